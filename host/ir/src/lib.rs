@@ -1,0 +1,1 @@
+//! Tensorcell's types, tensors and graphs.

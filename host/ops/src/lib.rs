@@ -1,0 +1,1 @@
+//! Tensorcell's operators: signatures, type rules and kernels.

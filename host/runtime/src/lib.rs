@@ -1,0 +1,1 @@
+//! Tensorcell's graph executor.

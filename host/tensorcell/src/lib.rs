@@ -1,0 +1,1 @@
+//! Sandboxed plugins and native kernels for machine-learning graphs.
