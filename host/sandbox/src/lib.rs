@@ -1,1 +1,36 @@
-//! Tensorcell's WebAssembly sandbox.
+//! Runs WebAssembly components that nobody vouches for, under limits on fuel, memory and time.
+//!
+//! This crate knows no graphs and depends on no other crate of Tensorcell. It loads a [`Plugin`], reads its
+//! [`Manifest`] and answers the imports that every plugin shares: the log, options and files. Each kind of plugin
+//! adds its own imports by implementing [`Host`], and runs a guest with [`Plugin::call`].
+
+#![deny(unsafe_code)]
+
+mod cache;
+mod call;
+mod engine;
+mod error;
+mod files;
+mod limits;
+mod link;
+mod log;
+mod manifest;
+mod meter;
+mod options;
+mod plugin;
+mod scan;
+mod ticker;
+
+pub use call::{Call, Guest, Outcome, Running, Usage};
+pub use error::{Error, ErrorKind};
+pub use files::Grants;
+pub use limits::{Cancel, Limits, Workload};
+pub use link::{Host, Imports};
+pub use log::escape;
+pub use manifest::{Manifest, PassInfo, PipelineInfo};
+pub use meter::Meter;
+pub use options::{OptionError, OptionInfo, OptionType, OptionValue, Options};
+pub use plugin::{LoadOptions, Plugin};
+
+/// The version that plugins are told, so that they can decline a host that is too old.
+pub const HOST_VERSION: &str = env!("CARGO_PKG_VERSION");

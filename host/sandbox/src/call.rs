@@ -1,0 +1,152 @@
+//! One call into a plugin: a fresh instance with a budget of its own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use wasmtime::component::{ComponentNamedList, Instance, Lift, Lower};
+use wasmtime::{Store, Trap, UpdateDeadline, WasmBacktrace};
+
+use crate::engine::with_enough_stack;
+use crate::error::describe;
+use crate::files::Folders;
+use crate::log::{Log, one_line};
+use crate::plugin::Code;
+use crate::ticker::Ticking;
+use crate::{Cancel, Error, ErrorKind, Host, Meter, Options, Plugin, Workload};
+
+/// What a call is for, and what it is given.
+#[derive(Clone, Debug, Default)]
+pub struct Call<'a> {
+    /// Names the call in errors, such as `pass fold-bn`.
+    pub task: Option<&'a str>,
+    /// Scales the default limits.
+    pub workload: Workload,
+    /// What the guest reads through the `options` interface.
+    pub options: Arc<Options>,
+    /// Stops the call early.
+    pub cancel: Cancel,
+}
+
+/// What a call spent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// Fuel, the host's work included.
+    pub fuel: u64,
+    /// The most bytes that were counted at once.
+    pub peak_memory: u64,
+    /// Wall-clock time.
+    pub time: Duration,
+}
+
+/// The end of a call, whether it succeeded or not.
+#[derive(Debug)]
+pub struct Outcome<H, R> {
+    /// The host's state, handed back.
+    pub host: H,
+    /// The answer, or why there is none.
+    pub result: Result<R, Error>,
+    /// What it spent.
+    pub usage: Usage,
+    /// The lines that the guest logged, escaped.
+    pub log: Vec<String>,
+}
+
+/// The data of a wasmtime store.
+pub struct Guest<H> {
+    pub(crate) host: H,
+    pub(crate) meter: Meter,
+    pub(crate) log: Log,
+    pub(crate) options: Arc<Options>,
+    pub(crate) folders: Arc<Folders>,
+}
+
+/// A live instance of a plugin.
+pub struct Running<'a, H: 'static> {
+    code: &'a Code,
+    store: &'a mut Store<Guest<H>>,
+    instance: Instance,
+}
+
+impl<H> Running<'_, H> {
+    /// Calls `function` of the exported `interface`. Parameters and results are tuples.
+    pub fn invoke<P, R>(&mut self, interface: &str, function: &str, params: P) -> wasmtime::Result<R>
+    where
+        P: ComponentNamedList + Lower,
+        R: ComponentNamedList + Lift,
+    {
+        let missing = || ErrorKind::Incompatible(format!("it does not export {interface}.{function}"));
+        let index = self.code.export(interface, function).ok_or_else(missing)?;
+        let typed = self.instance.get_typed_func::<P, R>(&mut *self.store, index);
+        let mistyped = |error| ErrorKind::Incompatible(format!("{interface}.{function}: {}", describe(&error)));
+        typed.map_err(mistyped)?.call(&mut *self.store, params)
+    }
+
+    /// The host's state, between invocations.
+    pub fn host(&mut self) -> &mut H {
+        &mut self.store.data_mut().host
+    }
+}
+
+impl Plugin {
+    /// Makes a fresh instance whose imports `host` answers, and lets `work` invoke it. All invocations share one
+    /// budget. An [`ErrorKind`] that `work` returns keeps its type.
+    pub fn call<H: Host, R>(
+        &self,
+        host: H,
+        call: Call<'_>,
+        work: impl FnOnce(&mut Running<'_, H>) -> wasmtime::Result<R>,
+    ) -> Outcome<H, R> {
+        // Linking comes first, so that the guest's time does not include it.
+        let linked = with_enough_stack(|| self.code.linked::<H>());
+        let budget = self.limits.budget(call.workload);
+        let meter = Meter::new(budget, call.cancel);
+        let guest = Guest { host, meter, log: Log::default(), options: call.options, folders: self.folders.clone() };
+        let mut store = Store::new(self.code.engine, guest);
+        store.limiter(|guest| &mut guest.meter);
+        store.set_hostcall_fuel(usize::try_from(budget.memory).unwrap_or(usize::MAX));
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|store| {
+            store.data().meter.check_time()?;
+            Ok(UpdateDeadline::Continue(1))
+        });
+
+        let result = with_enough_stack(|| {
+            store.set_fuel(budget.fuel)?;
+            store.data().meter.check_time()?;
+            let _ticking = Ticking::start(self.code.engine)?;
+            let instance = linked?.instantiate(&mut store)?;
+            work(&mut Running { code: &self.code, store: &mut store, instance })
+        });
+
+        let fuel = budget.fuel - store.get_fuel().unwrap_or(0);
+        let Guest { host, meter, log, .. } = store.into_data();
+        let result = result.map_err(|error| Error {
+            plugin: self.label().to_owned(),
+            task: call.task.map(str::to_owned),
+            kind: classify(&error, budget.fuel),
+            backtrace: backtrace(&error),
+        });
+        let usage = Usage { fuel, peak_memory: meter.peak_memory, time: meter.started.elapsed() };
+        Outcome { host, result, usage, log: log.into_lines() }
+    }
+}
+
+fn classify(error: &wasmtime::Error, fuel: u64) -> ErrorKind {
+    if let Some(kind) = error.downcast_ref::<ErrorKind>() {
+        return kind.clone();
+    }
+    match error.downcast_ref::<Trap>() {
+        Some(Trap::OutOfFuel) => ErrorKind::OutOfFuel(fuel),
+        Some(Trap::StackOverflow) => ErrorKind::StackOverflow,
+        _ => ErrorKind::Trapped(one_line(error.root_cause().to_string().trim_start_matches("wasm trap: "))),
+    }
+}
+
+fn backtrace(error: &wasmtime::Error) -> Box<[String]> {
+    let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
+    let name = |frame: &wasmtime::FrameInfo| match frame.func_name() {
+        Some(name) => one_line(name),
+        None => format!("function {}", frame.func_index()),
+    };
+    frames.iter().map(name).collect()
+}

@@ -1,0 +1,46 @@
+//! The one wasmtime configuration, and the stack that it needs.
+
+use std::num::NonZeroUsize;
+use std::sync::OnceLock;
+
+use wasmtime::{Config, Engine, WasmBacktraceDetails};
+
+use crate::ErrorKind;
+
+/// What a guest may use of the native stack.
+const GUEST_STACK: usize = 512 << 10;
+/// Room below the deepest guest frame for imports, which may run kernels.
+const HOST_STACK: usize = 768 << 10;
+
+pub(crate) fn engine() -> Result<&'static Engine, ErrorKind> {
+    static ENGINE: OnceLock<Result<Engine, String>> = OnceLock::new();
+    let engine = ENGINE.get_or_init(|| Engine::new(&config()).map_err(|error| format!("{error:#}")));
+    engine.as_ref().map_err(|reason| ErrorKind::Unavailable(reason.clone()))
+}
+
+fn config() -> Config {
+    let mut config = Config::new();
+    config
+        .consume_fuel(true)
+        .epoch_interruption(true)
+        .max_wasm_stack(GUEST_STACK)
+        // Explicit bounds checks stay safe in a process that replaces the SIGSEGV handler.
+        .signals_based_traps(false)
+        .memory_guard_size(0)
+        .memory_reservation(0)
+        .memory_reservation_for_growth(64 << 20)
+        .wasm_memory64(false)
+        .wasm_gc(false)
+        .shared_memory(false)
+        .cranelift_nan_canonicalization(true)
+        .relaxed_simd_deterministic(true)
+        .wasm_backtrace_details(WasmBacktraceDetails::Disable)
+        .wasm_backtrace_max_frames(NonZeroUsize::new(20));
+    config
+}
+
+/// Runs `work` on a stack that holds a guest at its limit. Guests use their caller's stack, and a real overflow
+/// would abort the process.
+pub(crate) fn with_enough_stack<R>(work: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(GUEST_STACK + HOST_STACK, 2 * (GUEST_STACK + HOST_STACK), work)
+}

@@ -1,0 +1,132 @@
+//! What can go wrong with a plugin.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// A failure of a plugin, which prints as one line. Any text from the guest in it is already escaped.
+#[derive(Debug, thiserror::Error)]
+pub struct Error {
+    /// The plugin's file name or label.
+    pub plugin: String,
+    /// What was running, such as `pass fold-bn`; nothing while the plugin loads.
+    pub task: Option<String>,
+    /// What went wrong.
+    pub kind: ErrorKind,
+    /// The guest's call stack, innermost first, if it was stopped.
+    pub backtrace: Box<[String]>,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.task {
+            Some(task) => write!(f, "plugin {}, {task}: {}", self.plugin, self.kind),
+            None => write!(f, "plugin {}: {}", self.plugin, self.kind),
+        }
+    }
+}
+
+/// The cause of an [`Error`].
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The file cannot be read.
+    #[error("cannot read the file: {0}")]
+    Unreadable(String),
+    /// The file is not WebAssembly.
+    #[error("not a WebAssembly file; a plugin is a .wasm component")]
+    NotWasm,
+    /// The file is a core module.
+    #[error("this is a core WebAssembly module, not a component; wrap it with `wasm-tools component new`")]
+    CoreModule,
+    /// The component is damaged or uses a feature that is turned off.
+    #[error("not a valid component: {0}")]
+    Invalid(String),
+    /// The component would be too dear to compile.
+    #[error("too large to compile: more than {limit} {what}")]
+    TooLarge {
+        /// What was counted.
+        what: &'static str,
+        /// The most that is accepted.
+        limit: usize,
+    },
+    /// The file is not the one that was pinned.
+    #[error("its SHA-256 is {actual}, not the pinned {expected}")]
+    DigestMismatch {
+        /// The pinned digest.
+        expected: String,
+        /// The file's digest.
+        actual: String,
+    },
+    /// The component imports what the host does not offer.
+    #[error("imports {}, which this host does not offer", .0.join(", "))]
+    UnknownImports(Vec<String>),
+    /// The component's imports or exports do not fit the WIT.
+    #[error("does not fit tensorcell:plugin@1 as this host knows it: {0}")]
+    Incompatible(String),
+    /// The manifest is malformed.
+    #[error("its manifest is not valid: {0}")]
+    Manifest(String),
+    /// The plugin refuses to work with this host.
+    #[error("declines to run on Tensorcell {version}: {0}", version = crate::HOST_VERSION)]
+    Declined(String),
+    /// A granted folder cannot be opened.
+    #[error("cannot grant the folder {}: {reason}", folder.display())]
+    Grant {
+        /// The folder.
+        folder: PathBuf,
+        /// The system's reason.
+        reason: String,
+    },
+    /// The fuel, given here, is spent.
+    #[error("out of fuel after {:.1e} units; raise --fuel", *.0 as f64)]
+    OutOfFuel(u64),
+    /// The guest asked for more memory than its limit, given here in bytes.
+    #[error("needs more than its {:.1} MiB of memory; raise --max-memory", *.0 as f64 / f64::from(1 << 20))]
+    OutOfMemory(u64),
+    /// The time, given here, is spent.
+    #[error("still running after {0:.1?}; raise --timeout")]
+    Timeout(Duration),
+    /// The caller cancelled.
+    #[error("cancelled")]
+    Cancelled,
+    /// The guest's calls nest too deeply.
+    #[error("overflowed its stack; it probably recurses without end")]
+    StackOverflow,
+    /// The guest panicked with this message.
+    #[error("panicked: {0}")]
+    Panicked(String),
+    /// The guest did what WebAssembly forbids.
+    #[error("crashed: {0}")]
+    Trapped(String),
+    /// The guest called the host with arguments that it refuses.
+    #[error("{0}")]
+    Misuse(String),
+    /// The guest returned an error of its own.
+    #[error("failed: {0}")]
+    Failed(String),
+    /// This machine cannot run the sandbox.
+    #[error("the sandbox cannot start: {0}")]
+    Unavailable(String),
+}
+
+impl ErrorKind {
+    /// A refusal of what the guest asked for. The reason may quote the guest, so it is escaped.
+    pub fn misuse(reason: impl fmt::Display) -> Self {
+        Self::Misuse(crate::log::one_line(&reason.to_string()))
+    }
+
+    /// An error that the guest returned.
+    pub fn failed(message: &str) -> Self {
+        Self::Failed(crate::log::one_line(message))
+    }
+
+    pub(crate) fn of(self, plugin: &str) -> Error {
+        Error { plugin: plugin.to_owned(), task: None, kind: self, backtrace: Box::default() }
+    }
+}
+
+/// A wasmtime error with its causes, on one line. It may quote names from the guest.
+pub(crate) fn describe(error: &wasmtime::Error) -> String {
+    crate::log::one_line(&format!("{error:#}"))
+}

@@ -1,0 +1,136 @@
+//! Access to files, inside the folders that the user granted.
+
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+
+use cap_std::fs::{Dir, File, OpenOptions};
+
+use crate::{ErrorKind, Meter};
+
+const FUEL_PER_OPEN: u64 = 50_000;
+/// Even an empty file takes a block of the disk.
+const BYTES_PER_FILE: usize = 4096;
+
+/// The folders that a plugin may use. By default there are none.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Grants {
+    /// The folder whose files it may read.
+    pub read: Option<PathBuf>,
+    /// The folder in which it may create and overwrite files.
+    pub write: Option<PathBuf>,
+}
+
+/// The granted folders, opened.
+#[derive(Debug)]
+pub(crate) struct Folders {
+    read: Option<Dir>,
+    write: Option<Dir>,
+}
+
+/// A spent budget stops the guest; any other failure is the guest's to handle.
+type Answer<T> = Result<Result<T, String>, ErrorKind>;
+
+impl Folders {
+    pub fn open(grants: &Grants) -> Result<Self, ErrorKind> {
+        let open = |folder: &PathBuf| {
+            Dir::open_ambient_dir(folder, cap_std::ambient_authority())
+                .map_err(|error| ErrorKind::Grant { folder: folder.clone(), reason: error.to_string() })
+        };
+        Ok(Self {
+            read: grants.read.as_ref().map(open).transpose()?,
+            write: grants.write.as_ref().map(open).transpose()?,
+        })
+    }
+
+    pub fn read(&self, meter: &mut Meter, path: &str) -> Answer<Vec<u8>> {
+        meter.charge(FUEL_PER_OPEN)?;
+        let Some(folder) = &self.read else {
+            return Ok(Err(format!("cannot read {path}: no folder is granted; use --allow-read")));
+        };
+        let refusal = |error: io::Error| format!("cannot read {path}: {error}");
+        let (file, size) = match open_regular(folder, path, OpenOptions::new().read(true)) {
+            Ok(opened) => opened,
+            Err(error) => return Ok(Err(refusal(error))),
+        };
+        let bytes = usize::try_from(size).unwrap_or(usize::MAX);
+        meter.allocate(bytes)?;
+        meter.charge(size)?;
+        let mut data = Vec::with_capacity(bytes);
+        let read = file.take(size).read_to_end(&mut data);
+        meter.release(bytes);
+        Ok(read.map(|_| data).map_err(refusal))
+    }
+
+    pub fn write(&self, meter: &mut Meter, path: &str, data: &[u8]) -> Answer<()> {
+        meter.charge(FUEL_PER_OPEN + data.len() as u64)?;
+        let Some(folder) = &self.write else {
+            return Ok(Err(format!("cannot write {path}: no folder is granted; use --allow-write")));
+        };
+        meter.allocate(BYTES_PER_FILE + data.len())?;
+        let written = open_regular(folder, path, OpenOptions::new().write(true).create(true))
+            .and_then(|(mut file, _)| file.set_len(0).and_then(|()| file.write_all(data)));
+        Ok(written.map_err(|error| format!("cannot write {path}: {error}")))
+    }
+}
+
+/// Opens a regular file and gives its size. Opening a pipe must not block, since nothing could interrupt that.
+fn open_regular(folder: &Dir, path: &str, options: &mut OpenOptions) -> io::Result<(File, u64)> {
+    let not_regular = || io::Error::other("not a regular file");
+    // A trailing slash makes the system follow a link that cap-std has not checked.
+    if path.ends_with(std::path::is_separator) {
+        return Err(not_regular());
+    }
+    #[cfg(unix)]
+    cap_std::fs::OpenOptionsExt::custom_flags(options, rustix::fs::OFlags::NONBLOCK.bits() as i32);
+    let file = folder.open_with(path, options)?;
+    let metadata = file.metadata()?;
+    if metadata.is_file() { Ok((file, metadata.len())) } else { Err(not_regular()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::{Cancel, Limits, Workload};
+
+    fn meter(memory: u64) -> Meter {
+        Meter::new(Limits { memory: Some(memory), ..Limits::default() }.budget(Workload::default()), Cancel::default())
+    }
+
+    #[test]
+    fn only_the_granted_folder_is_reachable() {
+        let root = tempfile::tempdir().unwrap();
+        let (inside, outside) = (root.path().join("granted"), root.path().join("outside"));
+        fs::create_dir(&inside).unwrap();
+        fs::write(&outside, "kept").unwrap();
+        #[cfg(unix)]
+        std::os::unix::fs::symlink(&outside, inside.join("link")).unwrap();
+        let folders = Folders::open(&Grants { read: Some(inside.clone()), write: Some(inside) }).unwrap();
+        let meter = &mut meter(1 << 20);
+
+        assert_eq!(folders.write(meter, "table", b"a long line"), Ok(Ok(())));
+        assert_eq!(folders.write(meter, "table", b"1 2"), Ok(Ok(())));
+        assert_eq!(folders.read(meter, "table"), Ok(Ok(b"1 2".to_vec())));
+        let link = if cfg!(unix) { "link" } else { ".." };
+        for path in ["../outside", outside.to_str().unwrap(), link, "link/", "table/", ".", ""] {
+            assert!(folders.read(meter, path).unwrap().is_err(), "{path}");
+            assert!(folders.write(meter, path, b"lost").unwrap().is_err(), "{path}");
+        }
+        assert_eq!(fs::read(outside).unwrap(), b"kept");
+    }
+
+    #[test]
+    fn nothing_is_granted_by_default() {
+        let folders = Folders::open(&Grants::default()).unwrap();
+        assert!(folders.read(&mut meter(1 << 20), "a").unwrap().unwrap_err().contains("--allow-read"));
+        assert!(folders.write(&mut meter(1 << 20), "a", b"").unwrap().unwrap_err().contains("--allow-write"));
+    }
+
+    #[test]
+    fn written_bytes_count_as_memory() {
+        let root = tempfile::tempdir().unwrap();
+        let folders = Folders::open(&Grants { read: None, write: Some(root.path().into()) }).unwrap();
+        assert_eq!(folders.write(&mut meter(8000), "a", &[0; 8000]), Err(ErrorKind::OutOfMemory(8000)));
+    }
+}

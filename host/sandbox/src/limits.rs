@@ -1,0 +1,61 @@
+//! How much a guest may spend.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+/// Limits on one call into a plugin. One that is not set takes a default that grows with the [`Workload`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Limits {
+    /// Units of work: about one per guest instruction, plus what the host does for the guest.
+    pub fuel: Option<u64>,
+    /// Bytes of guest memory and tables, plus what the host allocates for the guest.
+    pub memory: Option<u64>,
+    /// Wall-clock time.
+    pub timeout: Option<Duration>,
+}
+
+/// The size of a call's input.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Workload {
+    /// Things that the guest is expected to visit, such as nodes.
+    pub items: u64,
+    /// Bulk data that the host may process for it, such as weights.
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Budget {
+    pub fuel: u64,
+    pub memory: u64,
+    pub timeout: Duration,
+}
+
+impl Limits {
+    pub(crate) fn budget(&self, Workload { items, bytes }: Workload) -> Budget {
+        let scaled = |base: u64, per_item: u64, per_byte: u64| {
+            base.saturating_add(items.saturating_mul(per_item)).saturating_add(bytes.saturating_mul(per_byte))
+        };
+        Budget {
+            fuel: self.fuel.unwrap_or_else(|| scaled(1_000_000_000, 200_000, 32)),
+            memory: self.memory.unwrap_or_else(|| scaled(256 << 20, 4096, 4)),
+            timeout: self.timeout.unwrap_or_else(|| Duration::from_nanos(scaled(1_500_000_000, 200_000, 100))),
+        }
+    }
+}
+
+/// A flag that stops running guests from another thread or a signal handler. Clones share it.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    /// Stops every call that holds this flag, within a few hundredths of a second.
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether [`cancel`](Self::cancel) was called.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}

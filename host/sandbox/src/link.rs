@@ -1,0 +1,155 @@
+//! Connects a component's imports to the host.
+//!
+//! Everything is defined under the guest's own import names, so any 1.x version of an interface links, and a
+//! function that this host lacks is refused by name.
+
+use wasmtime::StoreContextMut;
+use wasmtime::component::types::ComponentItem;
+use wasmtime::component::{Component, ComponentNamedList, InstancePre, Lift, Linker, LinkerInstance, Lower};
+
+use crate::error::describe;
+use crate::log::one_line;
+use crate::{ErrorKind, Guest, Meter, OptionValue};
+
+/// Every interface of the WIT package that a plugin may import.
+const INTERFACES: &[&str] = &["log", "options", "files", "graph", "edit"];
+
+/// Crossing the boundary takes about this many nanoseconds.
+const FUEL_PER_IMPORT: u64 = 100;
+
+/// The host's side of one kind of plugin, and the state of one call into it.
+pub trait Host: Sized + 'static {
+    /// Defines the functions of `interface`, such as `graph`, or returns false if it belongs to another kind of
+    /// plugin. Calling one of those stops the guest.
+    fn define(interface: &str, imports: &mut Imports<'_, Self>) -> wasmtime::Result<bool>;
+}
+
+/// The host while a plugin describes itself.
+impl Host for () {
+    fn define(_: &str, _: &mut Imports<'_, Self>) -> wasmtime::Result<bool> {
+        Ok(false)
+    }
+}
+
+/// The functions of one imported interface.
+pub struct Imports<'a, H: 'static>(LinkerInstance<'a, Guest<H>>);
+
+impl<H: Host> Imports<'_, H> {
+    /// Defines a function whose parameters and results are tuples. It must charge the meter for whatever takes more
+    /// than constant time, and must not block. An error stops the guest.
+    pub fn define<P, R>(
+        &mut self,
+        name: &'static str,
+        function: impl Fn(&mut H, &mut Meter, P) -> Result<R, ErrorKind> + Send + Sync + 'static,
+    ) -> wasmtime::Result<()>
+    where
+        P: ComponentNamedList + Lift + 'static,
+        R: ComponentNamedList + Lower + 'static,
+    {
+        self.define_on_guest(name, move |guest, params| function(&mut guest.host, &mut guest.meter, params))
+    }
+
+    fn define_on_guest<P, R>(
+        &mut self,
+        name: &'static str,
+        function: impl Fn(&mut Guest<H>, P) -> Result<R, ErrorKind> + Send + Sync + 'static,
+    ) -> wasmtime::Result<()>
+    where
+        P: ComponentNamedList + Lift + 'static,
+        R: ComponentNamedList + Lower + 'static,
+    {
+        self.0.func_wrap(name, move |mut store: StoreContextMut<Guest<H>>, params| {
+            let fuel = store.get_fuel()?;
+            let guest = store.data_mut();
+            guest.meter.fuel = fuel;
+            let result = guest.meter.charge(FUEL_PER_IMPORT).and_then(|()| function(guest, params));
+            let fuel = guest.meter.fuel;
+            store.set_fuel(fuel)?;
+            result.map_err(|kind| match kind {
+                ErrorKind::Misuse(reason) => ErrorKind::Misuse(format!("{name}: {reason}")).into(),
+                other => other.into(),
+            })
+        })
+    }
+
+    fn define_log(&mut self) -> wasmtime::Result<()> {
+        self.define_on_guest("write", |guest, (text,): (String,)| {
+            guest.meter.charge_each(text.len(), 4)?;
+            guest.log.write(&text);
+            Ok(())
+        })?;
+        self.define_on_guest("panic", |_, (text,): (String,)| Err::<(), _>(ErrorKind::Panicked(one_line(&text))))
+    }
+
+    fn define_options(&mut self) -> wasmtime::Result<()> {
+        macro_rules! getter {
+            ($name:literal, $variant:ident) => {
+                self.define_on_guest(concat!("get-", $name), |guest, (key,): (String,)| match guest.options.get(&key) {
+                    Some(OptionValue::$variant(value)) => Ok((value.to_owned(),)),
+                    _ => Err(ErrorKind::misuse(format!("no option `{key}` of type {} is declared", $name))),
+                })
+            };
+        }
+        getter!("bool", Bool)?;
+        getter!("int", Int)?;
+        getter!("float", Float)?;
+        getter!("string", String)
+    }
+
+    fn define_files(&mut self) -> wasmtime::Result<()> {
+        self.define_on_guest("read", |guest, (path,): (String,)| {
+            guest.meter.charge_each(path.len(), 1)?;
+            Ok((guest.folders.read(&mut guest.meter, &path)?,))
+        })?;
+        self.define_on_guest("write", |guest, (path, data): (String, Vec<u8>)| {
+            guest.meter.charge_each(path.len(), 1)?;
+            Ok((guest.folders.write(&mut guest.meter, &path, &data)?,))
+        })
+    }
+}
+
+/// `graph` for `tensorcell:plugin/graph@1.2.0`.
+pub(crate) fn interface_of(name: &str) -> Option<&str> {
+    let (interface, version) = name.strip_prefix("tensorcell:plugin/")?.split_once('@')?;
+    version.starts_with("1.").then_some(interface)
+}
+
+/// Refuses a component that imports anything but our own interfaces, naming all that it should not.
+pub(crate) fn check_imports(component: &Component) -> Result<(), ErrorKind> {
+    let is_known = |name: &str| interface_of(name).is_some_and(|interface| INTERFACES.contains(&interface));
+    let ty = component.component_type();
+    let names = ty.imports(component.engine()).map(|(name, _)| name);
+    let unknown: Vec<_> = names.filter(|name| !is_known(name)).take(32).map(one_line).collect();
+    if unknown.is_empty() { Ok(()) } else { Err(ErrorKind::UnknownImports(unknown)) }
+}
+
+pub(crate) fn link<H: Host>(component: &Component) -> Result<InstancePre<Guest<H>>, ErrorKind> {
+    try_link(component).map_err(|error| ErrorKind::Incompatible(describe(&error)))
+}
+
+fn try_link<H: Host>(component: &Component) -> wasmtime::Result<InstancePre<Guest<H>>> {
+    let engine = component.engine();
+    let mut linker = Linker::new(engine);
+    for (name, import) in component.component_type().imports(engine) {
+        let (Some(interface), ComponentItem::ComponentInstance(instance)) = (interface_of(name), import.ty) else {
+            continue;
+        };
+        let mut imports = Imports(linker.instance(name)?);
+        match interface {
+            "log" => imports.define_log()?,
+            "options" => imports.define_options()?,
+            "files" => imports.define_files()?,
+            _ if H::define(interface, &mut imports)? => {}
+            _ => {
+                for (function, item) in instance.exports(engine) {
+                    if matches!(item.ty, ComponentItem::ComponentFunc(_)) {
+                        let refusal =
+                            ErrorKind::misuse(format!("called {interface}.{function}, which is not offered here"));
+                        imports.0.func_new(function, move |_, _, _, _| Err(refusal.clone().into()))?;
+                    }
+                }
+            }
+        }
+    }
+    linker.instantiate_pre(component)
+}

@@ -1,0 +1,115 @@
+//! What a plugin says that it offers. Keys that this host does not know are ignored, so the format can grow.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::log::one_line;
+use crate::{ErrorKind, OptionInfo};
+
+const MAX_BYTES: usize = 1 << 20;
+
+/// A plugin's description of itself. All its text is safe to print.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Manifest {
+    /// The plugin's name.
+    pub name: String,
+    /// The plugin's own version.
+    pub version: String,
+    /// One line for users.
+    #[serde(default)]
+    pub description: String,
+    /// Its passes, in the order in which they run by default.
+    #[serde(default)]
+    pub passes: Vec<PassInfo>,
+    /// Named arrangements of its passes.
+    #[serde(default)]
+    pub pipelines: Vec<PipelineInfo>,
+}
+
+/// One pass in a manifest.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub struct PassInfo {
+    /// The name that users select it by.
+    pub name: String,
+    /// One line for users.
+    #[serde(default)]
+    pub description: String,
+    /// The options that it takes.
+    #[serde(default)]
+    pub options: Vec<OptionInfo>,
+    /// It is skipped when none of these occurs; if there are none, it always runs.
+    #[serde(default)]
+    pub operators: Vec<String>,
+    /// Whether the model may compute something else afterwards.
+    #[serde(default)]
+    pub changes_results: bool,
+}
+
+/// One pipeline in a manifest.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct PipelineInfo {
+    /// The name that users select it by.
+    pub name: String,
+    /// One line for users.
+    #[serde(default)]
+    pub description: String,
+    /// Lists of pass names. Each list repeats until it changes nothing, and then the next begins.
+    pub stages: Vec<Vec<String>>,
+}
+
+impl Manifest {
+    pub(crate) fn parse(json: &str) -> Result<Self, ErrorKind> {
+        if json.len() > MAX_BYTES {
+            return Err(ErrorKind::Manifest(format!("it is longer than {MAX_BYTES} bytes")));
+        }
+        let parsed = serde_json::from_str(json).map_err(|error| error.to_string());
+        parsed.and_then(Self::checked).map_err(|reason| ErrorKind::Manifest(one_line(&reason)))
+    }
+
+    fn checked(mut self) -> Result<Self, String> {
+        check_name(&self.name, &mut HashSet::new())?;
+        self.version = one_line(&self.version);
+        self.description = one_line(&self.description);
+        let mut names = HashSet::new();
+        for pass in &mut self.passes {
+            check_name(&pass.name, &mut names)?;
+            check_options(&mut pass.options)?;
+            pass.description = one_line(&pass.description);
+            pass.operators.iter_mut().for_each(|operator| *operator = one_line(operator));
+        }
+        let passes = names.clone();
+        for pipeline in &mut self.pipelines {
+            check_name(&pipeline.name, &mut names)?;
+            pipeline.description = one_line(&pipeline.description);
+            if let Some(stray) = pipeline.stages.iter().flatten().find(|name| !passes.contains(*name)) {
+                return Err(format!("pipeline `{}` names `{stray}`, which is not one of its passes", pipeline.name));
+            }
+        }
+        Ok(self)
+    }
+}
+
+fn check_options(options: &mut [OptionInfo]) -> Result<(), String> {
+    let mut names = HashSet::new();
+    for option in options {
+        check_name(&option.name, &mut names)?;
+        option.help = one_line(&option.help);
+        if let Some(default) = &mut option.default {
+            let mismatch = || format!("the default of option `{}` does not have type {}", option.name, option.ty);
+            *default = option.ty.admit(default).ok_or_else(mismatch)?;
+        }
+    }
+    Ok(())
+}
+
+fn check_name(name: &str, taken: &mut HashSet<String>) -> Result<(), String> {
+    if !(1..=64).contains(&name.len()) || !name.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_.".contains(&c)) {
+        return Err(format!("the name `{name}` is not 1 to 64 letters, digits, `-`, `_` or `.`"));
+    }
+    if taken.insert(name.to_owned()) { Ok(()) } else { Err(format!("the name `{name}` is declared twice")) }
+}

@@ -1,0 +1,112 @@
+//! The running account of one call.
+
+use std::time::Instant;
+
+use wasmtime::ResourceLimiter;
+
+use crate::limits::Budget;
+use crate::{Cancel, ErrorKind};
+
+/// Epoch checks happen only in guest code, so the host reads the clock itself after this much work.
+const FUEL_BETWEEN_CLOCK_READS: u64 = 1 << 20;
+
+/// Counts what a guest spends. An import charges for its work and its allocations before it does them.
+#[derive(Debug)]
+pub struct Meter {
+    pub(crate) budget: Budget,
+    /// Current only while an import runs; the store holds it otherwise.
+    pub(crate) fuel: u64,
+    pub(crate) peak_memory: u64,
+    pub(crate) started: Instant,
+    memory: u64,
+    fuel_since_clock: u64,
+    cancel: Cancel,
+}
+
+impl Meter {
+    pub(crate) fn new(budget: Budget, cancel: Cancel) -> Self {
+        let started = Instant::now();
+        Self { budget, fuel: budget.fuel, peak_memory: 0, started, memory: 0, fuel_since_clock: 0, cancel }
+    }
+
+    /// Spends fuel on host work. A unit is about a nanosecond.
+    pub fn charge(&mut self, units: u64) -> Result<(), ErrorKind> {
+        let Some(left) = self.fuel.checked_sub(units) else {
+            self.fuel = 0;
+            return Err(ErrorKind::OutOfFuel(self.budget.fuel));
+        };
+        self.fuel = left;
+        self.fuel_since_clock = self.fuel_since_clock.saturating_add(units);
+        if self.fuel_since_clock >= FUEL_BETWEEN_CLOCK_READS {
+            self.fuel_since_clock = 0;
+            self.check_time()?;
+        }
+        Ok(())
+    }
+
+    /// Spends `each` units on each of `count` things.
+    pub fn charge_each(&mut self, count: usize, each: u64) -> Result<(), ErrorKind> {
+        self.charge((count as u64).saturating_mul(each))
+    }
+
+    /// Counts bytes that the host keeps for the guest.
+    pub fn allocate(&mut self, bytes: usize) -> Result<(), ErrorKind> {
+        if bytes as u64 > self.memory_left() {
+            return Err(ErrorKind::OutOfMemory(self.budget.memory));
+        }
+        self.memory += bytes as u64;
+        self.peak_memory = self.peak_memory.max(self.memory);
+        Ok(())
+    }
+
+    /// Gives back bytes counted by [`allocate`](Self::allocate).
+    pub fn release(&mut self, bytes: usize) {
+        self.memory = self.memory.saturating_sub(bytes as u64);
+    }
+
+    /// The bytes that can still be allocated.
+    pub fn memory_left(&self) -> u64 {
+        self.budget.memory - self.memory
+    }
+
+    pub(crate) fn check_time(&self) -> Result<(), ErrorKind> {
+        if self.cancel.is_cancelled() {
+            Err(ErrorKind::Cancelled)
+        } else if self.started.elapsed() > self.budget.timeout {
+            Err(ErrorKind::Timeout(self.budget.timeout))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn grow(&mut self, current: usize, desired: usize, maximum: Option<usize>, unit: usize) -> wasmtime::Result<bool> {
+        if maximum.is_some_and(|maximum| desired > maximum) {
+            return Ok(false);
+        }
+        // Stopping the guest names the cause; a refused growth would surface as an anonymous abort.
+        self.allocate(desired.saturating_sub(current).saturating_mul(unit))?;
+        Ok(true)
+    }
+}
+
+impl ResourceLimiter for Meter {
+    fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+        self.grow(current, desired, maximum, 1)
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+        self.grow(current, desired, maximum, size_of::<usize>())
+    }
+
+    fn instances(&self) -> usize {
+        crate::scan::MAX_INSTANCES
+    }
+
+    fn tables(&self) -> usize {
+        64
+    }
+
+    fn memories(&self) -> usize {
+        16
+    }
+}

@@ -1,0 +1,161 @@
+//! Loading: from bytes to compiled code and a manifest.
+
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use sha2::{Digest, Sha256};
+use wasmtime::Engine;
+use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
+
+use crate::cache::Cache;
+use crate::engine::{engine, with_enough_stack};
+use crate::error::describe;
+use crate::files::Folders;
+use crate::log::one_line;
+use crate::{Call, Error, ErrorKind, Grants, Guest, HOST_VERSION, Host, Limits, Manifest, escape, link, scan};
+
+/// The terms on which a plugin is loaded.
+#[derive(Clone, Debug, Default)]
+pub struct LoadOptions {
+    /// The file's SHA-256 in hexadecimal. Any other file is refused before it is parsed.
+    pub sha256: Option<String>,
+    /// Limits on each call.
+    pub limits: Limits,
+    /// The folders that it may use.
+    pub grants: Grants,
+}
+
+/// A compiled plugin. It holds no guest state, clones cheaply and can be called from many threads.
+#[derive(Clone)]
+pub struct Plugin {
+    pub(crate) code: Arc<Code>,
+    pub(crate) limits: Limits,
+    pub(crate) folders: Arc<Folders>,
+    manifest: Arc<Manifest>,
+}
+
+pub(crate) struct Code {
+    pub engine: &'static Engine,
+    label: String,
+    sha256: String,
+    component: Component,
+    exports: HashMap<String, ComponentExportIndex>,
+    /// An `InstancePre` for each kind of host that has called it.
+    linked: RwLock<HashMap<TypeId, Box<dyn Any + Send + Sync>>>,
+}
+
+impl Plugin {
+    /// Loads a `.wasm` component from a file.
+    pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Self, Error> {
+        let label = path.as_ref().display().to_string();
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(scan::MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+            .map_err(|error| ErrorKind::Unreadable(error.to_string()).of(&escape(&label)))?;
+        Self::from_bytes(&label, &bytes, options)
+    }
+
+    /// Loads a component from memory. `label` names it in errors.
+    pub fn from_bytes(label: &str, bytes: &[u8], options: &LoadOptions) -> Result<Self, Error> {
+        let label = escape(label);
+        let folders = Folders::open(&options.grants).map_err(|kind| kind.of(&label))?;
+        let code = with_enough_stack(|| Code::new(&label, bytes, options)).map_err(|kind| kind.of(&label))?;
+        let mut plugin =
+            Self { code: Arc::new(code), limits: options.limits, folders: Arc::new(folders), manifest: Arc::default() };
+        plugin.manifest = Arc::new(plugin.describe()?);
+        Ok(plugin)
+    }
+
+    fn describe(&self) -> Result<Manifest, Error> {
+        let ask = |guest: &mut crate::Running<()>| {
+            let (answer,): (Result<String, String>,) = guest.invoke("manifest", "describe", (HOST_VERSION,))?;
+            Ok(Manifest::parse(&answer.map_err(|reason| ErrorKind::Declined(one_line(&reason)))?)?)
+        };
+        self.call((), Call::default(), ask).result
+    }
+
+    /// The same plugin under other limits.
+    pub fn with_limits(&self, limits: Limits) -> Self {
+        Self { limits, ..self.clone() }
+    }
+
+    /// The limits on each call.
+    pub fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    /// What it offers.
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// The path or label that it was loaded under.
+    pub fn label(&self) -> &str {
+        &self.code.label
+    }
+
+    /// The SHA-256 of its file, in lower-case hexadecimal.
+    pub fn sha256(&self) -> &str {
+        &self.code.sha256
+    }
+}
+
+impl fmt::Debug for Plugin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plugin").field("label", &self.label()).field("sha256", &self.sha256()).finish_non_exhaustive()
+    }
+}
+
+impl Code {
+    fn new(label: &str, bytes: &[u8], options: &LoadOptions) -> Result<Self, ErrorKind> {
+        let sha256 = format!("{:x}", Sha256::digest(bytes));
+        if let Some(pin) = options.sha256.as_ref().filter(|pin| !pin.trim().eq_ignore_ascii_case(&sha256)) {
+            return Err(ErrorKind::DigestMismatch { expected: escape(pin), actual: sha256 });
+        }
+        scan::check_header(bytes)?;
+        let engine = engine()?;
+        let cache = Cache::open();
+        let component = match cache.as_ref().and_then(|cache| cache.load(engine, &sha256)) {
+            Some(component) => component,
+            None => {
+                let component = compile(engine, bytes)?;
+                // A cache that cannot be written costs only time.
+                let _ = cache.map(|cache| cache.store(&sha256, &component));
+                component
+            }
+        };
+        link::check_imports(&component)?;
+        let export = |name| Some((link::interface_of(name)?.to_owned(), component.get_export_index(None, name)?));
+        let ty = component.component_type();
+        let exports = ty.exports(engine).filter_map(|(name, _)| export(name)).collect();
+        Ok(Self { engine, label: label.to_owned(), sha256, component, exports, linked: RwLock::default() })
+    }
+
+    pub fn export(&self, interface: &str, function: &str) -> Option<ComponentExportIndex> {
+        self.component.get_export_index(Some(self.exports.get(interface)?), function)
+    }
+
+    pub fn linked<H: Host>(&self) -> Result<InstancePre<Guest<H>>, ErrorKind> {
+        let known = self.linked.read().unwrap_or_else(PoisonError::into_inner);
+        if let Some(linked) = known.get(&TypeId::of::<H>()).and_then(|any| any.downcast_ref()) {
+            return Ok(InstancePre::clone(linked));
+        }
+        drop(known);
+        let linked = link::link::<H>(&self.component)?;
+        self.linked.write().unwrap_or_else(PoisonError::into_inner).insert(TypeId::of::<H>(), Box::new(linked.clone()));
+        Ok(linked)
+    }
+}
+
+fn compile(engine: &Engine, bytes: &[u8]) -> Result<Component, ErrorKind> {
+    scan::check_sizes(bytes)?;
+    // A pool for this compilation alone: rayon's global one would hang in a forked child.
+    let pool = rayon::ThreadPoolBuilder::new().stack_size(8 << 20).build();
+    let pool = pool.map_err(|error| ErrorKind::Unavailable(error.to_string()))?;
+    pool.install(|| Component::from_binary(engine, bytes)).map_err(|error| ErrorKind::Invalid(describe(&error)))
+}
