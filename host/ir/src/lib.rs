@@ -1,1 +1,43 @@
-//! Tensorcell's types, tensors and graphs.
+//! Types, tensors and graphs: what every other Tensorcell crate talks about.
+//!
+//! This crate depends on no other of ours. It knows no file format and no operator: formats keep
+//! what only they understand in `extra` fields, and type rules come in through [`TypeRules`].
+
+#![forbid(unsafe_code)]
+
+mod arena;
+mod attribute;
+mod build;
+mod dim;
+mod dtype;
+mod edit;
+mod entities;
+mod error;
+mod fact;
+mod infer;
+mod module;
+mod names;
+mod order;
+mod tensor;
+mod transaction;
+mod types;
+mod verify;
+
+pub use arena::{GraphId, NodeId, ValueId};
+pub use attribute::{Attribute, AttributeValue, Attributes};
+pub use build::NodeSpec;
+pub use bytes::Bytes;
+pub use dim::Dim;
+pub use dtype::{DType, Element};
+pub use entities::{Def, Function, Graph, Node, Op, Opsets, Use, Value, Weight};
+pub use error::Error;
+pub use fact::{Contents, Fact};
+pub use infer::{Facts, NoRules, Site, TypeRules};
+pub use module::{Header, MAX_DEPTH, Module};
+pub use names::Names;
+pub use tensor::{Shape, SparseTensor, Tensor, element_count};
+pub use transaction::Changes;
+pub use types::{Dims, TensorType, Type};
+
+/// An immutable string that is cheap to clone.
+pub type Name = smol_str::SmolStr;

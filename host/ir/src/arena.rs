@@ -1,0 +1,100 @@
+//! Typed ids, and arenas that can undo their changes at a cost in proportion to them.
+
+use std::ops::{Index, IndexMut};
+
+use crate::{Graph, Node, Value};
+
+macro_rules! ids {
+    ($($id:ident $entity:ident $doc:literal;)*) => {$(
+        #[doc = $doc]
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $id(pub u32);
+
+        impl $id {
+            /// The id as an index into a side table.
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl Index<$id> for Arena<$entity> {
+            type Output = $entity;
+            fn index(&self, id: $id) -> &$entity {
+                &self.items[id.index()]
+            }
+        }
+
+        impl IndexMut<$id> for Arena<$entity> {
+            fn index_mut(&mut self, id: $id) -> &mut $entity {
+                self.edit(id.0)
+            }
+        }
+    )*};
+}
+
+ids! {
+    GraphId Graph "A graph of a module: the main one, a subgraph or a function's body.";
+    NodeId Node "A node of a module. Ids are not reused after a removal.";
+    ValueId Value "A value of a module. Ids are not reused after a removal.";
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Arena<T> {
+    pub items: Vec<T>,
+    /// Items below this index predate the open transaction. Zero when none is open.
+    old: u32,
+    /// Each old item as it was before its first change.
+    originals: Vec<(u32, T)>,
+    saved: Vec<bool>,
+}
+
+impl<T: Clone> Arena<T> {
+    pub fn new() -> Self {
+        Self { items: Vec::new(), old: 0, originals: Vec::new(), saved: Vec::new() }
+    }
+
+    pub fn next_index(&self) -> u32 {
+        u32::try_from(self.items.len()).expect("memory runs out before ids do")
+    }
+
+    pub fn push(&mut self, item: T) -> u32 {
+        let index = self.next_index();
+        self.items.push(item);
+        self.saved.push(false);
+        index
+    }
+
+    fn edit(&mut self, index: u32) -> &mut T {
+        let item = &mut self.items[index as usize];
+        if index < self.old && !std::mem::replace(&mut self.saved[index as usize], true) {
+            self.originals.push((index, item.clone()));
+        }
+        item
+    }
+
+    pub fn begin(&mut self) {
+        self.old = self.next_index();
+    }
+
+    /// Each item changed or added since `begin`: its index, what it was, and what it is.
+    pub fn touched(&self) -> impl Iterator<Item = (u32, Option<&T>, &T)> {
+        let changed = self.originals.iter().map(|(index, original)| (*index, Some(original)));
+        let added = (self.old..self.next_index()).map(|index| (index, None));
+        changed.chain(added).map(|(index, original)| (index, original, &self.items[index as usize]))
+    }
+
+    /// Ends the transaction, keeping its changes or not.
+    pub fn end(&mut self, keep: bool) {
+        for (index, original) in std::mem::take(&mut self.originals) {
+            self.saved[index as usize] = false;
+            if !keep {
+                self.items[index as usize] = original;
+            }
+        }
+        if !keep {
+            self.items.truncate(self.old as usize);
+            self.saved.truncate(self.old as usize);
+        }
+        self.old = 0;
+    }
+}

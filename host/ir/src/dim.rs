@@ -1,0 +1,242 @@
+//! Dimensions: integers, or polynomials over sizes that are known only at run time.
+
+use std::fmt;
+use std::ops::{Add, Mul, Sub};
+use std::sync::Arc;
+
+use smallvec::{SmallVec, smallvec};
+
+use crate::{Name, ValueId};
+
+/// Arithmetic gives `Unknown` past this many terms or factors, so that its cost stays bounded.
+const MAX_TERMS: usize = 8;
+
+/// The size of an axis, or an integer computed from such sizes. Arithmetic that overflows gives `Unknown`.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Dim {
+    /// A fixed integer.
+    Known(i64),
+    /// A polynomial with at least one symbol. Equal polynomials are equal at run time.
+    Symbolic(Polynomial),
+    /// Any integer. Two of these need not be equal: compare with [`Dim::same`].
+    Unknown,
+}
+
+/// Terms sorted by their factors, none of them zero.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Polynomial(Arc<Terms>);
+
+type Terms = SmallVec<[Term; 1]>;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Term {
+    factors: SmallVec<[Symbol; 1]>,
+    coefficient: i64,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Symbol {
+    Named(Name),
+    Axis(ValueId, usize),
+}
+
+impl Dim {
+    /// A size that the model names, such as `batch`.
+    pub fn named(name: impl Into<Name>) -> Self {
+        Self::symbol(Symbol::Named(name.into()))
+    }
+
+    /// Whatever size this axis of this value has.
+    pub(crate) fn axis_of(value: ValueId, axis: usize) -> Self {
+        Self::symbol(Symbol::Axis(value, axis))
+    }
+
+    fn symbol(symbol: Symbol) -> Self {
+        Self::Symbolic(Polynomial(Arc::new(smallvec![Term { factors: smallvec![symbol], coefficient: 1 }])))
+    }
+
+    /// The integer, if it is fixed.
+    pub fn known(&self) -> Option<i64> {
+        if let Self::Known(value) = self { Some(*value) } else { None }
+    }
+
+    /// The name, if this is exactly one named size.
+    pub fn name(&self) -> Option<&Name> {
+        let Self::Symbolic(Polynomial(terms)) = self else { return None };
+        let [Term { factors, coefficient: 1 }] = &terms[..] else { return None };
+        if let [Symbol::Named(name)] = &factors[..] { Some(name) } else { None }
+    }
+
+    /// Whether the two are equal in every run.
+    pub fn same(&self, other: &Self) -> bool {
+        self == other && *self != Self::Unknown
+    }
+
+    /// Whether the two are different in every run.
+    pub fn differs(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Known(a), Self::Known(b)) => a != b,
+            _ => (self - other).known().is_some_and(|gap| gap != 0),
+        }
+    }
+
+    /// A value that this is never below, given that symbols are sizes and so not negative.
+    pub fn lower_bound(&self) -> Option<i64> {
+        let terms = self.terms()?;
+        let constant = terms.iter().find(|term| term.factors.is_empty()).map_or(0, |term| term.coefficient);
+        terms.iter().all(|term| term.factors.is_empty() || term.coefficient > 0).then_some(constant)
+    }
+
+    /// The product of some dimensions.
+    pub fn product<'a>(dims: impl IntoIterator<Item = &'a Self>) -> Self {
+        dims.into_iter().fold(Self::Known(1), |product, dim| &product * dim)
+    }
+
+    /// The quotient, if `divisor` equals this or is a single term that divides every term of this.
+    pub fn div_exact(&self, divisor: &Self) -> Option<Self> {
+        if matches!(divisor, Self::Symbolic(_)) && self == divisor {
+            return Some(Self::Known(1));
+        }
+        let [divisor] = &divisor.terms()?[..] else { return None };
+        let mut terms = self.terms()?;
+        for term in &mut terms {
+            (term.coefficient.checked_rem(divisor.coefficient)? == 0).then_some(())?;
+            term.coefficient /= divisor.coefficient;
+            for factor in &divisor.factors {
+                term.factors.remove(term.factors.iter().position(|own| own == factor)?);
+            }
+        }
+        Self::from_terms(terms)
+    }
+
+    /// The quotient by a positive integer, rounded down.
+    pub fn div_floor(&self, divisor: i64) -> Self {
+        let constant = |terms: Terms| terms.iter().find(|term| term.factors.is_empty()).map_or(0, |t| t.coefficient);
+        match self {
+            _ if divisor <= 0 => Self::Unknown,
+            Self::Known(value) => Self::Known(value.div_euclid(divisor)),
+            _ => {
+                let remainder = Self::Known(self.terms().map_or(0, constant).rem_euclid(divisor));
+                (self - &remainder).div_exact(&Self::Known(divisor)).unwrap_or(Self::Unknown)
+            }
+        }
+    }
+
+    fn terms(&self) -> Option<Terms> {
+        match self {
+            Self::Known(0) => Some(Terms::new()),
+            &Self::Known(coefficient) => Some(smallvec![Term { factors: SmallVec::new(), coefficient }]),
+            Self::Symbolic(Polynomial(terms)) => Some(Terms::clone(terms)),
+            Self::Unknown => None,
+        }
+    }
+
+    fn from_terms(mut terms: Terms) -> Option<Self> {
+        terms.sort();
+        let mut merged = Terms::new();
+        for term in terms {
+            match merged.last_mut() {
+                Some(last) if last.factors == term.factors => {
+                    last.coefficient = last.coefficient.checked_add(term.coefficient)?;
+                }
+                _ => merged.push(term),
+            }
+        }
+        merged.retain(|term| term.coefficient != 0);
+        match &merged[..] {
+            [] => Some(Self::Known(0)),
+            [term] if term.factors.is_empty() => Some(Self::Known(term.coefficient)),
+            _ if merged.len() > MAX_TERMS || merged.iter().any(|term| term.factors.len() > MAX_TERMS) => None,
+            _ => Some(Self::Symbolic(Polynomial(Arc::new(merged)))),
+        }
+    }
+
+    fn sum(&self, other: &Self) -> Option<Self> {
+        if let (Self::Known(a), Self::Known(b)) = (self, other) {
+            return a.checked_add(*b).map(Self::Known);
+        }
+        Self::from_terms(self.terms()?.into_iter().chain(other.terms()?).collect())
+    }
+
+    fn difference(&self, other: &Self) -> Option<Self> {
+        self.sum(&other.times(&Self::Known(-1))?)
+    }
+
+    fn times(&self, other: &Self) -> Option<Self> {
+        if let (Self::Known(a), Self::Known(b)) = (self, other) {
+            return a.checked_mul(*b).map(Self::Known);
+        }
+        let (mut terms, right) = (Terms::new(), other.terms()?);
+        for a in self.terms()? {
+            for b in &right {
+                let mut factors: SmallVec<_> = a.factors.iter().chain(&b.factors).cloned().collect();
+                factors.sort();
+                terms.push(Term { factors, coefficient: a.coefficient.checked_mul(b.coefficient)? });
+            }
+        }
+        Self::from_terms(terms)
+    }
+}
+
+macro_rules! arithmetic {
+    ($($trait:ident $method:ident $checked:ident;)*) => {$(
+        impl $trait for &Dim {
+            type Output = Dim;
+            fn $method(self, other: &Dim) -> Dim {
+                self.$checked(other).unwrap_or(Dim::Unknown)
+            }
+        }
+
+        impl $trait<i64> for &Dim {
+            type Output = Dim;
+            fn $method(self, other: i64) -> Dim {
+                self.$method(&Dim::Known(other))
+            }
+        }
+    )*};
+}
+
+arithmetic! { Add add sum; Sub sub difference; Mul mul times; }
+
+impl From<i64> for Dim {
+    fn from(value: i64) -> Self {
+        Self::Known(value)
+    }
+}
+
+impl From<usize> for Dim {
+    fn from(size: usize) -> Self {
+        i64::try_from(size).map_or(Self::Unknown, Self::Known)
+    }
+}
+
+/// `3`, `batch`, `2*batch*length+1`; `?` when unknown, and `?7.0` for axis 0 of value 7.
+impl fmt::Display for Dim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let terms = match self {
+            Self::Known(value) => return write!(f, "{value}"),
+            Self::Unknown => return f.write_str("?"),
+            Self::Symbolic(Polynomial(terms)) => terms,
+        };
+        for (index, Term { factors, coefficient }) in terms.iter().rev().enumerate() {
+            let mut joint = if *coefficient < 0 { "-" } else { ["", "+"][index.min(1)] };
+            if coefficient.unsigned_abs() != 1 || factors.is_empty() {
+                write!(f, "{}{}", std::mem::replace(&mut joint, "*"), coefficient.unsigned_abs())?;
+            }
+            for factor in factors {
+                f.write_str(std::mem::replace(&mut joint, "*"))?;
+                match factor {
+                    Symbol::Named(name) => f.write_str(name)?,
+                    Symbol::Axis(value, axis) => write!(f, "?{}.{axis}", value.0)?,
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Dim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

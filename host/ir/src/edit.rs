@@ -1,0 +1,239 @@
+//! Checked edits. Each one leaves the module well-formed, or fails and changes at most the order of nodes.
+
+use crate::{
+    AttributeValue, Def, Error, Fact, GraphId, Module, Name, Node, NodeId, NodeSpec, Tensor, Type, TypeRules, Use,
+    ValueId,
+};
+
+impl Module {
+    /// Adds a node as early in `graph` as its inputs allow, and infers its types.
+    pub fn add_node(&mut self, graph: GraphId, spec: NodeSpec, rules: &dyn TypeRules) -> Result<NodeId, Error> {
+        self.graph(graph)?;
+        let node = || format!("a new {} node", spec.op.to_string().escape_debug());
+        if spec.attributes.graphs().next().is_some() {
+            return Err(Error::Invalid(format!("{} cannot take over a subgraph", node())));
+        }
+        if self.header.opsets.version(&spec.op.domain).is_none() {
+            return Err(Error::Invalid(format!("the model does not import the domain of {}", node())));
+        }
+        let inputs = || spec.inputs.iter().flatten().copied();
+        for input in inputs() {
+            if !self.encloses(self.value(input)?.graph, graph) {
+                return Err(Error::OutOfScope { value: self.describe_value(input), user: node() });
+            }
+        }
+        let infer =
+            |module: &Self| module.apply_rule(rules, &spec.op, &spec.attributes, &spec.inputs, spec.outputs.len());
+        // A refusal may come from types that earlier edits have outdated.
+        let facts = infer(self).or_else(|_| {
+            self.refresh(rules);
+            infer(self).map_err(|message| Error::Type { node: node(), message })
+        })?;
+        let captures: Vec<_> = inputs().filter(|&input| self[input].graph != graph).collect();
+        for capture in captures {
+            self.make_available(capture, &[Use::Output(graph, 0)])?;
+        }
+        let producers = inputs().filter_map(|input| self[input].producer());
+        let previous = producers.filter(|&node| self[node].graph == graph).max_by_key(|&node| self[node].rank);
+        let id = self.insert_node(graph, previous, spec);
+        self.record(id, facts);
+        Ok(id)
+    }
+
+    /// Adds a nameless constant.
+    pub fn add_constant(&mut self, graph: GraphId, tensor: Tensor) -> Result<ValueId, Error> {
+        self.graph(graph)?;
+        Ok(self.push_constant(graph, Name::default(), tensor.into()))
+    }
+
+    /// Appends an input to the main graph. With a default, callers may leave it out.
+    pub fn add_input(&mut self, name: &str, ty: Type, default: Option<Tensor>) -> Result<ValueId, Error> {
+        let main = &self[Self::MAIN];
+        if name.is_empty() {
+            return Err(Error::Invalid("a new input needs a name".into()));
+        }
+        if main.inputs.iter().chain(&main.outputs).any(|&value| self[value].name == name) {
+            return Err(Error::NameTaken(name.into()));
+        }
+        if let Some(found) = default.as_ref().map(Tensor::ty).filter(|found| !ty.agrees(&found.clone().into())) {
+            return Err(Error::Invalid(format!("input {name:?} has type {ty}, but its data is {found}")));
+        }
+        let input = self.push_input(Self::MAIN, name.into(), Some(ty));
+        if let Some(default) = default {
+            self.push_default(input, default.into());
+        }
+        Ok(input)
+    }
+
+    /// Sets or omits one input of a node. The index after the last one appends.
+    pub fn set_input(&mut self, node: NodeId, index: usize, value: Option<ValueId>) -> Result<(), Error> {
+        if index > self.node(node)?.inputs.len() {
+            return Err(Error::NoSuchSlot { owner: self.describe_node(node), kind: "input", index });
+        }
+        if let Some(value) = value {
+            self.value(value)?;
+            self.make_available(value, &[Use::Input(node, index as u32)])?;
+        }
+        self.connect(node, index, value);
+        self.dirty.push(node);
+        Ok(())
+    }
+
+    /// Sets an attribute, or removes it. Subgraphs can be edited but not exchanged.
+    pub fn set_attribute(&mut self, node: NodeId, name: &str, value: Option<AttributeValue>) -> Result<(), Error> {
+        let old = self.node(node)?.attributes.get(name);
+        if old.into_iter().chain(&value).any(|value| !value.graphs().is_empty()) {
+            return Err(Error::Invalid(format!("subgraph {name:?} of {} cannot be set", self.describe_node(node))));
+        }
+        let attributes = &mut self.nodes[node].attributes;
+        match value {
+            Some(value) => attributes.set(name, value),
+            None => attributes.0.retain(|attribute| attribute.name != name),
+        }
+        self.dirty.push(node);
+        Ok(())
+    }
+
+    /// Makes a graph return another value under the same output name.
+    pub fn set_output(&mut self, graph: GraphId, index: usize, value: ValueId) -> Result<(), Error> {
+        let missing = || Error::NoSuchSlot { owner: "the graph".into(), kind: "output", index };
+        let old = *self.graph(graph)?.outputs.get(index).ok_or_else(missing)?;
+        let same = |place: &Use| matches!(place, Use::Output(owner, _) if *owner == graph);
+        self.redirect(old, value, self[old].uses.iter().copied().filter(same).collect())
+    }
+
+    /// Makes everything that reads `old` read `new`, in subgraphs too. Outputs keep their names.
+    pub fn replace_uses(&mut self, old: ValueId, new: ValueId) -> Result<(), Error> {
+        self.redirect(old, new, self.value(old)?.uses.to_vec())
+    }
+
+    fn redirect(&mut self, old: ValueId, new: ValueId, places: Vec<Use>) -> Result<(), Error> {
+        self.value(new)?;
+        if old == new {
+            return Ok(());
+        }
+        if self[old].def == Def::Input && places.iter().any(|place| matches!(place, Use::Output(Self::MAIN, _))) {
+            let value = self.describe_value(old);
+            return Err(Error::Invalid(format!("{value} is an input and an output, so the output cannot change")));
+        }
+        self.make_available(new, &places)?;
+        for place in places.into_iter().rev() {
+            match place {
+                Use::Input(node, index) => {
+                    self.connect(node, index as usize, Some(new));
+                    self.dirty.push(node);
+                }
+                Use::Output(graph, index) if self[graph].outputs[index as usize] == old => {
+                    self.move_output(graph, old, new);
+                }
+                Use::Output(..) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// An output is known by its value's name, so the name moves to `new`. A value that is an input, an
+    /// outer value or an output already has a name to keep, and then an `Identity` carries the output.
+    fn move_output(&mut self, graph: GraphId, old: ValueId, mut new: ValueId) {
+        if self[new].graph != graph || self[new].def == Def::Input || self[new].is_output() {
+            let copies_new = |node: &Node| node.op.is("Identity") && node.inputs[..] == [Some(new)];
+            if self[old].producer().is_some_and(|node| copies_new(&self[node])) {
+                return;
+            }
+            let identity = self.push_node(graph, NodeSpec::new("Identity", [new]));
+            self.dirty.push(identity);
+            new = self[identity].outputs[0].expect("the node was given one output");
+        }
+        let (name, declared, extra) = (self[old].name.clone(), self[old].declared.clone(), self[old].extra.clone());
+        self.label_value(new, name, extra);
+        self.values[new].declared = declared;
+        if self[old].graph == graph && self[old].def != Def::Input {
+            self.label_value(old, Name::default(), Default::default());
+            self.values[old].declared = None;
+        }
+        while let Some((slot, index)) = self.output_slot(old, graph) {
+            self.drop_use(old, slot);
+            self.graphs[graph].outputs[index as usize] = new;
+            self.values[new].uses.push(Use::Output(graph, index));
+        }
+        self.dirty.extend(self[graph].parent);
+    }
+
+    fn output_slot(&self, value: ValueId, graph: GraphId) -> Option<(usize, u32)> {
+        self[value].uses.iter().enumerate().find_map(|(slot, &place)| match place {
+            Use::Output(owner, index) if owner == graph => Some((slot, index)),
+            _ => None,
+        })
+    }
+
+    /// Removes a node whose results nothing reads, with its subgraphs.
+    pub fn remove_node(&mut self, node: NodeId) -> Result<(), Error> {
+        self.node(node)?.outputs.iter().flatten().try_for_each(|&output| self.check_unused(output))?;
+        self.unlink(node);
+        let inner: Vec<_> = self[node].attributes.graphs().flat_map(|graph| self.graphs_within(graph)).collect();
+        let doomed: Vec<_> = inner.iter().flat_map(|&graph| self.nodes(graph)).chain([node]).collect();
+        for node in doomed {
+            for index in 0..self[node].inputs.len() {
+                self.connect(node, index, None);
+            }
+            for output in self[node].outputs.clone().into_iter().flatten() {
+                self.bury(output);
+            }
+            let node = &mut self.nodes[node];
+            (node.alive, node.attributes) = (false, Default::default());
+            *self.census.get_mut(&node.op).expect("every live node is counted") -= 1;
+        }
+        for id in inner {
+            let graph = self[id].clone();
+            for output in graph.outputs {
+                if let Some((slot, _)) = self.output_slot(output, id) {
+                    self.drop_use(output, slot);
+                }
+            }
+            graph.inputs.into_iter().chain(graph.weights).for_each(|value| self.bury(value));
+            self.graphs[id].removed = true;
+        }
+        Ok(())
+    }
+
+    /// Removes a constant that nothing reads.
+    pub fn remove_constant(&mut self, value: ValueId) -> Result<(), Error> {
+        if self.value(value)?.def != Def::Constant {
+            return Err(Error::Invalid(format!("{} is not a constant", self.describe_value(value))));
+        }
+        self.check_unused(value)?;
+        self.bury(value);
+        Ok(())
+    }
+
+    /// Removes `value` if nothing reads it, and then whatever only it needed. Stops at inputs, and at nodes
+    /// that `removable` refuses.
+    pub fn prune(&mut self, value: ValueId, removable: impl Fn(&Self, NodeId) -> bool) {
+        let mut pending = vec![value];
+        while let Some(value) = pending.pop() {
+            let unused = |&value: &ValueId| self.value(value).is_ok_and(|value| value.uses.is_empty());
+            match self[value].def {
+                _ if !unused(&value) => {}
+                Def::Constant => self.bury(value),
+                Def::Node(node, _) if self[node].outputs.iter().flatten().all(unused) && removable(self, node) => {
+                    pending.extend(self.operands(node));
+                    self.remove_node(node).expect("the node is alive and unused");
+                }
+                Def::Input | Def::Node(..) => {}
+            }
+        }
+    }
+
+    fn check_unused(&self, value: ValueId) -> Result<(), Error> {
+        match self[value].uses.first() {
+            Some(&place) => Err(Error::StillUsed { value: self.describe_value(value), user: self.describe_use(place) }),
+            None => Ok(()),
+        }
+    }
+
+    /// Marks a value as removed and lets go of its data.
+    fn bury(&mut self, value: ValueId) {
+        let value = &mut self.values[value];
+        (value.alive, value.weight, value.fact) = (false, None, Fact::default());
+    }
+}

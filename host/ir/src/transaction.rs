@@ -1,0 +1,134 @@
+//! Groups of edits that take effect together or not at all, at a cost in proportion to what they change.
+
+use foldhash::HashMap;
+
+use crate::{Def, Error, GraphId, Header, Module, NodeId, Op, TypeRules, Use, ValueId};
+
+/// The small parts of a module, as they were when a transaction began. The arenas keep the rest.
+#[derive(Debug, Clone)]
+pub(crate) struct Snapshot {
+    header: Header,
+    census: HashMap<Op, usize>,
+    dirty: Vec<NodeId>,
+}
+
+/// The net effect of a transaction. A removed node still tells its operator and its name.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Changes {
+    /// New nodes.
+    pub added: Vec<NodeId>,
+    /// Nodes that are gone.
+    pub removed: Vec<NodeId>,
+    /// Nodes with other inputs or attributes than before.
+    pub edited: Vec<NodeId>,
+    /// New inputs and constants.
+    pub added_leaves: Vec<ValueId>,
+    /// Inputs and constants that are gone.
+    pub removed_leaves: Vec<ValueId>,
+    /// Graphs that return other values than before.
+    pub redirected: Vec<GraphId>,
+}
+
+impl Changes {
+    /// Whether the module computes what it did, in the same way.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl Module {
+    /// Opens a transaction.
+    ///
+    /// # Panics
+    /// If one is open already.
+    pub fn begin(&mut self) {
+        assert!(self.snapshot.is_none(), "transactions do not nest");
+        let (header, census, dirty) = (self.header.clone(), self.census.clone(), self.dirty.clone());
+        self.snapshot = Some(Snapshot { header, census, dirty });
+        self.graphs.begin();
+        self.nodes.begin();
+        self.values.begin();
+    }
+
+    /// Brings types up to date, verifies what changed and ends the transaction. On an error, rolls it back.
+    pub fn commit(&mut self, rules: &dyn TypeRules) -> Result<Changes, Error> {
+        let checked = self.check_changes(rules);
+        self.end(checked.is_ok());
+        checked
+    }
+
+    /// Undoes everything since [`begin`](Self::begin).
+    pub fn rollback(&mut self) {
+        self.end(false);
+    }
+
+    fn end(&mut self, keep: bool) {
+        let Some(Snapshot { header, census, dirty }) = self.snapshot.take() else { return };
+        if !keep {
+            (self.header, self.census, self.dirty) = (header, census, dirty);
+        }
+        self.graphs.end(keep);
+        self.nodes.end(keep);
+        self.values.end(keep);
+    }
+
+    fn check_changes(&mut self, rules: &dyn TypeRules) -> Result<Changes, Error> {
+        self.refresh(rules);
+        let mut changes = Changes::default();
+        self.check_nodes(&mut changes)?;
+        self.check_values(&mut changes)?;
+        let mut renamed = Vec::new();
+        for (index, before, graph) in self.graphs.touched().filter(|(_, _, graph)| !graph.removed) {
+            self.verify_graph(GraphId(index))?;
+            if let Some(before) = before.filter(|before| before.outputs != graph.outputs) {
+                changes.redirected.push(GraphId(index));
+                renamed.extend(graph.outputs.iter().zip(&before.outputs).filter(|(a, b)| a != b).map(|(new, _)| *new));
+            }
+        }
+        renamed.into_iter().for_each(|output| self.reconcile_declared(output));
+        Ok(changes)
+    }
+
+    fn check_nodes(&self, changes: &mut Changes) -> Result<(), Error> {
+        for (index, before, node) in self.nodes.touched() {
+            let id = NodeId(index);
+            if !node.alive {
+                changes.removed.extend(before.is_some_and(|before| before.alive).then_some(id));
+                continue;
+            }
+            self.verify_node(id)?;
+            // Knowing more can reveal a fault that a subgraph always had, and that no run reaches.
+            let to_blame = before.is_none_or(|before| before.fault.is_none() && node.graph == Self::MAIN);
+            if let Some(fault) = node.fault.as_ref().filter(|_| to_blame) {
+                return Err(Error::Type { node: self.describe_node(id), message: fault.to_string() });
+            }
+            match before {
+                None => changes.added.push(id),
+                Some(before) if before.inputs == node.inputs && before.attributes.identical(&node.attributes) => {}
+                Some(_) => changes.edited.push(id),
+            }
+        }
+        Ok(())
+    }
+
+    fn check_values(&self, changes: &mut Changes) -> Result<(), Error> {
+        for (index, before, value) in self.values.touched() {
+            let (id, leaf) = (ValueId(index), !matches!(value.def, Def::Node(..)));
+            if !value.alive {
+                changes.removed_leaves.extend((leaf && before.is_some_and(|before| before.alive)).then_some(id));
+                continue;
+            }
+            self.verify_value(id)?;
+            changes.added_leaves.extend((leaf && before.is_none()).then_some(id));
+            let broken = |value: &crate::Value| {
+                let promised = value.declared.clone().filter(|promised| !promised.elements_agree(&value.fact.ty));
+                promised.filter(|_| value.uses.iter().any(|place| matches!(place, Use::Output(Self::MAIN, _))))
+            };
+            if let Some(promised) = broken(value).filter(|_| before.and_then(broken).is_none()) {
+                let (name, found) = (&value.name, &value.fact.ty);
+                return Err(Error::Invalid(format!("output {name:?} is declared {promised}, but would be {found}")));
+            }
+        }
+        Ok(())
+    }
+}
