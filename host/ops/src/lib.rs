@@ -1,1 +1,27 @@
-//! Tensorcell's operators: signatures, type rules and kernels.
+//! The operators: for each, a signature, a type rule and a kernel.
+//!
+//! This crate depends on the IR alone. It sees one node at a time, and knows nothing of plans, files or
+//! plugins. One rule serves both symbolic inference and the exact shapes that a kernel's outputs get.
+
+mod broadcast;
+mod call;
+mod error;
+mod instance;
+mod kernel;
+mod memory;
+mod registry;
+mod threads;
+
+pub use call::Call;
+pub use error::{Error, Result};
+pub use instance::{Instance, dense_size, evaluate};
+pub use kernel::{Body, Inputs, Kernel, Output, Value, View};
+pub use memory::{ALIGNMENT, Slab, aligned, allocate};
+pub use registry::{DOMAIN, DOMAIN_VERSION, NEWEST_OPSET, Operator, Registry};
+pub use threads::{Serial, Threads};
+
+/// Every operator that we ship, family by family.
+fn standard_operators() -> Vec<Operator> {
+    let families: &[fn() -> Vec<Operator>] = &[];
+    families.iter().flat_map(|family| family()).collect()
+}

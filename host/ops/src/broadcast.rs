@@ -1,0 +1,40 @@
+//! NumPy's broadcasting, on symbolic dimensions and on exact shapes.
+
+use tensorcell_ir::{Dim, Dims, Shape};
+
+use crate::Result;
+use crate::error::invalid;
+
+/// The dimensions of the result of broadcasting two tensors.
+pub(crate) fn broadcast_dims(a: &[Dim], b: &[Dim]) -> Result<Dims> {
+    let rank = a.len().max(b.len());
+    let at =
+        |dims: &[Dim], axis: usize| (axis + dims.len()).checked_sub(rank).map_or(Dim::Known(1), |i| dims[i].clone());
+    let merge = |axis| match (at(a, axis), at(b, axis)) {
+        (Dim::Known(1), dim) | (dim, Dim::Known(1)) => Ok(dim),
+        (Dim::Known(x), Dim::Known(y)) if x != y => Err(invalid!("shapes {a:?} and {b:?} do not broadcast")),
+        (dim @ Dim::Known(_), _) | (_, dim @ Dim::Known(_)) => Ok(dim),
+        (x, y) => Ok(if x.same(&y) { x } else { Dim::Unknown }),
+    };
+    (0..rank).map(merge).collect()
+}
+
+/// The strides, in elements, that read a row-major tensor of `shape` as if it were broadcast to `rank` axes.
+pub(crate) fn broadcast_strides(shape: &[usize], rank: usize) -> Shape {
+    let (mut strides, mut step) = (Shape::from_elem(0, rank), 1);
+    for (stride, &size) in strides.iter_mut().rev().zip(shape.iter().rev()) {
+        *stride = if size == 1 { 0 } else { step };
+        step *= size;
+    }
+    strides
+}
+
+/// Where element number `index` of a row-major `shape` lies under other strides.
+pub(crate) fn strided_offset(mut index: usize, shape: &[usize], strides: &[usize]) -> usize {
+    let mut offset = 0;
+    for (&size, &stride) in shape.iter().zip(strides).rev() {
+        offset += index % size * stride;
+        index /= size;
+    }
+    offset
+}

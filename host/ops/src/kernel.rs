@@ -1,0 +1,160 @@
+//! What a kernel is, and the borrowed tensors that it reads and writes.
+
+use smallvec::SmallVec;
+use tensorcell_ir::{DType, Element, Fact, Tensor};
+
+use crate::error::invalid;
+use crate::{Error, Result, Threads};
+
+/// A value at run time.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Value {
+    /// A dense tensor.
+    Tensor(Tensor),
+}
+
+impl Value {
+    /// The tensor, or an error for any other kind of value.
+    pub fn tensor(&self) -> Result<&Tensor> {
+        let Self::Tensor(tensor) = self;
+        Ok(tensor)
+    }
+
+    /// Everything about the value, for a type rule.
+    pub fn fact(&self) -> Fact {
+        let Self::Tensor(tensor) = self;
+        tensor.clone().into()
+    }
+}
+
+impl From<Tensor> for Value {
+    fn from(tensor: Tensor) -> Self {
+        Self::Tensor(tensor)
+    }
+}
+
+fn check_element<T: Element>(dtype: DType) -> Result<()> {
+    if T::reads(dtype) { Ok(()) } else { Err(Error::Unsupported(format!("element type {dtype}"))) }
+}
+
+/// A row-major tensor to read.
+#[derive(Debug, Clone, Copy)]
+pub struct View<'a> {
+    /// The element type.
+    pub dtype: DType,
+    /// The shape.
+    pub shape: &'a [usize],
+    /// The elements, aligned for their type. May be empty for an input that the kernel has packed.
+    pub bytes: &'a [u8],
+}
+
+impl<'a> View<'a> {
+    /// A view of elements in a slice.
+    pub fn new<T: Element>(shape: &'a [usize], values: &'a [T]) -> Self {
+        Self { dtype: T::DTYPE, shape, bytes: bytemuck::cast_slice(values) }
+    }
+
+    /// The elements, if they are of this type.
+    pub fn values<T: Element>(&self) -> Result<&'a [T]> {
+        check_element::<T>(self.dtype)?;
+        Ok(if self.bytes.is_empty() { &[] } else { bytemuck::cast_slice(self.bytes) })
+    }
+}
+
+/// A view of a tensor that is [`aligned`](crate::aligned).
+impl<'a> From<&'a Tensor> for View<'a> {
+    fn from(tensor: &'a Tensor) -> Self {
+        Self { dtype: tensor.dtype(), shape: tensor.shape(), bytes: tensor.bytes() }
+    }
+}
+
+/// A row-major tensor to write. It holds leftovers, so a kernel must write every element.
+#[derive(Debug)]
+pub struct Output<'a> {
+    /// The element type that the rule gave.
+    pub dtype: DType,
+    /// The shape that the rule gave.
+    pub shape: &'a [usize],
+    /// The elements, aligned for their type.
+    pub bytes: &'a mut [u8],
+}
+
+impl Output<'_> {
+    /// The elements, if they are of this type.
+    pub fn values<T: Element>(&mut self) -> Result<&mut [T]> {
+        check_element::<T>(self.dtype)?;
+        Ok(if self.bytes.is_empty() { &mut [] } else { bytemuck::cast_slice_mut(self.bytes) })
+    }
+}
+
+/// A kernel's inputs. `None` is an omitted one.
+#[derive(Debug, Clone, Copy)]
+pub struct Inputs<'a>(pub &'a [Option<View<'a>>]);
+
+impl<'a> Inputs<'a> {
+    /// The input, unless it is omitted.
+    pub fn optional(self, index: usize) -> Option<View<'a>> {
+        *self.0.get(index)?
+    }
+
+    /// An input that must be there.
+    pub fn get(self, index: usize) -> Result<View<'a>> {
+        self.optional(index).ok_or_else(|| invalid!("its input {index} is missing"))
+    }
+
+    /// The elements of an input, unless it is omitted.
+    pub fn optional_values<T: Element>(self, index: usize) -> Result<Option<&'a [T]>> {
+        self.optional(index).map(|view| view.values()).transpose()
+    }
+}
+
+type Dense = dyn Fn(Inputs<'_>, &mut [Output<'_>], &dyn Threads) -> Result<()> + Send + Sync;
+type General = dyn Fn(&[Option<Value>], &dyn Threads) -> Result<Vec<Value>> + Send + Sync;
+
+/// How a kernel computes.
+pub enum Body {
+    /// The one output is the first input's data, under the shape that the rule gives.
+    View,
+    /// The rule's facts hold every element of the outputs, as for `Shape` and `Constant`.
+    Known,
+    /// Fills outputs whose shapes the rule gives. Not called when all of them are empty.
+    Dense(Box<Dense>),
+    /// Makes its own outputs: those whose shapes depend on data, strings, and values that are not tensors.
+    General(Box<General>),
+}
+
+/// The code for one node, with its attributes parsed and its weights packed.
+pub struct Kernel {
+    /// How it computes.
+    pub body: Body,
+    /// Constant inputs of which it keeps its own copy, and reads only the shape.
+    pub packed: SmallVec<[usize; 2]>,
+}
+
+impl Kernel {
+    /// A [`Body::Dense`] kernel.
+    pub fn dense(
+        run: impl Fn(Inputs<'_>, &mut [Output<'_>], &dyn Threads) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        Ok(Body::Dense(Box::new(run)).into())
+    }
+
+    /// A [`Body::General`] kernel.
+    pub fn general(
+        run: impl Fn(&[Option<Value>], &dyn Threads) -> Result<Vec<Value>> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        Ok(Body::General(Box::new(run)).into())
+    }
+
+    /// Declares inputs as [`packed`](Self::packed).
+    pub fn packing(self, inputs: impl IntoIterator<Item = usize>) -> Self {
+        Self { packed: inputs.into_iter().collect(), ..self }
+    }
+}
+
+impl From<Body> for Kernel {
+    fn from(body: Body) -> Self {
+        Self { body, packed: SmallVec::new() }
+    }
+}

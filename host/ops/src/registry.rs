@@ -1,0 +1,155 @@
+//! The table of operators.
+
+use std::ops::RangeInclusive;
+use std::sync::{Arc, LazyLock};
+
+use foldhash::HashMap;
+use tensorcell_ir::{Fact, Facts, Op, Site, TensorType, TypeRules};
+
+use crate::error::ensure;
+use crate::{Call, Error, Kernel, Result, Slab};
+
+/// The newest version of ONNX's default domain whose definitions we follow.
+pub const NEWEST_OPSET: i64 = 29;
+/// The domain of the fused operators that the `cpu` pipeline writes.
+pub const DOMAIN: &str = "ai.tensorcell";
+/// The newest version of [`DOMAIN`].
+pub const DOMAIN_VERSION: i64 = 1;
+
+type Rule = dyn Fn(&Call<'_>) -> Result<Facts> + Send + Sync;
+type Constructor = dyn Fn(&Call<'_>) -> Result<Kernel> + Send + Sync;
+
+/// An operator's signature, type rule and kernel.
+pub struct Operator {
+    /// Domain and name.
+    pub op: Op,
+    /// The versions of the domain under which this definition holds.
+    pub versions: RangeInclusive<i64>,
+    /// How many inputs are required, and how many there may be.
+    pub inputs: RangeInclusive<usize>,
+    /// How many outputs there may be.
+    pub outputs: usize,
+    /// Whether equal inputs give equal results, with no other effect. Only then may it be folded or merged.
+    pub pure: bool,
+    rule: Box<Rule>,
+    kernel: Box<Constructor>,
+}
+
+impl Operator {
+    /// A pure operator with one output. `op` is written like `Relu` or `com.example.Gelu`.
+    ///
+    /// The rule must give exact shapes whenever it is shown exact shapes and, for inputs that shapes depend
+    /// on, their contents. Kernels rely on its checks. The constructor runs once per session, when sizes
+    /// may still be symbolic, and is the place to parse attributes and pack weights.
+    pub fn new(
+        op: &str,
+        inputs: RangeInclusive<usize>,
+        rule: impl Fn(&Call<'_>) -> Result<Facts> + Send + Sync + 'static,
+        kernel: impl Fn(&Call<'_>) -> Result<Kernel> + Send + Sync + 'static,
+    ) -> Self {
+        let op = Op::from(op);
+        let newest = match op.domain.as_str() {
+            "" => NEWEST_OPSET,
+            DOMAIN => DOMAIN_VERSION,
+            _ => i64::MAX,
+        };
+        Self {
+            op,
+            versions: 1..=newest,
+            inputs,
+            outputs: 1,
+            pure: true,
+            rule: Box::new(rule),
+            kernel: Box::new(kernel),
+        }
+    }
+
+    /// Leaves out older versions of the domain, under which the operator means something else.
+    pub fn since(self, version: i64) -> Self {
+        Self { versions: version..=*self.versions.end(), ..self }
+    }
+
+    /// Allows up to this many outputs.
+    pub fn outputs(self, outputs: usize) -> Self {
+        Self { outputs, ..self }
+    }
+
+    /// Marks the operator as random or as having effects.
+    pub fn impure(self) -> Self {
+        Self { pure: false, ..self }
+    }
+
+    fn check_signature(&self, site: &Site<'_>) -> Result<()> {
+        let (required, most) = (*self.inputs.start(), *self.inputs.end());
+        let given = site.inputs.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        ensure!(given <= most, "it has {given} inputs, but takes at most {most}");
+        let missing = (0..required).find(|&index| site.inputs.get(index).is_none_or(Option::is_none));
+        ensure!(missing.is_none(), "its input {} is missing", missing.unwrap_or(0));
+        let (outputs, most) = (site.outputs, self.outputs);
+        ensure!((1..=most).contains(&outputs), "it has {outputs} outputs, but gives from 1 to {most}");
+        Ok(())
+    }
+
+    /// Applies the type rule.
+    pub fn infer(&self, site: &Site<'_>) -> Result<Facts> {
+        self.check_signature(site)?;
+        let call = Call { site: *site, slab: None };
+        match (self.rule)(&call) {
+            Err(Error::Unranked) => {
+                Ok(std::iter::repeat_n(Fact::from(TensorType::unranked(call.dtype(0))), site.outputs).collect())
+            }
+            result => result,
+        }
+    }
+
+    /// Builds the kernel, with packed weights in `slab` if there is one.
+    pub(crate) fn kernel(&self, site: &Site<'_>, slab: Option<&Slab>) -> Result<Kernel> {
+        self.check_signature(site)?;
+        (self.kernel)(&Call { site: *site, slab })
+    }
+}
+
+/// Operators by domain and name. Clone the standard one to extend it.
+#[derive(Clone, Default)]
+pub struct Registry(HashMap<Op, Arc<Operator>>);
+
+impl Registry {
+    /// The operators that we ship.
+    pub fn standard() -> &'static Self {
+        static STANDARD: LazyLock<Registry> = LazyLock::new(|| {
+            let mut registry = Registry::default();
+            crate::standard_operators().into_iter().for_each(|operator| registry.register(operator));
+            registry
+        });
+        &STANDARD
+    }
+
+    /// Adds an operator, in place of any of the same name.
+    pub fn register(&mut self, operator: Operator) {
+        self.0.insert(operator.op.clone(), Arc::new(operator));
+    }
+
+    /// The operator, if we know it at this version of its domain.
+    pub fn get(&self, op: &Op, version: i64) -> Option<&Arc<Operator>> {
+        self.0.get(op).filter(|operator| operator.versions.contains(&version))
+    }
+
+    /// Whether the operator is known and pure.
+    pub fn is_pure(&self, op: &Op, version: i64) -> bool {
+        self.get(op, version).is_some_and(|operator| operator.pure)
+    }
+
+    /// Every operator, in no particular order.
+    pub fn operators(&self) -> impl Iterator<Item = &Operator> {
+        self.0.values().map(Arc::as_ref)
+    }
+}
+
+impl TypeRules for Registry {
+    fn infer(&self, site: &Site<'_>) -> Result<Facts, String> {
+        match self.get(site.op, site.version).map(|operator| operator.infer(site)) {
+            None | Some(Err(Error::Unsupported(_))) => Ok(Facts::new()),
+            Some(result) => result.map_err(|error| error.to_string()),
+        }
+    }
+}

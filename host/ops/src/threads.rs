@@ -1,0 +1,103 @@
+//! How kernels share work among threads, whoever owns those.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use crate::Result;
+
+/// A set of threads that can be lent to a kernel.
+pub trait Threads: Sync {
+    /// How many threads there are, the caller's included.
+    fn count(&self) -> usize;
+
+    /// Calls `task` once with each number below `tasks`, and returns when all calls have.
+    /// Neighbouring numbers tend to go to the same thread.
+    fn run(&self, tasks: usize, task: &(dyn Fn(usize) + Sync));
+}
+
+/// The calling thread alone.
+pub struct Serial;
+
+impl Threads for Serial {
+    fn count(&self) -> usize {
+        1
+    }
+
+    fn run(&self, tasks: usize, task: &(dyn Fn(usize) + Sync)) {
+        (0..tasks).for_each(task);
+    }
+}
+
+/// Less work than this, counted in elements read or written, is not worth handing to another thread.
+const GRAIN: usize = 1 << 15;
+
+impl dyn Threads + '_ {
+    /// Cuts `0..items` into ranges and works on them in parallel, if that pays at `cost` elements an item.
+    pub(crate) fn ranges(
+        &self,
+        items: usize,
+        cost: usize,
+        work: impl Fn(Range<usize>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let threads = self.count();
+        let most = (items.saturating_mul(cost) / GRAIN).min(items);
+        if threads == 1 || most < 2 {
+            return if items == 0 { Ok(()) } else { work(0..items) };
+        }
+        // A few tasks each, so that a thread that starts late is not waited for.
+        let tasks = if most < threads { most } else { (most / threads).min(4) * threads };
+        let start = |task: usize| items / tasks * task + items % tasks * task / tasks;
+        let failure = OnceLock::new();
+        self.run(tasks, &|task| {
+            if let Err(error) = work(start(task)..start(task + 1)) {
+                failure.get_or_init(|| error);
+            }
+        });
+        failure.into_inner().map_or(Ok(()), Err)
+    }
+
+    /// Like [`ranges`](Self::ranges), over the rows of `width` elements in `data`, at `cost` elements a row.
+    /// `work` gets the number of its first row, and its rows.
+    pub(crate) fn rows<T: Send>(
+        &self,
+        data: &mut [T],
+        width: usize,
+        cost: usize,
+        work: impl Fn(usize, &mut [T]) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let (count, shared) = (data.len().checked_div(width).unwrap_or(0), Shared::new(data));
+        // SAFETY: the ranges do not overlap.
+        self.ranges(count, cost, |rows| work(rows.start, unsafe { shared.part(rows.start * width..rows.end * width) }))
+    }
+}
+
+/// A slice that several threads write, each in places of its own.
+#[derive(Clone, Copy)]
+pub(crate) struct Shared<'a, T> {
+    start: *mut T,
+    len: usize,
+    borrow: PhantomData<&'a [T]>,
+}
+
+// SAFETY: it gives access only through `part` and `pointer`, whose callers keep threads apart.
+unsafe impl<T: Send> Sync for Shared<'_, T> {}
+
+impl<'a, T> Shared<'a, T> {
+    pub fn new(data: &'a mut [T]) -> Self {
+        Self { start: data.as_mut_ptr(), len: data.len(), borrow: PhantomData }
+    }
+
+    /// The start of `range`, which is checked to lie in the slice.
+    pub fn pointer(&self, range: Range<usize>) -> *mut T {
+        assert!(range.start <= range.end && range.end <= self.len);
+        self.start.wrapping_add(range.start)
+    }
+
+    /// # Safety
+    /// Nothing else may touch this range while the result lives.
+    pub unsafe fn part(&self, range: Range<usize>) -> &'a mut [T] {
+        // SAFETY: `pointer` checks the bounds, and the caller promises that the range is theirs.
+        unsafe { std::slice::from_raw_parts_mut(self.pointer(range.clone()), range.len()) }
+    }
+}
