@@ -1,0 +1,119 @@
+//! Reads types and tensors.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::elements;
+use super::scanner::{Result, Scanner};
+use crate::{DType, Dim, SparseTensor, Tensor, TensorType, Type, Weight, element_count, packing};
+
+/// The most bytes that a text may fill with repeated elements, so that a small file cannot exhaust memory.
+const MAX_FILLED: usize = 256 << 20;
+
+impl Scanner<'_> {
+    pub fn ty(&mut self) -> Result<Type> {
+        if self.eat("?") {
+            return Ok(Type::Unknown);
+        }
+        let kind = self.peek_word();
+        if !["sparse", "sequence", "optional", "map", "opaque"].contains(&kind) {
+            return Ok(self.tensor_type()?.into());
+        }
+        self.descend()?;
+        self.expect(kind)?;
+        self.expect("(")?;
+        let ty = match kind {
+            "sparse" => Type::Sparse(self.tensor_type()?),
+            "sequence" => Type::Sequence(self.ty()?.into()),
+            "optional" => Type::Optional(self.ty()?.into()),
+            "map" => Type::Map(self.dtype()?, self.expect(",").and_then(|()| self.ty())?.into()),
+            _ => Type::Opaque(self.name()?, self.expect(",").and_then(|()| self.name())?),
+        };
+        self.expect(")")?;
+        self.ascend();
+        Ok(ty)
+    }
+
+    fn dtype(&mut self) -> Result<DType> {
+        self.word("an element type such as f32, i64 or bool", DType::from_name)
+    }
+
+    fn tensor_type(&mut self) -> Result<TensorType> {
+        let dtype = self.dtype()?;
+        self.expect("[")?;
+        if self.eat("..") {
+            return self.expect("]").map(|()| TensorType::unranked(dtype));
+        }
+        let dim = |text: &mut Self| match () {
+            () if text.eat("?") => Ok(Dim::Unknown),
+            () if text.sees_name() => text.name().map(Dim::named),
+            () => text.word("a size, a name or `?`", |word| word.parse().ok().map(Dim::Known)),
+        };
+        Ok(TensorType::new(dtype, self.list("]", dim)?))
+    }
+
+    /// Whether a dense or sparse tensor comes next.
+    pub fn sees_weight(&self) -> bool {
+        self.sees_after_word("[")
+            || self.peek_word() == "sparse" && !self.sees_after_word("(") && !self.sees_after_word("<")
+    }
+
+    pub fn weight(&mut self) -> Result<Weight> {
+        if !self.eat_word("sparse") {
+            return self.tensor().map(Weight::Dense);
+        }
+        self.expect("[")?;
+        let shape = self.sizes()?.into();
+        let values = self.tensor()?;
+        self.expect("at")?;
+        Ok(Weight::Sparse(Arc::new(SparseTensor { shape, values, indices: self.tensor()? })))
+    }
+
+    fn sizes(&mut self) -> Result<Vec<usize>> {
+        self.list("]", |text| text.word("a size", |word| word.parse().ok()))
+    }
+
+    pub fn tensor(&mut self) -> Result<Tensor> {
+        let start = self.position();
+        let dtype = self.dtype()?;
+        self.expect("[")?;
+        let shape = self.sizes()?;
+        self.expect("{")?;
+        if self.sees("...") || dtype == DType::Undefined {
+            return Err(self.error_at(start, "the elements of this tensor were left out when it was printed"));
+        }
+        let tensor = if dtype == DType::String {
+            Tensor::from_strings(&shape, self.list("}", |text| text.string().map(Bytes::from))?)
+        } else {
+            Tensor::from_bytes(dtype, &shape, self.numbers(dtype, &shape, start)?.into())
+        };
+        tensor.map_err(|error| self.error_at(start, error))
+    }
+
+    /// The data of a tensor. A single element fills it.
+    fn numbers(&mut self, dtype: DType, shape: &[usize], start: usize) -> Result<Vec<u8>> {
+        let (part, parts) = elements::parts(dtype);
+        let what = match part.bits() {
+            ..=8 if part.is_float() => format!("the bits of a {part} value, such as 0x03"),
+            _ => format!("a value of type {part}"),
+        };
+        let numbers = self.list("}", |text| text.word(&what, |word| elements::parse(part, word)))?;
+        let count = element_count(shape).unwrap_or(usize::MAX);
+        let wanted = count.saturating_mul(parts);
+        if numbers.len() != wanted {
+            if numbers.len() != parts {
+                let message =
+                    format!("shape {shape:?} takes {wanted} numbers, or one to repeat; found {}", numbers.len());
+                return Err(self.error_at(start, message));
+            }
+            self.filled = self.filled.saturating_add(dtype.bytes_for(count).unwrap_or(usize::MAX));
+            if self.filled > MAX_FILLED {
+                return Err(
+                    self.error_at(start, format!("repeated elements may fill {} MiB at most", MAX_FILLED >> 20))
+                );
+            }
+        }
+        Ok(packing::pack(part.bits(), numbers.into_iter().cycle().take(wanted)))
+    }
+}
