@@ -1,1 +1,22 @@
-//! Tensorcell's file formats.
+//! Files in and out: ONNX models, the text form, and NumPy's arrays.
+//!
+//! This crate depends on the IR alone, and knows no operator. Large files are mapped and their weights never
+//! copied. Every declared size is checked against the file first, and every file is replaced atomically.
+
+#![deny(unsafe_code)]
+
+mod error;
+mod file;
+mod model;
+#[cfg(feature = "numpy")]
+pub mod numpy;
+pub mod onnx;
+
+pub use error::{Error, Problem};
+pub use model::{Format, Origin, SaveOptions, load, save};
+
+/// The bytes that elements of `bits` each take in a shape that a file declares.
+fn byte_size(bits: usize, shape: &[usize]) -> Result<usize, Problem> {
+    let bits = tensorcell_ir::element_count(shape).and_then(|count| count.checked_mul(bits));
+    Ok(bits.ok_or_else(|| tensorcell_ir::Error::TooLarge(shape.into()))?.div_ceil(8))
+}

@@ -1,0 +1,71 @@
+//! Whole files in, by memory map, and out, by atomic replacement.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read};
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use tempfile::TempPath;
+
+/// Below this size a read is cheaper than a map.
+const MAP_FROM: u64 = 1 << 20;
+
+/// The file's bytes. A large file is mapped, so slices of it cost no memory of our own.
+pub(crate) fn read(path: &Path) -> io::Result<Bytes> {
+    let mut file = File::open(path)?;
+    if file.metadata()?.len() < MAP_FROM {
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        return Ok(bytes.into());
+    }
+    #[allow(unsafe_code)]
+    // SAFETY: the map is read-only, and we replace files by renaming, never by writing into them. As with any
+    // map, another program must not rewrite the file in place while it is open.
+    let map = unsafe { memmap2::Mmap::map(&file)? };
+    Ok(Bytes::from_owner(map))
+}
+
+/// The folder that holds `path`.
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// A finished file under a temporary name beside its target. Dropping it leaves no trace.
+pub(crate) struct Staged {
+    temporary: TempPath,
+    target: PathBuf,
+}
+
+impl Staged {
+    /// Writes what is to become `target`.
+    pub fn write(target: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> io::Result<Self> {
+        // `create_new` gives the usual permissions, where a temporary file would be private.
+        let (file, temporary) =
+            temporary_name().make_in(folder_of(target), |path| File::create_new(path))?.into_parts();
+        if let Ok(old) = fs::metadata(target) {
+            file.set_permissions(old.permissions())?;
+        }
+        let mut writer = BufWriter::with_capacity(1 << 16, &file);
+        fill(&mut writer)?;
+        writer.into_inner()?;
+        Ok(Self { temporary, target: target.into() })
+    }
+
+    /// A second name for the same contents.
+    pub fn twin(&self) -> io::Result<TempPath> {
+        let link =
+            |path: &Path| fs::hard_link(&self.temporary, path).or_else(|_| fs::copy(&self.temporary, path).map(drop));
+        Ok(temporary_name().make_in(folder_of(&self.target), link)?.into_temp_path())
+    }
+
+    /// Puts the file in place in one step.
+    pub fn commit(self) -> io::Result<()> {
+        Ok(self.temporary.persist(self.target)?)
+    }
+}
+
+fn temporary_name() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".tensorcell-");
+    builder
+}

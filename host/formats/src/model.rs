@@ -1,0 +1,74 @@
+//! Models by path, in the format that the extension names.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use tensorcell_ir::{Module, text};
+
+use crate::error::at;
+use crate::file::{self, Staged};
+use crate::{Error, Problem, onnx};
+
+/// A way to store a model.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// `.onnx`
+    Onnx,
+    /// `.tcg`, the text form.
+    Text,
+}
+
+impl Format {
+    /// The format that the extension of `path` names, in any letter case.
+    pub fn of(path: &Path) -> Result<Self, Error> {
+        at(path, || match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("onnx") => Ok(Self::Onnx),
+            Some("tcg") => Ok(Self::Text),
+            _ => Err(Problem::invalid("the extension picks the format; use .onnx, or .tcg for the text form")),
+        })
+    }
+}
+
+/// The files that a module was read from. Saving elsewhere leaves them working.
+#[derive(Debug, Clone, Default)]
+pub struct Origin {
+    pub(crate) model: Option<PathBuf>,
+    pub(crate) data_files: Vec<PathBuf>,
+}
+
+/// How to save a model.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct SaveOptions {
+    /// Write an ONNX model's weights to `PATH.data`. That happens anyway when one file cannot hold them.
+    pub external_data: bool,
+}
+
+/// Reads and verifies a model. A file with an unknown extension is taken for ONNX.
+pub fn load(path: &Path) -> Result<(Module, Origin), Error> {
+    at(path, || {
+        let bytes = file::read(path)?;
+        let (module, data_files) = match Format::of(path).unwrap_or(Format::Onnx) {
+            Format::Onnx => onnx::load(path, &bytes)?,
+            Format::Text => {
+                let source = str::from_utf8(&bytes).map_err(|_| Problem::invalid("a .tcg file must be UTF-8 text"))?;
+                (text::parse(source)?, Vec::new())
+            }
+        };
+        Ok((module, Origin { model: path.canonicalize().ok(), data_files }))
+    })
+}
+
+/// Replaces `path` atomically; it may be the file that the module came from. Returns the data file, if any.
+pub fn save(module: &Module, origin: &Origin, path: &Path, options: &SaveOptions) -> Result<Option<PathBuf>, Error> {
+    let format = Format::of(path)?;
+    at(path, || match format {
+        Format::Onnx => onnx::save(module, origin, path, options),
+        Format::Text if options.external_data => Err(Problem::invalid("the text form has no external data; use .onnx")),
+        Format::Text => {
+            Staged::write(path, |out| out.write_all(text::print(module).as_bytes()))?.commit()?;
+            Ok(None)
+        }
+    })
+}

@@ -1,0 +1,115 @@
+//! ONNX models. What is read and not changed is written again as it was, fields of later versions included.
+
+mod external;
+mod infos;
+mod proto;
+mod read;
+mod read_nodes;
+mod tensors;
+mod types;
+mod wire;
+mod write;
+
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use tensorcell_ir::{Def, Module, Use, ValueId};
+
+use self::external::{DataFile, Folder};
+use crate::file::{self, Staged};
+use crate::{Error, Origin, Problem, SaveOptions};
+
+/// The most bytes that protobuf readers accept in one message.
+const MAX_MESSAGE: u64 = i32::MAX as u64;
+
+/// Reads a model from memory, sharing its weights with `bytes`. It cannot have external data.
+pub fn from_bytes(bytes: &Bytes) -> Result<Module, Error> {
+    read::model(bytes, &mut Folder::of(None)).map_err(|problem| Error { path: None, problem })
+}
+
+/// A model with all its weights inside.
+pub fn to_bytes(module: &Module) -> Result<Vec<u8>, Error> {
+    let rope = fitting(write::model(module, None)).map_err(|problem| Error { path: None, problem })?;
+    let mut bytes = Vec::with_capacity(rope.len() as usize);
+    rope.write_to(&mut bytes).expect("a vector takes any bytes");
+    Ok(bytes)
+}
+
+pub(crate) fn load(path: &Path, bytes: &Bytes) -> Result<(Module, Vec<PathBuf>), Problem> {
+    let mut folder = Folder::of(Some(path));
+    Ok((read::model(bytes, &mut folder)?, folder.into_paths()))
+}
+
+/// Returns the data file, if one was written.
+pub(crate) fn save(
+    module: &Module,
+    origin: &Origin,
+    path: &Path,
+    options: &SaveOptions,
+) -> Result<Option<PathBuf>, Problem> {
+    let replace = |rope: wire::Rope| Staged::write(path, |out| rope.write_to(out));
+    if !options.external_data
+        && let Ok(whole) = fitting(write::model(module, None))
+    {
+        return Ok(replace(whole)?.commit().map(|()| None)?);
+    }
+    let beside = |data_path: &Path| {
+        let name = data_path.file_name().and_then(|name| name.to_str());
+        let mut data =
+            DataFile::named(name.ok_or_else(|| Problem::invalid("external data needs a UTF-8 name"))?.into());
+        let model = replace(fitting(write::model(module, Some(&mut data)))?)?;
+        Ok::<_, Problem>((model, data))
+    };
+    let data_path = free_data_path(origin, path);
+    let (model, data) = beside(&data_path)?;
+    if data.is_empty() {
+        return Ok(model.commit().map(|()| None)?);
+    }
+    let data = Staged::write(&data_path, |out| data.write_to(out))?;
+    // Two files cannot be replaced in one step. So that an old model never meets new data, a model that knows the
+    // new data under a second name stands in meanwhile.
+    let mut second_name = None;
+    if path.exists() && data_path.exists() {
+        let twin = second_name.insert(data.twin()?);
+        beside(twin)?.0.commit()?;
+        twin.disable_cleanup(true);
+    }
+    data.commit()?;
+    model.commit()?;
+    second_name.map(|twin| twin.close()).transpose()?;
+    Ok(Some(data_path))
+}
+
+/// `PATH.data`, unless the model that we read still needs that file.
+fn free_data_path(origin: &Origin, path: &Path) -> PathBuf {
+    let mut candidate = path.with_added_extension("data");
+    let mut number = 0;
+    while !origin.is_replaced_by(path) && candidate.canonicalize().is_ok_and(|real| origin.data_files.contains(&real)) {
+        number += 1;
+        candidate = path.with_added_extension(format!("{number}.data"));
+    }
+    candidate
+}
+
+impl Origin {
+    fn is_replaced_by(&self, path: &Path) -> bool {
+        // A link is replaced, not followed, so only the folder is resolved.
+        let real =
+            file::folder_of(path).canonicalize().ok().zip(path.file_name()).map(|(folder, name)| folder.join(name));
+        real.is_some() && real == self.model
+    }
+}
+
+fn fitting(rope: wire::Rope) -> Result<wire::Rope, Problem> {
+    if rope.len() > MAX_MESSAGE {
+        return Err(Problem::invalid(format!("{} bytes do not fit the 2 GB of one ONNX file", rope.len())));
+    }
+    Ok(rope)
+}
+
+/// Whether a value is an input or an output of its own graph.
+fn in_interface(module: &Module, id: ValueId) -> bool {
+    let value = &module[id];
+    value.def == Def::Input
+        || value.uses.iter().any(|place| matches!(*place, Use::Output(graph, _) if graph == value.graph))
+}

@@ -1,0 +1,200 @@
+//! From a model's bytes to a module: the header, graphs and functions.
+
+use bytes::Bytes;
+use foldhash::HashMap;
+use prost::Message;
+use tensorcell_ir::{Def, Function, GraphId, Header, MAX_DEPTH, Module, Name, Op, Opsets, ValueId, Weight};
+
+use super::external::Folder;
+use super::proto::{self, Info, Notes, encoded};
+use super::tensors::{self, Role};
+use super::wire::decode;
+use crate::Problem;
+
+pub struct Reader<'a, 'b> {
+    pub module: Module,
+    pub folder: &'a mut Folder<'b>,
+    /// The names of each open graph, outermost first.
+    scopes: Vec<HashMap<Name, ValueId>>,
+    /// Before IR version 4 every weight is listed as an input, and is a constant all the same.
+    lists_weights: bool,
+}
+
+pub fn model(bytes: &Bytes, folder: &mut Folder) -> Result<Module, Problem> {
+    let (model, rest) = decode::<proto::Model>(bytes).map_err(|_| undecodable(bytes))?;
+    let Some(graph) = &model.graph else { return Err(undecodable(bytes)) };
+    let (ir_version, mut opsets) = (model.ir_version.unwrap_or(0), opsets(&model.opsets)?);
+    if opsets.0.is_empty() {
+        if ir_version >= 3 {
+            return Err(Problem::invalid("the model imports no operator set; the file may be cut short"));
+        }
+        opsets.0.push((Name::default(), 1));
+    }
+    let metadata = model.metadata.iter().map(metadata_entry).collect::<Result<_, _>>()?;
+    let rest = rest.into();
+    let notes = Notes { rest, ir_version, opsets: model.opsets, metadata: model.metadata, ..Notes::default() };
+    let module = Module::new(Header { opsets, functions: Vec::new(), metadata, extra: encoded(&notes) });
+
+    let mut reader = Reader { module, folder, scopes: Vec::new(), lists_weights: (1..4).contains(&ir_version) };
+    reader.graph(Module::MAIN, graph)?;
+    model.functions.iter().try_for_each(|function| reader.function(function))?;
+    reader.module.verify()?;
+    Ok(reader.module)
+}
+
+/// A guess at what a file is that holds no model.
+fn undecodable(bytes: &[u8]) -> Problem {
+    Problem::invalid(match bytes {
+        [] => "the file is empty",
+        _ if bytes.starts_with(b"version https://git-lfs") => "this is a Git LFS pointer; run `git lfs pull`",
+        _ if bytes.starts_with(b"\0asm") => "this is WebAssembly, not an ONNX model; a plugin goes after --plugin",
+        _ if bytes.starts_with(b"PK") => "this is a zip archive, such as a checkpoint or .npz, not an ONNX model",
+        // Writers put the IR version first.
+        [0x08, ..] => "the model is cut short or damaged: no graph can be read",
+        _ => "not an ONNX model",
+    })
+}
+
+fn opsets(entries: &[Bytes]) -> Result<Opsets, Problem> {
+    let read = |entry: &Bytes| proto::Opset::decode(&entry[..]).map(|opset| (opset.domain.into(), opset.version));
+    Ok(Opsets(entries.iter().map(read).collect::<Result<_, _>>()?))
+}
+
+pub fn metadata_entry(entry: &Bytes) -> Result<(Name, Name), Problem> {
+    let entry = proto::Entry::decode(entry.clone())?;
+    Ok((String::from_utf8_lossy(&entry.key).into(), String::from_utf8_lossy(&entry.value).into()))
+}
+
+pub fn too_deep() -> Problem {
+    Problem::invalid(format!("subgraphs are nested more than {MAX_DEPTH} deep"))
+}
+
+impl Reader<'_, '_> {
+    pub fn depth(&self) -> usize {
+        self.scopes.len()
+    }
+
+    pub fn look_up(&self, name: &str) -> Option<ValueId> {
+        self.scopes.iter().rev().find_map(|scope| scope.get(name)).copied()
+    }
+
+    fn local(&self, name: &str) -> Option<ValueId> {
+        self.scopes.last()?.get(name).copied()
+    }
+
+    pub fn define(&mut self, value: ValueId) -> Result<(), Problem> {
+        let name = &self.module[value].name;
+        match self.scopes.last_mut().and_then(|scope| scope.insert(name.clone(), value)) {
+            Some(_) => Err(Problem::invalid(format!("value {name:?} is defined twice"))),
+            None => Ok(()),
+        }
+    }
+
+    fn open_scope(&mut self, names: usize) {
+        self.scopes.push(HashMap::with_capacity_and_hasher(names, Default::default()));
+    }
+
+    pub fn graph(&mut self, id: GraphId, message: &Bytes) -> Result<(), Problem> {
+        if self.depth() > MAX_DEPTH {
+            return Err(too_deep());
+        }
+        let (graph, rest) = decode::<proto::Graph>(message)?;
+        self.open_scope(graph.nodes.len() + graph.weights.len());
+        let unlisted_weights = self.inputs_and_weights(id, &graph)?;
+        self.nodes(id, &graph.nodes)?;
+        for output in &graph.outputs {
+            let info = Info::decode(output.clone())?;
+            let value = self.output(id, &info.name)?;
+            if self.module[value].graph == id && self.module[value].def != Def::Input {
+                self.module.declare(value, info.declared()?);
+            }
+        }
+        let bound = self.infos(&graph.infos, true)?;
+        let proto::Graph { name, inputs, outputs, infos, .. } = graph;
+        let notes = Notes { rest: rest.into(), inputs, outputs, infos, bound, unlisted_weights, ..Notes::default() };
+        self.module.label_graph(id, name.into(), encoded(&notes));
+        self.scopes.pop();
+        Ok(())
+    }
+
+    /// Returns whether some weight is missing among the inputs.
+    fn inputs_and_weights(&mut self, id: GraphId, graph: &proto::Graph) -> Result<bool, Problem> {
+        let mut weights: Vec<(Name, Weight)> = Vec::new();
+        for message in &graph.weights {
+            let (name, tensor) = tensors::read(message, Role::Weight, self.folder)?;
+            weights.push((name, tensor.into()));
+        }
+        for message in &graph.sparse_weights {
+            let (name, sparse) = tensors::read_sparse(message, Role::Weight, self.folder)?;
+            weights.push((name, Weight::Sparse(sparse)));
+        }
+        let mut listed: HashMap<Name, bool> = weights.iter().map(|(name, _)| (name.clone(), false)).collect();
+        for input in &graph.inputs {
+            let info = Info::decode(input.clone())?;
+            match listed.get_mut(info.name.as_str()) {
+                Some(listed) if self.lists_weights => *listed = true,
+                _ => {
+                    let input = self.module.push_input(id, info.name.as_str().into(), info.declared()?);
+                    self.define(input)?;
+                }
+            }
+        }
+        for (name, weight) in weights {
+            match self.local(&name).filter(|&input| self.module[input].weight.is_none()) {
+                Some(input) => self.module.push_default(input, weight),
+                None => {
+                    let constant = self.module.push_constant(id, name, weight);
+                    self.define(constant)?;
+                }
+            }
+        }
+        Ok(listed.values().any(|listed| !listed))
+    }
+
+    fn output(&mut self, graph: GraphId, name: &str) -> Result<ValueId, Problem> {
+        let value = self.look_up(name).ok_or_else(|| Problem::invalid(format!("nothing computes output {name:?}")))?;
+        self.module.push_output(graph, value);
+        Ok(value)
+    }
+
+    /// Declares the types of values, and says which entries name one. In a graph, unlike a function, inputs and
+    /// outputs have their types already.
+    fn infos(&mut self, infos: &[Bytes], typed_interface: bool) -> Result<Vec<bool>, Problem> {
+        let mut bound = Vec::with_capacity(infos.len());
+        for info in infos {
+            let info = Info::decode(info.clone())?;
+            let value = self.local(&info.name);
+            bound.push(value.is_some());
+            if let Some(value) = value.filter(|&value| !(typed_interface && super::in_interface(&self.module, value))) {
+                self.module.declare(value, info.declared()?);
+            }
+        }
+        Ok(bound)
+    }
+
+    fn function(&mut self, message: &Bytes) -> Result<(), Problem> {
+        let (function, rest) = decode::<proto::Function>(message)?;
+        let op = Op::new(&function.domain, &function.name);
+        let body = self.module.push_graph();
+        let bound = self.body(body, &function).map_err(|problem| problem.within(format_args!("function {op}")))?;
+        let (opsets, defaults) = (opsets(&function.opsets)?, self.attributes(&function.defaults)?);
+        let parameters = function.parameters.into_iter().map(Name::from).collect();
+        let notes =
+            Notes { rest: rest.into(), opsets: function.opsets, infos: function.infos, bound, ..Notes::default() };
+        self.module.header.functions.push(Function { op, body, parameters, defaults, opsets, extra: encoded(&notes) });
+        Ok(())
+    }
+
+    fn body(&mut self, body: GraphId, function: &proto::Function) -> Result<Vec<bool>, Problem> {
+        self.open_scope(function.nodes.len());
+        for name in &function.inputs {
+            let input = self.module.push_input(body, name.into(), None);
+            self.define(input)?;
+        }
+        self.nodes(body, &function.nodes)?;
+        function.outputs.iter().try_for_each(|name| self.output(body, name).map(drop))?;
+        let bound = self.infos(&function.infos, false)?;
+        self.scopes.pop();
+        Ok(bound)
+    }
+}

@@ -1,0 +1,131 @@
+//! Types, in and out.
+
+use bytes::Bytes;
+use prost::{Message, Oneof};
+use tensorcell_ir::{DType, Dim, TensorType, Type};
+
+use super::proto::{Info, encoded};
+use crate::Problem;
+
+#[derive(Message)]
+struct TypeMessage {
+    #[prost(oneof = "Variant", tags = "1, 4, 5, 7, 8, 9")]
+    variant: Option<Variant>,
+}
+
+#[derive(Oneof)]
+enum Variant {
+    #[prost(message, tag = 1)]
+    Tensor(TensorMessage),
+    #[prost(message, tag = 4)]
+    Sequence(Wrapper),
+    #[prost(message, tag = 5)]
+    Map(Map),
+    #[prost(message, tag = 7)]
+    Opaque(Opaque),
+    #[prost(message, tag = 8)]
+    Sparse(TensorMessage),
+    #[prost(message, tag = 9)]
+    Optional(Wrapper),
+}
+
+#[derive(Message)]
+struct TensorMessage {
+    #[prost(int32, tag = 1)]
+    dtype: i32,
+    #[prost(message, optional, tag = 2)]
+    shape: Option<Shape>,
+}
+
+#[derive(Message)]
+struct Shape {
+    #[prost(message, repeated, tag = 1)]
+    axes: Vec<Axis>,
+}
+
+#[derive(Message)]
+struct Axis {
+    #[prost(int64, optional, tag = 1)]
+    size: Option<i64>,
+    #[prost(string, tag = 2)]
+    name: String,
+}
+
+#[derive(Message)]
+struct Wrapper {
+    #[prost(message, optional, boxed, tag = 1)]
+    inner: Option<Box<TypeMessage>>,
+}
+
+#[derive(Message)]
+struct Map {
+    #[prost(int32, tag = 1)]
+    key: i32,
+    #[prost(message, optional, boxed, tag = 2)]
+    value: Option<Box<TypeMessage>>,
+}
+
+#[derive(Message)]
+struct Opaque {
+    #[prost(string, tag = 1)]
+    domain: String,
+    #[prost(string, tag = 2)]
+    name: String,
+}
+
+/// prost bounds the nesting.
+pub fn read(encoded: &Bytes) -> Result<Type, Problem> {
+    Ok(from_message(TypeMessage::decode(&encoded[..])?))
+}
+
+pub fn write(ty: &Type) -> Bytes {
+    encoded(&to_message(ty))
+}
+
+impl Info {
+    pub fn declared(&self) -> Result<Option<Type>, Problem> {
+        self.ty.as_ref().map(read).transpose()
+    }
+}
+
+fn from_message(message: TypeMessage) -> Type {
+    let dtype = |number: i32| DType::from_number(number.into()).unwrap_or(DType::Undefined);
+    let dim = |axis: Axis| match axis.size {
+        Some(size) => Dim::Known(size),
+        None if axis.name.is_empty() => Dim::Unknown,
+        None => Dim::named(axis.name),
+    };
+    let tensor = |message: TensorMessage| TensorType {
+        dtype: dtype(message.dtype),
+        dims: message.shape.map(|shape| shape.axes.into_iter().map(dim).collect()),
+    };
+    let inner = |message: Option<Box<TypeMessage>>| message.map_or(Type::Unknown, |inner| from_message(*inner)).into();
+    match message.variant {
+        None => Type::Unknown,
+        Some(Variant::Tensor(message)) => Type::Tensor(tensor(message)),
+        Some(Variant::Sparse(message)) => Type::Sparse(tensor(message)),
+        Some(Variant::Sequence(message)) => Type::Sequence(inner(message.inner)),
+        Some(Variant::Optional(message)) => Type::Optional(inner(message.inner)),
+        Some(Variant::Map(message)) => Type::Map(dtype(message.key), inner(message.value)),
+        Some(Variant::Opaque(message)) => Type::Opaque(message.domain.into(), message.name.into()),
+    }
+}
+
+fn to_message(ty: &Type) -> TypeMessage {
+    let axis = |dim: &Dim| Axis { size: dim.known(), name: dim.name().map(ToString::to_string).unwrap_or_default() };
+    let tensor = |ty: &TensorType| TensorMessage {
+        dtype: ty.dtype as i32,
+        shape: ty.dims.as_ref().map(|dims| Shape { axes: dims.iter().map(axis).collect() }),
+    };
+    let boxed = |ty: &Type| Some(Box::new(to_message(ty)));
+    let variant = match ty {
+        Type::Unknown => return TypeMessage::default(),
+        Type::Tensor(ty) => Variant::Tensor(tensor(ty)),
+        Type::Sparse(ty) => Variant::Sparse(tensor(ty)),
+        Type::Sequence(ty) => Variant::Sequence(Wrapper { inner: boxed(ty) }),
+        Type::Optional(ty) => Variant::Optional(Wrapper { inner: boxed(ty) }),
+        Type::Map(key, ty) => Variant::Map(Map { key: *key as i32, value: boxed(ty) }),
+        Type::Opaque(domain, name) => Variant::Opaque(Opaque { domain: domain.to_string(), name: name.to_string() }),
+    };
+    TypeMessage { variant: Some(variant) }
+}

@@ -1,0 +1,136 @@
+//! Protobuf in and out with two things that prost alone does not give: unknown fields survive, and large
+//! byte strings are never copied.
+
+use std::io::{self, Write};
+
+use bytes::{Buf, Bytes};
+use prost::encoding::{self, DecodeContext, WireType};
+use prost::{DecodeError, Message};
+
+/// How a declared field is stored.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// One value, which is not written when it is zero or empty.
+    Plain,
+    /// Byte strings. Fixed-width numbers read as these too, whether or not they were packed.
+    Pieces,
+    Other,
+}
+
+/// The Rust type of a field.
+pub trait Field {
+    const KIND: Kind;
+}
+
+macro_rules! fields {
+    ($($kind:ident: $($type:ty),*;)*) => { $($(impl Field for $type { const KIND: Kind = Kind::$kind; })*)* };
+}
+
+fields! {
+    Plain: Bytes, String, i32, i64;
+    Pieces: Vec<Bytes>;
+    Other: Option<Bytes>, Option<f32>, Option<i64>, Vec<String>, Vec<f32>, Vec<i32>, Vec<i64>, Vec<u64>;
+}
+
+/// A message that declares only the fields that the IR models.
+pub trait Modelled: Message + Default {
+    /// `None` for a field that it does not declare.
+    fn kind(tag: u32) -> Option<Kind>;
+}
+
+/// Splits an encoded message into its modelled fields and the rest, still encoded.
+///
+/// The rest includes plain fields that are present but blank, so even their presence survives. Protobuf lets a
+/// later value override an earlier one, so a writer puts the rest first.
+pub fn decode<M: Modelled>(encoded: &Bytes) -> Result<(M, Vec<u8>), DecodeError> {
+    let (mut message, mut rest, mut unread) = (M::default(), Vec::new(), encoded.clone());
+    while !unread.is_empty() {
+        let start = encoded.len() - unread.len();
+        let (tag, wire_type) = encoding::decode_key(&mut unread)?;
+        let (value, kind, context) = (encoded.len() - unread.len(), M::kind(tag), DecodeContext::default());
+        if kind == Some(Kind::Pieces) && matches!(wire_type, WireType::ThirtyTwoBit | WireType::SixtyFourBit) {
+            let length: &[u8] = if wire_type == WireType::ThirtyTwoBit { &[4] } else { &[8] };
+            message.merge_field(tag, WireType::LengthDelimited, &mut length.chain(&mut unread), context)?;
+        } else {
+            message.merge_field(tag, wire_type, &mut unread, context)?;
+        }
+        let end = encoded.len() - unread.len();
+        if kind.is_none_or(|kind| kind == Kind::Plain && encoded[value..end] == [0]) {
+            rest.extend_from_slice(&encoded[start..end]);
+        }
+    }
+    Ok((message, rest))
+}
+
+/// An encoded message in pieces, of which the large ones are shared with the tensors that they came from.
+pub struct Rope {
+    /// Everything but the large pieces.
+    small: Vec<u8>,
+    /// Each with the position in `small` before which it belongs.
+    large: Vec<(usize, Bytes)>,
+    large_len: u64,
+}
+
+impl Rope {
+    const LARGE: usize = 4096;
+
+    /// A message that starts with the fields that [`decode`] set aside.
+    pub fn new(rest: &[u8]) -> Self {
+        let mut small = Vec::with_capacity(rest.len() + 64);
+        small.extend_from_slice(rest);
+        Self { small, large: Vec::new(), large_len: 0 }
+    }
+
+    /// Appends the fields of `message`.
+    pub fn with(mut self, message: &impl Message) -> Self {
+        message.encode_raw(&mut self.small);
+        self
+    }
+
+    /// Appends a field that holds text.
+    pub fn text(&mut self, tag: u32, text: &str) {
+        self.open(tag, text.len() as u64);
+        self.small.extend_from_slice(text.as_bytes());
+    }
+
+    /// The encoded size in bytes.
+    pub fn len(&self) -> u64 {
+        self.small.len() as u64 + self.large_len
+    }
+
+    /// Appends a field that holds a message.
+    pub fn nest(&mut self, tag: u32, message: Rope) {
+        self.open(tag, message.len());
+        let base = self.small.len();
+        self.small.extend_from_slice(&message.small);
+        self.large.extend(message.large.into_iter().map(|(at, piece)| (base + at, piece)));
+        self.large_len += message.large_len;
+    }
+
+    /// Appends a field that holds bytes.
+    pub fn share(&mut self, tag: u32, bytes: &Bytes) {
+        self.open(tag, bytes.len() as u64);
+        if bytes.len() < Self::LARGE {
+            self.small.extend_from_slice(bytes);
+        } else {
+            self.large.push((self.small.len(), bytes.clone()));
+            self.large_len += bytes.len() as u64;
+        }
+    }
+
+    fn open(&mut self, tag: u32, len: u64) {
+        encoding::encode_key(tag, WireType::LengthDelimited, &mut self.small);
+        encoding::encode_varint(len, &mut self.small);
+    }
+
+    /// Streams the message out.
+    pub fn write_to(&self, out: &mut impl Write) -> io::Result<()> {
+        let mut written = 0;
+        for (at, piece) in &self.large {
+            out.write_all(&self.small[written..*at])?;
+            out.write_all(piece)?;
+            written = *at;
+        }
+        out.write_all(&self.small[written..])
+    }
+}
