@@ -18,6 +18,8 @@ pub struct Instance {
     version: i64,
     attributes: Attributes,
     outputs: usize,
+    /// The type of each packed input. Its data is not kept.
+    packed: SmallVec<[(usize, Fact); 1]>,
 }
 
 impl Instance {
@@ -26,7 +28,9 @@ impl Instance {
         let unknown = || Error::Unsupported(format!("opset {} of this operator", site.version));
         let operator = registry.get(site.op, site.version).ok_or_else(unknown)?.clone();
         let kernel = operator.kernel(site, slab)?;
-        Ok(Self { operator, kernel, version: site.version, attributes: site.attributes.clone(), outputs: site.outputs })
+        let packed = kernel.packed.iter().filter_map(|&index| Some((index, site.inputs[index]?.ty.clone().into())));
+        let Site { version, attributes, outputs, .. } = *site;
+        Ok(Self { packed: packed.collect(), operator, kernel, version, attributes: attributes.clone(), outputs })
     }
 
     /// Builds the kernel for a node of a module whose types are inferred.
@@ -41,6 +45,9 @@ impl Instance {
     /// Applies the type rule to other facts than the kernel was built with. Gives one fact per output.
     pub fn infer(&self, inputs: &[Option<&Fact>]) -> Result<Facts> {
         let Self { operator, version, attributes, outputs, .. } = self;
+        let mut inputs = SmallVec::<[_; 8]>::from_slice(inputs);
+        self.packed.iter().for_each(|(index, fact)| inputs[*index] = Some(fact));
+        let inputs = &inputs;
         let site = Site { op: &operator.op, version: *version, attributes, inputs, outputs: *outputs, module: None };
         let mut facts = operator.infer(&site)?;
         facts.resize(self.outputs, Fact::default());
@@ -48,6 +55,7 @@ impl Instance {
     }
 
     /// Runs the kernel into fresh outputs. Dense ones may take at most `max_bytes` together.
+    /// Packed inputs may be left out.
     pub fn apply(&self, inputs: &[Option<Value>], threads: &dyn Threads, max_bytes: usize) -> Result<Vec<Value>> {
         let facts: SmallVec<[_; 4]> = inputs.iter().map(|input| input.as_ref().map(Value::fact)).collect();
         let facts = self.infer(&facts.iter().map(Option::as_ref).collect::<SmallVec<[_; 4]>>())?;
@@ -72,10 +80,10 @@ impl Instance {
         for (index, input) in inputs.iter().enumerate() {
             let readable = |tensor: &Tensor| match tensor.dtype() {
                 DType::String => Err(Error::Unsupported("element type string".into())),
-                _ if self.kernel.packed.contains(&index) => Ok(tensor.clone()),
                 _ => aligned(tensor),
             };
-            tensors.push(input.as_ref().map(|input| readable(input.tensor()?)).transpose()?);
+            let input = input.as_ref().filter(|_| !self.kernel.packed.contains(&index));
+            tensors.push(input.map(|input| readable(input.tensor()?)).transpose()?);
         }
         let views: SmallVec<[_; 4]> = tensors.iter().map(|tensor| tensor.as_ref().map(View::from)).collect();
 

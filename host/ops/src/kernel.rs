@@ -45,7 +45,7 @@ pub struct View<'a> {
     pub dtype: DType,
     /// The shape.
     pub shape: &'a [usize],
-    /// The elements, aligned for their type. May be empty for an input that the kernel has packed.
+    /// The elements, aligned for their type.
     pub bytes: &'a [u8],
 }
 
@@ -128,7 +128,7 @@ pub enum Body {
 pub struct Kernel {
     /// How it computes.
     pub body: Body,
-    /// Constant inputs of which it keeps its own copy, and reads only the shape.
+    /// Constant inputs of which it keeps its own copy. At run time they look omitted.
     pub packed: SmallVec<[usize; 2]>,
 }
 

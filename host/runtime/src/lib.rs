@@ -1,1 +1,21 @@
-//! Tensorcell's graph executor.
+//! Runs graphs on native kernels.
+//!
+//! A [`Session`] holds what never changes: the order of the nodes, their kernels and packed weights. For
+//! each set of input shapes it makes a plan, which settles shape arithmetic and gives every value a place
+//! in one reused buffer. Values whose shapes depend on data stay outside the plan.
+//!
+//! This crate depends on the IR and the operators. It never rewrites a graph, and knows no file or plugin.
+
+mod arena;
+mod error;
+mod execute;
+mod plan;
+mod pool;
+mod program;
+mod session;
+
+pub use error::Error;
+pub use execute::{Observer, StepTime};
+pub use pool::Pool;
+pub use program::Port;
+pub use session::{Options, Session};

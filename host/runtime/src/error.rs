@@ -1,0 +1,26 @@
+//! Why a session cannot be made, or a run fails.
+
+/// A failure to make a session or to run it. After a failed run the session still works.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its variant means")]
+pub enum Error {
+    #[error("the model needs operators that are not supported: {}", .0.join(", "))]
+    Unsupported(Vec<String>),
+    #[error("{node}: {source}")]
+    Node { node: String, source: tensorcell_ops::Error },
+    #[error("missing input{} {}", if .0.len() > 1 { "s" } else { "" }, .0.join(", "))]
+    MissingInputs(Vec<String>),
+    #[error("the model has no input {name:?}; its inputs are {known:?}")]
+    UnknownInput { name: String, known: Vec<String> },
+    #[error("input {0:?} is given twice")]
+    RepeatedInput(String),
+    #[error("input {name:?} must be {expected}, but is {found}")]
+    InputType { name: String, expected: String, found: String },
+    #[error("the run needs {needed} bytes of memory, but may have {limit}")]
+    MemoryLimit { needed: usize, limit: usize },
+    #[error(transparent)]
+    Data(#[from] tensorcell_ops::Error),
+    #[error("the run was stopped")]
+    Stopped,
+}

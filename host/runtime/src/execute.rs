@@ -1,0 +1,165 @@
+//! Carries out a plan.
+
+use std::time::{Duration, Instant};
+
+use bytes::{Bytes, BytesMut};
+use smallvec::SmallVec;
+use tensorcell_ir::{Op, Tensor};
+use tensorcell_ops::{self as ops, Body, Inputs, Output, Threads, Value, View, allocate};
+
+use crate::Error;
+use crate::arena::split;
+use crate::plan::{Form, Home, Place, Plan};
+use crate::program::{Program, Slot, Step};
+
+/// How long one node took.
+#[derive(Debug, Clone, Copy)]
+pub struct StepTime<'a> {
+    /// The operator.
+    pub op: &'a Op,
+    /// The node, as messages name it.
+    pub node: &'a str,
+    /// The time.
+    pub time: Duration,
+}
+
+/// Hears of each node that runs, and stops the run by returning `false`.
+pub type Observer<'a> = dyn FnMut(StepTime<'_>) -> bool + 'a;
+
+/// The memory of one run, which later runs use again.
+#[derive(Default)]
+pub(crate) struct Frame {
+    pub values: Vec<Option<Value>>,
+    arena: BytesMut,
+    /// Large buffers that were lent out, to be taken back once their borrowers have dropped them.
+    lent: Vec<Bytes>,
+}
+
+pub(crate) struct Run<'a> {
+    pub program: &'a Program,
+    pub plan: &'a Plan,
+    pub frame: &'a mut Frame,
+    pub threads: &'a dyn Threads,
+    pub max_bytes: usize,
+}
+
+impl Run<'_> {
+    /// Takes the inputs from the frame, and returns the results.
+    pub fn finish(mut self, mut observer: Option<&mut Observer<'_>>) -> Result<Vec<Value>, Error> {
+        let (needed, limit) = (self.plan.arena_size, self.max_bytes);
+        if needed > limit {
+            return Err(Error::MemoryLimit { needed, limit });
+        }
+        if self.frame.arena.len() < needed {
+            self.frame.arena = BytesMut::new();
+            self.frame.arena = allocate(needed)?;
+        }
+        for action in &self.plan.actions {
+            let (step, start) = (&self.program.steps[action.step], observer.is_some().then(Instant::now));
+            let done = if action.planned { self.planned(step) } else { self.unplanned(step) };
+            done.map_err(|error| step.blame(error))?;
+            action.frees.iter().for_each(|&slot| self.frame.values[slot] = None);
+            if let Some((observer, start)) = observer.as_mut().zip(start)
+                && !observer(StepTime { op: &step.instance.operator.op, node: &step.label, time: start.elapsed() })
+            {
+                return Err(Error::Stopped);
+            }
+        }
+        self.program.results.iter().map(|&slot| Ok(self.value(slot)?)).collect()
+    }
+
+    fn planned(&mut self, step: &Step) -> ops::Result<()> {
+        let Body::Dense(kernel) = &step.instance.kernel.body else { unreachable!("only dense kernels are planned") };
+        let places = &self.plan.places;
+        let form = |slot: Slot| -> &Form { places[slot].form.as_ref().expect("a planned step's forms are known") };
+
+        let (mut fresh, mut written) = (SmallVec::<[_; 1]>::new(), SmallVec::<[_; 2]>::new());
+        for (index, &slot) in step.outputs.iter().enumerate() {
+            match (&places[slot].home, form(slot).bytes) {
+                (&Home::Arena(start), bytes) => written.push((index, start..start + bytes)),
+                (_, bytes) if bytes > self.max_bytes => return Err(ops::Error::TooLarge(format!("{bytes} bytes"))),
+                (_, bytes) => fresh.push((index, self.frame.buffer(bytes)?)),
+            }
+        }
+        written.sort_unstable_by_key(|(_, range)| range.start);
+
+        let blank = |&slot| Output { dtype: form(slot).dtype, shape: &form(slot).shape, bytes: &mut [] };
+        let mut outputs: SmallVec<[_; 2]> = step.outputs.iter().map(blank).collect();
+        let arena = split(&mut self.frame.arena, written.into_iter(), |index, bytes| outputs[index].bytes = bytes);
+        fresh.iter_mut().for_each(|(index, bytes)| outputs[*index].bytes = bytes);
+        let view = |slot: Slot| {
+            let Form { dtype, shape, bytes } = form(slot);
+            let bytes: &[u8] = match &places[slot].home {
+                Home::Constant(tensor) => tensor.bytes(),
+                &Home::Arena(start) => arena.get(start..start + bytes),
+                &Home::Frame(root) => held(&self.frame.values, root).tensor()?.bytes(),
+            };
+            Ok(View { dtype: *dtype, shape, bytes })
+        };
+        let inputs = step.inputs.iter().map(|input| input.map(view).transpose());
+        let inputs = inputs.collect::<ops::Result<SmallVec<[_; 6]>>>()?;
+        if outputs.iter().any(|output| !output.bytes.is_empty()) {
+            kernel(Inputs(&inputs), &mut outputs, self.threads)?;
+        }
+        drop((inputs, outputs, arena));
+
+        for (index, bytes) in fresh {
+            let slot = step.outputs[index];
+            let tensor = Tensor::from_bytes(form(slot).dtype, &form(slot).shape, self.frame.lend(bytes))?;
+            self.frame.values[slot] = Some(tensor.into());
+        }
+        Ok(())
+    }
+
+    fn unplanned(&mut self, step: &Step) -> ops::Result<()> {
+        let inputs = step.inputs.iter().map(|input| input.map(|slot| self.value(slot)).transpose());
+        let inputs = inputs.collect::<ops::Result<SmallVec<[_; 6]>>>()?;
+        for (&slot, value) in step.outputs.iter().zip(step.instance.apply(&inputs, self.threads, self.max_bytes)?) {
+            self.frame.values[slot] = Some(value);
+        }
+        Ok(())
+    }
+
+    fn value(&self, slot: Slot) -> ops::Result<Value> {
+        let Place { home, form } = &self.plan.places[slot];
+        let value = match home {
+            Home::Constant(tensor) => &tensor.clone().into(),
+            &Home::Frame(root) => held(&self.frame.values, root),
+            Home::Arena(_) => unreachable!("a value that leaves the plan has a buffer of its own"),
+        };
+        match (form, value.tensor()) {
+            (Some(form), Ok(tensor)) if tensor.shape() != &form.shape[..] => Ok(tensor.reshaped(&form.shape)?.into()),
+            _ => Ok(value.clone()),
+        }
+    }
+}
+
+fn held(values: &[Option<Value>], slot: Slot) -> &Value {
+    values[slot].as_ref().expect("a value is computed before it is read")
+}
+
+impl Frame {
+    /// Below this size the allocator hands out warm memory by itself.
+    const WORTH_KEEPING: usize = 64 << 10;
+    const MOST_KEPT: usize = 16;
+
+    fn buffer(&mut self, len: usize) -> ops::Result<BytesMut> {
+        let idle = self.lent.iter().position(|buffer| buffer.len() == len && buffer.is_unique());
+        idle.map_or_else(|| allocate(len), |index| Ok(self.lent.remove(index).into()))
+    }
+
+    fn lend(&mut self, buffer: BytesMut) -> Bytes {
+        let buffer = buffer.freeze();
+        if buffer.len() >= Self::WORTH_KEEPING {
+            // Two of a size: a caller's loop holds one result while the next is computed.
+            let mut alike = (0..self.lent.len()).filter(|&index| self.lent[index].len() == buffer.len());
+            if let Some(oldest) = alike.next().filter(|_| alike.next().is_some()) {
+                self.lent.remove(oldest);
+            } else if self.lent.len() == Self::MOST_KEPT {
+                self.lent.remove(0);
+            }
+            self.lent.push(buffer.clone());
+        }
+        buffer
+    }
+}

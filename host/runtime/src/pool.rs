@@ -1,0 +1,209 @@
+//! A fork-join pool for jobs that take microseconds and come in bursts.
+//!
+//! Workers spin briefly after a job and then sleep. The caller works too, and never waits for a worker
+//! to wake: it takes over the tasks of any that is late.
+
+use std::hint::spin_loop;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+use std::sync::{Arc, Mutex, TryLockError};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use tensorcell_ops::{Serial, Threads};
+
+/// Long enough to bridge a model's serial operators, short enough not to matter between runs.
+const SPIN: Duration = Duration::from_micros(300);
+
+/// Threads for kernels. They start on first need, and again in a forked process.
+pub struct Pool {
+    threads: usize,
+    crew: Mutex<Option<Crew>>,
+}
+
+struct Crew {
+    board: Arc<Board>,
+    workers: Vec<Thread>,
+    process: u32,
+}
+
+/// One cache line each, so that claiming a task disturbs nobody else.
+#[repr(align(128))]
+#[derive(Default)]
+struct Padded<T>(T);
+
+#[derive(Default)]
+struct Board {
+    /// Counts jobs. Workers watch it.
+    posted: Padded<AtomicUsize>,
+    /// The open job, on its caller's stack, or null.
+    job: AtomicPtr<Job<'static>>,
+    /// Workers that may be looking at the job.
+    inside: Padded<AtomicUsize>,
+    /// The next task of each thread's share.
+    cursors: Vec<Padded<AtomicUsize>>,
+    dismissed: AtomicBool,
+}
+
+struct Job<'a> {
+    tasks: usize,
+    task: &'a (dyn Fn(usize) + Sync),
+    panicked: AtomicBool,
+}
+
+impl Pool {
+    /// A pool of this many threads, the caller's included.
+    pub fn new(threads: usize) -> Self {
+        Self { threads: threads.max(1), crew: Mutex::new(None) }
+    }
+}
+
+impl Threads for Pool {
+    fn count(&self) -> usize {
+        self.threads
+    }
+
+    fn run(&self, tasks: usize, task: &(dyn Fn(usize) + Sync)) {
+        if tasks < 2 || self.threads < 2 {
+            return Serial.run(tasks, task);
+        }
+        let mut crew = match self.crew.try_lock() {
+            Ok(crew) => crew,
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            // Another run has the workers, or this is a task's own job.
+            Err(TryLockError::WouldBlock) => return Serial.run(tasks, task),
+        };
+        // A forked process has none of the threads, and must not touch their handles.
+        std::mem::forget(crew.take_if(|crew| crew.process != std::process::id()));
+        crew.get_or_insert_with(|| Crew::hire(self.threads)).run(tasks, task);
+    }
+}
+
+impl Crew {
+    fn hire(threads: usize) -> Self {
+        let cursors = (0..threads).map(|_| Padded::default()).collect();
+        let board = Arc::new(Board { cursors, ..Board::default() });
+        // The share of a thread that cannot be started goes to the others.
+        let workers = (1..threads).filter_map(|seat| {
+            let board = board.clone();
+            let handle = thread::Builder::new().name("tensorcell".into()).spawn(move || board.serve(seat));
+            Some(handle.ok()?.thread().clone())
+        });
+        Self { workers: workers.collect(), board, process: std::process::id() }
+    }
+
+    fn run(&self, tasks: usize, task: &(dyn Fn(usize) + Sync)) {
+        let (board, job) = (&self.board, Job { tasks, task, panicked: AtomicBool::new(false) });
+        for (seat, cursor) in board.cursors.iter().enumerate() {
+            cursor.0.store(board.share_start(seat, tasks), Relaxed);
+        }
+        board.job.store((&raw const job).cast_mut().cast(), SeqCst);
+        board.posted.0.fetch_add(1, SeqCst);
+        self.workers.iter().for_each(Thread::unpark);
+        board.work(&job, 0);
+        board.job.store(std::ptr::null_mut(), SeqCst);
+        let mut waiting = Waiting::default();
+        while board.inside.0.load(SeqCst) > 0 {
+            waiting.pause();
+        }
+        assert!(!job.panicked.load(Relaxed), "a kernel panicked");
+    }
+}
+
+impl Drop for Crew {
+    fn drop(&mut self) {
+        self.board.dismissed.store(true, SeqCst);
+        self.workers.iter().for_each(Thread::unpark);
+    }
+}
+
+impl Board {
+    fn share_start(&self, seat: usize, tasks: usize) -> usize {
+        (tasks * seat).div_ceil(self.cursors.len())
+    }
+
+    /// Does this seat's share of the tasks, then what is left of the others'.
+    fn work(&self, job: &Job<'_>, seat: usize) {
+        let all = catch_unwind(AssertUnwindSafe(|| {
+            for seat in (seat..self.cursors.len()).chain(0..seat) {
+                let end = self.share_start(seat + 1, job.tasks);
+                let claim = || Some(self.cursors[seat].0.fetch_add(1, Relaxed)).filter(|&task| task < end);
+                std::iter::from_fn(claim).for_each(job.task);
+            }
+        }));
+        if all.is_err() {
+            job.panicked.store(true, Relaxed);
+        }
+    }
+
+    fn serve(&self, seat: usize) {
+        let (mut seen, mut waiting) = (0, Waiting::default());
+        while !self.dismissed.load(Relaxed) {
+            let posted = self.posted.0.load(SeqCst);
+            if posted != std::mem::replace(&mut seen, posted) {
+                self.inside.0.fetch_add(1, SeqCst);
+                // SAFETY: a caller closes its job and then waits until nobody is inside, so a job that is
+                // still open after we have entered outlives our stay.
+                if let Some(job) = unsafe { self.job.load(SeqCst).as_ref() } {
+                    self.work(job, seat);
+                }
+                self.inside.0.fetch_sub(1, SeqCst);
+                waiting = Waiting::default();
+            } else if waiting.pause() > SPIN {
+                thread::park();
+            }
+        }
+    }
+}
+
+/// A spin that now and then lets another thread have the core, in case it is the one being waited for.
+#[derive(Default)]
+struct Waiting {
+    spins: u32,
+    since: Option<Instant>,
+    elapsed: Duration,
+}
+
+impl Waiting {
+    /// Returns roughly how long the wait has lasted.
+    fn pause(&mut self) -> Duration {
+        spin_loop();
+        self.spins = self.spins.wrapping_add(1);
+        if self.spins.is_multiple_of(512) {
+            thread::yield_now();
+            self.elapsed = self.since.get_or_insert_with(Instant::now).elapsed();
+        }
+        self.elapsed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_task_runs_once_from_many_callers() {
+        let pool = Pool::new(3);
+        thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(|| {
+                    for tasks in (0..2000).map(|round| round % 17) {
+                        let counts: Vec<_> = (0..tasks).map(|_| AtomicUsize::new(0)).collect();
+                        pool.run(tasks, &|task| _ = counts[task].fetch_add(1, Relaxed));
+                        assert!(counts.iter().all(|count| count.load(Relaxed) == 1));
+                    }
+                });
+            }
+        });
+    }
+
+    #[test]
+    fn a_panic_reaches_the_caller_and_the_pool_survives() {
+        let pool = Pool::new(2);
+        assert!(catch_unwind(AssertUnwindSafe(|| pool.run(8, &|task| assert_ne!(task, 7)))).is_err());
+        let sum = AtomicUsize::new(0);
+        pool.run(8, &|task| _ = sum.fetch_add(task, Relaxed));
+        assert_eq!(sum.into_inner(), 28);
+    }
+}

@@ -1,0 +1,250 @@
+//! A graph made ready to run: the nodes that its outputs need, in order, each with its kernel.
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+use smallvec::SmallVec;
+use tensorcell_ir::{Def, Fact, Facts, Module, Name, NodeId, Site, Tensor, Type, TypeRules, ValueId, Weight};
+use tensorcell_ops::{self as ops, Instance, Registry, Slab, Threads, Value};
+
+use crate::Error;
+
+/// A value's number within a program.
+pub(crate) type Slot = usize;
+
+/// An input or output of a model.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Port {
+    /// The name.
+    pub name: Name,
+    /// The declared type.
+    pub ty: Type,
+    /// What an input is when the caller leaves it out.
+    pub default: Option<Tensor>,
+}
+
+pub(crate) struct Step {
+    pub instance: Instance,
+    /// `None` where an input is omitted or packed.
+    pub inputs: SmallVec<[Option<Slot>; 4]>,
+    /// Omitted outputs have a slot too.
+    pub outputs: SmallVec<[Slot; 1]>,
+    /// The node, as messages name it.
+    pub label: String,
+}
+
+impl Step {
+    pub fn blame(&self, source: ops::Error) -> Error {
+        Error::Node { node: self.label.clone(), source }
+    }
+}
+
+/// Input `i` has slot `i`.
+#[derive(Default)]
+pub(crate) struct Program {
+    pub inputs: Vec<Port>,
+    pub outputs: Vec<Port>,
+    pub results: Vec<Slot>,
+    /// Copies of our own, so that nothing that happens to the model's file can reach a run.
+    pub constants: Vec<(Slot, Tensor)>,
+    pub steps: Vec<Step>,
+    pub slots: usize,
+}
+
+struct Builder<'a> {
+    module: &'a Module,
+    registry: &'a Registry,
+    threads: &'a dyn Threads,
+    max_bytes: usize,
+    slab: Slab,
+    /// By value id. A fact is dropped after its last reader, and with it any weight computed here.
+    facts: Vec<Fact>,
+    readers: Vec<usize>,
+    slots: Vec<Option<Slot>>,
+    unsupported: BTreeSet<String>,
+    program: Program,
+}
+
+impl Program {
+    pub fn new(module: &Module, registry: &Registry, threads: &dyn Threads, max_bytes: usize) -> Result<Self, Error> {
+        let (graph, values) = (&module[Module::MAIN], module.value_bound());
+        let mut builder = Builder {
+            module,
+            registry,
+            threads,
+            max_bytes,
+            slab: Slab::default(),
+            facts: vec![Fact::default(); values],
+            readers: vec![0; values],
+            slots: vec![None; values],
+            unsupported: BTreeSet::new(),
+            program: Self::default(),
+        };
+        let nodes = builder.needed_nodes();
+        builder.add_leaves()?;
+        nodes.into_iter().rev().try_for_each(|node| builder.add_node(node))?;
+        if !builder.unsupported.is_empty() {
+            return Err(Error::Unsupported(builder.unsupported.into_iter().collect()));
+        }
+        for &output in &graph.outputs {
+            let slot = builder.slot(output)?;
+            builder.program.results.push(slot);
+            builder.program.outputs.push(builder.port(output, None));
+        }
+        Ok(builder.program)
+    }
+}
+
+impl Builder<'_> {
+    /// Counts each value's readers, and returns the nodes that the outputs need, last first.
+    fn needed_nodes(&mut self) -> Vec<NodeId> {
+        let module = self.module;
+        module[Module::MAIN].outputs.iter().for_each(|output| self.readers[output.index()] += 1);
+        let mut nodes: Vec<_> = module.nodes(Module::MAIN).collect();
+        nodes.reverse();
+        nodes.retain(|&node| {
+            let needed = module[node].outputs.iter().flatten().any(|output| self.readers[output.index()] > 0);
+            module.operands(node).filter(|_| needed).for_each(|operand| self.readers[operand.index()] += 1);
+            needed
+        });
+        nodes
+    }
+
+    fn add_leaves(&mut self) -> Result<(), Error> {
+        let module = self.module;
+        for &input in &module[Module::MAIN].inputs {
+            let default = module[input].weight.as_ref().map(|weight| self.own(&self.dense(weight)?)).transpose()?;
+            self.program.inputs.push(self.port(input, default));
+            self.facts[input.index()] = module[input].fact.clone();
+            self.slots[input.index()] = Some(self.new_slot());
+        }
+        for id in module.weights(Module::MAIN).filter(|id| self.readers[id.index()] > 0) {
+            if let (Def::Constant, Some(weight)) = (module[id].def, &module[id].weight) {
+                self.facts[id.index()] = self.dense(weight)?.into();
+            }
+        }
+        Ok(())
+    }
+
+    fn add_node(&mut self, id: NodeId) -> Result<(), Error> {
+        let (module, node) = (self.module, &self.module[id]);
+        let inputs: Vec<_> = node.inputs.iter().map(|input| input.map(|id| &self.facts[id.index()])).collect();
+        let version = module.header.opsets.version(&node.op.domain).unwrap_or(0);
+        let (op, attributes, outputs) = (&node.op, &node.attributes, node.outputs.len());
+        let site = Site { op, version, attributes, inputs: &inputs, outputs, module: Some(module) };
+        let blame = |source| Error::Node { node: module.describe_node(id), source };
+
+        let mut facts = self.registry.infer(&site).map_err(|message| blame(ops::Error::Invalid(message)))?;
+        facts.resize(outputs, Fact::default());
+        match Instance::new(self.registry, &site, Some(&self.slab)) {
+            Ok(instance) => match precompute(&instance, &inputs, &facts, self.threads, self.fold_budget(&inputs)) {
+                Some(results) => facts = results,
+                None => self.add_step(id, instance)?,
+            },
+            Err(ops::Error::Unsupported(what)) => {
+                let known = self.registry.operators().any(|operator| operator.op == *op);
+                let name = op.to_string().escape_debug().to_string();
+                self.unsupported.insert(if known { format!("{name} ({what})") } else { name });
+            }
+            Err(error) => return Err(blame(error)),
+        }
+        for (output, fact) in node.outputs.iter().zip(facts) {
+            if let Some(output) = output {
+                self.facts[output.index()] = fact;
+            }
+        }
+        for input in node.inputs.iter().flatten() {
+            self.readers[input.index()] -= 1;
+            if self.readers[input.index()] == 0 {
+                self.facts[input.index()] = Fact::default();
+            }
+        }
+        Ok(())
+    }
+
+    /// Enough to widen a 4-bit weight, but not to keep what a few bytes expand to.
+    fn fold_budget(&self, inputs: &[Option<&Fact>]) -> usize {
+        let given: usize = inputs.iter().flatten().filter_map(|fact| fact.constant()).map(Tensor::byte_size).sum();
+        given.saturating_mul(8).max(1 << 20).min(self.max_bytes)
+    }
+
+    fn add_step(&mut self, id: NodeId, instance: Instance) -> Result<(), Error> {
+        let node = &self.module[id];
+        let mut inputs = SmallVec::new();
+        for (index, input) in node.inputs.iter().enumerate() {
+            let read = input.filter(|_| !instance.kernel.packed.contains(&index));
+            inputs.push(read.map(|value| self.slot(value)).transpose()?);
+        }
+        let mut outputs = SmallVec::new();
+        for output in &node.outputs {
+            outputs.push(self.new_slot());
+            if let Some(output) = output {
+                self.slots[output.index()] = outputs.last().copied();
+            }
+        }
+        self.program.steps.push(Step { instance, inputs, outputs, label: self.module.describe_node(id) });
+        Ok(())
+    }
+
+    /// A constant gets its slot, and its copy, when something first reads it at run time.
+    fn slot(&mut self, value: ValueId) -> Result<Slot, Error> {
+        if let Some(slot) = self.slots[value.index()] {
+            return Ok(slot);
+        }
+        let slot = self.new_slot();
+        self.slots[value.index()] = Some(slot);
+        if let Some(tensor) = self.facts[value.index()].constant() {
+            self.program.constants.push((slot, self.own(tensor)?));
+        }
+        Ok(slot)
+    }
+
+    fn new_slot(&mut self) -> Slot {
+        self.program.slots += 1;
+        self.program.slots - 1
+    }
+
+    fn port(&self, value: ValueId, default: Option<Tensor>) -> Port {
+        let value = &self.module[value];
+        let ty = value.declared.as_deref().cloned().unwrap_or_else(|| value.fact.ty.declarable());
+        Port { name: value.name.clone(), ty, default }
+    }
+
+    fn dense(&self, weight: &Weight) -> ops::Result<Tensor> {
+        match weight {
+            Weight::Dense(tensor) => Ok(tensor.clone()),
+            Weight::Sparse(sparse) => Ok(sparse.to_dense(self.max_bytes.min(4 << 30))?),
+        }
+    }
+
+    fn own(&self, tensor: &Tensor) -> ops::Result<Tensor> {
+        if let Some(strings) = tensor.strings() {
+            let copies = strings.iter().map(|string| Bytes::copy_from_slice(string));
+            return Ok(Tensor::from_strings(tensor.shape(), copies.collect())?);
+        }
+        let mut copy = self.slab.take(tensor.bytes().len())?;
+        copy.copy_from_slice(tensor.bytes());
+        Ok(Tensor::from_bytes(tensor.dtype(), tensor.shape(), copy.freeze())?)
+    }
+}
+
+/// A pure node's results as constants, if its rule gave them or its inputs are constant and they fit in
+/// `max_bytes`. A node that fails here is left to the run, which reports it.
+pub(crate) fn precompute(
+    instance: &Instance,
+    inputs: &[Option<&Fact>],
+    inferred: &Facts,
+    threads: &dyn Threads,
+    max_bytes: usize,
+) -> Option<Facts> {
+    if !instance.operator.pure {
+        return None;
+    }
+    if let Some(known) = inferred.iter().map(|fact| fact.to_tensor().map(Fact::from)).collect() {
+        return Some(known);
+    }
+    let constant = |input: &Option<&Fact>| input.map_or(Some(None), |fact| Some(Some(fact.constant()?.clone().into())));
+    let inputs: SmallVec<[Option<Value>; 4]> = inputs.iter().map(constant).collect::<Option<_>>()?;
+    let results = instance.apply(&inputs, threads, max_bytes).ok()?;
+    results.iter().map(|result| ops::aligned(result.tensor().ok()?).ok().map(Fact::from)).collect()
+}

@@ -1,0 +1,131 @@
+//! A model that is ready to run, from any number of threads.
+
+use std::num::NonZero;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tensorcell_ir::{Module, Tensor};
+use tensorcell_ops::{Registry, Value, aligned};
+
+use crate::execute::{Frame, Run};
+use crate::plan::Plan;
+use crate::program::Program;
+use crate::{Error, Observer, Pool, Port};
+
+/// How many plans a session keeps. The one that was used longest ago makes room.
+const PLANS: usize = 32;
+/// More threads than this are a mistake.
+const MOST_THREADS: usize = 1024;
+
+/// Settings of a [`Session`].
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Options {
+    /// Threads that one run uses. By default, one per core.
+    pub threads: Option<NonZero<usize>>,
+    /// A bound on a run's arena, and on each value outside it. By default, none.
+    pub max_bytes: Option<usize>,
+}
+
+/// A model with its kernels, weights and plans. It shares no memory with the module that it was made from.
+pub struct Session {
+    program: Program,
+    pool: Pool,
+    max_bytes: usize,
+    /// The most recently used one last.
+    plans: Mutex<Vec<Arc<Plan>>>,
+    idle: Mutex<Vec<Frame>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Session {
+    /// Builds the kernels of a well-formed module, or names every operator that has none.
+    pub fn new(module: &Module, registry: &Registry, options: Options) -> Result<Self, Error> {
+        let threads = options.threads.or_else(|| std::thread::available_parallelism().ok());
+        let pool = Pool::new(threads.map_or(1, NonZero::get).min(MOST_THREADS));
+        let max_bytes = options.max_bytes.unwrap_or(usize::MAX);
+        let program = Program::new(module, registry, &pool, max_bytes)?;
+        Ok(Self { program, pool, max_bytes, plans: Mutex::default(), idle: Mutex::default() })
+    }
+
+    /// The inputs, those with a default included.
+    pub fn inputs(&self) -> &[Port] {
+        &self.program.inputs
+    }
+
+    /// The outputs, in the order in which runs return them.
+    pub fn outputs(&self) -> &[Port] {
+        &self.program.outputs
+    }
+
+    /// Computes every output from named inputs.
+    pub fn run<'a>(&self, inputs: impl IntoIterator<Item = (&'a str, Tensor)>) -> Result<Vec<Tensor>, Error> {
+        self.run_observed(inputs, None)
+    }
+
+    /// Like [`run`](Self::run), with an observer that can time nodes or stop the run between them.
+    pub fn run_observed<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = (&'a str, Tensor)>,
+        observer: Option<&mut Observer<'_>>,
+    ) -> Result<Vec<Tensor>, Error> {
+        let mut frame = lock(&self.idle).pop().unwrap_or_default();
+        frame.values.resize(self.program.slots, None);
+        let given = &mut frame.values[..self.inputs().len()];
+        let results = self.bind(inputs, given).and_then(|()| self.plan(given)).and_then(|plan| {
+            let (program, threads, max_bytes) = (&self.program, &self.pool, self.max_bytes);
+            Run { program, plan: &plan, frame: &mut frame, threads, max_bytes }.finish(observer)
+        });
+        frame.values.clear();
+        lock(&self.idle).push(frame);
+        results?.iter().map(|result| Ok(result.tensor()?.clone())).collect()
+    }
+
+    fn bind<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = (&'a str, Tensor)>,
+        slots: &mut [Option<Value>],
+    ) -> Result<(), Error> {
+        let ports = self.inputs();
+        for (name, tensor) in inputs {
+            let Some(index) = ports.iter().position(|port| port.name == name) else {
+                let required = ports.iter().filter(|port| port.default.is_none());
+                let known = required.map(|port| port.name.to_string()).collect();
+                return Err(Error::UnknownInput { name: name.into(), known });
+            };
+            let (expected, found) = (&ports[index].ty, tensor.ty().into());
+            if !expected.agrees(&found) {
+                let expected = expected.to_string().escape_debug().to_string();
+                return Err(Error::InputType { name: name.into(), expected, found: found.to_string() });
+            }
+            if slots[index].replace(aligned(&tensor)?.into()).is_some() {
+                return Err(Error::RepeatedInput(name.into()));
+            }
+        }
+        let mut missing = Vec::new();
+        for (slot, port) in slots.iter_mut().zip(ports).filter(|(slot, _)| slot.is_none()) {
+            match &port.default {
+                Some(default) => *slot = Some(default.clone().into()),
+                None => missing.push(format!("{:?} ({})", port.name, port.ty.to_string().escape_debug())),
+            }
+        }
+        if missing.is_empty() { Ok(()) } else { Err(Error::MissingInputs(missing)) }
+    }
+
+    fn plan(&self, inputs: &[Option<Value>]) -> Result<Arc<Plan>, Error> {
+        let mut plans = lock(&self.plans);
+        if let Some(index) = plans.iter().rposition(|plan| plan.suits(inputs)) {
+            plans[index..].rotate_left(1);
+            return Ok(plans[plans.len() - 1].clone());
+        }
+        drop(plans);
+        let plan = Arc::new(Plan::new(&self.program, inputs, &self.pool)?);
+        let mut plans = lock(&self.plans);
+        if plans.len() == PLANS {
+            plans.remove(0);
+        }
+        plans.push(plan.clone());
+        Ok(plan)
+    }
+}
