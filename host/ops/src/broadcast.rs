@@ -38,3 +38,10 @@ pub(crate) fn strided_offset(mut index: usize, shape: &[usize], strides: &[usize
     }
     offset
 }
+
+/// Refuses `dims` if they cannot be broadcast to `target` without changing it.
+pub(crate) fn check_broadcasts_to(dims: &[Dim], target: &[Dim]) -> Result<()> {
+    let clash = |(dim, target): (&Dim, &Dim)| dim.known().is_some_and(|size| size != 1) && dim.differs(target);
+    let fits = dims.len() <= target.len() && !dims.iter().rev().zip(target.iter().rev()).any(clash);
+    if fits { Ok(()) } else { Err(invalid!("shape {dims:?} does not broadcast to {target:?}")) }
+}

@@ -5,11 +5,22 @@
 
 mod broadcast;
 mod call;
+mod convert;
+mod elementwise;
 mod error;
 mod instance;
 mod kernel;
+mod lanes;
 mod memory;
+mod movement;
+mod normalize;
+mod number;
+mod reduce;
 mod registry;
+mod shape;
+mod softmax;
+mod strided;
+mod symbolic;
 mod threads;
 
 pub use call::Call;
@@ -22,6 +33,13 @@ pub use threads::{Serial, Threads};
 
 /// Every operator that we ship, family by family.
 fn standard_operators() -> Vec<Operator> {
-    let families: &[fn() -> Vec<Operator>] = &[];
+    let families: &[fn() -> Vec<Operator>] = &[
+        elementwise::operators,
+        movement::operators,
+        normalize::operators,
+        reduce::operators,
+        shape::operators,
+        softmax::operators,
+    ];
     families.iter().flat_map(|family| family()).collect()
 }

@@ -1,0 +1,108 @@
+//! Conversion between element types, for `Cast` and for kernels that compute in a wider type.
+
+use std::ops::Deref;
+
+use half::slice::HalfFloatSliceExt;
+use half::{bf16, f16};
+use tensorcell_ir::{DType, Element};
+
+use crate::error::ensure;
+use crate::lanes::{map_into, typed, typed_mut, vectorized};
+use crate::memory::{Scratch, scratch};
+use crate::number::unsupported;
+use crate::{Output, Result, View};
+
+/// Evaluates `$body` with `$T` as the primitive type that holds `$dtype`.
+macro_rules! with_primitive {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        with_primitive!($dtype, $T, $body; F32 f32, F64 f64, I8 i8, I16 i16, I32 i32, I64 i64,
+            U8 | Bool u8, U16 u16, U32 u32, U64 u64)
+    };
+    ($dtype:expr, $T:ident, $body:expr; $($($variant:ident)|+ $type:ty),*) => {
+        match $dtype {
+            $($(DType::$variant)|+ => {
+                type $T = $type;
+                $body
+            })*
+            other => return Err(unsupported(other)),
+        }
+    };
+}
+
+/// Converts equally many elements. Floats round to nearest, or toward zero into integers; integers wrap.
+pub(crate) fn convert(from: DType, x: &[u8], to: DType, out: &mut [u8]) -> Result<()> {
+    use DType::{BF16, Bool, F16, F32};
+    match (from, to) {
+        _ if from == to => out.copy_from_slice(x),
+        (F16, F32) => typed::<f16>(x).convert_to_f32_slice(typed_mut(out)),
+        (F32, F16) => typed_mut::<f16>(out).convert_from_f32_slice(typed(x)),
+        (BF16, F32) => vectorized!(f32, map_into(typed(x), typed_mut(out), |x: u16| u32::from(x) << 16)),
+        (F32, BF16) => vectorized!(f32, map_into(typed(x), typed_mut(out), bf16::from_f32)),
+        (F16 | BF16, _) | (_, F16 | BF16) => return through_f32(from, x, to, out),
+        (_, Bool) => with_primitive!(from, A => {
+            vectorized!(A, map_into(typed(x), out, |x: A| u8::from(x != A::default())));
+        }),
+        #[allow(clippy::unnecessary_cast, reason = "the macros list every pair of types")]
+        _ => with_primitive!(from, A => with_primitive!(to, O => {
+            vectorized!(O, map_into(typed(x), typed_mut(out), |x: A| x as O));
+        })),
+    }
+    Ok(())
+}
+
+fn through_f32(from: DType, x: &[u8], to: DType, out: &mut [u8]) -> Result<()> {
+    const TILE: usize = 512;
+    let (from_width, to_width, mut tile) = (width(from)?, width(to)?, [0f32; TILE]);
+    for (x, out) in x.chunks(TILE * from_width).zip(out.chunks_mut(TILE * to_width)) {
+        let tile = bytemuck::cast_slice_mut(&mut tile[..x.len() / from_width]);
+        convert(from, x, DType::F32, tile)?;
+        convert(DType::F32, tile, to, out)?;
+    }
+    Ok(())
+}
+
+/// The bytes in one element, for types that take a whole number of them.
+pub(crate) fn width(dtype: DType) -> Result<usize> {
+    if dtype.bits() >= 8 { Ok(dtype.bits() / 8) } else { Err(unsupported(dtype)) }
+}
+
+/// A tensor's elements as `T`.
+pub(crate) enum Converted<'a, T> {
+    InPlace(&'a [T]),
+    Copied(Scratch<T>),
+}
+
+impl<T: Element> Deref for Converted<'_, T> {
+    type Target = [T];
+    fn deref(&self) -> &[T] {
+        match self {
+            Self::InPlace(values) => values,
+            Self::Copied(values) => values,
+        }
+    }
+}
+
+/// The elements as `T`, copied only if they are of another type.
+pub(crate) fn read<T: Element>(x: View<'_>) -> Result<Converted<'_, T>> {
+    if x.dtype == T::DTYPE {
+        return Ok(Converted::InPlace(typed(x.bytes)));
+    }
+    let mut copy = scratch::<T>(x.shape)?;
+    convert(x.dtype, x.bytes, T::DTYPE, bytemuck::cast_slice_mut(&mut copy))?;
+    Ok(Converted::Copied(copy))
+}
+
+/// The one element of the input called `name`, as `T`.
+pub(crate) fn read_scalar<T: Element>(x: View<'_>, name: &str) -> Result<T> {
+    ensure!(x.shape.iter().all(|&size| size == 1), "its {name} must be one value, but has shape {:?}", x.shape);
+    let mut value = T::zeroed();
+    convert(x.dtype, x.bytes, T::DTYPE, bytemuck::bytes_of_mut(&mut value))?;
+    Ok(value)
+}
+
+/// Lets `fill` write an output as `T`, whatever its element type.
+pub(crate) fn write<T: Element>(out: &mut Output<'_>, fill: impl FnOnce(&mut [T]) -> Result<()>) -> Result<()> {
+    let mut wide = (out.dtype != T::DTYPE).then(|| scratch::<T>(out.shape)).transpose()?;
+    fill(wide.as_deref_mut().unwrap_or_else(|| typed_mut(out.bytes)))?;
+    wide.map_or(Ok(()), |wide| convert(T::DTYPE, bytemuck::cast_slice(&wide), out.dtype, out.bytes))
+}

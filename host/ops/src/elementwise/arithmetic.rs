@@ -1,0 +1,198 @@
+//! Arithmetic on two or more operands.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use tensorcell_ir::{DType, Dim, Facts};
+
+use super::engine::{map, zip};
+use super::{Combine, broadcast_fact, broadcasting};
+use crate::call::one;
+use crate::convert::{read, read_scalar, width, write};
+use crate::error::ensure;
+use crate::memory::scratch;
+use crate::number::{Number, with_number, with_real, with_working, working};
+use crate::symbolic::at_least;
+use crate::{Body, Call, Inputs, Kernel, Operator, Output, Result, Threads, View};
+
+pub(super) type Binary = fn([View<'_>; 2], &mut Output<'_>, &dyn Threads) -> Result<()>;
+
+/// A [`Binary`] from a function over each working type `T`.
+macro_rules! each_number {
+    ($T:ident => $function:expr) => {
+        |operands, out, threads| with_number!(out.dtype, $T => zip::<$T, $T, $T>(operands, out, threads, $function))
+    };
+}
+
+const ADD: Binary = each_number!(T => T::plus);
+
+pub(super) fn operators() -> Vec<Operator> {
+    let binary = |name, combine: Combine, run: Binary| {
+        Operator::new(name, 2..=2, broadcasting(None, combine), move |_| kernel(run)).since(7)
+    };
+    let variadic = |name, combine: Combine, run: Binary| {
+        Operator::new(name, 1..=usize::MAX, broadcasting(None, combine), move |call| match call.optional(1) {
+            None => Ok(Body::View.into()),
+            Some(_) => Kernel::dense(move |inputs, outputs, threads| chain(run, inputs, &mut outputs[0], threads)),
+        })
+    };
+    vec![
+        binary("Add", |a, b| Some(a + b), |[a, b], out, threads| add(a, b, out, threads)),
+        binary("Sub", |a, b| Some(a - b), each_number!(T => T::minus)),
+        binary("Mul", |a, b| Some(a * b), each_number!(T => T::times)),
+        binary("Div", quotient, divide),
+        Operator::new("Pow", 2..=2, |call| one(broadcast_fact(call, call.dtype(0))?), |_| kernel(power)).since(7),
+        Operator::new("Mod", 2..=2, broadcasting(None, remainder), modulo).since(10),
+        Operator::new("PRelu", 2..=2, prelu_rule, |_| {
+            kernel(each_number!(T => |x, slope| if x < T::ZERO { x.times(slope) } else { x }))
+        })
+        .since(7),
+        variadic("Max", |a, b| ordered(a, b).map(|[_, high]| high.clone()), each_number!(T => T::larger)),
+        variadic("Min", |a, b| ordered(a, b).map(|[low, _]| low.clone()), each_number!(T => T::smaller)),
+        variadic("Sum", |a, b| Some(a + b), ADD),
+        Operator::new("Mean", 1..=usize::MAX, broadcasting(None, |_, _| None), |_| Kernel::dense(mean)),
+    ]
+}
+
+pub(super) fn kernel(run: Binary) -> Result<Kernel> {
+    Kernel::dense(move |inputs, outputs, threads| run([inputs.get(0)?, inputs.get(1)?], &mut outputs[0], threads))
+}
+
+/// Writes `a + b`, both broadcast to the shape of `out`.
+pub(crate) fn add(a: View<'_>, b: View<'_>, out: &mut Output<'_>, threads: &dyn Threads) -> Result<()> {
+    ADD([a, b], out, threads)
+}
+
+/// Combines the inputs from left to right.
+fn chain(run: Binary, inputs: Inputs<'_>, out: &mut Output<'_>, threads: &dyn Threads) -> Result<()> {
+    let count = inputs.0.iter().flatten().count();
+    let mut spare = scratch::<u8>(&[if count > 2 { out.bytes.len() } else { 0 }])?;
+    let (dtype, shape) = (out.dtype, out.shape);
+    // The two buffers take turns, starting so that the last result lands in the output.
+    let (mut next, mut last) = (&mut *out.bytes, &mut spare[..]);
+    if count % 2 == 1 {
+        (next, last) = (last, next);
+    }
+    for index in 1..count {
+        let left = if index == 1 { inputs.get(0)? } else { View { dtype, shape, bytes: last } };
+        run([left, inputs.get(index)?], &mut Output { dtype, shape, bytes: next }, threads)?;
+        (next, last) = (last, next);
+    }
+    Ok(())
+}
+
+fn mean(inputs: Inputs<'_>, outputs: &mut [Output<'_>], threads: &dyn Threads) -> Result<()> {
+    let (count, shape) = (inputs.0.iter().flatten().count(), outputs[0].shape);
+    with_real!(outputs[0].dtype, T => write::<T>(&mut outputs[0], |mean| {
+        match count {
+            1 => mean.copy_from_slice(&read(inputs.get(0)?)?),
+            _ => {
+                let dtype = <T as tensorcell_ir::Element>::DTYPE;
+                chain(ADD, inputs, &mut Output { dtype, shape, bytes: bytemuck::cast_slice_mut(mean) }, threads)?;
+            }
+        }
+        mean.iter_mut().for_each(|sum| *sum /= count as T);
+        Ok(())
+    }))
+}
+
+/// The smaller and the larger, if the order is the same in every run.
+fn ordered<'a>(a: &'a Dim, b: &'a Dim) -> Option<[&'a Dim; 2]> {
+    if at_least(a, b) { Some([b, a]) } else { at_least(b, a).then_some([a, b]) }
+}
+
+fn quotient(a: &Dim, b: &Dim) -> Option<Dim> {
+    match (a, b) {
+        (Dim::Known(a), Dim::Known(b)) => a.checked_div(*b).map(Dim::Known),
+        (_, &Dim::Known(b @ 1..)) if at_least(a, &Dim::Known(0)) => Some(a.div_floor(b)),
+        _ => a.div_exact(b),
+    }
+}
+
+/// Only for signs under which both kinds of remainder agree.
+fn remainder(a: &Dim, b: &Dim) -> Option<Dim> {
+    (at_least(a, &Dim::Known(0)) && at_least(b, &Dim::Known(1))).then_some(())?;
+    Some(a - &(b * &quotient(a, b)?))
+}
+
+fn check_divisor(divisor: View<'_>) -> Result<()> {
+    let is_zero = |element: &[u8]| element.iter().all(|&byte| byte == 0);
+    let by_zero = divisor.dtype.is_integer() && divisor.bytes.chunks_exact(width(divisor.dtype)?).any(is_zero);
+    ensure!(!by_zero, "it divides an integer by zero");
+    Ok(())
+}
+
+fn divide(operands: [View<'_>; 2], out: &mut Output<'_>, threads: &dyn Threads) -> Result<()> {
+    check_divisor(operands[1])?;
+    with_number!(out.dtype, T => zip(operands, out, threads, T::over))
+}
+
+fn modulo(call: &Call<'_>) -> Result<Kernel> {
+    fn floored<T: Number>(a: T, b: T) -> T {
+        match a.remainder(b) {
+            rest if rest == T::ZERO => {
+                if b < T::ZERO {
+                    T::ZERO.negated()
+                } else {
+                    T::ZERO
+                }
+            }
+            rest if (rest < T::ZERO) != (b < T::ZERO) => rest.plus(b),
+            rest => rest,
+        }
+    }
+    let truncated = call.flag("fmod", false)?;
+    Kernel::dense(move |inputs, outputs, threads| {
+        let (operands, out) = ([inputs.get(0)?, inputs.get(1)?], &mut outputs[0]);
+        check_divisor(operands[1])?;
+        with_number!(out.dtype, T => {
+            zip(operands, out, threads, |a: T, b: T| if truncated { a.remainder(b) } else { floored(a, b) })
+        })
+    })
+}
+
+fn power([base, exponent]: [View<'_>; 2], out: &mut Output<'_>, threads: &dyn Threads) -> Result<()> {
+    if base.dtype.is_integer() && exponent.dtype.is_integer() {
+        let by_zero = AtomicBool::new(false);
+        with_working!(out.dtype, [i32, i64], T => zip([base, exponent], out, threads, |base: T, exponent: i64| {
+            if base == 0 && exponent < 0 {
+                by_zero.store(true, Relaxed);
+            }
+            integer_power(base, exponent)
+        }))?;
+        ensure!(!by_zero.into_inner(), "it raises the integer zero to a negative power");
+        return Ok(());
+    }
+    if working(base.dtype) != DType::F32 {
+        return zip([base, exponent], out, threads, f64::powf);
+    }
+    let fixed = exponent.shape.iter().all(|&size| size == 1).then(|| read_scalar::<f64>(exponent, "exponent"));
+    match fixed.transpose()? {
+        Some(2.0) => map(base, out, threads, |x: f32| x * x),
+        Some(3.0) => map(base, out, threads, |x: f32| x * x * x),
+        Some(0.5) => map(base, out, threads, |x: f32| if x == f32::NEG_INFINITY { -x } else { x.sqrt() + 0.0 }),
+        Some(-1.0) => map(base, out, threads, f32::recip),
+        _ if working(exponent.dtype) == DType::F32 => zip([base, exponent], out, threads, f32::powf),
+        _ => zip([base, exponent], out, threads, f64::powf),
+    }
+}
+
+/// Wraps on overflow, and rounds negative powers toward zero.
+fn integer_power<T: Number>(mut base: T, exponent: i64) -> T {
+    if exponent < 0 && base.magnitude() != T::ONE {
+        return T::ZERO;
+    }
+    let (mut result, mut bits) = (T::ONE, exponent.unsigned_abs());
+    while bits > 0 {
+        result = if bits & 1 == 1 { result.times(base) } else { result };
+        (base, bits) = (base.times(base), bits >> 1);
+    }
+    result
+}
+
+fn prelu_rule(call: &Call<'_>) -> Result<Facts> {
+    let dtype = call.common_dtype([0, 1])?;
+    if let (Some(x), Some(slope)) = (call.input(0).dims(), call.input(1).dims()) {
+        crate::broadcast::check_broadcasts_to(slope, x)?;
+    }
+    one(crate::symbolic::shaped_like(dtype, call.input(0)))
+}

@@ -1,0 +1,164 @@
+//! Comparisons, operators on booleans and bits, and `Where`.
+
+use bytemuck::Pod;
+use tensorcell_ir::{DType, Dim, Facts};
+
+use super::arithmetic::{Binary, kernel};
+use super::engine::{Loop, map, zip};
+use super::{Combine, broadcast_elements, broadcast_fact, broadcasting};
+use crate::call::one;
+use crate::error::{ensure, invalid};
+use crate::lanes::{typed, typed_mut, vectorized};
+use crate::number::{unsupported, with_number, with_working};
+use crate::symbolic::{at_least, follow, shaped_like};
+use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads};
+
+/// A [`Binary`] that compares two numbers.
+macro_rules! compare {
+    ($operator:tt) => {
+        |operands, out, threads| {
+            with_number!(operands[0].dtype, T => zip(operands, out, threads, |a: T, b: T| u8::from(a $operator b)))
+        }
+    };
+}
+
+/// A [`Binary`] on the bits of booleans or integers.
+macro_rules! bitwise {
+    ($operator:tt) => {
+        |operands, out, threads| match out.dtype {
+            DType::Bool | DType::U8 => zip(operands, out, threads, |a: u8, b: u8| a $operator b),
+            dtype => with_working!(dtype, [i32, i64, u64], T => zip(operands, out, threads, |a: T, b: T| a $operator b)),
+        }
+    };
+}
+
+const GREATER: Binary = compare!(>);
+const GREATER_OR_EQUAL: Binary = compare!(>=);
+const AND: Binary = bitwise!(&);
+const OR: Binary = bitwise!(|);
+const XOR: Binary = bitwise!(^);
+
+pub(super) fn operators() -> Vec<Operator> {
+    let comparison = |name, combine: Combine, run: Binary| {
+        Operator::new(name, 2..=2, broadcasting(Some(DType::Bool), combine), move |_| kernel(run)).since(7)
+    };
+    let bits = |name, combine: Combine, run: Binary| {
+        Operator::new(name, 2..=2, broadcasting(None, combine), move |_| kernel(run)).since(7)
+    };
+    let not = |_: &Call<'_>| {
+        Kernel::dense(|inputs, outputs, threads| match (inputs.get(0)?, &mut outputs[0]) {
+            (x, out) if x.dtype == DType::Bool => map(x, out, threads, |x: u8| u8::from(x == 0)),
+            (x, out) => with_working!(x.dtype, [i32, i64, u64], T => map(x, out, threads, |x: T| !x)),
+        })
+    };
+    let and: Combine = |a, b| Some(Dim::Known(a.known()? & b.known()?));
+    let or: Combine = |a, b| Some(Dim::Known(a.known()? | b.known()?));
+    let xor: Combine = |a, b| Some(Dim::Known(a.known()? ^ b.known()?));
+    vec![
+        comparison("Equal", |a, b| equal(a, b).map(truth), compare!(==)),
+        comparison("Greater", |a, b| greater(a, b).map(truth), GREATER),
+        comparison("Less", |a, b| greater(b, a).map(truth), |[a, b], out, threads| GREATER([b, a], out, threads)),
+        comparison("GreaterOrEqual", |a, b| greater(b, a).map(|less| truth(!less)), GREATER_OR_EQUAL),
+        comparison(
+            "LessOrEqual",
+            |a, b| greater(a, b).map(|greater| truth(!greater)),
+            |[a, b], out, threads| GREATER_OR_EQUAL([b, a], out, threads),
+        ),
+        bits("And", and, AND),
+        bits("Or", or, OR),
+        bits("Xor", xor, XOR),
+        bits("BitwiseAnd", and, AND),
+        bits("BitwiseOr", or, OR),
+        bits("BitwiseXor", xor, XOR),
+        Operator::new("Not", 1..=1, not_rule, not),
+        Operator::new("BitwiseNot", 1..=1, |call| one(call.input(0).ty.clone()), not),
+        Operator::new("BitShift", 2..=2, broadcasting(None, |_, _| None), shift),
+        Operator::new("Where", 3..=3, where_rule, |_| Kernel::dense(choose)),
+    ]
+}
+
+fn truth(holds: bool) -> Dim {
+    Dim::Known(holds.into())
+}
+
+/// Whether `a > b`, if the answer is the same in every run.
+fn greater(a: &Dim, b: &Dim) -> Option<bool> {
+    if at_least(b, a) { Some(false) } else { at_least(a, &(b + 1)).then_some(true) }
+}
+
+pub(super) fn equal(a: &Dim, b: &Dim) -> Option<bool> {
+    if a.same(b) { Some(true) } else { (greater(a, b) == Some(true) || greater(b, a) == Some(true)).then_some(false) }
+}
+
+fn require_bool(call: &Call<'_>) -> Result<()> {
+    let dtype = call.dtype(0);
+    ensure!(matches!(dtype, DType::Bool | DType::Undefined), "its input 0 must hold booleans, not {dtype}");
+    Ok(())
+}
+
+fn not_rule(call: &Call<'_>) -> Result<Facts> {
+    require_bool(call)?;
+    let flipped = |element: &Dim| &Dim::Known(1) - element;
+    one(follow(shaped_like(DType::Bool, call.input(0)), |_| {
+        Some(call.input(0).elements()?.iter().map(flipped).collect())
+    }))
+}
+
+fn shift(call: &Call<'_>) -> Result<Kernel> {
+    let left = match call.string("direction")? {
+        Some("LEFT") => true,
+        Some("RIGHT") => false,
+        _ => return Err(invalid!("its direction must be LEFT or RIGHT")),
+    };
+    Kernel::dense(move |inputs, outputs, threads| {
+        let (operands, out) = ([inputs.get(0)?, inputs.get(1)?], &mut outputs[0]);
+        with_working!(out.dtype, [i32, i64, u64], T => zip(operands, out, threads, |x: T, amount: T| {
+            let amount = u32::try_from(amount).unwrap_or(u32::MAX);
+            if left { x.unbounded_shl(amount) } else { x.unbounded_shr(amount) }
+        }))
+    })
+}
+
+fn where_rule(call: &Call<'_>) -> Result<Facts> {
+    require_bool(call)?;
+    one(follow(broadcast_fact(call, call.common_dtype([1, 2])?)?, |shape| {
+        let [condition, yes, no] = [0, 1, 2].map(|index| broadcast_elements(call.input(index), shape));
+        let choose = |((condition, yes), no): ((Dim, Dim), Dim)| match condition {
+            Dim::Known(0) => no,
+            Dim::Known(_) => yes,
+            _ => {
+                if yes == no {
+                    yes
+                } else {
+                    Dim::Unknown
+                }
+            }
+        };
+        Some(condition?.into_iter().zip(yes?).zip(no?).map(choose).collect())
+    }))
+}
+
+fn choose(inputs: Inputs<'_>, outputs: &mut [Output<'_>], threads: &dyn Threads) -> Result<()> {
+    fn row<T: Pod>([condition, yes, no]: [&[u8]; 3], out: &mut [u8]) {
+        let (yes, no, out) = (typed::<T>(yes), typed::<T>(no), typed_mut::<T>(out));
+        vectorized!(f32, {
+            for (((out, &condition), &yes), &no) in out.iter_mut().zip(condition).zip(yes).zip(no) {
+                *out = std::hint::select_unpredictable(condition != 0, yes, no);
+            }
+        });
+    }
+    let dtype = outputs[0].dtype;
+    let row: fn([&[u8]; 3], &mut [u8]) = match dtype.bits() {
+        8 => row::<u8>,
+        16 => row::<u16>,
+        32 => row::<u32>,
+        64 => row::<u64>,
+        _ => return Err(unsupported(dtype)),
+    };
+    let operands = [inputs.get(0)?, inputs.get(1)?, inputs.get(2)?];
+    Loop { reads: [DType::Bool, dtype, dtype], writes: dtype, cost: 1, row: &row }.run(
+        operands,
+        &mut outputs[0],
+        threads,
+    )
+}

@@ -1,0 +1,308 @@
+//! Functions of one element: mathematics, activations and tests.
+
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+
+use rten_simd::ops::{BitOps, NumOps};
+use rten_simd::{Isa, SimdUnaryOp};
+use rten_vecmath as vecmath;
+use tensorcell_ir::{DType, Dim, Facts};
+
+use super::engine::{map, map_slices};
+use crate::call::one;
+use crate::convert::read_scalar;
+use crate::error::{ensure, invalid};
+use crate::lanes::{as_uninit, map_into, vectorized};
+use crate::number::{Number, unsupported, with_number, with_real, working};
+use crate::symbolic::{follow, shaped_like};
+use crate::{Call, Kernel, Operator, Result};
+
+/// A function of floats with up to two parameters: on slices of `f32`, and on one `f64`.
+#[derive(Clone, Copy)]
+struct Function {
+    single: fn(&[f32], &mut [f32], [f32; 2]),
+    double: fn(f64, [f64; 2]) -> f64,
+    /// The time for one element, where an addition takes 1.
+    cost: usize,
+}
+
+/// A [`Function`] from one formula for both types, or from a vector routine and a formula for `f64`.
+macro_rules! function {
+    (|$x:ident $(, $parameters:pat_param)?| $formula:expr) => {
+        Function {
+            single: |x, out, _parameters| {
+                $(let $parameters = _parameters;)?
+                vectorized!(f32, map_into(x, out, move |$x: f32| $formula))
+            },
+            double: |$x, _parameters| {
+                $(let $parameters = _parameters;)?
+                $formula
+            },
+            cost: 1,
+        }
+    };
+    (|$x:ident $(, $parameters:pat_param)?| $formula:expr, $routine:expr) => {
+        Function {
+            single: |x, out, _parameters| {
+                $(let $parameters = _parameters;)?
+                // SAFETY: the routine writes only results.
+                $routine.map(x, unsafe { as_uninit(out) });
+            },
+            double: |$x, _parameters| {
+                $(let $parameters = _parameters;)?
+                $formula
+            },
+            cost: 3,
+        }
+    };
+}
+
+/// A kernel constructor from a formula over each working type `T`.
+macro_rules! each_number {
+    ($T:ident => $function:expr) => {
+        |_| {
+            Kernel::dense(|inputs, outputs, threads| {
+                with_number!(outputs[0].dtype, $T => map::<$T, $T>(inputs.get(0)?, &mut outputs[0], threads, $function))
+            })
+        }
+    };
+}
+
+pub(super) fn operators() -> Vec<Operator> {
+    let plain = |name, function| real(name, &[], function);
+    let slow = |name, function| real(name, &[], Function { cost: 16, ..function });
+    let test = |call: &Call<'_>| one(shaped_like(DType::Bool, call.input(0)));
+    vec![
+        Operator::new("Abs", 1..=1, same_type, each_number!(T => T::magnitude)),
+        Operator::new("Neg", 1..=1, neg_rule, each_number!(T => T::negated)),
+        Operator::new("Relu", 1..=1, same_type, each_number!(T => |x| if x < T::ZERO { T::ZERO } else { x })),
+        Operator::new("Sign", 1..=1, same_type, each_number!(T => sign)),
+        Operator::new("Clip", 1..=3, clip_rule, clip).since(6),
+        Operator::new("IsNaN", 1..=1, test, is_nan),
+        Operator::new("IsInf", 1..=1, test, is_inf),
+        Operator::new("Gelu", 1..=1, same_type, gelu),
+        plain("Ceil", function!(|x| x.ceil())),
+        plain("Floor", function!(|x| x.floor())),
+        plain("Round", function!(|x| x.round_ties_even())),
+        plain("Reciprocal", function!(|x| 1.0 / x)),
+        plain("Sqrt", function!(|x| x.sqrt())),
+        plain("Exp", function!(|x| x.exp(), vecmath::Exp {})),
+        plain("Log", function!(|x| x.ln(), vecmath::Ln {})),
+        plain("Log1p", function!(|x| x.ln_1p(), vecmath::Ln1p {})),
+        plain("Erf", function!(|x| erf(x), Erf)),
+        plain("Sin", function!(|x| x.sin(), vecmath::Sin::new())),
+        plain("Cos", function!(|x| x.cos(), vecmath::Cos::new())),
+        plain("Tanh", function!(|x| x.tanh(), Tanh)),
+        slow("Expm1", function!(|x| x.exp_m1())),
+        slow("Tan", function!(|x| x.tan())),
+        slow("Asin", function!(|x| x.asin())),
+        slow("Acos", function!(|x| x.acos())),
+        slow("Atan", function!(|x| x.atan())),
+        slow("Sinh", function!(|x| x.sinh())),
+        slow("Cosh", function!(|x| x.cosh())),
+        slow("Asinh", function!(|x| x.asinh())),
+        slow("Acosh", function!(|x| x.acosh())),
+        slow("Atanh", function!(|x| x.atanh())),
+        plain("Sigmoid", function!(|x| 1.0 / (1.0 + (-x).exp()), vecmath::Sigmoid {})),
+        plain("Softplus", function!(|x| softplus(x), vecmath::Softplus {})),
+        plain("Softsign", function!(|x| x / (1.0 + x.abs()))),
+        plain("Mish", function!(|x| x * softplus(x).tanh(), Mish)),
+        plain("HardSwish", function!(|x| x * (x * (1.0 / 6.0) + 0.5).clamp(0.0, 1.0))),
+        real("HardSigmoid", &[("alpha", 0.2), ("beta", 0.5)], function!(|x, [a, b]| (a * x + b).clamp(0.0, 1.0))),
+        real("LeakyRelu", &[("alpha", 0.01)], function!(|x, [a, _]| if x < 0.0 { a * x } else { x })),
+        real("ThresholdedRelu", &[("alpha", 1.0)], function!(|x, [a, _]| if x > a { x } else { 0.0 })),
+        real(
+            "Swish",
+            &[("alpha", 1.0)],
+            function!(|x, [a, _]| x / (1.0 + (-a * x).exp()), vecmath::Swish { alpha: a }),
+        ),
+        real("Elu", &[("alpha", 1.0)], function!(|x, [a, _]| elu(x, [1.0, a, 1.0]), Elu([1.0, a, 1.0]))),
+        real("Celu", &[("alpha", 1.0)], function!(|x, [a, _]| elu(x, [1.0, a, 1.0 / a]), Elu([1.0, a, 1.0 / a]))),
+        real(
+            "Selu",
+            &[("alpha", 1.673_263_2), ("gamma", 1.050_701)],
+            function!(|x, [a, g]| elu(x, [g, g * a, 1.0]), Elu([g, g * a, 1.0])),
+        )
+        .since(6),
+        real(
+            "Shrink",
+            &[("bias", 0.0), ("lambd", 0.5)],
+            function!(|x, [b, l]| if x < -l {
+                x + b
+            } else if x > l {
+                x - b
+            } else {
+                0.0
+            }),
+        ),
+    ]
+}
+
+fn same_type(call: &Call<'_>) -> Result<Facts> {
+    one(shaped_like(call.dtype(0), call.input(0)))
+}
+
+fn neg_rule(call: &Call<'_>) -> Result<Facts> {
+    let x = call.input(0);
+    one(follow(shaped_like(x.dtype(), x), |_| Some(x.elements()?.iter().map(|element| element * -1).collect())))
+}
+
+/// An operator on floats, with the names and defaults of its parameters.
+fn real(name: &str, attributes: &'static [(&str, f32)], function: Function) -> Operator {
+    Operator::new(name, 1..=1, same_type, move |call| {
+        let mut parameters = [0.0; 2];
+        for (parameter, &(name, default)) in parameters.iter_mut().zip(attributes) {
+            *parameter = call.float(name)?.unwrap_or(default);
+        }
+        real_kernel(function, parameters)
+    })
+}
+
+fn real_kernel(Function { single, double, cost }: Function, parameters: [f32; 2]) -> Result<Kernel> {
+    Kernel::dense(move |inputs, outputs, threads| {
+        let (x, out) = (inputs.get(0)?, &mut outputs[0]);
+        match working(x.dtype) {
+            DType::F32 => map_slices(x, out, threads, cost, |x, out| single(x, out, parameters)),
+            DType::F64 => {
+                map_slices(x, out, threads, 16, |x, out| map_into(x, out, |x| double(x, parameters.map(f64::from))))
+            }
+            _ => Err(unsupported(x.dtype)),
+        }
+    })
+}
+
+fn gelu(call: &Call<'_>) -> Result<Kernel> {
+    let function = match call.string("approximate")?.unwrap_or("none") {
+        "none" => function!(|x| 0.5 * x * (1.0 + erf(x * FRAC_1_SQRT_2)), vecmath::Gelu {}),
+        "tanh" => function!(
+            |x| 0.5 * x * (1.0 + (FRAC_2_SQRT_PI * FRAC_1_SQRT_2 * (x + 0.044715 * x * x * x)).tanh()),
+            vecmath::ApproxGelu {}
+        ),
+        other => return Err(invalid!("its approximate must be none or tanh, not {other:?}")),
+    };
+    real_kernel(function, [0.0; 2])
+}
+
+fn clip_rule(call: &Call<'_>) -> Result<Facts> {
+    let bounds_are_inputs = call.optional(1).or(call.optional(2)).is_some();
+    ensure!(call.version >= 11 || !bounds_are_inputs, "before opset 11, min and max are attributes");
+    let bounds_are_attributes = call.attributes.get("min").or(call.attributes.get("max")).is_some();
+    ensure!(call.version < 11 || !bounds_are_attributes, "from opset 11 on, min and max are inputs");
+    for bound in (1..3).filter_map(|index| call.input(index).dims()) {
+        ensure!(!bound.iter().any(|dim| dim.differs(&Dim::Known(1))), "a bound must be one value, not {bound:?}");
+    }
+    one(shaped_like(call.common_dtype(0..3)?, call.input(0)))
+}
+
+fn clip(call: &Call<'_>) -> Result<Kernel> {
+    let attributes = [call.float("min")?.unwrap_or(f32::MIN), call.float("max")?.unwrap_or(f32::MAX)];
+    let attributes = (call.version < 11).then_some(attributes);
+    Kernel::dense(move |inputs, outputs, threads| {
+        with_number!(outputs[0].dtype, T => {
+            let [low, high] = attributes.map_or([T::LOWEST, T::HIGHEST], |bounds| bounds.map(|b| T::from_f64(b.into())));
+            let low = inputs.optional(1).map_or(Ok(low), |min| read_scalar(min, "min"))?;
+            let high = inputs.optional(2).map_or(Ok(high), |max| read_scalar(max, "max"))?;
+            map(inputs.get(0)?, &mut outputs[0], threads, move |x: T| {
+                let x = if x < low { low } else { x };
+                if x > high { high } else { x }
+            })
+        })
+    })
+}
+
+fn is_nan(_: &Call<'_>) -> Result<Kernel> {
+    Kernel::dense(|inputs, outputs, threads| {
+        let x = inputs.get(0)?;
+        with_real!(x.dtype, T => map(x, &mut outputs[0], threads, |x: T| u8::from(x.is_nan())))
+    })
+}
+
+fn is_inf(call: &Call<'_>) -> Result<Kernel> {
+    let (negative, positive) = (call.flag("detect_negative", true)?, call.flag("detect_positive", true)?);
+    Kernel::dense(move |inputs, outputs, threads| {
+        let x = inputs.get(0)?;
+        with_real!(x.dtype, T => map(x, &mut outputs[0], threads, move |x: T| {
+            u8::from(negative & (x == T::LOWEST) | positive & (x == T::HIGHEST))
+        }))
+    })
+}
+
+#[inline(always)]
+fn sign<T: Number>(x: T) -> T {
+    if x > T::ZERO {
+        T::ONE
+    } else if x < T::ZERO {
+        T::ONE.negated()
+    } else {
+        x.magnitude()
+    }
+}
+
+fn softplus(x: f64) -> f64 {
+    x.max(0.0) + (-x.abs()).exp().ln_1p()
+}
+
+/// `slope * x` above zero, and `depth * (exp(rate * x) - 1)` below.
+fn elu(x: f64, [slope, depth, rate]: [f64; 3]) -> f64 {
+    if x < 0.0 { depth * (rate * x).exp_m1() } else { slope * x }
+}
+
+/// By a series whose terms all have one sign, so that nothing cancels.
+fn erf(x: f64) -> f64 {
+    if x.abs() > 6.0 {
+        return x.signum();
+    }
+    let (mut term, mut sum, mut odd) = (x, x, 1.0);
+    while term.abs() > sum.abs() * f64::EPSILON {
+        odd += 2.0;
+        term *= 2.0 * x * x / odd;
+        sum += term;
+    }
+    (FRAC_2_SQRT_PI * (-x * x).exp() * sum).clamp(-1.0, 1.0)
+}
+
+/// The library's routine has a small absolute error, which is a large relative one near zero. There, this
+/// uses Taylor's series.
+struct Erf;
+
+impl SimdUnaryOp<f32> for Erf {
+    #[inline(always)]
+    fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
+        let (ops, first) = (isa.f32(), FRAC_2_SQRT_PI as f32);
+        let square = ops.mul(x, x);
+        let terms = [ops.splat(first / -3.0), ops.splat(first / 10.0), ops.splat(first / -42.0)];
+        let series = ops.mul(x, ops.add(ops.splat(first), ops.poly_eval(square, &terms)));
+        ops.select(series, vecmath::Erf::apply(isa, x), ops.lt(square, ops.splat(0.0625)))
+    }
+}
+
+/// The library's routine, except that zero keeps its sign.
+struct Tanh;
+
+impl SimdUnaryOp<f32> for Tanh {
+    #[inline(always)]
+    fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
+        let ops = isa.f32();
+        ops.select(x, vecmath::Tanh::apply(isa, x), ops.eq(x, ops.zero()))
+    }
+}
+
+struct Mish;
+
+impl SimdUnaryOp<f32> for Mish {
+    #[inline(always)]
+    fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
+        isa.f32().mul(x, Tanh.eval(isa, vecmath::Softplus {}.eval(isa, x)))
+    }
+}
+
+/// See [`elu`].
+struct Elu([f32; 3]);
+
+impl SimdUnaryOp<f32> for Elu {
+    #[inline(always)]
+    fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
+        let (ops, [slope, depth, rate]) = (isa.f32(), self.0);
+        let below = ops.sub(vecmath::Exp::apply(isa, ops.mul(x, ops.splat(rate))), ops.one());
+        ops.select(ops.mul(below, ops.splat(depth)), ops.mul(x, ops.splat(slope)), ops.lt(x, ops.zero()))
+    }
+}

@@ -1,0 +1,158 @@
+//! `Concat` and `Split`.
+
+use tensorcell_ir::{Dim, Dims, Fact, Facts};
+
+use crate::call::{axis_index, one};
+use crate::convert::width;
+use crate::error::{ensure, invalid};
+use crate::strided::{Walk, with_width};
+use crate::symbolic::{List, around, check_sizes, elements, follow};
+use crate::{Call, Error, Kernel, Operator, Result};
+
+pub(super) fn operators() -> Vec<Operator> {
+    vec![
+        Operator::new("Concat", 1..=usize::MAX, concat_rule, concat).since(4),
+        Operator::new("Split", 1..=2, split_rule, split).since(2).outputs(usize::MAX),
+    ]
+}
+
+fn concat_axis(call: &Call<'_>) -> Result<i64> {
+    call.int("axis")?.ok_or_else(|| invalid!("it needs the attribute axis"))
+}
+
+fn concat_rule(call: &Call<'_>) -> Result<Facts> {
+    let (dtype, parts) = (call.common_dtype(0..call.inputs.len())?, || call.inputs.iter().flatten());
+    let first = parts().find_map(|part| part.dims()).ok_or(Error::Unranked)?;
+    let (axis, mut dims) = (axis_index(concat_axis(call)?, first.len())?, Dims::from(first));
+    dims[axis] = Dim::Known(0);
+    for part in parts() {
+        dims[axis] = &dims[axis] + part.dims().and_then(|part| part.get(axis)).unwrap_or(&Dim::Unknown);
+        let Some(part) = part.dims() else { continue };
+        let mismatch = || invalid!("shapes {first:?} and {part:?} cannot be joined along axis {axis}");
+        if part.len() != dims.len() {
+            return Err(mismatch());
+        }
+        for (_, (dim, size)) in dims.iter_mut().zip(part).enumerate().filter(|&(other, _)| other != axis) {
+            if dim.differs(size) {
+                return Err(mismatch());
+            }
+            if size.known().is_some() || *dim == Dim::Unknown {
+                *dim = size.clone();
+            }
+        }
+    }
+    one(follow(Fact::tensor(dtype, dims), |shape| {
+        let (rows, parts) = (around(shape, axis)[0], parts().map(|part| elements(part)).collect::<Option<Vec<_>>>()?);
+        let row =
+            |row| parts.iter().flat_map(move |part| part[row * (part.len() / rows)..][..part.len() / rows].to_vec());
+        Some((0..if shape.contains(&0) { 0 } else { rows }).flat_map(row).collect())
+    }))
+}
+
+fn concat(call: &Call<'_>) -> Result<Kernel> {
+    /// Rows are written part by part, in blocks of about this many bytes, which stay in the cache meanwhile.
+    const BLOCK: usize = 16 << 10;
+    let axis = concat_axis(call)?;
+    Kernel::dense(move |inputs, outputs, threads| {
+        let out = &mut outputs[0];
+        let (width, [rows, ..]) = (width(out.dtype)?, around(out.shape, axis_index(axis, out.shape.len())?));
+        let parts = || inputs.0.iter().flatten().map(|part| part.bytes).filter(|part| !part.is_empty());
+        if rows == 1 {
+            return threads.rows(out.bytes, width, 1, |first, mut out| {
+                let mut skip = first * width;
+                for part in parts() {
+                    let rest = part.get(skip..).unwrap_or_default();
+                    let (piece, after) = out.split_at_mut(rest.len().min(out.len()));
+                    piece.copy_from_slice(&rest[..piece.len()]);
+                    (skip, out) = (skip.saturating_sub(part.len()), after);
+                }
+                Ok(())
+            });
+        }
+        let row = out.bytes.len() / rows;
+        let block = (BLOCK / row).max(1);
+        threads.rows(out.bytes, row, row / width, |first, out| {
+            for (number, out) in out.chunks_mut(block * row).enumerate() {
+                let mut column = 0;
+                for part in parts() {
+                    let len = part.len() / rows;
+                    place_rows(&part[(first + number * block) * len..], len, &mut out[column..], row);
+                    column += len;
+                }
+            }
+            Ok(())
+        })
+    })
+}
+
+/// Copies rows of `len` bytes to every `step` bytes of `out`.
+fn place_rows(x: &[u8], len: usize, out: &mut [u8], step: usize) {
+    #[inline(always)]
+    fn place(x: &[u8], len: usize, out: &mut [u8], step: usize) {
+        out.chunks_mut(step).zip(x.chunks_exact(len)).for_each(|(out, row)| out[..len].copy_from_slice(row));
+    }
+    // A fixed length turns each copy into one move.
+    if len <= 16 && len.is_power_of_two() {
+        with_width!(len, W => place(x, W, out, step))
+    } else {
+        place(x, len, out, step)
+    }
+}
+
+fn split_sizes(call: &Call<'_>, total: &Dim) -> Result<Vec<Dim>> {
+    let count = call.outputs as i64;
+    let sizes = match (call.moved_list("split", 1, 13)?, call.int("num_outputs")?) {
+        (List::Given(sizes), _) if !sizes.is_empty() => sizes,
+        (List::Unknown, _) => vec![Dim::Unknown; call.outputs],
+        (_, None) => vec![total.div_floor(count); call.outputs],
+        (_, Some(declared)) => {
+            ensure!(declared == count, "its num_outputs is {declared}, but it has {count} outputs");
+            let mut sizes = vec![(total + (count - 1)).div_floor(count); call.outputs];
+            sizes[call.outputs - 1] = total - &(&sizes[0] * (count - 1));
+            sizes
+        }
+    };
+    check_sizes(&sizes)?;
+    let sum = sizes.iter().fold(Dim::Known(0), |sum, size| &sum + size);
+    let overflows = sum == Dim::Unknown && sizes.iter().all(|size| size.known().is_some());
+    let fits = sizes.len() == call.outputs && !overflows && !sum.differs(total);
+    ensure!(fits, "size {total} cannot be split into {count} parts of sizes {sizes:?}");
+    Ok(sizes)
+}
+
+/// The part of `shape` that has `size` places along `axis`, from `start` on.
+fn part(shape: &[usize], axis: usize, start: usize, size: usize) -> Walk<1> {
+    let [rows, total, inner] = around(shape, axis);
+    Walk::new([(rows, [(total * inner) as isize]), (size * inner, [1])], [(start * inner) as isize])
+}
+
+fn split_rule(call: &Call<'_>) -> Result<Facts> {
+    let (x, dims) = (call.input(0), call.dims(0)?);
+    let (axis, mut start) = (axis_index(call.int("axis")?.unwrap_or(0), dims.len())?, Dim::Known(0));
+    let output = |size: Dim| {
+        let mut dims = Dims::from(dims);
+        let end = &start + &size;
+        let start = std::mem::replace(&mut start, end);
+        dims[axis] = size;
+        follow(Fact::tensor(x.dtype(), dims), |shape| {
+            let (whole, start) = (x.shape()?, start.known()? as usize);
+            (start.checked_add(shape[axis])? <= whole[axis]).then_some(())?;
+            let elements = x.elements()?;
+            Some(part(&whole, axis, start, shape[axis]).pick(&elements, shape.iter().product()))
+        })
+    };
+    Ok(split_sizes(call, &dims[axis])?.into_iter().map(output).collect())
+}
+
+fn split(call: &Call<'_>) -> Result<Kernel> {
+    let axis = call.int("axis")?.unwrap_or(0);
+    Kernel::dense(move |inputs, outputs, threads| {
+        let x = inputs.get(0)?;
+        let (axis, mut start) = (axis_index(axis, x.shape.len())?, 0);
+        for out in outputs {
+            part(x.shape, axis, start, out.shape[axis]).copy(x, out.bytes, threads)?;
+            start += out.shape[axis];
+        }
+        Ok(())
+    })
+}

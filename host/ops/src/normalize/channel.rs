@@ -1,0 +1,141 @@
+//! Normalisations with a scale and a bias for each channel: by batch, by instance and by group.
+
+use tensorcell_ir::{Dim, Facts};
+
+use super::{epsilon, moments};
+use crate::call::one;
+use crate::convert::{read, write};
+use crate::error::{ensure, invalid};
+use crate::lanes::{map_into, vectorized};
+use crate::memory::scratch;
+use crate::number::{Number, Real, with_real};
+use crate::symbolic::shaped_like;
+use crate::{Call, Error, Inputs, Kernel, Operator, Result, Threads};
+
+pub(super) fn operators() -> Vec<Operator> {
+    let instance_rule = |call: &Call<'_>| rule(call, channels(call)?);
+    vec![
+        Operator::new("BatchNormalization", 5..=5, batch_rule, batch).since(7).outputs(5),
+        Operator::new("InstanceNormalization", 3..=3, instance_rule, |call| grouped(call, None)),
+        Operator::new("GroupNormalization", 3..=3, group_rule, |call| grouped(call, Some(groups(call)? as usize))),
+    ]
+}
+
+fn channels<'a>(call: &Call<'a>) -> Result<&'a [Dim]> {
+    call.dims(0)?.get(1..2).ok_or_else(|| invalid!("its input, {}, has no axis of channels", call.input(0).ty))
+}
+
+/// The input's type, once every other input is seen to have the shape `expected`.
+fn rule(call: &Call<'_>, expected: &[Dim]) -> Result<Facts> {
+    for (index, dims) in (1..call.inputs.len()).filter_map(|index| Some((index, call.input(index).dims()?))) {
+        let fits = dims.len() == expected.len() && !dims.iter().zip(expected).any(|(a, b)| a.differs(b));
+        ensure!(fits, "its input {index} must have shape {expected:?}, not {dims:?}");
+    }
+    one(shaped_like(call.dtype(0), call.input(0)))
+}
+
+/// Before opset 9, statistics could be kept for each place in a sample rather than for each channel.
+fn is_spatial(call: &Call<'_>) -> Result<bool> {
+    Ok(call.version >= 9 || call.flag("spatial", true)?)
+}
+
+fn batch_rule(call: &Call<'_>) -> Result<Facts> {
+    let mut facts = match call.input(0).dims() {
+        None => one(shaped_like(call.dtype(0), call.input(0))),
+        Some([_]) => rule(call, &[Dim::Known(1)]),
+        Some([_, sample @ ..]) if !is_spatial(call)? => rule(call, sample),
+        Some(_) => rule(call, channels(call)?),
+    }?;
+    facts.extend((1..call.outputs).map(|_| shaped_like(call.dtype(3), call.input(3))));
+    Ok(facts)
+}
+
+fn batch(call: &Call<'_>) -> Result<Kernel> {
+    if call.outputs > 1 || call.flag("training_mode", false)? {
+        return Err(Error::Unsupported("training mode".into()));
+    }
+    let epsilon = epsilon(call)?;
+    Kernel::dense(move |inputs, outputs, threads| {
+        with_real!(outputs[0].dtype, T => {
+            write(&mut outputs[0], |out| by_batch(inputs, T::from_f64(epsilon), out, threads))
+        })
+    })
+}
+
+fn by_batch<T: Real>(inputs: Inputs<'_>, epsilon: T, out: &mut [T], threads: &dyn Threads) -> Result<()> {
+    let input = |index| read::<T>(inputs.get(index)?);
+    let (x, scale, bias, mean, variance) = (input(0)?, input(1)?, input(2)?, input(3)?, input(4)?);
+    let (channels, sample) = (scale.len(), x.len() / inputs.get(0)?.shape[0]);
+    let mut factor = scratch::<T>(&[channels])?;
+    for ((factor, &scale), &variance) in factor.iter_mut().zip(scale.iter()).zip(variance.iter()) {
+        *factor = scale / (variance + epsilon).sqrt();
+    }
+    let (x, factor, bias, mean, plane) = (&x[..], &factor[..], &bias[..], &mean[..], sample / channels);
+    let len = if plane == 1 { channels } else { plane };
+    threads.rows(out, len, len, |first, out| {
+        vectorized!(T, {
+            let rows = x[first * len..].chunks_exact(len).zip(out.chunks_exact_mut(len));
+            for ((x, out), channel) in rows.zip((0..channels).cycle().skip(first % channels)) {
+                if plane == 1 {
+                    for ((((out, &x), &mean), &factor), &bias) in out.iter_mut().zip(x).zip(mean).zip(factor).zip(bias)
+                    {
+                        *out = (x - mean) * factor + bias;
+                    }
+                } else {
+                    let (mean, factor, bias) = (mean[channel], factor[channel], bias[channel]);
+                    map_into(x, out, |x| (x - mean) * factor + bias);
+                }
+            }
+        });
+        Ok(())
+    })
+}
+
+fn groups(call: &Call<'_>) -> Result<i64> {
+    call.int("num_groups")?.filter(|&groups| groups > 0).ok_or_else(|| invalid!("it needs a positive num_groups"))
+}
+
+fn group_rule(call: &Call<'_>) -> Result<Facts> {
+    let (groups, channels) = (groups(call)?, channels(call)?);
+    let divides = channels[0].known().is_none_or(|channels| channels % groups == 0);
+    ensure!(divides, "{} channels do not make {groups} equal groups", channels[0]);
+    if call.version < 21 { rule(call, &[Dim::Known(groups)]) } else { rule(call, channels) }
+}
+
+/// Without a number of groups, each channel is one.
+fn grouped(call: &Call<'_>, groups: Option<usize>) -> Result<Kernel> {
+    let epsilon = epsilon(call)?;
+    Kernel::dense(move |inputs, outputs, threads| {
+        let groups = groups.unwrap_or(outputs[0].shape[1]);
+        with_real!(outputs[0].dtype, T => {
+            write(&mut outputs[0], |out| by_group(inputs, groups, T::from_f64(epsilon), out, threads))
+        })
+    })
+}
+
+fn by_group<T: Real>(
+    inputs: Inputs<'_>,
+    groups: usize,
+    epsilon: T,
+    out: &mut [T],
+    threads: &dyn Threads,
+) -> Result<()> {
+    let input = |index| read::<T>(inputs.get(index)?);
+    let (x, scale, bias, sample) = (input(0)?, input(1)?, input(2)?, out.len() / inputs.get(0)?.shape[0]);
+    let (x, scale, bias) = (&x[..], &scale[..], &bias[..]);
+    // A piece is what one scale applies to: a channel, or before opset 21 a group.
+    let (len, piece) = (sample / groups, sample / scale.len());
+    threads.rows(out, len, 3 * len, |first, out| {
+        vectorized!(T, {
+            for (row, (x, out)) in x[first * len..].chunks_exact(len).zip(out.chunks_exact_mut(len)).enumerate() {
+                let (mean, inverse) = moments(x, true, epsilon);
+                let weights = scale.iter().zip(bias).skip((first + row) % groups * (len / piece));
+                for ((x, out), (&scale, &bias)) in x.chunks_exact(piece).zip(out.chunks_exact_mut(piece)).zip(weights) {
+                    let factor = inverse * scale;
+                    map_into(x, out, |x| (x - mean) * factor + bias);
+                }
+            }
+        });
+        Ok(())
+    })
+}

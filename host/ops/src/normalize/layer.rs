@@ -1,0 +1,105 @@
+//! Normalisations over the last axes: `LayerNormalization`, `RMSNormalization` and our own `LayerNorm`.
+
+use tensorcell_ir::{DType, Dim, Fact, Facts, TensorType};
+
+use super::{epsilon, moments};
+use crate::broadcast::check_broadcasts_to;
+use crate::call::axis_index;
+use crate::convert::{Converted, read, write};
+use crate::lanes::vectorized;
+use crate::memory::scratch;
+use crate::number::{Number, Real, with_real};
+use crate::strided::Walk;
+use crate::symbolic::shaped_like;
+use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, View};
+
+pub(super) fn operators() -> Vec<Operator> {
+    let layer_rule = |call: &Call<'_>| rule(call, call.common_dtype(0..3)?);
+    vec![
+        // Exporters wrote it into the default domain long before opset 17 defined it, with the same meaning.
+        Operator::new("LayerNormalization", 2..=3, layer_rule, |call| kernel(call, true)).outputs(3),
+        Operator::new("ai.tensorcell.LayerNorm", 2..=3, layer_rule, |call| kernel(call, true)),
+        Operator::new("RMSNormalization", 2..=2, |call| rule(call, call.dtype(1)), |call| kernel(call, false)),
+    ]
+}
+
+fn rule(call: &Call<'_>, dtype: DType) -> Result<Facts> {
+    let stash = call.dtype_attribute("stash_type")?.unwrap_or(DType::F32);
+    let mut statistic = Fact::from(TensorType::unranked(stash));
+    if let Some(dims) = call.input(0).dims() {
+        let axis = axis_index(call.int("axis")?.unwrap_or(-1), dims.len())?;
+        (1..3).filter_map(|index| call.input(index).dims()).try_for_each(|weight| check_broadcasts_to(weight, dims))?;
+        statistic =
+            Fact::tensor(stash, (0..dims.len()).map(|i| if i < axis { dims[i].clone() } else { Dim::Known(1) }));
+    }
+    let statistics = std::iter::repeat_n(statistic, call.outputs - 1);
+    Ok([shaped_like(dtype, call.input(0))].into_iter().chain(statistics).collect())
+}
+
+fn kernel(call: &Call<'_>, centred: bool) -> Result<Kernel> {
+    let (axis, epsilon) = (call.int("axis")?.unwrap_or(-1), epsilon(call)?);
+    Kernel::dense(move |inputs, outputs, threads| {
+        let x = inputs.get(0)?;
+        let axis = axis_index(axis, x.shape.len())?;
+        with_real!(x.dtype, T => normalize(inputs, axis, centred, T::from_f64(epsilon), outputs, threads))
+    })
+}
+
+/// A scale or bias as one row if it is the same for all rows, or else as all of them.
+fn spread<'a, T: Real>(weight: View<'a>, shape: &[usize], axis: usize) -> Result<Converted<'a, T>> {
+    let values = read::<T>(weight)?;
+    let (leading, last) = weight.shape.split_at(weight.shape.len().saturating_sub(shape.len() - axis));
+    let (from, to) = if leading.iter().all(|&size| size == 1) { (last, &shape[axis..]) } else { (weight.shape, shape) };
+    if values.len() == to.iter().product() {
+        return Ok(values);
+    }
+    let mut spread = scratch::<T>(to)?;
+    let bytes = bytemuck::cast_slice_mut(&mut spread);
+    Walk::broadcast([from], to).copy_from(bytemuck::cast_slice(&values), size_of::<T>(), 0, bytes);
+    Ok(Converted::Copied(spread))
+}
+
+fn normalize<T: Real>(
+    inputs: Inputs<'_>,
+    axis: usize,
+    centred: bool,
+    epsilon: T,
+    outputs: &mut [Output<'_>],
+    threads: &dyn Threads,
+) -> Result<()> {
+    let (shape, x) = (inputs.get(0)?.shape, read::<T>(inputs.get(0)?)?);
+    let (x, len) = (&x[..], shape[axis..].iter().product::<usize>());
+    let scale = spread::<T>(inputs.get(1)?, shape, axis)?;
+    let bias = inputs.optional(2).map(|bias| spread::<T>(bias, shape, axis)).transpose()?;
+    let (scale, bias) = (&scale[..], bias.as_deref());
+    write::<T>(&mut outputs[0], |out| {
+        threads.rows(out, len, 3 * len, |first, out| {
+            vectorized!(T, {
+                for (row, out) in out.chunks_exact_mut(len).enumerate() {
+                    let at = (first + row) * len;
+                    let (x, scale) = (&x[at..at + len], scale.get(at..at + len).unwrap_or(scale));
+                    let (mean, inverse) = moments(x, centred, epsilon);
+                    let terms = out.iter_mut().zip(x).zip(scale);
+                    match bias.map(|bias| bias.get(at..at + len).unwrap_or(bias)) {
+                        None => terms.for_each(|((out, &x), &scale)| *out = (x - mean) * inverse * scale),
+                        Some(bias) => {
+                            for (((out, &x), &scale), &bias) in terms.zip(bias) {
+                                *out = (x - mean) * inverse * scale + bias;
+                            }
+                        }
+                    }
+                }
+            });
+            Ok(())
+        })
+    })?;
+    for (which, statistic) in outputs[1..].iter_mut().enumerate() {
+        write::<T>(statistic, |out| {
+            for (row, out) in out.iter_mut().enumerate() {
+                *out = <[T; 2]>::from(moments(&x[row * len..][..len], centred, epsilon))[which];
+            }
+            Ok(())
+        })?;
+    }
+    Ok(())
+}

@@ -1,0 +1,26 @@
+//! Normalisations: by channel, and over the last axes.
+
+mod channel;
+mod layer;
+
+use crate::lanes::fold;
+use crate::number::Real;
+use crate::{Call, Operator, Result};
+
+pub(crate) fn operators() -> Vec<Operator> {
+    channel::operators().into_iter().chain(layer::operators()).collect()
+}
+
+fn epsilon(call: &Call<'_>) -> Result<f64> {
+    Ok(call.float("epsilon")?.unwrap_or(1e-5).into())
+}
+
+/// The mean, or zero unless `centred`, and the inverse of the deviation from it. Two passes, so that a
+/// large mean does not swallow a small variance.
+#[inline(always)]
+fn moments<T: Real>(x: &[T], centred: bool, epsilon: T) -> (T, T) {
+    let count = T::from_f64(x.len() as f64);
+    let mean = if centred { fold(x, T::ZERO, |x| x, T::plus) / count } else { T::ZERO };
+    let variance = fold(x, T::ZERO, |x| (x - mean) * (x - mean), T::plus) / count;
+    (mean, T::ONE / (variance + epsilon).sqrt())
+}

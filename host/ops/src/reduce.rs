@@ -1,0 +1,235 @@
+//! The `Reduce` family.
+
+use smallvec::SmallVec;
+use tensorcell_ir::{Dim, Fact, Facts, Shape};
+
+use crate::call::{axis_index, one};
+use crate::convert::{read, write};
+use crate::lanes::{fold, vectorized};
+use crate::memory::{Scratch, scratch};
+use crate::number::{Number, Real, with_number, with_real};
+use crate::strided::Walk;
+use crate::symbolic::{follow, of_rank};
+use crate::{Call, Error, Kernel, Operator, Result, Threads};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reduction {
+    Sum,
+    Mean,
+    Prod,
+    Max,
+    Min,
+    L1,
+    L2,
+    SumSquare,
+    LogSum,
+    LogSumExp,
+}
+
+use Reduction::*;
+
+pub(crate) fn operators() -> Vec<Operator> {
+    let family = [
+        ("ReduceSum", Sum),
+        ("ReduceMean", Mean),
+        ("ReduceProd", Prod),
+        ("ReduceMax", Max),
+        ("ReduceMin", Min),
+        ("ReduceL1", L1),
+        ("ReduceL2", L2),
+        ("ReduceSumSquare", SumSquare),
+        ("ReduceLogSum", LogSum),
+        ("ReduceLogSumExp", LogSumExp),
+    ];
+    let operator = |(name, how)| Operator::new(name, 1..=2, move |call| rule(call, how), move |call| kernel(call, how));
+    family.map(operator).into()
+}
+
+/// For each axis, whether it is reduced.
+fn reduced_axes(axes: &[i64], rank: usize, none_means_none: bool) -> Result<SmallVec<[bool; 8]>> {
+    let mut reduced = SmallVec::from_elem(axes.is_empty() && !none_means_none, rank);
+    for &axis in axes {
+        reduced[axis_index(axis, rank)?] = true;
+    }
+    Ok(reduced)
+}
+
+fn rule(call: &Call<'_>, how: Reduction) -> Result<Facts> {
+    let (x, dims, keep) = (call.input(0), call.dims(0)?, call.flag("keepdims", true)?);
+    let Some(axes) = call.moved_list("axes", 1, if how == Sum { 13 } else { 18 })?.fixed() else {
+        return if keep { one(of_rank(x.dtype(), dims.len())) } else { Err(Error::Unranked) };
+    };
+    let reduced = reduced_axes(&axes, dims.len(), call.flag("noop_with_empty_axes", false)?)?;
+    let left = |(dim, reduced): (&Dim, bool)| if reduced { keep.then_some(Dim::Known(1)) } else { Some(dim.clone()) };
+    one(follow(Fact::tensor(x.dtype(), dims.iter().zip(reduced).filter_map(left)), |shape| {
+        (how == Prod && shape.iter().all(|&size| size == 1)).then_some(())?;
+        Some(vec![Dim::product(&x.elements()?)])
+    }))
+}
+
+fn kernel(call: &Call<'_>, how: Reduction) -> Result<Kernel> {
+    let (axes, none_means_none) =
+        (call.ints("axes")?.unwrap_or_default().to_vec(), call.flag("noop_with_empty_axes", false)?);
+    Kernel::dense(move |inputs, outputs, threads| {
+        let (x, out, given) = (inputs.get(0)?, &mut outputs[0], inputs.optional(1).map(read::<i64>).transpose()?);
+        let reduced = reduced_axes(given.as_deref().unwrap_or(&axes), x.shape.len(), none_means_none)?;
+        if how == LogSumExp {
+            return with_real!(x.dtype, T => write(out, |out| log_sum_exp::<T>(&read(x)?, x.shape, &reduced, out, threads)));
+        }
+        let (bits, signed) = (x.dtype.bits(), x.dtype.name().starts_with('i'));
+        with_number!(x.dtype, T => write::<T>(out, |out| {
+            reduce(how, &read(x)?, x.shape, &reduced, out, threads)?;
+            // The extremes of no elements are those of the tensor's own type, not of the wider one.
+            if x.bytes.is_empty() && matches!(how, Max | Min) && !x.dtype.is_float() && bits < 64 {
+                let half = f64::from(1u32 << (bits - 1));
+                let (lowest, highest) = if signed { (-half, half - 1.0) } else { (0.0, 2.0 * half - 1.0) };
+                out.fill(T::from_f64(if how == Max { lowest } else { highest }));
+            }
+            Ok(())
+        }))
+    })
+}
+
+/// Reduces the marked axes of `x`, one run of neighbouring axes at a time.
+pub(crate) fn reduce<T: Number>(
+    how: Reduction,
+    x: &[T],
+    shape: &[usize],
+    reduced: &[bool],
+    out: &mut [T],
+    threads: &dyn Threads,
+) -> Result<()> {
+    let (mut steps, mut outer, mut inner) = (SmallVec::<[[usize; 2]; 4]>::new(), x.len(), 1);
+    for (&size, &reduced) in shape.iter().zip(reduced).rev().filter(|&(&size, _)| size != 1) {
+        match steps.last_mut() {
+            _ if !reduced => inner *= size,
+            Some([len, after]) if *after == inner => *len *= size,
+            _ => steps.push([size, inner]),
+        }
+    }
+    let [len, inner] = steps.pop().unwrap_or([1, 1]);
+    let (mut partial, mut step_how) = (None::<Scratch<T>>, how);
+    if x.is_empty() {
+        along(how, x, 0, 1, out, threads)?;
+    } else {
+        for [len, inner] in steps {
+            outer /= len;
+            let mut next = scratch(&[outer])?;
+            along(step_how, partial.as_deref().unwrap_or(x), len, inner, &mut next, threads)?;
+            (partial, step_how) = (Some(next), combining(how));
+        }
+        along(step_how, partial.as_deref().unwrap_or(x), len, inner, out, threads)?;
+    }
+    let count = T::from_f64((x.len() / out.len().max(1)) as f64);
+    match how {
+        Mean => out.iter_mut().for_each(|sum| *sum = sum.over(count)),
+        L2 => out.iter_mut().for_each(|sum| *sum = T::from_f64(sum.to_f64().sqrt())),
+        LogSum => out.iter_mut().for_each(|sum| *sum = T::from_f64(sum.to_f64().ln())),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// The reduction that combines partial results of another.
+fn combining(how: Reduction) -> Reduction {
+    if matches!(how, Prod | Max | Min) { how } else { Sum }
+}
+
+/// Reduces the middle axis of `[_, len, inner]`, short of the last step of a mean, a root or a logarithm.
+fn along<T: Number>(
+    how: Reduction,
+    x: &[T],
+    len: usize,
+    inner: usize,
+    out: &mut [T],
+    threads: &dyn Threads,
+) -> Result<()> {
+    /// A longer axis is cut into pieces of this length, which keeps sums exact and lets threads share it.
+    const PIECE: usize = 1 << 14;
+    if let ([total], true) = (&mut *out, len >= 2 * PIECE) {
+        let mut partial = scratch::<T>(&[len / PIECE + 1])?;
+        let (pieces, last) = partial.split_at_mut(len / PIECE);
+        along(how, x, PIECE, 1, pieces, threads)?;
+        fold_into(how, &x[len - len % PIECE..], len % PIECE, 1, 0, last);
+        return along(combining(how), &partial, partial.len(), 1, std::slice::from_mut(total), threads);
+    }
+    threads.rows(out, 1, len, |first, out| {
+        fold_into(how, x, len, inner, first, out);
+        Ok(())
+    })
+}
+
+/// Computes the results of [`along`] from number `first` on.
+pub(crate) fn fold_into<T: Number>(how: Reduction, x: &[T], len: usize, inner: usize, first: usize, out: &mut [T]) {
+    macro_rules! folded {
+        ($identity:expr, $term:expr, $combine:expr) => {
+            vectorized!(T, fold_axis(x, [len, inner, first], out, $identity, $term, $combine))
+        };
+    }
+    match how {
+        Sum | Mean | LogSum | LogSumExp => folded!(T::ZERO, |x| x, T::plus),
+        L1 => folded!(T::ZERO, T::magnitude, T::plus),
+        L2 | SumSquare => folded!(T::ZERO, |x: T| x.times(x), T::plus),
+        Prod => folded!(T::ONE, |x| x, T::times),
+        Max => folded!(T::LOWEST, |x| x, T::larger),
+        Min => folded!(T::HIGHEST, |x| x, T::smaller),
+    }
+}
+
+#[inline(always)]
+fn fold_axis<T: Copy>(
+    x: &[T],
+    [len, inner, mut first]: [usize; 3],
+    mut out: &mut [T],
+    identity: T,
+    term: impl Fn(T) -> T + Copy,
+    combine: impl Fn(T, T) -> T + Copy,
+) {
+    /// Columns that are folded together, and rows after which their chains start afresh.
+    const COLUMNS: usize = 1024;
+    const ROWS: usize = 1024;
+    if inner == 1 {
+        for (row, out) in out.iter_mut().enumerate() {
+            *out = fold(&x[(first + row) * len..][..len], identity, term, combine);
+        }
+        return;
+    }
+    let mut chains = [identity; COLUMNS];
+    while !out.is_empty() {
+        let (block, column) = (&x[first / inner * len * inner..][..len * inner], first % inner);
+        let (totals, later) = out.split_at_mut(out.len().min(inner - column).min(COLUMNS));
+        let chains = &mut chains[..totals.len()];
+        totals.fill(identity);
+        for rows in block.chunks(inner.saturating_mul(ROWS)) {
+            for row in rows.chunks_exact(inner) {
+                for (chain, &value) in chains.iter_mut().zip(&row[column..]) {
+                    *chain = combine(*chain, term(value));
+                }
+            }
+            for (total, chain) in totals.iter_mut().zip(chains.iter_mut()) {
+                *total = combine(*total, std::mem::replace(chain, identity));
+            }
+        }
+        (first, out) = (first + totals.len(), later);
+    }
+}
+
+fn log_sum_exp<T: Real>(
+    x: &[T],
+    shape: &[usize],
+    reduced: &[bool],
+    out: &mut [T],
+    threads: &dyn Threads,
+) -> Result<()> {
+    let (mut peaks, mut terms) = (scratch::<T>(&[out.len()])?, scratch::<T>(shape)?);
+    reduce(Max, x, shape, reduced, &mut peaks, threads)?;
+    peaks.iter_mut().filter(|peak| peak.magnitude() == T::HIGHEST).for_each(|peak| *peak = T::ZERO);
+    let kept: Shape = shape.iter().zip(reduced).map(|(&size, &reduced)| if reduced { 1 } else { size }).collect();
+    let bytes = bytemuck::cast_slice_mut(&mut terms);
+    Walk::broadcast([&kept], shape).copy_from(bytemuck::cast_slice(&peaks), size_of::<T>(), 0, bytes);
+    terms.iter_mut().zip(x).for_each(|(term, &x)| *term = x - *term);
+    T::exponentiate(&mut terms);
+    reduce(LogSum, &terms, shape, reduced, out, threads)?;
+    out.iter_mut().zip(peaks.iter()).for_each(|(out, &peak)| *out = *out + peak);
+    Ok(())
+}

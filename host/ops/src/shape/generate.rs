@@ -1,0 +1,133 @@
+//! Tensors made from attributes, shapes or a few numbers.
+
+use tensorcell_ir::{AttributeValue, DType, Dim, Fact, Facts, Tensor, TensorType};
+
+use crate::call::one;
+use crate::convert::{read_scalar, width, write};
+use crate::error::{ensure, invalid};
+use crate::number::{Number, with_number};
+use crate::strided::Walk;
+use crate::symbolic::{List, at_least, check_sizes, follow};
+use crate::{Body, Call, Inputs, Kernel, Operator, Output, Result, Threads, View};
+
+/// A sparse constant that would be larger than this is not written out.
+const MAX_DENSE: usize = 1 << 28;
+
+pub(super) fn operators() -> Vec<Operator> {
+    let known = |_: &Call<'_>| Ok(Body::Known.into());
+    vec![
+        Operator::new("Constant", 0..=0, constant_rule, constant),
+        Operator::new("ConstantOfShape", 1..=1, filled_rule, filled),
+        Operator::new("Shape", 1..=1, shape_rule, known),
+        Operator::new("Size", 1..=1, size_rule, known),
+        Operator::new("Range", 3..=3, range_rule, |_| Kernel::dense(range)),
+    ]
+}
+
+fn constant_rule(call: &Call<'_>) -> Result<Facts> {
+    let [attribute] = &call.attributes.0[..] else { return Err(invalid!("it needs exactly one attribute, its value")) };
+    one(match &attribute.value {
+        AttributeValue::Tensor(tensor) => tensor.clone(),
+        AttributeValue::Sparse(sparse) => return one(sparse.ty()),
+        AttributeValue::Int(int) => Tensor::scalar(*int),
+        AttributeValue::Float(float) => Tensor::scalar(*float),
+        AttributeValue::Ints(ints) => Tensor::vector(ints.clone()),
+        AttributeValue::Floats(floats) => Tensor::vector(floats.clone()),
+        AttributeValue::String(string) => Tensor::from_strings(&[], vec![string.clone()])?,
+        AttributeValue::Strings(strings) => Tensor::from_strings(&[strings.len()], strings.clone())?,
+        _ => return Err(invalid!("its attribute {} holds no tensor", attribute.name)),
+    })
+}
+
+fn constant(call: &Call<'_>) -> Result<Kernel> {
+    let Some(AttributeValue::Sparse(sparse)) = call.attributes.0.first().map(|attribute| &attribute.value) else {
+        return Ok(Body::Known.into());
+    };
+    let sparse = sparse.clone();
+    Kernel::dense(move |_, outputs, _| {
+        outputs[0].bytes.copy_from_slice(sparse.to_dense(MAX_DENSE)?.bytes());
+        Ok(())
+    })
+}
+
+fn filling(call: &Call<'_>) -> Result<Tensor> {
+    let value = call.tensor("value")?.map_or_else(|| Tensor::scalar(0f32), Tensor::clone);
+    ensure!(value.len() == 1, "its value must have one element, but is {}", value.ty());
+    Ok(value)
+}
+
+fn filled_rule(call: &Call<'_>) -> Result<Facts> {
+    let value = filling(call)?;
+    let List::Given(sizes) = call.list(0)? else { return one(TensorType::unranked(value.dtype())) };
+    check_sizes(&sizes)?;
+    let repeated = |shape: &[usize]| Some(vec![Dim::Known(value.to_i64s()?[0]); shape.iter().product()]);
+    one(follow(Fact::tensor(value.dtype(), sizes), repeated))
+}
+
+fn filled(call: &Call<'_>) -> Result<Kernel> {
+    let value = filling(call)?;
+    width(value.dtype())?;
+    Kernel::dense(move |_, outputs, threads| {
+        Walk::broadcast([&[]], outputs[0].shape).copy(View::from(&value), outputs[0].bytes, threads)
+    })
+}
+
+fn shape_rule(call: &Call<'_>) -> Result<Facts> {
+    let Some(dims) = call.input(0).dims() else { return one(Fact::tensor(DType::I64, [Dim::Unknown])) };
+    let rank = dims.len() as i64;
+    let place = |at: i64| (if at < 0 { at + rank } else { at }).clamp(0, rank) as usize;
+    let (start, end) = (place(call.int("start")?.unwrap_or(0)), place(call.int("end")?.unwrap_or(rank)));
+    let dims = &dims[start..end.max(start)];
+    one(Fact::tensor(DType::I64, [dims.len().into()]).with_elements(Some(dims.to_vec())))
+}
+
+fn size_rule(call: &Call<'_>) -> Result<Facts> {
+    one(Fact::tensor(DType::I64, []).with_elements(call.input(0).dims().map(|dims| vec![Dim::product(dims)])))
+}
+
+fn range_rule(call: &Call<'_>) -> Result<Facts> {
+    let dtype = call.common_dtype(0..3)?;
+    for dims in (0..3).filter_map(|index| call.input(index).dims()) {
+        ensure!(!dims.iter().any(|dim| dim.differs(&Dim::Known(1))), "each input must be one value, not {dims:?}");
+    }
+    if dtype.is_float() {
+        let bounds = [0, 1, 2].map(|index| call.input(index).constant()?.to_f64s()?.pop());
+        let [Some(start), Some(limit), Some(delta)] = bounds else { return one(Fact::tensor(dtype, [Dim::Unknown])) };
+        // The difference is rounded to the working type, as NumPy and onnxruntime round it.
+        let span = if dtype == DType::F64 { limit - start } else { f64::from(limit as f32 - start as f32) };
+        let count = (span / delta).ceil();
+        ensure!(delta != 0.0 && count < i64::MAX as f64, "there is no range from {start} to {limit} by {delta}");
+        return one(Fact::tensor(dtype, [Dim::Known(count.max(0.0) as i64)]));
+    }
+    let [start, limit, delta] =
+        [0, 1, 2].map(|index| call.input(index).elements().and_then(|mut one| one.pop()).unwrap_or(Dim::Unknown));
+    ensure!(delta != Dim::Known(0), "its step is zero");
+    let count = delta.known().map_or(Dim::Unknown, |delta| steps_between(&start, &limit, delta));
+    let values = |shape: &[usize]| Some((0..shape[0] as i64).map(|index| &start + &(&delta * index)).collect());
+    one(follow(Fact::tensor(dtype, [count]), values))
+}
+
+/// How many of `start`, `start + step`, ... come before `end`. The step is not zero.
+pub(crate) fn steps_between(start: &Dim, end: &Dim, step: i64) -> Dim {
+    match if step > 0 { (start, end) } else { (end, start) } {
+        (low, high) if at_least(low, high) => Dim::Known(0),
+        (&Dim::Known(low), &Dim::Known(high)) => {
+            i64::try_from(high.abs_diff(low).div_ceil(step.unsigned_abs())).map_or(Dim::Unknown, Dim::Known)
+        }
+        (low, high) if at_least(high, low) => {
+            let step = step.saturating_abs();
+            (&(high - low) + (step - 1)).div_floor(step)
+        }
+        _ => Dim::Unknown,
+    }
+}
+
+fn range(inputs: Inputs<'_>, outputs: &mut [Output<'_>], _: &dyn Threads) -> Result<()> {
+    with_number!(outputs[0].dtype, T => {
+        let (start, delta) = (read_scalar::<T>(inputs.get(0)?, "start")?, read_scalar::<T>(inputs.get(2)?, "delta")?);
+        write(&mut outputs[0], |out: &mut [T]| {
+            out.iter_mut().enumerate().for_each(|(index, out)| *out = start.plus(delta.times(index as T)));
+            Ok(())
+        })
+    })
+}

@@ -1,0 +1,12 @@
+//! Operators that make constants, tell shapes or change them, and move no element.
+
+mod generate;
+mod view;
+
+pub(crate) use generate::steps_between;
+
+use crate::Operator;
+
+pub(crate) fn operators() -> Vec<Operator> {
+    generate::operators().into_iter().chain(view::operators()).collect()
+}

@@ -1,0 +1,130 @@
+//! Operators whose result is their input's data under another shape.
+
+use tensorcell_ir::{Contents, DType, Dim, Dims, Fact, Facts};
+
+use crate::call::one;
+use crate::convert::read_scalar;
+use crate::error::{ensure, invalid};
+use crate::symbolic::{List, at_least, axis_indices, follow, of_rank, shaped_like};
+use crate::{Body, Call, Error, Kernel, Operator, Result};
+
+pub(super) fn operators() -> Vec<Operator> {
+    let view = |_: &Call<'_>| Ok(Body::View.into());
+    vec![
+        Operator::new("Identity", 1..=1, |call| one(call.input(0).clone()), view),
+        Operator::new("Reshape", 2..=2, reshape_rule, view).since(5),
+        Operator::new("Flatten", 1..=1, flatten_rule, view),
+        Operator::new("Squeeze", 1..=2, squeeze_rule, view),
+        Operator::new("Unsqueeze", 1..=2, unsqueeze_rule, view),
+        // Whether it is random can depend on an input, so it is never folded or merged.
+        Operator::new("Dropout", 1..=3, dropout_rule, dropout).since(7).outputs(2).impure(),
+    ]
+}
+
+/// The first input under other dimensions.
+fn viewed(call: &Call<'_>, dims: impl IntoIterator<Item = Dim>) -> Result<Facts> {
+    let x = call.input(0);
+    let mut fact = follow(Fact::tensor(x.dtype(), dims), |shape| {
+        x.elements().filter(|elements| elements.len() == shape.iter().product())
+    });
+    if let Some(small) = x.constant().filter(|tensor| tensor.dtype().is_float() && tensor.len() <= Fact::MAX_SYMBOLIC)
+        && let Some(shape) = fact.shape()
+    {
+        fact.contents = Contents::Constant(small.reshaped(&shape)?);
+    }
+    one(fact)
+}
+
+fn reshape_rule(call: &Call<'_>) -> Result<Facts> {
+    let (from, target) = (call.input(0).dims(), call.list(1)?.required("a shape")?);
+    let zero_is_size = call.flag("allowzero", false)?;
+    let impossible = || invalid!("{} cannot be reshaped to {target:?}", call.input(0).ty);
+    let (mut dims, mut rest) = (Dims::new(), None);
+    for (axis, size) in target.iter().enumerate() {
+        // What a zero stands for here; `None` if there is no such axis.
+        let copied =
+            if zero_is_size { Some(&Dim::Known(0)) } else { from.map_or(Some(&Dim::Unknown), |x| x.get(axis)) };
+        dims.push(match (size, copied) {
+            (Dim::Known(-1), _) if rest.replace(axis).is_none() => Dim::Unknown,
+            (Dim::Known(..0), _) | (Dim::Known(0), None) => return Err(impossible()),
+            (Dim::Known(0), Some(copied)) => copied.clone(),
+            _ if at_least(size, &Dim::Known(1)) || copied == Some(size) => size.clone(),
+            // A symbolic size holds only if it is never -1, and if zero could only stand for zero.
+            _ if at_least(size, &Dim::Known(0)) && copied.is_none_or(|x| x.div_exact(size).is_some()) => size.clone(),
+            _ => Dim::Unknown,
+        });
+    }
+    let count = from.map_or(Dim::Unknown, Dim::product);
+    let Some(open) = rest.or_else(|| dims.iter().position(|dim| *dim == Dim::Unknown)) else {
+        let product = Dim::product(&dims);
+        let overflows = product == Dim::Unknown && dims.iter().all(|dim| dim.known().is_some());
+        return if overflows || product.differs(&count) { Err(impossible()) } else { viewed(call, dims) };
+    };
+    let others = Dim::product(dims[..open].iter().chain(&dims[open + 1..]));
+    // Beside a -1, the other sizes cannot be zero in a run that succeeds.
+    if rest.is_some() || at_least(&others, &Dim::Known(1)) {
+        dims[open] = match count.div_exact(&others) {
+            None if count.known().and(others.known()).is_some() => return Err(impossible()),
+            size => size.unwrap_or(Dim::Unknown),
+        };
+    }
+    viewed(call, dims)
+}
+
+fn flatten_rule(call: &Call<'_>) -> Result<Facts> {
+    let Some(dims) = call.input(0).dims() else { return one(of_rank(call.dtype(0), 2)) };
+    let (axis, rank) = (call.int("axis")?.unwrap_or(1), dims.len() as i64);
+    ensure!((-rank..=rank).contains(&axis), "axis {axis} is out of range for rank {rank}");
+    let (before, after) = dims.split_at((if axis < 0 { axis + rank } else { axis }) as usize);
+    viewed(call, [Dim::product(before), Dim::product(after)])
+}
+
+fn squeeze_rule(call: &Call<'_>) -> Result<Facts> {
+    let (dims, axes) = (call.dims(0)?, call.moved_list("axes", 1, 13)?);
+    let axes = axis_indices(&axes.fixed().ok_or(Error::Unranked)?, dims.len())?;
+    if axes.is_empty() {
+        let decided = dims.iter().all(|dim| dim.known().is_some() || at_least(dim, &Dim::Known(2)));
+        let kept = dims.iter().filter(|&dim| *dim != Dim::Known(1)).cloned();
+        return if decided { viewed(call, kept) } else { Err(Error::Unranked) };
+    }
+    let mut kept: smallvec::SmallVec<[_; 6]> = dims.iter().map(Some).collect();
+    for axis in axes {
+        ensure!(!dims[axis].differs(&Dim::Known(1)), "axis {axis} of {dims:?} does not have size 1");
+        kept[axis] = None;
+    }
+    viewed(call, kept.into_iter().flatten().cloned())
+}
+
+fn unsqueeze_rule(call: &Call<'_>) -> Result<Facts> {
+    let (dims, axes) = (call.dims(0)?, call.moved_list("axes", 1, 13)?.required("axes")?);
+    let rank = dims.len() + axes.len();
+    let Some(axes) = List::Given(axes).fixed() else { return one(of_rank(call.dtype(0), rank)) };
+    let mut result = Dims::from_elem(Dim::Unknown, rank);
+    axis_indices(&axes, rank)?.into_iter().for_each(|axis| result[axis] = Dim::Known(1));
+    result.iter_mut().filter(|dim| **dim == Dim::Unknown).zip(dims).for_each(|(place, dim)| *place = dim.clone());
+    viewed(call, result)
+}
+
+fn dropout_rule(call: &Call<'_>) -> Result<Facts> {
+    let mask = if call.version < 10 { call.dtype(0) } else { DType::Bool };
+    Ok([call.dtype(0), mask].map(|dtype| shaped_like(dtype, call.input(0))).into_iter().take(call.outputs).collect())
+}
+
+fn dropout(call: &Call<'_>) -> Result<Kernel> {
+    if call.outputs == 1 && call.optional(2).is_none_or(|training| training.ints() == Some(vec![0])) {
+        return Ok(Body::View.into());
+    }
+    Kernel::dense(|inputs, outputs, _| {
+        let ratio = inputs.optional(1).map_or(Ok(0.5), |ratio| read_scalar::<f32>(ratio, "ratio"))?;
+        if inputs.optional(2).map_or(Ok(0), |mode| read_scalar::<u8>(mode, "training_mode"))? != 0 && ratio != 0.0 {
+            return Err(Error::Unsupported("training mode".into()));
+        }
+        outputs[0].bytes.copy_from_slice(inputs.get(0)?.bytes);
+        outputs.get_mut(1).map_or(Ok(()), |mask| {
+            crate::convert::write(mask, |mask: &mut [u8]| {
+                mask.fill(1);
+                Ok(())
+            })
+        })
+    })
+}

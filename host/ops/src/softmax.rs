@@ -1,0 +1,108 @@
+//! `Softmax` and `LogSoftmax`.
+
+use rten_simd::SimdOp;
+use tensorcell_ir::{DType, Facts};
+
+use crate::call::{axis_index, one};
+use crate::convert::{read, write};
+use crate::lanes::{as_uninit, vectorized};
+use crate::memory::scratch;
+use crate::number::{Real, with_real, working};
+use crate::reduce::{Reduction, fold_into};
+use crate::symbolic::{around, shaped_like};
+use crate::{Call, Kernel, Operator, Result, Threads};
+
+pub(crate) fn operators() -> Vec<Operator> {
+    vec![
+        Operator::new("Softmax", 1..=1, rule, |call| kernel(call, false)),
+        Operator::new("LogSoftmax", 1..=1, rule, |call| kernel(call, true)),
+    ]
+}
+
+fn axis(call: &Call<'_>) -> Result<i64> {
+    Ok(call.int("axis")?.unwrap_or(if call.version < 13 { 1 } else { -1 }))
+}
+
+fn rule(call: &Call<'_>) -> Result<Facts> {
+    axis_index(axis(call)?, call.dims(0)?.len())?;
+    one(shaped_like(call.dtype(0), call.input(0)))
+}
+
+fn kernel(call: &Call<'_>, log: bool) -> Result<Kernel> {
+    let (axis, takes_later_axes) = (axis(call)?, call.version < 13);
+    Kernel::dense(move |inputs, outputs, threads| {
+        let (x, out) = (inputs.get(0)?, &mut outputs[0]);
+        let [_, len, inner] = around(x.shape, axis_index(axis, x.shape.len())?);
+        let (len, inner) = if takes_later_axes { (len * inner, 1) } else { (len, inner) };
+        if inner == 1 && len >= 8 && working(x.dtype) == DType::F32 {
+            return write(out, |out| by_rows(&read(x)?, len, log, out, threads));
+        }
+        with_real!(x.dtype, T => write::<T>(out, |out| by_blocks(&read(x)?, len, inner, log, out, threads)))
+    })
+}
+
+fn by_rows(x: &[f32], len: usize, log: bool, out: &mut [f32], threads: &dyn Threads) -> Result<()> {
+    threads.rows(out, len, 4 * len, |first, out| {
+        for (x, out) in x[first * len..].chunks_exact(len).zip(out.chunks_exact_mut(len)) {
+            // SAFETY: both routines write only results.
+            let out = unsafe { as_uninit(out) };
+            if log {
+                rten_vecmath::LogSoftmax::new(x, out).dispatch();
+            } else {
+                rten_vecmath::Softmax::new(x, out).dispatch();
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Along the middle axis of `[_, len, inner]`, each step taken for many blocks at once.
+fn by_blocks<T: Real>(
+    x: &[T],
+    len: usize,
+    inner: usize,
+    log: bool,
+    out: &mut [T],
+    threads: &dyn Threads,
+) -> Result<()> {
+    let block = len * inner;
+    let together = (2048 / block).max(1);
+    threads.rows(out, block, 4 * block, |first, out| {
+        let mut space = scratch::<T>(&[2, together, inner])?;
+        for (x, out) in x[first * block..].chunks(together * block).zip(out.chunks_mut(together * block)) {
+            let (peaks, sums) = space[..2 * out.len() / len].split_at_mut(out.len() / len);
+            let x = &x[..out.len()];
+            fold_into(Reduction::Max, x, len, inner, 0, peaks);
+            out.copy_from_slice(x);
+            update(out, peaks, len, inner, |x, peak| x - peak);
+            T::exponentiate(out);
+            fold_into(Reduction::Sum, out, len, inner, 0, sums);
+            if log {
+                sums.iter_mut().for_each(|sum| *sum = T::from_f64(sum.to_f64().ln()));
+                out.copy_from_slice(x);
+                update(out, peaks, len, inner, |x, peak| x - peak);
+                update(out, sums, len, inner, |x, log_sum| x - log_sum);
+            } else {
+                update(out, sums, len, inner, |x, sum| x / sum);
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Combines each element of `[_, len, inner]` with the one for its column in `[_, inner]`.
+fn update<T: Real>(values: &mut [T], columns: &[T], len: usize, inner: usize, combine: impl Fn(T, T) -> T) {
+    vectorized!(T, {
+        for (block, columns) in values.chunks_exact_mut(len * inner).zip(columns.chunks_exact(inner)) {
+            if let &[column] = columns {
+                block.iter_mut().for_each(|value| *value = combine(*value, column));
+                continue;
+            }
+            for row in block.chunks_exact_mut(inner) {
+                for (value, &column) in row.iter_mut().zip(columns) {
+                    *value = combine(*value, column);
+                }
+            }
+        }
+    });
+}
