@@ -30,6 +30,17 @@ pub fn print_with(module: &Module, style: Style) -> String {
     printer.out
 }
 
+/// The text of each element of a tensor, in row-major order.
+pub fn print_elements(tensor: &Tensor) -> impl Iterator<Item = String> {
+    let (part, parts) = elements::parts(tensor.dtype());
+    let number = move |index| elements::print(part, packing::unpack(part.bits(), tensor.bytes(), index));
+    (0..tensor.len()).map(move |index| match tensor.strings() {
+        Some(strings) => Quoted(&strings[index]).to_string(),
+        None if parts == 2 => format!("{}, {}", number(2 * index), number(2 * index + 1)),
+        None => number(index),
+    })
+}
+
 /// A string in quotes. Whatever a terminal might not show as text is escaped.
 struct Quoted<'a>(&'a [u8]);
 
@@ -262,16 +273,10 @@ impl Printer<'_> {
     }
 
     fn tensor(&mut self, tensor: &Tensor) -> fmt::Result {
-        const BRACES: [&str; 3] = ["{", ", ", "}"];
         self.tensor_type(&tensor.ty())?;
         if self.style.max_elements.is_some_and(|most| tensor.len() > most) {
             return self.put("{...}");
         }
-        if let Some(strings) = tensor.strings() {
-            return self.list(BRACES, strings.iter().map(|string| Quoted(string)), Self::put);
-        }
-        let (part, parts) = elements::parts(tensor.dtype());
-        let number = |index| elements::print(part, packing::unpack(part.bits(), tensor.bytes(), index));
-        self.list(BRACES, (0..tensor.len() * parts).map(number), Self::put)
+        self.list(["{", ", ", "}"], print_elements(tensor), Self::put)
     }
 }
