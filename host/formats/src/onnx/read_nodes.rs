@@ -106,8 +106,11 @@ impl Reader<'_, '_> {
     }
 
     fn node(&mut self, graph: GraphId, mut node: Pending) -> Result<(), Problem> {
-        let attributes = std::mem::take(&mut node.attributes).into_iter().map(|parts| self.attribute(parts));
-        let attributes = attributes.collect::<Result<_, _>>().map_err(|problem| problem.within(node.describe()))?;
+        // An exact capacity, since a million nodes may each keep one of these.
+        let mut attributes = Vec::with_capacity(node.attributes.len());
+        for parts in std::mem::take(&mut node.attributes) {
+            attributes.push(self.attribute(parts).map_err(|problem| problem.within(node.describe()))?);
+        }
         let Pending { message, mut rest, .. } = node;
         let op = Op::new(text(&message.domain)?, text(&message.op)?);
         if op.domain.as_bytes() != message.domain {
@@ -136,7 +139,10 @@ impl Reader<'_, '_> {
         self.graph(graph, encoded).map(|()| graph)
     }
 
-    fn attribute(&mut self, (mut message, rest): (proto::Attribute, Vec<u8>)) -> Result<Attribute, Problem> {
+    fn attribute(&mut self, (mut message, mut rest): (proto::Attribute, Vec<u8>)) -> Result<Attribute, Problem> {
+        // Types hold more than the IR models, so the writer gets them as they were.
+        let types = proto::Attribute { ty: message.ty.clone(), types: message.types.clone(), ..Default::default() };
+        rest.extend(types.encode_to_vec());
         let name = Name::from(std::mem::take(&mut message.name));
         let value =
             self.attribute_value(message).map_err(|problem| problem.within(format_args!("attribute {name:?}")))?;

@@ -7,7 +7,7 @@ use tensorcell_ir::{Attribute, AttributeValue, Function, GraphId, Module, Names,
 use super::external::DataFile;
 use super::infos::Infos;
 use super::proto::{self, Notes, encoded, kind};
-use super::wire::Rope;
+use super::wire::{Rope, decode};
 use super::{read, tensors, types};
 
 struct Writer<'a> {
@@ -143,21 +143,28 @@ impl Writer<'_> {
         use AttributeValue::*;
         type Message = proto::Attribute;
         let mut message = Message { name: attribute.name.to_string(), ..Default::default() };
-        let mut rope = Rope::new(&attribute.extra);
+        let (old, rest) = decode::<Message>(&attribute.extra).unwrap_or_default();
+        let mut rope = Rope::new(&rest);
+        let write_type = |ty: &tensorcell_ir::Type, old: Option<&Bytes>| {
+            old.filter(|old| types::read(old).is_ok_and(|old| old == *ty)).cloned().unwrap_or_else(|| types::write(ty))
+        };
         let mut tensor = |tensor| tensors::write(tensor, None, self.data.as_deref_mut());
         let sparse = |sparse| tensors::write_sparse(sparse, None);
         (message.kind, ()) = match &attribute.value {
             Float(float) => (kind::FLOAT, message.float = Some(*float)),
             Int(int) => (kind::INT, message.int = Some(*int)),
             String(string) => (kind::STRING, message.string = Some(string.clone())),
-            Type(ty) => (kind::TYPE, message.ty = Some(types::write(ty))),
+            Type(ty) => (kind::TYPE, message.ty = Some(write_type(ty, old.ty.as_ref()))),
             Tensor(item) => (kind::TENSOR, rope.nest(Message::TENSOR, tensor(item))),
             Sparse(item) => (kind::SPARSE, rope.nest(Message::SPARSE, sparse(item))),
             Graph(graph) => (kind::GRAPH, rope.nest(Message::GRAPH, self.graph(*graph))),
             Floats(items) => (kind::FLOATS, message.floats = items.clone()),
             Ints(items) => (kind::INTS, message.ints = items.clone()),
             Strings(items) => (kind::STRINGS, message.strings = items.clone()),
-            Types(items) => (kind::TYPES, message.types = items.iter().map(|ty| types::write(ty)).collect()),
+            Types(items) => (
+                kind::TYPES,
+                message.types = (0..).zip(items).map(|(at, ty)| write_type(ty, old.types.get(at))).collect(),
+            ),
             Tensors(items) => (kind::TENSORS, items.iter().for_each(|item| rope.nest(Message::TENSORS, tensor(item)))),
             Sparses(items) => (kind::SPARSES, items.iter().for_each(|item| rope.nest(Message::SPARSES, sparse(item)))),
             Graphs(items) => {
