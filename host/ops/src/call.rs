@@ -2,16 +2,16 @@
 
 use std::ops::Deref;
 
-use bytes::BytesMut;
 use tensorcell_ir::{AttributeValue, Contents, DType, Dim, Fact, Facts, Site, Tensor, Type};
 
 use crate::error::{ensure, invalid};
-use crate::{Error, Result, Slab, allocate};
+use crate::{Error, Result, Slab};
 
 /// A [`Site`] whose signature has been checked, with typed access to its attributes and inputs.
 pub struct Call<'a> {
     pub(crate) site: Site<'a>,
-    pub(crate) slab: Option<&'a Slab>,
+    /// Where a kernel keeps its packed weights.
+    pub slab: &'a Slab,
 }
 
 impl<'a> Deref for Call<'a> {
@@ -89,11 +89,6 @@ impl<'a> Call<'a> {
             dtype if dtype == DType::Undefined || supported.contains(&dtype) => Ok(()),
             dtype => Err(Error::Unsupported(format!("element type {dtype}"))),
         }
-    }
-
-    /// Zeroed, aligned memory for a kernel's packed weights.
-    pub fn storage(&self, bytes: usize) -> Result<BytesMut> {
-        self.slab.map_or_else(|| allocate(bytes), |slab| slab.take(bytes))
     }
 }
 

@@ -23,8 +23,8 @@ pub struct Instance {
 }
 
 impl Instance {
-    /// Builds the kernel for a site, with packed weights in `slab` if there is one.
-    pub fn new(registry: &Registry, site: &Site<'_>, slab: Option<&Slab>) -> Result<Self> {
+    /// Builds the kernel for a site, with packed weights in `slab`.
+    pub fn new(registry: &Registry, site: &Site<'_>, slab: &Slab) -> Result<Self> {
         let unknown = || Error::Unsupported(format!("opset {} of this operator", site.version));
         let operator = registry.get(site.op, site.version).ok_or_else(unknown)?.clone();
         let kernel = operator.kernel(site, slab)?;
@@ -34,12 +34,16 @@ impl Instance {
     }
 
     /// Builds the kernel for a node of a module whose types are inferred.
-    pub fn of_node(registry: &Registry, module: &Module, node: NodeId, slab: Option<&Slab>) -> Result<Self> {
+    fn of_node(registry: &Registry, module: &Module, node: NodeId) -> Result<Self> {
         let node = &module[node];
         let inputs: SmallVec<[_; 8]> = node.inputs.iter().map(|input| input.map(|value| &module[value].fact)).collect();
         let version = module.header.opsets.version(&node.op.domain).unwrap_or(0);
         let (op, attributes, outputs) = (&node.op, &node.attributes, node.outputs.len());
-        Self::new(registry, &Site { op, version, attributes, inputs: &inputs, outputs, module: Some(module) }, slab)
+        Self::new(
+            registry,
+            &Site { op, version, attributes, inputs: &inputs, outputs, module: Some(module) },
+            &Slab::default(),
+        )
     }
 
     /// Applies the type rule to other facts than the kernel was built with. Gives one fact per output.
@@ -131,6 +135,6 @@ pub fn evaluate(registry: &Registry, module: &Module, node: NodeId, max_bytes: u
     let known =
         |input: &Option<ValueId>| input.map_or(Some(None), |value| Some(Some(module[value].fact.to_tensor()?.into())));
     let Some(inputs) = inputs.iter().map(known).collect::<Option<SmallVec<[_; 4]>>>() else { return Ok(None) };
-    let results = Instance::of_node(registry, module, node, None)?.apply(&inputs, &Serial, max_bytes)?;
+    let results = Instance::of_node(registry, module, node)?.apply(&inputs, &Serial, max_bytes)?;
     results.iter().map(|result| result.tensor().cloned()).collect::<Result<_>>().map(Some)
 }

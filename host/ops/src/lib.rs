@@ -3,20 +3,26 @@
 //! This crate depends on the IR alone. It sees one node at a time, and knows nothing of plans, files or
 //! plugins. One rule serves both symbolic inference and the exact shapes that a kernel's outputs get.
 
+mod activation;
+mod attention;
 mod broadcast;
 mod call;
+mod conv;
 mod convert;
 mod elementwise;
 mod error;
+mod gemm;
 mod instance;
 mod kernel;
 mod lanes;
+mod matmul;
 mod memory;
 mod movement;
 mod normalize;
 mod number;
 mod reduce;
 mod registry;
+mod residual;
 mod shape;
 mod softmax;
 mod strided;
@@ -34,7 +40,11 @@ pub use threads::{Serial, Threads};
 /// Every operator that we ship, family by family.
 fn standard_operators() -> Vec<Operator> {
     let families: &[fn() -> Vec<Operator>] = &[
+        activation::operators,
+        attention::operators,
+        conv::operators,
         elementwise::operators,
+        matmul::operators,
         movement::operators,
         normalize::operators,
         reduce::operators,

@@ -93,7 +93,7 @@ impl Operator {
     /// Applies the type rule.
     pub fn infer(&self, site: &Site<'_>) -> Result<Facts> {
         self.check_signature(site)?;
-        let call = Call { site: *site, slab: None };
+        let call = Call { site: *site, slab: &Slab::default() };
         match (self.rule)(&call) {
             Err(Error::Unranked) => {
                 Ok(std::iter::repeat_n(Fact::from(TensorType::unranked(call.dtype(0))), site.outputs).collect())
@@ -102,8 +102,8 @@ impl Operator {
         }
     }
 
-    /// Builds the kernel, with packed weights in `slab` if there is one.
-    pub(crate) fn kernel(&self, site: &Site<'_>, slab: Option<&Slab>) -> Result<Kernel> {
+    /// Builds the kernel, with packed weights in `slab`.
+    pub(crate) fn kernel(&self, site: &Site<'_>, slab: &Slab) -> Result<Kernel> {
         self.check_signature(site)?;
         (self.kernel)(&Call { site: *site, slab })
     }

@@ -136,7 +136,7 @@ impl Builder<'_> {
 
         let mut facts = self.registry.infer(&site).map_err(|message| blame(ops::Error::Invalid(message)))?;
         facts.resize(outputs, Fact::default());
-        match Instance::new(self.registry, &site, Some(&self.slab)) {
+        match Instance::new(self.registry, &site, &self.slab) {
             Ok(instance) => match precompute(&instance, &inputs, &facts, self.threads, self.fold_budget(&inputs)) {
                 Some(results) => facts = results,
                 None => self.add_step(id, instance)?,

@@ -1,0 +1,96 @@
+//! Convolutions and pools, of any spatial rank.
+//!
+//! Every kernel works channels-last, where a vector holds neighbouring channels. The `Nhwc` operators
+//! take that layout as it is; ONNX's own transpose on the way in and out.
+
+mod convolution;
+mod direct;
+mod pool;
+mod slide;
+mod transposed;
+mod window;
+
+use tensorcell_ir::{Dim, Dims, Shape};
+
+use crate::error::ensure;
+use crate::memory::scratch;
+use crate::movement::transpose;
+use crate::{Call, Operator, Output, Result, Threads, View};
+
+pub(crate) fn operators() -> Vec<Operator> {
+    convolution::operators().into_iter().chain(pool::operators()).chain([transposed::operator()]).collect()
+}
+
+/// Where an operator's tensors have their channels.
+#[derive(Clone, Copy, PartialEq)]
+enum Layout {
+    First,
+    Last,
+}
+
+/// A tensor's axes by meaning.
+#[derive(Clone, Copy)]
+struct Image<'a, T> {
+    batch: &'a T,
+    channels: &'a T,
+    spatial: &'a [T],
+}
+
+impl Layout {
+    const BOTH: [Self; 2] = [Self::First, Self::Last];
+
+    /// The name of ONNX's operator, or of its channels-last twin.
+    fn name(self, name: &str) -> String {
+        if self == Self::First { name.into() } else { format!("{}.Nhwc{name}", crate::DOMAIN) }
+    }
+
+    fn image<T>(self, axes: &[T]) -> Image<'_, T> {
+        match self {
+            Self::First => Image { batch: &axes[0], channels: &axes[1], spatial: &axes[2..] },
+            Self::Last => Image { batch: &axes[0], channels: &axes[axes.len() - 1], spatial: &axes[1..axes.len() - 1] },
+        }
+    }
+
+    fn input<'a>(self, call: &Call<'a>) -> Result<Image<'a, Dim>> {
+        let dims = call.dims(0)?;
+        ensure!(dims.len() >= 3, "its input of shape {dims:?} has no spatial axis");
+        Ok(self.image(dims))
+    }
+
+    fn dims(self, batch: &Dim, channels: &Dim, mut spatial: Dims) -> Dims {
+        spatial.insert(if self == Self::First { 0 } else { spatial.len() }, channels.clone());
+        spatial.insert(0, batch.clone());
+        spatial
+    }
+
+    /// Runs channels-last `work` on tensors of this layout.
+    fn run(
+        self,
+        x: View<'_>,
+        out: &mut Output<'_>,
+        threads: &dyn Threads,
+        work: impl FnOnce(View<'_>, &mut Output<'_>) -> Result<()>,
+    ) -> Result<()> {
+        if self == Self::Last {
+            return work(x, out);
+        }
+        let last = |shape: &[usize]| -> Shape {
+            [&shape[..1], &shape[2..], &shape[1..2]].into_iter().flatten().copied().collect()
+        };
+        let (x_shape, y_shape) = (last(x.shape), last(out.shape));
+        let (mut x_last, mut y_last) = (scratch::<f32>(x.shape)?, scratch::<f32>(out.shape)?);
+        let flat = [x.shape[0], x.shape[1], x.shape[2..].iter().product()];
+        transpose(View::new(&flat, x.values::<f32>()?), &[0, 2, 1], bytemuck::cast_slice_mut(&mut x_last), threads)?;
+        let mut y = Output { dtype: out.dtype, shape: &y_shape, bytes: bytemuck::cast_slice_mut(&mut y_last) };
+        work(View::new(&x_shape, &x_last), &mut y)?;
+        let flat = [out.shape[0], out.shape[2..].iter().product(), out.shape[1]];
+        transpose(View::new(&flat, &y_last), &[0, 2, 1], out.bytes, threads)
+    }
+}
+
+/// A node's `group` attribute.
+fn groups(call: &Call<'_>) -> Result<usize> {
+    let groups = call.int("group")?.unwrap_or(1);
+    ensure!(groups > 0, "its group count {groups} is not positive");
+    Ok(groups as usize)
+}

@@ -1,0 +1,92 @@
+//! Maximum and average pools, over a window or over the whole image.
+
+use rten_simd::SimdOp;
+use rten_vecmath::Sum;
+use tensorcell_ir::{DType, Dim, Dims, Fact, Facts};
+
+use super::Layout;
+use super::slide::{Average, Max, Reduction, slide};
+use super::window::{Axis, Window};
+use crate::call::one;
+use crate::{Call, Error, Kernel, Operator, Result, View};
+
+pub(super) fn operators() -> Vec<Operator> {
+    let mut operators = Vec::new();
+    for layout in Layout::BOTH {
+        let average = move |call: &Call<'_>| {
+            windowed(call, layout, Average { counts_padding: call.flag("count_include_pad", false)? })
+        };
+        let (rule, global_rule) =
+            (move |call: &Call<'_>| rule(call, layout), move |call: &Call<'_>| global_rule(call, layout));
+        let sum = Average { counts_padding: false };
+        let mean = |plane: &[f32]| Sum::new(plane).dispatch() / plane.len() as f32;
+        let max = |plane: &[f32]| plane.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+        operators.extend([
+            Operator::new(&layout.name("MaxPool"), 1..=1, rule, move |call| windowed(call, layout, Max)).outputs(2),
+            Operator::new(&layout.name("AveragePool"), 1..=1, rule, average),
+            Operator::new(&layout.name("GlobalAveragePool"), 1..=1, global_rule, move |call| {
+                global(call, layout, sum, mean)
+            }),
+            Operator::new(&layout.name("GlobalMaxPool"), 1..=1, global_rule, move |call| {
+                global(call, layout, Max, max)
+            }),
+        ]);
+    }
+    operators
+}
+
+fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
+    // Leaves the indices unknown rather than give them the input's element type.
+    let Some(_) = call.input(0).dims() else { return one(tensorcell_ir::TensorType::unranked(call.dtype(0))) };
+    let (x, window) = (layout.input(call)?, Window::of(call)?);
+    let kernel: Dims = window.kernel.iter().map(|&size| size.into()).collect();
+    let dims = layout.dims(x.batch, x.channels, window.output_dims(x.spatial, &kernel)?);
+    Ok([call.dtype(0), DType::I64].iter().take(call.outputs).map(|&dtype| Fact::tensor(dtype, dims.clone())).collect())
+}
+
+fn windowed(call: &Call<'_>, layout: Layout, reduction: impl Reduction + Send + 'static) -> Result<Kernel> {
+    call.require(0, &[DType::F32])?;
+    if call.outputs > 1 {
+        return Err(Error::Unsupported("the output of indices".into()));
+    }
+    let window = Window::of(call)?;
+    Kernel::dense(move |inputs, outputs, threads| {
+        layout.run(inputs.get(0)?, &mut outputs[0], threads, |x, out| {
+            slide(
+                x,
+                &window.axes(Layout::Last.image(x.shape).spatial, &window.kernel),
+                reduction,
+                out.values()?,
+                threads,
+            )
+        })
+    })
+}
+
+fn global_rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
+    let x = layout.input(call)?;
+    one(Fact::tensor(call.dtype(0), layout.dims(x.batch, x.channels, Dims::from_elem(Dim::Known(1), x.spatial.len()))))
+}
+
+/// Channels-first, each channel is one plane in memory, which `reduce` takes whole.
+fn global(
+    call: &Call<'_>,
+    layout: Layout,
+    reduction: impl Reduction + Send + 'static,
+    reduce: fn(&[f32]) -> f32,
+) -> Result<Kernel> {
+    call.require(0, &[DType::F32])?;
+    Kernel::dense(move |inputs, outputs, threads| {
+        let (x, out) = (inputs.get(0)?, outputs[0].values()?);
+        let (image, values) = (layout.image(x.shape), x.values::<f32>()?);
+        let size = image.spatial.iter().product();
+        if layout == Layout::Last {
+            let axis = Axis { input: size, output: 1, kernel: size, stride: 1, dilation: 1, before: 0, after: 0 };
+            return slide(View::new(&[*image.batch, size, *image.channels], values), &[axis], reduction, out, threads);
+        }
+        threads.rows(out, 1, size, |first, out| {
+            (first..).zip(out).for_each(|(plane, out)| *out = reduce(&values[plane * size..][..size]));
+            Ok(())
+        })
+    })
+}

@@ -1,0 +1,182 @@
+//! The right operand of a product, in panels a few vectors wide whose rows follow one another.
+
+use std::sync::LazyLock;
+
+use bytes::Bytes;
+use rten_simd::ops::BitOps;
+use rten_simd::{Isa, SimdOp};
+
+use crate::memory::{Scratch, scratch};
+use crate::{Result, Slab};
+
+/// The sizes that suit this CPU, in elements.
+#[derive(Clone, Copy)]
+pub(super) struct Geometry {
+    pub lanes: usize,
+    pub panel: usize,
+}
+
+impl Geometry {
+    /// A tile takes 24 of 32 vector registers, or 12 of 16.
+    pub const fn vectors(lanes: usize) -> usize {
+        if lanes == 16 || cfg!(target_arch = "aarch64") { 4 } else { 2 }
+    }
+
+    pub fn get() -> Self {
+        struct Lanes;
+        impl SimdOp for Lanes {
+            type Output = usize;
+            fn eval<I: Isa>(self, isa: I) -> usize {
+                isa.f32().len()
+            }
+        }
+        static LANES: LazyLock<usize> = LazyLock::new(|| Lanes.dispatch());
+        Self { lanes: *LANES, panel: *LANES * Self::vectors(*LANES) }
+    }
+}
+
+/// A matrix to be packed. Its elements are read as bytes, since weights in a mapped file may be unaligned.
+#[derive(Clone, Copy)]
+pub(crate) struct Matrix<'a> {
+    data: &'a [[u8; 4]],
+    depth: usize,
+    columns: usize,
+    /// How far apart the rows lie, or the columns if the matrix is stored transposed.
+    stride: usize,
+    transposed: bool,
+    taps: usize,
+    scale: f32,
+}
+
+impl<'a> Matrix<'a> {
+    /// A dense matrix, stored as `[columns, depth]` if `transposed`.
+    pub fn new(bytes: &'a [u8], depth: usize, columns: usize, transposed: bool) -> Self {
+        let stride = if transposed { depth } else { columns };
+        Self { data: bytes.as_chunks().0, depth, columns, stride, transposed, taps: 1, scale: 1.0 }
+    }
+
+    pub fn strided(self, stride: usize) -> Self {
+        Self { stride, ..self }
+    }
+
+    /// For a transposed matrix whose depth is stored as `[channels, taps]`: packs it as `[taps, channels]`.
+    pub fn taps_first(self, taps: usize) -> Self {
+        Self { taps, ..self }
+    }
+
+    pub fn scaled(self, scale: f32) -> Self {
+        Self { scale, ..self }
+    }
+
+    /// Packs into scratch space, for an operand that changes from run to run.
+    pub fn pack(self) -> Result<PackedScratch> {
+        let mut data = scratch(&[self.depth, padded(self.columns)])?;
+        Pack(self, &mut data).dispatch();
+        Ok(PackedScratch { data, depth: self.depth, columns: self.columns })
+    }
+
+    /// Packs into memory of its own.
+    pub fn keep(self, slab: &Slab) -> Result<PackedWeights> {
+        let mut data = slab.take(self.depth * padded(self.columns) * size_of::<f32>())?;
+        Pack(self, bytemuck::cast_slice_mut(&mut data)).dispatch();
+        Ok(PackedWeights { data: data.freeze(), depth: self.depth, columns: self.columns })
+    }
+}
+
+/// The last panel is filled up with zeros to whole vectors.
+fn padded(columns: usize) -> usize {
+    columns.next_multiple_of(Geometry::get().lanes)
+}
+
+struct Pack<'a>(Matrix<'a>, &'a mut [f32]);
+
+impl SimdOp for Pack<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn eval<I: Isa>(self, _: I) {
+        /// The side of a square that is transposed at once.
+        const SIDE: usize = 16;
+        let (Self(Matrix { data, depth, columns, stride, transposed, taps, scale }, out), panel) =
+            (self, Geometry::get().panel);
+        // Band by band, so that the source is read in order and a band of every panel stays in cache.
+        let band = if transposed { depth.max(1) } else { SIDE };
+        for first in (0..depth).step_by(band) {
+            let rows = first..depth.min(first + band);
+            for column in (0..columns).step_by(panel) {
+                let used = (columns - column).min(panel);
+                let width = padded(used);
+                let out = &mut out[column * depth..][rows.start * width..rows.end * width];
+                if used < width {
+                    out.fill(0.0);
+                }
+                if !transposed {
+                    for (row, out) in rows.clone().zip(out.chunks_exact_mut(width)) {
+                        for (to, &from) in out.iter_mut().zip(&data[row * stride + column..][..used]) {
+                            *to = f32::from_le_bytes(from) * scale;
+                        }
+                    }
+                    continue;
+                }
+                let (mut targets, mut next) = ([0; SIDE], (0, 0));
+                for first in (0..depth).step_by(SIDE) {
+                    for target in &mut targets {
+                        let (channel, tap) = next;
+                        *target = (tap * (depth / taps) + channel) * width;
+                        next = if tap + 1 < taps { (channel, tap + 1) } else { (channel + 1, 0) };
+                    }
+                    for at in 0..used {
+                        let from = &data[(column + at) * stride..][first..depth];
+                        for (target, &from) in targets.iter().zip(from) {
+                            out[target + at] = f32::from_le_bytes(from) * scale;
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// A packed matrix.
+#[derive(Clone, Copy)]
+pub(crate) struct Packed<'a> {
+    data: &'a [f32],
+    pub(super) depth: usize,
+    pub columns: usize,
+}
+
+impl Packed<'_> {
+    /// Where a row of a panel starts.
+    pub(super) fn block(&self, panel: usize, row: usize) -> *const f32 {
+        let column = panel * Geometry::get().panel;
+        let width = padded((self.columns - column).min(Geometry::get().panel));
+        self.data[column * self.depth + row * width..].as_ptr()
+    }
+}
+
+/// A packed matrix that a kernel owns.
+pub(crate) struct PackedWeights {
+    data: Bytes,
+    depth: usize,
+    columns: usize,
+}
+
+impl PackedWeights {
+    pub fn get(&self) -> Packed<'_> {
+        let data = if self.data.is_empty() { &[] } else { bytemuck::cast_slice(&self.data) };
+        Packed { data, depth: self.depth, columns: self.columns }
+    }
+}
+
+/// A packed matrix in scratch space.
+pub(crate) struct PackedScratch {
+    data: Scratch<f32>,
+    depth: usize,
+    columns: usize,
+}
+
+impl PackedScratch {
+    pub fn get(&self) -> Packed<'_> {
+        Packed { data: &self.data, depth: self.depth, columns: self.columns }
+    }
+}
