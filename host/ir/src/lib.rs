@@ -19,6 +19,7 @@ mod module;
 mod names;
 mod order;
 pub mod packing;
+pub mod pattern;
 mod tensor;
 pub mod text;
 mod transaction;

@@ -1,0 +1,173 @@
+//! Matching by backtracking, within a budget of steps.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{Apply, Kind, Pattern, Term};
+use crate::{DType, Def, Module, NodeId, Op, Tensor, Use, ValueId};
+
+const COMMUTATIVE: &[&str] = &["Add", "Mul", "And", "Or", "Xor", "Equal", "Sum", "Max", "Min"];
+const RELATIVE_TOLERANCE: f64 = 1e-5;
+
+/// For each of a pattern's names, the value that it stands for.
+pub type Match = SmallVec<[Option<ValueId>; 8]>;
+
+/// Matching took more steps than it was given. Commutative operators and alternatives multiply the ways to try.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("the pattern takes too many steps to match")]
+pub struct OutOfSteps;
+
+impl Pattern {
+    /// Tries the pattern with `root` as its outermost node, and takes the work done out of `steps`.
+    pub fn match_at(&self, module: &Module, root: NodeId, steps: &mut u64) -> Result<Option<Match>, OutOfSteps> {
+        let Some(&Some(value)) = module[root].outputs.first() else { return Ok(None) };
+        let mut matcher = Matcher { module, root, steps, bound: smallvec![None; self.names.len()], nodes: smallvec![] };
+        let matched = matcher.solve(Some(&Goal { term: &self.root, value, user: root, rest: None }))?;
+        Ok(matched.then_some(matcher.bound))
+    }
+}
+
+/// A term that has to match an input of `user`, and the goals that remain after it.
+struct Goal<'a> {
+    term: &'a Term,
+    value: ValueId,
+    user: NodeId,
+    rest: Rest<'a>,
+}
+
+type Rest<'a> = Option<&'a Goal<'a>>;
+type Solved = Result<bool, OutOfSteps>;
+
+struct Matcher<'a> {
+    module: &'a Module,
+    root: NodeId,
+    steps: &'a mut u64,
+    bound: Match,
+    /// The matched nodes, each with whether it may be read from outside.
+    nodes: SmallVec<[(NodeId, bool); 8]>,
+}
+
+impl Matcher<'_> {
+    /// Meets every goal, or leaves the state as it was.
+    fn solve(&mut self, goals: Rest<'_>) -> Solved {
+        self.spend(1)?;
+        let Some(goal) = goals else { return self.is_self_contained() };
+        let Some(name) = goal.term.name else { return self.solve_kind(goal) };
+        let before = self.bound[name];
+        if before.is_some_and(|value| value != goal.value) {
+            return Ok(false);
+        }
+        self.bound[name] = Some(goal.value);
+        let solved = self.solve_kind(goal)?;
+        if !solved {
+            self.bound[name] = before;
+        }
+        Ok(solved)
+    }
+
+    fn solve_kind(&mut self, goal: &Goal<'_>) -> Solved {
+        let fits = match &goal.term.kind {
+            Kind::Any => true,
+            Kind::Constant => self.module.constant(goal.value).is_some(),
+            Kind::Scalar => self.scalar(goal).is_some(),
+            &Kind::Number { value, approximate } => {
+                self.scalar(goal).is_some_and(|own| equals(own, value, approximate))
+            }
+            Kind::Apply(apply) => return self.solve_node(apply, goal),
+            Kind::Either(terms) => {
+                for term in terms {
+                    if self.solve(Some(&Goal { term, ..*goal }))? {
+                        return Ok(true);
+                    }
+                }
+                false
+            }
+        };
+        Ok(fits && self.solve(goal.rest)?)
+    }
+
+    fn solve_node(&mut self, apply: &Apply, goal: &Goal<'_>) -> Solved {
+        let module = self.module;
+        let Def::Node(id, 0) = module[goal.value].def else { return Ok(false) };
+        let node = &module[id];
+        self.spend(apply.ops.len() / 8 + node.inputs.len() / 8)?;
+        let surplus = || node.inputs.iter().skip(apply.operands.len()).any(Option::is_some);
+        if !apply.ops.contains(&node.op) || node.graph != module[self.root].graph || (!apply.open && surplus()) {
+            return Ok(false);
+        }
+        self.nodes.push((id, apply.shared || id == self.root));
+        let solved = self.solve_operands(apply, id, &node.inputs, apply.operands.len(), goal.rest)?
+            || match node.inputs[..] {
+                [a, b] if a != b && is_commutative(&node.op) => {
+                    self.solve_operands(apply, id, &[b, a], apply.operands.len(), goal.rest)?
+                }
+                _ => false,
+            };
+        if !solved {
+            self.nodes.pop();
+        }
+        Ok(solved)
+    }
+
+    /// Puts goals for the first `count` operands in front of `rest`, and solves them all.
+    fn solve_operands(
+        &mut self,
+        apply: &Apply,
+        user: NodeId,
+        inputs: &[Option<ValueId>],
+        count: usize,
+        rest: Rest<'_>,
+    ) -> Solved {
+        let Some(index) = count.checked_sub(1) else { return self.solve(rest) };
+        let operand = &apply.operands[index];
+        match inputs.get(index).copied().flatten() {
+            Some(value) => {
+                self.solve_operands(apply, user, inputs, index, Some(&Goal { term: &operand.term, value, user, rest }))
+            }
+            None => Ok(operand.optional && self.solve_operands(apply, user, inputs, index, rest)?),
+        }
+    }
+
+    /// Whether replacing the root would leave the inner nodes unused.
+    fn is_self_contained(&mut self) -> Solved {
+        let mut looked_at = 0;
+        let inside = |place: &Use| {
+            looked_at += 1;
+            matches!(place, Use::Input(user, _) if self.nodes.iter().any(|(node, _)| node == user))
+        };
+        let inner = self.nodes.iter().filter(|(_, shared)| !shared);
+        let results = inner.flat_map(|&(node, _)| self.module[node].outputs.iter().flatten());
+        let contained = results.flat_map(|&value| &self.module[value].uses).all(inside);
+        self.spend(looked_at)?;
+        Ok(contained)
+    }
+
+    /// A constant of one element. With axes of size 1 it could raise the rank of the result, so some other input
+    /// must be known to have as many.
+    fn scalar(&self, goal: &Goal<'_>) -> Option<&Tensor> {
+        let tensor = self.module.constant(goal.value).filter(|tensor| tensor.len() == 1)?;
+        let rank = tensor.shape().len();
+        let mut others = self.module[goal.user].inputs.iter().take(8).flatten().filter(|&&other| other != goal.value);
+        let covers = |&other: &ValueId| self.module[other].fact.dims().is_some_and(|dims| dims.len() >= rank);
+        (rank == 0 || others.any(covers)).then_some(tensor)
+    }
+
+    fn spend(&mut self, steps: usize) -> Result<(), OutOfSteps> {
+        *self.steps = self.steps.checked_sub(steps as u64).ok_or(OutOfSteps)?;
+        Ok(())
+    }
+}
+
+fn is_commutative(op: &Op) -> bool {
+    COMMUTATIVE.iter().any(|name| op.is(name))
+}
+
+fn equals(tensor: &Tensor, wanted: f64, approximate: bool) -> bool {
+    let Some(&[own]) = tensor.to_f64s().as_deref() else { return false };
+    if approximate {
+        (own - wanted).abs() <= RELATIVE_TOLERANCE * wanted.abs()
+    } else if tensor.dtype() == DType::F32 {
+        own == f64::from(wanted as f32)
+    } else {
+        own == wanted
+    }
+}
