@@ -1,0 +1,62 @@
+//! The log, options and files.
+
+use crate::{Result, wit};
+
+/// Adds a line to the report, formatted as by [`format!`].
+#[macro_export]
+macro_rules! log {
+    ($($arguments:tt)*) => { $crate::log(&::std::format!($($arguments)*)) };
+}
+
+/// Adds a line to the report.
+pub fn log(text: &str) {
+    wit::log::write(text);
+}
+
+/// The value of an option that the running pass declares with this type.
+pub fn option<T: OptionValue>(name: &str) -> T {
+    T::get(name)
+}
+
+/// Reads a file from the folder that the user granted with `--allow-read`.
+pub fn read_file(path: &str) -> Result<Vec<u8>> {
+    Ok(wit::files::read(path)?)
+}
+
+/// Writes a file in the folder that the user granted with `--allow-write`.
+pub fn write_file(path: &str, data: &[u8]) -> Result {
+    Ok(wit::files::write(path, data)?)
+}
+
+/// The type of an option: `bool`, `i64`, `f64` or `String`.
+pub trait OptionValue {
+    #[doc(hidden)]
+    const TYPE: &'static str;
+    #[doc(hidden)]
+    fn get(name: &str) -> Self;
+    #[doc(hidden)]
+    fn json(&self) -> String;
+}
+
+macro_rules! option_values {
+    ($($type:ty, $name:literal, $get:ident, $json:expr;)*) => {$(
+        impl OptionValue for $type {
+            const TYPE: &'static str = $name;
+
+            fn get(name: &str) -> Self {
+                wit::options::$get(name)
+            }
+
+            fn json(&self) -> String {
+                $json(self)
+            }
+        }
+    )*};
+}
+
+option_values! {
+    bool, "bool", get_bool, ToString::to_string;
+    i64, "int", get_int, ToString::to_string;
+    f64, "float", get_float, ToString::to_string;
+    String, "string", get_string, crate::plugin::quote;
+}

@@ -1,0 +1,32 @@
+//! Products with a weight.
+
+use tensorcell_sdk::{Graph, Value};
+
+use super::{fused, is_f32, is_vector, require, rewrite};
+
+pub fn absorb_transposes(graph: Graph) {
+    rewrite(graph, "MatMul(a, t = &Transpose(b:const))", |found| {
+        require(found.node("t").attribute::<Vec<i64>>("perm").is_none_or(|perm| perm == [1, 0]))?;
+        linear(found["a"], found["b"], None, true)
+    });
+}
+
+pub fn make(graph: Graph) {
+    absorb_transposes(graph);
+    rewrite(graph, "MatMul(a, b:const)", |found| linear(found["a"], found["b"], None, false));
+    rewrite(graph, "Gemm(a, b:const, c?)", |found| {
+        let gemm = found.root();
+        let is_one = |name| gemm.attribute(name).unwrap_or(1f32) == 1.;
+        let is_set = |name| gemm.attribute(name).unwrap_or(0) != 0;
+        require(is_one("alpha") && is_one("beta") && !is_set("transA"))?;
+        linear(found["a"], found["b"], found.get("c"), is_set("transB"))
+    });
+}
+
+fn linear(a: Value, b: Value, addend: Option<Value>, transposed: bool) -> Option<Value> {
+    let [rows, columns] = b.fixed_shape()?[..] else { return None };
+    require(is_f32(b) && !a.is_constant())?;
+    let is_bias = addend.is_some_and(|addend| is_vector(addend, if transposed { rows } else { columns }));
+    let node = fused("Linear", &[Some(a), Some(b), addend.filter(|_| is_bias), addend.filter(|_| !is_bias)]);
+    Some(if transposed { node.with("transposed", 1) } else { node }.add())
+}

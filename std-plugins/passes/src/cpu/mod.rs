@@ -1,0 +1,78 @@
+//! Passes that write the float32 operators of Tensorcell's own domain.
+
+mod activations;
+mod attention;
+mod epilogues;
+mod layer_norm;
+mod layout;
+mod linear;
+
+use tensorcell_sdk::{ElementType, Graph, Match, NewNode, Pass, Value, import_opset, op, opset};
+
+pub fn passes() -> Vec<Pass> {
+    vec![
+        pass("absorb-weight-transposes", linear::absorb_transposes)
+            .about("Turns MatMul by a transposed weight into Linear, without copying the weight")
+            .operators(&["MatMul"]),
+        pass("fuse-layer-norm", layer_norm::fuse)
+            .about("Turns spelled-out layer normalisation into LayerNorm")
+            .operators(&["ReduceMean"]),
+        pass("fuse-activations", activations::fuse)
+            .about("Turns spelled-out GELU, SiLU and hard swish into Activation")
+            .operators(&["Erf", "Tanh", "Sigmoid", "HardSigmoid"]),
+        pass("fuse-attention", attention::fuse)
+            .about("Turns spelled-out multi-head attention into Attention")
+            .operators(&["Softmax"]),
+        pass("make-linear", linear::make)
+            .about("Turns MatMul and Gemm by a weight into Linear")
+            .operators(&["MatMul", "Gemm"]),
+        pass("channels-last", layout::wrap_convolutions)
+            .about("Turns Conv into NhwcConv between two Transposes")
+            .operators(&["Conv"]),
+        pass("sink-transposes", layout::sink_transposes)
+            .about("Carries the channels-last layout through pools and element-wise operators")
+            .operators(&["Transpose"]),
+        pass("fuse-epilogues", epilogues::fuse)
+            .about("Moves a bias, a residual and an activation into the Linear or NhwcConv before them")
+            .operators(&[epilogues::LINEAR, epilogues::CONV]),
+    ]
+}
+
+/// Before opset 7, arithmetic broadcasts by attributes that these passes do not read.
+fn pass(name: &'static str, run: fn(Graph)) -> Pass {
+    Pass::new(name, move |graph| {
+        if opset("") >= Some(7) {
+            run(graph);
+        }
+        Ok(())
+    })
+}
+
+/// Replaces each match for which `rule` gives a value. A rule adds no node until it knows that it applies.
+fn rewrite(graph: Graph, pattern: &str, rule: impl Fn(&Match) -> Option<Value>) {
+    for found in graph.matches(pattern) {
+        if let Some(new) = rule(&found) {
+            found.replace_with(new);
+        }
+    }
+}
+
+/// A node of our own domain.
+fn fused(name: &str, inputs: &[Option<Value>]) -> NewNode {
+    import_opset("ai.tensorcell", 1);
+    op(&format!("ai.tensorcell.{name}"), inputs.iter().copied())
+}
+
+/// Lets a rule give up with `?`.
+fn require(condition: bool) -> Option<()> {
+    condition.then_some(())
+}
+
+fn is_f32(value: Value) -> bool {
+    value.element_type() == ElementType::F32
+}
+
+/// Whether this is a float32 constant with one axis of this length.
+fn is_vector(value: Value, length: i64) -> bool {
+    value.is_constant() && is_f32(value) && value.fixed_shape() == Some(vec![length])
+}

@@ -1,0 +1,34 @@
+//! The standard passes: one plugin, which the host embeds.
+//!
+//! It uses the public SDK alone, and runs under the same limits as any other plugin. Every pass here keeps the model's
+//! results, up to rounding.
+
+#![deny(unsafe_code)]
+
+mod cpu;
+mod standard;
+
+use tensorcell_sdk::Plugin;
+
+const STANDARD: &[&str] = &["remove-dead", "remove-no-ops", "fold-constants", "remove-duplicates", "fuse-batch-norm"];
+
+const CPU: &[&[&str]] = &[
+    // Before folding, which would copy each transposed weight.
+    &["absorb-weight-transposes"],
+    STANDARD,
+    &["fuse-layer-norm", "fuse-activations", "fuse-attention", "make-linear", "channels-last"],
+    &["sink-transposes"],
+    // Last, since it takes apart the formulas that the passes above look for.
+    &["fuse-epilogues"],
+    STANDARD,
+];
+
+fn plugin() -> Plugin {
+    let plugin = Plugin::new("tensorcell", env!("CARGO_PKG_VERSION"))
+        .about("The standard passes")
+        .pipeline("standard", "Simplifies the model, and keeps it portable ONNX", &[STANDARD])
+        .pipeline("cpu", "Runs standard, then fuses into the operators of Tensorcell's runtime", CPU);
+    standard::passes().into_iter().chain(cpu::passes()).fold(plugin, Plugin::pass)
+}
+
+tensorcell_sdk::export!(plugin());
