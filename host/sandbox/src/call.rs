@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wasmtime::component::{ComponentNamedList, Instance, Lift, Lower};
-use wasmtime::{Store, Trap, UpdateDeadline, WasmBacktrace};
+use wasmtime::{AsContextMut, Store, StoreContextMut, Trap, UpdateDeadline, WasmBacktrace};
 
 use crate::engine::with_enough_stack;
 use crate::error::describe;
@@ -81,9 +81,12 @@ impl<H> Running<'_, H> {
         typed.map_err(mistyped)?.call(&mut *self.store, params)
     }
 
-    /// The host's state, between invocations.
-    pub fn host(&mut self) -> &mut H {
-        &mut self.store.data_mut().host
+    /// Works on the host's state between invocations, at the guest's expense.
+    pub fn with_host<R>(
+        &mut self,
+        work: impl FnOnce(&mut H, &mut Meter) -> Result<R, ErrorKind>,
+    ) -> wasmtime::Result<R> {
+        Ok(metered(self.store.as_context_mut(), |guest| work(&mut guest.host, &mut guest.meter))??)
     }
 }
 
@@ -129,6 +132,18 @@ impl Plugin {
         let usage = Usage { fuel, peak_memory: meter.peak_memory, time: meter.started.elapsed() };
         Outcome { host, result, usage, log: log.into_lines() }
     }
+}
+
+/// Lends the store's fuel to the meter while the host works.
+pub(crate) fn metered<H, R>(
+    mut store: StoreContextMut<Guest<H>>,
+    work: impl FnOnce(&mut Guest<H>) -> R,
+) -> wasmtime::Result<R> {
+    store.data_mut().meter.fuel = store.get_fuel()?;
+    let result = work(store.data_mut());
+    let fuel = store.data().meter.fuel;
+    store.set_fuel(fuel)?;
+    Ok(result)
 }
 
 fn classify(error: &wasmtime::Error, fuel: u64) -> ErrorKind {

@@ -7,6 +7,7 @@ use wasmtime::StoreContextMut;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, ComponentNamedList, InstancePre, Lift, Linker, LinkerInstance, Lower};
 
+use crate::call::metered;
 use crate::error::describe;
 use crate::log::one_line;
 use crate::{ErrorKind, Guest, Meter, OptionValue};
@@ -58,13 +59,9 @@ impl<H: Host> Imports<'_, H> {
         P: ComponentNamedList + Lift + 'static,
         R: ComponentNamedList + Lower + 'static,
     {
-        self.0.func_wrap(name, move |mut store: StoreContextMut<Guest<H>>, params| {
-            let fuel = store.get_fuel()?;
-            let guest = store.data_mut();
-            guest.meter.fuel = fuel;
-            let result = guest.meter.charge(FUEL_PER_IMPORT).and_then(|()| function(guest, params));
-            let fuel = guest.meter.fuel;
-            store.set_fuel(fuel)?;
+        self.0.func_wrap(name, move |store: StoreContextMut<Guest<H>>, params| {
+            let result =
+                metered(store, |guest| guest.meter.charge(FUEL_PER_IMPORT).and_then(|()| function(guest, params)))?;
             result.map_err(|kind| match kind {
                 ErrorKind::Misuse(reason) => ErrorKind::Misuse(format!("{name}: {reason}")).into(),
                 other => other.into(),

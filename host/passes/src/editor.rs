@@ -1,0 +1,147 @@
+//! A module while a pass works on it: the open transaction, and the checks on the ids that a guest sends.
+
+use std::cell::Cell;
+
+use tensorcell_ir::{Changes, Fact, Facts, GraphId, Module, NodeId, Op, Site, TypeRules, ValueId};
+use tensorcell_ops::Registry;
+use tensorcell_sandbox::{ErrorKind, Meter};
+
+use crate::fold::Growth;
+use crate::imports::Patterns;
+
+/// Fuel for looking at one node or value.
+pub(crate) const FUEL_PER_VISIT: u64 = 10;
+/// Fuel for changing one, or inferring its type.
+pub(crate) const FUEL_PER_EDIT: u64 = 300;
+
+pub(crate) type Answer<T> = Result<T, ErrorKind>;
+
+pub(crate) struct Editor {
+    pub module: Module,
+    pub patterns: Patterns,
+    /// An edit may have made some facts false. After one that keeps results they are at worst less precise than they
+    /// could be, which lets a pass read types between edits without inferring the rest of the graph each time.
+    pub outdated: bool,
+    /// Values that lost a reader, and go at the end if it was their last.
+    pub displaced: Vec<ValueId>,
+    /// Ids from these on were made by this pass.
+    first_node: u32,
+    first_value: u32,
+}
+
+impl Editor {
+    pub fn begin(mut module: Module) -> Self {
+        module.begin();
+        let (first_node, first_value) = (module.node_bound() as u32, module.value_bound() as u32);
+        Self { module, patterns: Patterns::default(), outdated: false, displaced: Vec::new(), first_node, first_value }
+    }
+
+    /// Folds what the pass added, drops what it left unused, and verifies the rest.
+    pub fn commit(&mut self, meter: &mut Meter) -> Answer<Changes> {
+        for value in std::mem::take(&mut self.displaced) {
+            self.module.prune(value, is_removable);
+        }
+        self.settle(meter)?;
+        for node in (self.first_node..self.module.node_bound() as u32).map(NodeId) {
+            if self.module.node(node).is_ok() {
+                self.fold(meter, node, Growth::UpToInputs)?;
+            }
+        }
+        for value in (self.first_value..self.module.value_bound() as u32).map(ValueId) {
+            self.module.prune(value, is_removable);
+        }
+        self.refresh(meter)?;
+        self.module.commit(rules()).map_err(ErrorKind::misuse)
+    }
+
+    /// Gives the module back, without the edits unless they were committed.
+    pub fn end(mut self) -> Module {
+        self.module.rollback();
+        self.module
+    }
+
+    /// Bodies of functions are out of a pass's reach, since they have opsets of their own and no types.
+    pub fn graph(&self, id: u32) -> Answer<GraphId> {
+        self.module.graph(GraphId(id)).map_err(ErrorKind::misuse)?;
+        if !self.module.encloses(Module::MAIN, GraphId(id)) {
+            return Err(ErrorKind::misuse("the handle belongs to the body of a function"));
+        }
+        Ok(GraphId(id))
+    }
+
+    pub fn node(&self, id: u32) -> Answer<NodeId> {
+        self.graph(self.module.node(NodeId(id)).map_err(ErrorKind::misuse)?.graph.0).map(|_| NodeId(id))
+    }
+
+    pub fn value(&self, id: u32) -> Answer<ValueId> {
+        self.graph(self.module.value(ValueId(id)).map_err(ErrorKind::misuse)?.graph.0).map(|_| ValueId(id))
+    }
+
+    /// What is known about a value now.
+    pub fn fact(&mut self, meter: &mut Meter, id: u32) -> Answer<&Fact> {
+        let value = self.value(id)?;
+        self.settle(meter)?;
+        Ok(&self.module[value].fact)
+    }
+
+    /// Makes every fact true.
+    pub fn settle(&mut self, meter: &mut Meter) -> Answer<()> {
+        if self.outdated { self.refresh(meter) } else { Ok(()) }
+    }
+
+    /// Makes every fact as precise as it can be.
+    pub fn refresh(&mut self, meter: &mut Meter) -> Answer<()> {
+        let counted = Counted(Cell::new(0));
+        self.module.refresh(&counted);
+        self.outdated = false;
+        meter.charge_each(counted.0.get(), FUEL_PER_EDIT)
+    }
+
+    /// Redirects the readers of `old` and removes it. A nameless replacement inherits its name.
+    pub fn replace(&mut self, meter: &mut Meter, old: ValueId, new: ValueId) -> Answer<()> {
+        let module = &mut self.module;
+        if old == new {
+            return Ok(());
+        }
+        meter.charge_each(1 + module[old].uses.len(), FUEL_PER_EDIT)?;
+        let (name, producer) = (module[old].name.clone(), module[old].producer());
+        module.replace_uses(old, new).map_err(ErrorKind::misuse)?;
+        // An operator that we do not know goes too, since the pass has said what takes its place.
+        module.prune(old, |module, node| Some(node) == producer || is_removable(module, node));
+        if module.value(old).is_err() && module.value(new).is_ok_and(|new| new.name.is_empty()) {
+            module.label_value(new, name, Default::default());
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn rules() -> &'static dyn TypeRules {
+    Registry::standard()
+}
+
+/// The version at which the module imports the operator's domain.
+pub(crate) fn version(module: &Module, op: &Op) -> i64 {
+    module.header.opsets.version(&op.domain).unwrap_or(0)
+}
+
+/// Whether the node's results depend on its inputs alone, as far as we know.
+pub(crate) fn is_pure(module: &Module, node: NodeId) -> bool {
+    let node = &module[node];
+    node.attributes.graphs().next().is_none() && Registry::standard().is_pure(&node.op, version(module, &node.op))
+}
+
+/// Whether the node does nothing but compute its results, as all of ONNX's own operators do.
+pub(crate) fn is_removable(module: &Module, node: NodeId) -> bool {
+    let mut inner = module[node].attributes.graphs().flat_map(|graph| module.nodes(graph));
+    (module[node].op.domain.is_empty() || is_pure(module, node)) && inner.all(|node| is_removable(module, node))
+}
+
+/// The type rules, counting their work.
+struct Counted(Cell<usize>);
+
+impl TypeRules for Counted {
+    fn infer(&self, site: &Site<'_>) -> Result<Facts, String> {
+        self.0.set(self.0.get() + 1 + site.inputs.len() / 8);
+        rules().infer(site)
+    }
+}

@@ -1,0 +1,70 @@
+//! Why passes cannot be scheduled or run.
+
+use tensorcell_sandbox::OptionError;
+
+/// A failure that prints as one line. The pass that failed has left no trace in the model.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A plugin failed, broke a rule or spent its budget.
+    #[error("{error}")]
+    Plugin {
+        /// What happened.
+        error: Box<tensorcell_sandbox::Error>,
+        /// What it had logged until then.
+        log: Vec<String>,
+    },
+    /// The text given here does not select a pass.
+    #[error("`{0}` is not of the form NAME[:KEY=VALUE,...]")]
+    Syntax(String),
+    /// No plugin offers a pass or pipeline of this name.
+    #[error("unknown pass `{name}`; known passes and pipelines: {}", known.join(", "))]
+    UnknownPass {
+        /// The name that was given.
+        name: String,
+        /// The names that are offered.
+        known: Vec<String>,
+    },
+    /// Several plugins offer a pass or pipeline of this name.
+    #[error("more than one plugin offers `{name}`; write {}", choices.join(" or "))]
+    AmbiguousPass {
+        /// The name that was given.
+        name: String,
+        /// The names that tell them apart.
+        choices: Vec<String>,
+    },
+    /// Two different plugins give themselves one name.
+    #[error("plugins {first} and {second} are both named `{name}`; load only one of them")]
+    DuplicatePlugin {
+        /// The name in their manifests.
+        name: String,
+        /// The label of one.
+        first: String,
+        /// The label of the other.
+        second: String,
+    },
+    /// The options do not fit the pass.
+    #[error("pass {pass}: {error}")]
+    Options {
+        /// The pass or pipeline.
+        pass: String,
+        /// What is wrong.
+        error: OptionError,
+    },
+    /// A pass that did not declare so has changed what the model computes.
+    #[error("plugin {plugin}, pass {pass}: changes results without declaring it: {difference}")]
+    ResultsDiffer {
+        /// The plugin's label.
+        plugin: String,
+        /// The pass.
+        pass: String,
+        /// How the model differs.
+        difference: String,
+    },
+}
+
+impl From<tensorcell_sandbox::Error> for Error {
+    fn from(error: tensorcell_sandbox::Error) -> Self {
+        Self::Plugin { error: Box::new(error), log: Vec::new() }
+    }
+}

@@ -1,0 +1,177 @@
+//! The records and variants that cross the boundary, and their counterparts in the IR.
+
+use tensorcell_ir::{self as ir, Bytes, DType, Dim};
+use tensorcell_sandbox::{ErrorKind, Meter};
+use wasmtime::component::{ComponentType, Lift, Lower};
+
+use crate::editor::Answer;
+
+/// No real tensor has more axes, and every type rule pays for each.
+const MAX_RANK: usize = 64;
+
+#[derive(ComponentType, Lift, Lower)]
+#[component(variant)]
+pub(super) enum Dimension {
+    #[component(name = "fixed")]
+    Fixed(i64),
+    #[component(name = "symbolic")]
+    Symbolic(String),
+    #[component(name = "unknown")]
+    Unknown,
+}
+
+#[derive(ComponentType, Lift, Lower)]
+#[component(record)]
+pub(super) struct Tensor {
+    #[component(name = "element-type")]
+    element_type: u32,
+    shape: Vec<u64>,
+    data: Vec<u8>,
+}
+
+#[derive(ComponentType, Lift, Lower)]
+#[component(variant)]
+pub(super) enum AttributeValue {
+    #[component(name = "integer")]
+    Integer(i64),
+    #[component(name = "real")]
+    Real(f32),
+    #[component(name = "text")]
+    Text(String),
+    #[component(name = "tensor")]
+    Tensor(Tensor),
+    #[component(name = "integers")]
+    Integers(Vec<i64>),
+    #[component(name = "reals")]
+    Reals(Vec<f32>),
+    #[component(name = "texts")]
+    Texts(Vec<String>),
+}
+
+#[derive(ComponentType, Lift, Lower)]
+#[component(record)]
+pub(super) struct Attribute {
+    pub name: String,
+    pub value: AttributeValue,
+}
+
+/// Pays for a copy that is about to go to the guest, and refuses one that could not fit there.
+pub(super) fn charge_copy(meter: &mut Meter, bytes: usize) -> Answer<()> {
+    meter.charge(bytes as u64)?;
+    meter.allocate(bytes)?;
+    meter.release(bytes);
+    Ok(())
+}
+
+/// Pays for data from the guest that the model will keep.
+pub(super) fn charge_kept(meter: &mut Meter, bytes: usize) -> Answer<()> {
+    meter.charge(bytes as u64)?;
+    meter.allocate(bytes)
+}
+
+pub(super) fn text(meter: &mut Meter, text: &str) -> Answer<String> {
+    charge_copy(meter, text.len()).map(|()| text.to_owned())
+}
+
+pub(super) fn element_type(number: u32) -> Answer<DType> {
+    let known = DType::from_number(number.into()).filter(|&dtype| dtype != DType::Undefined);
+    known.ok_or_else(|| ErrorKind::misuse(format!("{number} is not an element type")))
+}
+
+pub(super) fn check_rank(rank: usize) -> Answer<()> {
+    if rank > MAX_RANK {
+        Err(ErrorKind::misuse(format!("a shape has at most {MAX_RANK} axes, not {rank}")))
+    } else {
+        Ok(())
+    }
+}
+
+pub(super) fn shape(sizes: &[u64]) -> Answer<ir::Shape> {
+    check_rank(sizes.len())?;
+    sizes.iter().map(|&size| usize::try_from(size).map_err(ErrorKind::misuse)).collect()
+}
+
+impl Dimension {
+    pub fn from_ir(meter: &mut Meter, dim: &Dim) -> Answer<Self> {
+        Ok(match dim {
+            Dim::Known(size) => Self::Fixed(*size),
+            Dim::Symbolic(_) => Self::Symbolic(text(meter, &dim.to_string())?),
+            Dim::Unknown => Self::Unknown,
+        })
+    }
+
+    pub fn into_ir(self, meter: &mut Meter) -> Answer<Dim> {
+        match self {
+            Self::Fixed(size @ 0..) => Ok(Dim::Known(size)),
+            Self::Fixed(size) => Err(ErrorKind::misuse(format!("{size} is not a size"))),
+            Self::Symbolic(name) => charge_kept(meter, name.len()).map(|()| Dim::named(name)),
+            Self::Unknown => Ok(Dim::Unknown),
+        }
+    }
+}
+
+impl Tensor {
+    pub fn from_ir(meter: &mut Meter, tensor: &ir::Tensor) -> Answer<Option<Self>> {
+        if tensor.dtype() == DType::String {
+            return Ok(None);
+        }
+        charge_copy(meter, tensor.byte_size())?;
+        let shape = tensor.shape().iter().map(|&size| size as u64).collect();
+        Ok(Some(Self { element_type: tensor.dtype() as u32, shape, data: tensor.bytes().to_vec() }))
+    }
+
+    pub fn into_ir(self, meter: &mut Meter) -> Answer<ir::Tensor> {
+        charge_kept(meter, self.data.len() + 8 * self.shape.len())?;
+        let dtype = element_type(self.element_type)?;
+        if dtype == DType::Bool && self.data.iter().any(|&byte| byte > 1) {
+            return Err(ErrorKind::misuse("a boolean is 0 or 1"));
+        }
+        ir::Tensor::from_bytes(dtype, &shape(&self.shape)?, self.data.into()).map_err(ErrorKind::misuse)
+    }
+}
+
+impl AttributeValue {
+    /// Nothing for a value that is not plain data.
+    pub fn from_ir(meter: &mut Meter, value: &ir::AttributeValue) -> Answer<Option<Self>> {
+        use ir::AttributeValue as Ir;
+        charge_copy(meter, attribute_size(value))?;
+        let lossy = |bytes: &Bytes| String::from_utf8_lossy(bytes).into_owned();
+        Ok(match value {
+            Ir::Int(number) => Some(Self::Integer(*number)),
+            Ir::Float(number) => Some(Self::Real(*number)),
+            Ir::String(bytes) => Some(Self::Text(lossy(bytes))),
+            Ir::Tensor(tensor) => Tensor::from_ir(meter, tensor)?.map(Self::Tensor),
+            Ir::Ints(numbers) => Some(Self::Integers(numbers.clone())),
+            Ir::Floats(numbers) => Some(Self::Reals(numbers.clone())),
+            Ir::Strings(strings) => Some(Self::Texts(strings.iter().map(lossy).collect())),
+            _ => None,
+        })
+    }
+
+    pub fn into_ir(self, meter: &mut Meter) -> Answer<ir::AttributeValue> {
+        use ir::AttributeValue as Ir;
+        let value = match self {
+            Self::Integer(number) => Ir::Int(number),
+            Self::Real(number) => Ir::Float(number),
+            Self::Text(text) => Ir::String(text.into()),
+            Self::Tensor(tensor) => Ir::Tensor(tensor.into_ir(meter)?),
+            Self::Integers(numbers) => Ir::Ints(numbers),
+            Self::Reals(numbers) => Ir::Floats(numbers),
+            Self::Texts(texts) => Ir::Strings(texts.into_iter().map(Bytes::from).collect()),
+        };
+        charge_kept(meter, attribute_size(&value))?;
+        Ok(value)
+    }
+}
+
+/// The bytes that an attribute takes, apart from any tensor.
+pub(super) fn attribute_size(value: &ir::AttributeValue) -> usize {
+    size_of::<ir::Attribute>()
+        + match value {
+            ir::AttributeValue::String(bytes) => bytes.len(),
+            ir::AttributeValue::Ints(numbers) => size_of_val(&numbers[..]),
+            ir::AttributeValue::Floats(numbers) => size_of_val(&numbers[..]),
+            ir::AttributeValue::Strings(strings) => strings.iter().map(|bytes| size_of::<Bytes>() + bytes.len()).sum(),
+            _ => 0,
+        }
+}

@@ -1,0 +1,27 @@
+//! The functions of the WIT interfaces `graph` and `edit`.
+
+mod data;
+mod edit;
+mod nodes;
+mod patterns;
+mod values;
+
+pub(crate) use patterns::Patterns;
+use tensorcell_sandbox::{Host, Imports};
+
+use crate::editor::Editor;
+
+impl Host for Editor {
+    fn define(interface: &str, imports: &mut Imports<'_, Self>) -> wasmtime::Result<bool> {
+        match interface {
+            "graph" => {
+                nodes::define(imports)?;
+                values::define(imports)?;
+                patterns::define(imports)?;
+            }
+            "edit" => edit::define(imports)?,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,106 @@
+//! What the passes did.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use tensorcell_ir::{Changes, Def, Module, NodeId, Op, ValueId};
+use tensorcell_sandbox::escape;
+
+/// The account of one run of a [`Schedule`](crate::Schedule). All its text is safe to print.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// One entry for each pass of each selection, summed over the rounds of a pipeline.
+    pub passes: Vec<PassReport>,
+    /// Passes that did not run because they change results and were not named.
+    pub left_out: Vec<String>,
+    /// Pipelines that were still changing the model after the last round that they are given.
+    pub unsettled: Vec<String>,
+}
+
+/// What one pass did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct PassReport {
+    /// The name in the plugin's manifest.
+    pub plugin: String,
+    /// The pass.
+    pub pass: String,
+    /// How often it ran; 0 if none of its operators occurred.
+    pub runs: usize,
+    /// New nodes, by operator.
+    pub added: BTreeMap<String, usize>,
+    /// Removed nodes, by operator.
+    pub removed: BTreeMap<String, usize>,
+    /// How many nodes got other inputs or attributes.
+    pub edited: usize,
+    /// How many constants are new.
+    pub constants_added: usize,
+    /// How many constants are gone.
+    pub constants_removed: usize,
+    /// The names of new inputs.
+    pub inputs_added: Vec<String>,
+    /// Wall-clock time, without the numeric check.
+    pub time: Duration,
+    /// Fuel used.
+    pub fuel: u64,
+    /// The most bytes that counted against the memory limit at once.
+    pub peak_memory: u64,
+    /// The lines that it logged.
+    pub log: Vec<String>,
+    /// What is known about its effect on results.
+    pub check: Check,
+}
+
+/// What is known about a pass's effect on the model's results.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Check {
+    /// The model is as it was.
+    #[default]
+    Unchanged,
+    /// It is a standard pass, which is not checked on each run.
+    Standard,
+    /// The model gave the same outputs on sample inputs before and after.
+    Passed,
+    /// The pass declares that it changes results.
+    ChangesResults,
+    /// No check was possible, for this reason.
+    Impossible(String),
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unchanged => f.write_str("no change"),
+            Self::Standard => f.write_str("standard pass"),
+            Self::Passed => f.write_str("checked: same results on sample inputs"),
+            Self::ChangesResults => f.write_str("declared to change results"),
+            Self::Impossible(reason) => write!(f, "not checked: {reason}"),
+        }
+    }
+}
+
+impl PassReport {
+    /// Whether the pass changed the model.
+    pub fn changed(&self) -> bool {
+        self.check != Check::Unchanged
+    }
+
+    pub(crate) fn count(&mut self, module: &Module, changes: &Changes) {
+        let tally = |total: &mut BTreeMap<String, usize>, nodes: &[NodeId]| {
+            let mut counts = foldhash::HashMap::<&Op, usize>::default();
+            nodes.iter().for_each(|&node| *counts.entry(&module[node].op).or_default() += 1);
+            counts.into_iter().for_each(|(op, count)| *total.entry(escape(&op.to_string())).or_default() += count);
+        };
+        tally(&mut self.added, &changes.added);
+        tally(&mut self.removed, &changes.removed);
+        self.edited += changes.edited.len();
+        let is_constant = |value: &&ValueId| module[**value].def == Def::Constant;
+        self.constants_added += changes.added_leaves.iter().filter(is_constant).count();
+        self.constants_removed += changes.removed_leaves.iter().filter(is_constant).count();
+        let inputs = changes.added_leaves.iter().filter(|value| !is_constant(value));
+        self.inputs_added.extend(inputs.map(|&input| escape(&module[input].name)));
+    }
+}

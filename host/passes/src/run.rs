@@ -1,0 +1,130 @@
+//! Running a schedule: each pass a transaction, each stage of a pipeline to a fixed point.
+
+use std::time::Instant;
+
+use tensorcell_ir::{Changes, Module};
+use tensorcell_sandbox::{Call, Cancel, ErrorKind, Running, Workload, escape};
+
+use crate::check::check;
+use crate::editor::{Editor, rules};
+use crate::schedule::Step;
+use crate::{Check, Error, PassReport, Report, Schedule};
+
+/// Passes that undo each other's work would never settle.
+const MAX_ROUNDS: usize = 32;
+
+impl Schedule {
+    /// Infers the types in `module` and runs the passes on it. If one fails, the module is as the passes before it
+    /// left it.
+    pub fn run(&self, module: &mut Module, cancel: &Cancel) -> Result<Report, Error> {
+        module.infer(rules());
+        let entry = |step: &Step| PassReport {
+            plugin: step.plugin.manifest().name.clone(),
+            pass: step.name.clone(),
+            ..PassReport::default()
+        };
+        let mut report = Report {
+            passes: self.steps.iter().map(entry).collect(),
+            left_out: self.left_out.clone(),
+            unsettled: vec![],
+        };
+        // The version counts changes. A pass has nothing to do at a version at which it has already done nothing.
+        let mut version = 0;
+        let mut idle_at = vec![None; self.steps.len()];
+        for stage in &self.stages {
+            let mut settled = false;
+            for _ in 0..if stage.pipeline.is_some() { MAX_ROUNDS } else { 1 } {
+                let before = version;
+                for &index in &stage.steps {
+                    if idle_at[index] != Some(version)
+                        && self.steps[index].run(module, cancel, &mut report.passes[index])?
+                    {
+                        version += 1;
+                    } else {
+                        idle_at[index] = Some(version);
+                    }
+                }
+                settled = version == before;
+                if settled {
+                    break;
+                }
+            }
+            report.unsettled.extend(stage.pipeline.clone().filter(|_| !settled));
+        }
+        Ok(report)
+    }
+}
+
+impl Step {
+    /// Returns whether the module changed.
+    fn run(&self, module: &mut Module, cancel: &Cancel, report: &mut PassReport) -> Result<bool, Error> {
+        if !self.operators.is_empty() && self.operators.iter().all(|op| module.count(op) == 0) {
+            return Ok(false);
+        }
+        let before = (!self.is_standard && !self.changes_results).then(|| module.clone());
+        let changes = self.transact(module, cancel, report)?;
+        if changes.is_empty() {
+            return Ok(false);
+        }
+        report.count(module, &changes);
+        let check = match before {
+            Some(before) => self.vet(before, module, cancel)?,
+            None if self.changes_results => Check::ChangesResults,
+            None => Check::Standard,
+        };
+        // One unchecked round leaves the whole pass unchecked.
+        if !matches!(report.check, Check::Impossible(_)) {
+            report.check = check;
+        }
+        Ok(true)
+    }
+
+    /// Puts the module back as it was `before` if it now gives other results.
+    fn vet(&self, before: Module, module: &mut Module, cancel: &Cancel) -> Result<Check, Error> {
+        let (plugin, pass) = (self.plugin.label().to_owned(), self.name.clone());
+        let error = match check(&before, module, cancel) {
+            _ if cancel.is_cancelled() => {
+                let (task, kind) = (Some(format!("pass {pass}")), ErrorKind::Cancelled);
+                tensorcell_sandbox::Error { plugin, task, kind, backtrace: Box::default() }.into()
+            }
+            Ok(check) => return Ok(check),
+            Err(difference) => Error::ResultsDiffer { plugin, pass, difference: escape(&difference) },
+        };
+        *module = before;
+        Err(error)
+    }
+
+    fn transact(&self, module: &mut Module, cancel: &Cancel, report: &mut PassReport) -> Result<Changes, Error> {
+        let started = Instant::now();
+        let graphs = module.graphs_within(Module::MAIN);
+        let weights = graphs.iter().flat_map(|&graph| module.weights(graph)).filter_map(|value| module.constant(value));
+        let bytes = weights.map(|tensor| tensor.byte_size() as u64).sum();
+        let workload = Workload { items: module.node_bound() as u64, bytes };
+        let task = format!("pass {}", self.name);
+        let call = Call { task: Some(&task), workload, options: self.options.clone(), cancel: cancel.clone() };
+
+        let visit_graphs = |guest: &mut Running<Editor>| {
+            for graph in graphs {
+                if guest.with_host(|editor, _| Ok(editor.module.graph(graph).is_ok()))? {
+                    let (answer,): (Result<(), String>,) = guest.invoke("passes", "run", (&*self.name, graph.0))?;
+                    answer.map_err(|message| ErrorKind::failed(&message))?;
+                }
+            }
+            guest.with_host(Editor::commit)
+        };
+        let editor = Editor::begin(std::mem::replace(module, Module::new(Default::default())));
+        let outcome = self.plugin.call(editor, call, visit_graphs);
+        *module = outcome.host.end();
+
+        let changes = match outcome.result {
+            Ok(changes) => changes,
+            Err(error) => return Err(Error::Plugin { error: Box::new(error), log: outcome.log }),
+        };
+        report.runs += 1;
+        report.time += started.elapsed();
+        report.fuel += outcome.usage.fuel;
+        report.peak_memory = report.peak_memory.max(outcome.usage.peak_memory);
+        report.log.extend(outcome.log);
+        Ok(changes)
+    }
+}

@@ -1,0 +1,191 @@
+//! From the names that a user gave to the passes that will run.
+
+use std::sync::Arc;
+
+use tensorcell_ir::Op;
+use tensorcell_sandbox::{Limits, OptionError, Options, PassInfo, PipelineInfo, Plugin, escape};
+
+use crate::{Error, PassSpec, standard_plugin};
+
+/// Passes with their options, ready to [`run`](Self::run) on any number of models.
+#[derive(Clone, Debug, Default)]
+pub struct Schedule {
+    pub(crate) steps: Vec<Step>,
+    pub(crate) stages: Vec<Stage>,
+    pub(crate) left_out: Vec<String>,
+}
+
+/// One pass with its options.
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    pub plugin: Plugin,
+    pub name: String,
+    pub operators: Vec<Op>,
+    pub options: Arc<Options>,
+    pub changes_results: bool,
+    pub is_standard: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Stage {
+    /// Indices of steps.
+    pub steps: Vec<usize>,
+    /// The pipeline that it belongs to, if it repeats until nothing changes.
+    pub pipeline: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+enum Offer<'a> {
+    Pass(&'a PassInfo),
+    Pipeline(&'a PipelineInfo),
+}
+
+/// The plugins whose names are in scope, the standard one last.
+struct Catalogue(Vec<Plugin>);
+
+impl Schedule {
+    /// Resolves `passes` among the standard ones and those of `plugins`, leaving out whatever is named in `skip`.
+    ///
+    /// With no `passes`, it takes every pass of `plugins` that keeps results, in their declared order, or the
+    /// `standard` pipeline if there are no plugins either. `limits` apply to the standard passes; other plugins run
+    /// under those that they were loaded with.
+    pub fn new(plugins: &[Plugin], passes: &[PassSpec], skip: &[String], limits: Limits) -> Result<Self, Error> {
+        let catalogue = Catalogue::new(plugins, standard_plugin()?.with_limits(limits))?;
+        let skipped = skip.iter().map(|name| Ok(catalogue.find(name)?.1)).collect::<Result<_, Error>>()?;
+        let mut builder = Builder { schedule: Self::default(), catalogue: &catalogue, skipped };
+        match (passes, plugins) {
+            ([], []) => builder.select(&PassSpec::new("standard"))?,
+            ([], _) => {
+                let given = |plugin: &&Plugin| plugins.iter().any(|own| own.sha256() == plugin.sha256());
+                for plugin in catalogue.0.iter().filter(given) {
+                    plugin.manifest().passes.iter().try_for_each(|pass| builder.add_pass(plugin, pass, None))?;
+                }
+            }
+            _ => passes.iter().try_for_each(|spec| builder.select(spec))?,
+        }
+        Ok(builder.schedule)
+    }
+
+    /// One of the standard passes or pipelines, such as `cpu`, with default options and limits.
+    pub fn named(name: &str) -> Result<Self, Error> {
+        Self::new(&[], &[PassSpec::new(name)], &[], Limits::default())
+    }
+}
+
+struct Builder<'a> {
+    schedule: Schedule,
+    catalogue: &'a Catalogue,
+    skipped: Vec<Offer<'a>>,
+}
+
+impl Builder<'_> {
+    fn select(&mut self, spec: &PassSpec) -> Result<(), Error> {
+        match self.catalogue.find(&spec.name)? {
+            (plugin, Offer::Pass(pass)) => self.add_pass(plugin, pass, Some(&spec.options)),
+            (plugin, Offer::Pipeline(pipeline)) => {
+                Options::parse(&[], &spec.options).map_err(bad_options(&pipeline.name))?;
+                self.add_pipeline(plugin, pipeline)
+            }
+        }
+    }
+
+    fn add_pass(&mut self, plugin: &Plugin, pass: &PassInfo, named: Option<&[(String, String)]>) -> Result<(), Error> {
+        let steps = Vec::from_iter(self.add_step(plugin, pass, named)?);
+        self.schedule.stages.push(Stage { steps, pipeline: None });
+        Ok(())
+    }
+
+    fn add_pipeline(&mut self, plugin: &Plugin, pipeline: &PipelineInfo) -> Result<(), Error> {
+        if self.skipped.iter().any(|&skipped| matches!(skipped, Offer::Pipeline(it) if std::ptr::eq(it, pipeline))) {
+            return Ok(());
+        }
+        let passes: foldhash::HashMap<_, _> = plugin.manifest().passes.iter().map(|pass| (&pass.name, pass)).collect();
+        // A pass that is in several stages is one step, with one entry in the report.
+        let mut added = foldhash::HashMap::default();
+        for stage in &pipeline.stages {
+            let mut steps = Vec::new();
+            for name in stage {
+                if !added.contains_key(name) {
+                    added.insert(name, self.add_step(plugin, passes[name], None)?);
+                }
+                steps.extend(added[name]);
+            }
+            self.schedule.stages.push(Stage { steps, pipeline: Some(pipeline.name.clone()) });
+        }
+        Ok(())
+    }
+
+    /// `named` holds the options of a pass that the user named.
+    fn add_step(
+        &mut self,
+        plugin: &Plugin,
+        pass: &PassInfo,
+        named: Option<&[(String, String)]>,
+    ) -> Result<Option<usize>, Error> {
+        if self.skipped.iter().any(|&skipped| matches!(skipped, Offer::Pass(it) if std::ptr::eq(it, pass))) {
+            return Ok(None);
+        }
+        if pass.changes_results && named.is_none() {
+            self.schedule.left_out.push(pass.name.clone());
+            return Ok(None);
+        }
+        let options = Options::parse(&pass.options, named.unwrap_or_default()).map_err(bad_options(&pass.name))?;
+        self.schedule.steps.push(Step {
+            plugin: plugin.clone(),
+            name: pass.name.clone(),
+            operators: pass.operators.iter().map(|operator| operator.as_str().into()).collect(),
+            options: Arc::new(options),
+            changes_results: pass.changes_results,
+            is_standard: self.catalogue.0.last().is_some_and(|standard| standard.sha256() == plugin.sha256()),
+        });
+        Ok(Some(self.schedule.steps.len() - 1))
+    }
+}
+
+fn bad_options(pass: &str) -> impl FnOnce(OptionError) -> Error {
+    move |error| Error::Options { pass: pass.to_owned(), error }
+}
+
+impl Catalogue {
+    fn new(plugins: &[Plugin], standard: Plugin) -> Result<Self, Error> {
+        let mut distinct = vec![standard];
+        for plugin in plugins {
+            let name = &plugin.manifest().name;
+            match distinct.iter().find(|other| other.manifest().name == *name) {
+                None => distinct.push(plugin.clone()),
+                Some(other) if other.sha256() == plugin.sha256() => {}
+                Some(other) => {
+                    let (first, second) = (other.label().to_owned(), plugin.label().to_owned());
+                    return Err(Error::DuplicatePlugin { name: name.clone(), first, second });
+                }
+            }
+        }
+        distinct.rotate_left(1);
+        Ok(Self(distinct))
+    }
+
+    fn offers(&self) -> impl Iterator<Item = (&Plugin, &String, Offer<'_>)> {
+        self.0.iter().flat_map(|plugin| {
+            let manifest = plugin.manifest();
+            let pipelines = manifest.pipelines.iter().map(move |it| (plugin, &it.name, Offer::Pipeline(it)));
+            pipelines.chain(manifest.passes.iter().map(move |it| (plugin, &it.name, Offer::Pass(it))))
+        })
+    }
+
+    fn find(&self, name: &str) -> Result<(&Plugin, Offer<'_>), Error> {
+        let (owner, bare) = name.split_once('/').map_or((None, name), |(owner, bare)| (Some(owner), bare));
+        let owned = |plugin: &Plugin| owner.is_none_or(|owner| plugin.manifest().name == owner);
+        let found: Vec<_> = self.offers().filter(|(plugin, own, _)| *own == bare && owned(plugin)).collect();
+        match found[..] {
+            [(plugin, _, offer)] => Ok((plugin, offer)),
+            [] => {
+                let known = self.offers().map(|(_, name, _)| name.clone()).collect();
+                Err(Error::UnknownPass { name: escape(name), known })
+            }
+            _ => {
+                let choices = found.iter().map(|(plugin, ..)| format!("{}/{bare}", plugin.manifest().name)).collect();
+                Err(Error::AmbiguousPass { name: escape(name), choices })
+            }
+        }
+    }
+}
