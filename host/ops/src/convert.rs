@@ -9,6 +9,7 @@ use tensorcell_ir::{DType, Element};
 use crate::error::ensure;
 use crate::lanes::{map_into, typed, typed_mut, vectorized};
 use crate::memory::{Scratch, scratch};
+use crate::narrow::Narrow;
 use crate::number::unsupported;
 use crate::{Output, Result, View};
 
@@ -38,6 +39,12 @@ pub(crate) fn convert(from: DType, x: &[u8], to: DType, out: &mut [u8]) -> Resul
         (F32, F16) => typed_mut::<f16>(out).convert_from_f32_slice(typed(x)),
         (BF16, F32) => vectorized!(f32, map_into(typed(x), typed_mut(out), |x: u16| u32::from(x) << 16)),
         (F32, BF16) => vectorized!(f32, map_into(typed(x), typed_mut(out), bf16::from_f32)),
+        (_, F32) if let Some(narrow) = Narrow::of(from) => narrow.decode(x, typed_mut(out)),
+        _ if Narrow::of(from).is_some() && to.bits() >= 8 => {
+            let mut wide = scratch::<f32>(&[out.len() / width(to)?])?;
+            convert(from, x, F32, bytemuck::cast_slice_mut(&mut wide))?;
+            return convert(F32, bytemuck::cast_slice(&wide), to, out);
+        }
         (F16 | BF16, _) | (_, F16 | BF16) => return through_f32(from, x, to, out),
         (_, Bool) => with_primitive!(from, A => {
             vectorized!(A, map_into(typed(x), out, |x: A| u8::from(x != A::default())));

@@ -20,7 +20,13 @@ mod memory;
 mod movement;
 mod normalize;
 mod number;
+mod cumulative;
+mod matmul_integer;
+mod narrow;
+mod random;
+mod rank;
 mod reduce;
+mod resize;
 mod registry;
 mod residual;
 mod shape;
@@ -47,7 +53,7 @@ fn standard_operators() -> Vec<Operator> {
         matmul::operators,
         movement::operators,
         normalize::operators,
-        reduce::operators,
+        cumulative::operators, matmul_integer::operators, random::operators, rank::operators, reduce::operators, resize::operators,
         shape::operators,
         softmax::operators,
     ];

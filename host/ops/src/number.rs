@@ -17,6 +17,13 @@ pub(crate) fn working(dtype: DType) -> DType {
     }
 }
 
+/// The smallest and the largest value of a boolean or integer type, rounded if they take 64 bits.
+pub(crate) fn integer_bounds(dtype: DType) -> [f64; 2] {
+    let half = 2f64.powi(dtype.bits() as i32 - 1);
+    let signed = matches!(dtype, DType::I2 | DType::I4 | DType::I8 | DType::I16 | DType::I32 | DType::I64);
+    if signed { [-half, half - 1.0] } else { [0.0, 2.0 * half - 1.0] }
+}
+
 pub(crate) fn unsupported(dtype: DType) -> Error {
     Error::Unsupported(format!("element type {dtype}"))
 }

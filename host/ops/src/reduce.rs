@@ -7,7 +7,7 @@ use crate::call::{axis_index, one};
 use crate::convert::{read, write};
 use crate::lanes::{fold, vectorized};
 use crate::memory::{Scratch, scratch};
-use crate::number::{Number, Real, with_number, with_real};
+use crate::number::{Number, Real, integer_bounds, with_number, with_real};
 use crate::strided::Walk;
 use crate::symbolic::{follow, of_rank};
 use crate::{Call, Error, Kernel, Operator, Result, Threads};
@@ -76,14 +76,11 @@ fn kernel(call: &Call<'_>, how: Reduction) -> Result<Kernel> {
         if how == LogSumExp {
             return with_real!(x.dtype, T => write(out, |out| log_sum_exp::<T>(&read(x)?, x.shape, &reduced, out, threads)));
         }
-        let (bits, signed) = (x.dtype.bits(), x.dtype.name().starts_with('i'));
         with_number!(x.dtype, T => write::<T>(out, |out| {
             reduce(how, &read(x)?, x.shape, &reduced, out, threads)?;
             // The extremes of no elements are those of the tensor's own type, not of the wider one.
-            if x.bytes.is_empty() && matches!(how, Max | Min) && !x.dtype.is_float() && bits < 64 {
-                let half = f64::from(1u32 << (bits - 1));
-                let (lowest, highest) = if signed { (-half, half - 1.0) } else { (0.0, 2.0 * half - 1.0) };
-                out.fill(T::from_f64(if how == Max { lowest } else { highest }));
+            if x.bytes.is_empty() && matches!(how, Max | Min) && !x.dtype.is_float() {
+                out.fill(T::from_f64(integer_bounds(x.dtype)[usize::from(how == Min)]));
             }
             Ok(())
         }))

@@ -23,17 +23,26 @@ fn axis(call: &Call<'_>) -> Result<i64> {
     Ok(call.int("axis")?.unwrap_or(if call.version < 13 { 1 } else { -1 }))
 }
 
-fn rule(call: &Call<'_>) -> Result<Facts> {
+pub(crate) fn rule(call: &Call<'_>) -> Result<Facts> {
     axis_index(axis(call)?, call.dims(0)?.len())?;
     one(shaped_like(call.dtype(0), call.input(0)))
 }
 
-fn kernel(call: &Call<'_>, log: bool) -> Result<Kernel> {
+/// Reads a shape as `[_, len, inner]`, of which the middle axis is normalised.
+/// Before opset 13, that axis took in all later ones.
+pub(crate) fn extent(call: &Call<'_>) -> Result<impl Fn(&[usize]) -> Result<[usize; 2]> + use<>> {
     let (axis, takes_later_axes) = (axis(call)?, call.version < 13);
+    Ok(move |shape: &[usize]| {
+        let [_, len, inner] = around(shape, axis_index(axis, shape.len())?);
+        Ok(if takes_later_axes { [len * inner, 1] } else { [len, inner] })
+    })
+}
+
+fn kernel(call: &Call<'_>, log: bool) -> Result<Kernel> {
+    let extent = extent(call)?;
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, out) = (inputs.get(0)?, &mut outputs[0]);
-        let [_, len, inner] = around(x.shape, axis_index(axis, x.shape.len())?);
-        let (len, inner) = if takes_later_axes { (len * inner, 1) } else { (len, inner) };
+        let [len, inner] = extent(x.shape)?;
         if inner == 1 && len >= 8 && working(x.dtype) == DType::F32 {
             return write(out, |out| by_rows(&read(x)?, len, log, out, threads));
         }

@@ -4,6 +4,7 @@ mod arithmetic;
 mod cast;
 mod engine;
 mod logic;
+mod quantize;
 mod unary;
 
 pub(crate) use arithmetic::add;
@@ -17,7 +18,7 @@ use crate::symbolic::{elements, follow};
 use crate::{Call, Error, Operator, Result};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    [arithmetic::operators, cast::operators, logic::operators, unary::operators]
+    [arithmetic::operators, cast::operators, logic::operators, quantize::operators, unary::operators]
         .iter()
         .flat_map(|part| part())
         .collect()

@@ -68,7 +68,7 @@ fn gather(call: &Call<'_>) -> Result<Kernel> {
 }
 
 /// From each block of `size` rows of `len` bytes, copies the listed rows.
-fn take_rows(x: &[u8], size: usize, len: usize, rows: &[usize], out: &mut [u8], threads: &dyn Threads) -> Result<()> {
+pub(crate) fn take_rows(x: &[u8], size: usize, len: usize, rows: &[usize], out: &mut [u8], threads: &dyn Threads) -> Result<()> {
     #[inline(always)]
     fn take(block: &[u8], len: usize, rows: &[usize], out: &mut [u8]) {
         out.chunks_exact_mut(len).zip(rows).for_each(|(out, row)| out.copy_from_slice(&block[row * len..][..len]));

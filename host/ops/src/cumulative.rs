@@ -1,0 +1,72 @@
+//! `CumSum` and `CumProd`.
+
+use tensorcell_ir::Facts;
+
+use crate::call::{axis_index, one};
+use crate::convert::{read, read_scalar, write};
+use crate::number::{Number, with_number};
+use crate::symbolic::{around, shaped_like};
+use crate::{Call, Kernel, Operator, Result};
+
+pub(crate) fn operators() -> Vec<Operator> {
+    vec![
+        Operator::new("CumSum", 2..=2, rule, |call| kernel(call, false)),
+        Operator::new("CumProd", 2..=2, rule, |call| kernel(call, true)),
+    ]
+}
+
+fn rule(call: &Call<'_>) -> Result<Facts> {
+    call.require_integer(1)?;
+    one(shaped_like(call.dtype(0), call.input(0)))
+}
+
+fn kernel(call: &Call<'_>, product: bool) -> Result<Kernel> {
+    let order = [call.flag("exclusive", false)?, call.flag("reverse", false)?];
+    Kernel::dense(move |inputs, outputs, threads| {
+        let x = inputs.get(0)?;
+        let [_, len, inner] = around(x.shape, axis_index(read_scalar(inputs.get(1)?, "axis")?, x.shape.len())?);
+        let block = len * inner;
+        with_number!(x.dtype, T => write::<T>(&mut outputs[0], |out| {
+            let x = &read::<T>(x)?[..];
+            threads.rows(out, block, 2 * block, |first, out| {
+                for (x, out) in x[first * block..].chunks_exact(block).zip(out.chunks_exact_mut(block)) {
+                    match product {
+                        true => accumulate(x, inner, order, out, T::ONE, T::times),
+                        false => accumulate(x, inner, order, out, T::ZERO, T::plus),
+                    }
+                }
+                Ok(())
+            })
+        }))
+    })
+}
+
+/// Along the first axis of `[_, inner]`.
+fn accumulate<T: Copy>(
+    x: &[T],
+    inner: usize,
+    [exclusive, reverse]: [bool; 2],
+    out: &mut [T],
+    identity: T,
+    combine: impl Fn(T, T) -> T,
+) {
+    let len = x.len() / inner;
+    let place = |step: usize| (if reverse { len - 1 - step } else { step }) * inner;
+    if inner == 1 {
+        let mut total = identity;
+        for at in (0..len).map(place) {
+            let next = combine(total, x[at]);
+            (out[at], total) = (if exclusive { total } else { next }, next);
+        }
+        return;
+    }
+    let first = place(0)..place(0) + inner;
+    if exclusive { out[first].fill(identity) } else { out[first.clone()].copy_from_slice(&x[first]) }
+    for (previous, at) in (1..len).map(|step| (place(step - 1), place(step))) {
+        let (low, high) = out.split_at_mut(previous.max(at));
+        let (totals, out) = if reverse { (&*high, &mut low[at..]) } else { (&low[previous..], &mut high[..inner]) };
+        for ((out, &total), &x) in out.iter_mut().zip(totals).zip(&x[if exclusive { previous } else { at }..]) {
+            *out = combine(total, x);
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! `ScatterElements`, its older name `Scatter`, and `ScatterND`.
+
+use tensorcell_ir::{Dim, Facts};
+
+use super::gather::{check_element_indices, element_walk, position, positions};
+use crate::call::one;
+use crate::convert::{read, width, write};
+use crate::error::{ensure, invalid};
+use crate::memory::scratch;
+use crate::number::{Number, unsupported, with_number};
+use crate::strided::with_width;
+use crate::symbolic::shaped_like;
+use crate::{Call, Inputs, Kernel, Operator, Output, Result};
+
+pub(super) fn operators() -> Vec<Operator> {
+    vec![
+        Operator::new("Scatter", 3..=3, elements_rule, elements),
+        Operator::new("ScatterElements", 3..=3, elements_rule, elements),
+        Operator::new("ScatterND", 3..=3, nd_rule, nd),
+    ]
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Merge {
+    Replace,
+    Add,
+    Mul,
+    Max,
+    Min,
+    Mean,
+}
+
+fn merge(call: &Call<'_>) -> Result<Merge> {
+    Ok(match call.string("reduction")?.unwrap_or("none") {
+        "none" => Merge::Replace,
+        "add" => Merge::Add,
+        "mul" => Merge::Mul,
+        "max" => Merge::Max,
+        "min" => Merge::Min,
+        "mean" => Merge::Mean,
+        other => return Err(invalid!("its reduction must be none, add, mul, max, min or mean, not {other:?}")),
+    })
+}
+
+/// The data's type, once the updates are seen to have the shape `expected`.
+fn rule(call: &Call<'_>, expected: &[Dim]) -> Result<Facts> {
+    if let Some(updates) = call.input(2).dims() {
+        let fit = updates.len() == expected.len() && !updates.iter().zip(expected).any(|(a, b)| a.differs(b));
+        ensure!(fit, "its updates must have shape {expected:?}, not {updates:?}");
+    }
+    one(shaped_like(call.common_dtype([0, 2])?, call.input(0)))
+}
+
+fn elements_rule(call: &Call<'_>) -> Result<Facts> {
+    check_element_indices(call)?;
+    call.input(1).dims().map_or_else(|| one(call.input(0).ty.clone()), |indices| rule(call, indices))
+}
+
+fn nd_rule(call: &Call<'_>) -> Result<Facts> {
+    call.require_integer(1)?;
+    let (dims, Some(indices)) = (call.dims(0)?, call.input(1).dims()) else { return one(call.input(0).ty.clone()) };
+    let misfit = || invalid!("indices of shape {indices:?} do not fit data of shape {dims:?}");
+    let (depth, leading) = indices.split_last().ok_or_else(misfit)?;
+    let Some(depth) = depth.known() else { return one(call.input(0).ty.clone()) };
+    rule(call, &[leading, dims.get(depth as usize..).ok_or_else(misfit)?].concat())
+}
+
+fn elements(call: &Call<'_>) -> Result<Kernel> {
+    let (axis, merge) = (call.int("axis")?.unwrap_or(0), merge(call)?);
+    Kernel::dense(move |inputs, outputs, _| {
+        let (shape, indices) = (inputs.get(1)?.shape, read::<i64>(inputs.get(1)?)?);
+        let (walk, size, stride) = element_walk(outputs[0].shape, shape, axis)?;
+        let mut targets = scratch::<usize>(shape)?;
+        for (target, &index) in targets.iter_mut().zip(indices.iter()) {
+            *target = position(index, size)? * stride;
+        }
+        walk.runs(0..indices.len(), |done, len, [at]| {
+            for (i, target) in targets[done..done + len].iter_mut().enumerate() {
+                *target += at + i * walk.inner.1[0] as usize;
+            }
+        });
+        put_rows(inputs, &targets, 1, merge, &mut outputs[0])
+    })
+}
+
+fn nd(call: &Call<'_>) -> Result<Kernel> {
+    let merge = merge(call)?;
+    Kernel::dense(move |inputs, outputs, _| {
+        let indices = inputs.get(1)?;
+        let (leading, depth) = indices.shape.split_at(indices.shape.len() - 1);
+        let (indexed, rest) = outputs[0].shape.split_at(depth[0]);
+        let targets = if indexed.is_empty() {
+            let mut zeros = scratch(leading)?;
+            zeros.fill(0);
+            zeros
+        } else {
+            positions(indices, indexed)?
+        };
+        put_rows(inputs, &targets, rest.iter().product(), merge, &mut outputs[0])
+    })
+}
+
+/// Copies the data, and merges each row of `len` updates into the row that `targets` gives for it.
+fn put_rows(inputs: Inputs<'_>, targets: &[usize], len: usize, merge: Merge, out: &mut Output<'_>) -> Result<()> {
+    #[inline(always)]
+    fn put<T: Copy>(updates: &[T], targets: &[usize], len: usize, out: &mut [T], merge: impl Fn(T, T) -> T) {
+        for (updates, target) in updates.chunks_exact(len).zip(targets) {
+            out[target * len..][..len].iter_mut().zip(updates).for_each(|(out, &update)| *out = merge(*out, update));
+        }
+    }
+    let (x, updates) = (inputs.get(0)?, inputs.get(2)?);
+    if merge == Merge::Replace {
+        out.bytes.copy_from_slice(x.bytes);
+        with_width!(width(x.dtype)?, W => {
+            let (updates, out) = (updates.bytes.as_chunks::<W>().0, out.bytes.as_chunks_mut().0);
+            if len == 1 { put(updates, targets, 1, out, |_, new| new) } else { put(updates, targets, len, out, |_, new| new) }
+        });
+        return Ok(());
+    }
+    if merge == Merge::Mean && !x.dtype.is_float() {
+        return Err(unsupported(x.dtype));
+    }
+    with_number!(x.dtype, T => write::<T>(out, |out| {
+        out.copy_from_slice(&read(x)?);
+        let updates = read::<T>(updates)?;
+        match merge {
+            Merge::Mul => put(&updates, targets, len, out, T::times),
+            Merge::Max => put(&updates, targets, len, out, T::larger),
+            Merge::Min => put(&updates, targets, len, out, T::smaller),
+            _ => put(&updates, targets, len, out, T::plus),
+        }
+        if merge == Merge::Mean {
+            let mut counts = scratch::<usize>(&[out.len() / len])?;
+            counts.fill(1);
+            targets.iter().for_each(|&target| counts[target] += 1);
+            for (row, &count) in out.chunks_exact_mut(len).zip(counts.iter()) {
+                row.iter_mut().for_each(|sum| *sum = sum.over(count as T));
+            }
+        }
+        Ok(())
+    }))
+}

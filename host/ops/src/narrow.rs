@@ -1,0 +1,106 @@
+//! Floats of up to eight bits and integers of less than a byte, to and from `f32`.
+
+use tensorcell_ir::DType;
+
+/// How a float type uses the codes that IEEE 754 keeps for NaN and the infinities.
+#[derive(Clone, Copy, PartialEq)]
+enum Specials {
+    Ieee,
+    /// All ones is NaN, of either sign.
+    LargestIsNan,
+    /// Minus zero is the one NaN.
+    MinusZeroIsNan,
+    None,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Narrow {
+    bits: usize,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Integer { signed: bool },
+    Float { mantissa: i32, bias: i32, specials: Specials },
+}
+
+impl Narrow {
+    pub fn of(dtype: DType) -> Option<Self> {
+        let float = |mantissa, bias, specials| Kind::Float { mantissa, bias, specials };
+        let kind = match dtype {
+            DType::U2 | DType::U4 => Kind::Integer { signed: false },
+            DType::I2 | DType::I4 => Kind::Integer { signed: true },
+            DType::F8E4M3FN => float(3, 7, Specials::LargestIsNan),
+            DType::F8E4M3FNUZ => float(3, 8, Specials::MinusZeroIsNan),
+            DType::F8E5M2 => float(2, 15, Specials::Ieee),
+            DType::F8E5M2FNUZ => float(2, 16, Specials::MinusZeroIsNan),
+            DType::F4E2M1 => float(1, 1, Specials::None),
+            _ => return None,
+        };
+        Some(Self { bits: dtype.bits(), kind })
+    }
+
+    /// Reads packed elements, low bits first.
+    pub fn decode(self, x: &[u8], out: &mut [f32]) {
+        let mut values = [0.0; 256];
+        (0..1 << self.bits).for_each(|code| values[code] = self.value(code as i32));
+        let mask = (1 << self.bits) - 1;
+        for (out, &byte) in out.chunks_mut(8 / self.bits).zip(x) {
+            out.iter_mut().enumerate().for_each(|(i, out)| *out = values[usize::from(byte) >> (i * self.bits) & mask]);
+        }
+    }
+
+    /// Writes packed elements. Unless `saturate`, a float that is too large becomes infinite or NaN.
+    pub fn encode(self, x: &[f32], saturate: bool, out: &mut [u8]) {
+        for (x, out) in x.chunks(8 / self.bits).zip(out) {
+            *out = x.iter().rev().fold(0, |byte, &x| byte << self.bits | self.code(x, saturate)) as u8;
+        }
+    }
+
+    /// The bit of the sign, and the code of the largest finite value.
+    fn limits(self, mantissa: i32, specials: Specials) -> (i32, i32) {
+        let sign = 1 << (self.bits - 1);
+        let reserved = match specials {
+            Specials::Ieee => 1 << mantissa,
+            Specials::LargestIsNan => 1,
+            Specials::MinusZeroIsNan | Specials::None => 0,
+        };
+        (sign, sign - 1 - reserved)
+    }
+
+    fn value(self, code: i32) -> f32 {
+        let (mantissa, bias, specials) = match self.kind {
+            Kind::Integer { signed: true } => return (code << (32 - self.bits) >> (32 - self.bits)) as f32,
+            Kind::Integer { signed: false } => return code as f32,
+            Kind::Float { mantissa, bias, specials } => (mantissa, bias, specials),
+        };
+        let (sign, largest) = self.limits(mantissa, specials);
+        let size = code & (sign - 1);
+        let exponent = (size >> mantissa).max(1);
+        let magnitude = match specials {
+            Specials::MinusZeroIsNan if code == sign => return f32::NAN,
+            Specials::Ieee if size == largest + 1 => f32::INFINITY,
+            _ if size > largest => f32::NAN,
+            _ => (size - ((exponent - 1) << mantissa)) as f32 * 2f32.powi(exponent - bias - mantissa),
+        };
+        if code & sign == 0 { magnitude } else { -magnitude }
+    }
+
+    fn code(self, x: f32, saturate: bool) -> i32 {
+        let Kind::Float { mantissa, bias, specials } = self.kind else { return x as i32 & ((1 << self.bits) - 1) };
+        let (sign, largest) = self.limits(mantissa, specials);
+        let exponent = ((x.abs().to_bits() >> 23) as i32 - 127 + bias).clamp(1, 64);
+        let steps = (x.abs() * 2f32.powi(bias + mantissa - exponent)).round_ties_even().min(1024.0) as i32;
+        let size = steps + ((exponent - 1) << mantissa);
+        let size = match specials {
+            Specials::None | Specials::MinusZeroIsNan if x.is_nan() => return sign,
+            Specials::MinusZeroIsNan if size == 0 => return 0,
+            _ if x.is_nan() => sign - 1,
+            _ if size <= largest || saturate || specials == Specials::None => size.min(largest),
+            Specials::MinusZeroIsNan => return sign,
+            _ => largest + 1,
+        };
+        if x.is_sign_negative() { size | sign } else { size }
+    }
+}

@@ -1,0 +1,176 @@
+//! The largest or smallest elements along an axis: `ArgMax`, `ArgMin`, `Hardmax` and `TopK`.
+//!
+//! As in NumPy, `ArgMax` and `ArgMin` stop at a NaN, and `TopK` sorts it above every number.
+
+use std::cmp::Ordering;
+
+use tensorcell_ir::{DType, Dim, Dims, Fact, Facts};
+
+use crate::call::{axis_index, one};
+use crate::convert::{read, write};
+use crate::error::{ensure, invalid};
+use crate::memory::scratch;
+use crate::number::{Number, with_number};
+use crate::reduce::{Reduction, fold_into};
+use crate::symbolic::{around, shaped_like};
+use crate::{Call, Kernel, Operator, Result, Threads, View};
+
+pub(crate) fn operators() -> Vec<Operator> {
+    vec![
+        Operator::new("ArgMax", 1..=1, arg_rule, |call| arg(call, Reduction::Max)),
+        Operator::new("ArgMin", 1..=1, arg_rule, |call| arg(call, Reduction::Min)),
+        Operator::new("Hardmax", 1..=1, crate::softmax::rule, hardmax),
+        Operator::new("TopK", 1..=2, top_rule, top).outputs(2),
+    ]
+}
+
+fn arg_rule(call: &Call<'_>) -> Result<Facts> {
+    let Some(mut dims) = call.input(0).dims().map(Dims::from) else { return one(shaped_like(DType::I64, call.input(0))) };
+    let axis = axis_index(call.int("axis")?.unwrap_or(0), dims.len())?;
+    ensure!(dims.remove(axis) != Dim::Known(0), "axis {axis} is empty");
+    if call.flag("keepdims", true)? {
+        dims.insert(axis, Dim::Known(1));
+    }
+    one(Fact::tensor(DType::I64, dims))
+}
+
+fn arg(call: &Call<'_>, how: Reduction) -> Result<Kernel> {
+    let (axis, last) = (call.int("axis")?.unwrap_or(0), call.flag("select_last_index", false)?);
+    Kernel::dense(move |inputs, outputs, threads| {
+        let x = inputs.get(0)?;
+        let [_, len, inner] = around(x.shape, axis_index(axis, x.shape.len())?);
+        find_extremes(x, [len, inner], how, last, outputs[0].values()?, threads)
+    })
+}
+
+/// The places of the extremes along the middle axis of `[_, len, inner]`: first their values, then a search.
+fn find_extremes(
+    x: View<'_>,
+    [len, inner]: [usize; 2],
+    how: Reduction,
+    last: bool,
+    out: &mut [i64],
+    threads: &dyn Threads,
+) -> Result<()> {
+    with_number!(x.dtype, T => {
+        let x = &read::<T>(x)?[..];
+        threads.rows(out, 1, 2 * len, |first, out| {
+            let mut extremes = scratch::<T>(&[out.len()])?;
+            fold_into(how, x, len, inner, first, &mut extremes);
+            search(x, [len, inner, first], &extremes, last, out);
+            Ok(())
+        })
+    })
+}
+
+fn search<T: Number>(x: &[T], [len, inner, mut first]: [usize; 3], mut wanted: &[T], last: bool, mut out: &mut [i64]) {
+    const GROUP: usize = 32;
+    let matches = |value: T, wanted: T| (value == wanted) | value.is_nan();
+    if inner == 1 {
+        for ((row, &wanted), out) in x[first * len..].chunks_exact(len).zip(wanted).zip(out) {
+            let (found, mut groups) = (|value: &T| matches(*value, wanted), row.chunks(GROUP));
+            let holds = |group: &[T]| group.iter().fold(false, |any, value| any | found(value));
+            let start = GROUP * if last { groups.rposition(holds) } else { groups.position(holds) }.unwrap_or(0);
+            let mut group = row[start..].iter().take(GROUP);
+            *out = (start + if last { group.rposition(found) } else { group.position(found) }.unwrap_or(0)) as i64;
+        }
+        return;
+    }
+    while !out.is_empty() {
+        let (block, column) = (&x[first / inner * len * inner..], first % inner);
+        let (places, later) = out.split_at_mut(out.len().min(inner - column));
+        for row in (0..len).map(|step| if last { step } else { len - 1 - step }) {
+            for ((place, &value), &wanted) in places.iter_mut().zip(&block[row * inner + column..]).zip(wanted) {
+                *place = std::hint::select_unpredictable(matches(value, wanted), row as i64, *place);
+            }
+        }
+        (first, wanted, out) = (first + places.len(), &wanted[places.len()..], later);
+    }
+}
+
+fn hardmax(call: &Call<'_>) -> Result<Kernel> {
+    let extent = crate::softmax::extent(call)?;
+    Kernel::dense(move |inputs, outputs, threads| {
+        let x = inputs.get(0)?;
+        let [len, inner] = extent(x.shape)?;
+        write(&mut outputs[0], |out: &mut [u8]| {
+            let mut places = scratch::<i64>(&[out.len() / len])?;
+            find_extremes(x, [len, inner], Reduction::Max, false, &mut places, threads)?;
+            out.fill(0);
+            for (at, &place) in places.iter().enumerate() {
+                out[(at / inner * len + place as usize) * inner + at % inner] = 1;
+            }
+            Ok(())
+        })
+    })
+}
+
+fn top_rule(call: &Call<'_>) -> Result<Facts> {
+    let Some(mut dims) = call.input(0).dims().map(Dims::from) else {
+        return Ok([call.dtype(0), DType::I64].map(|dtype| shaped_like(dtype, call.input(0))).into_iter().collect());
+    };
+    let axis = axis_index(call.int("axis")?.unwrap_or(-1), dims.len())?;
+    let k = match (call.version < 10, call.list(1)?.required("k").as_deref()) {
+        (true, _) => call.int("k")?.ok_or_else(|| invalid!("it needs the attribute k"))?.into(),
+        (_, Ok([k])) => k.clone(),
+        (_, Err(crate::Error::Unranked)) => Dim::Unknown,
+        _ => return Err(invalid!("it needs one k")),
+    };
+    let possible = k.known().is_none_or(|k| (0..=dims[axis].known().unwrap_or(k)).contains(&k));
+    ensure!(possible, "there are no {k} top elements in an axis of size {}", dims[axis]);
+    dims[axis] = k;
+    Ok([call.dtype(0), DType::I64].map(|dtype| Fact::tensor(dtype, dims.clone())).into_iter().collect())
+}
+
+fn top(call: &Call<'_>) -> Result<Kernel> {
+    let (axis, largest) = (call.int("axis")?.unwrap_or(-1), call.flag("largest", true)?);
+    Kernel::dense(move |inputs, outputs, threads| {
+        let x = inputs.get(0)?;
+        let axis = axis_index(axis, x.shape.len())?;
+        let ([outer, len, inner], k) = (around(x.shape, axis), outputs[0].shape[axis]);
+        let mut places = scratch::<usize>(&[outer, inner, k])?;
+        // Where a place of the results, `[outer, k, inner]`, lies in `places`.
+        let listed = |at: usize| (at / (k * inner) * inner + at % inner) * k + at / inner % k;
+        with_number!(x.dtype, T => {
+            let x = &read::<T>(x)?[..];
+            threads.rows(&mut places, k, 4 * len, |first, places| {
+                let mut kept = scratch::<usize>(&[len.min(2 * k + 16)])?;
+                for (line, places) in (first..).zip(places.chunks_exact_mut(k)) {
+                    let line = &x[line / inner * len * inner + line % inner..];
+                    select(|place| line[place * inner], len, largest, &mut kept, places);
+                }
+                Ok(())
+            })?;
+            write::<T>(&mut outputs[0], |out| {
+                for (at, out) in out.iter_mut().enumerate() {
+                    *out = x[(at / (k * inner) * len + places[listed(at)]) * inner + at % inner];
+                }
+                Ok(())
+            })
+        })?;
+        if let Some(indices) = outputs.get_mut(1) {
+            indices.values::<i64>()?.iter_mut().enumerate().for_each(|(at, out)| *out = places[listed(at)] as i64);
+        }
+        Ok(())
+    })
+}
+
+/// Fills `best` with the places of the best of `len` values, in order. Candidates gather in `kept`; whenever
+/// that is full, the worse are dropped, and the worst that stays becomes the bar for later ones.
+fn select<T: Number>(value: impl Fn(usize) -> T, len: usize, largest: bool, kept: &mut [usize], best: &mut [usize]) {
+    let ascending = |a: T, b: T| a.partial_cmp(&b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()));
+    let better = |a: T, b: T| if largest { ascending(b, a) } else { ascending(a, b) };
+    let order = |a: &usize, b: &usize| better(value(*a), value(*b)).then(a.cmp(b));
+    let (k, mut count, mut bar) = (best.len(), 0, None);
+    for place in 0..len {
+        if bar.is_some_and(|bar| better(value(place), bar) != Ordering::Less) {
+            continue;
+        }
+        if count == kept.len() {
+            (count, bar) = (k, Some(value(*kept.select_nth_unstable_by(k - 1, order).1)));
+        }
+        (kept[count], count) = (place, count + 1);
+    }
+    kept[..count].sort_unstable_by(order);
+    best.copy_from_slice(&kept[..k]);
+}

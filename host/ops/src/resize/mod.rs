@@ -1,0 +1,171 @@
+//! `Resize` and its older form `Upsample`, one axis at a time.
+
+mod sampling;
+
+use sampling::{Axis, Sampling};
+use smallvec::SmallVec;
+use tensorcell_ir::{DType, Dim, Dims, Fact, Facts, Shape};
+
+use crate::call::one;
+use crate::convert::{convert, read, width, write};
+use crate::error::{ensure, invalid};
+use crate::lanes::{typed, typed_mut};
+use crate::memory::{Scratch, scratch};
+use crate::number::{unsupported, with_real};
+use crate::strided::Walk;
+use crate::symbolic::{List, around, axis_indices, check_sizes, of_rank};
+use crate::{Call, Inputs, Kernel, Operator, Output, Result, View};
+
+pub(crate) fn operators() -> Vec<Operator> {
+    vec![Operator::new("Resize", 1..=4, rule, kernel).since(10), Operator::new("Upsample", 1..=2, rule, kernel).since(7)]
+}
+
+/// Where a node says which axes grow, and by how much.
+struct Request {
+    axes: Option<Vec<i64>>,
+    scales_input: usize,
+    scales_attribute: Vec<f32>,
+    /// Picks the one scale for all axes, if their proportions are kept.
+    shared_scale: Option<fn(f32, f32) -> f32>,
+}
+
+impl Request {
+    fn of(call: &Call<'_>) -> Result<Self> {
+        Ok(Self {
+            axes: call.ints("axes")?.map(<[i64]>::to_vec),
+            scales_input: if call.version < 11 || call.op.name == "Upsample" { 1 } else { 2 },
+            scales_attribute: call.floats("scales")?.unwrap_or_default().to_vec(),
+            shared_scale: match call.string("keep_aspect_ratio_policy")?.unwrap_or("stretch") {
+                "stretch" => None,
+                "not_larger" => Some(f32::min),
+                "not_smaller" => Some(f32::max),
+                other => return Err(invalid!("there is no keep_aspect_ratio_policy {other:?}")),
+            },
+        })
+    }
+
+    fn axes(&self, rank: usize) -> Result<Shape> {
+        self.axes.as_ref().map_or_else(|| Ok((0..rank).collect()), |axes| axis_indices(axes, rank))
+    }
+
+    fn shared_scale(&self, shape: &[usize], axes: &[usize], sizes: &[i64]) -> Option<f32> {
+        axes.iter().zip(sizes).map(|(&axis, &size)| size as f32 / shape[axis] as f32).reduce(self.shared_scale?)
+    }
+}
+
+fn rule(call: &Call<'_>) -> Result<Facts> {
+    let (request, mut dims) = (Request::of(call)?, Dims::from(call.dims(0)?));
+    let (axes, unknown) = (request.axes(dims.len())?, of_rank(call.dtype(0), dims.len()));
+    let is_empty = |fact: &&Fact| fact.dims().is_some_and(|dims| dims.contains(&Dim::Known(0)));
+    let scales = call.optional(request.scales_input).filter(|scales| !is_empty(scales));
+    let sizes = match call.list(3)? {
+        List::Unknown => return one(unknown),
+        List::Given(sizes) if !sizes.is_empty() => {
+            ensure!(scales.and_then(Fact::shape).is_none(), "it has both scales and sizes");
+            check_sizes(&sizes)?;
+            let fixed = List::Given(sizes.clone()).fixed().zip(call.input(0).shape());
+            match fixed.filter(|_| sizes.len() == axes.len()) {
+                _ if request.shared_scale.is_none() => sizes,
+                None => vec![Dim::Unknown; sizes.len()],
+                Some((sizes, shape)) => {
+                    let scale = request.shared_scale(&shape, &axes, &sizes).unwrap_or(1.0);
+                    axes.iter().map(|&axis| Dim::Known((scale * shape[axis] as f32).round() as i64)).collect()
+                }
+            }
+        }
+        _ => {
+            let attribute = || Some(request.scales_attribute.iter().map(|&scale| scale.into()).collect());
+            let Some(scales) = scales.map_or_else(attribute, |scales| scales.constant()?.to_f64s()) else {
+                return one(unknown);
+            };
+            let valid = scales.len() == axes.len() && scales.iter().all(|&scale| scale > 0.0 && scale < 1e18);
+            ensure!(valid, "it needs {} sizes or positive scales, but has {scales:?}", axes.len());
+            let scaled = |(&axis, scale): (&usize, f64)| match dims[axis].known() {
+                _ if scale.fract() == 0.0 => &dims[axis] * scale as i64,
+                size => size.map_or(Dim::Unknown, |size| Dim::Known((size as f32 * scale as f32) as i64)),
+            };
+            axes.iter().zip(scales).map(scaled).collect()
+        }
+    };
+    ensure!(sizes.len() == axes.len(), "its sizes {sizes:?} do not fit {} axes", axes.len());
+    axes.into_iter().zip(sizes).for_each(|(axis, size)| dims[axis] = size);
+    one(Fact::tensor(call.dtype(0), dims))
+}
+
+fn kernel(call: &Call<'_>) -> Result<Kernel> {
+    let (request, outside) = (Request::of(call)?, call.float("extrapolation_value")?.unwrap_or(0.0));
+    let sampling = Sampling::of(call, request.scales_input == 1)?;
+    Kernel::dense(move |inputs, outputs, threads| {
+        let (x, out) = (inputs.get(0)?, &mut outputs[0]);
+        ensure!(!x.shape.contains(&0), "an empty tensor cannot be enlarged");
+        let axes = changed_axes(&request, sampling, inputs, out.shape)?;
+        if sampling.is_nearest() {
+            let width = width(x.dtype)?;
+            each_axis(x, &axes, out.bytes, &|axis, x, inner, out| sampling.pick(axis, x, inner * width, out, threads))?;
+        } else if x.dtype.is_float() {
+            with_real!(x.dtype, T => write::<T>(out, |out| {
+                let wide = read::<T>(x)?;
+                each_axis(View::new(x.shape, &wide), &axes, bytemuck::cast_slice_mut(out), &|axis, x, inner, out| {
+                    sampling.blend::<T>(axis, typed(x), inner, typed_mut(out), threads)
+                })
+            }))?;
+        } else {
+            return Err(unsupported(x.dtype));
+        }
+        fill_outside(sampling, &axes, outside, out)
+    })
+}
+
+/// The axes that are resampled, in the order that takes the least work.
+fn changed_axes(request: &Request, sampling: Sampling, inputs: Inputs<'_>, to: &[usize]) -> Result<SmallVec<[Axis; 4]>> {
+    let (from, given) = (inputs.get(0)?.shape, |index| inputs.optional(index).filter(|x| !x.bytes.is_empty()));
+    let (axes, scales) = (request.axes(from.len())?, given(request.scales_input).map(read::<f32>).transpose()?);
+    let (sizes, roi) = (given(3).map(read::<i64>).transpose()?, given(1).filter(|_| sampling.crops()).map(read::<f32>));
+    let (scales, roi) = (scales.as_deref().unwrap_or(&request.scales_attribute), roi.transpose()?);
+    ensure!(roi.as_ref().is_none_or(|roi| roi.len() == 2 * axes.len()), "its roi does not fit {} axes", axes.len());
+    let shared = sizes.and_then(|sizes| request.shared_scale(from, &axes, &sizes));
+    let axis = |(index, &number): (usize, &usize)| {
+        let (from, to) = (from[number], to[number]);
+        let scale = scales.get(index).copied().or(shared).unwrap_or(to as f32 / from as f32);
+        let roi = roi.as_ref().map_or([0.0, 1.0], |roi| [roi[index], roi[axes.len() + index]]);
+        (from != to || scale != 1.0 || roi != [0.0, 1.0]).then_some(Axis { number, from, to, scale, roi })
+    };
+    let mut changed: SmallVec<[_; 4]> = axes.iter().enumerate().filter_map(axis).collect();
+    // Steps along the last axis cannot use vectors, so they come where the tensor is smallest.
+    changed.sort_by_key(|axis| if axis.to < axis.from { axis.number } else { usize::MAX - axis.number });
+    Ok(changed)
+}
+
+type Step<'a> = dyn Fn(Axis, &[u8], usize, &mut [u8]) -> Result<()> + 'a;
+
+/// Calls `step` for each axis with the data so far, the elements after that axis, and room for its result.
+fn each_axis(x: View<'_>, axes: &[Axis], out: &mut [u8], step: &Step<'_>) -> Result<()> {
+    let Some((&last, earlier)) = axes.split_last() else {
+        out.copy_from_slice(x.bytes);
+        return Ok(());
+    };
+    let (mut shape, mut partial) = (Shape::from(x.shape), None::<Scratch<u8>>);
+    for &axis in earlier {
+        shape[axis.number] = axis.to;
+        let [outer, len, inner] = around(&shape, axis.number);
+        let mut next = scratch(&[outer, len, inner, width(x.dtype)?])?;
+        step(axis, partial.as_deref().unwrap_or(x.bytes), inner, &mut next)?;
+        partial = Some(next);
+    }
+    step(last, partial.as_deref().unwrap_or(x.bytes), around(&shape, last.number)[2], out)
+}
+
+/// Overwrites the results that were sampled outside the input.
+fn fill_outside(sampling: Sampling, axes: &[Axis], value: f32, out: &mut Output<'_>) -> Result<()> {
+    for &axis in axes.iter().filter(|_| sampling.crops()) {
+        let (width, [_, len, inner], element) = (width(out.dtype)?, around(out.shape, axis.number), &mut [0u128]);
+        let element = &mut bytemuck::cast_slice_mut(element)[..width];
+        convert(DType::F32, bytemuck::bytes_of(&value), out.dtype, element)?;
+        for (row, out) in out.bytes.chunks_exact_mut(inner * width).enumerate() {
+            if !(0.0..=(axis.from - 1) as f32).contains(&sampling.source(axis, row % len)) {
+                Walk::broadcast([&[]], &[inner]).copy_from(element, width, 0, out);
+            }
+        }
+    }
+    Ok(())
+}
