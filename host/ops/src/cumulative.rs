@@ -61,7 +61,11 @@ fn accumulate<T: Copy>(
         return;
     }
     let first = place(0)..place(0) + inner;
-    if exclusive { out[first].fill(identity) } else { out[first.clone()].copy_from_slice(&x[first]) }
+    if exclusive {
+        out[first].fill(identity)
+    } else {
+        out[first.clone()].copy_from_slice(&x[first])
+    }
     for (previous, at) in (1..len).map(|step| (place(step - 1), place(step))) {
         let (low, high) = out.split_at_mut(previous.max(at));
         let (totals, out) = if reverse { (&*high, &mut low[at..]) } else { (&low[previous..], &mut high[..inner]) };
@@ -69,4 +73,16 @@ fn accumulate<T: Copy>(
             *out = combine(total, x);
         }
     }
+}
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        r#"
+        14 CumSum: f32[2,3]{1,-2,3,4,5,-6}; i64[]{-1} -> f32[2,3]{1,-1,2,4,9,3}
+        14 CumSum<exclusive=1, reverse=1>: i64[2,3]{1,2,3,4,5,6}; i32[]{1} -> i64[2,3]{5,3,0,11,6,0}
+        14 CumSum<reverse=1>: f32[2,3]{1,-2,3,4,5,-6}; i64[]{0} -> f32[2,3]{5,3,-3,4,5,-6}
+        26 CumProd<exclusive=1>: f32[2,3]{1,-2,3,4,5,-6}; i64[]{0} -> f32[2,3]{1,1,1,1,-2,3}
+        "#,
+    );
 }

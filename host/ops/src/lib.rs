@@ -7,8 +7,11 @@ mod activation;
 mod attention;
 mod broadcast;
 mod call;
+#[cfg(test)]
+mod cases;
 mod conv;
 mod convert;
+mod cumulative;
 mod elementwise;
 mod error;
 mod gemm;
@@ -16,19 +19,20 @@ mod instance;
 mod kernel;
 mod lanes;
 mod matmul;
+mod matmul_integer;
 mod memory;
 mod movement;
+mod narrow;
 mod normalize;
 mod number;
-mod cumulative;
-mod matmul_integer;
-mod narrow;
+#[cfg(test)]
+mod properties;
 mod random;
 mod rank;
 mod reduce;
-mod resize;
 mod registry;
 mod residual;
+mod resize;
 mod shape;
 mod softmax;
 mod strided;
@@ -49,11 +53,16 @@ fn standard_operators() -> Vec<Operator> {
         activation::operators,
         attention::operators,
         conv::operators,
+        cumulative::operators,
         elementwise::operators,
         matmul::operators,
+        matmul_integer::operators,
         movement::operators,
         normalize::operators,
-        cumulative::operators, matmul_integer::operators, random::operators, rank::operators, reduce::operators, resize::operators,
+        random::operators,
+        rank::operators,
+        reduce::operators,
+        resize::operators,
         shape::operators,
         softmax::operators,
     ];

@@ -20,7 +20,8 @@ fn rule(call: &Call<'_>) -> Result<Facts> {
     let (Some(a), Some(b)) = (call.input(0).dims(), call.input(1).dims()) else {
         return one(TensorType::unranked(DType::I32));
     };
-    let (Some((a_batch, [rows, depth])), Some((b_batch, [b_depth, columns]))) = (a.split_last_chunk(), b.split_last_chunk())
+    let (Some((a_batch, [rows, depth])), Some((b_batch, [b_depth, columns]))) =
+        (a.split_last_chunk(), b.split_last_chunk())
     else {
         return Err(Error::Unsupported("a product with a vector".into()));
     };
@@ -33,7 +34,11 @@ fn rule(call: &Call<'_>) -> Result<Facts> {
 /// or one for each line of every matrix.
 fn centre(values: &mut [i16], [lines, depth]: [usize; 2], zero: Option<View<'_>>) -> Result<()> {
     let Some(zero) = zero.filter(|_| !values.is_empty()).map(read::<i16>).transpose()? else { return Ok(()) };
-    ensure!([1, lines, values.len() / depth].contains(&zero.len()), "{} zero points do not fit {lines} lines", zero.len());
+    ensure!(
+        [1, lines, values.len() / depth].contains(&zero.len()),
+        "{} zero points do not fit {lines} lines",
+        zero.len()
+    );
     for (line, &zero) in values.chunks_exact_mut(depth).zip(zero.iter().cycle()) {
         line.iter_mut().for_each(|value| *value -= zero);
     }
@@ -57,20 +62,22 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
     if let (Some(b), Some(zero)) = (call.input(1).constant(), zero) {
         pack(b.into(), zero.map(View::from), packed.insert(call.storage(2 * b.len())?), &Serial)?;
     }
+    let packed_shape = packed.as_ref().and_then(|_| call.input(1).shape());
     let packed_input = packed.as_ref().map(|_| 1);
     let kernel = Kernel::dense(move |inputs, outputs, threads| {
-        let (a, b, shape) = (inputs.get(0)?, inputs.get(1)?, outputs[0].shape);
+        let (a, shape) = (inputs.get(0)?, outputs[0].shape);
+        let b_shape = packed_shape.as_deref().map_or_else(|| inputs.get(1).map(|b| b.shape), Ok)?;
         let (batch, depth) = (&shape[..shape.len() - 2], a.shape[a.shape.len() - 1]);
         let (rows, columns) = (shape[batch.len()], shape[batch.len() + 1]);
         let mut left = scratch::<i16>(a.shape)?;
         crate::convert::convert(a.dtype, a.bytes, DType::I16, bytemuck::cast_slice_mut(&mut left))?;
         centre(&mut left, [rows, depth], inputs.optional(2))?;
-        let mut fresh = scratch::<i16>(if packed.is_some() { &[0] } else { b.shape })?;
+        let mut fresh = scratch::<i16>(if packed.is_some() { &[0] } else { b_shape })?;
         if packed.is_none() {
-            pack(b, inputs.optional(3), bytemuck::cast_slice_mut(&mut fresh), threads)?;
+            pack(inputs.get(1)?, inputs.optional(3), bytemuck::cast_slice_mut(&mut fresh), threads)?;
         }
         let (left, right) = (&left[..], packed.as_deref().map_or(&fresh[..], typed));
-        let strides = [a, b].map(|x| broadcast_strides(&x.shape[..x.shape.len() - 2], batch.len()));
+        let strides = [a.shape, b_shape].map(|shape| broadcast_strides(&shape[..shape.len() - 2], batch.len()));
         for (matrix, out) in outputs[0].values::<i32>()?.chunks_exact_mut(rows * columns).enumerate() {
             let [i, j] = strides.each_ref().map(|strides: &Shape| strided_offset(matrix, batch, strides));
             let (left, right) = (&left[i * rows * depth..], &right[j * columns * depth..]);
@@ -99,4 +106,16 @@ fn multiply(left: &[i16], right: &[i16], [depth, columns]: [usize; 2], out: &mut
             out[column..].iter_mut().zip(sums).for_each(|(out, sum)| *out = sum);
         }
     }
+}
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        r#"
+        10 MatMulInteger: u8[2,2]{0,255,3,4}; u8[2,3]{255,0,1,2,3,4}; u8[]{12}; u8[3]{1,2,3}
+           -> i32[2,3]{-2805,267,267,-2294,10,10}
+        10 MatMulInteger: u8[2,1,2]{1,2,3,4}; i8[2,5]{-128,127,1,2,3,4,5,6,7,8}
+           -> i32[2,1,5]{-120,137,13,16,19,-368,401,27,34,41}
+        "#,
+    );
 }

@@ -80,6 +80,11 @@ pub(crate) trait Number: Element {
     }
 
     #[inline(always)]
+    fn is_below_zero(self) -> bool {
+        self < Self::ZERO
+    }
+
+    #[inline(always)]
     fn larger(self, other: Self) -> Self {
         if (self > other) | self.is_nan() { self } else { other }
     }

@@ -32,7 +32,8 @@ struct Source {
 
 impl Source {
     fn new(call: &Call<'_>) -> Result<Self> {
-        let seed = call.float("seed")?.map_or_else(|| RandomState::new().hash_one(0), |seed| mix(seed.to_bits().into()));
+        let seed =
+            call.float("seed")?.map_or_else(|| RandomState::new().hash_one(0), |seed| mix(seed.to_bits().into()));
         Ok(Self { seed, drawn: AtomicU64::new(0) })
     }
 
@@ -65,7 +66,8 @@ fn like_rule(call: &Call<'_>) -> Result<Facts> {
 
 /// By the Box-Muller transform, two values from two numbers.
 fn normal(call: &Call<'_>) -> Result<Kernel> {
-    let (source, mean, scale) = (Source::new(call)?, call.float("mean")?.unwrap_or(0.0), call.float("scale")?.unwrap_or(1.0));
+    let (source, mean, scale) =
+        (Source::new(call)?, call.float("mean")?.unwrap_or(0.0), call.float("scale")?.unwrap_or(1.0));
     Kernel::dense(move |_, outputs, _| {
         with_real!(outputs[0].dtype, T => write::<T>(&mut outputs[0], |out| {
             let number = source.draw(out.len() + 1);
@@ -80,7 +82,8 @@ fn normal(call: &Call<'_>) -> Result<Kernel> {
 }
 
 fn uniform(call: &Call<'_>) -> Result<Kernel> {
-    let (source, low, high) = (Source::new(call)?, call.float("low")?.unwrap_or(0.0), call.float("high")?.unwrap_or(1.0));
+    let (source, low, high) =
+        (Source::new(call)?, call.float("low")?.unwrap_or(0.0), call.float("high")?.unwrap_or(1.0));
     Kernel::dense(move |_, outputs, _| {
         with_real!(outputs[0].dtype, T => write::<T>(&mut outputs[0], |out| {
             let (number, span) = (source.draw(out.len()), f64::from(high) - f64::from(low));
@@ -106,4 +109,20 @@ fn bernoulli(call: &Call<'_>) -> Result<Kernel> {
             Ok(())
         })
     })
+}
+
+#[test]
+fn distributions_have_their_moments_and_seeds_repeat() {
+    use crate::cases::{Node, Pieces};
+    let chances = [Some(tensorcell_ir::Tensor::vector(vec![0.25f32; 40_001]))];
+    for (node, mean, variance) in [
+        ("21 RandomNormalLike<seed=1.0, mean=3.0, scale=0.5>", 3.0, 0.25),
+        ("21 RandomUniformLike<seed=2.0, low=-1.0, high=2.0>", 0.5, 0.75),
+        ("21 Bernoulli<seed=3.0>", 0.25, 0.1875),
+    ] {
+        let draw = || Node::parse(node, 1).run(&chances, &Pieces).unwrap()[0].to_f64s().unwrap();
+        let moment = |power| draw().iter().map(|x| (x - mean).powi(power)).sum::<f64>() / 40_001.0;
+        assert!(moment(1).abs() < 0.02 && (moment(2) - variance).abs() < 0.02, "{node}");
+        assert_eq!(draw(), draw());
+    }
 }

@@ -25,7 +25,9 @@ pub(crate) fn operators() -> Vec<Operator> {
 }
 
 fn arg_rule(call: &Call<'_>) -> Result<Facts> {
-    let Some(mut dims) = call.input(0).dims().map(Dims::from) else { return one(shaped_like(DType::I64, call.input(0))) };
+    let Some(mut dims) = call.input(0).dims().map(Dims::from) else {
+        return one(shaped_like(DType::I64, call.input(0)));
+    };
     let axis = axis_index(call.int("axis")?.unwrap_or(0), dims.len())?;
     ensure!(dims.remove(axis) != Dim::Known(0), "axis {axis} is empty");
     if call.flag("keepdims", true)? {
@@ -173,4 +175,20 @@ fn select<T: Number>(value: impl Fn(usize) -> T, len: usize, largest: bool, kept
     }
     kept[..count].sort_unstable_by(order);
     best.copy_from_slice(&kept[..k]);
+}
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        r#"
+        13 ArgMax: f32[2,3]{1,-2,3,4,5,-6} -> i64[1,3]{1,1,0}
+        13 ArgMin<axis=1, keepdims=0, select_last_index=1>: i32[1,3]{1,2,1} -> i64[1]{2}
+        13 ArgMax: f32[3]{1,nan,2} -> i64[1]{1}
+        13 Hardmax<axis=0>: f32[2,3]{1,-2,3,4,5,-6} -> f32[2,3]{0,0,1,1,1,0}
+        11 TopK: f32[5]{1,3,2,3,0}; i64[1]{3} -> f32[3]{3,3,2}; i64[3]{1,3,2}
+        11 TopK<axis=0, largest=0>: i64[2,3]{1,2,3,4,5,6}; i64[1]{1} -> i64[1,3]{1,2,3}; i64[1,3]{0,0,0}
+        9 TopK<k=2>: f32[2,3]{1,-2,3,4,5,-6} -> f32[2,2]{3,1,5,4}; i64[2,2]{2,0,1,0}
+        11 TopK: f32[2]{1}; i64[1]{3} -> error: no 3 top elements
+        "#,
+    );
 }

@@ -230,3 +230,28 @@ fn log_sum_exp<T: Real>(
     out.iter_mut().zip(peaks.iter()).for_each(|(out, &peak)| *out = *out + peak);
     Ok(())
 }
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        r#"
+        13 ReduceMean<axes=[1]>: f32[2,3]{1,-2,3,4,5,-6} -> f32[2,1]{0.6666667,1}
+        13 ReduceProd<axes=[1]>: f32[2,3]{1,-2,3,4,5,-6} -> f32[2,1]{-6,-120}
+        13 ReduceMin<axes=[1]>: f32[2,3]{1,-2,3,4,5,-6} -> f32[2,1]{-2,-6}
+        13 ReduceL1<axes=[1]>: f32[2,3]{1,-2,3,4,5,-6} -> f32[2,1]{6,15}
+        13 ReduceL2<axes=[1]>: f32[2,3]{1,-2,3,4,5,-6} -> f32[2,1]{3.741657,8.774964}
+        13 ReduceSumSquare<axes=[1]>: f32[2,3]{1,-2,3,4,5,-6} -> f32[2,1]{14,77}
+        13 ReduceLogSum<axes=[1]>: f32[2,3]{1,-2,3,4,5,-6} -> f32[2,1]{0.6931472,1.098612}
+        13 ReduceLogSumExp<axes=[1]>: f32[2,3]{1,-2,3,4,5,-6} -> f32[2,1]{3.132845,5.313274}
+        11 ReduceSum<axes=[0], keepdims=0>: f32[2,3]{1,-2,3,4,5,-6} -> f32[3]{5,3,-3}
+        13 ReduceSum<noop_with_empty_axes=1>: f32[2,3]{1,-2,3,4,5,-6} -> f32[2,3]{1,-2,3,4,5,-6}
+        13 ReduceProd<keepdims=0>: i64[2,3]{1,2,3,4,5,6} -> i64[]{720}
+        18 ReduceMean: i64[2,3]{1,2,3,4,5,6}; i64[1]{0} -> i64[1,3]{2,3,4}
+        18 ReduceMax: f32[2,0]{}; i64[1]{1} -> f32[2,1]{-inf,-inf}
+        18 ReduceMax: i8[0]{} -> i8[1]{-128}
+        18 ReduceMax: f32[3]{1,nan,2} -> f32[1]{nan}
+        18 ReduceLogSumExp: f32[2,2]{1000,1000,-inf,-inf}; i64[1]{1} -> f32[2,1]{1000.693,-inf}
+        13 ReduceMean<axes=[2]>: f32[2,3]{1,-2,3,4,5,-6} -> error: axis 2 is out of range
+        "#,
+    );
+}

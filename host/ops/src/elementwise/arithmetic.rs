@@ -43,7 +43,7 @@ pub(super) fn operators() -> Vec<Operator> {
         Operator::new("Pow", 2..=2, |call| one(broadcast_fact(call, call.dtype(0))?), |_| kernel(power)).since(7),
         Operator::new("Mod", 2..=2, broadcasting(None, remainder), modulo).since(10),
         Operator::new("PRelu", 2..=2, prelu_rule, |_| {
-            kernel(each_number!(T => |x, slope| if x < T::ZERO { x.times(slope) } else { x }))
+            kernel(each_number!(T => |x, slope| if x.is_below_zero() { x.times(slope) } else { x }))
         })
         .since(7),
         variadic("Max", |a, b| ordered(a, b).map(|[_, high]| high.clone()), each_number!(T => T::larger)),
@@ -195,4 +195,34 @@ fn prelu_rule(call: &Call<'_>) -> Result<Facts> {
         crate::broadcast::check_broadcasts_to(slope, x)?;
     }
     one(crate::symbolic::shaped_like(dtype, call.input(0)))
+}
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        r#"
+        7 Add: f32[2,3]{1,-2,3,4,5,-6}; f32[3]{10,20,30} -> f32[2,3]{11,18,33,14,25,24}
+        14 Add: u8[2]{200,1}; u8[]{100} -> u8[2]{44,101}
+        14 Sub: i32[2,1]{-2147483648,5}; i32[2]{1,2} -> i32[2,2]{2147483647,2147483646,4,3}
+        14 Mul: f16[2]{1.5,300}; f16[1]{300} -> f16[2]{450,inf}
+        14 Mul: f32[0,2]{}; f32[2]{1,2} -> f32[0,2]{}
+        14 Div: i64[3]{7,-7,7}; i64[3]{2,2,-2} -> i64[3]{3,-3,-3}
+        14 Div: f32[3]{1,0,-1}; f32[]{0} -> f32[3]{inf,nan,-inf}
+        14 Div: i32[1]{-2147483648}; i32[1]{-1} -> i32[1]{-2147483648}
+        14 Div: i64[2]{1,2}; i64[2]{1,0} -> error: divides an integer by zero
+        14 Add: f32[2]{1}; f32[3]{1} -> error: do not broadcast
+        14 Add: f32[2]{1}; f64[2]{1} -> error: one element type
+        13 Mod: i32[4]{7,-7,7,-7}; i32[4]{3,3,-3,-3} -> i32[4]{1,2,-2,-1}
+        13 Mod<fmod=1>: f32[2]{-7.5,7.5}; f32[2]{2,-2} -> f32[2]{-1.5,1.5}
+        15 Pow: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan}; f32[]{0.5} -> f32[7]{inf,nan,0,0.03162278,1.224745,inf,nan}
+        15 Pow: f32[3]{-2,2,0}; i64[3]{3,-1,0} -> f32[3]{-8,0.5,1}
+        15 Pow: i64[3]{3,-1,2}; i64[3]{30,-3,-1} -> i64[3]{205891132094649,-1,0}
+        15 Pow: i32[2]{4,9}; f32[]{0.5} -> i32[2]{2,3}
+        13 Max: f32[3]{nan,1,2}; f32[3]{0,nan,1}; f32[2,1]{0,5} -> f32[2,3]{nan,nan,2,nan,nan,5}
+        13 Min: i64[2]{1,5}; i64[]{3} -> i64[2]{1,3}
+        13 Sum: f32[]{1}; f32[]{2}; f32[2]{3,4}; f32[1]{5} -> f32[2]{11,12}
+        13 Mean: f32[2]{1,2}; f32[2]{2,4}; f32[2]{6,0} -> f32[2]{3,2}
+        16 PRelu: f32[2,3]{1,-2,3,4,5,-6}; f32[2,1]{0.5,2} -> f32[2,3]{1,-1,3,4,5,-12}
+        "#,
+    );
 }

@@ -5,8 +5,8 @@ use tensorcell_ir::{DType, Dim, Facts};
 use super::logic::equal;
 use crate::call::one;
 use crate::convert::{convert, read, width};
-use crate::narrow::Narrow;
 use crate::error::invalid;
+use crate::narrow::Narrow;
 use crate::symbolic::{follow, shaped_like};
 use crate::{Body, Call, Kernel, Operator, Result, View};
 
@@ -51,4 +51,23 @@ fn kernel(call: &Call<'_>, to: DType) -> Result<Kernel> {
             convert(x.dtype, &x.bytes[first * from_width..][..out.len() / to_width * from_width], to, out)
         })
     })
+}
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        r#"
+        13 Cast<to=6>: f32[3]{-1.9,0.5,2.9} -> i32[3]{-1,0,2}
+        13 Cast<to=9>: f32[4]{-0.0,0.1,nan,0} -> bool[4]{false,true,true,false}
+        13 Cast<to=3>: i16[2]{200,-129} -> i8[2]{-56,127}
+        13 Cast<to=6>: i64[2]{4294967297,-1} -> i32[2]{1,-1}
+        13 Cast<to=10>: i64[3]{1,2049,70000} -> f16[3]{1,2.048e+03,inf}
+        13 Cast<to=11>: bool[2]{true,false} -> f64[2]{1,0}
+        19 CastLike: f32[1]{3}; i64[0]{} -> i64[1]{3}
+        21 Cast<to=17>: f32[4]{1,-448,1000,0.002} -> f8e4m3fn[4]{0x38,0xfe,0x7e,0x01}
+        21 Cast<to=19, saturate=0>: f32[2]{1e6,-1.5} -> f8e5m2[2]{0x7c,0xbe}
+        21 Cast<to=1>: i4[3]{-8,7,-1} -> f32[3]{-8,7,-1}
+        21 Cast<to=99>: f32[]{1} -> error: no element type
+        "#,
+    );
 }

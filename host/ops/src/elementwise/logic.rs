@@ -162,3 +162,24 @@ fn choose(inputs: Inputs<'_>, outputs: &mut [Output<'_>], threads: &dyn Threads)
         threads,
     )
 }
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        r#"
+        13 Equal: f32[3]{nan,0,1}; f32[3]{nan,-0.0,2} -> bool[3]{false,true,false}
+        13 Less: i64[3]{1,2,3}; i64[]{2} -> bool[3]{true,false,false}
+        13 Greater: u64[2]{18446744073709551615,0}; u64[]{1} -> bool[2]{true,false}
+        16 LessOrEqual: f32[3]{nan,1,2}; f32[]{1} -> bool[3]{false,true,false}
+        16 GreaterOrEqual: i32[3]{0,1,2}; i32[]{1} -> bool[3]{false,true,true}
+        7 And: bool[2,1]{true,false}; bool[2]{true,false} -> bool[2,2]{true,false,false,false}
+        7 Xor: bool[2,1]{true,false}; bool[2]{true,false} -> bool[2,2]{false,true,true,false}
+        7 Not: bool[2]{true,false} -> bool[2]{false,true}
+        18 BitwiseOr: i8[2]{-128,5}; i8[]{2} -> i8[2]{-126,7}
+        18 BitwiseNot: u8[2]{0,5} -> u8[2]{255,250}
+        11 BitShift<direction="LEFT">: u8[3]{1,129,1}; u8[3]{2,1,40} -> u8[3]{4,2,0}
+        16 Where: bool[2,1]{true,false}; i64[2]{1,2}; i64[]{9} -> i64[2,2]{1,2,9,9}
+        16 Where: f32[]{1}; f32[]{1}; f32[]{1} -> error: must hold booleans
+        "#,
+    );
+}

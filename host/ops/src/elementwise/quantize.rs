@@ -58,14 +58,22 @@ impl Grain {
     }
 
     /// A scale or a zero point, with a shape that broadcasts to `shape`.
-    fn spread<'a>(self, given: View<'a>, shape: &[usize], threads: &dyn Threads) -> Result<(Shape, Converted<'a, f32>)> {
+    fn spread<'a>(
+        self,
+        given: View<'a>,
+        shape: &[usize],
+        threads: &dyn Threads,
+    ) -> Result<(Shape, Converted<'a, f32>)> {
         let values = read::<f32>(given)?;
         if values.len() == 1 {
             return Ok((Shape::new(), values));
         }
         let axis = axis_index(self.axis, shape.len())?;
         if self.block == 0 {
-            return Ok(((axis..shape.len()).map(|other| if other == axis { shape[axis] } else { 1 }).collect(), values));
+            return Ok((
+                (axis..shape.len()).map(|other| if other == axis { shape[axis] } else { 1 }).collect(),
+                values,
+            ));
         }
         let (mut rows, mut all) = (scratch::<usize>(&[shape[axis]])?, scratch::<f32>(shape)?);
         rows.iter_mut().enumerate().for_each(|(place, row)| *row = place / self.block as usize);
@@ -136,7 +144,8 @@ fn level(quotient: f32, zero: f32, [low, high]: [f32; 2]) -> i32 {
 }
 
 fn quantize(call: &Call<'_>) -> Result<Kernel> {
-    let (grain, precision, saturate) = (Grain::of(call)?, call.dtype_attribute("precision")?, call.flag("saturate", true)?);
+    let (grain, precision, saturate) =
+        (Grain::of(call)?, call.dtype_attribute("precision")?, call.flag("saturate", true)?);
     Kernel::dense(move |inputs, outputs, threads| {
         let (out, precision) = (&mut outputs[0], precision.unwrap_or(inputs.get(1)?.dtype));
         let (dtype, shape) = (out.dtype, out.shape);
@@ -157,7 +166,9 @@ fn quantize(call: &Call<'_>) -> Result<Kernel> {
                 narrow.encode(&wide, saturate, out.bytes);
                 Ok(())
             }
-            (_, Some(bounds)) if dtype.bits() <= 16 && precision == DType::F32 => to_levels(operands, bounds, out, threads),
+            (_, Some(bounds)) if dtype.bits() <= 16 && precision == DType::F32 => {
+                to_levels(operands, bounds, out, threads)
+            }
             (_, Some(bounds)) if dtype.bits() <= 16 => {
                 apply(operands, out, threads, |x, scale, zero| level(quotient(x, scale), zero, bounds))
             }
@@ -189,4 +200,22 @@ fn dynamic(inputs: Inputs<'_>, outputs: &mut [Output<'_>], threads: &dyn Threads
         })?;
     }
     to_levels([x, View::new(&[], &[scale]), View::new(&[], &[zero])], BOUNDS, &mut outputs[0], threads)
+}
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        r#"
+        13 QuantizeLinear: f32[5]{-1000,1,3,5,1000}; f32[]{2}; u8[]{128} -> u8[5]{0,128,130,130,255}
+        13 QuantizeLinear<axis=0>: f32[2,3]{1,-2,3,4,5,-6}; f32[2]{0.5,2}; i8[2]{-1,1} -> i8[2,3]{1,-5,5,3,3,-2}
+        21 QuantizeLinear<block_size=2>: f32[2,3]{1,-2,3,4,5,-6}; f32[2,2]{1,0.5,2,0.25}; i8[2,2]{0,1,2,3}
+           -> i8[2,3]{1,-2,7,4,4,-21}
+        13 DequantizeLinear: u8[1,2]{0,255}; f32[2]{0.5,2}; u8[2]{128,5} -> f32[1,2]{-64,500}
+        21 DequantizeLinear: i4[3]{-8,0,7}; f32[]{2}; i4[]{1} -> f32[3]{-18,-2,12}
+        11 DynamicQuantizeLinear: f32[2,3]{1,-2,3,4,5,-6} -> u8[2,3]{162,93,209,232,255,0}; f32[]{0.04313726};
+           u8[]{139}
+        11 DynamicQuantizeLinear: f32[2]{0} -> u8[2]{0,0}; f32[]{1}; u8[]{0}
+        13 DequantizeLinear: u8[1,2]{0}; f32[3]{1} -> error: must be one value or have shape [2]
+        "#,
+    );
 }

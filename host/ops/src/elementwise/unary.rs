@@ -74,7 +74,7 @@ pub(super) fn operators() -> Vec<Operator> {
     vec![
         Operator::new("Abs", 1..=1, same_type, each_number!(T => T::magnitude)),
         Operator::new("Neg", 1..=1, neg_rule, each_number!(T => T::negated)),
-        Operator::new("Relu", 1..=1, same_type, each_number!(T => |x| if x < T::ZERO { T::ZERO } else { x })),
+        Operator::new("Relu", 1..=1, same_type, each_number!(T => |x| if x.is_below_zero() { T::ZERO } else { x })),
         Operator::new("Sign", 1..=1, same_type, each_number!(T => sign)),
         Operator::new("Clip", 1..=3, clip_rule, clip).since(6),
         Operator::new("IsNaN", 1..=1, test, is_nan),
@@ -305,4 +305,51 @@ impl SimdUnaryOp<f32> for Elu {
         let below = ops.sub(vecmath::Exp::apply(isa, ops.mul(x, ops.splat(rate))), ops.one());
         ops.select(ops.mul(below, ops.splat(depth)), ops.mul(x, ops.splat(slope)), ops.lt(x, ops.zero()))
     }
+}
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        r#"
+        21 Abs: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan} -> f32[7]{inf,2.5,0,0.001,1.5,inf,nan}
+        21 Neg: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan} -> f32[7]{inf,2.5,-0,-0.001,-1.5,-inf,nan}
+        21 Relu: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan} -> f32[7]{0,0,0,0.001,1.5,inf,nan}
+        21 Sqrt: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan} -> f32[7]{nan,nan,0,0.03162278,1.224745,inf,nan}
+        21 Exp: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan} -> f32[7]{0,0.082085,1,1.001001,4.481689,inf,nan}
+        21 Log: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan} -> f32[7]{nan,nan,-inf,-6.907755,0.4054651,inf,nan}
+        21 Erf: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan} -> f32[7]{-1,-0.9995931,0,0.001128379,0.9661052,1,nan}
+        21 Round: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan} -> f32[7]{-inf,-2,0,0,2,inf,nan}
+        21 Ceil: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan} -> f32[7]{-inf,-2,0,1,2,inf,nan}
+        21 Reciprocal: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan} -> f32[7]{-0,-0.4,inf,999.9999,0.6666667,0,nan}
+        21 IsNaN: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan} -> bool[7]{false,false,false,false,false,false,true}
+        21 Tanh: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{-1,-0.6043678,0,0.0009999996,0.9866143}
+        21 Sigmoid: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{0,0.3318123,0.5,0.50025,0.9241418}
+        21 Softplus: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{9.357623e-14,0.403186,0.6931472,0.6936473,2.57889}
+        21 Softsign: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{-0.9677419,-0.4117647,0,0.000999001,0.7142857}
+        21 Mish: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{-2.807287e-12,-0.2678702,0,0.00060032,2.471392}
+        21 HardSwish: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{-0,-0.2683333,0,0.0005001667,2.291667}
+        21 HardSigmoid: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{0,0.36,0.5,0.5002,1}
+        21 LeakyRelu: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{-0.3,-0.007,0,0.001,2.5}
+        21 Elu<alpha=2.0>: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{-2,-1.006829,0,0.001,2.5}
+        21 Celu<alpha=2.0>: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{-1.999999,-0.5906239,0,0.001,2.5}
+        21 Selu: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{-1.758099,-0.885053,0,0.001050701,2.626753}
+        21 Shrink<bias=0.1>: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{-29.9,-0.6,0,0,2.4}
+        21 Gelu: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{-0,-0.1693746,0,0.000500399,2.484476}
+        21 Gelu<approximate="tanh">: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{-0,-0.1694298,0,0.000500399,2.484916}
+        21 Sin: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{0.9880316,-0.6442177,0,0.0009999999,0.5984721}
+        21 Atan: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{-1.537475,-0.6107259,0,0.0009999997,1.19029}
+        21 Sign: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{-1,-1,0,1,1}
+        21 Tanh: f32[3]{-inf,inf,nan} -> f32[3]{-1,1,nan}
+        21 Sigmoid: f32[3]{-inf,inf,nan} -> f32[3]{0,1,nan}
+        21 Erf: f64[2]{0.5,-3} -> f64[2]{0.5204998778130465,-0.9999779095030014}
+        21 Exp: f16[2]{1,12} -> f16[2]{2.719,inf}
+        21 Abs: i8[2]{-128,-3} -> i8[2]{-128,3}
+        21 IsInf<detect_negative=0>: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan}
+           -> bool[7]{false,false,false,false,false,true,false}
+        9 Clip<min=-1.0, max=1.0>: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan} -> f32[7]{-1,-1,0,0.001,1,1,nan}
+        13 Clip: i64[3]{-5,0,5}; _; i64[]{2} -> i64[3]{-5,0,2}
+        13 Clip: f32[2]{0,9}; f32[]{5}; f32[]{2} -> f32[2]{2,2}
+        21 Exp: i32[1]{1} -> error: element type i32 is not supported
+        "#,
+    );
 }

@@ -8,7 +8,8 @@ use crate::error::{ensure, invalid};
 use crate::{Call, Kernel, Operator, Result, View};
 
 pub(super) fn operators() -> Vec<Operator> {
-    let operator = |name, to_space| Operator::new(name, 1..=1, move |c| rule(c, to_space), move |c| kernel(c, to_space));
+    let operator =
+        |name, to_space| Operator::new(name, 1..=1, move |c| rule(c, to_space), move |c| kernel(c, to_space));
     vec![operator("DepthToSpace", true), operator("SpaceToDepth", false)]
 }
 
@@ -21,7 +22,10 @@ fn rule(call: &Call<'_>, to_space: bool) -> Result<Facts> {
     let (dims, block) = (call.dims(0)?, block_size(call)?);
     let [batch, depth, height, width] = dims else { return Err(invalid!("its input must have four axes: {dims:?}")) };
     let divided = |size: &Dim, by: i64| {
-        ensure!(size.known().is_none_or(|size| size % by == 0), "shape {dims:?} does not divide into blocks of {block}");
+        ensure!(
+            size.known().is_none_or(|size| size % by == 0),
+            "shape {dims:?} does not divide into blocks of {block}"
+        );
         Ok(size.div_floor(by))
     };
     let [depth, height, width] = match to_space {
@@ -50,4 +54,15 @@ fn kernel(call: &Call<'_>, to_space: bool) -> Result<Kernel> {
         };
         transpose(View { shape: &shape, ..x }, &perm, out.bytes, threads)
     })
+}
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        r#"
+        13 DepthToSpace<blocksize=2>: f32[1,8,1,1]{0,1,2,3,4,5,6,7} -> f32[1,2,2,2]{0,2,4,6,1,3,5,7}
+        13 DepthToSpace<blocksize=2, mode="CRD">: f32[1,4,1,2]{0,1,2,3,4,5,6,7} -> f32[1,1,2,4]{0,2,1,3,4,6,5,7}
+        13 SpaceToDepth<blocksize=2>: f32[1,2,2,2]{0,1,2,3,4,5,6,7} -> f32[1,8,1,1]{0,4,1,5,2,6,3,7}
+        "#,
+    );
 }

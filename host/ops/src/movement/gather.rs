@@ -68,7 +68,14 @@ fn gather(call: &Call<'_>) -> Result<Kernel> {
 }
 
 /// From each block of `size` rows of `len` bytes, copies the listed rows.
-pub(crate) fn take_rows(x: &[u8], size: usize, len: usize, rows: &[usize], out: &mut [u8], threads: &dyn Threads) -> Result<()> {
+pub(crate) fn take_rows(
+    x: &[u8],
+    size: usize,
+    len: usize,
+    rows: &[usize],
+    out: &mut [u8],
+    threads: &dyn Threads,
+) -> Result<()> {
     #[inline(always)]
     fn take(block: &[u8], len: usize, rows: &[usize], out: &mut [u8]) {
         out.chunks_exact_mut(len).zip(rows).for_each(|(out, row)| out.copy_from_slice(&block[row * len..][..len]));
@@ -167,4 +174,20 @@ fn gather_nd(call: &Call<'_>) -> Result<Kernel> {
         let len = rest.iter().product::<usize>() * width(x.dtype)?;
         take_rows(x.bytes, batches * size, len, &rows, outputs[0].bytes, threads)
     })
+}
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        r#"
+        13 Gather<axis=1>: i64[2,3]{1,2,3,4,5,6}; i32[1,2]{-1,0} -> i64[2,1,2]{3,1,6,4}
+        13 Gather: f32[2,3]{1,-2,3,4,5,-6}; i64[]{1} -> f32[3]{4,5,-6}
+        13 Gather: f32[2,3]{1,-2,3,4,5,-6}; i64[]{2} -> error: index 2 is out of range for an axis of size 2
+        13 GatherElements<axis=1>: f32[2,3]{1,-2,3,4,5,-6}; i64[2,2]{2,0,-1,1} -> f32[2,2]{3,1,-6,5}
+        13 GatherElements: f32[2,3]{1,-2,3,4,5,-6}; i64[1,2]{1,0} -> f32[1,2]{4,-2}
+        13 GatherND: f32[2,3]{1,-2,3,4,5,-6}; i64[2,2]{1,-1,0,1} -> f32[2]{-6,-2}
+        13 GatherND<batch_dims=1>: f32[2,3]{1,-2,3,4,5,-6}; i64[2,1]{2,0} -> f32[2]{3,4}
+        13 GatherND: f32[2,3]{1,-2,3,4,5,-6}; i64[2]{0,3} -> error: out of range
+        "#,
+    );
 }

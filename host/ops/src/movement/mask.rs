@@ -153,3 +153,19 @@ fn compress(call: &Call<'_>) -> Result<Kernel> {
         Ok(vec![Tensor::from_bytes(dtype, &shape, out.freeze())?.into()])
     })
 }
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        r#"
+        14 Trilu: f32[2,3]{1,-2,3,4,5,-6} -> f32[2,3]{1,-2,3,0,5,-6}
+        14 Trilu<upper=0>: f32[2,3]{1,-2,3,4,5,-6}; i64[]{-1} -> f32[2,3]{0,0,0,4,0,0}
+        13 EyeLike<k=1, dtype=7>: f32[2,3]{1,-2,3,4,5,-6} -> i64[2,3]{0,1,0,0,0,1}
+        11 OneHot<axis=0>: i64[3]{1,-1,5}; i64[]{3}; f32[2]{0,9} -> f32[3,3]{0,0,0,9,0,0,0,9,0}
+        13 NonZero: f32[2,2]{nan,-0.0,0,1} -> i64[2,2]{0,1,0,1}
+        13 NonZero: bool[2]{false} -> i64[1,0]{}
+        11 Compress<axis=1>: f32[2,3]{1,-2,3,4,5,-6}; bool[3]{true,false,true} -> f32[2,2]{1,3,4,-6}
+        11 Compress: f32[2,3]{1,-2,3,4,5,-6}; bool[2]{false,true} -> f32[1]{-2}
+        "#,
+    );
+}

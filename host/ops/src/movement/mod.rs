@@ -1,11 +1,11 @@
 //! Operators that move elements without looking at them. Their kernels go by width, not by type.
 
 mod blocks;
+mod concat;
+mod gather;
 mod mask;
 mod pad;
 mod scatter;
-mod concat;
-mod gather;
 mod slice;
 mod transpose;
 
@@ -15,6 +15,15 @@ pub(crate) use transpose::transpose;
 use crate::Operator;
 
 pub(crate) fn operators() -> Vec<Operator> {
-    let parts = [blocks::operators, concat::operators, gather::operators, mask::operators, pad::operators, scatter::operators, slice::operators, transpose::operators];
+    let parts = [
+        blocks::operators,
+        concat::operators,
+        gather::operators,
+        mask::operators,
+        pad::operators,
+        scatter::operators,
+        slice::operators,
+        transpose::operators,
+    ];
     parts.iter().flat_map(|part| part()).collect()
 }

@@ -140,3 +140,17 @@ fn put_rows(inputs: Inputs<'_>, targets: &[usize], len: usize, merge: Merge, out
         Ok(())
     }))
 }
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        r#"
+        13 ScatterElements<axis=1>: f32[2,3]{1,-2,3,4,5,-6}; i64[2,1]{-1,0}; f32[2,1]{8,9} -> f32[2,3]{1,-2,8,9,5,-6}
+        18 ScatterElements<reduction="add">: i64[2]{1,2}; i64[3]{1,1,0}; i64[3]{10,20,30} -> i64[2]{31,32}
+        13 ScatterND: f32[2,3]{1,-2,3,4,5,-6}; i64[1,1]{1}; f32[1,3]{7,8,9} -> f32[2,3]{1,-2,3,7,8,9}
+        18 ScatterND<reduction="max">: f32[2,3]{1,-2,3,4,5,-6}; i64[2,2]{0,1,0,1}; f32[2]{7,0}
+           -> f32[2,3]{1,7,3,4,5,-6}
+        13 ScatterND: f32[2]{1}; i64[1,1]{2}; f32[1]{1} -> error: out of range
+        "#,
+    );
+}

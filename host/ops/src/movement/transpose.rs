@@ -156,3 +156,14 @@ unsafe fn square_into<const W: usize>(x: *const [u8; W], x_step: usize, out: *mu
         }
     }
 }
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        r#"
+        13 Transpose: i64[2,3]{1,2,3,4,5,6} -> i64[3,2]{1,4,2,5,3,6}
+        13 Transpose<perm=[1, 0, 2]>: u8[2,2,1]{1,2,3,4} -> u8[2,2,1]{1,3,2,4}
+        13 Transpose<perm=[0]>: f32[2,3]{1,-2,3,4,5,-6} -> error: does not fit rank 2
+        "#,
+    );
+}

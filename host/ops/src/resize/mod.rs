@@ -17,7 +17,10 @@ use crate::symbolic::{List, around, axis_indices, check_sizes, of_rank};
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, View};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    vec![Operator::new("Resize", 1..=4, rule, kernel).since(10), Operator::new("Upsample", 1..=2, rule, kernel).since(7)]
+    vec![
+        Operator::new("Resize", 1..=4, rule, kernel).since(10),
+        Operator::new("Upsample", 1..=2, rule, kernel).since(7),
+    ]
 }
 
 /// Where a node says which axes grow, and by how much.
@@ -117,7 +120,12 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
 }
 
 /// The axes that are resampled, in the order that takes the least work.
-fn changed_axes(request: &Request, sampling: Sampling, inputs: Inputs<'_>, to: &[usize]) -> Result<SmallVec<[Axis; 4]>> {
+fn changed_axes(
+    request: &Request,
+    sampling: Sampling,
+    inputs: Inputs<'_>,
+    to: &[usize],
+) -> Result<SmallVec<[Axis; 4]>> {
     let (from, given) = (inputs.get(0)?.shape, |index| inputs.optional(index).filter(|x| !x.bytes.is_empty()));
     let (axes, scales) = (request.axes(from.len())?, given(request.scales_input).map(read::<f32>).transpose()?);
     let (sizes, roi) = (given(3).map(read::<i64>).transpose()?, given(1).filter(|_| sampling.crops()).map(read::<f32>));
@@ -168,4 +176,23 @@ fn fill_outside(sampling: Sampling, axes: &[Axis], value: f32, out: &mut Output<
         }
     }
     Ok(())
+}
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        r#"
+        9 Upsample: f32[1,1,2,3]{1,2,4,8,5,3}; f32[4]{1,1,2,1.5} -> f32[1,1,4,4]{1,1,2,4,1,1,2,4,8,8,5,3,8,8,5,3}
+        10 Resize<mode="linear">: f32[1,1,2,3]{1,2,4,8,5,3}; f32[4]{1,1,1,2}
+           -> f32[1,1,2,6]{1,1.5,2,3,4,4,8,6.5,5,4,3,3}
+        13 Resize: f32[1,1,2,3]{1,2,4,8,5,3}; _; _; i64[4]{1,1,3,2} -> f32[1,1,3,2]{1,4,1,4,8,3}
+        13 Resize<mode="linear">: f32[1,1,2,3]{1,2,4,8,5,3}; _; f32[4]{1,1,2,0.7}
+           -> f32[1,1,4,2]{1.214286,3.285714,2.75,3.392857,5.821428,3.607143,7.357142,3.714286}
+        13 Resize<mode="cubic", coordinate_transformation_mode="align_corners">: f32[1,1,2,3]{1,2,4,8,5,3}; _; _;
+           i64[4]{1,1,1,4} -> f32[1,1,1,4]{1,1.462963,2.74074,4}
+        18 Resize<mode="linear", antialias=1, axes=[3]>: f32[1,1,2,3]{1,2,4,8,5,3}; _; _; i64[1]{2}
+           -> f32[1,1,2,2]{1.333333,3.333333,7,3.666667}
+        13 Resize: f32[1,1,2,3]{1,2,4,8,5,3}; _; f32[4]{0} -> error: positive scales
+        "#,
+    );
 }

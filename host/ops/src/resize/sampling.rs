@@ -140,7 +140,11 @@ impl Sampling {
             return threads.rows(out, axis.to, 2 * axis.to * taps, |first, out| {
                 for (x, out) in x[first * block..].chunks_exact(block).zip(out.chunks_exact_mut(axis.to)) {
                     // A fixed number of taps unrolls the sum.
-                    if taps == 2 { blend_line(x, rows, weights, 2, out) } else { blend_line(x, rows, weights, taps, out) }
+                    if taps == 2 {
+                        blend_line(x, rows, weights, 2, out)
+                    } else {
+                        blend_line(x, rows, weights, taps, out)
+                    }
                 }
                 Ok(())
             });

@@ -131,3 +131,23 @@ fn range(inputs: Inputs<'_>, outputs: &mut [Output<'_>], _: &dyn Threads) -> Res
         })
     })
 }
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        r#"
+        13 Constant<value_ints=[1, 2]>: -> i64[2]{1,2}
+        13 Constant<value_float=1.5>: -> f32[]{1.5}
+        13 ConstantOfShape<value=i32[1]{7}>: i64[2]{1,2} -> i32[1,2]{7,7}
+        13 ConstantOfShape: i64[0]{} -> f32[]{0}
+        13 ConstantOfShape: i64[1]{-1} -> error: negative size
+        13 ConstantOfShape: i64[2]{9223372036854775807} -> error: too large
+        15 Shape<start=-2, end=9>: f32[1,2,0]{} -> i64[2]{2,0}
+        13 Size: f32[2,3]{1,-2,3,4,5,-6} -> i64[]{6}
+        11 Range: i64[]{10}; i64[]{3}; i64[]{-3} -> i64[3]{10,7,4}
+        11 Range: i32[]{5}; i32[]{3}; i32[]{1} -> i32[0]{}
+        11 Range: f32[]{0}; f32[]{1}; f32[]{0.3} -> f32[4]{0,0.3,0.6,0.9}
+        11 Range: i64[]{0}; i64[]{3}; i64[]{0} -> error: step is zero
+        "#,
+    );
+}

@@ -128,3 +128,24 @@ fn dropout(call: &Call<'_>) -> Result<Kernel> {
         })
     })
 }
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        r#"
+        13 Reshape: i64[2,3]{1,2,3,4,5,6}; i64[3]{0,-1,1} -> i64[2,3,1]{1,2,3,4,5,6}
+        14 Reshape<allowzero=1>: f32[2,0]{}; i64[2]{0,5} -> f32[0,5]{}
+        13 Reshape: f32[2,3]{1,-2,3,4,5,-6}; i64[2]{4,-1} -> error: cannot be reshaped
+        13 Reshape: f32[2,3]{1,-2,3,4,5,-6}; i64[2]{-1,-1} -> error: cannot be reshaped
+        13 Reshape: f32[2,3]{1,-2,3,4,5,-6}; i64[2]{9223372036854775807,6} -> error: cannot be reshaped
+        13 Flatten<axis=0>: f32[2,3]{1,-2,3,4,5,-6} -> f32[1,6]{1,-2,3,4,5,-6}
+        11 Squeeze<axes=[-1]>: f32[1,2,1]{1,2} -> f32[1,2]{1,2}
+        13 Squeeze: f32[1,2,1]{1,2} -> f32[2]{1,2}
+        13 Squeeze: f32[2,3]{1,-2,3,4,5,-6}; i64[1]{0} -> error: does not have size 1
+        11 Unsqueeze<axes=[2, 0]>: i64[2]{1,2} -> i64[1,2,1]{1,2}
+        13 Unsqueeze: f32[]{1}; i64[2]{0,-2} -> error: listed twice
+        13 Dropout: f32[2]{1,2} -> f32[2]{1,2}; bool[2]{true,true}
+        13 Dropout: f32[2]{1,2}; f32[]{0.5}; bool[]{true} -> error: training mode is not supported
+        "#,
+    );
+}

@@ -1,0 +1,11 @@
+//! Seeded property tests across operator families.
+
+mod hostile;
+mod naive;
+mod symbolic;
+
+use proptest::test_runner::{Config, RngSeed};
+
+fn config(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,129 @@
+//! Kernels against loops that compute one element at a time, on shapes that cross their tiles and tasks.
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use tensorcell_ir::Tensor;
+
+use crate::cases::{Node, Pieces, close};
+
+fn shapes() -> impl Strategy<Value = Vec<usize>> {
+    let sizes = vec(select(&[1, 2, 3, 5, 17, 40, 67, 1100][..]), 1..5);
+    sizes.prop_filter("too large", |shape| shape.iter().product::<usize>() < 150_000)
+}
+
+fn place(mut flat: usize, shape: &[usize]) -> Vec<usize> {
+    let mut place = vec![0; shape.len()];
+    for (index, size) in place.iter_mut().zip(shape).rev() {
+        (*index, flat) = (flat % size, flat / size);
+    }
+    place
+}
+
+/// The flat position of a place, which is zero along axes of size 1.
+fn flat(place: &[usize], shape: &[usize]) -> usize {
+    place.iter().zip(shape).fold(0, |flat, (index, size)| flat * size + index % size)
+}
+
+/// The element at a place of every test input: a small whole number, so that sums are exact in any order.
+fn sample(place: &[usize], shape: &[usize]) -> f32 {
+    (flat(place, shape) * 7919 % 101) as f32 - 50.0
+}
+
+fn build(shape: &[usize], element: impl Fn(&[usize]) -> f32) -> Tensor {
+    Tensor::new(shape, (0..shape.iter().product()).map(|at| element(&place(at, shape))).collect()).unwrap()
+}
+
+fn input(shape: &[usize]) -> Tensor {
+    build(shape, |place| sample(place, shape))
+}
+
+fn run(node: &str, inputs: &[Tensor]) -> Tensor {
+    Node::parse(node, 1).run(&Vec::from_iter(inputs.iter().cloned().map(Some)), &Pieces).unwrap().remove(0)
+}
+
+fn cast(x: Tensor, to: u8) -> Tensor {
+    run(&format!("21 Cast<to={to}>"), &[x])
+}
+
+/// `shape` with size 1 along the axes whose bits are set.
+fn collapsed(shape: &[usize], axes: u8) -> Vec<usize> {
+    shape.iter().enumerate().map(|(axis, &size)| if axes >> axis & 1 == 1 { 1 } else { size }).collect()
+}
+
+fn with(place: &[usize], axis: usize, index: usize) -> Vec<usize> {
+    [&place[..axis], &[index], &place[axis + 1..]].concat()
+}
+
+proptest! {
+    #![proptest_config(super::config(24))]
+
+    #[test]
+    fn broadcasting(shape in shapes(), left: u8, right: u8, dtype in select(&[1, 3, 7, 10, 11][..])) {
+        let (a, b) = (collapsed(&shape, left), collapsed(&shape, right & !left));
+        let [x, y] = [&a, &b].map(|shape| cast(input(shape), dtype));
+        let expected = build(&shape, |place| sample(place, &a) - sample(place, &b));
+        assert!(cast(run("21 Sub", &[x.clone(), y.clone()]), 1) == expected);
+        let smaller = run("21 Where", &[run("21 Less", &[x.clone(), y.clone()]), x, y]);
+        assert!(cast(smaller, 1) == build(&shape, |place| sample(place, &a).min(sample(place, &b))));
+    }
+
+    #[test]
+    fn transposing(shape in shapes(), keys: [u8; 4], dtype in select(&[1, 1, 3, 7, 10][..])) {
+        let mut perm = Vec::from_iter(0..shape.len());
+        perm.sort_by_key(|&axis| keys[axis]);
+        let source = |place: &[usize]| (0..perm.len()).fold(place.to_vec(), |source, i| with(&source, perm[i], place[i]));
+        let expected = build(&Vec::from_iter(perm.iter().map(|&axis| shape[axis])), |place| sample(&source(place), &shape));
+        assert!(cast(run(&format!("21 Transpose<perm={perm:?}>"), &[cast(input(&shape), dtype)]), 1) == expected);
+    }
+
+    #[test]
+    fn reducing(shape in shapes(), mask: u8) {
+        let kept = collapsed(&shape, mask);
+        let axes = Tensor::vector((0..shape.len() as i64).filter(|axis| mask >> axis & 1 == 1).collect());
+        let sum: fn(f32, f32) -> f32 = |sum, x| sum + x.abs();
+        for (op, identity, combine) in [("ReduceL1", 0.0, sum), ("ReduceMax", f32::MIN, f32::max)] {
+            let mut expected = vec![identity; kept.iter().product()];
+            for place in (0..shape.iter().product()).map(|at| place(at, &shape)) {
+                expected[flat(&place, &kept)] = combine(expected[flat(&place, &kept)], sample(&place, &shape));
+            }
+            let found = run(&format!("21 {op}<noop_with_empty_axes=1>"), &[input(&shape), axes.clone()]);
+            assert!(found == Tensor::new(&kept, expected).unwrap(), "{op}");
+        }
+    }
+
+    #[test]
+    fn moving_along_an_axis(shape in shapes(), axis in 0usize..12, step in 1usize..4) {
+        let (axis, x) = (axis % shape.len(), input(&shape));
+        let (size, list) = (shape[axis], |value: i64| Tensor::vector(vec![value]));
+        let along = |len, source: &dyn Fn(usize) -> usize| {
+            build(&with(&shape, axis, len), |place| sample(&with(place, axis, source(place[axis])), &shape))
+        };
+        let backwards = along(size.div_ceil(step), &|index| size - 1 - index * step);
+        let bounds = [-1, i64::MIN, axis as i64, -(step as i64)].map(list);
+        assert!(run("21 Slice", &[&[x.clone()][..], &bounds].concat()) == backwards);
+        let indices = Tensor::vector((0..size as i64).rev().step_by(step).collect());
+        assert!(run(&format!("21 Gather<axis={axis}>"), &[x.clone(), indices]) == backwards);
+        let twice = along(2 * size, &|index| index % size);
+        assert!(run(&format!("21 Concat<axis={axis}>"), &[x.clone(), x.clone()]) == twice);
+        let pad = Node::parse("21 Pad<mode=\"wrap\">", 1);
+        let pads = Tensor::vector(vec![size as i64, 0]);
+        assert!(pad.run(&[Some(x), Some(pads), None, Some(list(axis as i64))], &Pieces).unwrap()[0] == twice);
+    }
+
+    #[test]
+    fn working_on_lines(shape in shapes(), axis in 0usize..12) {
+        let (axis, x) = (axis % shape.len(), input(&shape));
+        let kept = with(&shape, axis, 1);
+        let line = |place: &[usize]| Vec::from_iter((0..shape[axis]).map(|i| sample(&with(place, axis, i), &shape)));
+        let sums = build(&kept, |place| line(place).iter().map(|&x| f64::from(x).exp()).sum::<f64>() as f32);
+        let sums = sums.values::<f32>().unwrap();
+        let expected = build(&shape, |place| sample(place, &shape).exp() / sums[flat(place, &kept)]);
+        assert!(close(&run(&format!("21 Softmax<axis={axis}>"), std::slice::from_ref(&x)), &expected));
+        let first_largest = |line: Vec<f32>| (0..line.len()).rev().max_by(|&a, &b| line[a].total_cmp(&line[b])).unwrap();
+        let expected = cast(build(&kept, |place| first_largest(line(place)) as f32), 7);
+        assert!(run(&format!("21 ArgMax<axis={axis}>"), std::slice::from_ref(&x)) == expected);
+        let top = Node::parse(&format!("21 TopK<axis={axis}>"), 2);
+        assert!(top.run(&[Some(x), Some(Tensor::vector(vec![1i64]))], &Pieces).unwrap()[1] == expected);
+    }
+}
