@@ -1,1 +1,53 @@
-//! Sandboxed plugins and native kernels for machine-learning graphs.
+//! Loads machine-learning models, rewrites them with sandboxed plugins, and runs them on native kernels.
+//!
+//! ```
+//! use tensorcell::{Model, Session, Tensor};
+//!
+//! // Or `Model::load("model.onnx")`.
+//! let model = Model::from_text("graph (x: f32[N]) -> (y) { two = f32[]{2}  t = Mul(x, two)  y = Relu(t) }")?;
+//! let session = Session::new(model)?;
+//! let outputs = session.run(&[("x", Tensor::vector(vec![-1.0f32, 3.0]))])?;
+//! assert_eq!(*outputs[0].values::<f32>()?, [0.0, 6.0]);
+//! # Ok::<(), tensorcell::Error>(())
+//! ```
+//!
+//! | Feature | Gives |
+//! |---|---|
+//! | `sandbox` | Plugins and `Model::optimize`. A session then runs the `cpu` pipeline first. |
+//! | `numpy` | `.npy` and `.npz` files. |
+//!
+//! Both are on by default. Without them there is no wasmtime and no C code, and a session runs a model as it was
+//! saved: prepare it with `tensorcell optimize --pass cpu`.
+//!
+//! This is the one crate that front ends depend on, and it may depend on every other. Logic that more than one
+//! front end needs belongs here.
+
+#![forbid(unsafe_code)]
+
+mod error;
+mod model;
+#[cfg(feature = "sandbox")]
+mod optimize;
+mod profile;
+mod session;
+mod summary;
+
+pub use error::{Error, ErrorKind, Result};
+pub use model::Model;
+pub use profile::{Profile, Timing};
+pub use session::{Session, SessionOptions};
+pub use summary::{OperatorCount, Port, Summary};
+#[cfg(feature = "numpy")]
+pub use tensorcell_formats::numpy;
+pub use tensorcell_formats::{Error as FileError, Format, Problem as FileProblem, SaveOptions};
+pub use tensorcell_ir::{self as ir, DType, Tensor};
+pub use tensorcell_runtime::Error as RunError;
+#[cfg(feature = "sandbox")]
+pub use {
+    optimize::{Passes, load_plugin, standard_plugin},
+    tensorcell_passes::{Check, Error as PassError, PassReport, PassSpec, Report},
+    tensorcell_sandbox::{
+        Cancel, Error as PluginError, ErrorKind as PluginErrorKind, Grants, Limits, LoadOptions, Manifest, Plugin,
+        escape,
+    },
+};

@@ -1,0 +1,118 @@
+//! The one error of the public API.
+
+use tensorcell_ir::Type;
+
+use crate::{FileError, RunError};
+#[cfg(feature = "sandbox")]
+use crate::{PassError, PluginError};
+
+/// The result of anything that can fail here.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure that prints as one line. Names from a model's file may be in it, so escape it for a terminal.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A file cannot be read or written, or is not what it should be.
+    #[error(transparent)]
+    File(#[from] FileError),
+    /// A graph or a tensor is malformed.
+    #[error(transparent)]
+    Ir(#[from] tensorcell_ir::Error),
+    /// A shape was given for an input that the model lacks.
+    #[error("the model has no input {name:?}; its inputs are {known:?}")]
+    UnknownInput {
+        /// The name that was given.
+        name: String,
+        /// The model's inputs.
+        known: Vec<String>,
+    },
+    /// A shape was given that the input cannot have.
+    #[error("input {name:?} is {declared}, so its shape cannot be {shape:?}; only free sizes can be fixed")]
+    Shape {
+        /// The input.
+        name: String,
+        /// Its type.
+        declared: Box<Type>,
+        /// The shape that was given.
+        shape: Vec<usize>,
+    },
+    /// A plugin cannot be loaded, passes cannot be chosen as asked, or one of them failed.
+    #[cfg(feature = "sandbox")]
+    #[error(transparent)]
+    Pass(#[from] PassError),
+    /// A session cannot be made, or a run failed.
+    #[error(transparent)]
+    Run(#[from] RunError),
+}
+
+/// Who or what is at fault, for front ends to sort errors by.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A file is missing, damaged or cannot be written.
+    File,
+    /// The model breaks an operator's rules, or fails on these inputs.
+    Model,
+    /// An input is missing, unknown, or of the wrong type or shape.
+    Input,
+    /// The model is valid, but needs a kernel that we lack.
+    Unsupported,
+    /// A pass or an option is unknown or ambiguous.
+    Selection,
+    /// A plugin cannot be loaded, failed, or broke a rule or a limit.
+    Plugin,
+}
+
+impl ErrorKind {
+    /// A stable lower-case name.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::File => "file",
+            Self::Model => "model",
+            Self::Input => "input",
+            Self::Unsupported => "unsupported",
+            Self::Selection => "selection",
+            Self::Plugin => "plugin",
+        }
+    }
+}
+
+impl Error {
+    /// The broad class of this error.
+    pub fn kind(&self) -> ErrorKind {
+        use RunError::*;
+        match self {
+            Self::File(_) => ErrorKind::File,
+            Self::UnknownInput { .. }
+            | Self::Shape { .. }
+            | Self::Run(MissingInputs(_) | UnknownInput { .. } | RepeatedInput(_) | InputType { .. }) => {
+                ErrorKind::Input
+            }
+            Self::Run(Unsupported(_) | Node { source: tensorcell_ops::Error::Unsupported(_), .. }) => {
+                ErrorKind::Unsupported
+            }
+            Self::Ir(_) | Self::Run(_) => ErrorKind::Model,
+            #[cfg(feature = "sandbox")]
+            Self::Pass(PassError::Plugin { .. } | PassError::ResultsDiffer { .. }) => ErrorKind::Plugin,
+            #[cfg(feature = "sandbox")]
+            Self::Pass(_) => ErrorKind::Selection,
+        }
+    }
+
+    /// What a plugin had logged before it failed.
+    pub fn log(&self) -> &[String] {
+        match self {
+            #[cfg(feature = "sandbox")]
+            Self::Pass(PassError::Plugin { log, .. }) => log,
+            _ => &[],
+        }
+    }
+}
+
+#[cfg(feature = "sandbox")]
+impl From<PluginError> for Error {
+    fn from(error: PluginError) -> Self {
+        Self::Pass(error.into())
+    }
+}

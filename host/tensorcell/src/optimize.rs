@@ -1,0 +1,76 @@
+//! Plugins, and running their passes on a model.
+
+use std::path::Path;
+
+use tensorcell_passes::{PassSpec, Report, Schedule};
+use tensorcell_sandbox::{Cancel, Limits, LoadOptions, Plugin};
+
+use crate::{Model, Result};
+
+/// Loads a `.wasm` component. Compiled code is cached, so only the first load of a file is slow.
+pub fn load_plugin(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Plugin> {
+    Ok(Plugin::load(path, options)?)
+}
+
+/// The built-in plugin, which offers the `standard` and `cpu` pipelines.
+pub fn standard_plugin() -> Result<Plugin> {
+    Ok(tensorcell_passes::standard_plugin()?)
+}
+
+/// A choice of passes. The default is the `standard` pipeline.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Passes {
+    /// Plugins whose passes can be selected. With no selection, all their passes that keep results run.
+    pub plugins: Vec<Plugin>,
+    /// Passes and pipelines, in order.
+    pub selected: Vec<PassSpec>,
+    /// Passes and pipelines to leave out.
+    pub skipped: Vec<String>,
+    /// Limits on the built-in passes. Other plugins run under those that they were loaded with.
+    pub limits: Limits,
+    /// Stops the passes from another thread.
+    pub cancel: Cancel,
+}
+
+impl Passes {
+    /// Adds a plugin.
+    pub fn plugin(mut self, plugin: Plugin) -> Self {
+        self.plugins.push(plugin);
+        self
+    }
+
+    /// Appends a pass or a pipeline to the selection.
+    pub fn select(mut self, pass: PassSpec) -> Self {
+        self.selected.push(pass);
+        self
+    }
+
+    fn schedule(&self, selected: &[PassSpec]) -> Result<Schedule> {
+        Ok(Schedule::new(&self.plugins, selected, &self.skipped, self.limits)?)
+    }
+
+    /// Runs what was chosen, if anything was, and then the `cpu` pipeline. Reports on the former.
+    pub(crate) fn prepare(&self, mut model: Model) -> Result<(Model, Report)> {
+        let mut report = Report::default();
+        if !self.plugins.is_empty() || !self.selected.is_empty() {
+            report = self.schedule(&self.selected)?.run(&mut model.module, &self.cancel)?;
+        }
+        let cpu = PassSpec::new(format!("{}/cpu", standard_plugin()?.manifest().name));
+        self.schedule(&[cpu])?.run(&mut model.module, &self.cancel)?;
+        Ok((model, report))
+    }
+}
+
+impl Model {
+    /// Runs the `standard` pipeline, whose result is portable ONNX at the model's own opset.
+    pub fn optimize(self) -> Result<Self> {
+        Ok(self.optimize_with(&Passes::default())?.0)
+    }
+
+    /// Runs the chosen passes, and says what each did. Clone the model first to keep the original.
+    pub fn optimize_with(mut self, passes: &Passes) -> Result<(Self, Report)> {
+        let report = passes.schedule(&passes.selected)?.run(&mut self.module, &passes.cancel)?;
+        Ok((self, report))
+    }
+}

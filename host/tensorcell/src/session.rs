@@ -1,0 +1,88 @@
+//! A model that is ready to run.
+
+use std::num::NonZero;
+
+use tensorcell_ops::Registry;
+use tensorcell_runtime as runtime;
+
+use crate::{Model, Port, Profile, Result, Tensor};
+#[cfg(feature = "sandbox")]
+use crate::{Passes, Report};
+
+/// Settings of a [`Session`].
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct SessionOptions {
+    /// The threads that one run uses. By default, one per core.
+    pub threads: Option<NonZero<usize>>,
+    /// Passes to run before the `cpu` pipeline, and passes to leave out of it.
+    #[cfg(feature = "sandbox")]
+    pub passes: Passes,
+}
+
+/// A model with its kernels built and its weights packed. Several threads may run it at once.
+pub struct Session {
+    runtime: runtime::Session,
+    inputs: Vec<Port>,
+    outputs: Vec<Port>,
+    #[cfg(feature = "sandbox")]
+    report: Report,
+}
+
+impl Session {
+    /// Prepares a model with the default settings, or names every operator that has no kernel.
+    pub fn new(model: Model) -> Result<Self> {
+        Self::with_options(model, &SessionOptions::default())
+    }
+
+    /// Prepares a model. The session no longer needs the model's files.
+    pub fn with_options(model: Model, options: &SessionOptions) -> Result<Self> {
+        #[cfg(feature = "sandbox")]
+        let (model, report) = options.passes.prepare(model)?;
+        let settings = runtime::Options { threads: options.threads, ..Default::default() };
+        Ok(Self {
+            runtime: runtime::Session::new(&model.module, Registry::standard(), settings)?,
+            inputs: model.inputs(),
+            outputs: model.outputs(),
+            #[cfg(feature = "sandbox")]
+            report,
+        })
+    }
+
+    /// The inputs, those that passes added included.
+    pub fn inputs(&self) -> &[Port] {
+        &self.inputs
+    }
+
+    /// The outputs, in the order in which runs return them.
+    pub fn outputs(&self) -> &[Port] {
+        &self.outputs
+    }
+
+    /// What the passes chosen in [`SessionOptions::passes`] did.
+    #[cfg(feature = "sandbox")]
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    /// Computes every output. The first run at each input shape also plans memory, and so takes longer.
+    pub fn run(&self, inputs: &[(impl AsRef<str>, Tensor)]) -> Result<Vec<Tensor>> {
+        Ok(self.runtime.run(named(inputs))?)
+    }
+
+    /// Like [`run`](Self::run), and adds the time of each node to `profile`.
+    pub fn run_profiled(&self, inputs: &[(impl AsRef<str>, Tensor)], profile: &mut Profile) -> Result<Vec<Tensor>> {
+        let mut steps = Vec::new();
+        let mut observe = |step: runtime::StepTime<'_>| {
+            steps.push((step.op.clone(), step.node.to_owned(), step.time));
+            true
+        };
+        let outputs = self.runtime.run_observed(named(inputs), Some(&mut observe))?;
+        profile.add_run(steps);
+        Ok(outputs)
+    }
+}
+
+fn named(inputs: &[(impl AsRef<str>, Tensor)]) -> impl Iterator<Item = (&str, Tensor)> {
+    inputs.iter().map(|(name, tensor)| (name.as_ref(), tensor.clone()))
+}
