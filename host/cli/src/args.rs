@@ -1,0 +1,121 @@
+//! The commands and their flags. The doc comments here are the `--help` text.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+use tensorcell::PassSpec;
+
+use crate::values;
+
+/// Rewrite ONNX models with sandboxed WebAssembly plugins, and run them on native kernels.
+#[derive(Parser)]
+#[command(name = "tensorcell", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print the report, or the error, as one JSON object
+    #[arg(long, global = true, display_order = 100)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Rewrite a model with passes, and save the result
+    #[command(after_help = "With neither --plugin nor --pass, the `standard` pipeline runs. \
+        `tensorcell inspect` lists the built-in passes.")]
+    Optimize(Optimize),
+    /// Run a model on inputs from NumPy files
+    Run(Run),
+    /// Describe a model or a plugin
+    Inspect(Inspect),
+}
+
+#[derive(Args)]
+pub struct Optimize {
+    /// An ONNX model, or one in the text form (.tcg)
+    pub model: PathBuf,
+    /// Where to save: .onnx or .tcg. It may be MODEL itself
+    #[arg(short, long, value_name = "OUT")]
+    pub output: PathBuf,
+    /// Fix the shape of an input
+    #[arg(long, value_name = "NAME=1x3x224x224", value_parser = values::named_shape)]
+    pub shape: Vec<(String, Vec<usize>)>,
+    /// Write the weights to OUT.data, beside the model
+    #[arg(long)]
+    pub external_data: bool,
+    #[command(flatten)]
+    pub passes: PassFlags,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// An ONNX model, or one in the text form (.tcg)
+    pub model: PathBuf,
+    /// Inputs by name, as `numpy.savez` writes them
+    #[arg(long, value_name = "FILE.npz")]
+    pub inputs: Option<PathBuf>,
+    /// One input; it overrides the same name in --inputs
+    #[arg(long, value_name = "NAME=FILE.npy", value_parser = values::named_path)]
+    pub input: Vec<(String, PathBuf)>,
+    /// Where to save the outputs
+    #[arg(short, long, value_name = "OUT.npz")]
+    pub output: Option<PathBuf>,
+    /// How many threads compute [default: one per core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    /// Report the time per operator
+    #[arg(long)]
+    pub profile: bool,
+    /// Run N more times, and report the fastest and the median
+    #[arg(long, value_name = "N")]
+    pub repeat: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub passes: PassFlags,
+}
+
+#[derive(Args)]
+pub struct Inspect {
+    /// A model or a .wasm plugin [default: the built-in passes]
+    pub file: Option<PathBuf>,
+    /// Print the model in the text form, with large weights left out
+    #[arg(long, requires = "file")]
+    pub text: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Passes")]
+pub struct PassFlags {
+    /// Load a .wasm plugin. Without --pass, its passes run, except those that change results
+    #[arg(long, value_name = "FILE")]
+    pub plugin: Vec<PathBuf>,
+    /// Run a pass or a pipeline, in the order given
+    #[arg(long, value_name = "NAME[:KEY=VALUE,...]")]
+    pub pass: Vec<PassSpec>,
+    /// Leave a pass or a pipeline out
+    #[arg(long, value_name = "NAME")]
+    pub skip: Vec<String>,
+    #[command(flatten)]
+    pub sandbox: SandboxFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits and grants, for each call into a plugin (default limits grow with the model)")]
+pub struct SandboxFlags {
+    /// Units of work, about one per instruction, such as 5e9
+    #[arg(long, value_name = "N", value_parser = values::count)]
+    pub fuel: Option<u64>,
+    /// Memory, such as 512M or 2GiB
+    #[arg(long, value_name = "SIZE", value_parser = values::size)]
+    pub max_memory: Option<u64>,
+    /// Wall-clock time, such as 500ms, 10s or 2m
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    pub timeout: Option<Duration>,
+    /// Let plugins read files in this folder
+    #[arg(long, value_name = "DIR")]
+    pub allow_read: Option<PathBuf>,
+    /// Let plugins write files in this folder
+    #[arg(long, value_name = "DIR")]
+    pub allow_write: Option<PathBuf>,
+}

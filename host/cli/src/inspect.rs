@@ -1,0 +1,94 @@
+//! `tensorcell inspect`
+
+use std::path::Path;
+
+use serde_json::json;
+use tensorcell::ir::{Dim, Type};
+use tensorcell::{LoadOptions, Model, OperatorCount, Plugin, Port};
+
+use crate::page::{self, Page};
+use crate::{Answer, args};
+
+pub fn inspect(args: &args::Inspect) -> anyhow::Result<Answer> {
+    let is_plugin = |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wasm"));
+    Ok(match &args.file {
+        None => plugin(&tensorcell::standard_plugin()?),
+        Some(path) if is_plugin(path) && !args.text => plugin(&tensorcell::load_plugin(path, &LoadOptions::default())?),
+        Some(path) if args.text => outline(&Model::load(path)?),
+        Some(path) => model(path, &Model::load(path)?),
+    })
+}
+
+fn outline(model: &Model) -> Answer {
+    let (text, mut page) = (model.outline(), Page::default());
+    text.lines().for_each(|line| page.line(line));
+    Answer { page, json: json!({ "kind": "model", "text": text }) }
+}
+
+fn port_json(port: &Port) -> serde_json::Value {
+    let dim = |dim: &Dim| dim.known().map_or_else(|| json!(dim.name().map(|name| name.as_str())), Into::into);
+    let tensor = Type::tensor(&port.ty);
+    json!({
+        "name": port.name, "type": port.ty.to_string(), "optional": port.optional,
+        "dtype": tensor.map(|tensor| tensor.dtype.name()),
+        "shape": tensor.and_then(|tensor| Some(Vec::from_iter(tensor.dims.as_ref()?.iter().map(dim)))),
+    })
+}
+
+fn model(path: &Path, model: &Model) -> Answer {
+    let (header, mut summary) = (&model.module().header, model.summary());
+    let (inputs, outputs) = (model.inputs(), model.outputs());
+    let opsets =
+        header.opsets.0.iter().map(|(domain, version)| (if domain.is_empty() { "ai.onnx" } else { domain }, version));
+    summary.operators.sort_by_key(|count| std::cmp::Reverse(count.nodes));
+
+    let mut page = Page::default();
+    let versions = Vec::from_iter(opsets.clone().map(|(domain, version)| format!("{domain} {version}"))).join(", ");
+    let (nodes, weights) = (page::plural(summary.nodes, "node"), page::size(summary.weight_bytes));
+    page.line(format_args!("{}: {nodes}, {weights} of weights, opset {versions}", path.display()));
+    let note = |holds: bool, note: &str| if holds { note.into() } else { String::new() };
+    let port = |port: &Port| [port.name.clone(), port.ty.to_string(), note(port.optional, "has a default")];
+    page.table(["Input", "Type", ""], inputs.iter().map(port));
+    page.table(["Output", "Type", ""], outputs.iter().map(port));
+    let row = |it: &OperatorCount| [it.op.to_string(), it.nodes.to_string(), note(!it.has_kernel, "no kernel")];
+    page.table(["Operator", ">Nodes", ""], summary.operators.iter().map(row));
+    page.table(["Function"], header.functions.iter().map(|function| [function.op.to_string()]));
+    let short = |text: &str| if text.chars().nth(100).is_some() { format!("{text:.97}...") } else { text.into() };
+    page.table(["Metadata", "Value"], header.metadata.iter().map(|(key, value)| [key.to_string(), short(value)]));
+
+    let operator =
+        |it: &OperatorCount| json!({ "name": it.op.to_string(), "nodes": it.nodes, "has_kernel": it.has_kernel });
+    let json = json!({
+        "kind": "model", "nodes": summary.nodes, "weight_bytes": summary.weight_bytes,
+        "opsets": serde_json::Value::from_iter(opsets.map(|(domain, version)| (domain, *version))),
+        "inputs": Vec::from_iter(inputs.iter().map(port_json)),
+        "outputs": Vec::from_iter(outputs.iter().map(port_json)),
+        "operators": Vec::from_iter(summary.operators.iter().map(operator)),
+        "functions": Vec::from_iter(header.functions.iter().map(|function| function.op.to_string())),
+        "metadata": serde_json::Value::from_iter(header.metadata.iter().map(|(key, value)| (key.as_str(), value.as_str()))),
+    });
+    Answer { page, json }
+}
+
+fn plugin(plugin: &Plugin) -> Answer {
+    let (manifest, mut page) = (plugin.manifest(), Page::default());
+    page.line(format_args!("Plugin {} {}  {}", manifest.name, manifest.version, manifest.description));
+    page.line(format_args!("SHA-256 {}", plugin.sha256()));
+    let mut rows = Vec::new();
+    for pass in &manifest.passes {
+        let warning = if pass.changes_results { " (changes results)" } else { "" };
+        rows.push([pass.name.clone(), format!("{}{warning}", pass.description)]);
+        for option in &pass.options {
+            let default = option.default.as_ref().map_or("required".into(), |value| format!("default {value}"));
+            rows.push([format!("  {}=<{}>", option.name, option.ty), format!("{} ({default})", option.help)]);
+        }
+    }
+    page.table(["Pass", "Description"], rows);
+    let mut rows = Vec::new();
+    for pipeline in &manifest.pipelines {
+        rows.push([pipeline.name.clone(), pipeline.description.clone()]);
+        rows.extend((1..).zip(&pipeline.stages).map(|(number, stage)| [format!("  stage {number}"), stage.join(", ")]));
+    }
+    page.table(["Pipeline", "Description"], rows);
+    Answer { page, json: json!({ "kind": "plugin", "sha256": plugin.sha256(), "manifest": manifest }) }
+}

@@ -1,0 +1,65 @@
+//! The `tensorcell` command: flags in, a report out.
+//!
+//! It depends on the `tensorcell` crate alone, and holds no logic that another front end would need.
+
+#![forbid(unsafe_code)]
+
+mod args;
+mod inspect;
+mod optimize;
+mod page;
+mod passes;
+mod run;
+mod values;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use serde_json::{Value, json};
+use tensorcell::{Error, escape};
+
+use crate::args::{Cli, Command};
+use crate::page::Page;
+
+/// How many of a failed plugin's last log lines are shown.
+const LOG_TAIL: usize = 20;
+
+/// What a command has to say, to people and to programs.
+struct Answer {
+    page: Page,
+    json: Value,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let result = match &cli.command {
+        Command::Optimize(args) => optimize::optimize(args),
+        Command::Run(args) => run::run(args),
+        Command::Inspect(args) => inspect::inspect(args),
+    };
+    let (answer, mut complaint) = match result {
+        Ok(answer) => (answer, None),
+        Err(error) => (failure(&error), Some(error.to_string())),
+    };
+    let text = if cli.json { format!("{:#}\n", answer.json) } else { answer.page.into_text() };
+    match io::stdout().write_all(text.as_bytes()) {
+        // A reader such as `head` may leave early.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            complaint.get_or_insert(format!("cannot print the report: {error}"));
+        }
+        _ => {}
+    }
+    let Some(complaint) = complaint else { return ExitCode::SUCCESS };
+    _ = writeln!(io::stderr(), "error: {}", escape(&complaint));
+    ExitCode::FAILURE
+}
+
+fn failure(error: &anyhow::Error) -> Answer {
+    let cause = error.downcast_ref::<Error>();
+    let log = cause.map_or(&[][..], Error::log);
+    let mut page = Page::default();
+    log[log.len().saturating_sub(LOG_TAIL)..].iter().for_each(|line| page.line(format_args!("log: {line}")));
+    let kind = cause.map_or("file", |cause| cause.kind().name());
+    Answer { page, json: json!({ "error": { "kind": kind, "message": error.to_string(), "log": log } }) }
+}

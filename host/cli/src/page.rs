@@ -1,0 +1,73 @@
+//! Text for the terminal. Everything that goes on a page is escaped, whoever wrote it.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use tensorcell::escape;
+
+#[derive(Default)]
+pub struct Page(String);
+
+impl Page {
+    pub fn line(&mut self, line: impl Display) {
+        self.0 += escape(&line.to_string()).trim_end();
+        self.0.push('\n');
+    }
+
+    /// Starts a paragraph.
+    pub fn gap(&mut self) {
+        if !self.0.is_empty() && !self.0.ends_with("\n\n") {
+            self.0.push('\n');
+        }
+    }
+
+    /// A paragraph of columns, or nothing without rows. A heading that starts with `>` aligns its column right.
+    pub fn table<const N: usize>(&mut self, headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+        let titles = headings.map(|heading| heading.trim_start_matches('>').to_owned());
+        let rows: Vec<_> = [titles].into_iter().chain(rows).map(|row| row.map(|cell| escape(&cell))).collect();
+        if rows.len() == 1 {
+            return;
+        }
+        // One very long cell does not widen its whole column.
+        let width = |column: usize| rows.iter().map(|row| row[column].chars().count().min(60)).max().unwrap_or(0);
+        let widths: [usize; N] = std::array::from_fn(width);
+        self.gap();
+        for row in &rows {
+            let cells = row.iter().zip(widths).zip(headings).map(|((cell, width), heading)| {
+                if heading.starts_with('>') { format!("{cell:>width$}  ") } else { format!("{cell:width$}  ") }
+            });
+            self.line(cells.collect::<String>());
+        }
+    }
+
+    pub fn into_text(self) -> String {
+        self.0
+    }
+}
+
+/// Three significant digits, in the largest unit that leaves at least one before the point.
+fn scaled(mut value: f64, units: &[&str]) -> String {
+    let mut unit = 0;
+    while value >= 999.5 && unit + 1 < units.len() {
+        (value, unit) = (value / 1000.0, unit + 1);
+    }
+    let decimals = if unit == 0 { 0 } else { usize::from(value < 99.95) + usize::from(value < 9.995) };
+    format!("{value:.decimals$}{}", units[unit])
+}
+
+pub fn time(time: Duration) -> String {
+    scaled(time.as_secs_f64() * 1e9, &[" ns", " µs", " ms", " s"])
+}
+
+pub fn size(bytes: u64) -> String {
+    scaled(bytes as f64, &[" B", " kB", " MB", " GB"])
+}
+
+pub fn count(count: u64) -> String {
+    scaled(count as f64, &["", "k", "M", "G"])
+}
+
+/// `1 node`, `2 nodes`.
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,85 @@
+//! The flags that choose passes, and the report on what they did. `optimize` and `run` share both.
+
+use serde_json::{Value, json};
+use tensorcell::{Check, Grants, Limits, LoadOptions, PassReport, Passes, Report};
+
+use crate::args::PassFlags;
+use crate::page::{self, Page};
+
+pub fn load(flags: &PassFlags) -> tensorcell::Result<Passes> {
+    let sandbox = &flags.sandbox;
+    let limits = Limits { fuel: sandbox.fuel, memory: sandbox.max_memory, timeout: sandbox.timeout };
+    let grants = Grants { read: sandbox.allow_read.clone(), write: sandbox.allow_write.clone() };
+    let options = LoadOptions { limits, grants, ..LoadOptions::default() };
+    let mut passes = Passes::default();
+    passes.plugins =
+        flags.plugin.iter().map(|path| tensorcell::load_plugin(path, &options)).collect::<Result<_, _>>()?;
+    (passes.selected, passes.skipped, passes.limits) = (flags.pass.clone(), flags.skip.clone(), limits);
+    Ok(passes)
+}
+
+fn changes(pass: &PassReport) -> String {
+    let mut parts = Vec::new();
+    for (sign, nodes) in [('-', &pass.removed), ('+', &pass.added)] {
+        let mut nodes = Vec::from_iter(nodes);
+        nodes.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+        let others: usize = nodes.split_off(nodes.len().min(4)).into_iter().map(|(_, count)| count).sum();
+        parts.extend(nodes.into_iter().map(|(op, count)| format!("{sign}{count} {op}")));
+        parts.extend((others > 0).then(|| format!("{sign}{}", page::plural(others, "other"))));
+    }
+    parts.extend(pass.inputs_added.iter().map(|name| format!("+input {name}")));
+    if parts.is_empty() {
+        let (added, removed) = (pass.constants_added, pass.constants_removed);
+        let counts = [("", pass.edited, "edited node"), ("+", added, "constant"), ("-", removed, "constant")];
+        let some = counts.into_iter().filter(|&(_, count, _)| count > 0);
+        parts.extend(some.map(|(sign, count, noun)| format!("{sign}{}", page::plural(count, noun))));
+    }
+    match pass.check {
+        Check::Unchanged => "none".into(),
+        Check::Standard => parts.join(", "),
+        _ => format!("{} ({})", parts.join(", "), pass.check),
+    }
+}
+
+pub fn show(report: &Report, page: &mut Page) {
+    for pass in report.passes.iter().filter(|pass| !pass.log.is_empty()) {
+        page.gap();
+        page.line(format_args!("Log of {}:", pass.pass));
+        pass.log.iter().for_each(|line| page.line(format_args!("  {line}")));
+    }
+    let (ran, idle): (Vec<_>, Vec<_>) = report.passes.iter().partition(|pass| pass.runs > 0);
+    let row = |pass: &PassReport| [pass.pass.clone(), page::time(pass.time), page::count(pass.fuel), changes(pass)];
+    page.table(["Pass", ">Time", ">Fuel", "Changes"], ran.into_iter().map(row));
+    let idle: Vec<_> = idle.into_iter().map(|pass| pass.pass.clone()).collect();
+    let notes = [
+        ("Not needed, since their operators do not occur", &idle),
+        ("Left out, since they change results (name them with --pass)", &report.left_out),
+        ("Stopped while still making changes", &report.unsettled),
+    ];
+    for (note, names) in notes.into_iter().filter(|(_, names)| !names.is_empty()) {
+        page.line(format_args!("{note}: {}", names.join(", ")));
+    }
+}
+
+/// Adds the report's keys to an object.
+pub fn extend_json(report: &Report, object: &mut Value) {
+    let entry = |pass: &PassReport| {
+        let (check, reason) = match &pass.check {
+            Check::Unchanged => ("unchanged", None),
+            Check::Standard => ("standard", None),
+            Check::Passed => ("passed", None),
+            Check::ChangesResults => ("changes-results", None),
+            other => ("impossible", Some(other.to_string())),
+        };
+        json!({
+            "name": pass.pass, "plugin": pass.plugin, "runs": pass.runs, "changed": pass.changed(),
+            "nodes_added": pass.added, "nodes_removed": pass.removed, "nodes_edited": pass.edited,
+            "constants_added": pass.constants_added, "constants_removed": pass.constants_removed,
+            "inputs_added": pass.inputs_added, "check": check, "check_reason": reason, "log": pass.log,
+            "seconds": pass.time.as_secs_f64(), "fuel": pass.fuel, "peak_memory_bytes": pass.peak_memory,
+        })
+    };
+    object["passes"] = report.passes.iter().map(entry).collect();
+    object["left_out"] = json!(report.left_out);
+    object["unsettled"] = json!(report.unsettled);
+}

@@ -1,0 +1,114 @@
+//! `tensorcell run`
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::bail;
+use serde_json::json;
+use tensorcell::ir::text::print_elements;
+use tensorcell::{Error, Model, Profile, Session, SessionOptions, Tensor, Timing, numpy};
+
+use crate::page::{self, Page};
+use crate::{Answer, args, passes};
+
+/// How many elements of an output are shown.
+const SHOWN_ELEMENTS: usize = 6;
+/// How many of the slowest nodes a profile shows.
+const SHOWN_NODES: usize = 10;
+
+type Inputs = Vec<(String, Tensor)>;
+
+fn timed<T>(work: impl FnOnce() -> tensorcell::Result<T>) -> tensorcell::Result<(T, Duration)> {
+    let started = Instant::now();
+    Ok((work()?, started.elapsed()))
+}
+
+pub fn run(args: &args::Run) -> anyhow::Result<Answer> {
+    let is_archive = |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz"));
+    if let Some(path) = args.output.as_ref().filter(|path| !is_archive(path)) {
+        bail!("{}: outputs are saved by name, so the file must end in .npz", path.display());
+    }
+    let (session, preparing) = timed(|| {
+        let model = Model::load(&args.model)?;
+        let mut options = SessionOptions::default();
+        (options.threads, options.passes) = (args.threads, passes::load(&args.passes)?);
+        Session::with_options(model, &options)
+    })?;
+    let inputs = read_inputs(args)?;
+    let (tensors, first) = timed(|| session.run(&inputs))?;
+    // A model may list one output twice.
+    let mut seen = HashSet::new();
+    let names = session.outputs().iter().map(|port| port.name.as_str());
+    let outputs: Vec<_> = names.zip(&tensors).filter(|(name, _)| seen.insert(*name)).collect();
+
+    let mut answer = Answer { page: Page::default(), json: json!({}) };
+    passes::show(session.report(), &mut answer.page);
+    passes::extend_json(session.report(), &mut answer.json);
+    show_outputs(&outputs, &mut answer);
+    if args.profile {
+        profile(&session, &inputs, args.repeat.map_or(1, usize::from), &mut answer)?;
+    }
+    answer.page.gap();
+    answer.page.line(format_args!("Ready in {}, first run in {}", page::time(preparing), page::time(first)));
+    answer.json["prepare_seconds"] = preparing.as_secs_f64().into();
+    answer.json["first_run_seconds"] = first.as_secs_f64().into();
+    if let Some(runs) = args.repeat {
+        repeat(&session, &inputs, runs.get(), &mut answer)?;
+    }
+    if let Some(path) = &args.output {
+        numpy::write_npz(path, outputs).map_err(Error::from)?;
+        answer.page.line(format_args!("Saved {}", path.display()));
+    }
+    Ok(answer)
+}
+
+fn read_inputs(args: &args::Run) -> tensorcell::Result<Inputs> {
+    let mut inputs = args.inputs.as_deref().map(numpy::read_npz).transpose()?.unwrap_or_default();
+    inputs.retain(|(name, _)| args.input.iter().all(|(single, _)| single != name));
+    for (name, path) in &args.input {
+        inputs.push((name.clone(), numpy::read_npy(path)?));
+    }
+    Ok(inputs)
+}
+
+fn show_outputs(outputs: &[(&str, &Tensor)], answer: &mut Answer) {
+    let first = |tensor| Vec::from_iter(print_elements(tensor).take(SHOWN_ELEMENTS));
+    let rows = outputs.iter().map(|&(name, tensor)| {
+        let more = if tensor.len() > SHOWN_ELEMENTS { ", ..." } else { "" };
+        [name.into(), tensor.ty().to_string(), first(tensor).join(", ") + more]
+    });
+    answer.page.table(["Output", "Type", "Values"], rows);
+    let entries = outputs.iter().map(|&(name, tensor)| {
+        json!({ "name": name, "dtype": tensor.dtype().name(), "shape": tensor.shape(), "first_values": first(tensor) })
+    });
+    answer.json["outputs"] = entries.collect();
+}
+
+fn repeat(session: &Session, inputs: &Inputs, runs: usize, answer: &mut Answer) -> tensorcell::Result<()> {
+    let mut times = (0..runs).map(|_| Ok(timed(|| session.run(inputs))?.1)).collect::<tensorcell::Result<Vec<_>>>()?;
+    times.sort();
+    let (fastest, median) = (times[0], (times[(runs - 1) / 2] + times[runs / 2]) / 2);
+    let count = page::plural(runs, "more run");
+    answer.page.line(format_args!("{count}: fastest {}, median {}", page::time(fastest), page::time(median)));
+    answer.json["repeat"] =
+        json!({ "runs": runs, "fastest_seconds": fastest.as_secs_f64(), "median_seconds": median.as_secs_f64() });
+    Ok(())
+}
+
+/// Takes runs of its own: the first one pays for planning, and the timed ones must not pay for profiling.
+fn profile(session: &Session, inputs: &Inputs, runs: usize, answer: &mut Answer) -> tensorcell::Result<()> {
+    let mut profile = Profile::default();
+    (0..runs).try_for_each(|_| session.run_profiled(inputs, &mut profile).map(drop))?;
+    let (operators, nodes) = (profile.operators(), profile.nodes());
+    let total: Duration = operators.iter().map(|timing| timing.time).sum();
+    let share = |timing: &Timing| format!("{:.1}%", 100.0 * timing.time.div_duration_f64(total));
+    let row = |it: &Timing| [it.name.clone(), it.calls.to_string(), page::time(it.time), share(it)];
+    answer.page.table(["Operator", ">Calls", ">Time", ">Share"], operators.iter().map(row));
+    let row = |it: &Timing| [page::time(it.time), share(it), it.name.clone()];
+    answer.page.table([">Time", ">Share", "Slowest nodes"], nodes.iter().take(SHOWN_NODES).map(row));
+    let entry = |it: &Timing| json!({ "name": it.name, "calls": it.calls, "seconds": it.time.as_secs_f64() });
+    let [operators, nodes] = [operators, nodes].map(|timings| Vec::from_iter(timings.iter().map(entry)));
+    answer.json["profile"] = json!({ "operators": operators, "nodes": nodes });
+    Ok(())
+}

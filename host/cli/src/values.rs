@@ -1,0 +1,73 @@
+//! The values of flags, as people type them.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+type Parsed<T> = Result<T, &'static str>;
+
+/// A positive number with one of `units` after it, in any letter case.
+fn quantity(text: &str, units: &[(&[&str], f64)]) -> Option<f64> {
+    let text = text.trim().replace('_', "").to_ascii_lowercase();
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let (_, scale) = units.iter().find(|(names, _)| names.contains(&&text[number.len()..]))?;
+    Some(number.trim().parse::<f64>().ok()? * scale).filter(|value| *value > 0.0)
+}
+
+pub fn count(text: &str) -> Parsed<u64> {
+    let units: [(&[&str], f64); 4] = [(&[""], 1.0), (&["k"], 1e3), (&["m"], 1e6), (&["g"], 1e9)];
+    quantity(text, &units).map(|count| count as u64).ok_or("expected a positive number, such as 1000000 or 5e9")
+}
+
+pub fn size(text: &str) -> Parsed<u64> {
+    let units: [(&[&str], f64); 4] = [
+        (&["", "b"], 1.0),
+        (&["k", "kb", "kib"], f64::from(1 << 10)),
+        (&["m", "mb", "mib"], f64::from(1 << 20)),
+        (&["g", "gb", "gib"], f64::from(1 << 30)),
+    ];
+    quantity(text, &units).map(|bytes| bytes as u64).ok_or("expected a positive size, such as 512M or 2GiB")
+}
+
+pub fn duration(text: &str) -> Parsed<Duration> {
+    let units: [(&[&str], f64); 4] =
+        [(&["ms"], 1e-3), (&["", "s", "sec"], 1.0), (&["m", "min"], 60.0), (&["h"], 3600.0)];
+    let time = quantity(text, &units).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.ok_or("expected a positive time, such as 500ms, 10s or 2m")
+}
+
+pub fn named_path(text: &str) -> Parsed<(String, PathBuf)> {
+    let (name, path) = text.split_once('=').ok_or("expected NAME=FILE.npy; a .npz file goes after --inputs")?;
+    Ok((name.into(), path.into()))
+}
+
+/// No dimensions at all make a scalar.
+pub fn named_shape(text: &str) -> Parsed<(String, Vec<usize>)> {
+    const FORM: &str = "expected a name and sizes, such as x=1x3x224x224";
+    let (name, dims) = text.rsplit_once('=').ok_or(FORM)?;
+    let dims = dims.trim_matches(['[', ']', '(', ')', ' ']).split_terminator(['x', 'X', '×', ',']);
+    Ok((name.into(), dims.map(|dim| dim.trim().parse().or(Err(FORM))).collect::<Parsed<_>>()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quantities_take_their_usual_spellings() {
+        assert_eq!(["5e9", "5G", "5_000_000_000"].map(count), [Ok(5_000_000_000); 3]);
+        assert_eq!(["512M", "512 MiB", "0.5gb", "536870912"].map(size), [Ok(512 << 20); 4]);
+        assert_eq!(["90", "90s", "1.5m", "90000ms"].map(duration), [Ok(Duration::from_secs(90)); 4]);
+        for bad in ["", "0", "-1", "nan", "inf", "3 parsecs", "é"] {
+            assert!(count(bad).is_err() && size(bad).is_err() && duration(bad).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn shapes_take_their_usual_spellings() {
+        for text in ["a:0=1x3", "a:0=1,3", "a:0=[1, 3]", "a:0=1X3"] {
+            assert_eq!(named_shape(text), Ok(("a:0".into(), vec![1, 3])));
+        }
+        assert_eq!(named_shape("s="), Ok(("s".into(), vec![])));
+        assert!(named_shape("1x3").is_err() && named_shape("a=1x-3").is_err());
+    }
+}
