@@ -1,0 +1,63 @@
+# Every target sets up what it needs under .tools/ and target/. Rust and Python are all that must be there.
+
+PYTHON ?= python3
+MODELS ?= .tools/models
+VENV ?= .tools/venv
+EXPORT_VENV := .tools/export
+WINDOWS_RUST := .tools/rust-windows
+RELEASE := target/release/tensorcell
+MODEL_FILES := $(foreach name,minilm resnet18 resnet50,$(MODELS)/$(name).onnx)
+
+.PHONY: release demo test lint test-models bench check-lean check-windows
+
+release:
+	cargo build --release --locked
+
+demo: release $(VENV)/ready
+	$(VENV)/bin/python demo/demo.py $(RELEASE)
+
+test: $(VENV)/ready
+	cargo test --locked
+	$(VENV)/bin/pytest
+
+lint: $(VENV)/ready
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/mypy
+
+test-models: release $(VENV)/ready $(MODEL_FILES)
+	TENSORCELL=$(RELEASE) TENSORCELL_MODELS=$(MODELS) $(VENV)/bin/pytest -m models
+
+bench: release $(VENV)/ready $(MODEL_FILES)
+	$(VENV)/bin/python benches/inference.py $(RELEASE) $(MODELS) $(BENCH_FLAGS)
+
+# The runtime-only build compiles without warnings and holds no sandbox, compiler or C.
+check-lean:
+	cargo clippy --locked -p tensorcell --no-default-features -- -D warnings
+	! cargo tree --locked -p tensorcell --no-default-features -e no-dev --prefix none | grep -E '^(wasmtime|cranelift|cc )'
+
+# A type check links nothing, so `true` can stand in for the C compiler that build scripts ask for.
+check-windows: $(WINDOWS_RUST)/bin/cargo
+	PATH="$(abspath $(WINDOWS_RUST))/bin:$$PATH" CC_x86_64_pc_windows_msvc=true AR_x86_64_pc_windows_msvc=true \
+		cargo check --locked --all-targets --target x86_64-pc-windows-msvc --target-dir target/windows
+
+$(WINDOWS_RUST)/bin/cargo:
+	micromamba create -q -y -p $(abspath $(WINDOWS_RUST)) -c conda-forge rust=1.96.0 rust-std-x86_64-pc-windows-msvc=1.96.0
+
+# $(call install,FOLDER,GROUP) makes a Python environment with one dependency group of pyproject.toml.
+install = $(PYTHON) -m venv $(1) && $(1)/bin/pip install -q 'pip>=25.1' && $(1)/bin/pip install -q --group $(2)
+
+$(VENV)/ready: pyproject.toml
+	$(call install,$(VENV),dev)
+	touch $@
+
+# One run makes all that are missing. PyTorch is installed only then.
+$(MODEL_FILES):
+	$(call install,$(EXPORT_VENV),export)
+	$(EXPORT_VENV)/bin/python benches/models.py $(MODELS)
+
+include plugins.mk
+
+.NOTPARALLEL:
