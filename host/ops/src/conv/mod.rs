@@ -9,6 +9,7 @@ mod pool;
 mod slide;
 mod transposed;
 mod window;
+mod winograd;
 
 use tensorcell_ir::{Dim, Dims, Shape};
 

@@ -106,6 +106,11 @@ impl Window {
         })
     }
 
+    /// Whether every stride and dilation is 1.
+    pub fn is_dense(&self) -> bool {
+        self.strides.iter().chain(&self.dilations).all(|&step| step == 1)
+    }
+
     /// Checks that the attributes describe this kernel.
     fn check(&self, input: &[Dim], kernel: &[Dim]) -> Result<()> {
         let rank = input.len();

@@ -137,7 +137,7 @@ impl<'a> Product<'a> {
         assert!(epilogue.bias.is_none_or(|bias| bias.len() >= b.columns));
         assert!(epilogue.residual.is_none_or(|residual| residual.len() >= span));
 
-        let panels = b.columns.div_ceil(Geometry::get().panel);
+        let panels = b.panels();
         let (row_parts, panel_parts) = self.partition(panels, threads.count());
         threads.run(row_parts * panel_parts, &|task| {
             let rows = share(a.count, row_parts, task / panel_parts);
@@ -167,7 +167,7 @@ impl<'a> Product<'a> {
 
     unsafe fn run_part(&self, rows: Range<usize>, panels: Range<usize>, out: *mut f32) {
         let Self { a, b, epilogue, stride } = *self;
-        let (depth, panel_width) = (b.depth, Geometry::get().panel);
+        let depth = b.depth;
         let block_rows = (BLOCK_ELEMENTS / depth.clamp(1, BLOCK_DEPTH)).min(32 * TILE_ROWS);
         let row_blocks = rows.len().div_ceil(block_rows);
         for part in (0..row_blocks).map(|block| share(rows.len(), row_blocks, block)) {
@@ -175,10 +175,13 @@ impl<'a> Product<'a> {
                 let from = segments.start * a.run + run.start;
                 let to = from + segments.len() * run.len();
                 for panel in panels.clone() {
-                    let column = panel * panel_width;
-                    let next = match panel + 1 < panels.end {
-                        true => b.block(panel + 1, from),
-                        false => b.block(panels.start, if to < depth { to } else { 0 }),
+                    let columns = b.panel(panel);
+                    // After the last block comes whatever was packed next, which is usually the next layer.
+                    let next = match () {
+                        () if panel + 1 < panels.end => b.block(panel + 1, from),
+                        () if to < depth => b.block(panels.start, to),
+                        () if part.end < rows.len() => b.block(panels.start, 0),
+                        () => b.block(panel, depth),
                     };
                     let block = Block {
                         a: a.data.as_ptr().wrapping_add(run.start),
@@ -187,16 +190,40 @@ impl<'a> Product<'a> {
                         run: run.len(),
                         b: b.block(panel, from),
                         next,
-                        columns: (b.columns - column).min(panel_width),
-                        out: out.wrapping_add(column),
+                        columns: columns.len(),
+                        out: out.wrapping_add(columns.start),
                         stride,
                         accumulate: from > 0,
-                        epilogue: if to == depth { epilogue.from(column, 0) } else { Epilogue::default() },
+                        epilogue: if to == depth { epilogue.from(columns.start, 0) } else { Epilogue::default() },
                     };
                     // SAFETY: the block lies within the operands, which the caller has checked.
                     unsafe { block.run(rows.start + part.start..rows.start + part.end) };
                 }
             }
         }
+    }
+}
+
+/// Multiplies each of a stack of `[rows, depth]` matrices by its own `depth` rows of one panel of `b`.
+///
+/// Operands and results are dense, and come with the distance from one of the stack to the next.
+pub(crate) fn stacked_products(a: (&[f32], usize), rows: usize, depth: usize, b: Packed<'_>, panel: usize, out: (&mut [f32], usize)) {
+    let columns = b.panel(panel).len();
+    for index in 0..b.depth / depth {
+        let block = Block {
+            a: a.0[index * a.1..][..rows * depth].as_ptr(),
+            starts: Starts::Strided(depth),
+            segments: &[0],
+            run: depth,
+            b: b.block(panel, index * depth),
+            next: b.block(panel, (index + 1) * depth),
+            columns,
+            out: out.0[index * out.1..][..rows * columns].as_mut_ptr(),
+            stride: columns,
+            accumulate: false,
+            epilogue: Epilogue::default(),
+        };
+        // SAFETY: the pointers come from slices of the right lengths.
+        unsafe { block.run(0..rows) };
     }
 }

@@ -1,5 +1,6 @@
 //! The right operand of a product, in panels a few vectors wide whose rows follow one another.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use bytes::Bytes;
@@ -85,7 +86,8 @@ impl<'a> Matrix<'a> {
 
 /// The last panel is filled up with zeros to whole vectors.
 fn padded(columns: usize) -> usize {
-    columns.next_multiple_of(Geometry::get().lanes)
+    let spare = Geometry::get().lanes - 1;
+    (columns + spare) & !spare
 }
 
 struct Pack<'a>(Matrix<'a>, &'a mut [f32]);
@@ -146,11 +148,20 @@ pub(crate) struct Packed<'a> {
 }
 
 impl Packed<'_> {
+    pub fn panels(&self) -> usize {
+        self.columns.div_ceil(Geometry::get().panel)
+    }
+
+    /// The columns of a panel.
+    pub fn panel(&self, panel: usize) -> Range<usize> {
+        let width = Geometry::get().panel;
+        panel * width..self.columns.min((panel + 1) * width)
+    }
+
     /// Where a row of a panel starts.
     pub(super) fn block(&self, panel: usize, row: usize) -> *const f32 {
-        let column = panel * Geometry::get().panel;
-        let width = padded((self.columns - column).min(Geometry::get().panel));
-        self.data[column * self.depth + row * width..].as_ptr()
+        let columns = self.panel(panel);
+        self.data[columns.start * self.depth + row * padded(columns.len())..].as_ptr()
     }
 }
 
@@ -176,6 +187,15 @@ pub(crate) struct PackedScratch {
 }
 
 impl PackedScratch {
+    /// Turns a stack of `from` matrices into one of `to`, by having `expand` rewrite each panel.
+    pub fn expand(&self, from: usize, to: usize, slab: &Slab, expand: impl Fn(&[f32], &mut [f32])) -> Result<PackedWeights> {
+        let (mut data, plane) = (slab.take(size_of_val(&*self.data) / from * to)?, self.depth / from * Geometry::get().panel);
+        for (old, new) in self.data.chunks(plane * from).zip(bytemuck::cast_slice_mut(&mut data).chunks_mut(plane * to)) {
+            expand(old, new);
+        }
+        Ok(PackedWeights { data: data.freeze(), depth: self.depth / from * to, columns: self.columns })
+    }
+
     pub fn get(&self) -> Packed<'_> {
         Packed { data: &self.data, depth: self.depth, columns: self.columns }
     }
