@@ -51,7 +51,8 @@ impl Filters {
         let (filters, taps) = (shape[0] / groups, shape[2..].iter().product::<usize>());
         let matrix = |group| Matrix::new(group, shape[1] * taps, filters, true).taps_first(taps);
         let packed = if let Some(side) = winograd {
- Method::Winograd(Winograd::new(matrix(bytes), side, slab)?) } else if groups > 1 && filters == 1 && shape[1] == 1 {
+            Method::Winograd(Winograd::new(matrix(bytes), side, slab)?)
+        } else if groups > 1 && filters == 1 && shape[1] == 1 {
             let mut data = slab.take(bytes.len())?;
             for (index, weight) in bytes.chunks_exact(4).enumerate() {
                 data[(index % taps * groups + index / taps) * 4..][..4].copy_from_slice(weight);
@@ -67,7 +68,7 @@ impl Filters {
 
 /// Weights are packed before any input is seen, so a free size is taken to be a typical one.
 fn winograd_side(call: &Call<'_>, layout: Layout, window: &Window, weights: &[usize]) -> Option<usize> {
-    let &[filters @ 1.., channels @ 1.., 3, 3] = weights else { return None };
+    let &[filters @ (1..), channels @ (1..), 3, 3] = weights else { return None };
     let typical = (4096 / channels).max(8);
     let size = |axis: usize| Some(layout.input(call).ok()?.spatial.get(axis)?.known()? as usize);
     best_side(channels, filters, [0, 1].map(|axis| size(axis).unwrap_or(typical))).filter(|_| window.is_dense())

@@ -207,7 +207,14 @@ impl<'a> Product<'a> {
 /// Multiplies each of a stack of `[rows, depth]` matrices by its own `depth` rows of one panel of `b`.
 ///
 /// Operands and results are dense, and come with the distance from one of the stack to the next.
-pub(crate) fn stacked_products(a: (&[f32], usize), rows: usize, depth: usize, b: Packed<'_>, panel: usize, out: (&mut [f32], usize)) {
+pub(crate) fn stacked_products(
+    a: (&[f32], usize),
+    rows: usize,
+    depth: usize,
+    b: Packed<'_>,
+    panel: usize,
+    out: (&mut [f32], usize),
+) {
     let columns = b.panel(panel).len();
     for index in 0..b.depth / depth {
         let block = Block {

@@ -188,9 +188,17 @@ pub(crate) struct PackedScratch {
 
 impl PackedScratch {
     /// Turns a stack of `from` matrices into one of `to`, by having `expand` rewrite each panel.
-    pub fn expand(&self, from: usize, to: usize, slab: &Slab, expand: impl Fn(&[f32], &mut [f32])) -> Result<PackedWeights> {
-        let (mut data, plane) = (slab.take(size_of_val(&*self.data) / from * to)?, self.depth / from * Geometry::get().panel);
-        for (old, new) in self.data.chunks(plane * from).zip(bytemuck::cast_slice_mut(&mut data).chunks_mut(plane * to)) {
+    pub fn expand(
+        &self,
+        from: usize,
+        to: usize,
+        slab: &Slab,
+        expand: impl Fn(&[f32], &mut [f32]),
+    ) -> Result<PackedWeights> {
+        let (mut data, plane) =
+            (slab.take(size_of_val(&*self.data) / from * to)?, self.depth / from * Geometry::get().panel);
+        for (old, new) in self.data.chunks(plane * from).zip(bytemuck::cast_slice_mut(&mut data).chunks_mut(plane * to))
+        {
             expand(old, new);
         }
         Ok(PackedWeights { data: data.freeze(), depth: self.depth / from * to, columns: self.columns })

@@ -51,17 +51,32 @@ impl Winograd {
         Ok(Self { side, weights })
     }
 
-    pub fn convolve(&self, x: View<'_>, axes: &[Axis], epilogue: Epilogue<'_>, out: &mut [f32], threads: &dyn Threads) -> Result<()> {
+    pub fn convolve(
+        &self,
+        x: View<'_>,
+        axes: &[Axis],
+        epilogue: Epilogue<'_>,
+        out: &mut [f32],
+        threads: &dyn Threads,
+    ) -> Result<()> {
         match self.side {
             6 => self.convolve_with::<6>(x, [axes[0], axes[1]], epilogue, out, threads),
             _ => self.convolve_with::<4>(x, [axes[0], axes[1]], epilogue, out, threads),
         }
     }
 
-    fn convolve_with<const SIDE: usize>(&self, x: View<'_>, axes: [Axis; 2], epilogue: Epilogue<'_>, out: &mut [f32], threads: &dyn Threads) -> Result<()> {
+    fn convolve_with<const SIDE: usize>(
+        &self,
+        x: View<'_>,
+        axes: [Axis; 2],
+        epilogue: Epilogue<'_>,
+        out: &mut [f32],
+        threads: &dyn Threads,
+    ) -> Result<()> {
         let (weights, points, channels) = (self.weights.get(), SIDE * SIDE, x.shape[3]);
         let grid = Grid { tiles: axes.map(|axis| axis.output.div_ceil(SIDE - 2)), step: SIDE - 2 };
-        let (tiles, panels, x, out) = (x.shape[0] * grid.tiles[0] * grid.tiles[1], weights.panels(), x.values()?, Shared::new(out));
+        let (tiles, panels, x, out) =
+            (x.shape[0] * grid.tiles[0] * grid.tiles[1], weights.panels(), x.values()?, Shared::new(out));
         if tiles == 0 {
             return Ok(());
         }
@@ -82,7 +97,14 @@ impl Winograd {
                 }
                 for panel in share(panels, parts, task % parts) {
                     let columns = weights.panel(panel);
-                    stacked_products((&patches, patch_step), block.len(), channels, weights, panel, (&mut sums, sum_step));
+                    stacked_products(
+                        (&patches, patch_step),
+                        block.len(),
+                        channels,
+                        weights,
+                        panel,
+                        (&mut sums, sum_step),
+                    );
                     for (index, tile) in block.clone().enumerate() {
                         let (sums, place) = (&sums[index * columns.len()..], grid.place(tile));
                         let (columns, filters) = (columns.clone(), weights.columns);

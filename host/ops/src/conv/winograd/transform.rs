@@ -95,7 +95,8 @@ impl<const SIDE: usize> SimdOp for Weights<'_, SIDE> {
                 let mut line = [ops.zero(); 3];
                 for column in 0..3 {
                     let (a, b, c) = (column * plane + at, (3 + column) * plane + at, (6 + column) * plane + at);
-                    line[column] = along.weights([ops.load(&taps[a..]), ops.load(&taps[b..]), ops.load(&taps[c..])])[row];
+                    line[column] =
+                        along.weights([ops.load(&taps[a..]), ops.load(&taps[b..]), ops.load(&taps[c..])])[row];
                 }
                 for (column, point) in along.weights(line).into_iter().enumerate() {
                     ops.store(point, &mut points[(row * SIDE + column) * plane + at..]);
@@ -123,7 +124,8 @@ impl<const SIDE: usize> SimdOp for Patch<'_, SIDE> {
     fn eval<I: Isa>(self, isa: I) {
         let (Self { x, place: [image, top, left], axes: [down, across], channels, to, step }, ops) = (self, isa.f32());
         let (along, line) = (Along::<_, SIDE>(ops), across.input * channels);
-        let (x, to) = (&x[image * down.input * line..][..down.input * line], &mut to[..(SIDE * SIDE - 1) * step + channels]);
+        let (x, to) =
+            (&x[image * down.input * line..][..down.input * line], &mut to[..(SIDE * SIDE - 1) * step + channels]);
         let inside = |axis: Axis, at: usize| at.checked_sub(axis.before).filter(|&at| at < axis.input);
         let rows: [_; SIDE] = std::array::from_fn(|row| Some(inside(down, top + row)? * line));
         let columns: [_; SIDE] = std::array::from_fn(|column| Some(inside(across, left + column)? * channels));
@@ -147,7 +149,9 @@ impl<const SIDE: usize> SimdOp for Patch<'_, SIDE> {
                 let points = along.patch(&halfway[row]);
                 for column in 0..SIDE {
                     // SAFETY: `to` was cut to hold all channels of the last point.
-                    unsafe { ops.store_ptr(points[column], to.as_mut_ptr().add((row * SIDE + column) * step + channel)) };
+                    unsafe {
+                        ops.store_ptr(points[column], to.as_mut_ptr().add((row * SIDE + column) * step + channel))
+                    };
                 }
             }
         }
@@ -172,7 +176,8 @@ impl<const SIDE: usize> SimdOp for Tile<'_, SIDE> {
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "rows and columns swap places")]
     fn eval<I: Isa>(self, isa: I) {
-        let Self { sums, step, place: [image, top, left], axes: [down, across], columns, filters, epilogue, out } = self;
+        let Self { sums, step, place: [image, top, left], axes: [down, across], columns, filters, epilogue, out } =
+            self;
         let (ops, count) = (isa.f32(), columns.len());
         let (along, sums) = (Along::<_, SIDE>(ops), &sums[..(SIDE * SIDE - 1) * step + count]);
         let (height, width) = ((down.output - top).min(SIDE - 2), (across.output - left).min(SIDE - 2));

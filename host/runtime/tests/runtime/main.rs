@@ -1,0 +1,19 @@
+//! Tests that build a session from a graph's text and run it.
+
+mod kernels;
+mod sessions;
+
+use std::num::NonZero;
+
+use tensorcell_ir::Tensor;
+use tensorcell_ops::Registry;
+use tensorcell_runtime::{Error, Options, Session};
+
+fn open(text: &str) -> Result<Session, Error> {
+    let module = tensorcell_ir::text::parse(text).unwrap();
+    Session::new(&module, Registry::standard(), Options { threads: NonZero::new(2), ..Options::default() })
+}
+
+fn floats(tensor: &Tensor) -> Vec<f32> {
+    tensor.values().unwrap().into_owned()
+}

@@ -1,0 +1,99 @@
+use tensorcell_ir::Tensor;
+use tensorcell_runtime::{Error, StepTime};
+
+use crate::{floats, open};
+
+fn counting(shape: &[usize]) -> Tensor {
+    Tensor::new(shape, (0..shape.iter().product()).map(|index: usize| index as f32).collect()).unwrap()
+}
+
+#[test]
+fn shape_arithmetic_is_settled_by_the_plan() {
+    let session = open(
+        "graph (x: f32[N,2,3]) -> (y) {
+            first = i64[1]{0}  rest = i64[1]{-1}
+            s = Shape(x)  n = Gather(s, first)  t = Concat<axis=0>(n, rest)  r = Reshape(x, t)  y = Neg(r)
+        }",
+    )
+    .unwrap();
+    for batch in (1..40).chain([1, 2]) {
+        let (x, mut ran) = (counting(&[batch, 2, 3]), Vec::new());
+        let mut observer = |step: StepTime<'_>| {
+            ran.push(step.op.to_string());
+            true
+        };
+        let y = session.run_observed([("x", x.clone())], Some(&mut observer)).unwrap().remove(0);
+        assert_eq!((y.shape(), &ran[..]), (&[batch, 6][..], &["Neg".to_string()][..]));
+        assert_eq!(floats(&y), floats(&x).iter().map(|x| -x).collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn outputs_may_be_inputs_constants_and_views_of_each_other() {
+    let session = open(
+        "graph (x: f32[2,2]) -> (x, w, a, b, c) {
+            w = f32[]{7}  flat = i64[1]{4}  a = Add(x, w)  b = Reshape(a, flat)  c = Reshape(x, flat)
+        }",
+    )
+    .unwrap();
+    let results = session.run([("x", counting(&[2, 2]))]).unwrap();
+    let sum = Tensor::vector(vec![7f32, 8.0, 9.0, 10.0]);
+    assert_eq!(results, [counting(&[2, 2]), Tensor::scalar(7f32), sum.reshaped(&[2, 2]).unwrap(), sum, counting(&[4])]);
+}
+
+#[test]
+fn shapes_may_depend_on_data() {
+    let session =
+        open("graph (x: f32[6], s: i64[2] = i64[2]{3, 2}) -> (y) { a = Abs(x)  r = Reshape(a, s)  y = Transpose(r) }")
+            .unwrap();
+    let run = |shape: Option<[i64; 2]>| {
+        session.run([("x", counting(&[6]))].into_iter().chain(shape.map(|shape| ("s", Tensor::vector(shape.into())))))
+    };
+    assert_eq!(floats(&run(None).unwrap()[0]), [0.0, 2.0, 4.0, 1.0, 3.0, 5.0]);
+    let message = run(Some([4, 2])).unwrap_err().to_string();
+    assert!(message.starts_with(r#"the Reshape node that computes "r": "#), "{message}");
+    assert_eq!(floats(&run(Some([2, 3])).unwrap()[0]), [0.0, 3.0, 1.0, 4.0, 2.0, 5.0]);
+}
+
+#[test]
+fn results_outlive_later_runs_on_any_thread() {
+    let session = open("graph (x: f32[N], k: f32[]) -> (y) { a = Add(x, k)  b = Add(a, a)  y = Sub(b, a) }").unwrap();
+    let x = counting(&[70_000]);
+    std::thread::scope(|scope| {
+        for thread in 0..3 {
+            let (session, x) = (&session, &x);
+            scope.spawn(move || {
+                let run = |k: f32| (k, session.run([("x", x.clone()), ("k", Tensor::scalar(k))]).unwrap().remove(0));
+                let kept: Vec<_> = (0..12).map(|round| run((thread * 100 + round) as f32)).step_by(3).collect();
+                for (k, y) in kept {
+                    assert!(floats(&y).iter().zip(floats(x)).all(|(y, x)| *y == x + k));
+                }
+            });
+        }
+    });
+}
+
+#[test]
+fn every_unsupported_operator_is_named_at_once() {
+    let error =
+        open("graph (x: f32[2]) -> (y) { a = acme.Frob(x)  b = Nonesuch(a)  y = acme.Frob(b)  dead = Unused(x) }");
+    assert_eq!(error.err(), Some(Error::Unsupported(vec!["Nonesuch".into(), "acme.Frob".into()])));
+}
+
+#[test]
+fn wrong_inputs_are_named() {
+    let session = open("graph (a: f32[N,2], b: f32[N,2]) -> (y) { y = Add(a, b) }").unwrap();
+    let message = |inputs: &[(&str, &[usize])]| {
+        session.run(inputs.iter().map(|&(name, shape)| (name, counting(shape)))).unwrap_err().to_string()
+    };
+    assert_eq!(message(&[]), r#"missing inputs "a" (f32[N,2]), "b" (f32[N,2])"#);
+    assert_eq!(message(&[("a", &[2, 3])]), r#"input "a" must be f32[N,2], but is f32[2,3]"#);
+    assert_eq!(message(&[("c", &[1])]), r#"the model has no input "c"; its inputs are ["a", "b"]"#);
+    assert_eq!(message(&[("a", &[1, 2]), ("a", &[1, 2])]), r#"input "a" is given twice"#);
+}
+
+#[test]
+fn a_result_too_large_for_memory_is_an_error() {
+    let text = "graph (x: f32[1]) -> (y) { s = i64[2]{1000000000, 1000000}  e = Expand(x, s)  y = ReduceSum(e) }";
+    assert!(open(text).unwrap().run([("x", counting(&[1]))]).unwrap_err().to_string().contains("too large"));
+}
