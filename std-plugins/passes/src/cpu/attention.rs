@@ -24,12 +24,8 @@ fn attention(found: &Match) -> Option<Value> {
 
     let [q, k, v] = ["q", "k", "v"].map(|name| found[name]);
     require(is_f32(q))?;
-    // MatMul would broadcast batches and heads, which Attention does not.
-    let [queries, keys, values] = [q, k, v].map(|value| <[Dim; 4]>::try_from(value.shape()?).ok());
-    let (queries, keys, values) = (queries?, keys?, values?);
-    require([0, 2].into_iter().all(|axis| queries[axis].same(&keys[axis]) && queries[axis].same(&values[axis])))?;
     if let Some(mask) = found.get("mask") {
-        require(fits(&mask.shape()?, [&queries[0], &queries[2], &queries[1], &keys[1]]))?;
+        require(fits(&mask.shape()?, [q.shape()?.get(1)?, k.shape()?.get(1)?]))?;
     }
 
     let scale = match found.get("scale") {
@@ -40,8 +36,8 @@ fn attention(found: &Match) -> Option<Value> {
     Some(fused("Attention", &[Some(q), Some(k), Some(v), found.get("mask")]).with("scale", scale as f32).add())
 }
 
-/// Whether adding the mask leaves the shape of the scores as it is: it does not stretch an axis of size 1.
-fn fits(mask: &[Dim], scores: [&Dim; 4]) -> bool {
+/// Whether adding the mask leaves the rank of the scores, and their numbers of queries and keys, as they are.
+fn fits(mask: &[Dim], scores: [&Dim; 2]) -> bool {
     let stretches = |(mask, scores): (&Dim, &Dim)| *scores == Dim::Fixed(1) && *mask != Dim::Fixed(1);
     mask.len() <= 4 && !mask.iter().rev().zip(scores.into_iter().rev()).any(stretches)
 }
