@@ -1,0 +1,66 @@
+//! Each file in `tests/cases` is a line `# passes: NAME...`, a graph, a line `# expected` and the graph afterwards.
+//!
+//! `TENSORCELL_BLESS=1` rewrites what is expected. Blessed or not, both graphs must give the same results.
+
+use std::fs;
+use std::path::Path;
+
+use tensorcell_ir::{DType, Module, Tensor, text};
+use tensorcell_ops::Registry;
+use tensorcell_runtime::{Options, Session};
+
+use crate::{parse, run};
+
+const SEPARATOR: &str = "# expected\n";
+
+#[test]
+fn cases() {
+    let folder = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases")).unwrap();
+    let paths = Vec::from_iter(folder.map(|entry| entry.unwrap().path()));
+    let faults =
+        Vec::from_iter(paths.iter().filter_map(|path| Some(format!("{}: {}", path.display(), check(path).err()?))));
+    assert!(!paths.is_empty() && faults.is_empty(), "{}", faults.join("\n"));
+}
+
+fn check(path: &Path) -> Result<(), Box<dyn std::error::Error>> {
+    let file = fs::read_to_string(path)?.replace("\r\n", "\n");
+    let (source, expected) = file.split_once(SEPARATOR).unwrap_or((&file, ""));
+    let passes = source.lines().next().and_then(|line| line.strip_prefix("# passes:")).ok_or("no passes are named")?;
+    let mut module = parse(source);
+    run(&mut module, &[], passes)?;
+    let found = text::print(&module);
+    if std::env::var_os("TENSORCELL_BLESS").is_some() {
+        fs::write(path, [source, SEPARATOR, &found].concat())?;
+    } else if found != expected {
+        return Err(format!("found\n{found}").into());
+    }
+    if let Some(pass) = run(&mut module, &[], passes)?.passes.iter().find(|pass| pass.changed()) {
+        return Err(format!("a second run of {} changes it again", pass.pass).into());
+    }
+    if source.contains("# not run:") {
+        return Ok(());
+    }
+    for (before, after) in results(&parse(source))?.iter().zip(results(&module)?) {
+        let close = |(a, b): (f64, f64)| (a - b).abs() <= 1e-4 * a.abs().max(1.);
+        if before.ty() != after.ty() || !before.to_f64s().unwrap().into_iter().zip(after.to_f64s().unwrap()).all(close)
+        {
+            return Err(format!("a result was {before:?} and is now {after:?}").into());
+        }
+    }
+    Ok(())
+}
+
+/// The outputs on signed inputs, with 3 for each free size.
+pub fn results(module: &Module) -> Result<Vec<Tensor>, tensorcell_runtime::Error> {
+    let mut wave = (1..).map(|step| 2. * (1.7 * step as f32).sin());
+    let inputs = module[Module::MAIN].inputs.iter().map(|&input| {
+        let fact = &module[input].fact;
+        let shape = Vec::from_iter(fact.dims().unwrap().iter().map(|dim| dim.known().unwrap_or(3) as usize));
+        let tensor = match fact.dtype() {
+            DType::Bool => Tensor::from_bytes(DType::Bool, &[], vec![1].into()),
+            _ => Tensor::new(&shape, wave.by_ref().take(shape.iter().product()).collect()),
+        };
+        (module[input].name.as_str(), tensor.unwrap())
+    });
+    Session::new(module, Registry::standard(), Options::default())?.run(inputs)
+}
