@@ -7,7 +7,7 @@
 use tensorcell_ir::text::{parse, parse_tensor};
 use tensorcell_ir::{Attributes, DType, Fact, Op, Site, Tensor};
 
-use crate::{Instance, Registry, Result, Serial, Threads, Value};
+use crate::{Instance, Registry, Result, Serial, Slab, Threads, Value};
 
 /// Pretends to be several threads, so that kernels cut up their work, and runs the pieces backwards.
 pub(crate) struct Pieces;
@@ -51,7 +51,7 @@ impl Node {
     pub fn run(&self, inputs: &[Option<Tensor>], threads: &dyn Threads) -> Result<Vec<Tensor>> {
         let facts: Vec<_> = inputs.iter().map(|input| input.clone().map(Fact::from)).collect();
         let values: Vec<_> = inputs.iter().map(|input| input.clone().map(Value::from)).collect();
-        let instance = self.at(&facts, |site| Instance::new(Registry::standard(), site, None))?;
+        let instance = self.at(&facts, |site| Instance::new(Registry::standard(), site, &Slab::default()))?;
         instance.apply(&values, threads, 64 << 20)?.iter().map(|value| value.tensor().cloned()).collect()
     }
 }

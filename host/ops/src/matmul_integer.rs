@@ -60,7 +60,7 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
     let zero: Option<Option<&Tensor>> = call.optional(3).map_or(Some(None), |zero| zero.constant().map(Some));
     let mut packed = None;
     if let (Some(b), Some(zero)) = (call.input(1).constant(), zero) {
-        pack(b.into(), zero.map(View::from), packed.insert(call.storage(2 * b.len())?), &Serial)?;
+        pack(b.into(), zero.map(View::from), packed.insert(call.slab.take(2 * b.len())?), &Serial)?;
     }
     let packed_shape = packed.as_ref().and_then(|_| call.input(1).shape());
     let packed_input = packed.as_ref().map(|_| 1);
