@@ -94,6 +94,10 @@ impl Matcher<'_> {
         if !apply.ops.contains(&node.op) || node.graph != module[self.root].graph || (!apply.open && surplus()) {
             return Ok(false);
         }
+        // A branch that no run takes may hold ill-typed nodes, and a rewrite of one would be refused.
+        if node.fault.is_some() {
+            return Ok(false);
+        }
         self.nodes.push((id, apply.shared || id == self.root));
         let solved = self.solve_operands(apply, id, &node.inputs, apply.operands.len(), goal.rest)?
             || match node.inputs[..] {

@@ -36,7 +36,12 @@ fn add(y: Value, addend: Value) -> Option<Value> {
     let (node, wiring) = open_product(y)?;
     require(is_f32(addend))?;
     let width = y.shape().and_then(|shape| shape.last()?.fixed());
-    let slot = if wiring.input(2).is_none() && width.is_some_and(|width| is_vector(addend, width)) { 2 } else { 3 };
+    // A residual may have stretched the last axis beyond the product's.
+    let slot = if wiring.input(2).or(wiring.input(3)).is_none() && width.is_some_and(|width| is_vector(addend, width)) {
+        2
+    } else {
+        3
+    };
     require(wiring.input(slot).is_none())?;
     let inputs = (0..4).map(|index| if index == slot { Some(addend) } else { wiring.input(index) });
     Some(op(&wiring.operator, inputs).like(node).add())
