@@ -1,0 +1,85 @@
+"""ONNX's own node test cases: each survives a load and save, and either runs right or is refused by name."""
+
+import json
+import os
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import onnx
+import pytest
+from onnx.backend.test.case.node import collect_testcases
+
+from driver import Tensorcell
+
+# Raise this as operators are added, so that none is lost unnoticed.
+PASSING_AT_LEAST = 1
+
+
+@pytest.fixture(scope="module")
+def cases():
+    with warnings.catch_warnings(action="ignore"):  # the cases overflow and divide by zero on purpose
+        return collect_testcases()
+
+
+def verdicts(judge, cases, folder):
+    def one(case):
+        try:
+            return judge(Tensorcell(folder / case.name), case)
+        except AssertionError as error:
+            return "wrong: " + " ".join(str(error).split())[:300]
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        found = dict(zip((case.name for case in cases), pool.map(one, cases), strict=True))
+    wrong = [f"{name} {verdict}" for name, verdict in found.items() if verdict.startswith("wrong")]
+    assert not wrong, "\n".join([f"{len(wrong)} cases", *wrong])
+    return list(found.values())
+
+
+def round_trip(tc, case):
+    assert tc.optimize(case.model, "--skip", "standard") == case.model, "changed"
+    return "passed"
+
+
+def as_array(value):
+    """The value as NumPy stores it in a file, or None for sequences, optionals and the types that NumPy lacks."""
+    if isinstance(value, onnx.TensorProto):
+        value = onnx.numpy_helper.to_array(value)
+    if not isinstance(value, np.ndarray | np.generic):
+        return None
+    if value.dtype == object:
+        return value.astype(str)
+    return np.asarray(value) if value.dtype.type.__module__ == "numpy" else None
+
+
+def run(tc, case):
+    graph = case.model.graph
+    for inputs, outputs in case.data_sets:
+        feeds = {value.name: as_array(array) for value, array in zip(graph.input, inputs, strict=False)}
+        want = {value.name: as_array(array) for value, array in zip(graph.output, outputs, strict=True)}
+        if any(array is None for array in [*feeds.values(), *want.values()]):
+            return "no .npz holds its values"
+        model, arrays = tc.write("model.onnx", case.model), tc.write("in.npz", feeds)
+        done = tc("run", model, "--inputs", arrays, "-o", "out.npz", "--json")
+        if done.returncode:
+            assert done.returncode == 1, done.stderr
+            assert json.loads(done.stdout)["error"]["kind"] == "unsupported", done.stderr
+            assert any(node.op_type in done.stderr for node in graph.node), done.stderr
+            return "refused"
+        got = tc.arrays("out.npz")
+        for name, array in want.items():
+            if array.dtype.kind in "fc":
+                np.testing.assert_allclose(got[name], array, rtol=case.rtol, atol=case.atol, strict=True)
+            else:
+                np.testing.assert_array_equal(got[name], array, strict=array.dtype.kind != "U")
+    return "passed"
+
+
+def test_every_model_survives_load_and_save(cases, tmp_path):
+    assert verdicts(round_trip, cases, tmp_path).count("passed") == len(cases)
+
+
+def test_every_case_passes_or_is_refused_by_name(cases, tmp_path):
+    passed = verdicts(run, cases, tmp_path).count("passed")
+    print(f"{passed} of {len(cases)} cases pass")
+    assert passed >= PASSING_AT_LEAST
