@@ -133,13 +133,18 @@ fn batched(a: View<'_>, b: View<'_>, shape: &[usize], out: &mut [f32], threads: 
 
 fn gemm_rule(call: &Call<'_>) -> Result<Facts> {
     let (dtype, a, b) = (call.common_dtype(0..3)?, call.dims(0)?, call.dims(1)?);
-    let (rows, depth) = oriented(a, call.flag("transA", false)?)?;
+    // From opset 29, the first input is any stack of rows.
+    ensure!(a.len() == 2 || call.version >= 29 && !a.is_empty(), "it needs a matrix, but has shape {a:?}");
+    let (mut dims, last) = (a.to_vec(), a.len() - 1);
+    if call.flag("transA", false)? {
+        dims.swap(last.saturating_sub(1), last);
+    }
     let (b_depth, columns) = oriented(b, call.flag("transB", false)?)?;
-    check_depth(a, b, (depth, b_depth))?;
-    let dims = [rows.clone(), columns.clone()];
+    check_depth(a, b, (&dims[last], b_depth))?;
+    dims[last] = columns.clone();
     if let Some(c) = call.input(2).dims() {
         let grows = |(own, result): (&Dim, &Dim)| own.known().is_some_and(|size| size != 1) && own.differs(result);
-        let fits = c.len() <= 2 && !c.iter().rev().zip(dims.iter().rev()).any(grows);
+        let fits = c.len() <= dims.len() && !c.iter().rev().zip(dims.iter().rev()).any(grows);
         ensure!(fits, "its third input, of shape {c:?}, does not broadcast to {dims:?}");
     }
     one(Fact::tensor(dtype, dims))
@@ -151,19 +156,23 @@ fn gemm(call: &Call<'_>) -> Result<Kernel> {
     let packed = weights.packed_input();
     let kernel = Kernel::dense(move |inputs, outputs, threads| {
         let (mut a, shape) = (inputs.get(0)?, outputs[0].shape);
-        let (flipped_shape, mut flipped, mut addend) = ([a.shape[1], a.shape[0]], None, None);
-        if transposed {
+        let (mut flipped_shape, mut flipped, mut addend) = (Shape::from_slice(a.shape), None, None);
+        let last = shape.len() - 1;
+        if transposed && last > 0 {
+            let order = Shape::from_iter((0..last - 1).chain([last, last - 1]));
             let flipped = flipped.insert(scratch::<f32>(a.shape)?);
-            crate::movement::transpose(a, &[1, 0], bytemuck::cast_slice_mut(flipped), threads)?;
+            crate::movement::transpose(a, &order, bytemuck::cast_slice_mut(flipped), threads)?;
+            flipped_shape.swap(last - 1, last);
             a = View::new(&flipped_shape, flipped);
         }
         let mut epilogue = Epilogue::default();
         if let Some(c) = inputs.optional(2).filter(|_| beta != 0.0) {
-            let (strides, values) = (broadcast_strides(c.shape, 2), c.values::<f32>()?);
-            let per_column = strides[0] == 0;
-            let addend = addend.insert(scratch::<f32>(&shape[usize::from(per_column)..])?);
-            for (row, addend) in addend.chunks_exact_mut(shape[1]).enumerate() {
-                (0..).zip(addend).for_each(|(column, to)| *to = beta * values[row * strides[0] + column * strides[1]]);
+            let (strides, values) = (broadcast_strides(c.shape, shape.len()), c.values::<f32>()?);
+            let per_column = strides[..last].iter().all(|&stride| stride == 0);
+            let addend = addend.insert(scratch::<f32>(&shape[if per_column { last } else { 0 }..])?);
+            for (row, addend) in addend.chunks_exact_mut(shape[last]).enumerate() {
+                let start = strided_offset(row, &shape[..last], &strides[..last]);
+                (0..).zip(addend).for_each(|(column, to)| *to = beta * values[start + column * strides[last]]);
             }
             *(if per_column { &mut epilogue.bias } else { &mut epilogue.residual }) = Some(addend);
         }

@@ -43,23 +43,18 @@ fn kernel(call: &Call<'_>, log: bool) -> Result<Kernel> {
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, out) = (inputs.get(0)?, &mut outputs[0]);
         let [len, inner] = extent(x.shape)?;
-        if inner == 1 && len >= 8 && working(x.dtype) == DType::F32 {
-            return write(out, |out| by_rows(&read(x)?, len, log, out, threads));
+        if !log && inner == 1 && len >= 8 && working(x.dtype) == DType::F32 {
+            return write(out, |out| by_rows(&read(x)?, len, out, threads));
         }
         with_real!(x.dtype, T => write::<T>(out, |out| by_blocks(&read(x)?, len, inner, log, out, threads)))
     })
 }
 
-fn by_rows(x: &[f32], len: usize, log: bool, out: &mut [f32], threads: &dyn Threads) -> Result<()> {
+fn by_rows(x: &[f32], len: usize, out: &mut [f32], threads: &dyn Threads) -> Result<()> {
     threads.rows(out, len, 4 * len, |first, out| {
         for (x, out) in x[first * len..].chunks_exact(len).zip(out.chunks_exact_mut(len)) {
-            // SAFETY: both routines write only results.
-            let out = unsafe { as_uninit(out) };
-            if log {
-                rten_vecmath::LogSoftmax::new(x, out).dispatch();
-            } else {
-                rten_vecmath::Softmax::new(x, out).dispatch();
-            }
+            // SAFETY: the routine writes only results.
+            rten_vecmath::Softmax::new(x, unsafe { as_uninit(out) }).dispatch();
         }
         Ok(())
     })
@@ -77,9 +72,10 @@ fn by_blocks<T: Real>(
     let block = len * inner;
     let together = (2048 / block).max(1);
     threads.rows(out, block, 4 * block, |first, out| {
-        let mut space = scratch::<T>(&[2, together, inner])?;
+        let mut space = scratch::<T>(&[3, together, inner])?;
         for (x, out) in x[first * block..].chunks(together * block).zip(out.chunks_mut(together * block)) {
-            let (peaks, sums) = space[..2 * out.len() / len].split_at_mut(out.len() / len);
+            let (peaks, both_sums) = space[..3 * (out.len() / len)].split_at_mut(out.len() / len);
+            let (sums, rests) = both_sums.split_at_mut(peaks.len());
             let x = &x[..out.len()];
             fold_into(Reduction::Max, x, len, inner, 0, peaks);
             out.copy_from_slice(x);
@@ -87,7 +83,12 @@ fn by_blocks<T: Real>(
             T::exponentiate(out);
             fold_into(Reduction::Sum, out, len, inner, 0, sums);
             if log {
-                sums.iter_mut().for_each(|sum| *sum = T::from_f64(sum.to_f64().ln()));
+                // Beside the peak's 1, small terms are rounded away, though they are all of its logarithm.
+                out.iter_mut().for_each(|term| *term = if *term == T::ONE { T::ZERO } else { *term });
+                fold_into(Reduction::Sum, out, len, inner, 0, rests);
+                for (sum, rest) in sums.iter_mut().zip(rests) {
+                    *sum = T::from_f64(if sum.to_f64() < 2.0 { rest.to_f64().ln_1p() } else { sum.to_f64().ln() });
+                }
                 out.copy_from_slice(x);
                 update(out, peaks, len, inner, |x, peak| x - peak);
                 update(out, sums, len, inner, |x, log_sum| x - log_sum);
