@@ -1,7 +1,9 @@
 """ONNX's own node test cases: each survives a load and save, and either runs right or is refused by name."""
 
+import copy
 import json
 import os
+import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,11 +11,23 @@ import numpy as np
 import onnx
 import pytest
 from onnx.backend.test.case.node import collect_testcases
+from onnx.reference import ReferenceEvaluator
 
 from driver import Tensorcell
+from oracle import onnxruntime_outputs
 
 # Raise this as operators are added, so that none is lost unnoticed.
-PASSING_AT_LEAST = 1
+PASSING_AT_LEAST = 1348
+
+# Cases whose stored outputs we do not aim for. Another judge gives the outputs, and they do not count.
+DISPUTED = {
+    # Spelled out, log(1 + tiny) is 0, in ONNX's own evaluator too. The stored outputs are the single operator's.
+    r"test_logsoftmax_small_log_probability_.*_expanded": lambda model, feeds: {
+        "y": ReferenceEvaluator(model).run(None, feeds)[0]
+    },
+    # It counts as padding what `ceil_mode` adds beyond `pads`. We side with onnxruntime, which does not.
+    r"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": onnxruntime_outputs,
+}
 
 
 @pytest.fixture(scope="module")
@@ -52,8 +66,24 @@ def as_array(value):
     return np.asarray(value) if value.dtype.type.__module__ == "numpy" else None
 
 
+def run_random(tc, case):
+    """Draws many times for each probability, and compares the frequencies with those of ONNX's own evaluator."""
+    model, draws = copy.deepcopy(case.model), 40_000
+    for value in (*model.graph.input, *model.graph.output, *model.graph.value_info):
+        value.type.tensor_type.ClearField("shape")
+    feeds = {"x": np.tile(case.data_sets[0][0][0], (draws, 1))}
+    got, (want,) = tc.run(tc.write("model.onnx", model), feeds)["y"], ReferenceEvaluator(model).run(None, feeds)
+    assert set(np.unique(got)) == {0, 1}
+    six_sigma = 6 * np.sqrt(2 * 0.25 / draws)
+    np.testing.assert_allclose(got.mean(axis=0), want.mean(axis=0), rtol=0, atol=six_sigma, strict=True)
+    return "passed"
+
+
 def run(tc, case):
+    if case.name.startswith("test_bernoulli"):
+        return run_random(tc, case)
     graph = case.model.graph
+    judge = next((judge for pattern, judge in DISPUTED.items() if re.match(pattern, case.name)), None)
     for inputs, outputs in case.data_sets:
         feeds = {value.name: as_array(array) for value, array in zip(graph.input, inputs, strict=False)}
         want = {value.name: as_array(array) for value, array in zip(graph.output, outputs, strict=True)}
@@ -67,12 +97,12 @@ def run(tc, case):
             assert any(node.op_type in done.stderr for node in graph.node), done.stderr
             return "refused"
         got = tc.arrays("out.npz")
-        for name, array in want.items():
+        for name, array in (judge(case.model, feeds) if judge else want).items():
             if array.dtype.kind in "fc":
                 np.testing.assert_allclose(got[name], array, rtol=case.rtol, atol=case.atol, strict=True)
             else:
                 np.testing.assert_array_equal(got[name], array, strict=array.dtype.kind != "U")
-    return "passed"
+    return "disputed" if judge else "passed"
 
 
 def test_every_model_survives_load_and_save(cases, tmp_path):
