@@ -29,9 +29,9 @@ pub struct PassReport {
     pub pass: String,
     /// How often it ran; 0 if none of its operators occurred.
     pub runs: usize,
-    /// New nodes, by operator.
+    /// The operators that occur more often than before, and by how much.
     pub added: BTreeMap<String, usize>,
-    /// Removed nodes, by operator.
+    /// The operators that occur less often than before, and by how much.
     pub removed: BTreeMap<String, usize>,
     /// How many nodes got other inputs or attributes.
     pub edited: usize,
@@ -96,6 +96,15 @@ impl PassReport {
         };
         tally(&mut self.added, &changes.added);
         tally(&mut self.removed, &changes.removed);
+        // A node that was rebuilt under the same operator counts as edited.
+        for (op, added) in &mut self.added {
+            if let Some(removed) = self.removed.get_mut(op) {
+                let rebuilt = (*added).min(*removed);
+                (*added, *removed, self.edited) = (*added - rebuilt, *removed - rebuilt, self.edited + rebuilt);
+            }
+        }
+        self.added.retain(|_, count| *count > 0);
+        self.removed.retain(|_, count| *count > 0);
         self.edited += changes.edited.len();
         let is_constant = |value: &&ValueId| module[**value].def == Def::Constant;
         self.constants_added += changes.added_leaves.iter().filter(is_constant).count();
