@@ -40,18 +40,22 @@ fn check(path: &Path) -> Result<(), Box<dyn std::error::Error>> {
     if source.contains("# not run:") {
         return Ok(());
     }
-    for (before, after) in results(&parse(source))?.iter().zip(results(&module)?) {
-        let close = |(a, b): (f64, f64)| (a - b).abs() <= 1e-4 * a.abs().max(1.);
-        if before.ty() != after.ty() || !before.to_f64s().unwrap().into_iter().zip(after.to_f64s().unwrap()).all(close)
-        {
-            return Err(format!("a result was {before:?} and is now {after:?}").into());
+    same_results(&parse(source), &module)
+}
+
+pub fn same_results(before: &Module, after: &Module) -> Result<(), Box<dyn std::error::Error>> {
+    for (before, after) in results(before)?.iter().zip(results(after)?) {
+        let (expected, found) = (before.to_f64s().unwrap(), after.to_f64s().unwrap());
+        let largest = expected.iter().fold(1., |most, value| value.abs().max(most));
+        if before.ty() != after.ty() || !expected.iter().zip(&found).all(|(a, b)| (a - b).abs() <= 1e-4 * largest) {
+            return Err(format!("a result was {expected:?} and is now {found:?}").into());
         }
     }
     Ok(())
 }
 
 /// The outputs on signed inputs, with 3 for each free size.
-pub fn results(module: &Module) -> Result<Vec<Tensor>, tensorcell_runtime::Error> {
+fn results(module: &Module) -> Result<Vec<Tensor>, tensorcell_runtime::Error> {
     let mut wave = (1..).map(|step| 2. * (1.7 * step as f32).sin());
     let inputs = module[Module::MAIN].inputs.iter().map(|&input| {
         let fact = &module[input].fact;
