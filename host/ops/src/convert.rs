@@ -30,6 +30,28 @@ macro_rules! with_primitive {
     };
 }
 
+/// `as` from `f32` to an integer type, in a form that vectorises.
+macro_rules! truncate {
+    ($x:expr, $out:expr, $type:ty) => {
+        vectorized!(
+            f32,
+            map_into(typed($x), typed_mut($out), |x: f32| {
+                let (low, high) = (<$type>::MIN as f32, <$type>::MAX as f32);
+                let inside = if (x > low) & (x < high) { x } else { 0.0 };
+                // SAFETY: it is a number within the range of the type.
+                let whole = unsafe { inside.to_int_unchecked::<$type>() };
+                if x >= high {
+                    <$type>::MAX
+                } else if x <= low {
+                    <$type>::MIN
+                } else {
+                    whole
+                }
+            })
+        )
+    };
+}
+
 /// Converts equally many elements. Floats round to nearest, or toward zero into integers; integers wrap.
 pub(crate) fn convert(from: DType, x: &[u8], to: DType, out: &mut [u8]) -> Result<()> {
     use DType::{BF16, Bool, F16, F32};
@@ -49,6 +71,9 @@ pub(crate) fn convert(from: DType, x: &[u8], to: DType, out: &mut [u8]) -> Resul
         (_, Bool) => with_primitive!(from, A => {
             vectorized!(A, map_into(typed(x), out, |x: A| u8::from(x != A::default())));
         }),
+        (F32, DType::I64) => truncate!(x, out, i64),
+        (F32, DType::I32) => truncate!(x, out, i32),
+        (F32, DType::U8) => truncate!(x, out, u8),
         #[allow(clippy::unnecessary_cast, reason = "the macros list every pair of types")]
         _ => with_primitive!(from, A => with_primitive!(to, O => {
             vectorized!(O, map_into(typed(x), typed_mut(out), |x: A| x as O));

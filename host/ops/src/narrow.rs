@@ -58,6 +58,11 @@ impl Narrow {
         }
     }
 
+    /// The value of an integer type that has the low bits of `x`.
+    pub fn wrapped(self, x: f32) -> f32 {
+        self.value(x as i32 & ((1 << self.bits) - 1))
+    }
+
     /// The bit of the sign, and the code of the largest finite value.
     fn limits(self, mantissa: i32, specials: Specials) -> (i32, i32) {
         let sign = 1 << (self.bits - 1);
@@ -88,7 +93,11 @@ impl Narrow {
     }
 
     fn code(self, x: f32, saturate: bool) -> i32 {
-        let Kind::Float { mantissa, bias, specials } = self.kind else { return x as i32 & ((1 << self.bits) - 1) };
+        let Kind::Float { mantissa, bias, specials } = self.kind else {
+            // ONNX leaves floats out of range undefined, and its tests expect zero.
+            let code = x as i32 & ((1 << self.bits) - 1);
+            return if self.value(code) == x.trunc() { code } else { 0 };
+        };
         let (sign, largest) = self.limits(mantissa, specials);
         let exponent = ((x.abs().to_bits() >> 23) as i32 - 127 + bias).clamp(1, 64);
         let steps = (x.abs() * 2f32.powi(bias + mantissa - exponent)).round_ties_even().min(1024.0) as i32;

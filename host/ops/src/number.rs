@@ -71,6 +71,8 @@ pub(crate) trait Number: Element {
     fn remainder(self, other: Self) -> Self;
     fn negated(self) -> Self;
     fn magnitude(self) -> Self;
+    fn larger(self, other: Self) -> Self;
+    fn smaller(self, other: Self) -> Self;
     fn from_f64(value: f64) -> Self;
     fn to_f64(self) -> f64;
 
@@ -82,16 +84,6 @@ pub(crate) trait Number: Element {
     #[inline(always)]
     fn is_below_zero(self) -> bool {
         self < Self::ZERO
-    }
-
-    #[inline(always)]
-    fn larger(self, other: Self) -> Self {
-        if (self > other) | self.is_nan() { self } else { other }
-    }
-
-    #[inline(always)]
-    fn smaller(self, other: Self) -> Self {
-        if (self < other) | self.is_nan() { self } else { other }
     }
 }
 
@@ -127,6 +119,13 @@ numbers!([f32, f64], NEG_INFINITY, INFINITY, {
     remainder(self, other: Self) -> Self = self % other;
     negated(self) -> Self = -self;
     magnitude(self) -> Self = self.abs();
+    // Each choice is one instruction. They differ only on zeros and on NaN, which survives the union of bits.
+    larger(self, other: Self) -> Self = Self::from_bits(
+        (if self > other { self } else { other }).to_bits() | (if other > self { other } else { self }).to_bits()
+    );
+    smaller(self, other: Self) -> Self = Self::from_bits(
+        (if self < other { self } else { other }).to_bits() | (if other < self { other } else { self }).to_bits()
+    );
 });
 
 numbers!([i32, i64, u64], MIN, MAX, {
@@ -137,6 +136,8 @@ numbers!([i32, i64, u64], MIN, MAX, {
     remainder(self, other: Self) -> Self = self.checked_rem(other).unwrap_or(0);
     negated(self) -> Self = self.wrapping_neg();
     magnitude(self) -> Self = self.abs_diff(0) as Self;
+    larger(self, other: Self) -> Self = self.max(other);
+    smaller(self, other: Self) -> Self = self.min(other);
 });
 
 /// A floating-point working type.

@@ -2,8 +2,6 @@
 //!
 //! As in NumPy, `ArgMax` and `ArgMin` stop at a NaN, and `TopK` sorts it above every number.
 
-use std::cmp::Ordering;
-
 use tensorcell_ir::{DType, Dim, Dims, Fact, Facts};
 
 use crate::call::{axis_index, one};
@@ -68,13 +66,20 @@ fn find_extremes(
 fn search<T: Number>(x: &[T], [len, inner, mut first]: [usize; 3], mut wanted: &[T], last: bool, mut out: &mut [i64]) {
     const GROUP: usize = 32;
     let matches = |value: T, wanted: T| (value == wanted) | value.is_nan();
-    if inner == 1 {
+    if inner == 1 && len > GROUP {
         for ((row, &wanted), out) in x[first * len..].chunks_exact(len).zip(wanted).zip(out) {
             let (found, mut groups) = (|value: &T| matches(*value, wanted), row.chunks(GROUP));
             let holds = |group: &[T]| group.iter().fold(false, |any, value| any | found(value));
             let start = GROUP * if last { groups.rposition(holds) } else { groups.position(holds) }.unwrap_or(0);
             let mut group = row[start..].iter().take(GROUP);
             *out = (start + if last { group.rposition(found) } else { group.position(found) }.unwrap_or(0)) as i64;
+        }
+        return;
+    }
+    if inner == 1 {
+        for ((row, &wanted), out) in x[first * len..].chunks_exact(len).zip(wanted).zip(out) {
+            let hits = row.iter().rev().fold(0u32, |hits, &value| hits << 1 | u32::from(matches(value, wanted)));
+            *out = if last { 31 - hits.leading_zeros() } else { hits.trailing_zeros() }.into();
         }
         return;
     }
@@ -136,10 +141,9 @@ fn top(call: &Call<'_>) -> Result<Kernel> {
         with_number!(x.dtype, T => {
             let x = &read::<T>(x)?[..];
             threads.rows(&mut places, k, 4 * len, |first, places| {
-                let mut kept = scratch::<usize>(&[len.min(2 * k + 16)])?;
                 for (line, places) in (first..).zip(places.chunks_exact_mut(k)) {
                     let line = &x[line / inner * len * inner + line % inner..];
-                    select(|place| line[place * inner], len, largest, &mut kept, places);
+                    select(|place| line[place * inner], len, largest, places)?;
                 }
                 Ok(())
             })?;
@@ -157,24 +161,39 @@ fn top(call: &Call<'_>) -> Result<Kernel> {
     })
 }
 
-/// Fills `best` with the places of the best of `len` values, in order. Candidates gather in `kept`; whenever
-/// that is full, the worse are dropped, and the worst that stays becomes the bar for later ones.
-fn select<T: Number>(value: impl Fn(usize) -> T, len: usize, largest: bool, kept: &mut [usize], best: &mut [usize]) {
-    let ascending = |a: T, b: T| a.partial_cmp(&b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()));
-    let better = |a: T, b: T| if largest { ascending(b, a) } else { ascending(a, b) };
-    let order = |a: &usize, b: &usize| better(value(*a), value(*b)).then(a.cmp(b));
-    let (k, mut count, mut bar) = (best.len(), 0, None);
-    for place in 0..len {
-        if bar.is_some_and(|bar| better(value(place), bar) != Ordering::Less) {
-            continue;
-        }
-        if count == kept.len() {
-            (count, bar) = (k, Some(value(*kept.select_nth_unstable_by(k - 1, order).1)));
-        }
-        (kept[count], count) = (place, count + 1);
+/// Fills `best` with the places of the best of `len` values, in order. Of equal values, the first is better.
+fn select<T: Number>(value: impl Fn(usize) -> T, len: usize, largest: bool, best: &mut [usize]) -> Result<()> {
+    /// Up to this many are kept in order as they are met.
+    const FEW: usize = 64;
+    let above = |a: T, b: T| (a > b) | (a.is_nan() & !b.is_nan());
+    let better = |a: T, b: T| if largest { above(a, b) } else { above(b, a) };
+    let k = best.len();
+    if k > FEW {
+        let (mut places, beats) = (scratch::<usize>(&[len])?, |a: &usize, b: &usize| better(value(*a), value(*b)));
+        let order = |a: &usize, b: &usize| beats(b, a).cmp(&beats(a, b)).then(a.cmp(b));
+        places.iter_mut().enumerate().for_each(|(place, slot)| *slot = place);
+        places.select_nth_unstable_by(k - 1, order);
+        best.copy_from_slice(&places[..k]);
+        best.sort_unstable_by(order);
+        return Ok(());
     }
-    kept[..count].sort_unstable_by(order);
-    best.copy_from_slice(&kept[..k]);
+    let mut insert = |place: usize| {
+        let mut rank = place.min(k - 1);
+        while rank > 0 && better(value(place), value(best[rank - 1])) {
+            (best[rank], rank) = (best[rank - 1], rank - 1);
+        }
+        best[rank] = place;
+        value(best[place.min(k - 1)])
+    };
+    let mut bar = (0..k).fold(T::ZERO, |_, place| insert(place));
+    for place in k..len {
+        let candidate = value(place);
+        let beaten = if largest { candidate <= bar } else { candidate >= bar };
+        if !beaten && better(candidate, bar) {
+            bar = insert(place);
+        }
+    }
+    Ok(())
 }
 
 #[test]

@@ -1,11 +1,14 @@
 //! `Softmax` and `LogSoftmax`.
 
-use rten_simd::SimdOp;
+use rten_simd::functional::simd_map;
+use rten_simd::ops::{BitOps, NumOps};
+use rten_simd::{Isa, SimdOp, SimdUnaryOp};
+use rten_vecmath::Exp;
 use tensorcell_ir::{DType, Facts};
 
 use crate::call::{axis_index, one};
 use crate::convert::{read, write};
-use crate::lanes::{as_uninit, vectorized};
+use crate::lanes::vectorized;
 use crate::memory::scratch;
 use crate::number::{Real, with_real, working};
 use crate::reduce::{Reduction, fold_into};
@@ -43,21 +46,103 @@ fn kernel(call: &Call<'_>, log: bool) -> Result<Kernel> {
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, out) = (inputs.get(0)?, &mut outputs[0]);
         let [len, inner] = extent(x.shape)?;
-        if !log && inner == 1 && len >= 8 && working(x.dtype) == DType::F32 {
-            return write(out, |out| by_rows(&read(x)?, len, out, threads));
+        if inner == 1 && len >= 4 && working(x.dtype) == DType::F32 {
+            return write(out, |out| by_rows(&read(x)?, len, log, out, threads));
         }
         with_real!(x.dtype, T => write::<T>(out, |out| by_blocks(&read(x)?, len, inner, log, out, threads)))
     })
 }
 
-fn by_rows(x: &[f32], len: usize, out: &mut [f32], threads: &dyn Threads) -> Result<()> {
+fn by_rows(x: &[f32], len: usize, log: bool, out: &mut [f32], threads: &dyn Threads) -> Result<()> {
     threads.rows(out, len, 4 * len, |first, out| {
-        for (x, out) in x[first * len..].chunks_exact(len).zip(out.chunks_exact_mut(len)) {
-            // SAFETY: the routine writes only results.
-            rten_vecmath::Softmax::new(x, unsafe { as_uninit(out) }).dispatch();
-        }
+        let x = Some(&x[first * len..]);
+        if log { Rows::<true> { x, len, out }.dispatch() } else { Rows::<false> { x, len, out }.dispatch() }
         Ok(())
     })
+}
+
+/// Replaces each row of `len` values by its softmax.
+pub(crate) fn softmax_rows(values: &mut [f32], len: usize) {
+    if len > 0 {
+        Rows::<false> { x: None, len, out: values }.dispatch();
+    }
+}
+
+struct Rows<'a, const LOG: bool> {
+    /// `None` if the input is in `out` already.
+    x: Option<&'a [f32]>,
+    len: usize,
+    out: &'a mut [f32],
+}
+
+impl<const LOG: bool> SimdOp for Rows<'_, LOG> {
+    type Output = ();
+
+    #[inline(always)]
+    fn eval<I: Isa>(self, isa: I) {
+        /// Rows that take each step together, so that one's sum across lanes overlaps with the next's work.
+        const GROUP: usize = 8;
+        let (ops, len) = (isa.f32(), self.len);
+        let (lanes, zero, lowest) = (ops.len(), ops.zero(), ops.splat(f32::NEG_INFINITY));
+        // The last vector of a row may be partial.
+        let body = (len - 1) / lanes * lanes;
+        let mask = ops.first_n_mask(len - body);
+        for (group, out) in self.out.chunks_mut(GROUP * len).enumerate() {
+            let x = self.x.map(|x| &x[group * GROUP * len..][..out.len()]);
+            let (mut peaks, mut sums) = ([0.0; GROUP], [0.0; GROUP]);
+            for (x, peak) in x.unwrap_or(out).chunks_exact(len).zip(&mut peaks) {
+                let mut high = ops.select(ops.load_pad(&x[body..]).0, lowest, mask);
+                for chunk in x[..body].chunks_exact(lanes) {
+                    high = ops.max(high, ops.load(chunk));
+                }
+                let (mut values, mut half) = ([f32::NEG_INFINITY; 16], lanes / 2);
+                ops.store(high, &mut values);
+                while half > 0 {
+                    for lane in 0..half {
+                        values[lane] =
+                            if values[lane] > values[lane + half] { values[lane] } else { values[lane + half] };
+                    }
+                    half /= 2;
+                }
+                *peak = values[0];
+            }
+            for (row, out) in out.chunks_exact_mut(len).enumerate() {
+let x = x.map(|x| &x[row * len..][..len]);
+                let (peak, mut sum, mut ties) = (ops.splat(peaks[row]), zero, zero);
+                macro_rules! step {
+                    ($x:expr) => {{
+                        let shifted = ops.sub($x, peak);
+                        let power = Exp::apply(isa, shifted);
+                        if LOG {
+                            let is_peak = ops.eq(shifted, zero);
+                            sum = ops.add(sum, ops.select(zero, power, is_peak));
+                            ties = ops.add(ties, ops.select(ops.one(), zero, is_peak));
+                        } else {
+                            sum = ops.add(sum, power);
+                        }
+                        if LOG { shifted } else { power }
+                    }};
+                }
+                for at in (0..body).step_by(lanes) {
+                    let result = step!(ops.load(&x.unwrap_or(out)[at..]));
+                    ops.store(result, &mut out[at..]);
+                }
+                let last = step!(ops.select(ops.load_pad(&x.unwrap_or(out)[body..]).0, lowest, mask));
+                // SAFETY: the mask covers exactly the rest of the row.
+                unsafe { ops.store_ptr_mask(last, out[body..].as_mut_ptr(), mask) };
+                sums[row] = if LOG { (ops.sum(sum) + (ops.sum(ties) - 1.0)).ln_1p() } else { ops.sum(sum).recip() };
+            }
+            for (out, sum) in out.chunks_exact_mut(len).zip(sums) {
+                let sum = ops.splat(sum);
+                simd_map(
+                    ops,
+                    out,
+                    #[inline(always)]
+                    |x| if LOG { ops.sub(x, sum) } else { ops.mul(x, sum) },
+                );
+            }
+        }
+    }
 }
 
 /// Along the middle axis of `[_, len, inner]`, each step taken for many blocks at once.
@@ -129,6 +214,8 @@ fn cases() {
         13 LogSoftmax: f32[8]{1,2,3,4,5,6,7,-inf}
            -> f32[8]{-6.457763,-5.457763,-4.457763,-3.457763,-2.457763,-1.457763,-0.4577628,-inf}
         13 Softmax: f32[8]{1000,1001,-inf,0,0,0,0,0} -> f32[8]{0.2689414,0.7310586,0,0,0,0,0,0}
+        13 LogSoftmax: f32[4]{inf,0,0,0} -> f32[4]{nan}
+        13 Softmax: f32[4]{1,nan,0,0} -> f32[4]{nan}
         13 Softmax: f32[8]{-inf} -> f32[8]{nan}
         "#,
     );

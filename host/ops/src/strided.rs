@@ -126,6 +126,19 @@ impl Walk<1> {
 
     fn copy_elements<const W: usize>(&self, x: &[[u8; W]], first: usize, out: &mut [[u8; W]]) {
         let range = first..first + out.len();
+        if let ([(_, [0])], period) = (&self.outer[..], self.inner.0)
+            && out.len() > period
+        {
+            // One run is repeated, so what is written can be doubled.
+            self.copy_elements(x, first, &mut out[..period]);
+            let (mut done, longest) = (period, (4096 / period).max(1) * period);
+            while done < out.len() {
+                let len = done.min(longest).min(out.len() - done);
+                out.copy_within(..len, done);
+                done += len;
+            }
+            return;
+        }
         match self.inner {
             (_, [0]) => self.runs(range, |done, len, [at]| out[done..done + len].fill(x[at])),
             (5.., [1]) => self.runs(range, |done, len, [at]| out[done..done + len].copy_from_slice(&x[at..at + len])),

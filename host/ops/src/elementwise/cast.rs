@@ -6,9 +6,11 @@ use super::logic::equal;
 use crate::call::one;
 use crate::convert::{convert, read, width};
 use crate::error::invalid;
+use crate::lanes::map_into;
+use crate::memory::scratch;
 use crate::narrow::Narrow;
 use crate::symbolic::{follow, shaped_like};
-use crate::{Body, Call, Kernel, Operator, Result, View};
+use crate::{Body, Call, Kernel, Operator, Result};
 
 pub(super) fn operators() -> Vec<Operator> {
     let to = |call: &Call<'_>| call.dtype_attribute("to")?.ok_or_else(|| invalid!("it needs the attribute to"));
@@ -38,9 +40,14 @@ fn kernel(call: &Call<'_>, to: DType) -> Result<Kernel> {
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, to) = (inputs.get(0)?, outputs[0].dtype);
         if let Some(narrow) = Narrow::of(to) {
-            // Wide integers wrap before they could lose their low bits to rounding.
-            let low = (x.dtype.is_integer() && to.is_integer()).then(|| read::<i8>(x)).transpose()?;
-            narrow.encode(&read(low.as_ref().map_or(x, |low| View::new(x.shape, low)))?, saturate, outputs[0].bytes);
+            let mut values = scratch::<f32>(x.shape)?;
+            if x.dtype.is_integer() && to.is_integer() {
+                // By way of bytes, since a float would round the low bits away.
+                map_into(&read::<i8>(x)?, &mut values, |low| narrow.wrapped(low.into()));
+            } else {
+                convert(x.dtype, x.bytes, DType::F32, bytemuck::cast_slice_mut(&mut values))?;
+            }
+            narrow.encode(&values, saturate, outputs[0].bytes);
             return Ok(());
         }
         if Narrow::of(x.dtype).is_some() {
@@ -66,6 +73,7 @@ fn cases() {
         19 CastLike: f32[1]{3}; i64[0]{} -> i64[1]{3}
         21 Cast<to=17>: f32[4]{1,-448,1000,0.002} -> f8e4m3fn[4]{0x38,0xfe,0x7e,0x01}
         21 Cast<to=19, saturate=0>: f32[2]{1e6,-1.5} -> f8e5m2[2]{0x7c,0xbe}
+        21 Cast<to=22>: i64[2]{9,4294967299} -> i4[2]{-7,3}
         21 Cast<to=1>: i4[3]{-8,7,-1} -> f32[3]{-8,7,-1}
         21 Cast<to=99>: f32[]{1} -> error: no element type
         "#,

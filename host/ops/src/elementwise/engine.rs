@@ -28,7 +28,7 @@ pub(super) struct Loop<'a, const N: usize> {
 const TILE: usize = 1024;
 const WIDEST: usize = 16;
 /// Shorter runs are gathered into tiles, which costs less than a call for each.
-const SHORTEST_RUN: usize = 12;
+const SHORTEST_RUN: usize = 32;
 
 impl<const N: usize> Loop<'_, N> {
     pub fn run(&self, operands: [View<'_>; N], out: &mut Output<'_>, threads: &dyn Threads) -> Result<()> {

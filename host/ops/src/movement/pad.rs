@@ -6,6 +6,7 @@ use tensorcell_ir::{Dim, Dims, Fact, Facts, Shape, Tensor};
 use crate::call::one;
 use crate::convert::{convert, read, width};
 use crate::error::{ensure, invalid};
+use crate::memory::scratch;
 use crate::strided::{strides, with_width};
 use crate::symbolic::{List, axis_indices, check_sizes, of_rank};
 use crate::{Call, Kernel, Operator, Result, Threads, View};
@@ -128,24 +129,42 @@ fn pad<const W: usize>(
     let strides = strides(x.shape);
     let (margin, unit, len) = (margins[last], strides[last], shape[last] * strides[last]);
     let inside = margin.before * unit..(margin.before + margin.kept) * unit;
+    let mut sources = scratch::<usize>(&[shape[last]])?;
+    for (place, source) in sources.iter_mut().enumerate() {
+        *source = margin.source(place, mode).unwrap_or(0) * unit;
+    }
+    // Where a row starts in the input, given its number among the positions of the first `axes` axes.
+    let start = |number: usize, axes: usize| {
+        let step = |(rest, at): (usize, usize), axis: usize| {
+            Some((rest / shape[axis], at + margins[axis].source(rest % shape[axis], mode)? * strides[axis]))
+        };
+        (0..axes).rev().try_fold((number, 0), step).map(|(_, at)| at)
+    };
+    let (rows, row_margin, row_stride) = match last.checked_sub(1) {
+        Some(axis) => (shape[axis], margins[axis], strides[axis]),
+        None => (1, Margin::new(1, 1, 0), 0),
+    };
+    let sources = &sources[..];
     threads.rows(out, len, len, |first, out| {
-        for (number, out) in out.chunks_exact_mut(len).enumerate() {
-            let step = |(rest, at): (usize, usize), axis: usize| {
-                Some((rest / shape[axis], at + margins[axis].source(rest % shape[axis], mode)? * strides[axis]))
-            };
-            let Some((_, at)) = (0..last).rev().try_fold((first + number, 0), step) else {
+        let mut plane = None;
+        for ((number, row), out) in (first..).zip((0..rows).cycle().skip(first % rows)).zip(out.chunks_exact_mut(len)) {
+            if row == 0 || number == first {
+                plane = start(number / rows, last.saturating_sub(1));
+            }
+            let Some((plane, row)) = plane.zip(row_margin.source(row, mode)) else {
                 out.fill(filling);
                 continue;
             };
-            out[inside.clone()].copy_from_slice(&values[at + margin.cropped * unit..][..inside.len()]);
-            if mode == Mode::Constant {
-                out[..inside.start].fill(filling);
-                out[inside.end..].fill(filling);
-                continue;
-            }
-            for place in (0..margin.before).chain(margin.before + margin.kept..shape[last]) {
-                let source = at + margin.source(place, mode).unwrap_or(0) * unit;
-                out[place * unit..][..unit].copy_from_slice(&values[source..][..unit]);
+            let values = &values[plane + row * row_stride..];
+            out[inside.clone()].copy_from_slice(&values[margin.cropped * unit..][..inside.len()]);
+            for side in [0..margin.before, margin.before + margin.kept..shape[last]] {
+                match (mode, unit) {
+                    (Mode::Constant, _) => out[side.start * unit..side.end * unit].fill(filling),
+                    (_, 1) => side.for_each(|place| out[place] = values[sources[place]]),
+                    _ => side.for_each(|place| {
+                        out[place * unit..][..unit].copy_from_slice(&values[sources[place]..][..unit])
+                    }),
+                }
             }
         }
         Ok(())

@@ -112,6 +112,15 @@ proptest! {
     }
 
     #[test]
+    fn multiplying_integers(rows in 1usize..10, depth in 0usize..40, columns in 1usize..40) {
+        let (a, b) = ([rows, depth], [2, depth, columns]);
+        let term = |at: &[usize], k| (sample(&[at[1], k], &a) - 100.0) * sample(&[at[0], k, at[2]], &b);
+        let expected = build(&[2, rows, columns], |place| (0..depth).map(|k| term(place, k)).sum());
+        let inputs = [cast(input(&a), 3), cast(input(&b), 3), Tensor::scalar(100i8)];
+        assert!(run("21 MatMulInteger", &inputs) == cast(expected, 6));
+    }
+
+    #[test]
     fn working_on_lines(shape in shapes(), axis in 0usize..12) {
         let (axis, x) = (axis % shape.len(), input(&shape));
         let kept = with(&shape, axis, 1);
@@ -120,9 +129,19 @@ proptest! {
         let sums = sums.values::<f32>().unwrap();
         let expected = build(&shape, |place| sample(place, &shape).exp() / sums[flat(place, &kept)]);
         assert!(close(&run(&format!("21 Softmax<axis={axis}>"), std::slice::from_ref(&x)), &expected));
+        let expected = build(&shape, |place| sample(place, &shape) - sums[flat(place, &kept)].ln());
+        let error = run("21 Sub", &[run(&format!("21 LogSoftmax<axis={axis}>"), std::slice::from_ref(&x)), expected]);
+        assert!(error.values::<f32>().unwrap().iter().all(|error| error.abs() < 2e-5));
         let first_largest = |line: Vec<f32>| (0..line.len()).rev().max_by(|&a, &b| line[a].total_cmp(&line[b])).unwrap();
         let expected = cast(build(&kept, |place| first_largest(line(place)) as f32), 7);
         assert!(run(&format!("21 ArgMax<axis={axis}>"), std::slice::from_ref(&x)) == expected);
+        let sorted = |mut line: Vec<f32>| {
+            line.sort_by(f32::total_cmp);
+            line
+        };
+        let (k, lines) = (shape[axis].min(70), Vec::from_iter((0..sums.len()).map(|at| sorted(line(&place(at, &kept))))));
+        let least = run(&format!("21 TopK<axis={axis}, largest=0>"), &[x.clone(), Tensor::vector(vec![k as i64])]);
+        assert!(least == build(&with(&shape, axis, k), |place| lines[flat(place, &kept)][place[axis]]));
         let top = Node::parse(&format!("21 TopK<axis={axis}>"), 2);
         assert!(top.run(&[Some(x), Some(Tensor::vector(vec![1i64]))], &Pieces).unwrap()[1] == expected);
     }
