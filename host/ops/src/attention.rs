@@ -1,8 +1,6 @@
 //! The fused `Attention`: `softmax(scale · q·kᵀ + mask) · v` for each head, a band of queries at a time,
 //! so that the scores never leave the cache and nothing is transposed in memory.
 
-use rten_simd::SimdOp;
-use rten_vecmath::Softmax;
 use tensorcell_ir::{DType, Dim, Fact, Facts};
 
 use crate::broadcast::{broadcast_dims, broadcast_strides};
@@ -10,6 +8,7 @@ use crate::call::one;
 use crate::error::{ensure, invalid};
 use crate::gemm::{Matrix, Product, Rows, share};
 use crate::memory::scratch;
+use crate::softmax::softmax_rows;
 use crate::threads::Shared;
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, Serial, Threads};
 
@@ -90,12 +89,12 @@ fn attend(inputs: Inputs<'_>, scale: f32, out: &mut Output<'_>, threads: &dyn Th
                 *(if mask_strides[2] == 0 { &mut epilogue.bias } else { &mut epilogue.residual }) =
                     mask.filter(|_| per_query.is_none());
                 product.run(scores, &Serial);
-                for (index, row) in scores.chunks_exact_mut(keys).enumerate() {
-                    if let Some(mask) = per_query {
+                if let Some(mask) = per_query {
+                    for (index, row) in scores.chunks_exact_mut(keys).enumerate() {
                         row.iter_mut().for_each(|score| *score += mask[index * mask_strides[2]]);
                     }
-                    Softmax::new_mut(row).dispatch();
                 }
+                softmax_rows(scores, keys);
                 let product = Product {
                     stride: heads * width,
                     ..Product::new(Rows::strided(scores, rows.len(), keys, keys), v.get())

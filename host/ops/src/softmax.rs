@@ -56,7 +56,11 @@ fn kernel(call: &Call<'_>, log: bool) -> Result<Kernel> {
 fn by_rows(x: &[f32], len: usize, log: bool, out: &mut [f32], threads: &dyn Threads) -> Result<()> {
     threads.rows(out, len, 4 * len, |first, out| {
         let x = Some(&x[first * len..]);
-        if log { Rows::<true> { x, len, out }.dispatch() } else { Rows::<false> { x, len, out }.dispatch() }
+        if log {
+            Rows::<true> { x, len, out }.dispatch()
+        } else {
+            Rows::<false> { x, len, out }.dispatch()
+        }
         Ok(())
     })
 }
@@ -107,7 +111,7 @@ impl<const LOG: bool> SimdOp for Rows<'_, LOG> {
                 *peak = values[0];
             }
             for (row, out) in out.chunks_exact_mut(len).enumerate() {
-let x = x.map(|x| &x[row * len..][..len]);
+                let x = x.map(|x| &x[row * len..][..len]);
                 let (peak, mut sum, mut ties) = (ops.splat(peaks[row]), zero, zero);
                 macro_rules! step {
                     ($x:expr) => {{
