@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use bytes::Bytes;
-use rten_simd::ops::BitOps;
+use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp};
 
 use crate::memory::{Scratch, scratch};
+use crate::movement::transpose_band;
 use crate::{Result, Slab};
 
 /// The sizes that suit this CPU, in elements.
@@ -92,48 +93,46 @@ fn padded(columns: usize) -> usize {
 
 struct Pack<'a>(Matrix<'a>, &'a mut [f32]);
 
+/// Rows that are packed together, so that what is read and written stays in the nearest cache.
+const BAND: usize = 16;
+/// The most columns in a panel.
+const WIDEST: usize = 64;
+
 impl SimdOp for Pack<'_> {
     type Output = ();
 
     #[inline(always)]
-    fn eval<I: Isa>(self, _: I) {
-        /// The side of a square that is transposed at once.
-        const SIDE: usize = 16;
-        let (Self(Matrix { data, depth, columns, stride, transposed, taps, scale }, out), panel) =
-            (self, Geometry::get().panel);
-        // Band by band, so that the source is read in order and a band of every panel stays in cache.
-        let band = if transposed { depth.max(1) } else { SIDE };
-        for first in (0..depth).step_by(band) {
-            let rows = first..depth.min(first + band);
-            for column in (0..columns).step_by(panel) {
-                let used = (columns - column).min(panel);
-                let width = padded(used);
-                let out = &mut out[column * depth..][rows.start * width..rows.end * width];
-                if used < width {
-                    out.fill(0.0);
+    fn eval<I: Isa>(self, isa: I) {
+        let (Self(Matrix { data, depth, columns, stride, transposed, taps, scale }, out), ops) = (self, isa.f32());
+        let (lanes, panel) = (ops.len(), ops.len() * Geometry::vectors(ops.len()));
+        let (bands, panels) = (depth.div_ceil(BAND), columns.div_ceil(panel));
+        let (mut turned, channels) = ([[0; 4]; BAND * WIDEST], depth / taps.max(1));
+        // Either way the source is read in the order in which it is stored.
+        for index in 0..bands * panels {
+            let (band, panel_index) =
+                if transposed { (index % bands, index / bands) } else { (index / panels, index % panels) };
+            let (first, column) = (band * BAND, panel_index * panel);
+            let (rows, used) = (BAND.min(depth - first), panel.min(columns - column));
+            let (source, step) = if transposed {
+                transpose_band(&data[column * stride + first..], stride, &mut turned, rows, used);
+                (&turned[..], used)
+            } else {
+                (&data[first * stride + column..], stride)
+            };
+            let (width, mut channel, mut tap) = (used.next_multiple_of(lanes), first / taps, first % taps);
+            for row in 0..rows {
+                let (from, to) = (
+                    &source[row * step..][..used],
+                    &mut out[column * depth + (tap * channels + channel) * width..][..width],
+                );
+                ops.store(ops.zero(), &mut to[width - lanes..]);
+                for (from, to) in from.chunks_exact(lanes).zip(to.chunks_exact_mut(lanes)) {
+                    let mut vector = [0.0; 16];
+                    bytemuck::cast_slice_mut(&mut vector[..lanes]).copy_from_slice(from);
+                    ops.store(ops.mul(ops.load(&vector), ops.splat(scale)), to);
                 }
-                if !transposed {
-                    for (row, out) in rows.clone().zip(out.chunks_exact_mut(width)) {
-                        for (to, &from) in out.iter_mut().zip(&data[row * stride + column..][..used]) {
-                            *to = f32::from_le_bytes(from) * scale;
-                        }
-                    }
-                    continue;
-                }
-                let (mut targets, mut next) = ([0; SIDE], (0, 0));
-                for first in (0..depth).step_by(SIDE) {
-                    for target in &mut targets {
-                        let (channel, tap) = next;
-                        *target = (tap * (depth / taps) + channel) * width;
-                        next = if tap + 1 < taps { (channel, tap + 1) } else { (channel + 1, 0) };
-                    }
-                    for at in 0..used {
-                        let from = &data[(column + at) * stride..][first..depth];
-                        for (target, &from) in targets.iter().zip(from) {
-                            out[target + at] = f32::from_le_bytes(from) * scale;
-                        }
-                    }
-                }
+                (used - used % lanes..used).for_each(|at| to[at] = f32::from_le_bytes(from[at]) * scale);
+                (channel, tap) = if tap + 1 < taps { (channel, tap + 1) } else { (channel + 1, 0) };
             }
         }
     }

@@ -10,7 +10,7 @@ mod slice;
 mod transpose;
 
 pub(crate) use gather::take_rows;
-pub(crate) use transpose::transpose;
+pub(crate) use transpose::{transpose, transpose_band};
 
 use crate::Operator;
 

@@ -100,6 +100,13 @@ fn by_bands<const W: usize>(
     })
 }
 
+/// Sets `out[row * columns + column]` to `x[column * step + row]`. There is at least one of each.
+pub(crate) fn transpose_band(x: &[[u8; 4]], step: usize, out: &mut [[u8; 4]], rows: usize, columns: usize) {
+    let (x, out) = (&x[..(columns - 1) * step + rows], &mut out[..rows * columns]);
+    // SAFETY: both slices were just cut to those places.
+    unsafe { band_into(x.as_ptr(), step, out.as_mut_ptr(), columns, rows, columns) }
+}
+
 /// Sets `out[row * out_step + column]` to `x[column * x_step + row]`.
 ///
 /// # Safety
