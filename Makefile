@@ -44,7 +44,8 @@ check-windows: $(WINDOWS_RUST)/bin/cargo
 		cargo check --locked --all-targets --target x86_64-pc-windows-msvc --target-dir target/windows
 
 $(WINDOWS_RUST)/bin/cargo:
-	micromamba create -q -y -p $(abspath $(WINDOWS_RUST)) -c conda-forge rust=1.96.0 rust-std-x86_64-pc-windows-msvc=1.96.0
+	micromamba create -q -y -p $(abspath $(WINDOWS_RUST)) --override-channels -c conda-forge \
+		rust=1.96.0 rust-std-x86_64-pc-windows-msvc=1.96.0
 
 # $(call install,FOLDER,GROUP) makes a Python environment with one dependency group of pyproject.toml.
 install = $(PYTHON) -m venv $(1) && $(1)/bin/pip install -q 'pip>=25.1' && $(1)/bin/pip install -q --group $(2)

@@ -53,6 +53,13 @@ def test_shape_fixes_an_input_and_what_follows(tc, model):
     assert facts["inputs"][0]["shape"] == facts["outputs"][0]["shape"] == [4, 3]
 
 
+def test_shape_carries_over_to_sizes_of_the_same_name(tc):
+    name = tc.write("m.tcg", 'graph (a: f32[N,"?"], b: f32[N,"?"], c: f32[M]) -> (y) { y = Concat<axis=1>(a, b) }')
+    tc.ok("optimize", name, "-o", "out.onnx", "--shape", "a=4x3")
+    assert [port["shape"] for port in tc.json("inspect", "out.onnx")["inputs"]] == [[4, 3], [4, "?"], ["M"]]
+    assert "Concat" in tc.refuses("optimize", name, "-o", "out.onnx", "--shape", "a=4x3", "--shape", "b=5x3")
+
+
 def test_the_cpu_form_saves_and_runs(tc):
     graph = "net (float[1,4,6,6] x) => (float[1,8,4,4] y) { c = Conv(x, w, b)  y = Relu(c) }"
     model, feeds = model_from(graph, w=(8, 4, 3, 3), b=(8,)), {"x": signed(1, 4, 6, 6)}
@@ -100,7 +107,7 @@ def test_all_unsupported_operators_are_named_at_once(tc):
 @pytest.mark.parametrize(
     ("feeds", "words"),
     [
-        ({}, ["missing", '"a"', '"b"']),
+        ({}, ["missing", '"a"', '"b"', "--inputs"]),
         ({"a": A, "b": B, "c": B}, ['"c"', '"a"']),
         ({"a": A.T, "b": B}, ['"a"', "f32[N,3]", "f32[3,4]"]),
         ({"a": A.astype(np.float64), "b": B}, ['"a"', "f32", "f64"]),
@@ -116,7 +123,7 @@ def test_bad_inputs_are_named(tc, model, feeds, words):
     ("args", "kind", "words"),
     [
         ("optimize absent.onnx -o out.onnx", "file", ["absent.onnx"]),
-        ("optimize m.onnx -o absent/out.onnx", "file", ["absent/out.onnx"]),
+        ("optimize m.onnx -o absent/out.onnx", "file", ["absent/out.onnx", "folder"]),
         ("optimize m.onnx -o out.bin", "file", [".onnx", ".tcg"]),
         ("optimize m.onnx -o out.onnx --pass nonesuch", "selection", ["nonesuch", "standard", "cpu"]),
         ("optimize m.onnx -o out.onnx --skip nonesuch", "selection", ["nonesuch", "standard"]),

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use serde_json::{Value, json};
-use tensorcell::{Error, escape};
+use tensorcell::{Error, RunError, escape};
 
 use crate::args::{Cli, Command};
 use crate::page::Page;
@@ -40,7 +40,7 @@ fn main() -> ExitCode {
     };
     let (answer, mut complaint) = match result {
         Ok(answer) => (answer, None),
-        Err(error) => (failure(&error), Some(error.to_string())),
+        Err(error) => (failure(&error), Some(message(&error))),
     };
     let text = if cli.json { format!("{:#}\n", answer.json) } else { answer.page.into_text() };
     match io::stdout().write_all(text.as_bytes()) {
@@ -55,11 +55,21 @@ fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
+/// The library does not know our flags, so remedies that name them are added here.
+fn message(error: &anyhow::Error) -> String {
+    match error.downcast_ref() {
+        Some(Error::Run(RunError::MissingInputs(_))) => {
+            format!("{error}; use --inputs FILE.npz or --input NAME=FILE.npy")
+        }
+        _ => error.to_string(),
+    }
+}
+
 fn failure(error: &anyhow::Error) -> Answer {
     let cause = error.downcast_ref::<Error>();
     let log = cause.map_or(&[][..], Error::log);
     let mut page = Page::default();
     log[log.len().saturating_sub(LOG_TAIL)..].iter().for_each(|line| page.line(format_args!("log: {line}")));
     let kind = cause.map_or("file", |cause| cause.kind().name());
-    Answer { page, json: json!({ "error": { "kind": kind, "message": error.to_string(), "log": log } }) }
+    Answer { page, json: json!({ "error": { "kind": kind, "message": message(error), "log": log } }) }
 }

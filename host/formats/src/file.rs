@@ -39,6 +39,9 @@ pub(crate) struct Staged {
 impl Staged {
     /// Writes what is to become `target`.
     pub fn write(target: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> io::Result<Self> {
+        if !folder_of(target).is_dir() {
+            return Err(io::Error::new(io::ErrorKind::NotFound, "its folder does not exist"));
+        }
         // `create_new` gives the usual permissions, where a temporary file would be private.
         let (file, temporary) =
             temporary_name().make_in(folder_of(target), |path| File::create_new(path))?.into_parts();

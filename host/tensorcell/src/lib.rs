@@ -30,6 +30,7 @@ mod model;
 mod optimize;
 mod profile;
 mod session;
+mod shapes;
 mod summary;
 
 pub use error::{Error, ErrorKind, Result};

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use tensorcell_formats::{self as formats, Origin, SaveOptions, onnx};
-use tensorcell_ir::{Bytes, Dim, Module, TensorType, Type, text};
+use tensorcell_ir::{Bytes, Module, text};
 use tensorcell_ops::Registry;
 
-use crate::{Error, Result};
+use crate::Result;
 
 /// A verified model. Cloning copies the graph and shares the weights.
 #[derive(Debug, Clone)]
@@ -64,43 +64,5 @@ impl Model {
         let mut module = self.module.clone();
         module.infer(Registry::standard());
         text::print_with(&module, text::Style { max_elements: Some(16), inferred_types: true })
-    }
-
-    /// Fixes the free sizes of inputs, and those of outputs that follow from them.
-    pub fn with_shapes(mut self, shapes: &[(String, Vec<usize>)]) -> Result<Self> {
-        if shapes.is_empty() {
-            return Ok(self);
-        }
-        let module = &mut self.module;
-        for (name, shape) in shapes {
-            let inputs = module[Module::MAIN].inputs.iter().copied();
-            let Some(input) = inputs.clone().find(|&input| module[input].name == name) else {
-                let known = inputs.map(|input| module[input].name.to_string()).collect();
-                return Err(Error::UnknownInput { name: name.clone(), known });
-            };
-            let declared = module[input].declared.as_deref().cloned().unwrap_or_default();
-            let dims = shape.iter().map(|&size| Dim::from(size));
-            let fixed = declared.tensor().map(|tensor| Type::from(TensorType::new(tensor.dtype, dims)));
-            match fixed.filter(|fixed| fixed.agrees(&declared)) {
-                Some(fixed) => module.declare(input, Some(fixed)),
-                None => {
-                    return Err(Error::Shape { name: name.clone(), declared: declared.into(), shape: shape.clone() });
-                }
-            }
-        }
-        module.infer(Registry::standard());
-        if let Some((node, fault)) = module.nodes(Module::MAIN).find_map(|id| Some((id, module[id].fault.as_ref()?))) {
-            let message = format!("with the given shapes, {fault}");
-            return Err(tensorcell_ir::Error::Type { node: module.describe_node(node), message }.into());
-        }
-        for output in module[Module::MAIN].outputs.clone() {
-            let (declared, inferred) = (module[output].declared.as_deref(), &module[output].fact.ty);
-            let sizes = inferred.tensor().and_then(|tensor| tensor.dims.as_ref());
-            if let Some((declared, sizes)) = declared.filter(|declared| declared.agrees(inferred)).zip(sizes) {
-                let fixed = declared.map_dims(&|axis, free| sizes[axis].known().map_or(free.clone(), Dim::Known));
-                module.declare(output, Some(fixed));
-            }
-        }
-        Ok(self)
     }
 }

@@ -77,6 +77,7 @@ impl Header {
         let (start, len) = match file.strip_prefix(MAGIC) {
             Some(&[1, _, a, b, ..]) => (10, usize::from(u16::from_le_bytes([a, b]))),
             Some(&[2 | 3, _, a, b, c, d, ..]) => (12, u32::from_le_bytes([a, b, c, d]) as usize),
+            _ if file.starts_with(b"PK") => return Err(Problem::invalid("this is a .npz archive, not one .npy array")),
             _ => return Err(Problem::invalid("not a .npy array; write one with `numpy.save`")),
         };
         let damaged = || Problem::invalid("its .npy header is damaged or cut short");

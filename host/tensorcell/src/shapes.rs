@@ -1,0 +1,71 @@
+//! Fixing the free sizes of a model.
+
+use std::collections::HashMap;
+
+use tensorcell_ir::{Dim, Module, Name, TensorType, Type, ValueId};
+use tensorcell_ops::Registry;
+
+use crate::{Error, Model, Result};
+
+impl Model {
+    /// Fixes the shapes of inputs. Sizes of the same name in other inputs, and the outputs' sizes, follow.
+    pub fn with_shapes(mut self, shapes: &[(String, Vec<usize>)]) -> Result<Self> {
+        if shapes.is_empty() {
+            return Ok(self);
+        }
+        let module = &mut self.module;
+        // A name that is given two different sizes says nothing about other inputs.
+        let mut named = HashMap::<Name, Option<i64>>::new();
+        for (name, shape) in shapes {
+            let (input, fixed) = fixed_input(module, name, shape)?;
+            for (free, size) in dims(&module[input].fact.ty).iter().zip(dims(&fixed)) {
+                if let Some(name) = free.name() {
+                    named.entry(name.clone()).or_insert(size.known()).take_if(|first| Some(*first) != size.known());
+                }
+            }
+            module.declare(input, Some(fixed));
+        }
+        for input in module[Module::MAIN].inputs.clone() {
+            fix_sizes(module, input, |_, dim| *named.get(dim.name()?)?);
+        }
+
+        module.infer(Registry::standard());
+        if let Some((node, fault)) = module.nodes(Module::MAIN).find_map(|id| Some((id, module[id].fault.as_ref()?))) {
+            let message = format!("with the given shapes, {fault}");
+            return Err(tensorcell_ir::Error::Type { node: module.describe_node(node), message }.into());
+        }
+        for output in module[Module::MAIN].outputs.clone() {
+            let inferred = module[output].fact.ty.clone();
+            if module[output].declared.as_ref().is_some_and(|declared| declared.agrees(&inferred)) {
+                fix_sizes(module, output, |axis, _| dims(&inferred).get(axis)?.known());
+            }
+        }
+        Ok(self)
+    }
+}
+
+fn dims(ty: &Type) -> &[Dim] {
+    ty.tensor().and_then(|tensor| tensor.dims.as_deref()).unwrap_or_default()
+}
+
+/// The input of this name, and its type with this shape.
+fn fixed_input(module: &Module, name: &str, shape: &[usize]) -> Result<(ValueId, Type)> {
+    let inputs = &module[Module::MAIN].inputs;
+    let Some(&input) = inputs.iter().find(|&&input| module[input].name == name) else {
+        let known = inputs.iter().map(|&input| module[input].name.to_string()).collect();
+        return Err(Error::UnknownInput { name: name.into(), known });
+    };
+    let declared = module[input].declared.as_deref().cloned().unwrap_or_default();
+    let sizes = shape.iter().map(|&size| Dim::from(size));
+    let fixed = declared.tensor().map(|tensor| Type::from(TensorType::new(tensor.dtype, sizes)));
+    match fixed.filter(|fixed| fixed.agrees(&declared)) {
+        Some(fixed) => Ok((input, fixed)),
+        None => Err(Error::Shape { name: name.into(), declared: declared.into(), shape: shape.into() }),
+    }
+}
+
+/// Rewrites each declared dimension for which `size` has an answer.
+fn fix_sizes(module: &mut Module, value: ValueId, size: impl Fn(usize, &Dim) -> Option<i64>) {
+    let fix = |axis, dim: &Dim| size(axis, dim).map_or(dim.clone(), Dim::Known);
+    module.declare(value, module[value].declared.as_ref().map(|declared| declared.map_dims(&fix)));
+}
