@@ -54,7 +54,9 @@ fn check<const N: usize>(
     }
 }
 
-const ACTIVATIONS: [(&str, fn(f64) -> f64); 5] = [
+type Formula = fn(f64) -> f64;
+
+const ACTIVATIONS: [(&str, Formula); 5] = [
     ("", |x| x),
     ("relu", |x| x.max(0.0)),
     ("relu6", |x| x.clamp(0.0, 6.0)),
