@@ -16,7 +16,9 @@ release:
 demo: release $(VENV)/ready
 	$(VENV)/bin/python demo/demo.py $(RELEASE)
 
+# `cargo test` alone would not build the command. `--all-targets` builds it from the same wasmtime as the tests.
 test: $(VENV)/ready
+	cargo build --locked --all-targets
 	cargo test --locked
 	$(VENV)/bin/pytest
 
