@@ -74,7 +74,9 @@ fn kernel(call: &Call<'_>, how: Reduction) -> Result<Kernel> {
         let (x, out, given) = (inputs.get(0)?, &mut outputs[0], inputs.optional(1).map(read::<i64>).transpose()?);
         let reduced = reduced_axes(given.as_deref().unwrap_or(&axes), x.shape.len(), none_means_none)?;
         if how == LogSumExp {
-            return with_real!(x.dtype, T => write(out, |out| log_sum_exp::<T>(&read(x)?, x.shape, &reduced, out, threads)));
+            return with_real!(x.dtype, T => {
+                write(out, |out| log_sum_exp::<T>(&read(x)?, x.shape, &reduced, out, threads))
+            });
         }
         with_number!(x.dtype, T => write::<T>(out, |out| {
             reduce(how, &read(x)?, x.shape, &reduced, out, threads)?;

@@ -190,7 +190,7 @@ fn by_blocks<T: Real>(
 }
 
 /// Combines each element of `[_, len, inner]` with the one for its column in `[_, inner]`.
-fn update<T: Real>(values: &mut [T], columns: &[T], len: usize, inner: usize, combine: impl Fn(T, T) -> T) {
+pub(crate) fn update<T: Real>(values: &mut [T], columns: &[T], len: usize, inner: usize, combine: impl Fn(T, T) -> T) {
     vectorized!(T, {
         for (block, columns) in values.chunks_exact_mut(len * inner).zip(columns.chunks_exact(inner)) {
             if let &[column] = columns {

@@ -27,7 +27,9 @@ macro_rules! bitwise {
     ($operator:tt) => {
         |operands, out, threads| match out.dtype {
             DType::Bool | DType::U8 => zip(operands, out, threads, |a: u8, b: u8| a $operator b),
-            dtype => with_working!(dtype, [i32, i64, u64], T => zip(operands, out, threads, |a: T, b: T| a $operator b)),
+            dtype => with_working!(dtype, [i32, i64, u64], T => {
+                zip(operands, out, threads, |a: T, b: T| a $operator b)
+            }),
         }
     };
 }

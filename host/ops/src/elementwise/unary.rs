@@ -198,7 +198,8 @@ fn clip(call: &Call<'_>) -> Result<Kernel> {
     let attributes = (call.version < 11).then_some(attributes);
     Kernel::dense(move |inputs, outputs, threads| {
         with_number!(outputs[0].dtype, T => {
-            let [low, high] = attributes.map_or([T::LOWEST, T::HIGHEST], |bounds| bounds.map(|b| T::from_f64(b.into())));
+            let converted = |bounds: [f32; 2]| bounds.map(|bound| T::from_f64(bound.into()));
+            let [low, high] = attributes.map_or([T::LOWEST, T::HIGHEST], converted);
             let low = inputs.optional(1).map_or(Ok(low), |min| read_scalar(min, "min"))?;
             let high = inputs.optional(2).map_or(Ok(high), |max| read_scalar(max, "max"))?;
             map(inputs.get(0)?, &mut outputs[0], threads, move |x: T| {

@@ -133,7 +133,8 @@ fn gather_elements(call: &Call<'_>) -> Result<Kernel> {
             threads.rows(outputs[0].bytes.as_chunks_mut::<W>().0, 1, 4, |first, out| {
                 let mut outcome = Ok(());
                 walk.runs(first..first + out.len(), |done, len, [at]| {
-                    for (i, (out, &index)) in out[done..done + len].iter_mut().zip(&indices[first + done..]).enumerate() {
+                    let pairs = out[done..done + len].iter_mut().zip(&indices[first + done..]);
+                    for (i, (out, &index)) in pairs.enumerate() {
                         match position(index, size) {
                             Ok(index) => *out = x[at + i * step + index * stride],
                             Err(error) => return outcome = Err(error),

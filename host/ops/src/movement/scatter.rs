@@ -113,7 +113,10 @@ fn put_rows(inputs: Inputs<'_>, targets: &[usize], len: usize, merge: Merge, out
         out.bytes.copy_from_slice(x.bytes);
         with_width!(width(x.dtype)?, W => {
             let (updates, out) = (updates.bytes.as_chunks::<W>().0, out.bytes.as_chunks_mut().0);
-            if len == 1 { put(updates, targets, 1, out, |_, new| new) } else { put(updates, targets, len, out, |_, new| new) }
+            match len {
+                1 => put(updates, targets, 1, out, |_, new| new),
+                _ => put(updates, targets, len, out, |_, new| new),
+            }
         });
         return Ok(());
     }

@@ -1,14 +1,15 @@
-//! Normalisations: by channel, and over the last axes.
+//! Normalisations: by channel, over the last axes, and without weights.
 
 mod channel;
 mod layer;
+mod local;
 
 use crate::lanes::fold;
 use crate::number::Real;
 use crate::{Call, Operator, Result};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    channel::operators().into_iter().chain(layer::operators()).collect()
+    channel::operators().into_iter().chain(layer::operators()).chain(local::operators()).collect()
 }
 
 fn epsilon(call: &Call<'_>) -> Result<f64> {

@@ -9,7 +9,7 @@ use crate::{Registry, Serial};
 
 const INTS: &[i64] = &[0, 0, 0, 1, 1, 1, 1, 2, 2, 3, -1, -1, -2, 7, 1 << 31, 1 << 40, i64::MAX, i64::MIN];
 const FLOATS: &[f32] = &[0.0, 1.0, 1.0, 2.0, 0.5, -1.5, 1e-30, 1e30, f32::INFINITY, f32::NAN];
-const NUMBERS: &str = "axis keepdims to allowzero start end num_outputs batch_dims blocksize num_groups k upper \
+const NUMBERS: &str = "axis keepdims to size p allowzero start end num_outputs batch_dims blocksize num_groups k upper \
     block_size output_dtype dtype fmod reverse exclusive largest antialias exclude_outside noop_with_empty_axes";
 const LISTS: &str = "axes perm pads split starts ends shape";
 const WORDS: &[(&str, &str)] = &[

@@ -72,8 +72,9 @@ proptest! {
     fn transposing(shape in shapes(), keys: [u8; 4], dtype in select(&[1, 1, 3, 7, 10][..])) {
         let mut perm = Vec::from_iter(0..shape.len());
         perm.sort_by_key(|&axis| keys[axis]);
-        let source = |place: &[usize]| (0..perm.len()).fold(place.to_vec(), |source, i| with(&source, perm[i], place[i]));
-        let expected = build(&Vec::from_iter(perm.iter().map(|&axis| shape[axis])), |place| sample(&source(place), &shape));
+        let source = |at: &[usize]| (0..perm.len()).fold(at.to_vec(), |source, i| with(&source, perm[i], at[i]));
+        let permuted = Vec::from_iter(perm.iter().map(|&axis| shape[axis]));
+        let expected = build(&permuted, |place| sample(&source(place), &shape));
         assert!(cast(run(&format!("21 Transpose<perm={perm:?}>"), &[cast(input(&shape), dtype)]), 1) == expected);
     }
 
@@ -132,14 +133,15 @@ proptest! {
         let expected = build(&shape, |place| sample(place, &shape) - sums[flat(place, &kept)].ln());
         let error = run("21 Sub", &[run(&format!("21 LogSoftmax<axis={axis}>"), std::slice::from_ref(&x)), expected]);
         assert!(error.values::<f32>().unwrap().iter().all(|error| error.abs() < 2e-5));
-        let first_largest = |line: Vec<f32>| (0..line.len()).rev().max_by(|&a, &b| line[a].total_cmp(&line[b])).unwrap();
+        let first_largest = |x: Vec<f32>| (0..x.len()).rev().max_by(|&a, &b| x[a].total_cmp(&x[b])).unwrap();
         let expected = cast(build(&kept, |place| first_largest(line(place)) as f32), 7);
         assert!(run(&format!("21 ArgMax<axis={axis}>"), std::slice::from_ref(&x)) == expected);
         let sorted = |mut line: Vec<f32>| {
             line.sort_by(f32::total_cmp);
             line
         };
-        let (k, lines) = (shape[axis].min(70), Vec::from_iter((0..sums.len()).map(|at| sorted(line(&place(at, &kept))))));
+        let k = shape[axis].min(70);
+        let lines = Vec::from_iter((0..sums.len()).map(|at| sorted(line(&place(at, &kept)))));
         let least = run(&format!("21 TopK<axis={axis}, largest=0>"), &[x.clone(), Tensor::vector(vec![k as i64])]);
         assert!(least == build(&with(&shape, axis, k), |place| lines[flat(place, &kept)][place[axis]]));
         let top = Node::parse(&format!("21 TopK<axis={axis}>"), 2);
