@@ -27,7 +27,7 @@ pub use files::Grants;
 pub use limits::{Cancel, Limits, Workload};
 pub use link::{Host, Imports};
 pub use log::escape;
-pub use manifest::{Manifest, PassInfo, PipelineInfo};
+pub use manifest::{Expansion, Manifest, PassInfo, PipelineInfo, SamplerInfo, SamplerKind};
 pub use meter::Meter;
 pub use options::{OptionError, OptionInfo, OptionType, OptionValue, Options};
 pub use plugin::{LoadOptions, Plugin};

@@ -26,6 +26,9 @@ pub struct Manifest {
     /// Named arrangements of its passes.
     #[serde(default)]
     pub pipelines: Vec<PipelineInfo>,
+    /// Its graph samplers.
+    #[serde(default)]
+    pub samplers: Vec<SamplerInfo>,
 }
 
 /// One pass in a manifest.
@@ -62,6 +65,59 @@ pub struct PipelineInfo {
     pub stages: Vec<Vec<String>>,
 }
 
+/// One sampler in a manifest.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub struct SamplerInfo {
+    /// The name that users select it by.
+    pub name: String,
+    /// One line for users.
+    #[serde(default)]
+    pub description: String,
+    /// How it answers.
+    pub kind: SamplerKind,
+    /// The options that it takes.
+    #[serde(default)]
+    pub options: Vec<OptionInfo>,
+    /// Whether it may be given a weight column.
+    #[serde(default)]
+    pub weighted: bool,
+    /// Which nodes a hop expands, unless the caller says.
+    #[serde(default)]
+    pub frontier: Expansion,
+    /// Whether the batch has every edge among its nodes, unless the caller says.
+    #[serde(default)]
+    pub induced: bool,
+    /// Whether it must see every edge, and so takes neither excluded edges nor a time.
+    #[serde(default)]
+    pub whole_graph: bool,
+}
+
+/// How a sampler answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum SamplerKind {
+    /// With positions in lists of neighbours, hop by hop.
+    Neighbors,
+    /// With a row of nodes for each seed.
+    Table,
+    /// With nodes, among which the host finds the edges.
+    Subgraph,
+}
+
+/// Which nodes a hop expands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Expansion {
+    /// Those that the hop before reached first.
+    #[default]
+    New,
+    /// All that the batch has so far.
+    All,
+}
+
 impl Manifest {
     pub(crate) fn parse(json: &str) -> Result<Self, ErrorKind> {
         if json.len() > MAX_BYTES {
@@ -89,6 +145,11 @@ impl Manifest {
             if let Some(stray) = pipeline.stages.iter().flatten().find(|name| !passes.contains(*name)) {
                 return Err(format!("pipeline `{}` names `{stray}`, which is not one of its passes", pipeline.name));
             }
+        }
+        for sampler in &mut self.samplers {
+            check_name(&sampler.name, &mut names)?;
+            check_options(&mut sampler.options)?;
+            sampler.description = one_line(&sampler.description);
         }
         Ok(self)
     }
