@@ -42,7 +42,8 @@ check-lean:
 
 # A type check links nothing, so `true` can stand in for the C compiler that build scripts ask for.
 check-windows: $(WINDOWS_RUST)/bin/cargo
-	PATH="$(abspath $(WINDOWS_RUST))/bin:$$PATH" CC_x86_64_pc_windows_msvc=true AR_x86_64_pc_windows_msvc=true \
+	PATH="$(abspath $(WINDOWS_RUST))/bin:$$PATH" \
+		CC_x86_64_pc_windows_msvc=true AR_x86_64_pc_windows_msvc="$(abspath .ci/no-archiver)" \
 		cargo check --locked --all-targets --target x86_64-pc-windows-msvc --target-dir target/windows
 
 $(WINDOWS_RUST)/bin/cargo:
