@@ -1,0 +1,61 @@
+"""What a sampler is asked, and what it answers."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One batch to sample, for `Sampler.prefetch`. The fields are the arguments of `Sampler.sample`."""
+
+    seeds: Any
+    seed: int | None = None
+    exclude: Any = None
+    seed_time: Any = None
+    tag: Any = None
+    """Anything. It comes back as `Batch.tag`."""
+
+
+@dataclass(slots=True, eq=False)
+class Batch:
+    """A sampled subgraph, or a table of nodes.
+
+    Ids are int64. Arrays are writable and belong to the caller: no later batch overwrites them.
+
+    On a typed graph each field of a subgraph is a dict, keyed by node type or by edge type. So a feature is
+    `batch.node_features["x"]` on a plain graph, and `batch.node_features["paper"]["x"]` on a typed one.
+    Fields that a sampler does not give are `None`.
+    """
+
+    node: Any = None
+    """The graph's id of each node, in hop order, seeds first. A node's index here is its local id."""
+    edge: Any = None
+    """The caller's number of each edge, in hop order."""
+    edge_index: Any = None
+    """`row` and `col` as one contiguous [2, edges] array, which shares their memory."""
+    row: Any = None
+    """The local id of each edge's source, whatever the direction of sampling."""
+    col: Any = None
+    """The local id of each edge's target."""
+    seeds: Any = None
+    """The local id of each seed."""
+    batch: Any = None
+    """With `time` or `disjoint`: the index of the seed that each node belongs to."""
+    num_sampled_nodes: Any = None
+    """A list: the number of seed nodes, then of the nodes that each hop added."""
+    num_sampled_edges: Any = None
+    """A list: the number of edges that each hop added."""
+    nodes: Any = None
+    """The answer of a sampler of tables, such as "walk": one array with a row for each seed, and -1 for no node."""
+    columns: dict[Any, Any] = field(default_factory=dict)
+    """The sampler's float32 columns by name, with a value for each edge or for each element of `nodes`."""
+    node_columns: dict[Any, Any] = field(default_factory=dict)
+    """The sampler's float32 columns by name, with a value for each node."""
+    node_features: dict[Any, Any] = field(default_factory=dict)
+    """The rows of the sampler's `node_features` at `node`, by name."""
+    edge_features: dict[Any, Any] = field(default_factory=dict)
+    """The rows of the sampler's `edge_features` at `edge`, by name."""
+    positions: Any = None
+    """From `Sampler.batches`: where this batch's seeds stand among those that were given."""
+    tag: Any = None
+    """From `Sampler.prefetch`: the request's tag."""
