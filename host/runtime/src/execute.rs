@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use bytes::{Bytes, BytesMut};
 use smallvec::SmallVec;
-use tensorcell_ir::{Op, Tensor};
+use tensorcell_ir::{Op, Shape, Tensor};
 use tensorcell_ops::{self as ops, Body, Inputs, Output, Threads, Value, View, allocate};
 
 use crate::Error;
@@ -146,6 +146,25 @@ impl Frame {
     fn buffer(&mut self, len: usize) -> ops::Result<BytesMut> {
         let idle = self.lent.iter().position(|buffer| buffer.len() == len && buffer.is_unique());
         idle.map_or_else(|| allocate(len), |index| Ok(self.lent.remove(index).into()))
+    }
+
+    /// `tensor` in bytes that nothing else holds, but for this frame, which waits to take them back.
+    pub fn unshared(&mut self, tensor: Tensor) -> Result<Tensor, Error> {
+        if tensor.strings().is_some() {
+            return Ok(tensor);
+        }
+        let (dtype, shape, bytes) = (tensor.dtype(), Shape::from(tensor.shape()), tensor.bytes().clone());
+        drop(tensor);
+        self.lent.retain(|lent| lent.as_ptr_range() != bytes.as_ptr_range());
+        let buffer = match bytes.try_into_mut() {
+            Ok(buffer) => buffer,
+            Err(shared) => {
+                let mut copy = self.buffer(shared.len())?;
+                copy.copy_from_slice(&shared);
+                copy
+            }
+        };
+        Ok(Tensor::from_bytes(dtype, &shape, self.lend(buffer)).map_err(ops::Error::from)?)
     }
 
     fn lend(&mut self, buffer: BytesMut) -> Bytes {

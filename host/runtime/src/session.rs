@@ -70,6 +70,25 @@ impl Session {
         inputs: impl IntoIterator<Item = (&'a str, Tensor)>,
         observer: Option<&mut Observer<'_>>,
     ) -> Result<Vec<Tensor>, Error> {
+        self.run_then(inputs, observer, |_, result| Ok(result))
+    }
+
+    /// Like [`run_observed`](Self::run_observed), but nothing else reads a result's bytes while it lives, so a front
+    /// end may hand them out as writable. A result that is an input, a weight or another result is copied.
+    pub fn run_unshared<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = (&'a str, Tensor)>,
+        observer: Option<&mut Observer<'_>>,
+    ) -> Result<Vec<Tensor>, Error> {
+        self.run_then(inputs, observer, Frame::unshared)
+    }
+
+    fn run_then<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = (&'a str, Tensor)>,
+        observer: Option<&mut Observer<'_>>,
+        deliver: impl Fn(&mut Frame, Tensor) -> Result<Tensor, Error>,
+    ) -> Result<Vec<Tensor>, Error> {
         let mut frame = lock(&self.idle).pop().unwrap_or_default();
         frame.values.resize(self.program.slots, None);
         let given = &mut frame.values[..self.inputs().len()];
@@ -78,8 +97,12 @@ impl Session {
             Run { program, plan: &plan, frame: &mut frame, threads, max_bytes }.finish(observer)
         });
         frame.values.clear();
+        let results = results.and_then(|results| {
+            let tensors = results.into_iter().map(|result| result.tensor().cloned());
+            tensors.map(|tensor| deliver(&mut frame, tensor?)).collect()
+        });
         lock(&self.idle).push(frame);
-        results?.iter().map(|result| Ok(result.tensor()?.clone())).collect()
+        results
     }
 
     fn bind<'a>(

@@ -70,6 +70,16 @@ impl Session {
         Ok(self.runtime.run(named(inputs))?)
     }
 
+    /// Like [`run`](Self::run), for front ends that hand outputs out as writable: nothing else reads an output's
+    /// bytes while it lives. It asks `proceed` after each node, and fails once that says no.
+    pub fn run_unshared<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = (&'a str, Tensor)>,
+        mut proceed: impl FnMut() -> bool,
+    ) -> Result<Vec<Tensor>> {
+        Ok(self.runtime.run_unshared(inputs, Some(&mut |_| proceed()))?)
+    }
+
     /// Like [`run`](Self::run), and adds the time of each node to `profile`.
     pub fn run_profiled(&self, inputs: &[(impl AsRef<str>, Tensor)], profile: &mut Profile) -> Result<Vec<Tensor>> {
         let mut steps = Vec::new();
