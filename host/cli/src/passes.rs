@@ -64,13 +64,8 @@ pub fn show(report: &Report, page: &mut Page) {
 /// Adds the report's keys to an object.
 pub fn extend_json(report: &Report, object: &mut Value) {
     let entry = |pass: &PassReport| {
-        let (check, reason) = match &pass.check {
-            Check::Unchanged => ("unchanged", None),
-            Check::Standard => ("standard", None),
-            Check::Passed => ("passed", None),
-            Check::ChangesResults => ("changes-results", None),
-            other => ("impossible", Some(other.to_string())),
-        };
+        let check = pass.check.name();
+        let reason = matches!(pass.check, Check::Impossible(_)).then(|| pass.check.to_string());
         json!({
             "name": pass.pass, "plugin": pass.plugin, "runs": pass.runs, "changed": pass.changed(),
             "nodes_added": pass.added, "nodes_removed": pass.removed, "nodes_edited": pass.edited,

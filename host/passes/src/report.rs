@@ -70,6 +70,19 @@ pub enum Check {
     Impossible(String),
 }
 
+impl Check {
+    /// A stable lower-case name.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Unchanged => "unchanged",
+            Self::Standard => "standard",
+            Self::Passed => "passed",
+            Self::ChangesResults => "changes-results",
+            Self::Impossible(_) => "impossible",
+        }
+    }
+}
+
 impl fmt::Display for Check {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

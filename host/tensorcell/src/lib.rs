@@ -40,7 +40,7 @@ pub use session::{Session, SessionOptions};
 pub use summary::{OperatorCount, Port, Summary};
 #[cfg(feature = "numpy")]
 pub use tensorcell_formats::numpy;
-pub use tensorcell_formats::{Error as FileError, Format, Problem as FileProblem, SaveOptions};
+pub use tensorcell_formats::{Error as FileError, Format, Problem as FileProblem, SaveOptions, onnx::About};
 pub use tensorcell_ir::{self as ir, DType, Tensor};
 pub use tensorcell_runtime::Error as RunError;
 #[cfg(feature = "sandbox")]

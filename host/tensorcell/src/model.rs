@@ -44,6 +44,11 @@ impl Model {
         &self.module
     }
 
+    /// Who made it, and for what.
+    pub fn about(&self) -> onnx::About {
+        onnx::About::of(&self.module)
+    }
+
     /// Replaces `path` atomically, in the format that its extension names. It may be the file that was loaded.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         self.save_with(path, &SaveOptions::default()).map(drop)

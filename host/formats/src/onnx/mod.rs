@@ -1,5 +1,6 @@
 //! ONNX models. What is read and not changed is written again as it was, fields of later versions included.
 
+mod about;
 mod external;
 mod infos;
 mod proto;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use tensorcell_ir::{Def, Module, Use, ValueId};
 
+pub use self::about::About;
 use self::external::{DataFile, Folder};
 use crate::file::{self, Staged};
 use crate::{Error, Origin, Problem, SaveOptions};

@@ -1,0 +1,57 @@
+//! What a model says about itself. The IR carries these fields along without reading them.
+
+use bytes::Bytes;
+use prost::Message;
+use tensorcell_ir::Module;
+
+use super::proto::Notes;
+
+/// Who made a model, and for what. A field that the file lacks is empty.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct About {
+    /// The tool that wrote it.
+    pub producer: String,
+    /// Its author's namespace.
+    pub domain: String,
+    /// Its own version.
+    pub version: i64,
+    /// The model's documentation.
+    pub description: String,
+    /// The main graph's documentation.
+    pub graph_description: String,
+}
+
+#[derive(Message)]
+struct ModelFields {
+    #[prost(bytes = "bytes", tag = 2)]
+    producer: Bytes,
+    #[prost(bytes = "bytes", tag = 4)]
+    domain: Bytes,
+    #[prost(int64, tag = 5)]
+    version: i64,
+    #[prost(bytes = "bytes", tag = 6)]
+    description: Bytes,
+}
+
+#[derive(Message)]
+struct GraphFields {
+    #[prost(bytes = "bytes", tag = 10)]
+    description: Bytes,
+}
+
+impl About {
+    /// Reads the fields of a module that came from ONNX.
+    pub fn of(module: &Module) -> Self {
+        let model = ModelFields::decode(Notes::of(&module.header.extra).rest).unwrap_or_default();
+        let graph = GraphFields::decode(Notes::of(&module[Module::MAIN].extra).rest).unwrap_or_default();
+        let text = |bytes: Bytes| String::from_utf8_lossy(&bytes).into_owned();
+        Self {
+            producer: text(model.producer),
+            domain: text(model.domain),
+            version: model.version,
+            description: text(model.description),
+            graph_description: text(graph.description),
+        }
+    }
+}
