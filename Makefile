@@ -7,6 +7,8 @@ EXPORT_VENV := .tools/export
 WINDOWS_RUST := .tools/rust-windows
 RELEASE := target/release/tensorcell
 MODEL_FILES := $(foreach name,minilm resnet18 resnet50,$(MODELS)/$(name).onnx)
+# With host/python, which is no default member. Built together, the crates share one build of wasmtime.
+HOST := -p tensorcell $(addprefix -p tensorcell-,$(filter-out tensorcell,$(notdir $(wildcard host/*))))
 
 .PHONY: release demo test lint test-models bench check-lean check-windows
 
@@ -18,8 +20,9 @@ demo: release $(VENV)/ready
 
 # `cargo test` alone would not build the command. `--all-targets` builds it from the same wasmtime as the tests.
 test: $(VENV)/ready
-	cargo build --locked --all-targets
-	cargo test --locked
+	cargo build --locked --all-targets $(HOST)
+	cargo test --locked $(HOST)
+	install target/debug/lib_native.so python/tensorcell/_native.abi3.so
 	$(VENV)/bin/pytest
 
 lint: $(VENV)/ready

@@ -6,9 +6,15 @@ from collections.abc import Sequence
 class Error(Exception):
     """Bad input, a bad file, or a model that cannot run. The object that raised it still works."""
 
+    __module__ = "tensorcell"
+
 
 class PluginError(Error):
     """A plugin cannot be loaded, failed, or broke a rule or a limit."""
 
-    log: Sequence[str] = ()
-    """What the plugin had logged by then."""
+    __module__ = "tensorcell"
+
+    def __init__(self, message: str, log: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.log = list(log)
+        """What the plugin had logged by then."""

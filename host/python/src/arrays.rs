@@ -1,0 +1,123 @@
+//! NumPy arrays as tensors and back, without a copy.
+
+use std::ffi::c_int;
+use std::ptr::{NonNull, null_mut};
+
+use numpy::npyffi::{NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, get_type_object, npy_intp};
+use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use tensorcell::ir::Bytes;
+use tensorcell::{DType, Tensor};
+
+use crate::errors::refusal;
+
+/// Each type with its name in NumPy and its kind there. Those of kind 0 exist once `ml_dtypes` is imported.
+const TYPES: [(DType, &str, u8); 20] = [
+    (DType::F32, "float32", b'f'),
+    (DType::I64, "int64", b'i'),
+    (DType::I32, "int32", b'i'),
+    (DType::F64, "float64", b'f'),
+    (DType::F16, "float16", b'f'),
+    (DType::Bool, "bool", b'b'),
+    (DType::U8, "uint8", b'u'),
+    (DType::I8, "int8", b'i'),
+    (DType::U16, "uint16", b'u'),
+    (DType::I16, "int16", b'i'),
+    (DType::U32, "uint32", b'u'),
+    (DType::U64, "uint64", b'u'),
+    (DType::C64, "complex64", b'c'),
+    (DType::C128, "complex128", b'c'),
+    (DType::BF16, "bfloat16", 0),
+    (DType::F8E4M3FN, "float8_e4m3fn", 0),
+    (DType::F8E4M3FNUZ, "float8_e4m3fnuz", 0),
+    (DType::F8E5M2, "float8_e5m2", 0),
+    (DType::F8E5M2FNUZ, "float8_e5m2fnuz", 0),
+    (DType::F8E8M0, "float8_e8m0fnu", 0),
+];
+
+/// NumPy's name for a type.
+pub fn numpy_name(dtype: DType) -> Option<&'static str> {
+    TYPES.iter().find(|entry| entry.0 == dtype).map(|entry| entry.1)
+}
+
+fn dtype_of(descr: &Bound<'_, PyArrayDescr>) -> Option<DType> {
+    /// NumPy numbers the types of other packages from here on.
+    const FOREIGN: c_int = 256;
+    let entry = if descr.num() < FOREIGN {
+        TYPES.iter().find(|(dtype, _, kind)| *kind == descr.kind() && dtype.bits() == 8 * descr.itemsize())
+    } else {
+        let name: String = descr.getattr("name").ok()?.extract().ok()?;
+        TYPES.iter().find(|entry| entry.1 == name)
+    };
+    entry.filter(|_| descr.is_native_byteorder() != Some(false)).map(|entry| entry.0)
+}
+
+/// An array's memory, kept alive by a reference to the array.
+struct Lent {
+    _array: Py<PyUntypedArray>,
+    data: NonNull<[u8]>,
+}
+
+// SAFETY: the memory is only read, and `Py` may be dropped on any thread.
+unsafe impl Send for Lent {}
+
+impl AsRef<[u8]> for Lent {
+    fn as_ref(&self) -> &[u8] {
+        // SAFETY: NumPy neither frees nor resizes an array while we hold a reference. The package's documentation
+        // forbids writing to an array that is lent.
+        unsafe { self.data.as_ref() }
+    }
+}
+
+/// A tensor in the memory of `value`, if that is a contiguous and aligned array of a type that tensors have.
+pub fn try_borrow(value: &Bound<'_, PyAny>) -> Option<Tensor> {
+    let array = value.cast::<PyUntypedArray>().ok().filter(|array| array.is_c_contiguous() && array.is_aligned())?;
+    let dtype = dtype_of(&array.dtype())?;
+    // SAFETY: the pointer is that of a live array.
+    let start = NonNull::new(unsafe { (*array.as_array_ptr()).fields.data }.cast::<u8>())?;
+    let data = NonNull::slice_from_raw_parts(start, dtype.bytes_for(array.len())?);
+    Tensor::from_bytes(dtype, array.shape(), Bytes::from_owner(Lent { _array: array.clone().unbind(), data })).ok()
+}
+
+/// The base of an array that we made, which keeps its memory alive.
+#[pyclass(frozen, module = "tensorcell._native")]
+struct Memory(Bytes);
+
+/// A writable array in the memory of `tensor`, which nothing else may read.
+pub fn give<'py>(py: Python<'py>, tensor: &Tensor) -> PyResult<Bound<'py, PyAny>> {
+    array(py, tensor.dtype(), tensor.shape(), tensor.bytes().clone(), NPY_ARRAY_WRITEABLE)
+}
+
+fn array<'py>(
+    py: Python<'py>,
+    dtype: DType,
+    shape: &[usize],
+    bytes: Bytes,
+    flags: c_int,
+) -> PyResult<Bound<'py, PyAny>> {
+    static DESCRS: [PyOnceLock<Py<PyArrayDescr>>; TYPES.len()] = [const { PyOnceLock::new() }; TYPES.len()];
+    let missing = |remedy| refusal(format!("NumPy has no type for {dtype}; {remedy}"));
+    let index = TYPES.iter().position(|entry| entry.0 == dtype).ok_or_else(|| missing("cast it in the model"))?;
+    let descr = DESCRS[index].get_or_try_init(py, || PyArrayDescr::new(py, TYPES[index].1).map(Bound::unbind));
+    let descr = descr.map_err(|_| missing("import ml_dtypes"))?.bind(py).clone();
+    let memory = Bound::new(py, Memory(bytes))?;
+    // SAFETY: a tensor's sizes fit `npy_intp`, NumPy only reads them, and the bytes hold just that many elements.
+    // The array takes over `descr`, and `memory`, which keeps the bytes alive for as long as it or a view lives.
+    unsafe {
+        let array = PY_ARRAY_API.PyArray_NewFromDescr(
+            py,
+            get_type_object(py, NpyTypes::PyArray_Type),
+            descr.into_dtype_ptr(),
+            shape.len() as c_int,
+            shape.as_ptr().cast::<npy_intp>().cast_mut(),
+            null_mut(),
+            memory.get().0.as_ptr().cast_mut().cast(),
+            flags,
+            null_mut(),
+        );
+        let array = Bound::from_owned_ptr_or_err(py, array)?;
+        PY_ARRAY_API.PyArray_SetBaseObject(py, array.as_ptr().cast(), memory.into_ptr());
+        Ok(array)
+    }
+}

@@ -1,0 +1,109 @@
+//! How work is called, so that other Python threads run, Ctrl-C is answered and no panic gets out.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, ThreadId};
+use std::time::{Duration, Instant};
+
+use pyo3::prelude::*;
+use tensorcell::Cancel;
+
+use crate::errors::refusal;
+
+/// How often a long call looks for signals. Each look may have to wait for the GIL.
+pub const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// Work shorter than this keeps the GIL, since getting it back from a busy thread takes 5 ms.
+const LIGHT: Duration = Duration::from_micros(200);
+
+/// Runs `work`, and turns a panic into a `tensorcell.Error`.
+pub fn guarded<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(refusal(format!("a fault in Tensorcell itself; please report it: {}", cause.unwrap_or("no message"))))
+    })
+}
+
+/// Runs `work` on a thread of its own. So Ctrl-C returns at once, even from work that is slow to heed its flag.
+pub fn aside<T: Send + 'static>(
+    py: Python<'_>,
+    work: impl FnOnce(&Cancel) -> PyResult<T> + Send + 'static,
+) -> PyResult<T> {
+    let (cancel, (sender, receiver)) = (Cancel::default(), mpsc::channel());
+    let flag = cancel.clone();
+    let spawned = thread::Builder::new().name("tensorcell".into()).stack_size(8 << 20);
+    let spawned = spawned.spawn(move || sender.send(guarded(|| work(&flag))).is_ok());
+    spawned.map_err(|error| refusal(format!("cannot start a thread: {error}")))?;
+    py.detach(move || {
+        loop {
+            match receiver.recv_timeout(LOOK_EVERY) {
+                Ok(result) => return result,
+                Err(RecvTimeoutError::Timeout) => look_for_signals().inspect_err(|_| cancel.cancel())?,
+                Err(RecvTimeoutError::Disconnected) => unreachable!("the thread always answers"),
+            }
+        }
+    })
+}
+
+/// Runs Python's signal handlers, unless the interpreter is shutting down.
+pub fn look_for_signals() -> PyResult<()> {
+    Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(()))
+}
+
+/// Lets work on the calling thread look for signals now and then.
+pub struct Watch {
+    looked: Instant,
+    raised: Option<PyErr>,
+}
+
+impl Watch {
+    /// Whether a signal handler has raised an exception.
+    pub fn interrupted(&mut self) -> bool {
+        if self.raised.is_none() && self.looked.elapsed() > LOOK_EVERY {
+            self.raised = look_for_signals().err();
+            self.looked = Instant::now();
+        }
+        self.raised.is_some()
+    }
+
+    /// Runs `work` with a flag that is set once this watch is interrupted.
+    pub fn cancelling<T>(&mut self, work: impl FnOnce(&Cancel) -> T) -> T {
+        let shared = Arc::new(Mutex::new(Self { looked: self.looked, raised: None }));
+        let (watch, caller): (_, ThreadId) = (shared.clone(), thread::current().id());
+        let ask = move || thread::current().id() == caller && watch.lock().is_ok_and(|mut watch| watch.interrupted());
+        let result = work(&Cancel::asking(ask));
+        self.raised = shared.lock().ok().and_then(|mut watch| watch.raised.take());
+        result
+    }
+}
+
+/// Learns from the calls of one method up to which size of input they are light.
+#[derive(Default)]
+pub struct Pace {
+    light_below: AtomicUsize,
+}
+
+impl Pace {
+    /// Runs `work` on the calling thread, and without the GIL unless inputs of this `size` have proved light.
+    pub fn run<T: Send>(
+        &self,
+        py: Python<'_>,
+        size: usize,
+        work: impl FnOnce(&mut Watch) -> PyResult<T> + Send,
+    ) -> PyResult<T> {
+        let light_below = self.light_below.load(Relaxed);
+        let timed = || {
+            let start = Instant::now();
+            let mut watch = Watch { looked: start, raised: None };
+            let result = guarded(|| work(&mut watch));
+            match (start.elapsed() < LIGHT, size < light_below) {
+                (true, false) if result.is_ok() => self.light_below.store(size + 1, Relaxed),
+                (false, true) => self.light_below.store(size, Relaxed),
+                _ => {}
+            }
+            watch.raised.map_or(result, Err)
+        };
+        if size < light_below { timed() } else { py.detach(timed) }
+    }
+}

@@ -1,0 +1,31 @@
+//! From the host's errors to `tensorcell.Error`.
+
+use pyo3::prelude::*;
+use tensorcell::{ErrorKind, escape};
+
+pyo3::import_exception!(tensorcell._errors, Error);
+pyo3::import_exception!(tensorcell._errors, PluginError);
+
+/// The host names its remedies by the command's flags.
+const REMEDIES: [(&str, &str); 5] = [
+    ("raise --fuel", "raise Limits.fuel"),
+    ("raise --max-memory", "raise Limits.memory"),
+    ("raise --timeout", "raise Limits.timeout"),
+    ("use --allow-read", "use allow_read="),
+    ("use --allow-write", "use allow_write="),
+];
+
+/// A `tensorcell.Error` with this message.
+pub fn refusal(message: impl AsRef<str>) -> PyErr {
+    Error::new_err(escape(message.as_ref()))
+}
+
+/// The exception for an error of the host.
+pub fn raise(error: impl Into<tensorcell::Error>) -> PyErr {
+    let error = error.into();
+    let message = REMEDIES.iter().fold(error.to_string(), |message, (flag, name)| message.replace(flag, name));
+    match error.kind() {
+        ErrorKind::Plugin => PluginError::new_err((escape(&message), error.log().to_vec())),
+        _ => refusal(message),
+    }
+}

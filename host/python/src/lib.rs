@@ -1,0 +1,25 @@
+//! `tensorcell._native`: what the Python package in `python/tensorcell` calls.
+//!
+//! It moves arrays and errors across the border, and decides when to hold the GIL. Names, defaults and documentation
+//! are in Python; all other logic is in `tensorcell`, the only crate of ours that this one may depend on.
+
+#![deny(unsafe_code)]
+
+#[allow(unsafe_code)]
+mod arrays;
+mod calls;
+mod errors;
+mod model;
+mod plugin;
+mod session;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::{model::Model, plugin::Plugin, session::Session};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,187 @@
+//! Models, and passes over them.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use tensorcell::ir::{Dim, Module, Type};
+use tensorcell::{Cancel, Check, PassSpec, SaveOptions};
+
+use crate::calls::aside;
+use crate::errors::raise;
+use crate::plugin::{Limits, Plugin};
+
+#[pyclass(frozen, module = "tensorcell._native")]
+pub struct Model(pub Arc<tensorcell::Model>);
+
+/// A choice of passes, as `tensorcell._passes` makes it.
+#[derive(FromPyObject)]
+pub struct Passes {
+    plugins: Vec<Py<Plugin>>,
+    selected: Vec<(String, Vec<(String, String)>)>,
+    skipped: Vec<String>,
+    limits: Limits,
+}
+
+impl Passes {
+    pub fn with(self, cancel: &Cancel) -> tensorcell::Passes {
+        let mut passes = tensorcell::Passes::default();
+        passes.plugins = self.plugins.iter().map(|plugin| plugin.get().0.clone()).collect();
+        passes.selected = self.selected.into_iter().map(|(name, options)| PassSpec { name, options }).collect();
+        (passes.skipped, passes.limits, passes.cancel) = (self.skipped, self.limits.into(), cancel.clone());
+        passes
+    }
+}
+
+#[pymethods]
+impl Model {
+    #[staticmethod]
+    fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        aside(py, move |_| Ok(Self(tensorcell::Model::load(path).map_err(raise)?.into())))
+    }
+
+    #[staticmethod]
+    fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
+        let bytes = py.detach(|| bytes.to_vec());
+        aside(py, move |_| Ok(Self(tensorcell::Model::from_bytes(bytes).map_err(raise)?.into())))
+    }
+
+    fn to_bytes(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
+        let model = self.0.clone();
+        aside(py, move |_| model.to_bytes().map_err(raise))
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf, external_data: bool) -> PyResult<()> {
+        let (model, mut options) = (self.0.clone(), SaveOptions::default());
+        options.external_data = external_data;
+        aside(py, move |_| model.save_with(path, &options).map(drop).map_err(raise))
+    }
+
+    fn outline(&self, py: Python<'_>) -> PyResult<String> {
+        let model = self.0.clone();
+        aside(py, move |_| Ok(model.outline()))
+    }
+
+    fn optimize(&self, py: Python<'_>, passes: Passes, shapes: Vec<(String, Vec<usize>)>) -> PyResult<(Self, Report)> {
+        let model = self.0.clone();
+        aside(py, move |cancel| {
+            let model = Arc::unwrap_or_clone(model).with_shapes(&shapes).map_err(raise)?;
+            let (model, report) = model.optimize_with(&passes.with(cancel)).map_err(raise)?;
+            Ok((Self(model.into()), Report::of(&report)))
+        })
+    }
+
+    fn ports(&self) -> (Vec<Port>, Vec<Port>) {
+        (Port::all(&self.0.inputs()), Port::all(&self.0.outputs()))
+    }
+
+    /// The fields of a `tensorcell.ModelMetadata`, in order.
+    fn metadata(&self) -> (String, &str, String, String, String, i64, BTreeMap<&str, &str>) {
+        let (about, module) = (self.0.about(), self.0.module());
+        let custom = module.header.metadata.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect();
+        let name = module[Module::MAIN].name.as_str();
+        (about.producer, name, about.domain, about.description, about.graph_description, about.version, custom)
+    }
+}
+
+/// The fields of a `tensorcell.Port`.
+#[derive(IntoPyObject)]
+pub struct Port {
+    name: String,
+    r#type: String,
+    shape: Vec<Option<Size>>,
+    optional: bool,
+}
+
+#[derive(IntoPyObject)]
+enum Size {
+    Known(i64),
+    Named(String),
+}
+
+impl Port {
+    pub fn all(ports: &[tensorcell::Port]) -> Vec<Self> {
+        let size = |dim: &Dim| {
+            let known = dim.known().filter(|&size| size >= 0).map(Size::Known);
+            known.or_else(|| Some(Size::Named(dim.name()?.to_string())))
+        };
+        let port = |port: &tensorcell::Port| {
+            let dims = port.ty.tensor().and_then(|tensor| tensor.dims.as_deref()).unwrap_or_default();
+            let (name, shape) = (port.name.clone(), dims.iter().map(size).collect());
+            Self { name, r#type: onnx_name(&port.ty), shape, optional: port.optional }
+        };
+        ports.iter().map(port).collect()
+    }
+}
+
+/// A type as ONNX and onnxruntime write it, such as `tensor(float)`.
+fn onnx_name(ty: &Type) -> String {
+    let element = |dtype: tensorcell::DType| match crate::arrays::numpy_name(dtype) {
+        Some("float32") => "float".into(),
+        Some("float64") => "double".into(),
+        name => name.unwrap_or(dtype.name()).replace('_', ""),
+    };
+    match ty {
+        Type::Tensor(tensor) => format!("tensor({})", element(tensor.dtype)),
+        Type::Sparse(tensor) => format!("sparse_tensor({})", element(tensor.dtype)),
+        Type::Sequence(inner) => format!("seq({})", onnx_name(inner)),
+        Type::Optional(inner) => format!("optional({})", onnx_name(inner)),
+        Type::Map(key, inner) => format!("map({},{})", element(*key), onnx_name(inner)),
+        Type::Unknown | Type::Opaque(..) => ty.to_string(),
+    }
+}
+
+/// The fields of a `tensorcell.Report`.
+#[derive(IntoPyObject)]
+pub struct Report {
+    passes: Vec<PassReport>,
+    left_out: Vec<String>,
+    unsettled: Vec<String>,
+}
+
+/// The fields of a `tensorcell.PassReport`, which are the keys of the command's JSON.
+#[derive(IntoPyObject)]
+struct PassReport {
+    name: String,
+    plugin: String,
+    runs: usize,
+    changed: bool,
+    nodes_added: BTreeMap<String, usize>,
+    nodes_removed: BTreeMap<String, usize>,
+    nodes_edited: usize,
+    constants_added: usize,
+    constants_removed: usize,
+    inputs_added: Vec<String>,
+    check: &'static str,
+    check_reason: Option<String>,
+    log: Vec<String>,
+    seconds: f64,
+    fuel: u64,
+    peak_memory_bytes: u64,
+}
+
+impl Report {
+    fn of(report: &tensorcell::Report) -> Self {
+        let entry = |pass: tensorcell::PassReport| PassReport {
+            changed: pass.changed(),
+            check: pass.check.name(),
+            check_reason: matches!(pass.check, Check::Impossible(_)).then(|| pass.check.to_string()),
+            name: pass.pass,
+            plugin: pass.plugin,
+            runs: pass.runs,
+            nodes_added: pass.added,
+            nodes_removed: pass.removed,
+            nodes_edited: pass.edited,
+            constants_added: pass.constants_added,
+            constants_removed: pass.constants_removed,
+            inputs_added: pass.inputs_added,
+            log: pass.log,
+            seconds: pass.time.as_secs_f64(),
+            fuel: pass.fuel,
+            peak_memory_bytes: pass.peak_memory,
+        };
+        let passes = report.passes.iter().cloned().map(entry).collect();
+        Self { passes, left_out: report.left_out.clone(), unsettled: report.unsettled.clone() }
+    }
+}

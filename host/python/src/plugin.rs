@@ -1,0 +1,66 @@
+//! Loaded plugins.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use pyo3::prelude::*;
+use tensorcell::{Grants, LoadOptions};
+
+use crate::calls::aside;
+use crate::errors::raise;
+
+/// A `tensorcell.Limits`, which has checked its fields.
+#[derive(FromPyObject)]
+pub struct Limits {
+    fuel: Option<u64>,
+    memory: Option<u64>,
+    timeout: Option<f64>,
+}
+
+impl From<Limits> for tensorcell::Limits {
+    fn from(Limits { fuel, memory, timeout }: Limits) -> Self {
+        let timeout = timeout.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+        Self { fuel, memory, timeout }
+    }
+}
+
+#[pyclass(frozen, module = "tensorcell._native")]
+pub struct Plugin(pub tensorcell::Plugin);
+
+#[pymethods]
+impl Plugin {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        label: String,
+        code: &[u8],
+        sha256: Option<String>,
+        limits: Limits,
+        read: Option<PathBuf>,
+        write: Option<PathBuf>,
+    ) -> PyResult<Self> {
+        let (code, options) =
+            (code.to_vec(), LoadOptions { sha256, limits: limits.into(), grants: Grants { read, write } });
+        aside(py, move |_| tensorcell::Plugin::from_bytes(&label, &code, &options).map(Self).map_err(raise))
+    }
+
+    #[getter]
+    fn sha256(&self) -> &str {
+        self.0.sha256()
+    }
+
+    /// Its name, version and description.
+    fn about(&self) -> (&str, &str, &str) {
+        let manifest = self.0.manifest();
+        (&manifest.name, &manifest.version, &manifest.description)
+    }
+
+    /// The name, kind and description of each thing that it offers.
+    fn offers(&self) -> Vec<(&str, &str, &str)> {
+        let manifest = self.0.manifest();
+        let passes = manifest.passes.iter().map(|it| (&*it.name, "pass", &*it.description));
+        let pipelines = manifest.pipelines.iter().map(|it| (&*it.name, "pipeline", &*it.description));
+        let samplers = manifest.samplers.iter().map(|it| (&*it.name, "sampler", &*it.description));
+        passes.chain(pipelines).chain(samplers).collect()
+    }
+}

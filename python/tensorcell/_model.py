@@ -1,0 +1,109 @@
+"""Models: loading, optimising and saving."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+from . import _native
+from ._arguments import Option, PathLike, as_mapping, as_path, whole
+from ._errors import Error
+from ._passes import Pass, Report, choose
+from ._plugin import Limits
+
+
+class Message(Protocol):
+    """An `onnx.ModelProto`."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+Source: TypeAlias = PathLike | bytes | Message
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    """An input or an output, with the fields of onnxruntime's `NodeArg`."""
+
+    name: str
+    type: str
+    """As ONNX writes it, such as "tensor(float)"."""
+    shape: list[int | str | None]
+    """For each axis a size, the name of a free size, or `None`."""
+    optional: bool
+    """Whether it is an input with a default, which a run may leave out."""
+
+
+class Model:
+    """A verified model, from `load`. It never changes. It pickles as one ONNX message, which cannot exceed 2 GB."""
+
+    def __init__(self, native: _native.Model, report: Report | None = None) -> None:
+        if not isinstance(native, _native.Model):
+            raise Error("to read a model, call tensorcell.load")
+        self._native = native
+        self.report = report
+        """What the passes did, if `optimize` made this model."""
+
+    @property
+    def inputs(self) -> list[Port]:
+        return [Port(**port) for port in self._native.ports()[0]]
+
+    @property
+    def outputs(self) -> list[Port]:
+        return [Port(**port) for port in self._native.ports()[1]]
+
+    def optimize(
+        self,
+        *passes: Pass,
+        options: Mapping[str, Option] | None = None,
+        skip: Iterable[str] = (),
+        shapes: Mapping[str, Sequence[int]] | None = None,
+        limits: Limits | None = None,
+    ) -> "Model":
+        """Runs passes in order, and returns a new model with a `report`.
+
+        A pass is a standard one's name, `plugin["name"]`, or a whole plugin, which stands for all its passes that keep
+        results. The default is the "standard" pipeline, whose result is portable ONNX.
+
+        `options` are for a single named pass. `skip` leaves passes out of a pipeline. `shapes` first fixes the shapes
+        of inputs. `limits` are for the standard passes; a plugin runs under those that it was loaded with.
+        """
+        fixed = [
+            (str(name), [whole(size, f"a size in shapes[{name!r}]") for size in shape])
+            for name, shape in as_mapping(shapes, "shapes").items()
+        ]
+        native, report = self._native.optimize(choose(passes, options, skip, limits), fixed)
+        return Model(native, Report._of(report))
+
+    def save(self, path: PathLike, *, external_data: bool = False) -> None:
+        """Replaces `path` atomically, in the format that its extension names.
+
+        With `external_data`, and whenever one file cannot hold them, the weights go to `PATH.data`.
+        """
+        self._native.save(as_path(path), bool(external_data))
+
+    def to_bytes(self) -> bytes:
+        """The model as one ONNX message."""
+        return self._native.to_bytes()
+
+    def __str__(self) -> str:
+        """The text form, without the elements of large weights."""
+        return self._native.outline()
+
+    def __repr__(self) -> str:
+        inputs, outputs = ([port["name"] for port in ports] for ports in self._native.ports())
+        return f"<tensorcell.Model {inputs} -> {outputs}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load, (self.to_bytes(),), {"report": self.report}
+
+
+def load(source: Source) -> Model:
+    """Reads a model from a path, from ONNX bytes or from an `onnx.ModelProto`. A file's weights are mapped."""
+    if isinstance(source, str | os.PathLike):
+        return Model(_native.Model.load(as_path(source)))
+    if isinstance(source, bytes | bytearray | memoryview):
+        return Model(_native.Model.from_bytes(bytes(source)))
+    if hasattr(source, "SerializeToString"):
+        return Model(_native.Model.from_bytes(source.SerializeToString()))
+    raise Error(f"a model is a path, bytes or an onnx.ModelProto, not {type(source).__name__}")

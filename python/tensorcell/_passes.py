@@ -1,0 +1,85 @@
+"""Choosing passes, and the report of what they did."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
+
+from . import _native
+from ._arguments import Option, as_names, option_texts
+from ._errors import Error
+from ._plugin import Limits, Offer, Plugin, as_limits
+
+Pass: TypeAlias = str | Offer | Plugin
+
+
+class Choice(NamedTuple):
+    plugins: list[_native.Plugin]
+    selected: list[tuple[str, list[tuple[str, str]]]]
+    skipped: list[str]
+    limits: Limits
+
+
+def choose(
+    passes: Iterable[Pass], options: Mapping[str, Option] | None, skip: Iterable[str], limits: Limits | None
+) -> Choice:
+    passes, texts = list(passes), option_texts(options)
+    choice = Choice([], [], as_names(skip, "skip"), as_limits(limits))
+    for each in passes:
+        match each:
+            case str():
+                choice.selected.append((each, texts))
+            case Offer(kind="pass" | "pipeline"):
+                choice.plugins.append(each.plugin._native)
+                choice.selected.append((f"{each.plugin.name}/{each.name}", texts))
+            case Offer():
+                raise Error(f"{each.name} is a {each.kind}, not a pass; give it to tensorcell.Sampler")
+            case Plugin():
+                choice.plugins.append(each._native)
+            case _:
+                raise Error(f'a pass is a name, a plugin or plugin["name"], not {type(each).__name__}')
+    if 0 < len(choice.selected) < len(passes):
+        raise Error('a whole plugin cannot run beside named passes; name its passes too, as plugin["name"]')
+    if texts and len(choice.selected) != 1:
+        raise Error("options are for one named pass; call optimize once for each pass that has some")
+    return choice
+
+
+@dataclass(frozen=True, slots=True)
+class PassReport:
+    """What one pass did, summed over the rounds of a pipeline."""
+
+    name: str
+    plugin: str
+    runs: int
+    """0 if none of its operators occurred."""
+    changed: bool
+    nodes_added: dict[str, int]
+    """By operator."""
+    nodes_removed: dict[str, int]
+    nodes_edited: int
+    constants_added: int
+    constants_removed: int
+    inputs_added: list[str]
+    check: Literal["unchanged", "standard", "passed", "changes-results", "impossible"]
+    """What is known of its effect on results. "passed": they were the same on sample inputs."""
+    check_reason: str | None
+    """Why the check was impossible."""
+    log: list[str]
+    seconds: float
+    fuel: int
+    peak_memory_bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """What the passes did. All its text is safe to print."""
+
+    passes: list[PassReport]
+    left_out: list[str]
+    """Passes that did not run, because they change results and were not named."""
+    unsettled: list[str]
+    """Pipelines that were still changing the model after their last round."""
+
+    @classmethod
+    def _of(cls, fields: dict[str, Any]) -> Self:
+        return cls([PassReport(**each) for each in fields["passes"]], fields["left_out"], fields["unsettled"])

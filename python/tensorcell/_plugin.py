@@ -1,0 +1,113 @@
+"""Plugins, and the limits that they run under."""
+
+import numbers
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from . import _native
+from ._arguments import PathLike, as_path, whole
+from ._errors import Error, PluginError
+
+# More than the sandbox accepts, so that it is the one to refuse.
+_MOST_BYTES = 256 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """Limits on one call into a plugin: one pass, or one batch. One left at `None` grows with the input."""
+
+    fuel: int | None = None
+    """Units of work: about one for each instruction, plus what the host does for the plugin."""
+    memory: int | None = None
+    """Bytes, with those that the host allocates for the plugin."""
+    timeout: float | None = None
+    """Seconds."""
+
+    def __post_init__(self) -> None:
+        for name in ("fuel", "memory"):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, whole(value, f"Limits.{name}", 0, 2**64 - 1))
+        timeout: Any = self.timeout
+        if timeout is not None and not (isinstance(timeout, numbers.Real) and float(timeout) >= 0):
+            raise Error(f"Limits.timeout must be a number of seconds, not {timeout!r}")
+
+
+def as_limits(limits: Limits | None) -> Limits:
+    if not isinstance(limits, Limits | None):
+        raise Error(f"limits must be a tensorcell.Limits, not {type(limits).__name__}")
+    return limits or Limits()
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """A pass, a pipeline or a sampler of a plugin, as `plugin["name"]` gives it."""
+
+    plugin: "Plugin"
+    name: str
+    kind: Literal["pass", "pipeline", "sampler"]
+    description: str
+
+
+class Plugin:
+    """A compiled `.wasm` component, from `load_plugin`. Iterating gives the names that `plugin[name]` takes.
+
+    It pickles with its code, its limits and its grants.
+    """
+
+    def __init__(
+        self, label: str, code: bytes, sha256: str | None, limits: Limits, read: str | None, write: str | None
+    ) -> None:
+        self._native = _native.Plugin(label, code, sha256, limits, read, write)
+        self._offers = {name: (kind, description) for name, kind, description in self._native.offers()}
+        self.sha256: str = self._native.sha256
+        self.limits = limits
+        self.name, self.version, self.description = self._native.about()
+        self._arguments = (label, code, self.sha256, limits, read, write)
+
+    def __getitem__(self, name: str) -> Offer:
+        if name not in self._offers:
+            raise Error(f"plugin {self.name} has no {name!r}; it offers {', '.join(self) or 'nothing'}")
+        return Offer(self, name, *self._offers[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._offers)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Plugin, self._arguments
+
+    def __repr__(self) -> str:
+        return f"<tensorcell.Plugin {self.name} {self.version}: {', '.join(self)}>"
+
+
+def load_plugin(
+    source: PathLike | bytes,
+    sha256: str | None = None,
+    limits: Limits | None = None,
+    *,
+    allow_read: PathLike | None = None,
+    allow_write: PathLike | None = None,
+) -> Plugin:
+    """Loads a `.wasm` component from a path or from bytes. Compiled code is cached, so only the first load is slow.
+
+    With `sha256`, any other file is refused before it is parsed. The plugin can reach no file outside the folders
+    `allow_read` and `allow_write`.
+    """
+    if not isinstance(sha256, str | None):
+        raise Error(f"sha256 must be hexadecimal text, not {type(sha256).__name__}")
+    if isinstance(source, bytes | bytearray | memoryview):
+        label, code = "<bytes>", bytes(source)
+    else:
+        label = as_path(source, "a plugin").encode(errors="replace").decode()
+        try:
+            with Path(source).open("rb") as file:
+                code = file.read(_MOST_BYTES)
+        except (OSError, ValueError) as error:
+            raise PluginError(f"plugin {label!r}: cannot read the file: {error}") from None
+    return Plugin(label, code, sha256, as_limits(limits), _folder(allow_read), _folder(allow_write))
+
+
+def _folder(path: PathLike | None) -> str | None:
+    """Absolute, so that a pickled plugin is granted the same folder."""
+    return None if path is None else str(Path(as_path(path, "a granted folder")).absolute())

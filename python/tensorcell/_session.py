@@ -1,0 +1,77 @@
+"""Running models, with the calls of onnxruntime's `InferenceSession`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from . import _native
+from ._arguments import thread_count
+from ._arrays import Array
+from ._errors import Error
+from ._model import Model, Port, Source, load
+from ._passes import choose
+from ._plugin import Limits
+
+_CPU = "CPUExecutionProvider"
+
+
+@dataclass(frozen=True, slots=True)
+class ModelMetadata:
+    """What a model says about itself, under onnxruntime's names."""
+
+    producer_name: str
+    graph_name: str
+    domain: str
+    description: str
+    graph_description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+
+class Session:
+    """A model that is optimised for this CPU and ready to run. Any number of threads may run it at once.
+
+    `model` is a `Model` or whatever `load` takes. One run uses `threads`, by default one for each core. `providers`
+    must include "CPUExecutionProvider", the only one there is. `skip` and `limits` are those of `Model.optimize`.
+    """
+
+    def __init__(
+        self,
+        model: Model | Source,
+        *,
+        threads: int | None = None,
+        providers: Sequence[str | tuple[str, Mapping[str, Any]]] | None = None,
+        skip: Iterable[str] = (),
+        limits: Limits | None = None,
+    ) -> None:
+        if providers and not any(_CPU in (each, each[0]) for each in providers):
+            raise Error(f"providers {providers!r} must include {_CPU!r}, since models run only on the CPU")
+        native = (model if isinstance(model, Model) else load(model))._native
+        self._metadata = ModelMetadata(*native.metadata())
+        self._native = _native.Session(native, choose((), None, skip, limits), thread_count(threads))
+
+    def run(
+        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: None = None
+    ) -> list[Array]:
+        """Computes the named outputs, or all for `None`. They are writable, and no later run overwrites them."""
+        if run_options is not None:
+            raise Error("run_options are not supported; pass None")
+        return self._native.run(output_names, input_feed)
+
+    def get_inputs(self) -> list[Port]:
+        """The inputs that a run must be given."""
+        return [Port(**port) for port in self._native.ports()[0] if not port["optional"]]
+
+    def get_overridable_initializers(self) -> list[Port]:
+        """The inputs that have a default."""
+        return [Port(**port) for port in self._native.ports()[0] if port["optional"]]
+
+    def get_outputs(self) -> list[Port]:
+        """The outputs, in the order in which `run` returns them."""
+        return [Port(**port) for port in self._native.ports()[1]]
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return self._metadata
+
+    def get_providers(self) -> list[str]:
+        return [_CPU]
