@@ -7,6 +7,7 @@ PLUGIN_MODULES := $(PLUGIN_TARGET)/wasm32-unknown-unknown/guest
 
 # MODULE:COMPONENT
 PLUGINS := tensorcell_std_passes:host/passes/standard.wasm \
+	tensorcell_std_samplers:host/sampling/standard.wasm \
 	examples/fold_batch_norm:example-passes/fold-batch-norm.wasm \
 	examples/print_graph:example-passes/print-graph.wasm \
 	examples/replace_input:example-passes/replace-input.wasm \
@@ -33,7 +34,7 @@ plugin-components: $(GUEST_RUST)/bin/cargo
 	CARGO_ENCODED_RUSTFLAGS="--remap-path-prefix=$${CARGO_HOME:-$$HOME/.cargo}=/cargo" \
 	$(GUEST_RUST)/bin/cargo build --locked --profile guest --target wasm32-unknown-unknown \
 		--target-dir $(PLUGIN_TARGET) --lib --examples \
-		-p tensorcell-std-passes -p tensorcell-example-passes -p tensorcell-test-plugins
+		-p tensorcell-std-passes -p tensorcell-std-samplers -p tensorcell-example-passes -p tensorcell-test-plugins
 	@for pair in $(PLUGINS); do \
 		cargo run -q --locked -p tensorcell-componentize -- \
 			$(PLUGIN_MODULES)/$${pair%:*}.wasm $(PLUGIN_MODULES)/$${pair%:*}.component || exit 1; \

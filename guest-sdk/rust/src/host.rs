@@ -1,5 +1,6 @@
 //! The log, options and files.
 
+use crate::json::quote;
 use crate::{Result, wit};
 
 /// Adds a line to the report, formatted as by [`format!`].
@@ -13,7 +14,7 @@ pub fn log(text: &str) {
     wit::log::write(text);
 }
 
-/// The value of an option that the running pass declares with this type.
+/// The value of an option that the running pass or sampler declares with this type.
 pub fn option<T: OptionValue>(name: &str) -> T {
     T::get(name)
 }
@@ -29,7 +30,7 @@ pub fn write_file(path: &str, data: &[u8]) -> Result {
 }
 
 /// The type of an option: `bool`, `i64`, `f64` or `String`.
-pub trait OptionValue {
+pub trait OptionValue: 'static {
     #[doc(hidden)]
     const TYPE: &'static str;
     #[doc(hidden)]
@@ -58,5 +59,25 @@ option_values! {
     bool, "bool", get_bool, ToString::to_string;
     i64, "int", get_int, ToString::to_string;
     f64, "float", get_float, ToString::to_string;
-    String, "string", get_string, crate::plugin::quote;
+    String, "string", get_string, quote;
+}
+
+/// An option in a manifest. Every call declares the plugin anew, so the JSON waits until the host asks for it.
+pub(crate) struct Declaration {
+    name: String,
+    help: String,
+    ty: &'static str,
+    default: Box<dyn Fn() -> String>,
+}
+
+impl Declaration {
+    pub fn new<T: OptionValue>(name: &str, default: Option<T>, help: &str) -> Self {
+        let default = Box::new(move || default.as_ref().map_or_else(|| "null".into(), T::json));
+        Self { name: name.into(), help: help.into(), ty: T::TYPE, default }
+    }
+
+    pub fn json(&self) -> String {
+        let (name, ty, default, help) = (quote(&self.name), self.ty, (self.default)(), quote(&self.help));
+        format!(r#"{{"name":{name},"type":"{ty}","default":{default},"help":{help}}}"#)
+    }
 }

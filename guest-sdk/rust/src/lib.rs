@@ -16,42 +16,37 @@
 //! }
 //! # fn main() {}
 //! ```
+//!
+//! For graph samplers, see [`sampling`].
 
 #![deny(unsafe_code)]
 
 mod arithmetic;
 mod attribute;
+#[doc(hidden)]
+pub mod bindings;
 mod graph;
 mod host;
+mod json;
 mod node;
+mod pass;
 mod pattern;
 mod plugin;
+pub mod sampling;
 mod tensor;
 mod value;
 
-/// The generated bindings, which [`export!`] has to name.
-#[doc(hidden)]
-#[allow(missing_docs, unsafe_code, clippy::undocumented_unsafe_blocks, reason = "generated code")]
-pub mod bindings {
-    wit_bindgen::generate!({
-        path: "../../wit",
-        world: "pass-plugin",
-        pub_export_macro: true,
-        export_macro_name: "export_bindings",
-        default_bindings_module: "tensorcell_sdk::bindings",
-        additional_derives: [PartialEq],
-    });
-}
-
 pub use attribute::Attribute;
-use bindings::tensorcell::plugin as wit;
+use bindings::base::tensorcell::plugin as wit;
 pub use graph::{Graph, import_opset, opset};
 pub use host::{OptionValue, log, option, read_file, write_file};
 pub use node::{NewNode, Node, Wiring, op};
+pub use pass::Pass;
 pub use pattern::{Match, Pattern};
-pub use plugin::{Pass, Plugin};
+pub use plugin::Plugin;
+pub use sampling::Sampler;
 pub use tensor::{Dim, ElementType, Tensor};
 pub use value::Value;
 
-/// What a pass returns. Its error reaches the user, and its edits are undone.
+/// What a pass or a sampler returns. Its error reaches the user, and nothing that it did takes effect.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;

@@ -1,0 +1,60 @@
+//! Declaring a pass.
+
+use crate::host::Declaration;
+use crate::json::{array, quote, strings};
+use crate::{Graph, OptionValue, Result};
+
+/// A function over a graph, with a name and what the host needs to know about it.
+pub struct Pass {
+    pub(crate) name: &'static str,
+    description: &'static str,
+    operators: &'static [&'static str],
+    options: Vec<Declaration>,
+    changes_results: bool,
+    pub(crate) run: Box<dyn Fn(Graph) -> Result>,
+}
+
+impl Pass {
+    /// A pass that calls `run` for the main graph and then for each nested one.
+    pub fn new(name: &'static str, run: impl Fn(Graph) -> Result + 'static) -> Self {
+        Self { name, description: "", operators: &[], options: Vec::new(), changes_results: false, run: Box::new(run) }
+    }
+
+    /// Describes it in one line.
+    pub fn about(self, description: &'static str) -> Self {
+        Self { description, ..self }
+    }
+
+    /// Lets the host skip it when none of these operators occurs in the model.
+    pub fn operators(self, operators: &'static [&'static str]) -> Self {
+        Self { operators, ..self }
+    }
+
+    /// Declares an option of the default's type. Read it with [`option`](crate::option).
+    pub fn option<T: OptionValue>(mut self, name: &str, default: T, help: &str) -> Self {
+        self.options.push(Declaration::new(name, Some(default), help));
+        self
+    }
+
+    /// Declares an option that the user must give.
+    pub fn required_option<T: OptionValue>(mut self, name: &str, help: &str) -> Self {
+        self.options.push(Declaration::new(name, None::<T>, help));
+        self
+    }
+
+    /// Declares that the model may compute something else afterwards. The pass then runs only when it is named.
+    pub fn changes_results(self) -> Self {
+        Self { changes_results: true, ..self }
+    }
+
+    pub(crate) fn json(&self) -> String {
+        format!(
+            r#"{{"name":{},"description":{},"operators":{},"options":{},"changes-results":{}}}"#,
+            quote(self.name),
+            quote(self.description),
+            strings(self.operators),
+            array(self.options.iter().map(Declaration::json)),
+            self.changes_results,
+        )
+    }
+}

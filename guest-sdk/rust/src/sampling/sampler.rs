@@ -1,0 +1,93 @@
+//! Declaring a sampler.
+
+use super::{Hops, Rng};
+use crate::host::Declaration;
+use crate::json::{array, quote};
+use crate::{OptionValue, Result};
+
+type Run = Box<dyn Fn(&mut Rng) -> Result>;
+
+/// A function that samples one batch, with a name and what the host needs to know about it.
+pub struct Sampler {
+    pub(crate) name: &'static str,
+    description: &'static str,
+    kind: &'static str,
+    options: Vec<Declaration>,
+    weighted: bool,
+    frontier: &'static str,
+    induced: bool,
+    whole_graph: bool,
+    pub(crate) run: Run,
+}
+
+impl Sampler {
+    /// A sampler that picks edges, hop by hop.
+    pub fn neighbors(name: &'static str, run: impl Fn(&mut Hops, &mut Rng) -> Result + 'static) -> Self {
+        let run = move |rng: &mut Rng| {
+            let mut hops = Hops::new();
+            run(&mut hops, rng).map(|()| hops.finish())
+        };
+        Self::new(name, "neighbors", Box::new(run))
+    }
+
+    /// A sampler that fills a [`Table`](super::Table) with a row of nodes for each seed.
+    pub fn table(name: &'static str, run: impl Fn(&mut Rng) -> Result + 'static) -> Self {
+        Self::new(name, "table", Box::new(run))
+    }
+
+    /// A sampler that calls [`add_nodes`](super::add_nodes). The host finds the edges among them.
+    pub fn subgraph(name: &'static str, run: impl Fn(&mut Rng) -> Result + 'static) -> Self {
+        Self::new(name, "subgraph", Box::new(run))
+    }
+
+    fn new(name: &'static str, kind: &'static str, run: Run) -> Self {
+        let (weighted, induced, whole_graph) = (false, false, false);
+        Self { name, description: "", kind, options: Vec::new(), weighted, frontier: "new", induced, whole_graph, run }
+    }
+
+    /// Describes it in one line.
+    pub fn about(self, description: &'static str) -> Self {
+        Self { description, ..self }
+    }
+
+    /// Declares an option of the default's type. Read it with [`option`](crate::option).
+    pub fn option<T: OptionValue>(mut self, name: &str, default: T, help: &str) -> Self {
+        self.options.push(Declaration::new(name, Some(default), help));
+        self
+    }
+
+    /// Declares an option that the user must give.
+    pub fn required_option<T: OptionValue>(mut self, name: &str, help: &str) -> Self {
+        self.options.push(Declaration::new(name, None::<T>, help));
+        self
+    }
+
+    /// Lets the caller give it a weight column.
+    pub fn weighted(self) -> Self {
+        Self { weighted: true, ..self }
+    }
+
+    /// Makes each hop expand all nodes so far, and not only the new ones, unless the caller says otherwise.
+    pub fn expands_all(self) -> Self {
+        Self { frontier: "all", ..self }
+    }
+
+    /// Gives the batch every edge among its nodes, unless the caller says otherwise.
+    pub fn induced(self) -> Self {
+        Self { induced: true, ..self }
+    }
+
+    /// Declares that it must see every edge. The host then refuses excluded edges and times.
+    pub fn whole_graph(self) -> Self {
+        Self { whole_graph: true, ..self }
+    }
+
+    pub(crate) fn json(&self) -> String {
+        let Self { kind, weighted, frontier, induced, whole_graph, .. } = self;
+        let (name, description) = (quote(self.name), quote(self.description));
+        let options = array(self.options.iter().map(Declaration::json));
+        format!(r#"{{"name":{name},"description":{description},"kind":"{kind}","options":{options},"#)
+            + &format!(r#""weighted":{weighted},"frontier":"{frontier}","#)
+            + &format!(r#""induced":{induced},"whole-graph":{whole_graph}}}"#)
+    }
+}

@@ -1,0 +1,72 @@
+//! The graph as a whole, and what the caller gave.
+
+use super::Frontier;
+use crate::wit::topology;
+pub use crate::wit::topology::Direction;
+
+/// A kind of edge. A plain graph has one, between nodes of type 0.
+///
+/// Where a method takes `seeds`, they give the index of the seed that each node is read for. They may be empty unless
+/// the caller gave a time column or keeps seeds apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct EdgeType {
+    /// Its place among [`edge_types`].
+    pub index: u32,
+    /// The node type that its edges start at.
+    pub source: u32,
+    /// The node type that they end at.
+    pub target: u32,
+    /// How many there are.
+    pub edges: u64,
+}
+
+impl EdgeType {
+    /// Opens a frontier of these nodes, and gives the length of each list. It replaces the one opened before.
+    pub fn look(&self, direction: Direction, nodes: &[u32], seeds: &[u32]) -> (Frontier, Vec<u32>) {
+        let degrees = topology::look(self.index, direction, nodes, seeds);
+        (Frontier::new(topology::Frontier::Own, nodes.len() as u32), degrees)
+    }
+
+    /// Whether an edge runs from each source to the target beside it.
+    pub fn has_edges(&self, sources: &[u32], targets: &[u32], seeds: &[u32]) -> Vec<bool> {
+        topology::has_edges(self.index, sources, targets, seeds)
+    }
+
+    /// The sources and the targets of the edges with these numbers, which are below `edges` and in no particular
+    /// order. An excluded edge has [`NONE`](super::NONE) at both ends.
+    pub fn endpoints(&self, edges: &[u64]) -> (Vec<u32>, Vec<u32>) {
+        topology::endpoints(self.index, edges)
+    }
+}
+
+/// The edge types that the caller chose, in the caller's order; by default all.
+pub fn edge_types() -> Vec<EdgeType> {
+    let numbered = (0..).zip(topology::edge_types());
+    numbered.map(|(index, ty)| EdgeType { index, source: ty.source, target: ty.target, edges: ty.edges }).collect()
+}
+
+/// How many nodes a type has.
+pub fn node_count(node_type: u32) -> u32 {
+    topology::node_count(node_type)
+}
+
+/// The seeds, as given. For a table or a subgraph they are sources of the first edge type.
+pub fn seeds() -> Vec<u32> {
+    topology::seeds()
+}
+
+/// The name of the edge column that the caller gave as weights. They are finite and not negative.
+pub fn weight_column() -> Option<String> {
+    topology::weight_column()
+}
+
+/// The name of the edge or node column that the caller gave as times. With one, lists run from oldest to latest.
+pub fn time_column() -> Option<String> {
+    topology::time_column()
+}
+
+/// The values of a granted node column; NaN for no node.
+pub fn node_values(column: &str, node_type: u32, nodes: &[u32]) -> Vec<f64> {
+    topology::node_values(column, node_type, nodes)
+}
