@@ -12,7 +12,9 @@ PLUGINS := tensorcell_std_passes:host/passes/standard.wasm \
 	examples/print_graph:example-passes/print-graph.wasm \
 	examples/replace_input:example-passes/replace-input.wasm \
 	examples/runaway:example-passes/runaway.wasm \
+	examples/top_p:example-passes/top-p.wasm \
 	examples/declining:tests/plugins/declining.wasm \
+	examples/misbehaving_samplers:tests/plugins/misbehaving-samplers.wasm \
 	examples/misbehaving:tests/plugins/misbehaving.wasm
 
 .PHONY: plugins check-plugins plugin-components

@@ -5,7 +5,13 @@
 #![deny(unsafe_code)]
 
 mod distinct;
+mod labor;
+mod negative;
 mod neighbor;
+mod options;
+mod pinsage;
+mod saint;
+mod walk;
 
 use tensorcell_sdk::Plugin;
 
@@ -13,6 +19,11 @@ fn plugin() -> Plugin {
     Plugin::new("tensorcell", env!("CARGO_PKG_VERSION"))
         .about("The standard samplers")
         .sampler(neighbor::sampler())
+        .sampler(labor::sampler())
+        .sampler(negative::sampler())
+        .sampler(walk::sampler())
+        .sampler(pinsage::sampler())
+        .sampler(saint::sampler())
         .sampler(neighbor::shadow())
 }
 

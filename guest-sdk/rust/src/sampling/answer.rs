@@ -39,10 +39,16 @@ impl Column {
     /// Adds the next value.
     #[inline]
     pub fn push(&mut self, value: f32) {
-        if self.values.len() == PAGE {
+        self.repeat(value, 1);
+    }
+
+    /// Adds the same value `count` times.
+    #[inline]
+    pub fn repeat(&mut self, value: f32, count: usize) {
+        if self.values.len() + count > PAGE {
             self.flush();
         }
-        self.values.push(value);
+        self.values.resize(self.values.len() + count, value);
     }
 
     fn flush(&mut self) {

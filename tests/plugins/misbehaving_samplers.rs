@@ -1,0 +1,98 @@
+//! Samplers that break the rules. Each does so only when node 0 is the first seed, so that a test can use it again.
+
+use tensorcell_sdk::bindings::base::tensorcell::plugin::answer;
+use tensorcell_sdk::sampling::{
+    Direction, Hop, Rng, Table, add_nodes, edge_types, node_column, node_count, node_values, seeds,
+};
+use tensorcell_sdk::{Pass, Plugin, Sampler};
+
+tensorcell_sdk::export!(passes, samplers: plugin());
+
+fn plugin() -> Plugin {
+    let samplers = [
+        in_hop("position-out-of-range", |hop| answer::pick(&[1], &[hop.frontier.entries().next().unwrap().degree])),
+        in_hop("counts-too-high", |_| answer::pick(&[2], &[0])),
+        in_hop("counts-too-low", |_| answer::pick(&[1], &[0, 0])),
+        in_hop("counts-overflow", |_| answer::pick(&[u32::MAX, 2], &[0])),
+        in_hop("too-many-entries", |hop| answer::pick(&vec![0; hop.frontier.size() as usize + 1], &[])),
+        in_hop("entry-out-of-range", |hop| drop(hop.frontier.neighbors_at(&[hop.frontier.size()], &[0]))),
+        in_hop("wrong-column-size", |_| answer::column("extra", &[1.0])),
+        in_hop("wrong-kind", |_| answer::table(1, &[0], &[0])),
+        in_hop("ungranted-column", |hop| {
+            hop.frontier.edge_values("secret").piece(hop.frontier.entries().next().unwrap(), 0);
+        }),
+        in_hop("ungranted-node-column", |_| drop(node_values("secret", 0, &[0]))),
+        in_hop("panic", |_| panic!("on purpose")),
+        in_hop("trap", |_| std::process::abort()),
+        in_hop("endless-loop", |_| {
+            loop {
+                std::hint::black_box(());
+            }
+        }),
+        in_hop("huge-picks", |hop| {
+            let positions = vec![0; 1 << 20];
+            (0..hop.frontier.size()).for_each(|_| answer::pick(&[1 << 20], &positions));
+        }),
+        in_hop("endless-picks", |_| {
+            loop {
+                answer::pick(&[], &[]);
+            }
+        }),
+        in_hop("endless-column", |_| {
+            let values = vec![0.0; 1 << 16];
+            loop {
+                answer::column("extra", &values);
+            }
+        }),
+        in_table("node-out-of-range", |seeds| Table::new(1, &[0]).add_rows(&vec![node_count(0); seeds.len()])),
+        in_table("node-type-out-of-range", |seeds| Table::new(1, &[7]).add_rows(seeds)),
+        in_table("too-few-rows", |seeds| Table::new(1, &[0]).add_rows(&seeds[1..])),
+        in_table("too-many-rows", |seeds| Table::new(1, &[0]).add_rows(&seeds.repeat(2))),
+        in_table("look-out-of-range", |_| drop(edge_types()[0].look(Direction::Outgoing, &[node_count(0)], &[]))),
+        in_table("edge-out-of-range", |_| drop(edge_types()[0].endpoints(&[edge_types()[0].edges]))),
+        in_subgraph("subgraph-node-out-of-range", || drop(add_nodes(0, &[node_count(0)], &[]))),
+        in_subgraph("wrong-node-column-size", || node_column("extra", 0, &[1.0])),
+    ];
+    let plugin = Plugin::new("misbehaving-samplers", "1.0.0").pass(Pass::new("do-nothing", |_| Ok(())));
+    samplers.into_iter().fold(plugin, Plugin::sampler)
+}
+
+fn provoked() -> bool {
+    seeds().first() == Some(&0)
+}
+
+/// Otherwise it picks each entry's first edge.
+fn in_hop(name: &'static str, misbehave: fn(Hop)) -> Sampler {
+    Sampler::neighbors(name, move |hops, _| {
+        while let Some((hop, picks)) = hops.next_hop() {
+            if provoked() {
+                misbehave(hop);
+            } else {
+                hop.frontier.entries().for_each(|entry| picks.entry(0..entry.degree.min(1)));
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Otherwise it answers with the seeds.
+fn in_table(name: &'static str, misbehave: fn(&[u32])) -> Sampler {
+    Sampler::table(name, move |_: &mut Rng| {
+        if provoked() {
+            misbehave(&seeds())
+        } else {
+            Table::new(1, &[0]).add_rows(&seeds())
+        }
+        Ok(())
+    })
+}
+
+/// Otherwise it adds no node.
+fn in_subgraph(name: &'static str, misbehave: fn()) -> Sampler {
+    Sampler::subgraph(name, move |_| {
+        if provoked() {
+            misbehave();
+        }
+        Ok(())
+    })
+}
