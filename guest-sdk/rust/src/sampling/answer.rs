@@ -24,7 +24,9 @@ impl Table {
     }
 }
 
-/// A named column with a value for each picked edge, or for each node of the table. Dropping it sends the rest.
+/// A named column with a value for each picked edge, or for each node of the table.
+///
+/// Dropping it sends the rest. Values go to the open hop's edge type, so make one for each hop.
 pub struct Column {
     name: &'static str,
     values: Vec<f32>,

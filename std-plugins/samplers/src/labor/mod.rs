@@ -19,11 +19,11 @@ pub fn sampler() -> Sampler {
 
 fn sample(hops: &mut Hops, rng: &mut Rng) -> Result {
     let (types, weight, batch_key) = (edge_types(), weight_column(), rng.bits());
-    let mut inverses = Column::new("weight");
     while let Some((hop, picks)) = hops.next_hop() {
         let ends = types[hop.edge_type as usize];
         let node_type = if hop.direction == Direction::Incoming { ends.source } else { ends.target };
         let variates = Variates::new(batch_key ^ (u64::from(hop.index) << 32 | u64::from(node_type)));
+        let mut inverses = Column::new("weight");
         match &weight {
             None => uniform(hop, variates, picks, &mut inverses),
             Some(column) => weighted(hop, column, variates, picks, &mut inverses),

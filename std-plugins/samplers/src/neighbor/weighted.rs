@@ -7,6 +7,9 @@ use tensorcell_sdk::sampling::{Entry, Frontier, Hop, NONE, PAGE, Picks, Rng};
 use super::race::Race;
 use crate::distinct::Distinct;
 
+/// A list that still gives repeats after this many rounds of draws has a few edges with nearly all its weight.
+const MOST_ROUNDS: u32 = 12;
+
 /// Every edge that has weight.
 pub fn all(hop: Hop, column: &str, picks: &mut Picks) {
     let mut weights = hop.frontier.edge_values(column);
@@ -114,7 +117,7 @@ impl Group {
         let mut slots = 0;
         for entry in entries {
             let draws = entry.degree as usize / 3 * 2 > self.fanout;
-            let allowance = if draws { entry.degree as usize } else { 0 };
+            let allowance = if draws { 2 * self.fanout + entry.degree as usize / 8 } else { 0 };
             self.members.push(Member { entry, start: slots, found: 0, allowance, asked: 0, rounds: 0 });
             slots += if draws { self.fanout } else { 0 };
             if slots + self.members.len() >= PAGE {
@@ -128,9 +131,12 @@ impl Group {
     /// Asks for a round of draws, and tells whether any member wants one.
     fn ask(&mut self, draws: &mut Draws, rng: &mut Rng) -> bool {
         for member in &mut self.members {
+            if member.rounds == MOST_ROUNDS {
+                member.allowance = 0;
+            }
             // Those that keep drawing repeats ask for more each time, so the rounds are few.
             let missing = self.fanout - member.found;
-            let wanted = missing.saturating_mul(1 << member.rounds.saturating_sub(1).min(12));
+            let wanted = missing.saturating_mul(1 << member.rounds.saturating_sub(1));
             let room = (2 * PAGE).saturating_sub(draws.entries.len()).max(missing);
             member.asked = wanted.min(room).min(member.allowance);
             if member.asked > 0 {
