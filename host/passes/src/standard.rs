@@ -2,16 +2,12 @@
 
 use std::sync::OnceLock;
 
-use tensorcell_sandbox::{LoadOptions, Plugin};
+use tensorcell_sandbox::Plugin;
 
 use crate::Error;
 
 /// The plugin that offers the `standard` and `cpu` pipelines. It is loaded once per process, on first need.
 pub fn standard_plugin() -> Result<Plugin, Error> {
     static PLUGIN: OnceLock<Plugin> = OnceLock::new();
-    if let Some(plugin) = PLUGIN.get() {
-        return Ok(plugin.clone());
-    }
-    let plugin = Plugin::from_bytes("tensorcell", include_bytes!("../standard.wasm"), &LoadOptions::default())?;
-    Ok(PLUGIN.get_or_init(|| plugin).clone())
+    Ok(Plugin::embedded(&PLUGIN, include_bytes!("../standard.wasm"))?)
 }

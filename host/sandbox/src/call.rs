@@ -101,8 +101,8 @@ impl Plugin {
     ) -> Outcome<H, R> {
         // Linking comes first, so that the guest's time does not include it.
         let linked = with_enough_stack(|| self.code.linked::<H>());
-        let budget = self.limits.budget(call.workload);
-        let meter = Meter::new(budget, call.cancel);
+        let meter = Meter::new(self.limits, call.workload, call.cancel);
+        let budget = meter.budget;
         let guest = Guest { host, meter, log: Log::default(), options: call.options, folders: self.folders.clone() };
         let mut store = Store::new(self.code.engine, guest);
         store.limiter(|guest| &mut guest.meter);
@@ -121,12 +121,12 @@ impl Plugin {
             work(&mut Running { code: &self.code, store: &mut store, instance })
         });
 
-        let fuel = budget.fuel - store.get_fuel().unwrap_or(0);
+        let fuel = store.data().meter.budget.fuel - store.get_fuel().unwrap_or(0);
         let Guest { host, meter, log, .. } = store.into_data();
         let result = result.map_err(|error| Error {
             plugin: self.label().to_owned(),
             task: call.task.map(str::to_owned),
-            kind: classify(&error, budget.fuel),
+            kind: classify(&error, meter.budget.fuel),
             backtrace: backtrace(&error),
         });
         let usage = Usage { fuel, peak_memory: meter.peak_memory, time: meter.started.elapsed() };

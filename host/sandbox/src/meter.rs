@@ -5,7 +5,7 @@ use std::time::Instant;
 use wasmtime::ResourceLimiter;
 
 use crate::limits::Budget;
-use crate::{Cancel, ErrorKind};
+use crate::{Cancel, ErrorKind, Limits, Workload};
 
 /// Epoch checks happen only in guest code, so the host reads the clock itself after this much work.
 const FUEL_BETWEEN_CLOCK_READS: u64 = 1 << 20;
@@ -18,15 +18,48 @@ pub struct Meter {
     pub(crate) fuel: u64,
     pub(crate) peak_memory: u64,
     pub(crate) started: Instant,
+    limits: Limits,
+    workload: Workload,
     memory: u64,
     fuel_since_clock: u64,
     cancel: Cancel,
 }
 
 impl Meter {
-    pub(crate) fn new(budget: Budget, cancel: Cancel) -> Self {
-        let started = Instant::now();
-        Self { budget, fuel: budget.fuel, peak_memory: 0, started, memory: 0, fuel_since_clock: 0, cancel }
+    pub(crate) fn new(limits: Limits, workload: Workload, cancel: Cancel) -> Self {
+        let (budget, started) = (limits.budget(workload), Instant::now());
+        Self {
+            budget,
+            fuel: budget.fuel,
+            peak_memory: 0,
+            started,
+            limits,
+            workload,
+            memory: 0,
+            fuel_since_clock: 0,
+            cancel,
+        }
+    }
+
+    /// A meter that never runs out, for host work that no guest asked for.
+    pub fn unlimited() -> Self {
+        Self::new(Limits::default(), Workload { items: u64::MAX, bytes: 0 }, Cancel::default())
+    }
+
+    /// Raises the default limits for input that has only now become known. Limits that the user set stay.
+    pub fn extend(&mut self, more: Workload) {
+        let Workload { items, bytes } = self.workload;
+        self.workload = Workload { items: items.saturating_add(more.items), bytes: bytes.saturating_add(more.bytes) };
+        let budget = self.limits.budget(self.workload);
+        self.fuel += budget.fuel - self.budget.fuel;
+        self.budget = budget;
+    }
+
+    /// Stops the clock for work that is done once and shared by later calls, such as building an index.
+    pub fn excuse<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        let (start, result) = (Instant::now(), work());
+        self.started += start.elapsed();
+        result
     }
 
     /// Spends fuel on host work. A unit is about a nanosecond.

@@ -6,7 +6,7 @@ use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use sha2::{Digest, Sha256};
 use wasmtime::Engine;
@@ -69,6 +69,15 @@ impl Plugin {
             Self { code: Arc::new(code), limits: options.limits, folders: Arc::new(folders), manifest: Arc::default() };
         plugin.manifest = Arc::new(plugin.describe()?);
         Ok(plugin)
+    }
+
+    /// Loads a component that is part of the program into `cell`, unless it is there already.
+    pub fn embedded(cell: &OnceLock<Self>, bytes: &[u8]) -> Result<Self, Error> {
+        if let Some(plugin) = cell.get() {
+            return Ok(plugin.clone());
+        }
+        let plugin = Self::from_bytes("tensorcell", bytes, &LoadOptions::default())?;
+        Ok(cell.get_or_init(|| plugin).clone())
     }
 
     fn describe(&self) -> Result<Manifest, Error> {

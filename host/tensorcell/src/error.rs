@@ -44,6 +44,10 @@ pub enum Error {
     /// A session cannot be made, or a run failed.
     #[error(transparent)]
     Run(#[from] RunError),
+    /// A graph or a sampler cannot be made, or a batch cannot be drawn.
+    #[cfg(feature = "sampling")]
+    #[error(transparent)]
+    Sampling(#[from] crate::sampling::Error),
 }
 
 /// Who or what is at fault, for front ends to sort errors by.
@@ -97,6 +101,12 @@ impl Error {
             Self::Pass(PassError::Plugin { .. } | PassError::ResultsDiffer { .. }) => ErrorKind::Plugin,
             #[cfg(feature = "sandbox")]
             Self::Pass(_) => ErrorKind::Selection,
+            #[cfg(feature = "sampling")]
+            Self::Sampling(error) => match error {
+                crate::sampling::Error::Plugin(_) => ErrorKind::Plugin,
+                crate::sampling::Error::Unknown { .. } | crate::sampling::Error::Options { .. } => ErrorKind::Selection,
+                _ => ErrorKind::Input,
+            },
         }
     }
 

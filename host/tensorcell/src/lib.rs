@@ -14,9 +14,10 @@
 //! | Feature | Gives |
 //! |---|---|
 //! | `sandbox` | Plugins and `Model::optimize`. A session then runs the `cpu` pipeline first. |
+//! | `sampling` | Graphs and samplers, in `sampling`. It needs `sandbox`. |
 //! | `numpy` | `.npy` and `.npz` files. |
 //!
-//! Both are on by default. Without them there is no wasmtime and no C code, and a session runs a model as it was
+//! All are on by default. Without them there is no wasmtime and no C code, and a session runs a model as it was
 //! saved: prepare it with `tensorcell optimize --pass cpu`.
 //!
 //! This is the one crate that front ends depend on, and it may depend on every other. Logic that more than one
@@ -43,6 +44,8 @@ pub use tensorcell_formats::numpy;
 pub use tensorcell_formats::{Error as FileError, Format, Problem as FileProblem, SaveOptions, onnx::About};
 pub use tensorcell_ir::{self as ir, DType, Tensor};
 pub use tensorcell_runtime::Error as RunError;
+#[cfg(feature = "sampling")]
+pub use tensorcell_sampling as sampling;
 #[cfg(feature = "sandbox")]
 pub use {
     optimize::{Passes, load_plugin, standard_plugin},

@@ -1,0 +1,207 @@
+//! Answers other than picks, the last checks, and the sample that the caller gets.
+
+use std::mem::take;
+
+use tensorcell_ir::Tensor;
+use tensorcell_sandbox::{ErrorKind, Meter, SamplerKind};
+
+use super::{Context, Floats, Stop, require};
+use crate::pool::Lease;
+use crate::{Batch, BatchEdges, BatchNodes, Columns, Direction, Feature, NONE, Result, Sample, Table, features};
+
+const MOST_COLUMNS: usize = 16;
+const LONGEST_NAME: usize = 64;
+
+pub(super) struct TableDraft {
+    width: usize,
+    node_types: Vec<u32>,
+    nodes: Lease<Vec<i64>>,
+    columns: Floats,
+}
+
+fn append(columns: &mut Floats, meter: &mut Meter, name: &str, values: &[f32]) -> Result<(), ErrorKind> {
+    meter.charge(values.len() as u64)?;
+    meter.allocate(2 * size_of_val(values))?;
+    let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    require!(
+        plain && (1..=LONGEST_NAME).contains(&name.len()),
+        "a column's name must be 1 to {LONGEST_NAME} letters, digits or `_`"
+    );
+    match columns.iter_mut().find(|(own, _)| own == name) {
+        Some((_, column)) => column.extend_from_slice(values),
+        None => columns.push((name.into(), values.to_vec())),
+    }
+    require!(columns.len() <= MOST_COLUMNS, "there are more than {MOST_COLUMNS} columns");
+    Ok(())
+}
+
+fn check_lengths(columns: &Floats, len: usize, kind: &str) -> Result<(), ErrorKind> {
+    for (name, column) in columns {
+        require!(column.len() == len, "column `{name}` has {} values, but there are {len} {kind}", column.len());
+    }
+    Ok(())
+}
+
+fn tensors(columns: Floats, shape: &[usize]) -> Result<Columns> {
+    columns.into_iter().map(|(name, column)| Ok((name, Tensor::new(shape, column)?))).collect()
+}
+
+/// The gaps between `starts`, the last of which runs to `end`.
+fn counts(starts: impl Iterator<Item = usize> + Clone, end: usize) -> Vec<usize> {
+    starts.clone().zip(starts.skip(1).chain([end])).map(|(start, end)| end - start).collect()
+}
+
+impl Context {
+    pub(super) fn add_rows(
+        &mut self,
+        meter: &mut Meter,
+        width: u32,
+        node_types: Vec<u32>,
+        nodes: &[u32],
+    ) -> Result<(), Stop> {
+        require!(self.setup.kind == SamplerKind::Table, "only a sampler of kind \"table\" gives one");
+        meter.charge_each(nodes.len() + node_types.len(), 2)?;
+        meter.allocate(nodes.len().saturating_mul(size_of::<i64>()))?;
+        let width = width as usize;
+        require!(
+            !node_types.is_empty() && nodes.len().is_multiple_of(width),
+            "it needs a node type, and whole rows of {width} nodes"
+        );
+        let counts = node_types.iter().map(|&of| self.node_count(of)).collect::<Result<Vec<_>, _>>()?;
+        if let [node_type] = node_types[..] {
+            self.check_nodes(node_type as usize, nodes)?;
+        } else {
+            for (&node, &count) in nodes.chunks(width.max(1)).flat_map(|row| row.iter().zip(counts.iter().cycle())) {
+                require!(node < count || node == NONE, "node {node} is out of range; its type has {count}");
+            }
+        }
+        let fresh = || TableDraft {
+            width,
+            node_types: node_types.clone(),
+            nodes: self.buffers.table.empty(),
+            columns: Floats::new(),
+        };
+        let table = self.table.get_or_insert_with(fresh);
+        require!((table.width, &table.node_types) == (width, &node_types), "the width or the node types have changed");
+        table.nodes.extend(nodes.iter().map(|&node| if node == NONE { -1 } else { i64::from(node) }));
+        Ok(())
+    }
+
+    pub(super) fn add_column(&mut self, meter: &mut Meter, name: &str, values: &[f32]) -> Result<(), Stop> {
+        let columns = match &mut self.table {
+            Some(table) => &mut table.columns,
+            None if self.space.hop.lists().is_ok() => &mut self.edges[self.space.hop.edge_type].columns,
+            None => return Err(ErrorKind::misuse("a column needs an open hop or a table").into()),
+        };
+        Ok(append(columns, meter, name, values)?)
+    }
+
+    pub(super) fn add_nodes(
+        &mut self,
+        meter: &mut Meter,
+        node_type: u32,
+        nodes: &[u32],
+        owners: &[u32],
+    ) -> Result<Vec<u32>, Stop> {
+        require!(self.setup.kind == SamplerKind::Subgraph, "only a sampler of kind \"subgraph\" adds nodes");
+        meter.charge_each(nodes.len(), 20)?;
+        meter.allocate(nodes.len().saturating_mul(48))?;
+        self.check_nodes(node_type as usize, nodes)?;
+        let owners = self.check_owners(owners, nodes.len())?.iter().zip(nodes);
+        let owners: Vec<_> = owners.filter(|(_, node)| **node != NONE).map(|(owner, _)| *owner).collect();
+        let labels = &mut self.space.labels[node_type as usize];
+        labels.assign(&mut Vec::from_iter(nodes.iter().copied().filter(|&node| node != NONE)), &owners);
+        meter.charge(labels.nodes.len() as u64)?;
+        Ok(labels.nodes.clone())
+    }
+
+    pub(super) fn add_node_column(
+        &mut self,
+        meter: &mut Meter,
+        name: &str,
+        node_type: u32,
+        values: &[f32],
+    ) -> Result<(), Stop> {
+        require!(self.setup.kind == SamplerKind::Subgraph, "only a sampler of kind \"subgraph\" has node columns");
+        self.node_count(node_type)?;
+        Ok(append(&mut self.node_columns[node_type as usize], meter, name, values)?)
+    }
+
+    /// Completes and checks the answer, once the sampler has returned.
+    pub(crate) fn close(&mut self, meter: &mut Meter) -> Result<(), Stop> {
+        if self.setup.kind == SamplerKind::Table {
+            let table = self.table.as_ref().ok_or_else(|| ErrorKind::misuse("it gave no table"))?;
+            let (cells, seeds) = (table.nodes.len(), self.seeds.count);
+            require!(
+                cells == seeds * table.width,
+                "its table has {} rows, but there are {seeds} seeds",
+                cells / table.width
+            );
+            return Ok(check_lengths(&table.columns, cells, "nodes")?);
+        }
+        self.close_subgraph(meter)?;
+        self.edges.iter().try_for_each(|draft| check_lengths(&draft.columns, draft.ids.len(), "edges"))?;
+        let mut nodes = self.node_columns.iter().zip(&self.space.labels);
+        Ok(nodes.try_for_each(|(columns, labels)| check_lengths(columns, labels.nodes.len(), "nodes"))?)
+    }
+
+    pub(crate) fn into_sample(mut self) -> Result<Sample> {
+        if let Some(TableDraft { width, node_types, nodes, columns }) = self.table.take() {
+            let (shape, node_types) =
+                ([self.seeds.count, width], node_types.into_iter().map(|of| of as usize).collect());
+            return Ok(Sample::Table(Table {
+                nodes: nodes.into_tensor(&shape),
+                node_types,
+                columns: tensors(columns, &shape)?,
+            }));
+        }
+        let nodes = (0..self.node_columns.len()).map(|node_type| self.batch_nodes(node_type)).collect::<Result<_>>()?;
+        let drafts = take(&mut self.edges).into_iter().enumerate();
+        let edges = drafts.map(|(edge_type, draft)| self.batch_edges(edge_type, draft)).collect::<Result<_>>()?;
+        Ok(Sample::Batch(Batch { nodes, edges }))
+    }
+
+    fn batch_nodes(&mut self, node_type: usize) -> Result<BatchNodes> {
+        let (columns, labels) = (take(&mut self.node_columns[node_type]), &self.space.labels[node_type]);
+        let [mut ids, mut owners] = self.buffers.nodes[node_type].each_ref().map(|pool| pool.empty());
+        ids.extend(labels.nodes.iter().map(|&node| i64::from(node)));
+        owners.extend(labels.owners.iter().map(|&owner| i64::from(owner)));
+        Ok(BatchNodes {
+            seeds: Tensor::vector(labels.seeds.clone()),
+            owners: self.setup.disjoint.then(|| owners.into_vector()),
+            counts: counts([0].into_iter().chain(labels.hop_starts.iter().copied()), ids.len()),
+            columns: tensors(columns, &[ids.len()])?,
+            features: self.gather(&self.setup.settings.node_features, 0, node_type, &ids)?,
+            ids: ids.into_vector(),
+        })
+    }
+
+    fn batch_edges(&self, edge_type: usize, draft: super::EdgeDraft) -> Result<BatchEdges> {
+        let (super::EdgeDraft { ids, mut ends, hop_starts, columns }, settings) = (draft, &self.setup.settings);
+        let len = ids.len();
+        ends.reserve_exact(len);
+        for &(local, count) in &self.space.runs[edge_type] {
+            ends.extend(std::iter::repeat_n(i64::from(local), count as usize));
+        }
+        if settings.direction == Direction::Out {
+            let (neighbors, entries) = ends.split_at_mut(len);
+            neighbors.swap_with_slice(entries);
+        }
+        Ok(BatchEdges {
+            ends: ends.into_tensor(&[2, len]),
+            counts: if hop_starts.is_empty() { Vec::new() } else { counts(hop_starts.into_iter(), len) },
+            columns: tensors(columns, &[len])?,
+            features: self.gather(&settings.edge_features, settings.node_features.len(), edge_type, &ids)?,
+            ids: ids.into_vector(),
+        })
+    }
+
+    fn gather(&self, features: &[Feature], first_pool: usize, of: usize, ids: &[i64]) -> Result<Columns> {
+        let wanted = features.iter().zip(&self.buffers.features[first_pool..]).filter(|(feature, _)| feature.of == of);
+        wanted
+            .map(|(feature, pool)| {
+                Ok((feature.name.clone(), features::gather(&feature.rows, ids, pool, &self.cancel)?))
+            })
+            .collect()
+    }
+}

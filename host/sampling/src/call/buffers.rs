@@ -1,0 +1,68 @@
+//! The memory that a sampler keeps from batch to batch.
+
+use super::frontier::Frontier;
+use super::labels::Labels;
+use crate::Result;
+use crate::memory::Zeroed;
+use crate::pool::{Lease, Pool};
+use crate::settings::Setup;
+use tensorcell_sandbox::SamplerKind;
+
+pub(super) type Ids = Pool<Vec<i64>>;
+
+/// A pool for each array of a batch, so that each buffer soon has the size that it needs.
+pub(crate) struct Buffers {
+    workspaces: Pool<Workspace>,
+    /// By node type: ids and owners.
+    pub(super) nodes: Vec<[Ids; 2]>,
+    /// By edge type: ids and ends.
+    pub(super) edges: Vec<[Ids; 2]>,
+    pub(super) table: Ids,
+    /// Beside the node features, and then the edge features.
+    pub(super) features: Vec<Pool<Zeroed<u8>>>,
+}
+
+/// What one thread needs while it draws a batch.
+#[derive(Default)]
+pub(super) struct Workspace {
+    /// By node type.
+    pub labels: Vec<Labels>,
+    pub hop: Frontier,
+    pub own: Frontier,
+    /// By edge type: each entry's local id, with how many edges it picked.
+    pub runs: Vec<Vec<(u32, u32)>>,
+    /// A page of edges on its way from positions to local ids.
+    pub indices: Vec<usize>,
+    pub neighbors: Vec<u32>,
+    pub owners: Vec<u32>,
+}
+
+impl Buffers {
+    pub fn new(setup: &Setup, threads: usize) -> Self {
+        // As many as can be under way, and those that a training loop holds.
+        let most = 2 * threads + 4;
+        let pairs = |count: usize| (0..count).map(|_| [Pool::new(most), Pool::new(most)]).collect();
+        let features = setup.settings.node_features.iter().chain(&setup.settings.edge_features);
+        Self {
+            workspaces: Pool::new(threads.max(8)),
+            nodes: pairs(setup.graph.node_types().len()),
+            edges: pairs(setup.graph.edge_types().len()),
+            table: Pool::new(most),
+            features: features.map(|_| Pool::new(threads + 3)).collect(),
+        }
+    }
+
+    pub(super) fn workspace(&self, setup: &Setup) -> Result<Lease<Workspace>> {
+        let mut space = self.workspaces.spare().unwrap_or_default();
+        let node_types = setup.graph.node_types().iter().filter(|_| setup.kind != SamplerKind::Table);
+        for nodes in node_types.skip(space.labels.len()) {
+            space.labels.push(Labels::new(nodes.count, setup.disjoint)?);
+        }
+        space.labels.iter_mut().for_each(Labels::clear);
+        space.runs.resize(setup.graph.edge_types().len(), Vec::new());
+        space.runs.iter_mut().for_each(Vec::clear);
+        space.hop.close();
+        space.own.close();
+        Ok(self.workspaces.lease(space))
+    }
+}

@@ -1,0 +1,192 @@
+//! Lists of neighbours as a sampler sees them: without excluded edges, and cut off at the seed's time.
+//!
+//! A *position* counts the edges that are left in a list. Everything that a sampler reads or picks goes from
+//! a position to an index here, which is why it cannot reach any other edge.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use tensorcell_sandbox::ErrorKind;
+
+use super::require;
+use crate::memory::{prefetch, search};
+use crate::store::{Adjacency, with_ints};
+
+#[derive(Default)]
+pub(super) struct Frontier {
+    lists: Option<Arc<Adjacency>>,
+    pub edge_type: usize,
+    /// By entry, like the three below.
+    pub nodes: Vec<u32>,
+    /// Empty unless seeds are kept apart.
+    pub owners: Vec<u32>,
+    pub starts: Vec<usize>,
+    pub degrees: Vec<u32>,
+    /// The indices of all excluded edges, sorted.
+    holes: Option<Arc<[usize]>>,
+    /// Each entry's part of `holes`. Empty if no entry has any.
+    hole_ranges: Vec<Range<usize>>,
+}
+
+impl Frontier {
+    pub fn close(&mut self) {
+        (self.lists, self.holes) = (None, None);
+        self.nodes.clear();
+        self.owners.clear();
+        self.starts.clear();
+        self.degrees.clear();
+        self.hole_ranges.clear();
+    }
+
+    /// Finds the lists of the nodes that were put into a closed frontier. `moments` has each seed's time.
+    pub fn open(&mut self, edge_type: usize, lists: Arc<Adjacency>, moments: &[i64], holes: Option<Arc<[usize]>>) {
+        lists.lists(&self.nodes, &mut self.starts, &mut self.degrees);
+        if let Some(times) = &lists.moments {
+            let mut ends = self.starts.clone();
+            search(times, &mut ends, &self.degrees, |entry, time| time <= moments[self.owners[entry] as usize]);
+            (0..ends.len()).for_each(|entry| self.degrees[entry] = (ends[entry] - self.starts[entry]) as u32);
+        }
+        self.holes = holes.filter(|holes| !holes.is_empty());
+        if let Some(holes) = &self.holes {
+            self.hole_ranges.extend(self.starts.iter().zip(&mut self.degrees).map(|(&start, degree)| {
+                let (first, end) = (holes.partition_point(|&hole| hole < start), start + *degree as usize);
+                let any = holes.get(first).is_some_and(|&hole| hole < end);
+                let count = if any { holes[first..].partition_point(|&hole| hole < end) } else { 0 };
+                *degree -= count as u32;
+                first..first + count
+            }));
+        }
+        (self.edge_type, self.lists) = (edge_type, Some(lists));
+    }
+
+    pub fn lists(&self) -> Result<&Arc<Adjacency>, ErrorKind> {
+        self.lists.as_ref().ok_or_else(|| ErrorKind::misuse("that frontier is not open"))
+    }
+
+    pub fn len(&self) -> usize {
+        self.degrees.len()
+    }
+
+    /// The sum of the degrees.
+    pub fn volume(&self) -> u64 {
+        self.degrees.iter().map(|&degree| u64::from(degree)).sum()
+    }
+
+    #[inline]
+    pub fn holes(&self, entry: usize) -> &[usize] {
+        match (&self.holes, self.hole_ranges.get(entry)) {
+            (Some(holes), Some(range)) => &holes[range.clone()],
+            _ => &[],
+        }
+    }
+
+    /// How many of an entry's holes lie before a position.
+    #[inline]
+    fn skipped(&self, entry: usize, position: usize) -> usize {
+        let (holes, index) = (self.holes(entry), self.starts[entry] + position);
+        let mut range = 0..holes.len();
+        while !range.is_empty() {
+            let middle = range.start.midpoint(range.end);
+            range = if holes[middle] - middle <= index { middle + 1..range.end } else { range.start..middle };
+        }
+        range.start
+    }
+
+    pub fn check_entry(&self, entry: usize) -> Result<(), ErrorKind> {
+        require!(entry < self.len(), "entry {entry} is out of range; the frontier has {}", self.len());
+        Ok(())
+    }
+
+    #[inline]
+    pub fn index(&self, entry: usize, position: u32) -> Result<usize, ErrorKind> {
+        self.check_entry(entry)?;
+        let (node, degree) = (self.nodes[entry], self.degrees[entry]);
+        require!(position < degree, "position {position} is out of range; node {node} has {degree} neighbours");
+        Ok(self.starts[entry] + position as usize + self.skipped(entry, position as usize))
+    }
+
+    /// Appends the indices of `counts[i]` positions for each entry from `first` on. The caller has checked
+    /// that those entries exist and that the counts add up.
+    pub fn indices(
+        &self,
+        first: usize,
+        counts: &[u32],
+        positions: &[u32],
+        indices: &mut Vec<usize>,
+    ) -> Result<(), ErrorKind> {
+        let mut rest = positions;
+        for (entry, &count) in (first..).zip(counts) {
+            let own = rest.split_off(..count as usize).expect("the counts add up");
+            let (start, degree, before) = (self.starts[entry], self.degrees[entry], indices.len());
+            let mut plain = self.holes(entry).is_empty();
+            indices.extend(own.iter().map(|&position| {
+                plain &= position < degree;
+                start + position as usize
+            }));
+            if !plain {
+                for (index, &position) in indices[before..].iter_mut().zip(own) {
+                    *index = self.index(entry, position)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Visits up to `limit` edges from a position on, through the following entries, as runs of indices.
+    /// Returns the entry and the position after them.
+    pub fn runs(
+        &self,
+        (mut entry, mut position): (usize, usize),
+        mut limit: usize,
+        mut visit: impl FnMut(usize, Range<usize>),
+    ) -> (usize, usize) {
+        while entry < self.len() && limit > 0 {
+            let mut left = (self.degrees[entry] as usize - position).min(limit);
+            let skipped = self.skipped(entry, position);
+            let (mut index, mut holes) = (self.starts[entry] + position + skipped, self.holes(entry)[skipped..].iter());
+            (position, limit) = (position + left, limit - left);
+            while left > 0 {
+                let len = holes.next().map_or(left, |hole| (hole - index).min(left));
+                visit(entry, index..index + len);
+                (index, left) = (index + len + 1, left - len);
+            }
+            if position == self.degrees[entry] as usize {
+                (entry, position) = (entry + 1, 0);
+            }
+        }
+        (entry, position)
+    }
+
+    /// Appends the neighbours that [`runs`](Self::runs) visits, and shows each run to `visit` too.
+    pub fn read(
+        &self,
+        from: (usize, usize),
+        limit: usize,
+        out: &mut Vec<u32>,
+        mut visit: impl FnMut(usize, Range<usize>),
+    ) -> Result<(usize, usize), ErrorKind> {
+        /// Lists are short and far apart, so the processor cannot tell where the next begins.
+        const LISTS_AHEAD: usize = 6;
+        const LINES: usize = 16;
+        Ok(with_ints!(self.lists()?.neighbors, |neighbors| self.runs(from, limit, |entry, run| {
+            if let Some((&start, &degree)) =
+                self.starts.get(entry + LISTS_AHEAD).zip(self.degrees.get(entry + LISTS_AHEAD))
+            {
+                let per_line = 64 / size_of_val(&neighbors[..neighbors.len().min(1)]).max(1);
+                (0..(degree as usize / per_line + 2).min(LINES))
+                    .for_each(|line| prefetch(neighbors, start + line * per_line));
+            }
+            out.extend(neighbors[run.clone()].iter().map(|&neighbor| crate::store::Int::get(neighbor) as u32));
+            visit(entry, run);
+        })))
+    }
+}
+
+/// How many of `counts` it takes to reach `goal`, or all of them, and their sum.
+pub(super) fn prefix_reaching(counts: &[u32], goal: usize) -> (usize, usize) {
+    let (mut taken, mut sum) = (0, 0);
+    while taken < counts.len() && sum < goal {
+        (taken, sum) = (taken + 1, sum + counts[taken] as usize);
+    }
+    (taken, sum)
+}

@@ -1,0 +1,221 @@
+//! Grows a batch: hop by hop from a sampler's picks, or all at once from the edges among its nodes.
+
+use std::mem::take;
+
+use tensorcell_sandbox::{Expansion, Meter, SamplerKind, Workload};
+
+use super::buffers::{Ids, Workspace};
+use super::frontier::prefix_reaching;
+use super::{Context, Floats, Hop, Stop, require};
+use crate::memory::gather;
+use crate::pool::Lease;
+use crate::store::{Int, Ints, with_ints};
+use crate::{Direction, Error, NONE};
+
+/// Edges that go through each stage together, few enough to stay in the nearest caches.
+const PAGE: usize = 4096;
+/// What a batch keeps for each edge, its node included.
+const BYTES_PER_EDGE: usize = 48;
+
+/// How far the hops have got.
+#[derive(Default)]
+pub(super) struct Progress {
+    /// Counts through the shown edge types of each hop.
+    step: usize,
+    /// The local id of the frontier's first entry.
+    first_local: usize,
+    /// How many of its entries have been answered.
+    answered: usize,
+}
+
+/// The edges of one type so far.
+pub(super) struct EdgeDraft {
+    pub ids: Lease<Vec<i64>>,
+    /// The local id of each edge's neighbour. Those of its entry are written out at the end.
+    pub ends: Lease<Vec<i64>>,
+    /// How many edges there were when each hop began.
+    pub hop_starts: Vec<usize>,
+    pub columns: Floats,
+}
+
+impl EdgeDraft {
+    pub fn new([ids, ends]: &[Ids; 2]) -> Self {
+        Self { ids: ids.empty(), ends: ends.empty(), hop_starts: Vec::new(), columns: Floats::new() }
+    }
+
+    /// Appends edges by their indices, which this overwrites, and their neighbours' local ids.
+    fn extend(&mut self, indices: &mut [usize], locals: &[u32], slots: Option<&Ints>, ids: Option<&Ints>) {
+        self.ends.extend(locals.iter().map(|&local| i64::from(local)));
+        if let Some(slots) = slots {
+            let found: Vec<_> =
+                with_ints!(slots, |slots| gather(slots, indices).map(|slot| slot.map_or(0, Int::get)).collect());
+            indices.copy_from_slice(&found);
+        }
+        match ids {
+            Some(ids) => {
+                with_ints!(ids, |ids| self.ids.extend(gather(ids, indices).map(|id| id.map_or(0, Int::get) as i64)))
+            }
+            None => self.ids.extend(indices.iter().map(|&slot| slot as i64)),
+        }
+    }
+}
+
+/// Borrowed arrays can be overwritten behind our back.
+fn check_neighbors(neighbors: &[u32], count: usize) -> Result<(), Error> {
+    let intact = neighbors.iter().fold(true, |intact, &neighbor| intact & (neighbor < count as u32));
+    if intact { Ok(()) } else { Err(Error::Invalid("the graph's arrays have changed since it was made".into())) }
+}
+
+impl Context {
+    /// Opens the next frontier that has entries and a fanout.
+    pub fn next_hop(&mut self, meter: &mut Meter) -> Result<Option<Hop>, Stop> {
+        require!(self.setup.kind == SamplerKind::Neighbors, "only a sampler of kind \"neighbors\" has hops");
+        let setup = self.setup.clone();
+        let (width, direction) = (setup.shown.len().max(1), setup.settings.direction);
+        self.space.hop.close();
+        while let Some(fanouts) = setup.fanouts.get(self.progress.step / width) {
+            let (hop, shown) = (self.progress.step / width, self.progress.step % width);
+            self.progress.step += 1;
+            if shown == 0 {
+                self.begin_hop();
+            }
+            let Some(&fanout) = fanouts.get(shown).filter(|&&fanout| fanout != Some(0)) else { continue };
+            let starts = &self.space.labels[setup.graph.edge_types()[setup.shown[shown]].ends(direction).0].hop_starts;
+            let locals = if setup.frontier == Expansion::New && hop > 0 { starts[hop - 1] } else { 0 }..starts[hop];
+            if locals.is_empty() {
+                continue;
+            }
+            self.open_batch_nodes(setup.shown[shown], direction, locals.clone(), meter)?;
+            // What picking every neighbour would take, or every draw with replacement.
+            let draws = locals.len() as u64 * u64::from(fanout.unwrap_or(0).min(4096) + 4);
+            meter.extend(Workload { items: 0, bytes: 16 * (self.space.hop.volume() + draws) });
+            return Ok(Some(Hop {
+                index: hop as u32,
+                edge_type: shown as u32,
+                direction,
+                fanout,
+                size: locals.len() as u32,
+            }));
+        }
+        Ok(None)
+    }
+
+    fn begin_hop(&mut self) {
+        self.space.labels.iter_mut().for_each(|labels| labels.hop_starts.push(labels.nodes.len()));
+        self.edges.iter_mut().for_each(|draft| draft.hop_starts.push(draft.ids.len()));
+    }
+
+    fn open_batch_nodes(
+        &mut self,
+        edge_type: usize,
+        direction: Direction,
+        locals: std::ops::Range<usize>,
+        meter: &mut Meter,
+    ) -> Result<(), Stop> {
+        let mut frontier = take(&mut self.space.hop);
+        let labels = &self.space.labels[self.setup.graph.edge_types()[edge_type].ends(direction).0];
+        frontier.close();
+        frontier.nodes.extend_from_slice(&labels.nodes[locals.clone()]);
+        frontier.owners.extend_from_slice(labels.owners.get(locals.clone()).unwrap_or_default());
+        self.open(&mut frontier, edge_type, direction, meter)?;
+        (self.space.hop, self.progress.first_local, self.progress.answered) = (frontier, locals.start, 0);
+        Ok(())
+    }
+
+    /// Takes `counts[i]` of `positions` for each of the next entries.
+    pub fn pick(&mut self, meter: &mut Meter, mut counts: &[u32], mut positions: &[u32]) -> Result<(), Stop> {
+        let Workspace { labels, hop, runs, indices, neighbors, owners, .. } = &mut *self.space;
+        let (lists, left) = (hop.lists()?, hop.len() - self.progress.answered);
+        meter.charge_each(counts.len() + 8 * positions.len(), 2)?;
+        meter.allocate(positions.len().saturating_mul(BYTES_PER_EDGE))?;
+        require!(counts.len() <= left, "there are {} counts, but only {left} entries are left", counts.len());
+        let total: u64 = counts.iter().map(|&count| u64::from(count)).sum();
+        require!(
+            total == positions.len() as u64,
+            "the counts add up to {total}, but there are {} positions",
+            positions.len()
+        );
+
+        let edge_type = &self.setup.graph.edge_types()[hop.edge_type];
+        let (neighbor_type, keep) = (edge_type.ends(self.setup.settings.direction).1, !self.setup.induced);
+        let slots = if keep { meter.excuse(|| lists.slots(&edge_type.edges, &self.cancel))? } else { None };
+        while !counts.is_empty() {
+            let (first, (entries, len)) = (self.progress.answered, prefix_reaching(counts, PAGE));
+            let page = counts.split_off(..entries).expect("they were just counted");
+            self.progress.answered += entries;
+
+            indices.clear();
+            hop.indices(first, page, positions.split_off(..len).expect("the counts add up"), indices)?;
+            neighbors.clear();
+            with_ints!(lists.neighbors, |all| neighbors
+                .extend(gather(all, indices).map(|node| node.map_or(NONE, |node| node.get() as u32))));
+            check_neighbors(neighbors, self.setup.graph.node_types()[neighbor_type].count)?;
+            owners.clear();
+            for (&owner, &count) in hop.owners.iter().skip(first).zip(page) {
+                owners.extend(std::iter::repeat_n(owner, count as usize));
+            }
+            labels[neighbor_type].assign(neighbors, owners);
+            if keep {
+                self.edges[hop.edge_type].extend(indices, neighbors, slots, edge_type.edges.ids.as_ref());
+                runs[hop.edge_type].extend(((self.progress.first_local + first) as u32..).zip(page.iter().copied()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the hops, those that the sampler did not ask for included, and induces the edges if that is wanted.
+    pub(super) fn close_subgraph(&mut self, meter: &mut Meter) -> Result<(), Stop> {
+        let begun = self.progress.step.div_ceil(self.setup.shown.len().max(1));
+        (begun..self.setup.fanouts.len()).for_each(|_| self.begin_hop());
+        if self.setup.kind == SamplerKind::Subgraph {
+            let seeds = |labels: &super::labels::Labels| labels.seeds.iter().max().map_or(0, |last| *last as usize + 1);
+            self.space.labels.iter_mut().for_each(|labels| labels.hop_starts = vec![seeds(labels)]);
+        }
+        if self.setup.induced {
+            self.edges.iter_mut().for_each(|draft| (draft.hop_starts, draft.columns) = (vec![0], Floats::new()));
+            let mut edge_types = self.setup.shown.clone();
+            edge_types.sort_unstable();
+            edge_types.dedup();
+            edge_types.into_iter().try_for_each(|edge_type| self.induce(edge_type, meter))?;
+        }
+        Ok(())
+    }
+
+    /// Adds every edge of a type that the seeds may see and whose ends are both in the batch.
+    fn induce(&mut self, index: usize, meter: &mut Meter) -> Result<(), Stop> {
+        let setup = self.setup.clone();
+        let (edge_type, direction) = (&setup.graph.edge_types()[index], setup.settings.direction);
+        let (own_type, neighbor_type) = edge_type.ends(direction);
+        self.open_batch_nodes(index, direction, 0..self.space.labels[own_type].nodes.len(), meter)?;
+        let Workspace { labels, hop, runs, indices, neighbors, owners, .. } = &mut *self.space;
+        // Apart, a sampler could put one hub under every seed, so the allowance stops at a multiple of the graph.
+        meter.extend(Workload { items: 0, bytes: 16 * hop.volume().min(64 * edge_type.edges.len() as u64) });
+        let slots = meter.excuse(|| hop.lists().map(|lists| lists.slots(&edge_type.edges, &self.cancel)))??;
+        let (mut from, mut parts) = ((0, 0), Vec::new());
+        while from.0 < hop.len() {
+            neighbors.clear();
+            owners.clear();
+            indices.clear();
+            from = hop.read(from, PAGE, neighbors, |entry, run| {
+                if let Some(&owner) = hop.owners.get(entry) {
+                    owners.extend(std::iter::repeat_n(owner, run.len()));
+                }
+                parts.push((entry, run));
+            })?;
+            meter.charge_each(neighbors.len() + parts.len(), 4)?;
+            check_neighbors(neighbors, setup.graph.node_types()[neighbor_type].count)?;
+            labels[neighbor_type].find(neighbors, owners);
+            let mut locals = neighbors.iter();
+            for (entry, run) in parts.drain(..) {
+                let before = indices.len();
+                indices.extend(run.zip(&mut locals).filter(|(_, local)| **local != NONE).map(|(index, _)| index));
+                runs[index]
+                    .extend(Some((entry as u32, (indices.len() - before) as u32)).filter(|(_, count)| *count > 0));
+            }
+            neighbors.retain(|&local| local != NONE);
+            meter.allocate(indices.len() * BYTES_PER_EDGE)?;
+            self.edges[index].extend(indices, neighbors, slots, edge_type.edges.ids.as_ref());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,120 @@
+//! Gives a batch's nodes of one type their local ids, in the order in which they are reached.
+
+use std::hint::select_unpredictable;
+
+use foldhash::HashMap;
+
+use crate::memory::{AHEAD, Zeroed, prefetch};
+use crate::{NONE, Result};
+
+enum Table {
+    /// For each node of the graph, `base` plus its local id. What is below `base` is left from earlier
+    /// batches, so starting a batch costs nothing.
+    Dense { marks: Zeroed<u32>, base: u32 },
+    /// By seed and node.
+    Apart(HashMap<(u32, u32), u32>),
+}
+
+pub(super) struct Labels {
+    table: Table,
+    /// By local id.
+    pub nodes: Vec<u32>,
+    /// By local id, when seeds are kept apart.
+    pub owners: Vec<u32>,
+    /// The local id of each seed.
+    pub seeds: Vec<i64>,
+    /// How many nodes there were when each hop began.
+    pub hop_starts: Vec<usize>,
+}
+
+impl Labels {
+    pub fn new(count: usize, apart: bool) -> Result<Self> {
+        let table =
+            if apart { Table::Apart(HashMap::default()) } else { Table::Dense { marks: Zeroed::new(count)?, base: 1 } };
+        Ok(Self { table, nodes: Vec::new(), owners: Vec::new(), seeds: Vec::new(), hop_starts: Vec::new() })
+    }
+
+    pub fn clear(&mut self) {
+        match &mut self.table {
+            Table::Apart(map) => map.clear(),
+            Table::Dense { marks, base } => {
+                // The next batch may have every node, and repeated seeds on top.
+                let next = *base as usize + self.nodes.len();
+                *base = if next + marks.len() < 1 << 31 { next as u32 } else { 1 };
+                if *base == 1 && next > 1 {
+                    marks.fill(0);
+                }
+            }
+        }
+        self.nodes.clear();
+        self.owners.clear();
+        self.seeds.clear();
+        self.hop_starts.clear();
+    }
+
+    /// Adds seeds, the first of which has number `first`.
+    pub fn add_seeds(&mut self, nodes: &[u32], first: u32, repeat: bool) {
+        if let (Table::Dense { marks, base }, true) = (&mut self.table, repeat) {
+            for &node in nodes {
+                let (mark, local) = (&mut marks[node as usize], self.nodes.len() as u32);
+                *mark = if *mark < *base { *base + local } else { *mark };
+                self.seeds.push(local.into());
+                self.nodes.push(node);
+            }
+            return;
+        }
+        let mut locals = nodes.to_vec();
+        self.assign(&mut locals, &Vec::from_iter(first..first + nodes.len() as u32));
+        self.seeds.extend(locals.into_iter().map(i64::from));
+    }
+
+    /// Turns nodes into local ids, and adds those that are new. `owners` is read only if seeds are kept apart.
+    pub fn assign(&mut self, nodes: &mut [u32], owners: &[u32]) {
+        match &mut self.table {
+            Table::Apart(map) => {
+                for (node, &owner) in nodes.iter_mut().zip(owners) {
+                    *node = *map.entry((owner, *node)).or_insert_with(|| {
+                        self.nodes.push(*node);
+                        self.owners.push(owner);
+                        self.nodes.len() as u32 - 1
+                    });
+                }
+            }
+            Table::Dense { marks, base } => {
+                let (marks, base, mut count) = (&mut **marks, *base, self.nodes.len());
+                self.nodes.resize(count + nodes.len(), 0);
+                let known = &mut self.nodes[..];
+                nodes.iter().take(AHEAD).for_each(|&node| prefetch(marks, node as usize));
+                // Whether a node is new is a coin toss, so nothing here branches on it.
+                for at in 0..nodes.len() {
+                    if let Some(&later) = nodes.get(at + AHEAD) {
+                        prefetch(marks, later as usize);
+                    }
+                    let (node, mark) = (nodes[at], &mut marks[nodes[at] as usize]);
+                    let new = *mark < base;
+                    *mark = select_unpredictable(new, base + count as u32, *mark);
+                    (nodes[at], known[count]) = (*mark - base, node);
+                    count += usize::from(new);
+                }
+                self.nodes.truncate(count);
+            }
+        }
+    }
+
+    /// Turns nodes into local ids, and those that the batch does not have into [`NONE`].
+    pub fn find(&self, nodes: &mut [u32], owners: &[u32]) {
+        match &self.table {
+            Table::Apart(map) => {
+                (nodes.iter_mut().zip(owners))
+                    .for_each(|(node, &owner)| *node = map.get(&(owner, *node)).map_or(NONE, |local| *local));
+            }
+            Table::Dense { marks, base } => {
+                let marks: &[u32] = marks;
+                for at in 0..nodes.len() {
+                    prefetch(marks, nodes.get(at + AHEAD).map_or(0, |&later| later as usize));
+                    nodes[at] = marks[nodes[at] as usize].checked_sub(*base).unwrap_or(NONE);
+                }
+            }
+        }
+    }
+}

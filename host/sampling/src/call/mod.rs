@@ -1,0 +1,137 @@
+//! One call into a sampler: what it may read, what it has answered, and the batch that grows from that.
+
+mod answer;
+mod buffers;
+mod frontier;
+mod hops;
+mod imports;
+mod labels;
+mod reads;
+
+use std::sync::Arc;
+
+use tensorcell_ir::Name;
+use tensorcell_sandbox::{Cancel, ErrorKind, Meter, SamplerKind, Workload};
+
+use self::answer::TableDraft;
+pub(crate) use self::buffers::Buffers;
+use self::buffers::Workspace;
+use self::frontier::Frontier;
+use self::hops::{EdgeDraft, Progress};
+pub use self::imports::{Hop, Which};
+use crate::pool::Lease;
+use crate::request::CheckedSeeds;
+use crate::settings::Setup;
+use crate::{Direction, Error, Exclusion, Request, Result};
+
+/// Why a call cannot go on.
+#[derive(Debug)]
+pub enum Stop {
+    /// The guest is to blame.
+    Guest(ErrorKind),
+    /// The caller's data or the machine is.
+    Host(Error),
+}
+
+impl From<ErrorKind> for Stop {
+    fn from(kind: ErrorKind) -> Self {
+        Self::Guest(kind)
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Host(error)
+    }
+}
+
+/// Stops the guest unless the condition holds.
+macro_rules! require {
+    ($holds:expr, $($message:tt)*) => {
+        if !$holds {
+            return Err(tensorcell_sandbox::ErrorKind::misuse(format_args!($($message)*)).into());
+        }
+    };
+}
+
+use require;
+
+/// Float columns that are being filled.
+type Floats = Vec<(Name, Vec<f32>)>;
+
+/// The host's state during one batch.
+pub struct Context {
+    setup: Arc<Setup>,
+    buffers: Arc<Buffers>,
+    seeds: CheckedSeeds,
+    exclusion: Option<Exclusion>,
+    cancel: Cancel,
+    space: Lease<Workspace>,
+    progress: Progress,
+    /// By edge type.
+    edges: Vec<EdgeDraft>,
+    /// By node type.
+    node_columns: Vec<Floats>,
+    table: Option<TableDraft>,
+    /// What went wrong on the host's side, which the sandbox cannot carry.
+    pub(crate) failure: Option<Error>,
+}
+
+impl Context {
+    pub(crate) fn new(setup: Arc<Setup>, buffers: Arc<Buffers>, request: &Request, cancel: Cancel) -> Result<Self> {
+        let (seeds, mut space) = (CheckedSeeds::new(&setup, &request.seeds)?, buffers.workspace(&setup)?);
+        let subgraph = setup.kind != SamplerKind::Table;
+        let mut first = 0;
+        for (node_type, nodes) in seeds.groups.iter().filter(|_| subgraph) {
+            space.labels[*node_type].add_seeds(nodes, first, setup.settings.repeat_seeds);
+            first += nodes.len() as u32;
+        }
+        Ok(Self {
+            edges: buffers.edges.iter().filter(|_| subgraph).map(EdgeDraft::new).collect(),
+            node_columns: vec![Floats::new(); setup.graph.node_types().len()],
+            exclusion: request.exclude.clone(),
+            progress: Progress::default(),
+            table: None,
+            failure: None,
+            setup,
+            buffers,
+            seeds,
+            cancel,
+            space,
+        })
+    }
+
+    /// What the default limits allow for at the start. Each hop adds to that as it opens.
+    pub(crate) fn workload(&self) -> Workload {
+        let graph = &self.setup.graph;
+        match self.setup.kind {
+            SamplerKind::Neighbors => Workload { items: 0, bytes: 16 * self.seeds.count as u64 },
+            _ => {
+                Workload { items: self.seeds.count as u64, bytes: 4 * (graph.node_count() + graph.edge_count()) as u64 }
+            }
+        }
+    }
+
+    /// Runs an import, and keeps a failure of the host's own for the caller.
+    pub(crate) fn guard<R>(&mut self, work: impl FnOnce(&mut Self) -> Result<R, Stop>) -> Result<R, ErrorKind> {
+        work(self).map_err(|stop| match stop {
+            Stop::Guest(kind) => kind,
+            Stop::Host(error) => {
+                self.failure = Some(error);
+                ErrorKind::Cancelled
+            }
+        })
+    }
+
+    /// Opens a frontier on the lists of `frontier.nodes`, read for the seeds in `frontier.owners`.
+    fn open(&self, frontier: &mut Frontier, edge_type: usize, direction: Direction, meter: &mut Meter) -> Result<()> {
+        let (edges, clock) = (&self.setup.graph.edge_types()[edge_type].edges, self.setup.clock(edge_type, direction)?);
+        let (lists, holes) = meter.excuse(|| {
+            let holes =
+                self.exclusion.as_ref().map(|all| all.holes(edge_type, direction, clock.as_ref(), &self.cancel));
+            Ok::<_, Error>((edges.adjacency(direction, clock.as_ref(), &self.cancel)?.clone(), holes.transpose()?))
+        })?;
+        frontier.open(edge_type, lists, &self.seeds.moments, holes);
+        Ok(())
+    }
+}

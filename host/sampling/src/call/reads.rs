@@ -1,0 +1,306 @@
+//! What a sampler can ask about the graph. Each read is checked, and paid for before it is done.
+
+use std::mem::take;
+
+use tensorcell_sandbox::{ErrorKind, Meter};
+
+use super::frontier::{Frontier, prefix_reaching};
+use super::imports::Page;
+use super::{Context, Stop, Which, require};
+use crate::memory::{AHEAD, gather, search};
+use crate::store::{Int, Numbers, with_ints};
+use crate::{Direction, EdgeType, NONE};
+
+/// About what a read from memory costs when many are under way.
+const MISS: u64 = 10;
+
+fn same_length(first: (&str, usize), second: (&str, usize)) -> Result<(), ErrorKind> {
+    require!(first.1 == second.1, "there are {} {}, but {} {}", first.1, first.0, second.1, second.0);
+    Ok(())
+}
+
+/// Pays for a result that lives only until the guest has its copy.
+fn afford(meter: &mut Meter, count: usize, bytes: usize, fuel: u64) -> Result<(), ErrorKind> {
+    meter.charge_each(count, fuel)?;
+    meter.allocate(count.saturating_mul(bytes))?;
+    meter.release(count * bytes);
+    Ok(())
+}
+
+impl Context {
+    fn frontier(&self, which: Which) -> &Frontier {
+        if which == Which::Hop { &self.space.hop } else { &self.space.own }
+    }
+
+    /// The index in the graph of an edge type that the sampler sees, and the type.
+    fn shown(&self, edge_type: u32) -> Result<(usize, &EdgeType), ErrorKind> {
+        let shown = &self.setup.shown;
+        require!(
+            (edge_type as usize) < shown.len(),
+            "edge type {edge_type} is out of range; there are {}",
+            shown.len()
+        );
+        Ok((shown[edge_type as usize], &self.setup.graph.edge_types()[shown[edge_type as usize]]))
+    }
+
+    pub(super) fn node_count(&self, node_type: u32) -> Result<u32, ErrorKind> {
+        let types = self.setup.graph.node_types();
+        require!(
+            (node_type as usize) < types.len(),
+            "node type {node_type} is out of range; there are {}",
+            types.len()
+        );
+        Ok(types[node_type as usize].count as u32)
+    }
+
+    pub(super) fn check_nodes(&self, node_type: usize, nodes: &[u32]) -> Result<(), ErrorKind> {
+        let count = self.node_count(node_type as u32)?;
+        // "No node" wraps round to zero.
+        let largest = nodes.iter().map(|node| node.wrapping_add(1)).max().unwrap_or(0);
+        require!(largest <= count, "node {} is out of range; its type has {count}", largest - 1);
+        Ok(())
+    }
+
+    /// The seeds that `count` nodes are read for, or none if that makes no difference.
+    pub(super) fn check_owners<'a>(&self, owners: &'a [u32], count: usize) -> Result<&'a [u32], ErrorKind> {
+        if !self.setup.disjoint {
+            return Ok(&[]);
+        }
+        same_length(("nodes", count), ("seeds, which are kept apart", owners.len()))?;
+        let seeds = self.seeds.count;
+        require!(owners.iter().all(|&owner| (owner as usize) < seeds), "a seed is out of range; there are {seeds}");
+        Ok(owners)
+    }
+
+    fn fill(
+        &self,
+        frontier: &mut Frontier,
+        meter: &mut Meter,
+        (edge_type, direction): (u32, Direction),
+        nodes: &[u32],
+        owners: &[u32],
+    ) -> Result<(), Stop> {
+        let (index, edge_type) = self.shown(edge_type)?;
+        let plain = self.exclusion.is_none() && !self.setup.disjoint;
+        afford(meter, nodes.len(), 48, if plain { MISS } else { 8 * MISS })?;
+        self.check_nodes(edge_type.ends(direction).0, nodes)?;
+        frontier.close();
+        frontier.nodes.extend_from_slice(nodes);
+        frontier.owners.extend_from_slice(self.check_owners(owners, nodes.len())?);
+        Ok(self.open(frontier, index, direction, meter)?)
+    }
+
+    pub(super) fn look(
+        &mut self,
+        meter: &mut Meter,
+        lists: (u32, Direction),
+        nodes: &[u32],
+        owners: &[u32],
+    ) -> Result<Vec<u32>, Stop> {
+        let mut own = take(&mut self.space.own);
+        self.fill(&mut own, meter, lists, nodes, owners)?;
+        self.space.own = own;
+        Ok(self.space.own.degrees.clone())
+    }
+
+    fn entries(
+        &self,
+        meter: &mut Meter,
+        which: Which,
+        first: u32,
+        count: u32,
+    ) -> Result<std::ops::Range<usize>, ErrorKind> {
+        let len = self.frontier(which).len();
+        let entries = (first as usize).min(len)..(first as usize + count as usize).min(len);
+        meter.charge(entries.len() as u64)?;
+        Ok(entries)
+    }
+
+    pub(super) fn nodes(&self, meter: &mut Meter, which: Which, first: u32, count: u32) -> Result<Vec<u32>, Stop> {
+        Ok(self.frontier(which).nodes[self.entries(meter, which, first, count)?].to_vec())
+    }
+
+    /// The lengths of the lists of up to `count` entries.
+    pub fn degrees(&self, meter: &mut Meter, which: Which, first: u32, count: u32) -> Result<Vec<u32>, Stop> {
+        Ok(self.frontier(which).degrees[self.entries(meter, which, first, count)?].to_vec())
+    }
+
+    /// Checks and pays for a page, and gives its start and its true length.
+    fn page(&self, meter: &mut Meter, page: Page, fuel: u64) -> Result<(&Frontier, (usize, usize), usize), ErrorKind> {
+        let (frontier, entry, position) = (self.frontier(page.frontier), page.entry as usize, page.position as usize);
+        frontier.check_entry(entry)?;
+        let degree = frontier.degrees[entry] as usize;
+        require!(position <= degree, "position {position} is out of range; the list has {degree} neighbours");
+        let end = position + page.limit as usize;
+        let (entries, reach) = prefix_reaching(&frontier.degrees[entry..], end);
+        let len = reach.min(end) - position;
+        // Stepping over an excluded edge is work too.
+        let holes: usize = (entry..entry + entries).map(|entry| frontier.holes(entry).len().min(64 * len)).sum();
+        meter.charge_each(entries + holes / 8, MISS)?;
+        afford(meter, len, 8, fuel)?;
+        Ok((frontier, (entry, position), len))
+    }
+
+    pub(super) fn neighbors(&self, meter: &mut Meter, page: Page) -> Result<Vec<u32>, Stop> {
+        let (frontier, from, len) = self.page(meter, page, 1)?;
+        let mut neighbors = Vec::with_capacity(len);
+        frontier.read(from, len, &mut neighbors, |_, _| {})?;
+        Ok(neighbors)
+    }
+
+    fn granted(&self, columns: &crate::Columns, name: &str, kind: &str) -> Result<Numbers, Stop> {
+        require!(self.setup.grants(name), "column `{name}` was not granted; the caller can list it in `columns`");
+        Ok(Numbers::find(columns, name)?
+            .ok_or_else(|| ErrorKind::misuse(format!("these {kind} have no column `{name}`")))?)
+    }
+
+    pub(super) fn edge_values(&self, meter: &mut Meter, name: &str, page: Page) -> Result<Vec<f64>, Stop> {
+        let (frontier, from, len) = self.page(meter, page, 4)?;
+        let (edges, lists) = (&self.setup.graph.edge_types()[frontier.edge_type].edges, frontier.lists()?);
+        let column = self.granted(&edges.columns, name, "edges")?;
+        let mut slots = Vec::with_capacity(len);
+        frontier.runs(from, len, |_, run| slots.extend(run));
+        if let Some(by_index) = meter.excuse(|| lists.slots(edges, &self.cancel))? {
+            slots = with_ints!(by_index, |all| gather(all, &slots).map(|slot| slot.map_or(0, Int::get)).collect());
+        }
+        let value = |at: usize| {
+            column.prefetch(slots.get(at + 4 * AHEAD).copied().unwrap_or(0));
+            column.real(slots[at])
+        };
+        Ok((0..slots.len()).map(value).collect())
+    }
+
+    pub(super) fn node_values(
+        &self,
+        meter: &mut Meter,
+        name: &str,
+        node_type: u32,
+        nodes: &[u32],
+    ) -> Result<Vec<f64>, Stop> {
+        afford(meter, nodes.len(), 8, MISS)?;
+        self.check_nodes(node_type as usize, nodes)?;
+        let column = self.granted(&self.setup.graph.node_types()[node_type as usize].columns, name, "nodes")?;
+        Ok(nodes.iter().map(|&node| if node == NONE { f64::NAN } else { column.real(node as usize) }).collect())
+    }
+
+    pub(super) fn neighbors_at(
+        &self,
+        meter: &mut Meter,
+        which: Which,
+        entries: &[u32],
+        positions: &[u32],
+    ) -> Result<Vec<u32>, Stop> {
+        same_length(("entries", entries.len()), ("positions", positions.len()))?;
+        afford(meter, entries.len(), 12, MISS)?;
+        let (frontier, mut indices) = (self.frontier(which), Vec::with_capacity(entries.len()));
+        for (&entry, &position) in entries.iter().zip(positions) {
+            indices.push(if position == NONE { usize::MAX } else { frontier.index(entry as usize, position)? });
+        }
+        Ok(with_ints!(frontier.lists()?.neighbors, |all| gather(all, &indices)
+            .map(|node| node.map_or(NONE, |node| node.get() as u32))
+            .collect()))
+    }
+
+    pub(super) fn locate(
+        &self,
+        meter: &mut Meter,
+        which: Which,
+        entries: &[u32],
+        fractions: &[f64],
+    ) -> Result<Vec<u32>, Stop> {
+        same_length(("entries", entries.len()), ("fractions", fractions.len()))?;
+        afford(meter, entries.len(), 40, 4 * MISS)?;
+        require!(fractions.iter().all(|fraction| (0.0..1.0).contains(fraction)), "a fraction is not from 0 to below 1");
+        let (frontier, name) = (self.frontier(which), self.setup.settings.weight.as_ref());
+        frontier.check_entry(entries.iter().max().map_or(0, |&entry| entry as usize))?;
+        let name = name.ok_or_else(|| ErrorKind::misuse("the caller gave no weight column"))?;
+        let (edges, lists) = (&self.setup.graph.edge_types()[frontier.edge_type].edges, frontier.lists()?);
+        let weights = self.granted(&edges.columns, name, "edges")?;
+        let sums = meter.excuse(|| lists.sums(edges, (name, &weights), &self.cancel))?;
+
+        // Below the total even after rounding, so that the search ends on an edge that has weight.
+        let share = |fraction: f64, total: f64| (fraction * total).min(total.next_down());
+        let starts: Vec<_> = entries.iter().map(|&entry| frontier.starts[entry as usize]).collect();
+        let lens: Vec<_> = entries.iter().map(|&entry| frontier.degrees[entry as usize]).collect();
+        let lasts: Vec<_> = starts
+            .iter()
+            .zip(&lens)
+            .map(|(start, &len)| if len == 0 { usize::MAX } else { start + len as usize - 1 })
+            .collect();
+        let goals: Vec<_> = gather(sums, &lasts)
+            .zip(fractions)
+            .map(|(total, &fraction)| share(fraction, total.unwrap_or(0.0)))
+            .collect();
+        let mut places = starts.clone();
+        search(sums, &mut places, &lens, |at, sum| sum <= goals[at]);
+        let position = |at: usize| if goals[at] < 0.0 { NONE } else { (places[at] - starts[at]) as u32 };
+        let mut positions: Vec<_> = (0..entries.len()).map(position).collect();
+
+        // The shared sums count excluded edges, so a list that has some is summed afresh.
+        let (mut summed, mut own_sums) = (NONE, Vec::new());
+        for (at, &entry) in entries.iter().enumerate().filter(|&(_, &entry)| !frontier.holes(entry as usize).is_empty())
+        {
+            if std::mem::replace(&mut summed, entry) != entry {
+                own_sums =
+                    self.edge_values(meter, name, Page { frontier: which, entry, position: 0, limit: lens[at] })?;
+                (1..own_sums.len()).for_each(|position| own_sums[position] += own_sums[position - 1]);
+            }
+            let goal = share(fractions[at], own_sums.last().copied().unwrap_or(0.0));
+            positions[at] = if goal < 0.0 { NONE } else { own_sums.partition_point(|&sum| sum <= goal) as u32 };
+        }
+        Ok(positions)
+    }
+
+    pub(super) fn has_edges(
+        &self,
+        meter: &mut Meter,
+        shown: u32,
+        sources: &[u32],
+        targets: &[u32],
+        owners: &[u32],
+    ) -> Result<Vec<bool>, Stop> {
+        same_length(("sources", sources.len()), ("targets", targets.len()))?;
+        afford(meter, sources.len(), 1, 4 * MISS)?;
+        let (index, edge_type) = self.shown(shown)?;
+        self.check_nodes(edge_type.source, sources)?;
+        self.check_nodes(edge_type.target, targets)?;
+        let mut found = vec![false; sources.len()];
+        if !edge_type.edges.can_search() {
+            meter.excuse(|| edge_type.edges.adjacency(Direction::Out, None, &self.cancel))?;
+        }
+        edge_type.edges.find(sources, targets, &mut found, &self.cancel)?;
+        if self.setup.settings.time.is_none() && self.exclusion.as_ref().is_none_or(|all| all.slots(index).is_empty()) {
+            return Ok(found);
+        }
+
+        // The edge is in the graph, but it may be one that this seed must not see.
+        let (mut frontier, mut list) = (Frontier::default(), Vec::new());
+        self.fill(&mut frontier, meter, (shown, Direction::Out), sources, owners)?;
+        for (entry, found) in found.iter_mut().enumerate().filter(|(_, found)| **found) {
+            if frontier.lists()?.moments.is_some() || !frontier.holes(entry).is_empty() {
+                afford(meter, frontier.degrees[entry] as usize + frontier.holes(entry).len(), 4, 1)?;
+                list.clear();
+                frontier.read((entry, 0), frontier.degrees[entry] as usize, &mut list, |_, _| {})?;
+                *found = list.contains(&targets[entry]);
+            }
+        }
+        Ok(found)
+    }
+
+    pub(super) fn endpoints(&self, meter: &mut Meter, shown: u32, slots: &[u64]) -> Result<(Vec<u32>, Vec<u32>), Stop> {
+        require!(self.setup.settings.time.is_none(), "edges cannot be read by number when there is a time column");
+        afford(meter, slots.len(), 8, 20 * MISS)?;
+        let (index, EdgeType { edges, .. }) = self.shown(shown)?;
+        require!(
+            slots.iter().all(|&slot| slot < edges.len() as u64),
+            "an edge is out of range; there are {}",
+            edges.len()
+        );
+        let excluded = self.exclusion.as_ref().map_or(&[][..], |all| all.slots(index));
+        let ends = |&slot: &u64| match excluded.binary_search(&(slot as usize)) {
+            Ok(_) => (NONE, NONE),
+            Err(_) => edges.ends(slot as usize).map(|node| node as u32).into(),
+        };
+        Ok(slots.iter().map(ends).unzip())
+    }
+}

@@ -1,0 +1,83 @@
+//! Cuts seeds into batches, each with randomness of its own, so that any thread can draw any of them.
+
+use std::num::NonZero;
+
+use tensorcell_ir::{Bytes, Tensor};
+
+use crate::features::row_width;
+use crate::request::CheckedSeeds;
+use crate::{Error, Request, Result, Sampler, Seeds};
+
+/// How to cut an epoch.
+#[derive(Debug, Clone, Copy)]
+pub struct EpochOptions {
+    /// Seeds per batch.
+    pub batch_size: NonZero<usize>,
+    /// Whether the seeds come in a random order.
+    pub shuffle: bool,
+    /// Whether a last batch that is not full is left out.
+    pub drop_last: bool,
+}
+
+/// The requests of one pass over some seeds.
+pub struct Epoch {
+    whole: Request,
+    order: Vec<i64>,
+    batch_size: usize,
+    len: usize,
+}
+
+/// SplitMix64's output function: neighbouring numbers give unrelated ones.
+fn mix(number: u64) -> u64 {
+    let number = (number ^ (number >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let number = (number ^ (number >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    number ^ (number >> 31)
+}
+
+/// Number `index` of the stream that `seed` starts.
+fn stream(seed: u64, index: usize) -> u64 {
+    mix(mix(seed).wrapping_add((index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15)))
+}
+
+impl Epoch {
+    /// Checks a request with seeds of one type, and plans its batches. Its seed decides everything.
+    pub fn new(sampler: &Sampler, whole: Request, options: EpochOptions) -> Result<Self> {
+        if whole.seeds.len() != 1 {
+            return Err(Error::Invalid("the seeds of an epoch must be of one type".into()));
+        }
+        let (count, batch_size) = (CheckedSeeds::new(sampler.setup(), &whole.seeds)?.count, options.batch_size.get());
+        let mut order: Vec<i64> = (0..count as i64).collect();
+        for last in (1..count).rev().filter(|_| options.shuffle) {
+            order.swap(last, ((u128::from(stream(!whole.seed, last)) * (last as u128 + 1)) >> 64) as usize);
+        }
+        let len = if options.drop_last { count / batch_size } else { count.div_ceil(batch_size) };
+        Ok(Self { whole, order, batch_size, len })
+    }
+
+    /// The number of batches.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Where the seeds of a batch stand among those that were given.
+    pub fn positions(&self, batch: usize) -> &[i64] {
+        self.order.chunks(self.batch_size).nth(batch).unwrap_or_default()
+    }
+
+    /// The request for a batch.
+    pub fn request(&self, batch: usize) -> Request {
+        let (positions, Seeds { node_type, nodes, times }) = (self.positions(batch), &self.whole.seeds[0]);
+        let take = |all: &Tensor| {
+            let (width, mut rows) = (row_width(all), Vec::new());
+            positions.iter().for_each(|&at| rows.extend_from_slice(&all.bytes()[at as usize * width..][..width]));
+            Tensor::from_bytes(all.dtype(), &[positions.len()], Bytes::from(rows)).expect("each row is one number")
+        };
+        let seeds = vec![Seeds { node_type: *node_type, nodes: take(nodes), times: times.as_ref().map(take) }];
+        Request { seeds, seed: stream(self.whole.seed, batch), exclude: self.whole.exclude.clone() }
+    }
+}

@@ -1,0 +1,37 @@
+//! Large graphs, and the host side of the samplers that draw batches from them.
+//!
+//! A [`Graph`] stays in host memory, shared by all threads. A [`Sampler`] shows a sandboxed plugin lists of
+//! neighbours from which excluded and future edges are already gone, checks the positions that it answers
+//! with, and builds the batch natively.
+//!
+//! This crate depends on the IR, for tensors, and on the sandbox. It knows no file format and no sampling policy.
+
+mod ahead;
+mod batch;
+mod call;
+mod epoch;
+mod error;
+mod features;
+mod memory;
+mod pool;
+mod request;
+mod sampler;
+mod settings;
+mod standard;
+mod store;
+
+pub use ahead::Ahead;
+pub use batch::{Batch, BatchEdges, BatchNodes, Sample, Table};
+#[doc(hidden)]
+pub use call::{Context, Hop, Stop, Which};
+pub use epoch::{Epoch, EpochOptions};
+pub use error::{Error, Result};
+pub use request::{Exclusion, Request, Seeds};
+pub use sampler::Sampler;
+pub use settings::{Fanout, Feature, Settings};
+pub use standard::standard_plugin;
+pub use store::{Columns, Direction, EdgeType, Edges, Graph, MAX_NODES, NodeType, node_count_for};
+pub use tensorcell_sandbox::{Expansion, SamplerInfo, SamplerKind};
+
+/// "No node" and "no position", on both sides of the sandbox.
+const NONE: u32 = u32::MAX;

@@ -1,0 +1,124 @@
+//! Large arrays, and reading them at random places without waiting for each.
+
+use std::ops::{Deref, DerefMut};
+
+use bytemuck::Pod;
+use memmap2::MmapMut;
+use tensorcell_ir::{Bytes, Element, Tensor};
+
+use crate::{Error, Result};
+
+/// How many reads ahead to ask for memory: enough to cover its latency.
+pub(crate) const AHEAD: usize = 48;
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Starts fetching an element. An index out of range does nothing.
+#[inline(always)]
+pub(crate) fn prefetch<T>(data: &[T], index: usize) {
+    let address = data.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch has no effect that a program can see, at any address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: as above.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    let _ = address;
+}
+
+/// The elements of `data` at `indices`. One that is out of range gives `None`.
+#[inline(always)]
+pub(crate) fn gather<'a, T: Copy>(data: &'a [T], indices: &'a [usize]) -> impl ExactSizeIterator<Item = Option<T>> {
+    indices.iter().take(AHEAD).for_each(|&index| prefetch(data, index));
+    indices.iter().enumerate().map(move |(at, &index)| {
+        if let Some(&later) = indices.get(at + AHEAD) {
+            prefetch(data, later);
+        }
+        data.get(index).copied()
+    })
+}
+
+/// Many binary searches at once, so that their cache misses overlap.
+///
+/// Search `i` covers `lens[i]` elements from `starts[i]`, and leaves there the first for which `before` is false.
+pub(crate) fn search<T: Copy>(data: &[T], starts: &mut [usize], lens: &[u32], before: impl Fn(usize, T) -> bool) {
+    const GROUP: usize = 128;
+    for (group, (starts, lens)) in starts.chunks_mut(GROUP).zip(lens.chunks(GROUP)).enumerate() {
+        let (mut open, mut count) = ([(0, 0); GROUP], 0);
+        for (at, (&start, &len)) in starts.iter().zip(lens).enumerate() {
+            prefetch(data, start.wrapping_add(len as usize / 2));
+            open[count] = (at, len as usize);
+            count += usize::from(len > 0);
+        }
+        while count > 0 {
+            for index in 0..std::mem::take(&mut count) {
+                let (at, len) = open[index];
+                let (start, half) = (starts[at], len / 2);
+                let right = before(group * GROUP + at, data[start + half]);
+                let (start, len) =
+                    std::hint::select_unpredictable(right, (start + half + 1, len - half - 1), (start, half));
+                prefetch(data, start + len / 2);
+                (starts[at], open[count]) = (start, (at, len));
+                count += usize::from(len > 0);
+            }
+        }
+    }
+}
+
+/// An array of zeros. A large one lies in huge pages, which halves the cost of reading it at random.
+pub(crate) enum Zeroed<T> {
+    Small(Vec<u64>, usize, std::marker::PhantomData<T>),
+    Large(MmapMut, usize),
+}
+
+impl<T: Pod> Zeroed<T> {
+    pub fn new(len: usize) -> Result<Self> {
+        let bytes = len.saturating_mul(size_of::<T>());
+        if bytes < HUGE_PAGE {
+            return Ok(Self::Small(vec![0; bytes.div_ceil(8)], bytes, Default::default()));
+        }
+        let map = bytes.checked_next_multiple_of(HUGE_PAGE).and_then(|padded| MmapMut::map_anon(padded).ok());
+        let map = map.ok_or(Error::OutOfMemory(bytes))?;
+        // Without huge pages the array is only slower.
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::HugePage);
+        Ok(Self::Large(map, bytes))
+    }
+}
+
+impl<T: Element> Zeroed<T> {
+    pub fn into_tensor(self) -> Tensor {
+        Tensor::from_bytes(T::DTYPE, &[self.len()], Bytes::from_owner(self)).expect("the shape is the length")
+    }
+}
+
+impl<T> AsRef<[u8]> for Zeroed<T> {
+    #[inline]
+    fn as_ref(&self) -> &[u8] {
+        match self {
+            Self::Small(words, bytes, _) => &bytemuck::cast_slice(words)[..*bytes],
+            Self::Large(map, bytes) => &map[..*bytes],
+        }
+    }
+}
+
+impl<T: Pod> Deref for Zeroed<T> {
+    type Target = [T];
+    #[inline]
+    fn deref(&self) -> &[T] {
+        bytemuck::cast_slice(self.as_ref())
+    }
+}
+
+impl<T: Pod> DerefMut for Zeroed<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        bytemuck::cast_slice_mut(match self {
+            Self::Small(words, bytes, _) => &mut bytemuck::cast_slice_mut(words)[..*bytes],
+            Self::Large(map, bytes) => &mut map[..*bytes],
+        })
+    }
+}

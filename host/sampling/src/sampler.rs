@@ -1,0 +1,143 @@
+//! A plugin's sampler, bound to a graph.
+
+use std::fmt;
+use std::num::NonZero;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use tensorcell_sandbox::{self as sandbox, Call, Cancel, ErrorKind, Meter, Options, Plugin, SamplerInfo};
+
+use crate::call::{Buffers, Context, Stop};
+use crate::error::ensure;
+use crate::settings::Setup;
+use crate::{Ahead, Epoch, Error, Graph, Request, Result, Sample, Settings};
+
+/// More threads than this are a mistake.
+const MOST_THREADS: usize = 1024;
+
+/// Draws batches from a graph. It can be used from many threads, and clones share its buffers.
+#[derive(Clone)]
+pub struct Sampler(Arc<Bound>);
+
+struct Bound {
+    plugin: Plugin,
+    info: SamplerInfo,
+    task: String,
+    options: Arc<Options>,
+    threads: NonZero<usize>,
+    setup: Arc<Setup>,
+    buffers: Arc<Buffers>,
+}
+
+impl Sampler {
+    /// Binds the sampler of this name in `plugin`, which brings its limits.
+    pub fn new(graph: &Graph, plugin: &Plugin, name: &str, settings: Settings) -> Result<Self> {
+        let offered = &plugin.manifest().samplers;
+        let unknown = || Error::unknown("sampler", name, offered.iter().map(|info| info.name.as_str()));
+        let info = offered.iter().find(|info| info.name == name).ok_or_else(unknown)?.clone();
+        let options = Options::parse(&info.options, &settings.options);
+        let options = options.map_err(|source| Error::Options { sampler: name.into(), source })?.into();
+        let threads =
+            settings.threads.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZero::<usize>::MIN);
+        ensure!(threads.get() <= MOST_THREADS, "{threads} threads are more than the limit of {MOST_THREADS}");
+        let setup = Arc::new(Setup::new(graph, &info, settings)?);
+        let (buffers, task) = (Buffers::new(&setup, threads.get()).into(), format!("sampler {name}"));
+        Ok(Self(Arc::new(Bound { plugin: plugin.clone(), info, task, options, threads, setup, buffers })))
+    }
+
+    /// The graph.
+    pub fn graph(&self) -> &Graph {
+        &self.0.setup.graph
+    }
+
+    /// What the plugin says about the sampler.
+    pub fn info(&self) -> &SamplerInfo {
+        &self.0.info
+    }
+
+    /// The node type of the seeds, unless the sampler takes any.
+    pub fn seed_type(&self) -> Option<usize> {
+        let fixed = self.info().kind != sandbox::SamplerKind::Neighbors;
+        fixed.then(|| self.graph().edge_types()[self.0.setup.shown[0]].source)
+    }
+
+    pub(crate) fn setup(&self) -> &Setup {
+        &self.0.setup
+    }
+
+    fn context(&self, request: &Request, cancel: &Cancel) -> Result<Context> {
+        if let Some(exclusion) = &request.exclude {
+            ensure!(!self.info().whole_graph, "{} does not take `exclude`", self.0.task);
+            ensure!(exclusion.is_for(self.graph()), "the excluded edges belong to another graph");
+        }
+        Context::new(self.0.setup.clone(), self.0.buffers.clone(), request, cancel.clone())
+    }
+
+    /// Draws one batch on the calling thread, in a fresh instance of the plugin.
+    pub fn sample(&self, request: &Request, cancel: &Cancel) -> Result<Sample> {
+        self.sample_logged(request, cancel, &mut Vec::new())
+    }
+
+    /// Like [`sample`](Self::sample), and appends the lines that the plugin logged.
+    pub fn sample_logged(&self, request: &Request, cancel: &Cancel, log: &mut Vec<String>) -> Result<Sample> {
+        let (Bound { plugin, info, task, options, .. }, context) = (&*self.0, self.context(request, cancel)?);
+        let call =
+            Call { task: Some(task), workload: context.workload(), options: options.clone(), cancel: cancel.clone() };
+        let mut outcome = plugin.call(context, call, |guest| {
+            let (answer,): (Result<(), String>,) =
+                guest.invoke("samplers", "sample", (info.name.as_str(), request.seed))?;
+            answer.map_err(|message| ErrorKind::failed(&message))?;
+            guest.with_host(|context, meter| context.guard(|context| context.close(meter)))
+        });
+        log.append(&mut outcome.log);
+        match outcome.result {
+            Ok(()) => outcome.host.into_sample(),
+            Err(_) if cancel.is_cancelled() => Err(Error::Cancelled),
+            Err(error) => Err(outcome.host.failure.take().unwrap_or(error.into())),
+        }
+    }
+
+    /// Draws a batch with native code in the plugin's place, to measure what the sandbox costs.
+    #[doc(hidden)]
+    pub fn sample_natively(
+        &self,
+        request: &Request,
+        policy: impl FnOnce(&mut Context, &mut Meter) -> Result<(), Stop>,
+    ) -> Result<Sample, Stop> {
+        let (mut context, mut meter) = (self.context(request, &Cancel::default())?, Meter::unlimited());
+        policy(&mut context, &mut meter)?;
+        context.close(&mut meter)?;
+        Ok(context.into_sample()?)
+    }
+
+    /// Threads for jobs that use this sampler. Batches with features are large, so fewer of those wait.
+    pub fn ahead<T: Send + 'static>(&self) -> Result<Ahead<T>> {
+        let (threads, plain) = (self.0.threads, self.setup().settings.node_features.is_empty());
+        Ahead::new(threads, if plain { 2 * threads.get() + 1 } else { threads.get() + 1 })
+    }
+
+    /// The batches of an epoch, in order, drawn ahead on this sampler's threads.
+    pub fn batches(&self, epoch: Epoch) -> Result<impl Iterator<Item = Result<Sample>> + use<>> {
+        let (sampler, mut ahead, mut waiting) = (self.clone(), self.ahead()?, 0..epoch.len());
+        Ok(std::iter::from_fn(move || {
+            while let Some(batch) = ahead.has_room().then(|| waiting.next()).flatten() {
+                let (sampler, request) = (sampler.clone(), epoch.request(batch));
+                ahead.push(move |cancel| sampler.sample(&request, cancel));
+            }
+            loop {
+                match ahead.pop(Duration::from_secs(1)) {
+                    Ok(Poll::Ready(sample)) => return sample,
+                    Ok(Poll::Pending) => {}
+                    Err(error) => return Some(Err(error)),
+                }
+            }
+        }))
+    }
+}
+
+impl fmt::Debug for Sampler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sampler").field("name", &self.info().name).field("graph", self.graph()).finish_non_exhaustive()
+    }
+}

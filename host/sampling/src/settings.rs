@@ -1,0 +1,205 @@
+//! How a sampler is set up, and those settings checked against a graph and a manifest.
+
+use std::num::NonZero;
+
+use tensorcell_ir::{Name, Tensor};
+use tensorcell_sandbox::{Expansion, SamplerInfo, SamplerKind};
+
+use crate::error::ensure;
+use crate::store::{Clock, Numbers};
+use crate::{Columns, Direction, Error, Graph, Result};
+
+/// More hops than this are a mistake.
+const MOST_HOPS: usize = 1024;
+
+/// How many neighbours to take at each hop, from the seeds outward. -1 means all.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Fanout {
+    /// The same for every edge type.
+    Each(Vec<i64>),
+    /// For these edge types. Others are not followed.
+    ByType(Vec<(usize, Vec<i64>)>),
+}
+
+/// A tensor with a row for each node or edge of a type, of which each batch gets its own rows.
+#[derive(Debug, Clone)]
+pub struct Feature {
+    /// The index of the node type or the edge type.
+    pub of: usize,
+    /// Its name in the batch.
+    pub name: Name,
+    /// The rows, by id. They are shared, not copied.
+    pub rows: Tensor,
+}
+
+/// What the host needs to know to run a sampler. One that makes no sense for the sampler is refused.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Needed by samplers that work hop by hop.
+    pub fanout: Option<Fanout>,
+    /// The edge column that holds weights.
+    pub weight: Option<Name>,
+    /// The edge or node column that holds times. Types that lack it are not limited by time.
+    pub time: Option<Name>,
+    /// More columns that the sampler may read.
+    pub columns: Vec<Name>,
+    /// Which nodes a hop expands, if not those that the sampler prefers.
+    pub frontier: Option<Expansion>,
+    /// Whether each seed gets a subgraph of its own. With a time column it always does.
+    pub disjoint: bool,
+    /// Which edges hops follow.
+    pub direction: Direction,
+    /// Whether the batch has every edge among its nodes, if not as the sampler prefers.
+    pub induced: Option<bool>,
+    /// Whether a seed that is given twice becomes two nodes. Edges from elsewhere lead to the first.
+    pub repeat_seeds: bool,
+    /// The edge types that the sampler sees, in this order. By default, all.
+    pub edge_types: Option<Vec<usize>>,
+    /// How many batches are drawn at once. By default, one per core.
+    pub threads: Option<NonZero<usize>>,
+    /// Node features to gather.
+    pub node_features: Vec<Feature>,
+    /// Edge features to gather.
+    pub edge_features: Vec<Feature>,
+    /// The sampler's own options, as names and texts.
+    pub options: Vec<(String, String)>,
+}
+
+/// Settings that have been checked, with the sampler's defaults filled in.
+pub(crate) struct Setup {
+    pub graph: Graph,
+    pub settings: Settings,
+    pub kind: SamplerKind,
+    /// The edge types that the sampler sees.
+    pub shown: Vec<usize>,
+    /// By hop, and then beside `shown`. `None` is all.
+    pub fanouts: Vec<Vec<Option<u32>>>,
+    pub frontier: Expansion,
+    pub induced: bool,
+    pub disjoint: bool,
+    pub float_time: bool,
+}
+
+impl Setup {
+    pub fn new(graph: &Graph, info: &SamplerInfo, settings: Settings) -> Result<Self> {
+        check_applicable(info, &settings)?;
+        let shown = settings.edge_types.clone().unwrap_or_else(|| (0..graph.edge_types().len()).collect());
+        ensure!(shown.iter().all(|&index| index < graph.edge_types().len()), "an edge type is out of range");
+        ensure!(!shown.is_empty() || info.kind == SamplerKind::Neighbors, "sampler {} needs an edge type", info.name);
+        let mut setup = Self {
+            graph: graph.clone(),
+            kind: info.kind,
+            fanouts: settings.fanout.as_ref().map_or(Ok(Vec::new()), |fanout| fanouts(fanout, &shown))?,
+            shown,
+            frontier: settings.frontier.unwrap_or(info.frontier),
+            induced: settings.induced.unwrap_or(info.induced) || info.kind == SamplerKind::Subgraph,
+            disjoint: settings.disjoint || settings.time.is_some(),
+            float_time: false,
+            settings,
+        };
+        setup.check_columns()?;
+        check_features(&setup.settings.node_features, graph.node_types().iter().map(|nodes| nodes.count), "nodes")?;
+        check_features(&setup.settings.edge_features, graph.edge_types().iter().map(|of| of.edges.len()), "edges")?;
+        Ok(setup)
+    }
+
+    fn check_columns(&mut self) -> Result<()> {
+        let Self { graph, settings, shown, .. } = &*self;
+        let of_edges = || shown.iter().map(|&index| &graph.edge_types()[index].edges.columns);
+        let all = || of_edges().chain(graph.node_types().iter().map(|nodes| &nodes.columns));
+        let named = |kind, name: &str, places: Vec<&Columns>| {
+            let found: Vec<_> =
+                places.iter().filter_map(|columns| Numbers::find(columns, name).transpose()).collect::<Result<_>>()?;
+            let known = places.iter().flat_map(|columns| columns.iter().map(|(name, _)| name.as_str()));
+            if found.is_empty() { Err(Error::unknown(kind, name, known)) } else { Ok(found) }
+        };
+        settings.columns.iter().try_for_each(|name| named("column", name, all().collect()).map(drop))?;
+        if let Some(name) = &settings.weight {
+            for columns in of_edges() {
+                let must = format!("the weights in column {name:?} must be finite and not negative");
+                named("edge column", name, vec![columns])?[0]
+                    .check(|weight| (0.0..f64::INFINITY).contains(&weight), &must)?;
+            }
+        }
+        if let Some(name) = &settings.time {
+            let floats: Vec<_> =
+                named("column", name, all().collect())?.into_iter().filter(Numbers::is_float).collect();
+            let must = format!("the times in column {name:?} must be numbers");
+            floats.iter().try_for_each(|times| times.check(|time| !time.is_nan(), &must))?;
+            self.float_time = !floats.is_empty();
+        }
+        Ok(())
+    }
+
+    /// Whether the sampler may read the column of this name.
+    pub fn grants(&self, column: &str) -> bool {
+        let Settings { weight, time, columns, .. } = &self.settings;
+        weight.iter().chain(time).chain(columns).any(|name| name == column)
+    }
+
+    /// The times of an edge type's lists: its own, or else its neighbours'.
+    pub fn clock(&self, edge_type: usize, direction: Direction) -> Result<Option<Clock>> {
+        let Some(name) = &self.settings.time else { return Ok(None) };
+        let edge_type = &self.graph.edge_types()[edge_type];
+        let own = Numbers::find(&edge_type.edges.columns, name)?;
+        let of_neighbors = own.is_none();
+        let times = own.or(Numbers::find(&self.graph.node_types()[edge_type.ends(direction).1].columns, name)?);
+        Ok(times.map(|times| Clock { name: name.clone(), times, of_neighbors, float: self.float_time }))
+    }
+}
+
+fn check_applicable(info: &SamplerInfo, settings: &Settings) -> Result<()> {
+    let (hops, table, name) = (info.kind == SamplerKind::Neighbors, info.kind == SamplerKind::Table, &info.name);
+    ensure!(!hops || settings.fanout.is_some(), "sampler {name} needs a fanout, such as [15, 10, 5]");
+    let misplaced = [
+        ("fanout", settings.fanout.is_some() && !hops),
+        ("frontier", settings.frontier.is_some() && !hops),
+        ("direction", settings.direction != Direction::In && !hops),
+        ("induced", settings.induced.is_some() && !hops),
+        ("weight", settings.weight.is_some() && !info.weighted),
+        ("time", settings.time.is_some() && info.whole_graph),
+        ("disjoint", settings.disjoint && table),
+        ("features", table && !(settings.node_features.is_empty() && settings.edge_features.is_empty())),
+    ];
+    let misplaced = misplaced.iter().find(|(_, misplaced)| *misplaced);
+    misplaced.map_or(Ok(()), |(setting, _)| Err(Error::Invalid(format!("sampler {name} does not take `{setting}`"))))
+}
+
+fn fanouts(fanout: &Fanout, shown: &[usize]) -> Result<Vec<Vec<Option<u32>>>> {
+    let lists: Vec<&[i64]> = match fanout {
+        Fanout::Each(counts) => vec![counts; shown.len().max(1)],
+        Fanout::ByType(given) => {
+            ensure!(
+                given.iter().all(|(of, _)| shown.contains(of)),
+                "a fanout is given for an edge type that is left out"
+            );
+            shown
+                .iter()
+                .map(|index| given.iter().find(|(of, _)| of == index).map_or(&[][..], |(_, counts)| counts))
+                .collect()
+        }
+    };
+    let hops = lists.iter().map(|counts| counts.len()).max().unwrap_or(0);
+    ensure!(hops <= MOST_HOPS, "a fanout of {hops} hops is more than the limit of {MOST_HOPS}");
+    ensure!(
+        lists.iter().all(|counts| [0, hops].contains(&counts.len())),
+        "all fanouts must have the same number of hops"
+    );
+    let count = |counts: &[i64], hop: usize| match counts.get(hop).copied().unwrap_or(0) {
+        -1 => Ok(None),
+        count => u32::try_from(count)
+            .map(Some)
+            .map_err(|_| Error::Invalid(format!("a fanout must be a count or -1, not {count}"))),
+    };
+    (0..hops).map(|hop| lists[..shown.len()].iter().map(|counts| count(counts, hop)).collect()).collect()
+}
+
+fn check_features(features: &[Feature], counts: impl Iterator<Item = usize> + Clone, kind: &str) -> Result<()> {
+    for Feature { of, name, rows } in features {
+        let (count, ty) = (counts.clone().nth(*of), rows.ty());
+        let fits = count.is_some() && rows.shape().first() == count.as_ref() && rows.dtype().bits() >= 8;
+        ensure!(fits, "feature {name:?} is {ty}, but needs a row of numbers for each of {} {kind}", count.unwrap_or(0));
+    }
+    Ok(())
+}

@@ -1,0 +1,176 @@
+//! The orders in which edges are read: by target, by source, and either of those by time.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use tensorcell_ir::Name;
+use tensorcell_sandbox::Cancel;
+
+use super::edges::{count_lists, scatter};
+use super::ints::filled;
+use super::lazy::{Keyed, Lazy};
+use super::{Direction, Edges, Int, Ints, MAX_NODES, Numbers, with_ints};
+use crate::Result;
+use crate::error::{ensure, poll};
+use crate::memory::{AHEAD, Zeroed, prefetch};
+
+/// A list of neighbours for each node. An *index* is a place in `neighbors`.
+///
+/// Each list is in order of time, if it has times, and then of slot.
+pub(crate) struct Adjacency {
+    pub offsets: Ints,
+    pub neighbors: Ints,
+    /// The slot at each index, unless the two are the same. Walks do without, so it is built apart.
+    slots: Option<Lazy<Ints>>,
+    pub moments: Option<Zeroed<i64>>,
+    /// For each weight column, the running sums within each list.
+    sums: Keyed<Name, Zeroed<f64>>,
+}
+
+/// Where one edge type's times come from.
+#[derive(Clone)]
+pub(crate) struct Clock {
+    pub name: Name,
+    pub times: Numbers,
+    /// Whether `times` belongs to the neighbours, and not to the edges.
+    pub of_neighbors: bool,
+    /// Whether times are compared as floats.
+    pub float: bool,
+}
+
+/// Direction, column, and whether it is compared as floats.
+pub(super) type TimeKey = (Direction, Name, bool);
+
+impl Clock {
+    #[inline]
+    pub fn moment(&self, slot: usize, neighbor: usize) -> i64 {
+        self.times.moment(if self.of_neighbors { neighbor } else { slot }, self.float)
+    }
+}
+
+impl Adjacency {
+    pub(super) fn new(offsets: Ints, neighbors: Ints, slots: Option<Lazy<Ints>>) -> Result<Self> {
+        let adjacency = Self { offsets, neighbors, slots, moments: None, sums: Keyed::default() };
+        let fits = |node| adjacency.list(node).len() < MAX_NODES;
+        ensure!(
+            adjacency.neighbors.len() < MAX_NODES || (0..adjacency.len()).all(fits),
+            "a node has {MAX_NODES} edges or more"
+        );
+        Ok(adjacency)
+    }
+
+    /// The number of lists.
+    pub fn len(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    #[inline]
+    pub fn list(&self, node: usize) -> Range<usize> {
+        with_ints!(self.offsets, |offsets| offsets[node].get()..offsets[node + 1].get())
+    }
+
+    /// Appends where each node's list starts and how long it is. A node out of range has an empty one.
+    pub fn lists(&self, nodes: &[u32], starts: &mut Vec<usize>, lens: &mut Vec<u32>) {
+        let first = starts.len();
+        starts.resize(first + nodes.len(), 0);
+        with_ints!(self.offsets, |offsets| {
+            nodes.iter().take(AHEAD).for_each(|&node| prefetch(offsets, node as usize));
+            lens.extend(nodes.iter().zip(&mut starts[first..]).enumerate().map(|(at, (&node, start))| {
+                if let Some(&later) = nodes.get(at + AHEAD) {
+                    prefetch(offsets, later as usize);
+                    prefetch(offsets, later as usize + 1);
+                }
+                let Some(&[from, to]) = offsets.get(node as usize..node as usize + 2) else { return 0 };
+                *start = from.get();
+                to.saturating_sub(from).get() as u32
+            }))
+        });
+    }
+
+    /// The slot at each index, unless the two are the same.
+    pub fn slots(&self, edges: &Edges, cancel: &Cancel) -> Result<Option<&Ints>> {
+        let (sources, len) = (&edges.incoming.neighbors, edges.len());
+        let build = || filled!(len, len, |slots| scatter(sources, &self.offsets, slots, |slot| slot, cancel));
+        self.slots.as_ref().map(|slots| slots.get(cancel, build)).transpose()
+    }
+
+    /// At each index, the sum of the weights in its list up to and including it.
+    pub fn sums(&self, edges: &Edges, (name, weights): (&Name, &Numbers), cancel: &Cancel) -> Result<&[f64]> {
+        let sums = self.sums.get(name, cancel, || {
+            let (slots, mut array) = (self.slots(edges, cancel)?, Zeroed::new(edges.len())?);
+            let sums: &mut [f64] = &mut array;
+            for node in 0..self.len() {
+                poll(cancel, node)?;
+                let mut sum = 0.0;
+                for index in self.list(node) {
+                    if let Some(slots) = slots {
+                        weights.prefetch(slots.get((index + AHEAD).min(sums.len() - 1)));
+                    }
+                    sum += weights.real(slots.map_or(index, |slots| slots.get(index)));
+                    sums[index] = sum;
+                }
+                ensure!(
+                    sum.is_finite(),
+                    "the weights in column {name:?} overflow when those of node {node} are summed"
+                );
+            }
+            Ok(array)
+        });
+        Ok(sums?)
+    }
+
+    fn by_time(&self, edges: &Edges, clock: &Clock, cancel: &Cancel) -> Result<Self> {
+        let (old_slots, len) = (self.slots(edges, cancel)?, edges.len());
+        let (mut moments, mut neighbors, mut list) = (Zeroed::<i64>::new(len)?, Zeroed::<u32>::new(len)?, Vec::new());
+        let (moment_at, neighbor_at) = (&mut *moments, &mut *neighbors);
+        let slots = filled!(len, len, |slots| (0..self.len()).try_for_each(|node| {
+            list.extend(self.list(node).map(|index| {
+                let (slot, neighbor) = (old_slots.map_or(index, |slots| slots.get(index)), self.neighbors.get(index));
+                (clock.moment(slot, neighbor), slot, neighbor as u32)
+            }));
+            list.sort_unstable();
+            for (index, (moment, slot, neighbor)) in self.list(node).zip(list.drain(..)) {
+                (moment_at[index], slots[index], neighbor_at[index]) = (moment, Int::of(slot), neighbor);
+            }
+            poll(cancel, node)
+        }))?;
+        let timed = Self::new(self.offsets.clone(), Ints(neighbors.into_tensor()), Some(slots.into()))?;
+        Ok(Self { moments: Some(moments), ..timed })
+    }
+}
+
+impl Edges {
+    /// The lists in one direction, in order of time if there is a clock. Without one, out-lists are sorted by id.
+    #[inline]
+    pub(crate) fn adjacency(
+        &self,
+        direction: Direction,
+        clock: Option<&Clock>,
+        cancel: &Cancel,
+    ) -> Result<&Arc<Adjacency>> {
+        let plain = match direction {
+            Direction::In => &self.incoming,
+            Direction::Out => self.outgoing.get(cancel, || self.transpose(cancel))?,
+        };
+        let Some(clock) = clock else { return Ok(plain) };
+        let key = (direction, clock.name.clone(), clock.float);
+        self.timed.get(&key, cancel, || plain.by_time(self, clock, cancel).map(Arc::new))
+    }
+
+    fn transpose(&self, cancel: &Cancel) -> Result<Arc<Adjacency>> {
+        let Adjacency { offsets: by_target, neighbors: sources, .. } = &*self.incoming;
+        let (offsets, mut target) = (count_lists(sources, self.sources, cancel)?, 0);
+        let targets = Ints::zeroed::<u32>(self.len(), |targets| {
+            with_ints!(by_target, |by_target| {
+                let target_of = |slot: usize| {
+                    while by_target[target + 1].get() <= slot {
+                        target += 1;
+                    }
+                    target
+                };
+                scatter(sources, &offsets, targets, target_of, cancel)
+            })
+        })?;
+        Adjacency::new(offsets, targets, Some(Lazy::default())).map(Arc::new)
+    }
+}

@@ -1,0 +1,107 @@
+//! Data that goes with each node or each edge.
+
+use bytemuck::pod_read_unaligned;
+use half::{bf16, f16};
+use tensorcell_ir::{DType, Name, Tensor};
+
+use crate::error::ensure;
+use crate::memory::prefetch;
+use crate::{Error, Result};
+
+/// Named tensors, each with one row per node or per edge.
+pub type Columns = Vec<(Name, Tensor)>;
+
+pub(crate) fn check_columns(columns: &Columns, rows: usize, kind: &str) -> Result<()> {
+    for (index, (name, column)) in columns.iter().enumerate() {
+        let (shape, dtype) = (column.shape(), column.dtype());
+        ensure!(shape.first() == Some(&rows), "column {name:?} has shape {shape:?}, but there are {rows} {kind}");
+        ensure!(dtype.bits() >= 8, "column {name:?} cannot hold elements of type {dtype}");
+        ensure!(columns[..index].iter().all(|(other, _)| other != name), "there are two columns named {name:?}");
+    }
+    Ok(())
+}
+
+/// A tensor with one number in each row, of any ordinary type.
+#[derive(Clone)]
+pub(crate) struct Numbers(Tensor);
+
+impl Numbers {
+    /// `what` names the tensor in errors.
+    pub fn new(tensor: &Tensor, what: &str) -> Result<Self> {
+        let (dtype, shape) = (tensor.dtype(), tensor.shape());
+        let ordinary =
+            dtype.bits() >= if dtype.is_float() { 16 } else { 8 } && !matches!(dtype, DType::C64 | DType::C128);
+        let single = !shape.is_empty() && shape[1..].iter().all(|&size| size == 1);
+        ensure!(ordinary && single, "{what} must hold one number per row, but is {}", tensor.ty());
+        Ok(Self(tensor.clone()))
+    }
+
+    /// The column of this name, if there is one.
+    pub fn find(columns: &Columns, name: &str) -> Result<Option<Self>> {
+        let found = columns.iter().find(|(own, _)| own == name);
+        found.map(|(_, tensor)| Self::new(tensor, &format!("column {name:?}"))).transpose()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.shape()[0]
+    }
+
+    pub fn is_float(&self) -> bool {
+        self.0.dtype().is_float()
+    }
+
+    #[inline]
+    pub fn prefetch(&self, row: usize) {
+        prefetch(self.0.bytes(), row.wrapping_mul(self.0.dtype().bits() / 8));
+    }
+
+    #[inline]
+    fn read<T: bytemuck::Pod>(&self, row: usize) -> T {
+        pod_read_unaligned(&self.0.bytes()[row * size_of::<T>()..][..size_of::<T>()])
+    }
+
+    #[inline]
+    pub fn real(&self, row: usize) -> f64 {
+        match self.0.dtype() {
+            DType::F32 => self.read::<f32>(row).into(),
+            DType::F64 => self.read(row),
+            DType::F16 => self.read::<f16>(row).into(),
+            DType::BF16 => self.read::<bf16>(row).into(),
+            _ => self.whole(row) as f64,
+        }
+    }
+
+    /// Rounded down, and held within the range of the result.
+    fn whole(&self, row: usize) -> i64 {
+        match self.0.dtype() {
+            DType::I64 => self.read(row),
+            DType::U64 => self.read::<u64>(row).try_into().unwrap_or(i64::MAX),
+            DType::I32 => self.read::<i32>(row).into(),
+            DType::U32 => self.read::<u32>(row).into(),
+            DType::I16 => self.read::<i16>(row).into(),
+            DType::U16 => self.read::<u16>(row).into(),
+            DType::I8 => self.read::<i8>(row).into(),
+            DType::U8 | DType::Bool => self.read::<u8>(row).into(),
+            _ => self.real(row).floor() as i64,
+        }
+    }
+
+    /// An integer that orders as the time in this row does, among floats or among integers.
+    #[inline]
+    pub fn moment(&self, row: usize, float: bool) -> i64 {
+        if !float {
+            return self.whole(row);
+        }
+        let time = self.real(row);
+        let size = time.abs().to_bits() as i64;
+        if time < 0.0 { -size } else { size }
+    }
+
+    /// Refuses the first number that is not `valid`, saying what numbers `must` be.
+    pub fn check(&self, valid: impl Fn(f64) -> bool, must: &str) -> Result<()> {
+        match (0..self.len()).map(|row| self.real(row)).find(|&number| !valid(number)) {
+            Some(number) => Err(Error::Invalid(format!("{must}, but one is {number}"))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! The edges of one type, as lists of in-neighbours, and how they are built.
+
+use std::sync::Arc;
+
+use tensorcell_ir::{Bytes, Tensor};
+use tensorcell_sandbox::Cancel;
+
+use super::adjacency::{Adjacency, TimeKey};
+use super::column::check_columns;
+use super::ints::filled;
+use super::lazy::{Keyed, Lazy};
+use super::{Columns, Int, Ints, with_ints};
+use crate::error::{ensure, poll};
+use crate::features::{copy_rows, row_width};
+use crate::memory::{AHEAD, Zeroed, prefetch};
+use crate::{NONE, Result};
+
+/// The most nodes of one type, and the most edges of one type at one node.
+pub const MAX_NODES: usize = NONE as usize;
+
+/// Which edges of a node are meant.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    wasmtime::component::ComponentType,
+    wasmtime::component::Lift,
+    wasmtime::component::Lower,
+)]
+#[component(enum)]
+#[repr(u8)]
+pub enum Direction {
+    /// Those that end at it.
+    #[default]
+    #[component(name = "incoming")]
+    In,
+    /// Those that start at it.
+    #[component(name = "outgoing")]
+    Out,
+}
+
+/// Edges in compressed-column form, with their columns and whatever indexes have been needed.
+///
+/// An edge's *slot* is its place in that form; its *id* is its place in the caller's order.
+pub struct Edges {
+    pub(crate) incoming: Arc<Adjacency>,
+    /// The id in each slot, unless the two are the same.
+    pub(crate) ids: Option<Ints>,
+    /// By slot.
+    pub(crate) columns: Columns,
+    pub(crate) sources: usize,
+    /// Whether every list is in order of id, and so can be searched.
+    pub(super) sorted: bool,
+    pub(super) outgoing: Lazy<Arc<Adjacency>>,
+    pub(super) timed: Keyed<TimeKey, Arc<Adjacency>>,
+    slots_by_id: Lazy<Ints>,
+}
+
+/// The fewest nodes among which all these ids are. `what` names an array in errors.
+pub fn node_count_for(arrays: &[(&Tensor, &str)]) -> Result<usize> {
+    arrays.iter().try_fold(0, |count, (array, what)| {
+        let ints = Ints::below(array, MAX_NODES, what)?;
+        Ok(count.max(ints.largest().map_or(0, |largest| largest + 1)))
+    })
+}
+
+impl Edges {
+    /// Edge `i` runs from `sources[i]` to `targets[i]`, and has row `i` of each column. All of it is copied.
+    ///
+    /// `counts` are the numbers of source and of target nodes.
+    pub fn from_pairs(
+        sources: &Tensor,
+        targets: &Tensor,
+        counts: [usize; 2],
+        columns: Columns,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        check_counts(counts)?;
+        let (sources, targets) =
+            (Ints::below(sources, counts[0], "sources")?, Ints::below(targets, counts[1], "targets")?);
+        let len = sources.len();
+        ensure!(len == targets.len(), "there are {len} sources but {} targets", targets.len());
+        check_columns(&columns, len, "edges")?;
+
+        let offsets = count_lists(&targets, counts[1], cancel)?;
+        let ids = match with_ints!(targets, |targets| targets.is_sorted()) {
+            true => None,
+            false => Some(filled!(len, len, |ids| scatter(&targets, &offsets, ids, |id| id, cancel))?),
+        };
+        let id = |slot: usize| ids.as_ref().map_or(slot, |ids| ids.get(slot));
+        let neighbors = Ints::zeroed::<u32>(len, |neighbors| {
+            with_ints!(sources, |sources| scatter(&targets, &offsets, neighbors, |id| sources[id].get(), cancel))
+        })?;
+        let arrange = |(name, column): (_, Tensor)| {
+            let mut rows = Zeroed::<u8>::new(column.bytes().len())?;
+            copy_rows(column.bytes(), row_width(&column), len, id, &mut rows, cancel)?;
+            Ok((name, Tensor::from_bytes(column.dtype(), column.shape(), Bytes::from_owner(rows))?))
+        };
+        let columns = columns.into_iter().map(arrange).collect::<Result<_>>()?;
+        Self::assemble(offsets, neighbors, ids, counts[0], columns, cancel)
+    }
+
+    /// The in-neighbours of `v` are `neighbors[offsets[v]..offsets[v + 1]]`, among `sources` nodes.
+    ///
+    /// Columns and `ids`, if there are any, run beside `neighbors`. Nothing is copied, so the arrays must not change.
+    pub fn from_csc(
+        offsets: &Tensor,
+        neighbors: &Tensor,
+        ids: Option<&Tensor>,
+        sources: usize,
+        columns: Columns,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let (offsets, neighbors) = (Ints::new(offsets, "indptr")?, Ints::new(neighbors, "indices")?);
+        let (len, targets) = (neighbors.len(), offsets.len().saturating_sub(1));
+        check_counts([sources, targets])?;
+        let rising = offsets.len() > 0 && offsets.get(0) == 0 && with_ints!(offsets, |offsets| offsets.is_sorted());
+        ensure!(
+            rising && offsets.get(targets) == len,
+            "indptr must rise from 0 to the number of indices, which is {len}"
+        );
+        neighbors.check_below(sources, "indices")?;
+        let ids = ids.map(|ids| Ints::below(ids, len, "edge ids")).transpose()?;
+        ensure!(
+            ids.as_ref().is_none_or(|ids| ids.len() == len),
+            "there must be an edge id for each of the {len} indices"
+        );
+        check_columns(&columns, len, "edges")?;
+        Self::assemble(offsets, neighbors, ids, sources, columns, cancel)
+    }
+
+    fn assemble(
+        offsets: Ints,
+        neighbors: Ints,
+        ids: Option<Ints>,
+        sources: usize,
+        columns: Columns,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let (incoming, mut sorted) = (Adjacency::new(offsets, neighbors, None)?, true);
+        for node in 0..incoming.len() {
+            poll(cancel, node)?;
+            sorted = sorted && with_ints!(incoming.neighbors, |neighbors| neighbors[incoming.list(node)].is_sorted());
+        }
+        let (outgoing, timed, slots_by_id) = Default::default();
+        Ok(Self { incoming: incoming.into(), ids, columns, sources, sorted, outgoing, timed, slots_by_id })
+    }
+
+    /// How many edges there are.
+    pub fn len(&self) -> usize {
+        self.incoming.neighbors.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The numbers of source and of target nodes.
+    pub fn counts(&self) -> [usize; 2] {
+        [self.sources, self.incoming.len()]
+    }
+
+    /// The offsets, neighbours and ids from which [`from_csc`](Self::from_csc) makes the same edges again.
+    pub fn csc(&self) -> (&Tensor, &Tensor, Option<&Tensor>) {
+        (&self.incoming.offsets.0, &self.incoming.neighbors.0, self.ids.as_ref().map(|ids| &ids.0))
+    }
+
+    /// The columns, in the order of the neighbours in [`csc`](Self::csc).
+    pub fn columns(&self) -> &Columns {
+        &self.columns
+    }
+
+    /// The slot of each id, unless the two are the same.
+    pub(crate) fn slots_by_id(&self, cancel: &Cancel) -> Result<Option<&Ints>> {
+        let Some(ids) = &self.ids else { return Ok(None) };
+        let slots = self.slots_by_id.get(cancel, || {
+            filled!(ids.len(), ids.len(), |slots| (0..ids.len()).try_for_each(|slot| {
+                slots[ids.get(slot)] = Int::of(slot);
+                poll(cancel, slot)
+            }))
+        });
+        slots.map(Some)
+    }
+
+    /// The source and the target of the edge in a slot.
+    pub(crate) fn ends(&self, slot: usize) -> [usize; 2] {
+        let target = with_ints!(self.incoming.offsets, |offsets| offsets.partition_point(|start| start.get() <= slot));
+        [self.incoming.neighbors.get(slot), target - 1]
+    }
+}
+
+fn check_counts(counts: [usize; 2]) -> Result<()> {
+    let most = counts[0].max(counts[1]);
+    ensure!(most <= MAX_NODES, "{most} nodes of one type are more than the limit of {MAX_NODES}");
+    Ok(())
+}
+
+/// The offsets of `lists` lists, when item `i` goes to list `keys[i]`.
+pub(super) fn count_lists(keys: &Ints, lists: usize, cancel: &Cancel) -> Result<Ints> {
+    fn count<K: Int, O: Int>(keys: &[K], offsets: &mut [O], cancel: &Cancel) -> Result<()> {
+        for (at, key) in keys.iter().enumerate() {
+            poll(cancel, at)?;
+            prefetch(offsets, keys.get(at + AHEAD).map_or(0, |key| key.get() + 1));
+            offsets[key.get() + 1] = O::of(offsets[key.get() + 1].get() + 1);
+        }
+        (1..offsets.len()).for_each(|list| offsets[list] = O::of(offsets[list].get() + offsets[list - 1].get()));
+        Ok(())
+    }
+    filled!(lists + 1, keys.len(), |offsets| with_ints!(keys, |keys| count(keys, offsets, cancel)))
+}
+
+/// Writes `value(i)` into list `keys[i]`, for each `i` in order.
+pub(super) fn scatter<T: Int>(
+    keys: &Ints,
+    offsets: &Ints,
+    out: &mut [T],
+    mut value: impl FnMut(usize) -> usize,
+    cancel: &Cancel,
+) -> Result<()> {
+    fn run<K: Int, O: Int, T: Int>(
+        keys: &[K],
+        offsets: &[O],
+        out: &mut [T],
+        mut value: impl FnMut(usize) -> usize,
+        cancel: &Cancel,
+    ) -> Result<()> {
+        let mut ends = Zeroed::new(offsets.len())?;
+        let ends: &mut [O] = &mut ends;
+        ends.copy_from_slice(offsets);
+        for (at, key) in keys.iter().enumerate() {
+            poll(cancel, at)?;
+            if let Some(far) = keys.get(at + 2 * AHEAD) {
+                prefetch(ends, far.get());
+                prefetch(out, ends[keys[at + AHEAD].get()].get());
+            }
+            let end = &mut ends[key.get()];
+            (out[end.get()], *end) = (T::of(value(at)), O::of(end.get() + 1));
+        }
+        Ok(())
+    }
+    with_ints!(keys, |keys| with_ints!(offsets, |offsets| run(keys, offsets, out, &mut value, cancel)))
+}

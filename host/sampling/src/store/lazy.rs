@@ -1,0 +1,84 @@
+//! Indexes that are built on first need and then shared, without a lock that a fork could leave held.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use tensorcell_sandbox::Cancel;
+
+use crate::Result;
+use crate::error::poll;
+
+pub(crate) struct Lazy<T> {
+    value: OnceLock<T>,
+    /// The process in which a thread is building the value, or 0.
+    builder: AtomicU32,
+}
+
+impl<T> Default for Lazy<T> {
+    fn default() -> Self {
+        Self { value: OnceLock::new(), builder: AtomicU32::new(0) }
+    }
+}
+
+impl<T> From<T> for Lazy<T> {
+    fn from(value: T) -> Self {
+        Self { value: value.into(), builder: AtomicU32::new(0) }
+    }
+}
+
+impl<T> Lazy<T> {
+    #[inline]
+    pub fn ready(&self) -> Option<&T> {
+        self.value.get()
+    }
+
+    /// Builds the value, or waits for the thread that does. After a failure the next caller tries again.
+    #[inline]
+    pub fn get(&self, cancel: &Cancel, build: impl FnOnce() -> Result<T>) -> Result<&T> {
+        struct Turn<'a>(&'a AtomicU32);
+        impl Drop for Turn<'_> {
+            fn drop(&mut self) {
+                self.0.store(0, Ordering::Release);
+            }
+        }
+
+        if let Some(value) = self.ready() {
+            return Ok(value);
+        }
+        let process = std::process::id();
+        while self.builder.swap(process, Ordering::AcqRel) == process {
+            poll(cancel, 0)?;
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        let _turn = Turn(&self.builder);
+        if let Some(value) = self.ready() {
+            return Ok(value);
+        }
+        let value = build()?;
+        Ok(self.value.get_or_init(|| value))
+    }
+}
+
+/// A few lazy values, each under a key.
+pub(crate) struct Keyed<K, T>(OnceLock<Box<(K, Lazy<T>, Self)>>);
+
+impl<K, T> Default for Keyed<K, T> {
+    fn default() -> Self {
+        Self(OnceLock::new())
+    }
+}
+
+impl<K: PartialEq + Clone, T> Keyed<K, T> {
+    pub fn get(&self, key: &K, cancel: &Cancel, build: impl FnOnce() -> Result<T>) -> Result<&T> {
+        let mut rest = self;
+        loop {
+            let (own, value, next) =
+                &**rest.0.get_or_init(|| Box::new((key.clone(), Lazy::default(), Self::default())));
+            if own == key {
+                return value.get(cancel, build);
+            }
+            rest = next;
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The graph store: compressed columns for each edge type, and the indexes that samplers build on them.
+
+mod adjacency;
+mod column;
+mod edges;
+mod graph;
+mod ints;
+mod lazy;
+mod query;
+
+pub(crate) use adjacency::{Adjacency, Clock};
+pub use column::Columns;
+pub(crate) use column::Numbers;
+pub use edges::{Direction, Edges, MAX_NODES, node_count_for};
+pub use graph::{EdgeType, Graph, NodeType};
+pub(crate) use ints::{Int, Ints, with_ints};
+pub(crate) use lazy::Keyed;

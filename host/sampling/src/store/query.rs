@@ -1,0 +1,126 @@
+//! Questions about edges: whether they exist, and how many a node has.
+
+use std::num::NonZero;
+
+use tensorcell_ir::{DType, Tensor};
+use tensorcell_sandbox::Cancel;
+
+use super::{Adjacency, Direction, Edges, Int, Ints, with_ints};
+use crate::error::{ensure, poll};
+use crate::memory::search;
+use crate::{Error, Result};
+
+/// Pairs that are looked up together.
+const PAGE: usize = 2048;
+
+impl Edges {
+    /// Lists that are sorted by id, and whether those are out-lists.
+    #[inline]
+    fn searchable(&self, cancel: &Cancel) -> Result<(&Adjacency, bool)> {
+        Ok((self.adjacency(if self.sorted { Direction::In } else { Direction::Out }, None, cancel)?, !self.sorted))
+    }
+
+    /// Whether [`has_edge`](Self::has_edge) can answer without building an index first.
+    pub fn can_search(&self) -> bool {
+        self.sorted || self.outgoing.ready().is_some()
+    }
+
+    /// Whether [`degree`](Self::degree) can answer without building an index first.
+    pub fn can_count(&self, direction: Direction) -> bool {
+        direction == Direction::In || self.outgoing.ready().is_some()
+    }
+
+    /// Whether an edge runs from `source` to `target`.
+    #[inline]
+    pub fn has_edge(&self, source: i64, target: i64, cancel: &Cancel) -> Result<bool> {
+        let [sources, targets] = self.counts();
+        let (source, target) = (node_below(source, sources)?, node_below(target, targets)?);
+        let (lists, outward) = self.searchable(cancel)?;
+        let (list, wanted) = if outward { (lists.list(source), target) } else { (lists.list(target), source) };
+        Ok(with_ints!(lists.neighbors, |neighbors| neighbors[list].binary_search(&Int::of(wanted)).is_ok()))
+    }
+
+    /// Whether an edge runs from each source to the target beside it. One id alone goes with all of the others.
+    pub fn has_edges(
+        &self,
+        sources: &Tensor,
+        targets: &Tensor,
+        threads: NonZero<usize>,
+        cancel: &Cancel,
+    ) -> Result<Tensor> {
+        let mut sources = Ints::below(sources, self.sources, "sources")?.to_nodes();
+        let mut targets = Ints::below(targets, self.incoming.len(), "targets")?.to_nodes();
+        match (&sources[..], &targets[..]) {
+            (&[source], _) => sources = vec![source; targets.len()],
+            (_, &[target]) => targets = vec![target; sources.len()],
+            _ => ensure!(
+                sources.len() == targets.len(),
+                "there are {} sources but {} targets",
+                sources.len(),
+                targets.len()
+            ),
+        }
+        let mut found = vec![false; sources.len()];
+        let share = found.len().div_ceil(threads.get()).max(8 * PAGE);
+        std::thread::scope(|scope| {
+            let mut shares = sources.chunks(share).zip(targets.chunks(share)).zip(found.chunks_mut(share));
+            let find = |((sources, targets), found)| self.find(sources, targets, found, cancel);
+            let own = shares.next();
+            let others: Vec<_> = shares.map(|share| scope.spawn(move || find(share))).collect();
+            own.map_or(Ok(()), find)?;
+            others
+                .into_iter()
+                .try_for_each(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })?;
+        Ok(Tensor::from_bytes(DType::Bool, &[found.len()], found.into_iter().map(u8::from).collect())?)
+    }
+
+    /// A node out of range has no edges.
+    pub(crate) fn find(&self, sources: &[u32], targets: &[u32], found: &mut [bool], cancel: &Cancel) -> Result<()> {
+        let (lists, outward) = self.searchable(cancel)?;
+        let (owners, wanted) = if outward { (sources, targets) } else { (targets, sources) };
+        let (mut starts, mut lens, mut places) = (Vec::new(), Vec::new(), Vec::new());
+        for ((owners, wanted), found) in owners.chunks(PAGE).zip(wanted.chunks(PAGE)).zip(found.chunks_mut(PAGE)) {
+            poll(cancel, 0)?;
+            starts.clear();
+            lens.clear();
+            lists.lists(owners, &mut starts, &mut lens);
+            places.clone_from(&starts);
+            with_ints!(lists.neighbors, |neighbors| {
+                search(neighbors, &mut places, &lens, |at, neighbor| neighbor.get() < wanted[at] as usize);
+                for (at, found) in found.iter_mut().enumerate() {
+                    *found = places[at] < starts[at] + lens[at] as usize
+                        && neighbors[places[at]].get() == wanted[at] as usize;
+                }
+            });
+        }
+        Ok(())
+    }
+
+    /// How many edges a node has in one direction.
+    #[inline]
+    pub fn degree(&self, direction: Direction, node: i64, cancel: &Cancel) -> Result<usize> {
+        let lists = self.adjacency(direction, None, cancel)?;
+        Ok(lists.list(node_below(node, lists.len())?).len())
+    }
+
+    /// The degrees of these nodes, or of all, as `i64`.
+    pub fn degrees(&self, direction: Direction, nodes: Option<&Tensor>, cancel: &Cancel) -> Result<Tensor> {
+        let lists = self.adjacency(direction, None, cancel)?;
+        let Some(nodes) = nodes else {
+            return Ok(Tensor::vector((0..lists.len()).map(|node| lists.list(node).len() as i64).collect()));
+        };
+        let mut degrees = Vec::new();
+        lists.lists(&Ints::below(nodes, lists.len(), "nodes")?.to_nodes(), &mut Vec::new(), &mut degrees);
+        Ok(Tensor::vector(degrees.into_iter().map(i64::from).collect()))
+    }
+}
+
+#[inline]
+fn node_below(node: i64, count: usize) -> Result<usize> {
+    match usize::try_from(node) {
+        Ok(node) if node < count => Ok(node),
+        Ok(_) => Err(Error::Invalid(format!("id {node} is out of range; ids must be below {count}"))),
+        Err(_) => Err(Error::Invalid(format!("id {node} is negative"))),
+    }
+}
