@@ -1,18 +1,16 @@
 """Sandboxed graph passes and graph samplers, and native kernels to run models on."""
 
-from typing import TYPE_CHECKING
-
 from . import _native
 from ._batch import Batch, Request
 from ._errors import Error, PluginError
+from ._graph import Graph
 from ._model import Model, Port, load
 from ._passes import PassReport, Report
 from ._plugin import Limits, Offer, Plugin, load_plugin
+from ._prefetch import Batches
+from ._sampler import Sampler
+from ._schema import EdgeType
 from ._session import ModelMetadata, Session
-
-if TYPE_CHECKING:
-    from ._graph import EdgeType, Graph
-    from ._sampler import Batches, Sampler
 
 __version__: str = _native.VERSION
 

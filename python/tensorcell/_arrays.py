@@ -53,14 +53,13 @@ def as_id_list(value: Any, name: str) -> Array:
     return one_axis(as_ids(value, name), name)
 
 
-def as_column(value: Any, name: str) -> Array:
-    """A number for each of some things. Dates become counts of their own unit."""
+def as_numbers(value: Any, name: str) -> Array:
     array = as_array(value, name)
     if array.dtype.kind in "mM":
-        array = array.view(np.int64)
+        raise Error(f"{name} must be numbers, not {array.dtype}; bring all times to one unit, and cast them to int64")
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         raise Error(f"{name} must be real numbers of at most 64 bits, not {array.dtype}")
-    return one_axis(array[:, 0] if array.shape[1:] == (1,) else array, name)
+    return array
 
 
 def one_axis(array: Array, name: str) -> Array:
@@ -79,6 +78,8 @@ def as_input(value: Any, name: str, declared: str | None) -> Array | tuple[tuple
     if array.dtype.kind in "OSUT" and all(isinstance(each, str | bytes) for each in array.flat):
         encoded = [each.encode(errors="surrogateescape") if isinstance(each, str) else each for each in array.flat]
         return array.shape, encoded
+    if array.dtype.kind in "OMm" or array.dtype.names:
+        raise Error(f"input {name!r} has dtype {array.dtype}, which no model takes")
     return array
 
 

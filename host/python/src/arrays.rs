@@ -10,7 +10,7 @@ use pyo3::sync::PyOnceLock;
 use tensorcell::ir::Bytes;
 use tensorcell::{DType, Tensor};
 
-use crate::errors::refusal;
+use crate::errors::{raise, refusal};
 
 /// Each type with its name in NumPy and its kind there. Those of kind 0 exist once `ml_dtypes` is imported.
 const TYPES: [(DType, &str, u8); 20] = [
@@ -70,6 +70,23 @@ impl AsRef<[u8]> for Lent {
     }
 }
 
+/// An argument that `tensorcell._arrays` has prepared: an array to borrow, or a shape and strings.
+pub struct Given(pub Tensor);
+
+impl FromPyObject<'_, '_> for Given {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        if let Some(tensor) = try_borrow(&value) {
+            return Ok(Self(tensor));
+        }
+        let Ok((shape, strings)) = value.extract::<(Vec<usize>, Vec<Vec<u8>>)>() else {
+            return Err(refusal(format!("arrays of dtype {} are not supported", value.getattr("dtype")?)));
+        };
+        Tensor::from_strings(&shape, strings.into_iter().map(Bytes::from).collect()).map(Self).map_err(raise)
+    }
+}
+
 /// A tensor in the memory of `value`, if that is a contiguous and aligned array of a type that tensors have.
 pub fn try_borrow(value: &Bound<'_, PyAny>) -> Option<Tensor> {
     let array = value.cast::<PyUntypedArray>().ok().filter(|array| array.is_c_contiguous() && array.is_aligned())?;
@@ -84,24 +101,45 @@ pub fn try_borrow(value: &Bound<'_, PyAny>) -> Option<Tensor> {
 #[pyclass(frozen, module = "tensorcell._native")]
 struct Memory(Bytes);
 
-/// A writable array in the memory of `tensor`, which nothing else may read.
-pub fn give<'py>(py: Python<'py>, tensor: &Tensor) -> PyResult<Bound<'py, PyAny>> {
-    array(py, tensor.dtype(), tensor.shape(), tensor.bytes().clone(), NPY_ARRAY_WRITEABLE)
+/// A tensor whose memory nothing else reads. It becomes a writable array.
+pub struct Fresh(pub Tensor);
+
+/// A tensor that the host goes on using. It becomes a read-only array.
+pub struct Shared(pub Tensor);
+
+macro_rules! into_array {
+    ($($wrapper:ty: $flags:expr),*) => {$(
+        impl<'py> IntoPyObject<'py> for $wrapper {
+            type Target = PyAny;
+            type Output = Bound<'py, PyAny>;
+            type Error = PyErr;
+
+            fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+                array(py, &self.0, $flags)
+            }
+        }
+    )*};
 }
 
-fn array<'py>(
-    py: Python<'py>,
-    dtype: DType,
-    shape: &[usize],
-    bytes: Bytes,
-    flags: c_int,
-) -> PyResult<Bound<'py, PyAny>> {
+into_array!(Fresh: NPY_ARRAY_WRITEABLE, Shared: 0);
+
+/// The module with the slow paths of conversion.
+pub fn conversions(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
+    py.import("tensorcell._arrays")
+}
+
+fn array<'py>(py: Python<'py>, tensor: &Tensor, flags: c_int) -> PyResult<Bound<'py, PyAny>> {
+    let (dtype, shape) = (tensor.dtype(), tensor.shape());
+    if let Some(strings) = tensor.strings() {
+        let strings: Vec<&[u8]> = strings.iter().map(|string| &string[..]).collect();
+        return conversions(py)?.call_method1("from_strings", (shape, strings));
+    }
     static DESCRS: [PyOnceLock<Py<PyArrayDescr>>; TYPES.len()] = [const { PyOnceLock::new() }; TYPES.len()];
     let missing = |remedy| refusal(format!("NumPy has no type for {dtype}; {remedy}"));
     let index = TYPES.iter().position(|entry| entry.0 == dtype).ok_or_else(|| missing("cast it in the model"))?;
     let descr = DESCRS[index].get_or_try_init(py, || PyArrayDescr::new(py, TYPES[index].1).map(Bound::unbind));
     let descr = descr.map_err(|_| missing("import ml_dtypes"))?.bind(py).clone();
-    let memory = Bound::new(py, Memory(bytes))?;
+    let memory = Bound::new(py, Memory(tensor.bytes().clone()))?;
     // SAFETY: a tensor's sizes fit `npy_intp`, NumPy only reads them, and the bytes hold just that many elements.
     // The array takes over `descr`, and `memory`, which keeps the bytes alive for as long as it or a view lives.
     unsafe {

@@ -47,8 +47,13 @@ pub fn aside<T: Send + 'static>(
 }
 
 /// Runs Python's signal handlers, unless the interpreter is shutting down.
-pub fn look_for_signals() -> PyResult<()> {
-    Python::try_attach(|py| py.check_signals()).unwrap_or(Ok(()))
+fn look_for_signals() -> PyResult<()> {
+    let look = |py: Python<'_>| {
+        // A call that was taken for light has the GIL, and may be waiting for a thread that needs it.
+        py.detach(|| ());
+        py.check_signals()
+    };
+    Python::try_attach(look).unwrap_or(Ok(()))
 }
 
 /// Lets work on the calling thread look for signals now and then.
@@ -85,6 +90,9 @@ pub struct Pace {
 }
 
 impl Pace {
+    /// The size of work that is never light.
+    pub const HEAVY: usize = usize::MAX;
+
     /// Runs `work` on the calling thread, and without the GIL unless inputs of this `size` have proved light.
     pub fn run<T: Send>(
         &self,
@@ -98,7 +106,7 @@ impl Pace {
             let mut watch = Watch { looked: start, raised: None };
             let result = guarded(|| work(&mut watch));
             match (start.elapsed() < LIGHT, size < light_below) {
-                (true, false) if result.is_ok() => self.light_below.store(size + 1, Relaxed),
+                (true, false) if result.is_ok() && size != Self::HEAVY => self.light_below.store(size + 1, Relaxed),
                 (false, true) => self.light_below.store(size, Relaxed),
                 _ => {}
             }

@@ -23,9 +23,14 @@ pub fn refusal(message: impl AsRef<str>) -> PyErr {
 /// The exception for an error of the host.
 pub fn raise(error: impl Into<tensorcell::Error>) -> PyErr {
     let error = error.into();
+    raise_with_log(&error, error.log())
+}
+
+/// Like [`raise`], with what a plugin had logged.
+pub fn raise_with_log(error: &tensorcell::Error, log: &[String]) -> PyErr {
     let message = REMEDIES.iter().fold(error.to_string(), |message, (flag, name)| message.replace(flag, name));
     match error.kind() {
-        ErrorKind::Plugin => PluginError::new_err((escape(&message), error.log().to_vec())),
+        ErrorKind::Plugin => PluginError::new_err((escape(&message), log.to_vec())),
         _ => refusal(message),
     }
 }

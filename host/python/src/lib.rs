@@ -9,8 +9,11 @@
 mod arrays;
 mod calls;
 mod errors;
+mod graph;
 mod model;
 mod plugin;
+mod prefetch;
+mod sampler;
 mod session;
 
 use pyo3::prelude::*;
@@ -18,7 +21,7 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{model::Model, plugin::Plugin, session::Session};
+    use super::{graph::Graph, model::Model, plugin::Plugin, sampler::Sampler, session::Session};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

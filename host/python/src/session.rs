@@ -6,10 +6,9 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyDict, PyList};
-use tensorcell::ir::Bytes;
 use tensorcell::{SessionOptions, Tensor};
 
-use crate::arrays::{give, numpy_name, try_borrow};
+use crate::arrays::{Fresh, Given, conversions, numpy_name, try_borrow};
 use crate::calls::{Pace, aside};
 use crate::errors::{raise, refusal};
 use crate::model::{Model, Passes, Port};
@@ -56,12 +55,10 @@ impl Session {
             let named = inputs.iter().map(|(name, tensor)| (&**name, tensor.clone()));
             self.session.run_unshared(named, || !watch.interrupted()).map_err(raise)
         })?;
-        let list = PyList::empty(py);
         match &wanted[..] {
-            [] => outputs.iter().try_for_each(|tensor| list.append(output(py, tensor)?))?,
-            _ => wanted.iter().try_for_each(|&index| list.append(output(py, &outputs[index])?))?,
+            [] => PyList::new(py, outputs.into_iter().map(Fresh)),
+            _ => PyList::new(py, wanted.iter().map(|&index| Fresh(outputs[index].clone()))),
         }
-        Ok(list)
     }
 }
 
@@ -87,22 +84,6 @@ impl Session {
         let port = self.session.inputs().iter().find(|port| port.name == name);
         let declared = port.and_then(|port| numpy_name(port.ty.tensor()?.dtype));
         let value = conversions(value.py())?.call_method1("as_input", (value, name, declared))?;
-        if let Some(tensor) = try_borrow(&value) {
-            return Ok(tensor);
-        }
-        let Ok((shape, strings)) = value.extract::<(Vec<usize>, Vec<Vec<u8>>)>() else {
-            return Err(refusal(format!("input {name:?} has dtype {}, which no model takes", value.getattr("dtype")?)));
-        };
-        Tensor::from_strings(&shape, strings.into_iter().map(Bytes::from).collect()).map_err(raise)
+        Ok(value.extract::<Given>()?.0)
     }
-}
-
-fn output<'py>(py: Python<'py>, tensor: &Tensor) -> PyResult<Bound<'py, PyAny>> {
-    let Some(strings) = tensor.strings() else { return give(py, tensor) };
-    let strings: Vec<&[u8]> = strings.iter().map(|string| &string[..]).collect();
-    conversions(py)?.call_method1("from_strings", (tensor.shape(), strings))
-}
-
-fn conversions(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
-    py.import("tensorcell._arrays")
 }

@@ -1,0 +1,180 @@
+//! Graphs. Types are indices here; Python knows their names.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use pyo3::prelude::*;
+use tensorcell::sampling::{self, Columns, Direction, EdgeType, Edges, NodeType, node_count_for};
+use tensorcell::{Cancel, Tensor};
+
+use crate::arrays::{Fresh, Given, Shared};
+use crate::calls::{Pace, aside, guarded};
+use crate::errors::raise;
+
+#[pyclass(frozen, module = "tensorcell._native")]
+pub struct Graph {
+    pub graph: sampling::Graph,
+    searches: Pace,
+    counts: Pace,
+    /// For the calls that are too short to cancel.
+    never: Cancel,
+}
+
+/// A name, a count unless the edges tell it, columns and labels.
+type NodeParts<T> = (String, Option<usize>, Vec<(String, T)>, Option<T>);
+/// A source type, a name, a target type, the edges and their columns.
+type EdgeParts<E, T> = (usize, String, usize, E, Vec<(String, T)>);
+type SharedEdges = EdgeParts<(Shared, Shared, Option<Shared>), Shared>;
+/// Whether it is plain, and each node type and edge type with its count.
+type Schema<'a> = (bool, Vec<(&'a str, usize)>, Vec<((&'a str, &'a str, &'a str), usize)>);
+
+#[derive(FromPyObject)]
+enum Form {
+    Pairs(Given, Given),
+    Csc(Given, Given, Option<Given>),
+}
+
+impl From<sampling::Graph> for Graph {
+    fn from(graph: sampling::Graph) -> Self {
+        Self { graph, searches: Pace::default(), counts: Pace::default(), never: Cancel::default() }
+    }
+}
+
+#[pymethods]
+impl Graph {
+    #[new]
+    fn new(py: Python<'_>, nodes: Vec<NodeParts<Given>>, edges: Vec<EdgeParts<Form, Given>>) -> PyResult<Self> {
+        aside(py, move |cancel| build(nodes, edges, cancel).map(Self::from).map_err(raise))
+    }
+
+    #[staticmethod]
+    fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        aside(py, move |_cancel| Err(crate::errors::refusal(format!("LOAD {path:?}"))))
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        aside(py, move |_cancel| Err(crate::errors::refusal(format!("SAVE {path:?}"))))
+    }
+
+    /// The arguments that make the same graph again.
+    fn parts(&self) -> (Vec<NodeParts<Shared>>, Vec<SharedEdges>) {
+        let share = |tensor: &Tensor| Shared(tensor.clone());
+        let columns = |columns: &Columns| columns.iter().map(|(name, rows)| (name.to_string(), share(rows))).collect();
+        let nodes =
+            |of: &NodeType| (of.name.to_string(), Some(of.count), columns(&of.columns), of.labels.clone().map(Shared));
+        let edges = |of: &EdgeType| {
+            let (offsets, neighbors, ids) = of.edges.csc();
+            let csc = (share(offsets), share(neighbors), ids.map(share));
+            (of.source, of.name.to_string(), of.target, csc, columns(of.edges.columns()))
+        };
+        (self.graph.node_types().iter().map(nodes).collect(), self.graph.edge_types().iter().map(edges).collect())
+    }
+
+    fn schema(&self) -> Schema<'_> {
+        let graph = &self.graph;
+        let nodes = graph.node_types().iter().map(|of| (of.name.as_str(), of.count));
+        let edges =
+            graph.edge_types().iter().enumerate().map(|(index, of)| (graph.triple(index).into(), of.edges.len()));
+        (graph.is_plain(), nodes.collect(), edges.collect())
+    }
+
+    fn labels(&self, node_type: usize) -> Option<Shared> {
+        self.graph.node_types().get(node_type)?.labels.clone().map(Shared)
+    }
+
+    /// `None` leaves the question to `has_edges`, which can build an index and explain any id.
+    fn has_edge(
+        &self,
+        edge_type: usize,
+        source: &Bound<'_, PyAny>,
+        target: &Bound<'_, PyAny>,
+    ) -> PyResult<Option<bool>> {
+        guarded(|| match (self.edges(edge_type), source.extract(), target.extract()) {
+            (edges, Ok(source), Ok(target)) if edges.can_search() => {
+                edges.has_edge(source, target, &self.never).map(Some).map_err(raise)
+            }
+            _ => Ok(None),
+        })
+    }
+
+    fn has_edges(&self, py: Python<'_>, edge_type: usize, sources: Given, targets: Given) -> PyResult<Fresh> {
+        static CORES: OnceLock<NonZero<usize>> = OnceLock::new();
+        let threads = *CORES.get_or_init(|| std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN));
+        let edges = self.edges(edge_type);
+        let size = if edges.can_search() { sources.0.len().max(targets.0.len()) } else { Pace::HEAVY };
+        self.searches.run(py, size, |watch| {
+            watch
+                .cancelling(|cancel| edges.has_edges(&sources.0, &targets.0, threads, cancel))
+                .map(Fresh)
+                .map_err(raise)
+        })
+    }
+
+    /// `None` leaves the question to `degrees`.
+    fn degree(&self, edge_type: usize, outward: bool, node: &Bound<'_, PyAny>) -> PyResult<Option<usize>> {
+        guarded(|| match (self.edges(edge_type), direction(outward), node.extract()) {
+            (edges, direction, Ok(node)) if edges.can_count(direction) => {
+                edges.degree(direction, node, &self.never).map(Some).map_err(raise)
+            }
+            _ => Ok(None),
+        })
+    }
+
+    fn degrees(&self, py: Python<'_>, edge_type: usize, outward: bool, nodes: Option<Given>) -> PyResult<Fresh> {
+        let (edges, direction, nodes) = (self.edges(edge_type), direction(outward), nodes.map(|nodes| nodes.0));
+        let size = nodes.as_ref().filter(|_| edges.can_count(direction)).map_or(Pace::HEAVY, Tensor::len);
+        self.counts.run(py, size, |watch| {
+            watch.cancelling(|cancel| edges.degrees(direction, nodes.as_ref(), cancel)).map(Fresh).map_err(raise)
+        })
+    }
+}
+
+impl Graph {
+    fn edges(&self, edge_type: usize) -> &Edges {
+        &self.graph.edge_types()[edge_type].edges
+    }
+}
+
+pub fn direction(outward: bool) -> Direction {
+    if outward { Direction::Out } else { Direction::In }
+}
+
+fn build(
+    nodes: Vec<NodeParts<Given>>,
+    edges: Vec<EdgeParts<Form, Given>>,
+    cancel: &Cancel,
+) -> sampling::Result<sampling::Graph> {
+    let columns = |given: Vec<(String, Given)>| given.into_iter().map(|(name, rows)| (name.into(), rows.0)).collect();
+    let mut node_types = Vec::new();
+    for (index, (name, count, data, labels)) in nodes.into_iter().enumerate() {
+        let mut ends = Vec::new();
+        for (source, _, target, form, _) in &edges {
+            if let Form::Pairs(sources, targets) = form {
+                ends.extend((*source == index).then_some((&sources.0, "sources")));
+                ends.extend((*target == index).then_some((&targets.0, "targets")));
+            }
+        }
+        let count = count.map_or_else(|| node_count_for(&ends), Ok)?;
+        node_types.push(NodeType { name: name.into(), count, columns: columns(data), labels: labels.map(|it| it.0) });
+    }
+    let mut edge_types = Vec::new();
+    for (source, name, target, form, data) in edges {
+        let counts = [source, target].map(|end| node_types[end].count);
+        let edges = match form {
+            Form::Pairs(sources, targets) => Edges::from_pairs(&sources.0, &targets.0, counts, columns(data), cancel),
+            Form::Csc(offsets, neighbors, ids) => {
+                let ids = ids.as_ref().map(|ids| &ids.0);
+                Edges::from_csc(&offsets.0, &neighbors.0, ids, counts[0], columns(data), cancel)
+            }
+        };
+        let edges = edges.map_err(|error| match error {
+            sampling::Error::Invalid(cause) if !name.is_empty() => {
+                sampling::Error::Invalid(format!("edges {name:?}: {cause}"))
+            }
+            other => other,
+        })?;
+        edge_types.push(EdgeType { name: name.into(), source, target, edges });
+    }
+    sampling::Graph::new(node_types, edge_types)
+}

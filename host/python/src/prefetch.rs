@@ -1,0 +1,103 @@
+//! Batches that are sampled ahead on a sampler's threads.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Poll;
+use std::time::Duration;
+
+use pyo3::prelude::*;
+use tensorcell::Tensor;
+use tensorcell::sampling::{self, Ahead};
+
+use crate::arrays::Fresh;
+use crate::calls::{LOOK_EVERY, guarded};
+use crate::errors::{raise, refusal};
+use crate::sampler::{Answer, Request, draw};
+
+#[pyclass(frozen, module = "tensorcell._native")]
+pub struct Epoch(pub Arc<sampling::Epoch>);
+
+#[pymethods]
+impl Epoch {
+    fn __len__(&self) -> usize {
+        self.0.len()
+    }
+
+    fn positions(&self, batch: usize) -> Fresh {
+        Fresh(Tensor::vector(self.0.positions(batch).to_vec()))
+    }
+}
+
+#[derive(FromPyObject)]
+enum Job {
+    OfEpoch(Py<Epoch>, usize),
+    Request(Request),
+}
+
+/// It belongs to one Python generator, so its lock is never contended.
+#[pyclass(frozen, module = "tensorcell._native")]
+pub struct Queue {
+    sampler: sampling::Sampler,
+    ahead: Arc<Mutex<Ahead<PyResult<Answer>>>>,
+    process: u32,
+}
+
+impl Queue {
+    pub fn new(sampler: &sampling::Sampler) -> PyResult<Self> {
+        let ahead = Mutex::new(sampler.ahead().map_err(raise)?).into();
+        Ok(Self { sampler: sampler.clone(), ahead, process: std::process::id() })
+    }
+
+    fn ahead(&self) -> MutexGuard<'_, Ahead<PyResult<Answer>>> {
+        self.ahead.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn poll(&self, patience: Duration) -> PyResult<Option<Answer>> {
+        match self.ahead().pop(patience).map_err(raise)? {
+            Poll::Ready(answer) => answer.unwrap_or_else(|| Err(refusal("no batch was asked for"))).map(Some),
+            Poll::Pending => Ok(None),
+        }
+    }
+}
+
+#[pymethods]
+impl Queue {
+    fn has_room(&self) -> bool {
+        self.ahead().has_room()
+    }
+
+    fn push(&self, job: Job) {
+        let sampler = self.sampler.clone();
+        match job {
+            Job::OfEpoch(epoch, batch) => {
+                let epoch = epoch.get().0.clone();
+                self.ahead().push(move |cancel| draw(&sampler, &epoch.request(batch), cancel));
+            }
+            Job::Request(request) => {
+                self.ahead().push(move |cancel| draw(&sampler, &request.resolve(&sampler, cancel)?, cancel));
+            }
+        }
+    }
+
+    /// The oldest job's batch. It keeps the GIL if that is ready.
+    fn pop(&self, py: Python<'_>) -> PyResult<Answer> {
+        guarded(|| {
+            let mut answer = self.poll(Duration::ZERO)?;
+            loop {
+                match answer {
+                    Some(answer) => return Ok(answer),
+                    None => py.check_signals()?,
+                }
+                answer = py.detach(|| self.poll(LOOK_EVERY))?;
+            }
+        })
+    }
+}
+
+impl Drop for Queue {
+    /// In a forked process, a thread that is gone may hold the locks of the queue's channels.
+    fn drop(&mut self) {
+        if self.process != std::process::id() {
+            std::mem::forget(self.ahead.clone());
+        }
+    }
+}

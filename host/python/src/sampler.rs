@@ -1,0 +1,167 @@
+//! Samplers, their requests and their answers.
+
+use std::num::NonZero;
+
+use pyo3::prelude::*;
+use tensorcell::Cancel;
+use tensorcell::sampling::{self, Columns, EpochOptions, Exclusion, Expansion, Fanout, Feature, Sample, Seeds};
+
+use crate::arrays::{Fresh, Given};
+use crate::calls::{Pace, aside};
+use crate::errors::{raise, raise_with_log};
+use crate::graph::{Graph, direction};
+use crate::plugin::{Limits, Plugin};
+use crate::prefetch::{Epoch, Queue};
+
+#[pyclass(frozen, module = "tensorcell._native")]
+pub struct Sampler {
+    sampler: sampling::Sampler,
+    pace: Pace,
+}
+
+/// The arguments of `tensorcell.Sampler`, with types as indices.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Settings {
+    fanout: Option<Vec<i64>>,
+    fanout_by_type: Option<Vec<(usize, Vec<i64>)>>,
+    weight: Option<String>,
+    time: Option<String>,
+    columns: Vec<String>,
+    expand_all: Option<bool>,
+    disjoint: bool,
+    outward: bool,
+    induced: Option<bool>,
+    merge_seeds: bool,
+    edge_types: Option<Vec<usize>>,
+    threads: Option<NonZero<usize>>,
+    limits: Option<Limits>,
+    node_features: Vec<(usize, String, Given)>,
+    edge_features: Vec<(usize, String, Given)>,
+    options: Vec<(String, String)>,
+}
+
+impl From<Settings> for sampling::Settings {
+    fn from(given: Settings) -> Self {
+        let feature = |(of, name, rows): (usize, String, Given)| Feature { of, name: name.into(), rows: rows.0 };
+        let mut settings = Self::default();
+        settings.fanout = given.fanout.map(Fanout::Each).or(given.fanout_by_type.map(Fanout::ByType));
+        settings.weight = given.weight.map(Into::into);
+        settings.time = given.time.map(Into::into);
+        settings.columns = given.columns.into_iter().map(Into::into).collect();
+        settings.frontier = given.expand_all.map(|all| if all { Expansion::All } else { Expansion::New });
+        settings.disjoint = given.disjoint;
+        settings.direction = direction(given.outward);
+        settings.induced = given.induced;
+        settings.repeat_seeds = !given.merge_seeds;
+        settings.edge_types = given.edge_types;
+        settings.threads = given.threads;
+        settings.node_features = given.node_features.into_iter().map(feature).collect();
+        settings.edge_features = given.edge_features.into_iter().map(feature).collect();
+        settings.options = given.options;
+        settings
+    }
+}
+
+/// Seeds as node type, ids and times; the seed of all randomness; and excluded ids by edge type.
+#[derive(FromPyObject)]
+pub struct Request(Vec<(usize, Given, Option<Given>)>, u64, Vec<(usize, Given)>);
+
+impl Request {
+    pub fn resolve(self, sampler: &sampling::Sampler, cancel: &Cancel) -> PyResult<sampling::Request> {
+        let group = |(node_type, Given(nodes), times): (_, _, Option<Given>)| Seeds {
+            node_type,
+            nodes,
+            times: times.map(|it| it.0),
+        };
+        let excluded: Vec<_> = self.2.into_iter().map(|(edge_type, ids)| (edge_type, ids.0)).collect();
+        let exclude = (!excluded.is_empty()).then(|| Exclusion::new(sampler.graph(), &excluded, cancel));
+        let exclude = exclude.transpose().map_err(raise)?;
+        Ok(sampling::Request { seeds: self.0.into_iter().map(group).collect(), seed: self.1, exclude })
+    }
+
+    fn size(&self) -> usize {
+        self.0.iter().map(|group| &group.1).chain(self.2.iter().map(|group| &group.1)).map(|ids| ids.0.len()).sum()
+    }
+}
+
+type Named = Vec<(String, Fresh)>;
+/// Ids, the seeds' local ids, owners, counts, columns and features.
+type Nodes = (Fresh, Fresh, Option<Fresh>, Vec<usize>, Named, Named);
+/// Ids, ends, counts, columns and features.
+type Edges = (Fresh, Fresh, Vec<usize>, Named, Named);
+
+#[derive(IntoPyObject)]
+pub enum Answer {
+    Batch(Vec<Nodes>, Vec<Edges>),
+    Table(Fresh, Named),
+}
+
+/// Samples one batch on this thread.
+pub fn draw(sampler: &sampling::Sampler, request: &sampling::Request, cancel: &Cancel) -> PyResult<Answer> {
+    let named = |columns: Columns| columns.into_iter().map(|(name, rows)| (name.into(), Fresh(rows))).collect();
+    let nodes = |of: sampling::BatchNodes| {
+        (Fresh(of.ids), Fresh(of.seeds), of.owners.map(Fresh), of.counts, named(of.columns), named(of.features))
+    };
+    let edges =
+        |of: sampling::BatchEdges| (Fresh(of.ids), Fresh(of.ends), of.counts, named(of.columns), named(of.features));
+    let mut log = Vec::new();
+    match sampler.sample_logged(request, cancel, &mut log) {
+        Ok(Sample::Batch(batch)) => Ok(Answer::Batch(
+            batch.nodes.into_iter().map(nodes).collect(),
+            batch.edges.into_iter().map(edges).collect(),
+        )),
+        Ok(Sample::Table(table)) => Ok(Answer::Table(Fresh(table.nodes), named(table.columns))),
+        Err(error) => Err(raise_with_log(&error.into(), &log)),
+    }
+}
+
+#[pymethods]
+impl Sampler {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        graph: &Graph,
+        plugin: Option<&Plugin>,
+        name: String,
+        mut settings: Settings,
+    ) -> PyResult<Self> {
+        let (graph, plugin) = (graph.graph.clone(), plugin.map(|plugin| plugin.0.clone()));
+        aside(py, move |_| {
+            let plugin = plugin.map_or_else(sampling::standard_plugin, Ok).map_err(raise)?;
+            let plugin = plugin.with_limits(settings.limits.take().map_or(plugin.limits(), Into::into));
+            let sampler = sampling::Sampler::new(&graph, &plugin, &name, settings.into()).map_err(raise)?;
+            Ok(Self { sampler, pace: Pace::default() })
+        })
+    }
+
+    #[getter]
+    fn seed_type(&self) -> Option<usize> {
+        self.sampler.seed_type()
+    }
+
+    fn sample(&self, py: Python<'_>, request: Request) -> PyResult<Answer> {
+        self.pace.run(py, request.size(), |watch| {
+            watch.cancelling(|cancel| draw(&self.sampler, &request.resolve(&self.sampler, cancel)?, cancel))
+        })
+    }
+
+    fn epoch(
+        &self,
+        py: Python<'_>,
+        whole: Request,
+        batch_size: NonZero<usize>,
+        shuffle: bool,
+        drop_last: bool,
+    ) -> PyResult<Epoch> {
+        let (sampler, options) = (self.sampler.clone(), EpochOptions { batch_size, shuffle, drop_last });
+        aside(py, move |cancel| {
+            let epoch = sampling::Epoch::new(&sampler, whole.resolve(&sampler, cancel)?, options);
+            Ok(Epoch(epoch.map_err(raise)?.into()))
+        })
+    }
+
+    fn queue(&self) -> PyResult<Queue> {
+        Queue::new(&self.sampler)
+    }
+}

@@ -1,0 +1,224 @@
+"""Graphs to sample from."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from . import _native
+from ._arguments import PathLike, as_mapping, as_path, whole
+from ._arrays import Array, as_id_list, as_ids, as_input, as_numbers
+from ._errors import Error
+from ._schema import EdgeType, Types
+
+Columns: TypeAlias = Mapping[str, Any]
+_Stamp: TypeAlias = tuple[int, int] | None
+
+_SCALARS = (int, np.integer)
+
+
+class Graph:
+    """A directed graph that never changes. Parallel edges and self-loops are kept, and edges keep the caller's numbers.
+
+    `edge_data` and `node_data` are columns that samplers can read, such as weights and times, with a number for each
+    edge or node. The graph may borrow them, so do not write to them while it lives.
+
+    A graph from a file pickles as its path, and any other as its arrays.
+    """
+
+    def __init__(self, native: _native.Graph) -> None:
+        if not isinstance(native, _native.Graph):
+            raise Error("to make a graph, call Graph.from_edges, Graph.load or another of its class methods")
+        plain, nodes, edges = native.schema()
+        self._native = native
+        self._nodes, self._edges = Types("node", nodes, plain), Types("edge", edges, plain)
+        self._file: tuple[Path, _Stamp] | None = None
+
+    @classmethod
+    def from_edges(
+        cls,
+        src: Any,
+        dst: Any,
+        num_nodes: int | None = None,
+        edge_data: Columns | None = None,
+        node_data: Columns | None = None,
+    ) -> Self:
+        """Edge `i` runs from `src[i]` to `dst[i]`.
+
+        `num_nodes` defaults to the length of `node_data`'s columns, or else to the largest id plus one.
+        """
+        edges = (0, "", 0, (as_id_list(src, "src"), as_id_list(dst, "dst")), _columns(edge_data, "edge_data"))
+        return cls(_native.Graph([_node_type("", num_nodes, node_data)], [edges]))
+
+    @classmethod
+    def from_csc(
+        cls, indptr: Any, indices: Any, edge_data: Columns | None = None, node_data: Columns | None = None
+    ) -> Self:
+        """The in-neighbours of `v` are `indices[indptr[v]:indptr[v + 1]]`, and an edge's number is its place there.
+
+        Contiguous arrays of 32- or 64-bit integers are borrowed, so do not write to them while the graph lives.
+        """
+        csc = (as_id_list(indptr, "indptr"), as_id_list(indices, "indices"), None)
+        nodes = _node_type("", max(len(csc[0]) - 1, 0), node_data)
+        return cls(_native.Graph([nodes], [(0, "", 0, csc, _columns(edge_data, "edge_data"))]))
+
+    @classmethod
+    def from_scipy(cls, matrix: Any, node_data: Columns | None = None) -> Self:
+        """Each stored entry `(u, v)` of a sparse matrix is an edge from `u` to `v`, numbered as in `matrix.tocoo()`.
+
+        Their values become the edge column "weight".
+        """
+        if not hasattr(matrix, "tocoo"):
+            raise Error(f"matrix must be a sparse matrix of SciPy's, not {type(matrix).__name__}")
+        if len(matrix.shape) != 2 or matrix.shape[0] != matrix.shape[1]:
+            raise Error(f"matrix must be square, but its shape is {matrix.shape}; for two types, use from_typed_edges")
+        # A CSC matrix is not borrowed either, because SciPy sorts one in place when it sees fit.
+        entries = matrix.tocoo()
+        return cls.from_edges(entries.row, entries.col, matrix.shape[0], {"weight": entries.data}, node_data)
+
+    @classmethod
+    def from_typed_edges(
+        cls,
+        edges: Mapping[EdgeType, Any],
+        num_nodes: Mapping[str, int] | None = None,
+        edge_data: Mapping[EdgeType, Columns] | None = None,
+        node_data: Mapping[str, Columns] | None = None,
+    ) -> Self:
+        """`edges` maps (source type, name, target type) to `(src, dst)` or to a [2, edges] array.
+
+        The nodes of each type, and the edges of each type, are numbered from 0.
+        """
+        edges, num_nodes = as_mapping(edges, "edges"), as_mapping(num_nodes, "num_nodes")
+        edge_data, node_data = as_mapping(edge_data, "edge_data"), as_mapping(node_data, "node_data")
+        for key in edges:
+            if not (isinstance(key, tuple) and len(key) == 3 and all(isinstance(part, str) and part for part in key)):
+                raise Error(f"an edge type is (source type, name, target type), not {key!r}")
+        if strays := [key for key in edge_data if key not in edges]:
+            raise Error(f"edge_data has the type {strays[0]!r}, which edges lacks")
+        names = list(dict.fromkeys([*num_nodes, *(end for key in edges for end in key[::2]), *node_data]))
+        if not all(isinstance(name, str) for name in names):
+            raise Error(f"node types must be text, not {names}")
+        node_types = [_node_type(name, num_nodes.get(name), node_data.get(name)) for name in names]
+        edge_types = []
+        for key, pair in edges.items():
+            columns = _columns(edge_data.get(key), f"edge_data[{key}]")
+            edge_types.append((names.index(key[0]), key[1], names.index(key[2]), _pair(pair, f"edges[{key}]"), columns))
+        return cls(_native.Graph(node_types, edge_types))
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Reads an edge list or an `.npz` file, or maps a file that `save` wrote, which processes then share."""
+        file = Path(as_path(path)).absolute()
+        stamp = _stamp(file)
+        graph = cls(_native.Graph.load(as_path(path)))
+        graph._file = (file, stamp)
+        return graph
+
+    def save(self, path: PathLike) -> None:
+        """Replaces `path` atomically, in the format that its extension names."""
+        self._native.save(as_path(path))
+
+    @property
+    def node_types(self) -> list[str]:
+        """Empty on a plain graph."""
+        return list(self._nodes.keys)
+
+    @property
+    def edge_types(self) -> list[EdgeType]:
+        """Empty on a plain graph."""
+        return list(self._edges.keys)
+
+    def num_nodes(self, node_type: str | None = None) -> int:
+        """Of one type, or of all."""
+        return self._nodes.count(node_type)
+
+    def num_edges(self, edge_type: EdgeType | str | None = None) -> int:
+        """Of one type, or of all."""
+        return self._edges.count(edge_type)
+
+    def node_labels(self, node_type: str | None = None) -> Array | None:
+        """What each node was called in the graph's file, or `None` if that is its number."""
+        return self._native.labels(self._nodes.index(node_type))
+
+    def has_edges_between(self, u: Any, v: Any, edge_type: EdgeType | str | None = None) -> Any:
+        """Whether an edge runs from `u` to `v`: a bool for scalars, and an array for arrays, which broadcast."""
+        index = self._edges.index(edge_type)
+        if isinstance(u, _SCALARS) and isinstance(v, _SCALARS):
+            answer = self._native.has_edge(index, u, v)
+            if answer is not None:
+                return answer
+        u, v = as_ids(u, "u"), as_ids(v, "v")
+        if u.shape != v.shape:
+            try:
+                u, v = np.broadcast_arrays(u, v)
+            except ValueError:
+                raise Error(f"u and v must have the same shape, not {u.shape} and {v.shape}") from None
+        return _shaped(self._native.has_edges(index, u.ravel(), v.ravel()), u.shape)
+
+    def in_degrees(self, v: Any = None, edge_type: EdgeType | str | None = None) -> Any:
+        """How many edges end at `v`: an int for a scalar, and an array for an array or, by default, for all nodes."""
+        return self._degrees(self._edges.index(edge_type), False, v, "v")
+
+    def out_degrees(self, u: Any = None, edge_type: EdgeType | str | None = None) -> Any:
+        """How many edges start at `u`: an int for a scalar, and an array for an array or, by default, for all nodes."""
+        return self._degrees(self._edges.index(edge_type), True, u, "u")
+
+    def _degrees(self, index: int, outward: bool, nodes: Any, name: str) -> Any:
+        if isinstance(nodes, _SCALARS) and (answer := self._native.degree(index, outward, nodes)) is not None:
+            return answer
+        if nodes is None:
+            return self._native.degrees(index, outward, None)
+        nodes = as_ids(nodes, name)
+        return _shaped(self._native.degrees(index, outward, nodes.ravel()), nodes.shape)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._file and self._file[1] and _stamp(self._file[0]) == self._file[1]:
+            return _reopen, self._file
+        return _rebuild, self._native.parts()
+
+    def __repr__(self) -> str:
+        types = f" of types {self.edge_types}" if self.edge_types else ""
+        return f"<tensorcell.Graph: {self.num_nodes()} nodes, {self.num_edges()} edges{types}>"
+
+
+def _columns(data: Columns | None, name: str) -> list[tuple[str, Array]]:
+    return [(str(key), as_numbers(value, f"{name}[{key!r}]")) for key, value in as_mapping(data, name).items()]
+
+
+def _node_type(name: str, count: Any, data: Columns | None) -> tuple[str, int | None, list[tuple[str, Array]], None]:
+    columns = _columns(data, "node_data")
+    lengths = (len(column) for _, column in columns if column.ndim)
+    return name, next(lengths, None) if count is None else whole(count, "num_nodes"), columns, None
+
+
+def _pair(pair: Any, name: str) -> tuple[Array, Array]:
+    rows = pair if isinstance(pair, tuple | list) else np.atleast_1d(as_ids(pair, name))
+    if len(rows) != 2:
+        raise Error(f"{name} must be (src, dst) or a [2, edges] array, but has {len(rows)} rows")
+    return as_id_list(rows[0], f"{name}[0]"), as_id_list(rows[1], f"{name}[1]")
+
+
+def _shaped(answers: Array, shape: tuple[int, ...]) -> Any:
+    return answers.reshape(shape) if shape else answers.item()
+
+
+def _stamp(file: Path) -> _Stamp:
+    """What changes when a regular file does."""
+    try:
+        status = file.stat()
+    except (OSError, ValueError):
+        return None
+    return (status.st_size, status.st_mtime_ns) if file.is_file() else None
+
+
+def _reopen(file: Path, stamp: _Stamp) -> Graph:
+    graph = Graph.load(file)
+    if graph._file != (file, stamp):
+        raise Error(f"{str(file)!r} has changed since the graph was pickled")
+    return graph
+
+
+def _rebuild(nodes: list[Any], edges: list[Any]) -> Graph:
+    nodes = [(*rest, None if labels is None else as_input(labels, "labels", None)) for *rest, labels in nodes]
+    return Graph(_native.Graph(nodes, edges))

@@ -1,0 +1,210 @@
+"""Samplers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+from . import _native
+from ._arguments import Option, as_names, option_texts, thread_count, whole
+from ._arrays import as_id_list, as_numbers, one_axis
+from ._batch import Batch, Request
+from ._errors import Error
+from ._features import Features
+from ._graph import Graph
+from ._plugin import Limits, Offer, as_limits
+from ._prefetch import Batches, answers
+from ._schema import EdgeType
+
+
+class Sampler:
+    """Draws batches from a graph with a sandboxed plugin. Threads may share it, and it pickles.
+
+    Args:
+        sampler: The name of a standard sampler, such as "neighbor", "negative" or "walk", or `plugin["name"]`.
+        fanout: How many neighbours a node gets at each hop, from the seeds outward; -1 for all. As a dict by edge
+            type, it follows only the types that it names.
+        weight: The edge column that holds weights.
+        time: The edge or node column that holds times. No seed sees an edge later than its own time.
+        columns: More columns that the sampler may read.
+        frontier: "new" expands each node once, and "all" every node again at each hop. The sampler has a default.
+        disjoint: Gives each seed a subgraph of its own, as `time` does.
+        direction: Which of a node's edges a hop follows.
+        induced: Whether a batch has every edge among its nodes. The sampler has a default.
+        merge_seeds: `False` keeps a repeated seed as a node of its own.
+        edge_types: The edge types that the sampler sees, in order. By default, all.
+        threads: How many batches `batches` and `prefetch` sample at once. By default, one for each core.
+        limits: On each batch. By default, those that the plugin was loaded with.
+        node_features: `{name: array}`, or on a typed graph `{type: {name: array}}`, of any dtype and trailing shape.
+            Each batch gets its nodes' rows, gathered on the sampling threads. Contiguous arrays are borrowed.
+        edge_features: The same for edges.
+        options: The sampler's own.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        sampler: str | Offer = "neighbor",
+        *,
+        fanout: Sequence[int] | Mapping[EdgeType, Sequence[int]] | None = None,
+        weight: str | None = None,
+        time: str | None = None,
+        columns: Sequence[str] = (),
+        frontier: Literal["new", "all"] | None = None,
+        disjoint: bool = False,
+        direction: Literal["in", "out"] = "in",
+        induced: bool | None = None,
+        merge_seeds: bool = True,
+        edge_types: Sequence[EdgeType] | None = None,
+        threads: int | None = None,
+        limits: Limits | None = None,
+        node_features: Mapping[str, Any] | None = None,
+        edge_features: Mapping[Any, Any] | None = None,
+        **options: Option,
+    ) -> None:
+        if not isinstance(graph, Graph):
+            raise Error(f"graph must be a tensorcell.Graph, not {type(graph).__name__}")
+        if not isinstance(sampler, str | Offer):
+            raise Error(f'sampler must be a name or plugin["name"], not {type(sampler).__name__}')
+        for argument, column in (("weight", weight), ("time", time)):
+            if not isinstance(column, str | None):
+                raise Error(f"{argument} must be the name of one of the graph's columns, not {type(column).__name__}")
+        edges, by_type = graph._edges, isinstance(fanout, Mapping)
+        self.graph = graph
+        self._node_features, self._edge_features = Features(node_features, graph._nodes), Features(edge_features, edges)
+        settings = {
+            "fanout": None if by_type or fanout is None else _fanout(fanout),
+            "fanout_by_type": [(k, _fanout(v)) for k, v in edges.spread(fanout, "fanout").items()] if by_type else None,
+            "weight": weight,
+            "time": time,
+            "columns": as_names(columns, "columns"),
+            "expand_all": None if frontier is None else _is_second(frontier, "frontier", ("new", "all")),
+            "disjoint": bool(disjoint),
+            "outward": _is_second(direction, "direction", ("in", "out")),
+            "induced": None if induced is None else bool(induced),
+            "merge_seeds": bool(merge_seeds),
+            "edge_types": None if edge_types is None else [edges.index(key) for key in edge_types],
+            "threads": thread_count(threads),
+            "limits": None if limits is None else as_limits(limits),
+            "options": option_texts(options),
+        }
+        self._bind(sampler, settings)
+
+    def _bind(self, sampler: str | Offer, settings: dict[str, Any]) -> None:
+        self._sampler, self._settings = sampler, settings
+        plugin, name = (None, sampler) if isinstance(sampler, str) else (sampler.plugin._native, sampler.name)
+        features = {"node_features": self._node_features.as_bytes(), "edge_features": self._edge_features.as_bytes()}
+        self._native = _native.Sampler(self.graph._native, plugin, name, settings | features)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_native"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._bind(self._sampler, self._settings)
+
+    def sample(self, seeds: Any, *, seed: int | None = None, exclude: Any = None, seed_time: Any = None) -> Batch:
+        """Samples one batch around the nodes `seeds`, on the calling thread.
+
+        `seed` fixes the result, which otherwise differs from call to call. The sampler never sees the edges whose
+        numbers are in `exclude`. `seed_time` has a time for each seed; with node times it defaults to the seeds' own.
+
+        On a typed graph, `seeds` and `seed_time` are dicts by node type, and `exclude` is one by edge type.
+        """
+        groups, excluded = self._arrays(seeds, seed_time, exclude)
+        return self._batch(self._native.sample((groups, _seed(seed), excluded)))
+
+    def batches(
+        self,
+        seeds: Any,
+        batch_size: int = 1024,
+        shuffle: bool = False,
+        seed: int | None = None,
+        drop_last: bool = False,
+        seed_time: Any = None,
+        exclude: Any = None,
+    ) -> Batches:
+        """One pass over seeds of one type, sampled ahead on the sampler's threads. See `sample` for the arguments.
+
+        `seed` alone fixes the batches, whatever the number of threads. Each has the `positions` of its seeds.
+        """
+        (groups, excluded), size = self._arrays(seeds, seed_time, exclude), whole(batch_size, "batch_size", 1)
+
+        def plan() -> _native.Epoch:
+            return self._native.epoch((groups, _seed(seed), excluded), size, bool(shuffle), bool(drop_last))
+
+        return Batches(self._native, plan, self._batch)
+
+    def prefetch(self, requests: Iterable[Request]) -> Iterator[Batch]:
+        """Yields a batch for each request, in order. The next few are read and sampled ahead."""
+
+        def job(request: Request) -> tuple[Any, Any]:
+            if not isinstance(request, Request):
+                raise Error(f"a request must be a tensorcell.Request, not {type(request).__name__}")
+            groups, excluded = self._arrays(request.seeds, request.seed_time, request.exclude)
+            return (groups, _seed(request.seed), excluded), request.tag
+
+        def make(answered: tuple[Any, Any]) -> Batch:
+            batch = self._batch(answered[0])
+            batch.tag = answered[1]
+            return batch
+
+        return map(make, answers(self._native, map(job, requests)))
+
+    def _arrays(self, seeds: Any, seed_time: Any, exclude: Any) -> tuple[list[Any], list[Any]]:
+        """Copies, since other threads read them after the caller has got control back."""
+        if seeds is None:
+            raise Error("seeds must be ids of nodes, not None")
+        by_type = self.graph._nodes.spread(seeds, "seeds", self._native.seed_type)
+        times = self.graph._nodes.spread(seed_time, "seed_time", next(iter(by_type)) if len(by_type) == 1 else None)
+        if not times.keys() <= by_type.keys():
+            raise Error("seed_time has a node type that seeds lacks")
+        times = {index: one_axis(as_numbers(each, "seed_time"), "seed_time").copy() for index, each in times.items()}
+        groups = [(index, as_id_list(ids, "seeds").copy(), times.get(index)) for index, ids in by_type.items()]
+        excluded = self.graph._edges.spread(exclude, "exclude")
+        return groups, [(index, as_id_list(ids, "exclude").copy()) for index, ids in excluded.items()]
+
+    def _batch(self, answer: tuple[Any, Any]) -> Batch:
+        if not isinstance(answer[0], list):
+            return Batch(nodes=answer[0], columns=dict(answer[1]))
+        nodes, edges = answer
+        by_node, by_edge = self.graph._nodes.gather, self.graph._edges.gather
+        node, seeds, owners, node_counts, node_columns, node_rows = zip(*nodes, strict=True) if nodes else [()] * 6
+        edge, ends, edge_counts, columns, edge_rows = zip(*edges, strict=True) if edges else [()] * 5
+        return Batch(
+            node=by_node(node),
+            edge=by_edge(edge),
+            edge_index=by_edge(ends),
+            row=by_edge([each[0] for each in ends]),
+            col=by_edge([each[1] for each in ends]),
+            seeds=by_node(seeds),
+            batch=by_node(owners) if owners and owners[0] is not None else None,
+            num_sampled_nodes=by_node(node_counts),
+            num_sampled_edges=by_edge(edge_counts),
+            columns=by_edge([dict(each) for each in columns]),
+            node_columns=by_node([dict(each) for each in node_columns]),
+            node_features=by_node([self._node_features.restore(*each) for each in enumerate(node_rows)]),
+            edge_features=by_edge([self._edge_features.restore(*each) for each in enumerate(edge_rows)]),
+        )
+
+    def __repr__(self) -> str:
+        name = self._sampler if isinstance(self._sampler, str) else self._sampler.name
+        return f"<tensorcell.Sampler {name} on {self.graph!r}>"
+
+
+def _fanout(counts: Any) -> list[int]:
+    if not isinstance(counts, Iterable):
+        raise Error(f"fanout must be a list with a number for each hop, such as [15, 10, 5], not {counts!r}")
+    return [whole(count, "a fanout", -1, 2**32 - 1) for count in counts]
+
+
+def _is_second(value: Any, name: str, choices: tuple[str, str]) -> bool:
+    if value not in choices:
+        raise Error(f"{name} must be {choices[0]!r} or {choices[1]!r}, not {value!r}")
+    return bool(value == choices[1])
+
+
+def _seed(seed: int | None) -> int:
+    """Without one it asks the system, so that forked workers differ too."""
+    return int.from_bytes(os.urandom(8)) if seed is None else whole(seed, "seed", -(2**63), 2**64 - 1) % 2**64

@@ -1,0 +1,51 @@
+"""The names of a graph's types. The extension knows types only by index."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from ._errors import Error
+
+EdgeType: TypeAlias = tuple[str, str, str]
+"""The type of the sources, a name, and the type of the targets."""
+
+
+class Types:
+    """A graph's node types or its edge types."""
+
+    def __init__(self, kind: str, counts: Sequence[tuple[Any, int]], plain: bool) -> None:
+        self.kind, self.plain = kind, plain
+        self.keys = [] if plain else [key for key, _ in counts]
+        self.counts = [count for _, count in counts]
+        self._indices: dict[Any, int] = {key: index for index, key in enumerate(self.keys)}
+        if kind == "edge":
+            names = [name for _, name, _ in self.keys]
+            self._indices |= {name: index for index, name in enumerate(names) if names.count(name) == 1}
+        if len(counts) == 1:
+            self._indices[None] = 0
+
+    def index(self, key: Any) -> int:
+        """An edge type may go by its name alone if that is unique, and the only type by `None`."""
+        try:
+            return self._indices[key]
+        except (KeyError, TypeError):
+            if self.plain:
+                raise Error(f"the graph has no types, so there is no {self.kind} type {key!r}") from None
+            fault = f"{self.kind}_type must be given" if key is None else f"unknown {self.kind} type {key!r}"
+            raise Error(f"{fault}; the graph has {self.keys}") from None
+
+    def count(self, key: Any) -> int:
+        return sum(self.counts) if key is None else self.counts[self.index(key)]
+
+    def spread(self, value: Any, name: str, default: int | None = None) -> dict[int, Any]:
+        """A dict by type as one by index. A bare value is for the `default` type, or for the only one."""
+        if value is None:
+            return {}
+        if isinstance(value, Mapping):
+            return {self.index(key): each for key, each in value.items() if each is not None}
+        if default is None and len(self.counts) != 1:
+            raise Error(f"{name} must be a dict by {self.kind} type; the graph has {self.keys}")
+        return {default or 0: value}
+
+    def gather(self, values: Sequence[Any]) -> Any:
+        """A value for each type as callers see it: a dict, or on a plain graph the value itself."""
+        return values[0] if self.plain else dict(zip(self.keys, values, strict=True))
