@@ -28,6 +28,9 @@ pub enum Problem {
     /// The contents are damaged, of another kind, or more than the format can hold.
     #[error("{0}")]
     Invalid(String),
+    /// The caller stopped the reading.
+    #[error("cancelled")]
+    Cancelled,
 }
 
 impl Problem {

@@ -1,4 +1,4 @@
-//! Files in and out: ONNX models, the text form, and NumPy's arrays.
+//! Files in and out: ONNX models, the text form, NumPy's arrays, and the large graphs that samplers draw from.
 //!
 //! This crate depends on the IR alone, and knows no operator. Large files are mapped and their weights never
 //! copied. Every declared size is checked against the file first, and every file is replaced atomically.
@@ -7,6 +7,8 @@
 
 mod error;
 mod file;
+#[cfg(feature = "graphs")]
+pub mod graphs;
 mod model;
 #[cfg(feature = "numpy")]
 pub mod numpy;

@@ -26,6 +26,8 @@
 #![forbid(unsafe_code)]
 
 mod error;
+#[cfg(feature = "sampling")]
+mod graphs;
 mod model;
 #[cfg(feature = "sandbox")]
 mod optimize;
@@ -35,6 +37,8 @@ mod shapes;
 mod summary;
 
 pub use error::{Error, ErrorKind, Result};
+#[cfg(feature = "sampling")]
+pub use graphs::{GraphOptions, NodeIds, Progress, load_graph, load_graph_with, save_graph};
 pub use model::Model;
 pub use profile::{Profile, Timing};
 pub use session::{Session, SessionOptions};

@@ -2,8 +2,8 @@
 //!
 //! An array that is stored plainly (uncompressed, little-endian, row-major) is shared with the file's map.
 
-mod array;
-mod header;
+pub(crate) mod array;
+pub(crate) mod header;
 
 use std::io::{Cursor, Read, Write};
 use std::path::Path;
@@ -37,27 +37,33 @@ pub fn write_npy(path: &Path, tensor: &Tensor) -> Result<(), Error> {
 
 /// Reads every array of a `.npz` file, in order.
 pub fn read_npz(path: &Path) -> Result<Vec<(String, Tensor)>, Error> {
-    at(path, || {
-        let bytes = file::read(path)?;
-        if bytes.starts_with(header::MAGIC) {
-            return Err(Problem::invalid("this is one .npy array with no name, not a .npz archive"));
-        }
-        let mut archive = ZipArchive::new(Cursor::new(&bytes[..]))?;
-        let limit = MAX_INFLATED + MAX_RATIO * bytes.len() as u64;
-        if archive.decompressed_size().is_none_or(|size| size > limit.into()) {
-            return Err(Problem::invalid(format!("it would inflate past {limit} bytes; save it without compression")));
-        }
-        let mut arrays = Vec::new();
-        for index in 0..archive.len() {
-            let mut entry = archive.by_index(index)?;
-            // Archivers add folders and notes of their own, which NumPy too passes over.
-            let Some(name) = entry.name()?.strip_suffix(".npy").map(str::to_owned) else { continue };
-            let tensor = contents(&bytes, &mut entry).and_then(|contents| array::decode(&contents));
-            let tensor = tensor.map_err(|problem| problem.within(format_args!("array {name:?}")))?;
-            arrays.push((name, tensor));
-        }
-        Ok(arrays)
-    })
+    at(path, || decode_npz(&file::read(path)?))
+}
+
+/// The most bytes that a compressed file may inflate to.
+pub(crate) fn inflation_limit(file: &[u8]) -> u64 {
+    MAX_INFLATED + MAX_RATIO * file.len() as u64
+}
+
+pub(crate) fn decode_npz(bytes: &Bytes) -> Result<Vec<(String, Tensor)>, Problem> {
+    if bytes.starts_with(header::MAGIC) {
+        return Err(Problem::invalid("this is one .npy array with no name, not a .npz archive"));
+    }
+    let mut archive = ZipArchive::new(Cursor::new(&bytes[..]))?;
+    let limit = inflation_limit(bytes);
+    if archive.decompressed_size().is_none_or(|size| size > limit.into()) {
+        return Err(Problem::invalid(format!("it would inflate past {limit} bytes; save it without compression")));
+    }
+    let mut arrays = Vec::new();
+    for index in 0..archive.len() {
+        let mut entry = archive.by_index(index)?;
+        // Archivers add folders and notes of their own, which NumPy too passes over.
+        let Some(name) = entry.name()?.strip_suffix(".npy").map(str::to_owned) else { continue };
+        let tensor = contents(bytes, &mut entry).and_then(|contents| array::decode(&contents));
+        let tensor = tensor.map_err(|problem| problem.within(format_args!("array {name:?}")))?;
+        arrays.push((name, tensor));
+    }
+    Ok(arrays)
 }
 
 fn contents(archive: &Bytes, entry: &mut zip::read::ZipFile<'_, Cursor<&[u8]>>) -> Result<Bytes, Problem> {

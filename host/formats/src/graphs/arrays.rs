@@ -1,0 +1,196 @@
+//! Graphs in NumPy's files: pairs of ids, compressed columns, and SciPy's sparse matrices.
+
+use tensorcell_ir::{DType, Tensor};
+
+use super::ids::{self, Ids, Names};
+use super::text::names::{SOURCE, TARGET, find};
+use super::{GraphFile, Layout, NodeIds, Nodes};
+use crate::Problem;
+
+/// Arrays come from programs, whose other arrays are indexed by the same ids. So ids are node numbers, unless
+/// there would be this many more nodes than the edges can touch.
+const SPARSE_FROM: usize = 1 << 24;
+
+struct Archive(Vec<(String, Tensor)>);
+
+impl Archive {
+    fn take(&mut self, name: &str) -> Option<Tensor> {
+        let at = self.0.iter().position(|(own, _)| own.eq_ignore_ascii_case(name))?;
+        Some(self.0.remove(at).1)
+    }
+
+    fn need(&mut self, name: &str) -> Result<Tensor, Problem> {
+        self.take(name).ok_or_else(|| Problem::invalid(format!("it has no array {name:?}")))
+    }
+
+    fn take_any(&mut self, names: &[&str]) -> Option<Tensor> {
+        Some(self.0.remove(find(self.0.iter().map(|(name, _)| name.as_bytes()), names)?).1)
+    }
+
+    fn sizes<const N: usize>(&mut self, name: &str) -> Result<Option<[usize; N]>, Problem> {
+        let parse = |array: Tensor| {
+            let sizes: Option<Vec<_>> = array.to_i64s()?.into_iter().map(|size| size.try_into().ok()).collect();
+            sizes?.try_into().ok()
+        };
+        let wrong = || Problem::invalid(format!("array {name:?} must hold {N} whole number(s), none negative"));
+        self.take(name).map(|array| parse(array).ok_or_else(wrong)).transpose()
+    }
+}
+
+/// A `[2, E]` or `[E, 2]` array.
+pub fn from_array(array: &Tensor, kind: NodeIds) -> Result<GraphFile, Problem> {
+    let ends = split(array, array.shape().first() == Some(&2))?;
+    if array.shape() == [2, 2] && ends != split(array, false)? {
+        return Err(Problem::invalid(
+            "a 2x2 array may have its edges in rows or in columns; save src and dst in a .npz",
+        ));
+    }
+    let (nodes, layout) = number(ends, kind)?;
+    Ok(GraphFile::plain(nodes, layout, Vec::new()))
+}
+
+pub fn from_archive(arrays: Vec<(String, Tensor)>, kind: NodeIds) -> Result<GraphFile, Problem> {
+    let names = Vec::from_iter(arrays.iter().map(|(name, _)| name.clone()));
+    let mut archive = Archive(arrays);
+    if let Some(format) = archive.take("format").as_ref().and_then(|format| format.strings()?.first()) {
+        return sparse_matrix(archive, format);
+    }
+    let declared = archive.sizes("num_nodes")?.map(|[count]| count);
+    let kind = if declared.is_some() && kind == NodeIds::Auto { NodeIds::Numbers } else { kind };
+    let (mut nodes, layout) = if let Some(offsets) = archive.take("indptr") {
+        let nodes = Nodes { count: offsets.len().saturating_sub(1), ..Nodes::default() };
+        (nodes, Layout::Compressed { offsets, neighbors: archive.need("indices")?, ids: None })
+    } else if let Some(both) = archive.take("edge_index").or_else(|| archive.take("edges")) {
+        number(split(&both, both.shape().first() == Some(&2))?, kind)?
+    } else if let (Some(sources), Some(targets)) = (archive.take_any(SOURCE), archive.take_any(TARGET)) {
+        number([sources, targets], kind)?
+    } else {
+        return Err(Problem::invalid(format!(
+            "a graph needs the arrays src and dst, or edge_index, or indptr and indices, but these are {names:?}"
+        )));
+    };
+    let edges = layout.edge_count();
+    archive.0.retain(|(_, array)| !array.shape().is_empty() && array.dtype() != DType::String);
+    if nodes.labels.is_none() && matches!(layout, Layout::Pairs(_)) {
+        // The last nodes may have no edges, and show only in the length of their data.
+        let rows = archive.0.iter().filter(|(name, _)| is_node_data(name)).map(|(_, array)| array.shape()[0]);
+        nodes.count = declared.unwrap_or(rows.fold(nodes.count, usize::max));
+        ids::check_declared(nodes.count, edges)?;
+    }
+    let mut columns = Vec::new();
+    for (name, array) in archive.0 {
+        let rows = array.shape()[0];
+        if rows == nodes.count && nodes.labels.is_none() && (rows != edges || is_node_data(&name)) {
+            nodes.columns.push((name.into(), array));
+        } else if rows == edges {
+            columns.push((name.into(), array));
+        }
+    }
+    Ok(GraphFile::plain(nodes, layout, columns))
+}
+
+fn is_node_data(name: &str) -> bool {
+    ["x", "y"].contains(&name) || name.starts_with("node_") || name.ends_with("_mask") && !name.starts_with("edge")
+}
+
+/// What `scipy.sparse.save_npz` writes.
+fn sparse_matrix(mut archive: Archive, format: &[u8]) -> Result<GraphFile, Problem> {
+    let shape = archive.sizes("shape")?.ok_or_else(|| Problem::invalid("it has no array \"shape\""))?;
+    let layout = match format {
+        b"csc" => {
+            Layout::Compressed { offsets: archive.need("indptr")?, neighbors: archive.need("indices")?, ids: None }
+        }
+        b"csr" => {
+            let targets = archive.need("indices")?;
+            Layout::Pairs([expand(&archive.need("indptr")?, targets.len())?, targets])
+        }
+        b"coo" => Layout::Pairs(match archive.take("coords") {
+            Some(both) => split(&both, true)?,
+            None => [archive.need("row")?, archive.need("col")?],
+        }),
+        other => {
+            let other = String::from_utf8_lossy(other);
+            return Err(Problem::invalid(format!("a matrix in format {other:?} cannot be read; save its .tocsc()")));
+        }
+    };
+    GraphFile::matrix(shape, layout, Vec::from_iter(archive.take("data").map(|data| ("weight".into(), data))))
+}
+
+/// The row of each entry in compressed rows.
+fn expand(offsets: &Tensor, len: usize) -> Result<Tensor, Problem> {
+    let offsets = offsets.to_i64s().unwrap_or_default();
+    if offsets.first() != Some(&0) || offsets.last() != Some(&(len as i64)) || !offsets.is_sorted() {
+        return Err(Problem::invalid(format!("indptr must rise from 0 to the number of indices, which is {len}")));
+    }
+    let mut rows = Vec::with_capacity(len);
+    offsets[1..].iter().enumerate().for_each(|(row, &end)| rows.resize(end as usize, row as u32));
+    Ok(Tensor::vector(rows))
+}
+
+/// The two rows, or the two columns.
+fn split(array: &Tensor, rows: bool) -> Result<[Tensor; 2], Problem> {
+    let (shape, dtype, len) = (array.shape(), array.dtype(), array.len() / 2);
+    if shape.len() != 2 || shape[usize::from(!rows)] != 2 {
+        return Err(Problem::invalid(format!("edges must have shape [2, E] or [E, 2], but have {shape:?}")));
+    }
+    let (bytes, width) = (array.bytes(), dtype.bits() / 8);
+    let end = |end: usize| match array.strings() {
+        Some(all) => {
+            let (first, step) = if rows { (end * len, 1) } else { (end, 2) };
+            Tensor::from_strings(&[len], all.iter().skip(first).step_by(step).take(len).cloned().collect())
+        }
+        None if rows => Tensor::from_bytes(dtype, &[len], bytes.slice(end * len * width..(end + 1) * len * width)),
+        None => {
+            let mut column = Vec::with_capacity(len * width);
+            bytes.chunks_exact(width).skip(end).step_by(2).for_each(|id| column.extend_from_slice(id));
+            Tensor::from_bytes(dtype, &[len], column.into())
+        }
+    };
+    Ok([end(0)?, end(1)?])
+}
+
+/// The values of an array of ids.
+pub fn whole_numbers(array: &Tensor) -> Result<Vec<i64>, Problem> {
+    let dtype = array.dtype();
+    if let Some(ids) = array.to_i64s().filter(|_| dtype != DType::Bool) {
+        let clipped = dtype == DType::U64 && ids.contains(&i64::MAX);
+        return if clipped { Err(Problem::invalid("ids of 2^63 or more must be saved as strings")) } else { Ok(ids) };
+    }
+    let reals = array.to_f64s().filter(|_| dtype.is_float());
+    let reals = reals.ok_or_else(|| Problem::invalid(format!("ids must be integers, but are {dtype}")))?;
+    let whole = |(at, real): (usize, f64)| match real.fract() == 0.0 && real.abs() <= 2f64.powi(53) {
+        true => Ok(real as i64),
+        false => Err(Problem::invalid(format!("id {real}, at index {at}, is not an exact whole number"))),
+    };
+    reals.into_iter().enumerate().map(whole).collect()
+}
+
+fn number(ends: [Tensor; 2], kind: NodeIds) -> Result<(Nodes, Layout), Problem> {
+    let [sources, targets] = &ends;
+    if sources.shape().len() != 1 || sources.shape() != targets.shape() {
+        let (sources, targets) = (sources.shape(), targets.shape());
+        return Err(Problem::invalid(format!(
+            "sources and targets must be lists of one length, but have shapes {sources:?} and {targets:?}"
+        )));
+    }
+    if let (Some(sources), Some(targets)) = (sources.strings(), targets.strings()) {
+        let (mut names, mut ends) = (Names::default(), <[Ids; 2]>::default());
+        for (source, target) in sources.iter().zip(targets) {
+            ends[0].push(names.number(source));
+            ends[1].push(names.number(target));
+        }
+        return Ok((names.into_nodes()?, ids::pairs(ends)));
+    }
+    let mut largest = 0;
+    let mut collect = |array| {
+        let ids = whole_numbers(array)?;
+        if let Some(at) = ids.iter().position(|&id| id < 0).filter(|_| kind != NodeIds::Labels) {
+            return Err(Problem::invalid(format!("id {}, at index {at}, is negative", ids[at])));
+        }
+        largest = ids.iter().copied().fold(largest, i64::max);
+        Ok(Ids::from_iter(ids))
+    };
+    let ends = [collect(sources)?, collect(targets)?];
+    let dense = kind == NodeIds::Auto && (largest as usize) < SPARSE_FROM + 2 * sources.len();
+    ids::number(ends, if dense { NodeIds::Numbers } else { kind })
+}

@@ -1,0 +1,197 @@
+//! The `.tcgraph` file, whose layout `docs/graphs.md` gives: a prefix, a JSON header, and aligned arrays.
+//!
+//! Readers pass over keys that they do not know, so the version rises only for what an old reader would misread.
+
+use std::io::Write;
+use std::path::Path;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use tensorcell_ir::{DType, Tensor, element_count};
+
+use super::{Columns, Edges, GraphFile, Layout, Nodes, ids};
+use crate::Problem;
+use crate::file::Staged;
+
+pub const MAGIC: &[u8] = b"\x89TCGRAPH";
+const VERSION: u32 = 1;
+/// The magic, the version, the header's checksum and its length.
+const PREFIX: usize = 24;
+const ALIGNMENT: usize = 64;
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    node_types: Vec<NodeType>,
+    edge_types: Vec<EdgeType>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct NodeType {
+    name: String,
+    count: usize,
+    labels: Option<Array>,
+    columns: Vec<Column>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct EdgeType {
+    name: String,
+    source: usize,
+    target: usize,
+    indptr: Array,
+    indices: Array,
+    ids: Option<Array>,
+    columns: Vec<Column>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Column {
+    name: String,
+    array: Array,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Array {
+    dtype: String,
+    shape: Vec<usize>,
+    /// From the first aligned place after the header.
+    offset: usize,
+    size: usize,
+    crc32: u32,
+}
+
+fn damaged(how: impl std::fmt::Display) -> Problem {
+    Problem::invalid(format!("the graph file is damaged: {how}"))
+}
+
+pub fn decode(file: &Bytes) -> Result<GraphFile, Problem> {
+    let prefix = file.get(..PREFIX).filter(|prefix| prefix.starts_with(MAGIC));
+    let prefix = prefix.ok_or_else(|| Problem::invalid("it does not start as a .tcgraph file does"))?;
+    let number = |bytes: &[u8]| bytes.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte));
+    let (version, checksum, len) = (number(&prefix[8..12]), number(&prefix[12..16]), number(&prefix[16..]) as usize);
+    if version != u64::from(VERSION) {
+        return Err(Problem::invalid(format!(
+            "it has format version {version}, and this Tensorcell reads version {VERSION}; upgrade Tensorcell"
+        )));
+    }
+    let header = file[PREFIX..].get(..len).ok_or_else(|| damaged("it is cut short"))?;
+    if checksum != u64::from(crc32fast::hash(header)) {
+        return Err(damaged("the header's checksum does not match"));
+    }
+    let header: Header = serde_json::from_slice(header).map_err(damaged)?;
+    let data = file.slice((PREFIX + len).next_multiple_of(ALIGNMENT).min(file.len())..);
+    let mut reader = Reader { unclaimed: data.len(), data };
+    let (mut nodes, mut edges) = (Vec::new(), Vec::new());
+    for EdgeType { name, source, target, indptr, indices, ids, columns } in header.edge_types {
+        let (offsets, neighbors) = (reader.tensor(indptr)?, reader.tensor(indices)?);
+        let layout = Layout::Compressed { offsets, neighbors, ids: ids.map(|ids| reader.tensor(ids)).transpose()? };
+        if source.max(target) >= header.node_types.len() {
+            return Err(damaged(format_args!("edge type {name:?} joins a node type that it lacks")));
+        }
+        edges.push(Edges { name: name.into(), ends: [source, target], layout, columns: reader.columns(columns)? });
+    }
+    for NodeType { name, count, labels, columns } in header.node_types {
+        ids::check_declared(count, file.len())?;
+        let labels = labels.map(|labels| reader.tensor(labels)).transpose()?;
+        nodes.push(Nodes { name: name.into(), count, labels, columns: reader.columns(columns)? });
+    }
+    Ok(GraphFile { nodes, edges })
+}
+
+struct Reader {
+    data: Bytes,
+    /// Arrays cannot take more bytes than there are, which bounds the work of checking them.
+    unclaimed: usize,
+}
+
+impl Reader {
+    fn columns(&mut self, columns: Vec<Column>) -> Result<Columns, Problem> {
+        columns.into_iter().map(|Column { name, array }| Ok((name.into(), self.tensor(array)?))).collect()
+    }
+
+    fn tensor(&mut self, Array { dtype, shape, offset, size, crc32 }: Array) -> Result<Tensor, Problem> {
+        let bytes = self.data.get(offset..).and_then(|rest| rest.get(..size)).filter(|_| size <= self.unclaimed);
+        let bytes = self.data.slice_ref(bytes.ok_or_else(|| damaged("it is cut short"))?);
+        self.unclaimed -= size;
+        // Tables of features may be larger than memory, and any bytes in them are safe, so they are left unread.
+        if shape.len() < 2 && crc32fast::hash(&bytes) != crc32 {
+            return Err(damaged("an array's checksum does not match"));
+        }
+        match DType::from_name(&dtype) {
+            None => Err(Problem::invalid(format!("it has elements of unknown type {dtype:?}; upgrade Tensorcell"))),
+            Some(DType::String) => {
+                let strings = element_count(&shape).and_then(|count| split_strings(&bytes, count));
+                Tensor::from_strings(&shape, strings.ok_or_else(|| damaged("a string is out of range"))?)
+                    .map_err(damaged)
+            }
+            Some(dtype) => Tensor::from_bytes(dtype, &shape, bytes).map_err(damaged),
+        }
+    }
+}
+
+fn split_strings(bytes: &Bytes, count: usize) -> Option<Vec<Bytes>> {
+    let ((ends, text), mut start) = (bytes.split_at_checked(count.checked_mul(8)?)?, 0);
+    let string = |&end| {
+        let end = u64::from_le_bytes(end) as usize;
+        Some(bytes.slice_ref(text.get(std::mem::replace(&mut start, end)..end)?))
+    };
+    ends.as_chunks().0.iter().map(string).collect()
+}
+
+fn join_strings(strings: &[Bytes]) -> Bytes {
+    let ends = strings.iter().scan(0, |end, string| {
+        *end += string.len() as u64;
+        Some(*end)
+    });
+    ends.flat_map(u64::to_le_bytes).chain(strings.iter().flatten().copied()).collect()
+}
+
+/// The arrays to be written, and the bytes that they take with their padding.
+#[derive(Default)]
+struct Writer(Vec<Bytes>, usize);
+
+impl Writer {
+    fn array(&mut self, tensor: &Tensor) -> Array {
+        let bytes = tensor.strings().map_or_else(|| tensor.bytes().clone(), join_strings);
+        let (offset, size, crc32) = (self.1, bytes.len(), crc32fast::hash(&bytes));
+        self.0.push(bytes);
+        self.1 += size.next_multiple_of(ALIGNMENT);
+        Array { dtype: tensor.dtype().name().into(), shape: tensor.shape().into(), offset, size, crc32 }
+    }
+
+    fn columns(&mut self, columns: &Columns) -> Vec<Column> {
+        columns.iter().map(|(name, tensor)| Column { name: name.to_string(), array: self.array(tensor) }).collect()
+    }
+}
+
+pub fn write(path: &Path, graph: &GraphFile) -> Result<(), Problem> {
+    let (mut writer, mut header) = (Writer::default(), Header { node_types: Vec::new(), edge_types: Vec::new() });
+    for Nodes { name, count, columns, labels } in &graph.nodes {
+        let (labels, columns) = (labels.as_ref().map(|labels| writer.array(labels)), writer.columns(columns));
+        header.node_types.push(NodeType { name: name.to_string(), count: *count, labels, columns });
+    }
+    for Edges { name, ends: [source, target], layout, columns } in &graph.edges {
+        let Layout::Compressed { offsets, neighbors, ids } = layout else {
+            return Err(Problem::invalid("only compressed edges can be saved"));
+        };
+        header.edge_types.push(EdgeType {
+            name: name.to_string(),
+            source: *source,
+            target: *target,
+            indptr: writer.array(offsets),
+            indices: writer.array(neighbors),
+            ids: ids.as_ref().map(|ids| writer.array(ids)),
+            columns: writer.columns(columns),
+        });
+    }
+    let header = serde_json::to_vec(&header).map_err(std::io::Error::from)?;
+    let (checksum, len) = (crc32fast::hash(&header), header.len() as u64);
+    let head = [MAGIC, &VERSION.to_le_bytes(), &checksum.to_le_bytes(), &len.to_le_bytes(), &header].concat();
+    let staged = Staged::write(path, |out| {
+        [head.into()].iter().chain(&writer.0).try_for_each(|part: &Bytes| {
+            out.write_all(part)?;
+            out.write_all(&[0; ALIGNMENT][..part.len().next_multiple_of(ALIGNMENT) - part.len()])
+        })
+    });
+    Ok(staged?.commit()?)
+}

@@ -1,0 +1,44 @@
+//! What people call the columns of edge lists and seed files. In each list the surer names come first.
+
+pub const SOURCE: &[&str] = &[
+    "source", "src", "from", "sources", "sender", "origin", "citing", "start", "head", "subject", "row", "u", "i", "1",
+];
+pub const TARGET: &[&str] = &[
+    "target",
+    "dst",
+    "destination",
+    "dest",
+    "tgt",
+    "to",
+    "targets",
+    "receiver",
+    "recipient",
+    "cited",
+    "end",
+    "tail",
+    "object",
+    "col",
+    "v",
+    "j",
+    "2",
+];
+
+/// The place of the title that has the surest of these names, whatever its case and with or without `node` and `id`.
+pub fn find<'a>(titles: impl IntoIterator<Item = &'a [u8]>, names: &[&str]) -> Option<usize> {
+    let stems = Vec::from_iter(titles.into_iter().map(stem));
+    names.iter().find_map(|name| stems.iter().position(|stem| stem == name))
+}
+
+fn stem(title: &[u8]) -> String {
+    let letters = title.iter().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
+    let whole: String = letters.map(|byte| char::from(byte.to_ascii_lowercase())).collect();
+    if whole.bytes().all(|byte| byte.is_ascii_digit()) {
+        // `node1` is a title, but `1` is an id.
+        return String::new();
+    }
+    let mut stem = whole.as_str();
+    for word in ["ids", "id", "idx", "index", "nodes", "node", "vertex"] {
+        stem = stem.strip_suffix(word).or(stem.strip_prefix(word)).filter(|rest| !rest.is_empty()).unwrap_or(stem);
+    }
+    stem.into()
+}

@@ -1,0 +1,82 @@
+//! Graphs from files and to them.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use tensorcell_formats::graphs::NodeIds;
+use tensorcell_formats::graphs::{self as files, GraphFile, Hints, Layout};
+
+use crate::sampling::{self, EdgeType, Edges, Graph, NodeType};
+use crate::{Cancel, Error, FileError, FileProblem, Result};
+
+/// Hears how many of how many bytes of an edge list have been read.
+pub type Progress = Arc<dyn Fn(u64, u64) + Send + Sync>;
+
+/// How to read a graph. The defaults suit any file that is not ambiguous.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct GraphOptions {
+    /// What the ids in an edge list are.
+    pub ids: NodeIds,
+    /// Whether an edge list's first row names its columns.
+    pub header: Option<bool>,
+    /// The names of an edge list's source and target column.
+    pub ends: Option<[String; 2]>,
+    /// Called about once per megabyte of text.
+    pub progress: Option<Progress>,
+    /// Stops the reading from another thread.
+    pub cancel: Cancel,
+}
+
+/// Reads a text edge list, a Matrix Market file, a `.npz` or a `.npy`, or maps a `.tcgraph` file.
+pub fn load_graph(path: impl AsRef<Path>) -> Result<Graph> {
+    load_graph_with(path, &GraphOptions::default())
+}
+
+/// Like [`load_graph`], with options.
+pub fn load_graph_with(path: impl AsRef<Path>, options: &GraphOptions) -> Result<Graph> {
+    let (path, hints) = (path.as_ref(), Hints { ids: options.ids, header: options.header, ends: options.ends.clone() });
+    let mut watcher = |done, total| {
+        options.progress.iter().for_each(|progress| progress(done, total));
+        if options.cancel.is_cancelled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    let file = files::read(path, &hints, &mut watcher).map_err(|error| match error.problem {
+        FileProblem::Cancelled => Error::from(sampling::Error::Cancelled),
+        _ => error.into(),
+    })?;
+    build(file, &options.cancel).map_err(|error| match error {
+        sampling::Error::Invalid(fault) => {
+            FileError { path: Some(path.into()), problem: FileProblem::Invalid(fault) }.into()
+        }
+        other => other.into(),
+    })
+}
+
+fn build(GraphFile { nodes, edges }: GraphFile, cancel: &Cancel) -> sampling::Result<Graph> {
+    let edge_type = |files::Edges { name, ends, layout, columns }| {
+        let counts = ends.map(|end| nodes[end].count);
+        let edges = match layout {
+            Layout::Pairs([sources, targets]) => Edges::from_pairs(&sources, &targets, counts, columns, cancel),
+            Layout::Compressed { offsets, neighbors, ids } => {
+                Edges::from_csc(&offsets, &neighbors, ids.as_ref(), counts[0], columns, cancel)
+            }
+        };
+        Ok(EdgeType { name, source: ends[0], target: ends[1], edges: edges? })
+    };
+    let edge_types = edges.into_iter().map(edge_type).collect::<sampling::Result<_>>()?;
+    let node_type = |files::Nodes { name, count, columns, labels }| NodeType { name, count, columns, labels };
+    Graph::new(nodes.into_iter().map(node_type).collect(), edge_types)
+}
+
+/// Replaces a `.tcgraph` file atomically. Processes that load it share one copy of it in memory.
+pub fn save_graph(graph: &Graph, path: impl AsRef<Path>) -> Result<()> {
+    let nodes = |NodeType { name, count, columns, labels }| files::Nodes { name, count, columns, labels };
+    let edges = |EdgeType { name, source, target, edges }: &EdgeType| {
+        let (offsets, neighbors, ids) = edges.csc();
+        let layout = Layout::Compressed { offsets: offsets.clone(), neighbors: neighbors.clone(), ids: ids.cloned() };
+        files::Edges { name: name.clone(), ends: [*source, *target], layout, columns: edges.columns().clone() }
+    };
+    let nodes = graph.node_types().iter().cloned().map(nodes).collect();
+    Ok(files::write(path.as_ref(), &GraphFile { nodes, edges: graph.edge_types().iter().map(edges).collect() })?)
+}
