@@ -65,6 +65,7 @@ $(MODEL_FILES):
 	$(call install,$(EXPORT_VENV),export)
 	$(EXPORT_VENV)/bin/python benches/models.py $(MODELS)
 
+include loaders.mk
 include plugins.mk
 
 .NOTPARALLEL:

@@ -1,0 +1,77 @@
+"""What the PyG and DGL adapters share. Importing it needs PyTorch."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+from ._arrays import Array
+from ._errors import Error
+
+_INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+# Arguments of `Sampler` that an adapter derives from those of its namesake.
+_DERIVED = {"fanout", "weight", "time", "frontier", "disjoint", "direction", "induced", "merge_seeds", "edge_types"}
+_DERIVED |= {"threads", "node_features", "edge_features", "graph"}
+
+COLUMN_PREFIX = "sampler_"
+"""Goes before the name of a sampler's column, so that a plugin cannot replace a feature or a label."""
+
+
+class Snapshot:
+    """A tensor or an array as it was at one time."""
+
+    def __init__(self, value: Any) -> None:
+        self.value, self._stamp = value, _stamp(value)
+
+    def matches(self, value: Any) -> bool:
+        return value is self.value and _stamp(value) == self._stamp
+
+
+class Feature(Snapshot):
+    """A tensor whose rows the host gathers. It crosses as integers, since NumPy lacks types such as bfloat16."""
+
+    @staticmethod
+    def fits(value: Any) -> bool:
+        """Others, such as those that need a gradient, are left to PyTorch."""
+        if isinstance(value, np.ndarray):
+            return value.dtype.kind in "biuf" and value.flags.c_contiguous and value.dtype.isnative
+        if type(value) is not torch.Tensor or value.layout != torch.strided or not value.is_cpu:
+            return False
+        return value.element_size() in _INTEGERS and not (value.requires_grad or value.is_quantized)
+
+    def rows(self) -> Any:
+        if isinstance(self.value, np.ndarray):
+            return self.value
+        return self.value.contiguous().resolve_conj().resolve_neg().view(_INTEGERS[self.value.element_size()]).numpy()
+
+    def restore(self, rows: Array) -> Any:
+        tensor = torch.from_numpy(rows)
+        return tensor if isinstance(self.value, np.ndarray) else tensor.view(self.value.dtype)
+
+
+def _stamp(value: Any) -> Any:
+    """What changes when a tensor is written to or moved."""
+    if not isinstance(value, torch.Tensor):
+        return None
+    return value.data_ptr(), value.requires_grad, None if value.is_inference() else value._version
+
+
+def numbers(value: Any) -> Array:
+    """Ids, times or weights as an array, which may share their memory."""
+    if not isinstance(value, torch.Tensor):
+        return np.asarray(value)
+    value = value.detach().cpu()
+    return np.asarray((value.float() if value.is_floating_point() and value.element_size() < 4 else value).numpy())
+
+
+def draw_seed(generator: Any = None) -> int:
+    """From PyTorch's generator, so that `torch.manual_seed` repeats it."""
+    return int(torch.empty((), dtype=torch.int64).random_(generator=generator))
+
+
+def check_options(options: Mapping[str, Any], refused: Collection[str] = ()) -> None:
+    """The host refuses the other keywords that the sampler does not declare."""
+    for name in options:
+        if name in _DERIVED or name in refused:
+            raise Error(f"the argument `{name}` is not supported; leave it out")

@@ -1,0 +1,166 @@
+"""The sampler that DGL's loaders call."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import dgl
+import torch
+
+from .._arguments import as_names
+from .._errors import Error
+from .._graph import Graph
+from .._plugin import Offer
+from .._sampler import Sampler
+from .._torch import Feature, check_options, draw_seed, numbers
+from ._blocks import make_blocks
+from ._source import Source
+
+
+@dataclass
+class _Bound:
+    """What has been prepared for one graph, and from which arguments."""
+
+    arguments: tuple[Any, ...]
+    source: Source
+    features: dict[tuple[str, str], Feature]
+    sampler: Sampler
+
+
+class NeighborSampler(dgl.dataloading.BlockSampler):
+    """`dgl.dataloading.NeighborSampler`, with its arguments and its blocks.
+
+    `sampler` may be a standard sampler's name or `plugin["name"]`, and further keywords are that sampler's options.
+    Its randomness comes from PyTorch's generator. An argument that cannot be honoured raises `tensorcell.Error`.
+    """
+
+    def __init__(
+        self,
+        fanouts: Sequence[Any],
+        edge_dir: str = "in",
+        prob: str | None = None,
+        mask: str | None = None,
+        replace: bool = False,
+        prefetch_node_feats: Any = None,
+        prefetch_labels: Any = None,
+        prefetch_edge_feats: Any = None,
+        output_device: Any = None,
+        fused: bool = True,
+        *,
+        sampler: str | Offer = "neighbor",
+        **options: Any,
+    ) -> None:
+        super().__init__(prefetch_node_feats, prefetch_labels, prefetch_edge_feats, output_device)
+        check_options(options)
+        if edge_dir not in ("in", "out"):
+            raise Error(f"`edge_dir` must be 'in' or 'out', not {edge_dir!r}")
+        if prob is not None and mask is not None:
+            raise Error("`prob` and `mask` cannot be given together; multiply them into one feature")
+        if not isinstance(prob, str | None) or not isinstance(mask, str | None):
+            raise Error("`prob` and `mask` take the name of an edge feature")
+        if not hasattr(fanouts, "__len__") or not len(fanouts):
+            raise Error(f"`fanouts` must have an entry for each layer, not {fanouts!r}")
+        self.fanouts, self.edge_dir, self.prob, self.replace = fanouts, edge_dir, prob or mask, replace
+        self._policy, self._options = sampler, options
+        self._bound = WeakKeyDictionary[Any, _Bound]()
+        # Refuses a wrong sampler or option here, and not later in a worker process.
+        options = {name: value for name, value in self._own_options().items() if name != "columns"}
+        Sampler(Graph.from_edges([0], [0]), self._policy, fanout=[1], **options)
+
+    def _own_options(self) -> dict[str, Any]:
+        return self._options | ({"replace": True} if self.replace else {})
+
+    def sample(self, g: Any, seed_nodes: Any, exclude_eids: Any = None) -> tuple[Any, Any, list[Any]]:
+        """The input nodes, the output nodes and the blocks, with the features to prefetch."""
+        result, gathered = self._sample(g, seed_nodes, exclude_eids)
+        self.assign_lazy_features(result)
+        for (node_type, name), rows in gathered.items():
+            result[2][0].srcnodes[node_type].data[name] = rows.to(result[2][0].device)
+        return result
+
+    def sample_blocks(self, g: Any, seed_nodes: Any, exclude_eids: Any = None) -> tuple[Any, Any, list[Any]]:
+        """The input nodes, the output nodes and the blocks."""
+        return self._sample(g, seed_nodes, exclude_eids)[0]
+
+    def _sample(self, g: Any, seeds: Any, exclude: Any) -> tuple[tuple[Any, Any, list[Any]], dict[Any, Any]]:
+        bound = self._bind(g)
+        if isinstance(exclude, Mapping):
+            exclude = {bound.source.edge_types[_edge_type(g, key)]: ids for key, ids in exclude.items()}
+        batch = bound.sampler.sample(_arrays(seeds), seed=draw_seed(), exclude=_arrays(exclude))
+        blocks = make_blocks(g, bound.source, batch, len(self.fanouts))
+        if self.output_device is not None:
+            blocks = [block.to(self.output_device) for block in blocks]
+        gathered = {key: each.restore(batch.node_features[key[0]][key[1]]) for key, each in bound.features.items()}
+        return (blocks[0].srcdata[dgl.NID], seeds, blocks), gathered
+
+    def _bind(self, g: Any) -> _Bound:
+        """The sampler for `g`, which is made again if the graph, its features or the arguments have changed."""
+        if not isinstance(g, dgl.DGLGraph):
+            raise Error(f"the graph must be a DGLGraph, not {type(g).__name__}")
+        fanouts = [dict(hop) if isinstance(hop, Mapping) else float(hop) for hop in self.fanouts]
+        arguments, tensors = (fanouts, self.edge_dir, self.prob, self.replace), self._to_gather(g)
+        old = self._bound.get(g)
+        if old is not None and old.arguments == arguments and old.source.matches(g):
+            if old.features.keys() == tensors.keys() and all(old.features[k].matches(v) for k, v in tensors.items()):
+                return old
+            source = old.source
+        else:
+            source = Source(g, self.edge_dir == "out", self.prob, as_names(self._options.get("columns", ()), "columns"))
+        features = {key: Feature(value) for key, value in tensors.items()}
+        # An induced batch has one count of edges. A last hop that takes nothing tells it from a batch of one layer.
+        hops = [_by_type(g, hop) for hop in (*reversed(fanouts), 0)]
+        sampler = Sampler(
+            source.graph,
+            self._policy,
+            fanout={key: [hop[index] for hop in hops] for index, key in enumerate(source.edge_types)},
+            weight=self.prob,
+            frontier="all",
+            merge_seeds=False,
+            threads=1,
+            node_features={
+                node_type: {name: each.rows() for (of, name), each in features.items() if of == node_type}
+                for node_type in g.ntypes
+            },
+            **self._own_options(),
+        )
+        self._bound[g] = bound = _Bound(arguments, source, features, sampler)
+        return bound
+
+    def _to_gather(self, g: Any) -> dict[tuple[str, str], Any]:
+        """A worker gathers nothing, since the rows would be copied again on their way to the main process."""
+        wanted = self.prefetch_node_feats
+        if not wanted or torch.utils.data.get_worker_info() is not None:
+            return {}
+        by_type = wanted if isinstance(wanted, Mapping) else dict.fromkeys(g.ntypes, wanted)
+        found = {(key, name): g.nodes[key].data.get(name) for key, names in by_type.items() for name in names}
+        return {key: value for key, value in found.items() if Feature.fits(value)}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_bound"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _bound=WeakKeyDictionary())
+
+
+def _arrays(ids: Any) -> Any:
+    if isinstance(ids, Mapping):
+        return {key: numbers(each) for key, each in ids.items()}
+    return None if ids is None else numbers(ids)
+
+
+def _edge_type(g: Any, key: Any) -> int:
+    try:
+        return int(g.get_etype_id(key))
+    except dgl.DGLError as error:
+        raise Error(f"{key!r} is not one of the graph's edge types: {error}") from None
+
+
+def _by_type(g: Any, hop: Any) -> list[Any]:
+    """One layer's fanout for each edge type."""
+    if not isinstance(hop, Mapping):
+        return [hop] * len(g.etypes)
+    given = {_edge_type(g, key): count for key, count in hop.items()}
+    if len(given) != len(g.etypes):
+        raise Error(f"a dict in `fanouts` needs every edge type: {g.canonical_etypes}")
+    return [given[index] for index in range(len(given))]

@@ -1,0 +1,6 @@
+"""PyG's neighbour loaders on Tensorcell's samplers. They need PyTorch and PyG, but no pyg-lib or torch-sparse."""
+
+from ._links import LinkNeighborLoader
+from ._nodes import NeighborLoader
+
+__all__ = ["LinkNeighborLoader", "NeighborLoader"]

@@ -1,0 +1,212 @@
+from pathlib import Path
+
+import dgl
+import pytest
+import torch
+from dgl import dataloading
+
+import tensorcell as tc
+from tensorcell.dgl import NeighborSampler
+
+SEEDS = torch.tensor([5, 1, 33, 8, 39, 20, 0])
+SIZES = {"author": 40, "paper": 60, "venue": 5}
+TYPES = [
+    ("paper", "cites", "paper"),
+    ("author", "writes", "paper"),
+    ("paper", "by", "author"),
+    ("paper", "in", "venue"),
+]
+TOP_P = Path(__file__).parents[2] / "example-passes/top-p.wasm"
+
+
+def with_features(g):
+    for key in g.ntypes:
+        count = g.num_nodes(key)
+        g.nodes[key].data.update(x=torch.randn(3, count).t(), b=torch.randn(count, 2).bfloat16(), y=torch.arange(count))
+    for key in g.canonical_etypes:
+        count = g.num_edges(key)
+        g.edges[key].data.update(w=torch.rand(count) * (torch.rand(count) < 0.7), keep=torch.rand(count) < 0.5)
+    return g
+
+
+def plain(seed=0):
+    torch.manual_seed(seed)
+    return with_features(dgl.graph(tuple(torch.randint(60, (2, 240))), num_nodes=60))
+
+
+def narrow():
+    return plain().int()
+
+
+def typed():
+    torch.manual_seed(0)
+    edges = {key: (torch.randint(SIZES[key[0]], (110,)), torch.randint(SIZES[key[2]], (110,))) for key in TYPES}
+    return with_features(dgl.heterograph(edges, SIZES))
+
+
+def seeds_of(g):
+    return SEEDS.to(g.idtype) if g.is_homogeneous else {"author": SEEDS, "venue": torch.tensor([2])}
+
+
+def unordered(block):
+    """Every feature, with rows sorted and local ids replaced by the graph's."""
+
+    def rows(data, *more):
+        columns = [*more, *(data[name] for name in sorted(data))]
+        kinds = {name: data[name].dtype for name in data}
+        return kinds, sorted(zip(*(column.tolist() for column in columns), strict=True))
+
+    form = {("src", key): rows(block.srcnodes[key].data) for key in block.srctypes}
+    form |= {("dst", key): rows(block.dstnodes[key].data) for key in block.dsttypes}
+    for key in block.canonical_etypes:
+        src, dst = block.edges(etype=key)
+        ends = block.srcnodes[key[0]].data[dgl.NID][src], block.dstnodes[key[2]].data[dgl.NID][dst]
+        form[key] = rows(block.edges[key].data, *ends)
+    return block.idtype, form
+
+
+def assert_same(ours, theirs):
+    assert [*map(unordered, ours)] == [*map(unordered, theirs)]
+    for block, inner in zip(ours, [*ours[1:], None], strict=True):
+        for key in block.dsttypes:
+            dst = block.dstnodes[key].data[dgl.NID]
+            assert torch.equal(dst, block.srcnodes[key].data[dgl.NID][: len(dst)])
+            assert inner is None or torch.equal(dst, inner.srcnodes[key].data[dgl.NID])
+
+
+def reference(fanouts, **arguments):
+    # The fused path gives wrong edges on 32-bit graphs.
+    return dataloading.NeighborSampler(fanouts, fused=False, **arguments)
+
+
+def load(g, ids, sampler, **arguments):
+    return list(dataloading.DataLoader(g, ids, sampler, batch_size=3, **arguments))
+
+
+@pytest.mark.parametrize("make", [plain, narrow, typed])
+@pytest.mark.parametrize(
+    "arguments", [{}, {"prob": "w"}, {"mask": "keep"}, {"replace": True}, {"output_device": "cpu"}]
+)
+def test_full_blocks_are_dgls(make, arguments):
+    g = make()
+    inputs, outputs, blocks = NeighborSampler([-1, -1], **arguments).sample(g, seeds_of(g))
+    assert_same(blocks, reference([-1, -1], **arguments).sample(g, seeds_of(g))[2])
+    assert str(inputs) == str(blocks[0].srcdata[dgl.NID]) and str(outputs) == str(seeds_of(g))
+
+
+@pytest.mark.parametrize("make", [plain, typed])
+@pytest.mark.parametrize("workers", [{}, {"num_workers": 2}, {"num_workers": 1, "multiprocessing_context": "spawn"}])
+def test_dgls_loader_gives_the_same_with_prefetching_and_workers(make, workers):
+    g = make()
+    prefetch = {"prefetch_node_feats": ["x", "b"], "prefetch_labels": ["y"], "prefetch_edge_feats": ["w"]}
+    if make is typed:
+        prefetch = {"prefetch_node_feats": {"paper": ["x", "b"]}, "prefetch_labels": {"author": ["y"]}}
+    sampler = NeighborSampler([-1, -1], **prefetch)
+    sampler.sample(g, seeds_of(g))
+    ours, theirs = (load(g, seeds_of(g), each, **workers) for each in (sampler, reference([-1, -1], **prefetch)))
+    for mine, expected in zip(ours, theirs, strict=True):
+        assert_same(mine[2], expected[2])
+
+
+def test_fanouts_run_towards_the_seeds():
+    g = plain()
+    for block, fanout in zip(NeighborSampler([1, 3]).sample(g, SEEDS)[2], [1, 3], strict=True):
+        assert torch.equal(block.in_degrees(), g.in_degrees(block.dstdata[dgl.NID]).clamp(max=fanout))
+    g, fanouts = (
+        typed(),
+        [{"cites": -1, "writes": 0, "by": -1, "in": 0}, dict(zip(TYPES, [0, -1, -1, -1], strict=True))],
+    )
+    assert_same(NeighborSampler(fanouts).sample(g, seeds_of(g))[2], reference(fanouts).sample(g, seeds_of(g))[2])
+
+
+@pytest.mark.parametrize("make", [plain, typed])
+def test_outward_blocks_are_those_of_the_reversed_graph(make):
+    g = make()
+    ours = NeighborSampler([-1, -1], edge_dir="out").sample(g, seeds_of(g))[2]
+    assert_same(ours, reference([-1, -1]).sample(dgl.reverse(g, copy_edata=True), seeds_of(g))[2])
+
+
+@pytest.mark.parametrize(
+    ("make", "arguments"),
+    [
+        (plain, {}),
+        (plain, {"exclude": "self"}),
+        (plain, {"exclude": "reverse_id", "reverse_eids": torch.arange(240).flip(0)}),
+        (typed, {"exclude": "reverse_types", "reverse_etypes": {"writes": "by", "by": "writes"}}),
+    ],
+)
+def test_edge_prediction_excludes_what_dgl_does(make, arguments):
+    g, edges = make(), SEEDS if make is plain else {"writes": SEEDS}
+    ours, theirs = (
+        load(g, edges, dataloading.as_edge_prediction_sampler(each([-1, -1]), **arguments))
+        for each in (NeighborSampler, reference)
+    )
+    for mine, expected in zip(ours, theirs, strict=True):
+        assert_same(mine[-1], expected[-1])
+
+
+def test_exclusion_does_not_underfill():
+    star = dgl.graph((torch.arange(1, 11), torch.zeros(10, dtype=torch.int64)))
+    (block,) = NeighborSampler([4]).sample(star, torch.tensor([0]), torch.arange(6))[2]
+    assert sorted(block.edata[dgl.EID].tolist()) == [6, 7, 8, 9]
+
+
+def test_a_repeated_seed_has_its_own_edges():
+    g, seeds = plain(), torch.tensor([7, 3, 7])
+    (block,) = NeighborSampler([-1]).sample(g, seeds)[2]
+    assert torch.equal(block.dstdata[dgl.NID], seeds) and torch.equal(block.in_degrees(), g.in_degrees(seeds))
+
+
+def test_it_sees_another_graph_and_changes_to_one():
+    sampler, g = NeighborSampler([-1], prob="w", prefetch_node_feats=["x"]), plain()
+
+    def check(g):
+        assert_same(sampler.sample(g, SEEDS)[2], reference([-1], prob="w").sample(g, SEEDS)[2])
+
+    check(g)
+    check(plain(1))
+    g.add_edges([9, 10], [5, 5], {"w": torch.ones(2)})
+    check(g)
+    g.edata["w"][::2] = 0
+    check(g)
+    g.ndata["x"] += 1
+    check(g)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_manual_seed_repeats_epochs(workers):
+    g = plain()
+
+    def epochs(seed):
+        torch.manual_seed(seed)
+        loader = dataloading.DataLoader(g, SEEDS.repeat(2), NeighborSampler([2, 2]), batch_size=7, num_workers=workers)
+        return [str(blocks[0].edata[dgl.EID]) for _ in range(2) for _, _, blocks in loader]
+
+    assert epochs(0) == epochs(0) != epochs(1) and len(set(epochs(0))) == 4
+
+
+def test_other_samplers_take_their_options():
+    star = dgl.graph(([1, 2, 3], [0, 0, 0]))
+    star.edata["w"] = torch.tensor([1.0, 6, 3])
+    sampler = NeighborSampler([-1], prob="w", sampler=tc.load_plugin(TOP_P)["top-p"], top_p=0.8)
+    assert sorted(sampler.sample(star, torch.tensor([0]))[2][0].edata[dgl.EID].tolist()) == [1, 2]
+    for block in NeighborSampler([2, 2], sampler="labor").sample(plain(), SEEDS)[2]:
+        assert (block.edata["sampler_weight"] > 0).all() and block.num_edges()
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("edge_dir", {"edge_dir": "both"}),
+        ("mask", {"prob": "w", "mask": "keep"}),
+        ("prob", {"prob": "mass"}),
+        ("colour", {"colour": "red"}),
+        ("threads", {"threads": 2}),
+        ("sampler", {"sampler": "shadow"}),
+        ("fanouts", {"fanouts": [{"cites": 2}]}),
+        ("fanouts", {"fanouts": 5}),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused_by_name(name, arguments):
+    with pytest.raises(tc.Error, match=name):
+        NeighborSampler(**{"fanouts": [2]} | arguments).sample(typed(), {"paper": SEEDS})
