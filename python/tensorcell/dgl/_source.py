@@ -48,7 +48,7 @@ class Source:
 
     def _columns(self, g: Any) -> list[Any]:
         frames = (*g._node_frames, *g._edge_frames)
-        return [frame[name] if name in frame else None for name in self._names for frame in frames]
+        return [frame.get(name) for name in self._names for frame in frames]
 
     def matches(self, g: Any) -> bool:
         """DGL replaces a graph's index when its nodes or edges change."""
