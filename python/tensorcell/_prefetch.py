@@ -1,7 +1,5 @@
 """Keeps a sampler's threads ahead of the loop that takes its batches."""
 
-from __future__ import annotations
-
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator

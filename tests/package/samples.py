@@ -9,6 +9,7 @@ import tensorcell as tc
 
 ROOT = Path(__file__).parents[2]
 MISBEHAVING = ROOT / "tests/plugins/misbehaving.wasm"
+MISBEHAVING_SAMPLERS = ROOT / "tests/plugins/misbehaving-samplers.wasm"
 EXAMPLES = ROOT / "example-passes"
 
 

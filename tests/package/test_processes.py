@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from samples import EXAMPLES, MISBEHAVING, fans, log_exp_add, model, random_edges
+from samples import EXAMPLES, MISBEHAVING, MISBEHAVING_SAMPLERS, fans, log_exp_add, model, random_edges
 
 import tensorcell as tc
 
@@ -106,6 +106,12 @@ def test_a_plugin_pickles_with_its_code_and_limits(tmp_path):
         tc.load(log_exp_add()).optimize(pickle.loads(pickled)["loop"])
 
 
+def test_a_sampler_pickles_with_its_plugin():
+    offer = tc.load_plugin(EXAMPLES / "top-p.wasm")["top-p"]
+    sampler = tc.Sampler(fans(1, 3, w=[1, 7, 2]), offer, fanout=[-1], weight="w", top_p=0.5)
+    assert pickle.loads(pickle.dumps(sampler)).sample([0]).edge.tolist() == [1]
+
+
 def test_a_mapped_graph_pickles_as_its_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     tc.Graph.from_edges(SRC, DST).save("g.tcgraph")
@@ -142,23 +148,23 @@ def long_run():
     return lambda: session.run(None, {"x0": np.ones(1 << 19)})
 
 
-def slow_sampler():
-    """Nearly every step is turned down and drawn again."""
-    return tc.Sampler(tc.Graph.from_edges(SRC, DST), "walk", length=2000, p=1e-4, q=50.0, limits=PATIENT)
+def endless_sampler():
+    offer = tc.load_plugin(MISBEHAVING_SAMPLERS, limits=PATIENT)["endless-loop"]
+    return tc.Sampler(tc.Graph.from_edges(SRC, DST), offer, fanout=[1])
 
 
-def long_sample():
-    sampler = slow_sampler()
-    return lambda: sampler.sample(np.zeros(10_000, int))
+def endless_sample():
+    sampler = endless_sampler()
+    return lambda: sampler.sample([0])
 
 
-def long_epoch():
-    sampler = slow_sampler()
-    return lambda: list(sampler.batches(np.zeros(20_000, int), 10_000))
+def endless_epoch():
+    sampler = endless_sampler()
+    return lambda: list(sampler.batches([0, 0, 0], 1))
 
 
 @posix
-@pytest.mark.parametrize("prepare", [endless_pass, long_run, long_sample, long_epoch])
+@pytest.mark.parametrize("prepare", [endless_pass, long_run, endless_sample, endless_epoch])
 def test_long_calls_let_threads_run_and_answer_ctrl_c(prepare):
     call, ticks, done = prepare(), [], threading.Event()
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from samples import LAYOUTS, check_edges, fans, random_edges
+from samples import EXAMPLES, LAYOUTS, MISBEHAVING_SAMPLERS, check_edges, fans, random_edges
 
 import tensorcell as tc
 
@@ -202,3 +202,24 @@ def test_spent_fuel_leaves_the_sampler_working():
     with pytest.raises(tc.PluginError, match="out of fuel"):
         list(sampler.batches(range(50_000), 50_000))
     assert len(sampler.sample([0]).edge) == 2
+
+
+def test_a_plugins_sampler_with_an_option():
+    offer = tc.load_plugin(EXAMPLES / "top-p.wasm")["top-p"]
+    sampler = tc.Sampler(fans(1, 4, w=[1, 5, 1, 3]), offer, fanout=[-1], weight="w", top_p=0.75)
+    assert sorted(sampler.sample([0]).edge) == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("trap", "crashed"), ("panic", "on purpose"), ("position-out-of-range", "position"), ("endless-loop", "fuel")],
+)
+def test_a_failing_plugin_leaves_the_sampler_working(graph, name, message):
+    """These samplers fail only when node 0 is the first seed."""
+    offer = tc.load_plugin(MISBEHAVING_SAMPLERS, limits=tc.Limits(fuel=1e7))[name]
+    sampler = tc.Sampler(graph, offer, fanout=[1])
+    with pytest.raises(tc.PluginError, match=f"sampler {name}: .*{message}"):
+        sampler.sample([0])
+    with pytest.raises(tc.PluginError, match=message):
+        list(sampler.batches([1, 0, 2], 1))
+    check_edges(sampler.sample([1]), SRC, DST)

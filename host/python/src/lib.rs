@@ -21,7 +21,14 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{graph::Graph, model::Model, plugin::Plugin, sampler::Sampler, session::Session};
+    use super::{
+        graph::Graph,
+        model::Model,
+        plugin::Plugin,
+        prefetch::{Epoch, Queue},
+        sampler::Sampler,
+        session::Session,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
