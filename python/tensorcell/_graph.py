@@ -1,13 +1,13 @@
 """Graphs to sample from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
 from . import _native
-from ._arguments import PathLike, as_mapping, as_path, whole
+from ._arguments import PathLike, as_mapping, as_names, as_path, whole
 from ._arrays import Array, as_id_list, as_ids, as_input, as_numbers
 from ._errors import Error
 from ._schema import EdgeType, Types
@@ -33,7 +33,7 @@ class Graph:
         plain, nodes, edges = native.schema()
         self._native = native
         self._nodes, self._edges = Types("node", nodes, plain), Types("edge", edges, plain)
-        self._file: tuple[Path, _Stamp] | None = None
+        self._file: tuple[Path, _Stamp, dict[str, Any]] | None = None
 
     @classmethod
     def from_edges(
@@ -107,16 +107,29 @@ class Graph:
         return cls(_native.Graph(node_types, edge_types))
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
-        """Reads an edge list or an `.npz` file, or maps a file that `save` wrote, which processes then share."""
+    def load(
+        cls,
+        path: PathLike,
+        *,
+        ids: Literal["auto", "numbers", "labels", "text"] = "auto",
+        header: bool | None = None,
+        ends: Sequence[str] | None = None,
+    ) -> Self:
+        """Reads an edge list or a NumPy file, or maps a `.tcgraph` file, which processes then share.
+
+        The keywords settle what an edge list leaves open: whether its `ids` are the nodes' numbers, integer labels or
+        text; whether its first row is a `header`; and the names of its source and target columns, the `ends`.
+        """
+        if ends is not None and len(ends := as_names(ends, "ends")) != 2:
+            raise Error(f"ends must be the names of two columns, not {ends!r}")
         file = Path(as_path(path)).absolute()
         stamp = _stamp(file)
-        graph = cls(_native.Graph.load(as_path(path)))
-        graph._file = (file, stamp)
+        graph = cls(_native.Graph.load(as_path(path), str(ids), None if header is None else bool(header), ends))
+        graph._file = (file, stamp, {"ids": ids, "header": header, "ends": ends})
         return graph
 
     def save(self, path: PathLike) -> None:
-        """Replaces `path` atomically, in the format that its extension names."""
+        """Replaces a `.tcgraph` file atomically."""
         self._native.save(as_path(path))
 
     @property
@@ -212,9 +225,9 @@ def _stamp(file: Path) -> _Stamp:
     return (status.st_size, status.st_mtime_ns) if file.is_file() else None
 
 
-def _reopen(file: Path, stamp: _Stamp) -> Graph:
-    graph = Graph.load(file)
-    if graph._file != (file, stamp):
+def _reopen(file: Path, stamp: _Stamp, hints: dict[str, Any]) -> Graph:
+    graph = Graph.load(file, **hints)
+    if graph._file != (file, stamp, hints):
         raise Error(f"{str(file)!r} has changed since the graph was pickled")
     return graph
 

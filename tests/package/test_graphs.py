@@ -1,6 +1,7 @@
 """Graphs, with dense NumPy matrices as the oracle."""
 
 import gc
+import pickle
 import weakref
 
 import numpy as np
@@ -83,6 +84,16 @@ def test_save_and_load(tmp_path):
     batch = tc.Sampler(graph, fanout=[-1], time="t").sample([1], seed_time=[150])
     check_edges(batch, SRC, DST)
     assert sorted(batch.edge) == list(np.flatnonzero((DST == 1) & (times <= 150)))
+
+
+def test_an_edge_list_with_text_ids(tmp_path):
+    path = tmp_path / "mail.csv"
+    path.write_text("reader,writer\nann,bob\ncy,bob\n")
+    graph = tc.Graph.load(path, header=True, ends=("writer", "reader"))
+    by_path = pickle.loads(pickle.dumps(graph))
+    path.unlink()
+    for each in (graph, by_path, pickle.loads(pickle.dumps(graph))):
+        assert dict(zip(each.node_labels(), each.out_degrees(), strict=True)) == {"ann": 0, "bob": 2, "cy": 0}
 
 
 def test_a_typed_graph():

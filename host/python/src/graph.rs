@@ -6,11 +6,11 @@ use std::sync::OnceLock;
 
 use pyo3::prelude::*;
 use tensorcell::sampling::{self, Columns, Direction, EdgeType, Edges, NodeType, node_count_for};
-use tensorcell::{Cancel, Tensor};
+use tensorcell::{Cancel, GraphOptions, NodeIds, Tensor};
 
 use crate::arrays::{Fresh, Given, Shared};
 use crate::calls::{Pace, aside, guarded};
-use crate::errors::raise;
+use crate::errors::{raise, refusal};
 
 #[pyclass(frozen, module = "tensorcell._native")]
 pub struct Graph {
@@ -49,12 +49,31 @@ impl Graph {
     }
 
     #[staticmethod]
-    fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        aside(py, move |_cancel| Err(crate::errors::refusal(format!("LOAD {path:?}"))))
+    fn load(
+        py: Python<'_>,
+        path: PathBuf,
+        ids: &str,
+        header: Option<bool>,
+        ends: Option<[String; 2]>,
+    ) -> PyResult<Self> {
+        let mut options = GraphOptions::default();
+        (options.header, options.ends) = (header, ends);
+        options.ids = match ids {
+            "auto" => NodeIds::Auto,
+            "numbers" => NodeIds::Numbers,
+            "labels" => NodeIds::Labels,
+            "text" => NodeIds::Text,
+            _ => return Err(refusal(format!("ids must be 'auto', 'numbers', 'labels' or 'text', not {ids:?}"))),
+        };
+        aside(py, move |cancel| {
+            options.cancel = cancel.clone();
+            tensorcell::load_graph_with(path, &options).map(Self::from).map_err(raise)
+        })
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        aside(py, move |_cancel| Err(crate::errors::refusal(format!("SAVE {path:?}"))))
+        let graph = self.graph.clone();
+        aside(py, move |_| tensorcell::save_graph(&graph, path).map_err(raise))
     }
 
     /// The arguments that make the same graph again.
