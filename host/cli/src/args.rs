@@ -4,12 +4,12 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
-use tensorcell::PassSpec;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use tensorcell::{Grants, Limits, LoadOptions, PassSpec};
 
 use crate::values;
 
-/// Rewrite ONNX models with sandboxed WebAssembly plugins, and run them on native kernels.
+/// Rewrite ONNX models and sample graphs with sandboxed WebAssembly plugins, and run models on native kernels.
 #[derive(Parser)]
 #[command(name = "tensorcell", version)]
 pub struct Cli {
@@ -28,7 +28,14 @@ pub enum Command {
     Optimize(Optimize),
     /// Run a model on inputs from NumPy files
     Run(Run),
-    /// Describe a model or a plugin
+    /// Draw a batch, walks or negatives from a graph
+    #[command(after_help = "Beside its own options, a sampler takes weight=COLUMN, time=COLUMN, columns=A,B, \
+        direction=in|out, frontier=new|all, disjoint=true, induced=true and edge_types=A,B. \
+        `tensorcell inspect` lists the built-in samplers.")]
+    Sample(Sample),
+    /// Save a graph as a .tcgraph file, which opens at once
+    Convert(Convert),
+    /// Describe a model, a graph or a plugin
     Inspect(Inspect),
 }
 
@@ -76,12 +83,80 @@ pub struct Run {
 }
 
 #[derive(Args)]
+pub struct Sample {
+    /// An edge list, a Matrix Market file, a .npz, a .npy or a .tcgraph
+    pub graph: PathBuf,
+    /// The nodes to start from, and perhaps their times: text, .npy or .npz
+    #[arg(long, value_name = "FILE")]
+    pub seeds: PathBuf,
+    /// Where to save the sample
+    #[arg(short, long, value_name = "OUT.npz")]
+    pub output: PathBuf,
+    /// The sampler and its options [default: neighbor, or the one that --plugin offers]
+    #[arg(long, value_name = "NAME[:KEY=VALUE,...]", value_parser = values::sampler)]
+    pub sampler: Option<PassSpec>,
+    /// Neighbours at each hop, from the seeds outward; -1 is all. Repeat it as TYPE=15,10 for each edge type
+    #[arg(long, value_name = "15,10,5", allow_hyphen_values = true, value_parser = values::fanout)]
+    pub fanout: Vec<(Option<String>, Vec<i64>)>,
+    /// The seed of all randomness
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// The seeds' node type, if the graph has several
+    #[arg(long, value_name = "TYPE")]
+    pub seed_type: Option<String>,
+    /// Load a .wasm plugin
+    #[arg(long, value_name = "FILE")]
+    pub plugin: Vec<PathBuf>,
+    #[command(flatten)]
+    pub read: ReadFlags,
+    #[command(flatten)]
+    pub sandbox: SandboxFlags,
+}
+
+#[derive(Args)]
+pub struct Convert {
+    /// An edge list, a Matrix Market file, a .npz, a .npy or a .tcgraph
+    pub graph: PathBuf,
+    /// Where to save it
+    #[arg(short, long, value_name = "OUT.tcgraph")]
+    pub output: PathBuf,
+    #[command(flatten)]
+    pub read: ReadFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "For an edge list that is ambiguous")]
+pub struct ReadFlags {
+    /// What its ids are
+    #[arg(long, value_name = "KIND")]
+    pub ids: Option<Ids>,
+    /// Whether its first row names the columns
+    #[arg(long, value_name = "BOOL")]
+    pub header: Option<bool>,
+    /// The column at which edges start
+    #[arg(long, value_name = "COLUMN", requires = "target")]
+    pub source: Option<String>,
+    /// The column at which edges end
+    #[arg(long, value_name = "COLUMN", requires = "source")]
+    pub target: Option<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Ids {
+    Numbers,
+    Labels,
+    Text,
+}
+
+#[derive(Args)]
 pub struct Inspect {
-    /// A model or a .wasm plugin [default: the built-in passes]
+    /// A model, a graph or a .wasm plugin [default: the built-in passes and samplers]
     pub file: Option<PathBuf>,
     /// Print the model in the text form, with large weights left out
     #[arg(long, requires = "file")]
     pub text: bool,
+    #[command(flatten)]
+    pub read: ReadFlags,
 }
 
 #[derive(Args)]
@@ -101,7 +176,7 @@ pub struct PassFlags {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Limits and grants, for each call into a plugin (default limits grow with the model)")]
+#[command(next_help_heading = "Limits and grants, for each call into a plugin (default limits grow with the input)")]
 pub struct SandboxFlags {
     /// Units of work, about one per instruction, such as 5e9
     #[arg(long, value_name = "N", value_parser = values::count)]
@@ -118,4 +193,12 @@ pub struct SandboxFlags {
     /// Let plugins write files in this folder
     #[arg(long, value_name = "DIR")]
     pub allow_write: Option<PathBuf>,
+}
+
+impl SandboxFlags {
+    pub fn load_options(&self) -> LoadOptions {
+        let limits = Limits { fuel: self.fuel, memory: self.max_memory, timeout: self.timeout };
+        let grants = Grants { read: self.allow_read.clone(), write: self.allow_write.clone() };
+        LoadOptions { limits, grants, ..LoadOptions::default() }
+    }
 }

@@ -4,19 +4,34 @@ use std::path::Path;
 
 use serde_json::json;
 use tensorcell::ir::{Dim, Type};
-use tensorcell::{LoadOptions, Model, OperatorCount, Plugin, Port};
+use tensorcell::{Error, LoadOptions, Model, OperatorCount, OptionInfo, Plugin, Port, sampling};
 
 use crate::page::{self, Page};
-use crate::{Answer, args};
+use crate::{Answer, args, graphs};
 
 pub fn inspect(args: &args::Inspect) -> anyhow::Result<Answer> {
-    let is_plugin = |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wasm"));
-    Ok(match &args.file {
-        None => plugin(&tensorcell::standard_plugin()?),
-        Some(path) if is_plugin(path) && !args.text => plugin(&tensorcell::load_plugin(path, &LoadOptions::default())?),
-        Some(path) if args.text => outline(&Model::load(path)?),
-        Some(path) => model(path, &Model::load(path)?),
-    })
+    let Some(path) = &args.file else { return built_in() };
+    if args.text {
+        return Ok(outline(&Model::load(path)?));
+    }
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let graph = || graphs::describe(path, &graphs::load(path, &args.read)?);
+    match extension.as_str() {
+        "wasm" => Ok(plugin(&tensorcell::load_plugin(path, &LoadOptions::default())?)),
+        "onnx" | "tcg" => Ok(model(path, &Model::load(path)?)),
+        "tcgraph" | "npz" | "npy" | "csv" | "tsv" | "txt" | "mtx" | "gz" => graph(),
+        // Both models and edge lists go by many other names.
+        _ => Model::load(path).map(|loaded| model(path, &loaded)).or_else(|_| graph()),
+    }
+}
+
+fn built_in() -> anyhow::Result<Answer> {
+    let mut answer = plugin(&tensorcell::standard_plugin()?);
+    let samplers = plugin(&sampling::standard_plugin().map_err(Error::from)?);
+    answer.page.gap();
+    samplers.page.into_text().lines().for_each(|line| answer.page.line(line));
+    answer.json["samplers"] = samplers.json;
+    Ok(answer)
 }
 
 fn outline(model: &Model) -> Answer {
@@ -70,6 +85,11 @@ fn model(path: &Path, model: &Model) -> Answer {
     Answer { page, json }
 }
 
+fn option(option: &OptionInfo) -> [String; 2] {
+    let default = option.default.as_ref().map_or("required".into(), |value| format!("default {value}"));
+    [format!("  {}=<{}>", option.name, option.ty), format!("{} ({default})", option.help)]
+}
+
 fn plugin(plugin: &Plugin) -> Answer {
     let (manifest, mut page) = (plugin.manifest(), Page::default());
     page.line(format_args!("Plugin {} {}  {}", manifest.name, manifest.version, manifest.description));
@@ -78,10 +98,7 @@ fn plugin(plugin: &Plugin) -> Answer {
     for pass in &manifest.passes {
         let warning = if pass.changes_results { " (changes results)" } else { "" };
         rows.push([pass.name.clone(), format!("{}{warning}", pass.description)]);
-        for option in &pass.options {
-            let default = option.default.as_ref().map_or("required".into(), |value| format!("default {value}"));
-            rows.push([format!("  {}=<{}>", option.name, option.ty), format!("{} ({default})", option.help)]);
-        }
+        rows.extend(pass.options.iter().map(option));
     }
     page.table(["Pass", "Description"], rows);
     let mut rows = Vec::new();
@@ -90,5 +107,13 @@ fn plugin(plugin: &Plugin) -> Answer {
         rows.extend((1..).zip(&pipeline.stages).map(|(number, stage)| [format!("  stage {number}"), stage.join(", ")]));
     }
     page.table(["Pipeline", "Description"], rows);
+    let mut rows = Vec::new();
+    for sampler in &manifest.samplers {
+        let needs = if sampler.kind == sampling::SamplerKind::Neighbors { " (needs --fanout)" } else { "" };
+        rows.push([sampler.name.clone(), format!("{}{needs}", sampler.description)]);
+        rows.extend(sampler.weighted.then(|| ["  weight=<column>".into(), "Edge weights (optional)".into()]));
+        rows.extend(sampler.options.iter().map(option));
+    }
+    page.table(["Sampler", "Description"], rows);
     Answer { page, json: json!({ "kind": "plugin", "sha256": plugin.sha256(), "manifest": manifest }) }
 }

@@ -5,11 +5,13 @@
 #![forbid(unsafe_code)]
 
 mod args;
+mod graphs;
 mod inspect;
 mod optimize;
 mod page;
 mod passes;
 mod run;
+mod sample;
 mod values;
 
 use std::io::{self, Write};
@@ -31,11 +33,23 @@ struct Answer {
     json: Value,
 }
 
+/// What a sampler had logged, as context on its error.
+#[derive(Debug)]
+struct Logged(Vec<String>);
+
+impl std::fmt::Display for Logged {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0.join("\n"))
+    }
+}
+
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let result = match &cli.command {
         Command::Optimize(args) => optimize::optimize(args),
         Command::Run(args) => run::run(args),
+        Command::Sample(args) => sample::sample(args),
+        Command::Convert(args) => graphs::convert(args),
         Command::Inspect(args) => inspect::inspect(args),
     };
     let (answer, mut complaint) = match result {
@@ -61,13 +75,14 @@ fn message(error: &anyhow::Error) -> String {
         Some(Error::Run(RunError::MissingInputs(_))) => {
             format!("{error}; use --inputs FILE.npz or --input NAME=FILE.npy")
         }
-        _ => error.to_string(),
+        Some(cause) => cause.to_string(),
+        None => error.to_string(),
     }
 }
 
 fn failure(error: &anyhow::Error) -> Answer {
     let cause = error.downcast_ref::<Error>();
-    let log = cause.map_or(&[][..], Error::log);
+    let log = error.downcast_ref().map_or(cause.map_or(&[][..], Error::log), |Logged(log)| log);
     let mut page = Page::default();
     log[log.len().saturating_sub(LOG_TAIL)..].iter().for_each(|line| page.line(format_args!("log: {line}")));
     let kind = cause.map_or("file", |cause| cause.kind().name());

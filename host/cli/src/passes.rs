@@ -1,20 +1,17 @@
 //! The flags that choose passes, and the report on what they did. `optimize` and `run` share both.
 
 use serde_json::{Value, json};
-use tensorcell::{Check, Grants, Limits, LoadOptions, PassReport, Passes, Report};
+use tensorcell::{Check, PassReport, Passes, Report};
 
 use crate::args::PassFlags;
 use crate::page::{self, Page};
 
 pub fn load(flags: &PassFlags) -> tensorcell::Result<Passes> {
-    let sandbox = &flags.sandbox;
-    let limits = Limits { fuel: sandbox.fuel, memory: sandbox.max_memory, timeout: sandbox.timeout };
-    let grants = Grants { read: sandbox.allow_read.clone(), write: sandbox.allow_write.clone() };
-    let options = LoadOptions { limits, grants, ..LoadOptions::default() };
+    let options = flags.sandbox.load_options();
     let mut passes = Passes::default();
     passes.plugins =
         flags.plugin.iter().map(|path| tensorcell::load_plugin(path, &options)).collect::<Result<_, _>>()?;
-    (passes.selected, passes.skipped, passes.limits) = (flags.pass.clone(), flags.skip.clone(), limits);
+    (passes.selected, passes.skipped, passes.limits) = (flags.pass.clone(), flags.skip.clone(), options.limits);
     Ok(passes)
 }
 

@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use tensorcell::PassSpec;
+
 type Parsed<T> = Result<T, &'static str>;
 
 /// A positive number with one of `units` after it, in any letter case.
@@ -46,6 +48,19 @@ pub fn named_shape(text: &str) -> Parsed<(String, Vec<usize>)> {
     let (name, dims) = text.rsplit_once('=').ok_or(FORM)?;
     let dims = dims.trim_matches(['[', ']', '(', ')', ' ']).split_terminator(['x', 'X', '×', ',']);
     Ok((name.into(), dims.map(|dim| dim.trim().parse().or(Err(FORM))).collect::<Parsed<_>>()?))
+}
+
+pub fn sampler(text: &str) -> Parsed<PassSpec> {
+    text.parse().or(Err("expected a name and options, such as walk:length=80,p=0.5"))
+}
+
+/// Counts, perhaps after an edge type.
+pub fn fanout(text: &str) -> Parsed<(Option<String>, Vec<i64>)> {
+    const FORM: &str = "expected a count or -1 for each hop, such as 15,10,5";
+    let (of, counts) = text.rsplit_once('=').map_or((None, text), |(of, counts)| (Some(of.into()), counts));
+    let counts = counts.split([',', ' ', '[', ']']).filter(|count| !count.is_empty());
+    let counts: Option<Vec<_>> = counts.map(|count| count.parse().ok().filter(|&count| count >= -1)).collect();
+    Ok((of, counts.filter(|counts| !counts.is_empty()).ok_or(FORM)?))
 }
 
 #[cfg(test)]

@@ -38,7 +38,10 @@ mod summary;
 
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "sampling")]
-pub use graphs::{GraphOptions, NodeIds, Progress, load_graph, load_graph_with, save_graph};
+pub use graphs::{
+    GraphOptions, NodeIds, Progress, check_graph_name, load_graph, load_graph_with, load_seeds, sample_arrays,
+    save_graph,
+};
 pub use model::Model;
 pub use profile::{Profile, Timing};
 pub use session::{Session, SessionOptions};
@@ -55,7 +58,7 @@ pub use {
     optimize::{Passes, load_plugin, standard_plugin},
     tensorcell_passes::{Check, Error as PassError, PassReport, PassSpec, Report},
     tensorcell_sandbox::{
-        Cancel, Error as PluginError, ErrorKind as PluginErrorKind, Grants, Limits, LoadOptions, Manifest, Plugin,
-        escape,
+        Cancel, Error as PluginError, ErrorKind as PluginErrorKind, Grants, Limits, LoadOptions, Manifest, OptionInfo,
+        Plugin, escape,
     },
 };

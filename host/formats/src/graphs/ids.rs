@@ -35,6 +35,11 @@ impl Ids {
         self.low.push(id as u32);
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = i64> {
+        let high = self.high.iter().chain(std::iter::repeat(&0));
+        self.low.iter().zip(high).map(|(&low, &high)| i64::from(high) << 32 | i64::from(low))
+    }
+
     fn replace(&mut self, mut number: impl FnMut(i64) -> u32) {
         let high = std::mem::take(&mut self.high).into_iter().chain(std::iter::repeat(0));
         self.low.iter_mut().zip(high).for_each(|(low, high)| *low = number(i64::from(high) << 32 | i64::from(*low)));

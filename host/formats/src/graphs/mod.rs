@@ -5,6 +5,7 @@
 
 mod arrays;
 mod ids;
+mod seeds;
 mod stored;
 mod text;
 
@@ -13,6 +14,7 @@ use std::path::Path;
 
 use tensorcell_ir::{Name, Tensor};
 
+pub use self::seeds::{SeedFile, read_seeds};
 use crate::error::at;
 use crate::{Error, Problem, file, numpy};
 

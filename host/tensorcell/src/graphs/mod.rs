@@ -1,5 +1,7 @@
 //! Graphs from files and to them.
 
+mod samples;
+
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
@@ -7,6 +9,7 @@ use std::sync::Arc;
 pub use tensorcell_formats::graphs::NodeIds;
 use tensorcell_formats::graphs::{self as files, GraphFile, Hints, Layout};
 
+pub use self::samples::{load_seeds, sample_arrays};
 use crate::sampling::{self, EdgeType, Edges, Graph, NodeType};
 use crate::{Cancel, Error, FileError, FileProblem, Result};
 
@@ -67,6 +70,11 @@ fn build(GraphFile { nodes, edges }: GraphFile, cancel: &Cancel) -> sampling::Re
     let edge_types = edges.into_iter().map(edge_type).collect::<sampling::Result<_>>()?;
     let node_type = |files::Nodes { name, count, columns, labels }| NodeType { name, count, columns, labels };
     Graph::new(nodes.into_iter().map(node_type).collect(), edge_types)
+}
+
+/// Refuses a name that [`save_graph`] would refuse, before any work is done.
+pub fn check_graph_name(path: impl AsRef<Path>) -> Result<()> {
+    Ok(files::check_name(path.as_ref())?)
 }
 
 /// Replaces a `.tcgraph` file atomically. Processes that load it share one copy of it in memory.

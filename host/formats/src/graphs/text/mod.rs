@@ -1,4 +1,35 @@
+//! Edge lists in text, as people and programs write them. What is ambiguous is refused, with its line.
+
+pub mod blocks;
+pub mod column;
+pub mod fields;
+mod market;
 pub mod names;
-pub fn read(_: &[u8], _: &super::Hints, _: super::Watcher) -> Result<super::GraphFile, crate::Problem> {
-    Err(crate::Problem::invalid("it is not a .tcgraph, .npz or .npy file"))
+mod rows;
+mod table;
+
+use std::ops::ControlFlow;
+
+use self::market::Banner;
+use self::rows::Rows;
+use self::table::Table;
+use super::{GraphFile, Hints, Watcher, ids};
+use crate::Problem;
+
+pub fn read(file: &[u8], hints: &Hints, watcher: Watcher) -> Result<GraphFile, Problem> {
+    let mut start = Vec::new();
+    blocks::each_block(file, watcher, |block| {
+        start = block.into();
+        Ok(ControlFlow::Break(()))
+    })?;
+    if let Some(banner) = Banner::of(&start)? {
+        return banner.read(file, watcher);
+    }
+    let table = Table::of(&start, hints)?;
+    let Rows { ends, names, columns } = rows::read(file, &table, watcher)?;
+    let (nodes, layout) = match names {
+        Some(names) => (names.into_nodes()?, ids::pairs(ends)),
+        None => ids::number(ends, table.ids)?,
+    };
+    Ok(GraphFile::plain(nodes, layout, columns))
 }

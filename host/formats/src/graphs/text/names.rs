@@ -23,6 +23,37 @@ pub const TARGET: &[&str] = &[
     "2",
 ];
 
+/// Either end of an edge, or a seed.
+pub const NODE: &[&str] = &[
+    "seed", "seeds", "node", "nodes", "vertex", "id", "ids", "nid", "user", "item", "product", "movie", "author",
+    "paper", "follower", "followee", "parent", "child", "name",
+];
+pub const TIME: &[&str] = &["seedtime", "time", "timestamp", "times", "ts", "t"];
+/// What is neither end of an edge.
+pub const DATA: &[&str] = &[
+    "id",
+    "index",
+    "edge",
+    "eid",
+    "weight",
+    "w",
+    "time",
+    "timestamp",
+    "ts",
+    "date",
+    "rating",
+    "type",
+    "relation",
+    "label",
+];
+
+/// The start of titles that are told apart by a last letter, such as `gene_a` and `gene_b`.
+pub fn shared_stem<'a>(first: &'a [u8], second: &[u8]) -> Option<&'a [u8]> {
+    let ((a, stem), (b, other)) = (first.split_last()?, second.split_last()?);
+    let paired = matches!([*a, *b], [b'1', b'2'] | [b'a', b'b'] | [b'A', b'B']);
+    (paired && stem == other && stem.len() > 2).then_some(stem)
+}
+
 /// The place of the title that has the surest of these names, whatever its case and with or without `node` and `id`.
 pub fn find<'a>(titles: impl IntoIterator<Item = &'a [u8]>, names: &[&str]) -> Option<usize> {
     let stems = Vec::from_iter(titles.into_iter().map(stem));

@@ -1,0 +1,151 @@
+//! `tensorcell sample`
+
+use std::time::Instant;
+
+use serde_json::json;
+use tensorcell::sampling::{self, Direction, Expansion, Fanout, Graph, Request, Sample, Sampler, Settings};
+use tensorcell::{Cancel, Error, PassSpec, Plugin, numpy};
+
+use crate::page::{self, Page};
+use crate::{Answer, Logged, args, graphs};
+
+fn invalid(message: String) -> Error {
+    sampling::Error::Invalid(message).into()
+}
+
+/// The plugin and the name of the sampler that is meant. No plugin can take another's name unnoticed.
+fn choose(args: &args::Sample) -> Result<(Plugin, String), Error> {
+    let options = args.sandbox.load_options();
+    let load = |path| tensorcell::load_plugin(path, &options);
+    let mut plugins: Vec<_> = args.plugin.iter().map(load).collect::<Result<_, _>>()?;
+    let wanted = args.sampler.as_ref().map(|spec| spec.name.as_str()).or(plugins.is_empty().then_some("neighbor"));
+    if wanted.is_some() {
+        plugins.push(sampling::standard_plugin()?.with_limits(options.limits));
+    }
+    let mut offers = Vec::new();
+    for plugin in &plugins {
+        let manifest = plugin.manifest();
+        offers.extend(manifest.samplers.iter().map(|it| (plugin, &it.name, format!("{}/{}", manifest.name, it.name))));
+    }
+    let is_wanted = |(_, name, full): &&(_, &String, String)| wanted.is_none_or(|it| it == *name || it == full);
+    match (&offers.iter().filter(is_wanted).collect::<Vec<_>>()[..], wanted) {
+        ([(plugin, name, _)], _) => Ok(((*plugin).clone(), name.to_string())),
+        ([], None) => Err(invalid("no --plugin offers a sampler".into())),
+        ([], Some(name)) => {
+            let known = offers.iter().map(|(_, name, _)| name.to_string()).collect();
+            Err(sampling::Error::Unknown { kind: "sampler", name: name.into(), known }.into())
+        }
+        (several, _) => {
+            let names = Vec::from_iter(several.iter().map(|(.., full)| full.as_str())).join(", ");
+            Err(invalid(format!("several samplers could be meant; give --sampler one of {names}")))
+        }
+    }
+}
+
+/// An edge type by its name, or as `SOURCE.NAME.TARGET`.
+fn edge_type(graph: &Graph, key: &str) -> Result<usize, Error> {
+    let mut all = 0..graph.edge_types().len();
+    let spelled_out = all.find(|&index| graph.triple(index).join(".") == key);
+    Ok(spelled_out.map_or_else(|| graph.edge_type(&Vec::from_iter(key.split(':'))), Ok)?)
+}
+
+fn fanout(graph: &Graph, given: &[(Option<String>, Vec<i64>)]) -> Result<Option<Fanout>, Error> {
+    let typed = |(of, counts): &(Option<String>, Vec<i64>)| match of {
+        Some(of) => Ok((edge_type(graph, of)?, counts.clone())),
+        None => Err(invalid("give --fanout once for all edges, or once for each edge type as TYPE=15,10".into())),
+    };
+    Ok(match given {
+        [] => None,
+        [(None, counts)] => Some(Fanout::Each(counts.clone())),
+        _ => Some(Fanout::ByType(given.iter().map(typed).collect::<Result<_, _>>()?)),
+    })
+}
+
+fn either<T>(key: &str, value: &str, choices: [(&str, T); 2]) -> Result<T, Error> {
+    let wrong = invalid(format!("{key} must be {} or {}, not {value:?}", choices[0].0, choices[1].0));
+    choices.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(value)).map(|(_, choice)| choice).ok_or(wrong)
+}
+
+/// The keys that the host knows are its settings, and the rest are the sampler's options.
+fn settings(graph: &Graph, args: &args::Sample) -> Result<Settings, Error> {
+    let mut settings = Settings::default();
+    settings.fanout = fanout(graph, &args.fanout)?;
+    for (key, value) in args.sampler.iter().flat_map(|PassSpec { options, .. }| options) {
+        let (list, flag) = (value.split(',').map(str::trim), || either(key, value, [("true", true), ("false", false)]));
+        match key.as_str() {
+            "weight" => settings.weight = Some(value.into()),
+            "time" => settings.time = Some(value.into()),
+            "columns" => settings.columns = list.map(Into::into).collect(),
+            "edge_types" => settings.edge_types = Some(list.map(|of| edge_type(graph, of)).collect::<Result<_, _>>()?),
+            "frontier" => {
+                settings.frontier = Some(either(key, value, [("new", Expansion::New), ("all", Expansion::All)])?)
+            }
+            "direction" => settings.direction = either(key, value, [("in", Direction::In), ("out", Direction::Out)])?,
+            "disjoint" => settings.disjoint = flag()?,
+            "induced" => settings.induced = Some(flag()?),
+            "fanout" => return Err(invalid(format!("give the fanout as --fanout {value}"))),
+            _ => settings.options.push((key.clone(), value.clone())),
+        }
+    }
+    Ok(settings)
+}
+
+fn seed_type(sampler: &Sampler, given: Option<&str>) -> Result<usize, Error> {
+    let all = sampler.graph().node_types();
+    match given {
+        Some(name) => Ok(sampler.graph().node_type(name)?),
+        None => sampler.seed_type().or((all.len() == 1).then_some(0)).ok_or_else(|| {
+            let names = Vec::from_iter(all.iter().map(|nodes| nodes.name.as_str())).join(", ");
+            invalid(format!("the graph has several node types; give --seed-type one of {names}"))
+        }),
+    }
+}
+
+pub fn sample(args: &args::Sample) -> anyhow::Result<Answer> {
+    let started = Instant::now();
+    // What is cheap to refuse is refused before a long load.
+    if !args.output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz")) {
+        anyhow::bail!("{}: the output's name must end in .npz", args.output.display());
+    }
+    let (plugin, name) = choose(args)?;
+    let graph = graphs::load(&args.graph, &args.read)?;
+    let settings = settings(&graph, args)?;
+    let timed = settings.time.is_some();
+    let sampler = Sampler::new(&graph, &plugin, &name, settings).map_err(Error::from)?;
+    let mut seeds = tensorcell::load_seeds(&args.seeds, &graph, seed_type(&sampler, args.seed_type.as_deref())?)?;
+    let (count, unused_times) = (seeds.nodes.len(), seeds.times.take_if(|_| !timed).is_some());
+    let (request, mut log) = (Request { seeds: vec![seeds], seed: args.seed, exclude: None }, Vec::new());
+    let sample = match sampler.sample_logged(&request, &Cancel::default(), &mut log) {
+        Ok(sample) => sample,
+        Err(error) => return Err(anyhow::Error::new(Error::from(error)).context(Logged(log))),
+    };
+    let arrays = tensorcell::sample_arrays(&graph, &sample)?;
+    numpy::write_npz(&args.output, arrays.iter().map(|(name, array)| (name.as_str(), array))).map_err(Error::from)?;
+    let (output, elapsed, mut page) = (args.output.display().to_string(), started.elapsed(), Page::default());
+
+    let (nodes, edges) = match &sample {
+        Sample::Batch(batch) => {
+            let edges: usize = batch.edges.iter().map(|edges| edges.ids.len()).sum();
+            (batch.nodes.iter().map(|nodes| nodes.ids.len()).sum(), Some(edges))
+        }
+        Sample::Table(table) => (table.nodes.values::<i64>()?.iter().filter(|&&node| node >= 0).count(), None),
+    };
+    page.table([&format!("Log of {name}:")], log.iter().map(|line| [format!("  {line}")]));
+    page.table(["Array", "Type"], arrays.iter().map(|(name, array)| [name.clone(), array.ty().to_string()]));
+    page.gap();
+    if unused_times {
+        page.line("The seeds' times were not used, since the sampler has no time=COLUMN");
+    }
+    let found =
+        page::plural(nodes, "node") + &edges.map_or(String::new(), |n| format!(" and {}", page::plural(n, "edge")));
+    page.line(format_args!("Sampled {found} from {} with {name}", page::plural(count, "seed")));
+    page.line(format_args!("Saved {output} in {}", page::time(elapsed)));
+
+    let arrays =
+        arrays.iter().map(|(name, it)| json!({ "name": name, "dtype": it.dtype().name(), "shape": it.shape() }));
+    let json = json!({
+        "output": output, "sampler": name, "plugin": plugin.manifest().name, "seeds": count, "nodes": nodes,
+        "edges": edges, "arrays": Vec::from_iter(arrays), "log": log, "seconds": elapsed.as_secs_f64(),
+    });
+    Ok(Answer { page, json })
+}

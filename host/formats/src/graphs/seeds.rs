@@ -1,0 +1,200 @@
+//! Seed files: the nodes that a sampler starts from, by the ids that the graph's file gave them.
+
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use foldhash::HashMap;
+use tensorcell_ir::{DType, Tensor};
+
+use super::ZIP_MAGIC;
+use super::arrays::whole_numbers;
+use super::text::blocks::{each_block, take_line};
+use super::text::column::Column;
+use super::text::fields::{BLANKS, Fields, SEPARATORS, at_line, comment, is_number, shown, split, whole};
+use super::text::names::{self, NODE, SOURCE, TIME};
+use crate::error::at;
+use crate::{Error, Problem, file, numpy};
+
+/// What a seed file holds.
+#[derive(Debug, Clone, PartialEq)]
+pub struct SeedFile {
+    /// The seeds' node numbers, as `i64`.
+    pub nodes: Tensor,
+    /// A time for each, if the file has them.
+    pub times: Option<Tensor>,
+}
+
+/// Reads seeds among `count` nodes from text, a `.npy` or a `.npz`. If the nodes have `labels`, seeds are those.
+pub fn read_seeds(path: &Path, count: usize, labels: Option<&Tensor>) -> Result<SeedFile, Error> {
+    at(path, || {
+        let (bytes, nodes) = (file::read(path)?, Lookup::new(count, labels)?);
+        let (seeds, times) = if bytes.starts_with(numpy::header::MAGIC) {
+            (nodes.array(&numpy::array::decode(&bytes)?)?, None)
+        } else if bytes.starts_with(ZIP_MAGIC) {
+            let arrays = numpy::decode_npz(&bytes)?;
+            let find = |names| names::find(arrays.iter().map(|(name, _)| name.as_bytes()), names);
+            let seeds = find(NODE).or((arrays.len() == 1).then_some(0));
+            let seeds = seeds.ok_or_else(|| Problem::invalid("it has no array \"seeds\""))?;
+            (nodes.array(&arrays[seeds].1)?, find(TIME).map(|times| arrays[times].1.clone()))
+        } else {
+            from_text(&bytes, &nodes)?
+        };
+        Ok(SeedFile { nodes: Tensor::vector(seeds), times })
+    })
+}
+
+struct Lookup<'a> {
+    count: usize,
+    integers: Option<HashMap<i64, i64>>,
+    texts: Option<HashMap<&'a [u8], i64>>,
+}
+
+const UNKNOWN: &str = "is not a node of the graph";
+
+impl<'a> Lookup<'a> {
+    fn new(count: usize, labels: Option<&'a Tensor>) -> Result<Self, Problem> {
+        let texts = labels.and_then(Tensor::strings).map(|all| all.iter().map(|text| &**text).zip(0..).collect());
+        let integers = labels.filter(|_| texts.is_none()).map(whole_numbers).transpose()?;
+        Ok(Self { count, integers: integers.map(|all| all.into_iter().zip(0..).collect()), texts })
+    }
+
+    fn integer(&self, id: i64) -> Result<i64, String> {
+        match (&self.integers, &self.texts) {
+            (Some(labels), _) => labels.get(&id).copied().ok_or_else(|| UNKNOWN.into()),
+            (_, Some(_)) => self.text(id.to_string().as_bytes(), BLANKS),
+            _ if (0..self.count as i64).contains(&id) => Ok(id),
+            _ => Err(format!("{UNKNOWN}, whose {} nodes are numbered from 0", self.count)),
+        }
+    }
+
+    fn text(&self, id: &[u8], separator: u8) -> Result<i64, String> {
+        match &self.texts {
+            Some(labels) => labels.get(id).copied().ok_or_else(|| UNKNOWN.into()),
+            None => self.integer(whole(id, separator)?),
+        }
+    }
+
+    /// An array of ids, or a mask over all nodes.
+    fn array(&self, array: &Tensor) -> Result<Vec<i64>, Problem> {
+        let shape = array.shape();
+        if shape.iter().filter(|&&size| size > 1).count() > 1 {
+            return Err(Problem::invalid(format!("seeds must be a list, but have shape {shape:?}")));
+        }
+        if array.dtype() == DType::Bool && array.len() == self.count {
+            return Ok((0..).zip(array.bytes()).filter(|(_, set)| **set != 0).map(|(node, _)| node).collect());
+        }
+        let refuse = |id: String, at: usize, fault| Problem::invalid(format!("seed {id}, at index {at}, {fault}"));
+        match array.strings() {
+            Some(ids) => {
+                (0..).zip(ids).map(|(at, id)| self.text(id, BLANKS).map_err(|e| refuse(shown(id), at, e))).collect()
+            }
+            None => (0..)
+                .zip(whole_numbers(array)?)
+                .map(|(at, id)| self.integer(id).map_err(|e| refuse(id.to_string(), at, e)))
+                .collect(),
+        }
+    }
+}
+
+/// Where a header puts the seeds and their times.
+struct Header {
+    separator: u8,
+    width: usize,
+    seed: usize,
+    time: Option<(usize, Column)>,
+}
+
+struct Reader<'a> {
+    nodes: &'a Lookup<'a>,
+    header: Option<Header>,
+    seeds: Vec<i64>,
+    /// The first line that was passed over as a title, and what is wrong with it as a seed.
+    title: Option<Problem>,
+    /// The first line with several seeds, and how many lines have any.
+    crowded: Option<usize>,
+    rows: usize,
+}
+
+fn from_text(file: &[u8], nodes: &Lookup) -> Result<(Vec<i64>, Option<Tensor>), Problem> {
+    let (mut reader, mut line) =
+        (Reader { nodes, header: None, seeds: Vec::new(), title: None, crowded: None, rows: 0 }, 0);
+    each_block(file, &mut |_, _| ControlFlow::Continue(()), |mut block| {
+        while let Some(text) = take_line(&mut block) {
+            line += 1;
+            reader.row(text, line)?;
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
+    if reader.seeds.is_empty() {
+        return Err(reader.title.unwrap_or_else(|| Problem::invalid("it holds no seeds")));
+    }
+    let times = reader.header.and_then(|header| header.time).map(|(_, times)| times.finish()).transpose()?;
+    Ok((reader.seeds, times.map(|(_, times)| times)))
+}
+
+impl Reader<'_> {
+    fn row(&mut self, text: &[u8], line: usize) -> Result<(), Problem> {
+        let (nodes, mut fields) = (self.nodes, Fields::new());
+        let node = |id: &[u8], separator| {
+            nodes.text(id, separator).map_err(|fault| at_line(line, format_args!("seed {} {fault}", shown(id))))
+        };
+        // A label may look like a comment, or hold a separator.
+        let is_label = nodes.texts.as_ref().is_some_and(|labels| labels.contains_key(text.trim_ascii()));
+        if !is_label && (comment(text).is_some() || text.iter().all(|byte| b" \t,;".contains(byte))) {
+            return Ok(());
+        }
+        if let Some(Header { separator, width: width @ 2.., seed, time }) = &mut self.header {
+            split(text, *separator, &mut fields).map_err(|fault| at_line(line, fault))?;
+            if fields.len() > *width {
+                return Err(at_line(line, format_args!("it has {} fields, but the header has {width}", fields.len())));
+            }
+            let field = |place: usize| fields.get(place).map_or(&[][..], |field| field);
+            self.seeds.push(node(field(*seed), *separator)?);
+            return time.as_mut().map_or(Ok(()), |(place, times)| times.push(field(*place), line));
+        }
+        let text = text.trim_ascii();
+        let list = text.strip_prefix(b"[").and_then(|list| list.strip_suffix(b"]")).unwrap_or(text);
+        let separator = SEPARATORS.into_iter().find(|separator| list.contains(separator)).unwrap_or(BLANKS);
+        if is_label {
+            fields.push(text.into());
+        } else {
+            split(list, separator, &mut fields).map_err(|fault| at_line(line, fault))?;
+        }
+        let ids = || fields.iter().map(|field| &**field);
+        let found: Result<Vec<_>, _> = ids().filter(|id| !id.is_empty()).map(|id| node(id, separator)).collect();
+        match found {
+            Ok(found) => {
+                // Among text ids, only a header shows that what stood above was a title and not a slip.
+                if let Some(slip) = self.title.take().filter(|_| nodes.texts.is_some()) {
+                    return Err(slip);
+                }
+                self.crowded = self.crowded.or((found.len() > 1).then_some(line));
+                self.rows += 1;
+                self.seeds.extend(found);
+                if let Some(line) = self.crowded.filter(|_| self.rows > 1) {
+                    let remedy = "put one seed on each line or all on one, or add a header such as seed,time";
+                    return Err(at_line(line, format_args!("these may be seeds or a seed with its data; {remedy}")));
+                }
+            }
+            Err(slip) if !self.seeds.is_empty() || ids().next().is_some_and(looks_numeric) => return Err(slip),
+            Err(slip) => match names::find(ids(), NODE).or_else(|| names::find(ids(), SOURCE)) {
+                Some(seed) if separator != BLANKS || ids().all(is_title) => {
+                    let time = names::find(ids(), TIME).map(|place| (place, Column::new("time".into(), separator)));
+                    // `node id` is one title.
+                    let width = if separator == BLANKS && time.is_none() { 1 } else { fields.len() };
+                    (self.header, self.title) = (Some(Header { separator, width, seed, time }), None);
+                }
+                _ => self.title = self.title.take().or(Some(slip)),
+            },
+        }
+        Ok(())
+    }
+}
+
+fn looks_numeric(field: &[u8]) -> bool {
+    is_number(field) || field.first().is_some_and(u8::is_ascii_digit)
+}
+
+fn is_title(word: &[u8]) -> bool {
+    [NODE, SOURCE, TIME].into_iter().any(|names| names::find([word], names).is_some())
+}

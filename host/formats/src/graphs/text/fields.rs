@@ -1,0 +1,154 @@
+//! From a line to its fields, and from a field to a number.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use memchr::memchr;
+
+use crate::Problem;
+
+pub type Fields<'a> = Vec<Cow<'a, [u8]>>;
+
+/// As a separator, this stands for any run of spaces and tabs.
+pub const BLANKS: u8 = b' ';
+/// Among those that fit a file equally well, the first is taken.
+pub const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', BLANKS];
+
+pub fn at_line(line: usize, fault: impl Display) -> Problem {
+    Problem::invalid(format!("line {line}: {fault}"))
+}
+
+/// A field for a message.
+pub fn shown(field: &[u8]) -> String {
+    format!("{:?}", format!("{:.60}", String::from_utf8_lossy(field)))
+}
+
+/// The text of a comment line.
+pub fn comment(line: &[u8]) -> Option<&[u8]> {
+    let line = line.trim_ascii_start();
+    [&b"#"[..], b"%", b"//"].into_iter().find_map(|mark| line.strip_prefix(mark))
+}
+
+fn is_blank(byte: u8) -> bool {
+    byte == b' ' || byte == b'\t'
+}
+
+/// Spaces around a field do not count, nor do the no-break spaces of pasted text.
+fn trim(field: &[u8]) -> &[u8] {
+    let field = field.trim_ascii();
+    let field = field.strip_prefix("\u{a0}".as_bytes()).unwrap_or(field);
+    field.strip_suffix("\u{a0}".as_bytes()).unwrap_or(field).trim_ascii()
+}
+
+/// Replaces `fields` with those of a line, unquoted, and without empty ones at the end.
+pub fn split<'a>(mut line: &'a [u8], separator: u8, fields: &mut Fields<'a>) -> Result<(), &'static str> {
+    let ends_field = |byte: u8| byte == separator || separator == BLANKS && byte == b'\t';
+    let skip_padding = |text: &'a [u8]| {
+        let padding = text.iter().take_while(|&&byte| is_blank(byte) && (separator == BLANKS || byte != separator));
+        &text[padding.count()..]
+    };
+    fields.clear();
+    loop {
+        line = skip_padding(line);
+        let (field, rest) = match line {
+            [] => break,
+            [b'#'] | [b'#', b' ', ..] if separator == BLANKS => break,
+            // NetworkX ends its lines with a dictionary.
+            [b'{', .., b'}'] if separator == BLANKS => (line.into(), &[][..]),
+            [b'"', quoted @ ..] => unquote(quoted).ok_or("a quote is not closed on its line")?,
+            _ => {
+                let (field, rest) = line.split_at(line.iter().position(|&byte| ends_field(byte)).unwrap_or(line.len()));
+                (trim(field).into(), rest)
+            }
+        };
+        fields.push(field);
+        line = if separator == BLANKS { rest } else { skip_padding(rest) };
+        match line {
+            [] => break,
+            [first, rest @ ..] if ends_field(*first) => line = rest,
+            _ => return Err("there is text after a closing quote"),
+        }
+    }
+    fields.truncate(fields.iter().rposition(|field| !field.is_empty()).map_or(0, |last| last + 1));
+    Ok(())
+}
+
+/// The text up to the closing quote, in which two quotes stand for one, and what follows.
+fn unquote(text: &[u8]) -> Option<(Cow<'_, [u8]>, &[u8])> {
+    let mut end = memchr(b'"', text)?;
+    let mut field = Cow::from(&text[..end]);
+    while text.get(end + 1) == Some(&b'"') {
+        let next = end + 2 + memchr(b'"', &text[end + 2..])?;
+        field.to_mut().extend_from_slice(&text[end + 1..next]);
+        end = next;
+    }
+    Some((field, &text[end + 1..]))
+}
+
+/// The value and the length of the 1 to 15 digits that `text` starts with, read eight at a time.
+#[inline(always)]
+pub fn leading_digits(text: &[u8; 16]) -> Option<(i64, usize)> {
+    const ONES: u64 = u64::MAX / 255;
+    let word = |at: usize| {
+        let digits = u64::from_le_bytes(std::array::from_fn(|byte| text[at + byte])) ^ (0x30 * ONES);
+        let count = ((digits | digits.wrapping_add(0x76 * ONES)) & (0x80 * ONES)).trailing_zeros() / 8;
+        let mut value = digits.unbounded_shl(64 - 8 * count);
+        value = (value.wrapping_mul((10 << 8) + 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+        value = (value.wrapping_mul((100 << 16) + 1) >> 16) & 0x0000_ffff_0000_ffff;
+        ((value.wrapping_mul((10_000 << 32) + 1) >> 32) as i64, count)
+    };
+    match word(0) {
+        (_, 0) => None,
+        (high, 8) => {
+            Some(word(8)).filter(|low| low.1 < 8).map(|(low, len)| (high * 10i64.pow(len) + low, 8 + len as usize))
+        }
+        (value, len) => Some((value, len as usize)),
+    }
+}
+
+pub fn integer(field: &[u8]) -> Option<i64> {
+    str::from_utf8(field).ok()?.trim().parse().ok()
+}
+
+/// A number with a decimal point or a decimal comma.
+pub fn real(field: &[u8]) -> Option<f64> {
+    let text = str::from_utf8(field).ok()?.trim();
+    text.parse().or_else(|_| text.replace(',', ".").replace('\u{2212}', "-").parse()).ok()
+}
+
+/// Whether it is a number that is written with digits, as `nan` and `inf` are not.
+pub fn is_number(field: &[u8]) -> bool {
+    real(field).is_some_and(f64::is_finite)
+}
+
+/// Whether its point or comma may as well set off thousands, as in `1,250`.
+pub fn may_be_thousands(field: &[u8]) -> bool {
+    let digits = field.strip_prefix(b"-").unwrap_or(field);
+    let grouped = matches!(digits, [b'1'..=b'9', .., b'.' | b',', _, _, b'0'..=b'9']);
+    grouped && digits.len() <= 7 && digits.iter().filter(|byte| !byte.is_ascii_digit()).count() == 1
+}
+
+/// Whether it is all digits, but would not come back from an `i64` as it is written.
+pub fn is_digit_text(field: &[u8]) -> bool {
+    let padded = field.len() > 1 && field[0] == b'0';
+    (padded || field.len() > 18 && integer(field).is_none()) && field.iter().all(u8::is_ascii_digit)
+}
+
+/// An integer id, which may be written as a float if that loses nothing. The error completes "the id ...".
+pub fn whole(field: &[u8], separator: u8) -> Result<i64, &'static str> {
+    if let Some(id) = integer(field) {
+        return Ok(id);
+    }
+    let id = real(field).filter(|id| id.is_finite()).ok_or("is not a number")?;
+    let digits = field.iter().take_while(|byte| !byte.eq_ignore_ascii_case(&b'e')).filter(|byte| byte.is_ascii_digit());
+    if may_be_thousands(field) && (separator == b';' || field.contains(&b',')) {
+        Err("may have a thousands separator")
+    } else if id.fract() != 0.0 {
+        Err("is not a whole number")
+    // Spreadsheets shorten numbers of twelve digits or more.
+    } else if id.abs() >= 2f64.powi(53) || id.abs() >= 1e11 && digits.count() as f64 <= id.abs().log10() {
+        Err("may have lost digits")
+    } else {
+        Ok(id as i64)
+    }
+}

@@ -1,0 +1,93 @@
+//! Seeds in and samples out, in the ids that the graph's file used.
+
+use std::path::Path;
+
+use tensorcell_formats::graphs::{SeedFile, read_seeds};
+use tensorcell_ir::Bytes;
+
+use crate::sampling::{self, Batch, Columns, Graph, NodeType, Sample, Seeds, Table};
+use crate::{Result, Tensor};
+
+/// Reads seeds of one node type from text, a `.npy` or a `.npz`, with their times if the file has them.
+pub fn load_seeds(path: impl AsRef<Path>, graph: &Graph, node_type: usize) -> Result<Seeds> {
+    let out_of_range = || sampling::Error::Invalid("a node type is out of range".into());
+    let of = graph.node_types().get(node_type).ok_or_else(out_of_range)?;
+    let SeedFile { nodes, times } = read_seeds(path.as_ref(), of.count, of.labels.as_ref())?;
+    Ok(Seeds { node_type, nodes, times })
+}
+
+/// The fields of a sample that was drawn from `graph`, with labels in place of node numbers.
+///
+/// On a typed graph each name ends in its type, as in `node.user` and `row.user.buys.item`.
+pub fn sample_arrays(graph: &Graph, sample: &Sample) -> Result<Vec<(String, Tensor)>> {
+    let mut arrays = Arrays { all: Vec::new(), typed: !graph.is_plain() };
+    match sample {
+        Sample::Batch(batch) => arrays.batch(graph, batch)?,
+        Sample::Table(Table { nodes, node_types, columns }) => {
+            let types = Vec::from_iter(node_types.iter().map(|&index| &graph.node_types()[index]));
+            arrays.add(&["nodes"], &[], labelled(nodes, &types)?);
+            arrays.columns("data", &[], columns);
+        }
+    }
+    Ok(arrays.all)
+}
+
+struct Arrays {
+    all: Vec<(String, Tensor)>,
+    typed: bool,
+}
+
+impl Arrays {
+    fn add(&mut self, field: &[&str], of: &[&str], array: Tensor) {
+        let name = [field, if self.typed { of } else { &[] }].concat().join(".");
+        // Files and plugins choose these names, which become file names when an archive is unpacked.
+        self.all.push((name.replace(['/', '\\'], "_"), array));
+    }
+
+    fn columns(&mut self, field: &str, of: &[&str], columns: &Columns) {
+        columns.iter().for_each(|(name, column)| self.add(&[field, name], of, column.clone()));
+    }
+
+    fn batch(&mut self, graph: &Graph, batch: &Batch) -> Result<()> {
+        let counts = |counts: &[usize]| Tensor::vector(counts.iter().map(|&count| count as i64).collect());
+        for (nodes, node_type) in batch.nodes.iter().zip(graph.node_types()) {
+            let of = [node_type.name.as_str()];
+            self.add(&["node"], &of, labelled(&nodes.ids, &[node_type])?);
+            self.add(&["seeds"], &of, nodes.seeds.clone());
+            nodes.owners.iter().for_each(|owners| self.add(&["batch"], &of, owners.clone()));
+            self.add(&["num_sampled_nodes"], &of, counts(&nodes.counts));
+            self.columns("node_data", &of, &nodes.columns);
+        }
+        for (index, edges) in batch.edges.iter().enumerate() {
+            let (of, [row, col]) = (graph.triple(index), edges.row_and_col());
+            self.add(&["row"], &of, row);
+            self.add(&["col"], &of, col);
+            self.add(&["edge"], &of, edges.ids.clone());
+            self.add(&["num_sampled_edges"], &of, counts(&edges.counts));
+            self.columns("edge_data", &of, &edges.columns);
+        }
+        Ok(())
+    }
+}
+
+/// The labels of nodes whose `types` repeat along each row. "No node" stays -1, or is empty among strings.
+fn labelled(nodes: &Tensor, types: &[&NodeType]) -> Result<Tensor> {
+    let labels = Vec::from_iter(types.iter().map(|of| of.labels.as_ref()));
+    if labels.iter().all(Option::is_none) {
+        return Ok(nodes.clone());
+    }
+    let (ids, width) = (nodes.values::<i64>()?, nodes.shape().last().copied().unwrap_or(1));
+    let places = ids.iter().enumerate().map(|(at, &id)| (at % width % types.len(), id));
+    let integers = Vec::from_iter(labels.iter().map(|labels| labels.and_then(Tensor::to_i64s)));
+    let integer =
+        |(of, id): (usize, i64)| integers[of].as_ref().and_then(|all| all.get(id as usize)).map_or(id, |&it| it);
+    if labels.iter().flatten().all(|labels| labels.strings().is_none()) {
+        return Ok(Tensor::new(nodes.shape(), places.map(integer).collect())?);
+    }
+    let text = |(of, id): (usize, i64)| match labels[of].and_then(Tensor::strings) {
+        _ if id < 0 => Bytes::new(),
+        Some(texts) => texts[id as usize].clone(),
+        None => integer((of, id)).to_string().into(),
+    };
+    Ok(Tensor::from_strings(nodes.shape(), places.map(text).collect())?)
+}
