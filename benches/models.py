@@ -1,6 +1,7 @@
-"""Fetch or export the real models: python benches/models.py DIR
+"""Fetch or export the real models: python benches/models.py DIR [NAME...]
 
-Writes minilm.onnx, resnet18.onnx and resnet50.onnx, and leaves alone those that are there.
+Writes NAME.onnx for each, and leaves alone those that are there. Exports are as the exporter leaves them, with nothing
+folded and with free sizes.
 """
 
 import os
@@ -9,48 +10,105 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 import timm
 import torch
+import transformers
 from huggingface_hub import hf_hub_download
 
+from workloads import Feeds, sizes_of
 
-def download(repo: str, file: str, path: Path) -> None:
+
+class FirstOutput(torch.nn.Module):  # type: ignore[misc]
+    """Gives a `transformers` model positional inputs and one output."""
+
+    def __init__(self, model: Any, names: list[str]) -> None:
+        super().__init__()
+        self.model, self.names = model, names
+
+    def forward(self, *tensors: Any) -> Any:
+        return self.model(**dict(zip(self.names, tensors, strict=True)))[0]
+
+
+def download(repo: str, file: str, path: Path, _: Feeds) -> None:
     shutil.copyfile(hf_hub_download(repo, file), path)
 
 
-def export(name: str, path: Path) -> None:
-    """As the exporter leaves it: nothing folded, and a free batch size."""
+def traced(model: Any, path: Path, feeds: Feeds) -> None:
+    """Sequences, which have two axes, are of free length."""
+    axes = {name: dict(enumerate(["batch", "length"] if it.ndim == 2 else ["batch"])) for name, it in feeds.items()}
     torch.onnx.export(
-        timm.create_model(name, pretrained=True).eval(),
-        (torch.zeros(1, 3, 224, 224),),
+        model.eval(),
+        tuple(map(torch.from_numpy, feeds.values())),
         path,
-        input_names=["x"],
-        dynamic_axes={"x": {0: "batch"}},
+        input_names=list(feeds),
+        dynamic_axes=axes,
         opset_version=17,
         do_constant_folding=False,
         dynamo=False,
     )
 
 
-RECIPES: dict[str, Callable[[Path], None]] = {
+def through_dynamo(model: Any, path: Path, feeds: Feeds) -> None:
+    """The batch is doubled, since this exporter takes a size of 1 for a fixed one."""
+    torch.onnx.export(
+        model.eval(),
+        tuple(torch.cat([torch.from_numpy(array)] * 2) for array in feeds.values()),
+        path,
+        input_names=list(feeds),
+        dynamic_shapes=(tuple({0: torch.export.Dim("batch")} for _ in feeds),),
+        opset_version=23,
+        optimize=False,
+        external_data=False,
+        dynamo=True,
+    )
+
+
+def from_timm(name: str, path: Path, feeds: Feeds) -> None:
+    traced(timm.create_model(name, pretrained=True), path, feeds)
+
+
+def from_transformers(
+    kind: str,
+    repo: str,
+    path: Path,
+    feeds: Feeds,
+    export: Callable[[Any, Path, Feeds], None] = traced,
+    part: str = "",
+    **config: Any,
+) -> None:
+    model = getattr(transformers, kind).from_pretrained(repo, attn_implementation="eager", **config)
+    export(FirstOutput(model.get_submodule(part), list(feeds)), path, feeds)
+
+
+RECIPES: dict[str, Callable[[Path, Feeds], None]] = {
+    "resnet18": partial(from_timm, "resnet18.a1_in1k"),
+    "resnet50": partial(from_timm, "resnet50.a1_in1k"),
     "minilm": partial(download, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
-    "resnet18": partial(export, "resnet18.a1_in1k"),
-    "resnet50": partial(export, "resnet50.a1_in1k"),
+    "minilm-int8": partial(download, "Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
+    "distilbert": partial(from_transformers, "AutoModel", "distilbert/distilbert-base-uncased"),
+    "distilgpt2": partial(from_transformers, "AutoModelForCausalLM", "distilbert/distilgpt2", use_cache=False),
+    "vit": partial(from_transformers, "AutoModelForImageClassification", "google/vit-base-patch16-224"),
+    "whisper-encoder": partial(from_transformers, "AutoModel", "openai/whisper-tiny", part="encoder"),
+    "piper": partial(download, "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+    "t5-encoder": partial(from_transformers, "T5EncoderModel", "google-t5/t5-small"),
+    "dinov2": partial(from_transformers, "AutoModel", "facebook/dinov2-small", export=through_dynamo),
+    "wav2vec2": partial(from_transformers, "AutoModelForCTC", "facebook/wav2vec2-base-960h"),
 }
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, names: list[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for name, make in RECIPES.items():
+    for name in names or RECIPES:
         path = folder / f"{name}.onnx"
         if not path.exists():
             unfinished = path.with_suffix(".part")
-            make(unfinished)
+            RECIPES[name](unfinished, sizes_of(name)[0].feeds())
             unfinished.replace(path)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:])

@@ -1,45 +1,88 @@
-"""The real models and their inputs, shared by `make bench` and `make test-models`."""
+"""The real models and their inputs, shared by the benchmarks and `make test-models`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Feeds = dict[str, NDArray[Any]]
+Shape = tuple[int, ...]
+
+
+def floats(name: str, shape: Shape) -> Feeds:
+    return {name: np.random.default_rng(0).standard_normal(shape, dtype=np.float32)}
+
+
+def tokens(shape: Shape) -> Feeds:
+    batch, length = shape
+    # Rows after the first are padded, as sentences of unequal length are.
+    lengths = length - 5 * np.arange(batch)[:, None]
+    return {
+        "input_ids": np.random.default_rng(0).integers(1000, 20000, shape, dtype=np.int64),
+        "attention_mask": (np.arange(length) < lengths).astype(np.int64),
+    }
+
+
+def typed_tokens(shape: Shape) -> Feeds:
+    return tokens(shape) | {"token_type_ids": np.zeros(shape, np.int64)}
+
+
+def phonemes(shape: Shape) -> Feeds:
+    return {
+        "input": np.random.default_rng(0).integers(1, 100, shape, dtype=np.int64),
+        "input_lengths": np.full(shape[0], shape[1], np.int64),
+        "scales": np.array([0, 1, 0], np.float32),  # The zeros turn the noise off.
+    }
+
+
+IMAGES = ((1, 3, 224, 224), (3, 3, 224, 224))
+SENTENCES = ((1, 128), (3, 21))
+# For each model: what makes inputs of a shape, its usual shape, and another.
+MODELS: dict[str, tuple[Callable[[Shape], Feeds], Shape, Shape]] = {
+    "resnet18": (partial(floats, "x"), *IMAGES),
+    "resnet50": (partial(floats, "x"), *IMAGES),
+    "minilm": (typed_tokens, *SENTENCES),
+    "minilm-int8": (typed_tokens, *SENTENCES),
+    "distilbert": (tokens, *SENTENCES),
+    "distilgpt2": (tokens, *SENTENCES),
+    "vit": (partial(floats, "pixel_values"), *IMAGES),
+    "whisper-encoder": (partial(floats, "input_features"), (1, 80, 3000), (2, 80, 3000)),
+    "piper": (phonemes, (1, 64), (2, 23)),
+    "t5-encoder": (tokens, *SENTENCES),
+    "dinov2": (partial(floats, "pixel_values"), *IMAGES),
+    "wav2vec2": (partial(floats, "input_values"), (1, 16000), (2, 7001)),
+}
 
 
 @dataclass(frozen=True)
 class Workload:
-    """One model at one input size. Image models have no token count."""
+    """One model at one input size."""
 
     model: str
-    batch: int
-    tokens: int | None = None
+    shape: Shape
 
     def __str__(self) -> str:
-        return f"{self.model} {self.batch}x{self.tokens or '3x224x224'}"
+        return f"{self.model} {'x'.join(map(str, self.shape))}"
 
     def feeds(self) -> Feeds:
-        rng = np.random.default_rng(0)
-        if self.tokens is None:
-            return {"x": rng.standard_normal((self.batch, 3, 224, 224), dtype=np.float32)}
-        shape = (self.batch, self.tokens)
-        # Rows after the first are padded, as sentences of unequal length are.
-        lengths = self.tokens - 5 * np.arange(self.batch)[:, None]
-        return {
-            "input_ids": rng.integers(1000, 20000, shape, dtype=np.int64),
-            "attention_mask": (np.arange(self.tokens) < lengths).astype(np.int64),
-            "token_type_ids": np.zeros(shape, np.int64),
-        }
+        return MODELS[self.model][0](self.shape)
 
 
+def sizes_of(model: str) -> list[Workload]:
+    """The model at its usual size, and at another."""
+    return [Workload(model, shape) for shape in MODELS[model][1:]]
+
+
+# What `make bench` times.
 WORKLOADS = [
-    Workload("minilm", 1, 16),
-    Workload("minilm", 1, 128),
-    Workload("minilm", 8, 128),
-    Workload("resnet18", 1),
-    Workload("resnet50", 1),
+    Workload("minilm", (1, 16)),
+    Workload("minilm", (1, 128)),
+    Workload("minilm", (8, 128)),
+    sizes_of("resnet18")[0],
+    sizes_of("resnet50")[0],
 ]
 
 
