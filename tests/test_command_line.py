@@ -29,7 +29,33 @@ def test_optimize_reports_changes_time_and_fuel(tc, model):
     assert changed["nodes_removed"] == {"Identity": 1}
     assert changed["fuel"] > 0 and changed["seconds"] > 0
     page = tc.ok("optimize", model, "-o", "out.onnx")
-    assert all(word in page for word in (changed["name"], "-1 Identity", "Time", "Fuel", "3 -> 2"))
+    assert all(word in page for word in (changed["name"], "-1 Identity", "Time", "Fuel"))
+    rows = [line.split() for line in page.splitlines()]
+    assert ["Identity", "1", "0", "-1"] in rows and ["All", "nodes", "3", "2", "-1"] in rows
+    assert report["after"]["operators"] == {"Add": 1, "Tanh": 1}
+
+
+def test_the_standard_passes_are_checked_on_request(tc, model):
+    def checks(*flags):
+        passes = tc.json("optimize", model, "-o", "out.onnx", *flags)["passes"]
+        return {entry["check"] for entry in passes if entry["changed"]}
+
+    assert checks() == {"standard"}
+    assert checks("--check") == checks("--inputs", "ab.npz") == {"passed"}
+    assert "checked: same results" in tc.ok("optimize", model, "-o", "out.onnx", "--check")
+
+
+@pytest.mark.parametrize(
+    ("feeds", "words"),
+    [({"a": A}, 'missing input "b"'), ({"a": A, "b": B, "c": B}, 'no input "c"'), ({"a": B, "b": B}, "must be f32[N,3]")],
+)
+def test_inputs_for_the_check_must_suit_the_model(tc, model, feeds, words):
+    assert words in tc.refuses("optimize", model, "-o", "out.onnx", "--inputs", tc.write("bad.npz", feeds))
+
+
+def test_the_report_says_why_no_check_was_possible(tc):
+    name = tc.write("m.onnx", model_from("net (float[2] x) => (float[2] y) { t = Identity(x)  y = acme.Secret(t) }"))
+    assert "not checked: the model needs operators" in tc.ok("optimize", name, "-o", "out.onnx", "--check")
 
 
 def test_a_skipped_pass_does_not_run(tc, model):

@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeAlias
 
 from . import _native
 from ._arguments import Option, PathLike, as_mapping, as_path, whole
+from ._arrays import as_input
 from ._errors import Error
 from ._passes import Pass, Report, choose
 from ._plugin import Limits
@@ -59,6 +60,7 @@ class Model:
         skip: Iterable[str] = (),
         shapes: Mapping[str, Sequence[int]] | None = None,
         limits: Limits | None = None,
+        check: bool | Mapping[str, Any] = False,
     ) -> "Model":
         """Runs passes in order, and returns a new model with a `report`.
 
@@ -67,12 +69,18 @@ class Model:
 
         `options` are for a single named pass. `skip` leaves passes out of a pipeline. `shapes` first fixes the shapes
         of inputs. `limits` are for the standard passes; a plugin runs under those that it was loaded with.
+
+        A plugin's pass is refused if it changes the results on sample inputs. `check=True` tests the standard passes
+        too, and `check={"x": x}` tests all on these inputs instead.
         """
         fixed = [
             (str(name), [whole(size, f"a size in shapes[{name!r}]") for size in shape])
             for name, shape in as_mapping(shapes, "shapes").items()
         ]
-        native, report = self._native.optimize(choose(passes, options, skip, limits), fixed)
+        given = {} if isinstance(check, bool) else as_mapping(check, "check")
+        inputs = [(str(name), as_input(value, name, None)) for name, value in given.items()]
+        choice = choose(passes, options, skip, limits)
+        native, report = self._native.optimize(choice, fixed, inputs if check else None)
         return Model(native, Report._of(report))
 
     def save(self, path: PathLike, *, external_data: bool = False) -> None:

@@ -52,6 +52,12 @@ pub struct Optimize {
     /// Write the weights to OUT.data, beside the model
     #[arg(long)]
     pub external_data: bool,
+    /// Run the model before and after the standard passes too, and refuse a result that differs
+    #[arg(long)]
+    pub check: bool,
+    /// Check on these inputs, in place of made-up samples. It implies --check
+    #[arg(long, value_name = "FILE.npz")]
+    pub inputs: Option<PathBuf>,
     #[command(flatten)]
     pub passes: PassFlags,
 }

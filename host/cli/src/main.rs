@@ -6,6 +6,7 @@
 
 mod args;
 mod graphs;
+mod counts;
 mod inspect;
 mod optimize;
 mod page;

@@ -3,10 +3,10 @@
 use std::time::Instant;
 
 use serde_json::json;
-use tensorcell::{Error, Format, Model, SaveOptions, Summary};
+use tensorcell::{Error, Format, Model, SaveOptions, numpy};
 
 use crate::page::{self, Page};
-use crate::{Answer, args, passes};
+use crate::{Answer, args, counts, passes};
 
 pub fn optimize(args: &args::Optimize) -> anyhow::Result<Answer> {
     let started = Instant::now();
@@ -14,7 +14,10 @@ pub fn optimize(args: &args::Optimize) -> anyhow::Result<Answer> {
     Format::of(&args.output).map_err(Error::from)?;
     let model = Model::load(&args.model)?.with_shapes(&args.shape)?;
     let before = model.summary();
-    let (model, report) = model.optimize_with(&passes::load(&args.passes)?)?;
+    let mut chosen = passes::load(&args.passes)?;
+    chosen.check = args.check || args.inputs.is_some();
+    chosen.check_inputs = args.inputs.as_deref().map_or(Ok(Vec::new()), numpy::read_npz).map_err(Error::from)?;
+    let (model, report) = model.optimize_with(&chosen)?;
     let after = model.summary();
     let mut options = SaveOptions::default();
     options.external_data = args.external_data;
@@ -23,15 +26,13 @@ pub fn optimize(args: &args::Optimize) -> anyhow::Result<Answer> {
 
     let mut page = Page::default();
     passes::show(&report, &mut page);
+    counts::show(&before, &after, &mut page);
     page.gap();
-    page.line(format_args!("Nodes    {} -> {}", before.nodes, after.nodes));
-    page.line(format_args!("Weights  {} -> {}", page::size(before.weight_bytes), page::size(after.weight_bytes)));
     let files = data.as_ref().map_or(output.clone(), |data| format!("{output} and {data}"));
     page.line(format_args!("Saved {files} in {}", page::time(elapsed)));
 
-    let size = |summary: Summary| json!({ "nodes": summary.nodes, "weight_bytes": summary.weight_bytes });
     let mut json = json!({
-        "output": output, "external_data": data, "before": size(before), "after": size(after),
+        "output": output, "external_data": data, "before": counts::json(&before), "after": counts::json(&after),
         "seconds": elapsed.as_secs_f64(),
     });
     passes::extend_json(&report, &mut json);

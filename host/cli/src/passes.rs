@@ -1,5 +1,7 @@
 //! The flags that choose passes, and the report on what they did. `optimize` and `run` share both.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 use tensorcell::{Check, PassReport, Passes, Report};
 
@@ -31,10 +33,18 @@ fn changes(pass: &PassReport) -> String {
         let some = counts.into_iter().filter(|&(_, count, _)| count > 0);
         parts.extend(some.map(|(sign, count, noun)| format!("{sign}{}", page::plural(count, noun))));
     }
-    match pass.check {
-        Check::Unchanged => "none".into(),
-        Check::Standard => parts.join(", "),
-        _ => format!("{} ({})", parts.join(", "), pass.check),
+    parts.join(", ")
+}
+
+/// A line for each outcome of the numeric check, with the passes that had it.
+fn show_checks(passes: &[&PassReport], page: &mut Page) {
+    let mut outcomes = BTreeMap::<_, Vec<_>>::new();
+    for pass in passes.iter().filter(|pass| pass.check != Check::Standard) {
+        outcomes.entry(pass.check.to_string()).or_default().push(pass.pass.as_str());
+    }
+    for (outcome, names) in outcomes {
+        let who = if names.len() == passes.len() && names.len() > 1 { "All of these".into() } else { names.join(", ") };
+        page.line(format_args!("{who}: {outcome}"));
     }
 }
 
@@ -44,12 +54,13 @@ pub fn show(report: &Report, page: &mut Page) {
         page.line(format_args!("Log of {}:", pass.pass));
         pass.log.iter().for_each(|line| page.line(format_args!("  {line}")));
     }
-    let (ran, idle): (Vec<_>, Vec<_>) = report.passes.iter().partition(|pass| pass.runs > 0);
+    let (changed, idle): (Vec<_>, Vec<_>) = report.passes.iter().partition(|pass| pass.changed());
     let row = |pass: &PassReport| [pass.pass.clone(), page::time(pass.time), page::count(pass.fuel), changes(pass)];
-    page.table(["Pass", ">Time", ">Fuel", "Changes"], ran.into_iter().map(row));
+    page.table(["Pass", ">Time", ">Fuel", "Changes"], changed.iter().copied().map(row));
+    show_checks(&changed, page);
     let idle: Vec<_> = idle.into_iter().map(|pass| pass.pass.clone()).collect();
     let notes = [
-        ("Not needed, since their operators do not occur", &idle),
+        ("Nothing to do", &idle),
         ("Left out, since they change results (name them with --pass)", &report.left_out),
         ("Stopped while still making changes", &report.unsettled),
     ];

@@ -51,6 +51,9 @@ pub enum Error {
         /// What is wrong.
         error: OptionError,
     },
+    /// The inputs that were given for the numeric check do not suit the model.
+    #[error("inputs for the check: {0}")]
+    CheckInputs(tensorcell_runtime::Error),
     /// A pass that did not declare so has changed what the model computes.
     #[error("plugin {plugin}, pass {pass}: changes results without declaring it: {difference}")]
     ResultsDiffer {

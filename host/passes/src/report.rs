@@ -60,7 +60,7 @@ pub enum Check {
     /// The model is as it was.
     #[default]
     Unchanged,
-    /// It is a standard pass, which is not checked on each run.
+    /// It is a standard pass, which is checked only on request.
     Standard,
     /// The model gave the same outputs on sample inputs before and after.
     Passed,

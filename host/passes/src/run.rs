@@ -5,70 +5,129 @@ use std::time::Instant;
 use tensorcell_ir::{Changes, Module};
 use tensorcell_sandbox::{Call, Cancel, ErrorKind, Running, Workload, escape};
 
-use crate::check::check;
+use crate::check::Checking;
 use crate::editor::{Editor, rules};
-use crate::schedule::Step;
+use crate::schedule::{Stage, Step};
 use crate::{Check, Error, PassReport, Report, Schedule};
 
 /// Passes that undo each other's work would never settle.
 const MAX_ROUNDS: usize = 32;
+
+/// How far a run has come.
+#[derive(Clone)]
+struct Progress {
+    report: Report,
+    /// Counts changes. A pass has nothing to do at a version at which it has already done nothing.
+    version: usize,
+    idle_at: Vec<Option<usize>>,
+}
 
 impl Schedule {
     /// Infers the types in `module` and runs the passes on it. If one fails, the module is as the passes before it
     /// left it.
     pub fn run(&self, module: &mut Module, cancel: &Cancel) -> Result<Report, Error> {
         module.infer(rules());
+        self.checking.validate(module).map_err(Error::CheckInputs)?;
         let entry = |step: &Step| PassReport {
             plugin: step.plugin.manifest().name.clone(),
             pass: step.name.clone(),
             ..PassReport::default()
         };
-        let mut report = Report {
-            passes: self.steps.iter().map(entry).collect(),
-            left_out: self.left_out.clone(),
-            unsettled: vec![],
-        };
-        // The version counts changes. A pass has nothing to do at a version at which it has already done nothing.
-        let mut version = 0;
-        let mut idle_at = vec![None; self.steps.len()];
-        for stage in &self.stages {
+        let passes = self.steps.iter().map(entry).collect();
+        let report = Report { passes, left_out: self.left_out.clone(), unsettled: vec![] };
+        let mut progress = Progress { report, version: 0, idle_at: vec![None; self.steps.len()] };
+        let is_trusted = |stage: &Stage| stage.steps.iter().all(|&index| self.steps[index].is_trusted());
+        for stages in self.stages.chunk_by(|a, b| is_trusted(a) && is_trusted(b)) {
+            if self.checking.standard && is_trusted(&stages[0]) {
+                self.run_then_check(stages, module, cancel, &mut progress)?;
+            } else {
+                self.run_stages(stages, module, &self.checking, cancel, &mut progress)?;
+            }
+        }
+        Ok(progress.report)
+    }
+
+    /// Checks a series of standard passes as a whole. Only if that fails is each one checked, to name the culprit.
+    fn run_then_check(
+        &self,
+        stages: &[Stage],
+        module: &mut Module,
+        cancel: &Cancel,
+        progress: &mut Progress,
+    ) -> Result<(), Error> {
+        let (before, mut start) = (module.clone(), progress.clone());
+        self.run_stages(stages, module, &Checking::default(), cancel, progress)?;
+        let entries = self.steps.iter().zip(&mut progress.report.passes);
+        let changed = Vec::from_iter(entries.filter(|(_, entry)| entry.check == Check::Standard));
+        let Some((first, _)) = changed.first() else { return Ok(()) };
+        let names = Vec::from_iter(changed.iter().map(|(step, _)| step.name.as_str())).join(", ");
+        match first.vet(&names, before, module, &self.checking, cancel) {
+            Ok(check) => changed.into_iter().for_each(|(_, entry)| entry.check = check.clone()),
+            Err(error) => {
+                self.run_stages(stages, &mut module.clone(), &self.checking, cancel, &mut start)?;
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    fn run_stages(
+        &self,
+        stages: &[Stage],
+        module: &mut Module,
+        checking: &Checking,
+        cancel: &Cancel,
+        Progress { report, version, idle_at }: &mut Progress,
+    ) -> Result<(), Error> {
+        for stage in stages {
             let mut settled = false;
             for _ in 0..if stage.pipeline.is_some() { MAX_ROUNDS } else { 1 } {
-                let before = version;
+                let before = *version;
                 for &index in &stage.steps {
-                    if idle_at[index] != Some(version)
-                        && self.steps[index].run(module, cancel, &mut report.passes[index])?
+                    if idle_at[index] != Some(*version)
+                        && self.steps[index].run(module, checking, cancel, &mut report.passes[index])?
                     {
-                        version += 1;
+                        *version += 1;
                     } else {
-                        idle_at[index] = Some(version);
+                        idle_at[index] = Some(*version);
                     }
                 }
-                settled = version == before;
+                settled = *version == before;
                 if settled {
                     break;
                 }
             }
             report.unsettled.extend(stage.pipeline.clone().filter(|_| !settled));
         }
-        Ok(report)
+        Ok(())
     }
 }
 
 impl Step {
+    /// Whether it is checked only on request.
+    fn is_trusted(&self) -> bool {
+        self.is_standard && !self.changes_results
+    }
+
     /// Returns whether the module changed.
-    fn run(&self, module: &mut Module, cancel: &Cancel, report: &mut PassReport) -> Result<bool, Error> {
+    fn run(
+        &self,
+        module: &mut Module,
+        checking: &Checking,
+        cancel: &Cancel,
+        report: &mut PassReport,
+    ) -> Result<bool, Error> {
         if !self.operators.is_empty() && self.operators.iter().all(|op| module.count(op) == 0) {
             return Ok(false);
         }
-        let before = (!self.is_standard && !self.changes_results).then(|| module.clone());
+        let before = ((checking.standard || !self.is_standard) && !self.changes_results).then(|| module.clone());
         let changes = self.transact(module, cancel, report)?;
         if changes.is_empty() {
             return Ok(false);
         }
         report.count(module, &changes);
         let check = match before {
-            Some(before) => self.vet(before, module, cancel)?,
+            Some(before) => self.vet(&self.name, before, module, checking, cancel)?,
             None if self.changes_results => Check::ChangesResults,
             None => Check::Standard,
         };
@@ -79,10 +138,17 @@ impl Step {
         Ok(true)
     }
 
-    /// Puts the module back as it was `before` if it now gives other results.
-    fn vet(&self, before: Module, module: &mut Module, cancel: &Cancel) -> Result<Check, Error> {
-        let (plugin, pass) = (self.plugin.label().to_owned(), self.name.clone());
-        let error = match check(&before, module, cancel) {
+    /// Puts the module back as it was `before` if it now gives other results, and blames this plugin's `pass`.
+    fn vet(
+        &self,
+        pass: &str,
+        before: Module,
+        module: &mut Module,
+        checking: &Checking,
+        cancel: &Cancel,
+    ) -> Result<Check, Error> {
+        let (plugin, pass) = (self.plugin.label().to_owned(), pass.to_owned());
+        let error = match checking.check(&before, module, cancel) {
             _ if cancel.is_cancelled() => {
                 let (task, kind) = (Some(format!("pass {pass}")), ErrorKind::Cancelled);
                 tensorcell_sandbox::Error { plugin, task, kind, backtrace: Box::default() }.into()

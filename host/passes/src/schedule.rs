@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use tensorcell_ir::Op;
+use tensorcell_ir::{Op, Tensor};
 use tensorcell_sandbox::{Limits, OptionError, Options, PassInfo, PipelineInfo, Plugin, escape};
 
+use crate::check::Checking;
 use crate::{Error, PassSpec, standard_plugin};
 
 /// Passes with their options, ready to [`run`](Self::run) on any number of models.
@@ -13,6 +14,7 @@ pub struct Schedule {
     pub(crate) steps: Vec<Step>,
     pub(crate) stages: Vec<Stage>,
     pub(crate) left_out: Vec<String>,
+    pub(crate) checking: Checking,
 }
 
 /// One pass with its options.
@@ -64,6 +66,13 @@ impl Schedule {
             _ => passes.iter().try_for_each(|spec| builder.select(spec))?,
         }
         Ok(builder.schedule)
+    }
+
+    /// Extends the numeric check to the standard passes. It runs on `inputs`, or on samples if there are none.
+    pub fn checked(mut self, inputs: &[(String, Tensor)]) -> Self {
+        let inputs = inputs.iter().map(|(name, tensor)| (name.into(), tensor.clone())).collect();
+        self.checking = Checking { standard: true, inputs };
+        self
     }
 
     /// One of the standard passes or pipelines, such as `cpu`, with default options and limits.

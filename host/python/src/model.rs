@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use tensorcell::ir::{Dim, Module, Type};
 use tensorcell::{Cancel, Check, PassSpec, SaveOptions};
 
+use crate::arrays::Given;
 use crate::calls::aside;
 use crate::errors::raise;
 use crate::plugin::{Limits, Plugin};
@@ -63,11 +64,21 @@ impl Model {
         aside(py, move |_| Ok(model.outline()))
     }
 
-    fn optimize(&self, py: Python<'_>, passes: Passes, shapes: Vec<(String, Vec<usize>)>) -> PyResult<(Self, Report)> {
+    /// `check` holds the inputs to check the standard passes on; none at all stand for samples.
+    fn optimize(
+        &self,
+        py: Python<'_>,
+        passes: Passes,
+        shapes: Vec<(String, Vec<usize>)>,
+        check: Option<Vec<(String, Given)>>,
+    ) -> PyResult<(Self, Report)> {
         let model = self.0.clone();
         aside(py, move |cancel| {
             let model = Arc::unwrap_or_clone(model).with_shapes(&shapes).map_err(raise)?;
-            let (model, report) = model.optimize_with(&passes.with(cancel)).map_err(raise)?;
+            let mut passes = passes.with(cancel);
+            passes.check = check.is_some();
+            passes.check_inputs = check.into_iter().flatten().map(|(name, given)| (name, given.0)).collect();
+            let (model, report) = model.optimize_with(&passes).map_err(raise)?;
             Ok((Self(model.into()), Report::of(&report)))
         })
     }

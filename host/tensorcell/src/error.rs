@@ -100,6 +100,8 @@ impl Error {
             #[cfg(feature = "sandbox")]
             Self::Pass(PassError::Plugin { .. } | PassError::ResultsDiffer { .. }) => ErrorKind::Plugin,
             #[cfg(feature = "sandbox")]
+            Self::Pass(PassError::CheckInputs(_)) => ErrorKind::Input,
+            #[cfg(feature = "sandbox")]
             Self::Pass(_) => ErrorKind::Selection,
             #[cfg(feature = "sampling")]
             Self::Sampling(error) => match error {

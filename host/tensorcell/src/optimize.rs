@@ -5,7 +5,7 @@ use std::path::Path;
 use tensorcell_passes::{PassSpec, Report, Schedule};
 use tensorcell_sandbox::{Cancel, Limits, LoadOptions, Plugin};
 
-use crate::{Model, Result};
+use crate::{Model, Result, Tensor};
 
 /// Loads a `.wasm` component. Compiled code is cached, so only the first load of a file is slow.
 pub fn load_plugin(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Plugin> {
@@ -29,6 +29,10 @@ pub struct Passes {
     pub skipped: Vec<String>,
     /// Limits on the built-in passes. Other plugins run under those that they were loaded with.
     pub limits: Limits,
+    /// Whether the standard passes get the numeric check too. Other passes always do.
+    pub check: bool,
+    /// Inputs to check on, in place of made-up samples. Giving any implies [`check`](Self::check).
+    pub check_inputs: Vec<(String, Tensor)>,
     /// Stops the passes from another thread.
     pub cancel: Cancel,
 }
@@ -47,7 +51,8 @@ impl Passes {
     }
 
     fn schedule(&self, selected: &[PassSpec]) -> Result<Schedule> {
-        Ok(Schedule::new(&self.plugins, selected, &self.skipped, self.limits)?)
+        let schedule = Schedule::new(&self.plugins, selected, &self.skipped, self.limits)?;
+        Ok(if self.check || !self.check_inputs.is_empty() { schedule.checked(&self.check_inputs) } else { schedule })
     }
 
     /// Runs what was chosen, if anything was, and then the `cpu` pipeline. Reports on the former.

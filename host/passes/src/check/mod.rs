@@ -1,116 +1,156 @@
 //! The numeric check: the sandbox protects the machine, and this protects what the model means.
 
 mod compare;
+mod roles;
+mod runner;
 mod samples;
+mod seeds;
+mod steps;
 
-use std::time::{Duration, Instant};
-
-use tensorcell_ir::{Module, Tensor};
-use tensorcell_ops::{self as ops, Registry};
-use tensorcell_runtime::{Error, Options, Session, StepTime};
+use tensorcell_ir::{Module, Name, Tensor, ValueId};
+use tensorcell_runtime::Error;
 use tensorcell_sandbox::{Cancel, escape};
 
-use self::samples::{Inputs, RECIPES};
+use self::compare::Expected;
+use self::runner::{Runner, explain, is_our_limit};
+use self::samples::{Inputs, Recipe, Sampler};
+use self::steps::Tape;
 use crate::Check;
-use crate::editor::version;
 
-const MAX_BYTES: usize = 2 << 30;
-/// For all runs of one model. The clock is read between nodes.
-const MAX_TIME: Duration = Duration::from_secs(10);
-/// Two sizes catch a pass that takes a free dimension for a fixed one.
-const WANTED_SAMPLES: usize = 2;
+/// Which passes are checked, and on what. Third-party passes always are.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Checking {
+    pub standard: bool,
+    /// If there are none, samples are made.
+    pub inputs: Inputs,
+}
 
-/// Runs both modules on sample inputs. The error says how they differ.
-pub(crate) fn check(before: &Module, after: &Module, cancel: &Cancel) -> Result<Check, String> {
-    let impossible = |reason: String| Ok(Check::Impossible(escape(&reason)));
-    let new_inputs = &after[Module::MAIN].inputs[before[Module::MAIN].inputs.len()..];
-    if let Some(&input) = new_inputs.iter().find(|&&input| after[input].weight.is_none()) {
-        return Err(format!("it needs the new input {:?}", after[input].name));
-    }
-    let samples = match expected_results(before, cancel) {
-        Ok(samples) => samples,
-        Err(reason) => return impossible(reason),
-    };
-    let results = Runner::new(after, cancel)
-        .and_then(|runner| samples.iter().map(|(inputs, _)| runner.run(inputs)).collect::<Result<Vec<_>, _>>());
-    let results = match results {
-        Ok(results) => results,
-        Err(error) if is_our_limit(&error) => return impossible(format!("after the pass, {}", explain(&error))),
-        Err(error) => return Err(format!("the model no longer runs: {error}")),
-    };
-    for ((_, expected), found) in samples.iter().zip(results) {
-        for ((&output, expected), found) in before[Module::MAIN].outputs.iter().zip(expected).zip(found) {
-            if let Some(difference) = compare::difference(expected, &found) {
-                return Err(format!("output {:?} {difference}", before[output].name));
+/// Inputs, and what the model made of them before the pass.
+struct Sample {
+    inputs: Inputs,
+    outputs: Vec<Expected>,
+    tape: Tape,
+}
+
+impl Checking {
+    /// Refuses given inputs that do not suit the model, before any pass has run.
+    pub fn validate(&self, module: &Module) -> Result<(), Error> {
+        if self.inputs.is_empty() {
+            return Ok(());
+        }
+        let inputs = || module[Module::MAIN].inputs.iter().map(|&input| &module[input]);
+        let required = || inputs().filter(|input| input.weight.is_none());
+        for (name, tensor) in &self.inputs {
+            let Some(input) = inputs().find(|input| input.name == *name) else {
+                let known = required().map(|input| input.name.to_string()).collect();
+                return Err(Error::UnknownInput { name: name.to_string(), known });
+            };
+            if !input.fact.ty.agrees(&tensor.ty().into()) {
+                let expected = input.declared.as_deref().unwrap_or(&input.fact.ty).to_string();
+                return Err(Error::InputType { name: name.to_string(), expected, found: tensor.ty().to_string() });
             }
         }
+        let missing = required().filter(|input| self.inputs.iter().all(|(name, _)| *name != input.name));
+        let missing = Vec::from_iter(missing.map(|input| format!("{:?}", input.name)));
+        if missing.is_empty() { Ok(()) } else { Err(Error::MissingInputs(missing)) }
     }
-    Ok(Check::Passed)
-}
 
-/// Inputs on which the module runs, with its outputs, or why there are none.
-fn expected_results(module: &Module, cancel: &Cancel) -> Result<Vec<(Inputs, Vec<Tensor>)>, String> {
-    let is_random = |op| Registry::standard().get(op, version(module, op)).is_some_and(|operator| !operator.pure);
-    if let Some((op, _)) = module.census().into_iter().find(|(op, _)| is_random(op)) {
-        return Err(format!("{op} gives other results on each run"));
-    }
-    let runner = Runner::new(module, cancel).map_err(|error| explain(&error))?;
-    let (mut samples, mut obstacle) = (Vec::new(), None);
-    for recipe in RECIPES {
-        let sample = recipe.inputs(module).and_then(|inputs| match runner.run(&inputs) {
-            Ok(outputs) if outputs.iter().any(compare::is_telling) => Ok((inputs, outputs)),
-            Ok(_) => Err("the outputs are empty or not finite on sample inputs".into()),
-            Err(error) => Err(format!("on sample inputs, {}", explain(&error))),
+    /// Runs a module, and what passes made of it, on the same inputs. The error says how they differ.
+    pub fn check(&self, before: &Module, after: &Module, cancel: &Cancel) -> Result<Check, String> {
+        let impossible = |reason: String| Ok(Check::Impossible(escape(&reason)));
+        let names = same_interface(before, after)?;
+        let share = compare::share_in(before);
+        let (mut old, mut new) = (before.clone(), after.clone());
+        if let Err(error) = seeds::seed_alike(&mut old, &mut new) {
+            return impossible(error.to_string());
+        }
+        let runner = Runner::new(old, share, cancel).map_err(|error| explain(&error));
+        let samples = match runner.and_then(|runner| self.samples(before, runner, share)) {
+            Ok(samples) => samples,
+            Err(reason) => return impossible(reason),
+        };
+        let first_difference = Runner::new(new, share, cancel).and_then(|mut runner| {
+            for sample in samples {
+                let (found, _) = runner.run(&sample.inputs, sample.tape.rewound())?;
+                for ((name, expected), found) in names.iter().zip(&sample.outputs).zip(&found) {
+                    if let Err(difference) = expected.distance(found) {
+                        return Ok(Some(format!("output {name:?} {difference}")));
+                    }
+                }
+            }
+            Ok(None)
         });
-        match sample {
-            Ok(sample) => samples.push(sample),
-            Err(reason) => obstacle = obstacle.or(Some(reason)),
-        }
-        if samples.len() == WANTED_SAMPLES || !runner.may_go_on() {
-            break;
+        match first_difference {
+            Ok(difference) => difference.map_or(Ok(Check::Passed), Err),
+            Err(error) if is_our_limit(&error) => impossible(format!("after the pass, {}", explain(&error))),
+            Err(error) => Err(format!("the model no longer runs: {error}")),
         }
     }
-    obstacle.filter(|_| samples.is_empty()).map_or(Ok(samples), Err)
-}
 
-struct Runner<'a> {
-    session: Session,
-    deadline: Instant,
-    cancel: &'a Cancel,
-}
-
-impl<'a> Runner<'a> {
-    fn new(module: &Module, cancel: &'a Cancel) -> Result<Self, Error> {
-        let options = Options { max_bytes: Some(MAX_BYTES), ..Options::default() };
-        let session = Session::new(module, Registry::standard(), options)?;
-        Ok(Self { session, deadline: Instant::now() + MAX_TIME, cancel })
-    }
-
-    fn may_go_on(&self) -> bool {
-        Instant::now() < self.deadline && !self.cancel.is_cancelled()
-    }
-
-    fn run(&self, inputs: &Inputs) -> Result<Vec<Tensor>, Error> {
-        let (deadline, cancel) = (self.deadline, self.cancel.clone());
-        let mut observer = move |_: StepTime<'_>| Instant::now() < deadline && !cancel.is_cancelled();
-        let inputs = inputs.iter().map(|(name, tensor)| (name.as_str(), tensor.clone()));
-        self.session.run_observed(inputs, Some(&mut observer))
-    }
-}
-
-/// Whether the failure tells of this runtime and its budget, and so nothing about the model.
-fn is_our_limit(error: &Error) -> bool {
-    match error {
-        Error::Node { source, .. } | Error::Data(source) => {
-            matches!(source, ops::Error::Unsupported(_) | ops::Error::TooLarge(_))
+    /// At least one sample on which the module runs, or why there is none.
+    fn samples(&self, module: &Module, mut runner: Runner<'_>, share: f64) -> Result<Vec<Sample>, String> {
+        let record = |runner: &mut Runner<'_>, inputs: Inputs| {
+            let (outputs, tape) = runner.run(&inputs, Tape::default()).map_err(|error| explain(&error))?;
+            if !outputs.iter().any(compare::is_telling) {
+                return Err("the outputs are empty or not finite".to_owned());
+            }
+            Ok(Sample { inputs, outputs: outputs.into_iter().map(|it| Expected::new(it, share)).collect(), tape })
+        };
+        if !self.inputs.is_empty() {
+            // A pass that declared so may have taken inputs away.
+            let remains =
+                |(name, _): &&(Name, Tensor)| module[Module::MAIN].inputs.iter().any(|&it| module[it].name == *name);
+            let sample = record(&mut runner, self.inputs.iter().filter(remains).cloned().collect());
+            return Ok(vec![sample.map_err(|reason| format!("on the given inputs, {reason}"))?]);
         }
-        _ => matches!(error, Error::Unsupported(_) | Error::MemoryLimit { .. } | Error::Stopped),
+        let (sampler, mut samples, mut obstacle) = (Sampler::new(module), Vec::new(), None);
+        for (seed, series) in (0..).zip(Recipe::series()) {
+            let mut last = None;
+            for recipe in series {
+                let sample = match sampler.inputs(&recipe, seed) {
+                    _ if !runner.may_go_on() && (obstacle.is_some() || !samples.is_empty()) => break,
+                    // Recipes that differ in free sizes are alike for a model that has none.
+                    Ok(inputs) if last.as_ref() == Some(&inputs) => continue,
+                    Ok(inputs) => {
+                        last = Some(inputs.clone());
+                        record(&mut runner, inputs).map_err(|reason| format!("on sample inputs, {reason}"))
+                    }
+                    Err(reason) => Err(reason),
+                };
+                match sample {
+                    Ok(sample) => {
+                        samples.push(sample);
+                        break;
+                    }
+                    Err(reason) => obstacle = obstacle.or(Some(reason)),
+                }
+            }
+        }
+        let remedy = |reason| format!("{reason}; give inputs of your own (--inputs)");
+        obstacle.filter(|_| samples.is_empty()).map_or(Ok(samples), |reason| Err(remedy(reason)))
     }
 }
 
-fn explain(error: &Error) -> String {
-    match error {
-        Error::Stopped => format!("the model runs for more than {MAX_TIME:?}"),
-        _ => error.to_string(),
+/// The names of the outputs, if whoever ran `before` can run `after` in the same way.
+fn same_interface(before: &Module, after: &Module) -> Result<Vec<Name>, String> {
+    let names = |module: &Module, values: &[ValueId]| Vec::from_iter(values.iter().map(|&it| module[it].name.clone()));
+    let (old, new) = (&before[Module::MAIN], &after[Module::MAIN]);
+    let mut unmet: foldhash::HashMap<_, _> = old.inputs.iter().map(|&it| (&before[it].name, &before[it])).collect();
+    for input in new.inputs.iter().map(|&input| &after[input]) {
+        match unmet.remove(&input.name) {
+            None if input.weight.is_none() => return Err(format!("it needs the new input {:?}", input.name)),
+            Some(old) if old.declared != input.declared => {
+                return Err(format!("input {:?} has another type", input.name));
+            }
+            _ => {}
+        }
     }
+    if let Some(name) = unmet.into_keys().min() {
+        return Err(format!("input {name:?} is gone"));
+    }
+    let outputs = names(before, &old.outputs);
+    if outputs == names(after, &new.outputs) { Ok(outputs) } else { Err("it has other outputs".into()) }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,85 @@
+//! One of the two models, run within the check's budget.
+
+use std::time::{Duration, Instant};
+
+use tensorcell_ir::{Module, Tensor, ValueId, Weight};
+use tensorcell_ops::{self as ops, Registry};
+use tensorcell_runtime::{Error, Options, Session, StepTime};
+use tensorcell_sandbox::Cancel;
+
+use super::samples::Inputs;
+use super::seeds::random_nodes;
+use super::steps::{Deck, Tape};
+
+/// For the weights, which a session copies, and again for what a run computes.
+const MAX_BYTES: usize = 2 << 30;
+/// For all runs of one model. The clock is read between nodes.
+const MAX_TIME: Duration = Duration::from_secs(20);
+
+pub(super) struct Runner<'a> {
+    module: Module,
+    registry: Registry,
+    /// A seeded node gives other numbers in each run of a session, so a random model's session serves one run.
+    session: Option<Session>,
+    deck: Deck,
+    deadline: Instant,
+    cancel: &'a Cancel,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(mut module: Module, share: f64, cancel: &'a Cancel) -> Result<Self, Error> {
+        let constants = (0..module.value_bound() as u32).map(ValueId).filter_map(|id| module.value(id).ok());
+        let weights = constants.filter_map(|value| match &value.weight {
+            Some(Weight::Dense(tensor)) => Some(tensor),
+            _ => value.fact.constant(),
+        });
+        let needed = weights.map(Tensor::byte_size).sum();
+        if needed > MAX_BYTES {
+            return Err(Error::MemoryLimit { needed, limit: MAX_BYTES });
+        }
+        let deck = Deck::default();
+        let registry = deck.connect(&mut module, share).map_err(ops::Error::from)?;
+        let mut runner = Self { module, registry, session: None, deck, deadline: Instant::now() + MAX_TIME, cancel };
+        runner.session = Some(runner.new_session()?);
+        Ok(runner)
+    }
+
+    fn new_session(&self) -> Result<Session, Error> {
+        Session::new(&self.module, &self.registry, Options { max_bytes: Some(MAX_BYTES), ..Options::default() })
+    }
+
+    /// Whether to start on another sample. The second model must have time to spare for all that the first one ran.
+    pub fn may_go_on(&self) -> bool {
+        Instant::now() + MAX_TIME * 3 / 4 < self.deadline && !self.cancel.is_cancelled()
+    }
+
+    /// Records on the tape or plays it, and gives it back with the outputs.
+    pub fn run(&mut self, inputs: &Inputs, tape: Tape) -> Result<(Vec<Tensor>, Tape), Error> {
+        let session = self.session.take().map_or_else(|| self.new_session(), Ok)?;
+        *self.deck.tape() = tape;
+        let (deadline, cancel) = (self.deadline, self.cancel.clone());
+        let mut observer = move |_: StepTime<'_>| Instant::now() < deadline && !cancel.is_cancelled();
+        let inputs = inputs.iter().map(|(name, tensor)| (name.as_str(), tensor.clone()));
+        let outputs = session.run_observed(inputs, Some(&mut observer));
+        self.session = random_nodes(&self.module).is_empty().then_some(session);
+        Ok((outputs?, std::mem::take(&mut self.deck.tape())))
+    }
+}
+
+/// Whether the failure tells of this runtime and its budget, and so nothing about the model.
+pub(super) fn is_our_limit(error: &Error) -> bool {
+    match error {
+        Error::Node { source, .. } | Error::Data(source) => {
+            matches!(source, ops::Error::Unsupported(_) | ops::Error::TooLarge(_))
+        }
+        _ => matches!(error, Error::Unsupported(_) | Error::MemoryLimit { .. } | Error::Stopped),
+    }
+}
+
+pub(super) fn explain(error: &Error) -> String {
+    match error {
+        Error::Stopped => format!("the model runs for more than {MAX_TIME:?}"),
+        Error::MemoryLimit { .. } => format!("the model needs more than {} GiB", MAX_BYTES >> 30),
+        _ => error.to_string(),
+    }
+}
