@@ -37,6 +37,8 @@ pub enum Command {
     Convert(Convert),
     /// Describe a model, a graph or a plugin
     Inspect(Inspect),
+    /// Show how two models differ
+    Diff(Diff),
 }
 
 #[derive(Args)]
@@ -163,6 +165,19 @@ pub struct Inspect {
     pub text: bool,
     #[command(flatten)]
     pub read: ReadFlags,
+}
+
+#[derive(Args)]
+pub struct Diff {
+    /// The first model
+    #[arg(value_name = "A")]
+    pub before: PathBuf,
+    /// The second model
+    #[arg(value_name = "B")]
+    pub after: PathBuf,
+    /// Also write a self-contained page that draws the changed regions side by side
+    #[arg(long, value_name = "FILE.html")]
+    pub html: Option<PathBuf>,
 }
 
 #[derive(Args)]

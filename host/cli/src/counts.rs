@@ -1,8 +1,5 @@
 //! The operator counts and sizes of two models, side by side. `optimize` and `diff` share the table.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-
 use serde_json::{Value, json};
 use tensorcell::Summary;
 
@@ -10,12 +7,7 @@ use crate::page::{self, Page};
 
 /// Operators that occur as often as before share one row.
 pub fn show(before: &Summary, after: &Summary, page: &mut Page) {
-    let mut counts = BTreeMap::<_, [usize; 2]>::new();
-    for (side, summary) in [before, after].into_iter().enumerate() {
-        summary.operators.iter().for_each(|count| counts.entry(&count.op).or_default()[side] = count.nodes);
-    }
-    let (mut changed, same): (Vec<_>, Vec<_>) = counts.into_iter().partition(|(_, [old, new])| old != new);
-    changed.sort_by_key(|&(_, [old, new])| Reverse(old.abs_diff(new)));
+    let (changed, same): (Vec<_>, Vec<_>) = before.beside(after).into_iter().partition(|(_, [old, new])| old != new);
     let row = |name: String, [old, new]: [u64; 2], show: fn(u64) -> String| {
         let sign = if new < old { '-' } else { '+' };
         [

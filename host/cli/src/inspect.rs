@@ -68,8 +68,7 @@ fn model(path: &Path, model: &Model) -> Answer {
     let row = |it: &OperatorCount| [it.op.to_string(), it.nodes.to_string(), note(!it.has_kernel, "no kernel")];
     page.table(["Operator", ">Nodes", ""], summary.operators.iter().map(row));
     page.table(["Function"], header.functions.iter().map(|function| [function.op.to_string()]));
-    let short = |text: &str| if text.chars().nth(100).is_some() { format!("{text:.97}...") } else { text.into() };
-    page.table(["Metadata", "Value"], header.metadata.iter().map(|(key, value)| [key.to_string(), short(value)]));
+    page.table(["Metadata", "Value"], header.metadata.iter().map(|(key, value)| [key.to_string(), page::short(value)]));
 
     let operator =
         |it: &OperatorCount| json!({ "name": it.op.to_string(), "nodes": it.nodes, "has_kernel": it.has_kernel });

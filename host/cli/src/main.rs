@@ -7,6 +7,7 @@
 mod args;
 mod graphs;
 mod counts;
+mod diff;
 mod inspect;
 mod optimize;
 mod page;
@@ -52,6 +53,7 @@ fn main() -> ExitCode {
         Command::Sample(args) => sample::sample(args),
         Command::Convert(args) => graphs::convert(args),
         Command::Inspect(args) => inspect::inspect(args),
+        Command::Diff(args) => diff::diff(args),
     };
     let (answer, mut complaint) = match result {
         Ok(answer) => (answer, None),

@@ -67,6 +67,11 @@ pub fn count(count: u64) -> String {
     scaled(count as f64, &["", "k", "M", "G"])
 }
 
+/// At most a line's worth of text.
+pub fn short(text: &str) -> String {
+    if text.chars().nth(100).is_some() { format!("{text:.97}...") } else { text.into() }
+}
+
 /// `1 node`, `2 nodes`.
 pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -15,6 +15,7 @@
 //! |---|---|
 //! | `sandbox` | Plugins and `Model::optimize`. A session then runs the `cpu` pipeline first. |
 //! | `sampling` | Graphs and samplers, in `sampling`. It needs `sandbox`. |
+//! | `diff` | `Model::diff`, and its page. |
 //! | `numpy` | `.npy` and `.npz` files. |
 //!
 //! All are on by default. Without them there is no wasmtime and no C code, and a session runs a model as it was
@@ -25,6 +26,8 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "diff")]
+pub mod diff;
 mod error;
 #[cfg(feature = "sampling")]
 mod graphs;

@@ -1,5 +1,7 @@
 //! What a model takes, gives and holds.
 
+use std::collections::BTreeMap;
+
 use tensorcell_ir::{AttributeValue, Module, Op, Type, ValueId, Weight};
 use tensorcell_ops::Registry;
 
@@ -39,6 +41,19 @@ pub struct Summary {
     pub nodes: usize,
     /// The bytes of all weights, those in `Constant` nodes included.
     pub weight_bytes: u64,
+}
+
+impl Summary {
+    /// Each operator's count here and in `after`, those that differ most first.
+    pub fn beside<'a>(&'a self, after: &'a Self) -> Vec<(&'a Op, [usize; 2])> {
+        let mut counts = BTreeMap::<_, [usize; 2]>::new();
+        for (side, summary) in [self, after].into_iter().enumerate() {
+            summary.operators.iter().for_each(|count| counts.entry(&count.op).or_default()[side] = count.nodes);
+        }
+        let mut counts = Vec::from_iter(counts);
+        counts.sort_by_key(|&(_, [old, new])| std::cmp::Reverse(old.abs_diff(new)));
+        counts
+    }
 }
 
 impl Model {

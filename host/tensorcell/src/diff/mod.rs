@@ -1,0 +1,145 @@
+//! What differs between two models. Nodes are matched by structure, so renaming or reordering them changes nothing.
+//!
+//! Each model is flattened (`flat`), the two are matched (`matching`), and what is left over is gathered into regions
+//! (`regions`), which `html` draws. Every step takes time in proportion to the models.
+
+mod drawing;
+mod facts;
+mod flat;
+mod html;
+mod layout;
+mod matching;
+mod regions;
+mod weights;
+mod words;
+
+use std::collections::BTreeMap;
+
+use self::drawing::Drawing;
+use self::flat::{Flat, Pool};
+use self::matching::Matching;
+use crate::{Model, Summary};
+
+/// The differences between two models. Its text comes from their files, so escape it for a terminal.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Diff {
+    /// The size of the first model.
+    pub before: Summary,
+    /// The size of the second.
+    pub after: Summary,
+    /// Inputs and outputs.
+    pub interface: Vec<Change>,
+    /// Opsets, functions, the producer, descriptions and the author's keys.
+    pub metadata: Vec<Change>,
+    /// Constants that are new, gone, or hold other values in the same place.
+    pub weights: Vec<Change>,
+    /// What became of the nodes. `Constant` nodes count as weights.
+    pub nodes: NodeCounts,
+    /// The places where the graphs differ, those of most nodes first.
+    pub regions: Vec<Region>,
+}
+
+/// One thing that is new, gone or different.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Change {
+    /// What it is, such as `input x`.
+    pub what: String,
+    /// `None` if it is new.
+    pub before: Option<String>,
+    /// `None` if it is gone.
+    pub after: Option<String>,
+    /// For numbers of one shape, the largest difference between two elements.
+    pub largest_difference: Option<f64>,
+}
+
+/// How many nodes met each fate.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NodeCounts {
+    /// In both models, alike but for their names.
+    pub same: usize,
+    /// In both, with other attributes, constants or inputs.
+    pub changed: usize,
+    /// Only in the first.
+    pub removed: usize,
+    /// Only in the second.
+    pub added: usize,
+}
+
+/// Connected nodes that differ, and every place where the same operators differ in the same way.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Region {
+    /// The operators that one place loses.
+    pub removed: BTreeMap<String, usize>,
+    /// Those that it gains.
+    pub added: BTreeMap<String, usize>,
+    /// Those that it keeps in another form.
+    pub changed: BTreeMap<String, usize>,
+    /// The name of a node in each place.
+    pub places: Vec<String>,
+    /// How the changed nodes of the first place differ.
+    pub details: Vec<Change>,
+    /// The first place in each model. Only the leading regions have them.
+    drawings: Option<[Drawing; 2]>,
+}
+
+impl Change {
+    fn new(what: impl Into<String>, [before, after]: [Option<String>; 2]) -> Self {
+        Self { what: what.into(), before, after, largest_difference: None }
+    }
+}
+
+impl Region {
+    /// One line, such as `-1 Add, -1 MatMul, +1 Gemm`. A changed operator has `~`.
+    pub fn title(&self) -> String {
+        let mut parts = Vec::new();
+        for (sign, operators) in [('-', &self.removed), ('+', &self.added), ('~', &self.changed)] {
+            let mut operators = Vec::from_iter(operators);
+            operators.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+            let shown = if operators.len() > 5 { 4 } else { operators.len() };
+            let others: usize = operators.split_off(shown).into_iter().map(|(_, count)| count).sum();
+            parts.extend(operators.into_iter().map(|(op, count)| format!("{sign}{count} {op}")));
+            parts.extend((others > 0).then(|| format!("{sign}{others} others")));
+        }
+        parts.join(", ")
+    }
+}
+
+impl Diff {
+    /// Whether the models differ in nothing but inner names, the order of nodes, and how constants are stored.
+    pub fn is_empty(&self) -> bool {
+        self.interface.is_empty() && self.metadata.is_empty() && self.weights.is_empty() && self.regions.is_empty()
+    }
+
+    /// One page that draws the regions side by side. It has no script and loads nothing. `names` are the models'.
+    pub fn to_html(&self, names: [&str; 2]) -> String {
+        html::page(self, names)
+    }
+}
+
+impl Model {
+    /// Compares this model with a later form of it, or with any other.
+    pub fn diff(&self, after: &Self) -> Diff {
+        let models = [self, after];
+        let modules = models.map(|model| {
+            let mut module = model.module.clone();
+            module.infer(tensorcell_ops::Registry::standard());
+            module
+        });
+        let mut pool = Pool::default();
+        let matching = Matching::of(modules.each_ref().map(|module| Flat::of(module, &mut pool)));
+        let (nodes, regions) = regions::find(&matching);
+        Diff {
+            before: self.summary(),
+            after: after.summary(),
+            interface: facts::interface(models),
+            metadata: facts::metadata(models),
+            weights: weights::changes(&matching),
+            nodes,
+            regions,
+        }
+    }
+}
