@@ -6,11 +6,14 @@ VENV ?= .tools/venv
 EXPORT_VENV := .tools/export
 WINDOWS_RUST := .tools/rust-windows
 RELEASE := target/release/tensorcell
-MODEL_FILES := $(foreach name,minilm resnet18 resnet50,$(MODELS)/$(name).onnx)
+PEERS_VENV ?= .tools/peers
+TIMED_MODELS := $(foreach name,minilm resnet18 resnet50,$(MODELS)/$(name).onnx)
+MODEL_FILES := $(TIMED_MODELS) $(foreach name,minilm-int8 distilbert distilgpt2 vit whisper-encoder piper \
+	t5-encoder dinov2 wav2vec2,$(MODELS)/$(name).onnx)
 # With host/python, which is no default member. Built together, the crates share one build of wasmtime.
 HOST := -p tensorcell $(addprefix -p tensorcell-,$(filter-out tensorcell,$(notdir $(wildcard host/*))))
 
-.PHONY: release demo test lint test-models bench check-lean check-windows
+.PHONY: release demo test lint test-models test-large test-page bench bench-optimizers check-lean check-windows
 
 release:
 	cargo build --release --locked
@@ -35,8 +38,18 @@ lint: $(VENV)/ready
 test-models: release $(VENV)/ready $(MODEL_FILES)
 	TENSORCELL=$(RELEASE) TENSORCELL_MODELS=$(MODELS) $(VENV)/bin/pytest -m models
 
-bench: release $(VENV)/ready $(MODEL_FILES)
+test-large: release $(VENV)/ready
+	TENSORCELL=$(RELEASE) $(VENV)/bin/pytest -m large
+
+# It needs `chromium` on the PATH, or a browser of that family named in CHROMIUM.
+test-page: release $(VENV)/ready
+	TENSORCELL=$(RELEASE) $(VENV)/bin/pytest -m browser
+
+bench: release $(VENV)/ready $(TIMED_MODELS)
 	$(VENV)/bin/python benches/inference.py $(RELEASE) $(MODELS) $(BENCH_FLAGS)
+
+bench-optimizers: release $(PEERS_VENV)/ready $(MODEL_FILES)
+	$(PEERS_VENV)/bin/python benches/optimizers.py $(RELEASE) $(MODELS) $(BENCH_FLAGS)
 
 # The runtime-only build compiles without warnings and holds no sandbox, compiler or C.
 check-lean:
@@ -60,10 +73,18 @@ $(VENV)/ready: pyproject.toml
 	$(call install,$(VENV),dev)
 	touch $@
 
-# One run makes all that are missing. PyTorch is installed only then.
-$(MODEL_FILES):
+$(PEERS_VENV)/ready: pyproject.toml
+	$(call install,$(PEERS_VENV),peers)
+	touch $@
+
+$(EXPORT_VENV)/ready: pyproject.toml
 	$(call install,$(EXPORT_VENV),export)
-	$(EXPORT_VENV)/bin/python benches/models.py $(MODELS)
+	touch $@
+
+# PyTorch is installed only when a model is missing.
+$(MODEL_FILES):
+	$(MAKE) $(EXPORT_VENV)/ready
+	$(EXPORT_VENV)/bin/python benches/models.py $(MODELS) $(basename $(@F))
 
 include loaders.mk
 include plugins.mk

@@ -14,6 +14,7 @@ PLUGINS := tensorcell_std_passes:host/passes/standard.wasm \
 	examples/runaway:example-passes/runaway.wasm \
 	examples/top_p:example-passes/top-p.wasm \
 	examples/declining:tests/plugins/declining.wasm \
+	examples/mistaken:tests/plugins/mistaken.wasm \
 	examples/misbehaving_samplers:tests/plugins/misbehaving-samplers.wasm \
 	examples/misbehaving:tests/plugins/misbehaving.wasm
 

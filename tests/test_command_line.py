@@ -47,7 +47,11 @@ def test_the_standard_passes_are_checked_on_request(tc, model):
 
 @pytest.mark.parametrize(
     ("feeds", "words"),
-    [({"a": A}, 'missing input "b"'), ({"a": A, "b": B, "c": B}, 'no input "c"'), ({"a": B, "b": B}, "must be f32[N,3]")],
+    [
+        ({"a": A}, 'missing input "b"'),
+        ({"a": A, "b": B, "c": B}, 'no input "c"'),
+        ({"a": B, "b": B}, "must be f32[N,3]"),
+    ],
 )
 def test_inputs_for_the_check_must_suit_the_model(tc, model, feeds, words):
     assert words in tc.refuses("optimize", model, "-o", "out.onnx", "--inputs", tc.write("bad.npz", feeds))

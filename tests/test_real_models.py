@@ -1,37 +1,108 @@
-"""MiniLM and the ResNets, against onnxruntime. `make test-models` fetches them."""
+"""The real models, against onnxruntime. `make test-models` fetches them."""
 
+import filecmp
 import os
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 
+from driver import ROOT, Tensorcell
 from oracle import assert_same_outputs, onnxruntime_outputs, operators
-from workloads import WORKLOADS, Workload
+from workloads import MODELS, sizes_of
 
 pytestmark = pytest.mark.models
+
+MISTAKEN = ROOT / "tests/plugins/mistaken.wasm"
 
 
 def path_of(name):
     return Path(os.environ["TENSORCELL_MODELS"], f"{name}.onnx").resolve()
 
 
-@pytest.mark.parametrize("workload", [*WORKLOADS, Workload("resnet18", 3)], ids=str)
-def test_optimized_model_keeps_its_outputs(tc, workload):
-    original, feeds = path_of(workload.model), workload.feeds()
-    want = onnxruntime_outputs(original, feeds)
-    tc.ok("optimize", original, "-o", "standard.onnx")
-    tc.ok("optimize", original, "-o", "cpu.onnx", "--pass", "cpu")
-    optimized = tc.folder / "standard.onnx"
+@pytest.fixture(scope="module", params=MODELS)
+def name(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def optimized(name, tmp_path_factory):
+    tc = Tensorcell(tmp_path_factory.mktemp(name))
+    tc.ok("optimize", path_of(name), "-o", "standard.onnx")
+    yield tc.folder / "standard.onnx"
+    (tc.folder / "standard.onnx").unlink()
+
+
+@pytest.fixture(autouse=True)
+def leave_no_large_files(tc):
+    yield
+    for path in tc.folder.iterdir():
+        path.unlink()
+
+
+def test_the_checker_accepts_it(optimized):
     onnx.checker.check_model(optimized, full_check=True)
-    assert len(operators(onnx.load(optimized))) < len(operators(onnx.load(original)))
-    assert_same_outputs(onnxruntime_outputs(optimized, feeds), want)
-    assert_same_outputs(tc.run(original, feeds, "--threads", 1), want)
-    assert_same_outputs(tc.run(optimized, feeds, "--threads", 2), want)
-    assert_same_outputs(tc.run("cpu.onnx", feeds), want)
 
 
-@pytest.mark.parametrize("name", sorted({workload.model for workload in WORKLOADS}))
+def test_it_is_no_larger(name, optimized):
+    assert optimized.stat().st_size <= path_of(name).stat().st_size
+    assert len(operators(onnx.load(optimized))) < len(operators(onnx.load(path_of(name))))
+
+
+@pytest.mark.parametrize("size", [0, 1])
+def test_onnxruntime_gives_the_same_outputs(name, optimized, size):
+    feeds = sizes_of(name)[size].feeds()
+    assert_same_outputs(onnxruntime_outputs(optimized, feeds), onnxruntime_outputs(path_of(name), feeds))
+
+
+def test_optimizing_again_changes_nothing(tc, optimized):
+    report = tc.json("optimize", optimized, "-o", "again.onnx")
+    assert [entry["name"] for entry in report["passes"] if entry["changed"]] == []
+    assert filecmp.cmp(optimized, tc.folder / "again.onnx", shallow=False)
+
+
+def checks(tc, name, *flags):
+    report = tc.json("optimize", path_of(name), "-o", "out.onnx", *flags)
+    assert report["unsettled"] == []
+    return {entry["check_reason"] or entry["check"] for entry in report["passes"] if entry["changed"]}
+
+
+@pytest.mark.parametrize("pipeline", ["standard", "cpu"])
+def test_the_built_in_passes_pass_the_check(tc, name, pipeline):
+    assert checks(tc, name, "--check", "--pass", pipeline) == {"passed"}
+
+
+def test_the_check_tells_rounding_from_a_small_mistake(tc, name):
+    assert checks(tc, name, "--plugin", MISTAKEN, "--pass", "round-otherwise") == {"passed"}
+    flags = ["--plugin", MISTAKEN, "--pass", "scale-sums"]
+    assert "changes results" in tc.refuses("optimize", path_of(name), "-o", "wrong.onnx", *flags)
+
+
+def test_the_diff_accounts_for_every_node(tc, name, optimized):
+    nodes = tc.json("diff", path_of(name), optimized)["nodes"]
+    kept = nodes["same"] + nodes["changed"]
+    assert kept + nodes["removed"] == len(operators(onnx.load(path_of(name))))
+    assert kept + nodes["added"] == len(operators(onnx.load(optimized)))
+    assert tc.json("diff", optimized, optimized)["same"]
+
+
+@pytest.mark.parametrize("size", [0, 1])
+def test_our_runtime_gives_the_same_outputs(tc, name, optimized, size):
+    feeds = sizes_of(name)[size].feeds()
+    want = onnxruntime_outputs(path_of(name), feeds)
+    tc.ok("optimize", path_of(name), "-o", "cpu.onnx", "--pass", "cpu")
+    for model, threads in ((path_of(name), 1), (optimized, 2), ("cpu.onnx", 2)):
+        got = tc.run(model, feeds, "--threads", threads)
+        if name.endswith("-int8"):
+            # Quantisation amplifies rounding, so each runtime is judged by its distance from the float model.
+            exact = onnxruntime_outputs(path_of(name.removesuffix("-int8")), feeds)
+            for key, value in exact.items():
+                assert np.linalg.norm(got[key] - value) < 1.25 * np.linalg.norm(want[key] - value)
+        else:
+            assert_same_outputs(got, want)
+
+
 def test_load_and_save_lose_nothing(tc, name):
     tc.ok("optimize", path_of(name), "-o", "copy.onnx", "--skip", "standard")
     same = onnx.load(tc.folder / "copy.onnx") == onnx.load(path_of(name))
