@@ -145,6 +145,16 @@ def test_edge_prediction_excludes_what_dgl_does(make, arguments):
         assert_same(mine[-1], expected[-1])
 
 
+def test_a_subclass_can_replace_sample_blocks():
+    class Halved(NeighborSampler):
+        def sample_blocks(self, g, seed_nodes, exclude_eids=None):
+            return super().sample_blocks(g, seed_nodes[::2], exclude_eids)
+
+    g = plain()
+    inputs, outputs, (block,) = Halved([2], prefetch_node_feats=["x"]).sample(g, SEEDS)
+    assert torch.equal(outputs, SEEDS[::2]) and torch.equal(block.srcdata["x"], g.ndata["x"][inputs])
+
+
 def test_exclusion_does_not_underfill():
     star = dgl.graph((torch.arange(1, 11), torch.zeros(10, dtype=torch.int64)))
     (block,) = NeighborSampler([4]).sample(star, torch.tensor([0]), torch.arange(6))[2]

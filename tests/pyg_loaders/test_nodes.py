@@ -143,6 +143,22 @@ def test_a_zero_weight_is_never_drawn():
         assert batch.num_edges > 50 and (batch.e_id % 2 == 1).all()
 
 
+def test_what_pyg_refuses_to_combine_works():
+    data, times = plain(), torch.full((60,), 50)
+    data.w[::2] = 0
+    (batch,) = NeighborLoader(data, [-1], input_time=times, time_attr="t", weight_attr="w", batch_size=60)
+    assert torch.equal(batch.e_id.sort().values, ((data.t <= 50) & (data.w > 0)).nonzero().flatten())
+    (batch,) = NeighborLoader(data, [3], SEEDS, disjoint=True, subgraph_type="induced", batch_size=9)
+    for seed in range(9):
+        inside = torch.isin(data.edge_index, batch.n_id[batch.batch == seed]).all(0).nonzero().flatten()
+        assert torch.equal(batch.e_id[batch.batch[batch.edge_index[0]] == seed].sort().values, inside)
+
+
+def test_pytorch_cuts_the_batches():
+    for order in (lambda: {"batch_sampler": [[4, 1], [0]]}, lambda: {"shuffle": True, "generator": torch.Generator()}):
+        assert_same(*(each(plain(), [-1], SEEDS, **order()) for each in (NeighborLoader, pyg.NeighborLoader)))
+
+
 def test_other_samplers_take_their_options():
     star = Data(edge_index=torch.tensor([[1, 2, 3], [0, 0, 0]]), w=torch.tensor([1.0, 6, 3]), num_nodes=4)
     top_p = tc.load_plugin(TOP_P)["top-p"]

@@ -17,6 +17,9 @@ from .._torch import Feature, check_options, draw_seed, numbers
 from ._blocks import make_blocks
 from ._source import Source
 
+# Gathered rows travel on their block, since a subclass may stand between `sample_blocks` and its caller.
+_GATHERED = "_tensorcell_gathered"
+
 
 @dataclass
 class _Bound:
@@ -71,28 +74,27 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
     def _own_options(self) -> dict[str, Any]:
         return self._options | ({"replace": True} if self.replace else {})
 
-    def sample(self, g: Any, seed_nodes: Any, exclude_eids: Any = None) -> tuple[Any, Any, list[Any]]:
-        """The input nodes, the output nodes and the blocks, with the features to prefetch."""
-        result, gathered = self._sample(g, seed_nodes, exclude_eids)
-        self.assign_lazy_features(result)
-        for (node_type, name), rows in gathered.items():
-            result[2][0].srcnodes[node_type].data[name] = rows.to(result[2][0].device)
-        return result
-
     def sample_blocks(self, g: Any, seed_nodes: Any, exclude_eids: Any = None) -> tuple[Any, Any, list[Any]]:
         """The input nodes, the output nodes and the blocks."""
-        return self._sample(g, seed_nodes, exclude_eids)[0]
-
-    def _sample(self, g: Any, seeds: Any, exclude: Any) -> tuple[tuple[Any, Any, list[Any]], dict[Any, Any]]:
         bound = self._bind(g)
-        if isinstance(exclude, Mapping):
-            exclude = {bound.source.edge_types[_edge_type(g, key)]: ids for key, ids in exclude.items()}
-        batch = bound.sampler.sample(_arrays(seeds), seed=draw_seed(), exclude=_arrays(exclude))
+        if isinstance(exclude_eids, Mapping):
+            exclude_eids = {bound.source.edge_types[_edge_type(g, key)]: ids for key, ids in exclude_eids.items()}
+        batch = bound.sampler.sample(_arrays(seed_nodes), seed=draw_seed(), exclude=_arrays(exclude_eids))
         blocks = make_blocks(g, bound.source, batch, len(self.fanouts))
         if self.output_device is not None:
             blocks = [block.to(self.output_device) for block in blocks]
-        gathered = {key: each.restore(batch.node_features[key[0]][key[1]]) for key, each in bound.features.items()}
-        return (blocks[0].srcdata[dgl.NID], seeds, blocks), gathered
+        if bound.features:
+            rows = {key: each.restore(batch.node_features[key[0]][key[1]]) for key, each in bound.features.items()}
+            setattr(blocks[0], _GATHERED, rows)
+        return blocks[0].srcdata[dgl.NID], seed_nodes, blocks
+
+    def assign_lazy_features(self, result: Any) -> Any:
+        """Leaves to DGL's loader only those features to prefetch that the host has not gathered."""
+        result = super().assign_lazy_features(result)
+        block = result[2][0]
+        for (node_type, name), rows in vars(block).pop(_GATHERED, {}).items():
+            block.srcnodes[node_type].data[name] = rows.to(block.device)
+        return result
 
     def _bind(self, g: Any) -> _Bound:
         """The sampler for `g`, which is made again if the graph, its features or the arguments have changed."""
@@ -132,7 +134,7 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
         wanted = self.prefetch_node_feats
         if not wanted or torch.utils.data.get_worker_info() is not None:
             return {}
-        by_type = wanted if isinstance(wanted, Mapping) else dict.fromkeys(g.ntypes, wanted)
+        by_type: Mapping[str, Any] = wanted if isinstance(wanted, Mapping) else dict.fromkeys(g.ntypes, wanted)
         found = {(key, name): g.nodes[key].data.get(name) for key, names in by_type.items() for name in names}
         return {key: value for key, value in found.items() if Feature.fits(value)}
 
@@ -140,7 +142,7 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
         return {name: value for name, value in vars(self).items() if name != "_bound"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _bound=WeakKeyDictionary())
+        self.__dict__.update(state, _bound=WeakKeyDictionary())
 
 
 def _arrays(ids: Any) -> Any:

@@ -167,7 +167,9 @@ def _inputs(data: Any, given: Any) -> tuple[EdgeType, Array, Array, bool]:
         if not isinstance(given, tuple | list) or len(given) not in (2, 3):
             raise Error(fault)
         named, pairs = (given, None) if isinstance(given[0], str) else given[:2]
-        key = data._to_canonical(*named) if isinstance(named, tuple | list) else ()
+        if not isinstance(named, tuple | list):
+            raise Error(fault)
+        key = data._to_canonical(*named)
         if len(key) != 3 or key[0] not in nodes or key[2] not in nodes:
             raise Error(fault)
     own = edges[key].get("edge_index") if key in edges else None

@@ -96,7 +96,7 @@ class Loader(torch.utils.data.DataLoader):
 
         self.data, self.transform, self._gathers = data, transform, filter_per_worker is not False
         self._graph = build_graph(data, weight_attr, time_attr, as_names(options.get("columns", ()), "columns"))
-        self._settings = options | {"weight": weight_attr, "time": time_attr, "disjoint": disjoint}
+        self._settings: dict[str, Any] = options | {"weight": weight_attr, "time": time_attr, "disjoint": disjoint}
         self._settings |= {"merge_seeds": merge_seeds, "threads": max(self._threads, 1)}
         self._bound: tuple[Sampler, Features] | None = None
         self._bind()

@@ -37,9 +37,9 @@ class Candidates:
 
     def draw(self, known: Array, rng: np.random.Generator) -> Array:
         if self._sums is None:
-            return self.nodes[rng.integers(known)]
+            return self.nodes.take(rng.integers(known))
         places = np.searchsorted(self._sums, rng.random(len(known)) * self._sums[known - 1], side="right")
-        return self.nodes[np.minimum(places, known - 1)]
+        return np.asarray(self.nodes[np.minimum(places, known - 1)])
 
     def draw_among(self, allowed: Array, known: int, rng: np.random.Generator) -> int:
         """One of those at the places `allowed`: any that is known, or else the earliest."""

@@ -55,6 +55,7 @@ def make_subgraph(data: Any, batch: Batch, features: Features, subgraph_type: st
             else:
                 target[name] = index_select(value, ids.to(getattr(value, "device", "cpu")), axis)
 
+    key: Any
     for key, target in out_nodes.items():
         ids = torch.from_numpy(batch.node[key])
         fill(nodes[key], target, key, ids, batch.node_features[key], False)
