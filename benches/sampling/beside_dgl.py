@@ -1,0 +1,93 @@
+"""Samplers, queries and the adapter beside DGL."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import dgl
+import numpy as np
+import torch
+from dgl.dataloading import DataLoader, LaborSampler, NeighborSampler
+from torch import from_numpy
+
+import tensorcell as tc
+import tensorcell.dgl
+
+from .graphs import Arrays
+from .ours import BATCH, FANOUT, STEPS, P, Q, as_graph, epoch, node2vec_batch
+from .timing import Contest, Work
+
+NEGATIVES = 5
+
+
+def contests(arrays: Arrays, thread_counts: list[int]) -> Iterator[Contest]:
+    csc = (from_numpy(arrays.indptr), from_numpy(arrays.indices), torch.arange(len(arrays.indices)))
+    g, graph = dgl.graph(("csc", csc), num_nodes=arrays.nodes), as_graph(arrays)
+    g.edata["w"] = from_numpy(arrays.weights)
+    for threads in thread_counts:
+        torch.set_num_threads(threads)
+        dgl.utils.set_num_threads(threads)
+        yield from samplers(g, graph, arrays, threads)
+    yield from queries(g, graph, arrays)
+
+
+def samplers(g: Any, graph: tc.Graph, arrays: Arrays, threads: int) -> Iterator[Contest]:
+    ours, inward, seeds = partial(epoch, graph, arrays, threads=threads), FANOUT[::-1], arrays.seeds
+
+    def each(size: int, amount: Callable[[Any], int]) -> Work:
+        parts = [from_numpy(part) for part in arrays.batches(size)]
+        return lambda: map(amount, parts)
+
+    def blocks(size: int, sampler: Any) -> Work:
+        return each(size, lambda part: sum(block.num_edges() for block in sampler.sample_blocks(g, part)[2]))
+
+    def neighbors(size: int, prob: str | None) -> dict[str, Work]:
+        mapping: dict[str, Any] = {}
+
+        def fused(nodes: Any) -> int:
+            """Called directly, since `NeighborSampler` takes this path only with several threads."""
+            edges = 0
+            for fanout in FANOUT:
+                block = g.sample_neighbors_fused(nodes, fanout, prob=prob, mapping=mapping)
+                nodes, edges = block.srcdata[dgl.NID], edges + block.num_edges()
+            return edges
+
+        return {"DGL fused": each(size, fused), "DGL": blocks(size, NeighborSampler(inward, prob=prob, fused=False))}
+
+    def loader(sampler: Any) -> Work:
+        return lambda: (1 for _ in DataLoader(g, from_numpy(seeds), sampler, batch_size=BATCH))
+
+    for size in (BATCH, 64, 8192):
+        yield Contest(f"uniform {size}", threads, ours(size, "neighbor", fanout=FANOUT), neighbors(size, None))
+    yield Contest("weighted", threads, ours(BATCH, "neighbor", fanout=FANOUT, weight="w"), neighbors(BATCH, "w"))
+    yield Contest("labor", threads, ours(BATCH, "labor", fanout=FANOUT), {"DGL": blocks(BATCH, LaborSampler(inward))})
+    walks = each(BATCH, lambda part: dgl.sampling.random_walk(g, part, length=STEPS)[0].numel())
+    yield Contest("walk", threads, ours(BATCH, "walk", length=STEPS), {"DGL": walks})
+    size = node2vec_batch(arrays)
+    walks = each(size, lambda part: dgl.sampling.node2vec_random_walk(g, part, P, Q, STEPS).numel())
+    yield Contest("node2vec", threads, ours(size, "walk", length=STEPS, p=P, q=Q), {"DGL": walks})
+    # The only one of DGL's negative samplers that checks for edges.
+    pairs = each(
+        len(seeds), lambda part: len(dgl.sampling.global_uniform_negative_sampling(g, len(part) * NEGATIVES)[0])
+    )
+    yield Contest("negative", threads, ours(8192, "negative", amount=NEGATIVES), {"DGL": pairs})
+    adapter = loader(tensorcell.dgl.NeighborSampler(inward))
+    yield Contest("adapter", threads, adapter, {"DGL": loader(NeighborSampler(inward))})
+
+
+def queries(g: Any, graph: tc.Graph, arrays: Arrays) -> Iterator[Contest]:
+    """Ours take no thread count, so arrays of pairs are timed with that of the last samplers."""
+    u, v = arrays.seeds, np.random.default_rng(0).integers(0, arrays.nodes, len(arrays.seeds))
+    yield Contest(
+        "has-edges",
+        torch.get_num_threads(),
+        lambda: [len(graph.has_edges_between(u, v))],
+        {"DGL": lambda: [len(g.has_edges_between(from_numpy(u), from_numpy(v)))]},
+    )
+    pairs = list(zip(u.tolist(), v.tolist(), strict=True))
+
+    def scalars(of: Any) -> Work:
+        starts = range(0, len(pairs), 500)
+        return lambda: (len([of.has_edges_between(a, b) for a, b in pairs[at : at + 500]]) for at in starts)
+
+    yield Contest("has-edge scalar", 1, scalars(graph), {"DGL": scalars(g)})
