@@ -59,6 +59,7 @@ impl Module {
             values: Arena::new(),
             census: Default::default(),
             dirty: Vec::new(),
+            newcomers: Default::default(),
             snapshot: None,
         };
         module.push_graph();

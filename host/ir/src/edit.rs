@@ -170,30 +170,32 @@ impl Module {
     pub fn remove_node(&mut self, node: NodeId) -> Result<(), Error> {
         self.node(node)?.outputs.iter().flatten().try_for_each(|&output| self.check_unused(output))?;
         self.unlink(node);
-        let inner: Vec<_> = self[node].attributes.graphs().flat_map(|graph| self.graphs_within(graph)).collect();
-        let doomed: Vec<_> = inner.iter().flat_map(|&graph| self.nodes(graph)).chain([node]).collect();
-        for node in doomed {
-            for index in 0..self[node].inputs.len() {
-                self.connect(node, index, None);
-            }
-            for output in self[node].outputs.clone().into_iter().flatten() {
-                self.bury(output);
-            }
-            let node = &mut self.nodes[node];
-            (node.alive, node.attributes) = (false, Default::default());
-            *self.census.get_mut(&node.op).expect("every live node is counted") -= 1;
-        }
-        for id in inner {
+        Vec::from_iter(self[node].attributes.graphs()).into_iter().for_each(|graph| self.remove_graph(graph));
+        self.bury_node(node);
+        Ok(())
+    }
+
+    /// Removes a graph whose owner is going, with all that is nested in it.
+    pub(crate) fn remove_graph(&mut self, graph: GraphId) {
+        for id in self.graphs_within(graph) {
+            self.take_outputs(id);
+            Vec::from_iter(self.nodes(id)).into_iter().for_each(|node| self.bury_node(node));
             let graph = self[id].clone();
-            for output in graph.outputs {
-                if let Some((slot, _)) = self.output_slot(output, id) {
-                    self.drop_use(output, slot);
-                }
-            }
             graph.inputs.into_iter().chain(graph.weights).for_each(|value| self.bury(value));
             self.graphs[id].removed = true;
         }
-        Ok(())
+    }
+
+    fn bury_node(&mut self, node: NodeId) {
+        for index in 0..self[node].inputs.len() {
+            self.connect(node, index, None);
+        }
+        for output in self[node].outputs.clone().into_iter().flatten() {
+            self.bury(output);
+        }
+        let node = &mut self.nodes[node];
+        (node.alive, node.attributes) = (false, Default::default());
+        *self.census.get_mut(&node.op).expect("every live node is counted") -= 1;
     }
 
     /// Removes a constant that nothing reads.
@@ -232,7 +234,7 @@ impl Module {
     }
 
     /// Marks a value as removed and lets go of its data.
-    fn bury(&mut self, value: ValueId) {
+    pub(crate) fn bury(&mut self, value: ValueId) {
         let value = &mut self.values[value];
         (value.alive, value.weight, value.fact) = (false, None, Fact::default());
     }

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 
 use crate::arena::Arena;
+use crate::inline::Newcomers;
 use crate::transaction::Snapshot;
 use crate::{Error, Function, Graph, GraphId, Name, Node, NodeId, Op, Opsets, Tensor, Use, Value, ValueId};
 
@@ -40,6 +41,7 @@ pub struct Module {
     pub(crate) census: HashMap<Op, usize>,
     /// Nodes whose inputs or attributes changed since their types were inferred.
     pub(crate) dirty: Vec<NodeId>,
+    pub(crate) newcomers: Newcomers,
     pub(crate) snapshot: Option<Snapshot>,
 }
 

@@ -21,7 +21,7 @@ pub struct Changes {
     pub removed: Vec<NodeId>,
     /// Nodes with other inputs or attributes than before.
     pub edited: Vec<NodeId>,
-    /// New inputs and constants.
+    /// New inputs and constants, and inputs that became constants.
     pub added_leaves: Vec<ValueId>,
     /// Inputs and constants that are gone.
     pub removed_leaves: Vec<ValueId>,
@@ -67,6 +67,7 @@ impl Module {
         if !keep {
             (self.header, self.census, self.dirty) = (header, census, dirty);
         }
+        self.newcomers = Default::default();
         self.graphs.end(keep);
         self.nodes.end(keep);
         self.values.end(keep);
@@ -74,6 +75,7 @@ impl Module {
 
     fn check_changes(&mut self, rules: &dyn TypeRules) -> Result<Changes, Error> {
         self.refresh(rules);
+        self.settle_newcomers();
         let mut changes = Changes::default();
         self.check_nodes(&mut changes)?;
         self.check_values(&mut changes)?;
@@ -98,7 +100,7 @@ impl Module {
             }
             self.verify_node(id)?;
             // Knowing more can reveal a fault that a subgraph always had, and that no run reaches.
-            let to_blame = before.is_none_or(|before| before.fault.is_none() && node.graph == Self::MAIN);
+            let to_blame = node.graph == Self::MAIN && before.is_none_or(|before| before.fault.is_none());
             if let Some(fault) = node.fault.as_ref().filter(|_| to_blame) {
                 return Err(Error::Type { node: self.describe_node(id), message: fault.to_string() });
             }
@@ -119,7 +121,7 @@ impl Module {
                 continue;
             }
             self.verify_value(id)?;
-            changes.added_leaves.extend((leaf && before.is_none()).then_some(id));
+            changes.added_leaves.extend((leaf && before.is_none_or(|before| before.def != value.def)).then_some(id));
             let broken = |value: &crate::Value| {
                 let promised = value.declared.clone().filter(|promised| !promised.elements_agree(&value.fact.ty));
                 promised.filter(|_| value.uses.iter().any(|place| matches!(place, Use::Output(Self::MAIN, _))))

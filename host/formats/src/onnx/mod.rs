@@ -3,6 +3,7 @@
 mod about;
 mod external;
 mod infos;
+mod overloads;
 mod proto;
 mod read;
 mod read_nodes;

@@ -6,6 +6,7 @@ use prost::Message;
 use tensorcell_ir::{Def, Function, GraphId, Header, MAX_DEPTH, Module, Name, Op, Opsets, ValueId, Weight};
 
 use super::external::Folder;
+use super::overloads::Overload;
 use super::proto::{self, Info, Notes, encoded};
 use super::tensors::{self, Role};
 use super::wire::decode;
@@ -174,7 +175,7 @@ impl Reader<'_, '_> {
 
     fn function(&mut self, message: &Bytes) -> Result<(), Problem> {
         let (function, rest) = decode::<proto::Function>(message)?;
-        let op = Op::new(&function.domain, &function.name);
+        let op = Overload::of_function(&rest).qualify(Op::new(&function.domain, &function.name));
         let body = self.module.push_graph();
         let bound = self.body(body, &function).map_err(|problem| problem.within(format_args!("function {op}")))?;
         let (opsets, defaults) = (opsets(&function.opsets)?, self.attributes(&function.defaults)?);

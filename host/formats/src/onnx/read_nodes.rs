@@ -5,6 +5,7 @@ use foldhash::{HashMap, HashSet};
 use prost::Message;
 use tensorcell_ir::{Attribute, AttributeValue, Attributes, GraphId, MAX_DEPTH, Name, NodeSpec, Op};
 
+use super::overloads::Overload;
 use super::proto::{self, Info, kind};
 use super::read::{Reader, too_deep};
 use super::tensors::{self, Role};
@@ -112,7 +113,7 @@ impl Reader<'_, '_> {
             attributes.push(self.attribute(parts).map_err(|problem| problem.within(node.describe()))?);
         }
         let Pending { message, mut rest, .. } = node;
-        let op = Op::new(text(&message.domain)?, text(&message.op)?);
+        let op = Overload::of_node(&rest).qualify(Op::new(text(&message.domain)?, text(&message.op)?));
         if op.domain.as_bytes() != message.domain {
             rest.extend(proto::Node { domain: message.domain, ..Default::default() }.encode_to_vec());
         }

@@ -6,6 +6,7 @@ use tensorcell_ir::{Attribute, AttributeValue, Function, GraphId, Module, Names,
 
 use super::external::DataFile;
 use super::infos::Infos;
+use super::overloads::Overload;
 use super::proto::{self, Notes, encoded, kind};
 use super::wire::{Rope, decode};
 use super::{read, tensors, types};
@@ -96,7 +97,7 @@ impl Writer<'_> {
         let (module, body, notes) = (self.module, function.body, Notes::of(&function.extra));
         let names = |values: &[ValueId]| values.iter().map(|&value| self.names[value].to_string()).collect();
         let message = proto::Function {
-            name: function.op.name.to_string(),
+            name: Overload::of_function(&notes.rest).strip(&function.op).to_string(),
             domain: function.op.domain.to_string(),
             inputs: names(&module[body].inputs),
             outputs: names(&module[body].outputs),
@@ -132,8 +133,8 @@ impl Writer<'_> {
         for (tag, values) in [(proto::Node::INPUT, &node.inputs[..]), (proto::Node::OUTPUT, &node.outputs[..])] {
             values.iter().for_each(|value| rope.text(tag, value.map_or("", |value| &self.names[value])));
         }
-        let labels =
-            [(proto::Node::NAME, &node.name), (proto::Node::OP, &node.op.name), (proto::Node::DOMAIN, &node.op.domain)];
+        let op = Overload::of_node(&node.extra).strip(&node.op);
+        let labels = [(proto::Node::NAME, &*node.name), (proto::Node::OP, op), (proto::Node::DOMAIN, &*node.op.domain)];
         labels.into_iter().filter(|(_, text)| !text.is_empty()).for_each(|(tag, text)| rope.text(tag, text));
         node.attributes.0.iter().for_each(|attribute| rope.nest(proto::Node::ATTRIBUTE, self.attribute(attribute)));
         rope

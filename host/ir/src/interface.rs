@@ -1,0 +1,111 @@
+//! Checked edits of what the model takes and gives.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::infer::leaf_fact;
+use crate::{DType, Def, Error, Module, Name, TensorType, Type, ValueId};
+
+impl Module {
+    /// Turns inputs of the main graph into constants that hold their defaults.
+    pub fn freeze_inputs(&mut self, inputs: &[ValueId]) -> Result<(), Error> {
+        for &input in inputs {
+            let value = self.value(input)?;
+            if value.graph != Self::MAIN || value.def != Def::Input || value.weight.is_none() {
+                return Err(Error::Invalid(format!("{} is no input with a default", self.describe_value(input))));
+            }
+        }
+        for &input in inputs {
+            let value = &mut self.values[input];
+            value.def = Def::Constant;
+            value.fact = leaf_fact(input, value);
+            if !value.is_output() {
+                value.declared = None;
+            }
+            self.mark_users(input);
+        }
+        self.graphs[Self::MAIN].inputs.retain(|&input| self.values[input].def == Def::Input);
+        Ok(())
+    }
+
+    /// Declares another element type for an output of the main graph, or for an input that has no default.
+    pub fn retype(&mut self, id: ValueId, dtype: DType) -> Result<(), Error> {
+        let value = self.value(id)?;
+        let is_port = if value.def == Def::Input { value.weight.is_none() } else { value.is_output() };
+        let ty = value.declared.as_deref().cloned().unwrap_or_else(|| value.fact.ty.declarable());
+        let (Type::Tensor(tensor), true) = (ty, is_port && value.graph == Self::MAIN) else {
+            return Err(Error::Invalid(format!(
+                "{} is no tensor that the model takes or gives",
+                self.describe_value(id)
+            )));
+        };
+        self.declare(id, Some(TensorType { dtype, ..tensor }.into()));
+        Ok(())
+    }
+
+    /// Reduces the main graph to what computes `outputs` from `inputs`, all under their own names. Former inputs that
+    /// are still needed follow the new ones. Types should be up to date, since they become the declared ones.
+    pub fn extract(&mut self, inputs: &[ValueId], outputs: &[ValueId]) -> Result<(), Error> {
+        let (input_types, output_types) = (self.port_types(inputs)?, self.port_types(outputs)?);
+        if outputs.is_empty() {
+            return Err(Error::Invalid("a model needs an output".into()));
+        }
+        let mut owners = HashMap::default();
+        for &value in inputs.iter().chain(outputs).chain(&self[Self::MAIN].inputs) {
+            if *owners.entry(&self[value].name).or_insert(value) != value {
+                return Err(Error::NameTaken(self[value].name.to_string()));
+            }
+        }
+        self.take_outputs(Self::MAIN);
+        let former = std::mem::take(&mut self.graphs[Self::MAIN].inputs);
+        let mut cuts = HashMap::default();
+        for (&old, ty) in inputs.iter().zip(input_types) {
+            if self[old].def == Def::Input {
+                self.graphs[Self::MAIN].inputs.push(old);
+                cuts.insert(old, old);
+                continue;
+            }
+            let name = std::mem::replace(&mut self.values[old].name, Name::default());
+            let input = self.push_input(Self::MAIN, name, Some(ty));
+            self.replace_uses(old, input).expect("an input is available everywhere");
+            cuts.insert(old, input);
+        }
+        for (output, ty) in outputs.iter().zip(output_types) {
+            let output = *cuts.get(output).unwrap_or(output);
+            self.push_output(Self::MAIN, output);
+            if self[output].def != Def::Input {
+                self.declare(output, Some(ty));
+            }
+        }
+        // Both refuse what is still read.
+        Vec::from_iter(self.nodes(Self::MAIN)).into_iter().rev().for_each(|node| _ = self.remove_node(node));
+        Vec::from_iter(self.weights(Self::MAIN)).into_iter().for_each(|weight| _ = self.remove_constant(weight));
+        for input in former.into_iter().filter(|input| !cuts.contains_key(input)) {
+            if self[input].uses.is_empty() { self.bury(input) } else { self.graphs[Self::MAIN].inputs.push(input) }
+        }
+        Ok(())
+    }
+
+    /// The types under which these values can be inputs or outputs.
+    fn port_types(&self, values: &[ValueId]) -> Result<Vec<Type>, Error> {
+        let mut seen = HashSet::default();
+        let port_type = |&id: &ValueId| {
+            let value = self.value(id)?;
+            let refuse = |why| Err(Error::Invalid(format!("{} {why}", self.describe_value(id))));
+            if value.graph != Self::MAIN || value.name.is_empty() {
+                return refuse("is no named value of the main graph");
+            }
+            if !seen.insert(id) {
+                return refuse("is listed twice");
+            }
+            let vague = |tensor: &TensorType| tensor.dtype == DType::Undefined || tensor.dims.is_none();
+            let complete = |ty: &&Type| **ty != Type::Unknown && !ty.tensor().is_some_and(vague);
+            let (declared, inferred) = (value.declared.as_deref(), Some(&value.fact.ty).filter(complete));
+            let promised = declared.filter(|_| value.def == Def::Input || value.is_output());
+            match promised.or(inferred).or(declared.filter(complete)) {
+                Some(ty) => Ok(ty.declarable()),
+                None => refuse("has no known element type and rank; declare them in the model, or choose another"),
+            }
+        };
+        values.iter().map(port_type).collect()
+    }
+}
