@@ -66,6 +66,7 @@ impl Instance {
         let run = match &self.kernel.body {
             Body::Dense(run) => run,
             Body::General(run) => return run(inputs, threads),
+            Body::Nested => return Err(Error::Unsupported("a subgraph outside a session".into())),
             Body::Known => {
                 let known = |fact: &Fact| fact.to_tensor().map(Value::from).ok_or_else(|| undetermined(fact));
                 return facts.iter().map(known).collect();

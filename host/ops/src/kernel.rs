@@ -122,6 +122,8 @@ pub enum Body {
     Dense(Box<Dense>),
     /// Makes its own outputs: those whose shapes depend on data, strings, and values that are not tensors.
     General(Box<General>),
+    /// The runtime runs the node's subgraphs.
+    Nested,
 }
 
 /// The code for one node, with its attributes parsed and its weights packed.

@@ -9,6 +9,7 @@ mod broadcast;
 mod call;
 #[cfg(test)]
 mod cases;
+mod control;
 mod conv;
 mod convert;
 mod cumulative;
@@ -33,6 +34,7 @@ mod reduce;
 mod registry;
 mod residual;
 mod resize;
+mod revisions;
 mod shape;
 mod softmax;
 mod strided;
@@ -40,11 +42,13 @@ mod symbolic;
 mod threads;
 
 pub use call::Call;
+pub use control::ScanLayout;
 pub use error::{Error, Result};
 pub use instance::{Instance, dense_size, evaluate};
 pub use kernel::{Body, Inputs, Kernel, Output, Value, View};
 pub use memory::{ALIGNMENT, Slab, aligned, allocate};
 pub use registry::{DOMAIN, DOMAIN_VERSION, NEWEST_OPSET, Operator, Registry};
+pub use revisions::is_unrevised;
 pub use threads::{Serial, Threads};
 
 /// Every operator that we ship, family by family.
@@ -52,6 +56,7 @@ fn standard_operators() -> Vec<Operator> {
     let families: &[fn() -> Vec<Operator>] = &[
         activation::operators,
         attention::operators,
+        control::operators,
         conv::operators,
         cumulative::operators,
         elementwise::operators,

@@ -9,6 +9,7 @@ use tensorcell_ops::{self as ops, Body, Inputs, Output, Threads, Value, View, al
 
 use crate::Error;
 use crate::arena::split;
+use crate::control::{Control, Rounds};
 use crate::plan::{Form, Home, Place, Plan};
 use crate::program::{Program, Slot, Step};
 
@@ -23,7 +24,8 @@ pub struct StepTime<'a> {
     pub time: Duration,
 }
 
-/// Hears of each node that runs, and stops the run by returning `false`.
+/// Hears of each node that runs, and stops the run by returning `false`. A node with subgraphs is reported after
+/// each round, with no time of its own.
 pub type Observer<'a> = dyn FnMut(StepTime<'_>) -> bool + 'a;
 
 /// The memory of one run, which later runs use again.
@@ -56,10 +58,13 @@ impl Run<'_> {
         }
         for action in &self.plan.actions {
             let (step, start) = (&self.program.steps[action.step], observer.is_some().then(Instant::now));
-            let done = if action.planned { self.planned(step) } else { self.unplanned(step) };
-            done.map_err(|error| step.blame(error))?;
+            match &step.control {
+                Some(control) => self.nested(step, control, observer.as_deref_mut())?,
+                None if action.planned => self.planned(step).map_err(|error| step.blame(error))?,
+                None => self.unplanned(step).map_err(|error| step.blame(error))?,
+            }
             action.frees.iter().for_each(|&slot| self.frame.values[slot] = None);
-            if let Some((observer, start)) = observer.as_mut().zip(start)
+            if let Some((observer, start)) = observer.as_mut().zip(start).filter(|_| step.control.is_none())
                 && !observer(StepTime { op: &step.instance.operator.op, node: &step.label, time: start.elapsed() })
             {
                 return Err(Error::Stopped);
@@ -112,12 +117,25 @@ impl Run<'_> {
     }
 
     fn unplanned(&mut self, step: &Step) -> ops::Result<()> {
-        let inputs = step.inputs.iter().map(|input| input.map(|slot| self.value(slot)).transpose());
-        let inputs = inputs.collect::<ops::Result<SmallVec<[_; 6]>>>()?;
-        for (&slot, value) in step.outputs.iter().zip(step.instance.apply(&inputs, self.threads, self.max_bytes)?) {
-            self.frame.values[slot] = Some(value);
-        }
+        let results = step.instance.apply(&self.operands(step)?, self.threads, self.max_bytes)?;
+        self.keep(step, results);
         Ok(())
+    }
+
+    fn nested(&mut self, step: &Step, control: &Control, observer: Option<&mut Observer<'_>>) -> Result<(), Error> {
+        let operands = self.operands(step)?;
+        let (inputs, captures) = operands.split_at(control.inputs);
+        let rounds = Rounds { step, captures, threads: self.threads, max_bytes: self.max_bytes, observer };
+        self.keep(step, rounds.run(&control.flow, inputs)?);
+        Ok(())
+    }
+
+    fn operands(&self, step: &Step) -> ops::Result<SmallVec<[Option<Value>; 6]>> {
+        step.inputs.iter().map(|input| input.map(|slot| self.value(slot)).transpose()).collect()
+    }
+
+    fn keep(&mut self, step: &Step, results: Vec<Value>) {
+        step.outputs.iter().zip(results).for_each(|(&slot, value)| self.frame.values[slot] = Some(value));
     }
 
     fn value(&self, slot: Slot) -> ops::Result<Value> {

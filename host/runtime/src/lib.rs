@@ -7,12 +7,15 @@
 //! This crate depends on the IR and the operators. It never rewrites a graph, and knows no file or plugin.
 
 mod arena;
+mod control;
 mod error;
 mod execute;
 mod plan;
 mod pool;
 mod program;
+mod routine;
 mod session;
+mod stack;
 
 pub use error::Error;
 pub use execute::{Observer, StepTime};

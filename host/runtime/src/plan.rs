@@ -92,7 +92,7 @@ impl Plan {
         let mut budget = PRECOMPUTED;
         for (index, step) in program.steps.iter().enumerate() {
             let mut action = Action { step: index, planned: false, frees: SmallVec::new() };
-            if step.inputs.iter().flatten().any(|&slot| self.places[slot].form.is_none()) {
+            if step.control.is_some() || step.inputs.iter().flatten().any(|&slot| self.places[slot].form.is_none()) {
                 self.actions.push(action);
                 continue;
             }

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use bytes::Bytes;
 use smallvec::SmallVec;
-use tensorcell_ir::{Def, Fact, Facts, Module, Name, NodeId, Site, Tensor, Type, TypeRules, ValueId, Weight};
-use tensorcell_ops::{self as ops, Instance, Registry, Slab, Threads, Value};
+use tensorcell_ir::{Def, Fact, Facts, GraphId, Module, Name, NodeId, Site, Tensor, Type, TypeRules, ValueId, Weight};
+use tensorcell_ops::{self as ops, Body, Instance, Registry, ScanLayout, Slab, Threads, Value};
 
 use crate::Error;
+use crate::control::{Control, Flow, Nested};
+use crate::routine::Routine;
 
 /// A value's number within a program.
 pub(crate) type Slot = usize;
@@ -31,6 +33,8 @@ pub(crate) struct Step {
     pub outputs: SmallVec<[Slot; 1]>,
     /// The node, as messages name it.
     pub label: String,
+    /// The subgraphs, if it has any. What they capture follows the node's inputs.
+    pub control: Option<Box<Control>>,
 }
 
 impl Step {
@@ -67,7 +71,7 @@ struct Builder<'a> {
 
 impl Program {
     pub fn new(module: &Module, registry: &Registry, threads: &dyn Threads, max_bytes: usize) -> Result<Self, Error> {
-        let (graph, values) = (&module[Module::MAIN], module.value_bound());
+        let values = module.value_bound();
         let mut builder = Builder {
             module,
             registry,
@@ -80,27 +84,71 @@ impl Program {
             unsupported: BTreeSet::new(),
             program: Self::default(),
         };
-        let nodes = builder.needed_nodes();
-        builder.add_leaves()?;
-        nodes.into_iter().rev().try_for_each(|node| builder.add_node(node))?;
+        builder.add_graph(Module::MAIN, &[])?;
         if !builder.unsupported.is_empty() {
             return Err(Error::Unsupported(builder.unsupported.into_iter().collect()));
-        }
-        for &output in &graph.outputs {
-            let slot = builder.slot(output)?;
-            builder.program.results.push(slot);
-            builder.program.outputs.push(builder.port(output, None));
         }
         Ok(builder.program)
     }
 }
 
 impl Builder<'_> {
+    fn add_graph(&mut self, graph: GraphId, captures: &[ValueId]) -> Result<(), Error> {
+        let nodes = self.needed_nodes(graph);
+        self.add_leaves(graph)?;
+        for &capture in captures {
+            self.program.inputs.push(self.port(capture, None));
+            self.slots[capture.index()] = Some(self.new_slot());
+        }
+        nodes.into_iter().rev().try_for_each(|node| self.add_node(node))?;
+        for &output in &self.module[graph].outputs {
+            let (slot, mut port) = (self.slot(output)?, self.port(output, None));
+            // What a loop stacks has this type even if no round runs, and must agree with the type rule.
+            if graph != Module::MAIN && self.module[output].fact.dims().is_some() {
+                let declared = port.ty.tensor().and_then(|declared| declared.dims.as_ref());
+                port.ty = self.module[output].fact.ty.map_dims(&|axis, dim| {
+                    declared.and_then(|dims| dims.get(axis)).filter(|_| dim.known().is_none()).unwrap_or(dim).clone()
+                });
+            }
+            self.program.results.push(slot);
+            self.program.outputs.push(port);
+        }
+        Ok(())
+    }
+
+    /// Builds the programs of a node's subgraphs, and adds its step. Captured constants stay constants in there.
+    fn add_control(&mut self, id: NodeId, instance: Instance, scan: Option<ScanLayout>) -> Result<(), Error> {
+        let (node, all) = (&self.module[id], self.module.captures(id));
+        let captures =
+            Vec::from_iter(all.iter().copied().filter(|value| self.facts[value.index()].constant().is_none()));
+        let mut nested = |name: &str| -> Nested {
+            let graph = node.attributes.get(name).expect("the type rule has seen the subgraph").graphs()[0];
+            let outer = std::mem::take(&mut self.program);
+            let slots = Vec::from_iter(all.iter().map(|value| self.slots[value.index()].take()));
+            let built = self.add_graph(graph, &captures);
+            all.iter().zip(slots).for_each(|(value, slot)| self.slots[value.index()] = slot);
+            let program = std::mem::replace(&mut self.program, outer);
+            built.map(|()| Routine::new(program))
+        };
+        let flow = match scan {
+            Some(layout) => Flow::Scan(nested("body"), layout),
+            None if node.op.is("Loop") => Flow::Loop(nested("body")),
+            None => Flow::If { yes: nested("then_branch"), no: nested("else_branch") },
+        };
+        let mut step = self.step(id, instance)?;
+        step.control = Some(Box::new(Control { flow, inputs: step.inputs.len() }));
+        for capture in captures {
+            step.inputs.push(Some(self.slot(capture)?));
+        }
+        self.program.steps.push(step);
+        Ok(())
+    }
+
     /// Counts each value's readers, and returns the nodes that the outputs need, last first.
-    fn needed_nodes(&mut self) -> Vec<NodeId> {
+    fn needed_nodes(&mut self, graph: GraphId) -> Vec<NodeId> {
         let module = self.module;
-        module[Module::MAIN].outputs.iter().for_each(|output| self.readers[output.index()] += 1);
-        let mut nodes: Vec<_> = module.nodes(Module::MAIN).collect();
+        module[graph].outputs.iter().for_each(|output| self.readers[output.index()] += 1);
+        let mut nodes: Vec<_> = module.nodes(graph).collect();
         nodes.reverse();
         nodes.retain(|&node| {
             let needed = module[node].outputs.iter().flatten().any(|output| self.readers[output.index()] > 0);
@@ -110,15 +158,15 @@ impl Builder<'_> {
         nodes
     }
 
-    fn add_leaves(&mut self) -> Result<(), Error> {
+    fn add_leaves(&mut self, graph: GraphId) -> Result<(), Error> {
         let module = self.module;
-        for &input in &module[Module::MAIN].inputs {
+        for &input in &module[graph].inputs {
             let default = module[input].weight.as_ref().map(|weight| self.own(&self.dense(weight)?)).transpose()?;
             self.program.inputs.push(self.port(input, default));
             self.facts[input.index()] = module[input].fact.clone();
             self.slots[input.index()] = Some(self.new_slot());
         }
-        for id in module.weights(Module::MAIN).filter(|id| self.readers[id.index()] > 0) {
+        for id in module.weights(graph).filter(|id| self.readers[id.index()] > 0) {
             if let (Def::Constant, Some(weight)) = (module[id].def, &module[id].weight) {
                 self.facts[id.index()] = self.dense(weight)?.into();
             }
@@ -136,11 +184,20 @@ impl Builder<'_> {
 
         let mut facts = self.registry.infer(&site).map_err(|message| blame(ops::Error::Invalid(message)))?;
         facts.resize(outputs, Fact::default());
-        match Instance::new(self.registry, &site, &self.slab) {
-            Ok(instance) => match precompute(&instance, &inputs, &facts, self.threads, self.fold_budget(&inputs)) {
-                Some(results) => facts = results,
-                None => self.add_step(id, instance)?,
-            },
+        let scan = op.is("Scan").then(|| ScanLayout::of(&site)).transpose();
+        match scan.and_then(|scan| Ok((Instance::new(self.registry, &site, &self.slab)?, scan))) {
+            Ok((instance, scan)) if matches!(instance.kernel.body, Body::Nested) => {
+                self.add_control(id, instance, scan)?
+            }
+            Ok((instance, _)) => {
+                match precompute(&instance, &inputs, &facts, self.threads, self.fold_budget(&inputs)) {
+                    Some(results) => facts = results,
+                    None => {
+                        let step = self.step(id, instance)?;
+                        self.program.steps.push(step);
+                    }
+                }
+            }
             Err(ops::Error::Unsupported(what)) => {
                 let known = self.registry.operators().any(|operator| operator.op == *op);
                 let name = op.to_string().escape_debug().to_string();
@@ -168,7 +225,7 @@ impl Builder<'_> {
         given.saturating_mul(8).max(1 << 20).min(self.max_bytes)
     }
 
-    fn add_step(&mut self, id: NodeId, instance: Instance) -> Result<(), Error> {
+    fn step(&mut self, id: NodeId, instance: Instance) -> Result<Step, Error> {
         let node = &self.module[id];
         let mut inputs = SmallVec::new();
         for (index, input) in node.inputs.iter().enumerate() {
@@ -182,8 +239,7 @@ impl Builder<'_> {
                 self.slots[output.index()] = outputs.last().copied();
             }
         }
-        self.program.steps.push(Step { instance, inputs, outputs, label: self.module.describe_node(id) });
-        Ok(())
+        Ok(Step { instance, inputs, outputs, label: self.module.describe_node(id), control: None })
     }
 
     /// A constant gets its slot, and its copy, when something first reads it at run time.

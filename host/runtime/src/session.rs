@@ -1,18 +1,15 @@
 //! A model that is ready to run, from any number of threads.
 
 use std::num::NonZero;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tensorcell_ir::{Module, Tensor};
 use tensorcell_ops::{Registry, Value, aligned};
 
-use crate::execute::{Frame, Run};
-use crate::plan::Plan;
+use crate::execute::Frame;
 use crate::program::Program;
+use crate::routine::Routine;
 use crate::{Error, Observer, Pool, Port};
 
-/// How many plans a session keeps. The one that was used longest ago makes room.
-const PLANS: usize = 32;
 /// More threads than this are a mistake.
 const MOST_THREADS: usize = 1024;
 
@@ -27,16 +24,9 @@ pub struct Options {
 
 /// A model with its kernels, weights and plans. It shares no memory with the module that it was made from.
 pub struct Session {
-    program: Program,
+    main: Routine,
     pool: Pool,
     max_bytes: usize,
-    /// The most recently used one last.
-    plans: Mutex<Vec<Arc<Plan>>>,
-    idle: Mutex<Vec<Frame>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Session {
@@ -46,17 +36,17 @@ impl Session {
         let pool = Pool::new(threads.map_or(1, NonZero::get).min(MOST_THREADS));
         let max_bytes = options.max_bytes.unwrap_or(usize::MAX);
         let program = Program::new(module, registry, &pool, max_bytes)?;
-        Ok(Self { program, pool, max_bytes, plans: Mutex::default(), idle: Mutex::default() })
+        Ok(Self { main: Routine::new(program), pool, max_bytes })
     }
 
     /// The inputs, those with a default included.
     pub fn inputs(&self) -> &[Port] {
-        &self.program.inputs
+        &self.main.program.inputs
     }
 
     /// The outputs, in the order in which runs return them.
     pub fn outputs(&self) -> &[Port] {
-        &self.program.outputs
+        &self.main.program.outputs
     }
 
     /// Computes every output from named inputs.
@@ -89,20 +79,12 @@ impl Session {
         observer: Option<&mut Observer<'_>>,
         deliver: impl Fn(&mut Frame, Tensor) -> Result<Tensor, Error>,
     ) -> Result<Vec<Tensor>, Error> {
-        let mut frame = lock(&self.idle).pop().unwrap_or_default();
-        frame.values.resize(self.program.slots, None);
-        let given = &mut frame.values[..self.inputs().len()];
-        let results = self.bind(inputs, given).and_then(|()| self.plan(given)).and_then(|plan| {
-            let (program, threads, max_bytes) = (&self.program, &self.pool, self.max_bytes);
-            Run { program, plan: &plan, frame: &mut frame, threads, max_bytes }.finish(observer)
-        });
-        frame.values.clear();
-        let results = results.and_then(|results| {
+        self.main.with_frame(|frame| {
+            let results =
+                self.main.run(frame, |slots| self.bind(inputs, slots), &self.pool, self.max_bytes, observer)?;
             let tensors = results.into_iter().map(|result| result.tensor().cloned());
-            tensors.map(|tensor| deliver(&mut frame, tensor?)).collect()
-        });
-        lock(&self.idle).push(frame);
-        results
+            tensors.map(|tensor| deliver(frame, tensor?)).collect()
+        })
     }
 
     fn bind<'a>(
@@ -134,21 +116,5 @@ impl Session {
             }
         }
         if missing.is_empty() { Ok(()) } else { Err(Error::MissingInputs(missing)) }
-    }
-
-    fn plan(&self, inputs: &[Option<Value>]) -> Result<Arc<Plan>, Error> {
-        let mut plans = lock(&self.plans);
-        if let Some(index) = plans.iter().rposition(|plan| plan.suits(inputs)) {
-            plans[index..].rotate_left(1);
-            return Ok(plans[plans.len() - 1].clone());
-        }
-        drop(plans);
-        let plan = Arc::new(Plan::new(&self.program, inputs, &self.pool)?);
-        let mut plans = lock(&self.plans);
-        if plans.len() == PLANS {
-            plans.remove(0);
-        }
-        plans.push(plan.clone());
-        Ok(plan)
     }
 }

@@ -1,0 +1,168 @@
+//! `If`, `Loop` and `Scan`, whose subgraphs run as programs of their own.
+
+use std::time::Duration;
+
+use tensorcell_ir::{DType, Tensor, Type};
+use tensorcell_ops::{self as ops, ScanLayout, Threads, Value};
+
+use crate::program::Step;
+use crate::routine::Routine;
+use crate::stack::{Stack, axis_index, item};
+use crate::{Error, Observer, StepTime};
+
+/// A subgraph's program, whose inputs are its own and then the node's captures. One that is ill-typed fails only
+/// when it is reached.
+pub(crate) type Nested = Result<Routine, Error>;
+
+pub(crate) enum Flow {
+    If { yes: Nested, no: Nested },
+    Loop(Nested),
+    Scan(Nested, ScanLayout),
+}
+
+pub(crate) struct Control {
+    pub flow: Flow,
+    /// How many of the step's inputs are the node's own. The rest are captures.
+    pub inputs: usize,
+}
+
+/// One run of such a node.
+pub(crate) struct Rounds<'a, 'b> {
+    pub step: &'a Step,
+    pub captures: &'a [Option<Value>],
+    pub threads: &'a dyn Threads,
+    pub max_bytes: usize,
+    pub observer: Option<&'a mut Observer<'b>>,
+}
+
+impl Rounds<'_, '_> {
+    pub fn run(mut self, flow: &Flow, inputs: &[Option<Value>]) -> Result<Vec<Value>, Error> {
+        let given = |from: usize| Vec::from_iter(inputs.iter().skip(from).flatten().cloned());
+        let optional = |index: usize| inputs.get(index).and_then(Option::as_ref);
+        match flow {
+            Flow::If { yes, no } => self.round(if self.single(&given(0)[0])? != 0 { yes } else { no }, Vec::new()),
+            Flow::Loop(body) => {
+                let count = optional(0).map_or(Ok(i64::MAX), |count| self.single(count))?;
+                let always = || Tensor::from_bytes(DType::Bool, &[], (&[1u8][..]).into()).map_err(ops::Error::from);
+                self.repeat(body, count, optional(1).cloned().unwrap_or(always()?.into()), given(2))
+            }
+            Flow::Scan(body, layout) if layout.batched => self.scan_batch(body, layout, &given(1)),
+            Flow::Scan(body, layout) => self.scan(body, layout, given(0)),
+        }
+    }
+
+    /// Runs a subgraph once. The observer hears of each round, so that it can stop a loop whose body is empty.
+    fn round(&mut self, nested: &Nested, inputs: Vec<Value>) -> Result<Vec<Value>, Error> {
+        let routine = nested.as_ref().map_err(Error::clone)?;
+        let bind = |slots: &mut [Option<Value>]| {
+            let values = inputs.into_iter().map(Some).chain(self.captures.iter().cloned());
+            slots.iter_mut().zip(values).for_each(|(slot, value)| *slot = value);
+            Ok(())
+        };
+        let (threads, max_bytes, observer) = (self.threads, self.max_bytes, self.observer.as_deref_mut());
+        let results = routine.with_frame(|frame| routine.run(frame, bind, threads, max_bytes, observer))?;
+        let time = StepTime { op: &self.step.instance.operator.op, node: &self.step.label, time: Duration::ZERO };
+        if self.observer.as_mut().is_none_or(|observer| observer(time)) { Ok(results) } else { Err(Error::Stopped) }
+    }
+
+    /// As in onnxruntime, the body's condition ends the loop even if the node was given none.
+    fn repeat(
+        &mut self,
+        body: &Nested,
+        count: i64,
+        condition: Value,
+        carried: Vec<Value>,
+    ) -> Result<Vec<Value>, Error> {
+        let mut stacks = self.stacks(carried.len());
+        let mut state = Vec::from_iter([condition].into_iter().chain(carried));
+        for round in 0..count {
+            if self.single(&state[0])? == 0 {
+                break;
+            }
+            state.insert(0, Tensor::scalar(round).into());
+            state = self.round(body, state)?;
+            self.gather(&mut state, &mut stacks)?;
+        }
+        state.remove(0);
+        self.finish(state, stacks, std::iter::repeat((0, false)), body)
+    }
+
+    fn scan(&mut self, body: &Nested, layout: &ScanLayout, mut state: Vec<Value>) -> Result<Vec<Value>, Error> {
+        let scanned = state.split_off(layout.carried);
+        let (scanned, length) = self.along(&scanned, layout.inputs.iter().map(|&(axis, _)| axis))?;
+        let mut stacks = self.stacks(layout.carried);
+        for round in 0..length {
+            for (&(tensor, axis), &(_, backwards)) in scanned.iter().zip(&layout.inputs) {
+                state.push(self.blamed(item(tensor, axis, if backwards { length - 1 - round } else { round }))?.into());
+            }
+            state = self.round(body, state)?;
+            self.gather(&mut state, &mut stacks)?;
+        }
+        self.finish(state, stacks, layout.outputs.iter().copied(), body)
+    }
+
+    fn scan_batch(&mut self, body: &Nested, layout: &ScanLayout, inputs: &[Value]) -> Result<Vec<Value>, Error> {
+        let (inputs, size) = self.along(inputs, std::iter::repeat(0))?;
+        let mut stacks = self.stacks(0);
+        for index in 0..size {
+            let items = inputs.iter().map(|&(tensor, axis)| Ok(item(tensor, axis, index)?.into())).collect();
+            let mut results = self.scan(body, layout, self.blamed(items)?)?;
+            self.gather(&mut results, &mut stacks)?;
+        }
+        self.finish(Vec::new(), stacks, std::iter::repeat((0, false)), body)
+    }
+
+    /// Each tensor with its axis as an index, and the length that they share along those axes.
+    fn along<'v>(
+        &self,
+        values: &'v [Value],
+        axes: impl Iterator<Item = i64>,
+    ) -> Result<(Vec<(&'v Tensor, usize)>, usize), Error> {
+        let pair =
+            |(value, axis): (&'v Value, i64)| Ok((value.tensor()?, axis_index(axis, value.tensor()?.shape().len())?));
+        let pairs: Vec<_> = self.blamed(values.iter().zip(axes).map(pair).collect())?;
+        let lengths = Vec::from_iter(pairs.iter().map(|&(tensor, axis)| tensor.shape()[axis]));
+        if lengths.iter().any(|&length| length != lengths[0]) {
+            return self.blamed(Err(ops::Error::Invalid(format!("its scanned inputs have lengths {lengths:?}"))));
+        }
+        Ok((pairs, lengths[0]))
+    }
+
+    fn stacks(&self, carried: usize) -> Vec<Stack> {
+        (carried..self.step.outputs.len()).map(|_| Stack::default()).collect()
+    }
+
+    /// Moves the last results of a round onto the stacks.
+    fn gather(&self, results: &mut Vec<Value>, stacks: &mut [Stack]) -> Result<(), Error> {
+        let mut items = results.drain(results.len() - stacks.len()..).zip(stacks);
+        self.blamed(items.try_for_each(|(item, stack)| stack.push(item.tensor()?, self.max_bytes)))
+    }
+
+    fn finish(
+        &self,
+        mut results: Vec<Value>,
+        stacks: Vec<Stack>,
+        walks: impl Iterator<Item = (i64, bool)>,
+        body: &Nested,
+    ) -> Result<Vec<Value>, Error> {
+        let ports = body.as_ref().map_or(&[][..], |routine| &routine.program.outputs);
+        let first = ports.len().saturating_sub(stacks.len());
+        for (index, (stack, walk)) in (first..).zip(stacks.into_iter().zip(walks)) {
+            let expected = ports.get(index).map_or(&Type::Unknown, |port| &port.ty);
+            results.push(self.blamed(stack.finish(walk, expected))?.into());
+        }
+        Ok(results)
+    }
+
+    /// The element of a condition or a count.
+    fn single(&self, value: &Value) -> Result<i64, Error> {
+        let tensor = self.blamed(value.tensor())?;
+        let element = (tensor.len() == 1).then(|| tensor.to_i64s()?.pop()).flatten();
+        let wrong = || ops::Error::Invalid(format!("it needs one condition or count, but has {}", tensor.ty()));
+        self.blamed(element.ok_or_else(wrong))
+    }
+
+    fn blamed<T>(&self, result: ops::Result<T>) -> Result<T, Error> {
+        result.map_err(|error| self.step.blame(error))
+    }
+}
