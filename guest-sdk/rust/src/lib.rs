@@ -33,6 +33,7 @@ mod pass;
 mod pattern;
 mod plugin;
 pub mod sampling;
+mod structure;
 mod tensor;
 mod value;
 
@@ -45,6 +46,7 @@ pub use pass::Pass;
 pub use pattern::{Match, Pattern};
 pub use plugin::Plugin;
 pub use sampling::Sampler;
+pub use structure::{duplicate_constants, extract, find_value, freeze_inputs, prune_functions};
 pub use tensor::{Dim, ElementType, Tensor};
 pub use value::Value;
 

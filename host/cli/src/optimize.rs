@@ -1,9 +1,10 @@
 //! `tensorcell optimize`
 
+use std::collections::HashSet;
 use std::time::Instant;
 
 use serde_json::json;
-use tensorcell::{Error, Format, Model, SaveOptions, numpy};
+use tensorcell::{Error, Format, Model, Port, SaveOptions, numpy};
 
 use crate::page::{self, Page};
 use crate::{Answer, args, counts, passes};
@@ -13,7 +14,7 @@ pub fn optimize(args: &args::Optimize) -> anyhow::Result<Answer> {
     // A wrong extension is refused before the work, not after it.
     Format::of(&args.output).map_err(Error::from)?;
     let model = Model::load(&args.model)?.with_shapes(&args.shape)?;
-    let before = model.summary();
+    let (before, given) = (model.summary(), model.inputs());
     let mut chosen = passes::load(&args.passes)?;
     chosen.check = args.check || args.inputs.is_some();
     chosen.check_inputs = args.inputs.as_deref().map_or(Ok(Vec::new()), numpy::read_npz).map_err(Error::from)?;
@@ -28,13 +29,28 @@ pub fn optimize(args: &args::Optimize) -> anyhow::Result<Answer> {
     passes::show(&report, &mut page);
     counts::show(&before, &after, &mut page);
     page.gap();
+    let hints = Vec::from_iter(freezing_hint(&model, &given));
+    hints.iter().for_each(|hint| page.line(format_args!("{hint}")));
     let files = data.as_ref().map_or(output.clone(), |data| format!("{output} and {data}"));
     page.line(format_args!("Saved {files} in {}", page::time(elapsed)));
 
     let mut json = json!({
         "output": output, "external_data": data, "before": counts::json(&before), "after": counts::json(&after),
-        "seconds": elapsed.as_secs_f64(),
+        "seconds": elapsed.as_secs_f64(), "hints": hints,
     });
     passes::extend_json(&report, &mut json);
     Ok(Answer { page, json })
+}
+
+/// An input that a pass added, and so is not among those `given`, is meant to be one.
+fn freezing_hint(model: &Model, given: &[Port]) -> Option<String> {
+    let given: HashSet<_> = given.iter().map(|port| &port.name).collect();
+    let count = model.inputs().iter().filter(|port| port.optional && given.contains(&port.name)).count();
+    (count > 0).then(|| {
+        format!(
+            "The inputs include {}, which cannot be folded or fused. If no caller overrides them, add: \
+             --pass freeze-weights --pass standard",
+            page::plural(count, "weight")
+        )
+    })
 }

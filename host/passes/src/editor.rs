@@ -7,7 +7,7 @@ use tensorcell_ops::Registry;
 use tensorcell_sandbox::{ErrorKind, Meter};
 
 use crate::fold::Growth;
-use crate::imports::Patterns;
+use crate::imports::{Functions, Patterns};
 
 /// Fuel for looking at one node or value.
 pub(crate) const FUEL_PER_VISIT: u64 = 10;
@@ -19,6 +19,10 @@ pub(crate) type Answer<T> = Result<T, ErrorKind>;
 pub(crate) struct Editor {
     pub module: Module,
     pub patterns: Patterns,
+    /// Gathered on first need.
+    pub functions: Option<Functions>,
+    /// Whether the pass declares so. Only then may it change the interface, which no numeric check could judge.
+    pub changes_results: bool,
     /// An edit may have made some facts false. After one that keeps results they are at worst less precise than they
     /// could be, which lets a pass read types between edits without inferring the rest of the graph each time.
     pub outdated: bool,
@@ -33,7 +37,16 @@ impl Editor {
     pub fn begin(mut module: Module) -> Self {
         module.begin();
         let (first_node, first_value) = (module.node_bound() as u32, module.value_bound() as u32);
-        Self { module, patterns: Patterns::default(), outdated: false, displaced: Vec::new(), first_node, first_value }
+        Self {
+            module,
+            patterns: Patterns::default(),
+            functions: None,
+            changes_results: false,
+            outdated: false,
+            displaced: Vec::new(),
+            first_node,
+            first_value,
+        }
     }
 
     /// Folds what the pass added, drops what it left unused, and verifies the rest.

@@ -178,7 +178,8 @@ impl Step {
             }
             guest.with_host(Editor::commit)
         };
-        let editor = Editor::begin(std::mem::replace(module, Module::new(Default::default())));
+        let mut editor = Editor::begin(std::mem::replace(module, Module::new(Default::default())));
+        editor.changes_results = self.changes_results;
         let outcome = self.plugin.call(editor, call, visit_graphs);
         *module = outcome.host.end();
 

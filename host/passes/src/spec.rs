@@ -35,8 +35,8 @@ impl FromStr for PassSpec {
         let malformed = || Error::Syntax(escape(text));
         let (name, options) = text.split_once(':').unwrap_or((text, ""));
         let mut spec = Self::new(name.trim());
-        for piece in options.split(',').filter(|piece| !piece.trim().is_empty()) {
-            match piece.split_once('=') {
+        for piece in pieces(options).filter(|piece| !piece.trim().is_empty()) {
+            match piece.split_once('=').filter(|_| !piece.trim_start().starts_with('"')) {
                 Some((key, value)) => spec.options.push((key.trim().into(), value.into())),
                 // A value may hold commas, as in `names=a,b`.
                 None => spec.options.last_mut().ok_or_else(malformed)?.1.extend([",", piece]),
@@ -44,6 +44,19 @@ impl FromStr for PassSpec {
         }
         if spec.name.is_empty() { Err(malformed()) } else { Ok(spec) }
     }
+}
+
+/// Splits at commas, except within double quotes that open a value or a piece of one. The quotes stay.
+fn pieces(text: &str) -> impl Iterator<Item = &str> {
+    let (mut quoted, mut escaped, mut may_open) = (false, false, true);
+    text.split(move |letter| {
+        if quoted {
+            (quoted, escaped) = (escaped || letter != '"', !escaped && letter == '\\');
+            return false;
+        }
+        (quoted, may_open) = (may_open && letter == '"', matches!(letter, ',' | '=') || (may_open && letter == ' '));
+        letter == ','
+    })
 }
 
 #[cfg(test)]
@@ -55,6 +68,8 @@ mod tests {
         assert_eq!("a".parse::<PassSpec>().unwrap(), PassSpec::new("a"));
         let expected = PassSpec::new("p/a").with("names", "x:0,y").with("n", 2);
         assert_eq!("p/a:names=x:0,y, n=2".parse::<PassSpec>().unwrap(), expected);
+        let expected = PassSpec::new("a").with("names", r#""x,,k=\",y","z=1",5""#).with("n", 2);
+        assert_eq!(r#"a:names="x,,k=\",y","z=1",5",n=2"#.parse::<PassSpec>().unwrap(), expected);
         for text in ["", ":n=1", "a:5"] {
             assert!(matches!(text.parse::<PassSpec>(), Err(Error::Syntax(_))), "{text}");
         }

@@ -1,18 +1,28 @@
 //! The standard passes: one plugin, which the host embeds.
 //!
 //! It uses the public SDK alone, and runs under the same limits as any other plugin. Every pass here keeps the model's
-//! results, up to rounding.
+//! results, up to rounding, unless it declares otherwise.
 
 #![deny(unsafe_code)]
 
 mod cpu;
 mod standard;
+mod structure;
 
 use tensorcell_sdk::Plugin;
 
-const STANDARD: &[&str] = &["remove-dead", "remove-no-ops", "fold-constants", "remove-duplicates", "fuse-batch-norm"];
+const STANDARD: &[&str] = &[
+    "remove-dead",
+    "remove-no-ops",
+    "fold-constants",
+    "inline-branches",
+    "remove-duplicates",
+    "fuse-batch-norm",
+    "merge-weights",
+];
 
 const CPU: &[&[&str]] = &[
+    &["inline-functions"],
     // Before folding, which would copy each transposed weight.
     &["absorb-weight-transposes"],
     STANDARD,
@@ -28,7 +38,7 @@ fn plugin() -> Plugin {
         .about("The standard passes")
         .pipeline("standard", "Simplifies the model, and keeps it portable ONNX", &[STANDARD])
         .pipeline("cpu", "Runs standard, then fuses into the operators of Tensorcell's runtime", CPU);
-    standard::passes().into_iter().chain(cpu::passes()).fold(plugin, Plugin::pass)
+    standard::passes().into_iter().chain(structure::passes()).chain(cpu::passes()).fold(plugin, Plugin::pass)
 }
 
 tensorcell_sdk::export!(plugin());

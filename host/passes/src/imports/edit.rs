@@ -9,8 +9,8 @@ use crate::editor::{Answer, Editor, FUEL_PER_EDIT, FUEL_PER_VISIT, is_removable,
 use crate::fold::Growth;
 
 /// Arenas double as they grow, so each entry counts twice.
-const NODE_BYTES: usize = 2 * size_of::<ir::Node>();
-const VALUE_BYTES: usize = 2 * size_of::<ir::Value>();
+pub(super) const NODE_BYTES: usize = 2 * size_of::<ir::Node>();
+pub(super) const VALUE_BYTES: usize = 2 * size_of::<ir::Value>();
 /// Lists that the IR searches one by one stay short.
 const MAX_ATTRIBUTES: usize = 256;
 const MAX_OPSETS: usize = 256;

@@ -4,9 +4,12 @@ mod data;
 mod edit;
 mod nodes;
 mod patterns;
+mod structure;
 mod values;
+mod weights;
 
 pub(crate) use patterns::Patterns;
+pub(crate) use structure::Functions;
 use tensorcell_sandbox::{Host, Imports};
 
 use crate::editor::Editor;
@@ -17,9 +20,14 @@ impl Host for Editor {
             "graph" => {
                 nodes::define(imports)?;
                 values::define(imports)?;
+                weights::define(imports)?;
+                structure::define_questions(imports)?;
                 patterns::define(imports)?;
             }
-            "edit" => edit::define(imports)?,
+            "edit" => {
+                edit::define(imports)?;
+                structure::define_edits(imports)?;
+            }
             _ => return Ok(false),
         }
         Ok(true)

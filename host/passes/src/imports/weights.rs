@@ -1,0 +1,62 @@
+//! Questions about weights that the host answers without copying them.
+
+use std::cmp::Ordering;
+
+use foldhash::HashMap;
+use tensorcell_ir::{DType, Def, Module, Tensor, ValueId};
+use tensorcell_sandbox::{Imports, Meter};
+
+use super::data::charge_copy;
+use crate::editor::{Answer, Editor, FUEL_PER_EDIT};
+
+pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> {
+    imports.define("duplicate-constants", |editor, meter, (): ()| Ok((duplicates(&editor.module, meter)?,)))?;
+    imports.define("constant-range", |editor, meter, (value,): (u32,)| {
+        let Some(tensor) = editor.fact(meter, value)?.constant() else { return Ok((None,)) };
+        meter.charge(tensor.len() as u64)?;
+        let range = if tensor.dtype() == DType::F32 {
+            let elements = tensor.bytes().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
+            let (least, most) = elements.fold((f32::INFINITY, f32::NEG_INFINITY), |(a, b), x| (a.min(x), b.max(x)));
+            Some((least.into(), most.into()))
+        } else {
+            charge_copy(meter, tensor.len().saturating_mul(8))?;
+            let widen = |(a, b): (f64, f64), x| (a.min(x), b.max(x));
+            tensor.to_f64s().map(|elements| elements.into_iter().fold((f64::INFINITY, f64::NEG_INFINITY), widen))
+        };
+        Ok((range.filter(|(least, most)| least <= most),))
+    })
+}
+
+/// Orders tensors, reading their data only as far as it is equal, and counting how far that is.
+fn compare(a: &Tensor, b: &Tensor, read: &mut u64) -> Ordering {
+    const STEP: usize = 1024;
+    let form = |tensor: &Tensor| (tensor.dtype() as u32, tensor.len());
+    (form(a), a.shape(), a.strings()).cmp(&(form(b), b.shape(), b.strings())).then_with(|| {
+        let pieces = a.bytes().chunks(STEP).zip(b.bytes().chunks(STEP)).inspect(|(a, _)| *read += a.len() as u64);
+        pieces.map(|(a, b)| a.cmp(b)).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    })
+}
+
+/// Sorting never opens a weight whose type and shape are its alone, and takes no more than n log n comparisons of
+/// weights that differ late, as masks do.
+fn duplicates(module: &Module, meter: &mut Meter) -> Answer<Vec<(u32, u32)>> {
+    let weights = module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.weights(graph));
+    let constants = weights.filter(|&value| module[value].def == Def::Constant);
+    let mut constants = Vec::from_iter(constants.filter_map(|value| Some((value, module.constant(value)?))));
+    meter.charge_each(constants.len() + module.node_bound() / 16, FUEL_PER_EDIT)?;
+    let (mut read, mut pairs) = (0, Vec::new());
+    // The sort is stable, so outer graphs and earlier constants stay first.
+    constants.sort_by(|a, b| compare(a.1, b.1, &mut read));
+    for equal in constants.chunk_by(|a, b| compare(a.1, b.1, &mut read).is_eq()).filter(|equal| equal.len() > 1) {
+        let mut kept = HashMap::<_, ValueId>::default();
+        for &(value, _) in equal {
+            let outwards = |&graph: &_| Some(module[module.graph(graph).ok()?.parent?].graph);
+            match std::iter::successors(Some(module[value].graph), outwards).find_map(|graph| kept.get(&graph)) {
+                Some(original) => pairs.push((value.0, original.0)),
+                None => _ = kept.insert(module[value].graph, value),
+            }
+        }
+    }
+    meter.charge(read / 8)?;
+    Ok(pairs)
+}

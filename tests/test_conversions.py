@@ -1,0 +1,172 @@
+"""The passes that change results or the interface, with onnxruntime as the judge."""
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+import pytest
+
+from oracle import assert_same_outputs, model_from, onnxruntime_outputs, operators, signed
+
+HALF, INT8 = onnx.TensorProto.FLOAT16, onnx.TensorProto.INT8
+X = {"x": signed(4, 32)}
+
+
+def converted(tc, model, *passes):
+    onnx.checker.check_model(model, full_check=True)
+    after = tc.optimize(model, *(word for name in passes for word in ("--pass", name)))
+    onnx.checker.check_model(after, full_check=True)
+    return after
+
+
+def assert_close(after, model, feeds, share):
+    """Each output is within this share of its largest element."""
+    got, want = onnxruntime_outputs(after, feeds), onnxruntime_outputs(model, feeds)
+    assert list(got) == list(want)
+    for name, value in want.items():
+        np.testing.assert_allclose(got[name], value, rtol=0, atol=share * np.abs(value).max(), strict=True)
+
+
+def graphs(graph):
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            yield from graphs(attribute.g) if attribute.HasField("g") else ()
+
+
+def weight_types(model, rank=2):
+    return {
+        weight.data_type for graph in graphs(model.graph) for weight in graph.initializer if len(weight.dims) == rank
+    }
+
+
+def halved(tc, model, *feeds):
+    after = converted(tc, onnx.shape_inference.infer_shapes(model), "to-float16")
+    assert (after.graph.input, after.graph.output) == (model.graph.input, model.graph.output)
+    casts = [node for graph in graphs(after.graph) for node in graph.node if node.op_type == "Cast"]
+    assert not {node.input[0] for node in casts} & {node.output[0] for node in casts}
+    for feed in feeds:
+        assert_close(after, model, feed, 5e-3)
+    return after
+
+
+DENSE = """g (float[N,32] x) => (float[N,32] y, float[N,32] h) {
+    m = MatMul(x, w)  h = Relu(m)  y = Gemm<transB = 1>(h, v, b) }"""
+
+
+def dense(opset=17):
+    return model_from(
+        DENSE, opset, w=signed(32, 32), v=signed(32, 32).T * np.logspace(0, -2, 32, dtype="f")[:, None], b=(32,)
+    )
+
+
+def test_float16_keeps_the_interface(tc):
+    after = halved(tc, dense(), X)
+    assert weight_types(after) == {HALF} and operators(after).count("Cast") == 3
+    assert converted(tc, after, "to-float16") == after
+
+
+def test_float16_converts_the_interface_on_request(tc):
+    after = converted(tc, dense(), "to-float16:keep-io=false")
+    assert operators(after) == ["MatMul", "Relu", "Gemm"]
+    got, want = onnxruntime_outputs(after, {"x": X["x"].astype("e")})["y"], onnxruntime_outputs(dense(), X)["y"]
+    assert got.dtype == np.float16
+    np.testing.assert_allclose(got, want, rtol=0, atol=5e-3 * np.abs(want).max())
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "off = Sub(one, mask)  low = Mul(off, least)  s = Add(h, low)  r = Softmax(s)",
+        "big = Mul(h, million)  r = Div(big, million)",
+        "z = Mul(h, mask)  q = Mul(z, z)  v = ReduceMean<axes = [1]>(q)  e = Add(v, tiny)  d = Sqrt(e)  r = Div(z, d)",
+        "z = Mul(h, hundred)  q = Pow(z, two)  v = ReduceMean<axes = [1]>(q)  d = Sqrt(v)  r = Div(z, d)",
+        "s = Size(h)  f = Cast<to = 1>(s)  t = Mul(f, hundred)  u = Add(t, one)  v = Sub(u, t)  r = Mul(h, v)",
+        "r = Resize(h, , same)",
+        't = Einsum<equation = "ij->ij">(h)  r = Add(t, h)',
+        "t = Cast<to = 10>(h)  r = Cast<to = 1>(t)",
+    ],
+)
+def test_float16_leaves_alone_what_it_would_break(tc, formula):
+    graph = f"""g (float[4,32] x, float[4,1] mask) => (float[4,32] y)
+        <float one = {{1}}, float two = {{2}}, float hundred = {{100}}, float million = {{1e6}}, float tiny = {{1e-12}},
+         float least = {{-3.4e38}}, float[2] same = {{1, 1}}> {{
+        m = MatMul(x, w)  h = Tanh(m)  {formula}  y = MatMul(r, w) }}"""
+    halved(tc, model_from(graph, w=signed(32, 32) / 8), X | {"mask": np.array([[1], [0], [1], [0]], "f")})
+
+
+def test_float16_reaches_into_subgraphs(tc):
+    graph = """g (float[4,32] x, bool c) => (float[4,32] y) <int64 n = {2}> {
+        h = MatMul(x, w)
+        m = If(c) <then_branch = a () => (float[4,32] p) { p = MatMul(h, v) },
+                   else_branch = b () => (float[4,32] q) { q = Exp(h) }>
+        y = Loop(n, c, m) <body = body (int64 i, bool go, float[4,32] s) => (bool more, float[4,32] next) {
+            more = Identity(go)  t = MatMul(s, w)  next = Add(t, h) }> }"""
+    model = model_from(graph, w=signed(32, 32) / 32, v=(32, 32))
+    assert weight_types(halved(tc, model, *(X | {"c": np.array(c)} for c in (True, False)))) == {HALF}
+
+
+@pytest.mark.parametrize("opset", [11, 18])
+def test_int8_takes_the_form_that_onnxruntime_fuses(tc, opset):
+    after = converted(tc, dense(opset), "quantize-int8")
+    assert weight_types(after) == {INT8}
+    assert_close(after, dense(opset), X, 0.03)
+    assert_same_outputs(tc.run("after.onnx", X), onnxruntime_outputs(after, X))
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(tc.folder / "fused.onnx")
+    ort.InferenceSession(after.SerializeToString(), options)
+    assert operators(onnx.load(tc.folder / "fused.onnx")) == ["DynamicQuantizeMatMul", "Relu", "DynamicQuantizeMatMul"]
+
+
+def test_int8_handles_tied_tables_and_odd_weights(tc):
+    graph = """g (int64[N] ids) => (float[N,50] y, float[N,32] z) {
+        e = Gather(table, ids)  t = Transpose(table)  y = MatMul(e, t)  z = MatMul(e, zero) }"""
+    model = model_from(graph, table=signed(50, 32), zero=np.zeros((32, 32), "f"))
+    after = converted(tc, model, "quantize-int8")
+    assert operators(after).count("DynamicQuantizeLinear") == 1 and after.ByteSize() < model.ByteSize() * 0.6
+    assert_close(after, model, {"ids": np.array([3, -1, 0])}, 0.03)
+    old = tc.write("old.onnx", dense(10))
+    assert "needs opset 11" in tc.refuses("optimize", old, "-o", "out.onnx", "--pass", "quantize-int8")
+
+
+def chain(middle):
+    """Its second value has this name."""
+    graph = """g (float[N,32] x, float[32] shift, float[32] spare) => (float[N,32] y) {
+        a = MatMul(x, w)  b = Relu(a)  c = Add(b, shift)  y = Mul(c, spare) }"""
+    model = model_from(graph, w=(32, 32))
+    model.graph.node[1].output[0] = model.graph.node[2].input[0] = middle
+    return model
+
+
+def ports(model):
+    return [value.name for value in model.graph.input], [value.name for value in model.graph.output]
+
+
+@pytest.mark.parametrize(
+    ("name", "typed"),
+    [("/l.0/Relu:0", "/l.0/Relu:0"), ("p,q", "p,q"), ("a,c", '"a,c"'), ('k,outputs="\\', r'"k,outputs=\"\\"')],
+)
+def test_extracted_parts_compute_the_whole(tc, name, typed):
+    model, rest = chain(name), {"shift": signed(32), "spare": signed(32)}
+    head, tail = (converted(tc, model, f"extract:{side}={typed}") for side in ("outputs", "inputs"))
+    assert (ports(head), ports(tail)) == ((["x"], [name]), ([name, "shift", "spare"], ["y"]))
+    assert not tail.graph.initializer and tail.graph.input[0].type.tensor_type.shape.dim[0].dim_param == "N"
+    got = onnxruntime_outputs(tail, onnxruntime_outputs(head, X) | rest)
+    assert_same_outputs(got, onnxruntime_outputs(model, X | rest))
+
+
+def test_extract_takes_lists_and_names_what_is_wrong(tc):
+    part = converted(tc, chain("b"), "extract:inputs=shift, a,outputs=c,b,a")
+    assert ports(part) == (["shift", "a"], ["c", "b", "a"]) and operators(part) == ["Relu", "Add"]
+    for options, cause in [(":outputs=c,d", 'no value "d"'), (":outputs=c,c", "twice"), ("", "name the values")]:
+        assert cause in tc.refuses("optimize", "before.onnx", "-o", "out.onnx", "--pass", "extract" + options)
+
+
+def test_freezing_is_suggested_and_lets_weights_fold(tc):
+    graph = "g (float[32] k, float[4,32] x) => (float[4,32] y) { n = Neg(k)  y = Add(x, n) }"
+    model = model_from(graph, k=(32,))
+    after = converted(tc, model, "freeze-weights", "standard")
+    assert ports(after) == (["x"], ["y"]) and operators(after) == ["Add"]
+    assert_same_outputs(onnxruntime_outputs(after, X), onnxruntime_outputs(model, X))
+    assert "freeze-weights" in tc.ok("optimize", "before.onnx", "-o", "out.onnx")
+    assert "freeze-weights" not in tc.ok("optimize", "after.onnx", "-o", "out.onnx")
