@@ -1,5 +1,7 @@
 //! Properties of the formats. The Python tests compare them with ONNX's and NumPy's own readers and writers.
 
+#[cfg(feature = "graphs")]
+mod graphs;
 #[cfg(feature = "numpy")]
 mod numpy;
 mod onnx;

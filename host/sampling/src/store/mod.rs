@@ -7,6 +7,8 @@ mod graph;
 mod ints;
 mod lazy;
 mod query;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use adjacency::{Adjacency, Clock};
 pub use column::Columns;

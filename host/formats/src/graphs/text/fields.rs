@@ -23,9 +23,15 @@ pub fn shown(field: &[u8]) -> String {
     format!("{:?}", format!("{:.60}", String::from_utf8_lossy(field)))
 }
 
+/// Whether it starts with what a spreadsheet shows for a formula that failed.
+pub fn is_failed_cell(text: &[u8]) -> bool {
+    let failures = ["N/A", "DIV/0!", "REF!", "VALUE!", "NAME?", "NUM!", "NULL!"];
+    text.strip_prefix(b"#").is_some_and(|rest| failures.iter().any(|failure| rest.starts_with(failure.as_bytes())))
+}
+
 /// The text of a comment line.
 pub fn comment(line: &[u8]) -> Option<&[u8]> {
-    let line = line.trim_ascii_start();
+    let line = Some(line.trim_ascii_start()).filter(|line| !is_failed_cell(line))?;
     [&b"#"[..], b"%", b"//"].into_iter().find_map(|mark| line.strip_prefix(mark))
 }
 
@@ -119,6 +125,12 @@ pub fn real(field: &[u8]) -> Option<f64> {
 /// Whether it is a number that is written with digits, as `nan` and `inf` are not.
 pub fn is_number(field: &[u8]) -> bool {
     real(field).is_some_and(f64::is_finite)
+}
+
+/// Whether it is no number, not even one with its digits in groups.
+pub fn is_word(field: &[u8]) -> bool {
+    let in_groups = |letter: char| letter.is_ascii_digit() || letter.is_whitespace() || ",'’".contains(letter);
+    !is_number(field) && !String::from_utf8_lossy(field).chars().all(in_groups)
 }
 
 /// Whether its point or comma may as well set off thousands, as in `1,250`.

@@ -30,22 +30,10 @@ pub const NODE: &[&str] = &[
 ];
 pub const TIME: &[&str] = &["seedtime", "time", "timestamp", "times", "ts", "t"];
 /// What is neither end of an edge.
-pub const DATA: &[&str] = &[
-    "id",
-    "index",
-    "edge",
-    "eid",
-    "weight",
-    "w",
-    "time",
-    "timestamp",
-    "ts",
-    "date",
-    "rating",
-    "type",
-    "relation",
-    "label",
-];
+pub const MEASURES: &[&str] =
+    &["weight", "w", "time", "timestamp", "ts", "date", "rating", "type", "relation", "label"];
+/// What numbers the rows, if there are two other columns.
+pub const INDEXES: &[&str] = &["id", "index", "edge", "eid"];
 
 /// The start of titles that are told apart by a last letter, such as `gene_a` and `gene_b`.
 pub fn shared_stem<'a>(first: &'a [u8], second: &[u8]) -> Option<&'a [u8]> {

@@ -4,7 +4,9 @@ use std::ops::{ControlFlow, Range};
 
 use super::blocks::{each_block, take_line};
 use super::column::{Column, is_missing};
-use super::fields::{BLANKS, Fields, at_line, comment, is_digit_text, leading_digits, shown, split, whole};
+use super::fields::{
+    BLANKS, Fields, at_line, comment, is_digit_text, is_failed_cell, leading_digits, shown, split, whole,
+};
 use super::table::Table;
 use crate::Problem;
 use crate::graphs::ids::{Ids, Names};
@@ -121,6 +123,7 @@ impl Reader<'_> {
             let field = &*fields[end];
             let refuse = |fault, remedy| at_line(line, format_args!("the {role} {} {fault}; {remedy}", shown(field)));
             ids.push(match &mut self.names {
+                _ if is_failed_cell(field) => return Err(refuse("is a spreadsheet's error", "mend its formula")),
                 Some(names) if !field.is_empty() => names.number(field),
                 _ if is_missing(field) => return Err(at_line(line, format_args!("the {role} is missing"))),
                 _ if *kind == NodeIds::Auto && is_digit_text(field) => return Ok(ControlFlow::Break(())),

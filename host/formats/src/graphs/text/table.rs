@@ -4,8 +4,8 @@ use tensorcell_ir::Name;
 
 use super::blocks::take_line;
 use super::column::is_missing;
-use super::fields::{BLANKS, Fields, SEPARATORS, at_line, comment, is_number, shown, split};
-use super::names::{self, DATA, NODE, SOURCE, TARGET};
+use super::fields::{BLANKS, Fields, SEPARATORS, at_line, comment, is_number, is_word, shown, split};
+use super::names::{self, INDEXES, MEASURES, NODE, SOURCE, TARGET};
 use crate::Problem;
 use crate::graphs::{Hints, NodeIds};
 
@@ -190,9 +190,11 @@ impl<'a> Sample<'a> {
         let (source, target) = (named(&SOURCE[..3]), named(&TARGET[..3]));
         let holds_ids = |column: &usize| match header {
             Some(header) if width > 2 => {
-                !header.get(*column).is_empty() && names::find([header.get(*column)], DATA).is_none()
+                !header.get(*column).is_empty()
+                    && [INDEXES, MEASURES].iter().all(|all| names::find([header.get(*column)], all).is_none())
             }
-            _ => width == 2 || edges.iter().any(|row| !row.get(*column).is_empty()),
+            Some(header) => names::find([header.get(*column)], MEASURES).is_none(),
+            None => width == 2 || edges.iter().any(|row| !row.get(*column).is_empty()),
         };
         let mut free = (0..width).filter(holds_ids).filter(|&column| ![source, target].contains(&Some(column)));
         let ends = source.or_else(|| free.next()).zip(target.or_else(|| free.next()));
@@ -218,7 +220,7 @@ impl<'a> Sample<'a> {
         }
         // A few words among numbers are more likely slips than names.
         let words =
-            edges.iter().flat_map(|row| ends.map(|end| row.get(end))).filter(|id| !is_missing(id) && !is_number(id));
+            edges.iter().flat_map(|row| ends.map(|end| row.get(end))).filter(|id| !is_missing(id) && is_word(id));
         let text = self.hints.ids == NodeIds::Auto && 2 * words.count() > edges.len();
         Ok(Table {
             separator: self.separator,
