@@ -3,7 +3,9 @@
 use std::time::Instant;
 
 use serde_json::json;
-use tensorcell::sampling::{self, Direction, Expansion, Fanout, Graph, Request, Sample, Sampler, Settings};
+use tensorcell::sampling::{
+    self, Direction, Expansion, Fanout, Graph, Request, Sample, Sampler, SamplerInfo, SamplerKind, Settings,
+};
 use tensorcell::{Cancel, Error, PassSpec, Plugin, numpy};
 
 use crate::page::{self, Page};
@@ -108,6 +110,10 @@ pub fn sample(args: &args::Sample) -> anyhow::Result<Answer> {
         anyhow::bail!("{}: the output's name must end in .npz", args.output.display());
     }
     let (plugin, name) = choose(args)?;
+    let by_hop = |info: &SamplerInfo| info.name == name && info.kind == SamplerKind::Neighbors;
+    if args.fanout.is_empty() && plugin.manifest().samplers.iter().any(by_hop) {
+        return Err(invalid(format!("sampler {name} needs a fanout, such as --fanout 15,10,5")).into());
+    }
     let graph = graphs::load(&args.graph, &args.read)?;
     let settings = settings(&graph, args)?;
     let timed = settings.time.is_some();
