@@ -41,9 +41,19 @@ impl Value {
         ElementType(wit::graph::element_type(self.0))
     }
 
+    /// Whether it is still in the graph. Any other use of a removed value stops the pass.
+    pub fn exists(self) -> bool {
+        wit::graph::value_exists(self.0)
+    }
+
     /// Its dimensions, if the rank is known.
     pub fn shape(self) -> Option<Vec<Dim>> {
         wit::graph::shape(self.0)
+    }
+
+    /// The elements of a small tensor of integers or booleans, as far as they follow from constants and shapes.
+    pub fn elements(self) -> Option<Vec<Dim>> {
+        wit::graph::elements(self.0)
     }
 
     /// Its sizes, if all are fixed.

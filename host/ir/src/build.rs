@@ -121,6 +121,11 @@ impl Module {
         (value.name, value.extra) = (name, extra);
     }
 
+    /// Sets a node's name.
+    pub fn label_node(&mut self, node: NodeId, name: Name) {
+        self.nodes[node].name = name;
+    }
+
     /// Sets a graph's name and what the file format knows about it.
     pub fn label_graph(&mut self, graph: GraphId, name: Name, extra: Bytes) {
         let graph = &mut self.graphs[graph];

@@ -10,9 +10,12 @@ use crate::{Name, ValueId};
 
 /// Arithmetic gives `Unknown` past this many terms or factors, so that its cost stays bounded.
 const MAX_TERMS: usize = 8;
+/// The same for the symbols within a function's arguments, at any depth.
+const MAX_NESTED: usize = 24;
+const BROADCAST: &str = "broadcast";
 
 /// The size of an axis, or an integer computed from such sizes. Arithmetic that overflows gives `Unknown`.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Dim {
     /// A fixed integer.
     Known(i64),
@@ -23,7 +26,7 @@ pub enum Dim {
 }
 
 /// Terms sorted by their factors, none of them zero.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Polynomial(Arc<Terms>);
 
 type Terms = SmallVec<[Term; 1]>;
@@ -38,6 +41,7 @@ struct Term {
 enum Symbol {
     Named(Name),
     Axis(ValueId, usize),
+    Function(&'static str, Arc<[Dim]>),
 }
 
 impl Dim {
@@ -51,6 +55,40 @@ impl Dim {
         Self::symbol(Symbol::Axis(value, axis))
     }
 
+    /// A size that no polynomial gives, but that `name` determines from its arguments, so that equal calls are equal.
+    pub fn function(name: &'static str, arguments: &[Self]) -> Self {
+        let simple =
+            !arguments.contains(&Self::Unknown) && arguments.iter().map(Self::symbols).sum::<usize>() <= MAX_NESTED;
+        if simple { Self::symbol(Symbol::Function(name, arguments.into())) } else { Self::Unknown }
+    }
+
+    /// The size that two symbolic sizes broadcast to. Order and repetition make no difference.
+    pub fn broadcast(&self, other: &Self) -> Self {
+        let members = |dim: &Self| match dim.only_symbol() {
+            Some(Symbol::Function(BROADCAST, members)) => members.to_vec(),
+            _ => vec![dim.clone()],
+        };
+        let mut all = [members(self), members(other)].concat();
+        all.sort();
+        all.dedup();
+        if all.len() == 1 { all.remove(0) } else { Self::function(BROADCAST, &all) }
+    }
+
+    fn symbols(&self) -> usize {
+        let Self::Symbolic(Polynomial(terms)) = self else { return 0 };
+        let within = |symbol: &Symbol| match symbol {
+            Symbol::Function(_, arguments) => arguments.iter().map(Self::symbols).sum(),
+            _ => 0,
+        };
+        terms.iter().flat_map(|term| &term.factors).map(|symbol| 1 + within(symbol)).sum()
+    }
+
+    fn only_symbol(&self) -> Option<&Symbol> {
+        let Self::Symbolic(Polynomial(terms)) = self else { return None };
+        let [Term { factors, coefficient: 1 }] = &terms[..] else { return None };
+        factors.first().filter(|_| factors.len() == 1)
+    }
+
     fn symbol(symbol: Symbol) -> Self {
         Self::Symbolic(Polynomial(Arc::new(smallvec![Term { factors: smallvec![symbol], coefficient: 1 }])))
     }
@@ -62,9 +100,7 @@ impl Dim {
 
     /// The name, if this is exactly one named size.
     pub fn name(&self) -> Option<&Name> {
-        let Self::Symbolic(Polynomial(terms)) = self else { return None };
-        let [Term { factors, coefficient: 1 }] = &terms[..] else { return None };
-        if let [Symbol::Named(name)] = &factors[..] { Some(name) } else { None }
+        if let Symbol::Named(name) = self.only_symbol()? { Some(name) } else { None }
     }
 
     /// Whether the two are equal in every run.
@@ -117,7 +153,16 @@ impl Dim {
             Self::Known(value) => Self::Known(value.div_euclid(divisor)),
             _ => {
                 let remainder = Self::Known(self.terms().map_or(0, constant).rem_euclid(divisor));
-                (self - &remainder).div_exact(&Self::Known(divisor)).unwrap_or(Self::Unknown)
+                let whole = self - &remainder;
+                whole.div_exact(&Self::Known(divisor)).unwrap_or_else(|| match self.lower_bound() {
+                    // A symbol is never negative, so what lies below zero is taken out first.
+                    Some(bound) => {
+                        let quotient = bound.div_euclid(divisor);
+                        &Self::function("floor", &[self - &(&Self::Known(quotient) * divisor), divisor.into()])
+                            + quotient
+                    }
+                    None => Self::Unknown,
+                })
             }
         }
     }
@@ -227,6 +272,9 @@ impl fmt::Display for Dim {
                 f.write_str(std::mem::replace(&mut joint, "*"))?;
                 match factor {
                     Symbol::Named(name) => f.write_str(name)?,
+                    Symbol::Function(name, arguments) => {
+                        write!(f, "{name}({})", arguments.iter().map(Self::to_string).collect::<Vec<_>>().join(","))?;
+                    }
                     Symbol::Axis(value, axis) => write!(f, "?{}.{axis}", value.0)?,
                 }
             }

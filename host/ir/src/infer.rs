@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use smallvec::SmallVec;
 
 use crate::{Attributes, Def, Dim, Fact, GraphId, Module, NodeId, Op, Type, Use, Value, ValueId, Weight};
@@ -51,7 +52,12 @@ pub(crate) fn leaf_fact(id: ValueId, value: &Value) -> Fact {
         _ => value.declared.as_deref().unwrap_or(&Type::Unknown),
     };
     // Exporters write "?", "-1" and the like for sizes that have nothing to do with each other.
-    let is_name = |name: &str| name.contains(char::is_alphabetic) && !["None", "unk", "unknown"].contains(&name);
+    let is_name = |name: &str| {
+        // A name that reads like a formula could be mistaken for one.
+        name.contains(char::is_alphabetic)
+            && !name.contains(['*', '+', '-', '(', '?', ','])
+            && !["None", "unk", "unknown"].contains(&name)
+    };
     let trusted = |dim: &Dim| dim.known().is_some_and(|size| size >= 0) || dim.name().is_some_and(|name| is_name(name));
     let ty = match value.graph {
         Module::MAIN => ty.map_dims(&|_, dim| if trusted(dim) { dim.clone() } else { Dim::Unknown }),
@@ -75,6 +81,27 @@ impl Module {
     /// Infers every type in the main graph and its subgraphs. An ill-typed node gets a
     /// [`fault`](crate::Node::fault) and unknown results.
     pub fn infer(&mut self, rules: &dyn TypeRules) {
+        self.infer_from_inputs(rules, false);
+    }
+
+    /// Like [`infer`](Self::infer), but does not take two axes of the inputs to be equal because they have one name.
+    ///
+    /// ONNX says that they are, but runtimes do not check it, and people export models in which they differ.
+    pub fn infer_warily(&mut self, rules: &dyn TypeRules) {
+        self.infer_from_inputs(rules, true);
+    }
+
+    fn infer_from_inputs(&mut self, rules: &dyn TypeRules, wary: bool) {
+        let mut names = HashSet::default();
+        for input in self[Self::MAIN].inputs.clone() {
+            let mut fact = leaf_fact(input, &self[input]);
+            if let (Type::Tensor(tensor), true) = (&mut fact.ty, wary) {
+                let dims = tensor.dims.iter_mut().flatten();
+                dims.filter(|dim| dim.name().is_some_and(|name| !names.insert(name.clone())))
+                    .for_each(|dim| *dim = Dim::Unknown);
+            }
+            self.values[input].fact = name_unknown_axes(input, fact);
+        }
         self.dirty.clear();
         self.infer_graph(Self::MAIN, rules);
     }

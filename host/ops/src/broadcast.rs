@@ -14,7 +14,7 @@ pub(crate) fn broadcast_dims(a: &[Dim], b: &[Dim]) -> Result<Dims> {
         (Dim::Known(1), dim) | (dim, Dim::Known(1)) => Ok(dim),
         (Dim::Known(x), Dim::Known(y)) if x != y => Err(invalid!("shapes {a:?} and {b:?} do not broadcast")),
         (dim @ Dim::Known(_), _) | (_, dim @ Dim::Known(_)) => Ok(dim),
-        (x, y) => Ok(if x.same(&y) { x } else { Dim::Unknown }),
+        (x, y) => Ok(if x.same(&y) { x } else { x.broadcast(&y) }),
     };
     (0..rank).map(merge).collect()
 }

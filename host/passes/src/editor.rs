@@ -110,7 +110,8 @@ impl Editor {
         meter.charge_each(counted.0.get(), FUEL_PER_EDIT)
     }
 
-    /// Redirects the readers of `old` and removes it. A nameless replacement inherits its name.
+    /// Redirects the readers of `old` and removes it. A nameless replacement inherits its name, and a new node
+    /// that of the node that it takes the place of.
     pub fn replace(&mut self, meter: &mut Meter, old: ValueId, new: ValueId) -> Answer<()> {
         let module = &mut self.module;
         if old == new {
@@ -123,6 +124,14 @@ impl Editor {
         module.prune(old, |module, node| Some(node) == producer || is_removable(module, node));
         if module.value(old).is_err() && module.value(new).is_ok_and(|new| new.name.is_empty()) {
             module.label_value(new, name, Default::default());
+        }
+        let successor = module.value(new).ok().and_then(|new| new.producer()).filter(|node| node.0 >= self.first_node);
+        if let Some((gone, node)) = producer.filter(|&gone| module.node(gone).is_err()).zip(successor)
+            && module[node].name.is_empty()
+        {
+            // Runtimes refuse two nodes of one name, so it moves.
+            module.label_node(node, module[gone].name.clone());
+            module.label_node(gone, Default::default());
         }
         Ok(())
     }

@@ -26,7 +26,6 @@ impl Schedule {
     /// Infers the types in `module` and runs the passes on it. If one fails, the module is as the passes before it
     /// left it.
     pub fn run(&self, module: &mut Module, cancel: &Cancel) -> Result<Report, Error> {
-        module.infer(rules());
         self.checking.validate(module).map_err(Error::CheckInputs)?;
         let entry = |step: &Step| PassReport {
             plugin: step.plugin.manifest().name.clone(),
@@ -79,11 +78,18 @@ impl Schedule {
         cancel: &Cancel,
         Progress { report, version, idle_at }: &mut Progress,
     ) -> Result<(), Error> {
+        // The standard passes go unchecked, so they assume less. Others see sizes as the model names them.
+        let mut wary = None;
         for stage in stages {
             let mut settled = false;
             for _ in 0..if stage.pipeline.is_some() { MAX_ROUNDS } else { 1 } {
                 let before = *version;
                 for &index in &stage.steps {
+                    match self.steps[index].is_standard {
+                        standard if wary.replace(standard) == Some(standard) => {}
+                        true => module.infer_warily(rules()),
+                        false => module.infer(rules()),
+                    }
                     if idle_at[index] != Some(*version)
                         && self.steps[index].run(module, checking, cancel, &mut report.passes[index])?
                     {

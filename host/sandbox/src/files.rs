@@ -95,7 +95,7 @@ mod tests {
     use crate::{Cancel, Limits, Workload};
 
     fn meter(memory: u64) -> Meter {
-        Meter::new(Limits { memory: Some(memory), ..Limits::default() }.budget(Workload::default()), Cancel::default())
+        Meter::new(Limits { memory: Some(memory), ..Limits::default() }, Workload::default(), Cancel::default())
     }
 
     #[test]

@@ -16,6 +16,7 @@ const STANDARD: &[&str] = &[
     "remove-no-ops",
     "fold-constants",
     "inline-branches",
+    "simplify-shapes",
     "remove-duplicates",
     "fuse-batch-norm",
     "merge-weights",

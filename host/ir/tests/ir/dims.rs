@@ -40,5 +40,7 @@ fn polynomials_are_canonical() {
     assert_eq!((&(&a * 12) * &b).div_exact(&(&b * 4)), Some(&a * 3));
     assert_eq!((&(&a * &b) * 2).to_string(), "2*a*b");
     assert_eq!((&a - 1).to_string(), "a-1");
+    assert!(a.broadcast(&b).broadcast(&a).same(&b.broadcast(&a)));
+    assert!((&a - 3).div_floor(2).same(&(&(&a + 1).div_floor(2) - 2)));
     assert_eq!(&Dim::Known(i64::MAX) + 1, Dim::Unknown);
 }

@@ -54,7 +54,10 @@ fn sliced_size(start: &Dim, end: &Dim, step: i64, size: &Dim) -> Dim {
         // A size is never negative, whatever its polynomial looks like.
         Dim::Known(0) if step == 1 && (end.same(size) || matches!(end, Dim::Known(FAR..))) => size.clone(),
         Dim::Known(-1) if step == -1 && end.known().is_some_and(|end| end <= -FAR) => size.clone(),
-        _ => steps_between(&first_index(start, size, step), &clamped(end, size, -back, &(size - back)), step),
+        _ => match steps_between(&first_index(start, size, step), &clamped(end, size, -back, &(size - back)), step) {
+            Dim::Unknown => Dim::function("slice", &[size.clone(), start.clone(), end.clone(), step.into()]),
+            count => count,
+        },
     }
 }
 

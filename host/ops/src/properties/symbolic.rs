@@ -94,7 +94,7 @@ fn rules_keep_what_exporters_compute() {
         ("21 Reshape", Some(&["a", "b"]), &[&["a", "1", "1", "b"]], "f32[a,1,1,b]"),
         ("21 Reshape", tokens, &[&["b", "a", "6"]], "f32[?,?,6]"),
         ("21 Slice", tokens, &[&["0", "0"], &[end, "b"]], "f32[a,b,6]"),
-        ("21 Slice", tokens, &[&["0"], &["b"], &["2"]], "f32[a,b,?]"),
+        ("21 Slice", tokens, &[&["0"], &["b"], &["2"]], "f32[a,b,slice(6,0,b,1)]"),
         ("21 Slice", Some(&["a+b"]), &[&["a"], &[end]], "f32[b]"),
         ("21 Slice", None, &[&["a", "b", "6"], &["-2"], &[end]], "i64[2] [b, 6]"),
         ("21 Gather", None, &[&["a", "b"], &["-1"]], "i64[1] [b]"),

@@ -111,7 +111,9 @@ impl<'a> Sampler<'a> {
         let (mut named, mut lengths) = (HashMap::<&Name, usize>::default(), 0);
         let mut shapes = vec![Shape::new(); order.len()];
         for (place, &(input, role)) in order {
-            let dims = self.module[input].fact.dims().ok_or(input)?;
+            // As declared, since inference may have kept axes of one name apart.
+            let declared = self.module[input].declared.as_deref().and_then(|ty| ty.tensor()?.dims.as_ref());
+            let dims = declared.ok_or(input)?;
             for (axis, dim) in dims.iter().enumerate() {
                 let mut choose = || match (role, past) {
                     (Role::Past(own), Some(past)) if own == axis => past,

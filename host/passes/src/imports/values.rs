@@ -8,6 +8,7 @@ use super::nodes::list;
 use crate::editor::{Answer, Editor, FUEL_PER_VISIT};
 
 pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> {
+    imports.define("value-exists", |editor, _, (value,): (u32,)| Ok((editor.value(value).is_ok(),)))?;
     imports.define("value-name", |editor, meter, (value,): (u32,)| {
         Ok((text(meter, &editor.module[editor.value(value)?].name)?,))
     })?;
@@ -32,6 +33,11 @@ pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> 
         let Some(dims) = editor.fact(meter, value)?.dims() else { return Ok((None,)) };
         meter.charge_each(dims.len(), 5 * FUEL_PER_VISIT)?;
         Ok((Some(dims.iter().map(|dim| Dimension::from_ir(meter, dim)).collect::<Answer<Vec<_>>>()?),))
+    })?;
+    imports.define("elements", |editor, meter, (value,): (u32,)| {
+        let Some(elements) = editor.fact(meter, value)?.elements() else { return Ok((None,)) };
+        meter.charge_each(elements.len(), 5 * FUEL_PER_VISIT)?;
+        Ok((Some(elements.iter().map(|dim| Dimension::from_ir(meter, dim)).collect::<Answer<Vec<_>>>()?),))
     })?;
 
     imports.define("is-constant", |editor, meter, (value,): (u32,)| {

@@ -3,6 +3,7 @@
 mod batch_norm;
 mod duplicates;
 mod no_ops;
+mod shapes;
 
 use tensorcell_sdk::{Graph, Pass, Result};
 
@@ -13,6 +14,9 @@ pub fn passes() -> Vec<Pass> {
             .about("Removes nodes whose result is their input")
             .operators(no_ops::OPERATORS),
         Pass::new("fold-constants", fold_constants).about("Computes nodes over constants, unless the model would grow"),
+        Pass::new("simplify-shapes", shapes::simplify)
+            .about("Replaces arithmetic on sizes by constants, or by less of it")
+            .operators(&["Shape", "Size"]),
         Pass::new("remove-duplicates", duplicates::remove).about("Merges nodes that compute the same values"),
         Pass::new("fuse-batch-norm", batch_norm::fuse)
             .about("Folds BatchNormalization into the Conv before it")
