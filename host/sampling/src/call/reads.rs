@@ -158,11 +158,17 @@ impl Context {
         let (frontier, from, len) = self.page(meter, page, 4)?;
         let (edges, lists) = (&self.setup.graph.edge_types()[frontier.edge_type].edges, frontier.lists()?);
         let column = self.granted(&edges.columns, name, "edges")?;
-        let mut slots = Vec::with_capacity(len);
-        frontier.runs(from, len, |_, run| slots.extend(run));
-        if let Some(by_index) = meter.excuse(|| lists.slots(edges, &self.cancel))? {
-            slots = with_ints!(by_index, |all| gather(all, &slots).map(|slot| slot.map_or(0, Int::get)).collect());
-        }
+        let Some(by_index) = meter.excuse(|| lists.slots(edges, &self.cancel))? else {
+            // All runs are asked for first, so that their misses overlap.
+            frontier.runs(from, len, |_, run| run.step_by(16).for_each(|slot| column.prefetch(slot)));
+            let mut values = Vec::with_capacity(len);
+            frontier.runs(from, len, |_, run| column.extend(run, &mut values));
+            return Ok(values);
+        };
+        let mut indices = Vec::with_capacity(len);
+        frontier.runs(from, len, |_, run| indices.extend(run));
+        let slots: Vec<_> =
+            with_ints!(by_index, |all| gather(all, &indices).map(|slot| slot.map_or(0, Int::get)).collect());
         let value = |at: usize| {
             column.prefetch(slots.get(at + 4 * AHEAD).copied().unwrap_or(0));
             column.real(slots[at])
@@ -289,7 +295,7 @@ impl Context {
 
     pub(super) fn endpoints(&self, meter: &mut Meter, shown: u32, slots: &[u64]) -> Result<(Vec<u32>, Vec<u32>), Stop> {
         require!(self.setup.settings.time.is_none(), "edges cannot be read by number when there is a time column");
-        afford(meter, slots.len(), 8, 20 * MISS)?;
+        afford(meter, slots.len(), 32, 20 * MISS)?;
         let (index, EdgeType { edges, .. }) = self.shown(shown)?;
         require!(
             slots.iter().all(|&slot| slot < edges.len() as u64),
@@ -297,10 +303,16 @@ impl Context {
             edges.len()
         );
         let excluded = self.exclusion.as_ref().map_or(&[][..], |all| all.slots(index));
-        let ends = |&slot: &u64| match excluded.binary_search(&(slot as usize)) {
+        let (lists, slots) = (&edges.incoming, Vec::from_iter(slots.iter().map(|&slot| slot as usize)));
+        let (mut after, lens) = (vec![0; slots.len()], vec![lists.len() as u32; slots.len()]);
+        with_ints!(lists.offsets, |offsets| search(offsets, &mut after, &lens, |at, start| start.get() <= slots[at]));
+        let ends = |at: usize, source: usize| match excluded.binary_search(&slots[at]) {
             Ok(_) => (NONE, NONE),
-            Err(_) => edges.ends(slot as usize).map(|node| node as u32).into(),
+            Err(_) => (source as u32, after[at] as u32 - 1),
         };
-        Ok(slots.iter().map(ends).unzip())
+        Ok(with_ints!(lists.neighbors, |all| gather(all, &slots)
+            .enumerate()
+            .map(|(at, source)| ends(at, source.map_or(0, Int::get)))
+            .unzip()))
     }
 }

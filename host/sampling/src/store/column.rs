@@ -1,5 +1,7 @@
 //! Data that goes with each node or each edge.
 
+use std::ops::Range;
+
 use bytemuck::pod_read_unaligned;
 use half::{bf16, f16};
 use tensorcell_ir::{DType, Name, Tensor};
@@ -68,6 +70,17 @@ impl Numbers {
             DType::F16 => self.read::<f16>(row).into(),
             DType::BF16 => self.read::<bf16>(row).into(),
             _ => self.whole(row) as f64,
+        }
+    }
+
+    /// Appends [`real`](Self::real) of each of these rows.
+    #[inline]
+    pub fn extend(&self, rows: Range<usize>, values: &mut Vec<f64>) {
+        if self.0.dtype() == DType::F32 {
+            let floats = self.0.bytes().as_chunks().0[rows].iter();
+            values.extend(floats.map(|&bytes| f64::from(f32::from_ne_bytes(bytes))));
+        } else {
+            values.extend(rows.map(|row| self.real(row)));
         }
     }
 
