@@ -54,21 +54,14 @@ fn main() -> Result<()> {
 
 /// The plugin's loop, with direct calls in place of its imports.
 fn uniform(host: &mut Context, meter: &mut Meter, mut rng: Rng) -> Result<(), Stop> {
-    let (mut distinct, mut positions) = (distinct::Distinct::new(), Vec::new());
+    let (mut distinct, mut room) = (distinct::Distinct::new(), Vec::new());
     while let Some(hop) = host.next_hop(meter)? {
         let fanout = hop.fanout.expect("every hop was given a count");
-        let (entries, mut counts) = (2 * PAGE / fanout as usize, Vec::new());
-        positions.resize(2 * PAGE, 0);
+        let entries = 2 * PAGE / fanout as usize;
         for first in (0..hop.size).step_by(entries) {
-            let mut used = 0;
-            counts.clear();
-            for degree in host.degrees(meter, Which::Hop, first, entries as u32)? {
-                let count = fanout.min(degree);
-                distinct.choose(&mut rng, degree, &mut positions[used..][..count as usize]);
-                counts.push(count);
-                used += count as usize;
-            }
-            host.pick(meter, &counts, &positions[..used])?;
+            let mut counts = host.degrees(meter, Which::Hop, first, entries as u32)?;
+            let positions = distinct.choose(&mut rng, fanout, &mut counts, &mut room);
+            host.pick(meter, &counts, positions)?;
         }
     }
     Ok(())

@@ -25,12 +25,18 @@ impl Distinct {
         self.table.clear();
         if degree as usize > SHORT {
             self.table.resize((2 * count + 16).next_power_of_two(), NONE);
-        } else if self.stamp == u8::MAX {
-            self.marks.fill(0);
-            self.stamp = 1;
         } else {
-            self.stamp += 1;
+            self.clear_marks();
         }
+    }
+
+    #[inline(always)]
+    fn clear_marks(&mut self) {
+        if self.stamp == u8::MAX {
+            self.marks.fill(0);
+            self.stamp = 0;
+        }
+        self.stamp += 1;
     }
 
     /// Adds a position, and tells whether it is new.
@@ -60,30 +66,53 @@ impl Distinct {
         slot
     }
 
-    /// Fills `chosen`, which is no longer than `degree`, with positions below that. Every subset is as likely.
-    #[inline]
-    pub fn choose(&mut self, rng: &mut Rng, degree: u32, chosen: &mut [u32]) {
-        let first = degree - chosen.len() as u32;
-        if first == 0 {
-            return chosen.iter_mut().zip(0..).for_each(|(slot, position)| *slot = position);
+    /// Draws up to `fanout` positions in each list, so that every subset is as likely, and gives them end to end.
+    /// `counts` holds the degrees before, and the numbers drawn after. `room` is a buffer.
+    #[inline(never)]
+    pub fn choose<'a>(&mut self, rng: &mut Rng, fanout: u32, counts: &mut [u32], room: &'a mut Vec<u32>) -> &'a [u32] {
+        let total = counts.iter().map(|&degree| degree.min(fanout) as usize).sum();
+        room.resize(room.len().max(total), 0);
+        // A copy stays in a register.
+        let (mut rest, mut local) = (&mut room[..total], rng.clone());
+        for count in counts {
+            let (degree, chosen) = (*count, rest.split_off_mut(..fanout.min(*count) as usize).unwrap_or_default());
+            *count = chosen.len() as u32;
+            if degree <= fanout {
+                chosen.iter_mut().zip(0..).for_each(|(slot, position)| *slot = position);
+            } else if degree as usize <= SHORT {
+                self.choose_in_short(&mut local, degree, chosen);
+            } else {
+                self.choose_in_long(Rng::new(local.bits()), degree, chosen);
+            }
         }
-        // Floyd's method: draw up to `last`, and on a repeat take `last`, which no earlier draw could reach.
+        *rng = local;
+        &room[..total]
+    }
+
+    /// Floyd's method: draw up to `last`, and on a repeat take `last`, which no earlier draw could reach.
+    #[inline(never)]
+    fn choose_in_long(&mut self, mut rng: Rng, degree: u32, chosen: &mut [u32]) {
         self.reset(degree, chosen.len());
-        if degree as usize <= SHORT {
-            // Copies stay in registers, and repeats are too frequent for a branch.
-            let (marks, stamp, mut local) = (&mut *self.marks, self.stamp, rng.clone());
-            for (slot, last) in chosen.iter_mut().zip(first..) {
-                let drawn = local.below(last + 1);
-                *slot = std::hint::select_unpredictable(marks[drawn as usize % SHORT] == stamp, last, drawn);
-                marks[*slot as usize % SHORT] = stamp;
-            }
-            *rng = local;
-        } else {
-            for (slot, last) in chosen.iter_mut().zip(first..) {
-                let drawn = rng.below(last + 1);
-                *slot = if self.contains(drawn) { last } else { drawn };
-                self.insert(*slot);
-            }
+        for (last, slot) in (degree - chosen.len() as u32..).zip(chosen) {
+            let drawn = rng.below(last + 1);
+            *slot = if self.contains(drawn) { last } else { drawn };
+            self.insert(*slot);
+        }
+    }
+
+    /// The same, with neither a branch nor an address that depends on a mark: repeats are too frequent to predict.
+    #[inline(always)]
+    fn choose_in_short(&mut self, rng: &mut Rng, degree: u32, mut chosen: &mut [u32]) {
+        self.clear_marks();
+        let (marks, stamp, mut last) = (&mut *self.marks, self.stamp, degree - chosen.len() as u32);
+        while !chosen.is_empty() {
+            let Some(drawn) = rng.try_below(last + 1) else { continue };
+            let mark = marks[drawn as usize % SHORT];
+            // So `last` joins the set exactly if `drawn` was in it.
+            marks[last as usize % SHORT] = mark;
+            marks[drawn as usize % SHORT] = stamp;
+            chosen[0] = std::hint::select_unpredictable(mark == stamp, last, drawn);
+            (chosen, last) = (&mut chosen[1..], last + 1);
         }
     }
 }

@@ -46,6 +46,11 @@ impl Frontier {
         })
     }
 
+    /// The degrees of its entries, in pages of this many.
+    pub fn degrees(self, page: usize) -> impl Iterator<Item = Vec<u32>> {
+        (0..self.size).step_by(page).map(move |first| topology::degrees(self.which, first, page as u32))
+    }
+
     /// The node of each entry, in order.
     pub fn nodes(self) -> impl Iterator<Item = u32> {
         (0..self.size).step_by(PAGE).flat_map(move |first| topology::nodes(self.which, first, PAGE as u32))

@@ -61,6 +61,12 @@ impl Picks {
         self.used = self.positions.len();
     }
 
+    /// Picks `counts[i]` of `positions` for each of the next entries, with a call to the host and no copy.
+    pub fn entries(&mut self, counts: &[u32], positions: &[u32]) {
+        self.flush();
+        answer::pick(counts, positions);
+    }
+
     /// Picks `count` positions for the next entry, which the caller must write into the slice.
     #[inline]
     pub fn slots(&mut self, count: u32) -> &mut [u32] {

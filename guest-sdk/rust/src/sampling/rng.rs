@@ -22,13 +22,19 @@ impl Rng {
     /// A number below `bound`, each exactly as likely. It is 0 if `bound` is.
     #[inline]
     pub fn below(&mut self, bound: u32) -> u32 {
-        // Lemire's method: the low half of the product tells the few draws that would bias the high half.
         loop {
-            let product = (self.bits() >> 32) * u64::from(bound);
-            if product as u32 >= bound || product as u32 >= bound.wrapping_neg() % bound {
-                return (product >> 32) as u32;
+            if let Some(drawn) = self.try_below(bound) {
+                return drawn;
             }
         }
+    }
+
+    /// One try of [`below`](Self::below), which rarely fails. It spares a hot loop a nested one, and its fuel checks.
+    #[inline]
+    pub fn try_below(&mut self, bound: u32) -> Option<u32> {
+        // Lemire's method: the low half of the product tells the few draws that would bias the high half.
+        let product = (self.bits() >> 32) * u64::from(bound);
+        (product as u32 >= bound || product as u32 >= bound.wrapping_neg() % bound).then_some((product >> 32) as u32)
     }
 
     /// As [`below`](Self::below), for a 64-bit bound.

@@ -37,7 +37,9 @@ fn entries_share_their_variates_within_a_hop() {
 
 #[test]
 fn weights_give_the_variance_of_uniform_draws() {
-    for weights in [&[1.0, 2.0, 3.0, 2.0, 1.0, 3.0][..], &[1.0, 0.0, 40.0, 2.0, 9.0, 3.0, 1.0, 0.5]] {
+    let uneven = [1.0, 0.0, 40.0, 2.0, 9.0, 3.0, 1.0, 0.5];
+    let even = Vec::from_iter((0..21).map(|k| f64::from(1 + k % 3)));
+    for weights in [&even[..], &uneven, &uneven.map(|weight| weight * 1e200), &uneven.map(|weight| weight * 1e-200)] {
         // The paper's equation for k = 2, solved by bisection.
         let (shares, count) = (normalized(weights), weights.iter().filter(|&&weight| weight > 0.0).count());
         let variance = |scale: f64| shares.iter().map(|w| (w / scale).max(w * w) - w * w).sum::<f64>();

@@ -49,26 +49,60 @@ fn uniform(hop: Hop, variates: Variates, picks: &mut Picks, inverses: &mut Colum
     }
 }
 
+#[cfg_attr(target_arch = "wasm32", target_feature(enable = "simd128"))]
 fn weighted(hop: Hop, column: &str, variates: Variates, picks: &mut Picks, inverses: &mut Column) {
     let (mut neighbors, mut weights) = (hop.frontier.neighbors(), hop.frontier.edge_values(column));
-    let mut chosen = Vec::new();
+    let (mut candidates, mut chosen) = (Vec::new(), Vec::new());
     for entry in hop.frontier.entries() {
-        let certain = certain_weight(&mut weights, entry, hop.fanout.unwrap_or(u32::MAX));
+        let all = Sums::of(&mut weights, entry, f64::INFINITY, 1.0);
+        let certain = certain_weight(&mut weights, entry, all, hop.fanout.unwrap_or(u32::MAX));
+        // A node whose variate is too high for the heaviest edge needs no second look.
+        let bound = u32::try_from(((all.heaviest / certain * (1u64 << 32) as f64) as u64).saturating_add(2));
         chosen.clear();
-        neighbors.pieces(entry, |mut position, mut nodes| {
-            while !nodes.is_empty() {
-                let piece = weights.piece(entry, position);
-                for (&node, &weight) in nodes.iter().zip(piece) {
-                    if variates.fraction(node) * certain < weight {
-                        chosen.push(position);
-                        inverses.push((certain / weight).max(1.0) as f32);
-                    }
-                    position += 1;
+        neighbors.pieces(entry, |first, nodes| {
+            candidates.clear();
+            match bound {
+                Ok(bound) => variates.select(nodes, bound, first, &mut candidates),
+                Err(_) => candidates.extend(first..first + nodes.len() as u32),
+            }
+            for &position in &candidates {
+                let weight = weights.piece(entry, position)[0];
+                if variates.fraction(nodes[(position - first) as usize]) * certain < weight {
+                    chosen.push(position);
+                    inverses.push((certain / weight).max(1.0) as f32);
                 }
-                nodes = &nodes[piece.len().min(nodes.len())..];
             }
         });
         picks.entry(chosen.iter().copied());
+    }
+}
+
+/// What is needed of some of a list's weights.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    count: u32,
+    total: f64,
+    squares: f64,
+    heaviest: f64,
+}
+
+impl Sums {
+    /// Of the weights above zero and below `limit`. The squares are of the weights times `scale`.
+    #[inline(always)]
+    fn of(weights: &mut Lists<f64>, entry: Entry, limit: f64, scale: f64) -> Self {
+        let mut sums = Self::default();
+        weights.pieces(entry, |_, piece| {
+            let mut local = sums;
+            for &weight in piece.iter().filter(|&&weight| weight > 0.0 && weight < limit) {
+                local.count += 1;
+                local.total += weight;
+                local.squares += (weight * scale) * (weight * scale);
+                // Positive floats order as their bits do, which compare without a branch.
+                local.heaviest = f64::from_bits(local.heaviest.to_bits().max(weight.to_bits()));
+            }
+            sums = local;
+        });
+        sums
     }
 }
 
@@ -76,28 +110,21 @@ fn weighted(hop: Hop, column: &str, variates: Variates, picks: &mut Picks, inver
 ///
 /// The paper chooses it so that the estimate of the entry's weighted mean has the variance of `k` uniform draws among
 /// `n`. For weights that sum to 1, that is `x * sum(w) = sum(w^2) + 1/k - 1/n`, with both sums over the lighter edges.
-fn certain_weight(weights: &mut Lists<f64>, entry: Entry, fanout: u32) -> f64 {
-    let (mut total, mut count) = (0.0, 0);
-    weights.pieces(entry, |_, piece| {
-        total += piece.iter().sum::<f64>();
-        count += piece.iter().filter(|&&weight| weight > 0.0).count() as u32;
-    });
-    if count <= fanout {
+fn certain_weight(weights: &mut Lists<f64>, entry: Entry, all: Sums, fanout: u32) -> f64 {
+    if all.count <= fanout {
         return 0.0;
     }
+    let (slack, scale) = (1.0 / f64::from(fanout) - 1.0 / f64::from(all.count), (1.0 / all.total).min(f64::MAX));
+    let mut lighter = Sums { squares: all.squares * scale * scale, ..all };
+    if !all.squares.is_normal() {
+        lighter = Sums::of(weights, entry, f64::INFINITY, scale);
+    }
     // Each round finds more edges to be certain, until none is left to find.
-    let (slack, mut certain) = (1.0 / f64::from(fanout) - 1.0 / f64::from(count), f64::INFINITY);
     loop {
-        let (mut sum, mut squares, mut heaviest) = (0.0, 0.0, 0.0);
-        weights.pieces(entry, |_, piece| {
-            for share in piece.iter().map(|weight| weight / total).filter(|&share| share < certain) {
-                (sum, squares) = (sum + share, squares + share * share);
-                heaviest = if share > heaviest { share } else { heaviest };
-            }
-        });
-        certain = (squares + slack) / sum;
-        if heaviest < certain {
-            return certain * total;
+        let certain = (lighter.squares + slack) / (lighter.total * scale) * all.total;
+        if lighter.heaviest < certain || lighter.count == 0 {
+            return certain;
         }
+        lighter = Sums::of(weights, entry, certain, scale);
     }
 }

@@ -4,7 +4,7 @@ mod latest;
 mod race;
 mod weighted;
 
-use tensorcell_sdk::sampling::{Hop, Hops, Picks, Rng, time_column, weight_column};
+use tensorcell_sdk::sampling::{Hop, Hops, PAGE, Picks, Rng, time_column, weight_column};
 use tensorcell_sdk::{Result, Sampler, option};
 
 use crate::distinct::Distinct;
@@ -47,10 +47,11 @@ fn sample(hops: &mut Hops, rng: &mut Rng) -> Result {
     Ok(())
 }
 
-#[inline(never)]
 fn uniform(hop: Hop, fanout: u32, distinct: &mut Distinct, rng: &mut Rng, picks: &mut Picks) {
-    for entry in hop.frontier.entries() {
-        distinct.choose(rng, entry.degree, picks.slots(fanout.min(entry.degree)));
+    let mut room = Vec::new();
+    for mut counts in hop.frontier.degrees((2 * PAGE / fanout as usize).max(1)) {
+        let positions = distinct.choose(rng, fanout, &mut counts, &mut room);
+        picks.entries(&counts, positions);
     }
 }
 
