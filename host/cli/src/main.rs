@@ -5,9 +5,9 @@
 #![forbid(unsafe_code)]
 
 mod args;
-mod graphs;
 mod counts;
 mod diff;
+mod graphs;
 mod inspect;
 mod optimize;
 mod page;

@@ -1,6 +1,6 @@
 //! What the picture of one place shows: a card for each of its nodes, and for those around it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::flat::{Flat, Kind, Operand};
 use super::matching::Matching;
@@ -42,31 +42,56 @@ pub(super) struct Drawing {
     pub left_out: usize,
 }
 
-/// Both sides show the same surroundings, so that the eye can match them.
+/// Both sides show the same surroundings, so that the eye can match them, and what stands in for the other's nodes.
 pub(super) fn draw(matching: &Matching<'_>, fates: &[Vec<Fate>; 2], place: &Place) -> [Drawing; 2] {
-    let own = place.each_ref().map(|vertices| &vertices[..vertices.len().min(MOST_NODES)]);
     let mut shown = [BTreeSet::new(), BTreeSet::new()];
-    for side in 0..2 {
-        for &id in own[side] {
+    // Each reader with a constant that it has in place of a node's result.
+    let mut folded = [BTreeSet::new(), BTreeSet::new()];
+    for (side, other) in [(0, 1), (1, 0)] {
+        for &id in place[side].iter().take(MOST_NODES) {
             let vertex = &matching.flats[side].vertices[id];
-            let readers = vertex.readers.iter().map(|&(reader, _)| reader).take(MOST_NEIGHBOURS);
-            for near in vertex.sources().take(MOST_NEIGHBOURS).chain(readers).chain([id]) {
+            let readers = &vertex.readers[..vertex.readers.len().min(MOST_NEIGHBOURS)];
+            for near in vertex.sources().take(MOST_NEIGHBOURS).chain(readers.iter().map(|it| it.0)).chain([id]) {
                 shown[side].insert(near);
-                shown[1 - side].extend(matching.partners[side][near]);
+                shown[other].extend(matching.partners[side][near]);
+            }
+            for &(reader, index) in readers.iter().filter(|_| fates[side][id] == Fate::Lone) {
+                let Some(partner) = matching.partners[side][reader] else { continue };
+                match matching.flats[other].vertices[partner].operands.get(index) {
+                    Some(&Operand::Constant(constant)) => _ = folded[other].insert((partner, constant)),
+                    Some(&Operand::Result(source, _)) => _ = shown[other].insert(source),
+                    _ => {}
+                }
             }
         }
     }
     [0, 1].map(|side| {
-        let (flat, shown) = (&matching.flats[side], Vec::from_iter(shown[side].iter().copied()));
+        let (flat, shown) = (&matching.flats[side], &shown[side]);
         let is_own = |vertex: &usize| place[side].binary_search(vertex).is_ok();
-        let card = |vertex: &usize| {
-            let sources = flat.vertices[*vertex].sources().filter_map(|source| shown.binary_search(&source).ok());
-            let fate = if is_own(vertex) { fates[side][*vertex] } else { Fate::Same };
-            card(flat, *vertex, fate, sources.take(2 * MOST_NEIGHBOURS).collect())
-        };
-        let left_out = place[side].len() - shown.iter().filter(|vertex| is_own(vertex)).count();
-        Drawing { cards: shown.iter().map(card).collect(), left_out }
+        let sources =
+            |&id: &usize| flat.vertices[id].sources().filter(|it| shown.contains(it)).take(2 * MOST_NEIGHBOURS);
+        let read = BTreeSet::from_iter(shown.iter().flat_map(sources));
+        let (mut cards, mut numbers) = (Vec::new(), BTreeMap::new());
+        for vertex in shown {
+            let mut above = Vec::from_iter(sources(vertex).map(|source| numbers[&source]));
+            for &(_, constant) in folded[side].range((*vertex, 0)..(vertex + 1, 0)) {
+                above.push(cards.len());
+                cards.push(constant_card(flat, constant));
+            }
+            if is_own(vertex) || !above.is_empty() || read.contains(vertex) {
+                numbers.insert(*vertex, cards.len());
+                cards.push(card(flat, *vertex, if is_own(vertex) { fates[side][*vertex] } else { Fate::Same }, above));
+            }
+        }
+        Drawing { cards, left_out: place[side].len() - shown.iter().filter(|vertex| is_own(vertex)).count() }
     })
+}
+
+fn constant_card(flat: &Flat<'_>, constant: usize) -> Card {
+    let constant = &flat.constants[constant];
+    let [name, line] =
+        [&*flat.module[constant.value].name, &words::weight(&constant.weight)].map(|it| words::shortened(it, 200));
+    Card { fate: Fate::Lone, title: "constant".into(), name, lines: vec![line], ty: String::new(), sources: Vec::new() }
 }
 
 fn card(flat: &Flat<'_>, vertex: usize, fate: Fate, sources: Vec<usize>) -> Card {
@@ -76,7 +101,8 @@ fn card(flat: &Flat<'_>, vertex: usize, fate: Fate, sources: Vec<usize>) -> Card
     });
     let attributes = flat.attributes(vertex).iter().map(|it| format!("{}={}", it.name, words::attribute(&it.value)));
     let lines = constants.chain(attributes).take(24).map(|line| words::shortened(&line, 200)).collect();
-    let (name, ty) = (flat.name(vertex), flat.result(vertex, 0).map(|value| flat.module[value].fact.ty.to_string()));
+    let (name, ty) =
+        (flat.name(vertex), flat.result(vertex, 0).map(|value| flat.module[value].fact.ty.declarable().to_string()));
     let title = match flat.vertices[vertex].kind {
         Kind::Node(_) => flat.title(vertex),
         _ => format!("{} {name}", flat.title(vertex)),

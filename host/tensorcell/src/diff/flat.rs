@@ -167,6 +167,15 @@ impl<'a> Flat<'a> {
         id
     }
 
+    /// Whether it is a port or has a large constant, so that no other vertex has its signature by chance.
+    pub fn is_distinctive(&self, vertex: usize) -> bool {
+        let is_large = |operand: &Operand| match *operand {
+            Operand::Constant(it) => !matches!(&self.constants[it].weight, Weight::Dense(tensor) if tensor.len() <= 8),
+            _ => false,
+        };
+        !matches!(self.vertices[vertex].kind, Kind::Node(_)) || self.vertices[vertex].operands.iter().any(is_large)
+    }
+
     /// The operator, or what else the vertex is.
     pub fn title(&self, vertex: usize) -> String {
         match self.vertices[vertex].kind {

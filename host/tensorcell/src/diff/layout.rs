@@ -26,8 +26,8 @@ struct Slot {
     row: usize,
     width: f32,
     centre: f32,
-    /// The slots that it is tied to, in the rows above and below.
-    ties: [Vec<usize>; 2],
+    /// The slots that it is tied to, in the rows above and below, each with how far from its centre.
+    ties: [Vec<(usize, f32)>; 2],
 }
 
 /// Each item lies below its sources, and as near to its readers as that allows.
@@ -51,7 +51,8 @@ fn align(row: &mut [usize], slots: &mut [Slot], direction: usize) {
     for &slot in row.iter() {
         let ties = &slots[slot].ties[direction];
         if !ties.is_empty() {
-            slots[slot].centre = ties.iter().map(|&tie| slots[tie].centre).sum::<f32>() / ties.len() as f32;
+            slots[slot].centre =
+                ties.iter().map(|&(tie, offset)| slots[tie].centre + offset).sum::<f32>() / ties.len() as f32;
         }
     }
     row.sort_by(|&a, &b| slots[a].centre.total_cmp(&slots[b].centre));
@@ -81,18 +82,19 @@ pub(super) fn lay_out(items: &[Item<'_>]) -> Layout {
         for (port, &source) in item.sources.iter().enumerate() {
             let (top, trunk) = (slots[source].row, &mut trunks[source]);
             let length = slots[index].row - top;
-            let tie = |slots: &mut [Slot], above: usize, below: usize| {
-                slots[above].ties[1].push(below);
-                slots[below].ties[0].push(above);
+            let tie = |slots: &mut [Slot], above: usize, below: usize, offset: f32| {
+                slots[above].ties[1].push((below, offset));
+                slots[below].ties[0].push((above, -offset));
             };
             while trunk.len() < length {
                 let (above, below) = (trunk[trunk.len() - 1], slots.len());
                 slots.push(Slot { row: top + trunk.len(), ..Slot::default() });
-                tie(&mut slots, above, below);
+                tie(&mut slots, above, below, 0.);
                 trunk.push(below);
             }
-            tie(&mut slots, trunk[length - 1], index);
-            routes.push((source, length, index, (port + 1) as f32 / (item.sources.len() + 1) as f32));
+            let port = (port + 1) as f32 / (item.sources.len() + 1) as f32;
+            tie(&mut slots, trunk[length - 1], index, (port - 0.5) * item.width);
+            routes.push((source, length, index, port));
         }
     }
     let mut rows = vec![Vec::new(); slots.iter().map(|slot| slot.row + 1).max().unwrap_or(0)];

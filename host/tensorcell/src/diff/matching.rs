@@ -32,18 +32,17 @@ impl<'a> Matching<'a> {
     pub fn of(flats: [Flat<'a>; 2]) -> Self {
         let partners = flats.each_ref().map(|flat| vec![None; flat.vertices.len()]);
         let mut matching = Self { flats, partners, pairs: Vec::new(), spread: 0 };
-        let named = |key: u64, name: &str| (!name.is_empty()).then(|| hash((key, name)));
         let history: Key<'_> = &|flat, vertex| Some(flat.vertices[vertex].history);
         matching.pair_unique(history);
-        matching.pair_unique(SIGNATURE);
+        matching.pair_unique(&|flat, vertex| flat.is_distinctive(vertex).then(|| flat.vertices[vertex].signature));
         // Twins, which compute the same, are told apart by what reads them. So the past is settled before the future.
         matching.visit_past();
-        matching.pair_unique(&|flat, vertex| named(flat.vertices[vertex].history, flat.name(vertex)));
+        matching.pair_namesakes(history);
         matching.spread_to_equals();
         matching.pair_in_order(matching.flats.each_ref().map(|flat| Vec::from_iter(0..flat.vertices.len())), history);
         matching.visit_pairs(0, |matching, pair| matching.pair_neighbours(pair, FAMILY));
         let settled = matching.pairs.len();
-        matching.pair_unique(&|flat, vertex| named(flat.vertices[vertex].family, flat.name(vertex)));
+        matching.pair_namesakes(FAMILY);
         matching.visit_pairs(settled, |matching, pair| matching.pair_neighbours(pair, FAMILY));
         let mut loosened = matching.pairs.len();
         matching.visit_pairs(0, |matching, pair| {
@@ -103,6 +102,17 @@ impl<'a> Matching<'a> {
         let mut pairs = Vec::from_iter(unique.map(|[a, b]| [a.1, b.1]));
         pairs.sort_unstable();
         pairs.into_iter().for_each(|pair| self.pair(pair));
+    }
+
+    /// Goes by names too, if the pairs so far have kept theirs.
+    fn pair_namesakes(&mut self, key: Key<'_>) {
+        let nodes = || self.pairs.iter().filter(|[a, _]| matches!(self.flats[0].vertices[*a].kind, Kind::Node(_)));
+        let renamed = nodes().filter(|&&[a, b]| self.flats[0].name(a) != self.flats[1].name(b));
+        if 4 * renamed.count() <= nodes().count() {
+            self.pair_unique(&|flat, vertex| {
+                Some(flat.name(vertex)).filter(|name| !name.is_empty()).map(|name| hash((key(flat, vertex), name)))
+            });
+        }
     }
 
     /// Pairs free candidates of one key, first with first.
