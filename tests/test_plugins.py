@@ -144,3 +144,12 @@ def test_the_demo():
     done = subprocess.run([sys.executable, ROOT / "demo/demo.py", BINARY], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert all(text in done.stdout for text in ("-1 BatchNormalization", "outputs are equal", "It was stopped"))
+
+
+def test_the_check_tells_rounding_from_a_small_mistake(tc):
+    graph = """net (int64[B,L] ids) => (float[B,L,64] y) {
+        e = Gather(table, ids)  s = Add(e, bias)  q, k, z = DynamicQuantizeLinear(s)  y = DequantizeLinear(q, k, z) }"""
+    name = tc.write("m.onnx", model_from(graph, table=(100, 64), bias=(64,)))
+    command = ["optimize", name, "-o", "out.onnx", "--plugin", ROOT / "tests/plugins/mistaken.wasm", "--pass"]
+    assert [entry["check"] for entry in tc.json(*command, "round-otherwise")["passes"]] == ["passed"]
+    assert 'pass scale-sums: changes results without declaring it: output "y"' in tc.refuses(*command, "scale-sums")

@@ -42,6 +42,16 @@ def test_optimize_gives_a_new_model_and_a_report(tmp_path):
     assert y.tolist() == [0, 0, -2]
 
 
+@pytest.mark.parametrize("check", [True, {"x": np.array([-1, 2], np.float32)}])
+def test_the_standard_passes_are_checked_on_request(check):
+    assert {each.check for each in padded().optimize(check=check).report.passes if each.changed} == {"passed"}
+
+
+def test_inputs_for_the_check_must_suit_the_model():
+    with pytest.raises(tc.Error, match="must be f32"):
+        padded().optimize(check={"x": np.zeros(2, np.int64)})
+
+
 def test_a_pass_with_options():
     plugin = tc.load_plugin(EXAMPLES / "replace-input.wasm")
     assert list(plugin) == ["replace-input"] and plugin["replace-input"].kind == "pass"
