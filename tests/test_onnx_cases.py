@@ -27,6 +27,8 @@ DISPUTED = {
     },
     # It counts as padding what `ceil_mode` adds beyond `pads`. We side with onnxruntime, which does not.
     r"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": onnxruntime_outputs,
+    # Rounded to float16 at each step, the stored outputs are 0.9e-3 from the exact ones, and ours 0.7e-3.
+    r"test_attention_4d_causal_fp16_expanded": onnxruntime_outputs,
 }
 
 
@@ -113,3 +115,29 @@ def test_every_case_passes_or_is_refused_by_name(cases, tmp_path):
     passed = verdicts(run, cases, tmp_path).count("passed")
     print(f"{passed} of {len(cases)} cases pass")
     assert passed >= PASSING_AT_LEAST
+
+
+def converts_to_float16(tc, case):
+    model, ((inputs, _), *_) = case.model, case.data_sets
+    feeds = {value.name: as_array(array) for value, array in zip(model.graph.input, inputs, strict=False)}
+    if not any(getattr(array, "dtype", None) == np.float32 for array in feeds.values()):
+        return "no floats"
+    try:
+        onnx.checker.check_model(model, full_check=True)
+        want = onnxruntime_outputs(model, feeds)
+    except Exception:  # the checker and onnxruntime share no error type
+        return "no judge"
+    done = tc("optimize", tc.write("before.onnx", model), "-o", "after.onnx", "--pass", "to-float16")
+    if done.returncode:
+        assert "needs opset 7" in done.stderr, done.stderr
+        return "too old"
+    try:
+        onnx.checker.check_model(tc.folder / "after.onnx", full_check=True)
+        assert list(onnxruntime_outputs(tc.folder / "after.onnx", feeds)) == list(want)
+    except Exception as error:
+        raise AssertionError(error) from error
+    return "passed"
+
+
+def test_float16_leaves_every_case_valid(cases, tmp_path):
+    assert verdicts(converts_to_float16, cases, tmp_path).count("passed") >= 500

@@ -7,7 +7,7 @@ use tensorcell_ir::{Attributes, DType, Fact, Facts, Module, NodeId, Shape, Site,
 
 use crate::error::invalid;
 use crate::{Body, Error, Inputs, Kernel, Operator, Output, Registry, Result, Serial, Slab, Threads, Value, View};
-use crate::{aligned, allocate};
+use crate::{aligned, allocate, widen};
 
 /// An operator with one node's attributes and its kernel for them.
 pub struct Instance {
@@ -27,7 +27,10 @@ impl Instance {
     pub fn new(registry: &Registry, site: &Site<'_>, slab: &Slab) -> Result<Self> {
         let unknown = || Error::Unsupported(format!("opset {} of this operator", site.version));
         let operator = registry.get(site.op, site.version).ok_or_else(unknown)?.clone();
-        let kernel = operator.kernel(site, slab)?;
+        let kernel = operator.kernel(site, slab).or_else(|error| match error {
+            Error::Unsupported(_) => widen::kernel(&operator, site, slab).ok_or(error),
+            _ => Err(error),
+        })?;
         let packed = kernel.packed.iter().filter_map(|&index| Some((index, site.inputs[index]?.ty.clone().into())));
         let Site { version, attributes, outputs, .. } = *site;
         Ok(Self { packed: packed.collect(), operator, kernel, version, attributes: attributes.clone(), outputs })

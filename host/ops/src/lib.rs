@@ -40,6 +40,7 @@ mod softmax;
 mod strided;
 mod symbolic;
 mod threads;
+mod widen;
 
 pub use call::Call;
 pub use control::ScanLayout;

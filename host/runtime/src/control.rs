@@ -14,6 +14,9 @@ use crate::{Error, Observer, StepTime};
 /// when it is reached.
 pub(crate) type Nested = Result<Routine, Error>;
 
+/// A tensor, and the axis along which it is read.
+type Scanned<'a> = (&'a Tensor, usize);
+
 pub(crate) enum Flow {
     If { yes: Nested, no: Nested },
     Loop(Nested),
@@ -117,7 +120,7 @@ impl Rounds<'_, '_> {
         &self,
         values: &'v [Value],
         axes: impl Iterator<Item = i64>,
-    ) -> Result<(Vec<(&'v Tensor, usize)>, usize), Error> {
+    ) -> Result<(Vec<Scanned<'v>>, usize), Error> {
         let pair =
             |(value, axis): (&'v Value, i64)| Ok((value.tensor()?, axis_index(axis, value.tensor()?.shape().len())?));
         let pairs: Vec<_> = self.blamed(values.iter().zip(axes).map(pair).collect())?;
