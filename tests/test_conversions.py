@@ -62,6 +62,8 @@ def dense(opset=17):
 def test_float16_keeps_the_interface(tc):
     after = halved(tc, dense(), X)
     assert weight_types(after) == {HALF} and operators(after).count("Cast") == 3
+    want = onnxruntime_outputs(dense(), X)["y"]
+    np.testing.assert_allclose(tc.run("after.onnx", X)["y"], want, rtol=0, atol=5e-3 * np.abs(want).max(), strict=True)
     assert converted(tc, after, "to-float16") == after
 
 
@@ -92,6 +94,17 @@ def test_float16_leaves_alone_what_it_would_break(tc, formula):
          float least = {{-3.4e38}}, float[2] same = {{1, 1}}> {{
         m = MatMul(x, w)  h = Tanh(m)  {formula}  y = MatMul(r, w) }}"""
     halved(tc, model_from(graph, w=signed(32, 32) / 8), X | {"mask": np.array([[1], [0], [1], [0]], "f")})
+
+
+def test_float16_convolutions_run_here_too(tc):
+    graph = """g (float[1,2,6,6] x) => (float[1,3,4,4] y) {
+        c = Conv(x, w, b)  n = BatchNormalization(c, b, b, b, var)  p = MaxPool<kernel_shape = [2, 2]>(n)
+        y = ConvTranspose(p, v) }"""
+    weights = {"w": (3, 2, 3, 3), "b": (3,), "v": (3, 3, 2, 2), "var": np.array([1, 1e6, 2], "f")}
+    model, feeds = model_from(graph, **weights), {"x": signed(1, 2, 6, 6)}
+    assert weight_types(halved(tc, model, feeds), rank=4) == {HALF}
+    want = onnxruntime_outputs(model, feeds)["y"]
+    np.testing.assert_allclose(tc.run("after.onnx", feeds)["y"], want, rtol=0, atol=5e-3 * np.abs(want).max())
 
 
 def test_float16_reaches_into_subgraphs(tc):

@@ -67,8 +67,8 @@ impl Value {
         wit::graph::constant_range(self.0)
     }
 
-    /// Declares another element type for an input or output of the model. The pass must declare that it changes
-    /// results.
+    /// Changes the element type that a result, or an input of the model, is declared with. The pass must declare
+    /// that it changes results.
     pub fn retype(self, element_type: ElementType) {
         wit::edit::retype(self.0, element_type.0);
     }

@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::infer::leaf_fact;
-use crate::{DType, Def, Error, Module, Name, TensorType, Type, ValueId};
+use crate::{DType, Def, Error, Module, TensorType, Type, ValueId};
 
 impl Module {
     /// Turns inputs of the main graph into constants that hold their defaults.
@@ -27,18 +27,17 @@ impl Module {
         Ok(())
     }
 
-    /// Declares another element type for an output of the main graph, or for an input that has no default.
+    /// Changes the element type that a value is declared with, if any: a node's result, or an input of the main
+    /// graph that has no default.
     pub fn retype(&mut self, id: ValueId, dtype: DType) -> Result<(), Error> {
         let value = self.value(id)?;
-        let is_port = if value.def == Def::Input { value.weight.is_none() } else { value.is_output() };
-        let ty = value.declared.as_deref().cloned().unwrap_or_else(|| value.fact.ty.declarable());
-        let (Type::Tensor(tensor), true) = (ty, is_port && value.graph == Self::MAIN) else {
-            return Err(Error::Invalid(format!(
-                "{} is no tensor that the model takes or gives",
-                self.describe_value(id)
-            )));
-        };
-        self.declare(id, Some(TensorType { dtype, ..tensor }.into()));
+        if value.weight.is_some() || (value.def == Def::Input && value.graph != Self::MAIN) {
+            return Err(Error::Invalid(format!("the type of {} is not free to change", self.describe_value(id))));
+        }
+        if let Some(tensor) = value.declared.as_ref().and_then(|declared| declared.tensor()).cloned() {
+            self.dirty.extend(self[id].producer());
+            self.declare(id, Some(TensorType { dtype, ..tensor }.into()));
+        }
         Ok(())
     }
 
@@ -64,7 +63,7 @@ impl Module {
                 cuts.insert(old, old);
                 continue;
             }
-            let name = std::mem::replace(&mut self.values[old].name, Name::default());
+            let name = std::mem::take(&mut self.values[old].name);
             let input = self.push_input(Self::MAIN, name, Some(ty));
             self.replace_uses(old, input).expect("an input is available everywhere");
             cuts.insert(old, input);

@@ -27,7 +27,7 @@ pub struct OperatorCount {
     pub op: Op,
     /// The number of nodes.
     pub nodes: usize,
-    /// Whether there is a kernel for it at the model's opset. Some of its forms may still be refused.
+    /// Whether there is a kernel for it at the model's opset, or a function. Some of its forms may still be refused.
     pub has_kernel: bool,
 }
 
@@ -76,9 +76,11 @@ impl Model {
     /// Counts operators and weights.
     pub fn summary(&self) -> Summary {
         let module = &self.module;
+        let functions = module.function_table();
         let count = |(op, nodes): (&Op, usize)| {
             let version = module.header.opsets.version(&op.domain).unwrap_or(0);
-            OperatorCount { op: op.clone(), nodes, has_kernel: Registry::standard().get(op, version).is_some() }
+            let has_kernel = Registry::standard().get(op, version).is_some() || functions.contains_key(op);
+            OperatorCount { op: op.clone(), nodes, has_kernel }
         };
         let operators: Vec<_> = module.census().into_iter().map(count).collect();
         let mut weight_bytes = 0;

@@ -1,5 +1,6 @@
 //! Tests that build a session from a graph's text and run it.
 
+mod control;
 mod kernels;
 mod sessions;
 

@@ -11,18 +11,19 @@ const LARGEST: f64 = 65504.;
 const SMALLEST_NORMAL: f64 = 6.103515625e-5;
 
 /// Operators whose float inputs all share one type, which may be float16.
-const UNIFORM: &str = "Abs Add AveragePool BatchNormalization Celu Clip Concat Conv ConvTranspose Cos DepthToSpace Div \
-    Elu Erf Expand Flatten Gather GatherElements GatherND Gelu Gemm GlobalAveragePool GlobalMaxPool GroupNormalization \
-    HardSigmoid HardSwish Identity InstanceNormalization LayerNormalization LeakyRelu LogSoftmax MatMul Max MaxPool \
-    Mean Min Mish Mul Neg PRelu Pad ReduceMax ReduceMean ReduceMin Relu Reshape ScatterElements ScatterND Selu Sigmoid \
-    Sin Slice Softmax Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Tanh Tile Transpose Trilu Unsqueeze Where";
+const UNIFORM: &str = "Abs Add AveragePool BatchNormalization Clip Concat Conv ConvTranspose Cos DepthToSpace \
+    Div Elu Erf Expand Flatten Gather GatherElements GatherND Gelu Gemm GlobalAveragePool GlobalMaxPool \
+    GroupNormalization HardSigmoid HardSwish Identity InstanceNormalization LayerNormalization LeakyRelu LogSoftmax \
+    MatMul Max MaxPool Mean Min Mish Mul Neg PRelu Pad ReduceMax ReduceMean ReduceMin Relu Reshape Selu Sigmoid Sin \
+    Slice Softmax Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Tanh Tile Transpose Trilu Unsqueeze \
+    Where";
 /// Operators that take their first input in any float type, whatever the others have.
 const FIRST_ONLY: &str = "ArgMax ArgMin Cast IsNaN Resize Shape Size";
 /// Operators that hold the weights and do the work. Only a constant out of range keeps them in float32.
 const HEAVY: &str = "Conv ConvTranspose Gemm MatMul";
 /// Operators whose results are moderate, whatever their inputs.
-const BOUNDED: &str = "Cos Erf GroupNormalization HardSigmoid InstanceNormalization LayerNormalization Log \
-    LpNormalization RMSNormalization Reciprocal Sigmoid Sin Softmax Tanh";
+const BOUNDED: &str = "BatchNormalization Cos Erf GroupNormalization HardSigmoid InstanceNormalization \
+    LayerNormalization Log LpNormalization RMSNormalization Reciprocal Sigmoid Sin Softmax Tanh";
 
 fn among(names: &str, operator: &str) -> bool {
     names.split(' ').any(|name| name == operator)
@@ -58,10 +59,9 @@ pub fn convert(graph: Graph) -> Result {
         return Err("conversion to float16 needs opset 7 or later; export the model anew".into());
     }
     let converts_ports = graph.is_main() && !option::<bool>("keep-io");
-    let (mut floats, mut retyped) = (Floats(HashMap::new()), Vec::new());
+    let mut floats = Floats(HashMap::new());
     for input in graph.inputs().into_iter().filter(|input| input.element_type() == ElementType::F32) {
         let converted = converts_ports && !input.has_default();
-        retyped.extend(converted.then_some(input));
         floats.0.insert(input, Some(Float { fit: Fit::Fine, converted, source: None, twin: None }));
     }
     if graph.inputs().iter().any(|input| input.has_default()) {
@@ -88,7 +88,6 @@ pub fn convert(graph: Graph) -> Result {
         .into_iter()
         .filter(|&(_, _, old, new)| old != new)
         .for_each(|(node, index, _, new)| node.set_input(index, new));
-    retyped.into_iter().for_each(|input| input.retype(ElementType::F16));
     for (index, (&(old, is_float), new)) in outputs.iter().zip(results).enumerate() {
         // One call moves every output that is this value.
         if old != new && graph.outputs()[index] == old {
@@ -98,6 +97,8 @@ pub fn convert(graph: Graph) -> Result {
             graph.outputs()[index].retype(ElementType::F16);
         }
     }
+    let converted = floats.0.iter().filter(|(_, float)| float.is_some_and(|float| float.converted));
+    converted.for_each(|(value, _)| value.retype(ElementType::F16));
     Ok(())
 }
 
@@ -125,7 +126,14 @@ impl Floats {
         let (halved, fit) = if among(FIRST_ONLY, operator) {
             (first.is_some_and(|first| first.converted).into(), first.map_or(Fit::Doubtful, |first| first.fit))
         } else {
-            let is_typed = || wiring.inputs.iter().flatten().all(|input| input.element_type() != ElementType::UNKNOWN);
+            let is_typed = || {
+                wiring
+                    .inputs
+                    .iter()
+                    .chain(&wiring.outputs)
+                    .flatten()
+                    .all(|it| it.element_type() != ElementType::UNKNOWN)
+            };
             let is_square = operator == "Mul" && wiring.input(0) == wiring.input(1);
             // Further outputs are statistics in a type of their own.
             let is_plain = operator == "Split" || wiring.outputs.iter().flatten().count() == 1;
