@@ -35,7 +35,7 @@ fn built_in() -> anyhow::Result<Answer> {
 }
 
 fn outline(model: &Model) -> Answer {
-    let (text, mut page) = (model.outline(), Page::default());
+    let (text, mut page) = (model.outline()?, Page::default());
     text.lines().for_each(|line| page.line(line));
     Answer { page, json: json!({ "kind": "model", "text": text }) }
 }

@@ -25,6 +25,30 @@ pub(crate) fn read(path: &Path) -> io::Result<Bytes> {
     Ok(Bytes::from_owner(map))
 }
 
+/// How a mapped file looked when it was read.
+#[derive(Debug, Clone)]
+pub(crate) struct Stamp {
+    pub path: PathBuf,
+    metadata: fs::Metadata,
+}
+
+impl Stamp {
+    /// `None` for a file that [`read`] copies.
+    pub fn of(path: &Path) -> Option<Self> {
+        Some(Self { path: path.into(), metadata: fs::metadata(path).ok().filter(|it| it.len() >= MAP_FROM)? })
+    }
+
+    /// Whether the same file now has other contents. One that was renamed over or deleted lives on in the map.
+    pub fn is_overwritten(&self) -> bool {
+        #[cfg(unix)]
+        let identity = std::os::unix::fs::MetadataExt::ino;
+        #[cfg(not(unix))]
+        let identity = |metadata: &fs::Metadata| metadata.created().ok();
+        let (old, contents) = (&self.metadata, |metadata: &fs::Metadata| (metadata.len(), metadata.modified().ok()));
+        fs::metadata(&self.path).is_ok_and(|new| identity(&new) == identity(old) && contents(&new) != contents(old))
+    }
+}
+
 /// The folder that holds `path`.
 pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))

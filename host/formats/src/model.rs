@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use tensorcell_ir::{Module, text};
 
 use crate::error::at;
-use crate::file::{self, Staged};
+use crate::file::{self, Staged, Stamp};
 use crate::{Error, Problem, onnx};
 
 /// A way to store a model.
@@ -35,6 +35,15 @@ impl Format {
 pub struct Origin {
     pub(crate) model: Option<PathBuf>,
     pub(crate) data_files: Vec<PathBuf>,
+    mapped: Vec<Stamp>,
+}
+
+impl Origin {
+    /// Fails if a file that the module's weights still lie in has been written over, as exporters do.
+    pub fn check(&self) -> Result<(), Error> {
+        let Some(stamp) = self.mapped.iter().find(|stamp| stamp.is_overwritten()) else { return Ok(()) };
+        at(&stamp.path, || Err(Problem::invalid("the file was overwritten after the model was loaded; load it again")))
+    }
 }
 
 /// How to save a model.
@@ -56,13 +65,16 @@ pub fn load(path: &Path) -> Result<(Module, Origin), Error> {
                 (text::parse(source)?, Vec::new())
             }
         };
-        Ok((module, Origin { model: path.canonicalize().ok(), data_files }))
+        let model = path.canonicalize().ok();
+        let mapped = model.iter().chain(&data_files).filter_map(|path| Stamp::of(path)).collect();
+        Ok((module, Origin { model, data_files, mapped }))
     })
 }
 
 /// Replaces `path` atomically; it may be the file that the module came from. Returns the data file, if any.
 pub fn save(module: &Module, origin: &Origin, path: &Path, options: &SaveOptions) -> Result<Option<PathBuf>, Error> {
     let format = Format::of(path)?;
+    origin.check()?;
     at(path, || match format {
         Format::Onnx => onnx::save(module, origin, path, options),
         Format::Text if options.external_data => Err(Problem::invalid("the text form has no external data; use .onnx")),

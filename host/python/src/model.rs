@@ -61,7 +61,7 @@ impl Model {
 
     fn outline(&self, py: Python<'_>) -> PyResult<String> {
         let model = self.0.clone();
-        aside(py, move |_| Ok(model.outline()))
+        aside(py, move |_| model.outline().map_err(raise))
     }
 
     /// `check` holds the inputs to check the standard passes on; none at all stand for samples.

@@ -108,14 +108,14 @@ impl Plugin {
         store.limiter(|guest| &mut guest.meter);
         store.set_hostcall_fuel(usize::try_from(budget.memory).unwrap_or(usize::MAX));
         store.set_epoch_deadline(1);
-        store.epoch_deadline_callback(|store| {
-            store.data().meter.check_time()?;
+        store.epoch_deadline_callback(|mut store| {
+            store.data_mut().meter.check_time()?;
             Ok(UpdateDeadline::Continue(1))
         });
 
         let result = with_enough_stack(|| {
             store.set_fuel(budget.fuel)?;
-            store.data().meter.check_time()?;
+            store.data_mut().meter.check_time()?;
             let _ticking = Ticking::start(self.code.engine)?;
             let instance = linked?.instantiate(&mut store)?;
             work(&mut Running { code: &self.code, store: &mut store, instance })

@@ -1,6 +1,6 @@
 //! The running account of one call.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use wasmtime::ResourceLimiter;
 
@@ -10,6 +10,10 @@ use crate::{Cancel, ErrorKind, Limits, Workload};
 /// Epoch checks happen only in guest code, so the host reads the clock itself after this much work.
 const FUEL_BETWEEN_CLOCK_READS: u64 = 1 << 20;
 
+/// The clock is read every hundredth of a second, so a longer gap means that the process was suspended or starved.
+/// That must not end an hour's training.
+const LONGEST_GAP: Duration = Duration::from_millis(200);
+
 /// Counts what a guest spends. An import charges for its work and its allocations before it does them.
 #[derive(Debug)]
 pub struct Meter {
@@ -18,6 +22,8 @@ pub struct Meter {
     pub(crate) fuel: u64,
     pub(crate) peak_memory: u64,
     pub(crate) started: Instant,
+    /// The time counted so far, and when the clock was last read.
+    clock: (Duration, Instant),
     limits: Limits,
     workload: Workload,
     memory: u64,
@@ -33,6 +39,7 @@ impl Meter {
             fuel: budget.fuel,
             peak_memory: 0,
             started,
+            clock: (Duration::ZERO, started),
             limits,
             workload,
             memory: 0,
@@ -58,7 +65,7 @@ impl Meter {
     /// Stops the clock for work that is done once and shared by later calls, such as building an index.
     pub fn excuse<R>(&mut self, work: impl FnOnce() -> R) -> R {
         let (start, result) = (Instant::now(), work());
-        self.started += start.elapsed();
+        self.clock.1 += start.elapsed();
         result
     }
 
@@ -102,10 +109,12 @@ impl Meter {
         self.budget.memory - self.memory
     }
 
-    pub(crate) fn check_time(&self) -> Result<(), ErrorKind> {
+    pub(crate) fn check_time(&mut self) -> Result<(), ErrorKind> {
+        let ((counted, last), now) = (self.clock, Instant::now());
+        self.clock = (counted + now.saturating_duration_since(last).min(LONGEST_GAP), now);
         if self.cancel.is_cancelled() {
             Err(ErrorKind::Cancelled)
-        } else if self.started.elapsed() > self.budget.timeout {
+        } else if self.clock.0 > self.budget.timeout {
             Err(ErrorKind::Timeout(self.budget.timeout))
         } else {
             Ok(())
@@ -141,5 +150,22 @@ impl ResourceLimiter for Meter {
 
     fn memories(&self) -> usize {
         16
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stall_counts_as_one_gap_and_steady_work_in_full() {
+        let limits = Limits { timeout: Some(Duration::from_secs(1)), ..Limits::default() };
+        let mut meter = Meter::new(limits, Workload::default(), Cancel::default());
+        let mut after = |gap: Duration| {
+            meter.clock.1 -= gap;
+            meter.check_time()
+        };
+        assert_eq!(after(Duration::from_secs(5)), Ok(()));
+        assert!((0..90).any(|_| after(Duration::from_millis(10)).is_err()));
     }
 }

@@ -12,7 +12,7 @@ use crate::Result;
 #[derive(Debug, Clone)]
 pub struct Model {
     pub(crate) module: Module,
-    origin: Origin,
+    pub(crate) origin: Origin,
 }
 
 impl Model {
@@ -61,13 +61,15 @@ impl Model {
 
     /// The model as one ONNX message, which cannot exceed 2 GB.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.origin.check()?;
         Ok(onnx::to_bytes(&self.module)?)
     }
 
     /// The text form for people: with inferred types, and without the elements of large weights.
-    pub fn outline(&self) -> String {
+    pub fn outline(&self) -> Result<String> {
+        self.origin.check()?;
         let mut module = self.module.clone();
         module.infer(Registry::standard());
-        text::print_with(&module, text::Style { max_elements: Some(16), inferred_types: true })
+        Ok(text::print_with(&module, text::Style { max_elements: Some(16), inferred_types: true }))
     }
 }

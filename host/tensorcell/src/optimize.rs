@@ -75,6 +75,7 @@ impl Model {
 
     /// Runs the chosen passes, and says what each did. Clone the model first to keep the original.
     pub fn optimize_with(mut self, passes: &Passes) -> Result<(Self, Report)> {
+        self.origin.check()?;
         let report = passes.schedule(&passes.selected)?.run(&mut self.module, &passes.cancel)?;
         Ok((self, report))
     }

@@ -37,6 +37,7 @@ impl Session {
 
     /// Prepares a model. The session no longer needs the model's files.
     pub fn with_options(model: Model, options: &SessionOptions) -> Result<Self> {
+        model.origin.check()?;
         #[cfg(feature = "sandbox")]
         let (model, report) = options.passes.prepare(model)?;
         let settings = runtime::Options { threads: options.threads, ..Default::default() };
