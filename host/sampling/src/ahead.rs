@@ -11,11 +11,12 @@ use std::time::Duration;
 
 use tensorcell_sandbox::Cancel;
 
+use crate::store::Keyed;
 use crate::{Error, Result};
 
 type Job = Box<dyn FnOnce() + Send>;
 
-/// A short queue of jobs. Dropping it cancels those that are left, and its threads end.
+/// A short queue of jobs. Dropping it cancels those that are left.
 pub struct Ahead<T> {
     jobs: Sender<Job>,
     results: VecDeque<Receiver<thread::Result<T>>>,
@@ -24,17 +25,39 @@ pub struct Ahead<T> {
     process: u32,
 }
 
-impl<T: Send + 'static> Ahead<T> {
-    /// Starts threads that keep up to `depth` results under way.
-    pub fn new(threads: NonZero<usize>, depth: usize) -> Result<Self> {
-        let (jobs, queue) = channel::<Job>();
-        let queue = Arc::new(Mutex::new(queue));
-        for _ in 0..threads.get() {
-            let queue = queue.clone();
-            let work = move || std::iter::from_fn(|| queue.lock().ok()?.recv().ok()).for_each(|job| job());
-            let started = thread::Builder::new().name("tensorcell-sampler".into()).stack_size(4 << 20).spawn(work);
-            started.map_err(|error| Error::Invalid(format!("cannot start {threads} threads: {error}")))?;
+/// Threads that start on first need, again in a forked process, and end when this and its queues are dropped.
+#[derive(Default)]
+pub(crate) struct Crew(Keyed<u32, Sender<Job>>);
+
+impl Crew {
+    fn jobs(&self, threads: NonZero<usize>) -> Result<&Sender<Job>> {
+        self.0.get(&std::process::id(), &Cancel::default(), || {
+            let (jobs, queue) = channel::<Job>();
+            let queue = Arc::new(Mutex::new(queue));
+            for _ in 0..threads.get() {
+                let queue = queue.clone();
+                let work = move || std::iter::from_fn(|| queue.lock().ok()?.recv().ok()).for_each(|job| job());
+                let started = thread::Builder::new().name("tensorcell-sampler".into()).stack_size(4 << 20).spawn(work);
+                started.map_err(|error| Error::Invalid(format!("cannot start {threads} threads: {error}")))?;
+            }
+            Ok(jobs)
+        })
+    }
+}
+
+impl Drop for Crew {
+    fn drop(&mut self) {
+        // After a fork, a thread that is gone may hold the lock of a parent's channel.
+        if self.0.keys().any(|&process| process != std::process::id()) {
+            std::mem::forget(std::mem::take(&mut self.0));
         }
+    }
+}
+
+impl<T: Send + 'static> Ahead<T> {
+    /// A queue that keeps up to `depth` results under way on a crew of `threads`.
+    pub(crate) fn new(crew: &Crew, threads: NonZero<usize>, depth: usize) -> Result<Self> {
+        let jobs = crew.jobs(threads)?.clone();
         Ok(Self { jobs, results: VecDeque::new(), depth, cancel: Cancel::default(), process: std::process::id() })
     }
 

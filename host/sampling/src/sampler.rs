@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use tensorcell_sandbox::{self as sandbox, Call, Cancel, ErrorKind, Meter, Options, Plugin, SamplerInfo};
 
+use crate::ahead::Crew;
 use crate::call::{Buffers, Context, Stop};
 use crate::error::ensure;
 use crate::settings::Setup;
@@ -28,6 +29,7 @@ struct Bound {
     threads: NonZero<usize>,
     setup: Arc<Setup>,
     buffers: Arc<Buffers>,
+    crew: Crew,
 }
 
 impl Sampler {
@@ -43,7 +45,16 @@ impl Sampler {
         ensure!(threads.get() <= MOST_THREADS, "{threads} threads are more than the limit of {MOST_THREADS}");
         let setup = Arc::new(Setup::new(graph, &info, settings)?);
         let (buffers, task) = (Buffers::new(&setup, threads.get()).into(), format!("sampler {name}"));
-        Ok(Self(Arc::new(Bound { plugin: plugin.clone(), info, task, options, threads, setup, buffers })))
+        Ok(Self(Arc::new(Bound {
+            plugin: plugin.clone(),
+            info,
+            task,
+            options,
+            threads,
+            setup,
+            buffers,
+            crew: Crew::default(),
+        })))
     }
 
     /// The graph.
@@ -111,10 +122,10 @@ impl Sampler {
         Ok(context.into_sample()?)
     }
 
-    /// Threads for jobs that use this sampler. Batches with features are large, so fewer of those wait.
+    /// A queue for jobs on this sampler's threads. Batches with features are large, so fewer of those wait.
     pub fn ahead<T: Send + 'static>(&self) -> Result<Ahead<T>> {
         let (threads, plain) = (self.0.threads, self.setup().settings.node_features.is_empty());
-        Ahead::new(threads, if plain { 2 * threads.get() + 1 } else { threads.get() + 1 })
+        Ahead::new(&self.0.crew, threads, if plain { 2 * threads.get() + 1 } else { threads.get() + 1 })
     }
 
     /// The batches of an epoch, in order, drawn ahead on this sampler's threads.

@@ -1,11 +1,12 @@
 //! The one wasmtime configuration, and the stack that it needs.
 
 use std::num::NonZeroUsize;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use wasmtime::{Config, Engine, WasmBacktraceDetails};
 
 use crate::ErrorKind;
+use crate::memory::Recycling;
 
 /// What a guest may use of the native stack.
 const GUEST_STACK: usize = 512 << 10;
@@ -28,7 +29,8 @@ fn config() -> Config {
         .signals_based_traps(false)
         .memory_guard_size(0)
         .memory_reservation(0)
-        .memory_reservation_for_growth(64 << 20)
+        .memory_init_cow(false)
+        .with_host_memory(Arc::new(Recycling))
         .wasm_memory64(false)
         .wasm_gc(false)
         .shared_memory(false)

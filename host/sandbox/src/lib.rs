@@ -15,6 +15,7 @@ mod limits;
 mod link;
 mod log;
 mod manifest;
+mod memory;
 mod meter;
 mod options;
 mod plugin;

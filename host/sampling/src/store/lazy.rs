@@ -70,6 +70,10 @@ impl<K, T> Default for Keyed<K, T> {
 }
 
 impl<K: PartialEq + Clone, T> Keyed<K, T> {
+    pub fn keys(&self) -> impl Iterator<Item = &K> {
+        std::iter::successors(self.0.get(), |link| link.2.0.get()).map(|link| &link.0)
+    }
+
     pub fn get(&self, key: &K, cancel: &Cancel, build: impl FnOnce() -> Result<T>) -> Result<&T> {
         let mut rest = self;
         loop {

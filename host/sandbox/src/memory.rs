@@ -1,0 +1,112 @@
+//! Guests' linear memories. Mapping one and faulting its pages in costs more than a small call does, so each
+//! thread wipes a small one and keeps it for its next guest.
+
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+
+use memmap2::MmapMut;
+use wasmtime::{LinearMemory, MemoryCreator, MemoryType};
+
+/// Address space beyond a memory's size, into which it grows without moving.
+const ROOM: usize = 64 << 20;
+/// Past this size, wiping takes longer than fresh pages do.
+const LARGEST_KEPT: usize = 4 << 20;
+
+thread_local! {
+    /// All zeros.
+    static SPARE: Cell<Option<MmapMut>> = const { Cell::new(None) };
+}
+
+pub(crate) struct Recycling;
+
+struct Memory {
+    /// Zeros from `size` on. It is there until the drop.
+    map: Option<MmapMut>,
+    size: usize,
+}
+
+fn zeros(size: usize) -> std::io::Result<MmapMut> {
+    MmapMut::map_anon(size.saturating_add(size.max(ROOM)))
+}
+
+// SAFETY: each memory is page-aligned, zeroed and its guest's alone. It has neither a guard nor a fixed
+// address, so requests for those are refused; our engine checks bounds explicitly and makes none.
+unsafe impl MemoryCreator for Recycling {
+    fn new_memory(
+        &self,
+        _: MemoryType,
+        size: usize,
+        _: Option<usize>,
+        reserved: Option<usize>,
+        guard: usize,
+    ) -> Result<Box<dyn LinearMemory>, String> {
+        if guard > 0 || reserved.is_some_and(|reserved| reserved > 0) {
+            return Err("guest memories have no guard pages".into());
+        }
+        let map = SPARE.take().filter(|spare| spare.len() >= size).map_or_else(|| zeros(size), Ok);
+        Ok(Box::new(Memory { map: Some(map.map_err(|error| error.to_string())?), size }))
+    }
+}
+
+// SAFETY: the pointer is good for the capacity, and changes only when the memory grows past that.
+unsafe impl LinearMemory for Memory {
+    fn byte_size(&self) -> usize {
+        self.size
+    }
+
+    fn byte_capacity(&self) -> usize {
+        self.map.as_ref().map_or(0, |map| map.len())
+    }
+
+    fn grow_to(&mut self, size: usize) -> wasmtime::Result<()> {
+        if let Some(old) = self.map.as_mut().filter(|map| map.len() < size) {
+            let mut new = zeros(size)?;
+            new[..self.size].copy_from_slice(&old[..self.size]);
+            *old = new;
+        }
+        self.size = size;
+        Ok(())
+    }
+
+    fn as_ptr(&self) -> *mut u8 {
+        self.map.as_ref().map_or(std::ptr::null_mut(), |map| map.as_ptr().cast_mut())
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if let Some(mut map) = self.map.take().filter(|_| self.size <= LARGEST_KEPT) {
+            map[..self.size].fill(0);
+            // The thread may be ending.
+            let _ = SPARE.try_with(|spare| spare.set(Some(map)));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bytes(memory: &mut dyn LinearMemory) -> &mut [u8] {
+        // SAFETY: the memory is this long, and is borrowed.
+        unsafe { std::slice::from_raw_parts_mut(memory.as_ptr(), memory.byte_size()) }
+    }
+
+    #[test]
+    fn nothing_carries_over_and_growth_keeps_the_contents() {
+        let fresh = || Recycling.new_memory(MemoryType::new(1, None), 1 << 16, None, None, 0).unwrap();
+        let mut first = fresh();
+        first.grow_to(1 << 18).unwrap();
+        bytes(&mut *first).fill(7);
+        let address = first.as_ptr();
+        drop(first);
+
+        let mut second = fresh();
+        second.grow_to(1 << 19).unwrap();
+        assert!(second.as_ptr() == address && bytes(&mut *second).iter().all(|&byte| byte == 0));
+        bytes(&mut *second)[5] = 9;
+        second.grow_to(2 * ROOM).unwrap();
+        assert_eq!((bytes(&mut *second)[5], bytes(&mut *second)[2 * ROOM - 1]), (9, 0));
+    }
+}
