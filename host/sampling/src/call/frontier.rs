@@ -9,6 +9,7 @@ use std::sync::Arc;
 use tensorcell_sandbox::ErrorKind;
 
 use super::require;
+use crate::NONE;
 use crate::memory::{prefetch, search};
 use crate::store::{Adjacency, with_ints};
 
@@ -103,6 +104,25 @@ impl Frontier {
         let (node, degree) = (self.nodes[entry], self.degrees[entry]);
         require!(position < degree, "position {position} is out of range; node {node} has {degree} neighbours");
         Ok(self.starts[entry] + position as usize + self.skipped(entry, position as usize))
+    }
+
+    /// The index of each position in the list of the entry beside it. No position gives one out of range.
+    pub fn scattered(&self, entries: &[u32], positions: &[u32]) -> Result<Vec<usize>, ErrorKind> {
+        let (starts, degrees) = (&self.starts[..self.len()], &self.degrees[..]);
+        let mut plain = self.holes.is_none();
+        let mut indices = Vec::from_iter(entries.iter().zip(positions).map(|(&entry, &position)| {
+            match starts.get(entry as usize).filter(|_| position < degrees[entry as usize]) {
+                Some(start) => start + position as usize,
+                None => {
+                    plain &= position == NONE;
+                    usize::MAX
+                }
+            }
+        }));
+        for at in (0..indices.len()).take_while(|_| !plain).filter(|&at| positions[at] != NONE) {
+            indices[at] = self.index(entries[at] as usize, positions[at])?;
+        }
+        Ok(indices)
     }
 
     /// Appends the indices of `counts[i]` positions for each entry from `first` on. The caller has checked

@@ -198,10 +198,8 @@ impl Context {
     ) -> Result<Vec<u32>, Stop> {
         same_length(("entries", entries.len()), ("positions", positions.len()))?;
         afford(meter, entries.len(), 12, MISS)?;
-        let (frontier, mut indices) = (self.frontier(which), Vec::with_capacity(entries.len()));
-        for (&entry, &position) in entries.iter().zip(positions) {
-            indices.push(if position == NONE { usize::MAX } else { frontier.index(entry as usize, position)? });
-        }
+        let frontier = self.frontier(which);
+        let indices = frontier.scattered(entries, positions)?;
         Ok(with_ints!(frontier.lists()?.neighbors, |all| gather(all, &indices)
             .map(|node| node.map_or(NONE, |node| node.get() as u32))
             .collect()))

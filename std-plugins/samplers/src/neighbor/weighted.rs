@@ -9,6 +9,8 @@ use crate::distinct::Distinct;
 
 /// A list that still gives repeats after this many rounds of draws has a few edges with nearly all its weight.
 const MOST_ROUNDS: u32 = 12;
+/// A call to the host takes as long as reading about this many weights.
+const VALUES_PER_CALL: i64 = 64;
 
 /// Every edge that has weight.
 pub fn all(hop: Hop, column: &str, picks: &mut Picks) {
@@ -39,7 +41,11 @@ pub fn with_repeats(hop: Hop, fanout: u32, rng: &mut Rng, picks: &mut Picks) {
 /// Dropping the repeats from independent draws gives just that, and reads no list. Where repeats are too frequent, a
 /// race among the edges that are left draws the rest, which is exact at whatever point it takes over.
 pub fn successive(hop: Hop, fanout: u32, column: &str, distinct: &mut Distinct, rng: &mut Rng, picks: &mut Picks) {
-    let mut weights = hop.frontier.edge_values(column).sparse();
+    // Short lists are read whole. Where those are most, one call for a page beats one call for each.
+    let gain = |entry: Entry| if is_long(entry, fanout as usize) { -i64::from(entry.degree) } else { VALUES_PER_CALL };
+    let weights = hop.frontier.edge_values(column);
+    let mut weights =
+        if hop.frontier.entries().take(PAGE).map(gain).sum::<i64>() > 0 { weights } else { weights.sparse() };
     let mut group = Group { fanout: fanout as usize, members: Vec::new(), chosen: Vec::new() };
     let (mut entries, mut draws, mut race) = (hop.frontier.entries(), Draws::default(), Race::default());
     while group.refill(&mut entries) {
@@ -66,6 +72,11 @@ pub fn successive(hop: Hop, fanout: u32, column: &str, distinct: &mut Distinct, 
             }
         }
     }
+}
+
+/// Whether a list is long enough beside the fanout that repeats are rare.
+fn is_long(entry: Entry, fanout: usize) -> bool {
+    entry.degree as usize / 3 * 2 > fanout
 }
 
 /// Requests for one call of `locate`.
@@ -116,7 +127,7 @@ impl Group {
         self.members.clear();
         let mut slots = 0;
         for entry in entries {
-            let draws = entry.degree as usize / 3 * 2 > self.fanout;
+            let draws = is_long(entry, self.fanout);
             let allowance = if draws { 2 * self.fanout + entry.degree as usize / 8 } else { 0 };
             self.members.push(Member { entry, start: slots, found: 0, allowance, asked: 0, rounds: 0 });
             slots += if draws { self.fanout } else { 0 };
