@@ -17,7 +17,7 @@ from driver import Tensorcell
 from oracle import onnxruntime_outputs
 
 # Raise this as operators are added, so that none is lost unnoticed.
-PASSING_AT_LEAST = 1411
+PASSING_AT_LEAST = 1431
 
 # Cases whose stored outputs we do not aim for. Another judge gives the outputs, and they do not count.
 DISPUTED = {
