@@ -18,7 +18,8 @@ pub(super) fn share(dtype: DType) -> Option<f64> {
 
 /// The share of the coarsest type that the module computes in, since its rounding reaches outputs of any type.
 pub(super) fn share_in(module: &Module) -> f64 {
-    let results = module.nodes(Module::MAIN).flat_map(|node| module[node].outputs.iter().flatten());
+    let nodes = module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.nodes(graph));
+    let results = nodes.flat_map(|node| module[node].outputs.iter().flatten());
     let computed = results.filter(|&&value| module.constant(value).is_none());
     computed.filter_map(|&value| share(module[value].fact.dtype())).fold(0., f64::max)
 }

@@ -64,7 +64,9 @@ pub(super) fn role(module: &Module, input: ValueId) -> Role {
                 ("Cast", _) => {
                     is_switch |= is_whole && int(node, "to").and_then(DType::from_number) == Some(DType::Bool)
                 }
-                ("Concat", _) if value == input => past = free_axis(module, input, int(node, "axis")),
+                ("Concat", _) if value == input && index + 1 < node.inputs.len() => {
+                    past = free_axis(module, input, int(node, "axis"))
+                }
                 _ => {}
             }
             if node.op.is("Concat") || (index == 0 && MOVING.iter().any(|name| node.op.is(name))) {

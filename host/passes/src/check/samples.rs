@@ -90,6 +90,8 @@ impl<'a> Sampler<'a> {
                     // Both signs, and far enough out to meet the bends of activations.
                     _ if is_float => unit * 6. - 3.,
                     _ if recipe.positive => 1.,
+                    // A switch is off in one sample and on in the other.
+                    _ if count == 1 && value.fact.dtype() == DType::Bool => f64::from(recipe.batch != 1),
                     _ if value.fact.dtype().bits() == 8 && value.fact.dtype() != DType::Bool => (bits % 128) as f64,
                     _ => (bits % if recipe.distinct { 16 } else { 2 }) as f64,
                 }

@@ -11,7 +11,10 @@ use crate::editor::version;
 pub(super) fn random_nodes(module: &Module) -> Vec<NodeId> {
     let is_random = |&node: &NodeId| {
         let op = &module[node].op;
-        !op.is("Dropout") && Registry::standard().get(op, version(module, op)).is_some_and(|operator| !operator.pure)
+        let is_control = module[node].attributes.graphs().next().is_some();
+        !is_control
+            && !op.is("Dropout")
+            && Registry::standard().get(op, version(module, op)).is_some_and(|operator| !operator.pure)
     };
     module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.nodes(graph)).filter(is_random).collect()
 }

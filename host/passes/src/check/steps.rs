@@ -100,9 +100,10 @@ impl Deck {
         module.header.opsets.0.push((DOMAIN.into(), 1));
 
         let mut is_data = vec![false; module.value_bound()];
-        module[Module::MAIN].inputs.iter().for_each(|input| is_data[input.index()] = true);
+        let graphs = module.graphs_within(Module::MAIN);
+        graphs.iter().flat_map(|&graph| &module[graph].inputs).for_each(|input| is_data[input.index()] = true);
         let mut places = Vec::new();
-        for id in module.nodes(Module::MAIN) {
+        for id in graphs.iter().flat_map(|&graph| module.nodes(graph)) {
             let node = &module[id];
             let reads_data = module.operands(id).any(|operand| is_data[operand.index()]);
             let gives_data =
@@ -114,7 +115,7 @@ impl Deck {
             }
         }
         for (node, index, input) in places {
-            let snap = module.add_node(Module::MAIN, NodeSpec::new(SNAP, [input]), &registry)?;
+            let snap = module.add_node(module[node].graph, NodeSpec::new(SNAP, [input]), &registry)?;
             module.set_input(node, index, module[snap].outputs[0])?;
         }
         Ok(registry)

@@ -93,6 +93,16 @@ fn quantisation_turns_no_rounding_into_a_refusal_and_hides_no_fault() {
 }
 
 #[test]
+fn both_branches_are_checked_in_the_same_way() {
+    let source = "graph (x: f32[N,20000], c: bool[]) -> (y) { k = f32[]{0.5}
+        y = If<then_branch=graph () -> (a) { t = Add(x, k)  a = Floor(t) },
+               else_branch=graph () -> (b) { b = RandomUniformLike(x) }>(c) }";
+    accepts(source, "0.5}", "0.5002}");
+    refuses(source, "Floor", "Ceil");
+    refuses(source, "Uniform", "Normal");
+}
+
+#[test]
 fn rounding_in_shape_arithmetic_counts() {
     let source = "graph (x: f32[N,4]) -> (y) {
         s = Shape<start=1>(x)  f = Cast<to=1>(s)  k = f32[]{0.5}  half = Mul(f, k)  y = Floor(half) }";
