@@ -38,7 +38,7 @@ lint: $(VENV)/ready
 test-models: release $(VENV)/ready $(MODEL_FILES)
 	TENSORCELL=$(RELEASE) TENSORCELL_MODELS=$(MODELS) $(VENV)/bin/pytest -m models
 
-test-large: release $(VENV)/ready
+test-large: release extension $(VENV)/ready
 	TENSORCELL=$(RELEASE) $(VENV)/bin/pytest -m large
 
 # It needs `chromium` on the PATH, or a browser of that family named in CHROMIUM.

@@ -146,3 +146,16 @@ def test_a_typed_graph():
 def test_bad_input(call, message):
     with pytest.raises(tc.Error, match=message):
         call()
+
+
+@pytest.mark.large
+def test_more_than_four_billion_edges():
+    # Zeros that are never written take no memory.
+    indices = np.zeros(2**32 + 3, np.int32)
+    indices[-3:] = [0, 1, 2]
+    graph = tc.Graph.from_csc(np.array([0, 2**31, 2**32, 2**32 + 3]), indices)
+    batch = tc.Sampler(graph, "neighbor", fanout=[3]).sample([2, 1], seed=0, exclude=[2**32 + 1])
+    assert graph.num_edges() == 2**32 + 3 and graph.has_edges_between(1, 2) and not graph.has_edges_between(2, 1)
+    assert sorted(batch.edge[batch.col == 0]) == [2**32, 2**32 + 2]
+    assert [2**31 <= edge < 2**32 for edge in batch.edge[batch.col == 1]] == [True] * 3
+    assert np.array_equal(batch.node[batch.row], indices[batch.edge])
