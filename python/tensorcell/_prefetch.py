@@ -10,7 +10,7 @@ from ._batch import Batch
 
 
 def answers(sampler: _native.Sampler, jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
-    """Takes jobs with a note each, and yields their answers with those notes. Dropping it stops the threads."""
+    """Takes jobs with a note each, and yields their answers with those notes. Dropping it stops the work."""
     jobs, waiting = iter(jobs), deque[tuple[Any, Any]]()
     queue, process, failure, more = sampler.queue(), os.getpid(), None, True
     try:
@@ -61,4 +61,8 @@ class Batches:
             batch.positions = epoch.positions(answered[1])
             return batch
 
-        return map(make, answers(self._sampler, (((epoch, index), index) for index in range(self._len))))
+        jobs = (((epoch, index), index) for index in range(self._len))
+        if self._len == 1:
+            # Nothing can overlap, and waking a thread takes as long as a small batch does.
+            return (make((self._sampler.sample(job), index)) for job, index in jobs)
+        return map(make, answers(self._sampler, jobs))

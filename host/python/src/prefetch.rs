@@ -5,8 +5,8 @@ use std::task::Poll;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use tensorcell::Tensor;
 use tensorcell::sampling::{self, Ahead};
+use tensorcell::{Cancel, Tensor};
 
 use crate::arrays::Fresh;
 use crate::calls::{LOOK_EVERY, guarded};
@@ -28,10 +28,35 @@ impl Epoch {
 }
 
 #[derive(FromPyObject)]
-enum Job {
+pub enum Job {
     OfEpoch(Py<Epoch>, usize),
     Request(Request),
 }
+
+impl Job {
+    /// How many ids it has.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::OfEpoch(epoch, batch) => epoch.get().0.positions(*batch).len(),
+            Self::Request(request) => request.size(),
+        }
+    }
+
+    /// The work, for any thread to do.
+    pub fn into_work(self) -> Box<Work> {
+        match self {
+            Self::OfEpoch(epoch, batch) => {
+                let epoch = epoch.get().0.clone();
+                Box::new(move |sampler, cancel| draw(sampler, &epoch.request(batch), cancel))
+            }
+            Self::Request(request) => {
+                Box::new(move |sampler, cancel| draw(sampler, &request.resolve(sampler, cancel)?, cancel))
+            }
+        }
+    }
+}
+
+type Work = dyn FnOnce(&sampling::Sampler, &Cancel) -> PyResult<Answer> + Send;
 
 /// It belongs to one Python generator, so its lock is never contended.
 #[pyclass(frozen, module = "tensorcell._native")]
@@ -66,16 +91,8 @@ impl Queue {
     }
 
     fn push(&self, job: Job) {
-        let sampler = self.sampler.clone();
-        match job {
-            Job::OfEpoch(epoch, batch) => {
-                let epoch = epoch.get().0.clone();
-                self.ahead().push(move |cancel| draw(&sampler, &epoch.request(batch), cancel));
-            }
-            Job::Request(request) => {
-                self.ahead().push(move |cancel| draw(&sampler, &request.resolve(&sampler, cancel)?, cancel));
-            }
-        }
+        let (sampler, work) = (self.sampler.clone(), job.into_work());
+        self.ahead().push(move |cancel| work(&sampler, cancel));
     }
 
     /// The oldest job's batch. It keeps the GIL if that is ready.

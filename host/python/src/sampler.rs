@@ -11,7 +11,7 @@ use crate::calls::{Pace, aside};
 use crate::errors::{raise, raise_with_log};
 use crate::graph::{Graph, direction};
 use crate::plugin::{Limits, Plugin};
-use crate::prefetch::{Epoch, Queue};
+use crate::prefetch::{Epoch, Job, Queue};
 
 #[pyclass(frozen, module = "tensorcell._native")]
 pub struct Sampler {
@@ -80,7 +80,7 @@ impl Request {
         Ok(sampling::Request { seeds: self.0.into_iter().map(group).collect(), seed: self.1, exclude })
     }
 
-    fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         self.0.iter().map(|group| &group.1).chain(self.2.iter().map(|group| &group.1)).map(|ids| ids.0.len()).sum()
     }
 }
@@ -140,10 +140,9 @@ impl Sampler {
         self.sampler.seed_type()
     }
 
-    fn sample(&self, py: Python<'_>, request: Request) -> PyResult<Answer> {
-        self.pace.run(py, request.size(), |watch| {
-            watch.cancelling(|cancel| draw(&self.sampler, &request.resolve(&self.sampler, cancel)?, cancel))
-        })
+    fn sample(&self, py: Python<'_>, job: Job) -> PyResult<Answer> {
+        let (size, work) = (job.size(), job.into_work());
+        self.pace.run(py, size, |watch| watch.cancelling(|cancel| work(&self.sampler, cancel)))
     }
 
     fn epoch(
