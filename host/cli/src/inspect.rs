@@ -12,7 +12,7 @@ use crate::{Answer, args, graphs};
 pub fn inspect(args: &args::Inspect) -> anyhow::Result<Answer> {
     let Some(path) = &args.file else { return built_in() };
     if args.text {
-        return Ok(outline(&Model::load(path)?));
+        return outline(&Model::load(path)?);
     }
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let graph = || graphs::describe(path, &graphs::load(path, &args.read)?);
@@ -34,10 +34,10 @@ fn built_in() -> anyhow::Result<Answer> {
     Ok(answer)
 }
 
-fn outline(model: &Model) -> Answer {
+fn outline(model: &Model) -> anyhow::Result<Answer> {
     let (text, mut page) = (model.outline()?, Page::default());
     text.lines().for_each(|line| page.line(line));
-    Answer { page, json: json!({ "kind": "model", "text": text }) }
+    Ok(Answer { page, json: json!({ "kind": "model", "text": text }) })
 }
 
 fn port_json(port: &Port) -> serde_json::Value {
