@@ -16,6 +16,7 @@ use self::runner::{Runner, explain, is_our_limit};
 use self::samples::{Inputs, Recipe, Sampler};
 use self::steps::Tape;
 use crate::Check;
+use crate::editor::rules;
 
 /// Which passes are checked, and on what. Third-party passes always are.
 #[derive(Clone, Debug, Default)]
@@ -59,13 +60,16 @@ impl Checking {
     pub fn check(&self, before: &Module, after: &Module, cancel: &Cancel) -> Result<Check, String> {
         let impossible = |reason: String| Ok(Check::Impossible(escape(&reason)));
         let names = same_interface(before, after)?;
-        let share = compare::share_in(before);
+        // Both need their types, whatever the passes have inferred so far.
         let (mut old, mut new) = (before.clone(), after.clone());
+        old.infer(rules());
+        new.infer(rules());
+        let share = compare::share_in(&old);
         if let Err(error) = seeds::seed_alike(&mut old, &mut new) {
             return impossible(error.to_string());
         }
-        let runner = Runner::new(old, share, cancel).map_err(|error| explain(&error));
-        let samples = match runner.and_then(|runner| self.samples(before, runner, share)) {
+        let runner = Runner::new(old.clone(), share, cancel).map_err(|error| explain(&error));
+        let samples = match runner.and_then(|runner| self.samples(&old, runner, share)) {
             Ok(samples) => samples,
             Err(reason) => return impossible(reason),
         };

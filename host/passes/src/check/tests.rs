@@ -3,12 +3,9 @@
 use tensorcell_ir::text;
 
 use super::*;
-use crate::editor::rules;
 
 fn parse(source: &str) -> Module {
-    let mut module = text::parse(source).unwrap_or_else(|error| panic!("{error} in {source}"));
-    module.infer(rules());
-    module
+    text::parse(source).unwrap_or_else(|error| panic!("{error} in {source}"))
 }
 
 fn verdict(checking: &Checking, source: &str, old: &str, new: &str) -> Result<Check, String> {
@@ -30,7 +27,9 @@ fn refuses(source: &str, old: &str, new: &str) {
 }
 
 fn first_sample(source: &str, series: usize) -> Vec<(Vec<usize>, Vec<f64>)> {
-    let inputs = Sampler::new(&parse(source)).inputs(&Recipe::series()[series][0], 0).unwrap();
+    let mut module = parse(source);
+    module.infer(rules());
+    let inputs = Sampler::new(&module).inputs(&Recipe::series()[series][0], 0).unwrap();
     inputs.iter().map(|(_, tensor)| (tensor.shape().to_vec(), tensor.to_f64s().unwrap())).collect()
 }
 
