@@ -13,7 +13,7 @@ MODEL_FILES := $(TIMED_MODELS) $(foreach name,minilm-int8 distilbert distilgpt2 
 # With host/python, which is no default member. Built together, the crates share one build of wasmtime.
 HOST := -p tensorcell $(addprefix -p tensorcell-,$(filter-out tensorcell,$(notdir $(wildcard host/*))))
 
-.PHONY: release demo test lint test-models test-large test-page bench bench-optimizers check-lean check-windows
+.PHONY: release demo test lint test-models test-random test-large test-page bench bench-optimizers check-lean check-windows
 
 release:
 	cargo build --release --locked
@@ -37,6 +37,9 @@ lint: $(VENV)/ready
 
 test-models: release $(VENV)/ready $(MODEL_FILES)
 	TENSORCELL=$(RELEASE) TENSORCELL_MODELS=$(MODELS) $(VENV)/bin/pytest -m models
+
+test-random: release $(VENV)/ready
+	TENSORCELL=$(RELEASE) TENSORCELL_RANDOM_GRAPHS=5000 $(VENV)/bin/pytest tests/test_random_graphs.py
 
 test-large: release extension $(VENV)/ready
 	TENSORCELL=$(RELEASE) $(VENV)/bin/pytest -m large

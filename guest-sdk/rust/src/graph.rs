@@ -27,7 +27,8 @@ impl Graph {
         Self(id)
     }
 
-    pub(crate) fn current() -> Self {
+    /// The graph that the pass was called for, which gets the new nodes.
+    pub fn current() -> Self {
         Self(CURRENT.load(Ordering::Relaxed))
     }
 

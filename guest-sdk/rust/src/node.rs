@@ -75,6 +75,11 @@ impl Node {
         T::from_wit(wit::graph::get_attribute(self.0, name)?)
     }
 
+    /// The names of its attributes, apart from subgraphs and types.
+    pub fn attribute_names(self) -> Vec<String> {
+        wit::graph::attributes(self.0).into_iter().map(|attribute| attribute.name).collect()
+    }
+
     /// A hash that is equal for [`interchangeable`](Self::interchangeable) nodes; `None` if it can have no twin.
     pub fn fingerprint(self) -> Option<u64> {
         wit::graph::fingerprint(self.0)

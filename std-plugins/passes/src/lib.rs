@@ -6,6 +6,10 @@
 #![deny(unsafe_code)]
 
 mod cpu;
+mod formulas;
+mod operands;
+mod permutation;
+mod rules;
 mod standard;
 mod structure;
 
@@ -18,7 +22,16 @@ const STANDARD: &[&str] = &[
     "inline-branches",
     "simplify-shapes",
     "remove-duplicates",
+    "merge-chains",
+    "make-norms",
+    "make-gelu",
+    "make-attention",
+    "cancel-transposes",
+    "make-split",
+    "fuse-pads",
+    "make-gemm",
     "fuse-batch-norm",
+    "fuse-arithmetic",
     "merge-weights",
 ];
 

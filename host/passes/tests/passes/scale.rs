@@ -20,7 +20,7 @@ fn fuel_for_chain(links: usize) -> u64 {
     for _ in 0..links {
         let (copy, factor) = (push("Identity", &[last]), push("Neg", &[two]));
         let twins = [push("Mul", &[copy, factor]), push("Mul", &[last, factor])];
-        last = push("Max", &twins);
+        last = push("Add", &twins);
     }
     module.set_output(Module::MAIN, 0, last).unwrap();
 
@@ -48,5 +48,27 @@ fn folding_does_not_grow_the_model() {
         run(&mut module, &[], "standard").unwrap();
         let others = Vec::from_iter(module.census().into_iter().map(|(op, _)| op.to_string()).filter(|op| op != "Add"));
         assert_eq!(others, Vec::from_iter(kept), "{body}");
+    }
+}
+
+#[test]
+fn a_chain_collapses_in_one_sweep_of_linear_work() {
+    for link in [
+        "Transpose<perm=[1, 2, 0]>(@)",
+        "Reshape(@, rows)",
+        "Slice(@, one, end)",
+        "Cast<to=11>(@)",
+        "Concat<axis=0>(@, v0)",
+    ] {
+        let fuel = |links: usize| {
+            let line = |index: usize| format!("v{} = {}\n", index + 1, link.replace('@', &format!("v{index}")));
+            let constants = "rows = i64[2]{-1, 2}  one = i64[1]{1}  end = i64[1]{9223372036854775807}";
+            let body = String::from_iter((0..links).map(line));
+            let mut module = parse(&format!("graph (v0: f32[N,2,3]) -> (v{links}) {{ {constants}\n{body} }}"));
+            let report = run(&mut module, &[], "merge-chains").unwrap();
+            assert_eq!(module.nodes(Module::MAIN).count(), 1, "{link}");
+            report.passes[0].fuel
+        };
+        assert!(fuel(2000) <= 11 * fuel(200), "{link}");
     }
 }

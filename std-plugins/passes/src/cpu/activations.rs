@@ -2,25 +2,18 @@
 
 use tensorcell_sdk::{Graph, Match, Node, Value};
 
-use super::{fused, is_f32, require, rewrite};
-
-const ERF: &str = "Erf(Div(x, ~1.41421356) or Mul(x, ~0.70710678))";
-const TANH: &str = "Tanh(Mul(Add(x, Mul(Pow(x, 3) or Mul(Mul(x, x), x), ~0.044715)), ~0.79788456))";
+use super::fused;
+use crate::formulas::gelu::{self, Curve};
+use crate::operands::is_f32;
+use crate::rules::{require, rewrite};
 
 pub fn fuse(graph: Graph) {
-    rewrite(graph, &gelu(ERF), |found| activation(found, "gelu"));
-    rewrite(graph, &gelu(TANH), |found| activation(found, "gelu_tanh"));
+    gelu::replace(graph, |x, curve| write(x, if curve == Curve::Erf { "gelu" } else { "gelu_tanh" }));
     rewrite(graph, "Mul(x, Sigmoid(x))", |found| activation(found, "silu"));
     rewrite(graph, "Mul(x, gate = HardSigmoid(x))", |found| {
         require(is_hard_swish_gate(found.node("gate")))?;
         activation(found, "hard_swish")
     });
-}
-
-/// `x * (1 + curve) * 0.5`, in each order.
-fn gelu(curve: &str) -> String {
-    let gate = format!("Add({curve}, 1)");
-    format!("Mul(Mul(x, {gate}), 0.5) or Mul(Mul(x, 0.5), {gate}) or Mul(Mul({gate}, 0.5), x)")
 }
 
 fn is_hard_swish_gate(node: Node) -> bool {
@@ -29,6 +22,9 @@ fn is_hard_swish_gate(node: Node) -> bool {
 }
 
 fn activation(found: &Match, name: &str) -> Option<Value> {
-    require(is_f32(found["x"]))?;
-    Some(fused("Activation", &[found.get("x")]).with("activation", name.to_owned()).add())
+    is_f32(found["x"]).then(|| write(found["x"], name))
+}
+
+fn write(x: Value, name: &str) -> Value {
+    fused("Activation", &[Some(x)]).with("activation", name.to_owned()).add()
 }

@@ -1,43 +1,45 @@
-//! Multi-head attention, from the Transposes that split the heads to the one that joins them.
+//! Multi-head attention, with the Transposes that split the heads. The one that joins them cancels with ours.
 
 use tensorcell_sdk::{Dim, Graph, Match, Value};
 
-use super::{fused, is_f32, require, rewrite};
+use super::fused;
+use crate::formulas::attention::{self, Attention, is_free_to_transpose};
+use crate::operands::is_f32;
+use crate::permutation;
+use crate::rules::{require, rewrite};
 
-const PRODUCT: &str = "MatMul(tq = &Transpose(q), tk = &Transpose(k))";
-const HEADS_FIRST: [i64; 4] = [0, 2, 1, 3];
-const KEYS_LAST: [i64; 4] = [0, 2, 3, 1];
+const SWAP_HEADS: [i64; 4] = [0, 2, 1, 3];
+const KEYS_SECOND: [i64; 4] = [0, 3, 1, 2];
 
 pub fn fuse(graph: Graph) {
-    let scores = format!("scaled = Mul|Div({PRODUCT}, scale:scalar) or {PRODUCT}");
-    let pattern =
-        format!("out = Transpose(MatMul(weights = Softmax(Add({scores}, mask) or {scores}), tv = &Transpose(v)))");
-    rewrite(graph, &pattern, attention);
+    attention::replace(graph, |&Attention { q, keys, v, mask, scale }| {
+        write([(q, SWAP_HEADS), (keys, KEYS_SECOND), (v, SWAP_HEADS)], mask, scale)
+    });
+    rewrite(graph, "Attention(q, k, v, mask?)", lower);
 }
 
-fn attention(found: &Match) -> Option<Value> {
-    let permutes = |name, wanted: [i64; 4]| found.node(name).attribute("perm") == Some(wanted.to_vec());
-    require(["tq", "tv", "out"].into_iter().all(|name| permutes(name, HEADS_FIRST)) && permutes("tk", KEYS_LAST))?;
-    // Before opset 13 the default axis is 1.
-    let default_axis = if tensorcell_sdk::opset("")? >= 13 { -1 } else { 1 };
-    require(matches!(found.node("weights").attribute("axis").unwrap_or(default_axis), -1 | 3))?;
-
+/// ONNX's own operator, in the form that `standard` writes.
+fn lower(found: &Match) -> Option<Value> {
+    let (node, mask) = (found.root(), found.get("mask"));
     let [q, k, v] = ["q", "k", "v"].map(|name| found[name]);
-    require(is_f32(q))?;
-    if let Some(mask) = found.get("mask") {
-        require(fits(&mask.shape()?, [q.shape()?.get(1)?, k.shape()?.get(1)?]))?;
-    }
+    require(node.attribute_names() == ["scale"] && node.wiring().outputs.len() == 1 && is_f32(q))?;
+    require(attention::is_plain(&q.shape()?, &k.shape()?, &v.shape()?, mask))?;
+    write([q, k, v].map(|operand| (operand, SWAP_HEADS)), mask, node.attribute("scale")?)
+}
 
-    let scale = match found.get("scale") {
-        None => 1.,
-        Some(scale) if found.node("scaled").operator() == "Div" => 1. / scale.scalar()?,
-        Some(scale) => scale.scalar()?,
-    };
-    Some(fused("Attention", &[Some(q), Some(k), Some(v), found.get("mask")]).with("scale", scale as f32).add())
+/// Each operand comes with the permutation that gives it the axes batch, rows, heads and width.
+fn write(operands: [(Value, [i64; 4]); 3], mask: Option<Value>, scale: f32) -> Option<Value> {
+    require(operands.iter().all(|(operand, perm)| is_free_to_transpose(*operand, perm)))?;
+    if let Some(mask) = mask {
+        let rows = |(operand, perm): (Value, [i64; 4])| operand.shape()?.get(perm[1] as usize).cloned();
+        require(fits(&mask.shape()?, [rows(operands[0])?, rows(operands[1])?]))?;
+    }
+    let [q, k, v] = operands.map(|(operand, perm)| Some(permutation::apply(operand, &perm)));
+    Some(fused("Attention", &[q, k, v, mask]).with("scale", scale).add().transpose(&SWAP_HEADS))
 }
 
 /// Whether adding the mask leaves the rank of the scores, and their numbers of queries and keys, as they are.
-fn fits(mask: &[Dim], scores: [&Dim; 2]) -> bool {
+fn fits(mask: &[Dim], scores: [Dim; 2]) -> bool {
     let stretches = |(mask, scores): (&Dim, &Dim)| *scores == Dim::Fixed(1) && *mask != Dim::Fixed(1);
-    mask.len() <= 4 && !mask.iter().rev().zip(scores.into_iter().rev()).any(stretches)
+    mask.len() <= 4 && !mask.iter().rev().zip(scores.iter().rev()).any(stretches)
 }

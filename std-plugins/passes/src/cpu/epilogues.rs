@@ -2,7 +2,9 @@
 
 use tensorcell_sdk::{Graph, Node, Value, Wiring, op};
 
-use super::{is_f32, is_vector, require, rewrite};
+use super::is_vector;
+use crate::operands::is_f32;
+use crate::rules::{require, rewrite};
 
 pub const LINEAR: &str = "ai.tensorcell.Linear";
 pub const CONV: &str = "ai.tensorcell.NhwcConv";

@@ -5,7 +5,10 @@
 
 use tensorcell_sdk::{Graph, Match, Node, Value, Wiring, op};
 
-use super::{fused, is_f32, require, rewrite};
+use super::fused;
+use crate::operands::is_f32;
+use crate::permutation;
+use crate::rules::{require, rewrite};
 
 /// Element-wise in their first input, with nothing but scalars after it.
 const UNARY: &str = "Relu|LeakyRelu|Elu|Selu|Clip|Sigmoid|HardSigmoid|HardSwish|Gelu|Mish|Softplus|Tanh|Erf|Abs|Neg|Exp\
@@ -45,7 +48,7 @@ fn sink(found: &Match) -> Option<Value> {
     let (wiring, perm) = (node.wiring(), found.node("t").attribute::<Vec<i64>>("perm")?);
     let operator = wiring.operator.as_str();
     if operator == "Transpose" {
-        return compose(x, &perm, &node.attribute::<Vec<i64>>("perm")?);
+        return Some(permutation::apply(found["t"], &permutation::of(node)?));
     }
     let rank = perm.len();
     require(rank >= 3 && perm == to_channels_first(rank) && is_f32(x) && wiring.outputs.iter().flatten().count() == 1)?;
@@ -58,13 +61,6 @@ fn sink(found: &Match) -> Option<Value> {
         sink_through_all_inputs(node, &wiring, &perm)?
     };
     Some(sunk.transpose(&perm))
-}
-
-fn compose(x: Value, first: &[i64], second: &[i64]) -> Option<Value> {
-    require(first.len() == second.len())?;
-    let both: Vec<_> =
-        second.iter().map(|&axis| first.get(usize::try_from(axis).ok()?).copied()).collect::<Option<_>>()?;
-    Some(if both.iter().copied().eq(0..both.len() as i64) { x } else { x.transpose(&both) })
 }
 
 /// It applies when each input is transposed in the same way, or is a constant, which the host can transpose.

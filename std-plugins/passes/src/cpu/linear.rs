@@ -2,7 +2,9 @@
 
 use tensorcell_sdk::{Graph, Value};
 
-use super::{fused, is_f32, is_vector, require, rewrite};
+use super::{fused, is_vector};
+use crate::operands::is_f32;
+use crate::rules::{require, rewrite};
 
 pub fn absorb_transposes(graph: Graph) {
     rewrite(graph, "MatMul(a, t = &Transpose(b:const))", |found| {
@@ -18,8 +20,9 @@ pub fn make(graph: Graph) {
         let gemm = found.root();
         let is_one = |name| gemm.attribute(name).unwrap_or(1f32) == 1.;
         let is_set = |name| gemm.attribute(name).unwrap_or(0) != 0;
-        require(is_one("alpha") && is_one("beta") && !is_set("transA"))?;
-        linear(found["a"], found["b"], found.get("c"), is_set("transB"))
+        require(is_one("alpha") && is_one("beta") && is_f32(found["b"]) && !found["a"].is_constant())?;
+        let a = if is_set("transA") { found["a"].transpose(&[1, 0]) } else { found["a"] };
+        linear(a, found["b"], found.get("c"), is_set("transB"))
     });
 }
 

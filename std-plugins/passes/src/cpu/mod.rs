@@ -7,7 +7,10 @@ mod layer_norm;
 mod layout;
 mod linear;
 
-use tensorcell_sdk::{ElementType, Graph, Match, NewNode, Pass, Value, import_opset, op, opset};
+use tensorcell_sdk::{NewNode, Pass, Value, import_opset, op};
+
+use crate::operands::is_f32;
+use crate::rules::pass;
 
 pub fn passes() -> Vec<Pass> {
     vec![
@@ -22,7 +25,7 @@ pub fn passes() -> Vec<Pass> {
             .operators(&["Erf", "Tanh", "Sigmoid", "HardSigmoid"]),
         pass("fuse-attention", attention::fuse)
             .about("Turns spelled-out multi-head attention into Attention")
-            .operators(&["Softmax"]),
+            .operators(&["Softmax", "Attention"]),
         pass("make-linear", linear::make)
             .about("Turns MatMul and Gemm by a weight into Linear")
             .operators(&["MatMul", "Gemm"]),
@@ -38,38 +41,10 @@ pub fn passes() -> Vec<Pass> {
     ]
 }
 
-/// Before opset 7, arithmetic broadcasts by attributes that these passes do not read.
-fn pass(name: &'static str, run: fn(Graph)) -> Pass {
-    Pass::new(name, move |graph| {
-        if opset("") >= Some(7) {
-            run(graph);
-        }
-        Ok(())
-    })
-}
-
-/// Replaces each match for which `rule` gives a value. A rule adds no node until it knows that it applies.
-fn rewrite(graph: Graph, pattern: &str, rule: impl Fn(&Match) -> Option<Value>) {
-    for found in graph.matches(pattern) {
-        if let Some(new) = rule(&found) {
-            found.replace_with(new);
-        }
-    }
-}
-
 /// A node of our own domain.
 fn fused(name: &str, inputs: &[Option<Value>]) -> NewNode {
     import_opset("ai.tensorcell", 1);
     op(&format!("ai.tensorcell.{name}"), inputs.iter().copied())
-}
-
-/// Lets a rule give up with `?`.
-fn require(condition: bool) -> Option<()> {
-    condition.then_some(())
-}
-
-fn is_f32(value: Value) -> bool {
-    value.element_type() == ElementType::F32
 }
 
 /// Whether this is a float32 constant with one axis of this length.

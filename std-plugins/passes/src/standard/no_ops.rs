@@ -1,58 +1,113 @@
 //! Nodes that hand their input on unchanged.
 
-use tensorcell_sdk::{ElementType, Graph, Match, Result, Value, opset};
+use tensorcell_sdk::{Dim, Graph, Match, Node, Result, Value, op};
 
-pub const OPERATORS: &[&str] = &[
-    "Identity",
-    "Dropout",
-    "Cast",
-    "Transpose",
-    "Reshape",
-    "Flatten",
-    "Expand",
-    "Pad",
-    "Concat",
-    "Sum",
-    "Mul",
-    "Div",
-    "Pow",
-    "Add",
-    "Sub",
+use super::broadcasts;
+use crate::operands::{MAX_READ, axis_index, is_integer, list, same_dims};
+use crate::permutation;
+use crate::rules::{Rule, require, since, sweep};
+
+const RULES: &[Rule<'_>] = &[
+    ("Identity|Concat|Sum|Mean|Max|Min(x)", input),
+    ("And|Or|Max|Min(x, x)", input),
+    ("Neg(&Neg(x))", input),
+    ("Not(&Not(x))", input),
+    ("Relu(x = &Relu(_))", input),
+    ("Abs(x = &Abs(_))", input),
+    ("Sign(x = &Sign(_))", input),
+    ("Floor|Ceil|Round(x = &Floor|Ceil|Round(_))", input),
+    ("Reshape|Flatten|Expand|Tile|GlobalAveragePool|GlobalMaxPool(x, ...)", same_shape),
+    ("ReduceSum|ReduceMean|ReduceProd|ReduceMax|ReduceMin|Squeeze|Unsqueeze(x, ...)", same_shape),
+    ("Dropout(x, _?, training?)", dropout),
+    ("Cast(x)", cast),
+    ("CastLike(x, like)", cast_like),
+    ("Transpose(x)", transpose),
+    ("Pad(x, ...)", pad),
+    ("Slice(x, ...)", slice),
+    ("Split(x, ...)", |found| input(found).filter(|_| found.root().wiring().outputs.len() == 1)),
+    ("Gather(x, indices:const)", gather),
+    ("MaxPool|AveragePool(x)", pool),
+    ("Clip(x, min?, max?)", clip),
 ];
 
-const CANDIDATES: &str = "Identity|Dropout|Cast|Transpose|Reshape|Flatten|Expand|Pad(x, ...) or Concat|Sum(x) \
-    or Mul|Div|Pow(x, 1) or Add|Sub(x, 0)";
-
 pub fn remove(graph: Graph) -> Result {
-    for found in graph.matches(CANDIDATES) {
-        if is_no_op(&found).unwrap_or(false) {
-            found.replace_with(found["x"]);
-        }
-    }
+    sweep(graph, &[RULES, broadcasts::RULES].concat());
     Ok(())
 }
 
-fn is_no_op(found: &Match) -> Option<bool> {
-    let (node, x) = (found.root(), found["x"]);
-    let wiring = node.wiring();
-    Some(match wiring.operator.as_str() {
-        "Dropout" => {
-            let mask_is_read = wiring.outputs.iter().skip(1).flatten().any(|mask| mask.use_count() > 0);
-            let is_inference = wiring.input(2).is_none_or(|training| training.scalar() == Some(0.));
-            // Before opset 7 it is random unless an attribute says otherwise.
-            opset("")? >= 7 && is_inference && !mask_is_read
-        }
-        "Cast" => x.element_type() != ElementType::UNKNOWN && node.attribute::<i64>("to")? == x.element_type().0.into(),
-        "Transpose" => node.attribute::<Vec<i64>>("perm")?.into_iter().zip(0..).all(|(from, to)| from == to),
-        "Reshape" | "Flatten" | "Expand" => same_shape(x, node.output())?,
-        "Pad" => node.attribute("pads").or_else(|| wiring.input(1)?.ints())?.iter().all(|&pad| pad == 0),
-        // Adding zero turns a float's minus zero into zero.
-        "Add" => matches!(x.element_type(), ElementType::I32 | ElementType::I64),
-        _ => true,
-    })
+fn input(found: &Match) -> Option<Value> {
+    found.get("x")
 }
 
-fn same_shape(a: Value, b: Value) -> Option<bool> {
-    let (a, b) = (a.shape()?, b.shape()?);
-    Some(a.len() == b.len() && a.iter().zip(&b).all(|(a, b)| a.same(b)))
+fn same_shape(found: &Match) -> Option<Value> {
+    require(same_dims(&found["x"].shape()?, &found.root().output().shape()?))?;
+    input(found)
+}
+
+fn has_other_results(node: Node) -> bool {
+    node.wiring().outputs.iter().skip(1).flatten().any(|result| result.use_count() > 0)
+}
+
+fn dropout(found: &Match) -> Option<Value> {
+    let is_inference = found.get("training").is_none_or(|training| training.scalar() == Some(0.));
+    // Before opset 7 it is random unless an attribute says otherwise.
+    require(since(7) && is_inference && !has_other_results(found.root()))?;
+    input(found)
+}
+
+fn cast(found: &Match) -> Option<Value> {
+    let from = i64::from(found["x"].element_type().0);
+    require(from != 0 && found.root().attribute("to") == Some(from))?;
+    input(found)
+}
+
+/// A `Cast` no longer needs the other value.
+fn cast_like(found: &Match) -> Option<Value> {
+    let to = i64::from(found["like"].element_type().0);
+    (to != 0).then(|| op("Cast", [found["x"]]).like(found.root()).with("to", to).add())
+}
+
+fn transpose(found: &Match) -> Option<Value> {
+    let perm = permutation::of(found.root())?;
+    if permutation::is_identity(&perm) {
+        return input(found);
+    }
+    require(permutation::keeps_order(&perm, &found["x"].shape()?))?;
+    same_shape(found)
+}
+
+fn pad(found: &Match) -> Option<Value> {
+    let pads = list(found.root(), "pads", 1)?;
+    require(!pads.is_empty() && pads.iter().all(|&pad| pad == 0))?;
+    input(found)
+}
+
+fn slice(found: &Match) -> Option<Value> {
+    same_shape(found).filter(|_| list(found.root(), "steps", 4).is_some_and(|steps| steps.iter().all(|&step| step > 0)))
+}
+
+fn gather(found: &Match) -> Option<Value> {
+    let (dims, indices) = (found["x"].shape()?, found["indices"]);
+    let axis = axis_index(found.root().attribute("axis").unwrap_or(0), dims.len())?;
+    let Dim::Fixed(size @ ..=MAX_READ) = dims[axis] else { return None };
+    require(indices.fixed_shape()? == [size] && indices.ints()?.into_iter().eq(0..size))?;
+    input(found)
+}
+
+fn pool(found: &Match) -> Option<Value> {
+    let node = found.root();
+    let all = |name, wanted| node.attribute::<Vec<i64>>(name).unwrap_or_default().iter().all(|&size| size == wanted);
+    require(all("kernel_shape", 1) && all("strides", 1) && all("pads", 0) && !has_other_results(node))?;
+    input(found)
+}
+
+/// An omitted bound is the type's last finite value, to which it clips an infinity.
+fn clip(found: &Match) -> Option<Value> {
+    let is_open = |name, infinity: f64| match (found.get(name), found.root().attribute::<f32>(name)) {
+        (Some(bound), _) => bound.scalar() == Some(infinity),
+        (None, Some(bound)) => f64::from(bound) == infinity,
+        (None, None) => is_integer(found["x"].element_type()),
+    };
+    require(is_open("min", f64::NEG_INFINITY) && is_open("max", f64::INFINITY))?;
+    input(found)
 }

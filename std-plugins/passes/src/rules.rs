@@ -1,0 +1,72 @@
+//! How a rewrite is written: a pattern, and a function that gives the replacement or declines.
+//!
+//! A rule adds no node until it knows that it applies.
+
+use std::cell::OnceCell;
+
+use tensorcell_sdk::{Graph, Match, Pass, Pattern, Value, opset};
+
+/// A pattern that begins with the operators of its root, and what to put in place of a match.
+pub type Rule<'a> = (&'a str, fn(&Match) -> Option<Value>);
+
+/// Before opset 7, arithmetic broadcasts by attributes that the rules do not read.
+pub fn pass(name: &'static str, run: fn(Graph)) -> Pass {
+    Pass::new(name, move |graph| {
+        if since(7) {
+            run(graph);
+        }
+        Ok(())
+    })
+}
+
+/// Replaces each match for which `rule` gives a value.
+pub fn rewrite(graph: Graph, pattern: &str, rule: impl Fn(&Match) -> Option<Value>) {
+    for found in graph.matches(pattern) {
+        if let Some(new) = rule(&found) {
+            found.replace_with(new);
+        }
+    }
+}
+
+/// Tries the rules on each node in order, and again on what they put in its place. A node's inputs are thus final
+/// when its turn comes, and a chain of any length collapses in one sweep.
+pub fn sweep(graph: Graph, rules: &[Rule<'_>]) {
+    let roots = Vec::from_iter(rules.iter().map(|(text, _)| text.split_once('(').map_or(*text, |(root, _)| root)));
+    let mut by_operator = Vec::new();
+    for (index, root) in roots.iter().enumerate() {
+        by_operator.extend(root.split('|').map(|operator| (operator, index)));
+    }
+    by_operator.sort_unstable();
+    let mut operators = Vec::from_iter(by_operator.iter().map(|&(operator, _)| operator));
+    operators.dedup();
+    let patterns = vec![OnceCell::new(); rules.len()];
+
+    for found in graph.matches(&format!("{}(...)", operators.join("|"))) {
+        let mut next = Some(found.root());
+        while let Some(node) = next.take() {
+            let wiring = node.wiring();
+            let first = by_operator.partition_point(|&(operator, _)| operator < wiring.operator.as_str());
+            let mut candidates = by_operator[first..].iter().take_while(|(operator, _)| *operator == wiring.operator);
+            let new = candidates.find_map(|&(_, index)| {
+                let (text, rule) = rules[index];
+                rule(&patterns[index].get_or_init(|| Pattern::new(text)).match_at(node)?)
+            });
+            if let (Some(new), Some(&Some(old))) = (new, wiring.outputs.first()) {
+                // What had a reader before has had its turn.
+                let is_fresh = new.use_count() == 0;
+                old.replace_with(new);
+                next = if is_fresh { new.producer() } else { None };
+            }
+        }
+    }
+}
+
+/// Lets a rule give up with `?`.
+pub fn require(condition: bool) -> Option<()> {
+    condition.then_some(())
+}
+
+/// Whether the model imports ONNX's own operators at this version or a later one.
+pub fn since(version: i64) -> bool {
+    opset("") >= Some(version)
+}

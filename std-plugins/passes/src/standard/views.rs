@@ -1,0 +1,77 @@
+//! Two nodes in a row that change only the shape.
+
+use tensorcell_sdk::{Dim, Match, Node, Value, op};
+
+use crate::operands::{add_list, same_dims};
+use crate::permutation;
+use crate::rules::{require, since};
+
+pub fn merge(found: &Match) -> Option<Value> {
+    let (outer, inner, x) = (found.root(), found["inner"], found["x"]);
+    let wiring = outer.wiring();
+    require(is_view(found.node("inner"), x)? && is_view(outer, inner)?)?;
+    let (from, to) = (x.shape(), wiring.outputs[0]?.shape());
+    if from.as_ref().zip(to.as_ref()).is_some_and(|(from, to)| same_dims(from, to)) {
+        return Some(x);
+    }
+    if wiring.operator == "Reshape" && target_holds(outer, from.as_deref(), inner, to.as_deref()) == Some(true) {
+        return Some(op("Reshape", [x, wiring.input(1)?]).like(outer).add());
+    }
+    // A new list of sizes or axes must be paid for by a node that goes.
+    require(inner.use_count() == 1)?;
+    view(x, &from?, &to?)
+}
+
+fn is_view(node: Node, input: Value) -> Option<bool> {
+    Some(node.operator() != "Transpose" || permutation::keeps_order(&permutation::of(node)?, &input.shape()?))
+}
+
+/// Whether a Reshape's target means the same for an input of shape `from`. A zero in it copies the input's size.
+fn target_holds(reshape: Node, from: Option<&[Dim]>, input: Value, to: Option<&[Dim]>) -> Option<bool> {
+    let target = reshape.input(1)?.ints();
+    if reshape.attribute("allowzero") == Some(1) || target.as_ref().is_some_and(|target| !target.contains(&0)) {
+        return Some(true);
+    }
+    let (from, middle, to) = (from?, input.shape()?, to?);
+    Some(middle.iter().zip(to).enumerate().all(|(axis, (middle, to))| {
+        let is_no_copy = match &target {
+            Some(target) => target.get(axis) != Some(&0),
+            None => to.fixed().is_some() && to != middle,
+        };
+        is_no_copy || from.get(axis).is_some_and(|from| from.same(middle))
+    }))
+}
+
+/// One node that takes `x` from one shape to the other, in every run.
+fn view(x: Value, from: &[Dim], to: &[Dim]) -> Option<Value> {
+    let with_axes = |operator, axes: Vec<i64>| {
+        if since(13) { op(operator, [x, add_list(&axes)]) } else { op(operator, [x]).with("axes", axes) }.add()
+    };
+    if let Some(axes) = inserted_ones(from, to) {
+        return Some(with_axes("Unsqueeze", axes));
+    }
+    if let Some(axes) = inserted_ones(to, from) {
+        return Some(with_axes("Squeeze", axes));
+    }
+    let size = |(axis, dim): (usize, &Dim)| match dim {
+        &Dim::Fixed(size @ 1..) => size,
+        _ if from.get(axis).is_some_and(|own| own.same(dim)) => 0,
+        _ => -1,
+    };
+    let target = Vec::from_iter(to.iter().enumerate().map(size));
+    // Beside a copied size, which may be zero, a -1 would be undecided.
+    require(!target.contains(&-1) || target.iter().filter(|&&size| size < 1).count() == 1)?;
+    Some(x.reshape(&target))
+}
+
+/// Where `long` has the axes of size 1 that are all that sets it apart from `short`.
+fn inserted_ones(short: &[Dim], long: &[Dim]) -> Option<Vec<i64>> {
+    let (mut rest, mut axes) = (short.iter().peekable(), Vec::new());
+    for (axis, dim) in (0..).zip(long) {
+        if rest.next_if(|own| own.same(dim)).is_none() {
+            require(*dim == Dim::Fixed(1))?;
+            axes.push(axis);
+        }
+    }
+    rest.next().is_none().then_some(axes)
+}

@@ -1,0 +1,37 @@
+"""On random graphs, with onnxruntime as the judge. `make test-random` tries many more."""
+
+import os
+
+import numpy as np
+import onnx
+import pytest
+
+from oracle import onnxruntime_outputs
+from random_graphs import random_model
+
+COUNT = int(os.environ.get("TENSORCELL_RANDOM_GRAPHS", "40"))
+
+
+def assert_close(got, want):
+    """Within 1e-4 of the largest, or of 1, since terms of that size may cancel."""
+    assert list(got) == list(want)
+    for name, value in want.items():
+        atol = 1e-4 * float(np.abs(value).max(initial=1))
+        np.testing.assert_allclose(got[name], value, rtol=0, atol=atol, strict=True, err_msg=name)
+
+
+def count_nodes(model):
+    return sum(node.op_type != "Identity" for node in model.graph.node)
+
+
+@pytest.mark.parametrize("seed", range(COUNT))
+def test_the_pipelines_keep_results(tc, seed):
+    model, feeds = random_model(seed)
+    after = tc.optimize(model)
+    onnx.checker.check_model(after, full_check=True)
+    assert count_nodes(after) <= count_nodes(model)
+    for feed in feeds:
+        want = onnxruntime_outputs(model, feed)
+        assert_close(onnxruntime_outputs(after, feed), want)
+    assert_close(tc.run("before.onnx", feed), want)
+    assert tc.optimize(after) == after
