@@ -24,7 +24,7 @@ demo: release $(VENV)/ready
 # `cargo test` alone would not build the command. `--all-targets` builds it from the same wasmtime as the tests.
 test: $(VENV)/ready
 	cargo build --locked --all-targets $(HOST)
-	cargo test --locked $(HOST)
+	cargo test --locked --no-fail-fast $(HOST)
 	install target/debug/lib_native.so python/tensorcell/_native.abi3.so
 	$(VENV)/bin/pytest
 

@@ -5,6 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+/// The host's share of a call takes this much longer in a build without optimisation.
+const SLOWNESS: u64 = if cfg!(debug_assertions) { 10 } else { 1 };
+
 /// Limits on one call into a plugin. One that is not set takes a default that grows with the [`Workload`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Limits {
@@ -40,7 +43,9 @@ impl Limits {
         Budget {
             fuel: self.fuel.unwrap_or_else(|| scaled(1_000_000_000, 200_000, 32)),
             memory: self.memory.unwrap_or_else(|| scaled(256 << 20, 4096, 4)),
-            timeout: self.timeout.unwrap_or_else(|| Duration::from_nanos(scaled(1_500_000_000, 200_000, 100))),
+            timeout: self
+                .timeout
+                .unwrap_or_else(|| Duration::from_nanos(scaled(1_500_000_000, 200_000, 100).saturating_mul(SLOWNESS))),
         }
     }
 }
