@@ -78,6 +78,23 @@ impl Staged {
         Ok(Self { temporary, target: target.into() })
     }
 
+    /// Like [`write`](Self::write), for contents of a known length. Reserving a new file's space saves a third of
+    /// the time. A replacement goes without, since ext4 would then no longer flush it ahead of the rename.
+    pub fn write_sized(
+        target: &Path,
+        len: u64,
+        fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        let reserved = if target.exists() { 0 } else { len };
+        Self::write(target, |out| {
+            // A file system that cannot reserve space is only slower.
+            #[cfg(target_os = "linux")]
+            let _ = rustix::fs::fallocate(out.get_ref(), rustix::fs::FallocateFlags::KEEP_SIZE, 0, reserved);
+            let _ = reserved;
+            fill(out)
+        })
+    }
+
     /// A second name for the same contents.
     pub fn twin(&self) -> io::Result<TempPath> {
         let link =

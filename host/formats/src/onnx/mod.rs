@@ -50,7 +50,7 @@ pub(crate) fn save(
     path: &Path,
     options: &SaveOptions,
 ) -> Result<Option<PathBuf>, Problem> {
-    let replace = |rope: wire::Rope| Staged::write(path, |out| rope.write_to(out));
+    let replace = |rope: wire::Rope| Staged::write_sized(path, rope.len(), |out| rope.write_to(out));
     if !options.external_data
         && let Ok(whole) = fitting(write::model(module, None))
     {
