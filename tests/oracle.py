@@ -31,11 +31,11 @@ def onnxruntime_outputs(model, feeds):
     return dict(zip((output.name for output in session.get_outputs()), session.run(None, feeds), strict=True))
 
 
-def assert_same_outputs(got, want):
-    """Same names, order, types and shapes; values within 1e-4 of the largest."""
+def assert_same_outputs(got, want, least=0):
+    """Same names, order, types and shapes; values within 1e-4 of the largest, or of `least` if that is larger."""
     assert list(got) == list(want)
     for name, value in want.items():
-        atol = 1e-4 * float(np.abs(value).max(initial=0))
+        atol = 1e-4 * float(np.abs(value).max(initial=least))
         np.testing.assert_allclose(got[name], value, rtol=0, atol=atol, strict=True, err_msg=name)
 
 

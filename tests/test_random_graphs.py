@@ -2,11 +2,10 @@
 
 import os
 
-import numpy as np
 import onnx
 import pytest
 
-from oracle import onnxruntime_outputs
+from oracle import assert_same_outputs, onnxruntime_outputs
 from random_graphs import random_model
 
 COUNT = int(os.environ.get("TENSORCELL_RANDOM_GRAPHS", "40"))
@@ -14,10 +13,7 @@ COUNT = int(os.environ.get("TENSORCELL_RANDOM_GRAPHS", "40"))
 
 def assert_close(got, want):
     """Within 1e-4 of the largest, or of 1, since terms of that size may cancel."""
-    assert list(got) == list(want)
-    for name, value in want.items():
-        atol = 1e-4 * float(np.abs(value).max(initial=1))
-        np.testing.assert_allclose(got[name], value, rtol=0, atol=atol, strict=True, err_msg=name)
+    assert_same_outputs(got, want, least=1)
 
 
 def count_nodes(model):
