@@ -7,8 +7,7 @@ EXPORT_VENV := .tools/export
 WINDOWS_RUST := .tools/rust-windows
 RELEASE := target/release/tensorcell
 PEERS_VENV ?= .tools/peers
-TIMED_MODELS := $(foreach name,minilm resnet18 resnet50,$(MODELS)/$(name).onnx)
-MODEL_FILES := $(TIMED_MODELS) $(foreach name,minilm-int8 distilbert distilgpt2 vit whisper-encoder piper \
+MODEL_FILES := $(foreach name,minilm resnet18 resnet50 minilm-fp16 minilm-int8 distilbert distilgpt2 vit whisper-encoder piper \
 	t5-encoder dinov2 wav2vec2,$(MODELS)/$(name).onnx)
 # With host/python, which is no default member. Built together, the crates share one build of wasmtime.
 HOST := -p tensorcell $(addprefix -p tensorcell-,$(filter-out tensorcell,$(notdir $(wildcard host/*))))
@@ -48,8 +47,8 @@ test-large: release extension $(VENV)/ready
 test-page: release $(VENV)/ready
 	TENSORCELL=$(RELEASE) $(VENV)/bin/pytest -m browser
 
-bench: release $(VENV)/ready $(TIMED_MODELS)
-	$(VENV)/bin/python benches/inference.py $(RELEASE) $(MODELS) $(BENCH_FLAGS)
+bench: extension $(PEERS_VENV)/ready $(MODEL_FILES)
+	PYTHONPATH=python $(PEERS_VENV)/bin/python benches/inference.py $(MODELS) $(BENCH_FLAGS)
 
 bench-optimizers: release $(PEERS_VENV)/ready $(MODEL_FILES)
 	$(PEERS_VENV)/bin/python benches/optimizers.py $(RELEASE) $(MODELS) $(BENCH_FLAGS)

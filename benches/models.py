@@ -14,10 +14,12 @@ from typing import Any
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
+import onnx
 import timm
 import torch
 import transformers
 from huggingface_hub import hf_hub_download
+from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from workloads import Feeds, sizes_of
 
@@ -35,6 +37,12 @@ class FirstOutput(torch.nn.Module):  # type: ignore[misc]
 
 def download(repo: str, file: str, path: Path, _: Feeds) -> None:
     shutil.copyfile(hf_hub_download(repo, file), path)
+
+
+def halved(name: str, path: Path, _: Feeds) -> None:
+    """Another of the models, as onnxruntime's converter leaves it."""
+    main(path.parent, [name])
+    onnx.save(convert_float_to_float16(onnx.load(path.with_name(f"{name}.onnx")), keep_io_types=True), path)
 
 
 def traced(model: Any, path: Path, feeds: Feeds) -> None:
@@ -89,6 +97,7 @@ RECIPES: dict[str, Callable[[Path, Feeds], None]] = {
     "resnet50": partial(from_timm, "resnet50.a1_in1k"),
     "minilm": partial(download, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     "minilm-int8": partial(download, "Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
+    "minilm-fp16": partial(halved, "minilm"),
     "distilbert": partial(from_transformers, "AutoModel", "distilbert/distilbert-base-uncased"),
     "distilgpt2": partial(from_transformers, "AutoModelForCausalLM", "distilbert/distilgpt2", use_cache=False),
     "vit": partial(from_transformers, "AutoModelForImageClassification", "google/vit-base-patch16-224"),

@@ -46,6 +46,7 @@ MODELS: dict[str, tuple[Callable[[Shape], Feeds], Shape, Shape]] = {
     "resnet50": (partial(floats, "x"), *IMAGES),
     "minilm": (typed_tokens, *SENTENCES),
     "minilm-int8": (typed_tokens, *SENTENCES),
+    "minilm-fp16": (typed_tokens, *SENTENCES),
     "distilbert": (tokens, *SENTENCES),
     "distilgpt2": (tokens, *SENTENCES),
     "vit": (partial(floats, "pixel_values"), *IMAGES),
@@ -76,14 +77,10 @@ def sizes_of(model: str) -> list[Workload]:
     return [Workload(model, shape) for shape in MODELS[model][1:]]
 
 
-# What `make bench` times.
-WORKLOADS = [
-    Workload("minilm", (1, 16)),
-    Workload("minilm", (1, 128)),
-    Workload("minilm", (8, 128)),
-    sizes_of("resnet18")[0],
-    sizes_of("resnet50")[0],
-]
+# Models whose weights are narrower than float32.
+NARROW = [name for name in MODELS if name.startswith("minilm-")]
+# What `make bench` times. `benches/decoding.py` has the model with a cache.
+WORKLOADS = [sizes_of(name)[0] for name in MODELS if not name.endswith("-past")]
 
 
 def relative_error(got: NDArray[Any], want: NDArray[Any]) -> float:
