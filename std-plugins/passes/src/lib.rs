@@ -37,6 +37,7 @@ const STANDARD: &[&str] = &[
 
 const CPU: &[&[&str]] = &[
     &["inline-functions"],
+    &["widen-float16"],
     // Before folding, which would copy each transposed weight.
     &["absorb-weight-transposes"],
     STANDARD,

@@ -19,7 +19,7 @@ use crate::movement::transpose;
 use crate::{Call, Operator, Output, Result, Threads, View};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    convolution::operators().into_iter().chain(pool::operators()).chain([transposed::operator()]).collect()
+    convolution::operators().into_iter().chain(pool::operators()).chain(transposed::operators()).collect()
 }
 
 /// Where an operator's tensors have their channels.

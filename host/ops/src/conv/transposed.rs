@@ -7,23 +7,26 @@ use super::window::{Axis, Window};
 use super::{Layout, groups};
 use crate::error::ensure;
 use crate::gemm::{Matrix, PackedWeights, Product, Rows};
+use crate::lanes::vectorized;
 use crate::memory::scratch;
 use crate::movement::transpose;
 use crate::{Call, Kernel, Operator, Result, Serial, Slab, Threads, View};
 
-pub(super) fn operator() -> Operator {
-    Operator::new("ConvTranspose", 2..=3, rule, kernel)
+pub(super) fn operators() -> [Operator; 2] {
+    Layout::BOTH.map(|layout| {
+        let name = layout.name("ConvTranspose");
+        Operator::new(&name, 2..=3, move |call| rule(call, layout), move |call| kernel(call, layout))
+    })
 }
 
-fn rule(call: &Call<'_>) -> Result<Facts> {
-    let (dtype, x, w, groups) =
-        (call.common_dtype(0..3)?, Layout::First.input(call)?, call.dims(1)?, groups(call)? as i64);
+fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
+    let (dtype, x, w, groups) = (call.common_dtype(0..3)?, layout.input(call)?, call.dims(1)?, groups(call)? as i64);
     ensure!(w.len() == x.spatial.len() + 2, "its weights of shape {w:?} do not have the rank of its input");
     let (channels, filters) = (x.channels, &w[1] * groups);
     let fits = !w[0].differs(channels) && w[0].known().is_none_or(|count| count > 0 && count % groups == 0);
     ensure!(fits, "weights of shape {w:?} do not fit {channels} channels in {groups} groups");
     let spatial = Window::of(call)?.transposed_dims(x.spatial, &w[2..])?;
-    crate::residual::rule(call, dtype, Layout::First.dims(x.batch, &filters, spatial), &filters)
+    crate::residual::rule(call, dtype, layout.dims(x.batch, &filters, spatial), &filters)
 }
 
 /// The shape of the weights, and one matrix of `[channels, taps · filters]` per group.
@@ -39,7 +42,7 @@ impl Filters {
     }
 }
 
-fn kernel(call: &Call<'_>) -> Result<Kernel> {
+fn kernel(call: &Call<'_>, layout: Layout) -> Result<Kernel> {
     call.require(0, &[DType::F32])?;
     call.require(1, &[DType::F32])?;
     let (window, groups) = (Window::of(call)?, groups(call)?);
@@ -51,7 +54,7 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
             Some(filters) => filters,
             None => &Filters::pack(inputs.get(1)?, groups, &Slab::default())?,
         };
-        Layout::First.run(inputs.get(0)?, &mut outputs[0], threads, |x, out| {
+        layout.run(inputs.get(0)?, &mut outputs[0], threads, |x, out| {
             let (from, to) = (Layout::Last.image(x.shape), Layout::Last.image(out.shape));
             let axes = window.transposed_axes(from.spatial, &shape[2..], to.spatial);
             let (pixels, depth) = (from.spatial.iter().product(), from.channels / groups.len());
@@ -85,31 +88,44 @@ struct Gather<'a> {
 impl Gather<'_> {
     fn run(&self, out: &mut [f32], channels: usize, threads: &dyn Threads) -> Result<()> {
         let Self { parts, axes, bias, first, filters } = *self;
+        let (last, outer) = axes.split_last().expect("an image has a spatial axis");
         let taps: usize = axes.iter().map(|axis| axis.kernel).product();
-        threads.rows(out, channels, 4 * filters + 64, |start, pixels| {
-            for (mut index, pixel) in (start..).zip(pixels.chunks_exact_mut(channels)) {
-                let mut sources: SmallVec<[usize; 16]> = smallvec![0];
-                let (mut pixel_step, mut tap_step) = (taps * filters, filters);
-                for axis in axes.iter().rev() {
-                    let at = index % axis.input + axis.before;
-                    let reach = (axis.kernel - 1) * axis.dilation;
-                    let positions =
-                        at.saturating_sub(reach).div_ceil(axis.stride)..(at / axis.stride + 1).min(axis.output);
-                    let hits = positions.map(|position| (position, at - position * axis.stride));
-                    let hits = hits.filter(|(_, gap)| gap.is_multiple_of(axis.dilation));
-                    let shifts = hits.map(|(position, gap)| position * pixel_step + gap / axis.dilation * tap_step);
-                    sources = shifts.flat_map(|shift| sources.iter().map(move |source| source + shift)).collect();
-                    (index, pixel_step, tap_step) =
-                        (index / axis.input, pixel_step * axis.output, tap_step * axis.kernel);
+        // The offsets of the parts that reach place `at` of an axis, whose pixels and taps lie these steps apart.
+        let shifts = |axis: Axis, at: usize, (pixel_step, tap_step): (usize, usize)| {
+            let (at, reach) = (at + axis.before, (axis.kernel - 1) * axis.dilation);
+            let positions = at.saturating_sub(reach).div_ceil(axis.stride)..(at / axis.stride + 1).min(axis.output);
+            positions.filter_map(move |position| {
+                let gap = at - position * axis.stride;
+                let tap = if axis.dilation == 1 { gap } else { gap / axis.dilation };
+                (tap * axis.dilation == gap).then_some(position * pixel_step + tap * tap_step)
+            })
+        };
+        threads.rows(out, channels, 4 * filters + 16, |start, mut pixels| {
+            let (mut line, mut from) = (start / last.input, start % last.input);
+            while !pixels.is_empty() {
+                let mut sources: SmallVec<[usize; 64]> = smallvec![0];
+                let (mut index, mut steps) = (line, (taps * filters * last.output, filters * last.kernel));
+                for &axis in outer.iter().rev() {
+                    let shifted = |shift| sources.iter().map(move |source| source + shift);
+                    sources = shifts(axis, index % axis.input, steps).flat_map(shifted).collect();
+                    (index, steps) = (index / axis.input, (steps.0 * axis.output, steps.1 * axis.kernel));
                 }
-                let sums = &mut pixel[first..][..filters];
-                match bias {
-                    Some(bias) => sums.copy_from_slice(&bias[first..][..filters]),
-                    None => sums.fill(0.0),
-                }
-                for source in sources {
-                    sums.iter_mut().zip(&parts[source..]).for_each(|(sum, part)| *sum += part);
-                }
+                let (part, rest) = pixels.split_at_mut(pixels.len().min((last.input - from) * channels));
+                vectorized!(f32, {
+                    for (at, pixel) in (from..).zip(part.chunks_exact_mut(channels)) {
+                        let sums = &mut pixel[first..][..filters];
+                        match bias {
+                            Some(bias) => sums.copy_from_slice(&bias[first..][..filters]),
+                            None => sums.fill(0.0),
+                        }
+                        for shift in shifts(*last, at, (taps * filters, filters)) {
+                            for source in &sources {
+                                sums.iter_mut().zip(&parts[source + shift..]).for_each(|(sum, part)| *sum += part);
+                            }
+                        }
+                    }
+                });
+                (pixels, line, from) = (rest, line + 1, 0);
             }
             Ok(())
         })

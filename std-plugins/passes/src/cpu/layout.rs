@@ -3,19 +3,21 @@
 //! Each convolution is first wrapped in two Transposes. The closing ones then sink through the nodes that follow until
 //! they meet an opening one and cancel.
 
-use tensorcell_sdk::{Graph, Match, Node, Value, Wiring, op};
+use tensorcell_sdk::{Dim, Graph, Match, Node, Value, Wiring, op};
 
-use super::fused;
-use crate::operands::is_f32;
+use super::{WEIGHT, fused};
+use crate::operands::{add_list, axis_index, is_f32, kept_axes};
 use crate::permutation;
-use crate::rules::{require, rewrite};
+use crate::rules::{require, rewrite, since};
 
 /// Element-wise in their first input, with nothing but scalars after it.
 const UNARY: &str = "Relu|LeakyRelu|Elu|Selu|Clip|Sigmoid|HardSigmoid|HardSwish|Gelu|Mish|Softplus|Tanh|Erf|Abs|Neg|Exp\
     |Log|Sqrt|Reciprocal|ai.tensorcell.Activation";
 /// Element-wise in all of their inputs, with broadcasting.
 const BROADCASTING: &str = "Add|Sub|Mul|Div|Pow|Max|Min|Sum|PRelu";
-const POOLS: &str = "MaxPool|AveragePool|GlobalAveragePool";
+const POOLS: &str = "MaxPool|AveragePool|GlobalAveragePool|GlobalMaxPool";
+/// Operators that name the axes which they work along.
+const ALONG_AXES: &str = "Concat|Split|Slice|Pad|ReduceMean|Shape|BatchNormalization";
 
 fn to_channels_last(rank: usize) -> Vec<i64> {
     [0].into_iter().chain(2..rank as i64).chain([1]).collect()
@@ -26,11 +28,12 @@ fn to_channels_first(rank: usize) -> Vec<i64> {
 }
 
 pub fn wrap_convolutions(graph: Graph) {
-    rewrite(graph, "Conv(x, w:const, b?)", |found| {
+    rewrite(graph, &format!("Conv|ConvTranspose(x, w = {WEIGHT}, b?)"), |found| {
         let rank = found["w"].rank()?;
         require(rank >= 3 && is_f32(found["w"]))?;
         let x = found["x"].transpose(&to_channels_last(rank));
-        let conv = fused("NhwcConv", &[Some(x), found.get("w"), found.get("b")]).like(found.root()).add();
+        let name = format!("Nhwc{}", found.root().operator());
+        let conv = fused(&name, &[Some(x), found.get("w"), found.get("b")]).like(found.root()).add();
         Some(conv.transpose(&to_channels_first(rank)))
     });
 }
@@ -38,7 +41,7 @@ pub fn wrap_convolutions(graph: Graph) {
 /// One search for all operators, so that a Transpose sinks any distance in one sweep.
 pub fn sink_transposes(graph: Graph) {
     let pattern = format!(
-        "Transpose|Concat|{UNARY}|{POOLS}|{BROADCASTING}(t = &Transpose(x), ...) or {BROADCASTING}(_, t = &Transpose(x))"
+        "Transpose|{ALONG_AXES}|{UNARY}|{POOLS}|{BROADCASTING}(t = &Transpose(x), ...) or {BROADCASTING}(_, t = &Transpose(x))"
     );
     rewrite(graph, &pattern, sink);
 }
@@ -51,42 +54,90 @@ fn sink(found: &Match) -> Option<Value> {
         return Some(permutation::apply(found["t"], &permutation::of(node)?));
     }
     let rank = perm.len();
-    require(rank >= 3 && perm == to_channels_first(rank) && is_f32(x) && wiring.outputs.iter().flatten().count() == 1)?;
+    require(rank >= 3 && perm == to_channels_first(rank) && is_f32(x))?;
     let is_among = |operators: &str| operators.split('|').any(|own| own == operator);
-    let sunk = if is_among(POOLS) {
-        fused(&format!("Nhwc{operator}"), &[Some(x)]).like(node).add()
-    } else if is_among(UNARY) {
-        op(operator, [Some(x)].iter().chain(&wiring.inputs[1..]).copied()).like(node).add()
-    } else {
-        sink_through_all_inputs(node, &wiring, &perm)?
+    let moved = |axis: i64| Some(perm[axis_index(axis, rank)?]);
+    // The same node on `x`, with another input in place of the one at `index`.
+    let again = |index: usize, other: Value| {
+        let mut inputs = wiring.inputs.clone();
+        inputs.resize(inputs.len().max(index + 1), None);
+        (inputs[0], inputs[index]) = (Some(x), Some(other));
+        op(operator, inputs).like(node)
+    };
+    if operator == "Split" {
+        let axis = moved(node.attribute("axis").unwrap_or(0))?;
+        let parts = again(0, x).with("axis", axis).add_with_outputs(wiring.outputs.len());
+        let read =
+            wiring.outputs.iter().zip(parts).filter_map(|(old, new)| Some((old.filter(|it| it.use_count() > 0)?, new)));
+        Vec::from_iter(read).into_iter().for_each(|(old, new)| old.replace_with(new.transpose(&perm)));
+        return None;
+    }
+    require(wiring.outputs.iter().flatten().count() == 1)?;
+    let sunk = match operator {
+        "Shape" => {
+            require(node.attribute_names().is_empty())?;
+            return Some(op("Gather", [again(0, x).add(), add_list(&perm)]).add());
+        }
+        "Slice" => {
+            again(3, add_list(&wiring.input(3)?.ints()?.into_iter().map(moved).collect::<Option<Vec<_>>>()?)).add()
+        }
+        "Pad" => {
+            let pads = wiring.input(1).filter(|pads| pads.fixed_shape() == Some(vec![2 * rank as i64]))?;
+            require(wiring.input(3).is_none())?;
+            let order = [0, rank as i64].map(|side| to_channels_last(rank).into_iter().map(move |axis| side + axis));
+            again(1, op("Gather", [pads, add_list(&Vec::from_iter(order.into_iter().flatten()))]).add()).add()
+        }
+        "ReduceMean" => {
+            let axes = Vec::from_iter(kept_axes(node, rank)?.into_iter().map(|axis| perm[axis]));
+            if since(18) { again(1, add_list(&axes)) } else { again(0, x).with("axes", axes) }.add()
+        }
+        "BatchNormalization" => scale_and_shift(node, &wiring, x)?,
+        _ if is_among(POOLS) => fused(&format!("Nhwc{operator}"), &[Some(x)]).like(node).add(),
+        _ if is_among(UNARY) => again(0, x).add(),
+        _ => sink_through_all_inputs(node, &wiring, &perm)?,
     };
     Some(sunk.transpose(&perm))
 }
 
-/// It applies when each input is transposed in the same way, or is a constant, which the host can transpose.
+/// Batch normalisation along the last axis.
+fn scale_and_shift(node: Node, wiring: &Wiring, x: Value) -> Option<Value> {
+    let vector = |index| wiring.input(index).filter(|&it| it.is_constant() && is_f32(it) && it.rank() == Some(1));
+    let (scale, shift, mean, variance) = (vector(1)?, vector(2)?, vector(3)?, vector(4)?);
+    require(node.attribute("training_mode").unwrap_or(0) == 0)?;
+    let factor = scale / (variance + node.attribute("epsilon").unwrap_or(1e-5f32)).sqrt();
+    Some(x * factor + (shift - mean * factor))
+}
+
+/// It applies when the other inputs cost little to transpose, or when that saves a Transpose after the node.
 fn sink_through_all_inputs(node: Node, wiring: &Wiring, perm: &[i64]) -> Option<Value> {
-    let rank = perm.len();
-    let source = |value: Value| {
-        let producer = value.producer()?;
-        require(producer.operator() == "Transpose" && producer.attribute::<Vec<i64>>("perm")? == perm)?;
-        producer.input(0)
-    };
+    let (rank, back) = (perm.len(), to_channels_last(perm.len()));
+    let source = |value| permutation::behind(value).filter(|(_, own)| own == perm).map(|(source, _)| source);
     let constant_shape = |value: Value| value.fixed_shape().filter(|shape| value.is_constant() && shape.len() <= rank);
+    let is_single = |dims: &[Dim]| dims.len() <= rank && dims.iter().all(|size| *size == Dim::Fixed(1));
+    let is_cheap = |value: Value| {
+        source(value).is_some()
+            || constant_shape(value).is_some_and(|shape| !shape.contains(&0))
+            || value.shape().is_some_and(|dims| is_single(&dims) || permutation::keeps_order(&back, &dims))
+    };
     let inputs: Vec<Value> = wiring.inputs.iter().copied().collect::<Option<_>>()?;
-    let is_movable = |value| constant_shape(value).is_some_and(|shape| !shape.contains(&0));
-    require(inputs.iter().all(|&input| source(input).is_some() || is_movable(input)))?;
+    match Vec::from_iter(inputs.iter().filter(|&&input| !is_cheap(input)))[..] {
+        [] => {}
+        [other] if other.rank() == Some(rank) => {
+            let opens =
+                |reader: Node| reader.operator() == "Transpose" && permutation::of(reader).as_ref() == Some(&back);
+            require([node.output(), *other].iter().any(|value| value.consumers().into_iter().any(opens)))?;
+        }
+        _ => return None,
+    }
     let axis = match wiring.operator.as_str() {
-        "Concat" => Some(perm[node.attribute::<i64>("axis")?.rem_euclid(rank as i64) as usize]),
+        "Concat" => Some(perm[axis_index(node.attribute("axis")?, rank)?]),
         _ => None,
     };
 
-    let channels_last = |input: Value| {
-        source(input).or_else(|| match constant_shape(input)? {
-            shape if shape.iter().all(|&size| size == 1) => Some(input),
-            shape => {
-                Some(input.reshape(&[vec![1; rank - shape.len()], shape].concat()).transpose(&to_channels_last(rank)))
-            }
-        })
+    let channels_last = |input: Value| match constant_shape(input) {
+        _ if input.shape().is_some_and(|dims| is_single(&dims)) => source(input).unwrap_or(input),
+        Some(shape) => input.reshape(&[vec![1; rank - shape.len()], shape].concat()).transpose(&back),
+        None => permutation::apply(input, &back),
     };
     let sunk = op(&wiring.operator, inputs.into_iter().map(channels_last));
     Some(if let Some(axis) = axis { sunk.with("axis", axis) } else { sunk }.add())

@@ -2,12 +2,12 @@
 
 use tensorcell_sdk::{Graph, Value};
 
-use super::{fused, is_vector};
+use super::{WEIGHT, fused, is_vector};
 use crate::operands::is_f32;
 use crate::rules::{require, rewrite};
 
 pub fn absorb_transposes(graph: Graph) {
-    rewrite(graph, "MatMul(a, t = &Transpose(b:const))", |found| {
+    rewrite(graph, &format!("MatMul(a, t = &Transpose(b = {WEIGHT}))"), |found| {
         require(found.node("t").attribute::<Vec<i64>>("perm").is_none_or(|perm| perm == [1, 0]))?;
         linear(found["a"], found["b"], None, true)
     });
@@ -15,8 +15,8 @@ pub fn absorb_transposes(graph: Graph) {
 
 pub fn make(graph: Graph) {
     absorb_transposes(graph);
-    rewrite(graph, "MatMul(a, b:const)", |found| linear(found["a"], found["b"], None, false));
-    rewrite(graph, "Gemm(a, b:const, c?)", |found| {
+    rewrite(graph, &format!("MatMul(a, b = {WEIGHT})"), |found| linear(found["a"], found["b"], None, false));
+    rewrite(graph, &format!("Gemm(a, b = {WEIGHT}, c?)"), |found| {
         let gemm = found.root();
         let is_one = |name| gemm.attribute(name).unwrap_or(1f32) == 1.;
         let is_set = |name| gemm.attribute(name).unwrap_or(0) != 0;

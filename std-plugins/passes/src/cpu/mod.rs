@@ -6,14 +6,21 @@ mod epilogues;
 mod layer_norm;
 mod layout;
 mod linear;
+mod widen;
 
 use tensorcell_sdk::{NewNode, Pass, Value, import_opset, op};
 
 use crate::operands::is_f32;
 use crate::rules::pass;
 
+/// The pattern of a weight: a constant, or one that the runtime widens once.
+const WEIGHT: &str = "(stored:const or &Cast(stored:const))";
+
 pub fn passes() -> Vec<Pass> {
     vec![
+        pass("widen-float16", widen::widen)
+            .about("Has a float16 network compute in float32 between its inputs and outputs")
+            .operators(&["MatMul", "Gemm", "Conv", "ConvTranspose"]),
         pass("absorb-weight-transposes", linear::absorb_transposes)
             .about("Turns MatMul by a transposed weight into Linear, without copying the weight")
             .operators(&["MatMul"]),
@@ -30,8 +37,8 @@ pub fn passes() -> Vec<Pass> {
             .about("Turns MatMul and Gemm by a weight into Linear")
             .operators(&["MatMul", "Gemm"]),
         pass("channels-last", layout::wrap_convolutions)
-            .about("Turns Conv into NhwcConv between two Transposes")
-            .operators(&["Conv"]),
+            .about("Turns Conv and ConvTranspose into their channels-last twins between two Transposes")
+            .operators(&["Conv", "ConvTranspose"]),
         pass("sink-transposes", layout::sink_transposes)
             .about("Carries the channels-last layout through pools and element-wise operators")
             .operators(&["Transpose"]),

@@ -11,7 +11,7 @@ const LARGEST: f64 = 65504.;
 const SMALLEST_NORMAL: f64 = 6.103515625e-5;
 
 /// Operators whose float inputs all share one type, which may be float16.
-const UNIFORM: &str = "Abs Add AveragePool BatchNormalization Clip Concat Conv ConvTranspose Cos DepthToSpace \
+pub const UNIFORM: &str = "Abs Add AveragePool BatchNormalization Clip Concat Conv ConvTranspose Cos DepthToSpace \
     Div Elu Erf Expand Flatten Gather GatherElements GatherND Gelu Gemm GlobalAveragePool GlobalMaxPool \
     GroupNormalization HardSigmoid HardSwish Identity InstanceNormalization LayerNormalization LeakyRelu LogSoftmax \
     MatMul Max MaxPool Mean Min Mish Mul Neg PRelu Pad ReduceMax ReduceMean ReduceMin Relu Reshape Selu Sigmoid Sin \
@@ -20,12 +20,12 @@ const UNIFORM: &str = "Abs Add AveragePool BatchNormalization Clip Concat Conv C
 /// Operators that take their first input in any float type, whatever the others have.
 const FIRST_ONLY: &str = "ArgMax ArgMin Cast IsNaN Resize Shape Size";
 /// Operators that hold the weights and do the work. Only a constant out of range keeps them in float32.
-const HEAVY: &str = "Conv ConvTranspose Gemm MatMul";
+pub const HEAVY: &str = "Conv ConvTranspose Gemm MatMul";
 /// Operators whose results are moderate, whatever their inputs.
 const BOUNDED: &str = "BatchNormalization Cos Erf GroupNormalization HardSigmoid InstanceNormalization \
     LayerNormalization Log LpNormalization RMSNormalization Reciprocal Sigmoid Sin Softmax Tanh";
 
-fn among(names: &str, operator: &str) -> bool {
+pub fn among(names: &str, operator: &str) -> bool {
     names.split(' ').any(|name| name == operator)
 }
 

@@ -1,7 +1,7 @@
 //! Passes over branches, functions, weights and the interface.
 
 mod extract;
-mod float16;
+pub mod float16;
 mod inline;
 mod quantize;
 
