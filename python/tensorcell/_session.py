@@ -33,6 +33,7 @@ class Session:
 
     `model` is a `Model` or whatever `load` takes. One run uses `threads`, by default one for each core. `providers`
     must include "CPUExecutionProvider", the only one there is. `skip` and `limits` are those of `Model.optimize`.
+    With `precision="bf16"`, products and convolutions round their operands to bfloat16 on a CPU that is faster that way.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class Session:
         model: Model | Source,
         *,
         threads: int | None = None,
+        precision: str = "f32",
         providers: Sequence[str | tuple[str, Mapping[str, Any]]] | None = None,
         skip: Iterable[str] = (),
         limits: Limits | None = None,
@@ -48,7 +50,7 @@ class Session:
             raise Error(f"providers {providers!r} must include {_CPU!r}, since models run only on the CPU")
         native = (model if isinstance(model, Model) else load(model))._native
         self._metadata = ModelMetadata(*native.metadata())
-        self._native = _native.Session(native, choose((), None, skip, limits), thread_count(threads))
+        self._native = _native.Session(native, choose((), None, skip, limits), thread_count(threads), str(precision))
 
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: None = None

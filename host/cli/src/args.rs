@@ -80,6 +80,9 @@ pub struct Run {
     /// How many threads compute [default: one per core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
+    /// Multiply in f32, or in bf16, which is faster on CPUs that have it and keeps two to three digits
+    #[arg(long, default_value = "f32", value_name = "f32|bf16")]
+    pub precision: tensorcell::Precision,
     /// Report the time per operator
     #[arg(long)]
     pub profile: bool,

@@ -33,6 +33,7 @@ pub fn run(args: &args::Run) -> anyhow::Result<Answer> {
         let model = Model::load(&args.model)?;
         let mut options = SessionOptions::default();
         (options.threads, options.passes) = (args.threads, passes::load(&args.passes)?);
+        options.precision = args.precision;
         Session::with_options(model, &options)
     })?;
     let inputs = read_inputs(args)?;

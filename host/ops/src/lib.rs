@@ -45,6 +45,7 @@ mod widen;
 pub use call::Call;
 pub use control::ScanLayout;
 pub use error::{Error, Result};
+pub use gemm::Precision;
 pub use instance::{Instance, dense_size, evaluate};
 pub use kernel::{Body, Inputs, Kernel, Output, Value, View};
 pub use memory::{ALIGNMENT, Slab, aligned, allocate};

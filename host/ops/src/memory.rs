@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use bytes::{Buf, Bytes, BytesMut};
 use tensorcell_ir::Tensor;
 
-use crate::{Error, Result};
+use crate::{Error, Precision, Result};
 
 /// Buffers start on a cache line, which is also the widest vector.
 pub const ALIGNMENT: usize = 64;
@@ -47,9 +47,16 @@ pub fn aligned(tensor: &Tensor) -> Result<Tensor> {
 pub struct Slab {
     /// What is left of the current buffer, and how many bytes were handed out in all.
     state: RefCell<(BytesMut, usize)>,
+    /// The precision that kernels pack weights at, and multiply in.
+    pub precision: Precision,
 }
 
 impl Slab {
+    /// An empty slab for kernels of this precision.
+    pub fn new(precision: Precision) -> Self {
+        Self { precision, ..Self::default() }
+    }
+
     /// A zeroed, aligned piece.
     pub fn take(&self, len: usize) -> Result<BytesMut> {
         const LARGEST_SHARED: usize = 16 * HUGE_PAGE;

@@ -22,11 +22,18 @@ pub struct Session {
 #[pymethods]
 impl Session {
     #[new]
-    fn new(py: Python<'_>, model: &Model, passes: Passes, threads: Option<NonZero<usize>>) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        model: &Model,
+        passes: Passes,
+        threads: Option<NonZero<usize>>,
+        precision: &str,
+    ) -> PyResult<Self> {
+        let precision = precision.parse().map_err(refusal)?;
         let model = model.0.clone();
         aside(py, move |cancel| {
             let mut options = SessionOptions::default();
-            (options.threads, options.passes) = (threads, passes.with(cancel));
+            (options.threads, options.precision, options.passes) = (threads, precision, passes.with(cancel));
             let session = tensorcell::Session::with_options(Arc::unwrap_or_clone(model), &options).map_err(raise)?;
             Ok(Self { session, pace: Pace::default() })
         })

@@ -70,14 +70,20 @@ struct Builder<'a> {
 }
 
 impl Program {
-    pub fn new(module: &Module, registry: &Registry, threads: &dyn Threads, max_bytes: usize) -> Result<Self, Error> {
+    pub fn new(
+        module: &Module,
+        registry: &Registry,
+        threads: &dyn Threads,
+        max_bytes: usize,
+        slab: Slab,
+    ) -> Result<Self, Error> {
         let values = module.value_bound();
         let mut builder = Builder {
             module,
             registry,
             threads,
             max_bytes,
-            slab: Slab::default(),
+            slab,
             facts: vec![Fact::default(); values],
             readers: vec![0; values],
             slots: vec![None; values],

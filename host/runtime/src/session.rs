@@ -3,7 +3,7 @@
 use std::num::NonZero;
 
 use tensorcell_ir::{Module, Tensor};
-use tensorcell_ops::{Registry, Value, aligned};
+use tensorcell_ops::{Precision, Registry, Slab, Value, aligned};
 
 use crate::execute::Frame;
 use crate::program::Program;
@@ -20,6 +20,8 @@ pub struct Options {
     pub threads: Option<NonZero<usize>>,
     /// A bound on a run's arena, and on each value outside it. By default, none.
     pub max_bytes: Option<usize>,
+    /// What products and convolutions multiply in.
+    pub precision: Precision,
 }
 
 /// A model with its kernels, weights and plans. It shares no memory with the module that it was made from.
@@ -35,7 +37,7 @@ impl Session {
         let threads = options.threads.or_else(|| std::thread::available_parallelism().ok());
         let pool = Pool::new(threads.map_or(1, NonZero::get).min(MOST_THREADS));
         let max_bytes = options.max_bytes.unwrap_or(usize::MAX);
-        let program = Program::new(module, registry, &pool, max_bytes)?;
+        let program = Program::new(module, registry, &pool, max_bytes, Slab::new(options.precision))?;
         Ok(Self { main: Routine::new(program), pool, max_bytes })
     }
 

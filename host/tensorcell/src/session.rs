@@ -5,7 +5,7 @@ use std::num::NonZero;
 use tensorcell_ops::Registry;
 use tensorcell_runtime as runtime;
 
-use crate::{Model, Port, Profile, Result, Tensor};
+use crate::{Model, Port, Precision, Profile, Result, Tensor};
 #[cfg(feature = "sandbox")]
 use crate::{Passes, Report};
 
@@ -15,6 +15,8 @@ use crate::{Passes, Report};
 pub struct SessionOptions {
     /// The threads that one run uses. By default, one per core.
     pub threads: Option<NonZero<usize>>,
+    /// What products and convolutions multiply in. By default, float32.
+    pub precision: Precision,
     /// Passes to run before the `cpu` pipeline, and passes to leave out of it.
     #[cfg(feature = "sandbox")]
     pub passes: Passes,
@@ -40,7 +42,8 @@ impl Session {
         model.origin.check()?;
         #[cfg(feature = "sandbox")]
         let (model, report) = options.passes.prepare(model)?;
-        let settings = runtime::Options { threads: options.threads, ..Default::default() };
+        let settings =
+            runtime::Options { threads: options.threads, precision: options.precision, ..Default::default() };
         Ok(Self {
             runtime: runtime::Session::new(&model.module, Registry::standard(), settings)?,
             inputs: model.inputs(),

@@ -1,9 +1,10 @@
-//! The float32 matrix product under every dense layer, convolution and attention head.
+//! The matrix product under every dense layer, convolution and attention head.
 //!
 //! The right operand is packed into panels. The left one is read where it lies, as rows that may be
 //! scattered and made of several runs, which is all that a channels-last convolution needs. Bias, residual
 //! and activation are applied to each tile as it is finished.
 
+mod bf16;
 mod pack;
 mod tile;
 
@@ -15,6 +16,7 @@ use tile::{Block, TILE_ROWS};
 
 use crate::Threads;
 use crate::activation::Activation;
+use crate::memory::scratch;
 use crate::threads::Shared;
 
 /// The depth of one block of the right operand. Two blocks and their rows fit a level-2 cache.
@@ -23,6 +25,29 @@ const BLOCK_DEPTH: usize = 768;
 const BLOCK_ELEMENTS: usize = 96 << 10;
 /// Fewer multiply-adds than this are not worth handing to another thread.
 const GRAIN: usize = 1 << 18;
+
+/// The type in which products and convolutions of float32 tensors multiply. Sums and results are float32 either way.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Precision {
+    /// Float32 throughout.
+    #[default]
+    F32,
+    /// Operands are rounded to bfloat16 where this CPU is faster that way.
+    Bf16,
+}
+
+impl std::str::FromStr for Precision {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        match name.to_ascii_lowercase().as_str() {
+            "f32" | "fp32" | "float32" => Ok(Self::F32),
+            "bf16" | "bfloat16" => Ok(Self::Bf16),
+            _ => Err(format!("the precision must be f32 or bf16, not {name:?}")),
+        }
+    }
+}
 
 /// Where the rows of the left operand start.
 #[derive(Clone, Copy)]
@@ -166,47 +191,61 @@ impl<'a> Product<'a> {
     }
 
     unsafe fn run_part(&self, rows: Range<usize>, panels: Range<usize>, out: *mut f32) {
-        let Self { a, b, epilogue, stride } = *self;
-        let depth = b.depth;
-        let block_rows = (BLOCK_ELEMENTS / depth.clamp(1, BLOCK_DEPTH)).min(32 * TILE_ROWS);
+        let Self { a: given, b, epilogue, stride } = *self;
+        let steps = b.steps();
+        let block_rows = (BLOCK_ELEMENTS / steps.clamp(1, BLOCK_DEPTH)).min(32 * TILE_ROWS);
         let row_blocks = rows.len().div_ceil(block_rows);
+        // A narrow product rounds each block of the left operand into dense rows, and multiplies those.
+        let a = if b.narrow { Rows::strided(&[], given.count, steps, 0) } else { given };
+        let mut pairs = b.narrow.then(|| room_for_pairs(BLOCK_ELEMENTS));
         for part in (0..row_blocks).map(|block| share(rows.len(), row_blocks, block)) {
+            let part = rows.start + part.start..rows.start + part.end;
             for (segments, run) in a.blocks() {
                 let from = segments.start * a.run + run.start;
                 let to = from + segments.len() * run.len();
+                let (mut first, mut starts) = (a.data.as_ptr().wrapping_add(run.start), a.starts);
+                if let Some(pairs) = &mut pairs {
+                    bf16::round_rows(&given, part.clone(), 2 * from..b.depth.min(2 * to), run.len(), pairs);
+                    (first, starts) = (pairs.as_ptr().wrapping_sub(part.start * run.len()), Starts::Strided(run.len()));
+                }
                 for panel in panels.clone() {
                     let columns = b.panel(panel);
                     // After the last block comes whatever was packed next, which is usually the next layer.
                     let next = match () {
                         () if panel + 1 < panels.end => b.block(panel + 1, from),
-                        () if to < depth => b.block(panels.start, to),
-                        () if part.end < rows.len() => b.block(panels.start, 0),
-                        () => b.block(panel, depth),
+                        () if to < steps => b.block(panels.start, to),
+                        () if part.end < rows.end => b.block(panels.start, 0),
+                        () => b.block(panel, steps),
                     };
                     let block = Block {
-                        a: a.data.as_ptr().wrapping_add(run.start),
-                        starts: a.starts,
+                        a: first,
+                        starts,
                         segments: &a.segments[segments.clone()],
                         run: run.len(),
                         b: b.block(panel, from),
+                        narrow: b.narrow,
                         next,
                         columns: columns.len(),
                         out: out.wrapping_add(columns.start),
                         stride,
                         accumulate: from > 0,
-                        epilogue: if to == depth { epilogue.from(columns.start, 0) } else { Epilogue::default() },
+                        epilogue: if to == steps { epilogue.from(columns.start, 0) } else { Epilogue::default() },
                     };
                     // SAFETY: the block lies within the operands, which the caller has checked.
-                    unsafe { block.run(rows.start + part.start..rows.start + part.end) };
+                    unsafe { block.run(part.clone()) };
                 }
             }
         }
     }
 }
 
+fn room_for_pairs(count: usize) -> crate::memory::Scratch<f32> {
+    scratch(&[count + bf16::SLACK]).expect("a block fits in a cache")
+}
+
 /// Multiplies each of a stack of `[rows, depth]` matrices by its own `depth` rows of one panel of `b`.
 ///
-/// Operands and results are dense, and come with the distance from one of the stack to the next.
+/// Operands and results are dense, and come with the distance from one of the stack to the next. `depth` is even.
 pub(crate) fn stacked_products(
     a: (&[f32], usize),
     rows: usize,
@@ -215,15 +254,22 @@ pub(crate) fn stacked_products(
     panel: usize,
     out: (&mut [f32], usize),
 ) {
-    let columns = b.panel(panel).len();
+    let (columns, steps) = (b.panel(panel).len(), if b.narrow { depth / 2 } else { depth });
+    let mut pairs = b.narrow.then(|| room_for_pairs(rows * steps));
     for index in 0..b.depth / depth {
+        let mut a = &a.0[index * a.1..][..rows * depth];
+        if let Some(pairs) = &mut pairs {
+            bf16::round_rows(&Rows::strided(a, 1, a.len(), 0), 0..1, 0..a.len(), rows * steps, pairs);
+            a = pairs;
+        }
         let block = Block {
-            a: a.0[index * a.1..][..rows * depth].as_ptr(),
-            starts: Starts::Strided(depth),
+            a: a.as_ptr(),
+            starts: Starts::Strided(steps),
             segments: &[0],
-            run: depth,
-            b: b.block(panel, index * depth),
-            next: b.block(panel, (index + 1) * depth),
+            run: steps,
+            b: b.block(panel, index * steps),
+            narrow: b.narrow,
+            next: b.block(panel, (index + 1) * steps),
             columns,
             out: out.0[index * out.1..][..rows * columns].as_mut_ptr(),
             stride: columns,

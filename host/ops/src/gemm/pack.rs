@@ -7,6 +7,8 @@ use bytes::Bytes;
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp};
 
+use super::{Precision, bf16};
+use crate::lanes::{typed, typed_mut};
 use crate::memory::{Scratch, scratch};
 use crate::movement::transpose_band;
 use crate::{Result, Slab};
@@ -48,13 +50,23 @@ pub(crate) struct Matrix<'a> {
     transposed: bool,
     taps: usize,
     scale: f32,
+    precision: Precision,
 }
 
 impl<'a> Matrix<'a> {
     /// A dense matrix, stored as `[columns, depth]` if `transposed`.
     pub fn new(bytes: &'a [u8], depth: usize, columns: usize, transposed: bool) -> Self {
         let stride = if transposed { depth } else { columns };
-        Self { data: bytes.as_chunks().0, depth, columns, stride, transposed, taps: 1, scale: 1.0 }
+        Self {
+            data: bytes.as_chunks().0,
+            depth,
+            columns,
+            stride,
+            transposed,
+            taps: 1,
+            scale: 1.0,
+            precision: Precision::F32,
+        }
     }
 
     pub fn strided(self, stride: usize) -> Self {
@@ -70,18 +82,107 @@ impl<'a> Matrix<'a> {
         Self { scale, ..self }
     }
 
-    /// Packs into scratch space, for an operand that changes from run to run.
-    pub fn pack(self) -> Result<PackedScratch> {
-        let mut data = scratch(&[self.depth, padded(self.columns)])?;
-        Pack(self, &mut data).dispatch();
-        Ok(PackedScratch { data, depth: self.depth, columns: self.columns })
+    pub fn rounded(self, precision: Precision) -> Self {
+        Self { precision, ..self }
     }
 
-    /// Packs into memory of its own.
+    /// Packs into scratch space, for an operand that changes from run to run.
+    pub fn pack(self) -> Result<PackedScratch> {
+        let form = Form::new(self.depth, self.columns, self.precision);
+        let mut data = scratch(&[form.steps(), padded(self.columns)])?;
+        self.pack_into(form, &mut data)?;
+        Ok(PackedScratch { data, form })
+    }
+
+    /// Packs into memory of its own, at the slab's precision.
     pub fn keep(self, slab: &Slab) -> Result<PackedWeights> {
-        let mut data = slab.take(self.depth * padded(self.columns) * size_of::<f32>())?;
-        Pack(self, bytemuck::cast_slice_mut(&mut data)).dispatch();
-        Ok(PackedWeights { data: data.freeze(), depth: self.depth, columns: self.columns })
+        let form = Form::new(self.depth, self.columns, slab.precision);
+        form.keep(slab, |out| self.pack_into(form, out))
+    }
+
+    /// Keeps a stack of `from` matrices as one of `to`, by having `expand` rewrite each panel.
+    pub fn keep_expanded(
+        self,
+        (from, to): (usize, usize),
+        slab: &Slab,
+        expand: impl Fn(&[f32], &mut [f32]),
+    ) -> Result<PackedWeights> {
+        let (form, panel) = (Form::new(self.depth / from * to, self.columns, self.precision), Geometry::get().panel);
+        form.keep(slab, |out| {
+            form.fill(panel, out, |columns, out| {
+                expand(&self.part(columns).rounded(Precision::F32).pack()?.data, out);
+                Ok(())
+            })
+        })
+    }
+
+    fn part(self, columns: Range<usize>) -> Self {
+        let data = &self.data[columns.start * if self.transposed { self.stride } else { 1 }..];
+        Self { data, columns: columns.len(), ..self }
+    }
+
+    fn pack_into(self, form: Form, out: &mut [f32]) -> Result<()> {
+        /// Elements that stay in cache between packing and rounding.
+        const STAGED: usize = 128 << 10;
+        let together = if form.narrow { STAGED / form.depth } else { form.columns };
+        form.fill(together, out, |columns, out| {
+            Pack(self.part(columns), out).dispatch();
+            Ok(())
+        })
+    }
+}
+
+/// The sizes of a packed matrix.
+#[derive(Clone, Copy)]
+struct Form {
+    depth: usize,
+    columns: usize,
+    narrow: bool,
+}
+
+impl Form {
+    fn new(depth: usize, columns: usize, precision: Precision) -> Self {
+        // A thin product would lose precision and gain no time.
+        let narrow = precision == Precision::Bf16 && depth >= 32 && columns >= 16 && bf16::is_supported();
+        Self { depth, columns, narrow }
+    }
+
+    fn steps(self) -> usize {
+        if self.narrow { self.depth.div_ceil(2) } else { self.depth }
+    }
+
+    fn of(self, data: &[f32]) -> Packed<'_> {
+        Packed { data, depth: self.depth, columns: self.columns, narrow: self.narrow }
+    }
+
+    fn keep(self, slab: &Slab, fill: impl FnOnce(&mut [f32]) -> Result<()>) -> Result<PackedWeights> {
+        let mut data = slab.take(self.steps() * padded(self.columns) * size_of::<f32>())?;
+        fill(typed_mut(&mut data))?;
+        Ok(PackedWeights { data: data.freeze(), form: self })
+    }
+
+    /// Has `write` give the float32 panels of about `together` columns at a time, and rounds them if need be.
+    fn fill(
+        self,
+        together: usize,
+        out: &mut [f32],
+        write: impl Fn(Range<usize>, &mut [f32]) -> Result<()>,
+    ) -> Result<()> {
+        let (Self { depth, columns, narrow }, panel) = (self, Geometry::get().panel);
+        let together = together.max(1).next_multiple_of(panel);
+        for (first, out) in (0..columns).step_by(together).zip(out.chunks_mut((self.steps() * together).max(1))) {
+            let part = first..columns.min(first + together);
+            if !narrow {
+                write(part, out)?;
+                continue;
+            }
+            let mut wide = scratch(&[depth, padded(part.len())])?;
+            write(part, &mut wide)?;
+            for (wide, out) in wide.chunks(depth * panel).zip(out.chunks_mut(self.steps() * panel)) {
+                bf16::pair_rows(wide, wide.len() / depth, out);
+            }
+        }
+        Ok(())
     }
 }
 
@@ -103,7 +204,7 @@ impl SimdOp for Pack<'_> {
 
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) {
-        let (Self(Matrix { data, depth, columns, stride, transposed, taps, scale }, out), ops) = (self, isa.f32());
+        let (Self(Matrix { data, depth, columns, stride, transposed, taps, scale, .. }, out), ops) = (self, isa.f32());
         let (lanes, panel) = (ops.len(), ops.len() * Geometry::vectors(ops.len()));
         let (bands, panels) = (depth.div_ceil(BAND), columns.div_ceil(panel));
         let (mut turned, channels) = ([[0; 4]; BAND * WIDEST], depth / taps.max(1));
@@ -144,9 +245,16 @@ pub(crate) struct Packed<'a> {
     data: &'a [f32],
     pub(super) depth: usize,
     pub columns: usize,
+    /// Whether each element is a pair of bfloat16, from two rows.
+    pub(super) narrow: bool,
 }
 
 impl Packed<'_> {
+    /// The rows that a panel stores.
+    pub(super) fn steps(&self) -> usize {
+        Form { depth: self.depth, columns: self.columns, narrow: self.narrow }.steps()
+    }
+
     pub fn panels(&self) -> usize {
         self.columns.div_ceil(Geometry::get().panel)
     }
@@ -160,50 +268,30 @@ impl Packed<'_> {
     /// Where a row of a panel starts.
     pub(super) fn block(&self, panel: usize, row: usize) -> *const f32 {
         let columns = self.panel(panel);
-        self.data[columns.start * self.depth + row * padded(columns.len())..].as_ptr()
+        self.data[columns.start * self.steps() + row * padded(columns.len())..].as_ptr()
     }
 }
 
 /// A packed matrix that a kernel owns.
 pub(crate) struct PackedWeights {
     data: Bytes,
-    depth: usize,
-    columns: usize,
+    form: Form,
 }
 
 impl PackedWeights {
     pub fn get(&self) -> Packed<'_> {
-        let data = if self.data.is_empty() { &[] } else { bytemuck::cast_slice(&self.data) };
-        Packed { data, depth: self.depth, columns: self.columns }
+        self.form.of(typed(&self.data))
     }
 }
 
 /// A packed matrix in scratch space.
 pub(crate) struct PackedScratch {
     data: Scratch<f32>,
-    depth: usize,
-    columns: usize,
+    form: Form,
 }
 
 impl PackedScratch {
-    /// Turns a stack of `from` matrices into one of `to`, by having `expand` rewrite each panel.
-    pub fn expand(
-        &self,
-        from: usize,
-        to: usize,
-        slab: &Slab,
-        expand: impl Fn(&[f32], &mut [f32]),
-    ) -> Result<PackedWeights> {
-        let (mut data, plane) =
-            (slab.take(size_of_val(&*self.data) / from * to)?, self.depth / from * Geometry::get().panel);
-        for (old, new) in self.data.chunks(plane * from).zip(bytemuck::cast_slice_mut(&mut data).chunks_mut(plane * to))
-        {
-            expand(old, new);
-        }
-        Ok(PackedWeights { data: data.freeze(), depth: self.depth / from * to, columns: self.columns })
-    }
-
     pub fn get(&self) -> Packed<'_> {
-        Packed { data: &self.data, depth: self.depth, columns: self.columns }
+        self.form.of(&self.data)
     }
 }

@@ -20,6 +20,8 @@ pub(super) struct Block<'a> {
     pub segments: &'a [usize],
     pub run: usize,
     pub b: *const f32,
+    /// Whether each element of both operands is a pair of bfloat16.
+    pub narrow: bool,
     /// The block that comes next, which is fetched meanwhile.
     pub next: *const f32,
     pub columns: usize,
@@ -48,7 +50,7 @@ impl Block<'_> {
             macro_rules! heights {
                 ($vectors:literal: $($height:literal)*) => {
                     match height {
-                        $($height => Tiles::<$height, $vectors> { block: self, row, count, next, step }.dispatch(),)*
+                        $($height => Tiles::<$height, $vectors> { block: self, row, count, next, step }.run(),)*
                         _ => unreachable!("no tile is higher than TILE_ROWS"),
                     }
                 };
@@ -67,7 +69,7 @@ impl Block<'_> {
 }
 
 /// `count` tiles of `ROWS` rows and `VECTORS` vectors, from `row` down. Made by [`Block::run`] alone.
-struct Tiles<'a, const ROWS: usize, const VECTORS: usize> {
+pub(super) struct Tiles<'a, const ROWS: usize, const VECTORS: usize> {
     block: &'a Block<'a>,
     row: usize,
     count: usize,
@@ -80,8 +82,28 @@ impl<const ROWS: usize, const VECTORS: usize> SimdOp for Tiles<'_, ROWS, VECTORS
     type Output = *const f32;
 
     #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the sums in registers")]
     fn eval<I: Isa>(self, isa: I) -> *const f32 {
+        self.sum(
+            isa,
+            #[inline(always)]
+            |x, weights, sum| isa.f32().mul_add(x, weights, sum),
+        )
+    }
+}
+
+impl<const ROWS: usize, const VECTORS: usize> Tiles<'_, ROWS, VECTORS> {
+    fn run(self) -> *const f32 {
+        match self.block.narrow {
+            // SAFETY: operands are narrow only on a CPU that has these instructions.
+            #[cfg(target_arch = "x86_64")]
+            true => unsafe { super::bf16::x86::multiply(self) },
+            _ => self.dispatch(),
+        }
+    }
+
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the sums in registers")]
+    pub fn sum<I: Isa>(self, isa: I, mul_add: impl Fn(I::F32, I::F32, I::F32) -> I::F32) -> *const f32 {
         let (Self { block, row, count, mut next, step }, ops) = (self, isa.f32());
         let lanes = ops.len();
         assert!(VECTORS <= Geometry::vectors(lanes));
@@ -111,7 +133,7 @@ impl<const ROWS: usize, const VECTORS: usize> SimdOp for Tiles<'_, ROWS, VECTORS
                         // SAFETY: every run of every row lies in the left operand.
                         let x = ops.splat(unsafe { *starts[r].add(k) });
                         for v in 0..VECTORS {
-                            sums[r][v] = ops.mul_add(x, weights[v], sums[r][v]);
+                            sums[r][v] = mul_add(x, weights[v], sums[r][v]);
                         }
                     }
                 }

@@ -14,7 +14,7 @@ use super::window::Axis;
 use crate::gemm::{Epilogue, Matrix, PackedWeights, share, stacked_products};
 use crate::memory::scratch;
 use crate::threads::Shared;
-use crate::{Result, Slab, Threads, View};
+use crate::{Precision, Result, Slab, Threads, View};
 
 /// Channels and filters must come in whole vectors of the widest kind.
 const MULTIPLE: usize = 16;
@@ -44,7 +44,9 @@ pub(super) fn best_side(channels: usize, filters: usize, [height, width]: [usize
 
 impl Winograd {
     pub fn new(weights: Matrix<'_>, side: usize, slab: &Slab) -> Result<Self> {
-        let weights = weights.pack()?.expand(9, side * side, slab, |taps, points| match side {
+        // The larger transform magnifies rounding errors too much for bfloat16, and saves as much by itself.
+        let weights = weights.rounded(if side == 4 { slab.precision } else { Precision::F32 });
+        let weights = weights.keep_expanded((9, side * side), slab, |taps, points| match side {
             6 => Weights::<6>(taps, points).dispatch(),
             _ => Weights::<4>(taps, points).dispatch(),
         })?;
