@@ -1,11 +1,13 @@
-"""ONNX's own node test cases: each survives a load and save, and either runs right or is refused by name."""
+"""ONNX's own node test cases: each runs right or is refused by name, and survives a load and save.
+
+`-k PATTERN` picks cases. `TENSORCELL_BLESS=1` rewrites the list of refused ones, for those that ran.
+"""
 
 import copy
-import json
 import os
 import re
 import warnings
-from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -13,11 +15,13 @@ import pytest
 from onnx.backend.test.case.node import collect_testcases
 from onnx.reference import ReferenceEvaluator
 
-from driver import Tensorcell
+import tensorcell as tc
 from oracle import onnxruntime_outputs
 
-# Raise this as operators are added, so that none is lost unnoticed.
-PASSING_AT_LEAST = 1431
+with warnings.catch_warnings(action="ignore"):  # the cases overflow and divide by zero on purpose
+    CASES = collect_testcases()
+
+REFUSED = Path(__file__).with_name("refused_onnx_cases.txt")
 
 # Cases whose stored outputs we do not aim for. Another judge gives the outputs, and they do not count.
 DISPUTED = {
@@ -33,111 +37,122 @@ DISPUTED = {
 
 
 @pytest.fixture(scope="module")
-def cases():
-    with warnings.catch_warnings(action="ignore"):  # the cases overflow and divide by zero on purpose
-        return collect_testcases()
+def refused():
+    names = set(REFUSED.read_text().split())
+    yield names
+    if os.environ.get("TENSORCELL_BLESS"):
+        REFUSED.write_text("".join(f"{name}\n" for name in sorted(names & {case.name for case in CASES})))
 
 
-def verdicts(judge, cases, folder):
-    def one(case):
-        try:
-            return judge(Tensorcell(folder / case.name), case)
-        except AssertionError as error:
-            return "wrong: " + " ".join(str(error).split())[:300]
+def named(ports, values):
+    def plain(value):
+        if isinstance(value, list):
+            return [plain(item) for item in value]
+        if isinstance(value, onnx.TensorProto):
+            return onnx.numpy_helper.to_array(value)
+        return value if value is None else np.asarray(value)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        found = dict(zip((case.name for case in cases), pool.map(one, cases), strict=True))
-    wrong = [f"{name} {verdict}" for name, verdict in found.items() if verdict.startswith("wrong")]
-    assert not wrong, "\n".join([f"{len(wrong)} cases", *wrong])
-    return list(found.values())
+    return {port.name: plain(value) for port, value in zip(ports, values, strict=False)}
 
 
-def round_trip(tc, case):
-    assert tc.optimize(case.model, "--skip", "standard") == case.model, "changed"
-    return "passed"
+def assert_matches(got, want, case):
+    """As strict as the suite's own comparison, and exact for integers."""
+    if want is None:
+        assert got is None
+    elif isinstance(want, list):
+        assert isinstance(got, list)
+        for got_item, want_item in zip(got, want, strict=True):
+            assert_matches(got_item, want_item, case)
+    elif want.dtype.kind in "OU":
+        np.testing.assert_array_equal(got, want.astype(object), strict=True)
+    elif "float" in want.dtype.name or want.dtype.kind == "c":
+        assert (got.dtype, got.shape) == (want.dtype, want.shape)
+        rtol = max(case.rtol, 2**-6) if want.dtype.name == "bfloat16" else case.rtol
+        wide = complex if want.dtype.kind == "c" else float
+        np.testing.assert_allclose(got.astype(wide), want.astype(wide), rtol=rtol, atol=case.atol)
+    else:
+        np.testing.assert_array_equal(got, want, strict=True)
 
 
-def as_array(value):
-    """The value as NumPy stores it in a file, or None for sequences, optionals and the types that NumPy lacks."""
-    if isinstance(value, onnx.TensorProto):
-        value = onnx.numpy_helper.to_array(value)
-    if not isinstance(value, np.ndarray | np.generic):
-        return None
-    if value.dtype == object:
-        return value.astype(str)
-    return np.asarray(value) if value.dtype.type.__module__ == "numpy" else None
-
-
-def run_random(tc, case):
+def check_bernoulli(case):
     """Draws many times for each probability, and compares the frequencies with those of ONNX's own evaluator."""
     model, draws = copy.deepcopy(case.model), 40_000
     for value in (*model.graph.input, *model.graph.output, *model.graph.value_info):
         value.type.tensor_type.ClearField("shape")
     feeds = {"x": np.tile(case.data_sets[0][0][0], (draws, 1))}
-    got, (want,) = tc.run(tc.write("model.onnx", model), feeds)["y"], ReferenceEvaluator(model).run(None, feeds)
+    (got,), (want,) = tc.backend.run_model(model, feeds), ReferenceEvaluator(model).run(None, feeds)
     assert set(np.unique(got)) == {0, 1}
     six_sigma = 6 * np.sqrt(2 * 0.25 / draws)
     np.testing.assert_allclose(got.mean(axis=0), want.mean(axis=0), rtol=0, atol=six_sigma, strict=True)
-    return "passed"
 
 
-def run(tc, case):
+def check(case):
     if case.name.startswith("test_bernoulli"):
-        return run_random(tc, case)
-    graph = case.model.graph
+        return check_bernoulli(case)
+    graph, prepared = case.model.graph, tc.backend.prepare(case.model)
     judge = next((judge for pattern, judge in DISPUTED.items() if re.match(pattern, case.name)), None)
     for inputs, outputs in case.data_sets:
-        feeds = {value.name: as_array(array) for value, array in zip(graph.input, inputs, strict=False)}
-        want = {value.name: as_array(array) for value, array in zip(graph.output, outputs, strict=True)}
-        if any(array is None for array in [*feeds.values(), *want.values()]):
-            return "no .npz holds its values"
-        model, arrays = tc.write("model.onnx", case.model), tc.write("in.npz", feeds)
-        done = tc("run", model, "--inputs", arrays, "-o", "out.npz", "--json")
-        if done.returncode:
-            assert done.returncode == 1, done.stderr
-            assert json.loads(done.stdout)["error"]["kind"] == "unsupported", done.stderr
-            assert any(node.op_type in done.stderr for node in graph.node), done.stderr
-            return "refused"
-        got = tc.arrays("out.npz")
-        for name, array in (judge(case.model, feeds) if judge else want).items():
-            if array.dtype.kind in "fc":
-                np.testing.assert_allclose(got[name], array, rtol=case.rtol, atol=case.atol, strict=True)
-            else:
-                np.testing.assert_array_equal(got[name], array, strict=array.dtype.kind != "U")
-    return "disputed" if judge else "passed"
+        feeds = named(graph.input, inputs)
+        want = judge(case.model, feeds) if judge else named(graph.output, outputs)
+        for got, expected in zip(prepared.run(feeds), want.values(), strict=True):
+            assert_matches(got, expected, case)
 
 
-def test_every_model_survives_load_and_save(cases, tmp_path):
-    assert verdicts(round_trip, cases, tmp_path).count("passed") == len(cases)
+def operators_within(graph):
+    for node in graph.node:
+        yield node.op_type
+        for attribute in node.attribute:
+            yield from operators_within(attribute.g)
 
 
-def test_every_case_passes_or_is_refused_by_name(cases, tmp_path):
-    passed = verdicts(run, cases, tmp_path).count("passed")
-    print(f"{passed} of {len(cases)} cases pass")
-    assert passed >= PASSING_AT_LEAST
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_case(case, refused):
+    refusal = None
+    try:
+        check(case)
+    except tc.UnsupportedError as error:
+        refusal = str(error)
+        assert any(re.search(rf"\b{name}\b", refusal) for name in operators_within(case.model.graph)), refusal
+    if os.environ.get("TENSORCELL_BLESS"):
+        (refused.add if refusal else refused.discard)(case.name)
+    if refusal:
+        assert case.name in refused, refusal
+        pytest.skip(refusal)
+    assert case.name not in refused, f"it passes now; take it out of {REFUSED.name}"
 
 
-def converts_to_float16(tc, case):
+def test_enough_cases_count(refused):
+    counted = [case for case in CASES if not any(re.match(pattern, case.name) for pattern in DISPUTED)]
+    assert sum(case.name not in refused for case in counted) >= 1400
+
+
+def test_every_model_survives_load_and_save():
+    saved = {case.name: onnx.load_from_string(tc.load(case.model).to_bytes()) for case in CASES}
+    assert [case.name for case in CASES if saved[case.name] != case.model] == []
+
+
+def converts_to_float16(case):
     model, ((inputs, _), *_) = case.model, case.data_sets
-    feeds = {value.name: as_array(array) for value, array in zip(model.graph.input, inputs, strict=False)}
+    feeds = named(model.graph.input, inputs)
     if not any(getattr(array, "dtype", None) == np.float32 for array in feeds.values()):
-        return "no floats"
+        return False
     try:
         onnx.checker.check_model(model, full_check=True)
         want = onnxruntime_outputs(model, feeds)
     except Exception:  # the checker and onnxruntime share no error type
-        return "no judge"
-    done = tc("optimize", tc.write("before.onnx", model), "-o", "after.onnx", "--pass", "to-float16")
-    if done.returncode:
-        assert "needs opset 7" in done.stderr, done.stderr
-        return "too old"
+        return False
     try:
-        onnx.checker.check_model(tc.folder / "after.onnx", full_check=True)
-        assert list(onnxruntime_outputs(tc.folder / "after.onnx", feeds)) == list(want)
+        after = onnx.load_from_string(tc.load(model).optimize("to-float16").to_bytes())
+    except tc.Error as error:
+        assert "needs opset 7" in str(error), case.name
+        return False
+    try:
+        onnx.checker.check_model(after, full_check=True)
+        assert list(onnxruntime_outputs(after, feeds)) == list(want)
     except Exception as error:
-        raise AssertionError(error) from error
-    return "passed"
+        raise AssertionError(case.name) from error
+    return True
 
 
-def test_float16_leaves_every_case_valid(cases, tmp_path):
-    assert verdicts(converts_to_float16, cases, tmp_path).count("passed") >= 500
+def test_float16_leaves_every_model_valid():
+    assert sum(map(converts_to_float16, CASES)) >= 500

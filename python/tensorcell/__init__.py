@@ -1,8 +1,8 @@
 """Sandboxed graph passes and graph samplers, and native kernels to run models on."""
 
-from . import _native
+from . import _native, backend
 from ._batch import Batch, Request
-from ._errors import Error, PluginError
+from ._errors import Error, PluginError, UnsupportedError
 from ._graph import Graph
 from ._model import Model, Port, load
 from ._passes import PassReport, Report
@@ -32,6 +32,8 @@ __all__ = [
     "Request",
     "Sampler",
     "Session",
+    "UnsupportedError",
+    "backend",
     "load",
     "load_plugin",
 ]

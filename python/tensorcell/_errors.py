@@ -9,6 +9,12 @@ class Error(Exception):
     __module__ = "tensorcell"
 
 
+class UnsupportedError(Error):
+    """A model is valid, but needs an operator, or a form of one, that cannot run here."""
+
+    __module__ = "tensorcell"
+
+
 class PluginError(Error):
     """A plugin cannot be loaded, failed, or broke a rule or a limit."""
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from . import _native
 from ._arguments import thread_count
-from ._arrays import Array
 from ._errors import Error
 from ._model import Model, Port, Source, load
 from ._passes import choose
@@ -54,8 +53,11 @@ class Session:
 
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: None = None
-    ) -> list[Array]:
-        """Computes the named outputs, or all for `None`. They are writable, and no later run overwrites them."""
+    ) -> list[Any]:
+        """Computes the named outputs, or all for `None`. They are writable, and no later run overwrites them.
+
+        A tensor is an array, a sequence is a list of arrays, and an optional that holds nothing is `None`.
+        """
         if run_options is not None:
             raise Error("run_options are not supported; pass None")
         return self._native.run(output_names, input_feed)

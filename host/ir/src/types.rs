@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::{DType, Dim, Name, Shape};
+use crate::{DType, Dim, Name, Shape, Tensor};
 
 /// The dimensions of a tensor type.
 pub type Dims = SmallVec<[Dim; 4]>;
@@ -53,6 +53,14 @@ impl TensorType {
     /// The shape, if every dimension is a fixed size.
     pub fn shape(&self) -> Option<Shape> {
         self.dims.as_ref()?.iter().map(|dim| usize::try_from(dim.known()?).ok()).collect()
+    }
+
+    /// Whether a tensor could have this type. Negative sizes stand for unknown ones.
+    pub fn admits(&self, tensor: &Tensor) -> bool {
+        let fits = |(dim, &size): (&Dim, &usize)| dim.known().is_none_or(|known| known < 0 || known == size as i64);
+        let (dims, shape) = (self.dims.as_ref(), tensor.shape());
+        (self.dtype == tensor.dtype() || self.dtype == DType::Undefined)
+            && dims.is_none_or(|dims| dims.len() == shape.len() && dims.iter().zip(shape).all(fits))
     }
 }
 

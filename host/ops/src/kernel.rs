@@ -1,38 +1,10 @@
 //! What a kernel is, and the borrowed tensors that it reads and writes.
 
 use smallvec::SmallVec;
-use tensorcell_ir::{DType, Element, Fact, Tensor};
+use tensorcell_ir::{DType, Element, Tensor};
 
 use crate::error::invalid;
-use crate::{Error, Result, Threads};
-
-/// A value at run time.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub enum Value {
-    /// A dense tensor.
-    Tensor(Tensor),
-}
-
-impl Value {
-    /// The tensor, or an error for any other kind of value.
-    pub fn tensor(&self) -> Result<&Tensor> {
-        let Self::Tensor(tensor) = self;
-        Ok(tensor)
-    }
-
-    /// Everything about the value, for a type rule.
-    pub fn fact(&self) -> Fact {
-        let Self::Tensor(tensor) = self;
-        tensor.clone().into()
-    }
-}
-
-impl From<Tensor> for Value {
-    fn from(tensor: Tensor) -> Self {
-        Self::Tensor(tensor)
-    }
-}
+use crate::{Error, Result, Threads, Value};
 
 fn check_element<T: Element>(dtype: DType) -> Result<()> {
     if T::reads(dtype) { Ok(()) } else { Err(Error::Unsupported(format!("element type {dtype}"))) }

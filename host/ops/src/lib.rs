@@ -40,6 +40,7 @@ mod softmax;
 mod strided;
 mod symbolic;
 mod threads;
+mod value;
 mod widen;
 
 pub use call::Call;
@@ -47,11 +48,12 @@ pub use control::ScanLayout;
 pub use error::{Error, Result};
 pub use gemm::Precision;
 pub use instance::{Instance, dense_size, evaluate};
-pub use kernel::{Body, Inputs, Kernel, Output, Value, View};
+pub use kernel::{Body, Inputs, Kernel, Output, View};
 pub use memory::{ALIGNMENT, Slab, aligned, allocate};
 pub use registry::{DOMAIN, DOMAIN_VERSION, NEWEST_OPSET, Operator, Registry};
 pub use revisions::is_unrevised;
 pub use threads::{Serial, Threads};
+pub use value::{Sequence, Value};
 
 /// Every operator that we ship, family by family.
 fn standard_operators() -> Vec<Operator> {

@@ -7,13 +7,14 @@ use numpy::npyffi::{NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, get_type_object
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use tensorcell::ir::Bytes;
+use tensorcell::ir::{Bytes, packing};
 use tensorcell::{DType, Tensor};
 
 use crate::errors::{raise, refusal};
 
-/// Each type with its name in NumPy and its kind there. Those of kind 0 exist once `ml_dtypes` is imported.
-const TYPES: [(DType, &str, u8); 20] = [
+/// Each type with its name in NumPy and its kind there. Those of kind 0 come from `ml_dtypes`, which gives an element
+/// a byte even where a tensor packs them.
+const TYPES: [(DType, &str, u8); 27] = [
     (DType::F32, "float32", b'f'),
     (DType::I64, "int64", b'i'),
     (DType::I32, "int32", b'i'),
@@ -34,6 +35,13 @@ const TYPES: [(DType, &str, u8); 20] = [
     (DType::F8E5M2, "float8_e5m2", 0),
     (DType::F8E5M2FNUZ, "float8_e5m2fnuz", 0),
     (DType::F8E8M0, "float8_e8m0fnu", 0),
+    (DType::F6E2M3, "float6_e2m3fn", 0),
+    (DType::F6E3M2, "float6_e3m2fn", 0),
+    (DType::F4E2M1, "float4_e2m1fn", 0),
+    (DType::I4, "int4", 0),
+    (DType::U4, "uint4", 0),
+    (DType::I2, "int2", 0),
+    (DType::U2, "uint2", 0),
 ];
 
 /// NumPy's name for a type.
@@ -88,13 +96,19 @@ impl FromPyObject<'_, '_> for Given {
 }
 
 /// A tensor in the memory of `value`, if that is a contiguous and aligned array of a type that tensors have.
+/// Elements narrower than a byte are packed into a copy.
 pub fn try_borrow(value: &Bound<'_, PyAny>) -> Option<Tensor> {
     let array = value.cast::<PyUntypedArray>().ok().filter(|array| array.is_c_contiguous() && array.is_aligned())?;
     let dtype = dtype_of(&array.dtype())?;
     // SAFETY: the pointer is that of a live array.
     let start = NonNull::new(unsafe { (*array.as_array_ptr()).fields.data }.cast::<u8>())?;
-    let data = NonNull::slice_from_raw_parts(start, dtype.bytes_for(array.len())?);
-    Tensor::from_bytes(dtype, array.shape(), Bytes::from_owner(Lent { _array: array.clone().unbind(), data })).ok()
+    let data = NonNull::slice_from_raw_parts(start, dtype.bytes_for(array.len())?.max(array.len()));
+    let lent = Lent { _array: array.clone().unbind(), data };
+    let bytes = match dtype.bits() {
+        8.. => Bytes::from_owner(lent),
+        bits => packing::pack(bits, lent.as_ref().iter().map(|&byte| byte.into())).into(),
+    };
+    Tensor::from_bytes(dtype, array.shape(), bytes).ok()
 }
 
 /// The base of an array that we made, which keeps its memory alive.
@@ -137,9 +151,18 @@ fn array<'py>(py: Python<'py>, tensor: &Tensor, flags: c_int) -> PyResult<Bound<
     static DESCRS: [PyOnceLock<Py<PyArrayDescr>>; TYPES.len()] = [const { PyOnceLock::new() }; TYPES.len()];
     let missing = |remedy| refusal(format!("NumPy has no type for {dtype}; {remedy}"));
     let index = TYPES.iter().position(|entry| entry.0 == dtype).ok_or_else(|| missing("cast it in the model"))?;
-    let descr = DESCRS[index].get_or_try_init(py, || PyArrayDescr::new(py, TYPES[index].1).map(Bound::unbind));
-    let descr = descr.map_err(|_| missing("import ml_dtypes"))?.bind(py).clone();
-    let memory = Bound::new(py, Memory(tensor.bytes().clone()))?;
+    let descr = DESCRS[index].get_or_try_init(py, || {
+        if TYPES[index].2 == 0 {
+            py.import("ml_dtypes")?;
+        }
+        PyArrayDescr::new(py, TYPES[index].1).map(Bound::unbind)
+    });
+    let descr = descr.map_err(|_| missing("install ml_dtypes"))?.bind(py).clone();
+    let bytes = match dtype.bits() {
+        8.. => tensor.bytes().clone(),
+        bits => (0..tensor.len()).map(|index| packing::unpack(bits, tensor.bytes(), index) as u8).collect(),
+    };
+    let memory = Bound::new(py, Memory(bytes))?;
     // SAFETY: a tensor's sizes fit `npy_intp`, NumPy only reads them, and the bytes hold just that many elements.
     // The array takes over `descr`, and `memory`, which keeps the bytes alive for as long as it or a view lives.
     unsafe {

@@ -5,6 +5,7 @@ use tensorcell::{ErrorKind, escape};
 
 pyo3::import_exception!(tensorcell._errors, Error);
 pyo3::import_exception!(tensorcell._errors, PluginError);
+pyo3::import_exception!(tensorcell._errors, UnsupportedError);
 
 /// The host names its remedies by the command's flags.
 const REMEDIES: [(&str, &str); 5] = [
@@ -31,6 +32,7 @@ pub fn raise_with_log(error: &tensorcell::Error, log: &[String]) -> PyErr {
     let message = REMEDIES.iter().fold(error.to_string(), |message, (flag, name)| message.replace(flag, name));
     match error.kind() {
         ErrorKind::Plugin => PluginError::new_err((escape(&message), log.to_vec())),
+        ErrorKind::Unsupported => UnsupportedError::new_err(escape(&message)),
         _ => refusal(message),
     }
 }

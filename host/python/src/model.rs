@@ -118,7 +118,8 @@ impl Port {
             known.or_else(|| Some(Size::Named(dim.name()?.to_string())))
         };
         let port = |port: &tensorcell::Port| {
-            let dims = port.ty.tensor().and_then(|tensor| tensor.dims.as_deref()).unwrap_or_default();
+            let held = if let Type::Optional(inner) = &port.ty { inner } else { &port.ty };
+            let dims = held.tensor().and_then(|tensor| tensor.dims.as_deref()).unwrap_or_default();
             let (name, shape) = (port.name.clone(), dims.iter().map(size).collect());
             Self { name, r#type: onnx_name(&port.ty), shape, optional: port.optional }
         };
@@ -131,6 +132,9 @@ fn onnx_name(ty: &Type) -> String {
     let element = |dtype: tensorcell::DType| match crate::arrays::numpy_name(dtype) {
         Some("float32") => "float".into(),
         Some("float64") => "double".into(),
+        Some("float8_e8m0fnu" | "float6_e2m3fn" | "float6_e3m2fn" | "float4_e2m1fn") => {
+            dtype.name().replacen('f', "float", 1)
+        }
         name => name.unwrap_or(dtype.name()).replace('_', ""),
     };
     match ty {

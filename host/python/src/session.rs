@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::{PyDict, PyList};
-use tensorcell::{SessionOptions, Tensor};
+use pyo3::types::{PyDict, PyList, PyTuple};
+use tensorcell::ir::Type;
+use tensorcell::{DType, Sequence, SessionOptions, Tensor, Value};
 
 use crate::arrays::{Fresh, Given, conversions, numpy_name, try_borrow};
 use crate::calls::{Pace, aside};
@@ -54,17 +55,23 @@ impl Session {
         for (name, value) in feeds {
             let name: PyBackedStr =
                 name.extract().map_err(|_| refusal(format!("the input name {name} is not text")))?;
-            let tensor = try_borrow(&value).map_or_else(|| self.converted(&name, &value), Ok)?;
-            inputs.push((name, tensor));
+            let value = match try_borrow(&value) {
+                Some(tensor) => tensor.into(),
+                None => {
+                    let port = self.session.inputs().iter().find(|port| port.name == *name);
+                    converted(&name, &value, port.map_or(&Type::Unknown, |port| &port.ty))?
+                }
+            };
+            inputs.push((name, value));
         }
-        let size = inputs.iter().map(|(_, tensor)| tensor.len()).sum();
+        let size = inputs.iter().map(|(_, value)| element_count(value)).sum();
         let outputs = self.pace.run(py, size, |watch| {
-            let named = inputs.iter().map(|(name, tensor)| (&**name, tensor.clone()));
-            self.session.run_unshared(named, || !watch.interrupted()).map_err(raise)
+            let named = inputs.iter().map(|(name, value)| (&**name, value.clone()));
+            self.session.run_values_unshared(named, || !watch.interrupted()).map_err(raise)
         })?;
         match &wanted[..] {
-            [] => PyList::new(py, outputs.into_iter().map(Fresh)),
-            _ => PyList::new(py, wanted.iter().map(|&index| Fresh(outputs[index].clone()))),
+            [] => PyList::new(py, outputs.into_iter().map(Returned)),
+            _ => PyList::new(py, wanted.iter().map(|&index| Returned(outputs[index].clone()))),
         }
     }
 }
@@ -85,12 +92,51 @@ impl Session {
             .map(|name| known().position(|known| known == &**name).ok_or_else(|| unknown(name.to_string())))
             .collect()
     }
+}
 
-    /// An input that cannot be borrowed as it is.
-    fn converted(&self, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Tensor> {
-        let port = self.session.inputs().iter().find(|port| port.name == name);
-        let declared = port.and_then(|port| numpy_name(port.ty.tensor()?.dtype));
-        let value = conversions(value.py())?.call_method1("as_input", (value, name, declared))?;
-        Ok(value.extract::<Given>()?.0)
+fn element_count(value: &Value) -> usize {
+    match value {
+        Value::Tensor(tensor) => tensor.len(),
+        Value::Sequence(sequence) => sequence.iter().map(Tensor::len).sum(),
+        _ => 0,
+    }
+}
+
+/// An input that cannot be borrowed as it is. Only its declared type tells a sequence from the rows of a tensor.
+fn converted(name: &str, value: &Bound<'_, PyAny>, declared: &Type) -> PyResult<Value> {
+    let dtype = |ty: &Type| ty.tensor().map_or(DType::Undefined, |tensor| tensor.dtype);
+    let tensor = |value: &Bound<'_, PyAny>, ty: &Type| -> PyResult<Tensor> {
+        let arguments = (value, name, numpy_name(dtype(ty)));
+        let slowly = || Ok(conversions(value.py())?.call_method1("as_input", arguments)?.extract::<Given>()?.0);
+        try_borrow(value).map_or_else(slowly, Ok)
+    };
+    match declared {
+        _ if value.is_none() => Ok(Value::Nothing),
+        Type::Optional(inner) => converted(name, value, inner),
+        Type::Sequence(inner) if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() => {
+            let tensors = value.try_iter()?.map(|item| tensor(&item?, inner)).collect::<PyResult<Vec<_>>>()?;
+            Ok(Sequence::new(dtype(inner), tensors)
+                .map_err(|error| refusal(format!("input {name:?}: {error}")))?
+                .into())
+        }
+        _ => Ok(tensor(value, declared)?.into()),
+    }
+}
+
+/// An output: an array, a list of them, or `None`.
+struct Returned(Value);
+
+impl<'py> IntoPyObject<'py> for Returned {
+    type Target = PyAny;
+    type Output = Bound<'py, PyAny>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        match self.0 {
+            Value::Tensor(tensor) => Fresh(tensor).into_pyobject(py),
+            Value::Sequence(sequence) => Ok(PyList::new(py, sequence.iter().cloned().map(Fresh))?.into_any()),
+            Value::Nothing => Ok(py.None().into_bound(py)),
+            other => Err(refusal(format!("Python has no form for an output of type {other}"))),
+        }
     }
 }

@@ -17,6 +17,8 @@ pub enum Error {
     RepeatedInput(String),
     #[error("input {name:?} must be {expected}, but is {found}")]
     InputType { name: String, expected: String, found: String },
+    #[error("output {name:?} is {found}, not a tensor; `Session::run_values` returns values of every kind")]
+    OutputKind { name: String, found: String },
     #[error("the run needs {needed} bytes of memory, but may have {limit}")]
     MemoryLimit { needed: usize, limit: usize },
     #[error(transparent)]

@@ -2,8 +2,8 @@
 
 use std::num::NonZero;
 
-use tensorcell_ir::{Module, Tensor};
-use tensorcell_ops::{Precision, Registry, Slab, Value, aligned};
+use tensorcell_ir::{Module, Tensor, Type};
+use tensorcell_ops::{Precision, Registry, Sequence, Slab, Value, aligned};
 
 use crate::execute::Frame;
 use crate::program::Program;
@@ -62,7 +62,7 @@ impl Session {
         inputs: impl IntoIterator<Item = (&'a str, Tensor)>,
         observer: Option<&mut Observer<'_>>,
     ) -> Result<Vec<Tensor>, Error> {
-        self.run_then(inputs, observer, |_, result| Ok(result))
+        self.run_then(tensors(inputs), observer, |_, port, result| only_tensor(port, result))
     }
 
     /// Like [`run_observed`](Self::run_observed), but nothing else reads a result's bytes while it lives, so a front
@@ -72,41 +72,64 @@ impl Session {
         inputs: impl IntoIterator<Item = (&'a str, Tensor)>,
         observer: Option<&mut Observer<'_>>,
     ) -> Result<Vec<Tensor>, Error> {
-        self.run_then(inputs, observer, Frame::unshared)
+        self.run_then(tensors(inputs), observer, |frame, port, result| frame.unshared(only_tensor(port, result)?))
     }
 
-    fn run_then<'a>(
+    /// Like [`run_observed`](Self::run_observed), for values of every kind. An optional input may be left out.
+    pub fn run_values<'a>(
         &self,
-        inputs: impl IntoIterator<Item = (&'a str, Tensor)>,
+        inputs: impl IntoIterator<Item = (&'a str, Value)>,
         observer: Option<&mut Observer<'_>>,
-        deliver: impl Fn(&mut Frame, Tensor) -> Result<Tensor, Error>,
-    ) -> Result<Vec<Tensor>, Error> {
+    ) -> Result<Vec<Value>, Error> {
+        self.run_then(inputs, observer, |_, _, result| Ok(result))
+    }
+
+    /// Like [`run_unshared`](Self::run_unshared), for values of every kind.
+    pub fn run_values_unshared<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = (&'a str, Value)>,
+        observer: Option<&mut Observer<'_>>,
+    ) -> Result<Vec<Value>, Error> {
+        self.run_then(inputs, observer, |frame, _, result| match result {
+            Value::Tensor(tensor) => Ok(frame.unshared(tensor)?.into()),
+            Value::Sequence(sequence) => {
+                let copies: Result<Vec<_>, _> = sequence.iter().map(|tensor| frame.unshared(tensor.clone())).collect();
+                Ok(Sequence::new(sequence.dtype(), copies?)?.into())
+            }
+            other => Ok(other),
+        })
+    }
+
+    fn run_then<'a, T>(
+        &self,
+        inputs: impl IntoIterator<Item = (&'a str, Value)>,
+        observer: Option<&mut Observer<'_>>,
+        deliver: impl Fn(&mut Frame, &Port, Value) -> Result<T, Error>,
+    ) -> Result<Vec<T>, Error> {
         self.main.with_frame(|frame| {
             let results =
                 self.main.run(frame, |slots| self.bind(inputs, slots), &self.pool, self.max_bytes, observer)?;
-            let tensors = results.into_iter().map(|result| result.tensor().cloned());
-            tensors.map(|tensor| deliver(frame, tensor?)).collect()
+            results.into_iter().zip(self.outputs()).map(|(result, port)| deliver(frame, port, result)).collect()
         })
     }
 
     fn bind<'a>(
         &self,
-        inputs: impl IntoIterator<Item = (&'a str, Tensor)>,
+        inputs: impl IntoIterator<Item = (&'a str, Value)>,
         slots: &mut [Option<Value>],
     ) -> Result<(), Error> {
         let ports = self.inputs();
-        for (name, tensor) in inputs {
+        for (name, value) in inputs {
             let Some(index) = ports.iter().position(|port| port.name == name) else {
                 let required = ports.iter().filter(|port| port.default.is_none());
                 let known = required.map(|port| port.name.to_string()).collect();
                 return Err(Error::UnknownInput { name: name.into(), known });
             };
-            let (expected, found) = (&ports[index].ty, tensor.ty().into());
-            if !expected.agrees(&found) {
-                let expected = expected.to_string().escape_debug().to_string();
-                return Err(Error::InputType { name: name.into(), expected, found: found.to_string() });
+            if !value.fits(&ports[index].ty) {
+                let expected = ports[index].ty.to_string().escape_debug().to_string();
+                return Err(Error::InputType { name: name.into(), expected, found: value.to_string() });
             }
-            if slots[index].replace(aligned(&tensor)?.into()).is_some() {
+            if slots[index].replace(readable(value)?).is_some() {
                 return Err(Error::RepeatedInput(name.into()));
             }
         }
@@ -114,9 +137,32 @@ impl Session {
         for (slot, port) in slots.iter_mut().zip(ports).filter(|(slot, _)| slot.is_none()) {
             match &port.default {
                 Some(default) => *slot = Some(default.clone().into()),
+                None if matches!(port.ty, Type::Optional(_)) => *slot = Some(Value::Nothing),
                 None => missing.push(format!("{:?} ({})", port.name, port.ty.to_string().escape_debug())),
             }
         }
         if missing.is_empty() { Ok(()) } else { Err(Error::MissingInputs(missing)) }
     }
+}
+
+fn tensors<'a>(inputs: impl IntoIterator<Item = (&'a str, Tensor)>) -> impl Iterator<Item = (&'a str, Value)> {
+    inputs.into_iter().map(|(name, tensor)| (name, tensor.into()))
+}
+
+fn only_tensor(port: &Port, result: Value) -> Result<Tensor, Error> {
+    match result {
+        Value::Tensor(tensor) => Ok(tensor),
+        other => Err(Error::OutputKind { name: port.name.to_string(), found: other.to_string() }),
+    }
+}
+
+/// The value as kernels can read it. A sequence is made anew, so that the caller's holds nothing that a run appends.
+fn readable(value: Value) -> tensorcell_ops::Result<Value> {
+    Ok(match value {
+        Value::Tensor(tensor) => aligned(&tensor)?.into(),
+        Value::Sequence(sequence) => {
+            Sequence::new(sequence.dtype(), sequence.iter().map(aligned).collect::<Result<Vec<_>, _>>()?)?.into()
+        }
+        other => other,
+    })
 }

@@ -122,6 +122,12 @@ impl Error {
     }
 }
 
+impl From<crate::ValueError> for Error {
+    fn from(error: crate::ValueError) -> Self {
+        Self::Run(error.into())
+    }
+}
+
 #[cfg(feature = "sandbox")]
 impl From<PluginError> for Error {
     fn from(error: PluginError) -> Self {

@@ -5,7 +5,7 @@ use std::num::NonZero;
 use tensorcell_ops::Registry;
 use tensorcell_runtime as runtime;
 
-use crate::{Model, Port, Precision, Profile, Result, Tensor};
+use crate::{Model, Port, Precision, Profile, Result, Tensor, Value};
 #[cfg(feature = "sandbox")]
 use crate::{Passes, Report};
 
@@ -82,6 +82,20 @@ impl Session {
         mut proceed: impl FnMut() -> bool,
     ) -> Result<Vec<Tensor>> {
         Ok(self.runtime.run_unshared(inputs, Some(&mut |_| proceed()))?)
+    }
+
+    /// Like [`run`](Self::run), for models that take or give sequences and optionals. An optional input may be left out.
+    pub fn run_values(&self, inputs: &[(impl AsRef<str>, Value)]) -> Result<Vec<Value>> {
+        Ok(self.runtime.run_values(inputs.iter().map(|(name, value)| (name.as_ref(), value.clone())), None)?)
+    }
+
+    /// Like [`run_unshared`](Self::run_unshared), for values of every kind.
+    pub fn run_values_unshared<'a>(
+        &self,
+        inputs: impl IntoIterator<Item = (&'a str, Value)>,
+        mut proceed: impl FnMut() -> bool,
+    ) -> Result<Vec<Value>> {
+        Ok(self.runtime.run_values_unshared(inputs, Some(&mut |_| proceed()))?)
     }
 
     /// Like [`run`](Self::run), and adds the time of each node to `profile`.

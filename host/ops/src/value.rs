@@ -1,0 +1,185 @@
+//! The values that a run passes from node to node.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use tensorcell_ir::{DType, Fact, Tensor, TensorType, Type};
+
+use crate::Result;
+use crate::error::{ensure, invalid};
+
+/// A value at run time. An optional that holds something is the value that it holds.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Value {
+    /// A dense tensor.
+    Tensor(Tensor),
+    /// Tensors of one element type.
+    Sequence(Sequence),
+    /// An optional that holds nothing.
+    Nothing,
+}
+
+impl Value {
+    /// The tensor, or an error for any other kind of value.
+    pub fn tensor(&self) -> Result<&Tensor> {
+        if let Self::Tensor(tensor) = self { Ok(tensor) } else { Err(self.is_not("a tensor")) }
+    }
+
+    /// The sequence, or an error for any other kind of value.
+    pub fn sequence(&self) -> Result<&Sequence> {
+        if let Self::Sequence(sequence) = self { Ok(sequence) } else { Err(self.is_not("a sequence")) }
+    }
+
+    #[cold]
+    fn is_not(&self, kind: &str) -> crate::Error {
+        invalid!("it needs {kind}, but has {self}")
+    }
+
+    /// The type. That of a sequence leaves the shapes of its tensors out.
+    pub fn ty(&self) -> Type {
+        match self {
+            Self::Tensor(tensor) => tensor.ty().into(),
+            Self::Sequence(sequence) => Type::Sequence(Arc::new(TensorType::unranked(sequence.dtype).into())),
+            Self::Nothing => Type::Optional(Arc::default()),
+        }
+    }
+
+    /// Everything about the value, for a type rule.
+    pub fn fact(&self) -> Fact {
+        if let Self::Tensor(tensor) = self { tensor.clone().into() } else { self.ty().into() }
+    }
+
+    /// Whether an input of this declared type takes the value. As in onnxruntime, the tensors of a sequence may have
+    /// any shapes.
+    pub fn fits(&self, declared: &Type) -> bool {
+        match (self, declared) {
+            (Self::Nothing, Type::Optional(_)) | (_, Type::Unknown) => true,
+            (_, Type::Optional(inner)) => self.fits(inner),
+            (Self::Tensor(tensor), Type::Tensor(ty) | Type::Sparse(ty)) => ty.admits(tensor),
+            _ => declared.agrees(&self.ty()),
+        }
+    }
+}
+
+/// The type, for messages.
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Self::Nothing = self { f.write_str("an empty optional") } else { self.ty().fmt(f) }
+    }
+}
+
+impl From<Tensor> for Value {
+    fn from(tensor: Tensor) -> Self {
+        Self::Tensor(tensor)
+    }
+}
+
+impl From<Sequence> for Value {
+    fn from(sequence: Sequence) -> Self {
+        Self::Sequence(sequence)
+    }
+}
+
+/// Tensors of one element type, in any shapes. Cloning shares them, and appending takes constant time.
+#[derive(Clone)]
+pub struct Sequence {
+    dtype: DType,
+    /// The first `len` are ours. Of the sequences that share them, the first to append takes the next.
+    cells: Arc<[OnceLock<Tensor>]>,
+    len: usize,
+    bytes: usize,
+}
+
+impl Sequence {
+    /// A sequence of these tensors. If `dtype` is `Undefined`, the first of them decides it.
+    pub fn new(dtype: DType, tensors: impl IntoIterator<Item = Tensor>) -> Result<Self> {
+        let mut sequence = Self { dtype, cells: Arc::default(), len: 0, bytes: 0 };
+        tensors.into_iter().try_for_each(|tensor| sequence.push(tensor))?;
+        Ok(sequence)
+    }
+
+    /// Appends a tensor. Clones of the sequence stay as they are.
+    pub fn push(&mut self, tensor: Tensor) -> Result<()> {
+        /// About what a tensor takes beyond its elements.
+        const OVERHEAD: usize = 256;
+        let dtype = if self.dtype == DType::Undefined { tensor.dtype() } else { self.dtype };
+        ensure!(tensor.dtype() == dtype, "a sequence of {dtype} cannot hold {}", tensor.ty());
+        (self.dtype, self.bytes) = (dtype, self.bytes.saturating_add(tensor.byte_size() + OVERHEAD));
+        if self.cells.get(self.len).is_none_or(|cell| cell.set(tensor.clone()).is_err()) {
+            let filled = self.iter().cloned().chain([tensor]).map(OnceLock::from);
+            self.cells = filled.chain(std::iter::repeat_n(OnceLock::new(), self.len + 3)).collect();
+        }
+        self.len += 1;
+        Ok(())
+    }
+
+    /// The element type of its tensors.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The number of tensors.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether it has no tensor.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The tensor at this position.
+    pub fn get(&self, index: usize) -> Option<&Tensor> {
+        self.cells[..self.len].get(index)?.get()
+    }
+
+    /// The tensors, in order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Tensor> + Clone {
+        self.cells[..self.len].iter().map(|cell| cell.get().expect("a cell is filled before it is counted"))
+    }
+
+    /// An error if it takes more memory than `max_bytes`.
+    pub fn check_size(&self, max_bytes: usize) -> Result<()> {
+        if self.bytes > max_bytes { Err(crate::Error::TooLarge(format!("{} bytes", self.bytes))) } else { Ok(()) }
+    }
+}
+
+impl PartialEq for Sequence {
+    fn eq(&self, other: &Self) -> bool {
+        self.dtype == other.dtype && self.iter().eq(other.iter())
+    }
+}
+
+impl fmt::Debug for Sequence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.iter()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clones_keep_their_own_tensors() {
+        let mut first = Sequence::new(DType::I64, (0..2i64).map(Tensor::scalar)).unwrap();
+        let (base, mut second) = (first.clone(), first.clone());
+        first.push(Tensor::scalar(7i64)).unwrap();
+        second.push(Tensor::scalar(8i64)).unwrap();
+        let numbers = |sequence: &Sequence| Vec::from_iter(sequence.iter().flat_map(|it| it.to_i64s().unwrap()));
+        assert_eq!([&base, &first, &second].map(numbers), [vec![0, 1], vec![0, 1, 7], vec![0, 1, 8]]);
+        assert_eq!(base.get(2), None);
+    }
+
+    #[test]
+    fn appending_to_a_shared_sequence_seldom_copies_it() {
+        let (mut sequence, mut copies) = (Sequence::new(DType::I64, []).unwrap(), 0);
+        for number in 0..10_000i64 {
+            let before = sequence.clone();
+            sequence.push(Tensor::scalar(number)).unwrap();
+            copies += usize::from(!Arc::ptr_eq(&before.cells, &sequence.cells));
+        }
+        assert!(copies < 14, "{copies}");
+    }
+}
