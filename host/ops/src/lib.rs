@@ -30,6 +30,7 @@ mod number;
 mod properties;
 mod random;
 mod rank;
+mod recurrent;
 mod reduce;
 mod registry;
 mod residual;
@@ -70,6 +71,7 @@ fn standard_operators() -> Vec<Operator> {
         normalize::operators,
         random::operators,
         rank::operators,
+        recurrent::operators,
         reduce::operators,
         resize::operators,
         shape::operators,

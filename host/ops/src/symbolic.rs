@@ -126,6 +126,16 @@ impl Call<'_> {
         Ok(())
     }
 
+    /// Refuses an input whose shape is known not to be `expected`.
+    pub(crate) fn expect_dims<'d>(&self, index: usize, expected: impl IntoIterator<Item = &'d Dim>) -> Result<()> {
+        let (Some(dims), expected) = (self.input(index).dims(), SmallVec::<[_; 6]>::from_iter(expected)) else {
+            return Ok(());
+        };
+        let fits = dims.len() == expected.len() && !dims.iter().zip(&expected).any(|(a, b)| a.differs(b));
+        ensure!(fits, "its input {index} must have shape {expected:?}, not {dims:?}");
+        Ok(())
+    }
+
     /// An attribute that names an element type.
     pub(crate) fn dtype_attribute(&self, name: &str) -> Result<Option<DType>> {
         let dtype =

@@ -1,0 +1,66 @@
+//! `RNN`, `GRU` and `LSTM`.
+//!
+//! A [`Layer`] is the recurrence without its matrix products. The operators here supply float32 ones.
+
+mod gates;
+mod layer;
+
+pub(crate) use gates::Cell;
+pub(crate) use layer::{Layer, Weights};
+use smallvec::SmallVec;
+use tensorcell_ir::DType;
+
+use crate::gemm::{Matrix, PackedWeights, Product, Rows};
+use crate::{Call, Kernel, Operator, Result};
+
+pub(crate) fn operators() -> Vec<Operator> {
+    let operator = |(name, cell, inputs, outputs): (&str, Cell, usize, usize)| {
+        let rule = move |call: &Call<'_>| {
+            call.common_dtype([0, 1, 2])?;
+            Layer::of(call, cell)?.rule(call, false)
+        };
+        Operator::new(name, 3..=inputs, rule, move |call| kernel(call, cell)).since(7).outputs(outputs)
+    };
+    [("RNN", Cell::Plain, 6, 2), ("GRU", Cell::Gru, 6, 2), ("LSTM", Cell::Lstm, 8, 3)].map(operator).into()
+}
+
+/// The matrices in input 1 or 2, by direction. A GRU's candidate gate may need one of its own after each.
+fn matrices<'a>(layer: &Layer, input: usize, shape: &[usize], bytes: &'a [u8]) -> SmallVec<[Matrix<'a>; 4]> {
+    let (rows, depth) = (shape[1], shape[2]);
+    let cuts: &[usize] = if input == 2 && layer.resets_first() { &[0, 2 * depth, rows] } else { &[0, rows] };
+    let matrix = |direction: usize, cut: &[usize]| {
+        Matrix::new(&bytes[(direction * rows + cut[0]) * depth * size_of::<f32>()..], depth, cut[1] - cut[0], true)
+    };
+    (0..shape[0]).flat_map(|direction| cuts.windows(2).map(move |cut| matrix(direction, cut))).collect()
+}
+
+fn kernel(call: &Call<'_>, cell: Cell) -> Result<Kernel> {
+    (0..3).try_for_each(|index| call.require(index, &[DType::F32]))?;
+    let layer = Layer::of(call, cell)?;
+    layer.rule(call, false)?;
+    let keep = |input: usize| -> Result<Vec<PackedWeights>> {
+        let Some(tensor) = call.input(input).constant().filter(|tensor| !tensor.is_empty()) else { return Ok(vec![]) };
+        matrices(&layer, input, tensor.shape(), tensor.bytes()).iter().map(|matrix| matrix.keep(call.slab)).collect()
+    };
+    let kept = [keep(1)?, keep(2)?];
+    let packed = Vec::from_iter((1..3).filter(|input| !kept[input - 1].is_empty()));
+    let kernel = Kernel::dense(move |inputs, outputs, threads| {
+        let pack = |input: usize| -> Result<SmallVec<[_; 4]>> {
+            let Some(view) = inputs.optional(input) else { return Ok(SmallVec::new()) };
+            let bytes = bytemuck::cast_slice(view.values::<f32>()?);
+            matrices(&layer, input, view.shape, bytes).iter().map(|matrix| matrix.pack()).collect()
+        };
+        let (fresh, parts) = ([pack(1)?, pack(2)?], 1 + usize::from(layer.resets_first()));
+        layer.run(inputs, outputs, threads, &|weights, direction, a, rows, out, threads| {
+            let (side, index) = match weights {
+                Weights::Input => (0, direction),
+                Weights::Hidden => (1, direction * parts),
+                Weights::Candidate => (1, direction * parts + 1),
+            };
+            let b = kept[side].get(index).map_or_else(|| fresh[side][index].get(), PackedWeights::get);
+            Product::new(Rows::strided(a, rows, a.len() / rows, a.len() / rows), b).run(out, threads);
+            Ok(())
+        })
+    });
+    Ok(kernel?.packing(packed))
+}
