@@ -13,6 +13,8 @@ mod control;
 mod conv;
 mod convert;
 mod cumulative;
+mod determinant;
+mod einsum;
 mod elementwise;
 mod error;
 mod gemm;
@@ -32,11 +34,13 @@ mod random;
 mod rank;
 mod recurrent;
 mod reduce;
+mod regions;
 mod registry;
 mod residual;
 mod resize;
 mod revisions;
 mod shape;
+mod signal;
 mod softmax;
 mod strided;
 mod symbolic;
@@ -64,6 +68,8 @@ fn standard_operators() -> Vec<Operator> {
         control::operators,
         conv::operators,
         cumulative::operators,
+        determinant::operators,
+        einsum::operators,
         elementwise::operators,
         matmul::operators,
         matmul_integer::operators,
@@ -73,8 +79,10 @@ fn standard_operators() -> Vec<Operator> {
         rank::operators,
         recurrent::operators,
         reduce::operators,
+        regions::operators,
         resize::operators,
         shape::operators,
+        signal::operators,
         softmax::operators,
     ];
     families.iter().flat_map(|family| family()).collect()

@@ -95,6 +95,9 @@ fn matmul_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn matmul(call: &Call<'_>) -> Result<Kernel> {
+    if crate::einsum::is_wide(call) {
+        return crate::einsum::matmul();
+    }
     let weights = Weights::new(call, false, 1.0)?;
     let packed = weights.packed_input();
     let kernel = Kernel::dense(move |inputs, outputs, threads| {
@@ -151,6 +154,9 @@ fn gemm_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn gemm(call: &Call<'_>) -> Result<Kernel> {
+    if crate::einsum::is_wide(call) {
+        return crate::einsum::gemm(call);
+    }
     let weights = Weights::new(call, call.flag("transB", false)?, call.float("alpha")?.unwrap_or(1.0))?;
     let (transposed, beta) = (call.flag("transA", false)?, call.float("beta")?.unwrap_or(1.0));
     let packed = weights.packed_input();

@@ -7,6 +7,18 @@ use tensorcell_ir::{DType, Element};
 
 use crate::Error;
 
+/// The floats that are computed with.
+pub(crate) const FLOATS: &[DType] = &[DType::F16, DType::BF16, DType::F32, DType::F64];
+
+/// A key that sorts as the value does. Both zeros are equal, and so is every NaN, which comes last.
+pub(crate) fn ordered(value: f64) -> u64 {
+    match (value + 0.0).to_bits() {
+        _ if value.is_nan() => u64::MAX,
+        bits if value < 0.0 => !bits,
+        bits => bits | 1 << 63,
+    }
+}
+
 /// The type in which elements of `dtype` are computed.
 pub(crate) fn working(dtype: DType) -> DType {
     match dtype {

@@ -108,6 +108,16 @@ impl Call<'_> {
         Ok(values.map_or(List::Unknown, List::Given))
     }
 
+    /// The one integer in the input called `name`, unless that is omitted.
+    pub(crate) fn scalar(&self, index: usize, name: &str) -> Result<Option<Dim>> {
+        Ok(match self.list(index)? {
+            List::Omitted => None,
+            List::Unknown => Some(Dim::Unknown),
+            List::Given(mut values) if values.len() == 1 => values.pop(),
+            List::Given(_) => return Err(invalid!("its {name} must be one value")),
+        })
+    }
+
     /// A list that is an input from opset `since` on, and an attribute before.
     pub(crate) fn moved_list(&self, attribute: &str, index: usize, since: i64) -> Result<List> {
         if self.version >= since {

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use smallvec::SmallVec;
-use tensorcell_ir::{DType, Dim, Facts, Shape};
+use tensorcell_ir::{DType, Dim, Dims, Facts, Shape};
 
 use super::slide::{Depthwise, slide};
 use super::window::Window;
@@ -22,13 +22,18 @@ pub(super) fn operators() -> [Operator; 2] {
 }
 
 fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
-    let (dtype, x, w, groups) = (call.common_dtype(0..4)?, layout.input(call)?, call.dims(1)?, groups(call)? as i64);
+    let (dtype, spatial, filters) = (call.common_dtype(0..4)?, result_dims(call, layout)?, &call.dims(1)?[0]);
+    crate::residual::rule(call, dtype, layout.dims(layout.input(call)?.batch, filters, spatial), filters)
+}
+
+/// The spatial dimensions of the result, once the weights are seen to fit the input.
+pub(super) fn result_dims(call: &Call<'_>, layout: Layout) -> Result<Dims> {
+    let (x, w, groups) = (layout.input(call)?, call.dims(1)?, groups(call)? as i64);
     ensure!(w.len() == x.spatial.len() + 2, "its weights of shape {w:?} do not have the rank of its input");
     let channels = x.channels;
     let fits = !(&w[1] * groups).differs(channels) && w[0].known().is_none_or(|filters| filters % groups == 0);
     ensure!(fits && w[1] != Dim::Known(0), "weights of shape {w:?} do not fit {channels} channels in {groups} groups");
-    let spatial = Window::of(call)?.output_dims(x.spatial, &w[2..])?;
-    crate::residual::rule(call, dtype, layout.dims(x.batch, &w[0], spatial), &w[0])
+    Window::of(call)?.output_dims(x.spatial, &w[2..])
 }
 
 /// Weights in the order that their method reads them.
@@ -75,6 +80,9 @@ fn winograd_side(call: &Call<'_>, layout: Layout, window: &Window, weights: &[us
 }
 
 fn kernel(call: &Call<'_>, layout: Layout) -> Result<Kernel> {
+    if call.dtype(0) == DType::F64 && layout == Layout::First {
+        return super::unfolded::convolution(call);
+    }
     call.require(0, &[DType::F32])?;
     call.require(1, &[DType::F32])?;
     let (window, groups) = (Window::of(call)?, groups(call)?);

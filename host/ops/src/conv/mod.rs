@@ -3,11 +3,14 @@
 //! Every kernel works channels-last, where a vector holds neighbouring channels. The `Nhwc` operators
 //! take that layout as it is; ONNX's own transpose on the way in and out.
 
+mod columns;
 mod convolution;
 mod direct;
+mod planar;
 mod pool;
 mod slide;
 mod transposed;
+mod unfolded;
 mod window;
 mod winograd;
 
@@ -19,7 +22,8 @@ use crate::movement::transpose;
 use crate::{Call, Operator, Output, Result, Threads, View};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    convolution::operators().into_iter().chain(pool::operators()).chain(transposed::operators()).collect()
+    let rare = planar::operators().into_iter().chain(unfolded::operators());
+    convolution::operators().into_iter().chain(pool::operators()).chain(rare).chain(transposed::operators()).collect()
 }
 
 /// Where an operator's tensors have their channels.

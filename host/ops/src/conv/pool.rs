@@ -5,6 +5,7 @@ use rten_vecmath::Sum;
 use tensorcell_ir::{DType, Dim, Dims, Fact, Facts};
 
 use super::Layout;
+use super::planar::{self, Pool};
 use super::slide::{Average, Max, Reduction, slide};
 use super::window::{Axis, Window};
 use crate::call::one;
@@ -14,7 +15,8 @@ pub(super) fn operators() -> Vec<Operator> {
     let mut operators = Vec::new();
     for layout in Layout::BOTH {
         let average = move |call: &Call<'_>| {
-            windowed(call, layout, Average { counts_padding: call.flag("count_include_pad", false)? })
+            let counts_padding = call.flag("count_include_pad", false)?;
+            windowed(call, layout, Pool::Average { counts_padding }, Average { counts_padding })
         };
         let (rule, global_rule) =
             (move |call: &Call<'_>| rule(call, layout), move |call: &Call<'_>| global_rule(call, layout));
@@ -22,20 +24,21 @@ pub(super) fn operators() -> Vec<Operator> {
         let mean = |plane: &[f32]| Sum::new(plane).dispatch() / plane.len() as f32;
         let max = |plane: &[f32]| plane.iter().copied().fold(f32::NEG_INFINITY, f32::max);
         operators.extend([
-            Operator::new(&layout.name("MaxPool"), 1..=1, rule, move |call| windowed(call, layout, Max)).outputs(2),
+            Operator::new(&layout.name("MaxPool"), 1..=1, rule, move |call| windowed(call, layout, Pool::Max, Max))
+                .outputs(2),
             Operator::new(&layout.name("AveragePool"), 1..=1, rule, average),
             Operator::new(&layout.name("GlobalAveragePool"), 1..=1, global_rule, move |call| {
-                global(call, layout, sum, mean)
+                global(call, layout, Pool::Average { counts_padding: false }, sum, mean)
             }),
             Operator::new(&layout.name("GlobalMaxPool"), 1..=1, global_rule, move |call| {
-                global(call, layout, Max, max)
+                global(call, layout, Pool::Max, Max, max)
             }),
         ]);
     }
     operators
 }
 
-fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
+pub(super) fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
     // Leaves the indices unknown rather than give them the input's element type.
     let Some(_) = call.input(0).dims() else { return one(tensorcell_ir::TensorType::unranked(call.dtype(0))) };
     let (x, window) = (layout.input(call)?, Window::of(call)?);
@@ -44,7 +47,10 @@ fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
     Ok([call.dtype(0), DType::I64].iter().take(call.outputs).map(|&dtype| Fact::tensor(dtype, dims.clone())).collect())
 }
 
-fn windowed(call: &Call<'_>, layout: Layout, reduction: impl Reduction + Send + 'static) -> Result<Kernel> {
+fn windowed(call: &Call<'_>, layout: Layout, pool: Pool, reduction: impl Reduction + Send + 'static) -> Result<Kernel> {
+    if planar::is_rare(call, layout) {
+        return planar::windowed(call, pool);
+    }
     call.require(0, &[DType::F32])?;
     if call.outputs > 1 {
         return Err(Error::Unsupported("the output of indices".into()));
@@ -63,7 +69,7 @@ fn windowed(call: &Call<'_>, layout: Layout, reduction: impl Reduction + Send + 
     })
 }
 
-fn global_rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
+pub(super) fn global_rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
     let x = layout.input(call)?;
     one(Fact::tensor(call.dtype(0), layout.dims(x.batch, x.channels, Dims::from_elem(Dim::Known(1), x.spatial.len()))))
 }
@@ -72,9 +78,13 @@ fn global_rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
 fn global(
     call: &Call<'_>,
     layout: Layout,
+    pool: Pool,
     reduction: impl Reduction + Send + 'static,
     reduce: fn(&[f32]) -> f32,
 ) -> Result<Kernel> {
+    if planar::is_rare(call, layout) {
+        return planar::global(pool);
+    }
     call.require(0, &[DType::F32])?;
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, out) = (inputs.get(0)?, outputs[0].values()?);

@@ -43,6 +43,9 @@ impl Filters {
 }
 
 fn kernel(call: &Call<'_>, layout: Layout) -> Result<Kernel> {
+    if call.dtype(0) == DType::F64 && layout == Layout::First {
+        return super::unfolded::transposed(call);
+    }
     call.require(0, &[DType::F32])?;
     call.require(1, &[DType::F32])?;
     let (window, groups) = (Window::of(call)?, groups(call)?);

@@ -97,7 +97,8 @@ fn one_hot(call: &Call<'_>) -> Result<Kernel> {
     })
 }
 
-fn tensor(inputs: &[Option<Value>], index: usize) -> Result<Tensor> {
+/// An input that must be there, aligned.
+pub(crate) fn tensor(inputs: &[Option<Value>], index: usize) -> Result<Tensor> {
     aligned(inputs[index].as_ref().ok_or_else(|| invalid!("its input {index} is missing"))?.tensor()?)
 }
 

@@ -7,9 +7,12 @@ mod mask;
 mod pad;
 mod scatter;
 mod slice;
+mod steps;
 mod transpose;
+mod unique;
 
 pub(crate) use gather::take_rows;
+pub(crate) use mask::tensor;
 pub(crate) use transpose::{transpose, transpose_band};
 
 use crate::Operator;
@@ -23,7 +26,9 @@ pub(crate) fn operators() -> Vec<Operator> {
         pad::operators,
         scatter::operators,
         slice::operators,
+        steps::operators,
         transpose::operators,
+        unique::operators,
     ];
     parts.iter().flat_map(|part| part()).collect()
 }

@@ -1,0 +1,86 @@
+//! `Det`, by elimination with row exchanges in float64.
+
+use rten_simd::SimdOp;
+use tensorcell_ir::{Fact, Facts};
+
+use crate::call::one;
+use crate::convert::{read, write};
+use crate::error::invalid;
+use crate::lanes::Widest;
+use crate::memory::scratch;
+use crate::number::FLOATS;
+use crate::{Call, Kernel, Operator, Result};
+
+pub(crate) fn operators() -> Vec<Operator> {
+    vec![Operator::new("Det", 1..=1, rule, kernel).since(11)]
+}
+
+fn rule(call: &Call<'_>) -> Result<Facts> {
+    match call.dims(0)? {
+        [batch @ .., rows, columns] if !rows.differs(columns) => {
+            one(Fact::tensor(call.dtype(0), batch.iter().cloned()))
+        }
+        dims => Err(invalid!("it needs square matrices, but has shape {dims:?}")),
+    }
+}
+
+fn kernel(call: &Call<'_>) -> Result<Kernel> {
+    call.require(0, FLOATS)?;
+    Kernel::dense(|inputs, outputs, threads| {
+        let x = inputs.get(0)?;
+        let (side, x) = (x.shape[x.shape.len() - 1], &read::<f64>(x)?[..]);
+        write::<f64>(&mut outputs[0], |out| {
+            threads.rows(out, 1, side * side * (1 + side / 8), |first, out| {
+                let mut matrix = scratch::<f64>(&[side, side])?;
+                for (index, out) in (first..).zip(out) {
+                    matrix.copy_from_slice(&x[index * side * side..][..side * side]);
+                    *out = Widest(
+                        #[inline(always)]
+                        || eliminate(&mut matrix, side),
+                    )
+                    .dispatch();
+                }
+                Ok(())
+            })
+        })
+    })
+}
+
+#[inline(always)]
+fn eliminate(matrix: &mut [f64], side: usize) -> f64 {
+    let mut product = 1.0;
+    for column in 0..side {
+        // By their bits, magnitudes are in order and NaN is the largest.
+        let size = |&row: &usize| matrix[row * side + column].abs().to_bits();
+        let best = (column..side).rev().max_by_key(size).unwrap_or(column);
+        let (top, below) = matrix[column * side..].split_at_mut(side);
+        if best != column {
+            top.swap_with_slice(&mut below[(best - column - 1) * side..][..side]);
+            product = -product;
+        }
+        let pivot = top[column];
+        if pivot == 0.0 {
+            return 0.0;
+        }
+        product *= pivot;
+        for row in below.chunks_exact_mut(side) {
+            let factor = row[column] / pivot;
+            for (value, &above) in row[column + 1..].iter_mut().zip(&top[column + 1..]) {
+                *value -= factor * above;
+            }
+        }
+    }
+    product
+}
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        "
+        11 Det: f32[2,2,2]{0,1,2,3,1,2,2,4} -> f32[2]{-2,0}
+        22 Det: f64[3,3]{2,0,1,1,3,2,1,1,4} -> f64[]{18}
+        11 Det: f32[0,0]{} -> f32[]{1}
+        11 Det: f32[2,3]{1} -> error: square matrices
+        ",
+    );
+}
