@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 use tensorcell_ir::{DType, Element, Tensor};
 
 use crate::error::invalid;
+use crate::lanes::{typed, typed_mut};
 use crate::{Error, Result, Threads, Value};
 
 fn check_element<T: Element>(dtype: DType) -> Result<()> {
@@ -30,7 +31,7 @@ impl<'a> View<'a> {
     /// The elements, if they are of this type.
     pub fn values<T: Element>(&self) -> Result<&'a [T]> {
         check_element::<T>(self.dtype)?;
-        Ok(if self.bytes.is_empty() { &[] } else { bytemuck::cast_slice(self.bytes) })
+        Ok(typed(self.bytes))
     }
 }
 
@@ -56,7 +57,7 @@ impl Output<'_> {
     /// The elements, if they are of this type.
     pub fn values<T: Element>(&mut self) -> Result<&mut [T]> {
         check_element::<T>(self.dtype)?;
-        Ok(if self.bytes.is_empty() { &mut [] } else { bytemuck::cast_slice_mut(self.bytes) })
+        Ok(typed_mut(self.bytes))
     }
 }
 

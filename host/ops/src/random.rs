@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use tensorcell_ir::{DType, Dim, Dims, Fact, Facts};
+use tensorcell_ir::{DType, Dim, Dims, Fact, Facts, split_mix};
 
 use crate::call::one;
 use crate::convert::{read, write};
@@ -24,7 +24,7 @@ pub(crate) fn operators() -> Vec<Operator> {
     operators.map(Operator::impure).into()
 }
 
-/// The SplitMix64 generator, whose n-th number can be had without the earlier ones.
+/// One stream of numbers, which runs take in turn.
 struct Source {
     seed: u64,
     drawn: AtomicU64,
@@ -32,25 +32,17 @@ struct Source {
 
 impl Source {
     fn new(call: &Call<'_>) -> Result<Self> {
-        let seed =
-            call.float("seed")?.map_or_else(|| RandomState::new().hash_one(0), |seed| mix(seed.to_bits().into()));
+        let seed = call
+            .float("seed")?
+            .map_or_else(|| RandomState::new().hash_one(0), |seed| split_mix(seed.to_bits().into(), 0));
         Ok(Self { seed, drawn: AtomicU64::new(0) })
     }
 
     /// Sets `count` numbers in `[0, 1)` aside, to be read by their index.
     fn draw(&self, count: usize) -> impl Fn(usize) -> f64 + Sync {
         let first = self.drawn.fetch_add(count as u64, Relaxed);
-        move |index| {
-            let state = first.wrapping_add(index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(self.seed);
-            (mix(state) >> 11) as f64 / (1u64 << 53) as f64
-        }
+        move |index| (split_mix(self.seed, first.wrapping_add(index as u64)) >> 11) as f64 / (1u64 << 53) as f64
     }
-}
-
-fn mix(state: u64) -> u64 {
-    let state = (state ^ state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let state = (state ^ state >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    state ^ state >> 31
 }
 
 fn shaped_rule(call: &Call<'_>) -> Result<Facts> {

@@ -2,7 +2,7 @@
 
 use std::num::NonZero;
 
-use tensorcell_ir::{Bytes, Tensor};
+use tensorcell_ir::{Bytes, Tensor, split_mix};
 
 use crate::features::row_width;
 use crate::request::CheckedSeeds;
@@ -27,16 +27,9 @@ pub struct Epoch {
     len: usize,
 }
 
-/// SplitMix64's output function: neighbouring numbers give unrelated ones.
-fn mix(number: u64) -> u64 {
-    let number = (number ^ (number >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let number = (number ^ (number >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    number ^ (number >> 31)
-}
-
 /// Number `index` of the stream that `seed` starts.
 fn stream(seed: u64, index: usize) -> u64 {
-    mix(mix(seed).wrapping_add((index as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15)))
+    split_mix(split_mix(seed, 0), index as u64 + 1)
 }
 
 impl Epoch {

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use half::{bf16, f16};
-use tensorcell_ir::{DType, Dim, Module, Name, Shape, Tensor, ValueId, element_count};
+use tensorcell_ir::{DType, Dim, Module, Name, Shape, Tensor, ValueId, element_count, split_mix};
 
 use super::roles::{Role, role};
 
@@ -61,7 +61,7 @@ impl<'a> Sampler<'a> {
         Self { module, inputs: required.map(|&input| (input, role(module, input))).collect() }
     }
 
-    pub fn inputs(&self, recipe: &Recipe, mut seed: u64) -> Result<Inputs, String> {
+    pub fn inputs(&self, recipe: &Recipe, seed: u64) -> Result<Inputs, String> {
         let refusal = |input: ValueId| {
             let value = &self.module[input];
             format!("no sample can be made for input {:?} of type {}", value.name, value.fact.ty)
@@ -70,7 +70,7 @@ impl<'a> Sampler<'a> {
         // Lengths count along the second axis of the first input that has one.
         let length = shapes.iter().find_map(|shape| shape.get(1).copied()).unwrap_or(recipe.length);
         let has_data = shapes.iter().any(|shape| element_count(shape) > Some(SETTING));
-        let mut room = MAX_ELEMENTS;
+        let (mut room, mut drawn) = (MAX_ELEMENTS, 0);
         let sample = |(&(input, role), shape): (&(ValueId, Role), &Shape)| {
             let count = element_count(shape).filter(|&count| count <= room).ok_or_else(|| refusal(input))?;
             room -= count;
@@ -80,7 +80,8 @@ impl<'a> Sampler<'a> {
             // The first sequence is full, and the others are padded.
             let filled = |sequence: usize, full: usize| full - (sequence % 4) * full / 4;
             let element = |index: usize| {
-                let bits = split_mix(&mut seed);
+                drawn += 1;
+                let bits = split_mix(seed, drawn);
                 let unit = (bits >> 11) as f64 / (1u64 << 53) as f64;
                 match role {
                     Role::Index(rows) => (bits % rows) as f64,
@@ -153,12 +154,4 @@ fn tensor(dtype: DType, shape: &[usize], values: impl Iterator<Item = f64>) -> O
         _ => return None,
     }
     .ok()
-}
-
-/// The SplitMix64 generator.
-fn split_mix(state: &mut u64) -> u64 {
-    *state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-    let z = (*state ^ (*state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    z ^ (z >> 31)
 }
