@@ -5,14 +5,13 @@ The rows are in operator_cases.py. A speed above 1 means that Tensorcell is fast
 
 import argparse
 import re
-from functools import partial
 
 import numpy as np
 from onnx import helper
 
 import tensorcell as tc
 from operator_cases import FAMILIES, Case, Feed
-from turns import agree, fastest, model, onnxruntime_session
+from turns import agree, fastest, model, opened
 
 
 def compare(case: Case, threads: int, seconds: float) -> tuple[float, float, bool]:
@@ -26,8 +25,7 @@ def compare(case: Case, threads: int, seconds: float) -> tuple[float, float, boo
     outputs = [f"y{index}" for index in range(case.outputs)]
     node = helper.make_node(op, inputs, outputs, domain=domain, **case.attributes)
     source = model([node], feeds, constants, outputs, case.opset)
-    sessions = tc.Session(source, threads=threads), onnxruntime_session(source, threads)
-    calls = [partial(session.run, None, feeds) for session in sessions]
+    calls = opened(source, feeds, ["tensorcell", "onnxruntime"], threads)
     same = agree(*(call() for call in calls))
     # onnxruntime's threads spin for a while after a run, so ours go first and only once.
     ours, theirs = fastest(calls, seconds) if threads == 1 else fastest(calls, 2 * seconds, rounds=1, rest=0.05)
@@ -47,7 +45,11 @@ def main() -> None:
     speeds = []
     for family, cases in FAMILIES.items():
         for case in (case for case in cases if re.search(args.only, f"{family} {case}")):
-            ours, theirs, same = compare(case, args.threads, args.seconds)
+            try:
+                ours, theirs, same = compare(case, args.threads, args.seconds)
+            except tc.Error as error:
+                print(f"| {case!s:<84} | {error} | | |")
+                continue
             speeds.append(theirs / ours)
             if speeds[-1] < args.below or not same:
                 row = f"| {case!s:<84} | {ours:13.1f} | {theirs:14.1f} | {speeds[-1]:5.2f} |"

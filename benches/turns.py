@@ -1,22 +1,24 @@
 """Timing short calls beside each other, and the small models that they run."""
 
-import os
+import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-Arrays = Mapping[str, NDArray[Any]]
+from runtimes import opener
+from workloads import Feeds
+
+Call = Callable[[], list[NDArray[Any]]]
 
 
-def fastest(calls: Sequence[Callable[[], object]], seconds: float, rounds: int = 2, rest: float = 0) -> list[float]:
+def fastest(calls: Sequence[Call], seconds: float, rounds: int = 2, rest: float = 0) -> list[float]:
     """Microseconds for each call, in its fastest batch. They take turns of `seconds`, with a `rest` before each."""
     best = [float("inf")] * len(calls)
     for _ in range(rounds):
@@ -32,9 +34,7 @@ def fastest(calls: Sequence[Callable[[], object]], seconds: float, rounds: int =
     return best
 
 
-def model(
-    nodes: Sequence[onnx.NodeProto], feeds: Arrays, constants: Arrays, outputs: Sequence[str], opset: int
-) -> bytes:
+def model(nodes: Sequence[onnx.NodeProto], feeds: Feeds, constants: Feeds, outputs: Sequence[str], opset: int) -> bytes:
     """A model whose inputs have the types and shapes of `feeds`."""
     inputs = [
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
@@ -46,10 +46,12 @@ def model(
     return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString())
 
 
-def onnxruntime_session(source: bytes, threads: int) -> ort.InferenceSession:
-    options = ort.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads, 3
-    return ort.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+def opened(source: bytes, feeds: Feeds, runtimes: Sequence[str], threads: int) -> list[Call]:
+    """For each runtime, a call that runs the model once."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "timed.onnx")
+        path.write_bytes(source)
+        return [partial(opener(runtime, threads)(path), feeds) for runtime in runtimes]
 
 
 def agree(got: Sequence[NDArray[Any]], want: Sequence[NDArray[Any]]) -> bool:

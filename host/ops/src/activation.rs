@@ -104,5 +104,5 @@ pub(crate) fn operators() -> Vec<Operator> {
             })
         })
     };
-    vec![Operator::new("ai.tensorcell.Activation", 1..=1, |call| one(call.input(0).ty.clone()), kernel)]
+    vec![Operator::new("ai.tensorcell.Activation", 1..=1, |call| one(call.input(0).ty.clone()), kernel).pointwise()]
 }

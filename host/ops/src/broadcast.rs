@@ -4,6 +4,40 @@ use tensorcell_ir::{Dim, Dims, Shape};
 
 use crate::Result;
 use crate::error::invalid;
+use crate::strided::Walk;
+
+/// How to read a tensor as if it had a larger shape, a stretch at a time.
+#[derive(PartialEq)]
+pub struct Broadcast(Walk<1>);
+
+impl Broadcast {
+    /// Whether `source` can be broadcast to `shape` without changing it.
+    pub fn fits(source: &[usize], shape: &[usize]) -> bool {
+        source.len() <= shape.len() && source.iter().rev().zip(shape.iter().rev()).all(|(a, b)| *a == 1 || a == b)
+    }
+
+    /// For a source that [`fits`](Self::fits).
+    pub fn new(source: &[usize], shape: &[usize]) -> Self {
+        Self(Walk::broadcast([source], shape))
+    }
+
+    /// The number of elements after which they repeat, or end.
+    pub fn period(&self) -> usize {
+        let axes = self.0.outer.iter().chain([&self.0.inner]);
+        axes.skip_while(|(_, step)| *step == [0]).map(|(size, _)| size).product()
+    }
+
+    /// Whether the `len` elements from `first` on are followed by the same again, whatever the tensor holds.
+    pub fn repeats(&self, first: usize, len: usize) -> bool {
+        let (run, step) = self.0.inner;
+        len.is_multiple_of(self.period()) || step == [0] && first % run + 2 * len <= run
+    }
+
+    /// Fills `out` with the elements from number `first` on, each of `width` bytes.
+    pub fn copy(&self, source: &[u8], width: usize, first: usize, out: &mut [u8]) {
+        self.0.copy_from(source, width, first, out);
+    }
+}
 
 /// The dimensions of the result of broadcasting two tensors.
 pub(crate) fn broadcast_dims(a: &[Dim], b: &[Dim]) -> Result<Dims> {

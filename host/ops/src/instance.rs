@@ -7,7 +7,7 @@ use tensorcell_ir::{Attributes, DType, Fact, Facts, Module, NodeId, Shape, Site,
 
 use crate::error::invalid;
 use crate::{Body, Error, Inputs, Kernel, Operator, Output, Registry, Result, Serial, Slab, Threads, Value, View};
-use crate::{aligned, allocate, widen};
+use crate::{Call, Primitive, aligned, allocate, widen};
 
 /// An operator with one node's attributes and its kernel for them.
 pub struct Instance {
@@ -15,6 +15,8 @@ pub struct Instance {
     pub operator: Arc<Operator>,
     /// The kernel.
     pub kernel: Kernel,
+    /// What the kernel computes, if that is simple enough to compile.
+    pub primitive: Option<Primitive>,
     version: i64,
     attributes: Attributes,
     outputs: usize,
@@ -32,8 +34,17 @@ impl Instance {
             _ => Err(error),
         })?;
         let packed = kernel.packed.iter().filter_map(|&index| Some((index, site.inputs[index]?.ty.clone().into())));
+        let primitive = operator.pointwise.then(|| Primitive::of(&Call { site: *site, slab })).flatten();
         let Site { version, attributes, outputs, .. } = *site;
-        Ok(Self { packed: packed.collect(), operator, kernel, version, attributes: attributes.clone(), outputs })
+        Ok(Self {
+            packed: packed.collect(),
+            operator,
+            kernel,
+            primitive,
+            version,
+            attributes: attributes.clone(),
+            outputs,
+        })
     }
 
     /// Builds the kernel for a node of a module whose types are inferred.

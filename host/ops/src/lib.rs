@@ -48,13 +48,15 @@ mod threads;
 mod value;
 mod widen;
 
+pub use broadcast::Broadcast;
 pub use call::Call;
 pub use control::ScanLayout;
+pub use elementwise::Primitive;
 pub use error::{Error, Result};
 pub use gemm::Precision;
 pub use instance::{Instance, dense_size, evaluate};
 pub use kernel::{Body, Inputs, Kernel, Output, View};
-pub use memory::{ALIGNMENT, Slab, aligned, allocate};
+pub use memory::{ALIGNMENT, Scratch, Slab, aligned, allocate, scratch};
 pub use registry::{DOMAIN, DOMAIN_VERSION, NEWEST_OPSET, Operator, Registry};
 pub use revisions::is_unrevised;
 pub use threads::{Serial, Threads};

@@ -81,14 +81,14 @@ thread_local! {
 }
 
 /// Aligned working memory that holds leftovers, and goes back to its thread when dropped.
-pub(crate) struct Scratch<T> {
+pub struct Scratch<T> {
     buffer: BytesMut,
     bytes: usize,
     element: PhantomData<T>,
 }
 
 /// Scratch space for as many elements as a tensor of this shape has.
-pub(crate) fn scratch<T: Pod>(shape: &[usize]) -> Result<Scratch<T>> {
+pub fn scratch<T: Pod>(shape: &[usize]) -> Result<Scratch<T>> {
     let bytes = shape.iter().try_fold(size_of::<T>(), |bytes, &size| bytes.checked_mul(size));
     let bytes = bytes.ok_or_else(|| Error::TooLarge(format!("shape {shape:?}")))?;
     let spare = SPARE.with_borrow_mut(Vec::pop).filter(|buffer| buffer.len() >= bytes);

@@ -31,6 +31,9 @@ pub struct Operator {
     pub outputs: usize,
     /// Whether equal inputs give equal results, with no other effect. Only then may it be folded or merged.
     pub pure: bool,
+    /// Whether each element of the result depends only on the elements at its place, once the inputs are broadcast to
+    /// the result's shape. The kernel may then be given any stretch of them, with a single element left single.
+    pub pointwise: bool,
     rule: Box<Rule>,
     kernel: Box<Constructor>,
 }
@@ -59,6 +62,7 @@ impl Operator {
             inputs,
             outputs: 1,
             pure: true,
+            pointwise: false,
             rule: Box::new(rule),
             kernel: Box::new(kernel),
         }
@@ -77,6 +81,11 @@ impl Operator {
     /// Marks the operator as random or as having effects.
     pub fn impure(self) -> Self {
         Self { pure: false, ..self }
+    }
+
+    /// Marks the operator as [`pointwise`](Self::pointwise).
+    pub fn pointwise(self) -> Self {
+        Self { pointwise: true, ..self }
     }
 
     fn check_signature(&self, site: &Site<'_>) -> Result<()> {

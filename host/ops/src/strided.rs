@@ -28,6 +28,7 @@ pub(crate) use with_width;
 pub(crate) type Axis<const N: usize> = (usize, [isize; N]);
 
 /// A row-major order of positions, and where each lies in `N` sources, in elements.
+#[derive(PartialEq)]
 pub(crate) struct Walk<const N: usize> {
     /// Every axis but the last. None has size 1, and no two neighbours could be one.
     pub outer: SmallVec<[Axis<N>; 6]>,

@@ -34,12 +34,7 @@ const GRAIN: usize = 1 << 15;
 
 impl dyn Threads + '_ {
     /// Cuts `0..items` into ranges and works on them in parallel, if that pays at `cost` elements an item.
-    pub(crate) fn ranges(
-        &self,
-        items: usize,
-        cost: usize,
-        work: impl Fn(Range<usize>) -> Result<()> + Sync,
-    ) -> Result<()> {
+    pub fn ranges(&self, items: usize, cost: usize, work: impl Fn(Range<usize>) -> Result<()> + Sync) -> Result<()> {
         let threads = self.count();
         let most = (items.saturating_mul(cost) / GRAIN).min(items);
         if threads == 1 || most < 2 {

@@ -45,7 +45,7 @@ impl Layout {
 }
 
 /// What is left to read of an arena while a step writes its outputs.
-pub(crate) struct Readable<'a>(SmallVec<[(usize, &'a [u8]); 3]>);
+pub(crate) struct Readable<'a>(SmallVec<[(usize, &'a [u8]); crate::fused::MOST_OUTPUTS + 1]>);
 
 impl<'a> Readable<'a> {
     pub fn get(&self, range: Range<usize>) -> &'a [u8] {

@@ -10,7 +10,8 @@ use tensorcell_ops::{self as ops, Body, Inputs, Output, Threads, Value, View, al
 use crate::Error;
 use crate::arena::split;
 use crate::control::{Control, Rounds};
-use crate::plan::{Form, Home, Place, Plan};
+use crate::fused::{Failure, MOST_INPUTS, MOST_OUTPUTS};
+use crate::plan::{Action, Form, Home, Place, Plan};
 use crate::program::{Program, Slot, Step};
 
 /// How long one node took.
@@ -60,12 +61,18 @@ impl Run<'_> {
             let (step, start) = (&self.program.steps[action.step], observer.is_some().then(Instant::now));
             match &step.control {
                 Some(control) => self.nested(step, control, observer.as_deref_mut())?,
-                None if action.planned => self.planned(step).map_err(|error| step.blame(error))?,
+                None if action.planned => {
+                    let failure = Failure::new();
+                    let culprit = || &self.program.steps[failure.get().map_or(action.step, |(step, _)| *step)];
+                    self.planned(action, &failure).map_err(|error| culprit().blame(error))?
+                }
                 None => self.unplanned(step).map_err(|error| step.blame(error))?,
             }
             action.frees.iter().for_each(|&slot| self.frame.values[slot] = None);
+            let names = (&step.instance.operator.op, &step.label);
+            let (op, node) = action.fused.as_ref().map_or(names, |fused| (&fused.op, &fused.label));
             if let Some((observer, start)) = observer.as_mut().zip(start).filter(|_| step.control.is_none())
-                && !observer(StepTime { op: &step.instance.operator.op, node: &step.label, time: start.elapsed() })
+                && !observer(StepTime { op, node, time: start.elapsed() })
             {
                 return Err(Error::Stopped);
             }
@@ -73,13 +80,13 @@ impl Run<'_> {
         self.program.results.iter().map(|&slot| Ok(self.value(slot)?)).collect()
     }
 
-    fn planned(&mut self, step: &Step) -> ops::Result<()> {
-        let Body::Dense(kernel) = &step.instance.kernel.body else { unreachable!("only dense kernels are planned") };
+    fn planned(&mut self, action: &Action, failure: &Failure) -> ops::Result<()> {
+        let (program, (reads, writes)) = (self.program, action.slots(self.program));
         let places = &self.plan.places;
         let form = |slot: Slot| -> &Form { places[slot].form.as_ref().expect("a planned step's forms are known") };
 
-        let (mut fresh, mut written) = (SmallVec::<[_; 1]>::new(), SmallVec::<[_; 2]>::new());
-        for (index, &slot) in step.outputs.iter().enumerate() {
+        let (mut fresh, mut written) = (SmallVec::<[_; MOST_OUTPUTS]>::new(), SmallVec::<[_; MOST_OUTPUTS]>::new());
+        for (index, &slot) in writes.iter().enumerate() {
             match (&places[slot].home, form(slot).bytes) {
                 (&Home::Arena(start), bytes) => written.push((index, start..start + bytes)),
                 (_, bytes) if bytes > self.max_bytes => return Err(ops::Error::TooLarge(format!("{bytes} bytes"))),
@@ -89,7 +96,7 @@ impl Run<'_> {
         written.sort_unstable_by_key(|(_, range)| range.start);
 
         let blank = |&slot| Output { dtype: form(slot).dtype, shape: &form(slot).shape, bytes: &mut [] };
-        let mut outputs: SmallVec<[_; 2]> = step.outputs.iter().map(blank).collect();
+        let mut outputs: SmallVec<[_; MOST_OUTPUTS]> = writes.iter().map(blank).collect();
         let arena = split(&mut self.frame.arena, written.into_iter(), |index, bytes| outputs[index].bytes = bytes);
         fresh.iter_mut().for_each(|(index, bytes)| outputs[*index].bytes = bytes);
         let view = |slot: Slot| {
@@ -101,15 +108,18 @@ impl Run<'_> {
             };
             Ok(View { dtype: *dtype, shape, bytes })
         };
-        let inputs = step.inputs.iter().map(|input| input.map(view).transpose());
-        let inputs = inputs.collect::<ops::Result<SmallVec<[_; 6]>>>()?;
-        if outputs.iter().any(|output| !output.bytes.is_empty()) {
-            kernel(Inputs(&inputs), &mut outputs, self.threads)?;
+        let inputs = reads.iter().map(|input| input.map(view).transpose());
+        let inputs = inputs.collect::<ops::Result<SmallVec<[_; MOST_INPUTS]>>>()?;
+        match (&action.fused, &program.steps[action.step].instance.kernel.body) {
+            _ if outputs.iter().all(|output| output.bytes.is_empty()) => {}
+            (Some(fused), _) => fused.run(program, Inputs(&inputs), &mut outputs, self.threads, failure)?,
+            (None, Body::Dense(kernel)) => kernel(Inputs(&inputs), &mut outputs, self.threads)?,
+            _ => unreachable!("only dense kernels are planned"),
         }
         drop((inputs, outputs, arena));
 
         for (index, bytes) in fresh {
-            let slot = step.outputs[index];
+            let slot = writes[index];
             let tensor = Tensor::from_bytes(form(slot).dtype, &form(slot).shape, self.frame.lend(bytes))?;
             self.frame.values[slot] = Some(tensor.into());
         }

@@ -10,6 +10,7 @@ mod arena;
 mod control;
 mod error;
 mod execute;
+mod fused;
 mod plan;
 mod pool;
 mod program;
@@ -19,6 +20,7 @@ mod stack;
 
 pub use error::Error;
 pub use execute::{Observer, StepTime};
+pub use fused::Loops;
 pub use pool::Pool;
 pub use program::Port;
 pub use session::{Options, Session};

@@ -6,6 +6,7 @@ use tensorcell_ops::{Body, Threads, Value, dense_size};
 
 use crate::Error;
 use crate::arena::Layout;
+use crate::fused::{Loop, fuse};
 use crate::program::{Program, Slot, precompute};
 
 /// How many bytes of results that depend on shapes alone, such as masks, one plan keeps.
@@ -50,6 +51,16 @@ pub(crate) struct Action {
     pub planned: bool,
     /// Slots of the frame that nothing reads afterwards.
     pub frees: SmallVec<[Slot; 2]>,
+    /// The loop that does this step's work, and that of earlier ones which have no action.
+    pub fused: Option<Box<Loop>>,
+}
+
+impl Action {
+    /// The slots that it reads, and those that it writes.
+    pub fn slots<'a>(&'a self, program: &'a Program) -> (&'a [Option<Slot>], &'a [Slot]) {
+        let step = &program.steps[self.step];
+        self.fused.as_ref().map_or((&step.inputs, &step.outputs), |fused| (&fused.inputs, &fused.outputs))
+    }
 }
 
 pub(crate) struct Plan {
@@ -64,6 +75,7 @@ impl Plan {
         let places = (0..program.slots).map(|slot| Place { home: Home::Frame(slot), form: None });
         let mut plan = Self { places: places.collect(), actions: Vec::new(), arena_size: 0 };
         plan.settle_shapes(program, inputs, threads)?;
+        fuse(program, &plan.places, &mut plan.actions);
         plan.lay_out(program);
         Ok(plan)
     }
@@ -91,7 +103,7 @@ impl Plan {
         }
         let mut budget = PRECOMPUTED;
         for (index, step) in program.steps.iter().enumerate() {
-            let mut action = Action { step: index, planned: false, frees: SmallVec::new() };
+            let mut action = Action { step: index, planned: false, frees: SmallVec::new(), fused: None };
             if step.control.is_some() || step.inputs.iter().flatten().any(|&slot| self.places[slot].form.is_none()) {
                 self.actions.push(action);
                 continue;
@@ -132,12 +144,12 @@ impl Plan {
         let root = |slot: Slot| if let Home::Frame(root) = self.places[slot].home { Some(root) } else { None };
         let (mut last_use, mut in_arena) = (vec![None; program.slots], vec![false; program.slots]);
         for (index, action) in self.actions.iter().enumerate() {
-            let step = &program.steps[action.step];
-            for root in step.inputs.iter().flatten().filter_map(|&slot| root(slot)) {
+            let (inputs, outputs) = action.slots(program);
+            for root in inputs.iter().flatten().filter_map(|&slot| root(slot)) {
                 last_use[root] = Some(index);
                 in_arena[root] &= action.planned;
             }
-            for &slot in &step.outputs {
+            for &slot in outputs {
                 (last_use[slot], in_arena[slot]) = (Some(index), action.planned);
             }
         }
@@ -151,7 +163,7 @@ impl Plan {
         let (mut layout, mut offsets) = (Layout::default(), vec![0; program.slots]);
         let bytes = |slot: Slot| self.places[slot].form.as_ref().map_or(0, |form| form.bytes);
         for action in &mut self.actions {
-            for &slot in program.steps[action.step].outputs.iter().filter(|&&slot| in_arena[slot]) {
+            for &slot in action.slots(program).1.iter().filter(|&&slot| in_arena[slot]) {
                 offsets[slot] = layout.take(bytes(slot));
             }
             action.frees.retain(|&mut slot| {

@@ -53,6 +53,7 @@ pub(crate) struct Program {
     pub constants: Vec<(Slot, Tensor)>,
     pub steps: Vec<Step>,
     pub slots: usize,
+    pub loops: crate::Loops,
 }
 
 struct Builder<'a> {

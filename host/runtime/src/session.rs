@@ -8,7 +8,7 @@ use tensorcell_ops::{Precision, Registry, Sequence, Slab, Value, aligned};
 use crate::execute::Frame;
 use crate::program::Program;
 use crate::routine::Routine;
-use crate::{Error, Observer, Pool, Port};
+use crate::{Error, Loops, Observer, Pool, Port};
 
 /// More threads than this are a mistake.
 const MOST_THREADS: usize = 1024;
@@ -22,6 +22,8 @@ pub struct Options {
     pub max_bytes: Option<usize>,
     /// What products and convolutions multiply in.
     pub precision: Precision,
+    /// How the element-wise steps of the main graph run. For tests and timings.
+    pub loops: Loops,
 }
 
 /// A model with its kernels, weights and plans. It shares no memory with the module that it was made from.
@@ -38,6 +40,7 @@ impl Session {
         let pool = Pool::new(threads.map_or(1, NonZero::get).min(MOST_THREADS));
         let max_bytes = options.max_bytes.unwrap_or(usize::MAX);
         let program = Program::new(module, registry, &pool, max_bytes, Slab::new(options.precision))?;
+        let program = Program { loops: options.loops, ..program };
         Ok(Self { main: Routine::new(program), pool, max_bytes })
     }
 

@@ -162,17 +162,37 @@ fn power([base, exponent]: [View<'_>; 2], out: &mut Output<'_>, threads: &dyn Th
         ensure!(!by_zero.into_inner(), "it raises the integer zero to a negative power");
         return Ok(());
     }
-    if working(base.dtype) != DType::F32 {
-        return zip([base, exponent], out, threads, f64::powf);
-    }
     let fixed = exponent.shape.iter().all(|&size| size == 1).then(|| read_scalar::<f64>(exponent, "exponent"));
-    match fixed.transpose()? {
-        Some(2.0) => map(base, out, threads, |x: f32| x * x),
-        Some(3.0) => map(base, out, threads, |x: f32| x * x * x),
-        Some(0.5) => map(base, out, threads, |x: f32| if x == f32::NEG_INFINITY { -x } else { x.sqrt() + 0.0 }),
-        Some(-1.0) => map(base, out, threads, f32::recip),
-        _ if working(exponent.dtype) == DType::F32 => zip([base, exponent], out, threads, f32::powf),
-        _ => zip([base, exponent], out, threads, f64::powf),
+    match (working(base.dtype), fixed.transpose()?) {
+        (DType::F32, Some(2.0)) => map(base, out, threads, |x| real_power(x, 2.0)),
+        (DType::F32, Some(3.0)) => map(base, out, threads, |x| real_power(x, 3.0)),
+        (DType::F32, Some(0.5)) => map(base, out, threads, |x| real_power(x, 0.5)),
+        (DType::F32, Some(-1.0)) => map(base, out, threads, |x| real_power(x, -1.0)),
+        (DType::F32, _) if working(exponent.dtype) == DType::F32 => zip([base, exponent], out, threads, real_power),
+        (DType::F32, _) => zip([base, exponent], out, threads, |x: f32, exponent: f64| match exponent {
+            2.0 | 3.0 | 0.5 | -1.0 => real_power(x, exponent as f32),
+            _ => f64::from(x).powf(exponent) as f32,
+        }),
+        (_, Some(2.0)) => map(base, out, threads, |x: f64| x * x),
+        _ => zip(
+            [base, exponent],
+            out,
+            threads,
+            |x: f64, exponent: f64| if exponent == 2.0 { x * x } else { x.powf(exponent) },
+        ),
+    }
+}
+
+/// The common exponents give the same result whether or not all elements share them.
+#[inline(always)]
+fn real_power(x: f32, exponent: f32) -> f32 {
+    match exponent {
+        2.0 => x * x,
+        3.0 => x * x * x,
+        0.5 if x == f32::NEG_INFINITY => -x,
+        0.5 => x.sqrt() + 0.0,
+        -1.0 => x.recip(),
+        _ => x.powf(exponent),
     }
 }
 

@@ -10,7 +10,7 @@ use crate::memory::scratch;
 use crate::strided::Walk;
 use crate::{Output, Result, Threads, View};
 
-/// Computes a run of results from equally long runs of operands. Of two operands, either may instead be
+/// Computes a run of results from equally long runs of operands. Of several operands, any may instead be
 /// one element that stands for the whole run.
 type Row<'a, const N: usize> = dyn Fn([&[u8]; N], &mut [u8]) + Sync + 'a;
 
@@ -43,7 +43,7 @@ impl<const N: usize> Loop<'_, N> {
         let part = |i: usize, at: usize, len: usize| &operands[i].bytes[at * widths[i]..(at + len) * widths[i]];
 
         if self.writes == dtype && (0..N).all(|i| operands[i].dtype == self.reads[i]) {
-            if (0..N).all(|i| whole[i] || N == 2 && single[i]) {
+            if (0..N).all(|i| whole[i] || N > 1 && single[i]) {
                 return threads.rows(out.bytes, out_width, self.cost, |first, out| {
                     let len = out.len() / out_width;
                     (self.row)(from_fn(|i| if whole[i] { part(i, first, len) } else { operands[i].bytes }), out);
@@ -52,7 +52,7 @@ impl<const N: usize> Loop<'_, N> {
             }
             let walk = Walk::broadcast(operands.map(|operand| operand.shape), shape);
             let (run, steps) = walk.inner;
-            if run >= SHORTEST_RUN && (N == 2 || steps == [1; N]) {
+            if run >= SHORTEST_RUN && (N > 1 || steps == [1; N]) {
                 return threads.rows(out.bytes, out_width, self.cost, |first, out| {
                     walk.runs(first..first + out.len() / out_width, |done, len, at| {
                         let runs = from_fn(|i| part(i, at[i], if steps[i] == 0 { 1 } else { len }));
@@ -137,7 +137,7 @@ pub(super) fn zip<A: Element, B: Element, O: Element>(
 }
 
 #[inline(always)]
-fn zip_into<A: Copy, B: Copy, O: Copy>(a: &[A], b: &[B], out: &mut [O], function: impl Fn(A, B) -> O) {
+pub(super) fn zip_into<A: Copy, B: Copy, O: Copy>(a: &[A], b: &[B], out: &mut [O], function: impl Fn(A, B) -> O) {
     match (a, b) {
         (&[a], &[b]) => out.fill(function(a, b)),
         (_, &[b]) => map_into(a, out, |a| function(a, b)),

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use tensorcell_ir::{DType, Dim, Facts};
 
 use super::arithmetic::{Binary, kernel};
-use super::engine::{Loop, map, zip};
+use super::engine::{Loop, map, zip, zip_into};
 use super::{Combine, broadcast_elements, broadcast_fact, broadcasting};
 use crate::call::one;
 use crate::error::{ensure, invalid};
@@ -143,11 +143,25 @@ fn where_rule(call: &Call<'_>) -> Result<Facts> {
 fn choose(inputs: Inputs<'_>, outputs: &mut [Output<'_>], threads: &dyn Threads) -> Result<()> {
     fn row<T: Pod>([condition, yes, no]: [&[u8]; 3], out: &mut [u8]) {
         let (yes, no, out) = (typed::<T>(yes), typed::<T>(no), typed_mut::<T>(out));
-        vectorized!(f32, {
-            for (((out, &condition), &yes), &no) in out.iter_mut().zip(condition).zip(yes).zip(no) {
-                *out = std::hint::select_unpredictable(condition != 0, yes, no);
+        let pick = |condition: u8, yes: T, no: T| std::hint::select_unpredictable(condition != 0, yes, no);
+        if let &[condition] = condition {
+            return match if condition != 0 { yes } else { no } {
+                &[chosen] => out.fill(chosen),
+                chosen => out.copy_from_slice(chosen),
+            };
+        }
+        vectorized!(
+            f32,
+            match (yes, no) {
+                (&[yes], _) => zip_into(condition, no, out, |condition, no| pick(condition, yes, no)),
+                (_, &[no]) => zip_into(condition, yes, out, |condition, yes| pick(condition, yes, no)),
+                _ => {
+                    for (((out, &condition), &yes), &no) in out.iter_mut().zip(condition).zip(yes).zip(no) {
+                        *out = pick(condition, yes, no);
+                    }
+                }
             }
-        });
+        );
     }
     let dtype = outputs[0].dtype;
     let row: fn([&[u8]; 3], &mut [u8]) = match dtype.bits() {

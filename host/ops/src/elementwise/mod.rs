@@ -4,10 +4,12 @@ mod arithmetic;
 mod cast;
 mod engine;
 mod logic;
+mod primitive;
 mod quantize;
 mod unary;
 
 pub(crate) use arithmetic::add;
+pub use primitive::Primitive;
 use tensorcell_ir::{DType, Dim, Dims, Fact, Facts, TensorType};
 
 use crate::broadcast::broadcast_dims;
@@ -18,10 +20,8 @@ use crate::symbolic::{elements, follow};
 use crate::{Call, Error, Operator, Result};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    [arithmetic::operators, cast::operators, logic::operators, quantize::operators, unary::operators]
-        .iter()
-        .flat_map(|part| part())
-        .collect()
+    let parts = [arithmetic::operators, cast::operators, logic::operators, unary::operators];
+    parts.iter().flat_map(|part| part()).map(Operator::pointwise).chain(quantize::operators()).collect()
 }
 
 /// A tensor of `dtype` with the shape that all inputs broadcast to.

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
-use rten_simd::ops::{BitOps, NumOps};
+use rten_simd::ops::{BitOps, FloatOps, MaskOps, NumOps};
 use rten_simd::{Isa, SimdUnaryOp};
 use rten_vecmath as vecmath;
 use tensorcell_ir::{DType, Dim, Facts};
@@ -67,6 +67,9 @@ macro_rules! each_number {
     };
 }
 
+/// The default of `LeakyRelu`.
+pub(super) const LEAKY_SLOPE: f32 = 0.01;
+
 pub(super) fn operators() -> Vec<Operator> {
     let plain = |name, function| real(name, &[], function);
     let slow = |name, function| real(name, &[], Function { cost: 16, ..function });
@@ -89,8 +92,8 @@ pub(super) fn operators() -> Vec<Operator> {
         plain("Log", function!(|x| x.ln(), vecmath::Ln {})),
         plain("Log1p", function!(|x| x.ln_1p(), vecmath::Ln1p {})),
         plain("Erf", function!(|x| erf(x), Erf)),
-        plain("Sin", function!(|x| x.sin(), vecmath::Sin::new())),
-        plain("Cos", function!(|x| x.cos(), vecmath::Cos::new())),
+        plain("Sin", function!(|x| x.sin(), Wave(vecmath::Sin::new()))),
+        plain("Cos", function!(|x| x.cos(), Wave(vecmath::Cos::new()))),
         plain("Tanh", function!(|x| x.tanh(), Tanh)),
         slow("Expm1", function!(|x| x.exp_m1())),
         slow("Tan", function!(|x| x.tan())),
@@ -108,7 +111,7 @@ pub(super) fn operators() -> Vec<Operator> {
         plain("Mish", function!(|x| x * softplus(x).tanh(), Mish)),
         plain("HardSwish", function!(|x| x * (x * (1.0 / 6.0) + 0.5).clamp(0.0, 1.0))),
         real("HardSigmoid", &[("alpha", 0.2), ("beta", 0.5)], function!(|x, [a, b]| (a * x + b).clamp(0.0, 1.0))),
-        real("LeakyRelu", &[("alpha", 0.01)], function!(|x, [a, _]| if x < 0.0 { a * x } else { x })),
+        real("LeakyRelu", &[("alpha", LEAKY_SLOPE)], function!(|x, [a, _]| if x < 0.0 { a * x } else { x })),
         real("ThresholdedRelu", &[("alpha", 1.0)], function!(|x, [a, _]| if x > a { x } else { 0.0 })),
         real(
             "Swish",
@@ -284,6 +287,20 @@ impl SimdUnaryOp<f32> for Tanh {
     fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
         let ops = isa.f32();
         ops.select(x, vecmath::Tanh::apply(isa, x), ops.eq(x, ops.zero()))
+    }
+}
+
+/// The library's sine or cosine takes another route for a whole vector if one angle is large. Here only that angle
+/// does, so that no result depends on its neighbours.
+struct Wave<F>(F);
+
+impl<F: SimdUnaryOp<f32>> SimdUnaryOp<f32> for Wave<F> {
+    #[inline(always)]
+    fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
+        let ops = isa.f32();
+        let large = ops.ge(ops.abs(x), ops.splat(48_000.0));
+        let small = self.0.eval(isa, ops.select(ops.zero(), x, large));
+        if isa.m32().any(large) { ops.select(self.0.eval(isa, x), small, large) } else { small }
     }
 }
 

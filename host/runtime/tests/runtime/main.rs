@@ -1,6 +1,7 @@
 //! Tests that build a session from a graph's text and run it.
 
 mod control;
+mod fused;
 mod kernels;
 mod sessions;
 

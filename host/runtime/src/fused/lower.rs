@@ -1,0 +1,244 @@
+//! Members of a loop as one Cranelift function. A float is a vector of four, and a boolean a mask for as many.
+
+use std::ops::Range;
+
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::types::{F32X4, I8, I8X16, I32, I32X4, I64};
+use cranelift_codegen::ir::{AbiParam, Endianness, Function, Inst, InstBuilder, MemFlagsData, Signature, Type, Value};
+use cranelift_codegen::isa::CallConv;
+use tensorcell_ir::DType;
+use tensorcell_ops::Primitive;
+
+use super::{Loop, Source, Stream};
+use crate::program::Program;
+
+const LANES: usize = 4;
+/// Vectors in one round of the compiled loop.
+const UNROLLED: usize = 4;
+
+/// The function of a [`Shortcut`](super::tiles::Shortcut).
+pub(super) fn lower(fused: &Loop, program: &Program, members: Range<usize>, convention: CallConv) -> Function {
+    let mut signature = Signature::new(convention);
+    signature.params = vec![AbiParam::new(I64); 2];
+    let mut function = Function::with_name_signature(Default::default(), signature);
+    let [entry, body, exit] = [(); 3].map(|()| function.dfg.make_block());
+    let [starts, len, index] = [entry, entry, body].map(|block| function.dfg.append_block_param(block, I64));
+
+    let mut cursor = FuncCursor::new(&mut function);
+    cursor.insert_block(entry);
+    let zero = cursor.ins().iconst(I64, 0);
+    let enter = cursor.ins().jump(body, &[zero.into()]);
+    cursor.insert_block(body);
+    let mut emitter =
+        Emitter { cursor, enter, constants: Vec::new(), starts, index, bases: vec![None; fused.streams.len()] };
+
+    let (later, mut vectors) = (&fused.members[members.end..], vec![None; fused.streams.len()]);
+    for lane in (0..UNROLLED).map(|vector| vector * LANES) {
+        vectors
+            .iter_mut()
+            .zip(&fused.streams)
+            .filter(|(_, stream)| !stream.is_single())
+            .for_each(|(vector, _)| *vector = None);
+        for member in &fused.members[members.clone()] {
+            let mut read = |number: usize| {
+                *vectors[number].get_or_insert_with(|| emitter.load(number, &fused.streams[number], lane))
+            };
+            let operands = Vec::from_iter(member.operands.iter().map(|operand| operand.map(&mut read)));
+            let primitive = program.steps[member.step].instance.primitive.expect("a stretch has only primitives");
+            let (result, stream) = (emitter.evaluate(primitive, &operands), &fused.streams[member.result]);
+            vectors[member.result] = Some(result);
+            if matches!(stream.source, Source::Output { .. })
+                || later.iter().any(|later| later.operands.contains(&Some(member.result)))
+            {
+                emitter.store(result, member.result, stream, lane);
+            }
+        }
+    }
+
+    let mut cursor = emitter.cursor;
+    let next = cursor.ins().iadd_imm_u(index, (UNROLLED * LANES) as i64);
+    let more = cursor.ins().icmp(IntCC::UnsignedLessThan, next, len);
+    cursor.ins().brif(more, body, &[next.into()], exit, &[]);
+    cursor.insert_block(exit);
+    cursor.ins().return_(&[]);
+    function
+}
+
+struct Emitter<'a> {
+    cursor: FuncCursor<'a>,
+    /// The jump into the loop. What all rounds share is computed before it.
+    enter: Inst,
+    constants: Vec<(u32, Value)>,
+    /// The table of the streams' starts, what has been read from it, and the number of the round's first element.
+    starts: Value,
+    bases: Vec<Option<Value>>,
+    index: Value,
+}
+
+/// Accesses that cannot trap, and need no alignment.
+fn access() -> MemFlagsData {
+    MemFlagsData::new().with_notrap()
+}
+
+impl Emitter<'_> {
+    fn before_loop(&mut self, emit: impl FnOnce(&mut Self) -> Value) -> Value {
+        let position = self.cursor.position();
+        self.cursor.goto_inst(self.enter);
+        let value = emit(self);
+        self.cursor.set_position(position);
+        value
+    }
+
+    fn constant(&mut self, value: f32) -> Value {
+        if let Some(&(_, vector)) = self.constants.iter().find(|(bits, _)| *bits == value.to_bits()) {
+            return vector;
+        }
+        let vector = self.before_loop(|this| {
+            let scalar = this.cursor.ins().f32const(value);
+            this.cursor.ins().splat(F32X4, scalar)
+        });
+        self.constants.push((value.to_bits(), vector));
+        vector
+    }
+
+    fn view(&mut self, ty: Type, value: Value) -> Value {
+        self.cursor.ins().bitcast(ty, MemFlagsData::new().with_endianness(Endianness::Little), value)
+    }
+
+    fn base(&mut self, number: usize) -> Value {
+        let load = |this: &mut Self| this.cursor.ins().load(I64, access(), this.starts, 8 * number as i32);
+        let base = self.bases[number].unwrap_or_else(|| self.before_loop(load));
+        *self.bases[number].insert(base)
+    }
+
+    /// Where the round's first element lies.
+    fn address(&mut self, number: usize, stream: &Stream) -> Value {
+        let base = self.base(number);
+        let shift = self.cursor.ins().iconst(I8, i64::from(stream.width().ilog2()));
+        let offset = self.cursor.ins().ishl(self.index, shift);
+        self.cursor.ins().iadd(base, offset)
+    }
+
+    fn load(&mut self, number: usize, stream: &Stream, lane: usize) -> Value {
+        let is_float = stream.dtype == DType::F32;
+        if stream.is_single() {
+            let base = self.base(number);
+            return self.before_loop(|this| {
+                let ins = this.cursor.ins();
+                let bits = if is_float { ins.load(I32, access(), base, 0) } else { ins.uload8(I32, access(), base, 0) };
+                let bits = this.cursor.ins().splat(I32X4, bits);
+                if is_float { this.view(F32X4, bits) } else { this.nonzero(bits) }
+            });
+        }
+        let (address, offset) = (self.address(number, stream), (lane * stream.width()) as i32);
+        if is_float {
+            return self.cursor.ins().load(F32X4, access(), address, offset);
+        }
+        let bytes = self.cursor.ins().load(I32, access(), address, offset);
+        let bytes = self.cursor.ins().scalar_to_vector(I32X4, bytes);
+        let bytes = self.view(I8X16, bytes);
+        let halves = self.cursor.ins().uwiden_low(bytes);
+        let words = self.cursor.ins().uwiden_low(halves);
+        self.nonzero(words)
+    }
+
+    fn nonzero(&mut self, words: Value) -> Value {
+        let zero = self.cursor.ins().iconst(I32, 0);
+        let zero = self.cursor.ins().splat(I32X4, zero);
+        self.cursor.ins().icmp(IntCC::SignedGreaterThan, words, zero)
+    }
+
+    fn store(&mut self, mut value: Value, number: usize, stream: &Stream, lane: usize) {
+        if stream.dtype == DType::Bool {
+            let halves = self.cursor.ins().snarrow(value, value);
+            let bytes = self.cursor.ins().snarrow(halves, halves);
+            let ones = self.cursor.ins().iabs(bytes);
+            let words = self.view(I32X4, ones);
+            value = self.cursor.ins().extractlane(words, 0);
+        }
+        let address = self.address(number, stream);
+        self.cursor.ins().store(access(), value, address, (lane * stream.width()) as i32);
+    }
+
+    fn choose(&mut self, mask: Value, yes: Value, no: Value) -> Value {
+        let mask = self.view(self.cursor.func.dfg.value_type(yes), mask);
+        self.cursor.ins().bitselect(mask, yes, no)
+    }
+
+    /// `if a < b { yes } else { no }`
+    fn if_less(&mut self, [a, b]: [Value; 2], yes: Value, no: Value) -> Value {
+        let mask = self.cursor.ins().fcmp(FloatCC::LessThan, a, b);
+        self.choose(mask, yes, no)
+    }
+
+    fn clip(&mut self, x: Value, low: Option<Value>, high: Option<Value>) -> Value {
+        let x = low.map_or(x, |low| self.if_less([x, low], low, x));
+        high.map_or(x, |high| self.if_less([high, x], high, x))
+    }
+
+    fn evaluate(&mut self, primitive: Primitive, operands: &[Option<Value>]) -> Value {
+        let given = |index: usize| operands.get(index).copied().flatten();
+        let operand = |index: usize| given(index).expect("the signature has been checked");
+        let x = operand(0);
+        match primitive {
+            Primitive::Add | Primitive::Multiply | Primitive::Larger | Primitive::Smaller => {
+                operands[1..].iter().flatten().fold(x, |a, &b| self.combine(primitive, a, b))
+            }
+            Primitive::Subtract => self.cursor.ins().fsub(x, operand(1)),
+            Primitive::Divide => self.cursor.ins().fdiv(x, operand(1)),
+            Primitive::Power(exponent) => (1..exponent).fold(x, |power, _| self.cursor.ins().fmul(power, x)),
+            Primitive::Negate => self.cursor.ins().fneg(x),
+            Primitive::Magnitude => self.cursor.ins().fabs(x),
+            Primitive::Root => self.cursor.ins().sqrt(x),
+            Primitive::Floor => self.cursor.ins().floor(x),
+            Primitive::Ceiling => self.cursor.ins().ceil(x),
+            Primitive::Round => self.cursor.ins().nearest(x),
+            Primitive::Reciprocal => {
+                let one = self.constant(1.0);
+                self.cursor.ins().fdiv(one, x)
+            }
+            Primitive::Relu => {
+                let zero = self.constant(0.0);
+                self.clip(x, Some(zero), None)
+            }
+            Primitive::Leaky(slope) => {
+                let (zero, slope) =
+                    (self.constant(0.0), slope.map_or_else(|| operand(1), |slope| self.constant(slope)));
+                let scaled = self.cursor.ins().fmul(x, slope);
+                self.if_less([x, zero], scaled, x)
+            }
+            Primitive::Clip => self.clip(x, given(1), given(2)),
+            Primitive::Equal => self.cursor.ins().fcmp(FloatCC::Equal, x, operand(1)),
+            Primitive::Less => self.cursor.ins().fcmp(FloatCC::LessThan, x, operand(1)),
+            Primitive::LessOrEqual => self.cursor.ins().fcmp(FloatCC::LessThanOrEqual, x, operand(1)),
+            Primitive::Greater => self.cursor.ins().fcmp(FloatCC::LessThan, operand(1), x),
+            Primitive::GreaterOrEqual => self.cursor.ins().fcmp(FloatCC::LessThanOrEqual, operand(1), x),
+            Primitive::IsNan => self.cursor.ins().fcmp(FloatCC::Unordered, x, x),
+            Primitive::And => self.cursor.ins().band(x, operand(1)),
+            Primitive::Or => self.cursor.ins().bor(x, operand(1)),
+            Primitive::Xor => self.cursor.ins().bxor(x, operand(1)),
+            Primitive::Not => self.cursor.ins().bnot(x),
+            Primitive::Choose => self.choose(x, operand(1), operand(2)),
+            Primitive::ToFloat => {
+                let (mask, one) = (self.view(F32X4, x), self.constant(1.0));
+                self.cursor.ins().band(mask, one)
+            }
+            Primitive::ToBool => {
+                let zero = self.constant(0.0);
+                self.cursor.ins().fcmp(FloatCC::NotEqual, x, zero)
+            }
+        }
+    }
+
+    /// Two operands of a primitive that takes any number.
+    fn combine(&mut self, primitive: Primitive, a: Value, b: Value) -> Value {
+        let (one, other) = match primitive {
+            Primitive::Add => return self.cursor.ins().fadd(a, b),
+            Primitive::Multiply => return self.cursor.ins().fmul(a, b),
+            Primitive::Larger => (self.if_less([b, a], a, b), self.if_less([a, b], b, a)),
+            _ => (self.if_less([a, b], a, b), self.if_less([b, a], b, a)),
+        };
+        self.cursor.ins().bor(one, other)
+    }
+}

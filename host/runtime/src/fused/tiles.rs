@@ -1,0 +1,133 @@
+//! Runs a loop, one tile after the other.
+
+use std::ops::Range;
+use std::slice;
+use std::sync::OnceLock;
+
+use smallvec::SmallVec;
+use tensorcell_ops::{self as ops, Body, Inputs, Output, Serial, Threads, View, scratch};
+
+use super::{BLOCK, Loop, MOST_INPUTS, MOST_MEMBERS, MOST_OPERANDS, MOST_OUTPUTS, Member, Source};
+use crate::program::Program;
+
+/// The first step that failed, and why.
+pub(crate) type Failure = OnceLock<(usize, ops::Error)>;
+
+/// Code that stands in for some members. It takes the start of each stream's tile, and a length that is a
+/// positive multiple of [`BLOCK`].
+pub(super) struct Shortcut {
+    pub members: Range<usize>,
+    pub code: unsafe extern "C" fn(*const *mut u8, usize),
+}
+
+/// One run of a loop.
+struct Pass<'a> {
+    fused: &'a Loop,
+    program: &'a Program,
+    inputs: Inputs<'a>,
+    outputs: SmallVec<[*mut u8; MOST_OUTPUTS]>,
+    failure: &'a Failure,
+}
+
+// SAFETY: each thread writes only its own tiles of the outputs.
+unsafe impl Sync for Pass<'_> {}
+
+impl Loop {
+    /// Computes the outputs, which like the inputs must have the forms that the loop was planned for.
+    pub fn run(
+        &self,
+        program: &Program,
+        inputs: Inputs<'_>,
+        outputs: &mut [Output<'_>],
+        threads: &dyn Threads,
+        failure: &Failure,
+    ) -> ops::Result<()> {
+        for stream in &self.streams {
+            let (bytes, elements) = match stream.source {
+                Source::Whole { input } => (inputs.get(input)?.bytes.len(), self.count),
+                Source::Single { input } => (inputs.get(input)?.bytes.len(), 1),
+                Source::Output { output } => (outputs[output].bytes.len(), self.count),
+                Source::Spread { .. } | Source::Buffer { .. } => continue,
+            };
+            assert_eq!(bytes, elements * stream.width());
+        }
+        let outputs = outputs.iter_mut().map(|output| output.bytes.as_mut_ptr()).collect();
+        let pass = Pass { fused: self, program, inputs, outputs, failure };
+        let (tiles, cost) = (self.count.div_ceil(self.tile), self.tile * self.members.len());
+        let run = |shortcuts: &[Shortcut]| threads.ranges(tiles, cost, |tiles| pass.tiles(tiles, shortcuts));
+        #[cfg(feature = "jit")]
+        return self.trial.run(self, program, run);
+        #[cfg(not(feature = "jit"))]
+        run(&[])
+    }
+}
+
+impl Pass<'_> {
+    fn tiles(&self, tiles: Range<usize>, shortcuts: &[Shortcut]) -> ops::Result<()> {
+        let Loop { streams, members, count, tile, space, .. } = self.fused;
+        let mut space = scratch::<u8>(&[*space, *tile])?;
+        let (space, start) = (space.as_mut_ptr(), tiles.start * tile);
+        let mut starts = SmallVec::<[*mut u8; MOST_INPUTS + MOST_MEMBERS * MOST_OPERANDS]>::new();
+        for first in tiles.map(|number| number * tile) {
+            let len = (count - first).min(*tile);
+            starts.clear();
+            for stream in streams {
+                let width = stream.width();
+                starts.push(match stream.source {
+                    Source::Whole { input } => self.inputs.get(input)?.bytes[first * width..].as_ptr().cast_mut(),
+                    Source::Single { input } => self.inputs.get(input)?.bytes.as_ptr().cast_mut(),
+                    Source::Output { output } => self.outputs[output].wrapping_add(first * width),
+                    Source::Buffer { offset } => space.wrapping_add(offset * tile),
+                    Source::Spread { input, ref broadcast, offset } => {
+                        let buffer = space.wrapping_add(offset * tile);
+                        if first == start || !broadcast.repeats(first - tile, *tile) {
+                            // SAFETY: the space has room for a tile here, which is this stream's alone.
+                            let out = unsafe { slice::from_raw_parts_mut(buffer, len * width) };
+                            broadcast.copy(self.inputs.get(input)?.bytes, width, first, out);
+                        }
+                        buffer
+                    }
+                });
+            }
+            let mut next = 0;
+            for Shortcut { members: replaced, code } in shortcuts.iter().filter(|_| len.is_multiple_of(BLOCK)) {
+                self.apply(&members[next..replaced.start], &starts, len)?;
+                // SAFETY: the code was made for these streams, and touches `len` elements of each, or the single one.
+                unsafe { code(starts.as_ptr(), len) };
+                next = replaced.end;
+            }
+            self.apply(&members[next..], &starts, len)?;
+        }
+        Ok(())
+    }
+
+    /// Calls the members' kernels on one tile.
+    fn apply(&self, members: &[Member], starts: &[*mut u8], len: usize) -> ops::Result<()> {
+        let (streams, shape) = (&self.fused.streams, &[len][..]);
+        for member in members {
+            let Body::Dense(kernel) = &self.program.steps[member.step].instance.kernel.body else {
+                unreachable!("only dense kernels are planned")
+            };
+            let mut views = [None; MOST_OPERANDS];
+            for (view, operand) in views.iter_mut().zip(&member.operands) {
+                *view = operand.map(|operand| {
+                    let stream = &streams[operand];
+                    let (shape, len) = if stream.is_single() { (&[][..], 1) } else { (shape, len) };
+                    // SAFETY: the stream has this many elements from its start on, and nothing writes them now.
+                    let bytes = unsafe { slice::from_raw_parts(starts[operand], len * stream.width()) };
+                    View { dtype: stream.dtype, shape, bytes }
+                });
+            }
+            let result = &streams[member.result];
+            // SAFETY: the tile is this thread's, in an output or in a buffer that no operand of this member has.
+            let bytes = unsafe { slice::from_raw_parts_mut(starts[member.result], len * result.width()) };
+            kernel(
+                Inputs(&views[..member.operands.len()]),
+                &mut [Output { dtype: result.dtype, shape, bytes }],
+                &Serial,
+            )
+            .map_err(|error| self.failure.get_or_init(|| (member.step, error)).1.clone())?;
+        }
+        Ok(())
+    }
+}
