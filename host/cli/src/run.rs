@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use serde_json::json;
+use tensorcell::ir::Type;
 use tensorcell::ir::text::print_elements;
-use tensorcell::{Error, Model, Profile, Session, SessionOptions, Tensor, Timing, numpy};
+use tensorcell::{Error, Model, Profile, RunError, Session, SessionOptions, Tensor, Timing, numpy};
 
 use crate::page::{self, Page};
 use crate::{Answer, args, passes};
@@ -16,6 +17,7 @@ use crate::{Answer, args, passes};
 const SHOWN_ELEMENTS: usize = 6;
 /// How many of the slowest nodes a profile shows.
 const SHOWN_NODES: usize = 10;
+const ONLY_TENSORS: &str = "but .npy and .npz files hold only tensors; run this model from Python or Rust";
 
 type Inputs = Vec<(String, Tensor)>;
 
@@ -36,8 +38,12 @@ pub fn run(args: &args::Run) -> anyhow::Result<Answer> {
         options.precision = args.precision;
         Session::with_options(model, &options)
     })?;
+    check_ports(&session)?;
     let inputs = read_inputs(args)?;
-    let (tensors, first) = timed(|| session.run(&inputs))?;
+    let (tensors, first) = match timed(|| session.run(&inputs)) {
+        Err(Error::Run(RunError::OutputKind { name, found })) => bail!("output {name:?} is {found}, {ONLY_TENSORS}"),
+        result => result?,
+    };
     // A model may list one output twice.
     let mut seen = HashSet::new();
     let names = session.outputs().iter().map(|port| port.name.as_str());
@@ -62,6 +68,14 @@ pub fn run(args: &args::Run) -> anyhow::Result<Answer> {
         answer.page.line(format_args!("Saved {}", path.display()));
     }
     Ok(answer)
+}
+
+/// An optional input is given as a tensor, or left out.
+fn check_ports(session: &Session) -> anyhow::Result<()> {
+    match session.inputs().iter().find(|port| matches!(port.ty, Type::Sequence(_) | Type::Map(..))) {
+        Some(port) => bail!("input {:?} is {}, {ONLY_TENSORS}", port.name, port.ty),
+        None => Ok(()),
+    }
 }
 
 fn read_inputs(args: &args::Run) -> tensorcell::Result<Inputs> {

@@ -64,7 +64,7 @@ pub(crate) fn leaf_fact(id: ValueId, value: &Value) -> Fact {
         // A loop's values may change shape from one round to the next.
         _ => ty.map_dims(&|_, _| Dim::Unknown),
     };
-    name_unknown_axes(id, ty.into())
+    name_unknown_axes(id, ty.believed().into())
 }
 
 /// Gives each unknown dimension a symbol, so that sizes derived from it are known to be equal.
@@ -194,7 +194,7 @@ impl Module {
             let Some(output) = output else { continue };
             // Declared sizes go stale when people edit a model's inputs, so only kind and rank are taken.
             if let Some(declared) = self[output].declared.as_ref().filter(|_| fact.ty == Type::Unknown) {
-                fact.ty = declared.map_dims(&|_, _| Dim::Unknown);
+                fact.ty = declared.map_dims(&|_, _| Dim::Unknown).believed();
             }
             let fact = name_unknown_axes(output, fact);
             if self[output].fact != fact {

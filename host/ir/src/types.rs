@@ -86,6 +86,25 @@ impl Type {
         }
     }
 
+    /// This type without the shapes, and ranks, of its tensors.
+    pub fn without_shapes(&self) -> Self {
+        match self {
+            Self::Tensor(ty) => TensorType::unranked(ty.dtype).into(),
+            Self::Sequence(inner) => Self::Sequence(inner.without_shapes().into()),
+            Self::Optional(inner) => Self::Optional(inner.without_shapes().into()),
+            _ => self.clone(),
+        }
+    }
+
+    /// What can be believed of a declared type. Runtimes do not hold the tensors of a sequence to its shape.
+    pub(crate) fn believed(&self) -> Self {
+        match self {
+            Self::Sequence(_) => self.without_shapes(),
+            Self::Optional(inner) => Self::Optional(inner.believed().into()),
+            _ => self.clone(),
+        }
+    }
+
     /// This type as a file can declare it: each dimension a size, a name or unknown.
     pub fn declarable(&self) -> Self {
         self.map_dims(&|_, dim| if dim.known().is_some() || dim.name().is_some() { dim.clone() } else { Dim::Unknown })

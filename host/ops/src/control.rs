@@ -1,17 +1,22 @@
-//! Type rules of `If`, `Loop` and `Scan`. Their subgraphs are inferred first, and run by the runtime.
+//! Type rules of `If`, `Loop`, `Scan` and `SequenceMap`. Their subgraphs are inferred first, and run by the runtime.
 
 use tensorcell_ir::{AttributeValue, DType, Dim, Fact, Facts, GraphId, Module, TensorType, Type, ValueId};
 
 use crate::call::axis_index;
 use crate::error::{ensure, invalid};
-use crate::{Body, Call, Error, Operator, Result};
+use crate::{Body, Call, Operator, Result};
 
 pub(crate) fn operators() -> Vec<Operator> {
     // What a subgraph does is not for the registry to promise.
     let nested = |name, inputs, rule: fn(&Call<'_>) -> Result<Facts>| {
         Operator::new(name, inputs, rule, |_| Ok(Body::Nested.into())).outputs(usize::MAX).impure()
     };
-    vec![nested("If", 1..=1, choice), nested("Loop", 0..=usize::MAX, repetition), nested("Scan", 0..=usize::MAX, scan)]
+    vec![
+        nested("If", 1..=1, choice),
+        nested("Loop", 0..=usize::MAX, repetition),
+        nested("Scan", 0..=usize::MAX, scan),
+        nested("SequenceMap", 1..=usize::MAX, mapping).since(17),
+    ]
 }
 
 /// The subgraph in an attribute, if it has this many inputs and outputs.
@@ -26,7 +31,7 @@ fn subgraph<'a>(call: &Call<'a>, name: &str, inputs: usize, outputs: usize) -> R
 }
 
 /// The type of a value that is one of two. `size` merges the two sizes of an axis.
-fn either(a: &Type, b: &Type, size: impl Fn(usize, &Dim, &Dim) -> Dim) -> Type {
+pub(crate) fn either(a: &Type, b: &Type, size: impl Fn(usize, &Dim, &Dim) -> Dim) -> Type {
     match (a, b) {
         (Type::Tensor(a), Type::Tensor(b)) => {
             let dims = a.dims.as_ref().zip(b.dims.as_ref()).filter(|(a, b)| a.len() == b.len());
@@ -36,11 +41,14 @@ fn either(a: &Type, b: &Type, size: impl Fn(usize, &Dim, &Dim) -> Dim) -> Type {
         (Type::Tensor(known), Type::Unknown) | (Type::Unknown, Type::Tensor(known)) => {
             TensorType::unranked(known.dtype).into()
         }
+        // Shapes within are left out, since a round may add a tensor of another.
+        (Type::Sequence(a), Type::Sequence(b)) => Type::Sequence(either(a, b, size).without_shapes().into()),
+        (Type::Optional(a), Type::Optional(b)) => Type::Optional(either(a, b, size).without_shapes().into()),
         _ => Type::Unknown,
     }
 }
 
-fn if_same(a: &Dim, b: &Dim) -> Dim {
+pub(crate) fn if_same(a: &Dim, b: &Dim) -> Dim {
     if a.same(b) { a.clone() } else { Dim::Unknown }
 }
 
@@ -130,6 +138,13 @@ fn repetition(call: &Call<'_>) -> Result<Facts> {
     Ok(facts)
 }
 
+fn mapping(call: &Call<'_>) -> Result<Facts> {
+    ensure!(call.inputs.iter().all(Option::is_some), "one of its inputs is missing");
+    let (module, body) = subgraph(call, "body", call.inputs.len(), call.outputs)?;
+    let result = |&item: &ValueId| Type::Sequence(module[item].fact.ty.without_shapes().into()).into();
+    Ok(module[body].outputs.iter().map(result).collect())
+}
+
 /// How a `Scan` node walks along its inputs and outputs.
 pub struct ScanLayout {
     /// Whether every value has a leading batch axis, and the first input holds lengths, as in opset 8.
@@ -146,9 +161,6 @@ impl ScanLayout {
     /// Reads and checks the attributes.
     pub fn of(site: &tensorcell_ir::Site<'_>) -> Result<Self> {
         let (call, batched) = (Call { site: *site, slab: &Default::default() }, site.version < 9);
-        if batched && call.optional(0).is_some() {
-            return Err(Error::Unsupported("the input sequence_lens".into()));
-        }
         let given = site.inputs.get(usize::from(batched)..).unwrap_or_default();
         ensure!(given.iter().all(Option::is_some), "one of its inputs is missing");
         let scanned = call.int("num_scan_inputs")?.and_then(|count| usize::try_from(count).ok()).unwrap_or(0);

@@ -7,7 +7,7 @@ use tensorcell_ir::{Attributes, DType, Fact, Facts, Module, NodeId, Shape, Site,
 
 use crate::error::invalid;
 use crate::{Body, Error, Inputs, Kernel, Operator, Output, Registry, Result, Serial, Slab, Threads, Value, View};
-use crate::{Call, Primitive, aligned, allocate, widen};
+use crate::{Call, Primitive, aligned, allocate, strings, widen};
 
 /// An operator with one node's attributes and its kernel for them.
 pub struct Instance {
@@ -29,7 +29,8 @@ impl Instance {
     pub fn new(registry: &Registry, site: &Site<'_>, slab: &Slab) -> Result<Self> {
         let unknown = || Error::Unsupported(format!("opset {} of this operator", site.version));
         let operator = registry.get(site.op, site.version).ok_or_else(unknown)?.clone();
-        let kernel = operator.kernel(site, slab).or_else(|error| match error {
+        let kernel = strings::kernel(&operator, site, slab).unwrap_or_else(|| operator.kernel(site, slab));
+        let kernel = kernel.or_else(|error| match error {
             Error::Unsupported(_) => widen::kernel(&operator, site, slab).ok_or(error),
             _ => Err(error),
         })?;
@@ -79,8 +80,11 @@ impl Instance {
         let facts = self.infer(&facts.iter().map(Option::as_ref).collect::<SmallVec<[_; 4]>>())?;
         let run = match &self.kernel.body {
             Body::Dense(run) => run,
-            Body::General(run) => return run(inputs, threads),
-            Body::Nested => return Err(Error::Unsupported("a subgraph outside a session".into())),
+            Body::General(run) => {
+                let results = run(inputs, threads)?;
+                return results.iter().try_for_each(|result| result.check_size(max_bytes)).map(|()| results);
+            }
+            Body::Nested | Body::Formula(_) => return Err(Error::Unsupported("a subgraph outside a session".into())),
             Body::Known => {
                 let known = |fact: &Fact| fact.to_tensor().map(Value::from).ok_or_else(|| undetermined(fact));
                 return facts.iter().map(known).collect();
@@ -120,6 +124,22 @@ impl Instance {
             |(dtype, shape, bytes): (_, Shape, bytes::BytesMut)| Tensor::from_bytes(dtype, &shape, bytes.freeze());
         buffers.into_iter().map(|buffer| Ok(finish(buffer)?.into())).collect()
     }
+}
+
+/// Applies an operator of the newest opset to tensors, for kernels that are made of others.
+pub(crate) fn compute(
+    name: &str,
+    attributes: &Attributes,
+    inputs: impl IntoIterator<Item = Tensor>,
+    outputs: usize,
+    threads: &dyn Threads,
+) -> Result<Vec<Tensor>> {
+    let values = Vec::from_iter(inputs.into_iter().map(|tensor| Some(Value::from(tensor))));
+    let facts = Vec::from_iter(values.iter().flatten().map(Value::fact));
+    let inputs = &Vec::from_iter(facts.iter().map(Some));
+    let site = Site { op: &name.into(), version: crate::NEWEST_OPSET, attributes, inputs, outputs, module: None };
+    let results = Instance::new(Registry::standard(), &site, &Slab::default())?.apply(&values, threads, usize::MAX)?;
+    results.iter().map(|result| result.tensor().cloned()).collect()
 }
 
 fn undetermined(fact: &Fact) -> Error {

@@ -82,6 +82,11 @@ impl<'a> Inputs<'a> {
     }
 }
 
+/// An input of a [`Body::General`] kernel that must be there.
+pub(crate) fn given(inputs: &[Option<Value>], index: usize) -> Result<&Value> {
+    inputs.get(index).and_then(Option::as_ref).ok_or_else(|| invalid!("its input {index} is missing"))
+}
+
 type Dense = dyn Fn(Inputs<'_>, &mut [Output<'_>], &dyn Threads) -> Result<()> + Send + Sync;
 type General = dyn Fn(&[Option<Value>], &dyn Threads) -> Result<Vec<Value>> + Send + Sync;
 
@@ -97,6 +102,8 @@ pub enum Body {
     General(Box<General>),
     /// The runtime runs the node's subgraphs.
     Nested,
+    /// The runtime runs the steps of a formula.
+    Formula(Box<crate::Formula>),
 }
 
 /// The code for one node, with its attributes parsed and its weights packed.

@@ -17,7 +17,9 @@ mod determinant;
 mod einsum;
 mod elementwise;
 mod error;
+mod formula;
 mod gemm;
+mod inlining;
 mod instance;
 mod kernel;
 mod lanes;
@@ -28,6 +30,7 @@ mod movement;
 mod narrow;
 mod normalize;
 mod number;
+mod optional;
 #[cfg(test)]
 mod properties;
 mod random;
@@ -39,10 +42,12 @@ mod registry;
 mod residual;
 mod resize;
 mod revisions;
+mod sequence;
 mod shape;
 mod signal;
 mod softmax;
 mod strided;
+mod strings;
 mod symbolic;
 mod threads;
 mod value;
@@ -53,7 +58,9 @@ pub use call::Call;
 pub use control::ScanLayout;
 pub use elementwise::Primitive;
 pub use error::{Error, Result};
+pub use formula::Formula;
 pub use gemm::Precision;
+pub use inlining::Functions;
 pub use instance::{Instance, dense_size, evaluate};
 pub use kernel::{Body, Inputs, Kernel, Output, View};
 pub use memory::{ALIGNMENT, Scratch, Slab, aligned, allocate, scratch};
@@ -73,19 +80,23 @@ fn standard_operators() -> Vec<Operator> {
         determinant::operators,
         einsum::operators,
         elementwise::operators,
+        formula::operators,
         matmul::operators,
         matmul_integer::operators,
         movement::operators,
         normalize::operators,
+        optional::operators,
         random::operators,
         rank::operators,
         recurrent::operators,
         reduce::operators,
         regions::operators,
         resize::operators,
+        sequence::operators,
         shape::operators,
         signal::operators,
         softmax::operators,
+        strings::operators,
     ];
     families.iter().flat_map(|family| family()).collect()
 }

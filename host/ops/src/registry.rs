@@ -34,6 +34,8 @@ pub struct Operator {
     /// Whether each element of the result depends only on the elements at its place, once the inputs are broadcast to
     /// the result's shape. The kernel may then be given any stretch of them, with a single element left single.
     pub pointwise: bool,
+    /// Whether it runs as a [`Formula`](crate::Formula) over other operators.
+    pub is_formula: bool,
     rule: Box<Rule>,
     kernel: Box<Constructor>,
 }
@@ -63,6 +65,7 @@ impl Operator {
             outputs: 1,
             pure: true,
             pointwise: false,
+            is_formula: false,
             rule: Box::new(rule),
             kernel: Box::new(kernel),
         }

@@ -50,6 +50,16 @@ impl Value {
         if let Self::Tensor(tensor) = self { tensor.clone().into() } else { self.ty().into() }
     }
 
+    /// An error if it takes more memory than `max_bytes`.
+    pub fn check_size(&self, max_bytes: usize) -> Result<()> {
+        let bytes = match self {
+            Self::Tensor(tensor) => tensor.byte_size(),
+            Self::Sequence(sequence) => sequence.bytes,
+            Self::Nothing => 0,
+        };
+        if bytes > max_bytes { Err(crate::Error::TooLarge(format!("{bytes} bytes"))) } else { Ok(()) }
+    }
+
     /// Whether an input of this declared type takes the value. As in onnxruntime, the tensors of a sequence may have
     /// any shapes.
     pub fn fits(&self, declared: &Type) -> bool {
@@ -137,11 +147,6 @@ impl Sequence {
     /// The tensors, in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Tensor> + Clone {
         self.cells[..self.len].iter().map(|cell| cell.get().expect("a cell is filled before it is counted"))
-    }
-
-    /// An error if it takes more memory than `max_bytes`.
-    pub fn check_size(&self, max_bytes: usize) -> Result<()> {
-        if self.bytes > max_bytes { Err(crate::Error::TooLarge(format!("{} bytes", self.bytes))) } else { Ok(()) }
     }
 }
 

@@ -7,7 +7,7 @@ use tensorcell_ops::Registry;
 use tensorcell_sandbox::{ErrorKind, Meter};
 
 use crate::fold::Growth;
-use crate::imports::{Functions, Patterns};
+use crate::imports::Patterns;
 
 /// Fuel for looking at one node or value.
 pub(crate) const FUEL_PER_VISIT: u64 = 10;
@@ -20,7 +20,7 @@ pub(crate) struct Editor {
     pub module: Module,
     pub patterns: Patterns,
     /// Gathered on first need.
-    pub functions: Option<Functions>,
+    pub functions: Option<tensorcell_ops::Functions>,
     /// Whether the pass declares so. Only then may it change the interface, which no numeric check could judge.
     pub changes_results: bool,
     /// An edit may have made some facts false. After one that keeps results they are at worst less precise than they

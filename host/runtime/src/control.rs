@@ -1,14 +1,14 @@
-//! `If`, `Loop` and `Scan`, whose subgraphs run as programs of their own.
+//! `If`, `Loop`, `Scan` and `SequenceMap`, whose subgraphs run as programs of their own.
 
 use std::time::Duration;
 
 use tensorcell_ir::{DType, Tensor, Type};
-use tensorcell_ops::{self as ops, ScanLayout, Threads, Value};
+use tensorcell_ops::{self as ops, ScanLayout, Sequence, Threads, Value};
 
 use crate::program::Step;
 use crate::routine::Routine;
 use crate::stack::{Stack, axis_index, item};
-use crate::{Error, Observer, StepTime};
+use crate::{Error, Observer, Port, StepTime};
 
 /// A subgraph's program, whose inputs are its own and then the node's captures. One that is ill-typed fails only
 /// when it is reached.
@@ -21,6 +21,7 @@ pub(crate) enum Flow {
     If { yes: Nested, no: Nested },
     Loop(Nested),
     Scan(Nested, ScanLayout),
+    Map(Nested),
 }
 
 pub(crate) struct Control {
@@ -49,8 +50,9 @@ impl Rounds<'_, '_> {
                 let always = || Tensor::from_bytes(DType::Bool, &[], (&[1u8][..]).into()).map_err(ops::Error::from);
                 self.repeat(body, count, optional(1).cloned().unwrap_or(always()?.into()), given(2))
             }
-            Flow::Scan(body, layout) if layout.batched => self.scan_batch(body, layout, &given(1)),
-            Flow::Scan(body, layout) => self.scan(body, layout, given(0)),
+            Flow::Scan(body, layout) if layout.batched => self.scan_batch(body, layout, optional(0), &given(1)),
+            Flow::Scan(body, layout) => self.scan(body, layout, given(0), None),
+            Flow::Map(body) => self.map(body, &given(0)),
         }
     }
 
@@ -90,9 +92,46 @@ impl Rounds<'_, '_> {
         self.finish(state, stacks, std::iter::repeat((0, false)), body)
     }
 
-    fn scan(&mut self, body: &Nested, layout: &ScanLayout, mut state: Vec<Value>) -> Result<Vec<Value>, Error> {
+    /// Each round sees one tensor of every sequence, and the other inputs whole.
+    fn map(&mut self, body: &Nested, inputs: &[Value]) -> Result<Vec<Value>, Error> {
+        let length = self.blamed(inputs[0].sequence())?.len();
+        let lengths = Vec::from_iter(inputs.iter().filter_map(|input| Some(input.sequence().ok()?.len())));
+        if lengths.iter().any(|&other| other != length) {
+            return self.blamed(Err(ops::Error::Invalid(format!("its sequences have lengths {lengths:?}"))));
+        }
+        let ports = &body.as_ref().map_err(Error::clone)?.program.outputs;
+        let empty = |port: &Port| Sequence::new(port.ty.tensor().map_or(DType::Undefined, |ty| ty.dtype), []);
+        let mut results = ports.iter().map(empty).collect::<ops::Result<Vec<_>>>()?;
+        for index in 0..length {
+            let seen = |input: &Value| match input {
+                Value::Sequence(sequence) => sequence.get(index).expect("the lengths are equal").clone().into(),
+                whole => whole.clone(),
+            };
+            for (item, result) in self.round(body, inputs.iter().map(seen).collect())?.iter().zip(&mut results) {
+                self.blamed(item.tensor().and_then(|item| result.push(item.clone())))?;
+                self.blamed(Value::from(result.clone()).check_size(self.max_bytes))?;
+            }
+        }
+        Ok(results.into_iter().map(Value::from).collect())
+    }
+
+    /// With `rounds`, only so many items are read, and zeros stand for the results of the rest.
+    fn scan(
+        &mut self,
+        body: &Nested,
+        layout: &ScanLayout,
+        mut state: Vec<Value>,
+        rounds: Option<i64>,
+    ) -> Result<Vec<Value>, Error> {
         let scanned = state.split_off(layout.carried);
-        let (scanned, length) = self.along(&scanned, layout.inputs.iter().map(|&(axis, _)| axis))?;
+        let (scanned, whole) = self.along(&scanned, layout.inputs.iter().map(|&(axis, _)| axis))?;
+        let length = match rounds {
+            None => whole,
+            Some(rounds) if (1..=whole as i64).contains(&rounds) => rounds as usize,
+            Some(rounds) => {
+                return self.blamed(Err(ops::Error::Invalid(format!("length {rounds} is not from 1 to {whole}"))));
+            }
+        };
         let mut stacks = self.stacks(layout.carried);
         for round in 0..length {
             for (&(tensor, axis), &(_, backwards)) in scanned.iter().zip(&layout.inputs) {
@@ -101,15 +140,27 @@ impl Rounds<'_, '_> {
             state = self.round(body, state)?;
             self.gather(&mut state, &mut stacks)?;
         }
+        self.blamed(stacks.iter_mut().try_for_each(|stack| stack.pad(whole, self.max_bytes)))?;
         self.finish(state, stacks, layout.outputs.iter().copied(), body)
     }
 
-    fn scan_batch(&mut self, body: &Nested, layout: &ScanLayout, inputs: &[Value]) -> Result<Vec<Value>, Error> {
+    fn scan_batch(
+        &mut self,
+        body: &Nested,
+        layout: &ScanLayout,
+        lengths: Option<&Value>,
+        inputs: &[Value],
+    ) -> Result<Vec<Value>, Error> {
         let (inputs, size) = self.along(inputs, std::iter::repeat(0))?;
-        let mut stacks = self.stacks(0);
+        let read = |lengths: &Value| {
+            let wrong = || ops::Error::Invalid(format!("its sequence_lens must be i64[{size}], but is {lengths}"));
+            lengths.tensor()?.to_i64s().filter(|lengths| lengths.len() == size).ok_or_else(wrong)
+        };
+        let (lengths, mut stacks) = (self.blamed(lengths.map(read).transpose())?, self.stacks(0));
         for index in 0..size {
             let items = inputs.iter().map(|&(tensor, axis)| Ok(item(tensor, axis, index)?.into())).collect();
-            let mut results = self.scan(body, layout, self.blamed(items)?)?;
+            let mut results =
+                self.scan(body, layout, self.blamed(items)?, lengths.as_ref().map(|lengths| lengths[index]))?;
             self.gather(&mut results, &mut stacks)?;
         }
         self.finish(Vec::new(), stacks, std::iter::repeat((0, false)), body)

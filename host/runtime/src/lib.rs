@@ -16,6 +16,7 @@ mod pool;
 mod program;
 mod routine;
 mod session;
+mod splice;
 mod stack;
 
 pub use error::Error;

@@ -56,18 +56,20 @@ pub(crate) struct Program {
     pub loops: crate::Loops,
 }
 
-struct Builder<'a> {
-    module: &'a Module,
-    registry: &'a Registry,
-    threads: &'a dyn Threads,
-    max_bytes: usize,
-    slab: Slab,
+pub(crate) struct Builder<'a> {
+    pub module: &'a Module,
+    pub registry: &'a Registry,
+    pub threads: &'a dyn Threads,
+    pub max_bytes: usize,
+    pub slab: &'a Slab,
+    /// What messages call every node, if the module is one node's formula.
+    pub label: Option<String>,
     /// By value id. A fact is dropped after its last reader, and with it any weight computed here.
-    facts: Vec<Fact>,
+    pub facts: Vec<Fact>,
     readers: Vec<usize>,
-    slots: Vec<Option<Slot>>,
-    unsupported: BTreeSet<String>,
-    program: Program,
+    pub slots: Vec<Option<Slot>>,
+    pub unsupported: BTreeSet<String>,
+    pub program: Program,
 }
 
 impl Program {
@@ -78,19 +80,7 @@ impl Program {
         max_bytes: usize,
         slab: Slab,
     ) -> Result<Self, Error> {
-        let values = module.value_bound();
-        let mut builder = Builder {
-            module,
-            registry,
-            threads,
-            max_bytes,
-            slab,
-            facts: vec![Fact::default(); values],
-            readers: vec![0; values],
-            slots: vec![None; values],
-            unsupported: BTreeSet::new(),
-            program: Self::default(),
-        };
+        let mut builder = Builder::new(module, registry, threads, max_bytes, &slab);
         builder.add_graph(Module::MAIN, &[])?;
         if !builder.unsupported.is_empty() {
             return Err(Error::Unsupported(builder.unsupported.into_iter().collect()));
@@ -99,7 +89,35 @@ impl Program {
     }
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    pub fn new(
+        module: &'a Module,
+        registry: &'a Registry,
+        threads: &'a dyn Threads,
+        max_bytes: usize,
+        slab: &'a Slab,
+    ) -> Self {
+        let values = module.value_bound();
+        Self {
+            module,
+            registry,
+            threads,
+            max_bytes,
+            slab,
+            label: None,
+            facts: vec![Fact::default(); values],
+            readers: vec![0; values],
+            slots: vec![None; values],
+            unsupported: BTreeSet::new(),
+            program: Program::default(),
+        }
+    }
+
+    /// A node, as messages name it.
+    pub fn label(&self, id: NodeId) -> String {
+        self.label.clone().unwrap_or_else(|| self.module.describe_node(id))
+    }
+
     fn add_graph(&mut self, graph: GraphId, captures: &[ValueId]) -> Result<(), Error> {
         let nodes = self.needed_nodes(graph);
         self.add_leaves(graph)?;
@@ -140,6 +158,7 @@ impl Builder<'_> {
         let flow = match scan {
             Some(layout) => Flow::Scan(nested("body"), layout),
             None if node.op.is("Loop") => Flow::Loop(nested("body")),
+            None if node.op.is("SequenceMap") => Flow::Map(nested("body")),
             None => Flow::If { yes: nested("then_branch"), no: nested("else_branch") },
         };
         let mut step = self.step(id, instance)?;
@@ -152,7 +171,7 @@ impl Builder<'_> {
     }
 
     /// Counts each value's readers, and returns the nodes that the outputs need, last first.
-    fn needed_nodes(&mut self, graph: GraphId) -> Vec<NodeId> {
+    pub fn needed_nodes(&mut self, graph: GraphId) -> Vec<NodeId> {
         let module = self.module;
         module[graph].outputs.iter().for_each(|output| self.readers[output.index()] += 1);
         let mut nodes: Vec<_> = module.nodes(graph).collect();
@@ -173,6 +192,11 @@ impl Builder<'_> {
             self.facts[input.index()] = module[input].fact.clone();
             self.slots[input.index()] = Some(self.new_slot());
         }
+        self.add_weights(graph)
+    }
+
+    pub fn add_weights(&mut self, graph: GraphId) -> Result<(), Error> {
+        let module = self.module;
         for id in module.weights(graph).filter(|id| self.readers[id.index()] > 0) {
             if let (Def::Constant, Some(weight)) = (module[id].def, &module[id].weight) {
                 self.facts[id.index()] = self.dense(weight)?.into();
@@ -181,20 +205,23 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn add_node(&mut self, id: NodeId) -> Result<(), Error> {
+    pub fn add_node(&mut self, id: NodeId) -> Result<(), Error> {
         let (module, node) = (self.module, &self.module[id]);
         let inputs: Vec<_> = node.inputs.iter().map(|input| input.map(|id| &self.facts[id.index()])).collect();
         let version = module.header.opsets.version(&node.op.domain).unwrap_or(0);
         let (op, attributes, outputs) = (&node.op, &node.attributes, node.outputs.len());
         let site = Site { op, version, attributes, inputs: &inputs, outputs, module: Some(module) };
-        let blame = |source| Error::Node { node: module.describe_node(id), source };
+        let blame = |source| Error::Node { node: self.label(id), source };
 
         let mut facts = self.registry.infer(&site).map_err(|message| blame(ops::Error::Invalid(message)))?;
         facts.resize(outputs, Fact::default());
         let scan = op.is("Scan").then(|| ScanLayout::of(&site)).transpose();
-        match scan.and_then(|scan| Ok((Instance::new(self.registry, &site, &self.slab)?, scan))) {
+        match scan.and_then(|scan| Ok((Instance::new(self.registry, &site, self.slab)?, scan))) {
             Ok((instance, scan)) if matches!(instance.kernel.body, Body::Nested) => {
                 self.add_control(id, instance, scan)?
+            }
+            Ok((Instance { kernel: ops::Kernel { body: Body::Formula(formula), .. }, .. }, _)) => {
+                self.add_formula(id, &formula, &mut facts)?
             }
             Ok((instance, _)) => {
                 match precompute(&instance, &inputs, &facts, self.threads, self.fold_budget(&inputs)) {
@@ -246,7 +273,7 @@ impl Builder<'_> {
                 self.slots[output.index()] = outputs.last().copied();
             }
         }
-        Ok(Step { instance, inputs, outputs, label: self.module.describe_node(id), control: None })
+        Ok(Step { instance, inputs, outputs, label: self.label(id), control: None })
     }
 
     /// A constant gets its slot, and its copy, when something first reads it at run time.

@@ -1,6 +1,6 @@
 //! Taking a tensor apart along an axis, and stacking one up, an item per round of a loop.
 
-use tensorcell_ir::{DType, Shape, Tensor, Type};
+use tensorcell_ir::{Bytes, DType, Shape, Tensor, Type};
 use tensorcell_ops::{Error, Result, allocate};
 
 /// An axis as an index. Negative ones count from the end.
@@ -9,11 +9,12 @@ pub(crate) fn axis_index(axis: i64, rank: usize) -> Result<usize> {
     index.ok_or_else(|| Error::Invalid(format!("axis {axis} is out of range for rank {rank}")))
 }
 
-/// The bytes in a block of this shape. At least 1, so that it can cut up the no bytes of an empty tensor.
+/// The bytes, or strings, in a block of this shape. At least 1, so that it can cut up an empty tensor.
 fn block(dtype: DType, shape: &[usize]) -> Result<usize> {
-    match dtype.bits() {
-        bits @ 8.. => Ok(shape.iter().product::<usize>().saturating_mul(bits / 8).max(1)),
-        _ => Err(Error::Unsupported(format!("element type {dtype}"))),
+    let width = if dtype == DType::String { 1 } else { dtype.bits() / 8 };
+    match width {
+        0 => Err(Error::Unsupported(format!("element type {dtype}"))),
+        _ => Ok(shape.iter().product::<usize>().saturating_mul(width).max(1)),
     }
 }
 
@@ -22,6 +23,10 @@ pub(crate) fn item(tensor: &Tensor, axis: usize, index: usize) -> Result<Tensor>
     let mut shape = Shape::from(tensor.shape());
     let length = shape.remove(axis);
     let block = block(tensor.dtype(), &shape[axis..])?;
+    if let Some(strings) = tensor.strings() {
+        let picked = strings.chunks(block).skip(index).step_by(length).flatten();
+        return Ok(Tensor::from_strings(&shape, picked.cloned().collect())?);
+    }
     let mut bytes = allocate(tensor.bytes().len() / length)?;
     let sources = tensor.bytes().chunks(block).skip(index).step_by(length);
     bytes.chunks_mut(block).zip(sources).for_each(|(target, source)| target.copy_from_slice(source));
@@ -34,6 +39,26 @@ pub(crate) struct Stack {
     form: Option<(DType, Shape)>,
     count: usize,
     bytes: Vec<u8>,
+    strings: Vec<Bytes>,
+}
+
+/// Makes room for `more` elements.
+fn grow<T>(elements: &mut Vec<T>, more: usize, max_bytes: usize) -> Result<&mut Vec<T>> {
+    let size = elements.len().saturating_add(more).saturating_mul(size_of::<T>());
+    if size > max_bytes || elements.try_reserve(more).is_err() {
+        return Err(Error::TooLarge(format!("{size} bytes")));
+    }
+    Ok(elements)
+}
+
+/// Copies `count` items into `out`, so that the blocks of all that stand at one place lie together.
+fn interleave<T: Clone>(items: &[T], count: usize, block: usize, backwards: bool, out: &mut [T]) {
+    for (round, item) in items.chunks((items.len() / count.max(1)).max(1)).enumerate() {
+        let index = if backwards { count - 1 - round } else { round };
+        for (outer, source) in item.chunks(block).enumerate() {
+            out[(outer * count + index) * block..][..block].clone_from_slice(source);
+        }
+    }
 }
 
 impl Stack {
@@ -42,13 +67,22 @@ impl Stack {
         if (*dtype, &shape[..]) != (item.dtype(), item.shape()) {
             return Err(Error::Invalid(format!("it stacks {dtype}{shape:?}, but a later round gives {}", item.ty())));
         }
-        let size = self.bytes.len() + item.bytes().len();
-        if size > max_bytes || self.bytes.try_reserve(item.bytes().len()).is_err() {
-            return Err(Error::TooLarge(format!("{size} bytes")));
+        match item.strings() {
+            Some(strings) => grow(&mut self.strings, strings.len(), max_bytes)?.extend_from_slice(strings),
+            None => grow(&mut self.bytes, item.bytes().len(), max_bytes)?.extend_from_slice(item.bytes()),
         }
-        self.bytes.extend_from_slice(item.bytes());
         self.count += 1;
         Ok(())
+    }
+
+    /// Adds items of zeros to those that it has, up to `count`.
+    pub fn pad(&mut self, count: usize, max_bytes: usize) -> Result<()> {
+        fn fill<T: Clone + Default>(elements: &mut Vec<T>, from: usize, to: usize, max_bytes: usize) -> Result<()> {
+            let more = (elements.len() / from.max(1)).saturating_mul(to - from);
+            grow(elements, more, max_bytes).map(|elements| elements.resize(elements.len() + more, T::default()))
+        }
+        let had = std::mem::replace(&mut self.count, count);
+        fill(&mut self.bytes, had, count, max_bytes).and(fill(&mut self.strings, had, count, max_bytes))
     }
 
     /// The items along a new axis. If there are none, `expected` tells what they would have been.
@@ -61,17 +95,15 @@ impl Stack {
         let unknown = || Error::Invalid("it runs no round, and its body does not declare what it stacks".into());
         let (dtype, mut shape) = self.form.or_else(from_type).ok_or_else(unknown)?;
         let axis = axis_index(axis, shape.len() + 1)?;
-        let mut bytes = allocate(self.bytes.len())?;
-        if let Some(size) = self.bytes.len().checked_div(self.count) {
-            let block = block(dtype, &shape[axis..])?;
-            for (round, item) in self.bytes.chunks(size.max(1)).enumerate() {
-                let index = if backwards { self.count - 1 - round } else { round };
-                for (outer, source) in item.chunks(block).enumerate() {
-                    bytes[(outer * self.count + index) * block..][..block].copy_from_slice(source);
-                }
-            }
-        }
+        let block = block(dtype, &shape[axis..])?;
         shape.insert(axis, self.count);
+        if dtype == DType::String {
+            let mut strings = self.strings.clone();
+            interleave(&self.strings, self.count, block, backwards, &mut strings);
+            return Ok(Tensor::from_strings(&shape, strings)?);
+        }
+        let mut bytes = allocate(self.bytes.len())?;
+        interleave(&self.bytes, self.count, block, backwards, &mut bytes);
         Ok(Tensor::from_bytes(dtype, &shape, bytes.freeze())?)
     }
 }

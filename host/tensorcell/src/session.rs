@@ -2,7 +2,7 @@
 
 use std::num::NonZero;
 
-use tensorcell_ops::Registry;
+use tensorcell_ops::{Functions, Registry};
 use tensorcell_runtime as runtime;
 
 use crate::{Model, Port, Precision, Profile, Result, Tensor, Value};
@@ -42,6 +42,7 @@ impl Session {
         model.origin.check()?;
         #[cfg(feature = "sandbox")]
         let (model, report) = options.passes.prepare(model)?;
+        let model = without_calls(model)?;
         let settings =
             runtime::Options { threads: options.threads, precision: options.precision, ..Default::default() };
         Ok(Self {
@@ -109,6 +110,17 @@ impl Session {
         profile.add_run(steps);
         Ok(outputs)
     }
+}
+
+/// The model with its functions inlined and the types in its subgraphs inferred. The `cpu` pipeline has done that, if it has run.
+fn without_calls(mut model: Model) -> Result<Model> {
+    let module = &mut model.module;
+    if !module.header.functions.is_empty() || (module.graph_bound() > 1 && !cfg!(feature = "sandbox")) {
+        let refusal = |(op, why)| runtime::Error::Unsupported(vec![format!("{op} ({why})").escape_debug().to_string()]);
+        Functions::of(module).inline_all(module).map_err(refusal)?;
+        module.infer_warily(Registry::standard());
+    }
+    Ok(model)
 }
 
 fn named(inputs: &[(impl AsRef<str>, Tensor)]) -> impl Iterator<Item = (&str, Tensor)> {

@@ -80,6 +80,7 @@ pub(super) fn explain(error: &Error) -> String {
     match error {
         Error::Stopped => format!("the model runs for more than {MAX_TIME:?}"),
         Error::MemoryLimit { .. } => format!("the model needs more than {} GiB", MAX_BYTES >> 30),
+        Error::OutputKind { name, found } => format!("output {name:?} is {found}, and only tensors are compared"),
         _ => error.to_string(),
     }
 }

@@ -9,7 +9,6 @@ mod values;
 mod weights;
 
 pub(crate) use patterns::Patterns;
-pub(crate) use structure::Functions;
 use tensorcell_sandbox::{Host, Imports};
 
 use crate::editor::Editor;

@@ -1,20 +1,13 @@
 //! Edits of a model's structure: subgraphs, functions and the interface.
 
-use foldhash::HashMap;
-use tensorcell_ir::{Def, Error, Module, NodeId, Op, ValueId};
-use tensorcell_ops::is_unrevised;
+use tensorcell_ir::{Def, Error, Module, NodeId, ValueId};
+use tensorcell_ops::Functions;
 use tensorcell_sandbox::{ErrorKind, Imports, Meter};
 
 use super::data::{attribute_size, charge_kept, element_type};
 use super::edit::{NODE_BYTES, VALUE_BYTES};
 use super::nodes::list;
 use crate::editor::{Answer, Editor, FUEL_PER_EDIT, FUEL_PER_VISIT};
-
-/// Functions that call each other twice over reach any size in a few lines. No real one comes near this.
-const MAX_EXPANSION: usize = 1 << 22;
-
-/// By operator: a function's place in the header, and its size with all that it calls.
-pub(crate) type Functions = HashMap<Op, (usize, Option<usize>)>;
 
 pub(super) fn define_questions(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> {
     imports.define("function-calls", |editor, meter, (graph,): (u32,)| {
@@ -24,7 +17,7 @@ pub(super) fn define_questions(imports: &mut Imports<'_, Editor>) -> wasmtime::R
         }
         let (mut nodes,) = list(meter, editor.module.nodes(graph).map(|node| node.0))?;
         let (module, functions) = functions(editor, meter)?;
-        nodes.retain(|&node| functions.contains_key(&module[NodeId(node)].op));
+        nodes.retain(|&node| functions.defines(&module[NodeId(node)].op));
         Ok((nodes,))
     })?;
     imports.define("get-subgraph", |editor, meter, (node, name): (u32, String)| {
@@ -106,10 +99,7 @@ fn functions<'a>(editor: &'a mut Editor, meter: &mut Meter) -> Answer<(&'a mut M
     if editor.functions.is_none() {
         meter.charge_each(module.node_bound() + module.header.functions.len(), 5 * FUEL_PER_VISIT)?;
     }
-    let functions = editor.functions.get_or_insert_with(|| {
-        let sizes = module.expanded_sizes();
-        module.function_table().into_iter().map(|(op, index)| (op, (index, sizes[index]))).collect()
-    });
+    let functions = editor.functions.get_or_insert_with(|| Functions::of(module));
     Ok((module, functions))
 }
 
@@ -117,16 +107,15 @@ fn functions<'a>(editor: &'a mut Editor, meter: &mut Meter) -> Answer<(&'a mut M
 fn inline_call(editor: &mut Editor, meter: &mut Meter, node: u32) -> Answer<Result<Vec<u32>, String>> {
     let call = editor.node(node)?;
     let (module, functions) = functions(editor, meter)?;
-    let Some(&(index, size)) = functions.get(&module[call].op) else {
+    let op = module[call].op.clone();
+    let Some(function) = functions.get(module, &op) else {
         return Err(ErrorKind::misuse(format!("{} calls no function", module.describe_node(call))));
     };
-    let function = module.header.functions[index].clone();
-    let refuse = |why: String| Ok(Err(format!("function {} cannot be inlined: {why}", function.op)));
-    match size {
-        None => return refuse("it calls itself, or a function that does".into()),
-        Some(size) if size > MAX_EXPANSION => return refuse(format!("it expands to over {MAX_EXPANSION} nodes")),
-        Some(_) => {}
-    }
+    let refuse = |why: Error| Ok(Err(format!("function {op} cannot be inlined: {why}")));
+    let function = match function {
+        Ok(function) => function.clone(),
+        Err(why) => return refuse(why),
+    };
     let readers: usize = module[call].outputs.iter().flatten().map(|&result| module[result].uses.len()).sum();
     let (declared, body) = (function.opsets.0.len() + function.defaults.0.len(), &module[function.body]);
     meter.charge_each(3 + readers + declared + body.inputs.len() + body.outputs.len(), FUEL_PER_EDIT)?;
@@ -141,28 +130,17 @@ fn inline_call(editor: &mut Editor, meter: &mut Meter, node: u32) -> Answer<Resu
         });
         let bytes = NODE_BYTES + VALUE_BYTES * node.outputs.len() + 32 * node.inputs.len();
         charge_kept(meter, bytes + attributes.map(attribute_size).sum::<usize>())?;
-        // A graph that the call passes in is written for the model's versions.
-        let (domain, is_callers) = (&node.op.domain, module.encloses(Module::MAIN, node.graph));
-        match (function.opsets.version(domain).filter(|_| !is_callers), imports.version(domain)) {
-            (Some(own), None) => imports.0.push((domain.clone(), own)),
-            (Some(own), Some(ours)) if !functions.contains_key(&node.op) && !is_unrevised(&node.op, own, ours) => {
-                let why =
-                    format!("its {} is of opset {own}, and may mean something else in the model's {ours}", node.op);
-                return Ok(Err(Error::Invalid(why)));
-            }
-            _ => {}
-        }
-        Ok(Ok(()))
+        Ok(functions.admit(module, &function, id, &mut imports))
     };
     for step in module.expansion(call, &function) {
         if let Err(error) = step.map_or_else(|error| Ok::<_, ErrorKind>(Err(error)), &mut admit)? {
-            return refuse(error.to_string());
+            return refuse(error);
         }
     }
     let (first, operands) = (module.node_bound() as u32, Vec::from_iter(module.operands(call)));
     module.inline_call(call, &function).map_err(ErrorKind::misuse)?;
     module.header.opsets = imports;
-    let calls = (first..module.node_bound() as u32).filter(|&node| functions.contains_key(&module[NodeId(node)].op));
+    let calls = (first..module.node_bound() as u32).filter(|&node| functions.defines(&module[NodeId(node)].op));
     let calls = calls.collect();
     editor.displaced.extend(operands);
     editor.outdated = true;

@@ -1,0 +1,68 @@
+//! What follows from sizes: windows, sampling grids and centred crops.
+
+use std::f64::consts::TAU;
+
+use tensorcell_ir::DType;
+
+use super::formula;
+use super::term::{Term, Writer, op};
+use crate::{Error, Operator, Result};
+
+pub(super) fn operators() -> Vec<Operator> {
+    vec![
+        formula("HannWindow", 1..=1, |f| window(f, &[0.5, -0.5])).since(17),
+        formula("HammingWindow", 1..=1, hamming).since(17),
+        formula("BlackmanWindow", 1..=1, |f| window(f, &[0.42, -0.5, 0.08])).since(17),
+        formula("AffineGrid", 2..=2, affine_grid).since(20),
+        formula("CenterCropPad", 2..=2, center_crop_pad).since(18),
+    ]
+}
+
+/// 0, 1, 2 and so on below `count`, as floats.
+fn counting(count: Term<'_>) -> Term<'_> {
+    op!(Range(count.literal(0), count, 1)).float()
+}
+
+fn hamming<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
+    let [alpha, beta] = if f.version < 29 { [25.0 / 46.0, 21.0 / 46.0] } else { [0.54, 0.46] };
+    window(f, &[f.float("alpha")?.map_or(alpha, f64::from), -f.float("beta")?.map_or(beta, f64::from)])
+}
+
+/// A sum of cosines, given the weight of each harmonic.
+fn window<'w>(f: &'w Writer<'_>, weights: &[f64]) -> Result<Vec<Term<'w>>> {
+    f.use_doubles();
+    let size = f.term(0).cast(DType::I64);
+    let period = size - i64::from(!f.flag("periodic", true)?);
+    let turns = counting(size) / period.float();
+    let harmonics = (1..).zip(&weights[1..]).map(|(k, &weight)| op!(Cos(turns * (TAU * f64::from(k)))) * weight);
+    let sum = harmonics.fold(size.literal(weights[0]), |sum, harmonic| sum + harmonic);
+    Ok(vec![sum.cast(f.dtype_attribute("output_datatype")?.unwrap_or(DType::F32))])
+}
+
+fn affine_grid<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
+    let known = |input: usize, axis: usize| f.input(input).dims()?.get(axis)?.known();
+    let Some(axes @ (2 | 3)) = known(0, 1).or(known(1, 0).map(|rank| rank - 2)) else {
+        return Err(Error::Unsupported("a grid that is not known to have 2 or 3 axes".into()));
+    };
+    let (theta, sizes, ones) = (f.floats(0), f.term(1), &[1; 3][..axes as usize]);
+    let column = |index: i64| op!(Gather(theta, index), axis = 2).reshape(&[&theta.size(0), &ones, &[axes]]);
+    let mut grid = column(axes);
+    for axis in 0..axes {
+        let size = op!(Gather(sizes, 2 + axis));
+        let span = if f.flag("align_corners", false)? { op!(Max(size - 1, 1)) } else { size };
+        let places = (counting(size) * 2.0 - (size - 1).float()) / span.float();
+        // The columns of theta are for x, y and z, which are the last axes first.
+        let later = Vec::from_iter(1..=axes - axis);
+        grid = grid + op!(Unsqueeze(places, later.as_slice())) * column(axes - 1 - axis);
+    }
+    Ok(vec![f.like(0, grid)?])
+}
+
+/// Negative padding crops, and division rounds towards zero, which puts an odd element at the end in both cases.
+fn center_crop_pad<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
+    let (x, axes) = (f.term(0), f.ints("axes")?);
+    let sizes = axes.map_or(op!(Shape(x)), |axes| op!(Gather(op!(Shape(x)), axes)));
+    let growth = f.term(1).cast(DType::I64) - sizes;
+    let before = growth / 2;
+    Ok(vec![op!(Pad(x, x.list(&[&before, &(growth - before)]), (), axes))])
+}
