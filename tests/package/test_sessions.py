@@ -1,8 +1,11 @@
 """Sessions, with onnxruntime as the oracle."""
 
 import gc
+import sys
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -132,3 +135,40 @@ def test_threads_share_a_session():
 
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(doubles, range(200)))
+
+
+@pytest.mark.parametrize(
+    ("node", "good", "bad", "message"),
+    [
+        ("Gather(x, k)", [1], [6], "out of range"),
+        ("GatherElements(x, k)", [1], [-7], "out of range"),
+        ("Div(x, k)", [1], [0], "by zero"),
+        ("Mod(x, k)", [4], [0], "by zero"),
+        ("Reshape(x, k)", [6], [4], "cannot be reshaped"),
+        ("Tile(x, k)", [2], [1 << 50], "too large"),
+        ("Tile(x, k)", [2], [1 << 58], "too large"),
+    ],
+)
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_failed_node_is_named_and_the_session_goes_on(node, good, bad, message, nested):
+    branch = f"b () => (int64[?] z) {{ [culprit] z = {node} }}"
+    body = f"y = If(c) <then_branch = {branch}, else_branch = {branch}>" if nested else f"[culprit] y = {node}"
+    ours, theirs = both(model(f"g (int64[6] x, int64[?] k, bool c) => (int64[?] y) {{ {body} }}"))
+    feeds = {"x": np.arange(6), "k": np.array(good), "c": np.array(True)}
+    with pytest.raises(tc.Error, match=f'node "culprit": .*{message}'):
+        ours.run(None, {**feeds, "k": np.array(bad)})
+    np.testing.assert_array_equal(ours.run(None, feeds)[0], theirs.run(None, feeds)[0], strict=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the states of threads from /proc")
+def test_idle_threads_sleep():
+    def workers():
+        stats = (path.read_text().split() for path in Path("/proc/self/task").glob("*/stat"))
+        return [state for _, name, state, *_ in stats if name == "(tensorcell)"]
+
+    session = tc.Session(model("g (float[n] x) => (float[n] y) { y = Exp(x) }"), threads=3)
+    session.run(None, {"x": np.zeros(1 << 22, np.float32)})
+    deadline = time.monotonic() + 10
+    while len(states := workers()) < 2 or set(states) != {"S"}:
+        assert time.monotonic() < deadline, states
+        time.sleep(0.01)

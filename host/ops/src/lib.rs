@@ -1,6 +1,6 @@
 //! The operators: for each, a signature, a type rule and a kernel.
 //!
-//! This crate depends on the IR alone. It sees one node at a time, and knows nothing of plans, files or
+//! This crate depends on the IR alone. An operator sees one node at a time, and knows nothing of plans, files or
 //! plugins. One rule serves both symbolic inference and the exact shapes that a kernel's outputs get.
 
 mod activation;

@@ -44,7 +44,7 @@ pub(crate) fn kernel(operator: &Operator, site: &Site<'_>, slab: &Slab) -> Optio
             Some(wide) => Output { dtype: DType::F32, shape: out.shape, bytes: bytemuck::cast_slice_mut(wide) },
             None => Output { dtype: out.dtype, shape: out.shape, bytes: out.bytes },
         });
-        run(Inputs(&Vec::from_iter(views)), &mut Vec::from_iter(targets), threads)?;
+        run(Inputs(&SmallVec::<[_; 6]>::from_iter(views)), &mut SmallVec::<[_; 2]>::from_iter(targets), threads)?;
         let mut narrowed = outputs.iter_mut().zip(&results).filter_map(|(out, wide)| Some((out, wide.as_ref()?)));
         narrowed.try_for_each(|(out, wide)| convert(DType::F32, bytemuck::cast_slice(wide), DType::F16, out.bytes))
     });

@@ -42,3 +42,22 @@ fn malformed_loops_are_refused_by_name() {
     assert!(refusal("(i, go, h) -> (go, l, l) { l = Concat<axis=0>(h, x) }").contains("a later round gives f32[768]"));
     assert!(refusal("(i, go, h) -> (go, h, u) { u = acme.Unknown(h) }").contains("not supported: acme.Unknown"));
 }
+
+#[test]
+fn a_growing_sequence_counts_against_the_memory_limit() {
+    let text = "graph (x: f32[256]) -> (y) {
+        none = SequenceEmpty()  y = Loop<body=graph (i, go, s) -> (go, t) { t = SequenceInsert(s, x) }>(_, _, none)
+    }";
+    let (module, max_bytes) = (tensorcell_ir::text::parse(text).unwrap(), Some(1 << 20));
+    let session = Session::new(&module, Registry::standard(), Options { max_bytes, ..Options::default() }).unwrap();
+    assert!(session.run(ones()).unwrap_err().to_string().contains("too large"));
+}
+
+#[test]
+fn only_run_values_returns_a_sequence() {
+    let session = open("graph (x: f32[256]) -> (y) { y = SequenceConstruct(x, x) }").unwrap();
+    assert!(matches!(session.run(ones()), Err(Error::OutputKind { name, .. }) if name == "y"));
+    let [(name, x)] = ones();
+    let results = session.run_values([(name, x.clone().into())], None).unwrap();
+    assert!(results[0].sequence().unwrap().iter().eq([&x, &x]));
+}

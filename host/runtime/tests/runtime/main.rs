@@ -1,8 +1,11 @@
 //! Tests that build a session from a graph's text and run it.
 
+mod allocations;
 mod control;
+mod formulas;
 mod fused;
 mod kernels;
+mod manual;
 mod sessions;
 
 use std::num::NonZero;
