@@ -1,4 +1,4 @@
-//! `CumSum` and `CumProd`.
+//! `CumSum`, `CumProd` and `LogCumSumExp`.
 
 use tensorcell_ir::Facts;
 
@@ -12,6 +12,7 @@ pub(crate) fn operators() -> Vec<Operator> {
     vec![
         Operator::new("CumSum", 2..=2, rule, |call| kernel(call, false)),
         Operator::new("CumProd", 2..=2, rule, |call| kernel(call, true)),
+        Operator::new("LogCumSumExp", 1..=1, rule, log_sums).since(29),
     ]
 }
 
@@ -38,6 +39,24 @@ fn kernel(call: &Call<'_>, product: bool) -> Result<Kernel> {
                 Ok(())
             })
         }))
+    })
+}
+
+fn log_sums(call: &Call<'_>) -> Result<Kernel> {
+    // Equal terms are set apart, since two infinities have no difference.
+    let add = |a: f64, b: f64| a.max(b) + if a == b { std::f64::consts::LN_2 } else { (-(a - b).abs()).exp().ln_1p() };
+    let axis = call.int("axis")?.unwrap_or(0);
+    Kernel::dense(move |inputs, outputs, threads| {
+        let x = inputs.get(0)?;
+        let [_, len, inner] = around(x.shape, axis_index(axis, x.shape.len())?);
+        let (x, block) = (&read::<f64>(x)?[..], len * inner);
+        write::<f64>(&mut outputs[0], |out| {
+            threads.rows(out, block, 40 * block, |first, out| {
+                let blocks = x[first * block..].chunks_exact(block).zip(out.chunks_exact_mut(block));
+                blocks.for_each(|(x, out)| accumulate(x, inner, [false; 2], out, f64::NEG_INFINITY, add));
+                Ok(())
+            })
+        })
     })
 }
 

@@ -9,6 +9,7 @@ mod broadcast;
 mod call;
 #[cfg(test)]
 mod cases;
+mod codes;
 mod control;
 mod conv;
 mod convert;
@@ -74,6 +75,7 @@ fn standard_operators() -> Vec<Operator> {
     let families: &[fn() -> Vec<Operator>] = &[
         activation::operators,
         attention::operators,
+        codes::operators,
         control::operators,
         conv::operators,
         cumulative::operators,
