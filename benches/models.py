@@ -21,7 +21,7 @@ import transformers
 from huggingface_hub import hf_hub_download
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
-from workloads import Feeds, sizes_of
+from workloads import PAST, PRESENT, Feeds, continuation, sizes_of
 
 
 class FirstOutput(torch.nn.Module):  # type: ignore[misc]
@@ -35,6 +35,23 @@ class FirstOutput(torch.nn.Module):  # type: ignore[misc]
         return self.model(**dict(zip(self.names, tensors, strict=True)))[0]
 
 
+class WithPast(torch.nn.Module):  # type: ignore[misc]
+    """Gives a decoder its cache as one input and one output for the keys and for the values of each layer."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, input_ids: Any, attention_mask: Any, position_ids: Any, *past: Any) -> Any:
+        cache = transformers.DynamicCache()
+        for layer, (keys, values) in enumerate(zip(past[::2], past[1::2], strict=True)):
+            cache.update(keys, values, layer)
+            # `update` has put an empty tensor before them, which the trace would keep.
+            cache.layers[layer].keys, cache.layers[layer].values = keys, values
+        result = self.model(input_ids, past_key_values=cache, attention_mask=attention_mask, position_ids=position_ids)
+        return result.logits, *(tensor for layer in cache.layers for tensor in (layer.keys, layer.values))
+
+
 def download(repo: str, file: str, path: Path, _: Feeds) -> None:
     shutil.copyfile(hf_hub_download(repo, file), path)
 
@@ -45,15 +62,16 @@ def halved(name: str, path: Path, _: Feeds) -> None:
     onnx.save(convert_float_to_float16(onnx.load(path.with_name(f"{name}.onnx")), keep_io_types=True), path)
 
 
-def traced(model: Any, path: Path, feeds: Feeds) -> None:
-    """Sequences, which have two axes, are of free length."""
+def traced(model: Any, path: Path, feeds: Feeds, outputs: list[str] | None = None, **special: dict[int, str]) -> None:
+    """Sequences, which have two axes, are of free length. `special` names the free axes of other values."""
     axes = {name: dict(enumerate(["batch", "length"] if it.ndim == 2 else ["batch"])) for name, it in feeds.items()}
     torch.onnx.export(
         model.eval(),
         tuple(map(torch.from_numpy, feeds.values())),
         path,
         input_names=list(feeds),
-        dynamic_axes=axes,
+        output_names=outputs,
+        dynamic_axes=axes | special,
         opset_version=17,
         do_constant_folding=False,
         dynamo=False,
@@ -92,6 +110,14 @@ def from_transformers(
     export(FirstOutput(model.get_submodule(part), list(feeds)), path, feeds)
 
 
+def with_past(repo: str, path: Path, _: Feeds) -> None:
+    """Traced on several tokens after several others, so that the trace takes no short cut for a single one."""
+    model = transformers.AutoModelForCausalLM.from_pretrained(repo, attn_implementation="eager")
+    axes = {"attention_mask": {0: "batch", 1: "total"}, "logits": {0: "batch", 1: "length"}}
+    axes |= {name: {0: "batch", 2: "past"} for name in PAST} | {name: {0: "batch", 2: "total"} for name in PRESENT}
+    traced(WithPast(model), path, continuation((2, 3, 5)), ["logits", *PRESENT], **axes)
+
+
 RECIPES: dict[str, Callable[[Path, Feeds], None]] = {
     "resnet18": partial(from_timm, "resnet18.a1_in1k"),
     "resnet50": partial(from_timm, "resnet50.a1_in1k"),
@@ -100,6 +126,7 @@ RECIPES: dict[str, Callable[[Path, Feeds], None]] = {
     "minilm-fp16": partial(halved, "minilm"),
     "distilbert": partial(from_transformers, "AutoModel", "distilbert/distilbert-base-uncased"),
     "distilgpt2": partial(from_transformers, "AutoModelForCausalLM", "distilbert/distilgpt2", use_cache=False),
+    "distilgpt2-past": partial(with_past, "distilbert/distilgpt2"),
     "vit": partial(from_transformers, "AutoModelForImageClassification", "google/vit-base-patch16-224"),
     "whisper-encoder": partial(from_transformers, "AutoModel", "openai/whisper-tiny", part="encoder"),
     "piper": partial(download, "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),

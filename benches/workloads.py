@@ -30,6 +30,21 @@ def typed_tokens(shape: Shape) -> Feeds:
     return tokens(shape) | {"token_type_ids": np.zeros(shape, np.int64)}
 
 
+PAST = [f"past_key_values.{layer}.{part}" for layer in range(6) for part in ("key", "value")]
+PRESENT = [name.replace("past_key_values", "present") for name in PAST]
+
+
+def continuation(shape: Shape) -> Feeds:
+    """Some new tokens for distilgpt2, after the keys and values of earlier ones."""
+    batch, length, past = shape
+    random = np.random.default_rng(0)
+    return {
+        "input_ids": tokens((batch, length))["input_ids"],
+        "attention_mask": np.ones((batch, past + length), np.int64),
+        "position_ids": np.tile(np.arange(past, past + length, dtype=np.int64), (batch, 1)),
+    } | {name: random.standard_normal((batch, 12, past, 64), dtype=np.float32) for name in PAST}
+
+
 def phonemes(shape: Shape) -> Feeds:
     return {
         "input": np.random.default_rng(0).integers(1, 100, shape, dtype=np.int64),
@@ -49,6 +64,7 @@ MODELS: dict[str, tuple[Callable[[Shape], Feeds], Shape, Shape]] = {
     "minilm-fp16": (typed_tokens, *SENTENCES),
     "distilbert": (tokens, *SENTENCES),
     "distilgpt2": (tokens, *SENTENCES),
+    "distilgpt2-past": (continuation, (1, 1, 64), (3, 21, 0)),
     "vit": (partial(floats, "pixel_values"), *IMAGES),
     "whisper-encoder": (partial(floats, "input_features"), (1, 80, 3000), (2, 80, 3000)),
     "piper": (phonemes, (1, 64), (2, 23)),
