@@ -2,13 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use bytes::{Bytes, BytesMut};
+use bytes::BytesMut;
 use smallvec::SmallVec;
 use tensorcell_ir::{Op, Shape, Tensor};
 use tensorcell_ops::{self as ops, Body, Inputs, Output, Threads, Value, View, allocate};
 
 use crate::Error;
 use crate::arena::split;
+use crate::buffers::Buffers;
 use crate::control::{Control, Rounds};
 use crate::fused::{Failure, MOST_INPUTS, MOST_OUTPUTS};
 use crate::plan::{Action, Form, Home, Place, Plan};
@@ -34,8 +35,7 @@ pub type Observer<'a> = dyn FnMut(StepTime<'_>) -> bool + 'a;
 pub(crate) struct Frame {
     pub values: Vec<Option<Value>>,
     arena: BytesMut,
-    /// Large buffers that were lent out, to be taken back once their borrowers have dropped them.
-    lent: Vec<Bytes>,
+    pub buffers: Buffers,
 }
 
 pub(crate) struct Run<'a> {
@@ -47,8 +47,8 @@ pub(crate) struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// Takes the inputs from the frame, and returns the results.
-    pub fn finish(mut self, mut observer: Option<&mut Observer<'_>>) -> Result<Vec<Value>, Error> {
+    /// Takes the steps of the plan, and leaves in the frame what later plans read.
+    pub fn advance(&mut self, mut observer: Option<&mut Observer<'_>>) -> Result<(), Error> {
         let (needed, limit) = (self.plan.arena_size, self.max_bytes);
         if needed > limit {
             return Err(Error::MemoryLimit { needed, limit });
@@ -77,6 +77,15 @@ impl Run<'_> {
                 return Err(Error::Stopped);
             }
         }
+        for &slot in &self.plan.handed_on {
+            self.frame.values[slot] = Some(self.value(slot)?);
+        }
+        self.plan.frees.iter().for_each(|&slot| self.frame.values[slot] = None);
+        Ok(())
+    }
+
+    /// The program's results, after the steps of its last plan.
+    pub fn results(&self) -> Result<Vec<Value>, Error> {
         self.program.results.iter().map(|&slot| Ok(self.value(slot)?)).collect()
     }
 
@@ -90,7 +99,7 @@ impl Run<'_> {
             match (&places[slot].home, form(slot).bytes) {
                 (&Home::Arena(start), bytes) => written.push((index, start..start + bytes)),
                 (_, bytes) if bytes > self.max_bytes => return Err(ops::Error::TooLarge(format!("{bytes} bytes"))),
-                (_, bytes) => fresh.push((index, self.frame.buffer(bytes)?)),
+                (_, bytes) => fresh.push((index, self.frame.buffers.take(bytes)?)),
             }
         }
         written.sort_unstable_by_key(|(_, range)| range.start);
@@ -120,7 +129,7 @@ impl Run<'_> {
 
         for (index, bytes) in fresh {
             let slot = writes[index];
-            let tensor = Tensor::from_bytes(form(slot).dtype, &form(slot).shape, self.frame.lend(bytes))?;
+            let tensor = Tensor::from_bytes(form(slot).dtype, &form(slot).shape, self.frame.buffers.lend(bytes))?;
             self.frame.values[slot] = Some(tensor.into());
         }
         Ok(())
@@ -128,24 +137,27 @@ impl Run<'_> {
 
     fn unplanned(&mut self, step: &Step) -> ops::Result<()> {
         let results = step.instance.apply(&self.operands(step)?, self.threads, self.max_bytes)?;
-        self.keep(step, results);
-        Ok(())
+        self.keep(step, results)
     }
 
     fn nested(&mut self, step: &Step, control: &Control, observer: Option<&mut Observer<'_>>) -> Result<(), Error> {
         let operands = self.operands(step)?;
         let (inputs, captures) = operands.split_at(control.inputs);
         let rounds = Rounds { step, captures, threads: self.threads, max_bytes: self.max_bytes, observer };
-        self.keep(step, rounds.run(&control.flow, inputs)?);
-        Ok(())
+        self.keep(step, rounds.run(&control.flow, inputs)?).map_err(|error| step.blame(error))
     }
 
     fn operands(&self, step: &Step) -> ops::Result<SmallVec<[Option<Value>; 6]>> {
         step.inputs.iter().map(|input| input.map(|slot| self.value(slot)).transpose()).collect()
     }
 
-    fn keep(&mut self, step: &Step, results: Vec<Value>) {
-        step.outputs.iter().zip(results).for_each(|(&slot, value)| self.frame.values[slot] = Some(value));
+    /// Planned steps will read the results in place.
+    fn keep(&mut self, step: &Step, results: Vec<Value>) -> ops::Result<()> {
+        for (&slot, value) in step.outputs.iter().zip(results) {
+            self.frame.values[slot] =
+                Some(if let Value::Tensor(tensor) = &value { ops::aligned(tensor)?.into() } else { value });
+        }
+        Ok(())
     }
 
     fn value(&self, slot: Slot) -> ops::Result<Value> {
@@ -167,15 +179,6 @@ fn held(values: &[Option<Value>], slot: Slot) -> &Value {
 }
 
 impl Frame {
-    /// Below this size the allocator hands out warm memory by itself.
-    const WORTH_KEEPING: usize = 64 << 10;
-    const MOST_KEPT: usize = 16;
-
-    fn buffer(&mut self, len: usize) -> ops::Result<BytesMut> {
-        let idle = self.lent.iter().position(|buffer| buffer.len() == len && buffer.is_unique());
-        idle.map_or_else(|| allocate(len), |index| Ok(self.lent.remove(index).into()))
-    }
-
     /// `tensor` in bytes that nothing else holds, but for this frame, which waits to take them back.
     pub fn unshared(&mut self, tensor: Tensor) -> Result<Tensor, Error> {
         if tensor.strings().is_some() {
@@ -183,30 +186,6 @@ impl Frame {
         }
         let (dtype, shape, bytes) = (tensor.dtype(), Shape::from(tensor.shape()), tensor.bytes().clone());
         drop(tensor);
-        self.lent.retain(|lent| lent.as_ptr_range() != bytes.as_ptr_range());
-        let buffer = match bytes.try_into_mut() {
-            Ok(buffer) => buffer,
-            Err(shared) => {
-                let mut copy = self.buffer(shared.len())?;
-                copy.copy_from_slice(&shared);
-                copy
-            }
-        };
-        Ok(Tensor::from_bytes(dtype, &shape, self.lend(buffer)).map_err(ops::Error::from)?)
-    }
-
-    fn lend(&mut self, buffer: BytesMut) -> Bytes {
-        let buffer = buffer.freeze();
-        if buffer.len() >= Self::WORTH_KEEPING {
-            // Two of a size: a caller's loop holds one result while the next is computed.
-            let mut alike = (0..self.lent.len()).filter(|&index| self.lent[index].len() == buffer.len());
-            if let Some(oldest) = alike.next().filter(|_| alike.next().is_some()) {
-                self.lent.remove(oldest);
-            } else if self.lent.len() == Self::MOST_KEPT {
-                self.lent.remove(0);
-            }
-            self.lent.push(buffer.clone());
-        }
-        buffer
+        Ok(Tensor::from_bytes(dtype, &shape, self.buffers.unshared(bytes)?).map_err(ops::Error::from)?)
     }
 }

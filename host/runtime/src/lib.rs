@@ -2,11 +2,13 @@
 //!
 //! A [`Session`] holds what never changes: the order of the nodes, their kernels and packed weights. For
 //! each set of input shapes it makes a plan, which settles shape arithmetic and gives every value a place
-//! in one reused buffer. Values whose shapes depend on data stay outside the plan.
+//! in one reused buffer. Where a shape depends on data, the plan ends, and the steps after it get their own
+//! once the run has got that far.
 //!
 //! This crate depends on the IR and the operators. It never rewrites a graph, and knows no file or plugin.
 
 mod arena;
+mod buffers;
 mod control;
 mod error;
 mod execute;
@@ -16,6 +18,7 @@ mod pool;
 mod program;
 mod routine;
 mod session;
+mod slots;
 mod splice;
 mod stack;
 

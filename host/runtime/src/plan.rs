@@ -1,4 +1,7 @@
 //! What to do for one set of input shapes: which steps still run, and where each value lives.
+//!
+//! A plan ends before the first step that needs a shape which only the run can tell. What later steps read is then
+//! left in the frame, and is to their plan what the inputs are to the first.
 
 use smallvec::SmallVec;
 use tensorcell_ir::{DType, Fact, Shape, Tensor};
@@ -8,9 +11,12 @@ use crate::Error;
 use crate::arena::Layout;
 use crate::fused::{Loop, fuse};
 use crate::program::{Program, Slot, precompute};
+use crate::slots::{Role, Slots};
 
 /// How many bytes of results that depend on shapes alone, such as masks, one plan keeps.
 const PRECOMPUTED: usize = 8 << 20;
+/// The same for a plan that follows another, since there may be many.
+const PRECOMPUTED_LATER: usize = 64 << 10;
 
 /// Element type, shape and size in bytes.
 #[derive(Clone, PartialEq)]
@@ -64,47 +70,106 @@ impl Action {
 }
 
 pub(crate) struct Plan {
-    /// By slot, the inputs first.
-    pub places: Vec<Place>,
+    pub places: Slots<Place>,
     pub actions: Vec<Action>,
     pub arena_size: usize,
+    /// The first step that it leaves to another plan.
+    pub end: usize,
+    /// The slots that it reads from the frame without having filled them.
+    given: Vec<Slot>,
+    /// Views and constants that later plans read, which are put in their own slots at the end.
+    pub handed_on: Vec<Slot>,
+    /// Slots of the frame that are emptied after that.
+    pub frees: Vec<Slot>,
+}
+
+/// A run that has got as far as step `start`.
+#[derive(Clone, Copy)]
+pub(crate) struct Progress<'a> {
+    pub program: &'a Program,
+    pub roles: &'a [Role],
+    pub values: &'a [Option<Value>],
+    pub start: usize,
+}
+
+/// What laying out needs to know of a slot that holds its own data.
+#[derive(Default)]
+struct Use {
+    last_action: Option<usize>,
+    in_arena: bool,
+    offset: usize,
 }
 
 impl Plan {
-    pub fn new(program: &Program, inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Self, Error> {
-        let places = (0..program.slots).map(|slot| Place { home: Home::Frame(slot), form: None });
-        let mut plan = Self { places: places.collect(), actions: Vec::new(), arena_size: 0 };
-        plan.settle_shapes(program, inputs, threads)?;
-        fuse(program, &plan.places, &mut plan.actions);
-        plan.lay_out(program);
+    pub fn new(progress: Progress<'_>, threads: &dyn Threads) -> Result<Self, Error> {
+        let Progress { program, start, .. } = progress;
+        let mut plan = Self {
+            places: Slots::starting_at(if start == 0 { 0 } else { program.steps[start].outputs[0] }),
+            actions: Vec::new(),
+            arena_size: 0,
+            end: program.steps.len(),
+            given: Vec::new(),
+            handed_on: Vec::new(),
+            frees: Vec::new(),
+        };
+        plan.settle_shapes(progress, threads)?;
+        fuse(program, &plan.places, |slot| progress.roles[slot].read_until > plan.end, &mut plan.actions);
+        plan.lay_out(program, progress.roles);
         Ok(plan)
     }
 
-    /// Whether these inputs have the forms that the plan was made for.
-    pub fn suits(&self, inputs: &[Option<Value>]) -> bool {
-        inputs.iter().zip(&self.places).all(|(input, place)| input.as_ref().and_then(Form::of) == place.form)
+    /// Whether the values in a frame are like those that the plan was made for.
+    pub fn suits(&self, values: &[Option<Value>]) -> bool {
+        self.given.iter().all(|&slot| match (&self.places[slot], &values[slot]) {
+            (Place { home: Home::Constant(tensor), .. }, Some(Value::Tensor(given))) => tensor == given,
+            (Place { form: Some(form), .. }, Some(Value::Tensor(given))) => {
+                form.dtype == given.dtype() && form.shape[..] == *given.shape()
+            }
+            (place, value) => place.form.is_none() && value.as_ref().and_then(Form::of).is_none(),
+        })
+    }
+
+    /// Gives a place and a fact to a slot that is read, if no step of this plan has.
+    fn admit(&mut self, slot: Slot, facts: &mut Slots<Fact>, progress: Progress<'_>) {
+        if self.places.get(slot).is_some() {
+            return;
+        }
+        let (constants, value) = (&progress.program.constants, progress.values[slot].as_ref());
+        let constant = match constants.binary_search_by_key(&slot, |&(slot, _)| slot) {
+            Ok(index) => Some(&constants[index].1),
+            Err(_) => {
+                self.given.push(slot);
+                let tensor = value.and_then(|value| value.tensor().ok());
+                tensor.filter(|tensor| progress.roles[slot].follows_shapes && tensor.len() <= Fact::MAX_SYMBOLIC)
+            }
+        };
+        let form = value.and_then(Form::of);
+        let ty = value.filter(|_| form.is_some()).map(|value| value.fact().ty).unwrap_or_default();
+        facts.insert(slot, constant.map_or(ty.into(), |tensor| tensor.clone().into()));
+        self.places.insert(slot, constant.map_or(Place { home: Home::Frame(slot), form }, Place::constant));
     }
 
     /// Finds each value's form, computes those that depend on shapes alone, and makes views share a slot.
-    fn settle_shapes(
-        &mut self,
-        program: &Program,
-        inputs: &[Option<Value>],
-        threads: &dyn Threads,
-    ) -> Result<(), Error> {
-        let mut facts = vec![Fact::default(); program.slots];
-        for (slot, input) in inputs.iter().enumerate().filter_map(|(slot, input)| Some((slot, input.as_ref()?))) {
-            self.places[slot].form = Form::of(input);
-            facts[slot] = input.fact().ty.into();
-        }
-        for (slot, tensor) in &program.constants {
-            self.places[*slot] = Place::constant(tensor);
-            facts[*slot] = tensor.clone().into();
-        }
-        let mut budget = PRECOMPUTED;
-        for (index, step) in program.steps.iter().enumerate() {
+    fn settle_shapes(&mut self, progress: Progress<'_>, threads: &dyn Threads) -> Result<(), Error> {
+        let Progress { program, start, .. } = progress;
+        let mut facts = self.places.blank();
+        let mut budget = if start == 0 { PRECOMPUTED } else { PRECOMPUTED_LATER };
+        for (index, step) in program.steps.iter().enumerate().skip(start) {
+            step.inputs.iter().flatten().for_each(|&slot| self.admit(slot, &mut facts, progress));
+            let mut formless =
+                step.inputs.iter().flatten().filter(|&&slot| self.places[slot].form.is_none()).peekable();
+            let is_unplanned = step.control.is_some() || formless.peek().is_some();
+            let could_be_planned = !matches!(step.instance.kernel.body, Body::General(_) | Body::Nested);
+            if is_unplanned && could_be_planned && formless.all(|&slot| slot >= program.steps[start].outputs[0]) {
+                self.end = index;
+                return Ok(());
+            }
+            for &slot in &step.outputs {
+                self.places.insert(slot, Place { home: Home::Frame(slot), form: None });
+                facts.insert(slot, Fact::default());
+            }
             let mut action = Action { step: index, planned: false, frees: SmallVec::new(), fused: None };
-            if step.control.is_some() || step.inputs.iter().flatten().any(|&slot| self.places[slot].form.is_none()) {
+            if is_unplanned {
                 self.actions.push(action);
                 continue;
             }
@@ -136,49 +201,63 @@ impl Plan {
             }
             self.actions.push(action);
         }
+        program.results.iter().for_each(|&slot| self.admit(slot, &mut facts, progress));
         Ok(())
     }
 
     /// Moves every value that only planned steps touch into the arena, reusing the space of dead ones.
-    fn lay_out(&mut self, program: &Program) {
+    fn lay_out(&mut self, program: &Program, roles: &[Role]) {
         let root = |slot: Slot| if let Home::Frame(root) = self.places[slot].home { Some(root) } else { None };
-        let (mut last_use, mut in_arena) = (vec![None; program.slots], vec![false; program.slots]);
+        let mut uses = self.places.blank::<Use>();
         for (index, action) in self.actions.iter().enumerate() {
             let (inputs, outputs) = action.slots(program);
             for root in inputs.iter().flatten().filter_map(|&slot| root(slot)) {
-                last_use[root] = Some(index);
-                in_arena[root] &= action.planned;
+                uses[root].last_action = Some(index);
+                uses[root].in_arena &= action.planned;
             }
             for &slot in outputs {
-                (last_use[slot], in_arena[slot]) = (Some(index), action.planned);
+                (uses[slot].last_action, uses[slot].in_arena) = (Some(index), action.planned);
             }
         }
-        for root in program.results.iter().filter_map(|&slot| root(slot)) {
-            (last_use[root], in_arena[root]) = (None, false);
+        let (is_last, is_read_later) =
+            (self.end == program.steps.len(), |slot: Slot| roles[slot].read_until > self.end);
+        for (slot, _) in self.places.iter().filter(|&(slot, _)| is_read_later(slot)) {
+            if let Some(root) = root(slot) {
+                uses[root] = Use::default();
+            }
+            if !is_last && root(slot) != Some(slot) {
+                self.handed_on.push(slot);
+            }
         }
-        for (slot, index) in last_use.into_iter().enumerate().filter_map(|(slot, index)| Some((slot, index?))) {
-            self.actions[index].frees.push(slot);
+        for (slot, usage) in uses.iter() {
+            match usage.last_action {
+                Some(index) => self.actions[index].frees.push(slot),
+                None if !is_last && !is_read_later(slot) && root(slot) == Some(slot) => self.frees.push(slot),
+                None => {}
+            }
         }
 
-        let (mut layout, mut offsets) = (Layout::default(), vec![0; program.slots]);
+        let mut layout = Layout::default();
         let bytes = |slot: Slot| self.places[slot].form.as_ref().map_or(0, |form| form.bytes);
         for action in &mut self.actions {
-            for &slot in action.slots(program).1.iter().filter(|&&slot| in_arena[slot]) {
-                offsets[slot] = layout.take(bytes(slot));
+            for &slot in action.slots(program).1 {
+                if uses[slot].in_arena {
+                    uses[slot].offset = layout.take(bytes(slot));
+                }
             }
             action.frees.retain(|&mut slot| {
-                if in_arena[slot] {
-                    layout.release(offsets[slot], bytes(slot));
+                if uses[slot].in_arena {
+                    layout.release(uses[slot].offset, bytes(slot));
                 }
-                !in_arena[slot]
+                !uses[slot].in_arena
             });
         }
         self.arena_size = layout.size;
-        for place in &mut self.places {
+        for place in self.places.entries_mut() {
             if let Home::Frame(root) = place.home
-                && in_arena[root]
+                && uses[root].in_arena
             {
-                place.home = Home::Arena(offsets[root]);
+                place.home = Home::Arena(uses[root].offset);
             }
         }
     }

@@ -1,21 +1,24 @@
 //! A program with the plans and the memory that its runs use again: the main graph's, or a subgraph's.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tensorcell_ops::{Threads, Value};
 
 use crate::execute::{Frame, Run};
-use crate::plan::Plan;
+use crate::plan::{Plan, Progress};
 use crate::program::Program;
+use crate::slots::{Role, roles};
 use crate::{Error, Observer};
 
-/// How many plans a routine keeps. The one that was used longest ago makes room.
+/// How many plans that begin with the same step are kept. The one that was used longest ago makes room.
 const PLANS: usize = 32;
 
 pub(crate) struct Routine {
     pub program: Program,
-    /// The most recently used one last.
-    plans: Mutex<Vec<Arc<Plan>>>,
+    roles: Vec<Role>,
+    /// By their first step, the most recently used one last.
+    plans: Mutex<BTreeMap<usize, Vec<Arc<Plan>>>>,
     idle: Mutex<Vec<Frame>>,
 }
 
@@ -25,7 +28,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Routine {
     pub fn new(program: Program) -> Self {
-        Self { program, plans: Mutex::default(), idle: Mutex::default() }
+        Self { roles: roles(&program), program, plans: Mutex::default(), idle: Mutex::default() }
     }
 
     /// Lends out a frame that no other run has.
@@ -45,24 +48,43 @@ impl Routine {
         max_bytes: usize,
         observer: Option<&mut Observer<'_>>,
     ) -> Result<Vec<Value>, Error> {
-        let program = &self.program;
-        frame.values.resize(program.slots, None);
-        let given = &mut frame.values[..program.inputs.len()];
-        let plan = bind(given).and_then(|()| self.plan(given, threads));
-        let results = plan.and_then(|plan| Run { program, plan: &plan, frame, threads, max_bytes }.finish(observer));
+        frame.values.resize(self.program.slots, None);
+        frame.buffers.begin_run();
+        let bound = bind(&mut frame.values[..self.program.inputs.len()]);
+        let results = bound.and_then(|()| self.follow_plans(frame, threads, max_bytes, observer));
         frame.values.clear();
         results
     }
 
-    fn plan(&self, inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Arc<Plan>, Error> {
-        let mut plans = lock(&self.plans);
-        if let Some(index) = plans.iter().rposition(|plan| plan.suits(inputs)) {
+    fn follow_plans(
+        &self,
+        frame: &mut Frame,
+        threads: &dyn Threads,
+        max_bytes: usize,
+        mut observer: Option<&mut Observer<'_>>,
+    ) -> Result<Vec<Value>, Error> {
+        let (program, mut start) = (&self.program, 0);
+        loop {
+            let plan = self.plan(Progress { program, roles: &self.roles, values: &frame.values, start }, threads)?;
+            let mut run = Run { program, plan: &plan, frame, threads, max_bytes };
+            run.advance(observer.as_deref_mut())?;
+            start = plan.end;
+            if start == program.steps.len() {
+                return run.results();
+            }
+        }
+    }
+
+    fn plan(&self, progress: Progress<'_>, threads: &dyn Threads) -> Result<Arc<Plan>, Error> {
+        if let Some(plans) = lock(&self.plans).get_mut(&progress.start)
+            && let Some(index) = plans.iter().rposition(|plan| plan.suits(progress.values))
+        {
             plans[index..].rotate_left(1);
             return Ok(plans[plans.len() - 1].clone());
         }
-        drop(plans);
-        let plan = Arc::new(Plan::new(&self.program, inputs, threads)?);
-        let mut plans = lock(&self.plans);
+        let plan = Arc::new(Plan::new(progress, threads)?);
+        let mut all = lock(&self.plans);
+        let plans = all.entry(progress.start).or_default();
         if plans.len() == PLANS {
             plans.remove(0);
         }

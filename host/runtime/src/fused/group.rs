@@ -6,6 +6,7 @@ use tensorcell_ops::Broadcast;
 use super::{Loop, Loops, MOST_INPUTS, MOST_MEMBERS, MOST_OPERANDS, MOST_OUTPUTS};
 use crate::plan::{Action, Form, Home, Place};
 use crate::program::{Program, Slot};
+use crate::slots::Slots;
 
 /// Smaller results stay in the nearest cache by themselves.
 const FEWEST_ELEMENTS: usize = 4096;
@@ -13,9 +14,9 @@ const FEWEST_ELEMENTS: usize = 4096;
 /// What is known of a plan's values while its loops are formed.
 pub(super) struct Values<'a> {
     pub program: &'a Program,
-    places: &'a [Place],
+    places: &'a Slots<Place>,
     /// By slot: its readers that are in no loop so far.
-    pub readers: Vec<usize>,
+    pub readers: Slots<usize>,
 }
 
 impl Values<'_> {
@@ -86,17 +87,22 @@ impl Group {
 }
 
 /// Replaces element-wise actions by loops. No value has a place in the arena yet.
-pub(crate) fn fuse(program: &Program, places: &[Place], actions: &mut Vec<Action>) {
-    let mut values = Values { program, places, readers: Vec::new() };
+pub(crate) fn fuse(
+    program: &Program,
+    places: &Slots<Place>,
+    is_read_later: impl Fn(Slot) -> bool,
+    actions: &mut Vec<Action>,
+) {
+    let mut values = Values { program, places, readers: Slots::starting_at(0) };
     if program.loops == Loops::Unfused || actions.iter().filter_map(|action| values.fusible(action)).nth(1).is_none() {
         return;
     }
     let reads = |action: &Action| program.steps[action.step].inputs.iter().flatten().copied();
-    let mut readers = vec![0; places.len()];
+    let mut readers = places.blank::<usize>();
     actions
         .iter()
         .flat_map(reads)
-        .chain(program.results.iter().copied())
+        .chain(places.iter().map(|(slot, _)| slot).filter(|&slot| is_read_later(slot)))
         .for_each(|slot| readers[values.root(slot)] += 1);
     values.readers = readers;
 

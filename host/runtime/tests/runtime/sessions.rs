@@ -97,3 +97,30 @@ fn a_result_too_large_for_memory_is_an_error() {
     let text = "graph (x: f32[1]) -> (y) { s = i64[2]{1000000000, 1000000}  e = Expand(x, s)  y = ReduceSum(e) }";
     assert!(open(text).unwrap().run([("x", counting(&[1]))]).unwrap_err().to_string().contains("too large"));
 }
+
+#[test]
+fn steps_after_a_shape_that_depends_on_data_are_planned() {
+    // `wide`, `flat` and the result `kept` are made before that shape, as a constant of the plan and as views.
+    let session = open(
+        "graph (x: f32[N,2], n: i64[]) -> (y, kept) {
+            zero = i64[]{0}  one = i64[]{1}  rest = i64[1]{-1}
+            s = Shape(x)  wide = Concat<axis=0>(rest, s)  a = Neg(x)  flat = Reshape(a, rest)  kept = Identity(a)
+            r = Range(zero, n, one)  picked = Gather(flat, r)  count = Shape(picked)  t = Concat<axis=0>(count, s)
+            b = Reshape(flat, wide)  y = Expand(b, t)
+        }",
+    )
+    .unwrap();
+    for (rows, n) in [(2, 3), (2, 1), (3, 3), (2, 3), (3, 6)] {
+        let (x, mut ran) = (counting(&[rows, 2]), Vec::new());
+        let mut observer = |step: StepTime<'_>| {
+            ran.push(step.op.to_string());
+            true
+        };
+        let inputs = [("x", x.clone()), ("n", Tensor::scalar(n as i64))];
+        let results = session.run_observed(inputs, Some(&mut observer)).unwrap();
+        let negated = Vec::from_iter(floats(&x).iter().map(|x| -x));
+        assert_eq!(ran, ["Neg", "Range", "Gather", "Expand"]);
+        assert_eq!((results[0].shape(), floats(&results[0])), (&[n, rows, 2][..], negated.repeat(n)));
+        assert_eq!(floats(&results[1]), negated);
+    }
+}
