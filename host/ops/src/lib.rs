@@ -19,6 +19,7 @@ mod einsum;
 mod elementwise;
 mod error;
 mod formula;
+mod fused_matmul;
 mod gemm;
 mod inlining;
 mod instance;
@@ -83,6 +84,7 @@ fn standard_operators() -> Vec<Operator> {
         einsum::operators,
         elementwise::operators,
         formula::operators,
+        fused_matmul::operators,
         matmul::operators,
         matmul_integer::operators,
         movement::operators,

@@ -55,7 +55,7 @@ fn kernel(call: &Call<'_>, log: bool) -> Result<Kernel> {
 
 fn by_rows(x: &[f32], len: usize, log: bool, out: &mut [f32], threads: &dyn Threads) -> Result<()> {
     threads.rows(out, len, 4 * len, |first, out| {
-        let x = Some(&x[first * len..]);
+        let x = &x[first * len..];
         if log {
             Rows::<true> { x, len, out }.dispatch()
         } else {
@@ -65,16 +65,8 @@ fn by_rows(x: &[f32], len: usize, log: bool, out: &mut [f32], threads: &dyn Thre
     })
 }
 
-/// Replaces each row of `len` values by its softmax.
-pub(crate) fn softmax_rows(values: &mut [f32], len: usize) {
-    if len > 0 {
-        Rows::<false> { x: None, len, out: values }.dispatch();
-    }
-}
-
 struct Rows<'a, const LOG: bool> {
-    /// `None` if the input is in `out` already.
-    x: Option<&'a [f32]>,
+    x: &'a [f32],
     len: usize,
     out: &'a mut [f32],
 }
@@ -92,9 +84,9 @@ impl<const LOG: bool> SimdOp for Rows<'_, LOG> {
         let body = (len - 1) / lanes * lanes;
         let mask = ops.first_n_mask(len - body);
         for (group, out) in self.out.chunks_mut(GROUP * len).enumerate() {
-            let x = self.x.map(|x| &x[group * GROUP * len..][..out.len()]);
+            let x = &self.x[group * GROUP * len..][..out.len()];
             let (mut peaks, mut sums) = ([0.0; GROUP], [0.0; GROUP]);
-            for (x, peak) in x.unwrap_or(out).chunks_exact(len).zip(&mut peaks) {
+            for (x, peak) in x.chunks_exact(len).zip(&mut peaks) {
                 let mut high = ops.select(ops.load_pad(&x[body..]).0, lowest, mask);
                 for chunk in x[..body].chunks_exact(lanes) {
                     high = ops.max(high, ops.load(chunk));
@@ -111,7 +103,7 @@ impl<const LOG: bool> SimdOp for Rows<'_, LOG> {
                 *peak = values[0];
             }
             for (row, out) in out.chunks_exact_mut(len).enumerate() {
-                let x = x.map(|x| &x[row * len..][..len]);
+                let x = &x[row * len..][..len];
                 let (peak, mut sum, mut ties) = (ops.splat(peaks[row]), zero, zero);
                 macro_rules! step {
                     ($x:expr) => {{
@@ -128,10 +120,10 @@ impl<const LOG: bool> SimdOp for Rows<'_, LOG> {
                     }};
                 }
                 for at in (0..body).step_by(lanes) {
-                    let result = step!(ops.load(&x.unwrap_or(out)[at..]));
+                    let result = step!(ops.load(&x[at..]));
                     ops.store(result, &mut out[at..]);
                 }
-                let last = step!(ops.select(ops.load_pad(&x.unwrap_or(out)[body..]).0, lowest, mask));
+                let last = step!(ops.select(ops.load_pad(&x[body..]).0, lowest, mask));
                 // SAFETY: the mask covers exactly the rest of the row.
                 unsafe { ops.store_ptr_mask(last, out[body..].as_mut_ptr(), mask) };
                 sums[row] = if LOG { (ops.sum(sum) + (ops.sum(ties) - 1.0)).ln_1p() } else { ops.sum(sum).recip() };

@@ -1,4 +1,5 @@
-//! Normalisations over the last axes: `LayerNormalization`, `RMSNormalization` and our own `LayerNorm`.
+//! Normalisations over the last axes: `LayerNormalization`, `RMSNormalization`, our own `LayerNorm` and
+//! `RmsNorm`, and those that onnxruntime writes.
 
 use tensorcell_ir::{DType, Dim, Fact, Facts, TensorType};
 
@@ -20,6 +21,15 @@ pub(super) fn operators() -> Vec<Operator> {
         Operator::new("LayerNormalization", 2..=3, layer_rule, |call| kernel(call, true)).outputs(3),
         Operator::new("ai.tensorcell.LayerNorm", 2..=3, layer_rule, |call| kernel(call, true)),
         Operator::new("RMSNormalization", 2..=2, |call| rule(call, call.dtype(1)), |call| kernel(call, false)),
+        Operator::new("ai.tensorcell.RmsNorm", 2..=2, layer_rule, |call| kernel(call, false)),
+        // onnxruntime writes its RMS normalisation into the default domain.
+        Operator::new(
+            "SimplifiedLayerNormalization",
+            2..=2,
+            |call| rule(call, call.dtype(1)),
+            |call| kernel(call, false),
+        )
+        .outputs(2),
     ]
 }
 
@@ -59,7 +69,8 @@ fn spread<'a, T: Real>(weight: View<'a>, shape: &[usize], axis: usize) -> Result
     Ok(Converted::Copied(spread))
 }
 
-fn normalize<T: Real>(
+/// Further outputs get the mean and the inverse of the deviation, or only that where there is no mean.
+pub(super) fn normalize<T: Real>(
     inputs: Inputs<'_>,
     axis: usize,
     centred: bool,
@@ -93,7 +104,7 @@ fn normalize<T: Real>(
             Ok(())
         })
     })?;
-    for (which, statistic) in outputs[1..].iter_mut().enumerate() {
+    for (which, statistic) in (usize::from(!centred && outputs.len() == 2)..).zip(&mut outputs[1..]) {
         write::<T>(statistic, |out| {
             for (row, out) in out.iter_mut().enumerate() {
                 *out = <[T; 2]>::from(moments(&x[row * len..][..len], centred, epsilon))[which];

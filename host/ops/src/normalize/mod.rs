@@ -3,13 +3,19 @@
 mod channel;
 mod layer;
 mod local;
+mod skip;
 
 use crate::lanes::fold;
 use crate::number::Real;
 use crate::{Call, Operator, Result};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    channel::operators().into_iter().chain(layer::operators()).chain(local::operators()).collect()
+    channel::operators()
+        .into_iter()
+        .chain(layer::operators())
+        .chain(local::operators())
+        .chain(skip::operators())
+        .collect()
 }
 
 fn epsilon(call: &Call<'_>) -> Result<f64> {

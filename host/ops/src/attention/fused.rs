@@ -1,0 +1,65 @@
+//! `ai.tensorcell.Attention`, which means just the formula that it replaces.
+//!
+//! Queries, keys, values and the result have the axes batch, rows, heads and width. The inputs that `heads_first`
+//! lists have heads before rows, as a key-value cache does. With `zero_nans`, NaN weights count as zero.
+
+use tensorcell_ir::{DType, Dim, Fact, Facts};
+
+use super::heads::{Heads, Order, check_groups};
+use super::kernel::{Attention, Undefined};
+use super::mask::{Bias, Mask};
+use crate::broadcast::broadcast_dims;
+use crate::call::one;
+use crate::error::ensure;
+use crate::threads::Shared;
+use crate::{Call, Kernel, Operator, Result};
+
+pub(super) fn operator() -> Operator {
+    Operator::new("ai.tensorcell.Attention", 3..=4, rule, kernel)
+}
+
+fn orders(call: &Call<'_>) -> Result<[Order; 3]> {
+    let listed = call.ints("heads_first")?.unwrap_or_default();
+    Ok([0, 1, 2].map(|input| if listed.contains(&input) { Order::HeadsFirst } else { Order::RowsFirst }))
+}
+
+/// Batch and head axes broadcast among all four inputs. With `grouped`, neighbouring heads of queries may also share
+/// one of keys and values.
+fn rule(call: &Call<'_>) -> Result<Facts> {
+    let orders = orders(call)?;
+    let [q, k, v] = [0, 1, 2].map(|input| orders[input].dims(call.dims(input)?));
+    let mut shapes = [q?, k?, v?];
+    if call.flag("grouped", false)? {
+        for operand in 1..3 {
+            check_groups(&shapes[0][1], &shapes[operand][1])?;
+            shapes[operand][1] = shapes[0][1].clone();
+        }
+    }
+    let [q @ [_, _, queries, depth], k @ [_, _, keys, k_depth], v @ [_, _, values, width]] = &shapes;
+    ensure!(!depth.differs(k_depth) && !keys.differs(values), "shapes {shapes:?} do not fit each other");
+    let mut outer = broadcast_dims(&broadcast_dims(&q[..2], &k[..2])?, &v[..2])?;
+    if call.optional(3).is_some() {
+        let mask = call.dims(3)?;
+        outer = broadcast_dims(&[&outer[0], &outer[1], queries, keys].map(Dim::clone), mask)?;
+        let fits = outer.len() == 4 && !outer[2].differs(queries) && !outer[3].differs(keys);
+        ensure!(fits, "its mask of shape {mask:?} does not broadcast to {queries} queries and {keys} keys");
+    }
+    one(Fact::tensor(call.common_dtype(0..4)?, [&outer[0], queries, &outer[1], width].map(Dim::clone)))
+}
+
+fn kernel(call: &Call<'_>) -> Result<Kernel> {
+    call.require(0, &[DType::F32])?;
+    let (orders, scale) = (orders(call)?, call.float("scale")?.unwrap_or(1.0));
+    let undefined = if call.flag("zero_nans", false)? { Undefined::Zero } else { Undefined::Nan };
+    let precision = call.slab.precision;
+    Kernel::dense(move |inputs, outputs, threads| {
+        let heads = |index: usize| -> Result<_> {
+            let input = inputs.get(index)?;
+            Ok(Heads { data: input.values()?, layout: orders[index].layout(input.shape) })
+        };
+        let bias = inputs.optional(3).map(|mask| mask.values().map(|values| Bias::new(values, mask.shape)));
+        let (q, k, v, mask) = (heads(0)?, heads(1)?, heads(2)?, Mask { bias: bias.transpose()?, ..Mask::default() });
+        let (layout, out) = (Order::RowsFirst.layout(outputs[0].shape), Shared::new(outputs[0].values()?));
+        Attention { q, k, v, mask, scale, softcap: 0.0, undefined, precision, layout, out, copy: None }.run(threads)
+    })
+}

@@ -1,0 +1,98 @@
+"""Attention at sizes that take several bands and blocks, against ONNX's evaluator and onnxruntime."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+from onnx.reference import ReferenceEvaluator
+
+import tensorcell as tc
+from oracle import assert_same_outputs, model_from, onnxruntime_outputs, operators
+
+INPUTS = ["q", "k", "v", "mask", "past_k", "past_v", "lengths"]
+LOWEST = np.finfo(np.float32).min
+
+
+def run(model, feeds, threads=2):
+    return dict(
+        zip((it.name for it in model.graph.output), tc.Session(model, threads=threads).run(None, feeds), strict=True)
+    )
+
+
+def random_attention(seed):
+    rng = np.random.default_rng(seed)
+
+    def pick(*choices):
+        return choices[rng.integers(len(choices))]
+
+    def heads(count, rows, width, joined=False):
+        shape = (batch, rows, count * width) if joined else (batch, count, rows, width)
+        return rng.standard_normal(shape, np.float32)
+
+    batch, groups, each, depth, width = pick(1, 2), pick(1, 2), pick(1, 3), pick(5, 16, 72), pick(3, 64, 81)
+    queries, new, past, joined = pick(1, 3, 4, 50, 400), pick(1, 17, 400, 1100), pick(None, None, 0, 600), pick(0, 1)
+    keys = new + (past or 0)
+    feeds = {"q": heads(groups * each, queries, depth, joined)}
+    feeds |= {"k": heads(groups, new, depth, joined), "v": heads(groups, new, width, joined)}
+    attributes = {"is_causal": pick(0, 1), "left_window_size": pick(-1, -1, 0, 90)}
+    attributes |= {"q_num_heads": groups * each, "kv_num_heads": groups} if joined else {}
+    attributes |= pick({}, {}, {"softcap": 2.0}, {"scale": 3.0})
+    attributes |= {} if attributes["is_causal"] else pick({}, {"right_window_size": 40})
+    mask = rng.standard_normal(
+        (*pick((), (batch, 1), (groups * each,)), queries, pick(keys, max(1, keys // 2))), np.float32
+    )
+    hidden = np.arange(mask.shape[-1]) > np.arange(queries)[:, None]
+    feeds |= pick({}, {"mask": mask}, {"mask": mask > -1}, {"mask": np.where(hidden, LOWEST, mask)})
+    outputs = ["y"]
+    if past is not None:
+        feeds |= {"past_k": heads(groups, past, depth), "past_v": heads(groups, past, width)}
+        outputs += pick([], ["present_k", "present_v"], ["present_k", "present_v", "scores"])
+        attributes["qk_matmul_output_mode"] = pick(1, 3)
+    elif pick(0, 1):
+        feeds["lengths"] = rng.integers(0, keys + 1, batch)
+    node = helper.make_node("Attention", [name if name in feeds else "" for name in INPUTS], outputs, **attributes)
+    ports = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(it.dtype), it.shape)
+        for name, it in feeds.items()
+    ]
+    graph = helper.make_graph([node], "attention", ports, [onnx.ValueInfoProto(name=name) for name in outputs])
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 25)]), feeds
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_onnx_attention_in_random_forms(seed):
+    model, feeds = random_attention(seed)
+    want = dict(zip(model.graph.node[0].output, ReferenceEvaluator(model).run(None, feeds), strict=False))
+    assert_same_outputs(run(model, feeds, threads=1 + seed % 3), want, least=1)
+
+
+SPELLED_OUT = """
+    decoder (float[B,Q,4,8] q, float[B,Q,2,8] k, float[B,Q,2,8] v, float[B,2,P,8] past_k, float[B,2,P,8] past_v,
+             bool[Q,T] open, float[B,1,1,T] padding) => (float[B,Q,4,8] y, float[B,2,T,8] all_k, float[B,2,T,8] all_v) {
+        tq = Transpose<perm=[0,2,1,3]>(q)  tk = Transpose<perm=[0,2,1,3]>(k)  tv = Transpose<perm=[0,2,1,3]>(v)
+        all_k = Concat<axis=2>(past_k, tk)  all_v = Concat<axis=2>(past_v, tv)
+        k5 = Unsqueeze(all_k, two)  k6 = Expand(k5, twice)  sizes = Shape(all_k)  wide = Mul(sizes, by)
+        k7 = Reshape(k6, wide)
+        v5 = Unsqueeze(all_v, two)  v6 = Expand(v5, twice)  v_sizes = Shape(all_v)  v_wide = Mul(v_sizes, by)
+        v7 = Reshape(v6, v_wide)
+        keys = Transpose<perm=[0,1,3,2]>(k7)  a = MatMul(tq, keys)  b = Where(open, a, lowest)  c = Add(b, padding)
+        d = Softmax(c)  undefined = IsNaN(d)  e = Where(undefined, zero, d)  f = MatMul(e, v7)
+        y = Transpose<perm=[0,2,1,3]>(f)
+    }"""
+
+
+@pytest.mark.parametrize(("queries", "past"), [(1, 0), (1, 700), (700, 0), (60, 333)])
+def test_a_spelled_out_decoder_layer_fuses(queries, past):
+    constants = {"two": [2], "twice": [1, 1, 2, 1, 1], "by": [1, 2, 1, 1], "lowest": LOWEST, "zero": np.float32(0)}
+    model = model_from(SPELLED_OUT, **{name: np.array(it) for name, it in constants.items()})
+    fused = operators(onnx.load_from_string(tc.load(model).optimize("cpu").to_bytes()))
+    assert "Attention" in fused and not {"MatMul", "Softmax", "Expand", "IsNaN"} & set(fused)
+    rng, total = np.random.default_rng(0), past + queries
+    shapes = {"q": (3, queries, 4, 8)} | dict.fromkeys("kv", (3, queries, 2, 8))
+    shapes |= dict.fromkeys(("past_k", "past_v"), (3, 2, past, 8))
+    feeds = {name: rng.standard_normal(shape, np.float32) for name, shape in shapes.items()}
+    # Padding on the left hides every key from the first queries of the second item, and from all of the third.
+    padding = np.zeros((3, 1, 1, total), np.float32)
+    padding[1, ..., : total * 2 // 3], padding[2] = LOWEST, -np.inf
+    feeds |= {"open": np.tri(queries, total, past, bool), "padding": padding}
+    assert_same_outputs(run(model, feeds), onnxruntime_outputs(model, feeds))
