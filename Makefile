@@ -12,7 +12,7 @@ MODEL_FILES := $(foreach name,minilm resnet18 resnet50 minilm-fp16 minilm-int8 d
 # With host/python, which is no default member. Built together, the crates share one build of wasmtime.
 HOST := -p tensorcell $(addprefix -p tensorcell-,$(filter-out tensorcell,$(notdir $(wildcard host/*))))
 
-.PHONY: release demo test lint test-models test-random test-large test-page bench bench-elementwise bench-operators bench-optimizers check-lean check-windows
+.PHONY: release demo test lint test-models test-random test-large test-page bench bench-decoding bench-elementwise bench-operators bench-optimizers check-lean check-windows
 
 release:
 	cargo build --release --locked
@@ -49,6 +49,9 @@ test-page: release $(VENV)/ready
 
 bench: extension $(PEERS_VENV)/ready $(MODEL_FILES)
 	PYTHONPATH=python $(PEERS_VENV)/bin/python benches/inference.py $(MODELS) $(BENCH_FLAGS)
+
+bench-decoding: extension $(PEERS_VENV)/ready $(MODELS)/distilgpt2-past.onnx
+	$(IN_TREE) $(PEERS_VENV)/bin/python benches/decoding.py $(MODELS) $(BENCH_FLAGS)
 
 bench-elementwise: extension $(PEERS_VENV)/ready
 	$(IN_TREE) $(PEERS_VENV)/bin/python benches/elementwise.py $(BENCH_FLAGS)

@@ -25,7 +25,7 @@ PEERS = ("onnxruntime", "openvino")
 SECONDS = 0.5
 
 
-def opener(runtime: str, threads: int) -> Callable[[Path], Run]:
+def opener(runtime: str, threads: int, share_outputs: bool = True) -> Callable[[Path], Run]:
     """Imports the runtime, so that opening a model can be timed alone. Its name may end in `-bf16`."""
     name, _, precision = runtime.partition("-")
     module, precision = importlib.import_module(name), precision or "f32"
@@ -34,7 +34,7 @@ def opener(runtime: str, threads: int) -> Callable[[Path], Run]:
         if name == "openvino":
             settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": precision}
             request = module.Core().compile_model(model, "CPU", settings).create_infer_request()
-            return lambda feeds: list(request.infer(feeds, share_inputs=True, share_outputs=True).values())
+            return lambda feeds: list(request.infer(feeds, share_inputs=True, share_outputs=share_outputs).values())
         if name == "onnxruntime":
             options = module.SessionOptions()
             options.intra_op_num_threads, options.log_severity_level = threads, 3
