@@ -38,6 +38,7 @@ const STANDARD: &[&str] = &[
 const CPU: &[&[&str]] = &[
     &["inline-functions"],
     &["widen-float16"],
+    &["lower-microsoft"],
     // Before folding, which would copy each transposed weight.
     &["absorb-weight-transposes"],
     STANDARD,

@@ -10,6 +10,7 @@ use crate::rules::{require, rewrite};
 pub fn fuse(graph: Graph) {
     gelu::replace(graph, |x, curve| write(x, if curve == Curve::Erf { "gelu" } else { "gelu_tanh" }));
     rewrite(graph, "Mul(x, Sigmoid(x))", |found| activation(found, "silu"));
+    rewrite(graph, "Mul(x, Sigmoid(Mul(x, ~1.702)))", |found| activation(found, "quick_gelu"));
     rewrite(graph, "Mul(x, gate = HardSigmoid(x))", |found| {
         require(is_hard_swish_gate(found.node("gate")))?;
         activation(found, "hard_swish")
@@ -25,6 +26,6 @@ fn activation(found: &Match, name: &str) -> Option<Value> {
     is_f32(found["x"]).then(|| write(found["x"], name))
 }
 
-fn write(x: Value, name: &str) -> Value {
+pub fn write(x: Value, name: &str) -> Value {
     fused("Activation", &[Some(x)]).with("activation", name.to_owned()).add()
 }

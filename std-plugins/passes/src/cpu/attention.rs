@@ -1,45 +1,108 @@
 //! Multi-head attention, with the Transposes that split the heads. The one that joins them cancels with ours.
 
-use tensorcell_sdk::{Dim, Graph, Match, Value};
+use tensorcell_sdk::{Dim, Graph, Match, Pattern, Value, op};
 
 use super::fused;
-use crate::formulas::attention::{self, Attention, is_free_to_transpose};
-use crate::operands::is_f32;
+use crate::formulas::attention::{self, Attention, KEYS_AS_ROWS, Mask, is_free_to_transpose};
+use crate::operands::{is_f32, same_dims};
 use crate::permutation;
 use crate::rules::{require, rewrite};
 
+const SAME: [i64; 4] = [0, 1, 2, 3];
 const SWAP_HEADS: [i64; 4] = [0, 2, 1, 3];
-const KEYS_SECOND: [i64; 4] = [0, 3, 1, 2];
 
 pub fn fuse(graph: Graph) {
-    attention::replace(graph, |&Attention { q, keys, v, mask, scale }| {
-        write([(q, SWAP_HEADS), (keys, KEYS_SECOND), (v, SWAP_HEADS)], mask, scale)
+    attention::replace(graph, |Attention { q, keys, v, masks, scale, zero_nans }| {
+        require(is_free_to_transpose(*keys, &KEYS_AS_ROWS))?;
+        write([(*q, SAME), (*keys, KEYS_AS_ROWS), (*v, SAME)], masks, *scale, *zero_nans)
     });
     rewrite(graph, "Attention(q, k, v, mask?)", lower);
+    for found in graph.matches("ai.tensorcell.Attention(view = Reshape(by = Mul|Div(q, k:scalar), shape), ...)") {
+        absorb_scale(&found);
+    }
 }
 
-/// ONNX's own operator, in the form that `standard` writes.
+/// ONNX's own operator, in the form that `standard` writes, if that saves a Transpose.
 fn lower(found: &Match) -> Option<Value> {
     let (node, mask) = (found.root(), found.get("mask"));
     let [q, k, v] = ["q", "k", "v"].map(|name| found[name]);
     require(node.attribute_names() == ["scale"] && node.wiring().outputs.len() == 1 && is_f32(q))?;
     require(attention::is_plain(&q.shape()?, &k.shape()?, &v.shape()?, mask))?;
-    write([q, k, v].map(|operand| (operand, SWAP_HEADS)), mask, node.attribute("scale")?)
+    require([q, k, v].into_iter().any(|operand| permutation::behind(operand).is_some()))?;
+    write([q, k, v].map(|operand| (operand, SAME)), mask.map(Mask::Added).as_slice(), node.attribute("scale")?, false)
 }
 
-/// Each operand comes with the permutation that gives it the axes batch, rows, heads and width.
-fn write(operands: [(Value, [i64; 4]); 3], mask: Option<Value>, scale: f32) -> Option<Value> {
-    require(operands.iter().all(|(operand, perm)| is_free_to_transpose(*operand, perm)))?;
-    if let Some(mask) = mask {
-        let rows = |(operand, perm): (Value, [i64; 4])| operand.shape()?.get(perm[1] as usize).cloned();
-        require(fits(&mask.shape()?, [rows(operands[0])?, rows(operands[1])?]))?;
+/// Queries that were scaled before their heads were split.
+fn absorb_scale(found: &Match) -> Option<()> {
+    let node = found.root();
+    let scale = (f64::from(node.attribute("scale").unwrap_or(1f32)) * attention::factor(found, "by", "k")?) as f32;
+    require(scale.is_normal() && found["view"].use_count() == 1)?;
+    node.set_attribute("scale", scale);
+    found["by"].replace_with(found["q"]);
+    Some(())
+}
+
+/// Each operand comes with the permutation that gives it the axes batch, heads, rows and width.
+fn write(operands: [(Value, [i64; 4]); 3], masks: &[Mask], scale: f32, zero_nans: bool) -> Option<Value> {
+    let size =
+        |operand: usize, axis: usize| operands[operand].0.shape()?.get(operands[operand].1[axis] as usize).cloned();
+    let (heads, scores) = (size(0, 1)?, [size(0, 2)?, size(1, 2)?]);
+    require(masks.iter().all(|mask| mask.shaped().shape().is_some_and(|dims| fits(&dims, &scores))))?;
+    let mask = masks.iter().fold(None, |sum, mask| Some(add_up(sum, mask)));
+    let (mut inputs, mut heads_first, mut grouped) = (Vec::new(), Vec::new(), false);
+    for (index, (operand, perm)) in (0..).zip(operands) {
+        let (source, first) = permutation::behind(operand).unwrap_or((operand, SAME.to_vec()));
+        if permutation::compose(&first, &perm)? == SAME {
+            // One head of queries may be broadcast to those of the other operand, and then has no groups.
+            let shared = (index > 0 && heads != Dim::Fixed(1)).then(|| before_repeating(source, &heads)).flatten();
+            grouped |= shared.is_some();
+            heads_first.push(index);
+            inputs.push(shared.or(Some(source)));
+        } else {
+            inputs.push(Some(permutation::apply(operand, &permutation::compose(&perm, &SWAP_HEADS)?)));
+        }
     }
-    let [q, k, v] = operands.map(|(operand, perm)| Some(permutation::apply(operand, &perm)));
-    Some(fused("Attention", &[q, k, v, mask]).with("scale", scale).add().transpose(&SWAP_HEADS))
+    inputs.push(mask);
+    let mut node = fused("Attention", &inputs).with("scale", scale);
+    if !heads_first.is_empty() {
+        node = node.with("heads_first", heads_first);
+    }
+    for (name, _) in [("grouped", grouped), ("zero_nans", zero_nans)].into_iter().filter(|&(_, is_set)| is_set) {
+        node = node.with(name, 1);
+    }
+    Some(node.add().transpose(&SWAP_HEADS))
+}
+
+/// What to add to the scores in place of the masks so far and this one.
+fn add_up(sum: Option<Value>, mask: &Mask) -> Value {
+    match *mask {
+        Mask::Added(mask) => sum.map_or(mask, |sum| sum + mask),
+        Mask::Filled { condition, low, when } => {
+            let open = sum.unwrap_or_else(|| Graph::current().add_scalar(low.element_type(), 0.));
+            op("Where", if when { [condition, low, open] } else { [condition, open, low] }).add()
+        }
+    }
+}
+
+/// Keys or values as they were before each of their heads was repeated for a group of the queries' `heads`.
+fn before_repeating(operand: Value, heads: &Dim) -> Option<Value> {
+    let node = operand.producer().filter(|node| node.operator() == "Reshape")?;
+    let found =
+        Pattern::new("Reshape(repeated = &Expand(spaced = &Unsqueeze|Reshape(x, ...), _), _)").match_at(node)?;
+    let x = found["x"].shape()?;
+    let [batch, Dim::Fixed(groups @ 1..), rows, width] = &x[..] else { return None };
+    let with = |middle: &[Dim]| [std::slice::from_ref(batch), middle, &[rows.clone(), width.clone()]].concat();
+    let [groups, one, each] = [*groups, 1, heads.fixed()? / groups].map(Dim::Fixed);
+    let stages = [
+        (found["spaced"], with(&[groups.clone(), one])),
+        (found["repeated"], with(&[groups, each])),
+        (operand, with(std::slice::from_ref(heads))),
+    ];
+    stages.iter().all(|(value, dims)| value.shape().is_some_and(|own| same_dims(&own, dims))).then_some(found["x"])
 }
 
 /// Whether adding the mask leaves the rank of the scores, and their numbers of queries and keys, as they are.
-fn fits(mask: &[Dim], scores: [Dim; 2]) -> bool {
+fn fits(mask: &[Dim], scores: &[Dim; 2]) -> bool {
     let stretches = |(mask, scores): (&Dim, &Dim)| *scores == Dim::Fixed(1) && *mask != Dim::Fixed(1);
     mask.len() <= 4 && !mask.iter().rev().zip(scores.iter().rev()).any(stretches)
 }

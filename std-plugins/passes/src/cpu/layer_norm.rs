@@ -1,18 +1,21 @@
-//! Spelled-out layer normalisation over one axis.
+//! Spelled-out layer and RMS normalisation over one axis.
 
-use tensorcell_sdk::Graph;
+use tensorcell_sdk::{Graph, Value};
 
 use super::fused;
-use crate::formulas::norm;
+use crate::formulas::norm::{self, Norm};
 use crate::permutation;
 
-/// Any axis but the last is moved there and back. Between convolutions, those Transposes cancel with theirs.
 pub fn fuse(graph: Graph) {
-    norm::replace_layer(graph, |norm| {
-        let [axis] = norm.axes[..] else { return None };
-        let perm = Vec::from_iter((0..norm.rank).filter(|&other| other != axis).chain([axis]).map(|axis| axis as i64));
-        let (x, [scale, bias]) = (permutation::apply(norm.x, &perm), norm.weights());
-        let y = fused("LayerNorm", &[Some(x), scale, bias]).with("epsilon", norm.epsilon).add();
-        Some(permutation::apply(y, &permutation::inverse(&perm)))
-    });
+    norm::replace_layer(graph, |norm| write("LayerNorm", norm));
+    norm::replace_rms(graph, |norm| write("RmsNorm", norm));
+}
+
+/// Any axis but the last is moved there and back. Between convolutions, those Transposes cancel with theirs.
+fn write(operator: &str, norm: &Norm) -> Option<Value> {
+    let [axis] = norm.axes[..] else { return None };
+    let perm = Vec::from_iter((0..norm.rank).filter(|&other| other != axis).chain([axis]).map(|axis| axis as i64));
+    let (x, [scale, bias]) = (permutation::apply(norm.x, &perm), norm.weights());
+    let y = fused(operator, &[Some(x), scale, bias]).with("epsilon", norm.epsilon).add();
+    Some(permutation::apply(y, &permutation::inverse(&perm)))
 }

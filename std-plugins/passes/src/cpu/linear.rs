@@ -1,9 +1,9 @@
 //! Products with a weight.
 
-use tensorcell_sdk::{Graph, Value};
+use tensorcell_sdk::{Dim, Graph, Match, Value, op};
 
 use super::{WEIGHT, fused, is_vector};
-use crate::operands::is_f32;
+use crate::operands::{is_f32, same_dims};
 use crate::rules::{require, rewrite};
 
 pub fn absorb_transposes(graph: Graph) {
@@ -24,6 +24,23 @@ pub fn make(graph: Graph) {
         let a = if is_set("transA") { found["a"].transpose(&[1, 0]) } else { found["a"] };
         linear(a, found["b"], found.get("c"), is_set("transB"))
     });
+    rewrite(graph, "Reshape(y = ai.tensorcell.Linear(rows = &Reshape(x, _), b, bias?), target)", unflatten);
+}
+
+/// Exporters flatten a stack of rows for `Gemm`, and restore it afterwards. `Linear` takes the stack as it is, and can
+/// then take in what follows.
+fn unflatten(found: &Match) -> Option<Value> {
+    let (x, dims, target) = (found["x"], found["x"].shape()?, found["target"].elements()?);
+    let ([_, Dim::Fixed(depth @ 1..)], [_, width]) = (&found["rows"].shape()?[..], &found["y"].shape()?[..]) else {
+        return None;
+    };
+    let (last, outer) = target.split_last()?;
+    require(last.same(width) && outer.len() < dims.len() && same_dims(outer, &dims[..outer.len()]))?;
+    let stack = match &dims[outer.len()..] {
+        [Dim::Fixed(size)] if size == depth => x,
+        _ => x.reshape(&[vec![0; outer.len()], vec![*depth]].concat()),
+    };
+    Some(op("ai.tensorcell.Linear", [Some(stack), Some(found["b"]), found.get("bias")]).like(found.node("y")).add())
 }
 
 fn linear(a: Value, b: Value, addend: Option<Value>, transposed: bool) -> Option<Value> {

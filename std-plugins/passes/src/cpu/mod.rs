@@ -6,6 +6,7 @@ mod epilogues;
 mod layer_norm;
 mod layout;
 mod linear;
+mod microsoft;
 mod widen;
 
 use tensorcell_sdk::{NewNode, Pass, Value, import_opset, op};
@@ -21,11 +22,14 @@ pub fn passes() -> Vec<Pass> {
         pass("widen-float16", widen::widen)
             .about("Has a float16 network compute in float32 between its inputs and outputs")
             .operators(&["MatMul", "Gemm", "Conv", "ConvTranspose"]),
+        pass("lower-microsoft", microsoft::lower)
+            .about("Takes apart the fused operators of onnxruntime's optimiser, for our own fusions")
+            .operators(microsoft::OPERATORS),
         pass("absorb-weight-transposes", linear::absorb_transposes)
             .about("Turns MatMul by a transposed weight into Linear, without copying the weight")
             .operators(&["MatMul"]),
         pass("fuse-layer-norm", layer_norm::fuse)
-            .about("Turns spelled-out layer normalisation into LayerNorm")
+            .about("Turns spelled-out normalisation into LayerNorm and RmsNorm")
             .operators(&["ReduceMean"]),
         pass("fuse-activations", activations::fuse)
             .about("Turns spelled-out GELU, SiLU and hard swish into Activation")

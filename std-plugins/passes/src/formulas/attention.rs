@@ -1,6 +1,6 @@
 //! `Softmax(scale * q · keys + mask) · v`, where the scale may also be on `q` and on `keys`.
 
-use tensorcell_sdk::{Dim, Graph, Match, Value};
+use tensorcell_sdk::{Dim, Graph, Match, Pattern, Value};
 
 use crate::operands::{broadcasts_into, element_count, is_f32, same_dims};
 use crate::permutation;
@@ -13,20 +13,79 @@ const PRODUCT: &str = "MatMul(
 /// The most elements of a constant mask that are looked through.
 const MAX_MASK: i64 = 1 << 16;
 
+/// The most masks on one product.
+const MAX_MASKS: usize = 3;
+
+/// The permutation that gives `keys` a row for each key.
+pub const KEYS_AS_ROWS: [i64; 4] = [0, 1, 3, 2];
+
+/// A change to the scores.
+pub enum Mask {
+    Added(Value),
+    /// Where the condition is `when`, they become a number so low that adding a score to it would change nothing.
+    Filled {
+        condition: Value,
+        low: Value,
+        when: bool,
+    },
+}
+
+impl Mask {
+    /// The value that broadcasts with the scores.
+    pub fn shaped(&self) -> Value {
+        let (Self::Added(value) | Self::Filled { condition: value, .. }) = *self;
+        value
+    }
+}
+
 /// The operands have four axes: batch, heads, rows and columns. `keys` is transposed, with a column for each key.
 pub struct Attention {
     pub q: Value,
     pub keys: Value,
     pub v: Value,
-    pub mask: Option<Value>,
+    /// In the order in which they apply.
+    pub masks: Vec<Mask>,
     pub scale: f32,
+    /// Whether weights that are NaN become zero.
+    pub zero_nans: bool,
 }
 
 /// Replaces each attention for which `write` gives a value.
 pub fn replace(graph: Graph, write: fn(&Attention) -> Option<Value>) {
-    let scores = format!("on_scores = Mul|Div({PRODUCT}, by_scores:scalar) or {PRODUCT}");
-    let pattern = format!("MatMul(weights = Softmax(Add({scores}, mask) or {scores}), v)");
-    rewrite(graph, &pattern, |found| write(&read(found)?));
+    let product = Pattern::new(&format!("on_scores = Mul|Div({PRODUCT}, by_scores:scalar) or {PRODUCT}"));
+    let pattern =
+        "MatMul(weights = Softmax(scores) or guarded = Where(IsNaN(weights), 0, weights = Softmax(scores)), v)";
+    rewrite(graph, pattern, |found| write(&read(found, &product)?));
+}
+
+/// The product under some scores, and the masks between the two.
+fn unmask(scores: Value, product: &Pattern, most: usize) -> Option<(Match, Vec<Mask>)> {
+    let node = scores.producer().filter(|node| scores.use_count() == 1 && node.graph() == Graph::current())?;
+    if let Some(found) = product.match_at(node) {
+        return Some((found, Vec::new()));
+    }
+    let (wiring, most) = (node.wiring(), most.checked_sub(1)?);
+    let filled = |condition, low: Value, when| {
+        (low.scalar()? < -1e30 && low.rank()? <= 4).then_some(Mask::Filled { condition, low, when })
+    };
+    let ways = match (wiring.operator.as_str(), &wiring.inputs[..]) {
+        ("Add", &[Some(a), Some(b)]) => [(a, Some(Mask::Added(b))), (b, Some(Mask::Added(a)))],
+        ("Where", &[Some(condition), Some(a), Some(b)]) => {
+            [(a, filled(condition, b, false)), (b, filled(condition, a, true))]
+        }
+        _ => return None,
+    };
+    ways.into_iter().find_map(|(inner, mask)| {
+        let (mask, (found, mut masks)) = (mask?, unmask(inner, product, most)?);
+        masks.push(mask);
+        Some((found, masks))
+    })
+}
+
+/// What a `Mul` or a `Div` of a match multiplies by, given the names of the node and of its scalar.
+pub fn factor(found: &Match, node: &str, scalar: &str) -> Option<f64> {
+    let Some(scalar) = found.get(scalar) else { return Some(1.) };
+    Some(if found.node(node).operator() == "Div" { 1. / scalar.scalar()? } else { scalar.scalar()? })
 }
 
 /// Whether transposing the value moves no more data than the graph does already.
@@ -62,18 +121,14 @@ fn leaves_a_key(mask: Value) -> Option<bool> {
     Some(is_open(&wiring.input(1)?.scalar()?) && is_open(&wiring.input(2)?.scalar()?))
 }
 
-fn read(found: &Match) -> Option<Attention> {
+fn read(found: &Match, product: &Pattern) -> Option<Attention> {
     let default_axis = if since(13) { -1 } else { 1 };
     require(matches!(found.node("weights").attribute("axis").unwrap_or(default_axis), -1 | 3))?;
-    let [q, keys, v] = ["q", "keys", "v"].map(|name| found[name]);
+    let (product, masks) = unmask(found["scores"], product, MAX_MASKS)?;
+    let (q, keys, v) = (product["q"], product["keys"], found["v"]);
     require(is_f32(q) && [q, keys, v].iter().all(|operand| operand.rank() == Some(4)))?;
 
-    let mut scale = 1.;
-    for (node, factor) in [("on_q", "by_q"), ("on_keys", "by_keys"), ("on_scores", "by_scores")] {
-        if let Some(factor) = found.get(factor) {
-            scale *= if found.node(node).operator() == "Div" { 1. / factor.scalar()? } else { factor.scalar()? };
-        }
-    }
-    let scale = scale as f32;
-    scale.is_normal().then_some(Attention { q, keys, v, mask: found.get("mask"), scale })
+    let factors = [("on_q", "by_q"), ("on_keys", "by_keys"), ("on_scores", "by_scores")];
+    let scale = factors.iter().map(|(node, scalar)| factor(&product, node, scalar)).product::<Option<f64>>()? as f32;
+    scale.is_normal().then_some(Attention { q, keys, v, masks, scale, zero_nans: found.get("guarded").is_some() })
 }

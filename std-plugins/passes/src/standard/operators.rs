@@ -2,7 +2,7 @@
 
 use tensorcell_sdk::{Graph, Value, op};
 
-use crate::formulas::attention::{self, Attention};
+use crate::formulas::attention::{self, Attention, KEYS_AS_ROWS, Mask};
 use crate::formulas::gelu::{self, Curve};
 use crate::formulas::norm::{self, Norm};
 use crate::permutation;
@@ -39,8 +39,12 @@ pub fn make_attention(graph: Graph) {
     }
 }
 
-fn write_attention(&Attention { q, keys, v, mask, scale }: &Attention) -> Option<Value> {
-    const KEYS_AS_ROWS: [i64; 4] = [0, 1, 3, 2];
+fn write_attention(&Attention { q, keys, v, ref masks, scale, zero_nans }: &Attention) -> Option<Value> {
+    let mask = match masks[..] {
+        [] if !zero_nans => None,
+        [Mask::Added(mask)] if !zero_nans => Some(mask),
+        _ => return None,
+    };
     let mut k = keys.shape()?;
     k.swap(2, 3);
     // The operator takes the scale's root.
