@@ -1,16 +1,15 @@
 //! The activations that fused operators apply to their results, and the operators that apply one alone: our
 //! `Activation`, and onnxruntime's kinds of GELU.
 
-use std::f32::consts::{LN_2, LOG2_E};
-
 use rten_simd::functional::simd_map;
-use rten_simd::ops::{BitOps, FloatOps, IntOps, NumOps};
-use rten_simd::{Isa, Simd, SimdOp, SimdUnaryOp};
+use rten_simd::ops::{BitOps, NumOps};
+use rten_simd::{Isa, SimdOp, SimdUnaryOp};
 use rten_vecmath::{Sigmoid, Silu, Swish, Tanh};
 use tensorcell_ir::{DType, Facts};
 
 use crate::call::one;
 use crate::error::{ensure, invalid};
+use crate::exponential::{gelu, gelu_tanh};
 use crate::{Call, Kernel, Operator, Result};
 
 /// The slope with which a sigmoid stands in for the normal distribution.
@@ -63,57 +62,6 @@ pub(crate) fn relu<O: NumOps<f32>>(ops: O, x: O::Simd, bound: f32) -> O::Simd {
     ops.min(ops.splat(bound), ops.max(ops.zero(), x))
 }
 
-/// The polynomial with these coefficients, the highest first.
-#[inline(always)]
-fn horner<O: NumOps<f32>, const N: usize>(ops: O, x: O::Simd, coefficients: [f32; N]) -> O::Simd {
-    let mut sum = ops.splat(coefficients[0]);
-    for &coefficient in &coefficients[1..] {
-        sum = ops.mul_add(sum, x, ops.splat(coefficient));
-    }
-    sum
-}
-
-/// `2^(a * b)` within 2e-7, for exponents from -126 to 127. Not handling any others halves the work.
-#[inline(always)]
-fn exp2_of_product<I: Isa>(isa: I, a: I::F32, b: I::F32) -> I::F32 {
-    /// Adding it rounds to a whole number, and leaves that in the lowest bits with the bias of an exponent.
-    const SHIFT: f32 = (3 << 22) as f32 + 127.0;
-    let ops = isa.f32();
-    let shifted = ops.mul_add(a, b, ops.splat(SHIFT));
-    let fraction = ops.mul_add(a, b, ops.sub(ops.splat(SHIFT), shifted));
-    let whole: I::F32 = isa.i32().shift_left::<23>(shifted.reinterpret_cast()).reinterpret_cast();
-    ops.mul(whole, horner(ops, fraction, [0.001_326_474_2, 0.009_671_518, 0.055_507_336, 0.240_222_42, LN_2, 1.0]))
-}
-
-/// `exp(x)` for `x <= 0`, with zero in place of what is close to subnormal.
-#[inline(always)]
-pub(crate) fn exp_below_zero<I: Isa>(isa: I, x: I::F32) -> I::F32 {
-    let ops = isa.f32();
-    let power = exp2_of_product(isa, x, ops.splat(LOG2_E));
-    ops.select(ops.zero(), power, ops.lt(x, ops.splat(-86.0)))
-}
-
-/// `max(x, 0) - |x| Φ(-|x|)`, within 3e-7. The tail's logarithm is close to a polynomial, so nothing is divided.
-#[inline(always)]
-fn gelu<I: Isa>(isa: I, x: I::F32) -> I::F32 {
-    const LOG2_OF_TAIL: [f32; 6] =
-        [2.386_148e-5, -6.893_401e-4, 0.007_823_5, -0.053_027_66, -0.459_041_5, -1.151_121_9];
-    let ops = isa.f32();
-    let size = ops.min(ops.splat(8.0), ops.abs(x));
-    let twice_tail = exp2_of_product(isa, size, horner(ops, size, LOG2_OF_TAIL));
-    ops.mul_add(ops.mul(size, ops.splat(-0.5)), twice_tail, ops.max(ops.zero(), x))
-}
-
-/// The same with the tail of the approximation by `tanh`, which is a sigmoid.
-#[inline(always)]
-fn gelu_tanh<I: Isa>(isa: I, x: I::F32) -> I::F32 {
-    const SLOPE: f32 = -2.0 * 0.797_884_6 * LOG2_E;
-    let ops = isa.f32();
-    let size = ops.min(ops.splat(9.5), ops.abs(x));
-    let odds = exp2_of_product(isa, size, horner(ops, ops.mul(size, size), [0.044_715 * SLOPE, SLOPE]));
-    ops.mul_sub_from(size, ops.div(odds, ops.add(odds, ops.one())), ops.max(ops.zero(), x))
-}
-
 struct Apply<'a>(Activation, &'a mut [f32]);
 
 impl SimdOp for Apply<'_> {
@@ -123,26 +71,37 @@ impl SimdOp for Apply<'_> {
     fn eval<I: Isa>(self, isa: I) {
         let (Self(activation, values), ops) = (self, isa.f32());
         macro_rules! map {
-            (|$x:ident| $result:expr) => {{
+            ($values:expr, |$x:ident| $result:expr) => {{
                 simd_map(
                     ops,
-                    values,
+                    $values,
                     #[inline(always)]
                     |$x| $result,
                 );
             }};
         }
+        macro_rules! in_fours {
+            ($function:ident) => {{
+                let mut groups = values.chunks_exact_mut(4 * ops.len());
+                for group in groups.by_ref() {
+                    for (index, y) in $function(isa, ops.load_many::<4>(group)).into_iter().enumerate() {
+                        ops.store(y, &mut group[index * ops.len()..]);
+                    }
+                }
+                map!(groups.into_remainder(), |x| $function(isa, [x])[0])
+            }};
+        }
         match activation {
             Activation::None => {}
-            Activation::Relu(bound) => map!(|x| relu(ops, x, bound)),
-            Activation::Gelu => map!(|x| gelu(isa, x)),
-            Activation::GeluTanh => map!(|x| gelu_tanh(isa, x)),
-            Activation::Sigmoid => map!(|x| Sigmoid {}.eval(isa, x)),
-            Activation::Silu => map!(|x| Silu {}.eval(isa, x)),
-            Activation::Swish(alpha) => map!(|x| Swish { alpha }.eval(isa, x)),
-            Activation::Tanh => map!(|x| Tanh {}.eval(isa, x)),
+            Activation::Relu(bound) => map!(values, |x| relu(ops, x, bound)),
+            Activation::Gelu => in_fours!(gelu),
+            Activation::GeluTanh => in_fours!(gelu_tanh),
+            Activation::Sigmoid => map!(values, |x| Sigmoid {}.eval(isa, x)),
+            Activation::Silu => map!(values, |x| Silu {}.eval(isa, x)),
+            Activation::Swish(alpha) => map!(values, |x| Swish { alpha }.eval(isa, x)),
+            Activation::Tanh => map!(values, |x| Tanh {}.eval(isa, x)),
             Activation::HardSwish => {
-                map!(|x| ops.mul(x, relu(ops, ops.mul_add(x, ops.splat(1.0 / 6.0), ops.splat(0.5)), 1.0)))
+                map!(values, |x| ops.mul(x, relu(ops, ops.mul_add(x, ops.splat(1.0 / 6.0), ops.splat(0.5)), 1.0)))
             }
         }
     }

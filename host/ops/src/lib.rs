@@ -18,6 +18,7 @@ mod determinant;
 mod einsum;
 mod elementwise;
 mod error;
+mod exponential;
 mod formula;
 mod fused_matmul;
 mod gemm;

@@ -58,7 +58,8 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
             Ok(Heads { data: input.values()?, layout: orders[index].layout(input.shape) })
         };
         let bias = inputs.optional(3).map(|mask| mask.values().map(|values| Bias::new(values, mask.shape)));
-        let (q, k, v, mask) = (heads(0)?, heads(1)?, heads(2)?, Mask { bias: bias.transpose()?, ..Mask::default() });
+        let (q, k, v, mask) =
+            (heads(0)?, heads(1)?, heads(2)?, Mask { bias: bias.transpose()?.flatten(), ..Mask::default() });
         let (layout, out) = (Order::RowsFirst.layout(outputs[0].shape), Shared::new(outputs[0].values()?));
         Attention { q, k, v, mask, scale, softcap: 0.0, undefined, precision, layout, out, copy: None }.run(threads)
     })

@@ -12,9 +12,11 @@ pub(super) struct Bias<'a> {
 }
 
 impl<'a> Bias<'a> {
-    pub fn new(values: &'a [f32], shape: &[usize]) -> Self {
+    /// `None` if all are zero, as they are for a batch without padding. Every head would add them again.
+    pub fn new(values: &'a [f32], shape: &[usize]) -> Option<Self> {
         let strides = broadcast_strides(shape, 4);
-        Self { values, strides: [0, 1, 2, 3].map(|axis| strides[axis]) }
+        let is_zero = |part: &[f32]| part.iter().fold(true, |all, &value| all & (value == 0.0));
+        (!values.chunks(256).all(is_zero)).then(|| Self { values, strides: [0, 1, 2, 3].map(|axis| strides[axis]) })
     }
 
     /// What is added for some keys, of which there is at least one. It is one number if that holds for them all.

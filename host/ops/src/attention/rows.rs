@@ -3,7 +3,7 @@
 use rten_simd::Isa;
 use rten_simd::ops::{BitOps, NumOps};
 
-use crate::activation::exp_below_zero;
+use crate::exponential::exp_below_zero;
 
 /// Rows of scores are filled up to a multiple of the widest vector.
 pub(super) const PADDING: usize = 16;
@@ -58,8 +58,20 @@ pub(super) fn peak<I: Isa>(isa: I, scores: &[f32], floor: f32) -> f32 {
 pub(super) fn exponentiate<I: Isa>(isa: I, scores: &mut [f32], peak: f32) -> f32 {
     let ops = isa.f32();
     let (peak, mut sum) = (ops.splat(if peak == f32::NEG_INFINITY { 0.0 } else { peak }), ops.zero());
-    for chunk in scores.chunks_exact_mut(ops.len()) {
-        let power = exp_below_zero(isa, ops.sub(ops.load(chunk), peak));
+    let (lanes, mut groups) = (ops.len(), scores.chunks_exact_mut(4 * ops.len()));
+    for group in groups.by_ref() {
+        let mut x = ops.load_many::<4>(group);
+        for x in &mut x {
+            *x = ops.sub(*x, peak);
+        }
+        let powers = exp_below_zero(isa, x);
+        sum = ops.add(sum, ops.add(ops.add(powers[0], powers[1]), ops.add(powers[2], powers[3])));
+        for (index, power) in powers.into_iter().enumerate() {
+            ops.store(power, &mut group[index * lanes..]);
+        }
+    }
+    for chunk in groups.into_remainder().chunks_exact_mut(lanes) {
+        let [power] = exp_below_zero(isa, [ops.sub(ops.load(chunk), peak)]);
         sum = ops.add(sum, power);
         ops.store(power, chunk);
     }

@@ -73,7 +73,7 @@ impl Settings {
         let (queries, bias) = (read::<f32>(q)?, inputs.optional(MASK).map(additive).transpose()?);
         let shape = inputs.optional(MASK).map_or(&[][..], |mask| mask.shape);
         let mask = Mask {
-            bias: bias.as_deref().map(|bias| Bias::new(bias, shape)),
+            bias: bias.as_deref().and_then(|bias| Bias::new(bias, shape)),
             end: shape.last().copied(),
             lengths: inputs.optional_values(LENGTHS)?,
             offset: inputs.optional(PAST).map_or(0, |past| past.shape[2]),

@@ -3,7 +3,7 @@
 
 use tensorcell_ir::{DType, Dim, Fact, Facts, TensorType};
 
-use super::{epsilon, moments};
+use super::{epsilon, inverse_deviation, mean, moments};
 use crate::broadcast::check_broadcasts_to;
 use crate::call::axis_index;
 use crate::convert::{Converted, read, write};
@@ -13,6 +13,9 @@ use crate::number::{Number, Real, with_real};
 use crate::strided::Walk;
 use crate::symbolic::shaped_like;
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, View};
+
+/// Rows that take each step together, so that one's sum across lanes overlaps with the next's work.
+const GROUP: usize = 4;
 
 pub(super) fn operators() -> Vec<Operator> {
     let layer_rule = |call: &Call<'_>| rule(call, call.common_dtype(0..3)?);
@@ -86,10 +89,21 @@ pub(super) fn normalize<T: Real>(
     write::<T>(&mut outputs[0], |out| {
         threads.rows(out, len, 3 * len, |first, out| {
             vectorized!(T, {
+                let mut group = [(T::ZERO, T::ZERO); GROUP];
+                let count = out.len() / len;
                 for (row, out) in out.chunks_exact_mut(len).enumerate() {
                     let at = (first + row) * len;
+                    if row % GROUP == 0 {
+                        let rows = x[at..].chunks_exact(len).take(count - row);
+                        for (moments, x) in group.iter_mut().zip(rows.clone()) {
+                            moments.0 = mean(x, centred);
+                        }
+                        for (moments, x) in group.iter_mut().zip(rows) {
+                            moments.1 = inverse_deviation(x, moments.0, epsilon);
+                        }
+                    }
                     let (x, scale) = (&x[at..at + len], scale.get(at..at + len).unwrap_or(scale));
-                    let (mean, inverse) = moments(x, centred, epsilon);
+                    let (mean, inverse) = group[row % GROUP];
                     let terms = out.iter_mut().zip(x).zip(scale);
                     match bias.map(|bias| bias.get(at..at + len).unwrap_or(bias)) {
                         None => terms.for_each(|((out, &x), &scale)| *out = (x - mean) * inverse * scale),

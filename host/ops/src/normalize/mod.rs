@@ -26,8 +26,17 @@ fn epsilon(call: &Call<'_>) -> Result<f64> {
 /// large mean does not swallow a small variance.
 #[inline(always)]
 fn moments<T: Real>(x: &[T], centred: bool, epsilon: T) -> (T, T) {
-    let count = T::from_f64(x.len() as f64);
-    let mean = if centred { fold(x, T::ZERO, |x| x, T::plus) / count } else { T::ZERO };
-    let variance = fold(x, T::ZERO, |x| (x - mean) * (x - mean), T::plus) / count;
-    (mean, T::ONE / (variance + epsilon).sqrt())
+    let mean = mean(x, centred);
+    (mean, inverse_deviation(x, mean, epsilon))
+}
+
+#[inline(always)]
+fn mean<T: Real>(x: &[T], centred: bool) -> T {
+    if centred { fold(x, T::ZERO, |x| x, T::plus) / T::from_f64(x.len() as f64) } else { T::ZERO }
+}
+
+#[inline(always)]
+fn inverse_deviation<T: Real>(x: &[T], mean: T, epsilon: T) -> T {
+    let variance = fold(x, T::ZERO, |x| (x - mean) * (x - mean), T::plus) / T::from_f64(x.len() as f64);
+    T::ONE / (variance + epsilon).sqrt()
 }

@@ -1,0 +1,79 @@
+//! An exponential for a known range, which halves the work, and the functions that transformers spend it on.
+//!
+//! Each takes several vectors through every step together, since one alone would wait on its long chain of products.
+
+#![allow(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the vectors in registers")]
+
+use std::f32::consts::{LN_2, LOG2_E};
+
+use rten_simd::ops::{BitOps, FloatOps, IntOps, NumOps};
+use rten_simd::{Isa, Simd};
+
+/// Changes each of `N` vectors.
+macro_rules! each {
+    ($vectors:expr, |$i:ident, $x:pat_param| $result:expr) => {{
+        let mut vectors = $vectors;
+        for $i in 0..N {
+            let $x = vectors[$i];
+            vectors[$i] = $result;
+        }
+        vectors
+    }};
+}
+
+/// The polynomial with these coefficients, the highest first.
+#[inline(always)]
+fn horner<O: NumOps<f32>, const N: usize, const M: usize>(
+    ops: O,
+    x: [O::Simd; N],
+    coefficients: [f32; M],
+) -> [O::Simd; N] {
+    let mut sums = [ops.splat(coefficients[0]); N];
+    for power in 1..M {
+        sums = each!(sums, |i, sum| ops.mul_add(sum, x[i], ops.splat(coefficients[power])));
+    }
+    sums
+}
+
+/// `2^(a * b)` within 3e-7, for exponents from -126 to 127.
+#[inline(always)]
+fn exp2_of_product<I: Isa, const N: usize>(isa: I, a: [I::F32; N], b: [I::F32; N]) -> [I::F32; N] {
+    /// Adding it rounds to a whole number, and leaves that in the lowest bits with the bias of an exponent.
+    const SHIFT: f32 = (3 << 22) as f32 + 127.0;
+    let ops = isa.f32();
+    let shifted = each!(a, |i, a| ops.mul_add(a, b[i], ops.splat(SHIFT)));
+    let fractions = each!(a, |i, a| ops.mul_add(a, b[i], ops.sub(ops.splat(SHIFT), shifted[i])));
+    let powers = horner(ops, fractions, [0.001_326_474_2, 0.009_671_518, 0.055_507_336, 0.240_222_42, LN_2, 1.0]);
+    each!(powers, |i, power| ops
+        .mul(power, isa.i32().shift_left::<23>(shifted[i].reinterpret_cast()).reinterpret_cast()))
+}
+
+/// `exp(x)` for `x <= 0`, with zero in place of what is close to subnormal.
+#[inline(always)]
+pub(crate) fn exp_below_zero<I: Isa, const N: usize>(isa: I, x: [I::F32; N]) -> [I::F32; N] {
+    let ops = isa.f32();
+    let powers = exp2_of_product(isa, x, [ops.splat(LOG2_E); N]);
+    each!(powers, |i, power| ops.select(ops.zero(), power, ops.lt(x[i], ops.splat(-86.0))))
+}
+
+/// `max(x, 0) - |x| Φ(-|x|)`, within 3e-7. The tail's logarithm is close to a polynomial, so nothing is divided.
+#[inline(always)]
+pub(crate) fn gelu<I: Isa, const N: usize>(isa: I, x: [I::F32; N]) -> [I::F32; N] {
+    const LOG2_OF_TAIL: [f32; 6] =
+        [2.386_148e-5, -6.893_401e-4, 0.007_823_5, -0.053_027_66, -0.459_041_5, -1.151_121_9];
+    let ops = isa.f32();
+    let sizes = each!(x, |i, x| ops.min(ops.splat(8.0), ops.abs(x)));
+    let twice_tails = exp2_of_product(isa, sizes, horner(ops, sizes, LOG2_OF_TAIL));
+    each!(x, |i, x| ops.mul_add(ops.mul(sizes[i], ops.splat(-0.5)), twice_tails[i], ops.max(ops.zero(), x)))
+}
+
+/// The same with the tail of the approximation by `tanh`, which is a sigmoid.
+#[inline(always)]
+pub(crate) fn gelu_tanh<I: Isa, const N: usize>(isa: I, x: [I::F32; N]) -> [I::F32; N] {
+    const SLOPE: f32 = -2.0 * 0.797_884_6 * LOG2_E;
+    let ops = isa.f32();
+    let sizes = each!(x, |i, x| ops.min(ops.splat(9.5), ops.abs(x)));
+    let squares = each!(sizes, |i, size| ops.mul(size, size));
+    let odds = exp2_of_product(isa, sizes, horner(ops, squares, [0.044_715 * SLOPE, SLOPE]));
+    each!(x, |i, x| ops.mul_sub_from(sizes[i], ops.div(odds[i], ops.add(odds[i], ops.one())), ops.max(ops.zero(), x)))
+}
