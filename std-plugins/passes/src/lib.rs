@@ -46,6 +46,7 @@ const CPU: &[&[&str]] = &[
     &["sink-transposes"],
     // Last, since it takes apart the formulas that the passes above look for.
     &["fuse-epilogues"],
+    &["pick-rows-early"],
     STANDARD,
 ];
 

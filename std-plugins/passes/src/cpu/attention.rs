@@ -93,12 +93,12 @@ fn before_repeating(operand: Value, heads: &Dim) -> Option<Value> {
     let [batch, Dim::Fixed(groups @ 1..), rows, width] = &x[..] else { return None };
     let with = |middle: &[Dim]| [std::slice::from_ref(batch), middle, &[rows.clone(), width.clone()]].concat();
     let [groups, one, each] = [*groups, 1, heads.fixed()? / groups].map(Dim::Fixed);
-    let stages = [
-        (found["spaced"], with(&[groups.clone(), one])),
-        (found["repeated"], with(&[groups, each])),
-        (operand, with(std::slice::from_ref(heads))),
-    ];
-    stages.iter().all(|(value, dims)| value.shape().is_some_and(|own| same_dims(&own, dims))).then_some(found["x"])
+    let (spaced, repeated) = (with(&[groups.clone(), one]), with(&[groups, each]));
+    require(same_dims(&found["spaced"].shape()?, &spaced) && same_dims(&found["repeated"].shape()?, &repeated))?;
+    // A computed size that might be zero hides what the result's is, so the target may have to tell.
+    let joined = with(std::slice::from_ref(heads));
+    let is_joined = |dims: Option<Vec<Dim>>| dims.is_some_and(|dims| same_dims(&dims, &joined));
+    (is_joined(operand.shape()) || is_joined(node.input(1)?.elements())).then_some(found["x"])
 }
 
 /// Whether adding the mask leaves the rank of the scores, and their numbers of queries and keys, as they are.

@@ -7,6 +7,7 @@ mod layer_norm;
 mod layout;
 mod linear;
 mod microsoft;
+mod picks;
 mod widen;
 
 use tensorcell_sdk::{NewNode, Pass, Value, import_opset, op};
@@ -49,6 +50,9 @@ pub fn passes() -> Vec<Pass> {
         pass("fuse-epilogues", epilogues::fuse)
             .about("Moves a bias, a residual and an activation into the Linear or NhwcConv before them")
             .operators(&[epilogues::LINEAR, epilogues::CONV]),
+        pass("pick-rows-early", picks::hoist)
+            .about("Moves a Gather of one row before the layers that work on each row alone")
+            .operators(&["Gather"]),
     ]
 }
 
