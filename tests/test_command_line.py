@@ -199,3 +199,11 @@ def test_a_closed_pipe_is_no_error(tc, model):
     done = subprocess.run([BINARY, "inspect", model], cwd=tc.folder, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_files_hold_no_sequence(tc):
+    feeds = tc.write("in.npz", {"x": np.ones(2, np.float32)})
+    gives = tc.write("gives.tcg", "graph (x: f32[2]) -> (y) { y = SequenceConstruct(x) }")
+    takes = tc.write("takes.tcg", "graph (s: sequence(f32[2])) -> (y) { y = SequenceLength(s) }")
+    assert 'output "y" is sequence(f32[..]), but .npy and .npz' in tc.refuses("run", gives, "--inputs", feeds)
+    assert 'input "s" is sequence(f32[2]), but .npy and .npz' in tc.refuses("run", takes)

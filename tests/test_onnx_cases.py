@@ -123,7 +123,7 @@ def test_case(case, refused):
 
 def test_enough_cases_count(refused):
     counted = [case for case in CASES if not any(re.match(pattern, case.name) for pattern in DISPUTED)]
-    assert sum(case.name not in refused for case in counted) >= 1400
+    assert sum(case.name not in refused for case in counted) >= 2000
 
 
 def test_every_model_survives_load_and_save():

@@ -49,6 +49,12 @@ def test_descriptions_equal_onnxruntime():
         assert getattr(ours.get_modelmeta(), field) == getattr(theirs.get_modelmeta(), field)
 
 
+@pytest.mark.parametrize("declared", ["float[?,?]", "float[rows,columns]", "float[]"])
+def test_output_shapes_are_filled_in_as_onnxruntime_does(declared):
+    ours, theirs = both(model(f"g (float[batch,4] x) => ({declared} y) {{ y = Relu(x) }}"))
+    assert ours.get_outputs()[0].shape == theirs.get_outputs()[0].shape
+
+
 @pytest.mark.parametrize("name", ["bool", "int8", "uint16", "int32", "uint64", "float16", "double", "string"])
 @pytest.mark.parametrize("shape", [(2, 3), (0, 3)])
 def test_element_types(name, shape):

@@ -2,6 +2,7 @@
 
 use std::num::NonZero;
 
+use tensorcell_ir::{Dim, Module, Type};
 use tensorcell_ops::{Functions, Registry};
 use tensorcell_runtime as runtime;
 
@@ -48,7 +49,7 @@ impl Session {
         Ok(Self {
             runtime: runtime::Session::new(&model.module, Registry::standard(), settings)?,
             inputs: model.inputs(),
-            outputs: model.outputs(),
+            outputs: inferred_outputs(&model),
             #[cfg(feature = "sandbox")]
             report,
         })
@@ -59,7 +60,7 @@ impl Session {
         &self.inputs
     }
 
-    /// The outputs, in the order in which runs return them.
+    /// The outputs, in the order in which runs return them. Inference fills in what their declared types leave open.
     pub fn outputs(&self) -> &[Port] {
         &self.outputs
     }
@@ -121,6 +122,28 @@ fn without_calls(mut model: Model) -> Result<Model> {
         module.infer_warily(Registry::standard());
     }
     Ok(model)
+}
+
+fn inferred_outputs(model: &Model) -> Vec<Port> {
+    let mut ports = model.outputs();
+    for (port, &output) in ports.iter_mut().zip(&model.module[Module::MAIN].outputs) {
+        let inferred = model.module[output].fact.ty.declarable();
+        match (&mut port.ty, inferred) {
+            (declared @ Type::Unknown, inferred) => *declared = inferred,
+            (Type::Tensor(declared), Type::Tensor(inferred)) => match (&mut declared.dims, inferred.dims) {
+                (None, found) => declared.dims = found,
+                (Some(dims), Some(found)) if dims.len() == found.len() => {
+                    let open = |(dim, found): &(&mut Dim, Dim)| {
+                        **dim == Dim::Unknown || dim.known().is_none() && found.known().is_some()
+                    };
+                    dims.iter_mut().zip(found).filter(open).for_each(|(dim, found)| *dim = found);
+                }
+                _ => {}
+            },
+            _ => {}
+        }
+    }
+    ports
 }
 
 fn named(inputs: &[(impl AsRef<str>, Tensor)]) -> impl Iterator<Item = (&str, Tensor)> {
