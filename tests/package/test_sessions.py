@@ -159,7 +159,7 @@ def test_threads_share_a_session():
 def test_a_failed_node_is_named_and_the_session_goes_on(node, good, bad, message, nested):
     branch = f"b () => (int64[?] z) {{ [culprit] z = {node} }}"
     body = f"y = If(c) <then_branch = {branch}, else_branch = {branch}>" if nested else f"[culprit] y = {node}"
-    ours, theirs = both(model(f"g (int64[6] x, int64[?] k, bool c) => (int64[?] y) {{ {body} }}"))
+    ours, theirs = both(model(f"g (int64[6] x, int64[1] k, bool c) => (int64[?] y) {{ {body} }}"))
     feeds = {"x": np.arange(6), "k": np.array(good), "c": np.array(True)}
     with pytest.raises(tc.Error, match=f'node "culprit": .*{message}'):
         ours.run(None, {**feeds, "k": np.array(bad)})

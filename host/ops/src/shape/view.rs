@@ -62,7 +62,9 @@ fn reshape_rule(call: &Call<'_>) -> Result<Facts> {
     };
     let others = Dim::product(dims[..open].iter().chain(&dims[open + 1..]));
     // Beside a -1, the other sizes cannot be zero in a run that succeeds.
-    if rest.is_some() || at_least(&others, &Dim::Known(1)) {
+    // A size that can only come from data stays open, or plans and passes would drop the node that checks it.
+    let may_follow_shapes = count.known().is_none() && call.input(1).elements().is_some();
+    if rest.is_some() || (may_follow_shapes && at_least(&others, &Dim::Known(1))) {
         dims[open] = match count.div_exact(&others) {
             None if count.known().and(others.known()).is_some() => return Err(impossible()),
             size => size.unwrap_or(Dim::Unknown),
