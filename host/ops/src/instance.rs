@@ -81,6 +81,11 @@ impl Instance {
         let run = match &self.kernel.body {
             Body::Dense(run) => run,
             Body::General(run) => {
+                for fact in &facts {
+                    if dense_size(fact)?.is_some_and(|(_, bytes)| bytes > max_bytes) {
+                        return Err(Error::TooLarge(fact.ty.to_string()));
+                    }
+                }
                 let results = run(inputs, threads)?;
                 return results.iter().try_for_each(|result| result.check_size(max_bytes)).map(|()| results);
             }

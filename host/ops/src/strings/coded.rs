@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use tensorcell_ir::{DType, Fact, Site, Tensor, TensorType};
 
-use super::collect;
+use super::{MOST_STRINGS, collect};
 use crate::error::invalid;
 use crate::{Instance, Kernel, Operator, Registry, Result, Slab, Value};
 
@@ -56,9 +56,6 @@ fn build(operator: &Operator, site: &Site<'_>, ordered: bool) -> Result<Kernel> 
     })
 }
 
-/// A string takes 32 bytes before its text, so this many take 8 GiB.
-const MOST_STRINGS: usize = 1 << 28;
-
 #[test]
 fn cases() {
     crate::cases::check(
@@ -70,6 +67,7 @@ fn cases() {
         19 Equal: string[3]{"b","","a"}; string[3]{"b","a","a"} -> bool[3]{true,false,true}
         13 Pad: string[1]{"a"}; i64[2]{1,0} -> string[2]{"","a"}
         13 Split: string[2]{"a","b"} -> string[1]{"a"}; string[1]{"b"}
+        13 Expand: string[]{"a"}; i64[1]{100000000} -> error: too large
         13 Add: string[1]{"a"}; string[1]{"b"} -> error: string
         "#,
     );

@@ -6,11 +6,11 @@ mod ngrams;
 mod text;
 
 use bytes::Bytes;
-use tensorcell_ir::{AttributeValue, DType, Site, Tensor};
+use tensorcell_ir::{AttributeValue, DType, Site, Tensor, element_count};
 
 use crate::error::invalid;
 use crate::kernel::given;
-use crate::{Call, Kernel, Operator, Result, Slab, Value};
+use crate::{Call, Error, Kernel, Operator, Result, Slab, Value};
 
 pub(crate) fn operators() -> Vec<Operator> {
     [text::operators(), ngrams::operators()].into_iter().flatten().collect()
@@ -43,13 +43,19 @@ fn shown(string: &[u8]) -> String {
     format!("{:?}", String::from_utf8_lossy(&string[..string.len().min(60)]))
 }
 
-/// A tensor of strings. Too many of them are an error, not an abort.
+/// Bounds on one result. Strings are allocated one by one, so a few bytes of a model could otherwise fill the memory.
+const MOST_STRINGS: usize = 1 << 25;
+const MOST_TEXT: usize = 1 << 30;
+
+/// A tensor of strings, within those bounds.
 fn collect(shape: &[usize], strings: impl Iterator<Item = Result<Bytes>>) -> Result<Value> {
-    let mut all = Vec::new();
-    let room = tensorcell_ir::element_count(shape).and_then(|count| all.try_reserve_exact(count).ok());
-    room.ok_or_else(|| crate::Error::TooLarge(format!("string{shape:?}")))?;
+    let too_large = || Error::TooLarge(format!("string{shape:?}, which may have 2^25 strings and 1 GiB of text,"));
+    let count = element_count(shape).filter(|&count| count <= MOST_STRINGS).ok_or_else(too_large)?;
+    let (mut all, mut room) = (Vec::with_capacity(count), MOST_TEXT);
     for string in strings {
-        all.push(string?);
+        let string = string?;
+        room = room.checked_sub(string.len()).ok_or_else(too_large)?;
+        all.push(string);
     }
     Ok(Tensor::from_strings(shape, all)?.into())
 }
