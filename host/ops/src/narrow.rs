@@ -1,6 +1,19 @@
 //! Floats of up to eight bits and integers of less than a byte, to and from `f32`.
 
 use tensorcell_ir::DType;
+use tensorcell_ir::packing::unpack;
+
+/// Lays the `code` of each of `x`, which has no more than `bits` bits, end to end, low bits first.
+#[inline(always)]
+pub(crate) fn pack_into<T: Copy>(bits: usize, x: &[T], code: impl Fn(T) -> u8, out: &mut [u8]) {
+    if bits == 8 {
+        return crate::lanes::map_into(x, out, code);
+    }
+    for (x, out) in x.chunks(8).zip(out.chunks_mut(bits)) {
+        let word = x.iter().rev().fold(0, |word, &x| word << bits | u64::from(code(x)));
+        out.iter_mut().zip(word.to_le_bytes()).for_each(|(out, byte)| *out = byte);
+    }
+}
 
 /// How a float type uses the codes that IEEE 754 keeps for NaN and the infinities.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,8 +34,18 @@ pub(crate) struct Narrow {
 
 #[derive(Clone, Copy)]
 enum Kind {
-    Integer { signed: bool },
-    Float { mantissa: i32, bias: i32, specials: Specials },
+    Integer {
+        signed: bool,
+    },
+    Float {
+        mantissa: i32,
+        bias: i32,
+        specials: Specials,
+    },
+    /// A power of two. A fraction of at least `rounds_up`, in units of 2⁻²³, goes to the next.
+    Power {
+        rounds_up: u32,
+    },
 }
 
 impl Narrow {
@@ -36,15 +59,32 @@ impl Narrow {
             DType::F8E5M2 => float(2, 15, Specials::Ieee),
             DType::F8E5M2FNUZ => float(2, 16, Specials::MinusZeroIsNan),
             DType::F4E2M1 => float(1, 1, Specials::None),
+            DType::F6E2M3 => float(3, 1, Specials::None),
+            DType::F6E3M2 => float(2, 3, Specials::None),
+            DType::F8E8M0 => Kind::Power { rounds_up: 1 },
             _ => return None,
         };
         Some(Self { bits: dtype.bits(), kind })
+    }
+
+    /// Rounds to powers of two as `Cast`'s `round_mode` says. Other types always round to the nearest.
+    pub fn rounding(self, mode: &str) -> Option<Self> {
+        let rounds_up = match mode {
+            "up" => 1,
+            "nearest" => 1 << 22,
+            "down" => 1 << 23,
+            _ => return None,
+        };
+        Some(if let Kind::Power { .. } = self.kind { Self { kind: Kind::Power { rounds_up }, ..self } } else { self })
     }
 
     /// Reads packed elements, low bits first.
     pub fn decode(self, x: &[u8], out: &mut [f32]) {
         let mut values = [0.0; 256];
         (0..1 << self.bits).for_each(|code| values[code] = self.value(code as i32));
+        if self.bits == 6 {
+            return out.iter_mut().enumerate().for_each(|(index, out)| *out = values[unpack(6, x, index) as usize]);
+        }
         let mask = (1 << self.bits) - 1;
         for (out, &byte) in out.chunks_mut(8 / self.bits).zip(x) {
             out.iter_mut().enumerate().for_each(|(i, out)| *out = values[usize::from(byte) >> (i * self.bits) & mask]);
@@ -53,9 +93,7 @@ impl Narrow {
 
     /// Writes packed elements. Unless `saturate`, a float that is too large becomes infinite or NaN.
     pub fn encode(self, x: &[f32], saturate: bool, out: &mut [u8]) {
-        for (x, out) in x.chunks(8 / self.bits).zip(out) {
-            *out = x.iter().rev().fold(0, |byte, &x| byte << self.bits | self.code(x, saturate)) as u8;
-        }
+        pack_into(self.bits, x, |x| self.code(x, saturate) as u8, out);
     }
 
     /// The value of an integer type that has the low bits of `x`.
@@ -78,6 +116,8 @@ impl Narrow {
         let (mantissa, bias, specials) = match self.kind {
             Kind::Integer { signed: true } => return (code << (32 - self.bits) >> (32 - self.bits)) as f32,
             Kind::Integer { signed: false } => return code as f32,
+            Kind::Power { .. } if code == 255 => return f32::NAN,
+            Kind::Power { .. } => return 2f64.powi(code - 127) as f32,
             Kind::Float { mantissa, bias, specials } => (mantissa, bias, specials),
         };
         let (sign, largest) = self.limits(mantissa, specials);
@@ -93,6 +133,12 @@ impl Narrow {
     }
 
     fn code(self, x: f32, saturate: bool) -> i32 {
+        if let Kind::Power { rounds_up } = self.kind {
+            // As a double, every float is normal.
+            let bits = f64::from(x.abs()).to_bits() >> 29;
+            let code = (bits >> 23) as i32 - 1023 + 127 + i32::from(bits as u32 & ((1 << 23) - 1) >= rounds_up);
+            return if x.is_nan() || !saturate && !(0..255).contains(&code) { 255 } else { code.clamp(0, 254) };
+        }
         let Kind::Float { mantissa, bias, specials } = self.kind else {
             // ONNX leaves floats out of range undefined, and its tests expect zero.
             let code = x as i32 & ((1 << self.bits) - 1);

@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tensorcell_ir::{DType, Dim, Dims, Fact, Facts, split_mix};
 
 use crate::call::one;
-use crate::convert::{read, write};
-use crate::error::invalid;
-use crate::number::with_real;
+use crate::convert::{read, read_scalar, write};
+use crate::error::{ensure, invalid};
+use crate::memory::scratch;
+use crate::number::{Real, with_real};
 use crate::symbolic::{check_sizes, shaped_like};
-use crate::{Call, Kernel, Operator, Result};
+use crate::{Body, Call, Kernel, Operator, Result};
 
 pub(crate) fn operators() -> Vec<Operator> {
     let operators = [
@@ -20,6 +21,9 @@ pub(crate) fn operators() -> Vec<Operator> {
         Operator::new("RandomUniform", 0..=0, shaped_rule, uniform),
         Operator::new("RandomUniformLike", 1..=1, like_rule, uniform),
         Operator::new("Bernoulli", 1..=1, like_rule, bernoulli),
+        Operator::new("Multinomial", 1..=1, multinomial_rule, multinomial).since(7),
+        // Whether it is random can depend on an input, so it is never folded or merged.
+        Operator::new("Dropout", 1..=3, dropout_rule, dropout).since(7).outputs(2),
     ];
     operators.map(Operator::impure).into()
 }
@@ -32,9 +36,12 @@ struct Source {
 
 impl Source {
     fn new(call: &Call<'_>) -> Result<Self> {
-        let seed = call
-            .float("seed")?
-            .map_or_else(|| RandomState::new().hash_one(0), |seed| split_mix(seed.to_bits().into(), 0));
+        // Only `Dropout`'s seed is an integer.
+        let given = match call.op.is("Dropout") {
+            true => call.int("seed")?.map(|seed| seed as u64),
+            false => call.float("seed")?.map(|seed| seed.to_bits().into()),
+        };
+        let seed = given.map_or_else(|| RandomState::new().hash_one(0), |seed| split_mix(seed, 0));
         Ok(Self { seed, drawn: AtomicU64::new(0) })
     }
 
@@ -103,16 +110,101 @@ fn bernoulli(call: &Call<'_>) -> Result<Kernel> {
     })
 }
 
+fn multinomial_rule(call: &Call<'_>) -> Result<Facts> {
+    let (dtype, draws) = (call.dtype_attribute("dtype")?.unwrap_or(DType::I32), call.int("sample_size")?.unwrap_or(1));
+    ensure!(matches!(dtype, DType::I32 | DType::I64) && draws >= 0, "it cannot draw {draws} classes as {dtype}");
+    call.expect_dims(0, [&Dim::Unknown; 2])?;
+    one(Fact::tensor(dtype, [call.input(0).dims().map_or(Dim::Unknown, |dims| dims[0].clone()), draws.into()]))
+}
+
+/// Each row holds the logarithms of its classes' weights.
+fn multinomial(call: &Call<'_>) -> Result<Kernel> {
+    let source = Source::new(call)?;
+    Kernel::dense(move |inputs, outputs, _| {
+        let (classes, draws, logits) = (inputs.get(0)?.shape[1], outputs[0].shape[1], read::<f32>(inputs.get(0)?)?);
+        let (mut weights, mut bounds) = (scratch::<f32>(&[classes])?, scratch::<f64>(&[classes])?);
+        write(&mut outputs[0], |out: &mut [i64]| {
+            for (row, out) in out.chunks_exact_mut(draws).enumerate() {
+                let logits = &logits[row * classes..][..classes];
+                let (largest, mut total) = (logits.iter().copied().fold(f32::NEG_INFINITY, f32::max), 0.0);
+                crate::lanes::map_into(logits, &mut weights, |logit| logit - largest);
+                f32::exponentiate(&mut weights);
+                for (bound, &weight) in bounds.iter_mut().zip(weights.iter()) {
+                    total += f64::from(weight);
+                    *bound = total;
+                }
+                ensure!(total > 0.0, "row {row} of its input gives no class a finite weight");
+                let number = source.draw(draws);
+                for (index, out) in out.iter_mut().enumerate() {
+                    let point = number(index) * total;
+                    *out = bounds[..classes - 1].partition_point(|&bound| bound <= point) as i64;
+                }
+            }
+            Ok(())
+        })
+    })
+}
+
+fn dropout_rule(call: &Call<'_>) -> Result<Facts> {
+    let mask = if call.version < 10 { call.dtype(0) } else { DType::Bool };
+    Ok([call.dtype(0), mask].map(|dtype| shaped_like(dtype, call.input(0))).into_iter().take(call.outputs).collect())
+}
+
+fn dropout(call: &Call<'_>) -> Result<Kernel> {
+    if call.outputs == 1 && call.optional(2).is_none_or(|training| training.ints() == Some(vec![0])) {
+        return Ok(Body::View.into());
+    }
+    let source = Source::new(call)?;
+    Kernel::dense(move |inputs, outputs, _| {
+        let training = inputs.optional(2).map_or(Ok(0), |mode| read_scalar::<u8>(mode, "training_mode"))? != 0;
+        let ratio = inputs.optional(1).map_or(Ok(0.5), |ratio| read_scalar::<f64>(ratio, "ratio"))?;
+        let (x, mut mask) = (inputs.get(0)?, scratch::<u8>(outputs[0].shape)?);
+        if training && ratio != 0.0 {
+            ensure!((0.0..1.0).contains(&ratio), "its ratio, {ratio}, must be from 0 to below 1");
+            let (number, scale) = (source.draw(mask.len()), 1.0 / (1.0 - ratio));
+            mask.iter_mut().enumerate().for_each(|(index, kept)| *kept = u8::from(number(index) >= ratio));
+            with_real!(x.dtype, T => write::<T>(&mut outputs[0], |out| {
+                for ((out, &x), &kept) in out.iter_mut().zip(read::<T>(x)?.iter()).zip(mask.iter()) {
+                    *out = x * T::from(kept) * scale as T;
+                }
+                Ok(())
+            }))?;
+        } else {
+            outputs[0].bytes.copy_from_slice(x.bytes);
+            mask.fill(1);
+        }
+        outputs.get_mut(1).map_or(Ok(()), |out| crate::convert::convert(DType::Bool, &mask, out.dtype, out.bytes))
+    })
+}
+
+#[test]
+fn cases() {
+    crate::cases::check(
+        "
+        13 Dropout: f32[2]{1,2} -> f32[2]{1,2}; bool[2]{true,true}
+        13 Dropout: f32[2]{1,2}; f32[]{1}; bool[]{true} -> error: below 1
+        22 Multinomial<sample_size=2>: f32[2,3]{-inf,5,-inf,-inf,-inf,0} -> i32[2,2]{1,1,2,2}
+        22 Multinomial: f32[1,2]{nan,0} -> error: no class
+        ",
+    );
+}
+
 #[test]
 fn distributions_have_their_moments_and_seeds_repeat() {
     use crate::cases::{Node, Pieces};
-    let chances = [Some(tensorcell_ir::Tensor::vector(vec![0.25f32; 40_001]))];
-    for (node, mean, variance) in [
-        ("21 RandomNormalLike<seed=1.0, mean=3.0, scale=0.5>", 3.0, 0.25),
-        ("21 RandomUniformLike<seed=2.0, low=-1.0, high=2.0>", 0.5, 0.75),
-        ("21 Bernoulli<seed=3.0>", 0.25, 0.1875),
+    use tensorcell_ir::Tensor;
+    let chances = &[Some(Tensor::vector(vec![0.25f32; 40_001]))][..];
+    let logits = &[Tensor::new(&[1, 3], [1f32, 2.0, 1.0].map(f32::ln).into()).ok()];
+    let training = Tensor::from_bytes(DType::Bool, &[], vec![1].into()).ok();
+    let dropped = &[Some(Tensor::vector(vec![1f32; 40_001])), Some(Tensor::scalar(0.2f32)), training];
+    for (node, inputs, mean, variance) in [
+        ("21 Multinomial<seed=4.0, sample_size=40001>", &logits[..], 1.0, 0.5),
+        ("21 Dropout<seed=5>", dropped, 1.0, 0.25),
+        ("21 RandomNormalLike<seed=1.0, mean=3.0, scale=0.5>", chances, 3.0, 0.25),
+        ("21 RandomUniformLike<seed=2.0, low=-1.0, high=2.0>", chances, 0.5, 0.75),
+        ("21 Bernoulli<seed=3.0>", chances, 0.25, 0.1875),
     ] {
-        let draw = || Node::parse(node, 1).run(&chances, &Pieces).unwrap()[0].to_f64s().unwrap();
+        let draw = || Node::parse(node, 1).run(inputs, &Pieces).unwrap()[0].to_f64s().unwrap();
         let moment = |power| draw().iter().map(|x| (x - mean).powi(power)).sum::<f64>() / 40_001.0;
         assert!(moment(1).abs() < 0.02 && (moment(2) - variance).abs() < 0.02, "{node}");
         assert_eq!(draw(), draw());

@@ -1,11 +1,11 @@
-//! `Cast` and `CastLike`.
+//! `Cast`, `CastLike` and `BitCast`.
 
 use tensorcell_ir::{DType, Dim, Facts};
 
 use super::logic::equal;
 use crate::call::one;
 use crate::convert::{convert, read, width};
-use crate::error::invalid;
+use crate::error::{ensure, invalid};
 use crate::lanes::map_into;
 use crate::memory::scratch;
 use crate::narrow::Narrow;
@@ -17,7 +17,22 @@ pub(super) fn operators() -> Vec<Operator> {
     vec![
         Operator::new("Cast", 1..=1, move |call| rule(call, to(call)?), move |call| kernel(call, to(call)?)).since(6),
         Operator::new("CastLike", 2..=2, |call| rule(call, call.dtype(1)), |call| kernel(call, call.dtype(1))),
+        Operator::new("BitCast", 1..=1, move |call| bits_rule(call, to(call)?), |_| bits()).since(26),
     ]
+}
+
+fn bits_rule(call: &Call<'_>, to: DType) -> Result<Facts> {
+    let from = call.dtype(0);
+    ensure!(to.bits() > 0 && (from == DType::Undefined || from.bits() == to.bits()), "{from} is not as wide as {to}");
+    one(shaped_like(to, call.input(0)))
+}
+
+fn bits() -> Result<Kernel> {
+    Kernel::dense(|inputs, outputs, _| {
+        // Every kernel counts on a boolean being zero or one.
+        let from = if outputs[0].dtype == DType::Bool { DType::U8 } else { outputs[0].dtype };
+        convert(from, inputs.get(0)?.bytes, outputs[0].dtype, outputs[0].bytes)
+    })
 }
 
 fn rule(call: &Call<'_>, to: DType) -> Result<Facts> {
@@ -37,9 +52,11 @@ fn kernel(call: &Call<'_>, to: DType) -> Result<Kernel> {
         return Ok(Body::View.into());
     }
     let saturate = call.flag("saturate", true)?;
+    let mode = call.string("round_mode")?.unwrap_or("up").to_owned();
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, to) = (inputs.get(0)?, outputs[0].dtype);
         if let Some(narrow) = Narrow::of(to) {
+            let narrow = narrow.rounding(&mode).ok_or_else(|| invalid!("it has the unknown round_mode {mode:?}"))?;
             let mut values = scratch::<f32>(x.shape)?;
             if x.dtype.is_integer() && to.is_integer() {
                 // By way of bytes, since a float would round the low bits away.
@@ -75,6 +92,13 @@ fn cases() {
         21 Cast<to=19, saturate=0>: f32[2]{1e6,-1.5} -> f8e5m2[2]{0x7c,0xbe}
         21 Cast<to=22>: i64[2]{9,4294967299} -> i4[2]{-7,3}
         21 Cast<to=1>: i4[3]{-8,7,-1} -> f32[3]{-8,7,-1}
+        24 Cast<to=24>: f32[5]{0,1,1.1,inf,nan} -> f8e8m0[5]{0x00,0x7f,0x80,0xfe,0xff}
+        24 Cast<to=24, round_mode="nearest", saturate=0>: f32[3]{1.4,1.5,inf} -> f8e8m0[3]{0x7f,0x80,0xff}
+        24 Cast<to=1>: f8e8m0[2]{0x7e,0x81} -> f32[2]{0.5,4}
+        28 Cast<to=27>: f32[5]{0.125,-1,7.5,100,0} -> f6e2m3[5]{0x01,0x28,0x1f,0x1f,0x00}
+        28 Cast<to=1>: f6e3m2[3]{0x01,0x2c,0x1f} -> f32[3]{0.0625,-1,28}
+        26 BitCast<to=6>: f32[1]{1} -> i32[1]{1065353216}
+        26 BitCast<to=7>: f32[1]{1} -> error: not as wide
         21 Cast<to=99>: f32[]{1} -> error: no element type
         "#,
     );

@@ -12,7 +12,7 @@ use crate::symbolic::{List, axis_indices, check_sizes, of_rank};
 use crate::{Call, Kernel, Operator, Result, Threads, View};
 
 pub(super) fn operators() -> Vec<Operator> {
-    vec![Operator::new("Pad", 1..=4, rule, kernel).since(2)]
+    vec![Operator::new("Pad", 1..=4, rule, |call| crate::widen::unpacking(call, kernel(call)?)).since(2)]
 }
 
 #[derive(Clone, Copy, PartialEq)]

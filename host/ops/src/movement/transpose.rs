@@ -11,7 +11,7 @@ use crate::threads::Shared;
 use crate::{Call, Kernel, Operator, Result, Threads, View};
 
 pub(super) fn operators() -> Vec<Operator> {
-    vec![Operator::new("Transpose", 1..=1, rule, kernel)]
+    vec![Operator::new("Transpose", 1..=1, rule, |call| crate::widen::unpacking(call, kernel(call)?))]
 }
 
 fn permutation(perm: Option<&[i64]>, rank: usize) -> Result<Shape> {

@@ -6,11 +6,11 @@ use super::{epsilon, moments};
 use crate::call::one;
 use crate::convert::{read, write};
 use crate::error::{ensure, invalid};
-use crate::lanes::{map_into, vectorized};
+use crate::lanes::{fold, map_into, vectorized};
 use crate::memory::scratch;
 use crate::number::{Number, Real, with_real};
 use crate::symbolic::shaped_like;
-use crate::{Call, Error, Inputs, Kernel, Operator, Result, Threads};
+use crate::{Call, Inputs, Kernel, Operator, Result, Threads, View};
 
 pub(super) fn operators() -> Vec<Operator> {
     let instance_rule = |call: &Call<'_>| rule(call, channels(call)?);
@@ -27,10 +27,7 @@ fn channels<'a>(call: &Call<'a>) -> Result<&'a [Dim]> {
 
 /// The input's type, once every other input is seen to have the shape `expected`.
 fn rule(call: &Call<'_>, expected: &[Dim]) -> Result<Facts> {
-    for (index, dims) in (1..call.inputs.len()).filter_map(|index| Some((index, call.input(index).dims()?))) {
-        let fits = dims.len() == expected.len() && !dims.iter().zip(expected).any(|(a, b)| a.differs(b));
-        ensure!(fits, "its input {index} must have shape {expected:?}, not {dims:?}");
-    }
+    (1..call.inputs.len()).try_for_each(|index| call.expect_dims(index, expected))?;
     one(shaped_like(call.dtype(0), call.input(0)))
 }
 
@@ -51,14 +48,50 @@ fn batch_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn batch(call: &Call<'_>) -> Result<Kernel> {
-    if call.outputs > 1 || call.flag("training_mode", false)? {
-        return Err(Error::Unsupported("training mode".into()));
-    }
     let epsilon = epsilon(call)?;
+    if call.outputs > 1 || call.flag("training_mode", false)? {
+        return training(epsilon, call.float("momentum")?.unwrap_or(0.9).into());
+    }
     Kernel::dense(move |inputs, outputs, threads| {
         with_real!(outputs[0].dtype, T => {
             write(&mut outputs[0], |out| by_batch(inputs, T::from_f64(epsilon), out, threads))
         })
+    })
+}
+
+/// Normalises by the batch's own statistics. The other outputs are the running ones and, before opset 14, its own.
+fn training(epsilon: f64, momentum: f64) -> Result<Kernel> {
+    Kernel::dense(move |inputs, outputs, threads| {
+        let (x, shape) = (inputs.get(0)?, inputs.get(3)?.shape);
+        let channels: usize = shape.iter().product();
+        let (plane, mut statistics) =
+            (x.shape[1..].iter().product::<usize>() / channels, scratch::<f64>(&[2, channels])?);
+        let (means, variances) = statistics.split_at_mut(channels);
+        with_real!(x.dtype, T => {
+            let values = read::<T>(x)?;
+            let count = (x.shape[0] * plane) as f64;
+            for (channel, (mean, variance)) in means.iter_mut().zip(&mut *variances).enumerate() {
+                let planes = || values.chunks(plane.max(1)).skip(channel).step_by(channels);
+                *mean = planes().map(|x| fold(x, T::ZERO, |x| x, T::plus).to_f64()).sum::<f64>() / count;
+                let squared = |x: T| (x - *mean as T) * (x - *mean as T);
+                *variance = planes().map(|x| fold(x, T::ZERO, squared, T::plus).to_f64()).sum::<f64>() / count;
+            }
+            let own = [View::new(shape, means), View::new(shape, variances)].map(Some);
+            let own = [inputs.0[0], inputs.0[1], inputs.0[2], own[0], own[1]];
+            write(&mut outputs[0], |out| {
+                if out.is_empty() { Ok(()) } else { by_batch(Inputs(&own), T::from_f64(epsilon), out, threads) }
+            })
+        })?;
+        for (index, out) in outputs[1..].iter_mut().enumerate() {
+            let (old, kept) = (read::<f64>(inputs.get(3 + index % 2)?)?, if index < 2 { momentum } else { 0.0 });
+            write(out, |out: &mut [f64]| {
+                for ((out, old), new) in out.iter_mut().zip(old.iter()).zip(&statistics[index % 2 * channels..]) {
+                    *out = old * kept + new * (1.0 - kept);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
     })
 }
 
@@ -148,6 +181,8 @@ fn cases() {
            -> f32[2,3]{5.00679e-06,-2.999995,1.999999,2.99999,3.999997,-6.999995}
         9 BatchNormalization: f32[1,2,2]{1,2,3,4}; f32[2]{1,2}; f32[2]{0,1}; f32[2]{2,1}; f32[2]{1,4}
            -> f32[1,2,2]{-0.999995,0,2.999998,3.999996}
+        15 BatchNormalization<training_mode=1, momentum=0.5, epsilon=0.0>: f32[2,1]{1,5}; f32[1]{3}; f32[1]{1};
+           f32[1]{1}; f32[1]{2} -> f32[2,1]{-2,4}; f32[1]{2}; f32[1]{3}
         13 InstanceNormalization: f32[1,2,3]{1,2,4,8,0,1}; f32[2]{1,2}; f32[2]{0,1}
            -> f32[1,2,3]{-1.069041,-0.2672603,1.336302,3.809756,-0.6858538,-0.1239026}
         21 GroupNormalization<num_groups=2>: f32[1,4,1]{1,2,4,8}; f32[4]{1,2,3,4}; f32[4]{1}

@@ -1,5 +1,6 @@
 //! Tensors made from attributes, shapes or a few numbers.
 
+use tensorcell_ir::packing::pack;
 use tensorcell_ir::{AttributeValue, DType, Dim, Fact, Facts, Tensor, TensorType};
 
 use crate::call::one;
@@ -66,6 +67,16 @@ fn filled_rule(call: &Call<'_>) -> Result<Facts> {
 
 fn filled(call: &Call<'_>) -> Result<Kernel> {
     let value = filling(call)?;
+    if let bits @ 1..8 = value.dtype().bits() {
+        let eight = pack(bits, [value.bytes()[0].into(); 8].into_iter());
+        return Kernel::dense(move |_, outputs, _| {
+            let Output { shape, bytes, .. } = &mut outputs[0];
+            bytes.iter_mut().zip(eight.iter().cycle()).for_each(|(out, &byte)| *out = byte);
+            let spare = bytes.len() * 8 - shape.iter().product::<usize>() * bits;
+            bytes[bytes.len() - 1] &= u8::MAX >> spare;
+            Ok(())
+        });
+    }
     width(value.dtype())?;
     Kernel::dense(move |_, outputs, threads| {
         Walk::broadcast([&[]], outputs[0].shape).copy(View::from(&value), outputs[0].bytes, threads)
@@ -136,6 +147,7 @@ fn range(inputs: Inputs<'_>, outputs: &mut [Output<'_>], _: &dyn Threads) -> Res
 fn cases() {
     crate::cases::check(
         r#"
+        21 ConstantOfShape<value=i4[1]{-2}>: i64[1]{3} -> i4[3]{-2,-2,-2}
         13 Constant<value_ints=[1, 2]>: -> i64[2]{1,2}
         13 Constant<value_float=1.5>: -> f32[]{1.5}
         13 ConstantOfShape<value=i32[1]{7}>: i64[2]{1,2} -> i32[1,2]{7,7}

@@ -1,12 +1,11 @@
 //! Operators whose result is their input's data under another shape.
 
-use tensorcell_ir::{Contents, DType, Dim, Dims, Fact, Facts};
+use tensorcell_ir::{Contents, Dim, Dims, Fact, Facts};
 
 use crate::call::one;
-use crate::convert::read_scalar;
 use crate::error::{ensure, invalid};
-use crate::symbolic::{List, at_least, axis_indices, follow, of_rank, shaped_like};
-use crate::{Body, Call, Error, Kernel, Operator, Result};
+use crate::symbolic::{List, at_least, axis_indices, follow, of_rank};
+use crate::{Body, Call, Error, Operator, Result};
 
 pub(super) fn operators() -> Vec<Operator> {
     let view = |_: &Call<'_>| Ok(Body::View.into());
@@ -16,8 +15,6 @@ pub(super) fn operators() -> Vec<Operator> {
         Operator::new("Flatten", 1..=1, flatten_rule, view),
         Operator::new("Squeeze", 1..=2, squeeze_rule, view),
         Operator::new("Unsqueeze", 1..=2, unsqueeze_rule, view),
-        // Whether it is random can depend on an input, so it is never folded or merged.
-        Operator::new("Dropout", 1..=3, dropout_rule, dropout).since(7).outputs(2).impure(),
     ]
 }
 
@@ -107,30 +104,6 @@ fn unsqueeze_rule(call: &Call<'_>) -> Result<Facts> {
     viewed(call, result)
 }
 
-fn dropout_rule(call: &Call<'_>) -> Result<Facts> {
-    let mask = if call.version < 10 { call.dtype(0) } else { DType::Bool };
-    Ok([call.dtype(0), mask].map(|dtype| shaped_like(dtype, call.input(0))).into_iter().take(call.outputs).collect())
-}
-
-fn dropout(call: &Call<'_>) -> Result<Kernel> {
-    if call.outputs == 1 && call.optional(2).is_none_or(|training| training.ints() == Some(vec![0])) {
-        return Ok(Body::View.into());
-    }
-    Kernel::dense(|inputs, outputs, _| {
-        let ratio = inputs.optional(1).map_or(Ok(0.5), |ratio| read_scalar::<f32>(ratio, "ratio"))?;
-        if inputs.optional(2).map_or(Ok(0), |mode| read_scalar::<u8>(mode, "training_mode"))? != 0 && ratio != 0.0 {
-            return Err(Error::Unsupported("training mode".into()));
-        }
-        outputs[0].bytes.copy_from_slice(inputs.get(0)?.bytes);
-        outputs.get_mut(1).map_or(Ok(()), |mask| {
-            crate::convert::write(mask, |mask: &mut [u8]| {
-                mask.fill(1);
-                Ok(())
-            })
-        })
-    })
-}
-
 #[test]
 fn cases() {
     crate::cases::check(
@@ -146,8 +119,6 @@ fn cases() {
         13 Squeeze: f32[2,3]{1,-2,3,4,5,-6}; i64[1]{0} -> error: does not have size 1
         11 Unsqueeze<axes=[2, 0]>: i64[2]{1,2} -> i64[1,2,1]{1,2}
         13 Unsqueeze: f32[]{1}; i64[2]{0,-2} -> error: listed twice
-        13 Dropout: f32[2]{1,2} -> f32[2]{1,2}; bool[2]{true,true}
-        13 Dropout: f32[2]{1,2}; f32[]{0.5}; bool[]{true} -> error: training mode is not supported
         "#,
     );
 }

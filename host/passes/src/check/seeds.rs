@@ -7,13 +7,13 @@ use tensorcell_ops::Registry;
 
 use crate::editor::version;
 
-/// The nodes that draw random numbers. `Dropout` does so only in training, for which there is no kernel.
+/// The nodes that draw random numbers. `Dropout` can do so only if it has a training mode.
 pub(super) fn random_nodes(module: &Module) -> Vec<NodeId> {
     let is_random = |&node: &NodeId| {
         let op = &module[node].op;
         let is_control = module[node].attributes.graphs().next().is_some();
         !is_control
-            && !op.is("Dropout")
+            && (!op.is("Dropout") || module[node].inputs.len() > 2)
             && Registry::standard().get(op, version(module, op)).is_some_and(|operator| !operator.pure)
     };
     module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.nodes(graph)).filter(is_random).collect()
@@ -36,5 +36,7 @@ fn seed(module: &mut Module, node: NodeId, like: NodeId) -> Result<(), tensorcel
         return Ok(());
     }
     // Fractions just above a half, which no model's own seed is likely to be.
-    module.set_attribute(node, "seed", Some(f32::from_bits(0.5f32.to_bits() + 1 + like.0).into()))
+    let bits = 0.5f32.to_bits() + 1 + like.0;
+    let seed = if module[node].op.is("Dropout") { i64::from(bits).into() } else { f32::from_bits(bits).into() };
+    module.set_attribute(node, "seed", Some(seed))
 }
