@@ -71,6 +71,7 @@ N = 200_003
 HUGE = 8_000_009
 IMAGE = (1, 19, 101, 103)
 PICTURE = (1, 3, 301, 403)
+BOXES = np.sort(x(101, 2, 2, low=0, high=50).draw(np.random.default_rng(0)), axis=1).reshape(-1, 4)
 ANY_REAL = "Abs Neg Relu Sign Ceil Round Exp Erf Sin Cos Tan Tanh Atan Sinh Cosh Asinh Sigmoid Softplus Softsign"
 ACTIVATIONS = "Mish HardSwish HardSigmoid LeakyRelu Elu Selu Celu Gelu Shrink IsNaN IsInf"
 BROADCASTS = [
@@ -282,5 +283,50 @@ FAMILIES: dict[str, list[Case]] = {
         Case("ConvTranspose", x(*IMAGE), weights(19, 3, 4, 4), strides=[2, 2]),
         Case("ConvTranspose", x(*IMAGE), weights(19, 1, 3, 3), group=19),
         Case("ConvTranspose", x(1, 19, 5_001), weights(19, 7, 16), strides=[8]),
+    ],
+    "recurrent": [
+        Case(op, x(steps, batch, size), *(weights(count, gates * size, size) for _ in "WR"), hidden_size=size, **named)
+        for op, gates, count, named in [
+            ("RNN", 1, 1, dict[str, Any]()),
+            ("GRU", 3, 1, {}),
+            ("GRU", 3, 1, {"linear_before_reset": 1}),
+            ("LSTM", 4, 1, {}),
+            ("LSTM", 4, 2, {"direction": "bidirectional"}),
+        ]
+        for steps, batch, size in [(128, 1, 256), (128, 16, 256), (301, 1, 37)]
+    ],
+    "contractions": [
+        Case("Einsum", x(2, 8, 131, 64), x(2, 8, 131, 64), equation="bhid,bhjd->bhij"),
+        Case("Einsum", x(2, 131, 8, 64), x(2, 131, 8, 64), equation="bihd,bjhd->bhij"),
+        Case("Einsum", x(131, 257), x(257, 301), x(301, 17), equation="ij,jk,kl->il"),
+        *(Case("Einsum", x(5_001, 37), x(5_001, 37), equation=f"bi,bi->{result}") for result in ("b", "bi", "i")),
+        Case("Einsum", x(20_001, 3, 3), x(20_001, 3, 3), equation="bij,bjk->bik"),
+        Case("MatMul", x(501, 503, dtype="float64"), x(503, 499, dtype="float64")),
+        Case("MatMul", x(1, 1_001, dtype="float64"), x(1_001, 999, dtype="float64")),
+        *(Case("Det", x(count, side, side, low=-0.25, high=0.25)) for count, side in [(20_001, 3), (1, 131)]),
+    ],
+    "spectra": [
+        *(Case("DFT", x(count, size, 2)) for count, size in [(301, 512), (301, 97), (1, 65_536)]),
+        *(Case("STFT", x(1, 48_000, 1), np.array(160), weights(size)) for size in (400, 512)),
+    ],
+    "regions": [
+        *(
+            Case("GridSample", x(*shape), x(1, 101, 103, 2, low=-1.1, high=1.1), mode=mode)
+            for shape in (IMAGE, PICTURE)
+            for mode in ("nearest", "linear", "cubic")
+        ),
+        Case("RoiAlign", x(1, 64, 51, 67), BOXES, np.zeros(101, np.int64), output_height=7, output_width=7),
+        Case("MaxRoiPool", x(1, 64, 51, 67), np.pad(BOXES, [(0, 0), (1, 0)]), pooled_shape=[7, 7]),
+        Case("NonMaxSuppression", x(1, 8_400, 4), x(1, 80, 8_400), ints(100), floats(0.5), floats(2.9)),
+        Case("NonMaxSuppression", x(1, 8_400, 4), x(1, 1, 8_400), ints(1_000), floats(0.5)),
+        Case("DeformConv", x(1, 64, 41, 43), weights(64, 64, 3, 3), x(1, 18, 39, 41), opset=22),
+        Case("Col2Im", x(1, 19 * 9, 99 * 101), ints(101, 103), ints(3, 3)),
+        Case("MaxPool", x(*IMAGE), outputs=2, kernel_shape=[2, 2], strides=[2, 2]),
+        Case("MaxPool", x(*IMAGE, dtype="int8"), kernel_shape=[3, 3], strides=[2, 2]),
+        Case("MaxUnpool", x(1, 19, 50, 51), indices(1, 19, 50, 51, below=1_000), kernel_shape=[2, 2], strides=[2, 2]),
+        Case("LpPool", x(*IMAGE), kernel_shape=[3, 3]),
+        Case("Unique", indices(N, below=1_000), outputs=4),
+        Case("ReverseSequence", x(301, 17, 37), indices(17, below=301)),
+        Case("TensorScatter", x(2, 8, 501, 64), x(2, 8, 1, 64), indices(2, below=500), opset=24),
     ],
 }

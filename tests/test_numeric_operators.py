@@ -1,6 +1,6 @@
 """Recurrent layers, contractions, spectra and region operators, on shapes and attributes that ONNX's cases lack."""
 
-import itertools
+from itertools import product
 
 import numpy as np
 import onnx
@@ -11,7 +11,8 @@ from onnx.reference import ReferenceEvaluator
 import tensorcell as tc
 from oracle import assert_same_outputs, onnxruntime_outputs
 
-product = itertools.product
+EQUATIONS = """ij,jk->ki bhid,bhjd->bhij bij,bjk,bkl->bil ij,ij->ij bi,bi->b i,j->ji iij,jk->k bij,bj->bi
+...ij,j...->i... ijk->j ij,kl->i ,ij->ji hid,djk,hk ij,j->ij bjh,bhk->bjk hd,dk"""
 
 
 @pytest.fixture
@@ -84,11 +85,7 @@ def test_recurrent(normal, op, attributes, batch, hidden, direction):
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.int64, np.float32])
-@pytest.mark.parametrize(
-    "equation",
-    "ij,jk->ki bhid,bhjd->bhij bij,bjk,bkl->bil ij,ij->ij bi,bi->b i,j->ji iij,jk->k bij,bj->bi ...ij,j...->i... "
-    "ijk->j ij,kl->i ,ij->ji hid,djk,hk ij,j->ij".split(),
-)
+@pytest.mark.parametrize("equation", EQUATIONS.split())
 def test_einsum(normal, equation, dtype):
     sizes = dict(zip("bhijkld.", [5, 2, 71, 19, 33, 4, 17, 3], strict=True))
     terms = equation.split("->")[0].replace("...", ".").split(",")

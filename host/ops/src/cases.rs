@@ -85,6 +85,7 @@ pub(crate) fn check(table: &str) {
             continue;
         }
         let results = results.unwrap_or_else(|error| panic!("{case}\nsaid: {error}"));
+        crate::properties::hostile::disturb(&node, &inputs);
         let facts = node.infer(&Vec::from_iter(inputs.into_iter().map(|input| input.map(Fact::from)))).unwrap();
         for (index, expected) in tensors(expected).iter().flatten().enumerate() {
             for found in facts[index].to_tensor().iter().chain([&results[index]]) {

@@ -39,8 +39,14 @@ impl Dice {
     fn tensor(&mut self, rank: usize, size: usize, dtype: DType) -> Tensor {
         let own_rank = self.pick(&[0, 1, 1, rank, rank, rank]);
         let shape = self.several(own_rank, &[size, size, size, size, 1, 0, rank, 2 * rank]);
-        let (count, any) = (shape.iter().product(), self.pick(DType::ALL));
-        match self.pick(&[dtype, dtype, dtype, dtype, DType::I64, DType::I64, any]) {
+        let any = self.pick(DType::ALL);
+        let dtype = self.pick(&[dtype, dtype, dtype, dtype, DType::I64, DType::I64, any]);
+        self.filled(shape, dtype)
+    }
+
+    fn filled(&mut self, shape: Vec<usize>, dtype: DType) -> Tensor {
+        let count = shape.iter().product();
+        match dtype {
             DType::I64 => Tensor::new(&shape, self.several(count, INTS)),
             DType::F32 | DType::Undefined => Tensor::new(&shape, self.several(count, FLOATS)),
             DType::String => Tensor::from_strings(&shape, vec!["x".into(); count]),
@@ -67,6 +73,31 @@ impl Dice {
     }
 }
 
+fn assert_no_panic(node: &Node, inputs: &[Option<Tensor>]) {
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| node.run(inputs, &Serial)));
+    assert!(outcome.is_ok(), "{:?} at {} with {:?} on {inputs:?}", node.op, node.version, node.attributes);
+}
+
+/// Runs small changes to a valid node. They get past strict rules, which nodes made from nothing do not.
+pub(crate) fn disturb(node: &Node, inputs: &[Option<Tensor>]) {
+    let mut dice = Dice(TestRng::deterministic_rng(RngAlgorithm::XorShift));
+    for _ in 0..40 {
+        let (from, to, refilled) = (dice.below(5), dice.pick(&[0, 0, 1, 5]), dice.below(inputs.len() + 1));
+        let one_axis = dice.pick(&[None, Some(0), Some(1), Some(2)]);
+        let changed = inputs.iter().enumerate().map(|(index, input)| {
+            let input = input.as_ref()?;
+            let size = |(axis, &size)| if size == from && one_axis.is_none_or(|own| own == axis) { to } else { size };
+            let shape = Vec::from_iter(input.shape().iter().enumerate().map(size));
+            Some(if index == refilled || shape != input.shape() {
+                dice.filled(shape, input.dtype())
+            } else {
+                input.clone()
+            })
+        });
+        assert_no_panic(node, &Vec::from_iter(changed));
+    }
+}
+
 #[test]
 fn no_operator_panics() {
     for operator in Registry::standard().operators() {
@@ -80,8 +111,7 @@ fn no_operator_panics() {
             let (op, attributes) = (operator.op.clone(), dice.attributes(rank));
             let version = dice.pick(&[7, 10, 11, 13, 21, 29]).min(*operator.versions.end());
             let node = Node { op, attributes, version, outputs: 1 + dice.below(operator.outputs.min(3)) };
-            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| node.run(&inputs, &Serial)));
-            assert!(outcome.is_ok(), "{:?} at {version} with {:?} on {inputs:?}", node.op, node.attributes);
+            assert_no_panic(&node, &inputs);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Seeded property tests across operator families.
 
-mod hostile;
+pub(crate) mod hostile;
 mod naive;
 mod symbolic;
 
