@@ -20,7 +20,7 @@ impl<F: FnOnce() -> R, R> SimdOp for Widest<F> {
 /// target's baseline, which keeps the binary small. What the body calls must be `#[inline(always)]`.
 macro_rules! vectorized {
     ($T:ty, $body:expr) => {{
-        let body = $crate::lanes::Widest(
+        let body = $crate::lanes::Widest::new(
             #[inline(always)]
             || $body,
         );
@@ -35,6 +35,13 @@ macro_rules! vectorized {
 pub(crate) use vectorized;
 
 impl<F: FnOnce() -> R, R> Widest<F> {
+    /// The bound makes a closure `FnOnce` itself. Any other is called through a shim, which may stay out of line
+    /// and so be compiled for the baseline alone.
+    #[inline(always)]
+    pub fn new(body: F) -> Self {
+        Self(body)
+    }
+
     #[inline(always)]
     pub fn call(self) -> R {
         self.0()
