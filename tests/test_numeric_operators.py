@@ -41,9 +41,15 @@ def run(model, feeds):
     )
 
 
-def check(*args, **kwargs):
+def reference_outputs(model, feeds):
+    return dict(
+        zip((port.name for port in model.graph.output), ReferenceEvaluator(model).run(None, feeds), strict=True)
+    )
+
+
+def check(*args, oracle=onnxruntime_outputs, **kwargs):
     model, feeds = single(*args, **kwargs)
-    assert_same_outputs(run(model, feeds), onnxruntime_outputs(model, feeds))
+    assert_same_outputs(run(model, feeds), oracle(model, feeds))
 
 
 def check_exactly(want, *args, **kwargs):
@@ -135,7 +141,7 @@ def test_region_pools(normal, mode, ratio, shift):
     x, corner, images = normal(2, 5, 20, 27), normal(30, 2, scale=15) + 15, np.arange(30) % 2
     boxes = np.hstack([corner, corner + abs(normal(30, 2, scale=20))])
     attributes = {"mode": mode, "sampling_ratio": ratio, "coordinate_transformation_mode": shift}
-    check("RoiAlign", [x, boxes, images], output_height=3, output_width=4, spatial_scale=0.5, **attributes)
+    check("RoiAlign", [x, boxes, images], opset=21, output_height=3, output_width=4, spatial_scale=0.5, **attributes)
     regions = np.column_stack([images, boxes]).astype(np.float32)
     check("MaxRoiPool", [x, regions], opset=21, pooled_shape=[3, 4], spatial_scale=0.5)
 
@@ -169,7 +175,9 @@ def test_windows(normal, rank):
         assert_same_outputs(run(*single(op, [x.astype(np.float64) for x in inputs], **attributes)), {"y0": want})
     positions = onnxruntime_outputs(*single("MaxPool", [x], **pool))["y0"].shape[2:]
     taps = np.prod(w.shape[2:])
-    check("Col2Im", [normal(2, 4 * taps, np.prod(positions)), np.int64(x.shape[2:]), np.int64(w.shape[2:])], **window)
+    # In three dimensions, onnxruntime's Col2Im differs from ONNX's own evaluator.
+    blocks = [normal(2, 4 * taps, np.prod(positions)), np.int64(x.shape[2:]), np.int64(w.shape[2:])]
+    check("Col2Im", blocks, oracle=reference_outputs if rank == 3 else onnxruntime_outputs, **window)
     if rank == 2:
         inputs = [x, w, normal(2, 4 * taps, *positions), normal(6), normal(2, 2 * taps, *positions)]
         check("DeformConv", inputs, group=2, offset_group=2, **window)
@@ -177,6 +185,4 @@ def test_windows(normal, rank):
 
 def test_training_normalization(normal):
     inputs = [normal(3, 4, 50), normal(4), normal(4), normal(4), abs(normal(4))]
-    model, feeds = single("BatchNormalization", inputs, outputs=3, training_mode=1, momentum=0.7)
-    want = dict(zip(["y0", "y1", "y2"], ReferenceEvaluator(model).run(None, feeds), strict=True))
-    assert_same_outputs(run(model, feeds), want)
+    check("BatchNormalization", inputs, oracle=reference_outputs, outputs=3, training_mode=1, momentum=0.7)

@@ -25,6 +25,10 @@ REFUSED = Path(__file__).with_name("refused_onnx_cases.txt")
 
 # Cases whose stored outputs we do not aim for. Another judge gives the outputs, and they do not count.
 DISPUTED = {
+    # Where the exact result is 0, the stored one is float32's rounding error, 1.9e-7, and `atol` is 1e-7.
+    r"test_dft_inverse": lambda _, feeds: {
+        "y": np.fft.ifft(feeds["x"].astype(float).view(complex), axis=1).view(float).astype(np.float32)
+    },
     # Spelled out, log(1 + tiny) is 0, in ONNX's own evaluator too. The stored outputs are the single operator's.
     r"test_logsoftmax_small_log_probability_.*_expanded": lambda model, feeds: {
         "y": ReferenceEvaluator(model).run(None, feeds)[0]
@@ -86,7 +90,19 @@ def check_bernoulli(case):
     np.testing.assert_allclose(got.mean(axis=0), want.mean(axis=0), rtol=0, atol=six_sigma, strict=True)
 
 
+def check_dropout(case):
+    """Draws many times, and checks how often each element is kept and how it is scaled."""
+    graph, draws = case.model.graph, 4_000
+    prepared, feeds = tc.backend.prepare(case.model), named(graph.input, case.data_sets[0][0])
+    runs, keep = [prepared.run(feeds) for _ in range(draws)], 1 - feeds["r"]
+    masks = np.array([run[1] if len(run) > 1 else run[0] != 0 for run in runs])
+    np.testing.assert_allclose([run[0] for run in runs], masks * feeds["x"] / keep, rtol=case.rtol)
+    np.testing.assert_allclose(masks.mean(axis=0), keep, rtol=0, atol=6 * np.sqrt(keep * (1 - keep) / draws))
+
+
 def check(case):
+    if case.name.startswith("test_training_dropout"):
+        return check_dropout(case)
     if case.name.startswith("test_bernoulli"):
         return check_bernoulli(case)
     graph, prepared = case.model.graph, tc.backend.prepare(case.model)

@@ -31,10 +31,13 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
         let (side, x) = (x.shape[x.shape.len() - 1], &read::<f64>(x)?[..]);
         write::<f64>(&mut outputs[0], |out| {
             threads.rows(out, 1, side * side * (1 + side / 8), |first, out| {
-                let mut matrix = scratch::<f64>(&[side, side])?;
+                let mut matrix = scratch::<[f64; LANES]>(&[side, side.div_ceil(LANES)])?;
                 for (index, out) in (first..).zip(out) {
-                    matrix.copy_from_slice(&x[index * side * side..][..side * side]);
-                    *out = Widest(
+                    for (number, row) in matrix.chunks_exact_mut(side.div_ceil(LANES).max(1)).enumerate() {
+                        row[row.len() - 1] = [0.0; LANES];
+                        row.as_flattened_mut()[..side].copy_from_slice(&x[(index * side + number) * side..][..side]);
+                    }
+                    *out = Widest::new(
                         #[inline(always)]
                         || eliminate(&mut matrix, side),
                     )
@@ -46,27 +49,35 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
     })
 }
 
+/// Rows are padded to whole vectors of this many.
+const LANES: usize = 8;
+
 #[inline(always)]
-fn eliminate(matrix: &mut [f64], side: usize) -> f64 {
-    let mut product = 1.0;
+fn eliminate(matrix: &mut [[f64; LANES]], side: usize) -> f64 {
+    let (mut product, width) = (1.0, side.div_ceil(LANES));
     for column in 0..side {
+        let (vector, lane) = (column / LANES, column % LANES);
         // By their bits, magnitudes are in order and NaN is the largest.
-        let size = |&row: &usize| matrix[row * side + column].abs().to_bits();
+        let size = |&row: &usize| matrix[row * width + vector][lane].abs().to_bits();
         let best = (column..side).rev().max_by_key(size).unwrap_or(column);
-        let (top, below) = matrix[column * side..].split_at_mut(side);
+        let (top, below) = matrix[column * width..].split_at_mut(width);
         if best != column {
-            top.swap_with_slice(&mut below[(best - column - 1) * side..][..side]);
+            top.swap_with_slice(&mut below[(best - column - 1) * width..][..width]);
             product = -product;
         }
-        let pivot = top[column];
+        let pivot = top[vector][lane];
         if pivot == 0.0 {
             return 0.0;
         }
         product *= pivot;
-        for row in below.chunks_exact_mut(side) {
-            let factor = row[column] / pivot;
-            for (value, &above) in row[column + 1..].iter_mut().zip(&top[column + 1..]) {
-                *value -= factor * above;
+        for row in below.chunks_exact_mut(width) {
+            let factor = row[vector][lane] / pivot;
+            for (values, above) in row[vector..].iter_mut().zip(&top[vector..]) {
+                let mut changed = *values;
+                changed.iter_mut().zip(*above).for_each(|(value, above)| *value -= factor * above);
+                *values = changed;
+                // Keeps the compiler from vectorising across vectors.
+                std::hint::black_box(());
             }
         }
     }

@@ -213,13 +213,21 @@ impl<T: Real> Deformed<'_, T> {
             tap.insert(0, rest % axis.kernel);
             rest /= axis.kernel;
         }
+        let (tap, at) = (&tap[..], &mut at[..]);
         for position in 0..positions {
             let scale = self.mask.map_or(T::ONE, |mask| mask[row * positions + position]);
-            points.set(position, &self.shape[2..], scale, |index| {
-                let (axis, offset) = (self.axes[index], self.offsets[(row * tap.len() + index) * positions + position]);
-                let regular = (at[index] * axis.stride + tap[index] * axis.dilation) as i64 - axis.before as i64;
-                linear(regular as f64 + offset.to_f64())
-            });
+            points.set(
+                position,
+                &self.shape[2..],
+                scale,
+                #[inline(always)]
+                |index| {
+                    let (axis, offset) =
+                        (self.axes[index], self.offsets[(row * tap.len() + index) * positions + position]);
+                    let regular = (at[index] * axis.stride + tap[index] * axis.dilation) as i64 - axis.before as i64;
+                    linear(regular as f64 + offset.to_f64())
+                },
+            );
             for (at, axis) in at.iter_mut().zip(self.axes).rev() {
                 *at += 1;
                 if *at < axis.output {

@@ -40,7 +40,7 @@ impl Sizes {
     /// Multiplies as many pairs of matrices as `out` has room for.
     pub fn multiply(self, dtype: DType, a: &[u8], b: &[u8], out: &mut [u8], threads: &dyn Threads) -> Result<()> {
         let Self { rows, depth, columns, transposed } = self;
-        if depth == 1 || columns == 1 {
+        if depth == 1 || columns == 1 || depth * columns <= 16 || rows == 1 {
             return with_summed!(dtype, T => self.thin::<T>(typed(a), typed(b), typed_mut(out), threads));
         }
         let width = dtype.bits() / 8;
@@ -65,11 +65,11 @@ impl Sizes {
         threads.rows(out, size, (rows / 8 + 1) * columns * depth, |first, part| products(first, part, &Serial))
     }
 
-    /// Products with one column or a depth of one, for which packing would not pay.
+    /// Products with a vector or a tiny matrix, for which packing would not pay.
     fn thin<T: Number>(self, a: &[T], b: &[T], out: &mut [T], threads: &dyn Threads) -> Result<()> {
-        let Self { rows, depth, columns, .. } = self;
+        let Self { rows, depth, columns, transposed } = self;
         threads.rows(out, columns, depth * columns, |first, out| {
-            Widest(
+            Widest::new(
                 #[inline(always)]
                 || {
                     if rows * depth * columns == 1 {
@@ -81,10 +81,17 @@ impl Sizes {
                     let (mut at, mut row) = (first / rows * depth * columns, first % rows);
                     for (out, a) in out.chunks_exact_mut(columns).zip(a[first * depth..].chunks_exact(depth)) {
                         let b = &b[at..][..depth * columns];
-                        if depth == 1 {
-                            crate::lanes::map_into(b, out, |b| a[0].times(b));
+                        if depth > 1 && (transposed || columns == 1) {
+                            for (column, out) in out.iter_mut().enumerate() {
+                                *out = dot(a, &b[column * depth..][..depth]);
+                            }
                         } else {
-                            out[0] = dot(a, b);
+                            crate::lanes::map_into(b, out, |b| a[0].times(b));
+                            for (step, &a) in a.iter().enumerate().skip(1) {
+                                for (out, &b) in out.iter_mut().zip(&b[step * columns..]) {
+                                    *out = out.plus(a.times(b));
+                                }
+                            }
                         }
                         (at, row) = if row + 1 == rows { (at + b.len(), 0) } else { (at, row + 1) };
                     }
@@ -102,9 +109,13 @@ impl Sizes {
         let mut panels = scratch::<[T; PANEL]>(&[columns.div_ceil(PANEL), depth])?;
         for (panel, left) in panels.chunks_exact_mut(depth).zip((0..).step_by(PANEL)) {
             for (row, packed) in panel.iter_mut().enumerate() {
-                let from = b[row * row_step + left * column_step..].iter().step_by(column_step).take(columns - left);
-                *packed = [T::ZERO; PANEL];
-                packed.iter_mut().zip(from).for_each(|(to, &from)| *to = from);
+                let from = &b[row * row_step + left * column_step..];
+                *packed = match from.first_chunk() {
+                    Some(&whole) if !transposed => whole,
+                    _ => std::array::from_fn(
+                        |lane| if left + lane < columns { from[lane * column_step] } else { T::ZERO },
+                    ),
+                };
             }
         }
         let panels = &panels[..];
@@ -114,7 +125,7 @@ impl Sizes {
                     for (out, a) in out.chunks_mut(TILE * columns).zip(a.chunks(TILE * depth)) {
                         let last = out.len() / columns - 1;
                         let rows = std::array::from_fn(|row| &a[row.min(last) * depth..][..depth]);
-                        let sums = Widest(
+                        let sums = Widest::new(
                             #[inline(always)]
                             || tile(rows, panel),
                         );

@@ -1,6 +1,6 @@
 //! `ScatterElements`, its older name `Scatter`, and `ScatterND`.
 
-use tensorcell_ir::{Dim, Facts};
+use tensorcell_ir::{DType, Dim, Facts};
 
 use super::gather::{check_element_indices, element_walk, position, positions};
 use crate::call::one;
@@ -10,7 +10,7 @@ use crate::memory::scratch;
 use crate::number::{Number, unsupported, with_number};
 use crate::strided::with_width;
 use crate::symbolic::shaped_like;
-use crate::{Call, Inputs, Kernel, Operator, Output, Result};
+use crate::{Call, Inputs, Kernel, Operator, Output, Result, View};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
@@ -121,7 +121,11 @@ fn put_rows(inputs: Inputs<'_>, targets: &[usize], len: usize, merge: Merge, out
         return Ok(());
     }
     if merge == Merge::Mean && !x.dtype.is_float() {
-        return Err(unsupported(x.dtype));
+        return match x.dtype {
+            DType::U64 => integer_means::<u64>(x, updates, targets, len, out),
+            dtype if dtype.is_integer() => integer_means::<i64>(x, updates, targets, len, out),
+            dtype => Err(unsupported(dtype)),
+        };
     }
     with_number!(x.dtype, T => write::<T>(out, |out| {
         out.copy_from_slice(&read(x)?);
@@ -144,6 +148,27 @@ fn put_rows(inputs: Inputs<'_>, targets: &[usize], len: usize, merge: Merge, out
     }))
 }
 
+/// Sums cannot overflow, and means are rounded down.
+fn integer_means<T: Number + Into<i128> + TryFrom<i128>>(
+    x: View<'_>,
+    updates: View<'_>,
+    targets: &[usize],
+    len: usize,
+    out: &mut Output<'_>,
+) -> Result<()> {
+    let mut sums = scratch::<[i128; 2]>(x.shape)?;
+    crate::lanes::map_into(&read::<T>(x)?, &mut sums, |x| [x.into(), 1]);
+    for (updates, target) in read::<T>(updates)?.chunks_exact(len).zip(targets) {
+        for ([sum, count], &update) in sums[target * len..].iter_mut().zip(updates) {
+            (*sum, *count) = (*sum + update.into(), *count + 1);
+        }
+    }
+    write::<T>(out, |out| {
+        crate::lanes::map_into(&sums, out, |[sum, count]| T::try_from(sum.div_euclid(count)).unwrap_or(T::ZERO));
+        Ok(())
+    })
+}
+
 #[test]
 fn cases() {
     crate::cases::check(
@@ -153,6 +178,7 @@ fn cases() {
         13 ScatterND: f32[2,3]{1,-2,3,4,5,-6}; i64[1,1]{1}; f32[1,3]{7,8,9} -> f32[2,3]{1,-2,3,7,8,9}
         18 ScatterND<reduction="max">: f32[2,3]{1,-2,3,4,5,-6}; i64[2,2]{0,1,0,1}; f32[2]{7,0}
            -> f32[2,3]{1,7,3,4,5,-6}
+        29 ScatterElements<reduction="mean">: i8[2]{-2,127}; i64[2]{0,1}; i8[2]{-1,126} -> i8[2]{-2,126}
         13 ScatterND: f32[2]{1}; i64[1,1]{2}; f32[1]{1} -> error: out of range
         "#,
     );

@@ -119,13 +119,19 @@ impl Align {
         for bin in (0..bins[0]).flat_map(|row| (0..bins[1]).map(move |column| [row, column])) {
             for sample in (0..rows.2 as usize).flat_map(|row| (0..columns.2 as usize).map(move |column| [row, column]))
             {
-                taps.set(point, image, scale, |axis| {
-                    let ((start, size, count), side) = ([rows, columns][axis], image[axis] as f64);
-                    let within = number(sample[axis] as f64 + 0.5) * size / number(count);
-                    let position = (start + number(bin[axis] as f64) * size + within).to_f64();
-                    // Up to a pixel outside the image, its edge is read.
-                    linear(if (-1.0..=side).contains(&position) { position.clamp(0.0, side - 1.0) } else { -2.0 })
-                });
+                taps.set(
+                    point,
+                    image,
+                    scale,
+                    #[inline(always)]
+                    |axis| {
+                        let ((start, size, count), side) = ([rows, columns][axis], image[axis] as f64);
+                        let within = number(sample[axis] as f64 + 0.5) * size / number(count);
+                        let position = (start + number(bin[axis] as f64) * size + within).to_f64();
+                        // Up to a pixel outside the image, its edge is read.
+                        linear(if (-1.0..=side).contains(&position) { position.clamp(0.0, side - 1.0) } else { -2.0 })
+                    },
+                );
                 point += 1;
             }
         }

@@ -34,6 +34,18 @@ impl<T: Real> Taps<T> {
     pub fn set<const N: usize>(&mut self, point: usize, shape: &[usize], scale: T, along: impl Fn(usize) -> [Tap; N]) {
         let range = point * self.each..(point + 1) * self.each;
         let (places, weights, mut count) = (&mut self.places[range.clone()], &mut self.weights[range], 1);
+        // The usual rank gets loops of constant length.
+        if let [height, width] = *shape {
+            let (rows, columns, places, weights) = (along(0), along(1), &mut places[..N * N], &mut weights[..N * N]);
+            for at in 0..N * N {
+                let ((row, down), (column, across)) = (rows[at / N], columns[at % N]);
+                let inside = ((row as u64) < height as u64) & ((column as u64) < width as u64);
+                let place = (row as usize).wrapping_mul(width).wrapping_add(column as usize);
+                (places[at], weights[at]) =
+                    (if inside { place } else { usize::MAX }, scale * T::from_f64(down * across));
+            }
+            return;
+        }
         (places[0], weights[0]) = (0, scale);
         for (axis, &size) in shape.iter().enumerate() {
             let taps = along(axis);

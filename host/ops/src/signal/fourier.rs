@@ -108,7 +108,7 @@ impl Plan {
         let (mut len, roots) = (self.padded, typed(&self.roots));
         while let Some(radix) = radix(len) {
             let run = self.padded / len * lanes;
-            Widest(
+            Widest::new(
                 #[inline(always)]
                 || match radix {
                     2 => pass::<2>(values, spare, len, run, roots),
