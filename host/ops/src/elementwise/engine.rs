@@ -10,7 +10,7 @@ use crate::memory::scratch;
 use crate::strided::Walk;
 use crate::{Output, Result, Threads, View};
 
-/// Computes a run of results from equally long runs of operands. Of several operands, any may instead be
+/// Computes a run of results from equally long runs of operands. Of two operands, either may instead be
 /// one element that stands for the whole run.
 type Row<'a, const N: usize> = dyn Fn([&[u8]; N], &mut [u8]) + Sync + 'a;
 
@@ -32,6 +32,17 @@ const SHORTEST_RUN: usize = 32;
 
 impl<const N: usize> Loop<'_, N> {
     pub fn run(&self, operands: [View<'_>; N], out: &mut Output<'_>, threads: &dyn Threads) -> Result<()> {
+        self.run_with(N == 2, operands, out, threads)
+    }
+
+    /// With `singles`, the row takes one element in place of a run for any number of operands.
+    pub fn run_with(
+        &self,
+        singles: bool,
+        operands: [View<'_>; N],
+        out: &mut Output<'_>,
+        threads: &dyn Threads,
+    ) -> Result<()> {
         let mut widths = [0; N];
         for (operand, bytes) in operands.iter().zip(&mut widths) {
             *bytes = width(operand.dtype)?;
@@ -43,7 +54,7 @@ impl<const N: usize> Loop<'_, N> {
         let part = |i: usize, at: usize, len: usize| &operands[i].bytes[at * widths[i]..(at + len) * widths[i]];
 
         if self.writes == dtype && (0..N).all(|i| operands[i].dtype == self.reads[i]) {
-            if (0..N).all(|i| whole[i] || N > 1 && single[i]) {
+            if (0..N).all(|i| whole[i] || singles && single[i]) {
                 return threads.rows(out.bytes, out_width, self.cost, |first, out| {
                     let len = out.len() / out_width;
                     (self.row)(from_fn(|i| if whole[i] { part(i, first, len) } else { operands[i].bytes }), out);
@@ -52,7 +63,7 @@ impl<const N: usize> Loop<'_, N> {
             }
             let walk = Walk::broadcast(operands.map(|operand| operand.shape), shape);
             let (run, steps) = walk.inner;
-            if run >= SHORTEST_RUN && (N > 1 || steps == [1; N]) {
+            if run >= SHORTEST_RUN && (singles || steps == [1; N]) {
                 return threads.rows(out.bytes, out_width, self.cost, |first, out| {
                     walk.runs(first..first + out.len() / out_width, |done, len, at| {
                         let runs = from_fn(|i| part(i, at[i], if steps[i] == 0 { 1 } else { len }));

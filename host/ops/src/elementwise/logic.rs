@@ -172,7 +172,8 @@ fn choose(inputs: Inputs<'_>, outputs: &mut [Output<'_>], threads: &dyn Threads)
         _ => return Err(unsupported(dtype)),
     };
     let operands = [inputs.get(0)?, inputs.get(1)?, inputs.get(2)?];
-    Loop { reads: [DType::Bool, dtype, dtype], writes: dtype, cost: 1, row: &row }.run(
+    Loop { reads: [DType::Bool, dtype, dtype], writes: dtype, cost: 1, row: &row }.run_with(
+        true,
         operands,
         &mut outputs[0],
         threads,
