@@ -27,7 +27,6 @@ mod instance;
 mod kernel;
 mod lanes;
 mod matmul;
-mod matmul_integer;
 mod memory;
 mod movement;
 mod narrow;
@@ -36,6 +35,7 @@ mod number;
 mod optional;
 #[cfg(test)]
 mod properties;
+mod quantized;
 mod random;
 mod rank;
 mod recurrent;
@@ -87,10 +87,10 @@ fn standard_operators() -> Vec<Operator> {
         formula::operators,
         fused_matmul::operators,
         matmul::operators,
-        matmul_integer::operators,
         movement::operators,
         normalize::operators,
         optional::operators,
+        quantized::operators,
         random::operators,
         rank::operators,
         recurrent::operators,

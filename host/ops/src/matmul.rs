@@ -1,6 +1,6 @@
 //! `MatMul`, `Gemm` and the fused `Linear`.
 
-use tensorcell_ir::{DType, Dim, Fact, Facts, Shape};
+use tensorcell_ir::{DType, Dim, Dims, Fact, Facts, Shape};
 
 use crate::activation::Activation;
 use crate::broadcast::{broadcast_dims, broadcast_strides, strided_offset};
@@ -81,17 +81,21 @@ fn multiply(a: View<'_>, b: Packed<'_>, epilogue: Epilogue<'_>, out: &mut [f32],
 }
 
 /// The axes before a matrix's two. A vector has none.
-fn batch_axes<T>(dims: &[T]) -> &[T] {
+pub(crate) fn batch_axes<T>(dims: &[T]) -> &[T] {
     &dims[..dims.len().saturating_sub(2)]
 }
 
 fn matmul_rule(call: &Call<'_>) -> Result<Facts> {
-    let (dtype, a, b) = (call.common_dtype(0..2)?, call.dims(0)?, call.dims(1)?);
+    one(Fact::tensor(call.common_dtype(0..2)?, product_dims(call.dims(0)?, call.dims(1)?)?))
+}
+
+/// The dimensions of a product, as NumPy's `matmul` has them.
+pub(crate) fn product_dims(a: &[Dim], b: &[Dim]) -> Result<Dims> {
     ensure!(!a.is_empty() && !b.is_empty(), "it cannot multiply scalars");
     let (a_batch, b_batch) = (batch_axes(a), batch_axes(b));
     check_depth(a, b, (&a[a.len() - 1], &b[b_batch.len()]))?;
     let matrix = a[a_batch.len()..a.len() - 1].iter().chain(&b[b_batch.len() + 1..]).cloned();
-    one(Fact::tensor(dtype, broadcast_dims(a_batch, b_batch)?.into_iter().chain(matrix)))
+    Ok(broadcast_dims(a_batch, b_batch)?.into_iter().chain(matrix).collect())
 }
 
 fn matmul(call: &Call<'_>) -> Result<Kernel> {

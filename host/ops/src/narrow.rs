@@ -48,6 +48,21 @@ enum Kind {
     },
 }
 
+/// For exponents of normal floats.
+fn power_of_two(exponent: i32) -> f32 {
+    f32::from_bits(((exponent + 127) as u32) << 23)
+}
+
+/// Reads `N` elements from each byte.
+fn look_up<const N: usize>(values: &[f32; 256], x: &[u8], out: &mut [f32]) {
+    let element = |byte: u8, i: usize| values[usize::from(byte >> (8 / N * i) & u8::MAX >> (8 - 8 / N))];
+    let (whole, rest) = out.as_chunks_mut::<N>();
+    rest.iter_mut().enumerate().for_each(|(i, out)| *out = element(x[whole.len()], i));
+    for (out, &byte) in whole.iter_mut().zip(x) {
+        *out = std::array::from_fn(|i| element(byte, i));
+    }
+}
+
 impl Narrow {
     pub fn of(dtype: DType) -> Option<Self> {
         let float = |mantissa, bias, specials| Kind::Float { mantissa, bias, specials };
@@ -85,9 +100,10 @@ impl Narrow {
         if self.bits == 6 {
             return out.iter_mut().enumerate().for_each(|(index, out)| *out = values[unpack(6, x, index) as usize]);
         }
-        let mask = (1 << self.bits) - 1;
-        for (out, &byte) in out.chunks_mut(8 / self.bits).zip(x) {
-            out.iter_mut().enumerate().for_each(|(i, out)| *out = values[usize::from(byte) >> (i * self.bits) & mask]);
+        match 8 / self.bits {
+            1 => look_up::<1>(&values, x, out),
+            2 => look_up::<2>(&values, x, out),
+            _ => look_up::<4>(&values, x, out),
         }
     }
 
@@ -127,7 +143,7 @@ impl Narrow {
             Specials::MinusZeroIsNan if code == sign => return f32::NAN,
             Specials::Ieee if size == largest + 1 => f32::INFINITY,
             _ if size > largest => f32::NAN,
-            _ => (size - ((exponent - 1) << mantissa)) as f32 * 2f32.powi(exponent - bias - mantissa),
+            _ => (size - ((exponent - 1) << mantissa)) as f32 * power_of_two(exponent - bias - mantissa),
         };
         if code & sign == 0 { magnitude } else { -magnitude }
     }
@@ -146,7 +162,9 @@ impl Narrow {
         };
         let (sign, largest) = self.limits(mantissa, specials);
         let exponent = ((x.abs().to_bits() >> 23) as i32 - 127 + bias).clamp(1, 64);
-        let steps = (x.abs() * 2f32.powi(bias + mantissa - exponent)).round_ties_even().min(1024.0) as i32;
+        // Floats from 2^23 on are whole, so the sum rounds to even.
+        let steps = (x.abs() * power_of_two(bias + mantissa - exponent)).min(1024.0) + power_of_two(23);
+        let steps = (steps.to_bits() - power_of_two(23).to_bits()) as i32;
         let size = steps + ((exponent - 1) << mantissa);
         let size = match specials {
             Specials::None | Specials::MinusZeroIsNan if x.is_nan() => return sign,

@@ -52,6 +52,19 @@ impl dyn Threads + '_ {
         failure.into_inner().map_or(Ok(()), Err)
     }
 
+    /// Works on each of `items`: side by side if there are many, or else one by one, each with all threads.
+    pub(crate) fn each(
+        &self,
+        items: usize,
+        cost: usize,
+        work: &(dyn Fn(usize, &dyn Threads) -> Result<()> + Sync),
+    ) -> Result<()> {
+        if items < 2 * self.count() {
+            return (0..items).try_for_each(|item| work(item, self));
+        }
+        self.ranges(items, cost, |mut items| items.try_for_each(|item| work(item, &Serial)))
+    }
+
     /// Like [`ranges`](Self::ranges), over the rows of `width` elements in `data`, at `cost` elements a row.
     /// `work` gets the number of its first row, and its rows.
     pub(crate) fn rows<T: Send>(

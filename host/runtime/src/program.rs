@@ -253,10 +253,10 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Enough to widen a 4-bit weight, but not to keep what a few bytes expand to.
+    /// Enough to widen a 2-bit weight, but not to keep what a few bytes expand to.
     fn fold_budget(&self, inputs: &[Option<&Fact>]) -> usize {
         let given: usize = inputs.iter().flatten().filter_map(|fact| fact.constant()).map(Tensor::byte_size).sum();
-        given.saturating_mul(8).max(1 << 20).min(self.max_bytes)
+        given.saturating_mul(16).max(1 << 20).min(self.max_bytes)
     }
 
     fn step(&mut self, id: NodeId, instance: Instance) -> Result<Step, Error> {

@@ -22,13 +22,14 @@ pub(super) fn operators() -> [Operator; 2] {
 }
 
 fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
-    let (dtype, spatial, filters) = (call.common_dtype(0..4)?, result_dims(call, layout)?, &call.dims(1)?[0]);
+    let (dtype, spatial, filters) =
+        (call.common_dtype(0..4)?, result_dims(call, layout, call.dims(1)?)?, &call.dims(1)?[0]);
     crate::residual::rule(call, dtype, layout.dims(layout.input(call)?.batch, filters, spatial), filters)
 }
 
 /// The spatial dimensions of the result, once the weights are seen to fit the input.
-pub(super) fn result_dims(call: &Call<'_>, layout: Layout) -> Result<Dims> {
-    let (x, w, groups) = (layout.input(call)?, call.dims(1)?, groups(call)? as i64);
+pub(super) fn result_dims(call: &Call<'_>, layout: Layout, w: &[Dim]) -> Result<Dims> {
+    let (x, groups) = (layout.input(call)?, groups(call)? as i64);
     ensure!(w.len() == x.spatial.len() + 2, "its weights of shape {w:?} do not have the rank of its input");
     let channels = x.channels;
     let fits = !(&w[1] * groups).differs(channels) && w[0].known().is_none_or(|filters| filters % groups == 0);

@@ -1,12 +1,12 @@
 //! Convolution as one matrix product per group, whose rows are read straight from the padded image.
 
-use tensorcell_ir::Shape;
+use tensorcell_ir::{Element, Shape, element_count};
 
 use super::window::Axis;
 use crate::gemm::{Epilogue, PackedWeights, Product, Rows, Starts};
 use crate::memory::{Scratch, scratch};
 use crate::threads::Shared;
-use crate::{Result, Serial, Threads, View};
+use crate::{Error, Result, Serial, Threads, View};
 
 /// Small images are taken together until a product has this many rows.
 const ROWS: usize = 1024;
@@ -27,28 +27,14 @@ pub(super) fn convolve(
     let (pixels, stride) = (axes.iter().map(|axis| axis.output).product::<usize>(), filters * groups.len());
     let together = ROWS.div_ceil(pixels).min(batch);
 
-    let mut shape: Shape = [together].into_iter().chain(axes.iter().map(Axis::padded)).chain([channels]).collect();
+    let Patches { starts, segments, run, image } = Patches::new(axes, together, channels, groups.len())?;
     let needs_padding = axes.iter().any(|axis| axis.padded() > axis.input);
-    let mut padded = needs_padding.then(|| scratch::<f32>(&shape)).transpose()?;
-    // From here on `shape[i]` is the stride of the axis before it.
-    (0..shape.len() - 1).rev().for_each(|axis| shape[axis] *= shape[axis + 1]);
-    let steps = &shape[2..];
-
-    let starts = grid(
-        [(together, shape[1])].into_iter().chain(axes.iter().zip(steps).map(|(a, step)| (a.output, a.stride * step))),
-    )?;
-    // Without groups or dilation, the taps along the last axis lie side by side.
-    let last = axes[axes.len() - 1];
-    let merged = groups.len() == 1 && last.dilation == 1;
-    let segments = grid(
-        axes.iter().zip(steps).take(axes.len() - usize::from(merged)).map(|(a, step)| (a.kernel, a.dilation * step)),
-    )?;
-    let run = if merged { last.kernel * depth } else { depth };
+    let mut padded = needs_padding.then(|| scratch::<f32>(&[together, image])).transpose()?;
 
     for (first, out) in (0..batch).step_by(together).zip(out.chunks_mut(together * pixels * stride)) {
         let (count, mut data) = (out.len() / stride, &x[first * (x.len() / batch)..]);
         if let Some(padded) = &mut padded {
-            pad(data, axes, channels, &mut padded[..count / pixels * shape[1]], threads)?;
+            pad(data, axes, channels, 0.0, &mut padded[..count / pixels * image], threads)?;
             data = padded;
         }
         let out = Shared::new(out);
@@ -74,6 +60,36 @@ pub(super) fn convolve(
     Ok(())
 }
 
+/// Where the windows lie in a stack of padded images, as the rows of a product.
+pub(super) struct Patches {
+    pub starts: Scratch<usize>,
+    pub segments: Scratch<usize>,
+    pub run: usize,
+    /// The elements of one padded image.
+    pub image: usize,
+}
+
+impl Patches {
+    pub fn new(axes: &[Axis], images: usize, channels: usize, groups: usize) -> Result<Self> {
+        let mut shape: Shape = [images].into_iter().chain(axes.iter().map(Axis::padded)).chain([channels]).collect();
+        element_count(&shape).ok_or_else(|| Error::TooLarge(format!("shape {shape:?}")))?;
+        // From here on `shape[i]` is the stride of the axis before it.
+        (0..shape.len() - 1).rev().for_each(|axis| shape[axis] *= shape[axis + 1]);
+        let steps = axes.iter().zip(&shape[2..]);
+        let starts =
+            grid([(images, shape[1])].into_iter().chain(steps.clone().map(|(a, step)| (a.output, a.stride * step))))?;
+        let taps = Self::taps_in_run(&axes[axes.len() - 1], groups);
+        let segments =
+            grid(steps.take(axes.len() - usize::from(taps > 1)).map(|(a, step)| (a.kernel, a.dilation * step)))?;
+        Ok(Self { starts, segments, run: channels / groups * taps, image: shape[1] })
+    }
+
+    /// Without groups or dilation, the taps along the last axis lie side by side.
+    pub fn taps_in_run(last: &Axis, groups: usize) -> usize {
+        if groups == 1 && last.dilation == 1 { last.kernel } else { 1 }
+    }
+}
+
 /// The offset of each point of a grid, in row-major order. An axis is a count and a step.
 pub(super) fn grid(axes: impl DoubleEndedIterator<Item = (usize, usize)> + Clone) -> Result<Scratch<usize>> {
     let mut offsets = scratch::<usize>(&axes.clone().map(|(count, _)| count).collect::<Shape>())?;
@@ -89,8 +105,15 @@ pub(super) fn grid(axes: impl DoubleEndedIterator<Item = (usize, usize)> + Clone
     Ok(offsets)
 }
 
-/// Copies images into `padded`, with zeros around them.
-fn pad(x: &[f32], axes: &[Axis], channels: usize, padded: &mut [f32], threads: &dyn Threads) -> Result<()> {
+/// Copies images into `padded`, with `zero` around them.
+pub(super) fn pad<T: Element>(
+    x: &[T],
+    axes: &[Axis],
+    channels: usize,
+    zero: T,
+    padded: &mut [T],
+    threads: &dyn Threads,
+) -> Result<()> {
     let (last, outer) = axes.split_last().expect("an image has a spatial axis");
     let (width, len) = (last.padded() * channels, last.input * channels);
     threads.rows(padded, width, 2 * width, |first, lines| {
@@ -102,13 +125,13 @@ fn pad(x: &[f32], axes: &[Axis], channels: usize, padded: &mut [f32], threads: &
                 (index, step) = (index / axis.padded(), step * axis.input);
             }
             let Some(source) = source else {
-                line.fill(0.0);
+                line.fill(zero);
                 continue;
             };
             let (before, rest) = line.split_at_mut(last.before * channels);
-            before.fill(0.0);
+            before.fill(zero);
             rest[..len].copy_from_slice(&x[index * step + source..][..len]);
-            rest[len..].fill(0.0);
+            rest[len..].fill(zero);
         }
         Ok(())
     })

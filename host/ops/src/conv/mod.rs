@@ -6,6 +6,7 @@
 mod columns;
 mod convolution;
 mod direct;
+mod integer;
 mod planar;
 mod pool;
 mod slide;
@@ -22,7 +23,7 @@ use crate::movement::transpose;
 use crate::{Call, Operator, Output, Result, Threads, View};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    let rare = planar::operators().into_iter().chain(unfolded::operators());
+    let rare = planar::operators().into_iter().chain(unfolded::operators()).chain(integer::operators());
     convolution::operators().into_iter().chain(pool::operators()).chain(rare).chain(transposed::operators()).collect()
 }
 
@@ -83,13 +84,13 @@ impl Layout {
             [&shape[..1], &shape[2..], &shape[1..2]].into_iter().flatten().copied().collect()
         };
         let (x_shape, y_shape) = (last(x.shape), last(out.shape));
-        let (mut x_last, mut y_last) = (scratch::<f32>(x.shape)?, scratch::<f32>(out.shape)?);
+        let (mut x_last, mut y_last) = (scratch::<u8>(&[x.bytes.len()])?, scratch::<u8>(&[out.bytes.len()])?);
         let flat = [x.shape[0], x.shape[1], x.shape[2..].iter().product()];
-        transpose(View::new(&flat, x.values::<f32>()?), &[0, 2, 1], bytemuck::cast_slice_mut(&mut x_last), threads)?;
-        let mut y = Output { dtype: out.dtype, shape: &y_shape, bytes: bytemuck::cast_slice_mut(&mut y_last) };
-        work(View::new(&x_shape, &x_last), &mut y)?;
+        transpose(View { shape: &flat, ..x }, &[0, 2, 1], &mut x_last, threads)?;
+        let mut y = Output { dtype: out.dtype, shape: &y_shape, bytes: &mut y_last };
+        work(View { dtype: x.dtype, shape: &x_shape, bytes: &x_last }, &mut y)?;
         let flat = [out.shape[0], out.shape[2..].iter().product(), out.shape[1]];
-        transpose(View::new(&flat, &y_last), &[0, 2, 1], out.bytes, threads)
+        transpose(View { dtype: out.dtype, shape: &flat, bytes: &y_last }, &[0, 2, 1], out.bytes, threads)
     }
 }
 

@@ -152,7 +152,8 @@ fn offset_groups(call: &Call<'_>) -> Result<i64> {
 
 fn deformed_rule(call: &Call<'_>) -> Result<Facts> {
     let (dtype, x, w) = (call.common_dtype(0..5)?, Layout::First.input(call)?, call.dims(1)?);
-    let (spatial, groups) = (super::convolution::result_dims(call, Layout::First)?, offset_groups(call)?);
+    let (spatial, groups) =
+        (super::convolution::result_dims(call, Layout::First, call.dims(1)?)?, offset_groups(call)?);
     let divides = x.channels.known().is_none_or(|channels| channels % groups == 0);
     ensure!(divides, "{} channels do not make {groups} equal offset groups", x.channels);
     ensure!(spatial.len() <= 8, "it cannot interpolate along {} axes", spatial.len());

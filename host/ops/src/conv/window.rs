@@ -124,7 +124,7 @@ impl Window {
     }
 
     /// An axis with its attributes and explicit pads, and no sizes yet.
-    fn axis(&self, index: usize, kernel: usize) -> Axis {
+    pub fn axis(&self, index: usize, kernel: usize) -> Axis {
         let at = |list: &Shape, index: usize, default| list.get(index).copied().unwrap_or(default);
         let (stride, dilation) = (at(&self.strides, index, 1), at(&self.dilations, index, 1));
         let (before, after) = (at(&self.pads, index, 0), at(&self.pads, self.pads.len() / 2 + index, 0));

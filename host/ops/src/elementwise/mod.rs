@@ -5,7 +5,6 @@ mod cast;
 mod engine;
 mod logic;
 mod primitive;
-mod quantize;
 mod unary;
 
 pub(crate) use arithmetic::add;
@@ -21,7 +20,7 @@ use crate::{Call, Error, Operator, Result};
 
 pub(crate) fn operators() -> Vec<Operator> {
     let parts = [arithmetic::operators, cast::operators, logic::operators, unary::operators];
-    parts.iter().flat_map(|part| part()).map(Operator::pointwise).chain(quantize::operators()).collect()
+    parts.iter().flat_map(|part| part()).map(Operator::pointwise).collect()
 }
 
 /// A tensor of `dtype` with the shape that all inputs broadcast to.

@@ -11,7 +11,7 @@ mod tile;
 use std::ops::Range;
 
 use pack::Geometry;
-pub(crate) use pack::{Matrix, Packed, PackedWeights};
+pub(crate) use pack::{Matrix, Packed, PackedScratch, PackedWeights};
 use tile::{Block, TILE_ROWS};
 
 use crate::Threads;
@@ -60,7 +60,7 @@ pub(crate) enum Starts<'a> {
 
 impl Starts<'_> {
     #[inline(always)]
-    fn of(self, row: usize) -> usize {
+    pub fn of(self, row: usize) -> usize {
         match self {
             Self::Strided(stride) => row * stride,
             Self::Listed(starts) => starts[row],

@@ -291,6 +291,21 @@ pub(crate) struct PackedScratch {
 }
 
 impl PackedScratch {
+    /// A matrix whose panels `write` gives. It gets a panel's columns, filled up to whole vectors, and its rows.
+    pub fn filled(
+        [depth, columns]: [usize; 2],
+        precision: Precision,
+        write: impl Fn(Range<usize>, &mut [f32]),
+    ) -> Result<Self> {
+        let form = Form::new(depth, columns, precision);
+        let mut data = scratch(&[form.steps(), padded(columns)])?;
+        form.fill(1, &mut data, |columns, out| {
+            write(columns.start..padded(columns.end), out);
+            Ok(())
+        })?;
+        Ok(Self { data, form })
+    }
+
     pub fn get(&self) -> Packed<'_> {
         self.form.of(&self.data)
     }

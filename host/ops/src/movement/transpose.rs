@@ -156,6 +156,19 @@ unsafe fn square_into<const W: usize>(x: *const [u8; W], x_step: usize, out: *mu
         }
         return;
     }
+    #[cfg(target_arch = "x86_64")]
+    if W == 1 {
+        use std::arch::x86_64::{_mm_cvtsi32_si128, _mm_unpacklo_epi8, _mm_unpacklo_epi16};
+        // SAFETY: as above, with SSE2.
+        unsafe {
+            let load = |column: usize| _mm_cvtsi32_si128(x.add(column * x_step).cast::<i32>().read_unaligned());
+            let square = _mm_unpacklo_epi16(_mm_unpacklo_epi8(load(0), load(1)), _mm_unpacklo_epi8(load(2), load(3)));
+            for (row, values) in bytemuck::cast::<_, [i32; SIDE]>(square).into_iter().enumerate() {
+                out.add(row * out_step).cast::<i32>().write_unaligned(values);
+            }
+        }
+        return;
+    }
     for row in 0..SIDE {
         for column in 0..SIDE {
             // SAFETY: the caller vouches for the square.
