@@ -42,6 +42,8 @@ const CPU: &[&[&str]] = &[
     // Before folding, which would copy each transposed weight.
     &["absorb-weight-transposes"],
     STANDARD,
+    // Before the passes that take a dequantised weight for a float one.
+    &["fuse-quantized"],
     &["fuse-layer-norm", "fuse-activations", "fuse-attention", "make-linear", "channels-last"],
     &["sink-transposes"],
     // Last, since it takes apart the formulas that the passes above look for.

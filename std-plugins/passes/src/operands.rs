@@ -22,6 +22,11 @@ pub fn element_count(value: Value) -> Option<i64> {
     value.fixed_shape()?.into_iter().try_fold(1, i64::checked_mul)
 }
 
+/// Whether this is one value, which stretches nothing when it is broadcast.
+pub fn is_single(value: Value) -> bool {
+    value.rank() <= Some(1) && element_count(value) == Some(1)
+}
+
 /// Whether the two shapes are equal in every run.
 pub fn same_dims(a: &[Dim], b: &[Dim]) -> bool {
     a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.same(b))

@@ -6,13 +6,19 @@ use super::is_vector;
 use crate::operands::is_f32;
 use crate::rules::{require, rewrite};
 
-pub const LINEAR: &str = "ai.tensorcell.Linear";
-pub const CONV: &str = "ai.tensorcell.NhwcConv";
+/// Each takes a bias as input 2 and a residual as input 3.
+pub const PRODUCTS: &[&str] = &[
+    "ai.tensorcell.Linear",
+    "ai.tensorcell.NhwcConv",
+    "ai.tensorcell.QuantizedLinear",
+    "ai.tensorcell.NhwcQuantizedConv",
+    "ai.tensorcell.BlockLinear",
+];
 
 const ACTIVATIONS: &str = "Relu|Sigmoid|Tanh|HardSwish|Gelu|Clip|ai.tensorcell.Activation";
 
 pub fn fuse(graph: Graph) {
-    let product = format!("y = {LINEAR}|{CONV}(...)");
+    let product = format!("y = {}(...)", PRODUCTS.join("|"));
     rewrite(graph, &format!("Add({product}, other) or {ACTIVATIONS}({product}, ...)"), |found| {
         let y = found["y"];
         match found.get("other") {
@@ -30,7 +36,7 @@ fn open_product(y: Value) -> Option<(Node, Wiring)> {
     let node = y.producer()?;
     let wiring = node.wiring();
     let is_open = node.attribute::<String>("activation").is_none_or(|name| name.is_empty());
-    require(matches!(wiring.operator.as_str(), LINEAR | CONV) && is_open && y.use_count() == 1)?;
+    require(PRODUCTS.contains(&wiring.operator.as_str()) && is_open && y.use_count() == 1)?;
     Some((node, wiring))
 }
 
@@ -45,7 +51,8 @@ fn add(y: Value, addend: Value) -> Option<Value> {
         3
     };
     require(wiring.input(slot).is_none())?;
-    let inputs = (0..4).map(|index| if index == slot { Some(addend) } else { wiring.input(index) });
+    let inputs =
+        (0..wiring.inputs.len().max(4)).map(|index| if index == slot { Some(addend) } else { wiring.input(index) });
     Some(op(&wiring.operator, inputs).like(node).add())
 }
 

@@ -6,7 +6,7 @@
 use tensorcell_sdk::{Dim, Graph, Match, Node, Value, Wiring, op};
 
 use super::{WEIGHT, fused};
-use crate::operands::{add_list, axis_index, is_f32, kept_axes};
+use crate::operands::{add_list, axis_index, is_f32, is_single, kept_axes};
 use crate::permutation;
 use crate::rules::{require, rewrite, since};
 
@@ -15,6 +15,8 @@ const UNARY: &str = "Relu|LeakyRelu|Elu|Selu|Clip|Sigmoid|HardSigmoid|HardSwish|
     |Log|Sqrt|Reciprocal|ai.tensorcell.Activation";
 /// Element-wise in all of their inputs, with broadcasting.
 const BROADCASTING: &str = "Add|Sub|Mul|Div|Pow|Max|Min|Sum|PRelu";
+/// Element-wise in their first input, if they have one scale.
+const LEVELS: &str = "QuantizeLinear|DequantizeLinear";
 const POOLS: &str = "MaxPool|AveragePool|GlobalAveragePool|GlobalMaxPool";
 /// Operators that name the axes which they work along.
 const ALONG_AXES: &str = "Concat|Split|Slice|Pad|ReduceMean|Shape|BatchNormalization";
@@ -29,19 +31,24 @@ fn to_channels_first(rank: usize) -> Vec<i64> {
 
 pub fn wrap_convolutions(graph: Graph) {
     rewrite(graph, &format!("Conv|ConvTranspose(x, w = {WEIGHT}, b?)"), |found| {
-        let rank = found["w"].rank()?;
-        require(rank >= 3 && is_f32(found["w"]))?;
-        let x = found["x"].transpose(&to_channels_last(rank));
+        require(is_f32(found["w"]))?;
         let name = format!("Nhwc{}", found.root().operator());
-        let conv = fused(&name, &[Some(x), found.get("w"), found.get("b")]).like(found.root()).add();
-        Some(conv.transpose(&to_channels_first(rank)))
+        channels_last(found["x"], found["w"], |x| {
+            fused(&name, &[Some(x), found.get("w"), found.get("b")]).like(found.root()).add()
+        })
     });
+}
+
+/// A channels-last convolution with these weights, between two Transposes.
+pub fn channels_last(x: Value, weights: Value, convolve: impl FnOnce(Value) -> Value) -> Option<Value> {
+    let rank = weights.rank().filter(|&rank| rank >= 3)?;
+    Some(convolve(x.transpose(&to_channels_last(rank))).transpose(&to_channels_first(rank)))
 }
 
 /// One search for all operators, so that a Transpose sinks any distance in one sweep.
 pub fn sink_transposes(graph: Graph) {
     let pattern = format!(
-        "Transpose|{ALONG_AXES}|{UNARY}|{POOLS}|{BROADCASTING}(t = &Transpose(x), ...) or {BROADCASTING}(_, t = &Transpose(x))"
+        "Transpose|{ALONG_AXES}|{UNARY}|{LEVELS}|{POOLS}|{BROADCASTING}(t = &Transpose(x), ...) or {BROADCASTING}(_, t = &Transpose(x))"
     );
     rewrite(graph, &pattern, sink);
 }
@@ -54,8 +61,11 @@ fn sink(found: &Match) -> Option<Value> {
         return Some(permutation::apply(found["t"], &permutation::of(node)?));
     }
     let rank = perm.len();
-    require(rank >= 3 && perm == to_channels_first(rank) && is_f32(x))?;
     let is_among = |operators: &str| operators.split('|').any(|own| own == operator);
+    let has_one_scale = || wiring.inputs[1..].iter().flatten().all(|&step| is_single(step));
+    require(
+        rank >= 3 && perm == to_channels_first(rank) && if is_among(LEVELS) { has_one_scale() } else { is_f32(x) },
+    )?;
     let moved = |axis: i64| Some(perm[axis_index(axis, rank)?]);
     // The same node on `x`, with another input in place of the one at `index`.
     let again = |index: usize, other: Value| {
@@ -93,7 +103,7 @@ fn sink(found: &Match) -> Option<Value> {
         }
         "BatchNormalization" => scale_and_shift(node, &wiring, x)?,
         _ if is_among(POOLS) => fused(&format!("Nhwc{operator}"), &[Some(x)]).like(node).add(),
-        _ if is_among(UNARY) => again(0, x).add(),
+        _ if is_among(UNARY) || is_among(LEVELS) => again(0, x).add(),
         _ => sink_through_all_inputs(node, &wiring, &perm)?,
     };
     Some(sunk.transpose(&perm))

@@ -8,6 +8,7 @@ mod layout;
 mod linear;
 mod microsoft;
 mod picks;
+mod quantized;
 mod widen;
 
 use tensorcell_sdk::{NewNode, Pass, Value, import_opset, op};
@@ -16,7 +17,7 @@ use crate::operands::is_f32;
 use crate::rules::pass;
 
 /// The pattern of a weight: a constant, or one that the runtime widens once.
-const WEIGHT: &str = "(stored:const or &Cast(stored:const))";
+const WEIGHT: &str = "(stored:const or &Cast|DequantizeLinear(stored:const, ...))";
 
 pub fn passes() -> Vec<Pass> {
     vec![
@@ -38,6 +39,9 @@ pub fn passes() -> Vec<Pass> {
         pass("fuse-attention", attention::fuse)
             .about("Turns spelled-out multi-head attention into Attention")
             .operators(&["Softmax", "Attention"]),
+        pass("fuse-quantized", quantized::fuse)
+            .about("Turns products and convolutions of quantised operands into single operators")
+            .operators(&["MatMulInteger", "ConvInteger", "DequantizeLinear", "com.microsoft.MatMulNBits"]),
         pass("make-linear", linear::make)
             .about("Turns MatMul and Gemm by a weight into Linear")
             .operators(&["MatMul", "Gemm"]),
@@ -48,8 +52,8 @@ pub fn passes() -> Vec<Pass> {
             .about("Carries the channels-last layout through pools and element-wise operators")
             .operators(&["Transpose"]),
         pass("fuse-epilogues", epilogues::fuse)
-            .about("Moves a bias, a residual and an activation into the Linear or NhwcConv before them")
-            .operators(&[epilogues::LINEAR, epilogues::CONV]),
+            .about("Moves a bias, a residual and an activation into the product or convolution before them")
+            .operators(epilogues::PRODUCTS),
         pass("pick-rows-early", picks::hoist)
             .about("Moves a Gather of one row before the layers that work on each row alone")
             .operators(&["Gather"]),

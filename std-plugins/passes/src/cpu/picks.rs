@@ -2,7 +2,6 @@
 
 use tensorcell_sdk::{Graph, Node, Value, op};
 
-use super::epilogues::LINEAR;
 use crate::operands::{axis_index, same_dims};
 use crate::rules::require;
 
@@ -25,7 +24,7 @@ fn step(pick: Node) -> Option<Vec<Node>> {
         node.attribute("axis").is_none_or(|axis| axis_index(axis, dims.len()) == Some(dims.len() - 1));
     // The inputs whose last two axes are a matrix of weights.
     let matrices: &[usize] = match wiring.operator.as_str() {
-        LINEAR => &[1],
+        "ai.tensorcell.Linear" => &[1],
         "LayerNormalization" | "RMSNormalization" | "ai.tensorcell.LayerNorm" | "ai.tensorcell.RmsNorm"
             if is_over_last_axis =>
         {
