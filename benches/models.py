@@ -19,6 +19,7 @@ import timm
 import torch
 import transformers
 from huggingface_hub import hf_hub_download
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from workloads import PAST, PRESENT, Feeds, continuation, sizes_of
@@ -60,6 +61,14 @@ def halved(name: str, path: Path, _: Feeds) -> None:
     """Another of the models, as onnxruntime's converter leaves it."""
     main(path.parent, [name])
     onnx.save(convert_float_to_float16(onnx.load(path.with_name(f"{name}.onnx")), keep_io_types=True), path)
+
+
+def in_four_bits(name: str, path: Path, _: Feeds) -> None:
+    """Another of the models, with its products as onnxruntime's quantiser leaves them."""
+    main(path.parent, [name])
+    quantizer = MatMulNBitsQuantizer(onnx.load(path.with_name(f"{name}.onnx")), block_size=32, is_symmetric=True)
+    quantizer.process()
+    onnx.save(quantizer.model.model, path)
 
 
 def traced(model: Any, path: Path, feeds: Feeds, outputs: list[str] | None = None, **special: dict[int, str]) -> None:
@@ -123,6 +132,7 @@ RECIPES: dict[str, Callable[[Path, Feeds], None]] = {
     "resnet50": partial(from_timm, "resnet50.a1_in1k"),
     "minilm": partial(download, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     "minilm-int8": partial(download, "Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
+    "minilm-q4": partial(in_four_bits, "minilm"),
     "minilm-fp16": partial(halved, "minilm"),
     "distilbert": partial(from_transformers, "AutoModel", "distilbert/distilbert-base-uncased"),
     "distilgpt2": partial(from_transformers, "AutoModelForCausalLM", "distilbert/distilgpt2", use_cache=False),

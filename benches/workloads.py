@@ -61,6 +61,7 @@ MODELS: dict[str, tuple[Callable[[Shape], Feeds], Shape, Shape]] = {
     "resnet50": (partial(floats, "x"), *IMAGES),
     "minilm": (typed_tokens, *SENTENCES),
     "minilm-int8": (typed_tokens, *SENTENCES),
+    "minilm-q4": (typed_tokens, *SENTENCES),
     "minilm-fp16": (typed_tokens, *SENTENCES),
     "distilbert": (tokens, *SENTENCES),
     "distilgpt2": (tokens, *SENTENCES),
