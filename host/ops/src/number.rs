@@ -23,6 +23,7 @@ pub(crate) fn ordered(value: f64) -> u64 {
 pub(crate) fn working(dtype: DType) -> DType {
     match dtype {
         DType::F16 | DType::BF16 => DType::F32,
+        _ if dtype.is_float() && dtype.bits() == 8 => DType::F32,
         DType::Bool | DType::I8 | DType::U8 | DType::I16 | DType::U16 => DType::I32,
         DType::U32 => DType::I64,
         other => other,

@@ -156,14 +156,16 @@ fn real(name: &str, attributes: &'static [(&str, f32)], function: Function) -> O
         for (parameter, &(name, default)) in parameters.iter_mut().zip(attributes) {
             *parameter = call.float(name)?.unwrap_or(default);
         }
-        real_kernel(function, parameters)
+        real_kernel(function, parameters, call.op.is("Shrink"))
     })
 }
 
-fn real_kernel(Function { single, double, cost }: Function, parameters: [f32; 2]) -> Result<Kernel> {
+/// With `integers`, it also takes those that a double holds exactly.
+fn real_kernel(Function { single, double, cost }: Function, parameters: [f32; 2], integers: bool) -> Result<Kernel> {
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, out) = (inputs.get(0)?, &mut outputs[0]);
-        match working(x.dtype) {
+        let exact = integers && x.dtype.is_integer() && (8..64).contains(&x.dtype.bits());
+        match if exact { DType::F64 } else { working(x.dtype) } {
             DType::F32 => map_slices(x, out, threads, cost, |x, out| single(x, out, parameters)),
             DType::F64 => {
                 map_slices(x, out, threads, 16, |x, out| map_into(x, out, |x| double(x, parameters.map(f64::from))))
@@ -182,7 +184,7 @@ fn gelu(call: &Call<'_>) -> Result<Kernel> {
         ),
         other => return Err(invalid!("its approximate must be none or tanh, not {other:?}")),
     };
-    real_kernel(function, [0.0; 2])
+    real_kernel(function, [0.0; 2], false)
 }
 
 fn clip_rule(call: &Call<'_>) -> Result<Facts> {
@@ -339,6 +341,9 @@ fn cases() {
         21 Round: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan} -> f32[7]{-inf,-2,0,0,2,inf,nan}
         21 Ceil: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan} -> f32[7]{-inf,-2,0,1,2,inf,nan}
         21 Reciprocal: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan} -> f32[7]{-0,-0.4,inf,999.9999,0.6666667,0,nan}
+        21 IsNaN: f8e4m3fn[2]{0x7f,0x7e} -> bool[2]{true,false}
+        21 IsInf: f8e5m2[2]{0xfc,0x7b} -> bool[2]{true,false}
+        21 Shrink<bias=1.0, lambd=1.5>: i8[3]{-5,1,7} -> i8[3]{-4,0,6}
         21 IsNaN: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan} -> bool[7]{false,false,false,false,false,false,true}
         21 Tanh: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{-1,-0.6043678,0,0.0009999996,0.9866143}
         21 Sigmoid: f32[5]{-30,-0.7,0,0.001,2.5} -> f32[5]{0,0.3318123,0.5,0.50025,0.9241418}

@@ -11,7 +11,8 @@ use crate::{Call, Kernel, Operator, Result};
 pub(super) fn operators() -> Vec<Operator> {
     vec![
         Operator::new("ReverseSequence", 2..=2, reverse_rule, reverse).since(10),
-        Operator::new("TensorScatter", 2..=3, scatter_rule, scatter).since(24),
+        Operator::new("TensorScatter", 2..=3, scatter_rule, |call| crate::widen::unpacking(call, scatter(call)?))
+            .since(24),
     ]
 }
 
@@ -99,6 +100,7 @@ fn cases() {
         10 ReverseSequence: i64[3,2]{1,2,3,4,5,6}; i64[2]{2,3} -> i64[3,2]{3,6,1,4,5,2}
         10 ReverseSequence<batch_axis=0, time_axis=1>: u8[1,3]{1,2,3}; i64[1]{4} -> error: does not fit 3 steps
         24 TensorScatter<axis=1, mode="circular">: f32[1,3]{1,2,3}; f32[1,2]{8,9}; i64[1]{5} -> f32[1,3]{9,2,8}
+        24 TensorScatter<axis=1>: i4[1,3]{1,2,3}; i4[1,1]{-8}; i64[1]{1} -> i4[1,3]{1,-8,3}
         24 TensorScatter<axis=1>: f32[1,3]{1,2,3}; f32[1,2]{8,9}; i64[1]{2} -> error: out of range
         "#,
     );
