@@ -133,7 +133,7 @@ fn multinomial(call: &Call<'_>) -> Result<Kernel> {
                     total += f64::from(weight);
                     *bound = total;
                 }
-                ensure!(total > 0.0, "row {row} of its input gives no class a finite weight");
+                ensure!(total.is_normal(), "row {row} of its input gives no class a finite weight");
                 let number = source.draw(draws);
                 for (index, out) in out.iter_mut().enumerate() {
                     let point = number(index) * total;

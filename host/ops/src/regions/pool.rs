@@ -113,7 +113,8 @@ impl Align {
         if rows.2 == 0.0 || columns.2 == 0.0 {
             return Ok(None);
         }
-        ensure!(samples * (bins[0] * bins[1]) as f64 <= MOST_SAMPLES, "a region needs over {MOST_SAMPLES} samples");
+        let fits = samples * (bins[0] * bins[1]) as f64 <= MOST_SAMPLES;
+        ensure!(fits, "a region needs over {MOST_SAMPLES} samples");
         let (mut taps, mut point) = (Taps::new(bins[0] * bins[1] * samples as usize, 4)?, 0);
         let scale = number(if self.max { 1.0 } else { 1.0 / samples });
         for bin in (0..bins[0]).flat_map(|row| (0..bins[1]).map(move |column| [row, column])) {
