@@ -32,7 +32,7 @@ class Session:
 
     `model` is a `Model` or whatever `load` takes. One run uses `threads`, by default one for each core. `providers`
     must include "CPUExecutionProvider", the only one there is. `skip` and `limits` are those of `Model.optimize`.
-    With `precision="bf16"`, products and convolutions round their operands to bfloat16 on a CPU that is faster that way.
+    With `precision="bf16"`, products and convolutions round their operands to bfloat16 on a CPU that gains by it.
     """
 
     def __init__(
