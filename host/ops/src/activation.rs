@@ -4,12 +4,12 @@
 use rten_simd::functional::simd_map;
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp, SimdUnaryOp};
-use rten_vecmath::{Sigmoid, Silu, Swish, Tanh};
+use rten_vecmath::Swish;
 use tensorcell_ir::{DType, Facts};
 
 use crate::call::one;
 use crate::error::{ensure, invalid};
-use crate::exponential::{gelu, gelu_tanh};
+use crate::exponential::{gelu, gelu_tanh, sigmoid, silu, tanh};
 use crate::{Call, Kernel, Operator, Result};
 
 /// The slope with which a sigmoid stands in for the normal distribution.
@@ -47,6 +47,15 @@ impl Activation {
             "hard_swish" => Self::HardSwish,
             other => return Err(invalid!("it has the unknown activation {other:?}")),
         })
+    }
+
+    /// Writes the results for `x` to `out`.
+    pub fn map(self, x: &[f32], out: &mut [f32]) {
+        // Each piece is copied and then changed while it is in the nearest cache.
+        for (x, out) in x.chunks(512).zip(out.chunks_mut(512)) {
+            out.copy_from_slice(x);
+            self.apply(out);
+        }
     }
 
     pub fn apply(self, values: &mut [f32]) {
@@ -96,10 +105,10 @@ impl SimdOp for Apply<'_> {
             Activation::Relu(bound) => map!(values, |x| relu(ops, x, bound)),
             Activation::Gelu => in_fours!(gelu),
             Activation::GeluTanh => in_fours!(gelu_tanh),
-            Activation::Sigmoid => map!(values, |x| Sigmoid {}.eval(isa, x)),
-            Activation::Silu => map!(values, |x| Silu {}.eval(isa, x)),
+            Activation::Sigmoid => in_fours!(sigmoid),
+            Activation::Silu => in_fours!(silu),
             Activation::Swish(alpha) => map!(values, |x| Swish { alpha }.eval(isa, x)),
-            Activation::Tanh => map!(values, |x| Tanh {}.eval(isa, x)),
+            Activation::Tanh => in_fours!(tanh),
             Activation::HardSwish => {
                 map!(values, |x| ops.mul(x, relu(ops, ops.mul_add(x, ops.splat(1.0 / 6.0), ops.splat(0.5)), 1.0)))
             }
@@ -169,5 +178,19 @@ fn gelu_is_close_to_its_formula_everywhere() {
         assert!(
             extremes[0].is_nan() && extremes[1] == f32::INFINITY && extremes[2].abs() < 1e-12 && extremes[3] == 0.0
         );
+    }
+}
+
+#[test]
+fn sigmoid_and_tanh_have_a_small_relative_error() {
+    let x = Vec::from_iter((-80_000..=80_000).flat_map(|step| [step as f32 / 1e3, step as f32 / 1e7]));
+    let logistic: fn(f64) -> f64 = |x| 1.0 / (1.0 + (-x).exp());
+    for (activation, formula, bound) in [(Activation::Sigmoid, logistic, 2e-6), (Activation::Tanh, f64::tanh, 5e-7)] {
+        let mut y = vec![0.0; x.len()];
+        activation.map(&x, &mut y);
+        for (&x, &y) in x.iter().zip(&y) {
+            let want = formula(x.into());
+            assert!((f64::from(y) - want).abs() <= bound * want.abs(), "{activation:?}({x}) = {y}");
+        }
     }
 }

@@ -2,8 +2,9 @@
 
 use std::ops::Deref;
 
-use half::slice::HalfFloatSliceExt;
-use half::{bf16, f16};
+use half::bf16;
+use rten_simd::SimdOp;
+use rten_vecmath::F32ToF16;
 use tensorcell_ir::{DType, Element};
 
 use crate::error::ensure;
@@ -57,8 +58,8 @@ pub(crate) fn convert(from: DType, x: &[u8], to: DType, out: &mut [u8]) -> Resul
     use DType::{BF16, Bool, F16, F32};
     match (from, to) {
         _ if from == to => out.copy_from_slice(x),
-        (F16, F32) => typed::<f16>(x).convert_to_f32_slice(typed_mut(out)),
-        (F32, F16) => typed_mut::<f16>(out).convert_from_f32_slice(typed(x)),
+        (F16, F32) => vectorized!(f32, map_into(typed(x), typed_mut(out), widen_half)),
+        (F32, F16) => narrow_to_halves(typed(x), typed_mut(out)),
         (BF16, F32) => vectorized!(f32, map_into(typed(x), typed_mut(out), |x: u16| u32::from(x) << 16)),
         (F32, BF16) => vectorized!(f32, map_into(typed(x), typed_mut(out), bf16::from_f32)),
         (_, F32) if let Some(narrow) = Narrow::of(from) => narrow.decode(x, typed_mut(out)),
@@ -74,12 +75,33 @@ pub(crate) fn convert(from: DType, x: &[u8], to: DType, out: &mut [u8]) -> Resul
         (F32, DType::I64) => truncate!(x, out, i64),
         (F32, DType::I32) => truncate!(x, out, i32),
         (F32, DType::U8) => truncate!(x, out, u8),
+        (F32, DType::I8) => truncate!(x, out, i8),
+        (F32, DType::I16) => truncate!(x, out, i16),
+        (F32, DType::U16) => truncate!(x, out, u16),
+        (DType::U8, DType::I32) => vectorized!(f32, map_into(x, typed_mut(out), i32::from)),
+        (DType::I8, DType::I32) => vectorized!(f32, map_into(typed::<i8>(x), typed_mut(out), i32::from)),
+        (DType::I32, DType::U8 | DType::I8) => vectorized!(f32, map_into(typed(x), out, |x: i32| x as u8)),
         #[allow(clippy::unnecessary_cast, reason = "the macros list every pair of types")]
         _ => with_primitive!(from, A => with_primitive!(to, O => {
             vectorized!(O, map_into(typed(x), typed_mut(out), |x: A| x as O));
         })),
     }
     Ok(())
+}
+
+#[inline(always)]
+fn widen_half(half: u16) -> f32 {
+    const SMALLEST_NORMAL: u32 = 113 << 23;
+    let (sign, size) = (u32::from(half & 0x8000) << 16, u32::from(half & 0x7fff) << 13);
+    // A subnormal is what it adds to the smallest normal number.
+    let subnormal = f32::from_bits(size + SMALLEST_NORMAL) - f32::from_bits(SMALLEST_NORMAL);
+    let bias = if size >= 31 << 23 { 224 << 23 } else { 112 << 23 };
+    f32::from_bits(sign | if size < 1 << 23 { subnormal.to_bits() } else { size + bias })
+}
+
+fn narrow_to_halves(x: &[f32], out: &mut [u16]) {
+    // SAFETY: the library's `f16` is a transparent `u16`, and the routine writes only results.
+    F32ToF16::new(x, unsafe { std::slice::from_raw_parts_mut(out.as_mut_ptr().cast(), out.len()) }).dispatch();
 }
 
 fn through_f32(from: DType, x: &[u8], to: DType, out: &mut [u8]) -> Result<()> {
@@ -137,4 +159,16 @@ pub(crate) fn write<T: Element>(out: &mut Output<'_>, fill: impl FnOnce(&mut [T]
     let mut wide = (out.dtype != T::DTYPE).then(|| scratch::<T>(out.shape)).transpose()?;
     fill(wide.as_deref_mut().unwrap_or_else(|| typed_mut(out.bytes)))?;
     wide.map_or(Ok(()), |wide| convert(T::DTYPE, bytemuck::cast_slice(&wide), out.dtype, out.bytes))
+}
+
+#[test]
+fn every_half_widens_exactly_and_back() {
+    let halves = Vec::from_iter((0..=u16::MAX).filter(|&bits| !half::f16::from_bits(bits).is_nan()));
+    let wide = Vec::from_iter(halves.iter().map(|&half| widen_half(half)));
+    assert!(
+        wide.iter().zip(&halves).all(|(wide, &bits)| wide.to_bits() == half::f16::from_bits(bits).to_f32().to_bits())
+    );
+    let mut back = vec![0; halves.len()];
+    narrow_to_halves(&wide, &mut back);
+    assert!(back == halves && widen_half(0x7c01).is_nan());
 }

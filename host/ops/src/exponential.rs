@@ -77,3 +77,32 @@ pub(crate) fn gelu_tanh<I: Isa, const N: usize>(isa: I, x: [I::F32; N]) -> [I::F
     let odds = exp2_of_product(isa, sizes, horner(ops, squares, [0.044_715 * SLOPE, SLOPE]));
     each!(x, |i, x| ops.mul_sub_from(sizes[i], ops.div(odds[i], ops.add(odds[i], ops.one())), ops.max(ops.zero(), x)))
 }
+
+/// `1 + exp(-x)`, which is infinite from where a sigmoid would be subnormal.
+#[inline(always)]
+fn logistic_divisor<I: Isa, const N: usize>(isa: I, x: [I::F32; N]) -> [I::F32; N] {
+    let ops = isa.f32();
+    let bounded = each!(x, |i, x| ops.min(ops.splat(87.0), ops.max(ops.splat(-88.7), x)));
+    each!(exp2_of_product(isa, bounded, [ops.splat(-LOG2_E); N]), |i, power| ops.add(power, ops.one()))
+}
+
+#[inline(always)]
+pub(crate) fn sigmoid<I: Isa, const N: usize>(isa: I, x: [I::F32; N]) -> [I::F32; N] {
+    each!(logistic_divisor(isa, x), |i, divisor| isa.f32().reciprocal(divisor))
+}
+
+#[inline(always)]
+pub(crate) fn silu<I: Isa, const N: usize>(isa: I, x: [I::F32; N]) -> [I::F32; N] {
+    each!(logistic_divisor(isa, x), |i, divisor| isa.f32().div(x[i], divisor))
+}
+
+/// Within a relative 4e-7, by the best quotient of such polynomials up to 9.1. At 10 it has passed 1.
+#[inline(always)]
+pub(crate) fn tanh<I: Isa, const N: usize>(isa: I, x: [I::F32; N]) -> [I::F32; N] {
+    let ops = isa.f32();
+    let x = each!(x, |i, x| ops.min(ops.splat(10.0), ops.max(ops.splat(-10.0), x)));
+    let squares = each!(x, |i, x| ops.mul(x, x));
+    let above = horner(ops, squares, [1.324_289_9e-8, 2.053_411_7e-5, 0.003_491_291_8, 0.133_775_01, 1.0]);
+    let below = horner(ops, squares, [7.732_479e-7, 3.278_423_4e-4, 0.025_860_919, 0.467_108_22, 1.0]);
+    each!(x, |i, x| ops.min(ops.one(), ops.max(ops.splat(-1.0), ops.div(ops.mul(x, above[i]), below[i]))))
+}

@@ -54,10 +54,25 @@ macro_rules! with_working {
     };
 }
 
-/// [`with_working`] for every [`Number`].
+/// [`with_working`] for every working [`Number`].
 macro_rules! with_number {
     ($dtype:expr, $T:ident => $body:expr) => {
         $crate::number::with_working!($dtype, [f32, f64, i32, i64, u64], $T => $body)
+    };
+}
+
+/// [`with_number`], but the common narrow integers are not widened. For cheap operators, which converting would
+/// slow down most.
+macro_rules! with_exact {
+    ($dtype:expr, $T:ident => $body:expr) => { $crate::number::with_exact!($dtype, $T, $body; i8 u8 i16) };
+    ($dtype:expr, $T:ident, $body:expr; $($type:ty)*) => {
+        match $dtype {
+            $(<$type as tensorcell_ir::Element>::DTYPE => {
+                type $T = $type;
+                $body
+            })*
+            _ => $crate::number::with_number!($dtype, $T => $body),
+        }
     };
 }
 
@@ -66,7 +81,7 @@ macro_rules! with_real {
     ($dtype:expr, $T:ident => $body:expr) => { $crate::number::with_working!($dtype, [f32, f64], $T => $body) };
 }
 
-pub(crate) use {with_number, with_real, with_working};
+pub(crate) use {with_exact, with_number, with_real, with_working};
 
 /// Arithmetic that never panics: integers wrap, and floats pass NaN on.
 pub(crate) trait Number: Element {
@@ -141,7 +156,7 @@ numbers!([f32, f64], NEG_INFINITY, INFINITY, {
     );
 });
 
-numbers!([i32, i64, u64], MIN, MAX, {
+numbers!([i8, u8, i16, i32, i64, u64], MIN, MAX, {
     plus(self, other: Self) -> Self = self.wrapping_add(other);
     minus(self, other: Self) -> Self = self.wrapping_sub(other);
     times(self, other: Self) -> Self = self.wrapping_mul(other);

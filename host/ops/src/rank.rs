@@ -83,6 +83,17 @@ fn search<T: Number>(x: &[T], [len, inner, mut first]: [usize; 3], mut wanted: &
         }
         return;
     }
+    if inner < 8 {
+        let (mut start, mut column) = (first / inner * len * inner, first % inner);
+        for (&wanted, out) in wanted.iter().zip(out) {
+            let rows = &x[start + column..start + len * inner];
+            let keep =
+                |place, row: usize| std::hint::select_unpredictable(matches(rows[row * inner], wanted), row, place);
+            *out = if last { (0..len).fold(0, keep) } else { (0..len).rev().fold(0, keep) } as i64;
+            (start, column) = if column + 1 == inner { (start + len * inner, 0) } else { (start, column + 1) };
+        }
+        return;
+    }
     while !out.is_empty() {
         let (block, column) = (&x[first / inner * len * inner..], first % inner);
         let (places, later) = out.split_at_mut(out.len().min(inner - column));

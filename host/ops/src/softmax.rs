@@ -3,7 +3,7 @@
 use rten_simd::functional::simd_map;
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp, SimdUnaryOp};
-use rten_vecmath::Exp;
+use rten_vecmath::{Exp, Ln1p};
 use tensorcell_ir::{DType, Facts};
 
 use crate::call::{axis_index, one};
@@ -126,7 +126,15 @@ impl<const LOG: bool> SimdOp for Rows<'_, LOG> {
                 let last = step!(ops.select(ops.load_pad(&x[body..]).0, lowest, mask));
                 // SAFETY: the mask covers exactly the rest of the row.
                 unsafe { ops.store_ptr_mask(last, out[body..].as_mut_ptr(), mask) };
-                sums[row] = if LOG { (ops.sum(sum) + (ops.sum(ties) - 1.0)).ln_1p() } else { ops.sum(sum).recip() };
+                sums[row] = if LOG { ops.sum(sum) + (ops.sum(ties) - 1.0) } else { ops.sum(sum).recip() };
+            }
+            if LOG {
+                simd_map(
+                    ops,
+                    &mut sums[..],
+                    #[inline(always)]
+                    |rest| Ln1p::apply(isa, rest),
+                );
             }
             for (out, sum) in out.chunks_exact_mut(len).zip(sums) {
                 let sum = ops.splat(sum);
@@ -183,13 +191,21 @@ fn by_blocks<T: Real>(
 
 /// Combines each element of `[_, len, inner]` with the one for its column in `[_, inner]`.
 pub(crate) fn update<T: Real>(values: &mut [T], columns: &[T], len: usize, inner: usize, combine: impl Fn(T, T) -> T) {
+    let mut repeated = [T::ZERO; 256];
     vectorized!(T, {
         for (block, columns) in values.chunks_exact_mut(len * inner).zip(columns.chunks_exact(inner)) {
             if let &[column] = columns {
                 block.iter_mut().for_each(|value| *value = combine(*value, column));
                 continue;
             }
-            for row in block.chunks_exact_mut(inner) {
+            // Rows of a few columns are taken many at a time.
+            let columns = if inner < 16 && len > 64 {
+                repeated.iter_mut().zip(columns.iter().cycle()).for_each(|(to, &column)| *to = column);
+                &repeated[..256 / (16 * inner) * 16 * inner]
+            } else {
+                columns
+            };
+            for row in block.chunks_mut(columns.len()) {
                 for (value, &column) in row.iter_mut().zip(columns) {
                     *value = combine(*value, column);
                 }

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use tensorcell_ir::Shape;
 
 use crate::convert::width;
+use crate::lanes::vectorized;
 use crate::{Result, Threads, View};
 
 /// Evaluates `$body` with `$W` as a constant that equals `$width`, the size in bytes of an element.
@@ -110,6 +111,17 @@ impl<const N: usize> Walk<N> {
     }
 }
 
+/// Fills `out`, which is not empty, with the first of each `STEP` elements.
+fn every<T: Copy, const STEP: usize>(x: &[T], out: &mut [T]) {
+    let last = out.len() - 1;
+    out[last] = x[last * STEP];
+    vectorized!(f32, {
+        for (out, group) in out[..last].iter_mut().zip(x.as_chunks::<STEP>().0) {
+            *out = group[0];
+        }
+    });
+}
+
 impl Walk<1> {
     /// The first `count` items in this order.
     pub fn pick<T: Clone>(&self, items: &[T], count: usize) -> Vec<T> {
@@ -122,27 +134,42 @@ impl Walk<1> {
 
     /// Fills `out` with the elements from position `first` on, each of `width` bytes.
     pub fn copy_from(&self, x: &[u8], width: usize, first: usize, out: &mut [u8]) {
-        with_width!(width, W => self.copy_elements::<W>(x.as_chunks().0, first, out.as_chunks_mut().0));
+        with_width!(width, W => self.copy_elements::<W>(x.as_chunks().0, 0, first, out.as_chunks_mut().0));
     }
 
-    fn copy_elements<const W: usize>(&self, x: &[[u8; W]], first: usize, out: &mut [[u8; W]]) {
-        let range = first..first + out.len();
-        if let ([(_, [0])], period) = (&self.outer[..], self.inner.0)
+    /// Looks for repetition along the outer axes from `axis` on.
+    fn copy_elements<const W: usize>(&self, x: &[[u8; W]], axis: usize, first: usize, out: &mut [[u8; W]]) {
+        let (range, mut axes) = (first..first + out.len(), self.outer.iter().enumerate().skip(axis));
+        if let Some((axis, &(times, _))) = axes.find(|(_, (_, step))| *step == [0])
+            && let period = axes.fold(self.inner.0, |period, (_, (size, _))| period * size)
+            && period * times >= 128
             && out.len() > period
         {
-            // One run is repeated, so what is written can be doubled.
-            self.copy_elements(x, first, &mut out[..period]);
-            let (mut done, longest) = (period, (4096 / period).max(1) * period);
-            while done < out.len() {
-                let len = done.min(longest).min(out.len() - done);
-                out.copy_within(..len, done);
-                done += len;
+            // Along this axis the elements repeat, so what is written can be doubled.
+            let (group, longest) = (period * times, (4096 / period).max(1) * period);
+            let (head, tail) = out.split_at_mut(out.len().min(group - first % group));
+            let mut at = first;
+            for out in [head].into_iter().chain(tail.chunks_mut(group)) {
+                let mut done = period.min(out.len());
+                self.copy_elements(x, axis + 1, at, &mut out[..done]);
+                while done < out.len() {
+                    let len = done.min(longest).min(out.len() - done);
+                    out.copy_within(..len, done);
+                    done += len;
+                }
+                at += done;
             }
             return;
         }
         match self.inner {
             (_, [0]) => self.runs(range, |done, len, [at]| out[done..done + len].fill(x[at])),
             (5.., [1]) => self.runs(range, |done, len, [at]| out[done..done + len].copy_from_slice(&x[at..at + len])),
+            (32.., [2]) if W <= 4 => {
+                self.runs(range, |done, len, [at]| every::<_, 2>(&x[at..], &mut out[done..done + len]))
+            }
+            (32.., [3]) if W <= 4 => {
+                self.runs(range, |done, len, [at]| every::<_, 3>(&x[at..], &mut out[done..done + len]))
+            }
             (_, [step]) => self.runs(range, |done, len, [mut at]| {
                 for out in &mut out[done..done + len] {
                     (*out, at) = (x[at], at.wrapping_add_signed(step));

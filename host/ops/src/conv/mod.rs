@@ -9,6 +9,7 @@ mod direct;
 mod integer;
 mod planar;
 mod pool;
+mod separable;
 mod slide;
 mod transposed;
 mod unfolded;

@@ -1,14 +1,13 @@
 //! Maximum and average pools, over a window or over the whole image.
 
-use rten_simd::SimdOp;
-use rten_vecmath::Sum;
 use tensorcell_ir::{DType, Dim, Dims, Fact, Facts};
 
-use super::Layout;
 use super::planar::{self, Pool};
 use super::slide::{Average, Max, Reduction, slide};
 use super::window::{Axis, Window};
+use super::{Layout, separable};
 use crate::call::one;
+use crate::lanes::{fold, vectorized};
 use crate::{Call, Error, Kernel, Operator, Result, View};
 
 pub(super) fn operators() -> Vec<Operator> {
@@ -21,17 +20,15 @@ pub(super) fn operators() -> Vec<Operator> {
         let (rule, global_rule) =
             (move |call: &Call<'_>| rule(call, layout), move |call: &Call<'_>| global_rule(call, layout));
         let sum = Average { counts_padding: false };
-        let mean = |plane: &[f32]| Sum::new(plane).dispatch() / plane.len() as f32;
-        let max = |plane: &[f32]| plane.iter().copied().fold(f32::NEG_INFINITY, f32::max);
         operators.extend([
             Operator::new(&layout.name("MaxPool"), 1..=1, rule, move |call| windowed(call, layout, Pool::Max, Max))
                 .outputs(2),
             Operator::new(&layout.name("AveragePool"), 1..=1, rule, average),
             Operator::new(&layout.name("GlobalAveragePool"), 1..=1, global_rule, move |call| {
-                global(call, layout, Pool::Average { counts_padding: false }, sum, mean)
+                global(call, layout, Pool::Average { counts_padding: false }, sum)
             }),
             Operator::new(&layout.name("GlobalMaxPool"), 1..=1, global_rule, move |call| {
-                global(call, layout, Pool::Max, Max, max)
+                global(call, layout, Pool::Max, Max)
             }),
         ]);
     }
@@ -57,15 +54,12 @@ fn windowed(call: &Call<'_>, layout: Layout, pool: Pool, reduction: impl Reducti
     }
     let window = Window::of(call)?;
     Kernel::dense(move |inputs, outputs, threads| {
-        layout.run(inputs.get(0)?, &mut outputs[0], threads, |x, out| {
-            slide(
-                x,
-                &window.axes(Layout::Last.image(x.shape).spatial, &window.kernel),
-                reduction,
-                out.values()?,
-                threads,
-            )
-        })
+        let (x, out) = (inputs.get(0)?, &mut outputs[0]);
+        let axes = window.axes(layout.image(x.shape).spatial, &window.kernel);
+        if layout == Layout::First && separable::suits(&axes) {
+            return separable::pool(x.values()?, &axes, pool, out.values()?, threads);
+        }
+        layout.run(x, out, threads, |x, out| slide(x, &axes, reduction, out.values()?, threads))
     })
 }
 
@@ -74,14 +68,8 @@ pub(super) fn global_rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
     one(Fact::tensor(call.dtype(0), layout.dims(x.batch, x.channels, Dims::from_elem(Dim::Known(1), x.spatial.len()))))
 }
 
-/// Channels-first, each channel is one plane in memory, which `reduce` takes whole.
-fn global(
-    call: &Call<'_>,
-    layout: Layout,
-    pool: Pool,
-    reduction: impl Reduction + Send + 'static,
-    reduce: fn(&[f32]) -> f32,
-) -> Result<Kernel> {
+/// Channels-first, each channel is one plane in memory, which is taken whole.
+fn global(call: &Call<'_>, layout: Layout, pool: Pool, reduction: impl Reduction + Send + 'static) -> Result<Kernel> {
     if planar::is_rare(call, layout) {
         return planar::global(pool);
     }
@@ -95,7 +83,15 @@ fn global(
             return slide(View::new(&[*image.batch, size, *image.channels], values), &[axis], reduction, out, threads);
         }
         threads.rows(out, 1, size, |first, out| {
-            (first..).zip(out).for_each(|(plane, out)| *out = reduce(&values[plane * size..][..size]));
+            vectorized!(f32, {
+                for (plane, out) in (first..).zip(out) {
+                    let plane = &values[plane * size..][..size];
+                    *out = match pool {
+                        Pool::Max => fold(plane, f32::NEG_INFINITY, |x| x, |max, x| if x > max { x } else { max }),
+                        _ => fold(plane, 0.0, |x| x, |sum, x| sum + x) / size as f32,
+                    };
+                }
+            });
             Ok(())
         })
     })

@@ -4,13 +4,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tensorcell_ir::{DType, Dim, Facts};
 
-use super::engine::{map, zip};
+use super::engine::{map, zip, zip_wide};
 use super::{Combine, broadcast_fact, broadcasting};
 use crate::call::one;
 use crate::convert::{read, read_scalar, width, write};
 use crate::error::ensure;
 use crate::memory::scratch;
-use crate::number::{Number, with_number, with_real, with_working, working};
+use crate::number::{Number, with_exact, with_real, with_working, working};
+use crate::strided::with_width;
 use crate::symbolic::at_least;
 use crate::{Body, Call, Inputs, Kernel, Operator, Output, Result, Threads, View};
 
@@ -19,7 +20,7 @@ pub(super) type Binary = fn([View<'_>; 2], &mut Output<'_>, &dyn Threads) -> Res
 /// A [`Binary`] from a function over each working type `T`.
 macro_rules! each_number {
     ($T:ident => $function:expr) => {
-        |operands, out, threads| with_number!(out.dtype, $T => zip::<$T, $T, $T>(operands, out, threads, $function))
+        |operands, out, threads| with_exact!(out.dtype, $T => zip::<$T, $T, $T>(operands, out, threads, $function))
     };
 }
 
@@ -115,20 +116,35 @@ fn remainder(a: &Dim, b: &Dim) -> Option<Dim> {
 }
 
 fn check_divisor(divisor: View<'_>) -> Result<()> {
-    let is_zero = |element: &[u8]| element.iter().all(|&byte| byte == 0);
-    let by_zero = divisor.dtype.is_integer() && divisor.bytes.chunks_exact(width(divisor.dtype)?).any(is_zero);
+    let by_zero = divisor.dtype.is_integer()
+        && with_width!(width(divisor.dtype)?, W => {
+            divisor.bytes.as_chunks::<W>().0.iter().fold(false, |any, element| any | (*element == [0; W]))
+        });
     ensure!(!by_zero, "it divides an integer by zero");
     Ok(())
 }
 
 fn divide(operands: [View<'_>; 2], out: &mut Output<'_>, threads: &dyn Threads) -> Result<()> {
     check_divisor(operands[1])?;
-    with_number!(out.dtype, T => zip(operands, out, threads, T::over))
+    if working(out.dtype) == DType::I32 {
+        return zip_wide(operands, out, threads, narrow_quotient);
+    }
+    with_working!(out.dtype, [f32, f64, i64, u64], T => zip(operands, out, threads, T::over))
+}
+
+/// Exact by way of doubles, which vectors can divide.
+#[inline(always)]
+fn narrow_quotient(a: i32, b: i32) -> i32 {
+    let (a, b) = if b == -1 || b == 0 { (a.wrapping_mul(b), 1) } else { (a, b) };
+    // SAFETY: with this divisor, the quotient is finite and in range.
+    unsafe { (f64::from(a) / f64::from(b)).to_int_unchecked() }
 }
 
 fn modulo(call: &Call<'_>) -> Result<Kernel> {
-    fn floored<T: Number>(a: T, b: T) -> T {
-        match a.remainder(b) {
+    /// The remainder with the sign of `b`, from the one with the sign of the dividend.
+    #[inline(always)]
+    fn floored<T: Number>(rest: T, b: T) -> T {
+        match rest {
             rest if rest == T::ZERO => {
                 if b < T::ZERO {
                     T::ZERO.negated()
@@ -144,8 +160,14 @@ fn modulo(call: &Call<'_>) -> Result<Kernel> {
     Kernel::dense(move |inputs, outputs, threads| {
         let (operands, out) = ([inputs.get(0)?, inputs.get(1)?], &mut outputs[0]);
         check_divisor(operands[1])?;
-        with_number!(out.dtype, T => {
-            zip(operands, out, threads, |a: T, b: T| if truncated { a.remainder(b) } else { floored(a, b) })
+        if working(out.dtype) == DType::I32 {
+            return zip_wide(operands, out, threads, move |a: i32, b: i32| {
+                let rest = a.minus(narrow_quotient(a, b).times(b));
+                if truncated { rest } else { floored(rest, b) }
+            });
+        }
+        with_working!(out.dtype, [f32, f64, i64, u64], T => {
+            zip(operands, out, threads, |a: T, b: T| if truncated { a.remainder(b) } else { floored(a.remainder(b), b) })
         })
     })
 }

@@ -142,7 +142,29 @@ pub(super) fn zip<A: Element, B: Element, O: Element>(
     threads: &dyn Threads,
     function: impl Fn(A, B) -> O + Sync + Copy,
 ) -> Result<()> {
-    let row: &Row<'_, 2> = &|[a, b], out| vectorized!(A, zip_into(typed(a), typed(b), typed_mut(out), function));
+    zip_rows::<A, B, O>([a, b], out, threads, &|[a, b], out| {
+        vectorized!(A, zip_into(typed(a), typed(b), typed_mut(out), function));
+    })
+}
+
+/// [`zip`] with the widest vectors, whatever the type.
+pub(super) fn zip_wide<T: Element>(
+    operands: [View<'_>; 2],
+    out: &mut Output<'_>,
+    threads: &dyn Threads,
+    function: impl Fn(T, T) -> T + Sync + Copy,
+) -> Result<()> {
+    zip_rows::<T, T, T>(operands, out, threads, &|[a, b], out| {
+        vectorized!(f32, zip_into(typed(a), typed(b), typed_mut(out), function));
+    })
+}
+
+fn zip_rows<A: Element, B: Element, O: Element>(
+    [a, b]: [View<'_>; 2],
+    out: &mut Output<'_>,
+    threads: &dyn Threads,
+    row: &Row<'_, 2>,
+) -> Result<()> {
     let reads = [held_as::<A>(a.dtype), held_as::<B>(b.dtype)];
     Loop { reads, writes: held_as::<O>(out.dtype), cost: 1, row }.run([a, b], out, threads)
 }

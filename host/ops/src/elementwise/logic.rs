@@ -4,12 +4,12 @@ use bytemuck::Pod;
 use tensorcell_ir::{DType, Dim, Facts};
 
 use super::arithmetic::{Binary, kernel};
-use super::engine::{Loop, map, zip, zip_into};
+use super::engine::{Loop, map, zip, zip_into, zip_wide};
 use super::{Combine, broadcast_elements, broadcast_fact, broadcasting};
 use crate::call::one;
 use crate::error::{ensure, invalid};
 use crate::lanes::{typed, typed_mut, vectorized};
-use crate::number::{unsupported, with_number, with_working};
+use crate::number::{unsupported, with_exact, with_working, working};
 use crate::symbolic::{at_least, follow, shaped_like};
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads};
 
@@ -17,7 +17,7 @@ use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads};
 macro_rules! compare {
     ($operator:tt) => {
         |operands, out, threads| {
-            with_number!(operands[0].dtype, T => zip(operands, out, threads, |a: T, b: T| u8::from(a $operator b)))
+            with_exact!(operands[0].dtype, T => zip(operands, out, threads, |a: T, b: T| u8::from(a $operator b)))
         }
     };
 }
@@ -114,7 +114,12 @@ fn shift(call: &Call<'_>) -> Result<Kernel> {
     };
     Kernel::dense(move |inputs, outputs, threads| {
         let (operands, out) = ([inputs.get(0)?, inputs.get(1)?], &mut outputs[0]);
-        with_working!(out.dtype, [i32, i64, u64], T => zip(operands, out, threads, |x: T, amount: T| {
+        if working(out.dtype) == DType::I32 {
+            return zip_wide(operands, out, threads, move |x: i32, amount: i32| {
+                if left { x.unbounded_shl(amount as u32) } else { x.unbounded_shr(amount as u32) }
+            });
+        }
+        with_working!(out.dtype, [i64, u64], T => zip(operands, out, threads, |x: T, amount: T| {
             let amount = u32::try_from(amount).unwrap_or(u32::MAX);
             if left { x.unbounded_shl(amount) } else { x.unbounded_shr(amount) }
         }))

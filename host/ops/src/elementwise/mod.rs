@@ -1,5 +1,6 @@
 //! Operators that compute each element from the elements at the same place, after broadcasting.
 
+mod angles;
 mod arithmetic;
 mod cast;
 mod engine;

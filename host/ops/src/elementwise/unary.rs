@@ -7,20 +7,22 @@ use rten_simd::{Isa, SimdUnaryOp};
 use rten_vecmath as vecmath;
 use tensorcell_ir::{DType, Dim, Facts};
 
+use super::angles;
 use super::engine::{map, map_slices};
+use crate::activation::Activation;
 use crate::call::one;
 use crate::convert::read_scalar;
 use crate::error::{ensure, invalid};
 use crate::lanes::{as_uninit, map_into, vectorized};
-use crate::number::{Number, unsupported, with_number, with_real, working};
+use crate::number::{Number, unsupported, with_exact, with_real, working};
 use crate::symbolic::{follow, shaped_like};
 use crate::{Call, Kernel, Operator, Result};
 
-/// A function of floats with up to two parameters: on slices of `f32`, and on one `f64`.
+/// A function of floats with up to two parameters: on slices of `f32`, and of `f64`.
 #[derive(Clone, Copy)]
 struct Function {
     single: fn(&[f32], &mut [f32], [f32; 2]),
-    double: fn(f64, [f64; 2]) -> f64,
+    double: fn(&[f64], &mut [f64], [f64; 2]),
     /// The time for one element, where an addition takes 1.
     cost: usize,
 }
@@ -33,11 +35,25 @@ macro_rules! function {
                 $(let $parameters = _parameters;)?
                 vectorized!(f32, map_into(x, out, move |$x: f32| $formula))
             },
-            double: |$x, _parameters| {
+            double: |x, out, _parameters| {
                 $(let $parameters = _parameters;)?
-                $formula
+                map_into(x, out, move |$x: f64| $formula)
             },
             cost: 1,
+        }
+    };
+    ($double:path, activation: $activation:ident) => {
+        Function {
+            single: |x, out, _| Activation::$activation.map(x, out),
+            double: |x, out, _| map_into(x, out, $double),
+            cost: 3,
+        }
+    };
+    ($double:path, single: $single:path) => {
+        Function {
+            single: |x, out, _| vectorized!(f32, map_into(x, out, $single)),
+            double: |x, out, _| map_into(x, out, $double),
+            cost: 3,
         }
     };
     (|$x:ident $(, $parameters:pat_param)?| $formula:expr, $routine:expr) => {
@@ -47,9 +63,9 @@ macro_rules! function {
                 // SAFETY: the routine writes only results.
                 $routine.map(x, unsafe { as_uninit(out) });
             },
-            double: |$x, _parameters| {
+            double: |x, out, _parameters| {
                 $(let $parameters = _parameters;)?
-                $formula
+                map_into(x, out, move |$x: f64| $formula)
             },
             cost: 3,
         }
@@ -61,7 +77,7 @@ macro_rules! each_number {
     ($T:ident => $function:expr) => {
         |_| {
             Kernel::dense(|inputs, outputs, threads| {
-                with_number!(outputs[0].dtype, $T => map::<$T, $T>(inputs.get(0)?, &mut outputs[0], threads, $function))
+                with_exact!(outputs[0].dtype, $T => map::<$T, $T>(inputs.get(0)?, &mut outputs[0], threads, $function))
             })
         }
     };
@@ -92,20 +108,20 @@ pub(super) fn operators() -> Vec<Operator> {
         plain("Log", function!(|x| x.ln(), vecmath::Ln {})),
         plain("Log1p", function!(|x| x.ln_1p(), vecmath::Ln1p {})),
         plain("Erf", function!(|x| erf(x), Erf)),
-        plain("Sin", function!(|x| x.sin(), Wave(vecmath::Sin::new()))),
-        plain("Cos", function!(|x| x.cos(), Wave(vecmath::Cos::new()))),
-        plain("Tanh", function!(|x| x.tanh(), Tanh)),
+        plain("Sin", function!(|x| angles::wave::<false>(x), Wave(vecmath::Sin::new()))),
+        plain("Cos", function!(|x| angles::wave::<true>(x), Wave(vecmath::Cos::new()))),
+        plain("Tanh", function!(angles::tanh, activation: Tanh)),
         slow("Expm1", function!(|x| x.exp_m1())),
         slow("Tan", function!(|x| x.tan())),
-        slow("Asin", function!(|x| x.asin())),
-        slow("Acos", function!(|x| x.acos())),
-        slow("Atan", function!(|x| x.atan())),
+        plain("Asin", function!(f64::asin, single: angles::asin)),
+        plain("Acos", function!(f64::acos, single: angles::acos)),
+        plain("Atan", function!(f64::atan, single: angles::atan)),
         slow("Sinh", function!(|x| x.sinh())),
         slow("Cosh", function!(|x| x.cosh())),
         slow("Asinh", function!(|x| x.asinh())),
         slow("Acosh", function!(|x| x.acosh())),
         slow("Atanh", function!(|x| x.atanh())),
-        plain("Sigmoid", function!(|x| 1.0 / (1.0 + (-x).exp()), vecmath::Sigmoid {})),
+        plain("Sigmoid", function!(sigmoid, activation: Sigmoid)),
         plain("Softplus", function!(|x| softplus(x), vecmath::Softplus {})),
         plain("Softsign", function!(|x| x / (1.0 + x.abs()))),
         plain("Mish", function!(|x| x * softplus(x).tanh(), Mish)),
@@ -167,9 +183,7 @@ fn real_kernel(Function { single, double, cost }: Function, parameters: [f32; 2]
         let exact = integers && x.dtype.is_integer() && (8..64).contains(&x.dtype.bits());
         match if exact { DType::F64 } else { working(x.dtype) } {
             DType::F32 => map_slices(x, out, threads, cost, |x, out| single(x, out, parameters)),
-            DType::F64 => {
-                map_slices(x, out, threads, 16, |x, out| map_into(x, out, |x| double(x, parameters.map(f64::from))))
-            }
+            DType::F64 => map_slices(x, out, threads, 16, |x, out| double(x, out, parameters.map(f64::from))),
             _ => Err(unsupported(x.dtype)),
         }
     })
@@ -202,7 +216,7 @@ fn clip(call: &Call<'_>) -> Result<Kernel> {
     let attributes = [call.float("min")?.unwrap_or(f32::MIN), call.float("max")?.unwrap_or(f32::MAX)];
     let attributes = (call.version < 11).then_some(attributes);
     Kernel::dense(move |inputs, outputs, threads| {
-        with_number!(outputs[0].dtype, T => {
+        with_exact!(outputs[0].dtype, T => {
             let converted = |bounds: [f32; 2]| bounds.map(|bound| T::from_f64(bound.into()));
             let [low, high] = attributes.map_or([T::LOWEST, T::HIGHEST], converted);
             let low = inputs.optional(1).map_or(Ok(low), |min| read_scalar(min, "min"))?;
@@ -243,6 +257,10 @@ fn sign<T: Number>(x: T) -> T {
     }
 }
 
+fn sigmoid(x: f64) -> f64 {
+    1.0 / (1.0 + (-x).exp())
+}
+
 fn softplus(x: f64) -> f64 {
     x.max(0.0) + (-x.abs()).exp().ln_1p()
 }
@@ -281,17 +299,6 @@ impl SimdUnaryOp<f32> for Erf {
     }
 }
 
-/// The library's routine, except that zero keeps its sign.
-struct Tanh;
-
-impl SimdUnaryOp<f32> for Tanh {
-    #[inline(always)]
-    fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
-        let ops = isa.f32();
-        ops.select(x, vecmath::Tanh::apply(isa, x), ops.eq(x, ops.zero()))
-    }
-}
-
 /// The library's sine or cosine takes another route for a whole vector if one angle is large. Here only that angle
 /// does, so that no result depends on its neighbours.
 struct Wave<F>(F);
@@ -311,7 +318,7 @@ struct Mish;
 impl SimdUnaryOp<f32> for Mish {
     #[inline(always)]
     fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
-        isa.f32().mul(x, Tanh.eval(isa, vecmath::Softplus {}.eval(isa, x)))
+        isa.f32().mul(x, crate::exponential::tanh(isa, [vecmath::Softplus {}.eval(isa, x)])[0])
     }
 }
 

@@ -123,6 +123,20 @@ fn elements_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn gather_elements(call: &Call<'_>) -> Result<Kernel> {
+    #[inline(never)]
+    fn pick<T: Copy>(x: &[T], [step, stride, size]: [usize; 3], indices: &[i64], out: &mut [T]) -> Result<()> {
+        if (step, stride) == (0, 1) {
+            let row = &x[..size];
+            return out
+                .iter_mut()
+                .zip(indices)
+                .try_for_each(|(out, &index)| position(index, size).map(|at| *out = row[at]));
+        }
+        for (i, (out, &index)) in out.iter_mut().zip(indices).enumerate() {
+            *out = x[i * step + position(index, size)? * stride];
+        }
+        Ok(())
+    }
     let axis = call.int("axis")?.unwrap_or(0);
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, indices) = (inputs.get(0)?, read::<i64>(inputs.get(1)?)?);
@@ -133,12 +147,9 @@ fn gather_elements(call: &Call<'_>) -> Result<Kernel> {
             threads.rows(outputs[0].bytes.as_chunks_mut::<W>().0, 1, 4, |first, out| {
                 let mut outcome = Ok(());
                 walk.runs(first..first + out.len(), |done, len, [at]| {
-                    let pairs = out[done..done + len].iter_mut().zip(&indices[first + done..]);
-                    for (i, (out, &index)) in pairs.enumerate() {
-                        match position(index, size) {
-                            Ok(index) => *out = x[at + i * step + index * stride],
-                            Err(error) => return outcome = Err(error),
-                        }
+                    let (out, indices) = (&mut out[done..done + len], &indices[first + done..]);
+                    if let Err(error) = pick(&x[at..], [step, stride, size], indices, out) {
+                        outcome = Err(error);
                     }
                 });
                 outcome

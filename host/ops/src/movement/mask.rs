@@ -37,13 +37,22 @@ fn trilu(call: &Call<'_>) -> Result<Kernel> {
         let ([rows, columns], width) = ([2, 1].map(|back| x.shape[x.shape.len() - back]), width(x.dtype)?);
         let len = columns * width;
         threads.rows(outputs[0].bytes, len, columns, |first, out| {
-            let pairs = out.chunks_exact_mut(len).zip(x.bytes[first * len..].chunks_exact(len));
-            for (row, (out, x)) in (first..).zip(pairs) {
-                let edge = k.saturating_add((row % rows) as i64 + i64::from(!upper)).clamp(0, columns as i64) as usize;
+            // Short rows are copied all at once, and long ones only where they are kept.
+            let (x, is_short) = (&x.bytes[first * len..][..out.len()], len <= 256);
+            if is_short {
+                out.copy_from_slice(x);
+            }
+            let pairs = out.chunks_exact_mut(len).zip(x.chunks_exact(len));
+            for (row, (out, x)) in (first % rows..rows).chain((0..rows).cycle()).zip(pairs) {
+                let edge = k.saturating_add(row as i64 + i64::from(!upper)).clamp(0, columns as i64) as usize;
                 let (left, right) = (0..edge * width, edge * width..len);
                 let (kept, cleared) = if upper { (right, left) } else { (left, right) };
-                out[kept.clone()].copy_from_slice(&x[kept]);
-                out[cleared].fill(0);
+                if !is_short {
+                    out[kept.clone()].copy_from_slice(&x[kept]);
+                }
+                if !cleared.is_empty() {
+                    out[cleared].fill(0);
+                }
             }
             Ok(())
         })

@@ -46,8 +46,10 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
     })
 }
 
-/// The side of the squares that are transposed in registers.
+/// The side of the squares that are transposed in registers, for elements of four bytes or more.
 const SIDE: usize = 4;
+/// The same for narrower elements.
+const NARROW_SIDE: usize = 8;
 /// The rows of the result that one task writes: together they use whole cache lines of the source.
 const BAND: usize = 16;
 /// The columns of a band that are finished before the next are begun.
@@ -62,8 +64,33 @@ pub(crate) fn transpose(x: View<'_>, perm: &[usize], out: &mut [u8], threads: &d
                 by_bands::<W>(&walk, axis, x.bytes.as_chunks().0, out.as_chunks_mut().0, threads)
             })
         }
+        Some(axis) if axis + 1 == walk.outer.len() && matches!(walk.inner.0, 2 | 3) && walk.outer[axis].0 > 8 => {
+            with_width!(width(x.dtype)?, W => match (x.bytes.as_chunks::<W>().0, out.as_chunks_mut().0) {
+                (x, out) if walk.inner.0 == 2 => interleave::<W, 2>(&walk, x, out, threads),
+                (x, out) => interleave::<W, 3>(&walk, x, out, threads),
+            })
+        }
         _ => walk.copy(x, out, threads),
     }
+}
+
+/// For a last axis of a few elements, such as colours, of which each comes from a plane of its own.
+fn interleave<const W: usize, const PLANES: usize>(
+    walk: &Walk<1>,
+    x: &[[u8; W]],
+    out: &mut [[u8; W]],
+    threads: &dyn Threads,
+) -> Result<()> {
+    let (pixels, step) = (Walk::new(walk.outer.iter().copied(), [0]), walk.inner.1[0] as usize);
+    threads.rows(out.as_chunks_mut::<PLANES>().0, 1, PLANES, |first, out| {
+        pixels.runs(first..first + out.len(), |done, len, [at]| {
+            let planes: [_; PLANES] = std::array::from_fn(|plane| &x[at + plane * step..][..len]);
+            for (pixel, out) in out[done..][..len].iter_mut().enumerate() {
+                out.iter_mut().zip(planes).for_each(|(out, plane)| *out = plane[pixel]);
+            }
+        });
+        Ok(())
+    })
 }
 
 /// Transposes the planes of `axis`, along which the source is contiguous, and the last axis, along which the result is.
@@ -119,12 +146,13 @@ unsafe fn band_into<const W: usize>(
     rows: usize,
     columns: usize,
 ) {
-    let (whole_rows, whole_columns) = (rows - rows % SIDE, columns - columns % SIDE);
+    let side = if W < 4 { NARROW_SIDE } else { SIDE };
+    let (whole_rows, whole_columns) = (rows - rows % side, columns - columns % side);
     let places =
         |row: usize, column: usize| (x.wrapping_add(column * x_step + row), out.wrapping_add(row * out_step + column));
     for left in (0..whole_columns).step_by(REACH) {
-        for row in (0..whole_rows).step_by(SIDE) {
-            for column in (left..whole_columns.min(left + REACH)).step_by(SIDE) {
+        for row in (0..whole_rows).step_by(side) {
+            for column in (left..whole_columns.min(left + REACH)).step_by(side) {
                 let (from, to) = places(row, column);
                 // SAFETY: the square lies within the rows and columns.
                 unsafe { square_into(from, x_step, to, out_step) };
@@ -140,7 +168,7 @@ unsafe fn band_into<const W: usize>(
     }
 }
 
-/// [`band_into`] for [`SIDE`] rows and columns.
+/// [`band_into`] for [`SIDE`] or [`NARROW_SIDE`] rows and columns.
 #[inline(always)]
 unsafe fn square_into<const W: usize>(x: *const [u8; W], x_step: usize, out: *mut [u8; W], out_step: usize) {
     #[cfg(target_arch = "x86_64")]
@@ -157,22 +185,58 @@ unsafe fn square_into<const W: usize>(x: *const [u8; W], x_step: usize, out: *mu
         return;
     }
     #[cfg(target_arch = "x86_64")]
-    if W == 1 {
-        use std::arch::x86_64::{_mm_cvtsi32_si128, _mm_unpacklo_epi8, _mm_unpacklo_epi16};
+    if W < 4 {
+        use std::arch::x86_64::*;
+        use std::array::from_fn;
         // SAFETY: as above, with SSE2.
         unsafe {
-            let load = |column: usize| _mm_cvtsi32_si128(x.add(column * x_step).cast::<i32>().read_unaligned());
-            let square = _mm_unpacklo_epi16(_mm_unpacklo_epi8(load(0), load(1)), _mm_unpacklo_epi8(load(2), load(3)));
-            for (row, values) in bytemuck::cast::<_, [i32; SIDE]>(square).into_iter().enumerate() {
-                out.add(row * out_step).cast::<i32>().write_unaligned(values);
+            let mut lines: [__m128i; 8] = from_fn(|column| match x.add(column * x_step).cast() {
+                from if W == 1 => _mm_loadl_epi64(from),
+                from => _mm_loadu_si128(from),
+            });
+            // Three perfect shuffles transpose eight lines. Bytes fill only half as many from the first on.
+            for round in 0..3 {
+                let half = if W == 1 && round > 0 { 2 } else { 4 };
+                lines = from_fn(|line| match (W, round, line % 2, lines[line / 2], lines[line / 2 + half]) {
+                    (1, 0, ..) => _mm_unpacklo_epi8(lines[line % 4], lines[line % 4 + 4]),
+                    (1, _, 0, a, b) => _mm_unpacklo_epi8(a, b),
+                    (1, _, _, a, b) => _mm_unpackhi_epi8(a, b),
+                    (_, _, 0, a, b) => _mm_unpacklo_epi16(a, b),
+                    (_, _, _, a, b) => _mm_unpackhi_epi16(a, b),
+                });
+            }
+            for row in 0..8 {
+                match (W, row % 2, out.add(row * out_step).cast()) {
+                    (1, 0, to) => _mm_storel_epi64(to, lines[row / 2]),
+                    (1, _, to) => _mm_storel_epi64(to, _mm_srli_si128::<8>(lines[row / 2])),
+                    (_, _, to) => _mm_storeu_si128(to, lines[row]),
+                }
             }
         }
         return;
     }
-    for row in 0..SIDE {
-        for column in 0..SIDE {
+    let side = if W < 4 { NARROW_SIDE } else { SIDE };
+    for row in 0..side {
+        for column in 0..side {
             // SAFETY: the caller vouches for the square.
             unsafe { *out.add(row * out_step + column) = *x.add(column * x_step + row) };
+        }
+    }
+}
+
+#[test]
+fn every_width_and_remainder() {
+    use tensorcell_ir::DType;
+    for dtype in [DType::U8, DType::U16, DType::U32, DType::U64] {
+        for (rows, columns) in [2, 3, 5, 8, 19, 70].into_iter().flat_map(|rows| [2, 3, 7, 16, 37].map(|it| (rows, it)))
+        {
+            let (width, count) = (dtype.bits() / 8, 2 * rows * columns);
+            let bytes = &Vec::from_iter((0..count * width).map(|at| tensorcell_ir::split_mix(0, at as u64) as u8));
+            let mut got = vec![0; bytes.len()];
+            transpose(View { dtype, shape: &[2, rows, columns], bytes }, &[0, 2, 1], &mut got, &crate::Serial).unwrap();
+            let source = |at: usize| (at / (rows * columns) * rows + at % rows) * columns + at / rows % columns;
+            let want = (0..count).flat_map(|at| &bytes[source(at) * width..][..width]);
+            assert!(got.iter().eq(want), "{dtype}[{rows},{columns}]");
         }
     }
 }

@@ -9,7 +9,7 @@ use super::{BLOCK, Loop, Member, Source, Stream};
 use crate::program::Slot;
 
 /// The bytes of a tile's widest stream. A few such fit the first-level cache.
-const TILE_BYTES: usize = 8192;
+const TILE_BYTES: usize = 16 << 10;
 
 impl Loop {
     /// The loop of `steps`, which read `inputs` and each other's `results`.

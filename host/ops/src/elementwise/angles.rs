@@ -1,0 +1,97 @@
+//! Circular and hyperbolic functions without the branches of the system's library.
+
+use std::f32::consts::{FRAC_PI_2, FRAC_PI_4, SQRT_2};
+use std::f64::consts::{FRAC_1_PI, PI};
+
+/// The angle of a slope, of which neither part is negative.
+#[inline(always)]
+fn angle(rise: f32, run: f32) -> f32 {
+    // A turn by a right angle, or half of one, leaves a tangent of at most that of π/8.
+    let (is_steep, is_flat) = (rise > (SQRT_2 + 1.0) * run, rise <= (SQRT_2 - 1.0) * run);
+    let pick = |steep: f32, flat: f32, between: f32| {
+        if is_steep {
+            steep
+        } else if is_flat {
+            flat
+        } else {
+            between
+        }
+    };
+    let tangent = pick(-run, rise, rise - run) / pick(rise, run, rise + run);
+    let square = tangent * tangent;
+    let terms = [17f32, -15.0, 13.0, -11.0, 9.0, -7.0, 5.0, -3.0];
+    let series = terms.iter().fold(0.0, |sum, term| (sum + term.recip()) * square);
+    pick(FRAC_PI_2, 0.0, FRAC_PI_4) + (tangent + tangent * series)
+}
+
+#[inline(always)]
+pub(super) fn atan(x: f32) -> f32 {
+    angle(x.abs(), 1.0).copysign(x)
+}
+
+#[inline(always)]
+pub(super) fn asin(x: f32) -> f32 {
+    angle(x.abs(), ((1.0 - x) * (1.0 + x)).sqrt()).copysign(x)
+}
+
+#[inline(always)]
+pub(super) fn acos(x: f32) -> f32 {
+    let acute = angle(((1.0 - x) * (1.0 + x)).sqrt(), x.abs());
+    if x < 0.0 { 2.0 * FRAC_PI_2 - acute } else { acute }
+}
+
+/// The sine of `x`, or with `COSINE` that of a right angle more.
+#[inline]
+pub(super) fn wave<const COSINE: bool>(x: f64) -> f64 {
+    /// Adding this rounds to a whole number, which is then in the low bits.
+    const WHOLE: f64 = (3u64 << 51) as f64;
+    /// π in three parts, of which the first two have exact products with any count of half turns below.
+    const HIGH: f64 = f64::from_bits(PI.to_bits() >> 24 << 24);
+    const PARTS: [f64; 3] = [HIGH, PI - HIGH, 1.224_646_799_147_353_2e-16];
+    /// Taylor's series, from the last term to the second.
+    const TERMS: [f64; 11] = {
+        let (mut terms, mut term, mut index) = ([0.0; 11], 1.0, 0);
+        while index < 11 {
+            term /= -(((2 * index + 2) * (2 * index + 3)) as f64);
+            (terms[10 - index], index) = (term, index + 1);
+        }
+        terms
+    };
+    if !(1e-9..1e5).contains(&x.abs()) {
+        return if COSINE { x.cos() } else { x.sin() };
+    }
+    let shift = if COSINE { 0.5 } else { 0.0 };
+    let rounded = x * FRAC_1_PI + shift + WHOLE;
+    let rest = PARTS.iter().fold(x, |rest, part| rest - (rounded - WHOLE - shift) * part);
+    let series = TERMS.iter().fold(0.0, |sum, term| (sum + term) * (rest * rest));
+    f64::from_bits((rest + rest * series).to_bits() ^ rounded.to_bits() << 63)
+}
+
+/// Near zero by Lambert's continued fraction, and elsewhere by the exponential.
+#[inline]
+pub(super) fn tanh(x: f64) -> f64 {
+    let square = x * x;
+    let above = ((square + 378.0) * square + 17325.0) * square + 135135.0;
+    let below = ((28.0 * square + 3150.0) * square + 62370.0) * square + 135135.0;
+    let far = (1.0 - 2.0 / ((2.0 * x.abs()).exp() + 1.0)).copysign(x);
+    std::hint::select_unpredictable(square < 0.16, x * (above / below), far)
+}
+
+#[test]
+fn they_agree_with_the_library() {
+    let steps = (-4000..=4000).map(|step| f64::from(step) / 4000.0);
+    let special = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0, 1e-30, PI, PI / 2.0];
+    for x in steps.flat_map(|x| [x, x * 1e-4, x * 7.0, x * 2e5]).chain(special) {
+        let check = |got: f64, want: f64, epsilon: f64| {
+            let same = (got - want).abs() <= 4.0 * epsilon * want.abs() && got.signum() == want.signum();
+            assert!(same || got.is_nan() && want.is_nan(), "{x}: {got} for {want}");
+        };
+        check(wave::<false>(x), x.sin(), f64::EPSILON);
+        check(wave::<true>(x), x.cos(), f64::EPSILON);
+        check(tanh(x), x.tanh(), f64::EPSILON);
+        let (single, x, epsilon) = (x as f32, f64::from(x as f32), f32::EPSILON.into());
+        check(atan(single).into(), x.atan(), epsilon);
+        check(asin(single).into(), x.asin(), epsilon);
+        check(acos(single).into(), x.acos(), epsilon);
+    }
+}
