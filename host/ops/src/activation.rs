@@ -51,16 +51,12 @@ impl Activation {
 
     /// Writes the results for `x` to `out`.
     pub fn map(self, x: &[f32], out: &mut [f32]) {
-        // Each piece is copied and then changed while it is in the nearest cache.
-        for (x, out) in x.chunks(512).zip(out.chunks_mut(512)) {
-            out.copy_from_slice(x);
-            self.apply(out);
-        }
+        Apply(self, Some(x), out).dispatch();
     }
 
     pub fn apply(self, values: &mut [f32]) {
         if self != Self::None {
-            Apply(self, values).dispatch();
+            Apply(self, None, values).dispatch();
         }
     }
 }
@@ -71,19 +67,24 @@ pub(crate) fn relu<O: NumOps<f32>>(ops: O, x: O::Simd, bound: f32) -> O::Simd {
     ops.min(ops.splat(bound), ops.max(ops.zero(), x))
 }
 
-struct Apply<'a>(Activation, &'a mut [f32]);
+/// Without a source, the values are changed in place.
+struct Apply<'a>(Activation, Option<&'a [f32]>, &'a mut [f32]);
 
 impl SimdOp for Apply<'_> {
     type Output = ();
 
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) {
-        let (Self(activation, values), ops) = (self, isa.f32());
+        let (Self(activation, source, values), ops) = (self, isa.f32());
         macro_rules! map {
             ($values:expr, |$x:ident| $result:expr) => {{
+                let last: &mut [f32] = $values;
+                if let Some(source) = source {
+                    last.copy_from_slice(&source[source.len() - last.len()..]);
+                }
                 simd_map(
                     ops,
-                    $values,
+                    last,
                     #[inline(always)]
                     |$x| $result,
                 );
@@ -92,8 +93,9 @@ impl SimdOp for Apply<'_> {
         macro_rules! in_fours {
             ($function:ident) => {{
                 let mut groups = values.chunks_exact_mut(4 * ops.len());
-                for group in groups.by_ref() {
-                    for (index, y) in $function(isa, ops.load_many::<4>(group)).into_iter().enumerate() {
+                for (number, group) in groups.by_ref().enumerate() {
+                    let x = source.map_or(&*group, |source| &source[number * group.len()..]);
+                    for (index, y) in $function(isa, ops.load_many::<4>(x)).into_iter().enumerate() {
                         ops.store(y, &mut group[index * ops.len()..]);
                     }
                 }
@@ -101,7 +103,7 @@ impl SimdOp for Apply<'_> {
             }};
         }
         match activation {
-            Activation::None => {}
+            Activation::None => map!(values, |x| x),
             Activation::Relu(bound) => map!(values, |x| relu(ops, x, bound)),
             Activation::Gelu => in_fours!(gelu),
             Activation::GeluTanh => in_fours!(gelu_tanh),

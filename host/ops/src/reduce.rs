@@ -1,7 +1,7 @@
 //! The `Reduce` family.
 
 use smallvec::SmallVec;
-use tensorcell_ir::{Dim, Fact, Facts, Shape};
+use tensorcell_ir::{DType, Dim, Fact, Facts, Shape};
 
 use crate::call::{axis_index, one};
 use crate::convert::{read, write};
@@ -77,6 +77,9 @@ fn kernel(call: &Call<'_>, how: Reduction) -> Result<Kernel> {
             return with_real!(x.dtype, T => {
                 write(out, |out| log_sum_exp::<T>(&read(x)?, x.shape, &reduced, out, threads))
             });
+        }
+        if x.dtype == DType::U8 && matches!(how, Max | Min) {
+            return reduce(how, x.bytes, x.shape, &reduced, out.bytes, threads);
         }
         with_number!(x.dtype, T => write::<T>(out, |out| {
             reduce(how, &read(x)?, x.shape, &reduced, out, threads)?;
@@ -169,18 +172,19 @@ pub(crate) fn fold_into<T: Number>(how: Reduction, x: &[T], len: usize, inner: u
         };
     }
     match how {
+        // The baseline has few instructions for these, so every type gets the widest.
+        Max => folded!(T::LOWEST, |x| x, T::larger, f32),
+        Min => folded!(T::HIGHEST, |x| x, T::smaller, f32),
+        _ if const { size_of::<T>() == 1 } => unreachable!("bytes are widened for all but their extremes"),
         Sum | Mean | LogSum | LogSumExp => folded!(T::ZERO, |x| x, T::plus),
         L1 => folded!(T::ZERO, T::magnitude, T::plus),
         L2 | SumSquare => folded!(T::ZERO, |x: T| x.times(x), T::plus),
         Prod => folded!(T::ONE, |x| x, T::times),
-        // The baseline has few instructions for these, so every type gets the widest.
-        Max => folded!(T::LOWEST, |x| x, T::larger, f32),
-        Min => folded!(T::HIGHEST, |x| x, T::smaller, f32),
     }
 }
 
 #[inline(always)]
-fn fold_axis<T: Copy>(
+fn fold_axis<T: Number>(
     x: &[T],
     [len, inner, first]: [usize; 3],
     mut out: &mut [T],
@@ -191,6 +195,17 @@ fn fold_axis<T: Copy>(
     /// Columns that are folded together, and rows after which their chains start afresh.
     const COLUMNS: usize = 1024;
     const ROWS: usize = 1024;
+    if const { !matches!(T::DTYPE, DType::F32 | DType::F64) } && inner == 1 {
+        // Integers may be combined in any order, so the compiler finds the vectors itself.
+        for (row, out) in out.iter_mut().enumerate() {
+            let mut total = identity;
+            for &value in &x[(first + row) * len..][..len] {
+                total = combine(total, term(value));
+            }
+            *out = total;
+        }
+        return;
+    }
     if inner == 1 && (WINDOW..16 * WINDOW).contains(&len) {
         for (row, out) in x[first * len..].chunks_exact(len).zip(out) {
             *out = fold_short(row, identity, term, combine);
@@ -326,6 +341,7 @@ fn cases() {
         13 ReduceProd<keepdims=0>: i64[2,3]{1,2,3,4,5,6} -> i64[]{720}
         18 ReduceMean: i64[2,3]{1,2,3,4,5,6}; i64[1]{0} -> i64[1,3]{2,3,4}
         18 ReduceMax: f32[2,0]{}; i64[1]{1} -> f32[2,1]{-inf,-inf}
+        18 ReduceMin: u8[2,3]{9,200,7,255,254,255}; i64[1]{1} -> u8[2,1]{7,254}
         18 ReduceMax: i8[0]{} -> i8[1]{-128}
         18 ReduceMax: f32[3]{1,nan,2} -> f32[1]{nan}
         18 ReduceLogSumExp: f32[2,2]{1000,1000,-inf,-inf}; i64[1]{1} -> f32[2,1]{1000.693,-inf}

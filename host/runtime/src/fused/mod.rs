@@ -1,4 +1,4 @@
-//! Element-wise steps that run as one loop, so that what they hand each other never leaves the nearest cache.
+//! Element-wise steps that run as one loop, so that what they hand each other never leaves the core's own caches.
 //!
 //! The loop works tile by tile, and applies each step's own kernel to the tile. With the `jit` feature, a loop that is
 //! run often also tries code in which neighbouring steps share registers. The results are the same either way.

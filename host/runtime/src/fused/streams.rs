@@ -8,8 +8,9 @@ use super::group::Values;
 use super::{BLOCK, Loop, Member, Source, Stream};
 use crate::program::Slot;
 
-/// The bytes of a tile's widest stream. A few such fit the first-level cache.
-const TILE_BYTES: usize = 16 << 10;
+/// The bytes of a tile's widest stream. Several such fit the second-level cache. Tiles that fit the first
+/// measure slower: they take more calls, and cut short the CPU's reading ahead.
+const TILE_BYTES: usize = 32 << 10;
 
 impl Loop {
     /// The loop of `steps`, which read `inputs` and each other's `results`.

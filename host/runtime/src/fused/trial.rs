@@ -14,7 +14,7 @@ use super::tiles::Shortcut;
 use super::{Loop, Loops};
 use crate::program::Program;
 
-/// A loop is compiled after computing this many elements, which takes over ten times as long as compiling does.
+/// A loop is compiled after computing this many elements, which takes about ten times as long as compiling does.
 const HOT: usize = 1 << 27;
 /// The runs that are timed, half of them each way.
 const TIMED: usize = 16;

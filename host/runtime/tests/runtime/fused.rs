@@ -40,7 +40,7 @@ impl Dice {
 
 fn random_graph(seed: u64) -> (String, Vec<(String, Tensor)>) {
     let mut dice = Dice(seed, 0);
-    let shape = [[3, 37, 41], [1, 2, 4200], [90, 16, 8], [1500, 1, 3], [2, 3, 2048]][dice.below(5)];
+    let shape = [[5, 47, 41], [1, 2, 17_024], [90, 16, 8], [5824, 1, 3], [2, 3, 2048]][dice.below(5)];
     let (mut reals, mut truths, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
     for index in (0..7).rev() {
         let shape = shape.map(|size| if index > 1 && dice.below(2) == 0 { 1 } else { size });
