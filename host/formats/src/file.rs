@@ -2,9 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
+use memmap2::Mmap;
 use tempfile::TempPath;
 
 /// Below this size a read is cheaper than a map.
@@ -12,17 +15,51 @@ const MAP_FROM: u64 = 1 << 20;
 
 /// The file's bytes. A large file is mapped, so slices of it cost no memory of our own.
 pub(crate) fn read(path: &Path) -> io::Result<Bytes> {
+    Ok(read_stamped(path)?.0)
+}
+
+/// Like [`read`], with a stamp if the file was mapped.
+pub(crate) fn read_stamped(path: &Path) -> io::Result<(Bytes, Option<Stamp>)> {
     let mut file = File::open(path)?;
-    if file.metadata()?.len() < MAP_FROM {
+    let metadata = file.metadata()?;
+    if metadata.len() < MAP_FROM {
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
-        return Ok(bytes.into());
+        return Ok((bytes.into(), None));
     }
     #[allow(unsafe_code)]
     // SAFETY: the map is read-only, and we replace files by renaming, never by writing into them. As with any
     // map, another program must not rewrite the file in place while it is open.
-    let map = unsafe { memmap2::Mmap::map(&file)? };
-    Ok(Bytes::from_owner(map))
+    let map = Map(Arc::new(unsafe { Mmap::map(&file)? }));
+    Ok((Bytes::from_owner(map.clone()), Some(Stamp { path: path.canonicalize()?, metadata, map })))
+}
+
+#[derive(Debug, Clone)]
+struct Map(Arc<Mmap>);
+
+impl AsRef<[u8]> for Map {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// A part of a map, whose pages leave the process's memory when it is dropped. Reading them again brings them back.
+struct Lease(Map, Range<usize>);
+
+impl AsRef<[u8]> for Lease {
+    fn as_ref(&self) -> &[u8] {
+        &self.0.0[self.1.clone()]
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        #[cfg(unix)]
+        #[allow(unsafe_code)]
+        // SAFETY: the map is a read-only view of a file, so this advice changes no contents.
+        let _ =
+            unsafe { self.0.0.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, self.1.start, self.1.len()) };
+    }
 }
 
 /// How a mapped file looked when it was read.
@@ -30,12 +67,20 @@ pub(crate) fn read(path: &Path) -> io::Result<Bytes> {
 pub(crate) struct Stamp {
     pub path: PathBuf,
     metadata: fs::Metadata,
+    map: Map,
 }
 
 impl Stamp {
-    /// `None` for a file that [`read`] copies.
-    pub fn of(path: &Path) -> Option<Self> {
-        Some(Self { path: path.into(), metadata: fs::metadata(path).ok().filter(|it| it.len() >= MAP_FROM)? })
+    /// The same bytes as a [`Lease`], if they lie in this file's map.
+    pub fn lease(&self, bytes: &[u8]) -> Option<Bytes> {
+        let start = bytes.as_ptr().addr().checked_sub(self.map.0.as_ptr().addr())?;
+        let range = start..start + bytes.len();
+        (range.end <= self.map.0.len()).then(|| Bytes::from_owner(Lease(self.map.clone(), range)))
+    }
+
+    /// Lets go of the pages that have been read so far.
+    pub fn release(&self) {
+        self.lease(&self.map.0);
     }
 
     /// Whether the same file now has other contents. One that was renamed over or deleted lives on in the map.

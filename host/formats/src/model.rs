@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use tensorcell_ir::{Module, text};
+use tensorcell_ir::{Module, Tensor, ValueId, text};
 
 use crate::error::at;
 use crate::file::{self, Staged, Stamp};
@@ -35,7 +35,7 @@ impl Format {
 pub struct Origin {
     pub(crate) model: Option<PathBuf>,
     pub(crate) data_files: Vec<PathBuf>,
-    mapped: Vec<Stamp>,
+    pub(crate) mapped: Vec<Stamp>,
 }
 
 impl Origin {
@@ -43,6 +43,21 @@ impl Origin {
     pub fn check(&self) -> Result<(), Error> {
         let Some(stamp) = self.mapped.iter().find(|stamp| stamp.is_overwritten()) else { return Ok(()) };
         at(&stamp.path, || Err(Problem::invalid("the file was overwritten after the model was loaded; load it again")))
+    }
+
+    /// Takes the large weights out of a module, for a reader that goes through them once. Each one's memory is given
+    /// back when it is dropped, be it a part of a mapped file or not.
+    pub fn take_weights(&self, module: &mut Module) -> Vec<(ValueId, Tensor)> {
+        self.mapped.iter().for_each(Stamp::release);
+        let leased = |tensor: &Tensor| {
+            let bytes = self.mapped.iter().find_map(|stamp| stamp.lease(tensor.bytes()))?;
+            Tensor::from_bytes(tensor.dtype(), tensor.shape(), bytes).ok()
+        };
+        module
+            .take_constants(64 << 10)
+            .into_iter()
+            .map(|(id, tensor)| (id, leased(&tensor).unwrap_or(tensor)))
+            .collect()
     }
 }
 
@@ -57,17 +72,17 @@ pub struct SaveOptions {
 /// Reads and verifies a model. A file with an unknown extension is taken for ONNX.
 pub fn load(path: &Path) -> Result<(Module, Origin), Error> {
     at(path, || {
-        let bytes = file::read(path)?;
-        let (module, data_files) = match Format::of(path).unwrap_or(Format::Onnx) {
+        let (bytes, stamp) = file::read_stamped(path)?;
+        let (module, mut origin) = match Format::of(path).unwrap_or(Format::Onnx) {
             Format::Onnx => onnx::load(path, &bytes)?,
             Format::Text => {
                 let source = str::from_utf8(&bytes).map_err(|_| Problem::invalid("a .tcg file must be UTF-8 text"))?;
-                (text::parse(source)?, Vec::new())
+                (text::parse(source)?, Origin::default())
             }
         };
-        let model = path.canonicalize().ok();
-        let mapped = model.iter().chain(&data_files).filter_map(|path| Stamp::of(path)).collect();
-        Ok((module, Origin { model, data_files, mapped }))
+        origin.model = path.canonicalize().ok();
+        origin.mapped.extend(stamp);
+        Ok((module, origin))
     })
 }
 

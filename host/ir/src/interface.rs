@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::infer::leaf_fact;
-use crate::{DType, Def, Error, Module, TensorType, Type, ValueId};
+use crate::{Contents, DType, Def, Error, Module, Tensor, TensorType, Type, ValueId};
 
 impl Module {
     /// Turns inputs of the main graph into constants that hold their defaults.
@@ -25,6 +25,19 @@ impl Module {
         }
         self.graphs[Self::MAIN].inputs.retain(|&input| self.values[input].def == Def::Input);
         Ok(())
+    }
+
+    /// Moves the data of the main graph's dense constants of at least this many bytes out of the module, which is
+    /// then good only for reading its structure.
+    pub fn take_constants(&mut self, least_bytes: usize) -> Vec<(ValueId, Tensor)> {
+        let take = |id: ValueId| {
+            let value = &mut self.values[id];
+            let tensor = value.fact.constant().filter(|tensor| tensor.bytes().len() >= least_bytes)?.clone();
+            (value.weight, value.fact.contents) = (None, Contents::Unknown);
+            Some((id, tensor))
+        };
+        let constants = self.graphs[Self::MAIN].weights.clone();
+        constants.into_iter().filter_map(take).collect()
     }
 
     /// Changes the element type that a value is declared with, if any: a node's result, or an input of the main

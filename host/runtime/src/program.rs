@@ -75,12 +75,14 @@ pub(crate) struct Builder<'a> {
 impl Program {
     pub fn new(
         module: &Module,
+        weights: Vec<(ValueId, Tensor)>,
         registry: &Registry,
         threads: &dyn Threads,
         max_bytes: usize,
         slab: Slab,
     ) -> Result<Self, Error> {
         let mut builder = Builder::new(module, registry, threads, max_bytes, &slab);
+        weights.into_iter().for_each(|(id, weight)| builder.facts[id.index()] = weight.into());
         builder.add_graph(Module::MAIN, &[])?;
         if !builder.unsupported.is_empty() {
             return Err(Error::Unsupported(builder.unsupported.into_iter().collect()));

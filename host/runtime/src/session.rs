@@ -2,7 +2,7 @@
 
 use std::num::NonZero;
 
-use tensorcell_ir::{Module, Tensor, Type};
+use tensorcell_ir::{Module, Tensor, Type, ValueId};
 use tensorcell_ops::{Precision, Registry, Sequence, Slab, Value, aligned};
 
 use crate::execute::Frame;
@@ -36,10 +36,21 @@ pub struct Session {
 impl Session {
     /// Builds the kernels of a well-formed module, or names every operator that has none.
     pub fn new(module: &Module, registry: &Registry, options: Options) -> Result<Self, Error> {
+        Self::with_weights(module, Vec::new(), registry, options)
+    }
+
+    /// Like [`new`](Self::new), for a module whose constants were [taken out](Module::take_constants). Each is dropped
+    /// once it is packed, so the model is never in memory twice.
+    pub fn with_weights(
+        module: &Module,
+        weights: Vec<(ValueId, Tensor)>,
+        registry: &Registry,
+        options: Options,
+    ) -> Result<Self, Error> {
         let threads = options.threads.or_else(|| std::thread::available_parallelism().ok());
         let pool = Pool::new(threads.map_or(1, NonZero::get).min(MOST_THREADS));
         let max_bytes = options.max_bytes.unwrap_or(usize::MAX);
-        let program = Program::new(module, registry, &pool, max_bytes, Slab::new(options.precision))?;
+        let program = Program::new(module, weights, registry, &pool, max_bytes, Slab::new(options.precision))?;
         let program = Program { loops: options.loops, ..program };
         Ok(Self { main: Routine::new(program), pool, max_bytes })
     }

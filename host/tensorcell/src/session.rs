@@ -46,10 +46,12 @@ impl Session {
         let model = without_calls(model)?;
         let settings =
             runtime::Options { threads: options.threads, precision: options.precision, ..Default::default() };
+        let (inputs, outputs, Model { mut module, origin }) = (model.inputs(), inferred_outputs(&model), model);
+        let weights = origin.take_weights(&mut module);
         Ok(Self {
-            runtime: runtime::Session::new(&model.module, Registry::standard(), settings)?,
-            inputs: model.inputs(),
-            outputs: inferred_outputs(&model),
+            runtime: runtime::Session::with_weights(&module, weights, Registry::standard(), settings)?,
+            inputs,
+            outputs,
             #[cfg(feature = "sandbox")]
             report,
         })

@@ -8,6 +8,8 @@ use foldhash::HashMap;
 use prost::Message;
 
 use super::proto::{Entry, encoded};
+use crate::Origin;
+use crate::file::Stamp;
 use crate::{Problem, file};
 
 /// The files that a model may take data from.
@@ -16,15 +18,21 @@ pub struct Folder<'a> {
     model: Option<&'a Path>,
     /// The real path and contents of each location met so far.
     opened: HashMap<String, (PathBuf, Bytes)>,
+    mapped: Vec<Stamp>,
 }
 
 impl<'a> Folder<'a> {
     pub fn of(model: Option<&'a Path>) -> Self {
-        Self { model, opened: HashMap::default() }
+        Self { model, opened: HashMap::default(), mapped: Vec::new() }
     }
 
-    pub fn into_paths(self) -> Vec<PathBuf> {
-        self.opened.into_values().map(|(path, _)| path).collect()
+    /// The data files that were read.
+    pub fn into_origin(self) -> Origin {
+        Origin {
+            model: None,
+            data_files: self.opened.into_values().map(|(path, _)| path).collect(),
+            mapped: self.mapped,
+        }
     }
 
     /// The `size` bytes at the place that `entries` describe.
@@ -48,7 +56,8 @@ impl<'a> Folder<'a> {
         }
         let in_file = |problem: Problem| problem.within(format_args!("external data {location:?}"));
         if !self.opened.contains_key(&location) {
-            self.opened.insert(location.clone(), self.open(&location).map_err(in_file)?);
+            let opened = self.open(&location).map_err(in_file)?;
+            self.opened.insert(location.clone(), opened);
         }
         let (_, bytes) = &self.opened[&location];
         match offset.checked_add(size).filter(|&end: &usize| end <= bytes.len()) {
@@ -60,7 +69,7 @@ impl<'a> Folder<'a> {
         }
     }
 
-    fn open(&self, location: &str) -> Result<(PathBuf, Bytes), Problem> {
+    fn open(&mut self, location: &str) -> Result<(PathBuf, Bytes), Problem> {
         let model = self.model.ok_or_else(|| Problem::invalid("a model with external data must be loaded by path"))?;
         let outside = || Problem::invalid("it lies outside the model's folder");
         if !Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
@@ -75,7 +84,8 @@ impl<'a> Folder<'a> {
         if !path.is_file() {
             return Err(Problem::invalid("it is not a regular file"));
         }
-        let bytes = file::read(&path)?;
+        let (bytes, stamp) = file::read_stamped(&path)?;
+        self.mapped.extend(stamp);
         Ok((path, bytes))
     }
 }

@@ -38,9 +38,9 @@ pub fn to_bytes(module: &Module) -> Result<Vec<u8>, Error> {
     Ok(bytes)
 }
 
-pub(crate) fn load(path: &Path, bytes: &Bytes) -> Result<(Module, Vec<PathBuf>), Problem> {
+pub(crate) fn load(path: &Path, bytes: &Bytes) -> Result<(Module, Origin), Problem> {
     let mut folder = Folder::of(Some(path));
-    Ok((read::model(bytes, &mut folder)?, folder.into_paths()))
+    Ok((read::model(bytes, &mut folder)?, folder.into_origin()))
 }
 
 /// Returns the data file, if one was written.
