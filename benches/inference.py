@@ -1,7 +1,8 @@
 """Tensorcell beside onnxruntime and OpenVINO on the real models, through Python: time, start-up and memory.
 
-Each runtime gets a fresh process, and they take turns for several rounds, so that a busy spell of the machine hits all
-of them. Each figure is the best of its rounds. A ratio above 1 means that Tensorcell is faster than the faster peer.
+The runtimes take turns for several rounds, so that a busy spell of the machine hits all of them. A turn is two fresh
+processes in a row, because a virtual machine may first have to get idle memory back from its host. Each figure is the
+best of all. A ratio above 1 means that Tensorcell is faster than the faster peer.
 """
 
 import argparse
@@ -29,7 +30,7 @@ def measure(runtimes: list[str], model: Path, workload: Workload, threads: int, 
     best: dict[str, Figures] = {}
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "in.npz"), allow_pickle=False, **workload.feeds())
-        for runtime in runtimes * rounds:
+        for runtime in [runtime for runtime in runtimes for _ in range(2)] * rounds:
             files = [model, Path(folder, "in.npz"), Path(folder, f"{runtime}.npy")]
             command: list[str | Path] = [sys.executable, Path(__file__).with_name("runtimes.py"), runtime, str(threads)]
             done = subprocess.run([*command, *files], capture_output=True, text=True)
@@ -68,7 +69,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=[""], help="time only the workloads whose name holds such a text")
     parser.add_argument("--precision", nargs="+", choices=HEADINGS, default=list(HEADINGS))
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=2)
     args = parser.parse_args()
     rows: dict[str, list[str]] = {precision: [] for precision in args.precision}
     ratios: dict[tuple[str, int], list[float]] = {}

@@ -2,11 +2,11 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
 import tensorcell as tc
+from oracle import onnxruntime_outputs
 
 
 def window(rng, operator):
@@ -50,8 +50,6 @@ def product(rng, operator):
 
 @pytest.mark.parametrize("operator", ["Conv", "ConvTranspose", "MaxPool", "AveragePool", "MatMul", "Gemm"])
 def test_random_attributes(operator):
-    plain = onnxruntime.SessionOptions()
-    plain.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     for seed in range(40):
         rng = np.random.default_rng(seed)
         shapes, attributes = (product if operator in ("MatMul", "Gemm") else window)(rng, operator)
@@ -67,7 +65,7 @@ def test_random_attributes(operator):
             [numpy_helper.from_array(array, name) for name, array in arrays.items() if name not in feeds],
         )
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 22)], ir_version=10)
-        (want,) = onnxruntime.InferenceSession(model.SerializeToString(), plain).run(None, feeds)
+        want = onnxruntime_outputs(model, feeds)["y"]
         (got,) = tc.Session(tc.load(model), threads=2).run(None, feeds)
         where = f"seed {seed}: {shapes} {attributes}"
         np.testing.assert_allclose(got, want, rtol=0, atol=1e-5 * np.abs(want).max(), err_msg=where, strict=True)

@@ -39,8 +39,8 @@ const CPU: &[&[&str]] = &[
     &["inline-functions"],
     &["widen-float16"],
     &["lower-microsoft"],
-    // Before folding, which would copy each transposed weight.
-    &["absorb-weight-transposes"],
+    // Before folding, which would copy each transposed or scaled weight.
+    &["absorb-weight-transposes", "absorb-weight-scales"],
     STANDARD,
     // Before the passes that take a dequantised weight for a float one.
     &["fuse-quantized"],

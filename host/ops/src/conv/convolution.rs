@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use smallvec::SmallVec;
-use tensorcell_ir::{DType, Dim, Dims, Facts, Shape};
+use tensorcell_ir::{DType, Dim, Dims, Facts, Shape, Tensor};
 
 use super::slide::{Depthwise, slide};
 use super::window::Window;
@@ -11,19 +11,27 @@ use super::{Layout, direct, groups};
 use crate::activation::Activation;
 use crate::error::ensure;
 use crate::gemm::{Matrix, PackedWeights};
+use crate::lanes::typed_mut;
+use crate::memory::scratch;
 use crate::residual::with_residual;
-use crate::{Call, Kernel, Operator, Result, Slab};
+use crate::{Call, Kernel, Operator, Result, Slab, View};
+
+/// The input of `NhwcConv` that holds a factor for the weights of each filter.
+const SCALE: usize = 4;
 
 pub(super) fn operators() -> [Operator; 2] {
     Layout::BOTH.map(|layout| {
-        let inputs = if layout == Layout::First { 2..=3 } else { 2..=4 };
+        let inputs = if layout == Layout::First { 2..=3 } else { 2..=5 };
         Operator::new(&layout.name("Conv"), inputs, move |call| rule(call, layout), move |call| kernel(call, layout))
     })
 }
 
 fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
     let (dtype, spatial, filters) =
-        (call.common_dtype(0..4)?, result_dims(call, layout, call.dims(1)?)?, &call.dims(1)?[0]);
+        (call.common_dtype(0..5)?, result_dims(call, layout, call.dims(1)?)?, &call.dims(1)?[0]);
+    if let Some(scale) = call.input(SCALE).dims() {
+        ensure!(matches!(scale, [size] if !size.differs(filters)), "its scale has shape {scale:?}, not [{filters}]");
+    }
     crate::residual::rule(call, dtype, layout.dims(layout.input(call)?.batch, filters, spatial), filters)
 }
 
@@ -44,7 +52,7 @@ struct Filters {
 }
 
 enum Method {
-    /// One filter per channel: `[taps, channels]`.
+    /// A few filters per channel: `[taps, filters]`.
     Depthwise(Bytes),
     /// One matrix of `[taps · channels, filters]` per group.
     Grouped(SmallVec<[PackedWeights; 1]>),
@@ -53,20 +61,31 @@ enum Method {
 
 impl Filters {
     /// `winograd` is the side of its patches, if that method is to be used.
-    fn pack(shape: &[usize], bytes: &[u8], groups: usize, winograd: Option<usize>, slab: &Slab) -> Result<Self> {
+    fn pack(
+        shape: &[usize],
+        bytes: &[u8],
+        scale: Option<&[f32]>,
+        groups: usize,
+        winograd: Option<usize>,
+        slab: &Slab,
+    ) -> Result<Self> {
         let (filters, taps) = (shape[0] / groups, shape[2..].iter().product::<usize>());
-        let matrix = |group| Matrix::new(group, shape[1] * taps, filters, true).taps_first(taps);
+        let matrix = |(group, bytes)| {
+            let scale = scale.map(|scale| &scale[group * filters..]);
+            Matrix::new(bytes, shape[1] * taps, filters, true).taps_first(taps).scaled_by_column(scale)
+        };
         let packed = if let Some(side) = winograd {
-            Method::Winograd(Winograd::new(matrix(bytes), side, slab)?)
-        } else if groups > 1 && filters == 1 && shape[1] == 1 {
+            Method::Winograd(Winograd::new(matrix((0, bytes)), side, slab)?)
+        } else if groups > 1 && shape[1] == 1 && filters <= 8 {
             let mut data = slab.take(bytes.len())?;
-            for (index, weight) in bytes.chunks_exact(4).enumerate() {
-                data[(index % taps * groups + index / taps) * 4..][..4].copy_from_slice(weight);
+            for (index, &weight) in bytes.as_chunks().0.iter().enumerate() {
+                let weight = f32::from_le_bytes(weight) * scale.map_or(1.0, |scale| scale[index / taps]);
+                typed_mut(&mut data)[index % taps * shape[0] + index / taps] = weight;
             }
             Method::Depthwise(data.freeze())
         } else {
             let pack = |group| matrix(group).keep(slab);
-            Method::Grouped(bytes.chunks((bytes.len() / groups).max(1)).map(pack).collect::<Result<_>>()?)
+            Method::Grouped(bytes.chunks((bytes.len() / groups).max(1)).enumerate().map(pack).collect::<Result<_>>()?)
         };
         Ok(Self { shape: shape.into(), packed })
     }
@@ -80,6 +99,20 @@ fn winograd_side(call: &Call<'_>, layout: Layout, window: &Window, weights: &[us
     best_side(channels, filters, [0, 1].map(|axis| size(axis).unwrap_or(typical))).filter(|_| window.is_dense())
 }
 
+/// Shows `work` an image in which each channel is repeated, so that it has this many.
+fn with_channels(x: View<'_>, channels: usize, work: impl FnOnce(View<'_>) -> Result<()>) -> Result<()> {
+    let (mut shape, last) = (Shape::from_slice(x.shape), x.shape.len() - 1);
+    let times = channels / std::mem::replace(&mut shape[last], channels);
+    if times == 1 {
+        return work(x);
+    }
+    let (mut repeated, x) = (scratch::<f32>(&shape)?, x.values::<f32>()?);
+    for copy in 0..times {
+        repeated.chunks_exact_mut(times).zip(x).for_each(|(to, &from)| to[copy] = from);
+    }
+    work(View::new(&shape, &repeated))
+}
+
 fn kernel(call: &Call<'_>, layout: Layout) -> Result<Kernel> {
     if call.dtype(0) == DType::F64 && layout == Layout::First {
         return super::unfolded::convolution(call);
@@ -90,13 +123,21 @@ fn kernel(call: &Call<'_>, layout: Layout) -> Result<Kernel> {
     let activation = if layout == Layout::Last { Activation::of(call)? } else { Activation::None };
     // Weights that the rule has not accepted are left for it to refuse during the run.
     let constant = call.input(1).constant().filter(|w| w.shape().len() > 2 && w.shape()[0].is_multiple_of(groups));
+    let scale = call.input(SCALE).constant().and_then(|scale| scale.values::<f32>().ok());
+    let is_scaled = |w: &&Tensor| scale.as_ref().is_some_and(|scale| scale.len() == w.shape()[0]);
+    let constant = constant.filter(|w| call.optional(SCALE).is_none() || is_scaled(w));
     let winograd = constant.filter(|_| groups == 1).and_then(|w| winograd_side(call, layout, &window, w.shape()));
-    let kept = constant.map(|w| Filters::pack(w.shape(), w.bytes(), groups, winograd, call.slab)).transpose()?;
+    let kept = constant
+        .map(|w| Filters::pack(w.shape(), w.bytes(), scale.as_deref(), groups, winograd, call.slab))
+        .transpose()?;
     let packed = kept.as_ref().map(|_| 1);
     let kernel = Kernel::dense(move |inputs, outputs, threads| {
         let filters = match &kept {
             Some(filters) => filters,
-            None => &Filters::pack(inputs.get(1)?.shape, inputs.get(1)?.bytes, groups, None, &Slab::default())?,
+            None => {
+                let (w, scale) = (inputs.get(1)?, inputs.optional_values(SCALE)?);
+                &Filters::pack(w.shape, w.bytes, scale, groups, None, &Slab::default())?
+            }
         };
         layout.run(inputs.get(0)?, &mut outputs[0], threads, |x, out| {
             let axes = window.axes(Layout::Last.image(x.shape).spatial, &filters.shape[2..]);
@@ -106,7 +147,8 @@ fn kernel(call: &Call<'_>, layout: Layout) -> Result<Kernel> {
                 Method::Grouped(groups) => direct::convolve(x, &axes, groups, epilogue, out, threads),
                 Method::Winograd(winograd) => winograd.convolve(x, &axes, epilogue, out, threads),
                 Method::Depthwise(weights) => {
-                    slide(x, &axes, Depthwise { weights: bytemuck::cast_slice(weights), epilogue }, out, threads)
+                    let depthwise = Depthwise { weights: bytemuck::cast_slice(weights), epilogue };
+                    with_channels(x, filters.shape[0], |x| slide(x, &axes, depthwise, out, threads))
                 }
             })
         })

@@ -1,6 +1,6 @@
 //! Windows in which each channel stays by itself: pools and depthwise convolution.
 
-use rten_simd::ops::{BitOps, FloatOps, NumOps};
+use rten_simd::ops::{FloatOps, NumOps};
 use rten_simd::{Isa, SimdOp};
 use smallvec::{SmallVec, smallvec};
 
@@ -11,24 +11,36 @@ use crate::{Result, Threads, View};
 /// The channels that one vector holds.
 #[derive(Clone, Copy)]
 pub(super) struct Lanes<O> {
-    ops: O,
-    first: usize,
+    pub ops: O,
+    pub first: usize,
     /// `None` when the vector is full.
-    count: Option<usize>,
+    pub count: Option<usize>,
 }
 
 impl<O: NumOps<f32>> Lanes<O> {
     /// Reads these channels from a slice that starts at channel 0.
     #[inline(always)]
-    fn load(self, from: &[f32]) -> O::Simd {
-        match self.count {
-            Some(count) => self.ops.load_pad(&from[self.first..self.first + count]).0,
-            None => self.ops.load(&from[self.first..]),
+    pub fn load(self, from: &[f32]) -> O::Simd {
+        let from = &from[..self.first + self.count.unwrap_or(self.ops.len())];
+        // SAFETY: the slice was just cut to hold them.
+        unsafe { self.read(from.as_ptr()) }
+    }
+
+    /// # Safety
+    /// `from` must be channel 0 of a pixel that has these channels.
+    #[inline(always)]
+    unsafe fn read(self, from: *const f32) -> O::Simd {
+        // SAFETY: the mask keeps to the channels.
+        unsafe {
+            match self.count {
+                Some(count) => self.ops.load_ptr_mask(from.add(self.first), self.ops.first_n_mask(count)),
+                None => self.ops.load_ptr(from.add(self.first)),
+            }
         }
     }
 
     #[inline(always)]
-    fn store(self, x: O::Simd, to: &mut [f32]) {
+    pub fn store(self, x: O::Simd, to: &mut [f32]) {
         let Some(count) = self.count else { return self.ops.store(x, &mut to[self.first..]) };
         let to = &mut to[self.first..self.first + count];
         // SAFETY: the mask covers the length of the slice.
@@ -50,8 +62,14 @@ pub(super) struct Pixel {
 pub(super) trait Reduction: Copy + Sync {
     const START: f32;
 
-    /// Takes in `x`, which lies under the weights at this offset.
-    fn step<O: NumOps<f32>>(self, lanes: Lanes<O>, sum: O::Simd, x: O::Simd, weights: usize) -> O::Simd;
+    /// The weights at this offset, if there are any.
+    #[inline(always)]
+    fn weight<O: NumOps<f32>>(self, lanes: Lanes<O>, _: usize) -> O::Simd {
+        lanes.ops.zero()
+    }
+
+    /// Takes in `x`, which lies under `weight`.
+    fn step<O: NumOps<f32>>(self, ops: O, sum: O::Simd, x: O::Simd, weight: O::Simd) -> O::Simd;
 
     #[inline(always)]
     fn finish<O: FloatOps<f32>>(self, _: Lanes<O>, sum: O::Simd, _: Pixel) -> O::Simd {
@@ -69,7 +87,7 @@ impl Reduction for Max {
 
     /// NaN is passed over, on every instruction set.
     #[inline(always)]
-    fn step<O: NumOps<f32>>(self, Lanes { ops, .. }: Lanes<O>, max: O::Simd, x: O::Simd, _: usize) -> O::Simd {
+    fn step<O: NumOps<f32>>(self, ops: O, max: O::Simd, x: O::Simd, _: O::Simd) -> O::Simd {
         ops.select(x, max, ops.gt(x, max))
     }
 }
@@ -83,8 +101,8 @@ impl Reduction for Average {
     const START: f32 = 0.0;
 
     #[inline(always)]
-    fn step<O: NumOps<f32>>(self, lanes: Lanes<O>, sum: O::Simd, x: O::Simd, _: usize) -> O::Simd {
-        lanes.ops.add(sum, x)
+    fn step<O: NumOps<f32>>(self, ops: O, sum: O::Simd, x: O::Simd, _: O::Simd) -> O::Simd {
+        ops.add(sum, x)
     }
 
     #[inline(always)]
@@ -104,8 +122,13 @@ impl Reduction for Depthwise<'_> {
     const START: f32 = 0.0;
 
     #[inline(always)]
-    fn step<O: NumOps<f32>>(self, lanes: Lanes<O>, sum: O::Simd, x: O::Simd, weights: usize) -> O::Simd {
-        lanes.ops.mul_add(x, lanes.load(&self.weights[weights..]), sum)
+    fn weight<O: NumOps<f32>>(self, lanes: Lanes<O>, offset: usize) -> O::Simd {
+        lanes.load(&self.weights[offset..])
+    }
+
+    #[inline(always)]
+    fn step<O: NumOps<f32>>(self, ops: O, sum: O::Simd, x: O::Simd, weight: O::Simd) -> O::Simd {
+        ops.mul_add(x, weight, sum)
     }
 
     #[inline(always)]
@@ -178,25 +201,40 @@ impl<R: Reduction> SimdOp for Line<'_, R> {
 
     #[inline(always)]
     fn eval<I: Isa>(mut self, isa: I) {
-        let (ops, channels) = (isa.f32(), self.channels);
-        for position in 0..self.axis.output {
-            let mut channel = 0;
-            while channel < channels {
-                channel += match (channels - channel) / ops.len() {
-                    4.. => self.channels::<_, 4>(ops, position, channel, 4 * ops.len()),
-                    2.. => self.channels::<_, 2>(ops, position, channel, 2 * ops.len()),
-                    _ => self.channels::<_, 1>(ops, position, channel, ops.len().min(channels - channel)),
-                };
-            }
+        let (ops, axis, mut position) = (isa.f32(), self.axis, 0);
+        while position < axis.output {
+            let is_whole = |position| position < axis.output && axis.taps(position).len() == axis.kernel;
+            position += if is_whole(position) && is_whole(position + TOGETHER - 1) {
+                self.pixels::<_, TOGETHER>(ops, position)
+            } else {
+                self.pixels::<_, 1>(ops, position)
+            };
         }
     }
 }
 
+/// Away from the edges, this many pixels share each weight and hide each other's latency.
+const TOGETHER: usize = 4;
+
 impl<R: Reduction> Line<'_, R> {
-    /// Computes `count` channels of one pixel in `N` vectors, which are full unless `N` is 1.
+    /// Computes `P` pixels whose windows have the same taps inside the image.
+    #[inline(always)]
+    fn pixels<O: FloatOps<f32>, const P: usize>(&mut self, ops: O, position: usize) -> usize {
+        let (channels, mut channel) = (self.channels, 0);
+        while channel < channels {
+            channel += match (channels - channel) / ops.len() {
+                4.. => self.channels::<_, P, 4>(ops, position, channel, 4 * ops.len()),
+                2.. => self.channels::<_, P, 2>(ops, position, channel, 2 * ops.len()),
+                _ => self.channels::<_, P, 1>(ops, position, channel, ops.len().min(channels - channel)),
+            };
+        }
+        P
+    }
+
+    /// Computes `count` channels of those pixels in `N` vectors each, which are full unless `N` is 1.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the sums in registers")]
-    fn channels<O: FloatOps<f32>, const N: usize>(
+    fn channels<O: FloatOps<f32>, const P: usize, const N: usize>(
         &mut self,
         ops: O,
         position: usize,
@@ -204,21 +242,29 @@ impl<R: Reduction> Line<'_, R> {
         count: usize,
     ) -> usize {
         let Self { x, sources, axis, channels, reduction, .. } = *self;
-        let taps = axis.taps(position);
+        let (taps, apart) = (axis.taps(position), axis.stride * channels);
         let lanes = |vector: usize| Lanes { ops, first: first + vector * ops.len(), count: (N == 1).then_some(count) };
-        let mut sums = [ops.splat(R::START); N];
+        let mut sums = [[ops.splat(R::START); N]; P];
         for &(line, weights) in sources {
             for tap in taps.clone() {
-                let pixel = &x[line + axis.source(position, tap) * channels..];
+                let pixels = &x[line + axis.source(position, tap) * channels..][..(P - 1) * apart + first + count];
                 for v in 0..N {
-                    sums[v] = reduction.step(lanes(v), sums[v], lanes(v).load(pixel), weights + tap * channels);
+                    let weight = reduction.weight(lanes(v), weights + tap * channels);
+                    for p in 0..P {
+                        // SAFETY: `pixels` was cut to hold these channels of the last pixel.
+                        let x = unsafe { lanes(v).read(pixels.as_ptr().add(p * apart)) };
+                        sums[p][v] = reduction.step(ops, sums[p][v], x, weight);
+                    }
                 }
             }
         }
         let padded = self.padded.saturating_mul(axis.taps_within(position, 0..axis.padded()).len());
-        let pixel = Pixel { offset: self.offset + position * channels, inside: sources.len() * taps.len(), padded };
-        for v in 0..N {
-            lanes(v).store(reduction.finish(lanes(v), sums[v], pixel), &mut self.out[position * channels..]);
+        for p in 0..P {
+            let at = (position + p) * channels;
+            let pixel = Pixel { offset: self.offset + at, inside: sources.len() * taps.len(), padded };
+            for v in 0..N {
+                lanes(v).store(reduction.finish(lanes(v), sums[p][v], pixel), &mut self.out[at..]);
+            }
         }
         count
     }

@@ -7,6 +7,7 @@
 mod bf16;
 mod pack;
 mod tile;
+mod turn;
 
 use std::ops::Range;
 

@@ -7,10 +7,10 @@ use bytes::Bytes;
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp};
 
+use super::turn::{BAND, turn};
 use super::{Precision, bf16};
 use crate::lanes::{typed, typed_mut};
 use crate::memory::{Scratch, scratch};
-use crate::movement::transpose_band;
 use crate::{Result, Slab};
 
 /// The sizes that suit this CPU, in elements.
@@ -50,6 +50,8 @@ pub(crate) struct Matrix<'a> {
     transposed: bool,
     taps: usize,
     scale: f32,
+    /// A further factor for each column.
+    factors: Option<&'a [f32]>,
     precision: Precision,
 }
 
@@ -65,6 +67,7 @@ impl<'a> Matrix<'a> {
             transposed,
             taps: 1,
             scale: 1.0,
+            factors: None,
             precision: Precision::F32,
         }
     }
@@ -80,6 +83,10 @@ impl<'a> Matrix<'a> {
 
     pub fn scaled(self, scale: f32) -> Self {
         Self { scale, ..self }
+    }
+
+    pub fn scaled_by_column(self, factors: Option<&'a [f32]>) -> Self {
+        Self { factors, ..self }
     }
 
     pub fn rounded(self, precision: Precision) -> Self {
@@ -118,7 +125,7 @@ impl<'a> Matrix<'a> {
 
     fn part(self, columns: Range<usize>) -> Self {
         let data = &self.data[columns.start * if self.transposed { self.stride } else { 1 }..];
-        Self { data, columns: columns.len(), ..self }
+        Self { data, columns: columns.len(), factors: self.factors.map(|factors| &factors[columns]), ..self }
     }
 
     fn pack_into(self, form: Form, out: &mut [f32]) -> Result<()> {
@@ -194,8 +201,6 @@ fn padded(columns: usize) -> usize {
 
 struct Pack<'a>(Matrix<'a>, &'a mut [f32]);
 
-/// Rows that are packed together, so that what is read and written stays in the nearest cache.
-const BAND: usize = 16;
 /// The most columns in a panel.
 const WIDEST: usize = 64;
 
@@ -204,7 +209,8 @@ impl SimdOp for Pack<'_> {
 
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) {
-        let (Self(Matrix { data, depth, columns, stride, transposed, taps, scale, .. }, out), ops) = (self, isa.f32());
+        let (Self(Matrix { data, depth, columns, stride, transposed, taps, scale, factors, .. }, out), ops) =
+            (self, isa.f32());
         let (lanes, panel) = (ops.len(), ops.len() * Geometry::vectors(ops.len()));
         let (bands, panels) = (depth.div_ceil(BAND), columns.div_ceil(panel));
         let (mut turned, channels) = ([[0; 4]; BAND * WIDEST], depth / taps.max(1));
@@ -214,25 +220,38 @@ impl SimdOp for Pack<'_> {
                 if transposed { (index % bands, index / bands) } else { (index / panels, index % panels) };
             let (first, column) = (band * BAND, panel_index * panel);
             let (rows, used) = (BAND.min(depth - first), panel.min(columns - column));
+            if transposed && band == 0 && stride == depth {
+                // Memory is read several times faster in one stream than in one for each column.
+                let lines = data[column * stride..][..used * stride].iter().step_by(BAND);
+                std::hint::black_box(lines.fold(0, |all, element| all | element[0]));
+            }
             let (source, step) = if transposed {
-                transpose_band(&data[column * stride + first..], stride, &mut turned, rows, used);
-                (&turned[..], used)
+                let step = turn(&data[column * stride + first..], stride, &mut turned, rows, used);
+                (&turned[..], step)
             } else {
                 (&data[first * stride + column..], stride)
             };
+            let mut scales = [scale; WIDEST];
+            if let Some(factors) = factors {
+                scales.iter_mut().zip(&factors[column..]).for_each(|(scale, factor)| *scale *= factor);
+            }
             let (width, mut channel, mut tap) = (used.next_multiple_of(lanes), first / taps, first % taps);
             for row in 0..rows {
                 let (from, to) = (
                     &source[row * step..][..used],
                     &mut out[column * depth + (tap * channels + channel) * width..][..width],
                 );
-                ops.store(ops.zero(), &mut to[width - lanes..]);
-                for (from, to) in from.chunks_exact(lanes).zip(to.chunks_exact_mut(lanes)) {
-                    let mut vector = [0.0; 16];
-                    bytemuck::cast_slice_mut(&mut vector[..lanes]).copy_from_slice(from);
-                    ops.store(ops.mul(ops.load(&vector), ops.splat(scale)), to);
+                for at in (0..Geometry::vectors(lanes)).map(|vector| vector * lanes) {
+                    if at + lanes <= used {
+                        let mut vector = [0.0; 16];
+                        bytemuck::cast_slice_mut(&mut vector[..lanes]).copy_from_slice(&from[at..at + lanes]);
+                        ops.store(ops.mul(ops.load(&vector), ops.load(&scales[at..])), &mut to[at..]);
+                    }
                 }
-                (used - used % lanes..used).for_each(|at| to[at] = f32::from_le_bytes(from[at]) * scale);
+                if used < width {
+                    ops.store(ops.zero(), &mut to[width - lanes..]);
+                    (width - lanes..used).for_each(|at| to[at] = f32::from_le_bytes(from[at]) * scales[at]);
+                }
                 (channel, tap) = if tap + 1 < taps { (channel, tap + 1) } else { (channel + 1, 0) };
             }
         }

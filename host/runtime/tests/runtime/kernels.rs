@@ -3,8 +3,9 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tensorcell_ir::Tensor;
+use tensorcell_ops::Precision;
 
-use crate::{floats, open};
+use crate::{floats, open_at};
 
 struct Array {
     shape: Vec<usize>,
@@ -12,7 +13,7 @@ struct Array {
 }
 
 impl Array {
-    /// Eighths between -1 and 1, which print exactly.
+    /// Eighths between -1 and 1, which print exactly and are exact in bfloat16.
     fn random(shape: &[usize], seed: u64) -> Self {
         let states =
             std::iter::successors(Some(seed), |state| Some(state.wrapping_mul(6364136223846793005).wrapping_add(1)));
@@ -42,15 +43,20 @@ fn check<const N: usize>(
     let names: Vec<_> = named().map(|(name, _)| name).collect();
     let text =
         format!("graph ({}) -> (y) {{ {weight} y = ai.tensorcell.{node}({}) }}", inputs.join(","), names.join(","));
-    let feeds = fed().map(|(name, array)| (name, Tensor::new(&array.shape, array.values.clone()).unwrap()));
-    let y = open(&text).unwrap().run(feeds).unwrap().remove(0);
-    assert_eq!(y.shape(), shape);
+    let feeds = || fed().map(|(name, array)| (name, Tensor::new(&array.shape, array.values.clone()).unwrap()));
     let index =
         |flat: usize| std::array::from_fn(|axis| flat / shape[axis + 1..].iter().product::<usize>() % shape[axis]);
-    let wanted: Vec<_> = (0..y.len()).map(|flat| want(index(flat))).collect();
+    let wanted: Vec<_> = (0..shape.iter().product()).map(|flat| want(index(flat))).collect();
     let largest = wanted.iter().fold(1.0, |largest, want| want.abs().max(largest));
-    for (flat, (got, want)) in floats(&y).into_iter().zip(wanted).enumerate() {
-        assert!((f64::from(got) - want).abs() <= 1e-5 * largest, "{node} at {:?}: {got}, not {want}", index(flat));
+    // Attention's weights are not exact in bfloat16.
+    for (precision, rounding) in [(Precision::F32, 0.0), (Precision::Bf16, 2f64.powi(-8))] {
+        let y = open_at(&text, precision).unwrap().run(feeds()).unwrap().remove(0);
+        assert_eq!(y.shape(), shape);
+        let tolerance = 1e-5 * largest + if node.starts_with("Attention") { rounding } else { 0.0 };
+        for (flat, (got, want)) in floats(&y).into_iter().zip(&wanted).enumerate() {
+            let error = (f64::from(got) - want).abs();
+            assert!(error <= tolerance, "{node} in {precision:?} at {:?}: {got}, not {want}", index(flat));
+        }
     }
 }
 
@@ -132,8 +138,8 @@ proptest! {
 
     #[test]
     fn convolution(
-        (groups, channels, filters) in prop_oneof![(1..6usize, 1..6usize, 1..20usize), (2..90usize, Just(1), Just(1)), (Just(1), 100..120usize, 1..4usize)],
-        (size, kernel, strides, dilations) in (pair(1..7), pair(1..4), pair(1..3), pair(1..3)),
+        (groups, channels, filters) in prop_oneof![(1..6usize, 1..6usize, 1..20usize), (2..90usize, Just(1), 1..3usize), (Just(1), 100..120usize, 1..4usize)],
+        (size, kernel, strides, dilations) in (pair(1..11), pair(1..4), pair(1..3), pair(1..3)),
         (batch, pads) in (1..3usize, prop::array::uniform4(0..3usize)),
         constant: bool,
         seed: u64,

@@ -11,12 +11,16 @@ mod sessions;
 use std::num::NonZero;
 
 use tensorcell_ir::Tensor;
-use tensorcell_ops::Registry;
+use tensorcell_ops::{Precision, Registry};
 use tensorcell_runtime::{Error, Options, Session};
 
 fn open(text: &str) -> Result<Session, Error> {
+    open_at(text, Precision::F32)
+}
+
+fn open_at(text: &str, precision: Precision) -> Result<Session, Error> {
     let module = tensorcell_ir::text::parse(text).unwrap();
-    Session::new(&module, Registry::standard(), Options { threads: NonZero::new(2), ..Options::default() })
+    Session::new(&module, Registry::standard(), Options { threads: NonZero::new(2), precision, ..Options::default() })
 }
 
 fn floats(tensor: &Tensor) -> Vec<f32> {

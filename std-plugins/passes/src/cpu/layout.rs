@@ -9,6 +9,7 @@ use super::{WEIGHT, fused};
 use crate::operands::{add_list, axis_index, is_f32, is_single, kept_axes};
 use crate::permutation;
 use crate::rules::{require, rewrite, since};
+use crate::standard::affine::scaled_convolutions;
 
 /// Element-wise in their first input, with nothing but scalars after it.
 const UNARY: &str = "Relu|LeakyRelu|Elu|Selu|Clip|Sigmoid|HardSigmoid|HardSwish|Gelu|Mish|Softplus|Tanh|Erf|Abs|Neg|Exp\
@@ -32,11 +33,20 @@ fn to_channels_first(rank: usize) -> Vec<i64> {
 pub fn wrap_convolutions(graph: Graph) {
     rewrite(graph, &format!("Conv|ConvTranspose(x, w = {WEIGHT}, b?)"), |found| {
         require(is_f32(found["w"]))?;
-        let name = format!("Nhwc{}", found.root().operator());
-        channels_last(found["x"], found["w"], |x| {
-            fused(&name, &[Some(x), found.get("w"), found.get("b")]).like(found.root()).add()
-        })
+        twin(found.root(), &[found.get("b")])
     });
+}
+
+/// The runtime scales the weights as it packs them, where folding would first copy them all.
+pub fn absorb_scales(graph: Graph) {
+    scaled_convolutions(graph, |conv, scale, bias| twin(conv, &[Some(bias), None, Some(scale)]));
+}
+
+/// The same convolution channels-last, with these inputs after the weights.
+fn twin(conv: Node, rest: &[Option<Value>]) -> Option<Value> {
+    let (wiring, w) = (conv.wiring(), conv.input(1)?);
+    let name = format!("Nhwc{}", wiring.operator);
+    channels_last(wiring.input(0)?, w, |x| fused(&name, &[&[Some(x), Some(w)], rest].concat()).like(conv).add())
 }
 
 /// A channels-last convolution with these weights, between two Transposes.
@@ -104,7 +114,7 @@ fn sink(found: &Match) -> Option<Value> {
         "BatchNormalization" => scale_and_shift(node, &wiring, x)?,
         _ if is_among(POOLS) => fused(&format!("Nhwc{operator}"), &[Some(x)]).like(node).add(),
         _ if is_among(UNARY) || is_among(LEVELS) => again(0, x).add(),
-        _ => sink_through_all_inputs(node, &wiring, &perm)?,
+        _ => sink_through_all_inputs(node, &wiring, &perm, found["t"])?,
     };
     Some(sunk.transpose(&perm))
 }
@@ -118,8 +128,8 @@ fn scale_and_shift(node: Node, wiring: &Wiring, x: Value) -> Option<Value> {
     Some(x * factor + (shift - mean * factor))
 }
 
-/// It applies when the other inputs cost little to transpose, or when that saves a Transpose after the node.
-fn sink_through_all_inputs(node: Node, wiring: &Wiring, perm: &[i64]) -> Option<Value> {
+/// It applies when the other inputs cost little to transpose, or when the other one adds no Transpose in all.
+fn sink_through_all_inputs(node: Node, wiring: &Wiring, perm: &[i64], moving: Value) -> Option<Value> {
     let (rank, back) = (perm.len(), to_channels_last(perm.len()));
     let source = |value| permutation::behind(value).filter(|(_, own)| own == perm).map(|(source, _)| source);
     let constant_shape = |value: Value| value.fixed_shape().filter(|shape| value.is_constant() && shape.len() <= rank);
@@ -130,12 +140,15 @@ fn sink_through_all_inputs(node: Node, wiring: &Wiring, perm: &[i64]) -> Option<
             || value.shape().is_some_and(|dims| is_single(&dims) || permutation::keeps_order(&back, &dims))
     };
     let inputs: Vec<Value> = wiring.inputs.iter().copied().collect::<Option<_>>()?;
+    // A mask follows the image, and never leads it: with three axes the two layouts would swap for ever.
+    let leads = moving.shape().is_none_or(|dims| !permutation::keeps_order(&back, &dims));
+    let opens = |reader: &Node| reader.operator() == "Transpose" && permutation::of(*reader).as_ref() == Some(&back);
+    let opened = |value: Value| Some(value.consumers().into_iter().find(opens)?.output());
     match Vec::from_iter(inputs.iter().filter(|&&input| !is_cheap(input)))[..] {
-        [] => {}
-        [other] if other.rank() == Some(rank) => {
-            let opens =
-                |reader: Node| reader.operator() == "Transpose" && permutation::of(reader).as_ref() == Some(&back);
-            require([node.output(), *other].iter().any(|value| value.consumers().into_iter().any(opens)))?;
+        [] if leads || inputs.iter().all(|&input| input.is_constant() || source(input).is_some()) => {}
+        [&other] if leads && other.rank() == Some(rank) => {
+            let is_closed = node.output().consumers().into_iter().filter(opens).count() == node.output().use_count();
+            require(moving.use_count() == 1 && (is_closed || opened(other).is_some()))?;
         }
         _ => return None,
     }
@@ -147,7 +160,7 @@ fn sink_through_all_inputs(node: Node, wiring: &Wiring, perm: &[i64]) -> Option<
     let channels_last = |input: Value| match constant_shape(input) {
         _ if input.shape().is_some_and(|dims| is_single(&dims)) => source(input).unwrap_or(input),
         Some(shape) => input.reshape(&[vec![1; rank - shape.len()], shape].concat()).transpose(&back),
-        None => permutation::apply(input, &back),
+        None => source(input).or_else(|| opened(input)).unwrap_or_else(|| permutation::apply(input, &back)),
     };
     let sunk = op(&wiring.operator, inputs.into_iter().map(channels_last));
     Some(if let Some(axis) = axis { sunk.with("axis", axis) } else { sunk }.add())

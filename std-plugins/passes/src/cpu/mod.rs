@@ -30,6 +30,9 @@ pub fn passes() -> Vec<Pass> {
         pass("absorb-weight-transposes", linear::absorb_transposes)
             .about("Turns MatMul by a transposed weight into Linear, without copying the weight")
             .operators(&["MatMul"]),
+        pass("absorb-weight-scales", layout::absorb_scales)
+            .about("Turns Conv and the BatchNormalization after it into NhwcConv, without copying the weight")
+            .operators(&["Conv"]),
         pass("fuse-layer-norm", layer_norm::fuse)
             .about("Turns spelled-out normalisation into LayerNorm and RmsNorm")
             .operators(&["ReduceMean"]),

@@ -15,15 +15,44 @@ const ARITHMETIC: &str = "Add|Sub|Mul|Div(y, k:const) or reversed = Sub(k:const,
 const MAX_SCALE: f64 = 1e12;
 
 pub fn fuse_batch_norm(graph: Graph) {
-    fuse(graph, NORM, Affine::normalize);
+    fuse(graph, NORM, Affine::normalize, Layer::absorb);
 }
 
 pub fn fuse_arithmetic(graph: Graph) {
-    fuse(graph, ARITHMETIC, Affine::compute);
+    fuse(graph, ARITHMETIC, Affine::compute, Layer::absorb);
+}
+
+/// Offers `rewrite` each convolution that is scaled, with the scale of its filters and its new bias.
+pub fn scaled_convolutions(graph: Graph, rewrite: impl Fn(Node, Value, Value) -> Option<Value>) {
+    let step = |affine: &Affine, found: &Match, layer: &Layer| match found.get("k") {
+        // Padding is fused first, into an ordinary convolution.
+        _ if layer.kind != Kind::Conv || layer.node.input(0)?.producer().is_some_and(|it| it.operator() == "Pad") => {
+            None
+        }
+        Some(_) => affine.compute(found, layer),
+        None => affine.normalize(found, layer),
+    };
+    fuse(graph, &format!("{NORM} or {ARITHMETIC}"), step, |layer, affine, last| {
+        if affine.scales() {
+            let shape = [layer.channels as i64];
+            let scale = constant(&shape, affine.scale.iter().copied());
+            if let Some(new) = rewrite(layer.node, scale, constant(&shape, layer.bias_after(affine))) { last.replace_with(new); }
+        }
+    });
+}
+
+fn constant(shape: &[i64], elements: impl Iterator<Item = f64>) -> Value {
+    let shape = Vec::from_iter(shape.iter().map(|&size| size as u64));
+    Graph::current().add_constant(&Tensor::f32(&shape, &Vec::from_iter(elements.map(|x| x as f32))))
 }
 
 /// Follows each layer's result through all the nodes that `step` can add up, and changes the weights once.
-fn fuse(graph: Graph, follower: &str, step: fn(&Affine, &Match, &Layer) -> Option<Affine>) {
+fn fuse(
+    graph: Graph,
+    follower: &str,
+    step: fn(&Affine, &Match, &Layer) -> Option<Affine>,
+    absorb: impl Fn(&Layer, &Affine, Value),
+) {
     let follower = Pattern::new(follower);
     let next = |y: Value| {
         require(y.use_count() == 1)?;
@@ -42,7 +71,7 @@ fn fuse(graph: Graph, follower: &str, step: fn(&Affine, &Match, &Layer) -> Optio
             (last, affine, steps) = (found.output(), further, steps + 1);
         }
         if steps > usize::from(layer.kind == Kind::MatMul && affine.shifts()) {
-            layer.absorb(&affine, last);
+            absorb(&layer, &affine, last);
         }
     }
 }
@@ -190,12 +219,8 @@ impl Layer {
 
     /// Makes the layer compute `last`.
     fn absorb(&self, affine: &Affine, last: Value) {
-        let constant = |shape: &[i64], elements: &mut dyn Iterator<Item = f64>| {
-            let shape = Vec::from_iter(shape.iter().map(|&size| size as u64));
-            Graph::current().add_constant(&Tensor::f32(&shape, &Vec::from_iter(elements.map(|x| x as f32))))
-        };
         if affine.scales() {
-            let scale = constant(&self.channel_shape, &mut affine.scale.iter().copied());
+            let scale = constant(&self.channel_shape, affine.scale.iter().copied());
             let scaled = match self.w.fixed_shape() {
                 Some(shape) if shape != self.grouped => (self.w.reshape(&self.grouped) * scale).reshape(&shape),
                 _ => self.w * scale,
@@ -204,7 +229,7 @@ impl Layer {
         }
         let mut result = self.node.output();
         if self.b.is_some() || affine.shifts() {
-            let bias = constant(&[self.channels as i64], &mut self.bias_after(affine));
+            let bias = constant(&[self.channels as i64], self.bias_after(affine));
             match self.kind {
                 Kind::MatMul => result = result + bias,
                 _ => self.node.set_input(2, bias),

@@ -1,6 +1,6 @@
 //! Passes that write portable ONNX at the model's own opset.
 
-mod affine;
+pub mod affine;
 mod broadcasts;
 mod casts;
 mod chains;

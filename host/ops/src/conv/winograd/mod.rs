@@ -7,6 +7,9 @@
 
 mod transform;
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use rten_simd::SimdOp;
 
 use self::transform::{Patch, Tile, Weights};
@@ -61,12 +64,33 @@ impl Winograd {
         out: &mut [f32],
         threads: &dyn Threads,
     ) -> Result<()> {
-        match self.side {
-            6 => self.convolve_with::<6>(x, [axes[0], axes[1]], epilogue, out, threads),
-            _ => self.convolve_with::<4>(x, [axes[0], axes[1]], epilogue, out, threads),
+        let axes = [axes[0], axes[1]];
+        let convolve = |x: View<'_>, out: &mut [f32]| match self.side {
+            6 => self.convolve_with::<6>(x, axes, epilogue, out, threads),
+            _ => self.convolve_with::<4>(x, axes, epilogue, out, threads),
+        };
+        if convolve(x, out)? {
+            return Ok(());
         }
+        // A NaN or an infinity has spread over its tile. Results whose windows are free of them are computed without.
+        let (mut cleaned, mut results) = (scratch::<f32>(x.shape)?, scratch::<f32>(&[out.len()])?);
+        let values = x.values::<f32>()?;
+        cleaned.iter_mut().zip(values).for_each(|(to, &x)| *to = if x.is_finite() { x } else { 0.0 });
+        convolve(View::new(x.shape, &cleaned), &mut results)?;
+        let finite = Vec::from_iter(values.chunks_exact(x.shape[3]).map(|pixel| pixel.iter().all(|x| x.is_finite())));
+        let ([down, across], filters) = (axes, self.weights.get().columns);
+        for (index, (out, result)) in out.chunks_exact_mut(filters).zip(results.chunks_exact(filters)).enumerate() {
+            let (line, column) = (index / across.output, index % across.output);
+            let (image, row) = (line / down.output, line % down.output);
+            let mut starts = down.taps(row).map(|tap| (image * down.input + down.source(row, tap)) * across.input);
+            if starts.all(|start| across.taps(column).all(|tap| finite[start + across.source(column, tap)])) {
+                out.copy_from_slice(result);
+            }
+        }
+        Ok(())
     }
 
+    /// Tells whether the input was all finite.
     fn convolve_with<const SIDE: usize>(
         &self,
         x: View<'_>,
@@ -74,48 +98,58 @@ impl Winograd {
         epilogue: Epilogue<'_>,
         out: &mut [f32],
         threads: &dyn Threads,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let (weights, points, channels) = (self.weights.get(), SIDE * SIDE, x.shape[3]);
         let grid = Grid { tiles: axes.map(|axis| axis.output.div_ceil(SIDE - 2)), step: SIDE - 2 };
         let (tiles, panels, x, out) =
             (x.shape[0] * grid.tiles[0] * grid.tiles[1], weights.panels(), x.values()?, Shared::new(out));
         if tiles == 0 {
-            return Ok(());
+            return Ok(true);
         }
         // A block's patches stay in cache while all weights pass, so larger weights ask for larger blocks.
         let block = if weights.columns * channels <= 64 * 64 { 24 } else { 60 };
         let parts = if tiles >= block * threads.count() { 1 } else { threads.count().min(panels) };
         let blocks = tiles.div_ceil(block).next_multiple_of(threads.count() / parts).min(tiles);
-        threads.ranges(blocks * parts, tiles / blocks * points * channels * (weights.columns / parts) / 8, |tasks| {
-            // The extra vector keeps the points of a patch out of each other's cache sets.
-            let step = |width: usize| tiles.div_ceil(blocks) * width + MULTIPLE;
-            let (patch_step, sum_step) = (step(channels), step(weights.panel(0).len()));
-            let (mut patches, mut sums) = (scratch(&[points, patch_step])?, scratch(&[points, sum_step])?);
-            for task in tasks {
-                let block = share(tiles, blocks, task / parts);
-                for (index, tile) in block.clone().enumerate() {
-                    let to = &mut patches[index * channels..];
-                    Patch::<SIDE> { x, place: grid.place(tile), axes, channels, to, step: patch_step }.dispatch();
-                }
-                for panel in share(panels, parts, task % parts) {
-                    let columns = weights.panel(panel);
-                    stacked_products(
-                        (&patches, patch_step),
-                        block.len(),
-                        channels,
-                        weights,
-                        panel,
-                        (&mut sums, sum_step),
-                    );
+        let is_finite = AtomicBool::new(true);
+        threads.ranges(
+            blocks * parts,
+            tiles / blocks * points * channels * (weights.columns / parts) / 8,
+            |tasks| {
+                // The extra vector keeps the points of a patch out of each other's cache sets.
+                let step = |width: usize| tiles.div_ceil(blocks) * width + MULTIPLE;
+                let (patch_step, sum_step) = (step(channels), step(weights.panel(0).len()));
+                let (mut patches, mut sums) = (scratch(&[points, patch_step])?, scratch(&[points, sum_step])?);
+                for task in tasks {
+                    let block = share(tiles, blocks, task / parts);
                     for (index, tile) in block.clone().enumerate() {
-                        let (sums, place) = (&sums[index * columns.len()..], grid.place(tile));
-                        let (columns, filters) = (columns.clone(), weights.columns);
-                        Tile::<SIDE> { sums, step: sum_step, place, axes, columns, filters, epilogue, out }.dispatch();
+                        let to = &mut patches[index * channels..];
+                        let patch = Patch::<SIDE> { x, place: grid.place(tile), axes, channels, to, step: patch_step };
+                        if !patch.dispatch() {
+                            is_finite.store(false, Relaxed);
+                        }
+                    }
+                    for panel in share(panels, parts, task % parts) {
+                        let columns = weights.panel(panel);
+                        stacked_products(
+                            (&patches, patch_step),
+                            block.len(),
+                            channels,
+                            weights,
+                            panel,
+                            (&mut sums, sum_step),
+                        );
+                        for (index, tile) in block.clone().enumerate() {
+                            let (sums, place) = (&sums[index * columns.len()..], grid.place(tile));
+                            let (columns, filters) = (columns.clone(), weights.columns);
+                            Tile::<SIDE> { sums, step: sum_step, place, axes, columns, filters, epilogue, out }
+                                .dispatch();
+                        }
                     }
                 }
-            }
-            Ok(())
-        })
+                Ok(())
+            },
+        )?;
+        Ok(is_finite.into_inner())
     }
 }
 

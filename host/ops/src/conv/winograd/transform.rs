@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use rten_simd::ops::{BitOps, NumOps};
-use rten_simd::{Isa, SimdOp};
+use rten_simd::{Isa, Mask, SimdOp};
 
 use crate::activation::{Activation, relu};
 use crate::conv::window::Axis;
@@ -106,7 +106,7 @@ impl<const SIDE: usize> SimdOp for Weights<'_, SIDE> {
     }
 }
 
-/// Transforms the patch under one tile. Its points go `step` elements apart.
+/// Transforms the patch under one tile. Its points go `step` elements apart. Tells whether it is all finite.
 pub(super) struct Patch<'a, const SIDE: usize> {
     pub x: &'a [f32],
     pub place: [usize; 3],
@@ -117,11 +117,11 @@ pub(super) struct Patch<'a, const SIDE: usize> {
 }
 
 impl<const SIDE: usize> SimdOp for Patch<'_, SIDE> {
-    type Output = ();
+    type Output = bool;
 
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "rows and columns swap places")]
-    fn eval<I: Isa>(self, isa: I) {
+    fn eval<I: Isa>(self, isa: I) -> bool {
         let (Self { x, place: [image, top, left], axes: [down, across], channels, to, step }, ops) = (self, isa.f32());
         let (along, line) = (Along::<_, SIDE>(ops), across.input * channels);
         let (x, to) =
@@ -129,6 +129,7 @@ impl<const SIDE: usize> SimdOp for Patch<'_, SIDE> {
         let inside = |axis: Axis, at: usize| at.checked_sub(axis.before).filter(|&at| at < axis.input);
         let rows: [_; SIDE] = std::array::from_fn(|row| Some(inside(down, top + row)? * line));
         let columns: [_; SIDE] = std::array::from_fn(|column| Some(inside(across, left + column)? * channels));
+        let mut zero = ops.zero();
         for channel in (0..channels / ops.len()).map(|vector| vector * ops.len()) {
             let mut halfway = [[ops.zero(); SIDE]; SIDE];
             for column in 0..SIDE {
@@ -147,6 +148,10 @@ impl<const SIDE: usize> SimdOp for Patch<'_, SIDE> {
             }
             for row in 0..SIDE {
                 let points = along.patch(&halfway[row]);
+                // Each pixel counts toward a corner.
+                if row == 0 || row == SIDE - 1 {
+                    zero = along.scaled(0.0, ops.add(points[0], points[SIDE - 1]), zero);
+                }
                 for column in 0..SIDE {
                     // SAFETY: `to` was cut to hold all channels of the last point.
                     unsafe {
@@ -155,6 +160,7 @@ impl<const SIDE: usize> SimdOp for Patch<'_, SIDE> {
                 }
             }
         }
+        ops.eq(zero, ops.zero()).to_array().as_ref().iter().all(|&is_zero| is_zero)
     }
 }
 
