@@ -101,9 +101,19 @@ impl<'a> Steps<'a> {
     /// The function must be `#[inline(always)]`.
     pub fn apply<X: Copy, O>(&self, first: usize, x: &[X], out: &mut [O], function: impl Fn(X, f32, f32) -> O + Copy) {
         vectorized!(f32, {
-            let mut done = 0;
+            // Blocks along the last axis are short, so those that follow in the same line are found without dividing.
+            let (mut done, mut left_in_line, mut next) = (0, 0, 0);
             while done < out.len() {
-                let (len, index, varies) = self.run_at(first + done);
+                let (len, index, varies) = match left_in_line {
+                    0 => self.run_at(first + done),
+                    _ => (self.block.min(left_in_line), next, false),
+                };
+                if self.block > 0 && self.inner == 1 {
+                    if left_in_line == 0 {
+                        left_in_line = self.places - (first + done) % self.places;
+                    }
+                    (left_in_line, next) = (left_in_line - len, index + 1);
+                }
                 let len = len.min(out.len() - done);
                 let (x, out) = (&x[done..][..len], &mut out[done..][..len]);
                 if varies {
