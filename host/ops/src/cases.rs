@@ -45,7 +45,7 @@ impl Node {
     }
 
     pub fn infer(&self, facts: &[Option<Fact>]) -> Result<Vec<Fact>> {
-        self.at(facts, |site| Ok(Registry::standard().get(site.op, site.version).unwrap().infer(site)?.into_vec()))
+        self.at(facts, |site| Ok(Registry::standard().resolve(site)?.unwrap().infer(site)?.into_vec()))
     }
 
     pub fn run(&self, inputs: &[Option<Tensor>], threads: &dyn Threads) -> Result<Vec<Tensor>> {

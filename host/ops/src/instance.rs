@@ -28,7 +28,7 @@ impl Instance {
     /// Builds the kernel for a site, with packed weights in `slab`.
     pub fn new(registry: &Registry, site: &Site<'_>, slab: &Slab) -> Result<Self> {
         let unknown = || Error::Unsupported(format!("opset {} of this operator", site.version));
-        let operator = registry.get(site.op, site.version).ok_or_else(unknown)?.clone();
+        let operator = registry.resolve(site)?.ok_or_else(unknown)?.clone();
         let kernel = strings::kernel(&operator, site, slab).unwrap_or_else(|| operator.kernel(site, slab));
         let kernel = kernel.or_else(|error| match error {
             Error::Unsupported(_) => widen::kernel(&operator, site, slab).ok_or(error),

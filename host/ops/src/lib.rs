@@ -15,6 +15,7 @@ mod conv;
 mod convert;
 mod cumulative;
 mod determinant;
+pub mod dispatch;
 mod einsum;
 mod elementwise;
 mod error;

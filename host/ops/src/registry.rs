@@ -1,12 +1,14 @@
 //! The table of operators.
 
+use std::convert::Infallible;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
-use tensorcell_ir::{Fact, Facts, Op, Site, TensorType, TypeRules};
+use tensorcell_ir::{Fact, Facts, Op, Site, TensorType, Type, TypeRules};
 
-use crate::error::ensure;
+use crate::dispatch::{Checker, Dispatcher, Kind, Signature};
+use crate::error::{ensure, invalid};
 use crate::{Call, Error, Kernel, Result, Slab};
 
 /// The newest version of ONNX's default domain whose definitions we follow.
@@ -36,6 +38,8 @@ pub struct Operator {
     pub pointwise: bool,
     /// Whether it runs as a [`Formula`](crate::Formula) over other operators.
     pub is_formula: bool,
+    /// The types of inputs for which it stands in for the operator of its name. None, if it is that operator.
+    signatures: Vec<Signature<Kind>>,
     rule: Box<Rule>,
     kernel: Box<Constructor>,
 }
@@ -66,6 +70,7 @@ impl Operator {
             pure: true,
             pointwise: false,
             is_formula: false,
+            signatures: Vec::new(),
             rule: Box::new(rule),
             kernel: Box::new(kernel),
         }
@@ -89,6 +94,13 @@ impl Operator {
     /// Marks the operator as [`pointwise`](Self::pointwise).
     pub fn pointwise(self) -> Self {
         Self { pointwise: true, ..self }
+    }
+
+    /// Makes this a target of the operator of its name, for inputs that pass these checkers, each given with its
+    /// input's position. It may be called again for more signatures.
+    pub fn when(mut self, signature: impl IntoIterator<Item = (usize, Checker<Kind>)>) -> Self {
+        self.signatures.push(signature.into_iter().collect());
+        self
     }
 
     fn check_signature(&self, site: &Site<'_>) -> Result<()> {
@@ -121,9 +133,22 @@ impl Operator {
     }
 }
 
+/// An operator that is equal only to itself.
+#[derive(Clone)]
+struct Target(Arc<Operator>);
+
+impl PartialEq for Target {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
 /// Operators by domain and name. Clone the standard one to extend it.
 #[derive(Clone, Default)]
-pub struct Registry(HashMap<Op, Arc<Operator>>);
+pub struct Registry {
+    defaults: HashMap<Op, Arc<Operator>>,
+    targets: HashMap<Op, Dispatcher<Kind, Infallible, Target>>,
+}
 
 impl Registry {
     /// The operators that we ship.
@@ -136,14 +161,35 @@ impl Registry {
         &STANDARD
     }
 
-    /// Adds an operator, in place of any of the same name.
+    /// Adds an operator, in place of any of the same name, or a [target](Operator::when) of one.
     pub fn register(&mut self, operator: Operator) {
-        self.0.insert(operator.op.clone(), Arc::new(operator));
+        let operator = Arc::new(operator);
+        for signature in &operator.signatures {
+            self.targets.entry(operator.op.clone()).or_default().register(signature.clone(), Target(operator.clone()));
+        }
+        if operator.signatures.is_empty() {
+            self.defaults.insert(operator.op.clone(), operator);
+        }
+    }
+
+    /// Like [`get`](Self::get), but gives the target whose signature the site's inputs match, if there is one.
+    pub fn resolve(&self, site: &Site<'_>) -> Result<Option<&Arc<Operator>>> {
+        let default = self.get(site.op, site.version);
+        let Some(targets) = self.targets.get(site.op).filter(|_| default.is_some()) else { return Ok(default) };
+        let input = |at: usize| site.inputs.get(at).copied().flatten().map_or(&Type::Unknown, |fact| &fact.ty);
+        let Ok(mut found) = targets.find(0, input);
+        found.retain(|target| target.0.versions.contains(&site.version));
+        if found.len() > 1 {
+            let rivals = targets.describe(|at| at.to_string()).into_iter().filter(|(_, target)| found.contains(target));
+            let rivals = Vec::from_iter(rivals.map(|(signature, _)| signature));
+            return Err(invalid!("its inputs match several kernels: {}", rivals.join(" and ")));
+        }
+        Ok(found.pop().map(|target| &target.0).or(default))
     }
 
     /// The operator, if we know it at this version of its domain.
     pub fn get(&self, op: &Op, version: i64) -> Option<&Arc<Operator>> {
-        self.0.get(op).filter(|operator| operator.versions.contains(&version))
+        self.defaults.get(op).filter(|operator| operator.versions.contains(&version))
     }
 
     /// Whether the operator is known and pure.
@@ -153,13 +199,13 @@ impl Registry {
 
     /// Every operator, in no particular order.
     pub fn operators(&self) -> impl Iterator<Item = &Operator> {
-        self.0.values().map(Arc::as_ref)
+        self.defaults.values().map(Arc::as_ref)
     }
 }
 
 impl TypeRules for Registry {
     fn infer(&self, site: &Site<'_>) -> Result<Facts, String> {
-        match self.get(site.op, site.version).map(|operator| operator.infer(site)) {
+        match self.resolve(site).transpose().map(|operator| operator?.infer(site)) {
             None | Some(Err(Error::Unsupported(_))) => Ok(Facts::new()),
             Some(result) => result.map_err(|error| error.to_string()),
         }
