@@ -8,7 +8,7 @@ WINDOWS_RUST := .tools/rust-windows
 RELEASE := target/release/tensorcell
 PEERS_VENV ?= .tools/peers
 MODEL_FILES := $(foreach name,minilm resnet18 resnet50 minilm-fp16 minilm-int8 minilm-q4 distilbert distilgpt2 vit \
-	whisper-encoder piper distilgpt2-past t5-encoder dinov2 wav2vec2,$(MODELS)/$(name).onnx)
+	whisper-encoder piper distilgpt2-past t5-encoder dinov2 wav2vec2 detr smollm2 efficientnet,$(MODELS)/$(name).onnx)
 # With host/python, which is no default member. Built together, the crates share one build of wasmtime.
 HOST := -p tensorcell $(addprefix -p tensorcell-,$(filter-out tensorcell,$(notdir $(wildcard host/*))))
 

@@ -106,6 +106,15 @@ def from_timm(name: str, path: Path, feeds: Feeds) -> None:
     traced(timm.create_model(name, pretrained=True), path, feeds)
 
 
+def untrained(name: str, path: Path, feeds: Feeds) -> None:
+    """Random weights, with the statistics that its batch normalisations find on noise."""
+    torch.manual_seed(0)
+    model = timm.create_model(name, bn_momentum=1.0)
+    with torch.no_grad():
+        model(torch.randn(4, *feeds["x"].shape[1:]))
+    traced(model, path, feeds)
+
+
 def from_transformers(
     kind: str,
     repo: str,
@@ -143,6 +152,11 @@ RECIPES: dict[str, Callable[[Path, Feeds], None]] = {
     "t5-encoder": partial(from_transformers, "T5EncoderModel", "google-t5/t5-small"),
     "dinov2": partial(from_transformers, "AutoModel", "facebook/dinov2-small", export=through_dynamo),
     "wav2vec2": partial(from_transformers, "AutoModelForCTC", "facebook/wav2vec2-base-960h"),
+    "detr": partial(from_transformers, "AutoModelForObjectDetection", "facebook/detr-resnet-50"),
+    "smollm2": partial(
+        from_transformers, "AutoModel", "HuggingFaceTB/SmolLM2-135M-Instruct", use_cache=False, dtype=torch.float32
+    ),
+    "efficientnet": partial(untrained, "efficientnet_b0"),
 }
 
 

@@ -72,6 +72,9 @@ MODELS: dict[str, tuple[Callable[[Shape], Feeds], Shape, Shape]] = {
     "t5-encoder": (tokens, *SENTENCES),
     "dinov2": (partial(floats, "pixel_values"), *IMAGES),
     "wav2vec2": (partial(floats, "input_values"), (1, 16000), (2, 7001)),
+    "detr": (partial(floats, "pixel_values"), *IMAGES),
+    "smollm2": (tokens, *SENTENCES),
+    "efficientnet": (partial(floats, "x"), *IMAGES),
 }
 
 
