@@ -1,7 +1,7 @@
 """Tensorcell beside onnxruntime and OpenVINO on the real models, through Python: time, start-up and memory.
 
-The runtimes take turns for several rounds, so that a busy spell of the machine hits all of them. A turn is two fresh
-processes in a row, because a virtual machine may first have to get idle memory back from its host. Each figure is the
+The runtimes take turns for several rounds, so that a busy spell of the machine hits all of them. Where start-up
+counts, a turn is two processes in a row, because a virtual machine may first have to get idle memory back from its host. Each figure is the
 best of all. A ratio above 1 means that Tensorcell is faster than the faster peer.
 """
 
@@ -30,7 +30,7 @@ def measure(runtimes: list[str], model: Path, workload: Workload, threads: int, 
     best: dict[str, Figures] = {}
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "in.npz"), allow_pickle=False, **workload.feeds())
-        for runtime in [runtime for runtime in runtimes for _ in range(2)] * rounds:
+        for runtime in [it for it in runtimes for _ in range(1 if it.endswith("bf16") else 2)] * rounds:
             files = [model, Path(folder, "in.npz"), Path(folder, f"{runtime}.npy")]
             command: list[str | Path] = [sys.executable, Path(__file__).with_name("runtimes.py"), runtime, str(threads)]
             done = subprocess.run([*command, *files], capture_output=True, text=True)

@@ -33,6 +33,8 @@ def opener(runtime: str, threads: int, share_outputs: bool = True) -> Callable[[
     def open_model(model: Path) -> Run:
         if name == "openvino":
             settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": precision}
+            # Or it would round the activations of a 4-bit model to bytes, which the others do not.
+            settings["DYNAMIC_QUANTIZATION_GROUP_SIZE"] = 0
             request = module.Core().compile_model(model, "CPU", settings).create_infer_request()
             return lambda feeds: list(request.infer(feeds, share_inputs=True, share_outputs=share_outputs).values())
         if name == "onnxruntime":

@@ -94,9 +94,9 @@ def test_our_runtime_gives_the_same_outputs(tc, name, optimized, size):
     tc.ok("optimize", path_of(name), "-o", "cpu.onnx", "--pass", "cpu")
     for model, threads in ((path_of(name), 1), (optimized, 2), ("cpu.onnx", 2)):
         got = tc.run(model, feeds, "--threads", threads)
-        if name.endswith("-int8"):
-            # Quantisation amplifies rounding, so each runtime is judged by its distance from the float model.
-            exact = onnxruntime_outputs(path_of(name.removesuffix("-int8")), feeds)
+        if name.endswith(("-int8", "-fp16")):
+            # Narrow types amplify rounding, so each runtime is judged by its distance from the float model.
+            exact = onnxruntime_outputs(path_of(name.rpartition("-")[0]), feeds)
             for key, value in exact.items():
                 assert np.linalg.norm(got[key] - value) < 1.25 * np.linalg.norm(want[key] - value)
         else:

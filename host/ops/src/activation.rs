@@ -49,6 +49,11 @@ impl Activation {
         })
     }
 
+    /// Whether it takes more than the two comparisons that a kernel makes while its sums are in registers.
+    pub fn is_curve(self) -> bool {
+        !matches!(self, Self::None | Self::Relu(_))
+    }
+
     /// Writes the results for `x` to `out`.
     pub fn map(self, x: &[f32], out: &mut [f32]) {
         Apply(self, Some(x), out).dispatch();

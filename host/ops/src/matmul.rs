@@ -6,7 +6,7 @@ use crate::activation::Activation;
 use crate::broadcast::{broadcast_dims, broadcast_strides, strided_offset};
 use crate::call::one;
 use crate::error::{ensure, invalid};
-use crate::gemm::{Epilogue, Matrix, Packed, PackedWeights, Product, Rows};
+use crate::gemm::{Epilogue, Matrix, Packed, PackedWeights, Product, Rows, thin};
 use crate::memory::scratch;
 use crate::residual::with_residual;
 use crate::{Call, Inputs, Kernel, Operator, Result, Serial, Threads, View};
@@ -109,6 +109,11 @@ fn matmul(call: &Call<'_>) -> Result<Kernel> {
         let out = outputs[0].values()?;
         match inputs.optional(1).filter(|b| batch_axes(b.shape).iter().any(|&size| size != 1)) {
             Some(b) => batched(a, b, shape, out, threads),
+            None if let Some(b) = inputs.optional(1)
+                && thin::multiply(a.values()?, b.values()?, a.shape[a.shape.len() - 1], out, threads)? =>
+            {
+                Ok(())
+            }
             None => weights.with(inputs, |b| multiply(a, b, Epilogue::default(), out, threads)),
         }
     });
@@ -127,6 +132,9 @@ fn batched(a: View<'_>, b: View<'_>, shape: &[usize], out: &mut [f32], threads: 
         for (index, out) in (first..).zip(part.chunks_exact_mut(size)) {
             let a = &a[strided_offset(index, batch, &a_strides) * count * depth..];
             let b = &b[strided_offset(index, batch, &b_strides) * depth * columns..];
+            if thin::multiply(&a[..count * depth], &b[..depth * columns], depth, out, threads)? {
+                continue;
+            }
             let b = Matrix::new(bytemuck::cast_slice(b), depth, columns, false).pack()?;
             Product::new(Rows::strided(a, count, depth, depth), b.get()).run(out, threads);
         }

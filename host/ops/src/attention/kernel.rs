@@ -9,7 +9,7 @@ use super::heads::{Heads, Layout};
 use super::mask::Mask;
 use super::rows::{self, PADDING};
 use crate::activation::Activation;
-use crate::gemm::{Matrix, Precision, Product, Rows, share};
+use crate::gemm::{Matrix, Precision, Product, Rows, share, thin};
 use crate::memory::scratch;
 use crate::threads::Shared;
 use crate::{Result, Serial, Threads};
@@ -236,14 +236,14 @@ impl SimdOp for Step<'_> {
             Work::Dots { q, k, scores } => {
                 for (index, row) in scores.chunks_exact_mut(scores.len() / count).enumerate() {
                     let query = &q[index * all.q.layout.stride..][..depth];
-                    rows::dots(isa, query, k, all.k.layout.stride, all.scale, &mut row[..len]);
+                    thin::dots(isa, query, k, all.k.layout.stride, all.scale, &mut row[..len]);
                 }
             }
             Work::Softmax { scores, running, shares } => all.softmax(isa, tile, scores, running, shares),
             Work::Sums { scores, v, mixed } => {
                 for (row, mixed) in scores.chunks_exact(scores.len() / count).zip(mixed.chunks_exact_mut(width.max(1)))
                 {
-                    rows::weighted_sum(isa, &row[..len], v, all.v.layout.stride, mixed);
+                    thin::weighted_sum(isa, &row[..len], v, all.v.layout.stride, mixed);
                 }
             }
             Work::Merge { mixed, shares } => {
@@ -251,7 +251,7 @@ impl SimdOp for Step<'_> {
                 for ((query, mixed), &[keep, take]) in
                     tile.queries.clone().zip(mixed.chunks_exact(width.max(1))).zip(shares)
                 {
-                    rows::blend(isa, all.result(first + query * all.layout.stride), keep, mixed, take);
+                    thin::blend(isa, all.result(first + query * all.layout.stride), keep, mixed, take);
                 }
             }
         }

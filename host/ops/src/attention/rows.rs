@@ -1,9 +1,10 @@
-//! The loops over one query's scores: a softmax that takes its keys block by block, and products without packing.
+//! The loops over one query's scores: a softmax that takes its keys block by block.
 
 use rten_simd::Isa;
 use rten_simd::ops::{BitOps, NumOps};
 
 use crate::exponential::exp_below_zero;
+use crate::gemm::thin::blend;
 
 /// Rows of scores are filled up to a multiple of the widest vector.
 pub(super) const PADDING: usize = 16;
@@ -13,24 +14,6 @@ pub(super) fn add<I: Isa>(isa: I, scores: &mut [f32], bias: &[f32]) {
     match *bias {
         [bias] => scores.iter_mut().for_each(|score| *score += bias),
         _ => blend(isa, scores, 1.0, bias, 1.0),
-    }
-}
-
-/// Makes `y` into `y * keep + x * take`. If it keeps nothing, `y` may hold anything.
-#[inline(always)]
-pub(super) fn blend<I: Isa>(isa: I, y: &mut [f32], keep: f32, x: &[f32], take: f32) {
-    let ops = isa.f32();
-    let (keeps, keep, take) = (keep != 0.0, ops.splat(keep), ops.splat(take));
-    let (mut ys, mut xs) = (y.chunks_exact_mut(ops.len()), x.chunks_exact(ops.len()));
-    for (y, x) in ys.by_ref().zip(xs.by_ref()) {
-        let x = ops.mul(ops.load(x), take);
-        ops.store(if keeps { ops.mul_add(ops.load(y), keep, x) } else { x }, y);
-    }
-    let y = ys.into_remainder();
-    if !y.is_empty() {
-        let (x, (old, mask)) = (ops.mul(ops.load_pad(xs.remainder()).0, take), ops.load_pad(y));
-        // SAFETY: the mask covers exactly what is left of `y`.
-        unsafe { ops.store_ptr_mask(if keeps { ops.mul_add(old, keep, x) } else { x }, y.as_mut_ptr(), mask) };
     }
 }
 
@@ -76,45 +59,4 @@ pub(super) fn exponentiate<I: Isa>(isa: I, scores: &mut [f32], peak: f32) -> f32
         ops.store(power, chunk);
     }
     ops.sum(sum)
-}
-
-/// The product of a query with each of some keys, which lie `stride` apart.
-#[inline(always)]
-pub(super) fn dots<I: Isa>(isa: I, query: &[f32], keys: &[f32], stride: usize, scale: f32, scores: &mut [f32]) {
-    let ops = isa.f32();
-    let body = query.len() / ops.len() * ops.len();
-    for (index, score) in scores.iter_mut().enumerate() {
-        let (key, mut sum) = (&keys[index * stride..][..query.len()], ops.zero());
-        for (query, key) in query.chunks_exact(ops.len()).zip(key.chunks_exact(ops.len())) {
-            sum = ops.mul_add(ops.load(query), ops.load(key), sum);
-        }
-        if body < query.len() {
-            sum = ops.mul_add(ops.load_pad(&query[body..]).0, ops.load_pad(&key[body..]).0, sum);
-        }
-        *score = ops.sum(sum) * scale;
-    }
-}
-
-/// The weighted sum of some values, which lie `stride` apart.
-#[inline(always)]
-pub(super) fn weighted_sum<I: Isa>(isa: I, weights: &[f32], values: &[f32], stride: usize, out: &mut [f32]) {
-    const VECTORS: usize = 4;
-    let ops = isa.f32();
-    let (lanes, body) = (ops.len(), out.len() - out.len() % (VECTORS * ops.len()));
-    for column in (0..body).step_by(VECTORS * lanes) {
-        let mut sums = [ops.zero(); VECTORS];
-        for (index, &weight) in weights.iter().enumerate() {
-            let value = &values[index * stride + column..][..VECTORS * lanes];
-            for (vector, sum) in sums.iter_mut().enumerate() {
-                *sum = ops.mul_add(ops.load(&value[vector * lanes..]), ops.splat(weight), *sum);
-            }
-        }
-        for (vector, sum) in sums.into_iter().enumerate() {
-            ops.store(sum, &mut out[column + vector * lanes..]);
-        }
-    }
-    let rest = &mut out[body..];
-    for (index, &weight) in weights.iter().enumerate().take(if rest.is_empty() { 0 } else { usize::MAX }) {
-        blend(isa, rest, if index == 0 { 0.0 } else { 1.0 }, &values[index * stride + body..][..rest.len()], weight);
-    }
 }

@@ -6,6 +6,7 @@
 mod columns;
 mod convolution;
 mod direct;
+mod gather;
 mod integer;
 mod planar;
 mod pool;

@@ -1,7 +1,7 @@
 //! Windows in which each channel stays by itself: pools and depthwise convolution.
 
-use rten_simd::ops::{FloatOps, NumOps};
-use rten_simd::{Isa, SimdOp};
+use rten_simd::ops::{BitOps, FloatOps, NumOps};
+use rten_simd::{Isa, Simd, SimdOp};
 use smallvec::{SmallVec, smallvec};
 
 use super::window::Axis;
@@ -10,30 +10,42 @@ use crate::{Result, Threads, View};
 
 /// The channels that one vector holds.
 #[derive(Clone, Copy)]
-pub(super) struct Lanes<O> {
-    pub ops: O,
-    pub first: usize,
-    /// `None` when the vector is full.
-    pub count: Option<usize>,
+pub(super) struct Lanes<O: NumOps<f32>> {
+    ops: O,
+    first: usize,
+    count: usize,
+    /// `None` when the vector is full. It is made once, as that takes a loop.
+    mask: Option<<O::Simd as Simd>::Mask>,
 }
 
 impl<O: NumOps<f32>> Lanes<O> {
+    #[inline(always)]
+    fn full(ops: O, first: usize) -> Self {
+        Self { ops, first, count: ops.len(), mask: None }
+    }
+
+    /// The channels from `first` on, as far as one vector holds them.
+    #[inline(always)]
+    pub fn part(ops: O, first: usize, channels: usize) -> Self {
+        let count = ops.len().min(channels - first);
+        Self { ops, first, count, mask: Some(ops.first_n_mask(count)) }
+    }
+
     /// Reads these channels from a slice that starts at channel 0.
     #[inline(always)]
     pub fn load(self, from: &[f32]) -> O::Simd {
-        let from = &from[..self.first + self.count.unwrap_or(self.ops.len())];
-        // SAFETY: the slice was just cut to hold them.
-        unsafe { self.read(from.as_ptr()) }
+        // SAFETY: the slice is cut to hold them.
+        unsafe { self.read(from[..self.first + self.count].as_ptr()) }
     }
 
     /// # Safety
     /// `from` must be channel 0 of a pixel that has these channels.
     #[inline(always)]
-    unsafe fn read(self, from: *const f32) -> O::Simd {
+    pub unsafe fn read(self, from: *const f32) -> O::Simd {
         // SAFETY: the mask keeps to the channels.
         unsafe {
-            match self.count {
-                Some(count) => self.ops.load_ptr_mask(from.add(self.first), self.ops.first_n_mask(count)),
+            match self.mask {
+                Some(mask) => self.ops.load_ptr_mask(from.add(self.first), mask),
                 None => self.ops.load_ptr(from.add(self.first)),
             }
         }
@@ -41,10 +53,10 @@ impl<O: NumOps<f32>> Lanes<O> {
 
     #[inline(always)]
     pub fn store(self, x: O::Simd, to: &mut [f32]) {
-        let Some(count) = self.count else { return self.ops.store(x, &mut to[self.first..]) };
-        let to = &mut to[self.first..self.first + count];
+        let to = &mut to[self.first..self.first + self.count];
+        let Some(mask) = self.mask else { return self.ops.store(x, to) };
         // SAFETY: the mask covers the length of the slice.
-        unsafe { self.ops.store_ptr_mask(x, to.as_mut_ptr(), self.ops.first_n_mask(count)) };
+        unsafe { self.ops.store_ptr_mask(x, to.as_mut_ptr(), mask) };
     }
 }
 
@@ -202,12 +214,13 @@ impl<R: Reduction> SimdOp for Line<'_, R> {
     #[inline(always)]
     fn eval<I: Isa>(mut self, isa: I) {
         let (ops, axis, mut position) = (isa.f32(), self.axis, 0);
+        let last = Lanes::part(ops, self.channels.saturating_sub(1) / ops.len() * ops.len(), self.channels);
         while position < axis.output {
             let is_whole = |position| position < axis.output && axis.taps(position).len() == axis.kernel;
             position += if is_whole(position) && is_whole(position + TOGETHER - 1) {
-                self.pixels::<_, TOGETHER>(ops, position)
+                self.pixels::<_, TOGETHER>(last, position)
             } else {
-                self.pixels::<_, 1>(ops, position)
+                self.pixels::<_, 1>(last, position)
             };
         }
     }
@@ -217,33 +230,29 @@ impl<R: Reduction> SimdOp for Line<'_, R> {
 const TOGETHER: usize = 4;
 
 impl<R: Reduction> Line<'_, R> {
-    /// Computes `P` pixels whose windows have the same taps inside the image.
+    /// Computes `P` pixels whose windows have the same taps inside the image. `last` is their last vector.
     #[inline(always)]
-    fn pixels<O: FloatOps<f32>, const P: usize>(&mut self, ops: O, position: usize) -> usize {
-        let (channels, mut channel) = (self.channels, 0);
+    fn pixels<O: FloatOps<f32>, const P: usize>(&mut self, last: Lanes<O>, position: usize) -> usize {
+        let (ops, channels, mut channel) = (last.ops, self.channels, 0);
         while channel < channels {
             channel += match (channels - channel) / ops.len() {
-                4.. => self.channels::<_, P, 4>(ops, position, channel, 4 * ops.len()),
-                2.. => self.channels::<_, P, 2>(ops, position, channel, 2 * ops.len()),
-                _ => self.channels::<_, P, 1>(ops, position, channel, ops.len().min(channels - channel)),
+                4.. => self.channels::<_, P, 4>(Lanes::full(ops, channel), position),
+                2.. => self.channels::<_, P, 2>(Lanes::full(ops, channel), position),
+                1 => self.channels::<_, P, 1>(Lanes::full(ops, channel), position),
+                0 => self.channels::<_, P, 1>(last, position),
             };
         }
         P
     }
 
-    /// Computes `count` channels of those pixels in `N` vectors each, which are full unless `N` is 1.
+    /// Computes `N` vectors of those pixels, from this one on, and returns how many channels that is.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the sums in registers")]
-    fn channels<O: FloatOps<f32>, const P: usize, const N: usize>(
-        &mut self,
-        ops: O,
-        position: usize,
-        first: usize,
-        count: usize,
-    ) -> usize {
+    fn channels<O: FloatOps<f32>, const P: usize, const N: usize>(&mut self, from: Lanes<O>, position: usize) -> usize {
         let Self { x, sources, axis, channels, reduction, .. } = *self;
+        let (ops, first, count) = (from.ops, from.first, N * from.count);
         let (taps, apart) = (axis.taps(position), axis.stride * channels);
-        let lanes = |vector: usize| Lanes { ops, first: first + vector * ops.len(), count: (N == 1).then_some(count) };
+        let lanes = |vector: usize| Lanes { first: first + vector * ops.len(), ..from };
         let mut sums = [[ops.splat(R::START); N]; P];
         for &(line, weights) in sources {
             for tap in taps.clone() {

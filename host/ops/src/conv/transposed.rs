@@ -1,20 +1,17 @@
 //! `ConvTranspose`: one product gives what each pixel adds under each tap, and the result gathers those.
 
 use bytes::Bytes;
-use rten_simd::ops::{BitOps, NumOps};
-use rten_simd::{Isa, SimdOp};
-use smallvec::{SmallVec, smallvec};
 use tensorcell_ir::{DType, Facts, Shape};
 
-use super::slide::Lanes;
-use super::window::{Axis, Window};
+use super::gather::Gather;
+use super::window::Window;
 use super::{Layout, groups};
 use crate::error::ensure;
 use crate::gemm::{Matrix, PackedWeights, Product, Rows};
-use crate::lanes::{typed, vectorized};
+use crate::lanes::typed;
 use crate::memory::scratch;
 use crate::movement::transpose;
-use crate::{Call, Kernel, Operator, Result, Serial, Slab, Threads, View};
+use crate::{Call, Kernel, Operator, Result, Serial, Slab, View};
 
 pub(super) fn operators() -> [Operator; 2] {
     Layout::BOTH.map(|layout| {
@@ -60,28 +57,6 @@ impl Filters {
     }
 }
 
-impl Method {
-    /// What each pixel of an image adds under each tap, for one group of `groups`.
-    fn spread(&self, x: &[f32], channels: usize, group: usize, parts: &mut [f32], threads: &dyn Threads) {
-        match self {
-            Self::Grouped(groups) => {
-                let (depth, weights) = (channels / groups.len(), groups[group].get());
-                let x = x.get(group * depth..).unwrap_or_default();
-                Product::new(Rows::strided(x, parts.len() / weights.columns, depth, channels), weights)
-                    .run(parts, threads);
-            }
-            Self::Depthwise(weights) => vectorized!(f32, {
-                let weights = typed::<f32>(weights);
-                for (pixel, parts) in x.chunks_exact(channels).zip(parts.chunks_exact_mut(weights.len())) {
-                    for (tap, part) in weights.chunks_exact(channels).zip(parts.chunks_exact_mut(channels)) {
-                        part.iter_mut().zip(pixel).zip(tap).for_each(|((part, x), weight)| *part = x * weight);
-                    }
-                }
-            }),
-        }
-    }
-}
-
 fn kernel(call: &Call<'_>, layout: Layout) -> Result<Kernel> {
     if call.dtype(0) == DType::F64 && layout == Layout::First {
         return super::unfolded::transposed(call);
@@ -102,110 +77,34 @@ fn kernel(call: &Call<'_>, layout: Layout) -> Result<Kernel> {
             let axes = window.transposed_axes(from.spatial, &shape[2..], to.spatial);
             let (pixels, taps) = (from.spatial.iter().product(), shape[2..].iter().product());
             let (x, out, bias) = (x.values::<f32>()?, out.values::<f32>()?, inputs.optional_values(2)?);
-            let groups = if matches!(method, Method::Depthwise(_)) { 1 } else { groups };
-            let filters = to.channels / groups;
+            let images =
+                out.chunks_exact_mut(out.len() / to.batch).zip((0..).map(|image| &x[image * pixels * from.channels..]));
+            let gather = Gather { parts: &[], weights: None, axes: &axes, bias, first: 0, filters: *to.channels };
+            let groups = match method {
+                Method::Grouped(groups) => groups,
+                Method::Depthwise(weights) => {
+                    let gather = |(out, parts)| {
+                        Gather { parts, weights: Some(typed(weights)), ..gather }.run(out, *to.channels, threads)
+                    };
+                    return images.into_iter().try_for_each(gather);
+                }
+            };
+            let (depth, filters) = (from.channels / groups.len(), shape[1]);
             let mut parts = scratch(&[pixels, taps, filters])?;
-            for (image, out) in out.chunks_exact_mut(out.len() / to.batch).enumerate() {
-                for group in 0..groups {
-                    method.spread(&x[image * pixels * from.channels..], *from.channels, group, &mut parts, threads);
-                    let gather = Gather { parts: &parts, axes: &axes, bias, first: group * filters, filters };
-                    gather.run(out, *to.channels, threads)?;
+            for (out, x) in images {
+                for (group, weights) in groups.iter().enumerate() {
+                    let x = x.get(group * depth..).unwrap_or_default();
+                    Product::new(Rows::strided(x, pixels, depth, *from.channels), weights.get())
+                        .run(&mut parts, threads);
+                    Gather { parts: &parts, first: group * filters, filters, ..gather }.run(
+                        out,
+                        *to.channels,
+                        threads,
+                    )?;
                 }
             }
             Ok(())
         })
     });
     Ok(kernel?.packing(packed))
-}
-
-/// Sums one group's `parts`, of `[pixels, taps, filters]`, into its channels of the result.
-struct Gather<'a> {
-    parts: &'a [f32],
-    axes: &'a [Axis],
-    bias: Option<&'a [f32]>,
-    first: usize,
-    filters: usize,
-}
-
-impl Gather<'_> {
-    fn run(&self, out: &mut [f32], channels: usize, threads: &dyn Threads) -> Result<()> {
-        let Self { axes, filters, .. } = *self;
-        let (last, outer) = axes.split_last().expect("an image has a spatial axis");
-        let taps: usize = axes.iter().map(|axis| axis.kernel).product();
-        // The offsets of the parts that reach place `at` of an axis, whose pixels and taps lie these steps apart.
-        let shifts = |axis: Axis, at: usize, (pixel_step, tap_step): (usize, usize)| {
-            let (at, reach) = (at + axis.before, (axis.kernel - 1) * axis.dilation);
-            let positions = at.saturating_sub(reach).div_ceil(axis.stride)..(at / axis.stride + 1).min(axis.output);
-            positions.filter_map(move |position| {
-                let gap = at - position * axis.stride;
-                let tap = if axis.dilation == 1 { gap } else { gap / axis.dilation };
-                (tap * axis.dilation == gap).then_some(position * pixel_step + tap * tap_step)
-            })
-        };
-        // The last axis has the same shifts on every line.
-        let (mut ends, mut all) =
-            (scratch::<usize>(&[last.input + 1])?, scratch::<usize>(&[last.output, last.kernel])?);
-        ends[0] = 0;
-        for at in 0..last.input {
-            let own = all[ends[at]..].iter_mut().zip(shifts(*last, at, (taps * filters, filters)));
-            ends[at + 1] = ends[at]
-                + own.fold(0, |count, (place, shift)| {
-                    *place = shift;
-                    count + 1
-                });
-        }
-        let (ends, all) = (&ends[..], &all[..]);
-        threads.rows(out, channels, 4 * filters + 16, |start, mut pixels| {
-            let (mut line, mut from) = (start / last.input, start % last.input);
-            while !pixels.is_empty() {
-                let mut sources: SmallVec<[usize; 64]> = smallvec![0];
-                let (mut index, mut steps) = (line, (taps * filters * last.output, filters * last.kernel));
-                for &axis in outer.iter().rev() {
-                    let shifted = |shift| sources.iter().map(move |source| source + shift);
-                    sources = shifts(axis, index % axis.input, steps).flat_map(shifted).collect();
-                    (index, steps) = (index / axis.input, (steps.0 * axis.output, steps.1 * axis.kernel));
-                }
-                let (part, rest) = pixels.split_at_mut(pixels.len().min((last.input - from) * channels));
-                Line { gather: self, sources: &sources, shifts: all, ends: &ends[from..], channels, out: part }
-                    .dispatch();
-                (pixels, line, from) = (rest, line + 1, 0);
-            }
-            Ok(())
-        })
-    }
-}
-
-/// A part of a line of the result. A pixel sums the parts at each of `sources` plus each of its own `shifts`.
-struct Line<'a> {
-    gather: &'a Gather<'a>,
-    sources: &'a [usize],
-    shifts: &'a [usize],
-    /// Where each pixel's shifts start, and the next one's.
-    ends: &'a [usize],
-    channels: usize,
-    out: &'a mut [f32],
-}
-
-impl SimdOp for Line<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn eval<I: Isa>(self, isa: I) {
-        let (&Gather { parts, bias, first, filters, .. }, ops) = (self.gather, isa.f32());
-        for (pixel, ends) in self.out.chunks_exact_mut(self.channels).zip(self.ends.windows(2)) {
-            for filter in (0..filters.div_ceil(ops.len())).map(|vector| vector * ops.len()) {
-                let lanes = Lanes { ops, first: filter, count: Some(ops.len().min(filters - filter)) };
-                let mut sum = ops.zero();
-                if let Some(bias) = bias {
-                    sum = lanes.load(&bias[first..]);
-                }
-                for shift in &self.shifts[ends[0]..ends[1]] {
-                    for source in self.sources {
-                        sum = ops.add(sum, lanes.load(&parts[source + shift..]));
-                    }
-                }
-                lanes.store(sum, &mut pixel[first..]);
-            }
-        }
-    }
 }

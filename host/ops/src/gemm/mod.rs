@@ -6,6 +6,7 @@
 
 mod bf16;
 mod pack;
+pub(crate) mod thin;
 mod tile;
 mod turn;
 
@@ -192,7 +193,10 @@ impl<'a> Product<'a> {
     }
 
     unsafe fn run_part(&self, rows: Range<usize>, panels: Range<usize>, out: *mut f32) {
-        let Self { a: given, b, epilogue, stride } = *self;
+        let Self { a: given, b, mut epilogue, stride } = *self;
+        // A curve is computed several vectors at a time, so short rows go through it a block at a time.
+        let is_short = stride == b.columns && stride < 512 && panels.len() == b.panels();
+        let curve = (is_short && epilogue.activation.is_curve()).then(|| std::mem::take(&mut epilogue.activation));
         let steps = b.steps();
         let block_rows = (BLOCK_ELEMENTS / steps.clamp(1, BLOCK_DEPTH)).min(32 * TILE_ROWS);
         let row_blocks = rows.len().div_ceil(block_rows);
@@ -235,6 +239,12 @@ impl<'a> Product<'a> {
                     // SAFETY: the block lies within the operands, which the caller has checked.
                     unsafe { block.run(part.clone()) };
                 }
+            }
+            if let Some(curve) = curve {
+                // SAFETY: these are the rows that were just stored, whole.
+                curve.apply(unsafe {
+                    std::slice::from_raw_parts_mut(out.add(part.start * stride), part.len() * stride)
+                });
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rten_simd::ops::{BitOps, NumOps};
-use rten_simd::{Isa, SimdOp};
+use rten_simd::{Isa, Simd, SimdOp};
 
 use super::pack::Geometry;
 use super::{Epilogue, Starts};
@@ -107,11 +107,13 @@ impl<const ROWS: usize, const VECTORS: usize> Tiles<'_, ROWS, VECTORS> {
         let (Self { block, row, count, mut next, step }, ops) = (self, isa.f32());
         let lanes = ops.len();
         assert!(VECTORS <= Geometry::vectors(lanes));
+        let mask = ops.first_n_mask(block.columns - (VECTORS - 1) * lanes);
         for row in (0..count).map(|tile| row + tile * ROWS) {
             let mut starts = [block.a; ROWS];
             for r in 0..ROWS {
                 starts[r] = block.a.wrapping_add(block.starts.of(row + r));
-                for v in 0..VECTORS {
+                // Rows shorter than a vector follow one another, which the CPU sees by itself.
+                for v in (0..VECTORS).filter(|_| VECTORS > 1 || block.stride >= lanes) {
                     let at = (row + r) * block.stride + v * lanes;
                     ops.prefetch(block.out.wrapping_add(at));
                     if let Some(residual) = block.epilogue.residual {
@@ -141,9 +143,9 @@ impl<const ROWS: usize, const VECTORS: usize> Tiles<'_, ROWS, VECTORS> {
             // SAFETY: the tile lies in the result, and is this thread's.
             unsafe {
                 if block.columns == VECTORS * lanes {
-                    store::<_, ROWS, VECTORS, false>(ops, block, row, sums);
+                    store::<_, ROWS, VECTORS, false>(ops, block, row, sums, mask);
                 } else {
-                    store::<_, ROWS, VECTORS, true>(ops, block, row, sums);
+                    store::<_, ROWS, VECTORS, true>(ops, block, row, sums, mask);
                 }
             }
         }
@@ -159,9 +161,9 @@ unsafe fn store<O: NumOps<f32>, const ROWS: usize, const VECTORS: usize, const R
     block: &Block<'_>,
     row: usize,
     mut sums: [[O::Simd; VECTORS]; ROWS],
+    mask: <O::Simd as Simd>::Mask,
 ) {
     let (Block { out, stride, columns, epilogue, .. }, lanes) = (*block, ops.len());
-    let mask = ops.first_n_mask(columns - (VECTORS - 1) * lanes);
     macro_rules! each {
         (|$sum:ident, $r:ident, $v:ident| $body:expr) => {
             for $r in 0..ROWS {
@@ -200,7 +202,7 @@ unsafe fn store<O: NumOps<f32>, const ROWS: usize, const VECTORS: usize, const R
         // SAFETY: as for the loads above.
         unsafe { if RAGGED && v == VECTORS - 1 { ops.store_ptr_mask(*sum, at, mask) } else { ops.store_ptr(*sum, at) } }
     });
-    if !matches!(epilogue.activation, Activation::None | Activation::Relu(_)) {
+    if epilogue.activation.is_curve() {
         for row in row..row + ROWS {
             // SAFETY: these are the elements that were just stored.
             epilogue.activation.apply(unsafe { std::slice::from_raw_parts_mut(out.add(row * stride), columns) });

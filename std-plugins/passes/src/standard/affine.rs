@@ -36,7 +36,9 @@ pub fn scaled_convolutions(graph: Graph, rewrite: impl Fn(Node, Value, Value) ->
         if affine.scales() {
             let shape = [layer.channels as i64];
             let scale = constant(&shape, affine.scale.iter().copied());
-            if let Some(new) = rewrite(layer.node, scale, constant(&shape, layer.bias_after(affine))) { last.replace_with(new); }
+            if let Some(new) = rewrite(layer.node, scale, constant(&shape, layer.bias_after(affine))) {
+                last.replace_with(new);
+            }
         }
     });
 }

@@ -226,7 +226,7 @@ impl<const SIDE: usize> SimdOp for Tile<'_, SIDE> {
                 }
             }
         }
-        if !matches!(epilogue.activation, Activation::None | Activation::Relu(_)) {
+        if epilogue.activation.is_curve() {
             for at in (0..height * width).map(|pixel| offset(pixel / width, pixel % width)) {
                 // SAFETY: these are the elements that were just stored.
                 epilogue.activation.apply(unsafe { std::slice::from_raw_parts_mut(out.add(at), count) });
