@@ -9,11 +9,15 @@ PLUGIN_MODULES := $(PLUGIN_TARGET)/wasm32-unknown-unknown/guest
 PLUGINS := tensorcell_std_passes:host/passes/standard.wasm \
 	tensorcell_std_samplers:host/sampling/standard.wasm \
 	examples/fold_batch_norm:example-passes/fold-batch-norm.wasm \
+	examples/gelu:example-passes/gelu.wasm \
+	examples/offload:example-passes/offload.wasm \
 	examples/print_graph:example-passes/print-graph.wasm \
 	examples/replace_input:example-passes/replace-input.wasm \
 	examples/runaway:example-passes/runaway.wasm \
 	examples/top_p:example-passes/top-p.wasm \
 	examples/declining:tests/plugins/declining.wasm \
+	examples/test_operators:tests/plugins/test-operators.wasm \
+	examples/misbehaving_partitioners:tests/plugins/misbehaving-partitioners.wasm \
 	examples/mistaken:tests/plugins/mistaken.wasm \
 	examples/misbehaving_samplers:tests/plugins/misbehaving-samplers.wasm \
 	examples/misbehaving:tests/plugins/misbehaving.wasm

@@ -10,7 +10,7 @@ from ._arguments import Option, PathLike, as_mapping, as_path, whole
 from ._arrays import as_input
 from ._errors import Error
 from ._passes import Pass, Report, choose
-from ._plugin import Limits
+from ._plugin import Limits, Plugin
 
 
 class Message(Protocol):
@@ -57,6 +57,7 @@ class Model:
         self,
         *passes: Pass,
         options: Mapping[str, Option] | None = None,
+        plugins: Iterable[Plugin | PathLike] = (),
         skip: Iterable[str] = (),
         shapes: Mapping[str, Sequence[int]] | None = None,
         limits: Limits | None = None,
@@ -65,7 +66,8 @@ class Model:
         """Runs passes in order, and returns a new model with a `report`.
 
         A pass is a standard one's name, `plugin["name"]`, or a whole plugin, which stands for all its passes that keep
-        results. The default is the "standard" pipeline, whose result is portable ONNX.
+        results. The default is the "standard" pipeline, whose result is portable ONNX. `plugins` supply custom
+        operators, and stand for their passes if none is named.
 
         `options` are for a single named pass. `skip` leaves passes out of a pipeline. `shapes` first fixes the shapes
         of inputs. `limits` are for the standard passes; a plugin runs under those that it was loaded with.
@@ -79,7 +81,7 @@ class Model:
         ]
         given = {} if isinstance(check, bool) else as_mapping(check, "check")
         inputs = [(str(name), as_input(value, name, None)) for name, value in given.items()]
-        choice = choose(passes, options, skip, limits)
+        choice = choose(passes, options, skip, limits, plugins)
         native, report = self._native.optimize(choice, fixed, inputs if check else None)
         return Model(native, Report._of(report))
 

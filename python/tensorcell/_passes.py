@@ -1,13 +1,14 @@
 """Choosing passes, and the report of what they did."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from . import _native
-from ._arguments import Option, as_names, option_texts
+from ._arguments import Option, PathLike, as_names, option_texts
 from ._errors import Error
-from ._plugin import Limits, Offer, Plugin, as_limits
+from ._plugin import Limits, Offer, Plugin, as_limits, load_plugin
 
 Pass: TypeAlias = str | Offer | Plugin
 
@@ -20,17 +21,26 @@ class Choice(NamedTuple):
 
 
 def choose(
-    passes: Iterable[Pass], options: Mapping[str, Option] | None, skip: Iterable[str], limits: Limits | None
+    passes: Iterable[Pass],
+    options: Mapping[str, Option] | None,
+    skip: Iterable[str],
+    limits: Limits | None,
+    plugins: Iterable[Plugin | PathLike],
 ) -> Choice:
     passes, texts = list(passes), option_texts(options)
     choice = Choice([], [], as_names(skip, "skip"), as_limits(limits))
+    if isinstance(plugins, Plugin | str | bytes | os.PathLike) or not isinstance(plugins, Iterable):
+        raise Error(f"plugins must be a list of plugins or paths, not {type(plugins).__name__}")
+    choice.plugins.extend((it if isinstance(it, Plugin) else load_plugin(it, limits=limits))._native for it in plugins)
     for each in passes:
         match each:
             case str():
                 choice.selected.append((each, texts))
-            case Offer(kind="pass" | "pipeline"):
+            case Offer(kind="pass" | "pipeline" | "partitioner"):
                 choice.plugins.append(each.plugin._native)
                 choice.selected.append((f"{each.plugin.name}/{each.name}", texts))
+            case Offer(kind="operator"):
+                raise Error(f"{each.name} is an operator, not a pass; give its plugin in plugins=")
             case Offer():
                 raise Error(f"{each.name} is a {each.kind}, not a pass; give it to tensorcell.Sampler")
             case Plugin():

@@ -16,7 +16,7 @@ _MOST_BYTES = 256 << 20
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """Limits on one call into a plugin: one pass, or one batch. One left at `None` grows with the input."""
+    """Limits on one call into a plugin: a pass, a batch or a kernel. One left at `None` grows with the input."""
 
     fuel: int | None = None
     """Units of work: about one for each instruction, plus what the host does for the plugin."""
@@ -42,11 +42,11 @@ def as_limits(limits: Limits | None) -> Limits:
 
 @dataclass(frozen=True, slots=True)
 class Offer:
-    """A pass, a pipeline or a sampler of a plugin, as `plugin["name"]` gives it."""
+    """One thing that a plugin offers, as `plugin["name"]` gives it."""
 
     plugin: "Plugin"
     name: str
-    kind: Literal["pass", "pipeline", "sampler"]
+    kind: Literal["pass", "pipeline", "sampler", "partitioner", "operator"]
     description: str
 
 

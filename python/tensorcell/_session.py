@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _native
-from ._arguments import thread_count
+from ._arguments import PathLike, thread_count
 from ._errors import Error
 from ._model import Model, Port, Source, load
 from ._passes import choose
-from ._plugin import Limits
+from ._plugin import Limits, Plugin
 
 _CPU = "CPUExecutionProvider"
 
@@ -32,6 +32,7 @@ class Session:
 
     `model` is a `Model` or whatever `load` takes. One run uses `threads`, by default one for each core. `providers`
     must include "CPUExecutionProvider", the only one there is. `skip` and `limits` are those of `Model.optimize`.
+    `plugins` supply custom operators, and their passes that keep results run first.
     With `precision="bf16"`, products and convolutions round their operands to bfloat16 on a CPU that gains by it.
     """
 
@@ -42,6 +43,7 @@ class Session:
         threads: int | None = None,
         precision: str = "f32",
         providers: Sequence[str | tuple[str, Mapping[str, Any]]] | None = None,
+        plugins: Iterable[Plugin | PathLike] = (),
         skip: Iterable[str] = (),
         limits: Limits | None = None,
     ) -> None:
@@ -49,7 +51,8 @@ class Session:
             raise Error(f"providers {providers!r} must include {_CPU!r}, since models run only on the CPU")
         native = (model if isinstance(model, Model) else load(model))._native
         self._metadata = ModelMetadata(*native.metadata())
-        self._native = _native.Session(native, choose((), None, skip, limits), thread_count(threads), str(precision))
+        choice = choose((), None, skip, limits, plugins)
+        self._native = _native.Session(native, choice, thread_count(threads), str(precision))
 
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: None = None

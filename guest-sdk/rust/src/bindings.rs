@@ -17,6 +17,7 @@ pub mod base {
                 import tensorcell:plugin/edit@1.0.0;
                 import tensorcell:plugin/topology@1.0.0;
                 import tensorcell:plugin/answer@1.0.0;
+                import tensorcell:plugin/operands@1.0.0;
                 export tensorcell:plugin/manifest@1.0.0;
             }",
         world: "tensorcell:sdk-base/base",
@@ -46,5 +47,27 @@ pub mod samplers {
         generate_all,
         pub_export_macro: true,
         export_macro_name: "export_samplers",
+    });
+}
+
+pub mod operators {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        inline: "package tensorcell:sdk-operators; world operators { export tensorcell:plugin/operators@1.0.0; }",
+        world: "tensorcell:sdk-operators/operators",
+        generate_all,
+        pub_export_macro: true,
+        export_macro_name: "export_operators",
+    });
+}
+
+pub mod partitioners {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        inline: "package tensorcell:sdk-partitioners; world partitioners { export tensorcell:plugin/partitioners@1.0.0; }",
+        world: "tensorcell:sdk-partitioners/partitioners",
+        generate_all,
+        pub_export_macro: true,
+        export_macro_name: "export_partitioners",
     });
 }

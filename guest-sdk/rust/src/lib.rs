@@ -17,7 +17,7 @@
 //! # fn main() {}
 //! ```
 //!
-//! For graph samplers, see [`sampling`].
+//! For graph samplers, see [`sampling`]; for the other kinds of plugin, [`Operator`] and [`Partitioner`].
 
 #![deny(unsafe_code)]
 
@@ -29,6 +29,9 @@ mod graph;
 mod host;
 mod json;
 mod node;
+mod operands;
+mod operator;
+mod partitioner;
 mod pass;
 mod pattern;
 mod plugin;
@@ -42,6 +45,9 @@ use bindings::base::tensorcell::plugin as wit;
 pub use graph::{Graph, import_opset, opset};
 pub use host::{OptionValue, log, option, read_file, write_file};
 pub use node::{NewNode, Node, Wiring, op};
+pub use operands::{Element, Elements, Kernel, Operands, Rule};
+pub use operator::Operator;
+pub use partitioner::{Group, Partitioner};
 pub use pass::Pass;
 pub use pattern::{Match, Pattern};
 pub use plugin::Plugin;

@@ -2,7 +2,7 @@
 
 use crate::json::{array, quote, strings};
 use crate::sampling::Rng;
-use crate::{Graph, Pass, Result, Sampler, wit};
+use crate::{Graph, Group, Kernel, Node, Operator, Partitioner, Pass, Result, Rule, Sampler, Value, wit};
 
 /// Makes the crate a plugin, from an expression that gives a [`Plugin`].
 ///
@@ -10,7 +10,9 @@ use crate::{Graph, Pass, Result, Sampler, wit};
 /// |---|---|
 /// | Passes | `export!(plugin)` |
 /// | Samplers | `export!(samplers: plugin)` |
-/// | Both | `export!(passes, samplers: plugin)` |
+/// | Operators | `export!(operators: plugin)` |
+/// | Partitioners | `export!(partitioners: plugin)` |
+/// | Several kinds | `export!(passes, operators: plugin)` |
 #[macro_export]
 macro_rules! export {
     (@passes) => {
@@ -32,6 +34,39 @@ macro_rules! export {
 
         #[cfg(target_arch = "wasm32")]
         $crate::bindings::samplers::export_samplers!(Exports with_types_in $crate::bindings::samplers);
+    };
+    (@operators) => {
+        impl $crate::bindings::operators::exports::tensorcell::plugin::operators::Guest for Exports {
+            fn infer(operator: String) -> ::std::result::Result<(), String> {
+                $crate::Plugin::infer(declared, &operator)
+            }
+
+            fn compute(operator: String) -> ::std::result::Result<(), String> {
+                $crate::Plugin::compute(declared, &operator)
+            }
+        }
+
+        #[cfg(target_arch = "wasm32")]
+        $crate::bindings::operators::export_operators!(Exports with_types_in $crate::bindings::operators);
+    };
+    (@partitioners) => {
+        impl $crate::bindings::partitioners::exports::tensorcell::plugin::partitioners::Guest for Exports {
+            fn supported(name: String, graph: u32) -> ::std::result::Result<Vec<u32>, String> {
+                $crate::Plugin::supported(declared, &name, graph)
+            }
+
+            fn accept(
+                name: String,
+                nodes: Vec<u32>,
+                inputs: Vec<u32>,
+                outputs: Vec<u32>,
+            ) -> ::std::result::Result<bool, String> {
+                $crate::Plugin::accept(declared, &name, nodes, [inputs, outputs])
+            }
+        }
+
+        #[cfg(target_arch = "wasm32")]
+        $crate::bindings::partitioners::export_partitioners!(Exports with_types_in $crate::bindings::partitioners);
     };
     ($($part:ident),+ : $plugin:expr) => {
         const _: () = {
@@ -68,6 +103,8 @@ pub struct Plugin {
     description: &'static str,
     passes: Vec<Pass>,
     samplers: Vec<Sampler>,
+    operators: Vec<Operator>,
+    partitioners: Vec<Partitioner>,
     pipelines: Vec<(&'static str, &'static str, &'static [&'static [&'static str]])>,
     accept_host: fn(&str) -> Result,
 }
@@ -81,6 +118,8 @@ impl Plugin {
             description: "",
             passes: Vec::new(),
             samplers: Vec::new(),
+            operators: Vec::new(),
+            partitioners: Vec::new(),
             pipelines: Vec::new(),
             accept_host: |_| Ok(()),
         }
@@ -100,6 +139,18 @@ impl Plugin {
     /// Adds a sampler.
     pub fn sampler(mut self, sampler: Sampler) -> Self {
         self.samplers.push(sampler);
+        self
+    }
+
+    /// Adds an operator.
+    pub fn operator(mut self, operator: Operator) -> Self {
+        self.operators.push(operator);
+        self
+    }
+
+    /// Adds a partitioner. Unless the user names some, partitioners run after the passes.
+    pub fn partitioner(mut self, partitioner: Partitioner) -> Self {
+        self.partitioners.push(partitioner);
         self
     }
 
@@ -127,7 +178,8 @@ impl Plugin {
     ) -> std::result::Result<String, String> {
         report_panics();
         let plugin = declared();
-        for (part, count) in [("passes", plugin.passes.len()), ("samplers", plugin.samplers.len())] {
+        let counts = [plugin.passes.len(), plugin.samplers.len(), plugin.operators.len(), plugin.partitioners.len()];
+        for (part, count) in ["passes", "samplers", "operators", "partitioners"].into_iter().zip(counts) {
             if count > 0 && !exported.contains(&part) {
                 return Err(format!("it declares {part} but does not export them; write `export!({part}: ...)`"));
             }
@@ -138,13 +190,16 @@ impl Plugin {
             format!(r#"{{"name":{},"description":{},"stages":{stages}}}"#, quote(name), quote(description))
         });
         Ok(format!(
-            r#"{{"name":{},"version":{},"description":{},"passes":{},"pipelines":{},"samplers":{}}}"#,
+            r#"{{"name":{},"version":{},"description":{},"passes":{},"pipelines":{},"samplers":{},
+            "operators":{},"partitioners":{}}}"#,
             quote(plugin.name),
             quote(plugin.version),
             quote(plugin.description),
             array(plugin.passes.iter().map(Pass::json)),
             array(pipelines),
             array(plugin.samplers.iter().map(Sampler::json)),
+            array(plugin.operators.iter().map(Operator::json)),
+            array(plugin.partitioners.iter().map(Partitioner::json)),
         ))
     }
 
@@ -162,6 +217,55 @@ impl Plugin {
         let plugin = declared();
         let sampler = plugin.samplers.iter().find(|sampler| sampler.name == name).ok_or("there is no such sampler")?;
         (sampler.run)(&mut Rng::new(seed)).map_err(|error| error.to_string())
+    }
+
+    #[doc(hidden)]
+    pub fn infer(declared: fn() -> Self, name: &str) -> std::result::Result<(), String> {
+        Self::with_resident(declared, |plugin| (plugin.find_operator(name)?.rule)(&Rule::CURRENT))
+    }
+
+    #[doc(hidden)]
+    pub fn compute(declared: fn() -> Self, name: &str) -> std::result::Result<(), String> {
+        Self::with_resident(declared, |plugin| (plugin.find_operator(name)?.kernel)(&Kernel::CURRENT))
+    }
+
+    #[doc(hidden)]
+    pub fn supported(declared: fn() -> Self, name: &str, graph: u32) -> std::result::Result<Vec<u32>, String> {
+        let nodes = Self::with_resident(declared, |it| (it.find_partitioner(name)?.supported)(Graph::enter(graph)))?;
+        Ok(nodes.into_iter().map(|node| node.0).collect())
+    }
+
+    #[doc(hidden)]
+    pub fn accept(
+        declared: fn() -> Self,
+        name: &str,
+        nodes: Vec<u32>,
+        ports: [Vec<u32>; 2],
+    ) -> std::result::Result<bool, String> {
+        let [inputs, outputs] = ports.map(|values| values.into_iter().map(Value).collect());
+        let group = Group { nodes: nodes.into_iter().map(Node).collect(), inputs, outputs };
+        Self::with_resident(declared, |plugin| (plugin.find_partitioner(name)?.accept)(&group))
+    }
+
+    fn find_operator(&self, name: &str) -> Result<&Operator> {
+        Ok(self.operators.iter().find(|it| it.name == name).ok_or("there is no such operator")?)
+    }
+
+    fn find_partitioner(&self, name: &str) -> Result<&Partitioner> {
+        Ok(self.partitioners.iter().find(|it| it.name == name).ok_or("there is no such partitioner")?)
+    }
+
+    /// Declares the plugin once for an instance that gets many calls, so its closures can keep state between them.
+    fn with_resident<T>(
+        declared: fn() -> Self,
+        work: impl FnOnce(&Self) -> Result<T>,
+    ) -> std::result::Result<T, String> {
+        thread_local!(static PLUGIN: std::cell::OnceCell<Plugin> = const { std::cell::OnceCell::new() });
+        let declare = || {
+            report_panics();
+            declared()
+        };
+        PLUGIN.with(|plugin| work(plugin.get_or_init(declare))).map_err(|error| error.to_string())
     }
 }
 

@@ -114,5 +114,17 @@ fn plugin(plugin: &Plugin) -> Answer {
         rows.extend(sampler.options.iter().map(option));
     }
     page.table(["Sampler", "Description"], rows);
+    let mut rows = Vec::new();
+    for partitioner in &manifest.partitioners {
+        rows.push([partitioner.name.clone(), format!("{} (into {})", partitioner.description, partitioner.domain)]);
+        rows.extend(partitioner.options.iter().map(option));
+    }
+    page.table(["Partitioner", "Description"], rows);
+    let rows = manifest.operators.iter().map(|it| {
+        let optional = if it.optional_inputs > 0 { format!(" + {}", it.optional_inputs) } else { String::new() };
+        let (inputs, pure) = (format!("{}{optional}", it.inputs), if it.pure { "yes" } else { "no" });
+        [it.full_name(), it.opset.to_string(), inputs, it.outputs.to_string(), pure.into(), it.description.clone()]
+    });
+    page.table(["Operator", ">Opset", ">Inputs", ">Outputs", "Pure", "Description"], rows);
     Answer { page, json: json!({ "kind": "plugin", "sha256": plugin.sha256(), "manifest": manifest }) }
 }

@@ -13,9 +13,9 @@ pub fn optimize(args: &args::Optimize) -> anyhow::Result<Answer> {
     let started = Instant::now();
     // A wrong extension is refused before the work, not after it.
     Format::of(&args.output).map_err(Error::from)?;
-    let model = Model::load(&args.model)?.with_shapes(&args.shape)?;
+    let (model, mut chosen) = (Model::load(&args.model)?, passes::load(&args.passes)?);
+    let model = model.with_shapes_for(&args.shape, &chosen)?;
     let (before, given) = (model.summary(), model.inputs());
-    let mut chosen = passes::load(&args.passes)?;
     chosen.check = args.check || args.inputs.is_some();
     chosen.check_inputs = args.inputs.as_deref().map_or(Ok(Vec::new()), numpy::read_npz).map_err(Error::from)?;
     let (model, report) = model.optimize_with(&chosen)?;

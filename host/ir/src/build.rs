@@ -132,7 +132,7 @@ impl Module {
         (graph.name, graph.extra) = (name, extra);
     }
 
-    fn push_value(&mut self, graph: GraphId, name: Name, def: Def) -> ValueId {
+    pub(crate) fn push_value(&mut self, graph: GraphId, name: Name, def: Def) -> ValueId {
         ValueId(self.values.push(Value {
             name,
             def,

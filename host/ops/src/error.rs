@@ -17,7 +17,22 @@ pub enum Error {
     /// the first input and no shape; a rule for which that is wrong must not pass this on.
     #[error("the rank of an input is not known")]
     Unranked,
+    /// An operator that was registered from outside has failed, in terms of its own.
+    #[error("{}", .0.0)]
+    Foreign(Foreign),
 }
+
+/// An error of a type that this crate does not know. It equals only its own clones.
+#[derive(Debug, Clone)]
+pub struct Foreign(pub std::sync::Arc<dyn std::error::Error + Send + Sync>);
+
+impl PartialEq for Foreign {
+    fn eq(&self, other: &Self) -> bool {
+        std::sync::Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Foreign {}
 
 /// The result of a rule or a kernel.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

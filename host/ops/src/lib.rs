@@ -61,7 +61,7 @@ pub use broadcast::Broadcast;
 pub use call::Call;
 pub use control::ScanLayout;
 pub use elementwise::Primitive;
-pub use error::{Error, Result};
+pub use error::{Error, Foreign, Result};
 pub use formula::Formula;
 pub use gemm::Precision;
 pub use inlining::Functions;

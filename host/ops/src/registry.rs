@@ -197,6 +197,14 @@ impl Registry {
         self.get(op, version).is_some_and(|operator| operator.pure)
     }
 
+    /// What the operator's rule says of a site; nothing if we do not know the operator, or this form of it.
+    pub fn facts(&self, site: &Site<'_>) -> Result<Facts> {
+        match self.resolve(site).transpose().map(|operator| operator?.infer(site)) {
+            None | Some(Err(Error::Unsupported(_))) => Ok(Facts::new()),
+            Some(result) => result,
+        }
+    }
+
     /// Every operator, in no particular order.
     pub fn operators(&self) -> impl Iterator<Item = &Operator> {
         self.defaults.values().map(Arc::as_ref)
@@ -205,9 +213,6 @@ impl Registry {
 
 impl TypeRules for Registry {
     fn infer(&self, site: &Site<'_>) -> Result<Facts, String> {
-        match self.resolve(site).transpose().map(|operator| operator?.infer(site)) {
-            None | Some(Err(Error::Unsupported(_))) => Ok(Facts::new()),
-            Some(result) => result.map_err(|error| error.to_string()),
-        }
+        self.facts(site).map_err(|error| error.to_string())
     }
 }

@@ -2,12 +2,13 @@
 
 use std::cell::Cell;
 
-use tensorcell_ir::{Changes, Fact, Facts, GraphId, Module, NodeId, Op, Site, TypeRules, ValueId};
+use tensorcell_ir::{Changes, Fact, Facts, GraphId, Module, NodeId, Site, TypeRules, ValueId};
 use tensorcell_ops::Registry;
 use tensorcell_sandbox::{ErrorKind, Meter};
 
 use crate::fold::Growth;
 use crate::imports::Patterns;
+use crate::rules::Rules;
 
 /// Fuel for looking at one node or value.
 pub(crate) const FUEL_PER_VISIT: u64 = 10;
@@ -18,6 +19,9 @@ pub(crate) type Answer<T> = Result<T, ErrorKind>;
 
 pub(crate) struct Editor {
     pub module: Module,
+    pub rules: Rules,
+    /// A partitioner only reads.
+    pub read_only: bool,
     pub patterns: Patterns,
     /// Gathered on first need.
     pub functions: Option<tensorcell_ops::Functions>,
@@ -34,11 +38,13 @@ pub(crate) struct Editor {
 }
 
 impl Editor {
-    pub fn begin(mut module: Module) -> Self {
+    pub fn begin(mut module: Module, rules: Rules) -> Self {
         module.begin();
         let (first_node, first_value) = (module.node_bound() as u32, module.value_bound() as u32);
         Self {
             module,
+            rules,
+            read_only: false,
             patterns: Patterns::default(),
             functions: None,
             changes_results: false,
@@ -52,7 +58,7 @@ impl Editor {
     /// Folds what the pass added, drops what it left unused, and verifies the rest.
     pub fn commit(&mut self, meter: &mut Meter) -> Answer<Changes> {
         for value in std::mem::take(&mut self.displaced) {
-            self.module.prune(value, is_removable);
+            self.prune(value);
         }
         self.settle(meter)?;
         for node in (self.first_node..self.module.node_bound() as u32).map(NodeId) {
@@ -61,10 +67,19 @@ impl Editor {
             }
         }
         for value in (self.first_value..self.module.value_bound() as u32).map(ValueId) {
-            self.module.prune(value, is_removable);
+            self.prune(value);
         }
         self.refresh(meter)?;
-        self.module.commit(rules()).map_err(ErrorKind::misuse)
+        self.module.commit(&*self.rules).map_err(ErrorKind::misuse)
+    }
+
+    /// Removes a value that nothing reads, with whatever only it needed.
+    pub fn prune(&mut self, value: ValueId) {
+        self.module.prune(value, |module, node| self.rules.is_removable(module, node));
+    }
+
+    pub fn check_editable(&self) -> Answer<()> {
+        if self.read_only { Err(ErrorKind::misuse("a partitioner cannot edit the model")) } else { Ok(()) }
     }
 
     /// Gives the module back, without the edits unless they were committed.
@@ -104,9 +119,10 @@ impl Editor {
 
     /// Makes every fact as precise as it can be.
     pub fn refresh(&mut self, meter: &mut Meter) -> Answer<()> {
-        let counted = Counted(Cell::new(0));
+        let counted = Counted(Cell::new(0), &self.rules);
         self.module.refresh(&counted);
         self.outdated = false;
+        self.rules.charge(meter)?;
         meter.charge_each(counted.0.get(), FUEL_PER_EDIT)
     }
 
@@ -121,7 +137,7 @@ impl Editor {
         let (name, producer) = (module[old].name.clone(), module[old].producer());
         module.replace_uses(old, new).map_err(ErrorKind::misuse)?;
         // An operator that we do not know goes too, since the pass has said what takes its place.
-        module.prune(old, |module, node| Some(node) == producer || is_removable(module, node));
+        module.prune(old, |module, node| Some(node) == producer || self.rules.is_removable(module, node));
         if module.value(old).is_err() && module.value(new).is_ok_and(|new| new.name.is_empty()) {
             module.label_value(new, name, Default::default());
         }
@@ -137,33 +153,12 @@ impl Editor {
     }
 }
 
-pub(crate) fn rules() -> &'static dyn TypeRules {
-    Registry::standard()
-}
-
-/// The version at which the module imports the operator's domain.
-pub(crate) fn version(module: &Module, op: &Op) -> i64 {
-    module.header.opsets.version(&op.domain).unwrap_or(0)
-}
-
-/// Whether the node's results depend on its inputs alone, as far as we know.
-pub(crate) fn is_pure(module: &Module, node: NodeId) -> bool {
-    let node = &module[node];
-    node.attributes.graphs().next().is_none() && Registry::standard().is_pure(&node.op, version(module, &node.op))
-}
-
-/// Whether the node does nothing but compute its results, as all of ONNX's own operators do.
-pub(crate) fn is_removable(module: &Module, node: NodeId) -> bool {
-    let mut inner = module[node].attributes.graphs().flat_map(|graph| module.nodes(graph));
-    (module[node].op.domain.is_empty() || is_pure(module, node)) && inner.all(|node| is_removable(module, node))
-}
-
 /// The type rules, counting their work.
-struct Counted(Cell<usize>);
+struct Counted<'a>(Cell<usize>, &'a Registry);
 
-impl TypeRules for Counted {
+impl TypeRules for Counted<'_> {
     fn infer(&self, site: &Site<'_>) -> Result<Facts, String> {
         self.0.set(self.0.get() + 1 + site.inputs.len() / 8);
-        rules().infer(site)
+        self.1.infer(site)
     }
 }

@@ -43,6 +43,16 @@ pub enum Error {
         /// The label of the other.
         second: String,
     },
+    /// A plugin offers an operator that has a definition already.
+    #[error("plugin {plugin} offers the operator {operator}, but so does {owner}; one of them needs another domain")]
+    OperatorTaken {
+        /// Domain and name.
+        operator: String,
+        /// The plugin's label.
+        plugin: String,
+        /// Who else defines it.
+        owner: String,
+    },
     /// The options do not fit the pass.
     #[error("pass {pass}: {error}")]
     Options {

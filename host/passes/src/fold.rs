@@ -1,10 +1,10 @@
 //! Computing nodes over constants with the native kernels, within bounds on size and work.
 
 use tensorcell_ir::{AttributeValue, Fact, Module, Node, NodeId, Tensor, Use, ValueId, element_count};
-use tensorcell_ops::{Registry, evaluate};
+use tensorcell_ops::evaluate;
 use tensorcell_sandbox::{ErrorKind, Meter};
 
-use crate::editor::{Answer, Editor, FUEL_PER_EDIT, FUEL_PER_VISIT, is_pure};
+use crate::editor::{Answer, Editor, FUEL_PER_EDIT, FUEL_PER_VISIT};
 
 /// Results may always take this much more than what they replace, so that shapes and small tables fold.
 const SLACK_BYTES: usize = 1024;
@@ -28,7 +28,8 @@ impl Editor {
         let computable = node.inputs.iter().flatten().all(|&input| self.module.constant(input).is_some());
         let results: Option<Vec<_>> = outputs(node).map(|output| self.module[output].fact.to_tensor()).collect();
         // A dequantized weight marks a quantized model, which runtimes recognise.
-        if (!computable && results.is_none()) || !is_pure(&self.module, id) || node.op.is("DequantizeLinear") {
+        if (!computable && results.is_none()) || !self.rules.is_pure(&self.module, id) || node.op.is("DequantizeLinear")
+        {
             return Ok(false);
         }
         let allowance = allowance(&self.module, id, growth);
@@ -64,7 +65,9 @@ impl Editor {
         let Some(work) = work(node, &inputs, elements) else { return Ok(None) };
         meter.charge(FUEL_PER_EDIT * 10 + work as u64)?;
         meter.allocate(bytes)?;
-        let Ok(Some(results)) = evaluate(Registry::standard(), module, id, allowance) else { return Ok(None) };
+        let results = evaluate(&self.rules, module, id, allowance);
+        self.rules.charge(meter)?;
+        let Ok(Some(results)) = results else { return Ok(None) };
         Ok(Some(
             results.into_iter().zip(&node.outputs).filter_map(|(result, output)| output.and(Some(result))).collect(),
         ))

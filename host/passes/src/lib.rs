@@ -1,7 +1,9 @@
 //! The host's side of graph passes: what a plugin may ask and change, and which passes run in which order.
 //!
 //! A [`Schedule`] resolves names and options against the plugins' manifests, and runs each pass in the sandbox as a
-//! transaction. The standard passes are a plugin like any other, embedded in this crate. It may depend on the IR, the
+//! transaction, partitioners included. [`Operators`] lets plugins extend a registry.
+//!
+//! The standard passes are a plugin like any other, embedded in this crate. It may depend on the IR, the
 //! operators, the runtime and the sandbox, and knows no file format.
 
 #![forbid(unsafe_code)]
@@ -11,13 +13,17 @@ mod editor;
 mod error;
 mod fold;
 mod imports;
+mod operators;
+mod partition;
 mod report;
+mod rules;
 mod run;
 mod schedule;
 mod spec;
 mod standard;
 
 pub use error::Error;
+pub use operators::Operators;
 pub use report::{Check, PassReport, Report};
 pub use schedule::Schedule;
 pub use spec::PassSpec;

@@ -6,9 +6,10 @@ use tensorcell_ir::{Changes, Module};
 use tensorcell_sandbox::{Call, Cancel, ErrorKind, Running, Workload, escape};
 
 use crate::check::Checking;
-use crate::editor::{Editor, rules};
+use crate::editor::Editor;
+use crate::rules::Rules;
 use crate::schedule::{Stage, Step};
-use crate::{Check, Error, PassReport, Report, Schedule};
+use crate::{Check, Error, PassReport, Report, Schedule, partition};
 
 /// Passes that undo each other's work would never settle.
 const MAX_ROUNDS: usize = 32;
@@ -16,6 +17,7 @@ const MAX_ROUNDS: usize = 32;
 /// How far a run has come.
 #[derive(Clone)]
 struct Progress {
+    rules: Rules,
     report: Report,
     /// Counts changes. A pass has nothing to do at a version at which it has already done nothing.
     version: usize,
@@ -26,6 +28,10 @@ impl Schedule {
     /// Infers the types in `module` and runs the passes on it. If one fails, the module is as the passes before it
     /// left it.
     pub fn run(&self, module: &mut Module, cancel: &Cancel) -> Result<Report, Error> {
+        cancel.during(|| self.run_all(module, cancel))
+    }
+
+    fn run_all(&self, module: &mut Module, cancel: &Cancel) -> Result<Report, Error> {
         self.checking.validate(module).map_err(Error::CheckInputs)?;
         let entry = |step: &Step| PassReport {
             plugin: step.plugin.manifest().name.clone(),
@@ -34,7 +40,8 @@ impl Schedule {
         };
         let passes = self.steps.iter().map(entry).collect();
         let report = Report { passes, left_out: self.left_out.clone(), unsettled: vec![] };
-        let mut progress = Progress { report, version: 0, idle_at: vec![None; self.steps.len()] };
+        let rules = Rules::new(&self.checking.operators, module);
+        let mut progress = Progress { rules, report, version: 0, idle_at: vec![None; self.steps.len()] };
         let is_trusted = |stage: &Stage| stage.steps.iter().all(|&index| self.steps[index].is_trusted());
         for stages in self.stages.chunk_by(|a, b| is_trusted(a) && is_trusted(b)) {
             if self.checking.standard && is_trusted(&stages[0]) {
@@ -76,7 +83,7 @@ impl Schedule {
         module: &mut Module,
         checking: &Checking,
         cancel: &Cancel,
-        Progress { report, version, idle_at }: &mut Progress,
+        Progress { rules, report, version, idle_at }: &mut Progress,
     ) -> Result<(), Error> {
         // The standard passes go unchecked, so they assume less. Others see sizes as the model names them.
         let mut wary = None;
@@ -87,11 +94,12 @@ impl Schedule {
                 for &index in &stage.steps {
                     match self.steps[index].is_standard {
                         standard if wary.replace(standard) == Some(standard) => {}
-                        true => module.infer_warily(rules()),
-                        false => module.infer(rules()),
+                        true => module.infer_warily(&**rules),
+                        false => module.infer(&**rules),
                     }
+                    rules.check(module)?;
                     if idle_at[index] != Some(*version)
-                        && self.steps[index].run(module, checking, cancel, &mut report.passes[index])?
+                        && self.steps[index].run(module, rules, checking, cancel, &mut report.passes[index])?
                     {
                         *version += 1;
                     } else {
@@ -119,6 +127,7 @@ impl Step {
     fn run(
         &self,
         module: &mut Module,
+        rules: &Rules,
         checking: &Checking,
         cancel: &Cancel,
         report: &mut PassReport,
@@ -127,7 +136,7 @@ impl Step {
             return Ok(false);
         }
         let before = ((checking.standard || !self.is_standard) && !self.changes_results).then(|| module.clone());
-        let changes = self.transact(module, cancel, report)?;
+        let changes = self.transact(module, rules, cancel, report)?;
         if changes.is_empty() {
             return Ok(false);
         }
@@ -166,16 +175,25 @@ impl Step {
         Err(error)
     }
 
-    fn transact(&self, module: &mut Module, cancel: &Cancel, report: &mut PassReport) -> Result<Changes, Error> {
+    fn transact(
+        &self,
+        module: &mut Module,
+        rules: &Rules,
+        cancel: &Cancel,
+        report: &mut PassReport,
+    ) -> Result<Changes, Error> {
         let started = Instant::now();
         let graphs = module.graphs_within(Module::MAIN);
         let weights = graphs.iter().flat_map(|&graph| module.weights(graph)).filter_map(|value| module.constant(value));
         let bytes = weights.map(|tensor| tensor.byte_size() as u64).sum();
         let workload = Workload { items: module.node_bound() as u64, bytes };
-        let task = format!("pass {}", self.name);
+        let task = format!("{} {}", if self.partition_domain.is_some() { "partitioner" } else { "pass" }, self.name);
         let call = Call { task: Some(&task), workload, options: self.options.clone(), cancel: cancel.clone() };
 
         let visit_graphs = |guest: &mut Running<Editor>| {
+            if let Some(domain) = &self.partition_domain {
+                return partition::run(guest, &self.name, domain, &graphs);
+            }
             for graph in graphs {
                 if guest.with_host(|editor, _| Ok(editor.module.graph(graph).is_ok()))? {
                     let (answer,): (Result<(), String>,) = guest.invoke("passes", "run", (&*self.name, graph.0))?;
@@ -184,10 +202,12 @@ impl Step {
             }
             guest.with_host(Editor::commit)
         };
-        let mut editor = Editor::begin(std::mem::replace(module, Module::new(Default::default())));
+        let mut editor = Editor::begin(std::mem::replace(module, Module::new(Default::default())), rules.clone());
+        editor.read_only = self.partition_domain.is_some();
         editor.changes_results = self.changes_results;
         let outcome = self.plugin.call(editor, call, visit_graphs);
         *module = outcome.host.end();
+        rules.check(module)?;
 
         let changes = match outcome.result {
             Ok(changes) => changes,

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use tensorcell_ir::{Op, Tensor};
-use tensorcell_sandbox::{Limits, OptionError, Options, PassInfo, PipelineInfo, Plugin, escape};
+use tensorcell_sandbox::{Limits, OptionError, OptionInfo, Options, PipelineInfo, Plugin, escape};
 
 use crate::check::Checking;
-use crate::{Error, PassSpec, standard_plugin};
+use crate::{Error, Operators, PassSpec, standard_plugin};
 
 /// Passes with their options, ready to [`run`](Self::run) on any number of models.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +26,8 @@ pub(crate) struct Step {
     pub options: Arc<Options>,
     pub changes_results: bool,
     pub is_standard: bool,
+    /// If it is a partitioner, the domain of its functions.
+    pub partition_domain: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -36,9 +38,37 @@ pub(crate) struct Stage {
     pub pipeline: Option<String>,
 }
 
+/// A pass or a partitioner of a manifest.
+#[derive(Clone, Copy)]
+struct Pass<'a> {
+    name: &'a String,
+    options: &'a [OptionInfo],
+    operators: &'a [String],
+    changes_results: bool,
+    partition_domain: Option<&'a String>,
+}
+
+/// A plugin's passes, then its partitioners.
+fn passes_of(plugin: &Plugin) -> impl Iterator<Item = Pass<'_>> {
+    let passes = plugin.manifest().passes.iter().map(|it| Pass {
+        name: &it.name,
+        options: &it.options,
+        operators: &it.operators,
+        changes_results: it.changes_results,
+        partition_domain: None,
+    });
+    passes.chain(plugin.manifest().partitioners.iter().map(|it| Pass {
+        name: &it.name,
+        options: &it.options,
+        operators: &[],
+        changes_results: false,
+        partition_domain: Some(&it.domain),
+    }))
+}
+
 #[derive(Clone, Copy)]
 enum Offer<'a> {
-    Pass(&'a PassInfo),
+    Pass(Pass<'a>),
     Pipeline(&'a PipelineInfo),
 }
 
@@ -48,19 +78,20 @@ struct Catalogue(Vec<Plugin>);
 impl Schedule {
     /// Resolves `passes` among the standard ones and those of `plugins`, leaving out whatever is named in `skip`.
     ///
-    /// With no `passes`, it takes every pass of `plugins` that keeps results, in their declared order, or the
-    /// `standard` pipeline if there are no plugins either. `limits` apply to the standard passes; other plugins run
-    /// under those that they were loaded with.
+    /// With no `passes`, it takes every pass of `plugins` that keeps results and every partitioner, in their declared
+    /// order, or the `standard` pipeline if they have neither. All passes know the operators of `plugins`. `limits`
+    /// apply to the standard passes; other plugins run under those that they were loaded with.
     pub fn new(plugins: &[Plugin], passes: &[PassSpec], skip: &[String], limits: Limits) -> Result<Self, Error> {
         let catalogue = Catalogue::new(plugins, standard_plugin()?.with_limits(limits))?;
         let skipped = skip.iter().map(|name| Ok(catalogue.find(name)?.1)).collect::<Result<_, Error>>()?;
         let mut builder = Builder { schedule: Self::default(), catalogue: &catalogue, skipped };
-        match (passes, plugins) {
-            ([], []) => builder.select(&PassSpec::new("standard"))?,
-            ([], _) => {
+        builder.schedule.checking.operators = Operators::new(plugins)?;
+        match passes {
+            [] if !Self::has_passes(plugins) => builder.select(&PassSpec::new("standard"))?,
+            [] => {
                 let given = |plugin: &&Plugin| plugins.iter().any(|own| own.sha256() == plugin.sha256());
                 for plugin in catalogue.0.iter().filter(given) {
-                    plugin.manifest().passes.iter().try_for_each(|pass| builder.add_pass(plugin, pass, None))?;
+                    passes_of(plugin).try_for_each(|pass| builder.add_pass(plugin, pass, None))?;
                 }
             }
             _ => passes.iter().try_for_each(|spec| builder.select(spec))?,
@@ -68,10 +99,15 @@ impl Schedule {
         Ok(builder.schedule)
     }
 
+    /// Whether any of these plugins has a pass or a partitioner.
+    pub fn has_passes(plugins: &[Plugin]) -> bool {
+        plugins.iter().flat_map(passes_of).next().is_some()
+    }
+
     /// Extends the numeric check to the standard passes. It runs on `inputs`, or on samples if there are none.
     pub fn checked(mut self, inputs: &[(String, Tensor)]) -> Self {
         let inputs = inputs.iter().map(|(name, tensor)| (name.into(), tensor.clone())).collect();
-        self.checking = Checking { standard: true, inputs };
+        self.checking = Checking { standard: true, inputs, ..self.checking };
         self
     }
 
@@ -98,7 +134,7 @@ impl Builder<'_> {
         }
     }
 
-    fn add_pass(&mut self, plugin: &Plugin, pass: &PassInfo, named: Option<&[(String, String)]>) -> Result<(), Error> {
+    fn add_pass(&mut self, plugin: &Plugin, pass: Pass<'_>, named: Option<&[(String, String)]>) -> Result<(), Error> {
         let steps = Vec::from_iter(self.add_step(plugin, pass, named)?);
         self.schedule.stages.push(Stage { steps, pipeline: None });
         Ok(())
@@ -108,7 +144,7 @@ impl Builder<'_> {
         if self.skipped.iter().any(|&skipped| matches!(skipped, Offer::Pipeline(it) if std::ptr::eq(it, pipeline))) {
             return Ok(());
         }
-        let passes: foldhash::HashMap<_, _> = plugin.manifest().passes.iter().map(|pass| (&pass.name, pass)).collect();
+        let passes: foldhash::HashMap<_, _> = passes_of(plugin).map(|pass| (pass.name, pass)).collect();
         // A pass that is in several stages is one step, with one entry in the report.
         let mut added = foldhash::HashMap::default();
         for stage in &pipeline.stages {
@@ -128,23 +164,24 @@ impl Builder<'_> {
     fn add_step(
         &mut self,
         plugin: &Plugin,
-        pass: &PassInfo,
+        pass: Pass<'_>,
         named: Option<&[(String, String)]>,
     ) -> Result<Option<usize>, Error> {
-        if self.skipped.iter().any(|&skipped| matches!(skipped, Offer::Pass(it) if std::ptr::eq(it, pass))) {
+        if self.skipped.iter().any(|&skipped| matches!(skipped, Offer::Pass(it) if std::ptr::eq(it.name, pass.name))) {
             return Ok(None);
         }
         if pass.changes_results && named.is_none() {
             self.schedule.left_out.push(pass.name.clone());
             return Ok(None);
         }
-        let options = Options::parse(&pass.options, named.unwrap_or_default()).map_err(bad_options(&pass.name))?;
+        let options = Options::parse(pass.options, named.unwrap_or_default()).map_err(bad_options(pass.name))?;
         self.schedule.steps.push(Step {
             plugin: plugin.clone(),
             name: pass.name.clone(),
             operators: pass.operators.iter().map(|operator| operator.as_str().into()).collect(),
             options: Arc::new(options),
             changes_results: pass.changes_results,
+            partition_domain: pass.partition_domain.cloned(),
             is_standard: self.catalogue.0.last().is_some_and(|standard| standard.sha256() == plugin.sha256()),
         });
         Ok(Some(self.schedule.steps.len() - 1))
@@ -177,7 +214,7 @@ impl Catalogue {
         self.0.iter().flat_map(|plugin| {
             let manifest = plugin.manifest();
             let pipelines = manifest.pipelines.iter().map(move |it| (plugin, &it.name, Offer::Pipeline(it)));
-            pipelines.chain(manifest.passes.iter().map(move |it| (plugin, &it.name, Offer::Pass(it))))
+            pipelines.chain(passes_of(plugin).map(move |it| (plugin, it.name, Offer::Pass(it))))
         })
     }
 

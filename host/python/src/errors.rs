@@ -8,7 +8,8 @@ pyo3::import_exception!(tensorcell._errors, PluginError);
 pyo3::import_exception!(tensorcell._errors, UnsupportedError);
 
 /// The host names its remedies by the command's flags.
-const REMEDIES: [(&str, &str); 5] = [
+const REMEDIES: [(&str, &str); 6] = [
+    ("use --plugin", "use plugins="),
     ("raise --fuel", "raise Limits.fuel"),
     ("raise --max-memory", "raise Limits.memory"),
     ("raise --timeout", "raise Limits.timeout"),

@@ -74,8 +74,8 @@ impl Model {
     ) -> PyResult<(Self, Report)> {
         let model = self.0.clone();
         aside(py, move |cancel| {
-            let model = Arc::unwrap_or_clone(model).with_shapes(&shapes).map_err(raise)?;
             let mut passes = passes.with(cancel);
+            let model = Arc::unwrap_or_clone(model).with_shapes_for(&shapes, &passes).map_err(raise)?;
             passes.check = check.is_some();
             passes.check_inputs = check.into_iter().flatten().map(|(name, given)| (name, given.0)).collect();
             let (model, report) = model.optimize_with(&passes).map_err(raise)?;

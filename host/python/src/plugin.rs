@@ -56,11 +56,14 @@ impl Plugin {
     }
 
     /// The name, kind and description of each thing that it offers.
-    fn offers(&self) -> Vec<(&str, &str, &str)> {
+    fn offers(&self) -> Vec<(String, &str, &str)> {
         let manifest = self.0.manifest();
         let passes = manifest.passes.iter().map(|it| (&*it.name, "pass", &*it.description));
         let pipelines = manifest.pipelines.iter().map(|it| (&*it.name, "pipeline", &*it.description));
         let samplers = manifest.samplers.iter().map(|it| (&*it.name, "sampler", &*it.description));
-        passes.chain(pipelines).chain(samplers).collect()
+        let partitioners = manifest.partitioners.iter().map(|it| (&*it.name, "partitioner", &*it.description));
+        let operators = manifest.operators.iter().map(|it| (it.full_name(), "operator", &*it.description));
+        let named = passes.chain(pipelines).chain(samplers).chain(partitioners);
+        named.map(|(name, kind, description)| (name.into(), kind, description)).chain(operators).collect()
     }
 }

@@ -18,6 +18,7 @@ use crate::model::{Model, Passes, Port};
 pub struct Session {
     session: tensorcell::Session,
     pace: Pace,
+    has_plugins: bool,
 }
 
 #[pymethods]
@@ -36,7 +37,7 @@ impl Session {
             let mut options = SessionOptions::default();
             (options.threads, options.precision, options.passes) = (threads, precision, passes.with(cancel));
             let session = tensorcell::Session::with_options(Arc::unwrap_or_clone(model), &options).map_err(raise)?;
-            Ok(Self { session, pace: Pace::default() })
+            Ok(Self { session, pace: Pace::default(), has_plugins: !options.passes.plugins.is_empty() })
         })
     }
 
@@ -67,7 +68,13 @@ impl Session {
         let size = inputs.iter().map(|(_, value)| element_count(value)).sum();
         let outputs = self.pace.run(py, size, |watch| {
             let named = inputs.iter().map(|(name, value)| (&**name, value.clone()));
-            self.session.run_values_unshared(named, || !watch.interrupted()).map_err(raise)
+            let outputs = if self.has_plugins {
+                // A plugin's kernel can be stopped in the middle.
+                watch.cancelling(|it| it.during(|| self.session.run_values_unshared(named, || !it.is_cancelled())))
+            } else {
+                self.session.run_values_unshared(named, || !watch.interrupted())
+            };
+            outputs.map_err(raise)
         })?;
         match &wanted[..] {
             [] => PyList::new(py, outputs.into_iter().map(Returned)),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use bytes::Bytes;
 use smallvec::SmallVec;
-use tensorcell_ir::{Def, Fact, Facts, GraphId, Module, Name, NodeId, Site, Tensor, Type, TypeRules, ValueId, Weight};
+use tensorcell_ir::{Def, Fact, Facts, GraphId, Module, Name, NodeId, Site, Tensor, Type, ValueId, Weight};
 use tensorcell_ops::{self as ops, Body, Instance, Registry, ScanLayout, Slab, Threads, Value};
 
 use crate::Error;
@@ -215,7 +215,7 @@ impl<'a> Builder<'a> {
         let site = Site { op, version, attributes, inputs: &inputs, outputs, module: Some(module) };
         let blame = |source| Error::Node { node: self.label(id), source };
 
-        let mut facts = self.registry.infer(&site).map_err(|message| blame(ops::Error::Invalid(message)))?;
+        let mut facts = self.registry.facts(&site).map_err(blame)?;
         facts.resize(outputs, Fact::default());
         let scan = op.is("Scan").then(|| ScanLayout::of(&site)).transpose();
         match scan.and_then(|scan| Ok((Instance::new(self.registry, &site, self.slab)?, scan))) {
@@ -237,7 +237,13 @@ impl<'a> Builder<'a> {
             Err(ops::Error::Unsupported(what)) => {
                 let known = self.registry.operators().any(|operator| operator.op == *op);
                 let name = op.to_string().escape_debug().to_string();
-                self.unsupported.insert(if known { format!("{name} ({what})") } else { name });
+                self.unsupported.insert(match known {
+                    true => format!("{name} ({what})"),
+                    false if op.domain.is_empty() || op.domain.starts_with("ai.onnx") || op.domain == ops::DOMAIN => {
+                        name
+                    }
+                    false => format!("{name} (if a plugin offers it, use --plugin)"),
+                });
             }
             Err(error) => return Err(blame(error)),
         }

@@ -9,6 +9,7 @@ use wasmtime::{AsContextMut, Store, StoreContextMut, Trap, UpdateDeadline, WasmB
 use crate::engine::with_enough_stack;
 use crate::error::describe;
 use crate::files::Folders;
+use crate::loan::Lent;
 use crate::log::{Log, one_line};
 use crate::plugin::Code;
 use crate::ticker::Ticking;
@@ -58,6 +59,7 @@ pub struct Guest<H> {
     pub(crate) log: Log,
     pub(crate) options: Arc<Options>,
     pub(crate) folders: Arc<Folders>,
+    pub(crate) lent: Lent,
 }
 
 /// A live instance of a plugin.
@@ -99,38 +101,60 @@ impl Plugin {
         call: Call<'_>,
         work: impl FnOnce(&mut Running<'_, H>) -> wasmtime::Result<R>,
     ) -> Outcome<H, R> {
-        // Linking comes first, so that the guest's time does not include it.
-        let linked = with_enough_stack(|| self.code.linked::<H>());
-        let meter = Meter::new(self.limits, call.workload, call.cancel);
-        let budget = meter.budget;
-        let guest = Guest { host, meter, log: Log::default(), options: call.options, folders: self.folders.clone() };
+        let (mut store, mut instance) = (self.store(host, &call), None);
+        let (result, usage) = self.enter(&mut store, &mut instance, call.task, work);
+        let Guest { host, log, .. } = store.into_data();
+        Outcome { host, result, usage, log: log.into_lines() }
+    }
+
+    pub(crate) fn store<H: Host>(&self, host: H, call: &Call<'_>) -> Store<Guest<H>> {
+        let meter = Meter::new(self.limits, call.workload, call.cancel.clone());
+        let (options, folders) = (call.options.clone(), self.folders.clone());
+        let guest = Guest { host, meter, log: Log::default(), options, folders, lent: Lent::default() };
         let mut store = Store::new(self.code.engine, guest);
         store.limiter(|guest| &mut guest.meter);
-        store.set_hostcall_fuel(usize::try_from(budget.memory).unwrap_or(usize::MAX));
-        store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|mut store| {
             store.data_mut().meter.check_time()?;
             Ok(UpdateDeadline::Continue(1))
         });
+        store
+    }
 
+    /// Lets `work` invoke the store's instance, which is made if need be, on the budget of the store's meter.
+    pub(crate) fn enter<H: Host, R>(
+        &self,
+        store: &mut Store<Guest<H>>,
+        instance: &mut Option<Instance>,
+        task: Option<&str>,
+        work: impl FnOnce(&mut Running<'_, H>) -> wasmtime::Result<R>,
+    ) -> (Result<R, Error>, Usage) {
+        let budget = store.data().meter.budget;
+        store.set_hostcall_fuel(usize::try_from(budget.memory).unwrap_or(usize::MAX));
+        store.set_epoch_deadline(1);
         let result = with_enough_stack(|| {
             store.set_fuel(budget.fuel)?;
-            store.data_mut().meter.check_time()?;
             let _ticking = Ticking::start(self.code.engine)?;
-            let instance = linked?.instantiate(&mut store)?;
-            work(&mut Running { code: &self.code, store: &mut store, instance })
+            store.data_mut().meter.check_time()?;
+            let instance = match *instance {
+                Some(instance) => instance,
+                None => {
+                    // The guest's time does not include linking.
+                    let linked = store.data_mut().meter.excuse(|| self.code.linked::<H>())?;
+                    *instance.insert(linked.instantiate(&mut *store)?)
+                }
+            };
+            work(&mut Running { code: &self.code, store, instance })
         });
 
-        let fuel = store.data().meter.budget.fuel - store.get_fuel().unwrap_or(0);
-        let Guest { host, meter, log, .. } = store.into_data();
+        let meter = &store.data().meter;
         let result = result.map_err(|error| Error {
             plugin: self.label().to_owned(),
-            task: call.task.map(str::to_owned),
+            task: task.map(str::to_owned),
             kind: classify(&error, meter.budget.fuel),
             backtrace: backtrace(&error),
         });
-        let usage = Usage { fuel, peak_memory: meter.peak_memory, time: meter.started.elapsed() };
-        Outcome { host, result, usage, log: log.into_lines() }
+        let fuel = meter.budget.fuel - store.get_fuel().unwrap_or(0);
+        (result, Usage { fuel, peak_memory: meter.peak_memory, time: meter.started.elapsed() })
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 /// A failure of a plugin, which prints as one line. Any text from the guest in it is already escaped.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub struct Error {
     /// The plugin's file name or label.
     pub plugin: String,

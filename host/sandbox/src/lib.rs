@@ -2,7 +2,7 @@
 //!
 //! This crate knows no graphs and depends on no other crate of Tensorcell. It loads a [`Plugin`], reads its
 //! [`Manifest`] and answers the imports that every plugin shares: the log, options and files. Each kind of plugin
-//! adds its own imports by implementing [`Host`], and runs a guest with [`Plugin::call`].
+//! adds its own imports by implementing [`Host`], and runs a guest with [`Plugin::call`], or keeps one as a [`Resident`].
 
 #![deny(unsafe_code)]
 
@@ -13,12 +13,14 @@ mod error;
 mod files;
 mod limits;
 mod link;
+mod loan;
 mod log;
 mod manifest;
 mod memory;
 mod meter;
 mod options;
 mod plugin;
+mod resident;
 mod scan;
 mod ticker;
 
@@ -27,11 +29,15 @@ pub use error::{Error, ErrorKind};
 pub use files::Grants;
 pub use limits::{Cancel, Limits, Workload};
 pub use link::{Host, Imports};
+pub use loan::Loan;
 pub use log::escape;
-pub use manifest::{Expansion, Manifest, PassInfo, PipelineInfo, SamplerInfo, SamplerKind};
+pub use manifest::{
+    Expansion, Manifest, OperatorInfo, PartitionerInfo, PassInfo, PipelineInfo, SamplerInfo, SamplerKind,
+};
 pub use meter::Meter;
 pub use options::{OptionError, OptionInfo, OptionType, OptionValue, Options};
 pub use plugin::{LoadOptions, Plugin};
+pub use resident::Resident;
 
 /// The version that plugins are told, so that they can decline a host that is too old.
 pub const HOST_VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,5 +1,6 @@
 //! How much a guest may spend.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -57,10 +58,29 @@ pub struct Cancel {
     ask: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
 }
 
+thread_local!(static CURRENT: RefCell<Cancel> = RefCell::default());
+
 impl Cancel {
     /// A flag that also counts as set while `ask` says so, for a caller that has no other thread to set it from.
     pub fn asking(ask: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         Self { flag: Arc::default(), ask: Some(Arc::new(ask)) }
+    }
+
+    /// Runs `work`, and lets this flag stop the plugins' operators that it runs on this thread.
+    pub fn during<R>(&self, work: impl FnOnce() -> R) -> R {
+        struct Restore(Cancel);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                CURRENT.set(self.0.clone());
+            }
+        }
+        let _restore = Restore(CURRENT.replace(self.clone()));
+        work()
+    }
+
+    /// The flag of the innermost [`during`](Self::during) on this thread, or one that nobody sets.
+    pub fn current() -> Self {
+        CURRENT.with_borrow(Self::clone)
     }
 
     /// Stops every call that holds this flag, within a few hundredths of a second.

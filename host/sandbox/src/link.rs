@@ -13,7 +13,7 @@ use crate::log::one_line;
 use crate::{ErrorKind, Guest, Meter, OptionValue};
 
 /// Every interface of the WIT package that a plugin may import.
-const INTERFACES: &[&str] = &["log", "options", "files", "graph", "edit", "topology", "answer"];
+const INTERFACES: &[&str] = &["log", "options", "files", "graph", "edit", "topology", "answer", "operands"];
 
 /// Crossing the boundary takes about this many nanoseconds.
 const FUEL_PER_IMPORT: u64 = 100;
@@ -33,9 +33,16 @@ impl Host for () {
 }
 
 /// The functions of one imported interface.
-pub struct Imports<'a, H: 'static>(LinkerInstance<'a, Guest<H>>);
+pub struct Imports<'a, H: 'static>(pub(crate) LinkerInstance<'a, Guest<H>>, Guard<H>);
+
+type Guard<H> = fn(&H) -> Result<(), ErrorKind>;
 
 impl<H: Host> Imports<'_, H> {
+    /// Lets `guard` refuse each call of the functions that [`define`](Self::define) is given from now on.
+    pub fn guard(&mut self, guard: Guard<H>) {
+        self.1 = guard;
+    }
+
     /// Defines a function whose parameters and results are tuples. It must charge the meter for whatever takes more
     /// than constant time, and must not block. An error stops the guest.
     pub fn define<P, R>(
@@ -47,7 +54,10 @@ impl<H: Host> Imports<'_, H> {
         P: ComponentNamedList + Lift + 'static,
         R: ComponentNamedList + Lower + 'static,
     {
-        self.define_on_guest(name, move |guest, params| function(&mut guest.host, &mut guest.meter, params))
+        let guard = self.1;
+        self.define_on_guest(name, move |guest, params| {
+            guard(&guest.host).and_then(|()| function(&mut guest.host, &mut guest.meter, params))
+        })
     }
 
     fn define_on_guest<P, R>(
@@ -60,12 +70,7 @@ impl<H: Host> Imports<'_, H> {
         R: ComponentNamedList + Lower + 'static,
     {
         self.0.func_wrap(name, move |store: StoreContextMut<Guest<H>>, params| {
-            let result =
-                metered(store, |guest| guest.meter.charge(FUEL_PER_IMPORT).and_then(|()| function(guest, params)))?;
-            result.map_err(|kind| match kind {
-                ErrorKind::Misuse(reason) => ErrorKind::Misuse(format!("{name}: {reason}")).into(),
-                other => other.into(),
-            })
+            answer(store, name, |guest| function(guest, params))
         })
     }
 
@@ -105,6 +110,19 @@ impl<H: Host> Imports<'_, H> {
     }
 }
 
+/// Does the work of the import `name` at the guest's expense, and names it in a refusal.
+pub(crate) fn answer<H, R>(
+    store: StoreContextMut<Guest<H>>,
+    name: &str,
+    work: impl FnOnce(&mut Guest<H>) -> Result<R, ErrorKind>,
+) -> wasmtime::Result<R> {
+    let result = metered(store, |guest| guest.meter.charge(FUEL_PER_IMPORT).and_then(|()| work(guest)))?;
+    result.map_err(|kind| match kind {
+        ErrorKind::Misuse(reason) => ErrorKind::Misuse(format!("{name}: {reason}")).into(),
+        other => other.into(),
+    })
+}
+
 /// `graph` for `tensorcell:plugin/graph@1.2.0`.
 pub(crate) fn interface_of(name: &str) -> Option<&str> {
     let (interface, version) = name.strip_prefix("tensorcell:plugin/")?.split_once('@')?;
@@ -131,7 +149,7 @@ fn try_link<H: Host>(component: &Component) -> wasmtime::Result<InstancePre<Gues
         let (Some(interface), ComponentItem::ComponentInstance(instance)) = (interface_of(name), import.ty) else {
             continue;
         };
-        let mut imports = Imports(linker.instance(name)?);
+        let mut imports = Imports(linker.instance(name)?, |_| Ok(()));
         match interface {
             "log" => imports.define_log()?,
             "options" => imports.define_options()?,

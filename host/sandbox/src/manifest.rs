@@ -29,6 +29,69 @@ pub struct Manifest {
     /// Its graph samplers.
     #[serde(default)]
     pub samplers: Vec<SamplerInfo>,
+    /// Its operators.
+    #[serde(default)]
+    pub operators: Vec<OperatorInfo>,
+    /// Its partitioners, in the order in which they run by default.
+    #[serde(default)]
+    pub partitioners: Vec<PartitionerInfo>,
+}
+
+/// One operator in a manifest.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub struct OperatorInfo {
+    /// Its domain, such as `com.acme`.
+    pub domain: String,
+    /// Its name within the domain.
+    pub name: String,
+    /// One line for users.
+    #[serde(default)]
+    pub description: String,
+    /// The first version of the domain that has it.
+    #[serde(default = "one")]
+    pub opset: u32,
+    /// How many inputs a node must have.
+    #[serde(default = "one")]
+    pub inputs: u32,
+    /// How many more it may have.
+    #[serde(default)]
+    pub optional_inputs: u32,
+    /// How many outputs it may have.
+    #[serde(default = "one")]
+    pub outputs: u32,
+    /// Whether equal inputs give equal results, with no other effect.
+    #[serde(default)]
+    pub pure: bool,
+}
+
+fn one() -> u32 {
+    1
+}
+
+impl OperatorInfo {
+    /// Domain and name, as in `com.acme.Gelu`.
+    pub fn full_name(&self) -> String {
+        format!("{}.{}", self.domain, self.name)
+    }
+}
+
+/// One partitioner in a manifest.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct PartitionerInfo {
+    /// The name that users select it by.
+    pub name: String,
+    /// One line for users.
+    #[serde(default)]
+    pub description: String,
+    /// The domain of the functions that its groups become.
+    #[serde(default)]
+    pub domain: String,
+    /// The options that it takes.
+    #[serde(default)]
+    pub options: Vec<OptionInfo>,
 }
 
 /// One pass in a manifest.
@@ -138,6 +201,16 @@ impl Manifest {
             pass.description = one_line(&pass.description);
             pass.operators.iter_mut().for_each(|operator| *operator = one_line(operator));
         }
+        for partitioner in &mut self.partitioners {
+            check_name(&partitioner.name, &mut names)?;
+            check_options(&mut partitioner.options)?;
+            partitioner.description = one_line(&partitioner.description);
+            if partitioner.domain.is_empty() {
+                partitioner.domain = format!("partition.{}", partitioner.name);
+            } else {
+                check_domain(&partitioner.domain, &partitioner.name)?;
+            }
+        }
         let passes = names.clone();
         for pipeline in &mut self.pipelines {
             check_name(&pipeline.name, &mut names)?;
@@ -151,8 +224,29 @@ impl Manifest {
             check_options(&mut sampler.options)?;
             sampler.description = one_line(&sampler.description);
         }
+        for operator in &mut self.operators {
+            check_domain(&operator.domain, &operator.name)?;
+            check_name(&operator.name, &mut HashSet::new())?;
+            let name = operator.full_name();
+            if operator.name.contains('.') || operator.outputs == 0 {
+                return Err(format!("operator `{name}` needs a name without `.`, and at least one output"));
+            }
+            if !names.insert(name.clone()) {
+                return Err(format!("the name `{name}` is declared twice"));
+            }
+            operator.description = one_line(&operator.description);
+        }
         Ok(self)
     }
+}
+
+/// What a model means by an operator of ONNX's or ours is not for a plugin to say.
+fn check_domain(domain: &str, owner: &str) -> Result<(), String> {
+    let within = |root: &&str| format!("{domain}.").starts_with(&format!("{root}."));
+    if ["", "ai.onnx", "ai.tensorcell"].iter().any(within) {
+        return Err(format!("`{owner}` cannot be in the standard domain `{domain}`; use your own, such as `com.acme`"));
+    }
+    check_name(domain, &mut HashSet::new())
 }
 
 fn check_options(options: &mut [OptionInfo]) -> Result<(), String> {

@@ -27,6 +27,8 @@ pub struct Meter {
     limits: Limits,
     workload: Workload,
     memory: u64,
+    /// The part of `memory` that is the instance's own, and so outlasts a call.
+    grown: u64,
     fuel_since_clock: u64,
     cancel: Cancel,
 }
@@ -43,9 +45,17 @@ impl Meter {
             limits,
             workload,
             memory: 0,
+            grown: 0,
             fuel_since_clock: 0,
             cancel,
         }
+    }
+
+    /// Starts the account of another call into the same instance. Its memory cannot shrink, so neither does the limit.
+    pub(crate) fn renew(&mut self, workload: Workload, cancel: Cancel) {
+        let (limit, grown) = (self.budget.memory, self.grown);
+        *self = Self { memory: grown, peak_memory: grown, grown, ..Self::new(self.limits, workload, cancel) };
+        self.budget.memory = self.budget.memory.max(limit);
     }
 
     /// A meter that never runs out, for host work that no guest asked for.
@@ -59,7 +69,7 @@ impl Meter {
         self.workload = Workload { items: items.saturating_add(more.items), bytes: bytes.saturating_add(more.bytes) };
         let budget = self.limits.budget(self.workload);
         self.fuel += budget.fuel - self.budget.fuel;
-        self.budget = budget;
+        self.budget = Budget { memory: budget.memory.max(self.budget.memory), ..budget };
     }
 
     /// Stops the clock for work that is done once and shared by later calls, such as building an index.
@@ -126,7 +136,9 @@ impl Meter {
             return Ok(false);
         }
         // Stopping the guest names the cause; a refused growth would surface as an anonymous abort.
-        self.allocate(desired.saturating_sub(current).saturating_mul(unit))?;
+        let bytes = desired.saturating_sub(current).saturating_mul(unit);
+        self.allocate(bytes)?;
+        self.grown += bytes as u64;
         Ok(true)
     }
 }

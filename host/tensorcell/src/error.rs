@@ -96,9 +96,12 @@ impl Error {
             Self::Run(Unsupported(_) | Node { source: tensorcell_ops::Error::Unsupported(_), .. }) => {
                 ErrorKind::Unsupported
             }
+            Self::Run(Node { source: tensorcell_ops::Error::Foreign(_), .. }) => ErrorKind::Plugin,
             Self::Ir(_) | Self::Run(_) => ErrorKind::Model,
             #[cfg(feature = "sandbox")]
-            Self::Pass(PassError::Plugin { .. } | PassError::ResultsDiffer { .. }) => ErrorKind::Plugin,
+            Self::Pass(
+                PassError::Plugin { .. } | PassError::ResultsDiffer { .. } | PassError::OperatorTaken { .. },
+            ) => ErrorKind::Plugin,
             #[cfg(feature = "sandbox")]
             Self::Pass(PassError::CheckInputs(_)) => ErrorKind::Input,
             #[cfg(feature = "sandbox")]
@@ -114,10 +117,25 @@ impl Error {
 
     /// What a plugin had logged before it failed.
     pub fn log(&self) -> &[String] {
+        #[cfg(feature = "sandbox")]
+        if let Some(PassError::Plugin { log, .. }) = self.of_passes() {
+            return log;
+        }
+        &[]
+    }
+
+    /// How a plugin's pass, partitioner or operator failed, if one did.
+    #[cfg(feature = "sandbox")]
+    pub fn plugin_error(&self) -> Option<&PluginError> {
+        if let PassError::Plugin { error, .. } = self.of_passes()? { Some(error) } else { None }
+    }
+
+    #[cfg(feature = "sandbox")]
+    fn of_passes(&self) -> Option<&PassError> {
         match self {
-            #[cfg(feature = "sandbox")]
-            Self::Pass(PassError::Plugin { log, .. }) => log,
-            _ => &[],
+            Self::Pass(error) => Some(error),
+            Self::Run(RunError::Node { source: tensorcell_ops::Error::Foreign(cause), .. }) => cause.0.downcast_ref(),
+            _ => None,
         }
     }
 }

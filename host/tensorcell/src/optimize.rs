@@ -1,8 +1,10 @@
 //! Plugins, and running their passes on a model.
 
+use std::borrow::Cow;
 use std::path::Path;
 
-use tensorcell_passes::{PassSpec, Report, Schedule};
+use tensorcell_ops::Registry;
+use tensorcell_passes::{Operators, PassSpec, Report, Schedule};
 use tensorcell_sandbox::{Cancel, Limits, LoadOptions, Plugin};
 
 use crate::{Model, Result, Tensor};
@@ -21,7 +23,8 @@ pub fn standard_plugin() -> Result<Plugin> {
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Passes {
-    /// Plugins whose passes can be selected. With no selection, all their passes that keep results run.
+    /// Plugins whose operators the model may use, and whose passes and partitioners can be selected. With no selection,
+    /// all of those that keep results run.
     pub plugins: Vec<Plugin>,
     /// Passes and pipelines, in order.
     pub selected: Vec<PassSpec>,
@@ -55,10 +58,15 @@ impl Passes {
         Ok(if self.check || !self.check_inputs.is_empty() { schedule.checked(&self.check_inputs) } else { schedule })
     }
 
+    /// The standard operators, and those of the plugins in fresh instances.
+    pub(crate) fn registry(&self, model: &Model) -> Result<Cow<'static, Registry>> {
+        Ok(Operators::new(&self.plugins)?.registry(&model.module))
+    }
+
     /// Runs what was chosen, if anything was, and then the `cpu` pipeline. Reports on the former.
     pub(crate) fn prepare(&self, mut model: Model) -> Result<(Model, Report)> {
         let mut report = Report::default();
-        if !self.plugins.is_empty() || !self.selected.is_empty() {
+        if Schedule::has_passes(&self.plugins) || !self.selected.is_empty() {
             report = self.schedule(&self.selected)?.run(&mut model.module, &self.cancel)?;
         }
         let cpu = PassSpec::new(format!("{}/cpu", standard_plugin()?.manifest().name));
@@ -68,6 +76,12 @@ impl Passes {
 }
 
 impl Model {
+    /// Like [`with_shapes`](Self::with_shapes), with sizes that follow through the operators of the chosen plugins.
+    pub fn with_shapes_for(self, shapes: &[(String, Vec<usize>)], passes: &Passes) -> Result<Self> {
+        let registry = passes.registry(&self)?;
+        passes.cancel.during(|| self.fix_shapes(shapes, &registry))
+    }
+
     /// Runs the `standard` pipeline, whose result is portable ONNX at the model's own opset.
     pub fn optimize(self) -> Result<Self> {
         Ok(self.optimize_with(&Passes::default())?.0)

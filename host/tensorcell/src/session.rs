@@ -18,7 +18,7 @@ pub struct SessionOptions {
     pub threads: Option<NonZero<usize>>,
     /// What products and convolutions multiply in. By default, float32.
     pub precision: Precision,
-    /// Passes to run before the `cpu` pipeline, and passes to leave out of it.
+    /// Plugins with operators, passes to run before the `cpu` pipeline, and passes to leave out of it.
     #[cfg(feature = "sandbox")]
     pub passes: Passes,
 }
@@ -42,18 +42,27 @@ impl Session {
     pub fn with_options(model: Model, options: &SessionOptions) -> Result<Self> {
         model.origin.check()?;
         #[cfg(feature = "sandbox")]
-        let (model, report) = options.passes.prepare(model)?;
-        let model = without_calls(model)?;
+        {
+            let registry = options.passes.registry(&model)?;
+            let (model, report) = options.passes.prepare(model)?;
+            Ok(Self { report, ..options.passes.cancel.during(|| Self::build(model, &registry, options))? })
+        }
+        #[cfg(not(feature = "sandbox"))]
+        Self::build(model, Registry::standard(), options)
+    }
+
+    fn build(model: Model, registry: &Registry, options: &SessionOptions) -> Result<Self> {
+        let model = without_calls(model, registry)?;
         let settings =
             runtime::Options { threads: options.threads, precision: options.precision, ..Default::default() };
         let (inputs, outputs, Model { mut module, origin }) = (model.inputs(), inferred_outputs(&model), model);
         let weights = origin.take_weights(&mut module);
         Ok(Self {
-            runtime: runtime::Session::with_weights(&module, weights, Registry::standard(), settings)?,
+            runtime: runtime::Session::with_weights(&module, weights, registry, settings)?,
             inputs,
             outputs,
             #[cfg(feature = "sandbox")]
-            report,
+            report: Report::default(),
         })
     }
 
@@ -116,12 +125,12 @@ impl Session {
 }
 
 /// The model with its functions inlined and the types in its subgraphs inferred. The `cpu` pipeline has done that, if it has run.
-fn without_calls(mut model: Model) -> Result<Model> {
+fn without_calls(mut model: Model, registry: &Registry) -> Result<Model> {
     let module = &mut model.module;
     if !module.header.functions.is_empty() || (module.graph_bound() > 1 && !cfg!(feature = "sandbox")) {
         let refusal = |(op, why)| runtime::Error::Unsupported(vec![format!("{op} ({why})").escape_debug().to_string()]);
         Functions::of(module).inline_all(module).map_err(refusal)?;
-        module.infer_warily(Registry::standard());
+        module.infer_warily(registry);
     }
     Ok(model)
 }

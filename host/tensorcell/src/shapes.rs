@@ -9,7 +9,11 @@ use crate::{Error, Model, Result};
 
 impl Model {
     /// Fixes the shapes of inputs. Sizes of the same name in other inputs, and the outputs' sizes, follow.
-    pub fn with_shapes(mut self, shapes: &[(String, Vec<usize>)]) -> Result<Self> {
+    pub fn with_shapes(self, shapes: &[(String, Vec<usize>)]) -> Result<Self> {
+        self.fix_shapes(shapes, Registry::standard())
+    }
+
+    pub(crate) fn fix_shapes(mut self, shapes: &[(String, Vec<usize>)], registry: &Registry) -> Result<Self> {
         if shapes.is_empty() {
             return Ok(self);
         }
@@ -29,7 +33,7 @@ impl Model {
             fix_sizes(module, input, |_, dim| *named.get(dim.name()?)?);
         }
 
-        module.infer(Registry::standard());
+        module.infer(registry);
         if let Some((node, fault)) = module.nodes(Module::MAIN).find_map(|id| Some((id, module[id].fault.as_ref()?))) {
             let message = format!("with the given shapes, {fault}");
             return Err(tensorcell_ir::Error::Type { node: module.describe_node(node), message }.into());

@@ -46,6 +46,7 @@ fn ir_version(module: &Module, read: i64) -> i64 {
             || module.graphs_within(Module::MAIN)[1..].iter().any(|&graph| module.weights(graph).next().is_some())
     };
     match (read, module.header.opsets.version("").unwrap_or(0)) {
+        (1..8, _) if !module.header.functions.is_empty() => 8,
         (1..4, _) if needs_4() => 4,
         (1.., _) => read,
         (_, ..=18) => 8,

@@ -8,6 +8,7 @@ mod seeds;
 mod steps;
 
 use tensorcell_ir::{Module, Name, Tensor, ValueId};
+use tensorcell_ops::Functions;
 use tensorcell_runtime::Error;
 use tensorcell_sandbox::{Cancel, escape};
 
@@ -15,8 +16,7 @@ use self::compare::Expected;
 use self::runner::{Runner, explain, is_our_limit};
 use self::samples::{Inputs, Recipe, Sampler};
 use self::steps::Tape;
-use crate::Check;
-use crate::editor::rules;
+use crate::{Check, Operators};
 
 /// Which passes are checked, and on what. Third-party passes always are.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +24,7 @@ pub(crate) struct Checking {
     pub standard: bool,
     /// If there are none, samples are made.
     pub inputs: Inputs,
+    pub operators: Operators,
 }
 
 /// Inputs, and what the model made of them before the pass.
@@ -60,20 +61,29 @@ impl Checking {
     pub fn check(&self, before: &Module, after: &Module, cancel: &Cancel) -> Result<Check, String> {
         let impossible = |reason: String| Ok(Check::Impossible(escape(&reason)));
         let names = same_interface(before, after)?;
-        // Both need their types, whatever the passes have inferred so far.
         let (mut old, mut new) = (before.clone(), after.clone());
-        old.infer(rules());
-        new.infer(rules());
-        let share = compare::share_in(&old);
         if let Err(error) = seeds::seed_alike(&mut old, &mut new) {
             return impossible(error.to_string());
         }
-        let runner = Runner::new(old.clone(), share, cancel).map_err(|error| explain(&error));
+        // The calls of such a function would share its seeds, and no longer once a pass has inlined them.
+        if !seeds::random_in_functions(before).is_empty() {
+            return impossible("a function of the model draws random numbers".into());
+        }
+        let rules = self.operators.registry(before);
+        for module in [&mut old, &mut new] {
+            if let Err((op, why)) = Functions::of(module).inline_all(module) {
+                return impossible(format!("the function {op} cannot run: {why}"));
+            }
+            // Whatever the passes have inferred so far.
+            module.infer(&*rules);
+        }
+        let share = compare::share_in(&old);
+        let runner = Runner::new(old.clone(), &self.operators, share, cancel).map_err(|error| explain(&error));
         let samples = match runner.and_then(|runner| self.samples(&old, runner, share)) {
             Ok(samples) => samples,
             Err(reason) => return impossible(reason),
         };
-        let first_difference = Runner::new(new, share, cancel).and_then(|mut runner| {
+        let first_difference = Runner::new(new, &self.operators, share, cancel).and_then(|mut runner| {
             for sample in samples {
                 let (found, _) = runner.run(&sample.inputs, sample.tape.rewound())?;
                 for ((name, expected), found) in names.iter().zip(&sample.outputs).zip(&found) {

@@ -10,6 +10,7 @@ use tensorcell_sandbox::Cancel;
 use super::samples::Inputs;
 use super::seeds::random_nodes;
 use super::steps::{Deck, Tape};
+use crate::Operators;
 
 /// For the weights, which a session copies, and again for what a run computes.
 const MAX_BYTES: usize = 2 << 30;
@@ -27,7 +28,7 @@ pub(super) struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(mut module: Module, share: f64, cancel: &'a Cancel) -> Result<Self, Error> {
+    pub fn new(mut module: Module, operators: &Operators, share: f64, cancel: &'a Cancel) -> Result<Self, Error> {
         let constants = (0..module.value_bound() as u32).map(ValueId).filter_map(|id| module.value(id).ok());
         let weights = constants.filter_map(|value| match &value.weight {
             Some(Weight::Dense(tensor)) => Some(tensor),
@@ -38,7 +39,8 @@ impl<'a> Runner<'a> {
             return Err(Error::MemoryLimit { needed, limit: MAX_BYTES });
         }
         let deck = Deck::default();
-        let registry = deck.connect(&mut module, share).map_err(ops::Error::from)?;
+        let registry = operators.registry(&module).into_owned();
+        let registry = deck.connect(&mut module, registry, share).map_err(ops::Error::from)?;
         let mut runner = Self { module, registry, session: None, deck, deadline: Instant::now() + MAX_TIME, cancel };
         runner.session = Some(runner.new_session()?);
         Ok(runner)

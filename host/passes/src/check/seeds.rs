@@ -2,13 +2,22 @@
 //!
 //! No two nodes of a model share a seed, so a pass that merges, copies or folds one changes the results.
 
-use tensorcell_ir::{Module, NodeId};
+use tensorcell_ir::{GraphId, Module, NodeId};
 use tensorcell_ops::Registry;
 
-use crate::editor::version;
+use crate::rules::version;
 
-/// The nodes that draw random numbers. `Dropout` can do so only if it has a training mode.
+/// The nodes that draw random numbers, those in functions included.
 pub(super) fn random_nodes(module: &Module) -> Vec<NodeId> {
+    [random_within(module, Module::MAIN), random_in_functions(module)].concat()
+}
+
+pub(super) fn random_in_functions(module: &Module) -> Vec<NodeId> {
+    module.header.functions.iter().flat_map(|function| random_within(module, function.body)).collect()
+}
+
+/// `Dropout` draws only if it has a training mode.
+fn random_within(module: &Module, graph: GraphId) -> Vec<NodeId> {
     let is_random = |&node: &NodeId| {
         let op = &module[node].op;
         let is_control = module[node].attributes.graphs().next().is_some();
@@ -16,7 +25,7 @@ pub(super) fn random_nodes(module: &Module) -> Vec<NodeId> {
             && (!op.is("Dropout") || module[node].inputs.len() > 2)
             && Registry::standard().get(op, version(module, op)).is_some_and(|operator| !operator.pure)
     };
-    module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.nodes(graph)).filter(is_random).collect()
+    module.graphs_within(graph).into_iter().flat_map(|graph| module.nodes(graph)).filter(is_random).collect()
 }
 
 /// Seeds the random nodes that have no seed. A node keeps its id through a pass, and so its seed; new nodes take over

@@ -91,11 +91,15 @@ impl Deck {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Leads the floats that enter jumping operators through this deck, and returns the operators that `module` then
+    /// Leads the floats that enter jumping operators through this deck, and adds to `registry` what `module` then
     /// needs. Arithmetic on shapes and constants is left alone: how it rounds is the same in every run, and so is part
     /// of what the model means.
-    pub fn connect(&self, module: &mut Module, least_share: f64) -> Result<Registry, tensorcell_ir::Error> {
-        let mut registry = Registry::standard().clone();
+    pub fn connect(
+        &self,
+        module: &mut Module,
+        mut registry: Registry,
+        least_share: f64,
+    ) -> Result<Registry, tensorcell_ir::Error> {
         registry.register(self.operator(least_share));
         module.header.opsets.0.push((DOMAIN.into(), 1));
 

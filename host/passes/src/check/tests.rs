@@ -28,7 +28,7 @@ fn refuses(source: &str, old: &str, new: &str) {
 
 fn first_sample(source: &str, series: usize) -> Vec<(Vec<usize>, Vec<f64>)> {
     let mut module = parse(source);
-    module.infer(rules());
+    module.infer(tensorcell_ops::Registry::standard());
     let inputs = Sampler::new(&module).inputs(&Recipe::series()[series][0], 0).unwrap();
     inputs.iter().map(|(_, tensor)| (tensor.shape().to_vec(), tensor.to_f64s().unwrap())).collect()
 }
@@ -138,7 +138,11 @@ fn given_inputs_serve_where_no_sample_does() {
     let source = "graph (x: f32[N]) -> (y) { s = i64[2]{5, 13}  r = Reshape(x, s)  y = Relu(r) }";
     let guessed = verdict(&Checking::default(), source, "Relu", "Abs");
     assert!(matches!(&guessed, Ok(Check::Impossible(reason)) if reason.contains("--inputs")), "{guessed:?}");
-    let given = Checking { standard: false, inputs: vec![("x".into(), Tensor::vector(vec![-1f32; 65]))] };
+    let given = Checking {
+        standard: false,
+        inputs: vec![("x".into(), Tensor::vector(vec![-1f32; 65]))],
+        ..Checking::default()
+    };
     assert_eq!(verdict(&given, source, "Relu", "Relu"), Ok(Check::Passed));
     assert!(verdict(&given, source, "Relu", "Abs").is_err());
 }

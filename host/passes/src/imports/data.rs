@@ -11,7 +11,7 @@ const MAX_RANK: usize = 64;
 
 #[derive(ComponentType, Lift, Lower)]
 #[component(variant)]
-pub(super) enum Dimension {
+pub(crate) enum Dimension {
     #[component(name = "fixed")]
     Fixed(i64),
     #[component(name = "symbolic")]
@@ -22,7 +22,7 @@ pub(super) enum Dimension {
 
 #[derive(ComponentType, Lift, Lower)]
 #[component(record)]
-pub(super) struct Tensor {
+pub(crate) struct Tensor {
     #[component(name = "element-type")]
     element_type: u32,
     shape: Vec<u64>,
@@ -31,7 +31,7 @@ pub(super) struct Tensor {
 
 #[derive(ComponentType, Lift, Lower)]
 #[component(variant)]
-pub(super) enum AttributeValue {
+pub(crate) enum AttributeValue {
     #[component(name = "integer")]
     Integer(i64),
     #[component(name = "real")]
@@ -50,13 +50,13 @@ pub(super) enum AttributeValue {
 
 #[derive(ComponentType, Lift, Lower)]
 #[component(record)]
-pub(super) struct Attribute {
+pub(crate) struct Attribute {
     pub name: String,
     pub value: AttributeValue,
 }
 
 /// Pays for a copy that is about to go to the guest, and refuses one that could not fit there.
-pub(super) fn charge_copy(meter: &mut Meter, bytes: usize) -> Answer<()> {
+pub(crate) fn charge_copy(meter: &mut Meter, bytes: usize) -> Answer<()> {
     meter.charge(bytes as u64)?;
     meter.allocate(bytes)?;
     meter.release(bytes);
@@ -64,21 +64,21 @@ pub(super) fn charge_copy(meter: &mut Meter, bytes: usize) -> Answer<()> {
 }
 
 /// Pays for data from the guest that the model will keep.
-pub(super) fn charge_kept(meter: &mut Meter, bytes: usize) -> Answer<()> {
+pub(crate) fn charge_kept(meter: &mut Meter, bytes: usize) -> Answer<()> {
     meter.charge(bytes as u64)?;
     meter.allocate(bytes)
 }
 
-pub(super) fn text(meter: &mut Meter, text: &str) -> Answer<String> {
+pub(crate) fn text(meter: &mut Meter, text: &str) -> Answer<String> {
     charge_copy(meter, text.len()).map(|()| text.to_owned())
 }
 
-pub(super) fn element_type(number: u32) -> Answer<DType> {
+pub(crate) fn element_type(number: u32) -> Answer<DType> {
     let known = DType::from_number(number.into()).filter(|&dtype| dtype != DType::Undefined);
     known.ok_or_else(|| ErrorKind::misuse(format!("{number} is not an element type")))
 }
 
-pub(super) fn check_rank(rank: usize) -> Answer<()> {
+pub(crate) fn check_rank(rank: usize) -> Answer<()> {
     if rank > MAX_RANK {
         Err(ErrorKind::misuse(format!("a shape has at most {MAX_RANK} axes, not {rank}")))
     } else {
@@ -86,7 +86,7 @@ pub(super) fn check_rank(rank: usize) -> Answer<()> {
     }
 }
 
-pub(super) fn shape(sizes: &[u64]) -> Answer<ir::Shape> {
+pub(crate) fn shape(sizes: &[u64]) -> Answer<ir::Shape> {
     check_rank(sizes.len())?;
     sizes.iter().map(|&size| usize::try_from(size).map_err(ErrorKind::misuse)).collect()
 }
@@ -165,7 +165,7 @@ impl AttributeValue {
 }
 
 /// The bytes that an attribute takes, apart from any tensor.
-pub(super) fn attribute_size(value: &ir::AttributeValue) -> usize {
+pub(crate) fn attribute_size(value: &ir::AttributeValue) -> usize {
     size_of::<ir::Attribute>()
         + match value {
             ir::AttributeValue::String(bytes) => bytes.len(),

@@ -5,7 +5,7 @@ use tensorcell_ir::{self as ir, Contents, DType, Fact, Name, NodeId, NodeSpec, T
 use tensorcell_sandbox::{ErrorKind, Imports, Meter};
 
 use super::data::{self, Attribute, AttributeValue, Dimension, Tensor, charge_kept};
-use crate::editor::{Answer, Editor, FUEL_PER_EDIT, FUEL_PER_VISIT, is_removable, rules};
+use crate::editor::{Answer, Editor, FUEL_PER_EDIT, FUEL_PER_VISIT};
 use crate::fold::Growth;
 
 /// Arenas double as they grow, so each entry counts twice.
@@ -69,7 +69,7 @@ pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> 
                 (value as usize) < editor.module.value_bound() && editor.module.value(ValueId(value)).is_err();
             if !is_gone && editor.module[editor.value(value)?].uses.is_empty() {
                 meter.charge(FUEL_PER_EDIT)?;
-                editor.module.prune(ValueId(value), is_removable);
+                editor.prune(ValueId(value));
             }
         }
         Ok(())
@@ -141,7 +141,9 @@ fn add_node(editor: &mut Editor, meter: &mut Meter, new: NewNode) -> Answer<(Vec
         spec.attributes.set(name, value.into_ir(meter)?);
     }
     editor.settle(meter)?;
-    let node = editor.module.add_node(graph, spec, rules()).map_err(ErrorKind::misuse)?;
+    let node = editor.module.add_node(graph, spec, &*editor.rules);
+    editor.rules.charge(meter)?;
+    let node = node.map_err(ErrorKind::misuse)?;
     Ok((editor.module[node].outputs.iter().flatten().map(|value| value.0).collect(),))
 }
 

@@ -1,6 +1,6 @@
 //! The functions of the WIT interfaces `graph` and `edit`.
 
-mod data;
+pub(crate) mod data;
 mod edit;
 mod nodes;
 mod patterns;
@@ -24,6 +24,7 @@ impl Host for Editor {
                 patterns::define(imports)?;
             }
             "edit" => {
+                imports.guard(Editor::check_editable);
                 edit::define(imports)?;
                 structure::define_edits(imports)?;
             }

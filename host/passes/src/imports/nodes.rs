@@ -3,12 +3,12 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::fast::FixedState;
-use tensorcell_ir::{self as ir, Module, NodeId, ValueId};
+use tensorcell_ir::{self as ir, NodeId, ValueId};
 use tensorcell_sandbox::{Imports, Meter};
 use wasmtime::component::{ComponentType, Lower};
 
 use super::data::{Attribute, AttributeValue, attribute_size, charge_copy, text};
-use crate::editor::{Answer, Editor, FUEL_PER_VISIT, is_pure};
+use crate::editor::{Answer, Editor, FUEL_PER_VISIT};
 
 #[derive(ComponentType, Lower)]
 #[component(record)]
@@ -71,11 +71,11 @@ pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> 
     })?;
     imports.define("fingerprint", |editor, meter, (node,): (u32,)| {
         editor.settle(meter)?;
-        Ok((fingerprint(&editor.module, meter, editor.node(node)?)?,))
+        Ok((fingerprint(editor, meter, editor.node(node)?)?,))
     })?;
     imports.define("interchangeable", |editor, meter, (a, b): (u32, u32)| {
         editor.settle(meter)?;
-        Ok((interchangeable(&editor.module, meter, editor.node(a)?, editor.node(b)?)?,))
+        Ok((interchangeable(editor, meter, editor.node(a)?, editor.node(b)?)?,))
     })
 }
 
@@ -103,8 +103,8 @@ fn describe_nodes(editor: &mut Editor, meter: &mut Meter, (nodes,): (Vec<u32>,))
     Ok((nodes.into_iter().map(describe).collect(),))
 }
 
-fn fingerprint(module: &Module, meter: &mut Meter, id: NodeId) -> Answer<Option<u64>> {
-    if !is_pure(module, id) {
+fn fingerprint(Editor { module, rules, .. }: &Editor, meter: &mut Meter, id: NodeId) -> Answer<Option<u64>> {
+    if !rules.is_pure(module, id) {
         return Ok(None);
     }
     let node = &module[id];
@@ -138,11 +138,16 @@ fn fingerprint(module: &Module, meter: &mut Meter, id: NodeId) -> Answer<Option<
     Ok(Some(hasher.finish()))
 }
 
-fn interchangeable(module: &Module, meter: &mut Meter, id: NodeId, other: NodeId) -> Answer<bool> {
+fn interchangeable(
+    Editor { module, rules, .. }: &Editor,
+    meter: &mut Meter,
+    id: NodeId,
+    other: NodeId,
+) -> Answer<bool> {
     let (a, b) = (&module[id], &module[other]);
     meter.charge_each(1 + a.inputs.len() + a.outputs.len(), FUEL_PER_VISIT)?;
     let same_outputs = a.outputs.iter().map(Option::is_some).eq(b.outputs.iter().map(Option::is_some));
-    if a.op != b.op || a.inputs.len() != b.inputs.len() || !same_outputs || !is_pure(module, id) {
+    if a.op != b.op || a.inputs.len() != b.inputs.len() || !same_outputs || !rules.is_pure(module, id) {
         return Ok(false);
     }
     for (left, right) in a.inputs.iter().zip(&b.inputs).filter(|(left, right)| left != right) {

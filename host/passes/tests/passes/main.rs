@@ -3,6 +3,7 @@
 mod cases;
 mod examples;
 mod misbehaving;
+mod partitioners;
 mod random;
 mod scale;
 mod selection;

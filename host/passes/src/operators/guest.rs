@@ -1,0 +1,124 @@
+//! The calls into a plugin for one operator.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use tensorcell_ir::{DType, Dim, Fact, Facts, Type};
+use tensorcell_ops::{self as ops, Call, Foreign, Inputs, Kernel, Operator, Output};
+use tensorcell_sandbox::{self as sandbox, Cancel, ErrorKind, Loan, OperatorInfo, Resident, Running, Workload};
+
+use super::operands::{Node, Operands, Sink, Task};
+use crate::Error;
+
+/// The default limits allow for this many elements what they allow a pass for one node: some 6,000 units of fuel
+/// each, which is enough for a product of large matrices, or for an interpreter.
+const ELEMENTS_PER_ITEM: u64 = 32;
+
+/// What operators have cost during one run of a schedule.
+#[derive(Default)]
+pub(crate) struct Account {
+    /// Inference goes on past a node that fails, so this keeps a runaway from running again for each.
+    pub failure: OnceLock<(sandbox::Error, Vec<String>)>,
+    /// Spent since a pass last paid.
+    pub fuel: AtomicU64,
+}
+
+pub(super) struct Guest {
+    name: String,
+    task: String,
+    resident: Arc<Resident<Operands>>,
+    account: Option<Arc<Account>>,
+}
+
+impl Guest {
+    pub fn operator(info: &OperatorInfo, resident: Arc<Resident<Operands>>, account: Option<Arc<Account>>) -> Operator {
+        let name = info.full_name();
+        let guest = Arc::new(Self { task: format!("operator {name}"), name: name.clone(), resident, account });
+        let for_rule = guest.clone();
+        let kernel = move |call: &Call<'_>| {
+            let (guest, node) = (guest.clone(), Node::of(call));
+            Kernel::dense(move |inputs, outputs, _| guest.compute(&node, inputs, outputs))
+        };
+        let inputs = info.inputs as usize..=info.inputs.saturating_add(info.optional_inputs) as usize;
+        let operator = Operator::new(&name, inputs, move |call| for_rule.infer(call), kernel);
+        let operator = operator.since(info.opset.into()).outputs(info.outputs as usize);
+        if info.pure { operator } else { operator.impure() }
+    }
+
+    fn infer(&self, call: &Call<'_>) -> ops::Result<Facts> {
+        for (index, input) in call.inputs.iter().enumerate().filter_map(|(index, input)| Some((index, (*input)?))) {
+            if !matches!(input.ty, Type::Unknown | Type::Tensor(_)) || input.dtype() == DType::String {
+                return Err(ops::Error::Invalid(format!("its input {index} is {}, not a tensor of numbers", input.ty)));
+            }
+            if input.dims().is_none() || input.dtype() == DType::Undefined {
+                return Ok(Facts::new());
+            }
+        }
+        let task = Task::Rule { symbols: Default::default(), types: vec![None; call.outputs] };
+        let inputs = call.inputs.iter().map(|input| input.cloned()).collect();
+        let operands = Operands { node: Node::of(call), inputs, task };
+        let inferred = self.call(operands, Workload::default(), Loan::default(), |guest| {
+            match guest.invoke("operators", "infer", (&*self.name,))? {
+                (Ok(()),) => guest.with_host(|operands, _| operands.take_types()).map(Ok),
+                (Err::<(), String>(message),) => Ok(Err(message)),
+            }
+        })?;
+        // That is the model's fault, not the plugin's.
+        inferred.map_err(|message| ops::Error::Invalid(ErrorKind::misuse(message).to_string()))
+    }
+
+    fn compute(&self, node: &Arc<Node>, inputs: Inputs<'_>, outputs: &mut [Output<'_>]) -> ops::Result<()> {
+        let (mut facts, mut loan, mut sinks, mut elements) = (Vec::new(), Loan::default(), Vec::new(), 0);
+        for input in inputs.0 {
+            facts.push(input.map(|view| Fact::tensor(view.dtype, view.shape.iter().map(|&size| Dim::from(size)))));
+            loan.sources.push(input.map_or(&[], |view| view.bytes));
+            elements += input.map_or(0, |view| view.bytes.len() * 8 / view.dtype.bits().max(1));
+        }
+        for Output { dtype, shape, bytes } in outputs.iter_mut() {
+            sinks.push(Sink { dtype: *dtype, shape: (*shape).into(), size: bytes.len(), written: 0 });
+            elements += bytes.len() * 8 / dtype.bits().max(1);
+            loan.sinks.push(bytes);
+        }
+        let sizes = Vec::from_iter(loan.sources.iter().map(|bytes| bytes.len()));
+        let bytes = sizes.iter().sum::<usize>() + sinks.iter().map(|sink| sink.size).sum::<usize>();
+        let workload = Workload { items: elements as u64 / ELEMENTS_PER_ITEM, bytes: bytes as u64 };
+        let operands = Operands { node: node.clone(), inputs: facts, task: Task::Kernel { sizes, sinks } };
+        self.call(operands, workload, loan, |guest| {
+            let (answer,): (Result<(), String>,) = guest.invoke("operators", "compute", (&*self.name,))?;
+            answer.map_err(|message| ErrorKind::failed(&message))?;
+            guest.with_host(|operands, _| operands.check_written())
+        })?;
+        // Other kernels rely on a boolean being 0 or 1.
+        for output in outputs.iter_mut().filter(|output| output.dtype == DType::Bool) {
+            output.bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+        }
+        Ok(())
+    }
+
+    fn call<R>(
+        &self,
+        operands: Operands,
+        workload: Workload,
+        loan: Loan<'_>,
+        work: impl FnOnce(&mut Running<'_, Operands>) -> wasmtime::Result<R>,
+    ) -> ops::Result<R> {
+        let foreign =
+            |(error, log)| ops::Error::Foreign(Foreign(Arc::new(Error::Plugin { error: Box::new(error), log })));
+        if let Some(failure) = self.account.as_ref().and_then(|account| account.failure.get()) {
+            return Err(foreign(failure.clone()));
+        }
+        let call = sandbox::Call { task: Some(&self.task), workload, cancel: Cancel::current(), ..Default::default() };
+        let outcome = self.resident.call(operands, call, loan, work);
+        let result = outcome.result.map_err(|error| (error, outcome.log));
+        if let Some(account) = &self.account {
+            account.fuel.fetch_add(outcome.usage.fuel, Relaxed);
+            // A kernel that declines its data is merely not folded.
+            if let Some(failure) =
+                result.as_ref().err().filter(|(error, _)| !matches!(error.kind, ErrorKind::Failed(_)))
+            {
+                account.failure.get_or_init(|| failure.clone());
+            }
+        }
+        result.map_err(foreign)
+    }
+}

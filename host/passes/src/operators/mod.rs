@@ -1,0 +1,64 @@
+//! Plugins' operators, as entries of a registry whose rules and kernels run in the sandbox.
+
+mod guest;
+mod operands;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use tensorcell_ir::{Module, Op};
+use tensorcell_ops::Registry;
+use tensorcell_sandbox::{Plugin, Resident};
+
+pub(crate) use self::guest::Account;
+use self::guest::Guest;
+use crate::Error;
+
+/// The operators that some plugins offer, none of them twice.
+#[derive(Clone, Debug, Default)]
+pub struct Operators(Vec<Plugin>);
+
+impl Operators {
+    /// Refuses an operator that is built in, or that two of the plugins offer.
+    pub fn new(plugins: &[Plugin]) -> Result<Self, Error> {
+        let (mut distinct, mut owners) = (Vec::<Plugin>::new(), foldhash::HashMap::default());
+        for plugin in plugins.iter().filter(|plugin| !plugin.manifest().operators.is_empty()) {
+            if distinct.iter().any(|other| other.sha256() == plugin.sha256()) {
+                continue;
+            }
+            owners.extend(
+                Registry::standard().operators().filter(|_| distinct.is_empty()).map(|it| (it.op.clone(), None)),
+            );
+            for info in &plugin.manifest().operators {
+                if let Some(owner) = owners.insert(Op::new(&info.domain, &info.name), Some(plugin.label())) {
+                    let owner = owner.map_or("Tensorcell itself".into(), |label| format!("plugin {label}"));
+                    return Err(Error::OperatorTaken {
+                        operator: info.full_name(),
+                        plugin: plugin.label().into(),
+                        owner,
+                    });
+                }
+            }
+            distinct.push(plugin.clone());
+        }
+        Ok(Self(distinct))
+    }
+
+    /// The standard operators and these, with an instance of each plugin that is this registry's alone. An operator
+    /// that `module` defines by a function keeps that meaning.
+    pub fn registry(&self, module: &Module) -> Cow<'static, Registry> {
+        self.accounted(module, None)
+    }
+
+    pub(crate) fn accounted(&self, module: &Module, account: Option<&Arc<Account>>) -> Cow<'static, Registry> {
+        let mut registry = Cow::Borrowed(Registry::standard());
+        for plugin in &self.0 {
+            let (resident, functions) = (Arc::new(Resident::new(plugin.clone())), module.function_table());
+            let operators = plugin.manifest().operators.iter();
+            for info in operators.filter(|info| !functions.contains_key(&Op::new(&info.domain, &info.name))) {
+                registry.to_mut().register(Guest::operator(info, resident.clone(), account.cloned()));
+            }
+        }
+        registry
+    }
+}

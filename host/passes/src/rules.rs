@@ -1,0 +1,74 @@
+//! The operators that one run of a schedule knows: ours, and those of its plugins.
+
+use std::borrow::Cow;
+use std::ops::Deref;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tensorcell_ir::{Module, NodeId, Op};
+use tensorcell_ops::Registry;
+use tensorcell_sandbox::{Meter, escape};
+
+use crate::editor::Answer;
+use crate::operators::Account;
+use crate::{Error, Operators};
+
+/// A registry, with an account of the calls that it makes into plugins. Clones share both.
+#[derive(Clone)]
+pub(crate) struct Rules {
+    registry: Rc<Cow<'static, Registry>>,
+    account: Arc<Account>,
+}
+
+impl Deref for Rules {
+    type Target = Registry;
+    fn deref(&self) -> &Registry {
+        &self.registry
+    }
+}
+
+/// The version at which the module imports the operator's domain.
+pub(crate) fn version(module: &Module, op: &Op) -> i64 {
+    module.header.opsets.version(&op.domain).unwrap_or(0)
+}
+
+impl Rules {
+    pub fn new(operators: &Operators, module: &Module) -> Self {
+        let account = Arc::default();
+        Self { registry: Rc::new(operators.accounted(module, Some(&account))), account }
+    }
+
+    /// Whether the node's results depend on its inputs alone, as far as we know.
+    pub fn is_pure(&self, module: &Module, node: NodeId) -> bool {
+        let node = &module[node];
+        node.attributes.graphs().next().is_none() && self.registry.is_pure(&node.op, version(module, &node.op))
+    }
+
+    /// Whether the node does nothing but compute its results, as all of ONNX's own operators do.
+    pub fn is_removable(&self, module: &Module, node: NodeId) -> bool {
+        let mut inner = module[node].attributes.graphs().flat_map(|graph| module.nodes(graph));
+        (module[node].op.domain.is_empty() || self.is_pure(module, node))
+            && inner.all(|node| self.is_removable(module, node))
+    }
+
+    /// Makes a pass pay for the work of plugins' operators that it has caused, and stops it if one has broken down.
+    pub fn charge(&self, meter: &mut Meter) -> Answer<()> {
+        match self.account.failure.get() {
+            Some((error, _)) => Err(error.kind.clone()),
+            None => meter.charge(self.account.fuel.swap(0, Relaxed)),
+        }
+    }
+
+    /// Fails if a plugin's operator has broken down, and forgives what none has paid for.
+    pub fn check(&self, module: &Module) -> Result<(), Error> {
+        self.account.fuel.store(0, Relaxed);
+        let Some((mut error, log)) = self.account.failure.get().cloned() else { return Ok(()) };
+        let message = error.to_string();
+        let mut nodes = module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.nodes(graph));
+        if let Some(node) = nodes.find(|&node| module[node].fault.as_deref() == Some(&message)) {
+            error.task = Some(escape(&module.describe_node(node)));
+        }
+        Err(Error::Plugin { error: Box::new(error), log })
+    }
+}

@@ -1,0 +1,124 @@
+//! An instance that lives from call to call, and that threads take turns at.
+
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use wasmtime::Store;
+use wasmtime::component::Instance;
+
+use crate::{Call, Error, ErrorKind, Guest, Host, Loan, Outcome, Plugin, Running, Usage};
+
+/// How often a thread that waits for its turn looks whether it is cancelled.
+const LOOK_EVERY: Duration = Duration::from_millis(10);
+
+/// One instance of a plugin, made on first need. Each call has a budget of its own. After one that fails, and in a
+/// forked child, the next gets a fresh instance.
+pub struct Resident<H: 'static> {
+    plugin: Plugin,
+    seat: Seat<H>,
+}
+
+/// Another thread may have had the instance or the lock at a fork, so a child appends a seat of its own.
+struct Seat<H: 'static> {
+    process: u32,
+    state: Mutex<State<H>>,
+    freed: Condvar,
+    next: OnceLock<Box<Self>>,
+}
+
+struct State<H: 'static> {
+    taken: bool,
+    waiting: usize,
+    live: Option<Live<H>>,
+}
+
+type Live<H> = (Store<Guest<H>>, Option<Instance>);
+
+/// Frees the seat however the call ends.
+struct Turn<'a, H: 'static> {
+    seat: &'a Seat<H>,
+    live: Option<Live<H>>,
+}
+
+impl<H: Host + Default> Resident<H> {
+    /// Runs nothing yet.
+    pub fn new(plugin: Plugin) -> Self {
+        Self { plugin, seat: Seat::new(std::process::id()) }
+    }
+
+    /// Like [`Plugin::call`], once no other thread is using the instance. Waiting does not count against the limits.
+    pub fn call<R>(
+        &self,
+        host: H,
+        call: Call<'_>,
+        loan: Loan<'_>,
+        work: impl FnOnce(&mut Running<'_, H>) -> wasmtime::Result<R>,
+    ) -> Outcome<H, R> {
+        let Some(mut turn) = self.seat.here().wait(|| call.cancel.is_cancelled()) else {
+            let error = Error { task: call.task.map(str::to_owned), ..ErrorKind::Cancelled.of(self.plugin.label()) };
+            return Outcome { host, result: Err(error), usage: Usage::default(), log: Vec::new() };
+        };
+        let (mut store, mut instance) = match turn.live.take() {
+            Some((mut store, instance)) => {
+                let guest = store.data_mut();
+                guest.meter.renew(call.workload, call.cancel);
+                (guest.host, guest.options) = (host, call.options);
+                (store, instance)
+            }
+            None => (self.plugin.store(host, &call), None),
+        };
+        let (result, usage) = loan.during(&mut store, |store| self.plugin.enter(store, &mut instance, call.task, work));
+        let guest = store.data_mut();
+        let (host, log) = (std::mem::take(&mut guest.host), std::mem::take(&mut guest.log).into_lines());
+        turn.live = result.is_ok().then_some((store, instance));
+        Outcome { host, result, usage, log }
+    }
+}
+
+impl<H> Seat<H> {
+    fn new(process: u32) -> Self {
+        let state = Mutex::new(State { taken: false, waiting: 0, live: None });
+        Self { process, state, freed: Condvar::new(), next: OnceLock::new() }
+    }
+
+    /// The seat of this process.
+    fn here(&self) -> &Self {
+        let (process, mut seat) = (std::process::id(), self);
+        while seat.process != process || seat.next.get().is_some() {
+            seat = seat.next.get_or_init(|| Box::new(Self::new(process)));
+        }
+        seat
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State<H>> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Nothing, if `stop` says yes first. It is asked without the lock, since it may block.
+    fn wait(&self, stop: impl Fn() -> bool) -> Option<Turn<'_, H>> {
+        loop {
+            let mut state = self.lock();
+            state.waiting += 1;
+            let waited = self.freed.wait_timeout_while(state, LOOK_EVERY, |state| state.taken);
+            let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
+            state.waiting -= 1;
+            if !std::mem::replace(&mut state.taken, true) {
+                return Some(Turn { seat: self, live: state.live.take() });
+            }
+            drop(state);
+            if stop() {
+                return None;
+            }
+        }
+    }
+}
+
+impl<H> Drop for Turn<'_, H> {
+    fn drop(&mut self) {
+        let mut state = self.seat.lock();
+        (state.taken, state.live) = (false, self.live.take());
+        if state.waiting > 0 {
+            self.seat.freed.notify_one();
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Operators that use all of the interface, and `Faulty`, which breaks the rule that its attribute names.
+
+use std::cell::Cell;
+
+use tensorcell_sdk::{Dim, ElementType, Graph, Kernel, Operator, Plugin, Result, Rule, log};
+
+tensorcell_sdk::export!(operators: {
+    let calls = Cell::new(0);
+    let count = move |kernel: &Kernel| {
+        calls.set(calls.get() + 1);
+        kernel.write::<i64>(0, &[2], &[calls.get(), memory_pages()]);
+        Ok(())
+    };
+    let pair = |rule: &Rule| {
+        rule.set_output(0, ElementType::I64, &[Dim::Fixed(2)]);
+        Ok(())
+    };
+    Plugin::new("test-operators", "1.0.0")
+        .operator(Operator::new("test.Join", join_rule, join).inputs(2, 1).outputs(2).opset(2).pure())
+        .operator(Operator::new("test.Fill", fill_rule, fill).pure())
+        .operator(Operator::new("test.Count", pair, count).about("How often this instance has counted, and its pages"))
+        .operator(Operator::new("test.Faulty", faulty_rule, faulty))
+});
+
+fn memory_pages() -> i64 {
+    #[cfg(target_arch = "wasm32")]
+    return std::arch::wasm32::memory_size::<0>() as i64;
+    #[cfg(not(target_arch = "wasm32"))]
+    0
+}
+
+/// Joins vectors and multiplies them by `scale`. The second output says which results are positive.
+fn join_rule(rule: &Rule) -> Result {
+    let mut length = Dim::Fixed(0);
+    for input in (0..rule.input_count()).filter(|&input| rule.has_input(input)) {
+        let [size] = &rule.shape(input)[..] else { return Err("it joins only vectors".into()) };
+        length = &length + size;
+    }
+    rule.set_output(0, ElementType::F32, &[length.clone()]);
+    rule.set_output(1, ElementType::BOOL, &[length]);
+    Ok(())
+}
+
+fn join(kernel: &Kernel) -> Result {
+    let (scale, shape) = (kernel.attribute::<f32>("scale").unwrap_or(1.0), kernel.output_shape(0));
+    for input in (0..kernel.input_count()).filter(|&input| kernel.has_input(input)) {
+        let mut values = kernel.read::<f32>(input)?;
+        values.iter_mut().for_each(|value| *value *= scale);
+        kernel.write(0, &shape, &values);
+        let signs = Vec::from_iter(values.iter().map(|&value| if value > 0.0 { 255 } else { 0 }));
+        kernel.write_bytes(1, ElementType::BOOL, &shape, &signs);
+    }
+    Ok(())
+}
+
+/// A matrix of the shape that its input holds, filled with the version of the domain.
+fn fill_rule(rule: &Rule) -> Result {
+    rule.set_output(0, ElementType::I64, &rule.elements(0).unwrap_or(vec![Dim::Unknown; 2]));
+    Ok(())
+}
+
+fn fill(kernel: &Kernel) -> Result {
+    let shape = kernel.output_shape(0);
+    kernel.write(0, &shape, &vec![kernel.opset(); shape.iter().product::<u64>() as usize]);
+    Ok(())
+}
+
+fn spin() -> Result {
+    loop {
+        std::hint::black_box(0);
+    }
+}
+
+fn faulty_rule(rule: &Rule) -> Result {
+    match rule.attribute::<String>("fault").unwrap_or_default().as_str() {
+        "rule-trap" => panic!("no rule today"),
+        "rule-runaway" => spin()?,
+        "rule-silent" => {}
+        "rule-negative" => rule.set_output(0, ElementType::F32, &[Dim::Fixed(-4)]),
+        "rule-symbol" => rule.set_output(0, ElementType::F32, &[Dim::Symbolic("made_up".into())]),
+        "rule-vague" => rule.set_output(0, ElementType::F32, &[Dim::Unknown]),
+        "rule-vast" => rule.set_output(0, ElementType::F32, &[Dim::Fixed(1 << 40), Dim::Fixed(1 << 20)]),
+        _ => rule.like_input()?,
+    }
+    Ok(())
+}
+
+/// Copies a vector, unless its first element is negative.
+fn faulty(kernel: &Kernel) -> Result {
+    let (values, shape) = (kernel.read::<f32>(0)?, kernel.shape(0));
+    let fault = kernel.attribute::<String>("fault").filter(|_| values[0] < 0.0);
+    match fault.unwrap_or_default().as_str() {
+        "shape" => kernel.write(0, &[1, shape[0]], &values),
+        "type" => kernel.write(0, &shape, &vec![0i32; values.len()]),
+        "short" => kernel.write(0, &shape, &values[1..]),
+        "long" => (0..2).for_each(|_| kernel.write(0, &shape, &values)),
+        "input" => drop(kernel.read_bytes(7, 0..4)),
+        "graph" => drop(Graph::current().nodes()),
+        "error" => return Err("cannot \x1b[2J".into()),
+        "trap" => {
+            log!("about to fail");
+            panic!("no kernel today")
+        }
+        "runaway" => spin()?,
+        "memory" => drop(std::hint::black_box(vec![1u8; 1 << 30])),
+        _ => kernel.write(0, &shape, &values),
+    }
+    Ok(())
+}
