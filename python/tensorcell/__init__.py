@@ -11,6 +11,7 @@ from ._prefetch import Batches
 from ._sampler import Sampler
 from ._schema import EdgeType
 from ._session import ModelMetadata, Session
+from ._types import Type
 
 __version__: str = _native.VERSION
 
@@ -32,6 +33,7 @@ __all__ = [
     "Request",
     "Sampler",
     "Session",
+    "Type",
     "UnsupportedError",
     "backend",
     "load",

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
 
 from . import _native
@@ -11,6 +11,7 @@ from ._arrays import as_input
 from ._errors import Error
 from ._passes import Pass, Report, choose
 from ._plugin import Limits, Plugin
+from ._types import Type
 
 
 class Message(Protocol):
@@ -33,6 +34,12 @@ class Port:
     """For each axis a size, the name of a free size, or `None`."""
     optional: bool
     """Whether it is an input with a default, which a run may leave out."""
+    _text: str = field(default="?", repr=False, compare=False)
+
+    @property
+    def value_type(self) -> Type:
+        """The whole type, whatever its kind."""
+        return Type(self._text)
 
 
 class Model:

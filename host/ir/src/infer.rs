@@ -1,5 +1,6 @@
 //! Type inference, for a whole module or for what edits have outdated.
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
@@ -92,13 +93,12 @@ impl Module {
     }
 
     fn infer_from_inputs(&mut self, rules: &dyn TypeRules, wary: bool) {
-        let mut names = HashSet::default();
+        let names = RefCell::new(HashSet::default());
         for input in self[Self::MAIN].inputs.clone() {
             let mut fact = leaf_fact(input, &self[input]);
-            if let (Type::Tensor(tensor), true) = (&mut fact.ty, wary) {
-                let dims = tensor.dims.iter_mut().flatten();
-                dims.filter(|dim| dim.name().is_some_and(|name| !names.insert(name.clone())))
-                    .for_each(|dim| *dim = Dim::Unknown);
+            if wary {
+                let is_repeated = |dim: &Dim| dim.name().is_some_and(|name| !names.borrow_mut().insert(name.clone()));
+                fact.ty = fact.ty.map_dims(&|_, dim| if is_repeated(dim) { Dim::Unknown } else { dim.clone() });
             }
             self.values[input].fact = name_unknown_axes(input, fact);
         }

@@ -28,6 +28,19 @@ pub enum Type {
     Map(DType, Arc<Type>),
     /// A type that only some domain's operators understand: the domain, then the name.
     Opaque(Name, Name),
+    /// One boolean, integer or float. Operators read it as a tensor without axes.
+    Plain(DType),
+    /// Rows cut into nested sequences by this many levels of offsets. The shape is that of the padded form: the
+    /// number of outermost sequences, an axis of unknown size for each level, and the shape of a row.
+    Ragged(TensorType, usize),
+    /// Some rows of a tall tensor of this type, with their indices.
+    SelectedRows(TensorType),
+    /// A fixed number of values, each of its own type.
+    Tuple(Arc<[Type]>),
+    /// Yields tuples with fields of these types, until it ends.
+    Reader(Arc<[Type]>),
+    /// A bounded queue of values of this type, which can be closed.
+    Channel(Arc<Type>),
 }
 
 /// Element type and shape.
@@ -65,9 +78,91 @@ impl TensorType {
 }
 
 impl Type {
+    /// The most levels of offsets that a ragged tensor may have.
+    pub const MAX_LEVELS: usize = 32;
+
     /// The tensor type, if this is a dense tensor.
     pub fn tensor(&self) -> Option<&TensorType> {
         if let Self::Tensor(tensor) = self { Some(tensor) } else { None }
+    }
+
+    /// Whether this is a plain value.
+    pub fn is_pod(&self) -> bool {
+        matches!(self, Self::Plain(_))
+    }
+
+    /// Whether this is a tensor in any layout: dense, sparse, ragged or selected rows.
+    pub fn is_tensor(&self) -> bool {
+        self.elements().is_some()
+    }
+
+    /// Whether values of this type are made of others, as tensors are too.
+    pub fn is_composite(&self) -> bool {
+        !matches!(self, Self::Unknown | Self::Opaque(..) | Self::Plain(_))
+    }
+
+    /// Whether it is a kind of value for which ONNX has no type.
+    pub fn is_beyond_onnx(&self) -> bool {
+        matches!(self, Self::Ragged(..) | Self::SelectedRows(_) | Self::Tuple(_) | Self::Reader(_) | Self::Channel(_))
+    }
+
+    /// The name of its kind.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Unknown => "unknown",
+            Self::Tensor(_) => "tensor",
+            Self::Sparse(_) => "sparse",
+            Self::Sequence(_) => "array",
+            Self::Optional(_) => "optional",
+            Self::Map(..) => "map",
+            Self::Opaque(..) => "opaque",
+            Self::Plain(_) => "plain",
+            Self::Ragged(..) => "ragged",
+            Self::SelectedRows(_) => "selected_rows",
+            Self::Tuple(_) => "tuple",
+            Self::Reader(_) => "reader",
+            Self::Channel(_) => "channel",
+        }
+    }
+
+    /// The element type and the shape of a tensor in any layout.
+    pub fn elements(&self) -> Option<&TensorType> {
+        match self {
+            Self::Tensor(ty) | Self::Sparse(ty) | Self::Ragged(ty, _) | Self::SelectedRows(ty) => Some(ty),
+            _ => None,
+        }
+    }
+
+    /// The type of a plain value, of a tensor's elements or of a map's keys. Otherwise `Undefined`.
+    pub fn dtype(&self) -> DType {
+        match self {
+            Self::Plain(dtype) | Self::Map(dtype, _) => *dtype,
+            _ => self.elements().map_or(DType::Undefined, |ty| ty.dtype),
+        }
+    }
+
+    /// The fields of a tuple or a reader, or the one type that a sequence, an optional, a map or a channel holds.
+    pub fn parts(&self) -> &[Self] {
+        match self {
+            Self::Tuple(fields) | Self::Reader(fields) => fields,
+            Self::Sequence(inner) | Self::Optional(inner) | Self::Map(_, inner) | Self::Channel(inner) => {
+                std::slice::from_ref(inner)
+            }
+            _ => &[],
+        }
+    }
+
+    /// A copy in which `replace` has rewritten each of the [`parts`](Self::parts).
+    fn map_parts(&self, replace: &dyn Fn(&Self) -> Self) -> Self {
+        match self {
+            Self::Sequence(inner) => Self::Sequence(replace(inner).into()),
+            Self::Optional(inner) => Self::Optional(replace(inner).into()),
+            Self::Map(key, inner) => Self::Map(*key, replace(inner).into()),
+            Self::Channel(inner) => Self::Channel(replace(inner).into()),
+            Self::Tuple(fields) => Self::Tuple(fields.iter().map(replace).collect()),
+            Self::Reader(fields) => Self::Reader(fields.iter().map(replace).collect()),
+            _ => self.clone(),
+        }
     }
 
     /// A copy in which `replace` has rewritten each dimension, given with its axis.
@@ -79,10 +174,9 @@ impl Type {
         match self {
             Self::Tensor(ty) => Self::Tensor(tensor(ty)),
             Self::Sparse(ty) => Self::Sparse(tensor(ty)),
-            Self::Sequence(inner) => Self::Sequence(inner.map_dims(replace).into()),
-            Self::Optional(inner) => Self::Optional(inner.map_dims(replace).into()),
-            Self::Map(key, inner) => Self::Map(*key, inner.map_dims(replace).into()),
-            Self::Unknown | Self::Opaque(..) => self.clone(),
+            Self::Ragged(ty, levels) => Self::Ragged(tensor(ty), *levels),
+            Self::SelectedRows(ty) => Self::SelectedRows(tensor(ty)),
+            _ => self.map_parts(&|part| part.map_dims(replace)),
         }
     }
 
@@ -96,13 +190,20 @@ impl Type {
         }
     }
 
-    /// What can be believed of a declared type. Runtimes do not hold the tensors of a sequence to its shape.
-    pub(crate) fn believed(&self) -> Self {
+    /// What operators may take a value of this declared type to be. Runtimes do not hold the tensors of a sequence to
+    /// its shape, and a plain value is a tensor without axes.
+    pub fn believed(&self) -> Self {
         match self {
-            Self::Sequence(_) => self.without_shapes(),
+            Self::Sequence(inner) => Self::Sequence(inner.believed().into()).without_shapes(),
             Self::Optional(inner) => Self::Optional(inner.believed().into()),
+            Self::Plain(dtype) => TensorType::new(*dtype, []).into(),
             _ => self.clone(),
         }
+    }
+
+    /// This type with no sizes but fixed ones. The others may differ between the items of a reader or a channel.
+    pub fn fixed_sizes(&self) -> Self {
+        self.map_dims(&|_, dim| dim.known().filter(|&size| size >= 0).map_or(Dim::Unknown, Dim::Known))
     }
 
     /// This type as a file can declare it: each dimension a size, a name or unknown.
@@ -122,14 +223,22 @@ impl Type {
     }
 
     fn agrees_by(&self, other: &Self, dims_agree: &impl Fn(&[Dim], &[Dim]) -> bool) -> bool {
+        let tensors_agree = |a: &TensorType, b: &TensorType| {
+            (a.dtype == b.dtype || a.dtype == DType::Undefined || b.dtype == DType::Undefined)
+                && a.dims.as_ref().zip(b.dims.as_ref()).is_none_or(|(a, b)| dims_agree(a, b))
+        };
         match (self, other) {
             (Self::Unknown, _) | (_, Self::Unknown) => true,
-            (Self::Tensor(a) | Self::Sparse(a), Self::Tensor(b) | Self::Sparse(b)) => {
-                (a.dtype == b.dtype || a.dtype == DType::Undefined || b.dtype == DType::Undefined)
-                    && a.dims.as_ref().zip(b.dims.as_ref()).is_none_or(|(a, b)| dims_agree(a, b))
-            }
-            (Self::Sequence(a), Self::Sequence(b)) | (Self::Optional(a), Self::Optional(b)) => {
-                a.agrees_by(b, dims_agree)
+            (Self::Plain(_), _) => self.believed().agrees_by(other, dims_agree),
+            (_, Self::Plain(_)) => self.agrees_by(&other.believed(), dims_agree),
+            (Self::Tensor(a) | Self::Sparse(a), Self::Tensor(b) | Self::Sparse(b))
+            | (Self::SelectedRows(a), Self::SelectedRows(b)) => tensors_agree(a, b),
+            (Self::Ragged(a, levels), Self::Ragged(b, other_levels)) => levels == other_levels && tensors_agree(a, b),
+            (Self::Sequence(a), Self::Sequence(b))
+            | (Self::Optional(a), Self::Optional(b))
+            | (Self::Channel(a), Self::Channel(b)) => a.agrees_by(b, dims_agree),
+            (Self::Tuple(a), Self::Tuple(b)) | (Self::Reader(a), Self::Reader(b)) => {
+                a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.agrees_by(b, dims_agree))
             }
             (Self::Map(key, a), Self::Map(other_key, b)) => key == other_key && a.agrees_by(b, dims_agree),
             _ => self == other,
@@ -161,6 +270,13 @@ impl fmt::Display for Type {
             Self::Optional(inner) => write!(f, "optional({inner})"),
             Self::Map(key, inner) => write!(f, "map({key}, {inner})"),
             Self::Opaque(domain, name) => write!(f, "opaque({domain:?}, {name:?})"),
+            Self::Plain(dtype) => write!(f, "{dtype}"),
+            Self::Ragged(tensor, 1) => write!(f, "ragged({tensor})"),
+            Self::Ragged(tensor, levels) => write!(f, "ragged({tensor}, {levels})"),
+            Self::SelectedRows(tensor) => write!(f, "selected_rows({tensor})"),
+            Self::Tuple(_) | Self::Reader(_) | Self::Channel(_) => {
+                write!(f, "{}({})", self.kind(), Vec::from_iter(self.parts().iter().map(Self::to_string)).join(", "))
+            }
         }
     }
 }

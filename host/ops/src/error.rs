@@ -17,7 +17,11 @@ pub enum Error {
     /// the first input and no shape; a rule for which that is wrong must not pass this on.
     #[error("the rank of an input is not known")]
     Unranked,
-    /// An operator that was registered from outside has failed, in terms of its own.
+    /// A channel or a reader was not ready, and nothing was done. The call has waited a moment, or until that changed;
+    /// the caller tries again unless it wants to stop.
+    #[error("it is waiting for another thread")]
+    Waiting,
+    /// An operator that was registered from outside, or the source of a reader, has failed in terms of its own.
     #[error("{}", .0.0)]
     Foreign(Foreign),
 }

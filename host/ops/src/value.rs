@@ -5,30 +5,61 @@ use std::sync::{Arc, OnceLock};
 
 use tensorcell_ir::{DType, Fact, Tensor, TensorType, Type};
 
-use crate::Result;
 use crate::error::{ensure, invalid};
+use crate::{Channel, Ragged, Reader, Result, SelectedRows, allocate};
 
 /// A value at run time. An optional that holds something is the value that it holds.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Value {
-    /// A dense tensor.
+    /// A dense tensor, or a plain value as a tensor without axes.
     Tensor(Tensor),
     /// Tensors of one element type.
     Sequence(Sequence),
     /// An optional that holds nothing.
     Nothing,
+    /// Rows cut into nested sequences.
+    Ragged(Ragged),
+    /// Some rows of a tall tensor.
+    SelectedRows(SelectedRows),
+    /// A fixed number of values of any types.
+    Tuple(Arc<[Value]>),
+    /// A source of tuples.
+    Reader(Reader),
+    /// A bounded queue.
+    Channel(Channel),
+}
+
+macro_rules! kinds {
+    ($($method:ident: $kind:ident, $name:literal;)*) => {$(
+        impl Value {
+            #[doc = concat!("The value as ", $name, ", or an error for any other kind.")]
+            pub fn $method(&self) -> Result<&$kind> {
+                if let Self::$kind(value) = self { Ok(value) } else { Err(self.is_not($name)) }
+            }
+        }
+
+        impl From<$kind> for Value {
+            fn from(value: $kind) -> Self {
+                Self::$kind(value)
+            }
+        }
+    )*};
+}
+
+kinds! {
+    tensor: Tensor, "a tensor";
+    sequence: Sequence, "a sequence";
+    ragged: Ragged, "a ragged tensor";
+    selected_rows: SelectedRows, "selected rows";
+    reader: Reader, "a reader";
+    channel: Channel, "a channel";
 }
 
 impl Value {
-    /// The tensor, or an error for any other kind of value.
-    pub fn tensor(&self) -> Result<&Tensor> {
-        if let Self::Tensor(tensor) = self { Ok(tensor) } else { Err(self.is_not("a tensor")) }
-    }
-
-    /// The sequence, or an error for any other kind of value.
-    pub fn sequence(&self) -> Result<&Sequence> {
-        if let Self::Sequence(sequence) = self { Ok(sequence) } else { Err(self.is_not("a sequence")) }
+    /// The fields of a tuple, or an error for any other kind of value.
+    pub fn tuple(&self) -> Result<&[Self]> {
+        if let Self::Tuple(fields) = self { Ok(fields) } else { Err(self.is_not("a tuple")) }
     }
 
     #[cold]
@@ -42,6 +73,52 @@ impl Value {
             Self::Tensor(tensor) => tensor.ty().into(),
             Self::Sequence(sequence) => Type::Sequence(Arc::new(TensorType::unranked(sequence.dtype).into())),
             Self::Nothing => Type::Optional(Arc::default()),
+            Self::Ragged(ragged) => ragged.ty(),
+            Self::SelectedRows(rows) => rows.ty(),
+            Self::Tuple(fields) => Type::Tuple(fields.iter().map(Self::ty).collect()),
+            Self::Reader(reader) => reader.ty(),
+            Self::Channel(channel) => channel.ty(),
+        }
+    }
+
+    /// The value with each tensor in it replaced by one of the same type. Readers and channels stay as they are.
+    pub fn map_tensors<E: From<crate::Error>>(
+        self,
+        replace: &mut dyn FnMut(Tensor) -> Result<Tensor, E>,
+    ) -> Result<Self, E> {
+        Ok(match self {
+            Self::Tensor(tensor) => replace(tensor)?.into(),
+            Self::Sequence(sequence) => {
+                let tensors: Result<Vec<_>, E> = sequence.iter().cloned().map(replace).collect();
+                Sequence::new(sequence.dtype, tensors?)?.into()
+            }
+            Self::Ragged(Ragged { values, offsets }) => Ragged { values: replace(values)?, offsets }.into(),
+            Self::SelectedRows(rows) => SelectedRows { values: replace(rows.values)?, ..rows }.into(),
+            Self::Tuple(fields) => {
+                Self::Tuple(fields.iter().map(|field| field.clone().map_tensors(replace)).collect::<Result<_, E>>()?)
+            }
+            Self::Nothing | Self::Reader(_) | Self::Channel(_) => self,
+        })
+    }
+
+    /// The value in memory of its own, for where it may outlive a loan of the original.
+    pub fn copied(&self) -> Result<Self> {
+        self.clone().map_tensors(&mut |tensor| {
+            if tensor.strings().is_some() {
+                return Ok(tensor);
+            }
+            let mut copy = allocate(tensor.bytes().len())?;
+            copy.copy_from_slice(tensor.bytes());
+            Ok(Tensor::from_bytes(tensor.dtype(), tensor.shape(), copy.freeze())?)
+        })
+    }
+
+    /// [Fails](Channel::fail) every channel that the value is or has as a field.
+    pub fn fail_channels(&self, cause: &dyn fmt::Display) {
+        match self {
+            Self::Channel(channel) => channel.fail(cause),
+            Self::Tuple(fields) => fields.iter().for_each(|field| field.fail_channels(cause)),
+            _ => {}
         }
     }
 
@@ -55,7 +132,10 @@ impl Value {
         let bytes = match self {
             Self::Tensor(tensor) => tensor.byte_size(),
             Self::Sequence(sequence) => sequence.bytes,
-            Self::Nothing => 0,
+            Self::Ragged(ragged) => ragged.values.byte_size(),
+            Self::SelectedRows(rows) => rows.values.byte_size(),
+            Self::Tuple(fields) => return fields.iter().try_for_each(|field| field.check_size(max_bytes)),
+            Self::Nothing | Self::Reader(_) | Self::Channel(_) => 0,
         };
         if bytes > max_bytes { Err(crate::Error::TooLarge(format!("{bytes} bytes"))) } else { Ok(()) }
     }
@@ -67,6 +147,9 @@ impl Value {
             (Self::Nothing, Type::Optional(_)) | (_, Type::Unknown) => true,
             (_, Type::Optional(inner)) => self.fits(inner),
             (Self::Tensor(tensor), Type::Tensor(ty) | Type::Sparse(ty)) => ty.admits(tensor),
+            (Self::Tuple(fields), Type::Tuple(types)) => {
+                fields.len() == types.len() && fields.iter().zip(types.iter()).all(|(field, ty)| field.fits(ty))
+            }
             _ => declared.agrees(&self.ty()),
         }
     }
@@ -76,18 +159,6 @@ impl Value {
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Self::Nothing = self { f.write_str("an empty optional") } else { self.ty().fmt(f) }
-    }
-}
-
-impl From<Tensor> for Value {
-    fn from(tensor: Tensor) -> Self {
-        Self::Tensor(tensor)
-    }
-}
-
-impl From<Sequence> for Value {
-    fn from(sequence: Sequence) -> Self {
-        Self::Sequence(sequence)
     }
 }
 

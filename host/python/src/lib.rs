@@ -15,6 +15,7 @@ mod plugin;
 mod prefetch;
 mod sampler;
 mod session;
+mod types;
 
 use pyo3::prelude::*;
 
@@ -28,6 +29,7 @@ mod _native {
         prefetch::{Epoch, Queue},
         sampler::Sampler,
         session::Session,
+        types::Type,
     };
 
     #[pymodule_export]

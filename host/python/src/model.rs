@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use tensorcell::ir::{Dim, Module, Type};
+use tensorcell::ir::text::print_type;
+use tensorcell::ir::{Module, Type};
 use tensorcell::{Cancel, Check, PassSpec, SaveOptions};
 
 use crate::arrays::Given;
 use crate::calls::aside;
 use crate::errors::raise;
 use crate::plugin::{Limits, Plugin};
+use crate::types::Size;
 
 #[pyclass(frozen, module = "tensorcell._native")]
 pub struct Model(pub Arc<tensorcell::Model>);
@@ -103,25 +105,20 @@ pub struct Port {
     r#type: String,
     shape: Vec<Option<Size>>,
     optional: bool,
-}
-
-#[derive(IntoPyObject)]
-enum Size {
-    Known(i64),
-    Named(String),
+    _text: String,
 }
 
 impl Port {
     pub fn all(ports: &[tensorcell::Port]) -> Vec<Self> {
-        let size = |dim: &Dim| {
-            let known = dim.known().filter(|&size| size >= 0).map(Size::Known);
-            known.or_else(|| Some(Size::Named(dim.name()?.to_string())))
-        };
         let port = |port: &tensorcell::Port| {
             let held = if let Type::Optional(inner) = &port.ty { inner } else { &port.ty };
-            let dims = held.tensor().and_then(|tensor| tensor.dims.as_deref()).unwrap_or_default();
-            let (name, shape) = (port.name.clone(), dims.iter().map(size).collect());
-            Self { name, r#type: onnx_name(&port.ty), shape, optional: port.optional }
+            let dims = held
+                .elements()
+                .filter(|_| !matches!(held, Type::Sparse(_)))
+                .and_then(|tensor| tensor.dims.as_deref())
+                .unwrap_or_default();
+            let (name, shape) = (port.name.clone(), dims.iter().map(Size::of).collect());
+            Self { name, r#type: onnx_name(&port.ty), shape, optional: port.optional, _text: print_type(&port.ty) }
         };
         ports.iter().map(port).collect()
     }
@@ -143,7 +140,8 @@ fn onnx_name(ty: &Type) -> String {
         Type::Sequence(inner) => format!("seq({})", onnx_name(inner)),
         Type::Optional(inner) => format!("optional({})", onnx_name(inner)),
         Type::Map(key, inner) => format!("map({},{})", element(*key), onnx_name(inner)),
-        Type::Unknown | Type::Opaque(..) => ty.to_string(),
+        Type::Plain(_) => onnx_name(&ty.believed()),
+        _ => ty.to_string(),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::num::NonZero;
 
 use tensorcell_ir::{Module, Tensor, Type, ValueId};
-use tensorcell_ops::{Precision, Registry, Sequence, Slab, Value, aligned};
+use tensorcell_ops::{Precision, Registry, Slab, Value, aligned};
 
 use crate::execute::Frame;
 use crate::program::Program;
@@ -104,14 +104,7 @@ impl Session {
         inputs: impl IntoIterator<Item = (&'a str, Value)>,
         observer: Option<&mut Observer<'_>>,
     ) -> Result<Vec<Value>, Error> {
-        self.run_then(inputs, observer, |frame, _, result| match result {
-            Value::Tensor(tensor) => Ok(frame.unshared(tensor)?.into()),
-            Value::Sequence(sequence) => {
-                let copies: Result<Vec<_>, _> = sequence.iter().map(|tensor| frame.unshared(tensor.clone())).collect();
-                Ok(Sequence::new(sequence.dtype(), copies?)?.into())
-            }
-            other => Ok(other),
-        })
+        self.run_then(inputs, observer, |frame, _, result| result.map_tensors(&mut |tensor| frame.unshared(tensor)))
     }
 
     fn run_then<'a, T>(
@@ -172,11 +165,5 @@ fn only_tensor(port: &Port, result: Value) -> Result<Tensor, Error> {
 
 /// The value as kernels can read it. A sequence is made anew, so that the caller's holds nothing that a run appends.
 fn readable(value: Value) -> tensorcell_ops::Result<Value> {
-    Ok(match value {
-        Value::Tensor(tensor) => aligned(&tensor)?.into(),
-        Value::Sequence(sequence) => {
-            Sequence::new(sequence.dtype(), sequence.iter().map(aligned).collect::<Result<Vec<_>, _>>()?)?.into()
-        }
-        other => other,
-    })
+    value.map_tensors(&mut |tensor| aligned(&tensor))
 }

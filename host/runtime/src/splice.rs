@@ -1,6 +1,6 @@
 //! Operators that are formulas: the steps of the formula take the place of the node.
 
-use tensorcell_ir::{AttributeValue, Dim, Fact, GraphId, Module, NodeId, ValueId};
+use tensorcell_ir::{AttributeValue, Fact, GraphId, Module, NodeId, ValueId};
 use tensorcell_ops::{self as ops, Formula};
 
 use crate::Error;
@@ -65,7 +65,7 @@ impl Builder<'_> {
     fn hand_over(&self, value: Option<ValueId>) -> Handed {
         let Some(value) = value else { return Handed::default() };
         let fact = &self.facts[value.index()];
-        let fixed = || fact.ty.map_dims(&|_, dim| dim.known().map_or(Dim::Unknown, Dim::Known)).into();
+        let fixed = || fact.ty.fixed_sizes().into();
         (fact.constant().cloned().map_or_else(fixed, Fact::from), self.slots[value.index()])
     }
 

@@ -1,16 +1,24 @@
 //! Types, in and out.
+//!
+//! A type that ONNX lacks is an opaque one of our domain, whose name is its text form. A plain value is a tensor without
+//! axes under a denotation of ours, so other runtimes take it too.
 
 use bytes::Bytes;
 use prost::{Message, Oneof};
-use tensorcell_ir::{DType, Dim, TensorType, Type};
+use tensorcell_ir::{DType, Dim, TensorType, Type, text};
 
 use super::proto::{Info, encoded};
 use crate::Problem;
+
+const DOMAIN: &str = "ai.tensorcell";
+const PLAIN: &str = "ai.tensorcell.plain";
 
 #[derive(Message)]
 struct TypeMessage {
     #[prost(oneof = "Variant", tags = "1, 4, 5, 7, 8, 9")]
     variant: Option<Variant>,
+    #[prost(bytes = "vec", tag = 6)]
+    denotation: Vec<u8>,
 }
 
 #[derive(Oneof)]
@@ -35,6 +43,12 @@ struct TensorMessage {
     dtype: i32,
     #[prost(message, optional, tag = 2)]
     shape: Option<Shape>,
+}
+
+impl TensorMessage {
+    fn has_no_axes(&self) -> bool {
+        self.shape.as_ref().is_some_and(|shape| shape.axes.is_empty())
+    }
 }
 
 #[derive(Message)]
@@ -102,12 +116,18 @@ fn from_message(message: TypeMessage) -> Type {
     let inner = |message: Option<Box<TypeMessage>>| message.map_or(Type::Unknown, |inner| from_message(*inner)).into();
     match message.variant {
         None => Type::Unknown,
+        Some(Variant::Tensor(scalar)) if message.denotation == PLAIN.as_bytes() && scalar.has_no_axes() => {
+            Type::Plain(dtype(scalar.dtype))
+        }
         Some(Variant::Tensor(message)) => Type::Tensor(tensor(message)),
         Some(Variant::Sparse(message)) => Type::Sparse(tensor(message)),
         Some(Variant::Sequence(message)) => Type::Sequence(inner(message.inner)),
         Some(Variant::Optional(message)) => Type::Optional(inner(message.inner)),
         Some(Variant::Map(message)) => Type::Map(dtype(message.key), inner(message.value)),
-        Some(Variant::Opaque(message)) => Type::Opaque(message.domain.into(), message.name.into()),
+        Some(Variant::Opaque(Opaque { domain, name })) => {
+            let ours = (domain == DOMAIN).then(|| text::parse_type(&name).ok()).flatten();
+            ours.filter(Type::is_beyond_onnx).unwrap_or_else(|| Type::Opaque(domain.into(), name.into()))
+        }
     }
 }
 
@@ -126,6 +146,10 @@ fn to_message(ty: &Type) -> TypeMessage {
         Type::Optional(ty) => Variant::Optional(Wrapper { inner: boxed(ty) }),
         Type::Map(key, ty) => Variant::Map(Map { key: *key as i32, value: boxed(ty) }),
         Type::Opaque(domain, name) => Variant::Opaque(Opaque { domain: domain.to_string(), name: name.to_string() }),
+        Type::Plain(_) => return TypeMessage { denotation: PLAIN.into(), ..to_message(&ty.believed()) },
+        Type::Ragged(..) | Type::SelectedRows(_) | Type::Tuple(_) | Type::Reader(_) | Type::Channel(_) => {
+            Variant::Opaque(Opaque { domain: DOMAIN.into(), name: text::print_type(ty) })
+        }
     };
-    TypeMessage { variant: Some(variant) }
+    TypeMessage { variant: Some(variant), denotation: Vec::new() }
 }

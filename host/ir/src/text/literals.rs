@@ -11,21 +11,45 @@ use crate::{DType, Dim, SparseTensor, Tensor, TensorType, Type, Weight, element_
 /// The most bytes that a text may fill with repeated elements, so that a small file cannot exhaust memory.
 const MAX_FILLED: usize = 256 << 20;
 
+/// The types that are written as a word and parentheses.
+const KINDS: [&str; 11] = [
+    "sparse",
+    "sequence",
+    "array",
+    "optional",
+    "map",
+    "opaque",
+    "ragged",
+    "selected_rows",
+    "tuple",
+    "reader",
+    "channel",
+];
+
 impl Scanner<'_> {
     pub fn ty(&mut self) -> Result<Type> {
         if self.eat("?") {
             return Ok(Type::Unknown);
         }
         let kind = self.peek_word();
-        if !["sparse", "sequence", "optional", "map", "opaque"].contains(&kind) {
-            return Ok(self.tensor_type()?.into());
+        if !KINDS.contains(&kind) {
+            let is_plain = |dtype: &DType| *dtype == DType::Bool || dtype.is_integer() || dtype.is_float();
+            return match DType::from_name(kind).filter(|dtype| is_plain(dtype) && !self.sees_after_word("[")) {
+                Some(_) => self.dtype().map(Type::Plain),
+                None => self.tensor_type().map(Type::from),
+            };
         }
         self.descend()?;
         self.expect(kind)?;
         self.expect("(")?;
         let ty = match kind {
             "sparse" => Type::Sparse(self.tensor_type()?),
-            "sequence" => Type::Sequence(self.ty()?.into()),
+            "sequence" | "array" => Type::Sequence(self.ty()?.into()),
+            "ragged" => self.ragged()?,
+            "selected_rows" => self.selected_rows()?,
+            "tuple" => Type::Tuple(self.fields()?),
+            "reader" => Type::Reader(self.fields()?),
+            "channel" => Type::Channel(self.ty()?.into()),
             "optional" => Type::Optional(self.ty()?.into()),
             "map" => Type::Map(self.dtype()?, self.expect(",").and_then(|()| self.ty())?.into()),
             _ => Type::Opaque(self.name()?, self.expect(",").and_then(|()| self.name())?),
@@ -33,6 +57,34 @@ impl Scanner<'_> {
         self.expect(")")?;
         self.ascend();
         Ok(ty)
+    }
+
+    fn fields(&mut self) -> Result<Arc<[Type]>> {
+        let mut fields = Vec::new();
+        while !self.sees(")") && (fields.is_empty() || self.eat(",")) {
+            fields.push(self.ty()?);
+        }
+        Ok(fields.into())
+    }
+
+    fn ragged(&mut self) -> Result<Type> {
+        let (at, mut ty) = (self.position(), self.tensor_type()?);
+        let count = |word: &str| word.parse().ok().filter(|levels| (1..=Type::MAX_LEVELS).contains(levels));
+        let levels = if self.eat(",") { self.word(&format!("1 to {} levels", Type::MAX_LEVELS), count)? } else { 1 };
+        if let Some(dims) = &mut ty.dims {
+            let varies = |dims: &&mut [Dim]| dims.iter().all(|dim| dim.known().is_none_or(|size| size < 0));
+            let rule = "a ragged shape has the number of sequences, then `?` for each level, as in ragged(f32[N,?,8])";
+            dims.get_mut(1..=levels).filter(varies).ok_or_else(|| self.error_at(at, rule))?.fill(Dim::Unknown);
+        }
+        Ok(Type::Ragged(ty, levels))
+    }
+
+    fn selected_rows(&mut self) -> Result<Type> {
+        let (at, ty) = (self.position(), self.tensor_type()?);
+        if ty.dims.as_ref().is_some_and(|dims| dims.is_empty()) {
+            return Err(self.error_at(at, "a tensor without axes has no rows to select"));
+        }
+        Ok(Type::SelectedRows(ty))
     }
 
     fn dtype(&mut self) -> Result<DType> {

@@ -25,8 +25,8 @@ mod parser;
 mod printer;
 mod scanner;
 
-pub use parser::{DEFAULT_OPSET, parse, parse_tensor};
-pub use printer::{Style, print, print_elements, print_with};
+pub use parser::{DEFAULT_OPSET, parse, parse_tensor, parse_type};
+pub use printer::{Style, print, print_elements, print_type, print_with};
 pub use scanner::ParseError;
 
 /// The name of each kind of attribute, at ONNX's number for it.

@@ -23,9 +23,18 @@ pub fn parse(text: &str) -> Result<Module> {
 
 /// Reads one tensor, such as `f32[2]{1, 2}`.
 pub fn parse_tensor(text: &str) -> Result<Tensor> {
+    whole(text, Scanner::tensor)
+}
+
+/// Reads one type, such as `ragged(f32[N,?,8])`.
+pub fn parse_type(text: &str) -> Result<Type> {
+    whole(text, Scanner::ty)
+}
+
+fn whole<'a, T>(text: &'a str, read: fn(&mut Scanner<'a>) -> Result<T>) -> Result<T> {
     let mut text = Scanner::new(text);
-    let tensor = text.tensor()?;
-    if text.rest().is_empty() { Ok(tensor) } else { Err(text.expected("the end")) }
+    let item = read(&mut text)?;
+    if text.rest().is_empty() { Ok(item) } else { Err(text.expected("the end")) }
 }
 
 struct Parser<'a> {

@@ -30,6 +30,15 @@ pub fn print_with(module: &Module, style: Style) -> String {
     printer.out
 }
 
+/// The text that [`parse_type`](super::parse_type) reads back as the same type, if a file can declare it.
+pub fn print_type(ty: &Type) -> String {
+    let module = &Module::new(Default::default());
+    let mut printer =
+        Printer { module, names: Names::of(module), style: Style::default(), out: String::new(), depth: 0 };
+    printer.ty(ty).expect("a string takes any text");
+    printer.out
+}
+
 /// The text of each element of a tensor, in row-major order.
 pub fn print_elements(tensor: &Tensor) -> impl Iterator<Item = String> {
     let (part, parts) = elements::parts(tensor.dtype());
@@ -251,6 +260,15 @@ impl Printer<'_> {
             Type::Optional(inner) => self.put("optional(").and(self.ty(inner))?,
             Type::Map(key, inner) => write!(self.out, "map({key}, ").and(self.ty(inner))?,
             Type::Opaque(domain, name) => write!(self.out, "opaque({}, {}", Named(domain), Named(name))?,
+            Type::Plain(dtype) => return self.put(dtype),
+            Type::Ragged(tensor, 1) => self.put("ragged(").and(self.tensor_type(tensor))?,
+            Type::Ragged(tensor, levels) => {
+                self.put("ragged(").and(self.tensor_type(tensor)).and(write!(self.out, ", {levels}"))?
+            }
+            Type::SelectedRows(tensor) => self.put("selected_rows(").and(self.tensor_type(tensor))?,
+            Type::Tuple(_) | Type::Reader(_) | Type::Channel(_) => {
+                self.put(ty.kind()).and(self.list(["(", ", ", ""], ty.parts(), Self::ty))?
+            }
         }
         self.put(")")
     }

@@ -1,0 +1,5 @@
+//! Selected rows and their operators.
+
+mod value;
+
+pub use value::SelectedRows;
