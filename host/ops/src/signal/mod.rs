@@ -88,7 +88,9 @@ fn element(values: &[f64], at: usize, parts: usize) -> Complex {
 }
 
 fn stft_rule(call: &Call<'_>) -> Result<Facts> {
-    let [batch, samples] = signal_dims(call)? else { return Err(invalid!("its signal must have three axes")) };
+    // Exporters leave out the last axis of a real signal, and onnxruntime takes that.
+    let dims = if call.dims(0)?.len() == 2 { call.dims(0)? } else { signal_dims(call)? };
+    let [batch, samples] = dims else { return Err(invalid!("its signal must have two or three axes")) };
     let window = call.optional(2).map(|window| window.dims().and_then(<[Dim]>::first).cloned().unwrap_or(Dim::Unknown));
     let len = length(call, 3, "frame_length")?.or(window).unwrap_or(samples.clone());
     call.expect_dims(2, [&len])?;
@@ -106,7 +108,8 @@ fn stft(call: &Call<'_>) -> Result<Kernel> {
     let plans = LastPlan::default();
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, window) = (inputs.get(0)?, inputs.optional(2).map(read::<f64>).transpose()?);
-        let (samples, parts, frames, window) = (x.shape[1], x.shape[2], outputs[0].shape[1], window.as_deref());
+        let (samples, parts, frames, window) =
+            (x.shape[1], *x.shape.get(2).unwrap_or(&1), outputs[0].shape[1], window.as_deref());
         let (step, values) = (read_scalar::<i64>(inputs.get(1)?, "frame_step")? as usize, &read::<f64>(x)?[..]);
         let len = inputs.optional(3).map(|len| read_scalar::<i64>(len, "frame_length")).transpose()?;
         let len = len.map_or(window.map_or(samples, <[f64]>::len), |len| len as usize);
@@ -182,6 +185,7 @@ fn cases() {
         20 DFT: f32[1,4,1]{1}; _; i64[]{-1} -> error: must not be the last
         20 DFT: f32[1,4,3]{1} -> error: size 1 or 2
         17 STFT: f32[1,5,1]{1,2,3,4,5}; i64[]{2}; f32[2]{1,2} -> f32[1,2,2,2]{5,0,-3,0,11,0,-5,0}
+        17 STFT: f32[1,5]{1,2,3,4,5}; i64[]{2}; f32[2]{1,2} -> f32[1,2,2,2]{5,0,-3,0,11,0,-5,0}
         17 STFT: f32[1,5,1]{1}; i64[]{0}; f32[2]{1} -> error: must be positive
         17 STFT: f32[1,5,1]{1}; i64[]{1}; _; i64[]{6} -> error: does not fit
         ",
