@@ -14,11 +14,12 @@ use tempfile::TempPath;
 const MAP_FROM: u64 = 1 << 20;
 
 /// The file's bytes. A large file is mapped, so slices of it cost no memory of our own.
+#[cfg(feature = "numpy")]
 pub(crate) fn read(path: &Path) -> io::Result<Bytes> {
     Ok(read_stamped(path)?.0)
 }
 
-/// Like [`read`], with a stamp if the file was mapped.
+/// The same, with a stamp if the file was mapped.
 pub(crate) fn read_stamped(path: &Path) -> io::Result<(Bytes, Option<Stamp>)> {
     let mut file = File::open(path)?;
     let metadata = file.metadata()?;
