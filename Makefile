@@ -7,12 +7,13 @@ EXPORT_VENV := .tools/export
 WINDOWS_RUST := .tools/rust-windows
 RELEASE := target/release/tensorcell
 PEERS_VENV ?= .tools/peers
+TENSORFLOW_VENV ?= .tools/tensorflow
 MODEL_FILES := $(foreach name,minilm resnet18 resnet50 minilm-fp16 minilm-int8 minilm-q4 distilbert distilgpt2 vit \
 	whisper-encoder piper distilgpt2-past t5-encoder dinov2 wav2vec2 detr smollm2 efficientnet,$(MODELS)/$(name).onnx)
 # With host/python, which is no default member. Built together, the crates share one build of wasmtime.
 HOST := -p tensorcell $(addprefix -p tensorcell-,$(filter-out tensorcell,$(notdir $(wildcard host/*))))
 
-.PHONY: release demo test lint test-models test-random test-large test-page bench bench-decoding bench-elementwise bench-operators bench-optimizers check-lean check-windows
+.PHONY: release demo test lint test-models test-random test-large test-page bench bench-decoding bench-dispatch bench-elementwise bench-operators bench-optimizers check-lean check-windows
 
 release:
 	cargo build --release --locked
@@ -53,6 +54,9 @@ bench: extension $(PEERS_VENV)/ready $(MODEL_FILES)
 bench-decoding: extension $(PEERS_VENV)/ready $(MODELS)/distilgpt2-past.onnx
 	$(IN_TREE) $(PEERS_VENV)/bin/python benches/decoding.py $(MODELS) $(BENCH_FLAGS)
 
+bench-dispatch: extension $(TENSORFLOW_VENV)/ready
+	$(IN_TREE) $(TENSORFLOW_VENV)/bin/python benches/dispatch.py
+
 bench-elementwise: extension $(PEERS_VENV)/ready
 	$(IN_TREE) $(PEERS_VENV)/bin/python benches/elementwise.py $(BENCH_FLAGS)
 
@@ -86,6 +90,10 @@ $(VENV)/ready: pyproject.toml
 
 $(PEERS_VENV)/ready: pyproject.toml
 	$(call install,$(PEERS_VENV),peers)
+	touch $@
+
+$(TENSORFLOW_VENV)/ready: pyproject.toml
+	$(call install,$(TENSORFLOW_VENV),tensorflow)
 	touch $@
 
 $(EXPORT_VENV)/ready: pyproject.toml

@@ -172,3 +172,47 @@ def converts_to_float16(case):
 
 def test_float16_leaves_every_model_valid():
     assert sum(map(converts_to_float16, CASES)) >= 500
+
+
+def as_call(case):
+    """The operator and keywords for a case of one node, if its opset defines that as the newest does."""
+    (node, *others), versions = case.model.graph.node, {each.domain: each.version for each in case.model.opset_import}
+    spelling = node.op_type.lower()
+    operator = next((each for name, each in vars(tc.ops).items() if name.replace("_", "") == spelling), None)
+    if others or not operator or node.domain or any(each.type == each.GRAPH for each in node.attribute):
+        return None
+    if onnx.defs.get_schema(node.op_type).since_version > versions[""] or "" in node.output:
+        return None
+    parameters = operator._parameters
+    keywords = {"outputs": len(node.output)} if parameters and parameters[-1].name == "outputs" else {}
+    for each in node.attribute:
+        value = onnx.helper.get_attribute_value(each)
+        value = onnx.numpy_helper.to_array(value) if each.type == each.TENSOR else value
+        value = value.decode() if each.type == each.STRING else value
+        value = [item.decode() for item in value] if each.type == each.STRINGS else value
+        keywords[next(it.name for it in parameters if it.spelling == each.name)] = value
+    if "type" in keywords or node.op_type.startswith(("Optional", "Random", "Bernoulli", "Dropout")):
+        return None
+
+    def call(values):
+        inputs = [values.get(name) for name in node.input]
+        results = operator(*([inputs] if parameters[0].role == "inputs" else inputs), **keywords)
+        return list(results) if isinstance(results, tuple) else [results]
+
+    return call
+
+
+RUNNING = {case.name for case in CASES} - set(REFUSED.read_text().split())
+
+
+@pytest.mark.parametrize("case", [it for it in CASES if it.name in RUNNING and as_call(it)], ids=lambda case: case.name)
+def test_ops_compute_and_build_what_a_session_does(case):
+    call, feeds = as_call(case), named(case.model.graph.input, case.data_sets[0][0])
+    model = tc.load(case.model)
+    wanted, tried = tc.Session(model).run(None, feeds), [call(feeds)]
+    if feeds:
+        built = tc.Model(call({port.name: tc.var(port.name, port.value_type) for port in model.inputs}))
+        tried.append(tc.Session(built).run(None, feeds))
+    for results in tried:
+        for got, want in zip(results, wanted, strict=True):
+            assert_matches(got, want, case)

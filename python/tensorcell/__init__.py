@@ -1,7 +1,11 @@
 """Sandboxed graph passes and graph samplers, and native kernels to run models on."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from . import _native, backend
 from ._batch import Batch, Request
+from ._dispatch import dispatch_for, dispatchable
 from ._errors import Error, PluginError, UnsupportedError
 from ._graph import Graph
 from ._model import Model, Port, load
@@ -12,6 +16,18 @@ from ._sampler import Sampler
 from ._schema import EdgeType
 from ._session import ModelMetadata, Session
 from ._types import Type
+from ._variables import Var, var
+
+if TYPE_CHECKING:
+    from . import ops
+else:
+
+    def __getattr__(name: str) -> object:
+        """Declaring the operators takes longer than importing all the rest."""
+        if name == "ops":
+            return importlib.import_module(".ops", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 __version__: str = _native.VERSION
 
@@ -35,7 +51,12 @@ __all__ = [
     "Session",
     "Type",
     "UnsupportedError",
+    "Var",
     "backend",
+    "dispatch_for",
+    "dispatchable",
     "load",
     "load_plugin",
+    "ops",
+    "var",
 ]

@@ -24,3 +24,7 @@ class PluginError(Error):
         super().__init__(message)
         self.log = list(log)
         """What the plugin had logged by then."""
+
+
+class CallError(Error, TypeError):
+    """The arguments of a call, or the parameters of a target, do not fit an operator's."""

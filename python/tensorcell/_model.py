@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeAlias
 from . import _native
 from ._arguments import Option, PathLike, as_mapping, as_path, whole
 from ._arrays import as_input
+from ._building import Outputs, build
 from ._errors import Error
 from ._passes import Pass, Report, choose
 from ._plugin import Limits, Plugin
@@ -43,12 +44,13 @@ class Port:
 
 
 class Model:
-    """A verified model, from `load`. It never changes. It pickles as one ONNX message, which cannot exceed 2 GB."""
+    """A verified model. It never changes. It pickles as one ONNX message, which cannot exceed 2 GB.
 
-    def __init__(self, native: _native.Model, report: Report | None = None) -> None:
-        if not isinstance(native, _native.Model):
-            raise Error("to read a model, call tensorcell.load")
-        self._native = native
+    It comes from `load`, or from the variables that it is to compute: one, a list, or a mapping from names.
+    """
+
+    def __init__(self, outputs: Outputs | _native.Model, report: Report | None = None) -> None:
+        self._native = outputs if isinstance(outputs, _native.Model) else build(outputs)
         self.report = report
         """What the passes did, if `optimize` made this model."""
 

@@ -1,6 +1,6 @@
 //! NumPy arrays as tensors and back, without a copy.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::ptr::{NonNull, null_mut};
 
 use numpy::npyffi::{NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, get_type_object, npy_intp};
@@ -95,14 +95,20 @@ impl FromPyObject<'_, '_> for Given {
     }
 }
 
+/// The element type and the bytes of a contiguous and aligned array, if tensors have that type.
+#[inline]
+pub fn memory(array: &Bound<'_, PyUntypedArray>) -> Option<(DType, NonNull<[u8]>)> {
+    let dtype = dtype_of(&array.dtype()).filter(|_| array.is_c_contiguous() && array.is_aligned())?;
+    // SAFETY: the pointer is that of a live array.
+    let start = NonNull::new(unsafe { (*array.as_array_ptr()).fields.data }.cast::<u8>())?;
+    Some((dtype, NonNull::slice_from_raw_parts(start, array.len() * dtype.bits().div_ceil(8))))
+}
+
 /// A tensor in the memory of `value`, if that is a contiguous and aligned array of a type that tensors have.
 /// Elements narrower than a byte are packed into a copy.
 pub fn try_borrow(value: &Bound<'_, PyAny>) -> Option<Tensor> {
-    let array = value.cast::<PyUntypedArray>().ok().filter(|array| array.is_c_contiguous() && array.is_aligned())?;
-    let dtype = dtype_of(&array.dtype())?;
-    // SAFETY: the pointer is that of a live array.
-    let start = NonNull::new(unsafe { (*array.as_array_ptr()).fields.data }.cast::<u8>())?;
-    let data = NonNull::slice_from_raw_parts(start, dtype.bytes_for(array.len())?.max(array.len()));
+    let array = value.cast::<PyUntypedArray>().ok()?;
+    let (dtype, data) = memory(array)?;
     let lent = Lent { _array: array.clone().unbind(), data };
     let bytes = match dtype.bits() {
         8.. => Bytes::from_owner(lent),
@@ -148,6 +154,32 @@ fn array<'py>(py: Python<'py>, tensor: &Tensor, flags: c_int) -> PyResult<Bound<
         let strings: Vec<&[u8]> = strings.iter().map(|string| &string[..]).collect();
         return conversions(py)?.call_method1("from_strings", (shape, strings));
     }
+    let bytes = match dtype.bits() {
+        8.. => tensor.bytes().clone(),
+        bits => (0..tensor.len()).map(|index| packing::unpack(bits, tensor.bytes(), index) as u8).collect(),
+    };
+    let memory = Bound::new(py, Memory(bytes))?;
+    // SAFETY: the bytes hold just that many elements. The array takes over `memory`, which keeps them alive for as
+    // long as it or a view lives.
+    unsafe {
+        let array = new_array(py, dtype, shape, memory.get().0.as_ptr().cast_mut().cast(), flags)?;
+        PY_ARRAY_API.PyArray_SetBaseObject(py, array.as_array_ptr(), memory.into_ptr());
+        Ok(array.into_any())
+    }
+}
+
+/// A contiguous array over `data`, or over new memory if that is null.
+///
+/// # Safety
+/// `data` must be null, or hold the elements for as long as the array lives.
+#[inline]
+pub unsafe fn new_array<'py>(
+    py: Python<'py>,
+    dtype: DType,
+    shape: &[usize],
+    data: *mut c_void,
+    flags: c_int,
+) -> PyResult<Bound<'py, PyUntypedArray>> {
     static DESCRS: [PyOnceLock<Py<PyArrayDescr>>; TYPES.len()] = [const { PyOnceLock::new() }; TYPES.len()];
     let missing = |remedy| refusal(format!("NumPy has no type for {dtype}; {remedy}"));
     let index = TYPES.iter().position(|entry| entry.0 == dtype).ok_or_else(|| missing("cast it in the model"))?;
@@ -158,13 +190,7 @@ fn array<'py>(py: Python<'py>, tensor: &Tensor, flags: c_int) -> PyResult<Bound<
         PyArrayDescr::new(py, TYPES[index].1).map(Bound::unbind)
     });
     let descr = descr.map_err(|_| missing("install ml_dtypes"))?.bind(py).clone();
-    let bytes = match dtype.bits() {
-        8.. => tensor.bytes().clone(),
-        bits => (0..tensor.len()).map(|index| packing::unpack(bits, tensor.bytes(), index) as u8).collect(),
-    };
-    let memory = Bound::new(py, Memory(bytes))?;
-    // SAFETY: a tensor's sizes fit `npy_intp`, NumPy only reads them, and the bytes hold just that many elements.
-    // The array takes over `descr`, and `memory`, which keeps the bytes alive for as long as it or a view lives.
+    // SAFETY: a tensor's sizes fit `npy_intp`, and NumPy only reads them. The array takes over `descr`.
     unsafe {
         let array = PY_ARRAY_API.PyArray_NewFromDescr(
             py,
@@ -173,12 +199,10 @@ fn array<'py>(py: Python<'py>, tensor: &Tensor, flags: c_int) -> PyResult<Bound<
             shape.len() as c_int,
             shape.as_ptr().cast::<npy_intp>().cast_mut(),
             null_mut(),
-            memory.get().0.as_ptr().cast_mut().cast(),
+            data,
             flags,
             null_mut(),
         );
-        let array = Bound::from_owned_ptr_or_err(py, array)?;
-        PY_ARRAY_API.PyArray_SetBaseObject(py, array.as_ptr().cast(), memory.into_ptr());
-        Ok(array)
+        Ok(Bound::from_owned_ptr_or_err(py, array)?.cast_into_unchecked())
     }
 }

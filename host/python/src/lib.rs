@@ -11,6 +11,7 @@ mod calls;
 mod errors;
 mod graph;
 mod model;
+mod ops;
 mod plugin;
 mod prefetch;
 mod sampler;
@@ -25,6 +26,7 @@ mod _native {
     use super::{
         graph::Graph,
         model::Model,
+        ops::{Builder, Fact, Operation, Operator, classes_changed, operators},
         plugin::Plugin,
         prefetch::{Epoch, Queue},
         sampler::Sampler,

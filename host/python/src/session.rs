@@ -110,7 +110,7 @@ fn element_count(value: &Value) -> usize {
 }
 
 /// An input that cannot be borrowed as it is. Only its declared type tells a sequence from the rows of a tensor.
-fn converted(name: &str, value: &Bound<'_, PyAny>, declared: &Type) -> PyResult<Value> {
+pub fn converted(name: &str, value: &Bound<'_, PyAny>, declared: &Type) -> PyResult<Value> {
     let dtype = |ty: &Type| ty.tensor().map_or(DType::Undefined, |tensor| tensor.dtype);
     let tensor = |value: &Bound<'_, PyAny>, ty: &Type| -> PyResult<Tensor> {
         let arguments = (value, name, numpy_name(dtype(ty)));
@@ -131,7 +131,7 @@ fn converted(name: &str, value: &Bound<'_, PyAny>, declared: &Type) -> PyResult<
 }
 
 /// An output: an array, a list of them, or `None`.
-struct Returned(Value);
+pub struct Returned(pub Value);
 
 impl<'py> IntoPyObject<'py> for Returned {
     type Target = PyAny;

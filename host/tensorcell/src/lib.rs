@@ -32,6 +32,7 @@ mod error;
 #[cfg(feature = "sampling")]
 mod graphs;
 mod model;
+pub mod operation;
 #[cfg(feature = "sandbox")]
 mod optimize;
 mod profile;
@@ -53,6 +54,7 @@ pub use summary::{OperatorCount, Port, Summary};
 pub use tensorcell_formats::numpy;
 pub use tensorcell_formats::{Error as FileError, Format, Problem as FileProblem, SaveOptions, onnx::About};
 pub use tensorcell_ir::{self as ir, DType, Tensor};
+pub use tensorcell_ops::dispatch;
 pub use tensorcell_ops::{Channel, Ragged, Reader, SelectedRows};
 pub use tensorcell_ops::{Error as ValueError, Precision, Sequence, Value};
 pub use tensorcell_runtime::Error as RunError;

@@ -124,9 +124,9 @@ impl<C, W, T> Dispatcher<C, W, T> {
         self.entries.is_empty()
     }
 
-    /// The classes that the signatures name.
-    pub fn classes(&self) -> &[C] {
-        &self.classes
+    /// The target of each signature.
+    pub fn targets(&self) -> impl Iterator<Item = &T> {
+        self.entries.iter().map(|(_, target)| target)
     }
 
     /// How many classes the cache holds: at most [`MOST_CACHED`].
