@@ -1,6 +1,8 @@
 """Models that are built from variables, beside NumPy and onnxruntime."""
 
 import operator
+import re
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -104,7 +106,7 @@ def test_scan_and_sequence_map():
     x = tc.var("x", shape=[2, 2])
     _, sums = ops.scan([np.float32([0, 0]), x], lambda total, row: (total + row,) * 2, 1)
     mapped = ops.sequence_map(ops.split_to_sequence(x), body=lambda row: row * 3)
-    check([sums, ops.concat_from_sequence(mapped, 0)], {"x": X}, X.cumsum(0), 3 * X)
+    check([sums, ops.reshape(ops.concat_from_sequence(mapped, 0), [2, 2])], {"x": X}, X.cumsum(0), 3 * X)
 
 
 def escaped():
@@ -134,3 +136,13 @@ def escaped():
 def test_mistakes(call, message):
     with pytest.raises(tc.Error, match=message):
         call()
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "ops.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names := {})
+    joined = ops.concat([names["Masked"](X, X > 0)] * 2, 0)
+    ops.concat.unregister(names["masked_concat"])
+    np.testing.assert_array_equal(joined.values, np.concatenate([X, X]))
+    check(names["power"], {"x": X[0], "steps": np.array(2)}, X[0] ** 3)
