@@ -4,8 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser as Choices, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use tensorcell::{Grants, Limits, LoadOptions, PassSpec};
+use tensorcell_authoring::{Kind, Language};
 
 use crate::values;
 
@@ -39,6 +41,38 @@ pub enum Command {
     Inspect(Inspect),
     /// Show how two models differ
     Diff(Diff),
+    /// Start a plugin: a small project that works and has tests
+    New(New),
+    /// Build a project into a .wasm plugin
+    Build(Build),
+}
+
+#[derive(Args)]
+pub struct New {
+    /// The folder to make. It may exist, but no file in it is overwritten
+    pub dir: PathBuf,
+    /// What the plugin offers
+    #[arg(long, value_parser = Choices::new(Kind::ALL.map(Kind::name))
+        .try_map(|name| Kind::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(&name)).ok_or("unknown")))]
+    #[arg(ignore_case = true)]
+    pub kind: Kind,
+    /// What it is written in
+    #[arg(long, value_parser = Choices::new(Language::names()).try_map(|name| Language::find(&name).ok_or("unknown")))]
+    #[arg(ignore_case = true)]
+    pub lang: &'static Language,
+}
+
+#[derive(Args)]
+pub struct Build {
+    /// The project's folder
+    #[arg(default_value = ".")]
+    pub dir: PathBuf,
+    /// Where to write the plugin [default: DIR/NAME.wasm]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Keep line tables, so that a backtrace names source lines
+    #[arg(long)]
+    pub debug: bool,
 }
 
 #[derive(Args)]

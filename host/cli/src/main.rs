@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod args;
+mod authoring;
 mod counts;
 mod diff;
 mod graphs;
@@ -54,6 +55,8 @@ fn main() -> ExitCode {
         Command::Convert(args) => graphs::convert(args),
         Command::Inspect(args) => inspect::inspect(args),
         Command::Diff(args) => diff::diff(args),
+        Command::New(args) => authoring::new(args),
+        Command::Build(args) => authoring::build(args),
     };
     let (answer, mut complaint) = match result {
         Ok(answer) => (answer, None),
@@ -88,6 +91,7 @@ fn failure(error: &anyhow::Error) -> Answer {
     let log = error.downcast_ref().map_or(cause.map_or(&[][..], Error::log), |Logged(log)| log);
     let mut page = Page::default();
     log[log.len().saturating_sub(LOG_TAIL)..].iter().for_each(|line| page.line(format_args!("log: {line}")));
-    let kind = cause.map_or("file", |cause| cause.kind().name());
+    let of_project = error.downcast_ref().map_or("file", tensorcell_authoring::Error::kind);
+    let kind = cause.map_or(of_project, |cause| cause.kind().name());
     Answer { page, json: json!({ "error": { "kind": kind, "message": message(error), "log": log } }) }
 }

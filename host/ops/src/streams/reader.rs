@@ -51,8 +51,7 @@ impl Reader {
         fields: impl IntoIterator<Item = Type>,
         source: impl IntoIterator<Item = Result<Vec<Value>, E>, IntoIter: Send + 'static>,
     ) -> Self {
-        let source =
-            source.into_iter().map(|item| item.map_err(|error| Error::Foreign(Foreign(error.into().into()))));
+        let source = source.into_iter().map(|item| item.map_err(|error| Error::Foreign(Foreign(error.into().into()))));
         let state = State { source: Some(Box::new(source)), next: None, pulled: 0 };
         Self { fields: fields.into_iter().collect(), state: Arc::new(Monitor::new(state)) }
     }

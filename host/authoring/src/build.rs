@@ -1,0 +1,68 @@
+//! Building a project, and knowing when it need not be.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::error::At;
+use crate::{Project, Result, carried, component};
+
+/// A component that was written.
+#[non_exhaustive]
+pub struct Built {
+    /// Where it is.
+    pub path: PathBuf,
+    /// Its size in bytes.
+    pub size: u64,
+}
+
+impl Project {
+    /// Compiles the sources and writes the component, by default as `NAME.wasm` in the project.
+    pub fn build(&self, output: Option<&Path>, line_tables: bool) -> Result<Built> {
+        let component = component::wrap(&self.compiled()?, line_tables)?;
+        let path = output.map_or_else(|| self.dir.join(format!("{}.wasm", self.name)), Path::to_owned);
+        carried::refresh(&path, &component)?;
+        Ok(Built { path, size: component.len() as u64 })
+    }
+
+    /// What the language's tools make of the sources. They are not run again for the same ones.
+    pub(crate) fn compiled(&self) -> Result<Vec<u8>> {
+        self.unpack()?;
+        let (kept, stamp) = (self.scratch().join("compiled"), self.scratch().join("compiled.sha256"));
+        if self.language.incremental {
+            return (self.language.compile)(self);
+        }
+        let sources = self.digest()?;
+        let expected = |wasm: &[u8]| sources.clone().chain_update(wasm).finalize();
+        if let (Ok(wasm), Ok(found)) = (fs::read(&kept), fs::read(&stamp))
+            && found == expected(&wasm)[..]
+        {
+            return Ok(wasm);
+        }
+        let wasm = (self.language.compile)(self)?;
+        carried::refresh(&kept, &wasm)?;
+        carried::refresh(&stamp, expected(&wasm))?;
+        Ok(wasm)
+    }
+
+    /// Contents decide and times do not, so that an old file which is put back counts as a change.
+    fn digest(&self) -> Result<Sha256> {
+        let is_source = |entry: &DirEntry| {
+            let name = entry.file_name().to_string_lossy();
+            let is_aside = entry.depth() == 1 && ["tests", "target"].contains(&&*name);
+            let is_made = name.starts_with('.') || name.ends_with(".wasm") || name == "__pycache__";
+            entry.depth() == 0 || !(is_aside || is_made || entry.path().join("pyvenv.cfg").exists())
+        };
+        let mut digest = Sha256::new_with_prefix(env!("CARGO_PKG_VERSION"));
+        for top in [self.dir.clone(), self.wit(), self.scratch().join("sdk")] {
+            let walk = WalkDir::new(top).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_source);
+            for file in walk.flatten().filter(|entry| entry.file_type().is_file()) {
+                digest.update(file.path().as_os_str().as_encoded_bytes());
+                digest.update(Sha256::digest(fs::read(file.path()).at(file.path())?));
+            }
+        }
+        Ok(digest)
+    }
+}
