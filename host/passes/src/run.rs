@@ -186,9 +186,9 @@ impl Step {
         let graphs = module.graphs_within(Module::MAIN);
         let weights = graphs.iter().flat_map(|&graph| module.weights(graph)).filter_map(|value| module.constant(value));
         let bytes = weights.map(|tensor| tensor.byte_size() as u64).sum();
-        let workload = Workload { items: module.node_bound() as u64, bytes };
+        let workload = Workload { items: module.node_bound() as u64, edges: 0, bytes };
         let task = format!("{} {}", if self.partition_domain.is_some() { "partitioner" } else { "pass" }, self.name);
-        let call = Call { task: Some(&task), workload, options: self.options.clone(), cancel: cancel.clone() };
+        let call = Call { task: Some(&task), workload, options: self.options.clone(), seed: 0, cancel: cancel.clone() };
 
         let visit_graphs = |guest: &mut Running<Editor>| {
             if let Some(domain) = &self.partition_domain {

@@ -93,8 +93,13 @@ impl Sampler {
     /// Like [`sample`](Self::sample), and appends the lines that the plugin logged.
     pub fn sample_logged(&self, request: &Request, cancel: &Cancel, log: &mut Vec<String>) -> Result<Sample> {
         let (Bound { plugin, info, task, options, .. }, context) = (&*self.0, self.context(request, cancel)?);
-        let call =
-            Call { task: Some(task), workload: context.workload(), options: options.clone(), cancel: cancel.clone() };
+        let call = Call {
+            task: Some(task),
+            workload: context.workload(),
+            options: options.clone(),
+            seed: request.seed,
+            cancel: cancel.clone(),
+        };
         let mut outcome = plugin.call(context, call, |guest| {
             let (answer,): (Result<(), String>,) =
                 guest.invoke("samplers", "sample", (info.name.as_str(), request.seed))?;

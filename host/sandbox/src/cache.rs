@@ -1,7 +1,8 @@
 //! Compiled code on disk.
 //!
 //! Loading an entry is running it, so entries live in a folder that only this user can write, and each begins with
-//! a checksum over its key and its code. The cache is an aid: when anything about it fails, we compile.
+//! a checksum over its key and its code. That finds damage; whoever could forge an entry could forge any sum, so a
+//! quick one will do. The cache is an aid: when anything about it fails, we compile.
 
 use std::fs::{self, DirBuilder, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -9,9 +10,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
+
+use crate::memory;
 
 const MAX_BYTES: u64 = 1 << 30;
 
@@ -37,7 +39,7 @@ impl Cache {
     pub fn load(&self, engine: &Engine, digest: &str) -> Option<Component> {
         let key = key(engine, digest);
         let path = self.folder.join(&key);
-        let entry = fs::read(&path).ok()?;
+        let entry = memory::read(&path).ok()?;
         let (sum, code) = entry.split_first_chunk()?;
         if *sum != checksum(&key, code) {
             return None;
@@ -83,11 +85,14 @@ impl Cache {
 fn key(engine: &Engine, digest: &str) -> String {
     let mut hasher = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut hasher);
-    format!("{digest}-{:016x}", hasher.finish())
+    format!("{digest}-{:016x}.crc", hasher.finish())
 }
 
-fn checksum(key: &str, code: &[u8]) -> [u8; 32] {
-    Sha256::new().chain_update(key).chain_update(code).finalize().into()
+fn checksum(key: &str, code: &[u8]) -> [u8; 4] {
+    let mut sum = crc32fast::Hasher::new();
+    sum.update(key.as_bytes());
+    sum.update(code);
+    sum.finalize().to_le_bytes()
 }
 
 /// Creates the folder, and says whether nobody else can write it.

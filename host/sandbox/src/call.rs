@@ -13,6 +13,7 @@ use crate::loan::Lent;
 use crate::log::{Log, one_line};
 use crate::plugin::Code;
 use crate::ticker::Ticking;
+use crate::wasi::World;
 use crate::{Cancel, Error, ErrorKind, Host, Meter, Options, Plugin, Workload};
 
 /// What a call is for, and what it is given.
@@ -24,6 +25,8 @@ pub struct Call<'a> {
     pub workload: Workload,
     /// What the guest reads through the `options` interface.
     pub options: Arc<Options>,
+    /// Decides the random bytes that a fresh instance gets through WASI.
+    pub seed: u64,
     /// Stops the call early.
     pub cancel: Cancel,
 }
@@ -60,6 +63,7 @@ pub struct Guest<H> {
     pub(crate) options: Arc<Options>,
     pub(crate) folders: Arc<Folders>,
     pub(crate) lent: Lent,
+    pub(crate) world: World,
 }
 
 /// A live instance of a plugin.
@@ -108,9 +112,17 @@ impl Plugin {
     }
 
     pub(crate) fn store<H: Host>(&self, host: H, call: &Call<'_>) -> Store<Guest<H>> {
-        let meter = Meter::new(self.limits, call.workload, call.cancel.clone());
+        let meter = Meter::new(self.limits, self.code.pace, call.workload, call.cancel.clone());
         let (options, folders) = (call.options.clone(), self.folders.clone());
-        let guest = Guest { host, meter, log: Log::default(), options, folders, lent: Lent::default() };
+        let guest = Guest {
+            host,
+            meter,
+            log: Log::default(),
+            options,
+            folders,
+            lent: Lent::default(),
+            world: World::new(call.seed),
+        };
         let mut store = Store::new(self.code.engine, guest);
         store.limiter(|guest| &mut guest.meter);
         store.epoch_deadline_callback(|mut store| {
@@ -146,6 +158,8 @@ impl Plugin {
             work(&mut Running { code: &self.code, store, instance })
         });
 
+        let Guest { world, log, .. } = store.data_mut();
+        world.flush(log);
         let meter = &store.data().meter;
         let result = result.map_err(|error| Error {
             plugin: self.label().to_owned(),

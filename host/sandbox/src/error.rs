@@ -96,6 +96,9 @@ pub enum ErrorKind {
     /// The guest panicked with this message.
     #[error("panicked: {0}")]
     Panicked(String),
+    /// The guest called WASI's `exit` with this status.
+    #[error("exited with status {0}; a plugin must return instead")]
+    Exited(u8),
     /// The guest did what WebAssembly forbids.
     #[error("crashed: {0}")]
     Trapped(String),

@@ -1,8 +1,9 @@
 //! Runs WebAssembly components that nobody vouches for, under limits on fuel, memory and time.
 //!
 //! This crate knows no graphs and depends on no other crate of Tensorcell. It loads a [`Plugin`], reads its
-//! [`Manifest`] and answers the imports that every plugin shares: the log, options and files. Each kind of plugin
-//! adds its own imports by implementing [`Host`], and runs a guest with [`Plugin::call`], or keeps one as a [`Resident`].
+//! [`Manifest`] and answers the imports that every plugin shares: the log, options, files and WASI. Each kind of
+//! plugin adds its own imports by implementing [`Host`], and runs a guest with [`Plugin::call`], or keeps one as a
+//! [`Resident`].
 
 #![deny(unsafe_code)]
 
@@ -23,6 +24,7 @@ mod plugin;
 mod resident;
 mod scan;
 mod ticker;
+mod wasi;
 
 pub use call::{Call, Guest, Outcome, Running, Usage};
 pub use error::{Error, ErrorKind};

@@ -25,6 +25,8 @@ pub struct Limits {
 pub struct Workload {
     /// Things that the guest is expected to visit, such as nodes.
     pub items: u64,
+    /// Edges that a sampler is expected to read or draw.
+    pub edges: u64,
     /// Bulk data that the host may process for it, such as weights.
     pub bytes: u64,
 }
@@ -36,17 +38,42 @@ pub(crate) struct Budget {
     pub timeout: Duration,
 }
 
+/// How much work a guest does for one step of its author's program.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Pace {
+    Compiled,
+    Interpreted,
+}
+
+impl Pace {
+    /// Only an interpreter makes a plugin this large. Stock guests do not say what they are, and a file that is padded
+    /// gains no more than one that does carry an interpreter.
+    pub fn of_file(bytes: usize) -> Self {
+        if bytes < 4 << 20 { Self::Compiled } else { Self::Interpreted }
+    }
+}
+
 impl Limits {
-    pub(crate) fn budget(&self, Workload { items, bytes }: Workload) -> Budget {
-        let scaled = |base: u64, per_item: u64, per_byte: u64| {
-            base.saturating_add(items.saturating_mul(per_item)).saturating_add(bytes.saturating_mul(per_byte))
+    pub(crate) fn budget(&self, pace: Pace, Workload { items, edges, bytes }: Workload) -> Budget {
+        // A base, and what each item, edge and byte adds. The base time is the same, so a runaway stops as soon.
+        let (fuel, memory, nanoseconds) = match pace {
+            Pace::Compiled => {
+                ([1_000_000_000, 200_000, 512, 32], [256 << 20, 4096, 64, 4], [1_500_000_000, 200_000, 1600, 100])
+            }
+            Pace::Interpreted => (
+                [20_000_000_000, 10_000_000, 200_000, 32],
+                [256 << 20, 16_384, 256, 4],
+                [1_500_000_000, 2_000_000, 40_000, 100],
+            ),
+        };
+        let scaled = |rates: [u64; 4]| {
+            let parts = rates.into_iter().zip([1, items, edges, bytes]);
+            parts.fold(0u64, |sum, (rate, count)| sum.saturating_add(rate.saturating_mul(count)))
         };
         Budget {
-            fuel: self.fuel.unwrap_or_else(|| scaled(1_000_000_000, 200_000, 32)),
-            memory: self.memory.unwrap_or_else(|| scaled(256 << 20, 4096, 4)),
-            timeout: self
-                .timeout
-                .unwrap_or_else(|| Duration::from_nanos(scaled(1_500_000_000, 200_000, 100).saturating_mul(SLOWNESS))),
+            fuel: self.fuel.unwrap_or_else(|| scaled(fuel)),
+            memory: self.memory.unwrap_or_else(|| scaled(memory)),
+            timeout: self.timeout.unwrap_or_else(|| Duration::from_nanos(scaled(nanoseconds).saturating_mul(SLOWNESS))),
         }
     }
 }

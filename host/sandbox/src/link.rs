@@ -10,7 +10,7 @@ use wasmtime::component::{Component, ComponentNamedList, InstancePre, Lift, Link
 use crate::call::metered;
 use crate::error::describe;
 use crate::log::one_line;
-use crate::{ErrorKind, Guest, Meter, OptionValue};
+use crate::{ErrorKind, Guest, Meter, OptionValue, wasi};
 
 /// Every interface of the WIT package that a plugin may import.
 const INTERFACES: &[&str] = &["log", "options", "files", "graph", "edit", "topology", "answer", "operands"];
@@ -60,7 +60,7 @@ impl<H: Host> Imports<'_, H> {
         })
     }
 
-    fn define_on_guest<P, R>(
+    pub(crate) fn define_on_guest<P, R>(
         &mut self,
         name: &'static str,
         function: impl Fn(&mut Guest<H>, P) -> Result<R, ErrorKind> + Send + Sync + 'static,
@@ -129,9 +129,12 @@ pub(crate) fn interface_of(name: &str) -> Option<&str> {
     version.starts_with("1.").then_some(interface)
 }
 
-/// Refuses a component that imports anything but our own interfaces, naming all that it should not.
+/// Refuses a component that imports anything but our own interfaces and WASI's, naming all that it should not.
 pub(crate) fn check_imports(component: &Component) -> Result<(), ErrorKind> {
-    let is_known = |name: &str| interface_of(name).is_some_and(|interface| INTERFACES.contains(&interface));
+    let is_known = |name: &str| {
+        interface_of(name).is_some_and(|interface| INTERFACES.contains(&interface))
+            || wasi::interface_of(name).is_some()
+    };
     let ty = component.component_type();
     let names = ty.imports(component.engine()).map(|(name, _)| name);
     let unknown: Vec<_> = names.filter(|name| !is_known(name)).take(32).map(one_line).collect();
@@ -146,10 +149,12 @@ fn try_link<H: Host>(component: &Component) -> wasmtime::Result<InstancePre<Gues
     let engine = component.engine();
     let mut linker = Linker::new(engine);
     for (name, import) in component.component_type().imports(engine) {
-        let (Some(interface), ComponentItem::ComponentInstance(instance)) = (interface_of(name), import.ty) else {
-            continue;
-        };
+        let ComponentItem::ComponentInstance(instance) = import.ty else { continue };
         let mut imports = Imports(linker.instance(name)?, |_| Ok(()));
+        if let Some(interface) = wasi::interface_of(name) {
+            imports.define_wasi(engine, interface, &instance)?;
+        }
+        let Some(interface) = interface_of(name) else { continue };
         match interface {
             "log" => imports.define_log()?,
             "options" => imports.define_options()?,

@@ -1,6 +1,6 @@
 //! Text from a guest: escaped, and capped.
 
-const MAX_LOG_BYTES: usize = 4 << 20;
+pub(crate) const MAX_LOG_BYTES: usize = 4 << 20;
 const MAX_MESSAGE_CHARS: usize = 600;
 
 /// Spells out control characters and the marks that reorder text, so that a terminal shows them as text.

@@ -4,6 +4,9 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
 
 use memmap2::MmapMut;
 use wasmtime::{LinearMemory, MemoryCreator, MemoryType};
@@ -26,8 +29,29 @@ struct Memory {
     size: usize,
 }
 
-fn zeros(size: usize) -> std::io::Result<MmapMut> {
-    MmapMut::map_anon(size.saturating_add(size.max(ROOM)))
+fn zeros(size: usize) -> io::Result<MmapMut> {
+    map(size.saturating_add(size.max(ROOM)), size)
+}
+
+/// Zeros, of which about `used` bytes will soon be written. If those are many, as when an interpreter's heap is copied
+/// in, huge pages save most of the time.
+fn map(length: usize, used: usize) -> io::Result<MmapMut> {
+    let map = MmapMut::map_anon(length)?;
+    if used > LARGEST_KEPT {
+        // It is only advice.
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::HugePage);
+    }
+    Ok(map)
+}
+
+/// A copy of a file.
+pub(crate) fn read(path: &Path) -> io::Result<MmapMut> {
+    let mut file = File::open(path)?;
+    let length = usize::try_from(file.metadata()?.len()).map_err(io::Error::other)?;
+    let mut copy = map(length, length)?;
+    file.read_exact(&mut copy)?;
+    Ok(copy)
 }
 
 // SAFETY: each memory is page-aligned, zeroed and its guest's alone. It has neither a guard nor a fixed
@@ -44,7 +68,7 @@ unsafe impl MemoryCreator for Recycling {
         if guard > 0 || reserved.is_some_and(|reserved| reserved > 0) {
             return Err("guest memories have no guard pages".into());
         }
-        let map = SPARE.take().filter(|spare| spare.len() >= size).map_or_else(|| zeros(size), Ok);
+        let map = (size <= LARGEST_KEPT).then(|| SPARE.take()).flatten().map_or_else(|| zeros(size), Ok);
         Ok(Box::new(Memory { map: Some(map.map_err(|error| error.to_string())?), size }))
     }
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use wasmtime::ResourceLimiter;
 
-use crate::limits::Budget;
+use crate::limits::{Budget, Pace};
 use crate::{Cancel, ErrorKind, Limits, Workload};
 
 /// Epoch checks happen only in guest code, so the host reads the clock itself after this much work.
@@ -25,6 +25,7 @@ pub struct Meter {
     /// The time counted so far, and when the clock was last read.
     clock: (Duration, Instant),
     limits: Limits,
+    pace: Pace,
     workload: Workload,
     memory: u64,
     /// The part of `memory` that is the instance's own, and so outlasts a call.
@@ -34,8 +35,8 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub(crate) fn new(limits: Limits, workload: Workload, cancel: Cancel) -> Self {
-        let (budget, started) = (limits.budget(workload), Instant::now());
+    pub(crate) fn new(limits: Limits, pace: Pace, workload: Workload, cancel: Cancel) -> Self {
+        let (budget, started) = (limits.budget(pace, workload), Instant::now());
         Self {
             budget,
             fuel: budget.fuel,
@@ -43,6 +44,7 @@ impl Meter {
             started,
             clock: (Duration::ZERO, started),
             limits,
+            pace,
             workload,
             memory: 0,
             grown: 0,
@@ -54,20 +56,30 @@ impl Meter {
     /// Starts the account of another call into the same instance. Its memory cannot shrink, so neither does the limit.
     pub(crate) fn renew(&mut self, workload: Workload, cancel: Cancel) {
         let (limit, grown) = (self.budget.memory, self.grown);
-        *self = Self { memory: grown, peak_memory: grown, grown, ..Self::new(self.limits, workload, cancel) };
+        *self =
+            Self { memory: grown, peak_memory: grown, grown, ..Self::new(self.limits, self.pace, workload, cancel) };
         self.budget.memory = self.budget.memory.max(limit);
     }
 
     /// A meter that never runs out, for host work that no guest asked for.
     pub fn unlimited() -> Self {
-        Self::new(Limits::default(), Workload { items: u64::MAX, bytes: 0 }, Cancel::default())
+        Self::new(
+            Limits::default(),
+            Pace::Compiled,
+            Workload { items: u64::MAX, ..Workload::default() },
+            Cancel::default(),
+        )
     }
 
     /// Raises the default limits for input that has only now become known. Limits that the user set stay.
     pub fn extend(&mut self, more: Workload) {
-        let Workload { items, bytes } = self.workload;
-        self.workload = Workload { items: items.saturating_add(more.items), bytes: bytes.saturating_add(more.bytes) };
-        let budget = self.limits.budget(self.workload);
+        let Workload { items, edges, bytes } = self.workload;
+        self.workload = Workload {
+            items: items.saturating_add(more.items),
+            edges: edges.saturating_add(more.edges),
+            bytes: bytes.saturating_add(more.bytes),
+        };
+        let budget = self.limits.budget(self.pace, self.workload);
         self.fuel += budget.fuel - self.budget.fuel;
         self.budget = Budget { memory: budget.memory.max(self.budget.memory), ..budget };
     }
@@ -114,6 +126,19 @@ impl Meter {
         self.memory = self.memory.saturating_sub(bytes as u64);
     }
 
+    /// Like [`allocate`](Self::allocate), for bytes that last as long as the instance.
+    pub(crate) fn keep(&mut self, bytes: usize) -> Result<(), ErrorKind> {
+        self.allocate(bytes)?;
+        self.grown += bytes as u64;
+        Ok(())
+    }
+
+    /// Gives back bytes counted by [`keep`](Self::keep).
+    pub(crate) fn give_back(&mut self, bytes: usize) {
+        self.release(bytes);
+        self.grown = self.grown.saturating_sub(bytes as u64);
+    }
+
     /// The bytes that can still be allocated.
     pub fn memory_left(&self) -> u64 {
         self.budget.memory - self.memory
@@ -136,9 +161,7 @@ impl Meter {
             return Ok(false);
         }
         // Stopping the guest names the cause; a refused growth would surface as an anonymous abort.
-        let bytes = desired.saturating_sub(current).saturating_mul(unit);
-        self.allocate(bytes)?;
-        self.grown += bytes as u64;
+        self.keep(desired.saturating_sub(current).saturating_mul(unit))?;
         Ok(true)
     }
 }
@@ -172,7 +195,7 @@ mod tests {
     #[test]
     fn a_stall_counts_as_one_gap_and_steady_work_in_full() {
         let limits = Limits { timeout: Some(Duration::from_secs(1)), ..Limits::default() };
-        let mut meter = Meter::new(limits, Workload::default(), Cancel::default());
+        let mut meter = Meter::new(limits, Pace::Compiled, Workload::default(), Cancel::default());
         let mut after = |gap: Duration| {
             meter.clock.1 -= gap;
             meter.check_time()

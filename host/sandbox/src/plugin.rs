@@ -16,6 +16,7 @@ use crate::cache::Cache;
 use crate::engine::{engine, with_enough_stack};
 use crate::error::describe;
 use crate::files::Folders;
+use crate::limits::Pace;
 use crate::log::one_line;
 use crate::{Call, Error, ErrorKind, Grants, Guest, HOST_VERSION, Host, Limits, Manifest, escape, link, scan};
 
@@ -41,6 +42,7 @@ pub struct Plugin {
 
 pub(crate) struct Code {
     pub engine: &'static Engine,
+    pub pace: Pace,
     label: String,
     sha256: String,
     component: Component,
@@ -142,7 +144,8 @@ impl Code {
         let export = |name| Some((link::interface_of(name)?.to_owned(), component.get_export_index(None, name)?));
         let ty = component.component_type();
         let exports = ty.exports(engine).filter_map(|(name, _)| export(name)).collect();
-        Ok(Self { engine, label: label.to_owned(), sha256, component, exports, linked: RwLock::default() })
+        let pace = Pace::of_file(bytes.len());
+        Ok(Self { engine, pace, label: label.to_owned(), sha256, component, exports, linked: RwLock::default() })
     }
 
     pub fn export(&self, interface: &str, function: &str) -> Option<ComponentExportIndex> {

@@ -81,7 +81,7 @@ impl Guest {
         }
         let sizes = Vec::from_iter(loan.sources.iter().map(|bytes| bytes.len()));
         let bytes = sizes.iter().sum::<usize>() + sinks.iter().map(|sink| sink.size).sum::<usize>();
-        let workload = Workload { items: elements as u64 / ELEMENTS_PER_ITEM, bytes: bytes as u64 };
+        let workload = Workload { items: elements as u64 / ELEMENTS_PER_ITEM, edges: 0, bytes: bytes as u64 };
         let operands = Operands { node: node.clone(), inputs: facts, task: Task::Kernel { sizes, sinks } };
         self.call(operands, workload, loan, |guest| {
             let (answer,): (Result<(), String>,) = guest.invoke("operators", "compute", (&*self.name,))?;

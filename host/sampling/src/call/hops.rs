@@ -88,7 +88,7 @@ impl Context {
             self.open_batch_nodes(setup.shown[shown], direction, locals.clone(), meter)?;
             // What picking every neighbour would take, or every draw with replacement.
             let draws = locals.len() as u64 * u64::from(fanout.unwrap_or(0).min(4096) + 4);
-            meter.extend(Workload { items: 0, bytes: 16 * (self.space.hop.volume() + draws) });
+            meter.extend(Workload { edges: self.space.hop.volume() + draws, ..Workload::default() });
             return Ok(Some(Hop {
                 index: hop as u32,
                 edge_type: shown as u32,
@@ -189,7 +189,7 @@ impl Context {
         self.open_batch_nodes(index, direction, 0..self.space.labels[own_type].nodes.len(), meter)?;
         let Workspace { labels, hop, runs, indices, neighbors, owners, .. } = &mut *self.space;
         // Apart, a sampler could put one hub under every seed, so the allowance stops at a multiple of the graph.
-        meter.extend(Workload { items: 0, bytes: 16 * hop.volume().min(64 * edge_type.edges.len() as u64) });
+        meter.extend(Workload { edges: hop.volume().min(64 * edge_type.edges.len() as u64), ..Workload::default() });
         let slots = meter.excuse(|| hop.lists().map(|lists| lists.slots(&edge_type.edges, &self.cancel)))??;
         let (mut from, mut parts) = ((0, 0), Vec::new());
         while from.0 < hop.len() {

@@ -105,9 +105,11 @@ impl Context {
     pub(crate) fn workload(&self) -> Workload {
         let graph = &self.setup.graph;
         match self.setup.kind {
-            SamplerKind::Neighbors => Workload { items: 0, bytes: 16 * self.seeds.count as u64 },
+            SamplerKind::Neighbors => Workload { edges: self.seeds.count as u64, ..Workload::default() },
             _ => {
-                Workload { items: self.seeds.count as u64, bytes: 4 * (graph.node_count() + graph.edge_count()) as u64 }
+                // A glance at each node and edge of the graph is a quarter of the work of a draw.
+                let edges = (graph.node_count() + graph.edge_count()).div_ceil(4) as u64;
+                Workload { items: self.seeds.count as u64, edges, bytes: 0 }
             }
         }
     }

@@ -1,4 +1,4 @@
-//! What loads and what is refused, on components written out by hand.
+//! What loads and what is refused.
 
 use tensorcell_sandbox::{Call, ErrorKind, Limits, LoadOptions, OptionValue, Plugin};
 

@@ -1,0 +1,101 @@
+//! Arguments and results of WASI functions, handled by their types alone.
+
+use wasmtime::component::{Resource, Type, Val};
+use wasmtime::{AsContextMut, StoreContextMut};
+
+use super::world::{HANDLE_BYTES, NOTHING, World};
+use crate::link::answer;
+use crate::{ErrorKind, Guest};
+
+/// Lifting or lowering one dynamically typed value takes about this many nanoseconds.
+const FUEL_PER_VALUE: u64 = 30;
+
+/// The cases by which WASI's error types say no.
+const REFUSALS: &[&str] = &["closed", "access-denied", "access", "HTTP-request-denied"];
+
+/// The host's type for every WASI resource. Its number says what it is: see [`World`].
+pub(super) struct Handle;
+
+/// Gives the guest a handle with the number that `make` picks.
+pub(super) fn open<H>(
+    mut store: StoreContextMut<Guest<H>>,
+    make: impl FnOnce(&mut World) -> u32,
+) -> wasmtime::Result<Val> {
+    let number = answer(store.as_context_mut(), "wasi", |guest| {
+        guest.meter.keep(HANDLE_BYTES)?;
+        Ok(make(&mut guest.world))
+    })?;
+    Ok(Val::Resource(Resource::<Handle>::new_own(number).try_into_resource_any(store)?))
+}
+
+/// Charges for a call and its arguments, and returns the numbers of the handles among them, in order.
+pub(super) fn take_arguments<H>(mut store: StoreContextMut<Guest<H>>, arguments: &[Val]) -> wasmtime::Result<Vec<u32>> {
+    let (mut handles, mut count) = (Vec::new(), 0);
+    let mut visit = |value: &Val| {
+        count += if let Val::String(text) = value { 1 + text.len() / 16 } else { 1 };
+        if let Val::Resource(resource) = value {
+            // This also ends a borrow, which must not outlive the call.
+            handles.push(resource.try_into_resource::<Handle>(&mut store)?.rep());
+        }
+        Ok(())
+    };
+    arguments.iter().try_for_each(|argument| walk(argument, &mut visit))?;
+    answer(store, "wasi", |guest| guest.meter.charge_each(count + 10 * (1 + handles.len()), FUEL_PER_VALUE))?;
+    Ok(handles)
+}
+
+fn walk(value: &Val, visit: &mut dyn FnMut(&Val) -> wasmtime::Result<()>) -> wasmtime::Result<()> {
+    visit(value)?;
+    match value {
+        Val::List(items) | Val::Tuple(items) => items.iter().try_for_each(|item| walk(item, visit)),
+        Val::Record(fields) => fields.iter().try_for_each(|(_, field)| walk(field, visit)),
+        Val::Option(Some(inner)) | Val::Variant(_, Some(inner)) | Val::Result(Ok(Some(inner)) | Err(Some(inner))) => {
+            walk(inner, visit)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// An error if the type has one, and else a [`blank`].
+pub(super) fn refusal<H>(store: StoreContextMut<Guest<H>>, ty: &Type) -> wasmtime::Result<Val> {
+    let Type::Result(result) = ty else { return blank(store, ty) };
+    Ok(Val::Result(Err(payload(store, result.err())?)))
+}
+
+/// The value of this type that says least: zero, empty, absent, or a handle to nothing.
+pub(super) fn blank<H>(mut store: StoreContextMut<Guest<H>>, ty: &Type) -> wasmtime::Result<Val> {
+    answer(store.as_context_mut(), "wasi", |guest| guest.meter.charge(FUEL_PER_VALUE))?;
+    let unfit = || ErrorKind::Incompatible("it imports a WASI function with a result that WASI 0.2 never has".into());
+    Ok(match ty {
+        Type::Bool => Val::Bool(false),
+        Type::U8 => Val::U8(0),
+        Type::U16 => Val::U16(0),
+        Type::U32 => Val::U32(0),
+        Type::U64 => Val::U64(0),
+        Type::S32 => Val::S32(0),
+        Type::String => Val::String(String::new()),
+        Type::List(_) => Val::List(Vec::new()),
+        Type::Option(_) => Val::Option(None),
+        Type::Own(_) => open(store, |_| NOTHING)?,
+        Type::Result(result) => Val::Result(Ok(payload(store, result.ok())?)),
+        Type::Record(record) => {
+            let fields = record.fields().map(|it| Ok((it.name.into(), blank(store.as_context_mut(), &it.ty)?)));
+            Val::Record(fields.collect::<wasmtime::Result<_>>()?)
+        }
+        Type::Enum(cases) => Val::Enum(cases.names().min_by_key(|name| rank(name)).ok_or_else(unfit)?.into()),
+        Type::Variant(variant) => {
+            let case = variant.cases().min_by_key(|case| rank(case.name)).ok_or_else(unfit)?;
+            Val::Variant(case.name.into(), payload(store, case.ty)?)
+        }
+        _ => return Err(unfit().into()),
+    })
+}
+
+fn payload<H>(store: StoreContextMut<Guest<H>>, ty: Option<Type>) -> wasmtime::Result<Option<Box<Val>>> {
+    ty.map(|ty| blank(store, &ty).map(Box::new)).transpose()
+}
+
+/// A refusal comes before any other case.
+fn rank(case: &str) -> bool {
+    !REFUSALS.contains(&case)
+}

@@ -1,0 +1,4 @@
+//! The sandbox, on components written out by hand.
+
+mod loading;
+mod wasi;
