@@ -9,6 +9,7 @@ from typing import Any, Literal
 from . import _native
 from ._arguments import PathLike, as_path, whole
 from ._errors import Error, PluginError
+from ._progress import patience
 
 # More than the sandbox accepts, so that it is the one to refuse.
 _MOST_BYTES = 256 << 20
@@ -59,7 +60,8 @@ class Plugin:
     def __init__(
         self, label: str, code: bytes, sha256: str | None, limits: Limits, read: str | None, write: str | None
     ) -> None:
-        self._native = _native.Plugin(label, code, sha256, limits, read, write)
+        with patience(f"Compiling {Path(label).name!r}, which only its first load does"):
+            self._native = _native.Plugin(label, code, sha256, limits, read, write)
         self._offers = {name: (kind, description) for name, kind, description in self._native.offers()}
         self.sha256: str = self._native.sha256
         self.limits = limits

@@ -17,7 +17,7 @@ pub fn inspect(args: &args::Inspect) -> anyhow::Result<Answer> {
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let graph = || graphs::describe(path, &graphs::load(path, &args.read)?);
     match extension.as_str() {
-        "wasm" => Ok(plugin(&tensorcell::load_plugin(path, &LoadOptions::default())?)),
+        "wasm" => Ok(plugin(&crate::loading::plugin(path, &LoadOptions::default())?)),
         "onnx" | "tcg" => Ok(model(path, &Model::load(path)?)),
         "tcgraph" | "npz" | "npy" | "csv" | "tsv" | "txt" | "mtx" | "gz" => graph(),
         // Both models and edge lists go by many other names.

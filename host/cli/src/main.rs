@@ -10,6 +10,7 @@ mod counts;
 mod diff;
 mod graphs;
 mod inspect;
+mod loading;
 mod optimize;
 mod page;
 mod passes;

@@ -12,7 +12,7 @@ pub fn load(flags: &PassFlags) -> tensorcell::Result<Passes> {
     let options = flags.sandbox.load_options();
     let mut passes = Passes::default();
     passes.plugins =
-        flags.plugin.iter().map(|path| tensorcell::load_plugin(path, &options)).collect::<Result<_, _>>()?;
+        flags.plugin.iter().map(|path| crate::loading::plugin(path, &options)).collect::<Result<_, _>>()?;
     (passes.selected, passes.skipped, passes.limits) = (flags.pass.clone(), flags.skip.clone(), options.limits);
     Ok(passes)
 }

@@ -18,7 +18,7 @@ fn invalid(message: String) -> Error {
 /// The plugin and the name of the sampler that is meant. No plugin can take another's name unnoticed.
 fn choose(args: &args::Sample) -> Result<(Plugin, String), Error> {
     let options = args.sandbox.load_options();
-    let load = |path| tensorcell::load_plugin(path, &options);
+    let load = |path: &std::path::PathBuf| crate::loading::plugin(path, &options);
     let mut plugins: Vec<_> = args.plugin.iter().map(load).collect::<Result<_, _>>()?;
     let wanted = args.sampler.as_ref().map(|spec| spec.name.as_str()).or(plugins.is_empty().then_some("neighbor"));
     if wanted.is_some() {

@@ -92,10 +92,16 @@ mod tests {
     use std::fs;
 
     use super::*;
+    use crate::limits::Pace;
     use crate::{Cancel, Limits, Workload};
 
     fn meter(memory: u64) -> Meter {
-        Meter::new(Limits { memory: Some(memory), ..Limits::default() }, Workload::default(), Cancel::default())
+        Meter::new(
+            Limits { memory: Some(memory), ..Limits::default() },
+            Pace::Compiled,
+            Workload::default(),
+            Cancel::default(),
+        )
     }
 
     #[test]

@@ -1,0 +1,34 @@
+"""A sign of life on a terminal."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_PATIENCE = 0.5
+
+
+@contextmanager
+def patience(task: str) -> Iterator[None]:
+    """Shows `task` and the seconds so far on standard error, if that is a terminal and the block takes long."""
+    stream, done, started = sys.stderr, threading.Event(), time.monotonic()
+    if not (hasattr(stream, "isatty") and stream.isatty()):
+        yield
+        return
+
+    def show() -> None:
+        line = ""
+        while not done.wait(_PATIENCE):
+            line = f"{task}: {time.monotonic() - started:.0f} s"
+            print(f"\r{line}", end="", file=stream, flush=True)
+        if line:
+            print(f"\r{' ' * len(line)}\r", end="", file=stream, flush=True)
+
+    thread = threading.Thread(target=show, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
