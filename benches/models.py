@@ -106,15 +106,6 @@ def from_timm(name: str, path: Path, feeds: Feeds) -> None:
     traced(timm.create_model(name, pretrained=True), path, feeds)
 
 
-def untrained(name: str, path: Path, feeds: Feeds) -> None:
-    """Random weights, with the statistics that its batch normalisations find on noise."""
-    torch.manual_seed(0)
-    model = timm.create_model(name, bn_momentum=1.0)
-    with torch.no_grad():
-        model(torch.randn(4, *feeds["x"].shape[1:]))
-    traced(model, path, feeds)
-
-
 def from_transformers(
     kind: str,
     repo: str,
@@ -156,7 +147,7 @@ RECIPES: dict[str, Callable[[Path, Feeds], None]] = {
     "smollm2": partial(
         from_transformers, "AutoModel", "HuggingFaceTB/SmolLM2-135M-Instruct", use_cache=False, dtype=torch.float32
     ),
-    "efficientnet": partial(untrained, "efficientnet_b0"),
+    "efficientnet": partial(from_timm, "efficientnet_b0.ra_in1k"),
 }
 
 

@@ -74,6 +74,8 @@ def test_the_built_in_passes_pass_the_check(tc, name, pipeline):
 
 
 def test_the_check_tells_rounding_from_a_small_mistake(tc, name):
+    if name.endswith("-fp16"):
+        pytest.skip("the plugin rewrites only sums in float32")
     assert checks(tc, name, "--plugin", MISTAKEN, "--pass", "round-otherwise") == {"passed"}
     flags = ["--plugin", MISTAKEN, "--pass", "scale-sums"]
     assert "changes results" in tc.refuses("optimize", path_of(name), "-o", "wrong.onnx", *flags)
