@@ -6,14 +6,16 @@
 
 mod bf16;
 mod pack;
+mod panels;
 pub(crate) mod thin;
 mod tile;
 mod turn;
 
 use std::ops::Range;
 
-use pack::Geometry;
-pub(crate) use pack::{Matrix, Packed, PackedScratch, PackedWeights};
+pub(crate) use pack::Matrix;
+use panels::Geometry;
+pub(crate) use panels::{Packed, PackedScratch, PackedWeights};
 use tile::{Block, TILE_ROWS};
 
 use crate::Threads;

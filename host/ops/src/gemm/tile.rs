@@ -5,7 +5,7 @@ use std::ops::Range;
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, Simd, SimdOp};
 
-use super::pack::Geometry;
+use super::panels::Geometry;
 use super::{Epilogue, Starts};
 use crate::activation::{Activation, relu};
 
