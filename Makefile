@@ -106,6 +106,7 @@ $(MODEL_FILES):
 	$(EXPORT_VENV)/bin/python benches/models.py $(MODELS) $(basename $(@F))
 
 include loaders.mk
+include mxnet.mk
 include plugins.mk
 
 .NOTPARALLEL:

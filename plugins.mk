@@ -7,12 +7,14 @@ PLUGIN_MODULES := $(PLUGIN_TARGET)/wasm32-unknown-unknown/guest
 
 # MODULE:COMPONENT
 PLUGINS := tensorcell_std_passes:host/passes/standard.wasm \
+	tensorcell_std_mxnet:host/passes/mxnet.wasm \
 	tensorcell_std_samplers:host/sampling/standard.wasm \
 	examples/fold_batch_norm:example-passes/fold-batch-norm.wasm \
 	examples/gelu:example-passes/gelu.wasm \
 	examples/offload:example-passes/offload.wasm \
 	examples/print_graph:example-passes/print-graph.wasm \
 	examples/replace_input:example-passes/replace-input.wasm \
+	examples/reset_statistics:example-passes/reset-statistics.wasm \
 	examples/runaway:example-passes/runaway.wasm \
 	examples/top_p:example-passes/top-p.wasm \
 	examples/declining:tests/plugins/declining.wasm \
@@ -41,7 +43,8 @@ plugin-components: $(GUEST_RUST)/bin/cargo
 	CARGO_ENCODED_RUSTFLAGS="--remap-path-prefix=$${CARGO_HOME:-$$HOME/.cargo}=/cargo" \
 	$(GUEST_RUST)/bin/cargo build --locked --profile guest --target wasm32-unknown-unknown \
 		--target-dir $(PLUGIN_TARGET) --lib --examples \
-		-p tensorcell-std-passes -p tensorcell-std-samplers -p tensorcell-example-passes -p tensorcell-test-plugins
+		-p tensorcell-std-passes -p tensorcell-std-mxnet \
+		-p tensorcell-std-samplers -p tensorcell-example-passes -p tensorcell-test-plugins
 	@for pair in $(PLUGINS); do \
 		cargo run -q --locked -p tensorcell-componentize -- \
 			$(PLUGIN_MODULES)/$${pair%:*}.wasm $(PLUGIN_MODULES)/$${pair%:*}.component || exit 1; \

@@ -13,7 +13,7 @@ tensorcell_sdk::export!(
 
 fn replace_input(graph: Graph) -> Result {
     if graph.is_main() {
-        let addition = graph.matches("Add(_, _)").next().ok_or("the graph has no addition")?;
+        let addition = graph.matches("Add|mxnet.elemwise_add(_, _)").next().ok_or("the graph has no addition")?;
         let data = Tensor::f32(&[3, 2], &[option::<f64>("value") as f32; 6]);
         addition.root().set_input(0, graph.add_argument("test_arg", &data));
     }

@@ -1,6 +1,7 @@
 """Models: loading, optimising and saving."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
@@ -98,6 +99,7 @@ class Model:
         """Replaces `path` atomically, in the format that its extension names.
 
         With `external_data`, and whenever one file cannot hold them, the weights go to `PATH.data`.
+        An MXNet model is lowered for `.onnx`, and stays as it is for `NAME-symbol.json`, with its parameters beside it.
         """
         self._native.save(as_path(path), bool(external_data))
 
@@ -117,10 +119,19 @@ class Model:
         return load, (self.to_bytes(),), {"report": self.report}
 
 
-def load(source: Source) -> Model:
-    """Reads a model from a path, from ONNX bytes or from an `onnx.ModelProto`. A file's weights are mapped."""
+def load(source: Source, *, params: PathLike | None = None) -> Model:
+    """Reads a model from a path, from ONNX bytes or from an `onnx.ModelProto`. A file's weights are mapped.
+
+    An MXNet `NAME-symbol.json` takes its parameters from `params`, or else from the latest `NAME-EPOCH.params` beside
+    it. A warning says which that is, if there are several or none.
+    """
     if isinstance(source, str | os.PathLike):
-        return Model(_native.Model.load(as_path(source)))
+        native = _native.Model.load(as_path(source), None if params is None else as_path(params))
+        for note in native.notes():
+            warnings.warn(note, stacklevel=2)
+        return Model(native)
+    if params is not None:
+        raise Error("params are for an MXNet model, which is loaded from the path of its -symbol.json")
     if isinstance(source, bytes | bytearray | memoryview):
         return Model(_native.Model.from_bytes(bytes(source)))
     if hasattr(source, "SerializeToString"):

@@ -39,6 +39,7 @@ pub mod sampling;
 mod structure;
 mod tensor;
 mod value;
+mod variables;
 
 pub use attribute::Attribute;
 use bindings::base::tensorcell::plugin as wit;
@@ -55,6 +56,7 @@ pub use sampling::Sampler;
 pub use structure::{duplicate_constants, extract, find_value, freeze_inputs, prune_functions};
 pub use tensor::{Dim, ElementType, Tensor};
 pub use value::Value;
+pub use variables::remove_opset;
 
 /// What a pass or a sampler returns. Its error reaches the user, and nothing that it did takes effect.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;

@@ -11,7 +11,7 @@ use tensorcell_authoring::{Kind, Language};
 
 use crate::values;
 
-/// Rewrite ONNX models and sample graphs with sandboxed WebAssembly plugins, and run models on native kernels.
+/// Rewrite ONNX and MXNet models and sample graphs with sandboxed WebAssembly plugins, and run models on native kernels.
 #[derive(Parser)]
 #[command(name = "tensorcell", version)]
 pub struct Cli {
@@ -76,10 +76,19 @@ pub struct Build {
 }
 
 #[derive(Args)]
-pub struct Optimize {
-    /// An ONNX model, or one in the text form (.tcg)
+pub struct ModelFiles {
+    /// An ONNX model, an MXNet NAME-symbol.json, or a model in the text form (.tcg)
     pub model: PathBuf,
-    /// Where to save: .onnx or .tcg. It may be MODEL itself
+    /// An MXNet model's parameters [default: the latest NAME-EPOCH.params beside it]
+    #[arg(long, value_name = "FILE.params")]
+    pub params: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Optimize {
+    #[command(flatten)]
+    pub model: ModelFiles,
+    /// Where to save: .onnx, .tcg or -symbol.json. It may be MODEL itself
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
     /// Fix the shape of an input
@@ -100,8 +109,8 @@ pub struct Optimize {
 
 #[derive(Args)]
 pub struct Run {
-    /// An ONNX model, or one in the text form (.tcg)
-    pub model: PathBuf,
+    #[command(flatten)]
+    pub model: ModelFiles,
     /// Inputs by name, as `numpy.savez` writes them
     #[arg(long, value_name = "FILE.npz")]
     pub inputs: Option<PathBuf>,
@@ -200,6 +209,9 @@ pub struct Inspect {
     /// Print the model in the text form, with large weights left out
     #[arg(long, requires = "file")]
     pub text: bool,
+    /// An MXNet model's parameters [default: the latest NAME-EPOCH.params beside it]
+    #[arg(long, value_name = "FILE.params", requires = "file")]
+    pub params: Option<PathBuf>,
     #[command(flatten)]
     pub read: ReadFlags,
 }
@@ -215,6 +227,9 @@ pub struct Diff {
     /// Also write a self-contained page that draws the changed regions side by side
     #[arg(long, value_name = "FILE.html")]
     pub html: Option<PathBuf>,
+    /// The parameters of A, if it is an MXNet model. Repeat it for those of B
+    #[arg(long, value_name = "FILE.params")]
+    pub params: Vec<PathBuf>,
 }
 
 #[derive(Args)]

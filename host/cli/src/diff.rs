@@ -4,7 +4,6 @@ use std::path::Path;
 
 use anyhow::{anyhow, ensure};
 use serde_json::{Value, json};
-use tensorcell::Model;
 use tensorcell::diff::{Change, Diff, Region};
 
 use crate::page::{self, Page};
@@ -18,8 +17,10 @@ pub fn diff(args: &args::Diff) -> anyhow::Result<Answer> {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         ensure!(extension == "html" || extension == "htm", "{}: the page's name must end in .html", path.display());
     }
-    let diff = Model::load(&args.before)?.diff(&Model::load(&args.after)?);
+    ensure!(args.params.len() <= 2, "give --params once for A, and once more for B");
     let mut page = Page::default();
+    let mut load = |path, side: usize| crate::models::load(path, args.params.get(side).map(AsRef::as_ref), &mut page);
+    let diff = load(&args.before, 0)?.diff(&load(&args.after, 1)?);
     show(&diff, &mut page);
     if let Some(path) = &args.html {
         let [before, after] = names(&args.before, &args.after);

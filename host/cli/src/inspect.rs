@@ -3,34 +3,39 @@
 use std::path::Path;
 
 use serde_json::json;
-use tensorcell::ir::{Dim, Type};
+use tensorcell::ir::{Dim, MXNET, Type};
 use tensorcell::{Error, LoadOptions, Model, OperatorCount, OptionInfo, Plugin, Port, sampling};
 
 use crate::page::{self, Page};
-use crate::{Answer, args, graphs};
+use crate::{Answer, args, graphs, models};
 
 pub fn inspect(args: &args::Inspect) -> anyhow::Result<Answer> {
     let Some(path) = &args.file else { return built_in() };
+    let mut notes = Page::default();
+    let mut load = || models::load(path, args.params.as_deref(), &mut notes);
     if args.text {
-        return outline(&Model::load(path)?);
+        return outline(&load()?);
     }
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let graph = || graphs::describe(path, &graphs::load(path, &args.read)?);
     match extension.as_str() {
         "wasm" => Ok(plugin(&crate::loading::plugin(path, &LoadOptions::default())?)),
-        "onnx" | "tcg" => Ok(model(path, &Model::load(path)?)),
+        "onnx" | "tcg" | "json" | "params" => Ok(model(path, &load()?, notes)),
         "tcgraph" | "npz" | "npy" | "csv" | "tsv" | "txt" | "mtx" | "gz" => graph(),
         // Both models and edge lists go by many other names.
-        _ => Model::load(path).map(|loaded| model(path, &loaded)).or_else(|_| graph()),
+        _ => load().map(|loaded| model(path, &loaded, notes)).or_else(|_| graph()),
     }
 }
 
 fn built_in() -> anyhow::Result<Answer> {
     let mut answer = plugin(&tensorcell::standard_plugin()?);
     let samplers = plugin(&sampling::standard_plugin().map_err(Error::from)?);
-    answer.page.gap();
-    samplers.page.into_text().lines().for_each(|line| answer.page.line(line));
-    answer.json["samplers"] = samplers.json;
+    let mxnet = plugin(&tensorcell::mxnet_plugin().map_err(Error::from)?);
+    for (key, other) in [("mxnet", mxnet), ("samplers", samplers)] {
+        answer.page.gap();
+        other.page.into_text().lines().for_each(|line| answer.page.line(line));
+        answer.json[key] = other.json;
+    }
     Ok(answer)
 }
 
@@ -50,29 +55,31 @@ fn port_json(port: &Port) -> serde_json::Value {
     })
 }
 
-fn model(path: &Path, model: &Model) -> Answer {
+fn model(path: &Path, model: &Model, mut page: Page) -> Answer {
     let (header, mut summary) = (&model.module().header, model.summary());
     let (inputs, outputs) = (model.inputs(), model.outputs());
     let opsets =
         header.opsets.0.iter().map(|(domain, version)| (if domain.is_empty() { "ai.onnx" } else { domain }, version));
     summary.operators.sort_by_key(|count| std::cmp::Reverse(count.nodes));
 
-    let mut page = Page::default();
     let versions = Vec::from_iter(opsets.clone().map(|(domain, version)| format!("{domain} {version}"))).join(", ");
     let (nodes, weights) = (page::plural(summary.nodes, "node"), page::size(summary.weight_bytes));
     page.line(format_args!("{}: {nodes}, {weights} of weights, opset {versions}", path.display()));
+    model.params().into_iter().for_each(|params| page.line(format_args!("Parameters: {}", params.display())));
     let note = |holds: bool, note: &str| if holds { note.into() } else { String::new() };
     let port = |port: &Port| [port.name.clone(), port.ty.to_string(), note(port.optional, "has a default")];
     page.table(["Input", "Type", ""], inputs.iter().map(port));
     page.table(["Output", "Type", ""], outputs.iter().map(port));
-    let row = |it: &OperatorCount| [it.op.to_string(), it.nodes.to_string(), note(!it.has_kernel, "no kernel")];
+    let row = |it: &OperatorCount| {
+        [it.op.to_string(), it.nodes.to_string(), note(!it.has_kernel && it.op.domain != MXNET, "no kernel")]
+    };
     page.table(["Operator", ">Nodes", ""], summary.operators.iter().map(row));
     page.table(["Function"], header.functions.iter().map(|function| [function.op.to_string()]));
     page.table(["Metadata", "Value"], header.metadata.iter().map(|(key, value)| [key.to_string(), page::short(value)]));
 
     let operator =
         |it: &OperatorCount| json!({ "name": it.op.to_string(), "nodes": it.nodes, "has_kernel": it.has_kernel });
-    let json = json!({
+    let mut json = json!({
         "kind": "model", "nodes": summary.nodes, "weight_bytes": summary.weight_bytes,
         "opsets": serde_json::Value::from_iter(opsets.map(|(domain, version)| (domain, *version))),
         "inputs": Vec::from_iter(inputs.iter().map(port_json)),
@@ -81,6 +88,7 @@ fn model(path: &Path, model: &Model) -> Answer {
         "functions": Vec::from_iter(header.functions.iter().map(|function| function.op.to_string())),
         "metadata": serde_json::Value::from_iter(header.metadata.iter().map(|(key, value)| (key.as_str(), value.as_str()))),
     });
+    models::extend_json(model, &mut json);
     Answer { page, json }
 }
 

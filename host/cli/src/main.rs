@@ -11,6 +11,7 @@ mod diff;
 mod graphs;
 mod inspect;
 mod loading;
+mod models;
 mod optimize;
 mod page;
 mod passes;

@@ -4,28 +4,41 @@ use std::collections::HashSet;
 use std::time::Instant;
 
 use serde_json::json;
-use tensorcell::{Error, Format, Model, Port, SaveOptions, numpy};
+use tensorcell::{Error, Format, LOWER_MXNET, Model, PassSpec, Port, SaveOptions, numpy};
 
 use crate::page::{self, Page};
-use crate::{Answer, args, counts, passes};
+use crate::{Answer, args, counts, models, passes};
 
 pub fn optimize(args: &args::Optimize) -> anyhow::Result<Answer> {
     let started = Instant::now();
     // A wrong extension is refused before the work, not after it.
-    Format::of(&args.output).map_err(Error::from)?;
-    let (model, mut chosen) = (Model::load(&args.model)?, passes::load(&args.passes)?);
+    let format = Format::of(&args.output).map_err(Error::from)?;
+    let mut page = Page::default();
+    let model = models::load(&args.model.model, args.model.params.as_deref(), &mut page)?;
+    let mut chosen = passes::load(&args.passes)?;
     let model = model.with_shapes_for(&args.shape, &chosen)?;
     let (before, given) = (model.summary(), model.inputs());
     chosen.check = args.check || args.inputs.is_some();
     chosen.check_inputs = args.inputs.as_deref().map_or(Ok(Vec::new()), numpy::read_npz).map_err(Error::from)?;
-    let (model, report) = model.optimize_with(&chosen)?;
+    let model = model.with_inputs_like(&chosen.check_inputs);
+    if chosen.selected.is_empty() && format == Format::Mxnet {
+        // It would lower the operators.
+        chosen.skipped.push("tensorcell/standard".into());
+    }
+    let (mut model, mut report) = model.optimize_with(&chosen)?;
+    if model.is_mxnet() && format == Format::Onnx {
+        // Saving would lower it too, but leave that out of the report.
+        (chosen.plugins, chosen.selected) = (Vec::new(), vec![PassSpec::new(LOWER_MXNET)]);
+        let (lowered, more) = model.optimize_with(&chosen)?;
+        model = lowered;
+        report.passes.extend(more.passes);
+    }
     let after = model.summary();
     let mut options = SaveOptions::default();
     options.external_data = args.external_data;
     let data = model.save_with(&args.output, &options)?.map(|path| path.display().to_string());
     let (output, elapsed) = (args.output.display().to_string(), started.elapsed());
 
-    let mut page = Page::default();
     passes::show(&report, &mut page);
     counts::show(&before, &after, &mut page);
     page.gap();
@@ -39,6 +52,7 @@ pub fn optimize(args: &args::Optimize) -> anyhow::Result<Answer> {
         "seconds": elapsed.as_secs_f64(), "hints": hints,
     });
     passes::extend_json(&report, &mut json);
+    models::extend_json(&model, &mut json);
     Ok(Answer { page, json })
 }
 

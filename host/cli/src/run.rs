@@ -8,10 +8,10 @@ use anyhow::bail;
 use serde_json::json;
 use tensorcell::ir::Type;
 use tensorcell::ir::text::print_elements;
-use tensorcell::{Error, Model, Profile, RunError, Session, SessionOptions, Tensor, Timing, numpy};
+use tensorcell::{Error, Profile, RunError, Session, SessionOptions, Tensor, Timing, numpy};
 
 use crate::page::{self, Page};
-use crate::{Answer, args, passes};
+use crate::{Answer, args, models, passes};
 
 /// How many elements of an output are shown.
 const SHOWN_ELEMENTS: usize = 6;
@@ -31,17 +31,24 @@ pub fn run(args: &args::Run) -> anyhow::Result<Answer> {
     if let Some(path) = args.output.as_ref().filter(|path| !is_archive(path)) {
         bail!("{}: outputs are saved by name, so the file must end in .npz", path.display());
     }
+    let mut answer = Answer { page: Page::default(), json: json!({}) };
+    let (model, loading) = timed(|| models::load(&args.model.model, args.model.params.as_deref(), &mut answer.page))?;
+    models::extend_json(&model, &mut answer.json);
+    let (inputs, notes) = (read_inputs(args)?, model.notes().join(". "));
     let (session, preparing) = timed(|| {
-        let model = Model::load(&args.model)?;
+        let model = model.with_inputs_like(&inputs);
         let mut options = SessionOptions::default();
         (options.threads, options.passes) = (args.threads, passes::load(&args.passes)?);
         options.precision = args.precision;
         Session::with_options(model, &options)
     })?;
     check_ports(&session)?;
-    let inputs = read_inputs(args)?;
+    let preparing = loading + preparing;
     let (tensors, first) = match timed(|| session.run(&inputs)) {
         Err(Error::Run(RunError::OutputKind { name, found })) => bail!("output {name:?} is {found}, {ONLY_TENSORS}"),
+        Err(error @ Error::Run(RunError::MissingInputs(_))) if !notes.is_empty() => {
+            return Err(anyhow::Error::from(error).context(notes));
+        }
         result => result?,
     };
     // A model may list one output twice.
@@ -49,7 +56,6 @@ pub fn run(args: &args::Run) -> anyhow::Result<Answer> {
     let names = session.outputs().iter().map(|port| port.name.as_str());
     let outputs: Vec<_> = names.zip(&tensors).filter(|(name, _)| seen.insert(*name)).collect();
 
-    let mut answer = Answer { page: Page::default(), json: json!({}) };
     passes::show(session.report(), &mut answer.page);
     passes::extend_json(session.report(), &mut answer.json);
     show_outputs(&outputs, &mut answer);

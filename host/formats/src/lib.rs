@@ -1,4 +1,4 @@
-//! Files in and out: ONNX models, the text form, NumPy's arrays, and the large graphs that samplers draw from.
+//! Files in and out: ONNX and MXNet models, the text form, NumPy's arrays, and the large graphs that samplers draw from.
 //!
 //! This crate depends on the IR alone, and knows no operator. Large files are mapped and their weights never
 //! copied. Every declared size is checked against the file first, and every file is replaced atomically.
@@ -10,12 +10,14 @@ mod file;
 #[cfg(feature = "graphs")]
 pub mod graphs;
 mod model;
+#[cfg(feature = "mxnet")]
+mod mxnet;
 #[cfg(feature = "numpy")]
 pub mod numpy;
 pub mod onnx;
 
 pub use error::{Error, Problem};
-pub use model::{Format, Origin, SaveOptions, load, save};
+pub use model::{Format, Origin, SaveOptions, load, load_mxnet, save};
 
 /// The bytes that elements of `bits` each take in a shape that a file declares.
 fn byte_size(bits: usize, shape: &[usize]) -> Result<usize, Problem> {

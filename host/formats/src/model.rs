@@ -17,6 +17,8 @@ pub enum Format {
     Onnx,
     /// `.tcg`, the text form.
     Text,
+    /// `.json`, an MXNet symbol, with its parameter file beside it.
+    Mxnet,
 }
 
 impl Format {
@@ -25,7 +27,10 @@ impl Format {
         at(path, || match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("onnx") => Ok(Self::Onnx),
             Some("tcg") => Ok(Self::Text),
-            _ => Err(Problem::invalid("the extension picks the format; use .onnx, or .tcg for the text form")),
+            Some("json") => Ok(Self::Mxnet),
+            _ => Err(Problem::invalid(
+                "the extension picks the format; use .onnx, or .tcg for the text form, or -symbol.json for MXNet",
+            )),
         })
     }
 }
@@ -36,9 +41,23 @@ pub struct Origin {
     pub(crate) model: Option<PathBuf>,
     pub(crate) data_files: Vec<PathBuf>,
     pub(crate) mapped: Vec<Stamp>,
+    pub(crate) params: Option<PathBuf>,
+    pub(crate) notes: Vec<String>,
+    #[cfg(feature = "mxnet")]
+    pub(crate) mxnet: Option<std::sync::Arc<crate::mxnet::Source>>,
 }
 
 impl Origin {
+    /// The parameter file of an MXNet model.
+    pub fn params(&self) -> Option<&Path> {
+        self.params.as_deref()
+    }
+
+    /// Choices that the reader made, which the user should hear of.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
     /// Fails if a file that the module's weights still lie in has been written over, as exporters do.
     pub fn check(&self) -> Result<(), Error> {
         let Some(stamp) = self.mapped.iter().find(|stamp| stamp.is_overwritten()) else { return Ok(()) };
@@ -71,10 +90,17 @@ pub struct SaveOptions {
 
 /// Reads and verifies a model. A file with an unknown extension is taken for ONNX.
 pub fn load(path: &Path) -> Result<(Module, Origin), Error> {
+    let format = Format::of(path).unwrap_or(Format::Onnx);
+    if format == Format::Mxnet {
+        return load_mxnet(path, None);
+    }
     at(path, || {
         let (bytes, stamp) = file::read_stamped(path)?;
-        let (module, mut origin) = match Format::of(path).unwrap_or(Format::Onnx) {
-            Format::Onnx => onnx::load(path, &bytes)?,
+        let (module, mut origin) = match format {
+            _ if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("params")) => {
+                return Err(Problem::invalid("it holds only parameters; name the model's -symbol.json file"));
+            }
+            Format::Onnx | Format::Mxnet => onnx::load(path, &bytes)?,
             Format::Text => {
                 let source = str::from_utf8(&bytes).map_err(|_| Problem::invalid("a .tcg file must be UTF-8 text"))?;
                 (text::parse(source)?, Origin::default())
@@ -86,12 +112,27 @@ pub fn load(path: &Path) -> Result<(Module, Origin), Error> {
     })
 }
 
-/// Replaces `path` atomically; it may be the file that the module came from. Returns the data file, if any.
+/// Reads an MXNet symbol with these parameters, or else with the latest of those beside it.
+pub fn load_mxnet(symbol: &Path, params: Option<&Path>) -> Result<(Module, Origin), Error> {
+    #[cfg(feature = "mxnet")]
+    return crate::mxnet::load(symbol, params);
+    #[cfg(not(feature = "mxnet"))]
+    at(params.unwrap_or(symbol), || Err(Problem::invalid(NO_MXNET)))
+}
+
+#[cfg(not(feature = "mxnet"))]
+const NO_MXNET: &str = "this build has no MXNet support; convert the model with `tensorcell optimize`";
+
+/// Replaces `path` atomically; it may be the file that the module came from. Returns the file of weights, if any.
 pub fn save(module: &Module, origin: &Origin, path: &Path, options: &SaveOptions) -> Result<Option<PathBuf>, Error> {
     let format = Format::of(path)?;
     origin.check()?;
     at(path, || match format {
         Format::Onnx => onnx::save(module, origin, path, options),
+        #[cfg(feature = "mxnet")]
+        Format::Mxnet => crate::mxnet::save(module, origin, path),
+        #[cfg(not(feature = "mxnet"))]
+        Format::Mxnet => Err(Problem::invalid(NO_MXNET)),
         Format::Text if options.external_data => Err(Problem::invalid("the text form has no external data; use .onnx")),
         Format::Text => {
             Staged::write(path, |out| out.write_all(text::print(module).as_bytes()))?.commit()?;

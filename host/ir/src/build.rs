@@ -9,7 +9,7 @@ use crate::arena::Arena;
 use crate::infer::leaf_fact;
 use crate::{
     AttributeValue, Attributes, Def, Fact, Graph, GraphId, Header, Module, Name, Node, NodeId, Op, Type, Use, Value,
-    ValueId, Weight,
+    ValueId, Variable, Weight,
 };
 
 /// A node to be added.
@@ -121,6 +121,11 @@ impl Module {
         (value.name, value.extra) = (name, extra);
     }
 
+    /// Says what an input or a constant is in an MXNet model.
+    pub fn label_variable(&mut self, value: ValueId, variable: Variable) {
+        self.values[value].variable = Some(Arc::new(variable));
+    }
+
     /// Sets a node's name.
     pub fn label_node(&mut self, node: NodeId, name: Name) {
         self.nodes[node].name = name;
@@ -142,6 +147,7 @@ impl Module {
             fact: Fact::default(),
             uses: SmallVec::new(),
             extra: Bytes::new(),
+            variable: None,
             alive: true,
         }))
     }

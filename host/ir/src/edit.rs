@@ -226,7 +226,7 @@ impl Module {
         }
     }
 
-    fn check_unused(&self, value: ValueId) -> Result<(), Error> {
+    pub(crate) fn check_unused(&self, value: ValueId) -> Result<(), Error> {
         match self[value].uses.first() {
             Some(&place) => Err(Error::StillUsed { value: self.describe_value(value), user: self.describe_use(place) }),
             None => Ok(()),

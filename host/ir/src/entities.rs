@@ -141,7 +141,21 @@ pub struct Value {
     pub uses: SmallVec<[Use; 2]>,
     /// What the file format knows about the name and the declared type. It moves with an output's name.
     pub extra: Bytes,
+    /// What it is as a variable of an MXNet model.
+    pub variable: Option<Arc<Variable>>,
     pub(crate) alive: bool,
+}
+
+/// The domain of MXNet's operators.
+pub const MXNET: &str = "mxnet";
+
+/// What an MXNet model says about an input or a constant.
+#[derive(Debug, Clone)]
+pub struct Variable {
+    /// Whether it is an auxiliary state, and not an argument.
+    pub auxiliary: bool,
+    /// Keys such as `__lr_mult__`, with their text.
+    pub options: Vec<(Name, Name)>,
 }
 
 impl Value {

@@ -54,6 +54,31 @@ impl Module {
         Ok(())
     }
 
+    /// Declares the type of an input of the main graph that has no default, or of an output that can have it.
+    pub fn declare_port(&mut self, id: ValueId, ty: Type) -> Result<(), Error> {
+        let value = self.value(id)?;
+        let fits = match value.def {
+            Def::Input => value.weight.is_none(),
+            _ => value.is_output() && ty.agrees(&value.fact.ty),
+        };
+        if value.graph != Self::MAIN || !fits {
+            return Err(Error::Invalid(format!("{} is no input or output that can be {ty}", self.describe_value(id))));
+        }
+        self.declare(id, Some(ty));
+        Ok(())
+    }
+
+    /// Removes an input of the main graph that nothing reads.
+    pub fn remove_input(&mut self, id: ValueId) -> Result<(), Error> {
+        if self.value(id)?.def != Def::Input || self[id].graph != Self::MAIN {
+            return Err(Error::Invalid(format!("{} is no input of the model", self.describe_value(id))));
+        }
+        self.check_unused(id)?;
+        self.graphs[Self::MAIN].inputs.retain(|&input| input != id);
+        self.bury(id);
+        Ok(())
+    }
+
     /// Reduces the main graph to what computes `outputs` from `inputs`, all under their own names. Former inputs that
     /// are still needed follow the new ones. Types should be up to date, since they become the declared ones.
     pub fn extract(&mut self, inputs: &[ValueId], outputs: &[ValueId]) -> Result<(), Error> {

@@ -37,7 +37,7 @@ pub use build::NodeSpec;
 pub use bytes::Bytes;
 pub use dim::Dim;
 pub use dtype::{DType, Element};
-pub use entities::{Def, Function, Graph, Node, Op, Opsets, Use, Value, Weight};
+pub use entities::{Def, Function, Graph, MXNET, Node, Op, Opsets, Use, Value, Variable, Weight};
 pub use error::Error;
 pub use fact::{Contents, Fact};
 pub use infer::{Facts, NoRules, Site, TypeRules};

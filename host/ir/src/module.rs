@@ -78,6 +78,11 @@ impl Module {
     /// The main graph.
     pub const MAIN: GraphId = GraphId(0);
 
+    /// Whether it imports MXNet's operators, which no kernel runs until they are lowered.
+    pub fn is_mxnet(&self) -> bool {
+        self.header.opsets.version(crate::MXNET).is_some()
+    }
+
     /// The nodes of one graph, each after those whose results it or its subgraphs read.
     pub fn nodes(&self, graph: GraphId) -> impl Iterator<Item = NodeId> + '_ {
         successors(self[graph].first, |&node| self[node].next)

@@ -64,6 +64,12 @@ pub enum Error {
     /// The inputs that were given for the numeric check do not suit the model.
     #[error("inputs for the check: {0}")]
     CheckInputs(tensorcell_runtime::Error),
+    /// An MXNet model has operators, or forms of them, that cannot be lowered. It names them all.
+    #[error("{0}")]
+    CannotLower(String),
+    /// A node of an MXNet model breaks its operator's rules.
+    #[error("{0}")]
+    Malformed(String),
     /// A pass that did not declare so has changed what the model computes.
     #[error("plugin {plugin}, pass {pass}: changes results without declaring it: {difference}")]
     ResultsDiffer {

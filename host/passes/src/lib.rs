@@ -13,6 +13,7 @@ mod editor;
 mod error;
 mod fold;
 mod imports;
+mod lowering;
 mod operators;
 mod partition;
 mod report;
@@ -23,6 +24,7 @@ mod spec;
 mod standard;
 
 pub use error::Error;
+pub use lowering::{LOWER_MXNET, mxnet_plugin};
 pub use operators::Operators;
 pub use report::{Check, PassReport, Report};
 pub use schedule::Schedule;

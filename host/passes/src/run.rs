@@ -7,6 +7,7 @@ use tensorcell_sandbox::{Call, Cancel, ErrorKind, Running, Workload, escape};
 
 use crate::check::Checking;
 use crate::editor::Editor;
+use crate::lowering::{blame_model, lowered};
 use crate::rules::Rules;
 use crate::schedule::{Stage, Step};
 use crate::{Check, Error, PassReport, Report, Schedule, partition};
@@ -28,11 +29,14 @@ impl Schedule {
     /// Infers the types in `module` and runs the passes on it. If one fails, the module is as the passes before it
     /// left it.
     pub fn run(&self, module: &mut Module, cancel: &Cancel) -> Result<Report, Error> {
-        cancel.during(|| self.run_all(module, cancel))
+        cancel.during(|| self.with_lowering(module)?.as_ref().unwrap_or(self).run_all(module, cancel))
     }
 
     fn run_all(&self, module: &mut Module, cancel: &Cancel) -> Result<Report, Error> {
-        self.checking.validate(module).map_err(Error::CheckInputs)?;
+        // The inputs of an MXNet model are not settled until it is lowered.
+        let settled =
+            if module.is_mxnet() && !self.checking.inputs.is_empty() { &lowered(module, cancel)? } else { &*module };
+        self.checking.validate(settled).map_err(Error::CheckInputs)?;
         let entry = |step: &Step| PassReport {
             plugin: step.plugin.manifest().name.clone(),
             pass: step.name.clone(),
@@ -143,7 +147,7 @@ impl Step {
         report.count(module, &changes);
         let check = match before {
             Some(before) => self.vet(&self.name, before, module, checking, cancel)?,
-            None if self.changes_results => Check::ChangesResults,
+            None if self.changes_results && !self.is_lowering() => Check::ChangesResults,
             None => Check::Standard,
         };
         // One unchecked round leaves the whole pass unchecked.
@@ -175,7 +179,7 @@ impl Step {
         Err(error)
     }
 
-    fn transact(
+    pub(crate) fn transact(
         &self,
         module: &mut Module,
         rules: &Rules,
@@ -211,6 +215,7 @@ impl Step {
 
         let changes = match outcome.result {
             Ok(changes) => changes,
+            Err(error) if self.is_lowering() => return Err(blame_model(error, outcome.log)),
             Err(error) => return Err(Error::Plugin { error: Box::new(error), log: outcome.log }),
         };
         report.runs += 1;

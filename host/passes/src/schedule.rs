@@ -6,7 +6,7 @@ use tensorcell_ir::{Op, Tensor};
 use tensorcell_sandbox::{Limits, OptionError, OptionInfo, Options, PipelineInfo, Plugin, escape};
 
 use crate::check::Checking;
-use crate::{Error, Operators, PassSpec, standard_plugin};
+use crate::{Error, LOWER_MXNET, Operators, PassSpec, mxnet_plugin, standard_plugin};
 
 /// Passes with their options, ready to [`run`](Self::run) on any number of models.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +15,7 @@ pub struct Schedule {
     pub(crate) stages: Vec<Stage>,
     pub(crate) left_out: Vec<String>,
     pub(crate) checking: Checking,
+    pub(crate) open_ranks: bool,
 }
 
 /// One pass with its options.
@@ -82,7 +83,10 @@ impl Schedule {
     /// order, or the `standard` pipeline if they have neither. All passes know the operators of `plugins`. `limits`
     /// apply to the standard passes; other plugins run under those that they were loaded with.
     pub fn new(plugins: &[Plugin], passes: &[PassSpec], skip: &[String], limits: Limits) -> Result<Self, Error> {
-        let catalogue = Catalogue::new(plugins, standard_plugin()?.with_limits(limits))?;
+        let mut catalogue = Catalogue::new(plugins, standard_plugin()?.with_limits(limits))?;
+        if passes.iter().any(|spec| spec.name.ends_with(LOWER_MXNET) && catalogue.find(&spec.name).is_err()) {
+            catalogue.0.insert(0, mxnet_plugin()?.with_limits(limits));
+        }
         let skipped = skip.iter().map(|name| Ok(catalogue.find(name)?.1)).collect::<Result<_, Error>>()?;
         let mut builder = Builder { schedule: Self::default(), catalogue: &catalogue, skipped };
         builder.schedule.checking.operators = Operators::new(plugins)?;
@@ -182,7 +186,8 @@ impl Builder<'_> {
             options: Arc::new(options),
             changes_results: pass.changes_results,
             partition_domain: pass.partition_domain.cloned(),
-            is_standard: self.catalogue.0.last().is_some_and(|standard| standard.sha256() == plugin.sha256()),
+            is_standard: self.catalogue.0.last().is_some_and(|standard| standard.sha256() == plugin.sha256())
+                || (pass.name == LOWER_MXNET && mxnet_plugin()?.sha256() == plugin.sha256()),
         });
         Ok(Some(self.schedule.steps.len() - 1))
     }

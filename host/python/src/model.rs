@@ -40,8 +40,18 @@ impl Passes {
 #[pymethods]
 impl Model {
     #[staticmethod]
-    fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        aside(py, move |_| Ok(Self(tensorcell::Model::load(path).map_err(raise)?.into())))
+    fn load(py: Python<'_>, path: PathBuf, params: Option<PathBuf>) -> PyResult<Self> {
+        aside(py, move |_| {
+            let model = match params {
+                Some(params) => tensorcell::Model::load_mxnet(path, params),
+                None => tensorcell::Model::load(path),
+            };
+            Ok(Self(model.map_err(raise)?.into()))
+        })
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.0.notes().to_vec()
     }
 
     #[staticmethod]

@@ -13,7 +13,8 @@ use crate::log::one_line;
 use crate::{ErrorKind, Guest, Meter, OptionValue, wasi};
 
 /// Every interface of the WIT package that a plugin may import.
-const INTERFACES: &[&str] = &["log", "options", "files", "graph", "edit", "topology", "answer", "operands"];
+const INTERFACES: &[&str] =
+    &["log", "options", "files", "graph", "edit", "variables", "topology", "answer", "operands"];
 
 /// Crossing the boundary takes about this many nanoseconds.
 const FUEL_PER_IMPORT: u64 = 100;

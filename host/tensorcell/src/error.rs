@@ -105,6 +105,10 @@ impl Error {
             #[cfg(feature = "sandbox")]
             Self::Pass(PassError::CheckInputs(_)) => ErrorKind::Input,
             #[cfg(feature = "sandbox")]
+            Self::Pass(PassError::CannotLower(_)) => ErrorKind::Unsupported,
+            #[cfg(feature = "sandbox")]
+            Self::Pass(PassError::Malformed(_)) => ErrorKind::Model,
+            #[cfg(feature = "sandbox")]
             Self::Pass(_) => ErrorKind::Selection,
             #[cfg(feature = "sampling")]
             Self::Sampling(error) => match error {

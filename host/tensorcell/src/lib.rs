@@ -13,7 +13,7 @@
 //!
 //! | Feature | Gives |
 //! |---|---|
-//! | `sandbox` | Plugins and `Model::optimize`. A session then runs the `cpu` pipeline first. |
+//! | `sandbox` | Plugins, `Model::optimize` and MXNet models. A session then runs the `cpu` pipeline first. |
 //! | `sampling` | Graphs and samplers, in `sampling`. It needs `sandbox`. |
 //! | `diff` | `Model::diff`, and its page. |
 //! | `numpy` | `.npy` and `.npz` files. |
@@ -32,6 +32,7 @@ mod error;
 #[cfg(feature = "sampling")]
 mod graphs;
 mod model;
+mod mxnet;
 pub mod operation;
 #[cfg(feature = "sandbox")]
 mod optimize;
@@ -63,7 +64,7 @@ pub use tensorcell_sampling as sampling;
 #[cfg(feature = "sandbox")]
 pub use {
     optimize::{Passes, load_plugin, standard_plugin},
-    tensorcell_passes::{Check, Error as PassError, PassReport, PassSpec, Report},
+    tensorcell_passes::{Check, Error as PassError, LOWER_MXNET, PassReport, PassSpec, Report, mxnet_plugin},
     tensorcell_sandbox::{
         Cancel, Error as PluginError, ErrorKind as PluginErrorKind, Grants, Limits, LoadOptions, Manifest, OptionInfo,
         Plugin, escape,

@@ -1,8 +1,9 @@
 //! A model in memory, and its way to and from files.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use tensorcell_formats::{self as formats, Origin, SaveOptions, onnx};
+use tensorcell_formats::{self as formats, Format, Origin, SaveOptions, onnx};
 use tensorcell_ir::{Bytes, Module, text};
 use tensorcell_ops::Registry;
 
@@ -16,10 +17,26 @@ pub struct Model {
 }
 
 impl Model {
-    /// Reads an ONNX file, or a `.tcg` file in the text form. Weights are mapped, not copied.
+    /// Reads an ONNX file, an MXNet `-symbol.json` with the latest parameters beside it, or a `.tcg` file in the text form. Weights are mapped, not copied.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let (module, origin) = formats::load(path.as_ref())?;
         Ok(Self { module, origin })
+    }
+
+    /// Reads an MXNet symbol with the parameters in this file.
+    pub fn load_mxnet(symbol: impl AsRef<Path>, params: impl AsRef<Path>) -> Result<Self> {
+        let (module, origin) = formats::load_mxnet(symbol.as_ref(), Some(params.as_ref()))?;
+        Ok(Self { module, origin })
+    }
+
+    /// The parameter file that an MXNet model was read with.
+    pub fn params(&self) -> Option<&Path> {
+        self.origin.params()
+    }
+
+    /// Choices that were made in loading, which the user should hear of, such as that among several epochs.
+    pub fn notes(&self) -> &[String] {
+        self.origin.notes()
     }
 
     /// Reads an ONNX model from memory. It cannot have external data.
@@ -54,15 +71,16 @@ impl Model {
         self.save_with(path, &SaveOptions::default()).map(drop)
     }
 
-    /// Like [`save`](Self::save), and returns the file of external data if one was written.
+    /// Like [`save`](Self::save), and returns the file of external data or MXNet parameters if one was written.
     pub fn save_with(&self, path: impl AsRef<Path>, options: &SaveOptions) -> Result<Option<PathBuf>> {
-        Ok(formats::save(&self.module, &self.origin, path.as_ref(), options)?)
+        let model = if Format::of(path.as_ref())? == Format::Onnx { self.lowered()? } else { Cow::Borrowed(self) };
+        Ok(formats::save(&model.module, &self.origin, path.as_ref(), options)?)
     }
 
     /// The model as one ONNX message, which cannot exceed 2 GB.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         self.origin.check()?;
-        Ok(onnx::to_bytes(&self.module)?)
+        Ok(onnx::to_bytes(&self.lowered()?.module)?)
     }
 
     /// The text form for people: with inferred types, and without the elements of large weights.

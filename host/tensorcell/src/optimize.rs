@@ -67,10 +67,10 @@ impl Passes {
     pub(crate) fn prepare(&self, mut model: Model) -> Result<(Model, Report)> {
         let mut report = Report::default();
         if Schedule::has_passes(&self.plugins) || !self.selected.is_empty() {
-            report = self.schedule(&self.selected)?.run(&mut model.module, &self.cancel)?;
+            report = self.schedule(&self.selected)?.for_session().run(&mut model.module, &self.cancel)?;
         }
         let cpu = PassSpec::new(format!("{}/cpu", standard_plugin()?.manifest().name));
-        self.schedule(&[cpu])?.run(&mut model.module, &self.cancel)?;
+        self.schedule(&[cpu])?.for_session().run(&mut model.module, &self.cancel)?;
         Ok((model, report))
     }
 }

@@ -29,9 +29,9 @@ impl<'a> Folder<'a> {
     /// The data files that were read.
     pub fn into_origin(self) -> Origin {
         Origin {
-            model: None,
             data_files: self.opened.into_values().map(|(path, _)| path).collect(),
             mapped: self.mapped,
+            ..Origin::default()
         }
     }
 

@@ -16,6 +16,7 @@ use self::compare::Expected;
 use self::runner::{Runner, explain, is_our_limit};
 use self::samples::{Inputs, Recipe, Sampler};
 use self::steps::Tape;
+use crate::lowering::lowered;
 use crate::{Check, Operators};
 
 /// Which passes are checked, and on what. Third-party passes always are.
@@ -61,7 +62,12 @@ impl Checking {
     pub fn check(&self, before: &Module, after: &Module, cancel: &Cancel) -> Result<Check, String> {
         let impossible = |reason: String| Ok(Check::Impossible(escape(&reason)));
         let names = same_interface(before, after)?;
-        let (mut old, mut new) = (before.clone(), after.clone());
+        let runnable = |module: &Module| if module.is_mxnet() { lowered(module, cancel) } else { Ok(module.clone()) };
+        let (mut old, mut new) = match (runnable(before), runnable(after)) {
+            (Ok(old), Ok(new)) => (old, new),
+            (Err(error), _) | (_, Err(error @ crate::Error::CannotLower(_))) => return impossible(error.to_string()),
+            (_, Err(error)) => return Err(format!("the model no longer runs: {error}")),
+        };
         if let Err(error) = seeds::seed_alike(&mut old, &mut new) {
             return impossible(error.to_string());
         }

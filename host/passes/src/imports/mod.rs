@@ -6,6 +6,7 @@ mod nodes;
 mod patterns;
 mod structure;
 mod values;
+mod variables;
 mod weights;
 
 pub(crate) use patterns::Patterns;
@@ -28,6 +29,7 @@ impl Host for Editor {
                 edit::define(imports)?;
                 structure::define_edits(imports)?;
             }
+            "variables" => variables::define(imports)?,
             _ => return Ok(false),
         }
         Ok(true)

@@ -80,7 +80,7 @@ pub(super) fn define_edits(imports: &mut Imports<'_, Editor>) -> wasmtime::Resul
 }
 
 /// Checks and pays for values whose part in the model's interface is about to change.
-fn ports(editor: &mut Editor, meter: &mut Meter, ids: &[u32]) -> Answer<Vec<ValueId>> {
+pub(super) fn ports(editor: &mut Editor, meter: &mut Meter, ids: &[u32]) -> Answer<Vec<ValueId>> {
     if !editor.changes_results {
         return Err(ErrorKind::misuse("only a pass that declares that it changes results may change the interface"));
     }

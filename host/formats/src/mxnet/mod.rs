@@ -1,0 +1,95 @@
+//! MXNet models: a symbol in JSON, and a parameter file beside it.
+//!
+//! Operators go into the domain [`MXNET`](tensorcell_ir::MXNET) under their own names, with their options as text. A
+//! variable is a constant if the parameters hold it, and an input if not.
+
+mod names;
+mod params;
+mod read;
+mod symbol;
+mod write;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use tensorcell_ir::{Module, NodeId, ValueId};
+
+use self::params::Array;
+use self::symbol::Symbol;
+use crate::error::at;
+use crate::file::{self, Staged};
+use crate::{Error, Origin, Problem};
+
+/// What the files said beyond the module, to be written again.
+#[derive(Debug, Default)]
+pub(crate) struct Source {
+    symbol: Symbol,
+    /// Where each node and variable stands in `symbol`.
+    nodes: HashMap<NodeId, usize>,
+    variables: HashMap<ValueId, usize>,
+    /// In the file's order, each with the constant that it became.
+    arrays: Vec<(Array, Option<ValueId>)>,
+    epoch: u64,
+}
+
+pub(crate) fn load(path: &Path, params: Option<&Path>) -> Result<(Module, Origin), Error> {
+    let symbol = at(path, || Symbol::parse(&file::read(path)?))?;
+    let mut origin = Origin { model: path.canonicalize().ok(), ..Origin::default() };
+    let found = if params.is_none() { at(path, || Ok(names::params_beside(path)?))? } else { Vec::new() };
+    let params = params.or(found.last().map(|(_, path)| path.as_path()));
+    let mut arrays = Vec::new();
+    if let Some(params) = params {
+        arrays = at(params, || {
+            let (bytes, stamp) = file::read_stamped(params)?;
+            origin.mapped.extend(stamp);
+            let arrays = params::read(&bytes)?;
+            read::check_arrays(&symbol, &arrays)?;
+            Ok(arrays)
+        })?;
+        if found.len() > 1 {
+            let (name, count) = (params.display(), found.len());
+            origin.notes.push(format!(
+                "Parameters are from {name}, the latest epoch of the {count} beside the symbol; name another with \
+                 --params, or params= in Python"
+            ));
+        }
+    } else if let Some(weight) = symbol.first_weight() {
+        let name = names::params_for(path, 0);
+        origin.notes.push(format!(
+            "There is no {}, so weights such as {weight:?} are inputs; name the parameter file with --params, or \
+             params= in Python",
+            name.display()
+        ));
+    }
+    let (module, mut source) = at(path, || read::module(symbol, arrays))?;
+    source.epoch = params.and_then(names::epoch_of).unwrap_or(0);
+    (origin.params, origin.mxnet) = (params.map(Into::into), Some(Arc::new(source)));
+    Ok((module, origin))
+}
+
+/// Returns the parameter file, if one was written. Neither file is replaced until both are complete.
+pub(crate) fn save(module: &Module, origin: &Origin, path: &Path) -> Result<Option<PathBuf>, Problem> {
+    let blank = Source::default();
+    let source = origin.mxnet.as_deref().unwrap_or(&blank);
+    let (symbol, arrays) = write::files(module, source)?;
+    let staged = Staged::write(path, |out| out.write_all(symbol.to_json().as_bytes()))?;
+    let (params, present) = (names::params_for(path, source.epoch), names::params_beside(path)?);
+    if arrays.is_empty() && present.is_empty() {
+        return Ok(staged.commit().map(|()| None)?);
+    }
+    let refuse = |other: &Path, why| Err(Problem::invalid(format!("{} {why}; choose another name", other.display())));
+    if let Some((_, later)) = present.last().filter(|(epoch, _)| *epoch > Some(source.epoch)) {
+        return refuse(later, "is of a later epoch, and would be loaded in place of these parameters");
+    }
+    if let Some(twin) = names::rival_of(path).filter(|_| params.exists()) {
+        return refuse(&twin, "has the same parameter file, which would be overwritten");
+    }
+    if let Some(folder) = [path, &params].into_iter().find(|path| path.is_dir()) {
+        return refuse(folder, "is a folder");
+    }
+    Staged::write(&params, |out| params::write(&arrays, out))?.commit()?;
+    staged.commit()?;
+    Ok(Some(params))
+}

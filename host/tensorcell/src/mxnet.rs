@@ -1,0 +1,42 @@
+//! What an MXNet model needs on its way to ONNX.
+
+use std::borrow::Cow;
+
+use tensorcell_ir::{Dim, Module, TensorType};
+
+use crate::{Model, Result, Tensor};
+
+impl Model {
+    /// Whether its operators are MXNet's. The standard passes, sessions and saving as ONNX lower them first.
+    pub fn is_mxnet(&self) -> bool {
+        self.module.is_mxnet()
+    }
+
+    /// Takes from these inputs what an MXNet symbol does not say: their ranks, and whether they are integers. Sizes
+    /// stay free, and other models stay as they are.
+    pub fn with_inputs_like(mut self, inputs: &[(impl AsRef<str>, Tensor)]) -> Self {
+        for input in self.module[Module::MAIN].inputs.clone() {
+            let value = &self.module[input];
+            let given = inputs.iter().find(|(name, _)| self.is_mxnet() && value.name == name.as_ref());
+            let declared = value.fact.ty.tensor().filter(|_| value.weight.is_none());
+            let (Some((_, tensor)), Some(declared)) = (given, declared) else { continue };
+            let mut options = value.variable.iter().flat_map(|variable| &variable.options);
+            let is_open = !options.any(|(key, _)| key == "__dtype__") && tensor.dtype().is_integer();
+            let dtype = if is_open { tensor.dtype() } else { declared.dtype };
+            let stated = value.declared.as_ref().and_then(|ty| ty.tensor()?.dims.clone());
+            let dims = stated.unwrap_or_else(|| vec![Dim::Unknown; tensor.shape().len()].into());
+            self.module.declare(input, Some(TensorType::new(dtype, dims).into()));
+        }
+        self
+    }
+
+    /// The model in ONNX's operators.
+    pub(crate) fn lowered(&self) -> Result<Cow<'_, Self>> {
+        #[cfg(feature = "sandbox")]
+        if self.is_mxnet() {
+            let passes = crate::Passes::default().select(crate::PassSpec::new(tensorcell_passes::LOWER_MXNET));
+            return Ok(Cow::Owned(self.clone().optimize_with(&passes)?.0));
+        }
+        Ok(Cow::Borrowed(self))
+    }
+}

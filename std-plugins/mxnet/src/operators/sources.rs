@@ -1,0 +1,62 @@
+//! Operators that make values from options and shapes.
+
+use tensorcell_sdk::{ElementType, Result, Value};
+
+use super::{Operator, operator};
+use crate::build::{add, cast, count_up, fill, list, scalar, size, unsqueeze};
+use crate::call::Call;
+use crate::ranks::{Rank, Ranks};
+
+const VECTOR: Rank = Rank::Rule(|call, ranks| {
+    ranks.fix_results(call, 1);
+    Ok(())
+});
+
+pub const OPERATORS: &[Operator] = &[
+    // A size of 0 is unknown: see `states`.
+    operator("_zeros _ones _full", Rank::Rule(filled_ranks), |call| {
+        let shape = Vec::from_iter(call.ints("shape")?.into_iter().map(|size| size.max(1)));
+        Ok(fill(dtype(call)?, call.real("value", f64::from(call.name == "_ones"))?, list(&shape)))
+    }),
+    operator("zeros_like ones_like", Rank::Same, |call| {
+        Ok(fill(call.x()?.element_type(), f64::from(call.name == "ones_like"), add("Shape", [call.x()?])))
+    }),
+    operator("_arange", VECTOR, |call| {
+        let (start, step) = (call.real("start", 0.0)?, call.real("step", 1.0)?);
+        let (start, stop) = call.maybe("stop")?.map_or((0.0, start), |stop| (start, stop));
+        Ok(steps(list(&[((stop - start) / step).ceil() as i64]), start, step, dtype(call)?))
+    }),
+    operator("_contrib_arange_like", Rank::Rule(arange_ranks), |call| {
+        let (x, start, step) = (call.x()?, call.real("start", 0.0)?, call.real("step", 1.0)?);
+        if call.text("axis").is_some() {
+            return Ok(steps(size(x, call.axis(0)?), start, step, x.element_type()));
+        }
+        Ok(add("Reshape", [steps(add("Size", [x]), start, step, x.element_type()), add("Shape", [x])]))
+    }),
+    operator("shape_array", VECTOR, |call| Ok(add("Shape", [call.x()?]))),
+    operator("size_array", VECTOR, |call| Ok(unsqueeze(add("Size", [call.x()?]), &[0]))),
+];
+
+fn dtype(call: &Call) -> Result<ElementType> {
+    Ok(call.dtype("dtype")?.unwrap_or(ElementType::F32))
+}
+
+fn filled_ranks(call: &Call, ranks: &mut Ranks) -> Result {
+    let rank = call.ints("shape")?.len();
+    if rank > 0 {
+        ranks.fix_results(call, rank as i64);
+    }
+    Ok(())
+}
+
+fn arange_ranks(call: &Call, ranks: &mut Ranks) -> Result {
+    if call.text("axis").is_none() {
+        return ranks.note(call, Rank::Same);
+    }
+    ranks.fix_results(call, 1);
+    ranks.need_axes(call, 0)
+}
+
+fn steps(count: Value, start: f64, step: f64, dtype: ElementType) -> Value {
+    cast(count_up(count), dtype) * scalar(dtype, step) + scalar(dtype, start)
+}
