@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import re
 import subprocess
 import zipfile
@@ -59,6 +60,7 @@ def check(tc, prefix, *, with_shapes):
         f"{prefix}-symbol.json",
     )
     assert_match(tc.run(symbol, inputs), expected)
+    assert_match(dict(zip(expected, tensorcell.Session(tc.folder / symbol).run(None, inputs), strict=True)), expected)
     shapes = [f"--shape={name}={'x'.join(map(str, array.shape))}" for name, array in inputs.items() if with_shapes]
     tc.ok("optimize", symbol, "-o", "net.onnx", *shapes)
     assert_match(in_onnxruntime(tc.folder / "net.onnx", inputs), expected)
@@ -125,6 +127,9 @@ def test_integers_as_indices(tc):
     unpack(tc, "bag-")
     words = tc.arrays("bag-inputs.npz")["data"].astype(np.int32)
     assert_match(tc.run("bag-symbol.json", {"data": words}), tc.arrays("bag-outputs.npz"))
+    session = tensorcell.Session(tc.folder / "bag-symbol.json")
+    for dtype in np.int64, np.float32, np.int32:
+        assert np.array_equal(session.run(None, {"data": words.astype(dtype)})[0], *tc.arrays("out.npz").values())
 
 
 def replaced_input(tc):
@@ -182,6 +187,43 @@ def test_all_that_cannot_be_lowered_is_named_at_once(tc):
 def test_a_bad_option_names_its_node(tc):
     tc.write("net-symbol.json", symbol("x", ("Pooling", {"kernel": "(2, two)"}, 0)))
     assert 'Pooling node "n1": option kernel cannot be (2, two)' in tc.refuses("run", "net-symbol.json")
+
+
+def test_a_wrong_shape_names_its_node(tc):
+    unpack(tc, "classifier-")
+    message = tc.refuses("optimize", "classifier-symbol.json", "-o", "net.onnx", "--shape", "data=1x1x9x20")
+    assert 'FullyConnected node "fc"' in message
+
+
+def test_random_damage_to_options_and_wiring_is_no_crash(tc):
+    unpack(tc, "")
+    choose = random.Random(0).choice
+    texts = [
+        "",
+        "0",
+        "-1",
+        "7",
+        "None",
+        "()",
+        "(0, 0)",
+        "(-4,)",
+        "(9, 9, 9, 9, 9)",
+        "1e99",
+        "-9223372036854775808",
+        "é",
+    ]
+    for name in SMALL * 3:
+        graph = json.loads((tc.folder / f"{name}-symbol.json").read_text())
+        node = choose([node for node in graph["nodes"] if node["op"] != "null"])
+        if key := choose([None, *node.get("attrs", ())]):
+            node["attrs"][key] = choose(texts)
+        else:
+            node["inputs"] = choose([node["inputs"][1:], node["inputs"][::-1], node["inputs"] * 2])
+        path, weights = tc.folder / tc.write("damaged.json", json.dumps(graph)), tc.folder / f"{name}-0000.params"
+        try:
+            tensorcell.load(path, params=weights if weights.exists() else None).to_bytes()
+        except tensorcell.Error as error:
+            assert not isinstance(error, tensorcell.PluginError), node
 
 
 def aged(tc):

@@ -8,6 +8,7 @@ from . import _native
 from ._arguments import PathLike, thread_count
 from ._errors import Error
 from ._model import Model, Port, Source, load
+from ._mxnet import Variants
 from ._passes import choose
 from ._plugin import Limits, Plugin
 
@@ -52,7 +53,12 @@ class Session:
         native = (model if isinstance(model, Model) else load(model))._native
         self._metadata = ModelMetadata(*native.metadata())
         choice = choose((), None, skip, limits, plugins)
-        self._native = _native.Session(native, choice, thread_count(threads), str(precision))
+
+        def prepare(model: _native.Model) -> _native.Session:
+            return _native.Session(model, choice, thread_count(threads), str(precision))
+
+        self._native = prepare(native)
+        self._variants = Variants(native, self._native, prepare) if native.is_mxnet() else None
 
     def run(
         self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: None = None
@@ -63,7 +69,8 @@ class Session:
         """
         if run_options is not None:
             raise Error("run_options are not supported; pass None")
-        return self._native.run(output_names, input_feed)
+        native = self._native if self._variants is None else self._variants.taking(input_feed)
+        return native.run(output_names, input_feed)
 
     def get_inputs(self) -> list[Port]:
         """The inputs that a run must be given."""

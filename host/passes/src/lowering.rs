@@ -3,7 +3,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use tensorcell_ir::Module;
+use tensorcell_ir::{MXNET, Module};
 use tensorcell_sandbox::{Cancel, ErrorKind, Options, Plugin};
 
 use crate::rules::Rules;
@@ -75,13 +75,19 @@ pub(crate) fn lowered(module: &Module, cancel: &Cancel) -> Result<Module, Error>
     Ok(module)
 }
 
+/// The lowering goes in order, so this is the node that it failed at.
+pub(crate) fn first_unlowered(module: &Module) -> Option<String> {
+    module.nodes(Module::MAIN).find(|&node| module[node].op.domain == MXNET).map(|node| module.describe_node(node))
+}
+
 /// What the lowering refuses is the model's doing, and no failure of a plugin. It logs the operators that it lacks.
-pub(crate) fn blame_model(error: tensorcell_sandbox::Error, log: Vec<String>) -> Error {
+pub(crate) fn blame_model(error: tensorcell_sandbox::Error, log: Vec<String>, node: Option<String>) -> Error {
     match &error.kind {
         ErrorKind::Failed(message) if message.starts_with("cannot lower") => {
             Error::CannotLower(format!("{message}: {}", log.join(", ")))
         }
         ErrorKind::Failed(message) => Error::Malformed(message.clone()),
+        ErrorKind::Misuse(refusal) if let Some(node) = node => Error::Malformed(format!("{node}, as {refusal}")),
         _ => Error::Plugin { error: Box::new(error), log },
     }
 }

@@ -7,7 +7,7 @@ use tensorcell_sandbox::{Call, Cancel, ErrorKind, Running, Workload, escape};
 
 use crate::check::Checking;
 use crate::editor::Editor;
-use crate::lowering::{blame_model, lowered};
+use crate::lowering::{blame_model, first_unlowered, lowered};
 use crate::rules::Rules;
 use crate::schedule::{Stage, Step};
 use crate::{Check, Error, PassReport, Report, Schedule, partition};
@@ -210,12 +210,13 @@ impl Step {
         editor.read_only = self.partition_domain.is_some();
         editor.changes_results = self.changes_results;
         let outcome = self.plugin.call(editor, call, visit_graphs);
+        let stuck_at = self.is_lowering().then(|| first_unlowered(&outcome.host.module)).flatten();
         *module = outcome.host.end();
         rules.check(module)?;
 
         let changes = match outcome.result {
             Ok(changes) => changes,
-            Err(error) if self.is_lowering() => return Err(blame_model(error, outcome.log)),
+            Err(error) if self.is_lowering() => return Err(blame_model(error, outcome.log, stuck_at)),
             Err(error) => return Err(Error::Plugin { error: Box::new(error), log: outcome.log }),
         };
         report.runs += 1;

@@ -50,6 +50,15 @@ impl Model {
         })
     }
 
+    fn is_mxnet(&self) -> bool {
+        self.0.is_mxnet()
+    }
+
+    fn with_inputs_like(&self, inputs: Vec<(String, Given)>) -> Self {
+        let inputs = Vec::from_iter(inputs.into_iter().map(|(name, given)| (name, given.0)));
+        Self(tensorcell::Model::clone(&self.0).with_inputs_like(&inputs).into())
+    }
+
     fn notes(&self) -> Vec<String> {
         self.0.notes().to_vec()
     }

@@ -12,7 +12,11 @@ use crate::ranks::Rank;
 
 pub const OPERATORS: &[Operator] = &[
     operator("Activation", Rank::Same, |call| function(&call.word("act_type", ""), call.x()?)),
-    operator("LeakyReLU", Rank::First, leaky),
+    operator(
+        "LeakyReLU",
+        Rank::Rule(|call, ranks| ranks.note(call, if call.inputs.len() > 1 { Rank::First } else { Rank::Same })),
+        leaky,
+    ),
     operator(
         "relu sigmoid tanh softsign abs sign ceil floor exp log sqrt reciprocal negative erf sin cos tan arcsin arccos \
          arctan sinh cosh arcsinh arccosh arctanh square rsqrt cbrt rcbrt log2 log10 log1p expm1 degrees radians round \
