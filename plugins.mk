@@ -20,6 +20,7 @@ PLUGINS := tensorcell_std_passes:host/passes/standard.wasm \
 	examples/declining:tests/plugins/declining.wasm \
 	examples/test_operators:tests/plugins/test-operators.wasm \
 	examples/misbehaving_partitioners:tests/plugins/misbehaving-partitioners.wasm \
+	examples/typed:tests/plugins/typed.wasm \
 	examples/mistaken:tests/plugins/mistaken.wasm \
 	examples/misbehaving_samplers:tests/plugins/misbehaving-samplers.wasm \
 	examples/misbehaving:tests/plugins/misbehaving.wasm

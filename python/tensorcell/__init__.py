@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from . import _native, backend
 from ._batch import Batch, Request
 from ._dispatch import dispatch_for, dispatchable
-from ._errors import Error, PluginError, UnsupportedError
+from ._errors import Cancelled, ChannelClosed, Error, PluginError, TimedOut, UnsupportedError
 from ._graph import Graph
 from ._model import Model, Port, load
 from ._passes import PassReport, Report
@@ -15,7 +15,9 @@ from ._prefetch import Batches
 from ._sampler import Sampler
 from ._schema import EdgeType
 from ._session import ModelMetadata, Session
+from ._streams import Cancel, Channel, Reader
 from ._types import Type
+from ._values import Ragged, SelectedRows
 from ._variables import Var, var
 
 if TYPE_CHECKING:
@@ -34,6 +36,10 @@ __version__: str = _native.VERSION
 __all__ = [
     "Batch",
     "Batches",
+    "Cancel",
+    "Cancelled",
+    "Channel",
+    "ChannelClosed",
     "EdgeType",
     "Error",
     "Graph",
@@ -45,10 +51,14 @@ __all__ = [
     "Plugin",
     "PluginError",
     "Port",
+    "Ragged",
+    "Reader",
     "Report",
     "Request",
     "Sampler",
+    "SelectedRows",
     "Session",
+    "TimedOut",
     "Type",
     "UnsupportedError",
     "Var",

@@ -3,6 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
+from ._errors import Error
+from ._values import Ragged
+
 
 @dataclass(frozen=True, slots=True)
 class Request:
@@ -59,3 +64,24 @@ class Batch:
     """From `Sampler.batches`: where this batch's seeds stand among those that were given."""
     tag: Any = None
     """From `Sampler.prefetch`: the request's tag."""
+    _outward: bool = field(default=False, repr=False)
+
+    def neighbors(self, edge_type: tuple[str, str, str] | None = None) -> Ragged:
+        """For each seed, the local ids of the neighbours that the first hop sampled, in the order of the edges.
+
+        A typed graph needs an `edge_type`, and the seeds are those at the end from which it is followed.
+        """
+        if self.row is None or not len(self.num_sampled_edges):
+            raise Error("this batch has no hops, and so no neighbours")
+        row, col, hops, seeds = self.row, self.col, self.num_sampled_edges, self.seeds
+        if isinstance(row, dict):
+            if edge_type is None or edge_type not in row:
+                raise Error(f"edge_type must be one of {list(row)}, not {edge_type!r}")
+            row, col, hops = row[edge_type], col[edge_type], hops[edge_type]
+            seeds = seeds.get(edge_type[0 if self._outward else 2], row[:0])
+        owners, others = (ends[: hops[0]] for ends in ((row, col) if self._outward else (col, row)))
+        # A seed that was given twice may have one local id.
+        counts = np.bincount(owners, minlength=seeds.max(initial=-1) + 1)
+        lengths, starts = counts[seeds], (np.cumsum(counts) - counts)[seeds]
+        places = np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+        return Ragged.from_lengths(others[np.argsort(owners, kind="stable")[places]], lengths)

@@ -15,6 +15,24 @@ class UnsupportedError(Error):
     __module__ = "tensorcell"
 
 
+class Cancelled(Error):
+    """A call was stopped through its `Cancel`."""
+
+    __module__ = "tensorcell"
+
+
+class ChannelClosed(Error):
+    """A channel is closed, so it takes no item, or has none left."""
+
+    __module__ = "tensorcell"
+
+
+class TimedOut(Error, TimeoutError):
+    """A channel was not ready in time. Nothing was sent or received."""
+
+    __module__ = "tensorcell"
+
+
 class PluginError(Error):
     """A plugin cannot be loaded, failed, or broke a rule or a limit."""
 

@@ -184,6 +184,7 @@ class Sampler:
             node_columns=by_node([dict(each) for each in node_columns]),
             node_features=by_node([self._node_features.restore(*each) for each in enumerate(node_rows)]),
             edge_features=by_edge([self._edge_features.restore(*each) for each in enumerate(edge_rows)]),
+            _outward=self._settings["outward"],
         )
 
     def __repr__(self) -> str:

@@ -6,11 +6,12 @@ from typing import Any
 
 from . import _native
 from ._arguments import PathLike, thread_count
-from ._errors import Error
+from ._errors import Cancelled, Error
 from ._model import Model, Port, Source, load
 from ._mxnet import Variants
 from ._passes import choose
 from ._plugin import Limits, Plugin
+from ._streams import Cancel, fail_channels, flag
 
 _CPU = "CPUExecutionProvider"
 
@@ -61,16 +62,29 @@ class Session:
         self._variants = Variants(native, self._native, prepare) if native.is_mxnet() else None
 
     def run(
-        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: None = None
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: None = None,
+        *,
+        cancel: Cancel | None = None,
     ) -> list[Any]:
         """Computes the named outputs, or all for `None`. They are writable, and no later run overwrites them.
 
-        A tensor is an array, a sequence is a list of arrays, and an optional that holds nothing is `None`.
+        A tensor is an array, a sequence is a list of arrays, and an optional that holds nothing is `None`. A plain
+        value is a number, a tuple is a tuple, and the other kinds are `Ragged`, `SelectedRows`, `Reader` and `Channel`.
+
+        Ctrl-C and `cancel` stop the run, and leave its channels open. A run that fails closes them with its error.
         """
         if run_options is not None:
             raise Error("run_options are not supported; pass None")
         native = self._native if self._variants is None else self._variants.taking(input_feed)
-        return native.run(output_names, input_feed)
+        try:
+            return native.run(output_names, input_feed, None if cancel is None else flag(cancel))
+        except Exception as error:
+            if isinstance(input_feed, Mapping) and not isinstance(error, Cancelled):
+                fail_channels(input_feed.values(), error)
+            raise
 
     def get_inputs(self) -> list[Port]:
         """The inputs that a run must be given."""

@@ -1,5 +1,6 @@
 """Small models, graphs and plugins for the tests of the package."""
 
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -65,3 +66,11 @@ LAYOUTS = {
     "dlpack": Foreign,
     "list": np.ndarray.tolist,
 }
+
+
+def from_text(text):
+    """A model in the text form, in which `tc.` stands for our domain."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.tcg")
+        path.write_text(text.replace("tc.", "ai.tensorcell."))
+        return tc.load(tc.load(path).to_bytes())

@@ -14,6 +14,7 @@ pub mod base {
                 import tensorcell:plugin/options@1.0.0;
                 import tensorcell:plugin/files@1.0.0;
                 import tensorcell:plugin/graph@1.0.0;
+                import tensorcell:plugin/types@1.0.0;
                 import tensorcell:plugin/edit@1.0.0;
                 import tensorcell:plugin/variables@1.0.0;
                 import tensorcell:plugin/topology@1.0.0;

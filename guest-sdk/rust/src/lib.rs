@@ -38,6 +38,7 @@ mod plugin;
 pub mod sampling;
 mod structure;
 mod tensor;
+mod types;
 mod value;
 mod variables;
 
@@ -55,6 +56,7 @@ pub use plugin::Plugin;
 pub use sampling::Sampler;
 pub use structure::{duplicate_constants, extract, find_value, freeze_inputs, prune_functions};
 pub use tensor::{Dim, ElementType, Tensor};
+pub use types::{Kind, Type};
 pub use value::Value;
 pub use variables::remove_opset;
 

@@ -78,7 +78,11 @@ pub fn run(args: &args::Run) -> anyhow::Result<Answer> {
 
 /// An optional input is given as a tensor, or left out.
 fn check_ports(session: &Session) -> anyhow::Result<()> {
-    match session.inputs().iter().find(|port| matches!(port.ty, Type::Sequence(_) | Type::Map(..))) {
+    match session
+        .inputs()
+        .iter()
+        .find(|port| matches!(port.ty, Type::Sequence(_) | Type::Map(..)) || port.ty.is_beyond_onnx())
+    {
         Some(port) => bail!("input {:?} is {}, {ONLY_TENSORS}", port.name, port.ty),
         None => Ok(()),
     }

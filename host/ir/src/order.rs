@@ -5,7 +5,7 @@
 
 use foldhash::HashSet;
 
-use crate::{Error, Module, NodeId, Use, ValueId};
+use crate::{Error, Module, NodeId, Type, Use, ValueId};
 
 /// The distance between the ranks of nodes that were appended one after the other.
 const GAP: u64 = 1 << 28;
@@ -50,6 +50,15 @@ impl Module {
         }
     }
 
+    /// Whether a node may act on a reader or a channel. No edit moves one such node past another.
+    fn may_use_streams(&self, node: NodeId) -> bool {
+        fn has_stream(ty: &Type) -> bool {
+            matches!(ty, Type::Reader(_) | Type::Channel(_)) || ty.parts().iter().any(has_stream)
+        }
+        (!self[node].op.domain.is_empty() || self[node].attributes.graphs().next().is_some())
+            && self.operands(node).any(|operand| has_stream(&self[operand].fact.ty))
+    }
+
     /// Moves the computation of `value` ahead of places that are about to read it.
     ///
     /// Changes nothing if one of them cannot see the value, or is needed to compute it.
@@ -68,6 +77,11 @@ impl Module {
         let mut pending = Vec::from_iter(late_producer(value));
         while let Some(node) = pending.pop() {
             if late.insert(node) {
+                if self.may_use_streams(node) {
+                    let earlier = std::iter::successors(self[node].previous, |&node| self[node].previous);
+                    let mut passed = earlier.take_while(|&node| self[node].rank >= self[first].rank);
+                    pending.extend(passed.find(|&node| self.may_use_streams(node)));
+                }
                 pending.extend(self.operands(node).filter_map(late_producer));
             }
         }

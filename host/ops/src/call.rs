@@ -73,6 +73,32 @@ impl<'a> Call<'a> {
         fact.dims().ok_or(Error::Unranked)
     }
 
+    /// The error for an input of another type than `expected`.
+    pub(crate) fn mismatch(&self, index: usize, expected: impl std::fmt::Display) -> Error {
+        invalid!("its input {index} must be {expected}, but is {}", self.input(index).ty.declarable())
+    }
+
+    /// Refuses an input that cannot have this type.
+    pub(crate) fn expect_type(&self, index: usize, expected: &Type) -> Result<()> {
+        if self.input(index).ty.agrees(expected) { Ok(()) } else { Err(self.mismatch(index, expected)) }
+    }
+
+    /// An input that must be a dense tensor with at least one axis.
+    pub(crate) fn with_rows(&self, index: usize) -> Result<&'a Fact> {
+        let fact = self.input(index);
+        let has_rows =
+            matches!(fact.ty, Type::Unknown | Type::Tensor(_)) && fact.dims().is_none_or(|it| !it.is_empty());
+        if has_rows { Ok(fact) } else { Err(self.mismatch(index, "a dense tensor with rows")) }
+    }
+
+    /// The length of an input that must be a vector of integers.
+    pub(crate) fn index_vector(&self, index: usize) -> Result<Dim> {
+        ensure!(self.optional(index).is_some(), "its input {index} is missing");
+        let dtype = Some(self.dtype(index)).filter(|dtype| dtype.is_integer() || *dtype == DType::Undefined);
+        self.expect_type(index, &tensorcell_ir::TensorType::new(dtype.unwrap_or(DType::I64), [Dim::Unknown]).into())?;
+        Ok(self.input(index).dims().map_or(Dim::Unknown, |dims| dims[0].clone()))
+    }
+
     /// The element type that these inputs must share.
     pub fn common_dtype(&self, indices: impl IntoIterator<Item = usize>) -> Result<DType> {
         let mut known = indices.into_iter().map(|index| self.dtype(index)).filter(|&dtype| dtype != DType::Undefined);

@@ -9,7 +9,7 @@ use crate::{Body, Call, Operator, Result};
 pub(crate) fn operators() -> Vec<Operator> {
     // What a subgraph does is not for the registry to promise.
     let nested = |name, inputs, rule: fn(&Call<'_>) -> Result<Facts>| {
-        Operator::new(name, inputs, rule, |_| Ok(Body::Nested.into())).outputs(usize::MAX).impure()
+        Operator::new(name, inputs, rule, |_| Ok(Body::Nested.into())).outputs(usize::MAX).impure().any_kinds()
     };
     vec![
         nested("If", 1..=1, choice),
@@ -44,8 +44,39 @@ pub(crate) fn either(a: &Type, b: &Type, size: impl Fn(usize, &Dim, &Dim) -> Dim
         // Shapes within are left out, since a round may add a tensor of another.
         (Type::Sequence(a), Type::Sequence(b)) => Type::Sequence(either(a, b, size).without_shapes().into()),
         (Type::Optional(a), Type::Optional(b)) => Type::Optional(either(a, b, size).without_shapes().into()),
+        _ if a.is_beyond_onnx() && a.elements_agree(b) => joined(a, b),
         _ => Type::Unknown,
     }
+}
+
+/// What two types that agree have in common.
+fn joined(a: &Type, b: &Type) -> Type {
+    let tensor = |a: &TensorType, b: &TensorType| {
+        let merged = either(&a.clone().into(), &b.clone().into(), |_, a, b| if_same(a, b));
+        merged.tensor().expect("both are tensors").clone()
+    };
+    let fields = |a: &[Type], b: &[Type]| a.iter().zip(b).map(|(a, b)| joined(a, b)).collect();
+    match (a, b) {
+        (Type::Plain(_), Type::Plain(_)) => a.clone(),
+        (Type::Ragged(a, levels), Type::Ragged(b, _)) => Type::Ragged(tensor(a, b), *levels),
+        (Type::SelectedRows(a), Type::SelectedRows(b)) => Type::SelectedRows(tensor(a, b)),
+        (Type::Tuple(a), Type::Tuple(b)) => Type::Tuple(fields(a, b)),
+        (Type::Reader(a), Type::Reader(b)) => Type::Reader(fields(a, b)),
+        (Type::Channel(a), Type::Channel(b)) => Type::Channel(joined(a, b).into()),
+        _ if a.is_beyond_onnx() => Type::Unknown,
+        _ => either(&a.believed(), &b.believed(), |_, a, b| if_same(a, b)),
+    }
+}
+
+/// Refuses two types for one value that differ in more than shapes. ONNX's own types are left to the run, since
+/// exporters write branches that are never taken.
+fn check_alike(a: &Type, b: &Type, what: std::fmt::Arguments<'_>) -> Result<()> {
+    fn held(ty: &Type) -> &Type {
+        if let Type::Optional(held) = ty { held } else { ty }
+    }
+    let is_ours = a.is_beyond_onnx() || b.is_beyond_onnx();
+    ensure!(!is_ours || held(a).elements_agree(held(b)), "{what} is both {} and {}", a.declarable(), b.declarable());
+    Ok(())
 }
 
 pub(crate) fn if_same(a: &Dim, b: &Dim) -> Dim {
@@ -65,6 +96,9 @@ fn choice(call: &Call<'_>) -> Result<Facts> {
         Some(_) => (yes, yes),
         None => (yes, no),
     };
+    for (index, (&a, &b)) in module[yes].outputs.iter().zip(&module[no].outputs).enumerate() {
+        check_alike(&module[a].fact.ty, &module[b].fact.ty, format_args!("its output {index}"))?;
+    }
     let result = |(&a, &b): (&ValueId, &ValueId)| {
         let (a, b) = (&module[a].fact, &module[b].fact);
         let ty = either(&a.ty, &b.ty, |_, a, b| if_same(a, b));
@@ -130,6 +164,9 @@ fn repetition(call: &Call<'_>) -> Result<Facts> {
     let (mut steady, mut facts) = (Steady::default(), Facts::new());
     for index in 0..carried {
         let (before, after) = (&module[inputs[index + 2]].fact, &module[outputs[index + 1]].fact);
+        for inner in [before, after] {
+            check_alike(&call.input(index + 2).ty, &inner.ty, format_args!("its carried value {index}"))?;
+        }
         facts.push(steady.carry(call.input(index + 2), before, after));
     }
     for &item in &outputs[carried + 1..] {

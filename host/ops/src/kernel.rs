@@ -87,6 +87,17 @@ pub(crate) fn given(inputs: &[Option<Value>], index: usize) -> Result<&Value> {
     inputs.get(index).and_then(Option::as_ref).ok_or_else(|| invalid!("its input {index} is missing"))
 }
 
+/// A new tensor of whole bytes for a [`Body::General`] kernel. Unless it is empty, `fill` gets it zeroed.
+pub(crate) fn fresh(dtype: DType, shape: &[usize], fill: impl FnOnce(&mut Output<'_>) -> Result<()>) -> Result<Tensor> {
+    let width = crate::convert::width(dtype)?;
+    let size = tensorcell_ir::element_count(shape).and_then(|count| count.checked_mul(width));
+    let mut bytes = crate::allocate(size.ok_or_else(|| Error::TooLarge(format!("shape {shape:?}")))?)?;
+    if !bytes.is_empty() {
+        fill(&mut Output { dtype, shape, bytes: &mut bytes })?;
+    }
+    Ok(Tensor::from_bytes(dtype, shape, bytes.freeze())?)
+}
+
 type Dense = dyn Fn(Inputs<'_>, &mut [Output<'_>], &dyn Threads) -> Result<()> + Send + Sync;
 type General = dyn Fn(&[Option<Value>], &dyn Threads) -> Result<Vec<Value>> + Send + Sync;
 

@@ -57,6 +57,7 @@ mod strided;
 mod strings;
 mod symbolic;
 mod threads;
+mod tuple;
 mod value;
 mod widen;
 
@@ -98,17 +99,23 @@ fn standard_operators() -> Vec<Operator> {
         normalize::operators,
         optional::operators,
         quantized::operators,
+        ragged::operators,
         random::operators,
         rank::operators,
         recurrent::operators,
         reduce::operators,
         regions::operators,
         resize::operators,
+        selected_rows::operators,
         sequence::operators,
         shape::operators,
         signal::operators,
         softmax::operators,
+        streams::operators,
         strings::operators,
+        tuple::operators,
     ];
-    families.iter().flat_map(|family| family()).collect()
+    let mut operators = Vec::from_iter(families.iter().flat_map(|family| family()));
+    operators.extend(ragged::targets(&operators));
+    operators
 }

@@ -15,7 +15,7 @@ pub(crate) fn operators() -> Vec<Operator> {
                 Ok(vec![run(inputs.iter().flatten().find(|value| !matches!(value, Value::Nothing)))?])
             })
         };
-        Operator::new(name, inputs, rule, kernel).since(15)
+        Operator::new(name, inputs, rule, kernel).since(15).any_kinds()
     };
     vec![
         operator("Optional", 0..=1, wrapped, |held| Ok(held.cloned().unwrap_or(Value::Nothing))),

@@ -28,25 +28,26 @@ pub(crate) enum Reduction {
 
 use Reduction::*;
 
+pub(crate) const FAMILY: [(&str, Reduction); 10] = [
+    ("ReduceSum", Sum),
+    ("ReduceMean", Mean),
+    ("ReduceProd", Prod),
+    ("ReduceMax", Max),
+    ("ReduceMin", Min),
+    ("ReduceL1", L1),
+    ("ReduceL2", L2),
+    ("ReduceSumSquare", SumSquare),
+    ("ReduceLogSum", LogSum),
+    ("ReduceLogSumExp", LogSumExp),
+];
+
 pub(crate) fn operators() -> Vec<Operator> {
-    let family = [
-        ("ReduceSum", Sum),
-        ("ReduceMean", Mean),
-        ("ReduceProd", Prod),
-        ("ReduceMax", Max),
-        ("ReduceMin", Min),
-        ("ReduceL1", L1),
-        ("ReduceL2", L2),
-        ("ReduceSumSquare", SumSquare),
-        ("ReduceLogSum", LogSum),
-        ("ReduceLogSumExp", LogSumExp),
-    ];
     let operator = |(name, how)| Operator::new(name, 1..=2, move |call| rule(call, how), move |call| kernel(call, how));
-    family.map(operator).into()
+    FAMILY.map(operator).into()
 }
 
 /// For each axis, whether it is reduced.
-fn reduced_axes(axes: &[i64], rank: usize, none_means_none: bool) -> Result<SmallVec<[bool; 8]>> {
+pub(crate) fn reduced_axes(axes: &[i64], rank: usize, none_means_none: bool) -> Result<SmallVec<[bool; 8]>> {
     let mut reduced = SmallVec::from_elem(axes.is_empty() && !none_means_none, rank);
     for &axis in axes {
         reduced[axis_index(axis, rank)?] = true;
@@ -304,7 +305,7 @@ fn padded<T: Copy>(values: &[T], filler: T) -> [T; WINDOW] {
     std::array::from_fn(|lane| values.get(lane).copied().unwrap_or(filler))
 }
 
-fn log_sum_exp<T: Real>(
+pub(crate) fn log_sum_exp<T: Real>(
     x: &[T],
     shape: &[usize],
     reduced: &[bool],

@@ -19,6 +19,7 @@ pub const DOMAIN: &str = "ai.tensorcell";
 pub const DOMAIN_VERSION: i64 = 1;
 
 type Rule = dyn Fn(&Call<'_>) -> Result<Facts> + Send + Sync;
+type Run = fn(&[Option<crate::Value>], &dyn crate::Threads) -> Result<Vec<crate::Value>>;
 type Constructor = dyn Fn(&Call<'_>) -> Result<Kernel> + Send + Sync;
 
 /// An operator's signature, type rule and kernel.
@@ -33,6 +34,10 @@ pub struct Operator {
     pub outputs: usize,
     /// Whether equal inputs give equal results, with no other effect. Only then may it be folded or merged.
     pub pure: bool,
+    /// Whether it acts on the world outside the graph. Such nodes run even if nothing reads their results, and in order.
+    pub has_effects: bool,
+    /// Whether its rule judges inputs of the kinds that ONNX lacks. Otherwise they are refused.
+    takes_any_kinds: bool,
     /// Whether each element of the result depends only on the elements at its place, once the inputs are broadcast to
     /// the result's shape. The kernel may then be given any stretch of them, with a single element left single.
     pub pointwise: bool,
@@ -68,12 +73,24 @@ impl Operator {
             inputs,
             outputs: 1,
             pure: true,
+            has_effects: false,
+            takes_any_kinds: false,
             pointwise: false,
             is_formula: false,
             signatures: Vec::new(),
             rule: Box::new(rule),
             kernel: Box::new(kernel),
         }
+    }
+
+    /// An operator without attributes, whose kernel makes its own outputs.
+    pub(crate) fn general(
+        op: &str,
+        inputs: RangeInclusive<usize>,
+        rule: fn(&Call<'_>) -> Result<Facts>,
+        run: Run,
+    ) -> Self {
+        Self::new(op, inputs, rule, move |_| Kernel::general(run))
     }
 
     /// Leaves out older versions of the domain, under which the operator means something else.
@@ -89,6 +106,16 @@ impl Operator {
     /// Marks the operator as random or as having effects.
     pub fn impure(self) -> Self {
         Self { pure: false, ..self }
+    }
+
+    /// Marks the operator as impure, and as one that [has effects](Self::has_effects).
+    pub fn with_effects(self) -> Self {
+        Self { has_effects: true, ..self.impure() }
+    }
+
+    /// Lets ragged tensors, selected rows, tuples, readers and channels through to its rule.
+    pub fn any_kinds(self) -> Self {
+        Self { takes_any_kinds: true, ..self }
     }
 
     /// Marks the operator as [`pointwise`](Self::pointwise).
@@ -118,6 +145,14 @@ impl Operator {
     pub fn infer(&self, site: &Site<'_>) -> Result<Facts> {
         self.check_signature(site)?;
         let call = Call { site: *site, slab: &Slab::default() };
+        let is_foreign =
+            |input: &Option<&Fact>| !self.takes_any_kinds && input.is_some_and(|it| it.ty.is_beyond_onnx());
+        if let Some(index) = site.inputs.iter().position(is_foreign) {
+            return Err(call.mismatch(
+                index,
+                if self.op.name.contains("Sequence") { "a tensor or a sequence" } else { "a dense tensor" },
+            ));
+        }
         match (self.rule)(&call) {
             Err(Error::Unranked) => {
                 Ok(std::iter::repeat_n(Fact::from(TensorType::unranked(call.dtype(0))), site.outputs).collect())
@@ -203,6 +238,14 @@ impl Registry {
             None | Some(Err(Error::Unsupported(_))) => Ok(Facts::new()),
             Some(result) => result,
         }
+    }
+
+    /// Whether a node, or one in its subgraphs, [has effects](Operator::has_effects).
+    pub fn has_effects(&self, module: &tensorcell_ir::Module, node: tensorcell_ir::NodeId) -> bool {
+        let (op, graphs) = (&module[node].op, module[node].attributes.graphs());
+        let version = || module.header.opsets.version(&op.domain).unwrap_or(0);
+        !op.domain.is_empty() && self.get(op, version()).is_some_and(|operator| operator.has_effects)
+            || graphs.flat_map(|graph| module.nodes(graph)).any(|inner| self.has_effects(module, inner))
     }
 
     /// Every operator, in no particular order.

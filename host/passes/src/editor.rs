@@ -7,7 +7,7 @@ use tensorcell_ops::Registry;
 use tensorcell_sandbox::{ErrorKind, Meter};
 
 use crate::fold::Growth;
-use crate::imports::Patterns;
+use crate::imports::{Patterns, Types};
 use crate::rules::Rules;
 
 /// Fuel for looking at one node or value.
@@ -23,6 +23,7 @@ pub(crate) struct Editor {
     /// A partitioner only reads.
     pub read_only: bool,
     pub patterns: Patterns,
+    pub types: Types,
     /// Gathered on first need.
     pub functions: Option<tensorcell_ops::Functions>,
     /// Whether the pass declares so. Only then may it change the interface, which no numeric check could judge.
@@ -46,6 +47,7 @@ impl Editor {
             rules,
             read_only: false,
             patterns: Patterns::default(),
+            types: Types::default(),
             functions: None,
             changes_results: false,
             outdated: false,

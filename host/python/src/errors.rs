@@ -1,8 +1,9 @@
 //! From the host's errors to `tensorcell.Error`.
 
 use pyo3::prelude::*;
-use tensorcell::{ErrorKind, escape};
+use tensorcell::{ErrorKind, RunError, ValueError, escape};
 
+pyo3::import_exception!(tensorcell._errors, Cancelled);
 pyo3::import_exception!(tensorcell._errors, Error);
 pyo3::import_exception!(tensorcell._errors, PluginError);
 pyo3::import_exception!(tensorcell._errors, UnsupportedError);
@@ -25,7 +26,14 @@ pub fn refusal(message: impl AsRef<str>) -> PyErr {
 /// The exception for an error of the host.
 pub fn raise(error: impl Into<tensorcell::Error>) -> PyErr {
     let error = error.into();
-    raise_with_log(&error, error.log())
+    match &error {
+        tensorcell::Error::Run(RunError::Stopped) => Cancelled::new_err("the call was cancelled"),
+        // What a reader's iterator raised reaches the caller as it is.
+        tensorcell::Error::Run(
+            RunError::Node { source: ValueError::Foreign(cause), .. } | RunError::Data(ValueError::Foreign(cause)),
+        ) if let Some(raised) = cause.0.downcast_ref::<PyErr>() => Python::attach(|py| raised.clone_ref(py)),
+        _ => raise_with_log(&error, error.log()),
+    }
 }
 
 /// Like [`raise`], with what a plugin had logged.

@@ -16,7 +16,9 @@ mod plugin;
 mod prefetch;
 mod sampler;
 mod session;
+mod streams;
 mod types;
+mod values;
 
 use pyo3::prelude::*;
 
@@ -31,7 +33,9 @@ mod _native {
         prefetch::{Epoch, Queue},
         sampler::Sampler,
         session::Session,
+        streams::{Cancel, Channel, Reader},
         types::Type,
+        values::checked,
     };
 
     #[pymodule_export]

@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::{PyDict, PyList, PyTuple};
+use pyo3::types::{PyDict, PyList};
+use tensorcell::SessionOptions;
 use tensorcell::ir::Type;
-use tensorcell::{DType, Sequence, SessionOptions, Tensor, Value};
 
-use crate::arrays::{Fresh, Given, conversions, numpy_name, try_borrow};
+use crate::arrays::{conversions, try_borrow};
 use crate::calls::{Pace, aside};
 use crate::errors::{raise, refusal};
 use crate::model::{Model, Passes, Port};
+use crate::streams::Cancel;
+use crate::values::{Returned, converted, element_count};
 
 #[pyclass(frozen, module = "tensorcell._native")]
 pub struct Session {
@@ -45,7 +47,12 @@ impl Session {
         (Port::all(self.session.inputs()), Port::all(self.session.outputs()))
     }
 
-    fn run<'py>(&self, names: &Bound<'py, PyAny>, feeds: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
+    fn run<'py>(
+        &self,
+        names: &Bound<'py, PyAny>,
+        feeds: &Bound<'py, PyAny>,
+        cancel: Option<&Cancel>,
+    ) -> PyResult<Bound<'py, PyList>> {
         let py = feeds.py();
         let wanted = self.wanted(names)?;
         let feeds = match feeds.cast::<PyDict>() {
@@ -65,20 +72,26 @@ impl Session {
             };
             inputs.push((name, value));
         }
-        let size = inputs.iter().map(|(_, value)| element_count(value)).sum();
+        let size = inputs.iter().map(|(_, value)| element_count(value)).fold(0, usize::saturating_add);
+        Cancel::check(cancel)?;
         let outputs = self.pace.run(py, size, |watch| {
             let named = inputs.iter().map(|(name, value)| (&**name, value.clone()));
             let outputs = if self.has_plugins {
                 // A plugin's kernel can be stopped in the middle.
-                watch.cancelling(|it| it.during(|| self.session.run_values_unshared(named, || !it.is_cancelled())))
+                watch.cancelling(|it| {
+                    it.during(|| {
+                        self.session.run_values_unshared(named, || !it.is_cancelled() && !Cancel::is_set(cancel))
+                    })
+                })
             } else {
-                self.session.run_values_unshared(named, || !watch.interrupted())
+                self.session.run_values_unshared(named, || !watch.interrupted() && !Cancel::is_set(cancel))
             };
             outputs.map_err(raise)
         })?;
+        let ports = self.session.outputs();
         match &wanted[..] {
-            [] => PyList::new(py, outputs.into_iter().map(Returned)),
-            _ => PyList::new(py, wanted.iter().map(|&index| Returned(outputs[index].clone()))),
+            [] => PyList::new(py, outputs.into_iter().zip(ports).map(|(value, port)| Returned(value, &port.ty))),
+            _ => PyList::new(py, wanted.iter().map(|&index| Returned(outputs[index].clone(), &ports[index].ty))),
         }
     }
 }
@@ -98,52 +111,5 @@ impl Session {
             .iter()
             .map(|name| known().position(|known| known == &**name).ok_or_else(|| unknown(name.to_string())))
             .collect()
-    }
-}
-
-fn element_count(value: &Value) -> usize {
-    match value {
-        Value::Tensor(tensor) => tensor.len(),
-        Value::Sequence(sequence) => sequence.iter().map(Tensor::len).sum(),
-        _ => 0,
-    }
-}
-
-/// An input that cannot be borrowed as it is. Only its declared type tells a sequence from the rows of a tensor.
-pub fn converted(name: &str, value: &Bound<'_, PyAny>, declared: &Type) -> PyResult<Value> {
-    let dtype = |ty: &Type| ty.tensor().map_or(DType::Undefined, |tensor| tensor.dtype);
-    let tensor = |value: &Bound<'_, PyAny>, ty: &Type| -> PyResult<Tensor> {
-        let arguments = (value, name, numpy_name(dtype(ty)));
-        let slowly = || Ok(conversions(value.py())?.call_method1("as_input", arguments)?.extract::<Given>()?.0);
-        try_borrow(value).map_or_else(slowly, Ok)
-    };
-    match declared {
-        _ if value.is_none() => Ok(Value::Nothing),
-        Type::Optional(inner) => converted(name, value, inner),
-        Type::Sequence(inner) if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() => {
-            let tensors = value.try_iter()?.map(|item| tensor(&item?, inner)).collect::<PyResult<Vec<_>>>()?;
-            Ok(Sequence::new(dtype(inner), tensors)
-                .map_err(|error| refusal(format!("input {name:?}: {error}")))?
-                .into())
-        }
-        _ => Ok(tensor(value, declared)?.into()),
-    }
-}
-
-/// An output: an array, a list of them, or `None`.
-pub struct Returned(pub Value);
-
-impl<'py> IntoPyObject<'py> for Returned {
-    type Target = PyAny;
-    type Output = Bound<'py, PyAny>;
-    type Error = PyErr;
-
-    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
-        match self.0 {
-            Value::Tensor(tensor) => Fresh(tensor).into_pyobject(py),
-            Value::Sequence(sequence) => Ok(PyList::new(py, sequence.iter().cloned().map(Fresh))?.into_any()),
-            Value::Nothing => Ok(py.None().into_bound(py)),
-            other => Err(refusal(format!("Python has no form for an output of type {other}"))),
-        }
     }
 }

@@ -24,6 +24,16 @@ pub(crate) enum Flow {
     Map(Nested),
 }
 
+impl Flow {
+    /// Why one of its subgraphs cannot run.
+    pub fn fault(&self) -> Option<&Error> {
+        match self {
+            Self::If { yes, no } => yes.as_ref().err().or(no.as_ref().err()),
+            Self::Loop(body) | Self::Scan(body, _) | Self::Map(body) => body.as_ref().err(),
+        }
+    }
+}
+
 pub(crate) struct Control {
     pub flow: Flow,
     /// How many of the step's inputs are the node's own. The rest are captures.

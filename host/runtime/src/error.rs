@@ -26,3 +26,11 @@ pub enum Error {
     #[error("the run was stopped")]
     Stopped,
 }
+
+impl Error {
+    /// Closes the channels of a run that has failed, or others would wait on them for ever. Whoever stops a run decides
+    /// what becomes of its channels.
+    pub(crate) fn fail_channels<'a>(&self, values: impl IntoIterator<Item = &'a tensorcell_ops::Value>) {
+        values.into_iter().filter(|_| *self != Self::Stopped).for_each(|value| value.fail_channels(self));
+    }
+}

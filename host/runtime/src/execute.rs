@@ -27,7 +27,7 @@ pub struct StepTime<'a> {
 }
 
 /// Hears of each node that runs, and stops the run by returning `false`. A node with subgraphs is reported after
-/// each round, with no time of its own.
+/// each round, with no time of its own. So is one that waits for a channel, every few milliseconds.
 pub type Observer<'a> = dyn FnMut(StepTime<'_>) -> bool + 'a;
 
 /// The memory of one run, which later runs use again.
@@ -66,7 +66,7 @@ impl Run<'_> {
                     let culprit = || &self.program.steps[failure.get().map_or(action.step, |(step, _)| *step)];
                     self.planned(action, &failure).map_err(|error| culprit().blame(error))?
                 }
-                None => self.unplanned(step).map_err(|error| step.blame(error))?,
+                None => self.unplanned(step, observer.as_deref_mut())?,
             }
             action.frees.iter().for_each(|&slot| self.frame.values[slot] = None);
             let names = (&step.instance.operator.op, &step.label);
@@ -135,9 +135,16 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn unplanned(&mut self, step: &Step) -> ops::Result<()> {
-        let results = step.instance.apply(&self.operands(step)?, self.threads, self.max_bytes)?;
-        self.keep(step, results)
+    fn unplanned(&mut self, step: &Step, mut observer: Option<&mut Observer<'_>>) -> Result<(), Error> {
+        let operands = self.operands(step).map_err(|error| step.blame(error))?;
+        let waiting = StepTime { op: &step.instance.operator.op, node: &step.label, time: Duration::ZERO };
+        loop {
+            match step.instance.apply(&operands, self.threads, self.max_bytes) {
+                Err(ops::Error::Waiting) if observer.as_mut().is_none_or(|observer| observer(waiting)) => {}
+                Err(ops::Error::Waiting) => return Err(Error::Stopped),
+                results => return results.and_then(|it| self.keep(step, it)).map_err(|error| step.blame(error)),
+            }
+        }
     }
 
     fn nested(&mut self, step: &Step, control: &Control, observer: Option<&mut Observer<'_>>) -> Result<(), Error> {

@@ -1,4 +1,4 @@
-//! A graph made ready to run: the nodes that its outputs need, in order, each with its kernel.
+//! A graph made ready to run: the nodes that its outputs need or that have effects, in order, each with its kernel.
 
 use std::collections::BTreeSet;
 
@@ -163,6 +163,20 @@ impl<'a> Builder<'a> {
             None if node.op.is("SequenceMap") => Flow::Map(nested("body")),
             None => Flow::If { yes: nested("then_branch"), no: nested("else_branch") },
         };
+        // No exporter writes these types, and a failure half-way would come after effects that cannot be undone.
+        let has_ours = |graph| {
+            self.module
+                .nodes(graph)
+                .flat_map(|inner| self.module.operands(inner))
+                .any(|it| self.module[it].fact.ty.is_beyond_onnx())
+        };
+        let is_strict = || {
+            self.registry.has_effects(self.module, id)
+                || node.attributes.graphs().flat_map(|graph| self.module.graphs_within(graph)).any(has_ours)
+        };
+        if let Some(fault) = flow.fault().filter(|_| is_strict()) {
+            return Err(fault.clone());
+        }
         let mut step = self.step(id, instance)?;
         step.control = Some(Box::new(Control { flow, inputs: step.inputs.len() }));
         for capture in captures {
@@ -172,14 +186,15 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Counts each value's readers, and returns the nodes that the outputs need, last first.
+    /// Counts each value's readers, and returns the nodes that have effects or that are needed, last first.
     pub fn needed_nodes(&mut self, graph: GraphId) -> Vec<NodeId> {
         let module = self.module;
         module[graph].outputs.iter().for_each(|output| self.readers[output.index()] += 1);
         let mut nodes: Vec<_> = module.nodes(graph).collect();
         nodes.reverse();
         nodes.retain(|&node| {
-            let needed = module[node].outputs.iter().flatten().any(|output| self.readers[output.index()] > 0);
+            let needed = module[node].outputs.iter().flatten().any(|output| self.readers[output.index()] > 0)
+                || self.registry.has_effects(module, node);
             module.operands(node).filter(|_| needed).for_each(|operand| self.readers[operand.index()] += 1);
             needed
         });

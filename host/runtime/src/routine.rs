@@ -52,6 +52,9 @@ impl Routine {
         frame.buffers.begin_run();
         let bound = bind(&mut frame.values[..self.program.inputs.len()]);
         let results = bound.and_then(|()| self.follow_plans(frame, threads, max_bytes, observer));
+        if let Err(error) = &results {
+            error.fail_channels(frame.values.iter().flatten());
+        }
         frame.values.clear();
         results
     }

@@ -113,11 +113,17 @@ impl Session {
         observer: Option<&mut Observer<'_>>,
         deliver: impl Fn(&mut Frame, &Port, Value) -> Result<T, Error>,
     ) -> Result<Vec<T>, Error> {
-        self.main.with_frame(|frame| {
+        let mut shared = Vec::new();
+        let mut inputs = inputs.into_iter().inspect(|(_, value)| {
+            shared.extend(matches!(value, Value::Channel(_) | Value::Tuple(_)).then(|| value.clone()));
+        });
+        let results: Result<Vec<T>, Error> = self.main.with_frame(|frame| {
             let results =
-                self.main.run(frame, |slots| self.bind(inputs, slots), &self.pool, self.max_bytes, observer)?;
+                self.main.run(frame, |slots| self.bind(&mut inputs, slots), &self.pool, self.max_bytes, observer)?;
             results.into_iter().zip(self.outputs()).map(|(result, port)| deliver(frame, port, result)).collect()
-        })
+        });
+        inputs.for_each(drop);
+        results.inspect_err(|error| error.fail_channels(&shared))
     }
 
     fn bind<'a>(

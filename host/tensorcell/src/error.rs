@@ -96,7 +96,9 @@ impl Error {
             Self::Run(Unsupported(_) | Node { source: tensorcell_ops::Error::Unsupported(_), .. }) => {
                 ErrorKind::Unsupported
             }
-            Self::Run(Node { source: tensorcell_ops::Error::Foreign(_), .. }) => ErrorKind::Plugin,
+            #[cfg(feature = "sandbox")]
+            Self::Run(_) if self.of_passes().is_some() => ErrorKind::Plugin,
+            Self::Run(Node { source: tensorcell_ops::Error::Foreign(_), .. }) => ErrorKind::Input,
             Self::Ir(_) | Self::Run(_) => ErrorKind::Model,
             #[cfg(feature = "sandbox")]
             Self::Pass(

@@ -56,8 +56,7 @@ pub use tensorcell_formats::numpy;
 pub use tensorcell_formats::{Error as FileError, Format, Problem as FileProblem, SaveOptions, onnx::About};
 pub use tensorcell_ir::{self as ir, DType, Tensor};
 pub use tensorcell_ops::dispatch;
-pub use tensorcell_ops::{Channel, Ragged, Reader, SelectedRows};
-pub use tensorcell_ops::{Error as ValueError, Precision, Sequence, Value};
+pub use tensorcell_ops::{Channel, Error as ValueError, Precision, Ragged, Reader, SelectedRows, Sequence, Value};
 pub use tensorcell_runtime::Error as RunError;
 #[cfg(feature = "sampling")]
 pub use tensorcell_sampling as sampling;

@@ -97,9 +97,23 @@ impl Session {
         Ok(self.runtime.run_unshared(inputs, Some(&mut |_| proceed()))?)
     }
 
-    /// Like [`run`](Self::run), for models that take or give sequences and optionals. An optional input may be left out.
+    /// Like [`run`](Self::run), for values of every kind. An optional input may be left out.
     pub fn run_values(&self, inputs: &[(impl AsRef<str>, Value)]) -> Result<Vec<Value>> {
         Ok(self.runtime.run_values(inputs.iter().map(|(name, value)| (name.as_ref(), value.clone())), None)?)
+    }
+
+    /// Like [`run_values`](Self::run_values), but ends with [`Stopped`](crate::RunError::Stopped) once `is_cancelled`
+    /// says so. That is asked between nodes, and every few milliseconds while one waits for a channel.
+    pub fn run_values_until(
+        &self,
+        inputs: &[(impl AsRef<str>, Value)],
+        mut is_cancelled: impl FnMut() -> bool,
+    ) -> Result<Vec<Value>> {
+        if is_cancelled() {
+            return Err(runtime::Error::Stopped.into());
+        }
+        let inputs = inputs.iter().map(|(name, value)| (name.as_ref(), value.clone()));
+        Ok(self.runtime.run_values(inputs, Some(&mut |_| !is_cancelled()))?)
     }
 
     /// Like [`run_unshared`](Self::run_unshared), for values of every kind.

@@ -6,6 +6,7 @@ Inputs come first, then attributes. An operator with optional results takes `out
 from . import fused as fused
 from . import microsoft as microsoft
 from ._control import *  # noqa: F403
+from ._kinds import *  # noqa: F403
 from ._layers import *  # noqa: F403
 from ._math import *  # noqa: F403
 from ._math import arg_max, arg_min, cum_sum, mat_mul, top_k

@@ -20,7 +20,7 @@ pub(super) fn operators() -> Vec<Operator> {
 
 /// An index into an axis of `size`. Negative ones count from the end.
 #[inline]
-pub(super) fn position(index: i64, size: usize) -> Result<usize> {
+pub(crate) fn position(index: i64, size: usize) -> Result<usize> {
     #[cold]
     fn out_of_range(index: i64, size: usize) -> Error {
         invalid!("index {index} is out of range for an axis of size {size}")

@@ -11,7 +11,7 @@ mod steps;
 mod transpose;
 mod unique;
 
-pub(crate) use gather::take_rows;
+pub(crate) use gather::{position, take_rows};
 pub(crate) use mask::tensor;
 pub(crate) use transpose::{transpose, transpose_band};
 

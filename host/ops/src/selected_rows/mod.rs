@@ -1,5 +1,111 @@
 //! Selected rows and their operators.
 
+mod sums;
 mod value;
 
+use tensorcell_ir::{DType, Dim, Dims, Fact, Facts, Tensor, TensorType, Type};
 pub use value::SelectedRows;
+
+use crate::call::one;
+use crate::dispatch::{Checker, Kind};
+use crate::error::{ensure, invalid};
+use crate::kernel::given;
+use crate::movement::position;
+use crate::ragged::{integers, take};
+use crate::{Call, Operator, Result, Threads, Value};
+
+const ROWS: Checker<Kind> = Kind::checker("selected_rows", |ty| matches!(ty, Type::SelectedRows(_)));
+
+pub(crate) fn operators() -> Vec<Operator> {
+    let same = |call: &Call<'_>| with_rows(call, 0, |_| one(call.input(0).ty.clone()));
+    let dense = |call: &Call<'_>| with_rows(call, 0, |ty| one(ty.clone()));
+    let operators = [
+        Operator::general("ai.tensorcell.SelectedRowsMake", 3..=3, make_rule, make),
+        Operator::general("ai.tensorcell.SelectedRowsLookup", 2..=2, lookup_rule, lookup),
+        Operator::general("ai.tensorcell.SelectedRowsParts", 1..=1, parts_rule, parts).outputs(2),
+        Operator::general("ai.tensorcell.SelectedRowsMerge", 1..=1, same, sums::merge),
+        Operator::general("ai.tensorcell.SelectedRowsToDense", 1..=1, dense, sums::to_dense),
+        Operator::general("ai.tensorcell.SelectedRowsAdd", 2..=2, add_rule, sums::add),
+        Operator::general("Add", 2..=2, add_rule, sums::add).when([(0, ROWS | Kind::TENSOR), (1, ROWS | Kind::TENSOR)]),
+        Operator::general("Gather", 2..=2, gather_rule, sums::gather).when([(0, ROWS), (1, Kind::TENSOR)]),
+    ];
+    operators.map(Operator::any_kinds).into()
+}
+
+/// Applies `rule` to the tall type of an input that must be selected rows, unless nothing is known of it.
+fn with_rows(call: &Call<'_>, index: usize, rule: impl FnOnce(&TensorType) -> Result<Facts>) -> Result<Facts> {
+    match &call.input(index).ty {
+        Type::Unknown => Ok(Facts::new()),
+        Type::SelectedRows(ty) => rule(ty),
+        _ => Err(call.mismatch(index, "selected_rows(..)")),
+    }
+}
+
+/// The type with `first` in place of its first axis.
+fn with_first(dtype: DType, dims: Option<&[Dim]>, first: &[Dim]) -> TensorType {
+    TensorType { dtype, dims: dims.map(|dims| first.iter().chain(dims.iter().skip(1)).cloned().collect::<Dims>()) }
+}
+
+fn make_rule(call: &Call<'_>) -> Result<Facts> {
+    let (count, values) = (call.index_vector(0)?, call.with_rows(1)?);
+    let differs = values.dims().is_some_and(|dims| dims[0].differs(&count));
+    ensure!(!differs, "indices of type {} need as many rows, but the values are {}", call.input(0).ty, values.ty);
+    call.expect_type(2, &TensorType::unranked(DType::Undefined).into())?;
+    let height = call.scalar(2, "height")?.unwrap_or(Dim::Unknown);
+    ensure!(height.known().is_none_or(|height| height >= 0), "its height must not be negative, but is {height}");
+    one(Type::SelectedRows(with_first(values.dtype(), values.dims(), &[height])))
+}
+
+fn make(inputs: &[Option<Value>], _: &dyn Threads) -> Result<Vec<Value>> {
+    let height = given(inputs, 2)?.tensor()?.to_i64s().and_then(|height| usize::try_from(*height.first()?).ok());
+    let height = height.ok_or_else(|| invalid!("its height must be one integer that is not negative"))?;
+    Ok(vec![SelectedRows::new(given(inputs, 0)?.tensor()?, given(inputs, 1)?.tensor()?.clone(), height)?.into()])
+}
+
+fn lookup_rule(call: &Call<'_>) -> Result<Facts> {
+    let (table, _) = (call.with_rows(0)?, call.index_vector(1)?);
+    one(Type::SelectedRows(TensorType { dtype: table.dtype(), dims: table.dims().map(Dims::from) }))
+}
+
+fn lookup(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Value>> {
+    let (table, ids): (&Tensor, _) = (given(inputs, 0)?.tensor()?, given(inputs, 1)?.tensor()?);
+    let height = table.shape()[0];
+    let indices = integers(ids, "its ids")?.into_iter().map(|id| position(id, height)).collect::<Result<_>>()?;
+    Ok(vec![SelectedRows { indices, values: take(table, ids.clone(), threads)?, height }.into()])
+}
+
+fn parts_rule(call: &Call<'_>) -> Result<Facts> {
+    with_rows(call, 0, |ty| {
+        let values = with_first(ty.dtype, ty.dims.as_deref(), &[Dim::Unknown]);
+        Ok([Fact::tensor(DType::I64, [Dim::Unknown]), values.into()].into_iter().take(call.outputs).collect())
+    })
+}
+
+fn parts(inputs: &[Option<Value>], _: &dyn Threads) -> Result<Vec<Value>> {
+    let rows = given(inputs, 0)?.selected_rows()?;
+    Ok(vec![rows.index_tensor().into(), rows.values.clone().into()])
+}
+
+/// The sum is selected rows if both operands are, and otherwise dense.
+fn add_rule(call: &Call<'_>) -> Result<Facts> {
+    let (a, b) = (&call.input(0).ty, &call.input(1).ty);
+    let tall = |ty: &Type| if let Type::SelectedRows(ty) = ty { ty.clone().into() } else { ty.clone() };
+    let fits = |ty: &Type| matches!(ty, Type::Unknown | Type::Tensor(_) | Type::SelectedRows(_));
+    let agree = fits(a) && fits(b) && tall(a).agrees(&tall(b));
+    ensure!(agree, "{a} and {b} cannot be added: they must have one shape and element type");
+    match (a, b) {
+        (Type::Tensor(_), Type::Tensor(_)) => Err(call.mismatch(1, "selected_rows(..)")),
+        (dense @ Type::Tensor(_), _) | (_, dense @ Type::Tensor(_)) => one(dense.clone()),
+        (Type::SelectedRows(_), Type::SelectedRows(_)) => one(a.clone()),
+        _ => Ok(Facts::new()),
+    }
+}
+
+fn gather_rule(call: &Call<'_>) -> Result<Facts> {
+    call.require_integer(1)?;
+    ensure!(call.int("axis")?.unwrap_or(0) == 0, "it picks whole rows of {}, so its axis must be 0", call.input(0).ty);
+    with_rows(call, 0, |ty| {
+        let ids = call.input(1).dims();
+        one(with_first(ty.dtype, ids.and(ty.dims.as_deref()), ids.unwrap_or_default()))
+    })
+}

@@ -10,7 +10,7 @@ use crate::{Body, Call, Error, Operator, Result};
 pub(super) fn operators() -> Vec<Operator> {
     let view = |_: &Call<'_>| Ok(Body::View.into());
     vec![
-        Operator::new("Identity", 1..=1, |call| one(call.input(0).clone()), view),
+        Operator::new("Identity", 1..=1, |call| one(call.input(0).clone()), view).any_kinds(),
         Operator::new("Reshape", 2..=2, reshape_rule, view).since(5),
         Operator::new("Flatten", 1..=1, flatten_rule, view),
         Operator::new("Squeeze", 1..=2, squeeze_rule, view),

@@ -4,12 +4,14 @@
 //! nothing. So whoever retries it can also stop, and a run that is cancelled while it waits has taken nothing.
 
 mod channel;
+mod operators;
 mod reader;
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use channel::Channel;
+pub(crate) use operators::operators;
 pub use reader::Reader;
 
 use crate::Error;

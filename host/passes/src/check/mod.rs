@@ -6,6 +6,7 @@ mod runner;
 mod samples;
 mod seeds;
 mod steps;
+mod values;
 
 use tensorcell_ir::{Module, Name, Tensor, ValueId};
 use tensorcell_ops::Functions;
@@ -42,7 +43,7 @@ impl Checking {
             return Ok(());
         }
         let inputs = || module[Module::MAIN].inputs.iter().map(|&input| &module[input]);
-        let required = || inputs().filter(|input| input.weight.is_none());
+        let required = || inputs().filter(|input| samples::is_required(input));
         for (name, tensor) in &self.inputs {
             let Some(input) = inputs().find(|input| input.name == *name) else {
                 let known = required().map(|input| input.name.to_string()).collect();
@@ -61,7 +62,7 @@ impl Checking {
     /// Runs a module, and what passes made of it, on the same inputs. The error says how they differ.
     pub fn check(&self, before: &Module, after: &Module, cancel: &Cancel) -> Result<Check, String> {
         let impossible = |reason: String| Ok(Check::Impossible(escape(&reason)));
-        let names = same_interface(before, after)?;
+        same_interface(before, after)?;
         let runnable = |module: &Module| if module.is_mxnet() { lowered(module, cancel) } else { Ok(module.clone()) };
         let (mut old, mut new) = match (runnable(before), runnable(after)) {
             (Ok(old), Ok(new)) => (old, new),
@@ -92,9 +93,10 @@ impl Checking {
         let first_difference = Runner::new(new, &self.operators, share, cancel).and_then(|mut runner| {
             for sample in samples {
                 let (found, _) = runner.run(&sample.inputs, sample.tape.rewound())?;
-                for ((name, expected), found) in names.iter().zip(&sample.outputs).zip(&found) {
+                // Where their numbers could differ, an earlier tensor holds that number.
+                for (expected, (label, found)) in sample.outputs.iter().zip(&found) {
                     if let Err(difference) = expected.distance(found) {
-                        return Ok(Some(format!("output {name:?} {difference}")));
+                        return Ok(Some(format!("{label} {difference}")));
                     }
                 }
             }
@@ -111,10 +113,10 @@ impl Checking {
     fn samples(&self, module: &Module, mut runner: Runner<'_>, share: f64) -> Result<Vec<Sample>, String> {
         let record = |runner: &mut Runner<'_>, inputs: Inputs| {
             let (outputs, tape) = runner.run(&inputs, Tape::default()).map_err(|error| explain(&error))?;
-            if !outputs.iter().any(compare::is_telling) {
+            if !outputs.iter().any(|(_, it)| compare::is_telling(it)) {
                 return Err("the outputs are empty or not finite".to_owned());
             }
-            Ok(Sample { inputs, outputs: outputs.into_iter().map(|it| Expected::new(it, share)).collect(), tape })
+            Ok(Sample { inputs, outputs: outputs.into_iter().map(|(_, it)| Expected::new(it, share)).collect(), tape })
         };
         if !self.inputs.is_empty() {
             // A pass that declared so may have taken inputs away.
@@ -151,8 +153,8 @@ impl Checking {
     }
 }
 
-/// The names of the outputs, if whoever ran `before` can run `after` in the same way.
-fn same_interface(before: &Module, after: &Module) -> Result<Vec<Name>, String> {
+/// An error unless whoever ran `before` can run `after` in the same way.
+fn same_interface(before: &Module, after: &Module) -> Result<(), String> {
     let names = |module: &Module, values: &[ValueId]| Vec::from_iter(values.iter().map(|&it| module[it].name.clone()));
     let (old, new) = (&before[Module::MAIN], &after[Module::MAIN]);
     let mut unmet: foldhash::HashMap<_, _> = old.inputs.iter().map(|&it| (&before[it].name, &before[it])).collect();
@@ -168,8 +170,7 @@ fn same_interface(before: &Module, after: &Module) -> Result<Vec<Name>, String> 
     if let Some(name) = unmet.into_keys().min() {
         return Err(format!("input {name:?} is gone"));
     }
-    let outputs = names(before, &old.outputs);
-    if outputs == names(after, &new.outputs) { Ok(outputs) } else { Err("it has other outputs".into()) }
+    if names(before, &old.outputs) == names(after, &new.outputs) { Ok(()) } else { Err("it has other outputs".into()) }
 }
 
 #[cfg(test)]

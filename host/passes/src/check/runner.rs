@@ -10,6 +10,7 @@ use tensorcell_sandbox::Cancel;
 use super::samples::Inputs;
 use super::seeds::random_nodes;
 use super::steps::{Deck, Tape};
+use super::values::Samples;
 use crate::Operators;
 
 /// For the weights, which a session copies, and again for what a run computes.
@@ -56,13 +57,24 @@ impl<'a> Runner<'a> {
     }
 
     /// Records on the tape or plays it, and gives it back with the outputs.
-    pub fn run(&mut self, inputs: &Inputs, tape: Tape) -> Result<(Vec<Tensor>, Tape), Error> {
+    pub fn run(&mut self, inputs: &Inputs, tape: Tape) -> Result<(Vec<(String, Tensor)>, Tape), Error> {
         let session = self.session.take().map_or_else(|| self.new_session(), Ok)?;
         *self.deck.tape() = tape;
         let (deadline, cancel) = (self.deadline, self.cancel.clone());
-        let mut observer = move |_: StepTime<'_>| Instant::now() < deadline && !cancel.is_cancelled();
-        let inputs = inputs.iter().map(|(name, tensor)| (name.as_str(), tensor.clone()));
-        let outputs = session.run_observed(inputs, Some(&mut observer));
+        let ((samples, inputs), mut is_stuck) = (Samples::around(&self.module, inputs)?, false);
+        let mut observer = |step: StepTime<'_>| {
+            // No other thread will come to the aid of a node that waits.
+            let waits = step.time.is_zero() && step.op.domain == ops::DOMAIN && step.op.name.starts_with("Channel");
+            is_stuck = waits && !samples.end_channels();
+            !is_stuck && Instant::now() < deadline && !cancel.is_cancelled()
+        };
+        let outputs =
+            session.run_values(inputs.iter().map(|(name, it)| (name.as_str(), it.clone())), Some(&mut observer));
+        let outputs = match outputs {
+            Ok(outputs) => Ok(samples.results(session.outputs().iter().map(|port| &port.name).zip(outputs))?),
+            Err(_) if is_stuck => Err(ops::Error::Unsupported("waiting for another thread".into()).into()),
+            Err(error) => Err(error),
+        };
         self.session = random_nodes(&self.module).is_empty().then_some(session);
         Ok((outputs?, std::mem::take(&mut self.deck.tape())))
     }
@@ -82,7 +94,6 @@ pub(super) fn explain(error: &Error) -> String {
     match error {
         Error::Stopped => format!("the model runs for more than {MAX_TIME:?}"),
         Error::MemoryLimit { .. } => format!("the model needs more than {} GiB", MAX_BYTES >> 30),
-        Error::OutputKind { name, found } => format!("output {name:?} is {found}, and only tensors are compared"),
         _ => error.to_string(),
     }
 }

@@ -6,7 +6,7 @@ use tensorcell_ir::{DType, Dim, Module, Name, Shape, Tensor, ValueId, element_co
 
 use super::roles::{Role, role};
 
-const MAX_ELEMENTS: usize = 1 << 24;
+pub(super) const MAX_ELEMENTS: usize = 1 << 24;
 /// A float input of up to this many elements, beside larger inputs, is taken for a setting such as a scale.
 const SETTING: usize = 4;
 
@@ -49,7 +49,12 @@ impl Recipe {
     }
 }
 
-/// The inputs that have no default, each with its role.
+/// Whether a run must be given a tensor for this input. Those of the kinds that ONNX lacks get samples in any case.
+pub(super) fn is_required(input: &tensorcell_ir::Value) -> bool {
+    input.weight.is_none() && !input.declared.as_ref().is_some_and(|ty| ty.is_beyond_onnx())
+}
+
+/// The required inputs, each with its role.
 pub(super) struct Sampler<'a> {
     module: &'a Module,
     inputs: Vec<(ValueId, Role)>,
@@ -57,7 +62,7 @@ pub(super) struct Sampler<'a> {
 
 impl<'a> Sampler<'a> {
     pub fn new(module: &'a Module) -> Self {
-        let required = module[Module::MAIN].inputs.iter().filter(|&&input| module[input].weight.is_none());
+        let required = module[Module::MAIN].inputs.iter().filter(|&&input| is_required(&module[input]));
         Self { module, inputs: required.map(|&input| (input, role(module, input))).collect() }
     }
 
@@ -115,8 +120,9 @@ impl<'a> Sampler<'a> {
         let mut shapes = vec![Shape::new(); order.len()];
         for (place, &(input, role)) in order {
             // As declared, since inference may have kept axes of one name apart.
-            let declared = self.module[input].declared.as_deref().and_then(|ty| ty.tensor()?.dims.as_ref());
-            let dims = declared.ok_or(input)?;
+            let declared = self.module[input].declared.as_deref().ok_or(input)?;
+            let dims = declared.tensor().and_then(|ty| ty.dims.as_deref());
+            let dims = dims.or(declared.is_pod().then_some(&[])).ok_or(input)?;
             for (axis, dim) in dims.iter().enumerate() {
                 let mut choose = || match (role, past) {
                     (Role::Past(own), Some(past)) if own == axis => past,
@@ -139,7 +145,7 @@ impl<'a> Sampler<'a> {
     }
 }
 
-fn tensor(dtype: DType, shape: &[usize], values: impl Iterator<Item = f64>) -> Option<Tensor> {
+pub(super) fn tensor(dtype: DType, shape: &[usize], values: impl Iterator<Item = f64>) -> Option<Tensor> {
     match dtype {
         DType::F64 => Tensor::new(shape, values.collect()),
         DType::F32 => Tensor::new(shape, values.map(|value| value as f32).collect()),

@@ -23,7 +23,9 @@ fn random_within(module: &Module, graph: GraphId) -> Vec<NodeId> {
         let is_control = module[node].attributes.graphs().next().is_some();
         !is_control
             && (!op.is("Dropout") || module[node].inputs.len() > 2)
-            && Registry::standard().get(op, version(module, op)).is_some_and(|operator| !operator.pure)
+            && Registry::standard()
+                .get(op, version(module, op))
+                .is_some_and(|operator| !operator.pure && !operator.has_effects)
     };
     module.graphs_within(graph).into_iter().flat_map(|graph| module.nodes(graph)).filter(is_random).collect()
 }

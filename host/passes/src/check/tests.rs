@@ -153,3 +153,36 @@ fn a_model_past_the_memory_budget_is_not_run() {
     let verdict = verdict(&Checking::default(), source, "ReduceSum", "ReduceMax");
     assert!(matches!(&verdict, Ok(Check::Impossible(reason)) if reason.contains("2 GiB")), "{verdict:?}");
 }
+
+#[test]
+fn ragged_tensors_rows_and_tuples_are_sampled_and_compared() {
+    let source = "graph (r: ragged(f32[B,?,2]), w: f32[B,1,2], t: tuple(i64, selected_rows(f32[9,2]))) -> (y, z) {
+        s = Mul(r, w)  y = Relu(s)  rows = ai.tensorcell.TupleGet<index=1>(t)  z = ai.tensorcell.SelectedRowsMerge(rows) }";
+    accepts(source, "Mul(r, w)", "Mul(w, r)");
+    refuses(source, "Relu", "Abs");
+    refuses(source, "ai.tensorcell.SelectedRowsMerge", "Identity");
+}
+
+#[test]
+fn what_a_model_sends_is_compared_in_order() {
+    let sends = "_ = ai.tensorcell.ChannelSend(out, a)  _ = ai.tensorcell.ChannelSend(out, b)";
+    let source = format!(
+        "graph (in: channel(f32[?]), out: channel(f32[?])) -> (done) {{
+          first, ok = ai.tensorcell.ChannelReceive(in)
+          _ = Loop<body=graph (i: i64, go: bool, a: f32[?]) -> (more, next) {{
+            b = Neg(a)  {sends}  next, more = ai.tensorcell.ChannelReceive(in) }}>(_, ok, first)
+          done = ai.tensorcell.ChannelClose(out) }}"
+    );
+    refuses(&source, "Neg", "Abs");
+    refuses(&source, sends, "_ = ai.tensorcell.ChannelSend(out, a)");
+    refuses(&source, sends, "_ = ai.tensorcell.ChannelSend(out, b)  _ = ai.tensorcell.ChannelSend(out, a)");
+    refuses(&source, "ai.tensorcell.ChannelClose", "Identity");
+}
+
+#[test]
+fn a_model_that_would_wait_for_ever_is_not_checked() {
+    let source =
+        "graph () -> (y) { c = ai.tensorcell.ChannelMake<type=type f32>()  y = ai.tensorcell.ChannelReceive(c) }";
+    let verdict = verdict(&Checking::default(), source, "y", "y");
+    assert!(matches!(&verdict, Ok(Check::Impossible(why)) if why.contains("waiting")), "{verdict:?}");
+}

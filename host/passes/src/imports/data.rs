@@ -100,6 +100,11 @@ impl Dimension {
         })
     }
 
+    pub fn list(meter: &mut Meter, dims: &[Dim]) -> Answer<Vec<Self>> {
+        meter.charge_each(dims.len(), 5 * crate::editor::FUEL_PER_VISIT)?;
+        dims.iter().map(|dim| Self::from_ir(meter, dim)).collect()
+    }
+
     pub fn into_ir(self, meter: &mut Meter) -> Answer<Dim> {
         match self {
             Self::Fixed(size @ 0..) => Ok(Dim::Known(size)),

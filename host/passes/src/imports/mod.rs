@@ -1,16 +1,18 @@
-//! The functions of the WIT interfaces `graph` and `edit`.
+//! The functions of the WIT interfaces `graph`, `types` and `edit`.
 
 pub(crate) mod data;
 mod edit;
 mod nodes;
 mod patterns;
 mod structure;
+mod types;
 mod values;
 mod variables;
 mod weights;
 
 pub(crate) use patterns::Patterns;
 use tensorcell_sandbox::{Host, Imports};
+pub(crate) use types::Types;
 
 use crate::editor::Editor;
 
@@ -24,6 +26,7 @@ impl Host for Editor {
                 structure::define_questions(imports)?;
                 patterns::define(imports)?;
             }
+            "types" => types::define(imports)?,
             "edit" => {
                 imports.guard(Editor::check_editable);
                 edit::define(imports)?;

@@ -5,7 +5,7 @@ use tensorcell_sandbox::{Imports, Meter};
 
 use super::data::{Dimension, Tensor, charge_copy, text};
 use super::nodes::list;
-use crate::editor::{Answer, Editor, FUEL_PER_VISIT};
+use crate::editor::{Answer, Editor};
 
 pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> {
     imports.define("value-exists", |editor, _, (value,): (u32,)| Ok((editor.value(value).is_ok(),)))?;
@@ -31,13 +31,11 @@ pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> 
         .define("element-type", |editor, meter, (value,): (u32,)| Ok((editor.fact(meter, value)?.dtype() as u32,)))?;
     imports.define("shape", |editor, meter, (value,): (u32,)| {
         let Some(dims) = editor.fact(meter, value)?.dims() else { return Ok((None,)) };
-        meter.charge_each(dims.len(), 5 * FUEL_PER_VISIT)?;
-        Ok((Some(dims.iter().map(|dim| Dimension::from_ir(meter, dim)).collect::<Answer<Vec<_>>>()?),))
+        Ok((Some(Dimension::list(meter, dims)?),))
     })?;
     imports.define("elements", |editor, meter, (value,): (u32,)| {
         let Some(elements) = editor.fact(meter, value)?.elements() else { return Ok((None,)) };
-        meter.charge_each(elements.len(), 5 * FUEL_PER_VISIT)?;
-        Ok((Some(elements.iter().map(|dim| Dimension::from_ir(meter, dim)).collect::<Answer<Vec<_>>>()?),))
+        Ok((Some(Dimension::list(meter, &elements)?),))
     })?;
 
     imports.define("is-constant", |editor, meter, (value,): (u32,)| {

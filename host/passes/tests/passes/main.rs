@@ -7,6 +7,7 @@ mod partitioners;
 mod random;
 mod scale;
 mod selection;
+mod types;
 
 use std::path::Path;
 

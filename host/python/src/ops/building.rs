@@ -9,8 +9,8 @@ use tensorcell::{Value, ValueError, escape, operation};
 use crate::calls::{Pace, guarded};
 use crate::errors::{UnsupportedError, raise, refusal};
 use crate::model::Model;
-use crate::session::{Returned, converted};
 use crate::types::Type;
+use crate::values::{Returned, converted};
 
 /// Each operator's name, with whether it runs only within a graph.
 #[pyfunction]
@@ -84,12 +84,12 @@ impl Operation {
         })
     }
 
-    fn run(&self, py: Python<'_>, inputs: Vec<Option<Operand<'_>>>) -> PyResult<Vec<Returned>> {
+    fn run(&self, py: Python<'_>, inputs: Vec<Option<Operand<'_>>>) -> PyResult<Vec<Returned<'static>>> {
         let inputs = inputs.iter().map(|input| input.as_ref().map(Operand::value).transpose());
         let inputs: Vec<_> = inputs.collect::<PyResult<_>>()?;
         let types = || inputs.iter().map(|input| input.as_ref().map(Value::to_string));
         let run = || self.0.run(&inputs).map_err(|error| failure(&self.0.op, types(), &error));
-        Ok(py.detach(|| guarded(run))?.into_iter().map(Returned).collect())
+        Ok(py.detach(|| guarded(run))?.into_iter().map(Returned::undeclared).collect())
     }
 }
 
@@ -184,11 +184,11 @@ impl Builder {
 
     /// Runs a finished model once, on its inputs in order.
     #[staticmethod]
-    fn evaluate(py: Python<'_>, model: &Model, inputs: Vec<Operand<'_>>) -> PyResult<Vec<Returned>> {
+    fn evaluate(py: Python<'_>, model: &Model, inputs: Vec<Operand<'_>>) -> PyResult<Vec<Returned<'static>>> {
         let inputs = inputs.iter().map(Operand::value).collect::<PyResult<_>>()?;
         let results = Pace::default().run(py, Pace::HEAVY, |watch| {
             operation::evaluate(&model.0, inputs, || !watch.interrupted()).map_err(raise)
         })?;
-        Ok(results.into_iter().map(Returned).collect())
+        Ok(results.into_iter().map(Returned::undeclared).collect())
     }
 }

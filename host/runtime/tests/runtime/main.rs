@@ -7,6 +7,7 @@ mod fused;
 mod kernels;
 mod manual;
 mod sessions;
+mod streams;
 
 use std::num::NonZero;
 
