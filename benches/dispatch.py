@@ -22,6 +22,7 @@ CALLS = [
     ("matched, by keywords", "add", "b=m, a=x"),
     ("matched, with defaults", "clip", "m"),
     ("matched, a list of 8", "concat", "masks, 0"),
+    ("matched, a list of 100", "concat", "many, 0"),
     ("not matched", "add", "x, x"),
     ("not matched, a dispatchable value", "add", "m, 1.0"),
     ("not matched, a list of 8", "concat", "arrays, 0"),
@@ -78,7 +79,7 @@ def time_dispatch() -> None:
         tc.dispatch_for(ours[name], **checkers)(function(name, answer))
         tf.experimental.dispatch_for_api(theirs[name], checkers)(function(name, answer))
     m, x = masked(), np.ones(2, np.float32)
-    values = {"m": m, "x": x, "masks": [m, x] * 4, "arrays": [x] * 8}
+    values = {"m": m, "x": x, "masks": [m, x] * 4, "many": [m, x] * 50, "arrays": [x] * 8}
     print("| Call | Added, ns | TensorFlow's | Ratio |\n|---|---|---|---|")
     for title, name, arguments in CALLS:
         callees = {"plain": function(name, DEFAULT), "ours": ours[name], "theirs": theirs[name]}

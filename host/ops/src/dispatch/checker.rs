@@ -1,7 +1,7 @@
 //! What a signature asks of one argument.
 
 use std::fmt;
-use std::ops::BitOr;
+use std::ops::{BitOr, ControlFlow};
 
 use super::classes::{Argument, Lookup};
 
@@ -63,14 +63,22 @@ impl Checker<usize> {
             }),
             Self::ListOf(_) if !value.is_list() => Ok(Match::No),
             Self::ListOf(checker) => {
-                let mut best = Match::Plain;
-                for item in (0..).map_while(|index| value.item(index)) {
-                    match checker.check(&item, lookup)? {
-                        Match::No => return Ok(Match::No),
-                        found => best = best.max(found),
+                // Most lists have few classes. Holding an item of each keeps its class, and so the id, alive.
+                let (mut best, mut passed, mut ids) = (Match::Plain, [None, None], [0; 2]);
+                let stopped = value.each_item(|item| {
+                    if !ids.contains(&item.class_id()) {
+                        match checker.check(&item, lookup) {
+                            Ok(found @ (Match::Plain | Match::Dispatchable)) => best = best.max(found),
+                            refused => return ControlFlow::Break(refused),
+                        }
+                        if !item.is_list() {
+                            ids = [item.class_id(), ids[0]];
+                            passed = [Some(item), passed[0].take()];
+                        }
                     }
-                }
-                Ok(best)
+                    ControlFlow::Continue(())
+                });
+                stopped.break_value().unwrap_or(Ok(best))
             }
             Self::Union(options) => {
                 let mut best = Match::No;

@@ -1,5 +1,6 @@
 //! What a dispatcher asks about classes, and how it remembers the answers.
 
+use std::ops::ControlFlow;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
@@ -8,7 +9,7 @@ use smallvec::SmallVec;
 /// How many classes a dispatcher remembers.
 pub const MOST_CACHED: usize = 1024;
 
-/// A value to dispatch on. Only what it says about lists may differ between values of one class.
+/// A value to dispatch on. Only its items may differ between values of one class.
 pub trait Argument: Sized {
     /// What an instance checker names.
     type Class;
@@ -17,7 +18,7 @@ pub trait Argument: Sized {
     /// Why a question has no answer.
     type Error;
 
-    /// A number that no other living class has. That of a dead class may be used again.
+    /// A number, not 0, that no other living class has. That of a dead class may be used again.
     fn class_id(&self) -> usize;
     /// A witness of its class, unless answers about that are not to be cached.
     fn witness(&self) -> Option<Self::Witness>;
@@ -27,10 +28,10 @@ pub trait Argument: Sized {
     fn is_instance(&self, class: &Self::Class) -> Result<bool, Self::Error>;
     /// Whether its class is one that can make a signature match.
     fn is_dispatchable(&self) -> Result<bool, Self::Error>;
-    /// Whether it has items to check.
+    /// Whether its class is one of lists.
     fn is_list(&self) -> bool;
-    /// An item of a list, until they end.
-    fn item(&self, index: usize) -> Option<Self>;
+    /// Shows `visit` the items of a list until it says to stop.
+    fn each_item<B>(&self, visit: impl FnMut(Self) -> ControlFlow<B>) -> ControlFlow<B>;
 }
 
 /// All that a dispatcher needs to know about one class.

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::fmt;
+use std::ops::ControlFlow;
 
 use tensorcell_ir::Type;
 
@@ -67,7 +68,7 @@ impl Argument for &Type {
         matches!(self, Type::Sequence(_))
     }
 
-    fn item(&self, index: usize) -> Option<Self> {
-        if let (Type::Sequence(item), 0) = (*self, index) { Some(item) } else { None }
+    fn each_item<B>(&self, mut visit: impl FnMut(Self) -> ControlFlow<B>) -> ControlFlow<B> {
+        if let Type::Sequence(item) = *self { visit(item) } else { ControlFlow::Continue(()) }
     }
 }

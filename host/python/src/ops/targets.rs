@@ -1,6 +1,7 @@
 //! The host's dispatcher over Python's classes.
 
 use std::fmt;
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -57,6 +58,7 @@ impl Argument for Object<'_> {
     type Witness = Py<PyWeakrefReference>;
     type Error = PyErr;
 
+    #[inline]
     fn class_id(&self) -> usize {
         self.0.get_type_ptr().addr()
     }
@@ -78,17 +80,17 @@ impl Argument for Object<'_> {
         ASK.import(self.0.py(), "tensorcell._dispatch", "is_dispatchable")?.call1((self.0.get_type(),))?.is_truthy()
     }
 
+    #[inline]
     fn is_list(&self) -> bool {
         self.0.is_instance_of::<PyList>() || self.0.is_instance_of::<PyTuple>()
     }
 
-    fn item(&self, index: usize) -> Option<Self> {
+    #[inline]
+    fn each_item<B>(&self, visit: impl FnMut(Self) -> ControlFlow<B>) -> ControlFlow<B> {
         match self.0.cast::<PyList>() {
-            Ok(list) => (index < list.len()).then(|| list.get_item(index)),
-            Err(_) => self.0.cast::<PyTuple>().ok().filter(|tuple| index < tuple.len()).map(|it| it.get_item(index)),
-        }?
-        .ok()
-        .map(Self)
+            Ok(list) => list.iter().map(Self).try_for_each(visit),
+            Err(_) => self.0.cast::<PyTuple>().into_iter().flatten().map(Self).try_for_each(visit),
+        }
     }
 }
 
@@ -101,7 +103,7 @@ fn checker(description: &Bound<'_, PyAny>, any_abstract: &mut bool) -> PyResult<
         ));
     }
     let parts = description.try_iter()?.map(|part| checker(&part?, any_abstract));
-    let options = Checker::Union(parts.collect::<PyResult<_>>()?);
+    let options = <[_; 1]>::try_from(parts.collect::<PyResult<Vec<_>>>()?).map_or_else(Checker::Union, |[only]| only);
     Ok(if description.is_instance_of::<PyList>() { options.list() } else { options })
 }
 
