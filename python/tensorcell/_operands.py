@@ -11,7 +11,9 @@ from ._arrays import as_array, as_input
 from ._dispatch import is_dispatchable
 from ._errors import CallError, Error
 from ._signatures import FIXED, Parameter
+from ._streams import Channel, Reader
 from ._types import Type, _element
+from ._values import Ragged, SelectedRows
 from ._variables import Var
 
 element_name = _element
@@ -27,6 +29,8 @@ class Operand(NamedTuple):
 
 Input: TypeAlias = Var | Operand | None
 
+_VALUES = (np.ndarray, Ragged, SelectedRows, Reader, Channel)
+_MOST_AXES = 64
 _ANY = _native.Type("?")
 
 
@@ -53,16 +57,26 @@ def _numpy_type(name: str) -> np.dtype[Any] | None:
 
 def _is_untyped(value: Any) -> bool:
     """Whether it is one of Python's own numbers, or a nest of lists of them."""
-    if isinstance(value, list | tuple | range):
-        return not value or _is_untyped(value[0])
-    return isinstance(value, int | float | complex) and not isinstance(value, np.generic)
+    for _ in range(_MOST_AXES):
+        if not isinstance(value, list | tuple | range):
+            return isinstance(value, int | float | complex) and not isinstance(value, np.generic)
+        value = value[0] if value else 0
+    return True
 
 
 def _dtype(value: Any) -> np.dtype[Any] | None:
     if isinstance(value, Var):
         return _numpy_type(value._fact.dtype())
-    found = getattr(value, "dtype", None) or getattr(getattr(value, "values", None), "dtype", None)
-    return found if isinstance(found, np.dtype) and found.kind not in "OSUT" else None
+    if isinstance(value, Ragged | SelectedRows):
+        return value.values.dtype
+    found = as_array(value, "an input").dtype if hasattr(value, "__dlpack__") or isinstance(value, np.generic) else None
+    return found if found is not None and found.kind not in "OSUT" else None
+
+
+def _carried_dtype(value: Any) -> np.dtype[Any] | None:
+    """That of the tensors or plain values in a channel."""
+    is_channel = isinstance(value, Var | Channel) and value.type.kind == "channel"
+    return _numpy_type(_element(dtype)) if is_channel and (dtype := value.type.parts[0].dtype) else None
 
 
 def _typed(value: Any, name: str, wanted: np.dtype[Any] | None, real: np.dtype[Any]) -> Any:
@@ -70,7 +84,8 @@ def _typed(value: Any, name: str, wanted: np.dtype[Any] | None, real: np.dtype[A
     if not _is_untyped(value):
         return value
     array = as_array(value, name)
-    if array.dtype.kind in "SU" or (array.dtype.kind == "O" and wanted is None):
+    is_large = array.dtype.kind == "O" and all(isinstance(each, int | float) for each in array.flat)
+    if array.dtype.kind in "SUO" and not (is_large and wanted):
         raise Error(f"{name} must be numbers of at most 64 bits, not {value!r}")
     wanted = wanted or (real if array.dtype.kind == "f" else array.dtype)
     try:
@@ -88,7 +103,7 @@ def operand(value: Any, name: str, kind: str = "T") -> Input:
     """One input. A list is the rows of a tensor, unless `kind` allows other values and it holds arrays."""
     if value is None or isinstance(value, Var):
         return value
-    if not isinstance(value, np.ndarray) and is_dispatchable(type(value)) and not _is_value(value):
+    if not isinstance(value, _VALUES) and is_dispatchable(type(value)):
         raise CallError(f"no target matches, and {name} is a {type(value).__name__}; see tensorcell.dispatch_for")
     if isinstance(value, list | tuple):
         if any(isinstance(item, Var) for item in value):
@@ -96,11 +111,6 @@ def operand(value: Any, name: str, kind: str = "T") -> Input:
         if kind == "Items" or (kind == "Anything" and not _is_untyped(value)):
             return Operand(name, value, _kind_of(value, kind))
     return Operand(name, _typed(value, name, None, np.dtype("float32")), _ANY)
-
-
-def _is_value(value: Any) -> bool:
-    """Whether it is of one of our own classes, which a user may have made dispatchable."""
-    return any(cls.__module__.partition(".")[0] == "tensorcell" for cls in type(value).__mro__)
 
 
 def _kind_of(value: Any, kind: str) -> _native.Type:
@@ -128,7 +138,7 @@ def inputs_of(operator: str, parameters: Sequence[Parameter], arguments: Sequenc
         if group in FIXED or group == "Index":
             return _numpy_type(FIXED.get(group, "i64"))
         if group in ("Items", "Anything"):
-            return None
+            return _carried_dtype(given[0][2])
         if shared := [dtype for own, dtype in dtypes if own == group]:
             return shared[0]
         untyped = (as_array(value, name) for name, it, value in given if it.annotation == group and _is_untyped(value))

@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 
 from . import _native
 from ._arguments import whole
+from ._arrays import as_array
 from ._building import alone, check_scope, is_constant, reach
 from ._errors import CallError, Error
 from ._operands import Input, Operand, inputs_of, operand
@@ -97,9 +98,9 @@ class Default:
 
     def __call__(self, *arguments: Any) -> Any:
         named = {parameter.name: value for parameter, value in zip(self.parameters, arguments, strict=True)}
-        if self.op == "If" and not isinstance(named["cond"], Var) and callable(branch := _chosen(named)):
-            return branch()
         call = Call(named, inputs_of(self.name, self.parameters, arguments), {})
+        if self.op == "If" and callable(branch := _chosen(call)):
+            return branch()
         count = whole(named["outputs"], "outputs") if "outputs" in named else self.outputs
         count = count if isinstance(count, int) else count(call)
         if not 1 <= count <= MOST_OUTPUTS:
@@ -128,9 +129,14 @@ class Default:
         return [Var(fact, scope, node, index) for index, fact in enumerate(facts)]
 
 
-def _chosen(arguments: dict[str, Any]) -> Any:
+def _chosen(call: Call) -> Any:
     """With a condition that is known, the other branch must not run: it might fail."""
-    return arguments["then_branch" if arguments["cond"] else "else_branch"]
+    ty = call.type(0)
+    if ty.dtype not in ("bool", None) or any(isinstance(size, int) and size != 1 for size in ty.shape or ()):
+        raise Error(f"If: cond must be one boolean, but is {ty}")
+    if isinstance(cond := call.inputs[0], Operand):
+        return call.arguments["then_branch" if as_array(cond.value, cond.name).item() else "else_branch"]
+    return None
 
 
 def _evaluated(operation: _native.Operation, call: Call, count: int) -> list[Any]:

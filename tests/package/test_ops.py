@@ -150,6 +150,8 @@ def test_a_seed_gives_the_same_draws_in_every_call():
         (lambda: ops.add(np.uint8([1]), -1), "uint8 cannot hold"),
         (lambda: ops.add(X, object()), "add's b"),
         (lambda: ops.add(X, [1, [2]]), "add's b"),
+        (lambda: ops.add(X, [1, None, 3]), "must be numbers"),
+        (lambda: ops.if_(X, lambda: 1, lambda: 2), "cond must be one boolean"),
         (lambda: ops.softmax(X, axis=0.5), "axis must be an integer, not 0.5"),
         (lambda: ops.cast(X, "nothing"), "to must be an element type"),
         (lambda: ops.concat(X, 0), "must be a list of inputs"),

@@ -72,7 +72,8 @@ impl Operation {
     pub fn run(&self, inputs: &[Option<Value>]) -> Result<Vec<Value>, ValueError> {
         let types = Vec::from_iter(inputs.iter().map(|input| Some(input.as_ref()?.ty().into())));
         let (instance, _) = self.instance(&types)?;
-        let results = instance.apply(inputs, &*POOL, usize::MAX)?;
+        let mut results = instance.apply(inputs, &*POOL, usize::MAX)?;
+        results.truncate(self.outputs);
         match instance.kernel.body {
             Body::Dense(_) => Ok(results),
             _ => results.iter().map(Value::copied).collect(),
