@@ -53,8 +53,8 @@ impl<'py> Operand<'py> {
     fn view(&self) -> Option<View<'_>> {
         match self {
             Self::Omitted => None,
-            // SAFETY: we hold the array, and the package's documentation forbids changing one that is lent.
             Self::Array(array, dtype, data) => {
+                // SAFETY: we hold the array, and the package's documentation forbids changing one that is lent.
                 Some(View { dtype: *dtype, shape: array.shape(), bytes: unsafe { &**data } })
             }
             Self::Number(dtype, word) => {
