@@ -1,10 +1,13 @@
 //! The languages that have an SDK, one file each.
 
+mod js;
+mod python;
 mod rust;
+mod scripted;
 
 use crate::{Project, Result};
 
-static ALL: &[&Language] = &[&rust::RUST];
+static ALL: &[&Language] = &[&rust::RUST, &python::PYTHON, &js::JS];
 
 /// How plugins in one language are made.
 ///

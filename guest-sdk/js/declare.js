@@ -1,0 +1,97 @@
+// Declaring passes and samplers. The manifest is made from what the plugin's module exports.
+
+import * as given from "tensorcell:plugin/options@1.0.0";
+
+/** @import { Graph } from "./graph.js" */
+/** @import { Hop } from "./sampling.js" */
+
+/**
+ * @typedef {object} Option
+ * @property {"bool" | "int" | "float" | "string"} type
+ * @property {boolean | number | string} [default] Without one, the user must give the option.
+ * @property {string} [help]
+ */
+
+/**
+ * @typedef {object} About
+ * @property {string} [name] By default that of the export, with `fuseMul` as `fuse-mul`.
+ * @property {string} [description] One line.
+ * @property {Record<string, Option>} [options]
+ */
+
+/** @type {Record<string, (name: string) => unknown>} */
+const GETTERS = {
+  bool: (name) => given.getBool(name),
+  int: (name) => Number(given.getInt(name)),
+  float: (name) => given.getFloat(name),
+  string: (name) => given.getString(name),
+};
+
+/** @param {string} name */
+export const kebab = (name) => name.replace(/(?<=[a-z0-9])(?=[A-Z])|_/g, "-").toLowerCase();
+
+/**
+ * A misspelt setting would otherwise go unnoticed.
+ * @type {(about: object, known: string[], run: unknown) => void}
+ */
+export function check(about, known, run) {
+  if (typeof run !== "function") throw new TypeError("give an object of settings, and then a function");
+  const stray = Object.keys(about).find((key) => !known.includes(key));
+  if (stray) throw new TypeError(`there is no setting \`${stray}\`; there are ${known.join(", ")}`);
+}
+
+/** A function with its entry in one of the manifest's lists. */
+export class Declared {
+  static count = 0;
+  order = Declared.count++;
+
+  /**
+   * @param {"passes" | "samplers"} list
+   * @param {About} about
+   * @param {string[]} traits
+   * @param {Function} run
+   */
+  constructor(list, about, traits, run) {
+    check(about, ["name", "description", "options", ...traits], run);
+    const options = Object.entries(about.options ?? {}).map(([name, option]) => {
+      if (!(option?.type in GETTERS))
+        throw new TypeError(`option \`${name}\` needs a type: bool, int, float or string`);
+      return { name, ...option };
+    });
+    this.list = list;
+    /** @type {Record<string, any>} */
+    this.entry = { ...Object.fromEntries(Object.entries(about).map(([key, it]) => [kebab(key), it])), options };
+    /** @param {unknown} input */
+    this.run = (input) => run(input, Object.fromEntries(options.map(({ name, type }) => [name, GETTERS[type](name)])));
+  }
+}
+
+/**
+ * A pass, which is called for the main graph and then for each nested one.
+ *
+ * It is skipped when none of `operators` occurs. One that `changesResults` runs only when it is named.
+ * @param {About & { operators?: string[], changesResults?: boolean }} about
+ * @param {(graph: Graph, options: Record<string, any>) => unknown} run
+ */
+export const pass = (about, run) => new Declared("passes", about, ["operators", "changesResults"], run);
+
+/**
+ * @typedef {object} Traits
+ * @property {boolean} [weighted] Whether it may be given weights.
+ * @property {"new" | "all"} [frontier] The default for the caller's argument.
+ * @property {boolean} [induced] The default for the caller's argument.
+ * @property {boolean} [wholeGraph] Whether it must see every edge, and so takes neither excluded edges nor a time.
+ */
+
+/**
+ * A sampler of one batch. `Math.random` follows the batch's seed.
+ *
+ * A "table" or "subgraph" sampler gets the seeds in place of the hops, and answers with `addRows` or `addNodes`.
+ * @template {"neighbors" | "table" | "subgraph"} [Kind="neighbors"]
+ * @param {About & Traits & { kind?: Kind }} about
+ * @param {(input: Kind extends "neighbors" ? Iterable<Hop> : number[], options: Record<string, any>) => unknown} run
+ */
+export function sampler(about, run) {
+  const settings = { kind: "neighbors", ...about };
+  return new Declared("samplers", settings, ["kind", "weighted", "frontier", "induced", "wholeGraph"], run);
+}

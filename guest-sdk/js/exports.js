@@ -1,0 +1,80 @@
+// The component's exports. `tensorcell build` runs `load`, and stores the engine as that leaves it.
+
+import * as log from "tensorcell:plugin/log@1.0.0";
+import * as topology from "tensorcell:plugin/topology@1.0.0";
+
+import { Declared, kebab } from "./declare.js";
+import { Graph, toGraph } from "./graph.js";
+import { Operator } from "./operators.js";
+import { hops } from "./sampling.js";
+
+/**
+ * For each line of the bundle, the stretches that come from the author's files. `bundle.mjs` appends this function.
+ * @returns {Record<string, [column: number, place: string, text: string][]>}
+ */
+// @ts-ignore
+const origins = () => tensorcellOrigins();
+
+/** The frames of a stack that lie in the author's files. */
+function frames(stack = "") {
+  const lines = origins();
+  return [...stack.matchAll(/^(.*?)@.*entry\.js:(\d+):(\d+)$/gm)].flatMap(([, name, line, column]) => {
+    const [, place, text] = lines[line]?.findLast(([start]) => start < Number(column)) ?? [];
+    return place ? [{ name: name.replace(/^async\*|\/?<.*/g, "") || "<anonymous>", place, text }] : [];
+  });
+}
+
+/**
+ * An exception becomes the call's error, and its stack goes to the log. So does a text that `work` returns.
+ * @param {() => unknown} work
+ */
+async function report(work) {
+  try {
+    const refusal = await work();
+    return typeof refusal === "string" ? { tag: "err", val: refusal } : undefined;
+  } catch (error) {
+    const stack = frames(error instanceof Error ? error.stack : "");
+    const lines = stack.map(({ name, place, text }) => `    at ${name} (${place})\n        ${text}`);
+    log.write([String(error), ...lines].join("\n"));
+    return { tag: "err", val: String(error) + (stack.length ? ` (at ${stack[0].place})` : "") };
+  }
+}
+
+/**
+ * @param {string} name
+ * @param {Record<string, any>} module
+ */
+export function load(name, module) {
+  const offers = Object.entries(module).filter(([, it]) => it instanceof Declared || it instanceof Operator);
+  if (!offers.length) throw new Error("plugin.js offers nothing; export what `pass`, `sampler` or `operator` returns");
+  // A module lists its exports by name, and passes run in the order in which they were declared.
+  offers.sort(([, a], [, b]) => (a.order ?? -1) - (b.order ?? -1));
+  const { version = "0.1.0", description } = module;
+  /** @type {Record<string, any>} */
+  const manifest = { name, version, description, passes: [], samplers: [], operators: [] };
+  const byName = new Map();
+  for (const [key, offer] of offers) {
+    offer.entry.name ??= key === "default" ? name : kebab(key);
+    manifest[offer.list].push(offer.entry);
+    byName.set(offer.signature?.name ?? offer.entry.name, offer);
+  }
+  const json = JSON.stringify(manifest);
+  return {
+    manifest: { describe: () => json },
+    passes: {
+      run: (/** @type {string} */ name, /** @type {number} */ graph) =>
+        report(async () => void (await byName.get(name).run((Graph.current = toGraph(graph))))),
+    },
+    samplers: {
+      sample: (/** @type {string} */ name) =>
+        report(async () => {
+          const { entry, run } = byName.get(name);
+          await run(entry.kind === "neighbors" ? hops() : Array.from(topology.seeds()));
+        }),
+    },
+    operators: {
+      infer: (/** @type {string} */ name) => report(() => byName.get(name).infer()),
+      compute: (/** @type {string} */ name) => report(() => byName.get(name).compute()),
+    },
+  };
+}

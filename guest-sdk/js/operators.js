@@ -1,0 +1,115 @@
+// Declaring operators: a kernel over whole tensors, and a type rule.
+
+import * as operands from "tensorcell:plugin/operands@1.0.0";
+
+import { check } from "./declare.js";
+import { liftAttribute, liftDim, lowerDim, Tensor, typeName } from "./tensor.js";
+
+/** @import { Dim } from "./tensor.js" */
+
+/**
+ * What a type rule is shown of an input, and what it gives for an output.
+ * @typedef {object} TensorType
+ * @property {number} elementType
+ * @property {Dim[]} shape
+ * @property {Dim[]} [elements] Those of an input of up to 64 integers, if they are known yet.
+ */
+
+/**
+ * @typedef {object} Signature
+ * @property {string} name Such as `com.acme.Gelu`.
+ * @property {string} [description] One line.
+ * @property {number} [inputs] How many a node must have; by default 1.
+ * @property {number} [optionalInputs] How many more it may have. An omitted one is `undefined`.
+ * @property {number} [outputs] By default 1.
+ * @property {number} [opset] The first version of the domain that has it; by default 1.
+ * @property {boolean} [pure] Whether equal inputs give equal results, so that nodes can be folded and merged.
+ * @property {number} [elementType] Inputs of any other are refused.
+ * @property {(inputs: TensorType[], attributes: Record<string, any>) => TensorType | TensorType[]} [rule]
+ *   Without it, outputs have the first input's type.
+ */
+
+const SETTINGS = ["name", "description", "inputs", "optionalInputs", "outputs", "opset", "pure", "elementType", "rule"];
+
+/** The node's attributes, each read when it is asked for. */
+const ATTRIBUTES = new Proxy(
+  {},
+  {
+    get(_, name) {
+      const value = typeof name === "string" ? operands.readAttribute(name) : undefined;
+      return value && liftAttribute(value);
+    },
+  },
+);
+
+export class Operator {
+  list = "operators";
+
+  /**
+   * @param {Signature} signature
+   * @param {Function} kernel
+   */
+  constructor(signature, kernel) {
+    check(signature, SETTINGS, kernel);
+    const { name, description, inputs = 1, optionalInputs = 0, outputs = 1, opset, pure } = signature;
+    if (!name?.includes(".")) throw new TypeError("an operator needs a name with a domain, such as `com.acme.Gelu`");
+    const dot = name.lastIndexOf(".");
+    const ports = { inputs, "optional-inputs": optionalInputs, outputs };
+    this.entry = { domain: name.slice(0, dot), name: name.slice(dot + 1), description, opset, pure, ...ports };
+    this.signature = signature;
+    this.kernel = kernel;
+  }
+
+  /** Sets the types of the outputs, or says why the node is ill-typed. */
+  infer() {
+    const { rule, elementType: wanted } = this.signature;
+    const inputs = this.#inputs((index, elementType, shape) => {
+      return { elementType, shape, elements: operands.inputElements(index)?.map(liftDim) };
+    });
+    const odd = inputs.findIndex((input) => input && wanted && input.elementType !== wanted);
+    if (wanted && odd >= 0) {
+      return `its input ${odd} must hold ${typeName(wanted)}, not ${typeName(inputs[odd].elementType)}`;
+    }
+    const types = rule ? this.#each(rule(inputs, ATTRIBUTES)) : Array(this.entry.outputs).fill(inputs[0]);
+    types.forEach(({ elementType, shape }, index) => operands.setOutputType(index, elementType, shape.map(lowerDim)));
+  }
+
+  async compute() {
+    const inputs = this.#inputs(
+      (index, type, shape) => new Tensor(type, shape, operands.readInput(index, 0n, -1 >>> 0)),
+    );
+    const results = this.#each(await this.kernel(inputs, ATTRIBUTES)).slice(0, operands.outputCount());
+    for (const [index, result] of results.entries()) {
+      const { elementType, shape, bytes } =
+        result instanceof Tensor
+          ? result
+          : Tensor.of(result, operands.outputType(index), Array.from(operands.outputShape(index), Number));
+      operands.writeOutput(index, elementType, shape.map(BigInt), bytes);
+    }
+  }
+
+  /** @param {(index: number, elementType: number, shape: any[]) => any} read */
+  #inputs(read) {
+    return Array.from({ length: this.entry.inputs + this.entry["optional-inputs"] }, (_, index) => {
+      const type = operands.inputType(index);
+      return type ? read(index, type, operands.inputShape(index).map(liftDim)) : undefined;
+    });
+  }
+
+  /** @type {(returned: any) => any[]} */
+  #each = (returned) => (this.entry.outputs === 1 ? [returned] : [...returned]);
+}
+
+/**
+ * An operator. Its kernel returns a `Tensor` or the output's elements in row-major order; with several `outputs`, an
+ * array with one such for each.
+ * @param {Signature} signature
+ * @param {(inputs: Tensor[], attributes: Record<string, any>) => unknown} kernel
+ */
+export const operator = (signature, kernel) => new Operator(signature, kernel);
+
+/**
+ * In a type rule: arithmetic on sizes that may be symbolic. Division rounds down.
+ * @type {(a: Dim, operation: "+" | "-" | "*" | "/" | "broadcast", b: Dim) => Dim}
+ */
+export const combine = (a, operation, b) => liftDim(operands.combine(operation, lowerDim(a), lowerDim(b)));

@@ -1,0 +1,252 @@
+// What a sampler reads, and how it answers. The graph stays in the host, and is read in bulk.
+
+import * as answer from "tensorcell:plugin/answer@1.0.0";
+import * as topology from "tensorcell:plugin/topology@1.0.0";
+
+/** No node, or no position. The host passes it through. */
+export const NONE = 0xffffffff;
+
+/** About how many numbers cross the border at once. */
+const PAGE = 8192;
+
+/**
+ * The bindings check each number of an array, and copy a typed one as it is, whatever its type.
+ * @type {(numbers: Iterable<number>) => Uint32Array | number[]}
+ */
+const ids = (numbers) => (numbers instanceof Uint32Array ? numbers : [...numbers]);
+
+/**
+ * A row of entries, each a node with its list of neighbours.
+ *
+ * The lists leave out excluded edges, and edges later than the entry's seed. With a time column, oldest is first.
+ */
+export class Frontier {
+  #which;
+
+  /**
+   * @param {string} which
+   * @param {Uint32Array} degrees
+   */
+  constructor(which, degrees) {
+    this.#which = which;
+    /** The length of each entry's list. */
+    this.degrees = Array.from(degrees);
+  }
+
+  /** @returns {number[]} The node of each entry. */
+  nodes() {
+    return Array.from(topology.nodes(this.#which, 0, this.degrees.length));
+  }
+
+  /** @returns {Generator<Uint32Array>} Each entry's list. */
+  neighbors() {
+    return this.#lists(topology.neighbors, new Uint32Array());
+  }
+
+  /**
+   * Each entry's values in a granted edge column. The weight and time columns are granted.
+   * @param {string} column
+   * @returns {Generator<Float64Array>}
+   */
+  edgeValues(column) {
+    return this.#lists((page) => topology.edgeValues(column, page), new Float64Array());
+  }
+
+  /**
+   * The neighbour at each position, in the list of the entry beside it.
+   * @param {Iterable<number>} entries
+   * @param {Iterable<number>} positions
+   * @returns {Uint32Array}
+   */
+  neighborsAt(entries, positions) {
+    return topology.neighborsAt(this.#which, ids(entries), ids(positions));
+  }
+
+  /**
+   * Where each fraction falls in the summed weights of the entry beside it; `NONE` if it has no weight. So
+   * `Math.random()` draws a position in proportion to its weight.
+   * @param {Iterable<number>} entries
+   * @param {Iterable<number>} fractions
+   * @returns {Uint32Array}
+   */
+  locate(entries, fractions) {
+    return topology.locate(this.#which, ids(entries), new Float64Array(fractions));
+  }
+
+  /**
+   * @param {(page: object) => any} read
+   * @param {any} page
+   */
+  *#lists(read, page) {
+    let start = 0;
+    for (const [entry, degree] of this.degrees.entries()) {
+      if (start + degree > page.length) {
+        page = read({ frontier: this.#which, entry, position: 0, limit: Math.max(degree, PAGE) });
+        start = 0;
+      }
+      yield page.subarray(start, (start += degree));
+    }
+  }
+}
+
+/** One edge type's part of one hop: a frontier to pick edges for. It is good until the loop moves on. */
+export class Hop extends Frontier {
+  /** @param {{ index: number, edgeType: number, direction: string, fanout?: number, size: number }} hop */
+  constructor(hop) {
+    super("hop", topology.degrees("hop", 0, hop.size));
+    /** 0 for the hop next to the seeds. */
+    this.index = hop.index;
+    /** An index into `edgeTypes()`. */
+    this.edgeType = hop.edgeType;
+    /** Whether a node's list has the edges that start at it, and not those that end at it. */
+    this.outgoing = hop.direction === "outgoing";
+    /** How many neighbours the caller wants for each entry; `Infinity` for all. It is never 0. */
+    this.fanout = hop.fanout ?? Infinity;
+  }
+
+  /**
+   * Answers the hop: `chooser` is called for each entry in turn, and returns positions in its list.
+   * @param {(degree: number, entry: number) => ArrayLike<number> | Iterable<number>} chooser
+   */
+  pick(chooser) {
+    const { degrees } = this;
+    let [counts, positions, first, used] = [new Uint32Array(degrees.length), new Uint32Array(PAGE), 0, 0];
+    for (let entry = 0; entry < degrees.length; entry++) {
+      const given = /** @type {any} */ (chooser(degrees[entry], entry));
+      const chosen = given.length === undefined ? [...given] : given;
+      const count = (counts[entry] = chosen.length);
+      if (used + count > positions.length) {
+        answer.pick(counts.subarray(first, entry), positions.subarray(0, used));
+        [positions, first, used] = [count > positions.length ? new Uint32Array(count) : positions, entry, 0];
+      }
+      for (let at = 0; at < count; at++) {
+        const position = chosen[at];
+        if (position >>> 0 !== position) throw new RangeError(`${position} is not a position in a list`);
+        positions[used++] = position;
+      }
+    }
+    answer.pick(counts.subarray(first), positions.subarray(0, used));
+  }
+}
+
+export function* hops() {
+  for (let hop; (hop = topology.nextHop());) yield new Hop(hop);
+}
+
+/**
+ * Draws `count` distinct whole numbers below `bound`, or all if there are no more, by Floyd's algorithm.
+ * @param {number} count
+ * @param {number} bound
+ * @returns {number[]}
+ */
+export function choose(count, bound) {
+  const chosen = [];
+  if (count >= bound) {
+    for (let number = 0; number < bound; number++) chosen[number] = number;
+    return chosen;
+  }
+  // Searching a short array is quicker than keeping a set.
+  const taken = count > 64 ? new Set() : undefined;
+  for (let last = bound - count, at = 0; last < bound; last++) {
+    const drawn = (Math.random() * (last + 1)) >>> 0;
+    /** @type {number} */
+    const number = (taken ? taken.has(drawn) : chosen.indexOf(drawn) >= 0) ? last : drawn;
+    taken?.add(number);
+    chosen[at++] = number;
+  }
+  return chosen;
+}
+
+/**
+ * A kind of edge. A plain graph has one, between nodes of type 0.
+ *
+ * `seeds` gives the index of the seed that each node is read for, and is needed only if the caller gave a time column
+ * or keeps seeds apart.
+ */
+export class EdgeType {
+  /**
+   * @param {{ source: number, target: number, edges: bigint }} type
+   * @param {number} index
+   */
+  constructor({ source, target, edges }, index) {
+    this.index = index;
+    this.source = source;
+    this.target = target;
+    this.edges = Number(edges);
+  }
+
+  /**
+   * Opens a frontier of these nodes, in place of the one opened before.
+   * @param {Iterable<number>} nodes
+   * @param {{ outgoing?: boolean, seeds?: Iterable<number> }} [how]
+   */
+  look(nodes, { outgoing = false, seeds = [] } = {}) {
+    return new Frontier("own", topology.look(this.index, outgoing ? "outgoing" : "incoming", ids(nodes), ids(seeds)));
+  }
+
+  /**
+   * Whether an edge runs from each source to the target beside it.
+   * @param {Iterable<number>} sources
+   * @param {Iterable<number>} targets
+   * @param {Iterable<number>} [seeds]
+   * @returns {boolean[]}
+   */
+  hasEdges(sources, targets, seeds = []) {
+    return topology.hasEdges(this.index, ids(sources), ids(targets), ids(seeds));
+  }
+
+  /**
+   * The sources and the targets of the edges with these numbers. An excluded edge has `NONE` at both ends.
+   * @param {Iterable<number>} edges
+   * @returns {[Uint32Array, Uint32Array]}
+   */
+  endpoints(edges) {
+    return topology.endpoints(this.index, BigUint64Array.from(edges, BigInt));
+  }
+}
+
+/** @returns {EdgeType[]} Those that the caller chose; by default all. */
+export const edgeTypes = () => Array.from(topology.edgeTypes(), (type, index) => new EdgeType(type, index));
+
+/** @returns {number} How many nodes a type has. */
+export const nodeCount = (nodeType = 0) => topology.nodeCount(nodeType);
+
+/** @returns {string | undefined} The edge column that the caller gave as weights. They are finite and not negative. */
+export const weightColumn = () => topology.weightColumn();
+
+/** @returns {string | undefined} The edge or node column that the caller gave as times. */
+export const timeColumn = () => topology.timeColumn();
+
+/**
+ * The values of a granted node column; NaN for `NONE`.
+ * @type {(column: string, nodes: Iterable<number>, nodeType?: number) => Float64Array}
+ */
+export const nodeValues = (column, nodes, nodeType = 0) => topology.nodeValues(column, nodeType, ids(nodes));
+
+/**
+ * Answers for a table sampler, with a row for each seed. The columns take `nodeTypes` in turn.
+ * @type {(width: number, rows: Iterable<Iterable<number>>, nodeTypes?: number[]) => void}
+ */
+export const addRows = (width, rows, nodeTypes = [0]) =>
+  answer.table(
+    width,
+    nodeTypes,
+    [...rows].flatMap((row) => [...row]),
+  );
+
+/**
+ * Answers for a subgraph sampler. Returns all nodes of that type that the subgraph has now, seeds first.
+ * @type {(nodes: Iterable<number>, nodeType?: number, seeds?: Iterable<number>) => Uint32Array}
+ */
+export const addNodes = (nodes, nodeType = 0, seeds = []) => answer.addNodes(nodeType, ids(nodes), ids(seeds));
+
+/**
+ * Adds a value for each picked edge or node of the table; or, with `nodeType`, for each node of the subgraph.
+ * @param {string} name
+ * @param {Iterable<number>} values
+ * @param {number} [nodeType]
+ */
+export function addColumn(name, values, nodeType) {
+  if (nodeType === undefined) answer.column(name, new Float32Array(values));
+  else answer.nodeColumn(name, nodeType, new Float32Array(values));
+}

@@ -1,0 +1,338 @@
+"""Graphs, nodes, values and matches. Each is a number that the host checks; the model stays there."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import Any, ClassVar
+
+from wit_world.imports import edit
+from wit_world.imports import graph as wit
+
+from ._tensor import (
+    Attribute,
+    Dim,
+    ElementType,
+    Tensor,
+    integers,
+    lift_attribute,
+    lift_dims,
+    lift_tensor,
+    lower_attribute,
+    lower_dim,
+    lower_tensor,
+)
+
+
+class _Handle:
+    __slots__ = ("id",)
+
+    def __init__(self, id: int) -> None:
+        self.id = id
+        """What the bindings in `wit_world.imports` take."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self.id == other.id
+
+    def __hash__(self) -> int:
+        return self.id
+
+
+class Graph(_Handle):
+    """The main graph or a nested one. Iterating gives its nodes in topological order, without those removed since."""
+
+    __slots__ = ()
+    current: ClassVar[Graph]
+    """The graph that the pass was called for, which gets the new nodes."""
+
+    def __iter__(self) -> Iterator[Node]:
+        return map(Node, filter(wit.node_exists, wit.nodes(self.id)))
+
+    @property
+    def is_main(self) -> bool:
+        return self.id == 0
+
+    @property
+    def inputs(self) -> list[Value]:
+        return list(map(Value, wit.graph_inputs(self.id)))
+
+    @property
+    def outputs(self) -> list[Value]:
+        return list(map(Value, wit.graph_outputs(self.id)))
+
+    @property
+    def constants(self) -> list[Value]:
+        """An input with a default is not one."""
+        return list(map(Value, wit.graph_constants(self.id)))
+
+    def matches(self, pattern: str) -> Iterator[Match]:
+        """The matches of a pattern such as `Relu(Conv(x, w, b?))`. The loop may edit the graph."""
+        compiled, names = _compile(pattern)
+        search = wit.search(self.id, compiled)
+        while found := wit.next_match(search):
+            yield Match(Node(found.root), dict(zip(names, _values(found.values), strict=True)))
+
+    def add_input(
+        self, name: str, element_type: ElementType, shape: Sequence[int | Dim], default: Tensor | None = None
+    ) -> Value:
+        """Appends an input to the main graph. With a default, callers may leave it out."""
+        data = None if default is None else lower_tensor(default)
+        return Value(edit.add_input(name, int(element_type), list(map(lower_dim, shape)), data))
+
+    def set_output(self, index: int, value: Value) -> None:
+        """Returns another value under the same output name."""
+        edit.set_output(self.id, integers([index])[0], value.id)
+
+
+@cache
+def _compile(pattern: str) -> tuple[int, list[str]]:
+    compiled = wit.compile_pattern(pattern)
+    return compiled, wit.pattern_names(compiled)
+
+
+class Match:
+    """One place where a pattern matches. Index it with a name from the pattern: `found["x"]`."""
+
+    def __init__(self, root: Node, values: dict[str, Value | None]) -> None:
+        self.root = root
+        """The node that the outermost operator matched."""
+        self._values = values
+
+    def get(self, name: str) -> Value | None:
+        """The value of a name; `None` if it is an omitted operand, or in an alternative not taken."""
+        if name not in self._values:
+            raise KeyError(f"the pattern has no `{name}`")
+        return self._values[name]
+
+    def __getitem__(self, name: str) -> Value:
+        if (value := self.get(name)) is None:
+            raise KeyError(f"`{name}` is absent from this match; use `get`")
+        return value
+
+    def node(self, name: str) -> Node:
+        """The node that `name = Op(...)` matched."""
+        if (node := self[name].producer) is None:
+            raise KeyError(f"`{name}` is not the result of a node")
+        return node
+
+    def replace_with(self, new: Value) -> None:
+        """Replaces the root's result, and removes the matched nodes that are then unused."""
+        self.root.output.replace_with(new)
+
+
+class Node(_Handle):
+    """One application of an operator. Any use of a removed one, except `exists`, stops the pass."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"<{self.operator} node {self.name!r}>" if self.exists else "<removed node>"
+
+    @property
+    def exists(self) -> bool:
+        return wit.node_exists(self.id)
+
+    @property
+    def name(self) -> str:
+        return wit.node_name(self.id)
+
+    @property
+    def operator(self) -> str:
+        """Such as `Relu` or `com.acme.Gelu`."""
+        return wit.describe_nodes([self.id])[0].operator
+
+    @property
+    def inputs(self) -> list[Value | None]:
+        """`None` is an omitted one."""
+        return _values(wit.describe_nodes([self.id])[0].inputs)
+
+    @property
+    def outputs(self) -> list[Value | None]:
+        return _values(wit.describe_nodes([self.id])[0].outputs)
+
+    @property
+    def output(self) -> Value:
+        """Its first result."""
+        return next(filter(None, self.outputs))
+
+    @property
+    def subgraphs(self) -> list[Graph]:
+        return list(map(Graph, wit.subgraphs(self.id)))
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """A copy of those that are plain data. The operator's defaults are not filled in."""
+        return {it.name: lift_attribute(it.value) for it in wit.attributes(self.id)}
+
+    def attribute(self, name: str, default: Any = None) -> Any:
+        """One attribute, or `default` if the node lacks it."""
+        value = wit.get_attribute(self.id, name)
+        return default if value is None else lift_attribute(value)
+
+    def set_attribute(self, name: str, value: Attribute | None) -> None:
+        """Sets an attribute, or removes it."""
+        edit.set_attribute(self.id, name, None if value is None else lower_attribute(value))
+
+    def set_input(self, index: int, value: Value | None) -> None:
+        """Sets or omits one input. The index after the last one appends."""
+        edit.set_input(self.id, integers([index])[0], _id(value))
+
+    def remove(self) -> None:
+        """Removes the node, whose results nothing may read."""
+        edit.remove_node(self.id)
+
+
+class Value(_Handle):
+    """An input, a constant or a node's result. `+`, `-`, `*`, `/`, `**` and `@` add nodes."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"<value {self.name!r}: {self.element_type.name} {self.shape}>" if self.exists else "<removed value>"
+
+    @property
+    def exists(self) -> bool:
+        return wit.value_exists(self.id)
+
+    @property
+    def name(self) -> str:
+        return wit.value_name(self.id)
+
+    @property
+    def producer(self) -> Node | None:
+        """`None` for an input or a constant."""
+        node = wit.producer(self.id)
+        return None if node is None else Node(node)
+
+    @property
+    def consumers(self) -> list[Node]:
+        """The nodes that read it, in nested graphs too, once for each input at which they do."""
+        return list(map(Node, wit.consumers(self.id)))
+
+    @property
+    def use_count(self) -> int:
+        """How many node inputs and graph outputs read it."""
+        return wit.use_count(self.id)
+
+    @property
+    def is_output(self) -> bool:
+        return wit.is_output(self.id)
+
+    @property
+    def is_constant(self) -> bool:
+        return wit.is_constant(self.id)
+
+    @property
+    def element_type(self) -> ElementType:
+        return ElementType(wit.element_type(self.id))
+
+    @property
+    def shape(self) -> tuple[int | Dim, ...] | None:
+        """`None` if the rank is unknown."""
+        return lift_dims(wit.shape(self.id))
+
+    def tensor(self) -> Tensor | None:
+        """A copy of a constant. To compute on weights, add nodes instead, and the host does the work."""
+        tensor = wit.constant(self.id)
+        return None if tensor is None else lift_tensor(tensor)
+
+    def ints(self) -> list[int] | None:
+        """The elements of a constant of integers or booleans."""
+        return wit.constant_integers(self.id)
+
+    def floats(self) -> list[float] | None:
+        """The elements of a constant of numbers."""
+        return wit.constant_reals(self.id)
+
+    def scalar(self) -> float | None:
+        """The element of a constant that has just one."""
+        elements = self.floats() if all(size == 1 for size in self.shape or ()) else None
+        return elements[0] if elements else None
+
+    def replace_with(self, new: Value) -> None:
+        """Makes everything that reads this value read `new`, and removes it with whatever only it needed."""
+        edit.replace(self.id, new.id)
+
+    def sqrt(self) -> Value:
+        return op("Sqrt", self)
+
+    def reshape(self, shape: Iterable[int]) -> Value:
+        """One size may be -1."""
+        return op("Reshape", self, constant(Tensor.of(shape, ElementType.I64)))
+
+    def transpose(self, permutation: Sequence[int]) -> Value:
+        return op("Transpose", self, perm=permutation)
+
+    def _operand(self, other: Value | float) -> Value:
+        if isinstance(other, Value):
+            return other
+        return Value(edit.add_reals(Graph.current.id, wit.element_type(self.id), [], [float(other)]))
+
+    def __neg__(self) -> Value:
+        return op("Neg", self)
+
+    def __add__(self, other: Value | float) -> Value:
+        return op("Add", self, self._operand(other))
+
+    def __radd__(self, other: float) -> Value:
+        return self._operand(other) + self
+
+    def __sub__(self, other: Value | float) -> Value:
+        return op("Sub", self, self._operand(other))
+
+    def __rsub__(self, other: float) -> Value:
+        return self._operand(other) - self
+
+    def __mul__(self, other: Value | float) -> Value:
+        return op("Mul", self, self._operand(other))
+
+    def __rmul__(self, other: float) -> Value:
+        return self._operand(other) * self
+
+    def __truediv__(self, other: Value | float) -> Value:
+        return op("Div", self, self._operand(other))
+
+    def __rtruediv__(self, other: float) -> Value:
+        return self._operand(other) / self
+
+    def __pow__(self, other: Value | float) -> Value:
+        return op("Pow", self, self._operand(other))
+
+    def __matmul__(self, other: Value) -> Value:
+        return op("MatMul", self, other)
+
+
+def _values(ids: list[int | None]) -> list[Value | None]:
+    return [None if id is None else Value(id) for id in ids]
+
+
+def _id(value: Value | None) -> int | None:
+    if not isinstance(value, Value | None):
+        raise TypeError(f"an input must be a Value or None, not {type(value).__name__}; see `constant`")
+    return None if value is None else value.id
+
+
+def op(operator: str, /, *inputs: Value | None, **attributes: Attribute) -> Value:
+    """Adds a node, as in `op("Softmax", x, axis=-1)`. If all inputs are constant, the host computes it at the end."""
+    return op_with_outputs(1, operator, *inputs, **attributes)[0]
+
+
+def op_with_outputs(count: int, operator: str, /, *inputs: Value | None, **attributes: Attribute) -> list[Value]:
+    """Adds a node with several results."""
+    named = [wit.Attribute(name, lower_attribute(value)) for name, value in attributes.items()]
+    return list(map(Value, edit.add_node(Graph.current.id, operator, list(map(_id, inputs)), named, count)))
+
+
+def constant(tensor: Tensor) -> Value:
+    """Adds a constant, as in `constant(Tensor.of([0, -1], ElementType.I64))`."""
+    return Value(edit.add_constant(Graph.current.id, lower_tensor(tensor)))
+
+
+def opset(domain: str = "") -> int | None:
+    """The version at which the model imports a domain."""
+    return wit.opset(domain)
+
+
+def import_opset(domain: str, version: int) -> None:
+    """Imports a domain, so that its operators can be added."""
+    edit.import_opset(domain, version)

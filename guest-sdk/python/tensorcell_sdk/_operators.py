@@ -1,0 +1,112 @@
+"""Declaring operators: a kernel over whole tensors, and a type rule."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from wit_world.imports import operands
+
+from ._plugin import F, summary
+from ._tensor import Dim, ElementType, Tensor, integers, lift_attribute, lift_dim, lift_dims, lower_dim
+
+
+@dataclass(frozen=True)
+class TensorType:
+    """What a type rule is shown of an input, and what it gives for an output."""
+
+    element_type: ElementType
+    shape: Sequence[int | Dim]
+    elements: Sequence[int | Dim] | None = None
+    """Those of an input of up to 64 integers, if they are known yet. They are before the kernel runs."""
+
+
+@dataclass
+class Operator:
+    entry: dict[str, Any]
+    kernel: Callable[..., Any]
+    rule: Callable[..., Any] | None
+    element_type: ElementType | None
+    attributes: list[inspect.Parameter]
+
+    def infer(self) -> str | None:
+        """Sets the types of the outputs, or says why the node is ill-typed."""
+        inputs, attributes = self._inputs(_input_type), self._attributes()
+        for index, given in enumerate(inputs):
+            if given and self.element_type and self.element_type != given.element_type:
+                return f"its input {index} must hold {self.element_type.name}, not {given.element_type.name}"
+        if missing := [name for name, value in attributes.items() if value is inspect.Parameter.empty]:
+            return f"it needs the attribute `{missing[0]}`"
+        types = self._each(self.rule(*inputs, **attributes)) if self.rule else inputs[:1] * self.entry["outputs"]
+        for index, output in enumerate(types):
+            operands.set_output_type(index, int(output.element_type), list(map(lower_dim, output.shape)))
+        return None
+
+    def compute(self) -> None:
+        results = self._each(self.kernel(*self._inputs(_input), **self._attributes()))
+        for index, result in enumerate(results[: operands.output_count()]):
+            if not isinstance(result, Tensor):
+                result = Tensor.of(result, ElementType(operands.output_type(index)), operands.output_shape(index))
+            operands.write_output(index, int(result.element_type), integers(result.shape, "Q"), bytes(result.data))
+
+    def _inputs(self, read: Callable[[int, ElementType], Any]) -> list[Any]:
+        types = map(operands.input_type, range(self.entry["inputs"] + self.entry["optional-inputs"]))
+        return [read(index, ElementType(it)) if it else None for index, it in enumerate(types)]
+
+    def _attributes(self) -> dict[str, Any]:
+        values = ((it, operands.read_attribute(it.name)) for it in self.attributes)
+        return {it.name: it.default if value is None else lift_attribute(value) for it, value in values}
+
+    def _each(self, returned: Any) -> list[Any]:
+        return [returned] if self.entry["outputs"] == 1 else list(returned)
+
+
+OPERATORS: dict[str, Operator] = {}
+
+
+def _input_type(index: int, element_type: ElementType) -> TensorType:
+    shape = tuple(map(lift_dim, operands.input_shape(index)))
+    return TensorType(element_type, shape, lift_dims(operands.input_elements(index)))
+
+
+def _input(index: int, element_type: ElementType) -> Tensor:
+    shape = tuple(size for size in map(lift_dim, operands.input_shape(index)) if isinstance(size, int))
+    return Tensor(element_type, shape, operands.read_input(index, 0, 0xFFFFFFFF))
+
+
+def operator(
+    name: str,
+    *,
+    rule: Callable[..., TensorType | Sequence[TensorType]] | None = None,
+    element_type: ElementType | None = None,
+    outputs: int = 1,
+    opset: int = 1,
+    pure: bool = False,
+) -> Callable[[F], F]:
+    """Makes `function(*inputs, **attributes)` the kernel of an operator such as `com.acme.Gelu`.
+
+    Inputs are tensors, and one that defaults to `None` is optional. Parameters after `*` are attributes. The kernel
+    returns a `Tensor` or the output's elements in row-major order; with several `outputs`, one such for each.
+
+    `rule` has the same parameters, but takes and returns `TensorType`. Without it, outputs have the first input's type.
+    With `element_type`, inputs of any other are refused. `pure` promises that equal inputs give equal results, with no
+    other effect, so that nodes can be folded and merged.
+    """
+    if not isinstance(name, str):
+        raise TypeError('an operator needs a name, as in @operator("com.acme.Gelu")')
+
+    def declare(kernel: F) -> F:
+        parameters = inspect.signature(kernel).parameters.values()
+        inputs = [it for it in parameters if it.kind is not it.KEYWORD_ONLY]
+        if any(it.default not in (it.empty, None) for it in inputs):
+            raise TypeError(f"the attributes of `{kernel.__name__}` must follow a `*` among its parameters")
+        if name in OPERATORS:
+            raise ValueError(f"the operator `{name}` is declared twice")
+        required, (domain, _, own) = sum(it.default is it.empty for it in inputs), name.rpartition(".")
+        entry = {"domain": domain, "name": own, "description": summary(kernel), "opset": opset, "pure": pure}
+        entry |= {"inputs": required, "optional-inputs": len(inputs) - required, "outputs": outputs}
+        attributes = [it for it in parameters if it.kind is it.KEYWORD_ONLY]
+        OPERATORS[name] = Operator(entry, kernel, rule, element_type, attributes)
+        return kernel
+
+    return declare

@@ -1,0 +1,178 @@
+"""What a sampler reads, and how it answers. The graph stays in the host, and is read in bulk."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TypeVar
+
+from wit_world.imports import answer, topology
+
+from ._tensor import integers
+
+T = TypeVar("T")
+
+NONE = 0xFFFFFFFF
+"""No node, or no position. The host passes it through."""
+
+# About how many numbers cross the border at once.
+_PAGE = 8192
+
+
+class Frontier:
+    """A row of entries, each a node with its list of neighbours.
+
+    The lists leave out excluded edges, and edges later than the entry's seed. With a time column, oldest is first.
+    """
+
+    def __init__(self, which: topology.Frontier, size: int) -> None:
+        self._which, self._size = which, size
+
+    def __len__(self) -> int:
+        return self._size
+
+    @cached_property
+    def nodes(self) -> list[int]:
+        """The node of each entry."""
+        return topology.nodes(self._which, 0, self._size)
+
+    @cached_property
+    def degrees(self) -> list[int]:
+        """The length of each entry's list."""
+        return topology.degrees(self._which, 0, self._size)
+
+    def neighbors(self) -> Iterator[list[int]]:
+        """Each entry's list."""
+        return self._lists(topology.neighbors)
+
+    def edge_values(self, column: str) -> Iterator[list[float]]:
+        """Each entry's values in a granted edge column. The weight and time columns are granted."""
+        return self._lists(partial(topology.edge_values, column))
+
+    def neighbors_at(self, entries: Iterable[int], positions: Iterable[int]) -> list[int]:
+        """The neighbour at each position, in the list of the entry beside it."""
+        return topology.neighbors_at(self._which, integers(entries), integers(positions))
+
+    def locate(self, entries: Iterable[int], fractions: Iterable[float]) -> list[int]:
+        """Where each fraction falls in the summed weights of the entry beside it; `NONE` if it has no weight.
+
+        So `random.random()` draws a position in proportion to its weight.
+        """
+        return topology.locate(self._which, integers(entries), list(map(float, fractions)))
+
+    def _lists(self, read: Callable[[topology.Page], list[T]]) -> Iterator[list[T]]:
+        page: list[T] = []
+        start = 0
+        for entry, degree in enumerate(self.degrees):
+            if start + degree > len(page):
+                page, start = read(topology.Page(self._which, entry, 0, max(degree, _PAGE))), 0
+            yield page[start : start + degree]
+            start += degree
+
+
+class Hop(Frontier):
+    """One edge type's part of one hop: a frontier to pick edges for. It is good until the loop moves on."""
+
+    def __init__(self, hop: topology.Hop) -> None:
+        super().__init__(topology.Frontier.HOP, hop.size)
+        self.index: int = hop.index
+        """0 for the hop next to the seeds."""
+        self.edge_type: int = hop.edge_type
+        """An index into `edge_types()`."""
+        self.outgoing: bool = hop.direction == topology.Direction.OUTGOING
+        """Whether a node's list has the edges that start at it, and not those that end at it."""
+        self.fanout: int | None = hop.fanout
+        """How many neighbours the caller wants for each entry; `None` for all. It is never 0."""
+
+    def take(self, available: int) -> int:
+        """How many to pick where this many are available: the fanout, or all if there are fewer."""
+        return self.fanout if self.fanout and self.fanout < available else available
+
+    def pick(self, positions: Iterable[Iterable[int]]) -> None:
+        """Picks, for each of the next entries in turn, these positions in its list. Those not reached get no edge."""
+        counts: list[int] = []
+        flat: list[int] = []
+        for chosen in positions:
+            before = len(flat)
+            flat += chosen
+            counts.append(len(flat) - before)
+            if before > _PAGE:
+                answer.pick(counts, integers(flat))
+                counts, flat = [], []
+        answer.pick(counts, integers(flat))
+
+
+def hops() -> Iterator[Hop]:
+    return map(Hop, iter(topology.next_hop, None))
+
+
+@dataclass(frozen=True)
+class EdgeType:
+    """A kind of edge. A plain graph has one, between nodes of type 0.
+
+    `seeds` gives the index of the seed that each node is read for, and is needed only if the caller gave a time column
+    or keeps seeds apart.
+    """
+
+    index: int
+    source: int
+    target: int
+    edges: int
+
+    def look(self, nodes: Iterable[int], *, outgoing: bool = False, seeds: Iterable[int] = ()) -> Frontier:
+        """Opens a frontier of these nodes, in place of the one opened before."""
+        direction = topology.Direction.OUTGOING if outgoing else topology.Direction.INCOMING
+        degrees = topology.look(self.index, direction, integers(nodes), integers(seeds))
+        frontier = Frontier(topology.Frontier.OWN, len(degrees))
+        frontier.degrees = degrees
+        return frontier
+
+    def has_edges(self, sources: Iterable[int], targets: Iterable[int], seeds: Iterable[int] = ()) -> list[bool]:
+        """Whether an edge runs from each source to the target beside it."""
+        return topology.has_edges(self.index, integers(sources), integers(targets), integers(seeds))
+
+    def endpoints(self, edges: Iterable[int]) -> tuple[list[int], list[int]]:
+        """The sources and the targets of the edges with these numbers. An excluded edge has `NONE` at both ends."""
+        return topology.endpoints(self.index, integers(edges, "Q"))
+
+
+def edge_types() -> list[EdgeType]:
+    """The edge types that the caller chose; by default all."""
+    return [EdgeType(index, it.source, it.target, it.edges) for index, it in enumerate(topology.edge_types())]
+
+
+def node_count(node_type: int = 0) -> int:
+    """How many nodes a type has."""
+    return topology.node_count(node_type)
+
+
+def weight_column() -> str | None:
+    """The name of the edge column that the caller gave as weights. They are finite and not negative."""
+    return topology.weight_column()
+
+
+def time_column() -> str | None:
+    """The name of the edge or node column that the caller gave as times."""
+    return topology.time_column()
+
+
+def node_values(column: str, nodes: Iterable[int], node_type: int = 0) -> list[float]:
+    """The values of a granted node column; NaN for `NONE`."""
+    return topology.node_values(column, node_type, integers(nodes))
+
+
+def add_rows(width: int, rows: Iterable[Iterable[int]], node_types: Sequence[int] = (0,)) -> None:
+    """Answers for a table sampler, with a row for each seed. The columns take `node_types` in turn."""
+    answer.table(width, integers(node_types), integers(node for row in rows for node in row))
+
+
+def add_nodes(nodes: Iterable[int], node_type: int = 0, seeds: Iterable[int] = ()) -> list[int]:
+    """Answers for a subgraph sampler. Returns all nodes of that type that the subgraph has now, seeds first."""
+    return answer.add_nodes(node_type, integers(nodes), integers(seeds))
+
+
+def add_column(name: str, values: Iterable[float], node_type: int | None = None) -> None:
+    """Adds a value for each picked edge or node of the table; or, with `node_type`, for each node of the subgraph."""
+    if node_type is None:
+        answer.column(name, list(map(float, values)))
+    else:
+        answer.node_column(name, node_type, list(map(float, values)))

@@ -1,0 +1,187 @@
+"""Element types, dimensions, tensors and attributes, and their forms in the bindings."""
+
+from __future__ import annotations
+
+import struct
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, TypeAlias
+
+from wit_world.imports import graph as wit
+from wit_world.imports import operands
+
+
+class ElementType(IntEnum):
+    """ONNX's number for the type of a tensor's elements. A number without a name here is valid too."""
+
+    UNKNOWN = 0
+    F32 = 1
+    U8 = 2
+    I8 = 3
+    U16 = 4
+    I16 = 5
+    I32 = 6
+    I64 = 7
+    STRING = 8
+    BOOL = 9
+    F16 = 10
+    F64 = 11
+    U32 = 12
+    U64 = 13
+    BF16 = 16
+
+    @classmethod
+    def _missing_(cls, value: Any) -> ElementType:
+        member = int.__new__(cls, value)
+        member._name_, member._value_ = f"TYPE_{value}", value
+        return member
+
+
+_FORMATS = {1: "f", 2: "B", 3: "b", 4: "H", 5: "h", 6: "i", 7: "q", 9: "?", 10: "e", 11: "d", 12: "I", 13: "Q"}
+
+
+def _format(element_type: ElementType) -> str:
+    if element_type not in _FORMATS:
+        raise TypeError(f"Python has no numbers of type {element_type.name}; use the tensor's `data`")
+    return _FORMATS[element_type]
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A dense tensor in the plugin's own memory. Iterating gives its elements in row-major order."""
+
+    element_type: ElementType
+    shape: tuple[int, ...]
+    data: bytes
+    """Little-endian."""
+
+    @classmethod
+    def of(
+        cls, elements: Iterable[float], element_type: ElementType = ElementType.F32, shape: Sequence[int] | None = None
+    ) -> Tensor:
+        """From numbers in row-major order. Without a shape, it has one axis."""
+        numbers, code = list(elements), _format(element_type)
+        try:
+            data = struct.pack(f"<{len(numbers)}{code}", *numbers)
+        except OverflowError:
+            data = b"".join(_pack_rounding_up(code, number) for number in numbers)
+        return cls(element_type, (len(numbers),) if shape is None else tuple(shape), data)
+
+    def tolist(self) -> list[Any]:
+        """The elements in row-major order, as one flat list."""
+        code = _format(self.element_type)
+        return list(struct.unpack(f"<{len(self.data) // struct.calcsize(code)}{code}", self.data))
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.tolist())
+
+
+def _pack_rounding_up(code: str, number: float) -> bytes:
+    """A float too large for its type is infinite, as in any other kernel."""
+    try:
+        return struct.pack(f"<{code}", number)
+    except OverflowError:
+        return struct.pack(f"<{code}", number * float("inf"))
+
+
+class Dim:
+    """A size that is not fixed. In a type rule it takes `+`, `-`, `*` and `//`. An unknown one equals no other."""
+
+    def __init__(self, name: str | None = None) -> None:
+        self.name = name
+        """A name or a formula of names; `None` if nothing is known."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Dim) and self.name is not None and self.name == other.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return self.name or "?"
+
+    @staticmethod
+    def broadcast(a: int | Dim, b: int | Dim) -> int | Dim:
+        """In a type rule: the size that two sizes broadcast to."""
+        return _combine("broadcast", a, b)
+
+    def __add__(self, other: int | Dim) -> int | Dim:
+        return _combine("+", self, other)
+
+    def __sub__(self, other: int | Dim) -> int | Dim:
+        return _combine("-", self, other)
+
+    def __rsub__(self, other: int) -> int | Dim:
+        return _combine("-", other, self)
+
+    def __mul__(self, other: int | Dim) -> int | Dim:
+        return _combine("*", self, other)
+
+    def __floordiv__(self, other: int | Dim) -> int | Dim:
+        return _combine("/", self, other)
+
+    def __rfloordiv__(self, other: int) -> int | Dim:
+        return _combine("/", other, self)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+
+def _combine(operation: str, a: int | Dim, b: int | Dim) -> int | Dim:
+    return lift_dim(operands.combine(operation, lower_dim(a), lower_dim(b)))
+
+
+def lift_dim(dim: wit.Dimension) -> int | Dim:
+    if isinstance(dim, wit.Dimension_Fixed):
+        return dim.value
+    return Dim(dim.value if isinstance(dim, wit.Dimension_Symbolic) else None)
+
+
+def lift_dims(dims: list[wit.Dimension] | None) -> tuple[int | Dim, ...] | None:
+    return None if dims is None else tuple(map(lift_dim, dims))
+
+
+def lower_dim(dim: int | Dim) -> wit.Dimension:
+    if isinstance(dim, Dim):
+        return wit.Dimension_Unknown() if dim.name is None else wit.Dimension_Symbolic(dim.name)
+    return wit.Dimension_Fixed(integers([dim], "q")[0])
+
+
+def lift_tensor(tensor: wit.Tensor) -> Tensor:
+    return Tensor(ElementType(tensor.element_type), tuple(tensor.shape), tensor.data)
+
+
+def lower_tensor(tensor: Tensor) -> wit.Tensor:
+    return wit.Tensor(int(tensor.element_type), integers(tensor.shape, "Q"), bytes(tensor.data))
+
+
+def integers(numbers: Iterable[int], code: str = "I") -> list[int]:
+    """Raises for what does not fit the C type `code`. The bindings would crash on it, without a traceback."""
+    return array(code, numbers).tolist()
+
+
+Attribute: TypeAlias = int | float | str | Tensor | Sequence[int] | Sequence[float] | Sequence[str]
+"""What an attribute can hold. Write `1.0`, not `1`, where the operator takes a float."""
+
+
+def lift_attribute(value: wit.AttributeValue) -> Any:
+    return lift_tensor(value.value) if isinstance(value, wit.AttributeValue_Tensor) else value.value
+
+
+def lower_attribute(value: Attribute) -> wit.AttributeValue:
+    match value:
+        case int():
+            return wit.AttributeValue_Integer(integers([value], "q")[0])
+        case float():
+            return wit.AttributeValue_Real(value)
+        case str():
+            return wit.AttributeValue_Text(value)
+        case Tensor():
+            return wit.AttributeValue_Tensor(lower_tensor(value))
+    items: list[Any] = list(value)
+    if all(isinstance(item, int) for item in items):
+        return wit.AttributeValue_Integers(integers(items, "q"))
+    if all(isinstance(item, str) for item in items):
+        return wit.AttributeValue_Texts(items)
+    return wit.AttributeValue_Reals(list(map(float, items)))

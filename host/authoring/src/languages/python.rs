@@ -1,0 +1,33 @@
+//! Python: componentize-py imports the source, and stores CPython as that leaves it.
+
+use std::process::Command;
+
+use super::{Language, scripted};
+use crate::tool::Tool;
+use crate::{Project, Result};
+
+pub static PYTHON: Language =
+    Language { name: "python", source: "plugin.py", sdks: &["python"], prepare, compile, incremental: false };
+
+const COMPONENTIZE: Tool = Tool { name: "componentize-py", install: "pip install \"componentize-py==0.25.*\"" };
+
+/// Cached bytecode goes by times, and so can hide a quick edit.
+const ENTRY: &str = r#"import sys
+
+sys.dont_write_bytecode = True
+
+from tensorcell_sdk._exports import Manifest, Operators, Passes, Samplers, load
+
+load("{{name}}", "plugin")
+"#;
+
+fn prepare(project: &Project) -> Result {
+    scripted::prepare(project, &project.sdk().join("tensorcell_entry.py"), ENTRY)
+}
+
+fn compile(project: &Project) -> Result<Vec<u8>> {
+    let mut command = Command::new(COMPONENTIZE.name);
+    command.arg("--wit-path").arg(project.wit()).args(["--world", scripted::WORLD, "--quiet"]);
+    command.args(["componentize", "tensorcell_entry", "-p"]).arg(project.sdk()).arg("-p").arg(&project.dir);
+    scripted::componentize(project, &COMPONENTIZE, &mut command)
+}
