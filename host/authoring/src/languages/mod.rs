@@ -1,5 +1,7 @@
 //! The languages that have an SDK, one file each.
 
+mod c;
+mod cpp;
 mod js;
 mod python;
 mod rust;
@@ -7,7 +9,7 @@ mod scripted;
 
 use crate::{Project, Result};
 
-static ALL: &[&Language] = &[&rust::RUST, &python::PYTHON, &js::JS];
+static ALL: &[&Language] = &[&rust::RUST, &c::C, &cpp::CPP, &python::PYTHON, &js::JS];
 
 /// How plugins in one language are made.
 ///

@@ -1,0 +1,28 @@
+// Write Tensorcell plugins in C.
+//
+// This is a thin layer over the WIT. The host checks every call, and one that it refuses stops the plugin with a
+// clear message, so few functions here return errors. What they return needs no freeing: see `tc_alloc`.
+//
+// "wit.h" declares every function of the WIT, for what this layer leaves out.
+
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#include "tensorcell/host.h"
+#include "tensorcell/tensor.h"
+#include "tensorcell/graph.h"
+#include "tensorcell/operands.h"
+#include "tensorcell/rng.h"
+#include "tensorcell/sampling.h"
+#include "tensorcell/plugin.h"
+
+#ifdef __cplusplus
+}
+#endif

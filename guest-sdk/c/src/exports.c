@@ -1,0 +1,148 @@
+// What the host calls: the manifest, and the functions that the plugin's tables name.
+
+#include "internal.h"
+
+#define EACH_NAMED(item, table) for (__typeof__(*(table)) *item = (table); item && item->name; item++)
+
+static const void *own_data;
+
+const void *tc_own_data(void) { return own_data; }
+
+/// Ends a call. The bindings free the error once the host has it.
+static bool finish(tc_result result, wit_string_t *error) {
+    tc_flush_log();
+    if (!result) return true;
+    size_t length = strlen(result);
+    // They free no empty string.
+    *error = (wit_string_t){length ? memcpy(tc_grow(NULL, length, 1), result, length) : NULL, length};
+    tc_repair_text((char *)error->ptr, length);
+    return false;
+}
+
+bool exports_wit_passes_run(wit_string_t *name, uint32_t graph, wit_string_t *error) {
+    tc_current_graph = graph;
+    EACH_NAMED(pass, tc_declared()->passes) {
+        if (strcmp(pass->name, (const char *)name->ptr) != 0) continue;
+        own_data = pass->data;
+        return finish(pass->run ? pass->run((tc_graph){graph}) : "it declares no `run`", error);
+    }
+    return finish("there is no such pass", error);
+}
+
+bool exports_wit_samplers_sample(wit_string_t *name, uint64_t seed, wit_string_t *error) {
+    tc_rng rng = tc_seeded(seed);
+    tc_entropy = tc_seeded(~seed);
+    srand((unsigned)tc_bits(&tc_entropy));
+    EACH_NAMED(sampler, tc_declared()->samplers) {
+        if (strcmp(sampler->name, (const char *)name->ptr) != 0) continue;
+        own_data = sampler->data;
+        tc_result result = sampler->run ? sampler->run(&rng) : "it declares no `run`";
+        if (!result) tc_flush_picks();
+        return finish(result, error);
+    }
+    return finish("there is no such sampler", error);
+}
+
+static bool call_operator(wit_string_t *name, bool is_rule, wit_string_t *error) {
+    tc_result result = "there is no such operator";
+    EACH_NAMED(op, tc_declared()->operators) {
+        if (strcmp(op->name, (const char *)name->ptr) != 0) continue;
+        own_data = op->data;
+        result = !op->rule || !op->kernel ? "it needs a `rule` and a `kernel`" : is_rule ? op->rule() : op->kernel();
+        break;
+    }
+    bool succeeded = finish(result, error);
+    // The instance serves a whole session.
+    tc_release((tc_mark){0});
+    return succeeded;
+}
+
+bool exports_wit_operators_infer(wit_string_t *name, wit_string_t *error) { return call_operator(name, true, error); }
+
+bool exports_wit_operators_compute(wit_string_t *name, wit_string_t *error) {
+    return call_operator(name, false, error);
+}
+
+/// Writes JSON text, after a prefix such as a key.
+static void quote(FILE *json, const char *prefix, const char *text) {
+    fprintf(json, "%s\"", prefix);
+    for (; text && *text; text++) {
+        fprintf(json, (uint8_t)*text < ' ' || *text == '"' || *text == '\\' ? "\\u%04x" : "%c", *text);
+    }
+    fputc('"', json);
+}
+
+static const char *truth(bool value) { return value ? "true" : "false"; }
+
+static void write_default(FILE *json, const tc_option *option) {
+    char digits[32];
+    switch (option->type) {
+    case TC_OPTION_BOOL: fputs(truth(option->integer), json); break;
+    case TC_OPTION_INT: fprintf(json, "%lld", (long long)option->integer); break;
+    case TC_OPTION_STRING: quote(json, "", option->text); break;
+    case TC_OPTION_FLOAT:
+        snprintf(digits, sizeof digits, "%.15g", option->real);
+        fprintf(json, strtod(digits, NULL) == option->real ? "%.15g" : "%.17g", option->real);
+        break;
+    }
+}
+
+/// Opens the object of a pass or a sampler.
+static void begin(FILE *json, bool is_first, const char *name, const char *about, const tc_option *options) {
+    static const char *const types[] = {"bool", "int", "float", "string"};
+    quote(json, is_first ? "{\"name\":" : ",{\"name\":", name);
+    quote(json, ",\"description\":", about);
+    fputs(",\"options\":[", json);
+    EACH_NAMED(option, options) {
+        quote(json, option == options ? "{\"name\":" : ",{\"name\":", option->name);
+        quote(json, ",\"help\":", option->help);
+        fprintf(json, ",\"type\":\"%s\",\"default\":", types[option->type]);
+        option->required ? (void)fputs("null", json) : write_default(json, option);
+        fputc('}', json);
+    }
+    fputc(']', json);
+}
+
+static void write_manifest(FILE *json, const tc_plugin *plugin) {
+    static const char *const kinds[] = {"neighbors", "table", "subgraph"};
+    quote(json, "{\"name\":", plugin->name);
+    quote(json, ",\"version\":", plugin->version);
+    quote(json, ",\"description\":", plugin->about);
+    fputs(",\"passes\":[", json);
+    EACH_NAMED(pass, plugin->passes) {
+        begin(json, pass == plugin->passes, pass->name, pass->about, pass->options);
+        fputs(",\"operators\":[", json);
+        for (const char *const *op = pass->operators; op && *op; op++)
+            quote(json, op == pass->operators ? "" : ",", *op);
+        fprintf(json, "],\"changes-results\":%s}", truth(pass->changes_results));
+    }
+    fputs("],\"samplers\":[", json);
+    EACH_NAMED(sampler, plugin->samplers) {
+        begin(json, sampler == plugin->samplers, sampler->name, sampler->about, sampler->options);
+        fprintf(json, ",\"kind\":\"%s\",\"weighted\":%s,\"frontier\":\"%s\",\"induced\":%s,\"whole-graph\":%s}",
+                kinds[sampler->kind], truth(sampler->weighted), sampler->expands_all ? "all" : "new",
+                truth(sampler->induced), truth(sampler->whole_graph));
+    }
+    fputs("],\"operators\":[", json);
+    EACH_NAMED(op, plugin->operators) {
+        const char *dot = strrchr(op->name, '.');
+        quote(json, op == plugin->operators ? "{\"name\":" : ",{\"name\":", dot ? dot + 1 : op->name);
+        quote(json, ",\"domain\":", dot ? strndup(op->name, (size_t)(dot - op->name)) : "");
+        quote(json, ",\"description\":", op->about);
+        fprintf(json, ",\"opset\":%u,\"inputs\":%u,\"optional-inputs\":%u,\"outputs\":%u,\"pure\":%s}",
+                op->opset ? op->opset : 1, op->inputs, op->optional_inputs, op->outputs ? op->outputs : 1,
+                truth(op->pure));
+    }
+    fputs("]}", json);
+}
+
+bool exports_wit_manifest_describe(wit_string_t *host_version, wit_string_t *manifest, wit_string_t *error) {
+    (void)host_version;
+    char *text;
+    FILE *json = open_memstream(&text, &manifest->len);
+    if (!json) return finish("out of memory", error);
+    write_manifest(json, tc_declared());
+    fclose(json);
+    manifest->ptr = (uint8_t *)text;
+    return finish(TC_OK, error);
+}

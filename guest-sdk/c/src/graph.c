@@ -1,0 +1,215 @@
+// Reading and editing a model.
+
+#include "internal.h"
+
+uint32_t tc_current_graph;
+
+typedef wit_graph_list_node_id_t node_ids;
+typedef wit_graph_list_value_id_t value_ids;
+
+static tc_values lift_optional(wit_graph_list_option_value_id_t ids) {
+    tc_value *values = TC_NEW(tc_value, ids.len);
+    for (size_t i = 0; i < ids.len; i++) values[i].id = ids.ptr[i].is_some ? ids.ptr[i].val : TC_NONE;
+    return (tc_values){values, ids.len};
+}
+
+int64_t tc_opset(const char *domain) {
+    int64_t version;
+    return wit_graph_opset(TEXT(domain), &version) ? version : -1;
+}
+
+void tc_import_opset(const char *domain, int64_t version) { wit_edit_import_opset(TEXT(domain), version); }
+
+tc_nodes tc_graph_nodes(tc_graph graph) { RETURN_LIST(tc_nodes, node_ids, wit_graph_nodes(graph.id, &got)); }
+tc_values tc_graph_inputs(tc_graph graph) { RETURN_LIST(tc_values, value_ids, wit_graph_graph_inputs(graph.id, &got)); }
+
+tc_values tc_graph_outputs(tc_graph graph) {
+    RETURN_LIST(tc_values, value_ids, wit_graph_graph_outputs(graph.id, &got));
+}
+
+tc_values tc_graph_constants(tc_graph graph) {
+    RETURN_LIST(tc_values, value_ids, wit_graph_graph_constants(graph.id, &got));
+}
+
+tc_values tc_unused_values(tc_graph graph) {
+    RETURN_LIST(tc_values, value_ids, wit_graph_unused_values(graph.id, &got));
+}
+
+tc_value tc_find_value(const char *name) {
+    tc_value value;
+    return wit_graph_find_value(TEXT(name), &value.id) ? value : TC_OMITTED;
+}
+
+tc_wiring tc_node_wiring(tc_node node) {
+    wit_graph_list_node_info_t got;
+    wit_graph_describe_nodes(&(node_ids){&node.id, 1}, &got);
+    const char *op = (const char *)got.ptr->operator_.ptr;
+    return (tc_wiring){op, lift_optional(got.ptr->inputs), lift_optional(got.ptr->outputs)};
+}
+
+tc_value tc_node_input(tc_node node, size_t index) {
+    tc_mark mark = tc_set_mark();
+    tc_values inputs = tc_node_wiring(node).inputs;
+    tc_value input = index < inputs.count ? inputs.items[index] : TC_OMITTED;
+    tc_release(mark);
+    return input;
+}
+
+tc_value tc_node_output(tc_node node) {
+    tc_mark mark = tc_set_mark();
+    TC_EACH(output, tc_node_wiring(node).outputs) {
+        if (!TC_HAS(output)) continue;
+        tc_release(mark);
+        return output;
+    }
+    tc_panic("the node has no output");
+}
+
+const char *tc_node_name(tc_node node) {
+    wit_string_t got;
+    wit_graph_node_name(node.id, &got);
+    return (const char *)got.ptr;
+}
+
+bool tc_node_exists(tc_node node) { return wit_graph_node_exists(node.id); }
+
+tc_graphs tc_node_subgraphs(tc_node node) {
+    RETURN_LIST(tc_graphs, wit_graph_list_graph_id_t, wit_graph_subgraphs(node.id, &got));
+}
+
+tc_attribute tc_node_attribute(tc_node node, const char *name) {
+    wit_graph_attribute_value_t got;
+    return tc_lift_attribute(name, wit_graph_get_attribute(node.id, TEXT(name), &got) ? &got : NULL);
+}
+
+tc_attributes tc_node_attributes(tc_node node) {
+    wit_graph_list_attribute_t got;
+    wit_graph_attributes(node.id, &got);
+    tc_attribute *lifted = TC_NEW(tc_attribute, got.len);
+    for (size_t i = 0; i < got.len; i++) lifted[i] = tc_lift_attribute((char *)got.ptr[i].name.ptr, &got.ptr[i].value);
+    return (tc_attributes){lifted, got.len};
+}
+
+const char *tc_value_name(tc_value value) {
+    wit_string_t got;
+    wit_graph_value_name(value.id, &got);
+    return (const char *)got.ptr;
+}
+
+bool tc_value_exists(tc_value value) { return wit_graph_value_exists(value.id); }
+
+tc_node tc_producer(tc_value value) {
+    tc_node node;
+    return wit_graph_producer(value.id, &node.id) ? node : (tc_node){TC_NONE};
+}
+
+tc_nodes tc_consumers(tc_value value) { RETURN_LIST(tc_nodes, node_ids, wit_graph_consumers(value.id, &got)); }
+size_t tc_use_count(tc_value value) { return wit_graph_use_count(value.id); }
+bool tc_is_output(tc_value value) { return wit_graph_is_output(value.id); }
+tc_type tc_element_type(tc_value value) { return wit_graph_element_type(value.id); }
+bool tc_is_constant(tc_value value) { return wit_graph_is_constant(value.id); }
+
+tc_dims tc_shape(tc_value value) {
+    wit_graph_list_dimension_t got;
+    return wit_graph_shape(value.id, &got) ? tc_lift_dims(got.ptr, got.len) : (tc_dims){0};
+}
+
+tc_dims tc_elements(tc_value value) {
+    wit_graph_list_dimension_t got;
+    return wit_graph_elements(value.id, &got) ? tc_lift_dims(got.ptr, got.len) : (tc_dims){0};
+}
+
+tc_tensor tc_constant(tc_value value) {
+    wit_graph_tensor_t got;
+    return wit_graph_constant(value.id, &got) ? tc_lift_tensor(got) : (tc_tensor){0};
+}
+
+tc_ints tc_constant_ints(tc_value value) {
+    wit_list_s64_t got;
+    return wit_graph_constant_integers(value.id, &got) ? (tc_ints){got.ptr, got.len} : (tc_ints){0};
+}
+
+tc_doubles tc_constant_floats(tc_value value) {
+    wit_list_f64_t got;
+    return wit_graph_constant_reals(value.id, &got) ? (tc_doubles){got.ptr, got.len} : (tc_doubles){0};
+}
+
+tc_match tc_search(tc_graph graph, const char *pattern) {
+    uint32_t compiled = wit_graph_compile_pattern(TEXT(pattern));
+    wit_list_string_t names;
+    wit_graph_pattern_names(compiled, &names);
+    return (tc_match){.names = tc_lift_strings(names), .search = wit_graph_search(graph.id, compiled)};
+}
+
+bool tc_next_match(tc_match *match) {
+    wit_graph_found_t found;
+    if (!wit_graph_next_match(match->search, &found)) return false;
+    match->root.id = found.root;
+    match->values = lift_optional(found.values);
+    return true;
+}
+
+tc_value tc_matched(tc_match match, const char *name) {
+    for (size_t i = 0; i < match.values.count; i++) {
+        if (strcmp(match.names.items[i], name) == 0) return match.values.items[i];
+    }
+    tc_panic("the pattern has no `%s`", name);
+}
+
+void tc_replace_match(tc_match match, tc_value replacement) { tc_replace(tc_node_output(match.root), replacement); }
+
+tc_values tc_add_node(const char *op, tc_values inputs, tc_attributes attributes, uint32_t outputs) {
+    tc_value *results = TC_NEW(tc_value, outputs);
+    tc_mark mark = tc_set_mark();
+    wit_edit_list_option_value_id_t ids = {TC_NEW(wit_edit_option_value_id_t, inputs.count), inputs.count};
+    for (size_t i = 0; i < ids.len; i++) {
+        ids.ptr[i] = (wit_edit_option_value_id_t){TC_HAS(inputs.items[i]), inputs.items[i].id};
+    }
+    wit_edit_list_attribute_t named = {TC_NEW(wit_edit_attribute_t, attributes.count), attributes.count};
+    for (size_t i = 0; i < named.len; i++) {
+        named.ptr[i] = (wit_edit_attribute_t){*TEXT(attributes.items[i].name), tc_lower_attribute(attributes.items[i])};
+    }
+    tc_land_in(results);
+    wit_edit_add_node(tc_current_graph, TEXT(op), &ids, &named, outputs, &(wit_edit_list_value_id_t){0});
+    tc_release(mark);
+    return (tc_values){results, outputs};
+}
+
+tc_value tc_add_constant(tc_tensor tensor) {
+    wit_graph_tensor_t lowered = tc_lower_tensor(tensor);
+    return (tc_value){wit_edit_add_constant(tc_current_graph, &lowered)};
+}
+
+tc_value tc_add_scalar(tc_type type, double number) {
+    return (tc_value){wit_edit_add_reals(tc_current_graph, type, &(wit_list_u64_t){0}, &(wit_list_f64_t){&number, 1})};
+}
+
+tc_value tc_add_ints(tc_ints numbers) {
+    return tc_add_constant((tc_tensor){TC_I64, TC_INTS(numbers.count), numbers.items, numbers.count * sizeof(int64_t)});
+}
+
+tc_value tc_add_input(const char *name, tc_type type, tc_dims shape) {
+    wit_edit_list_dimension_t dims = {tc_lower_dims(shape), shape.count};
+    return (tc_value){wit_edit_add_input(TEXT(name), type, &dims, NULL)};
+}
+
+void tc_replace(tc_value old, tc_value replacement) { wit_edit_replace(old.id, replacement.id); }
+
+void tc_set_input(tc_node node, size_t index, tc_value value) {
+    wit_edit_set_input(node.id, index, TC_HAS(value) ? &value.id : NULL);
+}
+
+void tc_set_output(tc_graph graph, size_t index, tc_value value) { wit_edit_set_output(graph.id, index, value.id); }
+
+void tc_set_attribute(tc_node node, tc_attribute attribute) {
+    if (attribute.kind == TC_ABSENT) {
+        wit_edit_set_attribute(node.id, TEXT(attribute.name), NULL);
+    } else {
+        wit_graph_attribute_value_t value = tc_lower_attribute(attribute);
+        wit_edit_set_attribute(node.id, TEXT(attribute.name), &value);
+    }
+}
+
+void tc_remove_node(tc_node node) { wit_edit_remove_node(node.id); }
+void tc_prune(tc_values values) { wit_edit_prune(LEND(wit_edit_list_value_id_t, values)); }
+size_t tc_fold(tc_nodes nodes) { return wit_edit_fold(LEND(wit_edit_list_node_id_t, nodes)); }

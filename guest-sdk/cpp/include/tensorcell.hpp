@@ -1,0 +1,26 @@
+// Write Tensorcell plugins in C++20, without exceptions.
+//
+// This wraps the C SDK, whose functions and generated bindings can be used beside it. The spans and views that it
+// returns live until the pass, the sampler, the rule or the kernel returns.
+
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstdio>
+#include <cstring>
+#include <iterator>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "tensorcell.h"
+#include "tensorcell/host.hpp"
+#include "tensorcell/tensor.hpp"
+#include "tensorcell/graph.hpp"
+#include "tensorcell/operands.hpp"
+#include "tensorcell/sampling.hpp"
+#include "tensorcell/plugin.hpp"
