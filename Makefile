@@ -26,7 +26,7 @@ test: $(VENV)/ready
 	cargo build --locked --all-targets $(HOST)
 	cargo test --locked --no-fail-fast $(HOST)
 	install target/debug/lib_native.so python/tensorcell/_native.abi3.so
-	$(VENV)/bin/pytest
+	$(call with_tools,$(QUICK_LANGUAGES)) $(VENV)/bin/pytest
 
 lint: $(VENV)/ready
 	cargo fmt --all --check
@@ -108,5 +108,6 @@ $(MODEL_FILES):
 include loaders.mk
 include mxnet.mk
 include plugins.mk
+include languages.mk
 
 .NOTPARALLEL:

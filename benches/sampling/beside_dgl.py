@@ -20,39 +20,53 @@ from .timing import Contest, Work
 NEGATIVES = 5
 
 
-def contests(arrays: Arrays, thread_counts: list[int]) -> Iterator[Contest]:
+def as_dgl(arrays: Arrays) -> Any:
     csc = (from_numpy(arrays.indptr), from_numpy(arrays.indices), torch.arange(len(arrays.indices)))
-    g, graph = dgl.graph(("csc", csc), num_nodes=arrays.nodes), as_graph(arrays)
+    g = dgl.graph(("csc", csc), num_nodes=arrays.nodes)
     g.edata["w"] = from_numpy(arrays.weights)
+    return g
+
+
+def use_threads(threads: int) -> None:
+    torch.set_num_threads(threads)
+    dgl.utils.set_num_threads(threads)
+
+
+def contests(arrays: Arrays, thread_counts: list[int]) -> Iterator[Contest]:
+    g, graph = as_dgl(arrays), as_graph(arrays)
     for threads in thread_counts:
-        torch.set_num_threads(threads)
-        dgl.utils.set_num_threads(threads)
+        use_threads(threads)
         yield from samplers(g, graph, arrays, threads)
     yield from queries(g, graph, arrays)
 
 
+def in_batches(arrays: Arrays, size: int, amount: Callable[[Any], int]) -> Work:
+    parts = [from_numpy(part) for part in arrays.batches(size)]
+    return lambda: map(amount, parts)
+
+
+def blocks(g: Any, arrays: Arrays, size: int, sampler: Any) -> Work:
+    return in_batches(arrays, size, lambda part: sum(block.num_edges() for block in sampler.sample_blocks(g, part)[2]))
+
+
+def neighbor_peers(g: Any, arrays: Arrays, size: int, prob: str | None) -> dict[str, Work]:
+    mapping: dict[str, Any] = {}
+
+    def fused(nodes: Any) -> int:
+        """Called directly, since `NeighborSampler` takes this path only with several threads."""
+        edges = 0
+        for fanout in FANOUT:
+            block = g.sample_neighbors_fused(nodes, fanout, prob=prob, mapping=mapping)
+            nodes, edges = block.srcdata[dgl.NID], edges + block.num_edges()
+        return edges
+
+    plain = NeighborSampler(FANOUT[::-1], prob=prob, fused=False)
+    return {"DGL fused": in_batches(arrays, size, fused), "DGL": blocks(g, arrays, size, plain)}
+
+
 def samplers(g: Any, graph: tc.Graph, arrays: Arrays, threads: int) -> Iterator[Contest]:
     ours, inward, seeds = partial(epoch, graph, arrays, threads=threads), FANOUT[::-1], arrays.seeds
-
-    def each(size: int, amount: Callable[[Any], int]) -> Work:
-        parts = [from_numpy(part) for part in arrays.batches(size)]
-        return lambda: map(amount, parts)
-
-    def blocks(size: int, sampler: Any) -> Work:
-        return each(size, lambda part: sum(block.num_edges() for block in sampler.sample_blocks(g, part)[2]))
-
-    def neighbors(size: int, prob: str | None) -> dict[str, Work]:
-        mapping: dict[str, Any] = {}
-
-        def fused(nodes: Any) -> int:
-            """Called directly, since `NeighborSampler` takes this path only with several threads."""
-            edges = 0
-            for fanout in FANOUT:
-                block = g.sample_neighbors_fused(nodes, fanout, prob=prob, mapping=mapping)
-                nodes, edges = block.srcdata[dgl.NID], edges + block.num_edges()
-            return edges
-
-        return {"DGL fused": each(size, fused), "DGL": blocks(size, NeighborSampler(inward, prob=prob, fused=False))}
+    each, neighbors = partial(in_batches, arrays), partial(neighbor_peers, g, arrays)
 
     def loader(sampler: Any) -> Work:
         return lambda: (1 for _ in DataLoader(g, from_numpy(seeds), sampler, batch_size=BATCH))
@@ -60,7 +74,8 @@ def samplers(g: Any, graph: tc.Graph, arrays: Arrays, threads: int) -> Iterator[
     for size in (BATCH, 64, 8192):
         yield Contest(f"uniform {size}", threads, ours(size, "neighbor", fanout=FANOUT), neighbors(size, None))
     yield Contest("weighted", threads, ours(BATCH, "neighbor", fanout=FANOUT, weight="w"), neighbors(BATCH, "w"))
-    yield Contest("labor", threads, ours(BATCH, "labor", fanout=FANOUT), {"DGL": blocks(BATCH, LaborSampler(inward))})
+    labor = blocks(g, arrays, BATCH, LaborSampler(inward))
+    yield Contest("labor", threads, ours(BATCH, "labor", fanout=FANOUT), {"DGL": labor})
     walks = each(BATCH, lambda part: dgl.sampling.random_walk(g, part, length=STEPS)[0].numel())
     yield Contest("walk", threads, ours(BATCH, "walk", length=STEPS), {"DGL": walks})
     size = node2vec_batch(arrays)

@@ -22,7 +22,7 @@ def node2vec_batch(arrays: Arrays) -> int:
     return 16 if arrays.shape == "hubs" else BATCH
 
 
-def epoch(graph: tc.Graph, arrays: Arrays, size: int, name: str, **options: Any) -> Work:
+def epoch(graph: tc.Graph, arrays: Arrays, size: int, name: str | tc.Offer, **options: Any) -> Work:
     """Counts edges, or the nodes of walks."""
     sampler = tc.Sampler(graph, name, **options)
     return lambda: (

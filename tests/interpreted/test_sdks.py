@@ -10,6 +10,7 @@ import pytest
 
 import tensorcell
 from driver import ROOT, Tensorcell
+from toolchains import LANGUAGES
 
 HERE = Path(__file__).parent
 NODES = 500
@@ -20,7 +21,7 @@ MODEL = """graph (x: f32[N,1,3]) -> (y) {
 }"""
 
 
-@pytest.fixture(scope="module", params=["python", "js"])
+@pytest.fixture(scope="module", params=[language for language in LANGUAGES if language in ("python", "js")])
 def language(request):
     return request.param
 

@@ -1,0 +1,133 @@
+// Uses the parts of the SDK and of libc that the examples do not. cpp/plugin.cpp offers the same.
+
+#include <assert.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tensorcell.h>
+#include <time.h>
+#include <unistd.h>
+
+static int by_text(const void *a, const void *b) { return strcmp(*(char *const *)a, *(char *const *)b); }
+
+static tc_result library(tc_graph graph) {
+    (void)graph;
+    const char *words[] = {"pear", "apple", "fig"};
+    qsort(words, 3, sizeof *words, by_text);
+    printf("%s %s ", words[0], words[1]);
+    printf("%.3f\n\n", pow(tc_option_float("real"), 0.5));
+    fprintf(stderr, "caf\xC3\xA9 \xFF\n");
+    assert(!fopen("in.txt", "r") && !getenv("PATH") && getchar() == EOF && time(NULL) == 0);
+    printf("%d %lld %s", tc_option_bool("flag"), tc_option_int("count"), tc_option_string("text"));
+    return TC_OK;
+}
+
+static tc_result fail(tc_graph graph) {
+    const char *how = tc_option_string("how");
+    printf("before\n");
+    assert(strcmp(how, "assert") != 0);
+    if (strcmp(how, "abort") == 0) abort();
+    if (strcmp(how, "exit") == 0) exit(3);
+    if (strcmp(how, "name") == 0) TC_EACH_MATCH(found, graph, "LeakyRelu(x)") tc_matched(found, "z");
+    return tc_error("no luck with %s", how);
+}
+
+static tc_result copy(tc_graph graph) {
+    (void)graph;
+    tc_bytes contents;
+    TC_TRY(tc_read_file("in.txt", &contents));
+    return tc_write_file("out.txt", contents.items, contents.count);
+}
+
+static tc_result describe(tc_graph graph) {
+    TC_EACH(node, tc_graph_nodes(graph)) {
+        printf("%s", tc_node_wiring(node).op);
+        TC_EACH(input, tc_node_wiring(node).inputs) {
+            printf(" %s", tc_value_name(input));
+            TC_EACH(number, tc_constant_ints(input)) printf("=%lld", number);
+        }
+        TC_EACH(attribute, tc_node_attributes(node)) printf(" %s:%g", attribute.name, tc_float_or(attribute, 0));
+        TC_EACH(dim, tc_shape(tc_node_output(node))) {
+            dim.is_fixed ? printf(" %lld", dim.size) : printf(" %s", dim.symbol);
+        }
+        puts("");
+    }
+    return TC_OK;
+}
+
+static tc_result edit(tc_graph graph) {
+    TC_EACH_MATCH(found, graph, "y = LeakyRelu(x)") {
+        tc_set_attribute(found.root, TC_FLOAT_ATTRIBUTE("alpha", 0.25f));
+        tc_value row = tc_add_constant((tc_tensor){TC_F32, TC_INTS(3), (float[]){1, 2, 3}, 12});
+        tc_value sum = TC_OP("Add", tc_matched(found, "y"), row);
+        tc_value low = TC_OP("Clip", sum, TC_OMITTED, tc_add_scalar(TC_F32, 3));
+        tc_value soft = TC_OP_WITH("Softmax", TC_ATTRIBUTES(TC_INT_ATTRIBUTE("axis", 0)), low);
+        tc_set_output(graph, 0, TC_OP_WITH("Transpose", TC_ATTRIBUTES(TC_INTS_ATTRIBUTE("perm", TC_INTS(1, 0))), soft));
+    }
+    return TC_OK;
+}
+
+// Leaves out most entries, and picks one edge at a time.
+static tc_result heavy_odd(tc_rng *rng) {
+    (void)rng;
+    const char *column = tc_weight_column();
+    uint32_t step = (uint32_t)tc_option_int("step");
+    TC_EACH_HOP(hop) {
+        tc_u32s nodes = tc_frontier_nodes(hop.frontier);
+        TC_EACH_ENTRY(entry, hop.frontier) {
+            if (nodes.items[entry.index] % step) continue;
+            const uint32_t *neighbors = tc_neighbors(entry);
+            const double *weights = tc_edge_values(entry, column);
+            for (uint32_t i = 0; i < entry.degree; i++) {
+                if (neighbors[i] % 2 && weights[i] > 0.25) tc_pick_one(entry, i);
+            }
+        }
+    }
+    return TC_OK;
+}
+
+static tc_result step(tc_rng *rng) {
+    tc_u32s seeds = tc_seeds(), degrees;
+    tc_frontier frontier = tc_look(0, TC_INCOMING, seeds, TC_NO_SEEDS, &degrees);
+    uint32_t *entries = TC_NEW(uint32_t, seeds.count), *positions = TC_NEW(uint32_t, seeds.count), entropy;
+    getentropy(&entropy, sizeof entropy);
+    for (uint32_t i = 0; i < seeds.count; i++) {
+        entries[i] = i;
+        positions[i] = degrees.items[i] ? (tc_bits(rng) + rand() + entropy) % degrees.items[i] : TC_NONE;
+    }
+    tc_u32s next = tc_neighbors_at(frontier, (tc_u32s){entries, seeds.count}, (tc_u32s){positions, seeds.count});
+    tc_add_rows(1, TC_U32S(0), next);
+    return TC_OK;
+}
+
+static tc_result twice_rule(void) {
+    TC_TRY(tc_require(0, TC_I64));
+    tc_set_output_type(0, TC_I64, TC_DIMS(tc_combine(tc_input_dims(0).items[0], "*", tc_fixed(2))));
+    return TC_OK;
+}
+
+static tc_result twice(void) {
+    tc_tensor x = tc_read_input(0);
+    tc_write_output(0, TC_I64, x.data, x.bytes);
+    TC_EACH_PIECE(piece, 0) tc_write_output(0, TC_I64, piece.data, piece.bytes);
+    return TC_OK;
+}
+
+TC_PLUGIN(
+    .name = "probe",
+    .version = "1.0.0",
+    .about = "A \"quote\" and a \\",
+    .passes = TC_PASSES(
+        {.name = "library", .run = library,
+         .options = TC_OPTIONS(TC_BOOL_OPTION("flag", true, ""), TC_INT_OPTION("count", -5000000000, ""),
+                               TC_FLOAT_OPTION("real", 2, ""), TC_STRING_OPTION("text", "a\"b", ""))},
+        {.name = "fail", .run = fail, .options = TC_OPTIONS(TC_REQUIRED_OPTION("how", TC_OPTION_STRING, ""))},
+        {.name = "copy", .run = copy},
+        {.name = "describe", .run = describe},
+        {.name = "edit", .run = edit, .changes_results = true}),
+    .samplers = TC_SAMPLERS(
+        {.name = "heavy-odd", .run = heavy_odd, .weighted = true, .options = TC_OPTIONS(TC_INT_OPTION("step", 1, ""))},
+        {.name = "step", .run = step, .kind = TC_TABLE}),
+    .operators = TC_OPERATORS({.name = "com.example.Twice", .rule = twice_rule, .kernel = twice, .inputs = 1})
+);
