@@ -1,6 +1,7 @@
 """`tc.Type`, tuples and plain values, inference, and files."""
 
 import pickle
+import re
 
 import numpy as np
 import onnx
@@ -125,6 +126,12 @@ def test_a_mismatch_within_a_loop_is_found_before_any_run():
         y = Loop<body=graph (i: i64, go: bool) -> (go, i) { _ = tc.ChannelSend(c, i) @culprit }>(n, _) }"""
     with pytest.raises(tc.Error, match=r"culprit.*channel\(f32\) cannot carry i64"):
         tc.Session(from_text(text))
+
+
+@pytest.mark.parametrize("declared", ["ragged(f32[?,?])", "f32", "tuple(f32[?])"])
+def test_an_output_must_be_what_it_is_declared(declared):
+    with pytest.raises(tc.Error, match=rf"culprit.*declared as {re.escape(declared)}, but is f32\[3\]"):
+        tc.Session(from_text(f"graph (r: ragged(f32[3,?])) -> (y: {declared}) {{ y = tc.RaggedPool(r) @culprit }}"))
 
 
 def test_tuples_cannot_grow_without_bound():

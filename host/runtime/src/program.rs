@@ -130,6 +130,7 @@ impl<'a> Builder<'a> {
         nodes.into_iter().rev().try_for_each(|node| self.add_node(node))?;
         for &output in &self.module[graph].outputs {
             let (slot, mut port) = (self.slot(output)?, self.port(output, None));
+            self.check_declared(output)?;
             // What a loop stacks has this type even if no round runs, and must agree with the type rule.
             if graph != Module::MAIN && self.module[output].fact.dims().is_some() {
                 let declared = port.ty.tensor().and_then(|declared| declared.dims.as_ref());
@@ -141,6 +142,19 @@ impl<'a> Builder<'a> {
             self.program.outputs.push(port);
         }
         Ok(())
+    }
+
+    /// Exporters' declarations go stale and are let pass. Those of the types that ONNX lacks must hold.
+    fn check_declared(&self, output: ValueId) -> Result<(), Error> {
+        let (value, found) = (&self.module[output], &self.facts[output.index()].ty);
+        let Some(declared) = value.declared.as_deref() else { return Ok(()) };
+        let is_ours = declared.is_pod() || declared.is_beyond_onnx() || found.is_beyond_onnx();
+        if !is_ours || declared.agrees(found) || matches!(declared, Type::Optional(held) if held.agrees(found)) {
+            return Ok(());
+        }
+        let (name, found) = (&value.name, found.declarable());
+        let source = ops::Error::Invalid(format!("output {name:?} is declared as {declared}, but is {found}"));
+        Err(value.producer().map_or(source.clone().into(), |node| Error::Node { node: self.label(node), source }))
     }
 
     /// Builds the programs of a node's subgraphs, and adds its step. Captured constants stay constants in there.

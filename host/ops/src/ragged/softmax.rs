@@ -71,7 +71,7 @@ fn per_sequence(x: &Ragged, log: bool, threads: &dyn Threads) -> Result<Value> {
 fn normalize<T: Real>(x: &[T], ends: &[usize], log: bool, out: &mut [T], threads: &dyn Threads) -> Result<()> {
     let (count, width, out) = (ends.len() - 1, x.len() / ends[ends.len() - 1], Shared::new(out));
     // Each step is taken for many sequences at once, which fills the vectors and stays in the cache.
-    let together = (count * 4096 / x.len()).clamp(1, 4096);
+    let together = (count * 4096 / x.len()).min(4096 / width).max(1);
     threads.ranges(count, 4 * x.len() / count + 8, |sequences| {
         let (mut space, mut local) = (scratch::<T>(&[2, together, width])?, Vec::new());
         for first in sequences.clone().step_by(together) {

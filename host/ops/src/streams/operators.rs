@@ -68,6 +68,11 @@ fn declared(call: &Call<'_>) -> Result<Channel> {
         Some(AttributeValue::Type(ty)) => Type::clone(ty),
         _ => return Err(invalid!("it needs the attribute type, such as type=type f32[?,3]")),
     };
+    // Otherwise a loop could nest channels without end.
+    fn is_whole(ty: &Type) -> bool {
+        *ty != Type::Unknown && ty.parts().iter().all(is_whole)
+    }
+    ensure!(is_whole(&item), "its type must name the kind of every part, but is {item}");
     Channel::new(item, usize::try_from(call.int("capacity")?.unwrap_or(1)).unwrap_or(0))
 }
 
