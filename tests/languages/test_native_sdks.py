@@ -53,8 +53,8 @@ def test_a_stop_gives_its_reason_and_place(tc, optimize, language, how, message)
     if (language, how) == ("c", "range"):
         message = "no luck with range"
     done = tc(*optimize, f"fail:how={how}")
-    assert done.returncode == 1 and message in done.stderr and "before" in done.stdout + done.stderr
-    assert "no luck" in message or f"plugin.{language}:" in done.stderr
+    assert done.returncode == 1 and message in done.stderr and "before" in done.stdout
+    assert "no luck" in message or f"plugin.{language}:" in done.stdout
 
 
 def test_files_need_a_grant(tc, optimize):
