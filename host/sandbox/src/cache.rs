@@ -1,6 +1,6 @@
 //! Compiled code on disk.
 //!
-//! Loading an entry is running it, so entries live in a folder that only this user can write, and each begins with
+//! Loading an entry is running it, so entries live in a folder that only this user can write, and each ends with
 //! a checksum over its key and its code. That finds damage; whoever could forge an entry could forge any sum, so a
 //! quick one will do. The cache is an aid: when anything about it fails, we compile.
 
@@ -10,12 +10,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use memmap2::Mmap;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::memory;
-
 const MAX_BYTES: u64 = 1 << 30;
+/// Larger code, such as an interpreter's, runs from the file's own pages: copying it would be most of a load.
+const LARGEST_COPIED: usize = 16 << 20;
 
 pub(crate) struct Cache {
     folder: PathBuf,
@@ -36,28 +37,33 @@ impl Cache {
         make_private(&folder).ok()?.then_some(Self { folder, max_bytes: MAX_BYTES })
     }
 
+    #[allow(unsafe_code)]
     pub fn load(&self, engine: &Engine, digest: &str) -> Option<Component> {
         let key = key(engine, digest);
         let path = self.folder.join(&key);
-        let entry = memory::read(&path).ok()?;
-        let (sum, code) = entry.split_first_chunk()?;
+        // SAFETY: only this user can write the folder, and `store` replaces entries but never changes one.
+        let entry = unsafe { Mmap::map(&File::open(&path).ok()?) }.ok()?;
+        let (code, sum) = entry.split_last_chunk()?;
         if *sum != checksum(&key, code) {
             return None;
         }
         // Eviction goes by this time. A read-only cache evicts nothing, so a failure does no harm.
         let _ = File::options().write(true).open(&path).and_then(|file| file.set_modified(SystemTime::now()));
-        #[allow(unsafe_code)]
-        // SAFETY: only this user can write the folder, and the checksum shows that these bytes, now in our own
-        // memory, are what `store` got from `Component::serialize` for this component and engine.
-        unsafe { Component::deserialize(engine, code) }.ok()
+        // SAFETY: as above, and the checksum shows that the entry is what `store` got from `Component::serialize` for
+        // this component and engine. One that has taken its place since was made the same way.
+        unsafe {
+            // The file system may forbid running what is mapped from it.
+            let mapped = (code.len() > LARGEST_COPIED).then(|| Component::deserialize_file(engine, &path).ok());
+            mapped.flatten().or_else(|| Component::deserialize(engine, code).ok())
+        }
     }
 
     pub fn store(&self, digest: &str, component: &Component) -> io::Result<()> {
         let key = key(component.engine(), digest);
         let code = component.serialize().map_err(io::Error::other)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(&checksum(&key, &code))?;
         file.write_all(&code)?;
+        file.write_all(&checksum(&key, &code))?;
         file.persist(self.folder.join(key))?;
         self.evict()
     }
@@ -85,7 +91,7 @@ impl Cache {
 fn key(engine: &Engine, digest: &str) -> String {
     let mut hasher = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut hasher);
-    format!("{digest}-{:016x}.crc", hasher.finish())
+    format!("{digest}-{:016x}.code", hasher.finish())
 }
 
 fn checksum(key: &str, code: &[u8]) -> [u8; 4] {
@@ -140,6 +146,23 @@ mod tests {
             fs::write(&path, damaged).unwrap();
             assert!(cache.load(engine, "a").is_none());
         }
+    }
+
+    #[test]
+    fn a_large_entry_still_runs_after_it_is_replaced() {
+        let (_root, cache, small) = filled();
+        let (engine, data) = (small.engine(), "a".repeat(LARGEST_COPIED));
+        let module = format!(r#"(core module $m (memory 256) (data (i32.const 0) "{data}") (func $f) (start $f))"#);
+        let bytes = wat::parse_str(format!("(component {module} (core instance (instantiate $m)))")).unwrap();
+        cache.store("b", &Component::new(engine, bytes).unwrap()).unwrap();
+        let large = cache.load(engine, "b").unwrap();
+        // Windows refuses to replace a mapped file.
+        let _ = cache.store("b", &small);
+
+        let mut store = wasmtime::Store::new(engine, ());
+        store.set_fuel(u64::MAX).unwrap();
+        store.set_epoch_deadline(u64::MAX / 2);
+        assert!(wasmtime::component::Linker::new(engine).instantiate(&mut store, &large).is_ok());
     }
 
     #[test]

@@ -4,9 +4,6 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
 
 use memmap2::MmapMut;
 use wasmtime::{LinearMemory, MemoryCreator, MemoryType};
@@ -29,29 +26,14 @@ struct Memory {
     size: usize,
 }
 
-fn zeros(size: usize) -> io::Result<MmapMut> {
-    map(size.saturating_add(size.max(ROOM)), size)
-}
-
-/// Zeros, of which about `used` bytes will soon be written. If those are many, as when an interpreter's heap is copied
-/// in, huge pages save most of the time.
-fn map(length: usize, used: usize) -> io::Result<MmapMut> {
-    let map = MmapMut::map_anon(length)?;
-    if used > LARGEST_KEPT {
-        // It is only advice.
-        #[cfg(target_os = "linux")]
+fn zeros(size: usize) -> std::io::Result<MmapMut> {
+    let map = MmapMut::map_anon(size.saturating_add(size.max(ROOM)))?;
+    // An interpreter's heap is copied into each instance, and faulting small pages in would be most of that.
+    #[cfg(target_os = "linux")]
+    if size > LARGEST_KEPT {
         let _ = map.advise(memmap2::Advice::HugePage);
     }
     Ok(map)
-}
-
-/// A copy of a file.
-pub(crate) fn read(path: &Path) -> io::Result<MmapMut> {
-    let mut file = File::open(path)?;
-    let length = usize::try_from(file.metadata()?.len()).map_err(io::Error::other)?;
-    let mut copy = map(length, length)?;
-    file.read_exact(&mut copy)?;
-    Ok(copy)
 }
 
 // SAFETY: each memory is page-aligned, zeroed and its guest's alone. It has neither a guard nor a fixed
