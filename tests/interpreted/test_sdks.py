@@ -3,14 +3,15 @@
 import json
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tensorcell
-from driver import ROOT, Tensorcell
-from toolchains import LANGUAGES
+from driver import ROOT
+from toolchains import LANGUAGES, build
 
 HERE = Path(__file__).parent
 NODES = 500
@@ -28,9 +29,7 @@ def language(request):
 
 @pytest.fixture(scope="module")
 def probe(language, tmp_path_factory):
-    folder = shutil.copytree(HERE / language, tmp_path_factory.mktemp("sdk") / "probe")
-    Tensorcell(folder).ok("build", ".")
-    return tensorcell.load_plugin(folder / "probe.wasm")
+    return tensorcell.load_plugin(build(HERE / language, tmp_path_factory.mktemp("probe")))
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +98,7 @@ def test_a_pass_adds_nodes(probe, load):
 
 
 def test_a_runaway_is_stopped(probe, load):
-    with pytest.raises(tensorcell.PluginError, match=r"raise --(fuel|timeout)"):
+    with pytest.raises(tensorcell.PluginError, match=r"raise Limits.(fuel|timeout)"):
         load(MODEL).optimize(probe["runaway"])
 
 
@@ -107,7 +106,7 @@ def test_an_exception_comes_with_its_source_lines(probe, load, language):
     (source,) = (HERE / language).glob("plugin.*")
     lines = source.read_text().splitlines()
     line = next(number for number, text in enumerate(lines, 1) if "digging" in text)
-    with pytest.raises(tensorcell.PluginError, match=rf"Error: .*--allow-read.* \(at {source.name}:{line}\)") as caught:
+    with pytest.raises(tensorcell.PluginError, match=rf"Error: .*allow_read.* \(at {source.name}:{line}\)") as caught:
         load(MODEL).optimize(probe["fail"])
     log = [text.strip() for text in caught.value.log]
     assert log[0] == "before" and lines[line - 1].strip() in log
@@ -139,8 +138,9 @@ def test_a_position_that_is_no_integer_raises(probe, graph):
 def test_an_operator_with_a_rule(probe, load):
     text = "graph (x: f32[N,3]) -> (top, count) { top, count = com.acme.Pair<scale=2.0>(x) }"
     x = np.random.default_rng(0).standard_normal((5000, 3), np.float32)
-    top, count = tensorcell.Session(load(text), plugins=[probe]).run(None, {"x": x})
+    session = partial(tensorcell.Session, plugins=[probe], skip=["runaway", "fail"])
+    top, count = session(load(text)).run(None, {"x": x})
     np.testing.assert_array_equal(top, 2 * x.max(1))
     np.testing.assert_array_equal(count, np.arange(10_000))
     with pytest.raises(tensorcell.Error, match="input 0 must hold F32, not F64"):
-        tensorcell.Session(load(text.replace("f32", "f64")), plugins=[probe]).run(None, {"x": np.float64(x)})
+        session(load(text.replace("f32", "f64"))).run(None, {"x": np.float64(x)})
