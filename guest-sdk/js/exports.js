@@ -16,7 +16,7 @@ import { hops } from "./sampling.js";
 const origins = () => tensorcellOrigins();
 
 /** The frames of a stack that lie in the author's files. */
-function frames(stack = "") {
+function frames(/** @type {string} */ stack) {
   const lines = origins();
   return [...stack.matchAll(/^(.*?)@.*entry\.js:(\d+):(\d+)$/gm)].flatMap(([, name, line, column]) => {
     const [, place, text] = lines[line]?.findLast(([start]) => start < Number(column)) ?? [];
@@ -33,7 +33,8 @@ async function report(work) {
     const refusal = await work();
     return typeof refusal === "string" ? { tag: "err", val: refusal } : undefined;
   } catch (error) {
-    const stack = frames(error instanceof Error ? error.stack : "");
+    // The bindings throw errors of another realm, which are no `instanceof Error`.
+    const stack = frames(String(Object(error).stack));
     const lines = stack.map(({ name, place, text }) => `    at ${name} (${place})\n        ${text}`);
     log.write([String(error), ...lines].join("\n"));
     return { tag: "err", val: String(error) + (stack.length ? ` (at ${stack[0].place})` : "") };

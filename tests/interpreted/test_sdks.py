@@ -75,7 +75,7 @@ def test_a_stock_guest_sleeps_prints_and_has_no_network(stock, graph):
     with pytest.raises(tensorcell.PluginError) as caught:
         tensorcell.Sampler(graph, stock["dice"]).sample([1], seed=99)
     assert caught.value.log[:2] == ["hours 1", "refused"]
-    assert any("the end" in line for line in caught.value.log)
+    assert any("the end" in line for line in [str(caught.value), *caught.value.log])
 
 
 def test_offers_keep_their_order(probe):

@@ -23,6 +23,6 @@ export const samplers = {
     } catch {
       console.error("refused");
     }
-    throw new Error("the end");
+    throw "the end";
   },
 };
