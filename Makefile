@@ -13,7 +13,7 @@ MODEL_FILES := $(foreach name,minilm resnet18 resnet50 minilm-fp16 minilm-int8 m
 # With host/python, which is no default member. Built together, the crates share one build of wasmtime.
 HOST := -p tensorcell $(addprefix -p tensorcell-,$(filter-out tensorcell,$(notdir $(wildcard host/*))))
 
-.PHONY: release demo test lint test-models test-random test-large test-page bench bench-decoding bench-dispatch bench-elementwise bench-operators bench-optimizers check-lean check-windows
+.PHONY: release demo test lint test-models test-random test-large test-page bench bench-custom-operator bench-decoding bench-dispatch bench-elementwise bench-operators bench-optimizers check-lean check-windows
 
 release:
 	cargo build --release --locked
@@ -50,6 +50,9 @@ test-page: release $(VENV)/ready
 
 bench: extension $(PEERS_VENV)/ready $(MODEL_FILES)
 	PYTHONPATH=python $(PEERS_VENV)/bin/python benches/inference.py $(MODELS) $(BENCH_FLAGS)
+
+bench-custom-operator: extension $(VENV)/ready
+	$(IN_TREE) $(VENV)/bin/python benches/custom_operator.py
 
 bench-decoding: extension $(PEERS_VENV)/ready $(MODELS)/distilgpt2-past.onnx
 	$(IN_TREE) $(PEERS_VENV)/bin/python benches/decoding.py $(MODELS) $(BENCH_FLAGS)

@@ -123,7 +123,7 @@ mod tests {
     fn filled() -> (tempfile::TempDir, Cache, Component) {
         let root = tempfile::tempdir().unwrap();
         let cache = Cache::at(root.path().join("compiled")).unwrap();
-        let engine = crate::engine::engine().unwrap();
+        let engine = crate::engine::engine(crate::engine::Nans::Canonical).unwrap();
         let component = Component::new(engine, wat::parse_str("(component)").unwrap()).unwrap();
         cache.store("a", &component).unwrap();
         (root, cache, component)

@@ -145,7 +145,7 @@ impl Plugin {
         store.set_epoch_deadline(1);
         let result = with_enough_stack(|| {
             store.set_fuel(budget.fuel)?;
-            let _ticking = Ticking::start(self.code.engine)?;
+            let _ticking = Ticking::start()?;
             store.data_mut().meter.check_time()?;
             let instance = match *instance {
                 Some(instance) => instance,

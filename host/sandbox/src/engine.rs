@@ -1,4 +1,4 @@
-//! The one wasmtime configuration, and the stack that it needs.
+//! The wasmtime configuration, and the stack that it needs.
 
 use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
@@ -13,13 +13,29 @@ const GUEST_STACK: usize = 512 << 10;
 /// Room below the deepest guest frame for imports, which may run kernels.
 const HOST_STACK: usize = 768 << 10;
 
-pub(crate) fn engine() -> Result<&'static Engine, ErrorKind> {
-    static ENGINE: OnceLock<Result<Engine, String>> = OnceLock::new();
-    let engine = ENGINE.get_or_init(|| Engine::new(&config()).map_err(|error| format!("{error:#}")));
+/// Which bits a NaN has that a guest computes. It is all that the two engines differ in.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Nans {
+    /// The same on every CPU.
+    Canonical,
+    /// The CPU's, as in our own kernels. Arithmetic is then several times as fast.
+    Native,
+}
+
+static ENGINES: [OnceLock<Result<Engine, String>>; 2] = [const { OnceLock::new() }; 2];
+
+/// Makes every running guest look at the clock.
+pub(crate) fn advance_epoch() {
+    ENGINES.iter().filter_map(OnceLock::get).flatten().for_each(Engine::increment_epoch);
+}
+
+pub(crate) fn engine(nans: Nans) -> Result<&'static Engine, ErrorKind> {
+    let engine =
+        ENGINES[nans as usize].get_or_init(|| Engine::new(&config(nans)).map_err(|error| format!("{error:#}")));
     engine.as_ref().map_err(|reason| ErrorKind::Unavailable(reason.clone()))
 }
 
-fn config() -> Config {
+fn config(nans: Nans) -> Config {
     let mut config = Config::new();
     config
         .consume_fuel(true)
@@ -34,7 +50,7 @@ fn config() -> Config {
         .wasm_memory64(false)
         .wasm_gc(false)
         .shared_memory(false)
-        .cranelift_nan_canonicalization(true)
+        .cranelift_nan_canonicalization(nans == Nans::Canonical)
         .relaxed_simd_deterministic(true)
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         .wasm_backtrace_max_frames(NonZeroUsize::new(20));

@@ -13,7 +13,7 @@ use wasmtime::Engine;
 use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
 
 use crate::cache::Cache;
-use crate::engine::{engine, with_enough_stack};
+use crate::engine::{Nans, engine, with_enough_stack};
 use crate::error::describe;
 use crate::files::Folders;
 use crate::limits::Pace;
@@ -129,7 +129,7 @@ impl Code {
             return Err(ErrorKind::DigestMismatch { expected: escape(pin), actual: sha256 });
         }
         scan::check_header(bytes)?;
-        let engine = engine()?;
+        let engine = engine(if scan::exports(bytes, "operators")? { Nans::Native } else { Nans::Canonical })?;
         let cache = Cache::open();
         let component = match cache.as_ref().and_then(|cache| cache.load(engine, &sha256)) {
             Some(component) => component,

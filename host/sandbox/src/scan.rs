@@ -1,8 +1,9 @@
 //! A look at the bytes before they are compiled, since the compiler has no limits of its own.
 
-use wasmparser::{BinaryReaderError, FunctionBody, Operator, Parser, Payload};
+use wasmparser::{BinaryReaderError, Chunk, FunctionBody, Operator, Parser, Payload};
 
 use crate::ErrorKind;
+use crate::link::interface_of;
 
 pub(crate) const MAX_FILE_BYTES: usize = 128 << 20;
 pub(crate) const MAX_INSTANCES: usize = 1000;
@@ -24,6 +25,28 @@ pub(crate) fn check_header(bytes: &[u8]) -> Result<(), ErrorKind> {
     } else {
         Err(ErrorKind::NotWasm)
     }
+}
+
+/// Whether a component exports this interface of ours. It comes before the cache, so it steps over all code.
+pub(crate) fn exports(mut bytes: &[u8], interface: &str) -> Result<bool, ErrorKind> {
+    let mut parser = Parser::new(0);
+    while let Chunk::Parsed { mut consumed, payload } = parser.parse(bytes, true).map_err(invalid)? {
+        match payload {
+            Payload::ModuleSection { unchecked_range: nested, .. }
+            | Payload::ComponentSection { unchecked_range: nested, .. } => consumed += nested.len(),
+            Payload::ComponentExportSection(section) => {
+                for export in section {
+                    if interface_of(export.map_err(invalid)?.name.name) == Some(interface) {
+                        return Ok(true);
+                    }
+                }
+            }
+            Payload::End(_) => break,
+            _ => {}
+        }
+        bytes = bytes.get(consumed..).ok_or_else(|| ErrorKind::Invalid("the file is cut short".into()))?;
+    }
+    Ok(false)
 }
 
 /// Refuses a component that would be too dear to compile.

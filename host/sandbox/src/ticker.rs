@@ -1,13 +1,12 @@
-//! The thread that advances the engine's epoch, so that running guests look at the clock.
+//! The thread that advances the engines' epoch, so that running guests look at the clock.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use wasmtime::Engine;
-
 use crate::ErrorKind;
+use crate::engine::advance_epoch;
 
 const TICK: Duration = Duration::from_millis(10);
 
@@ -24,7 +23,7 @@ struct Ticker {
 pub(crate) struct Ticking(&'static Ticker);
 
 impl Ticking {
-    pub fn start(engine: &'static Engine) -> Result<Self, ErrorKind> {
+    pub fn start() -> Result<Self, ErrorKind> {
         static FIRST: OnceLock<Box<Ticker>> = OnceLock::new();
         let process = std::process::id();
         let mut slot = &FIRST;
@@ -38,7 +37,7 @@ impl Ticking {
                 }
                 Some(ticker) => slot = &ticker.next,
                 None => {
-                    if let Err(loser) = slot.set(Ticker::spawn(engine, process)?) {
+                    if let Err(loser) = slot.set(Ticker::spawn(process)?) {
                         let thread = loser.thread.clone();
                         drop(loser);
                         thread.unpark();
@@ -56,7 +55,7 @@ impl Drop for Ticking {
 }
 
 impl Ticker {
-    fn spawn(engine: &'static Engine, process: u32) -> Result<Box<Self>, ErrorKind> {
+    fn spawn(process: u32) -> Result<Box<Self>, ErrorKind> {
         let calls = Arc::new(AtomicUsize::new(0));
         let watched = Arc::downgrade(&calls);
         let tick = move || {
@@ -65,7 +64,7 @@ impl Ticker {
                     thread::park();
                 } else {
                     thread::sleep(TICK);
-                    engine.increment_epoch();
+                    advance_epoch();
                 }
             }
         };
