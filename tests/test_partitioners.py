@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 import pytest
+
 from driver import ROOT
 from oracle import assert_same_outputs, model_from, onnxruntime_outputs, operators, signed
 

@@ -1,6 +1,5 @@
 """Plugins' operators in sessions and passes, against NumPy."""
 
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -143,8 +142,17 @@ def test_a_faulty_kernel_is_named_and_the_session_goes_on_afresh(load, fault, me
     ],
 )
 def test_a_faulty_rule_is_named(load, fault, message):
-    with pytest.raises(tc.PluginError, match=rf'test\.Faulty node "culprit": .*{message}'):
-        load(faulty(fault)).optimize(plugins=[OPERATORS])
+    for shapes in [None, {"x": [3]}]:
+        with pytest.raises(tc.PluginError, match=rf'test\.Faulty node "culprit": .*{message}'):
+            load(faulty(fault)).optimize(plugins=[OPERATORS], shapes=shapes)
+
+
+def test_a_kernel_that_fails_in_a_fold_is_named(load):
+    model = load("graph () -> (y) { c = f32[2]{1, 2}  y = com.example.Gelu(c) @g }")
+    assert "Gelu" not in str(model.optimize("standard", plugins=[GELU]))
+    model = load("graph () -> (y) { c = f32[500000]{1}  y = com.example.Gelu(c) @g }")
+    with pytest.raises(tc.PluginError, match='Gelu node "g": out of fuel'):
+        model.optimize("standard", plugins=[tc.load_plugin(GELU, limits=tc.Limits(fuel=1e6))])
 
 
 @pytest.mark.parametrize(("fault", "message"), [("rule-vague", "which no tensor has"), ("rule-vast", "too large")])
@@ -177,10 +185,10 @@ def test_a_busy_instance_stops_neither_ctrl_c_nor_a_forked_worker(load):
 
     plugin = tc.load_plugin(OPERATORS, limits=tc.Limits(fuel=1e18, timeout=4))
     session = tc.Session(load(faulty("runaway")), plugins=[plugin])
-    busy = threading.Thread(target=lambda: pytest.raises(tc.PluginError, session.run, None, {"x": BAD}))
-    busy.start()
-    time.sleep(0.2)
-    with pytest.raises(KeyboardInterrupt), ctrl_c_after(0.2):
-        count(session)
-    assert in_a_worker("fork", count, session) == 1 and busy.is_alive()
-    busy.join()
+    with ThreadPoolExecutor(1) as pool:
+        busy = pool.submit(session.run, None, {"x": BAD})
+        time.sleep(0.2)
+        with pytest.raises(KeyboardInterrupt), ctrl_c_after(0.2):
+            count(session)
+        assert in_a_worker("fork", count, session) == 1 and not busy.done()
+    assert "still running" in str(busy.exception())

@@ -66,6 +66,7 @@ impl Editor {
         meter.charge(FUEL_PER_EDIT * 10 + work as u64)?;
         meter.allocate(bytes)?;
         let results = evaluate(&self.rules, module, id, allowance);
+        self.rules.blame(module, id);
         self.rules.charge(meter)?;
         let Ok(Some(results)) = results else { return Ok(None) };
         Ok(Some(

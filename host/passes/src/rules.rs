@@ -60,6 +60,13 @@ impl Rules {
         }
     }
 
+    /// Notes this node as the cause, if an operator has just broken down.
+    pub fn blame(&self, module: &Module, node: NodeId) {
+        if self.account.failure.get().is_some() {
+            self.account.culprit.get_or_init(|| module.describe_node(node));
+        }
+    }
+
     /// Fails if a plugin's operator has broken down, and forgives what none has paid for.
     pub fn check(&self, module: &Module) -> Result<(), Error> {
         self.account.fuel.store(0, Relaxed);
@@ -67,8 +74,9 @@ impl Rules {
         let message = error.to_string();
         let mut nodes = module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.nodes(graph));
         if let Some(node) = nodes.find(|&node| module[node].fault.as_deref() == Some(&message)) {
-            error.task = Some(escape(&module.describe_node(node)));
+            self.blame(module, node);
         }
+        error.task = self.account.culprit.get().map(|node| escape(node)).or(error.task);
         Err(Error::Plugin { error: Box::new(error), log })
     }
 }

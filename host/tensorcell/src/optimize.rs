@@ -78,8 +78,8 @@ impl Passes {
 impl Model {
     /// Like [`with_shapes`](Self::with_shapes), with sizes that follow through the operators of the chosen plugins.
     pub fn with_shapes_for(self, shapes: &[(String, Vec<usize>)], passes: &Passes) -> Result<Self> {
-        let registry = passes.registry(&self)?;
-        passes.cancel.during(|| self.fix_shapes(shapes, &registry))
+        let operators = Operators::new(&passes.plugins)?;
+        passes.cancel.during(|| self.fix_shapes(shapes, |module| Ok(operators.infer(module)?)))
     }
 
     /// Runs the `standard` pipeline, whose result is portable ONNX at the model's own opset.

@@ -10,10 +10,17 @@ use crate::{Error, Model, Result};
 impl Model {
     /// Fixes the shapes of inputs. Sizes of the same name in other inputs, and the outputs' sizes, follow.
     pub fn with_shapes(self, shapes: &[(String, Vec<usize>)]) -> Result<Self> {
-        self.fix_shapes(shapes, Registry::standard())
+        self.fix_shapes(shapes, |module| {
+            module.infer(Registry::standard());
+            Ok(())
+        })
     }
 
-    pub(crate) fn fix_shapes(mut self, shapes: &[(String, Vec<usize>)], registry: &Registry) -> Result<Self> {
+    pub(crate) fn fix_shapes(
+        mut self,
+        shapes: &[(String, Vec<usize>)],
+        infer: impl FnOnce(&mut Module) -> Result<()>,
+    ) -> Result<Self> {
         if shapes.is_empty() {
             return Ok(self);
         }
@@ -33,7 +40,7 @@ impl Model {
             fix_sizes(module, input, |_, dim| *named.get(dim.name()?)?);
         }
 
-        module.infer(registry);
+        infer(module)?;
         if let Some((node, fault)) = module.nodes(Module::MAIN).find_map(|id| Some((id, module[id].fault.as_ref()?))) {
             let message = format!("with the given shapes, {fault}");
             return Err(tensorcell_ir::Error::Type { node: module.describe_node(node), message }.into());

@@ -18,6 +18,7 @@ use self::runner::{Runner, explain, is_our_limit};
 use self::samples::{Inputs, Recipe, Sampler};
 use self::steps::Tape;
 use crate::lowering::lowered;
+use crate::rules::Rules;
 use crate::{Check, Operators};
 
 /// Which passes are checked, and on what. Third-party passes always are.
@@ -76,7 +77,7 @@ impl Checking {
         if !seeds::random_in_functions(before).is_empty() {
             return impossible("a function of the model draws random numbers".into());
         }
-        let rules = self.operators.registry(before);
+        let rules = Rules::new(&self.operators, before);
         for module in [&mut old, &mut new] {
             if let Err((op, why)) = Functions::of(module).inline_all(module) {
                 return impossible(format!("the function {op} cannot run: {why}"));

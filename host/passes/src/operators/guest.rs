@@ -19,6 +19,8 @@ const ELEMENTS_PER_ITEM: u64 = 32;
 pub(crate) struct Account {
     /// Inference goes on past a node that fails, so this keeps a runaway from running again for each.
     pub failure: OnceLock<(sandbox::Error, Vec<String>)>,
+    /// The node that was being folded then, if one was.
+    pub culprit: OnceLock<String>,
     /// Spent since a pass last paid.
     pub fuel: AtomicU64,
 }

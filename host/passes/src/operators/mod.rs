@@ -13,6 +13,7 @@ use tensorcell_sandbox::{Plugin, Resident};
 pub(crate) use self::guest::Account;
 use self::guest::Guest;
 use crate::Error;
+use crate::rules::Rules;
 
 /// The operators that some plugins offer, none of them twice.
 #[derive(Clone, Debug, Default)]
@@ -48,6 +49,13 @@ impl Operators {
     /// that `module` defines by a function keeps that meaning.
     pub fn registry(&self, module: &Module) -> Cow<'static, Registry> {
         self.accounted(module, None)
+    }
+
+    /// Infers the types in `module`, unless a plugin's rule breaks down.
+    pub fn infer(&self, module: &mut Module) -> Result<(), Error> {
+        let rules = Rules::new(self, module);
+        module.infer(&*rules);
+        rules.check(module)
     }
 
     pub(crate) fn accounted(&self, module: &Module, account: Option<&Arc<Account>>) -> Cow<'static, Registry> {
