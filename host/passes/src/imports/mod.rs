@@ -1,4 +1,4 @@
-//! The functions of the WIT interfaces `graph`, `types` and `edit`.
+//! The functions of the WIT interfaces `graph`, `types`, `edit` and `variables`.
 
 pub(crate) mod data;
 mod edit;

@@ -16,6 +16,7 @@ pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> 
         let options = editor.module[editor.value(value)?].variable.iter().flat_map(|variable| &variable.options);
         Ok((options.map(|(key, value)| Ok((text(meter, key)?, text(meter, value)?))).collect::<Answer<Vec<_>>>()?,))
     })?;
+    imports.guard(Editor::check_editable);
     imports.define("add-variable", add_variable)?;
     imports.define("declare", declare)?;
     imports.define("remove-input", |editor, meter, (input,): (u32,)| {
