@@ -38,10 +38,14 @@ class PluginError(Error):
 
     __module__ = "tensorcell"
 
-    def __init__(self, message: str, log: Sequence[str] = ()) -> None:
+    def __init__(self, message: str, log: Sequence[str] = (), backtrace: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.log = list(log)
         """What the plugin had logged by then."""
+        self.backtrace = list(backtrace)
+        """Its call stack if it was stopped, innermost first."""
+        if backtrace:
+            self.add_note("\n  ".join(["The plugin's backtrace:", *backtrace]))
 
 
 class CallError(Error, TypeError):

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::error::At;
-use crate::{Project, Result, carried, component};
+use crate::{Error, Project, Result, carried, component};
 
 /// A component that was written.
 #[non_exhaustive]
@@ -21,10 +21,26 @@ pub struct Built {
 impl Project {
     /// Compiles the sources and writes the component, by default as `NAME.wasm` in the project.
     pub fn build(&self, output: Option<&Path>, line_tables: bool) -> Result<Built> {
+        let path = output.map_or_else(|| self.dir.join(self.file_name()), Path::to_owned);
+        if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wasm")) {
+            return Err(Error::Settings { path, problem: "the output's name must end in .wasm".into() });
+        }
         let component = component::wrap(&self.compiled()?, line_tables)?;
-        let path = output.map_or_else(|| self.dir.join(format!("{}.wasm", self.name)), Path::to_owned);
         carried::refresh(&path, &component)?;
         Ok(Built { path, size: component.len() as u64 })
+    }
+
+    /// Builds `NAME.wasm`, and returns a file with the same code and all the line tables that there are.
+    pub fn build_for_tests(&self) -> Result<PathBuf> {
+        let compiled = self.compiled()?;
+        let (published, with_lines) = (component::wrap(&compiled, false)?, component::wrap(&compiled, true)?);
+        carried::refresh(&self.dir.join(self.file_name()), &published)?;
+        let path = if with_lines == published { self.dir.clone() } else { self.scratch() }.join(self.file_name());
+        carried::refresh(&path, with_lines).map(|()| path)
+    }
+
+    fn file_name(&self) -> String {
+        format!("{}.wasm", self.name)
     }
 
     /// What the language's tools make of the sources. They are not run again for the same ones.

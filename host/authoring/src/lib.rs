@@ -1,7 +1,7 @@
 //! Scaffolds, builds and tests plugins: what `tensorcell new`, `build` and `test` do.
 //!
-//! It carries the WIT and every SDK, and runs each language's own tools. It uses the host through the `tensorcell`
-//! crate alone, which does not depend on it, so a program that only runs plugins carries none of this.
+//! It carries the WIT and every SDK, and runs each language's own tools. It may depend on any crate of the host but
+//! the front ends. `tensorcell` does not depend on it, so a program that only runs plugins carries none of this.
 
 #![forbid(unsafe_code)]
 
@@ -12,9 +12,13 @@ mod error;
 mod languages;
 mod project;
 mod scaffold;
+mod testing;
 mod tool;
 
 pub use build::Built;
 pub use error::{Error, Result};
 pub use languages::Language;
 pub use project::{Kind, Project};
+#[doc(hidden)]
+pub use testing::{Case, STEPS, graph_of};
+pub use testing::{Outcome, Status, Tested};

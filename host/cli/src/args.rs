@@ -9,6 +9,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use tensorcell::{Grants, Limits, LoadOptions, PassSpec};
 use tensorcell_authoring::{Kind, Language};
 
+use crate::printing::Printed;
 use crate::values;
 
 /// Rewrite ONNX and MXNet models and sample graphs with sandboxed WebAssembly plugins, and run models on native kernels.
@@ -45,6 +46,8 @@ pub enum Command {
     New(New),
     /// Build a project into a .wasm plugin
     Build(Build),
+    /// Build a project, and run its cases and the checks that every plugin gets
+    Test(Test),
 }
 
 #[derive(Args)]
@@ -73,6 +76,18 @@ pub struct Build {
     /// Keep line tables, so that a backtrace names source lines
     #[arg(long)]
     pub debug: bool,
+}
+
+#[derive(Args)]
+pub struct Test {
+    /// The project's folder
+    #[arg(default_value = ".")]
+    pub dir: PathBuf,
+    /// Make the cases that differ expect what the plugin gives now
+    #[arg(long)]
+    pub bless: bool,
+    #[command(flatten)]
+    pub sandbox: SandboxFlags,
 }
 
 #[derive(Args)]
@@ -244,6 +259,11 @@ pub struct PassFlags {
     /// Leave a pass or a pipeline out
     #[arg(long, value_name = "NAME")]
     pub skip: Vec<String>,
+    /// Show the graph after a pass or a pipeline
+    #[arg(long, value_name = "PASS")]
+    pub print_after: Vec<String>,
+    #[arg(skip)]
+    pub printed: Printed,
     #[command(flatten)]
     pub sandbox: SandboxFlags,
 }

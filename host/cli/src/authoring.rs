@@ -1,9 +1,11 @@
 //! `tensorcell new`, `build` and `test`
 
+use std::env;
 use std::time::Instant;
 
-use serde_json::json;
-use tensorcell_authoring::Project;
+use serde_json::{Value, json};
+use tensorcell::Peak;
+use tensorcell_authoring::{Outcome, Project, Status};
 
 use crate::page::{self, Page};
 use crate::{Answer, args};
@@ -30,4 +32,62 @@ pub fn build(args: &args::Build) -> anyhow::Result<Answer> {
     let (output, elapsed, mut page) = (built.path.display().to_string(), started.elapsed(), Page::default());
     page.line(format_args!("Built {output} ({}) in {}", page::size(built.size), page::time(elapsed)));
     Ok(Answer { page, json: json!({ "output": output, "bytes": built.size, "seconds": elapsed.as_secs_f64() }) })
+}
+
+fn show_failure(outcome: &Outcome, page: &mut Page) {
+    page.gap();
+    page.line(format_args!("FAILED {}: {}", outcome.name, outcome.summary));
+    outcome.details.iter().for_each(|line| page.line(format_args!("  {line}")));
+    crate::show_remains(&outcome.log, &outcome.backtrace, page);
+}
+
+/// The report, and a complaint if a test failed.
+pub fn test(args: &args::Test) -> anyhow::Result<(Answer, Option<String>)> {
+    let project = Project::open(&args.dir)?;
+    let path = project.build_for_tests()?;
+    let path = env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(&path);
+    let plugin = crate::loading::plugin(path, &args.sandbox.load_options())?;
+    let (tested, mut page) = (project.test(&plugin, args.bless)?, Page::default());
+    let with = |status| tested.outcomes.iter().filter(move |outcome| outcome.status == status);
+
+    let row = |it: &Outcome| match it.status {
+        Status::Failed => ["FAILED".into(), it.name.clone(), String::new()],
+        status => [status.name().into(), it.name.clone(), it.summary.clone()],
+    };
+    page.table(["Result", "Test", ""], tested.outcomes.iter().map(row));
+    let share = |(used, limit): (u64, u64), show: fn(u64) -> String| {
+        format!("{} of {} ({:.1}%)", show(used), show(limit), 100. * used as f64 / limit.max(1) as f64)
+    };
+    let row =
+        |(task, peak): &(String, Peak)| [task.clone(), share(peak.fuel, page::count), share(peak.memory, page::size)];
+    page.table(["Nearest to the limits", ">Fuel", ">Peak memory"], tested.peaks.iter().map(row));
+    with(Status::Failed).for_each(|outcome| show_failure(outcome, &mut page));
+
+    let counts =
+        [Status::Passed, Status::Failed, Status::Blessed, Status::Skipped].map(|it| (it.name(), with(it).count()));
+    let totals = counts.iter().filter(|&&(name, count)| count > 0 || name == "passed");
+    page.gap();
+    page.line(Vec::from_iter(totals.map(|(name, count)| format!("{count} {name}"))).join(", "));
+
+    let test = |it: &Outcome| {
+        json!({
+            "name": it.name, "status": it.status.name(), "summary": it.summary, "details": it.details, "log": it.log,
+            "backtrace": it.backtrace,
+        })
+    };
+    let usage = |(task, Peak { fuel, memory, .. }): &(String, Peak)| {
+        json!({
+            "task": task, "fuel": fuel.0, "fuel_limit": fuel.1, "peak_memory_bytes": memory.0,
+            "memory_limit_bytes": memory.1,
+        })
+    };
+    let mut json = Value::from_iter(counts);
+    json["tests"] = tested.outcomes.iter().map(test).collect();
+    json["usage"] = tested.peaks.iter().map(usage).collect();
+    let complaint = match (with(Status::Failed).count(), tested.outcomes.len()) {
+        (_, 0) => Some("the plugin offers nothing to test".into()),
+        (0, _) => None,
+        (failed, all) => Some(format!("{failed} of {} failed", page::plural(all, "test"))),
+    };
+    Ok((Answer { page, json }, complaint))
 }

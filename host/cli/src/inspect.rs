@@ -7,7 +7,7 @@ use tensorcell::ir::{Dim, MXNET, Type};
 use tensorcell::{Error, LoadOptions, Model, OperatorCount, OptionInfo, Plugin, Port, sampling};
 
 use crate::page::{self, Page};
-use crate::{Answer, args, graphs, models};
+use crate::{Answer, access, args, graphs, models};
 
 pub fn inspect(args: &args::Inspect) -> anyhow::Result<Answer> {
     let Some(path) = &args.file else { return built_in() };
@@ -101,6 +101,11 @@ fn plugin(plugin: &Plugin) -> Answer {
     let (manifest, mut page) = (plugin.manifest(), Page::default());
     page.line(format_args!("Plugin {} {}  {}", manifest.name, manifest.version, manifest.description));
     page.line(format_args!("SHA-256 {}", plugin.sha256()));
+    let access = access::asked(plugin);
+    if access.is_empty() {
+        page.line("Access: it asks for none beyond its input");
+    }
+    page.table(["Access asked for", "What it gets"], access.iter().map(|row| row.map(String::from)));
     let mut rows = Vec::new();
     for pass in &manifest.passes {
         let warning = if pass.changes_results { " (changes results)" } else { "" };
@@ -134,5 +139,9 @@ fn plugin(plugin: &Plugin) -> Answer {
         [it.full_name(), it.opset.to_string(), inputs, it.outputs.to_string(), pure.into(), it.description.clone()]
     });
     page.table(["Operator", ">Opset", ">Inputs", ">Outputs", "Pure", "Description"], rows);
-    Answer { page, json: json!({ "kind": "plugin", "sha256": plugin.sha256(), "manifest": manifest }) }
+    let json = json!({
+        "kind": "plugin", "sha256": plugin.sha256(), "manifest": manifest, "imports": plugin.imports(),
+        "access": Vec::from_iter(access.iter().map(|[name, _]| name)),
+    });
+    Answer { page, json }
 }

@@ -14,6 +14,7 @@ pub fn load(flags: &PassFlags) -> tensorcell::Result<Passes> {
     passes.plugins =
         flags.plugin.iter().map(|path| crate::loading::plugin(path, &options)).collect::<Result<_, _>>()?;
     (passes.selected, passes.skipped, passes.limits) = (flags.pass.clone(), flags.skip.clone(), options.limits);
+    passes.watch = flags.printed.watch(&flags.print_after);
     Ok(passes)
 }
 

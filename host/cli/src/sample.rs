@@ -3,10 +3,8 @@
 use std::time::Instant;
 
 use serde_json::json;
-use tensorcell::sampling::{
-    self, Direction, Expansion, Fanout, Graph, Request, Sample, Sampler, SamplerInfo, SamplerKind, Settings,
-};
-use tensorcell::{Cancel, Error, PassSpec, Plugin, numpy};
+use tensorcell::sampling::{self, Fanout, Graph, Request, Sample, Sampler, SamplerInfo, SamplerKind};
+use tensorcell::{Cancel, Error, Plugin, numpy};
 
 use crate::page::{self, Page};
 use crate::{Answer, Logged, args, graphs};
@@ -44,16 +42,9 @@ fn choose(args: &args::Sample) -> Result<(Plugin, String), Error> {
     }
 }
 
-/// An edge type by its name, or as `SOURCE.NAME.TARGET`.
-fn edge_type(graph: &Graph, key: &str) -> Result<usize, Error> {
-    let mut all = 0..graph.edge_types().len();
-    let spelled_out = all.find(|&index| graph.triple(index).join(".") == key);
-    Ok(spelled_out.map_or_else(|| graph.edge_type(&Vec::from_iter(key.split(':'))), Ok)?)
-}
-
 fn fanout(graph: &Graph, given: &[(Option<String>, Vec<i64>)]) -> Result<Option<Fanout>, Error> {
     let typed = |(of, counts): &(Option<String>, Vec<i64>)| match of {
-        Some(of) => Ok((edge_type(graph, of)?, counts.clone())),
+        Some(of) => Ok((tensorcell::edge_type_named(graph, of)?, counts.clone())),
         None => Err(invalid("give --fanout once for all edges, or once for each edge type as TYPE=15,10".into())),
     };
     Ok(match given {
@@ -61,35 +52,6 @@ fn fanout(graph: &Graph, given: &[(Option<String>, Vec<i64>)]) -> Result<Option<
         [(None, counts)] => Some(Fanout::Each(counts.clone())),
         _ => Some(Fanout::ByType(given.iter().map(typed).collect::<Result<_, _>>()?)),
     })
-}
-
-fn either<T>(key: &str, value: &str, choices: [(&str, T); 2]) -> Result<T, Error> {
-    let wrong = invalid(format!("{key} must be {} or {}, not {value:?}", choices[0].0, choices[1].0));
-    choices.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(value)).map(|(_, choice)| choice).ok_or(wrong)
-}
-
-/// The keys that the host knows are its settings, and the rest are the sampler's options.
-fn settings(graph: &Graph, args: &args::Sample) -> Result<Settings, Error> {
-    let mut settings = Settings::default();
-    settings.fanout = fanout(graph, &args.fanout)?;
-    for (key, value) in args.sampler.iter().flat_map(|PassSpec { options, .. }| options) {
-        let (list, flag) = (value.split(',').map(str::trim), || either(key, value, [("true", true), ("false", false)]));
-        match key.as_str() {
-            "weight" => settings.weight = Some(value.into()),
-            "time" => settings.time = Some(value.into()),
-            "columns" => settings.columns = list.map(Into::into).collect(),
-            "edge_types" => settings.edge_types = Some(list.map(|of| edge_type(graph, of)).collect::<Result<_, _>>()?),
-            "frontier" => {
-                settings.frontier = Some(either(key, value, [("new", Expansion::New), ("all", Expansion::All)])?)
-            }
-            "direction" => settings.direction = either(key, value, [("in", Direction::In), ("out", Direction::Out)])?,
-            "disjoint" => settings.disjoint = flag()?,
-            "induced" => settings.induced = Some(flag()?),
-            "fanout" => return Err(invalid(format!("give the fanout as --fanout {value}"))),
-            _ => settings.options.push((key.clone(), value.clone())),
-        }
-    }
-    Ok(settings)
 }
 
 fn seed_type(sampler: &Sampler, given: Option<&str>) -> Result<usize, Error> {
@@ -115,7 +77,8 @@ pub fn sample(args: &args::Sample) -> anyhow::Result<Answer> {
         return Err(invalid(format!("sampler {name} needs a fanout, such as --fanout 15,10,5")).into());
     }
     let graph = graphs::load(&args.graph, &args.read)?;
-    let settings = settings(&graph, args)?;
+    let mut settings = tensorcell::sampler_settings(&graph, args.sampler.as_ref().map_or(&[], |spec| &spec.options))?;
+    settings.fanout = fanout(&graph, &args.fanout)?;
     let timed = settings.time.is_some();
     let sampler = Sampler::new(&graph, &plugin, &name, settings).map_err(Error::from)?;
     let mut seeds = tensorcell::load_seeds(&args.seeds, &graph, seed_type(&sampler, args.seed_type.as_deref())?)?;

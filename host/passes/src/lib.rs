@@ -22,6 +22,7 @@ mod run;
 mod schedule;
 mod spec;
 mod standard;
+mod watch;
 
 pub use error::Error;
 pub use lowering::{LOWER_MXNET, mxnet_plugin};
@@ -30,3 +31,4 @@ pub use report::{Check, PassReport, Report};
 pub use schedule::Schedule;
 pub use spec::PassSpec;
 pub use standard::standard_plugin;
+pub use watch::Watch;

@@ -61,7 +61,7 @@ impl Schedule {
         schedule.steps.insert(step, Step::lowering(plugin, self.open_ranks));
         let indices = schedule.stages.iter_mut().flat_map(|stage| &mut stage.steps);
         indices.filter(|index| **index >= step).for_each(|index| *index += 1);
-        schedule.stages.insert(stage, Stage { steps: vec![step], pipeline: None });
+        schedule.stages.insert(stage, Stage { steps: vec![step], pipeline: None, ends: None });
         Ok(Some(schedule))
     }
 }

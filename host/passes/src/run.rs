@@ -102,12 +102,17 @@ impl Schedule {
                         false => module.infer(&**rules),
                     }
                     rules.check(module)?;
+                    let (step, start) = (&self.steps[index], *version);
+                    let is_first_turn = idle_at[index].is_none() && !report.passes[index].changed();
                     if idle_at[index] != Some(*version)
-                        && self.steps[index].run(module, rules, checking, cancel, &mut report.passes[index])?
+                        && step.run(module, rules, checking, cancel, &mut report.passes[index])?
                     {
                         *version += 1;
                     } else {
                         idle_at[index] = Some(*version);
+                    }
+                    if is_first_turn || *version != start {
+                        self.watch.after(&step.plugin.manifest().name, &step.name, module);
                     }
                 }
                 settled = *version == before;
@@ -116,6 +121,9 @@ impl Schedule {
                 }
             }
             report.unsettled.extend(stage.pipeline.clone().filter(|_| !settled));
+            if let Some((plugin, pipeline)) = &stage.ends {
+                self.watch.after(plugin, pipeline, module);
+            }
         }
         Ok(())
     }

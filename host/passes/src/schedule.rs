@@ -6,7 +6,7 @@ use tensorcell_ir::{Op, Tensor};
 use tensorcell_sandbox::{Limits, OptionError, OptionInfo, Options, PipelineInfo, Plugin, escape};
 
 use crate::check::Checking;
-use crate::{Error, LOWER_MXNET, Operators, PassSpec, mxnet_plugin, standard_plugin};
+use crate::{Error, LOWER_MXNET, Operators, PassSpec, Watch, mxnet_plugin, standard_plugin};
 
 /// Passes with their options, ready to [`run`](Self::run) on any number of models.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +15,7 @@ pub struct Schedule {
     pub(crate) stages: Vec<Stage>,
     pub(crate) left_out: Vec<String>,
     pub(crate) checking: Checking,
+    pub(crate) watch: Watch,
     pub(crate) open_ranks: bool,
 }
 
@@ -37,6 +38,8 @@ pub(crate) struct Stage {
     pub steps: Vec<usize>,
     /// The pipeline that it belongs to, if it repeats until nothing changes.
     pub pipeline: Option<String>,
+    /// The plugin and the pipeline whose last stage it is.
+    pub ends: Option<(String, String)>,
 }
 
 /// A pass or a partitioner of a manifest.
@@ -115,6 +118,14 @@ impl Schedule {
         self
     }
 
+    /// Shows the model between passes. The names are among the standard ones and those of `plugins`.
+    pub fn watched(self, plugins: &[Plugin], watch: &Watch) -> Result<Self, Error> {
+        for name in &watch.names {
+            Catalogue::new(plugins, standard_plugin()?)?.find(name)?;
+        }
+        Ok(Self { watch: watch.clone(), ..self })
+    }
+
     /// One of the standard passes or pipelines, such as `cpu`, with default options and limits.
     pub fn named(name: &str) -> Result<Self, Error> {
         Self::new(&[], &[PassSpec::new(name)], &[], Limits::default())
@@ -140,7 +151,7 @@ impl Builder<'_> {
 
     fn add_pass(&mut self, plugin: &Plugin, pass: Pass<'_>, named: Option<&[(String, String)]>) -> Result<(), Error> {
         let steps = Vec::from_iter(self.add_step(plugin, pass, named)?);
-        self.schedule.stages.push(Stage { steps, pipeline: None });
+        self.schedule.stages.push(Stage { steps, pipeline: None, ends: None });
         Ok(())
     }
 
@@ -159,7 +170,10 @@ impl Builder<'_> {
                 }
                 steps.extend(added[name]);
             }
-            self.schedule.stages.push(Stage { steps, pipeline: Some(pipeline.name.clone()) });
+            self.schedule.stages.push(Stage { steps, pipeline: Some(pipeline.name.clone()), ends: None });
+        }
+        if let Some(last) = self.schedule.stages.last_mut().filter(|_| !pipeline.stages.is_empty()) {
+            last.ends = Some((plugin.manifest().name.clone(), pipeline.name.clone()));
         }
         Ok(())
     }

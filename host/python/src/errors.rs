@@ -40,7 +40,7 @@ pub fn raise(error: impl Into<tensorcell::Error>) -> PyErr {
 pub fn raise_with_log(error: &tensorcell::Error, log: &[String]) -> PyErr {
     let message = REMEDIES.iter().fold(error.to_string(), |message, (flag, name)| message.replace(flag, name));
     match error.kind() {
-        ErrorKind::Plugin => PluginError::new_err((escape(&message), log.to_vec())),
+        ErrorKind::Plugin => PluginError::new_err((escape(&message), log.to_vec(), error.backtrace().to_vec())),
         ErrorKind::Unsupported => UnsupportedError::new_err(escape(&message)),
         _ => refusal(message),
     }

@@ -1,7 +1,7 @@
 //! `tensorcell._native`: what the Python package in `python/tensorcell` calls.
 //!
 //! It moves arrays and errors across the border, and decides when to hold the GIL. Names, defaults and documentation
-//! are in Python; all other logic is in `tensorcell`, the only crate of ours that this one may depend on.
+//! are in Python; all other logic is in `tensorcell`. Beside that, it may depend only on the command.
 
 #![deny(unsafe_code)]
 
@@ -37,6 +37,12 @@ mod _native {
         types::Type,
         values::checked,
     };
+
+    /// Runs a `tensorcell` command line, and returns its exit code.
+    #[pyo3::pyfunction]
+    fn command(py: pyo3::Python<'_>, words: Vec<std::ffi::OsString>) -> u8 {
+        py.detach(|| tensorcell_cli::main(words))
+    }
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

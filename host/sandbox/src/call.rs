@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wasmtime::component::{ComponentNamedList, Instance, Lift, Lower};
-use wasmtime::{AsContextMut, Store, StoreContextMut, Trap, UpdateDeadline, WasmBacktrace};
+use wasmtime::{AsContextMut, Store, StoreContextMut, Trap, UpdateDeadline};
 
+use crate::backtrace::backtrace;
 use crate::engine::with_enough_stack;
 use crate::error::describe;
 use crate::files::Folders;
@@ -168,7 +169,9 @@ impl Plugin {
             backtrace: backtrace(&error),
         });
         let fuel = meter.budget.fuel - store.get_fuel().unwrap_or(0);
-        (result, Usage { fuel, peak_memory: meter.peak_memory, time: meter.started.elapsed() })
+        let usage = Usage { fuel, peak_memory: meter.peak_memory, time: meter.started.elapsed() };
+        self.record(task, usage, meter.budget);
+        (result, usage)
     }
 }
 
@@ -193,13 +196,4 @@ fn classify(error: &wasmtime::Error, fuel: u64) -> ErrorKind {
         Some(Trap::StackOverflow) => ErrorKind::StackOverflow,
         _ => ErrorKind::Trapped(one_line(error.root_cause().to_string().trim_start_matches("wasm trap: "))),
     }
-}
-
-fn backtrace(error: &wasmtime::Error) -> Box<[String]> {
-    let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
-    let name = |frame: &wasmtime::FrameInfo| match frame.func_name() {
-        Some(name) => one_line(name),
-        None => format!("function {}", frame.func_index()),
-    };
-    frames.iter().map(name).collect()
 }

@@ -52,8 +52,8 @@ fn config(nans: Nans) -> Config {
         .shared_memory(false)
         .cranelift_nan_canonicalization(nans == Nans::Canonical)
         .relaxed_simd_deterministic(true)
-        .wasm_backtrace_details(WasmBacktraceDetails::Disable)
-        .wasm_backtrace_max_frames(NonZeroUsize::new(20));
+        .wasm_backtrace_details(WasmBacktraceDetails::Enable)
+        .wasm_backtrace_max_frames(NonZeroUsize::new(32));
     config
 }
 

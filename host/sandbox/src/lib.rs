@@ -7,12 +7,14 @@
 
 #![deny(unsafe_code)]
 
+mod backtrace;
 mod cache;
 mod call;
 mod engine;
 mod error;
 mod files;
 mod limits;
+mod line_tables;
 mod link;
 mod loan;
 mod log;
@@ -20,6 +22,7 @@ mod manifest;
 mod memory;
 mod meter;
 mod options;
+mod peaks;
 mod plugin;
 mod resident;
 mod scan;
@@ -38,6 +41,7 @@ pub use manifest::{
 };
 pub use meter::Meter;
 pub use options::{OptionError, OptionInfo, OptionType, OptionValue, Options};
+pub use peaks::Peak;
 pub use plugin::{LoadOptions, Plugin};
 pub use resident::Resident;
 

@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use sha2::{Digest, Sha256};
 use wasmtime::Engine;
+use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
 
 use crate::cache::Cache;
@@ -18,6 +19,7 @@ use crate::error::describe;
 use crate::files::Folders;
 use crate::limits::Pace;
 use crate::log::one_line;
+use crate::peaks::Peaks;
 use crate::{Call, Error, ErrorKind, Grants, Guest, HOST_VERSION, Host, Limits, Manifest, escape, link, scan};
 
 /// The terms on which a plugin is loaded.
@@ -37,6 +39,7 @@ pub struct Plugin {
     pub(crate) code: Arc<Code>,
     pub(crate) limits: Limits,
     pub(crate) folders: Arc<Folders>,
+    pub(crate) peaks: Option<Peaks>,
     manifest: Arc<Manifest>,
 }
 
@@ -67,8 +70,13 @@ impl Plugin {
         let label = escape(label);
         let folders = Folders::open(&options.grants).map_err(|kind| kind.of(&label))?;
         let code = with_enough_stack(|| Code::new(&label, bytes, options)).map_err(|kind| kind.of(&label))?;
-        let mut plugin =
-            Self { code: Arc::new(code), limits: options.limits, folders: Arc::new(folders), manifest: Arc::default() };
+        let mut plugin = Self {
+            code: Arc::new(code),
+            limits: options.limits,
+            folders: Arc::new(folders),
+            peaks: None,
+            manifest: Arc::default(),
+        };
         plugin.manifest = Arc::new(plugin.describe()?);
         Ok(plugin)
     }
@@ -103,6 +111,18 @@ impl Plugin {
     /// What it offers.
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
+    }
+
+    /// The functions that it imports, such as `files.read` and `wasi:random/random.get-random-u64`.
+    pub fn imports(&self) -> Vec<String> {
+        let (engine, mut found) = (self.code.engine, Vec::new());
+        for (name, import) in self.code.component.component_type().imports(engine) {
+            let ComponentItem::ComponentInstance(instance) = import.ty else { continue };
+            let interface = link::interface_of(name).or(name.split('@').next()).unwrap_or(name);
+            let functions = instance.exports(engine).filter(|(_, it)| matches!(it.ty, ComponentItem::ComponentFunc(_)));
+            found.extend(functions.map(|(function, _)| escape(&format!("{interface}.{function}"))));
+        }
+        found
     }
 
     /// The path or label that it was loaded under.
@@ -166,6 +186,7 @@ impl Code {
 
 fn compile(engine: &Engine, bytes: &[u8]) -> Result<Component, ErrorKind> {
     scan::check_sizes(bytes)?;
+    let bytes = &*crate::line_tables::vetted(bytes);
     // A pool for this compilation alone: rayon's global one would hang in a forked child.
     let pool = rayon::ThreadPoolBuilder::new().stack_size(8 << 20).build();
     let pool = pool.map_err(|error| ErrorKind::Unavailable(error.to_string()))?;

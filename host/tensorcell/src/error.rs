@@ -130,9 +130,19 @@ impl Error {
         &[]
     }
 
-    /// How a plugin's pass, partitioner or operator failed, if one did.
+    /// The call stack of a plugin that was stopped, innermost first.
+    #[cfg(feature = "sandbox")]
+    pub fn backtrace(&self) -> &[String] {
+        self.plugin_error().map_or(&[], |error| &error.backtrace)
+    }
+
+    /// How a plugin's pass, partitioner, sampler or operator failed, if one did.
     #[cfg(feature = "sandbox")]
     pub fn plugin_error(&self) -> Option<&PluginError> {
+        #[cfg(feature = "sampling")]
+        if let Self::Sampling(crate::sampling::Error::Plugin(error)) = self {
+            return Some(error);
+        }
         if let PassError::Plugin { error, .. } = self.of_passes()? { Some(error) } else { None }
     }
 

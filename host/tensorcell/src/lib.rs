@@ -44,8 +44,8 @@ mod summary;
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "sampling")]
 pub use graphs::{
-    GraphOptions, NodeIds, Progress, check_graph_name, load_graph, load_graph_with, load_seeds, sample_arrays,
-    save_graph,
+    GraphOptions, NodeIds, Progress, check_graph_name, edge_type_named, load_graph, load_graph_with, load_seeds,
+    sample_arrays, sampler_settings, save_graph,
 };
 pub use model::Model;
 pub use profile::{Profile, Timing};
@@ -63,9 +63,9 @@ pub use tensorcell_sampling as sampling;
 #[cfg(feature = "sandbox")]
 pub use {
     optimize::{Passes, load_plugin, standard_plugin},
-    tensorcell_passes::{Check, Error as PassError, LOWER_MXNET, PassReport, PassSpec, Report, mxnet_plugin},
+    tensorcell_passes::{Check, Error as PassError, LOWER_MXNET, PassReport, PassSpec, Report, Watch, mxnet_plugin},
     tensorcell_sandbox::{
-        Cancel, Error as PluginError, ErrorKind as PluginErrorKind, Grants, Limits, LoadOptions, Manifest, OptionInfo,
-        Plugin, escape,
+        Cancel, Error as PluginError, ErrorKind as PluginErrorKind, Grants, Limits, LoadOptions, Manifest,
+        OperatorInfo, OptionInfo, Peak, Plugin, escape,
     },
 };

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use tensorcell_ops::Registry;
-use tensorcell_passes::{Operators, PassSpec, Report, Schedule};
+use tensorcell_passes::{Operators, PassSpec, Report, Schedule, Watch};
 use tensorcell_sandbox::{Cancel, Limits, LoadOptions, Plugin};
 
 use crate::{Model, Result, Tensor};
@@ -38,6 +38,8 @@ pub struct Passes {
     pub check_inputs: Vec<(String, Tensor)>,
     /// Stops the passes from another thread.
     pub cancel: Cancel,
+    /// Shows the model between passes.
+    pub watch: Watch,
 }
 
 impl Passes {
@@ -55,6 +57,7 @@ impl Passes {
 
     fn schedule(&self, selected: &[PassSpec]) -> Result<Schedule> {
         let schedule = Schedule::new(&self.plugins, selected, &self.skipped, self.limits)?;
+        let schedule = schedule.watched(&self.plugins, &self.watch)?;
         Ok(if self.check || !self.check_inputs.is_empty() { schedule.checked(&self.check_inputs) } else { schedule })
     }
 

@@ -5,13 +5,12 @@
 use std::fs;
 use std::path::Path;
 
+use tensorcell_authoring::{Case, Status};
 use tensorcell_ir::{DType, Module, Tensor, text};
 use tensorcell_ops::Registry;
 use tensorcell_runtime::{Options, Session};
 
 use crate::{parse, run};
-
-const SEPARATOR: &str = "# expected\n";
 
 #[test]
 fn cases() {
@@ -23,21 +22,19 @@ fn cases() {
 }
 
 fn check(path: &Path) -> Result<(), Box<dyn std::error::Error>> {
-    let file = fs::read_to_string(path)?.replace("\r\n", "\n");
-    let (source, expected) = file.split_once(SEPARATOR).unwrap_or((&file, ""));
-    let passes = source.lines().next().and_then(|line| line.strip_prefix("# passes:")).ok_or("no passes are named")?;
+    let case = Case::read(path)?;
+    let (source, passes) = (&case.given, case.header("passes").ok_or("no passes are named")?);
     let mut module = parse(source);
     run(&mut module, &[], passes)?;
-    let found = text::print(&module);
-    if std::env::var_os("TENSORCELL_BLESS").is_some() {
-        fs::write(path, [source, SEPARATOR, &found].concat())?;
-    } else if found != expected {
-        return Err(format!("found\n{found}").into());
+    let (found, bless) = (text::print(&module), std::env::var_os("TENSORCELL_BLESS").is_some());
+    let outcome = case.settle(&found, bless, |expected| Ok(expected == found));
+    if outcome.status == Status::Failed {
+        return Err(format!("- expected, + found\n{}", outcome.details.join("\n")).into());
     }
     if let Some(pass) = run(&mut module, &[], passes)?.passes.iter().find(|pass| pass.changed()) {
         return Err(format!("a second run of {} changes it again", pass.pass).into());
     }
-    if source.contains("# not run:") {
+    if case.header("not run").is_some() {
         return Ok(());
     }
     same_results(&parse(source), &module)

@@ -1,11 +1,13 @@
 //! Graphs from files and to them.
 
 mod samples;
+mod settings;
 
 use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use self::settings::{edge_type_named, sampler_settings};
 pub use tensorcell_formats::graphs::NodeIds;
 use tensorcell_formats::graphs::{self as files, GraphFile, Hints, Layout};
 

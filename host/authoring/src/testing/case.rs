@@ -1,0 +1,66 @@
+//! A case's file: what is given, a line `# expected`, and what should come of it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use similar::TextDiff;
+
+use super::{Outcome, Status};
+use crate::error::At;
+use crate::{Result, carried};
+
+/// One file of a `tests` folder.
+pub struct Case {
+    path: PathBuf,
+    /// The text before `# expected`.
+    pub given: String,
+    expected: Option<String>,
+}
+
+/// What follows `# WORD`, in any letter case.
+fn after<'a>(line: &'a str, word: &str) -> Option<&'a str> {
+    let (start, rest) = line.trim().strip_prefix('#')?.trim_start().split_at_checked(word.len())?;
+    start.eq_ignore_ascii_case(word).then_some(rest.trim_start())
+}
+
+impl Case {
+    /// Reads a case.
+    pub fn read(path: &Path) -> Result<Self> {
+        let file = fs::read_to_string(path).at(path)?;
+        let lines = Vec::from_iter(file.trim_start_matches('\u{feff}').lines());
+        let join = |lines: &[&str]| String::from_iter(lines.iter().flat_map(|line| [line, "\n"]));
+        let end = lines.iter().position(|line| matches!(after(line, "expected"), Some("" | ":")));
+        let (given, expected) = (join(&lines[..end.unwrap_or(lines.len())]), end.map(|end| join(&lines[end + 1..])));
+        Ok(Self { path: path.into(), given, expected })
+    }
+
+    /// The value in a line `# KEY: VALUE`.
+    pub fn header(&self, key: &str) -> Option<&str> {
+        self.given.lines().find_map(|line| Some(after(line, key)?.strip_prefix(':')?.trim()))
+    }
+
+    /// Passes if `agrees` accepts the expected text. If not, `bless` puts `found` in its place.
+    pub fn settle(&self, found: &str, bless: bool, agrees: impl FnOnce(&str) -> Result<bool, String>) -> Outcome {
+        let summary = match self.expected.as_deref().map(agrees) {
+            Some(Ok(true)) => return Outcome::new(Status::Passed, ""),
+            Some(Ok(false)) => "not as expected (- expected, + found); if it is right now, run with --bless".into(),
+            Some(Err(problem)) => format!("after `# expected`: {problem}"),
+            None => "it has no line `# expected`; run with --bless to expect this".into(),
+        };
+        if bless {
+            return match carried::refresh(&self.path, [&self.given, "# expected\n", found].concat()) {
+                Ok(()) => Outcome::new(Status::Blessed, ""),
+                Err(error) => Outcome::new(Status::Failed, error.to_string()),
+            };
+        }
+        let diff = TextDiff::from_lines(self.expected.as_deref().unwrap_or_default(), found);
+        let diff = diff.unified_diff().context_radius(8).to_string();
+        let details = diff.lines().skip(1).map(Into::into).collect();
+        Outcome { details, ..Outcome::new(Status::Failed, summary) }
+    }
+}
+
+/// The lines that say something, without comments.
+pub fn statements(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+}

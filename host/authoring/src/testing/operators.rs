@@ -1,0 +1,196 @@
+//! An operator gives the expected values, and results of the types that its rule declares.
+
+use tensorcell::ir::{Attributes, DType, Dim, Header, Module, NodeSpec, Op, Opsets, Tensor, TensorType, Weight, text};
+use tensorcell::{Model, OperatorInfo, Plugin, PluginErrorKind, Session, SessionOptions};
+
+use super::case::statements;
+use super::{Case, Outcome, Status, Verdict, failure, infer};
+
+const DTYPES: [DType; 7] = [DType::F32, DType::F64, DType::F16, DType::I64, DType::I32, DType::U8, DType::Bool];
+/// The last takes a kernel that works in pieces several of them.
+const SHAPES: [&[usize]; 7] = [&[], &[5], &[0, 3], &[3, 3], &[2, 3, 4], &[1, 2, 3, 5], &[67, 129]];
+
+/// A session with the plugin's operators, and none of its passes.
+fn session(model: Model, plugin: &Plugin) -> tensorcell::Result<Session> {
+    let (manifest, mut options) = (plugin.manifest(), SessionOptions::default());
+    let names = manifest.passes.iter().map(|it| &it.name).chain(manifest.partitioners.iter().map(|it| &it.name));
+    options.passes.skipped = names.map(|name| format!("{}/{name}", manifest.name)).collect();
+    options.passes.plugins.push(plugin.clone());
+    Session::with_options(model, &options)
+}
+
+pub fn run(case: &Case, plugin: &Plugin, bless: bool, graphs: &mut Vec<Module>) -> Verdict {
+    let model = Model::from_text(&case.given)?;
+    if let Some(input) = model.inputs().iter().find(|input| !input.optional) {
+        return Err(failure(format!(
+            "input {:?} has no default to run the graph on; a pass's case needs a line `# passes: NAME`",
+            input.name
+        )));
+    }
+    graphs.push(model.module().clone());
+    let session = session(model, plugin)?;
+    let results = session.run(&[] as &[(&str, Tensor)])?;
+    let found = Vec::from_iter(session.outputs().iter().map(|port| port.name.as_str()).zip(&results));
+    let line = |(name, tensor): &(&str, &Tensor)| {
+        format!("{name} = {}{{{}}}\n", tensor.ty(), Vec::from_iter(text::print_elements(tensor)).join(", "))
+    };
+    let agrees = |expected: &str| {
+        let mut agreeing = 0;
+        for (number, line) in statements(expected) {
+            let (name, tensor) = line.rsplit_once('=').ok_or(format!("line {number} is not NAME = TENSOR"))?;
+            let tensor = text::parse_tensor(tensor).map_err(|error| format!("in line {number}: {error}"))?;
+            if !found.iter().any(|&(own, result)| own == name.trim() && is_close(&tensor, result)) {
+                return Ok(false);
+            }
+            agreeing += 1;
+        }
+        Ok(agreeing == found.len())
+    };
+    Ok(case.settle(&String::from_iter(found.iter().map(line)), bless, agrees))
+}
+
+fn is_close(expected: &Tensor, found: &Tensor) -> bool {
+    let tolerance = match expected.dtype() {
+        _ if expected.ty() != found.ty() => return false,
+        DType::F64 => 1e-12,
+        DType::F32 => 1e-5,
+        DType::F16 => 2e-3,
+        DType::BF16 => 2e-2,
+        _ => return expected == found,
+    };
+    let [expected, found] = [expected, found].map(|tensor| tensor.to_f64s().unwrap_or_default());
+    // An element near zero is what is left of larger terms, and has their error.
+    let floor = expected.iter().filter(|value| value.is_finite()).fold(0., |most, value| value.abs().max(most)).min(1.);
+    let is_near = |a: f64, b: f64| a.is_finite() && (a - b).abs() <= tolerance * a.abs().max(floor / 10.);
+    expected.iter().zip(found).all(|(&a, b)| a == b || (a.is_nan() && b.is_nan()) || is_near(a, b))
+}
+
+/// One node to try.
+#[derive(Clone)]
+struct Probe {
+    attributes: Attributes,
+    inputs: Vec<Option<Tensor>>,
+    outputs: usize,
+}
+
+enum Taken {
+    Yes,
+    /// The rule refuses the types.
+    No,
+    /// The kernel returned this error, as it may for made-up data.
+    Declined(String),
+}
+
+/// Small numbers that are not negative, and so may be sizes and indices.
+fn made_up(dtype: DType, shape: &[usize]) -> Option<Tensor> {
+    let cycle: &[&str] = if dtype == DType::Bool { &["true", "false"] } else { &["1", "0", "2"] };
+    let elements = Vec::from_iter(cycle.iter().copied().cycle().take(shape.iter().product())).join(",");
+    text::parse_tensor(&format!("{}{shape:?}{{{elements}}}", dtype.name())).ok()
+}
+
+/// The operator's nodes in the cases, as they are and with other batch sizes; then inputs of common types and shapes.
+fn probes(op: &Op, info: &OperatorInfo, graphs: &[Module], plugin: &Plugin) -> Vec<Probe> {
+    let mut probes = Vec::new();
+    for mut module in graphs.iter().cloned() {
+        _ = infer(&mut module, plugin);
+        for node in module.nodes(Module::MAIN).map(|node| &module[node]).filter(|node| node.op == *op) {
+            let inputs = node.inputs.iter().map(|&input| match &module[input?].weight {
+                Some(Weight::Dense(tensor)) => Some(tensor.clone()),
+                _ => made_up(module[input?].fact.dtype(), &module[input?].fact.shape()?),
+            });
+            let probe =
+                Probe { attributes: node.attributes.clone(), inputs: inputs.collect(), outputs: node.outputs.len() };
+            let batch = probe.inputs.iter().flatten().next().and_then(|tensor| tensor.shape().first().copied());
+            for size in [0, 1, 67] {
+                let resize = |tensor: &Tensor| match tensor.shape() {
+                    [first, rest @ ..] if Some(*first) == batch => made_up(tensor.dtype(), &[&[size], rest].concat()),
+                    _ => Some(tensor.clone()),
+                };
+                let inputs = probe.inputs.iter().map(|input| resize(input.as_ref()?)).collect();
+                probes.push(Probe { inputs, ..probe.clone() });
+            }
+            probes.push(probe);
+        }
+    }
+    let attributes = probes.first().map(|probe| probe.attributes.clone()).unwrap_or_default();
+    for (dtype, shape) in DTYPES.into_iter().flat_map(|dtype| SHAPES.map(|shape| (dtype, shape))) {
+        let inputs = vec![made_up(dtype, shape); info.inputs.min(64) as usize];
+        probes.push(Probe { attributes: attributes.clone(), inputs, outputs: info.outputs.min(64) as usize });
+    }
+    probes
+}
+
+impl Probe {
+    fn module(&self, op: &Op, info: &OperatorInfo, dim: impl Fn(usize) -> Dim) -> Module {
+        let opsets = Opsets(vec![("".into(), 21), (op.domain.clone(), info.opset.into())]);
+        let mut module = Module::new(Header { opsets, ..Header::default() });
+        let inputs = Vec::from_iter(self.inputs.iter().enumerate().map(|(index, tensor)| {
+            let ty = TensorType::new(tensor.as_ref()?.dtype(), tensor.as_ref()?.shape().iter().map(|&size| dim(size)));
+            Some(module.push_input(Module::MAIN, format!("x{index}").into(), Some(ty.into())))
+        }));
+        let mut spec = NodeSpec::new(op.clone(), inputs);
+        spec.attributes = self.attributes.clone();
+        spec.outputs = (0..self.outputs).map(|index| Some(format!("y{index}").into())).collect();
+        let node = module.push_node(Module::MAIN, spec);
+        module[node].outputs.clone().into_iter().flatten().for_each(|output| module.push_output(Module::MAIN, output));
+        module
+    }
+
+    /// Whether the operator takes these inputs. The host holds the kernel to what the rule says of their sizes.
+    fn run(&self, op: &Op, info: &OperatorInfo, plugin: &Plugin) -> Verdict<Taken> {
+        let feeds = self.inputs.iter().enumerate().filter_map(|(index, it)| Some((format!("x{index}"), it.clone()?)));
+        let (model, feeds) = (Model::from_module(self.module(op, info, Dim::from))?, Vec::from_iter(feeds));
+        let results = match session(model, plugin).and_then(|session| session.run(&feeds)) {
+            Ok(results) => results,
+            Err(error) if error.plugin_error().is_none() => return Ok(Taken::No),
+            Err(ref error) if let Some(PluginErrorKind::Failed(why)) = error.plugin_error().map(|it| &it.kind) => {
+                return Ok(Taken::Declined(why.clone()));
+            }
+            Err(error) => return Err(error.into()),
+        };
+        // Passes and plans rely on what the rule says of free sizes, too.
+        let mut free = self.module(op, info, |size| Dim::named(format!("N{size}")));
+        if infer(&mut free, plugin).is_err() {
+            return Ok(Taken::Yes);
+        }
+        for (&output, result) in free[Module::MAIN].outputs.iter().zip(&results) {
+            let declared = &free[output].fact.ty;
+            let sized = declared.map_dims(&|_, dim| {
+                dim.name().and_then(|name| name.strip_prefix('N')?.parse().ok()).map_or(dim.clone(), Dim::Known)
+            });
+            if !sized.agrees(&result.ty().into()) {
+                let (name, found) = (&free[output].name, result.ty());
+                return Err(failure(format!(
+                    "for free sizes, its rule says that {name} is {declared}, but it is {found}"
+                )));
+            }
+        }
+        Ok(Taken::Yes)
+    }
+}
+
+pub fn check(plugin: &Plugin, graphs: &[Module]) -> Vec<Outcome> {
+    let check_one = |info: &OperatorInfo| {
+        let (op, mut taken, mut declined) = (Op::new(&info.domain, &info.name), 0, Vec::new());
+        for probe in probes(&op, info, graphs, plugin) {
+            match probe.run(&op, info, plugin) {
+                Ok(Taken::Yes) => taken += 1,
+                Ok(Taken::No) => {}
+                Ok(Taken::Declined(why)) => declined.push(why),
+                Err(mut failure) => {
+                    failure.details =
+                        text::print(&probe.module(&op, info, Dim::from)).lines().map(Into::into).collect();
+                    return Err(failure);
+                }
+            }
+        }
+        let mut summary = format!("it ran on {taken} generated inputs");
+        if let Some(first) = declined.first() {
+            summary += &format!(", and its kernel declined {}, as in: {first}", declined.len());
+        }
+        Ok(Outcome::new(if taken > 0 { Status::Passed } else { Status::Skipped }, summary))
+    };
+    let named =
+        |info: &OperatorInfo| Outcome::named(format!("{} has its declared type", info.full_name()), check_one(info));
+    plugin.manifest().operators.iter().map(named).collect()
+}

@@ -1,0 +1,161 @@
+//! A sampler's case: a small graph, and a summary of many batches, which holds whatever its random numbers are.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::str::FromStr;
+
+use tensorcell::sampling::{
+    Columns, Direction, EdgeType, Edges, Fanout, Graph, NodeType, Request, Sample, Sampler, SamplerKind,
+};
+use tensorcell::{Cancel, PassSpec, Plugin, Tensor};
+
+use super::case::statements;
+use super::{Case, Outcome, Verdict, failure};
+
+/// An edge that is drawn one time in ten is missed by all of these once in a billion.
+const BATCHES: u64 = 200;
+const MOST_NODES: i64 = 1 << 20;
+
+/// A sampler with its options, a graph, and what to ask for.
+#[derive(Clone, Default)]
+pub struct Scene {
+    pub spec: PassSpec,
+    pub fanout: Option<Vec<i64>>,
+    pub seeds: Vec<i64>,
+    pub times: Option<Vec<f64>>,
+    pub edges: Vec<(i64, i64)>,
+    pub edge_columns: BTreeMap<String, Vec<f64>>,
+    pub node_columns: BTreeMap<String, Vec<f64>>,
+}
+
+fn numbers<'a, T: FromStr>(words: impl Iterator<Item = &'a str>) -> Result<Vec<T>, String> {
+    words.map(|word| word.parse().map_err(|_| format!("{word:?} is not a number of the right kind"))).collect()
+}
+
+impl Scene {
+    fn read_line(&mut self, line: &str) -> Result<(), String> {
+        let line = line.split('#').next().unwrap_or_default().replace("->", " -> ");
+        let mut words = line.split([' ', '\t', ',', ':']).filter(|word| !word.is_empty());
+        match words.next().unwrap_or_default().to_lowercase().as_str() {
+            "fanout" => self.fanout = Some(numbers(words)?),
+            "seeds" => self.seeds.extend(numbers::<i64>(words)?),
+            "times" => self.times.get_or_insert_default().extend(numbers::<f64>(words)?),
+            "edges" => {
+                for edge in Vec::from_iter(words).chunks(3) {
+                    let &[source, "->", target] = edge else { return Err("an edge is written 1->0".into()) };
+                    let ends = numbers([source, target].into_iter())?;
+                    self.edges.push((ends[0], ends[1]));
+                }
+            }
+            key @ ("edge-column" | "node-column") => {
+                let columns = if key == "edge-column" { &mut self.edge_columns } else { &mut self.node_columns };
+                let name = words.next().ok_or("a column needs a name")?;
+                columns.entry(name.into()).or_default().extend(numbers::<f64>(words)?);
+            }
+            key => return Err(format!("{key:?} is not fanout, seeds, times, edges, edge-column or node-column")),
+        }
+        Ok(())
+    }
+
+    pub fn sampler(&self, plugin: &Plugin) -> Verdict<(Sampler, Direction)> {
+        let (sources, targets): (Vec<_>, Vec<_>) = self.edges.iter().copied().unzip();
+        let last = sources.iter().chain(&targets).chain(&self.seeds).copied().fold(0, i64::max);
+        if last >= MOST_NODES {
+            return Err(failure(format!("node {last} is too large for a case; number nodes below {MOST_NODES}")));
+        }
+        let count = self.node_columns.values().map(Vec::len).fold(last as usize + 1, usize::max);
+        let columns = |given: &BTreeMap<String, Vec<f64>>| {
+            Columns::from_iter(given.iter().map(|(name, values)| (name.into(), Tensor::vector(values.clone()))))
+        };
+        let [sources, targets] = [sources, targets].map(Tensor::vector);
+        let edges = Edges::from_pairs(&sources, &targets, [count; 2], columns(&self.edge_columns), &Cancel::default())?;
+        let nodes = NodeType { count, columns: columns(&self.node_columns), ..NodeType::default() };
+        let graph = Graph::new(vec![nodes], vec![EdgeType { name: "".into(), source: 0, target: 0, edges }])?;
+        let mut settings = tensorcell::sampler_settings(&graph, &self.spec.options)?;
+        settings.fanout = self.fanout.clone().map(Fanout::Each);
+        let direction = settings.direction;
+        Ok((Sampler::new(&graph, plugin, &self.spec.name, settings)?, direction))
+    }
+
+    pub fn draw(&self, sampler: &Sampler, seed: u64) -> Verdict<Sample> {
+        let (mut request, mut log) = (Request::new(Tensor::vector(self.seeds.clone()), seed), Vec::new());
+        request.seeds[0].times = self.times.clone().map(Tensor::vector);
+        let sample = sampler.sample_logged(&request, &Cancel::default(), &mut log);
+        sample.map_err(|error| Box::new(Outcome { log, ..*Box::<Outcome>::from(error) }))
+    }
+
+    /// What one batch drew, by who drew it: pairs of a thing that should not repeat, and the node that it stands for.
+    fn draws(&self, sample: &Sample, kind: SamplerKind, direction: Direction) -> BTreeMap<Drawer, Vec<(i64, i64)>> {
+        let (ints, mut draws) = (|tensor: &Tensor| tensor.to_i64s().unwrap_or_default(), BTreeMap::<_, Vec<_>>::new());
+        match sample {
+            Sample::Table(table) => {
+                let (nodes, width) = (ints(&table.nodes), table.nodes.shape()[1]);
+                for (cell, node) in nodes.into_iter().enumerate().filter(|&(_, node)| node >= 0) {
+                    draws.entry(Drawer::Cell(cell / width, cell % width)).or_default().push((node, node));
+                }
+            }
+            Sample::Batch(batch) if kind == SamplerKind::Subgraph => {
+                draws.insert(Drawer::Batch, ints(&batch.nodes[0].ids).into_iter().map(|node| (node, node)).collect());
+            }
+            Sample::Batch(batch) => {
+                for edge in ints(&batch.edges[0].ids) {
+                    let (source, target) = self.edges[edge as usize];
+                    let (node, neighbor) = if direction == Direction::In { (target, source) } else { (source, target) };
+                    draws.entry(Drawer::Node(node)).or_default().push((edge, neighbor));
+                }
+            }
+        }
+        draws
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Drawer {
+    Node(i64),
+    Cell(usize, usize),
+    Batch,
+}
+
+#[derive(Default)]
+struct Drawn {
+    /// How many, in each batch that had any.
+    counts: Vec<usize>,
+    nodes: BTreeSet<i64>,
+    repeats: bool,
+}
+
+fn line((drawer, Drawn { counts, nodes, repeats }): (Drawer, Drawn)) -> String {
+    let drawer = match drawer {
+        Drawer::Node(node) => format!("node {node}"),
+        Drawer::Cell(row, column) => format!("row {row} column {column}"),
+        Drawer::Batch => "the batch".into(),
+    };
+    let least = counts.iter().copied().min().filter(|_| counts.len() as u64 == BATCHES).unwrap_or(0);
+    let most = counts.into_iter().max().unwrap_or(0);
+    let count = if least == most { most.to_string() } else { format!("{least} to {most}") };
+    let nodes = Vec::from_iter(nodes.iter().map(i64::to_string)).join(" ");
+    format!("{drawer} draws {count} from {nodes}{}\n", if repeats { " with repeats" } else { "" })
+}
+
+pub fn run(case: &Case, plugin: &Plugin, bless: bool, scenes: &mut Vec<Scene>) -> Verdict {
+    let spec = case.header("sampler").ok_or_else(|| failure("it needs a line `# sampler: NAME[:KEY=VALUE,...]`"))?;
+    let mut scene = Scene { spec: spec.parse()?, ..Scene::default() };
+    for (number, line) in statements(&case.given) {
+        scene.read_line(line).map_err(|problem| failure(format!("line {number}: {problem}")))?;
+    }
+    let ((sampler, direction), mut all) = (scene.sampler(plugin)?, BTreeMap::<_, Drawn>::new());
+    scenes.push(scene.clone());
+    for seed in 0..BATCHES {
+        for (drawer, picks) in scene.draws(&scene.draw(&sampler, seed)?, sampler.info().kind, direction) {
+            let drawn = all.entry(drawer).or_default();
+            drawn.counts.push(picks.len());
+            drawn.nodes.extend(picks.iter().map(|&(_, node)| node));
+            drawn.repeats |= BTreeSet::from_iter(&picks).len() < picks.len();
+        }
+    }
+    let found = String::from_iter(all.into_iter().map(line));
+    Ok(case.settle(&found, bless, |expected| Ok(words(expected) == words(&found))))
+}
+
+fn words(text: &str) -> BTreeSet<Vec<&str>> {
+    statements(text).map(|(_, line)| line.split_whitespace().collect()).collect()
+}

@@ -1,0 +1,127 @@
+//! The `tensorcell` command: flags in, a report out.
+//!
+//! It depends on `tensorcell` and `tensorcell-authoring` alone, and holds no logic that another front end would need.
+//! It is a library so that the Python package can carry the command.
+
+#![forbid(unsafe_code)]
+
+mod access;
+mod args;
+mod authoring;
+mod counts;
+mod diff;
+mod graphs;
+mod inspect;
+mod loading;
+mod models;
+mod optimize;
+mod page;
+mod passes;
+mod printing;
+mod run;
+mod sample;
+mod values;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use clap::Parser;
+use serde_json::{Value, json};
+use tensorcell::{Error, RunError, escape};
+
+use crate::args::{Cli, Command};
+use crate::page::Page;
+
+/// How many of a failed plugin's last log lines are shown.
+const LOG_TAIL: usize = 20;
+
+/// What a command has to say, to people and to programs.
+struct Answer {
+    page: Page,
+    json: Value,
+}
+
+/// What a sampler had logged, as context on its error.
+#[derive(Debug)]
+struct Logged(Vec<String>);
+
+impl std::fmt::Display for Logged {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0.join("\n"))
+    }
+}
+
+/// Runs a command line, whose first word is the program's name, and returns the exit code.
+pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
+    let cli = match Cli::try_parse_from(words) {
+        Ok(cli) => cli,
+        Err(error) => {
+            _ = error.print();
+            return error.exit_code() as u8;
+        }
+    };
+    let mut complaint = None;
+    let result = match &cli.command {
+        Command::Optimize(args) => optimize::optimize(args),
+        Command::Run(args) => run::run(args),
+        Command::Sample(args) => sample::sample(args),
+        Command::Convert(args) => graphs::convert(args),
+        Command::Inspect(args) => inspect::inspect(args),
+        Command::Diff(args) => diff::diff(args),
+        Command::New(args) => authoring::new(args),
+        Command::Build(args) => authoring::build(args),
+        Command::Test(args) => authoring::test(args).map(|(answer, failures)| {
+            complaint = failures;
+            answer
+        }),
+    };
+    let mut answer = result.unwrap_or_else(|error| {
+        complaint = Some(message(&error));
+        failure(&error)
+    });
+    if let Command::Optimize(args::Optimize { passes, .. }) | Command::Run(args::Run { passes, .. }) = &cli.command {
+        passes.printed.add_to(&passes.print_after, &mut answer);
+    }
+    let text = if cli.json { format!("{:#}\n", answer.json) } else { answer.page.into_text() };
+    match io::stdout().write_all(text.as_bytes()) {
+        // A reader such as `head` may leave early.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            complaint.get_or_insert(format!("cannot print the report: {error}"));
+        }
+        _ => {}
+    }
+    let Some(complaint) = complaint else { return 0 };
+    _ = writeln!(io::stderr(), "error: {}", escape(&complaint));
+    1
+}
+
+/// The library does not know our flags, so remedies that name them are added here.
+fn message(error: &anyhow::Error) -> String {
+    match error.downcast_ref() {
+        Some(Error::Run(RunError::MissingInputs(_))) => {
+            format!("{error}; use --inputs FILE.npz or --input NAME=FILE.npy")
+        }
+        Some(cause) => cause.to_string(),
+        None => error.to_string(),
+    }
+}
+
+/// What a failed plugin leaves behind.
+fn show_remains(log: &[String], backtrace: &[String], page: &mut Page) {
+    log[log.len().saturating_sub(LOG_TAIL)..].iter().for_each(|line| page.line(format_args!("log: {line}")));
+    backtrace.iter().for_each(|line| page.line(format_args!("backtrace: {line}")));
+}
+
+fn failure(error: &anyhow::Error) -> Answer {
+    let cause = error.downcast_ref::<Error>();
+    let log = error.downcast_ref().map_or(cause.map_or(&[][..], Error::log), |Logged(log)| log);
+    let mut page = Page::default();
+    let backtrace = cause.map_or(&[][..], Error::backtrace);
+    show_remains(log, backtrace, &mut page);
+    let of_project = error.downcast_ref().map_or("file", tensorcell_authoring::Error::kind);
+    let kind = cause.map_or(of_project, |cause| cause.kind().name());
+    Answer {
+        page,
+        json: json!({ "error": { "kind": kind, "message": message(error), "log": log, "backtrace": backtrace } }),
+    }
+}

@@ -1,0 +1,43 @@
+//! `--print-after`
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde_json::json;
+use tensorcell::Watch;
+use tensorcell::ir::text::{self, Style};
+
+use crate::Answer;
+use crate::page::Page;
+
+/// The name of a pass, and the graph after it. They are kept aside so that a later failure does not lose them.
+#[derive(Clone, Default)]
+pub struct Printed(Arc<Mutex<Vec<(String, String)>>>);
+
+impl Printed {
+    pub fn watch(&self, names: &[String]) -> Watch {
+        let printed = self.0.clone();
+        Watch::new(names.into(), move |name, module| {
+            let graph = text::print_with(module, Style { max_elements: Some(16), inferred_types: true });
+            printed.lock().unwrap_or_else(PoisonError::into_inner).push((name.into(), graph));
+        })
+    }
+
+    /// Puts the graphs before the rest of an answer.
+    pub fn add_to(&self, names: &[String], answer: &mut Answer) {
+        if names.is_empty() {
+            return;
+        }
+        let (printed, mut page) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), Page::default());
+        for (name, graph) in printed.iter() {
+            page.line(format_args!("# After {name}"));
+            graph.lines().for_each(|line| page.line(line));
+            page.gap();
+        }
+        for name in names.iter().filter(|&name| printed.iter().all(|(own, _)| own != name)) {
+            page.line(format_args!("# Nothing to print: {name} did not run to its end"));
+        }
+        std::mem::take(&mut answer.page).into_text().lines().for_each(|line| page.line(line));
+        answer.page = page;
+        answer.json["printed"] = printed.iter().map(|(name, graph)| json!({ "after": name, "text": graph })).collect();
+    }
+}
