@@ -11,7 +11,7 @@ use crate::Error;
 use crate::arena::split;
 use crate::buffers::Buffers;
 use crate::control::{Control, Rounds};
-use crate::fused::{Failure, MOST_INPUTS, MOST_OUTPUTS};
+use crate::fused::{Failure, MOST_INPUTS, MOST_OUTPUTS, Proceed};
 use crate::plan::{Action, Form, Home, Place, Plan};
 use crate::program::{Program, Slot, Step};
 
@@ -27,7 +27,7 @@ pub struct StepTime<'a> {
 }
 
 /// Hears of each node that runs, and stops the run by returning `false`. A node with subgraphs is reported after
-/// each round, with no time of its own. So is one that waits for a channel, every few milliseconds.
+/// each round, with no time of its own. So is a long loop, or a node that waits for a channel, every few milliseconds.
 pub type Observer<'a> = dyn FnMut(StepTime<'_>) -> bool + 'a;
 
 /// The memory of one run, which later runs use again.
@@ -64,7 +64,13 @@ impl Run<'_> {
                 None if action.planned => {
                     let failure = Failure::new();
                     let culprit = || &self.program.steps[failure.get().map_or(action.step, |(step, _)| *step)];
-                    self.planned(action, &failure).map_err(|error| culprit().blame(error))?
+                    let mut proceed = |op: &Op, node: &str| {
+                        observer.as_mut().is_none_or(|observer| observer(StepTime { op, node, time: Duration::ZERO }))
+                    };
+                    self.planned(action, &failure, &mut proceed).map_err(|error| match error {
+                        ops::Error::Waiting => Error::Stopped,
+                        error => culprit().blame(error),
+                    })?
                 }
                 None => self.unplanned(step, observer.as_deref_mut())?,
             }
@@ -89,7 +95,7 @@ impl Run<'_> {
         self.program.results.iter().map(|&slot| Ok(self.value(slot)?)).collect()
     }
 
-    fn planned(&mut self, action: &Action, failure: &Failure) -> ops::Result<()> {
+    fn planned(&mut self, action: &Action, failure: &Failure, proceed: &mut Proceed<'_>) -> ops::Result<()> {
         let (program, (reads, writes)) = (self.program, action.slots(self.program));
         let places = &self.plan.places;
         let form = |slot: Slot| -> &Form { places[slot].form.as_ref().expect("a planned step's forms are known") };
@@ -121,7 +127,7 @@ impl Run<'_> {
         let inputs = inputs.collect::<ops::Result<SmallVec<[_; MOST_INPUTS]>>>()?;
         match (&action.fused, &program.steps[action.step].instance.kernel.body) {
             _ if outputs.iter().all(|output| output.bytes.is_empty()) => {}
-            (Some(fused), _) => fused.run(program, Inputs(&inputs), &mut outputs, self.threads, failure)?,
+            (Some(fused), _) => fused.run(program, Inputs(&inputs), &mut outputs, self.threads, failure, proceed)?,
             (None, Body::Dense(kernel)) => kernel(Inputs(&inputs), &mut outputs, self.threads)?,
             _ => unreachable!("only dense kernels are planned"),
         }

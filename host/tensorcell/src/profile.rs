@@ -27,8 +27,14 @@ pub struct Timing {
 }
 
 impl Profile {
-    pub(crate) fn add_run(&mut self, steps: Vec<(Op, String, Duration)>) {
+    pub(crate) fn add_run(&mut self, mut steps: Vec<(Op, String, Duration)>) {
         self.runs += 1;
+        // A long step is heard of several times, and has its time at the end.
+        steps.dedup_by(|later, earlier| {
+            let goes_on = earlier.2.is_zero() && earlier.1 == later.1;
+            earlier.2 += if goes_on { later.2 } else { Duration::ZERO };
+            goes_on
+        });
         for (op, node, time) in steps {
             let total = self.totals.entry((op, node)).or_default();
             *total = (total.0 + 1, total.1 + time);

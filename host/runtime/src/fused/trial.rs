@@ -33,7 +33,7 @@ impl Trial {
         &self,
         fused: &Loop,
         program: &Program,
-        work: impl Fn(&[Shortcut]) -> ops::Result<()>,
+        work: impl FnOnce(&[Shortcut]) -> ops::Result<()>,
     ) -> ops::Result<()> {
         let (run, cold) =
             (self.runs.fetch_add(1, Relaxed), HOT.div_ceil(fused.count.saturating_mul(fused.members.len())));
