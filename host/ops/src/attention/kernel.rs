@@ -107,8 +107,9 @@ impl Attention<'_> {
                 if count > FEW_QUERIES && depth > 0 && packed.is_none() {
                     let k = Matrix::new(bytemuck::cast_slice(k), depth, len, true).strided(self.k.layout.stride);
                     let v = Matrix::new(bytemuck::cast_slice(v), len, width, false).strided(self.v.layout.stride);
-                    packed =
-                        Some((k.scaled(self.scale).rounded(self.precision).pack()?, v.rounded(self.precision).pack()?));
+                    // Softmax magnifies the rounding of scores, and a few keys take little time anyway.
+                    let k = if all.keys.len() > 256 { k.rounded(self.precision) } else { k };
+                    packed = Some((k.scaled(self.scale).pack()?, v.rounded(self.precision).pack()?));
                 }
                 let (rows, q) = (running.len(), self.rows_of(self.q, tile, tile.queries.start));
                 let (scores, shares) = (&mut scores[..rows * stride], &mut [[0.0; 2]; BAND]);

@@ -186,10 +186,11 @@ impl<'a> Product<'a> {
         if tasks == 1 {
             return (1, 1);
         }
-        // A task's time in multiply-adds, where fetching an element from another cache is worth eight.
+        // A task's time in multiply-adds, where fetching an element from another cache is worth eight. The layer
+        // before has left each thread its own rows, and whoever needs the others' has to take them from their cores.
         let cost = |&(row_parts, panel_parts): &(usize, usize)| {
             let (rows, columns) = (rows.div_ceil(row_parts), panels.div_ceil(panel_parts) * width);
-            rows * columns + 8 * (rows + columns)
+            rows * columns + 8 * columns + if panel_parts > 1 { 32 * rows } else { 0 }
         };
         (1..=tasks).map(|parts| (tasks / parts, parts)).min_by_key(cost).unwrap_or((1, 1))
     }

@@ -44,8 +44,11 @@ impl Block<'_> {
         let lanes = Geometry::get().lanes;
         let vectors = self.columns.div_ceil(lanes);
         // The tiles share the fetching, at no more than a cache line per step.
-        let step = (vectors * lanes).div_ceil(count).min(16);
-        let (mut row, mut next) = (rows.start, self.next);
+        let (mut row, mut next, mut step) = (rows.start, self.next, (vectors * lanes).div_ceil(count).min(16));
+        if count == 1 {
+            // A lone tile waits for memory, and does better to look a page ahead in its own block.
+            (next, step) = (self.b.wrapping_add(1024), vectors * lanes);
+        }
         for (height, count) in [(height + 1, taller), (height, count - taller)] {
             macro_rules! heights {
                 ($vectors:literal: $($height:literal)*) => {
