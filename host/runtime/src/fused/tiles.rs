@@ -18,7 +18,7 @@ pub(crate) type Failure = OnceLock<(usize, ops::Error)>;
 pub(crate) type Proceed<'a> = dyn FnMut(&Op, &str) -> bool + 'a;
 
 /// The results that a loop computes, of all its members together, before it asks that.
-const UNASKED: usize = 1 << 23;
+const UNASKED: usize = 1 << 21;
 
 /// Code that stands in for some members. It takes the start of each stream's tile, and a length that is a
 /// positive multiple of [`BLOCK`].
