@@ -9,6 +9,7 @@
 
 mod arena;
 mod buffers;
+mod builder;
 mod control;
 mod error;
 mod execute;

@@ -4,7 +4,8 @@ use tensorcell_ir::{AttributeValue, Fact, GraphId, Module, NodeId, ValueId};
 use tensorcell_ops::{self as ops, Formula};
 
 use crate::Error;
-use crate::program::{Builder, Slot};
+use crate::builder::Builder;
+use crate::program::Slot;
 
 /// A value as it passes between two graphs of one program. A constant has no slot until something reads it.
 type Handed = (Fact, Option<Slot>);

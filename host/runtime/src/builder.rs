@@ -1,0 +1,312 @@
+//! Makes a program of a graph: a kernel for each node that is needed, and a slot for each value.
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+use smallvec::SmallVec;
+use tensorcell_ir::{Def, Fact, GraphId, Module, NodeId, Site, Tensor, Type, ValueId, Weight};
+use tensorcell_ops::{self as ops, Body, Instance, Registry, ScanLayout, Slab, Threads};
+
+use crate::Error;
+use crate::control::{Control, Flow, Nested};
+use crate::program::{Port, Program, Slot, Step, precompute};
+use crate::routine::Routine;
+
+pub(crate) struct Builder<'a> {
+    pub module: &'a Module,
+    pub registry: &'a Registry,
+    pub threads: &'a dyn Threads,
+    pub max_bytes: usize,
+    pub slab: &'a Slab,
+    /// What messages call every node, if the module is one node's formula.
+    pub label: Option<String>,
+    /// By value id. A fact is dropped after its last reader, and with it any weight computed here.
+    pub facts: Vec<Fact>,
+    readers: Vec<usize>,
+    pub slots: Vec<Option<Slot>>,
+    pub unsupported: BTreeSet<String>,
+    pub program: Program,
+}
+
+impl Program {
+    pub fn new(
+        module: &Module,
+        weights: Vec<(ValueId, Tensor)>,
+        registry: &Registry,
+        threads: &dyn Threads,
+        max_bytes: usize,
+        slab: Slab,
+    ) -> Result<Self, Error> {
+        let mut builder = Builder::new(module, registry, threads, max_bytes, &slab);
+        weights.into_iter().for_each(|(id, weight)| builder.facts[id.index()] = weight.into());
+        builder.add_graph(Module::MAIN, &[])?;
+        if !builder.unsupported.is_empty() {
+            return Err(Error::Unsupported(builder.unsupported.into_iter().collect()));
+        }
+        Ok(builder.program)
+    }
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(
+        module: &'a Module,
+        registry: &'a Registry,
+        threads: &'a dyn Threads,
+        max_bytes: usize,
+        slab: &'a Slab,
+    ) -> Self {
+        let values = module.value_bound();
+        Self {
+            module,
+            registry,
+            threads,
+            max_bytes,
+            slab,
+            label: None,
+            facts: vec![Fact::default(); values],
+            readers: vec![0; values],
+            slots: vec![None; values],
+            unsupported: BTreeSet::new(),
+            program: Program::default(),
+        }
+    }
+
+    /// A node, as messages name it.
+    pub fn label(&self, id: NodeId) -> String {
+        self.label.clone().unwrap_or_else(|| self.module.describe_node(id))
+    }
+
+    fn add_graph(&mut self, graph: GraphId, captures: &[ValueId]) -> Result<(), Error> {
+        let nodes = self.needed_nodes(graph);
+        self.add_leaves(graph)?;
+        for &capture in captures {
+            self.program.inputs.push(self.port(capture, None));
+            self.slots[capture.index()] = Some(self.new_slot());
+        }
+        nodes.into_iter().rev().try_for_each(|node| self.add_node(node))?;
+        for &output in &self.module[graph].outputs {
+            let (slot, mut port) = (self.slot(output)?, self.port(output, None));
+            self.check_declared(output)?;
+            // What a loop stacks has this type even if no round runs, and must agree with the type rule.
+            if graph != Module::MAIN && self.module[output].fact.dims().is_some() {
+                let declared = port.ty.tensor().and_then(|declared| declared.dims.as_ref());
+                port.ty = self.module[output].fact.ty.map_dims(&|axis, dim| {
+                    declared.and_then(|dims| dims.get(axis)).filter(|_| dim.known().is_none()).unwrap_or(dim).clone()
+                });
+            }
+            self.program.results.push(slot);
+            self.program.outputs.push(port);
+        }
+        Ok(())
+    }
+
+    /// Exporters' declarations go stale and are let pass. Those of the types that ONNX lacks must hold.
+    fn check_declared(&self, output: ValueId) -> Result<(), Error> {
+        let (value, found) = (&self.module[output], &self.facts[output.index()].ty);
+        let Some(declared) = value.declared.as_deref() else { return Ok(()) };
+        let is_ours = declared.is_pod() || declared.is_beyond_onnx() || found.is_beyond_onnx();
+        if !is_ours || declared.agrees(found) || matches!(declared, Type::Optional(held) if held.agrees(found)) {
+            return Ok(());
+        }
+        let (name, found) = (&value.name, found.declarable());
+        let source = ops::Error::Invalid(format!("output {name:?} is declared as {declared}, but is {found}"));
+        Err(value.producer().map_or(source.clone().into(), |node| Error::Node { node: self.label(node), source }))
+    }
+
+    /// Builds the programs of a node's subgraphs, and adds its step. Captured constants stay constants in there.
+    fn add_control(&mut self, id: NodeId, instance: Instance, scan: Option<ScanLayout>) -> Result<(), Error> {
+        let (node, all) = (&self.module[id], self.module.captures(id));
+        let captures =
+            Vec::from_iter(all.iter().copied().filter(|value| self.facts[value.index()].constant().is_none()));
+        let mut nested = |name: &str| -> Nested {
+            let graph = node.attributes.get(name).expect("the type rule has seen the subgraph").graphs()[0];
+            let outer = std::mem::take(&mut self.program);
+            let slots = Vec::from_iter(all.iter().map(|value| self.slots[value.index()].take()));
+            let built = self.add_graph(graph, &captures);
+            all.iter().zip(slots).for_each(|(value, slot)| self.slots[value.index()] = slot);
+            let program = std::mem::replace(&mut self.program, outer);
+            built.map(|()| Routine::new(program))
+        };
+        let flow = match scan {
+            Some(layout) => Flow::Scan(nested("body"), layout),
+            None if node.op.is("Loop") => Flow::Loop(nested("body")),
+            None if node.op.is("SequenceMap") => Flow::Map(nested("body")),
+            None => Flow::If { yes: nested("then_branch"), no: nested("else_branch") },
+        };
+        // No exporter writes these types, and a failure half-way would come after effects that cannot be undone.
+        let has_ours = |graph| {
+            self.module
+                .nodes(graph)
+                .flat_map(|inner| self.module.operands(inner))
+                .any(|it| self.module[it].fact.ty.is_beyond_onnx())
+        };
+        let is_strict = || {
+            self.registry.has_effects(self.module, id)
+                || node.attributes.graphs().flat_map(|graph| self.module.graphs_within(graph)).any(has_ours)
+        };
+        if let Some(fault) = flow.fault().filter(|_| is_strict()) {
+            return Err(fault.clone());
+        }
+        let mut step = self.step(id, instance)?;
+        step.control = Some(Box::new(Control { flow, inputs: step.inputs.len() }));
+        for capture in captures {
+            step.inputs.push(Some(self.slot(capture)?));
+        }
+        self.program.steps.push(step);
+        Ok(())
+    }
+
+    /// Counts each value's readers, and returns the nodes that have effects or that are needed, last first.
+    pub fn needed_nodes(&mut self, graph: GraphId) -> Vec<NodeId> {
+        let module = self.module;
+        module[graph].outputs.iter().for_each(|output| self.readers[output.index()] += 1);
+        let mut nodes: Vec<_> = module.nodes(graph).collect();
+        nodes.reverse();
+        nodes.retain(|&node| {
+            let needed = module[node].outputs.iter().flatten().any(|output| self.readers[output.index()] > 0)
+                || self.registry.has_effects(module, node);
+            module.operands(node).filter(|_| needed).for_each(|operand| self.readers[operand.index()] += 1);
+            needed
+        });
+        nodes
+    }
+
+    fn add_leaves(&mut self, graph: GraphId) -> Result<(), Error> {
+        let module = self.module;
+        for &input in &module[graph].inputs {
+            let default = module[input].weight.as_ref().map(|weight| self.own(&self.dense(weight)?)).transpose()?;
+            self.program.inputs.push(self.port(input, default));
+            self.facts[input.index()] = module[input].fact.clone();
+            self.slots[input.index()] = Some(self.new_slot());
+        }
+        self.add_weights(graph)
+    }
+
+    pub fn add_weights(&mut self, graph: GraphId) -> Result<(), Error> {
+        let module = self.module;
+        for id in module.weights(graph).filter(|id| self.readers[id.index()] > 0) {
+            if let (Def::Constant, Some(weight)) = (module[id].def, &module[id].weight) {
+                self.facts[id.index()] = self.dense(weight)?.into();
+            }
+        }
+        Ok(())
+    }
+
+    pub fn add_node(&mut self, id: NodeId) -> Result<(), Error> {
+        let (module, node) = (self.module, &self.module[id]);
+        let inputs: Vec<_> = node.inputs.iter().map(|input| input.map(|id| &self.facts[id.index()])).collect();
+        let version = module.header.opsets.version(&node.op.domain).unwrap_or(0);
+        let (op, attributes, outputs) = (&node.op, &node.attributes, node.outputs.len());
+        let site = Site { op, version, attributes, inputs: &inputs, outputs, module: Some(module) };
+        let blame = |source| Error::Node { node: self.label(id), source };
+
+        let mut facts = self.registry.facts(&site).map_err(blame)?;
+        facts.resize(outputs, Fact::default());
+        let scan = op.is("Scan").then(|| ScanLayout::of(&site)).transpose();
+        match scan.and_then(|scan| Ok((Instance::new(self.registry, &site, self.slab)?, scan))) {
+            Ok((instance, scan)) if matches!(instance.kernel.body, Body::Nested) => {
+                self.add_control(id, instance, scan)?
+            }
+            Ok((Instance { kernel: ops::Kernel { body: Body::Formula(formula), .. }, .. }, _)) => {
+                self.add_formula(id, &formula, &mut facts)?
+            }
+            Ok((instance, _)) => {
+                match precompute(&instance, &inputs, &facts, self.threads, self.fold_budget(&inputs)) {
+                    Some(results) => facts = results,
+                    None => {
+                        let step = self.step(id, instance)?;
+                        self.program.steps.push(step);
+                    }
+                }
+            }
+            Err(ops::Error::Unsupported(what)) => {
+                let known = self.registry.operators().any(|operator| operator.op == *op);
+                let name = op.to_string().escape_debug().to_string();
+                self.unsupported.insert(match known {
+                    true => format!("{name} ({what})"),
+                    false if op.domain.is_empty() || op.domain.starts_with("ai.onnx") || op.domain == ops::DOMAIN => {
+                        name
+                    }
+                    false => format!("{name} (if a plugin offers it, use --plugin)"),
+                });
+            }
+            Err(error) => return Err(blame(error)),
+        }
+        for (output, fact) in node.outputs.iter().zip(facts) {
+            if let Some(output) = output {
+                self.facts[output.index()] = fact;
+            }
+        }
+        for input in node.inputs.iter().flatten() {
+            self.readers[input.index()] -= 1;
+            if self.readers[input.index()] == 0 {
+                self.facts[input.index()] = Fact::default();
+            }
+        }
+        Ok(())
+    }
+
+    /// Enough to widen a 2-bit weight, but not to keep what a few bytes expand to.
+    fn fold_budget(&self, inputs: &[Option<&Fact>]) -> usize {
+        let given: usize = inputs.iter().flatten().filter_map(|fact| fact.constant()).map(Tensor::byte_size).sum();
+        given.saturating_mul(16).max(1 << 20).min(self.max_bytes)
+    }
+
+    fn step(&mut self, id: NodeId, instance: Instance) -> Result<Step, Error> {
+        let node = &self.module[id];
+        let mut inputs = SmallVec::new();
+        for (index, input) in node.inputs.iter().enumerate() {
+            let read = input.filter(|_| !instance.kernel.packed.contains(&index));
+            inputs.push(read.map(|value| self.slot(value)).transpose()?);
+        }
+        let mut outputs = SmallVec::new();
+        for output in &node.outputs {
+            outputs.push(self.new_slot());
+            if let Some(output) = output {
+                self.slots[output.index()] = outputs.last().copied();
+            }
+        }
+        Ok(Step { instance, inputs, outputs, label: self.label(id), control: None })
+    }
+
+    /// A constant gets its slot, and its copy, when something first reads it at run time.
+    fn slot(&mut self, value: ValueId) -> Result<Slot, Error> {
+        if let Some(slot) = self.slots[value.index()] {
+            return Ok(slot);
+        }
+        let slot = self.new_slot();
+        self.slots[value.index()] = Some(slot);
+        if let Some(tensor) = self.facts[value.index()].constant() {
+            self.program.constants.push((slot, self.own(tensor)?));
+        }
+        Ok(slot)
+    }
+
+    fn new_slot(&mut self) -> Slot {
+        self.program.slots += 1;
+        self.program.slots - 1
+    }
+
+    fn port(&self, value: ValueId, default: Option<Tensor>) -> Port {
+        let value = &self.module[value];
+        let ty = value.declared.as_deref().cloned().unwrap_or_else(|| value.fact.ty.declarable());
+        Port { name: value.name.clone(), ty, default }
+    }
+
+    fn dense(&self, weight: &Weight) -> ops::Result<Tensor> {
+        match weight {
+            Weight::Dense(tensor) => Ok(tensor.clone()),
+            Weight::Sparse(sparse) => Ok(sparse.to_dense(self.max_bytes.min(4 << 30))?),
+        }
+    }
+
+    fn own(&self, tensor: &Tensor) -> ops::Result<Tensor> {
+        if let Some(strings) = tensor.strings() {
+            let copies = strings.iter().map(|string| Bytes::copy_from_slice(string));
+            return Ok(Tensor::from_strings(tensor.shape(), copies.collect())?);
+        }
+        let mut copy = self.slab.take(tensor.bytes().len())?;
+        copy.copy_from_slice(tensor.bytes());
+        Ok(Tensor::from_bytes(tensor.dtype(), tensor.shape(), copy.freeze())?)
+    }
+}
