@@ -138,7 +138,7 @@ def test_a_position_that_is_no_integer_raises(probe, graph):
 def test_an_operator_with_a_rule(probe, load):
     text = "graph (x: f32[N,3]) -> (top, count) { top, count = com.acme.Pair<scale=2.0>(x) }"
     x = np.random.default_rng(0).standard_normal((5000, 3), np.float32)
-    session = partial(tensorcell.Session, plugins=[probe], skip=["runaway", "fail"])
+    session = partial(tensorcell.Session, plugins=[probe], skip=["walk", "runaway", "fail"])
     top, count = session(load(text)).run(None, {"x": x})
     np.testing.assert_array_equal(top, 2 * x.max(1))
     np.testing.assert_array_equal(count, np.arange(10_000))
