@@ -1,9 +1,6 @@
 """Readers and channels: order, ends, failures and cancelling."""
 
-import os
 import runpy
-import signal
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +9,7 @@ import numpy as np
 import onnx
 import pytest
 from samples import from_text
+from test_processes import ctrl_c_after, posix
 
 import tensorcell as tc
 
@@ -178,11 +176,11 @@ def test_a_cancelled_wait_takes_and_adds_nothing(threads):
     assert (receives.run(None, {"c": empty}), full.receive(), full.queued) == ([9, True], 1, 0)
 
 
+@posix
 @pytest.mark.parametrize("in_graph", [False, True])
 def test_ctrl_c_ends_a_wait(in_graph):
     channel, receives = tc.Channel("i64"), session(RECEIVE)
-    threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt), ctrl_c_after(0.1):
         receives.run(None, {"c": channel}) if in_graph else channel.receive()
     assert not channel.closed
 
