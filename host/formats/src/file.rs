@@ -32,7 +32,9 @@ pub(crate) fn read_stamped(path: &Path) -> io::Result<(Bytes, Option<Stamp>)> {
     // SAFETY: the map is read-only, and we replace files by renaming, never by writing into them. As with any
     // map, another program must not rewrite the file in place while it is open.
     let map = Map(Arc::new(unsafe { Mmap::map(&file)? }));
-    Ok((Bytes::from_owner(map.clone()), Some(Stamp { path: path.canonicalize()?, metadata, map })))
+    // An open file that has been deleted has no real path, and can still be read.
+    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    Ok((Bytes::from_owner(map.clone()), Some(Stamp { path, metadata, map })))
 }
 
 #[derive(Debug, Clone)]
@@ -158,4 +160,13 @@ fn temporary_name() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(".tensorcell-");
     builder
+}
+
+#[cfg(all(test, target_os = "linux"))]
+#[test]
+fn a_large_file_without_a_name_is_read() {
+    let file = tempfile::tempfile().unwrap();
+    file.set_len(MAP_FROM).unwrap();
+    let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file));
+    assert_eq!(read_stamped(path.as_ref()).unwrap().0.len() as u64, MAP_FROM);
 }
