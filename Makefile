@@ -4,7 +4,6 @@ PYTHON ?= python3
 MODELS ?= .tools/models
 VENV ?= .tools/venv
 EXPORT_VENV := .tools/export
-WINDOWS_RUST := .tools/rust-windows
 RELEASE := target/release/tensorcell
 PEERS_VENV ?= .tools/peers
 TENSORFLOW_VENV ?= .tools/tensorflow
@@ -13,7 +12,7 @@ MODEL_FILES := $(foreach name,minilm resnet18 resnet50 minilm-fp16 minilm-int8 m
 # With host/python, which is no default member. Built together, the crates share one build of wasmtime.
 HOST := -p tensorcell $(addprefix -p tensorcell-,$(filter-out tensorcell,$(notdir $(wildcard host/*))))
 
-.PHONY: release demo test lint test-models test-random test-large test-page bench bench-custom-operator bench-decoding bench-dispatch bench-elementwise bench-operators bench-optimizers check-lean check-windows
+.PHONY: release demo test lint test-models test-random test-large test-page bench bench-custom-operator bench-decoding bench-dispatch bench-elementwise bench-operators bench-optimizers
 
 release:
 	cargo build --release --locked
@@ -69,23 +68,10 @@ bench-operators: extension $(VENV)/ready
 bench-optimizers: release $(PEERS_VENV)/ready $(MODEL_FILES)
 	$(PEERS_VENV)/bin/python benches/optimizers.py $(RELEASE) $(MODELS) $(BENCH_FLAGS)
 
-# The runtime-only build compiles without warnings and holds no sandbox, compiler or C.
-check-lean:
-	cargo clippy --locked -p tensorcell --no-default-features -- -D warnings
-	! cargo tree --locked -p tensorcell --no-default-features -e no-dev --prefix none | grep -E '^(wasmtime|cranelift|cc )'
-
-# A type check links nothing, so `true` can stand in for the C compiler that build scripts ask for.
-check-windows: $(WINDOWS_RUST)/bin/cargo
-	PATH="$(abspath $(WINDOWS_RUST))/bin:$$PATH" \
-		CC_x86_64_pc_windows_msvc=true AR_x86_64_pc_windows_msvc="$(abspath .ci/no-archiver)" \
-		cargo check --locked --all-targets --target x86_64-pc-windows-msvc --target-dir target/windows
-
-$(WINDOWS_RUST)/bin/cargo:
-	micromamba create -q -y -p $(abspath $(WINDOWS_RUST)) --override-channels -c conda-forge \
-		rust=1.96.0 rust-std-x86_64-pc-windows-msvc=1.96.0
-
 # $(call install,FOLDER,GROUP) makes a Python environment with one dependency group of pyproject.toml.
 install = $(PYTHON) -m venv $(1) && $(1)/bin/pip install -q 'pip>=25.1' && $(1)/bin/pip install -q --group $(2)
+# $(call conda,FOLDER,PACKAGES) installs programs from conda-forge.
+conda = micromamba create -q -y -p $(abspath $(1)) --override-channels -c conda-forge $(2)
 
 $(VENV)/ready: pyproject.toml
 	$(call install,$(VENV),dev)
@@ -112,5 +98,7 @@ include loaders.mk
 include mxnet.mk
 include plugins.mk
 include languages.mk
+include platforms.mk
+include release.mk
 
 .NOTPARALLEL:

@@ -1,4 +1,7 @@
-"""Rewrites a small network with a .wasm pass, runs it, and stops a runaway plugin: python demo/demo.py BINARY"""
+"""Rewrites a small network with a .wasm pass, runs it, and stops a runaway plugin: python demo/demo.py BINARY
+
+An emulator and its arguments may stand before BINARY.
+"""
 
 import shutil
 import subprocess
@@ -12,10 +15,10 @@ ROOT = Path(__file__).parent.parent
 FILES = ["demo/net.tcg", "example-passes/fold-batch-norm.wasm", "example-passes/runaway.wasm"]
 
 
-def demo(binary: Path, folder: Path) -> None:
+def demo(program: list[str], folder: Path) -> None:
     def show(command: str, exit_code: int = 0) -> None:
         print(f"\n$ tensorcell {command}", flush=True)
-        if subprocess.run([binary, *command.split()], cwd=folder).returncode != exit_code:
+        if subprocess.run([*program, *command.split()], cwd=folder).returncode != exit_code:
             sys.exit(f"The demo expected exit code {exit_code}.")
 
     for name in FILES:
@@ -45,4 +48,4 @@ def demo(binary: Path, folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        demo(Path(sys.argv[1]).resolve(), Path(scratch))
+        demo([*sys.argv[1:-1], str(Path(sys.argv[-1]).resolve())], Path(scratch))

@@ -10,6 +10,8 @@ import onnx
 
 ROOT = Path(__file__).parent.parent
 BINARY = Path(os.environ.get("TENSORCELL", ROOT / "target/debug/tensorcell")).resolve()
+# An emulator and its arguments, for a binary of another platform.
+RUNNER = os.environ.get("TENSORCELL_RUNNER", "").split()
 
 
 class Tensorcell:
@@ -17,7 +19,8 @@ class Tensorcell:
         self.folder = folder
 
     def __call__(self, *args):
-        return subprocess.run([BINARY, *map(str, args)], cwd=self.folder, capture_output=True, text=True, timeout=120)
+        command, timeout = [*RUNNER, BINARY, *map(str, args)], 1800 if RUNNER else 120
+        return subprocess.run(command, cwd=self.folder, capture_output=True, encoding="utf-8", timeout=timeout)
 
     def ok(self, *args):
         done = self(*args)

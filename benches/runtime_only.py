@@ -1,0 +1,42 @@
+"""The runtime-only example beside the full command, on models saved by `optimize --pass cpu`.
+
+The two take turns, and each one's time is its fastest run.
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+TURNS = 3
+
+
+def output(*command: object) -> str:
+    return subprocess.check_output(list(map(str, command)), text=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ["command", "example", "folder"]:
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--models", nargs="+", help="by default, all in the folder")
+    parser.add_argument("--runs", type=int, default=20, help="in each turn")
+    args = parser.parse_args()
+
+    print("| Model | Full, ms | Runtime only, ms | Ratio |\n|---|--:|--:|--:|")
+    for name in args.models or sorted(path.stem for path in args.folder.glob("*.onnx")):
+        model, inputs = args.folder / f"{name}.onnx", args.folder / f"{name}.npz"
+        with tempfile.TemporaryDirectory() as scratch:
+            saved, outputs = Path(scratch, "cpu.onnx"), Path(scratch, "outputs.npz")
+            output(args.command, "optimize", model, "--pass", "cpu", "-o", saved)
+            full = lean = float("inf")
+            for _ in range(TURNS):
+                report = output(args.command, "run", model, "--inputs", inputs, "--repeat", args.runs, "--json")
+                full = min(full, json.loads(report)["repeat"]["fastest_seconds"])
+                lean = min(lean, float(output(args.example, saved, inputs, outputs, args.runs + 1).split()[0]))
+        print(f"| {name} | {full * 1e3:.2f} | {lean * 1e3:.2f} | {lean / full:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
