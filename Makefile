@@ -12,7 +12,7 @@ MODEL_FILES := $(foreach name,minilm resnet18 resnet50 minilm-fp16 minilm-int8 m
 # With host/python, which is no default member. Built together, the crates share one build of wasmtime.
 HOST := -p tensorcell $(addprefix -p tensorcell-,$(filter-out tensorcell,$(notdir $(wildcard host/*))))
 
-.PHONY: release demo test lint test-models test-random test-large test-page bench bench-custom-operator bench-decoding bench-dispatch bench-elementwise bench-operators bench-optimizers
+.PHONY: release debug demo test lint test-models test-random test-large test-page bench bench-custom-operator bench-decoding bench-dispatch bench-elementwise bench-operators bench-optimizers
 
 release:
 	cargo build --release --locked
@@ -21,8 +21,10 @@ demo: release $(VENV)/ready
 	$(VENV)/bin/python demo/demo.py $(RELEASE)
 
 # `cargo test` alone would not build the command. `--all-targets` builds it from the same wasmtime as the tests.
-test: $(VENV)/ready
+debug:
 	cargo build --locked --all-targets $(HOST)
+
+test: debug $(VENV)/ready
 	cargo test --locked --no-fail-fast $(HOST)
 	install target/debug/lib_native.so python/tensorcell/_native.abi3.so
 	$(call with_tools,$(QUICK_LANGUAGES)) $(VENV)/bin/pytest

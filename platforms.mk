@@ -21,8 +21,7 @@ same_results = export TENSORCELL=$(1) TENSORCELL_RUNNER="$(2)" TENSORCELL_REFERE
 
 .PHONY: reference test-windows test-arm test-old-cpus check-windows check-macos
 
-reference: $(VENV)/ready
-	cargo build --locked
+reference: debug $(VENV)/ready
 	PYTHONPATH=tests $(VENV)/bin/python tests/platforms/jobs.py $(REFERENCE)
 
 test-windows $(PRNG): export WINEPREFIX := $(abspath $(WINE_PREFIX))
