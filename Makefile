@@ -72,8 +72,8 @@ bench-optimizers: release $(PEERS_VENV)/ready $(MODEL_FILES)
 
 # $(call install,FOLDER,GROUP) makes a Python environment with one dependency group of pyproject.toml.
 install = $(PYTHON) -m venv $(1) && $(1)/bin/pip install -q 'pip>=25.1' && $(1)/bin/pip install -q --group $(2)
-# $(call conda,FOLDER,PACKAGES) installs programs from conda-forge.
-conda = micromamba create -q -y -p $(abspath $(1)) --override-channels -c conda-forge $(2)
+# $(call conda_forge,FOLDER,PACKAGES) installs programs from conda-forge.
+conda_forge = micromamba create -q -y -p $(abspath $(1)) --override-channels -c conda-forge $(2)
 
 $(VENV)/ready: pyproject.toml
 	$(call install,$(VENV),dev)

@@ -5,6 +5,7 @@
 
 CROSS_RUST ?= .tools/rust-cross
 WINE_PREFIX ?= .tools/wine
+WINDOWS_PYTHON ?= .tools/python-windows
 WINDOWS := x86_64-pc-windows-gnu
 ARM := aarch64-unknown-linux-gnu
 OLD_CPUS ?= Nehalem Haswell
@@ -26,12 +27,16 @@ reference: debug $(VENV)/ready
 
 test-windows $(PRNG): export WINEPREFIX := $(abspath $(WINE_PREFIX))
 test-windows $(PRNG): export WINEDEBUG := -all
-test-windows $(PRNG): export WINEDLLOVERRIDES := mscoree,mshtml,winemenubuilder.exe=
+# NumPy needs more of the C library than Wine has, and Python brings Microsoft's.
+test-windows $(PRNG): export WINEDLLOVERRIDES := mscoree,mshtml,winemenubuilder.exe=;ucrtbase=n,b
 
-test-windows: reference $(CROSS_RUST)/bin/cargo $(PRNG)
-	$(call from_source,build,$(WINDOWS),wine) --lib --bins --tests
-	$(call from_source,test,$(WINDOWS),wine) --tests --no-fail-fast
+test-windows: reference $(CROSS_RUST)/bin/cargo $(PRNG) $(WINDOWS_PYTHON)/ready
+	$(call from_source,build,$(WINDOWS),wine) $(HOST) --lib --bins --tests
+	$(call from_source,test,$(WINDOWS),wine) $(HOST) --tests --no-fail-fast
 	$(call same_results,target/wine/$(WINDOWS)/debug/tensorcell.exe,wine)
+	install target/wine/$(WINDOWS)/debug/_native.dll python/tensorcell/_native.pyd
+	TENSORCELL=target/wine/$(WINDOWS)/debug/tensorcell.exe PYTHONUTF8=1 \
+		wine $(WINDOWS_PYTHON)/python.exe -m pytest tests/package tests/test_onnx_cases.py
 
 test-arm: reference $(CROSS_RUST)/bin/cargo
 	$(call from_source,build,$(ARM),arm) --lib --bins --tests
@@ -59,8 +64,15 @@ check-macos: $(CROSS_RUST)/bin/cargo $(RELEASE_VENV)/ready
 $(PRNG): platforms/process_prng.c
 	mkdir -p $(WINE_PREFIX)
 	wineboot --init
+	wine winecfg -v win10
 	x86_64-w64-mingw32-gcc -shared -o $@ $<
 
+$(WINDOWS_PYTHON)/ready: $(VENV)/ready
+	$(call conda_forge,$(WINDOWS_PYTHON),--platform win-64 python=3.11)
+	$(VENV)/bin/pip install -q --group dev --target $(WINDOWS_PYTHON)/Lib/site-packages --upgrade \
+		--platform win_amd64 --python-version 3.11 --only-binary=:all:
+	touch $@
+
 $(CROSS_RUST)/bin/cargo:
-	$(call conda,$(CROSS_RUST),rust=1.96.0 rust-src=1.96.0 \
+	$(call conda_forge,$(CROSS_RUST),rust=1.96.0 rust-src=1.96.0 \
 		rust-std-aarch64-apple-darwin=1.96.0 rust-std-x86_64-pc-windows-msvc=1.96.0)

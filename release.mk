@@ -46,10 +46,10 @@ $(RELEASE_VENV)/ready: pyproject.toml
 	touch $@
 
 $(CHECKERS)/bin/cargo-deny:
-	$(call conda,$(CHECKERS),cargo-deny=0.19 actionlint=1.7 shellcheck)
+	$(call conda_forge,$(CHECKERS),cargo-deny=0.19 actionlint=1.7 shellcheck)
 
 $(OLDEST_PYTHON)/bin/python:
-	$(call conda,$(OLDEST_PYTHON),python=3.11)
+	$(call conda_forge,$(OLDEST_PYTHON),python=3.11)
 
 $(NEWEST_PYTHON)/bin/python:
-	$(call conda,$(NEWEST_PYTHON),python)
+	$(call conda_forge,$(NEWEST_PYTHON),python)
