@@ -48,6 +48,13 @@ pub enum Command {
     Build(Build),
     /// Build a project, and run its cases and the checks that every plugin gets
     Test(Test),
+    /// Print the script that makes a shell complete commands, flags and paths
+    #[command(after_help = "In bash: source <(tensorcell completions bash)")]
+    Completions {
+        /// The shell that is to load it
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]

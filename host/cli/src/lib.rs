@@ -8,6 +8,7 @@
 mod access;
 mod args;
 mod authoring;
+mod completions;
 mod counts;
 mod diff;
 mod graphs;
@@ -68,6 +69,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Convert(args) => graphs::convert(args),
         Command::Inspect(args) => inspect::inspect(args),
         Command::Diff(args) => diff::diff(args),
+        Command::Completions { shell } => Ok(completions::completions(*shell)),
         Command::New(args) => authoring::new(args),
         Command::Build(args) => authoring::build(args),
         Command::Test(args) => authoring::test(args).map(|(answer, failures)| {
