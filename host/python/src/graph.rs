@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use pyo3::prelude::*;
-use tensorcell::sampling::{self, Columns, Direction, EdgeType, Edges, NodeType, node_count_for};
+use tensorcell::sampling::{self, Columns, Direction, EdgeType, Edges, Index, NodeType, node_count_for};
 use tensorcell::{Cancel, GraphOptions, NodeIds, Tensor};
 
 use crate::arrays::{Fresh, Given, Shared};
@@ -26,6 +26,8 @@ type NodeParts<T> = (String, Option<usize>, Vec<(String, T)>, Option<T>);
 /// A source type, a name, a target type, the edges and their columns.
 type EdgeParts<E, T> = (usize, String, usize, E, Vec<(String, T)>);
 type SharedEdges = EdgeParts<(Shared, Shared, Option<Shared>), Shared>;
+/// An edge type, whether the lists are out-lists, their clock, their arrays and their sums.
+type IndexParts<T> = (usize, bool, Option<(String, bool)>, Vec<(String, T)>, Vec<(String, T)>);
 /// Whether it is plain, and each node type and edge type with its count.
 type Schema<'a> = (bool, Vec<(&'a str, usize)>, Vec<((&'a str, &'a str, &'a str), usize)>);
 
@@ -79,15 +81,35 @@ impl Graph {
     /// The arguments that make the same graph again.
     fn parts(&self) -> (Vec<NodeParts<Shared>>, Vec<SharedEdges>) {
         let share = |tensor: &Tensor| Shared(tensor.clone());
-        let columns = |columns: &Columns| columns.iter().map(|(name, rows)| (name.to_string(), share(rows))).collect();
         let nodes =
-            |of: &NodeType| (of.name.to_string(), Some(of.count), columns(&of.columns), of.labels.clone().map(Shared));
+            |of: &NodeType| (of.name.to_string(), Some(of.count), shared(&of.columns), of.labels.clone().map(Shared));
         let edges = |of: &EdgeType| {
             let (offsets, neighbors, ids) = of.edges.csc();
             let csc = (share(offsets), share(neighbors), ids.map(share));
-            (of.source, of.name.to_string(), of.target, csc, columns(of.edges.columns()))
+            (of.source, of.name.to_string(), of.target, csc, shared(of.edges.columns()))
         };
         (self.graph.node_types().iter().map(nodes).collect(), self.graph.edge_types().iter().map(edges).collect())
+    }
+
+    /// The indexes that have been built so far.
+    fn indexes(&self) -> Vec<IndexParts<Shared>> {
+        let parts = |edge_type, Index { direction, clock, arrays, sums }| {
+            let clock = clock.map(|(name, float)| (name.into(), float));
+            (edge_type, direction == Direction::Out, clock, shared(&arrays), shared(&sums))
+        };
+        let types = self.graph.edge_types().iter().enumerate();
+        types.flat_map(|(at, of)| of.edges.indexes().into_iter().map(move |index| parts(at, index))).collect()
+    }
+
+    /// Borrows the `indexes` of the graph whose `parts` made this one.
+    fn adopt(&self, indexes: Vec<IndexParts<Given>>) -> PyResult<()> {
+        guarded(|| {
+            indexes.into_iter().try_for_each(|(edge_type, outward, clock, arrays, sums)| {
+                let (direction, clock) = (direction(outward), clock.map(|(name, float)| (name.into(), float)));
+                let index = Index { direction, clock, arrays: columns(arrays), sums: columns(sums) };
+                self.edges(edge_type).adopt(index).map_err(raise)
+            })
+        })
     }
 
     fn schema(&self) -> Schema<'_> {
@@ -159,12 +181,19 @@ pub fn direction(outward: bool) -> Direction {
     if outward { Direction::Out } else { Direction::In }
 }
 
+fn shared(columns: &Columns) -> Vec<(String, Shared)> {
+    columns.iter().map(|(name, rows)| (name.to_string(), Shared(rows.clone()))).collect()
+}
+
+fn columns(given: Vec<(String, Given)>) -> Columns {
+    given.into_iter().map(|(name, rows)| (name.into(), rows.0)).collect()
+}
+
 fn build(
     nodes: Vec<NodeParts<Given>>,
     edges: Vec<EdgeParts<Form, Given>>,
     cancel: &Cancel,
 ) -> sampling::Result<sampling::Graph> {
-    let columns = |given: Vec<(String, Given)>| given.into_iter().map(|(name, rows)| (name.into(), rows.0)).collect();
     let mut node_types = Vec::new();
     for (index, (name, count, data, labels)) in nodes.into_iter().enumerate() {
         let mut ends = Vec::new();

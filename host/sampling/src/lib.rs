@@ -30,6 +30,8 @@ pub use request::{Exclusion, Request, Seeds};
 pub use sampler::Sampler;
 pub use settings::{Fanout, Feature, Settings};
 pub use standard::standard_plugin;
+#[doc(hidden)]
+pub use store::Index;
 pub use store::{Columns, Direction, EdgeType, Edges, Graph, MAX_NODES, NodeType, node_count_for};
 pub use tensorcell_sandbox::{Expansion, SamplerInfo, SamplerKind};
 

@@ -6,6 +6,7 @@ use bytemuck::Pod;
 use memmap2::MmapMut;
 use tensorcell_ir::{Bytes, Element, Tensor};
 
+use crate::error::ensure;
 use crate::{Error, Result};
 
 /// How many reads ahead to ask for memory: enough to cover its latency.
@@ -120,5 +121,34 @@ impl<T: Pod> DerefMut for Zeroed<T> {
             Self::Small(words, bytes, _) => &mut bytemuck::cast_slice_mut(words)[..*bytes],
             Self::Large(map, bytes) => &mut map[..*bytes],
         })
+    }
+}
+
+/// An array that no longer changes, in memory that may be another process's too.
+pub(crate) struct Held<T>(Tensor, std::marker::PhantomData<T>);
+
+impl<T: Element> Held<T> {
+    pub fn borrow(tensor: &Tensor) -> Result<Self> {
+        let aligned = tensor.bytes().is_empty() || tensor.bytes().as_ptr().cast::<T>().is_aligned();
+        ensure!(tensor.dtype() == T::DTYPE && aligned, "an index must be an aligned array of {}", T::DTYPE);
+        Ok(Self(tensor.clone(), Default::default()))
+    }
+
+    pub fn tensor(&self) -> &Tensor {
+        &self.0
+    }
+}
+
+impl<T: Element> From<Zeroed<T>> for Held<T> {
+    fn from(array: Zeroed<T>) -> Self {
+        Self(array.into_tensor(), Default::default())
+    }
+}
+
+impl<T: Pod> Deref for Held<T> {
+    type Target = [T];
+    #[inline]
+    fn deref(&self) -> &[T] {
+        if self.0.bytes().is_empty() { &[] } else { bytemuck::cast_slice(self.0.bytes()) }
     }
 }

@@ -12,7 +12,7 @@ use super::lazy::{Keyed, Lazy};
 use super::{Direction, Edges, Int, Ints, MAX_NODES, Numbers, with_ints};
 use crate::Result;
 use crate::error::{ensure, poll};
-use crate::memory::{AHEAD, Zeroed, prefetch};
+use crate::memory::{AHEAD, Held, Zeroed, prefetch};
 
 /// A list of neighbours for each node. An *index* is a place in `neighbors`.
 ///
@@ -21,10 +21,10 @@ pub(crate) struct Adjacency {
     pub offsets: Ints,
     pub neighbors: Ints,
     /// The slot at each index, unless the two are the same. Walks do without, so it is built apart.
-    slots: Option<Lazy<Ints>>,
-    pub moments: Option<Zeroed<i64>>,
+    pub(super) slots: Option<Lazy<Ints>>,
+    pub moments: Option<Held<i64>>,
     /// For each weight column, the running sums within each list.
-    sums: Keyed<Name, Zeroed<f64>>,
+    pub(super) sums: Keyed<Name, Held<f64>>,
 }
 
 /// Where one edge type's times come from.
@@ -114,7 +114,7 @@ impl Adjacency {
                     "the weights in column {name:?} overflow when those of node {node} are summed"
                 );
             }
-            Ok(array)
+            Ok(array.into())
         });
         Ok(sums?)
     }
@@ -135,7 +135,7 @@ impl Adjacency {
             poll(cancel, node)
         }))?;
         let timed = Self::new(self.offsets.clone(), Ints(neighbors.into_tensor()), Some(slots.into()))?;
-        Ok(Self { moments: Some(moments), ..timed })
+        Ok(Self { moments: Some(moments.into()), ..timed })
     }
 }
 

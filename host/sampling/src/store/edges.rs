@@ -56,7 +56,7 @@ pub struct Edges {
     pub(super) sorted: bool,
     pub(super) outgoing: Lazy<Arc<Adjacency>>,
     pub(super) timed: Keyed<TimeKey, Arc<Adjacency>>,
-    slots_by_id: Lazy<Ints>,
+    pub(super) slots_by_id: Lazy<Ints>,
 }
 
 /// The fewest nodes among which all these ids are. `what` names an array in errors.

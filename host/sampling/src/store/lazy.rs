@@ -70,8 +70,17 @@ impl<K, T> Default for Keyed<K, T> {
 }
 
 impl<K: PartialEq + Clone, T> Keyed<K, T> {
+    fn entries(&self) -> impl Iterator<Item = (&K, &Lazy<T>)> {
+        std::iter::successors(self.0.get(), |link| link.2.0.get()).map(|link| (&link.0, &link.1))
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &K> {
-        std::iter::successors(self.0.get(), |link| link.2.0.get()).map(|link| &link.0)
+        self.entries().map(|(key, _)| key)
+    }
+
+    /// Those that have been built.
+    pub fn ready(&self) -> impl Iterator<Item = (&K, &T)> {
+        self.entries().filter_map(|(key, value)| Some((key, value.ready()?)))
     }
 
     pub fn get(&self, key: &K, cancel: &Cancel, build: impl FnOnce() -> Result<T>) -> Result<&T> {

@@ -1,0 +1,80 @@
+//! Hands the indexes that one process has built to others, so that a machine holds them once.
+
+use std::sync::Arc;
+
+use tensorcell_ir::{Name, Tensor};
+use tensorcell_sandbox::Cancel;
+
+use super::lazy::Lazy;
+use super::{Adjacency, Columns, Direction, Edges, Ints};
+use crate::error::ensure;
+use crate::memory::Held;
+use crate::{Error, Result};
+
+/// What has been built for one order of the edges. Only the same version of this crate can read it.
+pub struct Index {
+    /// Whose lists they are.
+    pub direction: Direction,
+    /// The time column that orders them, and whether it is compared as floats.
+    pub clock: Option<(Name, bool)>,
+    /// The parts of the lists that the edges themselves do not have.
+    pub arrays: Columns,
+    /// Running sums, by weight column.
+    pub sums: Columns,
+}
+
+impl Edges {
+    /// The indexes that have been built so far.
+    #[doc(hidden)]
+    pub fn indexes(&self) -> Vec<Index> {
+        let index = |direction, clock: Option<(Name, bool)>, lists: &Adjacency| {
+            let (outward, timed) = (direction == Direction::Out, clock.is_some());
+            let parts = [
+                ("offsets", (outward && !timed).then_some(&lists.offsets.0)),
+                ("neighbors", (outward || timed).then_some(&lists.neighbors.0)),
+                ("slots", lists.slots.as_ref().and_then(Lazy::ready).map(|slots| &slots.0)),
+                ("moments", lists.moments.as_ref().map(Held::tensor)),
+                ("slots-by-id", self.slots_by_id.ready().filter(|_| !outward && !timed).map(|slots| &slots.0)),
+            ];
+            let arrays = parts.into_iter().filter_map(|(name, array)| Some((name.into(), array?.clone()))).collect();
+            let sums = lists.sums.ready().map(|(name, sums)| (name.clone(), sums.tensor().clone())).collect();
+            Index { direction, clock, arrays, sums }
+        };
+        let mut all = vec![index(Direction::In, None, &self.incoming)];
+        all.extend(self.outgoing.ready().map(|lists| index(Direction::Out, None, lists)));
+        all.extend(self.timed.ready().map(|(key, lists)| index(key.0, Some((key.1.clone(), key.2)), lists)));
+        all
+    }
+
+    /// Borrows what [`indexes`](Self::indexes) gave for the same edges, in its order, in place of building it.
+    #[doc(hidden)]
+    pub fn adopt(&self, Index { direction, clock, arrays, sums }: Index) -> Result<()> {
+        let fits = |(name, array): &(Name, Tensor)| {
+            array.shape() == [if name == "offsets" { self.sources + 1 } else { self.len() }]
+        };
+        ensure!(
+            arrays.iter().all(fits) && sums.iter().all(|(_, sums)| sums.shape() == [self.len()]),
+            "an index belongs to other edges"
+        );
+        let find = |part: &str| arrays.iter().find(|(name, _)| name == part).map(|(_, array)| array);
+        let need = |part| find(part).ok_or_else(|| Error::Invalid(format!("an index lacks its {part}")));
+        let (ints, never) = (|part| Ints::new(need(part)?, part), &Cancel::default());
+        let lists = |offsets| Adjacency::new(offsets, ints("neighbors")?, Some(Lazy::default()));
+
+        if find("offsets").is_some() {
+            self.outgoing.get(never, || lists(ints("offsets")?).map(Arc::new))?;
+        }
+        let mut own = self.adjacency(direction, None, never)?;
+        if let Some((name, float)) = clock {
+            let mut timed = lists(own.offsets.clone())?;
+            timed.moments = Some(Held::borrow(need("moments")?)?);
+            own = self.timed.get(&(direction, name, float), never, || Ok(timed.into()))?;
+        }
+        for (part, lazy) in [("slots", own.slots.as_ref()), ("slots-by-id", Some(&self.slots_by_id))] {
+            if let Some(lazy) = lazy.filter(|_| find(part).is_some()) {
+                lazy.get(never, || ints(part))?;
+            }
+        }
+        sums.iter().try_for_each(|(name, sums)| own.sums.get(name, never, || Held::borrow(sums)).map(drop))
+    }
+}
