@@ -20,15 +20,23 @@ from ._types import Type
 from ._values import Ragged, SelectedRows
 from ._variables import Var, var
 
+# What people who come from other tools type first.
+_ELSEWHERE = {
+    "InferenceSession": "tensorcell.Session",
+    "SessionOptions": "the keywords of tensorcell.Session, such as threads=",
+    "optimize": "tensorcell.load(path).optimize()",
+}
+
 if TYPE_CHECKING:
     from . import ops
 else:
 
     def __getattr__(name: str) -> object:
-        """Declaring the operators takes longer than importing all the rest."""
-        if name == "ops":
-            return importlib.import_module(".ops", __name__)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        """Declaring the operators takes longer than importing all the rest, and the adapters need other packages."""
+        if name in ("dgl", "ops", "pyg", "ray"):
+            return importlib.import_module(f".{name}", __name__)
+        hint = f"; use {_ELSEWHERE[name]}" if name in _ELSEWHERE else ""
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}{hint}")
 
 
 __version__: str = _native.VERSION

@@ -19,6 +19,9 @@ def as_array(value: Any, name: str, dtype: str | None = None) -> Array:
             array = np.asarray(value)
         elif hasattr(value, "__dlpack__"):
             array = np.from_dlpack(value)
+        elif hasattr(value, "asnumpy"):
+            # MXNet's arrays, which NumPy takes for sequences without end.
+            array = value.asnumpy()
         else:
             array = np.asarray(value, dtype)
     except (TypeError, ValueError, OverflowError, BufferError, RuntimeError) as error:

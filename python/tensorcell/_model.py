@@ -126,7 +126,7 @@ def load(source: Source, *, params: PathLike | None = None) -> Model:
     it. A warning says which that is, if there are several or none.
     """
     if isinstance(source, str | os.PathLike):
-        native = _native.Model.load(as_path(source), None if params is None else as_path(params))
+        native = _native.Model.load(as_path(source), None if params is None else as_path(params, "params"))
         for note in native.notes():
             warnings.warn(note, stacklevel=2)
         return Model(native)

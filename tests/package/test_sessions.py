@@ -178,3 +178,15 @@ def test_idle_threads_sleep():
     while len(states := workers()) < 2 or set(states) != {"S"}:
         assert time.monotonic() < deadline, states
         time.sleep(0.01)
+
+
+def test_what_users_of_other_tools_try_first():
+    class NDArray:
+        def asnumpy(self):
+            return A
+
+    np.testing.assert_allclose(tc.Session(log_exp_add()).run(None, {"a": NDArray(), "b": B})[0], A + B, atol=1e-6)
+    with pytest.raises(AttributeError, match=r"use tensorcell\.Session"):
+        tc.InferenceSession  # noqa: B018
+    with pytest.raises(tc.Error, match="params must be a path"):
+        tc.load("net-symbol.json", params=7)
