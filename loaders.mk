@@ -18,6 +18,7 @@ test-pyg: extension $(PYG_ENV)/bin/python
 	$(IN_TREE) $(PYG_ENV)/bin/python -m pytest --noconftest tests/pyg_loaders
 	$(IN_TREE) $(PYG_ENV)/bin/python examples/graphsage.py --compare $(CORA)
 	$(IN_TREE) $(PYG_ENV)/bin/python examples/link_prediction.py $(CORA)
+	$(IN_TREE) $(PYG_ENV)/bin/python examples/graphsage_distributed.py $(CORA)
 
 test-dgl: extension $(DGL_ENV)/bin/python
 	$(IN_TREE) $(DGL_ENV)/bin/python -m pytest --noconftest tests/dgl_sampler

@@ -2,11 +2,15 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from . import _native
+from ._arrays import Array
 from ._batch import Batch
+from ._ranks import Share
 
 
 def answers(sampler: _native.Sampler, jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
@@ -39,30 +43,69 @@ def answers(sampler: _native.Sampler, jobs: Iterable[tuple[Any, Any]]) -> Iterat
         raise failure
 
 
+class Plan(NamedTuple):
+    """The batches of one epoch."""
+
+    steps: int
+    job: Callable[[int], Any]
+    positions: Callable[[int], Array]
+
+    @classmethod
+    def whole(cls, epoch: _native.Epoch) -> Self:
+        return cls(len(epoch), lambda index: (epoch, index), epoch.positions)
+
+    @classmethod
+    def shared(cls, epoch: _native.Epoch, request: Any, size: int, share: Share) -> Self:
+        """One rank's part of the epoch that `request` asked for, in batches of `size`."""
+        [(node_type, seeds, times)], seed, excluded = request
+
+        def positions(step: int) -> Array:
+            span = share.span(step)
+            first, skipped = divmod(span.start, size)
+            return np.concatenate([epoch.positions(first), epoch.positions(first + 1)])[skipped:][: _length(span)]
+
+        def job(step: int) -> Any:
+            span = share.span(step)
+            index, skipped = divmod(span.start, size)
+            if not skipped and 0 < _length(span) == len(epoch.positions(index)):
+                return epoch, index
+            at, own = positions(step), np.random.SeedSequence([seed, span.start]).generate_state(1, np.uint64)
+            return [(node_type, seeds[at], None if times is None else times[at])], int(own[0]), excluded
+
+        return cls(len(share), job, positions)
+
+
+def _length(span: slice) -> int:
+    return int(span.stop - span.start)
+
+
 class Batches:
     """An epoch, from `Sampler.batches`. Another loop over it gives the same batches only if it has a `seed`."""
 
-    def __init__(
-        self, sampler: _native.Sampler, plan: Callable[[], _native.Epoch], make: Callable[[Any], Batch]
-    ) -> None:
+    def __init__(self, sampler: _native.Sampler, plan: Callable[[], Plan], make: Callable[[Any], Batch]) -> None:
         self._sampler, self._plan, self._make = sampler, plan, make
         # The first is planned now, so that bad arguments are refused at once.
         self._planned = [plan()]
-        self._len = len(self._planned[0])
+        self._len = self._planned[0].steps
 
     def __len__(self) -> int:
         return self._len
 
     def __iter__(self) -> Iterator[Batch]:
-        epoch = self._planned.pop() if self._planned else self._plan()
+        return self._run(self._planned.pop() if self._planned else self._plan(), range(self._len))
 
+    def _some(self, steps: Sequence[int]) -> Iterator[Batch]:
+        """These batches of the first epoch, for a caller that never loops over it."""
+        return self._run(self._planned[0], steps)
+
+    def _run(self, plan: Plan, steps: Sequence[int]) -> Iterator[Batch]:
         def make(answered: tuple[Any, int]) -> Batch:
             batch = self._make(answered[0])
-            batch.positions = epoch.positions(answered[1])
+            batch.positions = plan.positions(answered[1])
             return batch
 
-        jobs = (((epoch, index), index) for index in range(self._len))
-        if self._len == 1:
+        jobs = ((plan.job(step), step) for step in steps)
+        if len(steps) == 1:
             # Nothing can overlap, and waking a thread takes as long as a small batch does.
-            return (make((self._sampler.sample(job), index)) for job, index in jobs)
+            return (make((self._sampler.sample(job), step)) for job, step in jobs)
         return map(make, answers(self._sampler, jobs))

@@ -12,7 +12,8 @@ from ._errors import Error
 from ._features import Features
 from ._graph import Graph
 from ._plugin import Limits, Offer, as_limits
-from ._prefetch import Batches, answers
+from ._prefetch import Batches, Plan, answers
+from ._ranks import Ranks, Share
 from ._schema import EdgeType
 
 
@@ -122,15 +123,30 @@ class Sampler:
         drop_last: bool = False,
         seed_time: Any = None,
         exclude: Any = None,
+        *,
+        distributed: Any = False,
+        rank: int | None = None,
+        world_size: int | None = None,
     ) -> Batches:
         """One pass over seeds of one type, sampled ahead on the sampler's threads. See `sample` for the arguments.
 
         `seed` alone fixes the batches, whatever the number of threads. Each has the `positions` of its seeds.
+
+        With `distributed=True`, or a process group, the ranks of `torch.distributed` share each epoch: every seed comes
+        once, and all get as many batches. They must make this call, and begin each loop, together. `rank` and
+        `world_size` do the same for processes that cannot talk, which need the same `seed` to shuffle.
         """
         (groups, excluded), size = self._arrays(seeds, seed_time, exclude), whole(batch_size, "batch_size", 1)
+        ranks, share = Ranks.chosen(distributed, rank, world_size), None
+        if ranks is not None and len(groups) == 1:
+            if shuffle and seed is None and ranks.group is None:
+                raise Error("to shuffle alike, all ranks need the same `seed`; make it another for each epoch")
+            share = Share(ranks, [groups[0][1]], size, bool(shuffle), bool(drop_last))
 
-        def plan() -> _native.Epoch:
-            return self._native.epoch((groups, _seed(seed), excluded), size, bool(shuffle), bool(drop_last))
+        def plan() -> Plan:
+            request = (groups, _seed(seed) if share is None else share.begin(_seed(seed)), excluded)
+            epoch = self._native.epoch(request, size, bool(shuffle), bool(drop_last))
+            return Plan.whole(epoch) if share is None else Plan.shared(epoch, request, size, share)
 
         return Batches(self._native, plan, self._batch)
 

@@ -1,5 +1,6 @@
 """The sampler that DGL's loaders call."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -79,7 +80,8 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
         bound = self._bind(g)
         if isinstance(exclude_eids, Mapping):
             exclude_eids = {bound.source.edge_types[_edge_type(g, key)]: ids for key, ids in exclude_eids.items()}
-        batch = bound.sampler.sample(_arrays(seed_nodes), seed=draw_seed(), exclude=_arrays(exclude_eids))
+        seeds = _arrays(seed_nodes)
+        batch = bound.sampler.sample(seeds, seed=draw_seed() ^ _digest(seeds), exclude=_arrays(exclude_eids))
         blocks = make_blocks(g, bound.source, batch, len(self.fanouts))
         if self.output_device is not None:
             blocks = [block.to(self.output_device) for block in blocks]
@@ -149,6 +151,13 @@ def _arrays(ids: Any) -> Any:
     if isinstance(ids, Mapping):
         return {key: numbers(each) for key, each in ids.items()}
     return None if ids is None else numbers(ids)
+
+
+def _digest(seeds: Any) -> int:
+    """Ranks often share a torch seed. Their nodes differ, and so give each a random stream of its own."""
+    if isinstance(seeds, Mapping):
+        return sum(map(_digest, seeds.values()))
+    return 0 if seeds is None else zlib.crc32(seeds.tobytes())
 
 
 def _edge_type(g: Any, key: Any) -> int:

@@ -71,7 +71,7 @@ class LinkNeighborLoader(Loader):
             self._labels = self._labels + 1
         super().__init__(
             data,
-            count,
+            [self._src, self._dst],
             num_neighbors=num_neighbors,
             replace=replace,
             subgraph_type=subgraph_type,

@@ -13,6 +13,7 @@ from .._arrays import Array, as_id_list
 from .._batch import Batch, Request
 from .._errors import Error
 from .._plugin import Offer
+from .._ranks import Ranks, Share
 from .._sampler import Sampler
 from .._torch import check_options, draw_seed, numbers
 from ._source import build_graph
@@ -42,7 +43,7 @@ class Loader(torch.utils.data.DataLoader):
     def __init__(
         self,
         data: Any,
-        inputs: int,
+        inputs: list[Array],
         *,
         num_neighbors: Any,
         replace: bool,
@@ -69,13 +70,19 @@ class Loader(torch.utils.data.DataLoader):
         )
         # The graph and the buffers always outlast an epoch.
         options.pop("persistent_workers", None)
+        group = options.pop("distributed", None)
         try:
-            super().__init__(range(inputs), **order)
+            super().__init__(range(len(inputs[0])), **order)
         except ValueError as error:
             raise Error(str(error)) from None
         if self.batch_sampler is None:
             raise Error("`batch_size` cannot be None")
-        self.num_workers = self._threads
+        self.num_workers, self._share = self._threads, None
+        if group not in (None, False):
+            if order.get("sampler") is not None or order.get("batch_sampler") is not None:
+                raise Error("`distributed` deals the inputs out itself, so it takes no `sampler` of indices or batches")
+            shuffle, drop_last = bool(order.get("shuffle")), bool(self.drop_last)
+            self._share = Share(Ranks.of_group(group), inputs, self.batch_size, shuffle, drop_last)
 
         self._subgraph_type = getattr(subgraph_type, "value", subgraph_type) if directed else "induced"
         if self._subgraph_type not in ("directional", "bidirectional", "induced"):
@@ -125,9 +132,9 @@ class Loader(torch.utils.data.DataLoader):
             self._bound = sampler, features
         return self._bound
 
-    def _load(self, indices: Iterable[Any], ahead: bool) -> Iterator[Any]:
+    def _load(self, indices: Iterable[Any], seed: int | list[int], ahead: bool) -> Iterator[Any]:
         # One draw decides the epoch, so it does not depend on how far the threads run ahead of the model's own draws.
-        (sampler, features), rng = self._bind(), np.random.default_rng(draw_seed(self.generator))
+        (sampler, features), rng = self._bind(), np.random.default_rng(seed)
         requests = (self._request(self._positions(index), rng) for index in indices)
 
         def sample(request: Request) -> Batch:
@@ -151,11 +158,19 @@ class Loader(torch.utils.data.DataLoader):
         return positions
 
     def __iter__(self) -> Iterator[Any]:
-        return self._load(self.batch_sampler, ahead=self._threads > 0)
+        share, seed, ahead = self._share, draw_seed(self.generator), self._threads > 0
+        if share is None:
+            return self._load(self.batch_sampler, seed, ahead)
+        order = share.order(seed := share.begin(seed))
+        # NumPy ignores a last word of 0, which would give one rank the stream of the shuffle.
+        return self._load((order[share.span(step)] for step in range(len(share))), [seed, share.ranks.rank + 1], ahead)
+
+    def __len__(self) -> int:
+        return len(self.batch_sampler if self._share is None else self._share)
 
     def __call__(self, index: Any) -> Any:
         """The batch for the inputs at these positions."""
-        return next(self._load([index], ahead=False))
+        return next(self._load([index], draw_seed(self.generator), ahead=False))
 
     def __getstate__(self) -> dict[str, Any]:
         # The sampler would carry a second copy of the features.

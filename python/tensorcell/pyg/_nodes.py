@@ -20,6 +20,9 @@ class NeighborLoader(Loader):
 
     `sampler` may be a standard sampler's name or `plugin["name"]`, and further keywords are that sampler's options.
     `num_workers` counts threads. An argument that cannot be honoured raises `tensorcell.Error`.
+
+    With `distributed=True`, or a process group, the ranks of `torch.distributed` share each epoch: every input comes
+    once, and all get as many batches. They must be given the same inputs, and begin each epoch together.
     """
 
     def __init__(
@@ -54,7 +57,7 @@ class NeighborLoader(Loader):
             raise Error("`input_time` needs a `time_attr`")
         super().__init__(
             data,
-            count,
+            [self._seeds],
             num_neighbors=num_neighbors,
             replace=replace,
             subgraph_type=subgraph_type,
