@@ -98,6 +98,7 @@ $(MODEL_FILES):
 
 include loaders.mk
 include mxnet.mk
+include ray.mk
 include plugins.mk
 include languages.mk
 include platforms.mk

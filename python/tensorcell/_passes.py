@@ -20,6 +20,12 @@ class Choice(NamedTuple):
     limits: Limits
 
 
+def loaded(plugins: Iterable[Plugin | PathLike], limits: Limits | None) -> list[Plugin]:
+    if isinstance(plugins, Plugin | str | bytes | os.PathLike) or not isinstance(plugins, Iterable):
+        raise Error(f"plugins must be a list of plugins or paths, not {type(plugins).__name__}")
+    return [each if isinstance(each, Plugin) else load_plugin(each, limits=limits) for each in plugins]
+
+
 def choose(
     passes: Iterable[Pass],
     options: Mapping[str, Option] | None,
@@ -29,9 +35,7 @@ def choose(
 ) -> Choice:
     passes, texts = list(passes), option_texts(options)
     choice = Choice([], [], as_names(skip, "skip"), as_limits(limits))
-    if isinstance(plugins, Plugin | str | bytes | os.PathLike) or not isinstance(plugins, Iterable):
-        raise Error(f"plugins must be a list of plugins or paths, not {type(plugins).__name__}")
-    choice.plugins.extend((it if isinstance(it, Plugin) else load_plugin(it, limits=limits))._native for it in plugins)
+    choice.plugins.extend(plugin._native for plugin in loaded(plugins, limits))
     for each in passes:
         match each:
             case str():
