@@ -70,6 +70,9 @@ fn eliminate(matrix: &mut [[f64; LANES]], side: usize) -> f64 {
             return 0.0;
         }
         product *= pivot;
+        if side > 64 {
+            crate::progress(side * side);
+        }
         for row in below.chunks_exact_mut(width) {
             let factor = row[vector][lane] / pivot;
             for (values, above) in row[vector..].iter_mut().zip(&top[vector..]) {

@@ -10,6 +10,7 @@ use crate::error::{ensure, invalid};
 use crate::memory::scratch;
 use crate::number::{Number, with_number};
 use crate::reduce::{Reduction, fold_into};
+use crate::stop::Steps;
 use crate::symbolic::{around, shaped_like};
 use crate::{Call, Kernel, Operator, Result, Threads, View};
 
@@ -159,7 +160,9 @@ fn top(call: &Call<'_>) -> Result<Kernel> {
                 Ok(())
             })?;
             write::<T>(&mut outputs[0], |out| {
+                let steps = Steps::default();
                 for (at, out) in out.iter_mut().enumerate() {
+                    steps.take();
                     *out = x[(at / (k * inner) * len + places[listed(at)]) * inner + at % inner];
                 }
                 Ok(())
@@ -181,7 +184,11 @@ fn select<T: Number>(value: impl Fn(usize) -> T, len: usize, largest: bool, best
     let k = best.len();
     if k > FEW {
         let (mut places, beats) = (scratch::<usize>(&[len])?, |a: &usize, b: &usize| better(value(*a), value(*b)));
-        let order = |a: &usize, b: &usize| beats(b, a).cmp(&beats(a, b)).then(a.cmp(b));
+        let steps = Steps::default();
+        let order = |a: &usize, b: &usize| {
+            steps.take();
+            beats(b, a).cmp(&beats(a, b)).then(a.cmp(b))
+        };
         places.iter_mut().enumerate().for_each(|(place, slot)| *slot = place);
         places.select_nth_unstable_by(k - 1, order);
         best.copy_from_slice(&places[..k]);

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use crate::Result;
+use crate::{Result, progress};
 
 /// A set of threads that can be lent to a kernel.
 pub trait Threads: Sync {
@@ -12,6 +12,7 @@ pub trait Threads: Sync {
     fn count(&self) -> usize;
 
     /// Calls `task` once with each number below `tasks`, and returns when all calls have.
+    /// If a call on this thread unwinds, the others end at their next [`progress`].
     /// Neighbouring numbers tend to go to the same thread.
     fn run(&self, tasks: usize, task: &(dyn Fn(usize) + Sync));
 }
@@ -32,20 +33,37 @@ impl Threads for Serial {
 /// Less work than this, counted in elements read or written, is not worth handing to another thread.
 const GRAIN: usize = 1 << 15;
 
+/// More work than this is cut into pieces, between which the kernel can be stopped.
+const PIECE: usize = 1 << 26;
+
+fn in_pieces(range: Range<usize>, cost: usize, work: &dyn Fn(Range<usize>) -> Result<()>) -> Result<()> {
+    // Neighbouring items often share what they read, so a piece has many, if there are enough for several pieces.
+    let most = (PIECE / cost.max(1)).max((range.len() / 16).min(64)).max(1);
+    let len = if range.len() <= most { most } else { range.len().div_ceil(range.len().div_ceil(most)) };
+    range.clone().step_by(len).try_for_each(|start| {
+        progress(range.len().min(len).saturating_mul(cost));
+        work(start..range.end.min(start + len))
+    })
+}
+
 impl dyn Threads + '_ {
     /// Cuts `0..items` into ranges and works on them in parallel, if that pays at `cost` elements an item.
     pub fn ranges(&self, items: usize, cost: usize, work: impl Fn(Range<usize>) -> Result<()> + Sync) -> Result<()> {
         let threads = self.count();
         let most = (items.saturating_mul(cost) / GRAIN).min(items);
         if threads == 1 || most < 2 {
-            return if items == 0 { Ok(()) } else { work(0..items) };
+            return match most {
+                _ if items == 0 => Ok(()),
+                0 => work(0..items),
+                _ => in_pieces(0..items, cost, &work),
+            };
         }
         // A few tasks each, so that a thread that starts late is not waited for.
         let tasks = if most < threads { most } else { (most / threads).min(4) * threads };
         let start = |task: usize| items / tasks * task + items % tasks * task / tasks;
         let failure = OnceLock::new();
         self.run(tasks, &|task| {
-            if let Err(error) = work(start(task)..start(task + 1)) {
+            if let Err(error) = in_pieces(start(task)..start(task + 1), cost, &work) {
                 failure.get_or_init(|| error);
             }
         });

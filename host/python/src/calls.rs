@@ -8,9 +8,10 @@ use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
-use tensorcell::Cancel;
+use tensorcell::operation::stoppable;
+use tensorcell::{Cancel, RunError};
 
-use crate::errors::refusal;
+use crate::errors::{raise, refusal};
 
 /// How often a long call looks for signals. Each look may have to wait for the GIL.
 pub const LOOK_EVERY: Duration = Duration::from_millis(100);
@@ -81,6 +82,13 @@ impl Watch {
         self.raised = shared.lock().ok().and_then(|mut watch| watch.raised.take());
         result
     }
+}
+
+/// Runs kernels on the calling thread without the GIL, until they end or a signal handler raises an exception.
+pub fn computing<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> PyResult<T> {
+    Pace::default().run(py, Pace::HEAVY, |watch| {
+        stoppable(&mut || !watch.interrupted(), work).ok_or_else(|| raise(RunError::Stopped))
+    })
 }
 
 /// Learns from the calls of one method up to which size of input they are light.

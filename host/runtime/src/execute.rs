@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use bytes::BytesMut;
 use smallvec::SmallVec;
 use tensorcell_ir::{Op, Shape, Tensor};
-use tensorcell_ops::{self as ops, Body, Inputs, Output, Threads, Value, View, allocate};
+use tensorcell_ops::{self as ops, Body, Inputs, Output, Threads, Value, View, allocate, stoppable};
 
 use crate::Error;
 use crate::arena::split;
@@ -27,7 +27,7 @@ pub struct StepTime<'a> {
 }
 
 /// Hears of each node that runs, and stops the run by returning `false`. A node with subgraphs is reported after
-/// each round, with no time of its own. So is a long loop, or a node that waits for a channel, every few milliseconds.
+/// each round, with no time of its own. So is a long kernel, or a node that waits for a channel, every few milliseconds.
 pub type Observer<'a> = dyn FnMut(StepTime<'_>) -> bool + 'a;
 
 /// The memory of one run, which later runs use again.
@@ -125,10 +125,15 @@ impl Run<'_> {
         };
         let inputs = reads.iter().map(|input| input.map(view).transpose());
         let inputs = inputs.collect::<ops::Result<SmallVec<[_; MOST_INPUTS]>>>()?;
-        match (&action.fused, &program.steps[action.step].instance.kernel.body) {
+        let step = &program.steps[action.step];
+        match (&action.fused, &step.instance.kernel.body) {
             _ if outputs.iter().all(|output| output.bytes.is_empty()) => {}
             (Some(fused), _) => fused.run(program, Inputs(&inputs), &mut outputs, self.threads, failure, proceed)?,
-            (None, Body::Dense(kernel)) => kernel(Inputs(&inputs), &mut outputs, self.threads)?,
+            (None, Body::Dense(kernel)) => {
+                let run = || kernel(Inputs(&inputs), &mut outputs, self.threads);
+                stoppable(&mut || proceed(&step.instance.operator.op, &step.label), run)
+                    .ok_or(ops::Error::Waiting)??
+            }
             _ => unreachable!("only dense kernels are planned"),
         }
         drop((inputs, outputs, arena));
@@ -144,9 +149,13 @@ impl Run<'_> {
     fn unplanned(&mut self, step: &Step, mut observer: Option<&mut Observer<'_>>) -> Result<(), Error> {
         let operands = self.operands(step).map_err(|error| step.blame(error))?;
         let waiting = StepTime { op: &step.instance.operator.op, node: &step.label, time: Duration::ZERO };
+        let mut proceed = || observer.as_mut().is_none_or(|observer| observer(waiting));
+        let apply = || step.instance.apply(&operands, self.threads, self.max_bytes);
         loop {
-            match step.instance.apply(&operands, self.threads, self.max_bytes) {
-                Err(ops::Error::Waiting) if observer.as_mut().is_none_or(|observer| observer(waiting)) => {}
+            // An impure operator may call foreign code, such as a reader's iterator, which nothing may unwind through.
+            let results = if step.instance.operator.pure { stoppable(&mut proceed, apply) } else { Some(apply()) };
+            match results.ok_or(Error::Stopped)? {
+                Err(ops::Error::Waiting) if proceed() => {}
                 Err(ops::Error::Waiting) => return Err(Error::Stopped),
                 results => return results.and_then(|it| self.keep(step, it)).map_err(|error| step.blame(error)),
             }

@@ -4,17 +4,20 @@
 //! to wake: it takes over the tasks of any that is late.
 
 use std::hint::spin_loop;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::sync::{Arc, Mutex, TryLockError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use tensorcell_ops::{Serial, Threads};
+use tensorcell_ops::{Serial, Threads, progress, stoppable};
 
 /// Long enough to bridge a model's serial operators, short enough not to matter between runs.
 const SPIN: Duration = Duration::from_micros(300);
+
+/// How often a caller that waits for its workers asks whether the kernel is to stop.
+const ASK_EVERY: Duration = Duration::from_millis(5);
 
 /// Threads for kernels. They start on first need, and again in a forked process.
 pub struct Pool {
@@ -50,6 +53,8 @@ struct Job<'a> {
     tasks: usize,
     task: &'a (dyn Fn(usize) + Sync),
     panicked: AtomicBool,
+    /// Its caller is unwinding, so no result will be read.
+    abandoned: AtomicBool,
 }
 
 impl Pool {
@@ -94,19 +99,25 @@ impl Crew {
     }
 
     fn run(&self, tasks: usize, task: &(dyn Fn(usize) + Sync)) {
-        let (board, job) = (&self.board, Job { tasks, task, panicked: AtomicBool::new(false) });
+        let (board, job) = (&self.board, Job { tasks, task, panicked: false.into(), abandoned: false.into() });
         for (seat, cursor) in board.cursors.iter().enumerate() {
             cursor.0.store(board.share_start(seat, tasks), Relaxed);
         }
         board.job.store((&raw const job).cast_mut().cast(), SeqCst);
         board.posted.0.fetch_add(1, SeqCst);
         self.workers.iter().for_each(Thread::unpark);
-        board.work(&job, 0);
+        let mut outcome = catch_unwind(AssertUnwindSafe(|| board.work(&job, 0)));
         board.job.store(std::ptr::null_mut(), SeqCst);
-        let mut waiting = Waiting::default();
+        let (mut waiting, mut asked) = (Waiting::default(), Duration::ZERO);
         while board.inside.0.load(SeqCst) > 0 {
-            waiting.pause();
+            let waited = waiting.pause();
+            if outcome.is_err() {
+                job.abandoned.store(true, Relaxed);
+            } else if waited > asked + ASK_EVERY {
+                (outcome, asked) = (catch_unwind(|| progress(usize::MAX)), waited);
+            }
         }
+        outcome.unwrap_or_else(|cause| resume_unwind(cause));
         assert!(!job.panicked.load(Relaxed), "a kernel panicked");
     }
 }
@@ -125,15 +136,10 @@ impl Board {
 
     /// Does this seat's share of the tasks, then what is left of the others'.
     fn work(&self, job: &Job<'_>, seat: usize) {
-        let all = catch_unwind(AssertUnwindSafe(|| {
-            for seat in (seat..self.cursors.len()).chain(0..seat) {
-                let end = self.share_start(seat + 1, job.tasks);
-                let claim = || Some(self.cursors[seat].0.fetch_add(1, Relaxed)).filter(|&task| task < end);
-                std::iter::from_fn(claim).for_each(job.task);
-            }
-        }));
-        if all.is_err() {
-            job.panicked.store(true, Relaxed);
+        for seat in (seat..self.cursors.len()).chain(0..seat) {
+            let end = self.share_start(seat + 1, job.tasks);
+            let claim = || Some(self.cursors[seat].0.fetch_add(1, Relaxed)).filter(|&task| task < end);
+            std::iter::from_fn(claim).for_each(job.task);
         }
     }
 
@@ -146,7 +152,10 @@ impl Board {
                 // SAFETY: a caller closes its job and then waits until nobody is inside, so a job that is
                 // still open after we have entered outlives our stay.
                 if let Some(job) = unsafe { self.job.load(SeqCst).as_ref() } {
-                    self.work(job, seat);
+                    let work = || stoppable(&mut || !job.abandoned.load(Relaxed), || self.work(job, seat));
+                    if catch_unwind(AssertUnwindSafe(work)).is_err() {
+                        job.panicked.store(true, Relaxed);
+                    }
                 }
                 self.inside.0.fetch_sub(1, SeqCst);
                 waiting = Waiting::default();
@@ -196,6 +205,22 @@ mod tests {
                 });
             }
         });
+    }
+
+    #[test]
+    fn a_stop_ends_every_threads_task_even_if_the_caller_has_none_left() {
+        let (pool, caller) = (Pool::new(3), thread::current().id());
+        for caller_works in [true, false] {
+            let started = AtomicUsize::new(0);
+            let endless = |_| {
+                started.fetch_add(1, SeqCst);
+                while started.load(SeqCst) < 3 || caller_works || thread::current().id() != caller {
+                    progress(1 << 20);
+                    thread::yield_now();
+                }
+            };
+            assert_eq!(stoppable(&mut || started.load(SeqCst) < 3, || pool.run(3, &endless)), None);
+        }
     }
 
     #[test]

@@ -70,7 +70,7 @@ impl Session {
         self.run_observed(inputs, None)
     }
 
-    /// Like [`run`](Self::run), with an observer that can time nodes or stop the run between them.
+    /// Like [`run`](Self::run), with an observer that can time nodes or stop the run.
     pub fn run_observed<'a>(
         &self,
         inputs: impl IntoIterator<Item = (&'a str, Tensor)>,

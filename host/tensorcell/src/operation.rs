@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use tensorcell_ir::{Attributes, DType, Fact, Facts, Module, Op, Shape, Site, TensorType};
 use tensorcell_ops::{Body, DOMAIN, DOMAIN_VERSION, Inputs, Instance, NEWEST_OPSET, Registry, Serial, Slab, Threads};
-pub use tensorcell_ops::{Output, View};
+pub use tensorcell_ops::{Output, View, stoppable};
 use tensorcell_runtime::{self as runtime, Pool};
 
 use crate::{Model, Result, Value, ValueError};

@@ -88,7 +88,8 @@ impl Session {
     }
 
     /// Like [`run`](Self::run), for front ends that hand outputs out as writable: nothing else reads an output's
-    /// bytes while it lives. It asks `proceed` after each node, and fails once that says no.
+    /// bytes while it lives. It asks `proceed` after each node and within long ones, and
+    /// fails once that says no.
     pub fn run_unshared<'a>(
         &self,
         inputs: impl IntoIterator<Item = (&'a str, Tensor)>,
@@ -103,7 +104,7 @@ impl Session {
     }
 
     /// Like [`run_values`](Self::run_values), but ends with [`Stopped`](crate::RunError::Stopped) once `is_cancelled`
-    /// says so. That is asked between nodes, and every few milliseconds while one waits for a channel.
+    /// says so. That is asked between nodes, and every few milliseconds while one works or waits.
     pub fn run_values_until(
         &self,
         inputs: &[(impl AsRef<str>, Value)],

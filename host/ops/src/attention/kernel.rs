@@ -100,6 +100,7 @@ impl Attention<'_> {
             let (len, stride, mut packed) = (keys.len(), (keys.len().div_ceil(PADDING) | 1) * PADDING, None);
             for band in (0..bands).map(|band| share(count, bands, band)) {
                 let queries = all.queries.start + band.start..all.queries.start + band.end;
+                crate::progress(queries.len() * len);
                 let (tile, running) = (&Tile { queries, keys: keys.clone(), ..*all }, &mut running[band]);
                 if self.is_hidden(tile, running) {
                     continue;

@@ -122,6 +122,7 @@ impl Sizes {
         threads.rows(out, columns, depth * columns / 4, |first, out| {
             for (out, a) in out.chunks_mut(BAND * columns).zip(a[first * depth..].chunks(BAND * depth)) {
                 for (panel, left) in panels.chunks_exact(depth).zip((0..).step_by(PANEL)) {
+                    crate::progress(a.len() * PANEL / 2);
                     for (out, a) in out.chunks_mut(TILE * columns).zip(a.chunks(TILE * depth)) {
                         let last = out.len() / columns - 1;
                         let rows = std::array::from_fn(|row| &a[row.min(last) * depth..][..depth]);

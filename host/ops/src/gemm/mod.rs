@@ -218,6 +218,7 @@ impl<'a> Product<'a> {
                 }
                 for panel in panels.clone() {
                     let columns = b.panel(panel);
+                    crate::progress(part.len() * (to - from) * columns.len() / 8);
                     // After the last block comes whatever was packed next, which is usually the next layer.
                     let next = match () {
                         () if panel + 1 < panels.end => b.block(panel + 1, from),

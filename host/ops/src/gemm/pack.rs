@@ -103,8 +103,16 @@ impl<'a> Matrix<'a> {
     fn pack_into(self, form: Form, out: &mut [f32]) -> Result<()> {
         /// Elements that stay in cache between packing and rounding.
         const STAGED: usize = 128 << 10;
-        let together = if form.narrow { STAGED / form.depth } else { form.columns };
+        /// Elements between which a kernel can be stopped.
+        const PIECE: usize = 1 << 22;
+        let whole = form.depth.saturating_mul(form.columns) <= PIECE;
+        let together = match form.narrow {
+            true => STAGED / form.depth,
+            false if whole => form.columns,
+            false => (PIECE / form.depth).max(512),
+        };
         form.fill(together, out, |columns, out| {
+            crate::progress(out.len());
             Pack(self.part(columns), out).dispatch();
             Ok(())
         })

@@ -10,6 +10,7 @@ use crate::convert::{read, width};
 use crate::lanes::map_into;
 use crate::memory::{Scratch, scratch};
 use crate::number::ordered;
+use crate::stop::Steps;
 use crate::symbolic::around;
 use crate::{Call, Kernel, Operator, Result, Threads, Value, View, allocate};
 
@@ -33,12 +34,15 @@ fn rule(call: &Call<'_>) -> Result<Facts> {
 
 /// A number for each element, equal and in order as the elements are.
 fn keys(x: &Tensor) -> Result<Scratch<u64>> {
-    let mut keys = scratch::<u64>(x.shape())?;
+    let (mut keys, steps) = (scratch::<u64>(x.shape())?, Steps::default());
     match x.strings() {
         Some(strings) => {
             let mut sorted = Vec::from_iter(strings);
-            sorted.sort_unstable();
-            keys.iter_mut().zip(strings).for_each(|(key, own)| *key = sorted.partition_point(|&x| x < own) as u64);
+            sorted.sort_unstable_by_key(|&string| (steps.take(), string));
+            for (key, own) in keys.iter_mut().zip(strings) {
+                steps.take();
+                *key = sorted.partition_point(|&x| x < own) as u64;
+            }
         }
         None if x.dtype() == DType::U64 => keys.copy_from_slice(&read(x.into())?),
         None if x.dtype().is_float() => map_into(&read::<f64>(x.into())?, &mut keys, ordered),
@@ -63,7 +67,9 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
 
         // Each distinct slice's first index and count, in the order in which they appear.
         let (mut numbers, mut found, mut inverse) = (HashMap::default(), Vec::new(), scratch::<usize>(&[size])?);
+        let steps = Steps::default();
         for (index, number) in inverse.iter_mut().enumerate() {
+            steps.take();
             *number = *numbers.entry(key(index)).or_insert(found.len());
             if *number == found.len() {
                 found.push((index, 0));
@@ -71,7 +77,13 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
             found[*number].1 += 1;
         }
         if sorted {
-            found.sort_by_cached_key(|&(first, _)| (key(first).first().copied(), key(first)));
+            let mut order =
+                Vec::from_iter(found.iter().map(|&entry| (key(entry.0).first().copied().unwrap_or(0), entry)));
+            order.sort_unstable_by(|(a, (a_first, _)), (b, (b_first, _))| {
+                steps.take();
+                a.cmp(b).then_with(|| key(*a_first).cmp(key(*b_first)))
+            });
+            found.iter_mut().zip(order).for_each(|(entry, (_, next))| *entry = next);
             let mut ranks = vec![0; found.len()];
             found.iter().enumerate().for_each(|(rank, &(first, _))| ranks[inverse[first]] = rank);
             inverse.iter_mut().for_each(|number| *number = ranks[*number]);

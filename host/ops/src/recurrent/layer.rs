@@ -176,6 +176,7 @@ impl Run<'_> {
         };
         let (from_input, longest) = (Shared::new(&mut from_input), lengths.iter().copied().max().unwrap_or(0));
         for step in (0..steps).map(|step| if *backwards { steps - 1 - step } else { step }) {
+            crate::progress(batch * width + 64);
             for (stage, &(weights, columns)) in stages.iter().enumerate() {
                 let products = &mut from_state[..batch * columns];
                 if step < longest {

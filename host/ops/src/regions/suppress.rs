@@ -76,6 +76,7 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
             kept.clear();
             let mut taken = 0;
             while let Some((_, Reverse(index))) = queue.pop().filter(|_| taken < most) {
+                crate::progress(taken + 64);
                 let extent = extent(&boxes[index], centred);
                 let suppressed = vectorized!(f32, {
                     let mut groups = kept.iter();

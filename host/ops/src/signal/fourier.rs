@@ -107,6 +107,7 @@ impl Plan {
     fn passes<'a>(&self, values: &mut &'a mut [f64], spare: &mut &'a mut [f64], lanes: usize) {
         let (mut len, roots) = (self.padded, typed(&self.roots));
         while let Some(radix) = radix(len) {
+            crate::progress(values.len());
             let run = self.padded / len * lanes;
             Widest::new(
                 #[inline(always)]

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use tensorcell::ir::{self, GraphId, Header, Module, Name, NodeSpec, Op, ValueId};
 use tensorcell::{Value, ValueError, escape, operation};
 
-use crate::calls::{Pace, guarded};
+use crate::calls::{Pace, computing, guarded};
 use crate::errors::{UnsupportedError, raise, refusal};
 use crate::model::Model;
 use crate::types::Type;
@@ -89,7 +89,7 @@ impl Operation {
         let inputs: Vec<_> = inputs.collect::<PyResult<_>>()?;
         let types = || inputs.iter().map(|input| input.as_ref().map(Value::to_string));
         let run = || self.0.run(&inputs).map_err(|error| failure(&self.0.op, types(), &error));
-        Ok(py.detach(|| guarded(run))?.into_iter().map(Returned::undeclared).collect())
+        Ok(computing(py, run)??.into_iter().map(Returned::undeclared).collect())
     }
 }
 

@@ -15,6 +15,7 @@ use super::attributes;
 use super::building::failure;
 use super::parameters::{Parameters, Role};
 use crate::arrays::{memory, new_array};
+use crate::calls::computing;
 
 /// How many kernels an operator keeps. The one that was used longest ago makes room.
 const KEPT: usize = 16;
@@ -157,7 +158,7 @@ impl Kernels {
             arrays.push(array.into_any());
         }
         let mut run = || prepared.run(&views, &mut outputs);
-        let done = if prepared.is_light() { run() } else { py.detach(run) };
+        let done = if prepared.is_light() { run() } else { computing(py, run)? };
         let describe =
             |view: &Option<View<'_>>| view.map(|view| format!("{}{:?}", view.dtype, view.shape).replace(' ', ""));
         done.map_err(|error| failure(op, views.iter().map(describe), &error))?;

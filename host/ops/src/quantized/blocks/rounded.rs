@@ -33,6 +33,7 @@ pub(super) unsafe fn multiply(job: &Job<'_>, a: &[f32], rows: Range<usize>, pane
             with_bits!(bits, BITS => Round::<BITS> { values: &padded, levels, steps }.dispatch());
         }
         for panel in panels.clone() {
+            crate::progress(rows.len() * depth);
             let (quads, steps, rows) = (&quads[..], &steps[..], rows.clone());
             with_bits!(bits, BITS => Panel::<BITS> { job, quads, steps, rows, panel }.dispatch());
         }

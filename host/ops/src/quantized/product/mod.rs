@@ -65,6 +65,7 @@ impl<'a> Rows<'a> {
                 }
                 let offsets = (!is_symmetric).then_some((&row_sums[..], b_zeros));
                 for panel in panels.clone() {
+                    crate::progress(rows.len() * depth * PANEL / 16);
                     tile::Panel { a: self, b, offsets, target, rows: rows.clone(), first: panel * PANEL }.dispatch();
                 }
             }
