@@ -41,7 +41,9 @@ impl Plugin {
     ) -> PyResult<Self> {
         let (code, options) =
             (code.to_vec(), LoadOptions { sha256, limits: limits.into(), grants: Grants { read, write } });
-        aside(py, move |_| tensorcell::Plugin::from_bytes(&label, &code, &options).map(Self).map_err(raise))
+        aside(py, move |cancel| {
+            cancel.during(|| tensorcell::Plugin::from_bytes(&label, &code, &options)).map(Self).map_err(raise)
+        })
     }
 
     #[getter]

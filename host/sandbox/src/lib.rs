@@ -10,6 +10,7 @@
 mod backtrace;
 mod cache;
 mod call;
+mod compile;
 mod engine;
 mod error;
 mod files;

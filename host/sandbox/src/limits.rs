@@ -93,7 +93,7 @@ impl Cancel {
         Self { flag: Arc::default(), ask: Some(Arc::new(ask)) }
     }
 
-    /// Runs `work`, and lets this flag stop the plugins' operators that it runs on this thread.
+    /// Runs `work`, and lets this flag stop the plugins that it loads, and the operators that it runs, on this thread.
     pub fn during<R>(&self, work: impl FnOnce() -> R) -> R {
         struct Restore(Cancel);
         impl Drop for Restore {

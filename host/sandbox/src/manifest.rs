@@ -8,6 +8,8 @@ use crate::log::one_line;
 use crate::{ErrorKind, OptionInfo};
 
 const MAX_BYTES: usize = 1 << 20;
+/// Each pass that runs has a budget of its own, so the lists that make passes run are bounded too.
+const MAX_LISTED: usize = 1000;
 
 /// A plugin's description of itself. All its text is safe to print.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -192,6 +194,11 @@ impl Manifest {
 
     fn checked(mut self) -> Result<Self, String> {
         check_name(&self.name, &mut HashSet::new())?;
+        let listed = |pipeline: &PipelineInfo| pipeline.stages.iter().map(|stage| stage.len().max(1)).sum::<usize>();
+        let longest = self.pipelines.iter().map(listed).fold(self.passes.len() + self.partitioners.len(), usize::max);
+        if longest > MAX_LISTED {
+            return Err(format!("it lists more than {MAX_LISTED} passes, in all or in one pipeline"));
+        }
         self.version = one_line(&self.version);
         self.description = one_line(&self.description);
         let mut names = HashSet::new();
@@ -250,6 +257,9 @@ fn check_domain(domain: &str, owner: &str) -> Result<(), String> {
 }
 
 fn check_options(options: &mut [OptionInfo]) -> Result<(), String> {
+    if options.len() > MAX_LISTED {
+        return Err(format!("it lists more than {MAX_LISTED} options together"));
+    }
     let mut names = HashSet::new();
     for option in options {
         check_name(&option.name, &mut names)?;

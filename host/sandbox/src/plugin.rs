@@ -14,13 +14,13 @@ use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
 
 use crate::cache::Cache;
+use crate::compile::{PATIENCE, compile};
 use crate::engine::{Nans, engine, with_enough_stack};
-use crate::error::describe;
 use crate::files::Folders;
 use crate::limits::Pace;
 use crate::log::one_line;
 use crate::peaks::Peaks;
-use crate::{Call, Error, ErrorKind, Grants, Guest, HOST_VERSION, Host, Limits, Manifest, escape, link, scan};
+use crate::{Call, Cancel, Error, ErrorKind, Grants, Guest, HOST_VERSION, Host, Limits, Manifest, escape, link, scan};
 
 /// The terms on which a plugin is loaded.
 #[derive(Clone, Debug, Default)]
@@ -55,7 +55,7 @@ pub(crate) struct Code {
 }
 
 impl Plugin {
-    /// Loads a `.wasm` component from a file.
+    /// Loads a `.wasm` component from a file. Within [`Cancel::during`], that flag stops it.
     pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Self, Error> {
         let label = path.as_ref().display().to_string();
         let mut bytes = Vec::new();
@@ -95,7 +95,7 @@ impl Plugin {
             let (answer,): (Result<String, String>,) = guest.invoke("manifest", "describe", (HOST_VERSION,))?;
             Ok(Manifest::parse(&answer.map_err(|reason| ErrorKind::Declined(one_line(&reason)))?)?)
         };
-        self.call((), Call::default(), ask).result
+        self.call((), Call { cancel: Cancel::current(), ..Call::default() }, ask).result
     }
 
     /// The same plugin under other limits.
@@ -154,7 +154,8 @@ impl Code {
         let component = match cache.as_ref().and_then(|cache| cache.load(engine, &sha256)) {
             Some(component) => component,
             None => {
-                let component = compile(engine, bytes)?;
+                let patience = PATIENCE.max(options.limits.timeout.unwrap_or_default());
+                let component = compile(engine, bytes, patience, &Cancel::current())?;
                 // A cache that cannot be written costs only time.
                 let _ = cache.map(|cache| cache.store(&sha256, &component));
                 component
@@ -182,13 +183,4 @@ impl Code {
         self.linked.write().unwrap_or_else(PoisonError::into_inner).insert(TypeId::of::<H>(), Box::new(linked.clone()));
         Ok(linked)
     }
-}
-
-fn compile(engine: &Engine, bytes: &[u8]) -> Result<Component, ErrorKind> {
-    scan::check_sizes(bytes)?;
-    let bytes = &*crate::line_tables::vetted(bytes);
-    // A pool for this compilation alone: rayon's global one would hang in a forked child.
-    let pool = rayon::ThreadPoolBuilder::new().stack_size(8 << 20).build();
-    let pool = pool.map_err(|error| ErrorKind::Unavailable(error.to_string()))?;
-    pool.install(|| Component::from_binary(engine, bytes)).map_err(|error| ErrorKind::Invalid(describe(&error)))
 }

@@ -1,0 +1,102 @@
+//! What a core module takes beside its functions. The compiler turns most of what fills a new instance into one more.
+
+use wasmparser::{BinaryReaderError, ConstExpr, ElementItems, ElementKind, Operator, Payload, TableInit, TypeRef};
+
+use super::code::{PER_BLOCK, PER_OPERAND};
+use super::{Cost, KB};
+
+/// Up to this size a table is filled while it is compiled, and not by code.
+const LARGEST_PREFILLED: u64 = 1 << 20;
+
+#[derive(Default)]
+pub(super) struct Module {
+    pub globals: u64,
+    /// The cost of the function that fills an instance.
+    pub filling: Cost,
+    /// That of its types and tables. It is weighted up, since what they take stays until the end.
+    pub rest: Cost,
+    /// About the bytes that the host makes or copies for each instance.
+    pub instance_bytes: u64,
+    /// How many entries of each table can be prefilled.
+    tables: Vec<u64>,
+}
+
+impl Module {
+    pub fn add(&mut self, payload: &Payload) -> Result<(), BinaryReaderError> {
+        let bytes = payload.as_section().map_or(0, |(_, range)| range.len() as u64);
+        self.instance_bytes += match payload {
+            Payload::CustomSection(_) | Payload::CodeSectionStart { .. } => 0,
+            Payload::DataSection(_) => bytes,
+            _ => 32 * bytes,
+        };
+        match payload {
+            // Each signature has a trampoline.
+            Payload::TypeSection(types) => self.rest += u64::from(types.count()) * 500 * KB + bytes * PER_OPERAND,
+            Payload::ImportSection(imports) => {
+                for import in imports.clone().into_imports() {
+                    match import?.ty {
+                        TypeRef::Table(_) => self.tables.push(0),
+                        TypeRef::Global(_) => self.globals += 1,
+                        _ => {}
+                    }
+                }
+            }
+            Payload::TableSection(tables) => {
+                for table in tables.clone() {
+                    let (ty, init) = table.map(|table| (table.ty, table.init))?;
+                    let is_plain = matches!(init, TableInit::RefNull) && ty.element_type.is_func_ref();
+                    self.tables.push(if is_plain { ty.initial.min(LARGEST_PREFILLED) } else { 0 });
+                    self.rest += KB * ty.initial.min(LARGEST_PREFILLED);
+                }
+            }
+            Payload::GlobalSection(globals) => {
+                self.globals += u64::from(globals.count());
+                for global in globals.clone() {
+                    self.filling += computing(&global?.init_expr);
+                }
+            }
+            Payload::ElementSection(segments) => {
+                // The first active segment that needs code makes all later ones need it.
+                let mut prefills = true;
+                for segment in segments.clone() {
+                    let segment = segment?;
+                    let (count, are_functions) = match segment.items {
+                        ElementItems::Functions(items) => (u64::from(items.count()), true),
+                        ElementItems::Expressions(..) => (segment.range.len() as u64, false),
+                    };
+                    self.filling += match segment.kind {
+                        ElementKind::Declared => 0,
+                        ElementKind::Passive => 4 * PER_BLOCK + count * 4 * KB,
+                        ElementKind::Active { table_index, offset_expr } => {
+                            let room = self.tables.get(table_index.unwrap_or(0) as usize).copied().unwrap_or(0);
+                            prefills &= are_functions && constant(&offset_expr).is_some_and(|at| at + count <= room);
+                            if prefills { 0 } else { computing(&offset_expr) + (4 + 2 * count) * PER_BLOCK }
+                        }
+                    };
+                }
+            }
+            Payload::DataSection(segments) => {
+                for segment in segments.clone() {
+                    if let wasmparser::DataKind::Active { offset_expr, .. } = segment?.kind {
+                        self.filling += 5 * PER_BLOCK + computing(&offset_expr);
+                    }
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn constant(expression: &ConstExpr) -> Option<u64> {
+    let mut operators = expression.get_operators_reader();
+    match (operators.read().ok()?, operators.read().ok()?) {
+        (Operator::I32Const { value }, Operator::End) => Some(value.cast_unsigned().into()),
+        _ => None,
+    }
+}
+
+fn computing(expression: &ConstExpr) -> Cost {
+    let bytes = expression.get_binary_reader().bytes_remaining() as u64;
+    if constant(expression).is_some() { 0 } else { 2 * PER_BLOCK + bytes * KB }
+}
