@@ -1,22 +1,24 @@
 //! Compiled code on disk.
 //!
-//! Loading an entry is running it, so entries live in a folder that only this user can write, and each ends with
-//! a checksum over its key and its code. That finds damage; whoever could forge an entry could forge any sum, so a
-//! quick one will do. The cache is an aid: when anything about it fails, we compile.
+//! Loading an entry is running it. So an entry must be a file that this user wrote and sealed, and it is copied before
+//! it is checked: what happens to the file later cannot reach the code. It ends with a checksum over its key and its
+//! code. That finds damage; whoever could forge an entry could forge any sum, so a quick one will do. The cache is an
+//! aid: when anything about it fails, we compile.
 
 use std::fs::{self, DirBuilder, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use memmap2::Mmap;
+use memmap2::MmapMut;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
 const MAX_BYTES: u64 = 1 << 30;
-/// Larger code, such as an interpreter's, runs from the file's own pages: copying it would be most of a load.
-const LARGEST_COPIED: usize = 16 << 20;
+/// The mode of an entry. A plugin can neither make nor change such a file, even if it is granted the cache's folder.
+#[cfg(unix)]
+const SEALED: u32 = 0o400;
 
 pub(crate) struct Cache {
     folder: PathBuf,
@@ -40,22 +42,22 @@ impl Cache {
     #[allow(unsafe_code)]
     pub fn load(&self, engine: &Engine, digest: &str) -> Option<Component> {
         let key = key(engine, digest);
-        let path = self.folder.join(&key);
-        // SAFETY: only this user can write the folder, and `store` replaces entries but never changes one.
-        let entry = unsafe { Mmap::map(&File::open(&path).ok()?) }.ok()?;
+        let mut file = open_sealed(&self.folder.join(&key))?;
+        let len = file.metadata().ok().map(|metadata| metadata.len()).filter(|&len| len <= self.max_bytes)?;
+        let mut entry = MmapMut::map_anon(len as usize).ok()?;
+        // Faulting small pages in would take longer than the copy.
+        #[cfg(target_os = "linux")]
+        let _ = entry.advise(memmap2::Advice::HugePage);
+        file.read_exact(&mut entry).ok()?;
         let (code, sum) = entry.split_last_chunk()?;
         if *sum != checksum(&key, code) {
             return None;
         }
         // Eviction goes by this time. A read-only cache evicts nothing, so a failure does no harm.
-        let _ = File::options().write(true).open(&path).and_then(|file| file.set_modified(SystemTime::now()));
-        // SAFETY: as above, and the checksum shows that the entry is what `store` got from `Component::serialize` for
-        // this component and engine. One that has taken its place since was made the same way.
-        unsafe {
-            // The file system may forbid running what is mapped from it.
-            let mapped = (code.len() > LARGEST_COPIED).then(|| Component::deserialize_file(engine, &path).ok());
-            mapped.flatten().or_else(|| Component::deserialize(engine, code).ok())
-        }
+        let _ = file.set_modified(SystemTime::now());
+        // SAFETY: only this user could write the entry, and the checksum shows that our copy is what `store` got from
+        // `Component::serialize` for this component and engine.
+        unsafe { Component::deserialize(engine, code) }.ok()
     }
 
     pub fn store(&self, digest: &str, component: &Component) -> io::Result<()> {
@@ -64,6 +66,8 @@ impl Cache {
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(&code)?;
         file.write_all(&checksum(&key, &code))?;
+        #[cfg(unix)]
+        file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(SEALED))?;
         file.persist(self.folder.join(key))?;
         self.evict()
     }
@@ -101,6 +105,25 @@ fn checksum(key: &str, code: &[u8]) -> [u8; 4] {
     sum.finalize().to_le_bytes()
 }
 
+/// Opens an entry, unless it is a link, no regular file, another user's, or not sealed.
+#[cfg(unix)]
+fn open_sealed(path: &Path) -> Option<File> {
+    use rustix::fs::{Mode, OFlags, open};
+    use std::os::unix::fs::MetadataExt;
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = File::from(open(path, flags, Mode::empty()).ok()?);
+    let metadata = file.metadata().ok()?;
+    let is_ours = metadata.uid() == rustix::process::geteuid().as_raw();
+    (metadata.is_file() && is_ours && metadata.mode() & 0o777 == SEALED).then_some(file)
+}
+
+/// Opens an entry, with the right to set its time if that can be had.
+#[cfg(not(unix))]
+fn open_sealed(path: &Path) -> Option<File> {
+    fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file)?;
+    File::options().read(true).write(true).open(path).or_else(|_| File::open(path)).ok()
+}
+
 /// Creates the folder, and says whether nobody else can write it.
 #[cfg(unix)]
 fn make_private(folder: &Path) -> io::Result<bool> {
@@ -130,45 +153,20 @@ mod tests {
     }
 
     #[test]
-    fn damaged_and_misplaced_entries_are_not_loaded() {
+    fn an_entry_serves_one_component_and_one_engine() {
         let (_root, cache, component) = filled();
-        let engine = component.engine();
+        let (engine, other) = (component.engine(), crate::engine::engine(crate::engine::Nans::Native).unwrap());
         assert!(cache.load(engine, "a").is_some());
-
-        let path = cache.folder.join(key(engine, "a"));
-        fs::copy(&path, cache.folder.join(key(engine, "b"))).unwrap();
-        assert!(cache.load(engine, "b").is_none());
-
-        let mut bytes = fs::read(&path).unwrap();
-        let middle = bytes.len() / 2;
-        bytes[middle] ^= 1;
-        for damaged in [&bytes[..], &bytes[..middle], &[]] {
-            fs::write(&path, damaged).unwrap();
-            assert!(cache.load(engine, "a").is_none());
+        for (wrong, digest) in [(engine, "b"), (other, "a")] {
+            fs::copy(cache.folder.join(key(engine, "a")), cache.folder.join(key(wrong, digest))).unwrap();
+            assert!(cache.load(wrong, digest).is_none());
         }
-    }
-
-    #[test]
-    fn a_large_entry_still_runs_after_it_is_replaced() {
-        let (_root, cache, small) = filled();
-        let (engine, data) = (small.engine(), "a".repeat(LARGEST_COPIED));
-        let module = format!(r#"(core module $m (memory 256) (data (i32.const 0) "{data}") (func $f) (start $f))"#);
-        let bytes = wat::parse_str(format!("(component {module} (core instance (instantiate $m)))")).unwrap();
-        cache.store("b", &Component::new(engine, bytes).unwrap()).unwrap();
-        let large = cache.load(engine, "b").unwrap();
-        // Windows refuses to replace a mapped file.
-        let _ = cache.store("b", &small);
-
-        let mut store = wasmtime::Store::new(engine, ());
-        store.set_fuel(u64::MAX).unwrap();
-        store.set_epoch_deadline(u64::MAX / 2);
-        assert!(wasmtime::component::Linker::new(engine).instantiate(&mut store, &large).is_ok());
     }
 
     #[test]
     fn the_oldest_entry_makes_room() {
         let (_root, mut cache, component) = filled();
-        let old = File::options().write(true).open(cache.folder.join(key(component.engine(), "a"))).unwrap();
+        let old = open_sealed(&cache.folder.join(key(component.engine(), "a"))).unwrap();
         old.set_modified(SystemTime::UNIX_EPOCH).unwrap();
         cache.max_bytes = old.metadata().unwrap().len();
         drop(old);
