@@ -1,6 +1,7 @@
 """Plugins, and the limits that they run under."""
 
 import numbers
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,17 +94,22 @@ def load_plugin(
 ) -> Plugin:
     """Loads a `.wasm` component from a path or from bytes. Compiled code is cached, so only the first load is slow.
 
-    With `sha256`, any other file is refused before it is parsed. The plugin can reach no file outside the folders
-    `allow_read` and `allow_write`.
+    With `sha256`, or a path that ends in `@sha256:HEX`, any other file is refused before it is parsed. The plugin can
+    reach no file outside the folders `allow_read` and `allow_write`.
     """
     if not isinstance(sha256, str | None):
         raise Error(f"sha256 must be hexadecimal text, not {type(sha256).__name__}")
     if isinstance(source, bytes | bytearray | memoryview):
         label, code = "<bytes>", bytes(source)
     else:
-        label = as_path(source, "a plugin").encode(errors="replace").decode()
+        path = as_path(source, "a plugin")
+        if pinned := re.fullmatch("(.*)@sha256:(.*)", path, re.IGNORECASE | re.DOTALL):
+            if sha256 is not None:
+                raise Error(f"{path!r} has a pin already; leave out sha256=")
+            path, sha256 = pinned.groups()
+        label = path.encode(errors="replace").decode()
         try:
-            with Path(source).open("rb") as file:
+            with Path(path).open("rb") as file:
                 code = file.read(_MOST_BYTES)
         except (OSError, ValueError) as error:
             raise PluginError(f"plugin {label!r}: cannot read the file: {error}") from None

@@ -9,6 +9,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use tensorcell::{Grants, Limits, LoadOptions, PassSpec};
 use tensorcell_authoring::{Kind, Language};
 
+use crate::loading::PluginFile;
 use crate::printing::Printed;
 use crate::values;
 
@@ -181,8 +182,8 @@ pub struct Sample {
     #[arg(long, value_name = "TYPE")]
     pub seed_type: Option<String>,
     /// Load a .wasm plugin
-    #[arg(long, value_name = "FILE")]
-    pub plugin: Vec<PathBuf>,
+    #[arg(long, value_name = "FILE[@sha256:HEX]", value_hint = clap::ValueHint::FilePath)]
+    pub plugin: Vec<PluginFile>,
     #[command(flatten)]
     pub read: ReadFlags,
     #[command(flatten)]
@@ -258,8 +259,8 @@ pub struct Diff {
 #[command(next_help_heading = "Passes")]
 pub struct PassFlags {
     /// Load a .wasm plugin. Without --pass, its passes run, except those that change results
-    #[arg(long, value_name = "FILE")]
-    pub plugin: Vec<PathBuf>,
+    #[arg(long, value_name = "FILE[@sha256:HEX]", value_hint = clap::ValueHint::FilePath)]
+    pub plugin: Vec<PluginFile>,
     /// Run a pass or a pipeline, in the order given
     #[arg(long, value_name = "NAME[:KEY=VALUE,...]")]
     pub pass: Vec<PassSpec>,

@@ -6,6 +6,7 @@ use serde_json::json;
 use tensorcell::ir::{Dim, MXNET, Type};
 use tensorcell::{Error, LoadOptions, Model, OperatorCount, OptionInfo, Plugin, Port, sampling};
 
+use crate::loading::PluginFile;
 use crate::page::{self, Page};
 use crate::{Answer, access, args, graphs, models};
 
@@ -17,9 +18,10 @@ pub fn inspect(args: &args::Inspect) -> anyhow::Result<Answer> {
         return outline(&load()?);
     }
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let graph = || graphs::describe(path, &graphs::load(path, &args.read)?);
+    let (file, graph) =
+        (PluginFile::from(path.as_os_str().to_owned()), || graphs::describe(path, &graphs::load(path, &args.read)?));
     match extension.as_str() {
-        "wasm" => Ok(plugin(&crate::loading::plugin(path, &LoadOptions::default())?)),
+        _ if extension == "wasm" || file.sha256.is_some() => Ok(plugin(&file.load(&LoadOptions::default())?)),
         "onnx" | "tcg" | "json" | "params" => Ok(model(path, &load()?, notes)),
         "tcgraph" | "npz" | "npy" | "csv" | "tsv" | "txt" | "mtx" | "gz" => graph(),
         // Both models and edge lists go by many other names.

@@ -1,7 +1,7 @@
 //! Loading a plugin, with a sign of life while it is compiled.
 
 use std::io::IsTerminal;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -11,6 +11,30 @@ use tensorcell::{Error, LoadOptions, Plugin};
 
 /// Only a load that has to compile takes longer than this.
 const PATIENCE: Duration = Duration::from_millis(500);
+
+/// `FILE`, or `FILE@sha256:HEX`.
+#[derive(Clone)]
+pub struct PluginFile {
+    pub path: PathBuf,
+    pub sha256: Option<String>,
+}
+
+impl From<std::ffi::OsString> for PluginFile {
+    /// Whatever follows the mark is a pin, so a mistyped one refuses every file.
+    fn from(word: std::ffi::OsString) -> Self {
+        let (text, lower) = (word.to_string_lossy(), word.to_string_lossy().to_ascii_lowercase());
+        match lower.rsplit_once("@sha256:") {
+            Some((path, pin)) => Self { path: text[..path.len()].into(), sha256: Some(pin.into()) },
+            None => Self { path: word.into(), sha256: None },
+        }
+    }
+}
+
+impl PluginFile {
+    pub fn load(&self, options: &LoadOptions) -> Result<Plugin, Error> {
+        plugin(&self.path, &LoadOptions { sha256: self.sha256.clone(), ..options.clone() })
+    }
+}
 
 pub fn plugin(path: &Path, options: &LoadOptions) -> Result<Plugin, Error> {
     if !std::io::stderr().is_terminal() {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use tensorcell::{Check, PassReport, Passes, Report};
+use tensorcell::{Check, PassReport, Passes, Plugin, Report};
 
 use crate::args::PassFlags;
 use crate::page::{self, Page};
@@ -11,8 +11,7 @@ use crate::page::{self, Page};
 pub fn load(flags: &PassFlags) -> tensorcell::Result<Passes> {
     let options = flags.sandbox.load_options();
     let mut passes = Passes::default();
-    passes.plugins =
-        flags.plugin.iter().map(|path| crate::loading::plugin(path, &options)).collect::<Result<_, _>>()?;
+    passes.plugins = flags.plugin.iter().map(|file| file.load(&options)).collect::<Result<_, _>>()?;
     (passes.selected, passes.skipped, passes.limits) = (flags.pass.clone(), flags.skip.clone(), options.limits);
     passes.watch = flags.printed.watch(&flags.print_after);
     Ok(passes)
@@ -49,7 +48,24 @@ fn show_checks(passes: &[&PassReport], page: &mut Page) {
     }
 }
 
+/// The report, with `PLUGIN/PASS` for each name that another plugin in it, or the standard one, has too.
+fn unambiguous(report: &Report) -> Report {
+    let (mut shown, standard) = (report.clone(), tensorcell::standard_plugin().ok());
+    let mut taken = Vec::from_iter(report.passes.iter().map(|it| (&it.plugin, &it.pass)));
+    for manifest in standard.iter().map(Plugin::manifest) {
+        let names = manifest.passes.iter().map(|it| &it.name).chain(manifest.pipelines.iter().map(|it| &it.name));
+        taken.extend(names.map(|name| (&manifest.name, name)));
+    }
+    for pass in &mut shown.passes {
+        if taken.iter().any(|&(plugin, name)| *name == pass.pass && *plugin != pass.plugin) {
+            pass.pass = format!("{}/{}", pass.plugin, pass.pass);
+        }
+    }
+    shown
+}
+
 pub fn show(report: &Report, page: &mut Page) {
+    let report = &unambiguous(report);
     for pass in report.passes.iter().filter(|pass| !pass.log.is_empty()) {
         page.gap();
         page.line(format_args!("Log of {}:", pass.pass));

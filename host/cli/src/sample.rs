@@ -16,12 +16,10 @@ fn invalid(message: String) -> Error {
 /// The plugin and the name of the sampler that is meant. No plugin can take another's name unnoticed.
 fn choose(args: &args::Sample) -> Result<(Plugin, String), Error> {
     let options = args.sandbox.load_options();
-    let load = |path: &std::path::PathBuf| crate::loading::plugin(path, &options);
-    let mut plugins: Vec<_> = args.plugin.iter().map(load).collect::<Result<_, _>>()?;
-    let wanted = args.sampler.as_ref().map(|spec| spec.name.as_str()).or(plugins.is_empty().then_some("neighbor"));
-    if wanted.is_some() {
-        plugins.push(sampling::standard_plugin()?.with_limits(options.limits));
-    }
+    let given: Vec<_> = args.plugin.iter().map(|file| file.load(&options)).collect::<Result<_, _>>()?;
+    let wanted = args.sampler.as_ref().map(|spec| spec.name.as_str()).or(given.is_empty().then_some("neighbor"));
+    let mut plugins = tensorcell::distinct_plugins(&given, sampling::standard_plugin()?.with_limits(options.limits))?;
+    plugins.retain(|plugin| wanted.is_some() || given.iter().any(|own| own.sha256() == plugin.sha256()));
     let mut offers = Vec::new();
     for plugin in &plugins {
         let manifest = plugin.manifest();
@@ -107,7 +105,8 @@ pub fn sample(args: &args::Sample) -> anyhow::Result<Answer> {
     }
     let found =
         page::plural(nodes, "node") + &edges.map_or(String::new(), |n| format!(" and {}", page::plural(n, "edge")));
-    page.line(format_args!("Sampled {found} from {} with {name}", page::plural(count, "seed")));
+    let owner = if args.plugin.is_empty() { String::new() } else { format!(" of plugin {}", plugin.manifest().name) };
+    page.line(format_args!("Sampled {found} from {} with {name}{owner}", page::plural(count, "seed")));
     page.line(format_args!("Saved {output} in {}", page::time(elapsed)));
 
     let arrays =

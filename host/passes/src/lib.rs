@@ -28,7 +28,7 @@ pub use error::Error;
 pub use lowering::{LOWER_MXNET, mxnet_plugin};
 pub use operators::Operators;
 pub use report::{Check, PassReport, Report};
-pub use schedule::Schedule;
+pub use schedule::{Schedule, distinct_plugins};
 pub use spec::PassSpec;
 pub use standard::standard_plugin;
 pub use watch::Watch;

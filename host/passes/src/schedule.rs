@@ -86,10 +86,11 @@ impl Schedule {
     /// order, or the `standard` pipeline if they have neither. All passes know the operators of `plugins`. `limits`
     /// apply to the standard passes; other plugins run under those that they were loaded with.
     pub fn new(plugins: &[Plugin], passes: &[PassSpec], skip: &[String], limits: Limits) -> Result<Self, Error> {
-        let mut catalogue = Catalogue::new(plugins, standard_plugin()?.with_limits(limits))?;
-        if passes.iter().any(|spec| spec.name.ends_with(LOWER_MXNET) && catalogue.find(&spec.name).is_err()) {
-            catalogue.0.insert(0, mxnet_plugin()?.with_limits(limits));
+        let mut in_scope = plugins.to_vec();
+        if passes.iter().any(|spec| spec.name.rsplit('/').next() == Some(LOWER_MXNET)) {
+            in_scope.push(mxnet_plugin()?.with_limits(limits));
         }
+        let catalogue = Catalogue::new(&in_scope, standard_plugin()?.with_limits(limits))?;
         let skipped = skip.iter().map(|name| Ok(catalogue.find(name)?.1)).collect::<Result<_, Error>>()?;
         let mut builder = Builder { schedule: Self::default(), catalogue: &catalogue, skipped };
         builder.schedule.checking.operators = Operators::new(plugins)?;
@@ -211,22 +212,27 @@ fn bad_options(pass: &str) -> impl FnOnce(OptionError) -> Error {
     move |error| Error::Options { pass: pass.to_owned(), error }
 }
 
-impl Catalogue {
-    fn new(plugins: &[Plugin], standard: Plugin) -> Result<Self, Error> {
-        let mut distinct = vec![standard];
-        for plugin in plugins {
-            let name = &plugin.manifest().name;
-            match distinct.iter().find(|other| other.manifest().name == *name) {
-                None => distinct.push(plugin.clone()),
-                Some(other) if other.sha256() == plugin.sha256() => {}
-                Some(other) => {
-                    let (first, second) = (other.label().to_owned(), plugin.label().to_owned());
-                    return Err(Error::DuplicatePlugin { name: name.clone(), first, second });
-                }
+/// Each of `plugins` once, and then `standard`. It refuses two that differ and give themselves one name.
+pub fn distinct_plugins(plugins: &[Plugin], standard: Plugin) -> Result<Vec<Plugin>, Error> {
+    let mut distinct = vec![standard];
+    for plugin in plugins {
+        let name = &plugin.manifest().name;
+        match distinct.iter().find(|other| other.manifest().name == *name) {
+            None => distinct.push(plugin.clone()),
+            Some(other) if other.sha256() == plugin.sha256() => {}
+            Some(other) => {
+                let (first, second) = (other.label().to_owned(), plugin.label().to_owned());
+                return Err(Error::DuplicatePlugin { name: name.clone(), first, second });
             }
         }
-        distinct.rotate_left(1);
-        Ok(Self(distinct))
+    }
+    distinct.rotate_left(1);
+    Ok(distinct)
+}
+
+impl Catalogue {
+    fn new(plugins: &[Plugin], standard: Plugin) -> Result<Self, Error> {
+        distinct_plugins(plugins, standard).map(Self)
     }
 
     fn offers(&self) -> impl Iterator<Item = (&Plugin, &String, Offer<'_>)> {

@@ -63,7 +63,9 @@ pub use tensorcell_sampling as sampling;
 #[cfg(feature = "sandbox")]
 pub use {
     optimize::{Passes, load_plugin, standard_plugin},
-    tensorcell_passes::{Check, Error as PassError, LOWER_MXNET, PassReport, PassSpec, Report, Watch, mxnet_plugin},
+    tensorcell_passes::{
+        Check, Error as PassError, LOWER_MXNET, PassReport, PassSpec, Report, Watch, distinct_plugins, mxnet_plugin,
+    },
     tensorcell_sandbox::{
         Cancel, Error as PluginError, ErrorKind as PluginErrorKind, Grants, Limits, LoadOptions, Manifest,
         OperatorInfo, OptionInfo, Peak, Plugin, escape,
