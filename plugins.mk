@@ -10,6 +10,7 @@ PLUGINS := tensorcell_std_passes:host/passes/standard.wasm \
 	tensorcell_std_mxnet:host/passes/mxnet.wasm \
 	tensorcell_std_samplers:host/sampling/standard.wasm \
 	examples/fold_batch_norm:example-passes/fold-batch-norm.wasm \
+	examples/calibrate:example-passes/calibrate.wasm \
 	examples/gelu:example-passes/gelu.wasm \
 	examples/offload:example-passes/offload.wasm \
 	examples/print_graph:example-passes/print-graph.wasm \
@@ -20,6 +21,7 @@ PLUGINS := tensorcell_std_passes:host/passes/standard.wasm \
 	examples/declining:tests/plugins/declining.wasm \
 	examples/test_operators:tests/plugins/test-operators.wasm \
 	examples/misbehaving_partitioners:tests/plugins/misbehaving-partitioners.wasm \
+	examples/reaching:tests/plugins/reaching.wasm \
 	examples/typed:tests/plugins/typed.wasm \
 	examples/mistaken:tests/plugins/mistaken.wasm \
 	examples/misbehaving_samplers:tests/plugins/misbehaving-samplers.wasm \

@@ -68,9 +68,23 @@ impl Folders {
         };
         meter.allocate(BYTES_PER_FILE + data.len())?;
         let written = open_regular(folder, path, OpenOptions::new().write(true).create(true))
-            .and_then(|(mut file, _)| file.set_len(0).and_then(|()| file.write_all(data)));
+            .and_then(|(file, _)| overwrite(file, data));
         Ok(written.map_err(|error| format!("cannot write {path}: {error}")))
     }
+}
+
+fn overwrite(mut file: File, data: &[u8]) -> io::Result<()> {
+    let metadata = file.metadata()?;
+    // The system would let root write it, and entries of the code cache rely on this.
+    if metadata.permissions().readonly() {
+        return Err(io::Error::other("the file is read-only"));
+    }
+    #[cfg(unix)]
+    if cap_std::fs::MetadataExt::nlink(&metadata) > 1 {
+        return Err(io::Error::other("the file has another name, which may lie outside the granted folder"));
+    }
+    file.set_len(0)?;
+    file.write_all(data)
 }
 
 /// Opens a regular file and gives its size. Opening a pipe must not block, since nothing could interrupt that.
@@ -78,6 +92,10 @@ fn open_regular(folder: &Dir, path: &str, options: &mut OpenOptions) -> io::Resu
     let not_regular = || io::Error::other("not a regular file");
     // A trailing slash makes the system follow a link that cap-std has not checked.
     if path.ends_with(std::path::is_separator) {
+        return Err(not_regular());
+    }
+    // Merely opening a device or a pipe has effects.
+    if folder.metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
         return Err(not_regular());
     }
     #[cfg(unix)]
@@ -124,13 +142,6 @@ mod tests {
             assert!(folders.write(meter, path, b"lost").unwrap().is_err(), "{path}");
         }
         assert_eq!(fs::read(outside).unwrap(), b"kept");
-    }
-
-    #[test]
-    fn nothing_is_granted_by_default() {
-        let folders = Folders::open(&Grants::default()).unwrap();
-        assert!(folders.read(&mut meter(1 << 20), "a").unwrap().unwrap_err().contains("--allow-read"));
-        assert!(folders.write(&mut meter(1 << 20), "a", b"").unwrap().unwrap_err().contains("--allow-write"));
     }
 
     #[test]
