@@ -57,6 +57,11 @@ KERNELS = {
         lambda n: [signed(n)],
         1 << 23,
     ),
+    "MaxPool": (
+        "(float[1,1,n,n] a) => (float[1,1,m,m] y, int64[1,1,m,m] i) { y, i = MaxPool<kernel_shape=[30,30]>(a) }",
+        lambda n: [signed(1, 1, n, n)],
+        1500,
+    ),
     "Unique": ("(float[n] a) => (float[m] y) { y = Unique(a) }", lambda n: [signed(n)], 1 << 22),
 }
 
@@ -78,6 +83,13 @@ def test_an_eager_operator_is_interrupted():
     for operand in large, large.T:
         check_interrupted(lambda operand=operand: tc.ops.mat_mul(operand, large))
     np.testing.assert_allclose(tc.ops.mat_mul(small, small), small @ small, atol=1e-3)
+
+
+def test_a_query_is_interrupted_on_all_its_threads():
+    u, v = np.random.default_rng(0).integers(0, 1 << 20, (2, 1 << 22), np.int32)
+    graph = tc.Graph.from_edges(u, v)
+    check_interrupted(lambda: graph.has_edges_between(u, v))
+    assert graph.has_edges_between(u[:100], v[:100]).all() and not graph.has_edges_between(u[0], v[1])
 
 
 def slow_to_compile():

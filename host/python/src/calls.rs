@@ -1,7 +1,7 @@
 //! How work is called, so that other Python threads run, Ctrl-C is answered and no panic gets out.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
@@ -77,7 +77,14 @@ impl Watch {
     pub fn cancelling<T>(&mut self, work: impl FnOnce(&Cancel) -> T) -> T {
         let shared = Arc::new(Mutex::new(Self { looked: self.looked, raised: None }));
         let (watch, caller): (_, ThreadId) = (shared.clone(), thread::current().id());
-        let ask = move || thread::current().id() == caller && watch.lock().is_ok_and(|mut watch| watch.interrupted());
+        // Only the caller can look for signals. The threads that help it learn of one from the flag.
+        let flag = AtomicBool::new(false);
+        let ask = move || {
+            if thread::current().id() == caller && watch.lock().is_ok_and(|mut watch| watch.interrupted()) {
+                flag.store(true, Relaxed);
+            }
+            flag.load(Relaxed)
+        };
         let result = work(&Cancel::asking(ask));
         self.raised = shared.lock().ok().and_then(|mut watch| watch.raised.take());
         result

@@ -51,6 +51,9 @@ impl<'a> Runs<'a> {
     pub fn visit(&self, mut visit: impl FnMut(Run)) {
         self.descend(0, [0; 3], &mut |[tap, position, source]| {
             let last = self.last;
+            if last.output.saturating_mul(self.taps.len()) > 512 {
+                crate::progress(last.output.saturating_mul(self.taps.len()));
+            }
             for (own, positions) in &self.taps {
                 visit(Run {
                     tap: tap.wrapping_mul(last.kernel).wrapping_add(*own),
