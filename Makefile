@@ -12,7 +12,7 @@ MODEL_FILES := $(foreach name,minilm resnet18 resnet50 minilm-fp16 minilm-int8 m
 # With host/python, which is no default member. Built together, the crates share one build of wasmtime.
 HOST := -p tensorcell $(addprefix -p tensorcell-,$(filter-out tensorcell,$(notdir $(wildcard host/*))))
 
-.PHONY: release debug demo test lint test-models test-random test-large test-page bench bench-custom-operator bench-decoding bench-dispatch bench-elementwise bench-operators bench-optimizers
+.PHONY: release debug demo test lint test-models test-random test-large test-load test-page bench bench-custom-operator bench-decoding bench-dispatch bench-elementwise bench-operators bench-optimizers
 
 release:
 	cargo build --release --locked
@@ -44,6 +44,9 @@ test-random: release $(VENV)/ready
 
 test-large: release extension $(VENV)/ready
 	TENSORCELL=$(RELEASE) $(VENV)/bin/pytest -m large
+
+test-load: release extension $(VENV)/ready
+	TENSORCELL=$(RELEASE) $(VENV)/bin/pytest -m load -s
 
 # It needs `chromium` on the PATH, or a browser of that family named in CHROMIUM.
 test-page: release $(VENV)/ready
