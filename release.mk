@@ -16,7 +16,7 @@ dist: $(RELEASE_VENV)/ready
 test-dist: dist $(VENV)/ready $(OLDEST_PYTHON)/bin/python $(NEWEST_PYTHON)/bin/python
 	$(RELEASE_VENV)/bin/auditwheel show dist/*.whl | tr '\n' ' ' | grep 'platform tag: *"manylinux_2_17_'
 	TENSORCELL_PYTHONS="$(abspath $(OLDEST_PYTHON))/bin/python:$(abspath $(NEWEST_PYTHON))/bin/python" \
-		CARGO_TARGET_DIR="$(abspath target)" $(VENV)/bin/pytest tests/installs $(TEST_FLAGS)
+		CARGO_TARGET_DIR="$(abspath target/installs)" $(VENV)/bin/pytest tests/installs $(TEST_FLAGS)
 
 runtime-only:
 	cargo rustc --release --locked $(LEAN) -- -Cstrip=symbols

@@ -85,6 +85,14 @@ def user(tc):
     return User(tc)
 
 
+@pytest.fixture
+def builder(user):
+    """Cargo would take our crates from an earlier build in CARGO_TARGET_DIR for those of any folder."""
+    if "CARGO_TARGET_DIR" in os.environ:
+        subprocess.run(["cargo", "clean", "-q", "--release", "--workspace"], cwd=ROOT, check=True)
+    return user
+
+
 def test_the_archive(user):
     shutil.unpack_archive(ARCHIVE, user.folder / "unpacked")
     (folder,) = (user.folder / "unpacked").iterdir()
@@ -104,16 +112,16 @@ def test_the_wheel_holds_one_extension_and_its_notices():
         assert "LICENSE" in files and b"\nwasmtime " in wheel.read(files["LICENSE-THIRD-PARTY"])
 
 
-def test_building_the_source_distribution(user):
+def test_building_the_source_distribution(builder):
     with tarfile.open(SDIST) as archive:
         assert any(name.endswith("/Cargo.lock") for name in archive.getnames())
-    user.installs_package(sys.executable, SDIST)
+    builder.installs_package(sys.executable, SDIST)
 
 
-def test_building_with_pip_from_git(user):
-    user.installs_package(sys.executable, f"git+{ROOT.as_uri()}")
+def test_building_with_pip_from_git(builder):
+    builder.installs_package(sys.executable, f"git+{ROOT.as_uri()}")
 
 
-def test_building_with_cargo_from_git(user):
-    user.types("cargo", "install", "--locked", "--git", ROOT.as_uri(), "tensorcell-cli", "--root", "cargo")
-    user.uses_command(user.folder / "cargo/bin")
+def test_building_with_cargo_from_git(builder):
+    builder.types("cargo", "install", "--locked", "--git", ROOT.as_uri(), "tensorcell-cli", "--root", "cargo")
+    builder.uses_command(builder.folder / "cargo/bin")

@@ -47,8 +47,11 @@ fn files(name: &str, kind: Kind, language: &Language) -> Vec<(PathBuf, String)> 
         (SETTINGS.into(), format!("name = \"{name}\"\nlanguage = \"{language}\"\nkinds = [\"{kind}\"]\n")),
         (".gitignore".into(), "/.tensorcell\n/target\n/*.wasm\n__pycache__\nnode_modules\n".into()),
     ];
+    // Installing from Git, cargo reads every `Cargo.toml` in the repository, and complains of one with blanks in it.
+    let target =
+        |path: &Path| if path.extension() == Some("in".as_ref()) { path.with_extension("") } else { path.into() };
     for folder in [format!("{language}/templates/all"), format!("{language}/templates/{kind}")] {
-        files.extend(carried::sdk_files(&folder).into_iter().map(|(path, contents)| (path.into(), fill(contents))));
+        files.extend(carried::sdk_files(&folder).into_iter().map(|(path, contents)| (target(path), fill(contents))));
     }
     for (path, contents) in carried::sdk_files(&format!("cases/{kind}")) {
         let folder = Path::new(if path.ends_with("README.md") { "" } else { "tests" });
