@@ -58,7 +58,8 @@ pub(super) fn wave<const COSINE: bool>(x: f64) -> f64 {
         terms
     };
     if !(1e-9..1e5).contains(&x.abs()) {
-        return if COSINE { x.cos() } else { x.sin() };
+        // MinGW's library loses digits as the angle grows.
+        return if COSINE { libm::cos(x) } else { libm::sin(x) };
     }
     let shift = if COSINE { 0.5 } else { 0.0 };
     let rounded = x * FRAC_1_PI + shift + WHOLE;
@@ -86,8 +87,8 @@ fn they_agree_with_the_library() {
             let same = (got - want).abs() <= 4.0 * epsilon * want.abs() && got.signum() == want.signum();
             assert!(same || got.is_nan() && want.is_nan(), "{x}: {got} for {want}");
         };
-        check(wave::<false>(x), x.sin(), f64::EPSILON);
-        check(wave::<true>(x), x.cos(), f64::EPSILON);
+        check(wave::<false>(x), libm::sin(x), f64::EPSILON);
+        check(wave::<true>(x), libm::cos(x), f64::EPSILON);
         check(tanh(x), x.tanh(), f64::EPSILON);
         let (single, x, epsilon) = (x as f32, f64::from(x as f32), f32::EPSILON.into());
         check(atan(single).into(), x.atan(), epsilon);
