@@ -19,6 +19,8 @@ from_source = $(CROSS) RUSTC_BOOTSTRAP=1 cargo $(1) --locked -Zbuild-std --confi
 # $(call same_results,BINARY,RUNNER) runs the demo, and compares with this machine's build and with onnxruntime.
 same_results = export TENSORCELL=$(1) TENSORCELL_RUNNER="$(2)" TENSORCELL_REFERENCE=$(REFERENCE) && \
 	$(VENV)/bin/python demo/demo.py $(2) $(abspath $(1)) && $(VENV)/bin/pytest tests/platforms/test_same_results.py
+# Under Wine, Python cannot start if one of its standard streams is a file.
+through_pipes = bash -o pipefail -c ': | $(1) 2>&1 | cat'
 
 .PHONY: reference test-windows test-arm test-old-cpus check-windows check-macos
 
@@ -35,8 +37,8 @@ test-windows: reference $(CROSS_RUST)/bin/cargo $(PRNG) $(WINDOWS_PYTHON)/ready
 	$(call from_source,test,$(WINDOWS),wine) $(HOST) --tests --no-fail-fast
 	$(call same_results,target/wine/$(WINDOWS)/debug/tensorcell.exe,wine)
 	install target/wine/$(WINDOWS)/debug/_native.dll python/tensorcell/_native.pyd
-	TENSORCELL=target/wine/$(WINDOWS)/debug/tensorcell.exe PYTHONUTF8=1 \
-		wine $(WINDOWS_PYTHON)/python.exe -m pytest tests/package tests/test_onnx_cases.py
+	TENSORCELL=target/wine/$(WINDOWS)/debug/tensorcell.exe PYTHONUTF8=1 $(call through_pipes, \
+		wine $(WINDOWS_PYTHON)/python.exe -m pytest tests/package tests/test_onnx_cases.py)
 
 test-arm: reference $(CROSS_RUST)/bin/cargo
 	$(call from_source,build,$(ARM),arm) --lib --bins --tests
