@@ -5,7 +5,7 @@ NEWEST_PYTHON ?= .tools/python-newest
 OLDEST_PYTHON ?= .tools/python-oldest
 CHECKERS ?= .tools/checkers
 LEAN := -p tensorcell-runtime-only
-LEAN_BINARY := target/release/tensorcell-runtime-only
+LEAN_BINARY := target/lean/tensorcell-runtime-only
 
 .PHONY: dist test-dist runtime-only check-lean bench-runtime-only check-dependencies check-workflow
 
@@ -19,7 +19,7 @@ test-dist: dist $(VENV)/ready $(OLDEST_PYTHON)/bin/python $(NEWEST_PYTHON)/bin/p
 		CARGO_TARGET_DIR="$(abspath target/installs)" $(VENV)/bin/pytest tests/installs $(TEST_FLAGS)
 
 runtime-only:
-	cargo rustc --release --locked $(LEAN) -- -Cstrip=symbols
+	cargo build --profile lean --locked $(LEAN)
 
 # The runtime-only build compiles without warnings, and holds no sandbox, compiler or C. Its example stays under
 # 60 crates, those that only build it included, and under 6 MB. It runs what the full build saves.
