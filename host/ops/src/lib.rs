@@ -7,6 +7,7 @@ mod activation;
 mod attention;
 mod broadcast;
 mod call;
+pub mod capacity;
 #[cfg(test)]
 mod cases;
 mod codes;

@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use bytes::{Buf, Bytes, BytesMut};
 use tensorcell_ir::Tensor;
 
-use crate::{Error, Precision, Result};
+use crate::{Error, Precision, Result, capacity};
 
 /// Buffers start on a cache line, which is also the widest vector.
 pub const ALIGNMENT: usize = 64;
@@ -17,7 +17,8 @@ const HUGE_PAGE: usize = 2 << 20;
 /// A zeroed, aligned buffer. Too large a request is an error, not an abort.
 pub fn allocate(len: usize) -> Result<BytesMut> {
     let alignment = if len < HUGE_PAGE { ALIGNMENT } else { HUGE_PAGE };
-    let vec = len.checked_add(alignment).and_then(|padded| bytemuck::try_zeroed_vec::<u8>(padded).ok());
+    let vec = len.checked_add(alignment).filter(|&padded| capacity::admits(padded));
+    let vec = vec.and_then(|padded| bytemuck::try_zeroed_vec::<u8>(padded).ok());
     let mut buffer = BytesMut::from(Bytes::from(vec.ok_or_else(|| Error::TooLarge(format!("{len} bytes")))?));
     buffer.advance(buffer.as_ptr().align_offset(alignment));
     buffer.truncate(len);

@@ -157,6 +157,9 @@ impl Operator {
             Err(Error::Unranked) => {
                 Ok(std::iter::repeat_n(Fact::from(TensorType::unranked(call.dtype(0))), site.outputs).collect())
             }
+            Ok(facts) if facts.iter().any(|fact| fact.dims().is_some_and(|dims| dims.len() > MAX_RANK)) => {
+                Err(Error::Invalid(format!("its result would have more than the limit of {MAX_RANK} axes")))
+            }
             result => result,
         }
     }
@@ -167,6 +170,9 @@ impl Operator {
         (self.kernel)(&Call { site: *site, slab })
     }
 }
+
+/// A `Gather` can double the rank, so a few dozen could fill any memory with axes.
+const MAX_RANK: usize = 256;
 
 /// An operator that is equal only to itself.
 #[derive(Clone)]

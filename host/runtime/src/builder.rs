@@ -8,6 +8,7 @@ use tensorcell_ir::{Def, Fact, GraphId, Module, NodeId, Site, Tensor, Type, Valu
 use tensorcell_ops::{self as ops, Body, Instance, Registry, ScanLayout, Slab, Threads};
 
 use crate::Error;
+use crate::allowance::Allowance;
 use crate::control::{Control, Flow, Nested};
 use crate::program::{Port, Program, Slot, Step, precompute};
 use crate::routine::Routine;
@@ -17,6 +18,7 @@ pub(crate) struct Builder<'a> {
     pub registry: &'a Registry,
     pub threads: &'a dyn Threads,
     pub max_bytes: usize,
+    pub allowance: &'a Allowance,
     pub slab: &'a Slab,
     /// What messages call every node, if the module is one node's formula.
     pub label: Option<String>,
@@ -37,7 +39,8 @@ impl Program {
         max_bytes: usize,
         slab: Slab,
     ) -> Result<Self, Error> {
-        let mut builder = Builder::new(module, registry, threads, max_bytes, &slab);
+        let allowance = Allowance::of(module, &weights);
+        let mut builder = Builder::new(module, registry, threads, max_bytes, &allowance, &slab);
         weights.into_iter().for_each(|(id, weight)| builder.facts[id.index()] = weight.into());
         builder.add_graph(Module::MAIN, &[])?;
         if !builder.unsupported.is_empty() {
@@ -53,6 +56,7 @@ impl<'a> Builder<'a> {
         registry: &'a Registry,
         threads: &'a dyn Threads,
         max_bytes: usize,
+        allowance: &'a Allowance,
         slab: &'a Slab,
     ) -> Self {
         let values = module.value_bound();
@@ -61,6 +65,7 @@ impl<'a> Builder<'a> {
             registry,
             threads,
             max_bytes,
+            allowance,
             slab,
             label: None,
             facts: vec![Fact::default(); values],
@@ -211,7 +216,9 @@ impl<'a> Builder<'a> {
                 self.add_formula(id, &formula, &mut facts)?
             }
             Ok((instance, _)) => {
-                match precompute(&instance, &inputs, &facts, self.threads, self.fold_budget(&inputs)) {
+                let fold =
+                    |budget: usize| precompute(&instance, &inputs, &facts, self.threads, budget.min(self.max_bytes));
+                match self.allowance.fold(&inputs, fold) {
                     Some(results) => facts = results,
                     None => {
                         let step = self.step(id, instance)?;
@@ -244,12 +251,6 @@ impl<'a> Builder<'a> {
             }
         }
         Ok(())
-    }
-
-    /// Enough to widen a 2-bit weight, but not to keep what a few bytes expand to.
-    fn fold_budget(&self, inputs: &[Option<&Fact>]) -> usize {
-        let given: usize = inputs.iter().flatten().filter_map(|fact| fact.constant()).map(Tensor::byte_size).sum();
-        given.saturating_mul(16).max(1 << 20).min(self.max_bytes)
     }
 
     fn step(&mut self, id: NodeId, instance: Instance) -> Result<Step, Error> {
@@ -296,7 +297,7 @@ impl<'a> Builder<'a> {
     fn dense(&self, weight: &Weight) -> ops::Result<Tensor> {
         match weight {
             Weight::Dense(tensor) => Ok(tensor.clone()),
-            Weight::Sparse(sparse) => Ok(sparse.to_dense(self.max_bytes.min(4 << 30))?),
+            Weight::Sparse(sparse) => self.allowance.dense(sparse, self.max_bytes),
         }
     }
 

@@ -7,6 +7,7 @@
 //!
 //! This crate depends on the IR and the operators. It never rewrites a graph, and knows no file or plugin.
 
+mod allowance;
 mod arena;
 mod buffers;
 mod builder;

@@ -14,7 +14,7 @@ impl Builder<'_> {
     /// Adds the steps of a node's formula. Results that turn out constant replace what was `inferred`.
     pub fn add_formula(&mut self, id: NodeId, formula: &Formula, inferred: &mut [Fact]) -> Result<(), Error> {
         let (node, module) = (&self.module[id], &formula.module);
-        let mut inner = Builder::new(module, self.registry, self.threads, self.max_bytes, self.slab);
+        let mut inner = Builder::new(module, self.registry, self.threads, self.max_bytes, self.allowance, self.slab);
         inner.label = Some(self.label(id));
         for &(value, index) in &formula.inputs {
             inner.receive(value, (module[value].fact.clone(), self.hand_over(node.inputs[index]).1));

@@ -1,7 +1,7 @@
 //! Taking a tensor apart along an axis, and stacking one up, an item per round of a loop.
 
 use tensorcell_ir::{Bytes, DType, Shape, Tensor, Type};
-use tensorcell_ops::{Error, Result, allocate};
+use tensorcell_ops::{Error, Result, allocate, capacity};
 
 /// An axis as an index. Negative ones count from the end.
 pub(crate) fn axis_index(axis: i64, rank: usize) -> Result<usize> {
@@ -45,7 +45,10 @@ pub(crate) struct Stack {
 /// Makes room for `more` elements.
 fn grow<T>(elements: &mut Vec<T>, more: usize, max_bytes: usize) -> Result<&mut Vec<T>> {
     let size = elements.len().saturating_add(more).saturating_mul(size_of::<T>());
-    if size > max_bytes || elements.try_reserve(more).is_err() {
+    if size > max_bytes
+        || (elements.capacity() - elements.len() < more && !capacity::admits(size))
+        || elements.try_reserve(more).is_err()
+    {
         return Err(Error::TooLarge(format!("{size} bytes")));
     }
     Ok(elements)

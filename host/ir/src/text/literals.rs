@@ -165,7 +165,13 @@ impl Scanner<'_> {
                     self.error_at(start, format!("repeated elements may fill {} MiB at most", MAX_FILLED >> 20))
                 );
             }
+            // Eight numbers fill whole bytes in every type.
+            let repeated = |count| packing::pack(part.bits(), numbers.iter().copied().cycle().take(count));
+            let mut bytes = repeated(8).repeat(wanted.div_ceil(8));
+            bytes.truncate(wanted / 8 * part.bits());
+            bytes.extend(repeated(wanted % 8));
+            return Ok(bytes);
         }
-        Ok(packing::pack(part.bits(), numbers.into_iter().cycle().take(wanted)))
+        Ok(packing::pack(part.bits(), numbers.into_iter()))
     }
 }
