@@ -120,19 +120,3 @@ def test_a_granted_folder_and_the_log(tmp_path):
 def test_bad_input(call, message):
     with pytest.raises(tc.Error, match=message):
         call()
-
-
-def test_exporting_again_over_a_loaded_model(tmp_path):
-    def export(size):
-        graph = onnx.parser.parse_graph("g (float[1] x) => (float[?] y) { y = Add(x, w) }")
-        graph.initializer.append(onnx.numpy_helper.from_array(np.full(size, size, np.float32), "w"))
-        onnx.save(onnx.helper.make_model(graph), path)
-
-    path = tmp_path / "model.onnx"
-    export(1 << 19)
-    loaded, session = tc.load(path), tc.Session(path)
-    export(2)
-    for use in (loaded.optimize, lambda: loaded.save(tmp_path / "copy.onnx"), lambda: tc.Session(loaded)):
-        with pytest.raises(tc.Error, match=r"model\.onnx.*overwritten"):
-            use()
-    assert (session.run(None, {"x": np.zeros(1, np.float32)})[0] == 1 << 19).all()

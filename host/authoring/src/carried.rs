@@ -39,5 +39,6 @@ pub fn refresh(path: &Path, contents: impl AsRef<[u8]>) -> Result {
     if fs::read(path).is_ok_and(|old| old == contents.as_ref()) {
         return Ok(());
     }
-    path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, contents)).at(path)
+    path.parent().map_or(Ok(()), fs::create_dir_all).at(path)?;
+    Ok(tensorcell::replace_file(path, contents.as_ref()).map_err(tensorcell::Error::from)?)
 }

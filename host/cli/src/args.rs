@@ -138,7 +138,7 @@ pub struct Run {
     #[arg(long, value_name = "FILE.npz")]
     pub inputs: Option<PathBuf>,
     /// One input; it overrides the same name in --inputs
-    #[arg(long, value_name = "NAME=FILE.npy", value_parser = values::named_path)]
+    #[arg(long, value_name = "NAME=FILE.npy", value_parser = clap::builder::OsStringValueParser::new().try_map(values::named_path))]
     pub input: Vec<(String, PathBuf)>,
     /// Where to save the outputs
     #[arg(short, long, value_name = "OUT.npz")]

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{anyhow, ensure};
+use anyhow::ensure;
 use serde_json::{Value, json};
 use tensorcell::diff::{Change, Diff, Region};
 
@@ -20,12 +20,11 @@ pub fn diff(args: &args::Diff) -> anyhow::Result<Answer> {
     ensure!(args.params.len() <= 2, "give --params once for A, and once more for B");
     let mut page = Page::default();
     let mut load = |path, side: usize| crate::models::load(path, args.params.get(side).map(AsRef::as_ref), &mut page);
-    let diff = load(&args.before, 0)?.diff(&load(&args.after, 1)?);
+    let diff = load(&args.before, 0)?.try_diff(&load(&args.after, 1)?)?;
     show(&diff, &mut page);
     if let Some(path) = &args.html {
         let [before, after] = names(&args.before, &args.after);
-        std::fs::write(path, diff.to_html([&before, &after]))
-            .map_err(|error| anyhow!("{}: {error}", path.display()))?;
+        tensorcell::replace_file(path, diff.to_html([&before, &after]).as_bytes()).map_err(tensorcell::Error::from)?;
         page.line(format_args!("Saved {}", path.display()));
     }
     let nodes = diff.nodes;

@@ -1,8 +1,10 @@
 //! The values of flags, as people type them.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap_lex::OsStrExt;
 use tensorcell::PassSpec;
 
 type Parsed<T> = Result<T, &'static str>;
@@ -37,9 +39,9 @@ pub fn duration(text: &str) -> Parsed<Duration> {
     time.ok_or("expected a positive time, such as 500ms, 10s or 2m")
 }
 
-pub fn named_path(text: &str) -> Parsed<(String, PathBuf)> {
-    let (name, path) = text.split_once('=').ok_or("expected NAME=FILE.npy; a .npz file goes after --inputs")?;
-    Ok((name.into(), path.into()))
+pub fn named_path(text: OsString) -> Parsed<(String, PathBuf)> {
+    let (name, path) = text.split_once("=").ok_or("expected NAME=FILE.npy; a .npz file goes after --inputs")?;
+    Ok((name.to_str().ok_or("an input's name must be UTF-8")?.into(), path.into()))
 }
 
 /// No dimensions at all make a scalar.

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use tensorcell_ir::Overwritten;
 use tensorcell_ir::text::ParseError;
 
 /// A file that cannot be read or written.
 #[derive(Debug, thiserror::Error)]
-#[error("{}{problem}", path.as_ref().map_or(String::new(), |path| format!("{}: ", path.display())))]
+#[error("{}{problem}", path.as_ref().filter(|_| !matches!(problem, Problem::Overwritten(_))).map_or(String::new(), |path| format!("{}: ", path.display())))]
 pub struct Error {
     /// `None` for bytes in memory.
     pub path: Option<PathBuf>,
@@ -28,6 +29,9 @@ pub enum Problem {
     /// The contents are damaged, of another kind, or more than the format can hold.
     #[error("{0}")]
     Invalid(String),
+    /// A mapped file has changed since it was opened.
+    #[error(transparent)]
+    Overwritten(#[from] Overwritten),
     /// The caller stopped the reading.
     #[error("cancelled")]
     Cancelled,
@@ -38,10 +42,15 @@ impl Problem {
         Self::Invalid(message.into())
     }
 
+    pub(crate) fn too_nested() -> Self {
+        Self::invalid("its types or messages are nested more than 100 deep")
+    }
+
     /// Says in which part of the file the problem lies.
     pub(crate) fn within(self, part: impl fmt::Display) -> Self {
         match self {
             Self::Io(error) => Self::Io(io::Error::new(error.kind(), format!("{part}: {error}"))),
+            Self::Overwritten(_) => self,
             other => Self::Invalid(format!("{part}: {other}")),
         }
     }
@@ -55,11 +64,24 @@ impl From<tensorcell_ir::Error> for Problem {
 
 impl From<prost::DecodeError> for Problem {
     fn from(error: prost::DecodeError) -> Self {
-        Self::Invalid(format!("the model is damaged ({error})"))
+        // Its message lists every field on the way down.
+        match error.to_string() {
+            cause if cause.ends_with("recursion limit reached") => Self::too_nested(),
+            cause => Self::Invalid(format!("the model is damaged ({cause})")),
+        }
+    }
+}
+
+impl From<Overwritten> for Error {
+    fn from(error: Overwritten) -> Self {
+        Self { path: Some(error.0.clone()), problem: error.into() }
     }
 }
 
 /// Runs `work`, and blames `path` if it fails.
 pub(crate) fn at<T>(path: &Path, work: impl FnOnce() -> Result<T, Problem>) -> Result<T, Error> {
-    work().map_err(|problem| Error { path: Some(path.into()), problem })
+    work().map_err(|problem| match problem {
+        Problem::Overwritten(error) => error.into(),
+        problem => Error { path: Some(path.into()), problem },
+    })
 }

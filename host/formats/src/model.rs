@@ -2,11 +2,12 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use tensorcell_ir::{Module, Tensor, ValueId, text};
+use tensorcell_ir::{Backing, Module, Tensor, ValueId, text};
 
 use crate::error::at;
-use crate::file::{self, Staged, Stamp};
+use crate::file::{self, Map, Staged};
 use crate::{Error, Problem, onnx};
 
 /// A way to store a model.
@@ -40,11 +41,11 @@ impl Format {
 pub struct Origin {
     pub(crate) model: Option<PathBuf>,
     pub(crate) data_files: Vec<PathBuf>,
-    pub(crate) mapped: Vec<Stamp>,
+    pub(crate) mapped: Vec<Arc<Map>>,
     pub(crate) params: Option<PathBuf>,
     pub(crate) notes: Vec<String>,
     #[cfg(feature = "mxnet")]
-    pub(crate) mxnet: Option<std::sync::Arc<crate::mxnet::Source>>,
+    pub(crate) mxnet: Option<Arc<crate::mxnet::Source>>,
 }
 
 impl Origin {
@@ -58,18 +59,17 @@ impl Origin {
         &self.notes
     }
 
-    /// Fails if a file that the module's weights still lie in has been written over, as exporters do.
-    pub fn check(&self) -> Result<(), Error> {
-        let Some(stamp) = self.mapped.iter().find(|stamp| stamp.is_overwritten()) else { return Ok(()) };
-        at(&stamp.path, || Err(Problem::invalid("the file was overwritten after the model was loaded; load it again")))
+    /// The files that the module's weights still lie in, and that exporters may write over.
+    pub fn backing(&self) -> Backing {
+        self.mapped.iter().cloned().collect()
     }
 
     /// Takes the large weights out of a module, for a reader that goes through them once. Each one's memory is given
     /// back when it is dropped, be it a part of a mapped file or not.
     pub fn take_weights(&self, module: &mut Module) -> Vec<(ValueId, Tensor)> {
-        self.mapped.iter().for_each(Stamp::release);
+        self.mapped.iter().for_each(Map::release);
         let leased = |tensor: &Tensor| {
-            let bytes = self.mapped.iter().find_map(|stamp| stamp.lease(tensor.bytes()))?;
+            let bytes = self.mapped.iter().find_map(|map| map.lease(tensor.bytes()))?;
             Tensor::from_bytes(tensor.dtype(), tensor.shape(), bytes).ok()
         };
         module
@@ -95,19 +95,22 @@ pub fn load(path: &Path) -> Result<(Module, Origin), Error> {
         return load_mxnet(path, None);
     }
     at(path, || {
-        let (bytes, stamp) = file::read_stamped(path)?;
-        let (module, mut origin) = match format {
+        let (before, (bytes, map)) = (std::fs::metadata(path)?, file::map(path)?);
+        let read = move || match format {
             _ if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("params")) => {
-                return Err(Problem::invalid("it holds only parameters; name the model's -symbol.json file"));
+                Err(Problem::invalid("it holds only parameters; name the model's -symbol.json file"))
             }
-            Format::Onnx | Format::Mxnet => onnx::load(path, &bytes)?,
+            Format::Onnx | Format::Mxnet => onnx::load(path, &bytes, &before),
             Format::Text => {
-                let source = str::from_utf8(&bytes).map_err(|_| Problem::invalid("a .tcg file must be UTF-8 text"))?;
-                (text::parse(source)?, Origin::default())
+                // Text must not change once it has been found to be UTF-8.
+                let source = String::from_utf8(bytes.into());
+                let source = source.map_err(|_| Problem::invalid("a .tcg file must be UTF-8 text"))?;
+                Ok((text::parse(&source)?, Origin::default()))
             }
         };
+        let (module, mut origin) = Backing::from_iter(map.clone()).reading(read)??;
         origin.model = path.canonicalize().ok();
-        origin.mapped.extend(stamp);
+        origin.mapped.extend(map.filter(|map| Arc::strong_count(map) > 1));
         Ok((module, origin))
     })
 }
@@ -124,10 +127,11 @@ pub fn load_mxnet(symbol: &Path, params: Option<&Path>) -> Result<(Module, Origi
 const NO_MXNET: &str = "this build has no MXNet support; convert the model with `tensorcell optimize`";
 
 /// Replaces `path` atomically; it may be the file that the module came from. Returns the file of weights, if any.
+///
+/// Nothing is replaced if the module's own files are overwritten before the new ones are complete.
 pub fn save(module: &Module, origin: &Origin, path: &Path, options: &SaveOptions) -> Result<Option<PathBuf>, Error> {
     let format = Format::of(path)?;
-    origin.check()?;
-    at(path, || match format {
+    let save = || match format {
         Format::Onnx => onnx::save(module, origin, path, options),
         #[cfg(feature = "mxnet")]
         Format::Mxnet => crate::mxnet::save(module, origin, path),
@@ -135,8 +139,10 @@ pub fn save(module: &Module, origin: &Origin, path: &Path, options: &SaveOptions
         Format::Mxnet => Err(Problem::invalid(NO_MXNET)),
         Format::Text if options.external_data => Err(Problem::invalid("the text form has no external data; use .onnx")),
         Format::Text => {
-            Staged::write(path, |out| out.write_all(text::print(module).as_bytes()))?.commit()?;
-            Ok(None)
+            let staged = Staged::write(path, |out| out.write_all(text::print(module).as_bytes()))?;
+            origin.backing().check()?;
+            Ok(staged.commit().map(|()| None)?)
         }
-    })
+    };
+    at(path, || origin.backing().reading(save)?)
 }

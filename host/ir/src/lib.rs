@@ -7,6 +7,7 @@
 
 mod arena;
 mod attribute;
+mod backing;
 mod build;
 mod dim;
 mod dtype;
@@ -33,6 +34,7 @@ mod verify;
 
 pub use arena::{GraphId, NodeId, ValueId};
 pub use attribute::{Attribute, AttributeValue, Attributes};
+pub use backing::{Backing, Mapped, Overwritten};
 pub use build::NodeSpec;
 pub use bytes::Bytes;
 pub use dim::Dim;

@@ -87,6 +87,13 @@ impl Tensor {
         }
     }
 
+    /// The same tensor in memory of its own, wherever this one lies.
+    pub fn copied(&self) -> Self {
+        let copy = |bytes: &Bytes| Bytes::copy_from_slice(bytes);
+        let strings = self.strings().map(|strings| strings.iter().map(copy).collect());
+        Self(Arc::new(Parts { bytes: copy(self.bytes()), strings, ..Parts::clone(&self.0) }))
+    }
+
     /// Attaches what a file format knows about this tensor beyond its elements. Equality ignores it.
     pub fn with_extra(mut self, extra: Bytes) -> Self {
         Arc::make_mut(&mut self.0).extra = extra;
@@ -239,7 +246,7 @@ impl SparseTensor {
         if axes.is_empty() || indices.len() != self.values.len() * axes.len() {
             return Err(Error::SparseIndices);
         }
-        let mut dense = vec![0; size];
+        let mut dense = bytemuck::try_zeroed_vec(size).map_err(|()| Error::TooLarge(self.shape.to_vec()))?;
         for (place, value) in indices.chunks(axes.len()).zip(self.values.bytes().chunks(width)) {
             let step = |at, (&index, &size)| Some(at * size + usize::try_from(index).ok().filter(|&i| i < size)?);
             let at: usize = place.iter().zip(axes).try_fold(0, step).ok_or(Error::SparseIndices)?;

@@ -79,16 +79,20 @@ impl Graph {
     }
 
     /// The arguments that make the same graph again.
-    fn parts(&self) -> (Vec<NodeParts<Shared>>, Vec<SharedEdges>) {
-        let share = |tensor: &Tensor| Shared(tensor.clone());
+    fn parts(&self) -> PyResult<(Vec<NodeParts<Shared>>, Vec<SharedEdges>)> {
+        let backing = self.graph.backing();
+        // Python reads the arrays later, when no one watches their file.
+        let share = |tensor: &Tensor| Shared(if backing.is_empty() { tensor.clone() } else { tensor.copied() });
+        let columns = |columns: &Columns| columns.iter().map(|(name, rows)| (name.to_string(), share(rows))).collect();
         let nodes =
-            |of: &NodeType| (of.name.to_string(), Some(of.count), shared(&of.columns), of.labels.clone().map(Shared));
+            |of: &NodeType| (of.name.to_string(), Some(of.count), columns(&of.columns), of.labels.clone().map(Shared));
         let edges = |of: &EdgeType| {
             let (offsets, neighbors, ids) = of.edges.csc();
             let csc = (share(offsets), share(neighbors), ids.map(share));
-            (of.source, of.name.to_string(), of.target, csc, shared(of.edges.columns()))
+            (of.source, of.name.to_string(), of.target, csc, columns(of.edges.columns()))
         };
-        (self.graph.node_types().iter().map(nodes).collect(), self.graph.edge_types().iter().map(edges).collect())
+        let (node_types, edge_types) = (self.graph.node_types().iter(), self.graph.edge_types().iter());
+        backing.reading(|| (node_types.map(nodes).collect(), edge_types.map(edges).collect())).map_err(raise)
     }
 
     /// The indexes that have been built so far.
@@ -133,7 +137,7 @@ impl Graph {
     ) -> PyResult<Option<bool>> {
         guarded(|| match (self.edges(edge_type), source.extract(), target.extract()) {
             (edges, Ok(source), Ok(target)) if edges.can_search() => {
-                edges.has_edge(source, target, &self.never).map(Some).map_err(raise)
+                self.glance(|| edges.has_edge(source, target, &self.never))
             }
             _ => Ok(None),
         })
@@ -145,10 +149,7 @@ impl Graph {
         let edges = self.edges(edge_type);
         let size = if edges.can_search() { sources.0.len().max(targets.0.len()) } else { Pace::HEAVY };
         self.searches.run(py, size, |watch| {
-            watch
-                .cancelling(|cancel| edges.has_edges(&sources.0, &targets.0, threads, cancel))
-                .map(Fresh)
-                .map_err(raise)
+            watch.cancelling(|cancel| self.read(|| edges.has_edges(&sources.0, &targets.0, threads, cancel)))
         })
     }
 
@@ -156,7 +157,7 @@ impl Graph {
     fn degree(&self, edge_type: usize, outward: bool, node: &Bound<'_, PyAny>) -> PyResult<Option<usize>> {
         guarded(|| match (self.edges(edge_type), direction(outward), node.extract()) {
             (edges, direction, Ok(node)) if edges.can_count(direction) => {
-                edges.degree(direction, node, &self.never).map(Some).map_err(raise)
+                self.glance(|| edges.degree(direction, node, &self.never))
             }
             _ => Ok(None),
         })
@@ -166,7 +167,7 @@ impl Graph {
         let (edges, direction, nodes) = (self.edges(edge_type), direction(outward), nodes.map(|nodes| nodes.0));
         let size = nodes.as_ref().filter(|_| edges.can_count(direction)).map_or(Pace::HEAVY, Tensor::len);
         self.counts.run(py, size, |watch| {
-            watch.cancelling(|cancel| edges.degrees(direction, nodes.as_ref(), cancel)).map(Fresh).map_err(raise)
+            watch.cancelling(|cancel| self.read(|| edges.degrees(direction, nodes.as_ref(), cancel)))
         })
     }
 }
@@ -174,6 +175,14 @@ impl Graph {
 impl Graph {
     fn edges(&self, edge_type: usize) -> &Edges {
         &self.graph.edge_types()[edge_type].edges
+    }
+
+    fn glance<T>(&self, ask: impl FnOnce() -> sampling::Result<T>) -> PyResult<Option<T>> {
+        self.graph.backing().glancing(ask).map_err(raise)?.map(Some).map_err(raise)
+    }
+
+    fn read(&self, ask: impl FnOnce() -> sampling::Result<Tensor>) -> PyResult<Fresh> {
+        self.graph.backing().reading(ask).map_err(raise)?.map(Fresh).map_err(raise)
     }
 }
 

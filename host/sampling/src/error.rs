@@ -33,6 +33,9 @@ pub enum Error {
     /// The system refused this many bytes.
     #[error("cannot allocate {0} bytes of memory")]
     OutOfMemory(usize),
+    /// The file that the graph lies in has changed.
+    #[error(transparent)]
+    Overwritten(#[from] tensorcell_ir::Overwritten),
     /// The caller cancelled.
     #[error("cancelled")]
     Cancelled,

@@ -112,7 +112,10 @@ impl Exclusion {
         for (index, ids) in edges {
             ensure!(*index < slots.len(), "an edge type is out of range");
             let edges = &graph.edge_types()[*index].edges;
-            let (ids, by_id) = (Ints::below(ids, edges.len(), "excluded edges")?, edges.slots_by_id(cancel)?);
+            let (ids, by_id) = (
+                Ints::below(ids, edges.len(), "excluded edges")?,
+                graph.backing().glancing(|| edges.slots_by_id(cancel))??,
+            );
             slots[*index].extend((0..ids.len()).map(|at| by_id.map_or(ids.get(at), |slots| slots.get(ids.get(at)))));
         }
         let slots = slots.into_iter().map(|mut slots| {

@@ -43,7 +43,7 @@ impl Sampler {
         let threads =
             settings.threads.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZero::<usize>::MIN);
         ensure!(threads.get() <= MOST_THREADS, "{threads} threads are more than the limit of {MOST_THREADS}");
-        let setup = Arc::new(Setup::new(graph, &info, settings)?);
+        let setup = Arc::new(graph.backing().reading(|| Setup::new(graph, &info, settings))??);
         let (buffers, task) = (Buffers::new(&setup, threads.get()).into(), format!("sampler {name}"));
         Ok(Self(Arc::new(Bound {
             plugin: plugin.clone(),
@@ -92,6 +92,10 @@ impl Sampler {
 
     /// Like [`sample`](Self::sample), and appends the lines that the plugin logged.
     pub fn sample_logged(&self, request: &Request, cancel: &Cancel, log: &mut Vec<String>) -> Result<Sample> {
+        self.graph().backing().reading(|| self.draw(request, cancel, log))?
+    }
+
+    fn draw(&self, request: &Request, cancel: &Cancel, log: &mut Vec<String>) -> Result<Sample> {
         let (Bound { plugin, info, task, options, .. }, context) = (&*self.0, self.context(request, cancel)?);
         let call = Call {
             task: Some(task),

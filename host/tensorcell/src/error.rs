@@ -116,6 +116,7 @@ impl Error {
             Self::Sampling(error) => match error {
                 crate::sampling::Error::Plugin(_) => ErrorKind::Plugin,
                 crate::sampling::Error::Unknown { .. } | crate::sampling::Error::Options { .. } => ErrorKind::Selection,
+                crate::sampling::Error::Overwritten(_) => ErrorKind::File,
                 _ => ErrorKind::Input,
             },
         }
@@ -153,6 +154,12 @@ impl Error {
             Self::Run(RunError::Node { source: tensorcell_ops::Error::Foreign(cause), .. }) => cause.0.downcast_ref(),
             _ => None,
         }
+    }
+}
+
+impl From<tensorcell_ir::Overwritten> for Error {
+    fn from(error: tensorcell_ir::Overwritten) -> Self {
+        Self::File(error.into())
     }
 }
 

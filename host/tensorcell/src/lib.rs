@@ -53,7 +53,9 @@ pub use session::{Session, SessionOptions};
 pub use summary::{OperatorCount, Port, Summary};
 #[cfg(feature = "numpy")]
 pub use tensorcell_formats::numpy;
-pub use tensorcell_formats::{Error as FileError, Format, Problem as FileProblem, SaveOptions, onnx::About};
+pub use tensorcell_formats::{
+    Error as FileError, Format, Problem as FileProblem, SaveOptions, onnx::About, replace_file,
+};
 pub use tensorcell_ir::{self as ir, DType, Tensor};
 pub use tensorcell_ops::dispatch;
 pub use tensorcell_ops::{Channel, Error as ValueError, Precision, Ragged, Reader, SelectedRows, Sequence, Value};

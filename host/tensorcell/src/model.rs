@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use tensorcell_formats::{self as formats, Format, Origin, SaveOptions, onnx};
-use tensorcell_ir::{Bytes, Module, text};
+use tensorcell_ir::{Backing, Bytes, Module, text};
 use tensorcell_ops::Registry;
 
 use crate::Result;
@@ -56,9 +56,15 @@ impl Model {
         Ok(Self { module, origin: Origin::default() })
     }
 
-    /// The graphs, for reading.
+    /// The graphs, for reading. Weights may lie in files, so read those under [`backing`](Self::backing).
     pub fn module(&self) -> &Module {
         &self.module
+    }
+
+    /// The mapped files that the weights lie in. Once one is overwritten, every method that reads weights and can fail
+    /// does so, with an error that names the file.
+    pub fn backing(&self) -> Backing {
+        self.origin.backing()
     }
 
     /// Who made it, and for what.
@@ -79,15 +85,15 @@ impl Model {
 
     /// The model as one ONNX message, which cannot exceed 2 GB.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        self.origin.check()?;
-        Ok(onnx::to_bytes(&self.lowered()?.module)?)
+        self.backing().reading(|| Ok(onnx::to_bytes(&self.lowered()?.module)?))?
     }
 
     /// The text form for people: with inferred types, and without the elements of large weights.
     pub fn outline(&self) -> Result<String> {
-        self.origin.check()?;
-        let mut module = self.module.clone();
-        module.infer(Registry::standard());
-        Ok(text::print_with(&module, text::Style { max_elements: Some(16), inferred_types: true }))
+        Ok(self.backing().reading(|| {
+            let mut module = self.module.clone();
+            module.infer(Registry::standard());
+            text::print_with(&module, text::Style { max_elements: Some(16), inferred_types: true })
+        })?)
     }
 }

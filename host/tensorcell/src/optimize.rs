@@ -92,8 +92,8 @@ impl Model {
 
     /// Runs the chosen passes, and says what each did. Clone the model first to keep the original.
     pub fn optimize_with(mut self, passes: &Passes) -> Result<(Self, Report)> {
-        self.origin.check()?;
-        let report = passes.schedule(&passes.selected)?.run(&mut self.module, &passes.cancel)?;
+        let schedule = passes.schedule(&passes.selected)?;
+        let report = self.backing().reading(|| schedule.run(&mut self.module, &passes.cancel))??;
         Ok((self, report))
     }
 }

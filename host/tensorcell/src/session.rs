@@ -40,7 +40,10 @@ impl Session {
 
     /// Prepares a model. The session no longer needs the model's files.
     pub fn with_options(model: Model, options: &SessionOptions) -> Result<Self> {
-        model.origin.check()?;
+        model.backing().reading(|| Self::prepare(model, options))?
+    }
+
+    fn prepare(model: Model, options: &SessionOptions) -> Result<Self> {
         #[cfg(feature = "sandbox")]
         {
             let registry = options.passes.registry(&model)?;

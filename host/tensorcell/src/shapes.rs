@@ -24,7 +24,7 @@ impl Model {
         if shapes.is_empty() {
             return Ok(self);
         }
-        let module = &mut self.module;
+        let (backing, module) = (self.backing(), &mut self.module);
         // A name that is given two different sizes says nothing about other inputs.
         let mut named = HashMap::<Name, Option<i64>>::new();
         for (name, shape) in shapes {
@@ -40,7 +40,7 @@ impl Model {
             fix_sizes(module, input, |_, dim| *named.get(dim.name()?)?);
         }
 
-        infer(module)?;
+        backing.reading(|| infer(module))??;
         if let Some((node, fault)) = module.nodes(Module::MAIN).find_map(|id| Some((id, module[id].fault.as_ref()?))) {
             let message = format!("with the given shapes, {fault}");
             return Err(tensorcell_ir::Error::Type { node: module.describe_node(node), message }.into());

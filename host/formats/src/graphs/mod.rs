@@ -12,7 +12,8 @@ mod text;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use tensorcell_ir::{Name, Tensor};
+use bytes::Bytes;
+use tensorcell_ir::{Backing, Name, Tensor};
 
 pub use self::seeds::{SeedFile, read_seeds};
 use crate::error::at;
@@ -31,6 +32,8 @@ pub struct GraphFile {
     pub nodes: Vec<Nodes>,
     /// The edge types.
     pub edges: Vec<Edges>,
+    /// The file that these tensors may lie in.
+    pub backing: Backing,
 }
 
 /// The nodes of one type.
@@ -104,17 +107,26 @@ pub struct Hints {
 /// Reads a graph in any of the formats.
 pub fn read(path: &Path, hints: &Hints, watcher: Watcher) -> Result<GraphFile, Error> {
     at(path, || {
-        let bytes = file::read(path)?;
-        if bytes.starts_with(stored::MAGIC) || is_stored(path) {
-            stored::decode(&bytes)
-        } else if bytes.starts_with(numpy::header::MAGIC) {
-            arrays::from_array(&numpy::array::decode(&bytes)?, hints.ids)
-        } else if bytes.starts_with(ZIP_MAGIC) {
-            arrays::from_archive(numpy::decode_npz(&bytes)?, hints.ids)
-        } else {
-            text::read(&bytes, hints, watcher)
-        }
+        let (bytes, map) = file::map(path)?;
+        let backing = Backing::from_iter(map);
+        let graph = backing.reading(|| {
+            if bytes.starts_with(stored::MAGIC) || is_stored(path) {
+                stored::decode(&bytes)
+            } else if bytes.starts_with(numpy::header::MAGIC) {
+                arrays::from_array(&numpy::array::decode(&bytes)?, hints.ids)
+            } else if bytes.starts_with(ZIP_MAGIC) {
+                arrays::from_archive(decode_npz(&bytes)?, hints.ids)
+            } else {
+                text::read(&bytes, hints, watcher)
+            }
+        })??;
+        Ok(GraphFile { backing, ..graph })
     })
+}
+
+/// An id takes tens of bytes in a graph however few it took in its array, so their number is bounded too.
+fn decode_npz(bytes: &Bytes) -> Result<Vec<(String, Tensor)>, Problem> {
+    numpy::decode_npz(bytes, (1 << 24) + 16 * bytes.len())
 }
 
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
@@ -133,12 +145,13 @@ pub fn check_name(path: &Path) -> Result<(), Error> {
 /// Replaces a `.tcgraph` file atomically. The edges must be [compressed](Layout::Compressed).
 pub fn write(path: &Path, graph: &GraphFile) -> Result<(), Error> {
     check_name(path)?;
-    at(path, || stored::write(path, graph))
+    at(path, || graph.backing.reading(|| stored::write(path, graph))?)
 }
 
 impl GraphFile {
     fn plain(nodes: Nodes, layout: Layout, columns: Columns) -> Self {
-        Self { nodes: vec![nodes], edges: vec![Edges { name: Name::default(), ends: [0, 0], layout, columns }] }
+        let edges = vec![Edges { name: Name::default(), ends: [0, 0], layout, columns }];
+        Self { nodes: vec![nodes], edges, backing: Backing::default() }
     }
 
     /// Entry (i, j) is an edge from i to j. Unless the matrix is square, rows and columns are nodes of two types.
@@ -149,7 +162,7 @@ impl GraphFile {
             Self::plain(nodes("", shape[0]), layout, columns)
         } else {
             let edges = vec![Edges { name: "entry".into(), ends: [0, 1], layout, columns }];
-            Self { nodes: vec![nodes("row", shape[0]), nodes("column", shape[1])], edges }
+            Self { nodes: vec![nodes("row", shape[0]), nodes("column", shape[1])], edges, backing: Backing::default() }
         })
     }
 }

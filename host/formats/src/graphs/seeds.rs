@@ -31,7 +31,7 @@ pub fn read_seeds(path: &Path, count: usize, labels: Option<&Tensor>) -> Result<
         let (seeds, times) = if bytes.starts_with(numpy::header::MAGIC) {
             (nodes.array(&numpy::array::decode(&bytes)?)?, None)
         } else if bytes.starts_with(ZIP_MAGIC) {
-            let arrays = numpy::decode_npz(&bytes)?;
+            let arrays = super::decode_npz(&bytes)?;
             let find = |names| names::find(arrays.iter().map(|(name, _)| name.as_bytes()), names);
             let seeds = find(NODE).or((arrays.len() == 1).then_some(0));
             let seeds = seeds.ok_or_else(|| Problem::invalid("it has no array \"seeds\""))?;
@@ -163,6 +163,7 @@ impl Reader<'_> {
         let ids = || fields.iter().map(|field| &**field);
         let found: Result<Vec<_>, _> = ids().filter(|id| !id.is_empty()).map(|id| node(id, separator)).collect();
         match found {
+            Ok(found) if found.is_empty() => {}
             Ok(found) => {
                 // Among text ids, only a header shows that what stood above was a title and not a slip.
                 if let Some(slip) = self.title.take().filter(|_| nodes.texts.is_some()) {

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use tensorcell_ir::{DType, Tensor, element_count};
+use tensorcell_ir::{Backing, DType, Tensor, element_count};
 
 use super::{Columns, Edges, GraphFile, Layout, Nodes, ids};
 use crate::Problem;
@@ -92,10 +92,11 @@ pub fn decode(file: &Bytes) -> Result<GraphFile, Problem> {
     }
     for NodeType { name, count, labels, columns } in header.node_types {
         ids::check_declared(count, file.len())?;
-        let labels = labels.map(|labels| reader.tensor(labels)).transpose()?;
+        // Callers are handed the labels, and may keep them for longer than the file lasts.
+        let labels = labels.map(|labels| reader.tensor(labels)).transpose()?.as_ref().map(Tensor::copied);
         nodes.push(Nodes { name: name.into(), count, labels, columns: reader.columns(columns)? });
     }
-    Ok(GraphFile { nodes, edges })
+    Ok(GraphFile { nodes, edges, backing: Backing::default() })
 }
 
 struct Reader {
@@ -192,6 +193,7 @@ pub fn write(path: &Path, graph: &GraphFile) -> Result<(), Problem> {
             out.write_all(part)?;
             out.write_all(&[0; ALIGNMENT][..part.len().next_multiple_of(ALIGNMENT) - part.len()])
         })
-    });
-    Ok(staged?.commit()?)
+    })?;
+    graph.backing.check()?;
+    Ok(staged.commit()?)
 }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use tensorcell_ir::{Module, NodeId, ValueId};
+use tensorcell_ir::{Backing, Module, NodeId, ValueId};
 
 use self::params::Array;
 use self::symbol::Symbol;
@@ -35,20 +35,22 @@ pub(crate) struct Source {
 }
 
 pub(crate) fn load(path: &Path, params: Option<&Path>) -> Result<(Module, Origin), Error> {
-    let symbol = at(path, || Symbol::parse(&file::read(path)?))?;
+    let mut symbol = at(path, || Symbol::parse(&file::read(path)?))?;
     let mut origin = Origin { model: path.canonicalize().ok(), ..Origin::default() };
     let found = if params.is_none() { at(path, || Ok(names::params_beside(path)?))? } else { Vec::new() };
-    let params = params.or(found.last().map(|(_, path)| path.as_path()));
+    let interim =
+        at(path, || symbol.unfinished_save.take().map(|name| interim_params(path, &name, params)).transpose())?;
+    let params = params.or(interim.as_deref()).or(found.last().map(|(_, path)| path.as_path()));
     let mut arrays = Vec::new();
     if let Some(params) = params {
         arrays = at(params, || {
-            let (bytes, stamp) = file::read_stamped(params)?;
-            origin.mapped.extend(stamp);
-            let arrays = params::read(&bytes)?;
+            let (bytes, map) = file::map(params)?;
+            origin.mapped.extend(map.clone());
+            let arrays = Backing::from_iter(map).reading(|| params::read(&bytes))??;
             read::check_arrays(&symbol, &arrays)?;
             Ok(arrays)
         })?;
-        if found.len() > 1 {
+        if found.len() > 1 && interim.is_none() {
             let (name, count) = (params.display(), found.len());
             origin.notes.push(format!(
                 "Parameters are from {name}, the latest epoch of the {count} beside the symbol; name another with \
@@ -69,12 +71,24 @@ pub(crate) fn load(path: &Path, params: Option<&Path>) -> Result<(Module, Origin
     Ok((module, origin))
 }
 
-/// Returns the parameter file, if one was written. Neither file is replaced until both are complete.
+/// The parameters of a symbol whose save was cut short.
+fn interim_params(symbol: &Path, name: &str, given: Option<&Path>) -> Result<PathBuf, Problem> {
+    let params = symbol.with_file_name(name);
+    if given.is_none() && params.file_name() == Some(name.as_ref()) && params.is_file() {
+        return Ok(params);
+    }
+    Err(Problem::invalid(format!(
+        "its save was cut short, and only {name:?} beside it has its parameters; load it without naming any"
+    )))
+}
+
+/// Returns the parameter file, if one was written.
 pub(crate) fn save(module: &Module, origin: &Origin, path: &Path) -> Result<Option<PathBuf>, Problem> {
     let blank = Source::default();
     let source = origin.mxnet.as_deref().unwrap_or(&blank);
-    let (symbol, arrays) = write::files(module, source)?;
-    let staged = Staged::write(path, |out| out.write_all(symbol.to_json().as_bytes()))?;
+    let (mut symbol, arrays) = write::files(module, source)?;
+    let stage = |symbol: &Symbol| Staged::write(path, |out| out.write_all(symbol.to_json().as_bytes()));
+    let staged = stage(&symbol)?;
     let (params, present) = (names::params_for(path, source.epoch), names::params_beside(path)?);
     if arrays.is_empty() && present.is_empty() {
         return Ok(staged.commit().map(|()| None)?);
@@ -86,10 +100,14 @@ pub(crate) fn save(module: &Module, origin: &Origin, path: &Path) -> Result<Opti
     if let Some(twin) = names::rival_of(path).filter(|_| params.exists()) {
         return refuse(&twin, "has the same parameter file, which would be overwritten");
     }
-    if let Some(folder) = [path, &params].into_iter().find(|path| path.is_dir()) {
-        return refuse(folder, "is a folder");
+    if path.file_name().is_none_or(|name| name.to_str().is_none()) {
+        return refuse(path, "is not UTF-8, as the name of a symbol with parameters must be");
     }
-    Staged::write(&params, |out| params::write(&arrays, out))?.commit()?;
-    staged.commit()?;
+    let weights = Staged::write(&params, |out| params::write(&arrays, out))?;
+    origin.backing().check()?;
+    file::replace_pair(staged, weights, |second_name| {
+        symbol.unfinished_save = second_name.file_name().map(|name| name.display().to_string());
+        Ok(stage(&symbol)?)
+    })?;
     Ok(Some(params))
 }

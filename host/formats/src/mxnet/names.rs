@@ -41,6 +41,8 @@ pub fn params_beside(symbol: &Path) -> io::Result<Vec<(Option<u64>, PathBuf)>> {
         let name = entry?.file_name();
         found.extend(epoch(&name.to_string_lossy()).map(|epoch| (epoch, symbol.with_file_name(&name))));
     }
+    // Opening a pipe would wait for ever.
+    found.retain(|(_, path)| path.is_file() || !path.exists());
     found.sort();
     Ok(found)
 }

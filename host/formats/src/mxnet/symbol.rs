@@ -44,6 +44,9 @@ pub struct Symbol {
     /// Each is a pair of a type's name and a value.
     #[serde(default)]
     pub attrs: BTreeMap<String, Value>,
+    /// Ours, in the symbol that stands in during a save: the name that its parameters have meanwhile. MXNet refuses a
+    /// key that it does not know, and so cannot pair such a symbol with the old parameters either.
+    pub unfinished_save: Option<String>,
 }
 
 /// The suffix of the auxiliary state that an operator takes at this input. MXNet tells the two kinds apart by this alone.
@@ -117,6 +120,7 @@ impl Symbol {
         };
         let attrs = Vec::from_iter(self.attrs.iter().map(|(key, value)| (key.as_str(), pair(value))));
         fields.extend((!attrs.is_empty()).then(|| ("attrs", object(&attrs, 1))));
+        fields.extend(self.unfinished_save.as_ref().map(|name| ("unfinished_save", json!(name).to_string())));
         object(&fields, 0)
     }
 }

@@ -1,6 +1,6 @@
 //! NumPy's `.npy` arrays and `.npz` archives of them.
 //!
-//! An array that is stored plainly (uncompressed, little-endian, row-major) is shared with the file's map.
+//! What is read is a copy, so it stays as it is when its file is overwritten.
 
 pub(crate) mod array;
 pub(crate) mod header;
@@ -14,13 +14,16 @@ use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
+use self::header::{Element, Header};
 use crate::error::at;
 use crate::file::{self, Staged};
 use crate::{Error, Problem};
 
 /// An archive may inflate to this many bytes, plus [`MAX_RATIO`] times its own size.
 const MAX_INFLATED: u64 = 1 << 30;
-const MAX_RATIO: u64 = 100;
+pub(crate) const MAX_RATIO: u64 = 100;
+/// NumPy itself reads no header of this size unless it is told to.
+const LONGEST_HEADER: u64 = 1 << 16;
 
 /// Reads a `.npy` file.
 pub fn read_npy(path: &Path) -> Result<Tensor, Error> {
@@ -37,44 +40,73 @@ pub fn write_npy(path: &Path, tensor: &Tensor) -> Result<(), Error> {
 
 /// Reads every array of a `.npz` file, in order.
 pub fn read_npz(path: &Path) -> Result<Vec<(String, Tensor)>, Error> {
-    at(path, || decode_npz(&file::read(path)?))
+    at(path, || decode_npz(&file::read(path)?, usize::MAX))
 }
 
-/// The most bytes that a compressed file may inflate to.
-pub(crate) fn inflation_limit(file: &[u8]) -> u64 {
-    MAX_INFLATED + MAX_RATIO * file.len() as u64
-}
-
-pub(crate) fn decode_npz(bytes: &Bytes) -> Result<Vec<(String, Tensor)>, Problem> {
+/// A compressed array may have at most `longest` entries along an axis. Plain arrays share `bytes`.
+pub(crate) fn decode_npz(bytes: &Bytes, longest: usize) -> Result<Vec<(String, Tensor)>, Problem> {
     if bytes.starts_with(header::MAGIC) {
         return Err(Problem::invalid("this is one .npy array with no name, not a .npz archive"));
     }
     let mut archive = ZipArchive::new(Cursor::new(&bytes[..]))?;
-    let limit = inflation_limit(bytes);
-    if archive.decompressed_size().is_none_or(|size| size > limit.into()) {
-        return Err(Problem::invalid(format!("it would inflate past {limit} bytes; save it without compression")));
-    }
+    let limit = MAX_INFLATED + MAX_RATIO * bytes.len() as u64;
+    let mut room = Room { limit, left: limit, longest };
+    (0..archive.len()).try_for_each(|index| room.take(archive.by_index_raw(index)?.size()))?;
     let mut arrays = Vec::new();
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index)?;
         // Archivers add folders and notes of their own, which NumPy too passes over.
         let Some(name) = entry.name()?.strip_suffix(".npy").map(str::to_owned) else { continue };
-        let tensor = contents(bytes, &mut entry).and_then(|contents| array::decode(&contents));
+        let tensor = contents(bytes, &mut entry, &mut room).and_then(|contents| array::decode(&contents));
         let tensor = tensor.map_err(|problem| problem.within(format_args!("array {name:?}")))?;
         arrays.push((name, tensor));
     }
     Ok(arrays)
 }
 
-fn contents(archive: &Bytes, entry: &mut zip::read::ZipFile<'_, Cursor<&[u8]>>) -> Result<Bytes, Problem> {
+/// What is left of the memory that an archive's arrays may take.
+struct Room {
+    limit: u64,
+    left: u64,
+    longest: usize,
+}
+
+impl Room {
+    fn take(&mut self, bytes: u64) -> Result<(), Problem> {
+        self.left = self.left.checked_sub(bytes).ok_or_else(|| self.refusal(format!("{} bytes", self.limit)))?;
+        Ok(())
+    }
+
+    fn refusal(&self, limit: String) -> Problem {
+        Problem::invalid(format!("it would inflate past {limit}; save it without compression"))
+    }
+
+    /// Judges a compressed array by its header, before the rest is inflated.
+    fn admit(&mut self, Header { element, shape, .. }: &Header) -> Result<(), Problem> {
+        if shape.iter().any(|&len| len > self.longest) {
+            return Err(self.refusal(format!("{} entries along an axis", self.longest)));
+        }
+        let beside_text = if matches!(element, Element::Number(_)) { 0 } else { 2 * size_of::<Bytes>() };
+        self.take(crate::byte_size(8 * beside_text, shape)? as u64)
+    }
+}
+
+fn contents(
+    archive: &Bytes,
+    entry: &mut zip::read::ZipFile<'_, Cursor<&[u8]>>,
+    room: &mut Room,
+) -> Result<Bytes, Problem> {
     let (size, checksum) = (entry.size(), entry.crc32());
     let contents = if entry.compression() == CompressionMethod::Stored {
         let stored = entry.data_start().and_then(|start| archive.get(start as usize..)?.get(..size as usize));
         archive.slice_ref(stored.unwrap_or_default())
     } else {
         let mut inflated = Vec::new();
-        inflated.try_reserve_exact(size as usize).map_err(std::io::Error::from)?;
-        entry.take(size).read_to_end(&mut inflated)?;
+        entry.take(size.min(LONGEST_HEADER)).read_to_end(&mut inflated)?;
+        room.admit(&Header::parse(&inflated)?.0)?;
+        let rest = size - inflated.len() as u64;
+        inflated.try_reserve_exact(rest as usize).map_err(std::io::Error::from)?;
+        entry.take(rest).read_to_end(&mut inflated)?;
         inflated.into()
     };
     if crc32fast::hash(&contents) != checksum {

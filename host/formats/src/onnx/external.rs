@@ -8,31 +8,34 @@ use foldhash::HashMap;
 use prost::Message;
 
 use super::proto::{Entry, encoded};
-use crate::Origin;
-use crate::file::Stamp;
-use crate::{Problem, file};
+use crate::{Origin, Problem, file};
+
+/// Tensors may share their data, but each is copied when it is run or saved. Together they may take this many bytes,
+/// plus [`MOST_SHARING`] times the size of the files.
+const ALLOWANCE: usize = 256 << 20;
+const MOST_SHARING: usize = 32;
 
 /// The files that a model may take data from.
 pub struct Folder<'a> {
     /// `None` for a model that came from memory.
     model: Option<&'a Path>,
-    /// The real path and contents of each location met so far.
-    opened: HashMap<String, (PathBuf, Bytes)>,
-    mapped: Vec<Stamp>,
+    /// The contents of each location met so far, and of each file, which may have many names.
+    locations: HashMap<String, Bytes>,
+    files: HashMap<(file::Identity, Option<PathBuf>), Bytes>,
+    /// How many more bytes tensors may take.
+    room: usize,
+    origin: Origin,
 }
 
 impl<'a> Folder<'a> {
     pub fn of(model: Option<&'a Path>) -> Self {
-        Self { model, opened: HashMap::default(), mapped: Vec::new() }
+        let (locations, files, origin) = Default::default();
+        Self { model, locations, files, room: ALLOWANCE, origin }
     }
 
     /// The data files that were read.
     pub fn into_origin(self) -> Origin {
-        Origin {
-            data_files: self.opened.into_values().map(|(path, _)| path).collect(),
-            mapped: self.mapped,
-            ..Origin::default()
-        }
+        self.origin
     }
 
     /// The `size` bytes at the place that `entries` describe.
@@ -55,39 +58,61 @@ impl<'a> Folder<'a> {
             return Err(Problem::invalid(format!("its external data has length {length}, but its shape takes {size}")));
         }
         let in_file = |problem: Problem| problem.within(format_args!("external data {location:?}"));
-        if !self.opened.contains_key(&location) {
-            let opened = self.open(&location).map_err(in_file)?;
-            self.opened.insert(location.clone(), opened);
-        }
-        let (_, bytes) = &self.opened[&location];
-        match offset.checked_add(size).filter(|&end: &usize| end <= bytes.len()) {
-            Some(end) => Ok(bytes.slice(offset..end)),
-            None => {
-                let len = bytes.len();
-                Err(in_file(Problem::invalid(format!("cut short: no {size} bytes at offset {offset} among its {len}"))))
-            }
-        }
+        let bytes = match self.locations.get(&location) {
+            Some(bytes) => bytes.clone(),
+            None => self.open(&location).map_err(in_file)?,
+        };
+        let Some(end) = offset.checked_add(size).filter(|&end: &usize| end <= bytes.len()) else {
+            let len = bytes.len();
+            return Err(in_file(Problem::invalid(format!(
+                "cut short: no {size} bytes at offset {offset} among its {len}"
+            ))));
+        };
+        let shared = || Problem::invalid(format!("tensors take the same bytes more than {MOST_SHARING} times over"));
+        self.room = self.room.checked_sub(size).ok_or_else(|| in_file(shared()))?;
+        Ok(bytes.slice(offset..end))
     }
 
-    fn open(&mut self, location: &str) -> Result<(PathBuf, Bytes), Problem> {
+    fn open(&mut self, location: &str) -> Result<Bytes, Problem> {
         let model = self.model.ok_or_else(|| Problem::invalid("a model with external data must be loaded by path"))?;
-        let outside = || Problem::invalid("it lies outside the model's folder");
-        if !Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
-            return Err(outside());
-        }
-        let folder = file::folder_of(model).canonicalize()?;
-        let path = folder.join(location).canonicalize()?;
-        // In a Hugging Face cache the model and its data are both links, to files that lie side by side.
-        if !path.starts_with(&folder) && path.parent() != model.canonicalize()?.parent() {
-            return Err(outside());
-        }
-        if !path.is_file() {
+        let path = confined(model, location)?;
+        let metadata = path.metadata()?;
+        if !metadata.is_file() {
             return Err(Problem::invalid("it is not a regular file"));
         }
-        let (bytes, stamp) = file::read_stamped(&path)?;
-        self.mapped.extend(stamp);
-        Ok((path, bytes))
+        // Elsewhere two files may look the same.
+        let key = (file::identity(&metadata), (!cfg!(unix)).then(|| path.clone()));
+        if !self.files.contains_key(&key) {
+            let (bytes, map) = file::map(&path)?;
+            self.room = self.room.saturating_add(bytes.len().saturating_mul(MOST_SHARING));
+            self.origin.mapped.extend(map);
+            self.files.insert(key.clone(), bytes);
+        }
+        self.origin.data_files.push(path);
+        self.locations.insert(location.into(), self.files[&key].clone());
+        Ok(self.files[&key].clone())
     }
+}
+
+/// The real path of a location, if the model may read it.
+fn confined(model: &Path, location: &str) -> Result<PathBuf, Problem> {
+    let outside = |remedy| Problem::invalid(format!("it lies outside the model's folder{remedy}"));
+    if !Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        return Err(outside(""));
+    }
+    let folder = file::folder_of(model).canonicalize()?;
+    let path = folder.join(location).canonicalize()?;
+    if path.starts_with(&folder) {
+        return Ok(path);
+    }
+    // In a Hugging Face cache, the model and its data are links from somewhere under `snapshots` to files in the `blobs`
+    // beside it. That name is not resolved, so an archive that imitates a cache cannot make it lead elsewhere.
+    let real = model.canonicalize()?;
+    let mut snapshots = folder.ancestors().filter(|folder| folder.ends_with("snapshots"));
+    if real.parent() == path.parent() && snapshots.any(|it| path.parent() == Some(&it.with_file_name("blobs"))) {
+        return Ok(path);
+    }
+    Err(outside(if model.is_symlink() { "; the model is a link, so load the file that it leads to" } else { "" }))
 }
 
 /// The contents of a data file that is yet to be written.

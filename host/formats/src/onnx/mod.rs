@@ -1,6 +1,7 @@
 //! ONNX models. What is read and not changed is written again as it was, fields of later versions included.
 
 mod about;
+mod density;
 mod external;
 mod infos;
 mod overloads;
@@ -12,6 +13,7 @@ mod types;
 mod wire;
 mod write;
 
+use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
@@ -38,9 +40,18 @@ pub fn to_bytes(module: &Module) -> Result<Vec<u8>, Error> {
     Ok(bytes)
 }
 
-pub(crate) fn load(path: &Path, bytes: &Bytes) -> Result<(Module, Origin), Problem> {
+/// `before` is how the file looked before it was opened.
+pub(crate) fn load(path: &Path, bytes: &Bytes, before: &Metadata) -> Result<(Module, Origin), Problem> {
     let mut folder = Folder::of(Some(path));
-    Ok((read::model(bytes, &mut folder)?, folder.into_origin()))
+    let module = read::model(bytes, &mut folder);
+    let origin = folder.into_origin();
+    // A model that was saved again since may have been read with the data of its successor.
+    let stamp = |metadata: &Metadata| (file::identity(metadata), file::version(metadata));
+    if !origin.data_files.is_empty() && before.is_file() && stamp(&fs::metadata(path)?) != stamp(before) {
+        return Err(file::changed().into());
+    }
+    origin.backing().check()?;
+    Ok((module?, origin))
 }
 
 /// Returns the data file, if one was written.
@@ -50,7 +61,8 @@ pub(crate) fn save(
     path: &Path,
     options: &SaveOptions,
 ) -> Result<Option<PathBuf>, Problem> {
-    let replace = |rope: wire::Rope| Staged::write_sized(path, rope.len(), |out| rope.write_to(out));
+    let checked = |staged: Staged| origin.backing().check().map(|()| staged).map_err(Problem::from);
+    let replace = |rope: wire::Rope| checked(Staged::write_sized(path, rope.len(), |out| rope.write_to(out))?);
     if !options.external_data
         && let Ok(whole) = fitting(write::model(module, None))
     {
@@ -68,18 +80,8 @@ pub(crate) fn save(
     if data.is_empty() {
         return Ok(model.commit().map(|()| None)?);
     }
-    let data = Staged::write(&data_path, |out| data.write_to(out))?;
-    // Two files cannot be replaced in one step. So that an old model never meets new data, a model that knows the
-    // new data under a second name stands in meanwhile.
-    let mut second_name = None;
-    if path.exists() && data_path.exists() {
-        let twin = second_name.insert(data.twin()?);
-        beside(twin)?.0.commit()?;
-        twin.disable_cleanup(true);
-    }
-    data.commit()?;
-    model.commit()?;
-    second_name.map(|twin| twin.close()).transpose()?;
+    let data = checked(Staged::write(&data_path, |out| data.write_to(out))?)?;
+    file::replace_pair(model, data, |second_name| Ok(beside(second_name)?.0))?;
     Ok(Some(data_path))
 }
 

@@ -22,6 +22,7 @@ pub struct Reader<'a, 'b> {
 }
 
 pub fn model(bytes: &Bytes, folder: &mut Folder) -> Result<Module, Problem> {
+    super::density::check(bytes)?;
     let (model, rest) = decode::<proto::Model>(bytes).map_err(|_| undecodable(bytes))?;
     let Some(graph) = &model.graph else { return Err(undecodable(bytes)) };
     let (ir_version, mut opsets) = (model.ir_version.unwrap_or(0), opsets(&model.opsets)?);

@@ -1,9 +1,11 @@
 //! Reads nodes and their attributes, and puts nodes that come too early in order.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use prost::Message;
-use tensorcell_ir::{Attribute, AttributeValue, Attributes, GraphId, MAX_DEPTH, Name, NodeSpec, Op};
+use tensorcell_ir::{Attribute, AttributeValue, Attributes, GraphId, MAX_DEPTH, Name, NodeSpec, Op, SparseTensor};
 
 use super::overloads::Overload;
 use super::proto::{self, Info, kind};
@@ -109,8 +111,9 @@ impl Reader<'_, '_> {
     fn node(&mut self, graph: GraphId, mut node: Pending) -> Result<(), Problem> {
         // An exact capacity, since a million nodes may each keep one of these.
         let mut attributes = Vec::with_capacity(node.attributes.len());
+        let is_weight = node.message.op == "Constant" && node.message.domain.is_empty();
         for parts in std::mem::take(&mut node.attributes) {
-            attributes.push(self.attribute(parts).map_err(|problem| problem.within(node.describe()))?);
+            attributes.push(self.attribute(parts, is_weight).map_err(|problem| problem.within(node.describe()))?);
         }
         let Pending { message, mut rest, .. } = node;
         let op = Overload::of_node(&rest).qualify(Op::new(text(&message.domain)?, text(&message.op)?));
@@ -132,7 +135,11 @@ impl Reader<'_, '_> {
     }
 
     pub fn attributes(&mut self, encoded: &[Bytes]) -> Result<Attributes, Problem> {
-        encoded.iter().map(|attribute| self.attribute(decode(attribute)?)).collect::<Result<_, _>>().map(Attributes)
+        encoded
+            .iter()
+            .map(|attribute| self.attribute(decode(attribute)?, false))
+            .collect::<Result<_, _>>()
+            .map(Attributes)
     }
 
     fn subgraph(&mut self, encoded: &Bytes) -> Result<GraphId, Problem> {
@@ -140,36 +147,49 @@ impl Reader<'_, '_> {
         self.graph(graph, encoded).map(|()| graph)
     }
 
-    fn attribute(&mut self, (mut message, mut rest): (proto::Attribute, Vec<u8>)) -> Result<Attribute, Problem> {
+    /// A session keeps its nodes' attributes, so none but a weight may lie in the file's map.
+    fn attribute(
+        &mut self,
+        (mut message, mut rest): (proto::Attribute, Vec<u8>),
+        is_weight: bool,
+    ) -> Result<Attribute, Problem> {
         // Types hold more than the IR models, so the writer gets them as they were.
         let types = proto::Attribute { ty: message.ty.clone(), types: message.types.clone(), ..Default::default() };
         rest.extend(types.encode_to_vec());
         let name = Name::from(std::mem::take(&mut message.name));
-        let value =
-            self.attribute_value(message).map_err(|problem| problem.within(format_args!("attribute {name:?}")))?;
+        let value = self
+            .attribute_value(message, is_weight)
+            .map_err(|problem| problem.within(format_args!("attribute {name:?}")))?;
         Ok(Attribute { name, value, extra: rest.into() })
     }
 
-    fn attribute_value(&mut self, message: proto::Attribute) -> Result<AttributeValue, Problem> {
+    fn attribute_value(&mut self, message: proto::Attribute, is_weight: bool) -> Result<AttributeValue, Problem> {
         use AttributeValue::*;
         fn each<T>(items: &[Bytes], read: impl FnMut(&Bytes) -> Result<T, Problem>) -> Result<Vec<T>, Problem> {
             items.iter().map(read).collect()
         }
-        let tensor = |this: &mut Self, encoded: &Bytes| Ok(tensors::read(encoded, Role::Attribute, this.folder)?.1);
-        let sparse =
-            |this: &mut Self, encoded: &Bytes| Ok(tensors::read_sparse(encoded, Role::Attribute, this.folder)?.1);
+        let string = |string: &Bytes| Ok(Bytes::copy_from_slice(string));
+        let tensor = |this: &mut Self, encoded: &Bytes| {
+            let (_, tensor) = tensors::read(encoded, Role::Attribute, this.folder)?;
+            Ok(if is_weight && tensor.strings().is_none() { tensor } else { tensor.copied() })
+        };
+        let sparse = |this: &mut Self, encoded: &Bytes| {
+            let (_, sparse) = tensors::read_sparse(encoded, Role::Attribute, this.folder)?;
+            let SparseTensor { shape, values, indices } = &*sparse;
+            Ok(Arc::new(SparseTensor { shape: shape.clone(), values: values.copied(), indices: indices.copied() }))
+        };
         Ok(match if message.kind == 0 { guess_kind(&message) } else { message.kind } {
             _ if !message.refers_to.is_empty() => Ref(message.refers_to.into(), message.kind),
             kind::FLOAT => Float(message.float.unwrap_or_default()),
             kind::INT => Int(message.int.unwrap_or_default()),
-            kind::STRING => String(message.string.unwrap_or_default()),
+            kind::STRING => String(string(&message.string.unwrap_or_default())?),
             kind::TENSOR => Tensor(tensor(self, &message.tensor.unwrap_or_default())?),
             kind::SPARSE => Sparse(sparse(self, &message.sparse.unwrap_or_default())?),
             kind::GRAPH => Graph(self.subgraph(&message.graph.unwrap_or_default())?),
             kind::TYPE => Type(types::read(&message.ty.unwrap_or_default())?.into()),
             kind::FLOATS => Floats(message.floats),
             kind::INTS => Ints(message.ints),
-            kind::STRINGS => Strings(message.strings),
+            kind::STRINGS => Strings(each(&message.strings, string)?),
             kind::TENSORS => Tensors(each(&message.tensors, |item| tensor(self, item))?),
             kind::SPARSES => Sparses(each(&message.sparses, |item| sparse(self, item))?),
             kind::GRAPHS => Graphs(each(&message.graphs, |item| self.subgraph(item))?),

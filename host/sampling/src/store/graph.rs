@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tensorcell_ir::{Name, Tensor};
+use tensorcell_ir::{Backing, Name, Tensor};
 
 use super::column::check_columns;
 use super::{Columns, Direction, Edges, MAX_NODES};
@@ -44,11 +44,16 @@ impl EdgeType {
 
 /// A directed graph that never changes. It may have parallel edges and self-loops. Clones share it and its indexes.
 #[derive(Clone)]
-pub struct Graph(Arc<(Vec<NodeType>, Vec<EdgeType>)>);
+pub struct Graph(Arc<(Vec<NodeType>, Vec<EdgeType>, Backing)>);
 
 impl Graph {
     /// A graph with types of nodes and edges.
     pub fn new(node_types: Vec<NodeType>, edge_types: Vec<EdgeType>) -> Result<Self> {
+        Self::backed(node_types, edge_types, Backing::default())
+    }
+
+    /// Like [`new`](Self::new), for arrays that lie in mapped files.
+    pub fn backed(node_types: Vec<NodeType>, edge_types: Vec<EdgeType>, backing: Backing) -> Result<Self> {
         for (index, NodeType { name, count, columns, labels }) in node_types.iter().enumerate() {
             ensure!(*count <= MAX_NODES, "{count} nodes of one type are more than the limit of {MAX_NODES}");
             ensure!(node_types[..index].iter().all(|other| other.name != *name), "two node types are named {name:?}");
@@ -67,7 +72,7 @@ impl Graph {
             let twin = |other: &EdgeType| (&other.name, other.source, other.target) == (name, *source, *target);
             ensure!(!edge_types[..index].iter().any(twin), "two edge types named {name:?} join the same node types");
         }
-        Ok(Self(Arc::new((node_types, edge_types))))
+        Ok(Self(Arc::new((node_types, edge_types, backing))))
     }
 
     /// A graph with one nameless type of each.
@@ -89,6 +94,11 @@ impl Graph {
     /// The edge types. Everything else refers to them by index.
     pub fn edge_types(&self) -> &[EdgeType] {
         &self.0.1
+    }
+
+    /// The files that its arrays lie in. Samplers heed them; whoever asks the [`Edges`] directly does so under this.
+    pub fn backing(&self) -> &Backing {
+        &self.0.2
     }
 
     /// The index of the node type with this name.

@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 use self::drawing::Drawing;
 use self::flat::{Flat, Pool};
 use self::matching::Matching;
-use crate::{Model, Summary};
+use crate::{Model, Result, Summary};
 
 /// The differences between two models. Its text comes from their files, so escape it for a terminal.
 #[derive(Debug, Clone)]
@@ -121,7 +121,13 @@ impl Diff {
 }
 
 impl Model {
-    /// Compares this model with a later form of it, or with any other.
+    /// Like [`diff`](Self::diff), but fails if a file of either model has been overwritten since it was loaded.
+    pub fn try_diff(&self, after: &Self) -> Result<Diff> {
+        Ok(self.backing().reading(|| after.backing().reading(|| self.diff(after)))??)
+    }
+
+    /// Compares this model with a later form of it, or with any other. Weights whose file has been overwritten are
+    /// compared as they are now.
     pub fn diff(&self, after: &Self) -> Diff {
         let models = [self, after];
         let modules = models.map(|model| {

@@ -58,7 +58,7 @@ pub fn load_graph_with(path: impl AsRef<Path>, options: &GraphOptions) -> Result
     })
 }
 
-fn build(GraphFile { nodes, edges }: GraphFile, cancel: &Cancel) -> sampling::Result<Graph> {
+fn build(GraphFile { nodes, edges, backing }: GraphFile, cancel: &Cancel) -> sampling::Result<Graph> {
     let edge_type = |files::Edges { name, ends, layout, columns }| {
         let counts = ends.map(|end| nodes[end].count);
         let edges = match layout {
@@ -69,9 +69,9 @@ fn build(GraphFile { nodes, edges }: GraphFile, cancel: &Cancel) -> sampling::Re
         };
         Ok(EdgeType { name, source: ends[0], target: ends[1], edges: edges? })
     };
-    let edge_types = edges.into_iter().map(edge_type).collect::<sampling::Result<_>>()?;
+    let edge_types = backing.reading(|| edges.into_iter().map(edge_type).collect::<sampling::Result<_>>())??;
     let node_type = |files::Nodes { name, count, columns, labels }| NodeType { name, count, columns, labels };
-    Graph::new(nodes.into_iter().map(node_type).collect(), edge_types)
+    Graph::backed(nodes.into_iter().map(node_type).collect(), edge_types, backing.still_shared())
 }
 
 /// Refuses a name that [`save_graph`] would refuse, before any work is done.
@@ -88,5 +88,6 @@ pub fn save_graph(graph: &Graph, path: impl AsRef<Path>) -> Result<()> {
         files::Edges { name: name.clone(), ends: [*source, *target], layout, columns: edges.columns().clone() }
     };
     let nodes = graph.node_types().iter().cloned().map(nodes).collect();
-    Ok(files::write(path.as_ref(), &GraphFile { nodes, edges: graph.edge_types().iter().map(edges).collect() })?)
+    let edges = graph.edge_types().iter().map(edges).collect();
+    Ok(files::write(path.as_ref(), &GraphFile { nodes, edges, backing: graph.backing().clone() })?)
 }

@@ -10,9 +10,12 @@ use memchr::{memchr, memchr2, memrchr2};
 
 use crate::Problem;
 use crate::graphs::Watcher;
-use crate::numpy::inflation_limit;
+use crate::numpy::MAX_RATIO;
 
 const BLOCK: u64 = 1 << 20;
+/// At any point, text may have inflated to this many bytes plus [`MAX_RATIO`] times those that it came from. Real edge
+/// lists shrink to about a quarter.
+const MAX_INFLATED: u64 = 32 << 20;
 /// Seeds may all stand on one line.
 const LONGEST_LINE: usize = 64 << 20;
 
@@ -35,14 +38,15 @@ pub fn each_block(
     let plain: Box<dyn Read> =
         if gzipped { Box::new(MultiGzDecoder::new(Unread(&unread))) } else { Box::new(Unread(&unread)) };
     let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
-    let (mut buffer, mut total, limit) = (Vec::new(), 0, inflation_limit(file));
+    let (mut buffer, mut total) = (Vec::new(), 0);
     loop {
         let kept = buffer.len();
         let read = text.by_ref().take(BLOCK).read_to_end(&mut buffer);
         let added = read.map_err(|error| Problem::invalid(format!("it is damaged or cut short ({error})")))? as u64;
         total += added;
-        if total > limit {
-            return Err(Problem::invalid(format!("it inflates past {limit} bytes; unpack it first")));
+        let done = (file.len() - unread.get().len()) as u64;
+        if total > MAX_INFLATED + MAX_RATIO * done {
+            return Err(Problem::invalid(format!("it inflates more than {MAX_RATIO}-fold; unpack it first")));
         }
         if memchr(0, &buffer[kept..]).is_some() {
             return Err(Problem::invalid("it is neither text, plain or gzipped, nor a .tcgraph, .npz or .npy file"));
@@ -59,7 +63,7 @@ pub fn each_block(
             }
             None => {}
         }
-        if watcher((file.len() - unread.get().len()) as u64, file.len() as u64).is_break() {
+        if watcher(done, file.len() as u64).is_break() {
             return Err(Problem::Cancelled);
         }
     }

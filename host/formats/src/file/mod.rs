@@ -1,0 +1,106 @@
+//! Whole files in, by a read or a memory map, and out, by atomic replacement.
+
+#[cfg(unix)]
+mod faults;
+mod map;
+mod staged;
+
+use std::fs::{File, Metadata};
+use std::io::{self, IsTerminal, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+pub(crate) use self::map::Map;
+pub(crate) use self::staged::{Staged, replace_pair};
+use crate::Error;
+
+/// Below this size a read is cheaper than a map.
+const MAP_FROM: u64 = 1 << 20;
+
+/// A copy of the file's bytes, which nothing that happens to the file can change.
+#[cfg(any(feature = "numpy", feature = "mxnet"))]
+pub(crate) fn read(path: &Path) -> io::Result<Bytes> {
+    let (file, metadata) = open(path)?;
+    copy(file, &metadata)
+}
+
+/// The file's bytes, and their map if the file is large. They may then be read only under a
+/// [`Backing`](tensorcell_ir::Backing) that has the map.
+pub(crate) fn map(path: &Path) -> io::Result<(Bytes, Option<Arc<Map>>)> {
+    let (file, metadata) = open(path)?;
+    if metadata.len() < MAP_FROM {
+        return Ok((copy(file, &metadata)?, None));
+    }
+    let map = Arc::new(Map::new(path, &file, metadata)?);
+    Ok((map.bytes(), Some(map)))
+}
+
+/// Writes a file in one step, as every save does: a failure or a kill leaves the old one whole.
+pub fn replace_file(path: &Path, contents: &[u8]) -> Result<(), Error> {
+    crate::error::at(path, || Ok(Staged::write(path, |out| io::Write::write_all(out, contents))?.commit()?))
+}
+
+fn open(path: &Path) -> io::Result<(File, Metadata)> {
+    let file = File::open(path)?;
+    let metadata = file.metadata()?;
+    // A link may lead to a device that never ends.
+    #[cfg(unix)]
+    let is_device = {
+        use std::os::unix::fs::FileTypeExt;
+        metadata.file_type().is_char_device() || metadata.file_type().is_block_device()
+    };
+    #[cfg(not(unix))]
+    let is_device = false;
+    if is_device && !file.is_terminal() {
+        return Err(io::Error::other("it is a device, not a file"));
+    }
+    Ok((file, metadata))
+}
+
+fn copy(mut file: File, before: &Metadata) -> io::Result<Bytes> {
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    if before.is_file() && version(&file.metadata()?) != version(before) {
+        return Err(changed());
+    }
+    Ok(bytes.into())
+}
+
+/// The error for a file that another program is writing.
+pub(crate) fn changed() -> io::Error {
+    io::Error::other("the file was overwritten while it was being read; load it again")
+}
+
+/// What tells one file from another, whatever their names.
+#[cfg(unix)]
+pub(crate) type Identity = (u64, u64);
+#[cfg(not(unix))]
+pub(crate) type Identity = Option<std::time::SystemTime>;
+
+pub(crate) fn identity(metadata: &Metadata) -> Identity {
+    #[cfg(unix)]
+    return (std::os::unix::fs::MetadataExt::dev(metadata), std::os::unix::fs::MetadataExt::ino(metadata));
+    #[cfg(not(unix))]
+    metadata.created().ok()
+}
+
+/// What changes when a file is written. The time of its last change of status would also change with its mode or name.
+pub(crate) fn version(metadata: &Metadata) -> impl PartialEq + use<> {
+    (metadata.len(), metadata.modified().ok())
+}
+
+/// The folder that holds `path`.
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+#[cfg(all(test, target_os = "linux"))]
+#[test]
+fn a_large_file_without_a_name_is_read() {
+    let file = tempfile::tempfile().unwrap();
+    file.set_len(MAP_FROM).unwrap();
+    let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file));
+    assert_eq!(map(path.as_ref()).unwrap().0.len() as u64, MAP_FROM);
+}

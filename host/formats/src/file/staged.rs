@@ -1,0 +1,152 @@
+//! Replacing a file in one step, and a model with its file of weights as if in one.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, BufWriter};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
+
+use super::folder_of;
+use crate::Problem;
+
+/// A finished file that is yet to take its target's place. Dropping it leaves no trace.
+pub(crate) struct Staged {
+    file: File,
+    /// `None` for a file without a name, of which even a kill leaves no trace.
+    temporary: Option<TempPath>,
+    target: PathBuf,
+}
+
+impl Staged {
+    /// Writes what is to become `target`. A link there is replaced, not followed: it may lead into a shared cache, or
+    /// wherever a stranger's archive chose.
+    pub fn write(target: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> io::Result<Self> {
+        let (folder, old) = (folder_of(target), fs::metadata(target).ok());
+        if !folder.is_dir() {
+            return Err(io::Error::new(io::ErrorKind::NotFound, "its folder does not exist"));
+        }
+        if let Some(old) = old.as_ref().filter(|old| !old.is_file()) {
+            let kind = if old.is_dir() { "a folder" } else { "a device or a pipe" };
+            let name = target.file_name().unwrap_or_default().display();
+            return Err(io::Error::other(format!(
+                "{name} is {kind}, which a save cannot replace; choose another name"
+            )));
+        }
+        let (file, temporary) = match nameless(folder) {
+            Some(file) => (file, None),
+            None => {
+                // `create_new` gives the usual permissions, where a temporary file would be private.
+                let (file, name) = temporary_name().make_in(folder, |path| File::create_new(path))?.into_parts();
+                (file, Some(name))
+            }
+        };
+        if let Some(old) = old {
+            file.set_permissions(old.permissions())?;
+        }
+        let mut writer = BufWriter::with_capacity(1 << 16, &file);
+        fill(&mut writer)?;
+        writer.into_inner()?;
+        Ok(Self { file, temporary, target: target.into() })
+    }
+
+    /// Like [`write`](Self::write), for contents of a known length. Reserving a new file's space saves a third of
+    /// the time. A replacement goes without, since ext4 would then no longer flush it ahead of the rename.
+    pub fn write_sized(
+        target: &Path,
+        len: u64,
+        fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        let reserved = if target.exists() { 0 } else { len };
+        Self::write(target, |out| {
+            // A file system that cannot reserve space is only slower.
+            #[cfg(target_os = "linux")]
+            let _ = rustix::fs::fallocate(out.get_ref(), rustix::fs::FallocateFlags::KEEP_SIZE, 0, reserved);
+            let _ = reserved;
+            fill(out)
+        })
+    }
+
+    /// Gives the contents one more name, which must be free.
+    fn link(&self, name: &Path) -> io::Result<()> {
+        match &self.temporary {
+            Some(temporary) => fs::hard_link(temporary, name)
+                .or_else(|_| io::copy(&mut File::open(temporary)?, &mut File::create_new(name)?).map(drop)),
+            None => give_name(&self.file, name),
+        }
+    }
+
+    /// Puts the file in place in one step.
+    pub fn commit(mut self) -> io::Result<()> {
+        let temporary = match self.temporary.take() {
+            Some(temporary) => temporary,
+            None => temporary_name().make_in(folder_of(&self.target), |name| self.link(name))?.into_temp_path(),
+        };
+        drop(self.file);
+        Ok(temporary.persist(self.target)?)
+    }
+}
+
+/// Puts a model and its weights in place. So that the old model never meets the new weights, the new model stands in
+/// meanwhile as `stand_in` writes it: with a second name for its weights, which that is given.
+pub(crate) fn replace_pair(
+    model: Staged,
+    weights: Staged,
+    stand_in: impl FnOnce(&Path) -> Result<Staged, Problem>,
+) -> Result<(), Problem> {
+    let second_name = |number: usize| {
+        let mut name = OsString::from(format!("{PREFIX}{number}-"));
+        name.push(weights.target.file_name().unwrap_or_default());
+        weights.target.with_file_name(name)
+    };
+    // Those that earlier saves left when they were killed. The old model may need one until it is replaced.
+    let mut names = Vec::from_iter((0..).map(second_name).take_while(|name| name.symlink_metadata().is_ok()));
+    if model.target.exists() {
+        let name = second_name(names.len());
+        let stand_in = stand_in(&name)?;
+        weights.link(&name)?;
+        stand_in.commit().inspect_err(|_| drop(fs::remove_file(&name)))?;
+        names.push(name);
+    }
+    weights.commit()?;
+    model.commit()?;
+    // The save has succeeded, whether or not these can be removed.
+    names.iter().rev().for_each(|name| drop(fs::remove_file(name)));
+    Ok(())
+}
+
+const PREFIX: &str = ".tensorcell-";
+
+fn temporary_name() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(PREFIX);
+    builder
+}
+
+#[cfg(target_os = "linux")]
+const DESCRIPTORS: &str = "/proc/self/fd";
+
+/// A new file without a name, if the folder's file system has such files.
+#[cfg(target_os = "linux")]
+fn nameless(folder: &Path) -> Option<File> {
+    use rustix::fs::{Mode, OFlags};
+    let file = rustix::fs::open(folder, OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC, Mode::from(0o666));
+    file.ok().filter(|_| Path::new(DESCRIPTORS).is_dir()).map(File::from)
+}
+
+#[cfg(target_os = "linux")]
+fn give_name(file: &File, name: &Path) -> io::Result<()> {
+    use rustix::fs::{AtFlags, CWD};
+    let descriptor = format!("{DESCRIPTORS}/{}", std::os::fd::AsRawFd::as_raw_fd(file));
+    Ok(rustix::fs::linkat(CWD, descriptor, CWD, name, AtFlags::SYMLINK_FOLLOW)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn nameless(_: &Path) -> Option<File> {
+    None
+}
+
+#[cfg(not(target_os = "linux"))]
+fn give_name(_: &File, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}

@@ -1,0 +1,73 @@
+//! The mapped files that tensors lie in, and reading those tensors while another program may write over the files.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// A file that no longer holds what was loaded from it.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{}: the file was overwritten, or became unreadable, after it was loaded; load it again", .0.display())]
+pub struct Overwritten(pub PathBuf);
+
+/// A mapped file. Reading its bytes never faults, but they mean nothing once it is overwritten.
+pub trait Mapped: fmt::Debug + Send + Sync {
+    /// Fails from the first change of the file on. Unless `thorough`, it may overlook one of the last millisecond.
+    fn check(&self, thorough: bool) -> Result<(), Overwritten>;
+}
+
+/// The files that the tensors of a model or a graph lie in. By default, none.
+#[derive(Debug, Clone, Default)]
+pub struct Backing(Vec<Arc<dyn Mapped>>);
+
+impl Backing {
+    /// Whether there is no file.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Fails if one of the files has been overwritten.
+    pub fn check(&self) -> Result<(), Overwritten> {
+        self.0.iter().try_for_each(|file| file.check(true))
+    }
+
+    /// Runs `work`, which reads the tensors. If a file is overwritten before it ends, that error takes the place of
+    /// whatever it made of the bytes, be it a panic.
+    #[inline]
+    pub fn reading<T>(&self, work: impl FnOnce() -> T) -> Result<T, Overwritten> {
+        self.guard(true, work)
+    }
+
+    /// Like [`reading`](Self::reading), for work that takes less time than asking the system about a file.
+    #[inline]
+    pub fn glancing<T>(&self, work: impl FnOnce() -> T) -> Result<T, Overwritten> {
+        self.guard(false, work)
+    }
+
+    #[inline]
+    fn guard<T>(&self, thorough: bool, work: impl FnOnce() -> T) -> Result<T, Overwritten> {
+        self.0.iter().try_for_each(|file| file.check(false))?;
+        let outcome = catch_unwind(AssertUnwindSafe(work));
+        self.0.iter().try_for_each(|file| file.check(thorough || outcome.is_err()))?;
+        Ok(outcome.unwrap_or_else(|panic| resume_unwind(panic)))
+    }
+
+    /// Without the files that no tensor shares any longer.
+    pub fn still_shared(mut self) -> Self {
+        self.0.retain(|file| Arc::strong_count(file) > 1);
+        self
+    }
+}
+
+impl<M: Mapped + 'static> FromIterator<Arc<M>> for Backing {
+    fn from_iter<I: IntoIterator<Item = Arc<M>>>(files: I) -> Self {
+        Self(files.into_iter().map(|file| file as _).collect())
+    }
+}
+
+/// Where tensors lie is no part of their value.
+impl PartialEq for Backing {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
