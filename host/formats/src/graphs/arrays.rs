@@ -2,7 +2,8 @@
 
 use tensorcell_ir::{DType, Tensor};
 
-use super::ids::{self, Ids, Names};
+use super::ids::{self, Ids};
+use super::numbering::Numbering;
 use super::text::names::{SOURCE, TARGET, find};
 use super::{GraphFile, Layout, NodeIds, Nodes};
 use crate::Problem;
@@ -174,12 +175,9 @@ fn number(ends: [Tensor; 2], kind: NodeIds) -> Result<(Nodes, Layout), Problem> 
         )));
     }
     if let (Some(sources), Some(targets)) = (sources.strings(), targets.strings()) {
-        let (mut names, mut ends) = (Names::default(), <[Ids; 2]>::default());
-        for (source, target) in sources.iter().zip(targets) {
-            ends[0].push(names.number(source));
-            ends[1].push(names.number(target));
-        }
-        return Ok((names.into_nodes()?, ids::pairs(ends)));
+        let mut names = Numbering::default();
+        sources.iter().zip(targets).for_each(|(source, target)| names.push([source, target]));
+        return names.finish().map(|(nodes, ends)| (nodes, ids::pairs(ends)));
     }
     let mut largest = 0;
     let mut collect = |array| {

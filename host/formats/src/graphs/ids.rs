@@ -1,6 +1,5 @@
 //! From the ids in a file to nodes that are numbered from 0.
 
-use bytes::Bytes;
 use foldhash::HashMap;
 use tensorcell_ir::Tensor;
 
@@ -94,23 +93,4 @@ pub fn number(mut ends: [Ids; 2], kind: NodeIds) -> Result<(Nodes, Layout), Prob
     ends.iter_mut().flat_map(|ids| &mut ids.low).for_each(|id| *id = ranks[*id as usize]);
     let labels = Tensor::vector(labels.iter().map(|&(label, _)| label).collect());
     Ok((Nodes { count: labels.len(), labels: Some(labels), ..Nodes::default() }, pairs(ends)))
-}
-
-/// Numbers texts in order of appearance.
-#[derive(Default)]
-pub struct Names(HashMap<Box<[u8]>, u32>);
-
-impl Names {
-    #[inline]
-    pub fn number(&mut self, name: &[u8]) -> i64 {
-        let next = self.0.len() as u32;
-        let known = self.0.get(name).copied();
-        known.unwrap_or_else(|| *self.0.entry(name.into()).or_insert(next)).into()
-    }
-
-    pub fn into_nodes(self) -> Result<Nodes, Problem> {
-        let (count, mut labels) = (self.0.len(), vec![Bytes::new(); self.0.len()]);
-        self.0.into_iter().for_each(|(name, number)| labels[number as usize] = name.into());
-        Ok(Nodes { count, labels: Some(Tensor::from_strings(&[count], labels)?), ..Nodes::default() })
-    }
 }

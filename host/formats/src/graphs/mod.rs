@@ -5,6 +5,7 @@
 
 mod arrays;
 mod ids;
+mod numbering;
 mod seeds;
 mod stored;
 mod text;

@@ -60,6 +60,11 @@ fn edge_lists_as_people_have_them() {
         ("a,b\nb,c\nu,v\n", "a>b b>c u>v"),
         ("user,item\nNew York,Köln\n\"#x\",NA\n", "New York>Köln #x>NA"),
         ("src,dst\n", ""),
+        ("0 -> 1\n1 -> 2\n", "0>1 1>2"),
+        ("src dst w\na b 0,5\nb c 1,5\n", "a>b:0.5 b>c:1.5"),
+        ("src,dst\n0,1\nsrc,dst\n1,2\n", "0>1 1>2"),
+        ("\u{feff}src,dst\na,b\n\u{feff}src,dst\nb,c\nc,a long name\n", "a>b b>c c>a long name"),
+        ("a,b\nc,d\ne,f\ng,h\ni,j\nk,l\nm,n\no,p\n", "a>b c>d e>f g>h i>j k>l m>n o>p"),
         ("%%MatrixMarket matrix coordinate pattern symmetric\n% note\n3 3 2\n2 1\n3 3\n", "1>0 2>2 0>1"),
         ("%%MatrixMarket matrix coordinate real skew-symmetric\n2 2 1\n2 1 1.5\n", "1>0:1.5 0>1:-1.5"),
     ] {
@@ -87,6 +92,14 @@ fn doubtful_edge_lists_are_refused_with_their_line() {
         ("0;1;1.5\n1;2;2,5\n", "line 2: column \"column3\" has \"2,5\""),
         ("0,1,1\n1,2,2\n2,3,x\n", "line 3: \"x\" is not a plain number"),
         ("gene_a,gene_b\nTP53,MDM2\n", "line 1: this may be a header or an edge"),
+        (&format!("employee,boss\n{}", "a,b\nb,c\n".repeat(4)), "line 1: this may be a header, a title or an edge"),
+        (&format!("My graph\n{}", "a b\nb c\n".repeat(4)), "line 1: this may be a header, a title or an edge"),
+        (
+            &format!("3 8\n{}", "0 1\n1 2\n".repeat(4)),
+            "line 1: this may be an edge, or count the nodes and the 8 edges",
+        ),
+        ("(0, 1)\n(1, 2)\n", "line 1: the rows are in brackets"),
+        ("1,234,567\t2,345,678\n3,456,789\t1,234,567\n", "line 1: the source \"1,234,567\" may have a thousands"),
         ("src,dst\n#x,y\ny,z\n", "line 2: this may be a comment or an edge"),
         ("src,dst\n\"a,b\nb,c\n", "line 2: a quote is not closed"),
         ("%%MatrixMarket matrix coordinate pattern general\n2 2 2\n1 2\n", "line 2: 2 entries are declared, but 1"),
@@ -107,6 +120,7 @@ fn seed_files_as_people_have_them() {
         ("[2, 1]\n", None),
         ("\u{feff}My seeds\r\nNode ID\r\n\r\n\"2\"\r\n# and\r\n1.0\r\n", None),
         ("label;SEED\nx;90\ny;80\n", Some(&numbers)),
+        ("My report\n\"\"\nnode\n#c\nNew York\n", Some(&names)),
         ("seed\n#c\nNew York\n", Some(&names)),
     ] {
         assert_eq!(seeds(text, labels).unwrap().nodes, Tensor::vector(vec![2i64, 1]), "{text}");
@@ -121,6 +135,17 @@ fn seed_files_as_people_have_them() {
         let message = seeds(text, labels).expect_err(text).to_string();
         assert!(message.contains(expected), "{text}: {message}");
     }
+}
+
+#[test]
+fn many_text_ids_are_numbered_in_order_of_appearance() {
+    let name = |node: usize| format!("{}{node}", ["n", "a much longer name, ", "Zoë à", "図"][node % 4]);
+    let edges = Vec::from_iter((0..20_000).map(|at| [at / 3, at * at % 7919].map(name)));
+    let graph = read(String::from_iter(edges.iter().map(|[source, target]| format!("{source}\t{target}\n")))).unwrap();
+    assert_eq!(listed(&graph), Vec::from_iter(edges.iter().map(|edge| edge.join(">"))));
+    let mut seen = std::collections::HashSet::new();
+    let order = Vec::from_iter(edges.iter().flatten().filter(|&name| seen.insert(name)));
+    assert!(graph.nodes[0].labels.as_ref().unwrap().strings().unwrap().iter().eq(order));
 }
 
 #[test]

@@ -112,6 +112,18 @@ pub fn leading_digits(text: &[u8; 16]) -> Option<(i64, usize)> {
     }
 }
 
+/// How far it is to the first separator or control character, read eight bytes at a time. `None` near the end of `text`.
+#[inline(always)]
+pub fn field_len(text: &[u8], separator: u8) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    let below = |word: u64, bound: u64| word.wrapping_sub(bound * ONES) & !word & (0x80 * ONES);
+    text.as_chunks().0.iter().enumerate().find_map(|(index, &bytes)| {
+        let word = u64::from_le_bytes(bytes);
+        let stops = below(word, b' '.into()) | below(word ^ (u64::from(separator) * ONES), 1);
+        (stops != 0).then(|| 8 * index + stops.trailing_zeros() as usize / 8)
+    })
+}
+
 pub fn integer(field: &[u8]) -> Option<i64> {
     str::from_utf8(field).ok()?.trim().parse().ok()
 }
@@ -140,6 +152,14 @@ pub fn may_be_thousands(field: &[u8]) -> bool {
     grouped && digits.len() <= 7 && digits.iter().filter(|byte| !byte.is_ascii_digit()).count() == 1
 }
 
+/// Whether it is an integer with commas between its thousands, as in `1,234,567`.
+pub fn has_thousands(field: &[u8]) -> bool {
+    let mut groups = field.split(|&byte| byte == b',').enumerate();
+    groups.all(|(at, group)| {
+        (if at == 0 { 1 } else { 3 }..=3).contains(&group.len()) && group.iter().all(u8::is_ascii_digit)
+    })
+}
+
 /// Whether it is all digits, but would not come back from an `i64` as it is written.
 pub fn is_digit_text(field: &[u8]) -> bool {
     let padded = field.len() > 1 && field[0] == b'0';
@@ -151,7 +171,8 @@ pub fn whole(field: &[u8], separator: u8) -> Result<i64, &'static str> {
     if let Some(id) = integer(field) {
         return Ok(id);
     }
-    let id = real(field).filter(|id| id.is_finite()).ok_or("is not a number")?;
+    let fault = if has_thousands(field) { "may have a thousands separator" } else { "is not a number" };
+    let id = real(field).filter(|id| id.is_finite()).ok_or(fault)?;
     let digits = field.iter().take_while(|byte| !byte.eq_ignore_ascii_case(&b'e')).filter(|byte| byte.is_ascii_digit());
     if may_be_thousands(field) && (separator == b';' || field.contains(&b',')) {
         Err("may have a thousands separator")

@@ -52,8 +52,16 @@ impl Banner {
         }
         let values = Vec::from_iter((field != "pattern").then(|| (2, "weight".into())));
         let (width, ids) = (2 + values.len(), NodeIds::Numbers);
-        let table =
-            Table { separator: BLANKS, skipped: line, width, titled: false, ends: [0, 1], columns: values, ids };
+        let table = Table {
+            separator: BLANKS,
+            skipped: line,
+            width,
+            titles: None,
+            first: None,
+            ends: [0, 1],
+            columns: values,
+            ids,
+        };
         Ok(Some(Self { table, shape: [rows, columns], entries, mirror }))
     }
 

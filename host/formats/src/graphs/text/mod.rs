@@ -3,6 +3,7 @@
 pub mod blocks;
 pub mod column;
 pub mod fields;
+mod first_row;
 mod market;
 pub mod names;
 mod rows;
@@ -28,8 +29,15 @@ pub fn read(file: &[u8], hints: &Hints, watcher: Watcher) -> Result<GraphFile, P
     let table = Table::of(&start, hints)?;
     let Rows { ends, names, columns } = rows::read(file, &table, watcher)?;
     let (nodes, layout) = match names {
-        Some(names) => (names.into_nodes()?, ids::pairs(ends)),
-        None => ids::number(ends, table.ids)?,
+        Some(names) => {
+            let (nodes, ends) = names.finish()?;
+            table.first.iter().try_for_each(|first| first.check_names(&ends, nodes.count))?;
+            (nodes, ids::pairs(ends))
+        }
+        None => {
+            table.first.iter().try_for_each(|first| first.check_numbers(&ends))?;
+            ids::number(ends, table.ids)?
+        }
     };
     Ok(GraphFile::plain(nodes, layout, columns))
 }

@@ -5,17 +5,18 @@ use std::ops::{ControlFlow, Range};
 use super::blocks::{each_block, take_line};
 use super::column::{Column, is_missing};
 use super::fields::{
-    BLANKS, Fields, at_line, comment, is_digit_text, is_failed_cell, leading_digits, shown, split, whole,
+    BLANKS, Fields, at_line, comment, field_len, is_digit_text, is_failed_cell, leading_digits, shown, split, whole,
 };
 use super::table::Table;
 use crate::Problem;
-use crate::graphs::ids::{Ids, Names};
+use crate::graphs::ids::Ids;
+use crate::graphs::numbering::Numbering;
 use crate::graphs::{Columns, NodeIds, Watcher};
 
-/// The edges of a file. Text ids are already numbered.
+/// The edges of a file: in `names` if their ids are text, and else in `ends`.
 pub struct Rows {
     pub ends: [Ids; 2],
-    pub names: Option<Names>,
+    pub names: Option<Numbering>,
     pub columns: Columns,
 }
 
@@ -24,7 +25,7 @@ struct Reader<'a> {
     /// The number of the last line taken.
     line: usize,
     ends: [Ids; 2],
-    names: Option<Names>,
+    names: Option<Numbering>,
     columns: Vec<Column>,
     /// Where the fields of a plain row lie.
     spans: Vec<Range<usize>>,
@@ -34,7 +35,7 @@ pub fn read(file: &[u8], table: &Table, watcher: Watcher) -> Result<Rows, Proble
     let mut text = table.ids == NodeIds::Text;
     loop {
         let columns = table.columns.iter().map(|(_, name)| Column::new(name.clone(), table.separator)).collect();
-        let (names, spans) = (text.then(Names::default), vec![0..0; table.width]);
+        let (names, spans) = (text.then(Numbering::default), vec![0..0; table.width]);
         let mut reader = Reader { table, line: 0, ends: Default::default(), names, columns, spans };
         let mut flow = ControlFlow::Continue(());
         each_block(file, watcher, |block| reader.block(block).inspect(|&next| flow = next))?;
@@ -51,13 +52,11 @@ impl Reader<'_> {
     fn block(&mut self, mut block: &[u8]) -> Result<ControlFlow<()>, Problem> {
         let mut fields = Fields::new();
         loop {
-            while self.names.is_none()
-                && self.line >= self.table.skipped
-                && let Some((ids, len)) = self.plain_row(block)
+            while self.line >= self.table.skipped
+                && let Some(len) =
+                    if self.names.is_some() { self.plain_names(block) } else { self.plain_numbers(block) }
             {
                 self.line += 1;
-                self.ends[0].push(ids[0]);
-                self.ends[1].push(ids[1]);
                 for (column, (place, _)) in self.columns.iter_mut().zip(&self.table.columns) {
                     column.push(block[self.spans[*place].clone()].trim_ascii(), self.line)?;
                 }
@@ -71,9 +70,9 @@ impl Reader<'_> {
         }
     }
 
-    /// The ids and the length of a row as programs write them: digits, single separators, and no quotes.
+    /// Takes the ids of a row as programs write them, with digits, single separators and no quotes. Returns its length.
     #[inline(always)]
-    fn plain_row(&mut self, block: &[u8]) -> Option<([i64; 2], usize)> {
+    fn plain_numbers(&mut self, block: &[u8]) -> Option<usize> {
         let Table { separator, width, ends, .. } = *self.table;
         let (mut ids, mut at) = ([0; 2], 0);
         for column in 0..width {
@@ -86,18 +85,46 @@ impl Reader<'_> {
                 let len = rest.iter().position(|byte| !plain(byte)).filter(|&len| len > 0)?;
                 (self.spans[column], at) = (at..at + len, at + len);
             }
-            at += match block[at..] {
-                [byte, ..] if column + 1 < width => (byte == separator).then_some(1)?,
-                [b'\n', ..] => 1,
-                [b'\r', b'\n', ..] => 2,
-                _ => return None,
-            };
+            at += self.after_field(column, &block[at..])?;
         }
-        Some((ids, at))
+        self.ends[0].push(ids[0]);
+        self.ends[1].push(ids[1]);
+        Some(at)
+    }
+
+    /// The same for text ids, in a row that [`split`] would only cut at its separators.
+    #[inline(always)]
+    fn plain_names(&mut self, block: &[u8]) -> Option<usize> {
+        let (&Table { separator, width, ends, .. }, mut at) = (self.table, 0);
+        for column in 0..width {
+            let rest = block.get(at..)?;
+            let field = &rest[..field_len(rest, separator)?];
+            // Padding, quotes, comments and the no-break space, whose bytes other letters have too.
+            if matches!(field, [] | [b' ' | b'"' | b'#' | b'%' | b'/' | b'{' | 0xc2, ..] | [.., b' ' | 0xa0]) {
+                return None;
+            }
+            self.spans[column] = at..at + field.len();
+            at += field.len() + self.after_field(column, &rest[field.len()..])?;
+        }
+        let edge = ends.map(|end| &block[self.spans[end].clone()]);
+        self.names.as_mut().filter(|_| !self.table.is_header(edge))?.push(edge);
+        Some(at)
+    }
+
+    /// The length of the separator or the line's end that `rest` starts with, whichever is due.
+    #[inline(always)]
+    fn after_field(&self, column: usize, rest: &[u8]) -> Option<usize> {
+        match rest {
+            [byte, ..] if column + 1 < self.table.width => (*byte == self.table.separator).then_some(1),
+            [b'\n', ..] => Some(1),
+            [b'\r', b'\n', ..] => Some(2),
+            _ => None,
+        }
     }
 
     fn any_row<'a>(&mut self, text: &'a [u8], fields: &mut Fields<'a>) -> Result<ControlFlow<()>, Problem> {
-        let (Table { separator, width, titled, ends, ids: kind, .. }, line) = (self.table, self.line);
+        let (Table { separator, width, titles, ends, ids: kind, .. }, line) = (self.table, self.line);
+        let titled = titles.is_some();
         let parsed = split(text, *separator, fields);
         if let Some(rest) = comment(text) {
             let glued = rest.first().is_some_and(|byte| !byte.is_ascii_whitespace());
@@ -113,18 +140,21 @@ impl Reader<'_> {
         if fields.is_empty() {
             return Ok(ControlFlow::Continue(()));
         }
-        let needed = if *titled && *separator != BLANKS { ends[0].max(ends[1]) + 1 } else { *width };
+        let needed = if titled && *separator != BLANKS { ends[0].max(ends[1]) + 1 } else { *width };
         if !(needed..=*width).contains(&fields.len()) {
             let (row, found, model) =
-                (shown(text), fields.len(), if *titled { "the header has" } else { "most rows have" });
+                (shown(text), fields.len(), if titled { "the header has" } else { "most rows have" });
             return Err(at_line(line, format_args!("{row} has {found} field(s), but {model} {width}")));
         }
-        for ((&end, role), ids) in ends.iter().zip(["source", "target"]).zip(&mut self.ends) {
-            let field = &*fields[end];
+        let edge = ends.map(|end| &*fields[end]);
+        if self.table.is_header(edge) {
+            return Ok(ControlFlow::Continue(()));
+        }
+        for ((field, role), ids) in edge.into_iter().zip(["source", "target"]).zip(&mut self.ends) {
             let refuse = |fault, remedy| at_line(line, format_args!("the {role} {} {fault}; {remedy}", shown(field)));
-            ids.push(match &mut self.names {
+            ids.push(match &self.names {
                 _ if is_failed_cell(field) => return Err(refuse("is a spreadsheet's error", "mend its formula")),
-                Some(names) if !field.is_empty() => names.number(field),
+                Some(_) if !field.is_empty() => continue,
                 _ if is_missing(field) => return Err(at_line(line, format_args!("the {role} is missing"))),
                 _ if *kind == NodeIds::Auto && is_digit_text(field) => return Ok(ControlFlow::Break(())),
                 _ => match whole(field, *separator) {
@@ -134,6 +164,7 @@ impl Reader<'_> {
                 },
             });
         }
+        self.names.iter_mut().for_each(|names| names.push(edge));
         for (column, (place, _)) in self.columns.iter_mut().zip(&self.table.columns) {
             column.push(fields.get(*place).map_or(&[], |field| field), line)?;
         }

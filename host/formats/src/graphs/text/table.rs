@@ -4,7 +4,10 @@ use tensorcell_ir::Name;
 
 use super::blocks::take_line;
 use super::column::is_missing;
-use super::fields::{BLANKS, Fields, SEPARATORS, at_line, comment, is_number, is_word, shown, split};
+use super::fields::{
+    BLANKS, Fields, SEPARATORS, at_line, comment, has_thousands, integer, is_number, is_word, shown, split,
+};
+use super::first_row::FirstRow;
 use super::names::{self, INDEXES, MEASURES, NODE, SOURCE, TARGET};
 use crate::Problem;
 use crate::graphs::{Hints, NodeIds};
@@ -12,6 +15,8 @@ use crate::graphs::{Hints, NodeIds};
 /// This many rows are looked at.
 const SAMPLE: usize = 200;
 const MOST_COLUMNS: usize = 4096;
+/// What may stand between two ids.
+const FILLERS: [&[u8]; 4] = [b"", b"->", b"--", "→".as_bytes()];
 
 pub struct Table {
     pub separator: u8,
@@ -19,8 +24,9 @@ pub struct Table {
     pub skipped: usize,
     /// The number of fields in a row.
     pub width: usize,
-    /// Whether there is a header, under which rows may leave out their last fields.
-    pub titled: bool,
+    /// Those of the source and the target, if there is a header. Rows may then leave out their last fields.
+    pub titles: Option<[Vec<u8>; 2]>,
+    pub first: Option<FirstRow>,
     /// The places of the source and the target.
     pub ends: [usize; 2],
     /// The other columns that hold numbers.
@@ -75,16 +81,32 @@ fn mostly(rows: &[Row], holds: impl Fn(&Row) -> bool) -> bool {
 
 /// How well rows look like edges: whether they start with two numbers, and whether they have two fields at all.
 fn fit(rows: &[Row]) -> (bool, bool) {
-    let numbers = |row: &Row| row.titles().filter(|field| !field.is_empty()).take(2).filter(|id| is_number(id)).count();
+    let numbers = |row: &Row| {
+        row.titles().filter(|field| !field.is_empty()).take(2).filter(|id| is_number(id) || has_thousands(id)).count()
+    };
     (mostly(body(rows), |row| numbers(row) == 2), mostly(body(rows), |row| row.fields.len() >= 2))
 }
 
 /// The separator that fits best. Words in a column of text are not fields, so blanks must fit better than others.
-fn separator(lines: &[(usize, &[u8])]) -> u8 {
-    SEPARATORS.into_iter().rev().max_by_key(|&separator| fit(&rows(lines, separator))).unwrap_or(BLANKS)
+fn separator(lines: &[(usize, &[u8])], hints: &Hints) -> u8 {
+    let merit = |&separator: &u8| {
+        let rows = rows(lines, separator);
+        let heads = |row: &Row| mostly(body(&rows), |it| it.fields.len() == row.fields.len());
+        (fit(&rows), rows.iter().find(|row| row.named_ends(hints).is_some()).is_some_and(heads))
+    };
+    SEPARATORS.into_iter().rev().max_by_key(merit).unwrap_or(BLANKS)
 }
 
 impl Table {
+    /// Whether a row with these ends is the header again, as where files were joined. `u,v` may be an edge all the same.
+    #[inline]
+    pub fn is_header(&self, [source, target]: [&[u8]; 2]) -> bool {
+        let same = |title: &[u8], field: &[u8]| title == field.strip_prefix("\u{feff}".as_bytes()).unwrap_or(field);
+        self.titles
+            .as_ref()
+            .is_some_and(|[from, to]| same(to, target) && same(from, source) && from.len() > 1 && !is_number(from))
+    }
+
     pub fn of(mut block: &[u8], hints: &Hints) -> Result<Self, Problem> {
         let (mut lines, mut comments) = (Vec::new(), Vec::new());
         for (line, text) in (1..).zip(std::iter::from_fn(|| take_line(&mut block))) {
@@ -97,7 +119,7 @@ impl Table {
                 break;
             }
         }
-        let separator = separator(&lines);
+        let separator = separator(&lines, hints);
         let (all, comments) =
             (rows(&lines, separator), rows(&comments[comments.len().saturating_sub(SAMPLE)..], separator));
         let mut widths = Vec::from_iter(body(&all).iter().map(|row| row.fields.len()));
@@ -194,7 +216,7 @@ impl<'a> Sample<'a> {
                     && [INDEXES, MEASURES].iter().all(|all| names::find([header.get(*column)], all).is_none())
             }
             Some(header) => names::find([header.get(*column)], MEASURES).is_none(),
-            None => width == 2 || edges.iter().any(|row| !row.get(*column).is_empty()),
+            None => width == 2 || edges.iter().any(|row| !FILLERS.contains(&row.get(*column))),
         };
         let mut free = (0..width).filter(holds_ids).filter(|&column| ![source, target].contains(&Some(column)));
         let ends = source.or_else(|| free.next()).zip(target.or_else(|| free.next()));
@@ -205,6 +227,19 @@ impl<'a> Sample<'a> {
     fn table(&self, header: Option<&Row>, edges: &[Row]) -> Result<Table, Problem> {
         let width = header.map_or(self.width, |header| header.fields.len());
         let ends = self.ends(header, edges, width)?;
+        let in_brackets = |row: &Row| {
+            let (first, last) = (row.get(0), row.get(width - 1));
+            let pairs = |&[open, close]: &[u8; 2]| {
+                first.starts_with(&[open]) && !first.contains(&close) && last.contains(&close)
+            };
+            [*b"()", *b"[]"].iter().any(pairs)
+        };
+        if self.hints.ids != NodeIds::Text && mostly(edges, in_brackets) {
+            return Err(at_line(
+                edges[0].line,
+                "the rows are in brackets; remove them, or set ids=text if they belong to the ids",
+            ));
+        }
         let mut columns: Vec<(usize, Name)> = Vec::new();
         for column in (0..width).filter(|column| !ends.contains(column)) {
             let values = || edges.iter().map(|row| row.get(column)).filter(|value| !is_missing(value));
@@ -218,10 +253,15 @@ impl<'a> Sample<'a> {
             }
             columns.push((column, name.as_ref().into()));
         }
+        let is_repeat = |row: &Row| header.is_some_and(|header| header.get(ends[1]) == row.get(ends[1]));
         // A few words among numbers are more likely slips than names.
-        let words =
-            edges.iter().flat_map(|row| ends.map(|end| row.get(end))).filter(|id| !is_missing(id) && is_word(id));
+        let words = edges
+            .iter()
+            .filter(|row| !is_repeat(row))
+            .flat_map(|row| ends.map(|end| row.get(end)))
+            .filter(|id| !is_missing(id) && is_word(id));
         let text = self.hints.ids == NodeIds::Auto && 2 * words.count() > edges.len();
+        let first = edges.first().filter(|_| header.is_none() && self.hints.header.is_none());
         Ok(Table {
             separator: self.separator,
             skipped: edges.first().map_or(self.rows[self.rows.len() - 1].line, |first| match header {
@@ -229,7 +269,8 @@ impl<'a> Sample<'a> {
                 _ => first.line - 1,
             }),
             width,
-            titled: header.is_some(),
+            titles: header.map(|header| ends.map(|end| header.get(end).into())),
+            first: first.map(|row| FirstRow { line: row.line, last: integer(row.get(width - 1)) }),
             ends,
             columns,
             ids: if text { NodeIds::Text } else { self.hints.ids },
