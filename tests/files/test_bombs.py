@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import resource
 import subprocess
 import sys
 import zipfile
@@ -13,6 +12,7 @@ import pytest
 
 from driver import BINARY
 
+resource = pytest.importorskip("resource")
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it uses Linux's limits")
 
 

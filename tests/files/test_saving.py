@@ -1,7 +1,6 @@
 """A kill at any step of a save, or a full disk, leaves the old output or the new one, whole."""
 
 import os
-import resource
 import shutil
 import signal
 import stat
@@ -16,6 +15,7 @@ import tensorcell
 from driver import BINARY
 from oracle import model_from
 
+resource = pytest.importorskip("resource")
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it uses Linux's limits and tracing")
 
 COPY = ("--skip", "standard")
