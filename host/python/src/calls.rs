@@ -47,6 +47,14 @@ pub fn aside<T: Send + 'static>(
     })
 }
 
+/// Like [`aside`], for work that saves files. After Ctrl-C it replaces none.
+pub fn saving(py: Python<'_>, work: impl FnOnce() -> tensorcell::Result<()> + Send + 'static) -> PyResult<()> {
+    aside(py, move |cancel| {
+        let cancel = cancel.clone();
+        tensorcell::saving_unless(move || cancel.is_cancelled(), work).map_err(raise)
+    })
+}
+
 /// Runs Python's signal handlers, unless the interpreter is shutting down.
 fn look_for_signals() -> PyResult<()> {
     let look = |py: Python<'_>| {

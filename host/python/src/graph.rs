@@ -9,7 +9,7 @@ use tensorcell::sampling::{self, Columns, Direction, EdgeType, Edges, Index, Nod
 use tensorcell::{Cancel, GraphOptions, NodeIds, Tensor};
 
 use crate::arrays::{Fresh, Given, Shared};
-use crate::calls::{Pace, aside, guarded};
+use crate::calls::{Pace, aside, guarded, saving};
 use crate::errors::{raise, refusal};
 
 #[pyclass(frozen, module = "tensorcell._native")]
@@ -75,7 +75,7 @@ impl Graph {
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         let graph = self.graph.clone();
-        aside(py, move |_| tensorcell::save_graph(&graph, path).map_err(raise))
+        saving(py, move || tensorcell::save_graph(&graph, path))
     }
 
     /// The arguments that make the same graph again.

@@ -10,7 +10,7 @@ use tensorcell::ir::{Module, Type};
 use tensorcell::{Cancel, Check, PassSpec, SaveOptions};
 
 use crate::arrays::Given;
-use crate::calls::aside;
+use crate::calls::{aside, saving};
 use crate::errors::raise;
 use crate::plugin::{Limits, Plugin};
 use crate::types::Size;
@@ -77,7 +77,7 @@ impl Model {
     fn save(&self, py: Python<'_>, path: PathBuf, external_data: bool) -> PyResult<()> {
         let (model, mut options) = (self.0.clone(), SaveOptions::default());
         options.external_data = external_data;
-        aside(py, move |_| model.save_with(path, &options).map(drop).map_err(raise))
+        saving(py, move || model.save_with(path, &options).map(drop))
     }
 
     fn outline(&self, py: Python<'_>) -> PyResult<String> {

@@ -54,7 +54,7 @@ pub use summary::{OperatorCount, Port, Summary};
 #[cfg(feature = "numpy")]
 pub use tensorcell_formats::numpy;
 pub use tensorcell_formats::{
-    Error as FileError, Format, Problem as FileProblem, SaveOptions, onnx::About, replace_file,
+    Error as FileError, Format, Problem as FileProblem, SaveOptions, onnx::About, replace_file, saving_unless,
 };
 pub use tensorcell_ir::{self as ir, DType, Tensor};
 pub use tensorcell_ops::dispatch;

@@ -1,5 +1,6 @@
 //! Whole files in, by a read or a memory map, and out, by atomic replacement.
 
+mod abandon;
 #[cfg(unix)]
 mod faults;
 mod map;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+pub use self::abandon::saving_unless;
 pub(crate) use self::map::Map;
 pub(crate) use self::staged::{Staged, replace_pair};
 use crate::Error;

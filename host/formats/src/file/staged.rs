@@ -47,6 +47,7 @@ impl Staged {
         let mut writer = BufWriter::with_capacity(1 << 16, &file);
         fill(&mut writer)?;
         writer.into_inner()?;
+        super::abandon::check_wanted()?;
         Ok(Self { file, temporary, target: target.into() })
     }
 
