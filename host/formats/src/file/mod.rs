@@ -5,6 +5,8 @@ mod abandon;
 mod faults;
 mod map;
 mod staged;
+#[cfg(windows)]
+mod windows;
 
 use std::fs::{File, Metadata};
 use std::io::{self, IsTerminal, Read};

@@ -84,6 +84,9 @@ impl Staged {
             None => temporary_name().make_in(folder_of(&self.target), |name| self.link(name))?.into_temp_path(),
         };
         drop(self.file);
+        #[cfg(windows)]
+        return super::windows::replace(temporary, &self.target);
+        #[cfg(not(windows))]
         Ok(temporary.persist(self.target)?)
     }
 }
@@ -118,7 +121,7 @@ pub(crate) fn replace_pair(
 
 const PREFIX: &str = ".tensorcell-";
 
-fn temporary_name() -> tempfile::Builder<'static, 'static> {
+pub(super) fn temporary_name() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(PREFIX);
     builder
