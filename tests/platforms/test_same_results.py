@@ -36,7 +36,10 @@ def test_optimised_graphs_are_the_same(tc, result):
     tc.ok(*GRAPHS[result].split(), "-o", result)
     got, want = onnx.load(tc.folder / result), onnx.load(RESULTS / result)
     for ours, theirs in zip(got.graph.initializer, want.graph.initializer, strict=True):
-        np.testing.assert_allclose(to_array(ours), to_array(theirs), rtol=1e-5, strict=True, err_msg=ours.name)
+        # A sum rounds by the size of its terms, however small it comes out.
+        values = to_array(theirs)
+        atol = 1e-6 * np.abs(values).max(initial=0) if values.dtype.kind == "f" else 0
+        np.testing.assert_allclose(to_array(ours), values, rtol=0, atol=atol, strict=True, err_msg=ours.name)
         ours.raw_data = theirs.raw_data = b""
     assert got == want
 
