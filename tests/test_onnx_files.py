@@ -164,8 +164,10 @@ def test_external_data_loads(tc, one_file):
 
 def test_external_data_saves_over_its_own_source(tc):
     tc.write("m.onnx", dense())
-    for _ in range(3):
+    for round_ in range(3):
+        before = tc.files()
         tc.ok("optimize", "m.onnx", "-o", "m.onnx", "--external-data")
+        assert round_ < 2 or tc.files() == before
         assert sorted(path.name for path in tc.files()) == ["m.onnx", "m.onnx.data"]
         assert (tc.folder / "m.onnx").stat().st_size < 1000
         onnx.checker.check_model(tc.folder / "m.onnx", full_check=True)

@@ -35,9 +35,10 @@ fn dims(shape: &[usize]) -> Vec<i64> {
 pub fn read(message: &Bytes, role: Role, folder: &mut Folder) -> Result<(Name, Tensor), Problem> {
     let (mut message, mut rest) = decode::<proto::Tensor>(message)?;
     let name = std::mem::take(&mut message.name);
-    if message.location == EXTERNAL {
-        // As ONNX's own loader leaves it: present, and saying that the data is here.
-        rest.extend([(proto::Tensor::LOCATION << 3) as u8, 0]);
+    // As ONNX's own loader leaves it: present, and saying that the data is here. An earlier save has kept that.
+    let here = [(proto::Tensor::LOCATION << 3) as u8, 0];
+    if message.location == EXTERNAL && !rest.ends_with(&here) {
+        rest.extend(here);
     }
     let typed = message.raw.is_none() && message.location != EXTERNAL;
     let tensor = elements(message, folder).map_err(|problem| problem.within(format_args!("tensor {name:?}")))?;
