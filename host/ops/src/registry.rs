@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
-use tensorcell_ir::{Fact, Facts, Op, Site, TensorType, Type, TypeRules};
+use tensorcell_ir::{Fact, Facts, MAX_DEPTH, Op, Site, TensorType, Type, TypeRules};
 
 use crate::dispatch::{Checker, Dispatcher, Kind, Signature};
 use crate::error::{ensure, invalid};
@@ -17,9 +17,12 @@ pub const NEWEST_OPSET: i64 = 29;
 pub const DOMAIN: &str = "ai.tensorcell";
 /// The newest version of [`DOMAIN`].
 pub const DOMAIN_VERSION: i64 = 1;
+/// A `Gather` can double the rank, so a few dozen could fill any memory with axes.
+const MAX_RANK: usize = 256;
 
 type Rule = dyn Fn(&Call<'_>) -> Result<Facts> + Send + Sync;
 type Run = fn(&[Option<crate::Value>], &dyn crate::Threads) -> Result<Vec<crate::Value>>;
+type Vet = dyn Fn(&Site<'_>, &[Fact]) -> Result<()> + Send + Sync;
 type Constructor = dyn Fn(&Call<'_>) -> Result<Kernel> + Send + Sync;
 
 /// An operator's signature, type rule and kernel.
@@ -157,10 +160,8 @@ impl Operator {
             Err(Error::Unranked) => {
                 Ok(std::iter::repeat_n(Fact::from(TensorType::unranked(call.dtype(0))), site.outputs).collect())
             }
-            Ok(facts) if facts.iter().any(|fact| fact.dims().is_some_and(|dims| dims.len() > MAX_RANK)) => {
-                Err(Error::Invalid(format!("its result would have more than the limit of {MAX_RANK} axes")))
-            }
-            result => result,
+            Ok(facts) => facts.iter().try_for_each(|fact| check_bounds(&fact.ty, MAX_DEPTH)).map(|()| facts),
+            refusal => refusal,
         }
     }
 
@@ -171,8 +172,13 @@ impl Operator {
     }
 }
 
-/// A `Gather` can double the rank, so a few dozen could fill any memory with axes.
-const MAX_RANK: usize = 256;
+/// Without bounds, a chain of nodes could double a rank at each step, or nest a type until the stack overflows.
+fn check_bounds(ty: &Type, depth_left: usize) -> Result<()> {
+    let rank = ty.elements().and_then(|ty| ty.dims.as_ref()).map_or(0, |dims| dims.len());
+    ensure!(rank <= MAX_RANK, "its result would have more than the limit of {MAX_RANK} axes");
+    ensure!(depth_left > 0 || ty.parts().is_empty(), "the type of its result would nest more than {MAX_DEPTH} deep");
+    ty.parts().iter().try_for_each(|part| check_bounds(part, depth_left - 1))
+}
 
 /// An operator that is equal only to itself.
 #[derive(Clone)]
@@ -211,6 +217,24 @@ impl Registry {
         if operator.signatures.is_empty() {
             self.defaults.insert(operator.op.clone(), operator);
         }
+    }
+
+    /// The same operators, with rules that let `vet` refuse what they have found. A rule sees the exact shapes before its
+    /// kernel runs, so this can bound a run. [Targets](Operator::when) stay as they are.
+    pub fn vetted(mut self, vet: Arc<Vet>) -> Self {
+        for operator in self.defaults.values_mut() {
+            let (for_rule, for_kernel, vet) = (operator.clone(), operator.clone(), vet.clone());
+            *operator = Arc::new(Operator {
+                op: operator.op.clone(),
+                versions: operator.versions.clone(),
+                inputs: operator.inputs.clone(),
+                signatures: Vec::new(),
+                rule: Box::new(move |call| (for_rule.rule)(call).and_then(|facts| vet(call, &facts).map(|()| facts))),
+                kernel: Box::new(move |call| (for_kernel.kernel)(call)),
+                ..**operator
+            });
+        }
+        self
     }
 
     /// Like [`get`](Self::get), but gives the target whose signature the site's inputs match, if there is one.

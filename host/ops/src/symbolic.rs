@@ -104,6 +104,9 @@ impl Call<'_> {
         let Some(fact) = self.optional(index) else { return Ok(List::Omitted) };
         self.require_integer(index)?;
         ensure!(fact.dims().is_none_or(|dims| dims.len() <= 1), "its input {index} must be a list, but is {}", fact.ty);
+        /// A list has a value for each axis or each output, and takes up to 24 times the bytes of its tensor.
+        const LONGEST: usize = 1 << 20;
+        ensure!(fact.constant().is_none_or(|list| list.len() <= LONGEST), "its input {index} is too long for a list");
         let values = elements(fact).or_else(|| Some(fact.ints()?.into_iter().map(Dim::Known).collect()));
         Ok(values.map_or(List::Unknown, List::Given))
     }
