@@ -211,17 +211,30 @@ impl Module {
     /// Removes `value` if nothing reads it, and then whatever only it needed. Stops at inputs, and at nodes
     /// that `removable` refuses.
     pub fn prune(&mut self, value: ValueId, removable: impl Fn(&Self, NodeId) -> bool) {
-        let mut pending = vec![value];
+        self.prune_all(vec![value], removable);
+    }
+
+    /// Like [`prune`](Self::prune) for each of these values, in time that is linear in them and in what goes.
+    pub fn prune_all(&mut self, mut pending: Vec<ValueId>, removable: impl Fn(&Self, NodeId) -> bool) {
+        // For a node that had to stay, the first output that was still read; nothing if `removable` refused it.
+        let mut kept = foldhash::HashMap::<NodeId, Option<usize>>::default();
         while let Some(value) = pending.pop() {
             let unused = |&value: &ValueId| self.value(value).is_ok_and(|value| value.uses.is_empty());
             match self[value].def {
                 _ if !unused(&value) => {}
                 Def::Constant => self.bury(value),
-                Def::Node(node, _) if self[node].outputs.iter().flatten().all(unused) && removable(self, node) => {
-                    pending.extend(self.operands(node));
-                    self.remove_node(node).expect("the node is alive and unused");
+                Def::Node(node, _) => {
+                    let Some(from) = kept.get(&node).copied().unwrap_or(Some(0)) else { continue };
+                    let outputs = &self[node].outputs;
+                    let read = (from..outputs.len()).find(|&at| outputs[at].is_some_and(|output| !unused(&output)));
+                    if read.is_none() && removable(self, node) {
+                        pending.extend(self.operands(node));
+                        self.remove_node(node).expect("the node is alive and unused");
+                    } else {
+                        kept.insert(node, read);
+                    }
                 }
-                Def::Input | Def::Node(..) => {}
+                Def::Input => {}
             }
         }
     }
