@@ -1,13 +1,11 @@
 //! A module while a pass works on it: the open transaction, and the checks on the ids that a guest sends.
 
-use std::cell::Cell;
-
-use tensorcell_ir::{Changes, Fact, Facts, GraphId, Module, NodeId, Site, TypeRules, ValueId};
-use tensorcell_ops::Registry;
+use tensorcell_ir::{Changes, Fact, GraphId, Module, NodeId, ValueId};
 use tensorcell_sandbox::{ErrorKind, Meter};
 
 use crate::fold::Growth;
 use crate::imports::{Patterns, Types};
+use crate::inference::metered;
 use crate::rules::Rules;
 
 /// Fuel for looking at one node or value.
@@ -59,25 +57,24 @@ impl Editor {
 
     /// Folds what the pass added, drops what it left unused, and verifies the rest.
     pub fn commit(&mut self, meter: &mut Meter) -> Answer<Changes> {
-        for value in std::mem::take(&mut self.displaced) {
-            self.prune(value);
-        }
+        let displaced = std::mem::take(&mut self.displaced);
+        self.prune(meter, displaced)?;
         self.settle(meter)?;
         for node in (self.first_node..self.module.node_bound() as u32).map(NodeId) {
             if self.module.node(node).is_ok() {
                 self.fold(meter, node, Growth::UpToInputs)?;
             }
         }
-        for value in (self.first_value..self.module.value_bound() as u32).map(ValueId) {
-            self.prune(value);
-        }
+        self.prune(meter, (self.first_value..self.module.value_bound() as u32).map(ValueId).collect())?;
         self.refresh(meter)?;
         self.module.commit(&*self.rules).map_err(ErrorKind::misuse)
     }
 
-    /// Removes a value that nothing reads, with whatever only it needed.
-    pub fn prune(&mut self, value: ValueId) {
-        self.module.prune(value, |module, node| self.rules.is_removable(module, node));
+    /// Removes those of `values` that nothing reads, with whatever only they needed. What goes was paid for when it came.
+    pub fn prune(&mut self, meter: &mut Meter, values: Vec<ValueId>) -> Answer<()> {
+        meter.charge_each(values.len(), FUEL_PER_VISIT)?;
+        self.module.prune_all(values, |module, node| self.rules.is_removable(module, node));
+        Ok(())
     }
 
     pub fn check_editable(&self) -> Answer<()> {
@@ -121,11 +118,8 @@ impl Editor {
 
     /// Makes every fact as precise as it can be.
     pub fn refresh(&mut self, meter: &mut Meter) -> Answer<()> {
-        let counted = Counted(Cell::new(0), &self.rules);
-        self.module.refresh(&counted);
         self.outdated = false;
-        self.rules.charge(meter)?;
-        meter.charge_each(counted.0.get(), FUEL_PER_EDIT)
+        metered(&self.rules, meter, |rules| self.module.refresh(rules))
     }
 
     /// Redirects the readers of `old` and removes it. A nameless replacement inherits its name, and a new node
@@ -137,6 +131,7 @@ impl Editor {
         }
         meter.charge_each(1 + module[old].uses.len(), FUEL_PER_EDIT)?;
         let (name, producer) = (module[old].name.clone(), module[old].producer());
+        meter.charge_each(producer.map_or(0, |node| module[node].outputs.len()), 2)?;
         module.replace_uses(old, new).map_err(ErrorKind::misuse)?;
         // An operator that we do not know goes too, since the pass has said what takes its place.
         module.prune(old, |module, node| Some(node) == producer || self.rules.is_removable(module, node));
@@ -152,15 +147,5 @@ impl Editor {
             module.label_node(gone, Default::default());
         }
         Ok(())
-    }
-}
-
-/// The type rules, counting their work.
-struct Counted<'a>(Cell<usize>, &'a Registry);
-
-impl TypeRules for Counted<'_> {
-    fn infer(&self, site: &Site<'_>) -> Result<Facts, String> {
-        self.0.set(self.0.get() + 1 + site.inputs.len() / 8);
-        self.1.infer(site)
     }
 }

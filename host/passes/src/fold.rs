@@ -1,15 +1,16 @@
 //! Computing nodes over constants with the native kernels, within bounds on size and work.
 
-use tensorcell_ir::{AttributeValue, Fact, Module, Node, NodeId, Tensor, Use, ValueId, element_count};
+use tensorcell_ir::{Fact, Module, Node, NodeId, Tensor, Use, ValueId, element_count};
 use tensorcell_ops::evaluate;
 use tensorcell_sandbox::{ErrorKind, Meter};
 
+use crate::cost::Steps;
 use crate::editor::{Answer, Editor, FUEL_PER_EDIT, FUEL_PER_VISIT};
 
 /// Results may always take this much more than what they replace, so that shapes and small tables fold.
 const SLACK_BYTES: usize = 1024;
-/// The most multiply-adds that one fold may take: a kernel cannot be interrupted.
-const MAX_WORK: usize = 1 << 28;
+/// The most steps that one fold may take beyond reading and writing its data: a kernel cannot be interrupted.
+const MAX_WORK: u64 = 1 << 28;
 
 /// How large the results of a fold may be.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +35,13 @@ impl Editor {
         }
         let allowance = allowance(&self.module, id, growth);
         let results = match results {
-            Some(known) => Some(known),
+            Some(known) => {
+                // They may share an input's bytes now, but a file or a session has each in full.
+                if growth == Growth::UpToInputs && !self.module[id].op.is("Constant") {
+                    meter.allocate(known.iter().map(Tensor::byte_size).sum())?;
+                }
+                Some(known)
+            }
             None => self.evaluate(meter, id, allowance)?,
         };
         let fits = |results: &Vec<Tensor>| results.iter().map(Tensor::byte_size).sum::<usize>() <= allowance;
@@ -57,13 +64,16 @@ impl Editor {
             self.refresh(meter)?;
         }
         let module = &self.module;
-        let Some((elements, bytes)) = result_size(module, id).filter(|&(_, bytes)| bytes <= allowance) else {
+        let Some(bytes) = result_size(module, id).filter(|&bytes| bytes <= allowance) else {
             return Ok(None);
         };
         let node = &module[id];
-        let inputs: Vec<_> = node.inputs.iter().map(|input| module.constant((*input)?)).collect();
-        let Some(work) = work(node, &inputs, elements) else { return Ok(None) };
-        meter.charge(FUEL_PER_EDIT * 10 + work as u64)?;
+        let inputs = Vec::from_iter(node.inputs.iter().map(|input| Some(&module[(*input)?].fact)));
+        let steps = Steps::of(&node.op, &node.attributes, &inputs, outputs(node).map(|output| &module[output].fact));
+        // A model with many dear nodes keeps some, rather than use up the fuel of the pass.
+        let is_affordable = |steps: &Steps| steps.further <= MAX_WORK.min(meter.fuel_left() / 4);
+        let Some(steps) = steps.filter(is_affordable) else { return Ok(None) };
+        meter.charge(steps.total().saturating_add(FUEL_PER_EDIT * 10))?;
         meter.allocate(bytes)?;
         let results = evaluate(&self.rules, module, id, allowance);
         self.rules.blame(module, id);
@@ -79,17 +89,11 @@ fn outputs(node: &Node) -> impl Iterator<Item = ValueId> + '_ {
     node.outputs.iter().flatten().copied()
 }
 
-/// The elements and bytes of all results together, if their shapes are known.
-fn result_size(module: &Module, id: NodeId) -> Option<(usize, usize)> {
-    let size = |fact: &Fact| {
-        let elements = element_count(&fact.shape()?)?;
-        // Strings have no size until they are made, and one long string can be repeated many times.
-        Some((elements, fact.dtype().bytes_for(elements).filter(|_| fact.dtype().bits() > 0)?))
-    };
-    outputs(&module[id]).try_fold((0usize, 0usize), |total, output| {
-        let (elements, bytes) = size(&module[output].fact)?;
-        Some((total.0.checked_add(elements)?, total.1.checked_add(bytes)?))
-    })
+/// The bytes of all results together, if their shapes are known.
+fn result_size(module: &Module, id: NodeId) -> Option<usize> {
+    // Strings have no size until they are made, and one long string can be repeated many times.
+    let size = |fact: &Fact| fact.dtype().bytes_for(element_count(&fact.shape()?)?).filter(|_| fact.dtype().bits() > 0);
+    outputs(&module[id]).try_fold(0usize, |total, output| total.checked_add(size(&module[output].fact)?))
 }
 
 fn allowance(module: &Module, id: NodeId, growth: Growth) -> usize {
@@ -103,24 +107,4 @@ fn allowance(module: &Module, id: NodeId, growth: Growth) -> usize {
         |input: ValueId| module[input].uses.iter().all(|place| matches!(place, Use::Input(user, _) if *user == id));
     let counted = inputs.into_iter().filter(|&input| growth == Growth::UpToInputs || read_only_here(input));
     SLACK_BYTES + counted.filter_map(|input| module.constant(input)).map(Tensor::byte_size).sum::<usize>()
-}
-
-/// An upper bound on the steps that the kernel takes to make `elements` results, unless that is too many.
-fn work(node: &Node, inputs: &[Option<&Tensor>], elements: usize) -> Option<usize> {
-    let sizes = || inputs.iter().flatten().map(|tensor| tensor.len());
-    let name = node.op.name.as_str();
-    let longest_axis = || inputs.iter().flatten().flat_map(|tensor| tensor.shape()).copied().max().unwrap_or(1);
-    let steps = if name.contains("MatMul") || matches!(name, "Gemm" | "Linear") {
-        elements.checked_mul(longest_axis())?
-    } else if let Some(AttributeValue::Ints(window)) = node.attributes.get("kernel_shape").filter(|_| inputs.len() == 1)
-    {
-        window.iter().try_fold(elements, |steps, &size| steps.checked_mul(usize::try_from(size).ok()?))?
-    } else if name.contains("Conv") || matches!(name, "Einsum" | "Attention" | "LSTM" | "GRU" | "RNN" | "DFT" | "STFT")
-    {
-        sizes().try_fold(longest_axis(), |steps, size| steps.checked_mul(size.max(1)))?
-    } else {
-        // In proportion to the data, which is in the model already.
-        return Some(elements.saturating_add(sizes().sum()));
-    };
-    (steps <= MAX_WORK).then_some(steps)
 }

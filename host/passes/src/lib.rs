@@ -9,10 +9,12 @@
 #![forbid(unsafe_code)]
 
 mod check;
+mod cost;
 mod editor;
 mod error;
 mod fold;
 mod imports;
+mod inference;
 mod lowering;
 mod operators;
 mod partition;
@@ -22,6 +24,7 @@ mod run;
 mod schedule;
 mod spec;
 mod standard;
+mod step;
 mod watch;
 
 pub use error::Error;

@@ -32,6 +32,7 @@ impl Step {
             changes_results: true,
             partition_domain: None,
             is_standard: true,
+            selection: 0,
         }
     }
 
@@ -71,7 +72,7 @@ pub(crate) fn lowered(module: &Module, cancel: &Cancel) -> Result<Module, Error>
     let mut module = module.clone();
     let rules = Rules::new(&Operators::default(), &module);
     module.infer(&*rules);
-    Step::lowering(mxnet_plugin()?, false).transact(&mut module, &rules, cancel, &mut PassReport::default())?;
+    Step::lowering(mxnet_plugin()?, false).transact(&mut module, &rules, None, cancel, &mut PassReport::default())?;
     Ok(module)
 }
 

@@ -28,6 +28,8 @@ pub(crate) struct Step {
     pub options: Arc<Options>,
     pub changes_results: bool,
     pub is_standard: bool,
+    /// Numbers what the user chose and it is part of: one pass, a pipeline or a whole plugin.
+    pub selection: usize,
     /// If it is a partitioner, the domain of its functions.
     pub partition_domain: Option<String>,
 }
@@ -92,13 +94,14 @@ impl Schedule {
         }
         let catalogue = Catalogue::new(&in_scope, standard_plugin()?.with_limits(limits))?;
         let skipped = skip.iter().map(|name| Ok(catalogue.find(name)?.1)).collect::<Result<_, Error>>()?;
-        let mut builder = Builder { schedule: Self::default(), catalogue: &catalogue, skipped };
+        let mut builder = Builder { schedule: Self::default(), catalogue: &catalogue, skipped, selection: 0 };
         builder.schedule.checking.operators = Operators::new(plugins)?;
         match passes {
             [] if !Self::has_passes(plugins) => builder.select(&PassSpec::new("standard"))?,
             [] => {
                 let given = |plugin: &&Plugin| plugins.iter().any(|own| own.sha256() == plugin.sha256());
                 for plugin in catalogue.0.iter().filter(given) {
+                    builder.selection += 1;
                     passes_of(plugin).try_for_each(|pass| builder.add_pass(plugin, pass, None))?;
                 }
             }
@@ -137,10 +140,12 @@ struct Builder<'a> {
     schedule: Schedule,
     catalogue: &'a Catalogue,
     skipped: Vec<Offer<'a>>,
+    selection: usize,
 }
 
 impl Builder<'_> {
     fn select(&mut self, spec: &PassSpec) -> Result<(), Error> {
+        self.selection += 1;
         match self.catalogue.find(&spec.name)? {
             (plugin, Offer::Pass(pass)) => self.add_pass(plugin, pass, Some(&spec.options)),
             (plugin, Offer::Pipeline(pipeline)) => {
@@ -200,6 +205,7 @@ impl Builder<'_> {
             operators: pass.operators.iter().map(|operator| operator.as_str().into()).collect(),
             options: Arc::new(options),
             changes_results: pass.changes_results,
+            selection: self.selection,
             partition_domain: pass.partition_domain.cloned(),
             is_standard: self.catalogue.0.last().is_some_and(|standard| standard.sha256() == plugin.sha256())
                 || (pass.name == LOWER_MXNET && mxnet_plugin()?.sha256() == plugin.sha256()),

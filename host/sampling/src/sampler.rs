@@ -100,6 +100,7 @@ impl Sampler {
         let call = Call {
             task: Some(task),
             workload: context.workload(),
+            series: None,
             options: options.clone(),
             seed: request.seed,
             cancel: cancel.clone(),

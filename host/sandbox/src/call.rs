@@ -15,7 +15,7 @@ use crate::log::{Log, one_line};
 use crate::plugin::Code;
 use crate::ticker::Ticking;
 use crate::wasi::World;
-use crate::{Cancel, Error, ErrorKind, Host, Meter, Options, Plugin, Workload};
+use crate::{Budget, Cancel, Error, ErrorKind, Host, Limits, Meter, Options, Plugin, Series, Workload};
 
 /// What a call is for, and what it is given.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +24,8 @@ pub struct Call<'a> {
     pub task: Option<&'a str>,
     /// Scales the default limits.
     pub workload: Workload,
+    /// The calls that it shares the default limits with.
+    pub series: Option<Series>,
     /// What the guest reads through the `options` interface.
     pub options: Arc<Options>,
     /// Decides the random bytes that a fresh instance gets through WASI.
@@ -41,6 +43,10 @@ pub struct Usage {
     pub peak_memory: u64,
     /// Wall-clock time.
     pub time: Duration,
+    /// The part of that which counts against the limit.
+    pub counted: Duration,
+    /// The bytes that the host still kept for the guest at the end.
+    pub kept: u64,
 }
 
 /// The end of a call, whether it succeeded or not.
@@ -112,8 +118,20 @@ impl Plugin {
         Outcome { host, result, usage, log: log.into_lines() }
     }
 
+    /// The limits on host work that the calls of `series` lead to. The timeout includes the time that they have taken.
+    /// Fuel and memory that were set to suit the guest do not lower the default.
+    pub fn budget_after(&self, series: &Series) -> Budget {
+        let (total, Limits { fuel, memory, timeout }) = (series.budget(self.code.pace), self.limits);
+        Budget {
+            fuel: total.fuel.max(fuel.unwrap_or(0)),
+            memory: total.memory.max(memory.unwrap_or(0)),
+            timeout: timeout.map_or(total.timeout, |own| own.saturating_add(series.time)),
+        }
+    }
+
     pub(crate) fn store<H: Host>(&self, host: H, call: &Call<'_>) -> Store<Guest<H>> {
-        let meter = Meter::new(self.limits, self.code.pace, call.workload, call.cancel.clone());
+        let mut meter = Meter::new(self.limits, self.code.pace, call.workload, call.cancel.clone());
+        meter.join(call.series);
         let (options, folders) = (call.options.clone(), self.folders.clone());
         let guest = Guest {
             host,
@@ -159,17 +177,18 @@ impl Plugin {
             work(&mut Running { code: &self.code, store, instance })
         });
 
-        let Guest { world, log, .. } = store.data_mut();
+        let Guest { world, log, meter, .. } = store.data_mut();
         world.flush(log);
+        let (counted, kept) = meter.spent();
         let meter = &store.data().meter;
         let result = result.map_err(|error| Error {
             plugin: self.label().to_owned(),
             task: task.map(str::to_owned),
-            kind: classify(&error, meter.budget.fuel),
+            kind: classify(&error, meter.budget),
             backtrace: backtrace(&error),
         });
         let fuel = meter.budget.fuel - store.get_fuel().unwrap_or(0);
-        let usage = Usage { fuel, peak_memory: meter.peak_memory, time: meter.started.elapsed() };
+        let usage = Usage { fuel, peak_memory: meter.peak_memory, time: meter.started.elapsed(), counted, kept };
         self.record(task, usage, meter.budget);
         (result, usage)
     }
@@ -187,13 +206,17 @@ pub(crate) fn metered<H, R>(
     Ok(result)
 }
 
-fn classify(error: &wasmtime::Error, fuel: u64) -> ErrorKind {
+fn classify(error: &wasmtime::Error, budget: Budget) -> ErrorKind {
     if let Some(kind) = error.downcast_ref::<ErrorKind>() {
         return kind.clone();
     }
     match error.downcast_ref::<Trap>() {
-        Some(Trap::OutOfFuel) => ErrorKind::OutOfFuel(fuel),
+        Some(Trap::OutOfFuel) => ErrorKind::OutOfFuel(budget.fuel),
         Some(Trap::StackOverflow) => ErrorKind::StackOverflow,
-        _ => ErrorKind::Trapped(one_line(error.root_cause().to_string().trim_start_matches("wasm trap: "))),
+        _ => match error.root_cause().to_string() {
+            // wasmtime has no public type for arguments that take more than the memory limit.
+            cause if cause.starts_with("too much data is being copied") => ErrorKind::OutOfMemory(budget.memory),
+            cause => ErrorKind::Trapped(one_line(cause.trim_start_matches("wasm trap: "))),
+        },
     }
 }

@@ -59,6 +59,6 @@ fn config(nans: Nans) -> Config {
 
 /// Runs `work` on a stack that holds a guest at its limit. Guests use their caller's stack, and a real overflow
 /// would abort the process.
-pub(crate) fn with_enough_stack<R>(work: impl FnOnce() -> R) -> R {
+pub fn with_enough_stack<R>(work: impl FnOnce() -> R) -> R {
     stacker::maybe_grow(GUEST_STACK + HOST_STACK, 2 * (GUEST_STACK + HOST_STACK), work)
 }

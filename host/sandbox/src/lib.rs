@@ -27,13 +27,15 @@ mod peaks;
 mod plugin;
 mod resident;
 mod scan;
+mod stopwatch;
 mod ticker;
 mod wasi;
 
 pub use call::{Call, Guest, Outcome, Running, Usage};
+pub use engine::with_enough_stack;
 pub use error::{Error, ErrorKind};
 pub use files::Grants;
-pub use limits::{Cancel, Limits, Workload};
+pub use limits::{Budget, Cancel, Limits, Series, Workload};
 pub use link::{Host, Imports};
 pub use loan::Loan;
 pub use log::escape;
@@ -45,6 +47,7 @@ pub use options::{OptionError, OptionInfo, OptionType, OptionValue, Options};
 pub use peaks::Peak;
 pub use plugin::{LoadOptions, Plugin};
 pub use resident::Resident;
+pub use stopwatch::Stopwatch;
 
 /// The version that plugins are told, so that they can decline a host that is too old.
 pub const HOST_VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -31,10 +31,44 @@ pub struct Workload {
     pub bytes: u64,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Budget {
-    pub fuel: u64,
+impl Workload {
+    /// Both together.
+    pub fn plus(self, more: Self) -> Self {
+        Self {
+            items: self.items.saturating_add(more.items),
+            edges: self.edges.saturating_add(more.edges),
+            bytes: self.bytes.saturating_add(more.bytes),
+        }
+    }
+}
+
+/// Calls whose number is up to the plugin, such as those of its pipeline. Together they get the default time and memory
+/// of one call on four times their workload, so that many calls are no way round a limit.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Series {
+    /// What they all work on.
+    pub workload: Workload,
+    /// The time that they have taken so far.
+    pub time: Duration,
+    /// The bytes that they have left with the host.
     pub memory: u64,
+}
+
+impl Series {
+    pub(crate) fn budget(&self, pace: Pace) -> Budget {
+        let twice = self.workload.plus(self.workload);
+        Limits::default().budget(pace, twice.plus(twice))
+    }
+}
+
+/// [`Limits`] with the defaults filled in.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    /// Units of work.
+    pub fuel: u64,
+    /// Bytes.
+    pub memory: u64,
+    /// Wall-clock time.
     pub timeout: Duration,
 }
 

@@ -89,7 +89,7 @@ impl<H: Host> Imports<'_, H> {
             ($name:literal, $variant:ident) => {
                 self.define_on_guest(concat!("get-", $name), |guest, (key,): (String,)| match guest.options.get(&key) {
                     Some(OptionValue::$variant(value)) => Ok((value.to_owned(),)),
-                    _ => Err(ErrorKind::misuse(format!("no option `{key}` of type {} is declared", $name))),
+                    _ => Err(ErrorKind::misuse(format_args!("no option `{key:.64}` of type {} is declared", $name))),
                 })
             };
         }

@@ -5,14 +5,10 @@ use std::time::{Duration, Instant};
 use wasmtime::ResourceLimiter;
 
 use crate::limits::{Budget, Pace};
-use crate::{Cancel, ErrorKind, Limits, Workload};
+use crate::{Cancel, ErrorKind, Limits, Series, Stopwatch, Workload};
 
 /// Epoch checks happen only in guest code, so the host reads the clock itself after this much work.
-const FUEL_BETWEEN_CLOCK_READS: u64 = 1 << 20;
-
-/// The clock is read every hundredth of a second, so a longer gap means that the process was suspended or starved.
-/// That must not end an hour's training.
-const LONGEST_GAP: Duration = Duration::from_millis(200);
+const FUEL_BETWEEN_CLOCK_READS: u64 = 1 << 17;
 
 /// Counts what a guest spends. An import charges for its work and its allocations before it does them.
 #[derive(Debug)]
@@ -22,8 +18,9 @@ pub struct Meter {
     pub(crate) fuel: u64,
     pub(crate) peak_memory: u64,
     pub(crate) started: Instant,
-    /// The time counted so far, and when the clock was last read.
-    clock: (Duration, Instant),
+    clock: Stopwatch,
+    /// The time and memory of earlier calls that the account began with.
+    carried: (Duration, u64),
     limits: Limits,
     pace: Pace,
     workload: Workload,
@@ -42,7 +39,8 @@ impl Meter {
             fuel: budget.fuel,
             peak_memory: 0,
             started,
-            clock: (Duration::ZERO, started),
+            clock: Stopwatch::starting_at(Duration::ZERO),
+            carried: (Duration::ZERO, 0),
             limits,
             pace,
             workload,
@@ -61,6 +59,26 @@ impl Meter {
         self.budget.memory = self.budget.memory.max(limit);
     }
 
+    /// Holds the call to what its series has left, where that is less than its own default.
+    pub(crate) fn join(&mut self, series: Option<Series>) {
+        let Some(series) = series else { return };
+        let total = series.budget(self.pace);
+        if self.limits.timeout.is_none() && total.timeout.saturating_sub(series.time) < self.budget.timeout {
+            (self.budget.timeout, self.carried.0) = (total.timeout, series.time);
+            self.clock = Stopwatch::starting_at(series.time);
+        }
+        let left = total.memory.saturating_sub(series.memory);
+        if self.limits.memory.is_none() && series.memory > 0 && left < self.memory_left() {
+            self.carried.1 = total.memory - left;
+            (self.budget.memory, self.memory) = (total.memory + self.memory, self.memory + self.carried.1);
+        }
+    }
+
+    /// The time that this call has been charged, and the bytes that the host still keeps for it.
+    pub(crate) fn spent(&mut self) -> (Duration, u64) {
+        (self.clock.read() - self.carried.0, self.memory.saturating_sub(self.grown + self.carried.1))
+    }
+
     /// A meter that never runs out, for host work that no guest asked for.
     pub fn unlimited() -> Self {
         Self::new(
@@ -73,21 +91,21 @@ impl Meter {
 
     /// Raises the default limits for input that has only now become known. Limits that the user set stay.
     pub fn extend(&mut self, more: Workload) {
-        let Workload { items, edges, bytes } = self.workload;
-        self.workload = Workload {
-            items: items.saturating_add(more.items),
-            edges: edges.saturating_add(more.edges),
-            bytes: bytes.saturating_add(more.bytes),
-        };
+        self.workload = self.workload.plus(more);
         let budget = self.limits.budget(self.pace, self.workload);
         self.fuel += budget.fuel - self.budget.fuel;
         self.budget = Budget { memory: budget.memory.max(self.budget.memory), ..budget };
     }
 
+    /// What the default limits allow for by now.
+    pub fn workload(&self) -> Workload {
+        self.workload
+    }
+
     /// Stops the clock for work that is done once and shared by later calls, such as building an index.
     pub fn excuse<R>(&mut self, work: impl FnOnce() -> R) -> R {
-        let (start, result) = (Instant::now(), work());
-        self.clock.1 += start.elapsed();
+        let (counted, result) = (self.clock.read(), work());
+        self.clock = Stopwatch::starting_at(counted);
         result
     }
 
@@ -117,7 +135,7 @@ impl Meter {
             return Err(ErrorKind::OutOfMemory(self.budget.memory));
         }
         self.memory += bytes as u64;
-        self.peak_memory = self.peak_memory.max(self.memory);
+        self.peak_memory = self.peak_memory.max(self.memory - self.carried.1);
         Ok(())
     }
 
@@ -139,17 +157,20 @@ impl Meter {
         self.grown = self.grown.saturating_sub(bytes as u64);
     }
 
+    /// The units that can still be spent.
+    pub fn fuel_left(&self) -> u64 {
+        self.fuel
+    }
+
     /// The bytes that can still be allocated.
     pub fn memory_left(&self) -> u64 {
         self.budget.memory - self.memory
     }
 
     pub(crate) fn check_time(&mut self) -> Result<(), ErrorKind> {
-        let ((counted, last), now) = (self.clock, Instant::now());
-        self.clock = (counted + now.saturating_duration_since(last).min(LONGEST_GAP), now);
         if self.cancel.is_cancelled() {
             Err(ErrorKind::Cancelled)
-        } else if self.clock.0 > self.budget.timeout {
+        } else if self.clock.read() > self.budget.timeout {
             Err(ErrorKind::Timeout(self.budget.timeout))
         } else {
             Ok(())
@@ -193,14 +214,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_stall_counts_as_one_gap_and_steady_work_in_full() {
-        let limits = Limits { timeout: Some(Duration::from_secs(1)), ..Limits::default() };
-        let mut meter = Meter::new(limits, Pace::Compiled, Workload::default(), Cancel::default());
-        let mut after = |gap: Duration| {
-            meter.clock.1 -= gap;
-            meter.check_time()
+    fn a_series_shares_the_default_limits_and_not_those_that_are_set() {
+        let spent = Series { time: Duration::from_secs(60), memory: 250 << 20, ..Series::default() };
+        let meter = |limits| {
+            let mut meter = Meter::new(limits, Pace::Compiled, Workload::default(), Cancel::default());
+            meter.join(Some(spent));
+            meter
         };
-        assert_eq!(after(Duration::from_secs(5)), Ok(()));
-        assert!((0..90).any(|_| after(Duration::from_millis(10)).is_err()));
+        let mut shared = meter(Limits::default());
+        assert!(matches!(shared.check_time(), Err(ErrorKind::Timeout(_))));
+        assert_eq!((shared.allocate(6 << 20), shared.allocate(1)), (Ok(()), Err(ErrorKind::OutOfMemory(256 << 20))));
+        assert_eq!((shared.spent().1, shared.peak_memory), (6 << 20, 6 << 20));
+
+        let mut own = meter(Limits { fuel: None, memory: Some(100 << 20), timeout: Some(Duration::from_secs(30)) });
+        assert_eq!((own.check_time(), own.allocate(100 << 20)), (Ok(()), Ok(())));
     }
 }

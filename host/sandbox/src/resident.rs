@@ -62,6 +62,7 @@ impl<H: Host + Default> Resident<H> {
             Some((mut store, instance)) => {
                 let guest = store.data_mut();
                 guest.meter.renew(call.workload, call.cancel);
+                guest.meter.join(call.series);
                 (guest.host, guest.options) = (host, call.options);
                 (store, instance)
             }

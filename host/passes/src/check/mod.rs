@@ -1,5 +1,6 @@
 //! The numeric check: the sandbox protects the machine, and this protects what the model means.
 
+mod allowance;
 mod compare;
 mod roles;
 mod runner;
@@ -13,6 +14,7 @@ use tensorcell_ops::Functions;
 use tensorcell_runtime::Error;
 use tensorcell_sandbox::{Cancel, escape};
 
+pub(crate) use self::allowance::{Allowance, Cost};
 use self::compare::Expected;
 use self::runner::{Runner, explain, is_our_limit};
 use self::samples::{Inputs, Recipe, Sampler};
@@ -61,8 +63,15 @@ impl Checking {
     }
 
     /// Runs a module, and what passes made of it, on the same inputs. The error says how they differ.
-    pub fn check(&self, before: &Module, after: &Module, cancel: &Cancel) -> Result<Check, String> {
+    pub fn check(
+        &self,
+        before: &Module,
+        after: &Module,
+        allowance: &mut Allowance,
+        cancel: &Cancel,
+    ) -> Result<Check, String> {
         let impossible = |reason: String| Ok(Check::Impossible(escape(&reason)));
+        let gauge = allowance.gauge(cancel);
         same_interface(before, after)?;
         let runnable = |module: &Module| if module.is_mxnet() { lowered(module, cancel) } else { Ok(module.clone()) };
         let (mut old, mut new) = match (runnable(before), runnable(after)) {
@@ -86,12 +95,18 @@ impl Checking {
             module.infer(&*rules);
         }
         let share = compare::share_in(&old);
-        let runner = Runner::new(old.clone(), &self.operators, share, cancel).map_err(|error| explain(&error));
-        let samples = match runner.and_then(|runner| self.samples(&old, runner, share)) {
+        let runner = Runner::new(old.clone(), &self.operators, share, &gauge).map_err(|error| explain(&error));
+        let samples = runner.and_then(|runner| self.samples(&old, runner, share));
+        allowance.note_old(&gauge, samples.is_ok());
+        let samples = match samples {
+            _ if let Some(kind) = gauge.overrun() => {
+                return impossible(format!("as the passes before left it, the model is too dear to run: {kind}"));
+            }
             Ok(samples) => samples,
             Err(reason) => return impossible(reason),
         };
-        let first_difference = Runner::new(new, &self.operators, share, cancel).and_then(|mut runner| {
+        let gauge = allowance.gauge(cancel);
+        let first_difference = Runner::new(new, &self.operators, share, &gauge).and_then(|mut runner| {
             for sample in samples {
                 let (found, _) = runner.run(&sample.inputs, sample.tape.rewound())?;
                 // Where their numbers could differ, an earlier tensor holds that number.
@@ -103,6 +118,7 @@ impl Checking {
             }
             Ok(None)
         });
+        allowance.overrun = gauge.overrun();
         match first_difference {
             Ok(difference) => difference.map_or(Ok(Check::Passed), Err),
             Err(error) if is_our_limit(&error) => impossible(format!("after the pass, {}", explain(&error))),
@@ -111,8 +127,8 @@ impl Checking {
     }
 
     /// At least one sample on which the module runs, or why there is none.
-    fn samples(&self, module: &Module, mut runner: Runner<'_>, share: f64) -> Result<Vec<Sample>, String> {
-        let record = |runner: &mut Runner<'_>, inputs: Inputs| {
+    fn samples(&self, module: &Module, mut runner: Runner, share: f64) -> Result<Vec<Sample>, String> {
+        let record = |runner: &mut Runner, inputs: Inputs| {
             let (outputs, tape) = runner.run(&inputs, Tape::default()).map_err(|error| explain(&error))?;
             if !outputs.iter().any(|(_, it)| compare::is_telling(it)) {
                 return Err("the outputs are empty or not finite".to_owned());

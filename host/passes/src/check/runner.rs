@@ -1,12 +1,13 @@
 //! One of the two models, run within the check's budget.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tensorcell_ir::{Module, Tensor, ValueId, Weight};
 use tensorcell_ops::{self as ops, Registry};
 use tensorcell_runtime::{Error, Options, Session, StepTime};
-use tensorcell_sandbox::Cancel;
 
+use super::allowance::Gauge;
 use super::samples::Inputs;
 use super::seeds::random_nodes;
 use super::steps::{Deck, Tape};
@@ -18,18 +19,18 @@ const MAX_BYTES: usize = 2 << 30;
 /// For all runs of one model. The clock is read between nodes.
 const MAX_TIME: Duration = Duration::from_secs(20);
 
-pub(super) struct Runner<'a> {
+pub(super) struct Runner {
     module: Module,
     registry: Registry,
     /// A seeded node gives other numbers in each run of a session, so a random model's session serves one run.
     session: Option<Session>,
     deck: Deck,
     deadline: Instant,
-    cancel: &'a Cancel,
+    gauge: Arc<Gauge>,
 }
 
-impl<'a> Runner<'a> {
-    pub fn new(mut module: Module, operators: &Operators, share: f64, cancel: &'a Cancel) -> Result<Self, Error> {
+impl Runner {
+    pub fn new(mut module: Module, operators: &Operators, share: f64, gauge: &Arc<Gauge>) -> Result<Self, Error> {
         let constants = (0..module.value_bound() as u32).map(ValueId).filter_map(|id| module.value(id).ok());
         let weights = constants.filter_map(|value| match &value.weight {
             Some(Weight::Dense(tensor)) => Some(tensor),
@@ -42,7 +43,8 @@ impl<'a> Runner<'a> {
         let deck = Deck::default();
         let registry = operators.registry(&module).into_owned();
         let registry = deck.connect(&mut module, registry, share).map_err(ops::Error::from)?;
-        let mut runner = Self { module, registry, session: None, deck, deadline: Instant::now() + MAX_TIME, cancel };
+        let (registry, gauge) = (gauge.watch(registry), gauge.clone());
+        let mut runner = Self { module, registry, session: None, deck, deadline: Instant::now() + MAX_TIME, gauge };
         runner.session = Some(runner.new_session()?);
         Ok(runner)
     }
@@ -53,20 +55,20 @@ impl<'a> Runner<'a> {
 
     /// Whether to start on another sample. The second model must have time to spare for all that the first one ran.
     pub fn may_go_on(&self) -> bool {
-        Instant::now() + MAX_TIME * 3 / 4 < self.deadline && !self.cancel.is_cancelled()
+        Instant::now() + MAX_TIME * 3 / 4 < self.deadline && self.gauge.may_go_on()
     }
 
     /// Records on the tape or plays it, and gives it back with the outputs.
     pub fn run(&mut self, inputs: &Inputs, tape: Tape) -> Result<(Vec<(String, Tensor)>, Tape), Error> {
         let session = self.session.take().map_or_else(|| self.new_session(), Ok)?;
         *self.deck.tape() = tape;
-        let (deadline, cancel) = (self.deadline, self.cancel.clone());
+        let (deadline, gauge) = (self.deadline, self.gauge.clone());
         let ((samples, inputs), mut is_stuck) = (Samples::around(&self.module, inputs)?, false);
         let mut observer = |step: StepTime<'_>| {
             // No other thread will come to the aid of a node that waits.
             let waits = step.time.is_zero() && step.op.domain == ops::DOMAIN && step.op.name.starts_with("Channel");
             is_stuck = waits && !samples.end_channels();
-            !is_stuck && Instant::now() < deadline && !cancel.is_cancelled()
+            !is_stuck && Instant::now() < deadline && gauge.may_go_on()
         };
         let outputs =
             session.run_values(inputs.iter().map(|(name, it)| (name.as_str(), it.clone())), Some(&mut observer));

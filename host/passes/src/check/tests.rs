@@ -10,7 +10,7 @@ fn parse(source: &str) -> Module {
 
 fn verdict(checking: &Checking, source: &str, old: &str, new: &str) -> Result<Check, String> {
     assert!(source.contains(old), "{old}");
-    checking.check(&parse(source), &parse(&source.replace(old, new)), &Cancel::default())
+    checking.check(&parse(source), &parse(&source.replace(old, new)), &mut Allowance::default(), &Cancel::default())
 }
 
 #[track_caller]

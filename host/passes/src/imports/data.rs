@@ -1,13 +1,14 @@
 //! The records and variants that cross the boundary, and their counterparts in the IR.
 
 use tensorcell_ir::{self as ir, Bytes, DType, Dim};
+use tensorcell_ops::MAX_RANK;
 use tensorcell_sandbox::{ErrorKind, Meter};
 use wasmtime::component::{ComponentType, Lift, Lower};
 
 use crate::editor::Answer;
 
-/// No real tensor has more axes, and every type rule pays for each.
-const MAX_RANK: usize = 64;
+/// The host copies names into formulas, messages and reports, and compares them, without counting their bytes.
+const MAX_NAME_BYTES: usize = 16 << 10;
 
 #[derive(ComponentType, Lift, Lower)]
 #[component(variant)]
@@ -69,6 +70,14 @@ pub(crate) fn charge_kept(meter: &mut Meter, bytes: usize) -> Answer<()> {
     meter.allocate(bytes)
 }
 
+/// Checks and pays for a name that the model will keep.
+pub(crate) fn charge_name(meter: &mut Meter, name: &str) -> Answer<()> {
+    if name.len() > MAX_NAME_BYTES {
+        return Err(ErrorKind::misuse(format!("a name has at most {MAX_NAME_BYTES} bytes, not {}", name.len())));
+    }
+    charge_kept(meter, name.len())
+}
+
 pub(crate) fn text(meter: &mut Meter, text: &str) -> Answer<String> {
     charge_copy(meter, text.len()).map(|()| text.to_owned())
 }
@@ -109,7 +118,7 @@ impl Dimension {
         match self {
             Self::Fixed(size @ 0..) => Ok(Dim::Known(size)),
             Self::Fixed(size) => Err(ErrorKind::misuse(format!("{size} is not a size"))),
-            Self::Symbolic(name) => charge_kept(meter, name.len()).map(|()| Dim::named(name)),
+            Self::Symbolic(name) => charge_name(meter, &name).map(|()| Dim::named(name)),
             Self::Unknown => Ok(Dim::Unknown),
         }
     }
@@ -155,6 +164,10 @@ impl AttributeValue {
 
     pub fn into_ir(self, meter: &mut Meter) -> Answer<ir::AttributeValue> {
         use ir::AttributeValue as Ir;
+        if let Self::Texts(texts) = &self {
+            // Each has an allocation of its own, and is held twice while it is converted.
+            charge_kept(meter, 64 * texts.len())?;
+        }
         let value = match self {
             Self::Integer(number) => Ir::Int(number),
             Self::Real(number) => Ir::Float(number),

@@ -4,9 +4,10 @@ use half::{bf16, f16};
 use tensorcell_ir::{self as ir, Contents, DType, Fact, Name, NodeId, NodeSpec, TensorType, ValueId};
 use tensorcell_sandbox::{ErrorKind, Imports, Meter};
 
-use super::data::{self, Attribute, AttributeValue, Dimension, Tensor, charge_kept};
+use super::data::{self, Attribute, AttributeValue, Dimension, Tensor, charge_kept, charge_name};
 use crate::editor::{Answer, Editor, FUEL_PER_EDIT, FUEL_PER_VISIT};
 use crate::fold::Growth;
+use crate::inference::metered;
 
 /// Arenas double as they grow, so each entry counts twice.
 pub(super) const NODE_BYTES: usize = 2 * size_of::<ir::Node>();
@@ -40,7 +41,9 @@ pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> 
     })?;
     imports.define("set-output", |editor, meter, (graph, index, value): (u32, u32, u32)| {
         let (graph, value) = (editor.graph(graph)?, editor.value(value)?);
+        let old = editor.module[graph].outputs.get(index as usize);
         meter.charge(FUEL_PER_EDIT)?;
+        meter.charge_each(old.into_iter().chain([&value]).map(|&it| editor.module[it].uses.len()).sum(), 2)?;
         // The output may need an Identity.
         meter.allocate(NODE_BYTES + VALUE_BYTES)?;
         editor.outdated = true;
@@ -50,7 +53,8 @@ pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> 
     imports.define("set-attribute", |editor, meter, (node, name, value): (u32, String, Option<AttributeValue>)| {
         let node = editor.node(node)?;
         meter.charge(FUEL_PER_EDIT)?;
-        charge_kept(meter, name.len() + size_of::<NodeId>())?;
+        charge_name(meter, &name)?;
+        meter.allocate(size_of::<NodeId>())?;
         let value = value.map(|value| value.into_ir(meter)).transpose()?;
         editor.outdated = true;
         editor.module.set_attribute(node, &name, value).map_err(ErrorKind::misuse)?;
@@ -63,18 +67,20 @@ pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> 
         editor.module.remove_node(node).map_err(ErrorKind::misuse)
     })?;
     imports.define("prune", |editor, meter, (values,): (Vec<u32>,)| {
+        let mut unused = Vec::new();
         for value in values {
             meter.charge(FUEL_PER_VISIT)?;
             let is_gone =
                 (value as usize) < editor.module.value_bound() && editor.module.value(ValueId(value)).is_err();
             if !is_gone && editor.module[editor.value(value)?].uses.is_empty() {
                 meter.charge(FUEL_PER_EDIT)?;
-                editor.prune(ValueId(value));
+                unused.push(ValueId(value));
             }
         }
-        Ok(())
+        editor.prune(meter, unused)
     })?;
     imports.define("fold", |editor, meter, (nodes,): (Vec<u32>,)| {
+        meter.charge_each(nodes.len(), FUEL_PER_VISIT)?;
         editor.settle(meter)?;
         nodes.iter().try_for_each(|&node| editor.node(node).map(drop))?;
         let mut folded = 0u32;
@@ -110,7 +116,7 @@ fn import_opset(editor: &mut Editor, meter: &mut Meter, (domain, version): (Stri
         }
         None if version < 1 => Err(ErrorKind::misuse(format!("{version} is not a version"))),
         None => {
-            meter.allocate(domain.len())?;
+            charge_name(meter, &domain)?;
             opsets.0.push((domain.into(), version));
             at_most(opsets.0.len(), MAX_OPSETS, "imported domains")
         }
@@ -123,7 +129,8 @@ fn add_node(editor: &mut Editor, meter: &mut Meter, new: NewNode) -> Answer<(Vec
     let (graph, operator, inputs, attributes, outputs) = new;
     let (graph, outputs) = (editor.graph(graph)?, outputs as usize);
     meter.charge_each(3 + inputs.len() + outputs, FUEL_PER_EDIT)?;
-    meter.allocate(NODE_BYTES + operator.len() + 32 * inputs.len())?;
+    charge_name(meter, &operator)?;
+    meter.allocate(NODE_BYTES + 32 * inputs.len())?;
     meter.allocate(VALUE_BYTES.saturating_mul(outputs))?;
     at_most(attributes.len(), MAX_ATTRIBUTES, "attributes on a node")?;
 
@@ -137,12 +144,11 @@ fn add_node(editor: &mut Editor, meter: &mut Meter, new: NewNode) -> Answer<(Vec
     }
     spec.outputs.resize(outputs, Some(Name::default()));
     for Attribute { name, value } in attributes {
-        charge_kept(meter, name.len())?;
+        charge_name(meter, &name)?;
         spec.attributes.set(name, value.into_ir(meter)?);
     }
     editor.settle(meter)?;
-    let node = editor.module.add_node(graph, spec, &*editor.rules);
-    editor.rules.charge(meter)?;
+    let node = metered(&editor.rules, meter, |rules| editor.module.add_node(graph, spec, rules))?;
     let node = node.map_err(ErrorKind::misuse)?;
     Ok((editor.module[node].outputs.iter().flatten().map(|value| value.0).collect(),))
 }
@@ -178,7 +184,8 @@ fn add_input(editor: &mut Editor, meter: &mut Meter, (name, dtype, dims, default
     let main = &editor.module[ir::Module::MAIN];
     meter.charge_each(main.inputs.len() + main.outputs.len(), FUEL_PER_VISIT)?;
     data::check_rank(dims.len())?;
-    charge_kept(meter, 2 * VALUE_BYTES + name.len() + 256 * dims.len())?;
+    charge_name(meter, &name)?;
+    charge_kept(meter, 2 * VALUE_BYTES + 256 * dims.len())?;
     let dims = dims.into_iter().map(|dim| dim.into_ir(meter)).collect::<Answer<Vec<_>>>()?;
     let ty = TensorType::new(data::element_type(dtype)?, dims);
     let default = default.map(|tensor| tensor.into_ir(meter)).transpose()?;

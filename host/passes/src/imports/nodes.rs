@@ -88,6 +88,7 @@ pub(super) fn list(meter: &mut Meter, ids: impl Iterator<Item = u32>) -> Answer<
 
 fn describe_nodes(editor: &mut Editor, meter: &mut Meter, (nodes,): (Vec<u32>,)) -> Answer<(Vec<NodeInfo>,)> {
     // The list may name one large node many times, so the size of the whole answer is checked first.
+    meter.charge_each(nodes.len(), FUEL_PER_VISIT)?;
     let mut bytes = 0usize;
     for &node in &nodes {
         let node = &editor.module[editor.node(node)?];
@@ -113,7 +114,11 @@ fn fingerprint(Editor { module, rules, .. }: &Editor, meter: &mut Meter, id: Nod
     (&node.op, node.outputs.len()).hash(&mut hasher);
     for &input in &node.inputs {
         match input.and_then(|input| module.constant(input)) {
-            Some(tensor) => tensor.hash(&mut hasher),
+            Some(tensor) => {
+                // Of numbers, only both ends are read.
+                meter.charge_each(tensor.strings().map_or(0, |strings| strings.len() + tensor.byte_size()), 1)?;
+                tensor.hash(&mut hasher);
+            }
             None => input.hash(&mut hasher),
         }
     }
@@ -158,6 +163,9 @@ fn interchangeable(
             return Ok(false);
         }
     }
-    meter.charge(a.attributes.0.iter().map(|attribute| attribute_size(&attribute.value) as u64).sum())?;
+    for ir::Attribute { name, value, .. } in &a.attributes.0 {
+        let data = if let ir::AttributeValue::Tensor(tensor) = value { tensor.byte_size() / 8 } else { 0 };
+        meter.charge_each(attribute_size(value) + data + b.attributes.0.len() * (1 + name.len() / 16), 1)?;
+    }
     Ok(a.attributes.identical(&b.attributes))
 }

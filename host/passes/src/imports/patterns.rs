@@ -45,7 +45,7 @@ pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> 
         if let Some(&id) = by_text.get(&text) {
             return Ok((id,));
         }
-        compiled.push(text.parse().map_err(|error| ErrorKind::misuse(format!("{error} `{text}`")))?);
+        compiled.push(text.parse().map_err(|error| ErrorKind::misuse(format!("{error} `{text:.600}`")))?);
         meter.allocate(256 + 64 * text.len())?;
         Ok((*by_text.entry(text).or_insert(compiled.len() as u32 - 1),))
     })?;

@@ -6,18 +6,13 @@ use tensorcell_sandbox::{ErrorKind, Imports, Meter};
 
 use super::data::{Dimension, charge_kept, text};
 use crate::editor::{Answer, Editor, FUEL_PER_VISIT};
+use crate::inference::weight;
 
 /// The types that a guest has asked for, each once.
 #[derive(Default)]
 pub(crate) struct Types {
     by_id: Vec<Type>,
     ids: HashMap<Type, u32>,
-}
-
-/// How many parts and axes a type has, which is about what it costs to look at.
-fn weight(ty: &Type) -> usize {
-    let axes = ty.elements().and_then(|ty| ty.dims.as_ref()).map_or(0, |dims| dims.len());
-    1 + axes + ty.parts().iter().map(weight).sum::<usize>()
 }
 
 impl Types {

@@ -3,7 +3,7 @@
 use tensorcell_ir::{Dims, Module, Op, TensorType, Variable};
 use tensorcell_sandbox::{ErrorKind, Imports, Meter};
 
-use super::data::{self, Dimension, Tensor, charge_kept, text};
+use super::data::{self, Dimension, Tensor, charge_kept, charge_name, text};
 use super::edit::VALUE_BYTES;
 use super::structure::ports;
 use crate::editor::{Answer, Editor, FUEL_PER_VISIT};
@@ -37,7 +37,8 @@ pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> 
 fn add_variable(editor: &mut Editor, meter: &mut Meter, new: (String, bool, Tensor)) -> Answer<(u32,)> {
     let ((name, auxiliary, data), module) = (new, &mut editor.module);
     meter.charge_each(module.value_bound(), 1 + name.len() as u64 / 16)?;
-    charge_kept(meter, 2 * VALUE_BYTES + name.len())?;
+    charge_name(meter, &name)?;
+    charge_kept(meter, 2 * VALUE_BYTES)?;
     let ports = module[Module::MAIN].inputs.iter().chain(&module[Module::MAIN].outputs).copied();
     if name.is_empty() || ports.chain(module.weights(Module::MAIN)).any(|value| module[value].name == name) {
         return Err(ErrorKind::misuse(format!("a variable needs a name of its own, which {name:?} is not")));

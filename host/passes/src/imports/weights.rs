@@ -32,6 +32,9 @@ fn compare(a: &Tensor, b: &Tensor, read: &mut u64) -> Ordering {
     const STEP: usize = 1024;
     let form = |tensor: &Tensor| (tensor.dtype() as u32, tensor.len());
     (form(a), a.shape(), a.strings()).cmp(&(form(b), b.shape(), b.strings())).then_with(|| {
+        if a.bytes().as_ptr() == b.bytes().as_ptr() {
+            return Ordering::Equal;
+        }
         let pieces = a.bytes().chunks(STEP).zip(b.bytes().chunks(STEP)).inspect(|(a, _)| *read += a.len() as u64);
         pieces.map(|(a, b)| a.cmp(b)).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     })

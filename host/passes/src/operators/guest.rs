@@ -1,11 +1,11 @@
 //! The calls into a plugin for one operator.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tensorcell_ir::{DType, Dim, Fact, Facts, Type};
 use tensorcell_ops::{self as ops, Call, Foreign, Inputs, Kernel, Operator, Output};
-use tensorcell_sandbox::{self as sandbox, Cancel, ErrorKind, Loan, OperatorInfo, Resident, Running, Workload};
+use tensorcell_sandbox::{self as sandbox, Cancel, ErrorKind, Loan, OperatorInfo, Resident, Running, Series, Workload};
 
 use super::operands::{Node, Operands, Sink, Task};
 use crate::Error;
@@ -13,6 +13,9 @@ use crate::Error;
 /// The default limits allow for this many elements what they allow a pass for one node: some 6,000 units of fuel
 /// each, which is enough for a product of large matrices, or for an interpreter.
 const ELEMENTS_PER_ITEM: u64 = 32;
+/// A rule decides how large the outputs are, so they raise the limits only up to this many times the inputs. The rest of
+/// them counts as the kernel's memory.
+const MOST_GROWTH: usize = 16;
 
 /// What operators have cost during one run of a schedule.
 #[derive(Default)]
@@ -23,6 +26,14 @@ pub(crate) struct Account {
     pub culprit: OnceLock<String>,
     /// Spent since a pass last paid.
     pub fuel: AtomicU64,
+    /// The calls of rules, which no pass pays for when a whole model is inferred.
+    rules: Mutex<Series>,
+}
+
+impl Account {
+    fn rules(&self) -> MutexGuard<'_, Series> {
+        self.rules.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 pub(super) struct Guest {
@@ -70,7 +81,8 @@ impl Guest {
     }
 
     fn compute(&self, node: &Arc<Node>, inputs: Inputs<'_>, outputs: &mut [Output<'_>]) -> ops::Result<()> {
-        let (mut facts, mut loan, mut sinks, mut elements) = (Vec::new(), Loan::default(), Vec::new(), 0);
+        let (mut facts, mut loan, mut sinks) = (Vec::new(), Loan::default(), Vec::new());
+        let (mut elements, mut made) = (0, 0);
         for input in inputs.0 {
             facts.push(input.map(|view| Fact::tensor(view.dtype, view.shape.iter().map(|&size| Dim::from(size)))));
             loan.sources.push(input.map_or(&[], |view| view.bytes));
@@ -78,14 +90,19 @@ impl Guest {
         }
         for Output { dtype, shape, bytes } in outputs.iter_mut() {
             sinks.push(Sink { dtype: *dtype, shape: (*shape).into(), size: bytes.len(), written: 0 });
-            elements += bytes.len() * 8 / dtype.bits().max(1);
+            made += bytes.len() * 8 / dtype.bits().max(1);
             loan.sinks.push(bytes);
         }
         let sizes = Vec::from_iter(loan.sources.iter().map(|bytes| bytes.len()));
-        let bytes = sizes.iter().sum::<usize>() + sinks.iter().map(|sink| sink.size).sum::<usize>();
-        let workload = Workload { items: elements as u64 / ELEMENTS_PER_ITEM, edges: 0, bytes: bytes as u64 };
+        let (read, written) = (sizes.iter().sum::<usize>(), sinks.iter().map(|sink| sink.size).sum::<usize>());
+        let surplus = written.saturating_sub(MOST_GROWTH * read);
+        let items = (elements + made.min(MOST_GROWTH * elements)) as u64 / ELEMENTS_PER_ITEM;
+        let workload = Workload { items, edges: 0, bytes: (read + written - surplus) as u64 };
         let operands = Operands { node: node.clone(), inputs: facts, task: Task::Kernel { sizes, sinks } };
         self.call(operands, workload, loan, |guest| {
+            if surplus > 0 {
+                guest.with_host(|_, meter| meter.allocate(surplus))?;
+            }
             let (answer,): (Result<(), String>,) = guest.invoke("operators", "compute", (&*self.name,))?;
             answer.map_err(|message| ErrorKind::failed(&message))?;
             guest.with_host(|operands, _| operands.check_written())
@@ -109,8 +126,14 @@ impl Guest {
         if let Some(failure) = self.account.as_ref().and_then(|account| account.failure.get()) {
             return Err(foreign(failure.clone()));
         }
-        let call = sandbox::Call { task: Some(&self.task), workload, cancel: Cancel::current(), ..Default::default() };
+        let of_rules = self.account.as_ref().filter(|_| matches!(operands.task, Task::Rule { .. }));
+        let (task, series) = (Some(&*self.task), of_rules.map(|account| *account.rules()));
+        let call = sandbox::Call { task, workload, series, cancel: Cancel::current(), ..Default::default() };
         let outcome = self.resident.call(operands, call, loan, work);
+        if let Some(mut series) = of_rules.map(|account| account.rules()) {
+            series.workload.items += 1;
+            series.time += outcome.usage.counted;
+        }
         let result = outcome.result.map_err(|error| (error, outcome.log));
         if let Some(account) = &self.account {
             account.fuel.fetch_add(outcome.usage.fuel, Relaxed);

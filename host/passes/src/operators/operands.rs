@@ -117,14 +117,14 @@ impl Operands {
             Dimension::Unknown => Ok(Dim::Unknown),
             Dimension::Symbolic(text) => {
                 meter.charge_each(text.len(), 1)?;
-                let stray = || ErrorKind::misuse(format!("the size `{text}` is not one that the host gave"));
+                let stray = || ErrorKind::misuse(format!("the size `{text:.600}` is not one that the host gave"));
                 symbols.get(&text).cloned().ok_or_else(stray)
             }
         }
     }
 
     fn combine(&mut self, meter: &mut Meter, (how, a, b): (String, Dimension, Dimension)) -> Answer<(Dimension,)> {
-        meter.charge(FUEL_PER_EDIT)?;
+        meter.charge(FUEL_PER_EDIT + how.len() as u64)?;
         let (a, b) = (self.resolve(meter, a)?, self.resolve(meter, b)?);
         let dim = match (how.as_str(), a.known(), b.known()) {
             ("+", ..) => &a + &b,

@@ -62,6 +62,9 @@ impl Context {
         require!(self.setup.kind == SamplerKind::Table, "only a sampler of kind \"table\" gives one");
         meter.charge_each(nodes.len() + node_types.len(), 2)?;
         meter.allocate(nodes.len().saturating_mul(size_of::<i64>()))?;
+        if self.table.is_none() {
+            meter.allocate(node_types.len().saturating_mul(3 * size_of::<usize>()))?;
+        }
         let width = width as usize;
         require!(
             !node_types.is_empty() && nodes.len().is_multiple_of(width),
@@ -104,7 +107,7 @@ impl Context {
         owners: &[u32],
     ) -> Result<Vec<u32>, Stop> {
         require!(self.setup.kind == SamplerKind::Subgraph, "only a sampler of kind \"subgraph\" adds nodes");
-        meter.charge_each(nodes.len(), 20)?;
+        meter.charge_each(20 * nodes.len() + owners.len(), 1)?;
         meter.allocate(nodes.len().saturating_mul(48))?;
         self.check_nodes(node_type as usize, nodes)?;
         let owners = self.check_owners(owners, nodes.len())?.iter().zip(nodes);
@@ -140,9 +143,23 @@ impl Context {
             return Ok(check_lengths(&table.columns, cells, "nodes")?);
         }
         self.close_subgraph(meter)?;
+        self.afford_features(meter)?;
         self.edges.iter().try_for_each(|draft| check_lengths(&draft.columns, draft.ids.len(), "edges"))?;
         let mut nodes = self.node_columns.iter().zip(&self.space.labels);
         Ok(nodes.try_for_each(|(columns, labels)| check_lengths(columns, labels.nodes.len(), "nodes"))?)
+    }
+
+    /// Features are the caller's own wish, for as many rows as their table has or the hops allow for. A sampler that
+    /// repeats nodes or edges beyond that pays for the copies.
+    fn afford_features(&self, meter: &mut Meter) -> Result<(), ErrorKind> {
+        let (settings, allowed) =
+            (&self.setup.settings, meter.workload().edges.saturating_add(self.seeds.count as u64));
+        let nodes = settings.node_features.iter().map(|it| (&it.rows, self.space.labels[it.of].nodes.len()));
+        let edges = settings.edge_features.iter().map(|it| (&it.rows, self.edges[it.of].ids.len()));
+        nodes.chain(edges).try_for_each(|(table, rows)| {
+            let surplus = (rows as u64).saturating_sub(allowed.max(table.shape()[0] as u64));
+            meter.allocate((surplus as usize).saturating_mul(features::row_width(table)))
+        })
     }
 
     pub(crate) fn into_sample(mut self) -> Result<Sample> {

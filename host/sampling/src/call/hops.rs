@@ -16,6 +16,9 @@ use crate::{Direction, Error, NONE};
 const PAGE: usize = 4096;
 /// What a batch keeps for each edge, its node included.
 const BYTES_PER_EDGE: usize = 48;
+/// With seeds kept apart, a sampler could put the whole graph under each. So a frontier that is larger than the graph
+/// raises the limits only up to this many times the size that the fanouts ask for.
+const SLACK: u64 = 4;
 
 /// How far the hops have got.
 #[derive(Default)]
@@ -26,6 +29,8 @@ pub(super) struct Progress {
     first_local: usize,
     /// How many of its entries have been answered.
     answered: usize,
+    /// How many edges the fanouts so far have asked for.
+    asked: u64,
 }
 
 /// The edges of one type so far.
@@ -87,8 +92,14 @@ impl Context {
             }
             self.open_batch_nodes(setup.shown[shown], direction, locals.clone(), meter)?;
             // What picking every neighbour would take, or every draw with replacement.
-            let draws = locals.len() as u64 * u64::from(fanout.unwrap_or(0).min(4096) + 4);
-            meter.extend(Workload { edges: self.space.hop.volume() + draws, ..Workload::default() });
+            let (size, expected) = (locals.len() as u64, self.progress.asked.saturating_add(self.seeds.count as u64));
+            let entries = size.min(expected.saturating_mul(SLACK).max(setup.graph.node_count() as u64));
+            let volume = (u128::from(self.space.hop.volume()) * u128::from(entries) / u128::from(size)) as u64;
+            let draws = entries * u64::from(fanout.unwrap_or(0).min(4096) + 4);
+            let asked = fanout.map_or(volume, |fanout| entries.min(expected) * u64::from(fanout));
+            self.progress.asked = self.progress.asked.saturating_add(asked);
+            meter.extend(Workload { edges: volume + draws, ..Workload::default() });
+            meter.charge_each(locals.len(), 10)?;
             return Ok(Some(Hop {
                 index: hop as u32,
                 edge_type: shown as u32,

@@ -82,6 +82,7 @@ impl Context {
     ) -> Result<(), Stop> {
         let (index, edge_type) = self.shown(edge_type)?;
         let plain = self.exclusion.is_none() && !self.setup.disjoint;
+        meter.charge_each(owners.len(), 1)?;
         afford(meter, nodes.len(), 48, if plain { MISS } else { 8 * MISS })?;
         self.check_nodes(edge_type.ends(direction).0, nodes)?;
         frontier.close();
@@ -149,7 +150,7 @@ impl Context {
     }
 
     fn granted(&self, columns: &crate::Columns, name: &str, kind: &str) -> Result<Numbers, Stop> {
-        require!(self.setup.grants(name), "column `{name}` was not granted; the caller can list it in `columns`");
+        require!(self.setup.grants(name), "column `{name:.600}` was not granted; the caller can list it in `columns`");
         Ok(Numbers::find(columns, name)?
             .ok_or_else(|| ErrorKind::misuse(format!("these {kind} have no column `{name}`")))?)
     }
@@ -264,6 +265,7 @@ impl Context {
         owners: &[u32],
     ) -> Result<Vec<bool>, Stop> {
         same_length(("sources", sources.len()), ("targets", targets.len()))?;
+        meter.charge_each(owners.len(), 1)?;
         afford(meter, sources.len(), 1, 4 * MISS)?;
         let (index, edge_type) = self.shown(shown)?;
         self.check_nodes(edge_type.source, sources)?;

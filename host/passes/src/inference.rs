@@ -1,0 +1,78 @@
+//! Type rules that run at a pass's expense.
+
+use std::cell::RefCell;
+
+use tensorcell_ir::{AttributeValue, Contents, Dim, Fact, Facts, Site, Type, TypeRules};
+use tensorcell_sandbox::{ErrorKind, Meter};
+
+use crate::editor::{Answer, FUEL_PER_EDIT, FUEL_PER_VISIT};
+use crate::imports::data::attribute_size;
+use crate::rules::Rules;
+
+/// The bytes that are counted for any value cover a type of this weight.
+const USUAL_WEIGHT: usize = 12;
+/// An axis, with the symbol that it gets if its size is unknown.
+const BYTES_PER_AXIS: usize = 128;
+/// No rule reads a longer list of integers from a constant, unless it has an output for each.
+const LONGEST_LIST: usize = 1 << 20;
+
+/// Lets `work` infer types. Once the budget is spent, all types are unknown, so it ends at once.
+pub(crate) fn metered<R>(rules: &Rules, meter: &mut Meter, work: impl FnOnce(&dyn TypeRules) -> R) -> Answer<R> {
+    let metered = Metered { rules, meter: RefCell::new(Ok(meter)) };
+    let result = work(&metered);
+    metered.meter.into_inner().map(|_| result)
+}
+
+/// How many parts and axes a type has, which is about what it costs to look at.
+pub(crate) fn weight(ty: &Type) -> usize {
+    let axes = ty.elements().and_then(|ty| ty.dims.as_ref()).map_or(0, |dims| dims.len());
+    1 + axes + ty.parts().iter().map(weight).sum::<usize>()
+}
+
+struct Metered<'a> {
+    rules: &'a Rules,
+    meter: RefCell<Result<&'a mut Meter, ErrorKind>>,
+}
+
+impl Metered<'_> {
+    fn apply(&self, meter: &mut Meter, site: &Site<'_>) -> Answer<Result<Facts, String>> {
+        let lists = site.attributes.0.iter().filter(|it| !matches!(it.value, AttributeValue::Int(_)));
+        meter.charge(FUEL_PER_EDIT + lists.map(|it| attribute_size(&it.value) as u64 / 2).sum::<u64>())?;
+        site.inputs.iter().flatten().try_for_each(|input| meter.charge(reading(input)))?;
+        let facts = self.rules.infer(site);
+        self.rules.charge(meter)?;
+        match &facts {
+            Ok(facts) => meter.allocate(facts.iter().map(surplus).sum())?,
+            // The node keeps it, and it may quote an attribute.
+            Err(fault) => meter.allocate(fault.len())?,
+        }
+        Ok(facts)
+    }
+}
+
+impl TypeRules for Metered<'_> {
+    fn infer(&self, site: &Site<'_>) -> Result<Facts, String> {
+        let state = &mut *self.meter.borrow_mut();
+        let Ok(meter) = state else { return Ok(Facts::new()) };
+        self.apply(meter, site).unwrap_or_else(|kind| {
+            *state = Err(kind);
+            Ok(Facts::new())
+        })
+    }
+}
+
+/// The fuel that a rule may spend on an input.
+fn reading(input: &Fact) -> u64 {
+    let contents = match &input.contents {
+        Contents::Symbolic(elements) => elements.iter().filter(|it| matches!(it, Dim::Symbolic(_))).count() * 100,
+        Contents::Constant(list) if list.shape().len() == 1 && list.dtype().is_integer() => {
+            list.len().min(LONGEST_LIST)
+        }
+        _ => 0,
+    };
+    weight(&input.ty) as u64 * FUEL_PER_VISIT + contents as u64
+}
+
+fn surplus(fact: &Fact) -> usize {
+    weight(&fact.ty).saturating_sub(USUAL_WEIGHT) * BYTES_PER_AXIS
+}
