@@ -18,6 +18,7 @@ PLUGINS := tensorcell_std_passes:host/passes/standard.wasm \
 	examples/reset_statistics:example-passes/reset-statistics.wasm \
 	examples/runaway:example-passes/runaway.wasm \
 	examples/top_p:example-passes/top-p.wasm \
+	examples/crowd:tests/plugins/crowd.wasm \
 	examples/declining:tests/plugins/declining.wasm \
 	examples/test_operators:tests/plugins/test-operators.wasm \
 	examples/misbehaving_partitioners:tests/plugins/misbehaving-partitioners.wasm \

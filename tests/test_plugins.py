@@ -70,25 +70,11 @@ def test_inspect_describes_a_plugin(tc):
     assert all(word in tc.ok("inspect", REPLACE) for word in ("replace-input", "value=<float>", "changes results"))
 
 
-@pytest.mark.parametrize(
-    ("name", "word"),
-    [
-        ("loop", "raise --"),
-        ("allocate", "--max-memory"),
-        ("recurse", "stack"),
-        ("panic", "the sky is"),
-        ("fail", "not to my taste"),
-        ("stale-handle", "stale"),
-        ("cycle", "cycle"),
-        ("undefined-output", "undefined"),
-        ("change-results", "changes results"),
-    ],
-)
-def test_a_misbehaving_pass_leaves_no_trace(tc, model, name, word):
+def test_a_misbehaving_pass_leaves_no_trace(tc, model):
+    """tests/misbehaving has the other ways to misbehave."""
     for command in ("optimize", model, "-o", model), ("run", model, "--inputs", "ones.npz", "-o", "out.npz"):
-        line = tc.refuses(*command, "--plugin", MISBEHAVING, "--pass", name)
-        assert "misbehaving.wasm" in line and f"pass {name}" in line and word in line, line
-        assert line.rstrip("\n").isprintable()
+        line = tc.refuses(*command, "--plugin", MISBEHAVING, "--pass", "panic")
+        assert "misbehaving.wasm, pass panic: panicked: the sky is" in line and line.rstrip("\n").isprintable()
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,9 @@
 //! Partitioners that each break one rule, one that takes everything, and an operator that another plugin has too.
 
+mod recursion;
+
+use std::hint::black_box;
+
 use tensorcell_sdk::{Graph, Node, Operator, Partitioner, Pass, Plugin, Result, Rule};
 
 tensorcell_sdk::export!(passes, partitioners, operators:
@@ -21,8 +25,15 @@ tensorcell_sdk::export!(passes, partitioners, operators:
         .partitioner(Partitioner::new("traps", everything).accept(|_| panic!("no verdict today")))
         .partitioner(Partitioner::new("fails", everything).accept(|_| Err("no device".into())))
         .partitioner(Partitioner::new("runs-away", everything).accept(|_| loop {
-            std::hint::black_box(0);
+            black_box(0);
         }))
+        .partitioner(Partitioner::new("allocates", |_| Ok(vec![forged(1); 1 << 28])))
+        .partitioner(Partitioner::new("recurses", |_| Ok(vec![forged(recursion::recurse(0))])))
+        .partitioner(Partitioner::new("asks-forever", |graph| loop {
+            black_box(graph.walk());
+        }))
+        .partitioner(Partitioner::new("vast-answer", |_| Ok([vec![forged(0); 1 << 10].repeat(600), vec![forged(99)]].concat())))
+        .pipeline("stale-after-a-pass", "", &[&["drop-identities", "stale"]])
         .pipeline("again", "", &[&["drop-identities", "everything"]])
         .operator(Operator::new("test.Join", Rule::like_input, |_| Ok(())))
 );

@@ -1,10 +1,15 @@
 //! Samplers that break the rules. Each does so only when node 0 is the first seed, so that a test can use it again.
 
-use tensorcell_sdk::bindings::base::tensorcell::plugin::answer;
+mod recursion;
+
+use std::hint::black_box;
+
+use tensorcell_sdk::bindings::base::tensorcell::plugin::topology::{Frontier, Page};
+use tensorcell_sdk::bindings::base::tensorcell::plugin::{answer, topology};
 use tensorcell_sdk::sampling::{
     Direction, Hop, Rng, Table, add_nodes, edge_types, node_column, node_count, node_values, seeds,
 };
-use tensorcell_sdk::{Pass, Plugin, Sampler};
+use tensorcell_sdk::{Pass, Plugin, Sampler, log};
 
 tensorcell_sdk::export!(passes, samplers: plugin());
 
@@ -24,25 +29,47 @@ fn plugin() -> Plugin {
         in_hop("ungranted-node-column", |_| drop(node_values("secret", 0, &[0]))),
         in_hop("panic", |_| panic!("on purpose")),
         in_hop("trap", |_| std::process::abort()),
-        in_hop("endless-loop", |_| {
-            loop {
-                std::hint::black_box(());
-            }
+        in_hop("endless-loop", |_| forever(|| ())),
+        in_hop("allocate", |_| forever(|| std::mem::forget(black_box(Vec::<u8>::with_capacity(1 << 24))))),
+        in_hop("recurse", |_| _ = black_box(recursion::recurse(0))),
+        in_hop("flood-log", |_| forever(|| log("and on it goes"))),
+        in_hop("page-out-of-range", |_| {
+            topology::neighbors(Page { frontier: Frontier::Hop, entry: 0, position: u32::MAX, limit: u32::MAX });
         }),
+        in_hop("stale-frontier", |_| {
+            while topology::next_hop().is_some() {}
+            answer::pick(&[1], &[0]);
+        }),
+        in_hop("nan-as-fraction", |_| drop(topology::locate(Frontier::Hop, &[0], &[f64::NAN]))),
+        in_hop("many-columns", |_| (0..100).for_each(|index| answer::column(&format!("c{index}"), &[]))),
+        in_hop("repeated-picks", |_| answer::pick(&[1 << 20], &vec![0; 1 << 20])),
         in_hop("huge-picks", |hop| {
             let positions = vec![0; 1 << 20];
             (0..hop.frontier.size()).for_each(|_| answer::pick(&[1 << 20], &positions));
         }),
-        in_hop("endless-picks", |_| {
-            loop {
-                answer::pick(&[], &[]);
-            }
-        }),
+        in_hop("endless-picks", |_| forever(|| answer::pick(&[], &[]))),
         in_hop("endless-column", |_| {
             let values = vec![0.0; 1 << 16];
-            loop {
-                answer::column("extra", &values);
-            }
+            forever(|| answer::column("extra", &values))
+        }),
+        in_table("endless-looks", |seeds| forever(|| topology::look(0, Direction::Outgoing, seeds, &[]))),
+        in_table("endless-questions", |seeds| forever(|| topology::has_edges(0, seeds, seeds, &[]))),
+        in_table("idle-argument", |_| {
+            let unread = vec![0; 1 << 18];
+            forever(|| topology::look(0, Direction::Incoming, &[], &unread))
+        }),
+        in_table("huge-table", |_| {
+            let row = vec![0; 1 << 16];
+            forever(|| answer::table(1 << 16, &[0], &row))
+        }),
+        in_table("huge-node-types", |_| {
+            let types = vec![0; 1 << 20];
+            forever(|| answer::table(1, &types, &[]))
+        }),
+        in_subgraph("endless-subgraph", || forever(|| add_nodes(0, &[], &[]))),
+        in_subgraph("induce-everywhere", || {
+            let nodes = Vec::from_iter(0..node_count(0));
+            (0..seeds().len() as u32).for_each(|seed| drop(add_nodes(0, &nodes, &vec![seed; nodes.len()])));
         }),
         in_table("node-out-of-range", |seeds| Table::new(1, &[0]).add_rows(&vec![node_count(0); seeds.len()])),
         in_table("node-type-out-of-range", |seeds| Table::new(1, &[7]).add_rows(seeds)),
@@ -55,6 +82,12 @@ fn plugin() -> Plugin {
     ];
     let plugin = Plugin::new("misbehaving-samplers", "1.0.0").pass(Pass::new("do-nothing", |_| Ok(())));
     samplers.into_iter().fold(plugin, Plugin::sampler)
+}
+
+fn forever<T>(step: impl Fn() -> T) {
+    loop {
+        black_box(step());
+    }
 }
 
 fn provoked() -> bool {

@@ -1,7 +1,11 @@
 //! Operators that use all of the interface, and `Faulty`, which breaks the rule that its attribute names.
 
+mod recursion;
+mod trace;
+
 use std::cell::Cell;
 
+use tensorcell_sdk::bindings::base::tensorcell::plugin::operands;
 use tensorcell_sdk::{Dim, ElementType, Graph, Kernel, Operator, Plugin, Result, Rule, log};
 
 tensorcell_sdk::export!(operators: {
@@ -19,6 +23,7 @@ tensorcell_sdk::export!(operators: {
         .operator(Operator::new("test.Join", join_rule, join).inputs(2, 1).outputs(2).opset(2).pure())
         .operator(Operator::new("test.Fill", fill_rule, fill).pure())
         .operator(Operator::new("test.Count", pair, count).about("How often this instance has counted, and its pages"))
+        .operator(Operator::new("test.Fresh", Rule::like_input, |kernel| trace::leave_a_trace().and(faulty(kernel))))
         .operator(Operator::new("test.Faulty", faulty_rule, faulty))
 });
 
@@ -80,6 +85,14 @@ fn faulty_rule(rule: &Rule) -> Result {
         "rule-symbol" => rule.set_output(0, ElementType::F32, &[Dim::Symbolic("made_up".into())]),
         "rule-vague" => rule.set_output(0, ElementType::F32, &[Dim::Unknown]),
         "rule-vast" => rule.set_output(0, ElementType::F32, &[Dim::Fixed(1 << 40), Dim::Fixed(1 << 20)]),
+        "rule-axes" => rule.set_output(0, ElementType::F32, &vec![Dim::Fixed(1); 65]),
+        "rule-reads" => drop(operands::read_input(0, 0, 4)),
+        "rule-formulas" => {
+            let size = rule.shape(0).remove(0);
+            (0..i64::MAX).for_each(|step| _ = &size + &Dim::Fixed(step));
+        }
+        "vast-output" => rule.set_output(0, ElementType::F32, &[Dim::Fixed(1 << 28)]),
+        "large-output" => rule.set_output(0, ElementType::F32, &[Dim::Fixed(1 << 25)]),
         _ => rule.like_input()?,
     }
     Ok(())
@@ -101,7 +114,10 @@ fn faulty(kernel: &Kernel) -> Result {
             log!("about to fail");
             panic!("no kernel today")
         }
-        "runaway" => spin()?,
+        "runaway" | "vast-output" | "large-output" => spin()?,
+        "recurse" => log!("{}", recursion::recurse(0)),
+        "reads" => (0..u64::MAX).for_each(|offset| _ = operands::read_input(0, offset << 60, u32::MAX)),
+        "log" => (0..u64::MAX).for_each(|_| log("and on it goes")),
         "memory" => drop(std::hint::black_box(vec![1u8; 1 << 30])),
         _ => kernel.write(0, &shape, &values),
     }

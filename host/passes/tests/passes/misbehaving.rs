@@ -1,28 +1,33 @@
 //! Each broken rule gives a typed error of one line, and leaves the model as it was.
 
+#[path = "../../../../tests/plugins/cases.rs"]
+mod cases;
+
 use std::time::Duration;
 
-use tensorcell_ir::text;
-use tensorcell_passes::{Error, PassSpec, Schedule};
+use tensorcell_ir::{Tensor, text};
+use tensorcell_passes::{Error, Operators, PassSpec, Schedule};
+use tensorcell_runtime::{self as runtime, Session};
 use tensorcell_sandbox::{Cancel, ErrorKind, Grants, Limits, LoadOptions, Plugin};
 
+use self::cases::{Case, try_each};
 use crate::examples::SUM;
 use crate::{load, parse, run};
 
-/// Time is generous unless a test is about it, so that a busy machine does not change which limit is met.
+const MODEL: &str = include_str!("../../../../tests/plugins/model.tcg");
+/// Time is generous, so that a busy machine does not change which limit is met.
 const PATIENT: Limits = Limits { fuel: None, memory: Some(32 << 20), timeout: Some(Duration::from_secs(120)) };
 
+fn plugin(name: &str) -> Plugin {
+    load(&format!("tests/plugins/{name}"), &LoadOptions::default()).unwrap()
+}
+
 fn misbehaving(limits: Limits) -> Plugin {
-    load("tests/plugins/misbehaving", &LoadOptions::default()).unwrap().with_limits(limits)
+    plugin("misbehaving").with_limits(limits)
 }
 
 fn failure(plugin: &Plugin, pass: &str) -> Error {
-    let mut module = parse(SUM);
-    let error = run(&mut module, std::slice::from_ref(plugin), pass).unwrap_err();
-    assert_eq!(text::print(&module), text::print(&parse(SUM)), "{pass}");
-    let line = error.to_string();
-    assert!(line.contains(&format!("misbehaving.wasm, pass {pass}: ")) && !line.contains(char::is_control), "{line}");
-    error
+    run(&mut parse(SUM), std::slice::from_ref(plugin), pass).unwrap_err()
 }
 
 fn kind(error: Error) -> ErrorKind {
@@ -30,43 +35,46 @@ fn kind(error: Error) -> ErrorKind {
     error.kind
 }
 
+fn cause(error: &Error) -> String {
+    if let Error::Plugin { error, .. } = error { format!("{:?}", error.kind) } else { format!("{error:?}") }
+}
+
 #[test]
-fn budgets_hold() {
-    let plugin = misbehaving(PATIENT);
-    assert_eq!(kind(failure(&plugin, "recurse")), ErrorKind::StackOverflow);
-    for pass in ["allocate", "flood-nodes", "flood-constants"] {
-        assert_eq!(kind(failure(&plugin, pass)), ErrorKind::OutOfMemory(32 << 20), "{pass}");
-    }
-    let plugin = plugin.with_limits(Limits { fuel: Some(50_000_000), ..PATIENT });
-    assert_eq!(kind(failure(&plugin, "loop")), ErrorKind::OutOfFuel(50_000_000));
+fn each_case_ends_as_the_table_says() {
+    let [passes, partitioners, operators] = ["misbehaving", "misbehaving-partitioners", "test-operators"].map(plugin);
+    // Parsing is not under test, and takes more stack in a debug build.
+    let parse = |source: &str| tensorcell_sandbox::with_enough_stack(|| parse(source));
+    let print = |module: &_| tensorcell_sandbox::with_enough_stack(|| text::print(module));
+    try_each(&["pass", "pipeline", "partitioner", "rule", "kernel"], |Case { kind, name, limits, .. }| {
+        let faulty = format!(r#"graph (x: f32[N]) -> (y) {{ y = test.Faulty<fault="{name}">(x) }}"#);
+        let (plugin, source, selected) = match kind {
+            "kernel" => return fail_in_a_session(&parse(&faulty), operators.with_limits(limits)),
+            "rule" => (&operators, &*faulty, "standard"),
+            _ if kind == "pass" || name == "hoard" => (&passes, MODEL, name),
+            _ => (&partitioners, MODEL, name),
+        };
+        let mut module = parse(source);
+        let error = run(&mut module, &[plugin.with_limits(limits)], selected).expect_err(name);
+        // In a pipeline, the passes before the one that failed have had their way.
+        assert!(kind == "pipeline" || print(&module) == print(&parse(source)), "{name}");
+        run(&mut module, &[], "remove-no-ops").unwrap();
+        (cause(&error), error.to_string())
+    });
+}
+
+fn fail_in_a_session(module: &tensorcell_ir::Module, plugin: Plugin) -> (String, String) {
+    let registry = Operators::new(&[plugin]).unwrap().registry(module);
+    let session = Session::new(module, &registry, Default::default()).unwrap();
+    let error = session.run([("x", Tensor::vector(vec![-1f32, 2., 3.]))]).unwrap_err();
+    let runtime::Error::Node { source: tensorcell_ops::Error::Foreign(inner), .. } = &error else { panic!("{error}") };
+    (cause(inner.0.downcast_ref().unwrap()), error.to_string())
+}
+
+#[test]
+fn a_flood_of_log_lines_is_cut() {
+    let plugin = misbehaving(Limits { fuel: Some(50_000_000), ..PATIENT });
     let Error::Plugin { log, .. } = failure(&plugin, "flood-log") else { panic!("another error") };
     assert_eq!(log.last().unwrap(), "[the log is cut at 4 MiB]");
-
-    let timeout = Duration::from_millis(50);
-    let plugin = plugin.with_limits(Limits { fuel: Some(u64::MAX), timeout: Some(timeout), ..PATIENT });
-    assert_eq!(kind(failure(&plugin, "loop")), ErrorKind::Timeout(timeout));
-}
-
-#[test]
-fn default_limits_stop_a_loop() {
-    let kind = kind(failure(&misbehaving(Limits::default()), "loop"));
-    assert!(matches!(kind, ErrorKind::OutOfFuel(_) | ErrorKind::Timeout(_)), "{kind}");
-}
-
-#[test]
-fn refused_calls_say_why() {
-    let plugin = misbehaving(PATIENT);
-    for (pass, words) in [
-        ("stale-handle", "stale handle"),
-        ("cycle", "cycle"),
-        ("undefined-output", "would leave output \"y\" undefined"),
-        ("ill-typed", "is declared f32[3,2], but would be i64[3,2]"),
-        ("bad-pattern", "column 7 of the pattern `Relu(x`"),
-        ("undeclared-option", "no option `size`"),
-    ] {
-        let kind = kind(failure(&plugin, pass));
-        assert!(matches!(&kind, ErrorKind::Misuse(reason) if reason.contains(words)), "{pass}: {kind}");
-    }
 }
 
 #[test]
@@ -85,15 +93,6 @@ fn the_guests_own_words_reach_the_user() {
 }
 
 #[test]
-fn an_undeclared_change_of_results_is_refused() {
-    let error = failure(&misbehaving(PATIENT), "change-results");
-    assert!(
-        matches!(&error, Error::ResultsDiffer { difference, .. } if difference.contains("output \"y\"")),
-        "{error}"
-    );
-}
-
-#[test]
 fn files_need_a_grant() {
     let refusal = kind(failure(&misbehaving(PATIENT), "read-file"));
     assert!(matches!(&refusal, ErrorKind::Failed(reason) if reason.contains("--allow-read")), "{refusal}");
@@ -106,13 +105,6 @@ fn files_need_a_grant() {
     let mut module = parse("graph (x: f32[..]) -> (y) { y = Relu(x) }");
     let report = run(&mut module, &[load("tests/plugins/misbehaving", &options).unwrap()], "read-file").unwrap();
     assert_eq!(report.passes[0].log, ["1 2 3"]);
-}
-
-#[test]
-fn a_small_stack_is_safe() {
-    let plugin = misbehaving(PATIENT);
-    let thread = std::thread::Builder::new().stack_size(192 << 10).spawn(move || kind(failure(&plugin, "recurse")));
-    assert_eq!(thread.unwrap().join().unwrap(), ErrorKind::StackOverflow);
 }
 
 #[test]

@@ -7,8 +7,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tensorcell_ir::{Module, NodeSpec, text};
 use tensorcell_ops::Functions;
-use tensorcell_passes::{Check, Error};
-use tensorcell_sandbox::{ErrorKind, LoadOptions, Plugin};
+use tensorcell_passes::Check;
+use tensorcell_sandbox::{LoadOptions, Plugin};
 
 use crate::cases::same_results;
 use crate::{example, load, parse, run};
@@ -102,30 +102,4 @@ fn nodes_with_effects_keep_their_order() {
     run(&mut module, &plugins, "offload:min_nodes=1").unwrap();
     let names = module.nodes(Module::MAIN).map(|node| module[module[node].outputs[0].unwrap()].name.to_string());
     assert_eq!(Vec::from_iter(names), ["a", "m", "n"]);
-}
-
-#[test]
-fn a_broken_rule_is_a_typed_error_and_leaves_the_model() {
-    let (plugins, mut module) = ([misbehaving()], parse(MODEL));
-    run(&mut module, &plugins, "drop-identities").unwrap();
-    let before = text::print(&module);
-    for (name, reason) in [
-        ("stale", "among its supported nodes"),
-        ("unknown", "among its supported nodes"),
-        ("foreign", "is in another graph"),
-        ("edits", "set-attribute: a partitioner cannot edit"),
-        ("traps", "no verdict today"),
-        ("fails", "no device"),
-        ("runs-away", "out of fuel"),
-    ] {
-        let Err(Error::Plugin { error, .. }) = run(&mut module, &plugins, name) else {
-            panic!("{name} went unnoticed")
-        };
-        assert!(
-            error.to_string().contains(&format!("partitioner {name}: ")) && error.to_string().contains(reason),
-            "{error}"
-        );
-        assert_eq!(matches!(error.kind, ErrorKind::OutOfFuel(_)), name == "runs-away");
-        assert_eq!(text::print(&module), before);
-    }
 }
