@@ -53,7 +53,7 @@ class Case:
 
     @property
     def plugin(self):
-        if self.kind == "pass" or self.name == "hoard":
+        if self.kind == "pass" or self.name.startswith("hoard"):
             return PLUGINS / "misbehaving.wasm"
         others = {"sampler": "misbehaving-samplers", "rule": "test-operators", "kernel": "test-operators"}
         return PLUGINS / f"{others.get(self.kind, 'misbehaving-partitioners')}.wasm"

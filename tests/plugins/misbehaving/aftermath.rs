@@ -2,7 +2,7 @@
 
 use tensorcell_sdk::{ElementType, Graph, Pass, Tensor, Value, import_opset, op};
 
-pub fn passes() -> [Pass; 6] {
+pub fn passes() -> [Pass; 7] {
     [
         adding("vast-constant", |graph| zeros(graph, &[20_000, 20_000])),
         adding("vast-by-the-data", |graph| {
@@ -20,10 +20,16 @@ pub fn passes() -> [Pass; 6] {
             }
             Ok(())
         }),
+        Pass::new("lengthen", |graph| {
+            if graph.is_main() {
+                graph.set_output(0, (0..100_000).fold(graph.outputs()[0], |value, _| -value));
+            }
+            Ok(())
+        }),
         Pass::new("keep-a-list", |graph| {
             if graph.is_main() {
                 import_opset("unknown", 1);
-                let data = vec![1i64; 1 << 21];
+                let data = vec![1i64; 1 << 19];
                 op("unknown.Keep", [graph.inputs()[0]]).with("data", data).add();
             }
             Ok(())

@@ -19,7 +19,8 @@ type Fault = (&'static str, fn(Graph) -> Result);
 fn plugin() -> Plugin {
     let faults = [guest::FAULTS, handles::FAULTS, floods::FAULTS, host_work::FAULTS].concat();
     let passes = faults.into_iter().map(after_an_edit).chain(aftermath::passes());
-    passes.fold(Plugin::new("misbehaving", "1.0.0"), Plugin::pass).pipeline("hoard", "", &[&["keep-a-list"]])
+    let plugin = passes.fold(Plugin::new("misbehaving", "1.0.0"), Plugin::pass);
+    plugin.pipeline("hoard-lists", "", &[&["keep-a-list"]]).pipeline("hoard-nodes", "", &[&["lengthen"]])
 }
 
 /// A pass that first negates the graph's output, so that there is something to undo.

@@ -9,6 +9,8 @@ use crate::editor::Answer;
 
 /// The host copies names into formulas, messages and reports, and compares them, without counting their bytes.
 const MAX_NAME_BYTES: usize = 16 << 10;
+/// Copies of a module, such as those of the numeric check, share its tensors but not its lists.
+const LIST_COPIES: usize = 3;
 
 #[derive(ComponentType, Lift, Lower)]
 #[component(variant)]
@@ -178,6 +180,9 @@ impl AttributeValue {
             Self::Texts(texts) => Ir::Strings(texts.into_iter().map(Bytes::from).collect()),
         };
         charge_kept(meter, attribute_size(&value))?;
+        if matches!(value, Ir::Ints(_) | Ir::Floats(_) | Ir::Strings(_)) {
+            meter.allocate(LIST_COPIES * attribute_size(&value))?;
+        }
         Ok(value)
     }
 }

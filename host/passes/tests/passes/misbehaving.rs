@@ -50,7 +50,7 @@ fn each_case_ends_as_the_table_says() {
         let (plugin, source, selected) = match kind {
             "kernel" => return fail_in_a_session(&parse(&faulty), operators.with_limits(limits)),
             "rule" => (&operators, &*faulty, "standard"),
-            _ if kind == "pass" || name == "hoard" => (&passes, MODEL, name),
+            _ if kind == "pass" || name.starts_with("hoard") => (&passes, MODEL, name),
             _ => (&partitioners, MODEL, name),
         };
         let mut module = parse(source);
