@@ -11,3 +11,15 @@ from driver import Tensorcell
 def tc(tmp_path):
     """The built command, working in an empty folder."""
     return Tensorcell(tmp_path)
+
+
+@pytest.fixture
+def load(tmp_path):
+    """Gives the package's model for a text. Tests of the command alone do not need the package."""
+    import tensorcell
+
+    def load(text):
+        (tmp_path / "model.tcg").write_text(text)
+        return tensorcell.load(tmp_path / "model.tcg")
+
+    return load

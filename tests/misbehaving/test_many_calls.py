@@ -11,15 +11,6 @@ import tensorcell as tc
 CROWD = PLUGINS / "crowd.wasm"
 
 
-@pytest.fixture
-def load(tmp_path):
-    def load(text):
-        (tmp_path / "model.tcg").write_text(text)
-        return tc.load(tmp_path / "model.tcg")
-
-    return load
-
-
 def chain(link, count):
     links = "\n".join(link.replace("@", f"v{index}").replace("$", f"v{index + 1}") for index in range(count))
     return f"graph (v0: f32[3], go: bool[]) -> (v{count}) {{ {links} }}"

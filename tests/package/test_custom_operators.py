@@ -18,15 +18,6 @@ GOOD, BAD = np.float32([1, 2, 3]), np.float32([-1, 2, 3])
 COUNT = "graph (x: f32[N]) -> (n) { y = test.Faulty(x)  n = test.Count(y) }"
 
 
-@pytest.fixture
-def load(tmp_path):
-    def load(text):
-        (tmp_path / "model.tcg").write_text(text)
-        return tc.load(tmp_path / "model.tcg")
-
-    return load
-
-
 def faulty(fault):
     return f'graph (x: f32[N]) -> (y, n) {{ y = test.Faulty<fault="{fault}">(x) @culprit  n = test.Count(y) }}'
 
