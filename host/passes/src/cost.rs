@@ -1,4 +1,4 @@
-//! How much work a kernel does, judged from shapes. A kernel cannot be interrupted, so this is asked beforehand.
+//! How much work a kernel does, judged from shapes, so that it can be paid for or refused before it starts.
 
 use tensorcell_ir::{AttributeValue, Attributes, Fact, Op, Shape};
 

@@ -1,7 +1,7 @@
 //! Computing nodes over constants with the native kernels, within bounds on size and work.
 
 use tensorcell_ir::{Fact, Module, Node, NodeId, Tensor, Use, ValueId, element_count};
-use tensorcell_ops::evaluate;
+use tensorcell_ops::{evaluate, stoppable};
 use tensorcell_sandbox::{ErrorKind, Meter};
 
 use crate::cost::Steps;
@@ -9,7 +9,7 @@ use crate::editor::{Answer, Editor, FUEL_PER_EDIT, FUEL_PER_VISIT};
 
 /// Results may always take this much more than what they replace, so that shapes and small tables fold.
 const SLACK_BYTES: usize = 1024;
-/// The most steps that one fold may take beyond reading and writing its data: a kernel cannot be interrupted.
+/// The most steps that one fold may take beyond reading and writing its data.
 const MAX_WORK: u64 = 1 << 28;
 
 /// How large the results of a fold may be.
@@ -75,10 +75,11 @@ impl Editor {
         let Some(steps) = steps.filter(is_affordable) else { return Ok(None) };
         meter.charge(steps.total().saturating_add(FUEL_PER_EDIT * 10))?;
         meter.allocate(bytes)?;
-        let results = evaluate(&self.rules, module, id, allowance);
+        let results = stoppable(&mut || meter.check_time().is_ok(), || evaluate(&self.rules, module, id, allowance));
         self.rules.blame(module, id);
         self.rules.charge(meter)?;
-        let Ok(Some(results)) = results else { return Ok(None) };
+        meter.check_time()?;
+        let Some(Ok(Some(results))) = results else { return Ok(None) };
         Ok(Some(
             results.into_iter().zip(&node.outputs).filter_map(|(result, output)| output.and(Some(result))).collect(),
         ))

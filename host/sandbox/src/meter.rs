@@ -167,7 +167,8 @@ impl Meter {
         self.budget.memory - self.memory
     }
 
-    pub(crate) fn check_time(&mut self) -> Result<(), ErrorKind> {
+    /// Fails once the time is up, or the caller has cancelled.
+    pub fn check_time(&mut self) -> Result<(), ErrorKind> {
         if self.cancel.is_cancelled() {
             Err(ErrorKind::Cancelled)
         } else if self.clock.read() > self.budget.timeout {
