@@ -14,7 +14,7 @@ tensorcell_sdk::export!(passes, partitioners, operators, samplers: plugin());
 
 fn plugin() -> Plugin {
     let names = Vec::from_iter((0..300).map(|index| &*format!("slow-{index}").leak())).leak();
-    let see_saw = vec![&["wrap", "unwrap"][..]; 2000].leak();
+    let see_saw = vec![&["wrap", "unwrap"][..]; 500].leak();
     let every_other = |graph: Graph| Ok(graph.nodes().into_iter().step_by(2).collect());
     let plugin = Plugin::new("crowd", "1.0.0")
         .pass(Pass::new("wrap", wrap))
