@@ -1,12 +1,13 @@
 //! The records and variants that cross the boundary, and their counterparts in the IR.
 
 use tensorcell_ir::{self as ir, Bytes, DType, Dim};
-use tensorcell_ops::MAX_RANK;
 use tensorcell_sandbox::{ErrorKind, Meter};
 use wasmtime::component::{ComponentType, Lift, Lower};
 
 use crate::editor::Answer;
 
+/// No real tensor has more axes, and every type rule pays for each.
+const MAX_RANK: usize = 64;
 /// The host copies names into formulas, messages and reports, and compares them, without counting their bytes.
 const MAX_NAME_BYTES: usize = 16 << 10;
 /// Copies of a module, such as those of the numeric check, share its tensors but not its lists.
