@@ -92,7 +92,7 @@ impl Limits {
         // A base, and what each item, edge and byte adds. The base time is the same, so a runaway stops as soon.
         let (fuel, memory, nanoseconds) = match pace {
             Pace::Compiled => {
-                ([1_000_000_000, 200_000, 512, 32], [256 << 20, 4096, 64, 4], [1_500_000_000, 200_000, 1600, 100])
+                ([1_000_000_000, 200_000, 2048, 32], [256 << 20, 4096, 64, 4], [1_500_000_000, 200_000, 1600, 100])
             }
             Pace::Interpreted => (
                 [20_000_000_000, 10_000_000, 200_000, 32],
