@@ -1,14 +1,17 @@
-"""The cases of tests/plugins/cases.txt, and how Python and the command each provoke one."""
+"""The cases of tests/plugins/cases.txt and of unloadable.py, and how Python and the command each provoke one."""
 
 import json
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
+import unloadable
 
 import tensorcell as tc
 from driver import BINARY, ROOT
@@ -53,6 +56,8 @@ class Case:
 
     @property
     def plugin(self):
+        if self.kind == "load":
+            return made(self.name)
         if self.kind == "pass" or self.name.startswith("hoard"):
             return PLUGINS / "misbehaving.wasm"
         others = {"sampler": "misbehaving-samplers", "rule": "test-operators", "kernel": "test-operators"}
@@ -74,7 +79,7 @@ class Case:
         return 3 * LIMITS[self.limits].get("memory", 257 * MIB) + 40 * MIB
 
     def check(self, message):
-        culprit = {"pipeline": "", "rule": '"culprit"', "kernel": '"culprit"'}.get(
+        culprit = {"load": "", "pipeline": "", "rule": '"culprit"', "kernel": '"culprit"'}.get(
             self.kind, f"{self.kind} {self.name}"
         )
         assert self.plugin.name in message and culprit in message and self.words in message, message
@@ -84,6 +89,21 @@ class Case:
 def read_cases():
     lines = (PLUGINS / "cases.txt").read_text().splitlines()
     return [Case(*map(str.strip, line.split("|"))) for line in lines if line and not line.startswith("#")]
+
+
+def loading_cases():
+    """Their words say what the cause is."""
+    return [Case("load", name, "default", "Misuse", words) for name, (_, words) in unloadable.CASES.items()]
+
+
+MADE = tempfile.TemporaryDirectory()
+
+
+@cache
+def made(name):
+    path = Path(MADE.name, f"{name}.wasm")
+    path.write_bytes(unloadable.CASES[name][0]())
+    return path
 
 
 @cache
@@ -98,6 +118,9 @@ def load_plugin(path, limits="default"):
 
 def in_python(case, folder):
     """Gives a call that misbehaves, and an honest one on the same objects whose result can be compared."""
+    if case.kind == "load":
+        path, honest = case.plugin, unloadable.plugin()
+        return lambda: tc.load_plugin(path), lambda: tc.load_plugin(honest).name
     plugin = load_plugin(case.plugin, case.limits)
     if case.kind == "sampler":
         graph = tc.Graph.from_edges(*STARS, edge_data={"secret": np.ones(300)}, node_data={"secret": np.ones(400)})
@@ -130,7 +153,7 @@ def on_the_command_line(case, command):
         task += ["-o", "out.npz"]
     else:
         task = ["optimize", command.write("model.tcg", case.model), "-o", "model.tcg"]
-        task += [] if case.kind == "rule" else ["--pass", case.name]
+        task += [] if case.kind in ("load", "rule") else ["--pass", case.name]
     return [*task, "--plugin", case.plugin, *limits]
 
 

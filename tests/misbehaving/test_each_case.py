@@ -8,7 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from provocations import MODEL, SECONDS, SPENT, in_python, measured, on_the_command_line, peak_bytes, read_cases
+from provocations import (
+    MODEL,
+    SECONDS,
+    SPENT,
+    in_python,
+    loading_cases,
+    measured,
+    on_the_command_line,
+    peak_bytes,
+    read_cases,
+)
 
 import tensorcell
 
@@ -60,7 +70,7 @@ def check_a_worker(case, *calls):
     assert peak_bytes(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) < case.most_bytes + (64 << 20)
 
 
-@pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.parametrize("case", CASES + loading_cases(), ids=str)
 def test_a_typed_error_within_bounds_and_no_trace(case, tc, tmp_path_factory, honest_bytes):
     misbehave, work = in_python(case, tmp_path_factory.mktemp("python"))
     calls = misbehave, work, work()

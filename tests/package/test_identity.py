@@ -5,11 +5,11 @@ import os
 import subprocess
 import sys
 
-import components
 import numpy as np
 import pytest
 from samples import EXAMPLES, ROOT, log_exp_add
 
+import components
 import tensorcell
 from driver import BINARY
 

@@ -4,13 +4,13 @@ import signal
 import subprocess
 import time
 
-import components
 import numpy as np
 import onnxruntime
 import pytest
 from samples import model
 from test_processes import ctrl_c_after, posix
 
+import components
 import tensorcell as tc
 from driver import BINARY
 

@@ -7,11 +7,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import components
 import numpy as np
 import pytest
 from samples import EXAMPLES, MISBEHAVING_SAMPLERS, from_text, log_exp_add, random_edges
 
+import components
 import tensorcell as tc
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
