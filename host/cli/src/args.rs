@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{PossibleValuesParser as Choices, TypedValueParser};
+use clap::builder::{BoolishValueParser, PossibleValuesParser as Choices, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use tensorcell::{Grants, Limits, LoadOptions, PassSpec};
 use tensorcell_authoring::{Kind, Language};
@@ -68,7 +68,7 @@ pub struct New {
     #[arg(ignore_case = true)]
     pub kind: Kind,
     /// What it is written in
-    #[arg(long, value_parser = Choices::new(Language::names()).try_map(|name| Language::find(&name).ok_or("unknown")))]
+    #[arg(long, value_parser = values::language())]
     #[arg(ignore_case = true)]
     pub lang: &'static Language,
 }
@@ -79,7 +79,7 @@ pub struct Build {
     #[arg(default_value = ".")]
     pub dir: PathBuf,
     /// Where to write the plugin [default: DIR/NAME.wasm]
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE.wasm")]
     pub output: Option<PathBuf>,
     /// Keep line tables, so that a backtrace names source lines
     #[arg(long)]
@@ -144,7 +144,7 @@ pub struct Run {
     #[arg(short, long, value_name = "OUT.npz")]
     pub output: Option<PathBuf>,
     /// How many threads compute [default: one per core]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = values::at_least_one)]
     pub threads: Option<NonZeroUsize>,
     /// Multiply in f32, or in bf16, which is faster on CPUs that have it and keeps two to three digits
     #[arg(long, default_value = "f32", value_name = "f32|bf16")]
@@ -153,7 +153,7 @@ pub struct Run {
     #[arg(long)]
     pub profile: bool,
     /// Run N more times, and report the fastest and the median
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = values::at_least_one)]
     pub repeat: Option<NonZeroUsize>,
     #[command(flatten)]
     pub passes: PassFlags,
@@ -208,7 +208,7 @@ pub struct ReadFlags {
     #[arg(long, value_name = "KIND")]
     pub ids: Option<Ids>,
     /// Whether its first row names the columns
-    #[arg(long, value_name = "BOOL")]
+    #[arg(long, value_name = "BOOL", value_parser = BoolishValueParser::new())]
     pub header: Option<bool>,
     /// The column at which edges start
     #[arg(long, value_name = "COLUMN", requires = "target")]

@@ -14,6 +14,7 @@ mod diff;
 mod graphs;
 mod inspect;
 mod loading;
+mod mistakes;
 mod models;
 mod optimize;
 mod page;
@@ -28,7 +29,7 @@ use std::io::{self, Write};
 
 use clap::Parser;
 use serde_json::{Value, json};
-use tensorcell::{Error, RunError, escape};
+use tensorcell::{Error, escape};
 
 use crate::args::{Cli, Command};
 use crate::page::Page;
@@ -54,9 +55,11 @@ impl std::fmt::Display for Logged {
 
 /// Runs a command line, whose first word is the program's name, and returns the exit code.
 pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
-    let cli = match Cli::try_parse_from(words) {
+    let words = Vec::from_iter(words);
+    let cli = match Cli::try_parse_from(&words) {
         Ok(cli) => cli,
-        Err(error) => {
+        Err(mut error) => {
+            mistakes::add_tip(&mut error, &words);
             _ = error.print();
             return error.exit_code() as u8;
         }
@@ -77,10 +80,8 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
             answer
         }),
     };
-    let mut answer = result.unwrap_or_else(|error| {
-        complaint = Some(message(&error));
-        failure(&error)
-    });
+    let mut answer =
+        result.unwrap_or_else(|error| failure(&error, complaint.insert(mistakes::message(&cli.command, &error))));
     if let Command::Optimize(args::Optimize { passes, .. }) | Command::Run(args::Run { passes, .. }) = &cli.command {
         passes.printed.add_to(&passes.print_after, &mut answer);
     }
@@ -97,24 +98,13 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     1
 }
 
-/// The library does not know our flags, so remedies that name them are added here.
-fn message(error: &anyhow::Error) -> String {
-    match error.downcast_ref() {
-        Some(Error::Run(RunError::MissingInputs(_))) => {
-            format!("{error}; use --inputs FILE.npz or --input NAME=FILE.npy")
-        }
-        Some(cause) => cause.to_string(),
-        None => error.to_string(),
-    }
-}
-
 /// What a failed plugin leaves behind.
 fn show_remains(log: &[String], backtrace: &[String], page: &mut Page) {
     log[log.len().saturating_sub(LOG_TAIL)..].iter().for_each(|line| page.line(format_args!("log: {line}")));
     backtrace.iter().for_each(|line| page.line(format_args!("backtrace: {line}")));
 }
 
-fn failure(error: &anyhow::Error) -> Answer {
+fn failure(error: &anyhow::Error, message: &str) -> Answer {
     let cause = error.downcast_ref::<Error>();
     let log = error.downcast_ref().map_or(cause.map_or(&[][..], Error::log), |Logged(log)| log);
     let mut page = Page::default();
@@ -122,8 +112,5 @@ fn failure(error: &anyhow::Error) -> Answer {
     show_remains(log, backtrace, &mut page);
     let of_project = error.downcast_ref().map_or("file", tensorcell_authoring::Error::kind);
     let kind = cause.map_or(of_project, |cause| cause.kind().name());
-    Answer {
-        page,
-        json: json!({ "error": { "kind": kind, "message": message(error), "log": log, "backtrace": backtrace } }),
-    }
+    Answer { page, json: json!({ "error": { "kind": kind, "message": message, "log": log, "backtrace": backtrace } }) }
 }

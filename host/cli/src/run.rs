@@ -1,7 +1,6 @@
 //! `tensorcell run`
 
 use std::collections::HashSet;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
@@ -11,7 +10,7 @@ use tensorcell::ir::text::print_elements;
 use tensorcell::{Error, Profile, RunError, Session, SessionOptions, Tensor, Timing, numpy};
 
 use crate::page::{self, Page};
-use crate::{Answer, args, models, passes};
+use crate::{Answer, args, mistakes, models, passes};
 
 /// How many elements of an output are shown.
 const SHOWN_ELEMENTS: usize = 6;
@@ -27,9 +26,11 @@ fn timed<T>(work: impl FnOnce() -> tensorcell::Result<T>) -> tensorcell::Result<
 }
 
 pub fn run(args: &args::Run) -> anyhow::Result<Answer> {
-    let is_archive = |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz"));
-    if let Some(path) = args.output.as_ref().filter(|path| !is_archive(path)) {
-        bail!("{}: outputs are saved by name, so the file must end in .npz", path.display());
+    if let Some(path) = &args.output {
+        if !mistakes::ends_in(path, &["npz"]) {
+            bail!("{}: outputs are saved by name, so the file must end in .npz", path.display());
+        }
+        mistakes::keep_sources(path, args.inputs.as_deref())?;
     }
     let mut answer = Answer { page: Page::default(), json: json!({}) };
     let (model, loading) = timed(|| models::load(&args.model.model, args.model.params.as_deref(), &mut answer.page))?;
@@ -69,6 +70,7 @@ pub fn run(args: &args::Run) -> anyhow::Result<Answer> {
     if let Some(runs) = args.repeat {
         repeat(&session, &inputs, runs.get(), &mut answer)?;
     }
+    answer.json["output"] = json!(args.output.as_ref().map(|path| path.display().to_string()));
     if let Some(path) = &args.output {
         numpy::write_npz(path, outputs).map_err(Error::from)?;
         answer.page.line(format_args!("Saved {}", path.display()));

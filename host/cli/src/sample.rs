@@ -7,7 +7,7 @@ use tensorcell::sampling::{self, Fanout, Graph, Request, Sample, Sampler, Sample
 use tensorcell::{Cancel, Error, Plugin, numpy};
 
 use crate::page::{self, Page};
-use crate::{Answer, Logged, args, graphs};
+use crate::{Answer, Logged, args, graphs, mistakes};
 
 fn invalid(message: String) -> Error {
     sampling::Error::Invalid(message).into()
@@ -66,9 +66,10 @@ fn seed_type(sampler: &Sampler, given: Option<&str>) -> Result<usize, Error> {
 pub fn sample(args: &args::Sample) -> anyhow::Result<Answer> {
     let started = Instant::now();
     // What is cheap to refuse is refused before a long load.
-    if !args.output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npz")) {
+    if !mistakes::ends_in(&args.output, &["npz"]) {
         anyhow::bail!("{}: the output's name must end in .npz", args.output.display());
     }
+    mistakes::keep_sources(&args.output, [&*args.graph, &*args.seeds])?;
     let (plugin, name) = choose(args)?;
     let by_hop = |info: &SamplerInfo| info.name == name && info.kind == SamplerKind::Neighbors;
     if args.fanout.is_empty() && plugin.manifest().samplers.iter().any(by_hop) {

@@ -1,11 +1,14 @@
 //! The values of flags, as people type them.
 
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap_lex::OsStrExt;
 use tensorcell::PassSpec;
+use tensorcell_authoring::Language;
 
 type Parsed<T> = Result<T, &'static str>;
 
@@ -50,6 +53,20 @@ pub fn named_shape(text: &str) -> Parsed<(String, Vec<usize>)> {
     let (name, dims) = text.rsplit_once('=').ok_or(FORM)?;
     let dims = dims.trim_matches(['[', ']', '(', ')', ' ']).split_terminator(['x', 'X', '×', ',']);
     Ok((name.into(), dims.map(|dim| dim.trim().parse().or(Err(FORM))).collect::<Parsed<_>>()?))
+}
+
+pub fn at_least_one(text: &str) -> Parsed<NonZeroUsize> {
+    text.trim().parse().or(Err("expected a whole number, at least 1"))
+}
+
+pub fn language() -> impl TypedValueParser<Value = &'static Language> {
+    let value = |name: &'static str| {
+        let aliases = [("cpp", "c++"), ("js", "javascript"), ("python", "py")];
+        PossibleValue::new(name).aliases(aliases.into_iter().filter(|it| it.0 == name).map(|it| it.1))
+    };
+    PossibleValuesParser::new(Language::names().map(value)).try_map(move |typed| {
+        Language::names().find(|&name| value(name).matches(&typed, true)).and_then(Language::find).ok_or("unknown")
+    })
 }
 
 pub fn sampler(text: &str) -> Parsed<PassSpec> {

@@ -18,7 +18,7 @@ pub enum Error {
     #[error("`{0}` is not of the form NAME[:KEY=VALUE,...]")]
     Syntax(String),
     /// No plugin offers a pass or pipeline of this name.
-    #[error("unknown pass `{name}`; known passes and pipelines: {}", known.join(", "))]
+    #[error("unknown pass `{name}`{}; known passes and pipelines: {}", nearest(name, known), known.join(", "))]
     UnknownPass {
         /// The name that was given.
         name: String,
@@ -86,4 +86,11 @@ impl From<tensorcell_sandbox::Error> for Error {
     fn from(error: tensorcell_sandbox::Error) -> Self {
         Self::Plugin { error: Box::new(error), log: Vec::new() }
     }
+}
+
+/// The known name that `name` is a misspelling of, as an aside.
+fn nearest(name: &str, known: &[String]) -> String {
+    let name = name.to_lowercase().replace('_', "-");
+    let near = known.iter().map(|it| (strsim::osa_distance(&name, it), it)).filter(|(edits, it)| edits * 4 <= it.len());
+    near.min().map_or(String::new(), |(_, it)| format!(" (did you mean `{it}`?)"))
 }

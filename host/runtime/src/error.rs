@@ -15,7 +15,7 @@ pub enum Error {
     UnknownInput { name: String, known: Vec<String> },
     #[error("input {0:?} is given twice")]
     RepeatedInput(String),
-    #[error("input {name:?} must be {expected}, but is {found}")]
+    #[error("input {name:?} must be {expected}, but is {found}{}", conversion(expected, found))]
     InputType { name: String, expected: String, found: String },
     #[error("output {name:?} is {found}, not a tensor; `Session::run_values` returns values of every kind")]
     OutputKind { name: String, found: String },
@@ -25,6 +25,17 @@ pub enum Error {
     Data(#[from] tensorcell_ops::Error),
     #[error("the run was stopped")]
     Stopped,
+}
+
+/// The remedy if two tensor types, as text, have different elements.
+fn conversion(expected: &str, found: &str) -> String {
+    fn element(ty: &str) -> Option<&str> {
+        Some(ty.split_once('[')?.0).filter(|name| !name.contains('(') && *name != "undefined")
+    }
+    match (element(expected), element(found)) {
+        (Some(wanted), Some(given)) if wanted != given => format!("; convert it to {wanted} first"),
+        _ => String::new(),
+    }
 }
 
 impl Error {

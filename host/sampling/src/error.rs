@@ -46,7 +46,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn unknown<'a>(kind: &'static str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        Self::Unknown { kind, name: name.into(), known: known.into_iter().map(tensorcell_sandbox::escape).collect() }
+        // The types of a plain graph have no names.
+        let named = known.into_iter().filter(|name| name.contains(|letter| letter != ':'));
+        Self::Unknown { kind, name: name.into(), known: named.map(tensorcell_sandbox::escape).collect() }
     }
 }
 

@@ -85,15 +85,20 @@ pub enum OptionError {
 }
 
 impl Options {
-    /// Reads `given`, pairs of a name and a text, against `declared`, and fills in the defaults.
+    /// Reads `given`, pairs of a name and a text, against `declared`, and fills in the defaults. In a name, `_` and
+    /// `-` stand for each other, since Python's keywords cannot hold the latter.
     pub fn parse(declared: &[OptionInfo], given: &[(String, String)]) -> Result<Self, OptionError> {
-        if let Some((name, _)) = given.iter().find(|(name, _)| declared.iter().all(|option| option.name != *name)) {
+        let meant = |name: &str| {
+            let names = || declared.iter().map(|option| &option.name);
+            names().find(|it| *it == name).or_else(|| names().find(|it| it.replace('_', "-") == name.replace('_', "-")))
+        };
+        if let Some((name, _)) = given.iter().find(|(name, _)| meant(name).is_none()) {
             let known = declared.iter().map(|option| option.name.clone()).collect();
             return Err(OptionError::Unknown { name: crate::escape(name), known });
         }
         let value_of = |option: &OptionInfo| {
             let name = || option.name.clone();
-            let mut texts = given.iter().filter(|(name, _)| *name == option.name).map(|(_, text)| text);
+            let mut texts = given.iter().filter(|(name, _)| meant(name) == Some(&option.name)).map(|(_, text)| text);
             let value = match (texts.next(), texts.next()) {
                 (None, _) => option.default.clone().ok_or_else(|| OptionError::Missing(name()))?,
                 (Some(text), None) => option.ty.parse(text).ok_or_else(|| OptionError::Malformed {
@@ -122,7 +127,11 @@ impl OptionType {
                 "false" | "no" | "off" | "0" => Some(OptionValue::Bool(false)),
                 _ => None,
             },
-            Self::Int => text.trim().parse().ok().map(OptionValue::Int),
+            Self::Int => {
+                // Such as 1e3, as long as a float holds it exactly.
+                let whole = || text.trim().parse::<f64>().ok().filter(|it| it.fract() == 0.0 && it.abs() < 9e15);
+                text.trim().parse().ok().or_else(|| Some(whole()? as i64)).map(OptionValue::Int)
+            }
             Self::Float => text.trim().parse().ok().map(OptionValue::Float),
             Self::String => Some(OptionValue::String(text.to_owned())),
         }

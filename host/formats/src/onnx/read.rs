@@ -51,6 +51,9 @@ fn undecodable(bytes: &[u8]) -> Problem {
         _ if bytes.starts_with(b"version https://git-lfs") => "this is a Git LFS pointer; run `git lfs pull`",
         _ if bytes.starts_with(b"\0asm") => "this is WebAssembly, not an ONNX model; a plugin goes after --plugin",
         _ if bytes.starts_with(b"PK") => "this is a zip archive, such as a checkpoint or .npz, not an ONNX model",
+        [_, _, _, _, 0, 0, 0, 0, b'{', b'"', ..] | [b'G', b'G', b'U', b'F', ..] => {
+            "this is a safetensors or GGUF file, which has weights but no graph; export the model to ONNX"
+        }
         // Writers put the IR version first.
         [0x08, ..] => "the model is cut short or damaged: no graph can be read",
         _ => "not an ONNX model",

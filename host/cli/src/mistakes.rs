@@ -1,0 +1,102 @@
+//! The mistakes that people make first, and what to type instead. The library does not know our flags.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+
+use anyhow::bail;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+use tensorcell::{Error, PassError, RunError, sampling};
+
+use crate::args::{Command, ModelFiles, Optimize, Run};
+
+const INPUTS: &str = "use --inputs FILE.npz or --input NAME=FILE.npy";
+const PLUGIN: &str = "a plugin goes after --plugin";
+
+/// How the readers of edge lists name their settings, and how we do.
+const SETTINGS: [(&str, &str); 3] =
+    [("set ids=", "use --ids "), ("set header=", "use --header "), ("or header=", "or --header ")];
+
+/// Adds to a complaint about a stray word the flag that it probably lacks.
+pub fn add_tip(error: &mut clap::Error, words: &[OsString]) {
+    let is_stray = matches!(error.get(ContextKind::InvalidArg), Some(ContextValue::String(it)) if !it.starts_with('-'));
+    let Some(command) = words.iter().skip(1).find(|word| *word != "--json") else { return };
+    let tip = match (error.kind(), command.to_str()) {
+        (ErrorKind::InvalidSubcommand, _) if Path::new(command).is_file() => {
+            "a command comes first, as in `tensorcell inspect FILE` or `tensorcell optimize MODEL -o OUT`"
+        }
+        (ErrorKind::UnknownArgument, Some("optimize" | "convert")) if is_stray => "the file to save goes after -o",
+        (ErrorKind::UnknownArgument, Some("run")) if is_stray => INPUTS,
+        (ErrorKind::UnknownArgument, Some("sample")) if is_stray => {
+            "the seeds go after --seeds and the file to save after -o, and a fanout is one word, such as 15,10,5"
+        }
+        _ => return,
+    };
+    error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+}
+
+/// An error as one line, with a remedy if there is one.
+pub fn message(command: &Command, error: &anyhow::Error) -> String {
+    let Some(cause) = error.downcast_ref::<Error>() else { return error.to_string() };
+    match cause {
+        // Its context tells of parameters that were not found.
+        Error::Run(RunError::MissingInputs(_)) => format!("{error}; {INPUTS}"),
+        _ => {
+            let text = SETTINGS.iter().fold(cause.to_string(), |text, (theirs, ours)| text.replace(theirs, ours));
+            remedy(command, cause).map_or(text.clone(), |remedy| format!("{text}; {remedy}"))
+        }
+    }
+}
+
+fn remedy(command: &Command, error: &Error) -> Option<&'static str> {
+    match error {
+        Error::Pass(PassError::UnknownPass { name, .. }) | Error::Sampling(sampling::Error::Unknown { name, .. })
+            if ends_in(Path::new(name), &["wasm"]) =>
+        {
+            Some(PLUGIN)
+        }
+        Error::Pass(PassError::UnknownPass { name, .. }) if name.contains(',') => Some("repeat the flag for each name"),
+        Error::File(error) => for_file(command, error.path.as_deref()?),
+        _ => None,
+    }
+}
+
+fn for_file(command: &Command, path: &Path) -> Option<&'static str> {
+    let is_prefix = || !path.exists() && Path::new(&format!("{}-symbol.json", path.display())).is_file();
+    Some(match command {
+        Command::Run(args) if args.inputs.as_deref() == Some(path) && ends_in(path, &["npy"]) => {
+            "one array goes after --input, as NAME=FILE.npy"
+        }
+        Command::Run(args) if args.input.iter().any(|(_, it)| it == path) && ends_in(path, &["npz"]) => {
+            "a .npz file goes after --inputs"
+        }
+        Command::Optimize(Optimize { model: ModelFiles { params: Some(_), .. }, .. })
+        | Command::Run(Run { model: ModelFiles { params: Some(_), .. }, .. })
+            if ends_in(path, &["onnx", "tcg"]) && path.is_file() =>
+        {
+            "--params is only for an MXNet model"
+        }
+        Command::Sample(args) if args.seeds == path && !path.exists() => {
+            "--seeds takes a file, with an id on each line"
+        }
+        Command::Convert(args) if ends_in(&args.graph, &["onnx", "tcg", "json"]) => {
+            "to convert a model, use `tensorcell optimize MODEL -o OUT --skip standard`"
+        }
+        _ if is_prefix() => "an MXNet model goes by the whole name of its -symbol.json file",
+        _ => return None,
+    })
+}
+
+/// Whether a path has one of these extensions, in any letter case.
+pub fn ends_in(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|found| extensions.iter().any(|it| found.eq_ignore_ascii_case(it)))
+}
+
+/// Refuses an output that would replace a file that it is made from, since nothing could bring that back.
+pub fn keep_sources<'a>(output: &Path, sources: impl IntoIterator<Item = &'a Path>) -> anyhow::Result<()> {
+    let Ok(real) = fs::canonicalize(output) else { return Ok(()) };
+    if sources.into_iter().any(|source| fs::canonicalize(source).is_ok_and(|source| source == real)) {
+        bail!("{}: the command reads this file, and would overwrite it; give -o another name", output.display());
+    }
+    Ok(())
+}
