@@ -29,6 +29,8 @@ def opener(runtime: str, threads: int, share_outputs: bool = True) -> Callable[[
     """Imports the runtime, so that opening a model can be timed alone. Its name may end in `-bf16`."""
     name, _, precision = runtime.partition("-")
     module, precision = importlib.import_module(name), precision or "f32"
+    # Our package imports its names when the first is asked for.
+    getattr(module, "Session", None)
 
     def open_model(model: Path) -> Run:
         if name == "openvino":

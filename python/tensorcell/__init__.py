@@ -1,80 +1,41 @@
-"""Sandboxed graph passes and graph samplers, and native kernels to run models on."""
+"""Sandboxed graph passes and graph samplers, and native kernels to run models on.
 
-import importlib
-from typing import TYPE_CHECKING
+model = tensorcell.load("model.onnx").optimize()
+outputs = tensorcell.Session(model).run(None, {"x": x})
+batch = tensorcell.Sampler(tensorcell.Graph.from_edges(src, dst), fanout=[15, 10]).sample(seeds)
+"""
 
-from . import _native, backend
-from ._batch import Batch, Request
-from ._dispatch import dispatch_for, dispatchable
-from ._errors import Cancelled, ChannelClosed, Error, PluginError, TimedOut, UnsupportedError
-from ._graph import Graph
-from ._model import Model, Port, load
-from ._passes import PassReport, Report
-from ._plugin import Limits, Offer, Plugin, load_plugin
-from ._prefetch import Batches
-from ._sampler import Sampler
-from ._schema import EdgeType
-from ._session import ModelMetadata, Session
-from ._streams import Cancel, Channel, Reader
-from ._types import Type
-from ._values import Ragged, SelectedRows
-from ._variables import Var, var
+from . import _native
+
+__version__: str = _native.VERSION
 
 # What people who come from other tools type first.
 _ELSEWHERE = {
     "InferenceSession": "tensorcell.Session",
     "SessionOptions": "the keywords of tensorcell.Session, such as threads=",
+    "get_available_providers": "Session.get_providers(); models run only on the CPU",
     "optimize": "tensorcell.load(path).optimize()",
+    "save": "model.save(path)",
 }
 
+# The command starts through this file too. Importing NumPy, or even `typing`, would take longer than most commands do.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from . import ops
+    from ._public import *  # noqa: F403
 else:
 
     def __getattr__(name: str) -> object:
         """Declaring the operators takes longer than importing all the rest, and the adapters need other packages."""
-        if name in ("dgl", "ops", "pyg", "ray"):
-            return importlib.import_module(f".{name}", __name__)
+        from importlib import import_module
+
+        if name in ("backend", "dgl", "ops", "pyg", "ray"):
+            return import_module(f".{name}", __name__)
+        if name == "__all__" or not name.startswith("_"):
+            public = import_module("._public", __name__)
+            if name == "__all__" or name in public.__all__:
+                return globals().setdefault(name, getattr(public, name))
         hint = f"; use {_ELSEWHERE[name]}" if name in _ELSEWHERE else ""
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}{hint}")
 
-
-__version__: str = _native.VERSION
-
-__all__ = [
-    "Batch",
-    "Batches",
-    "Cancel",
-    "Cancelled",
-    "Channel",
-    "ChannelClosed",
-    "EdgeType",
-    "Error",
-    "Graph",
-    "Limits",
-    "Model",
-    "ModelMetadata",
-    "Offer",
-    "PassReport",
-    "Plugin",
-    "PluginError",
-    "Port",
-    "Ragged",
-    "Reader",
-    "Report",
-    "Request",
-    "Sampler",
-    "SelectedRows",
-    "Session",
-    "TimedOut",
-    "Type",
-    "UnsupportedError",
-    "Var",
-    "backend",
-    "dispatch_for",
-    "dispatchable",
-    "load",
-    "load_plugin",
-    "ops",
-    "var",
-]
+    def __dir__() -> list[str]:
+        return [*__getattr__("__all__"), "__version__"]

@@ -1,0 +1,61 @@
+"""The names of the package."""
+
+from typing import TYPE_CHECKING
+
+from . import backend
+from ._batch import Batch, Request
+from ._dispatch import dispatch_for, dispatchable
+from ._errors import Cancelled, ChannelClosed, Error, PluginError, TimedOut, UnsupportedError
+from ._graph import Graph
+from ._model import Model, Port, load
+from ._passes import PassReport, Report
+from ._plugin import Limits, Offer, Plugin, load_plugin
+from ._prefetch import Batches
+from ._sampler import Sampler
+from ._schema import EdgeType
+from ._session import ModelMetadata, Session
+from ._streams import Cancel, Channel, Reader
+from ._types import Type
+from ._values import Ragged, SelectedRows
+from ._variables import Var, var
+
+if TYPE_CHECKING:
+    from . import ops
+
+__all__ = [
+    "Batch",
+    "Batches",
+    "Cancel",
+    "Cancelled",
+    "Channel",
+    "ChannelClosed",
+    "EdgeType",
+    "Error",
+    "Graph",
+    "Limits",
+    "Model",
+    "ModelMetadata",
+    "Offer",
+    "PassReport",
+    "Plugin",
+    "PluginError",
+    "Port",
+    "Ragged",
+    "Reader",
+    "Report",
+    "Request",
+    "Sampler",
+    "SelectedRows",
+    "Session",
+    "TimedOut",
+    "Type",
+    "UnsupportedError",
+    "Var",
+    "backend",
+    "dispatch_for",
+    "dispatchable",
+    "load",
+    "load_plugin",
+    "ops",
+    "var",
+]
