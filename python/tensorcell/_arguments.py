@@ -2,15 +2,17 @@
 
 import numbers
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from ._errors import Error
 
 PathLike: TypeAlias = str | os.PathLike[str]
-Option: TypeAlias = bool | int | float | str
+Option: TypeAlias = bool | int | float | str | np.bool_ | np.integer[Any] | np.floating[Any]
 
 
 def whole(value: Any, name: str, least: int = 0, most: int = 2**63 - 1) -> int:
@@ -21,8 +23,23 @@ def whole(value: Any, name: str, least: int = 0, most: int = 2**63 - 1) -> int:
     except (TypeError, ValueError, OverflowError):
         fits = False
     if not fits:
-        raise Error(f"{name} must be a whole number from {least} to {most}, not {value!r}")
+        raise Error(f"{name} must be a whole number from {least} to {most}, not {reprlib.repr(value)}")
     return number
+
+
+def as_flag(value: Any, name: str) -> bool:
+    """`bool` would take "false", and a number that was meant for another parameter, for `True`."""
+    if value is not None and not (isinstance(value, int | np.integer | np.bool_) and value in (0, 1)):
+        raise Error(f"{name} must be True or False, not {reprlib.repr(value)}")
+    return bool(value)
+
+
+def as_items(value: Any, name: str, wanted: str) -> Iterator[Any]:
+    """The items of a list or the like, which text is not."""
+    if not isinstance(value, str | bytes):
+        with suppress(TypeError):
+            return cast(Iterator[Any], iter(value))
+    raise Error(f"{name} must be {wanted}, not {reprlib.repr(value)}")
 
 
 def thread_count(threads: Any) -> int | None:

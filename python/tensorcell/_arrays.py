@@ -1,6 +1,6 @@
 """Brings what callers pass into the contiguous, aligned, native arrays that the extension borrows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -39,6 +39,8 @@ def as_ids(value: Any, name: str) -> Array:
         return array
     if kind == "b":
         raise Error(f"{name} must be ids, not a mask; use np.flatnonzero(mask)")
+    if kind == "O" and isinstance(value, Set | Iterator):
+        raise Error(f"{name} must be an array or a list, not {type(value).__name__}")
     if kind not in "iuf":
         raise Error(f"{name} must be whole numbers of at most 64 bits, not {array.dtype}")
     if kind == "u" and size >= 4 and (array.size == 0 or int(array.max()) < 2 ** (8 * size - 1)):
@@ -78,6 +80,11 @@ def as_feeds(feeds: Mapping[str, Any]) -> dict[str, Any]:
 def as_input(value: Any, name: str, declared: str | None) -> Array | tuple[tuple[int, ...], list[bytes]]:
     """A model's input: an array, or a shape and strings. As in onnxruntime, lists take the declared type."""
     array = as_array(value, f"input {name!r}", declared)
+    if declared and array.dtype.kind in "iu" and isinstance(value, list | tuple | float):
+        # NumPy has dropped any fractions without a word.
+        given = np.asarray(value)
+        if given.dtype.kind == "f" and (lost := given[given != array]).size:
+            raise Error(f"input {name!r} takes {array.dtype}, but holds {lost[0]}, which is not a whole number")
     if array.dtype.kind in "OSUT" and all(isinstance(each, str | bytes) for each in array.flat):
         encoded = [each.encode(errors="surrogateescape") if isinstance(each, str) else each for each in array.flat]
         return array.shape, encoded

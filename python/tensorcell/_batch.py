@@ -1,6 +1,6 @@
 """What a sampler is asked, and what it answers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ class Request:
     """Anything. It comes back as `Batch.tag`."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Batch:
     """A sampled subgraph, or a table of nodes.
 
@@ -66,6 +66,12 @@ class Batch:
     """From `Sampler.prefetch`: the request's tag."""
     _outward: bool = field(default=False, repr=False)
 
+    def __repr__(self) -> str:
+        """The fields that it has, with the type and shape of each array."""
+        values = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}
+        held = {name: it for name, it in values.items() if it is not None and not (isinstance(it, dict) and not it)}
+        return f"Batch({', '.join(f'{name}={_outline(value)}' for name, value in held.items())})"
+
     def neighbors(self, edge_type: tuple[str, str, str] | None = None) -> Ragged:
         """For each seed, the local ids of the neighbours that the first hop sampled, in the order of the edges.
 
@@ -85,3 +91,9 @@ class Batch:
         lengths, starts = counts[seeds], (np.cumsum(counts) - counts)[seeds]
         places = np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
         return Ragged.from_lengths(others[np.argsort(owners, kind="stable")[places]], lengths)
+
+
+def _outline(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {_outline(each)}" for key, each in value.items()) + "}"
+    return f"{value.dtype}{list(value.shape)}" if isinstance(value, np.ndarray) else repr(value)

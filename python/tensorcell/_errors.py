@@ -49,4 +49,4 @@ class PluginError(Error):
 
 
 class CallError(Error, TypeError):
-    """The arguments of a call, or the parameters of a target, do not fit an operator's."""
+    """A call has the wrong form: its arguments, or the parameters of a target, do not fit."""

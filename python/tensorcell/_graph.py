@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 
 from . import _native
-from ._arguments import PathLike, as_mapping, as_names, as_path, whole
+from ._arguments import PathLike, as_flag, as_mapping, as_names, as_path, whole
 from ._arrays import Array, as_id_list, as_ids, as_input, as_numbers
 from ._errors import Error
 from ._schema import EdgeType, Types
@@ -27,7 +27,8 @@ class Graph:
     A graph from a file pickles as its path, and any other as its arrays.
     """
 
-    def __init__(self, native: _native.Graph) -> None:
+    def __init__(self, native: _native.Graph, *_: object, **__: object) -> None:
+        """Use `from_edges`, `from_csc`, `from_scipy`, `from_typed_edges` or `load`."""
         if not isinstance(native, _native.Graph):
             raise Error("to make a graph, call Graph.from_edges, Graph.load or another of its class methods")
         plain, nodes, edges = native.schema()
@@ -122,9 +123,10 @@ class Graph:
         """
         if ends is not None and len(ends := as_names(ends, "ends")) != 2:
             raise Error(f"ends must be the names of two columns, not {ends!r}")
+        header = None if header is None else as_flag(header, "header")
         file = Path(as_path(path)).absolute()
         stamp = _stamp(file)
-        graph = cls(_native.Graph.load(as_path(path), str(ids), None if header is None else bool(header), ends))
+        graph = cls(_native.Graph.load(as_path(path), str(ids), header, ends))
         graph._file = (file, stamp, {"ids": ids, "header": header, "ends": ends})
         return graph
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
 
 from . import _native
-from ._arguments import Option, PathLike, as_mapping, as_path, whole
+from ._arguments import Option, PathLike, as_flag, as_items, as_mapping, as_path, whole
 from ._arrays import as_input
 from ._building import Outputs, build
-from ._errors import Error
+from ._errors import CallError, Error
 from ._passes import Pass, Report, choose
 from ._plugin import Limits, Plugin
 from ._types import Type
@@ -52,15 +52,18 @@ class Model:
 
     def __init__(self, outputs: Outputs | _native.Model, report: Report | None = None) -> None:
         self._native = outputs if isinstance(outputs, _native.Model) else build(outputs)
-        self.report = report
-        """What the passes did, if `optimize` made this model."""
+        # With `Any` for `None`, a type checker lets `model.optimize().report` be read without a test.
+        self.report: Report | Any = report
+        """What the passes did if `optimize` made this model, or else `None`."""
 
     @property
     def inputs(self) -> list[Port]:
+        """All inputs, those with a default included."""
         return [Port(**port) for port in self._native.ports()[0]]
 
     @property
     def outputs(self) -> list[Port]:
+        """The outputs, in order."""
         return [Port(**port) for port in self._native.ports()[1]]
 
     def optimize(
@@ -86,13 +89,12 @@ class Model:
         too, and `check={"x": x}` tests all on these inputs instead.
         """
         fixed = [
-            (str(name), [whole(size, f"a size in shapes[{name!r}]") for size in shape])
-            for name, shape in as_mapping(shapes, "shapes").items()
+            (str(name), _sizes(shape, f"shapes[{name!r}]")) for name, shape in as_mapping(shapes, "shapes").items()
         ]
         given = {} if isinstance(check, bool) else as_mapping(check, "check")
         inputs = [(str(name), as_input(value, name, None)) for name, value in given.items()]
         choice = choose(passes, options, skip, limits, plugins)
-        native, report = self._native.optimize(choice, fixed, inputs if check else None)
+        native, report = self._native.optimize(choice, fixed, None if check is False or check is None else inputs)
         return Model(native, Report._of(report))
 
     def save(self, path: PathLike, *, external_data: bool = False) -> None:
@@ -101,7 +103,7 @@ class Model:
         With `external_data`, and whenever one file cannot hold them, the weights go to `PATH.data`.
         An MXNet model is lowered for `.onnx`, and stays as it is for `NAME-symbol.json`, with its parameters beside it.
         """
-        self._native.save(as_path(path), bool(external_data))
+        self._native.save(as_path(path), as_flag(external_data, "external_data"))
 
     def to_bytes(self) -> bytes:
         """The model as one ONNX message."""
@@ -119,13 +121,28 @@ class Model:
         return load, (self.to_bytes(),), {"report": self.report}
 
 
-def load(source: Source, *, params: PathLike | None = None) -> Model:
+def _sizes(shape: Any, name: str) -> list[int]:
+    return [whole(size, f"a size in {name}") for size in as_items(shape, name, "a list of sizes, such as [1, 3, 8]")]
+
+
+def _refuse_checkpoint(prefix: str, epoch: object) -> None:
+    """MXNet names a model by a prefix and an epoch."""
+    # Unlike `Path`, `os.path` leaves a name that is too long for the loader to refuse.
+    if isinstance(epoch, int) or (os.path.isfile(f"{prefix}-symbol.json") and not os.path.isfile(prefix)):  # noqa: PTH113
+        prefix = prefix.removesuffix("-symbol.json")
+        params = f", params={f'{prefix}-{epoch:04}.params'!r}" if isinstance(epoch, int) else ""
+        fault = "params must be a path, not an epoch" if params else "an MXNet model goes by its file's whole name"
+        raise CallError(f"{fault}; write tensorcell.load({f'{prefix}-symbol.json'!r}{params})")
+
+
+def load(source: Source, params: PathLike | None = None) -> Model:
     """Reads a model from a path, from ONNX bytes or from an `onnx.ModelProto`. A file's weights are mapped.
 
     An MXNet `NAME-symbol.json` takes its parameters from `params`, or else from the latest `NAME-EPOCH.params` beside
     it. A warning says which that is, if there are several or none.
     """
     if isinstance(source, str | os.PathLike):
+        _refuse_checkpoint(as_path(source), params)
         native = _native.Model.load(as_path(source), None if params is None else as_path(params, "params"))
         for note in native.notes():
             warnings.warn(note, stacklevel=2)
@@ -136,4 +153,5 @@ def load(source: Source, *, params: PathLike | None = None) -> Model:
         return Model(_native.Model.from_bytes(bytes(source)))
     if hasattr(source, "SerializeToString"):
         return Model(_native.Model.from_bytes(source.SerializeToString()))
-    raise Error(f"a model is a path, bytes or an onnx.ModelProto, not {type(source).__name__}")
+    hint = "; give its name, or what read() returns" if hasattr(source, "read") else ""
+    raise Error(f"a model is a path, bytes or an onnx.ModelProto, not {type(source).__name__}{hint}")

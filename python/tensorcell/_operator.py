@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ParamSpec, Protocol, TypeAlias, cast
+from typing import Any, NoReturn, ParamSpec, Protocol, TypeAlias, cast
 from weakref import WeakValueDictionary
 
 from . import _native
@@ -150,6 +150,18 @@ def _evaluated(operation: _native.Operation, call: Call, count: int) -> list[Any
         else:
             inputs.append(None if each is None else variable(each))
     return _native.Builder.evaluate(alone(Node(operation, None, inputs, call.subgraphs, None), count), given)
+
+
+def publish(namespace: dict[str, Any], *modules: str) -> None:
+    """Makes a module list only its operators and `modules`, and tell of ONNX's names how they are spelled here."""
+    names = sorted([*modules, *(name for name, each in namespace.items() if isinstance(each, _native.Operator))])
+
+    def missing(name: str) -> NoReturn:
+        alike = [each for each in names if each.replace("_", "") == name.replace("_", "").lower()]
+        hint = f"; use {alike[0]}" if alike else ""
+        raise AttributeError(f"module {namespace['__name__']!r} has no attribute {name!r}{hint}")
+
+    namespace.update(__all__=names, __dir__=names.copy, __getattr__=missing)
 
 
 def _always(_: Call) -> bool:

@@ -38,6 +38,12 @@ def choose(
     choice.plugins.extend(plugin._native for plugin in loaded(plugins, limits))
     for each in passes:
         match each:
+            case str() | os.PathLike() if str(each).lower().endswith(".wasm"):
+                raise Error(f"a plugin is loaded first: optimize(tensorcell.load_plugin({str(each)!r}))")
+            case str() if "=" in each:
+                raise Error(f"a pass's options go in a dict: optimize({each.partition(':')[0]!r}, options={{...}})")
+            case list() | tuple():
+                raise Error("each pass is an argument of its own: optimize(*passes)")
             case str():
                 choice.selected.append((each, texts))
             case Offer(kind="pass" | "pipeline" | "partitioner"):
@@ -84,6 +90,13 @@ class PassReport:
     peak_memory_bytes: int
 
 
+def _changes(report: PassReport) -> str:
+    signed = {"-": report.nodes_removed, "+": report.nodes_added}
+    nodes = ", ".join(f"{sign}{count} {op}" for sign, counts in signed.items() for op, count in counts.items())
+    check = "" if report.check == "standard" else f" ({report.check_reason or f'check: {report.check}'})"
+    return f"{nodes or 'edits only'}{check}"
+
+
 @dataclass(frozen=True, slots=True)
 class Report:
     """What the passes did. All its text is safe to print."""
@@ -93,6 +106,12 @@ class Report:
     """Passes that did not run, because they change results and were not named."""
     unsettled: list[str]
     """Pipelines that were still changing the model after their last round."""
+
+    def __str__(self) -> str:
+        """A line for each pass that changed the model."""
+        lines = [f"{each.name}: {_changes(each)}" for each in self.passes if each.changed] or ["Nothing changed"]
+        notes = {"Left out, since they change results": self.left_out, "Still making changes": self.unsettled}
+        return "\n".join(lines + [f"{note}: {', '.join(names)}" for note, names in notes.items() if names])
 
     @classmethod
     def _of(cls, fields: dict[str, Any]) -> Self:

@@ -20,9 +20,9 @@ _MOST_BYTES = 256 << 20
 class Limits:
     """Limits on one call into a plugin: a pass, a batch or a kernel. One left at `None` grows with the input."""
 
-    fuel: int | None = None
+    fuel: float | None = None
     """Units of work: about one for each instruction, plus what the host does for the plugin."""
-    memory: int | None = None
+    memory: float | None = None
     """Bytes, with those that the host allocates for the plugin."""
     timeout: float | None = None
     """Seconds."""
@@ -70,7 +70,7 @@ class Plugin:
         self._arguments = (label, code, self.sha256, limits, read, write)
 
     def __getitem__(self, name: str) -> Offer:
-        if name not in self._offers:
+        if not isinstance(name, str) or name not in self._offers:
             raise Error(f"plugin {self.name} has no {name!r}; it offers {', '.join(self) or 'nothing'}")
         return Offer(self, name, *self._offers[name])
 

@@ -91,6 +91,9 @@ class Batches:
     def __len__(self) -> int:
         return self._len
 
+    def __repr__(self) -> str:
+        return f"<tensorcell.Batches: an epoch of {self._len}>"
+
     def __iter__(self) -> Iterator[Batch]:
         return self._run(self._planned.pop() if self._planned else self._plan(), range(self._len))
 

@@ -5,16 +5,25 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from . import _native
-from ._arguments import Option, as_names, option_texts, thread_count, whole
-from ._arrays import as_id_list, as_numbers, one_axis
+from ._arguments import Option, as_flag, as_items, as_names, option_texts, thread_count, whole
+from ._arrays import Array, as_id_list, as_numbers, one_axis
 from ._batch import Batch, Request
 from ._errors import Error
 from ._features import Features
 from ._graph import Graph
-from ._plugin import Limits, Offer, as_limits
+from ._plugin import Limits, Offer, Plugin, as_limits
 from ._prefetch import Batches, Plan, answers
 from ._ranks import Ranks, Share
 from ._schema import EdgeType
+
+# Keywords of other loaders, and of our methods. A sampler may still have an option of such a name.
+_ELSEWHERE = {
+    **dict.fromkeys(["fanouts", "num_neighbors"], "write fanout="),
+    **dict.fromkeys(["prob", "weight_attr"], "write weight="),
+    **dict.fromkeys(["batch_size", "drop_last", "seed", "seeds", "shuffle"], "that is for Sampler.batches"),
+    "num_workers": "write threads=",
+    "time_attr": "write time=",
+}
 
 
 class Sampler:
@@ -46,7 +55,7 @@ class Sampler:
         graph: Graph,
         sampler: str | Offer = "neighbor",
         *,
-        fanout: Sequence[int] | Mapping[EdgeType, Sequence[int]] | None = None,
+        fanout: Sequence[int] | Array | Mapping[Any, Sequence[int] | Array] | None = None,
         weight: str | None = None,
         time: str | None = None,
         columns: Sequence[str] = (),
@@ -55,7 +64,7 @@ class Sampler:
         direction: Literal["in", "out"] = "in",
         induced: bool | None = None,
         merge_seeds: bool = True,
-        edge_types: Sequence[EdgeType] | None = None,
+        edge_types: Sequence[EdgeType | str] | None = None,
         threads: int | None = None,
         limits: Limits | None = None,
         node_features: Mapping[str, Any] | None = None,
@@ -64,14 +73,14 @@ class Sampler:
     ) -> None:
         if not isinstance(graph, Graph):
             raise Error(f"graph must be a tensorcell.Graph, not {type(graph).__name__}")
-        if not isinstance(sampler, str | Offer):
-            raise Error(f'sampler must be a name or plugin["name"], not {type(sampler).__name__}')
+        _check_sampler(sampler)
         for argument, column in (("weight", weight), ("time", time)):
             if not isinstance(column, str | None):
                 raise Error(f"{argument} must be the name of one of the graph's columns, not {type(column).__name__}")
         edges, by_type = graph._edges, isinstance(fanout, Mapping)
         self.graph = graph
         self._node_features, self._edge_features = Features(node_features, graph._nodes), Features(edge_features, edges)
+        followed = () if edge_types is None else as_items(edge_types, "edge_types", "a list of edge types")
         settings = {
             "fanout": None if by_type or fanout is None else _fanout(fanout),
             "fanout_by_type": [(k, _fanout(v)) for k, v in edges.spread(fanout, "fanout").items()] if by_type else None,
@@ -79,16 +88,21 @@ class Sampler:
             "time": time,
             "columns": as_names(columns, "columns"),
             "expand_all": None if frontier is None else _is_second(frontier, "frontier", ("new", "all")),
-            "disjoint": bool(disjoint),
+            "disjoint": as_flag(disjoint, "disjoint"),
             "outward": _is_second(direction, "direction", ("in", "out")),
-            "induced": None if induced is None else bool(induced),
-            "merge_seeds": bool(merge_seeds),
-            "edge_types": None if edge_types is None else [edges.index(key) for key in edge_types],
+            "induced": None if induced is None else as_flag(induced, "induced"),
+            "merge_seeds": as_flag(merge_seeds, "merge_seeds"),
+            "edge_types": None if edge_types is None else [edges.index(key) for key in followed],
             "threads": thread_count(threads),
             "limits": None if limits is None else as_limits(limits),
-            "options": option_texts(options),
         }
-        self._bind(sampler, settings)
+        try:
+            self._bind(sampler, settings | {"options": option_texts(options)})
+        except Error as error:
+            for name in options.keys() & _ELSEWHERE.keys():
+                if f"option `{name}` must" in str(error) or f"unknown option `{name}`" in str(error):
+                    raise Error(f"a Sampler has no keyword {name}; {_ELSEWHERE[name]}") from None
+            raise
 
     def _bind(self, sampler: str | Offer, settings: dict[str, Any]) -> None:
         self._sampler, self._settings = sampler, settings
@@ -137,15 +151,16 @@ class Sampler:
         `world_size` do the same for processes that cannot talk, which need the same `seed` to shuffle.
         """
         (groups, excluded), size = self._arrays(seeds, seed_time, exclude), whole(batch_size, "batch_size", 1)
+        shuffle, drop_last = as_flag(shuffle, "shuffle"), as_flag(drop_last, "drop_last")
         ranks, share = Ranks.chosen(distributed, rank, world_size), None
         if ranks is not None and len(groups) == 1:
             if shuffle and seed is None and ranks.group is None:
                 raise Error("to shuffle alike, all ranks need the same `seed`; make it another for each epoch")
-            share = Share(ranks, [groups[0][1]], size, bool(shuffle), bool(drop_last))
+            share = Share(ranks, [groups[0][1]], size, shuffle, drop_last)
 
         def plan() -> Plan:
             request = (groups, _seed(seed) if share is None else share.begin(_seed(seed)), excluded)
-            epoch = self._native.epoch(request, size, bool(shuffle), bool(drop_last))
+            epoch = self._native.epoch(request, size, shuffle, drop_last)
             return Plan.whole(epoch) if share is None else Plan.shared(epoch, request, size, share)
 
         return Batches(self._native, plan, self._batch)
@@ -164,7 +179,9 @@ class Sampler:
             batch.tag = answered[1]
             return batch
 
-        return map(make, answers(self._native, map(job, requests)))
+        return map(
+            make, answers(self._native, map(job, as_items(requests, "requests", "a list of tensorcell.Request")))
+        )
 
     def _arrays(self, seeds: Any, seed_time: Any, exclude: Any) -> tuple[list[Any], list[Any]]:
         """Copies, since other threads read them after the caller has got control back."""
@@ -208,9 +225,19 @@ class Sampler:
         return f"<tensorcell.Sampler {name} on {self.graph!r}>"
 
 
+def _check_sampler(sampler: object) -> None:
+    if isinstance(sampler, Offer) and sampler.kind != "sampler":
+        raise Error(f"{sampler.name} is no sampler: its kind is {sampler.kind!r}")
+    if isinstance(sampler, str) and sampler.lower().endswith(".wasm"):
+        raise Error(f'a plugin is loaded first: Sampler(graph, tensorcell.load_plugin({sampler!r})["name"])')
+    if not isinstance(sampler, str | Offer):
+        hint = "; a fanout goes by keyword, as fanout=" if isinstance(sampler, list | tuple | Mapping) else ""
+        hint = f"; it offers {', '.join(sampler)}" if isinstance(sampler, Plugin) else hint
+        raise Error(f'sampler must be a name or plugin["name"], not {type(sampler).__name__}{hint}')
+
+
 def _fanout(counts: Any) -> list[int]:
-    if not isinstance(counts, Iterable):
-        raise Error(f"fanout must be a list with a number for each hop, such as [15, 10, 5], not {counts!r}")
+    counts = as_items(counts, "fanout", "a list with a number for each hop, such as [15, 10, 5]")
     return [whole(count, "a fanout", -1, 2**32 - 1) for count in counts]
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 from . import _native
-from ._arguments import PathLike, thread_count
-from ._errors import Cancelled, Error
+from ._arguments import PathLike, as_items, thread_count
+from ._errors import CallError, Cancelled, Error
 from ._model import Model, Port, Source, load
 from ._mxnet import Variants
 from ._passes import choose
@@ -33,23 +33,32 @@ class Session:
     """A model that is optimised for this CPU and ready to run. Any number of threads may run it at once.
 
     `model` is a `Model` or whatever `load` takes. One run uses `threads`, by default one for each core. `providers`
-    must include "CPUExecutionProvider", the only one there is. `skip` and `limits` are those of `Model.optimize`.
-    `plugins` supply custom operators, and their passes that keep results run first.
+    must include "CPUExecutionProvider", the only one there is, and `provider_options` are ignored. `sess_options` must
+    be `None`. `skip` and `limits` are those of `Model.optimize`. `plugins` supply custom operators, and their passes
+    that keep results run first.
     With `precision="bf16"`, products and convolutions round their operands to bfloat16 on a CPU that gains by it.
     """
 
     def __init__(
         self,
         model: Model | Source,
+        sess_options: None = None,
+        providers: Sequence[str | tuple[str, Mapping[str, Any]]] | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
         *,
         threads: int | None = None,
         precision: str = "f32",
-        providers: Sequence[str | tuple[str, Mapping[str, Any]]] | None = None,
         plugins: Iterable[Plugin | PathLike] = (),
         skip: Iterable[str] = (),
         limits: Limits | None = None,
     ) -> None:
-        if providers and not any(_CPU in (each, each[0]) for each in providers):
+        if sess_options is not None:
+            raise CallError(
+                "a session takes no SessionOptions, and its own settings by keyword: write Session(model, threads=2) "
+                "for intra_op_num_threads, and Session(model, skip=['cpu']) to run the model unoptimised"
+            )
+        listed = as_items(providers or [_CPU], "providers", f"a list such as {[_CPU]}")
+        if _CPU not in (each[0] if isinstance(each, tuple | list) and each else each for each in listed):
             raise Error(f"providers {providers!r} must include {_CPU!r}, since models run only on the CPU")
         native = (model if isinstance(model, Model) else load(model))._native
         self._metadata = ModelMetadata(*native.metadata())
@@ -99,7 +108,19 @@ class Session:
         return [Port(**port) for port in self._native.ports()[1]]
 
     def get_modelmeta(self) -> ModelMetadata:
+        """What the model says about itself."""
         return self._metadata
 
     def get_providers(self) -> list[str]:
+        """The CPU's, which is the only one."""
         return [_CPU]
+
+    def __repr__(self) -> str:
+        inputs, outputs = ([port.name for port in ports] for ports in (self.get_inputs(), self.get_outputs()))
+        return f"<tensorcell.Session {inputs} -> {outputs}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise CallError("a session cannot be pickled; send the Model or its path, and make a session in each process")
+
+    def __copy__(self) -> "Session":
+        return self

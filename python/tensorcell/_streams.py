@@ -7,7 +7,7 @@ from types import TracebackType
 from typing import Any, Self
 
 from . import _native
-from ._arguments import whole
+from ._arguments import as_items, whole
 from ._batch import Batch
 from ._errors import ChannelClosed, Error
 from ._types import Type
@@ -22,11 +22,16 @@ class Cancel:
         self._native = _native.Cancel()
 
     def cancel(self) -> None:
+        """Stops them. It cannot be undone."""
         self._native.cancel()
 
     @property
     def cancelled(self) -> bool:
+        """Whether `cancel` has been called."""
         return self._native.is_cancelled()
+
+    def __repr__(self) -> str:
+        return f"<tensorcell.Cancel{': cancelled' * self.cancelled}>"
 
 
 def flag(cancel: Cancel | None) -> _native.Cancel | None:
@@ -78,10 +83,12 @@ class Channel:
 
     @property
     def type(self) -> Type:
+        """Its whole type, such as "channel(f32[?])"."""
         return Type(self._native.state()[0])
 
     @property
     def capacity(self) -> int:
+        """How many items it holds at most."""
         return self._native.state()[1]
 
     @property
@@ -91,6 +98,7 @@ class Channel:
 
     @property
     def closed(self) -> bool:
+        """Whether it takes no more items."""
         return self._native.state()[3]
 
     def __iter__(self) -> Iterator[Any]:
@@ -132,7 +140,7 @@ class Reader:
         if isinstance(types, Type | str):
             self._as_value(str(types if Type(types).kind == "reader" else Type.reader(types)))
         elif types is not None:
-            self._as_value(str(Type.reader(*types)))
+            self._as_value(str(Type.reader(*as_items(types, "types", "a type or a list of types"))))
 
     @classmethod
     def from_batches(cls, batches: Iterable[Batch], *fields: str | Callable[[Batch], Any]) -> Self:

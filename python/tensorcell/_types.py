@@ -57,10 +57,12 @@ class Type:
 
     @staticmethod
     def optional(item: "Type | str") -> "Type":
+        """One value, or none."""
         return _holding("optional", item)
 
     @staticmethod
     def tuple(*fields: "Type | str") -> "Type":
+        """A value of each of these types."""
         return _holding("tuple", *fields)
 
     @staticmethod
@@ -70,6 +72,7 @@ class Type:
 
     @staticmethod
     def channel(item: "Type | str") -> "Type":
+        """A queue of values of one type."""
         return _holding("channel", item)
 
     @property

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from . import _native
-from ._arguments import whole
+from ._arguments import as_items, whole
 from ._arrays import Array, as_array, as_id_list
 from ._errors import Error
 from ._types import Type
@@ -41,7 +41,7 @@ class Ragged:
     @classmethod
     def from_sequences(cls, sequences: Iterable[Any], dtype: Any = None) -> Self:
         """One level, from an array or a list of rows for each sequence."""
-        arrays = [as_array(each, "a sequence", dtype) for each in sequences]
+        arrays = [as_array(each, "a sequence", dtype) for each in as_items(sequences, "sequences", "a list")]
         # An empty list says nothing about the type or the shape of a row.
         telling = [each for each in arrays if each.shape != (0,)] or arrays[:1] or [np.empty(0)]
         try:
@@ -61,6 +61,7 @@ class Ragged:
 
     @property
     def type(self) -> Type:
+        """Its type, with the sizes that it has."""
         return Type(_native.checked(self))
 
     @property
@@ -69,6 +70,7 @@ class Ragged:
         return tuple(np.diff(level) for level in self.offsets)
 
     def tolist(self) -> list[Any]:
+        """Nested lists of Python's numbers."""
         return [each.tolist() for each in self]
 
     def __len__(self) -> int:
@@ -120,6 +122,7 @@ class SelectedRows:
 
     @property
     def type(self) -> Type:
+        """Its type, with the sizes that it has."""
         return Type(_native.checked(self))
 
     def __repr__(self) -> str:

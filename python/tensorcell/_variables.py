@@ -83,10 +83,12 @@ class Var:
 
     @property
     def dtype(self) -> str | None:
+        """NumPy's name for its elements, if that is known."""
         return self.type.dtype
 
     @property
     def shape(self) -> list[int | str | None] | None:
+        """For each axis a size, the name of a free size, or `None`; or `None` if the rank is unknown."""
         return self.type.shape
 
     def __repr__(self) -> str:
@@ -131,6 +133,8 @@ def var(name: str, dtype: Any = np.float32, shape: Shape | None = None) -> Var:
     """
     if not isinstance(name, str) or not name:
         raise Error(f"a variable's name must be text, and not empty; it is {name!r}")
+    if isinstance(dtype, list | tuple):
+        raise Error(f"the second argument is the element type; write var({name!r}, shape={dtype!r})")
     if not (isinstance(dtype, Type) or (isinstance(dtype, str) and dtype.endswith((")", "]")))):
         return declared(name, Type.tensor(dtype, shape))
     if shape is not None:

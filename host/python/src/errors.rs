@@ -9,13 +9,19 @@ pyo3::import_exception!(tensorcell._errors, PluginError);
 pyo3::import_exception!(tensorcell._errors, UnsupportedError);
 
 /// The host names its remedies by the command's flags.
-const REMEDIES: [(&str, &str); 6] = [
+const REMEDIES: [(&str, &str); 12] = [
     ("use --plugin", "use plugins="),
     ("raise --fuel", "raise Limits.fuel"),
     ("raise --max-memory", "raise Limits.memory"),
     ("raise --timeout", "raise Limits.timeout"),
     ("use --allow-read", "use allow_read="),
     ("use --allow-write", "use allow_write="),
+    ("a plugin goes after --plugin", "a plugin is for tensorcell.load_plugin"),
+    ("set ids=text", "set ids='text'"),
+    ("set ids=labels", "set ids='labels'"),
+    ("set header=true", "set header=True"),
+    ("set header=false", "set header=False"),
+    ("or header=false", "or header=False"),
 ];
 
 /// A `tensorcell.Error` with this message.

@@ -3,6 +3,7 @@
 Inputs come first, then attributes. An operator with optional results takes `outputs`, the number to give.
 """
 
+from .._operator import publish
 from . import fused as fused
 from . import microsoft as microsoft
 from ._control import *  # noqa: F403
@@ -15,3 +16,5 @@ from ._tensors import *  # noqa: F403
 
 # As NumPy and PyTorch spell them.
 argmax, argmin, cumsum, matmul, topk = arg_max, arg_min, cum_sum, mat_mul, top_k
+
+publish(globals(), "fused", "microsoft")

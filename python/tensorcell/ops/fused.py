@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._operator import operator
+from .._operator import operator, publish
 from .._signatures import T2, Float32, Ints, Real, T
 
 
@@ -129,3 +129,6 @@ def quantized_linear(
 ) -> Any: ...
 @operator("ai.tensorcell.RmsNorm")
 def rms_norm(x: Real, scale: Real, axis: int = -1, epsilon: float = 1e-5) -> Any: ...
+
+
+publish(globals())

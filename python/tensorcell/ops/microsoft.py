@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._operator import operator
+from .._operator import operator, publish
 from .._signatures import (
     T2,
     Float32,
@@ -124,3 +124,6 @@ def skip_layer_normalization(
 def skip_simplified_layer_normalization(
     input: Real, skip: Real, gamma: Real, bias: Real = None, epsilon: float = 1e-12, *, outputs: int = 1
 ) -> Any: ...
+
+
+publish(globals())
