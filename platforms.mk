@@ -21,6 +21,8 @@ same_results = export TENSORCELL=$(1) TENSORCELL_RUNNER="$(2)" TENSORCELL_REFERE
 	$(VENV)/bin/python demo/demo.py $(2) $(abspath $(1)) && $(VENV)/bin/pytest tests/platforms/test_same_results.py
 # Under Wine, Python cannot start if one of its standard streams is a file.
 through_pipes = bash -o pipefail -c ': | $(1) 2>&1 | cat'
+# Not the tests of sessions: their oracle, onnxruntime, crashes under Wine.
+WINE_TESTS := $(foreach name,models graphs samplers,tests/package/test_$(name).py)
 
 .PHONY: reference test-windows test-arm test-old-cpus check-windows check-macos
 
@@ -38,7 +40,7 @@ test-windows: reference $(CROSS_RUST)/bin/cargo $(PRNG) $(WINDOWS_PYTHON)/ready
 	$(call same_results,target/wine/$(WINDOWS)/debug/tensorcell.exe,wine)
 	install target/wine/$(WINDOWS)/debug/_native.dll python/tensorcell/_native.pyd
 	TENSORCELL=target/wine/$(WINDOWS)/debug/tensorcell.exe PYTHONUTF8=1 $(call through_pipes, \
-		wine $(WINDOWS_PYTHON)/python.exe -m pytest tests/package tests/test_onnx_cases.py)
+		wine $(WINDOWS_PYTHON)/python.exe -m pytest $(WINE_TESTS))
 
 test-arm: reference $(CROSS_RUST)/bin/cargo
 	$(call from_source,build,$(ARM),arm) --lib --bins --tests
