@@ -18,8 +18,11 @@ test-dist: dist $(VENV)/ready $(OLDEST_PYTHON)/bin/python $(NEWEST_PYTHON)/bin/p
 	TENSORCELL_PYTHONS="$(abspath $(OLDEST_PYTHON))/bin/python:$(abspath $(NEWEST_PYTHON))/bin/python" \
 		CARGO_TARGET_DIR="$(abspath target/installs)" $(VENV)/bin/pytest tests/installs $(TEST_FLAGS)
 
+# A program that aborts on a panic needs no tables for unwinding, and the hot loops are unrolled by hand. The linker,
+# which must be lld, merges equal functions.
 runtime-only:
-	cargo build --profile lean --locked $(LEAN)
+	RUSTFLAGS="-Cforce-unwind-tables=no -Cllvm-args=-unroll-runtime=0 -Clink-arg=-Wl,--icf=all" \
+		cargo build --profile lean --locked $(LEAN)
 
 # The runtime-only build compiles without warnings, and holds no sandbox, compiler or C. Its example stays under
 # 60 crates, those that only build it included, and under 6 MB. It runs what the full build saves.

@@ -9,17 +9,19 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import numpy as np
+
 TURNS = 3
 
 
-def output(*command: object) -> str:
-    return subprocess.check_output(list(map(str, command)), text=True)
+def output(*command: object, folder: str | None = None) -> str:
+    return subprocess.check_output(list(map(str, command)), cwd=folder, text=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ["command", "example", "folder"]:
-        parser.add_argument(name, type=Path)
+        parser.add_argument(name, type=lambda path: Path(path).resolve())
     parser.add_argument("--models", nargs="+", help="by default, all in the folder")
     parser.add_argument("--runs", type=int, default=20, help="in each turn")
     args = parser.parse_args()
@@ -28,13 +30,18 @@ def main() -> None:
     for name in args.models or sorted(path.stem for path in args.folder.glob("*.onnx")):
         model, inputs = args.folder / f"{name}.onnx", args.folder / f"{name}.npz"
         with tempfile.TemporaryDirectory() as scratch:
-            saved, outputs = Path(scratch, "cpu.onnx"), Path(scratch, "outputs.npz")
+            saved, arrays = Path(scratch, "cpu.onnx"), np.load(inputs)
             output(args.command, "optimize", model, "--pass", "cpu", "-o", saved)
+            files = []
+            for port in json.loads(output(args.command, "inspect", saved, "--json"))["inputs"]:
+                files.append(Path(scratch, f"input-{len(files)}.npy"))
+                np.save(files[-1], arrays[port["name"]])
             full = lean = float("inf")
             for _ in range(TURNS):
                 report = output(args.command, "run", model, "--inputs", inputs, "--repeat", args.runs, "--json")
                 full = min(full, json.loads(report)["repeat"]["fastest_seconds"])
-                lean = min(lean, float(output(args.example, saved, inputs, outputs, args.runs + 1).split()[0]))
+                seconds, _ = output(args.example, saved, args.runs + 1, *files, folder=scratch).split()
+                lean = min(lean, float(seconds))
         print(f"| {name} | {full * 1e3:.2f} | {lean * 1e3:.2f} | {lean / full:.2f} |", flush=True)
 
 

@@ -4,6 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from oracle import assert_same_outputs, onnxruntime_outputs
@@ -16,5 +17,7 @@ APPLICATION = Path(os.environ["TENSORCELL_RUNTIME_ONLY"]).resolve()
 def test_a_prepared_model_agrees_with_onnxruntime(tc, name):
     model, feeds = NETWORKS[name]()
     tc.ok("optimize", tc.write("model.onnx", model), "--pass", "cpu", "-o", "cpu.onnx")
-    subprocess.run([APPLICATION, "cpu.onnx", tc.write("in.npz", feeds), "out.npz", "2"], cwd=tc.folder, check=True)
-    assert_same_outputs(tc.arrays("out.npz"), onnxruntime_outputs(model, feeds))
+    inputs = [tc.write(f"{name}.npy", array) for name, array in feeds.items()]
+    subprocess.run([APPLICATION, "cpu.onnx", "2", *inputs], cwd=tc.folder, check=True)
+    want = onnxruntime_outputs(model, feeds)
+    assert_same_outputs({name: np.load(tc.folder / f"output-{index}.npy") for index, name in enumerate(want)}, want)

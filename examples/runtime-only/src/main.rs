@@ -1,4 +1,6 @@
 //! Runs a model that `tensorcell optimize --pass cpu` has saved, and tells the fastest of its runs.
+//!
+//! The inputs come in the model's order, and the outputs go to `output-0.npy` and so on.
 
 #![forbid(unsafe_code)]
 
@@ -9,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use tensorcell::{Model, Session, numpy};
 
-const USAGE: &str = "usage: tensorcell-runtime-only MODEL.onnx INPUTS.npz OUTPUTS.npz [RUNS]";
+const USAGE: &str = "usage: tensorcell-runtime-only MODEL.onnx RUNS INPUT.npy...";
 
 fn main() -> ExitCode {
     let Err(error) = run(&Vec::from_iter(std::env::args().skip(1))) else { return ExitCode::SUCCESS };
@@ -18,13 +20,14 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &[String]) -> Result<(), Box<dyn Error>> {
-    let (model, inputs, outputs, runs) = match arguments {
-        [model, inputs, outputs] => (model, inputs, outputs, NonZero::<u32>::MIN),
-        [model, inputs, outputs, runs] => (model, inputs, outputs, runs.parse().map_err(|_| USAGE)?),
-        _ => return Err(USAGE.into()),
-    };
+    let [model, runs, files @ ..] = arguments else { return Err(USAGE.into()) };
+    let runs: NonZero<u32> = runs.parse().map_err(|_| USAGE)?;
     let session = Session::new(Model::load(model)?)?;
-    let inputs = numpy::read_npz(inputs.as_ref())?;
+    let mut inputs = Vec::new();
+    for (index, file) in files.iter().enumerate() {
+        let port = session.inputs().get(index).ok_or("there are more files than the model has inputs")?;
+        inputs.push((&port.name, numpy::read_npy(file.as_ref())?));
+    }
 
     let (mut results, mut fastest) = (Vec::new(), Duration::MAX);
     for _ in 0..runs.get() {
@@ -35,8 +38,9 @@ fn run(arguments: &[String]) -> Result<(), Box<dyn Error>> {
         fastest = fastest.min(start.elapsed());
     }
 
-    let names = session.outputs().iter().map(|port| port.name.as_str());
-    numpy::write_npz(outputs.as_ref(), names.zip(&results))?;
+    for (index, result) in results.iter().enumerate() {
+        numpy::write_npy(format!("output-{index}.npy").as_ref(), result)?;
+    }
     println!("{:.6} s", fastest.as_secs_f64());
     Ok(())
 }
