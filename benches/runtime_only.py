@@ -32,7 +32,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             saved, arrays = Path(scratch, "cpu.onnx"), np.load(inputs)
             output(args.command, "optimize", model, "--pass", "cpu", "-o", saved)
-            files = []
+            files: list[Path] = []
             for port in json.loads(output(args.command, "inspect", saved, "--json"))["inputs"]:
                 files.append(Path(scratch, f"input-{len(files)}.npy"))
                 np.save(files[-1], arrays[port["name"]])
