@@ -10,7 +10,7 @@ TENSORFLOW_VENV ?= .tools/tensorflow
 MODEL_FILES := $(foreach name,minilm resnet18 resnet50 minilm-fp16 minilm-int8 minilm-q4 distilbert distilgpt2 vit \
 	whisper-encoder piper distilgpt2-past t5-encoder dinov2 wav2vec2 detr smollm2 efficientnet,$(MODELS)/$(name).onnx)
 # With host/python, which is no default member. Built together, the crates share one build of wasmtime.
-HOST := -p tensorcell $(addprefix -p tensorcell-,$(filter-out tensorcell,$(notdir $(wildcard host/*))))
+HOST := -p tensorcell $(addprefix -p tensorcell-,fuzz $(filter-out tensorcell,$(notdir $(wildcard host/*))))
 
 .PHONY: release debug demo test lint test-models test-random test-runaways test-large test-load test-page bench bench-custom-operator bench-decoding bench-dispatch bench-elementwise bench-operators bench-optimizers
 
@@ -109,5 +109,6 @@ include plugins.mk
 include languages.mk
 include platforms.mk
 include release.mk
+include fuzz/fuzz.mk
 
 .NOTPARALLEL:

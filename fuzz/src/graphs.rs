@@ -1,0 +1,56 @@
+//! A graph file of any format is refused, or gives a graph that answers questions, and that saves and loads as itself.
+
+use std::fs;
+
+use serde_json::Value;
+use tensorcell::sampling::{Direction, Graph};
+use tensorcell::{Cancel, load_graph, load_seeds, save_graph};
+
+use crate::halves;
+
+/// The input is a file as it is, or a `.tcgraph` file's header, a zero byte and its arrays.
+pub fn graphs(data: &[u8]) -> bool {
+    let folder = tempfile::tempdir().unwrap();
+    let [path, copy] = ["graph", "copy.tcgraph"].map(|name| folder.path().join(name));
+    fs::write(&path, stored(data).as_deref().unwrap_or(data)).unwrap();
+    let Ok(graph) = load_graph(&path) else { return false };
+    // The same bytes serve as a seed file.
+    _ = load_seeds(&path, &graph, 0);
+    if graph.node_count() < 1 << 16 {
+        save_graph(&graph, &copy).unwrap();
+        assert_eq!(degrees(&load_graph(&copy).unwrap()), degrees(&graph));
+    }
+    true
+}
+
+fn degrees(graph: &Graph) -> Vec<Vec<i64>> {
+    let count = |edges: &tensorcell::sampling::Edges, direction| {
+        let degrees = edges.degrees(direction, None, &Cancel::default()).unwrap().to_i64s().unwrap();
+        assert_eq!(degrees.iter().sum::<i64>(), edges.len() as i64);
+        degrees
+    };
+    graph.edge_types().iter().flat_map(|it| [Direction::In, Direction::Out].map(|way| count(&it.edges, way))).collect()
+}
+
+/// A file with right checksums, which no search would hit upon.
+fn stored(data: &[u8]) -> Option<Vec<u8>> {
+    let (header, arrays) = halves(data);
+    let mut header = serde_json::from_slice::<Value>(header).ok().filter(Value::is_object)?;
+    mend_checksums(&mut header, arrays);
+    let header = header.to_string().into_bytes();
+    let (checksum, len) = (crc32fast::hash(&header).to_le_bytes(), (header.len() as u64).to_le_bytes());
+    let mut file = [&b"\x89TCGRAPH\x01\0\0\0"[..], &checksum, &len, &header].concat();
+    file.resize(file.len().next_multiple_of(64), 0);
+    Some([&file, arrays].concat())
+}
+
+fn mend_checksums(value: &mut Value, arrays: &[u8]) {
+    let number = |key| Some(value.get(key)?.as_u64()? as usize);
+    let bytes = number("offset").zip(number("size")).and_then(|(offset, size)| arrays.get(offset..)?.get(..size));
+    match (bytes, value) {
+        (Some(bytes), value) => value["crc32"] = crc32fast::hash(bytes).into(),
+        (_, Value::Array(items)) => items.iter_mut().for_each(|item| mend_checksums(item, arrays)),
+        (_, Value::Object(items)) => items.values_mut().for_each(|item| mend_checksums(item, arrays)),
+        _ => {}
+    }
+}

@@ -1,0 +1,48 @@
+//! A model is refused, or fails with an error, or gives results of the types that inference promised.
+
+use std::num::NonZero;
+
+use tensorcell_ir::{DType, Module, Tensor, TensorType, element_count, split_mix};
+use tensorcell_ops::{Registry, Value};
+use tensorcell_runtime::{Options, Session};
+
+use crate::small_module;
+
+/// The input is a module in the text form. Its inputs get seeded elements.
+pub fn kernels(data: &[u8]) -> bool {
+    small_module(data).and_then(|module| run(module, 1 + data.len() % 2)).is_some()
+}
+
+fn run(mut module: Module, threads: usize) -> Option<()> {
+    let options = Options { threads: NonZero::new(threads), max_bytes: Some(1 << 20), ..Options::default() };
+    let session = Session::new(&module, Registry::standard(), options).ok()?;
+    let required = session.inputs().iter().filter(|port| port.default.is_none());
+    let inputs = required.map(|port| Some((port.name.as_str(), Value::from(filled(port.ty.tensor()?)?))));
+    // A loop may rightly run for ever.
+    let mut steps = 0..500;
+    let results =
+        session.run_values(inputs.collect::<Option<Vec<_>>>()?, Some(&mut |_| steps.next().is_some())).ok()?;
+    module.infer(Registry::standard());
+    for (&output, result) in module[Module::MAIN].outputs.iter().zip(&results) {
+        let promised = &module[output].fact;
+        if let (Some(shape), Value::Tensor(tensor), None) = (promised.shape(), result, &module[output].declared) {
+            assert_eq!(tensor.shape(), &shape[..], "output {}", module[output].name);
+        }
+    }
+    Some(())
+}
+
+fn filled(ty: &TensorType) -> Option<Tensor> {
+    let sizes = ty.dims.as_ref()?.iter().map(|dim| usize::try_from(dim.known().unwrap_or(2)).ok());
+    let shape = sizes.collect::<Option<Vec<_>>>()?;
+    let count = element_count(&shape).filter(|&count| count < 1 << 16)?;
+    let numbers = |count: usize| (0..count as u64).map(|index| split_mix(0, index) % 256);
+    let tensor = match ty.dtype {
+        DType::F32 => Tensor::new(&shape, numbers(count).map(|number| number as f32 / 64. - 2.).collect()),
+        DType::I64 => Tensor::new(&shape, numbers(count).map(|number| number as i64 % 3).collect()),
+        DType::Bool => Tensor::from_bytes(ty.dtype, &shape, numbers(count).map(|number| number as u8 % 2).collect()),
+        DType::String => Tensor::from_strings(&shape, numbers(count).map(|it| it.to_string().into()).collect()),
+        dtype => Tensor::from_bytes(dtype, &shape, numbers(dtype.bytes_for(count)?).map(|it| it as u8).collect()),
+    };
+    tensor.ok()
+}

@@ -1,0 +1,42 @@
+//! What must hold for any input. Each target takes bytes, and panics if the product breaks a promise on them.
+//!
+//! `make fuzz` drives the targets with libFuzzer. The tests replay what that has found, and make a short seeded run.
+
+#![forbid(unsafe_code)]
+
+mod edits;
+mod graphs;
+mod kernels;
+mod models;
+mod mutate;
+mod patterns;
+#[cfg(test)]
+mod tests;
+
+pub use mutate::mutate;
+
+/// A check of any bytes. It returns whether the product accepted them.
+pub type Target = fn(&[u8]) -> bool;
+
+/// Every target, by the name of its folders.
+pub const TARGETS: &[(&str, Target)] = &[
+    ("edits", edits::edits),
+    ("graphs", graphs::graphs),
+    ("kernels", kernels::kernels),
+    ("mxnet", models::mxnet),
+    ("onnx", models::onnx),
+    ("patterns", patterns::patterns),
+    ("text", models::text),
+];
+
+/// Splits an input that has two parts, at its first zero byte.
+fn halves(data: &[u8]) -> (&[u8], &[u8]) {
+    data.iter().position(|&byte| byte == 0).map_or((data, &[]), |end| (&data[..end], &data[end + 1..]))
+}
+
+/// A module in the text form. One number can fill a huge tensor, which would only slow the search.
+fn small_module(text: &[u8]) -> Option<tensorcell_ir::Module> {
+    let module = tensorcell_ir::text::parse(str::from_utf8(text).ok()?).ok()?;
+    let values = (0..module.value_bound() as u32).map(tensorcell_ir::ValueId);
+    values.filter_map(|value| module.constant(value)).all(|tensor| tensor.len() < 1 << 16).then_some(module)
+}

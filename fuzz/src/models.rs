@@ -1,0 +1,47 @@
+//! A model file is refused, or gives a well-formed module that has types, and that saves and loads as itself.
+
+use std::fs;
+
+use tensorcell_formats::{SaveOptions, onnx};
+use tensorcell_ir::text::{parse, print};
+use tensorcell_ir::{Bytes, Module};
+use tensorcell_ops::Registry;
+
+use crate::{halves, small_module};
+
+pub fn onnx(data: &[u8]) -> bool {
+    let Ok(module) = onnx::from_bytes(&Bytes::copy_from_slice(data)) else { return false };
+    let saved = Bytes::from(onnx::to_bytes(&module).unwrap());
+    assert_eq!(onnx::to_bytes(&onnx::from_bytes(&saved).unwrap()).unwrap(), saved);
+    examine(module)
+}
+
+pub fn text(data: &[u8]) -> bool {
+    let Some(module) = small_module(data) else { return false };
+    if let Ok(saved) = onnx::to_bytes(&module) {
+        onnx::from_bytes(&saved.into()).unwrap();
+    }
+    examine(module)
+}
+
+/// The input is a symbol, a zero byte, and a parameter file.
+pub fn mxnet(data: &[u8]) -> bool {
+    let (folder, (symbol, params)) = (tempfile::tempdir().unwrap(), halves(data));
+    let [path, copy] = ["a-symbol.json", "b-symbol.json"].map(|name| folder.path().join(name));
+    fs::write(&path, symbol).unwrap();
+    if !params.is_empty() {
+        fs::write(folder.path().join("a-0000.params"), params).unwrap();
+    }
+    let Ok((module, origin)) = tensorcell_formats::load(&path) else { return false };
+    tensorcell_formats::save(&module, &origin, &copy, &SaveOptions::default()).unwrap();
+    assert_eq!(print(&tensorcell_formats::load(&copy).unwrap().0), print(&module));
+    examine(module)
+}
+
+pub fn examine(mut module: Module) -> bool {
+    module.verify().unwrap();
+    let printed = print(&module);
+    assert_eq!(print(&parse(&printed).unwrap_or_else(|error| panic!("{error}\n{printed}"))), printed);
+    module.infer(Registry::standard());
+    true
+}

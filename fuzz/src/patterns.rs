@@ -1,0 +1,22 @@
+//! A pattern is refused, or matches within its steps and binds only live values.
+
+use tensorcell_ir::pattern::Pattern;
+use tensorcell_ir::{Module, NodeId};
+use tensorcell_ops::Registry;
+
+use crate::{halves, small_module};
+
+/// The input is a pattern, a zero byte, and a module.
+pub fn patterns(data: &[u8]) -> bool {
+    let (pattern, module) = halves(data);
+    let Ok(pattern) = String::from_utf8_lossy(pattern).parse::<Pattern>() else { return false };
+    let (roots, mut module) = (pattern.root_ops(), small_module(module).unwrap_or_else(|| Module::new(<_>::default())));
+    module.infer(Registry::standard());
+    for node in (0..module.node_bound() as u32).map(NodeId) {
+        let Ok(Some(found)) = pattern.match_at(&module, node, &mut 10_000) else { continue };
+        assert!(roots.contains(&&module[node].op), "a search by operator would miss this match");
+        assert_eq!(found.len(), pattern.names().len());
+        assert!(found.iter().flatten().all(|&value| module.value(value).is_ok()));
+    }
+    true
+}
