@@ -2,7 +2,7 @@
 
 use std::num::NonZero;
 
-use tensorcell_ir::{DType, Module, Tensor, TensorType, element_count, split_mix};
+use tensorcell_ir::{DType, Module, Op, Tensor, TensorType, element_count, split_mix};
 use tensorcell_ops::{Registry, Value};
 use tensorcell_runtime::{Options, Session};
 
@@ -16,12 +16,22 @@ pub fn kernels(data: &[u8]) -> bool {
 fn run(mut module: Module, threads: usize) -> Option<()> {
     let options = Options { threads: NonZero::new(threads), max_bytes: Some(1 << 20), ..Options::default() };
     let session = Session::new(&module, Registry::standard(), options).ok()?;
-    let required = session.inputs().iter().filter(|port| port.default.is_none());
-    let inputs = required.map(|port| Some((port.name.as_str(), Value::from(filled(port.ty.tensor()?)?))));
-    // A loop may rightly run for ever.
-    let mut steps = 0..500;
-    let results =
-        session.run_values(inputs.collect::<Option<Vec<_>>>()?, Some(&mut |_| steps.next().is_some())).ok()?;
+    let with_free_size = |free| {
+        let required = session.inputs().iter().filter(|port| port.default.is_none());
+        let inputs = required.map(|port| Some((port.name.as_str(), Value::from(filled(port.ty.tensor()?, free)?))));
+        // A loop may rightly run for ever.
+        let mut steps = 0..500;
+        session.run_values(inputs.collect::<Option<Vec<_>>>()?, Some(&mut |_| steps.next().is_some())).ok()
+    };
+    let results = with_free_size(2)?;
+    // Plans and buffers are used again, and must hold nothing from the run before.
+    let version = |op: &Op| module.header.opsets.version(&op.domain).unwrap_or(0);
+    if module.census().iter().all(|(op, _)| Registry::standard().is_pure(op, version(op))) {
+        with_free_size(5);
+        for (again, first) in with_free_size(2).iter().flatten().zip(&results) {
+            assert_eq!(again.tensor().ok(), first.tensor().ok());
+        }
+    }
     module.infer(Registry::standard());
     for (&output, result) in module[Module::MAIN].outputs.iter().zip(&results) {
         let promised = &module[output].fact;
@@ -32,8 +42,8 @@ fn run(mut module: Module, threads: usize) -> Option<()> {
     Some(())
 }
 
-fn filled(ty: &TensorType) -> Option<Tensor> {
-    let sizes = ty.dims.as_ref()?.iter().map(|dim| usize::try_from(dim.known().unwrap_or(2)).ok());
+fn filled(ty: &TensorType, free: i64) -> Option<Tensor> {
+    let sizes = ty.dims.as_ref()?.iter().map(|dim| usize::try_from(dim.known().unwrap_or(free)).ok());
     let shape = sizes.collect::<Option<Vec<_>>>()?;
     let count = element_count(&shape).filter(|&count| count < 1 << 16)?;
     let numbers = |count: usize| (0..count as u64).map(|index| split_mix(0, index) % 256);

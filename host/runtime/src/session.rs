@@ -138,18 +138,14 @@ impl Session {
                 let known = required.map(|port| port.name.to_string()).collect();
                 return Err(Error::UnknownInput { name: name.into(), known });
             };
-            if !value.fits(&ports[index].ty) {
-                let expected = ports[index].ty.to_string().escape_debug().to_string();
-                return Err(Error::InputType { name: name.into(), expected, found: value.to_string() });
-            }
-            if slots[index].replace(readable(value)?).is_some() {
+            if slots[index].replace(readable(fitting(&ports[index], value)?)?).is_some() {
                 return Err(Error::RepeatedInput(name.into()));
             }
         }
         let mut missing = Vec::new();
         for (slot, port) in slots.iter_mut().zip(ports).filter(|(slot, _)| slot.is_none()) {
             match &port.default {
-                Some(default) => *slot = Some(default.clone().into()),
+                Some(default) => *slot = Some(fitting(port, default.clone().into())?),
                 None if matches!(port.ty, Type::Optional(_)) => *slot = Some(Value::Nothing),
                 None => missing.push(format!("{:?} ({})", port.name, port.ty.to_string().escape_debug())),
             }
@@ -160,6 +156,15 @@ impl Session {
 
 fn tensors<'a>(inputs: impl IntoIterator<Item = (&'a str, Tensor)>) -> impl Iterator<Item = (&'a str, Value)> {
     inputs.into_iter().map(|(name, tensor)| (name, tensor.into()))
+}
+
+/// Kernels rely on the declared type, so it holds for a model's own defaults too.
+fn fitting(port: &Port, value: Value) -> Result<Value, Error> {
+    if value.fits(&port.ty) {
+        return Ok(value);
+    }
+    let expected = port.ty.to_string().escape_debug().to_string();
+    Err(Error::InputType { name: port.name.to_string(), expected, found: value.to_string() })
 }
 
 fn only_tensor(port: &Port, result: Value) -> Result<Tensor, Error> {

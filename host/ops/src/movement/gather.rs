@@ -113,6 +113,7 @@ pub(super) fn check_element_indices(call: &Call<'_>) -> Result<()> {
 /// For each index, where its place in the data would be if it were zero; and the size and stride of `axis`.
 pub(super) fn element_walk(data: &[usize], indices: &[usize], axis: i64) -> Result<(Walk<1>, usize, usize)> {
     let (axis, mut strides) = (axis_index(axis, data.len())?, strides(data));
+    ensure!(data[axis] > 0 || indices.contains(&0), "it has indices into axis {axis}, which is empty");
     let stride = std::mem::take(&mut strides[axis]);
     Ok((Walk::new(indices.iter().zip(strides).map(|(&size, by)| (size, [by as isize])), [0]), data[axis], stride))
 }
@@ -196,6 +197,7 @@ fn cases() {
         13 Gather: f32[2,3]{1,-2,3,4,5,-6}; i64[]{1} -> f32[3]{4,5,-6}
         13 Gather: f32[2,3]{1,-2,3,4,5,-6}; i64[]{2} -> error: index 2 is out of range for an axis of size 2
         13 GatherElements<axis=1>: f32[2,3]{1,-2,3,4,5,-6}; i64[2,2]{2,0,-1,1} -> f32[2,2]{3,1,-6,5}
+        13 GatherElements<axis=1>: f32[2,0,3]{}; i64[2,1,2]{0} -> error: axis 1, which is empty
         13 GatherElements: f32[2,3]{1,-2,3,4,5,-6}; i64[1,2]{1,0} -> f32[1,2]{4,-2}
         13 GatherND: f32[2,3]{1,-2,3,4,5,-6}; i64[2,2]{1,-1,0,1} -> f32[2]{-6,-2}
         13 GatherND<batch_dims=1>: f32[2,3]{1,-2,3,4,5,-6}; i64[2,1]{2,0} -> f32[2]{3,4}
