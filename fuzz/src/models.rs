@@ -13,7 +13,11 @@ use crate::{halves, small_module};
 pub fn onnx(data: &[u8]) -> bool {
     let Ok(module) = onnx::from_bytes(&Bytes::copy_from_slice(data)) else { return false };
     let saved = Bytes::from(onnx::to_bytes(&module).unwrap());
-    assert_eq!(onnx::to_bytes(&onnx::from_bytes(&saved).unwrap()).unwrap(), saved);
+    let loaded = onnx::from_bytes(&saved).unwrap();
+    // ONNX wants a name for each graph.
+    let unnamed = |module| print(module).replace("graph graph (", "graph (");
+    assert_eq!(unnamed(&loaded), unnamed(&module));
+    assert_eq!(onnx::to_bytes(&loaded).unwrap(), saved);
     examine(module)
 }
 

@@ -4,9 +4,11 @@ use foldhash::{HashMap, HashSet};
 
 use crate::{Function, GraphId, Module, Op};
 
-/// The graphs that a function owns: its body, and those among its defaults.
-fn roots(function: &Function) -> impl Iterator<Item = GraphId> + '_ {
-    function.defaults.graphs().chain([function.body])
+impl Function {
+    /// The graphs that it owns: those among its defaults, and its body.
+    pub fn graphs(&self) -> impl Iterator<Item = GraphId> + '_ {
+        self.defaults.graphs().chain([self.body])
+    }
 }
 
 impl Module {
@@ -26,7 +28,7 @@ impl Module {
         let (table, count) = (self.function_table(), self.header.functions.len());
         let (mut sizes, mut waiting, mut callers) = (vec![0usize; count], vec![0; count], vec![Vec::new(); count]);
         for (caller, function) in self.header.functions.iter().enumerate() {
-            for op in self.operators_within(roots(function)) {
+            for op in self.operators_within(function.graphs()) {
                 sizes[caller] += 1;
                 if let Some(&callee) = table.get(op) {
                     waiting[caller] += 1;
@@ -58,7 +60,7 @@ impl Module {
                 domains.insert(op.domain.clone());
                 if let Some(index) = unreached.remove(op) {
                     reached.insert(index);
-                    pending.extend(roots(&self.header.functions[index]));
+                    pending.extend(self.header.functions[index].graphs());
                 }
             }
         }
@@ -68,7 +70,7 @@ impl Module {
                 self.header.functions.push(function);
                 continue;
             }
-            roots(&function).for_each(|root| self.remove_graph(root));
+            function.graphs().for_each(|root| self.remove_graph(root));
             idle.extend(Some(function.op.domain).filter(|domain| !domain.is_empty() && !domains.contains(domain)));
         }
         // A model must import something.

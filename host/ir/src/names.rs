@@ -5,7 +5,7 @@ use std::ops::Index;
 use foldhash::HashSet;
 use smol_str::format_smolstr;
 
-use crate::{GraphId, Module, Name, ValueId};
+use crate::{Function, GraphId, Module, Name, ValueId};
 
 /// A name for each value that no other value in its scope has. Index it with a [`ValueId`].
 ///
@@ -29,9 +29,7 @@ impl Names {
         let names = vec![Name::default(); module.value_bound()];
         let mut namer = Namer { module, names, given: None, visible: HashSet::default(), made: 0 };
         namer.graph(Module::MAIN);
-        for function in &module.header.functions {
-            namer.graph(function.body);
-        }
+        module.header.functions.iter().flat_map(Function::graphs).for_each(|graph| namer.graph(graph));
         Self(namer.names)
     }
 }

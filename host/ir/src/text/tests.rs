@@ -132,3 +132,9 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn values_in_a_function_s_default_graph_keep_their_names() {
+    let text = "graph () -> () {} function acme.F<g=graph () -> (b) { a = f32[]{4} b = Neg(a) }> graph () -> () {}";
+    assert!(print(&parse(text).unwrap()).contains("b = Neg(a)"));
+}

@@ -2,7 +2,7 @@
 //!
 //! No two nodes of a model share a seed, so a pass that merges, copies or folds one changes the results.
 
-use tensorcell_ir::{GraphId, Module, NodeId};
+use tensorcell_ir::{Function, GraphId, Module, NodeId};
 use tensorcell_ops::Registry;
 
 use crate::rules::version;
@@ -13,7 +13,7 @@ pub(super) fn random_nodes(module: &Module) -> Vec<NodeId> {
 }
 
 pub(super) fn random_in_functions(module: &Module) -> Vec<NodeId> {
-    module.header.functions.iter().flat_map(|function| random_within(module, function.body)).collect()
+    module.header.functions.iter().flat_map(Function::graphs).flat_map(|graph| random_within(module, graph)).collect()
 }
 
 /// `Dropout` draws only if it has a training mode.

@@ -94,7 +94,7 @@ impl<'a> Flat<'a> {
         let mut flat = Self { module, vertices: Vec::new(), constants: Vec::new(), operands };
         flat.add_graph(Module::MAIN, None, pool);
         for function in &module.header.functions {
-            flat.add_graph(function.body, Some(&function.op), pool);
+            function.graphs().for_each(|graph| _ = flat.add_graph(graph, Some(&function.op), pool));
         }
         flat
     }
