@@ -138,3 +138,11 @@ fn values_in_a_function_s_default_graph_keep_their_names() {
     let text = "graph () -> () {} function acme.F<g=graph () -> (b) { a = f32[]{4} b = Neg(a) }> graph () -> () {}";
     assert!(print(&parse(text).unwrap()).contains("b = Neg(a)"));
 }
+
+#[test]
+fn one_element_fills_a_tensor_as_its_repetitions_would() {
+    for (dtype, element) in [("i2", "1"), ("f6e2m3", "0x15"), ("u4", "9"), ("c64", "1, -2")] {
+        let spelled = super::parse_tensor(&format!("{dtype}[19]{{{}}}", [element; 19].join(", ")));
+        assert_eq!(super::parse_tensor(&format!("{dtype}[19]{{{element}}}")).unwrap(), spelled.unwrap());
+    }
+}
