@@ -3,6 +3,7 @@
 mod angles;
 mod arithmetic;
 mod cast;
+mod curves;
 mod engine;
 mod logic;
 mod primitive;
