@@ -98,6 +98,8 @@ fn doubtful_edge_lists_are_refused_with_their_line() {
             &format!("3 8\n{}", "0 1\n1 2\n".repeat(4)),
             "line 1: this may be an edge, or count the nodes and the 8 edges",
         ),
+        ("p edge 3 2\ne 1 2\ne 2 3\n", "line 2: the first field may mark an edge"),
+        ("c roads\np sp 3 3\na 1 2 5\na 2 3 1\na 3 1 7\n", "line 3: the first field may mark an edge"),
         ("(0, 1)\n(1, 2)\n", "line 1: the rows are in brackets"),
         ("1,234,567\t2,345,678\n3,456,789\t1,234,567\n", "line 1: the source \"1,234,567\" may have a thousands"),
         ("src,dst\n#x,y\ny,z\n", "line 2: this may be a comment or an edge"),

@@ -240,6 +240,15 @@ impl<'a> Sample<'a> {
                 "the rows are in brackets; remove them, or set ids=text if they belong to the ids",
             ));
         }
+        let is_marked = |row: &Row| matches!(row.get(0), b"a" | b"e") && is_number(row.get(1)) && is_number(row.get(2));
+        if self.hints.ids != NodeIds::Text
+            && header.is_none()
+            && mostly(body(edges), is_marked)
+            && let Some(row) = edges.iter().find(|row| is_marked(row))
+        {
+            let fault = "the first field may mark an edge, as in DIMACS; remove it, or set ids=text if it is a node";
+            return Err(at_line(row.line, fault));
+        }
         let mut columns: Vec<(usize, Name)> = Vec::new();
         for column in (0..width).filter(|column| !ends.contains(column)) {
             let values = || edges.iter().map(|row| row.get(column)).filter(|value| !is_missing(value));
