@@ -107,8 +107,8 @@ include mxnet.mk
 include ray.mk
 include plugins.mk
 include languages.mk
-include platforms.mk
 include release.mk
+include platforms.mk
 include fuzz/fuzz.mk
 
 .NOTPARALLEL:
