@@ -87,7 +87,9 @@ def mxnet_models() -> Iterator[bytes]:
         for name in archive.namelist():
             params = zipfile.Path(archive, name.replace("symbol.json", "0000.params"))
             if name.endswith("-symbol.json"):
-                yield re.sub(rb"\s", b"", archive.read(name)) + b"\0" + (params.read_bytes() if params.exists() else b"")
+                yield (
+                    re.sub(rb"\s", b"", archive.read(name)) + b"\0" + (params.read_bytes() if params.exists() else b"")
+                )
 
 
 def graph_arrays() -> Iterator[bytes]:

@@ -1,0 +1,29 @@
+"""The manual's links lead somewhere, and its chart shows its figures."""
+
+import re
+
+import pytest
+
+import chart
+from driver import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", re.sub(r"`[^`]*`", "", prose(page))):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], path
+
+
+def test_the_chart_is_current():
+    figures = (chart.DOCS / "benchmarks.md").read_text(encoding="utf-8")
+    assert (chart.DOCS / "speed.svg").read_text() == chart.draw(figures), "run `python benches/chart.py`"
