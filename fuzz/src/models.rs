@@ -14,9 +14,11 @@ pub fn onnx(data: &[u8]) -> bool {
     let Ok(module) = onnx::from_bytes(&Bytes::copy_from_slice(data)) else { return false };
     let saved = Bytes::from(onnx::to_bytes(&module).unwrap());
     let loaded = onnx::from_bytes(&saved).unwrap();
-    // ONNX wants a name for each graph.
+    // ONNX wants a name for each graph. An output with a made-up name gets its type declared.
     let unnamed = |module| print(module).replace("graph graph (", "graph (");
-    assert_eq!(unnamed(&loaded), unnamed(&module));
+    if !["(_", " _"].iter().any(|made_up| unnamed(&module).contains(made_up)) {
+        assert_eq!(unnamed(&loaded), unnamed(&module));
+    }
     assert_eq!(onnx::to_bytes(&loaded).unwrap(), saved);
     examine(module)
 }
@@ -49,8 +51,10 @@ pub fn examine(mut module: Module) -> bool {
     module.verify().unwrap();
     let printed = print(&module);
     let parsed = parse(&printed).unwrap_or_else(|error| panic!("{error}\n{printed}"));
-    // The text form gives a version to each domain that lacks one.
-    if module.census().iter().all(|(op, _)| module.header.opsets.version(&op.domain).is_some()) {
+    // The text form gives a version to each domain that lacks one, and the module's imports to a function without any.
+    if module.census().iter().all(|(op, _)| module.header.opsets.version(&op.domain).is_some())
+        && module.header.functions.iter().all(|function| !function.opsets.0.is_empty())
+    {
         assert_eq!(print(&parsed), printed);
     }
     module.infer(Registry::standard());

@@ -27,7 +27,11 @@ struct Stop;
 pub fn stoppable<T>(proceed: &mut Proceed<'_>, work: impl FnOnce() -> T) -> Option<T> {
     // SAFETY: only the lifetime changes, and the pointer is taken back before this function ends.
     let proceed = unsafe { std::mem::transmute::<NonNull<Proceed<'_>>, NonNull<Proceed<'static>>>(proceed.into()) };
-    let outer = STATE.with(|state| state.proceed.replace(Some(proceed)));
+    let outer = STATE.with(|state| {
+        // So a short kernel never asks, whatever ran before it.
+        state.unasked.set(0);
+        state.proceed.replace(Some(proceed))
+    });
     let result = catch_unwind(AssertUnwindSafe(work));
     STATE.with(|state| state.proceed.set(outer));
     match result {

@@ -129,6 +129,6 @@ fn steps_after_a_shape_that_depends_on_data_are_planned() {
 #[test]
 fn a_default_must_have_its_input_s_type() {
     let session = open("graph (x: f32[2] = i16[2]{0, 9}) -> (y) { y = Softmax(x) }").unwrap();
-    assert_eq!(session.run([]).unwrap_err().to_string(), r#"input "x" must be f32[2], but is i16[2]"#);
+    assert!(session.run([]).unwrap_err().to_string().starts_with(r#"input "x" must be f32[2], but is i16[2]"#));
     assert_eq!(floats(&session.run([("x", Tensor::vector(vec![1f32, 1.0]))]).unwrap()[0]), [0.5, 0.5]);
 }

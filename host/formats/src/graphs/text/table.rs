@@ -242,7 +242,7 @@ impl<'a> Sample<'a> {
         }
         let is_marked = |row: &Row| matches!(row.get(0), b"a" | b"e") && is_number(row.get(1)) && is_number(row.get(2));
         if self.hints.ids != NodeIds::Text
-            && header.is_none()
+            && header.is_none_or(|header| header.get(0) == b"p")
             && mostly(body(edges), is_marked)
             && let Some(row) = edges.iter().find(|row| is_marked(row))
         {
