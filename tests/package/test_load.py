@@ -49,9 +49,9 @@ def check_flat(work, rounds):
 @linux
 @pytest.mark.parametrize("batches", [2000, pytest.param(1_000_000, marks=pytest.mark.load)])
 def test_batches_leave_nothing_behind(batches):
-    graph, faulty = tc.Graph.from_edges(SRC, DST), tc.load_plugin(MISBEHAVING_SAMPLERS, limits=tc.Limits(fuel=3e5))
+    graph, faulty = tc.Graph.from_edges(SRC, DST), tc.load_plugin(MISBEHAVING_SAMPLERS)
     good = tc.Sampler(graph, fanout=[3, 2], threads=2, node_features={"x": np.arange(2000.0)})
-    bad = [tc.Sampler(graph, faulty[name], fanout=[1]) for name in FAULTS]
+    bad = [tc.Sampler(graph, faulty[name], fanout=[1], limits=tc.Limits(fuel=3e5)) for name in FAULTS]
 
     def twenty(number):
         seeds = np.arange(40) + number % 1900
