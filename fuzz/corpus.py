@@ -26,7 +26,7 @@ LARGEST = 6000
 def onnx_cases() -> Iterator[bytes]:
     """Small integer inputs, which are mostly sizes and axes, keep their values."""
     with warnings.catch_warnings(action="ignore"):
-        cases = collect_testcases(None)  # type: ignore[arg-type]
+        cases = collect_testcases()
     for case in cases:
         assert case.model and case.data_sets
         graph = case.model.graph

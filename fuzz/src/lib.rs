@@ -14,6 +14,7 @@ mod patterns;
 mod tests;
 
 pub use mutate::mutate;
+use tensorcell_ir::{Module, ValueId, Weight};
 
 /// A check of any bytes. It returns whether the product accepted them.
 pub type Target = fn(&[u8]) -> bool;
@@ -35,8 +36,8 @@ fn halves(data: &[u8]) -> (&[u8], &[u8]) {
 }
 
 /// A module in the text form. One number can fill a huge tensor, which would only slow the search.
-fn small_module(text: &[u8]) -> Option<tensorcell_ir::Module> {
+fn small_module(text: &[u8]) -> Option<Module> {
     let module = tensorcell_ir::text::parse(str::from_utf8(text).ok()?).ok()?;
-    let values = (0..module.value_bound() as u32).map(tensorcell_ir::ValueId);
-    values.filter_map(|value| module.constant(value)).all(|tensor| tensor.len() < 1 << 16).then_some(module)
+    let is_large = |id| matches!(&module[ValueId(id)].weight, Some(Weight::Dense(tensor)) if tensor.len() >= 1 << 16);
+    (!(0..module.value_bound() as u32).any(is_large)).then_some(module)
 }

@@ -41,10 +41,19 @@ pub fn mxnet(data: &[u8]) -> bool {
     }
     let Ok((module, origin)) = tensorcell_formats::load(&path) else { return false };
     tensorcell_formats::save(&module, &origin, &copy, &SaveOptions::default()).unwrap();
-    // Constants may come in another order.
-    let lines = |module| BTreeSet::from_iter(print(module).lines().map(String::from));
+    // Inputs and constants may come in another order.
+    let lines = |module| BTreeSet::from_iter(print(module).lines().map(unordered));
     assert_eq!(lines(&tensorcell_formats::load(&copy).unwrap().0), lines(&module));
     examine(module)
+}
+
+/// A line as it is, or the sorted bytes of the one that lists the inputs.
+fn unordered(line: &str) -> Vec<u8> {
+    let mut bytes = Vec::from(line);
+    if line.starts_with("graph ") {
+        bytes.sort_unstable();
+    }
+    bytes
 }
 
 pub fn examine(mut module: Module) -> bool {

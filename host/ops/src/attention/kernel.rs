@@ -210,7 +210,8 @@ impl Attention<'_> {
             let kept = if old_sum == 0.0 || old_peak == peak { old_sum } else { old_sum * (old_peak - peak).exp() };
             let sum = kept + rows::exponentiate(isa, &mut row[..padded], peak);
             let inverse = if sum == 0.0 { 0.0 } else { sum.recip() };
-            (running[index], shares[index]) = ([peak, sum], [kept * inverse, inverse]);
+            // With nothing kept, the result still holds leftovers, which not even a NaN may take in.
+            (running[index], shares[index]) = ([peak, sum], [if kept == 0.0 { 0.0 } else { kept * inverse }, inverse]);
             self.show(Stage::Weights, tile, tile.queries.start + index, row, inverse);
         }
     }
