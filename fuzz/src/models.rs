@@ -1,11 +1,11 @@
 //! A model file is refused, or gives a well-formed module that has types, and that saves and loads as itself.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fs;
 
 use tensorcell_formats::{SaveOptions, onnx};
 use tensorcell_ir::text::{parse, print};
-use tensorcell_ir::{Bytes, Module};
+use tensorcell_ir::{Bytes, Module, ValueId};
 use tensorcell_ops::Registry;
 
 use crate::{halves, small_module};
@@ -41,19 +41,17 @@ pub fn mxnet(data: &[u8]) -> bool {
     }
     let Ok((module, origin)) = tensorcell_formats::load(&path) else { return false };
     tensorcell_formats::save(&module, &origin, &copy, &SaveOptions::default()).unwrap();
-    // Inputs and constants may come in another order.
-    let lines = |module| BTreeSet::from_iter(print(module).lines().map(unordered));
-    assert_eq!(lines(&tensorcell_formats::load(&copy).unwrap().0), lines(&module));
+    // Saving puts the nodes in MXNet's order, after which their order and their made-up names stay.
+    let (loaded, origin) = tensorcell_formats::load(&copy).unwrap();
+    let weights = |module: &Module| {
+        let weight = |id: ValueId| (module[id].name.clone(), module.constant(id).cloned());
+        BTreeMap::from_iter(module.weights(Module::MAIN).map(weight))
+    };
+    assert_eq!(weights(&loaded), weights(&module));
+    assert_eq!(loaded.nodes(Module::MAIN).count(), module.nodes(Module::MAIN).count());
+    tensorcell_formats::save(&loaded, &origin, &copy, &SaveOptions::default()).unwrap();
+    assert_eq!(print(&tensorcell_formats::load(&copy).unwrap().0), print(&loaded));
     examine(module)
-}
-
-/// A line as it is, or the sorted bytes of the one that lists the inputs.
-fn unordered(line: &str) -> Vec<u8> {
-    let mut bytes = Vec::from(line);
-    if line.starts_with("graph ") {
-        bytes.sort_unstable();
-    }
-    bytes
 }
 
 pub fn examine(mut module: Module) -> bool {
