@@ -19,9 +19,10 @@ from .timing import Work, rate
 EXAMPLES = Path(__file__).parents[2] / "example-passes"
 LAYERS = 500
 LOAD = """
-import sys, time, tensorcell
+import sys, time
+from tensorcell import load_plugin
 start = time.perf_counter()
-tensorcell.load_plugin(sys.argv[1])
+load_plugin(sys.argv[1])
 print(time.perf_counter() - start)
 """
 

@@ -220,7 +220,12 @@ fn scan(call: &Call<'_>) -> Result<Facts> {
     let ScanLayout { batched, carried, inputs: scanned, outputs: stacked } = ScanLayout::of(call)?;
     let (module, body) = subgraph(call, "body", carried + scanned.len(), call.outputs)?;
     let (inputs, outputs) = (&module[body].inputs, &module[body].outputs);
-    if batched {
+    // The body's shapes follow from the ranks that it declares, so they mean nothing if it is given others.
+    let is_misdeclared = |(index, &input): (usize, &ValueId)| {
+        let ranks = call.input(index).dims().zip(module[input].fact.dims());
+        ranks.is_some_and(|(given, declared)| given.len() != declared.len() + usize::from(index >= carried))
+    };
+    if batched || inputs.iter().enumerate().any(is_misdeclared) {
         return Ok(outputs.iter().map(|&output| TensorType::unranked(module[output].fact.dtype()).into()).collect());
     }
     let (mut steady, mut facts, mut rounds) = (Steady::default(), Facts::new(), Dim::Unknown);
