@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use tensorcell_ir::Module;
-use tensorcell_sandbox::{Cancel, with_enough_stack};
+use tensorcell_sandbox::{Cancel, count_workers, with_enough_stack};
 
 use crate::check::{Allowance, Checking};
 use crate::lowering::lowered;
@@ -31,7 +31,7 @@ impl Schedule {
     /// left it.
     pub fn run(&self, module: &mut Module, cancel: &Cancel) -> Result<Report, Error> {
         let run = || self.with_lowering(module)?.as_ref().unwrap_or(self).run_all(module, cancel);
-        with_enough_stack(|| cancel.during(run))
+        with_enough_stack(|| count_workers(|| cancel.during(run)))
     }
 
     fn run_all(&self, module: &mut Module, cancel: &Cancel) -> Result<Report, Error> {

@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, TryLockError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use tensorcell_clock::{WorkerTime, WorkerTimer};
 use tensorcell_ops::{Serial, Threads, progress, stoppable};
 
 /// Long enough to bridge a model's serial operators, short enough not to matter between runs.
@@ -55,6 +56,8 @@ struct Job<'a> {
     panicked: AtomicBool,
     /// Its caller is unwinding, so no result will be read.
     abandoned: AtomicBool,
+    /// Where workers report their CPU time, if the caller is under a time limit.
+    time: Option<WorkerTime>,
 }
 
 impl Pool {
@@ -99,7 +102,9 @@ impl Crew {
     }
 
     fn run(&self, tasks: usize, task: &(dyn Fn(usize) + Sync)) {
-        let (board, job) = (&self.board, Job { tasks, task, panicked: false.into(), abandoned: false.into() });
+        let board = &self.board;
+        let time = WorkerTime::of_this_thread();
+        let job = Job { tasks, task, panicked: false.into(), abandoned: false.into(), time };
         for (seat, cursor) in board.cursors.iter().enumerate() {
             cursor.0.store(board.share_start(seat, tasks), Relaxed);
         }
@@ -152,7 +157,12 @@ impl Board {
                 // SAFETY: a caller closes its job and then waits until nobody is inside, so a job that is
                 // still open after we have entered outlives our stay.
                 if let Some(job) = unsafe { self.job.load(SeqCst).as_ref() } {
-                    let work = || stoppable(&mut || !job.abandoned.load(Relaxed), || self.work(job, seat));
+                    let timer = job.time.as_ref().map(WorkerTime::timer);
+                    let mut proceed = || {
+                        timer.iter().for_each(WorkerTimer::report);
+                        !job.abandoned.load(Relaxed)
+                    };
+                    let work = || stoppable(&mut proceed, || self.work(job, seat));
                     if catch_unwind(AssertUnwindSafe(work)).is_err() {
                         job.panicked.store(true, Relaxed);
                     }
@@ -221,6 +231,28 @@ mod tests {
             };
             assert_eq!(stoppable(&mut || started.load(SeqCst) < 3, || pool.run(3, &endless)), None);
         }
+    }
+
+    #[test]
+    fn the_cpu_time_of_workers_counts_for_their_caller() {
+        use tensorcell_clock::{CpuTimer, count_workers};
+        let pool = Pool::new(3);
+        let each = Duration::from_millis(60);
+        let busy = |_| {
+            let mut timer = CpuTimer::start();
+            while timer.read() < each {}
+        };
+        let mut timer = CpuTimer::start();
+        let started = std::sync::Barrier::new(3);
+        let caller = thread::current().id();
+        let task = |index| {
+            started.wait();
+            if thread::current().id() != caller {
+                busy(index);
+            }
+        };
+        count_workers(|| pool.run(3, &task));
+        assert!(timer.read() >= 2 * each);
     }
 
     #[test]

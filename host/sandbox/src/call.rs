@@ -43,7 +43,7 @@ pub struct Usage {
     pub peak_memory: u64,
     /// Wall-clock time.
     pub time: Duration,
-    /// The part of that which counts against the limit.
+    /// The time that counts against the limit, on that limit's clock.
     pub counted: Duration,
     /// The bytes that the host still kept for the guest at the end.
     pub kept: u64,
@@ -126,6 +126,7 @@ impl Plugin {
             fuel: total.fuel.max(fuel.unwrap_or(0)),
             memory: total.memory.max(memory.unwrap_or(0)),
             timeout: timeout.map_or(total.timeout, |own| own.saturating_add(series.time)),
+            clock: self.limits.clock(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Runs WebAssembly components that nobody vouches for, under limits on fuel, memory and time.
 //!
-//! This crate knows no graphs and depends on no other crate of Tensorcell. It loads a [`Plugin`], reads its
+//! This crate knows no graphs and depends only on `tensorcell-clock`. It loads a [`Plugin`], reads its
 //! [`Manifest`] and answers the imports that every plugin shares: the log, options, files and WASI. Each kind of
 //! plugin adds its own imports by implementing [`Host`], and runs a guest with [`Plugin::call`], or keeps one as a
 //! [`Resident`].
@@ -47,7 +47,8 @@ pub use options::{OptionError, OptionInfo, OptionType, OptionValue, Options};
 pub use peaks::Peak;
 pub use plugin::{LoadOptions, Plugin};
 pub use resident::Resident;
-pub use stopwatch::Stopwatch;
+pub use stopwatch::{Clock, Stopwatch};
+pub use tensorcell_clock::count_workers;
 
 /// The version that plugins are told, so that they can decline a host that is too old.
 pub const HOST_VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use crate::Clock;
+
 /// The host's share of a call takes this much longer in a build without optimisation.
 const SLOWNESS: u64 = if cfg!(debug_assertions) { 10 } else { 1 };
 
@@ -16,7 +18,7 @@ pub struct Limits {
     pub fuel: Option<u64>,
     /// Bytes of guest memory and tables, plus what the host allocates for the guest.
     pub memory: Option<u64>,
-    /// Wall-clock time.
+    /// Wall-clock time. The default limit counts the call's CPU time instead.
     pub timeout: Option<Duration>,
 }
 
@@ -68,8 +70,10 @@ pub struct Budget {
     pub fuel: u64,
     /// Bytes.
     pub memory: u64,
-    /// Wall-clock time.
+    /// Time on `clock`.
     pub timeout: Duration,
+    /// What `timeout` counts.
+    pub clock: Clock,
 }
 
 /// How much work a guest does for one step of its author's program.
@@ -88,6 +92,10 @@ impl Pace {
 }
 
 impl Limits {
+    pub(crate) fn clock(&self) -> Clock {
+        if self.timeout.is_some() { Clock::Wall } else { Clock::Cpu }
+    }
+
     pub(crate) fn budget(&self, pace: Pace, Workload { items, edges, bytes }: Workload) -> Budget {
         // A base, and what each item, edge and byte adds. The base time is the same, so a runaway stops as soon.
         let (fuel, memory, nanoseconds) = match pace {
@@ -108,6 +116,7 @@ impl Limits {
             fuel: self.fuel.unwrap_or_else(|| scaled(fuel)),
             memory: self.memory.unwrap_or_else(|| scaled(memory)),
             timeout: self.timeout.unwrap_or_else(|| Duration::from_nanos(scaled(nanoseconds).saturating_mul(SLOWNESS))),
+            clock: self.clock(),
         }
     }
 }

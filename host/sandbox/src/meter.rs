@@ -39,7 +39,7 @@ impl Meter {
             fuel: budget.fuel,
             peak_memory: 0,
             started,
-            clock: Stopwatch::starting_at(Duration::ZERO),
+            clock: Stopwatch::new(budget.clock, Duration::ZERO),
             carried: (Duration::ZERO, 0),
             limits,
             pace,
@@ -105,7 +105,7 @@ impl Meter {
     /// Stops the clock for work that is done once and shared by later calls, such as building an index.
     pub fn excuse<R>(&mut self, work: impl FnOnce() -> R) -> R {
         let (counted, result) = (self.clock.read(), work());
-        self.clock = Stopwatch::starting_at(counted);
+        self.clock = Stopwatch::new(self.budget.clock, counted);
         result
     }
 
@@ -213,6 +213,20 @@ impl ResourceLimiter for Meter {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn time_off_the_cpu_counts_against_a_timeout_that_is_set_and_not_against_the_default() {
+        let left = Duration::from_millis(50);
+        let after_sleep = |timeout| {
+            let limits = Limits { timeout, ..Limits::default() };
+            let mut meter = Meter::new(limits, Pace::Compiled, Workload::default(), Cancel::default());
+            meter.join(Some(Series { time: meter.budget.timeout - left, ..Series::default() }));
+            std::thread::sleep(2 * left);
+            meter.check_time()
+        };
+        assert_eq!(after_sleep(None), Ok(()));
+        assert_eq!(after_sleep(Some(left)), Err(ErrorKind::Timeout(left)));
+    }
 
     #[test]
     fn a_series_shares_the_default_limits_and_not_those_that_are_set() {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tensorcell_ir::{Fact, Site};
 use tensorcell_ops::{self as ops, Registry, dense_size};
-use tensorcell_sandbox::{Budget, Cancel, ErrorKind, Stopwatch};
+use tensorcell_sandbox::{Budget, Cancel, Clock, ErrorKind, Stopwatch};
 
 use crate::cost::Steps;
 
@@ -36,7 +36,7 @@ pub(crate) struct Allowance {
 
 impl Allowance {
     pub fn new(budget: Budget, used: Duration, reference: Option<Cost>) -> Self {
-        Self { plugin: Some((budget, Stopwatch::starting_at(used), used)), reference, overrun: None }
+        Self { plugin: Some((budget, Stopwatch::new(budget.clock, used), used)), reference, overrun: None }
     }
 
     /// For the next model to run. The first of all has no limits, since it is the user's.
@@ -46,9 +46,11 @@ impl Allowance {
             fuel: budget.fuel.saturating_add(reference.steps.saturating_mul(GROWTH.into())),
             memory: budget.memory.saturating_add(reference.bytes.saturating_mul(GROWTH.into())),
             timeout: budget.timeout.saturating_add(reference.time * GROWTH),
+            ..budget
         });
         self.reference.get_or_insert_default();
-        let reading = Reading { steps: 0, bytes: 0, watch: Stopwatch::starting_at(used), overrun: None };
+        let clock = self.plugin.map_or(Clock::Cpu, |(budget, ..)| budget.clock);
+        let reading = Reading { steps: 0, bytes: 0, watch: Stopwatch::new(clock, used), overrun: None };
         Arc::new(Gauge { limits, start: used, cancel: cancel.clone(), reading: Mutex::new(reading) })
     }
 
@@ -116,7 +118,7 @@ impl Gauge {
     pub fn may_go_on(&self) -> bool {
         let mut reading = self.reading();
         let time = reading.watch.read();
-        if let Some(Budget { fuel, memory, timeout }) = self.limits.filter(|_| reading.overrun.is_none()) {
+        if let Some(Budget { fuel, memory, timeout, .. }) = self.limits.filter(|_| reading.overrun.is_none()) {
             reading.overrun = (reading.bytes > memory)
                 .then_some(ErrorKind::OutOfMemory(memory))
                 .or((reading.steps > fuel).then_some(ErrorKind::OutOfFuel(fuel)))
