@@ -59,6 +59,7 @@ impl Module {
             values: Arena::new(),
             census: Default::default(),
             dirty: Vec::new(),
+            assumptions: Default::default(),
             newcomers: Default::default(),
             snapshot: None,
         };
@@ -84,7 +85,9 @@ impl Module {
         let graph = self[input].graph;
         self.graphs[graph].weights.push(input);
         self.values[input].weight = Some(weight);
-        self.values[input].fact = leaf_fact(input, &self[input]);
+        if self[input].def == Def::Constant {
+            self.values[input].fact = leaf_fact(input, &self[input]);
+        }
     }
 
     /// Appends a constant.
@@ -110,7 +113,7 @@ impl Module {
     pub fn declare(&mut self, value: ValueId, declared: Option<Type>) {
         self.values[value].declared = declared.map(Arc::new);
         if self[value].def == Def::Input {
-            self.values[value].fact = leaf_fact(value, &self[value]);
+            self.values[value].fact = self.redeclared_input_fact(value);
             self.mark_users(value);
         }
     }
@@ -148,6 +151,7 @@ impl Module {
             uses: SmallVec::new(),
             extra: Bytes::new(),
             variable: None,
+            is_declared_by_inference: false,
             alive: true,
         }))
     }

@@ -143,6 +143,8 @@ pub struct Value {
     pub extra: Bytes,
     /// What it is as a variable of an MXNet model.
     pub variable: Option<Arc<Variable>>,
+    /// Whether `declared` records what inference found before the node's type rule went out of reach.
+    pub(crate) is_declared_by_inference: bool,
     pub(crate) alive: bool,
 }
 

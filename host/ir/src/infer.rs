@@ -3,12 +3,11 @@
 use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::sync::Arc;
 
 use foldhash::HashSet;
 use smallvec::SmallVec;
 
-use crate::{Attributes, Def, Dim, Fact, GraphId, Module, NodeId, Op, Type, Use, Value, ValueId, Weight};
+use crate::{Assumptions, Attributes, Def, Dim, Fact, GraphId, Module, NodeId, Op, Type, Use, Value, ValueId, Weight};
 
 /// One fact per output. Outputs left out at the end are unknown.
 pub type Facts = SmallVec<[Fact; 1]>;
@@ -34,6 +33,19 @@ pub struct Site<'a> {
 pub trait TypeRules {
     /// Facts about the outputs, none for an unknown operator, or why the node is ill-typed.
     fn infer(&self, site: &Site<'_>) -> Result<Facts, String>;
+
+    /// What the node passes to each input of its subgraph. Empty if that is not known.
+    fn arguments(&self, _site: &Site<'_>) -> Vec<Argument> {
+        Vec::new()
+    }
+}
+
+/// What one input of a subgraph receives.
+pub struct Argument {
+    /// Its type when the subgraph first runs.
+    pub first: Type,
+    /// The subgraph's own result that it receives from then on, if a loop carries it.
+    pub next: Option<ValueId>,
 }
 
 /// Treats every operator as unknown.
@@ -69,7 +81,7 @@ pub(crate) fn leaf_fact(id: ValueId, value: &Value) -> Fact {
 }
 
 /// Gives each unknown dimension a symbol, so that sizes derived from it are known to be equal.
-fn name_unknown_axes(value: ValueId, mut fact: Fact) -> Fact {
+pub(crate) fn name_unknown_axes(value: ValueId, mut fact: Fact) -> Fact {
     if let Type::Tensor(tensor) = &mut fact.ty {
         for (axis, dim) in tensor.dims.iter_mut().flatten().enumerate().filter(|(_, dim)| **dim == Dim::Unknown) {
             *dim = Dim::axis_of(value, axis);
@@ -79,46 +91,57 @@ fn name_unknown_axes(value: ValueId, mut fact: Fact) -> Fact {
 }
 
 impl Module {
-    /// Infers every type in the main graph and its subgraphs. An ill-typed node gets a
-    /// [`fault`](crate::Node::fault) and unknown results.
+    /// Infers every type in the main graph and its subgraphs, [as declared](Assumptions::AsDeclared). An ill-typed
+    /// node gets a [`fault`](crate::Node::fault) and unknown results.
     pub fn infer(&mut self, rules: &dyn TypeRules) {
-        self.infer_from_inputs(rules, false);
+        self.infer_assuming(Assumptions::AsDeclared, rules);
     }
 
-    /// Like [`infer`](Self::infer), but does not take two axes of the inputs to be equal because they have one name.
-    ///
-    /// ONNX says that they are, but runtimes do not check it, and people export models in which they differ.
-    pub fn infer_warily(&mut self, rules: &dyn TypeRules) {
-        self.infer_from_inputs(rules, true);
-    }
-
-    fn infer_from_inputs(&mut self, rules: &dyn TypeRules, wary: bool) {
+    /// Like [`infer`](Self::infer), under other assumptions.
+    pub fn infer_assuming(&mut self, assumptions: Assumptions, rules: &dyn TypeRules) {
+        self.assumptions = assumptions;
         let names = RefCell::new(HashSet::default());
         for input in self[Self::MAIN].inputs.clone() {
-            let mut fact = leaf_fact(input, &self[input]);
-            if wary {
-                let is_repeated = |dim: &Dim| dim.name().is_some_and(|name| !names.borrow_mut().insert(name.clone()));
-                fact.ty = fact.ty.map_dims(&|_, dim| if is_repeated(dim) { Dim::Unknown } else { dim.clone() });
-            }
-            self.values[input].fact = name_unknown_axes(input, fact);
+            self.values[input].fact = self.input_fact(input, |name| names.borrow_mut().insert(name.clone()));
         }
         self.dirty.clear();
         self.infer_graph(Self::MAIN, rules);
+        self.propagate(rules, |_, _| {});
     }
 
+    /// Leaves a loop dirty if its body has to be inferred again.
     fn infer_graph(&mut self, graph: GraphId, rules: &dyn TypeRules) {
         let mut next = self[graph].first;
         while let Some(node) = next {
-            for subgraph in Vec::from_iter(self[node].attributes.graphs()) {
-                self.infer_graph(subgraph, rules);
+            let subgraphs = Vec::from_iter(self[node].attributes.graphs());
+            if !subgraphs.is_empty() {
+                self.infer_subgraphs(node, &subgraphs, rules);
             }
             self.infer_node(node, rules);
             next = self[node].next;
         }
     }
 
+    fn infer_subgraphs(&mut self, node: NodeId, subgraphs: &[GraphId], rules: &dyn TypeRules) {
+        for input in Vec::from_iter(subgraphs.iter().flat_map(|&graph| &self[graph].inputs).copied()) {
+            self.values[input].fact = leaf_fact(input, &self[input]);
+        }
+        // The readers that this marks are about to be inferred anyway.
+        let pending = self.dirty.len();
+        self.bind_subgraph_inputs(node, rules, false);
+        self.dirty.truncate(pending);
+        subgraphs.iter().for_each(|&subgraph| self.infer_graph(subgraph, rules));
+        if self.bind_subgraph_inputs(node, rules, true) {
+            self.dirty.push(node);
+        }
+    }
+
     /// Infers again what edits have outdated, going on only where a fact changes.
     pub fn refresh(&mut self, rules: &dyn TypeRules) {
+        self.propagate(rules, Self::reconcile_declared);
+    }
+
+    fn propagate(&mut self, rules: &dyn TypeRules, on_change: fn(&mut Self, ValueId)) {
         // Ranks from the outermost graph inwards; the closing maximum puts a node after its subgraphs.
         let key = |module: &Self, node: NodeId| {
             let ranks = module.enclosing(Some(node)).map(|node| module[node].rank);
@@ -131,11 +154,17 @@ impl Module {
             let dirty = std::mem::take(&mut self.dirty);
             queue.extend(dirty.into_iter().filter(|&node| self[node].alive).map(|node| key(self, node)));
             let Some(Reverse((_, node))) = queue.pop() else { return };
-            if done.replace(node) != Some(node) {
-                for value in self.infer_node(node, rules) {
-                    self.mark_users(value);
-                    self.reconcile_declared(value);
-                }
+            if done.replace(node) == Some(node) {
+                continue;
+            }
+            if self.bind_subgraph_inputs(node, rules, true) {
+                self.dirty.push(node);
+                done = None;
+                continue;
+            }
+            for value in self.infer_node(node, rules) {
+                self.mark_users(value);
+                on_change(self, value);
             }
         }
     }
@@ -145,18 +174,6 @@ impl Module {
             Use::Input(node, _) => Some(node),
             Use::Output(graph, _) => self.graphs[graph].parent,
         }));
-    }
-
-    /// Keeps an edit from leaving a declaration that contradicts the graph. The element type of a main
-    /// output is a promise to callers, which a commit checks instead.
-    pub(crate) fn reconcile_declared(&mut self, id: ValueId) {
-        let value = &self[id];
-        let Some(declared) = value.declared.as_ref().filter(|declared| !declared.agrees(&value.fact.ty)) else {
-            return;
-        };
-        if declared.elements_agree(&value.fact.ty) || !(value.graph == Self::MAIN && value.is_output()) {
-            self.values[id].declared = Some(Arc::new(value.fact.ty.declarable()));
-        }
     }
 
     /// Returns the outputs whose facts changed.
@@ -181,9 +198,25 @@ impl Module {
         inputs: &[Option<ValueId>],
         outputs: usize,
     ) -> Result<Facts, String> {
+        self.with_site(op, attributes, inputs, outputs, |site| rules.infer(site))
+    }
+
+    pub(crate) fn arguments(&self, id: NodeId, rules: &dyn TypeRules) -> Vec<Argument> {
+        let node = &self[id];
+        self.with_site(&node.op, &node.attributes, &node.inputs, node.outputs.len(), |site| rules.arguments(site))
+    }
+
+    fn with_site<R>(
+        &self,
+        op: &Op,
+        attributes: &Attributes,
+        inputs: &[Option<ValueId>],
+        outputs: usize,
+        read: impl FnOnce(&Site<'_>) -> R,
+    ) -> R {
         let inputs: SmallVec<[_; 8]> = inputs.iter().map(|input| input.map(|input| &self[input].fact)).collect();
         let version = self.header.opsets.version(&op.domain).unwrap_or(0);
-        rules.infer(&Site { op, version, attributes, inputs: &inputs, outputs, module: Some(self) })
+        read(&Site { op, version, attributes, inputs: &inputs, outputs, module: Some(self) })
     }
 
     /// Stores a rule's facts, and returns the outputs for which they are new.
@@ -192,9 +225,8 @@ impl Module {
         for output in self[node].outputs.clone() {
             let mut fact = facts.next().unwrap_or_default();
             let Some(output) = output else { continue };
-            // Declared sizes go stale when people edit a model's inputs, so only kind and rank are taken.
-            if let Some(declared) = self[output].declared.as_ref().filter(|_| fact.ty == Type::Unknown) {
-                fact.ty = declared.map_dims(&|_, _| Dim::Unknown).believed();
+            if fact.ty == Type::Unknown {
+                fact.ty = self.fallback_type(output);
             }
             let fact = name_unknown_axes(output, fact);
             if self[output].fact != fact {

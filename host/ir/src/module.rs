@@ -9,7 +9,9 @@ use foldhash::{HashMap, HashSet};
 use crate::arena::Arena;
 use crate::inline::Newcomers;
 use crate::transaction::Snapshot;
-use crate::{Error, Function, Graph, GraphId, Name, Node, NodeId, Op, Opsets, Tensor, Use, Value, ValueId};
+use crate::{
+    Assumptions, Error, Function, Graph, GraphId, Name, Node, NodeId, Op, Opsets, Tensor, Use, Value, ValueId,
+};
 
 /// Subgraphs nest at most this deep. Code may recurse over nesting, but never over the length of a graph.
 pub const MAX_DEPTH: usize = 32;
@@ -41,6 +43,7 @@ pub struct Module {
     pub(crate) census: HashMap<Op, usize>,
     /// Nodes whose inputs or attributes changed since their types were inferred.
     pub(crate) dirty: Vec<NodeId>,
+    pub(crate) assumptions: Assumptions,
     pub(crate) newcomers: Newcomers,
     pub(crate) snapshot: Option<Snapshot>,
 }

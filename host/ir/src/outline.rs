@@ -68,6 +68,9 @@ impl Module {
             if self[output].declared.is_none() && self[output].fact.ty != Type::Unknown {
                 self.declare(output, Some(self[output].fact.ty.map_dims(&|_, _| Dim::Unknown).declarable()));
             }
+            let rank = |ty: &Type| Some(ty.tensor()?.dims.as_ref()?.len());
+            let inferred = rank(&self[output].fact.ty);
+            self.values[output].is_declared_by_inference = self[output].declared.as_deref().and_then(rank) == inferred;
         }
         for &node in &region.nodes {
             self.append_to(body, node);

@@ -75,6 +75,7 @@ impl Module {
 
     fn check_changes(&mut self, rules: &dyn TypeRules) -> Result<Changes, Error> {
         self.refresh(rules);
+        self.drop_outdated_sizes();
         self.settle_newcomers();
         let mut changes = Changes::default();
         self.check_nodes(&mut changes)?;

@@ -1,6 +1,8 @@
 //! Type rules of `If`, `Loop`, `Scan` and `SequenceMap`. Their subgraphs are inferred first, and run by the runtime.
 
-use tensorcell_ir::{AttributeValue, DType, Dim, Fact, Facts, GraphId, Module, TensorType, Type, ValueId};
+use tensorcell_ir::{
+    Argument, AttributeValue, DType, Dim, Fact, Facts, Graph, GraphId, Module, TensorType, Type, ValueId,
+};
 
 use crate::call::axis_index;
 use crate::error::{ensure, invalid};
@@ -13,9 +15,9 @@ pub(crate) fn operators() -> Vec<Operator> {
     };
     vec![
         nested("If", 1..=1, choice),
-        nested("Loop", 0..=usize::MAX, repetition),
-        nested("Scan", 0..=usize::MAX, scan),
-        nested("SequenceMap", 1..=usize::MAX, mapping).since(17),
+        nested("Loop", 0..=usize::MAX, repetition).passing(loop_arguments),
+        nested("Scan", 0..=usize::MAX, scan).passing(scan_arguments),
+        nested("SequenceMap", 1..=usize::MAX, mapping).since(17).passing(mapping_arguments),
     ]
 }
 
@@ -148,6 +150,27 @@ impl Steady {
     }
 }
 
+fn loop_arguments(call: &Call<'_>) -> Result<Vec<Argument>> {
+    let carried = call.inputs.len().saturating_sub(2);
+    ensure!(carried <= call.outputs, "it carries {carried} values, but has {} outputs", call.outputs);
+    let (module, body) = subgraph(call, "body", carried + 2, call.outputs + 1)?;
+    let Graph { inputs, outputs, .. } = &module[body];
+    // As in onnxruntime, the counter and the first condition are vectors of one element if the body declares an axis.
+    let control = |index: usize, dtype| {
+        let declared = module[inputs[index]].declared.as_deref().and_then(Type::tensor);
+        let has_axis = declared.and_then(|ty| ty.dims.as_ref()).is_some_and(|dims| !dims.is_empty());
+        Type::from(TensorType::new(dtype, has_axis.then_some(Dim::Known(1))))
+    };
+    let mut arguments = vec![
+        Argument { first: control(0, DType::I64), next: None },
+        Argument { first: control(1, DType::Bool), next: Some(outputs[0]) },
+    ];
+    for index in 0..carried {
+        arguments.push(Argument { first: call.input(index + 2).ty.clone(), next: Some(outputs[index + 1]) });
+    }
+    Ok(arguments)
+}
+
 fn repetition(call: &Call<'_>) -> Result<Facts> {
     let carried = call.inputs.len().saturating_sub(2);
     ensure!(carried <= call.outputs, "it carries {carried} values, but has {} outputs", call.outputs);
@@ -173,6 +196,15 @@ fn repetition(call: &Call<'_>) -> Result<Facts> {
         facts.push(steady.stack(&module[item].fact, 0, rounds.as_ref().unwrap_or(&Dim::Unknown))?);
     }
     Ok(facts)
+}
+
+fn mapping_arguments(call: &Call<'_>) -> Result<Vec<Argument>> {
+    subgraph(call, "body", call.inputs.len(), call.outputs)?;
+    let argument = |index| match &call.input(index).ty {
+        Type::Sequence(item) => Argument { first: item.without_shapes(), next: None },
+        whole => Argument { first: whole.clone(), next: None },
+    };
+    Ok((0..call.inputs.len()).map(argument).collect())
 }
 
 fn mapping(call: &Call<'_>) -> Result<Facts> {
@@ -216,16 +248,27 @@ impl ScanLayout {
     }
 }
 
+fn scan_arguments(call: &Call<'_>) -> Result<Vec<Argument>> {
+    let ScanLayout { batched, carried, inputs: scanned, .. } = ScanLayout::of(call)?;
+    let (module, body) = subgraph(call, "body", carried + scanned.len(), call.outputs)?;
+    let argument = |index: usize| {
+        let mut first = call.input(index + usize::from(batched)).ty.clone();
+        let scanned_axis = index.checked_sub(carried).map(|index| scanned[index].0);
+        if let Type::Tensor(TensorType { dims: Some(dims), .. }) = &mut first {
+            for axis in batched.then_some(0).into_iter().chain(scanned_axis) {
+                dims.remove(axis_index(axis, dims.len())?);
+            }
+        }
+        Ok(Argument { first, next: (index < carried).then(|| module[body].outputs[index]) })
+    };
+    (0..carried + scanned.len()).map(argument).collect()
+}
+
 fn scan(call: &Call<'_>) -> Result<Facts> {
     let ScanLayout { batched, carried, inputs: scanned, outputs: stacked } = ScanLayout::of(call)?;
     let (module, body) = subgraph(call, "body", carried + scanned.len(), call.outputs)?;
     let (inputs, outputs) = (&module[body].inputs, &module[body].outputs);
-    // The body's shapes follow from the ranks that it declares, so they mean nothing if it is given others.
-    let is_misdeclared = |(index, &input): (usize, &ValueId)| {
-        let ranks = call.input(index).dims().zip(module[input].fact.dims());
-        ranks.is_some_and(|(given, declared)| given.len() != declared.len() + usize::from(index >= carried))
-    };
-    if batched || inputs.iter().enumerate().any(is_misdeclared) {
+    if batched {
         return Ok(outputs.iter().map(|&output| TensorType::unranked(module[output].fact.dtype()).into()).collect());
     }
     let (mut steady, mut facts, mut rounds) = (Steady::default(), Facts::new(), Dim::Unknown);

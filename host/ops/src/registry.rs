@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
-use tensorcell_ir::{Fact, Facts, MAX_DEPTH, Op, Site, TensorType, Type, TypeRules};
+use tensorcell_ir::{Argument, Fact, Facts, MAX_DEPTH, Op, Site, TensorType, Type, TypeRules};
 
 use crate::dispatch::{Checker, Dispatcher, Kind, Signature};
 use crate::error::{ensure, invalid};
@@ -22,6 +22,7 @@ const MAX_RANK: usize = 256;
 
 type Rule = dyn Fn(&Call<'_>) -> Result<Facts> + Send + Sync;
 type Run = fn(&[Option<crate::Value>], &dyn crate::Threads) -> Result<Vec<crate::Value>>;
+type Arguments = fn(&Call<'_>) -> Result<Vec<Argument>>;
 type Vet = dyn Fn(&Site<'_>, &[Fact]) -> Result<()> + Send + Sync;
 type Constructor = dyn Fn(&Call<'_>) -> Result<Kernel> + Send + Sync;
 
@@ -48,6 +49,8 @@ pub struct Operator {
     pub is_formula: bool,
     /// The types of inputs for which it stands in for the operator of its name. None, if it is that operator.
     signatures: Vec<Signature<Kind>>,
+    /// What it passes to the inputs of its subgraph.
+    arguments: Option<Arguments>,
     rule: Box<Rule>,
     kernel: Box<Constructor>,
 }
@@ -81,6 +84,7 @@ impl Operator {
             pointwise: false,
             is_formula: false,
             signatures: Vec::new(),
+            arguments: None,
             rule: Box::new(rule),
             kernel: Box::new(kernel),
         }
@@ -119,6 +123,11 @@ impl Operator {
     /// Lets ragged tensors, selected rows, tuples, readers and channels through to its rule.
     pub fn any_kinds(self) -> Self {
         Self { takes_any_kinds: true, ..self }
+    }
+
+    /// Says what it passes to the inputs of its subgraph. Otherwise their ranks count as unknown.
+    pub(crate) fn passing(self, arguments: Arguments) -> Self {
+        Self { arguments: Some(arguments), ..self }
     }
 
     /// Marks the operator as [`pointwise`](Self::pointwise).
@@ -287,5 +296,12 @@ impl Registry {
 impl TypeRules for Registry {
     fn infer(&self, site: &Site<'_>) -> Result<Facts, String> {
         self.facts(site).map_err(|error| error.to_string())
+    }
+
+    fn arguments(&self, site: &Site<'_>) -> Vec<Argument> {
+        let arguments = self.get(site.op, site.version).and_then(|operator| operator.arguments);
+        arguments
+            .and_then(|arguments| arguments(&Call { site: *site, slab: &Slab::default() }).ok())
+            .unwrap_or_default()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use tensorcell_ir::{AttributeValue, Contents, Dim, Fact, Facts, Site, Type, TypeRules};
+use tensorcell_ir::{Argument, AttributeValue, Contents, Dim, Fact, Facts, Site, Type, TypeRules};
 use tensorcell_sandbox::{ErrorKind, Meter};
 
 use crate::editor::{Answer, FUEL_PER_EDIT, FUEL_PER_VISIT};
@@ -58,6 +58,15 @@ impl TypeRules for Metered<'_> {
             *state = Err(kind);
             Ok(Facts::new())
         })
+    }
+
+    fn arguments(&self, site: &Site<'_>) -> Vec<Argument> {
+        let state = &mut *self.meter.borrow_mut();
+        let Ok(meter) = state else { return Vec::new() };
+        if let Err(kind) = site.inputs.iter().flatten().try_for_each(|input| meter.charge(reading(input))) {
+            *state = Err(kind);
+        }
+        self.rules.arguments(site)
     }
 }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tensorcell_ir::{Module, NodeId, Op};
+use tensorcell_ir::{Assumptions, Module, NodeId, Op};
 use tensorcell_ops::Registry;
 use tensorcell_sandbox::{Meter, escape};
 
@@ -50,6 +50,19 @@ impl Rules {
         let mut inner = module[node].attributes.graphs().flat_map(|graph| module.nodes(graph));
         (module[node].op.domain.is_empty() || self.is_pure(module, node))
             && inner.all(|node| self.is_removable(module, node))
+    }
+
+    /// Corrects the declarations of a model that passes have prepared for saving, and leaves it with the types that
+    /// callers expect: an input that is declared as a scalar is one.
+    pub fn finish(&self, module: &mut Module) -> Result<(), Error> {
+        if module.assumptions() != Assumptions::AnyRuntime {
+            return Ok(());
+        }
+        module.repair_declarations(&**self);
+        if module[Module::MAIN].inputs.iter().any(|&input| module[input].fact.dims().is_none()) {
+            module.infer_assuming(Assumptions::OwnRuntime, &**self);
+        }
+        self.check(module)
     }
 
     /// Makes a pass pay for the work of plugins' operators that it has caused, and stops it if one has broken down.

@@ -1,7 +1,7 @@
 //! Running a schedule: each pass a transaction, each stage of a pipeline to a fixed point.
 
 use foldhash::HashMap;
-use tensorcell_ir::Module;
+use tensorcell_ir::{Assumptions, Module};
 use tensorcell_sandbox::{Cancel, count_workers, with_enough_stack};
 
 use crate::check::{Allowance, Checking};
@@ -57,6 +57,7 @@ impl Schedule {
                 self.run_stages(stages, module, &self.checking, cancel, &mut progress)?;
             }
         }
+        progress.rules.finish(module)?;
         Ok(progress.report)
     }
 
@@ -92,18 +93,15 @@ impl Schedule {
         cancel: &Cancel,
         Progress { rules, report, version, idle_at, shares }: &mut Progress,
     ) -> Result<(), Error> {
-        // The standard passes go unchecked, so they assume less. Others see sizes as the model names them.
-        let mut wary = None;
+        let assumptions = if self.open_ranks { Assumptions::OwnRuntime } else { Assumptions::AnyRuntime };
+        if stages.iter().any(|stage| !stage.steps.is_empty()) {
+            module.infer_assuming(assumptions, &**rules);
+        }
         for stage in stages {
             let mut settled = false;
             for _ in 0..if stage.pipeline.is_some() { MAX_ROUNDS } else { 1 } {
                 let before = *version;
                 for &index in &stage.steps {
-                    match self.steps[index].is_standard {
-                        standard if wary.replace(standard) == Some(standard) => {}
-                        true => module.infer_warily(&**rules),
-                        false => module.infer(&**rules),
-                    }
                     rules.check(module)?;
                     let (step, start) = (&self.steps[index], *version);
                     let is_first_turn = idle_at[index].is_none() && !report.passes[index].changed();

@@ -89,12 +89,22 @@ impl Rounds<'_, '_> {
         carried: Vec<Value>,
     ) -> Result<Vec<Value>, Error> {
         let mut stacks = self.stacks(carried.len());
+        // As in onnxruntime, the counter and the first condition are vectors of one element if the body declares an axis.
+        let shape = |index: usize| {
+            let declared = body.as_ref().ok().and_then(|routine| routine.program.inputs[index].ty.tensor());
+            let has_axis = declared.and_then(|ty| ty.dims.as_ref()).is_some_and(|dims| !dims.is_empty());
+            &[1][..usize::from(has_axis)]
+        };
+        let counter_shape = shape(0);
+        let condition =
+            condition.tensor().ok().and_then(|it| it.reshaped(shape(1)).ok()).map_or(condition, Value::from);
         let mut state = Vec::from_iter([condition].into_iter().chain(carried));
         for round in 0..count {
             if self.single(&state[0])? == 0 {
                 break;
             }
-            state.insert(0, Tensor::scalar(round).into());
+            let counter = if counter_shape.is_empty() { Tensor::scalar(round) } else { Tensor::vector(vec![round]) };
+            state.insert(0, counter.into());
             state = self.round(body, state)?;
             self.gather(&mut state, &mut stacks)?;
         }

@@ -2,7 +2,7 @@
 
 use std::num::NonZero;
 
-use tensorcell_ir::{Dim, Module, Type};
+use tensorcell_ir::{Assumptions, Dim, Module, Type};
 use tensorcell_ops::{Functions, Registry};
 use tensorcell_runtime as runtime;
 
@@ -142,13 +142,13 @@ impl Session {
     }
 }
 
-/// The model with its functions inlined and the types in its subgraphs inferred. The `cpu` pipeline has done that, if it has run.
+/// The model with its functions inlined and its types inferred. The `cpu` pipeline has done that, if it has run.
 fn without_calls(mut model: Model, registry: &Registry) -> Result<Model> {
     let module = &mut model.module;
-    if !module.header.functions.is_empty() || (module.graph_bound() > 1 && !cfg!(feature = "sandbox")) {
+    if !module.header.functions.is_empty() || module.assumptions() != Assumptions::OwnRuntime {
         let refusal = |(op, why)| runtime::Error::Unsupported(vec![format!("{op} ({why})").escape_debug().to_string()]);
         Functions::of(module).inline_all(module).map_err(refusal)?;
-        module.infer_warily(registry);
+        module.infer_assuming(Assumptions::OwnRuntime, registry);
     }
     Ok(model)
 }

@@ -1,0 +1,214 @@
+//! Declared types: how far inference relies on them, and how they are kept true while a graph changes.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use crate::infer::{leaf_fact, name_unknown_axes};
+use crate::{Argument, DType, Def, Dim, Fact, Module, Name, NodeId, TensorType, Type, TypeRules, ValueId};
+
+/// Each loss of a rank has a loop's body inferred again. After this many, all of its inputs lose theirs at once.
+const MAX_LOST_RANKS: usize = 16;
+
+/// What inference may take for granted.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Assumptions {
+    /// The model means what it declares. This is for showing types to people, and not for rewriting a graph.
+    #[default]
+    AsDeclared,
+    /// The model runs in our own runtime, which checks the ranks and fixed sizes of inputs and nothing else.
+    ///
+    /// Input axes of one name may differ: ONNX says that they are equal, but no runtime checks it. The result of an
+    /// unknown operator may have any rank.
+    OwnRuntime,
+    /// The model may run anywhere, so even less holds.
+    ///
+    /// An input that is declared without axes may have any rank: people write `[]` for a shape that they do not know,
+    /// and onnxruntime accepts that. Type rules say nothing about results on which runtimes may differ.
+    AnyRuntime,
+}
+
+impl Module {
+    /// What the current facts take for granted. Edits infer under the same assumptions.
+    pub fn assumptions(&self) -> Assumptions {
+        self.assumptions
+    }
+
+    /// The fact of an input. `is_unique` tells whether an axis of the main graph is the only one to use its name.
+    pub(crate) fn input_fact(&self, id: ValueId, is_unique: impl Fn(&Name) -> bool) -> Fact {
+        let input = &self[id];
+        let fact = leaf_fact(id, input);
+        if input.graph != Self::MAIN || self.assumptions == Assumptions::AsDeclared {
+            return fact;
+        }
+        let is_plain = input.declared.as_deref().is_some_and(Type::is_pod);
+        if self.assumptions == Assumptions::AnyRuntime && !is_plain && rank(&fact.ty) == Some(0) {
+            return fact.ty.without_shapes().into();
+        }
+        let ty = fact.ty.map_dims(&|_, dim| if dim.name().is_none_or(&is_unique) { dim.clone() } else { Dim::Unknown });
+        name_unknown_axes(id, ty.into())
+    }
+
+    /// The fact of an input whose declaration has just changed.
+    pub(crate) fn redeclared_input_fact(&self, id: ValueId) -> Fact {
+        let uses_name = |input: ValueId, name: &Name| {
+            self[input].fact.dims().unwrap_or_default().iter().any(|dim| dim.name() == Some(name))
+        };
+        let is_free =
+            |name: &Name| uses_name(id, name) || !self[Self::MAIN].inputs.iter().any(|&it| uses_name(it, name));
+        let seen = std::cell::RefCell::new(HashSet::default());
+        self.input_fact(id, |name| seen.borrow_mut().insert(name.clone()) && is_free(name))
+    }
+
+    /// The type of a result that no rule knows. Declared sizes go stale when people edit a model's inputs, and
+    /// declared ranks are often guesses.
+    pub(crate) fn fallback_type(&self, id: ValueId) -> Type {
+        let Some(declared) = &self[id].declared else { return Type::Unknown };
+        let ty = declared.map_dims(&|_, _| Dim::Unknown).believed();
+        let is_trusted = self.assumptions == Assumptions::AsDeclared || self[id].is_declared_by_inference;
+        if is_trusted || declared.is_pod() { ty } else { ty.without_shapes() }
+    }
+
+    /// Holds the facts of the inputs of a node's subgraphs to what the node passes in, and returns whether any changed.
+    ///
+    /// A declared rank is a hypothesis. It stands if the first argument has that rank and, with `is_body_inferred`, so
+    /// has what a loop's body hands to its next iteration. A lost rank never comes back, so repeating this converges.
+    pub(crate) fn bind_subgraph_inputs(&mut self, node: NodeId, rules: &dyn TypeRules, is_body_inferred: bool) -> bool {
+        let inputs = Vec::from_iter(self[node].attributes.graphs().flat_map(|graph| &self[graph].inputs).copied());
+        if inputs.is_empty() {
+            return false;
+        }
+        let arguments = self.arguments(node, rules);
+        let has_lost_rank = |&&input: &&ValueId| {
+            rank(&self[input].fact.ty).is_none() && self[input].declared.as_deref().and_then(rank).is_some()
+        };
+        let gives_up = is_body_inferred && inputs.iter().filter(has_lost_rank).count() > MAX_LOST_RANKS;
+        let mut types = Vec::with_capacity(inputs.len());
+        for (index, &input) in inputs.iter().enumerate() {
+            let assumed = &self[input].fact.ty;
+            types.push(match arguments.get(index) {
+                Some(Argument { first, next }) => {
+                    let next = next.filter(|_| is_body_inferred).map(|next| &self[next].fact.ty);
+                    let holds = [first].into_iter().chain(next).all(|given| rank(given) == rank(assumed));
+                    with_elements_of(if holds { assumed.clone() } else { assumed.without_shapes() }, first)
+                }
+                None => assumed.without_shapes(),
+            });
+        }
+        let is_stable = inputs.iter().zip(&types).all(|(&input, ty)| self[input].fact.ty == *ty);
+        for (input, ty) in inputs.into_iter().zip(types).filter(|_| !is_stable) {
+            let ty = if gives_up { ty.without_shapes() } else { ty };
+            if self[input].fact.ty != ty {
+                self.values[input].fact = ty.into();
+                self.mark_users(input);
+            }
+        }
+        !is_stable
+    }
+
+    /// Keeps an edit from leaving a declaration that contradicts the graph. The element type of a main
+    /// output is a promise to callers, which a commit checks instead.
+    pub(crate) fn reconcile_declared(&mut self, id: ValueId) {
+        let value = &self[id];
+        let Some(declared) = value.declared.as_ref().filter(|declared| !declared.agrees(&value.fact.ty)) else {
+            return;
+        };
+        if declared.elements_agree(&value.fact.ty) || !(value.graph == Self::MAIN && value.is_output()) {
+            self.values[id].declared = Some(Arc::new(value.fact.ty.declarable()));
+        }
+    }
+
+    /// Takes from the declarations of inner values what the open transaction has put in doubt. `[N, 3]` does not
+    /// contradict `[3, N]`, but is stale all the same.
+    pub(crate) fn drop_outdated_sizes(&mut self) {
+        let mut updates = Vec::new();
+        for (index, before, value) in self.values.touched() {
+            let is_inner = matches!(value.def, Def::Node(..)) && !(value.graph == Self::MAIN && value.is_output());
+            let declared = value.declared.as_deref().and_then(Type::tensor).filter(|_| value.alive && is_inner);
+            let old = before.and_then(|before| before.fact.dims()).filter(|&old| Some(old) != value.fact.dims());
+            if let Some((declared, old)) = declared.zip(old) {
+                updates.push((ValueId(index), still_declared(declared, old, value.fact.dims())));
+            }
+        }
+        for (id, ty) in updates {
+            self.values[id].declared = Some(Arc::new(Type::from(ty).declarable()));
+        }
+    }
+
+    /// Corrects every declaration that the facts contradict, other than those of the model's inputs.
+    ///
+    /// Such a declaration may have passed ONNX's checker only while a shape was computed at run time.
+    pub fn repair_declarations(&mut self, rules: &dyn TypeRules) {
+        for graph in self.graphs_within(Self::MAIN) {
+            for node in Vec::from_iter(self.nodes(graph)) {
+                self.repair_subgraph_inputs(node, rules);
+                self[node].outputs.clone().into_iter().flatten().for_each(|output| self.repair(output));
+            }
+            let constants = Vec::from_iter(self.weights(graph).filter(|&weight| self[weight].def == Def::Constant));
+            constants.into_iter().for_each(|constant| self.repair(constant));
+        }
+    }
+
+    /// Declarations of the types that ONNX lacks are checked by a session instead.
+    fn repair(&mut self, id: ValueId) {
+        if self[id].declared.as_ref().is_some_and(|declared| declared.tensor().is_some())
+            && !self[id].fact.ty.is_beyond_onnx()
+        {
+            self.reconcile_declared(id);
+        }
+    }
+
+    fn repair_subgraph_inputs(&mut self, node: NodeId, rules: &dyn TypeRules) {
+        let Some(body) = self[node].attributes.graphs().find(|&graph| !self[graph].inputs.is_empty()) else { return };
+        let mut is_stale = false;
+        for (input, Argument { first, .. }) in self[body].inputs.clone().into_iter().zip(self.arguments(node, rules)) {
+            let declared = self[input].declared.as_deref().filter(|declared| declared.tensor().is_some());
+            if declared.is_some_and(|declared| first.tensor().is_some() && !declared.agrees(&first)) {
+                self.values[input].declared = Some(Arc::new(self[input].fact.ty.declarable()));
+                is_stale = true;
+            }
+        }
+        // What the body declares followed from those inputs, whose sizes inference does not follow.
+        for graph in if is_stale { self.graphs_within(body) } else { Vec::new() } {
+            let results = self.nodes(graph).flat_map(|inner| self[inner].outputs.iter().flatten());
+            let nested_inputs = self[graph].inputs.iter().filter(|_| graph != body);
+            for value in Vec::from_iter(results.chain(nested_inputs).copied()) {
+                if self[value].declared.as_ref().is_some_and(|declared| declared.tensor().is_some()) {
+                    self.values[value].declared = Some(Arc::new(self[value].fact.ty.declarable()));
+                }
+            }
+        }
+    }
+}
+
+/// The rank of a tensor, which may be optional.
+fn rank(ty: &Type) -> Option<usize> {
+    match ty {
+        Type::Optional(held) => rank(held),
+        _ => Some(ty.tensor()?.dims.as_ref()?.len()),
+    }
+}
+
+fn with_elements_of(ty: Type, given: &Type) -> Type {
+    match (ty, given.tensor().filter(|given| given.dtype != DType::Undefined)) {
+        (Type::Tensor(ty), Some(given)) => TensorType { dtype: given.dtype, ..ty }.into(),
+        (ty, _) => ty,
+    }
+}
+
+/// What remains of a declaration once the inferred shape has gone from `old` to `new`.
+fn still_declared(declared: &TensorType, old: &[Dim], new: Option<&[Dim]>) -> TensorType {
+    let dims = match (declared.dims.as_deref(), new) {
+        (Some(stated), Some(new)) if stated.len() == new.len() && old.len() == new.len() => {
+            let size = |axis: usize| {
+                // A size that inference never knew may merely have another symbol now.
+                let is_renamed =
+                    old[axis].known().is_none() && !old.contains(&new[axis]) && stated[axis].known().is_some();
+                if old[axis] == new[axis] || is_renamed { &stated[axis] } else { &new[axis] }.clone()
+            };
+            Some((0..new.len()).map(size).collect())
+        }
+        (stated, new) => stated.and(new).map(Into::into),
+    };
+    TensorType { dtype: declared.dtype, dims }
+}
