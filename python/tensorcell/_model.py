@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 from . import _native
@@ -66,6 +67,11 @@ class Model:
         """The outputs, in order."""
         return [Port(**port) for port in self._native.ports()[1]]
 
+    @property
+    def files(self) -> list[Path]:
+        """The real path of every file that was read: the model's, and then its external data or MXNet parameters."""
+        return self._native.files()
+
     def optimize(
         self,
         *passes: Pass,
@@ -95,7 +101,7 @@ class Model:
         inputs = [(str(name), as_input(value, name, None)) for name, value in given.items()]
         choice = choose(passes, options, skip, limits, plugins)
         native, report = self._native.optimize(choice, fixed, None if check is False or check is None else inputs)
-        return Model(native, Report._of(report))
+        return Model(native, Report._of(report, self.files))
 
     def save(self, path: PathLike, *, external_data: bool = False) -> None:
         """Replaces `path` atomically, in the format that its extension names.

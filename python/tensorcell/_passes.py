@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from . import _native
@@ -106,13 +106,18 @@ class Report:
     """Passes that did not run, because they change results and were not named."""
     unsettled: list[str]
     """Pipelines that were still changing the model after their last round."""
+    files: list[str] = field(default_factory=list)
+    """The files that the model was read from, as in `Model.files`."""
 
     def __str__(self) -> str:
         """A line for each pass that changed the model."""
         lines = [f"{each.name}: {_changes(each)}" for each in self.passes if each.changed] or ["Nothing changed"]
         notes = {"Left out, since they change results": self.left_out, "Still making changes": self.unsettled}
+        notes["Read weights from"] = self.files[1:]
         return "\n".join(lines + [f"{note}: {', '.join(names)}" for note, names in notes.items() if names])
 
     @classmethod
-    def _of(cls, fields: dict[str, Any]) -> Self:
-        return cls([PassReport(**each) for each in fields["passes"]], fields["left_out"], fields["unsettled"])
+    def _of(cls, fields: dict[str, Any], files: Iterable[PathLike]) -> Self:
+        passes = [PassReport(**each) for each in fields["passes"]]
+        names = ["".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(file)) for file in files]
+        return cls(passes, fields["left_out"], fields["unsettled"], names)

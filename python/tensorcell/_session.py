@@ -62,6 +62,8 @@ class Session:
             raise Error(f"providers {providers!r} must include {_CPU!r}, since models run only on the CPU")
         native = (model if isinstance(model, Model) else load(model))._native
         self._metadata = ModelMetadata(*native.metadata())
+        self.files = native.files()
+        """The files that the model was read from, as in `Model.files`."""
         choice = choose((), None, skip, limits, plugins)
 
         def prepare(model: _native.Model) -> _native.Session:

@@ -1,6 +1,7 @@
-"""A kill at any step of a save, or a full disk, leaves the old output or the new one, whole."""
+"""A kill or a power cut at any step of a save, or a full disk, leaves the old output or the new one, whole."""
 
 import os
+import re
 import shutil
 import signal
 import stat
@@ -121,6 +122,49 @@ def test_a_kill_before_each_step(save):
             assert save.run().returncode == 0 and save.contents() == new
             assert not [name for name in set(save.files()) - names if name.endswith(tuple(names))]
     assert kills >= (2 if len(names) == 1 else 7)
+
+
+def traced_steps(save):
+    """Each call that flushes or names a file in the output's folder: its kind, and the descriptor or names."""
+    log = save.folder.parent / "trace"
+    done = save.run("strace", "-y", "-o", log, "-e", "trace=/^(f(data)?sync|link|rename|unlink)")
+    if "ptrace" in done.stderr.lower():
+        pytest.skip("tracing is not allowed here")
+    assert done.returncode == 0, done.stderr
+    for line in log.read_text().splitlines():
+        if flushed := re.match(r"f\w*sync\((\d+)<([^>]*)>", line):
+            yield ("flush folder", None) if flushed[2] == str(save.folder) else ("flush file", flushed[1])
+        elif (named := re.match(r"link|rename|unlink", line)) and line.endswith("= 0"):
+            yield named[0], [name.rsplit("/")[-1] for name in re.findall(r'"([^"]*)"', line)]
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+def test_a_replacement_is_flushed_in_order_and_a_new_file_is_not(save):
+    if not has_nameless_files(save.folder):
+        pytest.skip("files are told apart by their descriptors")
+    assert save.run().returncode == 0
+    save.reset()
+    flushed, renamed, needs_flush = set(), [], False
+    for kind, what in traced_steps(save):
+        if kind == "flush file":
+            flushed.add(what)
+        elif kind == "flush folder":
+            needs_flush = False
+        else:
+            assert not needs_flush, f"{kind} {what} may reach the disk before the step that it relies on"
+            if kind == "link":
+                assert what[0] in flushed
+                needs_flush = what[1].startswith(".tensorcell-0-")
+            elif kind == "rename":
+                renamed.append(what[1])
+                needs_flush = True
+    weights = [name for name in save.old if name != save.output.name]
+    assert renamed == ([save.output.name, *weights, save.output.name] if weights else [save.output.name])
+    assert not needs_flush
+    if save.kind != "itself":
+        for path in save.folder.iterdir():
+            path.unlink()
+        assert {kind for kind, _ in traced_steps(save)} == {"link", "rename"}
 
 
 def test_a_link_is_replaced_and_what_it_led_to_stays(save):

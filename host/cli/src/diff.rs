@@ -20,7 +20,8 @@ pub fn diff(args: &args::Diff) -> anyhow::Result<Answer> {
     ensure!(args.params.len() <= 2, "give --params once for A, and once more for B");
     let mut page = Page::default();
     let mut load = |path, side: usize| crate::models::load(path, args.params.get(side).map(AsRef::as_ref), &mut page);
-    let diff = load(&args.before, 0)?.try_diff(&load(&args.after, 1)?)?;
+    let models = [load(&args.before, 0)?, load(&args.after, 1)?];
+    let diff = models[0].try_diff(&models[1])?;
     show(&diff, &mut page);
     if let Some(path) = &args.html {
         let [before, after] = names(&args.before, &args.after);
@@ -33,6 +34,7 @@ pub fn diff(args: &args::Diff) -> anyhow::Result<Answer> {
         "nodes": { "same": nodes.same, "changed": nodes.changed, "removed": nodes.removed, "added": nodes.added },
         "interface": changes_json(&diff.interface), "metadata": changes_json(&diff.metadata),
         "weights": changes_json(&diff.weights), "regions": Value::from_iter(diff.regions.iter().map(region_json)),
+        "files": crate::models::files_json(&models),
         "html": args.html.as_ref().map(|path| path.display().to_string()),
     });
     Ok(Answer { page, json })

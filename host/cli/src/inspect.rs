@@ -15,7 +15,7 @@ pub fn inspect(args: &args::Inspect) -> anyhow::Result<Answer> {
     let mut notes = Page::default();
     let mut load = || models::load(path, args.params.as_deref(), &mut notes);
     if args.text {
-        return outline(&load()?);
+        return outline(&load()?, notes);
     }
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let (file, graph) =
@@ -41,10 +41,12 @@ fn built_in() -> anyhow::Result<Answer> {
     Ok(answer)
 }
 
-fn outline(model: &Model) -> anyhow::Result<Answer> {
-    let (text, mut page) = (model.outline()?, Page::default());
+fn outline(model: &Model, notes: Page) -> anyhow::Result<Answer> {
+    let text = model.outline()?;
+    let mut page = Page::default();
+    notes.into_text().lines().for_each(|note| page.line(format_args!("# {note}")));
     text.lines().for_each(|line| page.line(line));
-    Ok(Answer { page, json: json!({ "kind": "model", "text": text }) })
+    Ok(Answer { page, json: json!({ "kind": "model", "text": text, "files": models::files_json([model]) }) })
 }
 
 fn port_json(port: &Port) -> serde_json::Value {
@@ -67,7 +69,6 @@ fn model(path: &Path, model: &Model, mut page: Page) -> Answer {
     let versions = Vec::from_iter(opsets.clone().map(|(domain, version)| format!("{domain} {version}"))).join(", ");
     let (nodes, weights) = (page::plural(summary.nodes, "node"), page::size(summary.weight_bytes));
     page.line(format_args!("{}: {nodes}, {weights} of weights, opset {versions}", path.display()));
-    model.params().into_iter().for_each(|params| page.line(format_args!("Parameters: {}", params.display())));
     let note = |holds: bool, note: &str| if holds { note.into() } else { String::new() };
     let port = |port: &Port| [port.name.clone(), port.ty.to_string(), note(port.optional, "has a default")];
     page.table(["Input", "Type", ""], inputs.iter().map(port));

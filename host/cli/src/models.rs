@@ -1,4 +1,4 @@
-//! Loading a model, and telling the user what was chosen on the way.
+//! Loading a model, and telling the user what was read and chosen on the way.
 
 use std::path::Path;
 
@@ -9,12 +9,19 @@ use crate::page::Page;
 
 pub fn load(path: &Path, params: Option<&Path>, page: &mut Page) -> tensorcell::Result<Model> {
     let model = params.map_or_else(|| Model::load(path), |params| Model::load_mxnet(path, params))?;
+    model.data_files().for_each(|file| page.line(format_args!("Read weights from {}", file.display())));
     model.notes().iter().for_each(|note| page.line(note));
     Ok(model)
 }
 
-/// Adds to an object where the model's parameters came from.
+/// Every file that these models were read from.
+pub fn files_json<'a>(models: impl IntoIterator<Item = &'a Model>) -> Value {
+    models.into_iter().flat_map(Model::files).map(|file| file.display().to_string()).collect()
+}
+
+/// Adds to an object where the model came from.
 pub fn extend_json(model: &Model, object: &mut Value) {
+    object["files"] = files_json([model]);
     object["params"] = json!(model.params().map(|path| path.display().to_string()));
     object["notes"] = json!(model.notes());
 }

@@ -1,5 +1,6 @@
 //! Models by path, in the format that the extension names.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -39,8 +40,9 @@ impl Format {
 /// The files that a module was read from. Saving elsewhere leaves them working.
 #[derive(Debug, Clone, Default)]
 pub struct Origin {
+    /// The real paths of the model, and of its external data or parameters.
     pub(crate) model: Option<PathBuf>,
-    pub(crate) data_files: Vec<PathBuf>,
+    pub(crate) data_files: BTreeSet<PathBuf>,
     pub(crate) mapped: Vec<Arc<Map>>,
     pub(crate) params: Option<PathBuf>,
     pub(crate) notes: Vec<String>,
@@ -49,6 +51,16 @@ pub struct Origin {
 }
 
 impl Origin {
+    /// The real path of every file that was read: the model's, and then its [`data_files`](Self::data_files).
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.model.iter().chain(&self.data_files).cloned().collect()
+    }
+
+    /// The real paths of the model's external data, or of its parameter file.
+    pub fn data_files(&self) -> impl Iterator<Item = &Path> {
+        self.data_files.iter().map(PathBuf::as_path)
+    }
+
     /// The parameter file of an MXNet model.
     pub fn params(&self) -> Option<&Path> {
         self.params.as_deref()
@@ -109,7 +121,7 @@ pub fn load(path: &Path) -> Result<(Module, Origin), Error> {
             }
         };
         let (module, mut origin) = Backing::from_iter(map.clone()).reading(read)??;
-        origin.model = path.canonicalize().ok();
+        origin.model = Some(file::real_path(path));
         origin.mapped.extend(map.filter(|map| Arc::strong_count(map) > 1));
         Ok((module, origin))
     })

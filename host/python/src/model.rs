@@ -59,6 +59,10 @@ impl Model {
         Self(tensorcell::Model::clone(&self.0).with_inputs_like(&inputs).into())
     }
 
+    fn files(&self) -> Vec<PathBuf> {
+        self.0.files()
+    }
+
     fn notes(&self) -> Vec<String> {
         self.0.notes().to_vec()
     }

@@ -29,6 +29,17 @@ impl Model {
         Ok(Self { module, origin })
     }
 
+    /// The real path of every file that was read: the model's, and then its [`data_files`](Self::data_files).
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.origin.files()
+    }
+
+    /// The real paths of the model's external data, or of its MXNet parameters. The model chose these names, so escape
+    /// them for a terminal.
+    pub fn data_files(&self) -> impl Iterator<Item = &Path> {
+        self.origin.data_files()
+    }
+
     /// The parameter file that an MXNet model was read with.
     pub fn params(&self) -> Option<&Path> {
         self.origin.params()

@@ -1,8 +1,10 @@
 //! Whole files in, by a read or a memory map, and out, by atomic replacement.
 
 mod abandon;
+mod confinement;
 #[cfg(unix)]
 mod faults;
+mod flush;
 mod map;
 mod staged;
 #[cfg(windows)]
@@ -10,13 +12,16 @@ mod windows;
 
 use std::fs::{File, Metadata};
 use std::io::{self, IsTerminal, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 pub use self::abandon::saving_unless;
+pub(crate) use self::confinement::ModelFolder;
 pub(crate) use self::map::Map;
+#[cfg(feature = "mxnet")]
+pub(crate) use self::staged::is_temporary;
 pub(crate) use self::staged::{Staged, replace_pair};
 use crate::Error;
 
@@ -41,7 +46,7 @@ pub(crate) fn map(path: &Path) -> io::Result<(Bytes, Option<Arc<Map>>)> {
     Ok((map.bytes(), Some(map)))
 }
 
-/// Writes a file in one step, as every save does: a failure or a kill leaves the old one whole.
+/// Writes a file in one step, as every save does: a failure, a kill or a power cut leaves the old one or the new one whole.
 pub fn replace_file(path: &Path, contents: &[u8]) -> Result<(), Error> {
     crate::error::at(path, || Ok(Staged::write(path, |out| io::Write::write_all(out, contents))?.commit()?))
 }
@@ -93,6 +98,11 @@ pub(crate) fn identity(metadata: &Metadata) -> Identity {
 /// What changes when a file is written. The time of its last change of status would also change with its mode or name.
 pub(crate) fn version(metadata: &Metadata) -> impl PartialEq + use<> {
     (metadata.len(), metadata.modified().ok())
+}
+
+/// The path without links. A pipe or an open file that has been deleted has none, and keeps its path.
+pub(crate) fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
 /// The folder that holds `path`.

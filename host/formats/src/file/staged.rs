@@ -1,13 +1,16 @@
 //! Replacing a file in one step, and a model with its file of weights as if in one.
+//!
+//! A file that replaces another is flushed before the rename, or a power cut could leave its name without contents.
+//! A new file has nothing to lose, and is not flushed.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use super::folder_of;
+use super::{flush, folder_of};
 use crate::Problem;
 
 /// A finished file that is yet to take its target's place. Dropping it leaves no trace.
@@ -16,6 +19,7 @@ pub(crate) struct Staged {
     /// `None` for a file without a name, of which even a kill leaves no trace.
     temporary: Option<TempPath>,
     target: PathBuf,
+    is_flushed: bool,
 }
 
 impl Staged {
@@ -48,22 +52,34 @@ impl Staged {
         fill(&mut writer)?;
         writer.into_inner()?;
         super::abandon::check_wanted()?;
-        Ok(Self { file, temporary, target: target.into() })
+        Ok(Self { file, temporary, target: target.into(), is_flushed: false })
     }
 
-    /// Like [`write`](Self::write), for contents of a known length. Reserving a new file's space saves a third of
-    /// the time. A replacement goes without, since ext4 would then no longer flush it ahead of the rename.
+    fn replaces_a_file(&self) -> bool {
+        self.target.symlink_metadata().is_ok()
+    }
+
+    /// This can take seconds, so the save may have been cancelled by its end.
+    fn flush(&mut self) -> io::Result<()> {
+        if !self.is_flushed {
+            flush::file(&self.file)?;
+            super::abandon::check_wanted()?;
+            self.is_flushed = true;
+        }
+        Ok(())
+    }
+
+    /// Like [`write`](Self::write), for contents of a known length. Reserving the space saves a third of the time.
     pub fn write_sized(
         target: &Path,
         len: u64,
         fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
     ) -> io::Result<Self> {
-        let reserved = if target.exists() { 0 } else { len };
         Self::write(target, |out| {
             // A file system that cannot reserve space is only slower.
             #[cfg(target_os = "linux")]
-            let _ = rustix::fs::fallocate(out.get_ref(), rustix::fs::FallocateFlags::KEEP_SIZE, 0, reserved);
-            let _ = reserved;
+            let _ = rustix::fs::fallocate(out.get_ref(), rustix::fs::FallocateFlags::KEEP_SIZE, 0, len);
+            let _ = len;
             fill(out)
         })
     }
@@ -71,14 +87,32 @@ impl Staged {
     /// Gives the contents one more name, which must be free.
     fn link(&self, name: &Path) -> io::Result<()> {
         match &self.temporary {
-            Some(temporary) => fs::hard_link(temporary, name)
-                .or_else(|_| io::copy(&mut File::open(temporary)?, &mut File::create_new(name)?).map(drop)),
+            Some(temporary) => fs::hard_link(temporary, name).or_else(|_| {
+                let mut copy = File::create_new(name)?;
+                io::copy(&mut File::open(temporary)?, &mut copy)?;
+                flush::file(&copy)
+            }),
             None => give_name(&self.file, name),
         }
     }
 
     /// Puts the file in place in one step.
     pub fn commit(mut self) -> io::Result<()> {
+        if !self.replaces_a_file() {
+            return self.rename();
+        }
+        self.flush()?;
+        self.rename_and_flush_folder()
+    }
+
+    /// Once this returns, no later change to the folder can reach the disk without this one.
+    fn rename_and_flush_folder(self) -> io::Result<()> {
+        let folder = folder_of(&self.target).to_owned();
+        self.rename()?;
+        flush::folder(&folder)
+    }
+
+    fn rename(mut self) -> io::Result<()> {
         let temporary = match self.temporary.take() {
             Some(temporary) => temporary,
             None => temporary_name().make_in(folder_of(&self.target), |name| self.link(name))?.into_temp_path(),
@@ -93,33 +127,51 @@ impl Staged {
 
 /// Puts a model and its weights in place. So that the old model never meets the new weights, the new model stands in
 /// meanwhile as `stand_in` writes it: with a second name for its weights, which that is given.
+///
+/// If either replaces a file, all contents are flushed first, and each step is on the disk before the next begins.
 pub(crate) fn replace_pair(
-    model: Staged,
-    weights: Staged,
+    mut model: Staged,
+    mut weights: Staged,
     stand_in: impl FnOnce(&Path) -> Result<Staged, Problem>,
 ) -> Result<(), Problem> {
+    let target = weights.target.clone();
     let second_name = |number: usize| {
         let mut name = OsString::from(format!("{PREFIX}{number}-"));
-        name.push(weights.target.file_name().unwrap_or_default());
-        weights.target.with_file_name(name)
+        name.push(target.file_name().unwrap_or_default());
+        target.with_file_name(name)
     };
     // Those that earlier saves left when they were killed. The old model may need one until it is replaced.
     let mut names = Vec::from_iter((0..).map(second_name).take_while(|name| name.symlink_metadata().is_ok()));
-    if model.target.exists() {
-        let name = second_name(names.len());
-        let stand_in = stand_in(&name)?;
-        weights.link(&name)?;
-        stand_in.commit().inspect_err(|_| drop(fs::remove_file(&name)))?;
-        names.push(name);
+    if model.replaces_a_file() || weights.replaces_a_file() {
+        weights.flush()?;
+        model.flush()?;
+        if model.target.exists() {
+            let name = second_name(names.len());
+            let mut stand_in = stand_in(&name)?;
+            stand_in.flush()?;
+            weights.link(&name)?;
+            let folder = folder_of(&name);
+            flush::folder(folder).and_then(|()| stand_in.rename()).inspect_err(|_| drop(fs::remove_file(&name)))?;
+            flush::folder(folder)?;
+            names.push(name);
+        }
+        weights.rename_and_flush_folder()?;
+        model.rename_and_flush_folder()?;
+    } else {
+        weights.rename()?;
+        model.rename()?;
     }
-    weights.commit()?;
-    model.commit()?;
     // The save has succeeded, whether or not these can be removed.
     names.iter().rev().for_each(|name| drop(fs::remove_file(name)));
     Ok(())
 }
 
 const PREFIX: &str = ".tensorcell-";
+
+/// Whether a save may have left a file of this name.
+pub(crate) fn is_temporary(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(PREFIX.as_bytes())
+}
 
 pub(super) fn temporary_name() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();

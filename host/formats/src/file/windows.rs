@@ -8,8 +8,8 @@ use std::time::SystemTime;
 
 use tempfile::TempPath;
 
-use super::folder_of;
 use super::staged::temporary_name;
+use super::{flush, folder_of};
 
 const DELETE: u32 = 0x1_0000;
 const FILE_FLAG_DELETE_ON_CLOSE: u32 = 0x400_0000;
@@ -27,6 +27,8 @@ pub(super) fn replace(new: TempPath, target: &Path) -> io::Result<()> {
         fs::rename(aside.path(), target)?;
         return Err(failure.error);
     }
+    // The old file is deleted only once the new name is on the disk.
+    flush::folder(folder_of(target))?;
     // The save has succeeded, whether or not these do. NTFS hands a name's time of creation on to the next file of
     // that name, and maps tell files apart by it. A plain deletion may be refused while the file is mapped.
     let created = FileTimes::new().set_created(SystemTime::now());

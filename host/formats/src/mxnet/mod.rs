@@ -36,14 +36,27 @@ pub(crate) struct Source {
 
 pub(crate) fn load(path: &Path, params: Option<&Path>) -> Result<(Module, Origin), Error> {
     let mut symbol = at(path, || Symbol::parse(&file::read(path)?))?;
-    let mut origin = Origin { model: path.canonicalize().ok(), ..Origin::default() };
+    let mut origin = Origin { model: Some(file::real_path(path)), ..Origin::default() };
     let found = if params.is_none() { at(path, || Ok(names::params_beside(path)?))? } else { Vec::new() };
     let interim =
         at(path, || symbol.unfinished_save.take().map(|name| interim_params(path, &name, params)).transpose())?;
+    let is_chosen_by_user = params.is_some();
     let params = params.or(interim.as_deref()).or(found.last().map(|(_, path)| path.as_path()));
     let mut arrays = Vec::new();
     if let Some(params) = params {
         arrays = at(params, || {
+            let real = file::real_path(params);
+            // Its own name follows from the symbol's, which the user chose. A link may lead anywhere.
+            if !is_chosen_by_user && params.is_symlink() {
+                let visible = file::ModelFolder::of(path)?.check_visible(&real, |_| false);
+                visible.map_err(|problem| match problem {
+                    Problem::Invalid(cause) => Problem::invalid(format!(
+                        "{cause}; if you trust it, name it with --params, or params= in Python"
+                    )),
+                    other => other,
+                })?;
+            }
+            origin.data_files.insert(real);
             let (bytes, map) = file::map(params)?;
             origin.mapped.extend(map.clone());
             let arrays = Backing::from_iter(map).reading(|| params::read(&bytes))??;
@@ -74,7 +87,8 @@ pub(crate) fn load(path: &Path, params: Option<&Path>) -> Result<(Module, Origin
 /// The parameters of a symbol whose save was cut short.
 fn interim_params(symbol: &Path, name: &str, given: Option<&Path>) -> Result<PathBuf, Problem> {
     let params = symbol.with_file_name(name);
-    if given.is_none() && params.file_name() == Some(name.as_ref()) && params.is_file() {
+    let is_ours = file::is_temporary(name.as_ref()) && params.file_name() == Some(name.as_ref());
+    if given.is_none() && is_ours && params.is_file() {
         return Ok(params);
     }
     Err(Problem::invalid(format!(

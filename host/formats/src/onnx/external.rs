@@ -1,14 +1,15 @@
 //! Weights that live in files beside the model.
 
 use std::io::{self, Write};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use foldhash::HashMap;
 use prost::Message;
 
 use super::proto::{Entry, encoded};
-use crate::{Origin, Problem, file};
+use crate::file::{self, ModelFolder};
+use crate::{Origin, Problem};
 
 /// Tensors may share their data, but each is copied when it is run or saved. Together they may take this many bytes,
 /// plus [`MOST_SHARING`] times the size of the files.
@@ -19,6 +20,8 @@ const MOST_SHARING: usize = 32;
 pub struct Folder<'a> {
     /// `None` for a model that came from memory.
     model: Option<&'a Path>,
+    /// Looked up for the first location.
+    folder: Option<ModelFolder<'a>>,
     /// The contents of each location met so far, and of each file, which may have many names.
     locations: HashMap<String, Bytes>,
     files: HashMap<(file::Identity, Option<PathBuf>), Bytes>,
@@ -30,7 +33,7 @@ pub struct Folder<'a> {
 impl<'a> Folder<'a> {
     pub fn of(model: Option<&'a Path>) -> Self {
         let (locations, files, origin) = Default::default();
-        Self { model, locations, files, room: ALLOWANCE, origin }
+        Self { model, folder: None, locations, files, room: ALLOWANCE, origin }
     }
 
     /// The data files that were read.
@@ -75,7 +78,11 @@ impl<'a> Folder<'a> {
 
     fn open(&mut self, location: &str) -> Result<Bytes, Problem> {
         let model = self.model.ok_or_else(|| Problem::invalid("a model with external data must be loaded by path"))?;
-        let path = confined(model, location)?;
+        let folder = match &mut self.folder {
+            Some(folder) => folder,
+            none => none.insert(ModelFolder::of(model)?),
+        };
+        let path = folder.resolve(location.as_ref())?;
         let metadata = path.metadata()?;
         if !metadata.is_file() {
             return Err(Problem::invalid("it is not a regular file"));
@@ -88,31 +95,10 @@ impl<'a> Folder<'a> {
             self.origin.mapped.extend(map);
             self.files.insert(key.clone(), bytes);
         }
-        self.origin.data_files.push(path);
+        self.origin.data_files.insert(path);
         self.locations.insert(location.into(), self.files[&key].clone());
         Ok(self.files[&key].clone())
     }
-}
-
-/// The real path of a location, if the model may read it.
-fn confined(model: &Path, location: &str) -> Result<PathBuf, Problem> {
-    let outside = |remedy| Problem::invalid(format!("it lies outside the model's folder{remedy}"));
-    if !Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
-        return Err(outside(""));
-    }
-    let folder = file::folder_of(model).canonicalize()?;
-    let path = folder.join(location).canonicalize()?;
-    if path.starts_with(&folder) {
-        return Ok(path);
-    }
-    // In a Hugging Face cache, the model and its data are links from somewhere under `snapshots` to files in the `blobs`
-    // beside it. That name is not resolved, so an archive that imitates a cache cannot make it lead elsewhere.
-    let real = model.canonicalize()?;
-    let mut snapshots = folder.ancestors().filter(|folder| folder.ends_with("snapshots"));
-    if real.parent() == path.parent() && snapshots.any(|it| path.parent() == Some(&it.with_file_name("blobs"))) {
-        return Ok(path);
-    }
-    Err(outside(if model.is_symlink() { "; the model is a link, so load the file that it leads to" } else { "" }))
 }
 
 /// The contents of a data file that is yet to be written.
