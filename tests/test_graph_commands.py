@@ -8,6 +8,7 @@ import zlib
 import numpy as np
 import pytest
 
+import tensorcell
 from driver import ROOT
 
 NODES, EDGES = 40, 300
@@ -143,6 +144,25 @@ def test_flags_settle_what_is_ambiguous(tc):
     sparse = tc.write("sparse.csv", "p,q,r\n5,1000,2000\n")
     assert [tc.json("inspect", sparse, *flags)["nodes"] for flags in ([], ["--ids", "numbers"])] == [2, 1001]
     assert pairs(sample(tc, sparse, "--source", "r", "--target", "p", "--fanout", "1", seeds=[5])) == [(2000, 5)]
+
+
+def test_triples_need_their_columns_named_and_the_relation_is_noted(tc):
+    triples = tc.write("train.txt", "ann\tknows\tbob\nbob\tlikes\tcy\n")
+    assert "--source and --target, as column1 and column3" in tc.refuses("inspect", triples)
+    flags, note = ["--source", "column1", "--target", "column3"], 'column "column2" was left out'
+    sampling = ["sample", "--seeds", tc.write("seeds.txt", "cy"), "--fanout", "1", "-o", "out.npz"]
+    for command in ["inspect"], ["convert", "-o", "g.tcgraph"], sampling:
+        assert note in tc.ok(*command, triples, *flags)
+        assert note in tc.json(*command, triples, *flags)["notes"][0]
+    assert pairs(tc.arrays("out.npz")) == [("bob", "cy")]
+    with pytest.warns(UserWarning, match=note):
+        graph = tensorcell.Graph.load(tc.folder / triples, ends=["column1", "column3"])
+    assert list(graph.node_labels()) == ["ann", "bob", "cy"]
+
+
+def test_arrays_that_are_left_out_are_noted(tc):
+    notes = tc.json("inspect", tc.write("g.npz", {**ARRAYS, "title": "mine", "odd": np.zeros(7)}))["notes"]
+    assert [note.split('"')[1] for note in notes] == ["title", "odd"]
 
 
 def test_a_plugin_samples_under_limits(tc):

@@ -1,5 +1,6 @@
 """Graphs to sample from."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
@@ -101,10 +102,11 @@ class Graph:
         if not all(isinstance(name, str) for name in names):
             raise Error(f"node types must be text, not {names}")
         node_types = [_node_type(name, num_nodes.get(name), node_data.get(name)) for name in names]
+        places = {name: place for place, name in enumerate(names)}
         edge_types = []
         for key, pair in edges.items():
             columns = _columns(edge_data.get(key), f"edge_data[{key}]")
-            edge_types.append((names.index(key[0]), key[1], names.index(key[2]), _pair(pair, f"edges[{key}]"), columns))
+            edge_types.append((places[key[0]], key[1], places[key[2]], _pair(pair, f"edges[{key}]"), columns))
         return cls(_native.Graph(node_types, edge_types))
 
     @classmethod
@@ -119,7 +121,8 @@ class Graph:
         """Reads an edge list or a NumPy file, or maps a `.tcgraph` file, which processes then share.
 
         The keywords settle what an edge list leaves open: whether its `ids` are the nodes' numbers, integer labels or
-        text; whether its first row is a `header`; and the names of its source and target columns, the `ends`.
+        text; whether its first row is a `header`; and the names of its source and target columns, the `ends`,
+        which are their titles or else "column1", "column2" and so on. A warning names each column that is left out.
         """
         if ends is not None and len(ends := as_names(ends, "ends")) != 2:
             raise Error(f"ends must be the names of two columns, not {ends!r}")
@@ -128,6 +131,8 @@ class Graph:
         stamp = _stamp(file)
         graph = cls(_native.Graph.load(as_path(path), str(ids), header, ends))
         graph._file = (file, stamp, {"ids": ids, "header": header, "ends": ends})
+        for note in graph._native.notes():
+            warnings.warn(note, stacklevel=2)
         return graph
 
     def save(self, path: PathLike) -> None:

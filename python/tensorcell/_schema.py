@@ -1,5 +1,6 @@
 """The names of a graph's types. The extension knows types only by index."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -19,7 +20,8 @@ class Types:
         self._indices: dict[Any, int] = {key: index for index, key in enumerate(self.keys)}
         if kind == "edge":
             names = [name for _, name, _ in self.keys]
-            self._indices |= {name: index for index, name in enumerate(names) if names.count(name) == 1}
+            uses = Counter(names)
+            self._indices |= {name: index for index, name in enumerate(names) if uses[name] == 1}
         if len(counts) == 1:
             self._indices[None] = 0
 

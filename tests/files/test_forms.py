@@ -50,6 +50,7 @@ def edges_of(graph):
     return (ends if labels is None else labels[ends]).tolist()
 
 
+@pytest.mark.filterwarnings("ignore:.*(was left out|taken for a title)")
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("kind", IDS)
 def test_edge_lists(tmp_path, form, kind):

@@ -14,8 +14,12 @@ const INPUTS: &str = "use --inputs FILE.npz or --input NAME=FILE.npy";
 const PLUGIN: &str = "a plugin goes after --plugin";
 
 /// How the readers of edge lists name their settings, and how we do.
-const SETTINGS: [(&str, &str); 3] =
-    [("set ids=", "use --ids "), ("set header=", "use --header "), ("or header=", "or --header ")];
+const SETTINGS: [(&str, &str); 4] = [
+    ("set ids=", "use --ids "),
+    ("set header=", "use --header "),
+    ("or header=", "or --header "),
+    ("with ends=", "with --source and --target"),
+];
 
 /// Adds to a complaint about a stray word the flag that it probably lacks.
 pub fn add_tip(error: &mut clap::Error, words: &[OsString]) {

@@ -80,7 +80,9 @@ pub fn sample(args: &args::Sample) -> anyhow::Result<Answer> {
     settings.fanout = fanout(&graph, &args.fanout)?;
     let timed = settings.time.is_some();
     let sampler = Sampler::new(&graph, &plugin, &name, settings).map_err(Error::from)?;
-    let mut seeds = tensorcell::load_seeds(&args.seeds, &graph, seed_type(&sampler, args.seed_type.as_deref())?)?;
+    let seed_type = seed_type(&sampler, args.seed_type.as_deref())?;
+    let (mut seeds, seed_notes) = tensorcell::load_seeds_with_notes(&args.seeds, &graph, seed_type)?;
+    let notes = [graph.notes(), &seed_notes].concat();
     let (count, unused_times) = (seeds.nodes.len(), seeds.times.take_if(|_| !timed).is_some());
     let (request, mut log) = (Request { seeds: vec![seeds], seed: args.seed, exclude: None }, Vec::new());
     let sample = match sampler.sample_logged(&request, &Cancel::default(), &mut log) {
@@ -101,6 +103,7 @@ pub fn sample(args: &args::Sample) -> anyhow::Result<Answer> {
     page.table([&format!("Log of {name}:")], log.iter().map(|line| [format!("  {line}")]));
     page.table(["Array", "Type"], arrays.iter().map(|(name, array)| [name.clone(), array.ty().to_string()]));
     page.gap();
+    notes.iter().for_each(|note| page.line(note));
     if unused_times {
         page.line("The seeds' times were not used, since the sampler has no time=COLUMN");
     }
@@ -115,6 +118,7 @@ pub fn sample(args: &args::Sample) -> anyhow::Result<Answer> {
     let json = json!({
         "output": output, "sampler": name, "plugin": plugin.manifest().name, "seeds": count, "nodes": nodes,
         "edges": edges, "arrays": Vec::from_iter(arrays), "log": log, "seconds": elapsed.as_secs_f64(),
+        "notes": notes,
     });
     Ok(Answer { page, json })
 }

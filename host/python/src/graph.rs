@@ -73,6 +73,11 @@ impl Graph {
         })
     }
 
+    /// What the reader left out, safe to print.
+    fn notes(&self) -> Vec<String> {
+        self.graph.notes().iter().map(|note| tensorcell::escape(note)).collect()
+    }
+
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         let graph = self.graph.clone();
         saving(py, move || tensorcell::save_graph(&graph, path))
@@ -203,15 +208,15 @@ fn build(
     edges: Vec<EdgeParts<Form, Given>>,
     cancel: &Cancel,
 ) -> sampling::Result<sampling::Graph> {
-    let mut node_types = Vec::new();
-    for (index, (name, count, data, labels)) in nodes.into_iter().enumerate() {
-        let mut ends = Vec::new();
-        for (source, _, target, form, _) in &edges {
-            if let Form::Pairs(sources, targets) = form {
-                ends.extend((*source == index).then_some((&sources.0, "sources")));
-                ends.extend((*target == index).then_some((&targets.0, "targets")));
-            }
+    let mut ends_by_type = vec![Vec::new(); nodes.len()];
+    for (source, _, target, form, _) in &edges {
+        if let Form::Pairs(sources, targets) = form {
+            ends_by_type[*source].push((&sources.0, "sources"));
+            ends_by_type[*target].push((&targets.0, "targets"));
         }
+    }
+    let mut node_types = Vec::new();
+    for ((name, count, data, labels), ends) in nodes.into_iter().zip(ends_by_type) {
         let count = count.map_or_else(|| node_count_for(&ends), Ok)?;
         node_types.push(NodeType { name: name.into(), count, columns: columns(data), labels: labels.map(|it| it.0) });
     }

@@ -45,7 +45,7 @@ pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "sampling")]
 pub use graphs::{
     GraphOptions, NodeIds, Progress, check_graph_name, edge_type_named, load_graph, load_graph_with, load_seeds,
-    sample_arrays, sampler_settings, save_graph,
+    load_seeds_with_notes, sample_arrays, sampler_settings, save_graph,
 };
 pub use model::Model;
 pub use profile::{Profile, Timing};

@@ -71,7 +71,10 @@ pub fn from_archive(arrays: Vec<(String, Tensor)>, kind: NodeIds) -> Result<Grap
         )));
     };
     let edges = layout.edge_count();
-    archive.0.retain(|(_, array)| !array.shape().is_empty() && array.dtype() != DType::String);
+    let mut notes = Vec::new();
+    for (name, _) in archive.0.extract_if(.., |(_, array)| array.shape().is_empty() || array.dtype() == DType::String) {
+        notes.push(format!("array {name:?} was left out, since it is text or a single value"));
+    }
     if nodes.labels.is_none() && matches!(layout, Layout::Pairs(_)) {
         // The last nodes may have no edges, and show only in the length of their data.
         let rows = archive.0.iter().filter(|(name, _)| is_node_data(name)).map(|(_, array)| array.shape()[0]);
@@ -85,9 +88,13 @@ pub fn from_archive(arrays: Vec<(String, Tensor)>, kind: NodeIds) -> Result<Grap
             nodes.columns.push((name.into(), array));
         } else if rows == edges {
             columns.push((name.into(), array));
+        } else if nodes.labels.is_some() {
+            notes.push(format!("array {name:?} was left out, since ids are labels and it has no row for each edge"));
+        } else {
+            notes.push(format!("array {name:?} was left out, since it has no row for each node or each edge"));
         }
     }
-    Ok(GraphFile::plain(nodes, layout, columns))
+    Ok(GraphFile { notes, ..GraphFile::plain(nodes, layout, columns) })
 }
 
 fn is_node_data(name: &str) -> bool {
@@ -114,7 +121,12 @@ fn sparse_matrix(mut archive: Archive, format: &[u8]) -> Result<GraphFile, Probl
             return Err(Problem::invalid(format!("a matrix in format {other:?} cannot be read; save its .tocsc()")));
         }
     };
-    GraphFile::matrix(shape, layout, Vec::from_iter(archive.take("data").map(|data| ("weight".into(), data))))
+    let graph =
+        GraphFile::matrix(shape, layout, Vec::from_iter(archive.take("data").map(|data| ("weight".into(), data))))?;
+    archive.take("_is_array");
+    let notes =
+        archive.0.iter().map(|(name, _)| format!("array {name:?} was left out, since it is no part of the matrix"));
+    Ok(GraphFile { notes: notes.collect(), ..graph })
 }
 
 /// The row of each entry in compressed rows.

@@ -27,7 +27,7 @@ pub type Columns = Vec<(Name, Tensor)>;
 pub type Watcher<'a> = &'a mut dyn FnMut(u64, u64) -> ControlFlow<()>;
 
 /// What a graph file holds. A plain graph has one nameless type of each.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct GraphFile {
     /// The node types.
     pub nodes: Vec<Nodes>,
@@ -35,6 +35,8 @@ pub struct GraphFile {
     pub edges: Vec<Edges>,
     /// The file that these tensors may lie in.
     pub backing: Backing,
+    /// What the reader left out, which the user should hear of.
+    pub notes: Vec<String>,
 }
 
 /// The nodes of one type.
@@ -101,7 +103,7 @@ pub struct Hints {
     pub ids: NodeIds,
     /// Whether its first row names the columns.
     pub header: Option<bool>,
-    /// The names of its source and its target column.
+    /// The names of its source and its target column: their titles, or else `column1`, `column2` and so on.
     pub ends: Option<[String; 2]>,
 }
 
@@ -121,8 +123,13 @@ pub fn read(path: &Path, hints: &Hints, watcher: Watcher) -> Result<GraphFile, E
                 text::read(&bytes, hints, watcher)
             }
         })??;
-        Ok(GraphFile { backing, ..graph })
+        Ok(GraphFile { backing, notes: located(path, graph.notes), ..graph })
     })
+}
+
+/// Puts the file's name before each note.
+fn located(path: &Path, notes: Vec<String>) -> Vec<String> {
+    notes.iter().map(|note| format!("{}: {note}", path.display())).collect()
 }
 
 /// An id takes tens of bytes in a graph however few it took in its array, so their number is bounded too.
@@ -152,7 +159,7 @@ pub fn write(path: &Path, graph: &GraphFile) -> Result<(), Error> {
 impl GraphFile {
     fn plain(nodes: Nodes, layout: Layout, columns: Columns) -> Self {
         let edges = vec![Edges { name: Name::default(), ends: [0, 0], layout, columns }];
-        Self { nodes: vec![nodes], edges, backing: Backing::default() }
+        Self { nodes: vec![nodes], edges, ..Self::default() }
     }
 
     /// Entry (i, j) is an edge from i to j. Unless the matrix is square, rows and columns are nodes of two types.
@@ -163,7 +170,7 @@ impl GraphFile {
             Self::plain(nodes("", shape[0]), layout, columns)
         } else {
             let edges = vec![Edges { name: "entry".into(), ends: [0, 1], layout, columns }];
-            Self { nodes: vec![nodes("row", shape[0]), nodes("column", shape[1])], edges, backing: Backing::default() }
+            Self { nodes: vec![nodes("row", shape[0]), nodes("column", shape[1])], edges, ..Self::default() }
         })
     }
 }

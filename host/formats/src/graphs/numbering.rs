@@ -92,6 +92,15 @@ impl Numbering {
         self.waiting.clear();
     }
 
+    /// Whether a name has been pushed.
+    pub fn contains(&mut self, name: &[u8]) -> bool {
+        self.settle();
+        let mask = self.slots.len() - 1;
+        let start = self.hasher.hash_one(name) as usize & mask;
+        let slots = (start..).map(|at| self.slots[at & mask]);
+        slots.take_while(|&slot| slot != 0).any(|slot| record(&self.records, (slot & PLACE) as usize).1 == name)
+    }
+
     fn grow(&mut self) {
         let mut slots = vec![0; 2 * self.slots.len()];
         let mask = slots.len() - 1;

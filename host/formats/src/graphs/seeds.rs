@@ -22,12 +22,15 @@ pub struct SeedFile {
     pub nodes: Tensor,
     /// A time for each, if the file has them.
     pub times: Option<Tensor>,
+    /// What the reader left out, which the user should hear of.
+    pub notes: Vec<String>,
 }
 
 /// Reads seeds among `count` nodes from text, a `.npy` or a `.npz`. If the nodes have `labels`, seeds are those.
 pub fn read_seeds(path: &Path, count: usize, labels: Option<&Tensor>) -> Result<SeedFile, Error> {
     at(path, || {
         let (bytes, nodes) = (file::read(path)?, Lookup::new(count, labels)?);
+        let mut notes = Vec::new();
         let (seeds, times) = if bytes.starts_with(numpy::header::MAGIC) {
             (nodes.array(&numpy::array::decode(&bytes)?)?, None)
         } else if bytes.starts_with(ZIP_MAGIC) {
@@ -35,11 +38,14 @@ pub fn read_seeds(path: &Path, count: usize, labels: Option<&Tensor>) -> Result<
             let find = |names| names::find(arrays.iter().map(|(name, _)| name.as_bytes()), names);
             let seeds = find(NODE).or((arrays.len() == 1).then_some(0));
             let seeds = seeds.ok_or_else(|| Problem::invalid("it has no array \"seeds\""))?;
-            (nodes.array(&arrays[seeds].1)?, find(TIME).map(|times| arrays[times].1.clone()))
+            let times = find(TIME);
+            let unused = arrays.iter().enumerate().filter(|&(at, _)| at != seeds && Some(at) != times);
+            notes.extend(unused.map(|(_, (name, _))| format!("array {name:?} {NOT_USED}")));
+            (nodes.array(&arrays[seeds].1)?, times.map(|times| arrays[times].1.clone()))
         } else {
-            from_text(&bytes, &nodes)?
+            from_text(&bytes, &nodes, &mut notes)?
         };
-        Ok(SeedFile { nodes: Tensor::vector(seeds), times })
+        Ok(SeedFile { nodes: Tensor::vector(seeds), times, notes: super::located(path, notes) })
     })
 }
 
@@ -49,6 +55,7 @@ struct Lookup<'a> {
     texts: Option<HashMap<&'a [u8], i64>>,
 }
 
+const NOT_USED: &str = "was left out, since it holds neither the seeds nor their times";
 const UNKNOWN: &str = "is not a node of the graph";
 
 impl<'a> Lookup<'a> {
@@ -113,11 +120,12 @@ struct Reader<'a> {
     /// The first line with several seeds, and how many lines have any.
     crowded: Option<usize>,
     rows: usize,
+    notes: &'a mut Vec<String>,
 }
 
-fn from_text(file: &[u8], nodes: &Lookup) -> Result<(Vec<i64>, Option<Tensor>), Problem> {
-    let (mut reader, mut line) =
-        (Reader { nodes, header: None, seeds: Vec::new(), title: None, crowded: None, rows: 0 }, 0);
+fn from_text(file: &[u8], nodes: &Lookup, notes: &mut Vec<String>) -> Result<(Vec<i64>, Option<Tensor>), Problem> {
+    let mut reader = Reader { nodes, header: None, seeds: Vec::new(), title: None, crowded: None, rows: 0, notes };
+    let mut line = 0;
     each_block(file, &mut |_, _| ControlFlow::Continue(()), |mut block| {
         while let Some(text) = take_line(&mut block) {
             line += 1;
@@ -140,7 +148,8 @@ impl Reader<'_> {
         };
         // A label may look like a comment, or hold a separator.
         let is_label = nodes.texts.as_ref().is_some_and(|labels| labels.contains_key(text.trim_ascii()));
-        if !is_label && (comment(text).is_some() || text.iter().all(|byte| b" \t,;".contains(byte))) {
+        let is_comment = comment(text).is_some() && !self.starts_with_label(text);
+        if !is_label && (is_comment || text.iter().all(|byte| b" \t,;".contains(byte))) {
             return Ok(());
         }
         if let Some(Header { separator, width: width @ 2.., seed, time }) = &mut self.header {
@@ -183,10 +192,40 @@ impl Reader<'_> {
                     let time = names::find(ids(), TIME).map(|place| (place, Column::new("time".into(), separator)));
                     // `node id` is one title.
                     let width = if separator == BLANKS && time.is_none() { 1 } else { fields.len() };
+                    let is_used = |at| at == seed || time.as_ref().is_some_and(|(place, _)| *place == at);
+                    for (at, title) in ids().take(width).enumerate().filter(|&(at, _)| width > 1 && !is_used(at)) {
+                        let name = if title.is_empty() { (at + 1).to_string() } else { shown(title) };
+                        self.notes.push(format!("column {name} {NOT_USED}"));
+                    }
                     (self.header, self.title) = (Some(Header { separator, width, seed, time }), None);
                 }
-                _ => self.title = self.title.take().or(Some(slip)),
+                _ => {
+                    self.check_title(text, line)?;
+                    self.title = self.title.take().or(Some(slip));
+                }
             },
+        }
+        Ok(())
+    }
+
+    /// Whether a line that looks like a comment is a row whose first field is a label, such as `#tag,5`.
+    fn starts_with_label(&self, text: &[u8]) -> bool {
+        let Some(labels) = &self.nodes.texts else { return false };
+        let mut fields = Fields::new();
+        SEPARATORS.into_iter().any(|separator| {
+            split(text, separator, &mut fields).is_ok() && fields.first().is_some_and(|id| labels.contains_key(&**id))
+        })
+    }
+
+    /// Refuses a title that is mostly seeds, as `seeds: 1 2` is, and notes one that has any.
+    fn check_title(&mut self, text: &[u8], line: usize) -> Result<(), Problem> {
+        let words = || text.split(|byte| b" \t,;:=|\"'[](){}".contains(byte)).filter(|word| !word.is_empty());
+        let seeds = words().filter(|word| self.nodes.text(word, BLANKS).is_ok()).count();
+        if 2 * seeds > words().count() {
+            return Err(at_line(line, "this may be a title or seeds; put # before a title, or leave only the ids"));
+        }
+        if seeds > 0 && self.title.is_none() {
+            self.notes.push(format!("line {line}, {}, was taken for a title", shown(text)));
         }
         Ok(())
     }

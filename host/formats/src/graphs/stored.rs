@@ -7,7 +7,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use tensorcell_ir::{Backing, DType, Tensor, element_count};
+use tensorcell_ir::{DType, Tensor, element_count};
 
 use super::{Columns, Edges, GraphFile, Layout, Nodes, ids};
 use crate::Problem;
@@ -96,7 +96,7 @@ pub fn decode(file: &Bytes) -> Result<GraphFile, Problem> {
         let labels = labels.map(|labels| reader.tensor(labels)).transpose()?.as_ref().map(Tensor::copied);
         nodes.push(Nodes { name: name.into(), count, labels, columns: reader.columns(columns)? });
     }
-    Ok(GraphFile { nodes, edges, backing: Backing::default() })
+    Ok(GraphFile { nodes, edges, ..GraphFile::default() })
 }
 
 struct Reader {

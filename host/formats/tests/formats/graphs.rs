@@ -65,6 +65,21 @@ fn edge_lists_as_people_have_them() {
         ("src,dst\n0,1\nsrc,dst\n1,2\n", "0>1 1>2"),
         ("\u{feff}src,dst\na,b\n\u{feff}src,dst\nb,c\nc,a long name\n", "a>b b>c c>a long name"),
         ("a,b\nc,d\ne,f\ng,h\ni,j\nk,l\nm,n\no,p\n", "a>b c>d e>f g>h i>j k>l m>n o>p"),
+        ("4 5\n5\t6\n6\t7\n7\t4\n4 6\n", "4>5 5>6 6>7 7>4 4>6"),
+        ("\"V1\" \"V2\"\n\"1\" 8 9\n\"2\" 9 7\n", "8>9 9>7"),
+        ("\"to\"\t\"from\"\t\"w\"\n\"7\"\t\"a\"\t\"b\"\t2\n\"3\"\t\"b\"\t\"c\"\t4\n", "b>a:2 c>b:4"),
+        ("from\tto\n1\ta\tb\n2\tb\tc\n", "a>b b>c"),
+        ("\"\",\"V1\",\"V2\"\n\"1\",8,9\n\"2\",9,7\n", "8>9 9>7"),
+        (",0,1\n0,8,9\n1,9,7\n", "8>9 9>7"),
+        (",0,1\n4,a,b\n9,b,c\n", "a>b b>c"),
+        ("1::1193::5::978300760\n2::661::3::978302109\n", "1>1193:5:978300760 2>661:3:978302109"),
+        (":START_ID(Actor),role,:END_ID(Film),:TYPE\na,Neo,f,IN\nb,Tank,f,IN\n", "a>f b>f"),
+        ("head\trelation\ttail\na\tlikes\tb\nb\tlikes\tc\n", "a>b b>c"),
+        ("a b friend\nb c foe\nc a friend\n", "a>b b>c c>a"),
+        ("0 1 5\n1 2 0\n2 0 1\n", "0>1:5 1>2:0 2>0:1"),
+        ("a,b,inf\nb,c,1\nc,a,2\n", "a>b:inf b>c:1 c>a:2"),
+        ("# a,b\nb,c\n# c,b\nc,a\n", "b>c c>a"),
+        ("%%MatrixMarket matrix coordinate pattern general\n2 2 2\n1 2\n2 2 4\n", "0>1:NaN 1>1:4"),
         ("%%MatrixMarket matrix coordinate pattern symmetric\n% note\n3 3 2\n2 1\n3 3\n", "1>0 2>2 0>1"),
         ("%%MatrixMarket matrix coordinate real skew-symmetric\n2 2 1\n2 1 1.5\n", "1>0:1.5 0>1:-1.5"),
     ] {
@@ -100,6 +115,25 @@ fn doubtful_edge_lists_are_refused_with_their_line() {
         ),
         ("p edge 3 2\ne 1 2\ne 2 3\n", "line 2: the first field may mark an edge"),
         ("c roads\np sp 3 3\na 1 2 5\na 2 3 1\na 3 1 7\n", "line 3: the first field may mark an edge"),
+        ("4,5\n5\t6\n6\t7\n", "line 1: this may be a title or an edge"),
+        ("x y\na\tb\nb\tc\n", "line 1: this may be a title or an edge"),
+        ("x y 0.5\na b\nb c\n", "line 1: this may be a title or an edge"),
+        ("a x y\na b\nb c\n", "line 1: this may be a title or an edge"),
+        ("a,b\nsource,target\nx,y\n", "line 1: this may be a title or an edge"),
+        ("start,end\nend,x\nx,y\n", "line 1: this may be a header or an edge"),
+        ("source,target\na,source\ntarget,b\nsource,target\n", "line 4: this may be the header again or an edge"),
+        ("#x,y\na,b\nb,c\n", "line 1: this may be a comment or an edge"),
+        ("a\tb\nb\tc\n#\tz\n", "line 3: this may be a comment or an edge"),
+        ("a b\nb c\n% b\n", "line 3: this may be a comment or an edge"),
+        ("src,dst\n1,5,6\n2,6,9\n", "line 1: this header has one field fewer"),
+        ("0,5,6\n1,6,7\n2,7,5\n", "line 1: column 1 counts the rows"),
+        ("0,a,b\n1,b,c\n", "line 1: column 1 counts the rows"),
+        ("/m/1\t/film/genre\t/m/2\n/m/3\t/film/by\t/m/4\n", "line 1: column 2 may be the relation"),
+        ("00260881\t_hypernym\t00260622\n01332730\t_part\t03122748\n", "line 1: column 2 may be the relation"),
+        ("a 0.5 b\nb 0.2 c\n", "line 1: column 2 may be the relation"),
+        ("\"1\" 5 8\n\"2\" 6 9\n", "line 1: column 1 counts the rows"),
+        ("0-1\n1 2\n2 3\n", "line 1: this may be a title or an edge"),
+        ("*Vertices 2\n1 a\n2 b\n*Arcs\n1 2\n", "line 1: this is a Pajek file"),
         ("(0, 1)\n(1, 2)\n", "line 1: the rows are in brackets"),
         ("1,234,567\t2,345,678\n3,456,789\t1,234,567\n", "line 1: the source \"1,234,567\" may have a thousands"),
         ("src,dst\n#x,y\ny,z\n", "line 2: this may be a comment or an edge"),
@@ -114,6 +148,44 @@ fn doubtful_edge_lists_are_refused_with_their_line() {
 }
 
 #[test]
+fn options_settle_doubts() {
+    let ends = |names: [&str; 2]| Hints { ends: Some(names.map(Into::into)), ..Hints::default() };
+    for (text, hints, expected) in [
+        ("a pp b\nb pd c\n", ends(["column1", "column3"]), "a>b b>c"),
+        ("src,kind,dst\na,pp,b\n", ends(["column3", "column1"]), "b>a"),
+        ("0,5,6\n1,6,7\n2,7,5\n", ends(["column2", "column3"]), "5>6:0 6>7:1 7>5:2"),
+        ("src,dst\n1,5,6\n2,6,9\n", ends(["column2", "column3"]), "5>6 6>9"),
+        ("src,dst\n1,5,6\n2,6,9\n", ends(["column1", "column2"]), "1>5:6 2>6:9"),
+        ("#Drug\tGene\na\tb\nc\tb\n", Hints { header: Some(true), ..Hints::default() }, "a>b c>b"),
+        ("start,end\nend,x\n", Hints { header: Some(false), ..Hints::default() }, "start>end end>x"),
+    ] {
+        let graph = with_file(text, |path| graphs::read(path, &hints, &mut |_, _| ControlFlow::Continue(())));
+        assert_eq!(listed(&graph.expect(text)).join(" "), expected, "{text}");
+    }
+}
+
+#[test]
+fn what_is_left_out_is_noted() {
+    let late = format!("src,dst,late\n{}1,2,7\n{}", "0,1,NA\n".repeat(300), "0,1,NA\n".repeat(9));
+    for (text, expected) in [
+        ("src,dst,day\n0,1,2024-01-02\n", "column \"day\" was left out"),
+        (",src,dst\n0,5,6\n", "taken for row names"),
+        ("0 1 {}\n1 2 {'weight': 3}\n", "column \"column3\" was left out"),
+        ("0,1\n#1,2\n#2,3\n", "line 2, \"#1,2\", and any like it were taken for comments"),
+        (&late, "column \"late\" was left out, since it is empty above line 302"),
+        ("Who knows whom\na,b\nb,c\n", "line 1, \"Who knows whom\", was taken for a title"),
+    ] {
+        let notes = read(text).expect(text).notes;
+        assert!(matches!(&notes[..], [note] if note.contains(expected)), "{text}: {notes:?}");
+    }
+    for text in ["0 1 {}\n1 2 {}\n", "0 -> 1\n", "src,dst,w\n0,1,2\n", "src,dst,blank\n0,1,\n"] {
+        assert_eq!(read(text).expect(text).notes, [""; 0], "{text}");
+    }
+    let seeds = with_file("seed,score\n1,0.5\n", |path| graphs::read_seeds(path, 3, None)).unwrap();
+    assert!(matches!(&seeds.notes[..], [note] if note.contains("column \"score\" was left out")));
+}
+
+#[test]
 fn seed_files_as_people_have_them() {
     let (numbers, names) = (Tensor::vector(vec![70i64, 80, 90]), strings(&["a", "New York", "#c"]));
     let seeds = |text, labels| with_file(text, |path| graphs::read_seeds(path, 3, labels));
@@ -124,6 +196,7 @@ fn seed_files_as_people_have_them() {
         ("label;SEED\nx;90\ny;80\n", Some(&numbers)),
         ("My report\n\"\"\nnode\n#c\nNew York\n", Some(&names)),
         ("seed\n#c\nNew York\n", Some(&names)),
+        ("seed,time\n#c,1\nNew York,2\n", Some(&names)),
     ] {
         assert_eq!(seeds(text, labels).unwrap().nodes, Tensor::vector(vec![2i64, 1]), "{text}");
     }
@@ -133,6 +206,7 @@ fn seed_files_as_people_have_them() {
         ("0,1\n1,2\n", None, "line 1: these may be seeds or a seed with its data"),
         ("b\na\n", Some(&names), "line 1: seed \"b\" is not a node"),
         ("seed\n", None, "no seeds"),
+        ("train: 0 1\n2\n", None, "line 1: this may be a title or seeds"),
     ] {
         let message = seeds(text, labels).expect_err(text).to_string();
         assert!(message.contains(expected), "{text}: {message}");
@@ -175,7 +249,7 @@ fn shop() -> GraphFile {
     };
     let columns = vec![("w".into(), Tensor::vector(vec![0.5, 1.5, 2.5]))];
     let edges = vec![Edges { name: "buys".into(), ends: [0, 1], layout, columns }];
-    GraphFile { nodes: vec![users, items], edges, backing: Default::default() }
+    GraphFile { nodes: vec![users, items], edges, ..GraphFile::default() }
 }
 
 #[test]
@@ -248,7 +322,23 @@ proptest! {
     }
 
     #[test]
-    fn no_text_causes_a_panic(text in "(%%MatrixMarket matrix coordinate real symmetric\n)?([0-2,;\t \"#.a\n\r-]|src|dst|seed|time){0,40}") {
+    fn a_row_in_another_style_is_read_or_refused(
+        edges in prop::collection::vec((0..20u8, 0..20u8), 2..12),
+        prefix in select(&["", "n"][..]),
+        separators in prop::array::uniform2(select(&[",", ";", "\t", " ", "|"][..])),
+        is_last in any::<bool>(),
+    ) {
+        let odd = if is_last { edges.len() - 1 } else { 0 };
+        let row = |(at, (a, b)): (usize, &(u8, u8))| format!("{prefix}{a}{}{prefix}{b}\n", separators[usize::from(at == odd)]);
+        let text = String::from_iter(edges.iter().enumerate().map(row));
+        if let Ok(graph) = read(&text) {
+            let expected = Vec::from_iter(edges.iter().map(|(a, b)| format!("{prefix}{a}>{prefix}{b}")));
+            prop_assert_eq!(listed(&graph), expected, "{}", text);
+        }
+    }
+
+    #[test]
+    fn no_text_causes_a_panic(text in "(%%MatrixMarket matrix coordinate real symmetric\n)?([0-2,;\t \"#%:.a\n\r-]|::|src|dst|seed|time){0,40}") {
         _ = read(&text);
         _ = with_file(&text, |path| graphs::read_seeds(path, 3, None));
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use tensorcell_ir::{Backing, Name, Tensor};
 
 use super::column::check_columns;
@@ -44,7 +45,27 @@ impl EdgeType {
 
 /// A directed graph that never changes. It may have parallel edges and self-loops. Clones share it and its indexes.
 #[derive(Clone)]
-pub struct Graph(Arc<(Vec<NodeType>, Vec<EdgeType>, Backing)>);
+pub struct Graph {
+    parts: Arc<Parts>,
+    notes: Arc<[String]>,
+}
+
+struct Parts {
+    node_types: Vec<NodeType>,
+    edge_types: Vec<EdgeType>,
+    names: TypeNames,
+    backing: Backing,
+}
+
+/// The index of each type.
+#[derive(Default)]
+struct TypeNames {
+    nodes: HashMap<Name, usize>,
+    /// By source type, name and target type.
+    triples: HashMap<(usize, Name, usize), usize>,
+    /// `None` for a name that several edge types have.
+    edges: HashMap<Name, Option<usize>>,
+}
 
 impl Graph {
     /// A graph with types of nodes and edges.
@@ -54,9 +75,10 @@ impl Graph {
 
     /// Like [`new`](Self::new), for arrays that lie in mapped files.
     pub fn backed(node_types: Vec<NodeType>, edge_types: Vec<EdgeType>, backing: Backing) -> Result<Self> {
+        let mut names = TypeNames::default();
         for (index, NodeType { name, count, columns, labels }) in node_types.iter().enumerate() {
             ensure!(*count <= MAX_NODES, "{count} nodes of one type are more than the limit of {MAX_NODES}");
-            ensure!(node_types[..index].iter().all(|other| other.name != *name), "two node types are named {name:?}");
+            ensure!(names.nodes.insert(name.clone(), index).is_none(), "two node types are named {name:?}");
             ensure!(
                 labels.as_ref().is_none_or(|labels| labels.shape() == [*count]),
                 "there must be {count} node labels"
@@ -69,10 +91,21 @@ impl Graph {
                 counts == edges.counts().map(Some),
                 "the edges of type {name:?} do not fit the counts of their nodes"
             );
-            let twin = |other: &EdgeType| (&other.name, other.source, other.target) == (name, *source, *target);
-            ensure!(!edge_types[..index].iter().any(twin), "two edge types named {name:?} join the same node types");
+            let duplicate = names.triples.insert((*source, name.clone(), *target), index);
+            ensure!(duplicate.is_none(), "two edge types named {name:?} join the same node types");
+            names.edges.entry(name.clone()).and_modify(|only| *only = None).or_insert(Some(index));
         }
-        Ok(Self(Arc::new((node_types, edge_types, backing))))
+        Ok(Self { parts: Arc::new(Parts { node_types, edge_types, names, backing }), notes: Arc::default() })
+    }
+
+    /// The same graph with these [`notes`](Self::notes).
+    pub fn with_notes(self, notes: Vec<String>) -> Self {
+        Self { notes: notes.into(), ..self }
+    }
+
+    /// What was left out when it was loaded, such as a column of text. Escape them for a terminal.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
     }
 
     /// A graph with one nameless type of each.
@@ -88,23 +121,23 @@ impl Graph {
 
     /// The node types. Everything else refers to them by index.
     pub fn node_types(&self) -> &[NodeType] {
-        &self.0.0
+        &self.parts.node_types
     }
 
     /// The edge types. Everything else refers to them by index.
     pub fn edge_types(&self) -> &[EdgeType] {
-        &self.0.1
+        &self.parts.edge_types
     }
 
     /// The files that its arrays lie in. Samplers heed them; whoever asks the [`Edges`] directly does so under this.
     pub fn backing(&self) -> &Backing {
-        &self.0.2
+        &self.parts.backing
     }
 
     /// The index of the node type with this name.
     pub fn node_type(&self, name: &str) -> Result<usize> {
         let names = || self.node_types().iter().map(|nodes| nodes.name.as_str());
-        names().position(|own| own == name).ok_or_else(|| Error::unknown("node type", name, names()))
+        self.parts.names.nodes.get(name).copied().ok_or_else(|| Error::unknown("node type", name, names()))
     }
 
     /// An edge type's source type, name and target type.
@@ -115,12 +148,20 @@ impl Graph {
 
     /// The index of the edge type with this [`triple`](Self::triple), or of the only one with this name.
     pub fn edge_type(&self, key: &[&str]) -> Result<usize> {
-        let all = 0..self.edge_types().len();
-        let mut found = all.clone().filter(|&index| self.triple(index) == key || self.triple(index)[1..2] == *key);
-        found.next().filter(|_| found.next().is_none()).ok_or_else(|| {
-            let known: Vec<_> = all.map(|index| self.triple(index).join(":")).collect();
+        self.find_edge_type(key).ok_or_else(|| {
+            let known: Vec<_> = (0..self.edge_types().len()).map(|index| self.triple(index).join(":")).collect();
             Error::unknown("edge type", &key.join(":"), known.iter().map(String::as_str))
         })
+    }
+
+    /// Like [`edge_type`](Self::edge_type), without the cost of an error that lists all types.
+    pub fn find_edge_type(&self, key: &[&str]) -> Option<usize> {
+        let TypeNames { nodes, triples, edges } = &self.parts.names;
+        match *key {
+            [name] => *edges.get(name)?,
+            [source, name, target] => triples.get(&(*nodes.get(source)?, name.into(), *nodes.get(target)?)).copied(),
+            _ => None,
+        }
     }
 
     /// The number of nodes of all types.

@@ -11,7 +11,7 @@ pub use self::settings::{edge_type_named, sampler_settings};
 pub use tensorcell_formats::graphs::NodeIds;
 use tensorcell_formats::graphs::{self as files, GraphFile, Hints, Layout};
 
-pub use self::samples::{load_seeds, sample_arrays};
+pub use self::samples::{load_seeds, load_seeds_with_notes, sample_arrays};
 use crate::sampling::{self, EdgeType, Edges, Graph, NodeType};
 use crate::{Cancel, Error, FileError, FileProblem, Result};
 
@@ -26,7 +26,7 @@ pub struct GraphOptions {
     pub ids: NodeIds,
     /// Whether an edge list's first row names its columns.
     pub header: Option<bool>,
-    /// The names of an edge list's source and target column.
+    /// The names of an edge list's source and target column: their titles, or else `column1`, `column2` and so on.
     pub ends: Option<[String; 2]>,
     /// Called about once per megabyte of text.
     pub progress: Option<Progress>,
@@ -35,6 +35,8 @@ pub struct GraphOptions {
 }
 
 /// Reads a text edge list, a Matrix Market file, a `.npz` or a `.npy`, or maps a `.tcgraph` file.
+///
+/// [`Graph::notes`] says what was left out, such as a column of text.
 pub fn load_graph(path: impl AsRef<Path>) -> Result<Graph> {
     load_graph_with(path, &GraphOptions::default())
 }
@@ -58,7 +60,7 @@ pub fn load_graph_with(path: impl AsRef<Path>, options: &GraphOptions) -> Result
     })
 }
 
-fn build(GraphFile { nodes, edges, backing }: GraphFile, cancel: &Cancel) -> sampling::Result<Graph> {
+fn build(GraphFile { nodes, edges, backing, notes }: GraphFile, cancel: &Cancel) -> sampling::Result<Graph> {
     let edge_type = |files::Edges { name, ends, layout, columns }| {
         let counts = ends.map(|end| nodes[end].count);
         let edges = match layout {
@@ -71,7 +73,8 @@ fn build(GraphFile { nodes, edges, backing }: GraphFile, cancel: &Cancel) -> sam
     };
     let edge_types = backing.reading(|| edges.into_iter().map(edge_type).collect::<sampling::Result<_>>())??;
     let node_type = |files::Nodes { name, count, columns, labels }| NodeType { name, count, columns, labels };
-    Graph::backed(nodes.into_iter().map(node_type).collect(), edge_types, backing.still_shared())
+    let graph = Graph::backed(nodes.into_iter().map(node_type).collect(), edge_types, backing.still_shared())?;
+    Ok(graph.with_notes(notes))
 }
 
 /// Refuses a name that [`save_graph`] would refuse, before any work is done.
@@ -89,5 +92,5 @@ pub fn save_graph(graph: &Graph, path: impl AsRef<Path>) -> Result<()> {
     };
     let nodes = graph.node_types().iter().cloned().map(nodes).collect();
     let edges = graph.edge_types().iter().map(edges).collect();
-    Ok(files::write(path.as_ref(), &GraphFile { nodes, edges, backing: graph.backing().clone() })?)
+    Ok(files::write(path.as_ref(), &GraphFile { nodes, edges, backing: graph.backing().clone(), notes: Vec::new() })?)
 }

@@ -10,10 +10,15 @@ use crate::{Result, Tensor};
 
 /// Reads seeds of one node type from text, a `.npy` or a `.npz`, with their times if the file has them.
 pub fn load_seeds(path: impl AsRef<Path>, graph: &Graph, node_type: usize) -> Result<Seeds> {
+    Ok(load_seeds_with_notes(path, graph, node_type)?.0)
+}
+
+/// Like [`load_seeds`], and says what was left out, such as a column that holds neither seeds nor times.
+pub fn load_seeds_with_notes(path: impl AsRef<Path>, graph: &Graph, node_type: usize) -> Result<(Seeds, Vec<String>)> {
     let out_of_range = || sampling::Error::Invalid("a node type is out of range".into());
     let of = graph.node_types().get(node_type).ok_or_else(out_of_range)?;
-    let SeedFile { nodes, times } = read_seeds(path.as_ref(), of.count, of.labels.as_ref())?;
-    Ok(Seeds { node_type, nodes, times })
+    let SeedFile { nodes, times, notes } = read_seeds(path.as_ref(), of.count, of.labels.as_ref())?;
+    Ok((Seeds { node_type, nodes, times }, notes))
 }
 
 /// The fields of a sample that was drawn from `graph`, with labels in place of node numbers.

@@ -9,8 +9,13 @@ fn invalid(message: String) -> Error {
 
 /// An edge type by its name, or as `SOURCE.NAME.TARGET`.
 pub fn edge_type_named(graph: &Graph, key: &str) -> Result<usize, Error> {
-    let mut all = 0..graph.edge_types().len();
-    let spelled_out = all.find(|&index| graph.triple(index).join(".") == key);
+    // The names may have dots of their own.
+    let dots = || key.match_indices('.').map(|(at, _)| at);
+    let cuts = dots().flat_map(|first| dots().filter(move |&second| second > first).map(move |second| (first, second)));
+    let find = |(first, second): (usize, usize)| {
+        graph.find_edge_type(&[&key[..first], &key[first + 1..second], &key[second + 1..]])
+    };
+    let spelled_out = cuts.filter_map(find).min();
     Ok(spelled_out.map_or_else(|| graph.edge_type(&Vec::from_iter(key.split(':'))), Ok)?)
 }
 

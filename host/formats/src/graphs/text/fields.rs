@@ -11,6 +11,8 @@ pub type Fields<'a> = Vec<Cow<'a, [u8]>>;
 
 /// As a separator, this stands for any run of spaces and tabs.
 pub const BLANKS: u8 = b' ';
+/// As a separator, this stands for `::`, which MovieLens has.
+pub const DOUBLE_COLON: u8 = b':';
 /// Among those that fit a file equally well, the first is taken.
 pub const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', BLANKS];
 
@@ -71,12 +73,27 @@ pub fn split<'a>(mut line: &'a [u8], separator: u8, fields: &mut Fields<'a>) -> 
         line = if separator == BLANKS { rest } else { skip_padding(rest) };
         match line {
             [] => break,
+            [b':', b':', rest @ ..] if separator == DOUBLE_COLON => line = rest,
+            [b':', ..] if separator == DOUBLE_COLON => return Err("a single colon stands among double ones"),
             [first, rest @ ..] if ends_field(*first) => line = rest,
             _ => return Err("there is text after a closing quote"),
         }
     }
     fields.truncate(fields.iter().rposition(|field| !field.is_empty()).map_or(0, |last| last + 1));
     Ok(())
+}
+
+/// Splits a line of a tab-separated file again, if spaces stand for some of its tabs. Only numbers can show that.
+pub fn split_numbers<'a>(line: &'a [u8], separator: u8, width: usize, fields: &mut Fields<'a>) {
+    let mut words = Fields::new();
+    if separator == b'\t'
+        && fields.len() < width
+        && split(line, BLANKS, &mut words).is_ok()
+        && words.len() == width
+        && words.iter().all(|word| is_number(word))
+    {
+        *fields = words;
+    }
 }
 
 /// The text up to the closing quote, in which two quotes stand for one, and what follows.

@@ -5,7 +5,7 @@ use crate::Problem;
 use crate::graphs::ids::Ids;
 
 /// In a shorter file, or one where more than one edge in so many is like the first, it may be so by chance.
-const RARE: usize = 8;
+pub const RARE: usize = 8;
 
 /// The first row of a file without a header, when the caller has not said that there is none.
 pub struct FirstRow {

@@ -5,7 +5,8 @@ use tensorcell_ir::Tensor;
 use super::blocks::take_line;
 use super::fields::{BLANKS, at_line, comment, integer, split};
 use super::rows::{self, Rows};
-use super::table::Table;
+use super::sample::{MOST_COLUMNS, SAMPLE};
+use super::table::{Table, column_name};
 use crate::Problem;
 use crate::graphs::{GraphFile, NodeIds, Watcher, ids};
 
@@ -50,24 +51,31 @@ impl Banner {
         if mirror.is_some() && rows != columns {
             return Err(at_line(line, format_args!("a {symmetry} matrix must be square")));
         }
-        let values = Vec::from_iter((field != "pattern").then(|| (2, "weight".into())));
-        let (width, ids) = (2 + values.len(), NodeIds::Numbers);
+        let needed = if field == "pattern" { 2 } else { 3 };
+        // Some files have values all the same, which SciPy passes over.
+        let mut width = needed;
+        for (_, text) in lines.filter(|(_, text)| field == "pattern" && comment(text).is_none()).take(SAMPLE) {
+            if split(text, BLANKS, &mut fields).is_ok() {
+                width = width.max(fields.len().min(MOST_COLUMNS));
+            }
+        }
+        let name = |place| if place == 2 { "weight".into() } else { column_name(place) };
         let table = Table {
             separator: BLANKS,
             skipped: line,
             width,
-            titles: None,
-            first: None,
+            needed,
             ends: [0, 1],
-            columns: values,
-            ids,
+            columns: (2..width).map(|place| (place, name(place))).collect(),
+            ids: NodeIds::Numbers,
+            ..Table::default()
         };
         Ok(Some(Self { table, shape: [rows, columns], entries, mirror }))
     }
 
     /// Mirror images come after all of the entries.
     pub fn read(self, file: &[u8], watcher: Watcher) -> Result<GraphFile, Problem> {
-        let Rows { mut ends, mut columns, .. } = rows::read(file, &self.table, watcher)?;
+        let Rows { mut ends, mut columns, notes, .. } = rows::read(file, &self.table, watcher)?;
         let (declared, found) = (self.entries, ends[0].low.len());
         if found != declared {
             return Err(at_line(
@@ -97,7 +105,7 @@ impl Banner {
                 };
             }
         }
-        GraphFile::matrix(self.shape, ids::pairs(ends), columns)
+        Ok(GraphFile { notes, ..GraphFile::matrix(self.shape, ids::pairs(ends), columns)? })
     }
 }
 

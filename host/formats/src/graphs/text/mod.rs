@@ -2,11 +2,15 @@
 
 pub mod blocks;
 pub mod column;
+mod doubt;
+mod ends;
 pub mod fields;
 mod first_row;
+mod header;
 mod market;
 pub mod names;
 mod rows;
+mod sample;
 mod table;
 
 use std::ops::ControlFlow;
@@ -27,7 +31,7 @@ pub fn read(file: &[u8], hints: &Hints, watcher: Watcher) -> Result<GraphFile, P
         return banner.read(file, watcher);
     }
     let table = Table::of(&start, hints)?;
-    let Rows { ends, names, columns } = rows::read(file, &table, watcher)?;
+    let Rows { ends, names, columns, notes } = rows::read(file, &table, watcher)?;
     let (nodes, layout) = match names {
         Some(names) => {
             let (nodes, ends) = names.finish()?;
@@ -39,5 +43,5 @@ pub fn read(file: &[u8], hints: &Hints, watcher: Watcher) -> Result<GraphFile, P
             ids::number(ends, table.ids)?
         }
     };
-    Ok(GraphFile::plain(nodes, layout, columns))
+    Ok(GraphFile { notes, ..GraphFile::plain(nodes, layout, columns) })
 }

@@ -30,10 +30,26 @@ pub const NODE: &[&str] = &[
 ];
 pub const TIME: &[&str] = &["seedtime", "time", "timestamp", "times", "ts", "t"];
 /// What is neither end of an edge.
-pub const MEASURES: &[&str] =
-    &["weight", "w", "time", "timestamp", "ts", "date", "rating", "type", "relation", "label"];
+pub const MEASURES: &[&str] = &[
+    "weight",
+    "w",
+    "time",
+    "timestamp",
+    "ts",
+    "date",
+    "rating",
+    "type",
+    "edgetype",
+    "relation",
+    "relationtype",
+    "relationship",
+    "rel",
+    "predicate",
+    "interaction",
+    "label",
+];
 /// What numbers the rows, if there are two other columns.
-pub const INDEXES: &[&str] = &["id", "index", "edge", "eid"];
+pub const INDEXES: &[&str] = &["id", "index", "edge", "eid", "unnamed0", "rownames"];
 
 /// The start of titles that are told apart by a last letter, such as `gene_a` and `gene_b`.
 pub fn shared_stem<'a>(first: &'a [u8], second: &[u8]) -> Option<&'a [u8]> {
@@ -49,6 +65,8 @@ pub fn find<'a>(titles: impl IntoIterator<Item = &'a [u8]>, names: &[&str]) -> O
 }
 
 fn stem(title: &[u8]) -> String {
+    // Neo4j writes `:START_ID(Person)`.
+    let title = title.split(|&byte| byte == b'(' && title.contains(&b':')).next().unwrap_or(title);
     let letters = title.iter().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
     let whole: String = letters.map(|byte| char::from(byte.to_ascii_lowercase())).collect();
     if whole.bytes().all(|byte| byte.is_ascii_digit()) {

@@ -2,12 +2,16 @@
 
 use std::ops::{ControlFlow, Range};
 
+use tensorcell_ir::Name;
+
 use super::blocks::{each_block, take_line};
 use super::column::{Column, is_missing};
+use super::doubt::{COMMENT_OR_EDGE, Doubt, REPEAT_OR_EDGE};
 use super::fields::{
-    BLANKS, Fields, at_line, comment, field_len, is_digit_text, is_failed_cell, leading_digits, shown, split, whole,
+    BLANKS, Fields, at_line, comment, field_len, is_digit_text, is_failed_cell, is_number, leading_digits, shown,
+    split, split_numbers, whole,
 };
-use super::table::Table;
+use super::table::{self, Table};
 use crate::Problem;
 use crate::graphs::ids::Ids;
 use crate::graphs::numbering::Numbering;
@@ -18,7 +22,12 @@ pub struct Rows {
     pub ends: [Ids; 2],
     pub names: Option<Numbering>,
     pub columns: Columns,
+    /// What was left out, for the user.
+    pub notes: Vec<String>,
 }
+
+/// So many rows in doubt are remembered.
+const MOST_DOUBTS: usize = 4096;
 
 struct Reader<'a> {
     table: &'a Table,
@@ -29,6 +38,11 @@ struct Reader<'a> {
     columns: Vec<Column>,
     /// Where the fields of a plain row lie.
     spans: Vec<Range<usize>>,
+    /// The columns that have held nothing so far.
+    empty_columns: Vec<(usize, Name)>,
+    doubts: Vec<Doubt>,
+    notes: Vec<String>,
+    has_noted_comment: bool,
 }
 
 pub fn read(file: &[u8], table: &Table, watcher: Watcher) -> Result<Rows, Problem> {
@@ -36,12 +50,26 @@ pub fn read(file: &[u8], table: &Table, watcher: Watcher) -> Result<Rows, Proble
     loop {
         let columns = table.columns.iter().map(|(_, name)| Column::new(name.clone(), table.separator)).collect();
         let (names, spans) = (text.then(Numbering::default), vec![0..0; table.width]);
-        let mut reader = Reader { table, line: 0, ends: Default::default(), names, columns, spans };
+        let mut reader = Reader {
+            table,
+            line: 0,
+            ends: Default::default(),
+            names,
+            columns,
+            spans,
+            empty_columns: table.empty_columns.clone(),
+            doubts: table.doubts.clone(),
+            notes: table.notes.clone(),
+            has_noted_comment: false,
+        };
         let mut flow = ControlFlow::Continue(());
         each_block(file, watcher, |block| reader.block(block).inspect(|&next| flow = next))?;
         if flow.is_continue() {
+            if let Some(names) = &mut reader.names {
+                reader.doubts.iter().try_for_each(|doubt| doubt.check(names))?;
+            }
             let columns = reader.columns.into_iter().map(Column::finish).collect::<Result<_, _>>()?;
-            return Ok(Rows { ends: reader.ends, names: reader.names, columns });
+            return Ok(Rows { ends: reader.ends, names: reader.names, columns, notes: reader.notes });
         }
         text = true;
     }
@@ -60,11 +88,17 @@ impl Reader<'_> {
                 for (column, (place, _)) in self.columns.iter_mut().zip(&self.table.columns) {
                     column.push(block[self.spans[*place].clone()].trim_ascii(), self.line)?;
                 }
+                if self.empty_columns.iter().any(|(place, _)| !table::is_empty(&block[self.spans[*place].clone()])) {
+                    let spans = self.spans.clone();
+                    self.note_filled_columns(|place| &block[spans[place].clone()]);
+                }
                 block = &block[len..];
             }
             let Some(line) = take_line(&mut block) else { return Ok(ControlFlow::Continue(())) };
             self.line += 1;
-            if self.line > self.table.skipped && self.any_row(line, &mut fields)?.is_break() {
+            if comment(line).is_some() {
+                self.check_comment(line, &mut fields)?;
+            } else if self.line > self.table.skipped && self.any_row(line, &mut fields)?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }
         }
@@ -123,31 +157,23 @@ impl Reader<'_> {
     }
 
     fn any_row<'a>(&mut self, text: &'a [u8], fields: &mut Fields<'a>) -> Result<ControlFlow<()>, Problem> {
-        let (Table { separator, width, titles, ends, ids: kind, .. }, line) = (self.table, self.line);
-        let titled = titles.is_some();
-        let parsed = split(text, *separator, fields);
-        if let Some(rest) = comment(text) {
-            let glued = rest.first().is_some_and(|byte| !byte.is_ascii_whitespace());
-            if self.names.is_some() && glued && fields.len() == *width {
-                return Err(at_line(
-                    line,
-                    "this may be a comment or an edge; add a space after its mark, or quote the id",
-                ));
-            }
-            return Ok(ControlFlow::Continue(()));
+        let Table { separator, width, needed, titles, ends, ids: kind, .. } = self.table;
+        let line = self.line;
+        split(text, *separator, fields).map_err(|fault| at_line(line, fault))?;
+        if self.names.is_none() {
+            split_numbers(text, *separator, *width, fields);
         }
-        parsed.map_err(|fault| at_line(line, fault))?;
         if fields.is_empty() {
             return Ok(ControlFlow::Continue(()));
         }
-        let needed = if titled && *separator != BLANKS { ends[0].max(ends[1]) + 1 } else { *width };
-        if !(needed..=*width).contains(&fields.len()) {
+        if !(*needed..=*width).contains(&fields.len()) {
             let (row, found, model) =
-                (shown(text), fields.len(), if titled { "the header has" } else { "most rows have" });
+                (shown(text), fields.len(), if titles.is_some() { "the header has" } else { "most rows have" });
             return Err(at_line(line, format_args!("{row} has {found} field(s), but {model} {width}")));
         }
         let edge = ends.map(|end| &*fields[end]);
         if self.table.is_header(edge) {
+            self.add_doubt(&edge, REPEAT_OR_EDGE);
             return Ok(ControlFlow::Continue(()));
         }
         for ((field, role), ids) in edge.into_iter().zip(["source", "target"]).zip(&mut self.ends) {
@@ -168,6 +194,53 @@ impl Reader<'_> {
         for (column, (place, _)) in self.columns.iter_mut().zip(&self.table.columns) {
             column.push(fields.get(*place).map_or(&[], |field| field), line)?;
         }
+        self.note_filled_columns(|place| fields.get(place).map_or(&[], |field| field));
         Ok(ControlFlow::Continue(()))
+    }
+
+    /// Among text ids, a line that starts with `#tag` or `%` may be an edge. Among numbers, `#5,6` is only noted.
+    fn check_comment<'a>(&mut self, text: &'a [u8], fields: &mut Fields<'a>) -> Result<(), Problem> {
+        let Table { separator, width, needed, ends, skipped, header_line, .. } = *self.table;
+        if Some(self.line) == header_line
+            || split(text, separator, fields).is_err()
+            || !(needed..=width).contains(&fields.len())
+        {
+            return Ok(());
+        }
+        match fields[0].iter().find(|byte| !b"#%/".contains(byte)) {
+            Some(byte) if byte.is_ascii_whitespace() => Ok(()),
+            _ if self.names.is_none() => {
+                if is_number(&fields[ends[0].max(ends[1])]) && !std::mem::replace(&mut self.has_noted_comment, true) {
+                    self.notes.push(format!(
+                        "line {}, {}, and any like it were taken for comments",
+                        self.line,
+                        shown(text)
+                    ));
+                }
+                Ok(())
+            }
+            None if separator == BLANKS => {
+                self.add_doubt(&[&fields[ends[0].max(ends[1])]], COMMENT_OR_EDGE);
+                Ok(())
+            }
+            _ if self.line == skipped && header_line.is_none() && separator != BLANKS => {
+                Err(at_line(self.line, format_args!("{COMMENT_OR_EDGE}; if it names the columns, set header=true")))
+            }
+            _ => Err(at_line(self.line, COMMENT_OR_EDGE)),
+        }
+    }
+
+    fn add_doubt(&mut self, ids: &[&[u8]], fault: &'static str) {
+        if self.doubts.len() < MOST_DOUBTS {
+            self.doubts.push(Doubt::new(self.line, ids, fault));
+        }
+    }
+
+    /// Notes each column that holds its first value in this row.
+    fn note_filled_columns<'a>(&mut self, field: impl Fn(usize) -> &'a [u8]) {
+        for (_, name) in self.empty_columns.extract_if(.., |(place, _)| !table::is_empty(field(*place))) {
+            let name = shown(name.as_bytes());
+            self.notes.push(format!("column {name} was left out, since it is empty above line {}", self.line));
+        }
     }
 }

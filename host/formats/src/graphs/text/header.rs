@@ -1,0 +1,202 @@
+//! Which row of an edge list is its header, and whether those above it are titles.
+
+use super::column::is_missing;
+use super::doubt::{self, Doubt};
+use super::ends::{NAME_THE_ENDS, is_filler, may_be_index};
+use super::fields::{BLANKS, Fields, SEPARATORS, at_line, integer, is_number, is_word, real, shown, split};
+use super::first_row::RARE;
+use super::names::{self, MEASURES, NODE, SOURCE};
+use super::sample::{Row, Sample, counts_rows, distinct, given_places};
+use super::table::Table;
+use crate::Problem;
+use crate::graphs::NodeIds;
+
+/// The header, if there is one, and the index of the first row of edges.
+type Start<'a> = (Option<Row<'a>>, usize);
+
+impl<'a> Sample<'a> {
+    pub fn header(&self) -> Result<Start<'a>, Problem> {
+        let hints = self.hints;
+        if hints.header == Some(false) {
+            return Ok((None, self.first_full_row()));
+        }
+        if let Some(start) = self.header_above_row_names()? {
+            return Ok(start);
+        }
+        let (header, start) = self.header_row()?;
+        // SNAP and `numpy.savetxt` put the header in a comment.
+        let mut comments = self.comments.iter().filter(|row| row.fields.len() == self.width);
+        if let Some(header) = header {
+            let is_unnamed = hints.header == Some(true) && header.named_ends(hints).is_none();
+            let is_above = |row: &&Row| row.line + 1 == header.line && !row.text[0].is_ascii_whitespace();
+            return Ok(match comments.next_back().filter(is_above) {
+                Some(comment) if is_unnamed && !self.is_numeric && self.separator != BLANKS => {
+                    (Some(comment.clone()), start - 1)
+                }
+                _ => (Some(header.clone()), start),
+            });
+        }
+        Ok((comments.rfind(|row| row.named_ends(hints).is_some()).cloned(), start))
+    }
+
+    fn fits(&self, row: &Row) -> bool {
+        if self.separator == BLANKS { row.fields.len() == self.width } else { row.fields.len() >= 2 }
+    }
+
+    fn first_full_row(&self) -> usize {
+        self.rows.iter().position(|row| self.fits(row) || self.is_numeric && has_number(row)).unwrap_or(0)
+    }
+
+    /// The header of a table whose first column names its rows. pandas leaves that title empty, and R leaves it out.
+    fn header_above_row_names(&self) -> Result<Option<Start<'a>>, Problem> {
+        let Some(full) = self.rows.iter().position(|row| row.fields.len() == self.width) else { return Ok(None) };
+        let are_distinct = |rows: &[Row]| self.width > 2 && distinct(rows, 0).len() == rows.len();
+        let are_integers = |rows: &[Row]| rows.iter().all(|row| integer(row.get(0)).is_some());
+        let below = &self.rows[full + 1..];
+        if self.rows[full].get(0).is_empty() && !below.is_empty() && are_distinct(below) && are_integers(below) {
+            return Ok(Some((Some(self.rows[full].clone()), full + 1)));
+        }
+        let (above, edges) = self.rows.split_at(full);
+        let is_short = |row: &&Row| row.fields.len() + 1 == self.width && row.titles().all(is_word);
+        let Some(mut header) = above.last().filter(is_short).cloned() else { return Ok(None) };
+        let is_named = header.named_ends(self.hints).is_some();
+        let is_quoted = header.text.starts_with(b"\"") && edges[0].text.starts_with(b"\"");
+        if edges[0].named_ends(self.hints).is_some() || !are_distinct(edges) {
+            return Ok(None);
+        }
+        // R quotes the names of rows, but not numbers.
+        let is_from_r = is_quoted
+            && (counts_rows(edges, 0)
+                || !edges[0].is_second_field_quoted()
+                || are_integers(edges) && is_word(edges[0].get(1)));
+        let is_numbered = may_be_index(edges, [0, 1, 2]);
+        let is_plainly_numbered =
+            is_numbered && (is_word(edges[0].get(1)) || edges.len() >= RARE && edges[0].get(0) == b"1");
+        let is_header = is_named || is_numbered || self.hints.header == Some(true);
+        if !(is_from_r || is_header && edges.len() > 1) {
+            return Ok(None);
+        }
+        match given_places(self.hints) {
+            Some(places) if places.contains(&0) => header.fields.push(Default::default()),
+            None if !is_from_r && !is_plainly_numbered => {
+                let fault = "this header has one field fewer than the rows, whose first may be a row name or an id";
+                return Err(at_line(
+                    header.line,
+                    format_args!("{fault}; {NAME_THE_ENDS} column2 and column3, or column1 and column2"),
+                ));
+            }
+            _ => header.fields.insert(0, Default::default()),
+        }
+        Ok(Some((Some(header), full)))
+    }
+
+    fn header_row(&self) -> Result<(Option<&Row<'a>>, usize), Problem> {
+        let Self { ref rows, width, hints, is_numeric, .. } = *self;
+        let first = self.first_full_row();
+        // Among text ids, `u,v` far down is an edge.
+        let sure = |row: &Row| {
+            is_numeric || row.given_ends(hints).is_some() || names::find(row.titles(), &SOURCE[..3]).is_some()
+        };
+        let is_edge = |row: &Row| row.fields.len() >= 2 && row.titles().take(2).all(is_number);
+        let named = |&(at, row): &(usize, &Row)| {
+            (self.fits(row) || at == 0 && !is_numeric) && row.named_ends(hints).is_some() && (at <= first || sure(row))
+        };
+        if let Some((at, row)) = rows.iter().enumerate().take_while(|(_, row)| !is_edge(row)).find(named) {
+            return Ok((Some(row), at + 1));
+        }
+        if is_numeric && hints.header.is_none() {
+            let start = rows.iter().position(has_number).unwrap_or(0);
+            let reversed = |row: &Row| row.named_ends(hints).is_some_and(|[source, target]| target < source);
+            if let Some(row) = rows[..start].iter().find(|row| reversed(row)) {
+                return Err(at_line(
+                    row.line,
+                    format_args!("this header does not have the {width} fields of the edges"),
+                ));
+            }
+            if let Some(row) = rows[..start].iter().rev().filter(|row| row.fields.len() == width).nth(1) {
+                return Err(at_line(row.line, "this may be a title or an edge; put # before it, or set ids=text"));
+            }
+            return Ok((rows[..start].last().filter(|row| self.fits(row) && row.fields.len() >= width), start));
+        }
+        let row = &rows[first];
+        let rest = &rows[first + 1..];
+        let above_numbers = |column| {
+            let title = row.get(column);
+            !is_missing(title)
+                && real(title).is_none()
+                && rest.len() > 1
+                && rest.iter().all(|row| is_number(row.get(column)))
+        };
+        let known = |title| names::find([title], NODE).is_some();
+        if hints.header == Some(true) || (0..width).any(above_numbers) || known(row.get(0)) && known(row.get(1)) {
+            return Ok((Some(row), first + 1));
+        }
+        if let Some(stem) = names::shared_stem(row.get(0), row.get(1))
+            && !rest.is_empty()
+            && !rest.iter().flat_map(Row::titles).any(|id| id.starts_with(stem))
+        {
+            return Err(at_line(row.line, doubt::HEADER_OR_EDGE));
+        }
+        Ok((None, first))
+    }
+
+    /// Refuses a row above the edges that could be an edge. Doubts that only the whole file can settle go to `table`.
+    pub fn check_skipped_rows(&self, header: Option<&Row>, table: &mut Table) -> Result<(), Problem> {
+        let is_text = table.ids == NodeIds::Text;
+        let skipped = table.skipped;
+        for row in self.rows.iter().take_while(|row| row.line <= skipped) {
+            if let Some(header) = header.filter(|header| header.line == row.line) {
+                table.doubts.extend(self.doubt_about(header, table.ends));
+                continue;
+            }
+            if !is_text && is_two_numbers(row.text) {
+                return Err(at_line(row.line, doubt::TITLE_OR_EDGE));
+            }
+            let words = row.text.split(|byte| b" \t,;|\"".contains(byte)).filter(|word| !is_filler(word));
+            let [first, second, ..] = Vec::from_iter(words)[..] else { continue };
+            let is_above_header = header.is_some_and(|header| row.line < header.line);
+            let has_shape_of_edge = match (is_text, is_above_header) {
+                (false, _) => is_number(first) && is_number(second),
+                (true, true) => (table.needed..=table.width).contains(&row.fields.len()),
+                (true, false) => SEPARATORS.iter().any(|&separator| splits_like_an_edge(row, separator, table.width)),
+            };
+            if has_shape_of_edge {
+                return Err(at_line(row.line, doubt::TITLE_OR_EDGE));
+            }
+            if !is_above_header {
+                table.doubts.extend([first, second].map(|id| Doubt::new(row.line, &[id], doubt::TITLE_OR_EDGE)));
+                table.notes.push(format!("line {}, {}, was taken for a title", row.line, shown(row.text)));
+            }
+        }
+        Ok(())
+    }
+
+    /// A header that we only guessed may be an edge after all, if one of its titles is a node elsewhere.
+    fn doubt_about(&self, header: &Row, ends: [usize; 2]) -> Vec<Doubt> {
+        let is_sure = self.hints.header.is_some()
+            || header.given_ends(self.hints).is_some()
+            || header.titles().any(<[u8]>::is_empty)
+            || [&SOURCE[..2], MEASURES].iter().any(|names| names::find(header.titles(), names).is_some());
+        let ends = ends.iter().filter(|_| !is_sure);
+        ends.map(|&end| Doubt::new(header.line, &[header.get(end)], doubt::HEADER_OR_EDGE)).collect()
+    }
+}
+
+fn has_number(row: &Row) -> bool {
+    row.titles().filter(|field| !field.is_empty()).take(2).any(is_number)
+}
+
+/// Whether it is two numbers and punctuation, as `0-1` and `(0, 1)` are.
+fn is_two_numbers(text: &[u8]) -> bool {
+    let groups = text.split(|byte| !byte.is_ascii_digit()).filter(|group| !group.is_empty());
+    groups.count() == 2 && !text.iter().any(u8::is_ascii_alphabetic)
+}
+
+/// Whether it has as many fields as the edges, or two and then only numbers.
+fn splits_like_an_edge(row: &Row, separator: u8, width: usize) -> bool {
+    let mut fields = Fields::new();
+    let is_data = |field: &[u8]| is_number(field) || field.starts_with(b"{");
+    split(row.text, separator, &mut fields).is_ok()
+        && fields.len() >= 2
+        && (fields.len() == width || fields[2..].iter().all(|field| is_data(field)))
+}
