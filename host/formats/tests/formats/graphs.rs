@@ -115,7 +115,7 @@ fn doubtful_edge_lists_are_refused_with_their_line() {
         ),
         ("p edge 3 2\ne 1 2\ne 2 3\n", "line 2: the first field may mark an edge"),
         ("c roads\np sp 3 3\na 1 2 5\na 2 3 1\na 3 1 7\n", "line 3: the first field may mark an edge"),
-        ("4,5\n5\t6\n6\t7\n", "line 1: this may be a title or an edge"),
+        ("4;5\n5\t6\n6\t7\n", "line 1: this may be a title or an edge"),
         ("x y\na\tb\nb\tc\n", "line 1: this may be a title or an edge"),
         ("x y 0.5\na b\nb c\n", "line 1: this may be a title or an edge"),
         ("a x y\na b\nb c\n", "line 1: this may be a title or an edge"),
