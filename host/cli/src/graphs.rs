@@ -58,7 +58,7 @@ pub fn convert(args: &args::Convert) -> anyhow::Result<Answer> {
 }
 
 fn degrees(edges: &Edges, direction: Direction) -> Result<Value, Error> {
-    let mut all = edges.degrees(direction, None, &Cancel::default())?.values::<i64>()?.into_owned();
+    let mut all = edges.degrees(direction, None, &Cancel::default())?.to_i64s().unwrap_or_default();
     all.sort_unstable();
     let at = |place: usize| all.get(place).copied().unwrap_or(0);
     Ok(json!({

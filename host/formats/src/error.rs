@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use tensorcell_ir::Overwritten;
+use tensorcell_ir::memory::{self, OutOfMemory};
 use tensorcell_ir::text::ParseError;
 
 /// A file that cannot be read or written.
@@ -32,6 +33,9 @@ pub enum Problem {
     /// A mapped file has changed since it was opened.
     #[error(transparent)]
     Overwritten(#[from] Overwritten),
+    /// The system refused the memory for its contents.
+    #[error(transparent)]
+    OutOfMemory(#[from] OutOfMemory),
     /// The caller stopped the reading.
     #[error("cancelled")]
     Cancelled,
@@ -50,7 +54,7 @@ impl Problem {
     pub(crate) fn within(self, part: impl fmt::Display) -> Self {
         match self {
             Self::Io(error) => Self::Io(io::Error::new(error.kind(), format!("{part}: {error}"))),
-            Self::Overwritten(_) => self,
+            Self::Overwritten(_) | Self::OutOfMemory(_) => self,
             other => Self::Invalid(format!("{part}: {other}")),
         }
     }
@@ -80,7 +84,7 @@ impl From<Overwritten> for Error {
 
 /// Runs `work`, and blames `path` if it fails.
 pub(crate) fn at<T>(path: &Path, work: impl FnOnce() -> Result<T, Problem>) -> Result<T, Error> {
-    work().map_err(|problem| match problem {
+    memory::catch(work).map_err(|problem| match problem {
         Problem::Overwritten(error) => error.into(),
         problem => Error { path: Some(path.into()), problem },
     })

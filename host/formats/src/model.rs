@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tensorcell_ir::{Backing, Module, Tensor, ValueId, text};
+use tensorcell_ir::{Backing, Module, Tensor, ValueId, memory, text};
 
 use crate::error::at;
 use crate::file::{self, Map, Staged};
@@ -115,7 +115,7 @@ pub fn load(path: &Path) -> Result<(Module, Origin), Error> {
             Format::Onnx | Format::Mxnet => onnx::load(path, &bytes, &before),
             Format::Text => {
                 // Text must not change once it has been found to be UTF-8.
-                let source = String::from_utf8(bytes.into());
+                let source = String::from_utf8(memory::copy(&bytes));
                 let source = source.map_err(|_| Problem::invalid("a .tcg file must be UTF-8 text"))?;
                 Ok((text::parse(&source)?, Origin::default()))
             }

@@ -59,7 +59,9 @@ impl<T: Clone> Arena<T> {
 
     pub fn push(&mut self, item: T) -> u32 {
         let index = self.next_index();
-        self.items.push(item);
+        crate::memory::check();
+        crate::memory::reserve(&mut self.saved, 1);
+        crate::memory::push(&mut self.items, item);
         self.saved.push(false);
         index
     }

@@ -20,6 +20,7 @@ mod functions;
 mod infer;
 mod inline;
 mod interface;
+pub mod memory;
 mod module;
 mod names;
 mod order;

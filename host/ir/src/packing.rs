@@ -2,7 +2,9 @@
 
 /// Lays numbers of `width` bits end to end, low bits first. Their higher bits are dropped.
 pub fn pack(width: usize, numbers: impl Iterator<Item = u64>) -> Vec<u8> {
-    let (mut bytes, mut pending, mut held) = (Vec::new(), 0u128, 0);
+    let mut bytes = crate::memory::with_capacity(numbers.size_hint().0.saturating_mul(width).div_ceil(8));
+    let mut pending = 0u128;
+    let mut held = 0;
     for number in numbers {
         pending |= u128::from(number & u64::MAX >> (64 - width)) << held;
         held += width;

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use half::{bf16, f16};
 use smallvec::SmallVec;
 
-use crate::{DType, Dim, Element, Error, TensorType};
+use crate::{DType, Dim, Element, Error, TensorType, memory};
 
 /// The sizes of a tensor's axes.
 pub type Shape = SmallVec<[usize; 6]>;
@@ -33,7 +33,7 @@ struct Parts {
     shape: Shape,
     /// Little-endian and possibly unaligned. Empty for strings.
     bytes: Bytes,
-    strings: Option<Arc<[Bytes]>>,
+    strings: Option<Arc<Vec<Bytes>>>,
     extra: Bytes,
 }
 
@@ -82,15 +82,15 @@ impl Tensor {
     /// The same elements under another shape.
     pub fn reshaped(&self, shape: &[usize]) -> Result<Self, Error> {
         match &self.0.strings {
-            Some(strings) => Self::from_strings(shape, strings.to_vec()),
+            Some(strings) => Self::from_strings(shape, memory::copy(strings)),
             None => Self::from_bytes(self.dtype(), shape, self.bytes().clone()),
         }
     }
 
     /// The same tensor in memory of its own, wherever this one lies.
     pub fn copied(&self) -> Self {
-        let copy = |bytes: &Bytes| Bytes::copy_from_slice(bytes);
-        let strings = self.strings().map(|strings| strings.iter().map(copy).collect());
+        let copy = |bytes: &Bytes| Bytes::from(memory::copy(bytes));
+        let strings = self.strings().map(|strings| Arc::new(memory::collect(strings.iter().map(copy))));
         Self(Arc::new(Parts { bytes: copy(self.bytes()), strings, ..Parts::clone(&self.0) }))
     }
 
@@ -132,7 +132,7 @@ impl Tensor {
 
     /// The elements, if they are strings.
     pub fn strings(&self) -> Option<&[Bytes]> {
-        self.0.strings.as_deref()
+        self.0.strings.as_deref().map(Vec::as_slice)
     }
 
     /// The size of the data, the text of strings included.
@@ -151,7 +151,10 @@ impl Tensor {
             return Err(Error::ElementType { expected: T::DTYPE, found: self.dtype() });
         }
         let bytes: &[u8] = self.bytes();
-        Ok(bytemuck::try_cast_slice(bytes).map_or_else(|_| bytemuck::pod_collect_to_vec(bytes).into(), Cow::Borrowed))
+        if let Ok(values) = bytemuck::try_cast_slice(bytes) {
+            return Ok(Cow::Borrowed(values));
+        }
+        Ok(Cow::Owned(memory::collect(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned))))
     }
 
     /// The elements of a boolean or whole-byte integer tensor, widened. `u64` saturates.
@@ -181,7 +184,7 @@ impl Tensor {
     }
 
     fn converted<T: Element, U>(&self, convert: impl Fn(T) -> U) -> Option<Vec<U>> {
-        Some(self.values::<T>().ok()?.iter().map(|&value| convert(value)).collect())
+        Some(memory::collect(self.values::<T>().ok()?.iter().map(|&value| convert(value))))
     }
 }
 
@@ -246,7 +249,8 @@ impl SparseTensor {
         if axes.is_empty() || indices.len() != self.values.len() * axes.len() {
             return Err(Error::SparseIndices);
         }
-        let mut dense = bytemuck::try_zeroed_vec(size).map_err(|()| Error::TooLarge(self.shape.to_vec()))?;
+        let mut dense =
+            memory::fallible(|| bytemuck::try_zeroed_vec(size)).map_err(|()| Error::TooLarge(self.shape.to_vec()))?;
         for (place, value) in indices.chunks(axes.len()).zip(self.values.bytes().chunks(width)) {
             let step = |at, (&index, &size)| Some(at * size + usize::try_from(index).ok().filter(|&i| i < size)?);
             let at: usize = place.iter().zip(axes).try_fold(0, step).ok_or(Error::SparseIndices)?;

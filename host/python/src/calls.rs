@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 use tensorcell::operation::stoppable;
-use tensorcell::{Cancel, RunError};
+use tensorcell::{Cancel, OutOfMemory, RunError};
 
 use crate::errors::{raise, refusal};
 
@@ -21,6 +21,9 @@ const LIGHT: Duration = Duration::from_micros(200);
 /// Runs `work`, and turns a panic into a `tensorcell.Error`.
 pub fn guarded<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        if let Some(&error) = panic.downcast_ref::<OutOfMemory>() {
+            return Err(raise(error));
+        }
         let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Err(refusal(format!("a fault in Tensorcell itself; please report it: {}", cause.unwrap_or("no message"))))
     })

@@ -97,7 +97,9 @@ impl Graph {
             (of.source, of.name.to_string(), of.target, csc, columns(of.edges.columns()))
         };
         let (node_types, edge_types) = (self.graph.node_types().iter(), self.graph.edge_types().iter());
-        backing.reading(|| (node_types.map(nodes).collect(), edge_types.map(edges).collect())).map_err(raise)
+        guarded(|| {
+            backing.reading(|| (node_types.map(nodes).collect(), edge_types.map(edges).collect())).map_err(raise)
+        })
     }
 
     /// The indexes that have been built so far.

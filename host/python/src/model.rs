@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 use tensorcell::ir::text::print_type;
-use tensorcell::ir::{Module, Type};
+use tensorcell::ir::{Module, Type, memory};
 use tensorcell::{Cancel, Check, PassSpec, SaveOptions};
 
 use crate::arrays::Given;
-use crate::calls::{aside, saving};
+use crate::calls::{aside, guarded, saving};
 use crate::errors::raise;
 use crate::plugin::{Limits, Plugin};
 use crate::types::Size;
@@ -69,13 +70,18 @@ impl Model {
 
     #[staticmethod]
     fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
-        let bytes = py.detach(|| bytes.to_vec());
+        let bytes = py.detach(|| guarded(|| Ok(memory::copy(bytes))))?;
         aside(py, move |_| Ok(Self(tensorcell::Model::from_bytes(bytes).map_err(raise)?.into())))
     }
 
-    fn to_bytes(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
+    fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         let model = self.0.clone();
-        aside(py, move |_| model.to_bytes().map_err(raise))
+        let bytes = aside(py, move |_| model.to_bytes().map_err(raise))?;
+        // Unlike `PyBytes::new`, this raises `MemoryError` where that would panic.
+        PyBytes::new_with(py, bytes.len(), |copy| {
+            copy.copy_from_slice(&bytes);
+            Ok(())
+        })
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf, external_data: bool) -> PyResult<()> {

@@ -47,7 +47,7 @@ fn grow<T>(elements: &mut Vec<T>, more: usize, max_bytes: usize) -> Result<&mut 
     let size = elements.len().saturating_add(more).saturating_mul(size_of::<T>());
     if size > max_bytes
         || (elements.capacity() - elements.len() < more && !capacity::admits(size))
-        || elements.try_reserve(more).is_err()
+        || tensorcell_ir::memory::fallible(|| elements.try_reserve(more)).is_err()
     {
         return Err(Error::TooLarge(format!("{size} bytes")));
     }

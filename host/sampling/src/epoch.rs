@@ -2,7 +2,7 @@
 
 use std::num::NonZero;
 
-use tensorcell_ir::{Bytes, Tensor, split_mix};
+use tensorcell_ir::{Bytes, Tensor, memory, split_mix};
 
 use crate::features::row_width;
 use crate::request::CheckedSeeds;
@@ -39,7 +39,7 @@ impl Epoch {
             return Err(Error::Invalid("the seeds of an epoch must be of one type".into()));
         }
         let (count, batch_size) = (CheckedSeeds::new(sampler.setup(), &whole.seeds)?.count, options.batch_size.get());
-        let mut order: Vec<i64> = (0..count as i64).collect();
+        let mut order = memory::collect(0..count as i64);
         for last in (1..count).rev().filter(|_| options.shuffle) {
             order.swap(last, ((u128::from(stream(!whole.seed, last)) * (last as u128 + 1)) >> 64) as usize);
         }
@@ -66,7 +66,7 @@ impl Epoch {
     pub fn request(&self, batch: usize) -> Request {
         let (positions, Seeds { node_type, nodes, times }) = (self.positions(batch), &self.whole.seeds[0]);
         let take = |all: &Tensor| {
-            let (width, mut rows) = (row_width(all), Vec::new());
+            let (width, mut rows) = (row_width(all), memory::with_capacity(positions.len() * row_width(all)));
             positions.iter().for_each(|&at| rows.extend_from_slice(&all.bytes()[at as usize * width..][..width]));
             Tensor::from_bytes(all.dtype(), &[positions.len()], Bytes::from(rows)).expect("each row is one number")
         };

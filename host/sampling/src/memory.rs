@@ -4,6 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use bytemuck::Pod;
 use memmap2::MmapMut;
+use tensorcell_ir::memory::{self, OutOfMemory};
 use tensorcell_ir::{Bytes, Element, Tensor};
 
 use crate::error::ensure;
@@ -69,6 +70,12 @@ pub(crate) fn search<T: Copy>(data: &[T], starts: &mut [usize], lens: &[u32], be
     }
 }
 
+impl From<OutOfMemory> for Error {
+    fn from(OutOfMemory(bytes): OutOfMemory) -> Self {
+        Self::OutOfMemory(bytes)
+    }
+}
+
 /// An array of zeros. A large one lies in huge pages, which halves the cost of reading it at random.
 pub(crate) enum Zeroed<T> {
     Small(Vec<u64>, usize, std::marker::PhantomData<T>),
@@ -79,7 +86,7 @@ impl<T: Pod> Zeroed<T> {
     pub fn new(len: usize) -> Result<Self> {
         let bytes = len.saturating_mul(size_of::<T>());
         if bytes < HUGE_PAGE {
-            return Ok(Self::Small(vec![0; bytes.div_ceil(8)], bytes, Default::default()));
+            return Ok(Self::Small(memory::zeroed(bytes.div_ceil(8)), bytes, Default::default()));
         }
         let map = bytes.checked_next_multiple_of(HUGE_PAGE).and_then(|padded| MmapMut::map_anon(padded).ok());
         let map = map.ok_or(Error::OutOfMemory(bytes))?;

@@ -1,8 +1,10 @@
 //! The one error of the public API.
 
+use std::io;
+
 use tensorcell_ir::Type;
 
-use crate::{FileError, RunError};
+use crate::{FileError, FileProblem, RunError};
 #[cfg(feature = "sandbox")]
 use crate::{PassError, PluginError};
 
@@ -19,6 +21,9 @@ pub enum Error {
     /// A graph or a tensor is malformed.
     #[error(transparent)]
     Ir(#[from] tensorcell_ir::Error),
+    /// The system refused memory.
+    #[error(transparent)]
+    OutOfMemory(#[from] crate::OutOfMemory),
     /// A shape was given for an input that the model lacks.
     #[error("the model has no input {name:?}; its inputs are {known:?}")]
     UnknownInput {
@@ -66,6 +71,8 @@ pub enum ErrorKind {
     Selection,
     /// A plugin cannot be loaded, failed, or broke a rule or a limit.
     Plugin,
+    /// The system refused memory.
+    Memory,
 }
 
 impl ErrorKind {
@@ -78,6 +85,7 @@ impl ErrorKind {
             Self::Unsupported => "unsupported",
             Self::Selection => "selection",
             Self::Plugin => "plugin",
+            Self::Memory => "memory",
         }
     }
 }
@@ -87,6 +95,14 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         use RunError::*;
         match self {
+            Self::OutOfMemory(_) | Self::File(FileError { problem: FileProblem::OutOfMemory(_), .. }) => {
+                ErrorKind::Memory
+            }
+            Self::File(FileError { problem: FileProblem::Io(error), .. })
+                if error.kind() == io::ErrorKind::OutOfMemory =>
+            {
+                ErrorKind::Memory
+            }
             Self::File(_) => ErrorKind::File,
             Self::UnknownInput { .. }
             | Self::Shape { .. }
@@ -117,6 +133,7 @@ impl Error {
                 crate::sampling::Error::Plugin(_) => ErrorKind::Plugin,
                 crate::sampling::Error::Unknown { .. } | crate::sampling::Error::Options { .. } => ErrorKind::Selection,
                 crate::sampling::Error::Overwritten(_) => ErrorKind::File,
+                crate::sampling::Error::OutOfMemory(_) => ErrorKind::Memory,
                 _ => ErrorKind::Input,
             },
         }

@@ -24,8 +24,9 @@
 //! This is the one crate that front ends depend on, and it may depend on every other. Logic that more than one
 //! front end needs belongs here.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
+mod allocator;
 #[cfg(feature = "diff")]
 pub mod diff;
 mod error;
@@ -41,6 +42,7 @@ mod session;
 mod shapes;
 mod summary;
 
+pub use allocator::Allocator;
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "sampling")]
 pub use graphs::{
@@ -56,7 +58,7 @@ pub use tensorcell_formats::numpy;
 pub use tensorcell_formats::{
     Error as FileError, Format, Problem as FileProblem, SaveOptions, onnx::About, replace_file, saving_unless,
 };
-pub use tensorcell_ir::{self as ir, DType, Tensor};
+pub use tensorcell_ir::{self as ir, DType, Tensor, memory::OutOfMemory};
 pub use tensorcell_ops::dispatch;
 pub use tensorcell_ops::{Channel, Error as ValueError, Precision, Ragged, Reader, SelectedRows, Sequence, Value};
 pub use tensorcell_runtime::Error as RunError;

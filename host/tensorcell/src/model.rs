@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use tensorcell_formats::{self as formats, Format, Origin, SaveOptions, onnx};
-use tensorcell_ir::{Backing, Bytes, Module, text};
+use tensorcell_ir::{Backing, Bytes, Module, memory, text};
 use tensorcell_ops::Registry;
 
 use crate::Result;
@@ -57,7 +57,8 @@ impl Model {
 
     /// Reads the text form.
     pub fn from_text(source: &str) -> Result<Self> {
-        let module = text::parse(source).map_err(|error| formats::Error { path: None, problem: error.into() })?;
+        let module =
+            memory::catch(|| Ok(text::parse(source)?)).map_err(|problem| formats::Error { path: None, problem })?;
         Ok(Self { module, origin: Origin::default() })
     }
 

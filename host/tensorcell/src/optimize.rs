@@ -93,7 +93,9 @@ impl Model {
     /// Runs the chosen passes, and says what each did. Clone the model first to keep the original.
     pub fn optimize_with(mut self, passes: &Passes) -> Result<(Self, Report)> {
         let schedule = passes.schedule(&passes.selected)?;
-        let report = self.backing().reading(|| schedule.run(&mut self.module, &passes.cancel))??;
+        let backing = self.backing();
+        let run = || Ok::<_, crate::Error>(schedule.run(&mut self.module, &passes.cancel)?);
+        let report = backing.reading(|| tensorcell_ir::memory::catch(run))??;
         Ok((self, report))
     }
 }

@@ -40,7 +40,7 @@ impl Session {
 
     /// Prepares a model. The session no longer needs the model's files.
     pub fn with_options(model: Model, options: &SessionOptions) -> Result<Self> {
-        model.backing().reading(|| Self::prepare(model, options))?
+        model.backing().reading(|| tensorcell_ir::memory::catch(|| Self::prepare(model, options)))?
     }
 
     fn prepare(model: Model, options: &SessionOptions) -> Result<Self> {

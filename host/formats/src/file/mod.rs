@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use tensorcell_ir::memory;
 
 pub use self::abandon::saving_unless;
 pub(crate) use self::confinement::ModelFolder;
@@ -69,8 +70,8 @@ fn open(path: &Path) -> io::Result<(File, Metadata)> {
 }
 
 fn copy(mut file: File, before: &Metadata) -> io::Result<Bytes> {
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes)?;
+    let mut bytes = memory::with_capacity(before.len() as usize);
+    memory::fallible(|| file.read_to_end(&mut bytes))?;
     if before.is_file() && version(&file.metadata()?) != version(before) {
         return Err(changed());
     }

@@ -1,6 +1,6 @@
 //! Graphs in NumPy's files: pairs of ids, compressed columns, and SciPy's sparse matrices.
 
-use tensorcell_ir::{DType, Tensor};
+use tensorcell_ir::{DType, Tensor, memory};
 
 use super::ids::{self, Ids};
 use super::numbering::Numbering;
@@ -135,7 +135,7 @@ fn expand(offsets: &Tensor, len: usize) -> Result<Tensor, Problem> {
     if offsets.first() != Some(&0) || offsets.last() != Some(&(len as i64)) || !offsets.is_sorted() {
         return Err(Problem::invalid(format!("indptr must rise from 0 to the number of indices, which is {len}")));
     }
-    let mut rows = Vec::with_capacity(len);
+    let mut rows = memory::with_capacity(len);
     offsets[1..].iter().enumerate().for_each(|(row, &end)| rows.resize(end as usize, row as u32));
     Ok(Tensor::vector(rows))
 }
@@ -150,11 +150,11 @@ fn split(array: &Tensor, rows: bool) -> Result<[Tensor; 2], Problem> {
     let end = |end: usize| match array.strings() {
         Some(all) => {
             let (first, step) = if rows { (end * len, 1) } else { (end, 2) };
-            Tensor::from_strings(&[len], all.iter().skip(first).step_by(step).take(len).cloned().collect())
+            Tensor::from_strings(&[len], memory::collect(all.iter().skip(first).step_by(step).take(len).cloned()))
         }
         None if rows => Tensor::from_bytes(dtype, &[len], bytes.slice(end * len * width..(end + 1) * len * width)),
         None => {
-            let mut column = Vec::with_capacity(len * width);
+            let mut column = memory::with_capacity(len * width);
             bytes.chunks_exact(width).skip(end).step_by(2).for_each(|id| column.extend_from_slice(id));
             Tensor::from_bytes(dtype, &[len], column.into())
         }
@@ -175,7 +175,7 @@ pub fn whole_numbers(array: &Tensor) -> Result<Vec<i64>, Problem> {
         true => Ok(real as i64),
         false => Err(Problem::invalid(format!("id {real}, at index {at}, is not an exact whole number"))),
     };
-    reals.into_iter().enumerate().map(whole).collect()
+    memory::try_collect(reals.into_iter().enumerate().map(whole))
 }
 
 fn number(ends: [Tensor; 2], kind: NodeIds) -> Result<(Nodes, Layout), Problem> {

@@ -1,7 +1,7 @@
 //! From the ids in a file to nodes that are numbered from 0.
 
 use foldhash::HashMap;
-use tensorcell_ir::Tensor;
+use tensorcell_ir::{Tensor, memory};
 
 use super::{Layout, NodeIds, Nodes};
 use crate::Problem;
@@ -28,10 +28,12 @@ impl Ids {
     #[inline]
     pub fn push(&mut self, id: i64) {
         if id >> 32 != 0 {
+            let missing = self.low.len() + 1 - self.high.len();
+            memory::reserve(&mut self.high, missing);
             self.high.resize(self.low.len(), 0);
             self.high.push((id >> 32) as u32);
         }
-        self.low.push(id as u32);
+        memory::push(&mut self.low, id as u32);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = i64> {
@@ -63,7 +65,7 @@ fn is_dense(ends: &[Ids; 2], bound: usize) -> bool {
     if !enough(2 * ends[0].low.len()) {
         return false;
     }
-    let mut seen = vec![0u64; bound.div_ceil(64)];
+    let mut seen = memory::zeroed::<u64>(bound.div_ceil(64));
     ends.iter().flat_map(|ids| &ids.low).for_each(|&id| seen[id as usize / 64] |= 1 << (id % 64));
     enough(seen.iter().map(|word| word.count_ones() as usize).sum())
 }
@@ -82,15 +84,16 @@ pub fn number(mut ends: [Ids; 2], kind: NodeIds) -> Result<(Nodes, Layout), Prob
     let mut first_seen = HashMap::default();
     for ids in &mut ends {
         ids.replace(|id| {
+            memory::reserve_map(&mut first_seen, 1);
             let next = first_seen.len() as u32;
             *first_seen.entry(id).or_insert(next)
         });
     }
-    let mut labels = Vec::from_iter(first_seen);
+    let mut labels = memory::collect(first_seen);
     labels.sort_unstable();
-    let mut ranks = vec![0; labels.len()];
+    let mut ranks = memory::zeroed(labels.len());
     labels.iter().enumerate().for_each(|(rank, &(_, seen))| ranks[seen as usize] = rank as u32);
     ends.iter_mut().flat_map(|ids| &mut ids.low).for_each(|id| *id = ranks[*id as usize]);
-    let labels = Tensor::vector(labels.iter().map(|&(label, _)| label).collect());
+    let labels = Tensor::vector(memory::collect(labels.iter().map(|&(label, _)| label)));
     Ok((Nodes { count: labels.len(), labels: Some(labels), ..Nodes::default() }, pairs(ends)))
 }

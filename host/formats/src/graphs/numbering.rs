@@ -7,7 +7,7 @@ use std::hint::black_box;
 
 use bytes::Bytes;
 use foldhash::fast::RandomState;
-use tensorcell_ir::Tensor;
+use tensorcell_ir::{Tensor, memory};
 
 use super::Nodes;
 use super::ids::Ids;
@@ -65,6 +65,8 @@ impl Numbering {
             sum ^ self.records[place] ^ self.records.get(place + 3 * HEAD).unwrap_or(&0)
         };
         black_box(firsts.iter().fold(0, touch));
+        memory::reserve(&mut self.records, self.text.len() + HEAD * BATCH);
+        self.ends.iter_mut().for_each(|ids| memory::reserve(&mut ids.low, BATCH));
         let mut start = 0;
         for (index, &(hash, end)) in self.waiting.iter().enumerate() {
             let (name, mut at) = (&self.text[std::mem::replace(&mut start, end)..end], hash as usize & mask);
@@ -102,7 +104,7 @@ impl Numbering {
     }
 
     fn grow(&mut self) {
-        let mut slots = vec![0; 2 * self.slots.len()];
+        let mut slots = memory::zeroed(2 * self.slots.len());
         let mask = slots.len() - 1;
         for (place, name) in names(&self.records) {
             let hash = self.hasher.hash_one(name);
@@ -120,7 +122,8 @@ impl Numbering {
         self.settle();
         drop(self.slots);
         let (count, records) = (self.count, Bytes::from(self.records));
-        let labels = names(&records).map(|(_, name)| records.slice_ref(name)).collect();
+        let mut labels = memory::with_capacity(count);
+        labels.extend(names(&records).map(|(_, name)| records.slice_ref(name)));
         Ok((Nodes { count, labels: Some(Tensor::from_strings(&[count], labels)?), ..Nodes::default() }, self.ends))
     }
 }

@@ -1,10 +1,11 @@
 //! Seed files: the nodes that a sampler starts from, by the ids that the graph's file gave them.
 
+use std::hash::Hash;
 use std::ops::ControlFlow;
 use std::path::Path;
 
 use foldhash::HashMap;
-use tensorcell_ir::{DType, Tensor};
+use tensorcell_ir::{DType, Tensor, memory};
 
 use super::ZIP_MAGIC;
 use super::arrays::whole_numbers;
@@ -58,11 +59,18 @@ struct Lookup<'a> {
 const NOT_USED: &str = "was left out, since it holds neither the seeds nor their times";
 const UNKNOWN: &str = "is not a node of the graph";
 
+fn numbered<K: Eq + Hash>(labels: impl ExactSizeIterator<Item = K>) -> HashMap<K, i64> {
+    let mut numbers = HashMap::default();
+    memory::reserve_map(&mut numbers, labels.len());
+    numbers.extend(labels.zip(0..));
+    numbers
+}
+
 impl<'a> Lookup<'a> {
     fn new(count: usize, labels: Option<&'a Tensor>) -> Result<Self, Problem> {
-        let texts = labels.and_then(Tensor::strings).map(|all| all.iter().map(|text| &**text).zip(0..).collect());
+        let texts = labels.and_then(Tensor::strings).map(|all| numbered(all.iter().map(|text| &**text)));
         let integers = labels.filter(|_| texts.is_none()).map(whole_numbers).transpose()?;
-        Ok(Self { count, integers: integers.map(|all| all.into_iter().zip(0..).collect()), texts })
+        Ok(Self { count, integers: integers.map(|all| numbered(all.into_iter())), texts })
     }
 
     fn integer(&self, id: i64) -> Result<i64, String> {
@@ -158,7 +166,7 @@ impl Reader<'_> {
                 return Err(at_line(line, format_args!("it has {} fields, but the header has {width}", fields.len())));
             }
             let field = |place: usize| fields.get(place).map_or(&[][..], |field| field);
-            self.seeds.push(node(field(*seed), *separator)?);
+            memory::push(&mut self.seeds, node(field(*seed), *separator)?);
             return time.as_mut().map_or(Ok(()), |(place, times)| times.push(field(*place), line));
         }
         let text = text.trim_ascii();
@@ -180,7 +188,7 @@ impl Reader<'_> {
                 }
                 self.crowded = self.crowded.or((found.len() > 1).then_some(line));
                 self.rows += 1;
-                self.seeds.extend(found);
+                memory::extend(&mut self.seeds, found);
                 if let Some(line) = self.crowded.filter(|_| self.rows > 1) {
                     let remedy = "put one seed on each line or all on one, or add a header such as seed,time";
                     return Err(at_line(line, format_args!("these may be seeds or a seed with its data; {remedy}")));

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use tensorcell_ir::{DType, Tensor, element_count};
+use tensorcell_ir::{DType, Tensor, element_count, memory};
 
 use super::{Columns, Edges, GraphFile, Layout, Nodes, ids};
 use crate::Problem;
@@ -136,7 +136,7 @@ fn split_strings(bytes: &Bytes, count: usize) -> Option<Vec<Bytes>> {
         let end = u64::from_le_bytes(end) as usize;
         Some(bytes.slice_ref(text.get(std::mem::replace(&mut start, end)..end)?))
     };
-    ends.as_chunks().0.iter().map(string).collect()
+    memory::try_collect(ends.as_chunks().0.iter().map(string).map(|string| string.ok_or(()))).ok()
 }
 
 fn join_strings(strings: &[Bytes]) -> Bytes {
@@ -144,7 +144,10 @@ fn join_strings(strings: &[Bytes]) -> Bytes {
         *end += string.len() as u64;
         Some(*end)
     });
-    ends.flat_map(u64::to_le_bytes).chain(strings.iter().flatten().copied()).collect()
+    let mut joined = memory::with_capacity(strings.iter().map(|string| size_of::<u64>() + string.len()).sum());
+    joined.extend(ends.flat_map(u64::to_le_bytes));
+    strings.iter().for_each(|string| joined.extend_from_slice(string));
+    joined.into()
 }
 
 /// The arrays to be written, and the bytes that they take with their padding.

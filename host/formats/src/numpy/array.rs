@@ -1,7 +1,7 @@
 //! One array, between the bytes of a `.npy` file and a tensor.
 
 use bytes::Bytes;
-use tensorcell_ir::{DType, Tensor};
+use tensorcell_ir::{DType, Tensor, memory};
 
 use super::header::{Element, Header};
 use crate::Problem;
@@ -17,7 +17,7 @@ pub fn decode(file: &Bytes) -> Result<Tensor, Problem> {
         data = to_row_major(&data, &shape, element.size()).into();
     }
     if big_endian {
-        let mut swapped = Vec::from(data);
+        let mut swapped = memory::copy(&data);
         swapped.chunks_exact_mut(element.word_size()).for_each(<[u8]>::reverse);
         data = swapped.into();
     }
@@ -25,13 +25,13 @@ pub fn decode(file: &Bytes) -> Result<Tensor, Problem> {
     Ok(match element {
         // Kernels count on 0 and 1, where NumPy takes any byte.
         Element::Number(DType::Bool) if data.iter().any(|&byte| byte > 1) => {
-            Tensor::from_bytes(DType::Bool, &shape, data.iter().map(|&byte| byte.min(1)).collect())
+            Tensor::from_bytes(DType::Bool, &shape, memory::collect(data.iter().map(|&byte| byte.min(1))).into())
         }
         Element::Number(dtype) => Tensor::from_bytes(dtype, &shape, data),
         Element::Bytes { .. } => {
-            Tensor::from_strings(&shape, cells.map(|cell| data.slice_ref(unpadded(cell))).collect())
+            Tensor::from_strings(&shape, memory::collect(cells.map(|cell| data.slice_ref(unpadded(cell)))))
         }
-        Element::Unicode { .. } => Tensor::from_strings(&shape, cells.map(to_utf8).collect::<Result<_, _>>()?),
+        Element::Unicode { .. } => Tensor::from_strings(&shape, memory::try_collect(cells.map(to_utf8))?),
     }?)
 }
 
@@ -51,7 +51,7 @@ fn to_row_major(data: &[u8], shape: &[usize], size: usize) -> Vec<u8> {
     // Each axis: its length, its stride in `data`, and the position on it.
     let mut axes: Vec<_> =
         shape.iter().zip(strides).filter(|(len, _)| **len > 1).map(|(&len, step)| (len, step, 0)).collect();
-    let (mut rows, mut at) = (Vec::with_capacity(data.len()), 0);
+    let (mut rows, mut at) = (memory::with_capacity(data.len()), 0);
     while rows.len() < data.len() {
         rows.extend_from_slice(&data[at..at + size]);
         for (len, stride, position) in axes.iter_mut().rev() {
@@ -71,16 +71,23 @@ pub fn encode(tensor: &Tensor) -> Result<[Bytes; 2], Problem> {
     let (element, data) = match tensor.strings() {
         None => (Element::Number(tensor.dtype()), tensor.bytes().clone()),
         Some(strings) => {
-            let to_utf32 = |string: &Bytes| {
-                Some(str::from_utf8(string).ok()?.chars().flat_map(|code| u32::from(code).to_le_bytes()).collect())
+            let characters = |string: &Bytes| str::from_utf8(string).ok().map(|text| text.chars().count());
+            let characters = strings.iter().try_fold(1, |most: usize, string| Some(most.max(characters(string)?)));
+            let element = match characters {
+                Some(characters) => Element::Unicode { characters },
+                None => Element::Bytes { width: strings.iter().map(Bytes::len).fold(4, usize::max) },
             };
-            let unicode: Option<Vec<Bytes>> = strings.iter().map(to_utf32).collect();
-            let cells = unicode.as_deref().unwrap_or(strings);
-            let width = cells.iter().map(Bytes::len).max().unwrap_or(0).max(4);
-            let padded = cells.iter().flat_map(|cell| cell.iter().copied().chain(std::iter::repeat(0)).take(width));
-            let element =
-                if unicode.is_some() { Element::Unicode { characters: width / 4 } } else { Element::Bytes { width } };
-            (element, padded.collect())
+            let mut data = memory::zeroed(strings.len().saturating_mul(element.size()));
+            for (cell, string) in data.chunks_exact_mut(element.size()).zip(strings) {
+                match str::from_utf8(string).ok().filter(|_| characters.is_some()) {
+                    Some(text) => {
+                        let codes = cell.as_chunks_mut().0.iter_mut().zip(text.chars());
+                        codes.for_each(|(code, character)| *code = u32::from(character).to_le_bytes());
+                    }
+                    None => cell[..string.len()].copy_from_slice(string),
+                }
+            }
+            (element, data.into())
         }
     };
     Ok([Header::encode(element, tensor.shape())?.into(), data])

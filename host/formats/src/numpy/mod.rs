@@ -9,7 +9,7 @@ use std::io::{Cursor, Read, Write};
 use std::path::Path;
 
 use bytes::Bytes;
-use tensorcell_ir::Tensor;
+use tensorcell_ir::{Tensor, memory};
 use zip::result::ZipError;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
@@ -105,7 +105,7 @@ fn contents(
         entry.take(size.min(LONGEST_HEADER)).read_to_end(&mut inflated)?;
         room.admit(&Header::parse(&inflated)?.0)?;
         let rest = size - inflated.len() as u64;
-        inflated.try_reserve_exact(rest as usize).map_err(std::io::Error::from)?;
+        memory::reserve(&mut inflated, rest as usize);
         entry.take(rest).read_to_end(&mut inflated)?;
         inflated.into()
     };

@@ -17,7 +17,7 @@ use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use tensorcell_ir::{Def, Module, Use, ValueId};
+use tensorcell_ir::{Def, Module, Use, ValueId, memory};
 
 pub use self::about::About;
 use self::external::{DataFile, Folder};
@@ -29,15 +29,18 @@ const MAX_MESSAGE: u64 = i32::MAX as u64;
 
 /// Reads a model from memory, sharing its weights with `bytes`. It cannot have external data.
 pub fn from_bytes(bytes: &Bytes) -> Result<Module, Error> {
-    read::model(bytes, &mut Folder::of(None)).map_err(|problem| Error { path: None, problem })
+    memory::catch(|| read::model(bytes, &mut Folder::of(None))).map_err(|problem| Error { path: None, problem })
 }
 
 /// A model with all its weights inside.
 pub fn to_bytes(module: &Module) -> Result<Vec<u8>, Error> {
-    let rope = fitting(write::model(module, None)).map_err(|problem| Error { path: None, problem })?;
-    let mut bytes = Vec::with_capacity(rope.len() as usize);
-    rope.write_to(&mut bytes).expect("a vector takes any bytes");
-    Ok(bytes)
+    let encode = || {
+        let rope = fitting(write::model(module, None))?;
+        let mut bytes = memory::with_capacity(rope.len() as usize);
+        rope.write_to(&mut bytes).expect("a vector takes any bytes");
+        Ok(bytes)
+    };
+    memory::catch(encode).map_err(|problem| Error { path: None, problem })
 }
 
 /// `before` is how the file looked before it was opened.

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use bytes::{Buf, Bytes};
 use prost::encoding::{self, DecodeContext, WireType};
 use prost::{DecodeError, Message};
+use tensorcell_ir::memory;
 
 /// How a declared field is stored.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,7 +57,7 @@ pub fn decode<M: Modelled>(encoded: &Bytes) -> Result<(M, Vec<u8>), DecodeError>
         }
         let end = encoded.len() - unread.len();
         if kind.is_none_or(|kind| kind == Kind::Plain && encoded[value..end] == [0]) {
-            rest.extend_from_slice(&encoded[start..end]);
+            memory::append(&mut rest, &encoded[start..end]);
         }
     }
     Ok((message, rest))
@@ -76,7 +77,7 @@ impl Rope {
 
     /// A message that starts with the fields that [`decode`] set aside.
     pub fn new(rest: &[u8]) -> Self {
-        let mut small = Vec::with_capacity(rest.len() + 64);
+        let mut small = memory::with_capacity(rest.len() + 64);
         small.extend_from_slice(rest);
         Self { small, large: Vec::new(), large_len: 0 }
     }
@@ -102,7 +103,7 @@ impl Rope {
     pub fn nest(&mut self, tag: u32, message: Rope) {
         self.open(tag, message.len());
         let base = self.small.len();
-        self.small.extend_from_slice(&message.small);
+        memory::append(&mut self.small, &message.small);
         self.large.extend(message.large.into_iter().map(|(at, piece)| (base + at, piece)));
         self.large_len += message.large_len;
     }
@@ -111,7 +112,7 @@ impl Rope {
     pub fn share(&mut self, tag: u32, bytes: &Bytes) {
         self.open(tag, bytes.len() as u64);
         if bytes.len() < Self::LARGE {
-            self.small.extend_from_slice(bytes);
+            memory::append(&mut self.small, bytes);
         } else {
             self.large.push((self.small.len(), bytes.clone()));
             self.large_len += bytes.len() as u64;
@@ -119,6 +120,8 @@ impl Rope {
     }
 
     fn open(&mut self, tag: u32, len: u64) {
+        const LONGEST_KEY_AND_LENGTH: usize = 15;
+        memory::reserve(&mut self.small, LONGEST_KEY_AND_LENGTH);
         encoding::encode_key(tag, WireType::LengthDelimited, &mut self.small);
         encoding::encode_varint(len, &mut self.small);
     }

@@ -167,7 +167,12 @@ impl Scanner<'_> {
             }
             // Eight numbers fill whole bytes in every type.
             let repeated = |count| packing::pack(part.bits(), numbers.iter().copied().cycle().take(count));
-            let mut bytes = repeated(8).repeat(wanted.div_ceil(8));
+            let size = wanted.div_ceil(8) * part.bits();
+            let mut bytes = repeated(8);
+            crate::memory::reserve(&mut bytes, size);
+            while bytes.len() < size {
+                bytes.extend_from_within(..bytes.len().min(size - bytes.len()));
+            }
             bytes.truncate(wanted / 8 * part.bits());
             bytes.extend(repeated(wanted % 8));
             return Ok(bytes);

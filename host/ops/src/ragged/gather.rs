@@ -73,7 +73,8 @@ fn sequences(x: &Ragged, indices: &Tensor, threads: &dyn Threads) -> Result<Valu
             offsets.push(offsets[at].saturating_add((items.end - items.start) as usize));
         }
         let (total, mut inner) = (offsets[picked.len()], Vec::new());
-        inner.try_reserve_exact(total).map_err(|_| crate::Error::TooLarge(format!("{total} rows")))?;
+        tensorcell_ir::memory::fallible(|| inner.try_reserve_exact(total))
+            .map_err(|_| crate::Error::TooLarge(format!("{total} rows")))?;
         inner.extend(picked.iter().flat_map(items));
         picked = inner;
         levels.push(offsets.into());

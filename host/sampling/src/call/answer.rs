@@ -2,12 +2,13 @@
 
 use std::mem::take;
 
-use tensorcell_ir::Tensor;
+use tensorcell_ir::{Tensor, memory};
 use tensorcell_sandbox::{ErrorKind, Meter, SamplerKind};
 
+use super::buffers::Features;
 use super::{Context, Floats, Stop, require};
 use crate::pool::Lease;
-use crate::{Batch, BatchEdges, BatchNodes, Columns, Direction, Feature, NONE, Result, Sample, Table, features};
+use crate::{Batch, BatchEdges, BatchNodes, Columns, Direction, NONE, Result, Sample, Table, features};
 
 const MOST_COLUMNS: usize = 16;
 const LONGEST_NAME: usize = 64;
@@ -28,8 +29,8 @@ fn append(columns: &mut Floats, meter: &mut Meter, name: &str, values: &[f32]) -
         "a column's name must be 1 to {LONGEST_NAME} letters, digits or `_`"
     );
     match columns.iter_mut().find(|(own, _)| own == name) {
-        Some((_, column)) => column.extend_from_slice(values),
-        None => columns.push((name.into(), values.to_vec())),
+        Some((_, column)) => memory::append(column, values),
+        None => columns.push((name.into(), memory::copy(values))),
     }
     require!(columns.len() <= MOST_COLUMNS, "there are more than {MOST_COLUMNS} columns");
     Ok(())
@@ -86,7 +87,7 @@ impl Context {
         };
         let table = self.table.get_or_insert_with(fresh);
         require!((table.width, &table.node_types) == (width, &node_types), "the width or the node types have changed");
-        table.nodes.extend(nodes.iter().map(|&node| if node == NONE { -1 } else { i64::from(node) }));
+        memory::extend(&mut table.nodes, nodes.iter().map(|&node| if node == NONE { -1 } else { i64::from(node) }));
         Ok(())
     }
 
@@ -115,7 +116,7 @@ impl Context {
         let labels = &mut self.space.labels[node_type as usize];
         labels.assign(&mut Vec::from_iter(nodes.iter().copied().filter(|&node| node != NONE)), &owners);
         meter.charge(labels.nodes.len() as u64)?;
-        Ok(labels.nodes.clone())
+        Ok(memory::copy(&labels.nodes))
     }
 
     pub(super) fn add_node_column(
@@ -181,14 +182,14 @@ impl Context {
     fn batch_nodes(&mut self, node_type: usize) -> Result<BatchNodes> {
         let (columns, labels) = (take(&mut self.node_columns[node_type]), &self.space.labels[node_type]);
         let [mut ids, mut owners] = self.buffers.nodes[node_type].each_ref().map(|pool| pool.empty());
-        ids.extend(labels.nodes.iter().map(|&node| i64::from(node)));
-        owners.extend(labels.owners.iter().map(|&owner| i64::from(owner)));
+        memory::extend(&mut ids, labels.nodes.iter().map(|&node| i64::from(node)));
+        memory::extend(&mut owners, labels.owners.iter().map(|&owner| i64::from(owner)));
         Ok(BatchNodes {
-            seeds: Tensor::vector(labels.seeds.clone()),
+            seeds: Tensor::vector(memory::copy(&labels.seeds)),
             owners: self.setup.disjoint.then(|| owners.into_vector()),
             counts: counts([0].into_iter().chain(labels.hop_starts.iter().copied()), ids.len()),
             columns: tensors(columns, &[ids.len()])?,
-            features: self.gather(&self.setup.settings.node_features, 0, node_type, &ids)?,
+            features: self.gather(&self.buffers.node_features[node_type], &ids)?,
             ids: ids.into_vector(),
         })
     }
@@ -196,7 +197,7 @@ impl Context {
     fn batch_edges(&self, edge_type: usize, draft: super::EdgeDraft) -> Result<BatchEdges> {
         let (super::EdgeDraft { ids, mut ends, hop_starts, columns }, settings) = (draft, &self.setup.settings);
         let len = ids.len();
-        ends.reserve_exact(len);
+        memory::reserve(&mut ends, len);
         for &(local, count) in &self.space.runs[edge_type] {
             ends.extend(std::iter::repeat_n(i64::from(local), count as usize));
         }
@@ -208,14 +209,14 @@ impl Context {
             ends: ends.into_tensor(&[2, len]),
             counts: if hop_starts.is_empty() { Vec::new() } else { counts(hop_starts.into_iter(), len) },
             columns: tensors(columns, &[len])?,
-            features: self.gather(&settings.edge_features, settings.node_features.len(), edge_type, &ids)?,
+            features: self.gather(&self.buffers.edge_features[edge_type], &ids)?,
             ids: ids.into_vector(),
         })
     }
 
-    fn gather(&self, features: &[Feature], first_pool: usize, of: usize, ids: &[i64]) -> Result<Columns> {
-        let wanted = features.iter().zip(&self.buffers.features[first_pool..]).filter(|(feature, _)| feature.of == of);
-        wanted
+    fn gather(&self, features: &Features, ids: &[i64]) -> Result<Columns> {
+        features
+            .iter()
             .map(|(feature, pool)| {
                 Ok((feature.name.clone(), features::gather(&feature.rows, ids, pool, &self.cancel)?))
             })

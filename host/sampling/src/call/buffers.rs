@@ -2,13 +2,15 @@
 
 use super::frontier::Frontier;
 use super::labels::Labels;
-use crate::Result;
 use crate::memory::Zeroed;
 use crate::pool::{Lease, Pool};
 use crate::settings::Setup;
+use crate::{Feature, Result};
 use tensorcell_sandbox::SamplerKind;
 
 pub(super) type Ids = Pool<Vec<i64>>;
+/// The features of one type, each with the buffers for its rows.
+pub(super) type Features = Vec<(Feature, Pool<Zeroed<u8>>)>;
 
 /// A pool for each array of a batch, so that each buffer soon has the size that it needs.
 pub(crate) struct Buffers {
@@ -18,8 +20,9 @@ pub(crate) struct Buffers {
     /// By edge type: ids and ends.
     pub(super) edges: Vec<[Ids; 2]>,
     pub(super) table: Ids,
-    /// Beside the node features, and then the edge features.
-    pub(super) features: Vec<Pool<Zeroed<u8>>>,
+    /// By node type and by edge type.
+    pub(super) node_features: Vec<Features>,
+    pub(super) edge_features: Vec<Features>,
 }
 
 /// What one thread needs while it draws a batch.
@@ -42,13 +45,18 @@ impl Buffers {
         // As many as can be under way, and those that a training loop holds.
         let most = 2 * threads + 4;
         let pairs = |count: usize| (0..count).map(|_| [Pool::new(most), Pool::new(most)]).collect();
-        let features = setup.settings.node_features.iter().chain(&setup.settings.edge_features);
+        let by_type = |features: &[Feature], types: usize| {
+            let mut grouped = Vec::from_iter((0..types).map(|_| Features::new()));
+            features.iter().for_each(|feature| grouped[feature.of].push((feature.clone(), Pool::new(threads + 3))));
+            grouped
+        };
         Self {
             workspaces: Pool::new(threads.max(8)),
             nodes: pairs(setup.graph.node_types().len()),
             edges: pairs(setup.graph.edge_types().len()),
             table: Pool::new(most),
-            features: features.map(|_| Pool::new(threads + 3)).collect(),
+            node_features: by_type(&setup.settings.node_features, setup.graph.node_types().len()),
+            edge_features: by_type(&setup.settings.edge_features, setup.graph.edge_types().len()),
         }
     }
 

@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use tensorcell_ir::memory;
 use tensorcell_sandbox::ErrorKind;
 
 use super::require;
@@ -43,19 +44,22 @@ impl Frontier {
     pub fn open(&mut self, edge_type: usize, lists: Arc<Adjacency>, moments: &[i64], holes: Option<Arc<[usize]>>) {
         lists.lists(&self.nodes, &mut self.starts, &mut self.degrees);
         if let Some(times) = &lists.moments {
-            let mut ends = self.starts.clone();
+            let mut ends = memory::copy(&self.starts);
             search(times, &mut ends, &self.degrees, |entry, time| time <= moments[self.owners[entry] as usize]);
             (0..ends.len()).for_each(|entry| self.degrees[entry] = (ends[entry] - self.starts[entry]) as u32);
         }
         self.holes = holes.filter(|holes| !holes.is_empty());
         if let Some(holes) = &self.holes {
-            self.hole_ranges.extend(self.starts.iter().zip(&mut self.degrees).map(|(&start, degree)| {
-                let (first, end) = (holes.partition_point(|&hole| hole < start), start + *degree as usize);
-                let any = holes.get(first).is_some_and(|&hole| hole < end);
-                let count = if any { holes[first..].partition_point(|&hole| hole < end) } else { 0 };
-                *degree -= count as u32;
-                first..first + count
-            }));
+            memory::extend(
+                &mut self.hole_ranges,
+                self.starts.iter().zip(&mut self.degrees).map(|(&start, degree)| {
+                    let (first, end) = (holes.partition_point(|&hole| hole < start), start + *degree as usize);
+                    let any = holes.get(first).is_some_and(|&hole| hole < end);
+                    let count = if any { holes[first..].partition_point(|&hole| hole < end) } else { 0 };
+                    *degree -= count as u32;
+                    first..first + count
+                }),
+            );
         }
         (self.edge_type, self.lists) = (edge_type, Some(lists));
     }
@@ -196,7 +200,7 @@ impl Frontier {
                 (0..(degree as usize / per_line + 2).min(LINES))
                     .for_each(|line| prefetch(neighbors, start + line * per_line));
             }
-            out.extend(neighbors[run.clone()].iter().map(|&neighbor| crate::store::Int::get(neighbor) as u32));
+            memory::extend(out, neighbors[run.clone()].iter().map(|&neighbor| crate::store::Int::get(neighbor) as u32));
             visit(entry, run);
         })))
     }

@@ -2,6 +2,7 @@
 
 use std::mem::take;
 
+use tensorcell_ir::memory;
 use tensorcell_sandbox::{Expansion, Meter, SamplerKind, Workload};
 
 use super::buffers::{Ids, Workspace};
@@ -50,10 +51,12 @@ impl EdgeDraft {
 
     /// Appends edges by their indices, which this overwrites, and their neighbours' local ids.
     fn extend(&mut self, indices: &mut [usize], locals: &[u32], slots: Option<&Ints>, ids: Option<&Ints>) {
+        memory::reserve(&mut self.ends, locals.len());
+        memory::reserve(&mut self.ids, indices.len());
         self.ends.extend(locals.iter().map(|&local| i64::from(local)));
         if let Some(slots) = slots {
             let found: Vec<_> =
-                with_ints!(slots, |slots| gather(slots, indices).map(|slot| slot.map_or(0, Int::get)).collect());
+                with_ints!(slots, |slots| memory::collect(gather(slots, indices).map(|slot| slot.map_or(0, Int::get))));
             indices.copy_from_slice(&found);
         }
         match ids {
@@ -126,8 +129,8 @@ impl Context {
         let mut frontier = take(&mut self.space.hop);
         let labels = &self.space.labels[self.setup.graph.edge_types()[edge_type].ends(direction).0];
         frontier.close();
-        frontier.nodes.extend_from_slice(&labels.nodes[locals.clone()]);
-        frontier.owners.extend_from_slice(labels.owners.get(locals.clone()).unwrap_or_default());
+        memory::append(&mut frontier.nodes, &labels.nodes[locals.clone()]);
+        memory::append(&mut frontier.owners, labels.owners.get(locals.clone()).unwrap_or_default());
         self.open(&mut frontier, edge_type, direction, meter)?;
         (self.space.hop, self.progress.first_local, self.progress.answered) = (frontier, locals.start, 0);
         Ok(())
@@ -156,19 +159,24 @@ impl Context {
             self.progress.answered += entries;
 
             indices.clear();
+            memory::reserve(indices, len);
             hop.indices(first, page, positions.split_off(..len).expect("the counts add up"), indices)?;
             neighbors.clear();
+            memory::reserve(neighbors, len);
             with_ints!(lists.neighbors, |all| neighbors
                 .extend(gather(all, indices).map(|node| node.map_or(NONE, |node| node.get() as u32))));
             check_neighbors(neighbors, self.setup.graph.node_types()[neighbor_type].count)?;
             owners.clear();
             for (&owner, &count) in hop.owners.iter().skip(first).zip(page) {
-                owners.extend(std::iter::repeat_n(owner, count as usize));
+                memory::extend(owners, std::iter::repeat_n(owner, count as usize));
             }
             labels[neighbor_type].assign(neighbors, owners);
             if keep {
                 self.edges[hop.edge_type].extend(indices, neighbors, slots, edge_type.edges.ids.as_ref());
-                runs[hop.edge_type].extend(((self.progress.first_local + first) as u32..).zip(page.iter().copied()));
+                memory::extend(
+                    &mut runs[hop.edge_type],
+                    ((self.progress.first_local + first) as u32..).zip(page.iter().copied()),
+                );
             }
         }
         Ok(())
@@ -216,6 +224,7 @@ impl Context {
             meter.charge_each(neighbors.len() + parts.len(), 4)?;
             check_neighbors(neighbors, setup.graph.node_types()[neighbor_type].count)?;
             labels[neighbor_type].find(neighbors, owners);
+            memory::reserve(&mut runs[index], parts.len());
             let mut locals = neighbors.iter();
             for (entry, run) in parts.drain(..) {
                 let before = indices.len();

@@ -3,6 +3,7 @@
 use std::hint::select_unpredictable;
 
 use foldhash::HashMap;
+use tensorcell_ir::memory;
 
 use crate::memory::{AHEAD, Zeroed, prefetch};
 use crate::{NONE, Result};
@@ -54,6 +55,8 @@ impl Labels {
 
     /// Adds seeds, the first of which has number `first`.
     pub fn add_seeds(&mut self, nodes: &[u32], first: u32, repeat: bool) {
+        memory::reserve(&mut self.seeds, nodes.len());
+        memory::reserve(&mut self.nodes, nodes.len());
         if let (Table::Dense { marks, base }, true) = (&mut self.table, repeat) {
             for &node in nodes {
                 let (mark, local) = (&mut marks[node as usize], self.nodes.len() as u32);
@@ -63,15 +66,18 @@ impl Labels {
             }
             return;
         }
-        let mut locals = nodes.to_vec();
-        self.assign(&mut locals, &Vec::from_iter(first..first + nodes.len() as u32));
+        let mut locals = memory::copy(nodes);
+        self.assign(&mut locals, &memory::collect(first..first + nodes.len() as u32));
         self.seeds.extend(locals.into_iter().map(i64::from));
     }
 
     /// Turns nodes into local ids, and adds those that are new. `owners` is read only if seeds are kept apart.
     pub fn assign(&mut self, nodes: &mut [u32], owners: &[u32]) {
+        memory::reserve(&mut self.nodes, nodes.len());
         match &mut self.table {
             Table::Apart(map) => {
+                memory::reserve(&mut self.owners, nodes.len());
+                memory::reserve_map(map, nodes.len());
                 for (node, &owner) in nodes.iter_mut().zip(owners) {
                     *node = *map.entry((owner, *node)).or_insert_with(|| {
                         self.nodes.push(*node);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use tensorcell_ir::Name;
+use tensorcell_ir::{Name, memory};
 use tensorcell_sandbox::Cancel;
 
 use super::edges::{count_lists, scatter};
@@ -72,6 +72,8 @@ impl Adjacency {
     /// Appends where each node's list starts and how long it is. A node out of range has an empty one.
     pub fn lists(&self, nodes: &[u32], starts: &mut Vec<usize>, lens: &mut Vec<u32>) {
         let first = starts.len();
+        memory::reserve(starts, nodes.len());
+        memory::reserve(lens, nodes.len());
         starts.resize(first + nodes.len(), 0);
         with_ints!(self.offsets, |offsets| {
             nodes.iter().take(AHEAD).for_each(|&node| prefetch(offsets, node as usize));
@@ -124,10 +126,14 @@ impl Adjacency {
         let (mut moments, mut neighbors, mut list) = (Zeroed::<i64>::new(len)?, Zeroed::<u32>::new(len)?, Vec::new());
         let (moment_at, neighbor_at) = (&mut *moments, &mut *neighbors);
         let slots = filled!(len, len, |slots| (0..self.len()).try_for_each(|node| {
-            list.extend(self.list(node).map(|index| {
-                let (slot, neighbor) = (old_slots.map_or(index, |slots| slots.get(index)), self.neighbors.get(index));
-                (clock.moment(slot, neighbor), slot, neighbor as u32)
-            }));
+            memory::extend(
+                &mut list,
+                self.list(node).map(|index| {
+                    let (slot, neighbor) =
+                        (old_slots.map_or(index, |slots| slots.get(index)), self.neighbors.get(index));
+                    (clock.moment(slot, neighbor), slot, neighbor as u32)
+                }),
+            );
             list.sort_unstable();
             for (index, (moment, slot, neighbor)) in self.list(node).zip(list.drain(..)) {
                 (moment_at[index], slots[index], neighbor_at[index]) = (moment, Int::of(slot), neighbor);

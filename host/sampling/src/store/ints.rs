@@ -1,7 +1,7 @@
 //! Arrays of ids and offsets, 32 or 64 bits wide as the caller had them.
 
 use bytemuck::Pod;
-use tensorcell_ir::{DType, Element, Tensor};
+use tensorcell_ir::{DType, Element, Tensor, memory};
 
 use crate::error::ensure;
 use crate::memory::Zeroed;
@@ -127,7 +127,7 @@ impl Ints {
 
     /// For ids that are known to be nodes.
     pub fn to_nodes(&self) -> Vec<u32> {
-        with_ints!(self, |ints| ints.iter().map(|id| id.get() as u32).collect())
+        with_ints!(self, |ints| memory::collect(ints.iter().map(|id| id.get() as u32)))
     }
 }
 

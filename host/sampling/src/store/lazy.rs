@@ -55,7 +55,7 @@ impl<T> Lazy<T> {
         if let Some(value) = self.ready() {
             return Ok(value);
         }
-        let value = build()?;
+        let value = tensorcell_ir::memory::catch(build)?;
         Ok(self.value.get_or_init(|| value))
     }
 }

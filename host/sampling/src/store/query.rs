@@ -1,8 +1,9 @@
 //! Questions about edges: whether they exist, and how many a node has.
 
+use std::iter::repeat_n;
 use std::num::NonZero;
 
-use tensorcell_ir::{DType, Tensor};
+use tensorcell_ir::{DType, Tensor, memory};
 use tensorcell_sandbox::Cancel;
 
 use super::{Adjacency, Direction, Edges, Int, Ints, with_ints};
@@ -51,8 +52,8 @@ impl Edges {
         let mut sources = Ints::below(sources, self.sources, "sources")?.to_nodes();
         let mut targets = Ints::below(targets, self.incoming.len(), "targets")?.to_nodes();
         match (&sources[..], &targets[..]) {
-            (&[source], _) => sources = vec![source; targets.len()],
-            (_, &[target]) => targets = vec![target; sources.len()],
+            (&[source], _) => sources = memory::collect(repeat_n(source, targets.len())),
+            (_, &[target]) => targets = memory::collect(repeat_n(target, sources.len())),
             _ => ensure!(
                 sources.len() == targets.len(),
                 "there are {} sources but {} targets",
@@ -60,7 +61,7 @@ impl Edges {
                 targets.len()
             ),
         }
-        let mut found = vec![false; sources.len()];
+        let mut found = memory::zeroed::<bool>(sources.len());
         let share = found.len().div_ceil(threads.get()).max(8 * PAGE);
         std::thread::scope(|scope| {
             let mut shares = sources.chunks(share).zip(targets.chunks(share)).zip(found.chunks_mut(share));
@@ -108,11 +109,11 @@ impl Edges {
     pub fn degrees(&self, direction: Direction, nodes: Option<&Tensor>, cancel: &Cancel) -> Result<Tensor> {
         let lists = self.adjacency(direction, None, cancel)?;
         let Some(nodes) = nodes else {
-            return Ok(Tensor::vector((0..lists.len()).map(|node| lists.list(node).len() as i64).collect()));
+            return Ok(Tensor::vector(memory::collect((0..lists.len()).map(|node| lists.list(node).len() as i64))));
         };
         let mut degrees = Vec::new();
         lists.lists(&Ints::below(nodes, lists.len(), "nodes")?.to_nodes(), &mut Vec::new(), &mut degrees);
-        Ok(Tensor::vector(degrees.into_iter().map(i64::from).collect()))
+        Ok(Tensor::vector(memory::collect(degrees.into_iter().map(i64::from))))
     }
 }
 

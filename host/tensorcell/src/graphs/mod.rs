@@ -52,7 +52,7 @@ pub fn load_graph_with(path: impl AsRef<Path>, options: &GraphOptions) -> Result
         FileProblem::Cancelled => Error::from(sampling::Error::Cancelled),
         _ => error.into(),
     })?;
-    build(file, &options.cancel).map_err(|error| match error {
+    tensorcell_ir::memory::catch(|| build(file, &options.cancel)).map_err(|error| match error {
         sampling::Error::Invalid(fault) => {
             FileError { path: Some(path.into()), problem: FileProblem::Invalid(fault) }.into()
         }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tensorcell_formats::graphs::{SeedFile, read_seeds};
-use tensorcell_ir::Bytes;
+use tensorcell_ir::{Bytes, memory};
 
 use crate::sampling::{self, Batch, Columns, Graph, NodeType, Sample, Seeds, Table};
 use crate::{Result, Tensor};
@@ -25,6 +25,10 @@ pub fn load_seeds_with_notes(path: impl AsRef<Path>, graph: &Graph, node_type: u
 ///
 /// On a typed graph each name ends in its type, as in `node.user` and `row.user.buys.item`.
 pub fn sample_arrays(graph: &Graph, sample: &Sample) -> Result<Vec<(String, Tensor)>> {
+    memory::catch(|| named_arrays(graph, sample))
+}
+
+fn named_arrays(graph: &Graph, sample: &Sample) -> Result<Vec<(String, Tensor)>> {
     let mut arrays = Arrays { all: Vec::new(), typed: !graph.is_plain() };
     match sample {
         Sample::Batch(batch) => arrays.batch(graph, batch)?,
@@ -87,12 +91,12 @@ fn labelled(nodes: &Tensor, types: &[&NodeType]) -> Result<Tensor> {
     let integer =
         |(of, id): (usize, i64)| integers[of].as_ref().and_then(|all| all.get(id as usize)).map_or(id, |&it| it);
     if labels.iter().flatten().all(|labels| labels.strings().is_none()) {
-        return Ok(Tensor::new(nodes.shape(), places.map(integer).collect())?);
+        return Ok(Tensor::new(nodes.shape(), memory::collect(places.map(integer)))?);
     }
     let text = |(of, id): (usize, i64)| match labels[of].and_then(Tensor::strings) {
         _ if id < 0 => Bytes::new(),
         Some(texts) => texts[id as usize].clone(),
         None => integer((of, id)).to_string().into(),
     };
-    Ok(Tensor::from_strings(nodes.shape(), places.map(text).collect())?)
+    Ok(Tensor::from_strings(nodes.shape(), memory::collect(places.map(text)))?)
 }

@@ -7,6 +7,7 @@ use std::ops::ControlFlow;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use memchr::{memchr, memchr2, memrchr2};
+use tensorcell_ir::memory;
 
 use crate::Problem;
 use crate::graphs::Watcher;
@@ -41,6 +42,7 @@ pub fn each_block(
     let (mut buffer, mut total) = (Vec::new(), 0);
     loop {
         let kept = buffer.len();
+        memory::reserve(&mut buffer, BLOCK.min(4 * file.len() as u64) as usize);
         let read = text.by_ref().take(BLOCK).read_to_end(&mut buffer);
         let added = read.map_err(|error| Problem::invalid(format!("it is damaged or cut short ({error})")))? as u64;
         total += added;

@@ -1,6 +1,6 @@
 //! A column of numbers in a text file: `i64` while all are integers, and `f64` from then on.
 
-use tensorcell_ir::{Name, Tensor};
+use tensorcell_ir::{Name, Tensor, memory};
 
 use super::fields::{at_line, integer, may_be_thousands, real, shown};
 use crate::Problem;
@@ -29,7 +29,7 @@ impl Column {
     pub fn push(&mut self, field: &[u8], line: usize) -> Result<(), Problem> {
         if self.reals.is_empty() {
             if let Some(value) = integer(field) {
-                self.integers.push(value);
+                memory::push(&mut self.integers, value);
                 return Ok(());
             }
             self.reals = std::mem::take(&mut self.integers).into_iter().map(|value| value as f64).collect();
@@ -45,7 +45,7 @@ impl Column {
             self.marked[usize::from(mark == b',')].get_or_insert_with(|| (line, shown(field)));
             self.decimal = self.decimal || !may_be_thousands(field);
         }
-        self.reals.push(value);
+        memory::push(&mut self.reals, value);
         Ok(())
     }
 

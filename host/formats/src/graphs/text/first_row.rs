@@ -1,5 +1,7 @@
 //! A first row that passes for an edge, until the rest of the file shows that it may be something else.
 
+use tensorcell_ir::memory;
+
 use super::fields::at_line;
 use crate::Problem;
 use crate::graphs::ids::Ids;
@@ -21,7 +23,7 @@ impl FirstRow {
         if edges().len() < RARE || edges().next() != Some([0, 1]) || edges().skip(1).flatten().any(|node| node < 2) {
             return Ok(());
         }
-        let mut degrees = vec![0u8; count];
+        let mut degrees = memory::zeroed::<u8>(count);
         edges().flatten().for_each(|node| degrees[node as usize] = degrees[node as usize].saturating_add(1));
         if RARE * edges().filter(|ends| ends.iter().all(|&node| degrees[node as usize] == 1)).count() > edges().len() {
             return Ok(());

@@ -1,6 +1,6 @@
 //! Matrix Market's coordinate format. Row and column 1 are node 0, as in SciPy's `mmread`.
 
-use tensorcell_ir::Tensor;
+use tensorcell_ir::{Tensor, memory};
 
 use super::blocks::take_line;
 use super::fields::{BLANKS, at_line, comment, integer, split};
@@ -93,7 +93,10 @@ impl Banner {
         }
         if let Some(sign) = self.mirror {
             let [sources, targets] = ends.each_mut().map(|ids| &mut ids.low);
-            let mirrored = Vec::from_iter((0..found).filter(|&at| sources[at] != targets[at]));
+            let mut mirrored = memory::with_capacity(found);
+            mirrored.extend((0..found).filter(|&at| sources[at] != targets[at]));
+            memory::reserve(sources, mirrored.len());
+            memory::reserve(targets, mirrored.len());
             for &at in &mirrored {
                 sources.push(targets[at]);
                 targets.push(sources[at]);
@@ -110,5 +113,5 @@ impl Banner {
 }
 
 fn extended<T: tensorcell_ir::Element>(values: &[T], places: &[usize], mirror: impl Fn(T) -> T) -> Tensor {
-    Tensor::vector(values.iter().copied().chain(places.iter().map(|&at| mirror(values[at]))).collect())
+    Tensor::vector(memory::collect(values.iter().copied().chain(places.iter().map(|&at| mirror(values[at])))))
 }

@@ -24,7 +24,7 @@ use crate::Problem;
 pub fn read(file: &[u8], hints: &Hints, watcher: Watcher) -> Result<GraphFile, Problem> {
     let mut start = Vec::new();
     blocks::each_block(file, watcher, |block| {
-        start = block.into();
+        start = tensorcell_ir::memory::copy(block);
         Ok(ControlFlow::Break(()))
     })?;
     if let Some(banner) = Banner::of(&start)? {

@@ -1,0 +1,181 @@
+//! Buffers whose size follows the input, which the system may refuse.
+//!
+//! The standard collections abort the process then. These functions unwind to the nearest [`catch`] instead, as a
+//! cancelled kernel does, so the code in between needs no error path. Where a panic would abort, so do they.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::hash::{BuildHasher, Hash};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use bytemuck::Zeroable;
+
+/// The system refused an allocation of this many bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("out of memory: cannot allocate {0} bytes")]
+pub struct OutOfMemory(pub usize);
+
+thread_local! {
+    static IS_FALLIBLE: Cell<bool> = const { Cell::new(false) };
+    static DEFERRED: Cell<Option<OutOfMemory>> = const { Cell::new(None) };
+}
+
+impl OutOfMemory {
+    /// Unwinds to the nearest [`catch`].
+    #[cold]
+    pub fn raise(self) -> ! {
+        assert!(cfg!(panic = "unwind"), "{self}");
+        resume_unwind(Box::new(self))
+    }
+
+    /// Has this thread's next [`check`] raise it. This is for an allocator, which must not unwind.
+    pub fn defer(self) {
+        DEFERRED.set(Some(self));
+    }
+}
+
+/// Raises an error that was [deferred](OutOfMemory::defer). Work that fills memory in small steps calls this.
+#[inline]
+pub fn check() {
+    if let Some(error) = DEFERRED.take() {
+        error.raise();
+    }
+}
+
+/// Runs `work`, and gives an error if memory for one of this module's buffers is refused in it.
+#[inline]
+pub fn catch<T, E: From<OutOfMemory>>(work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|cause| match cause.downcast_ref::<OutOfMemory>() {
+        Some(&error) => Err(error.into()),
+        None => resume_unwind(cause),
+    })
+}
+
+/// Runs one allocation that reports its failure, such as `try_reserve`, and lets the allocator know that it does.
+#[inline]
+pub fn fallible<T>(allocate: impl FnOnce() -> T) -> T {
+    IS_FALLIBLE.set(true);
+    let result = allocate();
+    IS_FALLIBLE.set(false);
+    result
+}
+
+/// Whether this thread is within [`fallible`].
+pub fn is_fallible() -> bool {
+    IS_FALLIBLE.get()
+}
+
+fn refuse<T>(count: usize) -> ! {
+    OutOfMemory(count.saturating_mul(size_of::<T>())).raise()
+}
+
+/// Like `Vec::reserve`.
+#[inline]
+pub fn reserve<T>(vec: &mut Vec<T>, additional: usize) {
+    if vec.capacity() - vec.len() < additional {
+        grow(vec, additional);
+    }
+}
+
+#[cold]
+fn grow<T>(vec: &mut Vec<T>, additional: usize) {
+    if fallible(|| vec.try_reserve(additional)).is_err() {
+        refuse::<T>(vec.len().saturating_add(additional).max(vec.capacity().saturating_mul(2)));
+    }
+}
+
+/// Like `HashMap::reserve`.
+#[inline]
+pub fn reserve_map<K: Eq + Hash, V, S: BuildHasher>(map: &mut HashMap<K, V, S>, additional: usize) {
+    if map.capacity() - map.len() < additional && fallible(|| map.try_reserve(additional)).is_err() {
+        refuse::<(K, V)>(map.len().saturating_add(additional).saturating_mul(2));
+    }
+}
+
+/// Like `Vec::push`.
+#[inline]
+pub fn push<T>(vec: &mut Vec<T>, item: T) {
+    if vec.len() == vec.capacity() {
+        grow(vec, 1);
+        vec.push(item);
+        return;
+    }
+    vec.push(item);
+}
+
+/// Like `Vec::extend`, for an iterator that knows its length.
+#[inline]
+pub fn extend<T>(vec: &mut Vec<T>, items: impl IntoIterator<Item = T>) {
+    let items = items.into_iter();
+    reserve(vec, items.size_hint().0);
+    vec.extend(items);
+}
+
+/// Like `Vec::extend_from_slice`.
+#[inline]
+pub fn append<T: Clone>(vec: &mut Vec<T>, items: &[T]) {
+    reserve(vec, items.len());
+    vec.extend_from_slice(items);
+}
+
+/// Like `Vec::with_capacity`.
+#[inline]
+pub fn with_capacity<T>(capacity: usize) -> Vec<T> {
+    // A request this small fails only when all others do, and is not worth the slower path.
+    const SMALL: usize = 4096;
+    if capacity.saturating_mul(size_of::<T>()) <= SMALL {
+        return Vec::with_capacity(capacity);
+    }
+    let mut vec = Vec::new();
+    grow(&mut vec, capacity);
+    vec
+}
+
+/// Like `Iterator::collect`, for an iterator that knows its length.
+#[inline]
+pub fn collect<T>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let items = items.into_iter();
+    let mut vec = with_capacity(items.size_hint().0);
+    vec.extend(items);
+    vec
+}
+
+/// Like `Iterator::collect` into a `Result`, for an iterator of any length.
+pub fn try_collect<T, E>(items: impl IntoIterator<Item = Result<T, E>>) -> Result<Vec<T>, E> {
+    let items = items.into_iter();
+    let mut vec = with_capacity(items.size_hint().0);
+    for item in items {
+        check();
+        push(&mut vec, item?);
+    }
+    Ok(vec)
+}
+
+/// Like `slice::to_vec`.
+#[inline]
+pub fn copy<T: Clone>(items: &[T]) -> Vec<T> {
+    let mut vec = with_capacity(items.len());
+    vec.extend_from_slice(items);
+    vec
+}
+
+/// Like `vec![0; len]`.
+pub fn zeroed<T: Zeroable>(len: usize) -> Vec<T> {
+    fallible(|| bytemuck::try_zeroed_vec(len)).unwrap_or_else(|()| refuse::<T>(len))
+}
+
+#[test]
+fn a_refusal_is_an_error_and_leaves_the_vector_whole() {
+    let vast = isize::MAX as usize / 2;
+    let mut vec = vec![1u8];
+    let grow = || {
+        reserve(&mut vec, vast);
+        Ok(())
+    };
+    assert_eq!(catch(grow), Err(OutOfMemory(vast + 1)));
+    assert_eq!(vec, [1]);
+    assert_eq!(catch(|| Ok(zeroed::<u8>(vast).len())), Err(OutOfMemory(vast)));
+    OutOfMemory(7).defer();
+    assert_eq!(catch(|| try_collect([Ok(0)])), Err(OutOfMemory(7)));
+    assert_eq!(catch(|| try_collect([Ok::<_, OutOfMemory>(0)])), Ok(vec![0]));
+}

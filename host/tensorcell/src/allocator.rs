@@ -1,0 +1,74 @@
+//! A program's last resort when the system refuses memory.
+//!
+//! Buffers whose size follows the input give an [`Error`](crate::Error) with any allocator. All other allocations,
+//! those of libraries included, abort the process when they fail, unless the allocator steps in.
+
+#![allow(unsafe_code)]
+
+use std::alloc::{GlobalAlloc, Layout, System};
+
+use tensorcell_ir::memory::{self, OutOfMemory};
+
+/// The system's allocator, which calls a handler where the process would otherwise abort.
+///
+/// ```
+/// #[global_allocator]
+/// static ALLOCATOR: tensorcell::Allocator = tensorcell::Allocator::new(|error| {
+///     eprintln!("{error}");
+///     std::process::exit(1)
+/// });
+/// ```
+pub struct Allocator {
+    handler: fn(OutOfMemory) -> bool,
+}
+
+impl Allocator {
+    /// `handler` runs on the thread whose allocation failed, and must not allocate. It returns true if it has freed
+    /// memory for another try, and false to let the process abort. It may also never return.
+    pub const fn new(handler: fn(OutOfMemory) -> bool) -> Self {
+        Self { handler }
+    }
+
+    #[inline]
+    fn retrying(&self, size: usize, allocate: impl Fn() -> *mut u8) -> *mut u8 {
+        let mut pointer = allocate();
+        while pointer.is_null() && should_retry(self.handler, size) {
+            pointer = allocate();
+        }
+        pointer
+    }
+}
+
+/// An allocator must not unwind, and this ABI turns a handler's panic into an abort.
+#[cold]
+#[expect(improper_ctypes_definitions, reason = "only Rust calls it")]
+extern "C" fn should_retry(handler: fn(OutOfMemory) -> bool, size: usize) -> bool {
+    !memory::is_fallible() && handler(OutOfMemory(size))
+}
+
+// SAFETY: every block comes from `System` and goes back to it, and nothing here unwinds.
+unsafe impl GlobalAlloc for Allocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's contract is that of `System`.
+        self.retrying(layout.size(), || unsafe { System.alloc(layout) })
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as above.
+        self.retrying(layout.size(), || unsafe { System.alloc_zeroed(layout) })
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: as above. A failed attempt leaves the old block valid.
+        self.retrying(size, || unsafe { System.realloc(pointer, layout, size) })
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
