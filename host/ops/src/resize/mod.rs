@@ -1,5 +1,6 @@
 //! `Resize` and its older form `Upsample`, one axis at a time.
 
+mod integers;
 mod sampling;
 
 use sampling::{Axis, Sampling};
@@ -11,7 +12,7 @@ use crate::convert::{convert, read, width, write};
 use crate::error::{ensure, invalid};
 use crate::lanes::{typed, typed_mut};
 use crate::memory::{Scratch, scratch};
-use crate::number::{unsupported, with_real};
+use crate::number::with_real;
 use crate::strided::Walk;
 use crate::symbolic::{List, around, axis_indices, check_sizes, of_rank};
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, View};
@@ -101,6 +102,11 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, out) = (inputs.get(0)?, &mut outputs[0]);
         ensure!(!x.shape.contains(&0), "an empty tensor cannot be enlarged");
+        // As in onnxruntime, the same shape means the same elements, whatever the scales are.
+        if x.shape == out.shape {
+            out.bytes.copy_from_slice(x.bytes);
+            return Ok(());
+        }
         let axes = changed_axes(&request, sampling, inputs, out.shape)?;
         if sampling.is_nearest() {
             let width = width(x.dtype)?;
@@ -113,7 +119,7 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
                 })
             }))?;
         } else {
-            return Err(unsupported(x.dtype));
+            integers::resize(sampling, x, &axes, out, threads)?;
         }
         fill_outside(sampling, &axes, outside, out)
     })
@@ -136,7 +142,8 @@ fn changed_axes(
         let (from, to) = (from[number], to[number]);
         let scale = scales.get(index).copied().or(shared).unwrap_or(to as f32 / from as f32);
         let roi = roi.as_ref().map_or([0.0, 1.0], |roi| [roi[index], roi[axes.len() + index]]);
-        (from != to || scale != 1.0 || roi != [0.0, 1.0]).then_some(Axis { number, from, to, scale, roi })
+        // As in onnxruntime, an axis that keeps its size is resampled only for a scale other than 1, and without antialiasing.
+        (from != to || scale != 1.0 && !sampling.antialiases()).then_some(Axis { number, from, to, scale, roi })
     };
     let mut changed: SmallVec<[_; 4]> = axes.iter().enumerate().filter_map(axis).collect();
     // Steps along the last axis cannot use vectors, so they come where the tensor is smallest.
@@ -148,10 +155,7 @@ type Step<'a> = dyn Fn(Axis, &[u8], usize, &mut [u8]) -> Result<()> + 'a;
 
 /// Calls `step` for each axis with the data so far, the elements after that axis, and room for its result.
 fn each_axis(x: View<'_>, axes: &[Axis], out: &mut [u8], step: &Step<'_>) -> Result<()> {
-    let Some((&last, earlier)) = axes.split_last() else {
-        out.copy_from_slice(x.bytes);
-        return Ok(());
-    };
+    let (&last, earlier) = axes.split_last().expect("the shape changes");
     let (mut shape, mut partial) = (Shape::from(x.shape), None::<Scratch<u8>>);
     for &axis in earlier {
         shape[axis.number] = axis.to;

@@ -2,7 +2,7 @@
 
 use crate::error::invalid;
 use crate::lanes::{map_into, vectorized};
-use crate::memory::scratch;
+use crate::memory::{Scratch, scratch};
 use crate::movement::take_rows;
 use crate::number::Real;
 use crate::{Call, Result, Threads};
@@ -16,6 +16,13 @@ pub(super) struct Axis {
     pub scale: f32,
     /// The part that is cropped to, in fractions of the axis.
     pub roi: [f32; 2],
+}
+
+/// For each place in the result, where `count` of its neighbours start in the input, and their weights.
+pub(super) struct Taps<T> {
+    pub count: usize,
+    pub rows: Scratch<usize>,
+    pub weights: Scratch<T>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,6 +87,15 @@ impl Sampling {
         matches!(self.filter, Filter::Nearest(_))
     }
 
+    /// Whether a result is made of just the two neighbours on each axis.
+    pub fn is_plain_linear(self) -> bool {
+        matches!(self.filter, Filter::Linear) && !self.antialias
+    }
+
+    pub fn antialiases(self) -> bool {
+        self.antialias && !self.is_nearest()
+    }
+
     pub fn crops(self) -> bool {
         self.alignment == Alignment::Crop
     }
@@ -90,7 +106,10 @@ impl Sampling {
         match self.alignment {
             Alignment::PytorchHalfPixel | Alignment::Corners if to == 1.0 => 0.0,
             Alignment::HalfPixel | Alignment::PytorchHalfPixel => (x + 0.5) / scale - 0.5,
-            Alignment::HalfPixelSymmetric => from / 2.0 * (1.0 - to / (scale * from)) + (x + 0.5) / scale - 0.5,
+            Alignment::HalfPixelSymmetric => {
+                let offset = from / 2.0 * (1.0 - to / (scale * from));
+                (f64::from(offset) + (f64::from(x) + 0.5) / f64::from(scale) - 0.5) as f32
+            }
             Alignment::TfHalfPixel => (x + 0.5) / scale,
             Alignment::Corners => x * (from - 1.0) / (to - 1.0),
             Alignment::Asymmetric => x / scale,
@@ -118,8 +137,8 @@ impl Sampling {
         }
     }
 
-    /// Makes each row of `inner` elements a weighted sum of its neighbours.
-    pub fn blend<T: Real>(self, axis: Axis, x: &[T], inner: usize, out: &mut [T], threads: &dyn Threads) -> Result<()> {
+    /// The neighbours of each place along an axis whose rows have `inner` elements.
+    pub fn taps<T: Real>(self, axis: Axis, inner: usize) -> Result<Taps<T>> {
         let squeeze = if self.antialias { f64::from(axis.scale).min(1.0) } else { 1.0 };
         let reach = (if matches!(self.filter, Filter::Cubic(_)) { 2.0 } else { 1.0 } / squeeze).ceil() as usize;
         let taps = reach.saturating_mul(2);
@@ -135,6 +154,12 @@ impl Sampling {
             }
             weights.iter_mut().for_each(|weight| *weight = *weight / total);
         }
+        Ok(Taps { count: taps, rows, weights })
+    }
+
+    /// Makes each row of `inner` elements a weighted sum of its neighbours.
+    pub fn blend<T: Real>(self, axis: Axis, x: &[T], inner: usize, out: &mut [T], threads: &dyn Threads) -> Result<()> {
+        let Taps { count: taps, rows, weights } = self.taps::<T>(axis, inner)?;
         let (rows, weights, block) = (&rows[..], &weights[..], axis.from * inner);
         if inner == 1 {
             return threads.rows(out, axis.to, 2 * axis.to * taps, |first, out| {
