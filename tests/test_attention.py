@@ -7,7 +7,7 @@ from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
 import tensorcell as tc
-from oracle import assert_same_outputs, model_from, onnxruntime_outputs, operators
+from oracle import assert_same_outputs, model_from, onnxruntime_outputs, operators, signed
 
 INPUTS = ["q", "k", "v", "mask", "past_k", "past_v", "lengths"]
 LOWEST = np.finfo(np.float32).min
@@ -62,7 +62,9 @@ def random_attention(seed):
 @pytest.mark.parametrize("seed", range(120))
 def test_onnx_attention_in_random_forms(seed):
     model, feeds = random_attention(seed)
-    want = dict(zip(model.graph.node[0].output, ReferenceEvaluator(model).run(None, feeds), strict=False))
+    # As in onnxruntime, the lowest float hides a key. The evaluator knows only minus infinity for that.
+    judged = {name: np.where(it == LOWEST, -np.inf, it) if it.dtype == np.float32 else it for name, it in feeds.items()}
+    want = dict(zip(model.graph.node[0].output, ReferenceEvaluator(model).run(None, judged), strict=False))
     assert_same_outputs(run(model, feeds, threads=1 + seed % 3), want, least=1)
 
 
@@ -96,3 +98,101 @@ def test_a_spelled_out_decoder_layer_fuses(queries, past):
     padding[1, ..., : total * 2 // 3], padding[2] = LOWEST, -np.inf
     feeds |= {"open": np.tri(queries, total, past, bool), "padding": padding}
     assert_same_outputs(run(model, feeds), onnxruntime_outputs(model, feeds))
+
+
+def assert_same_numbers(got, want):
+    """NaN and infinities in the same places, and the rest close."""
+    for name, value in want.items():
+        np.testing.assert_allclose(got[name], value, rtol=0, atol=2e-4, strict=True, err_msg=name)
+
+
+def spoiled_operands(rng, queries, keys, poisons=(np.nan, np.inf, -np.inf, 1e35)):
+    """Queries, keys and values, with NaN, an infinity or a huge number in a late or an early key or value."""
+    feeds = {"q": rng.standard_normal((2, 2, queries, 4), np.float32)}
+    feeds |= {name: rng.standard_normal((2, 2, keys, 4), np.float32) for name in "kv"}
+    feeds["k"][:, 0, rng.choice([0, -1]), 1] = rng.choice(poisons)
+    feeds["v"][1, 1, rng.choice([0, -1]), 2] = rng.choice([np.nan, np.inf, 1])
+    return feeds
+
+
+def visible_keys(rng, queries, keys):
+    """Padding on either side, a causal mask or a random one. Some queries may see no key."""
+    position = np.arange(keys)
+    forms = [position < keys // 3, position > keys * 2 // 3, np.tri(queries, keys, -1, bool), position < 0]
+    return np.atleast_2d([*forms, rng.random((queries, keys)) < 0.5][rng.integers(5)])
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_fused_masks_give_what_their_nodes_give_whatever_hidden_keys_hold(seed):
+    rng = np.random.default_rng(seed)
+    queries, keys = rng.choice([1, 5, 60]), rng.choice([7, 700])
+    feeds, ports, steps, constants = spoiled_operands(rng, queries, keys), "", "", {"zero": np.array(0, np.float32)}
+    count = rng.integers(1, 4)
+    for index in range(count):
+        fill = constants[f"fill{index}"] = np.array(rng.choice([LOWEST, -np.inf, -1e9, -1e4, -2, 0]), np.float32)
+        visible, form = visible_keys(rng, queries, keys), rng.integers(3)
+        # A small score does not survive the addition of a moderate number, and rounds differently for each order.
+        added = np.where(visible, 0, fill if fill < -1e30 or fill > -10 else LOWEST).astype(np.float32)
+        feeds[f"m{index}"] = [visible, ~visible, added][form]
+        ports += f", {'float' if form == 2 else 'bool'}[A{index},K] m{index}"
+        step = ["Where(m{0}, s{0}, fill{0})", "Where(m{0}, fill{0}, s{0})", "Add(s{0}, m{0})"][form].format(index)
+        steps += f"s{index + 1} = {step} "
+    guard = rng.choice(["w = Identity(p)", "undefined = IsNaN(p) w = Where(undefined, zero, p)"])
+    model = model_from(
+        f"""g (float[B,2,Q,4] q, float[B,2,K,4] k, float[B,2,K,4] v {ports}) => (float[B,2,Q,4] y) {{
+            t = Transpose<perm=[0,1,3,2]>(k) s0 = MatMul(q, t) {steps} p = Softmax(s{count}) {guard} y = MatMul(w, v)
+        }}""",
+        **constants,
+    )
+    assert "Softmax" not in operators(onnx.load_from_string(tc.load(model).optimize("cpu").to_bytes()))
+    assert_same_numbers(run(model, feeds), onnxruntime_outputs(model, feeds))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_onnx_attention_treats_hidden_keys_as_onnxruntime_does(seed):
+    rng = np.random.default_rng(seed)
+    queries, keys = rng.choice([1, 5, 60]), rng.choice([7, 700])
+    # Beside a score of minus infinity, onnxruntime would give weight to the keys that it hides with a finite number.
+    feeds = spoiled_operands(rng, queries, keys, poisons=[np.nan, 1e35])
+    visible = np.broadcast_to(visible_keys(rng, queries, keys), (queries, keys)).copy()
+    feeds["m"] = [visible, np.where(visible, np.float32(0), LOWEST), np.where(visible, np.float32(0), -np.inf)][
+        seed % 3
+    ]
+    model = model_from(
+        f"""g (float[B,2,Q,4] q, float[B,2,K,4] k, float[B,2,K,4] v, {"float" if seed % 3 else "bool"}[Q,K] m)
+            => (float[B,2,Q,4] y) {{ y = Attention<is_causal={seed % 2}>(q, k, v, m) }}""",
+        opset=23,
+    )
+    assert_same_numbers(run(model, feeds), onnxruntime_outputs(model, feeds))
+
+
+def test_the_unused_part_of_a_cache_is_not_read():
+    model = model_from(
+        """g (float[2,1,1,4] q, float[2,1,9,4] k, float[2,1,9,4] v) => (float[2,1,1,4] y) {
+            y = Attention(q, k, v, , , , lengths) }""",
+        opset=24,
+        lengths=np.array([5, 3]),
+    )
+    feeds = {"q": signed(2, 1, 1, 4), "k": signed(2, 1, 9, 4), "v": -signed(2, 1, 9, 4)}
+    want = onnxruntime_outputs(model, feeds)
+    feeds["k"][:, :, 5:] = feeds["v"][:, :, 5:] = np.nan
+    assert_same_numbers(run(model, feeds), want)
+
+
+@pytest.mark.parametrize("empty", "BHQKDW")
+def test_attention_takes_an_empty_axis_after_every_pipeline(empty):
+    sizes = dict(zip("BHQKDW", [2, 3, 5, 6, 4, 7], strict=True)) | {empty: 0}
+    shapes = {"q": "BHQD", "k": "BHKD", "v": "BHKW"}
+    ports = (
+        f"float[{','.join(it if it == empty else str(sizes[it]) for it in axes)}] {name}"
+        for name, axes in shapes.items()
+    )
+    model = model_from(
+        f"""g ({", ".join(ports)}) => (float[A,C,E,F] y) {{
+            t = Transpose<perm=[0,1,3,2]>(k) s = MatMul(q, t) w = Softmax(s) y = MatMul(w, v) }}""",
+        opset=23,
+    )
+    feeds = {name: signed(*(sizes[it] for it in axes)) for name, axes in shapes.items()}
+    want = onnxruntime_outputs(model, feeds)
+    assert_same_numbers(onnxruntime_outputs(tc.load(model).optimize().to_bytes(), feeds), want)
+    assert_same_numbers(run(model, feeds), want)

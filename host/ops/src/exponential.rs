@@ -56,6 +56,13 @@ pub(crate) fn exp_below_zero<I: Isa, const N: usize>(isa: I, x: [I::F32; N]) -> 
     each!(powers, |i, power| ops.select(ops.zero(), power, ops.lt(x[i], ops.splat(-86.0))))
 }
 
+/// `max(x, 0)`, but NaN for minus infinity, which GELU's formula multiplies by zero.
+#[inline(always)]
+fn positive_part<I: Isa>(isa: I, x: I::F32) -> I::F32 {
+    let ops = isa.f32();
+    ops.mul_add(x, ops.splat(0.5), ops.mul(ops.abs(x), ops.splat(0.5)))
+}
+
 /// `max(x, 0) - |x| Φ(-|x|)`, within 3e-7. The tail's logarithm is close to a polynomial, so nothing is divided.
 #[inline(always)]
 pub(crate) fn gelu<I: Isa, const N: usize>(isa: I, x: [I::F32; N]) -> [I::F32; N] {
@@ -64,7 +71,7 @@ pub(crate) fn gelu<I: Isa, const N: usize>(isa: I, x: [I::F32; N]) -> [I::F32; N
     let ops = isa.f32();
     let sizes = each!(x, |i, x| ops.min(ops.splat(8.0), ops.abs(x)));
     let twice_tails = exp2_of_product(isa, sizes, horner(ops, sizes, LOG2_OF_TAIL));
-    each!(x, |i, x| ops.mul_add(ops.mul(sizes[i], ops.splat(-0.5)), twice_tails[i], ops.max(ops.zero(), x)))
+    each!(x, |i, x| ops.mul_add(ops.mul(sizes[i], ops.splat(-0.5)), twice_tails[i], positive_part(isa, x)))
 }
 
 /// The same with the tail of the approximation by `tanh`, which is a sigmoid.
@@ -75,7 +82,7 @@ pub(crate) fn gelu_tanh<I: Isa, const N: usize>(isa: I, x: [I::F32; N]) -> [I::F
     let sizes = each!(x, |i, x| ops.min(ops.splat(9.5), ops.abs(x)));
     let squares = each!(sizes, |i, size| ops.mul(size, size));
     let odds = exp2_of_product(isa, sizes, horner(ops, squares, [0.044_715 * SLOPE, SLOPE]));
-    each!(x, |i, x| ops.mul_sub_from(sizes[i], ops.div(odds[i], ops.add(odds[i], ops.one())), ops.max(ops.zero(), x)))
+    each!(x, |i, x| ops.mul_sub_from(sizes[i], ops.div(odds[i], ops.add(odds[i], ops.one())), positive_part(isa, x)))
 }
 
 /// `1 + exp(-x)`, which is infinite from where a sigmoid would be subnormal.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._operator import operator, publish
-from .._signatures import T2, Float32, Ints, Real, T
+from .._signatures import T2, Bool, Float32, Ints, Real, T
 
 
 @operator("ai.tensorcell.Activation")
@@ -20,6 +20,7 @@ def attention(
     heads_first: Ints | None = None,
     scale: float = 1.0,
     zero_nans: int = 0,
+    keep: Bool = None,
 ) -> Any: ...
 @operator("ai.tensorcell.BlockLinear", k="K", n="N")
 def block_linear(

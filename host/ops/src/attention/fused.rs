@@ -2,20 +2,25 @@
 //!
 //! Queries, keys, values and the result have the axes batch, rows, heads and width. The inputs that `heads_first`
 //! lists have heads before rows, as a key-value cache does. With `zero_nans`, NaN weights count as zero.
+//!
+//! The scores are `Where(keep, scale · q·kᵀ, 0) + mask`, in which `mask` and the boolean `keep` are optional.
 
 use tensorcell_ir::{DType, Dim, Fact, Facts};
 
 use super::heads::{Heads, Order, check_groups};
 use super::kernel::{Attention, Undefined};
-use super::mask::{Bias, Mask};
+use super::mask::{Mask, PerScore};
 use crate::broadcast::broadcast_dims;
 use crate::call::one;
 use crate::error::ensure;
 use crate::threads::Shared;
 use crate::{Call, Kernel, Operator, Result};
 
+const MASK: usize = 3;
+const KEEP: usize = 4;
+
 pub(super) fn operator() -> Operator {
-    Operator::new("ai.tensorcell.Attention", 3..=4, rule, kernel)
+    Operator::new("ai.tensorcell.Attention", 3..=5, rule, kernel)
 }
 
 fn orders(call: &Call<'_>) -> Result<[Order; 3]> {
@@ -23,7 +28,7 @@ fn orders(call: &Call<'_>) -> Result<[Order; 3]> {
     Ok([0, 1, 2].map(|input| if listed.contains(&input) { Order::HeadsFirst } else { Order::RowsFirst }))
 }
 
-/// Batch and head axes broadcast among all four inputs. With `grouped`, neighbouring heads of queries may also share
+/// Batch and head axes broadcast among all inputs. With `grouped`, neighbouring heads of queries may also share
 /// one of keys and values.
 fn rule(call: &Call<'_>) -> Result<Facts> {
     let orders = orders(call)?;
@@ -38,13 +43,14 @@ fn rule(call: &Call<'_>) -> Result<Facts> {
     let [q @ [_, _, queries, depth], k @ [_, _, keys, k_depth], v @ [_, _, values, width]] = &shapes;
     ensure!(!depth.differs(k_depth) && !keys.differs(values), "shapes {shapes:?} do not fit each other");
     let mut outer = broadcast_dims(&broadcast_dims(&q[..2], &k[..2])?, &v[..2])?;
-    if call.optional(3).is_some() {
-        let mask = call.dims(3)?;
+    ensure!(matches!(call.dtype(KEEP), DType::Bool | DType::Undefined), "its input {KEEP} must be boolean");
+    for input in [MASK, KEEP].into_iter().filter(|&input| call.optional(input).is_some()) {
+        let mask = call.dims(input)?;
         outer = broadcast_dims(&[&outer[0], &outer[1], queries, keys].map(Dim::clone), mask)?;
         let fits = outer.len() == 4 && !outer[2].differs(queries) && !outer[3].differs(keys);
         ensure!(fits, "its mask of shape {mask:?} does not broadcast to {queries} queries and {keys} keys");
     }
-    one(Fact::tensor(call.common_dtype(0..4)?, [&outer[0], queries, &outer[1], width].map(Dim::clone)))
+    one(Fact::tensor(call.common_dtype(0..=MASK)?, [&outer[0], queries, &outer[1], width].map(Dim::clone)))
 }
 
 fn kernel(call: &Call<'_>) -> Result<Kernel> {
@@ -57,9 +63,14 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
             let input = inputs.get(index)?;
             Ok(Heads { data: input.values()?, layout: orders[index].layout(input.shape) })
         };
-        let bias = inputs.optional(3).map(|mask| mask.values().map(|values| Bias::new(values, mask.shape)));
-        let (q, k, v, mask) =
-            (heads(0)?, heads(1)?, heads(2)?, Mask { bias: bias.transpose()?.flatten(), ..Mask::default() });
+        let mut mask = Mask::default();
+        if let Some(bias) = inputs.optional(MASK) {
+            mask.bias = PerScore::new(bias.values()?, bias.shape, 0.0);
+        }
+        if let Some(keep) = inputs.optional(KEEP) {
+            mask.keep = PerScore::new(keep.bytes, keep.shape, 1);
+        }
+        let (q, k, v) = (heads(0)?, heads(1)?, heads(2)?);
         let (layout, out) = (Order::RowsFirst.layout(outputs[0].shape), Shared::new(outputs[0].values()?));
         Attention { q, k, v, mask, scale, softcap: 0.0, undefined, precision, layout, out, copy: None }.run(threads)
     })

@@ -1,5 +1,7 @@
 //! Where the heads of queries, keys, values and results lie, so that none is transposed in memory.
 
+use std::ops::Range;
+
 use tensorcell_ir::Dim;
 
 use crate::Result;
@@ -80,6 +82,16 @@ impl Layout {
 pub(super) struct Heads<'a> {
     pub data: &'a [f32],
     pub layout: Layout,
+}
+
+impl<'a> Heads<'a> {
+    /// Some rows of one of `heads` heads.
+    #[inline(always)]
+    pub fn rows(self, batch: usize, head: usize, heads: usize, rows: Range<usize>) -> impl Iterator<Item = &'a [f32]> {
+        let first = self.layout.start(batch, head, heads, 0);
+        let rows = if self.layout.width == 0 { 0..0 } else { rows };
+        rows.map(move |row| &self.data[first + row * self.layout.stride..][..self.layout.width])
+    }
 }
 
 /// Refuses keys or values whose heads cannot be shared out evenly among the queries'.

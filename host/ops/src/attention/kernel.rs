@@ -1,6 +1,7 @@
 //! `softmax(scale · q·kᵀ + mask) · v` for each head, a block of keys and a band of queries at a time. The scores never
-//! leave the cache, and a block that a band cannot see is skipped.
+//! leave the cache, and a block that a band cannot see is skipped, unless a NaN or an infinity in it would show.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use rten_simd::{Isa, SimdOp};
@@ -10,6 +11,7 @@ use super::mask::Mask;
 use super::rows::{self, PADDING};
 use crate::activation::Activation;
 use crate::gemm::{Matrix, Precision, Product, Rows, share, thin};
+use crate::lanes::vectorized;
 use crate::memory::scratch;
 use crate::threads::Shared;
 use crate::{Result, Serial, Threads};
@@ -20,15 +22,18 @@ const BAND: usize = 48;
 const BLOCK: [usize; 2] = [512, 320];
 /// For up to this many queries, packing the keys and values takes longer than it saves.
 const FEW_QUERIES: usize = 3;
+/// A bias this low leaves a key no weight, if no score is larger than [`LARGE_SCORE`] in size.
+const HIDING_BIAS: f32 = -1e30;
+const LARGE_SCORE: f32 = 1e20;
 
 /// What a query gives when its softmax is undefined.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Undefined {
     /// NaN, as the formula does.
     Nan,
-    /// Zeros if all its keys are hidden.
+    /// Weights of zero if all its keys are hidden. As in onnxruntime, the lowest float hides like minus infinity.
     ZeroIfHidden,
-    /// Zeros, also if a score is NaN.
+    /// Weights of zero in place of NaN.
     Zero,
 }
 
@@ -78,7 +83,9 @@ impl Attention<'_> {
         threads.ranges(pairs * parts, cost, |mut tasks| {
             tasks.try_for_each(|task| {
                 let (pair, queries) = (task / parts, share(queries, parts, task % parts));
-                self.attend(&Tile { batch: pair / heads, head: pair % heads, queries, keys: 0..keys })
+                let batch = pair / heads;
+                let keys = if self.copy.is_some() { keys } else { self.mask.length(batch, keys) };
+                self.attend(&Tile { batch, head: pair % heads, queries, keys: 0..keys })
             })
         })
     }
@@ -93,16 +100,24 @@ impl Attention<'_> {
         let (mixed, running) = rest.split_at_mut(count.min(BAND) * width);
         let running: &mut [Running] = running.as_chunks_mut().0;
         running.fill([f32::NEG_INFINITY, 0.0]);
+        let largest_query = LazyCell::new(|| self.largest(self.q, all, all.queries.clone()));
 
         for keys in (0..keys).step_by(block).map(|first| first..keys.min(first + block)) {
             let (k, v) = (self.rows_of(self.k, all, keys.start), self.rows_of(self.v, all, keys.start));
             // An odd number of cache lines keeps the rows of a band in different sets of the cache.
             let (len, stride, mut packed) = (keys.len(), (keys.len().div_ceil(PADDING) | 1) * PADDING, None);
+            let may_be_skipped = LazyCell::new(|| {
+                let largest_score = *largest_query * self.largest(self.k, all, keys.clone()) * depth as f32;
+                largest_score * self.scale.abs() < LARGE_SCORE && self.largest(self.v, all, keys.clone()).is_finite()
+            });
             for band in (0..bands).map(|band| share(count, bands, band)) {
                 let queries = all.queries.start + band.start..all.queries.start + band.end;
                 crate::progress(queries.len() * len);
                 let (tile, running) = (&Tile { queries, keys: keys.clone(), ..*all }, &mut running[band]);
-                if self.is_hidden(tile, running) {
+                if self.is_hidden(tile, running) && *may_be_skipped {
+                    if keys.start == 0 {
+                        tile.queries.clone().for_each(|query| self.result_of(tile, query).fill(0.0));
+                    }
                     continue;
                 }
                 if count > FEW_QUERIES && depth > 0 && packed.is_none() {
@@ -129,13 +144,55 @@ impl Attention<'_> {
                 Step(self, tile, Work::Merge { mixed, shares }).dispatch();
             }
         }
-        for (query, &[_, sum]) in all.queries.clone().zip(&*running) {
-            if sum == 0.0 || sum.is_nan() && self.undefined == Undefined::Zero {
-                let start = self.layout.start(all.batch, all.head, self.layout.heads, query);
-                self.result(start).fill(if self.undefined == Undefined::Nan && keys > 0 { f32::NAN } else { 0.0 });
+        self.settle_undefined(all, running, &mut mixed[..count.min(1) * width]);
+        Ok(())
+    }
+
+    /// Writes the results of the queries that have no softmax. `space` has room for one result.
+    fn settle_undefined(&self, all: &Tile, running: &[Running], space: &mut [f32]) {
+        let mut has_zero_weighted = false;
+        for (query, &[peak, sum]) in all.queries.clone().zip(running) {
+            let is_hidden =
+                || self.mask.hides([all.batch, all.head, query], self.layout.rows, all.keys.clone(), f32::MIN);
+            let has_no_weights = match self.undefined {
+                Undefined::Nan => all.keys.is_empty(),
+                Undefined::ZeroIfHidden => sum == 0.0 || (sum.is_nan() || peak < -LARGE_SCORE) && is_hidden(),
+                Undefined::Zero => sum == 0.0 || sum.is_nan(),
+            };
+            if has_no_weights {
+                if !std::mem::replace(&mut has_zero_weighted, true) {
+                    self.zero_weighted(all, space);
+                }
+                self.result_of(all, query).copy_from_slice(space);
+                if let Some(weights) = self.copy_of(Stage::Weights, all, query) {
+                    weights.fill(0.0);
+                }
+            } else if sum == 0.0 {
+                self.result_of(all, query).fill(f32::NAN);
             }
         }
-        Ok(())
+    }
+
+    /// The sum of the values with weights of zero, which is NaN in each column that is not finite.
+    fn zero_weighted(&self, tile: &Tile, sums: &mut [f32]) {
+        sums.fill(0.0);
+        for row in self.v.rows(tile.batch, tile.head, self.layout.heads, tile.keys.clone()) {
+            sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += 0.0 * value);
+        }
+    }
+
+    /// The largest magnitude in some rows, or NaN if they hold one.
+    fn largest(&self, operand: Heads<'_>, tile: &Tile, rows: Range<usize>) -> f32 {
+        vectorized!(f32, {
+            // Without their signs, floats are ordered as their bits are, with NaN last.
+            let mut largest = 0;
+            for row in operand.rows(tile.batch, tile.head, self.layout.heads, rows) {
+                for value in row {
+                    largest = largest.max(value.abs().to_bits());
+                }
+            }
+            f32::from_bits(largest)
+        })
     }
 
     fn rows_of<'b>(&self, operand: Heads<'b>, tile: &Tile, first: usize) -> &'b [f32] {
@@ -149,24 +206,34 @@ impl Attention<'_> {
         unsafe { self.out.part(start..start + self.layout.width) }
     }
 
-    /// Whether every weight in the tile is zero: by position, or by a bias that no score could make up for.
+    #[allow(clippy::mut_from_ref, reason = "the result is shared among tasks")]
+    fn result_of(&self, tile: &Tile, query: usize) -> &mut [f32] {
+        self.result(self.layout.start(tile.batch, tile.head, self.layout.heads, query))
+    }
+
+    /// Whether every weight in the tile is zero, unless a score is large: by position, or by a bias.
     fn is_hidden(&self, tile: &Tile, running: &[Running]) -> bool {
         let hides = |(query, &[peak, _]): (usize, &Running)| {
-            let keys = self.mask.visible(tile.batch, query, self.layout.rows, tile.keys.clone());
-            let is_low = |row: &[f32]| row[0] < -1e30 && row.iter().fold(true, |all, &bias| all & (bias < -1e30));
-            keys.is_empty()
-                || peak > -1e20
-                    && self.mask.bias.is_some_and(|bias| is_low(bias.row([tile.batch, tile.head, query], keys)))
+            // While a query has only low scores, a finite bias may still leave a key some weight.
+            let low = if peak > -LARGE_SCORE { HIDING_BIAS } else { f32::NEG_INFINITY };
+            self.mask.hides([tile.batch, tile.head, query], self.layout.rows, tile.keys.clone(), low)
         };
         self.copy.is_none() && tile.queries.clone().zip(running).rev().all(hides)
     }
 
+    /// A query's row in the caller's copy of the scores, if that is of this stage.
+    #[inline(always)]
+    #[allow(clippy::mut_from_ref, reason = "the copy is shared among tasks")]
+    fn copy_of(&self, stage: Stage, tile: &Tile, query: usize) -> Option<&mut [f32]> {
+        let (_, copy) = self.copy.filter(|&(wanted, _)| wanted == stage)?;
+        let start = ((tile.batch * self.layout.heads + tile.head) * self.layout.rows + query) * tile.keys.len();
+        // SAFETY: as for the result.
+        Some(unsafe { copy.part(start..start + tile.keys.len()) })
+    }
+
     #[inline(always)]
     fn show(&self, stage: Stage, tile: &Tile, query: usize, scores: &[f32], factor: f32) {
-        if let Some((_, copy)) = self.copy.filter(|&(wanted, _)| wanted == stage) {
-            let start = ((tile.batch * self.layout.heads + tile.head) * self.layout.rows + query) * tile.keys.len();
-            // SAFETY: as for the result.
-            let copy = unsafe { copy.part(start..start + tile.keys.len()) };
+        if let Some(copy) = self.copy_of(stage, tile, query) {
             copy.iter_mut().zip(scores).for_each(|(copy, score)| *copy = score * factor);
         }
     }
@@ -184,6 +251,7 @@ impl Attention<'_> {
     ) {
         let (len, stride) = (tile.keys.len(), scores.len() / running.len());
         let padded = len.next_multiple_of(PADDING);
+        let unpadded = self.mask.length(tile.batch, tile.keys.end) - tile.keys.start;
         for (query, row) in tile.queries.clone().zip(scores.chunks_exact_mut(stride)) {
             self.show(Stage::Scaled, tile, query, row, 1.0);
             if self.softcap > 0.0 {
@@ -194,11 +262,15 @@ impl Attention<'_> {
             self.show(Stage::Capped, tile, query, row, 1.0);
             let keys = self.mask.visible(tile.batch, query, self.layout.rows, tile.keys.clone());
             let (start, end) = (keys.start - tile.keys.start, keys.end - tile.keys.start);
+            if let Some(keep) = self.mask.keep.filter(|_| start < end) {
+                rows::select(&mut row[start..end], keep.row([tile.batch, tile.head, query], keys.clone()));
+            }
             if let Some(bias) = self.mask.bias.filter(|_| start < end) {
                 rows::add(isa, &mut row[start..end], bias.row([tile.batch, tile.head, query], keys));
             }
-            row[..start].fill(f32::NEG_INFINITY);
-            row[end..padded].fill(f32::NEG_INFINITY);
+            rows::hide(&mut row[..start]);
+            rows::hide(&mut row[end..len]);
+            row[unpadded..padded].fill(f32::NEG_INFINITY);
             self.show(Stage::Masked, tile, query, row, 1.0);
         }
         let mut peaks = [0.0; BAND];
@@ -210,8 +282,8 @@ impl Attention<'_> {
             let kept = if old_sum == 0.0 || old_peak == peak { old_sum } else { old_sum * (old_peak - peak).exp() };
             let sum = kept + rows::exponentiate(isa, &mut row[..padded], peak);
             let inverse = if sum == 0.0 { 0.0 } else { sum.recip() };
-            // With nothing kept, the result still holds leftovers, which not even a NaN may take in.
-            (running[index], shares[index]) = ([peak, sum], [if kept == 0.0 { 0.0 } else { kept * inverse }, inverse]);
+            running[index] = [peak, sum];
+            shares[index] = [kept * inverse, inverse];
             self.show(Stage::Weights, tile, tile.queries.start + index, row, inverse);
         }
     }
@@ -254,7 +326,15 @@ impl SimdOp for Step<'_> {
                 for ((query, mixed), &[keep, take]) in
                     tile.queries.clone().zip(mixed.chunks_exact(width.max(1))).zip(shares)
                 {
-                    thin::blend(isa, all.result(first + query * all.layout.stride), keep, mixed, take);
+                    let result = all.result(first + query * all.layout.stride);
+                    if tile.keys.start == 0 {
+                        thin::blend(isa, result, 0.0, mixed, take);
+                    } else if keep == 0.0 {
+                        // `blend` would drop a NaN that a hidden value has left in the result.
+                        result.iter_mut().zip(mixed).for_each(|(sum, mixed)| *sum = *sum * 0.0 + mixed * take);
+                    } else {
+                        thin::blend(isa, result, keep, mixed, take);
+                    }
                 }
             }
         }

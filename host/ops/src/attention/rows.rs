@@ -17,6 +17,22 @@ pub(super) fn add<I: Isa>(isa: I, scores: &mut [f32], bias: &[f32]) {
     }
 }
 
+/// Makes the scores zero where `keep` is false.
+#[inline(always)]
+pub(super) fn select(scores: &mut [f32], keep: &[u8]) {
+    match *keep {
+        [0] => scores.fill(0.0),
+        [_] => {}
+        _ => scores.iter_mut().zip(keep).for_each(|(score, &keep)| *score = if keep != 0 { *score } else { 0.0 }),
+    }
+}
+
+/// Adds minus infinity, which is how ONNX defines a hidden score. A NaN or an infinity then gives NaN.
+#[inline(always)]
+pub(super) fn hide(scores: &mut [f32]) {
+    scores.iter_mut().for_each(|score| *score += f32::NEG_INFINITY);
+}
+
 /// The largest of some padded scores and `floor`. A NaN may be missed here, but then spoils the sum.
 #[inline(always)]
 pub(super) fn peak<I: Isa>(isa: I, scores: &[f32], floor: f32) -> f32 {

@@ -4,7 +4,7 @@ use tensorcell_ir::{DType, Dim, Fact, Facts};
 
 use super::heads::{Heads, Layout, Order, check_groups};
 use super::kernel::{Attention, Stage, Undefined};
-use super::mask::{Bias, Mask};
+use super::mask::{Mask, PerScore};
 use crate::broadcast::check_broadcasts_to;
 use crate::convert::{Converted, read, write};
 use crate::error::{ensure, invalid};
@@ -73,7 +73,8 @@ impl Settings {
         let (queries, bias) = (read::<f32>(q)?, inputs.optional(MASK).map(additive).transpose()?);
         let shape = inputs.optional(MASK).map_or(&[][..], |mask| mask.shape);
         let mask = Mask {
-            bias: bias.as_deref().and_then(|bias| Bias::new(bias, shape)),
+            keep: None,
+            bias: bias.as_deref().and_then(|bias| PerScore::new(bias, shape, 0.0)),
             end: shape.last().copied(),
             lengths: inputs.optional_values(LENGTHS)?,
             offset: inputs.optional(PAST).map_or(0, |past| past.shape[2]),

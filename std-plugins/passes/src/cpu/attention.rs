@@ -63,6 +63,7 @@ fn write(operands: [(Value, [i64; 4]); 3], masks: &[Mask], scale: f32, zero_nans
         }
     }
     inputs.push(mask);
+    inputs.push(masks.iter().filter_map(kept).reduce(|all, kept| op("And", [all, kept]).add()));
     let mut node = fused("Attention", &inputs).with("scale", scale);
     if !heads_first.is_empty() {
         node = node.with("heads_first", heads_first);
@@ -73,15 +74,21 @@ fn write(operands: [(Value, [i64; 4]); 3], masks: &[Mask], scale: f32, zero_nans
     Some(node.add().transpose(&SWAP_HEADS))
 }
 
-/// What to add to the scores in place of the masks so far and this one.
+/// What to add to the scores in place of the masks so far and this one. A score that is filled counts as zero.
 fn add_up(sum: Option<Value>, mask: &Mask) -> Value {
     match *mask {
         Mask::Added(mask) => sum.map_or(mask, |sum| sum + mask),
-        Mask::Filled { condition, low, when } => {
-            let open = sum.unwrap_or_else(|| Graph::current().add_scalar(low.element_type(), 0.));
-            op("Where", if when { [condition, low, open] } else { [condition, open, low] }).add()
+        Mask::Filled { condition, fill, when } => {
+            let open = sum.unwrap_or_else(|| Graph::current().add_scalar(fill.element_type(), 0.));
+            op("Where", if when { [condition, fill, open] } else { [condition, open, fill] }).add()
         }
     }
+}
+
+/// Where the scores are not filled.
+fn kept(mask: &Mask) -> Option<Value> {
+    let Mask::Filled { condition, when, .. } = *mask else { return None };
+    Some(if when { op("Not", [condition]).add() } else { condition })
 }
 
 /// Keys or values as they were before each of their heads was repeated for a group of the queries' `heads`.

@@ -22,10 +22,10 @@ pub const KEYS_AS_ROWS: [i64; 4] = [0, 1, 3, 2];
 /// A change to the scores.
 pub enum Mask {
     Added(Value),
-    /// Where the condition is `when`, they become a number so low that adding a score to it would change nothing.
+    /// Where the condition is `when`, they become a constant.
     Filled {
         condition: Value,
-        low: Value,
+        fill: Value,
         when: bool,
     },
 }
@@ -65,8 +65,8 @@ fn unmask(scores: Value, product: &Pattern, most: usize) -> Option<(Match, Vec<M
         return Some((found, Vec::new()));
     }
     let (wiring, most) = (node.wiring(), most.checked_sub(1)?);
-    let filled = |condition, low: Value, when| {
-        (low.scalar()? < -1e30 && low.rank()? <= 4).then_some(Mask::Filled { condition, low, when })
+    let filled = |condition, fill: Value, when| {
+        (fill.scalar().is_some() && fill.rank()? <= 4).then_some(Mask::Filled { condition, fill, when })
     };
     let ways = match (wiring.operator.as_str(), &wiring.inputs[..]) {
         ("Add", &[Some(a), Some(b)]) => [(a, Some(Mask::Added(b))), (b, Some(Mask::Added(a)))],
@@ -93,8 +93,8 @@ pub fn is_free_to_transpose(value: Value, perm: &[i64]) -> bool {
     permutation::behind(value).is_some() || value.shape().is_some_and(|dims| permutation::keeps_order(perm, &dims))
 }
 
-/// Whether ONNX's `Attention` on such operands means just the formula, in onnxruntime too: nothing is empty, nothing
-/// broadcasts but the mask's batch and heads, and no query has all its keys masked.
+/// Whether ONNX's `Attention` on such operands means just the formula, in onnxruntime too: nothing broadcasts but
+/// the mask's batch and heads, and no query has all its keys masked.
 pub fn is_plain(q: &[Dim], k: &[Dim], v: &[Dim], mask: Option<Value>) -> bool {
     let ([batch, heads, queries, _], [_, _, keys, _], [_, _, _, _]) = (q, k, v) else { return false };
     let scores = [batch, heads, queries, keys].map(Dim::clone);

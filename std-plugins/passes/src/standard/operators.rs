@@ -5,6 +5,7 @@ use tensorcell_sdk::{Graph, Value, op};
 use crate::formulas::attention::{self, Attention, KEYS_AS_ROWS, Mask};
 use crate::formulas::gelu::{self, Curve};
 use crate::formulas::norm::{self, Norm};
+use crate::operands::element_count;
 use crate::permutation;
 use crate::rules::{require, since};
 
@@ -45,6 +46,8 @@ fn write_attention(&Attention { q, keys, v, ref masks, scale, zero_nans }: &Atte
         [Mask::Added(mask)] if !zero_nans => Some(mask),
         _ => return None,
     };
+    // onnxruntime refuses any empty axis in the operator, and none in the formula.
+    require([q, keys, v].into_iter().all(|operand| element_count(operand) > Some(0)))?;
     let mut k = keys.shape()?;
     k.swap(2, 3);
     // The operator takes the scale's root.
