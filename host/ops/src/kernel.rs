@@ -117,12 +117,27 @@ pub enum Body {
     Formula(Box<crate::Formula>),
 }
 
+/// When a [`Body::Dense`] kernel can work in the memory of its first input. The runtime may then put that input's
+/// bytes at the start of the one output, and give the kernel a view of the input that has its shape but no bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum InPlace {
+    /// Always: the output is the input with some elements changed.
+    Update,
+    /// If all axes before this one have size 1: the output is the input with more elements after it.
+    Append {
+        /// Counted from the end if it is negative.
+        axis: i64,
+    },
+}
+
 /// The code for one node, with its attributes parsed and its weights packed.
 pub struct Kernel {
     /// How it computes.
     pub body: Body,
     /// Constant inputs of which it keeps its own copy. At run time they look omitted.
     pub packed: SmallVec<[usize; 2]>,
+    /// When it can work in the memory of its first input.
+    pub in_place: Option<InPlace>,
 }
 
 impl Kernel {
@@ -140,6 +155,11 @@ impl Kernel {
         Ok(Body::General(Box::new(run)).into())
     }
 
+    /// Declares when it can work [`in_place`](Self::in_place).
+    pub fn working_in_place(self, when: InPlace) -> Self {
+        Self { in_place: Some(when), ..self }
+    }
+
     /// Declares inputs as [`packed`](Self::packed).
     pub fn packing(self, inputs: impl IntoIterator<Item = usize>) -> Self {
         Self { packed: inputs.into_iter().collect(), ..self }
@@ -148,6 +168,6 @@ impl Kernel {
 
 impl From<Body> for Kernel {
     fn from(body: Body) -> Self {
-        Self { body, packed: SmallVec::new() }
+        Self { body, packed: SmallVec::new(), in_place: None }
     }
 }

@@ -30,6 +30,15 @@ pub fn allocate(len: usize) -> Result<BytesMut> {
     Ok(buffer)
 }
 
+/// Returns the free parts of the heap to the system. glibc keeps those that lie below memory in use.
+pub fn trim_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes the allocator's locks, and touches only free memory.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// The tensor itself if kernels can read it in place, or else a copy that they can.
 pub fn aligned(tensor: &Tensor) -> Result<Tensor> {
     let bytes = tensor.bytes();
@@ -79,6 +88,20 @@ impl Slab {
 thread_local! {
     /// Borrowed and returned in stack order, so each depth of nesting keeps one buffer.
     static SPARE: RefCell<Vec<BytesMut>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Scratch space that is not in use and belongs to no thread, so that its owner decides how long it is kept.
+#[derive(Default)]
+pub struct SpareScratch(Vec<BytesMut>);
+
+impl SpareScratch {
+    /// Makes this the calling thread's scratch space for the duration of `work`.
+    pub fn lend<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        SPARE.with_borrow_mut(|spare| std::mem::swap(spare, &mut self.0));
+        let result = work();
+        SPARE.with_borrow_mut(|spare| std::mem::swap(spare, &mut self.0));
+        result
+    }
 }
 
 /// Aligned working memory that holds leftovers, and goes back to its thread when dropped.

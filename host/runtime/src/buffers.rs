@@ -2,6 +2,7 @@
 //! fresh pages cost more than most kernels do.
 
 use bytes::{Bytes, BytesMut};
+use tensorcell_ir::{Shape, Tensor};
 use tensorcell_ops::{Result, allocate};
 
 /// Below this size the allocator hands out warm memory by itself.
@@ -25,10 +26,13 @@ pub(crate) struct Buffers {
 }
 
 impl Buffers {
-    /// A caller's loop holds one result while the next is computed, so buffers are kept for two runs.
-    pub fn begin_run(&mut self) {
+    /// A caller's loop holds one result while the next is computed, so buffers are kept for two more runs.
+    /// Returns the size of those that this run has used.
+    pub fn end_run(&mut self) -> usize {
+        let used = self.loans.iter().filter(|loan| loan.run == self.run).map(|loan| loan.capacity).sum();
         self.run += 1;
         self.loans.retain(|loan| loan.run + 2 >= self.run);
+        used
     }
 
     /// A buffer that may hold leftovers.
@@ -65,18 +69,40 @@ impl Buffers {
         bytes
     }
 
-    /// The same bytes, where nothing else holds them but for this list.
-    pub fn unshared(&mut self, bytes: Bytes) -> Result<Bytes> {
-        self.loans.retain(|loan| loan.bytes.as_ptr_range() != bytes.as_ptr_range());
-        let buffer = match bytes.try_into_mut() {
-            Ok(buffer) => buffer,
-            Err(shared) => {
-                let mut copy = self.take(shared.len())?;
-                copy.copy_from_slice(&shared);
-                copy
+    /// A buffer of `len` bytes that begins with `bytes`. It is their own memory, if nothing but this list holds that.
+    pub fn make_mut(&mut self, bytes: Bytes, len: usize) -> Result<BytesMut> {
+        let index = self.loans.iter().rposition(|loan| loan.bytes.as_ptr_range() == bytes.as_ptr_range());
+        let loan = index.map(|index| self.loans.remove(index)).map(|loan| (loan.capacity, loan.run));
+        match bytes.try_into_mut() {
+            Ok(mut buffer) if buffer.capacity() >= len => {
+                buffer.resize(len, 0);
+                Ok(buffer)
             }
-        };
-        Ok(self.lend(buffer))
+            Ok(outgrown) => {
+                let mut buffer = allocate(len.saturating_add(len / 2))?;
+                buffer.truncate(len);
+                buffer[..outgrown.len()].copy_from_slice(&outgrown);
+                Ok(buffer)
+            }
+            Err(shared) => {
+                self.loans.extend(loan.map(|(capacity, run)| Loan { bytes: shared.clone(), capacity, run }));
+                let mut copy = self.take(len)?;
+                copy[..shared.len()].copy_from_slice(&shared);
+                Ok(copy)
+            }
+        }
+    }
+
+    /// `tensor` in bytes that nothing else holds, but for this list.
+    pub fn unshared(&mut self, tensor: Tensor) -> Result<Tensor> {
+        if tensor.strings().is_some() {
+            return Ok(tensor);
+        }
+        let (dtype, shape, bytes) = (tensor.dtype(), Shape::from(tensor.shape()), tensor.bytes().clone());
+        drop(tensor);
+        let len = bytes.len();
+        let buffer = self.make_mut(bytes, len)?;
+        Ok(Tensor::from_bytes(dtype, &shape, self.lend(buffer))?)
     }
 }
 
@@ -88,7 +114,7 @@ mod tests {
     fn a_growing_cache_seldom_needs_new_buffers() {
         let (mut buffers, mut held, mut fresh) = (Buffers::default(), Vec::new(), 0);
         for tokens in 100..200 {
-            buffers.begin_run();
+            buffers.end_run();
             let layer = |_| {
                 let mut buffer = buffers.take(tokens << 10).unwrap();
                 fresh += usize::from(std::mem::replace(&mut buffer[0], 1) == 0);

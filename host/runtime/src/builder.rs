@@ -130,7 +130,7 @@ impl<'a> Builder<'a> {
             let built = self.add_graph(graph, &captures);
             all.iter().zip(slots).for_each(|(value, slot)| self.slots[value.index()] = slot);
             let program = std::mem::replace(&mut self.program, outer);
-            built.map(|()| Routine::new(program))
+            built.map(|()| Routine::new(Program { is_subgraph: true, ..program }))
         };
         let flow = match scan {
             Some(layout) => Flow::Scan(nested("body"), layout),

@@ -8,6 +8,7 @@ use tensorcell_ops::{self as ops, ScanLayout, Sequence, Threads, Value};
 use crate::program::Step;
 use crate::routine::Routine;
 use crate::stack::{Stack, axis_index, item};
+use crate::workspace::Workspace;
 use crate::{Error, Observer, Port, StepTime};
 
 /// A subgraph's program, whose inputs are its own and then the node's captures. One that is ill-typed fails only
@@ -43,26 +44,39 @@ pub(crate) struct Control {
 /// One run of such a node.
 pub(crate) struct Rounds<'a, 'b> {
     pub step: &'a Step,
-    pub captures: &'a [Option<Value>],
+    pub captures: Vec<Value>,
+    pub workspace: &'a mut Workspace,
     pub threads: &'a dyn Threads,
     pub max_bytes: usize,
     pub observer: Option<&'a mut Observer<'b>>,
 }
 
 impl Rounds<'_, '_> {
-    pub fn run(mut self, flow: &Flow, inputs: &[Option<Value>]) -> Result<Vec<Value>, Error> {
-        let given = |from: usize| Vec::from_iter(inputs.iter().skip(from).flatten().cloned());
-        let optional = |index: usize| inputs.get(index).and_then(Option::as_ref);
+    /// Takes the values out of `inputs`, so that a subgraph may be the only one to hold them.
+    pub fn run(mut self, flow: &Flow, inputs: &mut [Option<Value>]) -> Result<Vec<Value>, Error> {
+        let take = |inputs: &mut [Option<Value>], from: usize| {
+            Vec::from_iter(inputs.iter_mut().skip(from).filter_map(Option::take))
+        };
+        let mut optional = |index: usize| inputs.get_mut(index).and_then(Option::take);
         match flow {
-            Flow::If { yes, no } => self.round(if self.single(&given(0)[0])? != 0 { yes } else { no }, Vec::new()),
-            Flow::Loop(body) => {
-                let count = optional(0).map_or(Ok(i64::MAX), |count| self.single(count))?;
-                let always = || Tensor::from_bytes(DType::Bool, &[], (&[1u8][..]).into()).map_err(ops::Error::from);
-                self.repeat(body, count, optional(1).cloned().unwrap_or(always()?.into()), given(2))
+            Flow::If { yes, no } => {
+                let condition = optional(0).expect("the type rule has seen the condition");
+                let branch = if self.single(&condition)? != 0 { yes } else { no };
+                let captures = std::mem::take(&mut self.captures);
+                self.round(branch, captures)
             }
-            Flow::Scan(body, layout) if layout.batched => self.scan_batch(body, layout, optional(0), &given(1)),
-            Flow::Scan(body, layout) => self.scan(body, layout, given(0), None),
-            Flow::Map(body) => self.map(body, &given(0)),
+            Flow::Loop(body) => {
+                let count = optional(0).map_or(Ok(i64::MAX), |count| self.single(&count))?;
+                let always = || Tensor::from_bytes(DType::Bool, &[], (&[1u8][..]).into()).map_err(ops::Error::from);
+                let condition = optional(1).unwrap_or(always()?.into());
+                self.repeat(body, count, condition, take(inputs, 2))
+            }
+            Flow::Scan(body, layout) if layout.batched => {
+                let lengths = optional(0);
+                self.scan_batch(body, layout, lengths.as_ref(), &take(inputs, 1))
+            }
+            Flow::Scan(body, layout) => self.scan(body, layout, take(inputs, 0), None),
+            Flow::Map(body) => self.map(body, &take(inputs, 0)),
         }
     }
 
@@ -70,12 +84,12 @@ impl Rounds<'_, '_> {
     fn round(&mut self, nested: &Nested, inputs: Vec<Value>) -> Result<Vec<Value>, Error> {
         let routine = nested.as_ref().map_err(Error::clone)?;
         let bind = |slots: &mut [Option<Value>]| {
-            let values = inputs.into_iter().map(Some).chain(self.captures.iter().cloned());
-            slots.iter_mut().zip(values).for_each(|(slot, value)| *slot = value);
+            let values = inputs.into_iter().chain(self.captures.iter().cloned());
+            slots.iter_mut().zip(values).for_each(|(slot, value)| *slot = Some(value));
             Ok(())
         };
         let (threads, max_bytes, observer) = (self.threads, self.max_bytes, self.observer.as_deref_mut());
-        let results = routine.with_frame(|frame| routine.run(frame, bind, threads, max_bytes, observer))?;
+        let results = routine.run(self.workspace, bind, threads, max_bytes, observer)?;
         let time = StepTime { op: &self.step.instance.operator.op, node: &self.step.label, time: Duration::ZERO };
         if self.observer.as_mut().is_none_or(|observer| observer(time)) { Ok(results) } else { Err(Error::Stopped) }
     }

@@ -2,18 +2,17 @@
 
 use std::time::{Duration, Instant};
 
-use bytes::BytesMut;
 use smallvec::SmallVec;
-use tensorcell_ir::{Op, Shape, Tensor};
-use tensorcell_ops::{self as ops, Body, Inputs, Output, Threads, Value, View, allocate, stoppable};
+use tensorcell_ir::{Op, Tensor};
+use tensorcell_ops::{self as ops, Body, Inputs, Output, Threads, Value, View, stoppable};
 
 use crate::Error;
 use crate::arena::split;
-use crate::buffers::Buffers;
 use crate::control::{Control, Rounds};
 use crate::fused::{Failure, MOST_INPUTS, MOST_OUTPUTS, Proceed};
 use crate::plan::{Action, Form, Home, Place, Plan};
 use crate::program::{Program, Slot, Step};
+use crate::workspace::{Frame, Workspace};
 
 /// How long one node took.
 #[derive(Debug, Clone, Copy)]
@@ -30,18 +29,11 @@ pub struct StepTime<'a> {
 /// each round, with no time of its own. So is a long kernel, or a node that waits for a channel, every few milliseconds.
 pub type Observer<'a> = dyn FnMut(StepTime<'_>) -> bool + 'a;
 
-/// The memory of one run, which later runs use again.
-#[derive(Default)]
-pub(crate) struct Frame {
-    pub values: Vec<Option<Value>>,
-    arena: BytesMut,
-    pub buffers: Buffers,
-}
-
 pub(crate) struct Run<'a> {
     pub program: &'a Program,
     pub plan: &'a Plan,
     pub frame: &'a mut Frame,
+    pub workspace: &'a mut Workspace,
     pub threads: &'a dyn Threads,
     pub max_bytes: usize,
 }
@@ -53,14 +45,11 @@ impl Run<'_> {
         if needed > limit {
             return Err(Error::MemoryLimit { needed, limit });
         }
-        if self.frame.arena.len() < needed {
-            self.frame.arena = BytesMut::new();
-            self.frame.arena = allocate(needed)?;
-        }
+        self.frame.reserve(needed)?;
         for action in &self.plan.actions {
             let (step, start) = (&self.program.steps[action.step], observer.is_some().then(Instant::now));
             match &step.control {
-                Some(control) => self.nested(step, control, observer.as_deref_mut())?,
+                Some(control) => self.nested(action, control, observer.as_deref_mut())?,
                 None if action.planned => {
                     let failure = Failure::new();
                     let culprit = || &self.program.steps[failure.get().map_or(action.step, |(step, _)| *step)];
@@ -105,7 +94,17 @@ impl Run<'_> {
             match (&places[slot].home, form(slot).bytes) {
                 (&Home::Arena(start), bytes) => written.push((index, start..start + bytes)),
                 (_, bytes) if bytes > self.max_bytes => return Err(ops::Error::TooLarge(format!("{bytes} bytes"))),
-                (_, bytes) => fresh.push((index, self.frame.buffers.take(bytes)?)),
+                (_, bytes) => {
+                    let buffer = match action.overwrites {
+                        Some(source) => {
+                            let input = held(&self.frame.values, source).tensor()?.bytes().clone();
+                            self.frame.values[source] = None;
+                            self.workspace.buffers.make_mut(input, bytes)?
+                        }
+                        None => self.workspace.buffers.take(bytes)?,
+                    };
+                    fresh.push((index, buffer));
+                }
             }
         }
         written.sort_unstable_by_key(|(_, range)| range.start);
@@ -114,9 +113,11 @@ impl Run<'_> {
         let mut outputs: SmallVec<[_; MOST_OUTPUTS]> = writes.iter().map(blank).collect();
         let arena = split(&mut self.frame.arena, written.into_iter(), |index, bytes| outputs[index].bytes = bytes);
         fresh.iter_mut().for_each(|(index, bytes)| outputs[*index].bytes = bytes);
+        let overwritten = action.overwrites.and_then(|_| reads[0]);
         let view = |slot: Slot| {
             let Form { dtype, shape, bytes } = form(slot);
             let bytes: &[u8] = match &places[slot].home {
+                _ if overwritten == Some(slot) => &[],
                 Home::Constant(tensor) => tensor.bytes(),
                 &Home::Arena(start) => arena.get(start..start + bytes),
                 &Home::Frame(root) => held(&self.frame.values, root).tensor()?.bytes(),
@@ -140,7 +141,7 @@ impl Run<'_> {
 
         for (index, bytes) in fresh {
             let slot = writes[index];
-            let tensor = Tensor::from_bytes(form(slot).dtype, &form(slot).shape, self.frame.buffers.lend(bytes))?;
+            let tensor = Tensor::from_bytes(form(slot).dtype, &form(slot).shape, self.workspace.buffers.lend(bytes))?;
             self.frame.values[slot] = Some(tensor.into());
         }
         Ok(())
@@ -162,11 +163,18 @@ impl Run<'_> {
         }
     }
 
-    fn nested(&mut self, step: &Step, control: &Control, observer: Option<&mut Observer<'_>>) -> Result<(), Error> {
-        let operands = self.operands(step)?;
-        let (inputs, captures) = operands.split_at(control.inputs);
-        let rounds = Rounds { step, captures, threads: self.threads, max_bytes: self.max_bytes, observer };
-        self.keep(step, rounds.run(&control.flow, inputs)?).map_err(|error| step.blame(error))
+    fn nested(&mut self, action: &Action, control: &Control, observer: Option<&mut Observer<'_>>) -> Result<(), Error> {
+        let step = &self.program.steps[action.step];
+        let mut inputs = self.operands(step)?;
+        let captures = inputs.drain(control.inputs..).flatten().collect();
+        // A subgraph can update a tensor in place only if this frame has let go of it.
+        for &slot in &action.frees {
+            self.frame.values[slot].take_if(|value| matches!(value, Value::Tensor(_)));
+        }
+        let workspace = &mut *self.workspace;
+        let rounds = Rounds { step, captures, workspace, threads: self.threads, max_bytes: self.max_bytes, observer };
+        let results = rounds.run(&control.flow, &mut inputs)?;
+        self.keep(step, results).map_err(|error| step.blame(error))
     }
 
     fn operands(&self, step: &Step) -> ops::Result<SmallVec<[Option<Value>; 6]>> {
@@ -198,16 +206,4 @@ impl Run<'_> {
 
 fn held(values: &[Option<Value>], slot: Slot) -> &Value {
     values[slot].as_ref().expect("a value is computed before it is read")
-}
-
-impl Frame {
-    /// `tensor` in bytes that nothing else holds, but for this frame, which waits to take them back.
-    pub fn unshared(&mut self, tensor: Tensor) -> Result<Tensor, Error> {
-        if tensor.strings().is_some() {
-            return Ok(tensor);
-        }
-        let (dtype, shape, bytes) = (tensor.dtype(), Shape::from(tensor.shape()), tensor.bytes().clone());
-        drop(tensor);
-        Ok(Tensor::from_bytes(dtype, &shape, self.buffers.unshared(bytes)?).map_err(ops::Error::from)?)
-    }
 }

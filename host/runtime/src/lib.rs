@@ -18,11 +18,13 @@ mod fused;
 mod plan;
 mod pool;
 mod program;
+mod retention;
 mod routine;
 mod session;
 mod slots;
 mod splice;
 mod stack;
+mod workspace;
 
 pub use error::Error;
 pub use execute::{Observer, StepTime};

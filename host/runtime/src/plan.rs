@@ -5,13 +5,14 @@
 
 use smallvec::SmallVec;
 use tensorcell_ir::{DType, Fact, Shape, Tensor};
-use tensorcell_ops::{Body, Threads, Value, dense_size};
+use tensorcell_ops::{Body, InPlace, Threads, Value, dense_size};
 
 use crate::Error;
 use crate::arena::Layout;
 use crate::fused::{Loop, fuse};
 use crate::program::{Program, Slot, precompute};
 use crate::slots::{Role, Slots};
+use crate::stack::axis_index;
 
 /// How many bytes of results that depend on shapes alone, such as masks, one plan keeps.
 const PRECOMPUTED: usize = 8 << 20;
@@ -57,6 +58,8 @@ pub(crate) struct Action {
     pub planned: bool,
     /// Slots of the frame that nothing reads afterwards.
     pub frees: SmallVec<[Slot; 2]>,
+    /// The slot of its first input's data, if nothing reads that afterwards and the output takes over its memory.
+    pub overwrites: Option<Slot>,
     /// The loop that does this step's work, and that of earlier ones which have no action.
     pub fused: Option<Box<Loop>>,
 }
@@ -168,7 +171,8 @@ impl Plan {
                 self.places.insert(slot, Place { home: Home::Frame(slot), form: None });
                 facts.insert(slot, Fact::default());
             }
-            let mut action = Action { step: index, planned: false, frees: SmallVec::new(), fused: None };
+            let mut action =
+                Action { step: index, planned: false, frees: SmallVec::new(), overwrites: None, fused: None };
             if is_unplanned {
                 self.actions.push(action);
                 continue;
@@ -236,17 +240,19 @@ impl Plan {
                 None => {}
             }
         }
+        self.choose_overwrites(program, &mut uses);
 
         let mut layout = Layout::default();
         let bytes = |slot: Slot| self.places[slot].form.as_ref().map_or(0, |form| form.bytes);
         for action in &mut self.actions {
             for &slot in action.slots(program).1 {
                 if uses[slot].in_arena {
-                    uses[slot].offset = layout.take(bytes(slot));
+                    uses[slot].offset =
+                        action.overwrites.map_or_else(|| layout.take(bytes(slot)), |source| uses[source].offset);
                 }
             }
             action.frees.retain(|&mut slot| {
-                if uses[slot].in_arena {
+                if uses[slot].in_arena && action.overwrites != Some(slot) {
                     layout.release(uses[slot].offset, bytes(slot));
                 }
                 !uses[slot].in_arena
@@ -259,6 +265,39 @@ impl Plan {
             {
                 place.home = Home::Arena(uses[root].offset);
             }
+        }
+    }
+
+    /// Lets each kernel that can work in place do so, if it is the last to read its first input. That keeps a loop
+    /// which changes one row in each round from copying all the others.
+    fn choose_overwrites(&mut self, program: &Program, uses: &mut Slots<Use>) {
+        let root = |slot: Slot| if let Home::Frame(root) = self.places[slot].home { Some(root) } else { None };
+        for (index, action) in self.actions.iter_mut().enumerate() {
+            let step = &program.steps[action.step];
+            let Some(in_place) = step.instance.kernel.in_place.filter(|_| action.planned && action.fused.is_none())
+            else {
+                continue;
+            };
+            let Some(source) = step.inputs[0].and_then(root) else { continue };
+            let is_callers = !program.is_subgraph && source < program.inputs.len();
+            let is_read_twice = step.inputs[1..].iter().flatten().any(|&slot| root(slot) == Some(source));
+            if is_callers || is_read_twice || uses[source].last_action != Some(index) {
+                continue;
+            }
+            let output = step.outputs[0];
+            let shares_memory = match in_place {
+                InPlace::Update => {
+                    uses[output].in_arena &= uses[source].in_arena;
+                    uses[output].in_arena == uses[source].in_arena
+                }
+                InPlace::Append { axis } => {
+                    let shape = self.places[output].form.as_ref().map_or(&[][..], |form| &form.shape);
+                    let is_prefix =
+                        axis_index(axis, shape.len()).is_ok_and(|axis| shape[..axis].iter().all(|&size| size == 1));
+                    is_prefix && !uses[source].in_arena && !uses[output].in_arena
+                }
+            };
+            action.overwrites = shares_memory.then_some(source);
         }
     }
 }

@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::sync::{Arc, Mutex, TryLockError};
-use std::thread::{self, Thread};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use tensorcell_clock::{WorkerTime, WorkerTimer};
@@ -28,7 +28,7 @@ pub struct Pool {
 
 struct Crew {
     board: Arc<Board>,
-    workers: Vec<Thread>,
+    workers: Vec<JoinHandle<()>>,
     process: u32,
 }
 
@@ -65,6 +65,18 @@ impl Pool {
     pub fn new(threads: usize) -> Self {
         Self { threads: threads.max(1), crew: Mutex::new(None) }
     }
+
+    /// Ends the workers unless they have a job, which frees their scratch space. The next job starts new ones.
+    pub(crate) fn stop_workers(&self) {
+        let own =
+            self.crew.try_lock().ok().and_then(|mut crew| crew.take_if(|crew| crew.process == std::process::id()));
+        let Some(mut crew) = own else { return };
+        crew.board.dismissed.store(true, SeqCst);
+        crew.wake();
+        for worker in crew.workers.drain(..) {
+            worker.join().expect("workers catch the panics of their tasks");
+        }
+    }
 }
 
 impl Threads for Pool {
@@ -95,10 +107,13 @@ impl Crew {
         // The share of a thread that cannot be started goes to the others.
         let workers = (1..threads).filter_map(|seat| {
             let board = board.clone();
-            let handle = thread::Builder::new().name("tensorcell".into()).spawn(move || board.serve(seat));
-            Some(handle.ok()?.thread().clone())
+            thread::Builder::new().name("tensorcell".into()).spawn(move || board.serve(seat)).ok()
         });
         Self { workers: workers.collect(), board, process: std::process::id() }
+    }
+
+    fn wake(&self) {
+        self.workers.iter().for_each(|worker| worker.thread().unpark());
     }
 
     fn run(&self, tasks: usize, task: &(dyn Fn(usize) + Sync)) {
@@ -110,7 +125,7 @@ impl Crew {
         }
         board.job.store((&raw const job).cast_mut().cast(), SeqCst);
         board.posted.0.fetch_add(1, SeqCst);
-        self.workers.iter().for_each(Thread::unpark);
+        self.wake();
         let mut outcome = catch_unwind(AssertUnwindSafe(|| board.work(&job, 0)));
         board.job.store(std::ptr::null_mut(), SeqCst);
         let (mut waiting, mut asked) = (Waiting::default(), Duration::ZERO);
@@ -130,7 +145,7 @@ impl Crew {
 impl Drop for Crew {
     fn drop(&mut self) {
         self.board.dismissed.store(true, SeqCst);
-        self.workers.iter().for_each(Thread::unpark);
+        self.wake();
     }
 }
 

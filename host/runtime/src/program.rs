@@ -21,6 +21,29 @@ pub struct Port {
     pub default: Option<Tensor>,
 }
 
+/// The positions of some ports in the order of their names.
+pub(crate) struct PortNames(Vec<usize>);
+
+impl PortNames {
+    /// Up to this many, comparing for equality with each is faster than a binary search.
+    const FEW: usize = 16;
+
+    pub fn of(ports: &[Port]) -> Self {
+        let mut positions = Vec::from_iter(0..ports.len());
+        positions.sort_by_key(|&position| ports[position].name.as_str());
+        Self(positions)
+    }
+
+    /// The position of the first port with this name.
+    pub fn find(&self, ports: &[Port], name: &str) -> Option<usize> {
+        if ports.len() <= Self::FEW {
+            return ports.iter().position(|port| port.name == name);
+        }
+        let first = self.0.partition_point(|&position| ports[position].name.as_str() < name);
+        self.0.get(first).copied().filter(|&position| ports[position].name == name)
+    }
+}
+
 pub(crate) struct Step {
     pub instance: Instance,
     /// `None` where an input is omitted or packed.
@@ -49,6 +72,8 @@ pub(crate) struct Program {
     pub constants: Vec<(Slot, Tensor)>,
     pub steps: Vec<Step>,
     pub slots: usize,
+    /// Whether its inputs come from another program, and not from the session's caller.
+    pub is_subgraph: bool,
     pub loops: crate::Loops,
 }
 

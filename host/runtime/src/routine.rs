@@ -1,14 +1,15 @@
-//! A program with the plans and the memory that its runs use again: the main graph's, or a subgraph's.
+//! A program with the plans that its runs use again: the main graph's, or a subgraph's.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tensorcell_ops::{Threads, Value};
 
-use crate::execute::{Frame, Run};
+use crate::execute::Run;
 use crate::plan::{Plan, Progress};
 use crate::program::Program;
 use crate::slots::{Role, roles};
+use crate::workspace::{Frame, Workspace};
 use crate::{Error, Observer};
 
 /// How many plans that begin with the same step are kept. The one that was used longest ago makes room.
@@ -19,49 +20,42 @@ pub(crate) struct Routine {
     roles: Vec<Role>,
     /// By their first step, the most recently used one last.
     plans: Mutex<BTreeMap<usize, Vec<Arc<Plan>>>>,
-    idle: Mutex<Vec<Frame>>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Routine {
     pub fn new(program: Program) -> Self {
-        Self { roles: roles(&program), program, plans: Mutex::default(), idle: Mutex::default() }
-    }
-
-    /// Lends out a frame that no other run has.
-    pub fn with_frame<T>(&self, work: impl FnOnce(&mut Frame) -> T) -> T {
-        let mut frame = lock(&self.idle).pop().unwrap_or_default();
-        let result = work(&mut frame);
-        lock(&self.idle).push(frame);
-        result
+        Self { roles: roles(&program), program, plans: Mutex::default() }
     }
 
     /// Runs on the inputs that `bind` puts in the slots that it is shown.
     pub fn run(
         &self,
-        frame: &mut Frame,
+        workspace: &mut Workspace,
         bind: impl FnOnce(&mut [Option<Value>]) -> Result<(), Error>,
         threads: &dyn Threads,
         max_bytes: usize,
         observer: Option<&mut Observer<'_>>,
     ) -> Result<Vec<Value>, Error> {
+        let mut frame = workspace.frames.pop().unwrap_or_default();
         frame.values.resize(self.program.slots, None);
-        frame.buffers.begin_run();
         let bound = bind(&mut frame.values[..self.program.inputs.len()]);
-        let results = bound.and_then(|()| self.follow_plans(frame, threads, max_bytes, observer));
+        let results = bound.and_then(|()| self.follow_plans(&mut frame, workspace, threads, max_bytes, observer));
         if let Err(error) = &results {
             error.fail_channels(frame.values.iter().flatten());
         }
         frame.values.clear();
+        workspace.frames.push(frame);
         results
     }
 
     fn follow_plans(
         &self,
         frame: &mut Frame,
+        workspace: &mut Workspace,
         threads: &dyn Threads,
         max_bytes: usize,
         mut observer: Option<&mut Observer<'_>>,
@@ -69,7 +63,7 @@ impl Routine {
         let (program, mut start) = (&self.program, 0);
         loop {
             let plan = self.plan(Progress { program, roles: &self.roles, values: &frame.values, start }, threads)?;
-            let mut run = Run { program, plan: &plan, frame, threads, max_bytes };
+            let mut run = Run { program, plan: &plan, frame, workspace, threads, max_bytes };
             run.advance(observer.as_deref_mut())?;
             start = plan.end;
             if start == program.steps.len() {

@@ -5,9 +5,10 @@ use std::num::NonZero;
 use tensorcell_ir::{Module, Tensor, Type, ValueId};
 use tensorcell_ops::{Precision, Registry, Slab, Value, aligned};
 
-use crate::execute::Frame;
-use crate::program::Program;
+use crate::buffers::Buffers;
+use crate::program::{PortNames, Program};
 use crate::routine::Routine;
+use crate::workspace::Workspaces;
 use crate::{Error, Loops, Observer, Pool, Port};
 
 /// More threads than this are a mistake.
@@ -29,6 +30,9 @@ pub struct Options {
 /// A model with its kernels, weights and plans. It shares no memory with the module that it was made from.
 pub struct Session {
     main: Routine,
+    input_names: PortNames,
+    output_names: PortNames,
+    workspaces: Workspaces,
     pool: Pool,
     max_bytes: usize,
 }
@@ -52,7 +56,14 @@ impl Session {
         let max_bytes = options.max_bytes.unwrap_or(usize::MAX);
         let program = Program::new(module, weights, registry, &pool, max_bytes, Slab::new(options.precision))?;
         let program = Program { loops: options.loops, ..program };
-        Ok(Self { main: Routine::new(program), pool, max_bytes })
+        Ok(Self {
+            input_names: PortNames::of(&program.inputs),
+            output_names: PortNames::of(&program.outputs),
+            main: Routine::new(program),
+            workspaces: Workspaces::default(),
+            pool,
+            max_bytes,
+        })
     }
 
     /// The inputs, those with a default included.
@@ -63,6 +74,16 @@ impl Session {
     /// The outputs, in the order in which runs return them.
     pub fn outputs(&self) -> &[Port] {
         &self.main.program.outputs
+    }
+
+    /// The position in [`inputs`](Self::inputs) of the one with this name.
+    pub fn input_index(&self, name: &str) -> Option<usize> {
+        self.input_names.find(self.inputs(), name)
+    }
+
+    /// The position in [`outputs`](Self::outputs) of the first with this name.
+    pub fn output_index(&self, name: &str) -> Option<usize> {
+        self.output_names.find(self.outputs(), name)
     }
 
     /// Computes every output from named inputs.
@@ -86,7 +107,9 @@ impl Session {
         inputs: impl IntoIterator<Item = (&'a str, Tensor)>,
         observer: Option<&mut Observer<'_>>,
     ) -> Result<Vec<Tensor>, Error> {
-        self.run_then(tensors(inputs), observer, |frame, port, result| frame.unshared(only_tensor(port, result)?))
+        self.run_then(tensors(inputs), observer, |buffers, port, result| {
+            Ok(buffers.unshared(only_tensor(port, result)?)?)
+        })
     }
 
     /// Like [`run_observed`](Self::run_observed), for values of every kind. An optional input may be left out.
@@ -104,23 +127,33 @@ impl Session {
         inputs: impl IntoIterator<Item = (&'a str, Value)>,
         observer: Option<&mut Observer<'_>>,
     ) -> Result<Vec<Value>, Error> {
-        self.run_then(inputs, observer, |frame, _, result| result.map_tensors(&mut |tensor| frame.unshared(tensor)))
+        self.run_then(inputs, observer, |buffers, _, result| {
+            Ok(result.map_tensors(&mut |tensor| buffers.unshared(tensor))?)
+        })
     }
 
     fn run_then<'a, T>(
         &self,
         inputs: impl IntoIterator<Item = (&'a str, Value)>,
         observer: Option<&mut Observer<'_>>,
-        deliver: impl Fn(&mut Frame, &Port, Value) -> Result<T, Error>,
+        deliver: impl Fn(&mut Buffers, &Port, Value) -> Result<T, Error>,
     ) -> Result<Vec<T>, Error> {
         let mut shared = Vec::new();
         let mut inputs = inputs.into_iter().inspect(|(_, value)| {
             shared.extend(matches!(value, Value::Channel(_) | Value::Tuple(_)).then(|| value.clone()));
         });
-        let results: Result<Vec<T>, Error> = self.main.with_frame(|frame| {
+        let results: Result<Vec<T>, Error> = self.workspaces.with(&self.pool, |workspace| {
+            let mut input_bytes = 0;
+            let inputs = inputs.by_ref().inspect(|(_, value)| {
+                if let Value::Tensor(tensor) = value {
+                    input_bytes += tensor.bytes().len();
+                }
+            });
             let results =
-                self.main.run(frame, |slots| self.bind(&mut inputs, slots), &self.pool, self.max_bytes, observer)?;
-            results.into_iter().zip(self.outputs()).map(|(result, port)| deliver(frame, port, result)).collect()
+                self.main.run(workspace, |slots| self.bind(inputs, slots), &self.pool, self.max_bytes, observer);
+            workspace.input_bytes = input_bytes;
+            let named = results?.into_iter().zip(self.outputs());
+            named.map(|(result, port)| deliver(&mut workspace.buffers, port, result)).collect()
         });
         inputs.for_each(drop);
         results.inspect_err(|error| error.fail_channels(&shared))
@@ -133,7 +166,7 @@ impl Session {
     ) -> Result<(), Error> {
         let ports = self.inputs();
         for (name, value) in inputs {
-            let Some(index) = ports.iter().position(|port| port.name == name) else {
+            let Some(index) = self.input_index(name) else {
                 let required = ports.iter().filter(|port| port.default.is_none());
                 let known = required.map(|port| port.name.to_string()).collect();
                 return Err(Error::UnknownInput { name: name.into(), known });

@@ -1,6 +1,7 @@
 //! What an MXNet model needs on its way to ONNX.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use tensorcell_ir::{Dim, Module, TensorType};
 
@@ -15,11 +16,15 @@ impl Model {
     /// Takes from these inputs what an MXNet symbol does not say: their ranks, and whether they are integers. Sizes
     /// stay free, and other models stay as they are.
     pub fn with_inputs_like(mut self, inputs: &[(impl AsRef<str>, Tensor)]) -> Self {
+        if !self.is_mxnet() {
+            return self;
+        }
+        let inputs: HashMap<_, _> = inputs.iter().map(|(name, tensor)| (name.as_ref(), tensor)).collect();
         for input in self.module[Module::MAIN].inputs.clone() {
             let value = &self.module[input];
-            let given = inputs.iter().find(|(name, _)| self.is_mxnet() && value.name == name.as_ref());
+            let given = inputs.get(value.name.as_str());
             let declared = value.fact.ty.tensor().filter(|_| value.weight.is_none());
-            let (Some((_, tensor)), Some(declared)) = (given, declared) else { continue };
+            let (Some(tensor), Some(declared)) = (given, declared) else { continue };
             let mut options = value.variable.iter().flat_map(|variable| &variable.options);
             let is_open = !options.any(|(key, _)| key == "__dtype__") && tensor.dtype().is_integer();
             let dtype = if is_open { tensor.dtype() } else { declared.dtype };

@@ -27,8 +27,10 @@ impl Model {
         let (backing, module) = (self.backing(), &mut self.module);
         // A name that is given two different sizes says nothing about other inputs.
         let mut named = HashMap::<Name, Option<i64>>::new();
+        let inputs: HashMap<_, _> =
+            module[Module::MAIN].inputs.iter().map(|&input| (module[input].name.clone(), input)).collect();
         for (name, shape) in shapes {
-            let (input, fixed) = fixed_input(module, name, shape)?;
+            let (input, fixed) = fixed_input(module, &inputs, name, shape)?;
             for (free, size) in dims(&module[input].fact.ty).iter().zip(dims(&fixed)) {
                 if let Some(name) = free.name() {
                     named.entry(name.clone()).or_insert(size.known()).take_if(|first| Some(*first) != size.known());
@@ -60,10 +62,14 @@ fn dims(ty: &Type) -> &[Dim] {
 }
 
 /// The input of this name, and its type with this shape.
-fn fixed_input(module: &Module, name: &str, shape: &[usize]) -> Result<(ValueId, Type)> {
-    let inputs = &module[Module::MAIN].inputs;
-    let Some(&input) = inputs.iter().find(|&&input| module[input].name == name) else {
-        let known = inputs.iter().map(|&input| module[input].name.to_string()).collect();
+fn fixed_input(
+    module: &Module,
+    inputs: &HashMap<Name, ValueId>,
+    name: &str,
+    shape: &[usize],
+) -> Result<(ValueId, Type)> {
+    let Some(&input) = inputs.get(name) else {
+        let known = module[Module::MAIN].inputs.iter().map(|&input| module[input].name.to_string()).collect();
         return Err(Error::UnknownInput { name: name.into(), known });
     };
     let declared = module[input].declared.as_deref().cloned().unwrap_or_default();

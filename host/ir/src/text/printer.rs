@@ -6,7 +6,7 @@ use super::scanner::is_bare;
 use super::{ATTRIBUTE_KINDS, elements};
 use crate::{
     AttributeValue, Attributes, Def, Dim, GraphId, Module, Name, Names, NodeId, Op, Opsets, SparseTensor, Tensor,
-    TensorType, Type, ValueId, Weight, packing,
+    TensorType, Type, Use, ValueId, Weight, packing,
 };
 
 /// Choices that make a printed module easier on people. The default loses nothing.
@@ -173,7 +173,9 @@ impl Printer<'_> {
     /// The type of a graph's output stands in the graph's first line instead.
     fn definition(&mut self, id: ValueId) -> fmt::Result {
         let value = &self.module[id];
-        self.mention(id, !(value.is_output() && self.module[value.graph].outputs.contains(&id)))
+        let is_own_output =
+            value.uses.iter().any(|place| matches!(*place, Use::Output(graph, _) if graph == value.graph));
+        self.mention(id, !is_own_output)
     }
 
     fn mention(&mut self, id: ValueId, typed: bool) -> fmt::Result {

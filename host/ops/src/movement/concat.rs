@@ -7,7 +7,7 @@ use crate::convert::width;
 use crate::error::{ensure, invalid};
 use crate::strided::{Walk, with_width};
 use crate::symbolic::{List, around, check_sizes, elements, follow};
-use crate::{Call, Error, Kernel, Operator, Result};
+use crate::{Call, Error, InPlace, Kernel, Operator, Result};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
@@ -23,24 +23,32 @@ fn concat_axis(call: &Call<'_>) -> Result<i64> {
 fn concat_rule(call: &Call<'_>) -> Result<Facts> {
     let (dtype, parts) = (call.common_dtype(0..call.inputs.len())?, || call.inputs.iter().flatten());
     let first = parts().find_map(|part| part.dims()).ok_or(Error::Unranked)?;
-    let (axis, mut dims) = (axis_index(concat_axis(call)?, first.len())?, Dims::from(first));
-    dims[axis] = Dim::Known(0);
+    let axis = axis_index(concat_axis(call)?, first.len())?;
+    let mismatch = |a: &[Dim], b: &[Dim]| invalid!("shapes {a:?} and {b:?} cannot be joined along axis {axis}");
+    let mut length = Dim::Known(0);
+    // The sizes that the parts share which are not empty along the axis in any run.
+    let mut shared = None::<Dims>;
     for part in parts() {
-        dims[axis] = &dims[axis] + part.dims().and_then(|part| part.get(axis)).unwrap_or(&Dim::Unknown);
+        length = &length + part.dims().and_then(|part| part.get(axis)).unwrap_or(&Dim::Unknown);
         let Some(part) = part.dims() else { continue };
-        let mismatch = || invalid!("shapes {first:?} and {part:?} cannot be joined along axis {axis}");
-        if part.len() != dims.len() {
-            return Err(mismatch());
+        if part.len() != first.len() {
+            return Err(mismatch(first, part));
         }
-        for (_, (dim, size)) in dims.iter_mut().zip(part).enumerate().filter(|&(other, _)| other != axis) {
-            if dim.differs(size) {
-                return Err(mismatch());
+        if part[axis].lower_bound() < Some(1) {
+            continue;
+        }
+        let dims = shared.get_or_insert_with(|| part.into());
+        for other in (0..part.len()).filter(|&other| other != axis) {
+            if dims[other].differs(&part[other]) {
+                return Err(mismatch(dims, part));
             }
-            if size.known().is_some() || *dim == Dim::Unknown {
-                *dim = size.clone();
+            if part[other].known().is_some() || dims[other] == Dim::Unknown {
+                dims[other] = part[other].clone();
             }
         }
     }
+    let mut dims = shared.unwrap_or_else(|| (0..first.len()).map(|other| size_across(call, axis, other)).collect());
+    dims[axis] = length;
     one(follow(Fact::tensor(dtype, dims), |shape| {
         let (rows, parts) = (around(shape, axis)[0], parts().map(|part| elements(part)).collect::<Option<Vec<_>>>()?);
         let row =
@@ -49,16 +57,28 @@ fn concat_rule(call: &Call<'_>) -> Result<Facts> {
     }))
 }
 
+/// The result's size on an `other` axis, if each part may be empty along `axis`. As in onnxruntime, such a part need
+/// not match the rest, and the first part decides if all are empty.
+fn size_across(call: &Call<'_>, axis: usize, other: usize) -> Dim {
+    let size = |part: &Fact, axis: usize| part.dims().map_or(Dim::Unknown, |dims| dims[axis].clone());
+    let mut parts = call.inputs.iter().flatten();
+    let first = parts.next().map_or(Dim::Unknown, |part| size(part, other));
+    let agrees = parts.all(|part| size(part, axis) == Dim::Known(0) || size(part, other).same(&first));
+    if agrees { first } else { Dim::Unknown }
+}
+
 fn concat(call: &Call<'_>) -> Result<Kernel> {
     /// Rows are written part by part, in blocks of about this many bytes, which stay in the cache meanwhile.
     const BLOCK: usize = 16 << 10;
     let axis = concat_axis(call)?;
-    Kernel::dense(move |inputs, outputs, threads| {
+    let kernel = Kernel::dense(move |inputs, outputs, threads| {
         let out = &mut outputs[0];
         let (width, [rows, ..]) = (width(out.dtype)?, around(out.shape, axis_index(axis, out.shape.len())?));
         let parts = || inputs.0.iter().flatten().map(|part| part.bytes).filter(|part| !part.is_empty());
         if rows == 1 {
-            return threads.rows(out.bytes, width, 1, |first, mut out| {
+            // In place, the first part is there already.
+            let start = out.bytes.len() - parts().map(<[u8]>::len).sum::<usize>();
+            return threads.rows(&mut out.bytes[start..], width, 1, |first, mut out| {
                 let mut skip = first * width;
                 for part in parts() {
                     let rest = part.get(skip..).unwrap_or_default();
@@ -82,7 +102,8 @@ fn concat(call: &Call<'_>) -> Result<Kernel> {
             }
             Ok(())
         })
-    })
+    });
+    Ok(kernel?.working_in_place(InPlace::Append { axis }))
 }
 
 /// Copies rows of `len` bytes to every `step` bytes of `out`.
@@ -162,6 +183,9 @@ fn cases() {
     crate::cases::check(
         r#"
         13 Concat<axis=-1>: i64[2,3]{1,2,3,4,5,6}; i64[2,0]{}; i64[2,1]{7,8} -> i64[2,4]{1,2,3,7,4,5,6,8}
+        13 Concat<axis=1>: i64[1,0]{}; i64[2,1]{7,8}; i64[3,0]{} -> i64[2,1]{7,8}
+        13 Concat<axis=1>: i64[1,0]{}; i64[3,0]{} -> i64[1,0]{}
+        13 Concat<axis=1>: i64[0,2]{}; i64[2,1]{7,8} -> error: cannot be joined
         13 Concat<axis=0>: f32[1]{1}; f32[2]{2,3} -> f32[3]{1,2,3}
         13 Concat<axis=0>: f32[2,3]{1,-2,3,4,5,-6}; f32[1,2]{1} -> error: cannot be joined
         11 Split<axis=1, split=[1, 2]>: i64[2,3]{1,2,3,4,5,6} -> i64[2,1]{1,4}; i64[2,2]{2,3,5,6}

@@ -7,10 +7,10 @@ use crate::call::one;
 use crate::convert::{read, width, write};
 use crate::error::{ensure, invalid};
 use crate::memory::scratch;
-use crate::number::{Number, unsupported, with_number};
+use crate::number::{Number, unsupported, with_number, working};
 use crate::strided::with_width;
 use crate::symbolic::shaped_like;
-use crate::{Call, Inputs, Kernel, Operator, Output, Result, View};
+use crate::{Call, InPlace, Kernel, Operator, Output, Result, View};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
@@ -67,7 +67,7 @@ fn nd_rule(call: &Call<'_>) -> Result<Facts> {
 
 fn elements(call: &Call<'_>) -> Result<Kernel> {
     let (axis, merge) = (call.int("axis")?.unwrap_or(0), merge(call)?);
-    Kernel::dense(move |inputs, outputs, _| {
+    let kernel = Kernel::dense(move |inputs, outputs, _| {
         let (shape, indices) = (inputs.get(1)?.shape, read::<i64>(inputs.get(1)?)?);
         let (walk, size, stride) = element_walk(outputs[0].shape, shape, axis)?;
         let mut targets = scratch::<usize>(shape)?;
@@ -79,13 +79,14 @@ fn elements(call: &Call<'_>) -> Result<Kernel> {
                 *target += at + i * walk.inner.1[0] as usize;
             }
         });
-        put_rows(inputs, &targets, 1, merge, &mut outputs[0])
-    })
+        put_rows(inputs.get(0)?, inputs.get(2)?, &targets, 1, merge, &mut outputs[0])
+    });
+    Ok(kernel?.working_in_place(InPlace::Update))
 }
 
 fn nd(call: &Call<'_>) -> Result<Kernel> {
     let merge = merge(call)?;
-    Kernel::dense(move |inputs, outputs, _| {
+    let kernel = Kernel::dense(move |inputs, outputs, _| {
         let indices = inputs.get(1)?;
         let (leading, depth) = indices.shape.split_at(indices.shape.len() - 1);
         let (indexed, rest) = outputs[0].shape.split_at(depth[0]);
@@ -96,21 +97,28 @@ fn nd(call: &Call<'_>) -> Result<Kernel> {
         } else {
             positions(indices, indexed)?
         };
-        put_rows(inputs, &targets, rest.iter().product(), merge, &mut outputs[0])
-    })
+        put_rows(inputs.get(0)?, inputs.get(2)?, &targets, rest.iter().product(), merge, &mut outputs[0])
+    });
+    Ok(kernel?.working_in_place(InPlace::Update))
 }
 
-/// Copies the data, and merges each row of `len` updates into the row that `targets` gives for it.
-fn put_rows(inputs: Inputs<'_>, targets: &[usize], len: usize, merge: Merge, out: &mut Output<'_>) -> Result<()> {
+/// Copies `x` unless it is in place, and merges each row of `len` updates into the row that `targets` gives for it.
+fn put_rows(
+    x: View<'_>,
+    updates: View<'_>,
+    targets: &[usize],
+    len: usize,
+    merge: Merge,
+    out: &mut Output<'_>,
+) -> Result<()> {
     #[inline(always)]
     fn put<T: Copy>(updates: &[T], targets: &[usize], len: usize, out: &mut [T], merge: impl Fn(T, T) -> T) {
         for (updates, target) in updates.chunks_exact(len).zip(targets) {
             out[target * len..][..len].iter_mut().zip(updates).for_each(|(out, &update)| *out = merge(*out, update));
         }
     }
-    let (x, updates) = (inputs.get(0)?, inputs.get(2)?);
     if merge == Merge::Replace {
-        out.bytes.copy_from_slice(x.bytes);
+        out.bytes[..x.bytes.len()].copy_from_slice(x.bytes);
         with_width!(width(x.dtype)?, W => {
             let (updates, out) = (updates.bytes.as_chunks::<W>().0, out.bytes.as_chunks_mut().0);
             match len {
@@ -120,6 +128,9 @@ fn put_rows(inputs: Inputs<'_>, targets: &[usize], len: usize, merge: Merge, out
         });
         return Ok(());
     }
+    if x.bytes.is_empty() && (merge == Merge::Mean || working(x.dtype) != x.dtype) {
+        return merge_touched_rows(updates, targets, len, merge, out);
+    }
     if merge == Merge::Mean && !x.dtype.is_float() {
         return match x.dtype {
             DType::U64 => integer_means::<u64>(x, updates, targets, len, out),
@@ -128,7 +139,9 @@ fn put_rows(inputs: Inputs<'_>, targets: &[usize], len: usize, merge: Merge, out
         };
     }
     with_number!(x.dtype, T => write::<T>(out, |out| {
-        out.copy_from_slice(&read(x)?);
+        if !x.bytes.is_empty() {
+            out.copy_from_slice(&read(x)?);
+        }
         let updates = read::<T>(updates)?;
         match merge {
             Merge::Mul => put(&updates, targets, len, out, T::times),
@@ -146,6 +159,36 @@ fn put_rows(inputs: Inputs<'_>, targets: &[usize], len: usize, merge: Merge, out
         }
         Ok(())
     }))
+}
+
+/// Merges in place where [`put_rows`] would pass over every row, by giving it only those that change.
+fn merge_touched_rows(
+    updates: View<'_>,
+    targets: &[usize],
+    len: usize,
+    merge: Merge,
+    out: &mut Output<'_>,
+) -> Result<()> {
+    let mut touched = targets.to_vec();
+    touched.sort_unstable();
+    touched.dedup();
+    if touched.is_empty() {
+        return Ok(());
+    }
+    let targets = Vec::from_iter(targets.iter().map(|target| touched.partition_point(|row| row < target)));
+    let row_bytes = len * width(out.dtype)?;
+    let mut before = scratch::<u8>(&[touched.len(), row_bytes])?;
+    let mut after = scratch::<u8>(&[touched.len(), row_bytes])?;
+    for (copy, row) in before.chunks_exact_mut(row_bytes).zip(&touched) {
+        copy.copy_from_slice(&out.bytes[row * row_bytes..][..row_bytes]);
+    }
+    let shape = &[touched.len(), len];
+    let x = View { dtype: out.dtype, shape, bytes: &before };
+    put_rows(x, updates, &targets, len, merge, &mut Output { dtype: out.dtype, shape, bytes: &mut after })?;
+    for (merged, row) in after.chunks_exact(row_bytes).zip(&touched) {
+        out.bytes[row * row_bytes..][..row_bytes].copy_from_slice(merged);
+    }
+    Ok(())
 }
 
 /// Sums cannot overflow, and means are rounded down.

@@ -6,7 +6,7 @@ use crate::call::{axis_index, one};
 use crate::convert::{read, width};
 use crate::error::{ensure, invalid};
 use crate::symbolic::{around, shaped_like};
-use crate::{Call, Kernel, Operator, Result};
+use crate::{Call, InPlace, Kernel, Operator, Result};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
@@ -71,14 +71,17 @@ fn scatter(call: &Call<'_>) -> Result<Kernel> {
         "circular" => true,
         other => return Err(invalid!("its mode must be linear or circular, not {other:?}")),
     };
-    Kernel::dense(move |inputs, outputs, threads| {
+    let kernel = Kernel::dense(move |inputs, outputs, threads| {
         let (cache, update, starts) =
             (inputs.get(0)?, inputs.get(1)?, inputs.optional(2).map(read::<i64>).transpose()?);
         let axis = axis_index(axis, cache.shape.len())?;
         let ([outer, room, inner], steps, starts) = (around(cache.shape, axis), update.shape[axis], starts.as_deref());
         let (len, each) = (inner * width(cache.dtype)?, outer / cache.shape[0]);
-        threads.rows(outputs[0].bytes, room * len, room * inner, |first, out| {
-            out.copy_from_slice(&cache.bytes[first * room * len..][..out.len()]);
+        let is_in_place = cache.bytes.is_empty();
+        threads.rows(outputs[0].bytes, room * len, if is_in_place { steps } else { room } * inner, |first, out| {
+            if !is_in_place {
+                out.copy_from_slice(&cache.bytes[first * room * len..][..out.len()]);
+            }
             for (row, out) in (first..).zip(out.chunks_exact_mut(room * len)) {
                 let start = starts.map_or(0, |starts| starts[row / each]);
                 let fits = start >= 0 && (circular || start <= (room - steps) as i64);
@@ -90,7 +93,8 @@ fn scatter(call: &Call<'_>) -> Result<Kernel> {
             }
             Ok(())
         })
-    })
+    });
+    Ok(kernel?.working_in_place(InPlace::Update))
 }
 
 #[test]

@@ -44,3 +44,22 @@ fn no_step_allocates() {
         assert_eq!(Vec::from_iter(counts.iter().filter(|(_, count)| *count != least)), [&("", least); 0]);
     }
 }
+
+#[test]
+fn the_memory_of_one_large_run_is_given_back() {
+    let text = "graph (n: i64[1], large: bool[]) -> (y) {
+        y = If<then_branch=graph () -> (a) {
+                   wide = ConstantOfShape(n)  both = Concat<axis=0>(wide, wide)
+                   first = i64[]{0}  one = Gather(both, first)  a = Cast<to=7>(one)
+               },
+               else_branch=graph () -> (b) { b = Size(n) }>(large)
+    }";
+    let session = crate::open(text).unwrap();
+    let run = |large: bool| {
+        let flag = Tensor::from_bytes(tensorcell_ir::DType::Bool, &[], vec![u8::from(large)].into()).unwrap();
+        session.run([("n", Tensor::vector(vec![5i64 << 20])), ("large", flag)]).map(drop).unwrap()
+    };
+    let kept = allocation_counter::measure(|| run(true)).bytes_current;
+    let freed = -allocation_counter::measure(|| (0..3).for_each(|_| run(false))).bytes_current;
+    assert!(kept > 40 << 20 && kept - freed < 1 << 20, "{kept} bytes were kept, and {freed} freed");
+}

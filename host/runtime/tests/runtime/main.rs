@@ -4,6 +4,7 @@ mod allocations;
 mod control;
 mod formulas;
 mod fused;
+mod in_place;
 mod kernels;
 mod manual;
 mod sessions;

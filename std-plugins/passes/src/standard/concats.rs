@@ -2,7 +2,7 @@
 
 use tensorcell_sdk::{Dim, Match, Node, Value, Wiring, op};
 
-use crate::operands::axis_index;
+use crate::operands::{axis_index, same_dims};
 use crate::rules::require;
 
 pub fn merge(found: &Match) -> Option<Value> {
@@ -31,11 +31,21 @@ pub fn merge(found: &Match) -> Option<Value> {
             None => parts.push(part),
         }
     }
-    let mut parts = rejoin(&parts, |part| along(part.producer()?, "Split"));
+    let parts = rejoin(&parts, |part| along(part.producer()?, "Split"));
     let is_empty = |part: &Value| part.shape().is_some_and(|dims| dims.get(axis) == Some(&Dim::Fixed(0)));
-    if !parts.iter().all(is_empty) {
-        parts.retain(|part| !is_empty(part));
-    }
+    // An empty part may have any sizes on the other axes. If all are empty in a run, the result has the first one's.
+    let is_filled = |part: &Value| part.shape().is_some_and(|dims| dims.get(axis).and_then(Dim::fixed) > Some(0));
+    let other_axes = |part: &Value| {
+        let mut dims = part.shape().filter(|dims| dims.len() == rank)?;
+        dims.remove(axis);
+        Some(dims)
+    };
+    let next = parts.iter().find(|part| !is_empty(part)).and_then(other_axes);
+    let is_like_next =
+        parts.first().and_then(other_axes).zip(next).is_some_and(|(first, next)| same_dims(&first, &next));
+    let keeps_first = !is_like_next && !parts.iter().any(is_filled);
+    let needed = parts.iter().enumerate().filter(|&(index, part)| !is_empty(part) || index == 0 && keeps_first);
+    let parts = Vec::from_iter(needed.map(|(_, &part)| part));
     match parts[..] {
         _ if parts == inputs => None,
         [only] => Some(only),
