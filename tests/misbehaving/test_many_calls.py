@@ -35,6 +35,10 @@ SLOW_RUNAWAYS = {
     "pipeline": lambda _, crowd: tc.load(MODEL).optimize(crowd["all-slow"]),
     "rounds": lambda _, crowd: tc.load(MODEL).optimize(crowd["see-saw"]),
     "rules": lambda load, crowd: load(chain("$ = crowd.Slow(@)", 2000)).optimize("standard", plugins=[crowd]),
+    "rules of a session": lambda load, crowd: tc.Session(load(chain("$ = crowd.Slow(@)", 2000)), plugins=[crowd]),
+    "rules without passes": lambda load, crowd: tc.Session(
+        load(chain("$ = crowd.Slow(@)", 2000)), plugins=[crowd], skip=["cpu"]
+    ),
 }
 
 
@@ -42,8 +46,7 @@ SLOW_RUNAWAYS = {
     ("name", "is_padded"),
     [(name, False) for name in RUNAWAYS]
     + [pytest.param(name, False, marks=pytest.mark.runaways) for name in SLOW_RUNAWAYS]
-    # The slow rule stays within the 8 ms a call that an interpreter's rules get.
-    + [pytest.param(name, True, marks=pytest.mark.runaways) for name in RUNAWAYS | SLOW_RUNAWAYS if name != "rules"],
+    + [pytest.param(name, True, marks=pytest.mark.runaways) for name in RUNAWAYS | SLOW_RUNAWAYS],
 )
 def test_many_calls_share_one_budget(load, name, is_padded):
     crowd, start = tc.load_plugin(padded(CROWD) if is_padded else CROWD), time.monotonic()

@@ -29,7 +29,7 @@ mod watch;
 
 pub use error::Error;
 pub use lowering::{LOWER_MXNET, mxnet_plugin};
-pub use operators::Operators;
+pub use operators::{Operators, SessionRegistry};
 pub use report::{Check, PassReport, Report};
 pub use schedule::{Schedule, distinct_plugins};
 pub use spec::PassSpec;

@@ -36,7 +36,7 @@ pub(crate) fn version(module: &Module, op: &Op) -> i64 {
 impl Rules {
     pub fn new(operators: &Operators, module: &Module) -> Self {
         let account = Arc::default();
-        Self { registry: Rc::new(operators.accounted(module, Some(&account))), account }
+        Self { registry: Rc::new(operators.accounted(module, &Arc::downgrade(&account))), account }
     }
 
     /// Whether the node's results depend on its inputs alone, as far as we know.

@@ -130,6 +130,12 @@ impl Plugin {
         }
     }
 
+    /// What `workload` adds to the default time of a call.
+    pub fn time_for(&self, workload: Workload) -> Duration {
+        let time = |workload| Limits::default().budget(self.code.pace, workload).timeout;
+        time(workload) - time(Workload::default())
+    }
+
     pub(crate) fn store<H: Host>(&self, host: H, call: &Call<'_>) -> Store<Guest<H>> {
         let mut meter = Meter::new(self.limits, self.code.pace, call.workload, call.cancel.clone());
         meter.join(call.series);

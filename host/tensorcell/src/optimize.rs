@@ -1,10 +1,8 @@
 //! Plugins, and running their passes on a model.
 
-use std::borrow::Cow;
 use std::path::Path;
 
-use tensorcell_ops::Registry;
-use tensorcell_passes::{Operators, PassSpec, Report, Schedule, Watch};
+use tensorcell_passes::{Operators, PassSpec, Report, Schedule, SessionRegistry, Watch};
 use tensorcell_sandbox::{Cancel, Limits, LoadOptions, Plugin};
 
 use crate::{Model, Result, Tensor};
@@ -62,8 +60,8 @@ impl Passes {
     }
 
     /// The standard operators, and those of the plugins in fresh instances.
-    pub(crate) fn registry(&self, model: &Model) -> Result<Cow<'static, Registry>> {
-        Ok(Operators::new(&self.plugins)?.registry(&model.module))
+    pub(crate) fn registry(&self, model: &Model) -> Result<SessionRegistry> {
+        Ok(Operators::new(&self.plugins)?.for_session(&model.module))
     }
 
     /// Runs what was chosen, if anything was, and then the `cpu` pipeline. Reports on the former.

@@ -1,13 +1,15 @@
 //! The calls into a plugin for one operator.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
 
 use tensorcell_ir::{DType, Dim, Fact, Facts, Type};
 use tensorcell_ops::{self as ops, Call, Foreign, Inputs, Kernel, Operator, Output};
-use tensorcell_sandbox::{self as sandbox, Cancel, ErrorKind, Loan, OperatorInfo, Resident, Running, Series, Workload};
+use tensorcell_sandbox::{self as sandbox, Cancel, ErrorKind, Loan, OperatorInfo, Plugin, Resident, Running, Workload};
 
 use super::operands::{Node, Operands, Sink, Task};
+use super::rule_time::RuleTime;
 use crate::Error;
 
 /// The default limits allow for this many elements what they allow a pass for one node: some 6,000 units of fuel
@@ -16,8 +18,10 @@ const ELEMENTS_PER_ITEM: u64 = 32;
 /// A rule decides how large the outputs are, so they raise the limits only up to this many times the inputs. The rest of
 /// them counts as the kernel's memory.
 const MOST_GROWTH: usize = 16;
+/// A call of a rule has the time that a pass has for one node, for this many inputs and outputs.
+const OPERANDS_PER_ITEM: u32 = 2;
 
-/// What operators have cost during one run of a schedule.
+/// What operators have cost during one run of a schedule, or while a session is made.
 #[derive(Default)]
 pub(crate) struct Account {
     /// Inference goes on past a node that fails, so this keeps a runaway from running again for each.
@@ -26,27 +30,34 @@ pub(crate) struct Account {
     pub culprit: OnceLock<String>,
     /// Spent since a pass last paid.
     pub fuel: AtomicU64,
-    /// The calls of rules, which no pass pays for when a whole model is inferred.
-    rules: Mutex<Series>,
 }
 
-impl Account {
-    fn rules(&self) -> MutexGuard<'_, Series> {
-        self.rules.lock().unwrap_or_else(PoisonError::into_inner)
+/// What the operators of one plugin share within a registry.
+pub(super) struct Shared {
+    resident: Resident<Operands>,
+    rule_time: RuleTime,
+    time_per_item: Duration,
+    /// A session's kernels outlive it.
+    account: Weak<Account>,
+}
+
+impl Shared {
+    pub fn new(plugin: &Plugin, account: Weak<Account>) -> Self {
+        let time_per_item = plugin.time_for(Workload { items: 1, ..Workload::default() });
+        Self { resident: Resident::new(plugin.clone()), rule_time: RuleTime::default(), time_per_item, account }
     }
 }
 
 pub(super) struct Guest {
     name: String,
     task: String,
-    resident: Arc<Resident<Operands>>,
-    account: Option<Arc<Account>>,
+    shared: Arc<Shared>,
 }
 
 impl Guest {
-    pub fn operator(info: &OperatorInfo, resident: Arc<Resident<Operands>>, account: Option<Arc<Account>>) -> Operator {
+    pub fn operator(info: &OperatorInfo, shared: Arc<Shared>) -> Operator {
         let name = info.full_name();
-        let guest = Arc::new(Self { task: format!("operator {name}"), name: name.clone(), resident, account });
+        let guest = Arc::new(Self { task: format!("operator {name}"), name: name.clone(), shared });
         let for_rule = guest.clone();
         let kernel = move |call: &Call<'_>| {
             let (guest, node) = (guest.clone(), Node::of(call));
@@ -123,19 +134,27 @@ impl Guest {
     ) -> ops::Result<R> {
         let foreign =
             |(error, log)| ops::Error::Foreign(Foreign(Arc::new(Error::Plugin { error: Box::new(error), log })));
-        if let Some(failure) = self.account.as_ref().and_then(|account| account.failure.get()) {
+        let Shared { resident, rule_time, time_per_item, account } = &*self.shared;
+        let account = account.upgrade();
+        if let Some(failure) = account.as_ref().and_then(|account| account.failure.get()) {
             return Err(foreign(failure.clone()));
         }
-        let of_rules = self.account.as_ref().filter(|_| matches!(operands.task, Task::Rule { .. }));
-        let (task, series) = (Some(&*self.task), of_rules.map(|account| *account.rules()));
+        let share = match &operands.task {
+            Task::Rule { types, .. } => {
+                let count = (operands.inputs.iter().flatten().count() + types.len()) as u32;
+                Some(time_per_item.saturating_mul(count.max(OPERANDS_PER_ITEM)) / OPERANDS_PER_ITEM)
+            }
+            Task::Kernel { .. } | Task::Idle => None,
+        };
+        let task = Some(&*self.task);
+        let series = share.map(|_| rule_time.series());
         let call = sandbox::Call { task, workload, series, cancel: Cancel::current(), ..Default::default() };
-        let outcome = self.resident.call(operands, call, loan, work);
-        if let Some(mut series) = of_rules.map(|account| account.rules()) {
-            series.workload.items += 1;
-            series.time += outcome.usage.counted;
+        let outcome = resident.call(operands, call, loan, work);
+        if let Some(share) = share {
+            rule_time.record(outcome.usage.counted, share, outcome.result.as_ref().err().map(|error| &error.kind));
         }
         let result = outcome.result.map_err(|error| (error, outcome.log));
-        if let Some(account) = &self.account {
+        if let Some(account) = &account {
             account.fuel.fetch_add(outcome.usage.fuel, Relaxed);
             // A kernel that declines its data is merely not folded.
             if let Some(failure) =

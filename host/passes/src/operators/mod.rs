@@ -2,22 +2,38 @@
 
 mod guest;
 mod operands;
+mod rule_time;
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::ops::Deref;
+use std::sync::{Arc, Weak};
 
 use tensorcell_ir::{Module, Op};
 use tensorcell_ops::Registry;
-use tensorcell_sandbox::{Plugin, Resident};
+use tensorcell_sandbox::Plugin;
 
 pub(crate) use self::guest::Account;
-use self::guest::Guest;
+use self::guest::{Guest, Shared};
 use crate::Error;
 use crate::rules::Rules;
 
 /// The operators that some plugins offer, none of them twice.
 #[derive(Clone, Debug, Default)]
 pub struct Operators(Vec<Plugin>);
+
+/// A registry to make a session with. While it lives, a plugin that has broken down is not called again, since
+/// inference goes on past a node that fails. The session's runs are each free to call it.
+pub struct SessionRegistry {
+    registry: Cow<'static, Registry>,
+    _account: Arc<Account>,
+}
+
+impl Deref for SessionRegistry {
+    type Target = Registry;
+    fn deref(&self) -> &Registry {
+        &self.registry
+    }
+}
 
 impl Operators {
     /// Refuses an operator that is built in, or that two of the plugins offer.
@@ -48,7 +64,13 @@ impl Operators {
     /// The standard operators and these, with an instance of each plugin that is this registry's alone. An operator
     /// that `module` defines by a function keeps that meaning.
     pub fn registry(&self, module: &Module) -> Cow<'static, Registry> {
-        self.accounted(module, None)
+        self.accounted(module, &Weak::new())
+    }
+
+    /// Like [`registry`](Self::registry), for making a session.
+    pub fn for_session(&self, module: &Module) -> SessionRegistry {
+        let account = Arc::default();
+        SessionRegistry { registry: self.accounted(module, &Arc::downgrade(&account)), _account: account }
     }
 
     /// Infers the types in `module`, unless a plugin's rule breaks down.
@@ -58,13 +80,14 @@ impl Operators {
         rules.check(module)
     }
 
-    pub(crate) fn accounted(&self, module: &Module, account: Option<&Arc<Account>>) -> Cow<'static, Registry> {
+    pub(crate) fn accounted(&self, module: &Module, account: &Weak<Account>) -> Cow<'static, Registry> {
         let mut registry = Cow::Borrowed(Registry::standard());
         for plugin in &self.0 {
-            let (resident, functions) = (Arc::new(Resident::new(plugin.clone())), module.function_table());
+            let shared = Arc::new(Shared::new(plugin, account.clone()));
+            let functions = module.function_table();
             let operators = plugin.manifest().operators.iter();
             for info in operators.filter(|info| !functions.contains_key(&Op::new(&info.domain, &info.name))) {
-                registry.to_mut().register(Guest::operator(info, resident.clone(), account.cloned()));
+                registry.to_mut().register(Guest::operator(info, shared.clone()));
             }
         }
         registry
