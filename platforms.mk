@@ -42,6 +42,10 @@ test-windows: reference $(CROSS_RUST)/bin/cargo $(PRNG) $(WINDOWS_PYTHON)/ready
 	TENSORCELL=target/wine/$(WINDOWS)/debug/tensorcell.exe PYTHONUTF8=1 $(call through_pipes, \
 		wine $(WINDOWS_PYTHON)/python.exe -m pytest $(WINE_TESTS))
 
+# A program under QEMU cannot start itself on the same emulated CPU.
+test-arm: export TENSORCELL_COMPILER := in-process
+test-cpu-%: export TENSORCELL_COMPILER := in-process
+
 test-arm: reference $(CROSS_RUST)/bin/cargo
 	$(call from_source,build,$(ARM),arm) --lib --bins --tests
 	$(call from_source,test,$(ARM),arm) --tests --no-fail-fast

@@ -8,6 +8,7 @@
 mod access;
 mod args;
 mod authoring;
+mod compiler;
 mod completions;
 mod counts;
 mod diff;
@@ -29,9 +30,10 @@ use std::io::{self, Write};
 
 use clap::Parser;
 use serde_json::{Value, json};
-use tensorcell::{Error, escape};
+use tensorcell::{Compiler, Error, escape};
 
 use crate::args::{Cli, Command};
+pub use crate::compiler::{configured_compiler, this_program};
 use crate::page::Page;
 
 /// How many of a failed plugin's last log lines are shown.
@@ -53,9 +55,14 @@ impl std::fmt::Display for Logged {
     }
 }
 
-/// Runs a command line, whose first word is the program's name, and returns the exit code.
-pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
+/// Runs a command line, whose first word is the program's name, and returns the exit code. `compiler` starts this
+/// program again, to compile plugins.
+pub fn main(words: impl IntoIterator<Item = OsString>, compiler: Compiler) -> u8 {
     let words = Vec::from_iter(words);
+    if matches!(&words[..], [_, argument] if argument == Compiler::ARGUMENT) {
+        Compiler::serve();
+    }
+    loading::COMPILER.get_or_init(|| configured_compiler(compiler));
     let cli = match Cli::try_parse_from(&words) {
         Ok(cli) => cli,
         Err(mut error) => {

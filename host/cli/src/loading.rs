@@ -2,15 +2,19 @@
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
 use indicatif::ProgressBar;
-use tensorcell::{Error, LoadOptions, Plugin};
+use tensorcell::{Compiler, Error, LoadOptions, Plugin};
 
 /// Only a load that has to compile takes longer than this.
 const PATIENCE: Duration = Duration::from_millis(500);
+
+/// What compiles every plugin that the command loads. `main` sets it.
+pub static COMPILER: OnceLock<Option<Compiler>> = OnceLock::new();
 
 /// `FILE`, or `FILE@sha256:HEX`.
 #[derive(Clone)]
@@ -37,6 +41,7 @@ impl PluginFile {
 }
 
 pub fn plugin(path: &Path, options: &LoadOptions) -> Result<Plugin, Error> {
+    let options = &LoadOptions { compiler: COMPILER.get().cloned().flatten(), ..options.clone() };
     if !std::io::stderr().is_terminal() {
         return tensorcell::load_plugin(path, options);
     }

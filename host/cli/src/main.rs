@@ -3,5 +3,5 @@
 #![forbid(unsafe_code)]
 
 fn main() -> std::process::ExitCode {
-    tensorcell_cli::main(std::env::args_os()).into()
+    tensorcell_cli::main(std::env::args_os(), tensorcell_cli::this_program()).into()
 }

@@ -8,6 +8,7 @@
 #[allow(unsafe_code)]
 mod arrays;
 mod calls;
+mod compiler;
 mod errors;
 mod graph;
 mod model;
@@ -26,6 +27,7 @@ use pyo3::prelude::*;
 mod _native {
     #[pymodule_export]
     use super::{
+        compiler::serve_compiler,
         graph::Graph,
         model::Model,
         ops::{Builder, Fact, Operation, Operator, classes_changed, operators},
@@ -41,7 +43,8 @@ mod _native {
     /// Runs a `tensorcell` command line, and returns its exit code.
     #[pyo3::pyfunction]
     fn command(py: pyo3::Python<'_>, words: Vec<std::ffi::OsString>) -> u8 {
-        py.detach(|| tensorcell_cli::main(words))
+        let compiler = super::compiler::compiler(py);
+        py.detach(|| tensorcell_cli::main(words, compiler))
     }
 
     #[pymodule_export]

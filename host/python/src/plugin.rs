@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use tensorcell::{Grants, LoadOptions};
 
 use crate::calls::aside;
+use crate::compiler::compiler;
 use crate::errors::raise;
 
 /// A `tensorcell.Limits`, which has checked its fields.
@@ -39,8 +40,9 @@ impl Plugin {
         read: Option<PathBuf>,
         write: Option<PathBuf>,
     ) -> PyResult<Self> {
-        let (code, options) =
-            (code.to_vec(), LoadOptions { sha256, limits: limits.into(), grants: Grants { read, write } });
+        let code = code.to_vec();
+        let compiler = tensorcell_cli::configured_compiler(compiler(py));
+        let options = LoadOptions { sha256, limits: limits.into(), grants: Grants { read, write }, compiler };
         aside(py, move |cancel| {
             cancel.during(|| tensorcell::Plugin::from_bytes(&label, &code, &options)).map(Self).map_err(raise)
         })

@@ -6,7 +6,6 @@
 //! aid: when anything about it fails, we compile.
 
 use std::fs::{self, DirBuilder, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -14,6 +13,8 @@ use std::time::SystemTime;
 use memmap2::MmapMut;
 use wasmtime::Engine;
 use wasmtime::component::Component;
+
+use crate::engine::fingerprint;
 
 const MAX_BYTES: u64 = 1 << 30;
 /// The mode of an entry. A plugin can neither make nor change such a file, even if it is granted the cache's folder.
@@ -56,16 +57,15 @@ impl Cache {
         // Eviction goes by this time. A read-only cache evicts nothing, so a failure does no harm.
         let _ = file.set_modified(SystemTime::now());
         // SAFETY: only this user could write the entry, and the checksum shows that our copy is what `store` got from
-        // `Component::serialize` for this component and engine.
+        // the compiler for this component and engine.
         unsafe { Component::deserialize(engine, code) }.ok()
     }
 
-    pub fn store(&self, digest: &str, component: &Component) -> io::Result<()> {
-        let key = key(component.engine(), digest);
-        let code = component.serialize().map_err(io::Error::other)?;
+    pub fn store(&self, engine: &Engine, digest: &str, code: &[u8]) -> io::Result<()> {
+        let key = key(engine, digest);
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(&code)?;
-        file.write_all(&checksum(&key, &code))?;
+        file.write_all(code)?;
+        file.write_all(&checksum(&key, code))?;
         #[cfg(unix)]
         file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(SEALED))?;
         file.persist(self.folder.join(key))?;
@@ -93,9 +93,7 @@ impl Cache {
 }
 
 fn key(engine: &Engine, digest: &str) -> String {
-    let mut hasher = DefaultHasher::new();
-    engine.precompile_compatibility_hash().hash(&mut hasher);
-    format!("{digest}-{:016x}.code", hasher.finish())
+    format!("{digest}-{:016x}.code", fingerprint(engine))
 }
 
 fn checksum(key: &str, code: &[u8]) -> [u8; 4] {
@@ -148,7 +146,7 @@ mod tests {
         let cache = Cache::at(root.path().join("compiled")).unwrap();
         let engine = crate::engine::engine(crate::engine::Nans::Canonical).unwrap();
         let component = Component::new(engine, wat::parse_str("(component)").unwrap()).unwrap();
-        cache.store("a", &component).unwrap();
+        cache.store(engine, "a", &component.serialize().unwrap()).unwrap();
         (root, cache, component)
     }
 
@@ -170,7 +168,7 @@ mod tests {
         old.set_modified(SystemTime::UNIX_EPOCH).unwrap();
         cache.max_bytes = old.metadata().unwrap().len();
         drop(old);
-        cache.store("b", &component).unwrap();
+        cache.store(component.engine(), "b", &component.serialize().unwrap()).unwrap();
         assert!(cache.load(component.engine(), "a").is_none());
         assert!(cache.load(component.engine(), "b").is_some());
     }

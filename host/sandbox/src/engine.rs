@@ -1,8 +1,10 @@
 //! The wasmtime configuration, and the stack that it needs.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
 
+use serde::{Deserialize, Serialize};
 use wasmtime::{Config, Engine, WasmBacktraceDetails};
 
 use crate::ErrorKind;
@@ -14,7 +16,7 @@ const GUEST_STACK: usize = 512 << 10;
 const HOST_STACK: usize = 768 << 10;
 
 /// Which bits a NaN has that a guest computes. It is all that the two engines differ in.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub(crate) enum Nans {
     /// The same on every CPU.
     Canonical,
@@ -33,6 +35,13 @@ pub(crate) fn engine(nans: Nans) -> Result<&'static Engine, ErrorKind> {
     let engine =
         ENGINES[nans as usize].get_or_init(|| Engine::new(&config(nans)).map_err(|error| format!("{error:#}")));
     engine.as_ref().map_err(|reason| ErrorKind::Unavailable(reason.clone()))
+}
+
+/// Equal for engines that can run each other's code.
+pub(crate) fn fingerprint(engine: &Engine) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    engine.precompile_compatibility_hash().hash(&mut hasher);
+    hasher.finish()
 }
 
 fn config(nans: Nans) -> Config {

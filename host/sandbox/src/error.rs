@@ -50,6 +50,15 @@ pub enum ErrorKind {
         /// The most that is accepted.
         limit: usize,
     },
+    /// The compiler's process has reached its cap on memory, given here in bytes.
+    #[error(
+        "too large to compile: the compiler needs more than its {:.1} MiB of memory; raise --max-memory",
+        *.0 as f64 / f64::from(1 << 20)
+    )]
+    CompilerOutOfMemory(u64),
+    /// The compiler's process cannot be started, is of another version, or has ended without an answer.
+    #[error("cannot compile it in a child process: {0}")]
+    Compiler(String),
     /// The file is not the one that was pinned.
     #[error("its SHA-256 is {actual}, not the pinned {expected}")]
     DigestMismatch {

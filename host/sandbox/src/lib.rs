@@ -32,6 +32,7 @@ mod ticker;
 mod wasi;
 
 pub use call::{Call, Guest, Outcome, Running, Usage};
+pub use compile::Compiler;
 pub use engine::with_enough_stack;
 pub use error::{Error, ErrorKind};
 pub use files::Grants;

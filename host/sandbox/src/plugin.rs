@@ -14,8 +14,9 @@ use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
 
 use crate::cache::Cache;
-use crate::compile::{PATIENCE, compile};
+use crate::compile::{Compiler, compile};
 use crate::engine::{Nans, engine, with_enough_stack};
+use crate::error::describe;
 use crate::files::Folders;
 use crate::limits::Pace;
 use crate::log::one_line;
@@ -31,6 +32,9 @@ pub struct LoadOptions {
     pub limits: Limits,
     /// The folders that it may use.
     pub grants: Grants,
+    /// Compiles it in a child process, under a hard cap on memory. Without one it is compiled in this process, and only
+    /// an estimate bounds the memory. A plugin that is in the cache starts no process.
+    pub compiler: Option<Compiler>,
 }
 
 /// A compiled plugin. It holds no guest state, clones cheaply and can be called from many threads.
@@ -149,15 +153,20 @@ impl Code {
             return Err(ErrorKind::DigestMismatch { expected: escape(pin), actual: sha256 });
         }
         scan::check_header(bytes)?;
-        let engine = engine(if scan::exports(bytes, "operators")? { Nans::Native } else { Nans::Canonical })?;
+        let nans = if scan::exports(bytes, "operators")? { Nans::Native } else { Nans::Canonical };
+        let engine = engine(nans)?;
         let cache = Cache::open();
         let component = match cache.as_ref().and_then(|cache| cache.load(engine, &sha256)) {
             Some(component) => component,
             None => {
-                let patience = PATIENCE.max(options.limits.timeout.unwrap_or_default());
-                let component = compile(engine, bytes, patience, &Cancel::current())?;
+                let code = compile(bytes, nans, options.limits, options.compiler.as_ref(), &Cancel::current())?;
+                // SAFETY: the code is from this engine, or from a program that the caller trusts and whose engine has
+                // the same fingerprint.
+                #[allow(unsafe_code)]
+                let component = unsafe { Component::deserialize(engine, &code) };
+                let component = component.map_err(|error| ErrorKind::Unavailable(describe(&error)))?;
                 // A cache that cannot be written costs only time.
-                let _ = cache.map(|cache| cache.store(&sha256, &component));
+                let _ = cache.map(|cache| cache.store(engine, &sha256, &code));
                 component
             }
         };

@@ -71,7 +71,7 @@ pub use {
         Check, Error as PassError, LOWER_MXNET, PassReport, PassSpec, Report, Watch, distinct_plugins, mxnet_plugin,
     },
     tensorcell_sandbox::{
-        Cancel, Error as PluginError, ErrorKind as PluginErrorKind, Grants, Limits, LoadOptions, Manifest,
+        Cancel, Compiler, Error as PluginError, ErrorKind as PluginErrorKind, Grants, Limits, LoadOptions, Manifest,
         OperatorInfo, OptionInfo, Peak, Plugin, escape,
     },
 };

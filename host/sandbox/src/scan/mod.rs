@@ -70,9 +70,15 @@ pub(crate) fn exports(mut bytes: &[u8], interface: &str) -> Result<bool, ErrorKi
     Ok(false)
 }
 
-/// Refuses a component that would be too dear to compile. Otherwise it says how many of its functions can be compiled
-/// at once, in twice the memory that the dearest one may take.
-pub(crate) fn check_cost(bytes: &[u8]) -> Result<usize, ErrorKind> {
+/// How many of a component's functions can be compiled at once, in twice the memory that one may take.
+pub(crate) struct Parallelism {
+    pub threads: usize,
+    /// The bytes that they may take beyond what one thread would.
+    pub extra_memory: u64,
+}
+
+/// Refuses a component that would be too expensive to compile.
+pub(crate) fn check_cost(bytes: &[u8], max_threads: usize) -> Result<Parallelism, ErrorKind> {
     check_wiring(bytes)?;
     let mut validator = Validator::new();
     let (mut module, mut costs, mut total) = (Module::default(), Vec::new(), 0);
@@ -97,8 +103,16 @@ pub(crate) fn check_cost(bytes: &[u8]) -> Result<usize, ErrorKind> {
         at_most(total.div_ceil(MB), MAX_COST / MB, "MB of work for the compiler")?;
     }
     costs.sort_unstable();
-    let mut left = Some(2 * MAX_FUNCTION_COST);
-    Ok(costs.iter().rev().map_while(|&cost| left.take()?.checked_sub(cost).map(|rest| left = Some(rest))).count())
+    let largest = costs.pop().unwrap_or(0);
+    let mut parallelism = Parallelism { threads: 1, extra_memory: 0 };
+    for cost in costs.into_iter().rev() {
+        if parallelism.threads >= max_threads || largest + parallelism.extra_memory + cost > 2 * MAX_FUNCTION_COST {
+            break;
+        }
+        parallelism.threads += 1;
+        parallelism.extra_memory += cost;
+    }
+    Ok(parallelism)
 }
 
 /// This comes before validation, whose own time depends on what it bounds.
