@@ -18,7 +18,7 @@ const HUGE_PAGE: usize = 2 << 20;
 pub fn allocate(len: usize) -> Result<BytesMut> {
     let alignment = if len < HUGE_PAGE { ALIGNMENT } else { HUGE_PAGE };
     let vec = len.checked_add(alignment).filter(|&padded| capacity::admits(padded));
-    let vec = vec.and_then(|padded| bytemuck::try_zeroed_vec::<u8>(padded).ok());
+    let vec = vec.and_then(|padded| tensorcell_ir::memory::fallible(|| bytemuck::try_zeroed_vec::<u8>(padded)).ok());
     let mut buffer = BytesMut::from(Bytes::from(vec.ok_or_else(|| Error::TooLarge(format!("{len} bytes")))?));
     buffer.advance(buffer.as_ptr().align_offset(alignment));
     buffer.truncate(len);
