@@ -25,7 +25,7 @@ class Limits:
     memory: float | None = None
     """Bytes, with those that the host allocates for the plugin."""
     timeout: float | None = None
-    """Seconds."""
+    """Seconds of wall-clock time. The default limit counts CPU time, so a busy machine does not use it up."""
 
     def __post_init__(self) -> None:
         for name in ("fuel", "memory"):
