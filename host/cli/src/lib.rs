@@ -18,6 +18,7 @@ mod loading;
 mod mistakes;
 mod models;
 mod optimize;
+mod out_of_memory;
 mod page;
 mod passes;
 mod printing;
@@ -34,6 +35,7 @@ use tensorcell::{Compiler, Error, escape};
 
 use crate::args::{Cli, Command};
 pub use crate::compiler::{configured_compiler, this_program};
+pub use crate::out_of_memory::exit_if_running;
 use crate::page::Page;
 
 /// How many of a failed plugin's last log lines are shown.
@@ -71,8 +73,9 @@ pub fn main(words: impl IntoIterator<Item = OsString>, compiler: Compiler) -> u8
             return error.exit_code() as u8;
         }
     };
+    let _running = out_of_memory::Running::start(cli.json);
     let mut complaint = None;
-    let result = match &cli.command {
+    let mut run = || match &cli.command {
         Command::Optimize(args) => optimize::optimize(args),
         Command::Run(args) => run::run(args),
         Command::Sample(args) => sample::sample(args),
@@ -87,6 +90,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>, compiler: Compiler) -> u8
             answer
         }),
     };
+    let result = tensorcell::ir::memory::catch(|| Ok::<_, Error>(run())).unwrap_or_else(|error| Err(error.into()));
     let mut answer =
         result.unwrap_or_else(|error| failure(&error, complaint.insert(mistakes::message(&cli.command, &error))));
     if let Command::Optimize(args::Optimize { passes, .. }) | Command::Run(args::Run { passes, .. }) = &cli.command {

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::{Graph, Node, Value};
+use crate::{Graph, Node, Value, memory};
 
 macro_rules! ids {
     ($($id:ident $entity:ident $doc:literal;)*) => {$(
@@ -38,7 +38,7 @@ ids! {
     ValueId Value "A value of a module. Ids are not reused after a removal.";
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub(crate) struct Arena<T> {
     pub items: Vec<T>,
     /// Items below this index predate the open transaction. Zero when none is open.
@@ -46,6 +46,13 @@ pub(crate) struct Arena<T> {
     /// Each old item as it was before its first change.
     originals: Vec<(u32, T)>,
     saved: Vec<bool>,
+}
+
+impl<T: Clone> Clone for Arena<T> {
+    fn clone(&self) -> Self {
+        let items = memory::collect(self.items.iter().inspect(|_| memory::check()).cloned());
+        Self { items, old: self.old, originals: self.originals.clone(), saved: memory::copy(&self.saved) }
+    }
 }
 
 impl<T: Clone> Arena<T> {
@@ -59,9 +66,9 @@ impl<T: Clone> Arena<T> {
 
     pub fn push(&mut self, item: T) -> u32 {
         let index = self.next_index();
-        crate::memory::check();
-        crate::memory::reserve(&mut self.saved, 1);
-        crate::memory::push(&mut self.items, item);
+        memory::check();
+        memory::reserve(&mut self.saved, 1);
+        memory::push(&mut self.items, item);
         self.saved.push(false);
         index
     }

@@ -24,7 +24,8 @@ impl OutOfMemory {
     /// Unwinds to the nearest [`catch`].
     #[cold]
     pub fn raise(self) -> ! {
-        assert!(cfg!(panic = "unwind"), "{self}");
+        #[cfg(panic = "abort")]
+        eprintln!("{self}");
         resume_unwind(Box::new(self))
     }
 
@@ -95,6 +96,7 @@ pub fn reserve_map<K: Eq + Hash, V, S: BuildHasher>(map: &mut HashMap<K, V, S>, 
 /// Like `Vec::push`.
 #[inline]
 pub fn push<T>(vec: &mut Vec<T>, item: T) {
+    // With a push of its own on each path, the compiler drops the second test of the capacity.
     if vec.len() == vec.capacity() {
         grow(vec, 1);
         vec.push(item);

@@ -12,6 +12,7 @@ use tensorcell::operation::stoppable;
 use tensorcell::{Cancel, OutOfMemory, RunError};
 
 use crate::errors::{raise, refusal};
+use crate::out_of_memory::{self, Failure};
 
 /// How often a long call looks for signals. Each look may have to wait for the GIL.
 pub const LOOK_EVERY: Duration = Duration::from_millis(100);
@@ -36,13 +37,20 @@ pub fn aside<T: Send + 'static>(
 ) -> PyResult<T> {
     let (cancel, (sender, receiver)) = (Cancel::default(), mpsc::channel());
     let flag = cancel.clone();
+    let failure = Failure::default();
+    let reported = failure.clone();
+    out_of_memory::refill_reserve();
     let spawned = thread::Builder::new().name("tensorcell".into()).stack_size(8 << 20);
-    let spawned = spawned.spawn(move || sender.send(guarded(|| work(&flag))).is_ok());
+    let spawned = spawned.spawn(move || {
+        out_of_memory::report_to(reported);
+        sender.send(guarded(|| work(&flag))).is_ok()
+    });
     spawned.map_err(|error| refusal(format!("cannot start a thread: {error}")))?;
     py.detach(move || {
         loop {
             match receiver.recv_timeout(LOOK_EVERY) {
                 Ok(result) => return result,
+                Err(_) if let Some(&error) = failure.get() => return Err(raise(error)),
                 Err(RecvTimeoutError::Timeout) => look_for_signals().inspect_err(|_| cancel.cancel())?,
                 Err(RecvTimeoutError::Disconnected) => unreachable!("the thread always answers"),
             }

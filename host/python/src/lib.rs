@@ -13,6 +13,7 @@ mod errors;
 mod graph;
 mod model;
 mod ops;
+mod out_of_memory;
 mod plugin;
 mod prefetch;
 mod sampler;

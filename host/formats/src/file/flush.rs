@@ -24,10 +24,8 @@ pub(super) fn folder(path: &Path) -> io::Result<()> {
         std::os::windows::fs::OpenOptionsExt::custom_flags(options.write(true), FILE_FLAG_BACKUP_SEMANTICS);
     }
     let Ok(folder) = options.open(path) else { return Ok(()) };
-    match file(&folder) {
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
-        result => result,
-    }
+    // Windows does not document this for folders, and each file system refuses it with another code.
+    file(&folder).or_else(|error| if cfg!(windows) { Ok(()) } else { Err(error) })
 }
 
 fn is_unsupported(error: &io::Error) -> bool {
