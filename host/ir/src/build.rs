@@ -120,6 +120,7 @@ impl Module {
 
     /// Sets a value's name and what the file format knows about it.
     pub fn label_value(&mut self, value: ValueId, name: Name, extra: Bytes) {
+        self.newcomers.follow_value_name(value);
         let value = &mut self.values[value];
         (value.name, value.extra) = (name, extra);
     }
@@ -131,6 +132,7 @@ impl Module {
 
     /// Sets a node's name.
     pub fn label_node(&mut self, node: NodeId, name: Name) {
+        self.newcomers.follow_node_name(node);
         self.nodes[node].name = name;
     }
 

@@ -14,6 +14,21 @@ pub(crate) struct Newcomers {
     values: Vec<ValueId>,
 }
 
+impl Newcomers {
+    /// A name that is handed on may be a newcomer's, and is checked with theirs.
+    pub(crate) fn follow_node_name(&mut self, heir: NodeId) {
+        if !self.nodes.is_empty() {
+            self.nodes.push(heir);
+        }
+    }
+
+    pub(crate) fn follow_value_name(&mut self, heir: ValueId) {
+        if !self.values.is_empty() {
+            self.values.push(heir);
+        }
+    }
+}
+
 /// What a body's attribute references stand for: the call's attributes, then the function's defaults.
 type Arguments<'a> = [&'a Attributes; 2];
 

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use tensorcell_ir::{Attributes, DType, Fact, Facts, Module, NodeId, Shape, Site, Tensor, ValueId, element_count};
 
 use crate::error::invalid;
+use crate::registry::ambiguity::is_portable;
 use crate::{Body, Error, Inputs, Kernel, Operator, Output, Registry, Result, Serial, Slab, Threads, Value, View};
 use crate::{Call, Primitive, aligned, allocate, strings, widen};
 
@@ -48,17 +49,17 @@ impl Instance {
         })
     }
 
-    /// Builds the kernel for a node of a module whose types are inferred.
-    fn of_node(registry: &Registry, module: &Module, node: NodeId) -> Result<Self> {
+    /// Builds the kernel for a node of a module whose types are inferred, unless its results are up to the runtime.
+    fn for_folding(registry: &Registry, module: &Module, node: NodeId) -> Result<Option<Self>> {
         let node = &module[node];
         let inputs: SmallVec<[_; 8]> = node.inputs.iter().map(|input| input.map(|value| &module[value].fact)).collect();
         let version = module.header.opsets.version(&node.op.domain).unwrap_or(0);
         let (op, attributes, outputs) = (&node.op, &node.attributes, node.outputs.len());
-        Self::new(
-            registry,
-            &Site { op, version, attributes, inputs: &inputs, outputs, module: Some(module) },
-            &Slab::default(),
-        )
+        let site = Site { op, version, attributes, inputs: &inputs, outputs, module: Some(module) };
+        if is_portable(&site) && registry.get(op, version).is_some_and(|operator| operator.is_ambiguous(&site)) {
+            return Ok(None);
+        }
+        Self::new(registry, &site, &Slab::default()).map(Some)
     }
 
     /// Applies the type rule to other facts than the kernel was built with. Gives one fact per output.
@@ -164,6 +165,7 @@ pub fn dense_size(fact: &Fact) -> Result<Option<(Shape, usize)>> {
 /// Computes a node's results ahead of time on the calling thread, in at most `max_bytes`.
 ///
 /// Gives `None` unless the node is pure and inference knows every element of its inputs or of its results.
+/// A model for any runtime also keeps a node on whose results runtimes may differ.
 pub fn evaluate(registry: &Registry, module: &Module, node: NodeId, max_bytes: usize) -> Result<Option<Vec<Tensor>>> {
     let (op, inputs, outputs) = (&module[node].op, &module[node].inputs, &module[node].outputs);
     if !registry.is_pure(op, module.header.opsets.version(&op.domain).unwrap_or(0)) {
@@ -175,6 +177,7 @@ pub fn evaluate(registry: &Registry, module: &Module, node: NodeId, max_bytes: u
     let known =
         |input: &Option<ValueId>| input.map_or(Some(None), |value| Some(Some(module[value].fact.to_tensor()?.into())));
     let Some(inputs) = inputs.iter().map(known).collect::<Option<SmallVec<[_; 4]>>>() else { return Ok(None) };
-    let results = Instance::of_node(registry, module, node)?.apply(&inputs, &Serial, max_bytes)?;
+    let Some(instance) = Instance::for_folding(registry, module, node)? else { return Ok(None) };
+    let results = instance.apply(&inputs, &Serial, max_bytes)?;
     results.iter().map(|result| result.tensor().cloned()).collect::<Result<_>>().map(Some)
 }

@@ -10,16 +10,19 @@ use crate::error::{ensure, invalid};
 use crate::memory::scratch;
 use crate::number::{Number, with_number};
 use crate::reduce::{Reduction, fold_into};
+use crate::registry::ambiguity::reads_nan;
 use crate::stop::Steps;
 use crate::symbolic::{around, shaped_like};
 use crate::{Call, Kernel, Operator, Result, Threads, View};
 
 pub(crate) fn operators() -> Vec<Operator> {
     vec![
-        Operator::new("ArgMax", 1..=1, arg_rule, |call| arg(call, Reduction::Max)),
-        Operator::new("ArgMin", 1..=1, arg_rule, |call| arg(call, Reduction::Min)),
-        Operator::new("Hardmax", 1..=1, crate::softmax::rule, hardmax),
-        Operator::new("TopK", 1..=2, top_rule, top).outputs(2),
+        Operator::new("ArgMax", 1..=1, arg_rule, |call| arg(call, Reduction::Max)).ambiguous_values(reads_nan),
+        Operator::new("ArgMin", 1..=1, arg_rule, |call| arg(call, Reduction::Min)).ambiguous_values(reads_nan),
+        Operator::new("Hardmax", 1..=1, crate::softmax::rule, hardmax).ambiguous_values(reads_nan),
+        Operator::new("TopK", 1..=2, top_rule, top)
+            .outputs(2)
+            .ambiguous_values(|call| Ok(!call.flag("sorted", true)? || reads_nan(call)?)),
     ]
 }
 

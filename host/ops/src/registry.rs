@@ -1,5 +1,8 @@
 //! The table of operators.
 
+pub(crate) mod ambiguity;
+mod untaken;
+
 use std::convert::Infallible;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, LazyLock};
@@ -9,6 +12,7 @@ use tensorcell_ir::{Argument, Fact, Facts, MAX_DEPTH, Op, Site, TensorType, Type
 
 use crate::dispatch::{Checker, Dispatcher, Kind, Signature};
 use crate::error::{ensure, invalid};
+use crate::registry::ambiguity::{Ambiguity, AxesTest, ValuesTest, is_portable};
 use crate::{Call, Error, Kernel, Result, Slab};
 
 /// The newest version of ONNX's default domain whose definitions we follow.
@@ -51,6 +55,7 @@ pub struct Operator {
     signatures: Vec<Signature<Kind>>,
     /// What it passes to the inputs of its subgraph.
     arguments: Option<Arguments>,
+    pub(crate) ambiguity: Ambiguity,
     rule: Box<Rule>,
     kernel: Box<Constructor>,
 }
@@ -85,6 +90,7 @@ impl Operator {
             is_formula: false,
             signatures: Vec::new(),
             arguments: None,
+            ambiguity: Ambiguity::default(),
             rule: Box::new(rule),
             kernel: Box::new(kernel),
         }
@@ -128,6 +134,16 @@ impl Operator {
     /// Says what it passes to the inputs of its subgraph. Otherwise their ranks count as unknown.
     pub(crate) fn passing(self, arguments: Arguments) -> Self {
         Self { arguments: Some(arguments), ..self }
+    }
+
+    /// Says which axes of its results may have other sizes in other runtimes. Portable passes take them as unknown.
+    pub(crate) fn ambiguous_axes(self, test: AxesTest) -> Self {
+        Self { ambiguity: Ambiguity { axes: Some(test), ..self.ambiguity }, ..self }
+    }
+
+    /// Says for which inputs other runtimes may give other elements. Portable passes do not fold such a node.
+    pub(crate) fn ambiguous_values(self, test: ValuesTest) -> Self {
+        Self { ambiguity: Ambiguity { values: Some(test), ..self.ambiguity }, ..self }
     }
 
     /// Marks the operator as [`pointwise`](Self::pointwise).
@@ -295,7 +311,11 @@ impl Registry {
 
 impl TypeRules for Registry {
     fn infer(&self, site: &Site<'_>) -> Result<Facts, String> {
-        self.facts(site).map_err(|error| error.to_string())
+        let mut facts = self.facts(site).map_err(|error| error.to_string())?;
+        if let Some(operator) = is_portable(site).then(|| self.get(site.op, site.version)).flatten() {
+            operator.forget_ambiguous(site, &mut facts);
+        }
+        Ok(facts)
     }
 
     fn arguments(&self, site: &Site<'_>) -> Vec<Argument> {

@@ -12,13 +12,14 @@ use crate::lanes::vectorized;
 use crate::memory::scratch;
 use crate::number::{Real, with_real, working};
 use crate::reduce::{Reduction, fold_into};
+use crate::registry::ambiguity::reads_non_finite;
 use crate::symbolic::{around, shaped_like};
 use crate::{Call, Kernel, Operator, Result, Threads};
 
 pub(crate) fn operators() -> Vec<Operator> {
     vec![
-        Operator::new("Softmax", 1..=1, rule, |call| kernel(call, false)),
-        Operator::new("LogSoftmax", 1..=1, rule, |call| kernel(call, true)),
+        Operator::new("Softmax", 1..=1, rule, |call| kernel(call, false)).ambiguous_values(reads_non_finite),
+        Operator::new("LogSoftmax", 1..=1, rule, |call| kernel(call, true)).ambiguous_values(reads_non_finite),
     ]
 }
 

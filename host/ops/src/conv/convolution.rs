@@ -4,6 +4,7 @@ use bytes::Bytes;
 use smallvec::SmallVec;
 use tensorcell_ir::{DType, Dim, Dims, Facts, Shape, Tensor};
 
+use super::crop::with_cropped_input;
 use super::slide::{Depthwise, slide};
 use super::window::Window;
 use super::winograd::{Winograd, best_side};
@@ -22,8 +23,16 @@ const SCALE: usize = 4;
 pub(super) fn operators() -> [Operator; 2] {
     Layout::BOTH.map(|layout| {
         let inputs = if layout == Layout::First { 2..=3 } else { 2..=5 };
-        Operator::new(&layout.name("Conv"), inputs, move |call| rule(call, layout), move |call| kernel(call, layout))
+        let kernel = move |call: &Call<'_>| with_cropped_input(kernel(call, layout)?, call, Some(1), layout);
+        Operator::new(&layout.name("Conv"), inputs, move |call| rule(call, layout), kernel)
+            .ambiguous_values(skips_input)
     })
+}
+
+/// Whether `SAME` padding may be negative.
+fn skips_input(call: &Call<'_>) -> Result<bool> {
+    let window = Window::of(call)?;
+    Ok(call.input(1).shape().is_some_and(|weights| window.may_skip(weights.get(2..).unwrap_or_default())))
 }
 
 fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {

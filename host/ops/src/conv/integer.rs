@@ -4,6 +4,7 @@ use bytes::Bytes;
 use tensorcell_ir::{DType, Facts, Shape, TensorType};
 
 use super::convolution::result_dims;
+use super::crop::with_cropped_input;
 use super::direct::{Patches, pad};
 use super::window::{Axis, Window};
 use super::{Layout, groups};
@@ -27,7 +28,7 @@ pub(super) fn operators() -> [Operator; 3] {
             name,
             inputs,
             move |call| rule(call, signature, layout),
-            move |call| kernel(call, signature, layout),
+            move |call| with_cropped_input(kernel(call, signature, layout)?, call, Some(signature.weights), layout),
         )
     })
 }

@@ -5,6 +5,7 @@
 
 mod columns;
 mod convolution;
+mod crop;
 mod direct;
 mod gather;
 mod integer;

@@ -4,6 +4,8 @@ use tensorcell_ir::{DType, Dims, Fact, Facts};
 
 use super::Layout;
 use super::columns::Runs;
+use super::crop::with_cropped_input;
+use super::pool::with_ambiguity;
 use super::window::{Axis, Window};
 use crate::call::one;
 use crate::convert::{read, width, write};
@@ -23,9 +25,10 @@ pub(super) fn operators() -> [Operator; 3] {
         Ok(Pool::Norm(power as f64))
     };
     let (rule, global_rule) = (super::pool::rule, super::pool::global_rule);
+    let lp_pool =
+        Operator::new("LpPool", 1..=1, move |call| rule(call, Layout::First), move |call| windowed(call, power(call)?));
     [
-        Operator::new("LpPool", 1..=1, move |call| rule(call, Layout::First), move |call| windowed(call, power(call)?))
-            .since(2),
+        with_ambiguity(lp_pool.since(2)),
         Operator::new(
             "GlobalLpPool",
             1..=1,
@@ -55,8 +58,8 @@ fn pooled_in(dtype: DType) -> DType {
 }
 
 pub(super) fn windowed(call: &Call<'_>, pool: Pool) -> Result<Kernel> {
-    let (window, column_major) = (Window::of(call)?, call.flag("storage_order", false)?);
-    Kernel::dense(move |inputs, outputs, threads| {
+    let (window, column_major) = (Window::of_pool(call)?, call.flag("storage_order", false)?);
+    let kernel = Kernel::dense(move |inputs, outputs, threads| {
         let (x, (out, indices)) = (inputs.get(0)?, outputs.split_at_mut(1));
         let axes = window.axes(&x.shape[2..], &window.kernel);
         let mut indices = indices.first_mut().map(Output::values::<i64>).transpose()?;
@@ -72,7 +75,8 @@ pub(super) fn windowed(call: &Call<'_>, pool: Pool) -> Result<Kernel> {
             *index = (rest * plane + turned) as i64;
         }
         Ok(())
-    })
+    })?;
+    with_cropped_input(kernel, call, None, Layout::First)
 }
 
 pub(super) fn global(pool: Pool) -> Result<Kernel> {
@@ -159,7 +163,8 @@ impl Pool {
                                 } else {
                                     axis.taps(own)
                                 };
-                                (*out, position) = (*out / T::from_f64(taps.len() as f64), position / axis.output);
+                                (*out, position) =
+                                    (*out / T::from_f64(taps.len().max(1) as f64), position / axis.output);
                             }
                         }
                     }

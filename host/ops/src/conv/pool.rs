@@ -1,13 +1,15 @@
 //! Maximum and average pools, over a window or over the whole image.
 
-use tensorcell_ir::{DType, Dim, Dims, Fact, Facts};
+use tensorcell_ir::{DType, Dim, Dims, Fact, Facts, Shape};
 
+use super::crop::with_cropped_input;
 use super::planar::{self, Pool};
 use super::slide::{Average, Max, Reduction, slide};
 use super::window::{Axis, Window};
 use super::{Layout, separable};
 use crate::call::one;
 use crate::lanes::{fold, vectorized};
+use crate::registry::ambiguity::reads_non_finite;
 use crate::{Call, Error, Kernel, Operator, Result, View};
 
 pub(super) fn operators() -> Vec<Operator> {
@@ -19,26 +21,42 @@ pub(super) fn operators() -> Vec<Operator> {
         };
         let (rule, global_rule) =
             (move |call: &Call<'_>| rule(call, layout), move |call: &Call<'_>| global_rule(call, layout));
+        let max = move |call: &Call<'_>| windowed(call, layout, Pool::Max, Max);
+        let ambiguous = |pool| if layout == Layout::First { with_ambiguity(pool) } else { pool };
         let sum = Average { counts_padding: false };
         operators.extend([
-            Operator::new(&layout.name("MaxPool"), 1..=1, rule, move |call| windowed(call, layout, Pool::Max, Max))
-                .outputs(2),
-            Operator::new(&layout.name("AveragePool"), 1..=1, rule, average),
+            ambiguous(Operator::new(&layout.name("MaxPool"), 1..=1, rule, max).outputs(2)),
+            ambiguous(Operator::new(&layout.name("AveragePool"), 1..=1, rule, average)),
             Operator::new(&layout.name("GlobalAveragePool"), 1..=1, global_rule, move |call| {
                 global(call, layout, Pool::Average { counts_padding: false }, sum)
             }),
             Operator::new(&layout.name("GlobalMaxPool"), 1..=1, global_rule, move |call| {
                 global(call, layout, Pool::Max, Max)
-            }),
+            })
+            .ambiguous_values(reads_non_finite),
         ]);
     }
     operators
 }
 
+/// Marks where runtimes differ on one of ONNX's pools with a window.
+pub(super) fn with_ambiguity(pool: Operator) -> Operator {
+    fn axes(call: &Call<'_>) -> Result<Shape> {
+        let window = Window::of_pool(call)?;
+        let spatial = Layout::First.input(call)?.spatial.iter().take(window.kernel.len()).enumerate();
+        Ok(spatial
+            .filter(|&(index, size)| window.is_pool_size_ambiguous(index, size))
+            .map(|(index, _)| index + 2)
+            .collect())
+    }
+    let values = |call: &Call<'_>| Ok(Window::of_pool(call)?.are_pool_windows_ambiguous() || reads_non_finite(call)?);
+    pool.ambiguous_axes(axes).ambiguous_values(values)
+}
+
 pub(super) fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
     // Leaves the indices unknown rather than give them the input's element type.
     let Some(_) = call.input(0).dims() else { return one(tensorcell_ir::TensorType::unranked(call.dtype(0))) };
-    let (x, window) = (layout.input(call)?, Window::of(call)?);
+    let (x, window) = (layout.input(call)?, Window::of_pool(call)?);
     let kernel: Dims = window.kernel.iter().map(|&size| size.into()).collect();
     let dims = layout.dims(x.batch, x.channels, window.output_dims(x.spatial, &kernel)?);
     Ok([call.dtype(0), DType::I64].iter().take(call.outputs).map(|&dtype| Fact::tensor(dtype, dims.clone())).collect())
@@ -52,15 +70,16 @@ fn windowed(call: &Call<'_>, layout: Layout, pool: Pool, reduction: impl Reducti
     if call.outputs > 1 {
         return Err(Error::Unsupported("the output of indices".into()));
     }
-    let window = Window::of(call)?;
-    Kernel::dense(move |inputs, outputs, threads| {
+    let window = Window::of_pool(call)?;
+    let kernel = Kernel::dense(move |inputs, outputs, threads| {
         let (x, out) = (inputs.get(0)?, &mut outputs[0]);
         let axes = window.axes(layout.image(x.shape).spatial, &window.kernel);
         if layout == Layout::First && separable::suits(&axes) {
             return separable::pool(x.values()?, &axes, pool, out.values()?, threads);
         }
         layout.run(x, out, threads, |x, out| slide(x, &axes, reduction, out.values()?, threads))
-    })
+    })?;
+    with_cropped_input(kernel, call, None, layout)
 }
 
 pub(super) fn global_rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
@@ -87,7 +106,7 @@ fn global(call: &Call<'_>, layout: Layout, pool: Pool, reduction: impl Reduction
                 for (plane, out) in (first..).zip(out) {
                     let plane = &values[plane * size..][..size];
                     *out = match pool {
-                        Pool::Max => fold(plane, f32::NEG_INFINITY, |x| x, |max, x| if x > max { x } else { max }),
+                        Pool::Max => fold(plane, f32::MIN, |x| x, |max, x| if x > max { x } else { max }),
                         _ => fold(plane, 0.0, |x| x, |sum, x| sum + x) / size as f32,
                     };
                 }

@@ -30,10 +30,9 @@ pub(super) fn pool(x: &[f32], axes: &[Axis], pool: Pool, out: &mut [f32], thread
                         vectorized!(f32, along(from, axis, inner, to, 0.0, |sum, x| sum + x));
                         divide(to, axis, inner, counts_padding);
                     }
-                    _ => vectorized!(
-                        f32,
-                        along(from, axis, inner, to, f32::NEG_INFINITY, |max, x| if x > max { x } else { max })
-                    ),
+                    _ => {
+                        vectorized!(f32, along(from, axis, inner, to, f32::MIN, |max, x| if x > max { x } else { max }))
+                    }
                 }
                 (last, next) = (next, last);
             }
@@ -89,7 +88,7 @@ fn divide(sums: &mut [f32], axis: &Axis, inner: usize, counts_padding: bool) {
         for sums in sums.chunks_exact_mut(axis.output * inner) {
             sums[first * inner..end * inner].iter_mut().for_each(|sum| *sum /= axis.kernel as f32);
             for position in (0..first).chain(end..axis.output) {
-                let count = count(position) as f32;
+                let count = count(position).max(1) as f32;
                 sums[position * inner..][..inner].iter_mut().for_each(|sum| *sum /= count);
             }
         }

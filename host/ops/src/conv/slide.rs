@@ -95,7 +95,8 @@ pub(super) trait Reduction: Copy + Sync {
 pub(super) struct Max;
 
 impl Reduction for Max {
-    const START: f32 = f32::NEG_INFINITY;
+    /// As in onnxruntime, so that a window of minus infinities, or of padding alone, has a finite maximum.
+    const START: f32 = f32::MIN;
 
     /// NaN is passed over, on every instruction set.
     #[inline(always)]
@@ -119,7 +120,7 @@ impl Reduction for Average {
 
     #[inline(always)]
     fn finish<O: FloatOps<f32>>(self, Lanes { ops, .. }: Lanes<O>, sum: O::Simd, pixel: Pixel) -> O::Simd {
-        ops.div(sum, ops.splat(if self.counts_padding { pixel.padded } else { pixel.inside } as f32))
+        ops.div(sum, ops.splat(if self.counts_padding { pixel.padded } else { pixel.inside }.max(1) as f32))
     }
 }
 

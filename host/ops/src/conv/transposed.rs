@@ -16,8 +16,18 @@ use crate::{Call, Kernel, Operator, Result, Serial, Slab, View};
 pub(super) fn operators() -> [Operator; 2] {
     Layout::BOTH.map(|layout| {
         let name = layout.name("ConvTranspose");
-        Operator::new(&name, 2..=3, move |call| rule(call, layout), move |call| kernel(call, layout))
+        let operator = Operator::new(&name, 2..=3, move |call| rule(call, layout), move |call| kernel(call, layout));
+        if layout == Layout::First { operator.ambiguous_axes(ambiguous_axes) } else { operator }
     })
+}
+
+fn ambiguous_axes(call: &Call<'_>) -> Result<Shape> {
+    let window = Window::of(call)?;
+    let sizes = call.dims(1)?.iter().enumerate().skip(2);
+    Ok(sizes
+        .filter(|&(axis, size)| window.is_transposed_size_ambiguous(axis - 2, size))
+        .map(|(axis, _)| axis)
+        .collect())
 }
 
 fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {

@@ -10,7 +10,8 @@ use crate::call::one;
 use crate::convert::{read, read_scalar, width, write};
 use crate::error::ensure;
 use crate::memory::scratch;
-use crate::number::{Number, with_exact, with_real, with_working, working};
+use crate::number::{Number, integer_bounds, with_exact, with_real, with_working, working};
+use crate::registry::ambiguity::{is_exact, reads_nan};
 use crate::strided::with_width;
 use crate::symbolic::at_least;
 use crate::{Body, Call, Inputs, Kernel, Operator, Output, Result, Threads, View};
@@ -40,15 +41,21 @@ pub(super) fn operators() -> Vec<Operator> {
         binary("Add", |a, b| Some(a + b), |[a, b], out, threads| add(a, b, out, threads)),
         binary("Sub", |a, b| Some(a - b), each_number!(T => T::minus)),
         binary("Mul", |a, b| Some(a * b), each_number!(T => T::times)),
-        binary("Div", quotient, divide),
-        Operator::new("Pow", 2..=2, |call| one(broadcast_fact(call, call.dtype(0))?), |_| kernel(power)).since(7),
-        Operator::new("Mod", 2..=2, broadcasting(None, remainder), modulo).since(10),
+        binary("Div", quotient, divide).ambiguous_values(division_overflows),
+        Operator::new("Pow", 2..=2, |call| one(broadcast_fact(call, call.dtype(0))?), |_| kernel(power))
+            .since(7)
+            .ambiguous_values(power_is_inexact),
+        Operator::new("Mod", 2..=2, broadcasting(None, remainder), modulo)
+            .since(10)
+            .ambiguous_values(division_overflows),
         Operator::new("PRelu", 2..=2, prelu_rule, |_| {
             kernel(each_number!(T => |x, slope| if x.is_below_zero() { x.times(slope) } else { x }))
         })
         .since(7),
-        variadic("Max", |a, b| ordered(a, b).map(|[_, high]| high.clone()), each_number!(T => T::larger)),
-        variadic("Min", |a, b| ordered(a, b).map(|[low, _]| low.clone()), each_number!(T => T::smaller)),
+        variadic("Max", |a, b| ordered(a, b).map(|[_, high]| high.clone()), each_number!(T => T::larger))
+            .ambiguous_values(reads_nan),
+        variadic("Min", |a, b| ordered(a, b).map(|[low, _]| low.clone()), each_number!(T => T::smaller))
+            .ambiguous_values(reads_nan),
         variadic("Sum", |a, b| Some(a + b), ADD),
         Operator::new("Mean", 1..=usize::MAX, broadcasting(None, |_, _| None), |_| Kernel::dense(mean)),
     ]
@@ -113,6 +120,25 @@ fn quotient(a: &Dim, b: &Dim) -> Option<Dim> {
 fn remainder(a: &Dim, b: &Dim) -> Option<Dim> {
     (at_least(a, &Dim::Known(0)) && at_least(b, &Dim::Known(1))).then_some(())?;
     Some(a - &(b * &quotient(a, b)?))
+}
+
+/// The lowest integer over -1 wraps here, and stops a process on x86.
+fn division_overflows(call: &Call<'_>) -> Result<bool> {
+    let [lowest, _] = integer_bounds(call.dtype(0));
+    Ok(call.dtype(0).is_integer() && call.any_number(1, |x| x == -1.0)? && call.any_number(0, |x| x == lowest)?)
+}
+
+/// onnxruntime raises integers as doubles. Each base is tried with the largest exponent, which errs on the safe side.
+fn power_is_inexact(call: &Call<'_>) -> Result<bool> {
+    if !call.dtype(0).is_integer() {
+        return Ok(false);
+    }
+    let exponents = call.known_numbers(1);
+    if exponents.iter().any(|&exponent| exponent < 0.0 || exponent.fract() != 0.0) {
+        return Ok(true);
+    }
+    let largest = exponents.into_iter().fold(0.0, f64::max);
+    call.any_number(0, |base| !is_exact(base.abs().powf(largest), call.dtype(0)))
 }
 
 fn check_divisor(divisor: View<'_>) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use tensorcell_ir::{DType, Dim, Facts};
 
+use super::float_to_int;
 use super::logic::equal;
 use crate::call::one;
 use crate::convert::{convert, read, width};
@@ -9,16 +10,36 @@ use crate::error::{ensure, invalid};
 use crate::lanes::map_into;
 use crate::memory::scratch;
 use crate::narrow::Narrow;
+use crate::number::integer_bounds;
 use crate::symbolic::{follow, shaped_like};
 use crate::{Body, Call, Kernel, Operator, Result};
 
 pub(super) fn operators() -> Vec<Operator> {
-    let to = |call: &Call<'_>| call.dtype_attribute("to")?.ok_or_else(|| invalid!("it needs the attribute to"));
     vec![
-        Operator::new("Cast", 1..=1, move |call| rule(call, to(call)?), move |call| kernel(call, to(call)?)).since(6),
-        Operator::new("CastLike", 2..=2, |call| rule(call, call.dtype(1)), |call| kernel(call, call.dtype(1))),
-        Operator::new("BitCast", 1..=1, move |call| bits_rule(call, to(call)?), |_| bits()).since(26),
+        Operator::new("Cast", 1..=1, |call| rule(call, target(call)?), |call| kernel(call, target(call)?))
+            .since(6)
+            .ambiguous_values(|call| is_undefined(call, target(call)?)),
+        Operator::new("CastLike", 2..=2, |call| rule(call, call.dtype(1)), |call| kernel(call, call.dtype(1)))
+            .ambiguous_values(|call| is_undefined(call, call.dtype(1))),
+        Operator::new("BitCast", 1..=1, |call| bits_rule(call, target(call)?), |_| bits()).since(26),
     ]
+}
+
+fn target(call: &Call<'_>) -> Result<DType> {
+    call.dtype_attribute("to")?.ok_or_else(|| invalid!("it needs the attribute to"))
+}
+
+/// ONNX defines no integer for a float that is out of its range, and says little about reading text.
+fn is_undefined(call: &Call<'_>, to: DType) -> Result<bool> {
+    if call.dtype(0) == DType::String {
+        return Ok(!to.is_float());
+    }
+    if !call.dtype(0).is_float() || !to.is_integer() {
+        return Ok(false);
+    }
+    // The highest value of 64 bits is rounded up to the first that does not fit.
+    let [lowest, highest] = integer_bounds(to);
+    call.any_number(0, |x| !((x.trunc() >= lowest) & (x < highest + 1.0)))
 }
 
 fn bits_rule(call: &Call<'_>, to: DType) -> Result<Facts> {
@@ -67,6 +88,9 @@ fn kernel(call: &Call<'_>, to: DType) -> Result<Kernel> {
             narrow.encode(&values, saturate, outputs[0].bytes);
             return Ok(());
         }
+        if x.dtype.is_float() && to.is_integer() {
+            return float_to_int::cast(x, &mut outputs[0], threads);
+        }
         if Narrow::of(x.dtype).is_some() {
             return convert(x.dtype, x.bytes, to, outputs[0].bytes);
         }
@@ -82,6 +106,8 @@ fn cases() {
     crate::cases::check(
         r#"
         13 Cast<to=6>: f32[3]{-1.9,0.5,2.9} -> i32[3]{-1,0,2}
+        13 Cast<to=2>: f32[4]{-1,300,3e9,nan} -> u8[4]{255,44,0,0}
+        13 Cast<to=6>: f64[3]{2147483647.5,3e9,nan} -> i32[3]{2147483647,-2147483648,-2147483648}
         13 Cast<to=9>: f32[4]{-0.0,0.1,nan,0} -> bool[4]{false,true,true,false}
         13 Cast<to=3>: i16[2]{200,-129} -> i8[2]{-56,127}
         13 Cast<to=6>: i64[2]{4294967297,-1} -> i32[2]{1,-1}

@@ -74,7 +74,7 @@ pub(super) fn operators() -> Vec<Operator> {
         bits("BitwiseXor", xor, XOR),
         Operator::new("Not", 1..=1, not_rule, not),
         Operator::new("BitwiseNot", 1..=1, |call| one(call.input(0).ty.clone()), not),
-        Operator::new("BitShift", 2..=2, broadcasting(None, |_, _| None), shift),
+        Operator::new("BitShift", 2..=2, broadcasting(None, |_, _| None), shift).ambiguous_values(shifts_past_width),
         Operator::new("Where", 3..=3, where_rule, |_| Kernel::dense(choose)),
     ]
 }
@@ -104,6 +104,10 @@ fn not_rule(call: &Call<'_>) -> Result<Facts> {
     one(follow(shaped_like(DType::Bool, call.input(0)), |_| {
         Some(call.input(0).elements()?.iter().map(flipped).collect())
     }))
+}
+
+fn shifts_past_width(call: &Call<'_>) -> Result<bool> {
+    call.any_number(1, |amount| !(0.0..call.dtype(0).bits() as f64).contains(&amount))
 }
 
 fn shift(call: &Call<'_>) -> Result<Kernel> {

@@ -5,6 +5,7 @@ mod arithmetic;
 mod cast;
 mod curves;
 mod engine;
+mod float_to_int;
 mod logic;
 mod primitive;
 mod unary;

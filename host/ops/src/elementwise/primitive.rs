@@ -32,7 +32,8 @@ pub enum Primitive {
     Relu,
     /// `if x < 0 { x * slope } else { x }`. Without a slope here, it is the second operand.
     Leaky(Option<f32>),
-    /// Raises what is below the second operand, then lowers what is above the third. Either may be omitted.
+    /// Raises what is below the second operand, then lowers what is above the third. One that is omitted is
+    /// the last finite value.
     Clip,
     Equal,
     Less,

@@ -15,6 +15,7 @@ use crate::convert::read_scalar;
 use crate::error::{ensure, invalid};
 use crate::lanes::{as_uninit, map_into, vectorized};
 use crate::number::{Number, unsupported, with_exact, with_real, working};
+use crate::registry::ambiguity::{reads_nan, reads_non_finite};
 use crate::symbolic::{follow, shaped_like};
 use crate::{Call, Kernel, Operator, Result};
 
@@ -94,8 +95,8 @@ pub(super) fn operators() -> Vec<Operator> {
         Operator::new("Abs", 1..=1, same_type, each_number!(T => T::magnitude)),
         Operator::new("Neg", 1..=1, neg_rule, each_number!(T => T::negated)),
         Operator::new("Relu", 1..=1, same_type, each_number!(T => |x| if x.is_below_zero() { T::ZERO } else { x })),
-        Operator::new("Sign", 1..=1, same_type, each_number!(T => sign)),
-        Operator::new("Clip", 1..=3, clip_rule, clip).since(6),
+        Operator::new("Sign", 1..=1, same_type, each_number!(T => sign)).ambiguous_values(reads_nan),
+        Operator::new("Clip", 1..=3, clip_rule, clip).since(6).ambiguous_values(reads_non_finite),
         Operator::new("IsNaN", 1..=1, test, is_nan),
         Operator::new("IsInf", 1..=1, test, is_inf),
         Operator::new("Gelu", 1..=1, same_type, gelu),
@@ -212,13 +213,28 @@ fn clip_rule(call: &Call<'_>) -> Result<Facts> {
     one(shaped_like(call.common_dtype(0..3)?, call.input(0)))
 }
 
+/// What an omitted bound of a float stands for.
+fn largest_finite(dtype: DType) -> Option<f64> {
+    match dtype {
+        DType::F16 => Some(half::f16::MAX.into()),
+        DType::BF16 => Some(half::bf16::MAX.into()),
+        DType::F32 => Some(f32::MAX.into()),
+        DType::F64 => Some(f64::MAX),
+        _ => None,
+    }
+}
+
 fn clip(call: &Call<'_>) -> Result<Kernel> {
     let attributes = [call.float("min")?.unwrap_or(f32::MIN), call.float("max")?.unwrap_or(f32::MAX)];
     let attributes = (call.version < 11).then_some(attributes);
     Kernel::dense(move |inputs, outputs, threads| {
         with_exact!(outputs[0].dtype, T => {
+            let widest = match largest_finite(outputs[0].dtype) {
+                Some(largest) => [-largest, largest].map(T::from_f64),
+                None => [T::LOWEST, T::HIGHEST],
+            };
             let converted = |bounds: [f32; 2]| bounds.map(|bound| T::from_f64(bound.into()));
-            let [low, high] = attributes.map_or([T::LOWEST, T::HIGHEST], converted);
+            let [low, high] = attributes.map_or(widest, converted);
             let low = inputs.optional(1).map_or(Ok(low), |min| read_scalar(min, "min"))?;
             let high = inputs.optional(2).map_or(Ok(high), |max| read_scalar(max, "max"))?;
             map(inputs.get(0)?, &mut outputs[0], threads, move |x: T| {

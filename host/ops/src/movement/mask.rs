@@ -13,14 +13,14 @@ use crate::{Call, Kernel, Operator, Result, Threads, Value, View, aligned, alloc
 
 pub(super) fn operators() -> Vec<Operator> {
     let non_zero_rule = |call: &Call<'_>| {
-        let rank = call.input(0).dims().map_or(Dim::Unknown, |dims| dims.len().into());
+        let rank = call.input(0).dims().map_or(Dim::Unknown, |dims| dims.len().max(1).into());
         one(Fact::tensor(DType::I64, [rank, Dim::Unknown]))
     };
     vec![
         Operator::new("Trilu", 1..=2, trilu_rule, trilu),
         Operator::new("EyeLike", 1..=1, eye_rule, eye),
-        Operator::new("OneHot", 3..=3, one_hot_rule, one_hot),
-        Operator::new("NonZero", 1..=1, non_zero_rule, |_| Kernel::general(non_zero)),
+        Operator::new("OneHot", 3..=3, one_hot_rule, one_hot).ambiguous_values(has_undefined_index),
+        Operator::new("NonZero", 1..=1, non_zero_rule, |_| Kernel::general(non_zero)).ambiguous_axes(rows_for_a_scalar),
         Operator::new("Compress", 2..=2, compress_rule, compress),
     ]
 }
@@ -89,14 +89,19 @@ fn one_hot_rule(call: &Call<'_>) -> Result<Facts> {
     one(Fact::tensor(call.dtype(2), dims))
 }
 
+/// Before opset 11, ONNX gives a negative index no element. onnxruntime counts from the end in every opset.
+fn has_undefined_index(call: &Call<'_>) -> Result<bool> {
+    call.any_number(0, |index| !index.is_finite() || (index < 0.0 && call.version < 11))
+}
+
 fn one_hot(call: &Call<'_>) -> Result<Kernel> {
-    let (axis, counts_back) = (call.int("axis")?.unwrap_or(-1), call.version >= 11);
+    let axis = call.int("axis")?.unwrap_or(-1);
     Kernel::dense(move |inputs, outputs, threads| {
         let (indices, values, out) = (read::<i64>(inputs.get(0)?)?, inputs.get(2)?, &mut outputs[0]);
         let ([_, depth, inner], width) = (around(out.shape, axis_index(axis, out.shape.len())?), width(out.dtype)?);
         Walk::broadcast([&[]], out.shape).copy(values, out.bytes, threads)?;
         for (at, &index) in indices.iter().enumerate() {
-            let index = (if index < 0 && counts_back { index + depth as i64 } else { index }) as usize;
+            let index = (if index < 0 { index + depth as i64 } else { index }) as usize;
             if index < depth {
                 let place = (at / inner * depth + index) * inner + at % inner;
                 out.bytes[place * width..][..width].copy_from_slice(&values.bytes[width..]);
@@ -125,10 +130,15 @@ fn marked(x: &Tensor) -> Result<Scratch<usize>> {
     Ok(places)
 }
 
+/// A scalar's result has no rows by ONNX's definition, and one in onnxruntime.
+fn rows_for_a_scalar(call: &Call<'_>) -> Result<Shape> {
+    Ok(Shape::from_iter(call.dims(0)?.is_empty().then_some(0)))
+}
+
 fn non_zero(inputs: &[Option<Value>], _: &dyn Threads) -> Result<Vec<Value>> {
     let x = tensor(inputs, 0)?;
     let mut places = marked(&x)?;
-    let shape = [x.shape().len(), places.len()];
+    let shape = [x.shape().len().max(1), places.len()];
     let mut out = allocate(shape[0].saturating_mul(shape[1] * 8))?;
     for (row, &size) in out.chunks_exact_mut(shape[1].max(1) * 8).zip(x.shape()).rev() {
         for (out, place) in row.as_chunks_mut().0.iter_mut().zip(places.iter_mut()) {

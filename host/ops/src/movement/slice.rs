@@ -17,7 +17,7 @@ type Ints = SmallVec<[i64; 8]>;
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::new("Slice", 1..=5, slice_rule, slice),
+        Operator::new("Slice", 1..=5, slice_rule, slice).ambiguous_axes(ambiguous_axes),
         Operator::new("Expand", 2..=2, expand_rule, |_| Kernel::dense(expand)),
         Operator::new("Tile", 2..=2, tile_rule, |_| Kernel::dense(tile)).since(6),
     ]
@@ -48,8 +48,30 @@ fn first_index(start: &Dim, size: &Dim, step: i64) -> Dim {
     clamped(start, size, 0, &(size - i64::from(step < 0)))
 }
 
+/// By ONNX's definition, going backwards to such an end gives nothing. onnxruntime goes on to the first element.
+fn is_open_end(end: &Dim) -> bool {
+    end.known().is_some_and(|end| end == i64::MAX || end == i64::from(i32::MAX))
+}
+
+/// The axes that are read backwards to an open end, or from before their start, where NumPy too gives nothing.
+fn ambiguous_axes(call: &Call<'_>) -> Result<Shape> {
+    let Some(steps) = call.list(4)?.fixed().filter(|steps| steps.iter().any(|&step| step < 0)) else {
+        return Ok(Shape::new());
+    };
+    let dims = call.dims(0)?;
+    let starts = call.list(1)?.required("starts")?;
+    let ends = call.list(2)?.required("ends")?;
+    let axes = sliced_axes(&call.list(3)?.fixed().ok_or(crate::Error::Unranked)?, starts.len(), dims.len())?;
+    let is_ambiguous = |index: usize| {
+        let starts_before = (&starts[index] + &dims[axes[index]]).known().is_some_and(|first| first < 0);
+        steps[index] < 0 && (is_open_end(&ends[index]) || starts_before)
+    };
+    Ok((0..axes.len()).filter(|&index| is_ambiguous(index)).map(|index| axes[index]).collect())
+}
+
 fn sliced_size(start: &Dim, end: &Dim, step: i64, size: &Dim) -> Dim {
     let back = i64::from(step < 0);
+    let end = if step < 0 && is_open_end(end) { &Dim::Known(-FAR) } else { end };
     match start {
         // A size is never negative, whatever its polynomial looks like.
         Dim::Known(0) if step == 1 && (end.same(size) || matches!(end, Dim::Known(FAR..))) => size.clone(),
@@ -150,6 +172,7 @@ fn cases() {
         9 Slice<starts=[1], ends=[1000], axes=[1]>: f32[2,3]{1,-2,3,4,5,-6} -> f32[2,2]{-2,3,5,-6}
         13 Slice: i64[2,3]{1,2,3,4,5,6}; i64[2]{-1,9}; i64[2]{-9223372036854775808,0}; _; i64[2]{-1}
            -> i64[2,2]{6,5,3,2}
+        13 Slice: f32[3]{1,2,3}; i32[1]{1}; i32[1]{2147483647}; _; i32[1]{-1} -> f32[2]{2,1}
         13 Slice: f32[2,3]{1,-2,3,4,5,-6}; i32[1]{2}; i32[1]{1} -> f32[0,3]{}
         13 Slice: f32[2,3]{1,-2,3,4,5,-6}; i64[1]{0}; i64[1]{9223372036854775807}; i64[1]{0};
            i64[1]{9223372036854775807} -> f32[1,3]{1,-2,3}

@@ -12,6 +12,7 @@ use crate::lanes::{fold, typed, typed_mut, vectorized};
 use crate::memory::scratch;
 use crate::narrow::Narrow;
 use crate::number::{integer_bounds, unsupported};
+use crate::registry::ambiguity::{reads_nan, reads_non_finite};
 use crate::symbolic::shaped_like;
 use crate::threads::Shared;
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, View};
@@ -28,9 +29,11 @@ pub(super) fn operators() -> Vec<Operator> {
     };
     let quantize_rule = |call: &Call<'_>| rule(call, call.optional(2).map_or(DType::U8, Fact::dtype));
     vec![
-        Operator::new("QuantizeLinear", 2..=3, quantize_rule, quantize),
+        Operator::new("QuantizeLinear", 2..=3, quantize_rule, quantize).ambiguous_values(reads_nan),
         Operator::new("DequantizeLinear", 2..=3, |call| rule(call, call.dtype(1)), dequantize),
-        Operator::new("DynamicQuantizeLinear", 1..=1, dynamic_rule, |_| Kernel::dense(dynamic)).outputs(3),
+        Operator::new("DynamicQuantizeLinear", 1..=1, dynamic_rule, |_| Kernel::dense(dynamic))
+            .outputs(3)
+            .ambiguous_values(reads_non_finite),
     ]
 }
 

@@ -11,6 +11,7 @@ use crate::call::{axis_index, one};
 use crate::convert::{read, write};
 use crate::memory::{Scratch, scratch};
 use crate::number::{Number, Real, integer_bounds, with_number, with_real};
+use crate::registry::ambiguity::{is_exact, reads_nan};
 use crate::strided::Walk;
 use crate::symbolic::{follow, of_rank};
 use crate::{Call, Error, Kernel, Operator, Result, Threads};
@@ -46,7 +47,28 @@ pub(crate) const FAMILY: [(&str, Reduction); 10] = [
 
 pub(crate) fn operators() -> Vec<Operator> {
     let operator = |(name, how)| Operator::new(name, 1..=2, move |call| rule(call, how), move |call| kernel(call, how));
-    FAMILY.map(operator).into()
+    FAMILY.map(|member| operator(member).ambiguous_values(is_ambiguous)).into()
+}
+
+/// Runtimes differ on no elements, on NaN, and on integers that overflow or that a double does not hold.
+fn is_ambiguous(call: &Call<'_>) -> Result<bool> {
+    let Some(&(_, how)) = FAMILY.iter().find(|(name, _)| call.op.is(name)) else { return Ok(false) };
+    if call.input(0).dims().is_some_and(|dims| dims.contains(&Dim::Known(0))) {
+        return Ok(!matches!(how, Sum | Prod | L1 | L2 | SumSquare));
+    }
+    if !call.dtype(0).is_integer() {
+        return Ok(matches!(how, Max | Min | LogSumExp) && reads_nan(call)?);
+    }
+    // A bound on every partial result, whichever axes are reduced.
+    let sizes = call.known_numbers(0).into_iter().map(f64::abs);
+    let bound = match how {
+        Max | Min => return Ok(false),
+        LogSum | LogSumExp => return Ok(true),
+        Sum | Mean | L1 => sizes.sum(),
+        L2 | SumSquare => sizes.map(|size| size * size).sum(),
+        Prod => sizes.map(|size| size.max(1.0)).product(),
+    };
+    Ok(!is_exact(bound, call.dtype(0)))
 }
 
 /// For each axis, whether it is reduced.
@@ -84,6 +106,15 @@ fn kernel(call: &Call<'_>, how: Reduction) -> Result<Kernel> {
         }
         if x.dtype == DType::U8 && matches!(how, Max | Min) {
             return reduce(how, x.bytes, x.shape, &reduced, out.bytes, threads);
+        }
+        // The sum may overflow where the result does not. A double holds it, and onnxruntime takes one too.
+        if x.dtype == DType::I32 && matches!(how, Mean | L2 | LogSum) {
+            return write::<f64>(out, |out| reduce(how, &read(x)?, x.shape, &reduced, out, threads));
+        }
+        if how == Mean && x.bytes.is_empty() {
+            // As in onnxruntime.
+            out.bytes.fill(0);
+            return Ok(());
         }
         with_number!(x.dtype, T => write::<T>(out, |out| {
             reduce(how, &read(x)?, x.shape, &reduced, out, threads)?;

@@ -8,11 +8,12 @@ use crate::convert::{read, write};
 use crate::error::{ensure, invalid};
 use crate::lanes::vectorized;
 use crate::number::{FLOATS, Real};
+use crate::registry::ambiguity::reads_non_finite;
 use crate::threads::Shared;
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads};
 
 pub(super) fn operator() -> Operator {
-    Operator::new("GridSample", 2..=2, rule, kernel).since(16)
+    Operator::new("GridSample", 2..=2, rule, kernel).since(16).ambiguous_values(reads_non_finite)
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {

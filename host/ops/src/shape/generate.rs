@@ -1,7 +1,7 @@
 //! Tensors made from attributes, shapes or a few numbers.
 
 use tensorcell_ir::packing::pack;
-use tensorcell_ir::{AttributeValue, DType, Dim, Fact, Facts, Tensor, TensorType};
+use tensorcell_ir::{AttributeValue, DType, Dim, Fact, Facts, Shape, Tensor, TensorType};
 
 use crate::call::one;
 use crate::convert::{read_scalar, width, write};
@@ -21,7 +21,7 @@ pub(super) fn operators() -> Vec<Operator> {
         Operator::new("ConstantOfShape", 1..=1, filled_rule, filled),
         Operator::new("Shape", 1..=1, shape_rule, known),
         Operator::new("Size", 1..=1, size_rule, known),
-        Operator::new("Range", 3..=3, range_rule, |_| Kernel::dense(range)),
+        Operator::new("Range", 3..=3, range_rule, |_| Kernel::dense(range)).ambiguous_axes(ambiguous_length),
     ]
 }
 
@@ -96,17 +96,31 @@ fn size_rule(call: &Call<'_>) -> Result<Facts> {
     one(Fact::tensor(DType::I64, []).with_elements(call.input(0).dims().map(|dims| vec![Dim::product(dims)])))
 }
 
+fn float_bounds(call: &Call<'_>) -> Option<[f64; 3]> {
+    let [start, limit, delta] = [0, 1, 2].map(|index| call.input(index).constant()?.to_f64s()?.pop());
+    Some([start?, limit?, delta?])
+}
+
+/// ONNX does not say in which precision the elements are counted.
+fn ambiguous_length(call: &Call<'_>) -> Result<Shape> {
+    let differs = |[start, limit, delta]: [f64; 3]| {
+        let span = limit as f32 - start as f32;
+        let counts = [f64::from(span) / delta, f64::from(span / delta as f32)];
+        counts.iter().any(|count| count.ceil() != ((limit - start) / delta).ceil())
+    };
+    let is_narrow = call.dtype(0).is_float() && call.dtype(0) != DType::F64;
+    Ok(Shape::from_iter((is_narrow && float_bounds(call).is_some_and(differs)).then_some(0)))
+}
+
 fn range_rule(call: &Call<'_>) -> Result<Facts> {
     let dtype = call.common_dtype(0..3)?;
     for dims in (0..3).filter_map(|index| call.input(index).dims()) {
         ensure!(!dims.iter().any(|dim| dim.differs(&Dim::Known(1))), "each input must be one value, not {dims:?}");
     }
     if dtype.is_float() {
-        let bounds = [0, 1, 2].map(|index| call.input(index).constant()?.to_f64s()?.pop());
-        let [Some(start), Some(limit), Some(delta)] = bounds else { return one(Fact::tensor(dtype, [Dim::Unknown])) };
-        // The difference is rounded to the working type, as NumPy and onnxruntime round it.
-        let span = if dtype == DType::F64 { limit - start } else { f64::from(limit as f32 - start as f32) };
-        let count = (span / delta).ceil();
+        let Some([start, limit, delta]) = float_bounds(call) else { return one(Fact::tensor(dtype, [Dim::Unknown])) };
+        // In doubles whatever the type, as in onnxruntime.
+        let count = ((limit - start) / delta).ceil();
         ensure!(delta != 0.0 && count < i64::MAX as f64, "there is no range from {start} to {limit} by {delta}");
         return one(Fact::tensor(dtype, [Dim::Known(count.max(0.0) as i64)]));
     }

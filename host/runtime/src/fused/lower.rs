@@ -208,7 +208,11 @@ impl Emitter<'_> {
                 let scaled = self.cursor.ins().fmul(x, slope);
                 self.if_less([x, zero], scaled, x)
             }
-            Primitive::Clip => self.clip(x, given(1), given(2)),
+            Primitive::Clip => {
+                let low = given(1).unwrap_or_else(|| self.constant(f32::MIN));
+                let high = given(2).unwrap_or_else(|| self.constant(f32::MAX));
+                self.clip(x, Some(low), Some(high))
+            }
             Primitive::Equal => self.cursor.ins().fcmp(FloatCC::Equal, x, operand(1)),
             Primitive::Less => self.cursor.ins().fcmp(FloatCC::LessThan, x, operand(1)),
             Primitive::LessOrEqual => self.cursor.ins().fcmp(FloatCC::LessThanOrEqual, x, operand(1)),
