@@ -152,7 +152,7 @@ impl Graph {
 
     fn has_edges(&self, py: Python<'_>, edge_type: usize, sources: Given, targets: Given) -> PyResult<Fresh> {
         static CORES: OnceLock<NonZero<usize>> = OnceLock::new();
-        let threads = *CORES.get_or_init(|| std::thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN));
+        let threads = *CORES.get_or_init(tensorcell::sampling::default_threads);
         let edges = self.edges(edge_type);
         let size = if edges.can_search() { sources.0.len().max(targets.0.len()) } else { Pace::HEAVY };
         self.searches.run(py, size, |watch| {

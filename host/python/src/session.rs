@@ -66,7 +66,7 @@ impl Session {
             let value = match try_borrow(&value) {
                 Some(tensor) => tensor.into(),
                 None => {
-                    let port = self.session.inputs().iter().find(|port| port.name == *name);
+                    let port = self.session.input_index(&name).map(|index| &self.session.inputs()[index]);
                     converted(&name, &value, port.map_or(&Type::Unknown, |port| &port.ty))?
                 }
             };
@@ -107,9 +107,6 @@ impl Session {
         let known = || self.session.outputs().iter().map(|port| port.name.as_str());
         let unknown =
             |name| refusal(format!("the model has no output {name:?}; its outputs are {:?}", Vec::from_iter(known())));
-        names
-            .iter()
-            .map(|name| known().position(|known| known == &**name).ok_or_else(|| unknown(name.to_string())))
-            .collect()
+        names.iter().map(|name| self.session.output_index(name).ok_or_else(|| unknown(name.to_string()))).collect()
     }
 }

@@ -79,6 +79,13 @@ impl Pool {
     }
 }
 
+/// A thread for each physical core.
+impl Default for Pool {
+    fn default() -> Self {
+        Self::new(tensorcell_clock::default_threads().get())
+    }
+}
+
 impl Threads for Pool {
     fn count(&self) -> usize {
         self.threads

@@ -2,6 +2,7 @@
 
 use std::num::NonZero;
 
+use tensorcell_clock::default_threads;
 use tensorcell_ir::{Module, Tensor, Type, ValueId};
 use tensorcell_ops::{Precision, Registry, Slab, Value, aligned};
 
@@ -17,7 +18,7 @@ const MOST_THREADS: usize = 1024;
 /// Settings of a [`Session`].
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Options {
-    /// Threads that one run uses. By default, one per core.
+    /// Threads that one run uses. By default, one per physical core.
     pub threads: Option<NonZero<usize>>,
     /// A bound on a run's arena, and on each value outside it. By default, none.
     pub max_bytes: Option<usize>,
@@ -51,8 +52,8 @@ impl Session {
         registry: &Registry,
         options: Options,
     ) -> Result<Self, Error> {
-        let threads = options.threads.or_else(|| std::thread::available_parallelism().ok());
-        let pool = Pool::new(threads.map_or(1, NonZero::get).min(MOST_THREADS));
+        let threads = options.threads.unwrap_or_else(default_threads);
+        let pool = Pool::new(threads.get().min(MOST_THREADS));
         let max_bytes = options.max_bytes.unwrap_or(usize::MAX);
         let program = Program::new(module, weights, registry, &pool, max_bytes, Slab::new(options.precision))?;
         let program = Program { loops: options.loops, ..program };

@@ -1,6 +1,5 @@
 //! One operator outside any model: its types for a graph that is being built, or its results at once.
 
-use std::num::NonZero;
 use std::sync::LazyLock;
 
 use tensorcell_ir::{Attributes, DType, Fact, Facts, Module, Op, Shape, Site, TensorType};
@@ -13,8 +12,8 @@ use crate::{Model, Result, Value, ValueError};
 /// Graphs are built under no older version of ONNX's domain than this.
 pub const OLDEST_OPSET: i64 = 21;
 
-/// A thread for each core, shared by all operations. They start when one is large enough.
-static POOL: LazyLock<Pool> = LazyLock::new(|| Pool::new(std::thread::available_parallelism().map_or(1, NonZero::get)));
+/// A thread for each physical core, shared by all operations. They start when one is large enough.
+static POOL: LazyLock<Pool> = LazyLock::new(Pool::default);
 
 /// The operators that we ship, each with whether it runs only within a graph.
 pub fn operators() -> impl Iterator<Item = (&'static Op, bool)> {

@@ -14,7 +14,7 @@ use crate::{Passes, Report};
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct SessionOptions {
-    /// The threads that one run uses. By default, one per core.
+    /// The threads that one run uses. By default, one per physical core.
     pub threads: Option<NonZero<usize>>,
     /// What products and convolutions multiply in. By default, float32.
     pub precision: Precision,
@@ -77,6 +77,16 @@ impl Session {
     /// The outputs, in the order in which runs return them. Inference fills in what their declared types leave open.
     pub fn outputs(&self) -> &[Port] {
         &self.outputs
+    }
+
+    /// The position in [`inputs`](Self::inputs) of the one with this name.
+    pub fn input_index(&self, name: &str) -> Option<usize> {
+        self.runtime.input_index(name)
+    }
+
+    /// The position in [`outputs`](Self::outputs) of the first with this name.
+    pub fn output_index(&self, name: &str) -> Option<usize> {
+        self.runtime.output_index(name)
     }
 
     /// What the passes chosen in [`SessionOptions::passes`] did.

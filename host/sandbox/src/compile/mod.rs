@@ -6,7 +6,6 @@ mod memory_cap;
 mod protocol;
 mod server;
 
-use std::num::NonZero;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -46,7 +45,7 @@ impl Settings {
         };
         Self {
             nans,
-            threads: std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS),
+            threads: tensorcell_clock::default_threads().get().min(MAX_THREADS),
             cpu_time: CPU_TIME,
             wall_time: limits.timeout.unwrap_or_default(),
             memory: memory.max(limits.memory.unwrap_or(0)),
