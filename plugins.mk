@@ -20,6 +20,7 @@ PLUGINS := tensorcell_std_passes:host/passes/standard.wasm \
 	examples/top_p:example-passes/top-p.wasm \
 	examples/crowd:tests/plugins/crowd.wasm \
 	examples/declining:tests/plugins/declining.wasm \
+	examples/exact_times:tests/plugins/exact-times.wasm \
 	examples/test_operators:tests/plugins/test-operators.wasm \
 	examples/misbehaving_partitioners:tests/plugins/misbehaving-partitioners.wasm \
 	examples/reaching:tests/plugins/reaching.wasm \

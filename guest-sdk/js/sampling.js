@@ -53,6 +53,15 @@ export class Frontier {
   }
 
   /**
+   * Like `edgeValues` for a column of integers, such as times in nanoseconds, but exact.
+   * @param {string} column
+   * @returns {Generator<BigInt64Array>}
+   */
+  edgeIntegers(column) {
+    return this.#lists((page) => topology.edgeIntegers(column, page), new BigInt64Array());
+  }
+
+  /**
    * The neighbour at each position, in the list of the entry beside it.
    * @param {Iterable<number>} entries
    * @param {Iterable<number>} positions
@@ -222,6 +231,18 @@ export const timeColumn = () => topology.timeColumn();
  * @type {(column: string, nodes: Iterable<number>, nodeType?: number) => Float64Array}
  */
 export const nodeValues = (column, nodes, nodeType = 0) => topology.nodeValues(column, nodeType, ids(nodes));
+
+/**
+ * Like `nodeValues` for a column of integers, but exact; -2^63 for `NONE`.
+ * @type {(column: string, nodes: Iterable<number>, nodeType?: number) => BigInt64Array}
+ */
+export const nodeIntegers = (column, nodes, nodeType = 0) => topology.nodeIntegers(column, nodeType, ids(nodes));
+
+/**
+ * Whether a granted column holds integers, in every type of nodes or edges that has it.
+ * @type {(column: string) => boolean}
+ */
+export const holdsIntegers = (column) => topology.holdsIntegers(column);
 
 /**
  * Answers for a table sampler, with a row for each seed. The columns take `nodeTypes` in turn.

@@ -60,8 +60,6 @@ def as_id_list(value: Any, name: str) -> Array:
 
 def as_numbers(value: Any, name: str) -> Array:
     array = as_array(value, name)
-    if array.dtype.kind in "mM":
-        raise Error(f"{name} must be numbers, not {array.dtype}; bring all times to one unit, and cast them to int64")
     if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
         raise Error(f"{name} must be real numbers of at most 64 bits, not {array.dtype}")
     return array

@@ -1,12 +1,23 @@
 """The exceptions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 
 class Error(Exception):
     """Bad input, a bad file, or a model that cannot run. The object that raised it still works."""
 
     __module__ = "tensorcell"
+
+
+class ArgumentError(Error):
+    """One argument is wrong. Its name is kept apart from the text, so that an adapter can put in its caller's."""
+
+    def __init__(self, before: str, argument: str = "", after: str = "") -> None:
+        super().__init__(before + argument + after)
+        self.before, self.argument, self.after = before, argument, after
+
+    def renamed(self, names: Mapping[str, str]) -> "ArgumentError":
+        return ArgumentError(self.before, names.get(self.argument, self.argument), self.after)
 
 
 class UnsupportedError(Error):

@@ -9,11 +9,13 @@ import numpy as np
 
 from . import _native
 from ._arguments import PathLike, as_flag, as_mapping, as_names, as_path, whole
-from ._arrays import Array, as_id_list, as_ids, as_input, as_numbers
+from ._arrays import Array, as_id_list, as_ids, as_input
 from ._errors import Error
 from ._schema import EdgeType, Types
+from ._times import Kind, as_times
 
 Columns: TypeAlias = Mapping[str, Any]
+_Named: TypeAlias = list[tuple[str, Array]]
 _Stamp: TypeAlias = tuple[int, int] | None
 
 _SCALARS = (int, np.integer)
@@ -23,7 +25,8 @@ class Graph:
     """A directed graph that never changes. Parallel edges and self-loops are kept, and edges keep the caller's numbers.
 
     `edge_data` and `node_data` are columns that samplers can read, such as weights and times, with a number for each
-    edge or node. The graph may borrow them, so do not write to them while it lives.
+    edge or node. Dates and durations become int64 nanoseconds. The graph may borrow the columns, so do not write to
+    them while it lives.
 
     A graph from a file pickles as its path, and any other as its arrays.
     """
@@ -36,6 +39,13 @@ class Graph:
         self._native = native
         self._nodes, self._edges = Types("node", nodes, plain), Types("edge", edges, plain)
         self._file: tuple[Path, _Stamp, dict[str, Any]] | None = None
+        self._kinds: dict[str, set[Kind]] = {}
+
+    @classmethod
+    def _build(cls, nodes: list[Any], edges: list[Any], columns: "_ColumnReader") -> Self:
+        graph = cls(_native.Graph(nodes, edges))
+        graph._kinds = columns.kinds
+        return graph
 
     @classmethod
     def from_edges(
@@ -50,8 +60,9 @@ class Graph:
 
         `num_nodes` defaults to the length of `node_data`'s columns, or else to the largest id plus one.
         """
-        edges = (0, "", 0, (as_id_list(src, "src"), as_id_list(dst, "dst")), _columns(edge_data, "edge_data"))
-        return cls(_native.Graph([_node_type("", num_nodes, node_data)], [edges]))
+        columns = _ColumnReader()
+        edges = (0, "", 0, (as_id_list(src, "src"), as_id_list(dst, "dst")), columns.read(edge_data, "edge_data"))
+        return cls._build([_node_type("", num_nodes, columns.read(node_data, "node_data"))], [edges], columns)
 
     @classmethod
     def from_csc(
@@ -62,8 +73,9 @@ class Graph:
         Contiguous arrays of 32- or 64-bit integers are borrowed, so do not write to them while the graph lives.
         """
         csc = (as_id_list(indptr, "indptr"), as_id_list(indices, "indices"), None)
-        nodes = _node_type("", max(len(csc[0]) - 1, 0), node_data)
-        return cls(_native.Graph([nodes], [(0, "", 0, csc, _columns(edge_data, "edge_data"))]))
+        columns = _ColumnReader()
+        nodes = _node_type("", max(len(csc[0]) - 1, 0), columns.read(node_data, "node_data"))
+        return cls._build([nodes], [(0, "", 0, csc, columns.read(edge_data, "edge_data"))], columns)
 
     @classmethod
     def from_scipy(cls, matrix: Any, node_data: Columns | None = None) -> Self:
@@ -101,13 +113,16 @@ class Graph:
         names = list(dict.fromkeys([*num_nodes, *(end for key in edges for end in key[::2]), *node_data]))
         if not all(isinstance(name, str) for name in names):
             raise Error(f"node types must be text, not {names}")
-        node_types = [_node_type(name, num_nodes.get(name), node_data.get(name)) for name in names]
+        reader = _ColumnReader()
+        node_types = [
+            _node_type(name, num_nodes.get(name), reader.read(node_data.get(name), "node_data")) for name in names
+        ]
         places = {name: place for place, name in enumerate(names)}
         edge_types = []
         for key, pair in edges.items():
-            columns = _columns(edge_data.get(key), f"edge_data[{key}]")
+            columns = reader.read(edge_data.get(key), f"edge_data[{key}]")
             edge_types.append((places[key[0]], key[1], places[key[2]], _pair(pair, f"edges[{key}]"), columns))
-        return cls(_native.Graph(node_types, edge_types))
+        return cls._build(node_types, edge_types, reader)
 
     @classmethod
     def load(
@@ -195,19 +210,29 @@ class Graph:
     def __reduce__(self) -> tuple[Any, ...]:
         if self._file and self._file[1] and _stamp(self._file[0]) == self._file[1]:
             return _reopen, self._file
-        return _rebuild, self._native.parts()
+        return _rebuild, self._native.parts(), {"_kinds": self._kinds}
 
     def __repr__(self) -> str:
         types = f" of types {self.edge_types}" if self.edge_types else ""
         return f"<tensorcell.Graph: {self.num_nodes()} nodes, {self.num_edges()} edges{types}>"
 
 
-def _columns(data: Columns | None, name: str) -> list[tuple[str, Array]]:
-    return [(str(key), as_numbers(value, f"{name}[{key!r}]")) for key, value in as_mapping(data, name).items()]
+class _ColumnReader:
+    """Turns columns into numbers, and notes by name whether they were numbers, dates or durations."""
+
+    def __init__(self) -> None:
+        self.kinds: dict[str, set[Kind]] = {}
+
+    def read(self, data: Columns | None, name: str) -> _Named:
+        columns = []
+        for key, value in as_mapping(data, name).items():
+            values, kind = as_times(value, f"{name}[{key!r}]")
+            self.kinds.setdefault(str(key), set()).add(kind)
+            columns.append((str(key), values))
+        return columns
 
 
-def _node_type(name: str, count: Any, data: Columns | None) -> tuple[str, int | None, list[tuple[str, Array]], None]:
-    columns = _columns(data, "node_data")
+def _node_type(name: str, count: Any, columns: _Named) -> tuple[str, int | None, _Named, None]:
     lengths = (len(column) for _, column in columns if column.ndim)
     return name, next(lengths, None) if count is None else whole(count, "num_nodes"), columns, None
 

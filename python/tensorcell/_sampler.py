@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from . import _native
 from ._arguments import Option, as_flag, as_items, as_names, option_texts, thread_count, whole
-from ._arrays import Array, as_id_list, as_numbers, one_axis
+from ._arrays import Array, as_id_list, one_axis
 from ._batch import Batch, Request
 from ._errors import Error
 from ._features import Features
@@ -15,6 +15,7 @@ from ._plugin import Limits, Offer, Plugin, as_limits
 from ._prefetch import Batches, Plan, answers
 from ._ranks import Ranks, Share
 from ._schema import EdgeType
+from ._times import as_seed_times, column_kind
 
 # Keywords of other loaders, and of our methods. A sampler may still have an option of such a name.
 _ELSEWHERE = {
@@ -79,11 +80,14 @@ class Sampler:
                 raise Error(f"{argument} must be the name of one of the graph's columns, not {type(column).__name__}")
         edges, by_type = graph._edges, isinstance(fanout, Mapping)
         self.graph = graph
+        self._time_kind = column_kind(graph._kinds.get(time, set()) if time else set(), time)
         self._node_features, self._edge_features = Features(node_features, graph._nodes), Features(edge_features, edges)
         followed = () if edge_types is None else as_items(edge_types, "edge_types", "a list of edge types")
         settings = {
-            "fanout": None if by_type or fanout is None else _fanout(fanout),
-            "fanout_by_type": [(k, _fanout(v)) for k, v in edges.spread(fanout, "fanout").items()] if by_type else None,
+            "fanout": None if by_type or fanout is None else as_fanout(fanout),
+            "fanout_by_type": [(k, as_fanout(v)) for k, v in edges.spread(fanout, "fanout").items()]
+            if by_type
+            else None,
             "weight": weight,
             "time": time,
             "columns": as_names(columns, "columns"),
@@ -191,7 +195,10 @@ class Sampler:
         times = self.graph._nodes.spread(seed_time, "seed_time", next(iter(by_type)) if len(by_type) == 1 else None)
         if not times.keys() <= by_type.keys():
             raise Error("seed_time has a node type that seeds lacks")
-        times = {index: one_axis(as_numbers(each, "seed_time"), "seed_time").copy() for index, each in times.items()}
+        times = {
+            index: one_axis(as_seed_times(each, "seed_time", self._time_kind), "seed_time").copy()
+            for index, each in times.items()
+        }
         groups = [(index, as_id_list(ids, "seeds").copy(), times.get(index)) for index, ids in by_type.items()]
         excluded = self.graph._edges.spread(exclude, "exclude")
         return groups, [(index, as_id_list(ids, "exclude").copy()) for index, ids in excluded.items()]
@@ -236,9 +243,9 @@ def _check_sampler(sampler: object) -> None:
         raise Error(f'sampler must be a name or plugin["name"], not {type(sampler).__name__}{hint}')
 
 
-def _fanout(counts: Any) -> list[int]:
-    counts = as_items(counts, "fanout", "a list with a number for each hop, such as [15, 10, 5]")
-    return [whole(count, "a fanout", -1, 2**32 - 1) for count in counts]
+def as_fanout(counts: Any, name: str = "fanout") -> list[int]:
+    counts = as_items(counts, name, "a list with a number for each hop, such as [15, 10, 5]")
+    return [whole(count, f"each number in {name}", -1, 2**32 - 1) for count in counts]
 
 
 def _is_second(value: Any, name: str, choices: tuple[str, str]) -> bool:

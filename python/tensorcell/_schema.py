@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
-from ._errors import Error
+from ._errors import ArgumentError, Error
 
 EdgeType: TypeAlias = tuple[str, str, str]
 """The type of the sources, a name, and the type of the targets."""
@@ -45,7 +45,7 @@ class Types:
         if isinstance(value, Mapping):
             return {self.index(key): each for key, each in value.items() if each is not None}
         if default is None and len(self.counts) != 1:
-            raise Error(f"{name} must be a dict by {self.kind} type; the graph has {self.keys}")
+            raise ArgumentError("", name, f" must be a dict by {self.kind} type; the graph has {self.keys}")
         return {default or 0: value}
 
     def gather(self, values: Sequence[Any]) -> Any:

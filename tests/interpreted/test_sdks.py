@@ -11,6 +11,7 @@ import pytest
 
 import tensorcell
 from driver import ROOT
+from exact_times import check_same_parity
 from toolchains import LANGUAGES, build
 
 HERE = Path(__file__).parent
@@ -122,6 +123,10 @@ def test_lists_are_read_and_picked_across_pages(probe, graph, edges):
     sampler = tensorcell.Sampler(graph, probe["heavy-even"], fanout=[-1], weight="w")
     batch = sampler.sample(np.roll(np.arange(NODES), 250))
     np.testing.assert_array_equal(np.sort(batch.edge), np.flatnonzero((source % 2 == 0) & (weight > 0.5)))
+
+
+def test_integer_columns_are_exact(probe):
+    check_same_parity(probe["same-parity"])
 
 
 def test_tables_and_subgraphs(probe, graph):

@@ -8,6 +8,7 @@ import pytest
 
 import tensorcell
 from driver import ROOT
+from exact_times import check_same_parity
 from toolchains import LANGUAGES, build
 
 NODES = 9000
@@ -94,6 +95,10 @@ def test_picks_and_lists_cross_pages(probe, edges, step):
     expanded = batch.node[: sum(batch.num_sampled_nodes[:2])]
     wanted = np.isin(target, expanded) & (target % step == 0) & (source % 2 == 1) & (weight > 0.25)
     assert np.array_equal(np.sort(batch.edge), np.flatnonzero(wanted))
+
+
+def test_integer_columns_are_exact(probe):
+    check_same_parity(tensorcell.load_plugin(probe)["same-parity"])
 
 
 def test_all_randomness_follows_the_seed(probe, edges):

@@ -9,6 +9,7 @@
 typedef struct reader {
     struct reader *next;
     uint8_t which;
+    bool integers;
     char *column, *items;
     uint64_t start;
     uint32_t count, room;
@@ -25,18 +26,36 @@ static tc_frontier open_frontier(uint8_t which, uint32_t size) {
     return (tc_frontier){which, size};
 }
 
-static reader *reader_of(uint8_t which, const char *column) {
+static reader *reader_of(uint8_t which, const char *column, bool integers) {
     for (reader *each = readers; each; each = each->next) {
         bool same_column = column && each->column ? strcmp(column, each->column) == 0 : column == each->column;
-        if (each->which == which && same_column) return each;
+        if (each->which == which && same_column && each->integers == integers) return each;
     }
     reader *fresh = tc_grow(NULL, 1, sizeof(reader));
-    *fresh = (reader){.next = readers, .which = which, .column = column ? strdup(column) : NULL};
+    *fresh = (reader){.next = readers, .which = which, .integers = integers, .column = column ? strdup(column) : NULL};
     return readers = fresh;
 }
 
-const void *tc_internal_list(uint8_t which, const char *column, uint32_t entry, uint32_t degree, uint64_t start) {
-    reader *from = reader_of(which, column);
+/// Asks the host for a page, and returns its length.
+static uint32_t read_page(const char *column, bool integers, wit_topology_page_t *page) {
+    if (!column) {
+        wit_list_u32_t neighbors;
+        wit_topology_neighbors(page, &neighbors);
+        return neighbors.len;
+    }
+    if (integers) {
+        wit_list_s64_t exact;
+        wit_topology_edge_integers(TEXT(column), page, &exact);
+        return exact.len;
+    }
+    wit_list_f64_t values;
+    wit_topology_edge_values(TEXT(column), page, &values);
+    return values.len;
+}
+
+const void *tc_internal_list(uint8_t which, const char *column, bool integers, uint32_t entry, uint32_t degree,
+                             uint64_t start) {
+    reader *from = reader_of(which, column, integers);
     size_t size = column ? sizeof(double) : sizeof(uint32_t);
     if (!from->items || start < from->start || start + degree > from->start + from->count) {
         uint32_t limit = degree > TC_PAGE ? degree : TC_PAGE;
@@ -45,11 +64,8 @@ const void *tc_internal_list(uint8_t which, const char *column, uint32_t entry, 
             from->items = tc_grow(NULL, from->room = limit, size);
         }
         wit_topology_page_t page = {which, entry, 0, limit};
-        wit_list_u32_t neighbors;
-        wit_list_f64_t values;
         tc_land_in(from->items);
-        column ? wit_topology_edge_values(TEXT(column), &page, &values) : wit_topology_neighbors(&page, &neighbors);
-        from->count = column ? values.len : neighbors.len;
+        from->count = read_page(column, integers, &page);
         from->start = start;
     }
     return from->items + (start - from->start) * size;
@@ -128,6 +144,12 @@ const char *tc_time_column(void) {
 tc_doubles tc_node_values(const char *column, uint32_t node_type, tc_u32s nodes) {
     RETURN_LIST(tc_doubles, wit_list_f64_t, wit_topology_node_values(TEXT(column), node_type, U32S(nodes), &got));
 }
+
+tc_ints tc_node_integers(const char *column, uint32_t node_type, tc_u32s nodes) {
+    RETURN_LIST(tc_ints, wit_list_s64_t, wit_topology_node_integers(TEXT(column), node_type, U32S(nodes), &got));
+}
+
+bool tc_holds_integers(const char *column) { return wit_topology_holds_integers(TEXT(column)); }
 
 tc_bools tc_has_edges(uint32_t edge_type, tc_u32s sources, tc_u32s targets, tc_u32s seeds) {
     RETURN_LIST(tc_bools, wit_list_bool_t,

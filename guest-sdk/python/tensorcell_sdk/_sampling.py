@@ -48,6 +48,10 @@ class Frontier:
         """Each entry's values in a granted edge column. The weight and time columns are granted."""
         return self._lists(partial(topology.edge_values, column))
 
+    def edge_integers(self, column: str) -> Iterator[list[int]]:
+        """Like `edge_values` for a column of integers, such as times in nanoseconds, but exact."""
+        return self._lists(partial(topology.edge_integers, column))
+
     def neighbors_at(self, entries: Iterable[int], positions: Iterable[int]) -> list[int]:
         """The neighbour at each position, in the list of the entry beside it."""
         return topology.neighbors_at(self._which, integers(entries), integers(positions))
@@ -158,6 +162,16 @@ def time_column() -> str | None:
 def node_values(column: str, nodes: Iterable[int], node_type: int = 0) -> list[float]:
     """The values of a granted node column; NaN for `NONE`."""
     return topology.node_values(column, node_type, integers(nodes))
+
+
+def node_integers(column: str, nodes: Iterable[int], node_type: int = 0) -> list[int]:
+    """Like `node_values` for a column of integers, but exact; -2**63 for `NONE`."""
+    return topology.node_integers(column, node_type, integers(nodes))
+
+
+def holds_integers(column: str) -> bool:
+    """Whether a granted column holds integers, in every type of nodes or edges that has it."""
+    return topology.holds_integers(column)
 
 
 def add_rows(width: int, rows: Iterable[Iterable[int]], node_types: Sequence[int] = (0,)) -> None:

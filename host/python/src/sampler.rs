@@ -3,8 +3,10 @@
 use std::num::NonZero;
 
 use pyo3::prelude::*;
-use tensorcell::Cancel;
-use tensorcell::sampling::{self, Columns, EpochOptions, Exclusion, Expansion, Fanout, Feature, Sample, Seeds};
+use tensorcell::sampling::{
+    self, Columns, EpochOptions, Exclusion, Expansion, Fanout, Feature, Sample, SamplerKind, Seeds,
+};
+use tensorcell::{Cancel, escape};
 
 use crate::arrays::{Fresh, Given};
 use crate::calls::{Pace, aside};
@@ -12,6 +14,8 @@ use crate::errors::{raise, raise_with_log};
 use crate::graph::{Graph, direction};
 use crate::plugin::{Limits, Plugin};
 use crate::prefetch::{Epoch, Job, Queue};
+
+pyo3::import_exception!(tensorcell._errors, ArgumentError);
 
 #[pyclass(frozen, module = "tensorcell._native")]
 pub struct Sampler {
@@ -76,7 +80,7 @@ impl Request {
         };
         let excluded: Vec<_> = self.2.into_iter().map(|(edge_type, ids)| (edge_type, ids.0)).collect();
         let exclude = (!excluded.is_empty()).then(|| Exclusion::new(sampler.graph(), &excluded, cancel));
-        let exclude = exclude.transpose().map_err(raise)?;
+        let exclude = exclude.transpose().map_err(|error| raise_named(error, &[]))?;
         Ok(sampling::Request { seeds: self.0.into_iter().map(group).collect(), seed: self.1, exclude })
     }
 
@@ -97,6 +101,16 @@ pub enum Answer {
     Table(Fresh, Named),
 }
 
+/// The exception for an error of a sampler. One about an argument keeps its name apart, for an adapter to replace.
+fn raise_named(error: sampling::Error, log: &[String]) -> PyErr {
+    match error {
+        sampling::Error::Argument { before, argument, after } => {
+            ArgumentError::new_err((escape(&before), argument, escape(&after)))
+        }
+        other => raise_with_log(&other.into(), log),
+    }
+}
+
 /// Samples one batch on this thread.
 pub fn draw(sampler: &sampling::Sampler, request: &sampling::Request, cancel: &Cancel) -> PyResult<Answer> {
     let named = |columns: Columns| columns.into_iter().map(|(name, rows)| (name.into(), Fresh(rows))).collect();
@@ -112,8 +126,21 @@ pub fn draw(sampler: &sampling::Sampler, request: &sampling::Request, cancel: &C
             batch.edges.into_iter().map(edges).collect(),
         )),
         Ok(Sample::Table(table)) => Ok(Answer::Table(Fresh(table.nodes), named(table.columns))),
-        Err(error) => Err(raise_with_log(&error.into(), &log)),
+        Err(error) => Err(raise_named(error, &log)),
     }
+}
+
+/// Name, kind, whether each hop expands all nodes, whether batches are induced, and the names of the options.
+type Declaration = (String, &'static str, bool, bool, Vec<String>);
+
+fn declaration(info: &sampling::SamplerInfo) -> Declaration {
+    let kind = match info.kind {
+        SamplerKind::Neighbors => "neighbors",
+        SamplerKind::Subgraph => "subgraph",
+        _ => "table",
+    };
+    let options = info.options.iter().map(|option| option.name.clone()).collect();
+    (info.name.clone(), kind, info.frontier == Expansion::All, info.induced, options)
 }
 
 #[pymethods]
@@ -130,8 +157,19 @@ impl Sampler {
         aside(py, move |_| {
             let plugin = plugin.map_or_else(sampling::standard_plugin, Ok).map_err(raise)?;
             let plugin = plugin.with_limits(settings.limits.take().map_or(plugin.limits(), Into::into));
-            let sampler = sampling::Sampler::new(&graph, &plugin, &name, settings.into()).map_err(raise)?;
+            let sampler = sampling::Sampler::new(&graph, &plugin, &name, settings.into());
+            let sampler = sampler.map_err(|error| raise_named(error, &[]))?;
             Ok(Self { sampler, pace: Pace::default() })
+        })
+    }
+
+    /// What each sampler of a plugin, or each standard one, declares.
+    #[staticmethod]
+    fn declared(py: Python<'_>, plugin: Option<&Plugin>) -> PyResult<Vec<Declaration>> {
+        let plugin = plugin.map(|plugin| plugin.0.clone());
+        aside(py, move |_| {
+            let plugin = plugin.map_or_else(sampling::standard_plugin, Ok).map_err(raise)?;
+            Ok(plugin.manifest().samplers.iter().map(declaration).collect())
         })
     }
 

@@ -9,6 +9,16 @@ pub enum Error {
     /// The arrays or settings that the caller gave are wrong, in the way described.
     #[error("{0}")]
     Invalid(String),
+    /// One argument is wrong. The message is kept in parts, so that a front end can put in its own name for it.
+    #[error("{before}{argument}{after}")]
+    Argument {
+        /// The text before the name.
+        before: String,
+        /// The name of a setting or of a part of a request, such as `fanout` or `seed_time`.
+        argument: &'static str,
+        /// The text after the name.
+        after: String,
+    },
     /// A name does not stand for anything.
     #[error("unknown {kind} {name:?}; {}", if known.is_empty() { "there are none".into() } else { format!("known: {}", known.join(", ")) })]
     Unknown {
@@ -45,6 +55,18 @@ pub enum Error {
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
+    pub(crate) fn argument(before: impl Into<String>, argument: &'static str, after: impl Into<String>) -> Self {
+        Self::Argument { before: before.into(), argument, after: after.into() }
+    }
+
+    /// Blames an argument for an [`Invalid`](Self::Invalid) error that checking it gave.
+    pub(crate) fn in_argument(self, argument: &'static str) -> Self {
+        match self {
+            Self::Invalid(cause) => Self::argument("`", argument, format!("`: {cause}")),
+            other => other,
+        }
+    }
+
     pub(crate) fn unknown<'a>(kind: &'static str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         // The types of a plain graph have no names.
         let named = known.into_iter().filter(|name| name.contains(|letter| letter != ':'));

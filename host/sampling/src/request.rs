@@ -43,8 +43,8 @@ impl Request {
 #[derive(Default)]
 pub(crate) struct CheckedSeeds {
     pub groups: Vec<(usize, Vec<u32>)>,
-    /// One per seed, if there is a time column.
-    pub moments: Vec<i64>,
+    /// Each seed's time, to compare with integer times and with float times. Empty if no type has that kind.
+    pub moments: [Vec<i64>; 2],
     pub count: usize,
 }
 
@@ -63,26 +63,20 @@ impl CheckedSeeds {
                     "the seeds must be of type {wanted:?}, at which the first edge type starts"
                 );
             }
-            let nodes = Ints::below(nodes, of.count, "seeds")?.to_nodes();
+            let nodes = checked_ids(nodes, of.count, "seeds")?.to_nodes();
             match (&setup.settings.time, times) {
                 (None, None) => {}
                 (None, Some(_)) => return Err(Error::Invalid("seed times need a sampler with a time column".into())),
                 (Some(_), Some(times)) => {
-                    let times = Numbers::new(times, "seed_time")?;
-                    ensure!(
-                        times.len() == nodes.len(),
-                        "there are {} seeds but {} seed times",
-                        nodes.len(),
-                        times.len()
-                    );
-                    times.check(|time| !time.is_nan(), "seed times must be numbers")?;
-                    checked.moments.extend((0..nodes.len()).map(|seed| times.moment(seed, setup.float_time)));
+                    let times = checked_times(times, nodes.len()).map_err(|error| error.in_argument("seed_time"))?;
+                    checked.add_times(setup, &times, 0..nodes.len());
                 }
                 (Some(name), None) => {
-                    let missing =
-                        || Error::Invalid(format!("the seeds have no column {name:?}, so they need a seed_time"));
+                    let missing = || {
+                        Error::argument(format!("the seeds have no column {name:?}, so they need a "), "seed_time", "")
+                    };
                     let times = Numbers::find(&of.columns, name)?.ok_or_else(missing)?;
-                    checked.moments.extend(nodes.iter().map(|&node| times.moment(node as usize, setup.float_time)));
+                    checked.add_times(setup, &times, nodes.iter().map(|&node| node as usize));
                 }
             }
             checked.count += nodes.len();
@@ -91,6 +85,27 @@ impl CheckedSeeds {
         ensure!(checked.count < crate::MAX_NODES, "{} seeds are too many for one batch", checked.count);
         Ok(checked)
     }
+
+    fn add_times(&mut self, setup: &Setup, times: &Numbers, rows: impl Iterator<Item = usize> + Clone) {
+        for float in [false, true].into_iter().filter(|&float| setup.time_kinds[usize::from(float)]) {
+            self.moments[usize::from(float)].extend(rows.clone().map(|row| times.moment(row, float)));
+        }
+    }
+}
+
+fn checked_times(times: &Tensor, seeds: usize) -> Result<Numbers> {
+    let times = Numbers::new(times, "it")?;
+    ensure!(times.len() == seeds, "there are {seeds} seeds but {} times", times.len());
+    times.check_times("times")?;
+    Ok(times)
+}
+
+fn checked_ids(ids: &Tensor, count: usize, argument: &'static str) -> Result<Ints> {
+    // Its messages begin with the name that it is given.
+    Ints::below(ids, count, "").map_err(|error| match error {
+        Error::Invalid(after) => Error::argument("", argument, after),
+        other => other,
+    })
 }
 
 /// Edges of one graph that samplers must not see. Clones share the work of finding them.
@@ -112,10 +127,8 @@ impl Exclusion {
         for (index, ids) in edges {
             ensure!(*index < slots.len(), "an edge type is out of range");
             let edges = &graph.edge_types()[*index].edges;
-            let (ids, by_id) = (
-                Ints::below(ids, edges.len(), "excluded edges")?,
-                graph.backing().glancing(|| edges.slots_by_id(cancel))??,
-            );
+            let (ids, by_id) =
+                (checked_ids(ids, edges.len(), "exclude")?, graph.backing().glancing(|| edges.slots_by_id(cancel))??);
             slots[*index].extend((0..ids.len()).map(|at| by_id.map_or(ids.get(at), |slots| slots.get(ids.get(at)))));
         }
         let slots = slots.into_iter().map(|mut slots| {

@@ -79,7 +79,9 @@ impl Sampler {
 
     fn context(&self, request: &Request, cancel: &Cancel) -> Result<Context> {
         if let Some(exclusion) = &request.exclude {
-            ensure!(!self.info().whole_graph, "{} does not take `exclude`", self.0.task);
+            if self.info().whole_graph {
+                return Err(Error::argument(format!("{} does not take `", self.0.task), "exclude", "`"));
+            }
             ensure!(exclusion.is_for(self.graph()), "the excluded edges belong to another graph");
         }
         Context::new(self.0.setup.clone(), self.0.buffers.clone(), request, cancel.clone())

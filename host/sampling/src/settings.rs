@@ -78,7 +78,8 @@ pub(crate) struct Setup {
     pub frontier: Expansion,
     pub induced: bool,
     pub disjoint: bool,
-    pub float_time: bool,
+    /// Whether some type has integer times, and whether some has float times.
+    pub time_kinds: [bool; 2],
 }
 
 impl Setup {
@@ -87,15 +88,16 @@ impl Setup {
         let shown = settings.edge_types.clone().unwrap_or_else(|| (0..graph.edge_types().len()).collect());
         ensure!(shown.iter().all(|&index| index < graph.edge_types().len()), "an edge type is out of range");
         ensure!(!shown.is_empty() || info.kind == SamplerKind::Neighbors, "sampler {} needs an edge type", info.name);
+        let fanouts = settings.fanout.as_ref().map_or(Ok(Vec::new()), |fanout| fanouts(fanout, &shown));
         let mut setup = Self {
             graph: graph.clone(),
             kind: info.kind,
-            fanouts: settings.fanout.as_ref().map_or(Ok(Vec::new()), |fanout| fanouts(fanout, &shown))?,
+            fanouts: fanouts.map_err(|error| error.in_argument("fanout"))?,
             shown,
             frontier: settings.frontier.unwrap_or(info.frontier),
             induced: settings.induced.unwrap_or(info.induced) || info.kind == SamplerKind::Subgraph,
             disjoint: settings.disjoint || settings.time.is_some(),
-            float_time: false,
+            time_kinds: [false; 2],
             settings,
         };
         setup.check_columns()?;
@@ -118,16 +120,19 @@ impl Setup {
         if let Some(name) = &settings.weight {
             for columns in of_edges() {
                 let must = format!("the weights in column {name:?} must be finite and not negative");
-                named("edge column", name, vec![columns])?[0]
-                    .check(|weight| (0.0..f64::INFINITY).contains(&weight), &must)?;
+                named("edge column", name, vec![columns])
+                    .and_then(|found| found[0].check(|weight| (0.0..f64::INFINITY).contains(&weight), &must))
+                    .map_err(|error| error.in_argument("weight"))?;
             }
         }
         if let Some(name) = &settings.time {
-            let floats: Vec<_> =
-                named("column", name, all().collect())?.into_iter().filter(Numbers::is_float).collect();
-            let must = format!("the times in column {name:?} must be numbers");
-            floats.iter().try_for_each(|times| times.check(|time| !time.is_nan(), &must))?;
-            self.float_time = !floats.is_empty();
+            let what = format!("the times in column {name:?}");
+            let mut kinds = [false; 2];
+            for times in named("column", name, all().collect()).map_err(|error| error.in_argument("time"))? {
+                times.check_times(&what).map_err(|error| error.in_argument("time"))?;
+                kinds[usize::from(times.is_float())] = true;
+            }
+            self.time_kinds = kinds;
         }
         Ok(())
     }
@@ -145,13 +150,15 @@ impl Setup {
         let own = Numbers::find(&edge_type.edges.columns, name)?;
         let of_neighbors = own.is_none();
         let times = own.or(Numbers::find(&self.graph.node_types()[edge_type.ends(direction).1].columns, name)?);
-        Ok(times.map(|times| Clock { name: name.clone(), times, of_neighbors, float: self.float_time }))
+        Ok(times.map(|times| Clock { name: name.clone(), float: times.is_float(), times, of_neighbors }))
     }
 }
 
 fn check_applicable(info: &SamplerInfo, settings: &Settings) -> Result<()> {
     let (hops, table, name) = (info.kind == SamplerKind::Neighbors, info.kind == SamplerKind::Table, &info.name);
-    ensure!(!hops || settings.fanout.is_some(), "sampler {name} needs a fanout, such as [15, 10, 5]");
+    if hops && settings.fanout.is_none() {
+        return Err(Error::argument(format!("sampler {name} needs a "), "fanout", ", such as [15, 10, 5]"));
+    }
     let misplaced = [
         ("fanout", settings.fanout.is_some() && !hops),
         ("frontier", settings.frontier.is_some() && !hops),
@@ -163,17 +170,15 @@ fn check_applicable(info: &SamplerInfo, settings: &Settings) -> Result<()> {
         ("features", table && !(settings.node_features.is_empty() && settings.edge_features.is_empty())),
     ];
     let misplaced = misplaced.iter().find(|(_, misplaced)| *misplaced);
-    misplaced.map_or(Ok(()), |(setting, _)| Err(Error::Invalid(format!("sampler {name} does not take `{setting}`"))))
+    misplaced
+        .map_or(Ok(()), |(setting, _)| Err(Error::argument(format!("sampler {name} does not take `"), setting, "`")))
 }
 
 fn fanouts(fanout: &Fanout, shown: &[usize]) -> Result<Vec<Vec<Option<u32>>>> {
     let lists: Vec<&[i64]> = match fanout {
         Fanout::Each(counts) => vec![counts; shown.len().max(1)],
         Fanout::ByType(given) => {
-            ensure!(
-                given.iter().all(|(of, _)| shown.contains(of)),
-                "a fanout is given for an edge type that is left out"
-            );
+            ensure!(given.iter().all(|(of, _)| shown.contains(of)), "it has an edge type that is left out");
             shown
                 .iter()
                 .map(|index| given.iter().find(|(of, _)| of == index).map_or(&[][..], |(_, counts)| counts))
@@ -181,16 +186,16 @@ fn fanouts(fanout: &Fanout, shown: &[usize]) -> Result<Vec<Vec<Option<u32>>>> {
         }
     };
     let hops = lists.iter().map(|counts| counts.len()).max().unwrap_or(0);
-    ensure!(hops <= MOST_HOPS, "a fanout of {hops} hops is more than the limit of {MOST_HOPS}");
+    ensure!(hops <= MOST_HOPS, "{hops} hops are more than the limit of {MOST_HOPS}");
     ensure!(
         lists.iter().all(|counts| [0, hops].contains(&counts.len())),
-        "all fanouts must have the same number of hops"
+        "all edge types must have the same number of hops"
     );
     let count = |counts: &[i64], hop: usize| match counts.get(hop).copied().unwrap_or(0) {
         -1 => Ok(None),
         count => u32::try_from(count)
             .map(Some)
-            .map_err(|_| Error::Invalid(format!("a fanout must be a count or -1, not {count}"))),
+            .map_err(|_| Error::Invalid(format!("each must be a count or -1, not {count}"))),
     };
     (0..hops).map(|hop| lists[..shown.len()].iter().map(|counts| count(counts, hop)).collect()).collect()
 }

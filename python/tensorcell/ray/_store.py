@@ -10,6 +10,7 @@ from .. import _native
 from .._errors import Error
 from .._graph import Graph
 from .._sampler import Sampler
+from .._times import NUMBERS
 
 _PROBES = 64
 
@@ -79,7 +80,10 @@ def _build_indexes(sampler: Sampler, excludes: bool) -> None:
         into = [of for of in graph._edges.keys if of[2] == key] if graph._nodes.keys else [None]
         busiest = np.array([graph.in_degrees(None, of).argmax() for of in into], np.int64)
         seeds = np.union1d(np.linspace(0, count - 1, _PROBES, dtype=np.int64), busiest)
-        times = None if sampler._settings["time"] is None else {key: np.full(len(seeds), 2**63 - 1)}
+        latest = np.full(len(seeds), 2**63 - 1)
+        if sampler._time_kind != NUMBERS:
+            latest = latest.view(f"{sampler._time_kind}[ns]")
+        times = None if sampler._settings["time"] is None else {key: latest}
         # These may be seeds that the sampler cannot serve, and that the caller would never give it.
         with contextlib.suppress(Error):
             sampler.sample({key: seeds}, seed=0, seed_time=times, exclude=exclude)

@@ -65,6 +65,15 @@ export const heavyEven = sampler({ weighted: true }, (hops) => {
   }
 });
 
+export const sameParity = sampler({}, (hops) => {
+  if (!sdk.holdsIntegers(sdk.timeColumn())) throw new Error("its times must be integers");
+  for (const hop of hops) {
+    const times = [...hop.edgeIntegers(sdk.timeColumn())];
+    const born = sdk.nodeIntegers("born", hop.nodes());
+    hop.pick((_, entry) => [...times[entry].keys()].filter((at) => times[entry][at] % 2n === born[entry] % 2n));
+  }
+});
+
 export const fraction = sampler({}, (hops) => {
   for (const hop of hops) hop.pick((degree) => [degree / 7]);
 });

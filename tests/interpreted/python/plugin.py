@@ -65,6 +65,15 @@ def heavy_even(hops):
 
 
 @sampler
+def same_parity(hops):
+    if not sdk.holds_integers(sdk.time_column()):
+        raise ValueError("its times must be integers")
+    for hop in hops:
+        lists = zip(hop.edge_integers(sdk.time_column()), sdk.node_integers("born", hop.nodes), strict=True)
+        hop.pick([at for at, time in enumerate(times) if time % 2 == born % 2] for times, born in lists)
+
+
+@sampler
 def fraction(hops):
     for hop in hops:
         hop.pick([degree / 7] for degree in hop.degrees)

@@ -87,6 +87,25 @@ static tc_result heavy_odd(tc_rng *rng) {
     return TC_OK;
 }
 
+// Picks the edges whose time has the parity of their entry's value in the column `born`.
+static tc_result same_parity(tc_rng *rng) {
+    (void)rng;
+    const char *column = tc_time_column();
+    if (!tc_holds_integers(column)) tc_panic("its times must be integers");
+    TC_EACH_HOP(hop) {
+        tc_ints born = tc_node_integers("born", 0, tc_frontier_nodes(hop.frontier));
+        TC_EACH_ENTRY(entry, hop.frontier) {
+            const double *rounded = tc_edge_values(entry, column);
+            const int64_t *times = tc_edge_integers(entry, column);
+            for (uint32_t i = 0; i < entry.degree; i++) {
+                if (rounded[i] != (double)times[i]) tc_panic("the two readers disagree");
+                if (((times[i] ^ born.items[entry.index]) & 1) == 0) tc_pick_one(entry, i);
+            }
+        }
+    }
+    return TC_OK;
+}
+
 static tc_result step(tc_rng *rng) {
     tc_u32s seeds = tc_seeds(), degrees;
     tc_frontier frontier = tc_look(0, TC_INCOMING, seeds, TC_NO_SEEDS, &degrees);
@@ -128,6 +147,7 @@ TC_PLUGIN(
         {.name = "edit", .run = edit, .changes_results = true}),
     .samplers = TC_SAMPLERS(
         {.name = "heavy-odd", .run = heavy_odd, .weighted = true, .options = TC_OPTIONS(TC_INT_OPTION("step", 1, ""))},
+        {.name = "same-parity", .run = same_parity},
         {.name = "step", .run = step, .kind = TC_TABLE}),
     .operators = TC_OPERATORS({.name = "com.example.Twice", .rule = twice_rule, .kernel = twice, .inputs = 1})
 );

@@ -89,6 +89,21 @@ static void heavy_odd(tc::Rng &) {
     }
 }
 
+// Picks the edges whose time has the parity of their entry's value in the column `born`.
+static void same_parity(tc::Rng &) {
+    const char *column = tc::time_column();
+    if (!tc::holds_integers(column)) tc_panic("its times must be integers");
+    for (auto hop : tc::hops()) {
+        auto born = tc::node_integers("born", 0, hop.frontier.nodes());
+        for (auto entry : hop.frontier) {
+            auto times = entry.edge_integers(column);
+            for (uint32_t i = 0; i < entry.degree; i++) {
+                if (((times[i] ^ born[entry.index]) & 1) == 0) entry.pick_one(i);
+            }
+        }
+    }
+}
+
 static void step(tc::Rng &rng) {
     auto [frontier, degrees] = tc::look(0, TC_INCOMING, tc::seeds());
     std::vector<uint32_t> entries(frontier.size()), positions;
@@ -124,6 +139,7 @@ TC_PLUGIN(tc::Plugin("probe", "1.0.0")
               .add(tc::Pass("copy", copy))
               .add(tc::Pass("describe", describe))
               .add(tc::Pass("edit", edit(0.25)).changes_results())
+              .add(tc::Sampler("same-parity", same_parity))
               .add(tc::Sampler("heavy-odd", heavy_odd).weighted().option("step", 1, ""))
               .add(tc::Sampler("step", step, TC_TABLE))
               .add(tc::Operator("com.example.Twice", twice_rule, twice)));

@@ -33,6 +33,10 @@ const char *tc_weight_column(void);
 const char *tc_time_column(void);
 /// The values of a granted node column; NaN for `TC_NONE`.
 tc_doubles tc_node_values(const char *column, uint32_t node_type, tc_u32s nodes);
+/// Like `tc_node_values` for a column of integers, but exact; `INT64_MIN` for `TC_NONE`.
+tc_ints tc_node_integers(const char *column, uint32_t node_type, tc_u32s nodes);
+/// Whether a granted column holds integers, in every type of nodes or edges that has it.
+bool tc_holds_integers(const char *column);
 /// Whether an edge runs from each source to the target beside it.
 tc_bools tc_has_edges(uint32_t edge_type, tc_u32s sources, tc_u32s targets, tc_u32s seeds);
 
@@ -85,7 +89,8 @@ typedef struct {
 // The parts of the inline functions that call the host.
 void tc_internal_degrees(uint8_t which, uint32_t first, uint32_t *page);
 void tc_internal_make_room(uint32_t entry, uint32_t count);
-const void *tc_internal_list(uint8_t which, const char *column, uint32_t entry, uint32_t degree, uint64_t start);
+const void *tc_internal_list(uint8_t which, const char *column, bool integers, uint32_t entry, uint32_t degree,
+                             uint64_t start);
 
 static inline tc_entry tc_entries(tc_frontier frontier) {
     tc_entry before = {TC_NONE, 0, 0, frontier, TC_NEW(uint32_t, tc_min(frontier.size, TC_PAGE))};
@@ -102,13 +107,21 @@ static inline bool tc_next_entry(tc_entry *entry) {
 
 /// An entry's `degree` neighbours, until the next call. It reads ahead, so going through entries in order is quick.
 static inline const uint32_t *tc_neighbors(tc_entry entry) {
-    return (const uint32_t *)tc_internal_list(entry.frontier.which, NULL, entry.index, entry.degree, entry.start);
+    return (const uint32_t *)tc_internal_list(entry.frontier.which, NULL, false, entry.index, entry.degree, entry.start);
 }
 
 /// An entry's `degree` values in a granted edge column, such as the weights, until the next call for that column.
 static inline const double *tc_edge_values(tc_entry entry, const char *column) {
     if (!column) tc_panic("tc_edge_values was given no column");
-    return (const double *)tc_internal_list(entry.frontier.which, column, entry.index, entry.degree, entry.start);
+    return (const double *)tc_internal_list(entry.frontier.which, column, false, entry.index, entry.degree,
+                                            entry.start);
+}
+
+/// Like `tc_edge_values` for a column of integers, such as times in nanoseconds, but exact.
+static inline const int64_t *tc_edge_integers(tc_entry entry, const char *column) {
+    if (!column) tc_panic("tc_edge_integers was given no column");
+    return (const int64_t *)tc_internal_list(entry.frontier.which, column, true, entry.index, entry.degree,
+                                             entry.start);
 }
 
 /// The picks that the host has yet to get. `counts` is for the entries from `first` on, and is zero after `last`.

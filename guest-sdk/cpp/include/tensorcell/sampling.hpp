@@ -30,6 +30,10 @@ struct Entry : tc_entry {
     U32s neighbors() const { return {tc_neighbors(*this), degree}; }
     /// Its values in a granted edge column, such as the weights, until the next call for that column.
     std::span<const double> edge_values(const char *column) const { return {tc_edge_values(*this, column), degree}; }
+    /// The same for a column of integers, such as times in nanoseconds, but exact.
+    std::span<const int64_t> edge_integers(const char *column) const {
+        return {tc_edge_integers(*this, column), degree};
+    }
 
     /// Picks `count` edges, and returns where to write their positions in the list, before the next call. A hop's
     /// entries must come in order. One may be left out, or get several calls.
@@ -92,6 +96,14 @@ inline const char *time_column() { return tc_time_column(); }
 inline std::span<const double> node_values(Text column, uint32_t node_type, List<uint32_t> nodes) {
     return detail::view<double>(tc_node_values(column.c_str, node_type, detail::lend<tc_u32s>(nodes)));
 }
+
+/// Like `node_values` for a column of integers, but exact; `INT64_MIN` for `TC_NONE`.
+inline std::span<const int64_t> node_integers(Text column, uint32_t node_type, List<uint32_t> nodes) {
+    return detail::view<int64_t>(tc_node_integers(column.c_str, node_type, detail::lend<tc_u32s>(nodes)));
+}
+
+/// Whether a granted column holds integers, in every type of nodes or edges that has it.
+inline bool holds_integers(Text column) { return tc_holds_integers(column.c_str); }
 
 /// Opens a frontier of these nodes, in place of the one that it opened before, and gives the length of each list.
 inline std::pair<Frontier, U32s> look(uint32_t edge_type, tc_direction direction, List<uint32_t> nodes,

@@ -66,6 +66,11 @@ impl Frontier {
         Lists::new(self.which, column, topology::edge_values)
     }
 
+    /// Like [`edge_values`](Self::edge_values) for a column of integers, such as times in nanoseconds, but exact.
+    pub fn edge_integers(self, column: &str) -> Lists<'_, i64> {
+        Lists::new(self.which, column, topology::edge_integers)
+    }
+
     /// The neighbour at each position, in the list of the entry beside it.
     pub fn neighbors_at(self, entries: &[u32], positions: &[u32]) -> Vec<u32> {
         topology::neighbors_at(self.which, entries, positions)

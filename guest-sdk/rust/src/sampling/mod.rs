@@ -37,7 +37,10 @@ pub use hops::{Hop, Hops, Picks};
 pub use lists::Lists;
 pub use rng::Rng;
 pub use sampler::Sampler;
-pub use topology::{Direction, EdgeType, edge_types, node_count, node_values, seeds, time_column, weight_column};
+pub use topology::{
+    Direction, EdgeType, edge_types, holds_integers, node_count, node_integers, node_values, seeds, time_column,
+    weight_column,
+};
 
 /// No node, or no position. The host passes it through, so a walker at a dead end needs no special case.
 pub const NONE: u32 = u32::MAX;

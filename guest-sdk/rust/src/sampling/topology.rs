@@ -70,3 +70,13 @@ pub fn time_column() -> Option<String> {
 pub fn node_values(column: &str, node_type: u32, nodes: &[u32]) -> Vec<f64> {
     topology::node_values(column, node_type, nodes)
 }
+
+/// Like [`node_values`] for a column of integers, but exact; `i64::MIN` for no node.
+pub fn node_integers(column: &str, node_type: u32, nodes: &[u32]) -> Vec<i64> {
+    topology::node_integers(column, node_type, nodes)
+}
+
+/// Whether a granted column holds integers, in every type of nodes or edges that has it.
+pub fn holds_integers(column: &str) -> bool {
+    topology::holds_integers(column)
+}

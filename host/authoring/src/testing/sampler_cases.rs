@@ -21,10 +21,54 @@ pub struct Scene {
     pub spec: PassSpec,
     pub fanout: Option<Vec<i64>>,
     pub seeds: Vec<i64>,
-    pub times: Option<Vec<f64>>,
+    pub times: Option<Vec<Number>>,
     pub edges: Vec<(i64, i64)>,
-    pub edge_columns: BTreeMap<String, Vec<f64>>,
-    pub node_columns: BTreeMap<String, Vec<f64>>,
+    pub edge_columns: BTreeMap<String, Vec<Number>>,
+    pub node_columns: BTreeMap<String, Vec<Number>>,
+}
+
+/// A time, or a value of a column, as it was written.
+#[derive(Clone, Copy)]
+pub enum Number {
+    Integer(i64),
+    Float(f64),
+}
+
+impl FromStr for Number {
+    type Err = std::num::ParseFloatError;
+
+    fn from_str(word: &str) -> Result<Self, Self::Err> {
+        word.parse().map(Self::Integer).or_else(|_| word.parse().map(Self::Float))
+    }
+}
+
+impl Number {
+    fn integer(self) -> Option<i64> {
+        match self {
+            Self::Integer(integer) => Some(integer),
+            Self::Float(_) => None,
+        }
+    }
+
+    fn float(self) -> f64 {
+        match self {
+            Self::Integer(integer) => integer as f64,
+            Self::Float(float) => float,
+        }
+    }
+
+    pub fn largest(values: &[Self]) -> Self {
+        let order = |a: &Self, b: &Self| a.float().total_cmp(&b.float()).then(a.integer().cmp(&b.integer()));
+        values.iter().copied().max_by(order).unwrap_or(Self::Float(f64::MIN))
+    }
+
+    /// Integers if all are, and otherwise floats.
+    fn column(values: &[Self]) -> Tensor {
+        match values.iter().copied().map(Self::integer).collect::<Option<Vec<_>>>() {
+            Some(integers) => Tensor::vector(integers),
+            None => Tensor::vector(Vec::from_iter(values.iter().copied().map(Self::float))),
+        }
+    }
 }
 
 fn numbers<'a, T: FromStr>(words: impl Iterator<Item = &'a str>) -> Result<Vec<T>, String> {
@@ -38,7 +82,7 @@ impl Scene {
         match words.next().unwrap_or_default().to_lowercase().as_str() {
             "fanout" => self.fanout = Some(numbers(words)?),
             "seeds" => self.seeds.extend(numbers::<i64>(words)?),
-            "times" => self.times.get_or_insert_default().extend(numbers::<f64>(words)?),
+            "times" => self.times.get_or_insert_default().extend(numbers::<Number>(words)?),
             "edges" => {
                 for edge in Vec::from_iter(words).chunks(3) {
                     let &[source, "->", target] = edge else { return Err("an edge is written 1->0".into()) };
@@ -49,7 +93,7 @@ impl Scene {
             key @ ("edge-column" | "node-column") => {
                 let columns = if key == "edge-column" { &mut self.edge_columns } else { &mut self.node_columns };
                 let name = words.next().ok_or("a column needs a name")?;
-                columns.entry(name.into()).or_default().extend(numbers::<f64>(words)?);
+                columns.entry(name.into()).or_default().extend(numbers::<Number>(words)?);
             }
             key => return Err(format!("{key:?} is not fanout, seeds, times, edges, edge-column or node-column")),
         }
@@ -63,8 +107,8 @@ impl Scene {
             return Err(failure(format!("node {last} is too large for a case; number nodes below {MOST_NODES}")));
         }
         let count = self.node_columns.values().map(Vec::len).fold(last as usize + 1, usize::max);
-        let columns = |given: &BTreeMap<String, Vec<f64>>| {
-            Columns::from_iter(given.iter().map(|(name, values)| (name.into(), Tensor::vector(values.clone()))))
+        let columns = |given: &BTreeMap<String, Vec<Number>>| {
+            Columns::from_iter(given.iter().map(|(name, values)| (name.into(), Number::column(values))))
         };
         let [sources, targets] = [sources, targets].map(Tensor::vector);
         let edges = Edges::from_pairs(&sources, &targets, [count; 2], columns(&self.edge_columns), &Cancel::default())?;
@@ -78,7 +122,7 @@ impl Scene {
 
     pub fn draw(&self, sampler: &Sampler, seed: u64) -> Verdict<Sample> {
         let (mut request, mut log) = (Request::new(Tensor::vector(self.seeds.clone()), seed), Vec::new());
-        request.seeds[0].times = self.times.clone().map(Tensor::vector);
+        request.seeds[0].times = self.times.as_deref().map(Number::column);
         let sample = sampler.sample_logged(&request, &Cancel::default(), &mut log);
         sample.map_err(|error| Box::new(Outcome { log, ..*Box::<Outcome>::from(error) }))
     }

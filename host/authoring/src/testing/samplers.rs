@@ -4,7 +4,7 @@ use fastrand::Rng;
 use tensorcell::sampling::{SamplerInfo, SamplerKind};
 use tensorcell::{PassSpec, Plugin};
 
-use super::sampler_cases::Scene;
+use super::sampler_cases::{Number, Scene};
 use super::{Outcome, Status, Verdict, failure};
 
 /// Node 0 is the hub. The first nodes have a few random edges, and the last have none.
@@ -22,7 +22,7 @@ fn generated(case: &Scene, info: &SamplerInfo) -> Scene {
     for (columns, len) in [(&mut scene.edge_columns, scene.edges.len()), (&mut scene.node_columns, NODES as usize)] {
         // The case's own values are ones that the sampler takes.
         for values in columns.values_mut() {
-            *values = (0..len).map(|_| rng.choice(&*values).copied().unwrap_or(1.)).collect();
+            *values = (0..len).map(|_| rng.choice(&*values).copied().unwrap_or(Number::Integer(1))).collect();
         }
     }
     scene.fanout = (info.kind == SamplerKind::Neighbors).then(|| vec![5, 3]);
@@ -32,7 +32,7 @@ fn generated(case: &Scene, info: &SamplerInfo) -> Scene {
 /// The scene with these seeds, which are as late as the case's latest.
 fn from(scene: &Scene, seeds: impl IntoIterator<Item = i64>) -> Scene {
     let seeds = Vec::from_iter(seeds);
-    let times = scene.times.as_ref().map(|times| vec![times.iter().copied().fold(f64::MIN, f64::max); seeds.len()]);
+    let times = scene.times.as_ref().map(|times| vec![Number::largest(times); seeds.len()]);
     Scene { seeds, times, ..scene.clone() }
 }
 
@@ -83,7 +83,7 @@ pub fn check(plugin: &Plugin, cases: &[Scene]) -> Vec<Outcome> {
             let mut scene = Scene { spec: PassSpec::new(&info.name), ..Scene::default() };
             if info.weighted {
                 scene.spec = scene.spec.with("weight", "weight");
-                scene.edge_columns.insert("weight".into(), vec![0., 0.5, 1., 3.]);
+                scene.edge_columns.insert("weight".into(), [0., 0.5, 1., 3.].map(Number::Float).into());
             }
             scenes.push(scene);
         }

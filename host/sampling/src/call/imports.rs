@@ -91,8 +91,11 @@ fn define_topology(imports: &mut Imports<'_, Context>) -> wasmtime::Result<()> {
         "nodes"(which: Which, first: u32, count: u32) => call.nodes(meter, which, first, count);
         "degrees"(which: Which, first: u32, count: u32) => call.degrees(meter, which, first, count);
         "neighbors"(page: Page) => call.neighbors(meter, page);
-        "edge-values"(column: String, page: Page) => call.edge_values(meter, &column, page);
-        "node-values"(column: String, of: u32, nodes: List) => call.node_values(meter, &column, of, &nodes);
+        "edge-values"(column: String, page: Page) => call.edge_values::<f64>(meter, &column, page);
+        "node-values"(column: String, of: u32, nodes: List) => call.node_values::<f64>(meter, &column, of, &nodes);
+        "holds-integers"(column: String) => call.holds_integers(meter, &column);
+        "edge-integers"(column: String, page: Page) => call.edge_values::<i64>(meter, &column, page);
+        "node-integers"(column: String, of: u32, nodes: List) => call.node_values::<i64>(meter, &column, of, &nodes);
         "neighbors-at"(which: Which, entries: List, positions: List) => call.neighbors_at(meter, which, &entries, &positions);
         "locate"(which: Which, entries: List, fractions: Vec<f64>) => call.locate(meter, which, &entries, &fractions);
         "has-edges"(of: u32, sources: List, targets: List, seeds: List) => call.has_edges(meter, of, &sources, &targets, &seeds);

@@ -2,6 +2,7 @@
 
 mod answer;
 mod buffers;
+mod columns;
 mod frontier;
 mod hops;
 mod imports;
@@ -133,7 +134,8 @@ impl Context {
                 self.exclusion.as_ref().map(|all| all.holes(edge_type, direction, clock.as_ref(), &self.cancel));
             Ok::<_, Error>((edges.adjacency(direction, clock.as_ref(), &self.cancel)?.clone(), holes.transpose()?))
         })?;
-        frontier.open(edge_type, lists, &self.seeds.moments, holes);
+        let moments = &self.seeds.moments[usize::from(clock.is_some_and(|clock| clock.float))];
+        frontier.open(edge_type, lists, moments, holes);
         Ok(())
     }
 }

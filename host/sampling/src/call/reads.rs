@@ -7,12 +7,12 @@ use tensorcell_sandbox::{ErrorKind, Meter};
 use super::frontier::{Frontier, prefix_reaching};
 use super::imports::Page;
 use super::{Context, Stop, Which, require};
-use crate::memory::{AHEAD, gather, search};
-use crate::store::{Int, Numbers, with_ints};
+use crate::memory::{gather, search};
+use crate::store::{Int, with_ints};
 use crate::{Direction, EdgeType, NONE};
 
 /// About what a read from memory costs when many are under way.
-const MISS: u64 = 10;
+pub(super) const MISS: u64 = 10;
 
 fn same_length(first: (&str, usize), second: (&str, usize)) -> Result<(), ErrorKind> {
     require!(first.1 == second.1, "there are {} {}, but {} {}", first.1, first.0, second.1, second.0);
@@ -20,7 +20,7 @@ fn same_length(first: (&str, usize), second: (&str, usize)) -> Result<(), ErrorK
 }
 
 /// Pays for a result that lives only until the guest has its copy.
-fn afford(meter: &mut Meter, count: usize, bytes: usize, fuel: u64) -> Result<(), ErrorKind> {
+pub(super) fn afford(meter: &mut Meter, count: usize, bytes: usize, fuel: u64) -> Result<(), ErrorKind> {
     meter.charge_each(count, fuel)?;
     meter.allocate(count.saturating_mul(bytes))?;
     meter.release(count * bytes);
@@ -127,7 +127,12 @@ impl Context {
     }
 
     /// Checks and pays for a page, and gives its start and its true length.
-    fn page(&self, meter: &mut Meter, page: Page, fuel: u64) -> Result<(&Frontier, (usize, usize), usize), ErrorKind> {
+    pub(super) fn page(
+        &self,
+        meter: &mut Meter,
+        page: Page,
+        fuel: u64,
+    ) -> Result<(&Frontier, (usize, usize), usize), ErrorKind> {
         let (frontier, entry, position) = (self.frontier(page.frontier), page.entry as usize, page.position as usize);
         frontier.check_entry(entry)?;
         let degree = frontier.degrees[entry] as usize;
@@ -147,47 +152,6 @@ impl Context {
         let mut neighbors = Vec::with_capacity(len);
         frontier.read(from, len, &mut neighbors, |_, _| {})?;
         Ok(neighbors)
-    }
-
-    fn granted(&self, columns: &crate::Columns, name: &str, kind: &str) -> Result<Numbers, Stop> {
-        require!(self.setup.grants(name), "column `{name:.600}` was not granted; the caller can list it in `columns`");
-        Ok(Numbers::find(columns, name)?
-            .ok_or_else(|| ErrorKind::misuse(format!("these {kind} have no column `{name}`")))?)
-    }
-
-    pub(super) fn edge_values(&self, meter: &mut Meter, name: &str, page: Page) -> Result<Vec<f64>, Stop> {
-        let (frontier, from, len) = self.page(meter, page, 4)?;
-        let (edges, lists) = (&self.setup.graph.edge_types()[frontier.edge_type].edges, frontier.lists()?);
-        let column = self.granted(&edges.columns, name, "edges")?;
-        let Some(by_index) = meter.excuse(|| lists.slots(edges, &self.cancel))? else {
-            // All runs are asked for first, so that their misses overlap.
-            frontier.runs(from, len, |_, run| run.step_by(16).for_each(|slot| column.prefetch(slot)));
-            let mut values = Vec::with_capacity(len);
-            frontier.runs(from, len, |_, run| column.extend(run, &mut values));
-            return Ok(values);
-        };
-        let mut indices = Vec::with_capacity(len);
-        frontier.runs(from, len, |_, run| indices.extend(run));
-        let slots: Vec<_> =
-            with_ints!(by_index, |all| gather(all, &indices).map(|slot| slot.map_or(0, Int::get)).collect());
-        let value = |at: usize| {
-            column.prefetch(slots.get(at + 4 * AHEAD).copied().unwrap_or(0));
-            column.real(slots[at])
-        };
-        Ok((0..slots.len()).map(value).collect())
-    }
-
-    pub(super) fn node_values(
-        &self,
-        meter: &mut Meter,
-        name: &str,
-        node_type: u32,
-        nodes: &[u32],
-    ) -> Result<Vec<f64>, Stop> {
-        afford(meter, nodes.len(), 8, MISS)?;
-        self.check_nodes(node_type as usize, nodes)?;
-        let column = self.granted(&self.setup.graph.node_types()[node_type as usize].columns, name, "nodes")?;
-        Ok(nodes.iter().map(|&node| if node == NONE { f64::NAN } else { column.real(node as usize) }).collect())
     }
 
     pub(super) fn neighbors_at(
@@ -246,8 +210,11 @@ impl Context {
         for (at, &entry) in entries.iter().enumerate().filter(|&(_, &entry)| !frontier.holes(entry as usize).is_empty())
         {
             if std::mem::replace(&mut summed, entry) != entry {
-                own_sums =
-                    self.edge_values(meter, name, Page { frontier: which, entry, position: 0, limit: lens[at] })?;
+                own_sums = self.edge_values::<f64>(
+                    meter,
+                    name,
+                    Page { frontier: which, entry, position: 0, limit: lens[at] },
+                )?;
                 (1..own_sums.len()).for_each(|position| own_sums[position] += own_sums[position - 1]);
             }
             let goal = share(fractions[at], own_sums.last().copied().unwrap_or(0.0));

@@ -69,6 +69,7 @@ impl Numbers {
             DType::F64 => self.read(row),
             DType::F16 => self.read::<f16>(row).into(),
             DType::BF16 => self.read::<bf16>(row).into(),
+            DType::U64 => self.read::<u64>(row) as f64,
             _ => self.whole(row) as f64,
         }
     }
@@ -85,6 +86,7 @@ impl Numbers {
     }
 
     /// Rounded down, and held within the range of the result.
+    #[inline]
     fn whole(&self, row: usize) -> i64 {
         match self.0.dtype() {
             DType::I64 => self.read(row),
@@ -99,15 +101,42 @@ impl Numbers {
         }
     }
 
+    /// The integer in this row. One of 2^63 or more keeps its bits, and so is negative.
+    #[inline]
+    pub fn bits(&self, row: usize) -> i64 {
+        if self.0.dtype() == DType::U64 { self.read(row) } else { self.whole(row) }
+    }
+
+    /// Whether [`whole`](Self::whole) gives the number in this row exactly.
+    #[inline]
+    fn is_whole(&self, row: usize) -> bool {
+        !self.is_float() && (self.0.dtype() != DType::U64 || i64::try_from(self.read::<u64>(row)).is_ok())
+    }
+
     /// An integer that orders as the time in this row does, among floats or among integers.
+    ///
+    /// A time of the other kind is rounded down, so "at most this time" holds for exactly the same times as before.
     #[inline]
     pub fn moment(&self, row: usize, float: bool) -> i64 {
         if !float {
             return self.whole(row);
         }
-        let time = self.real(row);
+        let mut time = self.real(row);
+        if self.is_whole(row) && time as i128 > i128::from(self.whole(row)) {
+            time = time.next_down();
+        }
         let size = time.abs().to_bits() as i64;
         if time < 0.0 { -size } else { size }
+    }
+
+    /// Refuses times that cannot be compared exactly. `what` names them in errors.
+    pub fn check_times(&self, what: &str) -> Result<()> {
+        if self.is_float() {
+            self.check(|time| !time.is_nan(), &format!("{what} must be numbers"))?;
+        } else if self.0.dtype() == DType::U64 {
+            ensure!((0..self.len()).all(|row| self.is_whole(row)), "{what} must be below 2^63");
+        }
+        Ok(())
     }
 
     /// Refuses the first number that is not `valid`, saying what numbers `must` be.

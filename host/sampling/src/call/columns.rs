@@ -1,0 +1,122 @@
+//! A sampler's reads of the columns that it was granted, as floats or as exact integers.
+
+use std::ops::Range;
+
+use tensorcell_sandbox::{ErrorKind, Meter};
+
+use super::imports::Page;
+use super::reads::{MISS, afford};
+use super::{Context, Stop, require};
+use crate::memory::{AHEAD, gather};
+use crate::store::{Int, Numbers, with_ints};
+use crate::{Columns, NONE};
+
+/// A type that a sampler reads a column as.
+pub(super) trait Value: Copy {
+    /// The value of "no node".
+    const MISSING: Self;
+
+    fn read(column: &Numbers, row: usize) -> Self;
+
+    fn extend(column: &Numbers, rows: Range<usize>, values: &mut Vec<Self>) {
+        values.extend(rows.map(|row| Self::read(column, row)));
+    }
+
+    /// Refuses a column that cannot be read as this type.
+    fn check(column: &Numbers, name: &str) -> Result<(), ErrorKind>;
+}
+
+impl Value for f64 {
+    const MISSING: Self = f64::NAN;
+
+    #[inline]
+    fn read(column: &Numbers, row: usize) -> Self {
+        column.real(row)
+    }
+
+    #[inline]
+    fn extend(column: &Numbers, rows: Range<usize>, values: &mut Vec<Self>) {
+        column.extend(rows, values);
+    }
+
+    fn check(_: &Numbers, _: &str) -> Result<(), ErrorKind> {
+        Ok(())
+    }
+}
+
+impl Value for i64 {
+    const MISSING: Self = i64::MIN;
+
+    #[inline]
+    fn read(column: &Numbers, row: usize) -> Self {
+        column.bits(row)
+    }
+
+    fn check(column: &Numbers, name: &str) -> Result<(), ErrorKind> {
+        require!(!column.is_float(), "column `{name}` holds floats, not integers");
+        Ok(())
+    }
+}
+
+impl Context {
+    fn check_granted(&self, name: &str) -> Result<(), ErrorKind> {
+        require!(self.setup.grants(name), "column `{name:.600}` was not granted; the caller can list it in `columns`");
+        Ok(())
+    }
+
+    pub(super) fn granted(&self, columns: &Columns, name: &str, kind: &str) -> Result<Numbers, Stop> {
+        self.check_granted(name)?;
+        Ok(Numbers::find(columns, name)?
+            .ok_or_else(|| ErrorKind::misuse(format!("these {kind} have no column `{name}`")))?)
+    }
+
+    pub(super) fn holds_integers(&self, meter: &mut Meter, name: &str) -> Result<bool, Stop> {
+        self.check_granted(name)?;
+        let graph = &self.setup.graph;
+        let of_edges = self.setup.shown.iter().map(|&index| &graph.edge_types()[index].edges.columns);
+        let mut integers = true;
+        for columns in of_edges.chain(graph.node_types().iter().map(|nodes| &nodes.columns)) {
+            meter.charge_each(columns.len() + 1, MISS)?;
+            integers &= Numbers::find(columns, name)?.is_none_or(|column| !column.is_float());
+        }
+        Ok(integers)
+    }
+
+    pub(super) fn edge_values<T: Value>(&self, meter: &mut Meter, name: &str, page: Page) -> Result<Vec<T>, Stop> {
+        let (frontier, from, len) = self.page(meter, page, 4)?;
+        let edges = &self.setup.graph.edge_types()[frontier.edge_type].edges;
+        let lists = frontier.lists()?;
+        let column = self.granted(&edges.columns, name, "edges")?;
+        T::check(&column, name)?;
+        let Some(by_index) = meter.excuse(|| lists.slots(edges, &self.cancel))? else {
+            // All runs are asked for first, so that their misses overlap.
+            frontier.runs(from, len, |_, run| run.step_by(16).for_each(|slot| column.prefetch(slot)));
+            let mut values = Vec::with_capacity(len);
+            frontier.runs(from, len, |_, run| T::extend(&column, run, &mut values));
+            return Ok(values);
+        };
+        let mut indices = Vec::with_capacity(len);
+        frontier.runs(from, len, |_, run| indices.extend(run));
+        let slots: Vec<_> =
+            with_ints!(by_index, |all| gather(all, &indices).map(|slot| slot.map_or(0, Int::get)).collect());
+        let value = |at: usize| {
+            column.prefetch(slots.get(at + 4 * AHEAD).copied().unwrap_or(0));
+            T::read(&column, slots[at])
+        };
+        Ok((0..slots.len()).map(value).collect())
+    }
+
+    pub(super) fn node_values<T: Value>(
+        &self,
+        meter: &mut Meter,
+        name: &str,
+        node_type: u32,
+        nodes: &[u32],
+    ) -> Result<Vec<T>, Stop> {
+        afford(meter, nodes.len(), 8, MISS)?;
+        self.check_nodes(node_type as usize, nodes)?;
+        let column = self.granted(&self.setup.graph.node_types()[node_type as usize].columns, name, "nodes")?;
+        T::check(&column, name)?;
+        Ok(nodes.iter().map(|&node| if node == NONE { T::MISSING } else { T::read(&column, node as usize) }).collect())
+    }
+}
