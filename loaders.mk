@@ -35,6 +35,7 @@ conda = micromamba create -q -y -p $(abspath $(1)) --override-channels -c conda-
 
 $(PYG_ENV)/bin/python:
 	$(call conda,$(PYG_ENV)) 'pytorch=2.7.1=cpu*' pyg-lib 'pytorch_geometric=2.7' pytorch_sparse pytorch_cluster
+	$@ -m pip install -q 'pytorch-lightning==2.6.*' 'accelerate==1.16.*' || (rm $@ && false)
 
 $(DGL_ENV)/bin/python:
 	$(call conda,$(DGL_ENV)) dgl=2.3.0=py311h1772aec_0 'pytorch=2.3.1=cpu*'

@@ -1,18 +1,13 @@
 """What the PyG and DGL adapters share. Importing it needs PyTorch."""
 
-from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 import torch
 
 from ._arrays import Array
-from ._errors import Error
 
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
-# Arguments of `Sampler` that an adapter derives from those of its namesake.
-_DERIVED = {"fanout", "weight", "time", "frontier", "disjoint", "direction", "induced", "merge_seeds", "edge_types"}
-_DERIVED |= {"threads", "node_features", "edge_features", "graph"}
 
 COLUMN_PREFIX = "sampler_"
 """Goes before the name of a sampler's column, so that a plugin cannot replace a feature or a label."""
@@ -68,10 +63,3 @@ def numbers(value: Any) -> Array:
 def draw_seed(generator: Any = None) -> int:
     """From PyTorch's generator, so that `torch.manual_seed` repeats it."""
     return int(torch.empty((), dtype=torch.int64).random_(generator=generator))
-
-
-def check_options(options: Mapping[str, Any], refused: Collection[str] = ()) -> None:
-    """The host refuses the other keywords that the sampler does not declare."""
-    for name in options:
-        if name in _DERIVED or name in refused:
-            raise Error(f"the argument `{name}` is not supported; leave it out")

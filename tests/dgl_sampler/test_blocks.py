@@ -198,10 +198,42 @@ def test_manual_seed_repeats_epochs(workers):
 def test_other_samplers_take_their_options():
     star = dgl.graph(([1, 2, 3], [0, 0, 0]))
     star.edata["w"] = torch.tensor([1.0, 6, 3])
-    sampler = NeighborSampler([-1], prob="w", sampler=tc.load_plugin(TOP_P)["top-p"], top_p=0.8)
+    sampler = NeighborSampler([-1], prob="w", policy=tc.load_plugin(TOP_P)["top-p"], top_p=0.8)
     assert sorted(sampler.sample(star, torch.tensor([0]))[2][0].edata[dgl.EID].tolist()) == [1, 2]
-    for block in NeighborSampler([2, 2], sampler="labor").sample(plain(), SEEDS)[2]:
-        assert (block.edata["sampler_weight"] > 0).all() and block.num_edges()
+    for keyword in ("policy", "sampler"):
+        for block in NeighborSampler([2, 2], **{keyword: "labor"}).sample(plain(), SEEDS)[2]:
+            assert (block.edata["sampler_weight"] > 0).all() and block.num_edges()
+
+
+@pytest.mark.parametrize("make", [plain, narrow, typed])
+@pytest.mark.parametrize("edge_dir", ["in", "out"])
+@pytest.mark.parametrize("layout", ["coo", "csr", "csc"])
+def test_a_graph_may_be_limited_to_one_format(make, edge_dir, layout):
+    g, limited = make(), make().formats(layout)
+    blocks = NeighborSampler([-1, -1], edge_dir, prob="w").sample(limited, seeds_of(g))[2]
+    turned = g if edge_dir == "in" else dgl.reverse(g, copy_edata=True)
+    if edge_dir == "in" or g.is_homogeneous:
+        assert_same(blocks, reference([-1, -1], prob="w").sample(turned, seeds_of(g))[2])
+    else:
+        assert_same(blocks, NeighborSampler([-1, -1], edge_dir, prob="w").sample(g, seeds_of(g))[2])
+    assert limited.formats() == {"created": [layout], "not created": []}
+
+
+def test_errors_are_in_the_callers_terms():
+    g = plain()
+    g.edata["debt"], g.edata["pair"] = -torch.ones(240), torch.ones(240, 2)
+    for name, call in [
+        ("`prob`", lambda: NeighborSampler([2], prob="debt").sample(g, SEEDS)),
+        ("`prob`", lambda: NeighborSampler([2], prob="pair").sample(g, SEEDS)),
+        ("`mask`", lambda: NeighborSampler([2], mask="absent").sample(g, SEEDS)),
+        ("`fanouts`", lambda: NeighborSampler([2.5]).sample(g, SEEDS)),
+        ("`replace`", lambda: NeighborSampler([2], replace=True, policy="labor")),
+        ("seed_nodes", lambda: NeighborSampler([2]).sample(g, torch.tensor([60]))),
+        ("seed_nodes", lambda: NeighborSampler([2]).sample(typed(), SEEDS)),
+        ("exclude_eids", lambda: NeighborSampler([2]).sample(g, SEEDS, torch.tensor([240]))),
+    ]:
+        with pytest.raises(tc.Error, match=name):
+            call()
 
 
 @pytest.mark.parametrize(
@@ -213,6 +245,8 @@ def test_other_samplers_take_their_options():
         ("colour", {"colour": "red"}),
         ("threads", {"threads": 2}),
         ("sampler", {"sampler": "shadow"}),
+        ("policy", {"policy": "saint"}),
+        ("policy", {"policy": "labor", "sampler": "labor"}),
         ("fanouts", {"fanouts": [{"cites": 2}]}),
         ("fanouts", {"fanouts": 5}),
     ],

@@ -63,6 +63,14 @@ def ranks_with_one_torch_seed_draw_apart():
     assert len(set(gathered(tuple(batch.e_id.tolist())))) == 3
 
 
+def shards_with_one_torch_seed_draw_other_negatives():
+    given = {"neg_sampling": "binary", "batch_size": 100}
+    loader = LinkNeighborLoader(plain(), [0], sampler=torch.utils.data.DistributedSampler(range(200)), **given)
+    [batch] = loader
+    negatives = batch.n_id[batch.edge_label_index[0, batch.edge_label == 0]]
+    assert len(set(gathered(tuple(negatives[:5].tolist())))) == 3
+
+
 def a_rank_without_seeds_adds_no_gradient():
     data, model = plain(), GraphSAGE(3, 4, 2, 5)
     [batch] = NeighborLoader(data, [2, 2], [3, 4], distributed=True)
@@ -107,6 +115,7 @@ def on_every_rank():
     links_are_shared()
     a_sampler_shares_its_batches()
     ranks_with_one_torch_seed_draw_apart()
+    shards_with_one_torch_seed_draw_other_negatives()
     a_rank_without_seeds_adds_no_gradient()
     other_loaders_have_all_their_inputs_and_wait_for_nobody()
     a_smaller_group_shares_alone()

@@ -99,6 +99,14 @@ def test_a_negative_exists_at_its_time():
     assert (batch.born[batch.dst_neg_index] <= TIMES[:, None]).all()
 
 
+def test_a_negative_exists_to_the_nanosecond():
+    data = plain()
+    data.born = 2**60 + torch.arange(60)
+    given = {"time_attr": "born", "neg_sampling": {"mode": "triplet", "amount": 200}}
+    (batch,) = LinkNeighborLoader(data, [0], PAIRS[:, :1], edge_label_time=[2**60 + 20], **given)
+    assert batch.n_id[batch.dst_neg_index].max() <= 20
+
+
 def test_manual_seed_repeats_negatives():
     def epoch(seed, workers):
         loader = LinkNeighborLoader(
@@ -126,6 +134,10 @@ def test_a_complete_graph_has_no_negative(mode):
         ("edge_label_index", {"edge_label_index": PAIRS.t()}),
         ("edge_label_index", {"edge_label_index": 2 * PAIRS}),
         ("neg_sampling", {"neg_sampling": "hard"}),
+        ("neg_sampling_ratio", {"neg_sampling_ratio": -1}),
+        ("disjoint", {"disjoint": True, "subgraph_type": "induced"}),
+        ("disjoint", {"disjoint": True, "policy": "shadow"}),
+        ("time_attr", {"time_attr": "t", "edge_label_time": torch.zeros(200), "directed": False}),
         ("dst_weight", {"neg_sampling": NegativeSampling("binary", dst_weight=-torch.ones(60))}),
         ("neighbor_sampler", {"neighbor_sampler": object()}),
     ],

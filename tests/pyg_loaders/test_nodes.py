@@ -1,15 +1,16 @@
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from graphs import CITES, WRITES, WRITTEN, assert_same, plain, typed, unordered
 from torch_geometric import loader as pyg
 from torch_geometric.data import Data
 from torch_geometric.sampler import NumNeighbors
-from torch_geometric.transforms import ToSparseTensor
 
 import tensorcell as tc
 from tensorcell.pyg import NeighborLoader
@@ -21,6 +22,14 @@ TOP_P = Path(__file__).parents[2] / "example-passes/top-p.wasm"
 
 def double(batch):
     return batch.apply(lambda x: 2 * x, "x")
+
+
+def reverse(out):
+    if not isinstance(out.row, dict):
+        out.row, out.col = out.col, out.row
+    else:
+        out.row[CITES], out.col[CITES] = out.col[CITES], out.row[CITES]
+    return out
 
 
 ARGUMENTS = [
@@ -39,7 +48,9 @@ ARGUMENTS = [
     {"input_id": 7 * SEEDS},
     {"filter_per_worker": False},
     {"sampler": [8, 2, 3, 0, 1]},
+    {"transform_sampler_output": reverse},
     {"num_workers": 0},
+    {"num_workers": 1, "prefetch_factor": 3, "timeout": 60, "worker_init_fn": abs, "in_order": False},
     {"num_workers": 1, "persistent_workers": True},
 ]
 
@@ -163,13 +174,80 @@ def test_other_samplers_take_their_options():
     star = Data(edge_index=torch.tensor([[1, 2, 3], [0, 0, 0]]), w=torch.tensor([1.0, 6, 3]), num_nodes=4)
     top_p = tc.load_plugin(TOP_P)["top-p"]
     for share, edges in ((0.5, [1]), (0.8, [1, 2])):
-        (batch,) = NeighborLoader(star, [-1], [0], weight_attr="w", sampler=top_p, top_p=share)
+        (batch,) = NeighborLoader(star, [-1], [0], weight_attr="w", policy=top_p, top_p=share)
         assert sorted(batch.e_id.tolist()) == edges
-    (batch,) = NeighborLoader(plain(), [2, 2], SEEDS, batch_size=9, sampler="labor")
+    (batch,) = NeighborLoader(plain(), [2, 2], SEEDS, batch_size=9, policy="labor", frontier="new")
     assert batch.e_id.unique().shape == batch.sampler_weight.shape == (batch.num_edges,)
     data = plain()
-    (batch,) = NeighborLoader(data, None, SEEDS, batch_size=9, sampler="saint")
+    (batch,) = NeighborLoader(data, None, SEEDS, batch_size=9, policy="saint")
     assert batch.num_edges == torch.isin(data.edge_index, batch.n_id).all(0).sum()
+
+
+def test_a_policy_that_expands_all_nodes_gives_each_hop_its_edges():
+    data = plain()
+    for arguments in ({"policy": "labor"}, {"frontier": "all"}):
+        (batch,) = NeighborLoader(data, [-1, -1], SEEDS, batch_size=9, **arguments)
+        expanded = torch.tensor(batch.num_sampled_nodes).cumsum(0)
+        for edges, count in zip(batch.e_id.split(batch.num_sampled_edges), expanded[:2], strict=True):
+            assert torch.equal(edges.sort().values, torch.isin(data.edge_index[1], batch.n_id[:count]).nonzero()[:, 0])
+
+
+def test_the_old_keyword_is_refused_with_the_new_one():
+    with pytest.raises(tc.Error, match="write policy='labor'"):
+        NeighborLoader(plain(), [2], sampler="labor")
+    with pytest.raises(tc.Error, match="write policy=plugin"):
+        NeighborLoader(plain(), [2], sampler=tc.load_plugin(TOP_P)["top-p"])
+
+
+def test_nanoseconds_and_dates_are_compared_exactly():
+    start = np.datetime64("2024-05-01T00:00:00", "ns")
+    ends = torch.tensor([[1, 2, 3, 4], [0, 0, 0, 0]])
+    stamps = start + np.arange(4)
+    forms = [
+        (stamps, [start + 2]),
+        (torch.from_numpy(stamps.view(np.int64)), [int(start.view(np.int64)) + 2]),
+        (torch.tensor([1.7e9, 1.7e9 + 1, 1.7e9 + 2, 1.7e9 + 3], dtype=torch.float64), [1.7e9 + 2.5]),
+    ]
+    for times, now in forms:
+        data = Data(edge_index=ends, t=times, num_nodes=5)
+        (batch,) = NeighborLoader(data, [2], [0], now, time_attr="t", temporal_strategy="last")
+        assert batch.e_id.tolist() == [1, 2] and (batch.t == times[1:3]).all()
+    with pytest.raises(tc.Error, match="`input_time` holds numbers, but the graph's times are datetime64"):
+        NeighborLoader(Data(edge_index=ends, t=stamps, num_nodes=5), [2], [0], [5], time_attr="t")
+
+
+NAN = torch.full((200,), torch.nan)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "changes"),
+    [
+        ("num_neighbors", {"num_neighbors": None}, {}),
+        ("num_neighbors", {"num_neighbors": 5}, {}),
+        ("num_neighbors", {"num_neighbors": [-2]}, {}),
+        ("num_neighbors", {"num_neighbors": [1] * 2000}, {}),
+        ("num_neighbors", {"num_neighbors": {CITES: [2]}}, {}),
+        ("num_neighbors", {"policy": "saint"}, {}),
+        ("temporal_strategy", {"policy": "labor", "time_attr": "born", "temporal_strategy": "last"}, {}),
+        ("time_attr", {"policy": "saint", "num_neighbors": None, "time_attr": "born"}, {}),
+        ("time_attr", {"time_attr": "t", "input_time": torch.zeros(60)}, {"t": NAN}),
+        ("time_attr", {"time_attr": "x"}, {}),
+        ("time_attr", {"time_attr": TIMES}, {}),
+        ("input_time", {"time_attr": "t", "input_time": NAN[:60]}, {}),
+        ("weight_attr", {"weight_attr": "w"}, {"w": -torch.ones(200)}),
+        ("weight_attr", {"weight_attr": "w"}, {"w": torch.ones(200, dtype=torch.complex64)}),
+        ("weight_attr", {"weight_attr": "y"}, {}),
+        ("weight_attr", {"weight_attr": "edge_attr"}, {}),
+        ("edge_index", {}, {"edge_index": torch.tensor([[0], [60]])}),
+        ("edge_index", {}, {"edge_index": torch.zeros(200, 2)}),
+    ],
+)
+def test_errors_are_in_the_callers_terms(name, arguments, changes):
+    with pytest.raises(tc.Error, match=name) as caught:
+        list(NeighborLoader(plain().update(changes), **{"num_neighbors": [2]} | arguments))
+    assert not re.search(
+        r"""fanout|seed_time|_data|_features|`(weight|time|strategy)`|['"](node|edge)['"]""", str(caught.value)
+    )
 
 
 def test_a_loader_pickles():
@@ -192,11 +270,8 @@ assert tensorcell.pyg.NeighborLoader(data, [1], subgraph_type="bidirectional")([
     ("name", "value"),
     [
         ("neighbor_sampler", object()),
-        ("transform_sampler_output", print),
-        ("worker_init_fn", print),
         ("collate_fn", print),
-        ("prefetch_factor", 4),
-        ("timeout", 5),
+        ("timeout", -5),
         ("fanout", [3]),
         ("colour", "red"),
         ("num_workers", -1),
@@ -211,7 +286,11 @@ assert tensorcell.pyg.NeighborLoader(data, [1], subgraph_type="bidirectional")([
         ("input_nodes", [-1]),
         ("input_nodes", [0.5]),
         ("input_nodes", torch.ones(5, dtype=torch.bool)),
-        ("sampler", "walk"),
+        ("sampler", "labor"),
+        ("policy", "walk"),
+        ("policy", "hard"),
+        ("policy", "top-p.wasm"),
+        ("frontier", "old"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused_by_name(name, value):
@@ -221,7 +300,7 @@ def test_what_cannot_be_honoured_is_refused_by_name(name, value):
 
 def test_data_that_does_not_fit_is_refused():
     with pytest.raises(tc.Error, match="adj_t"):
-        NeighborLoader(ToSparseTensor()(plain()), [2])
+        NeighborLoader(Data(adj_t=torch.ones(3, 3), num_nodes=3), [2])
     with pytest.raises(tc.Error, match="input_nodes"):
         NeighborLoader(typed(), [2])
     with pytest.raises(tc.Error, match="num_neighbors"):

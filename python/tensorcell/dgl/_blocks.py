@@ -9,15 +9,12 @@ from dgl.heterograph import DGLBlock
 
 from .._arrays import Array
 from .._batch import Batch
-from .._errors import Error
 from .._torch import COLUMN_PREFIX
 from ._source import Source
 
 
 def make_blocks(g: Any, source: Source, batch: Batch, hops: int) -> list[Any]:
     """One for each hop, the outermost first. Nodes come in hop order, so each block's are a prefix of the batch's."""
-    if any(len(counts) <= hops for counts in batch.num_sampled_edges.values()):
-        raise Error("`sampler` gives every edge among its nodes, but blocks need the edges of each hop")
     idtype, blocks = g.idtype, []
 
     def tensor(ids: Array) -> Any:

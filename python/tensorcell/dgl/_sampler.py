@@ -9,17 +9,19 @@ from weakref import WeakKeyDictionary
 import dgl
 import torch
 
-from .._arguments import as_names
-from .._errors import Error
+from .._arguments import as_flag, as_names, whole
+from .._errors import ArgumentError, Error
 from .._graph import Graph
 from .._plugin import Offer
+from .._policy import Policy, argument_names, check_options
 from .._sampler import Sampler
-from .._torch import Feature, check_options, draw_seed, numbers
+from .._torch import Feature, draw_seed, numbers
 from ._blocks import make_blocks
 from ._source import Source
 
 # Gathered rows travel on their block, since a subclass may stand between `sample_blocks` and its caller.
 _GATHERED = "_tensorcell_gathered"
+_NAMES = {"fanout": "fanouts", "seeds": "seed_nodes", "exclude": "exclude_eids"}
 
 
 @dataclass
@@ -35,7 +37,8 @@ class _Bound:
 class NeighborSampler(dgl.dataloading.BlockSampler):
     """`dgl.dataloading.NeighborSampler`, with its arguments and its blocks.
 
-    `sampler` may be a standard sampler's name or `plugin["name"]`, and further keywords are that sampler's options.
+    `policy` is a standard sampler's name or `plugin["name"]`, and further keywords are that sampler's options.
+    `sampler` is its earlier spelling.
     Its randomness comes from PyTorch's generator. An argument that cannot be honoured raises `tensorcell.Error`.
     """
 
@@ -52,7 +55,8 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
         output_device: Any = None,
         fused: bool = True,
         *,
-        sampler: str | Offer = "neighbor",
+        policy: str | Offer | None = None,
+        sampler: str | Offer | None = None,
         **options: Any,
     ) -> None:
         super().__init__(prefetch_node_feats, prefetch_labels, prefetch_edge_feats, output_device)
@@ -66,22 +70,37 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
         if not hasattr(fanouts, "__len__") or not len(fanouts):
             raise Error(f"`fanouts` must have an entry for each layer, not {fanouts!r}")
         self.fanouts, self.edge_dir, self.prob, self.replace = fanouts, edge_dir, prob or mask, replace
-        self._policy, self._options = sampler, options
+        if policy is not None and sampler is not None:
+            raise Error("`sampler` is the earlier spelling of `policy`; give only `policy`")
+        argument, given = ("policy", policy) if sampler is None else ("sampler", sampler)
+        self._policy = "neighbor" if given is None else given
+        self._declared, self._options = Policy.find(self._policy, argument), options
+        if self._declared.kind != "neighbors" or self._declared.induced:
+            fault = f"`{argument}` is {self._declared.name!r}, which gives every edge among its nodes"
+            raise Error(f"{fault}, but blocks need the edges of each hop")
+        self._names = _NAMES | {"weight": "prob" if mask is None else "mask"}
         self._bound = WeakKeyDictionary[Any, _Bound]()
         # Refuses a wrong sampler or option here, and not later in a worker process.
         options = {name: value for name, value in self._own_options().items() if name != "columns"}
-        Sampler(Graph.from_edges([0], [0]), self._policy, fanout=[1], **options)
+        probe = Graph.from_edges([0], [0], edge_data={"weight": [1.0]})
+        with argument_names(self._names):
+            Sampler(probe, self._policy, fanout=[1], weight=None if self.prob is None else "weight", **options)
 
     def _own_options(self) -> dict[str, Any]:
-        return self._options | ({"replace": True} if self.replace else {})
+        if not as_flag(self.replace, "replace"):
+            return self._options
+        return self._declared.with_option(self._options, "replace", True, "replace")
 
     def sample_blocks(self, g: Any, seed_nodes: Any, exclude_eids: Any = None) -> tuple[Any, Any, list[Any]]:
         """The input nodes, the output nodes and the blocks."""
-        bound = self._bind(g)
-        if isinstance(exclude_eids, Mapping):
-            exclude_eids = {bound.source.edge_types[_edge_type(g, key)]: ids for key, ids in exclude_eids.items()}
-        seeds = _arrays(seed_nodes)
-        batch = bound.sampler.sample(seeds, seed=draw_seed() ^ _digest(seeds), exclude=_arrays(exclude_eids))
+        try:
+            bound = self._bind(g)
+            if isinstance(exclude_eids, Mapping):
+                exclude_eids = {bound.source.edge_types[_edge_type(g, key)]: ids for key, ids in exclude_eids.items()}
+            seeds = _arrays(seed_nodes)
+            batch = bound.sampler.sample(seeds, seed=draw_seed() ^ _digest(seeds), exclude=_arrays(exclude_eids))
+        except ArgumentError as error:
+            raise error.renamed(self._names) from None
         blocks = make_blocks(g, bound.source, batch, len(self.fanouts))
         if self.output_device is not None:
             blocks = [block.to(self.output_device) for block in blocks]
@@ -102,7 +121,7 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
         """The sampler for `g`, which is made again if the graph, its features or the arguments have changed."""
         if not isinstance(g, dgl.DGLGraph):
             raise Error(f"the graph must be a DGLGraph, not {type(g).__name__}")
-        fanouts = [dict(hop) if isinstance(hop, Mapping) else float(hop) for hop in self.fanouts]
+        fanouts = [dict(hop) if isinstance(hop, Mapping) else _count(hop) for hop in self.fanouts]
         arguments, tensors = (fanouts, self.edge_dir, self.prob, self.replace), self._to_gather(g)
         old = self._bound.get(g)
         if old is not None and old.arguments == arguments and old.source.matches(g):
@@ -112,13 +131,13 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
         else:
             source = Source(g, self.edge_dir == "out", self.prob, as_names(self._options.get("columns", ()), "columns"))
         features = {key: Feature(value) for key, value in tensors.items()}
-        # An induced batch has one count of edges. A last hop that takes nothing tells it from a batch of one layer.
-        hops = [_by_type(g, hop) for hop in (*reversed(fanouts), 0)]
+        hops = [_by_type(g, hop) for hop in reversed(fanouts)]
         sampler = Sampler(
             source.graph,
             self._policy,
             fanout={key: [hop[index] for hop in hops] for index, key in enumerate(source.edge_types)},
             weight=self.prob,
+            # Each block's destinations are all the sources of the block after it.
             frontier="all",
             merge_seeds=False,
             threads=1,
@@ -167,11 +186,15 @@ def _edge_type(g: Any, key: Any) -> int:
         raise Error(f"{key!r} is not one of the graph's edge types: {error}") from None
 
 
+def _count(fanout: Any) -> int:
+    return whole(fanout, "each number in `fanouts`", -1, 2**32 - 1)
+
+
 def _by_type(g: Any, hop: Any) -> list[Any]:
     """One layer's fanout for each edge type."""
     if not isinstance(hop, Mapping):
         return [hop] * len(g.etypes)
-    given = {_edge_type(g, key): count for key, count in hop.items()}
+    given = {_edge_type(g, key): _count(count) for key, count in hop.items()}
     if len(given) != len(g.etypes):
         raise Error(f"a dict in `fanouts` needs every edge type: {g.canonical_etypes}")
     return [given[index] for index in range(len(given))]

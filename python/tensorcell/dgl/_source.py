@@ -8,7 +8,7 @@ from dgl import graph_index
 
 from .. import _native
 from .._arrays import as_numbers
-from .._errors import Error
+from .._errors import ArgumentError, Error
 from .._graph import Graph
 from .._schema import EdgeType
 from .._torch import Snapshot, numbers
@@ -22,10 +22,16 @@ class Source:
             raise Error(f"the graph must be on the CPU, not on {g.device}")
         self.node_types: list[str] = g.ntypes
         self.edge_types: list[EdgeType] = [key[::-1] if outward else key for key in g.canonical_etypes]
-        self._index, self._names = g._graph, [name for name in (weight, *columns) if name is not None]
+        self._index, self._names = g._graph, [name for name in dict.fromkeys((weight, *columns)) if name is not None]
         self._snapshots = [Snapshot(column) for column in self._columns(g)]
         if weight is not None and not any(weight in frame for frame in g._edge_frames):
-            raise Error(f"`prob` or `mask` is {weight!r}, but the graph has no such edge feature")
+            raise ArgumentError("`", "weight", f"` is {weight!r}, but the graph has no such edge feature")
+        for name in columns:
+            if not any(name in frame for frame in (*g._node_frames, *g._edge_frames)):
+                raise Error(f"`columns` names {name!r}, but the graph has no such feature")
+        layout = "csr" if outward else "csc"
+        # A graph that may not have this format keeps its limit. A copy of its structure gets the format instead.
+        structure = g if any(layout in names for names in g.formats().values()) else g.formats(["coo", "csr", "csc"])
 
         nodes = []
         for name, frame in zip(g.ntypes, g._node_frames, strict=True):
@@ -33,7 +39,7 @@ class Source:
             nodes.append((name, g.num_nodes(name), found, None))
         edges = []
         for key, own, frame in zip(self.edge_types, g.canonical_etypes, g._edge_frames, strict=True):
-            offsets, neighbors, ids = map(numbers, g.adj_tensors("csr" if outward else "csc", own))
+            offsets, neighbors, ids = map(numbers, structure.adj_tensors(layout, own))
             # DGL leaves out ids that count up from 0.
             ids = ids if len(ids) else np.arange(len(neighbors))
             found = [(name, as_numbers(numbers(frame[name])[ids], name)) for name in self._names if name in frame]

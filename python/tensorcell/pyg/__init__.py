@@ -2,5 +2,6 @@
 
 from ._links import LinkNeighborLoader
 from ._nodes import NeighborLoader
+from ._sampler import NeighborSampler
 
-__all__ = ["LinkNeighborLoader", "NeighborLoader"]
+__all__ = ["LinkNeighborLoader", "NeighborLoader", "NeighborSampler"]

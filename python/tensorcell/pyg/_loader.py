@@ -1,155 +1,168 @@
 """What the loaders of nodes and of links have in common: their arguments, and the course of an epoch."""
 
+import inspect
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
-from torch_geometric.data import Data
-from torch_geometric.sampler import NumNeighbors
+from torch_geometric.data import Data, HeteroData
 
-from .._arguments import as_names, whole
+from .._arguments import whole
 from .._arrays import Array, as_id_list
-from .._batch import Batch, Request
+from .._batch import Batch
 from .._errors import Error
-from .._plugin import Offer
+from .._plugin import Offer, Plugin
 from .._ranks import Ranks, Share
 from .._sampler import Sampler
-from .._torch import check_options, draw_seed, numbers
-from ._source import build_graph
-from ._subgraph import Features, find_features, make_subgraph
+from .._times import as_seed_times
+from .._torch import draw_seed, numbers
+from ._filter import Features, filter_data, find_features
+from ._sampler import NeighborSampler, Setup, as_num_neighbors, batch_seed, sample_now
+from ._seeds import Seeds
+from ._subgraph import Subgraph
 
 # Each thread holds a batch with its features, so a large machine does not get one for each core.
 _DEFAULT_THREADS = 4
-# These concern worker processes or PyG's own samplers. Their defaults pass.
-_UNSUPPORTED = {
-    "collate_fn": None,
-    "custom_cls": None,
-    "in_order": True,
-    "multiprocessing_context": None,
-    "neighbor_sampler": None,
-    "pin_memory_device": "",
-    "prefetch_factor": None,
-    "timeout": 0,
-    "transform_sampler_output": None,
-    "worker_init_fn": None,
-}
-_FOR_DATA_LOADER = ("batch_size", "shuffle", "batch_sampler", "drop_last", "generator", "pin_memory")
+# Read now, since Lightning wraps the constructor while it calls a module's hooks.
+_FOR_DATA_LOADER = {*inspect.signature(torch.utils.data.DataLoader.__init__).parameters, "custom_cls"} - {"self"}
+# PyTorch refuses these where there are no workers.
+_FOR_PROCESSES = ("multiprocessing_context", "persistent_workers", "prefetch_factor")
+_SAMPLER_DEFAULTS = {name: each.default for name, each in inspect.signature(NeighborSampler).parameters.items()}
+
+
+class _Bound(NamedTuple):
+    """A sampler that gathers features, and what it was made from."""
+
+    sampler: Sampler
+    features: Features
+    setup: Setup
+    threads: int
+
+
+class _Epoch(map):  # type: ignore[type-arg]
+    """An iterator with a length, as PyTorch's are."""
+
+    length: Callable[[], int]
+
+    def __len__(self) -> int:
+        return self.length()
 
 
 class Loader(torch.utils.data.DataLoader):
-    """PyTorch cuts the inputs into batches, and the host's threads sample them and gather their features."""
+    """PyTorch cuts the inputs into batches, and the host's threads sample them and gather their features.
 
-    def __init__(
-        self,
-        data: Any,
-        inputs: list[Array],
-        *,
-        num_neighbors: Any,
-        replace: bool,
-        subgraph_type: Any,
-        directed: bool,
-        disjoint: bool,
-        temporal_strategy: str,
-        time_attr: str | None,
-        weight_attr: str | None,
-        transform: Callable[[Any], Any] | None,
-        filter_per_worker: bool | None,
-        merge_seeds: bool,
-        keywords: dict[str, Any],
-    ) -> None:
-        options = {k: v for k, v in keywords.items() if k not in _UNSUPPORTED or v != _UNSUPPORTED[k]}
-        check_options(options, _UNSUPPORTED)
-        order = {name: options.pop(name) for name in _FOR_DATA_LOADER if name in options}
-        self._policy = options.pop("sampler", None)
-        if not isinstance(self._policy, str | Offer):
-            order["sampler"], self._policy = self._policy, "neighbor"
-        threads = options.pop("num_workers", None)
-        self._threads = (
-            min(torch.get_num_threads(), _DEFAULT_THREADS) if threads is None else whole(threads, "num_workers")
-        )
-        # The graph and the buffers always outlast an epoch.
-        options.pop("persistent_workers", None)
-        group = options.pop("distributed", None)
-        try:
-            super().__init__(range(len(inputs[0])), **order)
-        except ValueError as error:
-            raise Error(str(error)) from None
-        if self.batch_sampler is None:
-            raise Error("`batch_size` cannot be None")
-        self.num_workers, self._share = self._threads, None
-        if group not in (None, False):
-            if order.get("sampler") is not None or order.get("batch_sampler") is not None:
-                raise Error("`distributed` deals the inputs out itself, so it takes no `sampler` of indices or batches")
-            shuffle, drop_last = bool(order.get("shuffle")), bool(self.drop_last)
-            self._share = Share(Ranks.of_group(group), inputs, self.batch_size, shuffle, drop_last)
+    Frameworks build a loader again in two ways. Ray Train and Accelerate give `dataset` and `collate_fn` to a loader
+    of their own. Lightning calls the constructor with those instance attributes that are named like its parameters.
+    """
 
-        self._subgraph_type = getattr(subgraph_type, "value", subgraph_type) if directed else "induced"
-        if self._subgraph_type not in ("directional", "bidirectional", "induced"):
-            raise Error(f"`subgraph_type` must be 'directional', 'bidirectional' or 'induced', not {subgraph_type!r}")
-        if temporal_strategy not in ("uniform", "last"):
-            raise Error(f"`temporal_strategy` must be 'uniform' or 'last', not {temporal_strategy!r}")
-        if temporal_strategy == "last":
-            if time_attr is None:
-                raise Error("`temporal_strategy` 'last' needs a `time_attr`")
-            options["strategy"] = "last"
-        if replace:
-            options["replace"] = True
-        if self._subgraph_type == "induced":
-            options["induced"] = True
-        if num_neighbors is not None:
-            # All hops end up in one graph, where a node that is expanded twice would have some edges twice.
-            options |= {"fanout": _fanout(data, num_neighbors), "frontier": "new"}
+    _LINKS: ClassVar[bool]
 
-        self.data, self.transform, self._gathers = data, transform, filter_per_worker is not False
-        self._graph = build_graph(data, weight_attr, time_attr, as_names(options.get("columns", ()), "columns"))
-        self._settings: dict[str, Any] = options | {"weight": weight_attr, "time": time_attr, "disjoint": disjoint}
-        self._settings |= {"merge_seeds": merge_seeds, "threads": max(self._threads, 1)}
-        self._bound: tuple[Sampler, Features] | None = None
-        self._bind()
-
-    def _request(self, index: Array, rng: np.random.Generator) -> Request:
-        """What to sample for these inputs."""
+    @property
+    def _sampler(self) -> Any:
+        """The attribute in which PyG's loader keeps its `BaseSampler`."""
         raise NotImplementedError
 
-    def _label(self, out: Any, batch: Batch) -> None:
+    def _seeds(self, setup: Setup) -> Seeds:
+        raise NotImplementedError
+
+    def _sample(self, inputs: Any) -> Any:
+        """Calls the sampler as PyG's loader does."""
+        raise NotImplementedError
+
+    def _label(self, out: Any, metadata: tuple[Any, ...]) -> None:
         """Adds the attributes that say where the inputs are in the subgraph."""
         raise NotImplementedError
 
-    def _bind(self) -> tuple[Sampler, Features]:
-        """The sampler, which is made again if the data's attributes have changed."""
-        nodes = find_features(self.data, on_edges=False) if self._gathers else {}
-        edges = find_features(self.data, True) if self._gathers and self._subgraph_type != "bidirectional" else {}
-        features = nodes | edges
-        if self._bound is None or not _are_current(self._bound[1], features):
-            node_rows, edge_rows = (
-                {key: {name: feature.rows() for name, feature in named.items()} for key, named in side.items()}
-                for side in (nodes, edges)
-            )
-            sampler = Sampler(
-                self._graph, self._policy, node_features=node_rows, edge_features=edge_rows, **self._settings
-            )
-            self._bound = sampler, features
+    def _initialize(
+        self, base: Callable[..., None], keywords: dict[str, Any], distributed: Any, inputs: list[Array]
+    ) -> None:
+        """Calls `base`, the constructor of PyG's loader, with the keywords that are PyTorch's."""
+        keywords = {name: value for name, value in keywords.items() if name in _FOR_DATA_LOADER}
+        collate = keywords.pop("collate_fn", None)
+        # Lightning hands back those of the loader that it builds again.
+        if collate is not None and not isinstance(getattr(collate, "__self__", None), Loader):
+            raise Error("`collate_fn` is the loader's own; to change each batch, give a `transform`")
+        if not isinstance(keywords.pop("dataset", None), range | None):
+            raise Error("`dataset` is the loader's own; leave it out")
+        workers = keywords.pop("num_workers", None)
+        # Unless the caller asks for workers, a framework that reads `num_workers` must start no processes.
+        self._default_threads = min(torch.get_num_threads(), _DEFAULT_THREADS) if workers is None else 0
+        workers = 0 if workers is None else whole(workers, "num_workers", 0, 1024)
+        keywords = {name: value for name, value in keywords.items() if workers or name not in _FOR_PROCESSES}
+        try:
+            base(num_workers=workers, **keywords)
+        except (TypeError, ValueError) as error:
+            raise Error(str(error)) from None
+        if self.batch_sampler is None:
+            raise Error("`batch_size` cannot be None")
+
+        self.distributed, self._share = distributed, None
+        if distributed not in (None, False):
+            if keywords.get("sampler") is not None or keywords.get("batch_sampler") is not None:
+                raise Error("`distributed` deals the inputs out itself, so it takes no `sampler` of indices or batches")
+            shuffle, drop_last = bool(keywords.get("shuffle")), bool(self.drop_last)
+            self._share = Share(Ranks.of_group(distributed), inputs, self.batch_size, shuffle, drop_last)
+        # So Lightning hands on the sampler, with its policy and options, and nothing that could contradict it.
+        self.__dict__.update(neighbor_sampler=self._sampler, num_neighbors=None)
+        self._bound: _Bound | None = None
+        self._seeds(self._bind().setup)
+
+    @property
+    def num_neighbors(self) -> Any:
+        """The sampler's."""
+        return self._sampler.num_neighbors
+
+    @num_neighbors.setter
+    def num_neighbors(self, value: Any) -> None:
+        self._sampler.num_neighbors = value
+
+    @property
+    def _threads(self) -> int:
+        return int(self.num_workers or self._default_threads)
+
+    def _bind(self) -> _Bound:
+        """The host's sampler, which is made again if an argument or one of the data's attributes has changed."""
+        setup, threads = _checked_sampler(self._sampler)._prepare(), max(self._threads, 1)
+        gathers = self.filter_per_worker and not self._needs_output()
+        nodes = find_features(self.data, on_edges=False) if gathers else {}
+        edges = find_features(self.data, on_edges=True) if gathers and setup.subgraph_type != "bidirectional" else {}
+        features, old = nodes | edges, self._bound
+        if old is not None and old.setup is setup and old.threads == threads and _are_current(old.features, features):
+            return old
+        sampler = setup.bind(self._LINKS, threads, node_features=_rows(nodes), edge_features=_rows(edges))
+        self._bound = _Bound(sampler, features, setup, threads)
         return self._bound
 
-    def _load(self, indices: Iterable[Any], seed: int | list[int], ahead: bool) -> Iterator[Any]:
-        # One draw decides the epoch, so it does not depend on how far the threads run ahead of the model's own draws.
-        (sampler, features), rng = self._bind(), np.random.default_rng(seed)
-        requests = (self._request(self._positions(index), rng) for index in indices)
+    def _needs_output(self) -> bool:
+        """Whether the caller's code wants to see each sampler output, and may change it."""
+        return self.transform_sampler_output is not None or not _is_method(self.filter_fn, Loader.filter_fn)
 
-        def sample(request: Request) -> Batch:
-            batch = sampler.sample(request.seeds, seed=request.seed, seed_time=request.seed_time)
-            batch.tag = request.tag
-            return batch
+    def _load(self, indices: Iterable[Any], seed: int | list[int], ahead: bool) -> tuple[Callable[..., Any], Any]:
+        """Samples for these batches of positions, and the function that makes a batch of each."""
+        methods = ("sample_from_nodes", "sample_from_edges")
+        if not all(_is_method(getattr(self._sampler, name), getattr(NeighborSampler, name)) for name in methods):
+            inputs = (self.input_data[torch.from_numpy(self._positions(index))] for index in indices)
+            return self.filter_fn, map(self._sample, inputs)
+
+        sampler, features, setup, _ = self._bind()
+        seeds, plain, needs_output = self._seeds(setup), isinstance(self.data, Data), self._needs_output()
+        # One draw decides the epoch, so it does not depend on how far the threads run ahead of the model's own draws.
+        rng = np.random.default_rng(seed)
+        requests = (seeds.request(self._positions(index), rng) for index in indices)
 
         def finish(batch: Batch) -> Any:
-            out = make_subgraph(self.data, batch, features, self._subgraph_type)
-            self._label(out, batch)
-            out = out if self.transform is None else self.transform(out)
-            return torch.utils.data._utils.pin_memory.pin_memory(out) if pin else out
+            metadata = seeds.metadata(batch)
+            subgraph = Subgraph.from_batch(batch, setup.subgraph_type, plain)
+            if needs_output:
+                return self.filter_fn(subgraph.to_output(plain, metadata))
+            out = filter_data(self.data, subgraph, features, batch)
+            self._label(out, metadata)
+            return out if self.transform is None else self.transform(out)
 
-        pin = self.pin_memory and torch.cuda.is_available()
-        return map(finish, sampler.prefetch(requests) if ahead else map(sample, requests))
+        return finish, sampler.prefetch(requests) if ahead else map(partial(sample_now, sampler), requests)
 
     def _positions(self, index: Any) -> Array:
         positions = as_id_list(numbers(index), "a batch's indices").astype(np.int64)
@@ -157,54 +170,135 @@ class Loader(torch.utils.data.DataLoader):
             raise Error(f"a batch's indices must be below {len(self.dataset)}, the number of inputs")
         return positions
 
-    def __iter__(self) -> Iterator[Any]:
-        share, seed, ahead = self._share, draw_seed(self.generator), self._threads > 0
+    def _plan(self) -> tuple[Iterable[Any], int | list[int]]:
+        """This process's batches of positions for an epoch, and the seed of their randomness."""
+        share, seed = self._share, draw_seed(self.generator)
+        # Ranks often share a torch seed. NumPy ignores a last word of 0, so they are counted from 1.
         if share is None:
-            return self._load(self.batch_sampler, seed, ahead)
-        order = share.order(seed := share.begin(seed))
-        # NumPy ignores a last word of 0, which would give one rank the stream of the shuffle.
-        return self._load((order[share.span(step)] for step in range(len(share))), [seed, share.ranks.rank + 1], ahead)
+            indices = getattr(self.batch_sampler, "sampler", None)
+            is_shard = isinstance(indices, torch.utils.data.DistributedSampler)
+            return self.batch_sampler, [seed, vars(indices)["rank"] + 1] if is_shard else seed
+        seed = share.begin(seed)
+        order = share.order(seed)
+        return (order[share.span(step)] for step in range(len(share))), [seed, share.ranks.rank + 1]
+
+    def __iter__(self) -> Iterator[Any]:
+        indices, seed = self._plan()
+        if _is_method(self.collate_fn, Loader.collate_fn):
+            epoch = _Epoch(*self._load(indices, seed, ahead=self._threads > 0))
+        else:
+            epoch = _Epoch(self.collate_fn, indices)
+        if self.pin_memory and torch.cuda.is_available():
+            epoch = _Epoch(torch.utils.data._utils.pin_memory.pin_memory, epoch)
+        epoch.length = self.__len__
+        return epoch
 
     def __len__(self) -> int:
         return len(self.batch_sampler if self._share is None else self._share)
 
     def __call__(self, index: Any) -> Any:
         """The batch for the inputs at these positions."""
-        return next(self._load([index], draw_seed(self.generator), ahead=False))
+        return self.collate_fn(index)
+
+    def collate_fn(self, index: Any) -> Any:
+        """The finished batch for the inputs at these positions, sampled on the calling thread."""
+        # Each worker process has a copy of the loader's generator, but a seed of its own for the global one.
+        generator = self.generator if torch.utils.data.get_worker_info() is None else None
+        positions = self._positions(index)
+        finish, samples = self._load([positions], batch_seed(positions, generator), ahead=False)
+        return finish(next(samples))
+
+    def filter_fn(self, out: Any) -> Any:
+        """The batch for a sampler's output. One that `collate_fn` has finished already comes back as it is."""
+        if isinstance(out, Data | HeteroData):
+            return out
+        if self.transform_sampler_output is not None:
+            out = self.transform_sampler_output(out)
+        data = filter_data(self.data, Subgraph.from_output(out), {}, None)
+        self._label(data, out.metadata)
+        return data if self.transform is None else self.transform(data)
+
+    def enable_cpu_affinity(self, loader_cores: Any = None) -> AbstractContextManager[None]:
+        """Does nothing, since there are no worker processes to pin."""
+        return nullcontext()
+
+    def enable_multithreading(self, worker_threads: int | None = None) -> AbstractContextManager[None]:
+        """Does nothing, since the workers are threads already."""
+        return nullcontext()
+
+    def check_worker_number_rationality(self) -> None:
+        """PyTorch's warning is about processes."""
 
     def __getstate__(self) -> dict[str, Any]:
         # The sampler would carry a second copy of the features.
         return vars(self) | {"_bound": None}
 
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}()"
+
+def choose_sampler(data: Any, given: Any, arguments: dict[str, Any], keywords: dict[str, Any]) -> NeighborSampler:
+    """The caller's `neighbor_sampler`, or a new one from the loader's arguments and the keywords not for PyTorch."""
+    if isinstance(named := keywords.get("sampler"), str | Offer | Plugin):
+        spelled = repr(named) if isinstance(named, str) else 'plugin["name"]'
+        raise Error(f"write policy={spelled}; `sampler` is PyTorch's sampler of indices, which frameworks replace")
+    arguments = arguments | {name: value for name, value in keywords.items() if name not in _FOR_DATA_LOADER}
+    if given is None:
+        return NeighborSampler(data, **arguments)
+    sampler = _checked_sampler(given)
+    arguments["num_neighbors"] = as_num_neighbors(arguments["num_neighbors"])
+    if not arguments.pop("directed"):
+        arguments["subgraph_type"] = "induced"
+    for name, value in arguments.items():
+        own = getattr(sampler, name, sampler.options.get(name))
+        if name == "subgraph_type":
+            own, value = sampler.subgraph_type.value, getattr(value, "value", value)
+        if value not in (None, own, _SAMPLER_DEFAULTS.get(name)):
+            raise Error(f"`{name}` contradicts `neighbor_sampler`; give it to that instead")
+    return sampler
 
 
-def beside(values: Any, name: str, inputs: int) -> Any:
+def _checked_sampler(sampler: Any) -> NeighborSampler:
+    if not isinstance(sampler, NeighborSampler):
+        fault = f"`neighbor_sampler` must be a tensorcell.pyg.NeighborSampler, not {type(sampler).__name__}"
+        raise Error(f"{fault}; PyG's NodeLoader and LinkLoader take any other")
+    return sampler
+
+
+def per_input(values: Any, name: str, inputs: int) -> Any:
     """An optional argument that has a value for each input, as a tensor."""
-    values = None if values is None else torch.as_tensor(values).cpu()
+    try:
+        values = None if values is None else torch.as_tensor(values).cpu()
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise Error(f"`{name}` cannot be read as a tensor: {error}") from None
     if values is not None and values.shape[:1] != (inputs,):
         raise Error(f"`{name}` has shape {list(values.shape)}, but there are {inputs} inputs")
     return values
 
 
-def checked_ids(ids: Any, name: str, count: int) -> Array:
-    """A copy, checked now and not in the middle of an epoch."""
-    array = as_id_list(numbers(ids), name).astype(np.int64)
-    if (wrong := np.flatnonzero((array < 0) | (array >= count))).size:
-        raise Error(f"`{name}` has the id {array[wrong[0]]}, which is out of range; there are {count} nodes")
-    return array
+def input_times(given: Any, name: str, inputs: int, sampler: NeighborSampler) -> Any:
+    """Times as a tensor. They pass through NumPy, since PyTorch would round a list of floats to float32."""
+    if given is None:
+        return None
+    if not sampler.is_temporal:
+        raise Error(f"`{name}` needs a `time_attr`")
+    times = as_seed_times(numbers(given), f"`{name}`", sampler._prepare().source.time_kind)
+    if times.ndim != 1:
+        raise Error(f"`{name}` must have one axis, but its shape is {list(times.shape)}")
+    if np.isnan(times).any():
+        raise Error(f"`{name}` has NaN, which is no time")
+    if times.dtype.kind == "u":
+        if int(times.max(initial=0)) >= 2**63:
+            raise Error(f"`{name}` must be below 2^63")
+        # PyTorch cannot index most unsigned types.
+        return per_input(times.astype(np.int64), name, inputs)
+    return per_input(given if isinstance(given, torch.Tensor) else times.copy(), name, inputs)
 
 
-def _fanout(data: Any, num_neighbors: Any) -> Any:
-    try:
-        counts = num_neighbors if isinstance(num_neighbors, NumNeighbors) else NumNeighbors(num_neighbors)
-        if isinstance(data, Data) or not isinstance(counts.values, dict):
-            return counts.values
-        # It keeps its first answer, whatever the graph.
-        return NumNeighbors(counts.values, counts.default).get_values(data.edge_types)
-    except ValueError as error:
-        raise Error(f"`num_neighbors`: {error}") from None
+def _is_method(bound: Any, function: Any) -> bool:
+    """False once a subclass, or an assignment, has replaced it."""
+    return getattr(bound, "__func__", None) is function
+
+
+def _rows(features: Features) -> dict[Any, dict[str, Any]]:
+    return {key: {name: feature.rows() for name, feature in named.items()} for key, named in features.items()}
 
 
 def _are_current(old: Features, new: Features) -> bool:

@@ -1,16 +1,23 @@
 """Pairs of nodes that are not edges, drawn by PyG's rules: by node weight, and among the nodes of the time."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._arrays import Array
 from .._errors import Error
+from .._schema import EdgeType
 from .._torch import numbers
+from ._source import Source
+
+PairTest: TypeAlias = Callable[[Any, Any], Array]
+"""Takes sources and targets, which broadcast."""
 
 # How often all pairs are drawn together, before those that are still edges are settled one by one.
 _ROUNDS = 32
+# The largest float that fits an int64.
+_LATEST = 2.0**63 - 1024
 
 
 class Candidates:
@@ -28,11 +35,17 @@ class Candidates:
             self._weights = weights[self.nodes]
             self._sums = np.cumsum(self._weights)
         self._times = None if times is None else numbers(times).ravel()[self.nodes]
+        if self._times is not None and self._times.dtype.kind == "u":
+            self._times = self._times.astype(np.int64)
 
     def known(self, times: Array | None, size: int) -> Array:
         """How many exist at each time. As in PyG, the earliest stands in if none does."""
         if self._times is None or times is None:
             return np.full(size, len(self.nodes))
+        if self._times.dtype.kind == "i" and times.dtype.kind != "i":
+            # NumPy would compare them as floats, which cannot tell nanoseconds apart.
+            times = times if times.dtype.kind != "f" else np.floor(times, dtype=np.float64).clip(-(2.0**63), _LATEST)
+            times = times.astype(np.int64)
         return np.maximum(np.searchsorted(self._times, times, side="right"), 1)
 
     def draw(self, known: Array, rng: np.random.Generator) -> Array:
@@ -49,12 +62,26 @@ class Candidates:
 
 
 class Negatives:
-    """Draws pairs until `is_taken` holds for none. Without `sources`, the caller gives each pair's source."""
+    """Draws pairs of one edge type by a `NegativeSampling`. For triplets, the caller gives each pair's source."""
 
-    def __init__(self, sources: Candidates | None, targets: Candidates, is_taken: Callable[[Any, Any], Array]) -> None:
-        self._sources, self._targets, self._is_taken = sources, targets, is_taken
+    def __init__(self, source: Source, edge_type: EdgeType, rule: Any) -> None:
+        def candidates(key: str, name: str) -> Candidates:
+            return Candidates(source.graph.num_nodes(key), getattr(rule, name), source.node_times(key), name)
 
-    def draw(self, src: Array, times: Array | None, rng: np.random.Generator) -> tuple[Array, Array]:
+        self.rule, self._type = rule, edge_type
+        self._graph = source.graph if edge_type in source.graph.edge_types else None
+        self._sources = None if rule.is_triplet() else candidates(edge_type[0], "src_weight")
+        self._targets = candidates(edge_type[2], "dst_weight")
+
+    def _is_taken(self, src: Any, dst: Array, is_input: PairTest | None) -> Array:
+        taken: Array = (src == dst) & (self._type[0] == self._type[2])
+        if self._graph is not None:
+            taken |= self._graph.has_edges_between(src, dst, self._type)
+        return taken if is_input is None else taken | is_input(src, dst)
+
+    def draw(
+        self, src: Array, times: Array | None, is_input: PairTest | None, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
         """A pair for each of `src`, whose values count only if sources are not drawn."""
         src, dst, left = src.copy(), np.empty_like(src), np.arange(len(src))
         known = self._targets.known(times, len(src))
@@ -62,19 +89,19 @@ class Negatives:
             if self._sources is not None:
                 src[left] = self._sources.draw(self._sources.known(times, len(src))[left], rng)
             dst[left] = self._targets.draw(known[left], rng)
-            left = left[self._is_taken(src[left], dst[left])]
+            left = left[self._is_taken(src[left], dst[left], is_input)]
             if not left.size:
                 break
         for slot in left:
-            src[slot], allowed = self._with_room(int(src[slot]))
+            src[slot], allowed = self._with_room(int(src[slot]), is_input)
             dst[slot] = self._targets.draw_among(allowed, known[slot], rng)
         return src, dst
 
-    def _with_room(self, first: int) -> tuple[int, Array]:
+    def _with_room(self, first: int, is_input: PairTest | None) -> tuple[int, Array]:
         """`first`, or another source if it has an edge to every target, and the places of the targets that are free."""
         for sources in ([first], [] if self._sources is None else self._sources.nodes):
             for source in sources:
-                if (allowed := np.flatnonzero(~self._is_taken(source, self._targets.nodes))).size:
+                if (allowed := np.flatnonzero(~self._is_taken(source, self._targets.nodes, is_input))).size:
                     return int(source), allowed
         who = f"node {first}" if self._sources is None else "every node"
         raise Error(f"`neg_sampling` finds no negative: {who} has an edge to every node that could be drawn")

@@ -1,29 +1,35 @@
 """Batches around nodes."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
+from torch_geometric import loader as pyg
 from torch_geometric.data import Data
 
 from .._arrays import Array
-from .._batch import Batch, Request
 from .._errors import Error
+from .._plugin import Offer
 from .._torch import numbers
-from ._loader import Loader, beside, checked_ids
-from ._source import NODE, stores
+from ._loader import Loader, choose_sampler, input_times, per_input
+from ._sampler import NeighborSampler, Setup
+from ._seeds import NodeSeeds
+from ._source import NODE, checked_ids, stores
 
 
-class NeighborLoader(Loader):
+class NeighborLoader(Loader, pyg.NeighborLoader):
     """`torch_geometric.loader.NeighborLoader`, with its arguments and its batches.
 
-    `sampler` may be a standard sampler's name or `plugin["name"]`, and further keywords are that sampler's options.
+    `policy` is a standard sampler's name or `plugin["name"]`. Keywords that are not PyTorch's go to `NeighborSampler`.
     `num_workers` counts threads. An argument that cannot be honoured raises `tensorcell.Error`.
 
     With `distributed=True`, or a process group, the ranks of `torch.distributed` share each epoch: every input comes
     once, and all get as many batches. They must be given the same inputs, and begin each epoch together.
     """
+
+    _LINKS = False
 
     def __init__(
         self,
@@ -38,59 +44,66 @@ class NeighborLoader(Loader):
         time_attr: str | None = None,
         weight_attr: str | None = None,
         transform: Callable[[Any], Any] | None = None,
-        transform_sampler_output: None = None,
+        transform_sampler_output: Callable[[Any], Any] | None = None,
         is_sorted: bool = False,
         filter_per_worker: bool | None = None,
-        neighbor_sampler: None = None,
+        neighbor_sampler: NeighborSampler | None = None,
         directed: bool = True,
         *,
         input_id: Any = None,
+        policy: str | Offer = "neighbor",
+        distributed: Any = False,
         **kwargs: Any,
     ) -> None:
-        self._type, self._seeds, masked = _inputs(data, input_nodes)
-        count = len(self._seeds)
-        self.input_nodes, self.input_time = input_nodes, beside(input_time, "input_time", count)
-        self._ids = (
-            torch.from_numpy(self._seeds) if masked and input_id is None else beside(input_id, "input_id", count)
-        )
-        if input_time is not None and time_attr is None:
-            raise Error("`input_time` needs a `time_attr`")
-        super().__init__(
+        arguments = {
+            "num_neighbors": num_neighbors,
+            "replace": replace,
+            "subgraph_type": subgraph_type,
+            "directed": directed,
+            "disjoint": disjoint,
+            "temporal_strategy": temporal_strategy,
+            "time_attr": time_attr,
+            "weight_attr": weight_attr,
+            "policy": policy,
+        }
+        sampler = choose_sampler(data, neighbor_sampler, arguments, kwargs)
+        node_type, nodes, masked = _inputs(data, input_nodes)
+        seeds = torch.from_numpy(nodes)
+        base = partial(
+            pyg.NodeLoader.__init__,
+            self,
             data,
-            [self._seeds],
-            num_neighbors=num_neighbors,
-            replace=replace,
-            subgraph_type=subgraph_type,
-            directed=directed,
-            disjoint=disjoint,
-            temporal_strategy=temporal_strategy,
-            time_attr=time_attr,
-            weight_attr=weight_attr,
+            sampler,
+            input_nodes=seeds if isinstance(data, Data) else (node_type, seeds),
+            input_time=input_times(input_time, "input_time", len(nodes), sampler),
+            input_id=seeds if masked and input_id is None else per_input(input_id, "input_id", len(nodes)),
             transform=transform,
-            filter_per_worker=filter_per_worker,
-            merge_seeds=False,
-            keywords=kwargs
-            | {"transform_sampler_output": transform_sampler_output, "neighbor_sampler": neighbor_sampler},
+            transform_sampler_output=transform_sampler_output,
+            filter_per_worker=filter_per_worker is not False,
         )
-        store = stores(data)[0][self._type]
-        if time_attr is not None and input_time is None and not (time_attr in store and store.is_node_attr(time_attr)):
+        self._initialize(base, kwargs, distributed, [nodes])
+        self.input_nodes, self.input_time = input_nodes, input_time
+
+    @property
+    def _sampler(self) -> Any:
+        return self.node_sampler
+
+    def _seeds(self, setup: Setup) -> NodeSeeds:
+        inputs, time_attr = self.input_data, self._sampler.time_attr
+        if time_attr is None and inputs.time is not None:
+            raise Error("`input_time` needs a `time_attr`")
+        if time_attr is not None and inputs.time is None and setup.source.node_times(inputs.input_type or NODE) is None:
             raise Error(f"the input nodes have no attribute {time_attr!r}, so they need an `input_time`")
+        return NodeSeeds(inputs)
 
-    def _request(self, index: Array, rng: np.random.Generator) -> Request:
-        positions = torch.from_numpy(index)
-        times = None if self.input_time is None else self.input_time[positions]
-        return Request(
-            {self._type: self._seeds[index]},
-            seed=int(rng.integers(2**63)),
-            seed_time=None if times is None else {self._type: numbers(times)},
-            tag=(positions, times),
-        )
+    def _sample(self, inputs: Any) -> Any:
+        return self.node_sampler.sample_from_nodes(inputs)
 
-    def _label(self, out: Any, batch: Batch) -> None:
-        store, (positions, times) = stores(out)[0][self._type], batch.tag
-        store["input_id"] = positions if self._ids is None else self._ids[positions]
-        store["seed_time"] = times
-        store["batch_size"] = len(positions)
+    def _label(self, out: Any, metadata: tuple[Any, ...]) -> None:
+        node_type = self.input_data.input_type
+        store = out._store if node_type is None else out[node_type]
+        store["input_id"], store["seed_time"] = metadata[:2]
+        store["batch_size"] = len(metadata[0])
 
 
 def _inputs(data: Any, given: Any) -> tuple[str, Array, bool]:

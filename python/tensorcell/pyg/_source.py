@@ -4,16 +4,23 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from torch_geometric.data import Data, HeteroData
 
-from .._arrays import Array
+from .._arrays import Array, as_id_list
 from .._errors import Error
 from .._graph import Graph
 from .._schema import EdgeType
+from .._times import Kind, as_times, column_kind
 from .._torch import numbers
+from ._sparse import MATRICES, matrix_edges, matrix_name
 
 NODE = "node"
 EDGE = (NODE, "edge", NODE)
+
+_STRUCTURE = frozenset(["edge_index", *MATRICES])
+# Where there is no `edge_index`, PyG counts the edges by these and so takes them for edge attributes.
+_STRUCTURE_AND_LABELS = _STRUCTURE | {"edge_label", "edge_label_index", "edge_label_time"}
 
 
 def stores(data: Any) -> tuple[dict[str, Any], dict[EdgeType, Any]]:
@@ -25,41 +32,126 @@ def stores(data: Any) -> tuple[dict[str, Any], dict[EdgeType, Any]]:
     raise Error(f"`data` must be a Data or a HeteroData, not {type(data).__name__}")
 
 
-def build_graph(data: Any, weight: str | None, time: str | None, columns: Sequence[str]) -> Graph:
-    """Copies the edges, and the attributes that the sampler may read."""
-    nodes, edges = stores(data)
-    names = [name for name in (weight, time, *columns) if name is not None]
-    # The graph borrows node columns, and PyTorch may move a tensor's memory.
-    node_data = {
-        key: {name: numbers(store[name]).copy() for name in names if name in store and store.is_node_attr(name)}
-        for key, store in nodes.items()
-    }
-    edge_data = {
-        key: {name: numbers(store[name]) for name in names if name in store and _is_on_edges(store, name, weight)}
-        for key, store in edges.items()
-    }
-    pairs = {key: _pairs(store) for key, store in edges.items()}
-    if weight is not None:
-        if not any(weight in found for found in edge_data.values()):
-            raise Error(f"`weight_attr` is {weight!r}, but the data has no such edge attribute")
+def attributes(store: Any, on_edges: bool) -> list[tuple[str, Any]]:
+    """Those with a part for each node or each edge."""
+    belongs = store.is_edge_attr if on_edges else store.is_node_attr
+    skipped = _STRUCTURE_AND_LABELS if on_edges and "edge_index" not in store else _STRUCTURE
+    return [(name, value) for name, value in store.items() if name not in skipped and belongs(name)]
+
+
+def edges_of(store: Any) -> Any:
+    """Sources and targets as a [2, edges] tensor, or `None`. As in PyG, a matrix comes before `edge_index`."""
+    name = matrix_name(store)
+    return store.get("edge_index") if name is None else matrix_edges(store[name], name)
+
+
+def checked_ids(ids: Any, name: str, count: int) -> Array:
+    """A copy, checked now and not in the middle of an epoch."""
+    array = as_id_list(numbers(ids), name).astype(np.int64)
+    if (wrong := np.flatnonzero((array < 0) | (array >= count))).size:
+        raise Error(f"`{name}` has the id {array[wrong[0]]}, which is out of range; there are {count} nodes")
+    return array
+
+
+def checked_pairs(pairs: Any, name: str, counts: tuple[int, int]) -> Array:
+    ends = as_pairs(pairs, name)
+    return np.stack([checked_ids(ids, name, count) for ids, count in zip(ends, counts, strict=True)])
+
+
+def as_pairs(pairs: Any, name: str) -> Array:
+    # PyG's `EdgeIndex` has no array of its own.
+    ends = numbers(pairs.as_tensor() if hasattr(pairs, "as_tensor") else pairs)
+    if ends.ndim != 2 or len(ends) != 2:
+        raise Error(f"`{name}` must have the shape [2, pairs], not {list(ends.shape)}")
+    return ends
+
+
+class Source:
+    """A copy of the edges, and of the attributes that the sampler may read."""
+
+    def __init__(self, data: Any, weight: str | None, time: str | None, columns: Sequence[str]) -> None:
+        self.data, self.arguments = data, (weight, time, columns)
+        nodes, edges = stores(data)
+        counts = {key: _node_count(store) for key, store in nodes.items()}
+        if unknown := [end for key in edges for end in key[::2] if end not in counts]:
+            raise Error(f"the number of nodes of type {unknown[0]!r} is not known; set its `num_nodes`")
+        pairs = {key: _pairs(data, store) for key, store in edges.items()}
+
+        self._node_data: dict[Any, dict[str, Array]] = {key: {} for key in nodes}
+        edge_data: dict[Any, dict[str, Array]] = {key: {} for key in edges}
+        time_kinds: set[Kind] = set()
+        for argument, name in [("weight_attr", weight), ("time_attr", time), *(("columns", each) for each in columns)]:
+            if name is None:
+                continue
+            # With as many edges as nodes PyG guesses from the name, but weights are always the edges'.
+            holders = [
+                (edge_data[key], store, pairs[key].shape[1], "edges")
+                for key, store in edges.items()
+                if name in store and (name == weight or store.is_edge_attr(name))
+            ]
+            holders += [
+                (self._node_data[key], store, counts[key], "nodes")
+                for key, store in nodes.items()
+                if name in store and argument != "weight_attr" and store.is_node_attr(name)
+            ]
+            if not holders:
+                place = "edge" if argument == "weight_attr" else "node or edge"
+                raise Error(f"`{argument}` names {name!r}, but the data has no such {place} attribute")
+            for found, store, count, unit in holders:
+                values, kind = as_times(numbers(store[name]), f"`{argument}` {name!r}")
+                if values.shape[:1] != (count,) or values.size != count:
+                    fault = f"has shape {list(values.shape)}, but needs one number for each of {count} {unit}"
+                    raise Error(f"`{argument}` {name!r} {fault}")
+                # The graph borrows node columns, and PyTorch may move a tensor's memory.
+                found[name] = values.copy() if unit == "nodes" else values
+                if name == time:
+                    time_kinds.add(kind)
         for key, found in edge_data.items():
-            if weight not in found:
+            if weight is not None and weight not in found:
                 found[weight] = np.ones(pairs[key].shape[1], np.float32)
-    if time is not None and not any(time in found for found in (*node_data.values(), *edge_data.values())):
-        raise Error(f"`time_attr` is {time!r}, but the data has no such node or edge attribute")
-    counts = {key: store.num_nodes for key, store in nodes.items()}
-    if unknown := [key for key, count in counts.items() if count is None]:
-        raise Error(f"the number of nodes of type {unknown[0]!r} is not known; set its `num_nodes`")
-    return Graph.from_typed_edges(pairs, counts, edge_data, node_data)
+        self.time_kind = column_kind(time_kinds, time)
+        try:
+            self.graph = Graph.from_typed_edges(pairs, counts, edge_data, self._node_data)
+        except Error:
+            # Only now, since it takes another pass over the edges.
+            for key, store in edges.items():
+                checked_pairs(pairs[key], _place(store), (counts[key[0]], counts[key[2]]))
+            raise
+
+    def node_times(self, node_type: str) -> Array | None:
+        time = self.arguments[1]
+        return None if time is None else self._node_data[node_type].get(time)
 
 
-def _is_on_edges(store: Any, name: str, weight: str | None) -> bool:
-    """With as many edges as nodes PyG guesses from the name, but weights are always the edges'."""
-    return name == weight or bool(store.is_edge_attr(name))
+def _node_count(store: Any) -> int:
+    if (count := store.num_nodes) is None:
+        of_type = "" if store._key is None else f" of type {store._key!r}"
+        raise Error(f"the number of nodes{of_type} is not known; set its `num_nodes`")
+    return int(count)
 
 
-def _pairs(store: Any) -> Array:
-    for name in ("adj", "adj_t"):
-        if name in store:
-            raise Error(f"data with `{name}` is not supported; give the edges as `edge_index`")
-    return numbers(store.edge_index) if "edge_index" in store else np.empty((2, 0), np.int64)
+def _place(store: Any) -> str:
+    """How the caller would write where a store's edges are."""
+    name = matrix_name(store) or "edge_index"
+    return name if store._key is None else f"data[{store._key!r}].{name}"
+
+
+def _pairs(data: Any, store: Any) -> Array:
+    if (found := edges_of(store)) is None:
+        return np.empty((2, 0), np.int64)
+    pairs = as_pairs(found, _place(store))
+    if matrix_name(store) is None:
+        return pairs
+    if all(name in store for name in MATRICES):
+        raise Error("the data has both `adj` and `adj_t`; delete one")
+    listed = store.get("edge_index")
+    reordered = listed is not None and not np.array_equal(as_pairs(listed, "edge_index"), pairs)
+    for name, value in attributes(store, on_edges=True):
+        if reordered:
+            fault = f"`edge_index` and `{_place(store)}` differ in their edges or in their order"
+            raise Error(f"{fault}, so {name!r} could belong to either; delete one of them")
+        axis = data.__cat_dim__(name, value, store)
+        if isinstance(value, torch.Tensor | np.ndarray) and value.shape[axis] != pairs.shape[1]:
+            fault = f"{name!r} is for {value.shape[axis]} edges, but `{_place(store)}` has {pairs.shape[1]}"
+            raise Error(f"{fault}; torch.sparse merges parallel edges, so coalesce the data first")
+    return pairs

@@ -1,0 +1,66 @@
+"""The sampler that an adapter is given as `policy`, and errors in the terms of the adapter's caller."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+from . import _native
+from ._errors import ArgumentError, Error
+from ._plugin import Offer, Plugin
+
+# Arguments of `Sampler` that an adapter derives from those of its namesake.
+_DERIVED = {"fanout", "weight", "time", "frontier", "disjoint", "direction", "induced", "merge_seeds", "edge_types"}
+_DERIVED |= {"threads", "node_features", "edge_features", "graph", "sampler"}
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """What a sampler's manifest declares."""
+
+    name: str
+    kind: str
+    expands_all: bool
+    induced: bool
+    options: list[str]
+
+    @classmethod
+    def find(cls, given: Any, argument: str = "policy") -> Self:
+        """Refuses anything but a sampler of subgraphs."""
+        if isinstance(given, Offer):
+            plugin, name = given.plugin._native, given.name
+        elif isinstance(given, str) and not given.lower().endswith(".wasm"):
+            plugin, name = None, given
+        else:
+            found = f"a plugin, which offers {', '.join(given)}" if isinstance(given, Plugin) else repr(given)
+            raise Error(f'`{argument}` must be a name or tensorcell.load_plugin(file)["name"], not {found}')
+        declared = {each[0]: cls(*each) for each in _native.Sampler.declared(plugin)}
+        if name not in declared:
+            raise Error(f"`{argument}` is {name!r}, which is no sampler; known: {', '.join(declared) or 'none'}")
+        if declared[name].kind == "table":
+            raise Error(f"`{argument}` is {name!r}, which gives a table of nodes, but a loader needs a subgraph")
+        return declared[name]
+
+    def with_option(self, options: Mapping[str, Any], name: str, value: Any, argument: str) -> dict[str, Any]:
+        """Adds the option that stands for one of the adapter's own arguments."""
+        if name not in self.options:
+            raise Error(f"sampler {self.name} does not take `{argument}`")
+        if options.get(name, value) != value:
+            raise Error(f"`{argument}` contradicts `{name}`; give only one")
+        return {**options, name: value}
+
+
+def check_options(options: Mapping[str, Any]) -> None:
+    """The host refuses the other keywords that the sampler does not declare."""
+    for name in options:
+        if name in _DERIVED:
+            raise Error(f"the argument `{name}` is not supported; leave it out")
+
+
+@contextmanager
+def argument_names(names: Mapping[str, str]) -> Iterator[None]:
+    """Makes errors about the arguments of `Sampler` use these names for them."""
+    try:
+        yield
+    except ArgumentError as error:
+        raise error.renamed(names) from None

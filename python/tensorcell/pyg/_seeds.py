@@ -1,0 +1,91 @@
+"""From the inputs of a PyG sampler to requests, and from batches to the metadata of its output."""
+
+import math
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from .._arrays import Array
+from .._batch import Batch, Request
+from .._torch import numbers
+from ._negatives import Negatives, PairTest
+from ._source import EDGE, NODE
+
+
+class Seeds(Protocol):
+    def request(self, index: Array, rng: np.random.Generator) -> Request:
+        """What to sample for the inputs at these positions."""
+
+    def metadata(self, batch: Batch) -> tuple[Any, ...]:
+        """Where the inputs are in the batch, in the form that PyG's loaders expect."""
+
+
+class NodeSeeds:
+    def __init__(self, inputs: Any) -> None:
+        self._inputs, self._type = inputs, inputs.input_type or NODE
+
+    def request(self, index: Array, rng: np.random.Generator) -> Request:
+        inputs, positions = self._inputs, torch.from_numpy(index)
+        times = None if inputs.time is None else inputs.time[positions]
+        return Request(
+            {self._type: inputs.node.numpy()[index]},
+            seed=int(rng.integers(2**63)),
+            seed_time=None if times is None else {self._type: numbers(times)},
+            tag=(positions if inputs.input_id is None else inputs.input_id[positions], times),
+        )
+
+    def metadata(self, batch: Batch) -> tuple[Any, ...]:
+        return tuple(batch.tag)
+
+
+class LinkSeeds:
+    """`is_input` tells the pairs that are no negatives although the graph lacks them."""
+
+    def __init__(self, inputs: Any, negatives: Negatives | None, is_input: PairTest | None) -> None:
+        self._inputs, self._type = inputs, inputs.input_type or EDGE
+        self._negatives, self._is_input = negatives, is_input
+        self._triplets = negatives is not None and negatives.rule.is_triplet()
+
+    def request(self, index: Array, rng: np.random.Generator) -> Request:
+        times, positions = self._inputs.time, torch.from_numpy(index)
+        src, dst = self._inputs.row.numpy()[index], self._inputs.col.numpy()[index]
+        # For each end, the input that it belongs to. Negatives go round the inputs.
+        src_inputs = dst_inputs = index
+        if self._negatives is not None:
+            count = math.ceil(len(index) * self._negatives.rule.amount)
+            inputs = np.resize(index, count)
+            own_times = None if times is None else numbers(times)[inputs]
+            other_src, other_dst = self._negatives.draw(np.resize(src, count), own_times, self._is_input, rng)
+            dst, dst_inputs = np.concatenate([dst, other_dst]), np.concatenate([index, inputs])
+            if not self._triplets:
+                src, src_inputs = np.concatenate([src, other_src]), dst_inputs
+        seed_time, src_times = None, None
+        if times is not None:
+            src_times = times[torch.from_numpy(src_inputs)]
+            seed_time = self._by_type(numbers(src_times), numbers(times)[dst_inputs])
+        tag = (positions, len(src), src_times)
+        return Request(self._by_type(src, dst), seed=int(rng.integers(2**63)), seed_time=seed_time, tag=tag)
+
+    def _by_type(self, src: Array, dst: Array) -> dict[str, Array]:
+        source, _, target = self._type
+        return {source: np.concatenate([src, dst])} if source == target else {source: src, target: dst}
+
+    def metadata(self, batch: Batch) -> tuple[Any, ...]:
+        """It also renumbers `batch.batch`, from seeds to the inputs that they belong to."""
+        positions, sources, times = batch.tag
+        source, _, target = self._type
+        inputs, count = self._inputs, len(positions)
+        src = torch.from_numpy(batch.seeds[source][:sources])
+        dst = torch.from_numpy(batch.seeds[target][sources if source == target else 0 :])
+        for owners in (batch.batch or {}).values():
+            owners %= max(count, 1)
+        ids = positions if inputs.input_id is None else inputs.input_id[positions]
+        labels = None if inputs.label is None else inputs.label[positions]
+        if self._negatives is not None:
+            if self._triplets:
+                negatives = dst[count:].view(self._negatives.rule.amount, count)
+                return ids, src, dst[:count], negatives.t().contiguous().squeeze(-1), times
+            labels = torch.ones(count) if labels is None else labels
+            labels = torch.cat([labels, labels.new_zeros((sources - count, *labels.shape[1:]))])
+        return ids, torch.stack([src, dst]), labels, times
