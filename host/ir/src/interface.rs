@@ -80,7 +80,8 @@ impl Module {
     }
 
     /// Reduces the main graph to what computes `outputs` from `inputs`, all under their own names. Former inputs that
-    /// are still needed follow the new ones. Types should be up to date, since they become the declared ones.
+    /// are still needed follow the new ones. Types should be up to date, since they become the declared ones. They
+    /// must be known, except in an MXNet model, whose types are settled when it is lowered.
     pub fn extract(&mut self, inputs: &[ValueId], outputs: &[ValueId]) -> Result<(), Error> {
         let (input_types, output_types) = (self.port_types(inputs)?, self.port_types(outputs)?);
         if outputs.is_empty() {
@@ -109,7 +110,7 @@ impl Module {
         for (output, ty) in outputs.iter().zip(output_types) {
             let output = *cuts.get(output).unwrap_or(output);
             self.push_output(Self::MAIN, output);
-            if self[output].def != Def::Input {
+            if self[output].def != Def::Input && ty != Type::Unknown {
                 self.declare(output, Some(ty));
             }
         }
@@ -140,6 +141,7 @@ impl Module {
             let promised = declared.filter(|_| value.def == Def::Input || value.is_output());
             match promised.or(inferred).or(declared.filter(complete)) {
                 Some(ty) => Ok(ty.declarable()),
+                None if self.is_mxnet() => Ok(declared.cloned().unwrap_or(Type::Unknown)),
                 None => refuse("has no known element type and rank; declare them in the model, or choose another"),
             }
         };

@@ -3,7 +3,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use tensorcell_ir::{MXNET, Module};
+use tensorcell_ir::{DType, Dim, MXNET, Module, TensorType, ValueId};
 use tensorcell_sandbox::{Cancel, ErrorKind, Options, Plugin};
 
 use crate::rules::Rules;
@@ -36,6 +36,11 @@ impl Step {
         }
     }
 
+    /// Whether it works on ONNX's operators alone. `extract` does not, so what it cuts off need not be lowered.
+    fn needs_onnx(&self) -> bool {
+        (self.is_standard && self.name != "extract") || self.partition_domain.is_some()
+    }
+
     /// It declares that it changes results only because it completes the model's interface.
     pub(crate) fn is_lowering(&self) -> bool {
         self.is_standard && self.name == LOWER_MXNET
@@ -49,10 +54,13 @@ impl Schedule {
         self
     }
 
-    /// The same with the lowering before the first standard pass or partitioner, if the module needs that.
+    /// The same with the lowering before the first step that needs ONNX's operators, if the module has MXNet's.
     pub(crate) fn with_lowering(&self, module: &Module) -> Result<Option<Self>, Error> {
-        let needs_onnx = |&step: &usize| self.steps[step].is_standard || self.steps[step].partition_domain.is_some();
-        let standard = |stage: &Stage| stage.steps.iter().copied().find(needs_onnx);
+        if module.is_mxnet() && self.steps.iter().any(|step| step.changes_results) {
+            // Such a pass may need `lowered_type`, and should not pay for compiling the plugin.
+            mxnet_plugin()?;
+        }
+        let standard = |stage: &Stage| stage.steps.iter().copied().find(|&step| self.steps[step].needs_onnx());
         let first = self.stages.iter().enumerate().find_map(|(index, stage)| Some((index, standard(stage)?)));
         let Some((stage, step)) = first.filter(|&(_, step)| module.is_mxnet() && !self.steps[step].is_lowering())
         else {
@@ -74,6 +82,24 @@ pub(crate) fn lowered(module: &Module, cancel: &Cancel) -> Result<Module, Error>
     module.infer(&*rules);
     Step::lowering(mxnet_plugin()?, false).transact(&mut module, &rules, None, cancel, &mut PassReport::default())?;
     Ok(module)
+}
+
+/// The type of a result of an MXNet node, from lowering a copy of what computes it. If that fails, it is the type of
+/// any input of which a symbol says nothing.
+pub(crate) fn lowered_type(module: &Module, value: ValueId) -> TensorType {
+    let infer = || {
+        let mut part = module.clone();
+        // The copy is within the transaction of the pass that asks.
+        part.rollback();
+        part.extract(&[], &[value]).ok()?;
+        let report = Schedule::named(LOWER_MXNET).ok()?.run(&mut part, &Cancel::default()).ok()?;
+        let ty = part[part[Module::MAIN].outputs[0]].fact.ty.tensor().filter(|ty| ty.dtype != DType::Undefined)?;
+        // The lowering logs each rank that it had to assume.
+        let dims = ty.dims.as_ref().filter(|_| report.passes.iter().all(|pass| pass.log.is_empty()));
+        let fixed = |dim: &Dim| dim.known().map_or(Dim::Unknown, Dim::Known);
+        Some(TensorType { dtype: ty.dtype, dims: dims.map(|dims| dims.iter().map(fixed).collect()) })
+    };
+    infer().unwrap_or(TensorType { dtype: DType::F32, dims: None })
 }
 
 /// The lowering goes in order, so this is the node that it failed at.

@@ -8,6 +8,7 @@ use super::data::{attribute_size, charge_kept, element_type};
 use super::edit::{NODE_BYTES, VALUE_BYTES};
 use super::nodes::list;
 use crate::editor::{Answer, Editor, FUEL_PER_EDIT, FUEL_PER_VISIT};
+use crate::lowering::lowered_type;
 
 pub(super) fn define_questions(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> {
     imports.define("function-calls", |editor, meter, (graph,): (u32,)| {
@@ -75,6 +76,13 @@ pub(super) fn define_edits(imports: &mut Imports<'_, Editor>) -> wasmtime::Resul
         let (inputs, outputs) = (ports(editor, meter, &inputs)?, ports(editor, meter, &outputs)?);
         meter.charge_each(editor.module.node_bound() + editor.module.value_bound(), FUEL_PER_EDIT)?;
         meter.allocate(VALUE_BYTES * inputs.len())?;
+        for &input in &inputs {
+            if editor.module.is_mxnet() && editor.module[input].producer().is_some() {
+                meter.charge_each(editor.module.node_bound() + editor.module.value_bound(), FUEL_PER_EDIT)?;
+                let ty = lowered_type(&editor.module, input);
+                editor.module.declare(input, Some(ty.into()));
+            }
+        }
         Ok((editor.module.extract(&inputs, &outputs).map_err(|error| error.to_string()),))
     })
 }
