@@ -28,6 +28,7 @@ def stems(names):
 
 SMALL = stems(zipfile.ZipFile(ARCHIVE).namelist())
 NETWORKS = [name for name in SMALL if "-" not in name]
+DEPEND_ON_SIZES = ("pooling", "box_", "multibox", "roi", "deformable", "modulated", "resize")
 
 
 def unpack(tc, *names):
@@ -70,6 +71,14 @@ def check(tc, prefix, *, with_shapes):
 def test_operators_and_small_networks(tc, name):
     unpack(tc, f"{name}-")
     check(tc, name, with_shapes=name not in NETWORKS)
+
+
+@pytest.mark.parametrize("name", [name for name in SMALL if name.startswith(DEPEND_ON_SIZES)])
+def test_operators_with_dynamic_dimensions(tc, name):
+    unpack(tc, f"{name}-")
+    tc.ok("optimize", f"{name}-symbol.json", "-o", "net.onnx", "--inputs", f"{name}-inputs.npz")
+    found = in_onnxruntime(tc.folder / "net.onnx", tc.arrays(f"{name}-inputs.npz"))
+    assert_match(found, tc.arrays(f"{name}-outputs.npz"))
 
 
 @pytest.mark.parametrize("name", NETWORKS)
@@ -121,6 +130,16 @@ def test_open_ranks(tc):
     assert 'input "a" is taken to have 2 axes' in tc.ok("optimize", "net-symbol.json", "-o", "net.onnx")
     tc.ok("optimize", "net-symbol.json", "-o", "net.onnx", "--shape", "a=5")
     assert [port["type"] for port in tc.json("inspect", "net.onnx")["inputs"]] == ["f32[5]", "f32[b_dim0]"]
+
+
+def test_a_rank_that_no_operator_suggests_stays_open_until_a_file_is_saved(tc):
+    model = tensorcell.load(tc.folder / tc.write("net-symbol.json", LOG_EXP_ADD)).optimize()
+    for session in tensorcell.Session(model), onnxruntime.InferenceSession(model.to_bytes()):
+        (found,) = session.run(None, dict.fromkeys("ab", np.ones((2, 1, 3, 2), np.float32)))
+        assert_match({"y": found}, {"y": np.full((2, 1, 3, 2), 2, np.float32)})
+    model.save(tc.folder / "net.onnx")
+    found = in_onnxruntime(tc.folder / "net.onnx", dict.fromkeys("ab", np.ones((3, 2), np.float32)))
+    assert_match(found, {"n4_output": np.full((3, 2), 2, np.float32)})
 
 
 def test_integers_as_indices(tc):
@@ -182,6 +201,53 @@ def test_all_that_cannot_be_lowered_is_named_at_once(tc):
     assert all(name in message for name in [*unknown, "Dropout (mode=always)"]) and "relu" not in message
     with pytest.raises(tensorcell.Error, match="cannot lower"):
         tensorcell.Session(tc.folder / "net-symbol.json")
+
+
+def with_unknown_ends(tc):
+    """Values from `n1_output` to `n4_output`, of which the first and the last come from no operator that is lowered."""
+    nodes = [("_contrib_first", {}), ("exp", {}), ("negative", {}), ("_contrib_last", {})]
+    return tc.write("net-symbol.json", symbol("x", *((*node, index) for index, node in enumerate(nodes))))
+
+
+def test_extract_lowers_nothing_that_it_cuts_off(tc):
+    path, cut = with_unknown_ends(tc), "--pass=extract:inputs=n1_output,outputs=n3_output"
+    inputs = {"n1_output": np.arange(6, dtype=np.float32).reshape(2, 3)}
+    expected = {"n3_output": -np.exp(inputs["n1_output"])}
+    tc.ok("optimize", path, "-o", "part.onnx", cut, "--pass=standard")
+    assert_match(in_onnxruntime(tc.folder / "part.onnx", inputs), expected)
+    tc.ok("optimize", path, "-o", "part-symbol.json", cut)
+    assert_match(tc.run("part-symbol.json", inputs), expected)
+    assert_match(tc.run(path, inputs, cut), expected)
+    part = tensorcell.load(tc.folder / path).optimize(
+        "extract", options={"inputs": "n1_output", "outputs": "n3_output"}
+    )
+    assert_match({"n3_output": tensorcell.Session(part).run(None, inputs)[0]}, expected)
+    message = tc.refuses("optimize", path, "-o", "part.onnx", "--pass=extract:outputs=n3_output")
+    assert "_contrib_first" in message and "_contrib_last" not in message
+
+
+def test_extracted_parts_compute_the_whole(tc):
+    unpack(tc, "detector-")
+    for side in "outputs", "inputs":
+        tc.ok("optimize", "detector-symbol.json", "-o", f"{side}.onnx", f"--pass=extract:{side}=features_output")
+    features = in_onnxruntime(tc.folder / "outputs.onnx", tc.arrays("detector-inputs.npz"))
+    assert_match(in_onnxruntime(tc.folder / "inputs.onnx", features), tc.arrays("detector-outputs.npz"))
+
+
+def test_an_extracted_input_has_the_type_of_the_value(tc):
+    nodes = ("Cast", {"dtype": "int32"}, 0), ("Reshape", {"shape": "(0, 2, 3)"}, 1), ("Flatten", {}, 2)
+    tc.write("net-symbol.json", symbol("x", *nodes))
+    tc.ok("optimize", "net-symbol.json", "-o", "part.onnx", "--shape=x=5x6", "--pass=extract:inputs=n2_output")
+    assert [port["type"] for port in tc.json("inspect", "part.onnx")["inputs"]] == ["i32[5,2,3]"]
+
+
+def test_a_region_with_a_negative_index_gives_zeros(tc):
+    """MXNet documents this, and its kernel leaves the result unwritten, so there is no recording."""
+    align = ("_contrib_ROIAlign", {"pooled_size": "(1, 1)", "spatial_scale": "1"}, 0, 1)
+    regions = np.array([[-1, 0, 0, 2, 2], [0, 0, 0, 2, 2]], np.float32)
+    inputs = {"x": np.full((1, 1, 4, 4), 3, np.float32), "regions": regions}
+    found = tc.run(tc.write("net-symbol.json", symbol("x", "regions", align)), inputs)
+    assert found["n2_output"].ravel().tolist() == [0, 3]
 
 
 def test_a_bad_option_names_its_node(tc):

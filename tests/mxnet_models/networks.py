@@ -74,6 +74,46 @@ def joined_state():
     return S.FullyConnected(joined, num_hidden=3), {"data": rng.standard_normal((4, 5)).astype(np.float32)}
 
 
+def on_features(cell):
+    """No operator states how many axes the input has."""
+    outputs, _ = cell.unroll(3, S.var("data"), merge_outputs=True)
+    return outputs, {"data": rng.standard_normal((2, 3, 4)).astype(np.float32)}
+
+
+def multiplied_state():
+    """A cell that is written with `dot`."""
+    state, weight = S.zeros((0, 4)), S.var("weight", shape=(4, 4))
+    for step in S.split(S.var("data"), 3, squeeze_axis=True):
+        state = S.tanh(S.dot(state, weight) + state + step)
+    return state, {"data": rng.standard_normal((2, 3, 4)).astype(np.float32)}
+
+
+def called_twice():
+    """The two calls share their weights, their statistics and their nodes' names."""
+    block = nn.HybridSequential()
+    block.add(nn.Conv2D(3, 1), nn.BatchNorm(), nn.Activation("tanh"))
+    return block(block(S.var("data")) + 1), {"data": rng.standard_normal((2, 3, 4, 4)).astype(np.float32)}
+
+
+def summed():
+    net = S.FullyConnected(S.sum(S.var("data"), axis=1), num_hidden=5)
+    return net, {"data": rng.standard_normal((2, 3, 4)).astype(np.float32)}
+
+
+def detector():
+    """A single-shot detector with its preprocessing."""
+    image = S.image.normalize(S.image.to_tensor(S.var("data")), mean=0.5, std=0.25)
+    features = S.relu(S.Convolution(image, kernel=(3, 3), stride=(2, 2), num_filter=4), name="features")
+
+    def head(width):
+        return S.Convolution(features, kernel=(1, 1), num_filter=3 * width).transpose((0, 2, 3, 1)).flatten()
+
+    scores = S.softmax(head(4).reshape((0, -1, 4))).transpose((0, 2, 1))
+    anchors = S.contrib.MultiBoxPrior(features, sizes=(0.4, 0.6), ratios=(1, 2))
+    found = S.contrib.box_nms(S.contrib.MultiBoxDetection(scores, head(4), anchors), 0.3, topk=10, id_index=0)
+    return found, {"data": rng.integers(0, 256, (2, 9, 7, 3)).astype(np.float32)}
+
+
 SMALL = {
     "convolutional": convolutional,
     "bidirectional": lambda: recurrent(rnn.LSTM(5, layout="NTC", bidirectional=True, input_size=6)),
@@ -88,6 +128,12 @@ SMALL = {
     "perceptron": perceptron,
     "language_model": language_model,
     "joined_state": joined_state,
+    "lstm_on_features": lambda: on_features(mx.rnn.LSTMCell(5)),
+    "gru_on_features": lambda: on_features(rnn.BidirectionalCell(rnn.GRUCell(2), rnn.ZoneoutCell(rnn.RNNCell(3), 0.5))),
+    "multiplied_state": multiplied_state,
+    "called_twice": called_twice,
+    "summed": summed,
+    "detector": detector,
 }
 LARGE = {
     **{name: lambda name=name: vision(name) for name in ZOO},

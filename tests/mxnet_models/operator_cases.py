@@ -160,3 +160,80 @@ for mode in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
             (5, 2, 4),
             *[(layers * directions, 2, 3)] * len(states),
         )
+
+# Windows past the end of the data. Some are empty, and the clip hides the lowest float that `max` then gives.
+for shape, pad in [((2, 3, 9), 0), ((1, 2, 9, 6), 0), ((1, 2, 8, 5), 1), ((1, 1, 6, 5, 8), 0), ((1, 1, 5, 6, 7), 1)]:
+    axes = len(shape) - 2
+    window = {"kernel": (2,) * axes, "stride": (3,) * axes, "pad": (pad,) * axes, "pooling_convention": "full"}
+    pools = [S.Pooling(x, pool_type="avg", count_include_pad=counts, **window) for counts in (True, False)]
+    pools += [S.Pooling(x, pool_type="lp", p_value=power, **window) for power in (1, 2, 3)]
+    case([*pools, S.clip(S.Pooling(x, pool_type="max", **window), -9, 9)], shape)
+SAME = {"kernel": (3,), "stride": (2,), "pad": (0, 0, 0), "pooling_convention": "same", "layout": "NWC"}
+case([S.Pooling(x, pool_type=kind, **SAME) for kind in ("max", "avg")], (2, 7, 3))
+
+# Sizes and rounding at their edges
+for mode in ("odd_scale", "to_even_down", "to_even_up", "to_odd_down", "to_odd_up"):
+    case(S.contrib.BilinearResize2D(x, scale_height=1.5, scale_width=2.0, mode=mode), (1, 2, 7, 6))
+case(S.contrib.BilinearResize2D(x, height=1, width=3, scale_width=2.0, align_corners=False), IMAGE)
+case(S.BilinearSampler(x, y), IMAGE, (2, 2, 3, 4))
+case([S.broadcast_add(x, S.arange(1, 3, repeat=2)), S.contrib.arange_like(x, repeat=3)], ROWS)
+case([rounded - S.floor(x) for rounded in calls("round rint", x)], [0.49999997, -0.49999997, 8388609, -8388609, 0.5])
+
+# Images
+for shape in (7, 6, 3), (2, 5, 9, 3):
+    pixels = rng.integers(0, 256, shape)
+    case(S.image.normalize(S.image.to_tensor(x), mean=(0.4, 0.5, 0.6), std=0.25), pixels)
+    case(S.image.crop(x, x=1, y=2, width=4, height=3), pixels)
+    case([S.image.resize(x, size=(11, 4), interp=interp) for interp in (0, 1, 2)], pixels)
+    case([S.image.resize(S.Cast(x, dtype="uint8"), size=size, keep_ratio=True) for size in (4, 13)], pixels)
+# MXNet leaves the middle of an odd size unwritten.
+case([S.image.flip_left_right(x), S.image.flip_top_bottom(x)], (4, 6, 3))
+
+
+# Detection
+def boxes(*shape):
+    """Corners on a coarse grid, so that overlaps meet thresholds exactly. Some boxes are empty or inverted."""
+    starts = rng.integers(-1, 3, (*shape, 2))
+    return np.concatenate([starts, starts + rng.integers(-1, 5, (*shape, 2))], -1) / 4
+
+
+def detections(*shape):
+    """A class, a score that others share, and a box."""
+    return np.concatenate([rng.integers(-1, 3, (*shape, 1)), rng.integers(-1, 8, (*shape, 1)) / 8, boxes(*shape)], -1)
+
+
+SUPPRESSIONS = [
+    {},
+    {"id_index": 0, "overlap_thresh": 0.25},
+    {"id_index": 0, "overlap_thresh": 0.1, "background_id": 1, "force_suppress": True, "valid_thresh": -1},
+    {"topk": 7, "valid_thresh": 0.25, "out_format": "center"},
+    {"topk": 100, "in_format": "center", "overlap_thresh": 0.2},
+    {"topk": 0},
+    {"valid_thresh": 2},
+]
+for shape in (30,), (2, 30), (2, 2, 9):
+    case([S.contrib.box_nms(x, **options) for options in SUPPRESSIONS], detections(*shape))
+case(S.contrib.box_nms(x, 0.3, coord_start=1, score_index=0, id_index=5), np.roll(detections(2, 30), -1, -1))
+DETECTORS = [
+    {},
+    {"nms_threshold": 0.25, "force_suppress": True, "clip": False, "variances": (0.2, 0.1, 0.3, 0.4)},
+    {"nms_topk": 5, "threshold": 0.5},
+    {"nms_threshold": 0, "threshold": 0.5},
+]
+for spread in 0, 1:
+    scores, moves = rng.integers(0, 8, (2, 3, 30)) / 8, rng.normal(0, spread, (2, 120))
+    case([S.contrib.MultiBoxDetection(x, y, z, **options) for options in DETECTORS], scores, moves, boxes(1, 30))
+PRIORS = [{}, {"sizes": (0.2, 0.9), "ratios": (2, 1, 0.5), "clip": True}, {"steps": (0.1, 0.2), "offsets": (0, 0.3)}]
+case([S.contrib.MultiBoxPrior(x, **options) for options in PRIORS], (2, 1, 3, 5))
+case([S.contrib.box_decode(x, y), S.contrib.box_decode(x, y, 0.1, 0.2, 0.3, 0.4, 0.1, "corner")], CUBE, boxes(1, 3))
+case([S.contrib.box_iou(x, y, format=kind) for kind in ("corner", "center")], boxes(2, 5), boxes(9))
+REGIONS = [[0, 0.5, 1, 8, 9], [1, -3, 4, 20, 4.5], [1, 2, 2, 2.25, 13]]
+ALIGNMENTS = [{}, {"sample_ratio": 2, "aligned": True}, {"position_sensitive": True}]
+case([S.contrib.ROIAlign(x, y, (2, 3), 0.5, **options) for options in ALIGNMENTS], (2, 12, 7, 6), REGIONS)
+case(S.ROIPooling(x, y, pooled_size=(2, 3), spatial_scale=0.5), IMAGE, [*REGIONS, [-1, 0, 0, 5, 5], [2, 0, 0, 5, 5]])
+DEFORMED = {"kernel": (3, 2), "num_filter": 6, "stride": (2, 1), "pad": (1, 0), "dilate": (1, 2)}
+for groups in 1, 2:
+    options = {**DEFORMED, "num_group": groups, "num_deformable_group": groups, "no_bias": groups == 2}
+    offsets, masks = (2, 12 * groups, 4, 4), (2, 6 * groups, 4, 4)
+    case(S.contrib.DeformableConvolution(x, y, **options), IMAGE, offsets)
+    case(S.contrib.ModulatedDeformableConvolution(x, y, z, **options), IMAGE, offsets, masks)

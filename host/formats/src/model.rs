@@ -61,6 +61,14 @@ impl Origin {
         self.data_files.iter().map(PathBuf::as_path)
     }
 
+    /// Whether the module was read from an MXNet symbol.
+    pub fn is_mxnet(&self) -> bool {
+        #[cfg(feature = "mxnet")]
+        return self.mxnet.is_some();
+        #[cfg(not(feature = "mxnet"))]
+        false
+    }
+
     /// The parameter file of an MXNet model.
     pub fn params(&self) -> Option<&Path> {
         self.params.as_deref()

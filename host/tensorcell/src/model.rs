@@ -91,7 +91,8 @@ impl Model {
 
     /// Like [`save`](Self::save), and returns the file of external data or MXNet parameters if one was written.
     pub fn save_with(&self, path: impl AsRef<Path>, options: &SaveOptions) -> Result<Option<PathBuf>> {
-        let model = if Format::of(path.as_ref())? == Format::Onnx { self.lowered()? } else { Cow::Borrowed(self) };
+        let model =
+            if Format::of(path.as_ref())? == Format::Onnx { self.for_onnx_file()? } else { Cow::Borrowed(self) };
         Ok(formats::save(&model.module, &self.origin, path.as_ref(), options)?)
     }
 

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use tensorcell_ir::{Dim, Module, TensorType};
+use tensorcell_ir::{Dim, Module, TensorType, ValueId};
+use tensorcell_ops::Registry;
 
 use crate::{Model, Result, Tensor};
 
@@ -43,5 +44,32 @@ impl Model {
             return Ok(Cow::Owned(self.clone().optimize_with(&passes)?.0));
         }
         Ok(Cow::Borrowed(self))
+    }
+
+    /// The lowered model with a rank for every input, which ONNX's checker demands of a file. An input that the
+    /// lowering left open gets two axes, as its report has said.
+    pub(crate) fn for_onnx_file(&self) -> Result<Cow<'_, Self>> {
+        let mut model = self.lowered()?;
+        let module = &model.module;
+        let open_type = |&input: &ValueId| {
+            let ty = module[input].declared.as_ref()?.tensor().filter(|ty| ty.dims.is_none())?;
+            Some((input, ty.dtype))
+        };
+        let open = Vec::from_iter(module[Module::MAIN].inputs.iter().filter_map(open_type));
+        if open.is_empty() || !self.origin.is_mxnet() {
+            return Ok(model);
+        }
+        let module = &mut model.to_mut().module;
+        for (input, dtype) in open {
+            let dims = [0, 1].map(|axis| Dim::named(format!("{}_dim{axis}", module[input].name)));
+            module.declare(input, Some(TensorType::new(dtype, dims).into()));
+        }
+        self.backing().reading(|| module.infer(Registry::standard()))?;
+        for output in module[Module::MAIN].outputs.clone() {
+            if module[output].fact.dims().is_some() {
+                module.declare(output, Some(module[output].fact.ty.declarable()));
+            }
+        }
+        Ok(model)
     }
 }

@@ -10,6 +10,11 @@ pub fn list(numbers: &[i64]) -> Value {
     Graph::current().add_constant(&Tensor::i64(&[numbers.len() as u64], numbers))
 }
 
+/// A vector of floats.
+pub fn floats(dtype: ElementType, numbers: &[f32]) -> Value {
+    cast(Graph::current().add_constant(&Tensor::f32(&[numbers.len() as u64], numbers)), dtype)
+}
+
 pub fn is_float(dtype: ElementType) -> bool {
     [ElementType::F32, ElementType::F64, ElementType::F16, ElementType::BF16].contains(&dtype)
 }
@@ -29,6 +34,11 @@ pub fn like(x: Value, number: f64) -> Value {
 
 pub fn cast(x: Value, dtype: ElementType) -> Value {
     if x.element_type() == dtype { x } else { op("Cast", [x]).with("to", i64::from(dtype.0)).add() }
+}
+
+/// Floats of 16 bits as float32, since they are too coarse for coordinates.
+pub fn widen(x: Value) -> Value {
+    if [ElementType::F16, ElementType::BF16].contains(&x.element_type()) { cast(x, ElementType::F32) } else { x }
 }
 
 pub fn rank(x: Value) -> Result<usize> {

@@ -51,7 +51,8 @@ impl Call {
         let node = self.node;
         let text = (node.attribute::<String>(key).or_else(|| Some(node.attribute::<i64>(key)?.to_string())))
             .or_else(|| Some(node.attribute::<f32>(key)?.to_string()))
-            .or_else(|| Some(format!("{:?}", node.attribute::<Vec<i64>>(key)?)))?;
+            .or_else(|| Some(format!("{:?}", node.attribute::<Vec<i64>>(key)?)))
+            .or_else(|| Some(format!("{:?}", node.attribute::<Vec<f32>>(key)?)))?;
         Some(text.trim().to_owned()).filter(|text| text != "None")
     }
 
@@ -99,8 +100,26 @@ impl Call {
         self.maybe(key)?.filter(|count| (1..1 << 31).contains(count)).ok_or_else(|| self.bad(key))
     }
 
+    /// A number of things, if the option is given.
+    pub fn maybe_count(&self, key: &str) -> Result<Option<i64>> {
+        self.text(key).map(|_| self.count(key)).transpose()
+    }
+
     /// A tuple that may hold `None`.
     pub fn slots(&self, key: &str) -> Result<Vec<Option<i64>>> {
+        self.tuple(key)
+    }
+
+    /// A tuple of floats, which is not empty.
+    pub fn reals(&self, key: &str, default: &[f32]) -> Result<Vec<f32>> {
+        if self.text(key).is_none() {
+            return Ok(default.to_vec());
+        }
+        let given: Option<Vec<_>> = self.tuple(key)?.into_iter().collect();
+        given.filter(|given| !given.is_empty()).ok_or_else(|| self.bad(key))
+    }
+
+    fn tuple<T: FromStr>(&self, key: &str) -> Result<Vec<Option<T>>> {
         let text = self.word(key, "");
         let items = text.split(['(', ')', '[', ']', ',']).map(str::trim).filter(|item| !item.is_empty());
         items.map(|item| (item != "None").then(|| self.parse(key, item)).transpose()).collect()

@@ -17,7 +17,11 @@ tensorcell_sdk::export!(
     Plugin::new("tensorcell-mxnet", env!("CARGO_PKG_VERSION")).about("MXNet's operators").pass(
         Pass::new("lower-mxnet", lower::lower)
             .about("Turns MXNet's operators into ONNX's, gives inputs their ranks, and drops labels")
-            .option("open-ranks", false, "Leave an input's rank open if no operator needs it, which ONNX files may not")
+            .option(
+                "open-ranks",
+                false,
+                "Leave an input's rank open if no operator needs it, even if one suggests a rank"
+            )
             .changes_results()
     )
 );

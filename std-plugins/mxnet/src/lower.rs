@@ -85,9 +85,15 @@ fn declare_inputs(graph: Graph, nodes: &[(Node, &Operator)]) -> Result {
     for (input, inferred) in ranked {
         let name = input.name();
         let rank = inferred.or_else(|| {
-            let rank = ranks.assume(input, option("open-ranks"))?;
-            log!("input \"{name}\" is taken to have {rank} axes; if it has not, give its shape with --shape");
-            Some(rank)
+            let for_session = option("open-ranks");
+            let rank = ranks.assume(input, for_session);
+            let remedy = "if it has not, give its shape with --shape";
+            match rank {
+                Some(rank) => log!("input \"{name}\" is taken to have {rank} axes; {remedy}"),
+                None if for_session => {}
+                None => log!("input \"{name}\" is taken to have 2 axes in a saved ONNX file; {remedy}"),
+            }
+            rank
         });
         let given = input.shape();
         let dim = |axis: usize| match given.as_ref().and_then(|dims| dims[axis].fixed()) {

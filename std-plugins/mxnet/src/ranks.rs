@@ -26,18 +26,26 @@ const ZERO: usize = 0;
 /// Past this, a rank comes from a damaged option.
 const MAX_RANK: i64 = 32;
 
+/// The least rank to assume for a member, if nothing decides it.
+#[derive(Clone, Copy)]
+struct LowerBound {
+    member: usize,
+    least: i64,
+    /// Whether the lowering must know the rank, so that it cannot stay open.
+    is_needed: bool,
+}
+
 pub struct Ranks {
     members: HashMap<Value, usize>,
     /// Each member's parent, and by how much its rank exceeds the parent's.
     parents: Vec<(usize, i64)>,
-    /// Members whose rank the lowering needs, with the least that it can be.
-    needs: Vec<(usize, i64)>,
+    bounds: Vec<LowerBound>,
     broadcasts: Vec<(Vec<Value>, Value)>,
 }
 
 impl Default for Ranks {
     fn default() -> Self {
-        Self { members: HashMap::new(), parents: vec![(ZERO, 0)], needs: Vec::new(), broadcasts: Vec::new() }
+        Self { members: HashMap::new(), parents: vec![(ZERO, 0)], bounds: Vec::new(), broadcasts: Vec::new() }
     }
 }
 
@@ -79,9 +87,16 @@ impl Ranks {
         self.unite(member, ZERO, rank);
     }
 
+    /// Notes that the lowering must know the rank of `value`.
     pub fn need(&mut self, value: Value, least: i64) {
         let member = self.member(value);
-        self.needs.push((member, least));
+        self.bounds.push(LowerBound { member, least, is_needed: true });
+    }
+
+    /// Like [`need`](Self::need), for a value that can be lowered at any rank.
+    pub fn prefer(&mut self, value: Value, least: i64) {
+        let member = self.member(value);
+        self.bounds.push(LowerBound { member, least, is_needed: false });
     }
 
     pub fn of(&mut self, value: Value) -> Option<usize> {
@@ -142,18 +157,26 @@ impl Ranks {
         }
     }
 
-    /// The fewest axes that will do for an input, and no fewer than a batch of rows has.
-    pub fn assume(&mut self, input: Value, may_stay_open: bool) -> Option<usize> {
+    /// The fewest axes that will do for an input, and no fewer than a batch of rows has. The rank stays open if no
+    /// operator has a bound for it, or with `only_if_needed` if none needs it.
+    pub fn assume(&mut self, input: Value, only_if_needed: bool) -> Option<usize> {
         if let Some(rank) = self.of(input) {
             return Some(rank);
         }
         let member = self.member(input);
-        let ((class, own), mut least) = (self.root(member), None);
-        for (other, needed) in self.needs.clone() {
-            let (root, offset) = self.root(other);
-            least = least.max((root == class).then_some(needed + own - offset));
+        let (class, own) = self.root(member);
+        let mut least = 2;
+        let mut is_assumed = false;
+        for bound in self.bounds.clone() {
+            let (root, offset) = self.root(bound.member);
+            if root == class {
+                least = least.max(bound.least.saturating_add(own - offset));
+                is_assumed |= bound.is_needed || !only_if_needed;
+            }
         }
-        self.fix(input, least.or((!may_stay_open).then_some(0))?.clamp(2, MAX_RANK));
+        if is_assumed {
+            self.fix(input, least.min(MAX_RANK));
+        }
         self.of(input)
     }
 }

@@ -15,6 +15,10 @@ use crate::ranks::Rank;
 const PER_ITEM: &[&str] = &[
     "FullyConnected",
     "Convolution",
+    "Deconvolution",
+    "transpose",
+    "softmax",
+    "Flatten",
     "SliceChannel",
     "expand_dims",
     "SwapAxis",
@@ -57,7 +61,8 @@ impl States {
                 Ok(false)
             }
             ("RNN", _) if !self.lacks_batch(call.x()?) => Ok(false),
-            ("where", _) | (_, Rank::Same) => Ok(whole.is_none()),
+            ("dot", _) if !call.flag("transpose_a", false)? && !self.lacks_batch(call.input(1)?) => Ok(true),
+            ("where" | "batch_dot", _) | (_, Rank::Same) => Ok(whole.is_none()),
             (_, Rank::Broadcast) => Ok(call.inputs.iter().all(|&input| self.lacks_batch(input) || input.is_constant())),
             (name, _) if PER_ITEM.contains(&name) => Ok(true),
             _ => Err("one of its inputs has a size that the symbol leaves unknown".into()),

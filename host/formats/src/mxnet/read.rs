@@ -41,20 +41,28 @@ pub fn module(symbol: Symbol, arrays: Vec<Array>) -> Result<(Module, Source), Pr
         let missing = || Problem::invalid(format!("no earlier node {node} has an output {output}"));
         outputs.get(node).and_then(|values| values.get(output).copied()).ok_or_else(missing)
     };
-    let mut taken: HashSet<Name> = symbol.variables().map(Into::into).collect();
+    let mut value_names: HashSet<Name> = symbol.variables().map(Into::into).collect();
+    let mut node_names = HashSet::default();
+    // The model's outputs choose first, so that they keep MXNet's names.
+    let mut head_names = HashMap::default();
+    for &Entry(position, index, _) in &symbol.heads {
+        if let Some(node) = symbol.nodes.get(position).filter(|node| node.op != VARIABLE) {
+            let name = || unique(&output_name(node, index), position, &mut value_names);
+            head_names.entry((position, index)).or_insert_with(name);
+        }
+    }
     for (position, node) in symbol.nodes.iter().enumerate().filter(|(_, node)| node.op != VARIABLE) {
         let inputs = node.inputs.iter().map(|entry| find(&outputs, entry)).collect::<Result<Vec<_>, _>>();
         let inputs = inputs.map_err(|problem| problem.within(format_args!("inputs of node {:?}", node.name)))?;
         let mut spec = NodeSpec::new(Op::new(MXNET, &node.op), inputs);
-        // Nodes may share a name, and values may not.
+        if !node.name.is_empty() {
+            spec.name = unique(&node.name, position, &mut node_names);
+        }
         let name = |index| {
-            let mut name = Name::from(output_name(node, index));
-            while !taken.insert(name.clone()) {
-                name = format!("{name}_{position}").into();
-            }
-            Some(name)
+            let reserved = head_names.remove(&(position, index));
+            Some(reserved.unwrap_or_else(|| unique(&output_name(node, index), position, &mut value_names)))
         };
-        (spec.name, spec.outputs) = (node.name.as_str().into(), (0..counts[position]).map(name).collect());
+        spec.outputs = (0..counts[position]).map(name).collect();
         let option = |(name, text): (&String, &String)| tensorcell_ir::Attribute {
             name: name.into(),
             value: text.as_str().into(),
@@ -70,6 +78,15 @@ pub fn module(symbol: Symbol, arrays: Vec<Array>) -> Result<(Module, Source), Pr
     }
     module.verify()?;
     Ok((module, Source { symbol, ..source }))
+}
+
+/// MXNet's nodes may share a name, as those of a block that is called twice do. ONNX's nodes and values may not.
+fn unique(name: &str, position: usize, taken: &mut HashSet<Name>) -> Name {
+    let mut name = Name::from(name);
+    while !taken.insert(name.clone()) {
+        name = format!("{name}_{position}").into();
+    }
+    name
 }
 
 /// Adds the variables, and returns each node's outputs so far. MXNet binds by name, so one name is one variable.
@@ -135,7 +152,7 @@ fn output_counts(symbol: &Symbol) -> Result<Vec<usize>, Problem> {
 fn output_name(node: &Node, index: usize) -> String {
     let numbered = node.op == "sort" || node.attrs.get("ret_typ").is_some_and(|kind| kind == "both" || kind == "value");
     let suffix = match (node.op.as_str(), index) {
-        ("SliceChannel" | "split" | "_split_v2", _) => None,
+        ("SliceChannel" | "split" | "_split_v2" | "_contrib_box_nms", _) => None,
         ("RNN", 1) => Some("state_output"),
         ("RNN", 2) => Some("statecell_output"),
         (_, 0) if !numbered => Some("output"),

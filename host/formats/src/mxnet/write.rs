@@ -110,7 +110,9 @@ impl Writer<'_> {
         let (node, old) = (&module[id], former.map(|&position| &self.source.symbol.nodes[position]));
         let refuse = |what: String| Problem::invalid(format!("{}: MXNet cannot hold {what}", module.describe_node(id)));
         let op = if node.op.domain == MXNET { node.op.name.as_str() } else { "_copy" };
-        let mut written = Node { op: op.into(), name: node.name.to_string(), ..Node::default() };
+        // Reading made the names unique.
+        let name = old.map_or_else(|| node.name.to_string(), |old| old.name.clone());
+        let mut written = Node { op: op.into(), name, ..Node::default() };
         if written.name.is_empty() && old.is_none() {
             let output = node.outputs.iter().flatten().next().map_or("", |&output| self.names[output].as_str());
             written.name = output.strip_suffix("_output").map_or_else(|| format!("{op}{output}"), Into::into);

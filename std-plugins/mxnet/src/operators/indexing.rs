@@ -45,6 +45,7 @@ fn need_all(call: &Call, ranks: &mut Ranks) -> Result {
 
 fn embedding_ranks(call: &Call, ranks: &mut Ranks) -> Result {
     let x = call.x()?;
+    ranks.prefer(x, 2);
     ranks.fix(call.input(1)?, 2);
     call.outputs.iter().flatten().for_each(|&output| ranks.relate(output, x, 1));
     Ok(())

@@ -30,6 +30,9 @@ fn keeps_rank(call: &Call, ranks: &mut Ranks) -> Result {
 fn dense_ranks(call: &Call, ranks: &mut Ranks) -> Result {
     call.inputs.iter().skip(1).zip([2, 1]).for_each(|(&weights, rank)| ranks.fix(weights, rank));
     let x = call.x()?;
+    // A vector will do only as a batch of single features.
+    let has_one_feature = call.input(1)?.fixed_shape().is_some_and(|shape| shape.last() == Some(&1));
+    ranks.prefer(x, if has_one_feature { 1 } else { 2 });
     if call.flag("flatten", true)? {
         ranks.fix_results(call, 2);
     } else {

@@ -1,18 +1,24 @@
 //! The table of operators, by family.
 
 mod arithmetic;
+mod boxes;
+mod convolution;
+mod images;
 mod indexing;
 mod layers;
 mod normalization;
+mod pooling;
 mod products;
 mod recurrent;
 mod reductions;
+mod regions;
+mod resampling;
 mod reshape;
 mod sequences;
 mod shapes;
 mod sources;
+mod suppression;
 mod unary;
-mod windows;
 
 use tensorcell_sdk::{Result, Value};
 
@@ -31,7 +37,9 @@ const fn operator(names: &'static str, rank: Rank, lower: fn(&Call) -> Result<Va
 }
 
 const FAMILIES: &[&[Operator]] = &[
-    windows::OPERATORS,
+    convolution::OPERATORS,
+    pooling::OPERATORS,
+    resampling::OPERATORS,
     layers::OPERATORS,
     normalization::OPERATORS,
     shapes::OPERATORS,
@@ -43,6 +51,10 @@ const FAMILIES: &[&[Operator]] = &[
     sequences::OPERATORS,
     sources::OPERATORS,
     unary::OPERATORS,
+    images::OPERATORS,
+    boxes::OPERATORS,
+    regions::OPERATORS,
+    suppression::OPERATORS,
 ];
 
 pub fn find(name: &str) -> Option<&'static Operator> {
@@ -61,10 +73,9 @@ pub fn refused_form(call: &Call) -> Option<String> {
         "Activation" => unless("act_type", &["relu", "sigmoid", "tanh", "softrelu", "softsign"]),
         "BatchNorm" | "LayerNorm" | "GroupNorm" => unless("output_mean_var", &off),
         "RNN" => unless("lstm_state_clip_min", &[]).or_else(|| unless("use_sequence_length", &off)),
-        "Pooling" => unless("pooling_convention", &["valid", "full"]),
         "topk" => unless("ret_typ", &["value", "indices", "both"]),
-        "_arange" | "_contrib_arange_like" => unless("repeat", &["1"]).or_else(|| unless("infer_range", &off)),
-        "_contrib_BilinearResize2D" => unless("mode", &["size", "like"]),
+        "_arange" => unless("infer_range", &off),
+        "_image_resize" => unless("interp", &["0", "1", "2"]),
         "Custom" => unless("op_type", &[]),
         _ => None,
     }

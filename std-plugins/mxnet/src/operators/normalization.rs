@@ -45,9 +45,8 @@ pub const OPERATORS: &[Operator] = &[
 
 fn with_vectors(call: &Call, ranks: &mut Ranks) -> Result {
     call.inputs.iter().skip(1).for_each(|&vector| ranks.fix(vector, 1));
-    if call.name == "InstanceNorm" {
-        ranks.need(call.x()?, 3);
-    }
+    // A batch and channels at least.
+    ranks.need(call.x()?, if matches!(call.name.as_str(), "InstanceNorm" | "GroupNorm") { 3 } else { 2 });
     ranks.follow(call, 0)
 }
 

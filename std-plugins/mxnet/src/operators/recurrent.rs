@@ -50,7 +50,7 @@ impl Network {
         };
         let layers =
             Some(call.count("num_layers")?).filter(|&it| it <= MAX_LAYERS).ok_or_else(|| call.bad("num_layers"))?;
-        let projection = call.text("projection_size").map(|_| call.count("projection_size")).transpose()?;
+        let projection = call.maybe_count("projection_size")?;
         let directions = 1 + i64::from(call.flag("bidirectional", false)?);
         Ok(Self { operator, gates, layers, directions, hidden: call.count("state_size")?, projection })
     }

@@ -20,6 +20,7 @@ pub const OPERATORS: &[Operator] = &[
     operator(
         "Flatten flatten",
         Rank::Rule(|call, ranks| {
+            ranks.prefer(call.x()?, 2);
             ranks.fix_results(call, 2);
             Ok(())
         }),
@@ -54,6 +55,9 @@ fn reshape_ranks(call: &Call, ranks: &mut Ranks) -> Result {
     }
     if count(MERGE) + count(SPLIT) > 0 || call.flag("reverse", false)? {
         ranks.need(call.x()?, taken);
+    }
+    if let Some(last @ 2..) = codes.iter().rposition(|&code| code == COPY) {
+        ranks.prefer(call.x()?, last as i64 + 1);
     }
     ranks.fix_results(call, given);
     Ok(())

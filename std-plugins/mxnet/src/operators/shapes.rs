@@ -101,6 +101,9 @@ fn tile_ranks(call: &Call, ranks: &mut Ranks) -> Result {
 }
 
 fn split_ranks(call: &Call, ranks: &mut Ranks) -> Result {
+    if call.text("axis").is_none() {
+        ranks.need(call.x()?, 2);
+    }
     ranks.follow(call, -i64::from(call.flag("squeeze_axis", false)?))
 }
 
@@ -121,7 +124,7 @@ fn split(call: &Call) -> Result<Value> {
 }
 
 /// Each range is an axis, and a start, an end and a step as Python has them.
-fn slice(x: Value, ranges: impl IntoIterator<Item = (i64, Option<i64>, Option<i64>, Option<i64>)>) -> Value {
+pub fn slice(x: Value, ranges: impl IntoIterator<Item = (i64, Option<i64>, Option<i64>, Option<i64>)>) -> Value {
     let mut lists: [Vec<i64>; 4] = Default::default();
     for (axis, begin, end, step) in ranges {
         let step = step.unwrap_or(1);

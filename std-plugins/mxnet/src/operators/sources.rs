@@ -24,14 +24,16 @@ pub const OPERATORS: &[Operator] = &[
     operator("_arange", VECTOR, |call| {
         let (start, step) = (call.real("start", 0.0)?, call.real("step", 1.0)?);
         let (start, stop) = call.maybe("stop")?.map_or((0.0, start), |stop| (start, stop));
-        Ok(steps(list(&[((stop - start) / step).ceil() as i64]), start, step, dtype(call)?))
+        let count = (((stop - start) / step).ceil() as i64).saturating_mul(repeats(call)?);
+        steps(call, list(&[count]), start, dtype(call)?)
     }),
     operator("_contrib_arange_like", Rank::Rule(arange_ranks), |call| {
-        let (x, start, step) = (call.x()?, call.real("start", 0.0)?, call.real("step", 1.0)?);
+        let x = call.x()?;
+        let start = call.real("start", 0.0)?;
         if call.text("axis").is_some() {
-            return Ok(steps(size(x, call.axis(0)?), start, step, x.element_type()));
+            return steps(call, size(x, call.axis(0)?), start, x.element_type());
         }
-        Ok(add("Reshape", [steps(add("Size", [x]), start, step, x.element_type()), add("Shape", [x])]))
+        Ok(add("Reshape", [steps(call, add("Size", [x]), start, x.element_type())?, add("Shape", [x])]))
     }),
     operator("shape_array", VECTOR, |call| Ok(add("Shape", [call.x()?]))),
     operator("size_array", VECTOR, |call| Ok(unsqueeze(add("Size", [call.x()?]), &[0]))),
@@ -57,6 +59,14 @@ fn arange_ranks(call: &Call, ranks: &mut Ranks) -> Result {
     ranks.need_axes(call, 0)
 }
 
-fn steps(count: Value, start: f64, step: f64, dtype: ElementType) -> Value {
-    cast(count_up(count), dtype) * scalar(dtype, step) + scalar(dtype, start)
+fn repeats(call: &Call) -> Result<i64> {
+    Ok(call.maybe_count("repeat")?.unwrap_or(1))
+}
+
+fn steps(call: &Call, count: Value, start: f64, dtype: ElementType) -> Result<Value> {
+    let indices = match repeats(call)? {
+        1 => count_up(count),
+        repeats => count_up(count) / list(&[repeats]),
+    };
+    Ok(cast(indices, dtype) * scalar(dtype, call.real("step", 1.0)?) + scalar(dtype, start))
 }

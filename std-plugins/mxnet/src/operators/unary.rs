@@ -51,15 +51,20 @@ pub const OPERATORS: &[Operator] = &[
 fn function(name: &str, x: Value) -> Result<Value> {
     let (abs, log) = (|x| add("Abs", [x]), |x| add("Log", [x]));
     let signed = |size| add("Sign", [x]) * size;
-    let cube_root = || signed(add("Pow", [abs(x), like(x, 1.0 / 3.0)]));
+    // Adding a half before rounding down would itself round, for large numbers and just below a half.
+    let round_up_if = |comparison, x: Value| {
+        let floor = add("Floor", [x]);
+        let ceiling = add("Ceil", [x]);
+        add("Where", [add(comparison, [x - floor, ceiling - x]), ceiling, floor])
+    };
     Ok(match name {
         "" => return Err("option act_type is missing".into()),
         "softrelu" => add("Softplus", [x]),
         "negative" => -x,
         "square" => x * x,
         "rsqrt" => add("Reciprocal", [x.sqrt()]),
-        "cbrt" => cube_root(),
-        "rcbrt" => add("Reciprocal", [cube_root()]),
+        "cbrt" => cube_root(x),
+        "rcbrt" => add("Reciprocal", [cube_root(x)]),
         "log2" => log(x) / LN_2,
         "log10" => log(x) / LN_10,
         // Near 0, the series keeps the digits that adding 1 would lose.
@@ -68,8 +73,8 @@ fn function(name: &str, x: Value) -> Result<Value> {
         "degrees" => x * (180.0 / PI),
         "radians" => x * (PI / 180.0),
         // ONNX rounds halves to even; these round them away from zero, and down.
-        "round" => signed(add("Floor", [abs(x) + 0.5])),
-        "rint" => add("Ceil", [x - 0.5]),
+        "round" => signed(round_up_if("GreaterOrEqual", abs(x))),
+        "rint" => round_up_if("Greater", x),
         "fix" | "trunc" => signed(add("Floor", [abs(x)])),
         "logical_not" => cast(add("Not", [truth(x)]), x.element_type()),
         _ => {
@@ -77,6 +82,10 @@ fn function(name: &str, x: Value) -> Result<Value> {
             add(&(name[..1].to_ascii_uppercase() + &name[1..]), [x])
         }
     })
+}
+
+pub fn cube_root(x: Value) -> Value {
+    add("Sign", [x]) * add("Pow", [add("Abs", [x]), like(x, 1.0 / 3.0)])
 }
 
 fn near_zero(x: Value, series: Value, elsewhere: Value) -> Value {
