@@ -159,3 +159,18 @@ def test_more_than_four_billion_edges():
     assert sorted(batch.edge[batch.col == 0]) == [2**32, 2**32 + 2]
     assert [2**31 <= edge < 2**32 for edge in batch.edge[batch.col == 1]] == [True] * 3
     assert np.array_equal(batch.node[batch.row], indices[batch.edge])
+
+
+def test_thousands_of_types_keep_their_names(tmp_path):
+    count = 3000
+    edges = {(f"n.{at}", f"to {at // 2}", f"n.{at + 1}"): ([at % 3], [0]) for at in range(count)}
+    tc.Graph.from_typed_edges(edges).save(tmp_path / "chain.tcgraph")
+    graph = tc.Graph.load(tmp_path / "chain.tcgraph")
+    assert graph.edge_types == list(edges)
+    features = {key: {"at": np.array([at])} for at, key in enumerate(edges)}
+    sampler = tc.Sampler(graph, fanout=dict.fromkeys(edges, (1,)), edge_features=features)
+    batch, last = sampler.sample({f"n.{count}": [0]}), graph.edge_types[-1]
+    assert batch.node[last[0]].tolist() == [(count - 1) % 3]
+    assert batch.edge_features[last]["at"].tolist() == [count - 1]
+    with pytest.raises(tc.Error, match="unknown edge type"):
+        graph.num_edges("to 0")

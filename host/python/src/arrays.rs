@@ -7,6 +7,7 @@ use numpy::npyffi::{NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, get_type_object
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
+use pyo3::types::PyList;
 use tensorcell::ir::{Bytes, packing};
 use tensorcell::{DType, Tensor};
 
@@ -143,6 +144,14 @@ macro_rules! into_array {
 
 into_array!(Fresh: NPY_ARRAY_WRITEABLE, Shared: 0);
 
+/// Like `PyBytes::new`, but raises `MemoryError` where that panics.
+pub fn to_py_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+    // SAFETY: Python copies the slice, and returns a new reference or null.
+    unsafe {
+        Bound::from_owned_ptr_or_err(py, pyo3::ffi::PyBytes_FromStringAndSize(bytes.as_ptr().cast(), bytes.len() as _))
+    }
+}
+
 /// The module with the slow paths of conversion.
 pub fn conversions(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
     py.import("tensorcell._arrays")
@@ -151,8 +160,9 @@ pub fn conversions(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
 fn array<'py>(py: Python<'py>, tensor: &Tensor, flags: c_int) -> PyResult<Bound<'py, PyAny>> {
     let (dtype, shape) = (tensor.dtype(), tensor.shape());
     if let Some(strings) = tensor.strings() {
-        let strings: Vec<&[u8]> = strings.iter().map(|string| &string[..]).collect();
-        return conversions(py)?.call_method1("from_strings", (shape, strings));
+        let list = PyList::empty(py);
+        strings.iter().try_for_each(|string| list.append(to_py_bytes(py, string)?))?;
+        return conversions(py)?.call_method1("from_strings", (shape, list));
     }
     let bytes = match dtype.bits() {
         8.. => tensor.bytes().clone(),

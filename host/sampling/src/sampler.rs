@@ -94,7 +94,7 @@ impl Sampler {
 
     /// Like [`sample`](Self::sample), and appends the lines that the plugin logged.
     pub fn sample_logged(&self, request: &Request, cancel: &Cancel, log: &mut Vec<String>) -> Result<Sample> {
-        self.graph().backing().reading(|| self.draw(request, cancel, log))?
+        self.graph().backing().reading(|| tensorcell_ir::memory::catch(|| self.draw(request, cancel, log)))?
     }
 
     fn draw(&self, request: &Request, cancel: &Cancel, log: &mut Vec<String>) -> Result<Sample> {

@@ -2,6 +2,7 @@
 
 use std::num::NonZero;
 
+use foldhash::{HashMap, HashSet};
 use tensorcell_ir::{Name, Tensor};
 use tensorcell_sandbox::{Expansion, SamplerInfo, SamplerKind};
 
@@ -178,11 +179,11 @@ fn fanouts(fanout: &Fanout, shown: &[usize]) -> Result<Vec<Vec<Option<u32>>>> {
     let lists: Vec<&[i64]> = match fanout {
         Fanout::Each(counts) => vec![counts; shown.len().max(1)],
         Fanout::ByType(given) => {
-            ensure!(given.iter().all(|(of, _)| shown.contains(of)), "it has an edge type that is left out");
-            shown
-                .iter()
-                .map(|index| given.iter().find(|(of, _)| of == index).map_or(&[][..], |(_, counts)| counts))
-                .collect()
+            let shown_types = HashSet::from_iter(shown);
+            ensure!(given.iter().all(|(of, _)| shown_types.contains(of)), "it has an edge type that is left out");
+            // The first fanout that is given for a type holds.
+            let by_type = HashMap::from_iter(given.iter().rev().map(|(of, counts)| (of, &counts[..])));
+            shown.iter().map(|index| by_type.get(index).copied().unwrap_or_default()).collect()
         }
     };
     let hops = lists.iter().map(|counts| counts.len()).max().unwrap_or(0);
@@ -200,9 +201,10 @@ fn fanouts(fanout: &Fanout, shown: &[usize]) -> Result<Vec<Vec<Option<u32>>>> {
     (0..hops).map(|hop| lists[..shown.len()].iter().map(|counts| count(counts, hop)).collect()).collect()
 }
 
-fn check_features(features: &[Feature], counts: impl Iterator<Item = usize> + Clone, kind: &str) -> Result<()> {
+fn check_features(features: &[Feature], counts: impl Iterator<Item = usize>, kind: &str) -> Result<()> {
+    let counts = Vec::from_iter(counts);
     for Feature { of, name, rows } in features {
-        let (count, ty) = (counts.clone().nth(*of), rows.ty());
+        let (count, ty) = (counts.get(*of).copied(), rows.ty());
         let fits = count.is_some() && rows.shape().first() == count.as_ref() && rows.dtype().bits() >= 8;
         ensure!(fits, "feature {name:?} is {ty}, but needs a row of numbers for each of {} {kind}", count.unwrap_or(0));
     }

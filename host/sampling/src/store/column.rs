@@ -14,11 +14,12 @@ use crate::{Error, Result};
 pub type Columns = Vec<(Name, Tensor)>;
 
 pub(crate) fn check_columns(columns: &Columns, rows: usize, kind: &str) -> Result<()> {
-    for (index, (name, column)) in columns.iter().enumerate() {
+    let mut names = foldhash::HashSet::default();
+    for (name, column) in columns {
         let (shape, dtype) = (column.shape(), column.dtype());
         ensure!(shape.first() == Some(&rows), "column {name:?} has shape {shape:?}, but there are {rows} {kind}");
         ensure!(dtype.bits() >= 8, "column {name:?} cannot hold elements of type {dtype}");
-        ensure!(columns[..index].iter().all(|(other, _)| other != name), "there are two columns named {name:?}");
+        ensure!(names.insert(name), "there are two columns named {name:?}");
     }
     Ok(())
 }
