@@ -57,9 +57,9 @@ def test_inputs_for_the_check_must_suit_the_model(tc, model, feeds, words):
     assert words in tc.refuses("optimize", model, "-o", "out.onnx", "--inputs", tc.write("bad.npz", feeds))
 
 
-def test_the_report_says_why_no_check_was_possible(tc):
+def test_an_operator_without_a_kernel_does_not_stop_the_check(tc):
     name = tc.write("m.onnx", model_from("net (float[2] x) => (float[2] y) { t = Identity(x)  y = acme.Secret(t) }"))
-    assert "not checked: the model needs operators" in tc.ok("optimize", name, "-o", "out.onnx", "--check")
+    assert "checked: same results" in tc.ok("optimize", name, "-o", "out.onnx", "--check")
 
 
 def test_a_skipped_pass_does_not_run(tc, model):

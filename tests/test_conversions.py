@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 from oracle import assert_same_outputs, model_from, onnxruntime_outputs, operators, signed
 
@@ -94,6 +95,77 @@ def test_float16_leaves_alone_what_it_would_break(tc, formula):
          float least = {{-3.4e38}}, float[2] same = {{1, 1}}> {{
         m = MatMul(x, w)  h = Tanh(m)  {formula}  y = MatMul(r, w) }}"""
     halved(tc, model_from(graph, w=signed(32, 32) / 8), X | {"mask": np.array([[1], [0], [1], [0]], "f")})
+
+
+def in_true_float16(model, feeds):
+    """ONNX's reference evaluator rounds each result to its type, where runtimes for CPUs may keep it wider."""
+    with np.errstate(all="ignore"):
+        return ReferenceEvaluator(model).run(None, feeds)[0]
+
+
+@pytest.mark.parametrize(
+    ("formula", "gain"),
+    [
+        ("a = MatMul(x, w)  b = Relu(a)  c = MatMul(b, w)  y = LayerNormalization(c, scale)", 300),
+        ("a = MatMul(x, w)  b = MatMul(a, w)  c = Add(b, a)  y = LayerNormalization(c, scale)", 80),
+        ("a = MatMul(x, w)  b = MatMul(a, w)  c = Div(b, tiny)  y = Mul(c, scale)", 1e-5),
+        ("a = MatMul(x, w)  y = Sin(a)", 100),
+        (
+            """y = Loop(rounds, yes, x) <body = b (int64 i, bool go, float[4,32] s) => (bool more, float[4,32] next) {
+                more = Identity(go)  next = MatMul(s, w) }>""",
+            1,
+        ),
+    ],
+)
+def test_float16_keeps_what_runs_show_to_need_float32(tc, formula, gain):
+    graph = f"""g (float[4,32] x) => (float[4,32] y)
+        <float tiny = {{1e-8}}, int64 rounds = {{8}}, bool yes = {{1}}> {{ {formula} }}"""
+    model = model_from(graph, w=signed(32, 32) * np.float32(gain), scale=(32,))
+    want = onnxruntime_outputs(model, X)["y"]
+    got = in_true_float16(converted(tc, model, "to-float16"), X)
+    np.testing.assert_allclose(got, want, rtol=0, atol=2e-2 * np.abs(want).max())
+
+
+@pytest.mark.parametrize(
+    ("ports", "formula"),
+    [
+        ("int64[3,1] n", "f = Cast<to = 1>(n)  a = MatMul(f, rates)  y = Cos(a)"),
+        ("float[3,1] n", "a = Mul(n, rates)  b = Concat<axis = 1>(a, a)  y = Sin(b)"),
+        ("float[3,1] n", "a = Add(n, n)  b = Floor(a)  c = Cast<to = 7>(b)  d = Mod(c, seven)  y = Cast<to = 1>(d)"),
+        ("int64[3,1] n", "k = Mul(n, n)  f = Cast<to = 1>(k)  a = MatMul(f, rates)  y = LayerNormalization(a, rates)"),
+    ],
+)
+@pytest.mark.parametrize("option", ["", ":keep-io=false"])
+def test_float16_rounds_no_position_angle_or_index(tc, ports, formula, option):
+    graph = f"g ({ports}) => (float[3,K] y) <int64 seven = {{7}}> {{ {formula} }}"
+    model = model_from(graph, rates=np.linspace(0.2, 0.9, 8, dtype="f")[None])
+    feeds = {"n": np.array([[3], [2051], [40001]], "f" if "float" in ports else "q")}
+    got = in_true_float16(converted(tc, model, "to-float16" + option), feeds)
+    np.testing.assert_allclose(got, onnxruntime_outputs(model, feeds)["y"], rtol=0, atol=1e-2)
+
+
+def test_float16_rounds_no_size(tc):
+    graph = """g (float[1,8,H,W] x, float[2] zoom) => (float[1,8,A,B] y) <float[2] same = {1, 1}, float half = {0.5}> {
+        c = Conv(x, w)  z = Mul(zoom, half)  scales = Concat<axis = 0>(same, z)  y = Resize(c, , scales) }"""
+    model = model_from(graph, w=(8, 8, 1, 1))
+    after = halved(tc, model, {"x": signed(1, 8, 50, 100), "zoom": np.float32([0.4, 0.2])})
+    assert weight_types(after, rank=4) == {HALF}
+
+
+def test_float16_measures_on_the_given_inputs(tc):
+    model = model_from("g (float[4,32] x) => (float[4,32] y) { m = MatMul(x, w)  y = Tanh(m) }", w=(32, 32))
+    assert weight_types(converted(tc, model, "to-float16")) == {HALF}
+    large = tc.write("large.npz", {"x": X["x"] * 1e4})
+    assert weight_types(tc.optimize(model, "--pass", "to-float16", "--inputs", large)) == {onnx.TensorProto.FLOAT}
+
+
+def test_float16_needs_a_model_that_runs(tc):
+    graph = "g (float[4,32] x) => (float[4,32] y) <float[4,32] s> { s = acme.Secret(x)  y = MatMul(s, w) }"
+    command = "optimize", tc.write("m.onnx", model_from(graph, w=(32, 32))), "-o", "out.onnx", "--pass", "to-float16"
+    line = tc.refuses(*command)
+    assert "acme.Secret" in line and "--allow-unchecked" in line
+    assert "not checked" in tc.ok(*command, "--allow-unchecked")
+    assert weight_types(onnx.load(tc.folder / "out.onnx")) == {HALF}
 
 
 def test_float16_convolutions_run_here_too(tc):

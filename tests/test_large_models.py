@@ -69,5 +69,5 @@ def test_it_can_replace_itself(tc, original, optimized):
     assert tc.json("diff", original, path)["weights"] == []
 
 
-def test_the_check_says_that_it_is_too_large(tc, original, optimized):
-    assert "not checked: the model needs more than" in tc.ok("optimize", original, "-o", optimized[0], "--check")
+def test_the_check_covers_it(tc, original, optimized):
+    assert "checked: same results" in tc.ok("optimize", original, "-o", optimized[0], "--check")

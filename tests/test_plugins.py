@@ -138,4 +138,4 @@ def test_the_check_tells_rounding_from_a_small_mistake(tc):
     name = tc.write("m.onnx", model_from(graph, table=(100, 64), bias=(64,)))
     command = ["optimize", name, "-o", "out.onnx", "--plugin", ROOT / "tests/plugins/mistaken.wasm", "--pass"]
     assert [entry["check"] for entry in tc.json(*command, "round-otherwise")["passes"]] == ["passed"]
-    assert 'pass scale-sums: changes results without declaring it: output "y"' in tc.refuses(*command, "scale-sums")
+    assert 'pass scale-sums: changes results without declaring it: value "s"' in tc.refuses(*command, "scale-sums")

@@ -69,11 +69,12 @@ export class Declared {
 /**
  * A pass, which is called for the main graph and then for each nested one.
  *
- * It is skipped when none of `operators` occurs. One that `changesResults` runs only when it is named.
- * @param {About & { operators?: string[], changesResults?: boolean }} about
+ * It is skipped when none of `operators` occurs. One that `changesResults` runs only when it is named. So does one
+ * with a `tolerance`, the share of a tensor's largest element by which it may move results, to which it is checked.
+ * @param {About & { operators?: string[], changesResults?: boolean, tolerance?: number }} about
  * @param {(graph: Graph, options: Record<string, any>) => unknown} run
  */
-export const pass = (about, run) => new Declared("passes", about, ["operators", "changesResults"], run);
+export const pass = (about, run) => new Declared("passes", about, ["operators", "changesResults", "tolerance"], run);
 
 /**
  * @typedef {object} Traits

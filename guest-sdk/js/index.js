@@ -6,6 +6,7 @@
 export { pass, sampler } from "./declare.js";
 export { readFile, writeFile } from "./files.js";
 export { constant, Graph, importOpset, Match, Node, op, opset, opWithOutputs, Value } from "./graph.js";
+export { modelRuns, valueRanges } from "./measure.js";
 export { combine, operator } from "./operators.js";
 export {
   addColumn,

@@ -81,6 +81,7 @@ class Model:
         shapes: Mapping[str, Sequence[int]] | None = None,
         limits: Limits | None = None,
         check: bool | Mapping[str, Any] = False,
+        allow_unchecked: bool = False,
     ) -> "Model":
         """Runs passes in order, and returns a new model with a `report`.
 
@@ -92,14 +93,15 @@ class Model:
         of inputs. `limits` are for the standard passes; a plugin runs under those that it was loaded with.
 
         A plugin's pass is refused if it changes the results on sample inputs. `check=True` tests the standard passes
-        too, and `check={"x": x}` tests all on these inputs instead.
+        too, and `check={"x": x}` tests all on these inputs instead; "to-float16" measures the model on them too. A
+        change that cannot be checked is an error, unless `allow_unchecked` is set.
         """
         fixed = [
             (str(name), _sizes(shape, f"shapes[{name!r}]")) for name, shape in as_mapping(shapes, "shapes").items()
         ]
         given = {} if isinstance(check, bool) else as_mapping(check, "check")
         inputs = [(str(name), as_input(value, name, None)) for name, value in given.items()]
-        choice = choose(passes, options, skip, limits, plugins)
+        choice = choose(passes, options, skip, limits, plugins, allow_unchecked)
         native, report = self._native.optimize(choice, fixed, None if check is False or check is None else inputs)
         return Model(native, Report._of(report, self.files))
 

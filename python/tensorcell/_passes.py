@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from . import _native
-from ._arguments import Option, PathLike, as_names, option_texts
+from ._arguments import Option, PathLike, as_flag, as_names, option_texts
 from ._errors import Error
 from ._plugin import Limits, Offer, Plugin, as_limits, load_plugin
 
@@ -18,6 +18,7 @@ class Choice(NamedTuple):
     selected: list[tuple[str, list[tuple[str, str]]]]
     skipped: list[str]
     limits: Limits
+    allow_unchecked: bool
 
 
 def loaded(plugins: Iterable[Plugin | PathLike], limits: Limits | None) -> list[Plugin]:
@@ -32,9 +33,10 @@ def choose(
     skip: Iterable[str],
     limits: Limits | None,
     plugins: Iterable[Plugin | PathLike],
+    allow_unchecked: bool,
 ) -> Choice:
     passes, texts = list(passes), option_texts(options)
-    choice = Choice([], [], as_names(skip, "skip"), as_limits(limits))
+    choice = Choice([], [], as_names(skip, "skip"), as_limits(limits), as_flag(allow_unchecked, "allow_unchecked"))
     choice.plugins.extend(plugin._native for plugin in loaded(plugins, limits))
     for each in passes:
         match each:
@@ -83,7 +85,9 @@ class PassReport:
     check: Literal["unchanged", "standard", "passed", "changes-results", "impossible"]
     """What is known of its effect on results. "passed": they were the same on sample inputs."""
     check_reason: str | None
-    """Why the check was impossible."""
+    """Why the check was impossible, which only `allow_unchecked=True` lets pass."""
+    tolerance: float | None
+    """The tolerance that it declares, if it approximates."""
     log: list[str]
     seconds: float
     fuel: int
@@ -93,7 +97,8 @@ class PassReport:
 def _changes(report: PassReport) -> str:
     signed = {"-": report.nodes_removed, "+": report.nodes_added}
     nodes = ", ".join(f"{sign}{count} {op}" for sign, counts in signed.items() for op, count in counts.items())
-    check = "" if report.check == "standard" else f" ({report.check_reason or f'check: {report.check}'})"
+    within = f", to a tolerance of {report.tolerance}" if report.tolerance else ""
+    check = "" if report.check == "standard" else f" ({report.check_reason or f'check: {report.check}{within}'})"
     return f"{nodes or 'edits only'}{check}"
 
 

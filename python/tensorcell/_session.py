@@ -34,8 +34,8 @@ class Session:
 
     `model` is a `Model` or whatever `load` takes. One run uses `threads`, by default one for each core. `providers`
     must include "CPUExecutionProvider", the only one there is, and `provider_options` are ignored. `sess_options` must
-    be `None`. `skip` and `limits` are those of `Model.optimize`. `plugins` supply custom operators, and their passes
-    that keep results run first.
+    be `None`. `skip`, `limits` and `allow_unchecked` are those of `Model.optimize`. `plugins` supply custom operators,
+    and their passes that keep results run first.
     With `precision="bf16"`, products and convolutions round their operands to bfloat16 on a CPU that gains by it.
     """
 
@@ -51,6 +51,7 @@ class Session:
         plugins: Iterable[Plugin | PathLike] = (),
         skip: Iterable[str] = (),
         limits: Limits | None = None,
+        allow_unchecked: bool = False,
     ) -> None:
         if sess_options is not None:
             raise CallError(
@@ -64,7 +65,7 @@ class Session:
         self._metadata = ModelMetadata(*native.metadata())
         self.files = native.files()
         """The files that the model was read from, as in `Model.files`."""
-        choice = choose((), None, skip, limits, plugins)
+        choice = choose((), None, skip, limits, plugins, allow_unchecked)
 
         def prepare(model: _native.Model) -> _native.Session:
             return _native.Session(model, choice, thread_count(threads), str(precision))

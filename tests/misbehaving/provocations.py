@@ -135,7 +135,10 @@ def in_python(case, folder):
         again = case.name.endswith("-output") or case.limits == "time"
         return lambda: session.run(None, {"x": BAD}), lambda: again or session.run(None, {"x": GOOD})[0].tolist()
     offer = "standard" if case.kind == "rule" else plugin[case.name]
-    return lambda: model.optimize(offer, plugins=[plugin]), lambda: (str(model), str(model.optimize("remove-no-ops")))
+    return lambda: model.optimize(offer, plugins=[plugin], allow_unchecked=True), lambda: (
+        str(model),
+        str(model.optimize("remove-no-ops")),
+    )
 
 
 def on_the_command_line(case, command):
@@ -152,7 +155,7 @@ def on_the_command_line(case, command):
         task = ["run", command.write("model.tcg", case.model), "--inputs", command.write("in.npz", {"x": BAD})]
         task += ["-o", "out.npz"]
     else:
-        task = ["optimize", command.write("model.tcg", case.model), "-o", "model.tcg"]
+        task = ["optimize", command.write("model.tcg", case.model), "-o", "model.tcg", "--allow-unchecked"]
         task += [] if case.kind in ("load", "rule") else ["--pass", case.name]
     return [*task, "--plugin", case.plugin, *limits]
 

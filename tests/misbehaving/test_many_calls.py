@@ -57,7 +57,7 @@ def test_many_calls_share_one_budget(load, name, is_padded):
 
 def test_passes_that_the_user_names_each_have_their_own_limits():
     keep = load_plugin(PLUGINS / "misbehaving.wasm")["keep-a-list"]
-    assert len(tc.load(MODEL).optimize(*[keep] * 20).report.passes) == 20
+    assert len(tc.load(MODEL).optimize(*[keep] * 20, allow_unchecked=True).report.passes) == 20
 
 
 def test_repeated_edges_cannot_multiply_the_features():

@@ -114,7 +114,9 @@ static void write_manifest(FILE *json, const tc_plugin *plugin) {
         fputs(",\"operators\":[", json);
         for (const char *const *op = pass->operators; op && *op; op++)
             quote(json, op == pass->operators ? "" : ",", *op);
-        fprintf(json, "],\"changes-results\":%s}", truth(pass->changes_results));
+        fprintf(json, "],\"changes-results\":%s", truth(pass->changes_results));
+        if (pass->tolerance != 0) fprintf(json, ",\"tolerance\":%.15g", pass->tolerance);
+        fputs("}", json);
     }
     fputs("],\"samplers\":[", json);
     EACH_NAMED(sampler, plugin->samplers) {

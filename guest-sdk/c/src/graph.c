@@ -213,3 +213,15 @@ void tc_set_attribute(tc_node node, tc_attribute attribute) {
 void tc_remove_node(tc_node node) { wit_edit_remove_node(node.id); }
 void tc_prune(tc_values values) { wit_edit_prune(LEND(wit_edit_list_value_id_t, values)); }
 size_t tc_fold(tc_nodes nodes) { return wit_edit_fold(LEND(wit_edit_list_node_id_t, nodes)); }
+
+bool tc_model_runs(void) { return wit_measure_model_runs(); }
+
+bool tc_value_range(tc_value value, double *least, double *greatest) {
+    tc_mark mark = tc_set_mark();
+    wit_list_option_tuple2_f64_f64_t got;
+    wit_measure_value_ranges(&(wit_measure_list_value_id_t){&value.id, 1}, &got);
+    bool is_known = got.ptr->is_some;
+    if (is_known) *least = got.ptr->val.f0, *greatest = got.ptr->val.f1;
+    tc_release(mark);
+    return is_known;
+}

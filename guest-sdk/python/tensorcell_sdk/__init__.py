@@ -6,6 +6,7 @@ an exception fails the call. What this layer lacks is in the generated bindings,
 
 from ._files import read_file, write_file
 from ._graph import Graph, Match, Node, Value, constant, import_opset, op, op_with_outputs, opset
+from ._measure import model_runs, value_ranges
 from ._operators import TensorType, operator
 from ._plugin import graph_pass, sampler
 from ._sampling import (
@@ -48,6 +49,7 @@ __all__ = [
     "graph_pass",
     "holds_integers",
     "import_opset",
+    "model_runs",
     "node_count",
     "node_integers",
     "node_values",
@@ -58,6 +60,7 @@ __all__ = [
     "read_file",
     "sampler",
     "time_column",
+    "value_ranges",
     "weight_column",
     "write_file",
 ]

@@ -63,7 +63,11 @@ def _declare(among: list[Declared], function: F | None, name: str | None, entry:
 def graph_pass(function: F, /) -> F: ...
 @overload
 def graph_pass(
-    *, name: str | None = None, operators: Sequence[str] = (), changes_results: bool = False
+    *,
+    name: str | None = None,
+    operators: Sequence[str] = (),
+    changes_results: bool = False,
+    tolerance: float | None = None,
 ) -> Callable[[F], F]: ...
 def graph_pass(
     function: F | None = None,
@@ -72,14 +76,17 @@ def graph_pass(
     name: str | None = None,
     operators: Sequence[str] = (),
     changes_results: bool = False,
+    tolerance: float | None = None,
 ) -> Any:
     """Makes `function(graph, **options)` a pass, which is called for the main graph and then for each nested one.
 
     Its name is the function's, with `-` for `_`. An option's help is given as in `size: Annotated[int, "help"] = 3`.
-    The pass is skipped when none of `operators` occurs. One that `changes_results` runs only when it is named.
+    The pass is skipped when none of `operators` occurs. One that `changes_results` runs only when it is named. So does
+    one with a `tolerance`, the share of a tensor's largest element by which it may move results.
     """
     operators = [operators] if isinstance(operators, str) else list(operators)
-    return _declare(PASSES, function, name, {"operators": operators, "changes-results": changes_results})
+    traits = {"operators": operators, "changes-results": changes_results, "tolerance": tolerance}
+    return _declare(PASSES, function, name, traits)
 
 
 Kind = Literal["neighbors", "table", "subgraph"]

@@ -11,13 +11,23 @@ pub struct Pass {
     operators: &'static [&'static str],
     options: Vec<Declaration>,
     changes_results: bool,
+    /// As text, so that only the plugins that have one carry the code that prints floats.
+    tolerance: Option<String>,
     pub(crate) run: Box<dyn Fn(Graph) -> Result>,
 }
 
 impl Pass {
     /// A pass that calls `run` for the main graph and then for each nested one.
     pub fn new(name: &'static str, run: impl Fn(Graph) -> Result + 'static) -> Self {
-        Self { name, description: "", operators: &[], options: Vec::new(), changes_results: false, run: Box::new(run) }
+        Self {
+            name,
+            description: "",
+            operators: &[],
+            options: Vec::new(),
+            changes_results: false,
+            tolerance: None,
+            run: Box::new(run),
+        }
     }
 
     /// Describes it in one line.
@@ -47,14 +57,21 @@ impl Pass {
         Self { changes_results: true, ..self }
     }
 
+    /// Declares that it approximates: results may move by this share of a tensor's largest element, such as 1e-2. The
+    /// pass is checked to that tolerance, and runs only when it is named.
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance: Some(format!("{tolerance:e}")), ..self }
+    }
+
     pub(crate) fn json(&self) -> String {
         format!(
-            r#"{{"name":{},"description":{},"operators":{},"options":{},"changes-results":{}}}"#,
+            r#"{{"name":{},"description":{},"operators":{},"options":{},"changes-results":{},"tolerance":{}}}"#,
             quote(self.name),
             quote(self.description),
             strings(self.operators),
             array(self.options.iter().map(Declaration::json)),
             self.changes_results,
+            self.tolerance.as_deref().unwrap_or("null"),
         )
     }
 }

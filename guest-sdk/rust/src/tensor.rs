@@ -37,6 +37,11 @@ impl ElementType {
     pub const U32: Self = Self(12);
     pub const U64: Self = Self(13);
     pub const BF16: Self = Self(16);
+
+    /// Whether it is a float type of 16 bits or more.
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
+    }
 }
 
 /// A dense tensor in the plugin's own memory.

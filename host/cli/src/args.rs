@@ -123,7 +123,7 @@ pub struct Optimize {
     /// Run the model before and after the standard passes too, and refuse a result that differs
     #[arg(long)]
     pub check: bool,
-    /// Check on these inputs, in place of made-up samples. It implies --check
+    /// Check and measure on these inputs, in place of made-up samples. It implies --check
     #[arg(long, value_name = "FILE.npz")]
     pub inputs: Option<PathBuf>,
     #[command(flatten)]
@@ -267,6 +267,9 @@ pub struct PassFlags {
     /// Leave a pass or a pipeline out
     #[arg(long, value_name = "NAME")]
     pub skip: Vec<String>,
+    /// Keep changes that the numeric check cannot cover, such as a vendor's operator that a pass writes
+    #[arg(long)]
+    pub allow_unchecked: bool,
     /// Show the graph after a pass or a pipeline
     #[arg(long, value_name = "PASS")]
     pub print_after: Vec<String>,

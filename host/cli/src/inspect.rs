@@ -111,7 +111,11 @@ fn plugin(plugin: &Plugin) -> Answer {
     page.table(["Access asked for", "What it gets"], access.iter().map(|row| row.map(String::from)));
     let mut rows = Vec::new();
     for pass in &manifest.passes {
-        let warning = if pass.changes_results { " (changes results)" } else { "" };
+        let warning = match pass.tolerance {
+            Some(tolerance) => format!(" (approximates, within {tolerance})"),
+            None if pass.changes_results => " (changes results)".into(),
+            None => String::new(),
+        };
         rows.push([pass.name.clone(), format!("{}{warning}", pass.description)]);
         rows.extend(pass.options.iter().map(option));
     }

@@ -13,6 +13,7 @@ pub fn load(flags: &PassFlags) -> tensorcell::Result<Passes> {
     let mut passes = Passes::default();
     passes.plugins = flags.plugin.iter().map(|file| file.load(&options)).collect::<Result<_, _>>()?;
     (passes.selected, passes.skipped, passes.limits) = (flags.pass.clone(), flags.skip.clone(), options.limits);
+    passes.allow_unchecked = flags.allow_unchecked;
     passes.watch = flags.printed.watch(&flags.print_after);
     Ok(passes)
 }
@@ -40,7 +41,7 @@ fn changes(pass: &PassReport) -> String {
 fn show_checks(passes: &[&PassReport], page: &mut Page) {
     let mut outcomes = BTreeMap::<_, Vec<_>>::new();
     for pass in passes.iter().filter(|pass| pass.check != Check::Standard) {
-        outcomes.entry(pass.check.to_string()).or_default().push(pass.pass.as_str());
+        outcomes.entry(pass.check_summary()).or_default().push(pass.pass.as_str());
     }
     for (outcome, names) in outcomes {
         let who = if names.len() == passes.len() && names.len() > 1 { "All of these".into() } else { names.join(", ") };
@@ -96,6 +97,7 @@ pub fn extend_json(report: &Report, object: &mut Value) {
             "nodes_added": pass.added, "nodes_removed": pass.removed, "nodes_edited": pass.edited,
             "constants_added": pass.constants_added, "constants_removed": pass.constants_removed,
             "inputs_added": pass.inputs_added, "check": check, "check_reason": reason, "log": pass.log,
+            "tolerance": pass.tolerance,
             "seconds": pass.time.as_secs_f64(), "fuel": pass.fuel, "peak_memory_bytes": pass.peak_memory,
         })
     };

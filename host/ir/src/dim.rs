@@ -103,6 +103,23 @@ impl Dim {
         if let Symbol::Named(name) = self.only_symbol()? { Some(name) } else { None }
     }
 
+    /// Whether this is a name under which axes can be taken to be equal.
+    ///
+    /// Exporters write "?", "-1" and the like for sizes that have nothing to do with each other, and a name that reads
+    /// like a formula could be mistaken for one.
+    pub fn is_proper_name(&self) -> bool {
+        self.name().is_some_and(|name| {
+            name.contains(char::is_alphabetic)
+                && !name.contains(['*', '+', '-', '(', '?', ','])
+                && !["None", "unk", "unknown"].contains(&name.as_str())
+        })
+    }
+
+    /// Whether inference knows nothing of this size, other than perhaps which axes have it.
+    pub fn is_unconstrained(&self) -> bool {
+        *self == Self::Unknown || matches!(self.only_symbol(), Some(Symbol::Axis(..)))
+    }
+
     /// Whether the two are equal in every run.
     pub fn same(&self, other: &Self) -> bool {
         self == other && *self != Self::Unknown

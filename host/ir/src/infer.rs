@@ -64,14 +64,7 @@ pub(crate) fn leaf_fact(id: ValueId, value: &Value) -> Fact {
         (Some(Weight::Sparse(sparse)), Def::Constant) => return sparse.ty().into(),
         _ => value.declared.as_deref().unwrap_or(&Type::Unknown),
     };
-    // Exporters write "?", "-1" and the like for sizes that have nothing to do with each other.
-    let is_name = |name: &str| {
-        // A name that reads like a formula could be mistaken for one.
-        name.contains(char::is_alphabetic)
-            && !name.contains(['*', '+', '-', '(', '?', ','])
-            && !["None", "unk", "unknown"].contains(&name)
-    };
-    let trusted = |dim: &Dim| dim.known().is_some_and(|size| size >= 0) || dim.name().is_some_and(|name| is_name(name));
+    let trusted = |dim: &Dim| dim.known().is_some_and(|size| size >= 0) || dim.is_proper_name();
     let ty = match value.graph {
         Module::MAIN => ty.map_dims(&|_, dim| if trusted(dim) { dim.clone() } else { Dim::Unknown }),
         // A loop's values may change shape from one round to the next.

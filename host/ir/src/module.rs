@@ -12,6 +12,7 @@ use crate::transaction::Snapshot;
 use crate::{
     Assumptions, Error, Function, Graph, GraphId, Name, Node, NodeId, Op, Opsets, Tensor, Use, Value, ValueId,
 };
+use crate::{AttributeValue, Weight};
 
 /// Subgraphs nest at most this deep. Code may recurse over nesting, but never over the length of a graph.
 pub const MAX_DEPTH: usize = 32;
@@ -114,6 +115,24 @@ impl Module {
     /// The tensor behind a dense constant or, once types are inferred, a `Constant` node's result.
     pub fn constant(&self, value: ValueId) -> Option<&Tensor> {
         self[value].fact.constant()
+    }
+
+    /// The bytes of the dense weights and the `Constant` nodes in the main graph and its subgraphs.
+    pub fn weight_bytes(&self) -> usize {
+        let graphs = self.graphs_within(Self::MAIN);
+        let weights = graphs.iter().flat_map(|&graph| self.weights(graph)).filter_map(|id| match &self[id].weight {
+            Some(Weight::Dense(tensor)) => Some(tensor),
+            _ => None,
+        });
+        let constant = Op::from("Constant");
+        let nodes = graphs.iter().filter(|_| self.count(&constant) > 0).flat_map(|&graph| self.nodes(graph));
+        let held = nodes.filter(|&node| self[node].op == constant).filter_map(|node| {
+            match self[node].attributes.get("value") {
+                Some(AttributeValue::Tensor(tensor)) => Some(tensor),
+                _ => None,
+            }
+        });
+        weights.chain(held).map(Tensor::byte_size).sum()
     }
 
     /// How many nodes apply `op`, in subgraphs and functions too.

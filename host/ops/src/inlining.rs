@@ -33,6 +33,14 @@ impl Functions {
         })
     }
 
+    /// About how many nodes inlining every call would add, as far as that is allowed.
+    pub fn inlined_size(&self, module: &Module) -> usize {
+        let nodes = module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.nodes(graph));
+        let sizes =
+            nodes.filter_map(|node| self.0.get(&module[node].op)?.1).filter(|&size| size <= Self::MAX_EXPANSION);
+        sizes.fold(0, usize::saturating_add).min(Self::MAX_EXPANSION)
+    }
+
     fn too_large() -> Error {
         Error::Invalid(format!("it expands to over {} nodes", Self::MAX_EXPANSION))
     }

@@ -4,7 +4,7 @@ use tensorcell_ir::{Changes, Fact, GraphId, Module, NodeId, ValueId};
 use tensorcell_sandbox::{ErrorKind, Meter};
 
 use crate::fold::Growth;
-use crate::imports::{Patterns, Types};
+use crate::imports::{Measurement, Patterns, Types};
 use crate::inference::metered;
 use crate::rules::Rules;
 
@@ -22,6 +22,7 @@ pub(crate) struct Editor {
     pub read_only: bool,
     pub patterns: Patterns,
     pub types: Types,
+    pub measurement: Measurement,
     /// Gathered on first need.
     pub functions: Option<tensorcell_ops::Functions>,
     /// Whether the pass declares so. Only then may it change the interface, which no numeric check could judge.
@@ -37,7 +38,7 @@ pub(crate) struct Editor {
 }
 
 impl Editor {
-    pub fn begin(mut module: Module, rules: Rules) -> Self {
+    pub fn begin(mut module: Module, rules: Rules, measurement: Measurement) -> Self {
         module.begin();
         let (first_node, first_value) = (module.node_bound() as u32, module.value_bound() as u32);
         Self {
@@ -46,6 +47,7 @@ impl Editor {
             read_only: false,
             patterns: Patterns::default(),
             types: Types::default(),
+            measurement,
             functions: None,
             changes_results: false,
             outdated: false,

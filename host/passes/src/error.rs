@@ -2,6 +2,9 @@
 
 use tensorcell_sandbox::OptionError;
 
+const UNCHECKED_REMEDY: &str =
+    "give inputs that suit the model with --inputs, or keep the result with --allow-unchecked";
+
 /// A failure that prints as one line. The pass that failed has left no trace in the model.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -71,14 +74,26 @@ pub enum Error {
     #[error("{0}")]
     Malformed(String),
     /// A pass that did not declare so has changed what the model computes.
-    #[error("plugin {plugin}, pass {pass}: changes results without declaring it: {difference}")]
+    #[error("plugin {plugin}, pass {pass}: changes results {}: {difference}", beyond(*tolerance))]
     ResultsDiffer {
         /// The plugin's label.
         plugin: String,
         /// The pass.
         pass: String,
+        /// The tolerance that it declares.
+        tolerance: Option<f64>,
         /// How the model differs.
         difference: String,
+    },
+    /// A pass has made a change that cannot be checked, and such changes were not allowed.
+    #[error("plugin {plugin}, pass {pass}: its result cannot be checked: {reason}; {UNCHECKED_REMEDY}")]
+    Unchecked {
+        /// The plugin's label.
+        plugin: String,
+        /// The pass.
+        pass: String,
+        /// What stands in the way.
+        reason: String,
     },
 }
 
@@ -86,6 +101,10 @@ impl From<tensorcell_sandbox::Error> for Error {
     fn from(error: tensorcell_sandbox::Error) -> Self {
         Self::Plugin { error: Box::new(error), log: Vec::new() }
     }
+}
+
+fn beyond(tolerance: Option<f64>) -> String {
+    tolerance.map_or("without declaring it".into(), |tolerance| format!("by more than its tolerance of {tolerance}"))
 }
 
 /// The known name that `name` is a misspelling of, as an aside.

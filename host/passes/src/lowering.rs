@@ -6,8 +6,10 @@ use std::sync::{Arc, OnceLock};
 use tensorcell_ir::{DType, Dim, MXNET, Module, TensorType, ValueId};
 use tensorcell_sandbox::{Cancel, ErrorKind, Options, Plugin};
 
+use crate::check::Checking;
 use crate::rules::Rules;
 use crate::schedule::{Stage, Step};
+use crate::step::Share;
 use crate::{Error, Operators, PassReport, Schedule};
 
 /// The name of the pass that lowers MXNet's operators.
@@ -30,6 +32,7 @@ impl Step {
             operators: Vec::new(),
             options,
             changes_results: true,
+            tolerance: None,
             partition_domain: None,
             is_standard: true,
             selection: 0,
@@ -80,7 +83,15 @@ pub(crate) fn lowered(module: &Module, cancel: &Cancel) -> Result<Module, Error>
     let mut module = module.clone();
     let rules = Rules::new(&Operators::default(), &module);
     module.infer(&*rules);
-    Step::lowering(mxnet_plugin()?, false).transact(&mut module, &rules, None, cancel, &mut PassReport::default())?;
+    let mut share = Share::new(&module);
+    Step::lowering(mxnet_plugin()?, false).transact(
+        &mut module,
+        &rules,
+        &Checking::default(),
+        &mut share,
+        cancel,
+        &mut PassReport::default(),
+    )?;
     Ok(module)
 }
 

@@ -51,6 +51,8 @@ pub struct PassReport {
     pub log: Vec<String>,
     /// What is known about its effect on results.
     pub check: Check,
+    /// The tolerance that it declares, and to which it was checked.
+    pub tolerance: Option<f64>,
 }
 
 /// What is known about a pass's effect on the model's results.
@@ -66,7 +68,7 @@ pub enum Check {
     Passed,
     /// The pass declares that it changes results.
     ChangesResults,
-    /// No check was possible, for this reason.
+    /// A change could not be checked, for this reason, and was kept because the caller allowed that.
     Impossible(String),
 }
 
@@ -99,6 +101,14 @@ impl PassReport {
     /// Whether the pass changed the model.
     pub fn changed(&self) -> bool {
         self.check != Check::Unchanged
+    }
+
+    /// What is known about its effect on results, in words.
+    pub fn check_summary(&self) -> String {
+        match self.tolerance.filter(|_| self.check == Check::Passed) {
+            Some(tolerance) => format!("checked: results on sample inputs within its tolerance of {tolerance}"),
+            None => self.check.to_string(),
+        }
     }
 
     pub(crate) fn count(&mut self, module: &Module, changes: &Changes) {

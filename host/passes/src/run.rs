@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use tensorcell_ir::{Assumptions, Module};
 use tensorcell_sandbox::{Cancel, count_workers, with_enough_stack};
 
-use crate::check::{Allowance, Checking};
+use crate::check::{Checking, Quota};
 use crate::lowering::lowered;
 use crate::rules::Rules;
 use crate::schedule::{Stage, Step};
@@ -22,7 +22,7 @@ struct Progress {
     /// Counts changes. A pass has nothing to do at a version at which it has already done nothing.
     version: usize,
     idle_at: Vec<Option<usize>>,
-    /// By selection, for passes other than the standard ones.
+    /// By selection.
     shares: HashMap<usize, Share>,
 }
 
@@ -42,6 +42,7 @@ impl Schedule {
         let entry = |step: &Step| PassReport {
             plugin: step.plugin.manifest().name.clone(),
             pass: step.name.clone(),
+            tolerance: step.tolerance,
             ..PassReport::default()
         };
         let passes = self.steps.iter().map(entry).collect();
@@ -70,12 +71,13 @@ impl Schedule {
         progress: &mut Progress,
     ) -> Result<(), Error> {
         let (before, mut start) = (module.clone(), progress.clone());
-        self.run_stages(stages, module, &Checking::default(), cancel, progress)?;
+        self.run_stages(stages, module, &Checking { standard: false, ..self.checking.clone() }, cancel, progress)?;
         let entries = self.steps.iter().zip(&mut progress.report.passes);
         let changed = Vec::from_iter(entries.filter(|(_, entry)| entry.check == Check::Standard));
         let Some((first, _)) = changed.first() else { return Ok(()) };
         let names = Vec::from_iter(changed.iter().map(|(step, _)| step.name.as_str())).join(", ");
-        match first.vet(&names, before, module, &self.checking, &mut Allowance::default(), cancel) {
+        let allowance = Quota { cancel: cancel.clone(), ..Quota::default() }.allowance();
+        match first.verify(&names, before, module, &self.checking, &allowance) {
             Ok(check) => changed.into_iter().for_each(|(_, entry)| entry.check = check.clone()),
             Err(error) => {
                 self.run_stages(stages, &mut module.clone(), &self.checking, cancel, &mut start)?;
@@ -105,8 +107,7 @@ impl Schedule {
                     rules.check(module)?;
                     let (step, start) = (&self.steps[index], *version);
                     let is_first_turn = idle_at[index].is_none() && !report.passes[index].changed();
-                    let share =
-                        (!step.is_standard).then(|| shares.entry(step.selection).or_insert_with(|| Share::new(module)));
+                    let share = shares.entry(step.selection).or_insert_with(|| Share::new(module));
                     if idle_at[index] != Some(*version)
                         && step.run(module, rules, checking, share, cancel, &mut report.passes[index])?
                     {

@@ -27,6 +27,7 @@ pub(crate) struct Step {
     pub operators: Vec<Op>,
     pub options: Arc<Options>,
     pub changes_results: bool,
+    pub tolerance: Option<f64>,
     pub is_standard: bool,
     /// Numbers what the user chose and it is part of: one pass, a pipeline or a whole plugin.
     pub selection: usize,
@@ -51,6 +52,7 @@ struct Pass<'a> {
     options: &'a [OptionInfo],
     operators: &'a [String],
     changes_results: bool,
+    tolerance: Option<f64>,
     partition_domain: Option<&'a String>,
 }
 
@@ -60,7 +62,9 @@ fn passes_of(plugin: &Plugin) -> impl Iterator<Item = Pass<'_>> {
         name: &it.name,
         options: &it.options,
         operators: &it.operators,
-        changes_results: it.changes_results,
+        // An approximation is checked, whatever else it declares.
+        changes_results: it.changes_results && it.tolerance.is_none(),
+        tolerance: it.tolerance,
         partition_domain: None,
     });
     passes.chain(plugin.manifest().partitioners.iter().map(|it| Pass {
@@ -68,6 +72,7 @@ fn passes_of(plugin: &Plugin) -> impl Iterator<Item = Pass<'_>> {
         options: &it.options,
         operators: &[],
         changes_results: false,
+        tolerance: None,
         partition_domain: Some(&it.domain),
     }))
 }
@@ -119,6 +124,12 @@ impl Schedule {
     pub fn checked(mut self, inputs: &[(String, Tensor)]) -> Self {
         let inputs = inputs.iter().map(|(name, tensor)| (name.into(), tensor.clone())).collect();
         self.checking = Checking { standard: true, inputs, ..self.checking };
+        self
+    }
+
+    /// Says whether to keep a change that the numeric check cannot cover. By default it is an error.
+    pub fn allowing_unchecked(mut self, allows: bool) -> Self {
+        self.checking.allows_unchecked = allows;
         self
     }
 
@@ -194,7 +205,7 @@ impl Builder<'_> {
         if self.skipped.iter().any(|&skipped| matches!(skipped, Offer::Pass(it) if std::ptr::eq(it.name, pass.name))) {
             return Ok(None);
         }
-        if pass.changes_results && named.is_none() {
+        if (pass.changes_results || pass.tolerance.is_some()) && named.is_none() {
             self.schedule.left_out.push(pass.name.clone());
             return Ok(None);
         }
@@ -205,6 +216,7 @@ impl Builder<'_> {
             operators: pass.operators.iter().map(|operator| operator.as_str().into()).collect(),
             options: Arc::new(options),
             changes_results: pass.changes_results,
+            tolerance: pass.tolerance,
             selection: self.selection,
             partition_domain: pass.partition_domain.cloned(),
             is_standard: self.catalogue.0.last().is_some_and(|standard| standard.sha256() == plugin.sha256())

@@ -9,7 +9,9 @@ pyo3::import_exception!(tensorcell._errors, PluginError);
 pyo3::import_exception!(tensorcell._errors, UnsupportedError);
 
 /// The host names its remedies by the command's flags.
-const REMEDIES: [(&str, &str); 12] = [
+const REMEDIES: [(&str, &str); 14] = [
+    ("with --inputs", "with check={...}"),
+    ("with --allow-unchecked", "with allow_unchecked=True"),
     ("use --plugin", "use plugins="),
     ("raise --fuel", "raise Limits.fuel"),
     ("raise --max-memory", "raise Limits.memory"),

@@ -26,6 +26,7 @@ pub struct Passes {
     selected: Vec<(String, Vec<(String, String)>)>,
     skipped: Vec<String>,
     limits: Limits,
+    allow_unchecked: bool,
 }
 
 impl Passes {
@@ -33,6 +34,7 @@ impl Passes {
         let mut passes = tensorcell::Passes::default();
         passes.plugins = self.plugins.iter().map(|plugin| plugin.get().0.clone()).collect();
         passes.selected = self.selected.into_iter().map(|(name, options)| PassSpec { name, options }).collect();
+        passes.allow_unchecked = self.allow_unchecked;
         (passes.skipped, passes.limits, passes.cancel) = (self.skipped, self.limits.into(), cancel.clone());
         passes
     }
@@ -197,6 +199,7 @@ struct PassReport {
     inputs_added: Vec<String>,
     check: &'static str,
     check_reason: Option<String>,
+    tolerance: Option<f64>,
     log: Vec<String>,
     seconds: f64,
     fuel: u64,
@@ -209,6 +212,7 @@ impl Report {
             changed: pass.changed(),
             check: pass.check.name(),
             check_reason: matches!(pass.check, Check::Impossible(_)).then(|| pass.check.to_string()),
+            tolerance: pass.tolerance,
             name: pass.pass,
             plugin: pass.plugin,
             runs: pass.runs,

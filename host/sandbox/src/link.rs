@@ -14,7 +14,7 @@ use crate::{ErrorKind, Guest, Meter, OptionValue, wasi};
 
 /// Every interface of the WIT package that a plugin may import.
 const INTERFACES: &[&str] =
-    &["log", "options", "files", "graph", "types", "edit", "variables", "topology", "answer", "operands"];
+    &["log", "options", "files", "graph", "types", "edit", "variables", "measure", "topology", "answer", "operands"];
 
 /// Crossing the boundary takes about this many nanoseconds.
 const FUEL_PER_IMPORT: u64 = 100;

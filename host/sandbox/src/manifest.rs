@@ -115,6 +115,9 @@ pub struct PassInfo {
     /// Whether the model may compute something else afterwards.
     #[serde(default)]
     pub changes_results: bool,
+    /// The share of a tensor's largest element by which it may move results, if it approximates.
+    #[serde(default)]
+    pub tolerance: Option<f64>,
 }
 
 /// One pipeline in a manifest.
@@ -205,6 +208,9 @@ impl Manifest {
         for pass in &mut self.passes {
             check_name(&pass.name, &mut names)?;
             check_options(&mut pass.options)?;
+            if let Some(tolerance) = pass.tolerance.filter(|&tolerance| tolerance <= 0. || tolerance >= 1.) {
+                return Err(format!("the tolerance of pass `{}` must be between 0 and 1, not {tolerance}", pass.name));
+            }
             pass.description = one_line(&pass.description);
             pass.operators.iter_mut().for_each(|operator| *operator = one_line(operator));
         }

@@ -118,7 +118,10 @@ impl Error {
             Self::Ir(_) | Self::Run(_) => ErrorKind::Model,
             #[cfg(feature = "sandbox")]
             Self::Pass(
-                PassError::Plugin { .. } | PassError::ResultsDiffer { .. } | PassError::OperatorTaken { .. },
+                PassError::Plugin { .. }
+                | PassError::ResultsDiffer { .. }
+                | PassError::Unchecked { .. }
+                | PassError::OperatorTaken { .. },
             ) => ErrorKind::Plugin,
             #[cfg(feature = "sandbox")]
             Self::Pass(PassError::CheckInputs(_)) => ErrorKind::Input,

@@ -32,8 +32,10 @@ pub struct Passes {
     pub limits: Limits,
     /// Whether the standard passes get the numeric check too. Other passes always do.
     pub check: bool,
-    /// Inputs to check on, in place of made-up samples. Giving any implies [`check`](Self::check).
+    /// Inputs to check and measure on, in place of made-up samples. Giving any implies [`check`](Self::check).
     pub check_inputs: Vec<(String, Tensor)>,
+    /// Whether to keep a change that cannot be checked, such as a vendor's operator. By default it is an error.
+    pub allow_unchecked: bool,
     /// Stops the passes from another thread.
     pub cancel: Cancel,
     /// Shows the model between passes.
@@ -55,7 +57,7 @@ impl Passes {
 
     fn schedule(&self, selected: &[PassSpec]) -> Result<Schedule> {
         let schedule = Schedule::new(&self.plugins, selected, &self.skipped, self.limits)?;
-        let schedule = schedule.watched(&self.plugins, &self.watch)?;
+        let schedule = schedule.watched(&self.plugins, &self.watch)?.allowing_unchecked(self.allow_unchecked);
         Ok(if self.check || !self.check_inputs.is_empty() { schedule.checked(&self.check_inputs) } else { schedule })
     }
 

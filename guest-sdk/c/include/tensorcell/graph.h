@@ -73,6 +73,10 @@ tc_dims tc_shape(tc_value value);
 /// The elements of a small tensor of integers, as far as they follow from constants and shapes.
 tc_dims tc_elements(tc_value value);
 bool tc_is_constant(tc_value value);
+/// Whether the host could run the model, as it was when the pass began, on the user's inputs or on samples.
+bool tc_model_runs(void);
+/// Gives the least and the greatest finite element that a tensor of floats had in those runs, if one computed it.
+bool tc_value_range(tc_value value, double *least, double *greatest);
 /// A copy of a constant. To compute on weights, add nodes instead, and the host does the work.
 tc_tensor tc_constant(tc_value value);
 /// The elements of a constant of integers or booleans.

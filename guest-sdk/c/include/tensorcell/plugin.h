@@ -32,6 +32,9 @@ typedef struct {
     bool changes_results;
     /// For `tc_own_data`.
     const void *data;
+    /// Unless it is 0, the pass approximates: results may move by this share of a tensor's largest element. The pass is
+    /// checked to that tolerance, and runs only when it is named.
+    double tolerance;
 } tc_pass;
 
 /// How a sampler answers: with `tc_pick`, `tc_add_rows` or `tc_add_subgraph_nodes`.

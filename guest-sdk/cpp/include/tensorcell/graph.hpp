@@ -155,6 +155,15 @@ inline void import_opset(Text domain, int64_t version) { tc_import_opset(domain.
 /// The value of the main graph that has this name.
 inline std::optional<Value> find_value(Text name) { return detail::if_there<Value>(tc_find_value(name.c_str)); }
 
+/// Whether the host could run the model, as it was when the pass began, on the user's inputs or on samples.
+inline bool model_runs() { return tc_model_runs(); }
+
+/// The least and the greatest finite element that a tensor of floats had in those runs, if one computed it.
+inline std::optional<std::pair<double, double>> value_range(Value value) {
+    std::pair<double, double> range;
+    return tc_value_range(value, &range.first, &range.second) ? std::optional(range) : std::nullopt;
+}
+
 /// Adds a node with several results.
 inline std::span<const Value> add_node(Text op, List<Value> inputs, List<Attribute> attributes, uint32_t outputs) {
     using detail::lend;

@@ -85,6 +85,10 @@ class Pass : public detail::WithOptions<Pass, tc_pass> {
 
     /// Declares that the model may compute something else afterwards. The pass then runs only when it is named.
     Pass &changes_results() { return raw.changes_results = true, *this; }
+
+    /// Declares that it approximates: results may move by this share of a tensor's largest element. The pass is checked
+    /// to that tolerance, and runs only when it is named.
+    Pass &tolerance(double share) { return raw.tolerance = share, *this; }
 };
 
 struct Sampler : detail::WithOptions<Sampler, tc_sampler> {

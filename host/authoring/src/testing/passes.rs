@@ -17,7 +17,7 @@ const GRAPHS: usize = 100;
 pub struct Example(Module, Vec<PassSpec>);
 
 pub fn run(case: &Case, plugin: &Plugin, bless: bool, examples: &mut Vec<Example>) -> Verdict {
-    let mut passes = Passes::default().plugin(plugin.clone());
+    let mut passes = passes_of(plugin);
     for name in case.header("passes").unwrap_or_default().split_whitespace() {
         passes.selected.push(own(name.trim_end_matches(',').parse()?, plugin));
     }
@@ -35,6 +35,13 @@ pub fn run(case: &Case, plugin: &Plugin, bless: bool, examples: &mut Vec<Example
         outcome.summary = format!("results {}", pass.check);
     }
     Ok(outcome)
+}
+
+/// Outcomes say what could not be checked, so that is no error here.
+fn passes_of(plugin: &Plugin) -> Passes {
+    let mut passes = Passes::default().plugin(plugin.clone());
+    passes.allow_unchecked = true;
+    passes
 }
 
 /// A name that the plugin shares with a standard pass means its own.
@@ -78,7 +85,12 @@ pub fn check(plugin: &Plugin, examples: &[Example]) -> Vec<Outcome> {
         let cases = Vec::from_iter(named.filter(|(_, spec)| spec.name == plain.name));
         let mut specs = Vec::from_iter(cases.iter().map(|&(_, spec)| spec));
         specs.extend(options.iter().all(|option| option.default.is_some()).then_some(&plain));
-        let verdict = match plugin.manifest().passes.iter().any(|it| it.name == *name && it.changes_results) {
+        let verdict = match plugin
+            .manifest()
+            .passes
+            .iter()
+            .any(|it| it.name == *name && it.changes_results && it.tolerance.is_none())
+        {
             true => Ok(Outcome::new(Status::Skipped, "it declares that it changes them")),
             false if specs.is_empty() => Ok(Outcome::new(Status::Skipped, "it needs options, and no case gives them")),
             false => Trial { plugin, tally: Tally::default() }.run_all(operators, &specs, &cases),
@@ -138,7 +150,7 @@ impl Trial<'_> {
             return Ok(());
         }
         self.tally.graphs += 1;
-        let passes = Passes::default().plugin(self.plugin.clone()).select(spec.clone());
+        let passes = passes_of(self.plugin).select(spec.clone());
         match Model::from_module(module.clone())?.optimize_with(&passes) {
             Ok((_, report)) => match report.passes[0].check {
                 Check::Unchanged => {}

@@ -6,25 +6,43 @@ use tensorcell_ir::{DType, Dim, Module, Name, Shape, Tensor, ValueId, element_co
 
 use super::roles::{Role, role};
 
-pub(super) const MAX_ELEMENTS: usize = 1 << 24;
+/// For the inputs with free axes together, whose sizes are guesses.
+const MAX_ELEMENTS: usize = 1 << 24;
+/// For a value whose size the model dictates.
+pub(super) const MAX_FIXED_ELEMENTS: usize = 1 << 28;
 /// A float input of up to this many elements, beside larger inputs, is taken for a setting such as a scale.
 const SETTING: usize = 4;
+/// Up to this many free axes each get a sample in which they alone have size 1.
+const SEPARATE_AXES: usize = 8;
 
 pub(super) type Inputs = Vec<(Name, Tensor)>;
 
+/// How the sizes of free axes depart from a recipe's batch and length. Axes are numbered as they are met.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Variation {
+    #[default]
+    None,
+    /// No two neighbours are equal.
+    Unequal,
+    /// The axes whose numbers have these bits under this mask have size 1.
+    Ones { mask: usize, bits: usize },
+}
+
 /// One guess at what a model accepts.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Recipe {
     /// The size of a free first axis.
-    batch: usize,
+    pub batch: usize,
     /// The size of other free axes.
-    length: usize,
+    pub length: usize,
     /// The size of the axis along which earlier steps are kept. A mask of its own length covers those too.
     past: Option<usize>,
-    /// Whether sizes of different names differ, which catches a pass that confuses them.
+    /// Whether lengths of different names differ, which catches a pass that confuses them.
     distinct: bool,
     /// Whether floats and integers of no known role are positive, as logarithms and divisors need.
     positive: bool,
+    variation: Variation,
+    seed: u64,
 }
 
 impl Recipe {
@@ -32,9 +50,9 @@ impl Recipe {
     /// size for a fixed one.
     pub fn series() -> [Vec<Self>; 2] {
         // The larger lengths are for images and sound, which pass through strides.
-        [(1, 11, 4, [32, 64, 224, 1024, 8000]), (2, 7, 3, [16, 96, 256, 1536, 6000])].map(
-            |(batch, length, past, larger)| {
-                let first = Self { batch, length, past: Some(past), distinct: true, positive: false };
+        [(0, 1, 11, 4, [32, 64, 224, 1024, 8000]), (1, 2, 7, 3, [16, 96, 256, 1536, 6000])].map(
+            |(seed, batch, length, past, larger)| {
+                let first = Self { batch, length, past: Some(past), distinct: true, seed, ..Self::default() };
                 let even = Self { distinct: false, ..first };
                 let mut series = vec![first, even, Self { past: None, ..even }, Self { positive: true, ..even }];
                 series.extend(larger.map(|length| Self { length, ..even }));
@@ -47,6 +65,42 @@ impl Recipe {
             },
         )
     }
+
+    /// Other sizes for the `free_axes` of a recipe that suits the model. Of any two axes, each has size 1 in a sample
+    /// in which the other has not, which catches a pass that overlooks broadcasting.
+    pub fn variations(self, free_axes: usize) -> Vec<Self> {
+        let ones = match free_axes {
+            0 => return Vec::new(),
+            ..=SEPARATE_AXES => Vec::from_iter((0..free_axes).map(|bits| Variation::Ones { mask: usize::MAX, bits })),
+            _ => {
+                let masks = (0..=(free_axes - 1).ilog2()).map(|bit| 1 << bit);
+                masks.flat_map(|mask| [0, mask].map(|bits| Variation::Ones { mask, bits })).collect()
+            }
+        };
+        let unequal = (free_axes > 1).then_some(Variation::Unequal);
+        let varied = ones.into_iter().chain(unequal).map(|variation| Self { variation, ..self });
+        varied.chain([Self { length: 1, distinct: false, ..self }]).collect()
+    }
+
+    /// The size of the free axis with this number, which would otherwise be `usual`.
+    pub fn size(&self, number: usize, usual: usize) -> usize {
+        match self.variation {
+            Variation::Ones { mask, bits } if number & mask == bits => 1,
+            Variation::Unequal => usual + 1 + number % 5,
+            _ => usual,
+        }
+    }
+
+    /// A float from a number between 0 and 1.
+    pub fn float(&self, unit: f64) -> f64 {
+        // Both signs, and far enough out to meet the bends of activations.
+        if self.positive { 0.25 + 0.75 * unit } else { unit * 6. - 3. }
+    }
+}
+
+/// A number between 0 and 1 from random bits.
+pub(super) fn unit(bits: u64) -> f64 {
+    (bits >> 11) as f64 / (1u64 << 53) as f64
 }
 
 /// Whether a run must be given a tensor for this input. Those of the kinds that ONNX lacks get samples in any case.
@@ -54,97 +108,112 @@ pub(super) fn is_required(input: &tensorcell_ir::Value) -> bool {
     input.weight.is_none() && !input.declared.as_ref().is_some_and(|ty| ty.is_beyond_onnx())
 }
 
-/// The required inputs, each with its role.
+/// Tensors for a model's inputs. A run makes up the inputs that are not among them.
+#[derive(Clone)]
+pub(super) struct Sample {
+    pub inputs: Inputs,
+    pub recipe: Recipe,
+    /// How many free axes the tensors have.
+    pub free_axes: usize,
+}
+
+/// The required inputs that are tensors of a known rank, each with its role and its declared axes.
 pub(super) struct Sampler<'a> {
     module: &'a Module,
-    inputs: Vec<(ValueId, Role)>,
+    inputs: Vec<(ValueId, Role, &'a [Dim])>,
 }
 
 impl<'a> Sampler<'a> {
     pub fn new(module: &'a Module) -> Self {
-        let required = module[Module::MAIN].inputs.iter().filter(|&&input| is_required(&module[input]));
-        Self { module, inputs: required.map(|&input| (input, role(module, input))).collect() }
+        let described = |&input: &ValueId| {
+            // As declared, since inference keeps axes of one name apart.
+            let declared = module[input].declared.as_deref().filter(|_| is_required(&module[input]))?;
+            let dims = declared.tensor().and_then(|ty| ty.dims.as_deref()).or(declared.is_pod().then_some(&[]))?;
+            Some((input, role(module, input), dims))
+        };
+        Self { module, inputs: module[Module::MAIN].inputs.iter().filter_map(described).collect() }
     }
 
-    pub fn inputs(&self, recipe: &Recipe, seed: u64) -> Result<Inputs, String> {
-        let refusal = |input: ValueId| {
-            let value = &self.module[input];
-            format!("no sample can be made for input {:?} of type {}", value.name, value.fact.ty)
-        };
-        let shapes = self.shapes(recipe).map_err(refusal)?;
+    /// Nothing, if the recipe would make the inputs too large.
+    pub fn sample(&self, recipe: Recipe) -> Option<Sample> {
+        let (shapes, free_axes) = self.shapes(&recipe);
+        let mut room = MAX_ELEMENTS;
+        for ((_, _, dims), shape) in self.inputs.iter().zip(&shapes) {
+            let count = element_count(shape).filter(|&count| count <= MAX_FIXED_ELEMENTS)?;
+            let is_guess = dims.iter().zip(shape).any(|(dim, &size)| dim.known().is_none() && size > 1);
+            room = room.checked_sub(if is_guess { count } else { 0 })?;
+        }
         // Lengths count along the second axis of the first input that has one.
         let length = shapes.iter().find_map(|shape| shape.get(1).copied()).unwrap_or(recipe.length);
         let has_data = shapes.iter().any(|shape| element_count(shape) > Some(SETTING));
-        let (mut room, mut drawn) = (MAX_ELEMENTS, 0);
-        let sample = |(&(input, role), shape): (&(ValueId, Role), &Shape)| {
-            let count = element_count(shape).filter(|&count| count <= room).ok_or_else(|| refusal(input))?;
-            room -= count;
+        let mut drawn = 0;
+        let input = |(&(input, role, _), shape): (&(ValueId, Role, _), &Shape)| {
+            let count = element_count(shape)?;
             let (value, row) = (&self.module[input], shape.last().copied().unwrap_or(1));
-            let is_float = value.fact.dtype().is_float();
+            let dtype = value.declared.as_ref()?.dtype();
             let is_setting = has_data && count <= SETTING && recipe.batch == 1;
             // The first sequence is full, and the others are padded.
             let filled = |sequence: usize, full: usize| full - (sequence % 4) * full / 4;
             let element = |index: usize| {
                 drawn += 1;
-                let bits = split_mix(seed, drawn);
-                let unit = (bits >> 11) as f64 / (1u64 << 53) as f64;
+                let bits = split_mix(recipe.seed, drawn);
                 match role {
                     Role::Index(rows) => (bits % rows) as f64,
                     Role::Mask => f64::from(index % row < filled(index / row, row)),
                     Role::Length => filled(index, length) as f64,
-                    _ if is_float && (recipe.positive || is_setting) => 0.25 + 0.75 * unit,
-                    // Both signs, and far enough out to meet the bends of activations.
-                    _ if is_float => unit * 6. - 3.,
+                    _ if dtype.is_float() => {
+                        Recipe { positive: recipe.positive || is_setting, ..recipe }.float(unit(bits))
+                    }
                     _ if recipe.positive => 1.,
                     // A switch is off in one sample and on in the other.
-                    _ if count == 1 && value.fact.dtype() == DType::Bool => f64::from(recipe.batch != 1),
-                    _ if value.fact.dtype().bits() == 8 && value.fact.dtype() != DType::Bool => (bits % 128) as f64,
+                    _ if count == 1 && dtype == DType::Bool => f64::from(recipe.seed != 0),
+                    _ if dtype.bits() == 8 && dtype != DType::Bool => (bits % 128) as f64,
                     _ => (bits % if recipe.distinct { 16 } else { 2 }) as f64,
                 }
             };
-            let tensor = tensor(value.fact.dtype(), shape, (0..count).map(element));
-            Ok((value.name.clone(), tensor.ok_or_else(|| refusal(input))?))
+            Some((value.name.clone(), tensor(dtype, shape, (0..count).map(element))?))
         };
-        self.inputs.iter().zip(&shapes).map(sample).collect()
+        Some(Sample { inputs: self.inputs.iter().zip(&shapes).filter_map(input).collect(), recipe, free_axes })
     }
 
-    /// Sizes of one name are equal. The error is an input of unknown rank.
-    fn shapes(&self, recipe: &Recipe) -> Result<Vec<Shape>, ValueId> {
-        let has_past = self.inputs.iter().any(|(_, role)| matches!(role, Role::Past(_)));
+    /// The shapes, and the number of free axes in them. Axes of one name count as one.
+    fn shapes(&self, recipe: &Recipe) -> (Vec<Shape>, usize) {
+        let has_past = self.inputs.iter().any(|(_, role, _)| matches!(role, Role::Past(_)));
         let past = recipe.past.filter(|_| has_past);
         // Masks and vectors come last, and so take their sizes from the data that they describe.
         let mut order = Vec::from_iter(self.inputs.iter().enumerate());
-        let rank = |input: ValueId| self.module[input].fact.dims().map(<[Dim]>::len);
-        order.sort_by_key(|&(_, &(input, role))| (role == Role::Mask, rank(input) == Some(1)));
-        let (mut named, mut lengths) = (HashMap::<&Name, usize>::default(), 0);
+        order.sort_by_key(|&(_, &(_, role, dims))| (role == Role::Mask, dims.len() == 1));
+        let mut named = HashMap::<&Name, usize>::default();
+        let (mut lengths, mut free_axes) = (0, 0);
         let mut shapes = vec![Shape::new(); order.len()];
-        for (place, &(input, role)) in order {
-            // As declared, since inference may have kept axes of one name apart.
-            let declared = self.module[input].declared.as_deref().ok_or(input)?;
-            let dims = declared.tensor().and_then(|ty| ty.dims.as_deref());
-            let dims = dims.or(declared.is_pod().then_some(&[])).ok_or(input)?;
+        for (place, &(_, role, dims)) in order {
             for (axis, dim) in dims.iter().enumerate() {
-                let mut choose = || match (role, past) {
-                    (Role::Past(own), Some(past)) if own == axis => past,
-                    (Role::Mask, Some(past)) if axis > 0 && axis + 1 == dims.len() => past + recipe.length,
-                    _ if axis == 0 && (dims.len() > 1 || role == Role::Length) => recipe.batch,
-                    _ if recipe.distinct && dim.name().is_some() => {
-                        lengths += 1;
-                        recipe.length + 2 * ((lengths - 1) % 4)
-                    }
-                    _ => recipe.length,
+                let mut choose = || {
+                    let usual = match (role, past) {
+                        (Role::Past(own), Some(past)) if own == axis => past,
+                        (Role::Mask, Some(past)) if axis > 0 && axis + 1 == dims.len() => past + recipe.length,
+                        _ if axis == 0 && (dims.len() > 1 || role == Role::Length) => recipe.batch,
+                        _ if recipe.distinct && dim.name().is_some() => {
+                            lengths += 1;
+                            recipe.length + 2 * ((lengths - 1) % 4)
+                        }
+                        _ => recipe.length,
+                    };
+                    free_axes += 1;
+                    recipe.size(free_axes - 1, usual)
                 };
                 shapes[place].push(match (dim.known().and_then(|size| size.try_into().ok()), dim.name()) {
                     (Some(size), _) => size,
-                    (None, Some(name)) => *named.entry(name).or_insert_with(choose),
-                    (None, None) => choose(),
+                    (None, Some(name)) if dim.is_proper_name() => *named.entry(name).or_insert_with(choose),
+                    (None, _) => choose(),
                 });
             }
         }
-        Ok(shapes)
+        (shapes, free_axes)
     }
 }
 
+/// Integers saturate. Types that no number converts to get bit patterns, or the digits as text.
 pub(super) fn tensor(dtype: DType, shape: &[usize], values: impl Iterator<Item = f64>) -> Option<Tensor> {
     match dtype {
         DType::F64 => Tensor::new(shape, values.collect()),
@@ -152,10 +221,19 @@ pub(super) fn tensor(dtype: DType, shape: &[usize], values: impl Iterator<Item =
         DType::F16 => Tensor::new(shape, values.map(f16::from_f64).collect()),
         DType::BF16 => Tensor::new(shape, values.map(bf16::from_f64).collect()),
         DType::Bool => Tensor::from_bytes(dtype, shape, values.map(|value| value as u8 & 1).collect()),
+        DType::String => Tensor::from_strings(shape, values.map(|value| value.to_string().into()).collect()),
         _ if dtype.is_integer() && dtype.bits() >= 8 => {
-            let largest = u64::MAX >> (65 - dtype.bits());
-            let bytes = |value: f64| (value as u64 & largest).to_le_bytes().into_iter().take(dtype.bits() / 8);
+            let is_signed = dtype.name().starts_with('i');
+            let end = 1i128 << (dtype.bits() - usize::from(is_signed));
+            let saturated = |value: f64| (value as i128).clamp(if is_signed { -end } else { 0 }, end - 1);
+            let bytes = |value: f64| saturated(value).to_le_bytes().into_iter().take(dtype.bits() / 8);
             Tensor::from_bytes(dtype, shape, values.flat_map(bytes).collect())
+        }
+        // Bytes below 64 are finite in every float type of 8 bits or fewer.
+        _ if (1..=8).contains(&dtype.bits()) => {
+            let bytes =
+                values.map(|value| (value.abs() * 21.) as u8 & 63).take(dtype.bytes_for(element_count(shape)?)?);
+            Tensor::from_bytes(dtype, shape, bytes.collect())
         }
         _ => return None,
     }

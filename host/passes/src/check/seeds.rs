@@ -2,52 +2,47 @@
 //!
 //! No two nodes of a model share a seed, so a pass that merges, copies or folds one changes the results.
 
-use tensorcell_ir::{Function, GraphId, Module, NodeId};
+use tensorcell_ir::{Module, NodeId};
 use tensorcell_ops::Registry;
 
 use crate::rules::version;
 
-/// The nodes that draw random numbers, those in functions included.
-pub(super) fn random_nodes(module: &Module) -> Vec<NodeId> {
-    [random_within(module, Module::MAIN), random_in_functions(module)].concat()
-}
-
-pub(super) fn random_in_functions(module: &Module) -> Vec<NodeId> {
-    module.header.functions.iter().flat_map(Function::graphs).flat_map(|graph| random_within(module, graph)).collect()
-}
-
-/// `Dropout` draws only if it has a training mode.
-fn random_within(module: &Module, graph: GraphId) -> Vec<NodeId> {
+/// The nodes that draw random numbers, and have no seed. `Dropout` draws only if it has a training mode.
+fn unseeded_nodes(module: &Module) -> Vec<NodeId> {
     let is_random = |&node: &NodeId| {
         let op = &module[node].op;
         let is_control = module[node].attributes.graphs().next().is_some();
         !is_control
+            && module[node].attributes.get("seed").is_none()
             && (!op.is("Dropout") || module[node].inputs.len() > 2)
             && Registry::standard()
                 .get(op, version(module, op))
                 .is_some_and(|operator| !operator.pure && !operator.has_effects)
     };
-    module.graphs_within(graph).into_iter().flat_map(|graph| module.nodes(graph)).filter(is_random).collect()
+    module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.nodes(graph)).filter(is_random).collect()
 }
 
-/// Seeds the random nodes that have no seed. A node keeps its id through a pass, and so its seed; new nodes take over
-/// those of vanished ones, in order.
-pub(super) fn seed_alike(before: &mut Module, after: &mut Module) -> Result<(), tensorcell_ir::Error> {
-    let old = random_nodes(before);
-    let mut vanished = Vec::from_iter(old.iter().copied().filter(|&node| after.node(node).is_err())).into_iter();
-    for node in random_nodes(after) {
-        let heir_of = if before.node(node).is_ok() { None } else { vanished.next() };
-        seed(after, node, heir_of.unwrap_or(node))?;
+/// Seeds the random nodes that a pass has kept, even if it has moved them into a function.
+pub(super) fn seed_kept(before: &mut Module, after: &mut Module, shared: usize) {
+    for node in unseeded_nodes(before) {
+        if node.index() < shared && after.node(node).is_ok_and(|kept| kept.attributes.get("seed").is_none()) {
+            seed(before, node, node.index());
+            seed(after, node, node.index());
+        }
     }
-    old.into_iter().try_for_each(|node| seed(before, node, node))
 }
 
-fn seed(module: &mut Module, node: NodeId, like: NodeId) -> Result<(), tensorcell_ir::Error> {
-    if module[node].attributes.get("seed").is_some() {
-        return Ok(());
+/// Seeds the other random nodes of a module without function calls. New nodes so take over the seeds of vanished ones,
+/// in order.
+pub(super) fn seed_rest(module: &mut Module, shared: usize) {
+    for (number, node) in (shared..).zip(unseeded_nodes(module)) {
+        seed(module, node, number);
     }
+}
+
+fn seed(module: &mut Module, node: NodeId, number: usize) {
     // Fractions just above a half, which no model's own seed is likely to be.
-    let bits = 0.5f32.to_bits() + 1 + like.0;
+    let bits = 0.5f32.to_bits() + 1 + number as u32;
     let seed = if module[node].op.is("Dropout") { i64::from(bits).into() } else { f32::from_bits(bits).into() };
-    module.set_attribute(node, "seed", Some(seed))
+    module.set_attribute(node, "seed", Some(seed)).expect("the node is alive, and has no subgraph");
 }

@@ -1,7 +1,8 @@
 //! Each case is a graph, and the same graph with one piece of its text exchanged, as a pass might have left it.
 
-use tensorcell_ir::text;
+use tensorcell_ir::{Tensor, text};
 
+use super::samples::{Recipe, Sampler};
 use super::*;
 
 fn parse(source: &str) -> Module {
@@ -10,7 +11,7 @@ fn parse(source: &str) -> Module {
 
 fn verdict(checking: &Checking, source: &str, old: &str, new: &str) -> Result<Check, String> {
     assert!(source.contains(old), "{old}");
-    checking.check(&parse(source), &parse(&source.replace(old, new)), &mut Allowance::default(), &Cancel::default())
+    checking.check(&parse(source), &parse(&source.replace(old, new)), None, &Quota::default().allowance())
 }
 
 #[track_caller]
@@ -26,10 +27,19 @@ fn refuses(source: &str, old: &str, new: &str) {
     assert!(verdict.is_err(), "{verdict:?}");
 }
 
+/// Why the change cannot be checked.
+#[track_caller]
+fn obstacle(source: &str, old: &str, new: &str) -> String {
+    match verdict(&Checking::default(), source, old, new) {
+        Ok(Check::Impossible(reason)) => reason,
+        verdict => panic!("{verdict:?}"),
+    }
+}
+
 fn first_sample(source: &str, series: usize) -> Vec<(Vec<usize>, Vec<f64>)> {
     let mut module = parse(source);
     module.infer(tensorcell_ops::Registry::standard());
-    let inputs = Sampler::new(&module).inputs(&Recipe::series()[series][0], 0).unwrap();
+    let inputs = Sampler::new(&module).sample(Recipe::series()[series][0]).unwrap().inputs;
     inputs.iter().map(|(_, tensor)| (tensor.shape().to_vec(), tensor.to_f64s().unwrap())).collect()
 }
 
@@ -134,24 +144,146 @@ fn the_interface_must_stay() {
 }
 
 #[test]
-fn given_inputs_serve_where_no_sample_does() {
+fn nodes_after_one_that_refuses_every_sample_are_checked() {
     let source = "graph (x: f32[N]) -> (y) { s = i64[2]{5, 13}  r = Reshape(x, s)  y = Relu(r) }";
-    let guessed = verdict(&Checking::default(), source, "Relu", "Abs");
-    assert!(matches!(&guessed, Ok(Check::Impossible(reason)) if reason.contains("--inputs")), "{guessed:?}");
-    let given = Checking {
-        standard: false,
-        inputs: vec![("x".into(), Tensor::vector(vec![-1f32; 65]))],
-        ..Checking::default()
-    };
-    assert_eq!(verdict(&given, source, "Relu", "Relu"), Ok(Check::Passed));
-    assert!(verdict(&given, source, "Relu", "Abs").is_err());
+    refuses(source, "Relu", "Abs");
 }
 
 #[test]
-fn a_model_past_the_memory_budget_is_not_run() {
-    let source = "graph (x: f32[1]) -> (y) { s = i64[2]{100000, 100000}  e = Expand(x, s)  y = ReduceSum(e) }";
-    let verdict = verdict(&Checking::default(), source, "ReduceSum", "ReduceMax");
-    assert!(matches!(&verdict, Ok(Check::Impossible(reason)) if reason.contains("2 GiB")), "{verdict:?}");
+fn given_inputs_serve_where_no_sample_does() {
+    let source = "graph (x: f32[N]) -> (y) { s = i64[2]{5, 13}  y = Reshape(x, s) }";
+    assert!(obstacle(source, "5, 13", "13, 5").contains("Reshape"));
+    let given =
+        |count| Checking { inputs: vec![("x".into(), Tensor::vector(vec![-1f32; count]))], ..Checking::default() };
+    assert_eq!(verdict(&given(65), source, "5, 13", "5, -1"), Ok(Check::Passed));
+    assert!(verdict(&given(65), source, "5, 13", "13, 5").is_err());
+    let unsuitable = verdict(&given(64), source, "5, 13", "5, -1");
+    assert!(matches!(&unsuitable, Ok(Check::Impossible(why)) if why.contains("given inputs")), "{unsuitable:?}");
+}
+
+#[test]
+fn a_node_past_the_memory_budget_is_not_run_and_hides_nothing() {
+    let source = "graph (x: f32[1]) -> (y, z) {
+        s = i64[2]{100000, 100000}  e = Expand(x, s)  y = ReduceSum(e)  z = Relu(x) }";
+    assert!(obstacle(source, "100000}", "100001}").contains("2 GiB"));
+    refuses(source, "Relu", "Abs");
+}
+
+#[test]
+fn any_axis_may_be_broadcast() {
+    let source = "graph (x: f32[A,4], z: f32[B,4]) -> (y) { s = Shape(z)  y = Expand(x, s) }";
+    refuses(source, "Expand(x, s)", "Identity(x)");
+    accepts(&source.replace("[B,", "[A,"), "Expand(x, s)", "Identity(x)");
+    refuses(&source.replace("[A,", "[?,").replace("[B,", "[?,"), "Expand(x, s)", "Identity(x)");
+    let last = "graph (x: f32[2,A], z: f32[2,B]) -> (y) { t = Add(x, z)  s = Shape(t)  y = ConstantOfShape(s) }";
+    refuses(last, "Shape(t)", "Shape(x)");
+    refuses("graph (x: f32[N,1,4]) -> (y) { a = i64[1]{1}  y = Squeeze(x, a) }", "(x, a)", "(x)");
+}
+
+#[test]
+fn values_reach_beyond_the_constants_of_changed_nodes() {
+    for bound in ["6", "300", "1e6"] {
+        let source = format!(
+            "graph (x: f32[N,4]) -> (y) {{ t = Tanh(x)  w = f32[4,2]{{1, 2, 3, 4, 5, 6, 7, 8}}  k = f32[]{{0.01}}
+               u = Mul(t, k)  m = MatMul(u, w)  a = f32[]{{0}}  b = f32[]{{{bound}}}  c = Clip(m, a, b)  y = Neg(c) }}"
+        );
+        refuses(&source, "Clip(m, a, b)", "Relu(m)");
+        accepts(&source, "c = Clip(m, a, b)", "r = Relu(m)  c = Min(r, b)");
+    }
+    refuses("graph (x: f32[]) -> (y) { b = f32[]{-50}  y = Max(x, b) }", "Max(x, b)", "Identity(x)");
+    refuses("graph (x: i64[N,4]) -> (y) { b = i64[]{1000}  y = Min(x, b) }", "Min(x, b)", "Identity(x)");
+    refuses("graph (x: f32[N,4]) -> (y) { b = f32[]{0.5}  y = Less(x, b) }", "Less", "LessOrEqual");
+    let norm = "graph (x: f32[N,8]) -> (y) { g = f32[1]{1}  y = LayerNormalization<epsilon=1e-5>(x, g) }";
+    refuses(norm, "1e-5", "1e-12");
+}
+
+#[test]
+fn a_pass_may_rely_on_the_nodes_before_and_after_its_change() {
+    accepts("graph (x: f32[N,4]) -> (y) { s = Sigmoid(x)  t = Transpose(s)  y = Relu(t) }", "Relu", "Identity");
+    let bounded = "graph (x: f32[N,4]) -> (y) { a = f32[]{-30}  b = f32[]{30}  c = Clip(x, a, b)  y = Tanh(c) }";
+    accepts(bounded, "Clip(x, a, b)", "Identity(x)");
+    let shared = "graph (x: f32[N,4]) -> (y, z) { w = f32[4,2]{1, 2, 3, 4, 5, 6, 7, 8}
+        m = MatMul(x, w)  y = Relu(m)  z = Neg(m) }";
+    accepts(shared, "z = Neg(m)", "v = Neg(w)  z = MatMul(x, v)");
+}
+
+#[test]
+fn samples_that_the_original_makes_non_finite_are_skipped() {
+    accepts("graph (x: f32[N,4]) -> (y) { l = Log(x)  y = Exp(l) }", "Exp(l)", "Identity(x)");
+    refuses("graph (x: f32[N,4]) -> (y) { l = Log(x)  y = Exp(l) }", "Exp(l)", "Sqrt(x)");
+    let softplus = "graph (x: f32[N,4]) -> (y) { one = f32[]{1}  e = Exp(x)  s = Add(e, one)  y = Log(s) }";
+    accepts(softplus, "Log(s)", "Softplus(x)");
+}
+
+#[test]
+fn subgraphs_that_no_sample_reaches_are_checked() {
+    let source = "graph (x: f32[N,4], rate: i64[]) -> (y) { k = i64[]{16000}  c = Equal(rate, k)
+        y = If<then_branch=graph () -> (p) { p = Relu(x) }, else_branch=graph () -> (q) { q = Neg(x) }>(c) }";
+    refuses(source, "Relu", "Identity");
+    accepts(source, "p = Relu(x)", "r = Relu(x)  p = Abs(r)");
+    refuses(source, "16000", "8000");
+    let idle = "graph (x: f32[N,4], n: i64[]) -> (y) { k = i64[]{100}  rounds = Sub(n, k)
+        y = Loop<body=graph (i: i64[], go: bool[], a: f32[N,4]) -> (more, b) { more = Identity(go)  b = Relu(a) }>(rounds, _, x) }";
+    refuses(idle, "Relu", "Abs");
+    accepts(idle, "b = Relu(a)", "r = Relu(a)  b = Relu(r)");
+}
+
+#[test]
+fn nodes_after_an_empty_selection_are_checked() {
+    let source = "graph (x: f32[20]) -> (y) { k = f32[]{100}  c = Greater(x, k)  p = Compress(x, c)  y = Relu(p) }";
+    refuses(source, "Relu", "Neg");
+    accepts(source, "y = Relu(p)", "r = Relu(p)  y = Abs(r)");
+}
+
+#[test]
+fn an_unknown_operator_hides_no_mistake_around_it() {
+    let source = "opset 17, acme 1 graph (x: f32[N,4]) -> (y) { w = f32[2,3,1,1]{1, 2, 3, 4, 5, 6}
+        a = Relu(x)  s = acme.Secret<level=1>(a)  c = Conv(s, w)  y = Abs(c) }";
+    refuses(source, "Relu", "Abs");
+    refuses(source, "Abs", "Relu");
+    refuses(source, "5, 6", "5, 7");
+    accepts(source, "a = Relu(x)", "b = Relu(x)  a = Abs(b)");
+    accepts(source, "c = Conv(s, w)", "v = Neg(w)  c = Conv(s, v)");
+    assert!(obstacle(source, "level=1", "level=2").contains("acme.Secret"));
+    assert!(obstacle(source, "acme.Secret<level=1>", "Identity").contains("acme.Secret"));
+    assert!(obstacle(source, "Abs", "acme.Abs").contains("acme.Abs"));
+    assert!(obstacle(source, "y = Abs(c)", "y = Abs(c)  unread = acme.Print(c)").contains("acme.Print"));
+}
+
+#[test]
+fn inputs_of_any_type_get_samples() {
+    refuses("graph (x: f32[..]) -> (y) { y = Relu(x) }", "Relu", "Abs");
+    refuses("graph (x: string[N]) -> (y) { y = Concat<axis=0>(x, x) }", "(x, x)", "(x)");
+    refuses("graph (x: array(f32[3])) -> (y) { i = i64[]{0}  y = SequenceAt(x, i) }", "{0}", "{1}");
+}
+
+#[test]
+fn a_difference_names_its_first_value_and_its_largest_error() {
+    let source = "graph (x: f32[N,4]) -> (y) { k = f32[]{1}  t = Add(x, k)  u = Neg(t)  y = Exp(u) }";
+    let message = verdict(&Checking::default(), source, "{1}", "{1.5}").unwrap_err();
+    assert!(message.starts_with(r#"value "t", from a node of Add, has a largest error of 0.5"#), "{message}");
+    assert!(message.ends_with(r#"reaches output "y""#), "{message}");
+}
+
+#[test]
+fn an_approximation_is_held_to_its_tolerance() {
+    let source = "opset 20 graph (x: f32[N,64]) -> (y) { y = Gelu(x) }";
+    let within = |new: &str, tolerance| {
+        let after = parse(&source.replace("y = Gelu(x)", new));
+        Checking::default().check(&parse(source), &after, tolerance, &Quota::default().allowance())
+    };
+    let sigmoid = "k = f32[]{1.702}  t = Mul(x, k)  s = Sigmoid(t)  y = Mul(x, s)";
+    assert!(within(sigmoid, None).is_err());
+    assert_eq!(within(sigmoid, Some(2e-2)), Ok(Check::Passed));
+    assert!(within("y = Relu(x)", Some(2e-2)).is_err());
+}
+
+#[test]
+fn a_model_that_amplifies_rounding_raises_no_false_alarm_and_hides_no_fault() {
+    let source = "graph (x: f32[N,64]) -> (y) { three = f32[]{3}  gain = f32[]{1e5}
+        t = Div(x, three)  u = Mul(t, gain)  y = Sin(u) }";
+    accepts(source, "t = Div(x, three)", "third = f32[]{0.33333334}  t = Mul(x, third)");
+    refuses(source, "t = Div(x, three)", "third = f32[]{0.333}  t = Mul(x, third)");
 }
 
 #[test]
@@ -180,9 +312,8 @@ fn what_a_model_sends_is_compared_in_order() {
 }
 
 #[test]
-fn a_model_that_would_wait_for_ever_is_not_checked() {
+fn a_change_that_would_wait_for_ever_is_not_checked() {
     let source =
         "graph () -> (y) { c = ai.tensorcell.ChannelMake<type=type f32>()  y = ai.tensorcell.ChannelReceive(c) }";
-    let verdict = verdict(&Checking::default(), source, "y", "y");
-    assert!(matches!(&verdict, Ok(Check::Impossible(why)) if why.contains("waiting")), "{verdict:?}");
+    assert!(obstacle(source, "type f32", "type f64").contains("waiting"));
 }

@@ -1,95 +1,100 @@
-//! Samples of the kinds of values that ONNX lacks, and the tensors by which such values are compared.
+//! Made-up values of any type, and the tensors by which values of any kind are compared.
 
 use foldhash::HashMap;
-use tensorcell_ir::{Dim, Module, Name, Tensor, TensorType, Type, element_count, split_mix};
-use tensorcell_ops::{Channel, Error, Ragged, Reader, Result, SelectedRows, Value};
+use tensorcell_ir::{Dim, Name, Tensor, TensorType, Type, element_count, split_mix};
+use tensorcell_ops::{Channel, Error, Ragged, Reader, SelectedRows, Sequence, Value};
 
-use super::samples::{Inputs, MAX_ELEMENTS, tensor};
+use super::samples::{MAX_FIXED_ELEMENTS, Recipe, tensor, unit};
 
-/// The size of a free axis, and the number of items in a reader or a channel.
+/// The number of items in a sequence, a reader or a channel, and the size of a free axis in them.
 const FEW: usize = 3;
 /// A model that sends more than this many items is not checked.
 const CAPACITY: usize = 1 << 12;
 
-/// The same values for every module with the same inputs.
-pub(super) struct Samples {
-    /// The sizes that the dense inputs give to names.
-    sizes: HashMap<Name, usize>,
+/// Makes values of given types. The same calls give the same values.
+pub(super) struct Generator {
+    pub recipe: Recipe,
+    /// The sizes that symbols have in this run.
+    pub sizes: HashMap<Dim, usize>,
+    /// How many free axes have been given a size.
+    pub free_axes: usize,
+    /// The readers and channels among the values.
+    pub streams: Streams,
     drawn: u64,
+    /// The elements that the value under way may still have.
     room: usize,
-    /// What a run can change, each with the name of its input.
-    streams: Vec<(Name, Value)>,
 }
 
-impl Samples {
-    /// Gives all inputs of a run: `dense`, and samples for the others.
-    pub fn around(module: &Module, dense: &Inputs) -> Result<(Self, Vec<(Name, Value)>)> {
-        let mut samples = Self { sizes: HashMap::default(), drawn: 0, room: MAX_ELEMENTS, streams: Vec::new() };
-        let declared = module[Module::MAIN]
-            .inputs
-            .iter()
-            .filter_map(|&it| Some((&module[it].name, module[it].declared.as_deref()?)));
-        for (name, ty) in declared.clone() {
-            let shape = dense.iter().find(|(given, _)| given == name).map_or(&[][..], |(_, tensor)| tensor.shape());
-            let dims = ty.tensor().and_then(|ty| ty.dims.as_deref()).unwrap_or_default();
-            samples.sizes.extend(dims.iter().zip(shape).filter_map(|(dim, &size)| Some((dim.name()?.clone(), size))));
-        }
-        let mut inputs = Vec::from_iter(dense.iter().map(|(name, tensor)| (name.clone(), tensor.clone().into())));
-        for (name, ty) in declared.filter(|(_, ty)| ty.is_beyond_onnx()) {
-            inputs.push((name.clone(), samples.value(name, ty)?));
-        }
-        Ok((samples, inputs))
+impl Generator {
+    pub fn new(recipe: Recipe, free_axes: usize) -> Self {
+        Self { recipe, sizes: HashMap::default(), free_axes, streams: Streams::default(), drawn: 0, room: 0 }
     }
 
-    fn value(&mut self, input: &Name, ty: &Type) -> Result<Value> {
-        let refusal = || Error::Unsupported(format!("a sample of {ty} for input {input:?}"));
+    /// A value of this type, if we can make one. `name` is for messages about what a run leaves in it.
+    pub fn value(&mut self, name: &Name, ty: &Type) -> Option<Value> {
+        self.room = MAX_FIXED_ELEMENTS;
+        self.nested(name, ty)
+    }
+
+    fn nested(&mut self, name: &Name, ty: &Type) -> Option<Value> {
         // Readers of readers multiply, so even a value without elements takes room.
-        self.room = self.room.checked_sub(256).ok_or_else(refusal)?;
+        self.room = self.room.checked_sub(1 << 12)?;
+        let ty = &ty.believed();
         let shape = |ty: &TensorType| Some(Vec::from_iter(ty.dims.as_ref()?.iter().map(|dim| self.size(dim))));
-        let (ty, shape) = (&ty.believed(), ty.believed().elements().and_then(shape));
-        let value = match (ty, shape) {
-            (Type::Tensor(_), Some(shape)) => self.tensor(ty, &shape).ok_or_else(refusal)?.into(),
+        let value = match (ty, ty.elements().and_then(shape)) {
+            (Type::Tensor(_), Some(shape)) => self.tensor(ty, &shape)?.into(),
             (Type::Ragged(_, levels), Some(shape)) if shape.len() > *levels => {
                 let (mut items, mut offsets) = (shape[0], Vec::new());
                 for _ in 0..*levels {
-                    self.room = self.room.checked_sub(items).ok_or_else(refusal)?;
+                    self.room = self.room.checked_sub(items)?;
                     // Lengths of 2, 3, 0 and 1 in turn.
                     let ends = Vec::from_iter((0..=items).map(|at| (at / 4 * 6 + [0, 2, 5, 5][at % 4]) as i64));
                     items = ends[items] as usize;
                     offsets.push(Tensor::vector(ends));
                 }
-                let rows = self.tensor(ty, &[&[items], &shape[levels + 1..]].concat()).ok_or_else(refusal)?;
-                Ragged::new(rows, &offsets)?.into()
+                Ragged::new(self.tensor(ty, &[&[items], &shape[levels + 1..]].concat())?, &offsets).ok()?.into()
             }
             (Type::SelectedRows(_), Some(shape)) if shape.first() > Some(&0) => {
-                let rows = self.tensor(ty, &[&[3], &shape[1..]].concat()).ok_or_else(refusal)?;
+                let rows = self.tensor(ty, &[&[3], &shape[1..]].concat())?;
                 let last = shape[0] as i64 - 1;
-                SelectedRows::new(&Tensor::vector(vec![last, 0, last]), rows, shape[0])?.into()
+                SelectedRows::new(&Tensor::vector(vec![last, 0, last]), rows, shape[0]).ok()?.into()
             }
-            (Type::Tuple(fields), _) => Value::Tuple(self.fields(input, fields)?.into()),
+            (Type::Optional(held), _) => return self.nested(name, held),
+            (Type::Sequence(item), _) => {
+                let vector = TensorType::new(item.dtype(), [Dim::Unknown]).into();
+                let item = if item.tensor()?.dims.is_some() { &**item } else { &vector };
+                let items = (0..FEW).map(|_| self.nested(name, item)?.tensor().ok().cloned());
+                Sequence::new(item.dtype(), items.collect::<Option<Vec<_>>>()?).ok()?.into()
+            }
+            (Type::Tuple(fields), _) => Value::Tuple(self.fields(name, fields)?.into()),
             (Type::Reader(fields), _) => {
-                let items = (0..FEW).map(|_| self.fields(input, fields)).collect::<Result<Vec<_>>>()?;
+                let items = (0..FEW).map(|_| self.fields(name, fields)).collect::<Option<Vec<_>>>()?;
                 Reader::new(fields.to_vec(), items.into_iter().map(Ok::<_, Error>)).into()
             }
             (Type::Channel(item), _) => {
-                let channel = Channel::new(Type::clone(item), CAPACITY)?;
-                (0..FEW).try_for_each(|_| channel.send(&self.value(input, item)?))?;
+                let channel = Channel::new(Type::clone(item), CAPACITY).ok()?;
+                (0..FEW).try_for_each(|_| channel.send(&self.nested(name, item)?).ok())?;
                 channel.into()
             }
-            _ => return Err(refusal()),
+            _ => return None,
         };
-        self.streams
-            .extend(matches!(value, Value::Reader(_) | Value::Channel(_)).then(|| (input.clone(), value.clone())));
-        Ok(value)
+        if matches!(value, Value::Reader(_) | Value::Channel(_)) {
+            self.streams.0.push((name.clone(), value.clone()));
+        }
+        Some(value)
     }
 
-    fn fields(&mut self, input: &Name, types: &[Type]) -> Result<Vec<Value>> {
-        types.iter().map(|ty| self.value(input, ty)).collect()
+    fn fields(&mut self, name: &Name, types: &[Type]) -> Option<Vec<Value>> {
+        types.iter().map(|ty| self.nested(name, ty)).collect()
+    }
+
+    /// The size of an axis, if it is fixed or this run has shown it.
+    pub fn known_size(&self, dim: &Dim) -> Option<usize> {
+        dim.known().and_then(|size| size.try_into().ok()).or_else(|| self.sizes.get(dim).copied())
     }
 
     fn size(&self, dim: &Dim) -> usize {
-        let fixed = dim.known().and_then(|size| size.try_into().ok());
-        fixed.or_else(|| self.sizes.get(dim.name()?).copied()).unwrap_or(FEW)
+        self.known_size(dim).unwrap_or(FEW)
     }
 
     /// Integers are 0 or 1, since they may be indices.
@@ -99,50 +104,62 @@ impl Samples {
         let element = |_| {
             self.drawn += 1;
             let bits = split_mix(7, self.drawn);
-            if ty.dtype().is_float() { (bits % 6001) as f64 / 1000. - 3. } else { (bits % 2) as f64 }
+            if ty.dtype().is_float() { self.recipe.float(unit(bits)) } else { (bits % 2) as f64 }
         };
         tensor(ty.dtype(), shape, (0..count).map(element))
     }
+}
 
+/// What a run can change, each with the name of its input.
+#[derive(Clone, Default)]
+pub(super) struct Streams(Vec<(Name, Value)>);
+
+impl Streams {
     /// For a run that waits: closes the channels that it has emptied, and says whether there were any.
-    pub fn end_channels(&self) -> bool {
-        let channels = self.streams.iter().filter_map(|(_, stream)| stream.channel().ok());
+    pub fn close_empty_channels(&self) -> bool {
+        let channels = self.0.iter().filter_map(|(_, stream)| stream.channel().ok());
         channels.filter(|channel| channel.queued() == 0 && !channel.is_closed()).map(Channel::close).count() > 0
     }
 
-    /// The tensors in the outputs and those left in the inputs' readers and channels, each with what messages call it.
-    pub fn results<'a>(self, outputs: impl Iterator<Item = (&'a Name, Value)>) -> Result<Vec<(String, Tensor)>> {
-        let outputs = outputs.map(|(name, value)| (format!("output {name:?}"), value));
-        let streams = self.streams.into_iter().map(|(name, stream)| (format!("what is left in {name:?}"), stream));
-        let (mut pending, mut tensors) = (Vec::from_iter(outputs.chain(streams)), Vec::new());
-        pending.reverse();
-        while let Some((label, value)) = pending.pop() {
-            let count = |count: usize| Value::from(Tensor::scalar(count as i64));
-            let counted = |items: Vec<Value>| [vec![count(items.len())], items].concat();
-            let parts = match value {
-                Value::Tensor(tensor) => {
-                    tensors.push((label, tensor));
-                    continue;
-                }
-                Value::Ragged(it) => it.offset_tensors().chain([it.values().clone()]).map(Value::from).collect(),
-                Value::SelectedRows(it) => {
-                    vec![count(it.height()), it.index_tensor().into(), it.values().clone().into()]
-                }
-                Value::Tuple(fields) => counted(fields.to_vec()),
-                Value::Sequence(sequence) => counted(sequence.iter().cloned().map(Value::from).collect()),
-                Value::Reader(reader) => {
-                    counted(std::iter::from_fn(|| reader.read().transpose()).collect::<Result<_>>()?)
-                }
-                Value::Channel(channel) => {
-                    let was_closed = count(channel.is_closed().into());
-                    channel.close();
-                    let items = std::iter::from_fn(|| channel.receive().transpose()).collect::<Result<_>>()?;
-                    [vec![was_closed], counted(items)].concat()
-                }
-                _ => vec![count(0)],
-            };
-            pending.extend(parts.into_iter().rev().map(|part| (label.clone(), part)));
-        }
-        Ok(tensors)
+    /// Empties them, and gives the tensors that each held.
+    pub fn drain(&self) -> Vec<(Name, Vec<Tensor>)> {
+        self.0.iter().map(|(name, stream)| (name.clone(), flatten(stream, true))).collect()
     }
+}
+
+/// The tensors in a value, with the lengths of its lists. Readers and channels count as empty.
+pub(super) fn tensors_in(value: &Value) -> Vec<Tensor> {
+    flatten(value, false)
+}
+
+/// The same, with what is left in readers and channels.
+pub(super) fn drain(value: &Value) -> Vec<Tensor> {
+    flatten(value, true)
+}
+
+fn flatten(value: &Value, drains: bool) -> Vec<Tensor> {
+    let count = |count: usize| Value::from(Tensor::scalar(count as i64));
+    let counted = |items: Vec<Value>| [vec![count(items.len())], items].concat();
+    let (mut pending, mut tensors) = (vec![value.clone()], Vec::new());
+    while let Some(value) = pending.pop() {
+        let parts = match value {
+            Value::Tensor(tensor) => {
+                tensors.push(tensor);
+                continue;
+            }
+            Value::Ragged(it) => it.offset_tensors().chain([it.values().clone()]).map(Value::from).collect(),
+            Value::SelectedRows(it) => vec![count(it.height()), it.index_tensor().into(), it.values().clone().into()],
+            Value::Tuple(fields) => counted(fields.to_vec()),
+            Value::Sequence(sequence) => counted(sequence.iter().cloned().map(Value::from).collect()),
+            Value::Reader(reader) if drains => counted(std::iter::from_fn(|| reader.read().ok()?).collect()),
+            Value::Channel(channel) if drains => {
+                let was_closed = count(channel.is_closed().into());
+                channel.close();
+                [vec![was_closed], counted(std::iter::from_fn(|| channel.receive().ok()?).collect())].concat()
+            }
+            _ => vec![count(0)],
+        };
+        pending.extend(parts.into_iter().rev());
+    }
+    tensors
 }

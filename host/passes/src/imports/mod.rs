@@ -1,7 +1,8 @@
-//! The functions of the WIT interfaces `graph`, `types`, `edit` and `variables`.
+//! The functions of the WIT interfaces `graph`, `types`, `edit`, `variables` and `measure`.
 
 pub(crate) mod data;
 mod edit;
+mod measure;
 mod nodes;
 mod patterns;
 mod structure;
@@ -10,6 +11,7 @@ mod values;
 mod variables;
 mod weights;
 
+pub(crate) use measure::Measurement;
 pub(crate) use patterns::Patterns;
 use tensorcell_sandbox::{Host, Imports};
 pub(crate) use types::Types;
@@ -33,6 +35,7 @@ impl Host for Editor {
                 structure::define_edits(imports)?;
             }
             "variables" => variables::define(imports)?,
+            "measure" => measure::define(imports)?,
             _ => return Ok(false),
         }
         Ok(true)

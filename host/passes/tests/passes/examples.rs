@@ -47,7 +47,7 @@ fn print_graph_logs_every_graph_and_changes_nothing() {
 }
 
 #[test]
-fn fold_batch_norm_is_checked_where_that_is_possible() {
+fn fold_batch_norm_is_checked_whatever_follows_it() {
     let source = "graph (x: f32[N,1,2,2]) -> (y) {
         w = f32[2,1,1,1]{2, -3}  scale = f32[2]{1, 2}  shift = f32[2]{3, 4}  mean = f32[2]{5, 6}  var = f32[2]{4, 9}
         c = Conv(x, w)  n = BatchNormalization(c, scale, shift, mean, var)  y = LAST(n) }";
@@ -57,7 +57,7 @@ fn fold_batch_norm_is_checked_where_that_is_possible() {
     let pass = fold("Relu");
     assert_eq!(Vec::from_iter(pass.removed), [("BatchNormalization".into(), 1)]);
     assert_eq!((pass.added.len(), pass.constants_added, pass.constants_removed, pass.check), (0, 2, 5, Check::Passed));
-    assert!(matches!(fold("acme.Secret").check, Check::Impossible(reason) if reason.contains("acme.Secret")));
+    assert_eq!(fold("acme.Secret").check, Check::Passed);
 }
 
 #[test]

@@ -30,8 +30,15 @@ fn parse(source: &str) -> Module {
 
 /// Runs the passes named in `passes`, with spaces between them, and verifies the module whatever the outcome.
 fn run(module: &mut Module, plugins: &[Plugin], passes: &str) -> Result<Report, Error> {
+    run_allowing(false, module, plugins, passes)
+}
+
+/// The same, and says whether to keep changes that cannot be checked.
+fn run_allowing(unchecked: bool, module: &mut Module, plugins: &[Plugin], passes: &str) -> Result<Report, Error> {
     let specs: Vec<_> = passes.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
-    let result = Schedule::new(plugins, &specs, &[], Limits::default())?.run(module, &Cancel::default());
+    let result = Schedule::new(plugins, &specs, &[], Limits::default())?
+        .allowing_unchecked(unchecked)
+        .run(module, &Cancel::default());
     module.verify().unwrap();
     result
 }

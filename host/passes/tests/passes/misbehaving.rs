@@ -12,7 +12,7 @@ use tensorcell_sandbox::{Cancel, ErrorKind, Grants, Limits, LoadOptions, Plugin}
 
 use self::cases::{Case, try_each};
 use crate::examples::SUM;
-use crate::{load, parse, run};
+use crate::{load, parse, run, run_allowing};
 
 const MODEL: &str = include_str!("../../../../tests/plugins/model.tcg");
 /// Time is generous, so that a busy machine does not change which limit is met.
@@ -54,7 +54,7 @@ fn each_case_ends_as_the_table_says() {
             _ => (&partitioners, MODEL, name),
         };
         let mut module = parse(source);
-        let error = run(&mut module, &[plugin.with_limits(limits)], selected).expect_err(name);
+        let error = run_allowing(true, &mut module, &[plugin.with_limits(limits)], selected).expect_err(name);
         // In a pipeline, the passes before the one that failed have had their way.
         assert!(kind == "pipeline" || print(&module) == print(&parse(source)), "{name}");
         run(&mut module, &[], "remove-no-ops").unwrap();
@@ -101,8 +101,8 @@ fn files_need_a_grant() {
     std::fs::write(folder.path().join("table.txt"), "1 2 3").unwrap();
     let options =
         LoadOptions { grants: Grants { read: Some(folder.path().into()), write: None }, ..Default::default() };
-    // No sample can be made of unknown rank, so the pass's edit goes unchecked and its report comes back.
-    let mut module = parse("graph (x: f32[..]) -> (y) { y = Relu(x) }");
+    // The pass negates the output, which keeps zeros as they are.
+    let mut module = parse("graph (x: f32[2]) -> (y) { y = Sub(x, x) }");
     let report = run(&mut module, &[load("tests/plugins/misbehaving", &options).unwrap()], "read-file").unwrap();
     assert_eq!(report.passes[0].log, ["1 2 3"]);
 }

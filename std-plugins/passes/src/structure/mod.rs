@@ -23,7 +23,7 @@ pub fn passes() -> Vec<Pass> {
             .option("outputs", String::new(), "Names, with commas between them. By default, the model's outputs")
             .changes_results(),
         Pass::new("to-float16", float16::convert)
-            .about("Computes in float16, except where that would overflow or is not supported")
+            .about("Computes in float16, except where the model needs more range or precision")
             .option("keep-io", true, "Inputs and outputs stay float32")
             .changes_results(),
         Pass::new("quantize-int8", quantize::quantize)

@@ -1,14 +1,22 @@
-//! Conversion to float16. No constant is clamped: a formula that leaves float16's range stays float32, up to the
-//! operator that brings it back, such as the `Softmax` after a mask or the `Div` after a variance.
+//! Conversion to float16. Nothing is clamped: a formula that leaves float16's range stays float32, up to the operator
+//! that brings it back, such as the `Softmax` after a mask or the `Div` after a variance. The graph shows some such
+//! formulas, and the host's runs of the model show the others.
 //!
 //! It first only reads, then only adds casts, and then rewires. In between the graph is ill-typed.
 
-use std::collections::HashMap;
+mod precision;
 
-use tensorcell_sdk::{ElementType, Graph, Node, Result, Value, Wiring, log, op, opset, option};
+use std::collections::{HashMap, HashSet};
+use std::sync::OnceLock;
+
+use tensorcell_sdk::{
+    ElementType, Graph, Node, Result, Value, Wiring, log, model_runs, op, opset, option, value_ranges,
+};
 
 const LARGEST: f64 = 65504.;
 const SMALLEST_NORMAL: f64 = 6.103515625e-5;
+/// Other inputs may take a value this many times as far as the samples did.
+const HEADROOM: f64 = 4.;
 
 /// Operators whose float inputs all share one type, which may be float16.
 pub const UNIFORM: &str = "Abs Add AveragePool BatchNormalization Clip Concat Conv ConvTranspose Cos DepthToSpace \
@@ -33,8 +41,10 @@ pub fn among(names: &str, operator: &str) -> bool {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fit {
     Fine,
-    /// It may need the range or the precision: a square, a sum, an epsilon, an index.
+    /// It may need the range or the precision: a square, a sum, an epsilon.
     Doubtful,
+    /// It holds counts or positions, which may be of any size.
+    Integer,
     /// It comes from a constant beyond the range.
     Huge,
 }
@@ -51,18 +61,33 @@ struct Float {
     twin: Option<Value>,
 }
 
-/// By value; `None` for one of another type.
-struct Floats(HashMap<Value, Option<Float>>);
+struct Floats {
+    /// `None` for a value of another type.
+    by_value: HashMap<Value, Option<Float>>,
+    exact: &'static HashSet<Value>,
+    /// Whether values that no run has computed are converted, since the host could not run the model.
+    converts_unmeasured: bool,
+}
 
 pub fn convert(graph: Graph) -> Result {
     if opset("") < Some(7) {
         return Err("conversion to float16 needs opset 7 or later; export the model anew".into());
     }
     let converts_ports = graph.is_main() && !option::<bool>("keep-io");
-    let mut floats = Floats(HashMap::new());
+    // The main graph comes first, and one instance serves all graphs.
+    static EXACT: OnceLock<HashSet<Value>> = OnceLock::new();
+    let exact = EXACT.get_or_init(|| precision::exact_values(graph));
+    let mut floats = Floats { by_value: HashMap::new(), exact, converts_unmeasured: !model_runs() };
+    let converts_port = |floats: &Floats, port: Value| {
+        let is_converted = converts_ports && floats.may_round(port);
+        if converts_ports && !is_converted {
+            log!("{:?} stays float32, since it needs the range or the precision", port.name());
+        }
+        is_converted
+    };
     for input in graph.inputs().into_iter().filter(|input| input.element_type() == ElementType::F32) {
-        let converted = converts_ports && !input.has_default();
-        floats.0.insert(input, Some(Float { fit: Fit::Fine, converted, source: None, twin: None }));
+        let converted = !input.has_default() && converts_port(&floats, input);
+        floats.by_value.insert(input, Some(Float { fit: Fit::Fine, converted, source: None, twin: None }));
     }
     if graph.inputs().iter().any(|input| input.has_default()) {
         log!("weights that are also inputs stay float32; run freeze-weights first");
@@ -76,36 +101,51 @@ pub fn convert(graph: Graph) -> Result {
         reads.extend(inputs.map(|(index, input)| (node, index, input, index < halved)));
         floats.captures(node, &mut reads);
     }
-    let outputs = Vec::from_iter(graph.outputs().into_iter().map(|output| (output, floats.get(output).is_some())));
+    // Each output, and whether it is to be float16 if it is float32 now.
+    let mut outputs = Vec::new();
+    for output in graph.outputs() {
+        outputs.push((output, floats.get(output).map(|_| converts_port(&floats, output))));
+    }
     reads.retain(|&(_, _, value, _)| floats.get(value).is_some());
 
     let reads =
         Vec::from_iter(reads.into_iter().map(|(node, index, old, half)| (node, index, old, floats.form(old, half))));
-    let results = outputs.iter().map(|&(old, is_float)| if is_float { floats.form(old, converts_ports) } else { old });
+    let results = outputs.iter().map(|&(old, half)| half.map_or(old, |half| floats.form(old, half)));
     let results = Vec::from_iter(results);
 
     reads
         .into_iter()
         .filter(|&(_, _, old, new)| old != new)
         .for_each(|(node, index, _, new)| node.set_input(index, new));
-    for (index, (&(old, is_float), new)) in outputs.iter().zip(results).enumerate() {
+    for (index, (&(old, half), new)) in outputs.iter().zip(results).enumerate() {
         // One call moves every output that is this value.
         if old != new && graph.outputs()[index] == old {
             graph.set_output(index, new);
         }
-        if is_float && converts_ports {
+        if half == Some(true) {
             graph.outputs()[index].retype(ElementType::F16);
         }
     }
-    let converted = floats.0.iter().filter(|(_, float)| float.is_some_and(|float| float.converted));
+    let converted = floats.by_value.iter().filter(|(_, float)| float.is_some_and(|float| float.converted));
     converted.for_each(|(value, _)| value.retype(ElementType::F16));
     Ok(())
 }
 
 impl Floats {
+    /// Whether float16 has the precision that a value needs, and the range that it was seen to have.
+    fn may_round(&self, value: Value) -> bool {
+        let fits = match value_ranges(&[value])[0].map(|(least, most)| most.max(-least)) {
+            Some(size) => size == 0. || (SMALLEST_NORMAL * HEADROOM..=LARGEST / HEADROOM).contains(&size),
+            // A cast that an outer graph's turn has added.
+            None if self.by_value.get(&value).copied().flatten().is_some_and(|float| float.source.is_some()) => true,
+            None => value.is_constant() || self.converts_unmeasured,
+        };
+        fits && (value.is_constant() || !self.exact.contains(&value))
+    }
+
     /// A value that no node of this graph computes is a constant, or comes from an outer graph.
     fn get(&mut self, value: Value) -> Option<Float> {
-        *self.0.entry(value).or_insert_with(|| {
+        *self.by_value.entry(value).or_insert_with(|| {
             (value.element_type() == ElementType::F32).then_some(())?;
             let cast = value.producer().map(Node::wiring).filter(|wiring| wiring.operator == "Cast");
             let source = cast.and_then(|cast| cast.input(0)).filter(|input| input.element_type() == ElementType::F16);
@@ -137,7 +177,17 @@ impl Floats {
             let is_square = operator == "Mul" && wiring.input(0) == wiring.input(1);
             // Further outputs are statistics in a type of their own.
             let is_plain = operator == "Split" || wiring.outputs.iter().flatten().count() == 1;
-            let is_able = among(UNIFORM, operator) && is_plain && !is_square && is_typed();
+            let floats = || {
+                wiring.inputs.iter().chain(&wiring.outputs).flatten().filter(|it| it.element_type() == ElementType::F32)
+            };
+            let has_tiny_weight =
+                || among(HEAVY, operator) && wiring.inputs.iter().take(2).flatten().any(|&it| is_tiny(it));
+            let is_able = among(UNIFORM, operator)
+                && is_plain
+                && !is_square
+                && is_typed()
+                && floats().all(|&value| self.may_round(value))
+                && !has_tiny_weight();
             let tolerated = if among(HEAVY, operator) { Fit::Doubtful } else { Fit::Fine };
             let fit = match worst {
                 Some(worst) if is_able && worst <= tolerated => return self.note(wiring, usize::MAX, Fit::Fine),
@@ -149,6 +199,7 @@ impl Floats {
                         Fit::Fine
                     }
                 }
+                Some(Fit::Integer) if among(HEAVY, operator) || operator == "Sqrt" => Fit::Doubtful,
                 // A bound that is never reached says nothing about the result.
                 _ if operator == "Clip" => first.map_or(Fit::Doubtful, |first| first.fit.max(Fit::Doubtful)),
                 worst => worst.unwrap_or(Fit::Doubtful).max(Fit::Doubtful),
@@ -165,11 +216,13 @@ impl Floats {
             source = Some((input, from == ElementType::F16));
             if matches!(from, ElementType::F16 | ElementType::U8 | ElementType::I8 | ElementType::BOOL) {
                 fit = Fit::Fine;
+            } else if !from.is_float() {
+                fit = Fit::Integer;
             }
         }
         let float = Float { fit, converted: halved > 0 && source.is_none(), source, twin: None };
         for &output in wiring.outputs.iter().flatten() {
-            self.0.insert(output, (output.element_type() == ElementType::F32).then_some(float));
+            self.by_value.insert(output, (output.element_type() == ElementType::F32).then_some(float));
         }
         halved
     }
@@ -179,7 +232,7 @@ impl Floats {
         for (inner, wiring) in node.subgraphs().into_iter().flat_map(Graph::walk) {
             for (index, input) in wiring.inputs.into_iter().enumerate() {
                 let captured =
-                    input.filter(|input| self.0.get(input).copied().flatten().is_some_and(|it| it.converted));
+                    input.filter(|input| self.by_value.get(input).copied().flatten().is_some_and(|it| it.converted));
                 reads.extend(captured.map(|input| (inner, index, input, false)));
             }
             self.captures(inner, reads);
@@ -188,7 +241,7 @@ impl Floats {
 
     /// The value as float16 or as float32.
     fn form(&mut self, value: Value, half: bool) -> Value {
-        let Some(Some(float)) = self.0.get_mut(&value) else { return value };
+        let Some(Some(float)) = self.by_value.get_mut(&value) else { return value };
         let cast = |value, to: ElementType| op("Cast", [value]).with("to", i64::from(to.0)).add();
         match float.source {
             _ if half == float.converted => value,
@@ -199,6 +252,11 @@ impl Floats {
             _ => *float.twin.get_or_insert_with(|| cast(value, ElementType::F32)),
         }
     }
+}
+
+/// Whether all of a constant lies where float16 has lost digits.
+fn is_tiny(value: Value) -> bool {
+    value.range().map(|(least, most)| most.max(-least)).is_some_and(|size| size > 0. && size < SMALLEST_NORMAL)
 }
 
 fn fit_of_constant(value: Value) -> Fit {

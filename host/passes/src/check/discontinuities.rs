@@ -1,0 +1,85 @@
+//! Operators whose results jump, such as quantisation, `Floor` and `ArgMax`.
+//!
+//! At a jump, a difference in the last bit becomes a whole step, and a few layers on, a quantised model's outputs
+//! differ by several percent. A tolerance that wide would let wrong passes through. So the first model records what
+//! enters each such operator, and the second takes the recorded tensor in place of its own where the two differ by
+//! rounding alone. Both then round the same way, and the usual tolerance holds.
+
+use std::sync::Arc;
+
+use tensorcell_ir::{AttributeValue, DType, Node, Tensor};
+
+use super::compare::{Expected, is_real};
+
+/// For the tape of one run.
+const MAX_BYTES: usize = 512 << 20;
+
+const DISCONTINUOUS: &[&str] = &[
+    "ArgMax",
+    "ArgMin",
+    "Bernoulli",
+    "Ceil",
+    "DynamicQuantizeLinear",
+    "Equal",
+    "Floor",
+    "Greater",
+    "GreaterOrEqual",
+    "Hardmax",
+    "Less",
+    "LessOrEqual",
+    "Mod",
+    "NonMaxSuppression",
+    "NonZero",
+    "QuantizeLinear",
+    "Round",
+    "Shrink",
+    "Sign",
+    "ThresholdedRelu",
+    "TopK",
+];
+
+pub(super) fn is_discontinuous(node: &Node) -> bool {
+    let is_whole = |&to: &i64| DType::from_number(to).is_some_and(|to| !is_real(to));
+    match node.attributes.get("to") {
+        Some(AttributeValue::Int(to)) if node.op.is("Cast") => is_whole(to),
+        _ => DISCONTINUOUS.iter().any(|name| node.op.is(name)),
+    }
+}
+
+/// What entered the discontinuous operators in one run of the first model.
+#[derive(Clone)]
+pub(super) struct Tape {
+    records: Vec<Arc<Expected>>,
+    bytes: usize,
+    tolerance: f64,
+    /// In the second model, how many tensors have been looked up. `None` while recording.
+    played: Option<usize>,
+}
+
+impl Tape {
+    pub fn new(tolerance: f64) -> Self {
+        Self { records: Vec::new(), bytes: 0, tolerance, played: None }
+    }
+
+    pub fn rewound(&self) -> Self {
+        Self { played: Some(0), ..self.clone() }
+    }
+
+    /// The tensor to go on with. Records are found by their contents, since a pass may move or rebuild any node.
+    pub fn snap(&mut self, tensor: Tensor) -> Tensor {
+        let Some(played) = &mut self.played else {
+            self.bytes += tensor.byte_size();
+            if self.bytes <= MAX_BYTES {
+                self.records.push(Expected::new(tensor.clone(), self.tolerance).into());
+            }
+            return tensor;
+        };
+        *played += 1;
+        if self.records.get(*played - 1).is_some_and(|record| record.tensor == tensor) {
+            return tensor;
+        }
+        let alike = self.records.iter().filter(|record| record.is_near_at_first(&tensor));
+        let near = alike.filter_map(|record| Some((record.distance(&tensor).ok()?, record)));
+        near.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(tensor.clone(), |(_, record)| record.tensor.clone())
+    }
+}

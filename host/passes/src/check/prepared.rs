@@ -1,0 +1,231 @@
+//! One of the two models, in the form in which the check evaluates it.
+
+use std::sync::Arc;
+
+use tensorcell_ir::{Assumptions, Def, GraphId, Module, NodeId, Tensor, ValueId};
+use tensorcell_ops::{Functions, Registry};
+
+use super::Allowance;
+use super::compare::is_real;
+use super::roles::{Role, role};
+use crate::Operators;
+use crate::rules::{Rules, version};
+
+/// An operand of more elements than this is a layer's weight, and not a setting such as the scales of `Resize`.
+const SETTING: usize = 4;
+
+/// What a value is computed from. Each kind includes those before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Origin {
+    /// Constants and shapes.
+    Shapes,
+    /// Inputs that only take special values, such as token ids and masks.
+    Structure,
+    /// Data that could be any numbers.
+    Data,
+}
+
+/// A module without function calls or branches on known conditions, and what evaluation needs to know about it.
+/// `Identity` nodes are left out: their readers read the [`source`](Self::source).
+pub(super) struct Prepared {
+    pub module: Module,
+    pub registry: Registry,
+    /// By graph, the nodes that its outputs need or that may have effects, in order.
+    nodes: Vec<Vec<NodeId>>,
+    /// By node, a number that grows along every path, also into and out of subgraphs.
+    positions: Vec<usize>,
+    sources: Vec<ValueId>,
+    origins: Vec<Origin>,
+    /// By value, how many of those nodes and of the graphs' outputs read it.
+    pub readers: Vec<usize>,
+}
+
+/// Inlines the functions and infers the types. The error says why that is impossible.
+pub(super) fn inline_functions(module: &mut Module, operators: &Operators) -> Result<(), String> {
+    let rules = Rules::new(operators, module);
+    Functions::of(module).inline_all(module).map_err(|(op, why)| format!("the function {op} cannot run: {why}"))?;
+    module.prune_functions();
+    module.infer_assuming(module.assumptions().max(Assumptions::OwnRuntime), &*rules);
+    Ok(())
+}
+
+/// The branch that an `If` takes on this condition.
+pub(super) fn branch(module: &Module, node: NodeId, condition: &Tensor) -> Option<GraphId> {
+    let name = match condition.to_i64s().filter(|_| module[node].op.is("If"))?[..] {
+        [0] => "else_branch",
+        [_] => "then_branch",
+        _ => return None,
+    };
+    module[node].attributes.get(name)?.graphs().first().copied()
+}
+
+/// No run reaches the other branch, so a pass may do with it as it likes.
+fn inline_known_branches(module: &mut Module, graph: GraphId, registry: &Registry) {
+    for node in Vec::from_iter(module.nodes(graph).filter(|&node| module[node].attributes.graphs().next().is_some())) {
+        let condition = module[node].inputs.first().and_then(|&input| module[input?].fact.to_tensor());
+        let taken = condition.and_then(|condition| branch(module, node, &condition));
+        for inner in Vec::from_iter(module[node].attributes.graphs()) {
+            if taken.is_none_or(|taken| taken == inner) {
+                inline_known_branches(module, inner, registry);
+            }
+        }
+        if taken.is_some_and(|taken| module.inline_subgraph(taken).is_ok()) {
+            module.refresh(registry);
+        }
+    }
+}
+
+impl Prepared {
+    /// Takes a module whose functions are [inlined](inline_functions).
+    pub fn new(mut module: Module, operators: &Operators, allowance: &Arc<Allowance>) -> Self {
+        let registry = operators.registry(&module).into_owned();
+        inline_known_branches(&mut module, Module::MAIN, &registry);
+        let values = module.value_bound();
+        let mut prepared = Self {
+            registry: allowance.metered(registry),
+            nodes: vec![Vec::new(); module.graph_bound()],
+            positions: vec![0; module.node_bound()],
+            sources: (0..values as u32).map(ValueId).collect(),
+            origins: vec![Origin::Shapes; values],
+            readers: vec![0; values],
+            module,
+        };
+        prepared.follow_forwards(Module::MAIN, &mut 0);
+        prepared.follow_backwards(Module::MAIN);
+        prepared
+    }
+
+    fn follow_forwards(&mut self, graph: GraphId, position: &mut usize) {
+        for &input in &self.module[graph].inputs {
+            let is_special = matches!(role(&self.module, input), Role::Index(_) | Role::Mask);
+            self.origins[input.index()] = if is_special { Origin::Structure } else { Origin::Data };
+        }
+        for id in Vec::from_iter(self.module.nodes(graph)) {
+            for inner in Vec::from_iter(self.module[id].attributes.graphs()) {
+                self.follow_forwards(inner, position);
+            }
+            *position += 1;
+            self.positions[id.index()] = *position;
+            let node = &self.module[id];
+            if let (true, &[Some(input)], &[Some(output)]) =
+                (node.op.is("Identity"), &node.inputs[..], &node.outputs[..])
+            {
+                self.sources[output.index()] = self.sources[input.index()];
+            }
+            let origin = self.origin_of_results(id);
+            node.outputs.iter().flatten().for_each(|output| self.origins[output.index()] = origin);
+        }
+    }
+
+    fn origin_of_results(&self, node: NodeId) -> Origin {
+        let op = &self.module[node].op;
+        let read = self.operands(node).map(|operand| self.origin(operand));
+        match read.fold(Origin::Shapes, |a, b| if a < b { b } else { a }) {
+            _ if op.is("Shape") || op.is("Size") => Origin::Shapes,
+            _ if !self.is_pure(node) && self.module[node].attributes.graphs().next().is_none() => Origin::Data,
+            Origin::Structure if self.has_weights(node) => Origin::Data,
+            origin => origin,
+        }
+    }
+
+    fn follow_backwards(&mut self, graph: GraphId) {
+        for output in Vec::from_iter(self.outputs(graph)) {
+            self.readers[output.index()] += 1;
+        }
+        let mut nodes = Vec::from_iter(self.module.nodes(graph));
+        nodes.reverse();
+        nodes.retain(|&node| {
+            let mut results = self.module[node].outputs.iter().flatten();
+            let is_read = results.any(|&result| self.readers[result.index()] > 0 && self.constant(result).is_none());
+            let is_needed = is_read || self.has_effects(node) || self.is_unknown(node);
+            if is_needed {
+                for input in Vec::from_iter(self.operands(node)) {
+                    self.readers[input.index()] += 1;
+                }
+                Vec::from_iter(self.module[node].attributes.graphs())
+                    .into_iter()
+                    .for_each(|it| self.follow_backwards(it));
+            }
+            is_needed
+        });
+        nodes.reverse();
+        self.nodes[graph.index()] = nodes;
+    }
+
+    /// The nodes of a graph that are evaluated, in order.
+    pub fn nodes(&self, graph: GraphId) -> &[NodeId] {
+        &self.nodes[graph.index()]
+    }
+
+    pub fn position(&self, node: NodeId) -> usize {
+        self.positions[node.index()]
+    }
+
+    /// The value that a chain of `Identity` nodes hands on.
+    pub fn source(&self, value: ValueId) -> ValueId {
+        self.sources[value.index()]
+    }
+
+    pub fn inputs(&self, node: NodeId) -> impl Iterator<Item = Option<ValueId>> {
+        self.module[node].inputs.iter().map(|&input| Some(self.source(input?)))
+    }
+
+    /// The node's inputs, and what its subgraphs read from outside.
+    pub fn operands(&self, node: NodeId) -> impl Iterator<Item = ValueId> {
+        self.module.operands(node).map(|operand| self.source(operand))
+    }
+
+    pub fn outputs(&self, graph: GraphId) -> impl Iterator<Item = ValueId> {
+        self.module[graph].outputs.iter().map(|&output| self.source(output))
+    }
+
+    /// The data of a weight, or of a `Constant` node.
+    pub fn constant(&self, value: ValueId) -> Option<&Tensor> {
+        let is_stored = self.module[value].producer().is_none_or(|node| self.module[node].op.is("Constant"));
+        self.module.constant(value).filter(|_| is_stored)
+    }
+
+    /// Whether the value is stored in the model, be it dense or sparse.
+    pub fn is_constant(&self, value: ValueId) -> bool {
+        self.module[value].def == Def::Constant || self.constant(value).is_some()
+    }
+
+    /// The node that is evaluated to get the value.
+    pub fn producer(&self, value: ValueId) -> Option<NodeId> {
+        self.module[value].producer().filter(|_| self.constant(value).is_none())
+    }
+
+    pub fn origin(&self, value: ValueId) -> Origin {
+        self.origins[value.index()]
+    }
+
+    pub fn is_pure(&self, node: NodeId) -> bool {
+        let node = &self.module[node];
+        node.attributes.graphs().next().is_none() && self.registry.is_pure(&node.op, version(&self.module, &node.op))
+    }
+
+    pub fn has_effects(&self, node: NodeId) -> bool {
+        self.registry.has_effects(&self.module, node)
+    }
+
+    /// Whether nothing is known of the node's operator, not even that it has no effects.
+    pub fn is_unknown(&self, node: NodeId) -> bool {
+        let op = &self.module[node].op;
+        !op.domain.is_empty() && self.registry.get(op, version(&self.module, op)).is_none()
+    }
+
+    /// Whether the node is a layer such as a convolution, a normalisation or a table, whose weights could give its
+    /// results any values.
+    pub fn has_weights(&self, node: NodeId) -> bool {
+        let op = &self.module[node].op;
+        let is_pointwise = self.registry.get(op, version(&self.module, op)).is_some_and(|operator| operator.pointwise);
+        let is_weight = |operand: ValueId| {
+            let value = &self.module[operand];
+            let is_large = value.fact.shape().is_some_and(|shape| shape.iter().product::<usize>() > SETTING);
+            is_large
+                && is_real(value.fact.dtype())
+                && (value.weight.is_some() || self.origin(operand) == Origin::Shapes)
+        };
+        !is_pointwise && !op.is("Concat") && self.inputs(node).flatten().any(is_weight)
+    }
+}

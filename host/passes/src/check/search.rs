@@ -1,0 +1,131 @@
+//! Which samples a model gets, and in which order.
+
+use std::time::Duration;
+
+use foldhash::HashSet;
+use tensorcell_ir::Module;
+
+use super::Allowance;
+use super::prepared::Prepared;
+use super::samples::{Inputs, Recipe, Sample, Sampler};
+
+/// Once the original has run this long, samples that would only add certainty are left out.
+const ENOUGH: Duration = Duration::from_secs(10);
+/// Once it has run this long, so are all others.
+const TOO_LONG: Duration = Duration::from_secs(30);
+
+/// What came of a sample.
+pub(super) enum Attempt {
+    /// The model refuses it, for this reason.
+    Refused(String),
+    /// It has run. If it `suits` the model, its sizes are worth varying. The run had this many free axes.
+    Ran { suits: bool, free_axes: usize },
+}
+
+/// Work that needs samples of a model's inputs.
+pub(super) trait Task {
+    type Error;
+
+    /// With `is_tolerant`, the run goes on past nodes that refuse the sample.
+    fn attempt(&mut self, sample: &Sample, is_tolerant: bool) -> Result<Attempt, Self::Error>;
+
+    /// Whether the samples so far are enough.
+    fn is_done(&self) -> bool;
+}
+
+pub(super) struct Search<'a> {
+    module: &'a Module,
+    given: &'a Inputs,
+    allowance: &'a Allowance,
+    /// Hashes of the samples that were tried. Recipes that differ in free sizes are alike for a model that has none.
+    tried: HashSet<u64>,
+    /// Whether the model has accepted a sample.
+    has_run: bool,
+    /// Why the model refused the first sample that it did refuse.
+    refusal: Option<String>,
+}
+
+impl<'a> Search<'a> {
+    /// Inputs that are `given` take the place of the samples.
+    pub fn new(model: &'a Prepared, given: &'a Inputs, allowance: &'a Allowance) -> Self {
+        Self { module: &model.module, given, allowance, tried: HashSet::default(), has_run: false, refusal: None }
+    }
+
+    pub fn run<T: Task>(&mut self, task: &mut T) -> Result<(), T::Error> {
+        let series = Recipe::series();
+        if !self.given.is_empty() {
+            let sample = Sample { inputs: self.given.clone(), recipe: series[0][0], free_axes: 0 };
+            let has_run = self.attempt(task, &sample, false)?.is_some();
+            return if has_run && !task.is_done() { self.attempt(task, &sample, true).map(drop) } else { Ok(()) };
+        }
+        let sampler = Sampler::new(self.module);
+        let mut suitable = None;
+        for recipes in &series {
+            for sample in recipes.iter().filter_map(|&recipe| sampler.sample(recipe)) {
+                if !self.may_go_on(task) {
+                    break;
+                }
+                match self.attempt(task, &sample, false)? {
+                    Some((suits, free_axes)) if suits || task.is_done() => suitable = Some((sample.recipe, free_axes)),
+                    _ => continue,
+                }
+                break;
+            }
+        }
+        let recipes = (0..series[0].len()).flat_map(|index| series.iter().map(move |recipes| recipes[index]));
+        for recipe in recipes {
+            if task.is_done() || !self.may_go_on(task) {
+                break;
+            }
+            if let Some(sample) = sampler.sample(recipe) {
+                self.attempt(task, &sample, true)?;
+            }
+        }
+        for recipe in suitable.into_iter().flat_map(|(recipe, free_axes)| recipe.variations(free_axes)) {
+            if let Some(sample) = sampler.sample(recipe).filter(|_| self.may_go_on(task)) {
+                self.attempt(task, &sample, false)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Words for why the task is not done, which are its own unless the model has refused every sample.
+    pub fn explain(self, gap: String) -> String {
+        match self.refusal.filter(|_| !self.has_run) {
+            Some(refusal) if self.given.is_empty() => format!("on sample inputs, {refusal}"),
+            Some(refusal) => format!("on the given inputs, {refusal}"),
+            None => gap,
+        }
+    }
+
+    fn may_go_on(&self, task: &impl Task) -> bool {
+        let limit = if task.is_done() { ENOUGH } else { TOO_LONG };
+        self.allowance.original_time() < limit && self.allowance.may_go_on()
+    }
+
+    /// If the sample is new and has run, whether it suits the model, and its free axes.
+    fn attempt<T: Task>(
+        &mut self,
+        task: &mut T,
+        sample: &Sample,
+        is_tolerant: bool,
+    ) -> Result<Option<(bool, usize)>, T::Error> {
+        let key = std::hash::BuildHasher::hash_one(self.tried.hasher(), (&sample.inputs, is_tolerant));
+        if self.tried.contains(&key) {
+            return Ok(None);
+        }
+        match task.attempt(sample, is_tolerant)? {
+            Attempt::Refused(reason) => {
+                self.tried.insert(key);
+                self.refusal.get_or_insert(reason);
+                Ok(None)
+            }
+            Attempt::Ran { suits, free_axes } => {
+                self.has_run |= !is_tolerant;
+                // The recipe also decides the sizes of made-up values.
+                self.tried.extend((free_axes == sample.free_axes).then_some(key));
+                Ok(Some((suits, free_axes)))
+            }
+        }
+    }
+}

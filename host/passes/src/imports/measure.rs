@@ -1,0 +1,53 @@
+//! The functions of the WIT interface `measure`.
+
+use std::time::Duration;
+
+use tensorcell_sandbox::{Imports, Meter};
+
+use crate::check::{Checking, Quota, Ranges};
+use crate::editor::{Answer, Editor, FUEL_PER_VISIT};
+
+/// What a pass needs to have the model run, and what came of that.
+pub(crate) struct Measurement {
+    checking: Checking,
+    pub quota: Quota,
+    /// The time of the runs that counts against the plugin.
+    pub time_owed: Duration,
+    pub ranges: Option<Ranges>,
+}
+
+impl Measurement {
+    pub fn new(checking: &Checking, quota: Quota) -> Self {
+        Self { checking: checking.clone(), quota, time_owed: Duration::ZERO, ranges: None }
+    }
+}
+
+pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> {
+    imports.define("value-ranges", |editor, meter, (values,): (Vec<u32>,)| {
+        meter.charge_each(values.len(), FUEL_PER_VISIT)?;
+        let values = values.into_iter().map(|value| editor.value(value)).collect::<Answer<Vec<_>>>()?;
+        let ranges = editor.ranges(meter)?;
+        Ok((Vec::from_iter(values.into_iter().map(|value| ranges.get(value))),))
+    })?;
+    imports.define("model-runs", |editor, meter, (): ()| Ok((editor.ranges(meter)?.gap.is_none(),)))
+}
+
+impl Editor {
+    /// The model runs once for a pass, as it was when the pass began, and under the limits of the numeric check.
+    fn ranges(&mut self, meter: &mut Meter) -> Answer<&Ranges> {
+        let measurement = &mut self.measurement;
+        if measurement.ranges.is_none() {
+            let allowance = measurement.quota.allowance();
+            let ranges = meter.excuse(|| {
+                let mut original = self.module.clone();
+                original.rollback();
+                measurement.checking.measure(&original, &allowance)
+            });
+            allowance.stopped().map_or(Ok(()), Err)?;
+            measurement.time_owed = allowance.time_owed();
+            measurement.quota.reference = Some(allowance.reference());
+            measurement.ranges = Some(ranges);
+        }
+        Ok(measurement.ranges.as_ref().expect("it was just set"))
+    }
+}
