@@ -2,15 +2,14 @@
 
 use tensorcell_ir::text::print;
 use tensorcell_ir::{
-    AttributeValue, DType, Error, GraphId, Module, Names, NodeId, NodeSpec, Tensor, TensorType, ValueId,
+    AttributeValue, DType, Error, GraphId, Module, Names, NodeId, NodeSpec, Op, Tensor, TensorType, ValueId,
 };
-use tensorcell_ops::Registry;
+use tensorcell_ops::{Registry, Schema};
 
 use crate::{halves, small_module};
 
 const OPERATORS: &[&str] =
     &["Add", "Mul", "MatMul", "Concat", "Reshape", "Expand", "Gather", "Shape", "Identity", "Split", "If", "acme.F"];
-const ATTRIBUTES: &[&str] = &["axis", "perm", "to", "then_branch", "body", "value"];
 
 /// The input is a module, a zero byte, and four bytes for each edit.
 pub fn edits(data: &[u8]) -> bool {
@@ -45,6 +44,12 @@ fn output_names(module: &Module) -> Vec<String> {
     module[Module::MAIN].outputs.iter().map(|&output| names[output].to_string()).collect()
 }
 
+/// Those of every revision.
+fn attribute_names(op: &Op) -> Vec<&'static str> {
+    let revisions = Registry::standard().schema(op).into_iter().flat_map(Schema::revisions);
+    revisions.flat_map(|revision| &revision.attributes).map(|attribute| attribute.name).collect()
+}
+
 /// Makes an edit, with ids that may be stale or out of scope. Returns whether it chose other outputs.
 fn edit(module: &mut Module, [kind, first, second, third]: [u8; 4]) -> Result<bool, Error> {
     let id = |number: u8, bound: usize| u32::from(number) % (bound as u32 + 1);
@@ -61,13 +66,20 @@ fn edit(module: &mut Module, [kind, first, second, third]: [u8; 4]) -> Result<bo
     match kind % 20 {
         0..=2 => {
             let inputs = [a, b].into_iter().take(if kind % 20 == 0 { 1 } else { 2 });
-            let spec = NodeSpec::new(OPERATORS[usize::from(third / 8) % OPERATORS.len()], inputs).with("axis", 0);
+            let mut spec = NodeSpec::new(OPERATORS[usize::from(third / 8) % OPERATORS.len()], inputs);
+            if attribute_names(&spec.op).contains(&"axis") {
+                spec.attributes.set("axis", 0);
+            }
             module.add_node(GraphId(id(third % 8 / 2, module.graph_bound())), spec, Registry::standard())?;
         }
         3 | 4 => module.replace_uses(a, b)?,
         5 => module.set_input(node, usize::from(second % 4), (second < 200).then_some(a))?,
         6 => module.set_output(graph, usize::from(second % 3), a)?,
-        7 => module.set_attribute(node, choose(ATTRIBUTES), (second < 200).then_some(value))?,
+        7 => {
+            let mut names = attribute_names(&module.node(node)?.op);
+            names.push("unheard_of");
+            module.set_attribute(node, choose(&names), (second < 200).then_some(value))?;
+        }
         8 => module.remove_node(node)?,
         9 => _ = module.add_constant(graph, Tensor::vector(vec![small; usize::from(first % 3)]))?,
         10 => module.remove_constant(a)?,

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use fastrand::Rng;
 use tensorcell_ir::DType;
-use tensorcell_ops::Registry;
+use tensorcell_ops::{AttributeKind, Registry};
 
 const SMALL: &str = "0 0 0 1 1 1 2 2 3 4 5 7 8 9 15 16 17 33 64 65 130 -1 -1 -2 -3 -5";
 const EXTREME: &str = "1000 65536 2147483647 2147483648 4294967295 4294967296 1099511627776 4611686018427387904 \
@@ -34,6 +34,24 @@ pub fn mutate(data: &[u8], seed: u64) -> Vec<u8> {
     data
 }
 
+/// An attribute that some revision of the operator has, with a value of its kind, in the text form.
+fn attribute_for(operator: &[u8], rng: &mut Rng) -> Option<String> {
+    let schema = Registry::standard().schema(&str::from_utf8(operator).ok()?.into())?;
+    let attribute = rng.choice(Vec::from_iter(schema.revisions().flat_map(|revision| &revision.attributes)))?;
+    let len = rng.usize(1..=4);
+    let numbers = Vec::from_iter(SMALL.split(' '));
+    let ints = Vec::from_iter((0..len).map(|_| numbers[rng.usize(..numbers.len())]));
+    let value = match attribute.kind {
+        AttributeKind::Int => ints[0].to_owned(),
+        AttributeKind::Float => format!("{}.5", ints[0]),
+        AttributeKind::Ints => format!("[{}]", ints.join(", ")),
+        AttributeKind::Floats => format!("[{}.5]", ints.join(".5, ")),
+        AttributeKind::String => format!("{:?}", rng.choice(&attribute.choices)?),
+        _ => return None,
+    };
+    Some(format!("{}={value}", attribute.name))
+}
+
 fn mutate_words(text: &[u8], rng: &mut Rng) -> Vec<u8> {
     let in_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.-".contains(byte);
     let is_number = |word: &[u8]| word[0].is_ascii_digit() || word[0] == b'-';
@@ -44,6 +62,12 @@ fn mutate_words(text: &[u8], rng: &mut Rng) -> Vec<u8> {
     let Some(&at) = rng.choice(among) else { return text.into() };
     let old = tokens[at];
     let pick = |rng: &mut Rng, list: &'static str| rng.choice(Vec::from_iter(list.split(' '))).unwrap().as_bytes();
+    if let Some(attribute) = rng.bool().then(|| attribute_for(old, rng)).flatten() {
+        let has_attributes = tokens.get(at + 1) == Some(&&b"<"[..]);
+        let added = if has_attributes { format!("<{attribute}, ") } else { format!("<{attribute}>") };
+        tokens.splice(at + 1..at + 1 + usize::from(has_attributes), [added.as_bytes()]);
+        return tokens.concat();
+    }
     let new: &[u8] = match rng.u8(..10) {
         0 => &[old, b",", old].concat(),
         1 => {

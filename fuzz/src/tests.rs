@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::panic::catch_unwind;
+use std::panic::{self, UnwindSafe};
 use std::path::Path;
+use std::sync::Once;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use crate::{TARGETS, mutate};
 
@@ -12,11 +14,27 @@ fn inputs(folder: &str, target: &str) -> BTreeMap<String, Vec<u8>> {
     files.map(|file| file.unwrap().path()).map(|path| (path.display().to_string(), fs::read(path).unwrap())).collect()
 }
 
+/// Gives nothing if any thread panicked meanwhile. Rules and kernels turn their panics into errors, which a target
+/// would take for refusals. libFuzzer sees them in the same way, by a hook.
+fn without_panic<T>(work: impl FnOnce() -> T + UnwindSafe) -> Option<T> {
+    static PANICS: AtomicUsize = AtomicUsize::new(0);
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            PANICS.fetch_add(1, SeqCst);
+            report(info);
+        }));
+    });
+    let before = PANICS.load(SeqCst);
+    panic::catch_unwind(work).ok().filter(|_| PANICS.load(SeqCst) == before)
+}
+
 #[test]
 fn findings_stay_mended() {
     for &(name, target) in TARGETS {
         for (path, input) in inputs("findings", name) {
-            assert!(catch_unwind(|| target(&input)).is_ok(), "{path}");
+            assert!(without_panic(|| target(&input)).is_some(), "{path}");
         }
     }
 }
@@ -30,9 +48,9 @@ fn a_seeded_run_finds_nothing() {
         let first = corpus.len();
         for round in 0..600 {
             let input = mutate(&corpus[fastrand::Rng::with_seed(round).usize(..corpus.len())], round);
-            match catch_unwind(|| target(&input)) {
-                Ok(accepted) => corpus.extend(accepted.then_some(input)),
-                Err(_) => panic!("{name} failed on {}", input.escape_ascii()),
+            match without_panic(|| target(&input)) {
+                Some(accepted) => corpus.extend(accepted.then_some(input)),
+                None => panic!("{name} failed on {}", input.escape_ascii()),
             }
         }
         assert!(corpus.len() > first + 20, "{name} refused nearly everything");
@@ -46,7 +64,7 @@ fn random_edits_keep_a_module_well_formed() {
         for _ in 0..500 {
             let input =
                 Vec::from_iter(crate::halves(seed).0.iter().copied().chain([0]).chain((0..120).map(|_| rng.u8(..))));
-            assert!(catch_unwind(|| crate::edits::edits(&input)).is_ok_and(|read| read), "{}", input.escape_ascii());
+            assert!(without_panic(|| crate::edits::edits(&input)) == Some(true), "{}", input.escape_ascii());
         }
     }
 }

@@ -1,13 +1,13 @@
 //! Checked edits. Each one leaves the module well-formed, or fails and changes at most the order of nodes.
 
 use crate::{
-    AttributeValue, Def, Error, Fact, GraphId, Module, Name, Node, NodeId, NodeSpec, Tensor, Type, TypeRules, Use,
+    AttributeValue, Def, EditRules, Error, Fact, GraphId, Module, Name, Node, NodeId, NodeSpec, Tensor, Type, Use,
     ValueId,
 };
 
 impl Module {
     /// Adds a node as early in `graph` as its inputs allow, and infers its types.
-    pub fn add_node(&mut self, graph: GraphId, spec: NodeSpec, rules: &dyn TypeRules) -> Result<NodeId, Error> {
+    pub fn add_node(&mut self, graph: GraphId, spec: NodeSpec, rules: &dyn EditRules) -> Result<NodeId, Error> {
         self.graph(graph)?;
         let node = || format!("a new {} node", spec.op.to_string().escape_debug());
         if spec.attributes.graphs().next().is_some() {
@@ -29,6 +29,13 @@ impl Module {
             self.refresh(rules);
             infer(self).map_err(|message| Error::Type { node: node(), message })
         })?;
+        // Inference lets an unknown operator pass, since files have them.
+        if facts.is_empty() {
+            self.with_site(&spec.op, &spec.attributes, &spec.inputs, spec.outputs.len(), |site| {
+                rules.check_schema(site)
+            })
+            .map_err(|message| Error::Type { node: node(), message })?;
+        }
         let captures: Vec<_> = inputs().filter(|&input| self[input].graph != graph).collect();
         for capture in captures {
             self.make_available(capture, &[Use::Output(graph, 0)])?;
@@ -79,7 +86,9 @@ impl Module {
         Ok(())
     }
 
-    /// Sets an attribute, or removes it. Subgraphs can be edited but not exchanged.
+    /// Sets an attribute, or removes it. The commit checks the node against its schema.
+    ///
+    /// Subgraphs can be edited but not exchanged.
     pub fn set_attribute(&mut self, node: NodeId, name: &str, value: Option<AttributeValue>) -> Result<(), Error> {
         let old = self.node(node)?.attributes.get(name);
         if old.into_iter().chain(&value).any(|value| !value.graphs().is_empty()) {

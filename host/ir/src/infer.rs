@@ -195,11 +195,15 @@ impl Module {
     }
 
     pub(crate) fn arguments(&self, id: NodeId, rules: &dyn TypeRules) -> Vec<Argument> {
-        let node = &self[id];
-        self.with_site(&node.op, &node.attributes, &node.inputs, node.outputs.len(), |site| rules.arguments(site))
+        self.with_node_site(id, |site| rules.arguments(site))
     }
 
-    fn with_site<R>(
+    pub(crate) fn with_node_site<R>(&self, id: NodeId, read: impl FnOnce(&Site<'_>) -> R) -> R {
+        let node = &self[id];
+        self.with_site(&node.op, &node.attributes, &node.inputs, node.outputs.len(), read)
+    }
+
+    pub(crate) fn with_site<R>(
         &self,
         op: &Op,
         attributes: &Attributes,

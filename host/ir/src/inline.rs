@@ -10,7 +10,7 @@ use crate::{
 /// What came from another scope during the open transaction, where its name may have meant something else.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Newcomers {
-    nodes: Vec<NodeId>,
+    pub nodes: Vec<NodeId>,
     values: Vec<ValueId>,
 }
 

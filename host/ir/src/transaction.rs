@@ -1,8 +1,8 @@
 //! Groups of edits that take effect together or not at all, at a cost in proportion to what they change.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use crate::{Def, Error, GraphId, Header, Module, NodeId, Op, TypeRules, Use, ValueId};
+use crate::{Def, EditRules, Error, GraphId, Header, Module, NodeId, Op, Use, ValueId};
 
 /// The small parts of a module, as they were when a transaction began. The arenas keep the rest.
 #[derive(Debug, Clone)]
@@ -51,7 +51,7 @@ impl Module {
     }
 
     /// Brings types up to date, verifies what changed and ends the transaction. On an error, rolls it back.
-    pub fn commit(&mut self, rules: &dyn TypeRules) -> Result<Changes, Error> {
+    pub fn commit(&mut self, rules: &dyn EditRules) -> Result<Changes, Error> {
         let checked = self.check_changes(rules);
         self.end(checked.is_ok());
         checked
@@ -73,13 +73,15 @@ impl Module {
         self.values.end(keep);
     }
 
-    fn check_changes(&mut self, rules: &dyn TypeRules) -> Result<Changes, Error> {
+    fn check_changes(&mut self, rules: &dyn EditRules) -> Result<Changes, Error> {
         self.refresh(rules);
         self.drop_outdated_sizes();
+        let inlined = HashSet::from_iter(self.newcomers.nodes.iter().copied());
         self.settle_newcomers();
         let mut changes = Changes::default();
-        self.check_nodes(&mut changes)?;
+        self.check_nodes(&mut changes, &inlined, rules)?;
         self.check_values(&mut changes)?;
+        self.check_portable(&changes, &inlined, rules)?;
         let mut renamed = Vec::new();
         for (index, before, graph) in self.graphs.touched().filter(|(_, _, graph)| !graph.removed) {
             self.verify_graph(GraphId(index))?;
@@ -92,7 +94,12 @@ impl Module {
         Ok(changes)
     }
 
-    fn check_nodes(&self, changes: &mut Changes) -> Result<(), Error> {
+    fn check_nodes(
+        &self,
+        changes: &mut Changes,
+        inlined: &HashSet<NodeId>,
+        rules: &dyn EditRules,
+    ) -> Result<(), Error> {
         for (index, before, node) in self.nodes.touched() {
             let id = NodeId(index);
             if !node.alive {
@@ -100,11 +107,7 @@ impl Module {
                 continue;
             }
             self.verify_node(id)?;
-            // Knowing more can reveal a fault that a subgraph always had, and that no run reaches.
-            let to_blame = node.graph == Self::MAIN && before.is_none_or(|before| before.fault.is_none());
-            if let Some(fault) = node.fault.as_ref().filter(|_| to_blame) {
-                return Err(Error::Type { node: self.describe_node(id), message: fault.to_string() });
-            }
+            self.check_fault(id, before, inlined, rules)?;
             match before {
                 None => changes.added.push(id),
                 Some(before) if before.inputs == node.inputs && before.attributes.identical(&node.attributes) => {}

@@ -126,12 +126,21 @@ impl SimdOp for Apply<'_> {
 pub(crate) fn operators() -> Vec<Operator> {
     let quick = |call: &Call<'_>| kernel(call, Activation::Swish(call.float("alpha")?.unwrap_or(QUICK)));
     vec![
-        Operator::new("ai.tensorcell.Activation", 1..=1, rule, |call| kernel(call, Activation::of(call)?)).pointwise(),
-        Operator::new("com.microsoft.Gelu", 1..=1, rule, |call| kernel(call, Activation::Gelu)),
-        Operator::new("com.microsoft.BiasGelu", 2..=2, rule, |call| kernel(call, Activation::Gelu)),
-        Operator::new("com.microsoft.FastGelu", 1..=2, rule, |call| kernel(call, Activation::GeluTanh)),
-        Operator::new("com.microsoft.QuickGelu", 1..=1, rule, quick),
+        Operator::define(schemas::ACTIVATION, rule, |call| kernel(call, Activation::of(call)?)).pointwise(),
+        Operator::define(schemas::GELU, rule, |call| kernel(call, Activation::Gelu)),
+        Operator::define(schemas::BIAS_GELU, rule, |call| kernel(call, Activation::Gelu)),
+        Operator::define(schemas::FAST_GELU, rule, |call| kernel(call, Activation::GeluTanh)),
+        Operator::define(schemas::QUICK_GELU, rule, quick),
     ]
+}
+
+mod schemas {
+    pub const ACTIVATION: &str = "ai.tensorcell.Activation 1; (x) -> (y);
+        <activation = '' | 'relu' | 'relu6' | 'gelu' | 'gelu_tanh' | 'sigmoid' | 'silu' | 'quick_gelu' | 'tanh' | 'hard_swish'>";
+    pub const GELU: &str = "com.microsoft.Gelu 1; (X: T) -> (Y: T); T: floats bf16";
+    pub const BIAS_GELU: &str = "com.microsoft.BiasGelu 1; (A: T, B: T) -> (C: T); T: floats bf16";
+    pub const FAST_GELU: &str = "com.microsoft.FastGelu 1; (X: T, bias?: T) -> (Y: T); T: floats bf16";
+    pub const QUICK_GELU: &str = "com.microsoft.QuickGelu 1; (X: T) -> (Y: T); <alpha = 1.702>; T: floats bf16";
 }
 
 /// A second input is a bias, which is added along the last axis first.

@@ -7,7 +7,7 @@ use tensorcell_ir::{AttributeValue, Contents, DType, Dim, Fact, Facts, Site, Ten
 use crate::error::{ensure, invalid};
 use crate::{Error, Result, Slab};
 
-/// A [`Site`] whose signature has been checked, with typed access to its attributes and inputs.
+/// A [`Site`] that meets its schema, with typed access to its attributes and inputs.
 pub struct Call<'a> {
     pub(crate) site: Site<'a>,
     /// Where a kernel keeps its packed weights.

@@ -7,7 +7,7 @@
 use tensorcell_ir::text::{parse, parse_tensor};
 use tensorcell_ir::{Attributes, DType, Fact, Op, Site, Tensor};
 
-use crate::{Instance, Registry, Result, Serial, Slab, Threads, Value};
+use crate::{Instance, Registry, Result, Revision, Serial, Slab, Threads, Value};
 
 /// Pretends to be several threads, so that kernels cut up their work, and runs the pieces backwards.
 pub(crate) struct Pieces;
@@ -23,6 +23,7 @@ impl Threads for Pieces {
 }
 
 /// An operator with its attributes, at an opset.
+#[derive(Clone)]
 pub(crate) struct Node {
     pub op: Op,
     pub attributes: Attributes,
@@ -37,6 +38,19 @@ impl Node {
         let module = parse(&format!("graph () -> (y) {{ y = {op}() }}")).unwrap();
         let node = &module[module.nodes(tensorcell_ir::Module::MAIN).next().unwrap()];
         Self { op: node.op.clone(), attributes: node.attributes.clone(), version: version.parse().unwrap(), outputs }
+    }
+
+    pub fn revision(&self) -> &'static Revision {
+        Registry::standard().schema(&self.op).unwrap().at(self.version).unwrap()
+    }
+
+    /// The same node, with the schema's default for each attribute that it leaves out.
+    fn with_defaults(&self) -> Self {
+        let mut node = self.clone();
+        for attribute in self.revision().attributes.iter().filter(|it| self.attributes.get(it.name).is_none()) {
+            attribute.default.iter().for_each(|default| node.attributes.set(attribute.name, default.clone()));
+        }
+        node
     }
 
     fn at<R>(&self, facts: &[Option<Fact>], action: impl FnOnce(&Site<'_>) -> R) -> R {
@@ -85,6 +99,8 @@ pub(crate) fn check(table: &str) {
             continue;
         }
         let results = results.unwrap_or_else(|error| panic!("{case}\nsaid: {error}"));
+        let with_defaults = node.with_defaults().run(&inputs, &Serial);
+        assert_eq!(with_defaults.as_ref(), Ok(&results), "{case}\nThe kernel has other defaults than the schema.");
         crate::properties::hostile::disturb(&node, &inputs);
         let facts = node.infer(&Vec::from_iter(inputs.into_iter().map(|input| input.map(Fact::from)))).unwrap();
         for (index, expected) in tensors(expected).iter().flatten().enumerate() {

@@ -8,10 +8,16 @@ use crate::symbolic::around;
 use crate::{Call, Kernel, Operator, Result};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    vec![
-        Operator::new("Pack", 1..=1, pack_rule, pack).since(29),
-        Operator::new("Unpack", 2..=2, unpack_rule, unpack).since(29),
-    ]
+    vec![Operator::define(schemas::PACK, pack_rule, pack), Operator::define(schemas::UNPACK, unpack_rule, unpack)]
+}
+
+mod schemas {
+    pub const PACK: &str = "Pack 29; (X: u8) -> (Y: TStorage);
+        <axis = -1, bits?: int, group_size?: int, output_type = 2, radix?: int>;
+        TStorage: u8 u32";
+    pub const UNPACK: &str = "Unpack 29; (X: TStorage, count: i64) -> (Y: u8);
+        <axis = -1, bits?: int, group_size?: int, radix?: int>;
+        TStorage: u8 u32";
 }
 
 /// `digits` codes below `radix` make one number, which takes `width` bits.

@@ -10,15 +10,32 @@ use crate::{Body, Call, Operator, Result};
 
 pub(crate) fn operators() -> Vec<Operator> {
     // What a subgraph does is not for the registry to promise.
-    let nested = |name, inputs, rule: fn(&Call<'_>) -> Result<Facts>| {
-        Operator::new(name, inputs, rule, |_| Ok(Body::Nested.into())).outputs(usize::MAX).impure().any_kinds()
+    let nested = |schema, rule: fn(&Call<'_>) -> Result<Facts>| {
+        Operator::define(schema, rule, |_| Ok(Body::Nested.into())).impure().any_kinds()
     };
     vec![
-        nested("If", 1..=1, choice),
-        nested("Loop", 0..=usize::MAX, repetition).passing(loop_arguments),
-        nested("Scan", 0..=usize::MAX, scan).passing(scan_arguments),
-        nested("SequenceMap", 1..=usize::MAX, mapping).since(17).passing(mapping_arguments),
+        nested(schemas::IF, choice),
+        nested(schemas::LOOP, repetition).passing(loop_arguments),
+        nested(schemas::SCAN, scan).passing(scan_arguments),
+        nested(schemas::SEQUENCE_MAP, mapping).passing(mapping_arguments),
     ]
+}
+
+mod schemas {
+    pub const IF: &str = "If 1 11 13 16 19 21 23 24 25; (cond: bool) -> (outputs...);
+        <else_branch: graph, then_branch: graph>";
+    pub const LOOP: &str = "Loop 1 11 13 16 19 21 23 24 25;
+        ..11 (M?: i64, cond?: bool, v_initial...) -> (v_final_and_scan_outputs...);
+        11.. (M?: i64, cond?: bool, v_initial?...) -> (v_final_and_scan_outputs...);
+        <body: graph>";
+    pub const SCAN: &str = "Scan 8 9 11 16 19 21 23 24 25;
+        ..9 (sequence_lens?: i64, initial_state_and_scan_inputs...) -> (final_state_and_scan_outputs...);
+        9.. (initial_state_and_scan_inputs...) -> (final_state_and_scan_outputs...);
+        <body: graph, num_scan_inputs: int>; ..9 <directions?: ints>;
+        9.. <scan_input_axes?: ints, scan_input_directions?: ints, scan_output_axes?: ints,
+            scan_output_directions?: ints>";
+    pub const SEQUENCE_MAP: &str = "SequenceMap 17; (input_sequence, additional_inputs?...) -> (out_sequence...);
+        <body: graph>";
 }
 
 /// The subgraph in an attribute, if it has this many inputs and outputs.

@@ -10,10 +10,20 @@ use crate::{Call, Kernel, Operator, Result};
 
 pub(crate) fn operators() -> Vec<Operator> {
     vec![
-        Operator::new("CumSum", 2..=2, rule, |call| kernel(call, false)),
-        Operator::new("CumProd", 2..=2, rule, |call| kernel(call, true)),
-        Operator::new("LogCumSumExp", 1..=1, rule, log_sums).since(29),
+        Operator::define(schemas::CUM_SUM, rule, |call| kernel(call, false)),
+        Operator::define(schemas::CUM_PROD, rule, |call| kernel(call, true)),
+        Operator::define(schemas::LOG_CUM_SUM_EXP, rule, log_sums),
     ]
+}
+
+mod schemas {
+    pub const CUM_SUM: &str = "CumSum 11 14; (x: T, axis: T2) -> (y: T);
+        <exclusive = 0, reverse = 0>;
+        T: f32 f64 i32 i64 u32 u64; T2: i32 i64; 14.. T: f16 bf16";
+    pub const CUM_PROD: &str = "CumProd 26; (x: T, axis: T2) -> (y: T);
+        <exclusive = 0, reverse = 0>;
+        T: floats bf16 i32 i64 u32 u64; T2: i32 i64";
+    pub const LOG_CUM_SUM_EXP: &str = "LogCumSumExp 29; (X: T) -> (Y: T); <axis = 0>; T: floats bf16";
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {

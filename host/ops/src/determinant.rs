@@ -12,7 +12,11 @@ use crate::number::FLOATS;
 use crate::{Call, Kernel, Operator, Result};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    vec![Operator::new("Det", 1..=1, rule, kernel).since(11)]
+    vec![Operator::define(schemas::DET, rule, kernel)]
+}
+
+mod schemas {
+    pub const DET: &str = "Det 11 22; (X: T) -> (Y: T); T: floats; 22.. T: bf16";
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {

@@ -7,6 +7,12 @@ pub enum Error {
     /// The node or its data break the operator's definition.
     #[error("{0}")]
     Invalid(String),
+    /// The node breaks its operator's schema: no inputs could make it valid.
+    #[error("{0}")]
+    Schema(String),
+    /// A rule or a kernel panicked, with this message.
+    #[error("a bug in Tensorcell, please report it: {0}")]
+    Panic(String),
     /// The node is valid, but we have no kernel for this form of it, described here.
     #[error("{0} is not supported")]
     Unsupported(String),

@@ -10,7 +10,13 @@ use crate::movement::transpose;
 use crate::{Body, Call, Inputs, Kernel, NEWEST_OPSET, Operator, Registry, Result, View};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    vec![Operator::new("com.microsoft.FusedMatMul", 2..=2, rule, kernel)]
+    vec![Operator::define(schemas::FUSED_MATMUL, rule, kernel)]
+}
+
+mod schemas {
+    pub const FUSED_MATMUL: &str = "com.microsoft.FusedMatMul 1; (A: T, B: T) -> (Y: T);
+        <alpha = 1.0, transA = 0, transB = 0, transBatchA = 0, transBatchB = 0>;
+        T: floats bf16";
 }
 
 /// How an operand's axes move.

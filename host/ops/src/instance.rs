@@ -54,12 +54,17 @@ impl Instance {
         let node = &module[node];
         let inputs: SmallVec<[_; 8]> = node.inputs.iter().map(|input| input.map(|value| &module[value].fact)).collect();
         let version = module.header.opsets.version(&node.op.domain).unwrap_or(0);
-        let (op, attributes, outputs) = (&node.op, &node.attributes, node.outputs.len());
+        let (op, attributes, outputs) = (&node.op, &node.attributes, registry.output_count(node, version));
         let site = Site { op, version, attributes, inputs: &inputs, outputs, module: Some(module) };
         if is_portable(&site) && registry.get(op, version).is_some_and(|operator| operator.is_ambiguous(&site)) {
             return Ok(None);
         }
         Self::new(registry, &site, &Slab::default()).map(Some)
+    }
+
+    /// How many outputs it computes.
+    pub fn output_count(&self) -> usize {
+        self.outputs
     }
 
     /// Applies the type rule to other facts than the kernel was built with. Gives one fact per output.

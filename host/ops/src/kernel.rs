@@ -5,6 +5,7 @@ use tensorcell_ir::{DType, Element, Tensor};
 
 use crate::error::invalid;
 use crate::lanes::{typed, typed_mut};
+use crate::panics::catch_panic;
 use crate::{Error, Result, Threads, Value};
 
 fn check_element<T: Element>(dtype: DType) -> Result<()> {
@@ -145,14 +146,14 @@ impl Kernel {
     pub fn dense(
         run: impl Fn(Inputs<'_>, &mut [Output<'_>], &dyn Threads) -> Result<()> + Send + Sync + 'static,
     ) -> Result<Self> {
-        Ok(Body::Dense(Box::new(run)).into())
+        Ok(Body::Dense(Box::new(move |inputs, outputs, threads| catch_panic(|| run(inputs, outputs, threads)))).into())
     }
 
     /// A [`Body::General`] kernel.
     pub fn general(
         run: impl Fn(&[Option<Value>], &dyn Threads) -> Result<Vec<Value>> + Send + Sync + 'static,
     ) -> Result<Self> {
-        Ok(Body::General(Box::new(run)).into())
+        Ok(Body::General(Box::new(move |inputs, threads| catch_panic(|| run(inputs, threads)))).into())
     }
 
     /// Declares when it can work [`in_place`](Self::in_place).

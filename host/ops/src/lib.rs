@@ -1,4 +1,4 @@
-//! The operators: for each, a signature, a type rule and a kernel.
+//! The operators: for each, a schema, a type rule and a kernel.
 //!
 //! This crate depends on the IR alone. An operator sees one node at a time, and knows nothing of plans, files or
 //! plugins. One rule serves both symbolic inference and the exact shapes that a kernel's outputs get.
@@ -35,6 +35,7 @@ mod narrow;
 mod normalize;
 mod number;
 mod optional;
+mod panics;
 #[cfg(test)]
 mod properties;
 mod quantized;
@@ -47,7 +48,7 @@ mod regions;
 mod registry;
 mod residual;
 mod resize;
-mod revisions;
+mod schema;
 mod selected_rows;
 mod sequence;
 mod shape;
@@ -76,7 +77,7 @@ pub use kernel::{Body, InPlace, Inputs, Kernel, Output, View};
 pub use memory::{ALIGNMENT, Scratch, Slab, SpareScratch, aligned, allocate, scratch, trim_heap};
 pub use ragged::Ragged;
 pub use registry::{DOMAIN, DOMAIN_VERSION, NEWEST_OPSET, Operator, Registry};
-pub use revisions::is_unrevised;
+pub use schema::{AttributeKind, AttributeSchema, DTypes, Parameter, Revision, Schema, is_unrevised};
 pub use selected_rows::SelectedRows;
 pub use stop::{progress, stoppable};
 pub use streams::{Channel, Reader};

@@ -13,10 +13,22 @@ use crate::{Call, Inputs, Kernel, Operator, Result, Serial, Threads, View};
 
 pub(crate) fn operators() -> Vec<Operator> {
     vec![
-        Operator::new("MatMul", 2..=2, matmul_rule, matmul),
-        Operator::new("Gemm", 2..=3, gemm_rule, gemm).since(7),
-        Operator::new("ai.tensorcell.Linear", 2..=4, linear_rule, linear),
+        Operator::define(schemas::MATMUL, matmul_rule, matmul),
+        Operator::define(schemas::GEMM, gemm_rule, gemm).since(7),
+        Operator::define(schemas::LINEAR, linear_rule, linear),
     ]
+}
+
+mod schemas {
+    pub const MATMUL: &str = "MatMul 1 9 13; (A: T, B: T) -> (Y: T); T: floats; 9.. T: i32 i64 u32 u64; 13.. T: bf16";
+    pub const GEMM: &str = "Gemm 1 6 7 9 11 13 29;
+        ..11 (A: T, B: T, C: T) -> (Y: T);
+        11.. (A: T, B: T, C?: T) -> (Y: T);
+        <alpha = 1.0, beta = 1.0, transA = 0, transB = 0>; ..7 <broadcast = 0>;
+        T: floats; 9.. T: i32 i64 u32 u64; 13.. T: bf16";
+    pub const LINEAR: &str = "ai.tensorcell.Linear 1; (a, b, bias?, residual?) -> (y);
+        <transposed = 0>;
+        <activation = '' | 'relu' | 'relu6' | 'gelu' | 'gelu_tanh' | 'sigmoid' | 'silu' | 'quick_gelu' | 'tanh' | 'hard_swish'>";
 }
 
 fn check_depth(a: &[Dim], b: &[Dim], depths: (&Dim, &Dim)) -> Result<()> {

@@ -16,16 +16,43 @@ use crate::{Body, Call, Kernel, Operator, Result};
 
 pub(crate) fn operators() -> Vec<Operator> {
     let operators = [
-        Operator::new("RandomNormal", 0..=0, shaped_rule, normal),
-        Operator::new("RandomNormalLike", 1..=1, like_rule, normal),
-        Operator::new("RandomUniform", 0..=0, shaped_rule, uniform),
-        Operator::new("RandomUniformLike", 1..=1, like_rule, uniform),
-        Operator::new("Bernoulli", 1..=1, like_rule, bernoulli),
-        Operator::new("Multinomial", 1..=1, multinomial_rule, multinomial).since(7),
+        Operator::define(schemas::RANDOM_NORMAL, shaped_rule, normal),
+        Operator::define(schemas::RANDOM_NORMAL_LIKE, like_rule, normal),
+        Operator::define(schemas::RANDOM_UNIFORM, shaped_rule, uniform),
+        Operator::define(schemas::RANDOM_UNIFORM_LIKE, like_rule, uniform),
+        Operator::define(schemas::BERNOULLI, like_rule, bernoulli),
+        Operator::define(schemas::MULTINOMIAL, multinomial_rule, multinomial),
         // Whether it is random can depend on an input, so it is never folded or merged.
-        Operator::new("Dropout", 1..=3, dropout_rule, dropout).since(7).outputs(2),
+        Operator::define(schemas::DROPOUT, dropout_rule, dropout).since(7),
     ];
     operators.map(Operator::impure).into()
+}
+
+mod schemas {
+    pub const RANDOM_NORMAL: &str = "RandomNormal 1 22; () -> (output: T);
+        <dtype = 1, mean = 0.0, scale = 1.0, seed?: float, shape: ints>;
+        T: floats; 22.. T: bf16";
+    pub const RANDOM_NORMAL_LIKE: &str = "RandomNormalLike 1 22; (input: T1) -> (output: T2);
+        <dtype?: int, mean = 0.0, scale = 1.0, seed?: float>;
+        T1: basic; T2: floats; 22.. T1 T2: bf16";
+    pub const RANDOM_UNIFORM: &str = "RandomUniform 1 22; () -> (output: T);
+        <dtype = 1, high = 1.0, low = 0.0, seed?: float, shape: ints>;
+        T: floats; 22.. T: bf16";
+    pub const RANDOM_UNIFORM_LIKE: &str = "RandomUniformLike 1 22; (input: T1) -> (output: T2);
+        <dtype?: int, high = 1.0, low = 0.0, seed?: float>;
+        T1: basic; T2: floats; 22.. T1 T2: bf16";
+    pub const BERNOULLI: &str = "Bernoulli 15 22; (input: T1) -> (output: T2);
+        <dtype?: int, seed?: float>;
+        T1: floats; T2: numbers bf16 bool; 22.. T1: bf16";
+    pub const MULTINOMIAL: &str = "Multinomial 7 22; (input: T1) -> (output: T2);
+        <dtype = 6, sample_size = 1, seed?: float>;
+        T1: floats; T2: i32 i64; 22.. T1: bf16";
+    pub const DROPOUT: &str = "Dropout 1 6 7 10 12 13 22;
+        ..10 (data: T) -> (output: T, mask?: T);
+        10..12 (data: T) -> (output: T, mask?: bool);
+        12.. (data: T, ratio?: T1, training_mode?: bool) -> (output: T, mask?: bool);
+        ..6 <consumed_inputs?: ints>; ..7 <is_test = 0>; ..12 <ratio = 0.5>; 12.. <seed?: int>;
+        T T1: floats; 13.. T: bf16; 22.. T: float8; 22.. T1: bf16 float8";
 }
 
 /// One stream of numbers, which runs take in turn.

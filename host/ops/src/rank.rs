@@ -17,13 +17,29 @@ use crate::{Call, Kernel, Operator, Result, Threads, View};
 
 pub(crate) fn operators() -> Vec<Operator> {
     vec![
-        Operator::new("ArgMax", 1..=1, arg_rule, |call| arg(call, Reduction::Max)).ambiguous_values(reads_nan),
-        Operator::new("ArgMin", 1..=1, arg_rule, |call| arg(call, Reduction::Min)).ambiguous_values(reads_nan),
-        Operator::new("Hardmax", 1..=1, crate::softmax::rule, hardmax).ambiguous_values(reads_nan),
-        Operator::new("TopK", 1..=2, top_rule, top)
-            .outputs(2)
+        Operator::define(schemas::ARG_MAX, arg_rule, |call| arg(call, Reduction::Max)).ambiguous_values(reads_nan),
+        Operator::define(schemas::ARG_MIN, arg_rule, |call| arg(call, Reduction::Min)).ambiguous_values(reads_nan),
+        Operator::define(schemas::HARDMAX, crate::softmax::rule, hardmax).ambiguous_values(reads_nan),
+        Operator::define(schemas::TOP_K, top_rule, top)
             .ambiguous_values(|call| Ok(!call.flag("sorted", true)? || reads_nan(call)?)),
     ]
+}
+
+mod schemas {
+    pub const ARG_MAX: &str = "ArgMax 1 11 12 13; (data: T) -> (reduced: i64);
+        <axis = 0, keepdims = 1>; 12.. <select_last_index = 0>;
+        T: numbers; 13.. T: bf16";
+    pub const ARG_MIN: &str = "ArgMin 1 11 12 13; (data: T) -> (reduced: i64);
+        <axis = 0, keepdims = 1>; 12.. <select_last_index = 0>;
+        T: numbers; 13.. T: bf16";
+    pub const HARDMAX: &str = "Hardmax 1 11 13; (input: T) -> (output: T);
+        ..13 <axis = 1>; 13.. <axis = -1>;
+        T: floats; 13.. T: bf16";
+    pub const TOP_K: &str = "TopK 1 10 11 24;
+        ..10 (X: T) -> (Values: T, Indices: i64);
+        10.. (X: T, K: i64) -> (Values: T, Indices: i64);
+        <axis = -1>; ..10 <k: int>; 11.. <largest = 1, sorted = 1>;
+        T: floats; 11.. T: signed unsigned; 24.. T: bf16";
 }
 
 fn arg_rule(call: &Call<'_>) -> Result<Facts> {
@@ -228,7 +244,7 @@ fn cases() {
         11 TopK: f32[5]{1,3,2,3,0}; i64[1]{3} -> f32[3]{3,3,2}; i64[3]{1,3,2}
         11 TopK<axis=0, largest=0>: i64[2,3]{1,2,3,4,5,6}; i64[1]{1} -> i64[1,3]{1,2,3}; i64[1,3]{0,0,0}
         9 TopK<k=2>: f32[2,3]{1,-2,3,4,5,-6} -> f32[2,2]{3,1,5,4}; i64[2,2]{2,0,1,0}
-        11 TopK: f32[2]{1}; i64[1]{3} -> error: no 3 top elements
+        11 TopK: f32[2]{1}; i64[1]{3} -> error: no 3 top elements;
         "#,
     );
 }

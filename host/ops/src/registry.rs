@@ -8,12 +8,14 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
-use tensorcell_ir::{Argument, Fact, Facts, MAX_DEPTH, Op, Site, TensorType, Type, TypeRules};
+use tensorcell_ir::{Argument, EditRules, Fact, Facts, MAX_DEPTH, Op, Site, TensorType, Type, TypeRules};
 
 use crate::dispatch::{Checker, Dispatcher, Kind, Signature};
 use crate::error::{ensure, invalid};
+use crate::panics::catch_panic;
 use crate::registry::ambiguity::{Ambiguity, AxesTest, ValuesTest, is_portable};
-use crate::{Call, Error, Kernel, Result, Slab};
+use crate::schema::{check_counts, is_known_version, newest_version, unknown_operator, without_kernel};
+use crate::{Call, Error, Kernel, Result, Schema, Slab};
 
 /// The newest version of ONNX's default domain whose definitions we follow.
 pub const NEWEST_OPSET: i64 = 29;
@@ -30,16 +32,24 @@ type Arguments = fn(&Call<'_>) -> Result<Vec<Argument>>;
 type Vet = dyn Fn(&Site<'_>, &[Fact]) -> Result<()> + Send + Sync;
 type Constructor = dyn Fn(&Call<'_>) -> Result<Kernel> + Send + Sync;
 
-/// An operator's signature, type rule and kernel.
+/// What is known about an operator's inputs, outputs and attributes.
+#[derive(Clone)]
+enum Interface {
+    Schema(Schema),
+    /// How many inputs are required, how many there may be, and how many outputs. It may have any attributes.
+    Counts {
+        inputs: RangeInclusive<usize>,
+        outputs: usize,
+    },
+}
+
+/// An operator's schema, type rule and kernel.
 pub struct Operator {
     /// Domain and name.
     pub op: Op,
-    /// The versions of the domain under which this definition holds.
+    /// The versions of the domain for which it has this rule and kernel.
     pub versions: RangeInclusive<i64>,
-    /// How many inputs are required, and how many there may be.
-    pub inputs: RangeInclusive<usize>,
-    /// How many outputs there may be.
-    pub outputs: usize,
+    interface: Interface,
     /// Whether equal inputs give equal results, with no other effect. Only then may it be folded or merged.
     pub pure: bool,
     /// Whether it acts on the world outside the graph. Such nodes run even if nothing reads their results, and in order.
@@ -61,7 +71,7 @@ pub struct Operator {
 }
 
 impl Operator {
-    /// A pure operator with one output. `op` is written like `Relu` or `com.example.Gelu`.
+    /// A pure operator without a schema, such as a plugin's. It has one output and any attributes. `op` is written like `Relu` or `com.example.Gelu`.
     ///
     /// The rule must give exact shapes whenever it is shown exact shapes and, for inputs that shapes depend
     /// on, their contents. Kernels rely on its checks. The constructor runs once per session, when sizes
@@ -72,17 +82,36 @@ impl Operator {
         rule: impl Fn(&Call<'_>) -> Result<Facts> + Send + Sync + 'static,
         kernel: impl Fn(&Call<'_>) -> Result<Kernel> + Send + Sync + 'static,
     ) -> Self {
-        let op = Op::from(op);
-        let newest = match op.domain.as_str() {
-            "" => NEWEST_OPSET,
-            DOMAIN => DOMAIN_VERSION,
-            _ => i64::MAX,
-        };
+        Self::build(op.into(), Interface::Counts { inputs, outputs: 1 }, Box::new(rule), Box::new(kernel))
+    }
+
+    /// Like [`new`](Self::new), for an operator with a schema in the notation of `schema/notation.rs`. The rule and
+    /// the constructor see only nodes that meet it.
+    pub(crate) fn define(
+        schema: &'static str,
+        rule: impl Fn(&Call<'_>) -> Result<Facts> + Send + Sync + 'static,
+        kernel: impl Fn(&Call<'_>) -> Result<Kernel> + Send + Sync + 'static,
+    ) -> Self {
+        let schema = Schema::new(schema);
+        let first = schema.versions().next().unwrap_or(1);
+        Self::build(schema.op(), Interface::Schema(schema), Box::new(rule), Box::new(kernel)).since(first)
+    }
+
+    /// A rule and a kernel that stand in for those of `op` [`when`](Self::when) its inputs are of other kinds.
+    pub(crate) fn target(
+        op: impl Into<Op>,
+        rule: impl Fn(&Call<'_>) -> Result<Facts> + Send + Sync + 'static,
+        kernel: impl Fn(&Call<'_>) -> Result<Kernel> + Send + Sync + 'static,
+    ) -> Self {
+        let any = Interface::Counts { inputs: 0..=usize::MAX, outputs: usize::MAX };
+        Self::build(op.into(), any, Box::new(rule), Box::new(kernel))
+    }
+
+    fn build(op: Op, interface: Interface, rule: Box<Rule>, kernel: Box<Constructor>) -> Self {
         Self {
+            versions: 1..=newest_version(&op.domain).unwrap_or(i64::MAX),
             op,
-            versions: 1..=newest,
-            inputs,
-            outputs: 1,
+            interface,
             pure: true,
             has_effects: false,
             takes_any_kinds: false,
@@ -91,29 +120,27 @@ impl Operator {
             signatures: Vec::new(),
             arguments: None,
             ambiguity: Ambiguity::default(),
-            rule: Box::new(rule),
-            kernel: Box::new(kernel),
+            rule,
+            kernel,
         }
     }
 
     /// An operator without attributes, whose kernel makes its own outputs.
-    pub(crate) fn general(
-        op: &str,
-        inputs: RangeInclusive<usize>,
-        rule: fn(&Call<'_>) -> Result<Facts>,
-        run: Run,
-    ) -> Self {
-        Self::new(op, inputs, rule, move |_| Kernel::general(run))
+    pub(crate) fn general(schema: &'static str, rule: fn(&Call<'_>) -> Result<Facts>, run: Run) -> Self {
+        Self::define(schema, rule, move |_| Kernel::general(run))
     }
 
     /// Leaves out older versions of the domain, under which the operator means something else.
     pub fn since(self, version: i64) -> Self {
-        Self { versions: version..=*self.versions.end(), ..self }
+        Self { versions: version.max(*self.versions.start())..=*self.versions.end(), ..self }
     }
 
-    /// Allows up to this many outputs.
-    pub fn outputs(self, outputs: usize) -> Self {
-        Self { outputs, ..self }
+    /// Allows an operator without a schema up to this many outputs.
+    pub fn outputs(mut self, most: usize) -> Self {
+        if let Interface::Counts { outputs, .. } = &mut self.interface {
+            *outputs = most;
+        }
+        self
     }
 
     /// Marks the operator as random or as having effects.
@@ -158,20 +185,16 @@ impl Operator {
         self
     }
 
-    fn check_signature(&self, site: &Site<'_>) -> Result<()> {
-        let (required, most) = (*self.inputs.start(), *self.inputs.end());
-        let given = site.inputs.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
-        ensure!(given <= most, "it has {given} inputs, but takes at most {most}");
-        let missing = (0..required).find(|&index| site.inputs.get(index).is_none_or(Option::is_none));
-        ensure!(missing.is_none(), "its input {} is missing", missing.unwrap_or(0));
-        let (outputs, most) = (site.outputs, self.outputs);
-        ensure!((1..=most).contains(&outputs), "it has {outputs} outputs, but gives from 1 to {most}");
-        Ok(())
+    /// Its schema. A plugin's operator has none.
+    pub fn schema(&self) -> Option<&Schema> {
+        match &self.interface {
+            Interface::Schema(schema) => Some(schema),
+            Interface::Counts { .. } => None,
+        }
     }
 
-    /// Applies the type rule.
+    /// Applies the type rule to a site that the registry has [resolved](Registry::resolve) to this operator.
     pub fn infer(&self, site: &Site<'_>) -> Result<Facts> {
-        self.check_signature(site)?;
         let call = Call { site: *site, slab: &Slab::default() };
         let is_foreign =
             |input: &Option<&Fact>| !self.takes_any_kinds && input.is_some_and(|it| it.ty.is_beyond_onnx());
@@ -181,7 +204,7 @@ impl Operator {
                 if self.op.name.contains("Sequence") { "a tensor or a sequence" } else { "a dense tensor" },
             ));
         }
-        match (self.rule)(&call) {
+        match catch_panic(|| (self.rule)(&call)) {
             Err(Error::Unranked) => {
                 Ok(std::iter::repeat_n(Fact::from(TensorType::unranked(call.dtype(0))), site.outputs).collect())
             }
@@ -192,8 +215,7 @@ impl Operator {
 
     /// Builds the kernel, with packed weights in `slab`.
     pub(crate) fn kernel(&self, site: &Site<'_>, slab: &Slab) -> Result<Kernel> {
-        self.check_signature(site)?;
-        (self.kernel)(&Call { site: *site, slab })
+        catch_panic(|| (self.kernel)(&Call { site: *site, slab }))
     }
 }
 
@@ -252,7 +274,7 @@ impl Registry {
             *operator = Arc::new(Operator {
                 op: operator.op.clone(),
                 versions: operator.versions.clone(),
-                inputs: operator.inputs.clone(),
+                interface: operator.interface.clone(),
                 signatures: Vec::new(),
                 rule: Box::new(move |call| (for_rule.rule)(call).and_then(|facts| vet(call, &facts).map(|()| facts))),
                 kernel: Box::new(move |call| (for_kernel.kernel)(call)),
@@ -263,8 +285,9 @@ impl Registry {
     }
 
     /// Like [`get`](Self::get), but gives the target whose signature the site's inputs match, if there is one.
+    /// It refuses a site that breaks its operator's schema.
     pub fn resolve(&self, site: &Site<'_>) -> Result<Option<&Arc<Operator>>> {
-        let default = self.get(site.op, site.version);
+        let default = self.checked(site)?;
         let Some(targets) = self.targets.get(site.op).filter(|_| default.is_some()) else { return Ok(default) };
         let input = |at: usize| site.inputs.get(at).copied().flatten().map_or(&Type::Unknown, |fact| &fact.ty);
         let Ok(mut found) = targets.find(0, input);
@@ -277,7 +300,54 @@ impl Registry {
         Ok(found.pop().map(|target| &target.0).or(default))
     }
 
-    /// The operator, if we know it at this version of its domain.
+    /// Like [`get`](Self::get), but first checks the site against what we know of its operator.
+    fn checked(&self, site: &Site<'_>) -> Result<Option<&Arc<Operator>>> {
+        if !is_known_version(&site.op.domain, site.version) {
+            return Ok(None);
+        }
+        let Some(operator) = self.defaults.get(site.op) else {
+            return without_kernel::schemas().get(site.op).map_or(Ok(()), |schema| schema.check(site)).map(|()| None);
+        };
+        let has_kernel = operator.versions.contains(&site.version);
+        match &operator.interface {
+            Interface::Schema(schema) => schema.check(site)?,
+            Interface::Counts { inputs, outputs } if has_kernel => check_counts(site, inputs.clone(), 1..=*outputs)?,
+            Interface::Counts { .. } => {}
+        }
+        Ok(has_kernel.then_some(operator))
+    }
+
+    /// Whether the site names an operator that its domain does not have, and that its model does not define.
+    fn is_undefined(&self, Site { op, version, module, .. }: &Site<'_>) -> bool {
+        newest_version(&op.domain).is_some_and(|newest| (1..=newest).contains(version))
+            && !self.defaults.contains_key(op)
+            && !without_kernel::schemas().contains_key(op)
+            && !module.is_some_and(|module| module.header.functions.iter().any(|function| function.op == **op))
+    }
+
+    /// The operator's schema, whether or not we can run it.
+    pub fn schema(&self, op: &Op) -> Option<&Schema> {
+        self.defaults.get(op).map_or_else(|| without_kernel::schemas().get(op), |operator| operator.schema())
+    }
+
+    /// How many outputs a kernel computes for a node. Optional ones that the node omits at the end do not count, since
+    /// an operator such as `BatchNormalization` means something else with them.
+    pub fn output_count(&self, node: &tensorcell_ir::Node, version: i64) -> usize {
+        let listed = node.outputs.len();
+        let given = node.outputs.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        let revision = (given < listed).then(|| self.schema(&node.op)?.at(version)).flatten();
+        match revision.map(|revision| revision.output_count().into_inner()) {
+            Some((least, most)) if most != usize::MAX && listed <= most => given.max(least).min(listed),
+            _ => listed,
+        }
+    }
+
+    /// Every schema, in no particular order.
+    pub fn schemas(&self) -> impl Iterator<Item = &Schema> {
+        self.operators().filter_map(Operator::schema).chain(without_kernel::schemas().values())
+    }
+
+    /// The operator, if we can run it at this version of its domain.
     pub fn get(&self, op: &Op, version: i64) -> Option<&Arc<Operator>> {
         self.defaults.get(op).filter(|operator| operator.versions.contains(&version))
     }
@@ -309,6 +379,20 @@ impl Registry {
     }
 }
 
+impl EditRules for Registry {
+    fn check_schema(&self, site: &Site<'_>) -> Result<(), String> {
+        if self.is_undefined(site) {
+            return Err(unknown_operator(site.op, self.schemas().map(Schema::op)).to_string());
+        }
+        self.checked(site).map(drop).map_err(|error| error.to_string())
+    }
+
+    fn check_portable(&self, site: &Site<'_>, results: &[Option<&Fact>]) -> Result<(), String> {
+        let schema = self.schema(site.op).filter(|_| is_known_version(&site.op.domain, site.version));
+        schema.map_or(Ok(()), |schema| schema.check_portable(site, results)).map_err(|error| error.to_string())
+    }
+}
+
 impl TypeRules for Registry {
     fn infer(&self, site: &Site<'_>) -> Result<Facts, String> {
         let mut facts = self.facts(site).map_err(|error| error.to_string())?;
@@ -319,7 +403,7 @@ impl TypeRules for Registry {
     }
 
     fn arguments(&self, site: &Site<'_>) -> Vec<Argument> {
-        let arguments = self.get(site.op, site.version).and_then(|operator| operator.arguments);
+        let arguments = self.checked(site).ok().flatten().and_then(|operator| operator.arguments);
         arguments
             .and_then(|arguments| arguments(&Call { site: *site, slab: &Slab::default() }).ok())
             .unwrap_or_default()

@@ -13,21 +13,38 @@ use crate::{Call, Error, Kernel, Operator, Result, Sequence, Threads, Value};
 
 pub(crate) fn operators() -> Vec<Operator> {
     type Run = fn(&[Option<Value>]) -> Result<Value>;
-    let plain = |name, inputs, rule: fn(&Call<'_>) -> Result<Facts>, run: Run| {
-        Operator::new(name, inputs, rule, move |_| Kernel::general(move |inputs, _| Ok(vec![run(inputs)?])))
+    let plain = |schema, rule: fn(&Call<'_>) -> Result<Facts>, run: Run| {
+        Operator::define(schema, rule, move |_| Kernel::general(move |inputs, _| Ok(vec![run(inputs)?])))
     };
     let length_rule = |call: &Call<'_>| item_type(call).and_then(|_| one(Fact::tensor(DType::I64, [])));
-    let operators = [
-        Operator::new("SequenceEmpty", 0..=0, |call| of(TensorType::unranked(declared_dtype(call)?).into()), empty),
-        plain("SequenceConstruct", 1..=usize::MAX, construct_rule, construct),
-        plain("SequenceInsert", 2..=3, insert_rule, insert),
-        plain("SequenceErase", 1..=2, |call| of(item_type(call)?), erase),
-        plain("SequenceAt", 2..=2, |call| one(item_type(call)?), at),
-        plain("SequenceLength", 1..=1, length_rule, length),
-        Operator::new("SplitToSequence", 1..=2, split_rule, split),
-        Operator::new("ConcatFromSequence", 1..=1, concat_rule, concat),
-    ];
-    operators.into_iter().map(|operator| operator.since(11)).collect()
+    vec![
+        Operator::define(schemas::SEQUENCE_EMPTY, |call| of(TensorType::unranked(declared_dtype(call)?).into()), empty),
+        plain(schemas::SEQUENCE_CONSTRUCT, construct_rule, construct),
+        plain(schemas::SEQUENCE_INSERT, insert_rule, insert),
+        plain(schemas::SEQUENCE_ERASE, |call| of(item_type(call)?), erase),
+        plain(schemas::SEQUENCE_AT, |call| one(item_type(call)?), at),
+        plain(schemas::SEQUENCE_LENGTH, length_rule, length),
+        Operator::define(schemas::SPLIT_TO_SEQUENCE, split_rule, split),
+        Operator::define(schemas::CONCAT_FROM_SEQUENCE, concat_rule, concat),
+    ]
+}
+
+mod schemas {
+    pub const SEQUENCE_EMPTY: &str = "SequenceEmpty 11; () -> (output); <dtype?: int>";
+    pub const SEQUENCE_CONSTRUCT: &str = "SequenceConstruct 11; (inputs...: T) -> (output_sequence); T: basic";
+    pub const SEQUENCE_INSERT: &str = "SequenceInsert 11;
+        (input_sequence, tensor: T, position?: I) -> (output_sequence);
+        I: i32 i64; T: basic";
+    pub const SEQUENCE_ERASE: &str = "SequenceErase 11; (input_sequence, position?: I) -> (output_sequence);
+        I: i32 i64";
+    pub const SEQUENCE_AT: &str = "SequenceAt 11; (input_sequence, position: I) -> (tensor: T); I: i32 i64; T: basic";
+    pub const SEQUENCE_LENGTH: &str = "SequenceLength 11; (input_sequence) -> (length: i64)";
+    pub const SPLIT_TO_SEQUENCE: &str = "SplitToSequence 11 24; (input: T, split?: I) -> (output_sequence);
+        <axis = 0, keepdims = 1>;
+        I: i32 i64; T: basic; 24.. T: bf16";
+    pub const CONCAT_FROM_SEQUENCE: &str = "ConcatFromSequence 11; (input_sequence) -> (concat_result: T);
+        <axis: int, new_axis = 0>;
+        T: basic";
 }
 
 fn of(item: Type) -> Result<Facts> {

@@ -18,9 +18,18 @@ use crate::{Call, Kernel, Operator, Result, Threads};
 
 pub(crate) fn operators() -> Vec<Operator> {
     vec![
-        Operator::new("Softmax", 1..=1, rule, |call| kernel(call, false)).ambiguous_values(reads_non_finite),
-        Operator::new("LogSoftmax", 1..=1, rule, |call| kernel(call, true)).ambiguous_values(reads_non_finite),
+        Operator::define(schemas::SOFTMAX, rule, |call| kernel(call, false)).ambiguous_values(reads_non_finite),
+        Operator::define(schemas::LOG_SOFTMAX, rule, |call| kernel(call, true)).ambiguous_values(reads_non_finite),
     ]
+}
+
+mod schemas {
+    pub const SOFTMAX: &str = "Softmax 1 11 13; (input: T) -> (output: T);
+        ..13 <axis = 1>; 13.. <axis = -1>;
+        T: floats; 13.. T: bf16";
+    pub const LOG_SOFTMAX: &str = "LogSoftmax 1 11 13; (input: T) -> (output: T);
+        ..13 <axis = 1>; 13.. <axis = -1>;
+        T: floats; 13.. T: bf16";
 }
 
 fn axis(call: &Call<'_>) -> Result<i64> {

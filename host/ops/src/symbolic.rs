@@ -124,10 +124,8 @@ impl Call<'_> {
     /// A list that is an input from opset `since` on, and an attribute before.
     pub(crate) fn moved_list(&self, attribute: &str, index: usize, since: i64) -> Result<List> {
         if self.version >= since {
-            ensure!(self.attributes.get(attribute).is_none(), "from opset {since} on, {attribute} is an input");
             return self.list(index);
         }
-        ensure!(self.optional(index).is_none(), "before opset {since}, {attribute} is an attribute");
         let given = |ints: &[i64]| List::Given(ints.iter().map(|&int| Dim::Known(int)).collect());
         Ok(self.ints(attribute)?.map_or(List::Omitted, given))
     }

@@ -8,10 +8,15 @@ use crate::kernel::given;
 use crate::{Call, Kernel, Operator, Result, Value};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    let make = Operator::general("ai.tensorcell.TupleMake", 0..=usize::MAX, make_rule, |inputs, _| {
+    let make = Operator::general(schemas::TUPLE_MAKE, make_rule, |inputs, _| {
         Ok(vec![Value::Tuple(inputs.iter().flatten().cloned().collect())])
     });
-    [make, Operator::new("ai.tensorcell.TupleGet", 1..=1, get_rule, get)].map(Operator::any_kinds).into()
+    [make, Operator::define(schemas::TUPLE_GET, get_rule, get)].map(Operator::any_kinds).into()
+}
+
+mod schemas {
+    pub const TUPLE_MAKE: &str = "ai.tensorcell.TupleMake 1; (fields?...) -> (tuple)";
+    pub const TUPLE_GET: &str = "ai.tensorcell.TupleGet 1; (tuple) -> (field); <index: int>";
 }
 
 /// Whether a type is within bounds. Without them, a chain of nodes could nest one ever deeper, or double it.

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use tensorcell_ir::{Argument, AttributeValue, Contents, Dim, Fact, Facts, Site, Type, TypeRules};
+use tensorcell_ir::{Argument, AttributeValue, Contents, Dim, EditRules, Fact, Facts, Site, Type, TypeRules};
 use tensorcell_sandbox::{ErrorKind, Meter};
 
 use crate::editor::{Answer, FUEL_PER_EDIT, FUEL_PER_VISIT};
@@ -17,7 +17,7 @@ const BYTES_PER_AXIS: usize = 128;
 const LONGEST_LIST: usize = 1 << 20;
 
 /// Lets `work` infer types. Once the budget is spent, all types are unknown, so it ends at once.
-pub(crate) fn metered<R>(rules: &Rules, meter: &mut Meter, work: impl FnOnce(&dyn TypeRules) -> R) -> Answer<R> {
+pub(crate) fn metered<R>(rules: &Rules, meter: &mut Meter, work: impl FnOnce(&dyn EditRules) -> R) -> Answer<R> {
     let metered = Metered { rules, meter: RefCell::new(Ok(meter)) };
     let result = work(&metered);
     metered.meter.into_inner().map(|_| result)
@@ -47,6 +47,16 @@ impl Metered<'_> {
             Err(fault) => meter.allocate(fault.len())?,
         }
         Ok(facts)
+    }
+}
+
+impl EditRules for Metered<'_> {
+    fn check_schema(&self, site: &Site<'_>) -> Result<(), String> {
+        self.rules.check_schema(site)
+    }
+
+    fn check_portable(&self, site: &Site<'_>, results: &[Option<&Fact>]) -> Result<(), String> {
+        self.rules.check_portable(site, results)
     }
 }
 

@@ -31,7 +31,7 @@ mod _native {
         compiler::serve_compiler,
         graph::Graph,
         model::Model,
-        ops::{Builder, Fact, Operation, Operator, classes_changed, operators},
+        ops::{Builder, Fact, Operation, Operator, classes_changed, operators, schemas},
         plugin::Plugin,
         prefetch::{Epoch, Queue},
         sampler::Sampler,

@@ -149,7 +149,8 @@ impl<'a> Builder<'a> {
             self.registry.has_effects(self.module, id)
                 || node.attributes.graphs().flat_map(|graph| self.module.graphs_within(graph)).any(has_ours)
         };
-        if let Some(fault) = flow.fault().filter(|_| is_strict()) {
+        let breaks_schema = |fault: &Error| matches!(fault, Error::Node { source: ops::Error::Schema(_), .. });
+        if let Some(fault) = flow.fault().filter(|&fault| breaks_schema(fault) || is_strict()) {
             return Err(fault.clone());
         }
         let mut step = self.step(id, instance)?;
@@ -201,7 +202,7 @@ impl<'a> Builder<'a> {
         let (module, node) = (self.module, &self.module[id]);
         let inputs: Vec<_> = node.inputs.iter().map(|input| input.map(|id| &self.facts[id.index()])).collect();
         let version = module.header.opsets.version(&node.op.domain).unwrap_or(0);
-        let (op, attributes, outputs) = (&node.op, &node.attributes, node.outputs.len());
+        let (op, attributes, outputs) = (&node.op, &node.attributes, self.registry.output_count(node, version));
         let site = Site { op, version, attributes, inputs: &inputs, outputs, module: Some(module) };
         let blame = |source| Error::Node { node: self.label(id), source };
 
@@ -261,7 +262,7 @@ impl<'a> Builder<'a> {
             inputs.push(read.map(|value| self.slot(value)).transpose()?);
         }
         let mut outputs = SmallVec::new();
-        for output in &node.outputs {
+        for output in &node.outputs[..instance.output_count()] {
             outputs.push(self.new_slot());
             if let Some(output) = output {
                 self.slots[output.index()] = outputs.last().copied();

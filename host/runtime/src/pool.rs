@@ -3,11 +3,12 @@
 //! Workers spin briefly after a job and then sleep. The caller works too, and never waits for a worker
 //! to wake: it takes over the tasks of any that is late.
 
+use std::any::Any;
 use std::hint::spin_loop;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
-use std::sync::{Arc, Mutex, TryLockError};
+use std::sync::{Arc, Mutex, PoisonError, TryLockError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -53,7 +54,8 @@ struct Board {
 struct Job<'a> {
     tasks: usize,
     task: &'a (dyn Fn(usize) + Sync),
-    panicked: AtomicBool,
+    /// What a worker panicked with.
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
     /// Its caller is unwinding, so no result will be read.
     abandoned: AtomicBool,
     /// Where workers report their CPU time, if the caller is under a time limit.
@@ -126,7 +128,7 @@ impl Crew {
     fn run(&self, tasks: usize, task: &(dyn Fn(usize) + Sync)) {
         let board = &self.board;
         let time = WorkerTime::of_this_thread();
-        let job = Job { tasks, task, panicked: false.into(), abandoned: false.into(), time };
+        let job = Job { tasks, task, panic: Mutex::default(), abandoned: false.into(), time };
         for (seat, cursor) in board.cursors.iter().enumerate() {
             cursor.0.store(board.share_start(seat, tasks), Relaxed);
         }
@@ -145,7 +147,9 @@ impl Crew {
             }
         }
         outcome.unwrap_or_else(|cause| resume_unwind(cause));
-        assert!(!job.panicked.load(Relaxed), "a kernel panicked");
+        if let Some(payload) = job.panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            resume_unwind(payload);
+        }
     }
 }
 
@@ -185,8 +189,8 @@ impl Board {
                         !job.abandoned.load(Relaxed)
                     };
                     let work = || stoppable(&mut proceed, || self.work(job, seat));
-                    if catch_unwind(AssertUnwindSafe(work)).is_err() {
-                        job.panicked.store(true, Relaxed);
+                    if let Err(payload) = catch_unwind(AssertUnwindSafe(work)) {
+                        *job.panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(payload);
                     }
                 }
                 self.inside.0.fetch_sub(1, SeqCst);

@@ -3,8 +3,10 @@
 use std::sync::LazyLock;
 
 use tensorcell_ir::{Attributes, DType, Fact, Facts, Module, Op, Shape, Site, TensorType};
+pub use tensorcell_ops::{
+    AttributeKind, AttributeSchema, DTypes, Output, Parameter, Revision, Schema, View, stoppable,
+};
 use tensorcell_ops::{Body, DOMAIN, DOMAIN_VERSION, Inputs, Instance, NEWEST_OPSET, Registry, Serial, Slab, Threads};
-pub use tensorcell_ops::{Output, View, stoppable};
 use tensorcell_runtime::{self as runtime, Pool};
 
 use crate::{Model, Result, Value, ValueError};
@@ -18,6 +20,11 @@ static POOL: LazyLock<Pool> = LazyLock::new(Pool::default);
 /// The operators that we ship, each with whether it runs only within a graph.
 pub fn operators() -> impl Iterator<Item = (&'static Op, bool)> {
     Registry::standard().operators().map(|operator| (&operator.op, operator.is_formula))
+}
+
+/// The schemas of the operators that we ship, and of those of ONNX's that we cannot run.
+pub fn schemas() -> impl Iterator<Item = &'static Schema> {
+    Registry::standard().schemas()
 }
 
 /// A standard operator as the newest version of its domain defines it, with its attributes.

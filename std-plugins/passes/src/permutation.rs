@@ -2,6 +2,8 @@
 
 use tensorcell_sdk::{Dim, Node, Value};
 
+use crate::rules::is_valid;
+
 /// A `Transpose` node's permutation, which by default reverses the axes.
 pub fn of(transpose: Node) -> Option<Vec<i64>> {
     let perm: Vec<i64> =
@@ -14,7 +16,8 @@ pub fn of(transpose: Node) -> Option<Vec<i64>> {
 pub fn behind(value: Value) -> Option<(Value, Vec<i64>)> {
     let node = value.producer()?;
     let wiring = node.wiring();
-    if wiring.operator != "Transpose" {
+    // A faulty node's result has no rank, which is quicker to ask.
+    if wiring.operator != "Transpose" || (value.rank().is_none() && !is_valid(node, "Transpose")) {
         return None;
     }
     let (x, perm) = (wiring.input(0)?, of(node)?);

@@ -4,7 +4,7 @@
 
 use std::cell::OnceCell;
 
-use tensorcell_sdk::{Graph, Match, Pass, Pattern, Value, opset};
+use tensorcell_sdk::{Graph, Match, Node, Pass, Pattern, Value, opset};
 
 /// A pattern that begins with the operators of its root, and what to put in place of a match.
 pub type Rule<'a> = (&'a str, fn(&Match) -> Option<Value>);
@@ -59,6 +59,12 @@ pub fn sweep(graph: Graph, rules: &[Rule<'_>]) {
             }
         }
     }
+}
+
+/// Whether a node of this operator meets its schema and is well-typed. Patterns match no others, and a rule that
+/// reaches a node in another way must ask before it relies on what the node does.
+pub fn is_valid(node: Node, operator: &str) -> bool {
+    Pattern::new(&format!("{operator}(...)")).match_at(node).is_some()
 }
 
 /// Lets a rule give up with `?`.

@@ -20,7 +20,12 @@ const MASK: usize = 3;
 const KEEP: usize = 4;
 
 pub(super) fn operator() -> Operator {
-    Operator::new("ai.tensorcell.Attention", 3..=5, rule, kernel)
+    Operator::define(schemas::ATTENTION, rule, kernel)
+}
+
+mod schemas {
+    pub const ATTENTION: &str = "ai.tensorcell.Attention 1; (q, k, v, mask?, keep?) -> (y);
+        <grouped = 0, heads_first?: ints, scale = 1.0, zero_nans = 0>";
 }
 
 fn orders(call: &Call<'_>) -> Result<[Order; 3]> {

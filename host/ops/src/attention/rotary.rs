@@ -17,7 +17,14 @@ pub(super) fn operator() -> Operator {
         let (heads, interleaved) = (call.int("num_heads")?, call.flag("interleaved", false)?);
         Kernel::dense(move |inputs, outputs, threads| rotate(inputs, heads, interleaved, &mut outputs[0], threads))
     };
-    Operator::new("RotaryEmbedding", 3..=4, rule, kernel).since(23)
+    Operator::define(schemas::ROTARY_EMBEDDING, rule, kernel)
+}
+
+mod schemas {
+    pub const ROTARY_EMBEDDING: &str = "RotaryEmbedding 23;
+        (X: T, cos_cache: T, sin_cache: T, position_ids?: i64) -> (Y: T);
+        <interleaved = 0, num_heads?: int, rotary_embedding_dim = 0>;
+        T: f16 f32 bf16";
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {

@@ -23,7 +23,19 @@ pub(super) fn operator() -> Operator {
         let settings = Settings::of(call)?;
         Kernel::dense(move |inputs, outputs, threads| settings.run(inputs, outputs, threads))
     };
-    Operator::new("Attention", 3..=7, rule, kernel).since(23).outputs(4)
+    Operator::define(schemas::ATTENTION, rule, kernel)
+}
+
+mod schemas {
+    pub const ATTENTION: &str = "Attention 23 24 25;
+        ..24 (Q: T1, K: T1, V: T2, attn_mask?: U, past_key?: T1, past_value?: T2) -> (Y: T1, present_key?: T1,
+            present_value?: T2, qk_matmul_output?: T1);
+        24.. (Q: T1, K: T1, V: T2, attn_mask?: U, past_key?: T1, past_value?: T2, nonpad_kv_seqlen?: i64) -> (Y: T1,
+            present_key?: T1, present_value?: T2, qk_matmul_output?: T1);
+        <is_causal = 0, kv_num_heads?: int, q_num_heads?: int, qk_matmul_output_mode = 0, scale?: float,
+            softcap = 0.0, softmax_precision?: int>;
+        25.. <left_window_size = -1, right_window_size = -1>;
+        T1 T2: floats bf16; U: numbers bf16 bool";
 }
 
 /// The attributes. `softmax_precision` is not among them, since the softmax is always in float32.

@@ -21,12 +21,21 @@ use crate::{Call, Kernel, Operator, Result, Slab, View};
 const SCALE: usize = 4;
 
 pub(super) fn operators() -> [Operator; 2] {
-    Layout::BOTH.map(|layout| {
-        let inputs = if layout == Layout::First { 2..=3 } else { 2..=5 };
+    [(schemas::CONV, Layout::First), (schemas::NHWC_CONV, Layout::Last)].map(|(schema, layout)| {
         let kernel = move |call: &Call<'_>| with_cropped_input(kernel(call, layout)?, call, Some(1), layout);
-        Operator::new(&layout.name("Conv"), inputs, move |call| rule(call, layout), kernel)
-            .ambiguous_values(skips_input)
+        Operator::define(schema, move |call| rule(call, layout), kernel).ambiguous_values(skips_input)
     })
+}
+
+mod schemas {
+    pub const CONV: &str = "Conv 1 11 22; (X: T, W: T, B?: T) -> (Y: T);
+        <auto_pad = 'NOTSET' | 'VALID' | 'SAME_UPPER' | 'SAME_LOWER' | '', dilations?: ints, group = 1,
+            kernel_shape?: ints, pads?: ints, strides?: ints>;
+        T: floats; 22.. T: bf16";
+    pub const NHWC_CONV: &str = "ai.tensorcell.NhwcConv 1; (x, w, b?, residual?, scale?) -> (y);
+        <auto_pad = 'NOTSET' | 'VALID' | 'SAME_UPPER' | 'SAME_LOWER' | '', dilations?: ints, group = 1,
+            kernel_shape?: ints, pads?: ints, strides?: ints>;
+        <activation = '' | 'relu' | 'relu6' | 'gelu' | 'gelu_tanh' | 'sigmoid' | 'silu' | 'quick_gelu' | 'tanh' | 'hard_swish'>";
 }
 
 /// Whether `SAME` padding may be negative.

@@ -19,18 +19,35 @@ use crate::{Call, Error, Kernel, Operator, Result, Serial, Slab, Threads, View};
 
 pub(super) fn operators() -> [Operator; 3] {
     [
-        ("ConvInteger", 2..=4, Signature::INTEGER, Layout::First),
-        ("QLinearConv", 8..=9, Signature::QLINEAR, Layout::First),
-        ("ai.tensorcell.NhwcQuantizedConv", 2..=8, Signature::FUSED, Layout::Last),
+        (schemas::CONV_INTEGER, Signature::INTEGER, Layout::First),
+        (schemas::QLINEAR_CONV, Signature::QLINEAR, Layout::First),
+        (schemas::NHWC_QUANTIZED_CONV, Signature::FUSED, Layout::Last),
     ]
-    .map(|(name, inputs, signature, layout)| {
-        Operator::new(
-            name,
-            inputs,
+    .map(|(schema, signature, layout)| {
+        Operator::define(
+            schema,
             move |call| rule(call, signature, layout),
             move |call| with_cropped_input(kernel(call, signature, layout)?, call, Some(signature.weights), layout),
         )
     })
+}
+
+mod schemas {
+    pub const CONV_INTEGER: &str = "ConvInteger 10; (x: T1, w: T2, x_zero_point?: T1, w_zero_point?: T2) -> (y: i32);
+        <auto_pad = 'NOTSET' | 'VALID' | 'SAME_UPPER' | 'SAME_LOWER' | '', dilations?: ints, group = 1,
+            kernel_shape?: ints, pads?: ints, strides?: ints>;
+        T1 T2: i8 u8";
+    pub const QLINEAR_CONV: &str = "QLinearConv 10;
+        (x: T1, x_scale: f32, x_zero_point: T1, w: T2, w_scale: f32, w_zero_point: T2, y_scale: f32, y_zero_point: T3,
+            B?: i32) -> (y: T3);
+        <auto_pad = 'NOTSET' | 'VALID' | 'SAME_UPPER' | 'SAME_LOWER' | '', dilations?: ints, group = 1,
+            kernel_shape?: ints, pads?: ints, strides?: ints>;
+        T1 T2 T3: i8 u8";
+    pub const NHWC_QUANTIZED_CONV: &str = "ai.tensorcell.NhwcQuantizedConv 1;
+        (a, b, bias?, residual?, a_scale?, a_zero?, b_scale?, b_zero?) -> (y);
+        <auto_pad = 'NOTSET' | 'VALID' | 'SAME_UPPER' | 'SAME_LOWER' | '', dilations?: ints, group = 1,
+            kernel_shape?: ints, pads?: ints, strides?: ints>;
+        <activation = '' | 'relu' | 'relu6' | 'gelu' | 'gelu_tanh' | 'sigmoid' | 'silu' | 'quick_gelu' | 'tanh' | 'hard_swish'>";
 }
 
 fn rule(call: &Call<'_>, signature: Signature, layout: Layout) -> Result<Facts> {

@@ -46,13 +46,6 @@ struct Image<'a, T> {
 }
 
 impl Layout {
-    const BOTH: [Self; 2] = [Self::First, Self::Last];
-
-    /// The name of ONNX's operator, or of its channels-last twin.
-    fn name(self, name: &str) -> String {
-        if self == Self::First { name.into() } else { format!("{}.Nhwc{name}", crate::DOMAIN) }
-    }
-
     fn image<T>(self, axes: &[T]) -> Image<'_, T> {
         match self {
             Self::First => Image { batch: &axes[0], channels: &axes[1], spatial: &axes[2..] },

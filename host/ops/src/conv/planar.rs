@@ -25,19 +25,34 @@ pub(super) fn operators() -> [Operator; 3] {
         Ok(Pool::Norm(power as f64))
     };
     let (rule, global_rule) = (super::pool::rule, super::pool::global_rule);
-    let lp_pool =
-        Operator::new("LpPool", 1..=1, move |call| rule(call, Layout::First), move |call| windowed(call, power(call)?));
+    let lp_pool = Operator::define(
+        schemas::LP_POOL,
+        move |call| rule(call, Layout::First),
+        move |call| windowed(call, power(call)?),
+    );
     [
         with_ambiguity(lp_pool.since(2)),
-        Operator::new(
-            "GlobalLpPool",
-            1..=1,
+        Operator::define(
+            schemas::GLOBAL_LP_POOL,
             move |call| global_rule(call, Layout::First),
             move |call| global(power(call)?),
         )
         .since(2),
-        Operator::new("MaxUnpool", 2..=3, unpool_rule, |_| unpool()).since(9),
+        Operator::define(schemas::MAX_UNPOOL, unpool_rule, |_| unpool()),
     ]
+}
+
+mod schemas {
+    pub const LP_POOL: &str = "LpPool 1 2 11 18 22; (X: T) -> (Y: T);
+        <auto_pad = 'NOTSET' | 'VALID' | 'SAME_UPPER' | 'SAME_LOWER' | '', pads?: ints, strides?: ints>;
+        ..2 <kernel_shape?: ints, p = 2.0>; 2.. <kernel_shape: ints, p = 2>; 18.. <ceil_mode = 0, dilations?: ints>;
+        T: floats; 22.. T: bf16";
+    pub const GLOBAL_LP_POOL: &str = "GlobalLpPool 1 2 22; (X: T) -> (Y: T);
+        ..2 <p = 2.0>; 2.. <p = 2>;
+        T: floats; 22.. T: bf16";
+    pub const MAX_UNPOOL: &str = "MaxUnpool 9 11 22; (X: T1, I: i64, output_shape?: i64) -> (output: T1);
+        <kernel_shape: ints, pads?: ints, strides?: ints>;
+        T1: floats; 22.. T1: bf16";
 }
 
 #[derive(Clone, Copy)]

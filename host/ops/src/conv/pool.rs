@@ -14,7 +14,16 @@ use crate::{Call, Error, Kernel, Operator, Result, View};
 
 pub(super) fn operators() -> Vec<Operator> {
     let mut operators = Vec::new();
-    for layout in Layout::BOTH {
+    let first = [schemas::MAX_POOL, schemas::AVERAGE_POOL, schemas::GLOBAL_AVERAGE_POOL, schemas::GLOBAL_MAX_POOL];
+    let last = [
+        schemas::NHWC_MAX_POOL,
+        schemas::NHWC_AVERAGE_POOL,
+        schemas::NHWC_GLOBAL_AVERAGE_POOL,
+        schemas::NHWC_GLOBAL_MAX_POOL,
+    ];
+    for (layout, [max_pool, average_pool, global_average_pool, global_max_pool]) in
+        [(Layout::First, first), (Layout::Last, last)]
+    {
         let average = move |call: &Call<'_>| {
             let counts_padding = call.flag("count_include_pad", false)?;
             windowed(call, layout, Pool::Average { counts_padding }, Average { counts_padding })
@@ -25,18 +34,41 @@ pub(super) fn operators() -> Vec<Operator> {
         let ambiguous = |pool| if layout == Layout::First { with_ambiguity(pool) } else { pool };
         let sum = Average { counts_padding: false };
         operators.extend([
-            ambiguous(Operator::new(&layout.name("MaxPool"), 1..=1, rule, max).outputs(2)),
-            ambiguous(Operator::new(&layout.name("AveragePool"), 1..=1, rule, average)),
-            Operator::new(&layout.name("GlobalAveragePool"), 1..=1, global_rule, move |call| {
+            ambiguous(Operator::define(max_pool, rule, max)),
+            ambiguous(Operator::define(average_pool, rule, average)),
+            Operator::define(global_average_pool, global_rule, move |call| {
                 global(call, layout, Pool::Average { counts_padding: false }, sum)
             }),
-            Operator::new(&layout.name("GlobalMaxPool"), 1..=1, global_rule, move |call| {
-                global(call, layout, Pool::Max, Max)
-            })
-            .ambiguous_values(reads_non_finite),
+            Operator::define(global_max_pool, global_rule, move |call| global(call, layout, Pool::Max, Max))
+                .ambiguous_values(reads_non_finite),
         ]);
     }
     operators
+}
+
+mod schemas {
+    pub const MAX_POOL: &str = "MaxPool 1 8 10 11 12 22;
+        ..8 (X: T) -> (Y: T);
+        8.. (X: T) -> (Y: T, Indices?: i64);
+        <auto_pad = 'NOTSET' | 'VALID' | 'SAME_UPPER' | 'SAME_LOWER' | '', kernel_shape: ints, pads?: ints,
+            strides?: ints>;
+        8.. <storage_order = 0>; 10.. <ceil_mode = 0, dilations?: ints>;
+        T: floats; 12.. T: i8 u8; 22.. T: bf16";
+    pub const AVERAGE_POOL: &str = "AveragePool 1 7 10 11 19 22; (X: T) -> (Y: T);
+        <auto_pad = 'NOTSET' | 'VALID' | 'SAME_UPPER' | 'SAME_LOWER' | '', kernel_shape: ints, pads?: ints,
+            strides?: ints>;
+        7.. <count_include_pad = 0>; 10.. <ceil_mode = 0>; 19.. <dilations?: ints>;
+        T: floats; 22.. T: bf16";
+    pub const GLOBAL_AVERAGE_POOL: &str = "GlobalAveragePool 1 22; (X: T) -> (Y: T); T: floats; 22.. T: bf16";
+    pub const GLOBAL_MAX_POOL: &str = "GlobalMaxPool 1 22; (X: T) -> (Y: T); T: floats; 22.. T: bf16";
+    pub const NHWC_MAX_POOL: &str = "ai.tensorcell.NhwcMaxPool 1; (x) -> (y);
+        <auto_pad = 'NOTSET' | 'VALID' | 'SAME_UPPER' | 'SAME_LOWER' | '', ceil_mode = 0, dilations?: ints,
+            kernel_shape: ints, pads?: ints, storage_order = 0, strides?: ints>";
+    pub const NHWC_AVERAGE_POOL: &str = "ai.tensorcell.NhwcAveragePool 1; (x) -> (y);
+        <auto_pad = 'NOTSET' | 'VALID' | 'SAME_UPPER' | 'SAME_LOWER' | '', ceil_mode = 0, count_include_pad = 0,
+            dilations?: ints, kernel_shape: ints, pads?: ints, strides?: ints>";
+    pub const NHWC_GLOBAL_AVERAGE_POOL: &str = "ai.tensorcell.NhwcGlobalAveragePool 1; (x) -> (y)";
+    pub const NHWC_GLOBAL_MAX_POOL: &str = "ai.tensorcell.NhwcGlobalMaxPool 1; (x) -> (y)";
 }
 
 /// Marks where runtimes differ on one of ONNX's pools with a window.

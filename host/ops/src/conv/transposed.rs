@@ -14,11 +14,20 @@ use crate::movement::transpose;
 use crate::{Call, Kernel, Operator, Result, Serial, Slab, View};
 
 pub(super) fn operators() -> [Operator; 2] {
-    Layout::BOTH.map(|layout| {
-        let name = layout.name("ConvTranspose");
-        let operator = Operator::new(&name, 2..=3, move |call| rule(call, layout), move |call| kernel(call, layout));
+    [(schemas::CONV_TRANSPOSE, Layout::First), (schemas::NHWC_CONV_TRANSPOSE, Layout::Last)].map(|(schema, layout)| {
+        let operator = Operator::define(schema, move |call| rule(call, layout), move |call| kernel(call, layout));
         if layout == Layout::First { operator.ambiguous_axes(ambiguous_axes) } else { operator }
     })
+}
+
+mod schemas {
+    pub const CONV_TRANSPOSE: &str = "ConvTranspose 1 11 22; (X: T, W: T, B?: T) -> (Y: T);
+        <auto_pad = 'NOTSET' | 'VALID' | 'SAME_UPPER' | 'SAME_LOWER' | '', dilations?: ints, group = 1,
+            kernel_shape?: ints, output_padding?: ints, output_shape?: ints, pads?: ints, strides?: ints>;
+        T: floats; 22.. T: bf16";
+    pub const NHWC_CONV_TRANSPOSE: &str = "ai.tensorcell.NhwcConvTranspose 1; (x, w, b?) -> (y);
+        <auto_pad = 'NOTSET' | 'VALID' | 'SAME_UPPER' | 'SAME_LOWER' | '', dilations?: ints, group = 1,
+            kernel_shape?: ints, output_padding?: ints, output_shape?: ints, pads?: ints, strides?: ints>";
 }
 
 fn ambiguous_axes(call: &Call<'_>) -> Result<Shape> {

@@ -20,9 +20,18 @@ use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, View};
 
 pub(super) fn operators() -> [Operator; 2] {
     [
-        Operator::new("Col2Im", 3..=3, fold_rule, fold_kernel).since(18),
-        Operator::new("DeformConv", 3..=5, deformed_rule, deformed).since(19),
+        Operator::define(schemas::COL2IM, fold_rule, fold_kernel),
+        Operator::define(schemas::DEFORM_CONV, deformed_rule, deformed),
     ]
+}
+
+mod schemas {
+    pub const COL2IM: &str = "Col2Im 18; (input: T, image_shape: i64, block_shape: i64) -> (output: T);
+        <dilations?: ints, pads?: ints, strides?: ints>;
+        T: basic bf16";
+    pub const DEFORM_CONV: &str = "DeformConv 19 22; (X: T, W: T, offset: T, B?: T, mask?: T) -> (Y: T);
+        <dilations?: ints, group = 1, kernel_shape?: ints, offset_group = 1, pads?: ints, strides?: ints>;
+        T: floats; 22.. T: bf16";
 }
 
 fn fold_rule(call: &Call<'_>) -> Result<Facts> {

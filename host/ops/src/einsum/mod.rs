@@ -16,7 +16,13 @@ use crate::error::{ensure, invalid};
 use crate::{Call, Kernel, Operator, Result};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    vec![Operator::new("Einsum", 1..=usize::MAX, rule, kernel).since(12)]
+    vec![Operator::define(schemas::EINSUM, rule, kernel)]
+}
+
+mod schemas {
+    pub const EINSUM: &str = "Einsum 12 28; (Inputs...: T) -> (Output: T);
+        <equation: string>;
+        T: numbers; 28.. T: bf16";
 }
 
 /// Letters, with a single `.` for an ellipsis.

@@ -28,37 +28,71 @@ macro_rules! each_number {
 const ADD: Binary = each_number!(T => T::plus);
 
 pub(super) fn operators() -> Vec<Operator> {
-    let binary = |name, combine: Combine, run: Binary| {
-        Operator::new(name, 2..=2, broadcasting(None, combine), move |_| kernel(run)).since(7)
+    let binary = |schema, combine: Combine, run: Binary| {
+        Operator::define(schema, broadcasting(None, combine), move |_| kernel(run)).since(7)
     };
-    let variadic = |name, combine: Combine, run: Binary| {
-        Operator::new(name, 1..=usize::MAX, broadcasting(None, combine), move |call| match call.optional(1) {
+    let variadic = |schema, combine: Combine, run: Binary| {
+        Operator::define(schema, broadcasting(None, combine), move |call| match call.optional(1) {
             None => Ok(Body::View.into()),
             Some(_) => Kernel::dense(move |inputs, outputs, threads| chain(run, inputs, &mut outputs[0], threads)),
         })
     };
     vec![
-        binary("Add", |a, b| Some(a + b), |[a, b], out, threads| add(a, b, out, threads)),
-        binary("Sub", |a, b| Some(a - b), each_number!(T => T::minus)),
-        binary("Mul", |a, b| Some(a * b), each_number!(T => T::times)),
-        binary("Div", quotient, divide).ambiguous_values(division_overflows),
-        Operator::new("Pow", 2..=2, |call| one(broadcast_fact(call, call.dtype(0))?), |_| kernel(power))
+        binary(schemas::ADD, |a, b| Some(a + b), |[a, b], out, threads| add(a, b, out, threads)),
+        binary(schemas::SUB, |a, b| Some(a - b), each_number!(T => T::minus)),
+        binary(schemas::MUL, |a, b| Some(a * b), each_number!(T => T::times)),
+        binary(schemas::DIV, quotient, divide).ambiguous_values(division_overflows),
+        Operator::define(schemas::POW, |call| one(broadcast_fact(call, call.dtype(0))?), |_| kernel(power))
             .since(7)
             .ambiguous_values(power_is_inexact),
-        Operator::new("Mod", 2..=2, broadcasting(None, remainder), modulo)
-            .since(10)
-            .ambiguous_values(division_overflows),
-        Operator::new("PRelu", 2..=2, prelu_rule, |_| {
+        Operator::define(schemas::MOD, broadcasting(None, remainder), modulo).ambiguous_values(division_overflows),
+        Operator::define(schemas::PRELU, prelu_rule, |_| {
             kernel(each_number!(T => |x, slope| if x.is_below_zero() { x.times(slope) } else { x }))
         })
         .since(7),
-        variadic("Max", |a, b| ordered(a, b).map(|[_, high]| high.clone()), each_number!(T => T::larger))
+        variadic(schemas::MAX, |a, b| ordered(a, b).map(|[_, high]| high.clone()), each_number!(T => T::larger))
             .ambiguous_values(reads_nan),
-        variadic("Min", |a, b| ordered(a, b).map(|[low, _]| low.clone()), each_number!(T => T::smaller))
+        variadic(schemas::MIN, |a, b| ordered(a, b).map(|[low, _]| low.clone()), each_number!(T => T::smaller))
             .ambiguous_values(reads_nan),
-        variadic("Sum", |a, b| Some(a + b), ADD),
-        Operator::new("Mean", 1..=usize::MAX, broadcasting(None, |_, _| None), |_| Kernel::dense(mean)),
+        variadic(schemas::SUM, |a, b| Some(a + b), ADD),
+        Operator::define(schemas::MEAN, broadcasting(None, |_, _| None), |_| Kernel::dense(mean)),
     ]
+}
+
+mod schemas {
+    pub const ADD: &str = "Add 1 6 7 13 14; (A: T, B: T) -> (C: T);
+        ..6 <consumed_inputs?: ints>; ..7 <axis?: int, broadcast = 0>;
+        T: floats; 6.. T: i32 i64 u32 u64; 13.. T: bf16; 14.. T: i8 i16 u8 u16";
+    pub const SUB: &str = "Sub 1 6 7 13 14; (A: T, B: T) -> (C: T);
+        ..6 <consumed_inputs?: ints>; ..7 <axis?: int, broadcast = 0>;
+        T: floats; 6.. T: i32 i64 u32 u64; 13.. T: bf16; 14.. T: i8 i16 u8 u16";
+    pub const MUL: &str = "Mul 1 6 7 13 14; (A: T, B: T) -> (C: T);
+        ..6 <consumed_inputs?: ints>; ..7 <axis?: int, broadcast = 0>;
+        T: floats; 6.. T: i32 i64 u32 u64; 13.. T: bf16; 14.. T: i8 i16 u8 u16";
+    pub const DIV: &str = "Div 1 6 7 13 14; (A: T, B: T) -> (C: T);
+        ..6 <consumed_inputs?: ints>; ..7 <axis?: int, broadcast = 0>;
+        T: floats; 6.. T: i32 i64 u32 u64; 13.. T: bf16; 14.. T: i8 i16 u8 u16";
+    pub const POW: &str = "Pow 1 7 12 13 15;
+        ..12 (X: T, Y: T) -> (Z: T);
+        12.. (X: T, Y: T1) -> (Z: T);
+        ..7 <axis?: int, broadcast = 0>;
+        T: floats; T1: numbers; 12.. T: i32 i64; 13.. T: bf16; 15.. T1: bf16";
+    pub const MOD: &str = "Mod 10 13 28; (A: T, B: T) -> (C: T); <fmod = 0>; T: numbers; 13.. T: bf16";
+    pub const PRELU: &str = "PRelu 1 6 7 9 16; (X: T, slope: T) -> (Y: T);
+        ..6 <consumed_inputs?: ints>;
+        T: floats; 9.. T: i32 i64 u32 u64; 16.. T: bf16";
+    pub const MAX: &str = "Max 1 6 8 12 13; (data_0...: T) -> (max: T);
+        ..6 <consumed_inputs?: ints>;
+        T: floats; 12.. T: signed unsigned; 13.. T: bf16";
+    pub const MIN: &str = "Min 1 6 8 12 13; (data_0...: T) -> (min: T);
+        ..6 <consumed_inputs?: ints>;
+        T: floats; 12.. T: signed unsigned; 13.. T: bf16";
+    pub const SUM: &str = "Sum 1 6 8 13; (data_0...: T) -> (sum: T);
+        ..6 <consumed_inputs?: ints>;
+        T: floats; 13.. T: bf16";
+    pub const MEAN: &str = "Mean 1 6 8 13; (data_0...: T) -> (mean: T);
+        ..6 <consumed_inputs?: ints>;
+        T: floats; 13.. T: bf16";
 }
 
 pub(super) fn kernel(run: Binary) -> Result<Kernel> {

@@ -16,13 +16,27 @@ use crate::{Body, Call, Kernel, Operator, Result};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::new("Cast", 1..=1, |call| rule(call, target(call)?), |call| kernel(call, target(call)?))
+        Operator::define(schemas::CAST, |call| rule(call, target(call)?), |call| kernel(call, target(call)?))
             .since(6)
             .ambiguous_values(|call| is_undefined(call, target(call)?)),
-        Operator::new("CastLike", 2..=2, |call| rule(call, call.dtype(1)), |call| kernel(call, call.dtype(1)))
+        Operator::define(schemas::CAST_LIKE, |call| rule(call, call.dtype(1)), |call| kernel(call, call.dtype(1)))
             .ambiguous_values(|call| is_undefined(call, call.dtype(1))),
-        Operator::new("BitCast", 1..=1, |call| bits_rule(call, target(call)?), |_| bits()).since(26),
+        Operator::define(schemas::BIT_CAST, |call| bits_rule(call, target(call)?), |_| bits()),
     ]
+}
+
+mod schemas {
+    pub const CAST: &str = "Cast 1 6 9 13 19 21 23 24 25 28; (input: T1) -> (output: T2);
+        ..6 <to: string>; 6.. <to: int>; 19.. <saturate = 1>; 24.. <round_mode = 'up' | 'down' | 'nearest'>;
+        T1 T2: numbers bool; 9.. T1 T2: string; 13.. T1 T2: bf16; 19.. T1 T2: float8; 21.. T1 T2: i4 u4;
+        23.. T1 T2: f4e2m1; 24.. T1 T2: f8e8m0; 25.. T1 T2: i2 u2; 28.. T1 T2: float6";
+    pub const CAST_LIKE: &str = "CastLike 15 19 21 23 24 25; (input: T1, target_type: T2) -> (output: T2);
+        19.. <saturate = 1>; 24.. <round_mode = 'up' | 'down' | 'nearest'>;
+        T1 T2: numbers bf16 bool string; 19.. T1 T2: float8; 21.. T1 T2: i4 u4; 23.. T1 T2: f4e2m1;
+        24.. T1 T2: f8e8m0; 25.. T1 T2: i2 u2";
+    pub const BIT_CAST: &str = "BitCast 26; (input: T1) -> (output: T2);
+        <to: int>;
+        T1 T2: numbers bf16 bool c64 c128 float8 i4 u4 f4e2m1 f8e8m0 i2 u2";
 }
 
 fn target(call: &Call<'_>) -> Result<DType> {

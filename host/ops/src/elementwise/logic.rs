@@ -41,11 +41,11 @@ const OR: Binary = bitwise!(|);
 const XOR: Binary = bitwise!(^);
 
 pub(super) fn operators() -> Vec<Operator> {
-    let comparison = |name, combine: Combine, run: Binary| {
-        Operator::new(name, 2..=2, broadcasting(Some(DType::Bool), combine), move |_| kernel(run)).since(7)
+    let comparison = |schema, combine: Combine, run: Binary| {
+        Operator::define(schema, broadcasting(Some(DType::Bool), combine), move |_| kernel(run)).since(7)
     };
-    let bits = |name, combine: Combine, run: Binary| {
-        Operator::new(name, 2..=2, broadcasting(None, combine), move |_| kernel(run)).since(7)
+    let bits = |schema, combine: Combine, run: Binary| {
+        Operator::define(schema, broadcasting(None, combine), move |_| kernel(run)).since(7)
     };
     let not = |_: &Call<'_>| {
         Kernel::dense(|inputs, outputs, threads| match (inputs.get(0)?, &mut outputs[0]) {
@@ -57,26 +57,57 @@ pub(super) fn operators() -> Vec<Operator> {
     let or: Combine = |a, b| Some(Dim::Known(a.known()? | b.known()?));
     let xor: Combine = |a, b| Some(Dim::Known(a.known()? ^ b.known()?));
     vec![
-        comparison("Equal", |a, b| equal(a, b).map(truth), compare!(==)),
-        comparison("Greater", |a, b| greater(a, b).map(truth), GREATER),
-        comparison("Less", |a, b| greater(b, a).map(truth), |[a, b], out, threads| GREATER([b, a], out, threads)),
-        comparison("GreaterOrEqual", |a, b| greater(b, a).map(|less| truth(!less)), GREATER_OR_EQUAL),
+        comparison(schemas::EQUAL, |a, b| equal(a, b).map(truth), compare!(==)),
+        comparison(schemas::GREATER, |a, b| greater(a, b).map(truth), GREATER),
         comparison(
-            "LessOrEqual",
+            schemas::LESS,
+            |a, b| greater(b, a).map(truth),
+            |[a, b], out, threads| GREATER([b, a], out, threads),
+        ),
+        comparison(schemas::GREATER_OR_EQUAL, |a, b| greater(b, a).map(|less| truth(!less)), GREATER_OR_EQUAL),
+        comparison(
+            schemas::LESS_OR_EQUAL,
             |a, b| greater(a, b).map(|greater| truth(!greater)),
             |[a, b], out, threads| GREATER_OR_EQUAL([b, a], out, threads),
         ),
-        bits("And", and, AND),
-        bits("Or", or, OR),
-        bits("Xor", xor, XOR),
-        bits("BitwiseAnd", and, AND),
-        bits("BitwiseOr", or, OR),
-        bits("BitwiseXor", xor, XOR),
-        Operator::new("Not", 1..=1, not_rule, not),
-        Operator::new("BitwiseNot", 1..=1, |call| one(call.input(0).ty.clone()), not),
-        Operator::new("BitShift", 2..=2, broadcasting(None, |_, _| None), shift).ambiguous_values(shifts_past_width),
-        Operator::new("Where", 3..=3, where_rule, |_| Kernel::dense(choose)),
+        bits(schemas::AND, and, AND),
+        bits(schemas::OR, or, OR),
+        bits(schemas::XOR, xor, XOR),
+        bits(schemas::BITWISE_AND, and, AND),
+        bits(schemas::BITWISE_OR, or, OR),
+        bits(schemas::BITWISE_XOR, xor, XOR),
+        Operator::define(schemas::NOT, not_rule, not),
+        Operator::define(schemas::BITWISE_NOT, |call| one(call.input(0).ty.clone()), not),
+        Operator::define(schemas::BIT_SHIFT, broadcasting(None, |_, _| None), shift)
+            .ambiguous_values(shifts_past_width),
+        Operator::define(schemas::WHERE, where_rule, |_| Kernel::dense(choose)),
     ]
+}
+
+mod schemas {
+    pub const EQUAL: &str = "Equal 1 7 11 13 19; (A: T, B: T) -> (C: bool);
+        ..7 <axis?: int, broadcast = 0>;
+        T: i32 i64 bool; 11.. T: floats i8 i16 unsigned; 13.. T: bf16; 19.. T: string";
+    pub const GREATER: &str = "Greater 1 7 9 13; (A: T, B: T) -> (C: bool);
+        ..7 <axis?: int, broadcast = 0>;
+        T: floats; 9.. T: signed unsigned; 13.. T: bf16";
+    pub const LESS: &str = "Less 1 7 9 13; (A: T, B: T) -> (C: bool);
+        ..7 <axis?: int, broadcast = 0>;
+        T: floats; 9.. T: signed unsigned; 13.. T: bf16";
+    pub const GREATER_OR_EQUAL: &str = "GreaterOrEqual 12 16; (A: T, B: T) -> (C: bool); T: numbers; 16.. T: bf16";
+    pub const LESS_OR_EQUAL: &str = "LessOrEqual 12 16; (A: T, B: T) -> (C: bool); T: numbers; 16.. T: bf16";
+    pub const AND: &str = "And 1 7; (A: bool, B: bool) -> (C: bool); ..7 <axis?: int, broadcast = 0>";
+    pub const OR: &str = "Or 1 7; (A: bool, B: bool) -> (C: bool); ..7 <axis?: int, broadcast = 0>";
+    pub const XOR: &str = "Xor 1 7; (A: bool, B: bool) -> (C: bool); ..7 <axis?: int, broadcast = 0>";
+    pub const BITWISE_AND: &str = "BitwiseAnd 18; (A: T, B: T) -> (C: T); T: signed unsigned";
+    pub const BITWISE_OR: &str = "BitwiseOr 18; (A: T, B: T) -> (C: T); T: signed unsigned";
+    pub const BITWISE_XOR: &str = "BitwiseXor 18; (A: T, B: T) -> (C: T); T: signed unsigned";
+    pub const NOT: &str = "Not 1; (X: bool) -> (Y: bool)";
+    pub const BITWISE_NOT: &str = "BitwiseNot 18; (X: T) -> (Y: T); T: signed unsigned";
+    pub const BIT_SHIFT: &str = "BitShift 11 28; (X: T, Y: T) -> (Z: T);
+        <direction: 'LEFT' | 'RIGHT'>;
+        T: unsigned; 28.. T: signed";
+    pub const WHERE: &str = "Where 9 16; (condition: bool, X: T, Y: T) -> (output: T); T: basic; 16.. T: bf16";
 }
 
 fn truth(holds: bool) -> Dim {

@@ -88,63 +88,71 @@ macro_rules! each_number {
 pub(super) const LEAKY_SLOPE: f32 = 0.01;
 
 pub(super) fn operators() -> Vec<Operator> {
-    let plain = |name, function| real(name, &[], function);
-    let slow = |name, function| real(name, &[], Function { cost: 16, ..function });
+    let plain = |schema, function| real(schema, &[], function);
+    let slow = |schema, function| real(schema, &[], Function { cost: 16, ..function });
     let test = |call: &Call<'_>| one(shaped_like(DType::Bool, call.input(0)));
     vec![
-        Operator::new("Abs", 1..=1, same_type, each_number!(T => T::magnitude)),
-        Operator::new("Neg", 1..=1, neg_rule, each_number!(T => T::negated)),
-        Operator::new("Relu", 1..=1, same_type, each_number!(T => |x| if x.is_below_zero() { T::ZERO } else { x })),
-        Operator::new("Sign", 1..=1, same_type, each_number!(T => sign)).ambiguous_values(reads_nan),
-        Operator::new("Clip", 1..=3, clip_rule, clip).since(6).ambiguous_values(reads_non_finite),
-        Operator::new("IsNaN", 1..=1, test, is_nan),
-        Operator::new("IsInf", 1..=1, test, is_inf),
-        Operator::new("Gelu", 1..=1, same_type, gelu),
-        plain("Ceil", function!(|x| x.ceil())),
-        plain("Floor", function!(|x| x.floor())),
-        plain("Round", function!(|x| x.round_ties_even())),
-        plain("Reciprocal", function!(|x| 1.0 / x)),
-        plain("Sqrt", function!(|x| x.sqrt())),
-        plain("Exp", function!(|x| x.exp(), vecmath::Exp {})),
-        plain("Log", function!(|x| x.ln(), vecmath::Ln {})),
-        plain("Log1p", function!(|x| x.ln_1p(), vecmath::Ln1p {})),
-        plain("Erf", function!(|x| erf(x), Erf)),
-        plain("Sin", function!(|x| angles::wave::<false>(x), Wave(vecmath::Sin::new()))),
-        plain("Cos", function!(|x| angles::wave::<true>(x), Wave(vecmath::Cos::new()))),
-        plain("Tanh", function!(angles::tanh, activation: Tanh)),
-        slow("Expm1", function!(|x| x.exp_m1())),
-        slow("Tan", function!(|x| x.tan())),
-        plain("Asin", function!(f64::asin, single: angles::asin)),
-        plain("Acos", function!(f64::acos, single: angles::acos)),
-        plain("Atan", function!(f64::atan, single: angles::atan)),
-        slow("Sinh", function!(|x| x.sinh())),
-        slow("Cosh", function!(|x| x.cosh())),
-        slow("Asinh", function!(|x| x.asinh())),
-        slow("Acosh", function!(|x| x.acosh())),
-        slow("Atanh", function!(|x| x.atanh())),
-        plain("Sigmoid", function!(sigmoid, activation: Sigmoid)),
-        plain("Softplus", function!(|x| softplus(x), vecmath::Softplus {})),
-        plain("Softsign", function!(|x| x / (1.0 + x.abs()))),
-        plain("Mish", function!(|x| x * softplus(x).tanh(), Mish)),
-        plain("HardSwish", function!(|x| x * (x * (1.0 / 6.0) + 0.5).clamp(0.0, 1.0))),
-        real("HardSigmoid", &[("alpha", 0.2), ("beta", 0.5)], function!(|x, [a, b]| (a * x + b).clamp(0.0, 1.0))),
-        real("LeakyRelu", &[("alpha", LEAKY_SLOPE)], function!(|x, [a, _]| if x < 0.0 { a * x } else { x })),
-        real("ThresholdedRelu", &[("alpha", 1.0)], function!(|x, [a, _]| if x > a { x } else { 0.0 })),
+        Operator::define(schemas::ABS, same_type, each_number!(T => T::magnitude)),
+        Operator::define(schemas::NEG, neg_rule, each_number!(T => T::negated)),
+        Operator::define(schemas::RELU, same_type, each_number!(T => |x| if x.is_below_zero() { T::ZERO } else { x })),
+        Operator::define(schemas::SIGN, same_type, each_number!(T => sign)).ambiguous_values(reads_nan),
+        Operator::define(schemas::CLIP, clip_rule, clip).since(6).ambiguous_values(reads_non_finite),
+        Operator::define(schemas::IS_NAN, test, is_nan),
+        Operator::define(schemas::IS_INF, test, is_inf),
+        Operator::define(schemas::GELU, same_type, gelu),
+        plain(schemas::CEIL, function!(|x| x.ceil())),
+        plain(schemas::FLOOR, function!(|x| x.floor())),
+        plain(schemas::ROUND, function!(|x| x.round_ties_even())),
+        plain(schemas::RECIPROCAL, function!(|x| 1.0 / x)),
+        plain(schemas::SQRT, function!(|x| x.sqrt())),
+        plain(schemas::EXP, function!(|x| x.exp(), vecmath::Exp {})),
+        plain(schemas::LOG, function!(|x| x.ln(), vecmath::Ln {})),
+        plain(schemas::LOG1P, function!(|x| x.ln_1p(), vecmath::Ln1p {})),
+        plain(schemas::ERF, function!(|x| erf(x), Erf)),
+        plain(schemas::SIN, function!(|x| angles::wave::<false>(x), Wave(vecmath::Sin::new()))),
+        plain(schemas::COS, function!(|x| angles::wave::<true>(x), Wave(vecmath::Cos::new()))),
+        plain(schemas::TANH, function!(angles::tanh, activation: Tanh)),
+        slow(schemas::EXPM1, function!(|x| x.exp_m1())),
+        slow(schemas::TAN, function!(|x| x.tan())),
+        plain(schemas::ASIN, function!(f64::asin, single: angles::asin)),
+        plain(schemas::ACOS, function!(f64::acos, single: angles::acos)),
+        plain(schemas::ATAN, function!(f64::atan, single: angles::atan)),
+        slow(schemas::SINH, function!(|x| x.sinh())),
+        slow(schemas::COSH, function!(|x| x.cosh())),
+        slow(schemas::ASINH, function!(|x| x.asinh())),
+        slow(schemas::ACOSH, function!(|x| x.acosh())),
+        slow(schemas::ATANH, function!(|x| x.atanh())),
+        plain(schemas::SIGMOID, function!(sigmoid, activation: Sigmoid)),
+        plain(schemas::SOFTPLUS, function!(|x| softplus(x), vecmath::Softplus {})),
+        plain(schemas::SOFTSIGN, function!(|x| x / (1.0 + x.abs()))),
+        plain(schemas::MISH, function!(|x| x * softplus(x).tanh(), Mish)),
+        plain(schemas::HARD_SWISH, function!(|x| x * (x * (1.0 / 6.0) + 0.5).clamp(0.0, 1.0))),
         real(
-            "Swish",
+            schemas::HARD_SIGMOID,
+            &[("alpha", 0.2), ("beta", 0.5)],
+            function!(|x, [a, b]| (a * x + b).clamp(0.0, 1.0)),
+        ),
+        real(schemas::LEAKY_RELU, &[("alpha", LEAKY_SLOPE)], function!(|x, [a, _]| if x < 0.0 { a * x } else { x })),
+        real(schemas::THRESHOLDED_RELU, &[("alpha", 1.0)], function!(|x, [a, _]| if x > a { x } else { 0.0 })),
+        real(
+            schemas::SWISH,
             &[("alpha", 1.0)],
             function!(|x, [a, _]| x / (1.0 + (-a * x).exp()), vecmath::Swish { alpha: a }),
         ),
-        real("Elu", &[("alpha", 1.0)], function!(|x, [a, _]| elu(x, [1.0, a, 1.0]), Elu([1.0, a, 1.0]))),
-        real("Celu", &[("alpha", 1.0)], function!(|x, [a, _]| elu(x, [1.0, a, 1.0 / a]), Elu([1.0, a, 1.0 / a]))),
+        real(schemas::ELU, &[("alpha", 1.0)], function!(|x, [a, _]| elu(x, [1.0, a, 1.0]), Elu([1.0, a, 1.0]))),
         real(
-            "Selu",
+            schemas::CELU,
+            &[("alpha", 1.0)],
+            function!(|x, [a, _]| elu(x, [1.0, a, 1.0 / a]), Elu([1.0, a, 1.0 / a])),
+        ),
+        real(
+            schemas::SELU,
             &[("alpha", 1.673_263_2), ("gamma", 1.050_701)],
             function!(|x, [a, g]| elu(x, [g, g * a, 1.0]), Elu([g, g * a, 1.0])),
         )
         .since(6),
         real(
-            "Shrink",
+            schemas::SHRINK,
             &[("bias", 0.0), ("lambd", 0.5)],
             function!(|x, [b, l]| if x < -l {
                 x + b
@@ -157,6 +165,86 @@ pub(super) fn operators() -> Vec<Operator> {
     ]
 }
 
+mod schemas {
+    pub const ABS: &str = "Abs 1 6 13; (X: T) -> (Y: T);
+        ..6 <consumed_inputs?: ints>;
+        T: floats; 6.. T: signed unsigned; 13.. T: bf16";
+    pub const NEG: &str = "Neg 1 6 13; (X: T) -> (Y: T);
+        ..6 <consumed_inputs?: ints>;
+        T: floats; 6.. T: signed; 13.. T: bf16";
+    pub const RELU: &str = "Relu 1 6 13 14; (X: T) -> (Y: T);
+        ..6 <consumed_inputs?: ints>;
+        T: floats; 13.. T: bf16; 14.. T: signed";
+    pub const SIGN: &str = "Sign 9 13; (input: T) -> (output: T); T: numbers; 13.. T: bf16";
+    pub const CLIP: &str = "Clip 1 6 11 12 13;
+        ..11 (input: T) -> (output: T);
+        11.. (input: T, min?: T, max?: T) -> (output: T);
+        ..6 <consumed_inputs?: ints, max?: float, min?: float>; 6..11 <max = 3.4028235e38, min = -3.4028235e38>;
+        T: floats; 12.. T: signed unsigned; 13.. T: bf16";
+    pub const IS_NAN: &str = "IsNaN 9 13 20; (X: T1) -> (Y: bool); T1: floats; 13.. T1: bf16; 20.. T1: float8";
+    pub const IS_INF: &str = "IsInf 10 20; (X: T1) -> (Y: bool);
+        <detect_negative = 1, detect_positive = 1>;
+        T1: f32 f64; 20.. T1: f16 bf16 float8";
+    pub const GELU: &str = "Gelu 20; (X: T) -> (Y: T); <approximate = 'none' | 'tanh'>; T: floats bf16";
+    pub const CEIL: &str = "Ceil 1 6 13; (X: T) -> (Y: T); ..6 <consumed_inputs?: ints>; T: floats; 13.. T: bf16";
+    pub const FLOOR: &str = "Floor 1 6 13; (X: T) -> (Y: T); ..6 <consumed_inputs?: ints>; T: floats; 13.. T: bf16";
+    pub const ROUND: &str = "Round 11 22; (X: T) -> (Y: T); T: floats; 22.. T: bf16";
+    pub const RECIPROCAL: &str = "Reciprocal 1 6 13; (X: T) -> (Y: T);
+        ..6 <consumed_inputs?: ints>;
+        T: floats; 13.. T: bf16";
+    pub const SQRT: &str = "Sqrt 1 6 13; (X: T) -> (Y: T); ..6 <consumed_inputs?: ints>; T: floats; 13.. T: bf16";
+    pub const EXP: &str = "Exp 1 6 13; (input: T) -> (output: T);
+        ..6 <consumed_inputs?: ints>;
+        T: floats; 13.. T: bf16";
+    pub const LOG: &str = "Log 1 6 13; (input: T) -> (output: T);
+        ..6 <consumed_inputs?: ints>;
+        T: floats; 13.. T: bf16";
+    pub const LOG1P: &str = "Log1p 29; (input: T) -> (output: T); T: floats bf16";
+    pub const ERF: &str = "Erf 9 13; (input: T) -> (output: T); T: floats; ..13 T: signed unsigned; 13.. T: bf16";
+    pub const SIN: &str = "Sin 7 22; (input: T) -> (output: T); T: floats; 22.. T: bf16";
+    pub const COS: &str = "Cos 7 22; (input: T) -> (output: T); T: floats; 22.. T: bf16";
+    pub const TANH: &str = "Tanh 1 6 13; (input: T) -> (output: T);
+        ..6 <consumed_inputs?: ints>;
+        T: floats; 13.. T: bf16";
+    pub const EXPM1: &str = "Expm1 29; (input: T) -> (output: T); T: floats bf16";
+    pub const TAN: &str = "Tan 7 22; (input: T) -> (output: T); T: floats; 22.. T: bf16";
+    pub const ASIN: &str = "Asin 7 22; (input: T) -> (output: T); T: floats; 22.. T: bf16";
+    pub const ACOS: &str = "Acos 7 22; (input: T) -> (output: T); T: floats; 22.. T: bf16";
+    pub const ATAN: &str = "Atan 7 22; (input: T) -> (output: T); T: floats; 22.. T: bf16";
+    pub const SINH: &str = "Sinh 9 22; (input: T) -> (output: T); T: floats; 22.. T: bf16";
+    pub const COSH: &str = "Cosh 9 22; (input: T) -> (output: T); T: floats; 22.. T: bf16";
+    pub const ASINH: &str = "Asinh 9 22; (input: T) -> (output: T); T: floats; 22.. T: bf16";
+    pub const ACOSH: &str = "Acosh 9 22; (input: T) -> (output: T); T: floats; 22.. T: bf16";
+    pub const ATANH: &str = "Atanh 9 22; (input: T) -> (output: T); T: floats; 22.. T: bf16";
+    pub const SIGMOID: &str = "Sigmoid 1 6 13; (X: T) -> (Y: T); ..6 <consumed_inputs?: ints>; T: floats; 13.. T: bf16";
+    pub const SOFTPLUS: &str = "Softplus 1 22; (X: T) -> (Y: T); T: floats; 22.. T: bf16";
+    pub const SOFTSIGN: &str = "Softsign 1 22; (input: T) -> (output: T); T: floats; 22.. T: bf16";
+    pub const MISH: &str = "Mish 18 22; (X: T) -> (Y: T); T: floats; 22.. T: bf16";
+    pub const HARD_SWISH: &str = "HardSwish 14 22; (X: T) -> (Y: T); T: floats; 22.. T: bf16";
+    pub const HARD_SIGMOID: &str = "HardSigmoid 1 6 22; (X: T) -> (Y: T);
+        <alpha = 0.2, beta = 0.5>; ..6 <consumed_inputs?: ints>;
+        T: floats; 22.. T: bf16";
+    pub const LEAKY_RELU: &str = "LeakyRelu 1 6 16; (X: T) -> (Y: T);
+        <alpha = 0.01>; ..6 <consumed_inputs?: ints>;
+        T: floats; 16.. T: bf16";
+    pub const THRESHOLDED_RELU: &str = "ThresholdedRelu 1 10 22; (X: T) -> (Y: T);
+        <alpha = 1.0>;
+        T: floats; 22.. T: bf16";
+    pub const SWISH: &str = "Swish 24; (X: T) -> (Y: T); <alpha = 1.0>; T: floats bf16";
+    pub const ELU: &str = "Elu 1 6 22; (X: T) -> (Y: T);
+        <alpha = 1.0>; ..6 <consumed_inputs?: ints>;
+        T: floats; 22.. T: bf16";
+    pub const CELU: &str = "Celu 12 28;
+        ..28 (X: f32) -> (Y: f32);
+        28.. (X: T) -> (Y: T);
+        <alpha = 1.0>;
+        T: floats bf16";
+    pub const SELU: &str = "Selu 1 6 22; (X: T) -> (Y: T);
+        ..6 <alpha = 1.6732, consumed_inputs?: ints, gamma = 1.0507>; 6.. <alpha = 1.6732632, gamma = 1.050701>;
+        T: floats; 22.. T: bf16";
+    pub const SHRINK: &str = "Shrink 9; (input: T) -> (output: T); <bias = 0.0, lambd = 0.5>; T: numbers";
+}
+
 fn same_type(call: &Call<'_>) -> Result<Facts> {
     one(shaped_like(call.dtype(0), call.input(0)))
 }
@@ -167,8 +255,8 @@ fn neg_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 /// An operator on floats, with the names and defaults of its parameters.
-fn real(name: &str, attributes: &'static [(&str, f32)], function: Function) -> Operator {
-    Operator::new(name, 1..=1, same_type, move |call| {
+fn real(schema: &'static str, attributes: &'static [(&str, f32)], function: Function) -> Operator {
+    Operator::define(schema, same_type, move |call| {
         let mut parameters = [0.0; 2];
         for (parameter, &(name, default)) in parameters.iter_mut().zip(attributes) {
             *parameter = call.float(name)?.unwrap_or(default);
@@ -203,10 +291,6 @@ fn gelu(call: &Call<'_>) -> Result<Kernel> {
 }
 
 fn clip_rule(call: &Call<'_>) -> Result<Facts> {
-    let bounds_are_inputs = call.optional(1).or(call.optional(2)).is_some();
-    ensure!(call.version >= 11 || !bounds_are_inputs, "before opset 11, min and max are attributes");
-    let bounds_are_attributes = call.attributes.get("min").or(call.attributes.get("max")).is_some();
-    ensure!(call.version < 11 || !bounds_are_attributes, "from opset 11 on, min and max are inputs");
     for bound in (1..3).filter_map(|index| call.input(index).dims()) {
         ensure!(!bound.iter().any(|dim| dim.differs(&Dim::Known(1))), "a bound must be one value, not {bound:?}");
     }

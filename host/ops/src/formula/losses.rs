@@ -9,9 +9,20 @@ use crate::{Operator, Result};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        formula("NegativeLogLikelihoodLoss", 2..=3, |f| Ok(vec![loss(f, f.floats(0))?])).since(12),
-        formula("SoftmaxCrossEntropyLoss", 2..=3, cross_entropy).since(12).outputs(2),
+        formula(schemas::NEGATIVE_LOG_LIKELIHOOD_LOSS, |f| Ok(vec![loss(f, f.floats(0))?])),
+        formula(schemas::SOFTMAX_CROSS_ENTROPY_LOSS, cross_entropy),
     ]
+}
+
+mod schemas {
+    pub const NEGATIVE_LOG_LIKELIHOOD_LOSS: &str = "NegativeLogLikelihoodLoss 12 13 22;
+        (input: T, target: Tind, weight?: T) -> (loss: T);
+        <ignore_index?: int, reduction = 'mean' | 'none' | 'sum'>;
+        T: floats; Tind: i32 i64; 22.. T: bf16";
+    pub const SOFTMAX_CROSS_ENTROPY_LOSS: &str = "SoftmaxCrossEntropyLoss 12 13;
+        (scores: T, labels: Tind, weights?: T) -> (output: T, log_prob?: T);
+        <ignore_index?: int, reduction = 'mean' | 'none' | 'sum'>;
+        T: floats; Tind: i32 i64; 13.. T: bf16";
 }
 
 fn cross_entropy<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {

@@ -7,11 +7,29 @@ use crate::{Error, Operator, Result};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        formula("CausalConvWithState", 2..=4, causal_convolution).since(27).outputs(2),
-        formula("LinearAttention", 3..=6, linear_attention).since(27).outputs(3),
+        formula(schemas::CAUSAL_CONV_WITH_STATE, causal_convolution),
+        formula(schemas::LINEAR_ATTENTION, linear_attention),
         // What a subgraph does is not for the registry to promise.
-        formula("ai.onnx.preview.FlexAttention", 3..=3, flex_attention).impure(),
+        formula(schemas::FLEX_ATTENTION, flex_attention).impure(),
     ]
+}
+
+mod schemas {
+    pub const CAUSAL_CONV_WITH_STATE: &str = "CausalConvWithState 27 29;
+        (input: T, weight: T, bias?: T, past_state?: T) -> (output: T, present_state: T);
+        <activation = 'none' | 'silu' | 'swish'>; 29.. <dilation = 1>;
+        T: f16 f32 bf16";
+    pub const LINEAR_ATTENTION: &str = "LinearAttention 27 29;
+        ..29 (query: T, key: T, value: T, past_state?: S, decay?: T, beta?: T) -> (output: T, present_state: S);
+        29.. (query: T, key: T, value: T, past_state?: S, decay?: T, beta?: T) -> (output: T, present_state: S,
+            states?: S);
+        <chunk_size = 64, kv_num_heads: int, q_num_heads: int, scale = 0.0,
+            update_rule = 'gated_delta' | 'linear' | 'gated' | 'delta'>;
+        29.. <v_num_heads = 0>;
+        S T: f16 f32 bf16";
+    pub const FLEX_ATTENTION: &str = "ai.onnx.preview.FlexAttention 1; (Q: T1, K: T1, V: T1) -> (Y: T1);
+        <prob_mod?: graph, scale?: float, score_mod?: graph, softmax_precision?: int>;
+        T1: floats bf16";
 }
 
 fn causal_convolution<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {

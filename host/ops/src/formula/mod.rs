@@ -9,8 +9,6 @@ mod mixing;
 mod shapes;
 mod term;
 
-use std::ops::RangeInclusive;
-
 use tensorcell_ir::{Dim, Fact, Facts, Module, ValueId};
 
 use self::term::{Term, Writer};
@@ -70,10 +68,10 @@ impl Formula {
 /// Writes a formula, and returns its results. Those that the node leaves out are not computed.
 type Write = for<'w> fn(&'w Writer<'_>) -> Result<Vec<Term<'w>>>;
 
-fn formula(name: &str, inputs: RangeInclusive<usize>, write: Write) -> Operator {
+fn formula(schema: &'static str, write: Write) -> Operator {
     let rule = move |call: &Call<'_>| Ok(Formula::new(call, write)?.facts());
     let kernel = move |call: &Call<'_>| Ok(Body::Formula(Box::new(Formula::new(call, write)?)).into());
-    let mut operator = Operator::new(name, inputs, rule, kernel);
+    let mut operator = Operator::define(schema, rule, kernel);
     operator.is_formula = true;
     operator
 }

@@ -10,12 +10,30 @@ use crate::{Error, Operator, Result};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        formula("HannWindow", 1..=1, |f| window(f, &[0.5, -0.5])).since(17),
-        formula("HammingWindow", 1..=1, hamming).since(17),
-        formula("BlackmanWindow", 1..=1, |f| window(f, &[0.42, -0.5, 0.08])).since(17),
-        formula("AffineGrid", 2..=2, affine_grid).since(20),
-        formula("CenterCropPad", 2..=2, center_crop_pad).since(18),
+        formula(schemas::HANN_WINDOW, |f| window(f, &[0.5, -0.5])),
+        formula(schemas::HAMMING_WINDOW, hamming),
+        formula(schemas::BLACKMAN_WINDOW, |f| window(f, &[0.42, -0.5, 0.08])),
+        formula(schemas::AFFINE_GRID, affine_grid),
+        formula(schemas::CENTER_CROP_PAD, center_crop_pad),
     ]
+}
+
+mod schemas {
+    pub const HANN_WINDOW: &str = "HannWindow 17; (size: T1) -> (output: T2);
+        <output_datatype = 1, periodic = 1>;
+        T1: i32 i64; T2: numbers bf16";
+    pub const HAMMING_WINDOW: &str = "HammingWindow 17 29; (size: T1) -> (output: T2);
+        <output_datatype = 1, periodic = 1>; 29.. <alpha = 0.54, beta = 0.46>;
+        T1: i32 i64; T2: numbers bf16";
+    pub const BLACKMAN_WINDOW: &str = "BlackmanWindow 17; (size: T1) -> (output: T2);
+        <output_datatype = 1, periodic = 1>;
+        T1: i32 i64; T2: numbers bf16";
+    pub const AFFINE_GRID: &str = "AffineGrid 20; (theta: T1, size: i64) -> (grid: T1);
+        <align_corners = 0>;
+        T1: floats bf16";
+    pub const CENTER_CROP_PAD: &str = "CenterCropPad 18; (input_data: T, shape: Tind) -> (output_data: T);
+        <axes?: ints>;
+        T: basic bf16; Tind: i32 i64";
 }
 
 /// 0, 1, 2 and so on below `count`, as floats.

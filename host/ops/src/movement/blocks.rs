@@ -9,8 +9,17 @@ use crate::{Call, Kernel, Operator, Result, View};
 
 pub(super) fn operators() -> Vec<Operator> {
     let operator =
-        |name, to_space| Operator::new(name, 1..=1, move |c| rule(c, to_space), move |c| kernel(c, to_space));
-    vec![operator("DepthToSpace", true), operator("SpaceToDepth", false)]
+        |schema, to_space| Operator::define(schema, move |c| rule(c, to_space), move |c| kernel(c, to_space));
+    vec![operator(schemas::DEPTH_TO_SPACE, true), operator(schemas::SPACE_TO_DEPTH, false)]
+}
+
+mod schemas {
+    pub const DEPTH_TO_SPACE: &str = "DepthToSpace 1 11 13 28; (input: T) -> (output: T);
+        <blocksize: int>; 11.. <mode = 'DCR' | 'CRD'>;
+        T: basic; 13.. T: bf16";
+    pub const SPACE_TO_DEPTH: &str = "SpaceToDepth 1 13 28; (input: T) -> (output: T);
+        <blocksize: int>; 28.. <mode = 'DCR' | 'CRD'>;
+        T: basic; 13.. T: bf16";
 }
 
 fn block_size(call: &Call<'_>) -> Result<i64> {

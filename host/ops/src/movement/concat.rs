@@ -11,9 +11,21 @@ use crate::{Call, Error, InPlace, Kernel, Operator, Result};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::new("Concat", 1..=usize::MAX, concat_rule, concat).since(4),
-        Operator::new("Split", 1..=2, split_rule, split).since(2).outputs(usize::MAX),
+        Operator::define(schemas::CONCAT, concat_rule, concat).since(4),
+        Operator::define(schemas::SPLIT, split_rule, split).since(2),
     ]
+}
+
+mod schemas {
+    pub const CONCAT: &str = "Concat 1 4 11 13; (inputs...: T) -> (concat_result: T);
+        ..4 <axis?: int>; 4.. <axis: int>;
+        T: floats; 4.. T: signed unsigned bool string c64 c128; 13.. T: bf16";
+    pub const SPLIT: &str = "Split 1 2 11 13 18;
+        ..2 (input: T, split?: T) -> (outputs...: T);
+        2..13 (input: T) -> (outputs...: T);
+        13.. (input: T, split?: i64) -> (outputs...: T);
+        ..2 <axis?: int>; ..13 <split?: ints>; 2.. <axis = 0>; 18.. <num_outputs?: int>;
+        T: floats; 2.. T: signed unsigned bool string c64 c128; 13.. T: bf16";
 }
 
 fn concat_axis(call: &Call<'_>) -> Result<i64> {

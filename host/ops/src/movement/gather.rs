@@ -12,10 +12,24 @@ use crate::{Call, Error, Kernel, Operator, Result, Threads, View};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::new("Gather", 2..=2, gather_rule, gather),
-        Operator::new("GatherElements", 2..=2, elements_rule, gather_elements),
-        Operator::new("GatherND", 2..=2, nd_rule, gather_nd),
+        Operator::define(schemas::GATHER, gather_rule, gather),
+        Operator::define(schemas::GATHER_ELEMENTS, elements_rule, gather_elements),
+        Operator::define(schemas::GATHER_ND, nd_rule, gather_nd),
     ]
+}
+
+mod schemas {
+    pub const GATHER: &str = "Gather 1 11 13; (data: T, indices: Tind) -> (output: T);
+        <axis = 0>;
+        T: basic; Tind: i32 i64; 13.. T: bf16";
+    pub const GATHER_ELEMENTS: &str = "GatherElements 11 13; (data: T, indices: Tind) -> (output: T);
+        <axis = 0>;
+        T: basic; Tind: i32 i64; 13.. T: bf16";
+    pub const GATHER_ND: &str = "GatherND 11 12 13 29;
+        ..29 (data: T, indices: i64) -> (output: T);
+        29.. (data: T, indices: Tind) -> (output: T);
+        12.. <batch_dims = 0>;
+        T: basic; Tind: i32 i64; 13.. T: bf16";
 }
 
 /// An index into an axis of `size`. Negative ones count from the end.

@@ -17,12 +17,27 @@ pub(super) fn operators() -> Vec<Operator> {
         one(Fact::tensor(DType::I64, [rank, Dim::Unknown]))
     };
     vec![
-        Operator::new("Trilu", 1..=2, trilu_rule, trilu),
-        Operator::new("EyeLike", 1..=1, eye_rule, eye),
-        Operator::new("OneHot", 3..=3, one_hot_rule, one_hot).ambiguous_values(has_undefined_index),
-        Operator::new("NonZero", 1..=1, non_zero_rule, |_| Kernel::general(non_zero)).ambiguous_axes(rows_for_a_scalar),
-        Operator::new("Compress", 2..=2, compress_rule, compress),
+        Operator::define(schemas::TRILU, trilu_rule, trilu),
+        Operator::define(schemas::EYE_LIKE, eye_rule, eye),
+        Operator::define(schemas::ONE_HOT, one_hot_rule, one_hot).ambiguous_values(has_undefined_index),
+        Operator::define(schemas::NON_ZERO, non_zero_rule, |_| Kernel::general(non_zero))
+            .ambiguous_axes(rows_for_a_scalar),
+        Operator::define(schemas::COMPRESS, compress_rule, compress),
     ]
+}
+
+mod schemas {
+    pub const TRILU: &str = "Trilu 14; (input: T, k?: i64) -> (output: T); <upper = 1>; T: basic bf16";
+    pub const EYE_LIKE: &str = "EyeLike 9 22; (input: T1) -> (output: T2);
+        <dtype?: int, k = 0>;
+        T1 T2: numbers bool; 22.. T1 T2: bf16";
+    pub const ONE_HOT: &str = "OneHot 9 11 28; (indices: T1, depth: T2, values: T3) -> (output: T3);
+        <axis = -1>;
+        T1 T2: numbers; T3: basic; 28.. T3: bf16";
+    pub const NON_ZERO: &str = "NonZero 9 13; (X: T) -> (Y: i64); T: basic; 13.. T: bf16";
+    pub const COMPRESS: &str = "Compress 9 11 28; (input: T, condition: bool) -> (output: T);
+        <axis?: int>;
+        T: basic; 28.. T: bf16";
 }
 
 fn trilu_rule(call: &Call<'_>) -> Result<Facts> {

@@ -12,7 +12,18 @@ use crate::symbolic::{List, axis_indices, check_sizes, of_rank};
 use crate::{Call, Kernel, Operator, Result, Threads, View};
 
 pub(super) fn operators() -> Vec<Operator> {
-    vec![Operator::new("Pad", 1..=4, rule, |call| crate::widen::unpacking(call, kernel(call)?)).since(2)]
+    vec![Operator::define(schemas::PAD, rule, |call| crate::widen::unpacking(call, kernel(call)?)).since(2)]
+}
+
+mod schemas {
+    pub const PAD: &str = "Pad 1 2 11 13 18 19 21 23 24 25;
+        ..11 (data: T) -> (output: T);
+        11..18 (data: T, pads: i64, constant_value?: T) -> (output: T);
+        18.. (data: T, pads: i64, constant_value?: T, axes?: Tind) -> (output: T);
+        <mode = 'constant' | 'reflect' | 'edge' | 'wrap'>; ..2 <paddings: ints>; ..11 <value = 0.0>;
+        2..11 <pads: ints>;
+        T: floats; Tind: i32 i64; 11.. T: signed unsigned; 13.. T: bf16 bool string c64 c128; 21.. T: float8 i4 u4;
+        23.. T: f4e2m1; 24.. T: f8e8m0; 25.. T: i2 u2";
 }
 
 #[derive(Clone, Copy, PartialEq)]

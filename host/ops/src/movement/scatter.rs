@@ -14,10 +14,27 @@ use crate::{Call, InPlace, Kernel, Operator, Output, Result, View};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::new("Scatter", 3..=3, elements_rule, elements),
-        Operator::new("ScatterElements", 3..=3, elements_rule, elements),
-        Operator::new("ScatterND", 3..=3, nd_rule, nd),
+        Operator::define(schemas::SCATTER, elements_rule, elements),
+        Operator::define(schemas::SCATTER_ELEMENTS, elements_rule, elements),
+        Operator::define(schemas::SCATTER_ND, nd_rule, nd),
     ]
+}
+
+mod schemas {
+    pub const SCATTER: &str = "Scatter 9 11; (data: T, indices: Tind, updates: T) -> (output: T);
+        <axis = 0>;
+        T: basic; Tind: i32 i64; 11.. deprecated";
+    pub const SCATTER_ELEMENTS: &str = "ScatterElements 11 13 16 18 29;
+        (data: T, indices: Tind, updates: T) -> (output: T);
+        <axis = 0>; 16..29 <reduction = 'none' | 'add' | 'mul' | 'max' | 'min'>;
+        29.. <reduction = 'none' | 'add' | 'mul' | 'max' | 'min' | 'mean'>;
+        T: basic; Tind: i32 i64; 13.. T: bf16";
+    pub const SCATTER_ND: &str = "ScatterND 11 13 16 18 29;
+        ..29 (data: T, indices: i64, updates: T) -> (output: T);
+        29.. (data: T, indices: Tind, updates: T) -> (output: T);
+        16..29 <reduction = 'none' | 'add' | 'mul' | 'max' | 'min'>;
+        29.. <reduction = 'none' | 'add' | 'mul' | 'max' | 'min' | 'mean'>;
+        T: basic; Tind: i32 i64; 13.. T: bf16";
 }
 
 #[derive(Clone, Copy, PartialEq)]

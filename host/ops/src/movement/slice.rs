@@ -17,10 +17,23 @@ type Ints = SmallVec<[i64; 8]>;
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::new("Slice", 1..=5, slice_rule, slice).ambiguous_axes(ambiguous_axes),
-        Operator::new("Expand", 2..=2, expand_rule, |_| Kernel::dense(expand)),
-        Operator::new("Tile", 2..=2, tile_rule, |_| Kernel::dense(tile)).since(6),
+        Operator::define(schemas::SLICE, slice_rule, slice).ambiguous_axes(ambiguous_axes),
+        Operator::define(schemas::EXPAND, expand_rule, |_| Kernel::dense(expand)),
+        Operator::define(schemas::TILE, tile_rule, |_| Kernel::dense(tile)).since(6),
     ]
+}
+
+mod schemas {
+    pub const SLICE: &str = "Slice 1 10 11 13;
+        ..10 (data: T) -> (output: T);
+        10.. (data: T, starts: Tind, ends: Tind, axes?: Tind, steps?: Tind) -> (output: T);
+        ..10 <axes?: ints, ends: ints, starts: ints>;
+        T: basic; Tind: i32 i64; 13.. T: bf16";
+    pub const EXPAND: &str = "Expand 8 13; (input: T, shape: i64) -> (output: T); T: basic; 13.. T: bf16";
+    pub const TILE: &str = "Tile 1 6 13;
+        ..6 (input: T, tiles: T, axis: T) -> (output: T);
+        6.. (input: T, repeats: i64) -> (output: T);
+        T: floats; 6.. T: signed unsigned bool string c64 c128; 13.. T: bf16";
 }
 
 /// No axis is this long, so an index beyond it lies past either end.

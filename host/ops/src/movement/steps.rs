@@ -10,10 +10,19 @@ use crate::{Call, InPlace, Kernel, Operator, Result};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::new("ReverseSequence", 2..=2, reverse_rule, reverse).since(10),
-        Operator::new("TensorScatter", 2..=3, scatter_rule, |call| crate::widen::unpacking(call, scatter(call)?))
-            .since(24),
+        Operator::define(schemas::REVERSE_SEQUENCE, reverse_rule, reverse),
+        Operator::define(schemas::TENSOR_SCATTER, scatter_rule, |call| crate::widen::unpacking(call, scatter(call)?)),
     ]
+}
+
+mod schemas {
+    pub const REVERSE_SEQUENCE: &str = "ReverseSequence 10 28; (input: T, sequence_lens: i64) -> (Y: T);
+        <batch_axis = 1, time_axis = 0>;
+        T: basic; 28.. T: bf16";
+    pub const TENSOR_SCATTER: &str = "TensorScatter 24;
+        (past_cache: T, update: T, write_indices?: i64) -> (present_cache: T);
+        <axis = -2, mode = 'linear' | 'circular'>;
+        T: basic bf16 float8 i4 u4 f4e2m1 f8e8m0";
 }
 
 fn batch_axis(call: &Call<'_>) -> Result<usize> {

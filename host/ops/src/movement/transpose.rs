@@ -11,7 +11,13 @@ use crate::threads::Shared;
 use crate::{Call, Kernel, Operator, Result, Threads, View};
 
 pub(super) fn operators() -> Vec<Operator> {
-    vec![Operator::new("Transpose", 1..=1, rule, |call| crate::widen::unpacking(call, kernel(call)?))]
+    vec![Operator::define(schemas::TRANSPOSE, rule, |call| crate::widen::unpacking(call, kernel(call)?))]
+}
+
+mod schemas {
+    pub const TRANSPOSE: &str = "Transpose 1 13 21 23 24 25; (data: T) -> (transposed: T);
+        <perm?: ints>;
+        T: basic; 13.. T: bf16; 21.. T: float8 i4 u4; 23.. T: f4e2m1; 24.. T: f8e8m0; 25.. T: i2 u2";
 }
 
 fn permutation(perm: Option<&[i64]>, rank: usize) -> Result<Shape> {

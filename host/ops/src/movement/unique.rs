@@ -15,7 +15,13 @@ use crate::symbolic::around;
 use crate::{Call, Kernel, Operator, Result, Threads, Value, View, allocate};
 
 pub(super) fn operators() -> Vec<Operator> {
-    vec![Operator::new("Unique", 1..=1, rule, kernel).since(11).outputs(4)]
+    vec![Operator::define(schemas::UNIQUE, rule, kernel)]
+}
+
+mod schemas {
+    pub const UNIQUE: &str = "Unique 11 28; (X: T) -> (Y: T, indices?: i64, inverse_indices?: i64, counts?: i64);
+        <axis?: int, sorted = 1>;
+        T: basic; 28.. T: bf16";
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {

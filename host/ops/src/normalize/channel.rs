@@ -15,10 +15,26 @@ use crate::{Call, Inputs, Kernel, Operator, Result, Threads, View};
 pub(super) fn operators() -> Vec<Operator> {
     let instance_rule = |call: &Call<'_>| rule(call, channels(call)?);
     vec![
-        Operator::new("BatchNormalization", 5..=5, batch_rule, batch).since(7).outputs(5),
-        Operator::new("InstanceNormalization", 3..=3, instance_rule, |call| grouped(call, None)),
-        Operator::new("GroupNormalization", 3..=3, group_rule, |call| grouped(call, Some(groups(call)? as usize))),
+        Operator::define(schemas::BATCH_NORMALIZATION, batch_rule, batch).since(7),
+        Operator::define(schemas::INSTANCE_NORMALIZATION, instance_rule, |call| grouped(call, None)),
+        Operator::define(schemas::GROUP_NORMALIZATION, group_rule, |call| grouped(call, Some(groups(call)? as usize))),
     ]
+}
+
+mod schemas {
+    pub const BATCH_NORMALIZATION: &str = "BatchNormalization 1 6 7 9 14 15;
+        ..14 (X: T, scale: T, B: T, mean: T, var: T) -> (Y: T, mean?: T, var?: T, saved_mean?: T, saved_var?: T);
+        14..15 (X: T, scale: T, B: T, input_mean: U, input_var: U) -> (Y: T, running_mean?: U, running_var?: U);
+        15.. (X: T, scale: T1, B: T1, input_mean: T2, input_var: T2) -> (Y: T, running_mean?: T2, running_var?: T2);
+        <epsilon = 1e-5, momentum = 0.9>; ..6 <consumed_inputs: ints>; ..7 <is_test = 0>; ..9 <spatial = 1>;
+        14.. <training_mode = 0>;
+        T: floats; T1 T2 U: floats bf16; 14.. T: bf16";
+    pub const INSTANCE_NORMALIZATION: &str = "InstanceNormalization 1 6 22; (input: T, scale: T, B: T) -> (output: T);
+        <epsilon = 1e-5>; ..6 <consumed_inputs?: ints>;
+        T: floats; 22.. T: bf16";
+    pub const GROUP_NORMALIZATION: &str = "GroupNormalization 18 21; (X: T, scale: T, bias: T) -> (Y: T);
+        <epsilon = 1e-5, num_groups: int>; 21.. <stash_type = 1>;
+        T: floats bf16; ..21 deprecated";
 }
 
 fn channels<'a>(call: &Call<'a>) -> Result<&'a [Dim]> {
@@ -37,6 +53,8 @@ fn is_spatial(call: &Call<'_>) -> Result<bool> {
 }
 
 fn batch_rule(call: &Call<'_>) -> Result<Facts> {
+    let may_train = call.version < 14 || call.flag("training_mode", false)?;
+    ensure!(may_train || call.outputs == 1, "it has {} outputs, but gives one without training_mode", call.outputs);
     let mut facts = match call.input(0).dims() {
         None => one(shaped_like(call.dtype(0), call.input(0))),
         Some([_]) => rule(call, &[Dim::Known(1)]),
@@ -59,7 +77,8 @@ fn batch(call: &Call<'_>) -> Result<Kernel> {
     })
 }
 
-/// Normalises by the batch's own statistics. The other outputs are the running ones and, before opset 14, its own.
+/// Normalises by the batch's own statistics. The other outputs are the running ones and, before opset 14, its own mean
+/// and, as in onnxruntime, the inverse of its standard deviation.
 fn training(epsilon: f64, momentum: f64) -> Result<Kernel> {
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, shape) = (inputs.get(0)?, inputs.get(3)?.shape);
@@ -83,10 +102,14 @@ fn training(epsilon: f64, momentum: f64) -> Result<Kernel> {
             })
         })?;
         for (index, out) in outputs[1..].iter_mut().enumerate() {
-            let (old, kept) = (read::<f64>(inputs.get(3 + index % 2)?)?, if index < 2 { momentum } else { 0.0 });
+            let old = read::<f64>(inputs.get(3 + index % 2)?)?;
             write(out, |out: &mut [f64]| {
                 for ((out, old), new) in out.iter_mut().zip(old.iter()).zip(&statistics[index % 2 * channels..]) {
-                    *out = old * kept + new * (1.0 - kept);
+                    *out = match index {
+                        0 | 1 => old * momentum + new * (1.0 - momentum),
+                        2 => *new,
+                        _ => (new + epsilon).sqrt().recip(),
+                    };
                 }
                 Ok(())
             })?;

@@ -21,19 +21,34 @@ pub(super) fn operators() -> Vec<Operator> {
     let layer_rule = |call: &Call<'_>| rule(call, call.common_dtype(0..3)?);
     vec![
         // Exporters wrote it into the default domain long before opset 17 defined it, with the same meaning.
-        Operator::new("LayerNormalization", 2..=3, layer_rule, |call| kernel(call, true)).outputs(3),
-        Operator::new("ai.tensorcell.LayerNorm", 2..=3, layer_rule, |call| kernel(call, true)),
-        Operator::new("RMSNormalization", 2..=2, |call| rule(call, call.dtype(1)), |call| kernel(call, false)),
-        Operator::new("ai.tensorcell.RmsNorm", 2..=2, layer_rule, |call| kernel(call, false)),
+        Operator::define(schemas::LAYER_NORMALIZATION, layer_rule, |call| kernel(call, true)),
+        Operator::define(schemas::LAYER_NORM, layer_rule, |call| kernel(call, true)),
+        Operator::define(schemas::RMS_NORMALIZATION, |call| rule(call, call.dtype(1)), |call| kernel(call, false)),
+        Operator::define(schemas::RMS_NORM, layer_rule, |call| kernel(call, false)),
         // onnxruntime writes its RMS normalisation into the default domain.
-        Operator::new(
-            "SimplifiedLayerNormalization",
-            2..=2,
+        Operator::define(
+            schemas::SIMPLIFIED_LAYER_NORMALIZATION,
             |call| rule(call, call.dtype(1)),
             |call| kernel(call, false),
-        )
-        .outputs(2),
+        ),
     ]
+}
+
+mod schemas {
+    pub const LAYER_NORMALIZATION: &str = "LayerNormalization 1 17;
+        ..17 (X: T, Scale: V, B?: V) -> (Y: V, Mean?: U, InvStdDev?: U);
+        17.. (X: T, Scale: T, B?: T) -> (Y: T, Mean?: U, InvStdDev?: U);
+        <axis = -1, epsilon = 1e-5, stash_type = 1>;
+        T V: floats bf16; U: f32; ..17 U: f64; 17.. U: bf16";
+    pub const LAYER_NORM: &str = "ai.tensorcell.LayerNorm 1; (x, scale, b?) -> (y); <axis = -1, epsilon = 1e-5>";
+    pub const RMS_NORMALIZATION: &str = "RMSNormalization 23; (X: T, scale: V) -> (Y: V);
+        <axis = -1, epsilon = 1e-5, stash_type = 1>;
+        T V: floats bf16";
+    pub const RMS_NORM: &str = "ai.tensorcell.RmsNorm 1; (x, scale) -> (y); <axis = -1, epsilon = 1e-5>";
+    pub const SIMPLIFIED_LAYER_NORMALIZATION: &str = "SimplifiedLayerNormalization 1;
+        (X: T, scale: V) -> (Y: V, inv_std_var?: U);
+        <axis = -1, epsilon = 1e-5, stash_type = 1>;
+        T V: floats bf16; U: f32 f64";
 }
 
 fn rule(call: &Call<'_>, dtype: DType) -> Result<Facts> {

@@ -13,9 +13,18 @@ use crate::{Call, Kernel, Operator, Result};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::new("LRN", 1..=1, |call| rule(call, 1), response),
-        Operator::new("LpNormalization", 1..=1, |call| rule(call, call.int("axis")?.unwrap_or(-1)), unit_length),
+        Operator::define(schemas::LRN, |call| rule(call, 1), response),
+        Operator::define(schemas::LP_NORMALIZATION, |call| rule(call, call.int("axis")?.unwrap_or(-1)), unit_length),
     ]
+}
+
+mod schemas {
+    pub const LRN: &str = "LRN 1 13; (X: T) -> (Y: T);
+        <alpha = 1e-4, beta = 0.75, bias = 1.0, size: int>;
+        T: floats; 13.. T: bf16";
+    pub const LP_NORMALIZATION: &str = "LpNormalization 1 22; (input: T) -> (output: T);
+        <axis = -1, p = 2>;
+        T: floats; 22.. T: bf16";
 }
 
 fn rule(call: &Call<'_>, axis: i64) -> Result<Facts> {

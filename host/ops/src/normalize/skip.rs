@@ -14,10 +14,22 @@ use crate::{Call, Inputs, Kernel, Operator, Output, Result, View};
 
 pub(super) fn operators() -> [Operator; 2] {
     [
-        Operator::new("com.microsoft.SkipLayerNormalization", 3..=5, rule, |call| kernel(call, true)).outputs(4),
-        Operator::new("com.microsoft.SkipSimplifiedLayerNormalization", 3..=4, rule, |call| kernel(call, false))
-            .outputs(4),
+        Operator::define(schemas::SKIP_LAYER_NORMALIZATION, rule, |call| kernel(call, true)),
+        Operator::define(schemas::SKIP_SIMPLIFIED_LAYER_NORMALIZATION, rule, |call| kernel(call, false)),
     ]
+}
+
+mod schemas {
+    pub const SKIP_LAYER_NORMALIZATION: &str = "com.microsoft.SkipLayerNormalization 1;
+        (input: T, skip: T, gamma: T, beta?: T, bias?: T) -> (output: T, mean?: f32, inv_std_var?: f32,
+            input_skip_bias_sum?: T);
+        <epsilon = 1e-12>;
+        T: f16 f32 bf16";
+    pub const SKIP_SIMPLIFIED_LAYER_NORMALIZATION: &str = "com.microsoft.SkipSimplifiedLayerNormalization 1;
+        (input: T, skip: T, gamma: T, bias?: T) -> (output: T, mean?: f32, inv_std_var?: f32,
+            input_skip_bias_sum?: T);
+        <epsilon = 1e-12>;
+        T: f16 f32 bf16";
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {

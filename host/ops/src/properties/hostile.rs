@@ -1,24 +1,18 @@
 //! No operator panics, whatever its attributes and inputs.
 
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use tensorcell_ir::{AttributeValue, Attributes, DType, Tensor};
 
 use crate::cases::Node;
-use crate::{Registry, Serial};
+use crate::{AttributeKind, AttributeSchema, Error, Registry, Revision, Serial};
 
 const INTS: &[i64] = &[0, 0, 0, 1, 1, 1, 1, 2, 2, 3, -1, -1, -2, 7, 1 << 31, 1 << 40, i64::MAX, i64::MIN];
 const FLOATS: &[f32] = &[0.0, 1.0, 1.0, 2.0, 0.5, -1.5, 1e-30, 1e30, f32::INFINITY, f32::NAN];
-const NUMBERS: &str = "axis keepdims to size p allowzero start end num_outputs batch_dims blocksize num_groups k upper \
-    block_size output_dtype dtype fmod reverse exclusive largest antialias exclude_outside noop_with_empty_axes";
-const LISTS: &str = "axes perm pads split starts ends shape";
-const WORDS: &[(&str, &str)] = &[
-    ("mode", "constant reflect edge wrap nearest linear cubic CRD"),
-    ("reduction", "add max mean"),
-    ("direction", "LEFT RIGHT"),
-    ("coordinate_transformation_mode", "align_corners tf_crop_and_resize"),
-    ("keep_aspect_ratio_policy", "not_larger not_smaller"),
-];
+const STRINGS: &[&str] = &["", "x", "Tanh", "Relu", "ij,jk->ik", "...i->i", "(", "gguf:q4_0"];
 
 struct Dice(TestRng);
 
@@ -55,27 +49,52 @@ impl Dice {
         .unwrap()
     }
 
-    fn attributes(&mut self, rank: usize) -> Attributes {
+    /// Every attribute that the schema requires, and some of the others.
+    fn attributes(&mut self, revision: &Revision, rank: usize) -> Attributes {
         let mut attributes = Attributes::default();
-        for name in NUMBERS.split_whitespace().chain(LISTS.split(' ')).chain(WORDS.iter().map(|words| words.0)) {
-            if self.below(4) > 0 {
-                continue;
+        for attribute in &revision.attributes {
+            if (attribute.required || self.below(3) == 0)
+                && let Some(value) = self.attribute(attribute, rank)
+            {
+                attributes.set(attribute.name, value);
             }
-            let len = self.pick(&[1, rank, 2 * rank]);
-            let value: AttributeValue = match WORDS.iter().find(|words| words.0 == name) {
-                Some((_, words)) => self.pick(&Vec::from_iter(words.split(' '))).into(),
-                None if LISTS.split(' ').any(|list| list == name) => self.several(len, INTS).into(),
-                None => self.pick(INTS).into(),
-            };
-            attributes.set(name, value);
         }
         attributes
+    }
+
+    fn attribute(&mut self, attribute: &AttributeSchema, rank: usize) -> Option<AttributeValue> {
+        let len = self.pick(&[0, 1, rank.saturating_sub(2), 2 * rank.saturating_sub(2), rank, 2 * rank]);
+        let strings = if attribute.choices.is_empty() { STRINGS } else { &attribute.choices };
+        Some(match attribute.kind {
+            AttributeKind::Int => self.pick(INTS).into(),
+            AttributeKind::Float => self.pick(FLOATS).into(),
+            AttributeKind::String => self.pick(strings).into(),
+            AttributeKind::Ints => self.several(len, INTS).into(),
+            AttributeKind::Floats => self.several(len, FLOATS).into(),
+            AttributeKind::Strings => {
+                AttributeValue::Strings(self.several(len, strings).into_iter().map(Into::into).collect())
+            }
+            AttributeKind::Tensor => self.tensor(rank, 1, DType::F32).into(),
+            AttributeKind::Type => AttributeValue::Type(Arc::new(self.tensor(rank, 1, DType::F32).ty().into())),
+            AttributeKind::Sparse | AttributeKind::Graph => return None,
+        })
+    }
+
+    /// One of the first few counts in the range.
+    fn count(&mut self, counts: RangeInclusive<usize>) -> usize {
+        (counts.start() + self.below(4)).min(*counts.end())
     }
 }
 
 fn assert_no_panic(node: &Node, inputs: &[Option<Tensor>]) {
-    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| node.run(inputs, &Serial)));
-    assert!(outcome.is_ok(), "{:?} at {} with {:?} on {inputs:?}", node.op, node.version, node.attributes);
+    let outcome = node.run(inputs, &Serial);
+    assert!(
+        !matches!(outcome, Err(Error::Panic(_))),
+        "{:?} at {} with {:?} on {inputs:?}",
+        node.op,
+        node.version,
+        node.attributes
+    );
 }
 
 /// Runs small changes to a valid node. They get past strict rules, which nodes made from nothing do not.
@@ -96,21 +115,36 @@ pub(crate) fn disturb(node: &Node, inputs: &[Option<Tensor>]) {
         });
         assert_no_panic(node, &Vec::from_iter(changed));
     }
+    let rank = inputs.first().and_then(Option::as_ref).map_or(0, |input| input.shape().len());
+    for attribute in node.revision().attributes.iter().flat_map(|attribute| [attribute; 6]) {
+        let mut changed = node.clone();
+        if let Some(value) = dice.attribute(attribute, rank) {
+            changed.attributes.set(attribute.name, value);
+            assert_no_panic(&changed, inputs);
+        }
+    }
 }
 
 #[test]
 fn no_operator_panics() {
     for operator in Registry::standard().operators() {
         let mut dice = Dice(TestRng::deterministic_rng(RngAlgorithm::XorShift));
+        let revisions = Vec::from_iter(operator.schema().unwrap().revisions());
         for _ in 0..300 {
+            let revision = dice.pick(&revisions);
             let (rank, size) = (dice.below(5), dice.below(4));
             let dtype = dice.pick(&[DType::F32, DType::F32, DType::I64, DType::F16, DType::U8, DType::Bool]);
-            let count = (operator.inputs.start() + dice.below(4)).min(*operator.inputs.end());
-            let inputs =
-                Vec::from_iter((0..count).map(|_| (dice.below(12) > 0).then(|| dice.tensor(rank, size, dtype))));
-            let (op, attributes) = (operator.op.clone(), dice.attributes(rank));
-            let version = dice.pick(&[7, 10, 11, 13, 21, 29]).min(*operator.versions.end());
-            let node = Node { op, attributes, version, outputs: 1 + dice.below(operator.outputs.min(3)) };
+            let mut inputs = Vec::new();
+            for index in 0..dice.count(revision.input_count()) {
+                let is_omitted = revision.inputs.get(index).is_none_or(|input| input.optional) && dice.below(6) == 0;
+                inputs.push((!is_omitted).then(|| dice.tensor(rank, size, dtype)));
+            }
+            let node = Node {
+                op: operator.op.clone(),
+                attributes: dice.attributes(revision, rank),
+                version: revision.since,
+                outputs: dice.count(revision.output_count()),
+            };
             assert_no_panic(&node, &inputs);
         }
     }

@@ -142,7 +142,8 @@ proptest! {
         };
         let k = shape[axis].min(70);
         let lines = Vec::from_iter((0..sums.len()).map(|at| sorted(line(&place(at, &kept)))));
-        let least = run(&format!("21 TopK<axis={axis}, largest=0>"), &[x.clone(), Tensor::vector(vec![k as i64])]);
+        let bottom = Node::parse(&format!("21 TopK<axis={axis}, largest=0>"), 2);
+        let least = bottom.run(&[Some(x.clone()), Some(Tensor::vector(vec![k as i64]))], &Pieces).unwrap().remove(0);
         assert!(least == build(&with(&shape, axis, k), |place| lines[flat(place, &kept)][place[axis]]));
         let top = Node::parse(&format!("21 TopK<axis={axis}>"), 2);
         assert!(top.run(&[Some(x), Some(Tensor::vector(vec![1i64]))], &Pieces).unwrap()[1] == expected);

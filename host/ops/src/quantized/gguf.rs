@@ -9,7 +9,13 @@ use crate::error::{ensure, invalid};
 use crate::{Call, Error, Kernel, Operator, Result};
 
 pub(super) fn operators() -> Vec<Operator> {
-    vec![Operator::new("DequantizePacked", 1..=1, rule, kernel).since(29)]
+    vec![Operator::define(schemas::DEQUANTIZE_PACKED, rule, kernel)]
+}
+
+mod schemas {
+    pub const DEQUANTIZE_PACKED: &str = "DequantizePacked 29; (x: u8) -> (y: T);
+        <format: string, output_dtype = 1, shape: ints>;
+        T: floats bf16";
 }
 
 /// The elements and the bytes of a block, and what decodes a run of blocks.

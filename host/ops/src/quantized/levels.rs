@@ -29,12 +29,30 @@ pub(super) fn operators() -> Vec<Operator> {
     };
     let quantize_rule = |call: &Call<'_>| rule(call, call.optional(2).map_or(DType::U8, Fact::dtype));
     vec![
-        Operator::new("QuantizeLinear", 2..=3, quantize_rule, quantize).ambiguous_values(reads_nan),
-        Operator::new("DequantizeLinear", 2..=3, |call| rule(call, call.dtype(1)), dequantize),
-        Operator::new("DynamicQuantizeLinear", 1..=1, dynamic_rule, |_| Kernel::dense(dynamic))
-            .outputs(3)
+        Operator::define(schemas::QUANTIZE_LINEAR, quantize_rule, quantize).ambiguous_values(reads_nan),
+        Operator::define(schemas::DEQUANTIZE_LINEAR, |call| rule(call, call.dtype(1)), dequantize),
+        Operator::define(schemas::DYNAMIC_QUANTIZE_LINEAR, dynamic_rule, |_| Kernel::dense(dynamic))
             .ambiguous_values(reads_non_finite),
     ]
+}
+
+mod schemas {
+    pub const QUANTIZE_LINEAR: &str = "QuantizeLinear 10 13 19 21 23 24 25 28;
+        ..19 (x: T1, y_scale: f32, y_zero_point?: T2) -> (y: T2);
+        19..23 (x: T1, y_scale: T1, y_zero_point?: T2) -> (y: T2);
+        23.. (x: T1, y_scale: T2, y_zero_point?: T3) -> (y: T3);
+        13.. <axis = 1>; 19.. <saturate = 1>; 21.. <block_size = 0, output_dtype = 0>; 23.. <precision = 0>;
+        T1: f32 i32; T3: i8 i16 u8 u16 float8 i4 u4 f4e2m1; ..23 T2: i8 u8; 19..23 T2: float8; 19.. T1: f16 bf16;
+        21..23 T2: i16 u16 i4 u4; 23.. T2: f16 f32 bf16 i32; 24.. T2: f8e8m0; 25.. T3: i2 u2; 28.. T3: float6";
+    pub const DEQUANTIZE_LINEAR: &str = "DequantizeLinear 10 13 19 21 23 24 25 28;
+        ..19 (x: T, x_scale: f32, x_zero_point?: T) -> (y: f32);
+        19..23 (x: T1, x_scale: T2, x_zero_point?: T1) -> (y: T2);
+        23.. (x: T1, x_scale: T2, x_zero_point?: T1) -> (y: T3);
+        13.. <axis = 1>; 21.. <block_size = 0>; 23.. <output_dtype = 0>;
+        T: i8 i32 u8; T1: i8 i32 u8 float8; T2 T3: f16 f32 bf16; 21.. T1: i16 u16 i4 u4; 23.. T1: f4e2m1;
+        24.. T2: f8e8m0; 25.. T1: i2 u2; 28.. T1: float6";
+    pub const DYNAMIC_QUANTIZE_LINEAR: &str = "DynamicQuantizeLinear 11;
+        (x: f32) -> (y: u8, y_scale: f32, y_zero_point: u8)";
 }
 
 fn rule(call: &Call<'_>, dtype: DType) -> Result<Facts> {

@@ -15,7 +15,16 @@ use crate::{Call, Kernel, Operator, Result, Slab, Threads, View};
 const SIDES: [[usize; 3]; 2] = [[1, 8, 9], [2, 10, 11]];
 
 pub(super) fn operators() -> Vec<Operator> {
-    vec![Operator::new("com.microsoft.DynamicQuantizeLSTM", 3..=12, rule, kernel).outputs(3)]
+    vec![Operator::define(schemas::DYNAMIC_QUANTIZE_LSTM, rule, kernel)]
+}
+
+mod schemas {
+    pub const DYNAMIC_QUANTIZE_LSTM: &str = "com.microsoft.DynamicQuantizeLSTM 1;
+        (X: f32, W: T2, R: T2, B?: f32, sequence_lens?: i32, initial_h?: f32, initial_c?: f32, P?: f32, W_scale: f32,
+            W_zero_point: T2, R_scale: f32, R_zero_point: T2) -> (Y?: f32, Y_h?: f32, Y_c?: f32);
+        <activation_alpha?: floats, activation_beta?: floats, activations?: strings, clip?: float,
+            direction = 'forward' | 'reverse' | 'bidirectional', hidden_size?: int, input_forget = 0>;
+        T2: i8 u8";
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {

@@ -17,16 +17,37 @@ const TO_FLOAT: Signature =
     Signature { weights: 1, zeros: [4, 5], result: Outcome::Floats { scales: [2, 3], bias: 6 } };
 
 pub(super) fn operators() -> Vec<Operator> {
-    let operator = |name, inputs, signature| {
-        Operator::new(name, inputs, move |call| rule(call, signature), move |call| kernel(call, signature))
+    let operator = |schema, signature| {
+        Operator::define(schema, move |call| rule(call, signature), move |call| kernel(call, signature))
     };
     vec![
-        operator("MatMulInteger", 2..=4, Signature::INTEGER),
-        operator("QLinearMatMul", 8..=8, Signature::QLINEAR),
-        operator("com.microsoft.MatMulIntegerToFloat", 4..=7, TO_FLOAT),
-        operator("ai.tensorcell.QuantizedLinear", 2..=8, Signature::FUSED),
-        Operator::new("com.microsoft.DynamicQuantizeMatMul", 3..=5, dynamic_rule, dynamic),
+        operator(schemas::MATMUL_INTEGER, Signature::INTEGER),
+        operator(schemas::QLINEAR_MATMUL, Signature::QLINEAR),
+        operator(schemas::MATMUL_INTEGER_TO_FLOAT, TO_FLOAT),
+        operator(schemas::QUANTIZED_LINEAR, Signature::FUSED),
+        Operator::define(schemas::DYNAMIC_QUANTIZE_MATMUL, dynamic_rule, dynamic),
     ]
+}
+
+mod schemas {
+    pub const MATMUL_INTEGER: &str = "MatMulInteger 10;
+        (A: T1, B: T2, a_zero_point?: T1, b_zero_point?: T2) -> (Y: i32);
+        T1 T2: i8 u8";
+    pub const QLINEAR_MATMUL: &str = "QLinearMatMul 10 21;
+        ..21 (a: T1, a_scale: f32, a_zero_point: T1, b: T2, b_scale: f32, b_zero_point: T2, y_scale: f32,
+            y_zero_point: T3) -> (y: T3);
+        21.. (a: T1, a_scale: TS, a_zero_point: T1, b: T2, b_scale: TS, b_zero_point: T2, y_scale: TS,
+            y_zero_point: T3) -> (y: T3);
+        T1 T2 T3: i8 u8; TS: f16 f32 bf16; 21.. T1 T2 T3: float8";
+    pub const MATMUL_INTEGER_TO_FLOAT: &str = "com.microsoft.MatMulIntegerToFloat 1;
+        (A: T1, B: T2, a_scale: T3, b_scale: T3, a_zero_point?: T1, b_zero_point?: T2, bias?: T3) -> (Y: T3);
+        T1 T2: i8 u8; T3: f16 f32";
+    pub const QUANTIZED_LINEAR: &str = "ai.tensorcell.QuantizedLinear 1;
+        (a, b, bias?, residual?, a_scale?, a_zero?, b_scale?, b_zero?) -> (y);
+        <activation = '' | 'relu' | 'relu6' | 'gelu' | 'gelu_tanh' | 'sigmoid' | 'silu' | 'quick_gelu' | 'tanh' | 'hard_swish'>";
+    pub const DYNAMIC_QUANTIZE_MATMUL: &str = "com.microsoft.DynamicQuantizeMatMul 1;
+        (A: f32, B: T2, b_scale: f32, b_zero_point?: T2, bias?: f32) -> (Y: f32);
+        T2: i8 u8";
 }
 
 fn rule(call: &Call<'_>, signature: Signature) -> Result<Facts> {

@@ -12,10 +12,14 @@ use crate::{Call, Kernel, Operator, Result, Threads, Value};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::general("ai.tensorcell.RaggedGather", 2..=2, by_ragged_rule, by_ragged),
-        Operator::general("Gather", 2..=2, by_ragged_rule, by_ragged).when([(1, RAGGED)]),
-        Operator::new("Gather", 2..=2, from_ragged_rule, from_ragged).when([(0, RAGGED), (1, Kind::TENSOR)]),
+        Operator::general(schemas::RAGGED_GATHER, by_ragged_rule, by_ragged),
+        Operator::target("Gather", by_ragged_rule, |_| Kernel::general(by_ragged)).when([(1, RAGGED)]),
+        Operator::target("Gather", from_ragged_rule, from_ragged).when([(0, RAGGED), (1, Kind::TENSOR)]),
     ]
+}
+
+mod schemas {
+    pub const RAGGED_GATHER: &str = "ai.tensorcell.RaggedGather 1; (table, indices) -> (y)";
 }
 
 fn by_ragged_rule(call: &Call<'_>) -> Result<Facts> {

@@ -11,13 +11,19 @@ use crate::threads::Shared;
 use crate::{Call, Operator, Result, Threads, Value};
 
 pub(super) fn operators() -> Vec<Operator> {
-    const MOST: usize = 1 + Type::MAX_LEVELS;
     vec![
-        Operator::general("ai.tensorcell.RaggedFromOffsets", 2..=MOST, from_offsets_rule, from_offsets),
-        Operator::general("ai.tensorcell.RaggedToOffsets", 1..=1, to_offsets_rule, to_offsets).outputs(MOST),
-        Operator::general("ai.tensorcell.RaggedFromPadded", 2..=MOST, from_padded_rule, from_padded),
-        Operator::general("ai.tensorcell.RaggedToPadded", 1..=2, to_padded_rule, to_padded).outputs(MOST),
+        Operator::general(schemas::RAGGED_FROM_OFFSETS, from_offsets_rule, from_offsets),
+        Operator::general(schemas::RAGGED_TO_OFFSETS, to_offsets_rule, to_offsets),
+        Operator::general(schemas::RAGGED_FROM_PADDED, from_padded_rule, from_padded),
+        Operator::general(schemas::RAGGED_TO_PADDED, to_padded_rule, to_padded),
     ]
+}
+
+mod schemas {
+    pub const RAGGED_FROM_OFFSETS: &str = "ai.tensorcell.RaggedFromOffsets 1; (values, offsets...) -> (y)";
+    pub const RAGGED_TO_OFFSETS: &str = "ai.tensorcell.RaggedToOffsets 1; (x) -> (values, offsets?...)";
+    pub const RAGGED_FROM_PADDED: &str = "ai.tensorcell.RaggedFromPadded 1; (padded, lengths...) -> (y)";
+    pub const RAGGED_TO_PADDED: &str = "ai.tensorcell.RaggedToPadded 1; (x, pad?) -> (padded, lengths?...)";
 }
 
 /// Checks the vector of each level, and gives their number and the length of the first.

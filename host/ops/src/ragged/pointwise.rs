@@ -7,15 +7,15 @@ use tensorcell_ir::{Dim, Fact, Facts, Tensor, TensorType, Type};
 use super::{Dense, Known, RAGGED, Ragged, take};
 use crate::call::one;
 use crate::error::{ensure, invalid};
-use crate::{Call, Kernel, Operator, Result, Threads, Value};
+use crate::{Call, Kernel, Operator, Result, Schema, Threads, Value};
 
 /// A target for each element-wise operator among `dense`.
 pub(crate) fn targets(dense: &[Operator]) -> Vec<Operator> {
     /// Of operators with any number of inputs, one of so many must be ragged.
     const LOOKED_AT: usize = 8;
     let target = |dense: &Operator| {
-        let target = Operator::new(&dense.op.to_string(), dense.inputs.clone(), rule, kernel).any_kinds();
-        let places = 0..LOOKED_AT.min(*dense.inputs.end());
+        let target = Operator::target(dense.op.clone(), rule, kernel).any_kinds();
+        let places = 0..LOOKED_AT.min(dense.schema().map_or(0, Schema::most_inputs));
         places.fold(target.since(*dense.versions.start()), |target, at| target.when([(at, RAGGED)]))
     };
     // CastLike reads only the type of its second input.

@@ -12,15 +12,24 @@ use crate::lanes::{fold, vectorized};
 use crate::number::{Number, integer_bounds, with_number, with_real};
 use crate::reduce::Reduction::{self, *};
 use crate::reduce::{FAMILY, log_sum_exp, reduce, reduced_axes};
-use crate::{Call, Kernel, Operator, Result, Serial, Threads, Value, View};
+use crate::{Call, Kernel, Operator, Result, Schema, Serial, Threads, Value, View};
 
 pub(super) fn operators() -> Vec<Operator> {
-    let target = |(name, how)| {
-        Operator::new(name, 1..=2, move |call| reduce_rule(call, how), move |call| reduce_kernel(call, how))
-            .when([(0, RAGGED)])
+    let target = |(schema, how)| {
+        Operator::target(
+            Schema::new(schema).op(),
+            move |call| reduce_rule(call, how),
+            move |call| reduce_kernel(call, how),
+        )
+        .when([(0, RAGGED)])
     };
-    let pool = Operator::new("ai.tensorcell.RaggedPool", 1..=1, pool_rule, pool_kernel);
+    let pool = Operator::define(schemas::RAGGED_POOL, pool_rule, pool_kernel);
     FAMILY.map(target).into_iter().chain([pool]).collect()
+}
+
+mod schemas {
+    pub const RAGGED_POOL: &str = "ai.tensorcell.RaggedPool 1; (x) -> (y);
+        <mode = 'sum' | 'mean' | 'max' | 'min' | 'sqrt' | 'first' | 'last'>";
 }
 
 #[derive(Clone, Copy)]

@@ -16,13 +16,17 @@ use crate::threads::Shared;
 use crate::{Call, Kernel, Operator, Result, Threads, Value, View};
 
 pub(super) fn operators() -> Vec<Operator> {
-    let target = |name, log| Operator::new(name, 1..=1, rule, move |call| along_axis(call, log));
-    let own = Operator::new("ai.tensorcell.RaggedSoftmax", 1..=1, of_floats, |call| {
+    let target = |op: &str, log| Operator::target(op, rule, move |call| along_axis(call, log));
+    let own = Operator::define(schemas::RAGGED_SOFTMAX, of_floats, |call| {
         let log = call.flag("log", false)?;
         Kernel::general(move |inputs, threads| Ok(vec![per_sequence(given(inputs, 0)?.ragged()?, log, threads)?]))
     });
     let targets = [target("Softmax", false), target("LogSoftmax", true)].map(|target| target.when([(0, RAGGED)]));
     targets.into_iter().chain([own]).collect()
+}
+
+mod schemas {
+    pub const RAGGED_SOFTMAX: &str = "ai.tensorcell.RaggedSoftmax 1; (x) -> (y); <log = 0>";
 }
 
 fn of_floats(call: &Call<'_>) -> Result<Facts> {

@@ -14,14 +14,37 @@ use crate::gemm::{Matrix, PackedWeights, Product, Rows};
 use crate::{Call, Kernel, Operator, Result};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    let operator = |(name, cell, inputs, outputs): (&str, Cell, usize, usize)| {
+    let operator = |(schema, cell): (&'static str, Cell)| {
         let rule = move |call: &Call<'_>| {
             call.common_dtype([0, 1, 2])?;
             Layer::of(call, cell)?.rule(call, false)
         };
-        Operator::new(name, 3..=inputs, rule, move |call| kernel(call, cell)).since(7).outputs(outputs)
+        Operator::define(schema, rule, move |call| kernel(call, cell)).since(7)
     };
-    [("RNN", Cell::Plain, 6, 2), ("GRU", Cell::Gru, 6, 2), ("LSTM", Cell::Lstm, 8, 3)].map(operator).into()
+    [(schemas::RNN, Cell::Plain), (schemas::GRU, Cell::Gru), (schemas::LSTM, Cell::Lstm)].map(operator).into()
+}
+
+mod schemas {
+    pub const RNN: &str = "RNN 1 7 14 22;
+        (X: T, W: T, R: T, B?: T, sequence_lens?: i32, initial_h?: T) -> (Y?: T, Y_h?: T);
+        <activation_alpha?: floats, activation_beta?: floats, activations = ['Tanh', 'Tanh'], clip?: float,
+            direction = 'forward' | 'reverse' | 'bidirectional', hidden_size?: int>;
+        ..7 <output_sequence = 0>; 14.. <layout = 0>;
+        T: floats; 22.. T: bf16";
+    pub const GRU: &str = "GRU 1 3 7 14 22;
+        ..3 (X: T, W: T, R: T, B?: T, sequence_lens?: i32, initial_h?: T) -> (Y?: T, Y_h: T);
+        3.. (X: T, W: T, R: T, B?: T, sequence_lens?: i32, initial_h?: T) -> (Y?: T, Y_h?: T);
+        <activation_alpha?: floats, activation_beta?: floats, activations?: strings, clip?: float,
+            direction = 'forward' | 'reverse' | 'bidirectional', hidden_size?: int>;
+        ..7 <output_sequence = 0>; 3.. <linear_before_reset = 0>; 14.. <layout = 0>;
+        T: floats; 22.. T: bf16";
+    pub const LSTM: &str = "LSTM 1 7 14 22;
+        (X: T, W: T, R: T, B?: T, sequence_lens?: i32, initial_h?: T, initial_c?: T, P?: T) -> (Y?: T, Y_h?: T,
+            Y_c?: T);
+        <activation_alpha?: floats, activation_beta?: floats, activations?: strings, clip?: float,
+            direction = 'forward' | 'reverse' | 'bidirectional', hidden_size?: int, input_forget = 0>;
+        ..7 <output_sequence = 0>; 14.. <layout = 0>;
+        T: floats; 22.. T: bf16";
 }
 
 /// The matrices in input 1 or 2, by direction. A GRU's candidate gate may need one of its own after each.

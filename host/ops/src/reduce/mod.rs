@@ -33,21 +33,74 @@ pub(crate) enum Reduction {
 use Reduction::*;
 
 pub(crate) const FAMILY: [(&str, Reduction); 10] = [
-    ("ReduceSum", Sum),
-    ("ReduceMean", Mean),
-    ("ReduceProd", Prod),
-    ("ReduceMax", Max),
-    ("ReduceMin", Min),
-    ("ReduceL1", L1),
-    ("ReduceL2", L2),
-    ("ReduceSumSquare", SumSquare),
-    ("ReduceLogSum", LogSum),
-    ("ReduceLogSumExp", LogSumExp),
+    (schemas::REDUCE_SUM, Sum),
+    (schemas::REDUCE_MEAN, Mean),
+    (schemas::REDUCE_PROD, Prod),
+    (schemas::REDUCE_MAX, Max),
+    (schemas::REDUCE_MIN, Min),
+    (schemas::REDUCE_L1, L1),
+    (schemas::REDUCE_L2, L2),
+    (schemas::REDUCE_SUM_SQUARE, SumSquare),
+    (schemas::REDUCE_LOG_SUM, LogSum),
+    (schemas::REDUCE_LOG_SUM_EXP, LogSumExp),
 ];
 
 pub(crate) fn operators() -> Vec<Operator> {
-    let operator = |(name, how)| Operator::new(name, 1..=2, move |call| rule(call, how), move |call| kernel(call, how));
+    let operator = |(schema, how)| Operator::define(schema, move |call| rule(call, how), move |call| kernel(call, how));
     FAMILY.map(|member| operator(member).ambiguous_values(is_ambiguous)).into()
+}
+
+mod schemas {
+    pub const REDUCE_SUM: &str = "ReduceSum 1 11 13;
+        ..13 (data: T) -> (reduced: T);
+        13.. (data: T, axes?: i64) -> (reduced: T);
+        <keepdims = 1>; ..13 <axes?: ints>; 13.. <noop_with_empty_axes = 0>;
+        T: floats i32 i64 u32 u64; 13.. T: bf16";
+    pub const REDUCE_MEAN: &str = "ReduceMean 1 11 13 18;
+        ..18 (data: T) -> (reduced: T);
+        18.. (data: T, axes?: i64) -> (reduced: T);
+        <keepdims = 1>; ..18 <axes?: ints>; 18.. <noop_with_empty_axes = 0>;
+        T: floats i32 i64 u32 u64; 13.. T: bf16";
+    pub const REDUCE_PROD: &str = "ReduceProd 1 11 13 18;
+        ..18 (data: T) -> (reduced: T);
+        18.. (data: T, axes?: i64) -> (reduced: T);
+        <keepdims = 1>; ..18 <axes?: ints>; 18.. <noop_with_empty_axes = 0>;
+        T: floats i32 i64 u32 u64; 13.. T: bf16";
+    pub const REDUCE_MAX: &str = "ReduceMax 1 11 12 13 18 20;
+        ..18 (data: T) -> (reduced: T);
+        18.. (data: T, axes?: i64) -> (reduced: T);
+        <keepdims = 1>; ..18 <axes?: ints>; 18.. <noop_with_empty_axes = 0>;
+        T: floats i32 i64 u32 u64; 12.. T: i8 u8; 13.. T: bf16; 20.. T: bool";
+    pub const REDUCE_MIN: &str = "ReduceMin 1 11 12 13 18 20;
+        ..18 (data: T) -> (reduced: T);
+        18.. (data: T, axes?: i64) -> (reduced: T);
+        <keepdims = 1>; ..18 <axes?: ints>; 18.. <noop_with_empty_axes = 0>;
+        T: floats i32 i64 u32 u64; 12.. T: i8 u8; 13.. T: bf16; 20.. T: bool";
+    pub const REDUCE_L1: &str = "ReduceL1 1 11 13 18;
+        ..18 (data: T) -> (reduced: T);
+        18.. (data: T, axes?: i64) -> (reduced: T);
+        <keepdims = 1>; ..18 <axes?: ints>; 18.. <noop_with_empty_axes = 0>;
+        T: floats i32 i64 u32 u64; 13.. T: bf16";
+    pub const REDUCE_L2: &str = "ReduceL2 1 11 13 18;
+        ..18 (data: T) -> (reduced: T);
+        18.. (data: T, axes?: i64) -> (reduced: T);
+        <keepdims = 1>; ..18 <axes?: ints>; 18.. <noop_with_empty_axes = 0>;
+        T: floats i32 i64 u32 u64; 13.. T: bf16";
+    pub const REDUCE_SUM_SQUARE: &str = "ReduceSumSquare 1 11 13 18;
+        ..18 (data: T) -> (reduced: T);
+        18.. (data: T, axes?: i64) -> (reduced: T);
+        <keepdims = 1>; ..18 <axes?: ints>; 18.. <noop_with_empty_axes = 0>;
+        T: floats i32 i64 u32 u64; 13.. T: bf16";
+    pub const REDUCE_LOG_SUM: &str = "ReduceLogSum 1 11 13 18 28;
+        ..18 (data: T) -> (reduced: T);
+        18.. (data: T, axes?: i64) -> (reduced: T);
+        <keepdims = 1>; ..18 <axes?: ints>; 18.. <noop_with_empty_axes = 0>;
+        T: floats; ..28 T: i32 i64 u32 u64; 13.. T: bf16";
+    pub const REDUCE_LOG_SUM_EXP: &str = "ReduceLogSumExp 1 11 13 18 28;
+        ..18 (data: T) -> (reduced: T);
+        18.. (data: T, axes?: i64) -> (reduced: T);
+        <keepdims = 1>; ..18 <axes?: ints>; 18.. <noop_with_empty_axes = 0>;
+        T: floats; ..28 T: i32 i64 u32 u64; 13.. T: bf16";
 }
 
 /// Runtimes differ on no elements, on NaN, and on integers that overflow or that a double does not hold.

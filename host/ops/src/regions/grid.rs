@@ -13,7 +13,14 @@ use crate::threads::Shared;
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads};
 
 pub(super) fn operator() -> Operator {
-    Operator::new("GridSample", 2..=2, rule, kernel).since(16).ambiguous_values(reads_non_finite)
+    Operator::define(schemas::GRID_SAMPLE, rule, kernel).ambiguous_values(reads_non_finite)
+}
+
+mod schemas {
+    pub const GRID_SAMPLE: &str = "GridSample 16 20 22; (X: T1, grid: T2) -> (Y: T1);
+        <align_corners = 0, padding_mode = 'zeros' | 'border' | 'reflection'>;
+        ..20 <mode = 'bilinear' | 'nearest' | 'bicubic'>; 20.. <mode = 'linear' | 'nearest' | 'cubic'>;
+        T1: basic; T2: floats; 22.. T1 T2: bf16";
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {

@@ -22,7 +22,17 @@ pub(super) fn operators() -> [Operator; 2] {
         rule(call, 4, &[size("output_height")?, size("output_width")?])
     };
     let max_rule = |call: &Call<'_>| rule(call, 5, call.ints("pooled_shape")?.unwrap_or_default());
-    [Operator::new("RoiAlign", 3..=3, align_rule, align).since(10), Operator::new("MaxRoiPool", 2..=2, max_rule, max)]
+    [Operator::define(schemas::ROI_ALIGN, align_rule, align), Operator::define(schemas::MAX_ROI_POOL, max_rule, max)]
+}
+
+mod schemas {
+    pub const ROI_ALIGN: &str = "RoiAlign 10 16 22; (X: T1, rois: T1, batch_indices: i64) -> (Y: T1);
+        <mode = 'avg' | 'max', output_height = 1, output_width = 1, sampling_ratio = 0, spatial_scale = 1.0>;
+        16.. <coordinate_transformation_mode = 'half_pixel' | 'output_half_pixel'>;
+        T1: floats; 22.. T1: bf16";
+    pub const MAX_ROI_POOL: &str = "MaxRoiPool 1 22; (X: T, rois: T) -> (Y: T);
+        <pooled_shape: ints, spatial_scale = 1.0>;
+        T: floats; 22.. T: bf16";
 }
 
 /// Each region is `numbers` numbers.
@@ -194,7 +204,7 @@ fn cases() {
         16 RoiAlign: f32[1,1,2,2]{1}; f32[1,4]{0,0,2,2}; i64[1]{1} -> error: image 1 is out of range
         16 RoiAlign: f32[1,1,2,2]{1}; f32[1,4]{0,0,1e9,1e9}; i64[1]{0} -> error: samples
         22 MaxRoiPool<pooled_shape=[1, 2]>: f32[1,1,2,2]{1,5,3,4}; f32[1,5]{0,0,0,1,1} -> f32[1,1,1,2]{3,5}
-        22 MaxRoiPool: f32[1,1,2,2]{1}; f32[1,5]{0} -> error: cannot pool
+        22 MaxRoiPool<pooled_shape=[0, 1]>: f32[1,1,2,2]{1}; f32[1,5]{0} -> error: cannot pool
         ",
     );
 }

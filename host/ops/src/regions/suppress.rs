@@ -14,7 +14,14 @@ use crate::number::ordered;
 use crate::{Call, Kernel, Operator, Result, Value};
 
 pub(super) fn operator() -> Operator {
-    Operator::new("NonMaxSuppression", 2..=5, rule, kernel).since(10)
+    Operator::define(schemas::NON_MAX_SUPPRESSION, rule, kernel)
+}
+
+mod schemas {
+    pub const NON_MAX_SUPPRESSION: &str = "NonMaxSuppression 10 11;
+        (boxes: f32, scores: f32, max_output_boxes_per_class?: i64, iou_threshold?: f32, score_threshold?: f32)
+            -> (selected_indices: i64);
+        <center_point_box = 0>";
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {

@@ -18,10 +18,27 @@ use crate::symbolic::{List, around, axis_indices, check_sizes, of_rank};
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, View};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    vec![
-        Operator::new("Resize", 1..=4, rule, kernel).since(10),
-        Operator::new("Upsample", 1..=2, rule, kernel).since(7),
-    ]
+    vec![Operator::define(schemas::RESIZE, rule, kernel), Operator::define(schemas::UPSAMPLE, rule, kernel).since(7)]
+}
+
+mod schemas {
+    pub const RESIZE: &str = "Resize 10 11 13 18 19;
+        ..11 (X: T, scales: f32) -> (Y: T);
+        11..13 (X: T1, roi: T2, scales: f32, sizes?: i64) -> (Y: T1);
+        13.. (X: T1, roi?: T2, scales?: f32, sizes?: i64) -> (Y: T1);
+        <mode = 'nearest' | 'linear' | 'cubic'>;
+        11.. <coordinate_transformation_mode = 'half_pixel' | 'half_pixel_symmetric' | 'pytorch_half_pixel' |
+            'align_corners' | 'asymmetric' | 'tf_half_pixel_for_nn' | 'tf_crop_and_resize', cubic_coeff_a = -0.75,
+            exclude_outside = 0, extrapolation_value = 0.0, nearest_mode = 'round_prefer_floor' |
+            'round_prefer_ceil' | 'floor' | 'ceil'>;
+        18.. <antialias = 0, axes?: ints, keep_aspect_ratio_policy = 'stretch' | 'not_larger' | 'not_smaller'>;
+        T T1: basic; T2: floats; 13.. T1: bf16";
+    pub const UPSAMPLE: &str = "Upsample 1 7 9 10;
+        ..9 (X: T) -> (Y: T);
+        9.. (X: T, scales: f32) -> (Y: T);
+        <mode = 'nearest' | 'linear' | 'bilinear' | 'cubic'>; ..7 <height_scale: float, width_scale: float>;
+        7..9 <scales: floats>;
+        T: floats i32 i64 bool; 7.. T: i8 i16 unsigned string c64 c128; 10.. deprecated";
 }
 
 /// Where a node says which axes grow, and by how much.

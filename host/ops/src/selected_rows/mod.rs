@@ -12,7 +12,7 @@ use crate::error::{ensure, invalid};
 use crate::kernel::given;
 use crate::movement::position;
 use crate::ragged::{integers, take};
-use crate::{Call, Operator, Result, Threads, Value};
+use crate::{Call, Kernel, Operator, Result, Threads, Value};
 
 const ROWS: Checker<Kind> = Kind::checker("selected_rows", |ty| matches!(ty, Type::SelectedRows(_)));
 
@@ -20,16 +20,26 @@ pub(crate) fn operators() -> Vec<Operator> {
     let same = |call: &Call<'_>| with_rows(call, 0, |_| one(call.input(0).ty.clone()));
     let dense = |call: &Call<'_>| with_rows(call, 0, |ty| one(ty.clone()));
     let operators = [
-        Operator::general("ai.tensorcell.SelectedRowsMake", 3..=3, make_rule, make),
-        Operator::general("ai.tensorcell.SelectedRowsLookup", 2..=2, lookup_rule, lookup),
-        Operator::general("ai.tensorcell.SelectedRowsParts", 1..=1, parts_rule, parts).outputs(2),
-        Operator::general("ai.tensorcell.SelectedRowsMerge", 1..=1, same, sums::merge),
-        Operator::general("ai.tensorcell.SelectedRowsToDense", 1..=1, dense, sums::to_dense),
-        Operator::general("ai.tensorcell.SelectedRowsAdd", 2..=2, add_rule, sums::add),
-        Operator::general("Add", 2..=2, add_rule, sums::add).when([(0, ROWS | Kind::TENSOR), (1, ROWS | Kind::TENSOR)]),
-        Operator::general("Gather", 2..=2, gather_rule, sums::gather).when([(0, ROWS), (1, Kind::TENSOR)]),
+        Operator::general(schemas::SELECTED_ROWS_MAKE, make_rule, make),
+        Operator::general(schemas::SELECTED_ROWS_LOOKUP, lookup_rule, lookup),
+        Operator::general(schemas::SELECTED_ROWS_PARTS, parts_rule, parts),
+        Operator::general(schemas::SELECTED_ROWS_MERGE, same, sums::merge),
+        Operator::general(schemas::SELECTED_ROWS_TO_DENSE, dense, sums::to_dense),
+        Operator::general(schemas::SELECTED_ROWS_ADD, add_rule, sums::add),
+        Operator::target("Add", add_rule, |_| Kernel::general(sums::add))
+            .when([(0, ROWS | Kind::TENSOR), (1, ROWS | Kind::TENSOR)]),
+        Operator::target("Gather", gather_rule, |_| Kernel::general(sums::gather)).when([(0, ROWS), (1, Kind::TENSOR)]),
     ];
     operators.map(Operator::any_kinds).into()
+}
+
+mod schemas {
+    pub const SELECTED_ROWS_MAKE: &str = "ai.tensorcell.SelectedRowsMake 1; (indices, values, height) -> (rows)";
+    pub const SELECTED_ROWS_LOOKUP: &str = "ai.tensorcell.SelectedRowsLookup 1; (table, ids) -> (rows)";
+    pub const SELECTED_ROWS_PARTS: &str = "ai.tensorcell.SelectedRowsParts 1; (rows) -> (indices, values?)";
+    pub const SELECTED_ROWS_MERGE: &str = "ai.tensorcell.SelectedRowsMerge 1; (rows) -> (merged)";
+    pub const SELECTED_ROWS_TO_DENSE: &str = "ai.tensorcell.SelectedRowsToDense 1; (rows) -> (dense)";
+    pub const SELECTED_ROWS_ADD: &str = "ai.tensorcell.SelectedRowsAdd 1; (dense, rows) -> (sum)";
 }
 
 /// Applies `rule` to the tall type of an input that must be selected rows, unless nothing is known of it.

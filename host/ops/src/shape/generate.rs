@@ -1,12 +1,13 @@
 //! Tensors made from attributes, shapes or a few numbers.
 
 use tensorcell_ir::packing::pack;
-use tensorcell_ir::{AttributeValue, DType, Dim, Fact, Facts, Shape, Tensor, TensorType};
+use tensorcell_ir::{Attribute, AttributeValue, DType, Dim, Fact, Facts, Shape, Tensor, TensorType};
 
 use crate::call::one;
 use crate::convert::{read_scalar, width, write};
 use crate::error::{ensure, invalid};
 use crate::number::{Number, with_number};
+use crate::schema::is_annotation;
 use crate::strided::Walk;
 use crate::symbolic::{List, at_least, check_sizes, follow};
 use crate::{Body, Call, Inputs, Kernel, Operator, Output, Result, Threads, View};
@@ -17,16 +18,41 @@ const MAX_DENSE: usize = 1 << 28;
 pub(super) fn operators() -> Vec<Operator> {
     let known = |_: &Call<'_>| Ok(Body::Known.into());
     vec![
-        Operator::new("Constant", 0..=0, constant_rule, constant),
-        Operator::new("ConstantOfShape", 1..=1, filled_rule, filled),
-        Operator::new("Shape", 1..=1, shape_rule, known),
-        Operator::new("Size", 1..=1, size_rule, known),
-        Operator::new("Range", 3..=3, range_rule, |_| Kernel::dense(range)).ambiguous_axes(ambiguous_length),
+        Operator::define(schemas::CONSTANT, constant_rule, constant),
+        Operator::define(schemas::CONSTANT_OF_SHAPE, filled_rule, filled),
+        Operator::define(schemas::SHAPE, shape_rule, known),
+        Operator::define(schemas::SIZE, size_rule, known),
+        Operator::define(schemas::RANGE, range_rule, |_| Kernel::dense(range)).ambiguous_axes(ambiguous_length),
     ]
 }
 
+mod schemas {
+    pub const CONSTANT: &str = "Constant 1 9 11 12 13 19 21 23 24 25; () -> (output: T);
+        ..11 <value: tensor>; 11.. <sparse_value?: sparse_tensor, value?: tensor>;
+        12.. <value_float?: float, value_floats?: floats, value_int?: int, value_ints?: ints, value_string?: string,
+            value_strings?: strings>;
+        T: floats; 9.. T: signed unsigned bool string c64 c128; 13.. T: bf16; 19.. T: float8; 21.. T: i4 u4;
+        23.. T: f4e2m1; 24.. T: f8e8m0; 25.. T: i2 u2";
+    pub const CONSTANT_OF_SHAPE: &str = "ConstantOfShape 9 20 21 23 24 25; (input: i64) -> (output: T2);
+        <value?: tensor>;
+        T2: numbers bool; 20.. T2: bf16 float8; 21.. T2: i4 u4; 23.. T2: f4e2m1; 24.. T2: f8e8m0; 25.. T2: i2 u2";
+    pub const SHAPE: &str = "Shape 1 13 15 19 21 23 24 25; (data: T) -> (shape: i64);
+        15.. <end?: int, start = 0>;
+        T: basic; 13.. T: bf16; 19.. T: float8; 21.. T: i4 u4; 23.. T: f4e2m1; 24.. T: f8e8m0; 25.. T: i2 u2";
+    pub const SIZE: &str = "Size 1 13 19 21 23 24 25; (data: T) -> (size: i64);
+        T: basic; 13.. T: bf16; 19.. T: float8; 21.. T: i4 u4; 23.. T: f4e2m1; 24.. T: f8e8m0; 25.. T: i2 u2";
+    pub const RANGE: &str = "Range 11 27; (start: T, limit: T, delta: T) -> (output: T);
+        27.. <stash_type = 1>;
+        T: f32 f64 i16 i32 i64; 27.. T: f16 bf16";
+}
+
+fn value_attribute<'a>(call: &Call<'a>) -> Result<&'a Attribute> {
+    let mut given = call.site.attributes.0.iter().filter(|attribute| !is_annotation(attribute));
+    given.next().filter(|_| given.next().is_none()).ok_or_else(|| invalid!("it needs exactly one attribute, its value"))
+}
+
 fn constant_rule(call: &Call<'_>) -> Result<Facts> {
-    let [attribute] = &call.attributes.0[..] else { return Err(invalid!("it needs exactly one attribute, its value")) };
+    let attribute = value_attribute(call)?;
     one(match &attribute.value {
         AttributeValue::Tensor(tensor) => tensor.clone(),
         AttributeValue::Sparse(sparse) => return one(sparse.ty()),
@@ -41,7 +67,7 @@ fn constant_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn constant(call: &Call<'_>) -> Result<Kernel> {
-    let Some(AttributeValue::Sparse(sparse)) = call.attributes.0.first().map(|attribute| &attribute.value) else {
+    let AttributeValue::Sparse(sparse) = &value_attribute(call)?.value else {
         return Ok(Body::Known.into());
     };
     let sparse = sparse.clone();

@@ -10,12 +10,40 @@ use crate::{Body, Call, Error, Operator, Result};
 pub(super) fn operators() -> Vec<Operator> {
     let view = |_: &Call<'_>| Ok(Body::View.into());
     vec![
-        Operator::new("Identity", 1..=1, |call| one(call.input(0).clone()), view).any_kinds(),
-        Operator::new("Reshape", 2..=2, reshape_rule, view).since(5),
-        Operator::new("Flatten", 1..=1, flatten_rule, view),
-        Operator::new("Squeeze", 1..=2, squeeze_rule, view),
-        Operator::new("Unsqueeze", 1..=2, unsqueeze_rule, view),
+        Operator::define(schemas::IDENTITY, |call| one(call.input(0).clone()), view).any_kinds(),
+        Operator::define(schemas::RESHAPE, reshape_rule, view).since(5),
+        Operator::define(schemas::FLATTEN, flatten_rule, view),
+        Operator::define(schemas::SQUEEZE, squeeze_rule, view),
+        Operator::define(schemas::UNSQUEEZE, unsqueeze_rule, view),
     ]
+}
+
+mod schemas {
+    pub const IDENTITY: &str = "Identity 1 13 14 16 19 21 23 24 25;
+        ..14 (input: T) -> (output: T);
+        14.. (input: V) -> (output: V);
+        T: basic; V: basic bf16; 13.. T: bf16; 19.. V: float8; 21.. V: i4 u4; 23.. V: f4e2m1; 24.. V: f8e8m0;
+        25.. V: i2 u2";
+    pub const RESHAPE: &str = "Reshape 1 5 13 14 19 21 23 24 25;
+        ..5 (data: T) -> (reshaped: T);
+        5.. (data: T, shape: i64) -> (reshaped: T);
+        ..5 <consumed_inputs?: ints, shape?: ints>; 14.. <allowzero = 0>;
+        T: floats; 5.. T: signed unsigned bool string c64 c128; 13.. T: bf16; 19.. T: float8; 21.. T: i4 u4;
+        23.. T: f4e2m1; 24.. T: f8e8m0; 25.. T: i2 u2";
+    pub const FLATTEN: &str = "Flatten 1 9 11 13 21 23 24 25; (input: T) -> (output: T);
+        <axis = 1>;
+        T: floats; 9.. T: signed unsigned bool string c64 c128; 13.. T: bf16; 21.. T: float8 i4 u4; 23.. T: f4e2m1;
+        24.. T: f8e8m0; 25.. T: i2 u2";
+    pub const SQUEEZE: &str = "Squeeze 1 11 13 21 23 24 25;
+        ..13 (data: T) -> (squeezed: T);
+        13.. (data: T, axes?: i64) -> (squeezed: T);
+        ..13 <axes?: ints>;
+        T: basic; 13.. T: bf16; 21.. T: float8 i4 u4; 23.. T: f4e2m1; 24.. T: f8e8m0; 25.. T: i2 u2";
+    pub const UNSQUEEZE: &str = "Unsqueeze 1 11 13 21 23 24 25;
+        ..13 (data: T) -> (expanded: T);
+        13.. (data: T, axes: i64) -> (expanded: T);
+        ..13 <axes: ints>;
+        T: basic; 13.. T: bf16; 21.. T: float8 i4 u4; 23.. T: f4e2m1; 24.. T: f8e8m0; 25.. T: i2 u2";
 }
 
 /// The first input under other dimensions.

@@ -9,12 +9,20 @@ use crate::error::ensure;
 use crate::{Call, Inputs, Kernel, Operator, Result};
 
 pub(super) fn operator() -> Operator {
-    Operator::new("MelWeightMatrix", 5..=5, rule, |_| {
+    Operator::define(schemas::MEL_WEIGHT_MATRIX, rule, |_| {
         Kernel::dense(|inputs, outputs, _| {
             let bands = outputs[0].shape[1];
             write(&mut outputs[0], |out| fill(inputs, bands, out))
         })
     })
+}
+
+mod schemas {
+    pub const MEL_WEIGHT_MATRIX: &str = "MelWeightMatrix 17;
+        (num_mel_bins: T1, dft_length: T1, sample_rate: T1, lower_edge_hertz: T2, upper_edge_hertz: T2)
+            -> (output: T3);
+        <output_datatype = 1>;
+        T1: i32 i64; T2: floats bf16; T3: numbers bf16";
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {

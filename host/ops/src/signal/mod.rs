@@ -16,9 +16,22 @@ use crate::threads::Shared;
 use crate::{Call, Kernel, Operator, Output, Result, Threads};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    let operators =
-        [Operator::new("DFT", 1..=3, dft_rule, dft), Operator::new("STFT", 2..=4, stft_rule, stft), mel::operator()];
-    operators.map(|operator| operator.since(17)).into()
+    vec![
+        Operator::define(schemas::DFT, dft_rule, dft),
+        Operator::define(schemas::STFT, stft_rule, stft),
+        mel::operator(),
+    ]
+}
+
+mod schemas {
+    pub const DFT: &str = "DFT 17 20;
+        ..20 (input: T1, dft_length?: T2) -> (output: T1);
+        20.. (input: T1, dft_length?: T2, axis?: i64) -> (output: T1);
+        <inverse = 0, onesided = 0>; ..20 <axis = 1>;
+        T1: floats bf16; T2: i32 i64";
+    pub const STFT: &str = "STFT 17; (signal: T1, frame_step: T2, window?: T1, frame_length?: T2) -> (output: T1);
+        <onesided = 1>;
+        T1: floats bf16; T2: i32 i64";
 }
 
 /// The one positive integer in an input, if that is given.

@@ -11,14 +11,23 @@ pub(crate) fn operators() -> Vec<Operator> {
     let close_rule = |call: &Call<'_>| item_type(call).and_then(|_| one(call.input(0).ty.clone()));
     let has_next_rule = |call: &Call<'_>| tuple_type(call).and_then(|_| one(Fact::tensor(DType::Bool, [])));
     let operators = [
-        Operator::new("ai.tensorcell.ReaderRead", 1..=1, |call| taken(call, tuple_type(call)?), read).outputs(2),
-        Operator::general("ai.tensorcell.ReaderHasNext", 1..=1, has_next_rule, has_next),
-        Operator::new("ai.tensorcell.ChannelMake", 0..=0, |call| one(declared(call)?.ty()), make),
-        Operator::general("ai.tensorcell.ChannelSend", 2..=2, send_rule, send),
-        Operator::new("ai.tensorcell.ChannelReceive", 1..=1, |call| taken(call, item_type(call)?), receive).outputs(2),
-        Operator::general("ai.tensorcell.ChannelClose", 1..=1, close_rule, close),
+        Operator::define(schemas::READER_READ, |call| taken(call, tuple_type(call)?), read),
+        Operator::general(schemas::READER_HAS_NEXT, has_next_rule, has_next),
+        Operator::define(schemas::CHANNEL_MAKE, |call| one(declared(call)?.ty()), make),
+        Operator::general(schemas::CHANNEL_SEND, send_rule, send),
+        Operator::define(schemas::CHANNEL_RECEIVE, |call| taken(call, item_type(call)?), receive),
+        Operator::general(schemas::CHANNEL_CLOSE, close_rule, close),
     ];
     operators.map(|operator| operator.any_kinds().with_effects()).into()
+}
+
+mod schemas {
+    pub const READER_READ: &str = "ai.tensorcell.ReaderRead 1; (reader) -> (tuple, found?)";
+    pub const READER_HAS_NEXT: &str = "ai.tensorcell.ReaderHasNext 1; (reader) -> (found)";
+    pub const CHANNEL_MAKE: &str = "ai.tensorcell.ChannelMake 1; () -> (channel); <capacity = 1, type: type_proto>";
+    pub const CHANNEL_SEND: &str = "ai.tensorcell.ChannelSend 1; (channel, item) -> (same)";
+    pub const CHANNEL_RECEIVE: &str = "ai.tensorcell.ChannelReceive 1; (channel) -> (item, found?)";
+    pub const CHANNEL_CLOSE: &str = "ai.tensorcell.ChannelClose 1; (channel) -> (same)";
 }
 
 /// The type of what the reader in the first input yields.

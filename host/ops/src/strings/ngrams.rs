@@ -11,7 +11,14 @@ use crate::kernel::given;
 use crate::{Call, Error, Kernel, Operator, Result, allocate};
 
 pub(super) fn operators() -> Vec<Operator> {
-    vec![Operator::new("TfIdfVectorizer", 1..=1, rule, kernel).since(9)]
+    vec![Operator::define(schemas::TF_IDF_VECTORIZER, rule, kernel)]
+}
+
+mod schemas {
+    pub const TF_IDF_VECTORIZER: &str = "TfIdfVectorizer 9; (X: T) -> (Y: f32);
+        <max_gram_length: int, max_skip_count: int, min_gram_length: int, mode: 'TF' | 'IDF' | 'TFIDF',
+            ngram_counts: ints, ngram_indexes: ints, pool_int64s?: ints, pool_strings?: strings, weights?: floats>;
+        T: i32 i64 string";
 }
 
 fn columns<'a>(call: &Call<'a>) -> Result<(&'a [i64], i64)> {

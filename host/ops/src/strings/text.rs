@@ -15,11 +15,21 @@ use crate::{Call, Error, Kernel, Operator, Result};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::new("StringConcat", 2..=2, concat_rule, concat).since(20),
-        Operator::new("StringSplit", 1..=1, split_rule, split).since(20).outputs(2),
-        Operator::new("StringNormalizer", 1..=1, normalize_rule, normalize).since(10),
-        Operator::new("RegexFullMatch", 1..=1, |call| one(shaped_like(DType::Bool, call.input(0))), matches).since(20),
+        Operator::define(schemas::STRING_CONCAT, concat_rule, concat),
+        Operator::define(schemas::STRING_SPLIT, split_rule, split),
+        Operator::define(schemas::STRING_NORMALIZER, normalize_rule, normalize),
+        Operator::define(schemas::REGEX_FULL_MATCH, |call| one(shaped_like(DType::Bool, call.input(0))), matches),
     ]
+}
+
+mod schemas {
+    pub const STRING_CONCAT: &str = "StringConcat 20; (X: string, Y: string) -> (Z: string)";
+    pub const STRING_SPLIT: &str = "StringSplit 20; (X: string) -> (Y: string, Z: i64);
+        <delimiter?: string, maxsplit?: int>";
+    pub const STRING_NORMALIZER: &str = "StringNormalizer 10; (X: string) -> (Y: string);
+        <case_change_action = 'NONE' | 'LOWER' | 'UPPER', is_case_sensitive = 0, locale?: string,
+            stopwords?: strings>";
+    pub const REGEX_FULL_MATCH: &str = "RegexFullMatch 20; (X: string) -> (Y: bool); <pattern?: string>";
 }
 
 fn concat_rule(call: &Call<'_>) -> Result<Facts> {

@@ -105,7 +105,7 @@ fn describe_nodes(editor: &mut Editor, meter: &mut Meter, (nodes,): (Vec<u32>,))
 }
 
 fn fingerprint(Editor { module, rules, .. }: &Editor, meter: &mut Meter, id: NodeId) -> Answer<Option<u64>> {
-    if !rules.is_pure(module, id) {
+    if !rules.is_pure(module, id) || module[id].fault.is_some() {
         return Ok(None);
     }
     let node = &module[id];
@@ -152,7 +152,12 @@ fn interchangeable(
     let (a, b) = (&module[id], &module[other]);
     meter.charge_each(1 + a.inputs.len() + a.outputs.len(), FUEL_PER_VISIT)?;
     let same_outputs = a.outputs.iter().map(Option::is_some).eq(b.outputs.iter().map(Option::is_some));
-    if a.op != b.op || a.inputs.len() != b.inputs.len() || !same_outputs || !rules.is_pure(module, id) {
+    if a.op != b.op
+        || a.inputs.len() != b.inputs.len()
+        || !same_outputs
+        || a.fault.is_some()
+        || !rules.is_pure(module, id)
+    {
         return Ok(false);
     }
     for (left, right) in a.inputs.iter().zip(&b.inputs).filter(|(left, right)| left != right) {

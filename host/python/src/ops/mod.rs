@@ -5,11 +5,13 @@ mod building;
 #[allow(unsafe_code)]
 mod direct;
 mod parameters;
+mod schema_table;
 mod targets;
 
 pub use building::{Builder, Fact, Operation, operators};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
+pub use schema_table::schemas;
 pub use targets::classes_changed;
 use tensorcell::ir::Op;
 

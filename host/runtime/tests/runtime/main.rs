@@ -7,6 +7,8 @@ mod fused;
 mod in_place;
 mod kernels;
 mod manual;
+mod panics;
+mod schemas;
 mod sessions;
 mod streams;
 

@@ -4,7 +4,7 @@ use tensorcell_sdk::{Graph, Node, Value, Wiring, op};
 
 use super::is_vector;
 use crate::operands::is_f32;
-use crate::rules::{require, rewrite};
+use crate::rules::{is_valid, require, rewrite};
 
 /// Each takes a bias as input 2 and a residual as input 3.
 pub const PRODUCTS: &[&str] = &[
@@ -22,7 +22,10 @@ pub fn fuse(graph: Graph) {
     rewrite(graph, &format!("Add({product}, other) or {ACTIVATIONS}({product}, ...)"), |found| {
         let y = found["y"];
         match found.get("other") {
-            Some(other) => add(y, other).or_else(|| add(other, y)),
+            Some(other) => add(y, other).or_else(|| {
+                let (node, wiring) = open_product(other)?;
+                is_valid(node, &wiring.operator).then(|| add(other, y))?
+            }),
             None => {
                 let ((node, wiring), name) = (open_product(y)?, activation(found.root())?);
                 Some(op(&wiring.operator, wiring.inputs).like(node).with("activation", name).add())

@@ -8,7 +8,7 @@ use tensorcell_sdk::{Dim, Graph, Match, Node, Value, Wiring, op};
 use super::{WEIGHT, fused};
 use crate::operands::{add_list, axis_index, is_f32, is_single, kept_axes};
 use crate::permutation;
-use crate::rules::{require, rewrite, since};
+use crate::rules::{is_valid, require, rewrite, since};
 use crate::standard::affine::scaled_convolutions;
 
 /// Element-wise in their first input, with nothing but scalars after it.
@@ -142,7 +142,11 @@ fn sink_through_all_inputs(node: Node, wiring: &Wiring, perm: &[i64], moving: Va
     let inputs: Vec<Value> = wiring.inputs.iter().copied().collect::<Option<_>>()?;
     // A mask follows the image, and never leads it: with three axes the two layouts would swap for ever.
     let leads = moving.shape().is_none_or(|dims| !permutation::keeps_order(&back, &dims));
-    let opens = |reader: &Node| reader.operator() == "Transpose" && permutation::of(*reader).as_ref() == Some(&back);
+    let opens = |reader: &Node| {
+        reader.operator() == "Transpose"
+            && permutation::of(*reader).as_ref() == Some(&back)
+            && is_valid(*reader, "Transpose")
+    };
     let opened = |value: Value| Some(value.consumers().into_iter().find(opens)?.output());
     match Vec::from_iter(inputs.iter().filter(|&&input| !is_cheap(input)))[..] {
         [] if leads || inputs.iter().all(|&input| input.is_constant() || source(input).is_some()) => {}

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use tensorcell_sdk::{ElementType, Graph, Tensor, Value, op};
 
+use crate::rules::is_valid;
 use crate::structure::float16::{HEAVY, UNIFORM, among};
 
 /// Further operators whose float inputs and results may all be float32 instead.
@@ -35,7 +36,7 @@ pub fn widen(graph: Graph) {
         let Some(outputs) = outputs.collect::<Option<Vec<_>>>() else { continue };
         // A table is read narrow, and only the rows that are picked are widened.
         let picks_rows = operator.starts_with("Gather") && wiring.input(0).is_some_and(Value::is_constant);
-        if !(among(UNIFORM, operator) || among(ALSO, operator)) || picks_rows {
+        if !(among(UNIFORM, operator) || among(ALSO, operator)) || picks_rows || !is_valid(node, operator) {
             continue;
         }
         let mut widened = |value: Value| match wide.get(&value) {

@@ -4,7 +4,7 @@ use tensorcell_sdk::{Dim, Graph, Match, Pattern, Value};
 
 use crate::operands::{broadcasts_into, element_count, is_f32, same_dims};
 use crate::permutation;
-use crate::rules::{require, rewrite, since};
+use crate::rules::{is_valid, require, rewrite, since};
 
 const PRODUCT: &str = "MatMul(
     on_q = &Mul|Div(q, by_q:scalar) or q,
@@ -75,6 +75,7 @@ fn unmask(scores: Value, product: &Pattern, most: usize) -> Option<(Match, Vec<M
         }
         _ => return None,
     };
+    require(is_valid(node, &wiring.operator))?;
     ways.into_iter().find_map(|(inner, mask)| {
         let (mask, (found, mut masks)) = (mask?, unmask(inner, product, most)?);
         masks.push(mask);

@@ -1,6 +1,6 @@
 //! Two nodes in a row that change only the shape.
 
-use tensorcell_sdk::{Dim, Match, Node, Value, op};
+use tensorcell_sdk::{Dim, ElementType, Match, Node, Value, op};
 
 use crate::operands::{add_list, same_dims};
 use crate::permutation;
@@ -47,10 +47,12 @@ fn view(x: Value, from: &[Dim], to: &[Dim]) -> Option<Value> {
     let with_axes = |operator, axes: Vec<i64>| {
         if since(13) { op(operator, [x, add_list(&axes)]) } else { op(operator, [x]).with("axes", axes) }.add()
     };
-    if let Some(axes) = inserted_ones(from, to) {
+    // In opsets 19 and 20, Reshape takes 8-bit floats and these two do not.
+    let takes_type = x.element_type().0 <= ElementType::BF16.0 || since(21);
+    if let Some(axes) = inserted_ones(from, to).filter(|_| takes_type) {
         return Some(with_axes("Unsqueeze", axes));
     }
-    if let Some(axes) = inserted_ones(to, from) {
+    if let Some(axes) = inserted_ones(to, from).filter(|_| takes_type) {
         return Some(with_axes("Squeeze", axes));
     }
     let size = |(axis, dim): (usize, &Dim)| match dim {

@@ -46,9 +46,19 @@ pub(super) fn operators() -> Vec<Operator> {
         crate::residual::rule(call, dtype, dims, &columns)
     };
     vec![
-        Operator::new("com.microsoft.MatMulNBits", 3..=6, plain_rule, |call| kernel(call, false)),
-        Operator::new("ai.tensorcell.BlockLinear", 2..=6, fused_rule, |call| kernel(call, true)),
+        Operator::define(schemas::MATMUL_NBITS, plain_rule, |call| kernel(call, false)),
+        Operator::define(schemas::BLOCK_LINEAR, fused_rule, |call| kernel(call, true)),
     ]
+}
+
+mod schemas {
+    pub const MATMUL_NBITS: &str = "com.microsoft.MatMulNBits 1;
+        (A: T1, B: u8, scales: T1, zero_points?: T3, g_idx?: i32, bias?: T1) -> (Y: T1);
+        <accuracy_level = 0, bits = 4, block_size: int, K: int, N: int, weight_prepacked = 0>;
+        T1: f16 f32 bf16; T3: f16 f32 bf16 u8";
+    pub const BLOCK_LINEAR: &str = "ai.tensorcell.BlockLinear 1; (a, b, bias?, residual?, scales?, zeros?) -> (y);
+        <accuracy_level = 0, bits = 4, block_size: int, K: int, N: int, weight_prepacked = 0>;
+        <activation = '' | 'relu' | 'relu6' | 'gelu' | 'gelu_tanh' | 'sigmoid' | 'silu' | 'quick_gelu' | 'tanh' | 'hard_swish'>";
 }
 
 /// The type, the dimensions and the number of columns of the product.

@@ -13,6 +13,8 @@ use tensorcell_sdk::{
     ElementType, Graph, Node, Result, Value, Wiring, log, model_runs, op, opset, option, value_ranges,
 };
 
+use crate::rules::is_valid;
+
 const LARGEST: f64 = 65504.;
 const SMALLEST_NORMAL: f64 = 6.103515625e-5;
 /// Other inputs may take a value this many times as far as the samples did.
@@ -96,7 +98,7 @@ pub fn convert(graph: Graph) -> Result {
     // Each place that reads a float, and whether it wants float16.
     let mut reads: Vec<(Node, usize, Value, bool)> = Vec::new();
     for (node, wiring) in graph.walk() {
-        let halved = floats.decide(&wiring);
+        let halved = floats.decide(node, &wiring);
         let inputs = wiring.inputs.iter().enumerate().filter_map(|(index, input)| Some((index, (*input)?)));
         reads.extend(inputs.map(|(index, input)| (node, index, input, index < halved)));
         floats.captures(node, &mut reads);
@@ -155,10 +157,13 @@ impl Floats {
     }
 
     /// Notes what becomes of a node's results. Returns how many of its inputs, from the first, it takes as float16.
-    fn decide(&mut self, wiring: &Wiring) -> usize {
+    fn decide(&mut self, node: Node, wiring: &Wiring) -> usize {
         let operator = wiring.operator.as_str();
         if operator == "Constant" {
             return 0;
+        }
+        if (among(UNIFORM, operator) || among(FIRST_ONLY, operator)) && !is_valid(node, operator) {
+            return self.note_unchanged(wiring);
         }
         let inputs = Vec::from_iter(wiring.inputs.iter().map(|input| self.get((*input)?)));
         let first = inputs.first().copied().flatten();
@@ -207,6 +212,15 @@ impl Floats {
             (0, fit)
         };
         self.note(wiring, halved, fit)
+    }
+
+    /// A faulty node keeps its inputs' types, and nothing is known about its results.
+    fn note_unchanged(&mut self, wiring: &Wiring) -> usize {
+        let float = Float { fit: Fit::Doubtful, converted: false, source: None, twin: None };
+        for &output in wiring.outputs.iter().flatten() {
+            self.by_value.insert(output, (output.element_type() == ElementType::F32).then_some(float));
+        }
+        0
     }
 
     fn note(&mut self, wiring: &Wiring, halved: usize, mut fit: Fit) -> usize {
