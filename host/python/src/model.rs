@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
 use tensorcell::ir::text::print_type;
 use tensorcell::ir::{Module, Type, memory};
 use tensorcell::{Cancel, Check, PassSpec, SaveOptions};
 
-use crate::arrays::Given;
+use crate::arrays::{Given, to_py_bytes};
 use crate::calls::{aside, guarded, saving};
 use crate::errors::raise;
 use crate::plugin::{Limits, Plugin};
@@ -76,14 +75,9 @@ impl Model {
         aside(py, move |_| Ok(Self(tensorcell::Model::from_bytes(bytes).map_err(raise)?.into())))
     }
 
-    fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+    fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let model = self.0.clone();
-        let bytes = aside(py, move |_| model.to_bytes().map_err(raise))?;
-        // Unlike `PyBytes::new`, this raises `MemoryError` where that would panic.
-        PyBytes::new_with(py, bytes.len(), |copy| {
-            copy.copy_from_slice(&bytes);
-            Ok(())
-        })
+        to_py_bytes(py, &aside(py, move |_| model.to_bytes().map_err(raise))?)
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf, external_data: bool) -> PyResult<()> {
