@@ -154,6 +154,14 @@ def test_a_broken_node_stays_and_the_rest_is_optimised(tmp_path, nodes, passes):
         tc.Session(tmp_path / "saved.onnx")
 
 
+def test_conversion_to_float16_leaves_a_broken_node_its_types(tmp_path):
+    model = model_from("net (float[3,3] x) => (float[3,3] y) { p = MatMul(x, w) y = Relu<odd = 1>(p) }", w=(3, 3))
+    tc.load(model).optimize("to-float16", allow_unchecked=True).save(tmp_path / "saved.onnx")
+    saved = onnx.load(tmp_path / "saved.onnx")
+    assert operators(saved) == ["Cast", "MatMul", "Cast", "Relu"]
+    assert odd_nodes(saved) == odd_nodes(model)
+
+
 def test_a_session_refuses_a_broken_node_in_a_branch_before_any_run():
     model = model_from(
         """net (float[2] x, bool c) => (float[2] y) { y = If(c) <

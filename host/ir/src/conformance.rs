@@ -56,7 +56,11 @@ impl Module {
     ) -> Result<(), Error> {
         let added = changes.added.iter().filter(|id| !inlined.contains(id));
         let written = added.chain(&changes.edited).copied().chain(self.readers_of_retyped_values());
-        let mut refusals = written.filter_map(|id| Some((id, self.why_not_portable(id, rules)?))).peekable();
+        let mut seen = HashSet::default();
+        let mut refusals = written
+            .filter(|&id| seen.insert(id))
+            .filter_map(|id| Some((id, self.why_not_portable(id, rules)?)))
+            .peekable();
         if refusals.peek().is_none() {
             return Ok(());
         }
