@@ -34,8 +34,8 @@ pub struct Formula {
 
 impl Formula {
     /// An `Identity` node with this attribute stands for a run of the subgraph that the operator's node holds under
-    /// the name that the attribute gives.
-    pub const SUBGRAPH: &str = "subgraph";
+    /// the name that the attribute gives. The underscores exempt it from the schema of `Identity`.
+    pub const SUBGRAPH: &str = "__subgraph";
 
     fn size_name(position: usize) -> Dim {
         Dim::named(format!("size{position}"))
