@@ -49,14 +49,14 @@ class LinkSeeds:
 
     def request(self, index: Array, rng: np.random.Generator) -> Request:
         times, positions = self._inputs.time, torch.from_numpy(index)
-        src, dst = self._inputs.row.numpy()[index], self._inputs.col.numpy()[index]
+        sources = self._inputs.row.numpy()
+        src, dst = sources[index], self._inputs.col.numpy()[index]
         # For each end, the input that it belongs to. Negatives go round the inputs.
         src_inputs = dst_inputs = index
         if self._negatives is not None:
-            count = math.ceil(len(index) * self._negatives.rule.amount)
-            inputs = np.resize(index, count)
+            inputs = np.resize(index, math.ceil(len(index) * self._negatives.rule.amount))
             own_times = None if times is None else numbers(times)[inputs]
-            other_src, other_dst = self._negatives.draw(np.resize(src, count), own_times, self._is_input, rng)
+            other_src, other_dst = self._negatives.draw(sources[inputs], own_times, self._is_input, rng)
             dst, dst_inputs = np.concatenate([dst, other_dst]), np.concatenate([index, inputs])
             if not self._triplets:
                 src, src_inputs = np.concatenate([src, other_src]), dst_inputs
