@@ -178,6 +178,7 @@ case(S.contrib.BilinearResize2D(x, height=1, width=3, scale_width=2.0, align_cor
 case(S.BilinearSampler(x, y), IMAGE, (2, 2, 3, 4))
 case([S.broadcast_add(x, S.arange(1, 3, repeat=2)), S.contrib.arange_like(x, repeat=3)], ROWS)
 case([rounded - S.floor(x) for rounded in calls("round rint", x)], [0.49999997, -0.49999997, 8388609, -8388609, 0.5])
+case([S.L2Normalization(x), S.clip(x, 1, -0.5)], (6,))
 
 # Images
 for shape in (7, 6, 3), (2, 5, 9, 3):

@@ -38,7 +38,8 @@ pub const OPERATORS: &[Operator] = &[
             "spatial" => 2..rank,
             _ => return Err(call.bad("mode")),
         };
-        let squares = reduce("ReduceSum", x * x, &Vec::from_iter(axes), true);
+        // ONNX takes an empty list for all axes.
+        let squares = if axes.is_empty() { x * x } else { reduce("ReduceSum", x * x, &Vec::from_iter(axes), true) };
         Ok(x / (squares + like(x, call.real("eps", 1e-10)?)).sqrt())
     }),
 ];

@@ -30,7 +30,13 @@ pub const OPERATORS: &[Operator] = &[
     }),
     operator("clip", Rank::Same, |call| {
         let bound = |key| -> Result<Value> { Ok(like(call.x()?, call.maybe(key)?.ok_or_else(|| call.bad(key))?)) };
-        Ok(add("Clip", [call.x()?, bound("a_min")?, bound("a_max")?]))
+        let low = bound("a_min")?;
+        let high = bound("a_max")?;
+        if call.real("a_min", 0.0)? > call.real("a_max", 0.0)? {
+            // ONNX would give the upper bound everywhere.
+            return Ok(add("Where", [add("Greater", [call.x()?, high]), high, low]));
+        }
+        Ok(add("Clip", [call.x()?, low, high]))
     }),
     operator("hard_sigmoid", Rank::Same, |call| {
         let (alpha, beta) = (call.real("alpha", 0.2)? as f32, call.real("beta", 0.5)? as f32);
