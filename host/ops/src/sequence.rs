@@ -105,19 +105,14 @@ fn position(input: Option<&Option<Value>>, len: usize, places: usize) -> Result<
 fn insert(inputs: &[Option<Value>]) -> Result<Value> {
     let (mut sequence, tensor) = (given(inputs, 0)?.sequence()?.clone(), given(inputs, 1)?.tensor()?);
     let index = position(inputs.get(2), sequence.len(), sequence.len() + 1)?;
-    if index == sequence.len() {
-        sequence.push(tensor.clone())?;
-        return Ok(sequence.into());
-    }
-    let tensors = sequence.iter().take(index).chain([tensor]).chain(sequence.iter().skip(index));
-    Ok(Sequence::new(sequence.dtype(), tensors.cloned())?.into())
+    sequence.insert(index, tensor.clone())?;
+    Ok(sequence.into())
 }
 
 fn erase(inputs: &[Option<Value>]) -> Result<Value> {
-    let sequence = given(inputs, 0)?.sequence()?;
-    let index = position(inputs.get(1), sequence.len(), sequence.len())?;
-    let tensors = sequence.iter().take(index).chain(sequence.iter().skip(index + 1));
-    Ok(Sequence::new(sequence.dtype(), tensors.cloned())?.into())
+    let mut sequence = given(inputs, 0)?.sequence()?.clone();
+    sequence.remove(position(inputs.get(1), sequence.len(), sequence.len())?);
+    Ok(sequence.into())
 }
 
 fn at(inputs: &[Option<Value>]) -> Result<Value> {

@@ -1,10 +1,13 @@
 //! The values that a run passes from node to node.
 
+mod list;
+
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use tensorcell_ir::{DType, Fact, Tensor, TensorType, Type};
 
+use self::list::List;
 use crate::error::{ensure, invalid};
 use crate::{Channel, Ragged, Reader, Result, SelectedRows, allocate};
 
@@ -162,37 +165,46 @@ impl fmt::Display for Value {
     }
 }
 
-/// Tensors of one element type, in any shapes. Cloning shares them, and appending takes constant time.
+/// Tensors of one element type, in any shapes. Cloning shares them, and an edit takes logarithmic time.
 #[derive(Clone)]
 pub struct Sequence {
     dtype: DType,
-    /// The first `len` are ours. Of the sequences that share them, the first to append takes the next.
-    cells: Arc<[OnceLock<Tensor>]>,
-    len: usize,
+    tensors: List<Tensor>,
     bytes: usize,
+}
+
+/// About the memory that a tensor takes in a sequence.
+fn footprint(tensor: &Tensor) -> usize {
+    const OVERHEAD: usize = 256;
+    tensor.byte_size() + OVERHEAD
 }
 
 impl Sequence {
     /// A sequence of these tensors. If `dtype` is `Undefined`, the first of them decides it.
     pub fn new(dtype: DType, tensors: impl IntoIterator<Item = Tensor>) -> Result<Self> {
-        let mut sequence = Self { dtype, cells: Arc::default(), len: 0, bytes: 0 };
+        let mut sequence = Self { dtype, tensors: List::default(), bytes: 0 };
         tensors.into_iter().try_for_each(|tensor| sequence.push(tensor))?;
         Ok(sequence)
     }
 
     /// Appends a tensor. Clones of the sequence stay as they are.
     pub fn push(&mut self, tensor: Tensor) -> Result<()> {
-        /// About what a tensor takes beyond its elements.
-        const OVERHEAD: usize = 256;
+        self.insert(self.len(), tensor)
+    }
+
+    /// `index` is at most the length.
+    pub(crate) fn insert(&mut self, index: usize, tensor: Tensor) -> Result<()> {
         let dtype = if self.dtype == DType::Undefined { tensor.dtype() } else { self.dtype };
         ensure!(tensor.dtype() == dtype, "a sequence of {dtype} cannot hold {}", tensor.ty());
-        (self.dtype, self.bytes) = (dtype, self.bytes.saturating_add(tensor.byte_size() + OVERHEAD));
-        if self.cells.get(self.len).is_none_or(|cell| cell.set(tensor.clone()).is_err()) {
-            let filled = self.iter().cloned().chain([tensor]).map(OnceLock::from);
-            self.cells = filled.chain(std::iter::repeat_n(OnceLock::new(), self.len + 3)).collect();
-        }
-        self.len += 1;
+        self.dtype = dtype;
+        self.bytes = self.bytes.saturating_add(footprint(&tensor));
+        self.tensors.insert(index, tensor);
         Ok(())
+    }
+
+    /// `index` is less than the length.
+    pub(crate) fn remove(&mut self, index: usize) {
+        self.bytes = self.bytes.saturating_sub(footprint(&self.tensors.remove(index)));
     }
 
     /// The element type of its tensors.
@@ -202,22 +214,22 @@ impl Sequence {
 
     /// The number of tensors.
     pub fn len(&self) -> usize {
-        self.len
+        self.tensors.len()
     }
 
     /// Whether it has no tensor.
     pub fn is_empty(&self) -> bool {
-        self.len == 0
+        self.len() == 0
     }
 
     /// The tensor at this position.
     pub fn get(&self, index: usize) -> Option<&Tensor> {
-        self.cells[..self.len].get(index)?.get()
+        self.tensors.get(index)
     }
 
     /// The tensors, in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Tensor> + Clone {
-        self.cells[..self.len].iter().map(|cell| cell.get().expect("a cell is filled before it is counted"))
+        (0..self.len()).map(|index| self.get(index).expect("the position is in range"))
     }
 }
 
@@ -246,16 +258,5 @@ mod tests {
         let numbers = |sequence: &Sequence| Vec::from_iter(sequence.iter().flat_map(|it| it.to_i64s().unwrap()));
         assert_eq!([&base, &first, &second].map(numbers), [vec![0, 1], vec![0, 1, 7], vec![0, 1, 8]]);
         assert_eq!(base.get(2), None);
-    }
-
-    #[test]
-    fn appending_to_a_shared_sequence_seldom_copies_it() {
-        let (mut sequence, mut copies) = (Sequence::new(DType::I64, []).unwrap(), 0);
-        for number in 0..10_000i64 {
-            let before = sequence.clone();
-            sequence.push(Tensor::scalar(number)).unwrap();
-            copies += usize::from(!Arc::ptr_eq(&before.cells, &sequence.cells));
-        }
-        assert!(copies < 14, "{copies}");
     }
 }
