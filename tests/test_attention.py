@@ -69,7 +69,7 @@ def test_onnx_attention_in_random_forms(seed):
 
 
 SPELLED_OUT = """
-    decoder (float[B,Q,4,8] q, float[B,Q,2,8] k, float[B,Q,2,8] v, float[B,2,P,8] past_k, float[B,2,P,8] past_v,
+    decoder (float[B,Q,4,8] q, float[B,Q,2,8] k, float[B,Q,2,8] v, float[A,2,P,8] past_k, float[A,2,P,8] past_v,
              bool[Q,T] open, float[B,1,1,T] padding) => (float[B,Q,4,8] y, float[B,2,T,8] all_k, float[B,2,T,8] all_v) {
         tq = Transpose<perm=[0,2,1,3]>(q)  tk = Transpose<perm=[0,2,1,3]>(k)  tv = Transpose<perm=[0,2,1,3]>(v)
         all_k = Concat<axis=2>(past_k, tk)  all_v = Concat<axis=2>(past_v, tv)
@@ -91,7 +91,7 @@ def test_a_spelled_out_decoder_layer_fuses(queries, past):
     assert "Attention" in fused and not {"MatMul", "Softmax", "Expand", "IsNaN"} & set(fused)
     rng, total = np.random.default_rng(0), past + queries
     shapes = {"q": (3, queries, 4, 8)} | dict.fromkeys("kv", (3, queries, 2, 8))
-    shapes |= dict.fromkeys(("past_k", "past_v"), (3, 2, past, 8))
+    shapes |= dict.fromkeys(("past_k", "past_v"), (3 if past else 1, 2, past, 8))
     feeds = {name: rng.standard_normal(shape, np.float32) for name, shape in shapes.items()}
     # Padding on the left hides every key from the first queries of the second item, and from all of the third.
     padding = np.zeros((3, 1, 1, total), np.float32)

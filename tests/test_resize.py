@@ -1,10 +1,11 @@
 """`Resize` of integers, and of axes that keep their size, where ONNX leaves the results to onnxruntime."""
 
 import numpy as np
+import onnx
 import pytest
 
 import tensorcell as tc
-from oracle import model_from, onnxruntime_outputs
+from oracle import model_from, onnxruntime_outputs, operators
 
 TYPES = {"uint8": (0, 255), "int8": (-128, 127), "int32": (-9999, 9999)}
 LAYOUTS = {
@@ -64,3 +65,10 @@ def test_an_axis_that_keeps_its_size(form, scales):
     constants = {"roi": np.float32([0.2, 0.1, 0.9, 0.8]), "scales": np.float32(scales)}
     got, want = resized(x, f'mode="linear", {form}', "x, roi, scales", **constants)
     np.testing.assert_allclose(got, want, atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize(("element", "scale", "stays"), [("uint8", 2, True), ("float", 1.1, True), ("float", 2, False)])
+def test_results_on_which_runtimes_differ_are_not_folded(element, scale, stays):
+    constants = {"x": np.array([[1, 8], [4, 9]], element.replace("float", "f")), "scales": np.float32([scale] * 2)}
+    model = model_from(f'g () => ({element}[H,W] y) {{ y = Resize<mode="linear">(x, , scales) }}', **constants)
+    assert ("Resize" in operators(onnx.load_from_string(tc.load(model).optimize().to_bytes()))) == stays

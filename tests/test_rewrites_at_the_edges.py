@@ -106,6 +106,20 @@ def test_an_empty_part_need_not_match_the_others(steps, past):
     assert assert_pipelines_agree(model, ({"past": signed(*a), "x": signed(*b)} for a, b in shapes)) == 4
 
 
+def test_fixing_the_shape_of_an_empty_cache_leaves_a_valid_model():
+    model = model_from("g (float[A,P] past, float[3,S] x) => (float[E,F] y) { y = Concat<axis=1>(past, x) }")
+    feeds = {"past": signed(1, 0), "x": signed(3, 2)}
+    fixed = tc.load(model).optimize(shapes={"past": [1, 0]}).to_bytes()
+    np.testing.assert_array_equal(onnxruntime_outputs(fixed, feeds)["y"], feeds["x"])
+
+
+def test_a_global_maximum_of_one_element_still_makes_it_finite():
+    model = model_from("g (float[1,3,1,1] x) => (float[1,3,1,1] y) { y = GlobalMaxPool(x) }")
+    feeds = {"x": np.float32([np.nan, -np.inf, 1]).reshape(1, 3, 1, 1)}
+    after = tc.load(model).optimize().to_bytes()
+    np.testing.assert_array_equal(onnxruntime_outputs(after, feeds)["y"], onnxruntime_outputs(model, feeds)["y"])
+
+
 def test_a_part_that_lacks_elements_for_its_place_is_refused():
     model = model_from("g (float[A,P] past, float[B,S] x) => (float[E,F] y) { y = Concat<axis=1>(past, x) }")
     with pytest.raises(tc.Error, match="cannot be joined"):

@@ -18,7 +18,10 @@ use crate::symbolic::{List, around, axis_indices, check_sizes, of_rank};
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, View};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    vec![Operator::define(schemas::RESIZE, rule, kernel), Operator::define(schemas::UPSAMPLE, rule, kernel).since(7)]
+    vec![
+        Operator::define(schemas::RESIZE, rule, kernel).ambiguous_values(is_ambiguous),
+        Operator::define(schemas::UPSAMPLE, rule, kernel).since(7).ambiguous_values(is_ambiguous),
+    ]
 }
 
 mod schemas {
@@ -111,6 +114,18 @@ fn rule(call: &Call<'_>) -> Result<Facts> {
     ensure!(sizes.len() == axes.len(), "its sizes {sizes:?} do not fit {} axes", axes.len());
     axes.into_iter().zip(sizes).for_each(|(axis, size)| dims[axis] = size);
     one(Fact::tensor(call.dtype(0), dims))
+}
+
+/// Runtimes differ on how integers round, on cropping, and on a scale that leaves a size as it is.
+fn is_ambiguous(call: &Call<'_>) -> Result<bool> {
+    let request = Request::of(call)?;
+    let sampling = Sampling::of(call, request.scales_input == 1)?;
+    let dims = call.dims(0)?;
+    let keeps_size = |(&axis, scale): (&usize, f64)| {
+        scale != 1.0 && dims[axis].known().is_some_and(|size| (size as f32 * scale as f32) as i64 == size)
+    };
+    let has_idle_scale = request.axes(dims.len())?.iter().zip(call.known_numbers(request.scales_input)).any(keeps_size);
+    Ok(has_idle_scale || sampling.crops() || call.dtype(0).is_integer() && !sampling.is_nearest())
 }
 
 fn kernel(call: &Call<'_>) -> Result<Kernel> {

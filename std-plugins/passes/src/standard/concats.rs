@@ -2,7 +2,7 @@
 
 use tensorcell_sdk::{Dim, Match, Node, Value, Wiring, op};
 
-use crate::operands::{axis_index, same_dims};
+use crate::operands::axis_index;
 use crate::rules::require;
 
 pub fn merge(found: &Match) -> Option<Value> {
@@ -31,26 +31,32 @@ pub fn merge(found: &Match) -> Option<Value> {
             None => parts.push(part),
         }
     }
-    let parts = rejoin(&parts, |part| along(part.producer()?, "Split"));
-    let is_empty = |part: &Value| part.shape().is_some_and(|dims| dims.get(axis) == Some(&Dim::Fixed(0)));
-    // An empty part may have any sizes on the other axes. If all are empty in a run, the result has the first one's.
-    let is_filled = |part: &Value| part.shape().is_some_and(|dims| dims.get(axis).and_then(Dim::fixed) > Some(0));
-    let other_axes = |part: &Value| {
-        let mut dims = part.shape().filter(|dims| dims.len() == rank)?;
-        dims.remove(axis);
-        Some(dims)
-    };
-    let next = parts.iter().find(|part| !is_empty(part)).and_then(other_axes);
-    let is_like_next =
-        parts.first().and_then(other_axes).zip(next).is_some_and(|(first, next)| same_dims(&first, &next));
-    let keeps_first = !is_like_next && !parts.iter().any(is_filled);
-    let needed = parts.iter().enumerate().filter(|&(index, part)| !is_empty(part) || index == 0 && keeps_first);
-    let parts = Vec::from_iter(needed.map(|(_, &part)| part));
+    let parts = without_empty(&rejoin(&parts, |part| along(part.producer()?, "Split")), axis);
     match parts[..] {
         _ if parts == inputs => None,
         [only] => Some(only),
         _ => Some(op("Concat", parts).like(node).add()),
     }
+}
+
+/// The parts but for those that are empty along the axis. Such a part may have any sizes on the other axes, and if all
+/// parts are empty in a run, the result has the first one's. So that one stays where it could matter.
+fn without_empty(parts: &[Value], axis: usize) -> Vec<Value> {
+    let length = |part: Value| part.shape()?.get(axis)?.fixed();
+    let mut kept = Vec::from_iter(parts.iter().copied().filter(|&part| length(part) != Some(0)));
+    let Some(&first) = parts.first().filter(|&&first| length(first) == Some(0)) else { return kept };
+    let is_replaced_by = |next: Value| {
+        let (first, next) = (first.shape()?, next.shape()?);
+        let others = || first.iter().zip(&next).enumerate().filter(|&(other, _)| other != axis).map(|(_, pair)| pair);
+        // ONNX's checker refuses fixed sizes that differ, so such parts must not stay together.
+        let conflict = |(a, b): (&Dim, &Dim)| a.fixed().zip(b.fixed()).is_some_and(|(a, b)| a != b);
+        Some(others().all(|(a, b)| a.same(b)) || others().any(conflict))
+    };
+    let is_never_empty = kept.iter().any(|&part| length(part).is_some());
+    if !is_never_empty && kept.first().and_then(|&next| is_replaced_by(next)) != Some(true) {
+        kept.insert(0, first);
+    }
+    kept
 }
 
 /// Puts a Split's input in place of each run of all its results.

@@ -16,7 +16,8 @@ const RULES: &[Rule<'_>] = &[
     ("Abs(x = &Abs(_))", input),
     ("Sign(x = &Sign(_))", input),
     ("Floor|Ceil|Round(x = &Floor|Ceil|Round(_))", input),
-    ("Reshape|Flatten|Expand|Tile|GlobalAveragePool|GlobalMaxPool(x, ...)", same_shape),
+    // Not GlobalMaxPool, which in onnxruntime turns NaN and minus infinity into the lowest float.
+    ("Reshape|Flatten|Expand|Tile|GlobalAveragePool(x, ...)", same_shape),
     ("ReduceSum|ReduceMean|ReduceProd|ReduceMax|ReduceMin|Squeeze|Unsqueeze(x, ...)", same_shape),
     ("Dropout(x, _?, training?)", dropout),
     ("Cast(x)", cast),
