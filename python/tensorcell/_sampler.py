@@ -43,7 +43,7 @@ class Sampler:
         induced: Whether a batch has every edge among its nodes. The sampler has a default.
         merge_seeds: `False` keeps a repeated seed as a node of its own.
         edge_types: The edge types that the sampler sees, in order. By default, all.
-        threads: How many batches `batches` and `prefetch` sample at once. By default, one for each core.
+        threads: How many batches `batches` and `prefetch` sample at once. By default, one for each physical core.
         limits: On each batch. By default, those that the plugin was loaded with.
         node_features: `{name: array}`, or on a typed graph `{type: {name: array}}`, of any dtype and trailing shape.
             Each batch gets its nodes' rows, gathered on the sampling threads. Contiguous arrays are borrowed.

@@ -48,6 +48,12 @@ mod _native {
         py.detach(|| tensorcell_cli::main(words, compiler))
     }
 
+    /// The number of physical cores that this thread may use.
+    #[pyo3::pyfunction]
+    fn default_threads() -> usize {
+        tensorcell::sampling::default_threads().get()
+    }
+
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

@@ -40,8 +40,7 @@ impl Sampler {
         let info = offered.iter().find(|info| info.name == name).ok_or_else(unknown)?.clone();
         let options = Options::parse(&info.options, &settings.options);
         let options = options.map_err(|source| Error::Options { sampler: name.into(), source })?.into();
-        let threads =
-            settings.threads.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(NonZero::<usize>::MIN);
+        let threads = settings.threads.unwrap_or_else(crate::default_threads);
         ensure!(threads.get() <= MOST_THREADS, "{threads} threads are more than the limit of {MOST_THREADS}");
         let setup = Arc::new(graph.backing().reading(|| Setup::new(graph, &info, settings))??);
         let (buffers, task) = (Buffers::new(&setup, threads.get()).into(), format!("sampler {name}"));

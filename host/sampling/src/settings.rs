@@ -57,7 +57,7 @@ pub struct Settings {
     pub repeat_seeds: bool,
     /// The edge types that the sampler sees, in this order. By default, all.
     pub edge_types: Option<Vec<usize>>,
-    /// How many batches are drawn at once. By default, one per core.
+    /// How many batches are drawn at once. By default, one per physical core.
     pub threads: Option<NonZero<usize>>,
     /// Node features to gather.
     pub node_features: Vec<Feature>,

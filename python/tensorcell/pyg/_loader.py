@@ -14,6 +14,7 @@ from .._arguments import whole
 from .._arrays import Array, as_id_list
 from .._batch import Batch
 from .._errors import Error
+from .._native import default_threads
 from .._plugin import Offer, Plugin
 from .._ranks import Ranks, Share
 from .._sampler import Sampler
@@ -89,7 +90,9 @@ class Loader(torch.utils.data.DataLoader):
             raise Error("`dataset` is the loader's own; leave it out")
         workers = keywords.pop("num_workers", None)
         # Unless the caller asks for workers, a framework that reads `num_workers` must start no processes.
-        self._default_threads = min(torch.get_num_threads(), _DEFAULT_THREADS) if workers is None else 0
+        self._default_threads = (
+            min(torch.get_num_threads(), default_threads(), _DEFAULT_THREADS) if workers is None else 0
+        )
         workers = 0 if workers is None else whole(workers, "num_workers", 0, 1024)
         keywords = {name: value for name, value in keywords.items() if workers or name not in _FOR_PROCESSES}
         try:

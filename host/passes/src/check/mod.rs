@@ -24,6 +24,7 @@ mod session;
 mod values;
 mod verifier;
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use tensorcell_ir::{Module, ValueId};
@@ -60,8 +61,9 @@ impl Checking {
         }
         let inputs = || module[Module::MAIN].inputs.iter().map(|&input| &module[input]);
         let required = || inputs().filter(|input| samples::is_required(input));
+        let by_name: HashMap<_, _> = inputs().map(|input| (input.name.as_str(), input)).collect();
         for (name, tensor) in &self.inputs {
-            let Some(input) = inputs().find(|input| input.name == *name) else {
+            let Some(input) = by_name.get(name.as_str()) else {
                 let known = required().map(|input| input.name.to_string()).collect();
                 return Err(Error::UnknownInput { name: name.to_string(), known });
             };
@@ -70,7 +72,8 @@ impl Checking {
                 return Err(Error::InputType { name: name.to_string(), expected, found: tensor.ty().to_string() });
             }
         }
-        let missing = required().filter(|input| self.inputs.iter().all(|(name, _)| *name != input.name));
+        let given: HashSet<_> = self.inputs.iter().map(|(name, _)| name.as_str()).collect();
+        let missing = required().filter(|input| !given.contains(input.name.as_str()));
         let missing = Vec::from_iter(missing.map(|input| format!("{:?}", input.name)));
         if missing.is_empty() { Ok(()) } else { Err(Error::MissingInputs(missing)) }
     }

@@ -132,3 +132,14 @@ fn a_default_must_have_its_input_s_type() {
     assert!(session.run([]).unwrap_err().to_string().starts_with(r#"input "x" must be f32[2], but is i16[2]"#));
     assert_eq!(floats(&session.run([("x", Tensor::vector(vec![1f32, 1.0]))]).unwrap()[0]), [0.5, 0.5]);
 }
+
+#[test]
+fn many_inputs_and_outputs_are_found_by_name() {
+    let names = Vec::from_iter((0..40).map(|index| format!("x{}", index * 7 % 40)));
+    let ports = Vec::from_iter(names.iter().map(|name| format!("{name}: i64[]"))).join(", ");
+    let session = open(&format!("graph ({ports}) -> ({}, x7) {{}}", names.join(", "))).unwrap();
+    let inputs = names.iter().enumerate().rev().map(|(index, name)| (name.as_str(), Tensor::scalar(index as i64)));
+    assert_eq!(session.run(inputs).unwrap()[..40], Vec::from_iter((0..40i64).map(Tensor::scalar)));
+    assert_eq!(["x7", "x70", "z"].map(|name| session.output_index(name)), [Some(1), None, None]);
+    assert!(matches!(session.run([("x40", Tensor::scalar(0i64))]), Err(Error::UnknownInput { .. })));
+}
