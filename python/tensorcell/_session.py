@@ -32,7 +32,7 @@ class ModelMetadata:
 class Session:
     """A model that is optimised for this CPU and ready to run. Any number of threads may run it at once.
 
-    `model` is a `Model` or whatever `load` takes. One run uses `threads`, by default one for each core. `providers`
+    `model` is a `Model` or whatever `load` takes. One run uses `threads`, by default one per physical core. `providers`
     must include "CPUExecutionProvider", the only one there is, and `provider_options` are ignored. `sess_options` must
     be `None`. `skip`, `limits` and `allow_unchecked` are those of `Model.optimize`. `plugins` supply custom operators,
     and their passes that keep results run first.

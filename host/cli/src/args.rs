@@ -143,7 +143,7 @@ pub struct Run {
     /// Where to save the outputs
     #[arg(short, long, value_name = "OUT.npz")]
     pub output: Option<PathBuf>,
-    /// How many threads compute [default: one per core]
+    /// How many threads compute [default: one per physical core]
     #[arg(long, value_name = "N", value_parser = values::at_least_one)]
     pub threads: Option<NonZeroUsize>,
     /// Multiply in f32, or in bf16, which is faster on CPUs that have it and keeps two to three digits
