@@ -158,7 +158,7 @@ def converts_to_float16(case):
     except Exception:  # the checker and onnxruntime share no error type
         return False
     try:
-        after = onnx.load_from_string(tc.load(model).optimize("to-float16").to_bytes())
+        after = onnx.load_from_string(tc.load(model).optimize("to-float16", allow_unchecked=True).to_bytes())
     except tc.Error as error:
         assert "needs opset 7" in str(error), case.name
         return False
