@@ -16,6 +16,9 @@ class Builder:
         self.opset = self.pick(7, 9, 10, 11, 12, 13, 15, 17, 18, 20, 21, 23, 24)
         self.batch = self.pick(None, 7)
         self.nodes, self.weights, self.inputs, self.arrays, self.made = [], [], [], {}, []
+        self.infos, self.depth = [], 0
+        # Each graph numbers its nodes from zero, so names recur in subgraphs.
+        self.names_nodes = self.chance()
 
     def pick(self, *choices):
         return choices[self.rng.integers(len(choices))]
@@ -52,14 +55,14 @@ class Builder:
     def node(self, op, *inputs, outputs=1, like=None, **attributes):
         """`like` gives the result's shape, where running the node is not worth it."""
         names = [f"v{len(self.arrays) + index}" for index in range(outputs)]
-        node = helper.make_node(op, inputs, names, **attributes)
+        node = helper.make_node(op, inputs, names, f"n{len(self.nodes)}" if self.names_nodes else None, **attributes)
         if like is None:
             feeds = {name: self.arrays[name] for name in inputs if name}
             untyped = [[helper.make_empty_tensor_value_info(name) for name in side] for side in (feeds, names)]
             evaluator = ReferenceEvaluator(helper.make_graph([node], "one", *untyped), opsets={"": self.opset})
             results = evaluator.run(None, feeds)
         else:
-            results = [np.ones(like, np.float32)]
+            results = [np.ones(like, np.float32)] * outputs
         self.nodes.append(node)
         self.arrays.update(zip(names, map(np.asarray, results), strict=True))
         self.made += [name for name in names if self.arrays[name].dtype == np.float32]
@@ -87,9 +90,31 @@ class Builder:
     def either_way(self, op, a, b):
         return self.node(op, *self.pick((a, b), (b, a)))
 
+    def subgraph(self, inputs, build):
+        """The graph of the nodes that `build` adds. It returns the outputs, for which no shapes are declared."""
+        outer = self.nodes, self.made, self.infos
+        self.nodes, self.made, self.infos = [], [], []
+        self.depth += 1
+        first_weight = len(self.weights)
+        names = [self.node("Identity", name) for name in build()]
+        types = [helper.np_dtype_to_tensor_dtype(self.arrays[name].dtype) for name in names]
+        outputs = [helper.make_tensor_value_info(name, kind, None) for name, kind in zip(names, types, strict=True)]
+        graph = helper.make_graph(self.nodes, "inner", inputs, outputs, value_info=self.infos)
+        if self.chance():
+            graph.initializer.extend(self.weights[first_weight:])
+            del self.weights[first_weight:]
+        self.depth -= 1
+        self.nodes, self.made, self.infos = outer
+        return graph
+
+    def internal(self, name):
+        """Keeps a value whose shape varies, or is misdeclared, from becoming an output."""
+        self.made.remove(name)
+        return name
+
     def model(self, outputs):
         untyped = [helper.make_tensor_value_info(x, TensorProto.FLOAT, [None] * len(self.shape(x))) for x in outputs]
-        graph = helper.make_graph(self.nodes, "random", self.inputs, untyped, self.weights)
+        graph = helper.make_graph(self.nodes, "random", self.inputs, untyped, self.weights, value_info=self.infos)
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=10)
 
 
@@ -296,8 +321,82 @@ def sandwich(g, x):
     return g.node("Transpose", y, perm=np.argsort(perm).tolist()) if len(g.shape(y)) == rank else y
 
 
+def shaped_like(g, y, x):
+    """`y` in the shape of `x`, by way of arithmetic that ONNX's checker does not follow and our passes remove."""
+    return g.node("Reshape", y, g.node("Div", g.node("Shape", x), g.const(1, np.int64)), like=g.shape(x))
+
+
+def rank_of(g, x):
+    return g.node("Cast", g.node("Size", g.node("Shape", x)), to=TensorProto.FLOAT)
+
+
+def same_shape_step(g, x):
+    y = g.pick(unary, arithmetic, gelu, sandwich, misdeclared, branch, loop)(g, x)
+    return y if g.shape(y) == g.shape(x) else x
+
+
+def branch(g, x):
+    """An If whose condition may be known, and whose branches may differ in rank."""
+    if g.depth > 1 or len(g.shape(x)) > 4:
+        return x
+    condition = g.pick(
+        lambda: g.const(g.chance(), bool),
+        lambda: g.node("Greater", rank_of(g, x), g.const(2.5)),
+        lambda: g.node("Greater", g.input([1]), g.const(0)),
+    )()
+
+    def arm():
+        y = same_shape_step(g, x)
+        return [g.listed("Unsqueeze", y, 13, {"axes": [0]}) if g.chance(0.3) else y]
+
+    arms = {name: g.subgraph([], arm) for name in ("then_branch", "else_branch")}
+    y = g.internal(g.node("If", condition, like=g.shape(x), **arms))
+    return g.node("Add", shaped_like(g, y, x), rank_of(g, y))
+
+
+def failing_branch(g, x):
+    """An If with a branch that is never taken, and whose error shows only once its shapes are simplified."""
+    if not g.shape(x) or g.is_free(g.shape(x)[-1]):
+        return x
+    always = g.node("Greater", g.node("Abs", g.input([1])), g.const(-1))
+
+    def mismatch():
+        return [g.node("MatMul", shaped_like(g, x, x), g.weight(g.shape(x)[-1] + 1, 2), like=g.shape(x))]
+
+    arms = {"then_branch": g.subgraph([], lambda: [unary(g, x)]), "else_branch": g.subgraph([], mismatch)}
+    return shaped_like(g, g.internal(g.node("If", always, like=g.shape(x), **arms)), x)
+
+
+def loop(g, x):
+    """A sum that may start as a scalar and grow to the shape of `x`, as its body does not say."""
+    if g.depth > 1:
+        return x
+    start = g.pick(g.const(0), x)
+    trip, go = g.name(np.array(0)), g.name(np.array(True))
+    carried, ranks = g.name(g.arrays[x]), g.name(np.array(0, np.float32))
+    declared = [(trip, TensorProto.INT64, []), (go, TensorProto.BOOL, []), (ranks, TensorProto.FLOAT, [])]
+    inputs = [helper.make_tensor_value_info(*info) for info in declared]
+    inputs.append(helper.make_tensor_value_info(carried, TensorProto.FLOAT, [None] * len(g.shape(start))))
+
+    def body():
+        return [go, g.node("Add", ranks, rank_of(g, carried)), g.node("Add", carried, same_shape_step(g, x))]
+
+    arguments = g.const(g.pick(1, 2, 3), np.int64), g.const(True, bool), g.const(0), start
+    ranks, total = g.node("Loop", *arguments, outputs=2, like=g.shape(x), body=g.subgraph(inputs, body))
+    g.arrays[g.internal(ranks)] = np.array(0, np.float32)
+    return g.node("Add", total, ranks)
+
+
+def misdeclared(g, x):
+    """A `value_info` with wrong sizes, which ONNX's checker finds only if the shapes around it are simplified."""
+    y = g.internal(g.node("Sin", shaped_like(g, x, x)))
+    g.infos.append(helper.make_tensor_value_info(y, TensorProto.FLOAT, [len(g.arrays) + 100] * len(g.shape(x))))
+    return shaped_like(g, y, x)
+
+
 STEPS = [transpose, transpose, view, view, view, slices, pieces, casts, unary, arithmetic, expand, where]
 STEPS += [convolution, convolution, product, product, norm, gelu, attention, attention, sandwich]
+STEPS += [branch, branch, failing_branch, loop, loop, misdeclared]
 
 
 def random_model(seed):
@@ -310,6 +409,8 @@ def random_model(seed):
                 x = g.pick(*STEPS)(g, x)
     outputs = {g.node("Identity", x), *(g.pick(*g.made) for _ in range(g.pick(0, 0, 1, 2)))}
     model = g.model(sorted(outputs))
+    if g.chance(0.3):
+        model = onnx.shape_inference.infer_shapes(model)
     onnx.checker.check_model(model, full_check=True)
 
     def feeds(batch):

@@ -52,8 +52,8 @@ impl Rules {
             && inner.all(|node| self.is_removable(module, node))
     }
 
-    /// Corrects the declarations of a model that passes have prepared for saving, and leaves it with the types that
-    /// callers expect: an input that is declared as a scalar is one.
+    /// Keeps a model that passes have prepared for saving valid for ONNX's checker, and leaves it with the types
+    /// that callers expect: an input that is declared as a scalar is one.
     pub fn finish(&self, module: &mut Module) -> Result<(), Error> {
         if module.assumptions() != Assumptions::AnyRuntime {
             return Ok(());
@@ -61,6 +61,10 @@ impl Rules {
         module.repair_declarations(&**self);
         if module[Module::MAIN].inputs.iter().any(|&input| module[input].fact.dims().is_none()) {
             module.infer_assuming(Assumptions::OwnRuntime, &**self);
+        }
+        // No other runtime loads a model with our operators, and ours needs no such help.
+        if module.header.opsets.version(tensorcell_ops::DOMAIN).is_none() {
+            self.defer_shape_errors(module).map_err(|error| Error::Malformed(escape(&error.to_string())))?;
         }
         self.check(module)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tensorcell_ir::{Dim, Module, Name, TensorType, Type, ValueId};
+use tensorcell_ir::{Assumptions, Dim, Module, Name, TensorType, Type, ValueId};
 use tensorcell_ops::Registry;
 
 use crate::{Error, Model, Result};
@@ -11,7 +11,7 @@ impl Model {
     /// Fixes the shapes of inputs. Sizes of the same name in other inputs, and the outputs' sizes, follow.
     pub fn with_shapes(self, shapes: &[(String, Vec<usize>)]) -> Result<Self> {
         self.fix_shapes(shapes, |module| {
-            module.infer(Registry::standard());
+            module.infer_assuming(Assumptions::AnyRuntime, Registry::standard());
             Ok(())
         })
     }
@@ -25,6 +25,10 @@ impl Model {
             return Ok(self);
         }
         let (backing, module) = (self.backing(), &mut self.module);
+        // After a run of passes, the facts have each name once.
+        if module.assumptions() != Assumptions::AsDeclared {
+            module.infer(&tensorcell_ir::NoRules);
+        }
         // A name that is given two different sizes says nothing about other inputs.
         let mut named = HashMap::<Name, Option<i64>>::new();
         let inputs: HashMap<_, _> =
@@ -47,12 +51,21 @@ impl Model {
             let message = format!("with the given shapes, {fault}");
             return Err(tensorcell_ir::Error::Type { node: module.describe_node(node), message }.into());
         }
+        let has_unranked_input = module[Module::MAIN].inputs.iter().any(|&input| module[input].fact.dims().is_none());
         for output in module[Module::MAIN].outputs.clone() {
             let inferred = module[output].fact.ty.clone();
             if module[output].declared.as_ref().is_some_and(|declared| declared.agrees(&inferred)) {
                 fix_sizes(module, output, |axis, _| dims(&inferred).get(axis)?.known());
             }
+            // Inference ends at an input that is declared as `[]`, which leaves the model's own names to go by.
+            if has_unranked_input && module[output].fact.dims().is_none() {
+                fix_sizes(module, output, |_, dim| *named.get(dim.name()?)?);
+            }
         }
+        backing.reading(|| {
+            module.repair_declarations(Registry::standard());
+            Registry::standard().defer_shape_errors(module)
+        })??;
         Ok(self)
     }
 }
@@ -75,7 +88,9 @@ fn fixed_input(
     let declared = module[input].declared.as_deref().cloned().unwrap_or_default();
     let sizes = shape.iter().map(|&size| Dim::from(size));
     let fixed = declared.tensor().map(|tensor| Type::from(TensorType::new(tensor.dtype, sizes)));
-    match fixed.filter(|fixed| fixed.agrees(&declared)) {
+    // People declare `[]` for a shape that they do not know.
+    let is_open = declared.tensor().is_some() && dims(&declared).is_empty() && module[input].weight.is_none();
+    match fixed.filter(|fixed| is_open || fixed.agrees(&declared)) {
         Some(fixed) => Ok((input, fixed)),
         None => Err(Error::Shape { name: name.into(), declared: declared.into(), shape: shape.into() }),
     }

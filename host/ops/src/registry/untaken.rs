@@ -87,7 +87,8 @@ fn run_time_scalar(module: &Module, mut graph: GraphId) -> Option<ValueId> {
             op if op.is("Loop") => module[graph].inputs.first().copied(),
             _ => None,
         };
-        let scalar = scalar.filter(|_| module[parent].fault.is_none());
+        let is_comparable = |&scalar: &ValueId| matches!(module[scalar].fact.dtype(), DType::Bool | DType::I64);
+        let scalar = scalar.filter(is_comparable);
         if scalar.is_some_and(|scalar| module[scalar].fact.ints().is_none()) {
             return scalar;
         }

@@ -52,6 +52,11 @@ pub(super) struct Sampling {
     exclude_outside: bool,
 }
 
+/// Whether a coordinate is half-way between two elements. As in onnxruntime, it may be off by a rounding error.
+fn is_tie(x: f32) -> bool {
+    (x - x.floor() - 0.5).abs() < 1e-6
+}
+
 impl Sampling {
     /// `early` is for `Upsample` and the `Resize` of opset 10, which had no attributes to choose with.
     pub fn of(call: &Call<'_>, early: bool) -> Result<Self> {
@@ -69,8 +74,8 @@ impl Sampling {
         let filter = match call.string("mode")?.unwrap_or("nearest") {
             "nearest" => Filter::Nearest(match call.string("nearest_mode")?.unwrap_or("round_prefer_floor") {
                 _ if early => |x, scale| if scale < 1.0 { x.ceil() } else { x.floor() },
-                "round_prefer_floor" => |x, _| (x - 0.5).ceil(),
-                "round_prefer_ceil" => |x, _| (x + 0.5).floor(),
+                "round_prefer_floor" => |x, _| if is_tie(x) { x.floor() } else { x.round() },
+                "round_prefer_ceil" => |x, _| if is_tie(x) { x.ceil() } else { x.round() },
                 "floor" => |x, _| x.floor(),
                 "ceil" => |x, _| x.ceil(),
                 other => return Err(invalid!("there is no nearest_mode {other:?}")),

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::ops::Deref;
 use std::sync::{Arc, Weak};
 
-use tensorcell_ir::{Module, Op};
+use tensorcell_ir::{Assumptions, Module, Op};
 use tensorcell_ops::Registry;
 use tensorcell_sandbox::Plugin;
 
@@ -73,10 +73,10 @@ impl Operators {
         SessionRegistry { registry: self.accounted(module, &Arc::downgrade(&account)), _account: account }
     }
 
-    /// Infers the types in `module`, unless a plugin's rule breaks down.
+    /// Infers the types in `module` that hold in any runtime, unless a plugin's rule breaks down.
     pub fn infer(&self, module: &mut Module) -> Result<(), Error> {
         let rules = Rules::new(self, module);
-        module.infer(&*rules);
+        module.infer_assuming(Assumptions::AnyRuntime, &*rules);
         rules.check(module)
     }
 

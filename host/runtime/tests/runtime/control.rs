@@ -1,4 +1,4 @@
-use tensorcell_ir::Tensor;
+use tensorcell_ir::{Assumptions, AttributeValue, Module, Tensor, ValueId};
 use tensorcell_ops::Registry;
 use tensorcell_runtime::{Error, Options, Session, StepTime};
 
@@ -60,4 +60,36 @@ fn only_run_values_returns_a_sequence() {
     let [(name, x)] = ones();
     let results = session.run_values([(name, x.clone().into())], None).unwrap();
     assert!(results[0].sequence().unwrap().iter().eq([&x, &x]));
+}
+
+/// The declarations that remain once the one `Transpose` has become a copy, as a pass might make it.
+fn declarations_without_transposing(text: &str) -> Vec<String> {
+    let registry = Registry::standard();
+    let mut module = tensorcell_ir::text::parse(text).unwrap();
+    module.infer_assuming(Assumptions::AnyRuntime, registry);
+    let transpose = module.nodes(Module::MAIN).find(|&node| module[node].op.is("Transpose")).unwrap();
+    module.begin();
+    module.set_attribute(transpose, "perm", Some(AttributeValue::Ints(vec![0, 1]))).unwrap();
+    module.commit(registry).unwrap();
+    module.repair_declarations(registry);
+    let values = (0..module.value_bound() as u32).map(|id| &module[ValueId(id)]);
+    let mut declarations =
+        Vec::from_iter(values.filter_map(|value| Some(format!("{}: {}", value.name, value.declared.as_ref()?))));
+    declarations.sort();
+    declarations
+}
+
+#[test]
+fn an_edit_corrects_declared_sizes_that_it_does_not_contradict() {
+    let text = "graph (x: f32[N,M]) -> (y) { t: f32[M,N] = Transpose(x) r: f32[M,N] = Relu(t) y = ReduceSum(r) }";
+    assert_eq!(declarations_without_transposing(text), ["r: f32[N,M]", "t: f32[N,M]", "x: f32[N,M]"]);
+}
+
+#[test]
+fn an_edit_corrects_what_a_loop_body_declares() {
+    let text = "graph (x: f32[2,3], n: i64[1]) -> (y) {
+        t = Transpose(x)
+        y = Loop<body=graph (i: i64[], go: bool[], a: f32[3,2]) -> (go, b: f32[3,2]) { b = Neg(a) }>(n, _, t)
+    }";
+    assert_eq!(declarations_without_transposing(text)[..2], ["a: f32[?,?]", "b: f32[?,?]"]);
 }
