@@ -129,3 +129,19 @@ def test_fixed_shapes_may_suit_only_the_branch_that_is_taken(body, passes):
         onnxruntime_outputs(after, feeds)
     with pytest.raises(tc.Error):
         session_outputs(after, feeds)
+
+
+def test_shapes_that_the_taken_branch_cannot_have_are_refused():
+    graph = """g (float[N,T] x) => (float[A,B] y) <int64 one = {1}> {
+        s = Shape(x)  n = Gather(s, one)  c = Greater(n, one)
+        y = If(c) <then_branch = a () => (float[] p) { p = MatMul(x, w) }, else_branch = b () => (float[] q) { q = Neg(x) }> }"""
+    with pytest.raises(tc.Error, match="MatMul"):
+        optimized(model_from(graph, w=(3, 2)), shapes={"x": [2, 4]})
+
+
+def test_a_name_that_leaves_a_branch_stays_unique():
+    graph = """g (float[2,3] x) => (float[3,2] y) <bool yes = {1}> {
+        [same] r = Relu(x)
+        y = If(yes) <then_branch = a () => (float[] p) { [other] t = Transpose(r)  [same] p = Neg(t) },
+                     else_branch = b () => (float[] q) { [same] q = Transpose(r) }> }"""
+    assert_unchanged_results(model_from(graph), {"x": signed(2, 3)})

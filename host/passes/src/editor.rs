@@ -137,6 +137,10 @@ impl Editor {
         module.replace_uses(old, new).map_err(ErrorKind::misuse)?;
         // An operator that we do not know goes too, since the pass has said what takes its place.
         module.prune(old, |module, node| Some(node) == producer || self.rules.is_removable(module, node));
+        // A name is unique only in its own graph.
+        if module[old].graph != module[new].graph {
+            return Ok(());
+        }
         if module.value(old).is_err() && module.value(new).is_ok_and(|new| new.name.is_empty()) {
             module.label_value(new, name, Default::default());
         }

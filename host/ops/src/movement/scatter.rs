@@ -3,20 +3,21 @@
 use tensorcell_ir::{DType, Dim, Facts};
 
 use super::gather::{check_element_indices, element_walk, position, positions};
-use crate::call::one;
+use crate::call::{axis_index, one};
 use crate::convert::{read, width, write};
 use crate::error::{ensure, invalid};
 use crate::memory::scratch;
 use crate::number::{Number, unsupported, with_number, working};
+use crate::registry::ambiguity::reads_nan;
 use crate::strided::with_width;
-use crate::symbolic::shaped_like;
+use crate::symbolic::{around, shaped_like};
 use crate::{Call, InPlace, Kernel, Operator, Output, Result, View};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::define(schemas::SCATTER, elements_rule, elements),
-        Operator::define(schemas::SCATTER_ELEMENTS, elements_rule, elements),
-        Operator::define(schemas::SCATTER_ND, nd_rule, nd),
+        Operator::define(schemas::SCATTER, elements_rule, elements).ambiguous_values(elements_are_ambiguous),
+        Operator::define(schemas::SCATTER_ELEMENTS, elements_rule, elements).ambiguous_values(elements_are_ambiguous),
+        Operator::define(schemas::SCATTER_ND, nd_rule, nd).ambiguous_values(nd_is_ambiguous),
     ]
 }
 
@@ -56,6 +57,45 @@ fn merge(call: &Call<'_>) -> Result<Merge> {
         "min" => Merge::Min,
         "mean" => Merge::Mean,
         other => return Err(invalid!("its reduction must be none, add, mul, max, min or mean, not {other:?}")),
+    })
+}
+
+/// ONNX does not say which of two updates of one place wins, nor where NaN stands in an order.
+fn is_ambiguous(
+    call: &Call<'_>,
+    places: impl FnOnce(&[usize], &[usize], &[i64]) -> Result<Vec<usize>>,
+) -> Result<bool> {
+    match merge(call)? {
+        Merge::Replace => {}
+        Merge::Max | Merge::Min => return reads_nan(call),
+        _ => return Ok(false),
+    }
+    let indices = call.input(1);
+    let (Some(data), Some(shape), Some(indices)) = (call.input(0).shape(), indices.shape(), indices.ints()) else {
+        return Ok(false);
+    };
+    let mut places = places(&data, &shape, &indices)?;
+    places.sort_unstable();
+    Ok(places.windows(2).any(|pair| pair[0] == pair[1]))
+}
+
+fn elements_are_ambiguous(call: &Call<'_>) -> Result<bool> {
+    is_ambiguous(call, |data, shape, indices| {
+        let axis = axis_index(call.int("axis")?.unwrap_or(0), shape.len())?;
+        let [_, len, inner] = around(shape, axis);
+        let place = |(at, &index): (usize, &i64)| {
+            let line = at / (len * inner) * inner + at % inner;
+            Ok(line * data[axis] + position(index, data[axis])?)
+        };
+        indices.iter().enumerate().map(place).collect()
+    })
+}
+
+fn nd_is_ambiguous(call: &Call<'_>) -> Result<bool> {
+    is_ambiguous(call, |data, shape, indices| {
+        let Some(&depth @ 1..) = shape.last() else { return Err(invalid!("its indices address the whole tensor")) };
+        let step = |place: usize, (&index, &size): (&i64, &usize)| Ok(place * size + position(index, size)?);
+        indices.chunks_exact(depth).map(|tuple| tuple.iter().zip(data).try_fold(0, step)).collect()
     })
 }
 

@@ -105,7 +105,8 @@ mod schemas {
 
 /// Runtimes differ on no elements, on NaN, and on integers that overflow or that a double does not hold.
 fn is_ambiguous(call: &Call<'_>) -> Result<bool> {
-    let Some(&(_, how)) = FAMILY.iter().find(|(name, _)| call.op.is(name)) else { return Ok(false) };
+    let is_own = |schema: &str| schema.split(' ').next().is_some_and(|name| call.op.is(name));
+    let Some(&(_, how)) = FAMILY.iter().find(|(schema, _)| is_own(schema)) else { return Ok(true) };
     if call.input(0).dims().is_some_and(|dims| dims.contains(&Dim::Known(0))) {
         return Ok(!matches!(how, Sum | Prod | L1 | L2 | SumSquare));
     }

@@ -2,7 +2,7 @@
 //!
 //! ONNX's checker and onnxruntime infer shapes in every branch, and refuse the whole model if they find an error in
 //! one. Fixing sizes and folding show them more shapes. So a node that fails on its inputs' shapes gets those inputs
-//! through a `Reshape` that changes nothing, but whose target only a run can tell. The branch then fails when it is
+//! through an `Expand` that changes nothing, but whose target only a run can tell. The branch then fails when it is
 //! taken, as it did before.
 
 use tensorcell_ir::{DType, Error, Fact, GraphId, Module, NodeId, NodeSpec, Site, Tensor, ValueId};
@@ -10,9 +10,23 @@ use tensorcell_ir::{DType, Error, Fact, GraphId, Module, NodeId, NodeSpec, Site,
 use crate::Registry;
 
 /// The first opset in which every operator that is added here has today's form.
-const FIRST_OPSET: i64 = 7;
+const FIRST_OPSET: i64 = 8;
 
 impl Registry {
+    /// The first node that fails its type rule and that every run of `graph` reaches, through branches whose conditions
+    /// are known. One that breaks its schema does not count, since other runtimes may take it.
+    pub fn unavoidable_fault(&self, module: &Module, graph: GraphId) -> Option<NodeId> {
+        module.nodes(graph).find_map(|id| {
+            let node = &module[id];
+            if node.fault.is_some() {
+                return (!module.breaks_schema(id, self)).then_some(id);
+            }
+            let condition = node.inputs.first().copied().flatten().filter(|_| node.op.is("If"))?;
+            let taken = if module[condition].fact.ints()? == [0] { "else_branch" } else { "then_branch" };
+            self.unavoidable_fault(module, *node.attributes.get(taken)?.graphs().first()?)
+        })
+    }
+
     /// Puts off each shape error in a subgraph until the subgraph runs. The module's types must be inferred.
     pub fn defer_shape_errors(&self, module: &mut Module) -> Result<(), Error> {
         if module.header.opsets.version("") < Some(FIRST_OPSET) {
@@ -41,11 +55,10 @@ fn defer_within(module: &mut Module, graph: GraphId, registry: &Registry) -> Res
                 None => *one.insert(computed_one(module, graph, source, registry)?),
             };
             let input = module[node].inputs[index].expect("only inputs with a shape are hidden");
-            // A zero in the target keeps the size of its axis.
             let rank = module[input].fact.dims().map_or(0, <[_]>::len);
-            let zeros = module.add_constant(graph, Tensor::vector(vec![0i64; rank]))?;
-            let target = add(module, graph, NodeSpec::new("Tile", [zeros, one]), registry)?;
-            let hidden = add(module, graph, NodeSpec::new("Reshape", [input, target]), registry)?;
+            let ones = module.add_constant(graph, Tensor::vector(vec![1i64; rank]))?;
+            let target = add(module, graph, NodeSpec::new("Tile", [ones, one]), registry)?;
+            let hidden = add(module, graph, NodeSpec::new("Expand", [input, target]), registry)?;
             module.set_input(node, index, Some(hidden))?;
         }
         module.refresh(registry);
@@ -102,6 +115,9 @@ fn run_time_scalar(module: &Module, mut graph: GraphId) -> Option<ValueId> {
 fn computed_one(module: &mut Module, graph: GraphId, source: ValueId, registry: &Registry) -> Result<ValueId, Error> {
     let holds = add(module, graph, NodeSpec::new("Equal", [source, source]), registry)?;
     let number = add(module, graph, NodeSpec::new("Cast", [holds]).with("to", DType::I64 as i64), registry)?;
+    if module[number].fact.dims().is_some_and(|dims| dims.len() == 1) {
+        return Ok(number);
+    }
     let shape = module.add_constant(graph, Tensor::vector(vec![-1i64]))?;
     add(module, graph, NodeSpec::new("Reshape", [number, shape]), registry)
 }
