@@ -347,7 +347,9 @@ def branch(g, x):
 
     def arm():
         y = same_shape_step(g, x)
-        return [g.listed("Unsqueeze", y, 13, {"axes": [0]}) if g.chance(0.3) else y]
+        if g.opset >= 11 and g.chance(0.3):
+            y = g.listed("Unsqueeze", y, 13, {"axes": [0]})
+        return [y]
 
     arms = {name: g.subgraph([], arm) for name in ("then_branch", "else_branch")}
     y = g.internal(g.node("If", condition, like=g.shape(x), **arms))

@@ -26,7 +26,8 @@ def assert_unchanged_results(model, feeds):
 
 
 def loop_over(body, carried="float a"):
-    return model_from(f"""g (float[2,3] x) => (int64[N] y) <int64 trips = {{3}}, float zero = {{0}}, int64[1] first = {{0}}> {{
+    return model_from(f"""g (float[2,3] x) => (int64[N] y)
+        <int64 trips = {{3}}, float zero = {{0}}, int64[1] first = {{0}}> {{
         last, y = Loop(trips, , zero) <body = b (int64 i, bool go, {carried}) => (bool on, float[] next, int64 rank) {{
             on = Identity(go)  {body} }}> }}""")
 
@@ -61,8 +62,8 @@ def test_a_rank_that_a_loop_keeps_is_still_known():
 def test_a_counter_has_the_rank_that_the_body_declares():
     model = model_from(
         """g (int64[1] trips) => (int64[N,1] y) {
-        y = Loop(trips, ) <body = b (int64[1] i, bool[1] go) => (bool[1] on, int64[1] out) {
-            on = Identity(go)  out = Neg(i) }> }""".replace("Loop(trips, )", 'Loop(trips, "")')
+        y = Loop(trips, "") <body = b (int64[1] i, bool[1] go) => (bool[1] on, int64[1] out) {
+            on = Identity(go)  out = Neg(i) }> }"""
     )
     assert_unchanged_results(model, {"trips": np.array([2])})
 
@@ -114,7 +115,8 @@ FAILING = {
 @pytest.mark.parametrize("body", FAILING.values(), ids=FAILING)
 def test_fixed_shapes_may_suit_only_the_branch_that_is_taken(body, passes):
     graph = f"""g (float[N,T] x, bool c) => (float[A,B] y) <int64[1] last = {{1}}, int64[2] fixed = {{1, 3}}> {{
-        y = If(c) <then_branch = a () => (float[] p) {{ p = Relu(x) }}, else_branch = b () => (float[] q) {{ {body} }}> }}"""
+        y = If(c) <then_branch = a () => (float[] p) {{ p = Relu(x) }},
+                   else_branch = b () => (float[] q) {{ {body} }}> }}"""
     model = model_from(graph, w=(3, 2))
     onnx.checker.check_model(model, full_check=True)
     after = onnx.load_from_string(tc.load(model).optimize(*passes, shapes={"x": [2, 4]}).to_bytes())
@@ -134,7 +136,8 @@ def test_fixed_shapes_may_suit_only_the_branch_that_is_taken(body, passes):
 def test_shapes_that_the_taken_branch_cannot_have_are_refused():
     graph = """g (float[N,T] x) => (float[A,B] y) <int64 one = {1}> {
         s = Shape(x)  n = Gather(s, one)  c = Greater(n, one)
-        y = If(c) <then_branch = a () => (float[] p) { p = MatMul(x, w) }, else_branch = b () => (float[] q) { q = Neg(x) }> }"""
+        y = If(c) <then_branch = a () => (float[] p) { p = MatMul(x, w) },
+                   else_branch = b () => (float[] q) { q = Neg(x) }> }"""
     with pytest.raises(tc.Error, match="MatMul"):
         optimized(model_from(graph, w=(3, 2)), shapes={"x": [2, 4]})
 

@@ -9,8 +9,8 @@ use tensorcell_ir::{DType, Error, Fact, GraphId, Module, NodeId, NodeSpec, Site,
 
 use crate::Registry;
 
-/// The first opset in which every operator that is added here has today's form.
-const FIRST_OPSET: i64 = 8;
+/// The first opset in which `Equal`, `Cast` and `Tile` have today's form.
+const FIRST_OPSET: i64 = 7;
 
 impl Registry {
     /// The first node that fails its type rule and that every run of `graph` reaches, through branches whose conditions
@@ -56,9 +56,12 @@ fn defer_within(module: &mut Module, graph: GraphId, registry: &Registry) -> Res
             };
             let input = module[node].inputs[index].expect("only inputs with a shape are hidden");
             let rank = module[input].fact.dims().map_or(0, <[_]>::len);
-            let ones = module.add_constant(graph, Tensor::vector(vec![1i64; rank]))?;
-            let target = add(module, graph, NodeSpec::new("Tile", [ones, one]), registry)?;
-            let hidden = add(module, graph, NodeSpec::new("Expand", [input, target]), registry)?;
+            // Opset 7 has no `Expand`. There a `Reshape` serves, whose zeros keep the sizes.
+            let (op, neutral) =
+                if module.header.opsets.version("") > Some(7) { ("Expand", 1i64) } else { ("Reshape", 0) };
+            let sizes = module.add_constant(graph, Tensor::vector(vec![neutral; rank]))?;
+            let target = add(module, graph, NodeSpec::new("Tile", [sizes, one]), registry)?;
+            let hidden = add(module, graph, NodeSpec::new(op, [input, target]), registry)?;
             module.set_input(node, index, Some(hidden))?;
         }
         module.refresh(registry);

@@ -19,8 +19,11 @@ use crate::{Call, Inputs, Kernel, Operator, Output, Result, View};
 
 pub(crate) fn operators() -> Vec<Operator> {
     vec![
-        Operator::define(schemas::RESIZE, rule, kernel).ambiguous_values(is_ambiguous),
-        Operator::define(schemas::UPSAMPLE, rule, kernel).since(7).ambiguous_values(is_ambiguous),
+        Operator::define(schemas::RESIZE, rule, kernel).ambiguous_axes(ambiguous_axes).ambiguous_values(is_ambiguous),
+        Operator::define(schemas::UPSAMPLE, rule, kernel)
+            .since(7)
+            .ambiguous_axes(ambiguous_axes)
+            .ambiguous_values(is_ambiguous),
     ]
 }
 
@@ -126,6 +129,21 @@ fn is_ambiguous(call: &Call<'_>) -> Result<bool> {
     };
     let has_idle_scale = request.axes(dims.len())?.iter().zip(call.known_numbers(request.scales_input)).any(keeps_size);
     Ok(has_idle_scale || sampling.crops() || call.dtype(0).is_integer() && !sampling.is_nearest())
+}
+
+/// ONNX does not say in which precision a size is scaled. It also scales by the region that is cropped, which
+/// onnxruntime does not.
+fn ambiguous_axes(call: &Call<'_>) -> Result<Shape> {
+    let request = Request::of(call)?;
+    let dims = call.dims(0)?;
+    let crops = Sampling::of(call, request.scales_input == 1)?.crops();
+    let mut scales = call.known_numbers(request.scales_input);
+    scales.extend(request.scales_attribute.iter().map(|&scale| f64::from(scale)));
+    let differs = |&(axis, scale): &(usize, f64)| {
+        let rounds_apart = |size: i64| (size as f32 * scale as f32) as i64 != (size as f64 * scale) as i64;
+        crops || dims[axis].known().is_some_and(rounds_apart)
+    };
+    Ok(request.axes(dims.len())?.into_iter().zip(scales).filter(differs).map(|(axis, _)| axis).collect())
 }
 
 fn kernel(call: &Call<'_>) -> Result<Kernel> {
