@@ -35,10 +35,13 @@ impl Schedule {
     }
 
     fn run_all(&self, module: &mut Module, cancel: &Cancel) -> Result<Report, Error> {
-        // The inputs of an MXNet model are not settled until it is lowered.
-        let settled =
-            if module.is_mxnet() && !self.checking.inputs.is_empty() { &lowered(module, cancel)? } else { &*module };
-        self.checking.validate(settled).map_err(Error::CheckInputs)?;
+        // The inputs of an MXNet model are not settled until it is lowered, which `extract` may yet make possible.
+        match (module.is_mxnet() && !self.checking.inputs.is_empty()).then(|| lowered(module, cancel)) {
+            Some(Err(Error::CannotLower(_))) => {}
+            settled => {
+                self.checking.validate(settled.transpose()?.as_ref().unwrap_or(module)).map_err(Error::CheckInputs)?
+            }
+        }
         let entry = |step: &Step| PassReport {
             plugin: step.plugin.manifest().name.clone(),
             pass: step.name.clone(),

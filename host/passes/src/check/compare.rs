@@ -102,6 +102,8 @@ pub(super) enum Difference {
     },
     /// Elements that are not numbers differ.
     Other,
+    /// A node on the way to it refuses its inputs, for this reason.
+    Refused(String),
     /// The element with the largest error, among `count` that are wrong.
     Element {
         index: usize,
@@ -125,6 +127,7 @@ impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Type { was, now } => write!(f, "was {was} and is now {now}"),
+            Self::Refused(reason) => write!(f, "can no longer be computed ({reason})"),
             Self::Other => f.write_str("has other elements"),
             &Self::Element { index, was, now, .. } => {
                 let [error, was, now] = [self.error(), was, now].map(|number| number as f32);

@@ -5,50 +5,26 @@
 //! indices stay as they were recorded.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::{HashMap, HashSet};
-use tensorcell_ir::{AttributeValue, Node, NodeId, Tensor, ValueId, element_count, split_mix};
+use tensorcell_ir::{AttributeValue, Node, NodeId, Tensor, ValueId, element_count};
 use tensorcell_ops::Value;
 
 use super::changes::Changes;
 use super::compare::{Difference, Finiteness, HUGE, difference, is_real, is_within_noise};
 use super::discontinuities::{Tape, is_discontinuous};
-use super::evaluator::{Evaluator, Resources, stored};
+use super::draw::{Draw, bounds};
+use super::evaluator::{Evaluator, Failure, Resources, stored};
 use super::prepared::{Origin, Prepared};
 use super::recording::Recording;
 use super::region::{Cone, Region};
-use super::samples::{tensor, unit};
+use super::samples::tensor;
 
 /// How many nodes before a region run with it, unless a difference has to be confirmed.
 const CONTEXT: usize = 24;
-/// Every region gets values within each of these bounds.
-const USUAL_BOUNDS: [f64; 2] = [3., 40.];
-/// Values reach this many times as far as a constant.
-const BEYOND: f64 = 2.5;
-/// A constant below this is taken for an epsilon, which only small values show.
-const EPSILON: f64 = 2e-3;
 /// Constants of more elements than this are weights.
 const FEW: usize = 16;
-
-/// How the values for one run are drawn.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Draw {
-    /// From the first number to the second, with both among them.
-    Between(f64, f64),
-    /// From the constants of the region, on which comparisons turn.
-    Constants,
-}
-
-impl fmt::Display for Draw {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Between(a, b) => write!(f, "values from {:?} to {:?}", a.min(b) as f32, a.max(b) as f32),
-            Self::Constants => f.write_str("values that equal their constants"),
-        }
-    }
-}
 
 /// The old nodes that run before the region, and where their inputs come from.
 struct Context {
@@ -257,8 +233,10 @@ impl Isolated<'_> {
         let mut changed = Evaluator::new(new, self.resources, original.tape().rewound());
         changed.values.extend(self.region.bindings.iter().filter_map(|&(new, old)| Some((new, original.get(old)?))));
         for &node in &self.region.new.nodes {
-            if changed.compute(node).is_err() {
-                return Outcome::Skipped;
+            match changed.compute(node) {
+                Ok(()) => {}
+                Err(Failure::Refused(reason)) => return Outcome::Differs(Difference::Refused(reason)),
+                Err(_) => return Outcome::Skipped,
             }
         }
         let Some(found) = changed.get(self.region.new.result) else { return Outcome::Skipped };
@@ -295,36 +273,4 @@ impl Isolated<'_> {
 
 fn compares(node: &Node) -> bool {
     is_discontinuous(node) || ["Clip", "Max", "Min"].iter().any(|name| node.op.is(name))
-}
-
-/// The usual bounds, one for the largest epsilon, and some beyond the largest constants.
-fn bounds(constants: &[f64]) -> Vec<f64> {
-    let mut sizes = Vec::from_iter(constants.iter().map(|constant| constant.abs()));
-    sizes.sort_unstable_by(|a, b| b.total_cmp(a));
-    let mut bounds = USUAL_BOUNDS.to_vec();
-    bounds.extend(sizes.iter().find(|&&size| size > 0. && size < EPSILON).map(|epsilon| epsilon.sqrt()));
-    let mut last = f64::INFINITY;
-    for bound in sizes.into_iter().map(|size| size * BEYOND).filter(|&bound| bound > USUAL_BOUNDS[1]) {
-        if bound * 10. < last && bounds.len() < 6 {
-            bounds.push(bound);
-            last = bound;
-        }
-    }
-    bounds
-}
-
-impl Draw {
-    fn element(self, seed: u64, index: usize, constants: &[f64]) -> f64 {
-        let bits = split_mix(seed + 11, index as u64);
-        match self {
-            // Even the smallest tensors reach the ends, and two of them differ.
-            Self::Between(first, second) if index < 2 => [first, second][index] * (1. - 0.1 * unit(bits)),
-            Self::Between(first, second) => first + (second - first) * unit(bits),
-            // A single element gets the constant that is furthest from zero.
-            Self::Constants if index == 0 => {
-                constants.iter().copied().fold(0., |a, b| if b.abs() > f64::abs(a) { b } else { a })
-            }
-            Self::Constants => constants[(index + seed as usize) % constants.len()],
-        }
-    }
 }

@@ -8,7 +8,9 @@ mod allowance;
 mod changes;
 mod compare;
 mod comparison;
+mod coverage;
 mod discontinuities;
+mod draw;
 mod evaluator;
 mod guess;
 mod isolated;
@@ -27,6 +29,7 @@ mod verifier;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use tensorcell_ir::{Module, ValueId};
 use tensorcell_runtime::Error;
 use tensorcell_sandbox::escape;
@@ -121,7 +124,7 @@ impl Checking {
 fn same_interface(before: &Module, after: &Module) -> Result<(), String> {
     let names = |module: &Module, values: &[ValueId]| Vec::from_iter(values.iter().map(|&it| module[it].name.clone()));
     let (old, new) = (&before[Module::MAIN], &after[Module::MAIN]);
-    let mut unmet: foldhash::HashMap<_, _> = old.inputs.iter().map(|&it| (&before[it].name, &before[it])).collect();
+    let mut unmet: HashMap<_, _> = old.inputs.iter().map(|&it| (&before[it].name, &before[it])).collect();
     for input in new.inputs.iter().map(|&input| &after[input]) {
         match unmet.remove(&input.name) {
             None if input.weight.is_none() => return Err(format!("it needs the new input {:?}", input.name)),

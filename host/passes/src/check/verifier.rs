@@ -4,7 +4,8 @@ use tensorcell_ir::Module;
 
 use super::changes::Changes;
 use super::compare::is_within_noise;
-use super::comparison::{Comparison, Coverage, Mismatch};
+use super::comparison::{Comparison, Mismatch};
+use super::coverage::Coverage;
 use super::discontinuities::Tape;
 use super::evaluator::{Evaluator, Resources};
 use super::recording::{Recording, Wanted};

@@ -1,0 +1,166 @@
+//! Finding out whether an old value and a new one are equal.
+
+use tensorcell_ir::ValueId;
+use tensorcell_ops::Value;
+
+use super::{Comparison, Mismatch, Outcome};
+use crate::check::changes::REACH;
+use crate::check::compare::{Difference, difference, is_rounded_otherwise};
+use crate::check::coverage::Pair;
+use crate::check::evaluator::stored;
+use crate::check::isolated::Isolated;
+use crate::check::prepared::Origin;
+use crate::check::region::{Cone, Region};
+
+impl Comparison<'_> {
+    /// Compares a value with the one whose name it has taken. If their region cannot be checked, the new model goes on
+    /// with the old value, so that the rest of it can.
+    pub(super) fn replacement(&mut self, pair: Pair) -> Result<(), Mismatch> {
+        let has_failures = !self.recording.failures.is_empty() || !self.failures.is_empty();
+        if !matches!(self.compare(pair)?, Outcome::Equal)
+            && has_failures
+            && self.changes.is_new(pair.1)
+            && let Some(obstacle) = self.obstacle_in(&self.region(pair))
+        {
+            self.note(|| obstacle);
+            self.adopt(pair);
+        }
+        Ok(())
+    }
+
+    /// Returns whether a pair that has to be equal is known to be. `place` names it.
+    pub(super) fn require(&mut self, pair: Pair, place: impl Fn() -> String) -> Result<bool, Mismatch> {
+        let outcome = self.compare(pair)?;
+        if matches!(outcome, Outcome::Equal) {
+            return Ok(true);
+        }
+        let region = self.region(pair);
+        let refusal = region.new.nodes.iter().find_map(|node| self.failures.get(node));
+        let obstacle = match (self.obstacle_in(&region).or_else(|| self.doubt_in(&region)), refusal, outcome) {
+            (Some(obstacle), ..) => obstacle,
+            (None, Some(failure), _) => return Err(Mismatch::no_longer_runs(failure.reason())),
+            (None, None, Outcome::Differs(difference, draw)) => {
+                let message = self.explain(&region, &place(), &difference, draw);
+                return Err(Mismatch { message, found: draw.is_none().then_some((pair.0, difference)) });
+            }
+            _ => format!("{} is empty, not finite or missing on every sample", place()),
+        };
+        self.note(|| obstacle);
+        Ok(false)
+    }
+
+    pub(super) fn compare(&mut self, pair: Pair) -> Result<Outcome, Mismatch> {
+        if let Some(outcome) = self.outcomes.get(&pair) {
+            return Ok(outcome.clone());
+        }
+        if self.changes.are_equal_constants(pair.0, pair.1) {
+            return Ok(Outcome::Equal);
+        }
+        let outcome = match self.difference(pair) {
+            Some(_) if self.is_quantised_otherwise(pair) => self.confirm(pair)?,
+            Some(difference) => Outcome::Differs(difference, None),
+            None if self.is_telling(pair) => self.confirm(pair)?,
+            None => Outcome::Unknown,
+        };
+        let has_agreed_before = matches!(outcome, Outcome::Unknown) && self.coverage.equal.contains(&pair);
+        Ok(self.settle(pair, if has_agreed_before { Outcome::Equal } else { outcome }))
+    }
+
+    /// Goes on to the region of a pair that agrees on the sample.
+    fn confirm(&mut self, pair: Pair) -> Result<Outcome, Mismatch> {
+        let region = self.region(pair);
+        if self.obstacle_in(&region).is_some() {
+            return Ok(Outcome::Unknown);
+        }
+        let Self { changes, recording, tolerance, .. } = *self;
+        let isolated = Isolated { changes, resources: self.evaluator.resources, recording, region: &region, tolerance };
+        if !self.coverage.equal.contains(&pair)
+            && let Some((difference, draw)) = isolated.counterexample(&mut self.coverage.regions_passed)
+        {
+            let drawn = self.differences_in(&region).filter(|(_, _, draw)| draw.is_some()).count();
+            if drawn < REACH {
+                return Ok(Outcome::Differs(difference, Some(draw)));
+            }
+            let message = self.explain(&region, &changes.old.module.describe_value(pair.0), &difference, Some(draw));
+            return Err(Mismatch { message, found: None });
+        }
+        for (is_new, model, cone) in [(false, changes.old, &region.old), (true, changes.new, &region.new)] {
+            for &node in &cone.nodes {
+                let graphs = model.module[node].attributes.graphs().flat_map(|graph| model.module.graphs_within(graph));
+                self.coverage.needed.extend(graphs.map(|graph| ((is_new, graph), model.module.describe_node(node))));
+            }
+        }
+        self.coverage.equal.insert(pair);
+        if self.is_quantised_otherwise(pair) {
+            self.adopt(pair);
+        }
+        Ok(Outcome::Equal)
+    }
+
+    pub(super) fn settle(&mut self, pair: Pair, outcome: Outcome) -> Outcome {
+        match outcome {
+            Outcome::Equal => self.pair(pair),
+            Outcome::Differs(..) => _ = self.differing.insert(pair.1, pair.0),
+            Outcome::Unknown => {}
+        }
+        self.outcomes.insert(pair, outcome.clone());
+        outcome
+    }
+
+    pub(super) fn pair(&mut self, (was, now): Pair) {
+        self.outcomes.insert((was, now), Outcome::Equal);
+        self.counterparts.entry(now).or_insert(was);
+        self.paired.insert(was);
+        if let Some(value) = self.recording.values.get(&was).filter(|value| self.synchronises && value.tensor().is_ok())
+        {
+            self.evaluator.values.insert(now, value.clone());
+        }
+    }
+
+    /// Takes a pair to be equal, and goes on with the old value.
+    pub(super) fn adopt(&mut self, pair: Pair) {
+        self.pair(pair);
+        self.evaluator.values.extend(self.recorded(pair.0).map(|value| (pair.1, value)));
+    }
+
+    pub(super) fn is_equal(&self, pair: Pair) -> bool {
+        matches!(self.outcomes.get(&pair), Some(Outcome::Equal)) || self.changes.are_equal_constants(pair.0, pair.1)
+    }
+
+    fn recorded(&self, value: ValueId) -> Option<Value> {
+        self.recording.values.get(&value).cloned().or_else(|| stored(self.changes.old, value))
+    }
+
+    /// How the two differ on the sample, if both are there.
+    pub(super) fn difference(&self, (was, now): Pair) -> Option<Difference> {
+        difference(&self.recorded(was)?, &self.evaluator.get(now)?, self.tolerance)
+    }
+
+    /// Whether a changed node has quantised a few elements to the other side of a step, which rounding explains.
+    fn is_quantised_otherwise(&self, (was, now): Pair) -> bool {
+        let is_changed = self.changes.old.producer(was).is_some_and(|node| self.changes.nodes.contains(&node));
+        let values = self.recorded(was).zip(self.evaluator.get(now));
+        is_changed && values.is_some_and(|(expected, found)| is_rounded_otherwise(&expected, &found))
+    }
+
+    /// Whether it means something that the two do not differ.
+    fn is_telling(&self, (was, now): Pair) -> bool {
+        let old = self.changes.old;
+        let is_always_empty =
+            old.module[was].fact.dims().is_some_and(|dims| dims.iter().any(|it| it.known() == Some(0)));
+        let has_finite = self.recording.summaries.get(&was).is_none_or(|summary| summary.finiteness.has_finite);
+        let are_there = self.recorded(was).is_some() && self.evaluator.get(now).is_some();
+        are_there && (has_finite || is_always_empty || old.origin(was) == Origin::Shapes)
+    }
+
+    fn region(&self, (was, now): Pair) -> Region {
+        // A node that cannot run, and that the new model has too but no longer reads, is as good as paired.
+        let is_left_alone = |node| self.recording.failures.contains_key(&node) && !self.changes.nodes.contains(&node);
+        let is_input =
+            |value| self.paired.contains(&value) || self.changes.old.producer(value).is_some_and(is_left_alone);
+        let old = Cone::new(self.changes.old, was, is_input);
+        let new = Cone::new(self.changes.new, now, |value| self.counterparts.contains_key(&value));
+        let bindings = new.inputs.iter().filter_map(|&input| Some((input, *self.counterparts.get(&input)?))).collect();
+        Region { old, new, bindings }
+    }
+}
