@@ -48,9 +48,9 @@ fn further(name: &str, attributes: &Attributes, inputs: &[Shape], made: f64, dat
             (size(first) * size(largest) * made).sqrt()
         }
         _ if is("Conv") => {
-            let filter = |weights: &Shape| size(weights.get(1..).unwrap_or_default());
-            let weights = if name == "DeformConv" { &others[..others.len().min(1)] } else { others };
-            weights.iter().map(filter).fold(0., f64::max) * if is("Transpose") { size(first) } else { made }
+            // Scales and zero points have fewer axes, and a residual comes later.
+            let filter = others.iter().find(|shape| shape.len() > 2).map_or(0., |weights| size(&weights[1..]));
+            filter * if is("Transpose") { size(first) } else { made }
         }
         _ if is("LSTM") || matches!(name, "GRU" | "RNN") => size(&first[..first.len().min(2)]) * size(largest) * 2.,
         "Det" => size(first) * longest_axis,

@@ -71,7 +71,7 @@ impl Recipe {
     pub fn variations(self, free_axes: usize) -> Vec<Self> {
         let ones = match free_axes {
             0 => return Vec::new(),
-            ..=SEPARATE_AXES => Vec::from_iter((0..free_axes).map(|bits| Variation::Ones { mask: usize::MAX, bits })),
+            1..=SEPARATE_AXES => Vec::from_iter((0..free_axes).map(|bits| Variation::Ones { mask: usize::MAX, bits })),
             _ => {
                 let masks = (0..=(free_axes - 1).ilog2()).map(|bit| 1 << bit);
                 masks.flat_map(|mask| [0, mask].map(|bits| Variation::Ones { mask, bits })).collect()

@@ -138,11 +138,11 @@ impl<'a> Comparison<'a> {
             pairs.iter().for_each(|&pair| self.adopt(pair));
         } else if let Some(branch) = branch {
             self.evaluator.take_results(node, branch);
-        } else if path == Path::Taken || (path == Path::Forced && !new.has_effects(node)) {
-            if let Err(failure) = self.evaluator.compute(node) {
-                is_copy = false;
-                self.failures.insert(node, failure);
-            }
+        } else if (path == Path::Taken || (path == Path::Forced && !new.has_effects(node)))
+            && let Err(failure) = self.evaluator.compute(node)
+        {
+            is_copy = false;
+            self.failures.insert(node, failure);
         }
         // Subgraphs may differ if later nodes make up for it, and then the node's results differ too.
         if let Err(mismatch) = inner
