@@ -144,6 +144,19 @@ def test_float16_rounds_no_position_angle_or_index(tc, ports, formula, option):
     np.testing.assert_allclose(got, onnxruntime_outputs(model, feeds)["y"], rtol=0, atol=1e-2)
 
 
+@pytest.mark.parametrize("special", [1, 102, 29999])
+@pytest.mark.parametrize("shape", ["B,L", "1,8"])
+def test_float16_finds_the_large_activations_of_a_special_token(tc, special, shape):
+    graph = f"""g (int64[{shape}] ids) => (float[{shape},8] y) {{
+        e = Gather(table, ids)  m = MatMul(e, w)  y = LayerNormalization(m, scale) }}"""
+    table = signed(30000, 8) / 100
+    table[special] *= 1e4
+    model = model_from(graph, table=table, w=signed(8, 8) * 100, scale=(8,))
+    feeds = {"ids": np.array([[7, 500, special, 9, 9, 9, 9, 9]])}
+    got = in_true_float16(converted(tc, model, "to-float16"), feeds)
+    np.testing.assert_allclose(got, onnxruntime_outputs(model, feeds)["y"], rtol=0, atol=2e-2)
+
+
 def test_float16_rounds_no_size(tc):
     graph = """g (float[1,8,H,W] x, float[2] zoom) => (float[1,8,A,B] y) <float[2] same = {1, 1}, float half = {0.5}> {
         c = Conv(x, w)  z = Mul(zoom, half)  scales = Concat<axis = 0>(same, z)  y = Resize(c, , scales) }"""

@@ -104,6 +104,7 @@ impl Measuring<'_> {
 
 impl Task for Measuring<'_> {
     type Error = Infallible;
+    const SEEKS_EXTREMES: bool = true;
 
     fn attempt(&mut self, sample: &Sample, is_tolerant: bool) -> Result<Attempt, Infallible> {
         let seen = Arc::new(Mutex::new(HashMap::<ValueId, Range>::default()));

@@ -15,6 +15,9 @@ const SETTING: usize = 4;
 /// Up to this many free axes each get a sample in which they alone have size 1.
 const SEPARATE_AXES: usize = 8;
 
+/// The rows of a table that may be special. Negative ones count from its end.
+const SPECIAL_ROWS: std::ops::Range<i64> = -32..128;
+
 pub(super) type Inputs = Vec<(Name, Tensor)>;
 
 /// How the sizes of free axes depart from a recipe's batch and length. Axes are numbered as they are met.
@@ -42,6 +45,8 @@ pub(super) struct Recipe {
     /// Whether floats and integers of no known role are positive, as logarithms and divisors need.
     positive: bool,
     variation: Variation,
+    /// Where indices start that run through their table in order. Negative ones count from its end.
+    first_index: Option<i64>,
     seed: u64,
 }
 
@@ -80,6 +85,10 @@ impl Recipe {
         let unequal = (free_axes > 1).then_some(Variation::Unequal);
         let varied = ones.into_iter().chain(unequal).map(|variation| Self { variation, ..self });
         varied.chain([Self { length: 1, distinct: false, ..self }]).collect()
+    }
+
+    pub fn with_length(self, length: usize) -> Self {
+        Self { length, ..self }
     }
 
     /// The size of the free axis with this number, which would otherwise be `usual`.
@@ -158,7 +167,14 @@ impl<'a> Sampler<'a> {
                 drawn += 1;
                 let bits = split_mix(recipe.seed, drawn);
                 match role {
-                    Role::Index(rows) => (bits % rows) as f64,
+                    Role::Index(rows) => match recipe.first_index {
+                        Some(first) => (first + index as i64).rem_euclid(rows as i64) as f64,
+                        // Tables keep their special rows, such as those for padding, at their ends.
+                        None if index % 4 == 3 => {
+                            ((index / 4 + recipe.seed as usize * 2) as i64 - 1).rem_euclid(rows as i64) as f64
+                        }
+                        None => (bits % rows) as f64,
+                    },
                     Role::Mask => f64::from(index % row < filled(index / row, row)),
                     Role::Length => filled(index, length) as f64,
                     _ if dtype.is_float() => {
@@ -174,6 +190,16 @@ impl<'a> Sampler<'a> {
             Some((value.name.clone(), tensor(dtype, shape, (0..count).map(element))?))
         };
         Some(Sample { inputs: self.inputs.iter().zip(&shapes).filter_map(input).collect(), recipe, free_axes })
+    }
+
+    /// Samples whose indices, such as token ids, run through the rows at both ends of their tables. Special tokens lie
+    /// there, and in a language model it is they that have the largest activations.
+    pub fn special_indices(&self, recipe: Recipe) -> impl Iterator<Item = Sample> {
+        let (shapes, _) = self.shapes(&recipe);
+        let indices = self.inputs.iter().zip(&shapes).filter(|((_, role, _), _)| matches!(role, Role::Index(_)));
+        let step = indices.filter_map(|(_, shape)| element_count(shape)).max().filter(|&count| count > 0);
+        let starts = step.into_iter().flat_map(|step| SPECIAL_ROWS.step_by(step));
+        starts.filter_map(move |first| self.sample(Recipe { first_index: Some(first), ..recipe }))
     }
 
     /// The shapes, and the number of free axes in them. Axes of one name count as one.

@@ -26,6 +26,9 @@ pub(super) enum Attempt {
 pub(super) trait Task {
     type Error;
 
+    /// Whether it looks for extreme values, and so needs the special rows of tables.
+    const SEEKS_EXTREMES: bool;
+
     /// With `is_tolerant`, the run goes on past nodes that refuse the sample.
     fn attempt(&mut self, sample: &Sample, is_tolerant: bool) -> Result<Attempt, Self::Error>;
 
@@ -79,6 +82,20 @@ impl<'a> Search<'a> {
             }
             if let Some(sample) = sampler.sample(recipe) {
                 self.attempt(task, &sample, true)?;
+            }
+        }
+        if let Some((recipe, _)) = suitable.filter(|_| T::SEEKS_EXTREMES) {
+            // Long sequences need fewer runs, if the model takes them.
+            for recipe in [recipe.with_length(40), recipe] {
+                let mut has_run = false;
+                for sample in sampler.special_indices(recipe) {
+                    if self.allowance.original_time() < TOO_LONG {
+                        has_run |= self.attempt(task, &sample, false)?.is_some();
+                    }
+                }
+                if has_run {
+                    break;
+                }
             }
         }
         for recipe in suitable.into_iter().flat_map(|(recipe, free_axes)| recipe.variations(free_axes)) {

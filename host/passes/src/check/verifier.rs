@@ -59,6 +59,7 @@ impl<'a> Verifier<'a> {
 
 impl Task for Verifier<'_> {
     type Error = Mismatch;
+    const SEEKS_EXTREMES: bool = false;
 
     fn attempt(&mut self, sample: &Sample, is_tolerant: bool) -> Result<Attempt, Mismatch> {
         let evaluator = Evaluator::new(self.changes.old, self.resources, Tape::new(self.tolerance));
