@@ -17,8 +17,10 @@ use crate::rules::version;
 const LOOKAHEAD: usize = 24;
 /// How many numbers of channels are tried.
 const WIDTHS: usize = 8;
-/// The side of an image, large enough for a few strides.
-const SIDE: usize = 16;
+/// How many nodes back the other operands of those are inferred, if they are not computed yet.
+const LOOKBEHIND: usize = 6;
+/// Sides of an image. The first allows for a few strides, and the others match it before or after one.
+const SIDES: [usize; 5] = [16, 8, 32, 4, 64];
 
 /// Nothing, if no value that we can make is sure to be possible.
 pub(super) fn made_up(evaluator: &Evaluator<'_>, generator: &mut Generator, id: ValueId) -> Option<Value> {
@@ -59,6 +61,8 @@ struct Guess<'a> {
     value: ValueId,
     /// The nodes that read the value, directly or not, in order.
     following: Vec<NodeId>,
+    /// What this run shows of their other operands.
+    operands: HashMap<ValueId, Fact>,
 }
 
 impl<'a> Guess<'a> {
@@ -75,7 +79,45 @@ impl<'a> Guess<'a> {
             following.push(node);
             pending.extend(model.module[node].outputs.iter().flatten().flat_map(|&output| readers(output)));
         }
-        Self { evaluator, value, following }
+        let mut guess = Self { evaluator, value, following, operands: HashMap::default() };
+        for operand in Vec::from_iter(guess.following.iter().flat_map(|&node| model.module.operands(node))) {
+            guess.learn(operand, LOOKBEHIND);
+        }
+        guess
+    }
+
+    fn learn(&mut self, operand: ValueId, depth: usize) {
+        let model = self.evaluator.model;
+        if self.operands.contains_key(&operand) {
+            return;
+        }
+        let computed = self.evaluator.get(model.source(operand));
+        self.operands
+            .insert(operand, computed.as_ref().map_or_else(|| model.module[operand].fact.clone(), Value::fact));
+        if let Some(node) =
+            model.producer(operand).filter(|&node| computed.is_none() && depth > 0 && model.is_pure(node))
+        {
+            model.module.operands(node).for_each(|input| self.learn(input, depth - 1));
+            let results = self.infer(node, &HashMap::default()).unwrap_or_default();
+            self.operands.extend(results);
+        }
+    }
+
+    /// The facts of a node's results, if it accepts its inputs. Those in `assumed` come first.
+    fn infer(&self, id: NodeId, assumed: &HashMap<ValueId, Fact>) -> Option<Vec<(ValueId, Fact)>> {
+        let (module, registry) = (&self.evaluator.model.module, &self.evaluator.model.registry);
+        let node = &module[id];
+        let fact = |input: ValueId| assumed.get(&input).or(self.operands.get(&input)).unwrap_or(&module[input].fact);
+        let site = Site {
+            op: &node.op,
+            version: version(module, &node.op),
+            attributes: &node.attributes,
+            inputs: &Vec::from_iter(node.inputs.iter().map(|input| input.map(fact))),
+            outputs: node.outputs.len(),
+            module: Some(module),
+        };
+        let results = node.outputs.iter().zip(registry.facts(&site).ok()?);
+        Some(results.filter_map(|(&output, fact)| Some((output?, fact))).collect())
     }
 
     /// The shape that inference and the declaration give, if they give a rank. The outer `None` is for a size that
@@ -127,48 +169,41 @@ impl<'a> Guess<'a> {
                 Some(&AttributeValue::Int(groups)) => usize::try_from(groups).unwrap_or(1),
                 _ => 1,
             };
-            for operand in model.inputs(node).flatten() {
-                let shape = shape_of(operand).unwrap_or_default();
+            for operand in model.module.operands(node) {
+                let fact = &self.operands[&operand];
+                let shape = fact.shape().unwrap_or_default().to_vec();
                 widths.extend(shape.iter().rev().map(|size| size.saturating_mul(groups)));
                 // A list of integers may be the shape that the value is to be given.
-                let sizes = model.module[operand].fact.elements().into_iter().flatten();
-                let target = Vec::from_iter(sizes.map(|size| generator.known_size(&size).unwrap_or(0).max(1)));
-                others.extend([target, shape].into_iter().filter(|shape| shape.len() > 1));
+                let sizes = fact.elements().into_iter().flatten();
+                others.push(Vec::from_iter(sizes.map(|size| generator.known_size(&size).unwrap_or(0).max(1))));
+                others.extend((!model.has_weights(node)).then_some(shape));
             }
         }
         let mut seen = BTreeSet::new();
-        for width in widths.into_iter().chain([4]).filter(|&width| width > 1 && seen.insert(width)).take(WIDTHS) {
-            shapes.extend([vec![batch + 1, width], vec![batch, length, width], vec![batch, width, SIDE, SIDE]]);
-            shapes.extend([vec![batch, width, SIDE], vec![batch, SIDE, SIDE, width], vec![width]]);
-            shapes.extend([vec![batch, width, SIDE, SIDE, SIDE], vec![batch, 1, SIDE, SIDE]]);
+        let distinct = widths.into_iter().chain([4]).filter(|&width| width > 1 && seen.insert(width));
+        let widths = Vec::from_iter(distinct.take(WIDTHS));
+        for &width in &widths {
+            shapes.extend([vec![batch + 1, width], vec![batch, length, width], vec![width]]);
         }
-        shapes.extend(others.into_iter().take(WIDTHS));
+        for side in SIDES {
+            for &width in widths.iter().chain(&[1]) {
+                shapes.extend([
+                    vec![batch, width, side, side],
+                    vec![batch, side, side, width],
+                    vec![batch, width, side],
+                ]);
+            }
+        }
+        shapes.extend(widths.iter().map(|&width| vec![batch, width, SIDES[1], SIDES[1], SIDES[1]]));
+        shapes.extend(others.into_iter().filter(|shape| (2..=8).contains(&shape.len())).take(WIDTHS));
         shapes.push(Vec::new());
         shapes
     }
 
     /// How many of the following nodes accept the type, up to the first that does not.
     fn accepting(&self, ty: &TensorType) -> usize {
-        let (module, registry) = (&self.evaluator.model.module, &self.evaluator.model.registry);
-        let mut facts = HashMap::from_iter([(self.value, Fact::from(ty.clone()))]);
-        let mut accepts = |id: NodeId| {
-            let node = &module[id];
-            let computed = |input: ValueId| self.evaluator.get(self.evaluator.model.source(input)).map(|it| it.fact());
-            let fact =
-                |input| facts.get(&input).cloned().or_else(|| computed(input)).unwrap_or(module[input].fact.clone());
-            let inputs = Vec::from_iter(node.inputs.iter().map(|input| input.map(fact)));
-            let site = Site {
-                op: &node.op,
-                version: version(module, &node.op),
-                attributes: &node.attributes,
-                inputs: &Vec::from_iter(inputs.iter().map(Option::as_ref)),
-                outputs: node.outputs.len(),
-                module: Some(module),
-            };
-            let Ok(results) = registry.facts(&site) else { return false };
-            facts.extend(node.outputs.iter().zip(results).filter_map(|(&output, fact)| Some((output?, fact))));
-            true
-        };
-        self.following.iter().take_while(|&&node| accepts(node)).count()
+        let mut assumed = HashMap::from_iter([(self.value, Fact::from(ty.clone()))]);
+        let accepts = |&&node: &&NodeId| self.infer(node, &assumed).map(|results| assumed.extend(results)).is_some();
+        self.following.iter().take_while(accepts).count()
     }
 }
