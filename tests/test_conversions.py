@@ -157,6 +157,31 @@ def test_float16_finds_the_large_activations_of_a_special_token(tc, special, sha
     np.testing.assert_allclose(got, onnxruntime_outputs(model, feeds)["y"], rtol=0, atol=2e-2)
 
 
+@pytest.mark.parametrize(
+    ("formula", "x"),
+    [
+        ("c = Clip(x, low, high)  d = Sub(one, c)  q = Div(c, d)  y = Log(q)", [[0, 0.5, 1, 1]]),
+        ("s = Softmax(x)  y = Log(s)", [[10, -10, 0, 0]]),
+        ("m = Add(x, offset)  y = LayerNormalization(m, ones)", [[0.1, 0.2, 0.3, 0.4]]),
+        ("y = BatchNormalization<epsilon = 1e-9>(x, ones, ones, ones, var)", [[0, 1.001, 0, 2]]),
+        ("t = Transpose(z)  g = MatMul(z, t)  y = Mul(x, g)", [[1, 2, 3, 4]]),
+        (
+            """y = Loop(rounds, yes, x) <body = b (int64 i, bool go, float[1,4] s) => (bool more, float[1,4] next) {
+                more = Identity(go)  next = Add(s, one) }>""",
+            [[0, 1, 2, 3]],
+        ),
+    ],
+)
+def test_float16_loses_no_digits_that_matter(tc, formula, x):
+    graph = f"""g (float[1,4] x, float[1,S] z) => (float[1,4] y) <float low = {{1e-4}}, float high = {{0.9999}},
+        float one = {{1}}, float offset = {{1000}}, float[4] ones = {{1, 1, 1, 1}}, float[4] var = {{1, 1e-8, 1, 1}},
+        int64 rounds = {{2500}}, bool yes = {{1}}> {{ {formula} }}"""
+    model, feeds = model_from(graph), {"x": np.float32(x), "z": np.full((1, 16000), 2.5, "f")}
+    want = onnxruntime_outputs(model, feeds)["y"]
+    got = in_true_float16(converted(tc, model, "to-float16"), feeds)
+    np.testing.assert_allclose(got, want, rtol=0, atol=5e-3 * np.abs(want).max())
+
+
 def test_float16_rounds_no_size(tc):
     graph = """g (float[1,8,H,W] x, float[2] zoom) => (float[1,8,A,B] y) <float[2] same = {1, 1}, float half = {0.5}> {
         c = Conv(x, w)  z = Mul(zoom, half)  scales = Concat<axis = 0>(same, z)  y = Resize(c, , scales) }"""

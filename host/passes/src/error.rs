@@ -2,9 +2,6 @@
 
 use tensorcell_sandbox::OptionError;
 
-const UNCHECKED_REMEDY: &str =
-    "give inputs that suit the model with --inputs, or keep the result with --allow-unchecked";
-
 /// A failure that prints as one line. The pass that failed has left no trace in the model.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -86,7 +83,9 @@ pub enum Error {
         difference: String,
     },
     /// A pass has made a change that cannot be checked, and such changes were not allowed.
-    #[error("plugin {plugin}, pass {pass}: its result cannot be checked: {reason}; {UNCHECKED_REMEDY}")]
+    #[error(
+        "plugin {plugin}, pass {pass}: its result cannot be checked: {reason}; keep it anyway with --allow-unchecked"
+    )]
     Unchecked {
         /// The plugin's label.
         plugin: String,

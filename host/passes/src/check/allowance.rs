@@ -145,7 +145,7 @@ impl Allowance {
         };
         let memory = limit(budget.memory, reference.work.bytes, usage.original.work.bytes);
         let fuel = limit(budget.fuel, reference.work.steps, usage.original.work.steps);
-        let timeout = budget.timeout.saturating_add(reference.time * TIME_GROWTH);
+        let timeout = Self::timeout(budget, reference);
         if !usage.is_original && usage.work.bytes > memory {
             Some(ErrorKind::OutOfMemory(memory))
         } else if !usage.is_original && usage.work.steps > fuel {
@@ -153,6 +153,16 @@ impl Allowance {
         } else {
             (usage.watch.read() > timeout).then_some(ErrorKind::Timeout(timeout))
         }
+    }
+
+    fn timeout(budget: Budget, reference: Cost) -> Duration {
+        budget.timeout.saturating_add(reference.time * TIME_GROWTH)
+    }
+
+    /// How much longer the check may take.
+    pub(super) fn time_left(&self) -> Duration {
+        let timeout = self.quota.budget.map_or(Duration::MAX, |budget| Self::timeout(budget, self.reference()));
+        timeout.saturating_sub(self.usage().watch.read())
     }
 
     /// The time since the check began.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use half::{bf16, f16};
-use tensorcell_ir::{DType, Module, Tensor};
+use tensorcell_ir::{DType, Tensor};
 use tensorcell_ops::Value;
 
 use super::values::tensors_in;
@@ -24,14 +24,6 @@ pub(super) fn tolerance(dtype: DType) -> Option<f64> {
 /// Whether values of this type are compared with a tolerance.
 pub(super) fn is_real(dtype: DType) -> bool {
     tolerance(dtype).is_some()
-}
-
-/// The tolerance of the coarsest type that the module computes in, since its rounding reaches outputs of any type.
-pub(super) fn tolerance_in(module: &Module) -> f64 {
-    let nodes = module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.nodes(graph));
-    let results = nodes.flat_map(|node| module[node].outputs.iter().flatten());
-    let computed = results.filter(|&&value| module.constant(value).is_none());
-    computed.filter_map(|&value| tolerance(module[value].fact.dtype())).fold(0., f64::max)
 }
 
 /// Evaluates `$body` with `$floats` as a function from the bytes of a tensor of type `$dtype` to its elements. Each
@@ -114,6 +106,11 @@ pub(super) enum Difference {
 }
 
 impl Difference {
+    /// Whether a number has become NaN or infinite, which nothing in the original excuses.
+    pub fn is_no_longer_finite(&self) -> bool {
+        matches!(self, Self::Element { was, now, .. } if was.is_finite() && !now.is_finite())
+    }
+
     /// The largest error. It is infinite if no number measures it.
     pub fn error(&self) -> f64 {
         match *self {
@@ -195,6 +192,7 @@ impl Expected {
 }
 
 fn total_error(pairs: impl Iterator<Item = (f64, f64)>, allowed: impl Fn(f64) -> f64) -> Result<f64, Difference> {
+    let rank = |difference: &Difference| (difference.is_no_longer_finite(), difference.error());
     let (mut total, mut count, mut worst) = (0., 0, None::<Difference>);
     for (index, (was, now)) in pairs.enumerate() {
         let error = (was - now).abs();
@@ -203,7 +201,7 @@ fn total_error(pairs: impl Iterator<Item = (f64, f64)>, allowed: impl Fn(f64) ->
         } else if was != now && !(was.is_nan() && now.is_nan()) {
             count += 1;
             let wrong = Difference::Element { index, was, now, count };
-            if worst.as_ref().is_none_or(|worst| wrong.error() > worst.error()) {
+            if worst.as_ref().is_none_or(|worst| rank(&wrong) > rank(worst)) {
                 worst = Some(wrong);
             }
         }

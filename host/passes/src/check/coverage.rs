@@ -24,15 +24,26 @@ pub(super) struct Coverage {
     pub covered: HashSet<Subgraph>,
     /// Those that lie in changed regions, each with the words for it.
     pub needed: Vec<(Subgraph, String)>,
+    /// Branches that differed on values which their conditions exclude, each with the message for that.
+    pub suspects: Vec<(GraphId, String)>,
     /// The structures of the regions that have agreed alone.
     pub regions_passed: HashSet<u64>,
 }
 
 impl Coverage {
+    /// How a branch has differed that no sample has since taken, so that its condition cannot excuse it.
+    pub fn suspicion(&self) -> Option<&str> {
+        let is_open = |branch: GraphId| !self.is_complete || !self.covered.contains(&(false, branch));
+        self.suspects.iter().find(|&&(branch, _)| is_open(branch)).map(|(_, message)| message.as_str())
+    }
+
     /// Why something is still unchecked, if it is.
     pub fn gap(&self) -> Option<String> {
         if !self.is_complete {
             return Some(self.obstacle.clone().unwrap_or_else(|| "no sample suits the model".into()));
+        }
+        if let Some(message) = self.suspicion() {
+            return Some(message.into());
         }
         let (_, node) = self.needed.iter().find(|(graph, _)| !self.covered.contains(graph))?;
         Some(format!("no sample reaches every subgraph of {node}"))

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::{HashMap, HashSet};
-use tensorcell_ir::{AttributeValue, Node, NodeId, Tensor, ValueId, element_count};
+use tensorcell_ir::{AttributeValue, DType, Node, NodeId, Tensor, ValueId, element_count};
 use tensorcell_ops::Value;
 
 use super::changes::Changes;
@@ -23,8 +23,6 @@ use super::samples::tensor;
 
 /// How many nodes before a region run with it, unless a difference has to be confirmed.
 const CONTEXT: usize = 24;
-/// Constants of more elements than this are weights.
-const FEW: usize = 16;
 
 /// The old nodes that run before the region, and where their inputs come from.
 struct Context {
@@ -53,7 +51,7 @@ impl Isolated<'_> {
     pub fn counterexample(&self, passed: &mut HashSet<u64>) -> Option<(Difference, Draw)> {
         let near = self.context(false)?;
         let structure = self.structure(&near);
-        if near.drawn.is_empty() || passed.contains(&structure) {
+        if (near.drawn.is_empty() && !self.has_conditions(&near)) || passed.contains(&structure) {
             return None;
         }
         // Drawn values are independent, but one may be computed from another, and the pass may have used that.
@@ -78,7 +76,9 @@ impl Isolated<'_> {
                 goes_on && is_data(value) && old.is_pure(node) && !self.recording.failures.contains_key(&node)
             };
             let ty = self.recording.summaries.get(&value).map(|summary| &summary.ty);
-            let is_numeric = ty.is_some_and(|ty| ty.is_tensor() && (is_real(ty.dtype()) || ty.dtype().is_integer()));
+            let is_numeric = ty.is_some_and(|ty| {
+                ty.is_tensor() && (is_real(ty.dtype()) || ty.dtype().is_integer() || ty.dtype() == DType::Bool)
+            });
             match old.producer(value).filter(is_followed) {
                 Some(node) if context.nodes.last() == Some(&node) => {}
                 Some(node) => {
@@ -128,149 +128,218 @@ impl Isolated<'_> {
             }
             describe(if is_new { self.region.new.result } else { self.region.old.result }, &mut hasher);
         }
+        // They choose among the branches of an `If`.
+        context
+            .recorded
+            .iter()
+            .filter(|(id, _)| self.is_condition(*id))
+            .for_each(|(_, it)| it.tensor().ok().hash(&mut hasher));
         hasher.finish()
     }
 
+    fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.sides().into_iter().flat_map(|(model, cone)| cone.nodes.iter().map(|&node| &model.module[node]))
+    }
+
+    fn dtype(&self, value: ValueId) -> DType {
+        self.recording.summaries.get(&value).map_or(DType::Undefined, |summary| summary.ty.dtype())
+    }
+
+    /// Whether a value holds booleans that follow from sizes.
+    fn is_condition(&self, value: ValueId) -> bool {
+        self.dtype(value) == DType::Bool && self.changes.old.origin(value) == Origin::Shapes
+    }
+
+    /// Whether the region reads such conditions, and both sides read the same values, so that it is fair to invert them.
+    fn has_conditions(&self, context: &Context) -> bool {
+        let recorded = || context.recorded.iter().map(|&(id, _)| id);
+        let is_one_sided =
+            |id: ValueId| self.region.inputs().any(|input| input == id) && !self.region.is_read_by_both(id);
+        recorded().any(|id| self.is_condition(id))
+            && !recorded().any(is_one_sided)
+            && !self.nodes().any(|node| node.op.is("If"))
+    }
+
+    /// Draws the floats alone first, since the original refuses many integers.
     fn search(&self, context: &Context) -> Option<(Difference, Draw)> {
-        let constants = self.constants();
-        let is_small = |value: &ValueId| self.shape(*value).is_some_and(|shape| element_count(&shape) < Some(64));
-        let nodes =
-            || self.sides().into_iter().flat_map(|(model, cone)| cone.nodes.iter().map(|&it| &model.module[it]));
+        let constants = self.constants(context);
+        let has_floats = context.drawn.iter().any(|&value| is_real(self.dtype(value)));
         // An integer may count the rounds of a loop.
-        let has_loop = nodes().any(|node| node.attributes.graphs().next().is_some() && !node.op.is("If"));
-        let count = |is_counted: fn(bool) -> bool| {
-            context
-                .drawn
-                .iter()
-                .filter(|value| is_counted(self.recording.summaries[*value].ty.dtype().is_integer()))
-                .count()
+        let has_loop = self.nodes().any(|node| node.attributes.graphs().next().is_some() && !node.op.is("If"));
+        let has_integers = !has_loop && context.drawn.iter().any(|&value| !is_real(self.dtype(value)));
+        let floats = || has_floats.then(|| self.try_draws(context, &constants, false).err())?;
+        let integers = || has_integers.then(|| self.try_draws(context, &constants, true).err())?;
+        let conditions = || {
+            self.has_conditions(context)
+                .then(|| self.try_draw(context, Draw::OtherConditions, &constants, false).err())?
         };
-        let with_integers =
-            [(count(|is_integer| !is_integer) > 0).then_some(false), (count(|it| it) > 0 && !has_loop).then_some(true)];
-        for draws_integers in with_integers.into_iter().flatten() {
-            let attempt = |draw: Draw| match self
-                .resources
-                .allowance
-                .changed(|| self.run(context, draw, &constants, draws_integers))
-            {
-                Outcome::Differs(difference) => Err((difference, draw)),
-                outcome => Ok(matches!(outcome, Outcome::Equal)),
-            };
-            let attempts = || {
-                for bound in bounds(&constants) {
-                    let mut has_run = attempt(Draw::Between(bound, -bound))?;
-                    if context.drawn.iter().any(is_small) {
-                        has_run &= attempt(Draw::Between(-bound, bound))?;
-                    }
-                    if !has_run {
-                        attempt(Draw::Between(bound, bound / 100.))?;
-                    }
-                }
-                if nodes().any(is_discontinuous) {
-                    attempt(Draw::Constants)?;
-                }
-                Ok(())
-            };
-            if let Err(found) = attempts() {
-                return Some(found);
+        floats().or_else(integers).or_else(conditions)
+    }
+
+    fn try_draws(&self, context: &Context, constants: &[f64], draws_integers: bool) -> Result<(), (Difference, Draw)> {
+        let attempt = |draw: Draw| self.try_draw(context, draw, constants, draws_integers);
+        let is_small = |value: &&ValueId| self.shape(**value).is_some_and(|shape| element_count(&shape) < Some(64));
+        let small = context.drawn.iter().filter(is_small).count();
+        let bounds = bounds(constants, draws_integers);
+        for &bound in &bounds {
+            // A few elements need several runs to meet each sign.
+            let signs = [
+                Draw::Between(bound, -bound),
+                Draw::Between(-bound, bound),
+                Draw::Opposed(bound, -bound),
+                Draw::Opposed(-bound, bound),
+            ];
+            let mut has_run = true;
+            for draw in signs.into_iter().take(1 << small.min(2)) {
+                has_run &= attempt(draw)?;
+            }
+            if !has_run {
+                attempt(Draw::Between(bound, bound / 100.))?;
             }
         }
-        None
+        attempt(Draw::NEGATIVE)?;
+        if self.nodes().any(compares) || bounds.iter().any(|&bound| bound < 1.) {
+            attempt(Draw::ZEROS)?;
+        }
+        let decides =
+            context.nodes.iter().map(|&node| &self.changes.old.module[node]).chain(self.nodes()).any(is_discontinuous);
+        if decides { attempt(Draw::Constants).map(drop) } else { Ok(()) }
+    }
+
+    /// Returns whether the draw has shown anything.
+    fn try_draw(
+        &self,
+        context: &Context,
+        draw: Draw,
+        constants: &[f64],
+        draws_integers: bool,
+    ) -> Result<bool, (Difference, Draw)> {
+        let run = || {
+            self.inputs(context, draw, constants, draws_integers).map_or(Outcome::Skipped, |it| self.run(context, it))
+        };
+        match self.resources.allowance.changed(run) {
+            Outcome::Differs(difference) => Err((difference, draw)),
+            outcome => Ok(matches!(outcome, Outcome::Equal)),
+        }
     }
 
     fn shape(&self, value: ValueId) -> Option<tensorcell_ir::Shape> {
         self.recording.summaries.get(&value)?.ty.tensor()?.shape()
     }
 
-    /// The numbers in the changed nodes. Huge ones count only where they are compared with, since others fill masks.
-    fn constants(&self) -> Vec<f64> {
-        let mut constants = vec![0.];
+    /// The numbers in the changed nodes, and those that the nodes before them compare with. Huge ones count only where
+    /// they are compared with, since others fill masks.
+    fn constants(&self, context: &Context) -> Vec<f64> {
+        let old = self.changes.old;
+        let mut nodes =
+            Vec::from_iter(context.nodes.iter().filter(|&&id| is_discontinuous(&old.module[id])).map(|&id| (old, id)));
         for (model, cone) in self.sides() {
-            let graphs = cone.nodes.iter().flat_map(|&node| model.module[node].attributes.graphs());
-            let inner = graphs.flat_map(|graph| model.module.graphs_within(graph)).flat_map(|graph| model.nodes(graph));
-            for &id in cone.nodes.iter().chain(inner) {
-                let node = &model.module[id];
-                let limit = if compares(node) { 1e36 } else { HUGE };
-                let tensors = model.inputs(id).flatten().filter_map(|input| model.constant(input));
-                let numbers = tensors.filter(|tensor| tensor.len() <= FEW).flat_map(Tensor::to_f64s).flatten();
-                let attributes = node.attributes.0.iter().filter_map(|attribute| match attribute.value {
-                    AttributeValue::Float(float) => Some(f64::from(float)),
-                    _ => None,
-                });
-                constants.extend(numbers.chain(attributes).filter(|number| number.abs() < limit));
-            }
+            nodes.extend(cone.nodes_within(model).map(|id| (model, id)));
+        }
+        let mut constants = vec![0.];
+        for (model, id) in nodes {
+            let node = &model.module[id];
+            let limit = if compares(node) { 1e36 } else { HUGE };
+            let attributes = node.attributes.0.iter().filter_map(|attribute| match attribute.value {
+                AttributeValue::Float(float) => Some(f64::from(float)),
+                _ => None,
+            });
+            let numbers = model.small_constants(id).flat_map(Tensor::to_f64s).flatten();
+            constants.extend(numbers.chain(attributes).filter(|number| number.abs() < limit));
         }
         constants.sort_unstable_by(f64::total_cmp);
         constants.dedup();
         constants
     }
 
-    fn run(&self, context: &Context, draw: Draw, constants: &[f64], draws_integers: bool) -> Outcome {
-        let (old, new) = (self.changes.old, self.changes.new);
-        let mut original = Evaluator::new(old, self.resources, Tape::new(self.tolerance));
-        original.values.extend(context.recorded.iter().cloned());
-        for (seed, &id) in (0..).zip(&context.drawn) {
-            let dtype = self.recording.summaries[&id].ty.dtype();
-            let value = match self.shape(id) {
-                Some(shape) if draws_integers || is_real(dtype) => {
-                    let elements =
-                        (0..element_count(&shape).unwrap_or(0)).map(|index| draw.element(seed, index, constants));
-                    tensor(dtype, &shape, elements).map(Value::from)
-                }
-                _ => self.recorded(id),
+    /// The values that the context starts from.
+    fn inputs(
+        &self,
+        context: &Context,
+        draw: Draw,
+        constants: &[f64],
+        draws_integers: bool,
+    ) -> Option<HashMap<ValueId, Value>> {
+        let mut inputs = HashMap::from_iter(context.recorded.iter().cloned());
+        for (&id, value) in inputs.iter_mut().filter(|_| matches!(draw, Draw::OtherConditions)) {
+            if let Some(condition) = value.tensor().ok().filter(|_| self.is_condition(id)) {
+                let opposite = condition.bytes().iter().map(|&byte| f64::from(byte == 0));
+                *value = tensor(DType::Bool, condition.shape(), opposite)?.into();
+            }
+        }
+        for (number, &id) in context.drawn.iter().enumerate() {
+            let (dtype, is_counter) = (self.dtype(id), self.changes.old.is_loop_counter(id));
+            let element = |index| match draw.element(number, index, constants) {
+                element if dtype == DType::Bool => f64::from(element > 0.),
+                element if is_counter => element.abs(),
+                element => element,
             };
-            let Some(value) = value else { return Outcome::Skipped };
-            original.values.insert(id, value);
+            let value = match self.shape(id).filter(|_| draws_integers || is_real(dtype)) {
+                Some(shape) => tensor(dtype, &shape, (0..element_count(&shape)?).map(element))?.into(),
+                None => self.recorded(id)?,
+            };
+            inputs.insert(id, value);
         }
-        if !self.evaluate(&mut original, &context.nodes) {
-            return Outcome::Skipped;
-        }
+        Some(inputs)
+    }
+
+    fn run(&self, context: &Context, inputs: HashMap<ValueId, Value>) -> Outcome {
+        let (old, new) = (self.changes.old, self.changes.new);
+        let tolerance = self.tolerance;
+        let mut original = Evaluator::new(old, self.resources, Tape::new(tolerance));
+        original.values = inputs;
+        let Some(is_context_finite) = self.evaluate(&mut original, &context.nodes) else { return Outcome::Skipped };
         let inputs = original.values.clone();
-        if !self.evaluate(&mut original, &self.region.old.nodes) {
-            return Outcome::Skipped;
-        }
+        let Some(is_finite) = self.evaluate(&mut original, &self.region.old.nodes) else { return Outcome::Skipped };
         let Some(expected) = original.get(self.region.old.result) else { return Outcome::Skipped };
+
         let mut changed = Evaluator::new(new, self.resources, original.tape().rewound());
         changed.values.extend(self.region.bindings.iter().filter_map(|&(new, old)| Some((new, original.get(old)?))));
         for &node in &self.region.new.nodes {
             match changed.compute(node) {
                 Ok(()) => {}
-                Err(Failure::Refused(reason)) => return Outcome::Differs(Difference::Refused(reason)),
+                Err(Failure::Refused(reason)) if is_finite => return Outcome::Differs(Difference::Refused(reason)),
                 Err(_) => return Outcome::Skipped,
             }
         }
         let Some(found) = changed.get(self.region.new.result) else { return Outcome::Skipped };
-        let Some(wrong) = difference(&expected, &found, self.tolerance) else { return Outcome::Equal };
+        let wrong = match difference(&expected, &found, tolerance) {
+            Some(wrong) if wrong.is_no_longer_finite() => return Outcome::Differs(wrong),
+            _ if !is_finite || !is_context_finite => return Outcome::Skipped,
+            None => return Outcome::Equal,
+            Some(wrong) => wrong,
+        };
 
         let perturbed = HashSet::from_iter(self.region.old.nodes.iter().copied());
-        let mut noisy = Evaluator::new(old, self.resources, Tape::new(self.tolerance));
-        (noisy.values, noisy.perturbed) = (inputs, Some(&perturbed));
-        let has_run = self.evaluate(&mut noisy, &self.region.old.nodes);
-        match noisy.get(self.region.old.result) {
-            Some(noisy) if has_run && !is_within_noise(&wrong, &expected, &noisy) => Outcome::Differs(wrong),
+        let mut noisy = Evaluator::new(old, self.resources, Tape::new(tolerance));
+        noisy.values = inputs;
+        noisy.perturbed = Some(&perturbed);
+        match self.evaluate(&mut noisy, &self.region.old.nodes).and(noisy.get(self.region.old.result)) {
+            Some(noisy) if !is_within_noise(&wrong, &expected, &noisy) => Outcome::Differs(wrong),
             _ => Outcome::Skipped,
         }
     }
 
-    /// Computes old nodes. Returns whether their results have the recorded shapes, and no NaN or new infinity.
-    fn evaluate(&self, evaluator: &mut Evaluator<'_>, nodes: &[NodeId]) -> bool {
-        let summaries = &self.recording.summaries;
-        nodes.iter().all(|&node| {
+    /// Computes old nodes, unless one refuses or gives another shape than was recorded. Returns whether their results
+    /// have no NaN and no new infinity.
+    fn evaluate(&self, evaluator: &mut Evaluator<'_>, nodes: &[NodeId]) -> Option<bool> {
+        let mut is_finite = true;
+        for &node in nodes {
             let results = || self.changes.old.module[node].outputs.iter().flatten();
-            let bytes =
-                |value: &ValueId| summaries.get(value)?.ty.dtype().bytes_for(element_count(&self.shape(*value)?)?);
+            let bytes = |&value: &ValueId| self.dtype(value).bytes_for(element_count(&self.shape(value)?)?);
             evaluator.max_bytes = results().filter_map(bytes).sum::<usize>().saturating_mul(4).max(64 << 20);
-            self.resources.allowance.exempt(|| evaluator.compute(node)).is_ok()
-                && results().all(|result| {
-                    evaluator.values.get(result).zip(summaries.get(result)).is_some_and(|(value, summary)| {
-                        let Finiteness { has_nan, has_infinity, .. } = Finiteness::of(value);
-                        value.ty() == summary.ty && !has_nan && (summary.finiteness.has_infinity || !has_infinity)
-                    })
-                })
-        })
+            self.resources.allowance.exempt(|| evaluator.compute(node)).ok()?;
+            for result in results() {
+                let summary = self.recording.summaries.get(result)?;
+                let found = Finiteness::of(evaluator.values.get(result).filter(|value| value.ty() == summary.ty)?);
+                is_finite &= !found.has_nan && (summary.finiteness.has_infinity || !found.has_infinity);
+            }
+        }
+        Some(is_finite)
     }
 }
 
-fn compares(node: &Node) -> bool {
+/// Whether the node's results turn on which of its operands is larger.
+pub(super) fn compares(node: &Node) -> bool {
     is_discontinuous(node) || ["Clip", "Max", "Min"].iter().any(|name| node.op.is(name))
 }

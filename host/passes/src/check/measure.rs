@@ -128,6 +128,10 @@ impl Task for Measuring<'_> {
         let spoilt = outputs.find(|(_, summary)| summary.finiteness.has_nan);
         let spoilt =
             spoilt.map(|(output, _)| format!("{} has NaN on the samples", self.model.module.describe_value(output)));
+        let is_empty = |output: ValueId| recording.summaries.get(&output).is_some_and(|it| !it.finiteness.has_finite);
+        let is_blank =
+            self.model.outputs(Module::MAIN).all(is_empty) && sample.inputs.iter().any(|(_, it)| it.is_empty());
+        let spoilt = spoilt.or(is_blank.then(|| "the inputs are empty".to_owned()));
         let failure = self.model.nodes(Module::MAIN).iter().find_map(|node| recording.failures.get(node));
         let gap = failure.map(|failure| failure.reason().to_owned()).or(spoilt.clone());
         for (value, range) in seen.lock().unwrap_or_else(PoisonError::into_inner).drain() {

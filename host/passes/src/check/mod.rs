@@ -23,6 +23,7 @@ mod samples;
 mod search;
 mod seeds;
 mod session;
+mod thresholds;
 mod values;
 mod verifier;
 
@@ -110,12 +111,14 @@ impl Checking {
             }
             seeds::seed_rest(module, shared.nodes);
         }
-        let tolerance = compare::tolerance_in(&old).max(tolerance.unwrap_or(0.));
         let [old, new] = [old, new].map(|module| Prepared::new(module, &self.operators, allowance));
         let (changes, resources) = (Changes::new(&old, &new, shared), Resources::new(allowance));
-        let mut verifier = Verifier::new(&changes, &resources, tolerance);
+        let mut verifier = Verifier::new(&changes, &resources, tolerance.unwrap_or(0.));
         let mut search = Search::new(&old, &self.inputs, allowance);
         search.run(&mut verifier).map_err(|mismatch| mismatch.message)?;
+        if let Some(mismatch) = verifier.coverage.suspicion() {
+            return Err(mismatch.into());
+        }
         verifier.coverage.gap().map_or(Ok(Check::Passed), |gap| impossible(search.explain(gap)))
     }
 }

@@ -6,13 +6,16 @@ use tensorcell_ir::{Assumptions, Def, GraphId, Module, NodeId, Tensor, ValueId};
 use tensorcell_ops::{Functions, Registry};
 
 use super::Allowance;
-use super::compare::is_real;
+use super::compare::{is_real, tolerance};
 use super::roles::{Role, role};
 use crate::Operators;
 use crate::rules::{Rules, version};
 
 /// An operand of more elements than this is a layer's weight, and not a setting such as the scales of `Resize`.
 const SETTING: usize = 4;
+
+/// Constants of more elements than this are no thresholds.
+const FEW: usize = 16;
 
 /// What a value is computed from. Each kind includes those before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -36,6 +39,8 @@ pub(super) struct Prepared {
     positions: Vec<usize>,
     sources: Vec<ValueId>,
     origins: Vec<Origin>,
+    /// By value, the tolerance of the coarsest type that it is computed in, since that rounding reaches any later type.
+    tolerances: Vec<f64>,
     /// By value, how many of those nodes and of the graphs' outputs read it.
     pub readers: Vec<usize>,
 }
@@ -87,6 +92,7 @@ impl Prepared {
             positions: vec![0; module.node_bound()],
             sources: (0..values as u32).map(ValueId).collect(),
             origins: vec![Origin::Shapes; values],
+            tolerances: vec![0.; values],
             readers: vec![0; values],
             module,
         };
@@ -114,7 +120,20 @@ impl Prepared {
             }
             let origin = self.origin_of_results(id);
             node.outputs.iter().flatten().for_each(|output| self.origins[output.index()] = origin);
+            self.spread_tolerance(id);
         }
+    }
+
+    /// A loop may carry any of its values to any other, so all that a node holds get one tolerance.
+    fn spread_tolerance(&mut self, node: NodeId) {
+        let module = &self.module;
+        let graphs = module[node].attributes.graphs().flat_map(|graph| module.graphs_within(graph));
+        let nodes = graphs.flat_map(|graph| module.nodes(graph)).chain([node]);
+        let results = Vec::from_iter(nodes.flat_map(|node| module[node].outputs.iter().flatten().copied()));
+        let computed = results.iter().filter(|&&value| module.constant(value).is_none());
+        let own = computed.filter_map(|&value| tolerance(module[value].fact.dtype()));
+        let coarsest = self.operands(node).map(|operand| self.tolerance(operand)).chain(own).fold(0., f64::max);
+        results.into_iter().for_each(|result| self.tolerances[result.index()] = coarsest);
     }
 
     fn origin_of_results(&self, node: NodeId) -> Origin {
@@ -197,6 +216,25 @@ impl Prepared {
 
     pub fn origin(&self, value: ValueId) -> Origin {
         self.origins[value.index()]
+    }
+
+    pub fn tolerance(&self, value: ValueId) -> f64 {
+        self.tolerances[value.index()]
+    }
+
+    /// The largest tolerance of any value.
+    pub fn coarsest_tolerance(&self) -> f64 {
+        self.tolerances.iter().copied().fold(0., f64::max)
+    }
+
+    /// Those of a node's inputs that are constants of a few elements.
+    pub fn small_constants(&self, node: NodeId) -> impl Iterator<Item = &Tensor> {
+        self.inputs(node).flatten().filter_map(|input| self.constant(input)).filter(|tensor| tensor.len() <= FEW)
+    }
+
+    pub fn is_loop_counter(&self, value: ValueId) -> bool {
+        let graph = &self.module[self.module[value].graph];
+        graph.inputs.first() == Some(&value) && graph.parent.is_some_and(|node| self.module[node].op.is("Loop"))
     }
 
     pub fn is_pure(&self, node: NodeId) -> bool {

@@ -33,6 +33,13 @@ impl Cone {
         cone.nodes.sort_unstable_by_key(|&node| model.position(node));
         cone
     }
+
+    /// Its nodes, and those in their subgraphs.
+    pub fn nodes_within(&self, model: &Prepared) -> impl Iterator<Item = NodeId> {
+        let graphs = self.nodes.iter().flat_map(|&node| model.module[node].attributes.graphs());
+        let inner = graphs.flat_map(|graph| model.module.graphs_within(graph)).flat_map(|graph| model.nodes(graph));
+        self.nodes.iter().chain(inner).copied()
+    }
 }
 
 /// The cones of two values that should be equal, from inputs that are known to be.
@@ -44,6 +51,10 @@ pub(super) struct Region {
 }
 
 impl Region {
+    pub fn is_read_by_both(&self, value: ValueId) -> bool {
+        self.old.inputs.contains(&value) && self.bindings.iter().any(|&(_, old)| old == value)
+    }
+
     /// The old values that either cone reads.
     pub fn inputs(&self) -> impl Iterator<Item = ValueId> {
         self.old.inputs.iter().copied().chain(self.bindings.iter().map(|&(_, old)| old))

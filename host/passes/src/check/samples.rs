@@ -87,6 +87,11 @@ impl Recipe {
         varied.chain([Self { length: 1, distinct: false, ..self }]).collect()
     }
 
+    /// The same with this size for the first axes, and for the others.
+    pub fn with_size(self, size: usize) -> [Self; 2] {
+        [Self { batch: 1, length: size, distinct: false, ..self }, Self { batch: size, ..self }]
+    }
+
     pub fn with_length(self, length: usize) -> Self {
         Self { length, ..self }
     }
@@ -155,14 +160,17 @@ impl<'a> Sampler<'a> {
         // Lengths count along the second axis of the first input that has one.
         let length = shapes.iter().find_map(|shape| shape.get(1).copied()).unwrap_or(recipe.length);
         let has_data = shapes.iter().any(|shape| element_count(shape) > Some(SETTING));
-        let mut drawn = 0;
+        let (mut drawn, mut padded) = (0, recipe.seed as usize);
         let input = |(&(input, role, _), shape): (&(ValueId, Role, _), &Shape)| {
             let count = element_count(shape)?;
             let (value, row) = (&self.module[input], shape.last().copied().unwrap_or(1));
             let dtype = value.declared.as_ref()?.dtype();
             let is_setting = has_data && count <= SETTING && recipe.batch == 1;
-            // The first sequence is full, and the others are padded.
-            let filled = |sequence: usize, full: usize| full - (sequence % 4) * full / 4;
+            // One sequence in four is full, and which that is differs among masks and between the series.
+            let first = padded;
+            padded += usize::from(role == Role::Mask);
+            let filled =
+                |sequence: usize, full: usize| full - ((first + sequence) % 4 * full).div_ceil(4).min(full.max(1) - 1);
             let element = |index: usize| {
                 drawn += 1;
                 let bits = split_mix(recipe.seed, drawn);
@@ -183,7 +191,9 @@ impl<'a> Sampler<'a> {
                     _ if recipe.positive => 1.,
                     // A switch is off in one sample and on in the other.
                     _ if count == 1 && dtype == DType::Bool => f64::from(recipe.seed != 0),
-                    _ if dtype.bits() == 8 && dtype != DType::Bool => (bits % 128) as f64,
+                    _ if dtype.bits() == 8 && dtype != DType::Bool => {
+                        (bits % 256) as f64 - if dtype == DType::I8 { 128. } else { 0. }
+                    }
                     _ => (bits % if recipe.distinct { 16 } else { 2 }) as f64,
                 }
             };

@@ -32,6 +32,11 @@ pub(super) trait Task {
     /// With `is_tolerant`, the run goes on past nodes that refuse the sample.
     fn attempt(&mut self, sample: &Sample, is_tolerant: bool) -> Result<Attempt, Self::Error>;
 
+    /// Sizes that dynamic axes should have in some sample.
+    fn sizes(&self) -> Vec<usize> {
+        Vec::new()
+    }
+
     /// Whether the samples so far are enough.
     fn is_done(&self) -> bool;
 }
@@ -103,13 +108,26 @@ impl<'a> Search<'a> {
                 self.attempt(task, &sample, false)?;
             }
         }
+        let Some((recipe, 1..)) = suitable else { return Ok(()) };
+        // The samples so far have a few dozen positions together.
+        let time_per_position = self.allowance.original_time() / 16;
+        for size in task.sizes() {
+            for sample in recipe.with_size(size).into_iter().filter_map(|recipe| sampler.sample(recipe)) {
+                if self.may_go_on(task) && time_per_position * size as u32 * 2 < ENOUGH.min(self.allowance.time_left())
+                {
+                    self.attempt(task, &sample, false)?;
+                }
+            }
+        }
         Ok(())
     }
 
     /// Words for why the task is not done, which are its own unless the model has refused every sample.
     pub fn explain(self, gap: String) -> String {
         match self.refusal.filter(|_| !self.has_run) {
-            Some(refusal) if self.given.is_empty() => format!("on sample inputs, {refusal}"),
+            Some(refusal) if self.given.is_empty() => {
+                format!("on sample inputs, {refusal} (give some that suit the model with --inputs)")
+            }
             Some(refusal) => format!("on the given inputs, {refusal}"),
             None => gap,
         }

@@ -55,13 +55,16 @@ fn ids_cover_the_smallest_table_that_they_index() {
 }
 
 #[test]
-fn masks_and_lengths_pad_all_rows_but_the_first() {
+fn masks_are_full_in_one_sample_and_padded_in_another() {
     let source = "graph (x: f32[B,L], keep: i64[B,L], n: i64[B]) -> (y, z) {
         on = Cast<to=9>(keep)  zero = f32[]{0}  y = Where(on, x, zero)  five = i64[]{5}  z = Less(five, n) }";
     let sample = first_sample(source, 1);
-    assert_eq!(sample[1].1, [[1.; 7], [1., 1., 1., 1., 1., 1., 0.]].concat());
-    assert_eq!(sample[2].1, [7., 6.]);
+    assert_eq!(sample[1].1, [[1., 1., 1., 1., 1., 0., 0.], [1., 1., 1., 0., 0., 0., 0.]].concat());
+    assert_eq!(first_sample(source, 0)[1].1, [1.; 11]);
     refuses(source, "Where(on, x, zero)", "Identity(x)");
+    refuses(&source.replace("B", "1"), "Where(on, x, zero)", "Identity(x)");
+    let two = "graph (a_mask: bool[N,S], b_mask: bool[N,S]) -> (y, z) { y = Not(a_mask)  z = Not(b_mask) }";
+    refuses(two, "Not(b_mask)", "Not(a_mask)");
 }
 
 #[test]
@@ -132,6 +135,8 @@ fn half_precision_widens_the_tolerance_only_if_the_model_had_it() {
     let source = "graph (x: f32[N,50]) -> (y) { h = Cast<to=10>(x)  y = Cast<to=1>(h) }";
     accepts(source, "to=10", "to=1");
     refuses(&source.replace("to=10", "to=11"), "to=11", "to=10");
+    let beside = "graph (x: f32[N,50], h: f16[4]) -> (y, z) { k = f32[]{1}  y = Mul(x, k)  z = Neg(h) }";
+    refuses(beside, "{1}", "{1.002}");
 }
 
 #[test]
@@ -195,6 +200,59 @@ fn values_reach_beyond_the_constants_of_changed_nodes() {
     refuses("graph (x: f32[N,4]) -> (y) { b = f32[]{0.5}  y = Less(x, b) }", "Less", "LessOrEqual");
     let norm = "graph (x: f32[N,8]) -> (y) { g = f32[1]{1}  y = LayerNormalization<epsilon=1e-5>(x, g) }";
     refuses(norm, "1e-5", "1e-12");
+}
+
+#[test]
+fn inputs_of_one_kind_differ_and_bytes_fill_their_range() {
+    refuses("graph (a: bool[], b: bool[]) -> (y) { y = And(a, b) }", "And", "Or");
+    refuses("graph (a: i64[N], b: i64[N]) -> (y) { y = Less(a, b) }", "(a, b) }", "(b, a) }");
+    refuses("graph (x: u8[3,8]) -> (y) { w = Cast<to=6>(x)  y = Cast<to=1>(w) }", "to=6", "to=3");
+    refuses("graph (x: i64[N,4]) -> (y) { b = Cast<to=3>(x)  y = Cast<to=7>(b) }", "to=3", "to=7");
+}
+
+#[test]
+fn sizes_reach_beyond_the_constants_of_changed_nodes() {
+    let cut = "graph (x: f32[N,S]) -> (y) { a = i64[1]{0}  b = i64[1]{20}  c = i64[1]{1}  y = Slice(x, a, b, c) }";
+    refuses(cut, "Slice(x, a, b, c)", "Identity(x)");
+    let chosen = "graph (x: f32[N,4]) -> (y) {
+        n = Shape<end=1>(x)  k = i64[1]{100}  c = Greater(n, k)  t = Tanh(x)  y = Where(c, t, x) }";
+    refuses(chosen, "Greater", "GreaterOrEqual");
+    refuses(chosen, "Tanh", "Sigmoid");
+    refuses("graph (x: f32[S,S]) -> (y) { k = i64[]{-128}  y = Trilu(x, k) }", "Trilu(x, k)", "Identity(x)");
+}
+
+#[test]
+fn overflow_signs_and_zeros_are_tried() {
+    let naive = "e = Exp(x)  a = i64[1]{1}  s = ReduceSum(e, a)  y = Div(e, s)";
+    refuses("graph (x: f32[N,8]) -> (y) { y = Softmax(x) }", "y = Softmax(x)", naive);
+    refuses("graph (x: f32[1,2,9,9]) -> (y) { r = Relu(x)  y = GlobalMaxPool(r) }", "Relu", "Identity");
+    let unit = "graph (x: f32[N,8]) -> (y) { n = ReduceL2(x)  k = f32[]{1e-12}  m = Max(n, k)  y = Div(x, m) }";
+    refuses(unit, "Max(n, k)", "Identity(n)");
+    let guarded = "graph (x: f32[N,8]) -> (y) { r = Sqrt(x)  c = IsNaN(r)  z = f32[]{0}  y = Where(c, z, r) }";
+    refuses(guarded, "Where(c, z, r)", "Identity(r)");
+}
+
+#[test]
+fn a_pass_may_rely_on_a_counter_and_on_the_sizes_in_a_branch() {
+    let counted = "graph (n: i64[]) -> (y) {
+        y = Loop<body=graph (i: i64[], go: bool[]) -> (more, b) { more = Identity(go)  b = Abs(i) }>(n, _) }";
+    accepts(counted, "Abs", "Identity");
+    refuses(counted, "Abs", "Neg");
+    let single = "graph (x: f32[N,4]) -> (y) { n = Shape<end=1>(x)  k = i64[1]{1}  c = Equal(n, k)
+        y = If<then_branch=graph () -> (p) { p = ReduceMean<axes=[0]>(x) }, else_branch=graph () -> (q) { q = Neg(x) }>(c) }";
+    accepts(&format!("opset 17 {single}"), "ReduceMean<axes=[0]>", "Identity");
+    refuses(&format!("opset 17 {single}"), "ReduceMean<axes=[0]>", "Abs");
+}
+
+#[test]
+fn a_change_that_cannot_be_checked_hides_no_mistake_before_or_after_it() {
+    let source = "opset 17, acme 1 graph (x: f32[N,4]) -> (y) {
+        e = Elu(x)  t = Tanh(e)  v = acme.Secret<level=1>(t)  n = Neg(v)  y = Sigmoid(n) }";
+    let wrongly = |old: &str, new: &str| {
+        let after = parse(&source.replace("level=1", "level=2").replace(old, new));
+        Checking::default().check(&parse(source), &after, None, &Quota::default().allowance()).is_err()
+    };
+    assert!(wrongly("Elu", "Relu") && wrongly("Sigmoid", "Tanh") && !wrongly("Elu", "Elu"));
 }
 
 #[test]

@@ -11,10 +11,12 @@ use super::evaluator::{Evaluator, Resources};
 use super::recording::{Recording, Wanted};
 use super::samples::Sample;
 use super::search::{Attempt, Task};
+use super::thresholds::thresholds;
 
 pub(super) struct Verifier<'a> {
     changes: &'a Changes<'a>,
     resources: &'a Resources,
+    /// What the pass declares, or 0.
     tolerance: f64,
     pub coverage: Coverage,
 }
@@ -62,7 +64,11 @@ impl Task for Verifier<'_> {
     const SEEKS_EXTREMES: bool = false;
 
     fn attempt(&mut self, sample: &Sample, is_tolerant: bool) -> Result<Attempt, Mismatch> {
-        let evaluator = Evaluator::new(self.changes.old, self.resources, Tape::new(self.tolerance));
+        let evaluator = Evaluator::new(
+            self.changes.old,
+            self.resources,
+            Tape::new(self.tolerance.max(self.changes.old.coarsest_tolerance())),
+        );
         let recording = match self.record(evaluator, sample, is_tolerant) {
             Ok(recording) => recording,
             Err(reason) => return Ok(Attempt::Refused(reason)),
@@ -73,6 +79,10 @@ impl Task for Verifier<'_> {
         // Other sizes do nothing for a node that has no kernel.
         let is_sound = !recording.has_refusals && outputs.all(|output| !output.finiteness.has_nan);
         Ok(Attempt::Ran { suits: is_complete || is_sound, free_axes: recording.free_axes })
+    }
+
+    fn sizes(&self) -> Vec<usize> {
+        thresholds(self.changes)
     }
 
     fn is_done(&self) -> bool {

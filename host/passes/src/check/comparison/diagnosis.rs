@@ -5,6 +5,7 @@ use tensorcell_ir::{NodeId, ValueId};
 
 use super::{Comparison, Outcome};
 use crate::check::compare::{Difference, Finiteness};
+use crate::check::coverage::Pair;
 use crate::check::draw::Draw;
 use crate::check::evaluator::Failure;
 use crate::check::region::Region;
@@ -40,29 +41,28 @@ impl Comparison<'_> {
             return Some(format!("{} gives NaN or infinity on the samples", old.module.describe_node(node)));
         }
         // Made-up results need not agree with their node's inputs, so both sides must read the same of them.
-        let is_read_by_both =
-            |value: ValueId| region.old.inputs.contains(&value) && region.bindings.iter().any(|it| it.1 == value);
-        let failure = |value: ValueId| self.recording.failures.get(&old.producer(value)?);
-        let one_sided = region.inputs().filter(|&input| !is_read_by_both(input)).filter_map(failure);
-        one_sided
-            .filter(|failure| !matches!(failure, Failure::NoKernel(_)))
-            .map(|failure| failure.reason().into())
-            .next()
+        let one_sided =
+            region.inputs().filter(|&input| !region.is_read_by_both(input)).filter_map(|it| old.producer(it));
+        let made_up = Vec::from_iter(one_sided.filter_map(|node| Some((node, self.recording.failures.get(&node)?))));
+        let has_a_twin = |node: NodeId| {
+            made_up.iter().any(|&(other, _)| other != node && old.module[other].op == old.module[node].op)
+        };
+        let doubtful =
+            made_up.iter().find(|&&(node, failure)| !matches!(failure, Failure::NoKernel(_)) || has_a_twin(node));
+        doubtful.map(|(_, failure)| failure.reason().into())
     }
 
     /// The pairs within a region that differ, in the order of the new model.
-    pub(super) fn differences_in(&self, region: &Region) -> impl Iterator<Item = (ValueId, &Difference, Option<Draw>)> {
+    pub(super) fn differences_in(&self, region: &Region) -> impl Iterator<Item = (Pair, &Difference, Option<Draw>)> {
         let new = self.changes.new;
-        let graphs = region.new.nodes.iter().flat_map(|&node| new.module[node].attributes.graphs());
-        let inner = graphs.flat_map(|graph| new.module.graphs_within(graph)).flat_map(|graph| new.nodes(graph));
-        let mut nodes = Vec::from_iter(region.new.nodes.iter().chain(inner).copied());
+        let mut nodes = Vec::from_iter(region.new.nodes_within(new));
         nodes.sort_unstable_by_key(|&node| new.position(node));
         let values = |node: NodeId| new.inputs(node).chain(new.module[node].outputs.iter().copied()).flatten();
         let mut seen = HashSet::default();
         nodes.into_iter().flat_map(values).filter(move |&value| seen.insert(value)).filter_map(|now| {
             let &was = self.differing.get(&now)?;
             let Outcome::Differs(difference, draw) = self.outcomes.get(&(was, now))? else { return None };
-            Some((was, difference, *draw))
+            Some(((was, now), difference, *draw))
         })
     }
 
@@ -73,7 +73,8 @@ impl Comparison<'_> {
         let is_like_the_last = |found: &Difference| std::mem::discriminant(found) == std::mem::discriminant(difference);
         let first = self
             .differences_in(region)
-            .find(|(was, found, _)| is_like_the_last(found) && old[*was].producer().is_some());
+            .find(|&((was, _), found, _)| is_like_the_last(found) && old[was].producer().is_some())
+            .map(|((was, _), difference, draw)| (was, difference, draw));
         let (was, difference, draw) = first.unwrap_or((region.old.result, difference, draw));
         let is_last = was == region.old.result;
         let mut message = if is_last { place.to_owned() } else { old.describe_value(was) };

@@ -43,6 +43,7 @@ pub(super) struct Comparison<'a> {
     recording: &'a Recording,
     coverage: &'a mut Coverage,
     evaluator: Evaluator<'a>,
+    /// What the pass declares, or 0.
     tolerance: f64,
     /// Whether the new model goes on with the old values wherever they agree, so that rounding cannot build up.
     pub synchronises: bool,
@@ -229,6 +230,14 @@ impl<'a> Comparison<'a> {
                 let obstacle = self.obstacle.clone();
                 let are_equal =
                     self.outputs(was, graph).map(|are_equal| are_equal && self.has_same_effects(was, graph));
+                let are_equal = match are_equal {
+                    // The pass may have relied on the condition.
+                    Err(Mismatch { message, .. }) if branch.is_some_and(|branch| branch != graph) => {
+                        self.coverage.suspects.push((was, format!("{message}, which no sample takes")));
+                        Ok(false)
+                    }
+                    outcome => outcome,
+                };
                 if matches!(are_equal, Ok(true)) {
                     self.coverage.covered.extend([(false, was), (true, graph)]);
                 } else if self.changes.new.has_effects(node) {
@@ -276,9 +285,10 @@ impl<'a> Comparison<'a> {
             (Some(_), _) if self.has_same_effects(Module::MAIN, Module::MAIN) => {}
             (Some(failure), _) | (_, Some(failure)) => self.note(|| failure.reason().into()),
             (None, None) => {
+                let tolerance = self.tolerance.max(self.changes.old.coarsest_tolerance());
                 for ((name, expected), (_, found)) in self.recording.streams.iter().zip(drain_streams(&self.evaluator))
                 {
-                    if let Some(difference) = first_difference(expected.clone(), &found, self.tolerance) {
+                    if let Some(difference) = first_difference(expected.clone(), &found, tolerance) {
                         return Err(Mismatch {
                             message: format!("what is left in {name:?} {difference}"),
                             found: None,

@@ -17,11 +17,14 @@ impl Comparison<'_> {
     /// with the old value, so that the rest of it can.
     pub(super) fn replacement(&mut self, pair: Pair) -> Result<(), Mismatch> {
         let has_failures = !self.recording.failures.is_empty() || !self.failures.is_empty();
+        let has_failed = self.changes.new.producer(pair.1).is_some_and(|node| self.failures.contains_key(&node));
         if !matches!(self.compare(pair)?, Outcome::Equal)
             && has_failures
-            && self.changes.is_new(pair.1)
-            && let Some(obstacle) = self.obstacle_in(&self.region(pair))
+            && (self.changes.is_new(pair.1) || has_failed)
+            && let region = self.region(pair)
+            && let Some(obstacle) = self.obstacle_in(&region)
         {
+            self.check_before_obstacle(&region)?;
             self.note(|| obstacle);
             self.adopt(pair);
         }
@@ -36,17 +39,41 @@ impl Comparison<'_> {
         }
         let region = self.region(pair);
         let refusal = region.new.nodes.iter().find_map(|node| self.failures.get(node));
-        let obstacle = match (self.obstacle_in(&region).or_else(|| self.doubt_in(&region)), refusal, outcome) {
-            (Some(obstacle), ..) => obstacle,
-            (None, Some(failure), _) => return Err(Mismatch::no_longer_runs(failure.reason())),
-            (None, None, Outcome::Differs(difference, draw)) => {
-                let message = self.explain(&region, &place(), &difference, draw);
-                return Err(Mismatch { message, found: draw.is_none().then_some((pair.0, difference)) });
-            }
-            _ => format!("{} is empty, not finite or missing on every sample", place()),
-        };
+        let obstacle = self.obstacle_in(&region);
+        if obstacle.is_some() {
+            self.check_before_obstacle(&region)?;
+        }
+        let is_beyond_doubt = matches!(&outcome, Outcome::Differs(difference, _) if difference.is_no_longer_finite());
+        let obstacle =
+            match (obstacle.or_else(|| self.doubt_in(&region).filter(|_| !is_beyond_doubt)), refusal, outcome) {
+                (Some(obstacle), ..) => obstacle,
+                (None, Some(failure), _) => return Err(Mismatch::no_longer_runs(failure.reason())),
+                (None, None, Outcome::Differs(difference, draw)) => {
+                    let message = self.explain(&region, &place(), &difference, draw);
+                    return Err(Mismatch { message, found: draw.is_none().then_some((pair.0, difference)) });
+                }
+                _ => format!("{} is empty, not finite or missing on every sample (give others with --inputs)", place()),
+            };
         self.note(|| obstacle);
         Ok(false)
+    }
+
+    /// Whether a node that cannot run makes up for other elements in a value before it is unknown, but unlikely.
+    fn check_before_obstacle(&self, region: &Region) -> Result<(), Mismatch> {
+        let old = &self.changes.old.module;
+        let is_computed = |was: ValueId| old[was].producer().is_some();
+        let mut differences = self.differences_in(region);
+        let Some(((was, now), difference, draw)) = differences
+            .find(|&((was, _), difference, _)| is_computed(was) && matches!(difference, Difference::Element { .. }))
+        else {
+            return Ok(());
+        };
+        let before = self.region((was, now));
+        if self.obstacle_in(&before).or_else(|| self.doubt_in(&before)).is_some() {
+            return Ok(());
+        }
+        let message = self.explain(&before, &old.describe_value(was), difference, draw);
+        Err(Mismatch { message, found: draw.is_none().then(|| (was, difference.clone())) })
     }
 
     pub(super) fn compare(&mut self, pair: Pair) -> Result<Outcome, Mismatch> {
@@ -72,9 +99,12 @@ impl Comparison<'_> {
         if self.obstacle_in(&region).is_some() {
             return Ok(Outcome::Unknown);
         }
-        let Self { changes, recording, tolerance, .. } = *self;
+        let Self { changes, recording, .. } = *self;
+        let tolerance = self.tolerance_of(pair.0);
+        // Another sample may take another branch.
+        let has_branches = region.old.nodes.iter().any(|&node| changes.old.module[node].op.is("If"));
         let isolated = Isolated { changes, resources: self.evaluator.resources, recording, region: &region, tolerance };
-        if !self.coverage.equal.contains(&pair)
+        if (has_branches || !self.coverage.equal.contains(&pair))
             && let Some((difference, draw)) = isolated.counterexample(&mut self.coverage.regions_passed)
         {
             let drawn = self.differences_in(&region).filter(|(_, _, draw)| draw.is_some()).count();
@@ -133,7 +163,11 @@ impl Comparison<'_> {
 
     /// How the two differ on the sample, if both are there.
     pub(super) fn difference(&self, (was, now): Pair) -> Option<Difference> {
-        difference(&self.recorded(was)?, &self.evaluator.get(now)?, self.tolerance)
+        difference(&self.recorded(was)?, &self.evaluator.get(now)?, self.tolerance_of(was))
+    }
+
+    fn tolerance_of(&self, value: ValueId) -> f64 {
+        self.tolerance.max(self.changes.old.tolerance(value))
     }
 
     /// Whether a changed node has quantised a few elements to the other side of a step, which rounding explains.

@@ -136,8 +136,8 @@ pub fn convert(graph: Graph) -> Result {
 impl Floats {
     /// Whether float16 has the precision that a value needs, and the range that it was seen to have.
     fn may_round(&self, value: Value) -> bool {
-        let fits = match value_ranges(&[value])[0].map(|(least, most)| most.max(-least)) {
-            Some(size) => size == 0. || (SMALLEST_NORMAL * HEADROOM..=LARGEST / HEADROOM).contains(&size),
+        let fits = match value_ranges(&[value])[0] {
+            Some(range) => has_digits_for(range),
             // A cast that an outer graph's turn has added.
             None if self.by_value.get(&value).copied().flatten().is_some_and(|float| float.source.is_some()) => true,
             None => value.is_constant() || self.converts_unmeasured,
@@ -185,14 +185,12 @@ impl Floats {
             let floats = || {
                 wiring.inputs.iter().chain(&wiring.outputs).flatten().filter(|it| it.element_type() == ElementType::F32)
             };
-            let has_tiny_weight =
-                || among(HEAVY, operator) && wiring.inputs.iter().take(2).flatten().any(|&it| is_tiny(it));
             let is_able = among(UNIFORM, operator)
                 && is_plain
                 && !is_square
                 && is_typed()
                 && floats().all(|&value| self.may_round(value))
-                && !has_tiny_weight();
+                && !is_fragile(wiring);
             let tolerated = if among(HEAVY, operator) { Fit::Doubtful } else { Fit::Fine };
             let fit = match worst {
                 Some(worst) if is_able && worst <= tolerated => return self.note(wiring, usize::MAX, Fit::Fine),
@@ -268,14 +266,42 @@ impl Floats {
     }
 }
 
-/// Whether all of a constant lies where float16 has lost digits.
-fn is_tiny(value: Value) -> bool {
-    value.range().map(|(least, most)| most.max(-least)).is_some_and(|size| size > 0. && size < SMALLEST_NORMAL)
+/// Whether float16 tells the values in a range apart.
+fn has_digits_for((least, most): (f64, f64)) -> bool {
+    let size = most.max(-least);
+    // Small differences on a large offset.
+    let is_narrow = size > 16. && least < most && most - least < size / 32.;
+    size == 0. || (!is_narrow && (SMALLEST_NORMAL * HEADROOM..=LARGEST / HEADROOM).contains(&size))
+}
+
+/// Whether a node would lose a constant that matters, or sum more terms than the samples had.
+fn is_fragile(wiring: &Wiring) -> bool {
+    let range = |index: usize| wiring.input(index)?.range();
+    let is_tiny = |index| range(index).is_some_and(|(least, most)| least < most && most.max(-least) < SMALLEST_NORMAL);
+    let has_tiny_divisor = |index| range(index).is_some_and(|(least, _)| (0.0..SMALLEST_NORMAL).contains(&least));
+    match wiring.operator.as_str() {
+        "BatchNormalization" => has_tiny_divisor(4),
+        "Div" => has_tiny_divisor(1),
+        operator if among(HEAVY, operator) => {
+            is_tiny(0) || is_tiny(1) || (operator == "MatMul" && sums_a_dynamic_axis(wiring))
+        }
+        _ => false,
+    }
+}
+
+/// Attention does too, but its weights add up to 1.
+fn sums_a_dynamic_axis(wiring: &Wiring) -> bool {
+    let is_dynamic = |value: Value, from_end: usize| {
+        value.shape().is_some_and(|shape| shape.iter().nth_back(from_end).is_some_and(|size| size.fixed().is_none()))
+    };
+    let (Some(left), Some(right)) = (wiring.input(0), wiring.input(1)) else { return false };
+    let has_shares = value_ranges(&[left])[0].is_some_and(|(least, most)| least >= 0. && most <= 1.);
+    is_dynamic(left, 0) && is_dynamic(right, 1) && !has_shares
 }
 
 fn fit_of_constant(value: Value) -> Fit {
     match value.range().map(|(least, most)| (least == most, most.max(-least))) {
-        Some((_, size)) if size > LARGEST => Fit::Huge,
+        Some((_, size)) if size > LARGEST / HEADROOM => Fit::Huge,
         Some((true, size)) if size > 0. && size < SMALLEST_NORMAL => Fit::Doubtful,
         None if !value.is_constant() => Fit::Doubtful,
         _ => Fit::Fine,

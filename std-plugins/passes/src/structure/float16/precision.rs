@@ -1,4 +1,5 @@
-//! The values that need the precision of float32, whatever their range: sizes, indices, coordinates and angles.
+//! The values that need the precision of float32, whatever their range: sizes, indices, coordinates, angles,
+//! the arguments of logarithms, and what loops accumulate.
 
 use std::collections::{HashMap, HashSet};
 
@@ -15,6 +16,7 @@ const FEW: i64 = 4;
 fn exact_inputs(wiring: &Wiring) -> impl Iterator<Item = Value> {
     let is_integer = |value: Value| !value.element_type().is_float() && value.element_type() != ElementType::BOOL;
     let indices = match wiring.operator.as_str() {
+        "Acos" | "Acosh" | "Asin" | "Atanh" | "Log" => 0..1,
         "Ceil" | "Cos" | "Floor" | "Mod" | "OneHot" | "Range" | "Round" | "Sin" | "Tan" => 0..3,
         "Cast" | "CastLike" if wiring.outputs[0].is_some_and(is_integer) => 0..1,
         "GridSample" | "MaxRoiPool" | "Resize" | "RoiAlign" | "Upsample" => 1..3,
@@ -48,6 +50,8 @@ pub fn exact_values(main: Graph) -> HashSet<Value> {
             pending.extend(inputs.into_iter().map(|input| (input, is_large_angle)));
             for inner in node.subgraphs() {
                 holders.extend(inner.inputs().into_iter().map(|input| (input, node)));
+                let carried = inner.outputs().into_iter().filter(|_| !inner.inputs().is_empty());
+                pending.extend(carried.map(|output| (output, false)));
                 graphs.push(inner);
             }
         }

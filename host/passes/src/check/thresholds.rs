@@ -1,0 +1,51 @@
+//! The sizes at which changed nodes behave differently, as a `Slice` does once its axis is longer than its end.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use tensorcell_ir::{Dim, NodeId, Tensor};
+
+use super::changes::Changes;
+use super::isolated::compares;
+use super::prepared::{Origin, Prepared};
+
+/// Every model gets smaller sizes anyway, and larger ones take too long.
+const SIZES: RangeInclusive<usize> = 3..=4096;
+/// How many thresholds are tried.
+const MOST: usize = 3;
+
+/// Sizes for dynamic axes: the largest thresholds, each with the size after it.
+pub(super) fn thresholds(changes: &Changes<'_>) -> Vec<usize> {
+    let mut found = BTreeSet::new();
+    for &node in &changes.nodes {
+        found.extend(thresholds_of(changes.old, node));
+        if changes.is_kept(node) {
+            found.extend(thresholds_of(changes.new, node));
+            found.extend(shortened_axes(changes, node));
+        }
+    }
+    let largest = found.into_iter().rev().filter(|size| SIZES.contains(size)).take(MOST);
+    largest.flat_map(|size| [size + 1, size]).collect()
+}
+
+fn thresholds_of(model: &Prepared, id: NodeId) -> impl Iterator<Item = usize> {
+    let node = &model.module[id];
+    let dims =
+        |value: Option<&Option<_>>| value.and_then(|&value| model.module[value?].fact.dims()).unwrap_or_default();
+    let is_dynamic = |dim: &Dim| dim.known().is_none();
+    let (input, result) = (dims(node.inputs.first()), dims(node.outputs.first()));
+    let cuts_a_dynamic_axis = node.op.is("Slice") && input.iter().zip(result).any(|(a, b)| a != b && is_dynamic(a));
+    let compares_sizes =
+        compares(node) && model.inputs(id).flatten().all(|input| model.origin(input) == Origin::Shapes);
+    let has_thresholds = cuts_a_dynamic_axis || compares_sizes || (node.op.is("Trilu") && input.iter().any(is_dynamic));
+    let numbers = model.small_constants(id).filter(move |_| has_thresholds).flat_map(Tensor::to_i64s).flatten();
+    numbers.filter_map(|number| number.unsigned_abs().try_into().ok())
+}
+
+/// The new lengths of the tables that a node reads, such as one of positions.
+fn shortened_axes(changes: &Changes<'_>, node: NodeId) -> Vec<usize> {
+    let inputs = changes.old.inputs(node).zip(changes.new.inputs(node));
+    let tables = inputs.filter_map(|(was, now)| changes.old.constant(was?).zip(changes.new.constant(now?)));
+    let axes = tables.flat_map(|(was, now)| was.shape().iter().zip(now.shape()));
+    axes.filter(|(was, now)| now < was).map(|(_, &now)| now).collect()
+}
