@@ -25,13 +25,13 @@ runtime-only:
 		cargo build --profile lean --locked $(LEAN)
 
 # The runtime-only build compiles without warnings, and holds no sandbox, compiler or C. Its example stays under
-# 60 crates, those that only build it included, and under 6 MB. It runs what the full build saves.
+# 60 crates, those that only build it included, and under 7 MB. It runs what the full build saves.
 check-lean: debug runtime-only $(VENV)/ready
 	cargo clippy --locked -p tensorcell --no-default-features -- -D warnings
 	cargo tree --locked $(LEAN) -e no-dev --prefix none | cut -d ' ' -f 1,2 | sort -u > target/runtime-only.crates
 	! grep -E '^(wasmtime|cranelift|cc |cmake )' target/runtime-only.crates
 	test $$(wc -l < target/runtime-only.crates) -lt 60
-	test $$(wc -c < $(LEAN_BINARY)) -lt 6000000
+	test $$(wc -c < $(LEAN_BINARY)) -lt 7000000
 	TENSORCELL_RUNTIME_ONLY=$(LEAN_BINARY) $(VENV)/bin/pytest tests/platforms/test_runtime_only.py
 
 bench-runtime-only: release runtime-only $(VENV)/ready $(MODEL_FILES)

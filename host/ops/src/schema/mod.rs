@@ -37,11 +37,14 @@ pub fn is_unrevised(op: &Op, a: i64, b: i64) -> bool {
     a == b || (newest_version(&op.domain).is_some_and(|newest| a.max(b) <= newest) && since(a) == since(b))
 }
 
+/// The version that brought a revision, and the revision once it is parsed.
+type LazyRevision = (i64, OnceLock<Revision>);
+
 /// Every revision of an operator. The registry is built at each start, so a revision is parsed on first use.
 #[derive(Clone)]
 pub struct Schema {
     text: &'static str,
-    revisions: OnceLock<Box<[(i64, OnceLock<Revision>)]>>,
+    revisions: OnceLock<Box<[LazyRevision]>>,
 }
 
 impl Schema {

@@ -176,7 +176,13 @@ impl<'a> Guess<'a> {
                 // A list of integers may be the shape that the value is to be given.
                 let sizes = fact.elements().into_iter().flatten();
                 others.push(Vec::from_iter(sizes.map(|size| generator.known_size(&size).unwrap_or(0).max(1))));
-                others.extend((!model.has_weights(node)).then_some(shape));
+                if !model.has_weights(node) {
+                    // The value may reach this node with its channels last.
+                    others.extend(
+                        shape.last().filter(|_| shape.len() == 4).map(|&last| vec![shape[0], last, shape[1], shape[2]]),
+                    );
+                    others.push(shape);
+                }
             }
         }
         let mut seen = BTreeSet::new();

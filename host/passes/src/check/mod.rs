@@ -27,10 +27,9 @@ mod thresholds;
 mod values;
 mod verifier;
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use tensorcell_ir::{Module, ValueId};
 use tensorcell_runtime::Error;
 use tensorcell_sandbox::escape;

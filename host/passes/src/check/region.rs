@@ -35,7 +35,7 @@ impl Cone {
     }
 
     /// Its nodes, and those in their subgraphs.
-    pub fn nodes_within(&self, model: &Prepared) -> impl Iterator<Item = NodeId> {
+    pub fn nodes_within<'a>(&'a self, model: &'a Prepared) -> impl Iterator<Item = NodeId> {
         let graphs = self.nodes.iter().flat_map(|&node| model.module[node].attributes.graphs());
         let inner = graphs.flat_map(|graph| model.module.graphs_within(graph)).flat_map(|graph| model.nodes(graph));
         self.nodes.iter().chain(inner).copied()

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use tensorcell_ir::{Dim, NodeId, Tensor};
+use tensorcell_ir::{Dim, NodeId, Tensor, ValueId};
 
 use super::changes::Changes;
 use super::isolated::compares;
@@ -31,7 +31,7 @@ pub(super) fn thresholds(changes: &Changes<'_>) -> Vec<usize> {
 fn thresholds_of(model: &Prepared, id: NodeId) -> impl Iterator<Item = usize> {
     let node = &model.module[id];
     let dims =
-        |value: Option<&Option<_>>| value.and_then(|&value| model.module[value?].fact.dims()).unwrap_or_default();
+        |value: Option<&Option<ValueId>>| value.and_then(|&value| model.module[value?].fact.dims()).unwrap_or_default();
     let is_dynamic = |dim: &Dim| dim.known().is_none();
     let (input, result) = (dims(node.inputs.first()), dims(node.outputs.first()));
     let cuts_a_dynamic_axis = node.op.is("Slice") && input.iter().zip(result).any(|(a, b)| a != b && is_dynamic(a));

@@ -53,7 +53,10 @@ impl Comparison<'_> {
     }
 
     /// The pairs within a region that differ, in the order of the new model.
-    pub(super) fn differences_in(&self, region: &Region) -> impl Iterator<Item = (Pair, &Difference, Option<Draw>)> {
+    pub(super) fn differences_in<'r>(
+        &'r self,
+        region: &'r Region,
+    ) -> impl Iterator<Item = (Pair, &'r Difference, Option<Draw>)> {
         let new = self.changes.new;
         let mut nodes = Vec::from_iter(region.new.nodes_within(new));
         nodes.sort_unstable_by_key(|&node| new.position(node));
