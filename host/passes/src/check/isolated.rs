@@ -44,6 +44,9 @@ pub(super) struct Isolated<'a> {
     pub recording: &'a Recording,
     pub region: &'a Region,
     pub tolerance: f64,
+    /// Whether the pass declares a tolerance. It then gets no values that make all results small, since the tolerance
+    /// is a share of the largest.
+    pub is_approximate: bool,
 }
 
 impl Isolated<'_> {
@@ -180,7 +183,8 @@ impl Isolated<'_> {
         let attempt = |draw: Draw| self.try_draw(context, draw, constants, draws_integers);
         let is_small = |value: &&ValueId| self.shape(**value).is_some_and(|shape| element_count(&shape) < Some(64));
         let small = context.drawn.iter().filter(is_small).count();
-        let bounds = bounds(constants, draws_integers);
+        let mut bounds = bounds(constants, draws_integers);
+        bounds.retain(|&bound| bound >= 1. || !self.is_approximate);
         for &bound in &bounds {
             // A few elements need several runs to meet each sign.
             let signs = [
@@ -196,6 +200,9 @@ impl Isolated<'_> {
             if !has_run {
                 attempt(Draw::Between(bound, bound / 100.))?;
             }
+        }
+        if self.is_approximate {
+            return Ok(());
         }
         attempt(Draw::NEGATIVE)?;
         if self.nodes().any(compares) || bounds.iter().any(|&bound| bound < 1.) {

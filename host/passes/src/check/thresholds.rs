@@ -14,7 +14,7 @@ const SIZES: RangeInclusive<usize> = 3..=4096;
 /// How many thresholds are tried.
 const MOST: usize = 3;
 
-/// Sizes for dynamic axes: the largest thresholds, each with the size after it.
+/// Sizes for dynamic axes: the largest thresholds, each with a size beyond it.
 pub(super) fn thresholds(changes: &Changes<'_>) -> Vec<usize> {
     let mut found = BTreeSet::new();
     for &node in &changes.nodes {
@@ -25,7 +25,7 @@ pub(super) fn thresholds(changes: &Changes<'_>) -> Vec<usize> {
         }
     }
     let largest = found.into_iter().rev().filter(|size| SIZES.contains(size)).take(MOST);
-    largest.flat_map(|size| [size + 1, size]).collect()
+    largest.flat_map(|size| [size + 2, size]).collect()
 }
 
 fn thresholds_of(model: &Prepared, id: NodeId) -> impl Iterator<Item = usize> {

@@ -101,9 +101,17 @@ impl Comparison<'_> {
         }
         let Self { changes, recording, .. } = *self;
         let tolerance = self.tolerance_of(pair.0);
+        let is_approximate = self.tolerance > 0.;
         // Another sample may take another branch.
         let has_branches = region.old.nodes.iter().any(|&node| changes.old.module[node].op.is("If"));
-        let isolated = Isolated { changes, resources: self.evaluator.resources, recording, region: &region, tolerance };
+        let isolated = Isolated {
+            changes,
+            resources: self.evaluator.resources,
+            recording,
+            region: &region,
+            tolerance,
+            is_approximate,
+        };
         if (has_branches || !self.coverage.equal.contains(&pair))
             && let Some((difference, draw)) = isolated.counterexample(&mut self.coverage.regions_passed)
         {
