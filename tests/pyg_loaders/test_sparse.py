@@ -84,7 +84,7 @@ def test_the_rows_of_adj_are_sources():
 def test_links_default_to_the_entries(layout):
     data = sparse(typed, layout)
     pairs = data[WRITES].pop("edge_index")
-    (batch,) = LinkNeighborLoader(data, [2], WRITES, batch_size=200, subgraph_type="bidirectional")
+    (batch,) = LinkNeighborLoader(data, [2], WRITES, batch_size=200)
     sources, targets = batch[WRITES].edge_label_index
     assert torch.equal(torch.stack([batch["author"].n_id[sources], batch["paper"].n_id[targets]]), pairs)
 
@@ -98,3 +98,42 @@ def test_what_a_matrix_leaves_in_doubt_is_refused():
         NeighborLoader(data, [2])
     with pytest.raises(tc.Error, match="frontier='new'"):
         NeighborLoader(ToSparseTensor()(plain()), [2, 2], policy="labor")
+
+
+@pytest.mark.parametrize("layout", LAYOUTS, ids=str)
+@pytest.mark.parametrize("make", [plain, typed])
+def test_labels_do_not_hide_the_attributes_of_a_matrix(make, layout):
+    data = sparse(make, layout)
+    store = data if make is plain else data[WRITES]
+    targets = store.edge_index[1]
+    store.edge_label_index, store.edge_label = store.edge_index[:, :3], torch.ones(3)
+    del store.edge_index, store.edge_attr
+    # A copy by key, since PyG remembers what it took each attribute for.
+    data = type(data).from_dict(data.to_dict())
+    seeds = torch.arange(20)
+    nodes = seeds if make is plain else ("paper", seeds)
+    (batch,) = NeighborLoader(data, [-1], nodes, torch.full((20,), 50), time_attr="t", batch_size=20)
+    found = batch if make is plain else batch[WRITES]
+    assert found.e_id.sort().values.tolist() == ((targets < 20) & (store.t <= 50)).nonzero().flatten().tolist()
+    assert torch.equal(found.w, store.w[found.e_id]) and len(found.edge_label) == 3
+
+
+@pytest.mark.parametrize(("key", "name"), [(WRITES, "t"), ("author", "born")])
+def test_times_of_a_wrong_length_in_one_type_are_refused(key, name):
+    data = typed()
+    data[key][name] = data[key][name][:-1]
+    with pytest.raises(tc.Error, match="needs one number for each"):
+        NeighborSampler(data, [2], time_attr=name)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS[1:], ids=str)
+def test_values_are_never_replaced_by_ones(layout):
+    data = sparse(typed, layout)
+    with pytest.raises(tc.Error, match="the values of `adj_t`"):
+        NeighborLoader(data, [2], "paper", subgraph_type="bidirectional")
+    with pytest.raises(tc.Error, match="the values of `adj_t`"):
+        NeighborLoader(data, [2], "paper", transform_sampler_output=lambda out: out.to_bidirectional())([0])
+    for store in data.edge_stores:
+        values(store.adj_t).fill_(1)
+    batch = NeighborLoader(data, [-1], "paper", subgraph_type="bidirectional")(range(60))
+    assert values(batch[WRITES].adj_t).tolist() == [1] * len(data[WRITES].w)

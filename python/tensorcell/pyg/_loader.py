@@ -23,6 +23,8 @@ from .._torch import draw_seed, numbers
 from ._filter import Features, filter_data, find_features
 from ._sampler import NeighborSampler, Setup, as_num_neighbors, batch_seed, sample_now
 from ._seeds import Seeds
+from ._source import stores
+from ._sparse import check_needs_no_ids
 from ._subgraph import Subgraph
 
 # Each thread holds a batch with its features, so a large machine does not get one for each core.
@@ -217,7 +219,11 @@ class Loader(torch.utils.data.DataLoader):
             return out
         if self.transform_sampler_output is not None:
             out = self.transform_sampler_output(out)
-        data = filter_data(self.data, Subgraph.from_output(out), {}, None)
+        subgraph = Subgraph.from_output(out)
+        for key, store in stores(self.data)[1].items():
+            if key in subgraph.edge and subgraph.edge[key] is None:
+                check_needs_no_ids(store, "the sampler's output")
+        data = filter_data(self.data, subgraph, {}, None)
         self._label(data, out.metadata)
         return data if self.transform is None else self.transform(data)
 

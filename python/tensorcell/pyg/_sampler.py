@@ -21,7 +21,7 @@ from .._torch import draw_seed
 from ._negatives import Negatives
 from ._seeds import LinkSeeds, NodeSeeds, Seeds
 from ._source import EDGE, Source, stores
-from ._sparse import matrix_name
+from ._sparse import check_needs_no_ids, matrix_name
 from ._subgraph import Subgraph
 
 _NAMES = {"fanout": "num_neighbors", "weight": "weight_attr", "time": "time_attr", "direction": "sample_direction"}
@@ -174,6 +174,9 @@ class NeighborSampler(BaseSampler):
             with argument_names(_NAMES):
                 self._source = Source(self.data, *arguments)
         subgraph_type = self.subgraph_type.value
+        if subgraph_type == "bidirectional" and self.is_hetero:
+            for store in stores(self.data)[1].values():
+                check_needs_no_ids(store, "in a HeteroData, `subgraph_type` 'bidirectional'")
         induced = subgraph_type == "induced" or policy.induced or policy.kind == "subgraph"
         setup = Setup(self._source, self.policy, settings, subgraph_type, induced)
         # The host refuses what the policy does not take.

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch_geometric.data import Data, HeteroData
+from torch_geometric.typing import TensorFrame
 
 from .._arrays import Array, as_id_list
 from .._errors import Error
@@ -13,14 +14,14 @@ from .._graph import Graph
 from .._schema import EdgeType
 from .._times import Kind, as_times, column_kind
 from .._torch import numbers
-from ._sparse import MATRICES, matrix_edges, matrix_name
+from ._sparse import MATRICES, entry_count, matrix_edges, matrix_name
 
 NODE = "node"
 EDGE = (NODE, "edge", NODE)
 
 _STRUCTURE = frozenset(["edge_index", *MATRICES])
-# Where there is no `edge_index`, PyG counts the edges by these and so takes them for edge attributes.
-_STRUCTURE_AND_LABELS = _STRUCTURE | {"edge_label", "edge_label_index", "edge_label_time"}
+# Part of every name that `RandomLinkSplit` gives to labels, such as `pos_edge_label_index`.
+_LABEL = "edge_label"
 
 
 def stores(data: Any) -> tuple[dict[str, Any], dict[EdgeType, Any]]:
@@ -34,9 +35,41 @@ def stores(data: Any) -> tuple[dict[str, Any], dict[EdgeType, Any]]:
 
 def attributes(store: Any, on_edges: bool) -> list[tuple[str, Any]]:
     """Those with a part for each node or each edge."""
-    belongs = store.is_edge_attr if on_edges else store.is_node_attr
-    skipped = _STRUCTURE_AND_LABELS if on_edges and "edge_index" not in store else _STRUCTURE
-    return [(name, value) for name, value in store.items() if name not in skipped and belongs(name)]
+    names = [name for name in store if name not in _STRUCTURE]
+    # Where there is no `edge_index`, PyG counts the edges by their labels.
+    if on_edges and "edge_index" not in store:
+        names = [name for name in names if _LABEL not in name]
+    if (matrix := matrix_name(store)) is None:
+        belongs = store.is_edge_attr if on_edges else store.is_node_attr
+        return [(name, store[name]) for name in names if belongs(name)]
+    entries = entry_count(store[matrix])
+    if not on_edges:
+        return [
+            (name, store[name]) for name in names if store.is_node_attr(name) and not _fits_edges(store, name, entries)
+        ]
+    # Those that only PyG takes for the edges' are included, so that a matrix that has merged edges is refused.
+    labels = {_length(store, name) for name in store if _LABEL in name}
+    return [
+        (name, store[name])
+        for name in names
+        if _fits_edges(store, name, entries) or (store.is_edge_attr(name) and _length(store, name) not in labels)
+    ]
+
+
+def _length(store: Any, name: str) -> int | None:
+    """Along the axis on which PyG cuts the attribute."""
+    value = store[name]
+    if isinstance(value, list | tuple | TensorFrame):
+        return len(value)
+    if not isinstance(value, torch.Tensor | np.ndarray) or value.ndim == 0:
+        return None
+    axis = store._parent().__cat_dim__(name, value, store)
+    return int(value.shape[axis]) if isinstance(axis, int) else None
+
+
+def _fits_edges(store: Any, name: str, edges: int) -> bool:
+    """Whether an attribute is for this many edges. In a `Data` with as many nodes the name decides, as in PyG."""
+    return _length(store, name) == edges and (store._key is not None or "edge" in name or store.num_nodes != edges)
 
 
 def edges_of(store: Any) -> Any:
@@ -80,19 +113,25 @@ class Source:
         self._node_data: dict[Any, dict[str, Array]] = {key: {} for key in nodes}
         edge_data: dict[Any, dict[str, Array]] = {key: {} for key in edges}
         time_kinds: set[Kind] = set()
+        typed = isinstance(data, HeteroData)
         for argument, name in [("weight_attr", weight), ("time_attr", time), *(("columns", each) for each in columns)]:
             if name is None:
                 continue
-            # With as many edges as nodes PyG guesses from the name, but weights are always the edges'.
+            # In a `HeteroData` the store says whose a column is, so one of a wrong length is refused and never skipped.
+            on_edges = (
+                typed or name == weight or (name in data and _fits_edges(edges[EDGE], name, pairs[EDGE].shape[1]))
+            )
             holders = [
                 (edge_data[key], store, pairs[key].shape[1], "edges")
                 for key, store in edges.items()
-                if name in store and (name == weight or store.is_edge_attr(name))
+                if name in store and on_edges
             ]
             holders += [
                 (self._node_data[key], store, counts[key], "nodes")
                 for key, store in nodes.items()
-                if name in store and argument != "weight_attr" and store.is_node_attr(name)
+                if name in store
+                and argument != "weight_attr"
+                and (typed or (not on_edges and _length(store, name) == counts[key]))
             ]
             if not holders:
                 place = "edge" if argument == "weight_attr" else "node or edge"

@@ -30,6 +30,22 @@ def matrix_edges(matrix: Any, name: str) -> Any:
     return torch.stack([columns, rows] if name == "adj_t" else [rows, columns])
 
 
+def entry_count(matrix: Any) -> int:
+    return int(matrix.nnz() if isinstance(matrix, SparseTensor) else matrix._nnz())
+
+
+def check_needs_no_ids(store: Any, cause: str) -> None:
+    """A matrix of torch.sparse must have values, and ones in place of the lost ones would pass for the real thing."""
+    name = matrix_name(store)
+    if name is not None and isinstance(store[name], torch.Tensor) and bool((_values(store[name]) != 1).any()):
+        fault = f"{cause} drops the edges' ids, and so the values of `{name}`"
+        raise Error(f"{fault}; set them all to 1, or give the edges as `edge_index`")
+
+
+def _values(matrix: Any) -> Any:
+    return matrix._values() if matrix.layout == torch.sparse_coo and not matrix.is_coalesced() else matrix.values()
+
+
 def storage_order(matrix: Any, name: str, ends: Any, counts: tuple[int, int]) -> Any:
     """The permutation that puts a batch's edges into the order in which such a matrix stores them."""
     major = int((name == "adj_t") != (getattr(matrix, "layout", None) == torch.sparse_csc))
@@ -47,7 +63,7 @@ def submatrix(matrix: Any, name: str, ends: Any, ids: Any, counts: tuple[int, in
         return SparseTensor(row=rows, col=columns, value=values, sparse_sizes=counts, is_sorted=True, trust_data=True)
 
     ends = ends.to(matrix.device)
-    values = matrix._values() if matrix.layout == torch.sparse_coo and not matrix.is_coalesced() else matrix.values()
+    values = _values(matrix)
     values = values.new_ones((ends.shape[1], *values.shape[1:])) if ids is None else values[ids.to(values.device)]
     shape = (*counts, *values.shape[1:])
     if matrix.layout == torch.sparse_coo:
