@@ -254,3 +254,22 @@ def test_errors_are_in_the_callers_terms():
 def test_what_cannot_be_honoured_is_refused_by_name(name, arguments):
     with pytest.raises(tc.Error, match=name):
         NeighborSampler(**{"fanouts": [2]} | arguments).sample(typed(), {"paper": SEEDS})
+
+
+def test_the_policy_and_its_options_can_be_changed_later():
+    g = dgl.graph((torch.arange(1, 5), torch.zeros(4, dtype=torch.int64)))
+    g.edata["w"] = torch.tensor([0.7, 0.1, 0.1, 0.1])
+
+    def edges(sampler):
+        return sampler.sample(g, torch.tensor([0]))[2][0].num_edges()
+
+    sampler = NeighborSampler([4], prob="w")
+    assert edges(sampler) == 4
+    sampler.policy = tc.load_plugin(TOP_P)["top-p"]
+    sampler.top_p = 0.5
+    assert edges(sampler) == 1
+    with pytest.raises(tc.Error, match="blocks need the edges of each hop"):
+        sampler.policy = "shadow"
+    assert edges(sampler) == 1
+    sampler.policy = "neighbor"
+    assert edges(sampler) == 4

@@ -1,5 +1,7 @@
 """Our sampler in PyG's loaders, and our loaders in PyG's helpers."""
 
+import copy
+
 import pytest
 import torch
 from graphs import CITES, WRITES, assert_same, plain, typed
@@ -92,7 +94,7 @@ def test_a_loader_follows_its_sampler():
     loader = NeighborLoader(data, [1], SEEDS, batch_size=4, neighbor_sampler=sampler)
     sampler.num_neighbors, sampler.disjoint = [-1, -1], True
     assert_same(loader, pyg.NeighborLoader(data, [-1, -1], SEEDS, batch_size=4, disjoint=True))
-    for name, value in {"num_neighbors": [3], "policy": "labor", "replace": True, "top_p": 0.5}.items():
+    for name, value in {"num_neighbors": [3], "policy": "labor", "replace": True, "disjoint": False}.items():
         with pytest.raises(tc.Error, match=f"`{name}` contradicts `neighbor_sampler`"):
             NeighborLoader(data, **{"num_neighbors": None, name: value}, neighbor_sampler=sampler)
 
@@ -124,3 +126,99 @@ def test_what_tunes_worker_processes_does_no_harm():
         with loader.enable_cpu_affinity(), loader.enable_multithreading(), loader.enable_memory_log():
             epoch = iter(loader)
             assert len(epoch) == len(list(epoch)) == 3
+
+
+@pytest.mark.parametrize("own", [False, True])
+@pytest.mark.parametrize("filter_per_worker", [False, True])
+def test_a_zipped_batch_is_filtered_and_transformed_once(filter_per_worker, own):
+    class Adding(NeighborLoader):
+        def filter_fn(self, out):
+            return super().filter_fn(out)[0] + 1000
+
+    data, given = plain(), {"transform": lambda batch: (batch.y[:7],), "filter_per_worker": own, "batch_size": 7}
+    loaders = [each(data, [2], SEEDS, **given) for each in (Adding, NeighborLoader)]
+    assert torch.equal(loaders[0].collate_fn(range(7)), data.y[SEEDS] + 1000)
+    ((added, (labels,)),) = pyg.ZipLoader(loaders, filter_per_worker, batch_size=7)
+    assert torch.equal(labels, data.y[SEEDS])
+    for found in (added, loaders[0](range(7)), *loaders[0]):
+        assert torch.equal(found, data.y[SEEDS] + 1000)
+
+
+@pytest.mark.parametrize("loader", [NeighborLoader, LinkNeighborLoader])
+@pytest.mark.parametrize(
+    ("name", "own", "default"),
+    [("replace", True, False), ("policy", "labor", "neighbor"), ("directed", False, True), ("weight_attr", "w", None)],
+)
+def test_a_default_that_is_written_can_contradict_the_sampler(loader, name, own, default):
+    data = plain()
+    sampler = NeighborSampler(data, [2], **{name: own})
+    loader(data, [2], neighbor_sampler=sampler)
+    loader(data, [2], neighbor_sampler=sampler, **{name: own})
+    with pytest.raises(tc.Error, match=f"`{name}` contradicts"):
+        loader(data, [2], neighbor_sampler=sampler, **{name: default})
+
+
+def test_arguments_are_compared_by_their_effect():
+    data = typed()
+    sampler, counts = NeighborSampler(data, [2], time_attr="born"), {key: [2] for key in data.edge_types}
+    NeighborLoader(data, counts, "paper", disjoint=True, frontier="new", neighbor_sampler=sampler)
+    with pytest.raises(tc.Error, match="`batchsize` is neither"):
+        NeighborLoader(data, [2], "paper", batchsize=3, neighbor_sampler=sampler)
+
+
+def test_a_sampler_of_another_graph_is_refused():
+    data, sampler = plain(), NeighborSampler(plain(), [-1])
+    assert_same(NeighborLoader(data, None, SEEDS, neighbor_sampler=sampler), pyg.NeighborLoader(data, [-1], SEEDS))
+    data.edge_index = data.edge_index.flip(1)
+    for other in (data, typed()):
+        with pytest.raises(tc.Error, match="other nodes or edges"):
+            NeighborLoader(other, None, neighbor_sampler=sampler)
+
+
+def test_later_changes_to_a_sampler_take_effect():
+    data = plain()
+
+    def nodes(sampler):
+        torch.manual_seed(0)
+        return pyg.NodeLoader(data, sampler, SEEDS)(list(range(7))).n_id.tolist()
+
+    sampler = NeighborSampler(data, None, policy="saint", budget=1)
+    small, large = nodes(sampler), nodes(NeighborSampler(data, None, policy="saint", budget=1000))
+    other = copy.copy(sampler)
+    other.budget = 1000
+    assert other.budget == 1000 and nodes(other) == large != small == nodes(sampler)
+    sampler.options["budget"] = 1000
+    assert nodes(sampler) == large
+    sampler.policy, sampler.num_neighbors, sampler.directed = "neighbor", [-1, -1], False
+    sampler.directed = True
+    assert_same(pyg.NodeLoader(data, sampler, SEEDS), pyg.NeighborLoader(data, [-1, -1], SEEDS))
+
+
+def test_pygs_loaders_do_not_compare_numbers_with_dates():
+    class Overriding(NeighborSampler):
+        def sample_from_nodes(self, index):
+            return super().sample_from_nodes(index)
+
+    data = plain()
+    expected = pyg.NeighborLoader(data, [-1], SEEDS, TIMES, time_attr="t")([0, 1])
+    data.t = data.t.numpy().astype("datetime64[s]")
+    sampler = Overriding(data, [-1], time_attr="t")
+    with pytest.raises(tc.Error, match="`input_time` holds numbers"):
+        pyg.NodeLoader(data, sampler, SEEDS, TIMES)([0])
+    with pytest.raises(tc.Error, match="`edge_label_time` holds numbers"):
+        pyg.LinkLoader(data, sampler, PAIRS, edge_label_time=TIMES)([0])
+    loader = NeighborLoader(data, None, SEEDS, TIMES.numpy().astype("datetime64[s]"), neighbor_sampler=sampler)
+    assert sorted(loader([0, 1]).e_id.tolist()) == sorted(expected.e_id.tolist())
+
+
+def test_errors_use_the_callers_terms():
+    data = plain()
+    with pytest.raises(tc.Error, match="write neighbor_sampler="):
+        NeighborLoader(data, [2], sampler=NeighborSampler(data, [2]))
+    with pytest.raises(tc.Error, match="needs num_neighbors"):
+        NeighborLoader(data, None)
+    with pytest.raises(tc.Error, match="need input_time"):
+        pyg.NodeLoader(data, NeighborSampler(data, [2], time_attr="t"))([0])
+    for key in (("author", "typo", "paper"), ("typo", "writes", "paper")):
+        with pytest.raises(tc.Error, match="typo"):
+            LinkNeighborLoader(typed(), [2], key)

@@ -22,6 +22,8 @@ from ._source import Source
 # Gathered rows travel on their block, since a subclass may stand between `sample_blocks` and its caller.
 _GATHERED = "_tensorcell_gathered"
 _NAMES = {"fanout": "fanouts", "seeds": "seed_nodes", "exclude": "exclude_eids"}
+# The options that every policy takes.
+_HOST_OPTIONS = ("limits", "columns")
 
 
 @dataclass
@@ -73,23 +75,51 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
         if policy is not None and sampler is not None:
             raise Error("`sampler` is the earlier spelling of `policy`; give only `policy`")
         argument, given = ("policy", policy) if sampler is None else ("sampler", sampler)
-        self._policy = "neighbor" if given is None else given
-        self._declared, self._options = Policy.find(self._policy, argument), options
-        if self._declared.kind != "neighbors" or self._declared.induced:
-            fault = f"`{argument}` is {self._declared.name!r}, which gives every edge among its nodes"
-            raise Error(f"{fault}, but blocks need the edges of each hop")
         self._names = _NAMES | {"weight": "prob" if mask is None else "mask"}
-        self._bound = WeakKeyDictionary[Any, _Bound]()
-        # Refuses a wrong sampler or option here, and not later in a worker process.
-        options = {name: value for name, value in self._own_options().items() if name != "columns"}
+        self._choose("neighbor" if given is None else given, options, argument)
+
+    @property
+    def policy(self) -> str | Offer:
+        """Assigning another drops the options of this one."""
+        return self._policy
+
+    @policy.setter
+    def policy(self, value: str | Offer) -> None:
+        if value != self._policy:
+            self._choose(value, {name: each for name, each in self._options.items() if name in _HOST_OPTIONS})
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "sampler":
+            raise Error("`sampler` is the earlier spelling of `policy`; assign to `policy`")
+        is_option = "_declared" in vars(self) and name in (*_HOST_OPTIONS, *self._declared.options)
+        if is_option and name not in vars(self):
+            self._choose(self._policy, {**self._options, name: value})
+        else:
+            super().__setattr__(name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return vars(self)["_options"][name]
+        except KeyError:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}") from None
+
+    def _choose(self, policy: str | Offer, options: dict[str, Any], argument: str = "policy") -> None:
+        """Refuses a wrong sampler or option here, and not later in a worker process."""
+        declared = Policy.find(policy, argument)
+        if declared.kind != "neighbors" or declared.induced:
+            fault = f"`{argument}` is {declared.name!r}, which gives every edge among its nodes"
+            raise Error(f"{fault}, but blocks need the edges of each hop")
+        tried = {name: value for name, value in self._own_options(declared, options).items() if name != "columns"}
         probe = Graph.from_edges([0], [0], edge_data={"weight": [1.0]})
         with argument_names(self._names):
-            Sampler(probe, self._policy, fanout=[1], weight=None if self.prob is None else "weight", **options)
+            Sampler(probe, policy, fanout=[1], weight=None if self.prob is None else "weight", **tried)
+        self._policy, self._declared, self._options = policy, declared, options
+        self._bound = WeakKeyDictionary[Any, _Bound]()
 
-    def _own_options(self) -> dict[str, Any]:
+    def _own_options(self, declared: Policy, options: dict[str, Any]) -> dict[str, Any]:
         if not as_flag(self.replace, "replace"):
-            return self._options
-        return self._declared.with_option(self._options, "replace", True, "replace")
+            return options
+        return declared.with_option(options, "replace", True, "replace")
 
     def sample_blocks(self, g: Any, seed_nodes: Any, exclude_eids: Any = None) -> tuple[Any, Any, list[Any]]:
         """The input nodes, the output nodes and the blocks."""
@@ -145,7 +175,7 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
                 node_type: {name: each.rows() for (of, name), each in features.items() if of == node_type}
                 for node_type in g.ntypes
             },
-            **self._own_options(),
+            **self._own_options(self._declared, self._options),
         )
         self._bound[g] = bound = _Bound(arguments, source, features, sampler)
         return bound

@@ -14,7 +14,7 @@ from .._errors import Error
 from .._graph import Graph
 from .._plugin import Offer
 from .._schema import EdgeType
-from ._loader import Loader, choose_sampler, input_times, per_input
+from ._loader import Loader, choose_sampler, input_times, per_input, records_passed
 from ._sampler import NeighborSampler, Setup
 from ._seeds import LinkSeeds
 from ._source import EDGE, checked_pairs, edges_of, stores
@@ -29,6 +29,7 @@ class LinkNeighborLoader(Loader, pyg.LinkNeighborLoader):
 
     _LINKS = True
 
+    @records_passed
     def __init__(
         self,
         data: Any,
@@ -67,7 +68,7 @@ class LinkNeighborLoader(Loader, pyg.LinkNeighborLoader):
             "weight_attr": weight_attr,
             "policy": policy,
         }
-        sampler = choose_sampler(data, neighbor_sampler, arguments, kwargs)
+        sampler = choose_sampler(data, neighbor_sampler, arguments, kwargs, self._passed)
         edge_type, pairs, are_edges = _inputs(data, edge_label_index)
         count, ends = pairs.shape[1], torch.from_numpy(pairs)
         try:
@@ -147,7 +148,9 @@ def _inputs(data: Any, given: Any) -> tuple[EdgeType, Array, bool]:
             raise Error(fault)
         key = data._to_canonical(*named)
         if len(key) != 3 or key[0] not in nodes or key[2] not in nodes:
-            raise Error(fault)
+            raise Error(f"{fault}, but not {tuple(named)}")
+        if pairs is None and key not in edges:
+            raise Error(f"{fault}, but not {key}")
     store = edges.get(key)
     are_edges = pairs is None or (store is not None and pairs is store.get("edge_index") and not matrix_name(store))
     if pairs is None and (store is None or (pairs := edges_of(store)) is None):

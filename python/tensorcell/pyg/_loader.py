@@ -3,12 +3,13 @@
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from functools import partial, wraps
+from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 import numpy as np
 import torch
 from torch_geometric.data import Data, HeteroData
+from torch_geometric.sampler import BaseSampler
 
 from .._arguments import whole
 from .._arrays import Array, as_id_list
@@ -21,9 +22,9 @@ from .._sampler import Sampler
 from .._times import as_seed_times
 from .._torch import draw_seed, numbers
 from ._filter import Features, filter_data, find_features
-from ._sampler import NeighborSampler, Setup, as_num_neighbors, batch_seed, sample_now
+from ._sampler import TIMES_ARE_CHECKED, NeighborSampler, Setup, batch_seed, sample_now
 from ._seeds import Seeds
-from ._source import stores
+from ._source import have_same_graph, stores
 from ._sparse import check_needs_no_ids
 from ._subgraph import Subgraph
 
@@ -33,7 +34,7 @@ _DEFAULT_THREADS = 4
 _FOR_DATA_LOADER = {*inspect.signature(torch.utils.data.DataLoader.__init__).parameters, "custom_cls"} - {"self"}
 # PyTorch refuses these where there are no workers.
 _FOR_PROCESSES = ("multiprocessing_context", "persistent_workers", "prefetch_factor")
-_SAMPLER_DEFAULTS = {name: each.default for name, each in inspect.signature(NeighborSampler).parameters.items()}
+_Constructor = TypeVar("_Constructor", bound=Callable[..., None])
 
 
 class _Bound(NamedTuple):
@@ -62,6 +63,17 @@ class Loader(torch.utils.data.DataLoader):
     """
 
     _LINKS: ClassVar[bool]
+    _passed: frozenset[str]
+    """The names of the constructor's parameters that the caller gave a value."""
+    _caller_filters = False
+    """Whether `collate_fn` leaves `filter_fn` to its caller."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # `ZipLoader` assigns this, and then calls `filter_fn` itself. The constructor's argument must not have that
+        # effect, since Ray Train and Accelerate call only `collate_fn`.
+        if name == "filter_per_worker" and "_bound" in vars(self):
+            self._caller_filters = not value
+        super().__setattr__(name, value)
 
     @property
     def _sampler(self) -> Any:
@@ -145,12 +157,15 @@ class Loader(torch.utils.data.DataLoader):
         """Whether the caller's code wants to see each sampler output, and may change it."""
         return self.transform_sampler_output is not None or not _is_method(self.filter_fn, Loader.filter_fn)
 
-    def _load(self, indices: Iterable[Any], seed: int | list[int], ahead: bool) -> tuple[Callable[..., Any], Any]:
-        """Samples for these batches of positions, and the function that makes a batch of each."""
+    def _load(
+        self, indices: Iterable[Any], seed: int | list[int], ahead: bool, filtered: bool = True
+    ) -> tuple[Callable[..., Any], Any]:
+        """Samples for these batches of positions, and the function that makes a batch, or else an output, of each."""
+        filter_fn = self.filter_fn if filtered else lambda out: out
         methods = ("sample_from_nodes", "sample_from_edges")
         if not all(_is_method(getattr(self._sampler, name), getattr(NeighborSampler, name)) for name in methods):
             inputs = (self.input_data[torch.from_numpy(self._positions(index))] for index in indices)
-            return self.filter_fn, map(self._sample, inputs)
+            return filter_fn, map(self._sample_checked, inputs)
 
         sampler, features, setup, _ = self._bind()
         seeds, plain, needs_output = self._seeds(setup), isinstance(self.data, Data), self._needs_output()
@@ -161,13 +176,20 @@ class Loader(torch.utils.data.DataLoader):
         def finish(batch: Batch) -> Any:
             metadata = seeds.metadata(batch)
             subgraph = Subgraph.from_batch(batch, setup.subgraph_type, plain)
-            if needs_output:
-                return self.filter_fn(subgraph.to_output(plain, metadata))
+            if needs_output or not filtered:
+                return filter_fn(subgraph.to_output(plain, metadata))
             out = filter_data(self.data, subgraph, features, batch)
             self._label(out, metadata)
             return out if self.transform is None else self.transform(out)
 
         return finish, sampler.prefetch(requests) if ahead else map(partial(sample_now, sampler), requests)
+
+    def _sample_checked(self, inputs: Any) -> Any:
+        token = TIMES_ARE_CHECKED.set(True)
+        try:
+            return self._sample(inputs)
+        finally:
+            TIMES_ARE_CHECKED.reset(token)
 
     def _positions(self, index: Any) -> Array:
         positions = as_id_list(numbers(index), "a batch's indices").astype(np.int64)
@@ -192,7 +214,7 @@ class Loader(torch.utils.data.DataLoader):
         if _is_method(self.collate_fn, Loader.collate_fn):
             epoch = _Epoch(*self._load(indices, seed, ahead=self._threads > 0))
         else:
-            epoch = _Epoch(self.collate_fn, indices)
+            epoch = _Epoch(self._batch, indices)
         if self.pin_memory and torch.cuda.is_available():
             epoch = _Epoch(torch.utils.data._utils.pin_memory.pin_memory, epoch)
         epoch.length = self.__len__
@@ -203,14 +225,23 @@ class Loader(torch.utils.data.DataLoader):
 
     def __call__(self, index: Any) -> Any:
         """The batch for the inputs at these positions."""
-        return self.collate_fn(index)
+        return self._batch(index)
+
+    def _batch(self, index: Any) -> Any:
+        out = self.collate_fn(index)
+        return self.filter_fn(out) if self._caller_filters else out
 
     def collate_fn(self, index: Any) -> Any:
-        """The finished batch for the inputs at these positions, sampled on the calling thread."""
+        """The finished batch for the inputs at these positions, sampled on the calling thread.
+
+        Once `filter_per_worker` has been assigned `False`, it is the sampler's output, for `filter_fn`.
+        """
         # Each worker process has a copy of the loader's generator, but a seed of its own for the global one.
         generator = self.generator if torch.utils.data.get_worker_info() is None else None
         positions = self._positions(index)
-        finish, samples = self._load([positions], batch_seed(positions, generator), ahead=False)
+        finish, samples = self._load(
+            [positions], batch_seed(positions, generator), ahead=False, filtered=not self._caller_filters
+        )
         return finish(next(samples))
 
     def filter_fn(self, out: Any) -> Any:
@@ -243,8 +274,24 @@ class Loader(torch.utils.data.DataLoader):
         return vars(self) | {"_bound": None}
 
 
-def choose_sampler(data: Any, given: Any, arguments: dict[str, Any], keywords: dict[str, Any]) -> NeighborSampler:
+def records_passed(constructor: _Constructor) -> _Constructor:
+    """Sets `_passed`, which tells a default that the caller wrote from one left out. The signature stays PyG's."""
+    names = list(inspect.signature(constructor).parameters)[1:]
+
+    @wraps(constructor)
+    def record(self: Loader, *args: Any, **kwargs: Any) -> None:
+        self._passed = frozenset([*names[: len(args)], *kwargs])
+        constructor(self, *args, **kwargs)
+
+    return cast(_Constructor, record)
+
+
+def choose_sampler(
+    data: Any, given: Any, arguments: dict[str, Any], keywords: dict[str, Any], passed: frozenset[str]
+) -> NeighborSampler:
     """The caller's `neighbor_sampler`, or a new one from the loader's arguments and the keywords not for PyTorch."""
+    if isinstance(keywords.get("sampler"), BaseSampler):
+        raise Error("write neighbor_sampler= for a sampler of graphs; `sampler` is PyTorch's sampler of indices")
     if isinstance(named := keywords.get("sampler"), str | Offer | Plugin):
         spelled = repr(named) if isinstance(named, str) else 'plugin["name"]'
         raise Error(f"write policy={spelled}; `sampler` is PyTorch's sampler of indices, which frameworks replace")
@@ -252,15 +299,15 @@ def choose_sampler(data: Any, given: Any, arguments: dict[str, Any], keywords: d
     if given is None:
         return NeighborSampler(data, **arguments)
     sampler = _checked_sampler(given)
-    arguments["num_neighbors"] = as_num_neighbors(arguments["num_neighbors"])
-    if not arguments.pop("directed"):
-        arguments["subgraph_type"] = "induced"
+    arguments = {name: value for name, value in arguments.items() if name in passed}
+    # As in PyG, `directed=False` overrides `subgraph_type`, and `directed=True` yields to it.
+    if "directed" in arguments and "subgraph_type" in arguments:
+        del arguments["directed" if arguments["directed"] else "subgraph_type"]
     for name, value in arguments.items():
-        own = getattr(sampler, name, sampler.options.get(name))
-        if name == "subgraph_type":
-            own, value = sampler.subgraph_type.value, getattr(value, "value", value)
-        if value not in (None, own, _SAMPLER_DEFAULTS.get(name)):
+        if not sampler._agrees(name, value):
             raise Error(f"`{name}` contradicts `neighbor_sampler`; give it to that instead")
+    if data is not sampler.data and not have_same_graph(data, sampler.data):
+        raise Error("`neighbor_sampler` was made for other nodes or edges than those of `data`; make one from `data`")
     return sampler
 
 

@@ -13,7 +13,7 @@ from .._arrays import Array
 from .._errors import Error
 from .._plugin import Offer
 from .._torch import numbers
-from ._loader import Loader, choose_sampler, input_times, per_input
+from ._loader import Loader, choose_sampler, input_times, per_input, records_passed
 from ._sampler import NeighborSampler, Setup
 from ._seeds import NodeSeeds
 from ._source import NODE, checked_ids, stores
@@ -31,6 +31,7 @@ class NeighborLoader(Loader, pyg.NeighborLoader):
 
     _LINKS = False
 
+    @records_passed
     def __init__(
         self,
         data: Any,
@@ -66,7 +67,7 @@ class NeighborLoader(Loader, pyg.NeighborLoader):
             "weight_attr": weight_attr,
             "policy": policy,
         }
-        sampler = choose_sampler(data, neighbor_sampler, arguments, kwargs)
+        sampler = choose_sampler(data, neighbor_sampler, arguments, kwargs, self._passed)
         node_type, nodes, masked = _inputs(data, input_nodes)
         seeds = torch.from_numpy(nodes)
         base = partial(

@@ -1,6 +1,9 @@
 """The sampler that PyG's loaders call, and that ours are built on."""
 
 import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -12,12 +15,13 @@ from torch_geometric.sampler.base import SubgraphType
 from .._arguments import as_flag, as_names
 from .._arrays import Array
 from .._batch import Batch, Request
-from .._errors import Error
+from .._errors import ArgumentError, Error
 from .._plugin import Offer
-from .._policy import Policy, argument_names, check_options
+from .._policy import Policy, check_options
 from .._sampler import Sampler, as_fanout
 from .._schema import EdgeType
-from .._torch import draw_seed
+from .._times import as_seed_times
+from .._torch import draw_seed, numbers
 from ._negatives import Negatives
 from ._seeds import LinkSeeds, NodeSeeds, Seeds
 from ._source import EDGE, Source, stores
@@ -27,6 +31,25 @@ from ._subgraph import Subgraph
 _NAMES = {"fanout": "num_neighbors", "weight": "weight_attr", "time": "time_attr", "direction": "sample_direction"}
 NODE_NAMES = {"seeds": "input_nodes", "seed_time": "input_time"}
 LINK_NAMES = {"seeds": "edge_label_index", "seed_time": "edge_label_time"}
+HOST_OPTIONS = ("limits", "columns")
+"""The options that every policy takes."""
+TIMES_ARE_CHECKED = ContextVar("TIMES_ARE_CHECKED", default=False)
+"""Set while one of our loaders calls the sampler: it has turned dates into a tensor of nanoseconds."""
+# A policy may declare options of these names, but the attributes stand for the sampler's own arguments.
+_ARGUMENTS = {"data", "num_neighbors", "subgraph_type", "replace", "disjoint", "temporal_strategy", "time_attr"}
+_ARGUMENTS |= {"weight_attr", "sample_direction", "policy", "frontier", "options"}
+
+
+@contextmanager
+def argument_names(names: Mapping[str, str]) -> Iterator[None]:
+    """Makes the host's errors use PyG's names, without the article that suited the host's own."""
+    try:
+        yield
+    except ArgumentError as error:
+        if error.argument not in names:
+            raise
+        before = error.before.removesuffix("a ") if error.before.endswith(" a ") else error.before
+        raise ArgumentError(before, names[error.argument], error.after) from None
 
 
 @dataclass(eq=False)
@@ -36,6 +59,7 @@ class Setup:
     source: Source
     policy: str | Offer
     settings: dict[str, Any]
+    options: dict[str, Any]
     subgraph_type: str
     induced: bool
     """Whether the caller or the policy asks for every edge among a batch's nodes."""
@@ -118,8 +142,16 @@ class NeighborSampler(BaseSampler):
 
     def __setattr__(self, name: str, value: Any) -> None:
         """`LightningNodeData` makes its sampler for evaluation by setting arguments on a copy."""
-        if name == "directed" and not value:
-            name, value = "subgraph_type", "induced"
+        if name == "directed":
+            directed = as_flag(value, "directed")
+            if directed and self.subgraph_type is not SubgraphType.induced:
+                return
+            name, value = "subgraph_type", "directional" if directed else "induced"
+        elif name == "policy" and "options" in vars(self) and value != self.policy:
+            self.options = {key: each for key, each in self.options.items() if key in HOST_OPTIONS}
+        elif self._is_option(name):
+            # A new dict, since a copy of the sampler shares the old one.
+            name, value = "options", {**self.options, name: value}
         if name == "subgraph_type":
             value = _subgraph_type(value)
         elif name == "num_neighbors":
@@ -127,6 +159,45 @@ class NeighborSampler(BaseSampler):
         super().__setattr__(name, value)
         if not name.startswith("_"):
             self._setup = None
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return vars(self)["options"][name]
+        except KeyError:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}") from None
+
+    def _is_option(self, name: str) -> bool:
+        if name.startswith("_") or name in _ARGUMENTS or "options" not in vars(self):
+            return False
+        return name in HOST_OPTIONS or name in Policy.find(self.policy).options
+
+    def _agrees(self, name: str, value: Any) -> bool:
+        """Whether the sampler already does what this argument asks for."""
+        policy = Policy.find(self.policy)
+        if name == "num_neighbors":
+            return value is None or self._fanouts(as_num_neighbors(value)) == self._fanouts(self.num_neighbors)
+        if name == "subgraph_type":
+            value = _subgraph_type(value)
+            return value is self.subgraph_type or (value is SubgraphType.induced and self._prepare().induced)
+        if name == "directed":
+            return as_flag(value, name) == (self.subgraph_type is not SubgraphType.induced)
+        if name == "disjoint":
+            return self.is_temporal or as_flag(value, name) == self.disjoint
+        if name == "frontier":
+            return value in (None, self.frontier or ("all" if policy.expands_all else "new"))
+        if name == "temporal_strategy" or (name == "strategy" and name in policy.options):
+            return bool(value == self._prepare().settings.get("strategy", "uniform"))
+        if name in ("is_sorted", "share_memory"):
+            return True
+        if name in _ARGUMENTS:
+            return bool(value == getattr(self, name))
+        if not self._is_option(name):
+            raise Error(f"`{name}` is neither an argument of the loader nor an option of sampler {policy.name}")
+        return bool(value == self.options.get(name))
+
+    def _fanouts(self, counts: Any) -> Any:
+        fanout = None if counts is None else _fanout(self.data, counts)
+        return fanout if isinstance(fanout, dict) else dict.fromkeys(stores(self.data)[1], fanout)
 
     @property
     def is_hetero(self) -> bool:
@@ -139,6 +210,7 @@ class NeighborSampler(BaseSampler):
     def sample_from_nodes(self, index: Any, **kwargs: Any) -> Any:
         """The subgraph around the nodes of a `NodeSamplerInput`."""
         inputs = NodeSamplerInput.cast(index)
+        self._check_times(inputs.time, "input_time")
         with argument_names(NODE_NAMES):
             return self._sample(NodeSeeds(inputs), inputs.node.numpy(), links=False)
 
@@ -148,11 +220,21 @@ class NeighborSampler(BaseSampler):
         setup.check_links()
         if inputs.time is None and self.is_temporal:
             raise Error("`time_attr` needs an `edge_label_time`")
+        self._check_times(inputs.time, "edge_label_time")
         pairs = _pair_keys(inputs.row.numpy(), inputs.col.numpy())
         negatives = setup.negatives(inputs.input_type or EDGE, NegativeSampling.cast(neg_sampling))
         seeds = LinkSeeds(inputs, negatives, lambda src, dst: np.isin(_pair_keys(src, dst), pairs))
         with argument_names(LINK_NAMES):
             return self._sample(seeds, pairs, links=True)
+
+    def _check_times(self, times: Any, name: str) -> None:
+        if times is not None and self.is_temporal and not TIMES_ARE_CHECKED.get():
+            try:
+                as_seed_times(numbers(times), f"`{name}`", self._prepare().source.time_kind)
+            except Error as error:
+                raise Error(
+                    f"{error}. PyG's loaders take only tensors, so dates need a loader of tensorcell.pyg"
+                ) from None
 
     def _sample(self, seeds: Seeds, ids: Array, links: bool) -> Any:
         setup = self._prepare()
@@ -165,7 +247,8 @@ class NeighborSampler(BaseSampler):
 
     def _prepare(self) -> Setup:
         """The setup for the present arguments. The graph is copied again only if it needs other attributes."""
-        if self._setup is not None:
+        # `options` may have been changed in place.
+        if self._setup is not None and _are_same(self._setup.options, self.options):
             return self._setup
         policy = Policy.find(self.policy)
         settings = self._settings(policy)
@@ -178,7 +261,7 @@ class NeighborSampler(BaseSampler):
             for store in stores(self.data)[1].values():
                 check_needs_no_ids(store, "in a HeteroData, `subgraph_type` 'bidirectional'")
         induced = subgraph_type == "induced" or policy.induced or policy.kind == "subgraph"
-        setup = Setup(self._source, self.policy, settings, subgraph_type, induced)
+        setup = Setup(self._source, self.policy, settings, dict(self.options), subgraph_type, induced)
         # The host refuses what the policy does not take.
         setup.without_features(links=False)
         repeats = self.frontier == "all" or (self.frontier is None and policy.expands_all)
@@ -240,6 +323,10 @@ def as_num_neighbors(value: Any) -> Any:
         return NumNeighbors(by_type, None if default is None else as_fanout(default, "`num_neighbors`"))
     except ValueError as error:
         raise Error(f"`num_neighbors`: {error}") from None
+
+
+def _are_same(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    return old.keys() == new.keys() and all(old[name] is value for name, value in new.items())
 
 
 def _subgraph_type(value: Any) -> Any:

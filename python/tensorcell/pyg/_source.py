@@ -78,6 +78,22 @@ def edges_of(store: Any) -> Any:
     return store.get("edge_index") if name is None else matrix_edges(store[name], name)
 
 
+def have_same_graph(data: Any, sampled: Any) -> bool:
+    """Whether the ids of nodes and edges of `sampled` mean the same in `data`, which may also hold only nodes."""
+
+    def counts(of: Any) -> dict[str, Any]:
+        return {key: store.num_nodes for key, store in stores(of)[0].items()}
+
+    def pairs(of: Any) -> dict[EdgeType, Array]:
+        found = {key: edges_of(store) for key, store in stores(of)[1].items()}
+        return {key: as_pairs(ends, "edge_index") for key, ends in found.items() if ends is not None}
+
+    if isinstance(data, Data) != isinstance(sampled, Data) or counts(data) != counts(sampled):
+        return False
+    own, other = pairs(data), pairs(sampled)
+    return not own or (own.keys() == other.keys() and all(np.array_equal(own[key], other[key]) for key in own))
+
+
 def checked_ids(ids: Any, name: str, count: int) -> Array:
     """A copy, checked now and not in the middle of an epoch."""
     array = as_id_list(numbers(ids), name).astype(np.int64)
