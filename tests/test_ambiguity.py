@@ -94,6 +94,8 @@ FOLLOWED = [
     case("Conv", signed(1, 2, 8, 8), signed(3, 2, 1, 1), strides=[8, 4], auto_pad="SAME_UPPER"),
     case("ReduceMean", np.zeros((0, 2), np.float32), ints(0)),
     case("ReduceMean", ints(2**31 - 1, 2**31 - 3, dtype=np.int32)),
+    case("ReduceMean", ints(*[1_700_000_000_000_000_000] * 6)),
+    case("ReduceL2", ints(3_000_000_000, 4_000_000_000)),
     case("BitShift", ints(5, 5, dtype=np.uint8), ints(8, 200, dtype=np.uint8), direction="LEFT"),
     case("OneHot", ints(-1), np.int64(3), floats(0, 1), opset=9),
     case("ScatterND", floats(1, 2), ints([0], [0]), floats(3, 4)),

@@ -162,7 +162,7 @@ fn kernel(call: &Call<'_>, how: Reduction) -> Result<Kernel> {
             return reduce(how, x.bytes, x.shape, &reduced, out.bytes, threads);
         }
         // The sum may overflow where the result does not. A double holds it, and onnxruntime takes one too.
-        if x.dtype == DType::I32 && matches!(how, Mean | L2 | LogSum) {
+        if matches!(x.dtype, DType::I32 | DType::I64) && matches!(how, Mean | L2 | LogSum) {
             return write::<f64>(out, |out| reduce(how, &read(x)?, x.shape, &reduced, out, threads));
         }
         if how == Mean && x.bytes.is_empty() {
