@@ -89,6 +89,13 @@ impl<'a> Changes<'a> {
             && self.old.inputs(node).flatten().all(is_shared)
     }
 
+    /// The old nodes that have changed and the new nodes that are not old ones as they were, each with its model.
+    pub fn nodes_of_both(&self) -> impl Iterator<Item = (&'a Prepared, NodeId)> {
+        let (old, new) = (self.old, self.new);
+        let written = new.all_nodes().filter(|&node| !self.is_unchanged(node)).map(move |node| (new, node));
+        self.nodes.iter().map(move |&node| (old, node)).chain(written)
+    }
+
     /// Whether both models have this node, with the same attributes but perhaps other inputs.
     pub fn is_kept(&self, node: NodeId) -> bool {
         let is_in = |model: &Prepared| model.module.node(node).is_ok();

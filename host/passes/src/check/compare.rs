@@ -226,11 +226,16 @@ pub(super) fn first_difference(expected: Vec<Tensor>, found: &[Tensor], least_to
     changed.find_map(|(expected, found)| Expected::new(expected, least_tolerance).distance(found).err())
 }
 
-/// Whether an error is about as small as what random rounding made of the same value.
+/// Whether an error is about as small as what random rounding made of the same value. The noise in a mask excuses nothing
+/// in the other elements.
 pub(super) fn is_within_noise(found: &Difference, expected: &Value, noisy: &Value) -> bool {
     let pairs = tensors_in(expected).into_iter().zip(tensors_in(noisy));
+    let size = if let Difference::Element { was, .. } = found { was.abs() } else { 0. };
     let largest = |(expected, noisy): (Tensor, Tensor)| {
-        let errors = expected.to_f64s()?.into_iter().zip(noisy.to_f64s()?).map(|(was, now)| (was - now).abs());
+        let pairs = expected.to_f64s()?.into_iter().zip(noisy.to_f64s()?);
+        let scale = if is_real(expected.dtype()) { Expected::new(expected, 0.).scale.max(size) } else { f64::INFINITY };
+        // The scale is rounded to float32.
+        let errors = pairs.filter(|(was, _)| was.abs() <= 2. * scale).map(|(was, now)| (was - now).abs());
         Some(errors.filter(|error| error.is_finite()).fold(0., f64::max))
     };
     found.error() <= 4. * pairs.filter_map(largest).fold(0., f64::max)

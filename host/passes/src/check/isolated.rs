@@ -252,7 +252,12 @@ impl Isolated<'_> {
                 _ => None,
             });
             let numbers = model.small_constants(id).flat_map(Tensor::to_f64s).flatten();
-            constants.extend(numbers.chain(attributes).filter(|number| number.abs() < limit));
+            // Bounds may be given by channel.
+            let bounds = model.inputs(id).flatten().filter(|_| compares(node)).filter_map(|it| model.constant(it));
+            let extremes = bounds.flat_map(Tensor::to_f64s).flat_map(|all| {
+                [f64::min, f64::max].into_iter().filter_map(move |extreme| all.iter().copied().reduce(extreme))
+            });
+            constants.extend(numbers.chain(extremes).chain(attributes).filter(|number| number.abs() < limit));
         }
         constants.sort_unstable_by(f64::total_cmp);
         constants.dedup();
@@ -312,9 +317,9 @@ impl Isolated<'_> {
         let Some(found) = changed.get(self.region.new.result) else { return Outcome::Skipped };
         let wrong = match difference(&expected, &found, tolerance) {
             Some(wrong) if wrong.is_no_longer_finite() => return Outcome::Differs(wrong),
-            _ if !is_finite || !is_context_finite => return Outcome::Skipped,
-            None => return Outcome::Equal,
-            Some(wrong) => wrong,
+            None if is_finite && is_context_finite => return Outcome::Equal,
+            Some(wrong) if (is_finite && is_context_finite) || self.differs_without_nan(&inputs, &expected) => wrong,
+            _ => return Outcome::Skipped,
         };
 
         let perturbed = HashSet::from_iter(self.region.old.nodes.iter().copied());
@@ -325,6 +330,28 @@ impl Isolated<'_> {
             Some(noisy) if !is_within_noise(&wrong, &expected, &noisy) => Outcome::Differs(wrong),
             _ => Outcome::Skipped,
         }
+    }
+
+    /// Whether the two sides still differ with 1 in place of each NaN and infinity that is computed, while the original
+    /// gives what it gave. It then discards those, as a `Where` after a `Log` does, and they explain no difference.
+    fn differs_without_nan(&self, inputs: &HashMap<ValueId, Value>, expected: &Value) -> bool {
+        let run = |model, cone: &Cone, inputs| {
+            let mut evaluator = Evaluator::new(model, self.resources, Tape::new(self.tolerance));
+            evaluator.values = inputs;
+            for &node in &cone.nodes {
+                evaluator.values.values_mut().for_each(make_finite);
+                evaluator.compute(node).ok()?;
+            }
+            evaluator.values.values_mut().for_each(make_finite);
+            evaluator.get(cone.result)
+        };
+        let Region { old, new, bindings } = self.region;
+        let bound = |&(new, old): &(ValueId, ValueId)| {
+            Some((new, inputs.get(&old).cloned().or_else(|| stored(self.changes.old, old))?))
+        };
+        let agrees = |found: Value| difference(expected, &found, self.tolerance).is_none();
+        run(self.changes.old, old, inputs.clone()).is_some_and(agrees)
+            && run(self.changes.new, new, bindings.iter().filter_map(bound).collect()).is_some_and(|it| !agrees(it))
     }
 
     /// Computes old nodes, unless one refuses or gives another shape than was recorded. Returns whether their results
@@ -343,6 +370,18 @@ impl Isolated<'_> {
             }
         }
         Some(is_finite)
+    }
+}
+
+/// Puts 1 in place of NaN and infinity.
+fn make_finite(value: &mut Value) {
+    let Finiteness { has_nan, has_infinity, .. } = Finiteness::of(value);
+    let finite = value.tensor().ok().filter(|_| has_nan || has_infinity).and_then(|floats| {
+        let numbers = floats.to_f64s()?.into_iter().map(|number| if number.is_finite() { number } else { 1. });
+        tensor(floats.dtype(), floats.shape(), numbers)
+    });
+    if let Some(finite) = finite {
+        *value = finite.into();
     }
 }
 

@@ -176,6 +176,11 @@ impl Prepared {
         &self.nodes[graph.index()]
     }
 
+    /// Those of all graphs.
+    pub fn all_nodes(&self) -> impl Iterator<Item = NodeId> {
+        self.nodes.iter().flatten().copied()
+    }
+
     pub fn position(&self, node: NodeId) -> usize {
         self.positions[node.index()]
     }

@@ -96,6 +96,11 @@ impl Recipe {
         Self { length, ..self }
     }
 
+    /// The same with indices that run through their table from this one.
+    pub fn with_first_index(self, first: i64) -> Self {
+        Self { first_index: Some(first), ..self }
+    }
+
     /// The size of the free axis with this number, which would otherwise be `usual`.
     pub fn size(&self, number: usize, usual: usize) -> usize {
         match self.variation {
@@ -209,7 +214,7 @@ impl<'a> Sampler<'a> {
         let indices = self.inputs.iter().zip(&shapes).filter(|((_, role, _), _)| matches!(role, Role::Index(_)));
         let step = indices.filter_map(|(_, shape)| element_count(shape)).max().filter(|&count| count > 0);
         let starts = step.into_iter().flat_map(|step| SPECIAL_ROWS.step_by(step));
-        starts.filter_map(move |first| self.sample(Recipe { first_index: Some(first), ..recipe }))
+        starts.filter_map(move |first| self.sample(recipe.with_first_index(first)))
     }
 
     /// The shapes, and the number of free axes in them. Axes of one name count as one.

@@ -13,6 +13,8 @@ use super::samples::{Inputs, Recipe, Sample, Sampler};
 const ENOUGH: Duration = Duration::from_secs(10);
 /// Once it has run this long, so are all others.
 const TOO_LONG: Duration = Duration::from_secs(30);
+/// The time for a larger size is estimated from a sample of this size.
+const TIMED_SIZE: usize = 50;
 
 /// What came of a sample.
 pub(super) enum Attempt {
@@ -34,6 +36,11 @@ pub(super) trait Task {
 
     /// Sizes that dynamic axes should have in some sample.
     fn sizes(&self) -> Vec<usize> {
+        Vec::new()
+    }
+
+    /// Rows of tables that indices should reach in some sample.
+    fn indices(&self) -> Vec<i64> {
         Vec::new()
     }
 
@@ -69,8 +76,11 @@ impl<'a> Search<'a> {
         let sampler = Sampler::new(self.module);
         let mut suitable = None;
         for recipes in &series {
+            let mut is_first = true;
             for sample in recipes.iter().filter_map(|&recipe| sampler.sample(recipe)) {
-                if !self.may_go_on(task) {
+                // However slow the model is, it gets a sample of each series.
+                let is_first = std::mem::take(&mut is_first);
+                if !(self.may_go_on(task) || (is_first && self.allowance.may_go_on())) {
                     break;
                 }
                 match self.attempt(task, &sample, false)? {
@@ -103,18 +113,37 @@ impl<'a> Search<'a> {
                 }
             }
         }
-        for recipe in suitable.into_iter().flat_map(|(recipe, free_axes)| recipe.variations(free_axes)) {
+        let indices = task.indices();
+        let further = |(recipe, free_axes): (Recipe, _)| {
+            indices.iter().map(move |&index| recipe.with_first_index(index)).chain(recipe.variations(free_axes))
+        };
+        for recipe in suitable.into_iter().flat_map(further) {
             if let Some(sample) = sampler.sample(recipe).filter(|_| self.may_go_on(task)) {
                 self.attempt(task, &sample, false)?;
             }
         }
-        let Some((recipe, 1..)) = suitable else { return Ok(()) };
-        // The samples so far have a few dozen positions together.
-        let time_per_position = self.allowance.original_time() / 16;
+        match suitable {
+            Some((recipe, 1..)) => self.try_sizes(task, &sampler, recipe),
+            _ => Ok(()),
+        }
+    }
+
+    /// Runs the sizes that the task asks for. A smaller sample first shows whether there is time for a large one.
+    fn try_sizes<T: Task>(&mut self, task: &mut T, sampler: &Sampler<'_>, recipe: Recipe) -> Result<(), T::Error> {
+        let mut times_per_position = [None; 2];
         for size in task.sizes() {
-            for sample in recipe.with_size(size).into_iter().filter_map(|recipe| sampler.sample(recipe)) {
-                if self.may_go_on(task) && time_per_position * size as u32 * 2 < ENOUGH.min(self.allowance.time_left())
-                {
+            let recipes = recipe.with_size(size).into_iter().zip(recipe.with_size(TIMED_SIZE));
+            for ((large, timed), time_per_position) in recipes.zip(&mut times_per_position) {
+                if size > TIMED_SIZE && time_per_position.is_none() {
+                    let before = self.allowance.original_time();
+                    if let Some(sample) = sampler.sample(timed).filter(|_| self.may_go_on(task)) {
+                        self.attempt(task, &sample, false)?;
+                    }
+                    *time_per_position = Some((self.allowance.original_time() - before) / TIMED_SIZE as u32);
+                }
+                let expected = time_per_position.unwrap_or_default() * size as u32;
+                let has_time = self.may_go_on(task) && expected * 2 < ENOUGH.min(self.allowance.time_left());
+                if let Some(sample) = has_time.then(|| sampler.sample(large)).flatten() {
                     self.attempt(task, &sample, false)?;
                 }
             }

@@ -375,3 +375,41 @@ fn a_change_that_would_wait_for_ever_is_not_checked() {
         "graph () -> (y) { c = ai.tensorcell.ChannelMake<type=type f32>()  y = ai.tensorcell.ChannelReceive(c) }";
     assert!(obstacle(source, "type f32", "type f64").contains("waiting"));
 }
+
+#[test]
+fn a_nan_that_the_model_discards_hides_no_fault() {
+    let guarded = "graph (x: f32[N,64]) -> (y) {
+        zero = f32[]{0}  on = Greater(x, zero)  log = Log(x)  fill = f32[]{-20}  y = Where(on, log, fill) }";
+    refuses(guarded, "-20", "7");
+    refuses(&guarded.replace("Log(x)", "Sqrt(x)  n = Neg(x)").replace("log, fill", "log, n"), "Neg", "Identity");
+    accepts(guarded, "y = Where(on, log, fill)", "off = Not(on)  y = Where(off, fill, log)");
+}
+
+#[test]
+fn the_noise_in_a_mask_hides_no_fault() {
+    let source = "graph (x: f32[N,4]) -> (y) { low = f32[]{-6}  high = f32[]{6}  c = Clip(x, low, high)
+        mask = f32[4]{0, 0, 0, -1e9}  w = Add(c, mask)  y = Softmax(w) }";
+    refuses(source, "Add(c, mask)", "Add(x, mask)");
+}
+
+#[test]
+fn bounds_by_channel_are_reached() {
+    let bounds = ["255"; 17].join(", ");
+    let source = format!("graph (x: f32[N,17]) -> (y) {{ c = f32[17]{{{bounds}}}  m = Min(x, c)  y = Relu(m) }}");
+    refuses(&source, "Relu(m)", "Relu(x)");
+}
+
+#[test]
+fn the_sizes_at_which_new_nodes_cut_or_divide_are_tried() {
+    let cut = "s = i64[1]{0}  e = i64[1]{64}  a = i64[1]{1}  t = Slice(x, s, e, a)  y = Relu(t)";
+    refuses("graph (x: f32[N,S]) -> (y) { y = Relu(x) }", "y = Relu(x)", cut);
+    let blocks = "graph (x: f32[N,S]) -> (y) { s = Shape(x)  c = i64[]{64}  y = Div(s, c) }";
+    refuses(blocks, "Div(s, c)", "Sub(s, s)");
+}
+
+#[test]
+fn the_ids_that_changed_nodes_compare_with_are_tried() {
+    let source = "graph (ids: i64[N,S]) -> (y) { rows = i64[1]{3000}  table = ConstantOfShape(rows)
+        g = Gather(table, ids)  id = i64[]{103}  e = Equal(ids, id)  one = f32[]{1}  y = Where(e, one, g) }";
+    refuses(source, "Where(e, one, g)", "Identity(g)");
+}

@@ -1,4 +1,4 @@
-//! The sizes at which changed nodes behave differently, as a `Slice` does once its axis is longer than its end.
+//! The sizes and indices at which changed nodes behave differently, as a `Slice` does once its axis is longer than its end.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -13,19 +13,32 @@ use super::prepared::{Origin, Prepared};
 const SIZES: RangeInclusive<usize> = 3..=4096;
 /// How many thresholds are tried.
 const MOST: usize = 3;
+const MOST_INDICES: usize = 16;
 
 /// Sizes for dynamic axes: the largest thresholds, each with a size beyond it.
 pub(super) fn thresholds(changes: &Changes<'_>) -> Vec<usize> {
-    let mut found = BTreeSet::new();
-    for &node in &changes.nodes {
-        found.extend(thresholds_of(changes.old, node));
-        if changes.is_kept(node) {
-            found.extend(thresholds_of(changes.new, node));
-            found.extend(shortened_axes(changes, node));
-        }
-    }
+    let mut found = BTreeSet::from_iter(changes.nodes_of_both().flat_map(|(model, node)| thresholds_of(model, node)));
+    let kept = changes.nodes.iter().filter(|&&node| changes.is_kept(node));
+    found.extend(kept.flat_map(|&node| shortened_axes(changes, node)));
     let largest = found.into_iter().rev().filter(|size| SIZES.contains(size)).take(MOST);
     largest.flat_map(|size| [size + 2, size]).collect()
+}
+
+/// The constants with which either model compares indices, such as the id of a special token.
+pub(super) fn compared_indices(changes: &Changes<'_>) -> Vec<i64> {
+    let compares_indices = |&(model, node): &(&Prepared, NodeId)| {
+        let is_index =
+            |it: ValueId| model.origin(it) == Origin::Structure && model.module[it].fact.dtype().is_integer();
+        compares(&model.module[node]) && model.inputs(node).flatten().any(is_index)
+    };
+    let constants = [changes.old, changes.new]
+        .into_iter()
+        .flat_map(|model| model.all_nodes().map(move |node| (model, node)))
+        .filter(compares_indices)
+        .flat_map(|(model, it)| model.small_constants(it));
+    // Every sample has the first rows of a table.
+    let found = BTreeSet::from_iter(constants.flat_map(Tensor::to_i64s).flatten().filter(|&index| index > 1));
+    found.into_iter().rev().take(MOST_INDICES).collect()
 }
 
 fn thresholds_of(model: &Prepared, id: NodeId) -> impl Iterator<Item = usize> {
@@ -35,8 +48,8 @@ fn thresholds_of(model: &Prepared, id: NodeId) -> impl Iterator<Item = usize> {
     let is_dynamic = |dim: &Dim| dim.known().is_none();
     let (input, result) = (dims(node.inputs.first()), dims(node.outputs.first()));
     let cuts_a_dynamic_axis = node.op.is("Slice") && input.iter().zip(result).any(|(a, b)| a != b && is_dynamic(a));
-    let compares_sizes =
-        compares(node) && model.inputs(id).flatten().all(|input| model.origin(input) == Origin::Shapes);
+    let compares_sizes = (compares(node) || node.op.is("Div"))
+        && model.inputs(id).flatten().all(|input| model.origin(input) == Origin::Shapes);
     let has_thresholds = cuts_a_dynamic_axis || compares_sizes || (node.op.is("Trilu") && input.iter().any(is_dynamic));
     let numbers = model.small_constants(id).filter(move |_| has_thresholds).flat_map(Tensor::to_i64s).flatten();
     numbers.filter_map(|number| number.unsigned_abs().try_into().ok())

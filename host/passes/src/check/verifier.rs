@@ -11,7 +11,7 @@ use super::evaluator::{Evaluator, Resources};
 use super::recording::{Recording, Wanted};
 use super::samples::Sample;
 use super::search::{Attempt, Task};
-use super::thresholds::thresholds;
+use super::thresholds::{compared_indices, thresholds};
 
 pub(super) struct Verifier<'a> {
     changes: &'a Changes<'a>,
@@ -83,6 +83,10 @@ impl Task for Verifier<'_> {
 
     fn sizes(&self) -> Vec<usize> {
         thresholds(self.changes)
+    }
+
+    fn indices(&self) -> Vec<i64> {
+        compared_indices(self.changes)
     }
 
     fn is_done(&self) -> bool {
