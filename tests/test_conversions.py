@@ -165,6 +165,9 @@ def test_float16_finds_the_large_activations_of_a_special_token(tc, special, sha
         ("m = Add(x, offset)  y = LayerNormalization(m, ones)", [[0.1, 0.2, 0.3, 0.4]]),
         ("y = BatchNormalization<epsilon = 1e-9>(x, ones, ones, ones, var)", [[0, 1.001, 0, 2]]),
         ("t = Transpose(z)  g = MatMul(z, t)  y = Mul(x, g)", [[1, 2, 3, 4]]),
+        ("t = Identity(x)  e = Equal(t, missing)  y = Where(e, one, t)", [[-999.9, 1, 2, 3]]),
+        ("r = Relu(x)  d = Add(r, floors)  y = Div(x, d)", [[0, -1e-6, 2, 3]]),
+        ("m = Mul(x, gain)  y = Exp(m)", [[2.7013, 1, 2, 0]]),
         (
             """y = Loop(rounds, yes, x) <body = b (int64 i, bool go, float[1,4] s) => (bool more, float[1,4] next) {
                 more = Identity(go)  next = Add(s, one) }>""",
@@ -175,6 +178,7 @@ def test_float16_finds_the_large_activations_of_a_special_token(tc, special, sha
 def test_float16_loses_no_digits_that_matter(tc, formula, x):
     graph = f"""g (float[1,4] x, float[1,S] z) => (float[1,4] y) <float low = {{1e-4}}, float high = {{0.9999}},
         float one = {{1}}, float offset = {{1000}}, float[4] ones = {{1, 1, 1, 1}}, float[4] var = {{1, 1e-8, 1, 1}},
+        float missing = {{-999.9}}, float[4] floors = {{1e-8, 1e-8, 1, 1}}, float gain = {{25}},
         int64 rounds = {{2500}}, bool yes = {{1}}> {{ {formula} }}"""
     model, feeds = model_from(graph), {"x": np.float32(x), "z": np.full((1, 16000), 2.5, "f")}
     want = onnxruntime_outputs(model, feeds)["y"]

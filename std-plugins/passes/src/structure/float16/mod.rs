@@ -300,9 +300,11 @@ fn sums_a_dynamic_axis(wiring: &Wiring) -> bool {
 }
 
 fn fit_of_constant(value: Value) -> Fit {
-    match value.range().map(|(least, most)| (least == most, most.max(-least))) {
-        Some((_, size)) if size > LARGEST / HEADROOM => Fit::Huge,
-        Some((true, size)) if size > 0. && size < SMALLEST_NORMAL => Fit::Doubtful,
+    // An epsilon has one sign, and may be given by channel.
+    let is_epsilon = |least: f64, most: f64| least * most > 0. && least.abs().min(most.abs()) < SMALLEST_NORMAL;
+    match value.range() {
+        Some((least, most)) if most.max(-least) > LARGEST / HEADROOM => Fit::Huge,
+        Some((least, most)) if is_epsilon(least, most) => Fit::Doubtful,
         None if !value.is_constant() => Fit::Doubtful,
         _ => Fit::Fine,
     }

@@ -1,5 +1,5 @@
 //! The values that need the precision of float32, whatever their range: sizes, indices, coordinates, angles,
-//! the arguments of logarithms, and what loops accumulate.
+//! what is compared, the arguments of logarithms, large exponents, divisors near zero, and what loops accumulate.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,17 +7,25 @@ use tensorcell_sdk::{ElementType, Graph, Node, Value, Wiring, value_ranges};
 
 use super::{HEAVY, among};
 
-/// Float16 knows an angle of this size to a hundredth.
+/// Float16 knows an angle or an exponent of this size to a hundredth.
 const LARGEST_ANGLE: f64 = 16.;
+/// The root of float16's smallest normal number. A divisor below it may be made of terms that float16 loses.
+const SMALLEST_DIVISOR: f64 = 1. / 128.;
 /// A product with a weight of no more rows or columns than this is a formula, such as positions times frequencies.
 const FEW: i64 = 4;
 
 /// The inputs of a node that are not to be rounded.
 fn exact_inputs(wiring: &Wiring) -> impl Iterator<Item = Value> {
     let is_integer = |value: Value| !value.element_type().is_float() && value.element_type() != ElementType::BOOL;
+    let computed_range = |index| value_ranges(&[wiring.input(index).filter(|it: &Value| !it.is_constant())?])[0];
+    let nears_zero = |(least, most): (f64, f64)| least < SMALLEST_DIVISOR && most > -SMALLEST_DIVISOR;
     let indices = match wiring.operator.as_str() {
         "Acos" | "Acosh" | "Asin" | "Atanh" | "Log" => 0..1,
         "Ceil" | "Cos" | "Floor" | "Mod" | "OneHot" | "Range" | "Round" | "Sin" | "Tan" => 0..3,
+        "Equal" | "Greater" | "GreaterOrEqual" | "Less" | "LessOrEqual" => 0..2,
+        "Cosh" | "Exp" | "Sinh" if computed_range(0).is_some_and(|(_, most)| most > LARGEST_ANGLE) => 0..1,
+        "Div" if computed_range(1).is_some_and(nears_zero) => 1..2,
+        "Reciprocal" if computed_range(0).is_some_and(nears_zero) => 0..1,
         "Cast" | "CastLike" if wiring.outputs[0].is_some_and(is_integer) => 0..1,
         "GridSample" | "MaxRoiPool" | "Resize" | "RoiAlign" | "Upsample" => 1..3,
         _ => 0..0,
