@@ -75,6 +75,12 @@ fn edge_lists_as_people_have_them() {
         ("1::1193::5::978300760\n2::661::3::978302109\n", "1>1193:5:978300760 2>661:3:978302109"),
         (":START_ID(Actor),role,:END_ID(Film),:TYPE\na,Neo,f,IN\nb,Tank,f,IN\n", "a>f b>f"),
         ("head\trelation\ttail\na\tlikes\tb\nb\tlikes\tc\n", "a>b b>c"),
+        ("h,r,t\n5,0,6\n6,1,7\n", "5>6:0 6>7:1"),
+        ("S\tP\tO\n5\t0\t6\n6\t1\t7\n", "5>6:0 6>7:1"),
+        ("source,target,0\n5,6,2\n6,7,3\n", "5>6:2 6>7:3"),
+        (",0,1,2\n0,a,b,5\n1,b,c,6\n", "a>b:5 b>c:6"),
+        ("source,target,weight\na,b,1\nsource,target,5\n", "a>b:1 source>target:5"),
+        ("w,src,dst\n1,a,b\n\u{feff}\"w\",\"src\",\"dst\"\n2,b,c\n", "a>b:1 b>c:2"),
         ("a b friend\nb c foe\nc a friend\n", "a>b b>c c>a"),
         ("0 1 5\n1 2 0\n2 0 1\n", "0>1:5 1>2:0 2>0:1"),
         ("a,b,inf\nb,c,1\nc,a,2\n", "a>b:inf b>c:1 c>a:2"),
@@ -120,6 +126,11 @@ fn doubtful_edge_lists_are_refused_with_their_line() {
         ("x y 0.5\na b\nb c\n", "line 1: this may be a title or an edge"),
         ("a x y\na b\nb c\n", "line 1: this may be a title or an edge"),
         ("a,b\nsource,target\nx,y\n", "line 1: this may be a title or an edge"),
+        ("a b\nsource,target\nx,y\n", "line 1: this may be a title or an edge; put \"# \" before a title"),
+        ("x y and more\nsource,target\nx,z\n", "line 1: this may be a title or an edge"),
+        ("source,target,5\na,b,1\nb,c,2\n", "line 1: this may be a header or an edge; set header=true"),
+        ("ann,bob,5,time\na,b,1,7\nb,c,2,8\n", "line 1: this may be a header or an edge"),
+        ("u v 5\na b 1\nb c 2\n", "line 1: this may be a header or an edge"),
         ("start,end\nend,x\nx,y\n", "line 1: this may be a header or an edge"),
         ("source,target\na,source\ntarget,b\nsource,target\n", "line 4: this may be the header again or an edge"),
         ("#x,y\na,b\nb,c\n", "line 1: this may be a comment or an edge"),
@@ -156,6 +167,8 @@ fn options_settle_doubts() {
         ("0,5,6\n1,6,7\n2,7,5\n", ends(["column2", "column3"]), "5>6:0 6>7:1 7>5:2"),
         ("src,dst\n1,5,6\n2,6,9\n", ends(["column2", "column3"]), "5>6 6>9"),
         ("src,dst\n1,5,6\n2,6,9\n", ends(["column1", "column2"]), "1>5:6 2>6:9"),
+        ("source,target,0\na,b,1\n", Hints { header: Some(true), ..Hints::default() }, "a>b:1"),
+        ("u v 5\na b 1\n", Hints { header: Some(false), ..Hints::default() }, "u>v:5 a>b:1"),
         ("#Drug\tGene\na\tb\nc\tb\n", Hints { header: Some(true), ..Hints::default() }, "a>b c>b"),
         ("start,end\nend,x\n", Hints { header: Some(false), ..Hints::default() }, "start>end end>x"),
     ] {
@@ -173,12 +186,16 @@ fn what_is_left_out_is_noted() {
         ("0 1 {}\n1 2 {'weight': 3}\n", "column \"column3\" was left out"),
         ("0,1\n#1,2\n#2,3\n", "line 2, \"#1,2\", and any like it were taken for comments"),
         (&late, "column \"late\" was left out, since it is empty above line 302"),
+        ("Who knows whom\nsrc,dst\na,b\n", "line 1, \"Who knows whom\", was taken for a title"),
+        ("x->y\na,b\nb,c\n", "line 1, \"x->y\", was taken for a title"),
+        ("zed,yan,unknown\na,b,1\nb,c,2\n", "line 1, \"zed,yan,unknown\", was taken for a header"),
+        ("A1,B2\n1,2\n2,3\n", "line 1, \"A1,B2\", was taken for a header"),
         ("Who knows whom\na,b\nb,c\n", "line 1, \"Who knows whom\", was taken for a title"),
     ] {
         let notes = read(text).expect(text).notes;
         assert!(matches!(&notes[..], [note] if note.contains(expected)), "{text}: {notes:?}");
     }
-    for text in ["0 1 {}\n1 2 {}\n", "0 -> 1\n", "src,dst,w\n0,1,2\n", "src,dst,blank\n0,1,\n"] {
+    for text in ["0 1 {}\n1 2 {}\n", "0 -> 1\n", "src,dst,w\n0,1,2\n", "src,dst,blank\n0,1,\n", "user,item\n0,1\n"] {
         assert_eq!(read(text).expect(text).notes, [""; 0], "{text}");
     }
     let seeds = with_file("seed,score\n1,0.5\n", |path| graphs::read_seeds(path, 3, None)).unwrap();

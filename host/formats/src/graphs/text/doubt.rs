@@ -5,8 +5,7 @@ use crate::Problem;
 use crate::graphs::numbering::Numbering;
 
 pub const HEADER_OR_EDGE: &str = "this may be a header or an edge; set header=true or header=false";
-pub const TITLE_OR_EDGE: &str =
-    "this may be a title or an edge; put # before a title, or write an edge like the other rows and below the header";
+pub const TITLE_OR_EDGE: &str = "this may be a title or an edge; put \"# \" before a title, or write an edge like the other rows and below the header";
 pub const COMMENT_OR_EDGE: &str = "this may be a comment or an edge; start a comment with \"# \", or quote the id";
 pub const REPEAT_OR_EDGE: &str = "this may be the header again or an edge; remove it, or rename the columns";
 

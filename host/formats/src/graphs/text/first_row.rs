@@ -39,6 +39,6 @@ impl FirstRow {
             return Ok(());
         }
         let fault = format!("this may be an edge, or count the nodes and the {rest} edges that follow");
-        Err(at_line(self.line, format_args!("{fault}; put # before it, or set header=false")))
+        Err(at_line(self.line, format_args!("{fault}; put \"# \" before it, or set header=false")))
     }
 }

@@ -6,7 +6,7 @@ use super::ends::{NAME_THE_ENDS, is_filler, may_be_index};
 use super::fields::{BLANKS, Fields, SEPARATORS, at_line, integer, is_number, is_word, real, shown, split};
 use super::first_row::RARE;
 use super::names::{self, MEASURES, NODE, SOURCE};
-use super::sample::{Row, Sample, counts_rows, distinct, given_places};
+use super::sample::{Row, Sample, counts_rows, distinct, given_places, mostly};
 use super::table::Table;
 use crate::Problem;
 use crate::graphs::NodeIds;
@@ -114,7 +114,7 @@ impl<'a> Sample<'a> {
                 ));
             }
             if let Some(row) = rows[..start].iter().rev().filter(|row| row.fields.len() == width).nth(1) {
-                return Err(at_line(row.line, "this may be a title or an edge; put # before it, or set ids=text"));
+                return Err(at_line(row.line, "this may be a title or an edge; put \"# \" before it, or set ids=text"));
             }
             return Ok((rows[..start].last().filter(|row| self.fits(row) && row.fields.len() >= width), start));
         }
@@ -146,39 +146,55 @@ impl<'a> Sample<'a> {
         let skipped = table.skipped;
         for row in self.rows.iter().take_while(|row| row.line <= skipped) {
             if let Some(header) = header.filter(|header| header.line == row.line) {
-                table.doubts.extend(self.doubt_about(header, table.ends));
+                self.check_header(header, table)?;
                 continue;
             }
             if !is_text && is_two_numbers(row.text) {
                 return Err(at_line(row.line, doubt::TITLE_OR_EDGE));
             }
+            table.notes.push(format!("line {}, {}, was taken for a title", row.line, shown(row.text)));
             let words = row.text.split(|byte| b" \t,;|\"".contains(byte)).filter(|word| !is_filler(word));
             let [first, second, ..] = Vec::from_iter(words)[..] else { continue };
             let is_above_header = header.is_some_and(|header| row.line < header.line);
-            let has_shape_of_edge = match (is_text, is_above_header) {
-                (false, _) => is_number(first) && is_number(second),
-                (true, true) => (table.needed..=table.width).contains(&row.fields.len()),
-                (true, false) => SEPARATORS.iter().any(|&separator| splits_like_an_edge(row, separator, table.width)),
+            let has_shape_of_edge = if is_text {
+                is_above_header && (table.needed..=table.width).contains(&row.fields.len())
+                    || SEPARATORS.iter().any(|&separator| splits_like_an_edge(row, separator, table.width))
+            } else {
+                is_number(first) && is_number(second)
             };
             if has_shape_of_edge {
                 return Err(at_line(row.line, doubt::TITLE_OR_EDGE));
             }
-            if !is_above_header {
-                table.doubts.extend([first, second].map(|id| Doubt::new(row.line, &[id], doubt::TITLE_OR_EDGE)));
-                table.notes.push(format!("line {}, {}, was taken for a title", row.line, shown(row.text)));
-            }
+            table.doubts.extend([first, second].map(|id| Doubt::new(row.line, &[id], doubt::TITLE_OR_EDGE)));
         }
         Ok(())
     }
 
-    /// A header that we only guessed may be an edge after all, if one of its titles is a node elsewhere.
-    fn doubt_about(&self, header: &Row, ends: [usize; 2]) -> Vec<Doubt> {
-        let is_sure = self.hints.header.is_some()
-            || header.given_ends(self.hints).is_some()
-            || header.titles().any(<[u8]>::is_empty)
+    /// A header that we only guessed may be an edge after all: if it holds data, or one of its titles is a node elsewhere.
+    fn check_header(&self, header: &Row, table: &mut Table) -> Result<(), Problem> {
+        if self.hints.header.is_some() || header.given_ends(self.hints).is_some() || header.get(0).is_empty() {
+            return Ok(());
+        }
+        let is_named = header.named_ends(self.hints).is_some();
+        let edges = &self.rows[self.rows.partition_point(|row| row.line <= header.line)..];
+        let holds_data = |column| is_number(header.get(column)) && mostly(edges, |row| is_number(row.get(column)));
+        // pandas writes `source,target,0`, which is no edge if the ids are numbers.
+        let may_hold_ids = table.ids == NodeIds::Text || !is_named;
+        if may_hold_ids && (0..table.width).filter(|column| !table.ends.contains(column)).any(holds_data) {
+            return Err(at_line(header.line, doubt::HEADER_OR_EDGE));
+        }
+        let is_sure = header.titles().any(<[u8]>::is_empty)
             || [&SOURCE[..2], MEASURES].iter().any(|names| names::find(header.titles(), names).is_some());
-        let ends = ends.iter().filter(|_| !is_sure);
-        ends.map(|&end| Doubt::new(header.line, &[header.get(end)], doubt::HEADER_OR_EDGE)).collect()
+        if is_sure {
+            return Ok(());
+        }
+        let titles = table.ends.map(|end| header.get(end));
+        table.doubts.extend(titles.map(|title| Doubt::new(header.line, &[title], doubt::HEADER_OR_EDGE)));
+        if !is_named && titles.iter().any(|&title| names::find([title], NODE).is_none()) {
+            let remedy = "if it is an edge, set header=false";
+            table.notes.push(format!("line {}, {}, was taken for a header; {remedy}", header.line, shown(header.text)));
+        }
+        Ok(())
     }
 }
 

@@ -22,6 +22,8 @@ pub const TARGET: &[&str] = &[
     "j",
     "2",
 ];
+/// The source, the relation and the target of a knowledge graph. A letter counts only beside the other two.
+pub const TRIPLES: [[&str; 3]; 2] = [["h", "r", "t"], ["s", "p", "o"]];
 
 /// Either end of an edge, or a seed.
 pub const NODE: &[&str] = &[

@@ -141,7 +141,7 @@ impl Reader<'_> {
             at += field.len() + self.after_field(column, &rest[field.len()..])?;
         }
         let edge = ends.map(|end| &block[self.spans[end].clone()]);
-        self.names.as_mut().filter(|_| !self.table.is_header(edge))?.push(edge);
+        self.names.as_mut().filter(|_| !self.table.may_be_header(edge))?.push(edge);
         Some(at)
     }
 
@@ -172,7 +172,7 @@ impl Reader<'_> {
             return Err(at_line(line, format_args!("{row} has {found} field(s), but {model} {width}")));
         }
         let edge = ends.map(|end| &*fields[end]);
-        if self.table.is_header(edge) {
+        if self.table.is_header(fields) {
             self.add_doubt(&edge, REPEAT_OR_EDGE);
             return Ok(ControlFlow::Continue(()));
         }

@@ -6,7 +6,7 @@ use super::blocks::take_line;
 use super::fields::{
     BLANKS, DOUBLE_COLON, Fields, SEPARATORS, at_line, comment, has_thousands, integer, is_number, split, split_numbers,
 };
-use super::names::{self, SOURCE, TARGET};
+use super::names::{self, SOURCE, TARGET, TRIPLES};
 use crate::Problem;
 use crate::graphs::{Hints, NodeIds};
 
@@ -49,7 +49,11 @@ impl Row<'_> {
             return self.given_ends(hints);
         }
         let usual = || Some([names::find(self.titles(), SOURCE)?, names::find(self.titles(), TARGET)?]);
-        self.given_ends(hints).or_else(usual)
+        let triple = |letters: [&str; 3]| {
+            let [source, relation, target] = letters.map(|letter| names::find(self.titles(), &[letter]));
+            relation.and(Some([source?, target?]))
+        };
+        self.given_ends(hints).or_else(usual).or_else(|| TRIPLES.into_iter().find_map(triple))
     }
 }
 

@@ -6,7 +6,7 @@ use tensorcell_ir::Name;
 use super::column::is_missing;
 use super::doubt::Doubt;
 use super::ends::is_filler;
-use super::fields::{BLANKS, at_line, integer, is_number, is_word, shown};
+use super::fields::{BLANKS, Fields, at_line, integer, is_number, is_word, shown};
 use super::first_row::FirstRow;
 use super::sample::{Row, Sample};
 use crate::Problem;
@@ -21,8 +21,8 @@ pub struct Table {
     pub width: usize,
     pub needed: usize,
     pub header_line: Option<usize>,
-    /// Those of the source and the target, if there is a header.
-    pub titles: Option<[Vec<u8>; 2]>,
+    /// The fields of the header, if there is one.
+    pub titles: Option<Vec<Vec<u8>>>,
     pub first: Option<FirstRow>,
     /// The places of the source and the target.
     pub ends: [usize; 2],
@@ -46,14 +46,30 @@ pub fn column_name(place: usize) -> Name {
     format!("column{}", place + 1).into()
 }
 
+/// Where files were joined, a header may start with a byte-order mark, which keeps its quotes from being removed.
+#[inline]
+fn is_title(title: &[u8], field: &[u8]) -> bool {
+    match field.strip_prefix("\u{feff}".as_bytes()) {
+        Some([b'"', field @ .., b'"'] | field) => title == field,
+        None => title == field,
+    }
+}
+
 impl Table {
-    /// Whether a row with these ends is the header again, as where files were joined. `u,v` may be an edge all the same.
+    /// Whether a row with these ends may be the header again. `u,v` is an edge all the same.
     #[inline]
-    pub fn is_header(&self, [source, target]: [&[u8]; 2]) -> bool {
-        let same = |title: &[u8], field: &[u8]| title == field.strip_prefix("\u{feff}".as_bytes()).unwrap_or(field);
-        self.titles
-            .as_ref()
-            .is_some_and(|[from, to]| same(to, target) && same(from, source) && from.len() > 1 && !is_number(from))
+    pub fn may_be_header(&self, [source, target]: [&[u8]; 2]) -> bool {
+        self.titles.as_ref().is_some_and(|titles| {
+            let [from, to] = self.ends.map(|end| &titles[end]);
+            is_title(to, target) && is_title(from, source) && from.len() > 1 && !is_number(from)
+        })
+    }
+
+    /// Whether a row is the header again in every field, as where files were joined.
+    pub fn is_header(&self, fields: &Fields) -> bool {
+        let field = |place: usize| fields.get(place).map_or(&[][..], |field| field);
+        self.may_be_header(self.ends.map(field))
+            && self.titles.iter().flatten().enumerate().all(|(place, title)| is_title(title, field(place)))
     }
 
     pub fn of(block: &[u8], hints: &Hints) -> Result<Self, Problem> {
@@ -82,7 +98,7 @@ impl Table {
             // Below a header, rows may leave out their last fields.
             needed: if header.is_some() && sample.separator != BLANKS { ends[0].max(ends[1]) + 1 } else { width },
             header_line: header.map(|header| header.line),
-            titles: header.map(|header| ends.map(|end| header.get(end).into())),
+            titles: header.map(|header| header.titles().map(Vec::from).collect()),
             first: first.map(|row| FirstRow { line: row.line, last: integer(row.get(width - 1)) }),
             ends,
             ids: if is_text { NodeIds::Text } else { hints.ids },
