@@ -122,6 +122,15 @@ def test_hidden_files_are_out_of_reach(tc, location):
     assert "hidden" in tc.refuses("inspect", tc.write("m.onnx", with_weights(external(location))))
 
 
+def test_a_hard_link_is_refused_in_a_folder_too_large_to_search(tc):
+    tc.write("w", b"1234")
+    tc.write("copy", b"1234")
+    for at in range(50_000):
+        os.link(tc.folder / "w", tc.folder / str(at))
+    assert "copy the file" in tc.refuses("inspect", tc.write("m.onnx", with_weights(external("w"))))
+    tc.ok("inspect", tc.write("m.onnx", with_weights(external("copy"))))
+
+
 def test_a_hidden_model_keeps_its_own_data(tc):
     tc.write(".work/w", data := bytes(range(250)) * 8)
     tc.write(".work/m.onnx", with_weights(external("w", size=len(data))))

@@ -13,7 +13,7 @@ use super::staged::is_temporary;
 use super::{Identity, folder_of, identity};
 use crate::Problem;
 
-/// The search for a hard link's hidden name ends after this many directory entries.
+/// The search for a hard link's hidden name gives up after this many directory entries, and the link is refused.
 const MAX_SEARCHED_ENTRIES: usize = 50_000;
 
 /// The folder of a model. Only the part of a path below it can be hidden: the user chose the rest.
@@ -21,7 +21,7 @@ pub(crate) struct ModelFolder<'a> {
     model: &'a Path,
     /// Its real path.
     folder: PathBuf,
-    hidden_files: OnceCell<HashSet<Identity>>,
+    hidden_files: OnceCell<Option<HashSet<Identity>>>,
 }
 
 impl<'a> ModelFolder<'a> {
@@ -52,9 +52,16 @@ impl<'a> ModelFolder<'a> {
     pub fn check_visible(&self, real: &Path, is_exempt: impl Fn(&OsStr) -> bool) -> Result<(), Problem> {
         self.check_names(real, is_exempt)?;
         let metadata = real.metadata()?;
-        if has_hard_links(&metadata)
-            && self.hidden_files.get_or_init(|| self.find_hidden_files()).contains(&identity(&metadata))
-        {
+        if !has_hard_links(&metadata) {
+            return Ok(());
+        }
+        let Some(hidden_files) = self.hidden_files.get_or_init(|| self.find_hidden_files()) else {
+            return Err(Problem::invalid(format!(
+                "it is a hard link, and the model's folder has over {MAX_SEARCHED_ENTRIES} entries, too many to search \
+                 for a hidden name of it; copy the file"
+            )));
+        };
+        if hidden_files.contains(&identity(&metadata)) {
             return Err(Problem::invalid("it is a hard link to a hidden file, which a model may not read; copy it"));
         }
         Ok(())
@@ -90,14 +97,14 @@ impl<'a> ModelFolder<'a> {
             .any(|repository| is_blob(repository, self.model, &real_model) && is_blob(repository, named, real))
     }
 
-    /// The hidden files in the folder, and the files in its hidden folders, nearest first.
-    fn find_hidden_files(&self) -> HashSet<Identity> {
+    /// The hidden files in the folder, and the files in its hidden folders. `None` if there are too many entries.
+    fn find_hidden_files(&self) -> Option<HashSet<Identity>> {
         let mut found = HashSet::default();
         let mut remaining = MAX_SEARCHED_ENTRIES;
         let mut folders = VecDeque::from([(self.folder.clone(), false)]);
-        while let Some((folder, is_folder_hidden)) = folders.pop_front().filter(|_| remaining > 0) {
-            for entry in fs::read_dir(folder).into_iter().flatten().flatten().take(remaining) {
-                remaining -= 1;
+        while let Some((folder, is_folder_hidden)) = folders.pop_front() {
+            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+                remaining = remaining.checked_sub(1)?;
                 let Ok(metadata) = entry.metadata() else { continue };
                 let name = entry.file_name();
                 let is_exempt = !metadata.is_dir() && (is_temporary(&name) || self.is_own_data(&name));
@@ -109,7 +116,7 @@ impl<'a> ModelFolder<'a> {
                 }
             }
         }
-        found
+        Some(found)
     }
 }
 
