@@ -19,7 +19,8 @@ pub fn this_program() -> Compiler {
     Compiler::from_fn(|| {
         // This link leads to the running program even after an upgrade has replaced its file.
         let link = Path::new("/proc/self/exe");
-        let mut command = Command::new(if link.exists() { link.into() } else { std::env::current_exe()? });
+        let has_link = cfg!(target_os = "linux") && link.exists();
+        let mut command = Command::new(if has_link { link.into() } else { std::env::current_exe()? });
         set_name(&mut command);
         Ok(command)
     })
