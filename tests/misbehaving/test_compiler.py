@@ -73,6 +73,13 @@ def test_a_file_that_passes_the_estimate_is_stopped_at_the_cap(tc):
     assert tensorcell.load_plugin(SMALL, limits=tensorcell.Limits(memory=MIB)).name == "made"
 
 
+@linux
+def test_a_lower_inherited_limit_is_named(tc, compiler):
+    compiler(f"echo '{greeting()}'\necho 'memory allocation of 8 bytes failed' >&2")
+    message = in_python(tc, SMALL, "import resource; resource.setrlimit(resource.RLIMIT_DATA, (900 << 20, 900 << 20))")
+    assert "the 900.0 MiB of memory that the system allows; raise `ulimit -d`" in message
+
+
 @pytest.mark.skipif(os.cpu_count() == 1, reason="needs several cores")
 def test_a_file_that_does_not_fit_with_several_threads_is_tried_with_one(compiler):
     compiler(f"""echo '{greeting()}'

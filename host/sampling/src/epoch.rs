@@ -35,6 +35,10 @@ fn stream(seed: u64, index: usize) -> u64 {
 impl Epoch {
     /// Checks a request with seeds of one type, and plans its batches. Its seed decides everything.
     pub fn new(sampler: &Sampler, whole: Request, options: EpochOptions) -> Result<Self> {
+        memory::catch(|| Self::plan(sampler, whole, options))
+    }
+
+    fn plan(sampler: &Sampler, whole: Request, options: EpochOptions) -> Result<Self> {
         if whole.seeds.len() != 1 {
             return Err(Error::Invalid("the seeds of an epoch must be of one type".into()));
         }

@@ -49,6 +49,16 @@ impl Edges {
         threads: NonZero<usize>,
         cancel: &Cancel,
     ) -> Result<Tensor> {
+        memory::catch(|| self.find_pairs(sources, targets, threads, cancel))
+    }
+
+    fn find_pairs(
+        &self,
+        sources: &Tensor,
+        targets: &Tensor,
+        threads: NonZero<usize>,
+        cancel: &Cancel,
+    ) -> Result<Tensor> {
         let mut sources = Ints::below(sources, self.sources, "sources")?.to_nodes();
         let mut targets = Ints::below(targets, self.incoming.len(), "targets")?.to_nodes();
         match (&sources[..], &targets[..]) {
@@ -108,12 +118,14 @@ impl Edges {
     /// The degrees of these nodes, or of all, as `i64`.
     pub fn degrees(&self, direction: Direction, nodes: Option<&Tensor>, cancel: &Cancel) -> Result<Tensor> {
         let lists = self.adjacency(direction, None, cancel)?;
-        let Some(nodes) = nodes else {
-            return Ok(Tensor::vector(memory::collect((0..lists.len()).map(|node| lists.list(node).len() as i64))));
-        };
-        let mut degrees = Vec::new();
-        lists.lists(&Ints::below(nodes, lists.len(), "nodes")?.to_nodes(), &mut Vec::new(), &mut degrees);
-        Ok(Tensor::vector(memory::collect(degrees.into_iter().map(i64::from))))
+        memory::catch(|| {
+            let Some(nodes) = nodes else {
+                return Ok(Tensor::vector(memory::collect((0..lists.len()).map(|node| lists.list(node).len() as i64))));
+            };
+            let mut degrees = Vec::new();
+            lists.lists(&Ints::below(nodes, lists.len(), "nodes")?.to_nodes(), &mut Vec::new(), &mut degrees);
+            Ok(Tensor::vector(memory::collect(degrees.into_iter().map(i64::from))))
+        })
     }
 }
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 use std::{fmt, thread};
 
 use super::protocol::{self, Reply};
-use super::{POLL_INTERVAL, Settings};
+use super::{POLL_INTERVAL, Settings, memory_cap};
 use crate::log::one_line;
 use crate::{Cancel, ErrorKind};
 
@@ -55,8 +55,20 @@ impl Compiler {
             Err(ErrorKind::CompilerOutOfMemory(_)) if may_fit_serially => {
                 self.compile(bytes, Settings { threads: 1, ..settings }, cancel)
             }
+            Err(ErrorKind::CompilerOutOfMemory(cap)) => Err(out_of_memory(cap)),
             result => result,
         }
+    }
+}
+
+/// Names the lower of our cap and the inherited limit, since raising the other would not help.
+fn out_of_memory(cap: u64) -> ErrorKind {
+    match memory_cap::inherited().filter(|&limit| limit < cap) {
+        Some(limit) => ErrorKind::Compiler(format!(
+            "the compiler needs more than the {:.1} MiB of memory that the system allows; raise `ulimit -d`",
+            limit as f64 / f64::from(1 << 20)
+        )),
+        None => ErrorKind::CompilerOutOfMemory(cap),
     }
 }
 

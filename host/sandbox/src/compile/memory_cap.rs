@@ -5,6 +5,14 @@
 
 use std::io;
 
+/// The limit that a child inherits from this process, as `ulimit -d` sets it.
+pub(super) fn inherited() -> Option<u64> {
+    #[cfg(all(unix, not(target_vendor = "apple")))]
+    return rustix::process::getrlimit(rustix::process::Resource::Data).current;
+    #[cfg(not(all(unix, not(target_vendor = "apple"))))]
+    None
+}
+
 /// Sets the limit, unless a lower one holds already. A refused allocation aborts, so this turns crash dumps off too.
 #[cfg(unix)]
 pub(super) fn set(bytes: u64) -> io::Result<()> {
