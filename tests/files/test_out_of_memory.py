@@ -73,10 +73,7 @@ try:
 except tc.Error as error:
     print(error)
 resource.setrlimit(resource.RLIMIT_DATA, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
-try:
-    print(tc.Graph.from_edges([0], [1]).num_nodes(), len(sampler.sample([0]).edge) if {samples} else 0)
-except tc.Error as error:
-    print(error)
+print(tc.Graph.from_edges([0], [1]).num_nodes(), len(sampler.sample([0]).edge) if {samples} else 0)
 """
 
 
@@ -95,8 +92,4 @@ def test_python(folder, call):
     done = subprocess.run([sys.executable, "-c", script], cwd=folder, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
     error, afterwards = done.stdout.splitlines()
-    assert "memory" in error
-    if "integers.onnx" in call:
-        assert "restart the process" in afterwards
-    else:
-        assert afterwards == f"2 {4_000_000 if samples else 0}"
+    assert "memory" in error and afterwards == f"2 {4_000_000 if samples else 0}"

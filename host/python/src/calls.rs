@@ -35,9 +35,6 @@ pub fn aside<T: Send + 'static>(
     py: Python<'_>,
     work: impl FnOnce(&Cancel) -> PyResult<T> + Send + 'static,
 ) -> PyResult<T> {
-    if out_of_memory::has_suspended_thread() {
-        return Err(refusal("an earlier call ran out of memory and could not release its locks; restart the process"));
-    }
     let (cancel, (sender, receiver)) = (Cancel::default(), mpsc::channel());
     let flag = cancel.clone();
     let failure = Failure::default();

@@ -1,11 +1,9 @@
 //! Keeping the interpreter alive when an allocation fails that has no error path.
 //!
 //! Such an allocation is first served from a reserve, and a background call then unwinds at its next check. If that is
-//! not enough, the call's thread is suspended for good and its caller gets the error. What that thread holds is lost,
-//! its locks included, so no background call starts afterwards.
+//! not enough, the call's thread is suspended for good and its caller gets the error. What that thread holds is lost.
 
 use std::cell::OnceCell;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -23,13 +21,6 @@ const BLOCK: usize = 4 << 20;
 pub type Failure = Arc<OnceLock<OutOfMemory>>;
 
 thread_local!(static FAILURE: OnceCell<Failure> = const { OnceCell::new() });
-
-static HAS_SUSPENDED_THREAD: AtomicBool = AtomicBool::new(false);
-
-/// Whether any thread has been suspended. A call that needs one of its locks would wait for ever.
-pub fn has_suspended_thread() -> bool {
-    HAS_SUSPENDED_THREAD.load(SeqCst)
-}
 
 /// Takes the reserve back, as far as there is memory for it.
 pub fn refill_reserve() {
@@ -61,7 +52,6 @@ fn handle(error: OutOfMemory) -> bool {
         return true;
     }
     release(1);
-    HAS_SUSPENDED_THREAD.store(true, SeqCst);
     _ = failure.set(error);
     loop {
         std::thread::sleep(Duration::MAX);
