@@ -156,11 +156,10 @@ impl<'a> Sample<'a> {
             let words = row.text.split(|byte| b" \t,;|\"".contains(byte)).filter(|word| !is_filler(word));
             let [first, second, ..] = Vec::from_iter(words)[..] else { continue };
             let is_above_header = header.is_some_and(|header| row.line < header.line);
-            let has_shape_of_edge = if is_text {
-                is_above_header && (table.needed..=table.width).contains(&row.fields.len())
-                    || SEPARATORS.iter().any(|&separator| splits_like_an_edge(row, separator, table.width))
-            } else {
-                is_number(first) && is_number(second)
+            let has_shape_of_edge = match (is_text, is_above_header) {
+                (false, _) => is_number(first) && is_number(second),
+                (true, true) => (table.needed..=table.width).contains(&row.fields.len()),
+                (true, false) => SEPARATORS.iter().any(|&separator| splits_like_an_edge(row, separator, table.width)),
             };
             if has_shape_of_edge {
                 return Err(at_line(row.line, doubt::TITLE_OR_EDGE));
