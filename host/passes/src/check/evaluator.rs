@@ -159,6 +159,13 @@ impl<'a> Evaluator<'a> {
         if is_discontinuous(node) && !is_perturbed {
             self.snap(id, &mut inputs);
         }
+        // Its bias may cancel its mean, and then rounding is large beside the result.
+        if let Some(Some(Value::Tensor(bias))) = inputs.get_mut(2)
+            && is_perturbed
+            && node.op.is("BatchNormalization")
+        {
+            *bias = perturb(bias, id.0.into());
+        }
         let results = self.apply(id, &inputs)?;
         for (&output, mut result) in node.outputs.iter().zip(results) {
             let Some(output) = output else { continue };

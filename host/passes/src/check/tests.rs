@@ -413,3 +413,11 @@ fn the_ids_that_changed_nodes_compare_with_are_tried() {
         g = Gather(table, ids)  id = i64[]{103}  e = Equal(ids, id)  one = f32[]{1}  y = Where(e, one, g) }";
     refuses(source, "Where(e, one, g)", "Identity(g)");
 }
+
+#[test]
+fn terms_that_cancel_in_a_batch_normalisation_are_no_fault() {
+    let source = "graph (x: f32[N,2]) -> (y) { one = f32[2]{1, 1}  y = BatchNormalization(x, one, one, one, one) }";
+    let fused = "k = f32[]{0.999995}  m = Mul(x, k)  b = f32[]{4.9999626e-6}  y = Add(m, b)";
+    accepts(source, "y = BatchNormalization(x, one, one, one, one)", fused);
+    refuses(source, "y = BatchNormalization(x, one, one, one, one)", &fused.replace("e-6", "e-3"));
+}
