@@ -21,10 +21,8 @@ pub fn extract(graph: Graph) -> Result {
 /// The values that an option names. One name that holds commas needs no quotes if its pieces name nothing.
 fn values(key: &str) -> Result<Vec<Value>> {
     let text: String = option(key);
-    let find = |name: &String| {
-        let missing = || format!("the main graph has no value \"{name}\"; a name with a comma goes in double quotes");
-        find_value(name).ok_or_else(missing)
-    };
+    let hint = if text.contains(',') { "; a name with a comma goes in double quotes" } else { "" };
+    let find = |name: &String| find_value(name).ok_or_else(|| format!("the main graph has no value \"{name}\"{hint}"));
     let listed = names(&text).iter().map(find).collect::<std::result::Result<_, _>>();
     Ok(listed.or_else(|missing| find_value(&text).map(|whole| vec![whole]).ok_or(missing))?)
 }
