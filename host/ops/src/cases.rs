@@ -12,7 +12,8 @@ use crate::{Instance, Registry, Result, Revision, Serial, Slab, Threads, Value};
 /// Pretends to be several threads, so that kernels cut up their work, and runs the pieces backwards.
 pub(crate) struct Pieces;
 
-impl Threads for Pieces {
+// SAFETY: each task is called once, on this thread.
+unsafe impl Threads for Pieces {
     fn count(&self) -> usize {
         3
     }

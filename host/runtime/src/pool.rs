@@ -88,7 +88,8 @@ impl Default for Pool {
     }
 }
 
-impl Threads for Pool {
+// SAFETY: atomic cursors hand each task to one thread, and `run` waits for the workers before it returns or unwinds.
+unsafe impl Threads for Pool {
     fn count(&self) -> usize {
         self.threads
     }

@@ -1,0 +1,10 @@
+//! Numeric building blocks that operators share: matmul, SIMD loops, strided access and type conversion.
+
+pub(crate) mod convert;
+pub(crate) mod exponential;
+pub(crate) mod gemm;
+pub(crate) mod lanes;
+pub(crate) mod narrow;
+pub(crate) mod number;
+pub(crate) mod strided;
+pub(crate) mod widen;

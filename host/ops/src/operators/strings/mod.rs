@@ -1,0 +1,70 @@
+//! Operators on strings, and strings in the operators that are written for numbers.
+
+mod cast;
+mod coded;
+mod ngrams;
+mod text;
+
+use bytes::Bytes;
+use tensorcell_ir::{AttributeValue, DType, Site, Tensor, element_count};
+
+use crate::framework::error::invalid;
+use crate::framework::kernel::given;
+use crate::{Call, Error, Kernel, Operator, Result, Slab, Value};
+
+pub(crate) fn operators() -> Vec<Operator> {
+    [text::operators(), ngrams::operators()].into_iter().flatten().collect()
+}
+
+/// The kernel for a node that moves, compares or casts strings. `None` for any other node.
+pub(crate) fn kernel(operator: &Operator, site: &Site<'_>, slab: &Slab) -> Option<Result<Kernel>> {
+    let call = Call { site: *site, slab };
+    let reads_strings = site.inputs.iter().flatten().any(|fact| fact.dtype() == DType::String);
+    if site.op.is("Cast") || site.op.is("CastLike") {
+        let to = if site.op.is("Cast") { call.dtype_attribute("to").ok()?? } else { call.dtype(1) };
+        return ((call.dtype(0) == DType::String) != (to == DType::String)).then(|| cast::kernel(&call, to));
+    }
+    reads_strings.then(|| coded::kernel(operator, site)).flatten()
+}
+
+/// An input of strings: its shape and its elements.
+fn strings(inputs: &[Option<Value>], index: usize) -> Result<(&[usize], &[Bytes])> {
+    let tensor = given(inputs, index)?.tensor()?;
+    let wrong = || invalid!("its input {index} must hold strings, but is {}", tensor.ty());
+    Ok((tensor.shape(), tensor.strings().ok_or_else(wrong)?))
+}
+
+fn text(string: &Bytes) -> Result<&str> {
+    str::from_utf8(string).map_err(|_| invalid!("the string {} is not UTF-8", shown(string)))
+}
+
+/// The start of a string, for a message.
+fn shown(string: &[u8]) -> String {
+    format!("{:?}", String::from_utf8_lossy(&string[..string.len().min(60)]))
+}
+
+/// Bounds on one result. Strings are allocated one by one, so a few bytes of a model could otherwise fill the memory.
+const MOST_STRINGS: usize = 1 << 25;
+const MOST_TEXT: usize = 1 << 30;
+
+/// A tensor of strings, within those bounds.
+fn collect(shape: &[usize], strings: impl Iterator<Item = Result<Bytes>>) -> Result<Value> {
+    let too_large = || Error::TooLarge(format!("string{shape:?}, which may have 2^25 strings and 1 GiB of text,"));
+    let count = element_count(shape).filter(|&count| count <= MOST_STRINGS).ok_or_else(too_large)?;
+    let (mut all, mut room) = (Vec::with_capacity(count), MOST_TEXT);
+    for string in strings {
+        let string = string?;
+        room = room.checked_sub(string.len()).ok_or_else(too_large)?;
+        all.push(string);
+    }
+    Ok(Tensor::from_strings(shape, all)?.into())
+}
+
+/// A list of strings in an attribute, copied out of the model's file.
+fn string_list(call: &Call<'_>, name: &str) -> Result<Option<Vec<Bytes>>> {
+    match call.attributes.get(name) {
+        None => Ok(None),
+        Some(AttributeValue::Strings(list)) => Ok(Some(list.iter().map(|it| Bytes::copy_from_slice(it)).collect())),
+        Some(_) => Err(invalid!("its attribute {name} must be a list of strings")),
+    }
+}
