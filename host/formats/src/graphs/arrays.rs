@@ -3,24 +3,25 @@
 use tensorcell_ir::{DType, Tensor, memory};
 
 use super::ids::{self, Ids};
-use super::numbering::Numbering;
+use super::interner::Interner;
 use super::text::names::{SOURCE, TARGET, find};
 use super::{GraphFile, Layout, NodeIds, Nodes};
 use crate::Problem;
 
-/// Arrays come from programs, whose other arrays are indexed by the same ids. So ids are node numbers, unless
-/// there would be this many more nodes than the edges can touch.
-const SPARSE_FROM: usize = 1 << 24;
+/// Ids in arrays usually index other arrays, such as features, so they are kept as node numbers. They become labels
+/// only if that would create this many more nodes than the edges have endpoints.
+const MAX_UNUSED_IDS: usize = 1 << 24;
 
+/// The arrays of a `.npz` file that have not been used yet.
 struct Archive(Vec<(String, Tensor)>);
 
 impl Archive {
     fn take(&mut self, name: &str) -> Option<Tensor> {
-        let at = self.0.iter().position(|(own, _)| own.eq_ignore_ascii_case(name))?;
+        let at = self.0.iter().position(|(candidate, _)| candidate.eq_ignore_ascii_case(name))?;
         Some(self.0.remove(at).1)
     }
 
-    fn need(&mut self, name: &str) -> Result<Tensor, Problem> {
+    fn require(&mut self, name: &str) -> Result<Tensor, Problem> {
         self.take(name).ok_or_else(|| Problem::invalid(format!("it has no array {name:?}")))
     }
 
@@ -40,14 +41,14 @@ impl Archive {
 
 /// A `[2, E]` or `[E, 2]` array.
 pub fn from_array(array: &Tensor, kind: NodeIds) -> Result<GraphFile, Problem> {
-    let ends = split(array, array.shape().first() == Some(&2))?;
-    if array.shape() == [2, 2] && ends != split(array, false)? {
+    let ends = split_endpoints(array, array.shape().first() == Some(&2))?;
+    if array.shape() == [2, 2] && ends != split_endpoints(array, false)? {
         return Err(Problem::invalid(
             "a 2x2 array may have its edges in rows or in columns; save src and dst in a .npz",
         ));
     }
-    let (nodes, layout) = number(ends, kind)?;
-    Ok(GraphFile::plain(nodes, layout, Vec::new()))
+    let (nodes, layout) = number_nodes(ends, kind)?;
+    Ok(GraphFile::homogeneous(nodes, layout, Vec::new()))
 }
 
 pub fn from_archive(arrays: Vec<(String, Tensor)>, kind: NodeIds) -> Result<GraphFile, Problem> {
@@ -60,11 +61,11 @@ pub fn from_archive(arrays: Vec<(String, Tensor)>, kind: NodeIds) -> Result<Grap
     let kind = if declared.is_some() && kind == NodeIds::Auto { NodeIds::Numbers } else { kind };
     let (mut nodes, layout) = if let Some(offsets) = archive.take("indptr") {
         let nodes = Nodes { count: offsets.len().saturating_sub(1), ..Nodes::default() };
-        (nodes, Layout::Compressed { offsets, neighbors: archive.need("indices")?, ids: None })
+        (nodes, Layout::Compressed { offsets, neighbors: archive.require("indices")?, ids: None })
     } else if let Some(both) = archive.take("edge_index").or_else(|| archive.take("edges")) {
-        number(split(&both, both.shape().first() == Some(&2))?, kind)?
+        number_nodes(split_endpoints(&both, both.shape().first() == Some(&2))?, kind)?
     } else if let (Some(sources), Some(targets)) = (archive.take_any(SOURCE), archive.take_any(TARGET)) {
-        number([sources, targets], kind)?
+        number_nodes([sources, targets], kind)?
     } else {
         return Err(Problem::invalid(format!(
             "a graph needs the arrays src and dst, or edge_index, or indptr and indices, but these are {names:?}"
@@ -76,10 +77,10 @@ pub fn from_archive(arrays: Vec<(String, Tensor)>, kind: NodeIds) -> Result<Grap
         notes.push(format!("array {name:?} was left out, since it is text or a single value"));
     }
     if nodes.labels.is_none() && matches!(layout, Layout::Pairs(_)) {
-        // The last nodes may have no edges, and show only in the length of their data.
+        // The highest-numbered nodes may have no edges, so only the length of the node data reveals them.
         let rows = archive.0.iter().filter(|(name, _)| is_node_data(name)).map(|(_, array)| array.shape()[0]);
         nodes.count = declared.unwrap_or(rows.fold(nodes.count, usize::max));
-        ids::check_declared(nodes.count, edges)?;
+        ids::check_node_count(nodes.count, edges)?;
     }
     let mut columns = Vec::new();
     for (name, array) in archive.0 {
@@ -94,7 +95,7 @@ pub fn from_archive(arrays: Vec<(String, Tensor)>, kind: NodeIds) -> Result<Grap
             notes.push(format!("array {name:?} was left out, since it has no row for each node or each edge"));
         }
     }
-    Ok(GraphFile { notes, ..GraphFile::plain(nodes, layout, columns) })
+    Ok(GraphFile { notes, ..GraphFile::homogeneous(nodes, layout, columns) })
 }
 
 fn is_node_data(name: &str) -> bool {
@@ -105,16 +106,18 @@ fn is_node_data(name: &str) -> bool {
 fn sparse_matrix(mut archive: Archive, format: &[u8]) -> Result<GraphFile, Problem> {
     let shape = archive.sizes("shape")?.ok_or_else(|| Problem::invalid("it has no array \"shape\""))?;
     let layout = match format {
-        b"csc" => {
-            Layout::Compressed { offsets: archive.need("indptr")?, neighbors: archive.need("indices")?, ids: None }
-        }
+        b"csc" => Layout::Compressed {
+            offsets: archive.require("indptr")?,
+            neighbors: archive.require("indices")?,
+            ids: None,
+        },
         b"csr" => {
-            let targets = archive.need("indices")?;
-            Layout::Pairs([expand(&archive.need("indptr")?, targets.len())?, targets])
+            let targets = archive.require("indices")?;
+            Layout::Pairs([row_indices(&archive.require("indptr")?, targets.len())?, targets])
         }
         b"coo" => Layout::Pairs(match archive.take("coords") {
-            Some(both) => split(&both, true)?,
-            None => [archive.need("row")?, archive.need("col")?],
+            Some(both) => split_endpoints(&both, true)?,
+            None => [archive.require("row")?, archive.require("col")?],
         }),
         other => {
             let other = String::from_utf8_lossy(other);
@@ -129,19 +132,21 @@ fn sparse_matrix(mut archive: Archive, format: &[u8]) -> Result<GraphFile, Probl
     Ok(GraphFile { notes: notes.collect(), ..graph })
 }
 
-/// The row of each entry in compressed rows.
-fn expand(offsets: &Tensor, len: usize) -> Result<Tensor, Problem> {
+/// Expands CSR row offsets to the row index of each entry, as COO has it.
+fn row_indices(offsets: &Tensor, len: usize) -> Result<Tensor, Problem> {
     let offsets = offsets.to_i64s().unwrap_or_default();
     if offsets.first() != Some(&0) || offsets.last() != Some(&(len as i64)) || !offsets.is_sorted() {
         return Err(Problem::invalid(format!("indptr must rise from 0 to the number of indices, which is {len}")));
     }
     let mut rows = memory::with_capacity(len);
-    offsets[1..].iter().enumerate().for_each(|(row, &end)| rows.resize(end as usize, row as u32));
+    for (row, &end) in offsets[1..].iter().enumerate() {
+        rows.resize(end as usize, row as u32);
+    }
     Ok(Tensor::vector(rows))
 }
 
-/// The two rows, or the two columns.
-fn split(array: &Tensor, rows: bool) -> Result<[Tensor; 2], Problem> {
+/// Splits an edge array into sources and targets: its two rows if `rows` is set, and otherwise its two columns.
+fn split_endpoints(array: &Tensor, rows: bool) -> Result<[Tensor; 2], Problem> {
     let (shape, dtype, len) = (array.shape(), array.dtype(), array.len() / 2);
     if shape.len() != 2 || shape[usize::from(!rows)] != 2 {
         return Err(Problem::invalid(format!("edges must have shape [2, E] or [E, 2], but have {shape:?}")));
@@ -155,15 +160,17 @@ fn split(array: &Tensor, rows: bool) -> Result<[Tensor; 2], Problem> {
         None if rows => Tensor::from_bytes(dtype, &[len], bytes.slice(end * len * width..(end + 1) * len * width)),
         None => {
             let mut column = memory::with_capacity(len * width);
-            bytes.chunks_exact(width).skip(end).step_by(2).for_each(|id| column.extend_from_slice(id));
+            for id in bytes.chunks_exact(width).skip(end).step_by(2) {
+                column.extend_from_slice(id);
+            }
             Tensor::from_bytes(dtype, &[len], column.into())
         }
     };
     Ok([end(0)?, end(1)?])
 }
 
-/// The values of an array of ids.
-pub fn whole_numbers(array: &Tensor) -> Result<Vec<i64>, Problem> {
+/// Converts an array of ids to `i64`. Floats are accepted if they are exact integers.
+pub fn integer_ids(array: &Tensor) -> Result<Vec<i64>, Problem> {
     let dtype = array.dtype();
     if let Some(ids) = array.to_i64s().filter(|_| dtype != DType::Bool) {
         let clipped = dtype == DType::U64 && ids.contains(&i64::MAX);
@@ -178,7 +185,7 @@ pub fn whole_numbers(array: &Tensor) -> Result<Vec<i64>, Problem> {
     memory::try_collect(reals.into_iter().enumerate().map(whole))
 }
 
-fn number(ends: [Tensor; 2], kind: NodeIds) -> Result<(Nodes, Layout), Problem> {
+fn number_nodes(ends: [Tensor; 2], kind: NodeIds) -> Result<(Nodes, Layout), Problem> {
     let [sources, targets] = &ends;
     if sources.shape().len() != 1 || sources.shape() != targets.shape() {
         let (sources, targets) = (sources.shape(), targets.shape());
@@ -187,20 +194,24 @@ fn number(ends: [Tensor; 2], kind: NodeIds) -> Result<(Nodes, Layout), Problem> 
         )));
     }
     if let (Some(sources), Some(targets)) = (sources.strings(), targets.strings()) {
-        let mut names = Numbering::default();
-        sources.iter().zip(targets).for_each(|(source, target)| names.push([source, target]));
+        let mut names = Interner::default();
+        for (source, target) in sources.iter().zip(targets) {
+            names.push([source, target]);
+        }
         return names.finish().map(|(nodes, ends)| (nodes, ids::pairs(ends)));
     }
     let mut largest = 0;
-    let mut collect = |array| {
-        let ids = whole_numbers(array)?;
-        if let Some(at) = ids.iter().position(|&id| id < 0).filter(|_| kind != NodeIds::Labels) {
+    let mut ends = [Ids::default(), Ids::default()];
+    for (end, array) in ends.iter_mut().zip([sources, targets]) {
+        let ids = integer_ids(array)?;
+        if kind != NodeIds::Labels
+            && let Some(at) = ids.iter().position(|&id| id < 0)
+        {
             return Err(Problem::invalid(format!("id {}, at index {at}, is negative", ids[at])));
         }
         largest = ids.iter().copied().fold(largest, i64::max);
-        Ok(Ids::from_iter(ids))
-    };
-    let ends = [collect(sources)?, collect(targets)?];
-    let dense = kind == NodeIds::Auto && (largest as usize) < SPARSE_FROM + 2 * sources.len();
-    ids::number(ends, if dense { NodeIds::Numbers } else { kind })
+        *end = Ids::from_iter(ids);
+    }
+    let dense = kind == NodeIds::Auto && (largest as usize) < MAX_UNUSED_IDS + 2 * sources.len();
+    ids::number_nodes(ends, if dense { NodeIds::Numbers } else { kind })
 }

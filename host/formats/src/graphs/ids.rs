@@ -1,4 +1,4 @@
-//! From the ids in a file to nodes that are numbered from 0.
+//! Maps the integer ids in a file to node numbers, which start at 0.
 
 use foldhash::HashMap;
 use tensorcell_ir::{Tensor, memory};
@@ -6,18 +6,21 @@ use tensorcell_ir::{Tensor, memory};
 use super::{Layout, NodeIds, Nodes};
 use crate::Problem;
 
-/// Nodes cost memory even if a file only declares them, so it may have this many more than its edges can touch.
-const MOST_ISOLATED: usize = 1 << 28;
+/// How many more nodes than edge endpoints a file may declare. Every node costs memory, so without a limit a tiny file
+/// could exhaust it.
+const MAX_ISOLATED_NODES: usize = 1 << 28;
 
-pub fn check_declared(nodes: usize, edges: usize) -> Result<(), Problem> {
-    if nodes > MOST_ISOLATED + 2 * edges {
-        let most = MOST_ISOLATED;
-        return Err(Problem::invalid(format!("{nodes} nodes for {edges} edges: at most {most} may have no edge")));
+pub fn check_node_count(nodes: usize, edges: usize) -> Result<(), Problem> {
+    if nodes > MAX_ISOLATED_NODES + 2 * edges {
+        return Err(Problem::invalid(format!(
+            "{nodes} nodes for {edges} edges: at most {MAX_ISOLATED_NODES} may have no edge"
+        )));
     }
     Ok(())
 }
 
-/// The ids at one end of the edges. Most fit in 32 bits, so upper halves are kept only as far as one is not zero.
+/// The source ids or the target ids of all edges, split into 32-bit halves. Most ids fit in `low`, so `high` is stored
+/// only up to its last nonzero entry.
 #[derive(Default)]
 pub struct Ids {
     pub low: Vec<u32>,
@@ -41,16 +44,21 @@ impl Ids {
         self.low.iter().zip(high).map(|(&low, &high)| i64::from(high) << 32 | i64::from(low))
     }
 
+    /// Replaces each id with a 32-bit number, in place.
     fn replace(&mut self, mut number: impl FnMut(i64) -> u32) {
         let high = std::mem::take(&mut self.high).into_iter().chain(std::iter::repeat(0));
-        self.low.iter_mut().zip(high).for_each(|(low, high)| *low = number(i64::from(high) << 32 | i64::from(*low)));
+        for (low, high) in self.low.iter_mut().zip(high) {
+            *low = number(i64::from(high) << 32 | i64::from(*low));
+        }
     }
 }
 
 impl FromIterator<i64> for Ids {
     fn from_iter<I: IntoIterator<Item = i64>>(all: I) -> Self {
         let mut ids = Self::default();
-        all.into_iter().for_each(|id| ids.push(id));
+        for id in all {
+            ids.push(id);
+        }
         ids
     }
 }
@@ -66,19 +74,23 @@ fn is_dense(ends: &[Ids; 2], bound: usize) -> bool {
         return false;
     }
     let mut seen = memory::zeroed::<u64>(bound.div_ceil(64));
-    ends.iter().flat_map(|ids| &ids.low).for_each(|&id| seen[id as usize / 64] |= 1 << (id % 64));
+    for ids in ends {
+        for &id in &ids.low {
+            seen[id as usize / 64] |= 1 << (id % 64);
+        }
+    }
     enough(seen.iter().map(|word| word.count_ones() as usize).sum())
 }
 
-/// Keeps integer ids as the nodes' numbers, or makes them labels.
-pub fn number(mut ends: [Ids; 2], kind: NodeIds) -> Result<(Nodes, Layout), Problem> {
-    let narrow = ends.iter().all(|ids| ids.high.is_empty());
+/// Uses integer ids directly as node numbers, or treats them as labels and numbers the nodes in sorted order of them.
+pub fn number_nodes(mut ends: [Ids; 2], kind: NodeIds) -> Result<(Nodes, Layout), Problem> {
+    let fits_u32 = ends.iter().all(|ids| ids.high.is_empty());
     let bound = ends.iter().filter_map(|ids| ids.low.iter().copied().max()).max().map_or(0, |id| id as usize + 1);
-    if kind == NodeIds::Numbers && !narrow {
+    if kind == NodeIds::Numbers && !fits_u32 {
         return Err(Problem::invalid("some ids are too large to be node numbers; read them as labels"));
     }
-    if kind == NodeIds::Numbers || kind == NodeIds::Auto && narrow && is_dense(&ends, bound) {
-        check_declared(bound, ends[0].low.len())?;
+    if kind == NodeIds::Numbers || kind == NodeIds::Auto && fits_u32 && is_dense(&ends, bound) {
+        check_node_count(bound, ends[0].low.len())?;
         return Ok((Nodes { count: bound, ..Nodes::default() }, pairs(ends)));
     }
     let mut first_seen = HashMap::default();
@@ -92,8 +104,14 @@ pub fn number(mut ends: [Ids; 2], kind: NodeIds) -> Result<(Nodes, Layout), Prob
     let mut labels = memory::collect(first_seen);
     labels.sort_unstable();
     let mut ranks = memory::zeroed(labels.len());
-    labels.iter().enumerate().for_each(|(rank, &(_, seen))| ranks[seen as usize] = rank as u32);
-    ends.iter_mut().flat_map(|ids| &mut ids.low).for_each(|id| *id = ranks[*id as usize]);
+    for (rank, &(_, seen)) in labels.iter().enumerate() {
+        ranks[seen as usize] = rank as u32;
+    }
+    for ids in &mut ends {
+        for id in &mut ids.low {
+            *id = ranks[*id as usize];
+        }
+    }
     let labels = Tensor::vector(memory::collect(labels.iter().map(|&(label, _)| label)));
     Ok((Nodes { count: labels.len(), labels: Some(labels), ..Nodes::default() }, pairs(ends)))
 }

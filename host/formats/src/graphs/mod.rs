@@ -1,13 +1,13 @@
 //! Large graphs: text edge lists, Matrix Market, NumPy's and SciPy's arrays, and our own `.tcgraph` file.
 //!
-//! A file is told by its contents, not by its name. What comes out is tensors; whether ids are in range is for
-//! the graph store to check.
+//! The format is detected from a file's contents, not its name. The readers return tensors, and leave it to the graph
+//! store to check that ids are in range.
 
 mod arrays;
 mod ids;
-mod numbering;
+mod interner;
 mod seeds;
-mod stored;
+mod tcgraph;
 mod text;
 
 use std::ops::ControlFlow;
@@ -23,19 +23,19 @@ use crate::{Error, Problem, file, numpy};
 /// Named tensors, each with one row per node or per edge.
 pub type Columns = Vec<(Name, Tensor)>;
 
-/// Hears how many of how many bytes have been read, and may stop the reading.
+/// Called with the bytes read so far and the size of the file. It returns `Break` to cancel.
 pub type Watcher<'a> = &'a mut dyn FnMut(u64, u64) -> ControlFlow<()>;
 
-/// What a graph file holds. A plain graph has one nameless type of each.
+/// The contents of a graph file. A homogeneous graph has one unnamed node type and one unnamed edge type.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct GraphFile {
     /// The node types.
     pub nodes: Vec<Nodes>,
     /// The edge types.
     pub edges: Vec<Edges>,
-    /// The file that these tensors may lie in.
+    /// The memory-mapped file that these tensors may point into.
     pub backing: Backing,
-    /// What the reader left out, which the user should hear of.
+    /// Warnings for the user about data that was skipped.
     pub notes: Vec<String>,
 }
 
@@ -48,7 +48,7 @@ pub struct Nodes {
     pub count: usize,
     /// Their data.
     pub columns: Columns,
-    /// What each is called, as `i64` or strings, if that is not its number.
+    /// Each node's id in the file, as `i64` or strings. `None` if the ids are the node numbers.
     pub labels: Option<Tensor>,
 }
 
@@ -68,42 +68,42 @@ pub struct Edges {
 /// How edges are listed.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Layout {
-    /// The source and the target of each.
+    /// Coordinate format (COO): the source and the target of each edge.
     Pairs([Tensor; 2]),
-    /// By target.
+    /// Compressed sparse columns (CSC): edges grouped by target.
     Compressed {
-        /// Where each target's sources start, and then where the last one's end.
+        /// The start of each target's range in `neighbors`, followed by the number of edges.
         offsets: Tensor,
         /// The sources.
         neighbors: Tensor,
-        /// Each edge's id, if that is not its place.
+        /// Each edge's id. `None` if it equals the edge's position.
         ids: Option<Tensor>,
     },
 }
 
-/// What the ids in an edge list are.
+/// How to interpret the ids in an edge list.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum NodeIds {
-    /// Whichever of the others they look like.
+    /// Detect it from the ids.
     #[default]
     Auto,
     /// The nodes' numbers. Those that do not occur are nodes with no edges.
     Numbers,
-    /// Integers that name the nodes, which are numbered in rising order of them.
+    /// Integer labels. Nodes are numbered in ascending order of label.
     Labels,
-    /// Texts that name the nodes, which are numbered in order of appearance.
+    /// String labels. Nodes are numbered in order of first appearance.
     Text,
 }
 
-/// What an edge list may leave open.
+/// Options that override what the reader would infer from an edge list.
 #[derive(Debug, Clone, Default)]
 pub struct Hints {
-    /// What its ids are.
+    /// How to interpret the ids.
     pub ids: NodeIds,
     /// Whether its first row names the columns.
     pub header: Option<bool>,
-    /// The names of its source and its target column: their titles, or else `column1`, `column2` and so on.
+    /// The source and the target column, by their names in the header or as `column1`, `column2` and so on.
     pub ends: Option<[String; 2]>,
 }
 
@@ -113,8 +113,8 @@ pub fn read(path: &Path, hints: &Hints, watcher: Watcher) -> Result<GraphFile, E
         let (bytes, map) = file::map(path)?;
         let backing = Backing::from_iter(map);
         let graph = backing.reading(|| {
-            if bytes.starts_with(stored::MAGIC) || is_stored(path) {
-                stored::decode(&bytes)
+            if bytes.starts_with(tcgraph::MAGIC) || has_tcgraph_extension(path) {
+                tcgraph::decode(&bytes)
             } else if bytes.starts_with(numpy::header::MAGIC) {
                 arrays::from_array(&numpy::array::decode(&bytes)?, hints.ids)
             } else if bytes.starts_with(ZIP_MAGIC) {
@@ -123,51 +123,54 @@ pub fn read(path: &Path, hints: &Hints, watcher: Watcher) -> Result<GraphFile, E
                 text::read(&bytes, hints, watcher)
             }
         })??;
-        Ok(GraphFile { backing, notes: located(path, graph.notes), ..graph })
+        Ok(GraphFile { backing, notes: prefix_with_path(path, graph.notes), ..graph })
     })
 }
 
 /// Puts the file's name before each note.
-fn located(path: &Path, notes: Vec<String>) -> Vec<String> {
+fn prefix_with_path(path: &Path, notes: Vec<String>) -> Vec<String> {
     notes.iter().map(|note| format!("{}: {note}", path.display())).collect()
 }
 
-/// An id takes tens of bytes in a graph however few it took in its array, so their number is bounded too.
+/// Limits the length of compressed arrays as well as their size, because an id that takes one byte in an array takes
+/// tens of bytes in the graph.
 fn decode_npz(bytes: &Bytes) -> Result<Vec<(String, Tensor)>, Problem> {
     numpy::decode_npz(bytes, (1 << 24) + 16 * bytes.len())
 }
 
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 
-fn is_stored(path: &Path) -> bool {
+fn has_tcgraph_extension(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("tcgraph"))
 }
 
 /// Refuses a name that [`write`] would refuse.
 pub fn check_name(path: &Path) -> Result<(), Error> {
     at(path, || {
-        is_stored(path).then_some(()).ok_or_else(|| Problem::invalid("a saved graph's name must end in .tcgraph"))
+        has_tcgraph_extension(path)
+            .then_some(())
+            .ok_or_else(|| Problem::invalid("a saved graph's name must end in .tcgraph"))
     })
 }
 
 /// Replaces a `.tcgraph` file atomically. The edges must be [compressed](Layout::Compressed).
 pub fn write(path: &Path, graph: &GraphFile) -> Result<(), Error> {
     check_name(path)?;
-    at(path, || graph.backing.reading(|| stored::write(path, graph))?)
+    at(path, || graph.backing.reading(|| tcgraph::write(path, graph))?)
 }
 
 impl GraphFile {
-    fn plain(nodes: Nodes, layout: Layout, columns: Columns) -> Self {
+    fn homogeneous(nodes: Nodes, layout: Layout, columns: Columns) -> Self {
         let edges = vec![Edges { name: Name::default(), ends: [0, 0], layout, columns }];
         Self { nodes: vec![nodes], edges, ..Self::default() }
     }
 
     /// Entry (i, j) is an edge from i to j. Unless the matrix is square, rows and columns are nodes of two types.
     fn matrix(shape: [usize; 2], layout: Layout, columns: Columns) -> Result<Self, Problem> {
-        shape.iter().try_for_each(|&count| ids::check_declared(count, layout.edge_count()))?;
+        shape.iter().try_for_each(|&count| ids::check_node_count(count, layout.edge_count()))?;
         let nodes = |name: &str, count| Nodes { name: name.into(), count, ..Nodes::default() };
         Ok(if shape[0] == shape[1] {
-            Self::plain(nodes("", shape[0]), layout, columns)
+            Self::homogeneous(nodes("", shape[0]), layout, columns)
         } else {
             let edges = vec![Edges { name: "entry".into(), ends: [0, 1], layout, columns }];
             Self { nodes: vec![nodes("row", shape[0]), nodes("column", shape[1])], edges, ..Self::default() }

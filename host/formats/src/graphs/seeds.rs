@@ -8,10 +8,10 @@ use foldhash::HashMap;
 use tensorcell_ir::{DType, Tensor, memory};
 
 use super::ZIP_MAGIC;
-use super::arrays::whole_numbers;
-use super::text::blocks::{each_block, take_line};
+use super::arrays::integer_ids;
+use super::text::blocks::{for_each_block, take_line};
 use super::text::column::Column;
-use super::text::fields::{BLANKS, Fields, SEPARATORS, at_line, comment, is_number, shown, split, whole};
+use super::text::fields::{Fields, SEPARATORS, WHITESPACE, at_line, comment, is_number, parse_id, quote_field, split};
 use super::text::names::{self, NODE, SOURCE, TIME};
 use crate::error::at;
 use crate::{Error, Problem, file, numpy};
@@ -23,11 +23,12 @@ pub struct SeedFile {
     pub nodes: Tensor,
     /// A time for each, if the file has them.
     pub times: Option<Tensor>,
-    /// What the reader left out, which the user should hear of.
+    /// Warnings for the user about data that was skipped.
     pub notes: Vec<String>,
 }
 
-/// Reads seeds among `count` nodes from text, a `.npy` or a `.npz`. If the nodes have `labels`, seeds are those.
+/// Reads seeds from a text, `.npy` or `.npz` file, for a graph of `count` nodes. If the nodes have `labels`, the file
+/// must identify them by label.
 pub fn read_seeds(path: &Path, count: usize, labels: Option<&Tensor>) -> Result<SeedFile, Error> {
     at(path, || {
         let (bytes, nodes) = (file::read(path)?, Lookup::new(count, labels)?);
@@ -46,10 +47,11 @@ pub fn read_seeds(path: &Path, count: usize, labels: Option<&Tensor>) -> Result<
         } else {
             from_text(&bytes, &nodes, &mut notes)?
         };
-        Ok(SeedFile { nodes: Tensor::vector(seeds), times, notes: super::located(path, notes) })
+        Ok(SeedFile { nodes: Tensor::vector(seeds), times, notes: super::prefix_with_path(path, notes) })
     })
 }
 
+/// Maps the ids in a seed file to node numbers.
 struct Lookup<'a> {
     count: usize,
     integers: Option<HashMap<i64, i64>>,
@@ -59,7 +61,7 @@ struct Lookup<'a> {
 const NOT_USED: &str = "was left out, since it holds neither the seeds nor their times";
 const UNKNOWN: &str = "is not a node of the graph";
 
-fn numbered<K: Eq + Hash>(labels: impl ExactSizeIterator<Item = K>) -> HashMap<K, i64> {
+fn index_by_label<K: Eq + Hash>(labels: impl ExactSizeIterator<Item = K>) -> HashMap<K, i64> {
     let mut numbers = HashMap::default();
     memory::reserve_map(&mut numbers, labels.len());
     numbers.extend(labels.zip(0..));
@@ -68,24 +70,24 @@ fn numbered<K: Eq + Hash>(labels: impl ExactSizeIterator<Item = K>) -> HashMap<K
 
 impl<'a> Lookup<'a> {
     fn new(count: usize, labels: Option<&'a Tensor>) -> Result<Self, Problem> {
-        let texts = labels.and_then(Tensor::strings).map(|all| numbered(all.iter().map(|text| &**text)));
-        let integers = labels.filter(|_| texts.is_none()).map(whole_numbers).transpose()?;
-        Ok(Self { count, integers: integers.map(|all| numbered(all.into_iter())), texts })
+        let texts = labels.and_then(Tensor::strings).map(|all| index_by_label(all.iter().map(|text| &**text)));
+        let integers = labels.filter(|_| texts.is_none()).map(integer_ids).transpose()?;
+        Ok(Self { count, integers: integers.map(|all| index_by_label(all.into_iter())), texts })
     }
 
-    fn integer(&self, id: i64) -> Result<i64, String> {
+    fn by_integer(&self, id: i64) -> Result<i64, String> {
         match (&self.integers, &self.texts) {
             (Some(labels), _) => labels.get(&id).copied().ok_or_else(|| UNKNOWN.into()),
-            (_, Some(_)) => self.text(id.to_string().as_bytes(), BLANKS),
+            (_, Some(_)) => self.by_text(id.to_string().as_bytes(), WHITESPACE),
             _ if (0..self.count as i64).contains(&id) => Ok(id),
             _ => Err(format!("{UNKNOWN}, whose {} nodes are numbered from 0", self.count)),
         }
     }
 
-    fn text(&self, id: &[u8], separator: u8) -> Result<i64, String> {
+    fn by_text(&self, id: &[u8], separator: u8) -> Result<i64, String> {
         match &self.texts {
             Some(labels) => labels.get(id).copied().ok_or_else(|| UNKNOWN.into()),
-            None => self.integer(whole(id, separator)?),
+            None => self.by_integer(parse_id(id, separator)?),
         }
     }
 
@@ -98,20 +100,21 @@ impl<'a> Lookup<'a> {
         if array.dtype() == DType::Bool && array.len() == self.count {
             return Ok((0..).zip(array.bytes()).filter(|(_, set)| **set != 0).map(|(node, _)| node).collect());
         }
-        let refuse = |id: String, at: usize, fault| Problem::invalid(format!("seed {id}, at index {at}, {fault}"));
+        let refuse = |id: String, at: usize, reason| Problem::invalid(format!("seed {id}, at index {at}, {reason}"));
         match array.strings() {
-            Some(ids) => {
-                (0..).zip(ids).map(|(at, id)| self.text(id, BLANKS).map_err(|e| refuse(shown(id), at, e))).collect()
-            }
+            Some(ids) => (0..)
+                .zip(ids)
+                .map(|(at, id)| self.by_text(id, WHITESPACE).map_err(|e| refuse(quote_field(id), at, e)))
+                .collect(),
             None => (0..)
-                .zip(whole_numbers(array)?)
-                .map(|(at, id)| self.integer(id).map_err(|e| refuse(id.to_string(), at, e)))
+                .zip(integer_ids(array)?)
+                .map(|(at, id)| self.by_integer(id).map_err(|e| refuse(id.to_string(), at, e)))
                 .collect(),
         }
     }
 }
 
-/// Where a header puts the seeds and their times.
+/// The columns of the seeds and their times, according to the header.
 struct Header {
     separator: u8,
     width: usize,
@@ -123,18 +126,27 @@ struct Reader<'a> {
     nodes: &'a Lookup<'a>,
     header: Option<Header>,
     seeds: Vec<i64>,
-    /// The first line that was passed over as a title, and what is wrong with it as a seed.
-    title: Option<Problem>,
-    /// The first line with several seeds, and how many lines have any.
-    crowded: Option<usize>,
+    /// The error from parsing as seeds the first line that was skipped as a title. Reported if it proves not to be one.
+    title_error: Option<Problem>,
+    /// The first line that has several seeds.
+    first_multi_seed_line: Option<usize>,
+    /// The number of lines that have seeds.
     rows: usize,
     notes: &'a mut Vec<String>,
 }
 
 fn from_text(file: &[u8], nodes: &Lookup, notes: &mut Vec<String>) -> Result<(Vec<i64>, Option<Tensor>), Problem> {
-    let mut reader = Reader { nodes, header: None, seeds: Vec::new(), title: None, crowded: None, rows: 0, notes };
+    let mut reader = Reader {
+        nodes,
+        header: None,
+        seeds: Vec::new(),
+        title_error: None,
+        first_multi_seed_line: None,
+        rows: 0,
+        notes,
+    };
     let mut line = 0;
-    each_block(file, &mut |_, _| ControlFlow::Continue(()), |mut block| {
+    for_each_block(file, &mut |_, _| ControlFlow::Continue(()), |mut block| {
         while let Some(text) = take_line(&mut block) {
             line += 1;
             reader.row(text, line)?;
@@ -142,7 +154,7 @@ fn from_text(file: &[u8], nodes: &Lookup, notes: &mut Vec<String>) -> Result<(Ve
         Ok(ControlFlow::Continue(()))
     })?;
     if reader.seeds.is_empty() {
-        return Err(reader.title.unwrap_or_else(|| Problem::invalid("it holds no seeds")));
+        return Err(reader.title_error.unwrap_or_else(|| Problem::invalid("it holds no seeds")));
     }
     let times = reader.header.and_then(|header| header.time).map(|(_, times)| times.finish()).transpose()?;
     Ok((reader.seeds, times.map(|(_, times)| times)))
@@ -152,7 +164,9 @@ impl Reader<'_> {
     fn row(&mut self, text: &[u8], line: usize) -> Result<(), Problem> {
         let (nodes, mut fields) = (self.nodes, Fields::new());
         let node = |id: &[u8], separator| {
-            nodes.text(id, separator).map_err(|fault| at_line(line, format_args!("seed {} {fault}", shown(id))))
+            nodes
+                .by_text(id, separator)
+                .map_err(|reason| at_line(line, format_args!("seed {} {reason}", quote_field(id))))
         };
         // A label may look like a comment, or hold a separator.
         let is_label = nodes.texts.as_ref().is_some_and(|labels| labels.contains_key(text.trim_ascii()));
@@ -161,55 +175,56 @@ impl Reader<'_> {
             return Ok(());
         }
         if let Some(Header { separator, width: width @ 2.., seed, time }) = &mut self.header {
-            split(text, *separator, &mut fields).map_err(|fault| at_line(line, fault))?;
+            split(text, *separator, &mut fields).map_err(|reason| at_line(line, reason))?;
             if fields.len() > *width {
                 return Err(at_line(line, format_args!("it has {} fields, but the header has {width}", fields.len())));
             }
-            let field = |place: usize| fields.get(place).map_or(&[][..], |field| field);
+            let field = |position: usize| fields.get(position).map_or(&[][..], |field| field);
             memory::push(&mut self.seeds, node(field(*seed), *separator)?);
-            return time.as_mut().map_or(Ok(()), |(place, times)| times.push(field(*place), line));
+            return time.as_mut().map_or(Ok(()), |(position, times)| times.push(field(*position), line));
         }
         let text = text.trim_ascii();
         let list = text.strip_prefix(b"[").and_then(|list| list.strip_suffix(b"]")).unwrap_or(text);
-        let separator = SEPARATORS.into_iter().find(|separator| list.contains(separator)).unwrap_or(BLANKS);
+        let separator = SEPARATORS.into_iter().find(|separator| list.contains(separator)).unwrap_or(WHITESPACE);
         if is_label {
             fields.push(text.into());
         } else {
-            split(list, separator, &mut fields).map_err(|fault| at_line(line, fault))?;
+            split(list, separator, &mut fields).map_err(|reason| at_line(line, reason))?;
         }
         let ids = || fields.iter().map(|field| &**field);
         let found: Result<Vec<_>, _> = ids().filter(|id| !id.is_empty()).map(|id| node(id, separator)).collect();
         match found {
             Ok(found) if found.is_empty() => {}
             Ok(found) => {
-                // Among text ids, only a header shows that what stood above was a title and not a slip.
-                if let Some(slip) = self.title.take().filter(|_| nodes.texts.is_some()) {
-                    return Err(slip);
+                // With string ids, a skipped line may be a mistyped seed. It counts as a title only above a header.
+                if let Some(error) = self.title_error.take().filter(|_| nodes.texts.is_some()) {
+                    return Err(error);
                 }
-                self.crowded = self.crowded.or((found.len() > 1).then_some(line));
+                self.first_multi_seed_line = self.first_multi_seed_line.or((found.len() > 1).then_some(line));
                 self.rows += 1;
                 memory::extend(&mut self.seeds, found);
-                if let Some(line) = self.crowded.filter(|_| self.rows > 1) {
+                if let Some(line) = self.first_multi_seed_line.filter(|_| self.rows > 1) {
                     let remedy = "put one seed on each line or all on one, or add a header such as seed,time";
                     return Err(at_line(line, format_args!("these may be seeds or a seed with its data; {remedy}")));
                 }
             }
-            Err(slip) if !self.seeds.is_empty() || ids().next().is_some_and(looks_numeric) => return Err(slip),
-            Err(slip) => match names::find(ids(), NODE).or_else(|| names::find(ids(), SOURCE)) {
-                Some(seed) if separator != BLANKS || ids().all(is_title) => {
-                    let time = names::find(ids(), TIME).map(|place| (place, Column::new("time".into(), separator)));
-                    // `node id` is one title.
-                    let width = if separator == BLANKS && time.is_none() { 1 } else { fields.len() };
-                    let is_used = |at| at == seed || time.as_ref().is_some_and(|(place, _)| *place == at);
+            Err(error) if !self.seeds.is_empty() || ids().next().is_some_and(looks_numeric) => return Err(error),
+            Err(error) => match names::find(ids(), NODE).or_else(|| names::find(ids(), SOURCE)) {
+                Some(seed) if separator != WHITESPACE || ids().all(is_known_column_name) => {
+                    let time =
+                        names::find(ids(), TIME).map(|position| (position, Column::new("time".into(), separator)));
+                    // `node id` is one column name.
+                    let width = if separator == WHITESPACE && time.is_none() { 1 } else { fields.len() };
+                    let is_used = |at| at == seed || time.as_ref().is_some_and(|(position, _)| *position == at);
                     for (at, title) in ids().take(width).enumerate().filter(|&(at, _)| width > 1 && !is_used(at)) {
-                        let name = if title.is_empty() { (at + 1).to_string() } else { shown(title) };
+                        let name = if title.is_empty() { (at + 1).to_string() } else { quote_field(title) };
                         self.notes.push(format!("column {name} {NOT_USED}"));
                     }
-                    (self.header, self.title) = (Some(Header { separator, width, seed, time }), None);
+                    (self.header, self.title_error) = (Some(Header { separator, width, seed, time }), None);
                 }
                 _ => {
                     self.check_title(text, line)?;
-                    self.title = self.title.take().or(Some(slip));
+                    self.title_error = self.title_error.take().or(Some(error));
                 }
             },
         }
@@ -225,15 +240,15 @@ impl Reader<'_> {
         })
     }
 
-    /// Refuses a title that is mostly seeds, as `seeds: 1 2` is, and notes one that has any.
+    /// Refuses a title line that consists mostly of seeds, such as `seeds: 1 2`, and warns if it has any.
     fn check_title(&mut self, text: &[u8], line: usize) -> Result<(), Problem> {
         let words = || text.split(|byte| b" \t,;:=|\"'[](){}".contains(byte)).filter(|word| !word.is_empty());
-        let seeds = words().filter(|word| self.nodes.text(word, BLANKS).is_ok()).count();
+        let seeds = words().filter(|word| self.nodes.by_text(word, WHITESPACE).is_ok()).count();
         if 2 * seeds > words().count() {
             return Err(at_line(line, "this may be a title or seeds; put # before a title, or leave only the ids"));
         }
-        if seeds > 0 && self.title.is_none() {
-            self.notes.push(format!("line {line}, {}, was taken for a title", shown(text)));
+        if seeds > 0 && self.title_error.is_none() {
+            self.notes.push(format!("line {line}, {}, was taken for a title", quote_field(text)));
         }
         Ok(())
     }
@@ -243,6 +258,6 @@ fn looks_numeric(field: &[u8]) -> bool {
     is_number(field) || field.first().is_some_and(u8::is_ascii_digit)
 }
 
-fn is_title(word: &[u8]) -> bool {
+fn is_known_column_name(word: &[u8]) -> bool {
     [NODE, SOURCE, TIME].into_iter().any(|names| names::find([word], names).is_some())
 }

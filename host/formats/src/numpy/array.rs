@@ -23,7 +23,7 @@ pub fn decode(file: &Bytes) -> Result<Tensor, Problem> {
     }
     let cells = data.chunks_exact(element.size());
     Ok(match element {
-        // Kernels count on 0 and 1, where NumPy takes any byte.
+        // Kernels assume that a bool is 0 or 1, but NumPy allows any byte.
         Element::Number(DType::Bool) if data.iter().any(|&byte| byte > 1) => {
             Tensor::from_bytes(DType::Bool, &shape, memory::collect(data.iter().map(|&byte| byte.min(1))).into())
         }
@@ -47,10 +47,15 @@ fn to_utf8(cell: &[u8]) -> Result<Bytes, Problem> {
 
 /// In column-major data the first axis moves fastest.
 fn to_row_major(data: &[u8], shape: &[usize], size: usize) -> Vec<u8> {
-    let strides = shape.iter().scan(size, |stride, &len| Some(std::mem::replace(stride, *stride * len)));
     // Each axis: its length, its stride in `data`, and the position on it.
-    let mut axes: Vec<_> =
-        shape.iter().zip(strides).filter(|(len, _)| **len > 1).map(|(&len, step)| (len, step, 0)).collect();
+    let mut axes = Vec::new();
+    let mut stride = size;
+    for &len in shape {
+        if len > 1 {
+            axes.push((len, stride, 0));
+        }
+        stride *= len;
+    }
     let (mut rows, mut at) = (memory::with_capacity(data.len()), 0);
     while rows.len() < data.len() {
         rows.extend_from_slice(&data[at..at + size]);
@@ -60,7 +65,8 @@ fn to_row_major(data: &[u8], shape: &[usize], size: usize) -> Vec<u8> {
                 at += *stride;
                 break;
             }
-            (at, *position) = (at - *stride * (*len - 1), 0);
+            at -= *stride * (*len - 1);
+            *position = 0;
         }
     }
     rows
@@ -72,7 +78,8 @@ pub fn encode(tensor: &Tensor) -> Result<[Bytes; 2], Problem> {
         None => (Element::Number(tensor.dtype()), tensor.bytes().clone()),
         Some(strings) => {
             let characters = |string: &Bytes| str::from_utf8(string).ok().map(|text| text.chars().count());
-            let characters = strings.iter().try_fold(1, |most: usize, string| Some(most.max(characters(string)?)));
+            let characters =
+                strings.iter().try_fold(1, |longest: usize, string| Some(longest.max(characters(string)?)));
             let element = match characters {
                 Some(characters) => Element::Unicode { characters },
                 None => Element::Bytes { width: strings.iter().map(Bytes::len).fold(4, usize::max) },
@@ -82,7 +89,9 @@ pub fn encode(tensor: &Tensor) -> Result<[Bytes; 2], Problem> {
                 match str::from_utf8(string).ok().filter(|_| characters.is_some()) {
                     Some(text) => {
                         let codes = cell.as_chunks_mut().0.iter_mut().zip(text.chars());
-                        codes.for_each(|(code, character)| *code = u32::from(character).to_le_bytes());
+                        for (code, character) in codes {
+                            *code = u32::from(character).to_le_bytes();
+                        }
                     }
                     None => cell[..string.len()].copy_from_slice(string),
                 }

@@ -1,6 +1,6 @@
 //! NumPy's `.npy` arrays and `.npz` archives of them.
 //!
-//! What is read is a copy, so it stays as it is when its file is overwritten.
+//! Files are read into memory, not mapped, so overwriting one does not affect its tensors.
 
 pub(crate) mod array;
 pub(crate) mod header;
@@ -22,8 +22,8 @@ use crate::{Error, Problem};
 /// An archive may inflate to this many bytes, plus [`MAX_RATIO`] times its own size.
 const MAX_INFLATED: u64 = 1 << 30;
 pub(crate) const MAX_RATIO: u64 = 100;
-/// NumPy itself reads no header of this size unless it is told to.
-const LONGEST_HEADER: u64 = 1 << 16;
+/// By default, NumPy also refuses headers of this size.
+const MAX_HEADER_BYTES: u64 = 1 << 16;
 
 /// Reads a `.npy` file.
 pub fn read_npy(path: &Path) -> Result<Tensor, Error> {
@@ -43,37 +43,40 @@ pub fn read_npz(path: &Path) -> Result<Vec<(String, Tensor)>, Error> {
     at(path, || decode_npz(&file::read(path)?, usize::MAX))
 }
 
-/// A compressed array may have at most `longest` entries along an axis. Plain arrays share `bytes`.
-pub(crate) fn decode_npz(bytes: &Bytes, longest: usize) -> Result<Vec<(String, Tensor)>, Problem> {
+/// A compressed array may have at most `max_axis_len` entries along an axis. Uncompressed arrays are slices of `bytes`.
+pub(crate) fn decode_npz(bytes: &Bytes, max_axis_len: usize) -> Result<Vec<(String, Tensor)>, Problem> {
     if bytes.starts_with(header::MAGIC) {
         return Err(Problem::invalid("this is one .npy array with no name, not a .npz archive"));
     }
     let mut archive = ZipArchive::new(Cursor::new(&bytes[..]))?;
     let limit = MAX_INFLATED + MAX_RATIO * bytes.len() as u64;
-    let mut room = Room { limit, left: limit, longest };
-    (0..archive.len()).try_for_each(|index| room.take(archive.by_index_raw(index)?.size()))?;
+    let mut inflate_limit = InflateLimit { limit, remaining: limit, max_axis_len };
+    for index in 0..archive.len() {
+        inflate_limit.charge(archive.by_index_raw(index)?.size())?;
+    }
     let mut arrays = Vec::new();
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index)?;
-        // Archivers add folders and notes of their own, which NumPy too passes over.
+        // Skip the folders and metadata files that archivers add, as NumPy does.
         let Some(name) = entry.name()?.strip_suffix(".npy").map(str::to_owned) else { continue };
-        let tensor = contents(bytes, &mut entry, &mut room).and_then(|contents| array::decode(&contents));
+        let tensor = contents(bytes, &mut entry, &mut inflate_limit).and_then(|contents| array::decode(&contents));
         let tensor = tensor.map_err(|problem| problem.within(format_args!("array {name:?}")))?;
         arrays.push((name, tensor));
     }
     Ok(arrays)
 }
 
-/// What is left of the memory that an archive's arrays may take.
-struct Room {
+/// Limits the memory that an archive's arrays may take, as a guard against decompression bombs.
+struct InflateLimit {
     limit: u64,
-    left: u64,
-    longest: usize,
+    remaining: u64,
+    max_axis_len: usize,
 }
 
-impl Room {
-    fn take(&mut self, bytes: u64) -> Result<(), Problem> {
-        self.left = self.left.checked_sub(bytes).ok_or_else(|| self.refusal(format!("{} bytes", self.limit)))?;
+impl InflateLimit {
+    fn charge(&mut self, bytes: u64) -> Result<(), Problem> {
+        self.remaining =
+            self.remaining.checked_sub(bytes).ok_or_else(|| self.refusal(format!("{} bytes", self.limit)))?;
         Ok(())
     }
 
@@ -81,20 +84,21 @@ impl Room {
         Problem::invalid(format!("it would inflate past {limit}; save it without compression"))
     }
 
-    /// Judges a compressed array by its header, before the rest is inflated.
-    fn admit(&mut self, Header { element, shape, .. }: &Header) -> Result<(), Problem> {
-        if shape.iter().any(|&len| len > self.longest) {
-            return Err(self.refusal(format!("{} entries along an axis", self.longest)));
+    /// Checks a compressed array's header against the limits before its data is inflated, and charges for the overhead
+    /// of each string.
+    fn check_header(&mut self, Header { element, shape, .. }: &Header) -> Result<(), Problem> {
+        if shape.iter().any(|&len| len > self.max_axis_len) {
+            return Err(self.refusal(format!("{} entries along an axis", self.max_axis_len)));
         }
-        let beside_text = if matches!(element, Element::Number(_)) { 0 } else { 2 * size_of::<Bytes>() };
-        self.take(crate::byte_size(8 * beside_text, shape)? as u64)
+        let overhead_per_element = if matches!(element, Element::Number(_)) { 0 } else { 2 * size_of::<Bytes>() };
+        self.charge(crate::byte_size(8 * overhead_per_element, shape)? as u64)
     }
 }
 
 fn contents(
     archive: &Bytes,
     entry: &mut zip::read::ZipFile<'_, Cursor<&[u8]>>,
-    room: &mut Room,
+    inflate_limit: &mut InflateLimit,
 ) -> Result<Bytes, Problem> {
     let (size, checksum) = (entry.size(), entry.crc32());
     let contents = if entry.compression() == CompressionMethod::Stored {
@@ -102,8 +106,8 @@ fn contents(
         archive.slice_ref(stored.unwrap_or_default())
     } else {
         let mut inflated = Vec::new();
-        entry.take(size.min(LONGEST_HEADER)).read_to_end(&mut inflated)?;
-        room.admit(&Header::parse(&inflated)?.0)?;
+        entry.take(size.min(MAX_HEADER_BYTES)).read_to_end(&mut inflated)?;
+        inflate_limit.check_header(&Header::parse(&inflated)?.0)?;
         let rest = size - inflated.len() as u64;
         memory::reserve(&mut inflated, rest as usize);
         entry.take(rest).read_to_end(&mut inflated)?;

@@ -1,10 +1,10 @@
-//! What a model says about itself. The IR carries these fields along without reading them.
+//! A model's descriptive metadata. The IR preserves these fields without parsing them.
 
 use bytes::Bytes;
 use prost::Message;
 use tensorcell_ir::Module;
 
-use super::proto::Notes;
+use super::proto::Preserved;
 
 /// Who made a model, and for what. A field that the file lacks is empty.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -43,8 +43,8 @@ struct GraphFields {
 impl About {
     /// Reads the fields of a module that came from ONNX.
     pub fn of(module: &Module) -> Self {
-        let model = ModelFields::decode(Notes::of(&module.header.extra).rest).unwrap_or_default();
-        let graph = GraphFields::decode(Notes::of(&module[Module::MAIN].extra).rest).unwrap_or_default();
+        let model = ModelFields::decode(Preserved::of(&module.header.extra).unparsed).unwrap_or_default();
+        let graph = GraphFields::decode(Preserved::of(&module[Module::MAIN].extra).unparsed).unwrap_or_default();
         let text = |bytes: Bytes| String::from_utf8_lossy(&bytes).into_owned();
         Self {
             producer: text(model.producer),

@@ -11,29 +11,36 @@ use super::proto::{Entry, encoded};
 use crate::file::{self, ModelFolder};
 use crate::{Origin, Problem};
 
-/// Tensors may share their data, but each is copied when it is run or saved. Together they may take this many bytes,
-/// plus [`MOST_SHARING`] times the size of the files.
-const ALLOWANCE: usize = 256 << 20;
-const MOST_SHARING: usize = 32;
+/// Tensors may overlap in a data file, but each is copied when the model is run or saved. So their total size is
+/// limited to this many bytes, plus [`MAX_OVERLAP`] times the size of the files.
+const BASE_BYTES: usize = 256 << 20;
+const MAX_OVERLAP: usize = 32;
 
-/// The files that a model may take data from.
-pub struct Folder<'a> {
+/// Reads tensors from a model's external data files.
+pub struct ExternalFiles<'a> {
     /// `None` for a model that came from memory.
     model: Option<&'a Path>,
-    /// Looked up for the first location.
+    /// Resolved when the first file is opened.
     folder: Option<ModelFolder<'a>>,
-    /// The contents of each location met so far, and of each file, which may have many names.
+    /// The contents of each `location` seen so far.
     locations: HashMap<String, Bytes>,
+    /// The contents of each distinct file. Several locations may name the same one.
     files: HashMap<(file::Identity, Option<PathBuf>), Bytes>,
     /// How many more bytes tensors may take.
-    room: usize,
+    remaining_bytes: usize,
     origin: Origin,
 }
 
-impl<'a> Folder<'a> {
+impl<'a> ExternalFiles<'a> {
     pub fn of(model: Option<&'a Path>) -> Self {
-        let (locations, files, origin) = Default::default();
-        Self { model, folder: None, locations, files, room: ALLOWANCE, origin }
+        Self {
+            model,
+            folder: None,
+            locations: HashMap::default(),
+            files: HashMap::default(),
+            remaining_bytes: BASE_BYTES,
+            origin: Origin::default(),
+        }
     }
 
     /// The data files that were read.
@@ -41,7 +48,7 @@ impl<'a> Folder<'a> {
         self.origin
     }
 
-    /// The `size` bytes at the place that `entries` describe.
+    /// Reads `size` bytes from the location and offset that `entries` give.
     pub fn read(&mut self, entries: &[Bytes], size: usize) -> Result<Bytes, Problem> {
         let (mut location, mut offset, mut length) = (String::new(), 0, size);
         for entry in entries {
@@ -71,8 +78,8 @@ impl<'a> Folder<'a> {
                 "cut short: no {size} bytes at offset {offset} among its {len}"
             ))));
         };
-        let shared = || Problem::invalid(format!("tensors take the same bytes more than {MOST_SHARING} times over"));
-        self.room = self.room.checked_sub(size).ok_or_else(|| in_file(shared()))?;
+        let shared = || Problem::invalid(format!("tensors take the same bytes more than {MAX_OVERLAP} times over"));
+        self.remaining_bytes = self.remaining_bytes.checked_sub(size).ok_or_else(|| in_file(shared()))?;
         Ok(bytes.slice(offset..end))
     }
 
@@ -87,11 +94,11 @@ impl<'a> Folder<'a> {
         if !metadata.is_file() {
             return Err(Problem::invalid("it is not a regular file"));
         }
-        // Elsewhere two files may look the same.
+        // Only on Unix is a file's identity unique, so elsewhere the path is part of the key.
         let key = (file::identity(&metadata), (!cfg!(unix)).then(|| path.clone()));
         if !self.files.contains_key(&key) {
             let (bytes, map) = file::map(&path)?;
-            self.room = self.room.saturating_add(bytes.len().saturating_mul(MOST_SHARING));
+            self.remaining_bytes = self.remaining_bytes.saturating_add(bytes.len().saturating_mul(MAX_OVERLAP));
             self.origin.mapped.extend(map);
             self.files.insert(key.clone(), bytes);
         }
@@ -105,38 +112,38 @@ impl<'a> Folder<'a> {
 pub struct DataFile {
     location: String,
     /// Each with its offset.
-    pieces: Vec<(usize, Bytes)>,
+    tensors: Vec<(usize, Bytes)>,
 }
 
 impl DataFile {
     /// Smaller tensors stay in the model, where shape inference can read them.
-    const FROM: usize = 1024;
+    const MIN_TENSOR_BYTES: usize = 1024;
 
     pub fn named(location: String) -> Self {
-        Self { location, pieces: Vec::new() }
+        Self { location, tensors: Vec::new() }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.pieces.is_empty()
+        self.tensors.is_empty()
     }
 
-    /// Takes a tensor's bytes if they are many, and describes their place.
+    /// Appends a tensor's bytes and returns its `external_data` entries, or returns `None` if the tensor is too small.
     pub fn store(&mut self, bytes: &Bytes) -> Option<Vec<Bytes>> {
-        if bytes.len() < Self::FROM {
+        if bytes.len() < Self::MIN_TENSOR_BYTES {
             return None;
         }
         // Large weights start on a page, so that any runtime can map them.
         let alignment = if bytes.len() < 1 << 16 { 64 } else { 4096 };
-        let offset = self.pieces.last().map_or(0, |(at, last)| at + last.len()).next_multiple_of(alignment);
-        self.pieces.push((offset, bytes.clone()));
-        let place =
+        let offset = self.tensors.last().map_or(0, |(at, last)| at + last.len()).next_multiple_of(alignment);
+        self.tensors.push((offset, bytes.clone()));
+        let entries =
             [("location", self.location.clone()), ("offset", offset.to_string()), ("length", bytes.len().to_string())];
-        Some(place.map(|(key, value)| encoded(&Entry { key: key.into(), value: value.into() })).into())
+        Some(entries.map(|(key, value)| encoded(&Entry { key: key.into(), value: value.into() })).into())
     }
 
     pub fn write_to(&self, out: &mut impl Write) -> io::Result<()> {
         let mut written = 0;
-        for (offset, bytes) in &self.pieces {
+        for (offset, bytes) in &self.tensors {
             out.write_all(&[0; 4096][..offset - written])?;
             out.write_all(bytes)?;
             written = offset + bytes.len();

@@ -1,15 +1,15 @@
-//! ONNX models. What is read and not changed is written again as it was, fields of later versions included.
+//! ONNX models. Whatever is not changed round-trips exactly, including fields from newer ONNX versions.
 
 mod about;
-mod density;
 mod external;
-mod infos;
 mod overloads;
 mod proto;
 mod read;
 mod read_nodes;
+mod size_limits;
 mod tensors;
 mod types;
+mod value_infos;
 mod wire;
 mod write;
 
@@ -20,7 +20,7 @@ use bytes::Bytes;
 use tensorcell_ir::{Def, Module, Use, ValueId, memory};
 
 pub use self::about::About;
-use self::external::{DataFile, Folder};
+use self::external::{DataFile, ExternalFiles};
 use crate::file::{self, Staged};
 use crate::{Error, Origin, Problem, SaveOptions};
 
@@ -29,26 +29,26 @@ const MAX_MESSAGE: u64 = i32::MAX as u64;
 
 /// Reads a model from memory, sharing its weights with `bytes`. It cannot have external data.
 pub fn from_bytes(bytes: &Bytes) -> Result<Module, Error> {
-    memory::catch(|| read::model(bytes, &mut Folder::of(None))).map_err(|problem| Error { path: None, problem })
+    memory::catch(|| read::model(bytes, &mut ExternalFiles::of(None))).map_err(|problem| Error { path: None, problem })
 }
 
 /// A model with all its weights inside.
 pub fn to_bytes(module: &Module) -> Result<Vec<u8>, Error> {
     let encode = || {
-        let rope = fitting(write::model(module, None))?;
+        let rope = check_message_size(write::model(module, None))?;
         let mut bytes = memory::with_capacity(rope.len() as usize);
-        rope.write_to(&mut bytes).expect("a vector takes any bytes");
+        rope.write_to(&mut bytes).expect("writing to a Vec cannot fail");
         Ok(bytes)
     };
     memory::catch(encode).map_err(|problem| Error { path: None, problem })
 }
 
-/// `before` is how the file looked before it was opened.
+/// `before` is the file's metadata from before it was opened.
 pub(crate) fn load(path: &Path, bytes: &Bytes, before: &Metadata) -> Result<(Module, Origin), Problem> {
-    let mut folder = Folder::of(Some(path));
+    let mut folder = ExternalFiles::of(Some(path));
     let module = read::model(bytes, &mut folder);
     let origin = folder.into_origin();
-    // A model that was saved again since may have been read with the data of its successor.
+    // If the model was replaced while it was being read, the external data may belong to the new version.
     let stamp = |metadata: &Metadata| (file::identity(metadata), file::version(metadata));
     if !origin.data_files.is_empty() && before.is_file() && stamp(&fs::metadata(path)?) != stamp(before) {
         return Err(file::changed().into());
@@ -65,31 +65,31 @@ pub(crate) fn save(
     options: &SaveOptions,
 ) -> Result<Option<PathBuf>, Problem> {
     let checked = |staged: Staged| origin.backing().check().map(|()| staged).map_err(Problem::from);
-    let replace = |rope: wire::Rope| checked(Staged::write_sized(path, rope.len(), |out| rope.write_to(out))?);
+    let stage = |rope: wire::Rope| checked(Staged::write_sized(path, rope.len(), |out| rope.write_to(out))?);
     if !options.external_data
-        && let Ok(whole) = fitting(write::model(module, None))
+        && let Ok(whole) = check_message_size(write::model(module, None))
     {
-        return Ok(replace(whole)?.commit().map(|()| None)?);
+        return Ok(stage(whole)?.commit().map(|()| None)?);
     }
-    let beside = |data_path: &Path| {
+    let stage_with_data = |data_path: &Path| {
         let name = data_path.file_name().and_then(|name| name.to_str());
         let mut data =
             DataFile::named(name.ok_or_else(|| Problem::invalid("external data needs a UTF-8 name"))?.into());
-        let model = replace(fitting(write::model(module, Some(&mut data)))?)?;
+        let model = stage(check_message_size(write::model(module, Some(&mut data)))?)?;
         Ok::<_, Problem>((model, data))
     };
-    let data_path = free_data_path(origin, path);
-    let (model, data) = beside(&data_path)?;
+    let data_path = unused_data_path(origin, path);
+    let (model, data) = stage_with_data(&data_path)?;
     if data.is_empty() {
         return Ok(model.commit().map(|()| None)?);
     }
     let data = checked(Staged::write(&data_path, |out| data.write_to(out))?)?;
-    file::replace_pair(model, data, |second_name| Ok(beside(second_name)?.0))?;
+    file::replace_pair(model, data, |second_name| Ok(stage_with_data(second_name)?.0))?;
     Ok(Some(data_path))
 }
 
-/// `PATH.data`, unless the model that we read still needs that file.
-fn free_data_path(origin: &Origin, path: &Path) -> PathBuf {
+/// `PATH.data`, or `PATH.1.data` and so on if the original model still needs that file.
+fn unused_data_path(origin: &Origin, path: &Path) -> PathBuf {
     let mut candidate = path.with_added_extension("data");
     let mut number = 0;
     while !origin.is_replaced_by(path) && candidate.canonicalize().is_ok_and(|real| origin.data_files.contains(&real)) {
@@ -108,7 +108,7 @@ impl Origin {
     }
 }
 
-fn fitting(rope: wire::Rope) -> Result<wire::Rope, Problem> {
+fn check_message_size(rope: wire::Rope) -> Result<wire::Rope, Problem> {
     if rope.len() > MAX_MESSAGE {
         return Err(Problem::invalid(format!("{} bytes do not fit the 2 GB of one ONNX file", rope.len())));
     }

@@ -1,4 +1,4 @@
-//! Functions of one name that differ by an overload. The IR knows each as `Name:overload`, as ONNX's own text does.
+//! Function overloads. The IR names each as `Name:overload`, as ONNX's text format does.
 //!
 //! The field itself stays among the undecoded ones.
 
@@ -21,15 +21,15 @@ struct OfFunction {
 pub struct Overload(String);
 
 impl Overload {
-    pub fn of_node(rest: &[u8]) -> Self {
-        Self(OfNode::decode(rest).unwrap_or_default().overload)
+    pub fn of_node(unparsed: &[u8]) -> Self {
+        Self(OfNode::decode(unparsed).unwrap_or_default().overload)
     }
 
-    pub fn of_function(rest: &[u8]) -> Self {
-        Self(OfFunction::decode(rest).unwrap_or_default().overload)
+    pub fn of_function(unparsed: &[u8]) -> Self {
+        Self(OfFunction::decode(unparsed).unwrap_or_default().overload)
     }
 
-    /// Adds it to the name of an operator.
+    /// Appends the overload to an operator's name.
     pub fn qualify(&self, mut op: Op) -> Op {
         if !self.0.is_empty() {
             op.name = format!("{}:{}", op.name, self.0).into();
@@ -37,7 +37,7 @@ impl Overload {
         op
     }
 
-    /// The name of an operator without it.
+    /// An operator's name without the overload.
     pub fn strip<'a>(&self, op: &'a Op) -> &'a str {
         let bare = op.name.strip_suffix(&self.0).and_then(|name| name.strip_suffix(':'));
         bare.filter(|_| !self.0.is_empty()).unwrap_or(&op.name)

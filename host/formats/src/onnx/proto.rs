@@ -1,7 +1,7 @@
 //! ONNX's messages, as far as the IR models them. All other fields are carried along undecoded.
 //!
-//! A message inside another is declared as bytes, which is the same on the wire. So a graph is decoded one node at
-//! a time, and nesting is ours to bound.
+//! Nested messages are declared as bytes, which is the same on the wire. This lets the reader decode a graph one node
+//! at a time, and enforce its own limit on nesting.
 
 use bytes::Bytes;
 use prost::Message;
@@ -62,7 +62,7 @@ messages! {
         opsets: Vec<Bytes> = 9 (bytes = "bytes", repeated),
         domain: String = 10 (string),
         defaults as DEFAULT: Vec<Bytes> = 11 (bytes = "bytes", repeated),
-        infos: Vec<Bytes> = 12 (bytes = "bytes", repeated),
+        value_infos: Vec<Bytes> = 12 (bytes = "bytes", repeated),
     }
 
     Graph {
@@ -71,11 +71,11 @@ messages! {
         weights as WEIGHT: Vec<Bytes> = 5 (bytes = "bytes", repeated),
         inputs: Vec<Bytes> = 11 (bytes = "bytes", repeated),
         outputs: Vec<Bytes> = 12 (bytes = "bytes", repeated),
-        infos: Vec<Bytes> = 13 (bytes = "bytes", repeated),
+        value_infos: Vec<Bytes> = 13 (bytes = "bytes", repeated),
         sparse_weights as SPARSE_WEIGHT: Vec<Bytes> = 15 (bytes = "bytes", repeated),
     }
 
-    /// Names are bytes here, which spares an allocation for each.
+    /// Names are `Bytes` here, which avoids an allocation for each.
     Node {
         inputs as INPUT: Vec<Bytes> = 1 (bytes = "bytes", repeated),
         outputs as OUTPUT: Vec<Bytes> = 2 (bytes = "bytes", repeated),
@@ -106,7 +106,7 @@ messages! {
     }
 
     /// The name and type of a value.
-    Info {
+    ValueInfo {
         name: String = 1 (string),
         ty: Option<Bytes> = 2 (bytes = "bytes", optional),
     }
@@ -155,16 +155,18 @@ pub mod kind {
     pub const TYPES: i32 = 14;
 }
 
-/// Ours, not ONNX's: what a reader leaves for the writer in the `extra` of a header, graph, function or tensor.
-/// For a node or an attribute, `extra` is just the undecoded fields.
+/// What the reader preserves so that the writer can reproduce the file. This is not an ONNX message. It is stored in
+/// the `extra` bytes of a header, graph, function or tensor. For a node or an attribute, `extra` holds only the
+/// unparsed fields.
 #[derive(Message)]
-pub struct Notes {
+pub struct Preserved {
     /// The fields that were not decoded.
     #[prost(bytes = "bytes", tag = 1)]
-    pub rest: Bytes,
+    pub unparsed: Bytes,
     #[prost(int64, tag = 2)]
     pub ir_version: i64,
-    /// This and the next four hold entries as they were read. Each is written again while it still tells the truth.
+    /// This field and the next four hold the original encoded entries. The writer reuses each one that is still
+    /// accurate.
     #[prost(bytes = "bytes", repeated, tag = 3)]
     pub opsets: Vec<Bytes>,
     #[prost(bytes = "bytes", repeated, tag = 4)]
@@ -174,10 +176,10 @@ pub struct Notes {
     #[prost(bytes = "bytes", repeated, tag = 6)]
     pub outputs: Vec<Bytes>,
     #[prost(bytes = "bytes", repeated, tag = 7)]
-    pub infos: Vec<Bytes>,
-    /// For each of `infos`, whether it named a value of its graph.
+    pub value_infos: Vec<Bytes>,
+    /// For each of `value_infos`, whether it named a value of its graph.
     #[prost(bool, repeated, tag = 8)]
-    pub bound: Vec<bool>,
+    pub resolved: Vec<bool>,
     /// Before IR version 4: some weights were not listed as inputs, though that version demands it.
     #[prost(bool, tag = 9)]
     pub unlisted_weights: bool,
@@ -189,7 +191,7 @@ pub struct Notes {
     pub typed: bool,
 }
 
-impl Notes {
+impl Preserved {
     pub fn of(extra: &Bytes) -> Self {
         Self::decode(extra.clone()).unwrap_or_default()
     }

@@ -5,25 +5,25 @@ use foldhash::HashMap;
 use prost::Message;
 use tensorcell_ir::{Def, Function, GraphId, Header, MAX_DEPTH, Module, Name, Op, Opsets, ValueId, Weight};
 
-use super::external::Folder;
+use super::external::ExternalFiles;
 use super::overloads::Overload;
-use super::proto::{self, Info, Notes, encoded};
+use super::proto::{self, Preserved, ValueInfo, encoded};
 use super::tensors::{self, Role};
 use super::wire::decode;
 use crate::Problem;
 
 pub struct Reader<'a, 'b> {
     pub module: Module,
-    pub folder: &'a mut Folder<'b>,
+    pub folder: &'a mut ExternalFiles<'b>,
     /// The names of each open graph, outermost first.
     scopes: Vec<HashMap<Name, ValueId>>,
-    /// Before IR version 4 every weight is listed as an input, and is a constant all the same.
+    /// Before IR version 4, every weight is also listed as an input but is still a constant.
     lists_weights: bool,
 }
 
-pub fn model(bytes: &Bytes, folder: &mut Folder) -> Result<Module, Problem> {
-    super::density::check(bytes)?;
-    let (model, rest) = decode::<proto::Model>(bytes).map_err(|_| undecodable(bytes))?;
+pub fn model(bytes: &Bytes, folder: &mut ExternalFiles) -> Result<Module, Problem> {
+    super::size_limits::check(bytes)?;
+    let (model, unparsed) = decode::<proto::Model>(bytes).map_err(|_| undecodable(bytes))?;
     let Some(graph) = &model.graph else { return Err(undecodable(bytes)) };
     let (ir_version, mut opsets) = (model.ir_version.unwrap_or(0), opsets(&model.opsets)?);
     if opsets.0.is_empty() {
@@ -33,18 +33,21 @@ pub fn model(bytes: &Bytes, folder: &mut Folder) -> Result<Module, Problem> {
         opsets.0.push((Name::default(), 1));
     }
     let metadata = model.metadata.iter().map(metadata_entry).collect::<Result<_, _>>()?;
-    let rest = rest.into();
-    let notes = Notes { rest, ir_version, opsets: model.opsets, metadata: model.metadata, ..Notes::default() };
-    let module = Module::new(Header { opsets, functions: Vec::new(), metadata, extra: encoded(&notes) });
+    let unparsed = unparsed.into();
+    let preserved =
+        Preserved { unparsed, ir_version, opsets: model.opsets, metadata: model.metadata, ..Preserved::default() };
+    let module = Module::new(Header { opsets, functions: Vec::new(), metadata, extra: encoded(&preserved) });
 
     let mut reader = Reader { module, folder, scopes: Vec::new(), lists_weights: (1..4).contains(&ir_version) };
     reader.graph(Module::MAIN, graph)?;
-    model.functions.iter().try_for_each(|function| reader.function(function))?;
+    for function in &model.functions {
+        reader.function(function)?;
+    }
     reader.module.verify()?;
     Ok(reader.module)
 }
 
-/// A guess at what a file is that holds no model.
+/// The error for a file that is not an ONNX model, with a guess at what it is instead.
 fn undecodable(bytes: &[u8]) -> Problem {
     Problem::invalid(match bytes {
         [] => "the file is empty",
@@ -103,21 +106,29 @@ impl Reader<'_, '_> {
         if self.depth() > MAX_DEPTH {
             return Err(too_deep());
         }
-        let (graph, rest) = decode::<proto::Graph>(message)?;
+        let (graph, unparsed) = decode::<proto::Graph>(message)?;
         self.open_scope(graph.nodes.len() + graph.weights.len());
         let unlisted_weights = self.inputs_and_weights(id, &graph)?;
         self.nodes(id, &graph.nodes)?;
         for output in &graph.outputs {
-            let info = Info::decode(output.clone())?;
+            let info = ValueInfo::decode(output.clone())?;
             let value = self.output(id, &info.name)?;
             if self.module[value].graph == id && self.module[value].def != Def::Input {
                 self.module.declare(value, info.declared()?);
             }
         }
-        let bound = self.infos(&graph.infos, true)?;
-        let proto::Graph { name, inputs, outputs, infos, .. } = graph;
-        let notes = Notes { rest: rest.into(), inputs, outputs, infos, bound, unlisted_weights, ..Notes::default() };
-        self.module.label_graph(id, name.into(), encoded(&notes));
+        let resolved = self.value_infos(&graph.value_infos, true)?;
+        let proto::Graph { name, inputs, outputs, value_infos, .. } = graph;
+        let preserved = Preserved {
+            unparsed: unparsed.into(),
+            inputs,
+            outputs,
+            value_infos,
+            resolved,
+            unlisted_weights,
+            ..Preserved::default()
+        };
+        self.module.label_graph(id, name.into(), encoded(&preserved));
         self.scopes.pop();
         Ok(())
     }
@@ -135,7 +146,7 @@ impl Reader<'_, '_> {
         }
         let mut listed: HashMap<Name, bool> = weights.iter().map(|(name, _)| (name.clone(), false)).collect();
         for input in &graph.inputs {
-            let info = Info::decode(input.clone())?;
+            let info = ValueInfo::decode(input.clone())?;
             match listed.get_mut(info.name.as_str()) {
                 Some(listed) if self.lists_weights => *listed = true,
                 _ => {
@@ -162,31 +173,43 @@ impl Reader<'_, '_> {
         Ok(value)
     }
 
-    /// Declares the types of values, and says which entries name one. In a graph, unlike a function, inputs and
-    /// outputs have their types already.
-    fn infos(&mut self, infos: &[Bytes], typed_interface: bool) -> Result<Vec<bool>, Problem> {
-        let mut bound = Vec::with_capacity(infos.len());
-        for info in infos {
-            let info = Info::decode(info.clone())?;
+    /// Declares the types of values, and returns for each entry whether its name resolved to a value. With
+    /// `typed_interface` (graphs, but not functions), inputs and outputs already have their types.
+    fn value_infos(&mut self, value_infos: &[Bytes], typed_interface: bool) -> Result<Vec<bool>, Problem> {
+        let mut resolved = Vec::with_capacity(value_infos.len());
+        for info in value_infos {
+            let info = ValueInfo::decode(info.clone())?;
             let value = self.local(&info.name);
-            bound.push(value.is_some());
+            resolved.push(value.is_some());
             if let Some(value) = value.filter(|&value| !(typed_interface && super::in_interface(&self.module, value))) {
                 self.module.declare(value, info.declared()?);
             }
         }
-        Ok(bound)
+        Ok(resolved)
     }
 
     fn function(&mut self, message: &Bytes) -> Result<(), Problem> {
-        let (function, rest) = decode::<proto::Function>(message)?;
-        let op = Overload::of_function(&rest).qualify(Op::new(&function.domain, &function.name));
+        let (function, unparsed) = decode::<proto::Function>(message)?;
+        let op = Overload::of_function(&unparsed).qualify(Op::new(&function.domain, &function.name));
         let body = self.module.push_graph();
-        let bound = self.body(body, &function).map_err(|problem| problem.within(format_args!("function {op}")))?;
+        let resolved = self.body(body, &function).map_err(|problem| problem.within(format_args!("function {op}")))?;
         let (opsets, defaults) = (opsets(&function.opsets)?, self.attributes(&function.defaults)?);
         let parameters = function.parameters.into_iter().map(Name::from).collect();
-        let notes =
-            Notes { rest: rest.into(), opsets: function.opsets, infos: function.infos, bound, ..Notes::default() };
-        self.module.header.functions.push(Function { op, body, parameters, defaults, opsets, extra: encoded(&notes) });
+        let preserved = Preserved {
+            unparsed: unparsed.into(),
+            opsets: function.opsets,
+            value_infos: function.value_infos,
+            resolved,
+            ..Preserved::default()
+        };
+        self.module.header.functions.push(Function {
+            op,
+            body,
+            parameters,
+            defaults,
+            opsets,
+            extra: encoded(&preserved),
+        });
         Ok(())
     }
 
@@ -197,9 +220,11 @@ impl Reader<'_, '_> {
             self.define(input)?;
         }
         self.nodes(body, &function.nodes)?;
-        function.outputs.iter().try_for_each(|name| self.output(body, name).map(drop))?;
-        let bound = self.infos(&function.infos, false)?;
+        for name in &function.outputs {
+            self.output(body, name)?;
+        }
+        let resolved = self.value_infos(&function.value_infos, false)?;
         self.scopes.pop();
-        Ok(bound)
+        Ok(resolved)
     }
 }

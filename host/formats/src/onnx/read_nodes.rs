@@ -1,4 +1,4 @@
-//! Reads nodes and their attributes, and puts nodes that come too early in order.
+//! Reads nodes and their attributes, and sorts the nodes topologically if the file does not.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use prost::Message;
 use tensorcell_ir::{Attribute, AttributeValue, Attributes, GraphId, MAX_DEPTH, Name, NodeSpec, Op, SparseTensor};
 
 use super::overloads::Overload;
-use super::proto::{self, Info, kind};
+use super::proto::{self, ValueInfo, kind};
 use super::read::{Reader, too_deep};
 use super::tensors::{self, Role};
 use super::types;
@@ -18,26 +18,27 @@ use crate::Problem;
 /// A decoded node that is not yet in its graph.
 struct Pending {
     message: proto::Node,
-    rest: Vec<u8>,
+    unparsed: Vec<u8>,
     attributes: Vec<(proto::Attribute, Vec<u8>)>,
     /// The outer names that its subgraphs read.
     captures: Vec<Bytes>,
     /// How many of its inputs and captures are known to be defined.
-    found: usize,
+    defined_count: usize,
 }
 
 impl Pending {
     fn decode(encoded: &Bytes, depth: usize) -> Result<Self, Problem> {
-        let (message, rest) = decode::<proto::Node>(encoded)?;
+        let (message, unparsed) = decode::<proto::Node>(encoded)?;
         let attributes: Vec<(proto::Attribute, _)> = message.attributes.iter().map(decode).collect::<Result<_, _>>()?;
         let mut captures = Vec::new();
         for graph in attributes.iter().flat_map(|(attribute, _)| attribute.graph.iter().chain(&attribute.graphs)) {
             captures.extend(free_names(graph, depth)?);
         }
-        Ok(Self { message, rest, attributes, captures, found: 0 })
+        Ok(Self { message, unparsed, attributes, captures, defined_count: 0 })
     }
 
-    fn need(&self, index: usize) -> Option<&Bytes> {
+    /// The name at `index` among its inputs followed by its captures.
+    fn dependency(&self, index: usize) -> Option<&Bytes> {
         self.message.inputs.get(index).or_else(|| self.captures.get(index - self.message.inputs.len()))
     }
 
@@ -53,7 +54,7 @@ fn free_names(encoded: &Bytes, depth: usize) -> Result<Vec<Bytes>, Problem> {
         return Err(too_deep());
     }
     let graph = proto::Graph::decode(encoded.clone())?;
-    let info_name = |info: &Bytes| Info::decode(info.clone()).map(|info| Bytes::from(info.name));
+    let info_name = |info: &Bytes| ValueInfo::decode(info.clone()).map(|info| Bytes::from(info.name));
     let mut read = graph.outputs.iter().map(info_name).collect::<Result<Vec<_>, _>>()?;
     let mut defined = graph.inputs.iter().map(info_name).collect::<Result<HashSet<_>, _>>()?;
     let sparse_values = |sparse| proto::Sparse::decode(sparse).map(|sparse| sparse.values.unwrap_or_default());
@@ -74,7 +75,7 @@ fn text(name: &[u8]) -> Result<&str, Problem> {
 }
 
 impl Reader<'_, '_> {
-    /// Adds each node as soon as all that it reads is defined, so nodes that are in order stay so.
+    /// Adds each node as soon as all its inputs are defined, so an already sorted graph keeps its order.
     pub fn nodes(&mut self, graph: GraphId, nodes: &[Bytes]) -> Result<(), Problem> {
         let (mut waiting, mut ready) = (HashMap::<Bytes, Vec<Pending>>::default(), Vec::new());
         for node in nodes {
@@ -90,20 +91,20 @@ impl Reader<'_, '_> {
                 self.node(graph, node)?;
             }
         }
-        let promised: HashSet<_> = waiting.values().flatten().flat_map(|node| &node.message.outputs).collect();
-        let Some((name, users)) = waiting.iter().min_by_key(|(name, _)| (promised.contains(name), *name)) else {
+        let pending_outputs: HashSet<_> = waiting.values().flatten().flat_map(|node| &node.message.outputs).collect();
+        let Some((name, users)) = waiting.iter().min_by_key(|(name, _)| (pending_outputs.contains(name), *name)) else {
             return Ok(());
         };
-        let why = if promised.contains(name) { "which depends on a cycle" } else { "which nothing defines" };
+        let why = if pending_outputs.contains(name) { "which depends on a cycle" } else { "which nothing defines" };
         Err(Problem::invalid(format!("{} reads {:?}, {why}", users[0].describe(), text(name)?)))
     }
 
     fn first_missing(&self, node: &mut Pending) -> Result<Option<Bytes>, Problem> {
-        while let Some(name) = node.need(node.found) {
+        while let Some(name) = node.dependency(node.defined_count) {
             if !name.is_empty() && self.look_up(text(name)?).is_none() {
                 return Ok(Some(name.clone()));
             }
-            node.found += 1;
+            node.defined_count += 1;
         }
         Ok(None)
     }
@@ -115,10 +116,10 @@ impl Reader<'_, '_> {
         for parts in std::mem::take(&mut node.attributes) {
             attributes.push(self.attribute(parts, is_weight).map_err(|problem| problem.within(node.describe()))?);
         }
-        let Pending { message, mut rest, .. } = node;
-        let op = Overload::of_node(&rest).qualify(Op::new(text(&message.domain)?, text(&message.op)?));
+        let Pending { message, mut unparsed, .. } = node;
+        let op = Overload::of_node(&unparsed).qualify(Op::new(text(&message.domain)?, text(&message.op)?));
         if op.domain.as_bytes() != message.domain {
-            rest.extend(proto::Node { domain: message.domain, ..Default::default() }.encode_to_vec());
+            unparsed.extend(proto::Node { domain: message.domain, ..Default::default() }.encode_to_vec());
         }
         let input = |name: &Bytes| Ok(if name.is_empty() { None } else { self.look_up(text(name)?) });
         let output = |name: &Bytes| Ok(if name.is_empty() { None } else { Some(Name::from(text(name)?)) });
@@ -128,7 +129,7 @@ impl Reader<'_, '_> {
             inputs: message.inputs.iter().map(input).collect::<Result<_, Problem>>()?,
             outputs: message.outputs.iter().map(output).collect::<Result<_, Problem>>()?,
             attributes: Attributes(attributes),
-            extra: rest.into(),
+            extra: unparsed.into(),
         };
         let id = self.module.push_node(graph, spec);
         self.module[id].outputs.clone().into_iter().flatten().try_for_each(|output| self.define(output))
@@ -147,20 +148,21 @@ impl Reader<'_, '_> {
         self.graph(graph, encoded).map(|()| graph)
     }
 
-    /// A session keeps its nodes' attributes, so none but a weight may lie in the file's map.
+    /// Copies the attribute out of the memory-mapped file unless it is a weight, because a session keeps its nodes'
+    /// attributes.
     fn attribute(
         &mut self,
-        (mut message, mut rest): (proto::Attribute, Vec<u8>),
+        (mut message, mut unparsed): (proto::Attribute, Vec<u8>),
         is_weight: bool,
     ) -> Result<Attribute, Problem> {
-        // Types hold more than the IR models, so the writer gets them as they were.
+        // The IR does not model every field of a type, so the original encoding is preserved for the writer.
         let types = proto::Attribute { ty: message.ty.clone(), types: message.types.clone(), ..Default::default() };
-        rest.extend(types.encode_to_vec());
+        unparsed.extend(types.encode_to_vec());
         let name = Name::from(std::mem::take(&mut message.name));
         let value = self
             .attribute_value(message, is_weight)
             .map_err(|problem| problem.within(format_args!("attribute {name:?}")))?;
-        Ok(Attribute { name, value, extra: rest.into() })
+        Ok(Attribute { name, value, extra: unparsed.into() })
     }
 
     fn attribute_value(&mut self, message: proto::Attribute, is_weight: bool) -> Result<AttributeValue, Problem> {

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tensorcell_ir::{DType, Name, SparseTensor, Tensor, packing};
 
-use super::external::{DataFile, Folder};
-use super::proto::{self, EXTERNAL, Notes, encoded};
+use super::external::{DataFile, ExternalFiles};
+use super::proto::{self, EXTERNAL, Preserved, encoded};
 use super::wire::{Rope, decode};
 use crate::Problem;
 
-/// Where a tensor stands, which decides who keeps its name.
+/// Where a tensor occurs, which decides where its name is stored.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     /// A graph's weight, whose name is its value's.
@@ -18,7 +18,8 @@ pub enum Role {
     Attribute,
 }
 
-/// Bits per entry in the integer field that holds elements of this type. Types of 2 and 4 bits come ready packed.
+/// Bits per entry in the integer field that holds elements of this type. 2-bit and 4-bit types are already packed into
+/// bytes there.
 fn entry_bits(dtype: DType) -> usize {
     if matches!(dtype.bits(), 2 | 4) { 8 } else { dtype.bits() }
 }
@@ -32,22 +33,22 @@ fn dims(shape: &[usize]) -> Vec<i64> {
     shape.iter().map(|&size| size as i64).collect()
 }
 
-pub fn read(message: &Bytes, role: Role, folder: &mut Folder) -> Result<(Name, Tensor), Problem> {
-    let (mut message, mut rest) = decode::<proto::Tensor>(message)?;
+pub fn read(message: &Bytes, role: Role, folder: &mut ExternalFiles) -> Result<(Name, Tensor), Problem> {
+    let (mut message, mut unparsed) = decode::<proto::Tensor>(message)?;
     let name = std::mem::take(&mut message.name);
-    // As ONNX's own loader leaves it: present, and saying that the data is here. An earlier save has kept that.
-    let here = [(proto::Tensor::LOCATION << 3) as u8, 0];
-    if message.location == EXTERNAL && !rest.ends_with(&here) {
-        rest.extend(here);
+    // Record an explicit `data_location = DEFAULT`, as ONNX's own loader does, unless an earlier save already did.
+    let default_location = [(proto::Tensor::LOCATION << 3) as u8, 0];
+    if message.location == EXTERNAL && !unparsed.ends_with(&default_location) {
+        unparsed.extend(default_location);
     }
     let typed = message.raw.is_none() && message.location != EXTERNAL;
     let tensor = elements(message, folder).map_err(|problem| problem.within(format_args!("tensor {name:?}")))?;
     let kept_name = if role == Role::Weight { String::new() } else { name.clone() };
-    let notes = Notes { rest: rest.into(), name: kept_name, typed, ..Notes::default() };
-    Ok((name.into(), tensor.with_extra(encoded(&notes))))
+    let preserved = Preserved { unparsed: unparsed.into(), name: kept_name, typed, ..Preserved::default() };
+    Ok((name.into(), tensor.with_extra(encoded(&preserved))))
 }
 
-fn elements(message: proto::Tensor, folder: &mut Folder) -> Result<Tensor, Problem> {
+fn elements(message: proto::Tensor, folder: &mut ExternalFiles) -> Result<Tensor, Problem> {
     let shape = shape(&message.dims)?;
     let Some(dtype) = DType::from_number(message.dtype.into()).filter(|&dtype| dtype != DType::Undefined) else {
         return Err(Problem::invalid(format!("element type {} is unknown to this version", message.dtype)));
@@ -69,8 +70,8 @@ fn elements(message: proto::Tensor, folder: &mut Folder) -> Result<Tensor, Probl
 
 /// `name` is given for a graph's weight. With a `data` file, large elements go there.
 pub fn write(tensor: &Tensor, name: Option<&str>, data: Option<&mut DataFile>) -> Rope {
-    let (notes, dtype, bytes) = (Notes::of(tensor.extra()), tensor.dtype(), tensor.bytes());
-    let name = name.map_or(notes.name, str::to_owned);
+    let (preserved, dtype, bytes) = (Preserved::of(tensor.extra()), tensor.dtype(), tensor.bytes());
+    let name = name.map_or(preserved.name, str::to_owned);
     let mut message = proto::Tensor { dims: dims(tensor.shape()), dtype: dtype as i32, name, ..Default::default() };
     let bits = entry_bits(dtype);
     let entries = || {
@@ -80,10 +81,10 @@ pub fn write(tensor: &Tensor, name: Option<&str>, data: Option<&mut DataFile>) -
     let mut shared = None;
     match dtype {
         DType::String => message.strings = tensor.strings().unwrap_or_default().to_vec(),
-        _ if let Some(place) = data.and_then(|data| data.store(bytes)) => {
-            (message.external, message.location) = (place, EXTERNAL);
+        _ if let Some(external_data) = data.and_then(|data| data.store(bytes)) => {
+            (message.external, message.location) = (external_data, EXTERNAL);
         }
-        _ if !notes.typed => shared = Some(proto::Tensor::RAW),
+        _ if !preserved.typed => shared = Some(proto::Tensor::RAW),
         _ if bytes.is_empty() => {}
         DType::F32 | DType::C64 => shared = Some(proto::Tensor::FLOATS),
         DType::F64 | DType::C128 => shared = Some(proto::Tensor::DOUBLES),
@@ -93,7 +94,7 @@ pub fn write(tensor: &Tensor, name: Option<&str>, data: Option<&mut DataFile>) -
         DType::I16 => message.int32s = entries().map(|entry| (entry as i16).into()).collect(),
         _ => message.int32s = entries().map(|entry| entry as i32).collect(),
     }
-    let mut rope = Rope::new(&notes.rest).with(&message);
+    let mut rope = Rope::new(&preserved.unparsed).with(&message);
     if let Some(tag) = shared {
         rope.share(tag, bytes);
     }
@@ -101,7 +102,11 @@ pub fn write(tensor: &Tensor, name: Option<&str>, data: Option<&mut DataFile>) -
 }
 
 /// A sparse tensor's name is that of its values.
-pub fn read_sparse(message: &Bytes, role: Role, folder: &mut Folder) -> Result<(Name, Arc<SparseTensor>), Problem> {
+pub fn read_sparse(
+    message: &Bytes,
+    role: Role,
+    folder: &mut ExternalFiles,
+) -> Result<(Name, Arc<SparseTensor>), Problem> {
     let (message, _) = decode::<proto::Sparse>(message)?;
     let (name, values) = read(&message.values.unwrap_or_default(), role, folder)?;
     let (_, indices) = read(&message.indices.unwrap_or_default(), Role::Attribute, folder)?;

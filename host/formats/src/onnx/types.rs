@@ -1,13 +1,13 @@
 //! Types, in and out.
 //!
-//! A type that ONNX lacks is an opaque one of our domain, whose name is its text form. A plain value is a tensor without
-//! axes under a denotation of ours, so other runtimes take it too.
+//! A type that ONNX lacks is saved as an opaque type in our domain, named by its text form. A plain value is saved as a
+//! scalar tensor with our denotation, so that other runtimes accept it.
 
 use bytes::Bytes;
 use prost::{Message, Oneof};
 use tensorcell_ir::{DType, Dim, TensorType, Type, text};
 
-use super::proto::{Info, encoded};
+use super::proto::{ValueInfo, encoded};
 use crate::Problem;
 
 const DOMAIN: &str = "ai.tensorcell";
@@ -96,7 +96,7 @@ pub fn write(ty: &Type) -> Bytes {
     encoded(&to_message(ty))
 }
 
-impl Info {
+impl ValueInfo {
     pub fn declared(&self) -> Result<Option<Type>, Problem> {
         self.ty.as_ref().map(read).transpose()
     }

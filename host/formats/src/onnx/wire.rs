@@ -1,4 +1,4 @@
-//! Protobuf in and out with two things that prost alone does not give: unknown fields survive, and large
+//! Protobuf decoding and encoding with two properties that prost alone lacks: unknown fields are preserved, and large
 //! byte strings are never copied.
 
 use std::io::{self, Write};
@@ -11,10 +11,10 @@ use tensorcell_ir::memory;
 /// How a declared field is stored.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
-    /// One value, which is not written when it is zero or empty.
-    Plain,
+    /// A single value with implicit presence: it is not written when it is zero or empty.
+    Singular,
     /// Byte strings. Fixed-width numbers read as these too, whether or not they were packed.
-    Pieces,
+    RepeatedBytes,
     Other,
 }
 
@@ -28,8 +28,8 @@ macro_rules! fields {
 }
 
 fields! {
-    Plain: Bytes, String, i32, i64;
-    Pieces: Vec<Bytes>;
+    Singular: Bytes, String, i32, i64;
+    RepeatedBytes: Vec<Bytes>;
     Other: Option<Bytes>, Option<f32>, Option<i64>, Vec<String>, Vec<f32>, Vec<i32>, Vec<i64>, Vec<u64>;
 }
 
@@ -41,26 +41,26 @@ pub trait Modelled: Message + Default {
 
 /// Splits an encoded message into its modelled fields and the rest, still encoded.
 ///
-/// The rest includes plain fields that are present but blank, so even their presence survives. Protobuf lets a
-/// later value override an earlier one, so a writer puts the rest first.
+/// The rest includes singular fields that are present but zero or empty, so that their presence is preserved. In
+/// protobuf a later value overrides an earlier one, so the writer puts the rest first.
 pub fn decode<M: Modelled>(encoded: &Bytes) -> Result<(M, Vec<u8>), DecodeError> {
-    let (mut message, mut rest, mut unread) = (M::default(), Vec::new(), encoded.clone());
+    let (mut message, mut unparsed, mut unread) = (M::default(), Vec::new(), encoded.clone());
     while !unread.is_empty() {
         let start = encoded.len() - unread.len();
         let (tag, wire_type) = encoding::decode_key(&mut unread)?;
         let (value, kind, context) = (encoded.len() - unread.len(), M::kind(tag), DecodeContext::default());
-        if kind == Some(Kind::Pieces) && matches!(wire_type, WireType::ThirtyTwoBit | WireType::SixtyFourBit) {
+        if kind == Some(Kind::RepeatedBytes) && matches!(wire_type, WireType::ThirtyTwoBit | WireType::SixtyFourBit) {
             let length: &[u8] = if wire_type == WireType::ThirtyTwoBit { &[4] } else { &[8] };
             message.merge_field(tag, WireType::LengthDelimited, &mut length.chain(&mut unread), context)?;
         } else {
             message.merge_field(tag, wire_type, &mut unread, context)?;
         }
         let end = encoded.len() - unread.len();
-        if kind.is_none_or(|kind| kind == Kind::Plain && encoded[value..end] == [0]) {
-            memory::append(&mut rest, &encoded[start..end]);
+        if kind.is_none_or(|kind| kind == Kind::Singular && encoded[value..end] == [0]) {
+            memory::append(&mut unparsed, &encoded[start..end]);
         }
     }
-    Ok((message, rest))
+    Ok((message, unparsed))
 }
 
 /// An encoded message in pieces, of which the large ones are shared with the tensors that they came from.
@@ -75,10 +75,10 @@ pub struct Rope {
 impl Rope {
     const LARGE: usize = 4096;
 
-    /// A message that starts with the fields that [`decode`] set aside.
-    pub fn new(rest: &[u8]) -> Self {
-        let mut small = memory::with_capacity(rest.len() + 64);
-        small.extend_from_slice(rest);
+    /// A message that starts with the unparsed fields from [`decode`].
+    pub fn new(unparsed: &[u8]) -> Self {
+        let mut small = memory::with_capacity(unparsed.len() + 64);
+        small.extend_from_slice(unparsed);
         Self { small, large: Vec::new(), large_len: 0 }
     }
 
@@ -90,7 +90,7 @@ impl Rope {
 
     /// Appends a field that holds text.
     pub fn text(&mut self, tag: u32, text: &str) {
-        self.open(tag, text.len() as u64);
+        self.begin_field(tag, text.len() as u64);
         self.small.extend_from_slice(text.as_bytes());
     }
 
@@ -101,7 +101,7 @@ impl Rope {
 
     /// Appends a field that holds a message.
     pub fn nest(&mut self, tag: u32, message: Rope) {
-        self.open(tag, message.len());
+        self.begin_field(tag, message.len());
         let base = self.small.len();
         memory::append(&mut self.small, &message.small);
         self.large.extend(message.large.into_iter().map(|(at, piece)| (base + at, piece)));
@@ -110,7 +110,7 @@ impl Rope {
 
     /// Appends a field that holds bytes.
     pub fn share(&mut self, tag: u32, bytes: &Bytes) {
-        self.open(tag, bytes.len() as u64);
+        self.begin_field(tag, bytes.len() as u64);
         if bytes.len() < Self::LARGE {
             memory::append(&mut self.small, bytes);
         } else {
@@ -119,9 +119,9 @@ impl Rope {
         }
     }
 
-    fn open(&mut self, tag: u32, len: u64) {
-        const LONGEST_KEY_AND_LENGTH: usize = 15;
-        memory::reserve(&mut self.small, LONGEST_KEY_AND_LENGTH);
+    fn begin_field(&mut self, tag: u32, len: u64) {
+        const MAX_KEY_AND_LENGTH_BYTES: usize = 15;
+        memory::reserve(&mut self.small, MAX_KEY_AND_LENGTH_BYTES);
         encoding::encode_key(tag, WireType::LengthDelimited, &mut self.small);
         encoding::encode_varint(len, &mut self.small);
     }

@@ -5,9 +5,9 @@ use prost::Message;
 use tensorcell_ir::{Attribute, AttributeValue, Function, GraphId, Module, Names, NodeId, Opsets, ValueId, Weight};
 
 use super::external::DataFile;
-use super::infos::Infos;
 use super::overloads::Overload;
-use super::proto::{self, Notes, encoded, kind};
+use super::proto::{self, Preserved, encoded, kind};
+use super::value_infos::ValueInfoWriter;
 use super::wire::{Rope, decode};
 use super::{read, tensors, types};
 
@@ -20,18 +20,18 @@ struct Writer<'a> {
 
 /// With a `data` file, large weights go there.
 pub fn model(module: &Module, data: Option<&mut DataFile>) -> Rope {
-    let (header, notes) = (&module.header, Notes::of(&module.header.extra));
-    let ir_version = ir_version(module, notes.ir_version);
+    let (header, preserved) = (&module.header, Preserved::of(&module.header.extra));
+    let ir_version = ir_version(module, preserved.ir_version);
     let mut writer = Writer { module, names: Names::of(module), data, ir_version };
-    // The version comes first, by which programs recognise a model.
+    // The version comes first, because programs recognise a model by it.
     let version = proto::Model { ir_version: Some(ir_version), ..Default::default() };
-    let mut rope = Rope::new(&[encoded(&version), notes.rest].concat());
+    let mut rope = Rope::new(&[encoded(&version), preserved.unparsed].concat());
     rope.nest(proto::Model::GRAPH, writer.graph(Module::MAIN));
-    let metadata = header.metadata.iter().enumerate().map(|(index, entry)| match notes.metadata.get(index) {
+    let metadata = header.metadata.iter().enumerate().map(|(index, entry)| match preserved.metadata.get(index) {
         Some(old) if read::metadata_entry(old).is_ok_and(|old| old == *entry) => old.clone(),
         _ => encoded(&proto::Entry { key: entry.0.to_string().into(), value: entry.1.to_string().into() }),
     });
-    let (opsets, metadata) = (opsets(&header.opsets, &notes.opsets), metadata.collect());
+    let (opsets, metadata) = (opsets(&header.opsets, &preserved.opsets), metadata.collect());
     rope = rope.with(&proto::Model { opsets, metadata, ..Default::default() });
     for function in &header.functions {
         rope.nest(proto::Model::FUNCTION, writer.function(function));
@@ -39,7 +39,8 @@ pub fn model(module: &Module, data: Option<&mut DataFile>) -> Rope {
     rope
 }
 
-/// The version that was read, unless it cannot express the module. With none, the one that came with the opset.
+/// The original IR version, raised if it cannot express the module. A module without one gets the version that was
+/// released with its opset.
 fn ir_version(module: &Module, read: i64) -> i64 {
     let needs_4 = || {
         module[Module::MAIN].inputs.iter().any(|&input| module[input].weight.is_some())
@@ -68,12 +69,35 @@ fn opsets(opsets: &Opsets, old: &[Bytes]) -> Vec<Bytes> {
     opsets.0.iter().map(write).collect()
 }
 
+fn attribute_kind(value: &AttributeValue) -> i32 {
+    use AttributeValue::*;
+    match value {
+        Float(_) => kind::FLOAT,
+        Int(_) => kind::INT,
+        String(_) => kind::STRING,
+        Type(_) => kind::TYPE,
+        Tensor(_) => kind::TENSOR,
+        Sparse(_) => kind::SPARSE,
+        Graph(_) => kind::GRAPH,
+        Floats(_) => kind::FLOATS,
+        Ints(_) => kind::INTS,
+        Strings(_) => kind::STRINGS,
+        Types(_) => kind::TYPES,
+        Tensors(_) => kind::TENSORS,
+        Sparses(_) => kind::SPARSES,
+        Graphs(_) => kind::GRAPHS,
+        Ref(_, kind) => *kind,
+    }
+}
+
 impl Writer<'_> {
     fn graph(&mut self, id: GraphId) -> Rope {
         let (module, graph) = (self.module, &self.module[id]);
-        let notes = Notes::of(&graph.extra);
-        let mut rope = Rope::new(&notes.rest);
-        module.nodes(id).for_each(|node| rope.nest(proto::Graph::NODE, self.node(node)));
+        let preserved = Preserved::of(&graph.extra);
+        let mut rope = Rope::new(&preserved.unparsed);
+        for node in module.nodes(id) {
+            rope.nest(proto::Graph::NODE, self.node(node));
+        }
         for value in module.weights(id) {
             let name = Some(self.names[value].as_str());
             match &module[value].weight {
@@ -86,35 +110,48 @@ impl Writer<'_> {
                 None => {}
             }
         }
-        let infos = Infos { module, names: &self.names, graph: id, notes: &notes };
-        // ONNX's checker wants a name, but a graph that came without one leaves without one.
+        let value_infos = ValueInfoWriter { module, names: &self.names, graph: id, preserved: &preserved };
+        // ONNX's checker requires a name, but a graph that was loaded without one is saved without one.
         let name =
             if graph.name.is_empty() && graph.extra.is_empty() { "graph".into() } else { graph.name.to_string() };
-        let (inputs, outputs) = (infos.inputs(self.ir_version < 4), infos.outputs());
-        rope.with(&proto::Graph { name, inputs, outputs, infos: infos.others(true), ..Default::default() })
+        let (inputs, outputs) = (value_infos.inputs(self.ir_version < 4), value_infos.outputs());
+        rope.with(&proto::Graph {
+            name,
+            inputs,
+            outputs,
+            value_infos: value_infos.intermediates(true),
+            ..Default::default()
+        })
     }
 
     fn function(&mut self, function: &Function) -> Rope {
-        let (module, body, notes) = (self.module, function.body, Notes::of(&function.extra));
+        let (module, body, preserved) = (self.module, function.body, Preserved::of(&function.extra));
         let names = |values: &[ValueId]| values.iter().map(|&value| self.names[value].to_string()).collect();
         let message = proto::Function {
-            name: Overload::of_function(&notes.rest).strip(&function.op).to_string(),
+            name: Overload::of_function(&preserved.unparsed).strip(&function.op).to_string(),
             domain: function.op.domain.to_string(),
             inputs: names(&module[body].inputs),
             outputs: names(&module[body].outputs),
             parameters: function.parameters.iter().map(ToString::to_string).collect(),
-            opsets: opsets(&function.opsets, &notes.opsets),
-            infos: Infos { module, names: &self.names, graph: body, notes: &notes }.others(false),
+            opsets: opsets(&function.opsets, &preserved.opsets),
+            value_infos: ValueInfoWriter { module, names: &self.names, graph: body, preserved: &preserved }
+                .intermediates(false),
             ..Default::default()
         };
-        let mut rope = Rope::new(&notes.rest).with(&message);
-        module.weights(body).for_each(|value| rope.nest(proto::Function::NODE, self.constant_node(value)));
-        module.nodes(body).for_each(|node| rope.nest(proto::Function::NODE, self.node(node)));
-        function.defaults.0.iter().for_each(|default| rope.nest(proto::Function::DEFAULT, self.attribute(default)));
+        let mut rope = Rope::new(&preserved.unparsed).with(&message);
+        for value in module.weights(body) {
+            rope.nest(proto::Function::NODE, self.constant_node(value));
+        }
+        for node in module.nodes(body) {
+            rope.nest(proto::Function::NODE, self.node(node));
+        }
+        for default in &function.defaults.0 {
+            rope.nest(proto::Function::DEFAULT, self.attribute(default));
+        }
         rope
     }
 
-    /// A function has no weights of its own, so a node stands for each.
+    /// An ONNX function cannot have initializers, so each weight becomes a `Constant` node.
     fn constant_node(&mut self, value: ValueId) -> Rope {
         let mut rope = Rope::new(&[]);
         rope.text(proto::Node::OUTPUT, &self.names[value]);
@@ -132,12 +169,20 @@ impl Writer<'_> {
         let node = &self.module[id];
         let mut rope = Rope::new(&node.extra);
         for (tag, values) in [(proto::Node::INPUT, &node.inputs[..]), (proto::Node::OUTPUT, &node.outputs[..])] {
-            values.iter().for_each(|value| rope.text(tag, value.map_or("", |value| &self.names[value])));
+            for value in values {
+                rope.text(tag, value.map_or("", |value| &self.names[value]));
+            }
         }
         let op = Overload::of_node(&node.extra).strip(&node.op);
         let labels = [(proto::Node::NAME, &*node.name), (proto::Node::OP, op), (proto::Node::DOMAIN, &*node.op.domain)];
-        labels.into_iter().filter(|(_, text)| !text.is_empty()).for_each(|(tag, text)| rope.text(tag, text));
-        node.attributes.0.iter().for_each(|attribute| rope.nest(proto::Node::ATTRIBUTE, self.attribute(attribute)));
+        for (tag, text) in labels {
+            if !text.is_empty() {
+                rope.text(tag, text);
+            }
+        }
+        for attribute in &node.attributes.0 {
+            rope.nest(proto::Node::ATTRIBUTE, self.attribute(attribute));
+        }
         rope
     }
 
@@ -145,35 +190,33 @@ impl Writer<'_> {
         use AttributeValue::*;
         type Message = proto::Attribute;
         let mut message = Message { name: attribute.name.to_string(), ..Default::default() };
-        let (old, rest) = decode::<Message>(&attribute.extra).unwrap_or_default();
-        let mut rope = Rope::new(&rest);
+        let (old, unparsed) = decode::<Message>(&attribute.extra).unwrap_or_default();
+        let mut rope = Rope::new(&unparsed);
         let write_type = |ty: &tensorcell_ir::Type, old: Option<&Bytes>| {
             old.filter(|old| types::read(old).is_ok_and(|old| old == *ty)).cloned().unwrap_or_else(|| types::write(ty))
         };
         let mut tensor = |tensor| tensors::write(tensor, None, self.data.as_deref_mut());
         let sparse = |sparse| tensors::write_sparse(sparse, None);
-        (message.kind, ()) = match &attribute.value {
-            Float(float) => (kind::FLOAT, message.float = Some(*float)),
-            Int(int) => (kind::INT, message.int = Some(*int)),
-            String(string) => (kind::STRING, message.string = Some(string.clone())),
-            Type(ty) => (kind::TYPE, message.ty = Some(write_type(ty, old.ty.as_ref()))),
-            Tensor(item) => (kind::TENSOR, rope.nest(Message::TENSOR, tensor(item))),
-            Sparse(item) => (kind::SPARSE, rope.nest(Message::SPARSE, sparse(item))),
-            Graph(graph) => (kind::GRAPH, rope.nest(Message::GRAPH, self.graph(*graph))),
-            Floats(items) => (kind::FLOATS, message.floats = items.clone()),
-            Ints(items) => (kind::INTS, message.ints = items.clone()),
-            Strings(items) => (kind::STRINGS, message.strings = items.clone()),
-            Types(items) => (
-                kind::TYPES,
-                message.types = (0..).zip(items).map(|(at, ty)| write_type(ty, old.types.get(at))).collect(),
-            ),
-            Tensors(items) => (kind::TENSORS, items.iter().for_each(|item| rope.nest(Message::TENSORS, tensor(item)))),
-            Sparses(items) => (kind::SPARSES, items.iter().for_each(|item| rope.nest(Message::SPARSES, sparse(item)))),
-            Graphs(items) => {
-                (kind::GRAPHS, items.iter().for_each(|&item| rope.nest(Message::GRAPHS, self.graph(item))))
+        message.kind = attribute_kind(&attribute.value);
+        match &attribute.value {
+            Float(float) => message.float = Some(*float),
+            Int(int) => message.int = Some(*int),
+            String(string) => message.string = Some(string.clone()),
+            Type(ty) => message.ty = Some(write_type(ty, old.ty.as_ref())),
+            Tensor(item) => rope.nest(Message::TENSOR, tensor(item)),
+            Sparse(item) => rope.nest(Message::SPARSE, sparse(item)),
+            Graph(graph) => rope.nest(Message::GRAPH, self.graph(*graph)),
+            Floats(items) => message.floats = items.clone(),
+            Ints(items) => message.ints = items.clone(),
+            Strings(items) => message.strings = items.clone(),
+            Types(items) => {
+                message.types = (0..).zip(items).map(|(at, ty)| write_type(ty, old.types.get(at))).collect()
             }
-            Ref(name, kind) => (*kind, message.refers_to = name.to_string()),
-        };
+            Tensors(items) => items.iter().for_each(|item| rope.nest(Message::TENSORS, tensor(item))),
+            Sparses(items) => items.iter().for_each(|item| rope.nest(Message::SPARSES, sparse(item))),
+            Graphs(items) => items.iter().for_each(|&item| rope.nest(Message::GRAPHS, self.graph(item))),
+            Ref(name, _) => message.refers_to = name.to_string(),
+        }
         rope.with(&message)
     }
 }

@@ -1,4 +1,4 @@
-//! Edge lists in every dress give the edges that were written, and no damage to a graph file causes a panic.
+//! Edge lists in every supported style load as the edges that were written, and no corrupt graph file causes a panic.
 
 use std::io::Write;
 use std::ops::ControlFlow;
@@ -12,7 +12,7 @@ use tensorcell_ir::Tensor;
 
 use crate::{damaged, seeded};
 
-/// Files that users stored must open for ever, so this one is never written again.
+/// Files that users have saved must always load, so this fixture is never regenerated.
 const VERSION_1: &[u8] = include_bytes!("version-1.tcgraph");
 
 fn with_file<T>(contents: impl AsRef<[u8]>, work: impl FnOnce(&std::path::Path) -> T) -> T {
@@ -30,7 +30,7 @@ fn strings(all: &[&'static str]) -> Tensor {
 }
 
 /// Each edge as `source>target` in the file's ids, with `:value` for each column.
-fn listed(graph: &GraphFile) -> Vec<String> {
+fn edge_strings(graph: &GraphFile) -> Vec<String> {
     let Edges { layout: Layout::Pairs(ends), columns, .. } = &graph.edges[0] else { panic!("not pairs") };
     let labels = graph.nodes[0].labels.as_ref().map(|labels| match labels.strings() {
         Some(all) => Vec::from_iter(all.iter().map(|text| String::from_utf8_lossy(text).into_owned())),
@@ -44,7 +44,7 @@ fn listed(graph: &GraphFile) -> Vec<String> {
 }
 
 #[test]
-fn edge_lists_as_people_have_them() {
+fn common_edge_list_styles_load() {
     for (text, expected) in [
         ("0 1", "0>1"),
         ("# ToNodeId\tFromNodeId\n0\t1\n2\t3\n", "1>0 3>2"),
@@ -89,12 +89,12 @@ fn edge_lists_as_people_have_them() {
         ("%%MatrixMarket matrix coordinate pattern symmetric\n% note\n3 3 2\n2 1\n3 3\n", "1>0 2>2 0>1"),
         ("%%MatrixMarket matrix coordinate real skew-symmetric\n2 2 1\n2 1 1.5\n", "1>0:1.5 0>1:-1.5"),
     ] {
-        assert_eq!(listed(&read(text).unwrap()).join(" "), expected, "{text}");
+        assert_eq!(edge_strings(&read(text).unwrap()).join(" "), expected, "{text}");
     }
 }
 
 #[test]
-fn doubtful_edge_lists_are_refused_with_their_line() {
+fn ambiguous_edge_lists_are_refused_with_their_line() {
     for (text, expected) in [
         ("", "no edges"),
         ("0\n1\n", "line 1: an edge needs a source and a target"),
@@ -159,7 +159,7 @@ fn doubtful_edge_lists_are_refused_with_their_line() {
 }
 
 #[test]
-fn options_settle_doubts() {
+fn hints_resolve_ambiguity() {
     let ends = |names: [&str; 2]| Hints { ends: Some(names.map(Into::into)), ..Hints::default() };
     for (text, hints, expected) in [
         ("a pp b\nb pd c\n", ends(["column1", "column3"]), "a>b b>c"),
@@ -173,12 +173,12 @@ fn options_settle_doubts() {
         ("start,end\nend,x\n", Hints { header: Some(false), ..Hints::default() }, "start>end end>x"),
     ] {
         let graph = with_file(text, |path| graphs::read(path, &hints, &mut |_, _| ControlFlow::Continue(())));
-        assert_eq!(listed(&graph.expect(text)).join(" "), expected, "{text}");
+        assert_eq!(edge_strings(&graph.expect(text)).join(" "), expected, "{text}");
     }
 }
 
 #[test]
-fn what_is_left_out_is_noted() {
+fn skipped_data_causes_a_warning() {
     let late = format!("src,dst,late\n{}1,2,7\n{}", "0,1,NA\n".repeat(300), "0,1,NA\n".repeat(9));
     for (text, expected) in [
         ("src,dst,day\n0,1,2024-01-02\n", "column \"day\" was left out"),
@@ -204,7 +204,7 @@ fn what_is_left_out_is_noted() {
 }
 
 #[test]
-fn seed_files_as_people_have_them() {
+fn common_seed_file_styles_load() {
     let (numbers, names) = (Tensor::vector(vec![70i64, 80, 90]), strings(&["a", "New York", "#c"]));
     let seeds = |text, labels| with_file(text, |path| graphs::read_seeds(path, 3, labels));
     for (text, labels) in [
@@ -236,7 +236,7 @@ fn many_text_ids_are_numbered_in_order_of_appearance() {
     let name = |node: usize| format!("{}{node}", ["n", "a much longer name, ", "Zoë à", "図"][node % 4]);
     let edges = Vec::from_iter((0..20_000).map(|at| [at / 3, at * at % 7919].map(name)));
     let graph = read(String::from_iter(edges.iter().map(|[source, target]| format!("{source}\t{target}\n")))).unwrap();
-    assert_eq!(listed(&graph), Vec::from_iter(edges.iter().map(|edge| edge.join(">"))));
+    assert_eq!(edge_strings(&graph), Vec::from_iter(edges.iter().map(|edge| edge.join(">"))));
     let mut seen = std::collections::HashSet::new();
     let order = Vec::from_iter(edges.iter().flatten().filter(|&name| seen.insert(name)));
     assert!(graph.nodes[0].labels.as_ref().unwrap().strings().unwrap().iter().eq(order));
@@ -245,7 +245,7 @@ fn many_text_ids_are_numbered_in_order_of_appearance() {
 #[test]
 fn long_files_report_progress_count_lines_and_can_be_stopped() {
     let text = String::from_iter((0..150_000).map(|at| format!("{at}\t{}\r\n", at * 7)));
-    assert_eq!(listed(&read(&text).unwrap()), Vec::from_iter((0..150_000).map(|at| format!("{at}>{}", at * 7))));
+    assert_eq!(edge_strings(&read(&text).unwrap()), Vec::from_iter((0..150_000).map(|at| format!("{at}>{}", at * 7))));
     assert!(read(format!("{text}5\r\n")).unwrap_err().to_string().contains("line 150001:"));
     let mut stop = |done, total| {
         assert!(0 < done && done < total && total == text.len() as u64);
@@ -280,15 +280,15 @@ fn stored_graphs_open_as_they_were_saved() {
 }
 
 #[test]
-fn a_newer_version_and_a_cut_file_are_refused() {
+fn a_newer_version_and_a_truncated_file_are_refused() {
     let mut newer = VERSION_1.to_vec();
     newer[8] = 2;
     assert!(read(newer).unwrap_err().to_string().contains("format version 2"));
     (0..VERSION_1.len() - 64).step_by(7).for_each(|len| assert!(read(&VERSION_1[..len]).is_err(), "{len}"));
 }
 
-/// The stored file with one number of its header changed, and the header's checksum made to fit.
-fn lying(which: usize, number: u64) -> Vec<u8> {
+/// The fixture with one number in its header changed, and the header's checksum updated to match.
+fn with_header_number(which: usize, number: u64) -> Vec<u8> {
     let end = 24 + usize::from_le_bytes(VERSION_1[16..24].try_into().unwrap());
     let mut header = str::from_utf8(&VERSION_1[24..end]).unwrap().to_owned();
     let starts = Vec::from_iter(header.match_indices([':', '[']).map(|(at, _)| at + 1));
@@ -305,7 +305,7 @@ proptest! {
     #![proptest_config(seeded(500))]
 
     #[test]
-    fn any_dress_gives_the_same_edges(
+    fn every_style_gives_the_same_edges(
         edges in prop::collection::vec((any::<i64>(), any::<i64>(), -400..400), 1..30),
         (shift, prefix) in (1..64u32, select(&["", "", "id_"][..])),
         separator in select(&[",", ";", "\t", " ", ", ", "  \t", "|"][..]),
@@ -336,7 +336,7 @@ proptest! {
                 gzip.finish().unwrap()
             }
         };
-        prop_assert_eq!(listed(&read(bytes).unwrap()), expected, "{}", text);
+        prop_assert_eq!(edge_strings(&read(bytes).unwrap()), expected, "{}", text);
     }
 
     #[test]
@@ -351,7 +351,7 @@ proptest! {
         let text = String::from_iter(edges.iter().enumerate().map(row));
         if let Ok(graph) = read(&text) {
             let expected = Vec::from_iter(edges.iter().map(|(a, b)| format!("{prefix}{a}>{prefix}{b}")));
-            prop_assert_eq!(listed(&graph), expected, "{}", text);
+            prop_assert_eq!(edge_strings(&graph), expected, "{}", text);
         }
     }
 
@@ -370,6 +370,6 @@ proptest! {
 
     #[test]
     fn no_header_causes_a_panic(which in 0..1000usize, number in select(&[0, 1, 3, 65, 1 << 32, 1 << 61, u64::MAX][..])) {
-        _ = read(lying(which, number));
+        _ = read(with_header_number(which, number));
     }
 }

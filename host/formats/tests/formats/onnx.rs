@@ -36,7 +36,7 @@ fn model_of(graph: &[u8]) -> Bytes {
 }
 
 #[test]
-fn a_module_survives() {
+fn a_module_round_trips() {
     assert_eq!(text::print(&from_bytes(&encoded(MODEL).into()).unwrap()), MODEL);
 }
 
@@ -76,7 +76,7 @@ fn nesting_is_bounded() {
 }
 
 #[test]
-fn a_long_chain_needs_no_stack() {
+fn a_long_chain_does_not_overflow_the_stack() {
     let mut source = String::from("graph (v0) -> (v50000) {");
     (0..50_000).for_each(|index| writeln!(source, "v{} = Relu(v{index})", index + 1).unwrap());
     assert_eq!(from_bytes(&encoded(&(source + "}")).into()).unwrap().node_bound(), 50_000);

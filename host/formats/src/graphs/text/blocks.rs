@@ -13,37 +13,40 @@ use crate::Problem;
 use crate::graphs::Watcher;
 use crate::numpy::MAX_RATIO;
 
-const BLOCK: u64 = 1 << 20;
-/// At any point, text may have inflated to this many bytes plus [`MAX_RATIO`] times those that it came from. Real edge
-/// lists shrink to about a quarter.
+const BLOCK_BYTES: u64 = 1 << 20;
+/// Guards against decompression bombs: the text so far may take this many bytes, plus [`MAX_RATIO`] times the
+/// compressed bytes read. Real edge lists compress about fourfold.
 const MAX_INFLATED: u64 = 32 << 20;
-/// Seeds may all stand on one line.
-const LONGEST_LINE: usize = 64 << 20;
+/// Large, because a seed file may have all its seeds on one line.
+const MAX_LINE_BYTES: usize = 64 << 20;
 
-struct Unread<'a, 'b>(&'a Cell<&'b [u8]>);
+/// Reads from a slice, and leaves the remainder in a cell so that progress can be read while a decoder owns the reader.
+struct TrackedReader<'a, 'b>(&'a Cell<&'b [u8]>);
 
-impl Read for Unread<'_, '_> {
+impl Read for TrackedReader<'_, '_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut rest = self.0.get();
-        rest.read(buffer).inspect(|_| self.0.set(rest))
+        let len = rest.read(buffer)?;
+        self.0.set(rest);
+        Ok(len)
     }
 }
 
-/// Gives each block to `visit`, until that breaks.
-pub fn each_block(
+/// Calls `visit` with each block, until it returns `Break`.
+pub fn for_each_block(
     file: &[u8],
     watcher: Watcher,
     mut visit: impl FnMut(&[u8]) -> Result<ControlFlow<()>, Problem>,
 ) -> Result<(), Problem> {
     let (unread, gzipped) = (Cell::new(file), file.starts_with(b"\x1f\x8b"));
     let plain: Box<dyn Read> =
-        if gzipped { Box::new(MultiGzDecoder::new(Unread(&unread))) } else { Box::new(Unread(&unread)) };
+        if gzipped { Box::new(MultiGzDecoder::new(TrackedReader(&unread))) } else { Box::new(TrackedReader(&unread)) };
     let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
     let (mut buffer, mut total) = (Vec::new(), 0);
     loop {
         let kept = buffer.len();
-        memory::reserve(&mut buffer, BLOCK.min(4 * file.len() as u64) as usize);
-        let read = text.by_ref().take(BLOCK).read_to_end(&mut buffer);
+        memory::reserve(&mut buffer, BLOCK_BYTES.min(4 * file.len() as u64) as usize);
+        let read = text.by_ref().take(BLOCK_BYTES).read_to_end(&mut buffer);
         let added = read.map_err(|error| Problem::invalid(format!("it is damaged or cut short ({error})")))? as u64;
         total += added;
         let done = (file.len() - unread.get().len()) as u64;
@@ -55,13 +58,16 @@ pub fn each_block(
         }
         // A final CR waits for the next block, which may start with its LF.
         let fresh = buffer[kept..].strip_suffix(b"\r").unwrap_or(&buffer[kept..]);
-        let end =
-            if added < BLOCK { Some(buffer.len()) } else { memrchr2(b'\n', b'\r', fresh).map(|at| kept + at + 1) };
+        let end = if added < BLOCK_BYTES {
+            Some(buffer.len())
+        } else {
+            memrchr2(b'\n', b'\r', fresh).map(|at| kept + at + 1)
+        };
         match end {
-            Some(end) if visit(&buffer[..end])?.is_break() || added < BLOCK => return Ok(()),
+            Some(end) if visit(&buffer[..end])?.is_break() || added < BLOCK_BYTES => return Ok(()),
             Some(end) => drop(buffer.drain(..end)),
-            None if buffer.len() > LONGEST_LINE => {
-                return Err(Problem::invalid(format!("a line is longer than the limit of {LONGEST_LINE} bytes")));
+            None if buffer.len() > MAX_LINE_BYTES => {
+                return Err(Problem::invalid(format!("a line is longer than the limit of {MAX_LINE_BYTES} bytes")));
             }
             None => {}
         }

@@ -1,4 +1,4 @@
-//! From a line to its fields, and from a field to a number.
+//! Splits a line into fields, and parses fields as numbers.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -10,30 +10,30 @@ use crate::Problem;
 pub type Fields<'a> = Vec<Cow<'a, [u8]>>;
 
 /// As a separator, this stands for any run of spaces and tabs.
-pub const BLANKS: u8 = b' ';
+pub const WHITESPACE: u8 = b' ';
 /// As a separator, this stands for `::`, which MovieLens has.
 pub const DOUBLE_COLON: u8 = b':';
-/// Among those that fit a file equally well, the first is taken.
-pub const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', BLANKS];
+/// In order of preference, for when several fit a file equally well.
+pub const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', WHITESPACE];
 
-pub fn at_line(line: usize, fault: impl Display) -> Problem {
-    Problem::invalid(format!("line {line}: {fault}"))
+pub fn at_line(line: usize, reason: impl Display) -> Problem {
+    Problem::invalid(format!("line {line}: {reason}"))
 }
 
-/// A field for a message.
-pub fn shown(field: &[u8]) -> String {
+/// Quotes a field for an error message, truncated to 60 characters.
+pub fn quote_field(field: &[u8]) -> String {
     format!("{:?}", format!("{:.60}", String::from_utf8_lossy(field)))
 }
 
-/// Whether it starts with what a spreadsheet shows for a formula that failed.
-pub fn is_failed_cell(text: &[u8]) -> bool {
+/// Whether `text` starts with a spreadsheet's formula error, such as `#REF!`.
+pub fn is_spreadsheet_error(text: &[u8]) -> bool {
     let failures = ["N/A", "DIV/0!", "REF!", "VALUE!", "NAME?", "NUM!", "NULL!"];
     text.strip_prefix(b"#").is_some_and(|rest| failures.iter().any(|failure| rest.starts_with(failure.as_bytes())))
 }
 
 /// The text of a comment line.
 pub fn comment(line: &[u8]) -> Option<&[u8]> {
-    let line = Some(line.trim_ascii_start()).filter(|line| !is_failed_cell(line))?;
+    let line = Some(line.trim_ascii_start()).filter(|line| !is_spreadsheet_error(line))?;
     [&b"#"[..], b"%", b"//"].into_iter().find_map(|mark| line.strip_prefix(mark))
 }
 
@@ -41,7 +41,7 @@ fn is_blank(byte: u8) -> bool {
     byte == b' ' || byte == b'\t'
 }
 
-/// Spaces around a field do not count, nor do the no-break spaces of pasted text.
+/// Trims ASCII whitespace, and the no-break spaces that pasted text often has.
 fn trim(field: &[u8]) -> &[u8] {
     let field = field.trim_ascii();
     let field = field.strip_prefix("\u{a0}".as_bytes()).unwrap_or(field);
@@ -50,9 +50,9 @@ fn trim(field: &[u8]) -> &[u8] {
 
 /// Replaces `fields` with those of a line, unquoted, and without empty ones at the end.
 pub fn split<'a>(mut line: &'a [u8], separator: u8, fields: &mut Fields<'a>) -> Result<(), &'static str> {
-    let ends_field = |byte: u8| byte == separator || separator == BLANKS && byte == b'\t';
+    let ends_field = |byte: u8| byte == separator || separator == WHITESPACE && byte == b'\t';
     let skip_padding = |text: &'a [u8]| {
-        let padding = text.iter().take_while(|&&byte| is_blank(byte) && (separator == BLANKS || byte != separator));
+        let padding = text.iter().take_while(|&&byte| is_blank(byte) && (separator == WHITESPACE || byte != separator));
         &text[padding.count()..]
     };
     fields.clear();
@@ -60,9 +60,9 @@ pub fn split<'a>(mut line: &'a [u8], separator: u8, fields: &mut Fields<'a>) -> 
         line = skip_padding(line);
         let (field, rest) = match line {
             [] => break,
-            [b'#'] | [b'#', b' ', ..] if separator == BLANKS => break,
+            [b'#'] | [b'#', b' ', ..] if separator == WHITESPACE => break,
             // NetworkX ends its lines with a dictionary.
-            [b'{', .., b'}'] if separator == BLANKS => (line.into(), &[][..]),
+            [b'{', .., b'}'] if separator == WHITESPACE => (line.into(), &[][..]),
             [b'"', quoted @ ..] => unquote(quoted).ok_or("a quote is not closed on its line")?,
             _ => {
                 let (field, rest) = line.split_at(line.iter().position(|&byte| ends_field(byte)).unwrap_or(line.len()));
@@ -70,7 +70,7 @@ pub fn split<'a>(mut line: &'a [u8], separator: u8, fields: &mut Fields<'a>) -> 
             }
         };
         fields.push(field);
-        line = if separator == BLANKS { rest } else { skip_padding(rest) };
+        line = if separator == WHITESPACE { rest } else { skip_padding(rest) };
         match line {
             [] => break,
             [b':', b':', rest @ ..] if separator == DOUBLE_COLON => line = rest,
@@ -83,12 +83,13 @@ pub fn split<'a>(mut line: &'a [u8], separator: u8, fields: &mut Fields<'a>) -> 
     Ok(())
 }
 
-/// Splits a line of a tab-separated file again, if spaces stand for some of its tabs. Only numbers can show that.
-pub fn split_numbers<'a>(line: &'a [u8], separator: u8, width: usize, fields: &mut Fields<'a>) {
+/// Splits a line of a tab-separated file again if it has spaces in place of some tabs. This applies only if all fields
+/// are numbers, because a string may contain spaces.
+pub fn resplit_on_whitespace<'a>(line: &'a [u8], separator: u8, width: usize, fields: &mut Fields<'a>) {
     let mut words = Fields::new();
     if separator == b'\t'
         && fields.len() < width
-        && split(line, BLANKS, &mut words).is_ok()
+        && split(line, WHITESPACE, &mut words).is_ok()
         && words.len() == width
         && words.iter().all(|word| is_number(word))
     {
@@ -96,7 +97,7 @@ pub fn split_numbers<'a>(line: &'a [u8], separator: u8, width: usize, fields: &m
     }
 }
 
-/// The text up to the closing quote, in which two quotes stand for one, and what follows.
+/// Returns the text up to the closing quote, with `""` unescaped, and the rest of the line.
 fn unquote(text: &[u8]) -> Option<(Cow<'_, [u8]>, &[u8])> {
     let mut end = memchr(b'"', text)?;
     let mut field = Cow::from(&text[..end]);
@@ -108,7 +109,7 @@ fn unquote(text: &[u8]) -> Option<(Cow<'_, [u8]>, &[u8])> {
     Some((field, &text[end + 1..]))
 }
 
-/// The value and the length of the 1 to 15 digits that `text` starts with, read eight at a time.
+/// Parses the 1 to 15 digits at the start of `text`, eight at a time (SWAR). Returns their value and their count.
 #[inline(always)]
 pub fn leading_digits(text: &[u8; 16]) -> Option<(i64, usize)> {
     const ONES: u64 = u64::MAX / 255;
@@ -129,7 +130,8 @@ pub fn leading_digits(text: &[u8; 16]) -> Option<(i64, usize)> {
     }
 }
 
-/// How far it is to the first separator or control character, read eight bytes at a time. `None` near the end of `text`.
+/// The offset of the first separator or control character, searched eight bytes at a time (SWAR). `None` if it is not
+/// within a whole 8-byte chunk.
 #[inline(always)]
 pub fn field_len(text: &[u8], separator: u8) -> Option<usize> {
     const ONES: u64 = u64::MAX / 255;
@@ -141,61 +143,61 @@ pub fn field_len(text: &[u8], separator: u8) -> Option<usize> {
     })
 }
 
-pub fn integer(field: &[u8]) -> Option<i64> {
+pub fn parse_integer(field: &[u8]) -> Option<i64> {
     str::from_utf8(field).ok()?.trim().parse().ok()
 }
 
-/// A number with a decimal point or a decimal comma.
-pub fn real(field: &[u8]) -> Option<f64> {
+/// Accepts a decimal point or a decimal comma.
+pub fn parse_float(field: &[u8]) -> Option<f64> {
     let text = str::from_utf8(field).ok()?.trim();
     text.parse().or_else(|_| text.replace(',', ".").replace('\u{2212}', "-").parse()).ok()
 }
 
-/// Whether it is a number that is written with digits, as `nan` and `inf` are not.
+/// Whether the field is a finite number, which excludes `nan` and `inf`.
 pub fn is_number(field: &[u8]) -> bool {
-    real(field).is_some_and(f64::is_finite)
+    parse_float(field).is_some_and(f64::is_finite)
 }
 
-/// Whether it is no number, not even one with its digits in groups.
+/// Whether the field is text: neither a number nor grouped digits such as `1 862`.
 pub fn is_word(field: &[u8]) -> bool {
     let in_groups = |letter: char| letter.is_ascii_digit() || letter.is_whitespace() || ",'’".contains(letter);
     !is_number(field) && !String::from_utf8_lossy(field).chars().all(in_groups)
 }
 
-/// Whether its point or comma may as well set off thousands, as in `1,250`.
+/// Whether the field's point or comma could be a thousands separator, as in `1,250`.
 pub fn may_be_thousands(field: &[u8]) -> bool {
     let digits = field.strip_prefix(b"-").unwrap_or(field);
     let grouped = matches!(digits, [b'1'..=b'9', .., b'.' | b',', _, _, b'0'..=b'9']);
     grouped && digits.len() <= 7 && digits.iter().filter(|byte| !byte.is_ascii_digit()).count() == 1
 }
 
-/// Whether it is an integer with commas between its thousands, as in `1,234,567`.
-pub fn has_thousands(field: &[u8]) -> bool {
+/// Whether the field is an integer with commas as thousands separators, as in `1,234,567`.
+pub fn has_thousands_commas(field: &[u8]) -> bool {
     let mut groups = field.split(|&byte| byte == b',').enumerate();
     groups.all(|(at, group)| {
         (if at == 0 { 1 } else { 3 }..=3).contains(&group.len()) && group.iter().all(u8::is_ascii_digit)
     })
 }
 
-/// Whether it is all digits, but would not come back from an `i64` as it is written.
-pub fn is_digit_text(field: &[u8]) -> bool {
+/// Whether the field is all digits but would not round-trip through `i64`: it has leading zeros or is too large.
+pub fn is_lossy_as_integer(field: &[u8]) -> bool {
     let padded = field.len() > 1 && field[0] == b'0';
-    (padded || field.len() > 18 && integer(field).is_none()) && field.iter().all(u8::is_ascii_digit)
+    (padded || field.len() > 18 && parse_integer(field).is_none()) && field.iter().all(u8::is_ascii_digit)
 }
 
-/// An integer id, which may be written as a float if that loses nothing. The error completes "the id ...".
-pub fn whole(field: &[u8], separator: u8) -> Result<i64, &'static str> {
-    if let Some(id) = integer(field) {
+/// Parses an integer id, which may be written as a float if that is exact. The error completes "the id ...".
+pub fn parse_id(field: &[u8], separator: u8) -> Result<i64, &'static str> {
+    if let Some(id) = parse_integer(field) {
         return Ok(id);
     }
-    let fault = if has_thousands(field) { "may have a thousands separator" } else { "is not a number" };
-    let id = real(field).filter(|id| id.is_finite()).ok_or(fault)?;
+    let reason = if has_thousands_commas(field) { "may have a thousands separator" } else { "is not a number" };
+    let id = parse_float(field).filter(|id| id.is_finite()).ok_or(reason)?;
     let digits = field.iter().take_while(|byte| !byte.eq_ignore_ascii_case(&b'e')).filter(|byte| byte.is_ascii_digit());
     if may_be_thousands(field) && (separator == b';' || field.contains(&b',')) {
         Err("may have a thousands separator")
     } else if id.fract() != 0.0 {
         Err("is not a whole number")
-    // Spreadsheets shorten numbers of twelve digits or more.
+    // Spreadsheets round numbers of twelve digits or more, as in `1.23457E+11`.
     } else if id.abs() >= 2f64.powi(53) || id.abs() >= 1e11 && digits.count() as f64 <= id.abs().log10() {
         Err("may have lost digits")
     } else {

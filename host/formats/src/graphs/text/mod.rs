@@ -1,13 +1,14 @@
-//! Edge lists in text, as people and programs write them. What is ambiguous is refused, with its line.
+//! Text edge lists. The separator, the header and the columns are inferred from the first rows. An ambiguous file is
+//! refused, with the line number, rather than guessed at.
 
+mod ambiguous_row;
 pub mod blocks;
 pub mod column;
-mod doubt;
-mod ends;
+mod endpoints;
 pub mod fields;
 mod first_row;
 mod header;
-mod market;
+mod matrix_market;
 pub mod names;
 mod rows;
 mod sample;
@@ -15,7 +16,7 @@ mod table;
 
 use std::ops::ControlFlow;
 
-use self::market::Banner;
+use self::matrix_market::Banner;
 use self::rows::Rows;
 use self::table::Table;
 use super::{GraphFile, Hints, Watcher, ids};
@@ -23,25 +24,29 @@ use crate::Problem;
 
 pub fn read(file: &[u8], hints: &Hints, watcher: Watcher) -> Result<GraphFile, Problem> {
     let mut start = Vec::new();
-    blocks::each_block(file, watcher, |block| {
+    blocks::for_each_block(file, watcher, |block| {
         start = tensorcell_ir::memory::copy(block);
         Ok(ControlFlow::Break(()))
     })?;
-    if let Some(banner) = Banner::of(&start)? {
+    if let Some(banner) = Banner::parse(&start)? {
         return banner.read(file, watcher);
     }
-    let table = Table::of(&start, hints)?;
+    let table = Table::infer(&start, hints)?;
     let Rows { ends, names, columns, notes } = rows::read(file, &table, watcher)?;
     let (nodes, layout) = match names {
         Some(names) => {
             let (nodes, ends) = names.finish()?;
-            table.first.iter().try_for_each(|first| first.check_names(&ends, nodes.count))?;
+            if let Some(first) = &table.first_row {
+                first.check_not_header(&ends, nodes.count)?;
+            }
             (nodes, ids::pairs(ends))
         }
         None => {
-            table.first.iter().try_for_each(|first| first.check_numbers(&ends))?;
-            ids::number(ends, table.ids)?
+            if let Some(first) = &table.first_row {
+                first.check_not_counts(&ends)?;
+            }
+            ids::number_nodes(ends, table.ids)?
         }
     };
-    Ok(GraphFile { notes, ..GraphFile::plain(nodes, layout, columns) })
+    Ok(GraphFile { notes, ..GraphFile::homogeneous(nodes, layout, columns) })
 }

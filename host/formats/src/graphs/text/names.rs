@@ -1,4 +1,4 @@
-//! What people call the columns of edge lists and seed files. In each list the surer names come first.
+//! Common column names in edge lists and seed files. Each list starts with its least ambiguous names.
 
 pub const SOURCE: &[&str] = &[
     "source", "src", "from", "sources", "sender", "origin", "citing", "start", "head", "subject", "row", "u", "i", "1",
@@ -31,8 +31,8 @@ pub const NODE: &[&str] = &[
     "paper", "follower", "followee", "parent", "child", "name",
 ];
 pub const TIME: &[&str] = &["seedtime", "time", "timestamp", "times", "ts", "t"];
-/// What is neither end of an edge.
-pub const MEASURES: &[&str] = &[
+/// Columns of edge data, which are never endpoints.
+pub const EDGE_ATTRIBUTES: &[&str] = &[
     "weight",
     "w",
     "time",
@@ -50,32 +50,33 @@ pub const MEASURES: &[&str] = &[
     "interaction",
     "label",
 ];
-/// What numbers the rows, if there are two other columns.
-pub const INDEXES: &[&str] = &["id", "index", "edge", "eid", "unnamed0", "rownames"];
+/// Columns that number the rows, provided that there are two other columns.
+pub const ROW_INDEXES: &[&str] = &["id", "index", "edge", "eid", "unnamed0", "rownames"];
 
-/// The start of titles that are told apart by a last letter, such as `gene_a` and `gene_b`.
+/// The common prefix of two names that differ only in a final `a`/`b` or `1`/`2`, such as `gene_a` and `gene_b`.
 pub fn shared_stem<'a>(first: &'a [u8], second: &[u8]) -> Option<&'a [u8]> {
     let ((a, stem), (b, other)) = (first.split_last()?, second.split_last()?);
     let paired = matches!([*a, *b], [b'1', b'2'] | [b'a', b'b'] | [b'A', b'B']);
     (paired && stem == other && stem.len() > 2).then_some(stem)
 }
 
-/// The place of the title that has the surest of these names, whatever its case and with or without `node` and `id`.
-pub fn find<'a>(titles: impl IntoIterator<Item = &'a [u8]>, names: &[&str]) -> Option<usize> {
-    let stems = Vec::from_iter(titles.into_iter().map(stem));
+/// The position of the column that matches the earliest of `names`, ignoring case, punctuation, and affixes such as
+/// `node` and `id`.
+pub fn find<'a>(columns: impl IntoIterator<Item = &'a [u8]>, names: &[&str]) -> Option<usize> {
+    let stems = Vec::from_iter(columns.into_iter().map(stem));
     names.iter().find_map(|name| stems.iter().position(|stem| stem == name))
 }
 
-fn stem(title: &[u8]) -> String {
+fn stem(column: &[u8]) -> String {
     // Neo4j writes `:START_ID(Person)`.
-    let title = title.split(|&byte| byte == b'(' && title.contains(&b':')).next().unwrap_or(title);
-    let letters = title.iter().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
-    let whole: String = letters.map(|byte| char::from(byte.to_ascii_lowercase())).collect();
-    if whole.bytes().all(|byte| byte.is_ascii_digit()) {
-        // `node1` is a title, but `1` is an id.
+    let column = column.split(|&byte| byte == b'(' && column.contains(&b':')).next().unwrap_or(column);
+    let letters = column.iter().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
+    let normalized: String = letters.map(|byte| char::from(byte.to_ascii_lowercase())).collect();
+    if normalized.bytes().all(|byte| byte.is_ascii_digit()) {
+        // `node1` is a column name, but `1` is an id.
         return String::new();
     }
-    let mut stem = whole.as_str();
+    let mut stem = normalized.as_str();
     for word in ["ids", "id", "idx", "index", "nodes", "node", "vertex"] {
         stem = stem.strip_suffix(word).or(stem.strip_prefix(word)).filter(|rest| !rest.is_empty()).unwrap_or(stem);
     }

@@ -1,12 +1,12 @@
-//! How an edge list is laid out, judged by its first rows: the separator, the header, and what each column holds.
+//! The layout of an edge list, inferred from its first rows: the separator, the header, and what each column holds.
 
 use foldhash::HashSet;
 use tensorcell_ir::Name;
 
+use super::ambiguous_row::AmbiguousRow;
 use super::column::is_missing;
-use super::doubt::Doubt;
-use super::ends::is_filler;
-use super::fields::{BLANKS, Fields, at_line, integer, is_number, is_word, shown};
+use super::endpoints::is_empty_or_arrow;
+use super::fields::{Fields, WHITESPACE, at_line, is_number, is_word, parse_integer, quote_field};
 use super::first_row::FirstRow;
 use super::sample::{Row, Sample};
 use crate::Problem;
@@ -16,39 +16,41 @@ use crate::graphs::{Hints, NodeIds};
 pub struct Table {
     pub separator: u8,
     /// The number of lines above the edges.
-    pub skipped: usize,
-    /// The most and the fewest fields in a row.
+    pub skipped_lines: usize,
+    /// The most fields that a row may have.
     pub width: usize,
-    pub needed: usize,
+    /// The fewest fields that a row may have.
+    pub min_width: usize,
     pub header_line: Option<usize>,
     /// The fields of the header, if there is one.
-    pub titles: Option<Vec<Vec<u8>>>,
-    pub first: Option<FirstRow>,
-    /// The places of the source and the target.
+    pub header_fields: Option<Vec<Vec<u8>>>,
+    pub first_row: Option<FirstRow>,
+    /// The positions of the source and target columns.
     pub ends: [usize; 2],
     /// The other columns that hold numbers.
     pub columns: Vec<(usize, Name)>,
     /// Those that hold nothing in the first rows.
     pub empty_columns: Vec<(usize, Name)>,
     pub ids: NodeIds,
-    pub doubts: Vec<Doubt>,
-    /// What is left out, for the user.
+    pub ambiguous_rows: Vec<AmbiguousRow>,
+    /// Warnings for the user about data that is skipped.
     pub notes: Vec<String>,
 }
 
 /// Whether a field holds no data. `{}` is what NetworkX writes for an edge without any.
 pub fn is_empty(field: &[u8]) -> bool {
-    is_filler(field) || field == b"{}" || is_missing(field)
+    is_empty_or_arrow(field) || field == b"{}" || is_missing(field)
 }
 
-/// The name of a column that has no title.
-pub fn column_name(place: usize) -> Name {
-    format!("column{}", place + 1).into()
+/// The name of a column that the header does not name.
+pub fn column_name(position: usize) -> Name {
+    format!("column{}", position + 1).into()
 }
 
-/// Where files were joined, a header may start with a byte-order mark, which keeps its quotes from being removed.
+/// Whether `field` equals the header's `title`. In concatenated files, a repeated header may start with a byte-order
+/// mark, which also keeps its quotes from being removed.
 #[inline]
-fn is_title(title: &[u8], field: &[u8]) -> bool {
+fn matches_header_field(title: &[u8], field: &[u8]) -> bool {
     match field.strip_prefix("\u{feff}".as_bytes()) {
         Some([b'"', field @ .., b'"'] | field) => title == field,
         None => title == field,
@@ -56,31 +58,36 @@ fn is_title(title: &[u8], field: &[u8]) -> bool {
 }
 
 impl Table {
-    /// Whether a row with these ends may be the header again. `u,v` is an edge all the same.
+    /// Whether a row with these ids may repeat the header. One-letter names such as `u,v` always count as an edge.
     #[inline]
     pub fn may_be_header(&self, [source, target]: [&[u8]; 2]) -> bool {
-        self.titles.as_ref().is_some_and(|titles| {
-            let [from, to] = self.ends.map(|end| &titles[end]);
-            is_title(to, target) && is_title(from, source) && from.len() > 1 && !is_number(from)
+        self.header_fields.as_ref().is_some_and(|header_fields| {
+            let [from, to] = self.ends.map(|end| &header_fields[end]);
+            matches_header_field(to, target) && matches_header_field(from, source) && from.len() > 1 && !is_number(from)
         })
     }
 
-    /// Whether a row is the header again in every field, as where files were joined.
+    /// Whether a row repeats the header in every field, as happens in concatenated files.
     pub fn is_header(&self, fields: &Fields) -> bool {
-        let field = |place: usize| fields.get(place).map_or(&[][..], |field| field);
+        let field = |position: usize| fields.get(position).map_or(&[][..], |field| field);
         self.may_be_header(self.ends.map(field))
-            && self.titles.iter().flatten().enumerate().all(|(place, title)| is_title(title, field(place)))
+            && self
+                .header_fields
+                .iter()
+                .flatten()
+                .enumerate()
+                .all(|(position, title)| matches_header_field(title, field(position)))
     }
 
-    pub fn of(block: &[u8], hints: &Hints) -> Result<Self, Problem> {
-        let sample = Sample::of(block, hints)?;
+    pub fn infer(block: &[u8], hints: &Hints) -> Result<Self, Problem> {
+        let sample = Sample::new(block, hints)?;
         let (header, start) = sample.header()?;
         let header = header.as_ref();
         let edges = &sample.rows[start..];
         let width = header.map_or(sample.width, |header| header.fields.len());
-        let ends = sample.ends(header, edges, width)?;
+        let ends = sample.endpoint_columns(header, edges, width)?;
         let is_repeat = |row: &Row| header.is_some_and(|header| header.get(ends[1]) == row.get(ends[1]));
-        // A few words among numbers are more likely slips than names.
+        // A few words among numeric ids are more likely typos than string ids.
         let words = edges
             .iter()
             .filter(|row| !is_repeat(row))
@@ -90,46 +97,53 @@ impl Table {
         let first = edges.first().filter(|_| header.is_none() && hints.header.is_none());
         let mut table = Self {
             separator: sample.separator,
-            skipped: edges.first().map_or(sample.rows[sample.rows.len() - 1].line, |first| match header {
+            skipped_lines: edges.first().map_or(sample.rows[sample.rows.len() - 1].line, |first| match header {
                 Some(header) if sample.rows[0].line <= header.line => header.line,
                 _ => first.line - 1,
             }),
             width,
             // Below a header, rows may leave out their last fields.
-            needed: if header.is_some() && sample.separator != BLANKS { ends[0].max(ends[1]) + 1 } else { width },
+            min_width: if header.is_some() && sample.separator != WHITESPACE {
+                ends[0].max(ends[1]) + 1
+            } else {
+                width
+            },
             header_line: header.map(|header| header.line),
-            titles: header.map(|header| header.titles().map(Vec::from).collect()),
-            first: first.map(|row| FirstRow { line: row.line, last: integer(row.get(width - 1)) }),
+            header_fields: header.map(|header| header.cells().map(Vec::from).collect()),
+            first_row: first.map(|row| FirstRow { line: row.line, last: parse_integer(row.get(width - 1)) }),
             ends,
             ids: if is_text { NodeIds::Text } else { hints.ids },
             ..Self::default()
         };
         sample.check_skipped_rows(header, &mut table)?;
-        table.sort_columns(header, edges)?;
+        table.classify_columns(header, edges)?;
         Ok(table)
     }
 
-    /// Keeps the columns of numbers, and notes each other one that holds anything.
-    fn sort_columns(&mut self, header: Option<&Row>, edges: &[Row]) -> Result<(), Problem> {
+    /// Keeps the numeric columns, and warns of every other column that is not empty.
+    fn classify_columns(&mut self, header: Option<&Row>, edges: &[Row]) -> Result<(), Problem> {
         let mut names = HashSet::default();
         let ends = self.ends;
-        for place in (0..self.width).filter(|place| !ends.contains(place)) {
-            let title = header.map(|header| header.get(place));
+        for position in (0..self.width).filter(|position| !ends.contains(position)) {
+            let title = header.map(|header| header.get(position));
             let name = match title {
                 Some(title) if !title.is_empty() => String::from_utf8_lossy(title).as_ref().into(),
-                _ => column_name(place),
+                _ => column_name(position),
             };
-            let values = || edges.iter().map(|row| row.get(place)).filter(|value| !is_empty(value));
+            let values = || edges.iter().map(|row| row.get(position)).filter(|value| !is_empty(value));
             if values().next().is_none() {
-                self.empty_columns.push((place, name));
-            } else if place == 0 && title.is_some_and(<[u8]>::is_empty) {
+                self.empty_columns.push((position, name));
+            } else if position == 0 && title.is_some_and(<[u8]>::is_empty) {
                 self.notes.push("the first column has no title, so it was taken for row names and left out".into());
             } else if 2 * values().filter(|value| is_number(value)).count() < values().count() {
-                self.notes.push(format!("column {} was left out, since it holds text", shown(name.as_bytes())));
+                self.notes.push(format!("column {} was left out, since it holds text", quote_field(name.as_bytes())));
             } else if let Some(header) = header.filter(|_| !names.insert(name.clone())) {
-                return Err(at_line(header.line, format_args!("two columns are named {}", shown(name.as_bytes()))));
+                return Err(at_line(
+                    header.line,
+                    format_args!("two columns are named {}", quote_field(name.as_bytes())),
+                ));
             } else {
-                self.columns.push((place, name));
+                self.columns.push((position, name));
             }
         }
         Ok(())

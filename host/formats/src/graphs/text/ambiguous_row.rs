@@ -1,8 +1,9 @@
-//! A row that was passed over, but may be an edge if its text ids turn out to be nodes.
+//! A row that was skipped as a title, a header or a comment, but may be an edge. That is decided once the whole file is
+//! read: if its string ids occur as nodes, the file is refused.
 
 use super::fields::at_line;
 use crate::Problem;
-use crate::graphs::numbering::Numbering;
+use crate::graphs::interner::Interner;
 
 pub const HEADER_OR_EDGE: &str = "this may be a header or an edge; set header=true or header=false";
 pub const TITLE_OR_EDGE: &str = "this may be a title or an edge; put \"# \" before a title, or write an edge like the other rows and below the header";
@@ -10,19 +11,19 @@ pub const COMMENT_OR_EDGE: &str = "this may be a comment or an edge; start a com
 pub const REPEAT_OR_EDGE: &str = "this may be the header again or an edge; remove it, or rename the columns";
 
 #[derive(Clone)]
-pub struct Doubt {
+pub struct AmbiguousRow {
     line: usize,
     ids: Vec<Vec<u8>>,
-    fault: &'static str,
+    reason: &'static str,
 }
 
-impl Doubt {
-    pub fn new(line: usize, ids: &[&[u8]], fault: &'static str) -> Self {
-        Self { line, ids: ids.iter().map(|id| id.to_vec()).collect(), fault }
+impl AmbiguousRow {
+    pub fn new(line: usize, ids: &[&[u8]], reason: &'static str) -> Self {
+        Self { line, ids: ids.iter().map(|id| id.to_vec()).collect(), reason }
     }
 
     /// Refuses the file if all of the row's ids are nodes.
-    pub fn check(&self, nodes: &mut Numbering) -> Result<(), Problem> {
-        if self.ids.iter().all(|id| nodes.contains(id)) { Err(at_line(self.line, self.fault)) } else { Ok(()) }
+    pub fn check(&self, nodes: &mut Interner) -> Result<(), Problem> {
+        if self.ids.iter().all(|id| nodes.contains(id)) { Err(at_line(self.line, self.reason)) } else { Ok(()) }
     }
 }

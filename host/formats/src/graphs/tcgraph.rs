@@ -1,6 +1,6 @@
 //! The `.tcgraph` file, whose layout `docs/graphs.md` gives: a prefix, a JSON header, and aligned arrays.
 //!
-//! Readers pass over keys that they do not know, so the version rises only for what an old reader would misread.
+//! Readers ignore unknown keys, so the version changes only for something that an old reader would misread.
 
 use std::io::Write;
 use std::path::Path;
@@ -54,7 +54,7 @@ struct Column {
 struct Array {
     dtype: String,
     shape: Vec<usize>,
-    /// From the first aligned place after the header.
+    /// Relative to the start of the data, which is the first aligned offset after the header.
     offset: usize,
     size: usize,
     crc32: u32,
@@ -80,7 +80,7 @@ pub fn decode(file: &Bytes) -> Result<GraphFile, Problem> {
     }
     let header: Header = serde_json::from_slice(header).map_err(damaged)?;
     let data = file.slice((PREFIX + len).next_multiple_of(ALIGNMENT).min(file.len())..);
-    let mut reader = Reader { unclaimed: data.len(), data };
+    let mut reader = Reader { remaining: data.len(), data };
     let (mut nodes, mut edges) = (Vec::new(), Vec::new());
     for EdgeType { name, source, target, indptr, indices, ids, columns } in header.edge_types {
         let (offsets, neighbors) = (reader.tensor(indptr)?, reader.tensor(indices)?);
@@ -91,8 +91,8 @@ pub fn decode(file: &Bytes) -> Result<GraphFile, Problem> {
         edges.push(Edges { name: name.into(), ends: [source, target], layout, columns: reader.columns(columns)? });
     }
     for NodeType { name, count, labels, columns } in header.node_types {
-        ids::check_declared(count, file.len())?;
-        // Callers are handed the labels, and may keep them for longer than the file lasts.
+        ids::check_node_count(count, file.len())?;
+        // Copied, because callers may keep the labels after the file has been overwritten.
         let labels = labels.map(|labels| reader.tensor(labels)).transpose()?.as_ref().map(Tensor::copied);
         nodes.push(Nodes { name: name.into(), count, labels, columns: reader.columns(columns)? });
     }
@@ -101,8 +101,9 @@ pub fn decode(file: &Bytes) -> Result<GraphFile, Problem> {
 
 struct Reader {
     data: Bytes,
-    /// Arrays cannot take more bytes than there are, which bounds the work of checking them.
-    unclaimed: usize,
+    /// The size of `data` minus that of the arrays read so far. Without this limit, overlapping arrays could make
+    /// checksumming arbitrarily slow.
+    remaining: usize,
 }
 
 impl Reader {
@@ -111,10 +112,10 @@ impl Reader {
     }
 
     fn tensor(&mut self, Array { dtype, shape, offset, size, crc32 }: Array) -> Result<Tensor, Problem> {
-        let bytes = self.data.get(offset..).and_then(|rest| rest.get(..size)).filter(|_| size <= self.unclaimed);
+        let bytes = self.data.get(offset..).and_then(|rest| rest.get(..size)).filter(|_| size <= self.remaining);
         let bytes = self.data.slice_ref(bytes.ok_or_else(|| damaged("it is cut short"))?);
-        self.unclaimed -= size;
-        // Tables of features may be larger than memory, and any bytes in them are safe, so they are left unread.
+        self.remaining -= size;
+        // Feature matrices are not checksummed: they may be larger than memory, and any bytes in them are safe to use.
         if shape.len() < 2 && crc32fast::hash(&bytes) != crc32 {
             return Err(damaged("an array's checksum does not match"));
         }
@@ -131,35 +132,46 @@ impl Reader {
 }
 
 fn split_strings(bytes: &Bytes, count: usize) -> Option<Vec<Bytes>> {
-    let ((ends, text), mut start) = (bytes.split_at_checked(count.checked_mul(8)?)?, 0);
-    let string = |&end| {
+    let (ends, text) = bytes.split_at_checked(count.checked_mul(8)?)?;
+    let mut strings = memory::with_capacity(count);
+    let mut start = 0;
+    for &end in ends.as_chunks().0 {
+        memory::check();
         let end = u64::from_le_bytes(end) as usize;
-        Some(bytes.slice_ref(text.get(std::mem::replace(&mut start, end)..end)?))
-    };
-    memory::try_collect(ends.as_chunks().0.iter().map(string).map(|string| string.ok_or(()))).ok()
+        strings.push(bytes.slice_ref(text.get(start..end)?));
+        start = end;
+    }
+    Some(strings)
 }
 
+/// Encodes strings as the `u64` end offset of each, followed by their concatenated bytes.
 fn join_strings(strings: &[Bytes]) -> Bytes {
-    let ends = strings.iter().scan(0, |end, string| {
-        *end += string.len() as u64;
-        Some(*end)
-    });
     let mut joined = memory::with_capacity(strings.iter().map(|string| size_of::<u64>() + string.len()).sum());
-    joined.extend(ends.flat_map(u64::to_le_bytes));
-    strings.iter().for_each(|string| joined.extend_from_slice(string));
+    let mut end = 0;
+    for string in strings {
+        end += string.len() as u64;
+        joined.extend_from_slice(&end.to_le_bytes());
+    }
+    for string in strings {
+        joined.extend_from_slice(string);
+    }
     joined.into()
 }
 
-/// The arrays to be written, and the bytes that they take with their padding.
+/// Collects the arrays to be written, and assigns their offsets.
 #[derive(Default)]
-struct Writer(Vec<Bytes>, usize);
+struct Writer {
+    arrays: Vec<Bytes>,
+    /// The total size of `arrays`, including padding.
+    size: usize,
+}
 
 impl Writer {
     fn array(&mut self, tensor: &Tensor) -> Array {
         let bytes = tensor.strings().map_or_else(|| tensor.bytes().clone(), join_strings);
-        let (offset, size, crc32) = (self.1, bytes.len(), crc32fast::hash(&bytes));
-        self.0.push(bytes);
-        self.1 += size.next_multiple_of(ALIGNMENT);
+        let (offset, size, crc32) = (self.size, bytes.len(), crc32fast::hash(&bytes));
+        self.arrays.push(bytes);
+        self.size += size.next_multiple_of(ALIGNMENT);
         Array { dtype: tensor.dtype().name().into(), shape: tensor.shape().into(), offset, size, crc32 }
     }
 
@@ -192,7 +204,7 @@ pub fn write(path: &Path, graph: &GraphFile) -> Result<(), Problem> {
     let (checksum, len) = (crc32fast::hash(&header), header.len() as u64);
     let head = [MAGIC, &VERSION.to_le_bytes(), &checksum.to_le_bytes(), &len.to_le_bytes(), &header].concat();
     let staged = Staged::write(path, |out| {
-        [head.into()].iter().chain(&writer.0).try_for_each(|part: &Bytes| {
+        [head.into()].iter().chain(&writer.arrays).try_for_each(|part: &Bytes| {
             out.write_all(part)?;
             out.write_all(&[0; ALIGNMENT][..part.len().next_multiple_of(ALIGNMENT) - part.len()])
         })

@@ -3,24 +3,25 @@
 use tensorcell_ir::{Tensor, memory};
 
 use super::blocks::take_line;
-use super::fields::{BLANKS, at_line, comment, integer, split};
+use super::fields::{WHITESPACE, at_line, comment, parse_integer, split};
 use super::rows::{self, Rows};
-use super::sample::{MOST_COLUMNS, SAMPLE};
+use super::sample::{MAX_COLUMNS, SAMPLE_ROWS};
 use super::table::{Table, column_name};
 use crate::Problem;
 use crate::graphs::{GraphFile, NodeIds, Watcher, ids};
 
+/// The banner and the size line of a Matrix Market file.
 pub struct Banner {
     table: Table,
     shape: [usize; 2],
     entries: usize,
-    /// If each entry off the diagonal stands for its mirror image too, the sign of that one's value.
+    /// For a symmetric (1) or skew-symmetric (-1) matrix, the factor from entry (i, j) to the implied entry (j, i).
     mirror: Option<i8>,
 }
 
 impl Banner {
     /// `None` for a file in another format.
-    pub fn of(mut block: &[u8]) -> Result<Option<Self>, Problem> {
+    pub fn parse(mut block: &[u8]) -> Result<Option<Self>, Problem> {
         let mut lines =
             (1..).zip(std::iter::from_fn(|| take_line(&mut block))).filter(|(_, text)| !text.trim_ascii().is_empty());
         let Some((line, first)) = lines.next() else { return Ok(None) };
@@ -41,45 +42,45 @@ impl Banner {
             "skew-symmetric" => Some(-1),
             other => return Err(at_line(line, format_args!("unknown symmetry {other:?}"))),
         };
-        let ((line, sizes), mut fields) =
-            (lines.find(|(_, text)| comment(text).is_none()).unwrap_or((line + 1, b"")), Vec::new());
-        split(sizes, BLANKS, &mut fields).map_err(|fault| at_line(line, fault))?;
-        let sizes: Option<Vec<usize>> = fields.iter().map(|field| integer(field)?.try_into().ok()).collect();
+        let (line, sizes) = lines.find(|(_, text)| comment(text).is_none()).unwrap_or((line + 1, b""));
+        let mut fields = Vec::new();
+        split(sizes, WHITESPACE, &mut fields).map_err(|reason| at_line(line, reason))?;
+        let sizes: Option<Vec<usize>> = fields.iter().map(|field| parse_integer(field)?.try_into().ok()).collect();
         let Some(&[rows, columns, entries]) = sizes.as_deref() else {
             return Err(at_line(line, "expected the numbers of rows, columns and entries"));
         };
         if mirror.is_some() && rows != columns {
             return Err(at_line(line, format_args!("a {symmetry} matrix must be square")));
         }
-        let needed = if field == "pattern" { 2 } else { 3 };
-        // Some files have values all the same, which SciPy passes over.
-        let mut width = needed;
-        for (_, text) in lines.filter(|(_, text)| field == "pattern" && comment(text).is_none()).take(SAMPLE) {
-            if split(text, BLANKS, &mut fields).is_ok() {
-                width = width.max(fields.len().min(MOST_COLUMNS));
+        let min_width = if field == "pattern" { 2 } else { 3 };
+        // Some `pattern` files have values anyway, which SciPy ignores. Allow for those columns.
+        let mut width = min_width;
+        for (_, text) in lines.filter(|(_, text)| field == "pattern" && comment(text).is_none()).take(SAMPLE_ROWS) {
+            if split(text, WHITESPACE, &mut fields).is_ok() {
+                width = width.max(fields.len().min(MAX_COLUMNS));
             }
         }
-        let name = |place| if place == 2 { "weight".into() } else { column_name(place) };
+        let name = |position| if position == 2 { "weight".into() } else { column_name(position) };
         let table = Table {
-            separator: BLANKS,
-            skipped: line,
+            separator: WHITESPACE,
+            skipped_lines: line,
             width,
-            needed,
+            min_width,
             ends: [0, 1],
-            columns: (2..width).map(|place| (place, name(place))).collect(),
+            columns: (2..width).map(|position| (position, name(position))).collect(),
             ids: NodeIds::Numbers,
             ..Table::default()
         };
         Ok(Some(Self { table, shape: [rows, columns], entries, mirror }))
     }
 
-    /// Mirror images come after all of the entries.
+    /// Reads the entries. Those implied by symmetry come after all the stored ones.
     pub fn read(self, file: &[u8], watcher: Watcher) -> Result<GraphFile, Problem> {
         let Rows { mut ends, mut columns, notes, .. } = rows::read(file, &self.table, watcher)?;
         let (declared, found) = (self.entries, ends[0].low.len());
         if found != declared {
             return Err(at_line(
-                self.table.skipped,
+                self.table.skipped_lines,
                 format_args!("{declared} entries are declared, but {found} follow"),
             ));
         }
@@ -89,7 +90,9 @@ impl Banner {
                     "entry {at} is in {axis} {id}, but {axis}s run from 1 to {count}"
                 )));
             }
-            ids.low.iter_mut().for_each(|id| *id = id.wrapping_sub(1));
+            for id in &mut ids.low {
+                *id = id.wrapping_sub(1);
+            }
         }
         if let Some(sign) = self.mirror {
             let [sources, targets] = ends.each_mut().map(|ids| &mut ids.low);
@@ -103,8 +106,8 @@ impl Banner {
             }
             for (_, values) in &mut columns {
                 *values = match values.values::<i64>() {
-                    Ok(all) => extended(&all, &mirrored, |value| value.saturating_mul(sign.into())),
-                    Err(_) => extended(&values.values::<f64>()?, &mirrored, |value| value * f64::from(sign)),
+                    Ok(all) => with_mirrored(&all, &mirrored, |value| value.saturating_mul(sign.into())),
+                    Err(_) => with_mirrored(&values.values::<f64>()?, &mirrored, |value| value * f64::from(sign)),
                 };
             }
         }
@@ -112,6 +115,6 @@ impl Banner {
     }
 }
 
-fn extended<T: tensorcell_ir::Element>(values: &[T], places: &[usize], mirror: impl Fn(T) -> T) -> Tensor {
-    Tensor::vector(memory::collect(values.iter().copied().chain(places.iter().map(|&at| mirror(values[at])))))
+fn with_mirrored<T: tensorcell_ir::Element>(values: &[T], positions: &[usize], mirror: impl Fn(T) -> T) -> Tensor {
+    Tensor::vector(memory::collect(values.iter().copied().chain(positions.iter().map(|&at| mirror(values[at])))))
 }

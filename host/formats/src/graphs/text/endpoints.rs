@@ -1,25 +1,26 @@
 //! Which columns of an edge list are the source and the target.
 
-use super::fields::{at_line, integer, is_number, is_word};
-use super::first_row::RARE;
-use super::names::{self, INDEXES, MEASURES, SOURCE, TARGET};
-use super::sample::{Row, Sample, body, counts_rows, distinct, given_places, mostly};
+use super::fields::{at_line, is_number, is_word, parse_integer};
+use super::first_row::MIN_EVIDENCE;
+use super::names::{self, EDGE_ATTRIBUTES, ROW_INDEXES, SOURCE, TARGET};
+use super::sample::{Row, Sample, distinct, hinted_positions, is_row_counter, mostly, second_half};
 use crate::Problem;
 use crate::graphs::NodeIds;
 
-/// The start of a remedy, which goes on with the names of two columns.
-pub const NAME_THE_ENDS: &str = "name the source and the target with ends=, as";
+/// The start of a hint in an error message. The names of two columns follow it.
+pub const ENDPOINTS_HINT: &str = "name the source and the target with ends=, as";
 
-/// Whether it is nothing, or what may stand between two ids.
-pub fn is_filler(field: &[u8]) -> bool {
+/// Whether a field is empty, or an arrow between two ids as in `0 -> 1`.
+pub fn is_empty_or_arrow(field: &[u8]) -> bool {
     [b"", &b"->"[..], b"--", "→".as_bytes()].contains(&field)
 }
 
 impl Sample<'_> {
-    /// The places of the source and the target: those so named, or else the first that may hold ids.
-    pub fn ends(&self, header: Option<&Row>, edges: &[Row], width: usize) -> Result<[usize; 2], Problem> {
+    /// The positions of the source and target columns: those that the hints or the header name, or else the first two
+    /// that may hold ids.
+    pub fn endpoint_columns(&self, header: Option<&Row>, edges: &[Row], width: usize) -> Result<[usize; 2], Problem> {
         if let Some([source, target]) = &self.hints.ends {
-            let ends = header.and_then(|header| header.given_ends(self.hints)).or(given_places(self.hints));
+            let ends = header.and_then(|header| header.hinted_endpoints(self.hints)).or(hinted_positions(self.hints));
             return match ends.filter(|ends| ends.iter().all(|&end| end < width)) {
                 Some(ends) if ends[0] != ends[1] => Ok(ends),
                 Some(_) => Err(Problem::invalid("the source and the target must be different columns")),
@@ -28,34 +29,37 @@ impl Sample<'_> {
                 ))),
             };
         }
-        if let Some(ends) = header.and_then(|header| header.named_ends(self.hints)) {
+        if let Some(ends) = header.and_then(|header| header.named_endpoints(self.hints)) {
             return Ok(ends);
         }
-        self.check_syntax(header, edges, width)?;
-        let named = |names| header.and_then(|header| names::find(header.titles(), names));
+        self.reject_other_formats(header, edges, width)?;
+        let named = |names| header.and_then(|header| names::find(header.cells(), names));
         let source = named(&SOURCE[..3]);
         let target = named(&TARGET[..3]);
         let holds_ids = |column: &usize| match header {
             Some(header) if width > 2 => {
                 !header.get(*column).is_empty()
-                    && [INDEXES, MEASURES].iter().all(|all| names::find([header.get(*column)], all).is_none())
+                    && [ROW_INDEXES, EDGE_ATTRIBUTES]
+                        .iter()
+                        .all(|all| names::find([header.get(*column)], all).is_none())
             }
-            Some(header) => names::find([header.get(*column)], MEASURES).is_none(),
-            None => width == 2 || edges.iter().any(|row| !is_filler(row.get(*column))),
+            Some(header) => names::find([header.get(*column)], EDGE_ATTRIBUTES).is_none(),
+            None => width == 2 || edges.iter().any(|row| !is_empty_or_arrow(row.get(*column))),
         };
-        let mut free = (0..width).filter(holds_ids).filter(|&column| ![source, target].contains(&Some(column)));
-        let Some((source, target)) = source.or_else(|| free.next()).zip(target.or_else(|| free.next())) else {
-            let fault = "an edge needs a source and a target, set apart by a comma, a semicolon, a tab or spaces";
-            return Err(at_line(header.unwrap_or(&self.rows[0]).line, fault));
+        let mut candidates = (0..width).filter(holds_ids).filter(|&column| ![source, target].contains(&Some(column)));
+        let Some((source, target)) = source.or_else(|| candidates.next()).zip(target.or_else(|| candidates.next()))
+        else {
+            let reason = "an edge needs a source and a target, set apart by a comma, a semicolon, a tab or spaces";
+            return Err(at_line(header.unwrap_or(&self.rows[0]).line, reason));
         };
-        if let Some(next) = free.next().filter(|_| source < target && !edges.is_empty()) {
+        if let Some(next) = candidates.next().filter(|_| source < target && !edges.is_empty()) {
             check_third_column(edges, [source, target, next])?;
         }
         Ok([source, target])
     }
 
-    /// Refuses other formats whose lines would pass for edges with text ids.
-    fn check_syntax(&self, header: Option<&Row>, edges: &[Row], width: usize) -> Result<(), Problem> {
+    /// Refuses other formats (tuples, DIMACS, Pajek) whose lines would otherwise be misread as edges with string ids.
+    fn reject_other_formats(&self, header: Option<&Row>, edges: &[Row], width: usize) -> Result<(), Problem> {
         if self.hints.ids == NodeIds::Text {
             return Ok(());
         }
@@ -68,16 +72,16 @@ impl Sample<'_> {
             [*b"()", *b"[]"].iter().any(pairs)
         };
         if mostly(edges, in_brackets) {
-            let fault = "the rows are in brackets; remove them, or set ids=text if they belong to the ids";
-            return Err(at_line(edges[0].line, fault));
+            let reason = "the rows are in brackets; remove them, or set ids=text if they belong to the ids";
+            return Err(at_line(edges[0].line, reason));
         }
         let is_marked = |row: &Row| matches!(row.get(0), b"a" | b"e") && is_number(row.get(1)) && is_number(row.get(2));
         if header.is_none_or(|header| header.get(0) == b"p")
-            && mostly(body(edges), is_marked)
+            && mostly(second_half(edges), is_marked)
             && let Some(row) = edges.iter().find(|row| is_marked(row))
         {
-            let fault = "the first field may mark an edge, as in DIMACS; remove it, or set ids=text if it is a node";
-            return Err(at_line(row.line, fault));
+            let reason = "the first field may mark an edge, as in DIMACS; remove it, or set ids=text if it is a node";
+            return Err(at_line(row.line, reason));
         }
         let starts_pajek = |row: &&Row| row.text.get(..9).is_some_and(|word| word.eq_ignore_ascii_case(b"*vertices"));
         match self.rows.iter().take(2).find(starts_pajek) {
@@ -87,10 +91,10 @@ impl Sample<'_> {
     }
 }
 
-/// Refuses to take the first two of three columns for the ends, if the third may as well be one.
+/// Refuses the file if its third column is as likely to be an endpoint as one of the first two.
 fn check_third_column(edges: &[Row], columns: [usize; 3]) -> Result<(), Problem> {
     let [first, second, third] = columns.map(|column| column + 1);
-    let (fault, likely) = if may_be_index(edges, columns) && are_ids_alike(edges, columns) {
+    let (reason, likely) = if may_be_index(edges, columns) && third_column_holds_ids(edges, columns) {
         (format!("column {first} counts the rows, and may be an index or the source"), [second, third])
     } else if may_be_triples(edges, columns) {
         (format!("column {second} may be the relation of a triple or the target"), [first, third])
@@ -100,7 +104,9 @@ fn check_third_column(edges: &[Row], columns: [usize; 3]) -> Result<(), Problem>
     let [source, target] = likely;
     Err(at_line(
         edges[0].line,
-        format_args!("{fault}; {NAME_THE_ENDS} column{source} and column{target}, or column{first} and column{second}"),
+        format_args!(
+            "{reason}; {ENDPOINTS_HINT} column{source} and column{target}, or column{first} and column{second}"
+        ),
     ))
 }
 
@@ -109,19 +115,22 @@ fn is_text(rows: &[Row], column: usize) -> bool {
 }
 
 fn is_integers(rows: &[Row], column: usize) -> bool {
-    mostly(rows, |row| integer(row.get(column)).is_some())
+    mostly(rows, |row| parse_integer(row.get(column)).is_some())
 }
 
-/// Whether the first of the columns counts the rows, and the other two could be ids. A path's sources count them too.
+/// Whether the first column looks like a row index followed by two columns of ids. A path graph (`0 1`, `1 2`, ...) is
+/// excluded, although its sources also count the rows.
 pub fn may_be_index(rows: &[Row], [index, source, target]: [usize; 3]) -> bool {
-    let is_step = |row: &Row| integer(row.get(source)) == integer(row.get(index)).map(|number| number + 1);
-    counts_rows(rows, index)
-        && !mostly(rows, is_step)
+    let is_path_edge =
+        |row: &Row| parse_integer(row.get(source)) == parse_integer(row.get(index)).map(|number| number + 1);
+    is_row_counter(rows, index)
+        && !mostly(rows, is_path_edge)
         && [is_text, is_integers].iter().any(|is_kind| is_kind(rows, source) && is_kind(rows, target))
 }
 
-/// Whether the last column is too varied for a weight, or has the values of the one before it.
-fn are_ids_alike(rows: &[Row], [_, source, target]: [usize; 3]) -> bool {
+/// Whether the third column looks like ids: it has too many distinct values for a weight, or shares values with the
+/// second.
+fn third_column_holds_ids(rows: &[Row], [_, source, target]: [usize; 3]) -> bool {
     let sources = distinct(rows, source);
     let targets = distinct(rows, target);
     let shared = targets.intersection(&sources).count();
@@ -131,11 +140,12 @@ fn are_ids_alike(rows: &[Row], [_, source, target]: [usize; 3]) -> bool {
     // R quotes the names of rows, but not numbers.
     let is_from_r = rows[0].text.starts_with(b"\"") && !rows[0].is_second_field_quoted();
     is_from_r
-        || rows.len() >= RARE && 2 * targets.len() > sources.len().max(RARE)
+        || rows.len() >= MIN_EVIDENCE && 2 * targets.len() > sources.len().max(MIN_EVIDENCE)
         || shared > 1 && 2 * shared >= targets.len()
 }
 
-/// Whether the middle column may be a relation between two columns of one kind, and nothing shows that it holds nodes.
+/// Whether the rows may be (head, relation, tail) triples: the outer columns have the same type, and the middle one
+/// does not look like nodes.
 fn may_be_triples(rows: &[Row], [head, relation, tail]: [usize; 3]) -> bool {
     let is_date = |row: &Row| matches!(row.get(tail), [b'0'..=b'9', ..]) && !matches!(row.get(head), [b'0'..=b'9', ..]);
     let is_dictionary = |row: &Row| row.get(tail).starts_with(b"{");

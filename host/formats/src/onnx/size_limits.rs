@@ -1,21 +1,23 @@
-//! Refuses a model whose parts would take far more memory than its file does, before any of them is decoded.
+//! Refuses, before decoding it, a model that would take far more memory than its file size suggests.
 //!
-//! An empty node takes two bytes in a file and hundreds in memory. Real parts have names and operators, and so a size.
+//! An empty node takes two bytes in a file and hundreds in memory, so a small malicious file could exhaust memory. Real
+//! nodes have names and operators, which gives them a minimum size.
 
 use prost::encoding::{self, DecodeContext, WireType};
 
 use super::read::too_deep;
 use crate::Problem;
 
-/// The most nodes, attributes, graphs, functions and tensors, all together.
-const MOST_PARTS: usize = 1 << 24;
-/// The bytes of the file that each of those must account for, and those of a name, an axis or another list entry.
-const PART: usize = 6;
-const ENTRY: usize = 3;
-/// A file counts as this much larger than it is, so that a small one may be as terse as it likes.
-const ALLOWANCE: usize = 2 << 20;
-/// As deep as prost reads types, below the three messages that each subgraph is within.
-const DEEPEST: usize = 3 * (tensorcell_ir::MAX_DEPTH + 1) + 110;
+/// The limit on the total number of objects: nodes, attributes, graphs, functions and tensors.
+const MAX_OBJECTS: usize = 1 << 24;
+/// The file must have this many bytes for each object.
+const MIN_OBJECT_BYTES: usize = 6;
+/// The file must have this many bytes for each name, axis or other list entry.
+const MIN_ENTRY_BYTES: usize = 3;
+/// Added to the file's size, so that small files always pass.
+const SLACK_BYTES: usize = 2 << 20;
+/// Three messages (graph, node, attribute) for each level of subgraph, plus prost's recursion limit for types.
+const MAX_NESTING: usize = 3 * (tensorcell_ir::MAX_DEPTH + 1) + 110;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Message {
@@ -26,7 +28,7 @@ enum Message {
     Attribute,
     /// Its elements are data, whose size is checked against the file.
     Tensor,
-    Info,
+    ValueInfo,
     Type,
     /// Of a sequence or an optional value.
     Wrapper,
@@ -36,7 +38,7 @@ enum Message {
 }
 
 impl Message {
-    /// What the field of this number holds, if that is a message with lists in it. The numbers are those of `proto`.
+    /// The type of field `tag`, if it is a message that contains lists. The tags are those in [`super::proto`].
     fn field(self, tag: u32) -> Option<Self> {
         use Message::*;
         Some(match (self, tag) {
@@ -45,8 +47,8 @@ impl Message {
             (Graph, 1) | (Function, 7) => Node,
             (Node, 5) | (Function, 11) => Attribute,
             (Graph, 5 | 15) | (Attribute, 5 | 10 | 22 | 23) => Tensor,
-            (Graph, 11..=13) | (Function, 12) => Info,
-            (Info | Map, 2) | (Attribute, 14 | 15) | (Wrapper, 1) => Type,
+            (Graph, 11..=13) | (Function, 12) => ValueInfo,
+            (ValueInfo | Map, 2) | (Attribute, 14 | 15) | (Wrapper, 1) => Type,
             (Type, 4 | 9) => Wrapper,
             (Type, 5) => Map,
             (Type, 1 | 8) => TensorType,
@@ -58,7 +60,7 @@ impl Message {
 
 #[derive(Default)]
 struct Count {
-    parts: usize,
+    objects: usize,
     entries: usize,
 }
 
@@ -67,10 +69,10 @@ pub fn check(model: &[u8]) -> Result<(), Problem> {
 }
 
 impl Count {
-    /// Stops at damage, which decoding then reports.
-    fn add(&mut self, message: Message, mut unread: &[u8], depth: usize, file: usize) -> Result<(), Problem> {
+    /// Counts a message's contents. It stops at malformed data, which the decoder reports later.
+    fn add(&mut self, message: Message, mut unread: &[u8], depth: usize, file_size: usize) -> Result<(), Problem> {
         use Message::*;
-        if depth > DEEPEST {
+        if depth > MAX_NESTING {
             let is_type = !matches!(message, Graph | Node | Attribute);
             return Err(if is_type { Problem::too_nested() } else { too_deep() });
         }
@@ -87,22 +89,22 @@ impl Count {
             let Some(contents) = len.and_then(|len| unread.split_off(..len)) else { break };
             let field = message.field(tag);
             match field {
-                Some(Function | Graph | Node | Attribute | Tensor) => self.parts += 1,
-                // These stand one within the other, and share their bytes.
+                Some(Function | Graph | Node | Attribute | Tensor) => self.objects += 1,
+                // These wrap one another with few bytes of their own, so they do not count separately.
                 Some(Type | Wrapper | Map | TensorType | Shape) if message != Attribute => {}
                 _ => self.entries += 1,
             }
-            if self.parts > MOST_PARTS {
-                let parts = "nodes, attributes, graphs, functions and tensors";
-                return Err(Problem::invalid(format!("it has more than the limit of {MOST_PARTS} {parts}")));
+            if self.objects > MAX_OBJECTS {
+                let objects = "nodes, attributes, graphs, functions and tensors";
+                return Err(Problem::invalid(format!("it has more than the limit of {MAX_OBJECTS} {objects}")));
             }
-            if PART * self.parts + ENTRY * self.entries > ALLOWANCE + file {
+            if MIN_OBJECT_BYTES * self.objects + MIN_ENTRY_BYTES * self.entries > SLACK_BYTES + file_size {
                 return Err(Problem::invalid(format!(
-                    "it has more nodes, attributes and list entries than a model of {file} bytes can; most are empty"
+                    "it has more nodes, attributes and list entries than a model of {file_size} bytes can; most are empty"
                 )));
             }
             if let Some(field) = field.filter(|&field| field != Tensor) {
-                self.add(field, contents, depth + 1, file)?;
+                self.add(field, contents, depth + 1, file_size)?;
             }
         }
         Ok(())

@@ -1,0 +1,130 @@
+//! Writes the `ValueInfoProto` entries that declare a graph's inputs, outputs and intermediate values.
+//!
+//! An entry from the original file is matched to its value by name, and keeps its position and its unparsed fields.
+
+use bytes::Bytes;
+use foldhash::HashMap;
+use prost::Message;
+use tensorcell_ir::{Def, GraphId, Module, Names, Type, ValueId};
+
+use super::proto::{Preserved, ValueInfo};
+use super::wire::decode;
+use super::{in_interface, types};
+
+pub struct ValueInfoWriter<'a> {
+    pub module: &'a Module,
+    pub names: &'a Names,
+    pub graph: GraphId,
+    pub preserved: &'a Preserved,
+}
+
+/// An entry from the original file.
+struct Original<'a> {
+    encoded: &'a Bytes,
+    name: String,
+    ty: Option<Type>,
+    unparsed: Vec<u8>,
+}
+
+impl<'a> Original<'a> {
+    fn of(encoded: &'a Bytes) -> Self {
+        let (info, unparsed) = decode::<ValueInfo>(encoded).unwrap_or_default();
+        Self { encoded, ty: info.declared().unwrap_or_default(), name: info.name, unparsed }
+    }
+
+    /// Whether its type is compatible with another entry that declares `ty`.
+    fn is_compatible(&self, ty: Option<&Type>) -> bool {
+        self.ty.as_ref().zip(ty).is_none_or(|(original, new)| original.agrees(new))
+    }
+}
+
+impl ValueInfoWriter<'_> {
+    fn declared(&self, value: ValueId) -> Option<&Type> {
+        self.module[value].declared.as_deref()
+    }
+
+    /// A value that never had an entry and declares nothing gets its inferred type.
+    fn entry(&self, value: ValueId, original: Option<&Original>) -> Bytes {
+        let ty = match (self.declared(value), original) {
+            (declared, Some(original)) if declared == original.ty.as_ref() => return original.encoded.clone(),
+            (Some(declared), _) => types::write(declared),
+            (None, _) => types::write(&self.module[value].fact.ty.declarable()),
+        };
+        let info = ValueInfo { name: self.names[value].to_string(), ty: Some(ty).filter(|ty| !ty.is_empty()) };
+        [original.map_or(&[][..], |original| &original.unparsed), &info.encode_to_vec()].concat().into()
+    }
+
+    /// With `include_weights`, constants are listed among the inputs, as IR versions before 4 require.
+    pub fn inputs(&self, include_weights: bool) -> Vec<Bytes> {
+        let original: Vec<_> = self.preserved.inputs.iter().map(Original::of).collect();
+        let positions: HashMap<&str, usize> =
+            original.iter().enumerate().map(|(position, original)| (&*original.name, position)).collect();
+        let position = |value: ValueId| positions.get(self.names[value].as_str()).copied();
+        let mut inputs = self.module[self.graph].inputs.clone();
+        if include_weights {
+            let listed = |&value: &ValueId| !self.preserved.unlisted_weights || position(value).is_some();
+            inputs.extend(self.module.weights(self.graph).filter(listed));
+            inputs.sort_by_key(|&value| position(value).unwrap_or(usize::MAX));
+        }
+        let entry = |value: ValueId| match position(value).map(|position| &original[position]) {
+            Some(original)
+                if self.module[value].def == Def::Constant
+                    && original.is_compatible(Some(&self.module[value].fact.ty)) =>
+            {
+                original.encoded.clone()
+            }
+            original => self.entry(value, original),
+        };
+        inputs.into_iter().map(entry).collect()
+    }
+
+    pub fn outputs(&self) -> Vec<Bytes> {
+        let entry = |(index, &value): (usize, &ValueId)| {
+            let original = self
+                .preserved
+                .outputs
+                .get(index)
+                .map(Original::of)
+                .filter(|original| original.name == self.names[value]);
+            let declared_elsewhere = self.module[value].def == Def::Input || self.module[value].graph != self.graph;
+            match original {
+                Some(original) if declared_elsewhere && original.is_compatible(self.declared(value)) => {
+                    original.encoded.clone()
+                }
+                original => self.entry(value, original.as_ref()),
+            }
+        };
+        self.module[self.graph].outputs.iter().enumerate().map(entry).collect()
+    }
+
+    /// The `value_info` entries. With `typed_interface`, inputs and outputs are left out, because they have their own.
+    pub fn intermediates(&self, typed_interface: bool) -> Vec<Bytes> {
+        let module = self.module;
+        let results = module.nodes(self.graph).flat_map(|node| module[node].outputs.iter().flatten().copied());
+        let values = module[self.graph].inputs.iter().copied().chain(module.weights(self.graph)).chain(results);
+        let covered = |value| typed_interface && in_interface(module, value);
+        let mut unwritten: Vec<_> = values.map(Some).collect();
+        let mut entries = Vec::new();
+        if !self.preserved.value_infos.is_empty() {
+            let named = |(position, &value): (usize, &ValueId)| (self.names[value].as_str(), (position, value));
+            let by_name: HashMap<_, _> = unwritten.iter().flatten().enumerate().map(named).collect();
+            for (original, &resolved) in
+                self.preserved.value_infos.iter().map(Original::of).zip(&self.preserved.resolved)
+            {
+                let Some(&(position, value)) = by_name.get(original.name.as_str()) else {
+                    entries.extend((!resolved).then(|| original.encoded.clone()));
+                    continue;
+                };
+                if covered(value) {
+                    entries.extend(original.is_compatible(self.declared(value)).then(|| original.encoded.clone()));
+                } else if resolved && (self.declared(value).is_some() || original.ty.is_none()) {
+                    entries.push(self.entry(value, Some(&original)));
+                    unwritten[position] = None;
+                }
+            }
+        }
+        let new = unwritten.into_iter().flatten().filter(|&value| self.declared(value).is_some() && !covered(value));
+        entries.extend(new.map(|value| self.entry(value, None)));
+        entries
+    }
+}
