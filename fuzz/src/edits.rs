@@ -1,4 +1,4 @@
-//! Any edit is refused or leaves a module well-formed, and a transaction that ends badly leaves no trace.
+//! Every edit either fails or leaves the module well-formed, and a rolled-back transaction restores the module exactly.
 
 use tensorcell_ir::text::print;
 use tensorcell_ir::{
@@ -6,14 +6,14 @@ use tensorcell_ir::{
 };
 use tensorcell_ops::{Registry, Schema};
 
-use crate::{halves, small_module};
+use crate::{small_module, split_at_nul};
 
 const OPERATORS: &[&str] =
     &["Add", "Mul", "MatMul", "Concat", "Reshape", "Expand", "Gather", "Shape", "Identity", "Split", "If", "acme.F"];
 
 /// The input is a module, a zero byte, and four bytes for each edit.
 pub fn edits(data: &[u8]) -> bool {
-    let (module, edits) = halves(data);
+    let (module, edits) = split_at_nul(data);
     let Some(mut module) = small_module(module) else { return false };
     module.infer(Registry::standard());
     for transaction in edits.as_chunks::<4>().0.split_inclusive(|edit| edit[0] >= 224).take(20) {
@@ -24,15 +24,18 @@ pub fn edits(data: &[u8]) -> bool {
             extracted |= edit(&mut module, numbers) == Ok(true);
             module.verify().unwrap();
         }
-        let kept = match transaction[transaction.len() - 1][0] {
-            248.. => (module.rollback(), false).1,
+        let committed = match transaction[transaction.len() - 1][0] {
+            248.. => {
+                module.rollback();
+                false
+            }
             _ => module.commit(Registry::standard()).is_ok(),
         };
         module.verify().unwrap();
-        assert!(kept || state(&module) == before, "an undone transaction left a trace");
+        assert!(committed || state(&module) == before, "an undone transaction left a trace");
         assert!(extracted || output_names(&module) == names, "an output lost its name");
     }
-    crate::models::examine(module)
+    crate::models::check_module(module)
 }
 
 fn state(module: &Module) -> (String, usize, usize) {
@@ -44,21 +47,21 @@ fn output_names(module: &Module) -> Vec<String> {
     module[Module::MAIN].outputs.iter().map(|&output| names[output].to_string()).collect()
 }
 
-/// Those of every revision.
+/// The attribute names of every revision of the operator.
 fn attribute_names(op: &Op) -> Vec<&'static str> {
     let revisions = Registry::standard().schema(op).into_iter().flat_map(Schema::revisions);
     revisions.flat_map(|revision| &revision.attributes).map(|attribute| attribute.name).collect()
 }
 
-/// Makes an edit, with ids that may be stale or out of scope. Returns whether it chose other outputs.
+/// Applies one edit, with ids that may be stale or out of scope. Returns whether it replaced the graph's outputs.
 fn edit(module: &mut Module, [kind, first, second, third]: [u8; 4]) -> Result<bool, Error> {
     let id = |number: u8, bound: usize| u32::from(number) % (bound as u32 + 1);
     let [a, b] = [first, second].map(|number| ValueId(id(number, module.value_bound())));
     let (node, graph) = (NodeId(id(third, module.node_bound())), GraphId(id(third, module.graph_bound())));
     // Plugins are never shown the bodies of functions.
     let is_hidden = |graph| module.graph(graph).is_ok() && !module.encloses(Module::MAIN, graph);
-    let homes = [a, b].into_iter().filter_map(|id| Some(module.value(id).ok()?.graph));
-    if homes.chain(module.node(node).map(|node| node.graph)).chain([graph]).any(is_hidden) {
+    let graphs = [a, b].into_iter().filter_map(|id| Some(module.value(id).ok()?.graph));
+    if graphs.chain(module.node(node).map(|node| node.graph)).chain([graph]).any(is_hidden) {
         return Ok(false);
     }
     let (small, choose) = (i64::from(second % 6) - 2, |list: &[&'static str]| list[usize::from(first) % list.len()]);
@@ -83,7 +86,10 @@ fn edit(module: &mut Module, [kind, first, second, third]: [u8; 4]) -> Result<bo
         8 => module.remove_node(node)?,
         9 => _ = module.add_constant(graph, Tensor::vector(vec![small; usize::from(first % 3)]))?,
         10 => module.remove_constant(a)?,
-        11 => module.value(a).map(drop).map(|()| module.prune(a, |_, _| true))?,
+        11 => {
+            module.value(a)?;
+            module.prune(a, |_, _| true);
+        }
         12 => module.inline_subgraph(graph)?,
         13 => {
             if let Some(&index) = module.function_table().get(&module.node(node)?.op) {

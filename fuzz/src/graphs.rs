@@ -1,4 +1,5 @@
-//! A graph file of any format is refused, or gives a graph that answers questions, and that saves and loads as itself.
+//! A graph file of any format is either refused, or loads as a graph that can be queried and round-trips through
+//! `.tcgraph`.
 
 use std::fs;
 
@@ -6,13 +7,13 @@ use serde_json::Value;
 use tensorcell::sampling::{Direction, Graph};
 use tensorcell::{Cancel, load_graph, load_seeds, save_graph};
 
-use crate::halves;
+use crate::split_at_nul;
 
 /// The input is a file as it is, or a `.tcgraph` file's header, a zero byte and its arrays.
 pub fn graphs(data: &[u8]) -> bool {
     let folder = tempfile::tempdir().unwrap();
     let [path, copy] = ["graph", "copy.tcgraph"].map(|name| folder.path().join(name));
-    fs::write(&path, stored(data).as_deref().unwrap_or(data)).unwrap();
+    fs::write(&path, with_valid_checksums(data).as_deref().unwrap_or(data)).unwrap();
     let Ok(graph) = load_graph(&path) else { return false };
     // The same bytes serve as a seed file.
     _ = load_seeds(&path, &graph, 0);
@@ -32,11 +33,11 @@ fn degrees(graph: &Graph) -> Vec<Vec<i64>> {
     graph.edge_types().iter().flat_map(|it| [Direction::In, Direction::Out].map(|way| count(&it.edges, way))).collect()
 }
 
-/// A file with right checksums, which no search would hit upon.
-fn stored(data: &[u8]) -> Option<Vec<u8>> {
-    let (header, arrays) = halves(data);
+/// Builds a `.tcgraph` file with valid checksums, which the fuzzer would never find by chance.
+fn with_valid_checksums(data: &[u8]) -> Option<Vec<u8>> {
+    let (header, arrays) = split_at_nul(data);
     let mut header = serde_json::from_slice::<Value>(header).ok().filter(Value::is_object)?;
-    mend_checksums(&mut header, arrays);
+    fix_checksums(&mut header, arrays);
     let header = header.to_string().into_bytes();
     let (checksum, len) = (crc32fast::hash(&header).to_le_bytes(), (header.len() as u64).to_le_bytes());
     let mut file = [&b"\x89TCGRAPH\x01\0\0\0"[..], &checksum, &len, &header].concat();
@@ -44,13 +45,13 @@ fn stored(data: &[u8]) -> Option<Vec<u8>> {
     Some([&file, arrays].concat())
 }
 
-fn mend_checksums(value: &mut Value, arrays: &[u8]) {
+fn fix_checksums(value: &mut Value, arrays: &[u8]) {
     let number = |key| Some(value.get(key)?.as_u64()? as usize);
     let bytes = number("offset").zip(number("size")).and_then(|(offset, size)| arrays.get(offset..)?.get(..size));
     match (bytes, value) {
         (Some(bytes), value) => value["crc32"] = crc32fast::hash(bytes).into(),
-        (_, Value::Array(items)) => items.iter_mut().for_each(|item| mend_checksums(item, arrays)),
-        (_, Value::Object(items)) => items.values_mut().for_each(|item| mend_checksums(item, arrays)),
+        (_, Value::Array(items)) => items.iter_mut().for_each(|item| fix_checksums(item, arrays)),
+        (_, Value::Object(items)) => items.values_mut().for_each(|item| fix_checksums(item, arrays)),
         _ => {}
     }
 }

@@ -1,4 +1,4 @@
-//! A model is refused, or fails with an error, or gives results of the types that inference promised.
+//! A model is refused, fails with an error, or returns results of the inferred shapes.
 
 use std::num::NonZero;
 
@@ -16,34 +16,35 @@ pub fn kernels(data: &[u8]) -> bool {
 fn run(mut module: Module, threads: usize) -> Option<()> {
     let options = Options { threads: NonZero::new(threads), max_bytes: Some(1 << 20), ..Options::default() };
     let session = Session::new(&module, Registry::standard(), options).ok()?;
-    let with_free_size = |free| {
+    let run_with_dynamic_dim = |dynamic_dim| {
         let required = session.inputs().iter().filter(|port| port.default.is_none());
-        let inputs = required.map(|port| Some((port.name.as_str(), Value::from(filled(port.ty.tensor()?, free)?))));
-        // A loop may rightly run for ever.
+        let inputs = required
+            .map(|port| Some((port.name.as_str(), Value::from(seeded_tensor(port.ty.tensor()?, dynamic_dim)?))));
+        // A valid model may loop forever.
         let mut steps = 0..500;
         session.run_values(inputs.collect::<Option<Vec<_>>>()?, Some(&mut |_| steps.next().is_some())).ok()
     };
-    let results = with_free_size(2)?;
-    // Plans and buffers are used again, and must hold nothing from the run before.
+    let results = run_with_dynamic_dim(2)?;
+    // Plans and buffers are reused, and must not leak state from the previous run.
     let version = |op: &Op| module.header.opsets.version(&op.domain).unwrap_or(0);
     if module.census().iter().all(|(op, _)| Registry::standard().is_pure(op, version(op))) {
-        with_free_size(5);
-        for (again, first) in with_free_size(2).iter().flatten().zip(&results) {
+        run_with_dynamic_dim(5);
+        for (again, first) in run_with_dynamic_dim(2).iter().flatten().zip(&results) {
             assert_eq!(again.tensor().ok(), first.tensor().ok());
         }
     }
     module.infer(Registry::standard());
     for (&output, result) in module[Module::MAIN].outputs.iter().zip(&results) {
-        let promised = &module[output].fact;
-        if let (Some(shape), Value::Tensor(tensor), None) = (promised.shape(), result, &module[output].declared) {
+        let inferred = &module[output].fact;
+        if let (Some(shape), Value::Tensor(tensor), None) = (inferred.shape(), result, &module[output].declared) {
             assert_eq!(tensor.shape(), &shape[..], "output {}", module[output].name);
         }
     }
     Some(())
 }
 
-fn filled(ty: &TensorType, free: i64) -> Option<Tensor> {
-    let sizes = ty.dims.as_ref()?.iter().map(|dim| usize::try_from(dim.known().unwrap_or(free)).ok());
+fn seeded_tensor(ty: &TensorType, dynamic_dim: i64) -> Option<Tensor> {
+    let sizes = ty.dims.as_ref()?.iter().map(|dim| usize::try_from(dim.known().unwrap_or(dynamic_dim)).ok());
     let shape = sizes.collect::<Option<Vec<_>>>()?;
     let count = element_count(&shape).filter(|&count| count < 1 << 16)?;
     let numbers = |count: usize| (0..count as u64).map(|index| split_mix(0, index) % 256);

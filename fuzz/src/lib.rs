@@ -1,4 +1,4 @@
-//! What must hold for any input. Each target takes bytes, and panics if the product breaks a promise on them.
+//! Fuzz targets. Each takes arbitrary bytes, and panics if Tensorcell violates an invariant on them.
 //!
 //! `make fuzz` drives the targets with libFuzzer. The tests replay what that has found, and make a short seeded run.
 
@@ -31,11 +31,12 @@ pub const TARGETS: &[(&str, Target)] = &[
 ];
 
 /// Splits an input that has two parts, at its first zero byte.
-fn halves(data: &[u8]) -> (&[u8], &[u8]) {
+fn split_at_nul(data: &[u8]) -> (&[u8], &[u8]) {
     data.iter().position(|&byte| byte == 0).map_or((data, &[]), |end| (&data[..end], &data[end + 1..]))
 }
 
-/// A module in the text form. One number can fill a huge tensor, which would only slow the search.
+/// Parses a module in the text form, unless it has a large tensor. One number can fill a huge tensor, which would only
+/// slow the fuzzer down.
 fn small_module(text: &[u8]) -> Option<Module> {
     let module = tensorcell_ir::text::parse(str::from_utf8(text).ok()?).ok()?;
     let is_large = |id| matches!(&module[ValueId(id)].weight, Some(Weight::Dense(tensor)) if tensor.len() >= 1 << 16);

@@ -16,9 +16,9 @@ fuzz_target!(|data: &[u8]| {
     TARGET(data);
 });
 
-fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
+fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
     let mutated = (!seed.is_multiple_of(3)).then(|| mutate(&data[..size], seed.into()));
-    let Some(mutated) = mutated.filter(|it| it.len() <= most) else { return fuzzer_mutate(data, size, most) };
+    let Some(mutated) = mutated.filter(|it| it.len() <= max_size) else { return fuzzer_mutate(data, size, max_size) };
     data[..mutated.len()].copy_from_slice(&mutated);
     mutated.len()
 });

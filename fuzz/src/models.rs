@@ -1,4 +1,4 @@
-//! A model file is refused, or gives a well-formed module that has types, and that saves and loads as itself.
+//! A model file is either refused, or loads as a well-formed module that passes through type inference and round-trips.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -8,19 +8,19 @@ use tensorcell_ir::text::{parse, print};
 use tensorcell_ir::{Bytes, Module, ValueId};
 use tensorcell_ops::Registry;
 
-use crate::{halves, small_module};
+use crate::{small_module, split_at_nul};
 
 pub fn onnx(data: &[u8]) -> bool {
     let Ok(module) = onnx::from_bytes(&Bytes::copy_from_slice(data)) else { return false };
     let saved = Bytes::from(onnx::to_bytes(&module).unwrap());
     let loaded = onnx::from_bytes(&saved).unwrap();
-    // ONNX wants a name for each graph. An output with a made-up name gets its type declared.
+    // Saving names every unnamed graph, and declares the type of each output that has a generated name.
     let unnamed = |module| print(module).replace("graph graph (", "graph (");
-    if !["(_", " _"].iter().any(|made_up| unnamed(&module).contains(made_up)) {
+    if !["(_", " _"].iter().any(|generated| unnamed(&module).contains(generated)) {
         assert_eq!(unnamed(&loaded), unnamed(&module));
     }
     assert_eq!(onnx::to_bytes(&loaded).unwrap(), saved);
-    examine(module)
+    check_module(module)
 }
 
 pub fn text(data: &[u8]) -> bool {
@@ -28,12 +28,12 @@ pub fn text(data: &[u8]) -> bool {
     if let Ok(saved) = onnx::to_bytes(&module) {
         onnx::from_bytes(&saved.into()).unwrap();
     }
-    examine(module)
+    check_module(module)
 }
 
 /// The input is a symbol, a zero byte, and a parameter file.
 pub fn mxnet(data: &[u8]) -> bool {
-    let (folder, (symbol, params)) = (tempfile::tempdir().unwrap(), halves(data));
+    let (folder, (symbol, params)) = (tempfile::tempdir().unwrap(), split_at_nul(data));
     let [path, copy] = ["a-symbol.json", "b-symbol.json"].map(|name| folder.path().join(name));
     fs::write(&path, symbol).unwrap();
     if !params.is_empty() {
@@ -41,7 +41,7 @@ pub fn mxnet(data: &[u8]) -> bool {
     }
     let Ok((module, origin)) = tensorcell_formats::load(&path) else { return false };
     tensorcell_formats::save(&module, &origin, &copy, &SaveOptions::default()).unwrap();
-    // Saving puts the nodes in MXNet's order, after which their order and their made-up names stay.
+    // The first save puts the nodes in MXNet's order. After that, their order and generated names are stable.
     let (loaded, origin) = tensorcell_formats::load(&copy).unwrap();
     let weights = |module: &Module| {
         let weight = |id: ValueId| (module[id].name.clone(), module.constant(id).cloned());
@@ -51,10 +51,10 @@ pub fn mxnet(data: &[u8]) -> bool {
     assert_eq!(loaded.nodes(Module::MAIN).count(), module.nodes(Module::MAIN).count());
     tensorcell_formats::save(&loaded, &origin, &copy, &SaveOptions::default()).unwrap();
     assert_eq!(print(&tensorcell_formats::load(&copy).unwrap().0), print(&loaded));
-    examine(module)
+    check_module(module)
 }
 
-pub fn examine(mut module: Module) -> bool {
+pub fn check_module(mut module: Module) -> bool {
     module.verify().unwrap();
     let printed = print(&module);
     let parsed = parse(&printed).unwrap_or_else(|error| panic!("{error}\n{printed}"));

@@ -1,4 +1,4 @@
-//! Changes to an input that mostly leave its syntax whole, so that they reach what lies behind the parser.
+//! Structure-aware mutations. Most keep the input syntactically valid, so that it reaches the code behind the parser.
 
 use std::sync::LazyLock;
 
@@ -19,7 +19,7 @@ static OPERATORS: LazyLock<Vec<String>> = LazyLock::new(|| {
 /// The input with one change, which the seed decides.
 pub fn mutate(data: &[u8], seed: u64) -> Vec<u8> {
     let rng = &mut Rng::with_seed(seed);
-    let text = crate::halves(data).0;
+    let text = crate::split_at_nul(data).0;
     if text.is_ascii() && text.len() > 8 && (text.len() == data.len() || rng.bool()) {
         return [&mutate_words(text, rng), &data[text.len()..]].concat();
     }
@@ -85,7 +85,7 @@ fn mutate_words(text: &[u8], rng: &mut Rng) -> Vec<u8> {
         3 => b"_",
         _ => tokens[*rng.choice(&words).unwrap()],
     };
-    // Sizes and types must mostly agree among a node's inputs, so often all that are equal change together.
+    // A node's inputs must usually agree in shape and type, so half the time every equal token is changed together.
     let all = rng.bool();
     let changed = tokens.iter().enumerate().map(|(own, &it)| if own == at || all && it == old { new } else { it });
     changed.flatten().copied().collect()

@@ -1,14 +1,14 @@
-//! A pattern is refused, or matches within its steps and binds only live values.
+//! A pattern is either refused, or matches within its step limit and binds only live values.
 
 use tensorcell_ir::pattern::Pattern;
 use tensorcell_ir::{Module, NodeId};
 use tensorcell_ops::Registry;
 
-use crate::{halves, small_module};
+use crate::{small_module, split_at_nul};
 
 /// The input is a pattern, a zero byte, and a module.
 pub fn patterns(data: &[u8]) -> bool {
-    let (pattern, module) = halves(data);
+    let (pattern, module) = split_at_nul(data);
     let Ok(pattern) = String::from_utf8_lossy(pattern).parse::<Pattern>() else { return false };
     let (roots, mut module) = (pattern.root_ops(), small_module(module).unwrap_or_else(|| Module::new(<_>::default())));
     module.infer(Registry::standard());

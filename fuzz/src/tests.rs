@@ -1,4 +1,4 @@
-//! The findings again, and a short seeded run from them and the seeds.
+//! Replays past findings, and runs a short deterministic fuzzing session from them and the seed corpus.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -14,8 +14,8 @@ fn inputs(folder: &str, target: &str) -> BTreeMap<String, Vec<u8>> {
     files.map(|file| file.unwrap().path()).map(|path| (path.display().to_string(), fs::read(path).unwrap())).collect()
 }
 
-/// Gives nothing if any thread panicked meanwhile. Rules and kernels turn their panics into errors, which a target
-/// would take for refusals. libFuzzer sees them in the same way, by a hook.
+/// Returns `None` if any thread panicked during `work`. Type rules and kernels convert panics to errors, which a target
+/// would accept, so panics are counted in a hook, as libFuzzer does.
 fn without_panic<T>(work: impl FnOnce() -> T + UnwindSafe) -> Option<T> {
     static PANICS: AtomicUsize = AtomicUsize::new(0);
     static HOOK: Once = Once::new();
@@ -31,7 +31,7 @@ fn without_panic<T>(work: impl FnOnce() -> T + UnwindSafe) -> Option<T> {
 }
 
 #[test]
-fn findings_stay_mended() {
+fn past_findings_stay_fixed() {
     for &(name, target) in TARGETS {
         for (path, input) in inputs("findings", name) {
             assert!(without_panic(|| target(&input)).is_some(), "{path}");
@@ -62,8 +62,9 @@ fn random_edits_keep_a_module_well_formed() {
     let mut rng = fastrand::Rng::with_seed(0);
     for seed in inputs("seeds", "edits").values() {
         for _ in 0..500 {
-            let input =
-                Vec::from_iter(crate::halves(seed).0.iter().copied().chain([0]).chain((0..120).map(|_| rng.u8(..))));
+            let input = Vec::from_iter(
+                crate::split_at_nul(seed).0.iter().copied().chain([0]).chain((0..120).map(|_| rng.u8(..))),
+            );
             assert!(without_panic(|| crate::edits::edits(&input)) == Some(true), "{}", input.escape_ascii());
         }
     }

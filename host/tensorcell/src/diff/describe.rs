@@ -1,12 +1,12 @@
-//! Constants and attributes in a few words.
+//! Short descriptions of constants and attributes.
 
 use tensorcell_ir::{AttributeValue, Tensor, Weight, text};
 
 /// The elements of a larger tensor are left out.
 const SHOWN_ELEMENTS: usize = 6;
 
-fn list<T>(items: &[T], word: impl Fn(&T) -> String) -> String {
-    format!("[{}]", Vec::from_iter(items.iter().map(word)).join(", "))
+fn list<T>(items: &[T], describe: impl Fn(&T) -> String) -> String {
+    format!("[{}]", Vec::from_iter(items.iter().map(describe)).join(", "))
 }
 
 fn tensor(tensor: &Tensor) -> String {
@@ -45,7 +45,7 @@ pub(super) fn attribute(value: &AttributeValue) -> String {
     }
 }
 
-/// At most `most` characters.
-pub(super) fn shortened(text: &str, most: usize) -> String {
-    if text.chars().nth(most).is_some() { format!("{text:.0$}…", most - 1) } else { text.into() }
+/// At most `max_len` characters.
+pub(super) fn truncated(text: &str, max_len: usize) -> String {
+    if text.chars().nth(max_len).is_some() { format!("{text:.0$}…", max_len - 1) } else { text.into() }
 }

@@ -1,30 +1,30 @@
-//! What the picture of one place shows: a card for each of its nodes, and for those around it.
+//! Chooses what the drawing of a region shows: a card for each of its nodes, and for their neighbours.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::flat::{Flat, Kind, Operand};
+use super::describe;
+use super::flat::{FlatGraph, Kind, Operand};
 use super::matching::Matching;
-use super::regions::Place;
-use super::words;
+use super::regions::Occurrence;
 
-/// How many of a place's nodes are drawn on each side.
-const MOST_NODES: usize = 120;
-/// How many sources and how many readers of one node are drawn.
-const MOST_NEIGHBOURS: usize = 6;
+/// How many of a region's nodes are drawn for each model.
+const MAX_NODES: usize = 120;
+/// How many producers and how many consumers of one node are drawn.
+const MAX_NEIGHBOURS: usize = 6;
 
-/// What became of a vertex.
+/// How a vertex compares with the other model.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(super) enum Status {
     Same,
     Changed,
     /// The other model lacks it.
-    Lone,
+    Unmatched,
 }
 
 #[derive(Debug, Clone)]
 pub(super) struct Card {
-    /// A node of another place is drawn like an unchanged one.
-    pub fate: Fate,
+    /// A neighbour that belongs to another region is drawn as unchanged.
+    pub status: Status,
     pub title: String,
     pub name: String,
     /// Attributes and constants.
@@ -38,25 +38,26 @@ pub(super) struct Card {
 #[derive(Debug, Clone)]
 pub(super) struct Drawing {
     pub cards: Vec<Card>,
-    /// How many of the place's nodes have no card.
-    pub left_out: usize,
+    /// How many of the region's nodes are not drawn.
+    pub omitted: usize,
 }
 
-/// Both sides show the same surroundings, so that the eye can match them, and what stands in for the other's nodes.
-pub(super) fn draw(matching: &Matching<'_>, fates: &[Vec<Fate>; 2], place: &Place) -> [Drawing; 2] {
+/// Draws one occurrence of a region in both models. Both drawings show the same neighbours, so that they are easy to
+/// compare, and each shows whatever replaces the other's unmatched nodes.
+pub(super) fn draw(matching: &Matching<'_>, statuses: &[Vec<Status>; 2], occurrence: &Occurrence) -> [Drawing; 2] {
     let mut shown = [BTreeSet::new(), BTreeSet::new()];
-    // Each reader with a constant that it has in place of a node's result.
+    // Pairs of a consumer and a constant that it reads where the other model reads a node's result.
     let mut folded = [BTreeSet::new(), BTreeSet::new()];
     for (side, other) in [(0, 1), (1, 0)] {
-        for &id in place[side].iter().take(MOST_NODES) {
+        for &id in occurrence[side].iter().take(MAX_NODES) {
             let vertex = &matching.flats[side].vertices[id];
-            let readers = &vertex.readers[..vertex.readers.len().min(MOST_NEIGHBOURS)];
-            for near in vertex.sources().take(MOST_NEIGHBOURS).chain(readers.iter().map(|it| it.0)).chain([id]) {
-                shown[side].insert(near);
-                shown[other].extend(matching.partners[side][near]);
+            let consumers = &vertex.consumers[..vertex.consumers.len().min(MAX_NEIGHBOURS)];
+            for neighbour in vertex.sources().take(MAX_NEIGHBOURS).chain(consumers.iter().map(|it| it.0)).chain([id]) {
+                shown[side].insert(neighbour);
+                shown[other].extend(matching.partners[side][neighbour]);
             }
-            for &(reader, index) in readers.iter().filter(|_| fates[side][id] == Fate::Lone) {
-                let Some(partner) = matching.partners[side][reader] else { continue };
+            for &(consumer, index) in consumers.iter().filter(|_| statuses[side][id] == Status::Unmatched) {
+                let Some(partner) = matching.partners[side][consumer] else { continue };
                 match matching.flats[other].vertices[partner].operands.get(index) {
                     Some(&Operand::Constant(constant)) => _ = folded[other].insert((partner, constant)),
                     Some(&Operand::Result(source, _)) => _ = shown[other].insert(source),
@@ -67,9 +68,9 @@ pub(super) fn draw(matching: &Matching<'_>, fates: &[Vec<Fate>; 2], place: &Plac
     }
     [0, 1].map(|side| {
         let (flat, shown) = (&matching.flats[side], &shown[side]);
-        let is_own = |vertex: &usize| place[side].binary_search(vertex).is_ok();
+        let is_in_region = |vertex: &usize| occurrence[side].binary_search(vertex).is_ok();
         let sources =
-            |&id: &usize| flat.vertices[id].sources().filter(|it| shown.contains(it)).take(2 * MOST_NEIGHBOURS);
+            |&id: &usize| flat.vertices[id].sources().filter(|it| shown.contains(it)).take(2 * MAX_NEIGHBOURS);
         let read = BTreeSet::from_iter(shown.iter().flat_map(sources));
         let (mut cards, mut numbers) = (Vec::new(), BTreeMap::new());
         for vertex in shown {
@@ -78,35 +79,47 @@ pub(super) fn draw(matching: &Matching<'_>, fates: &[Vec<Fate>; 2], place: &Plac
                 above.push(cards.len());
                 cards.push(constant_card(flat, constant));
             }
-            if is_own(vertex) || !above.is_empty() || read.contains(vertex) {
+            if is_in_region(vertex) || !above.is_empty() || read.contains(vertex) {
                 numbers.insert(*vertex, cards.len());
-                cards.push(card(flat, *vertex, if is_own(vertex) { fates[side][*vertex] } else { Fate::Same }, above));
+                cards.push(card(
+                    flat,
+                    *vertex,
+                    if is_in_region(vertex) { statuses[side][*vertex] } else { Status::Same },
+                    above,
+                ));
             }
         }
-        Drawing { cards, left_out: place[side].len() - shown.iter().filter(|vertex| is_own(vertex)).count() }
+        Drawing { cards, omitted: occurrence[side].len() - shown.iter().filter(|vertex| is_in_region(vertex)).count() }
     })
 }
 
-fn constant_card(flat: &Flat<'_>, constant: usize) -> Card {
+fn constant_card(flat: &FlatGraph<'_>, constant: usize) -> Card {
     let constant = &flat.constants[constant];
-    let [name, line] =
-        [&*flat.module[constant.value].name, &words::weight(&constant.weight)].map(|it| words::shortened(it, 200));
-    Card { fate: Fate::Lone, title: "constant".into(), name, lines: vec![line], ty: String::new(), sources: Vec::new() }
+    let [name, line] = [&*flat.module[constant.value].name, &describe::weight(&constant.weight)]
+        .map(|it| describe::truncated(it, 200));
+    Card {
+        status: Status::Unmatched,
+        title: "constant".into(),
+        name,
+        lines: vec![line],
+        ty: String::new(),
+        sources: Vec::new(),
+    }
 }
 
-fn card(flat: &Flat<'_>, vertex: usize, fate: Fate, sources: Vec<usize>) -> Card {
+fn card(flat: &FlatGraph<'_>, vertex: usize, status: Status, sources: Vec<usize>) -> Card {
     let constants = flat.vertices[vertex].operands.iter().enumerate().filter_map(|(index, operand)| match *operand {
-        Operand::Constant(constant) => Some(format!("#{index} {}", words::weight(&flat.constants[constant].weight))),
+        Operand::Constant(constant) => Some(format!("#{index} {}", describe::weight(&flat.constants[constant].weight))),
         _ => None,
     });
-    let attributes = flat.attributes(vertex).iter().map(|it| format!("{}={}", it.name, words::attribute(&it.value)));
-    let lines = constants.chain(attributes).take(24).map(|line| words::shortened(&line, 200)).collect();
+    let attributes = flat.attributes(vertex).iter().map(|it| format!("{}={}", it.name, describe::attribute(&it.value)));
+    let lines = constants.chain(attributes).take(24).map(|line| describe::truncated(&line, 200)).collect();
     let (name, ty) =
         (flat.name(vertex), flat.result(vertex, 0).map(|value| flat.module[value].fact.ty.declarable().to_string()));
     let title = match flat.vertices[vertex].kind {
         Kind::Node(_) => flat.title(vertex),
         _ => format!("{} {name}", flat.title(vertex)),
     };
-    let [title, name, ty] = [&title, name, &ty.unwrap_or_default()].map(|text| words::shortened(text, 200));
-    Card { fate, title, name, lines, ty, sources }
+    let [title, name, ty] = [&title, name, &ty.unwrap_or_default()].map(|text| describe::truncated(text, 200));
+    Card { status, title, name, lines, ty, sources }
 }

@@ -1,6 +1,8 @@
-//! A module as one plain graph: inputs, nodes and outputs are all vertices, those of subgraphs and functions too.
+//! A module flattened into one graph, whose vertices are all the inputs, nodes and outputs, including those of
+//! subgraphs and functions.
 //!
-//! A subgraph's outputs feed the node that holds it. Constants are no vertices, but part of their readers.
+//! A subgraph's outputs are operands of the node that holds it. Constants are not vertices: they are part of their
+//! consumers.
 
 use std::hash::{BuildHasher, Hash};
 
@@ -8,32 +10,32 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use tensorcell_ir::{Attribute, Def, GraphId, Module, NodeId, Op, ValueId, Weight};
 
-use super::words;
+use super::describe;
 
 pub(super) fn hash(value: impl Hash) -> u64 {
     FixedState::default().hash_one(value)
 }
 
-/// Numbers the constants of both models, equal ones alike.
+/// Interns the constants of both models, so that equal constants get the same number.
 #[derive(Default)]
-pub(super) struct Pool(HashMap<(u64, Weight), usize>);
+pub(super) struct ConstantPool(HashMap<(u64, Weight), usize>);
 
-impl Pool {
+impl ConstantPool {
     fn number(&mut self, weight: &Weight) -> usize {
-        // A tensor's own hash reads only its ends, which many may share.
-        let whole = match weight {
+        // `Tensor`'s `Hash` reads only the first and last bytes, which many tensors may share.
+        let full_hash = match weight {
             Weight::Dense(tensor) => hash(tensor.bytes()),
             Weight::Sparse(sparse) => hash((sparse.values.bytes(), sparse.indices.bytes())),
         };
         let next = self.0.len();
-        *self.0.entry((whole, weight.clone())).or_insert(next)
+        *self.0.entry((full_hash, weight.clone())).or_insert(next)
     }
 }
 
 pub(super) struct Constant {
     pub value: ValueId,
     pub weight: Weight,
-    /// Its number in the [`Pool`].
+    /// Its number in the [`ConstantPool`].
     pub contents: usize,
 }
 
@@ -56,14 +58,14 @@ pub(super) enum Operand {
 pub(super) struct Vertex {
     pub kind: Kind,
     pub operands: Vec<Operand>,
-    /// Each with the index of the operand.
-    pub readers: Vec<(usize, usize)>,
-    /// Only vertices of one family can be partners. A node's is its operator.
-    pub family: u64,
-    /// The family, with the attributes and constants.
+    /// The vertices that read its results, each with the index of that operand.
+    pub consumers: Vec<(usize, usize)>,
+    /// A hash of the operator, or of the kind of port. Only vertices that agree in it can be matched.
+    pub op_hash: u64,
+    /// A hash of `op_hash`, the attributes and the constant operands.
     pub signature: u64,
-    /// The signature, with those of everything upstream.
-    pub history: u64,
+    /// A hash of `signature` and the signatures of all upstream vertices.
+    pub upstream_hash: u64,
 }
 
 impl Vertex {
@@ -79,33 +81,35 @@ impl Operand {
     }
 }
 
-pub(super) struct Flat<'a> {
+pub(super) struct FlatGraph<'a> {
     pub module: &'a Module,
-    /// Each after its sources.
+    /// In topological order.
     pub vertices: Vec<Vertex>,
     pub constants: Vec<Constant>,
     /// By value id.
     operands: Vec<Operand>,
 }
 
-impl<'a> Flat<'a> {
-    pub fn of(module: &'a Module, pool: &mut Pool) -> Self {
+impl<'a> FlatGraph<'a> {
+    pub fn of(module: &'a Module, pool: &mut ConstantPool) -> Self {
         let operands = vec![Operand::Omitted; module.value_bound()];
         let mut flat = Self { module, vertices: Vec::new(), constants: Vec::new(), operands };
         flat.add_graph(Module::MAIN, None, pool);
         for function in &module.header.functions {
-            function.graphs().for_each(|graph| _ = flat.add_graph(graph, Some(&function.op), pool));
+            for graph in function.graphs() {
+                flat.add_graph(graph, Some(&function.op), pool);
+            }
         }
         flat
     }
 
     /// Returns the vertices of the outputs.
-    fn add_graph(&mut self, id: GraphId, owner: Option<&Op>, pool: &mut Pool) -> Vec<Operand> {
+    fn add_graph(&mut self, id: GraphId, owner: Option<&Op>, pool: &mut ConstantPool) -> Vec<Operand> {
         let (module, graph) = (self.module, &self.module[id]);
         for value in module.weights(id) {
             self.add_constant(value, module[value].weight.clone(), pool);
         }
-        // The main graph's ports are known by name, and all others by position.
+        // The main graph's inputs and outputs are identified by name, and all others by position.
         let port =
             |index: usize, value: ValueId| if id == Module::MAIN { hash(&module[value].name) } else { hash(index) };
         for (index, &input) in graph.inputs.iter().enumerate().filter(|&(_, &it)| module[it].def == Def::Input) {
@@ -128,46 +132,51 @@ impl<'a> Flat<'a> {
             for &graph in attributes.iter().flat_map(|attribute| attribute.value.graphs()) {
                 operands.extend(self.add_graph(graph, Some(&node.op), pool));
             }
-            let attributes = attributes.iter().fold(0, |all, it| hash((all, &it.name, words::attribute(&it.value))));
+            let attributes = attributes.iter().fold(0, |all, it| hash((all, &it.name, describe::attribute(&it.value))));
             let vertex = self.add(Kind::Node(id), operands, hash(&node.op), attributes);
             for (index, output) in (0..).zip(&node.outputs) {
-                output.iter().for_each(|output| self.operands[output.index()] = Operand::Result(vertex, index));
+                if let Some(output) = output {
+                    self.operands[output.index()] = Operand::Result(vertex, index);
+                }
             }
         }
-        let output = |(index, &output): (usize, &ValueId)| {
+        let mut outputs = Vec::new();
+        for (index, &output) in graph.outputs.iter().enumerate() {
             let operands = vec![self.operands[output.index()]];
-            Operand::Result(self.add(Kind::Output(output), operands, hash((1, owner)), port(index, output)), 0)
-        };
-        graph.outputs.iter().enumerate().map(output).collect()
+            let vertex = self.add(Kind::Output(output), operands, hash((1, owner)), port(index, output));
+            outputs.push(Operand::Result(vertex, 0));
+        }
+        outputs
     }
 
-    fn add_constant(&mut self, value: ValueId, weight: Option<Weight>, pool: &mut Pool) {
+    fn add_constant(&mut self, value: ValueId, weight: Option<Weight>, pool: &mut ConstantPool) {
         let Some(weight) = weight else { return };
         self.operands[value.index()] = Operand::Constant(self.constants.len());
         self.constants.push(Constant { value, contents: pool.number(&weight), weight });
     }
 
-    fn add(&mut self, kind: Kind, mut operands: Vec<Operand>, family: u64, details: u64) -> usize {
+    fn add(&mut self, kind: Kind, mut operands: Vec<Operand>, op_hash: u64, details: u64) -> usize {
         while operands.pop_if(|operand| *operand == Operand::Omitted).is_some() {}
-        let (id, mut signature, mut upstream) = (self.vertices.len(), hash((family, details)), 0);
+        let (id, mut signature, mut upstream) = (self.vertices.len(), hash((op_hash, details)), 0);
         for (index, &operand) in operands.iter().enumerate() {
             match operand {
                 Operand::Omitted => {}
-                // A default is no part of what an input is.
+                // An input's default value does not affect which input it matches.
                 Operand::Constant(_) if matches!(kind, Kind::Input(_)) => {}
                 Operand::Constant(constant) => signature = hash((signature, index, self.constants[constant].contents)),
                 Operand::Result(source, result) => {
-                    self.vertices[source].readers.push((id, index));
-                    upstream = hash((upstream, index, self.vertices[source].history, result));
+                    self.vertices[source].consumers.push((id, index));
+                    upstream = hash((upstream, index, self.vertices[source].upstream_hash, result));
                 }
             }
         }
-        let history = hash((signature, upstream));
-        self.vertices.push(Vertex { kind, operands, readers: Vec::new(), family, signature, history });
+        let upstream_hash = hash((signature, upstream));
+        self.vertices.push(Vertex { kind, operands, consumers: Vec::new(), op_hash, signature, upstream_hash });
         id
     }
 
-    /// Whether it is a port or has a large constant, so that no other vertex has its signature by chance.
+    /// Whether the vertex is an input, an output or has a large constant, so that its signature is unlikely to match by
+    /// chance.
     pub fn is_distinctive(&self, vertex: usize) -> bool {
         let is_large = |operand: &Operand| match *operand {
             Operand::Constant(it) => !matches!(&self.constants[it].weight, Weight::Dense(tensor) if tensor.len() <= 8),

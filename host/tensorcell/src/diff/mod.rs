@@ -1,22 +1,22 @@
 //! What differs between two models. Nodes are matched by structure, so renaming or reordering them changes nothing.
 //!
-//! Each model is flattened (`flat`), the two are matched (`matching`), and what is left over is gathered into regions
-//! (`regions`), which `html` draws. Every step takes time in proportion to the models.
+//! Each model is flattened (`flat`), their vertices are matched (`matching`), and the differences are grouped into
+//! regions (`regions`), which `html` draws. Every step takes time linear in the size of the models.
 
+mod describe;
 mod drawing;
-mod facts;
 mod flat;
 mod html;
 mod layout;
 mod matching;
+mod properties;
 mod regions;
 mod weights;
-mod words;
 
 use std::collections::BTreeMap;
 
 use self::drawing::Drawing;
-use self::flat::{Flat, Pool};
+use self::flat::{ConstantPool, FlatGraph};
 use self::matching::Matching;
 use crate::{Model, Result, Summary};
 
@@ -32,33 +32,33 @@ pub struct Diff {
     pub interface: Vec<Change>,
     /// Opsets, functions, the producer, descriptions and the author's keys.
     pub metadata: Vec<Change>,
-    /// Constants that are new, gone, or hold other values in the same place.
+    /// Constants that were added or removed, or whose values changed.
     pub weights: Vec<Change>,
-    /// What became of the nodes. `Constant` nodes count as weights.
+    /// How many nodes are unchanged, changed, removed and added. `Constant` nodes count as weights.
     pub nodes: NodeCounts,
-    /// The places where the graphs differ, those of most nodes first.
+    /// Where the graphs differ, sorted by the number of nodes involved, largest first.
     pub regions: Vec<Region>,
 }
 
-/// One thing that is new, gone or different.
+/// One thing that was added, removed or changed.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Change {
     /// What it is, such as `input x`.
     pub what: String,
-    /// `None` if it is new.
+    /// `None` if it was added.
     pub before: Option<String>,
-    /// `None` if it is gone.
+    /// `None` if it was removed.
     pub after: Option<String>,
-    /// For numbers of one shape, the largest difference between two elements.
+    /// For numeric tensors of equal shape, the largest absolute difference between corresponding elements.
     pub largest_difference: Option<f64>,
 }
 
-/// How many nodes met each fate.
+/// The number of nodes by kind of change.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct NodeCounts {
-    /// In both models, alike but for their names.
+    /// In both models, and identical apart from their names.
     pub same: usize,
     /// In both, with other attributes, constants or inputs.
     pub changed: usize,
@@ -68,21 +68,21 @@ pub struct NodeCounts {
     pub added: usize,
 }
 
-/// Connected nodes that differ, and every place where the same operators differ in the same way.
+/// A connected group of nodes that differ, with every place where the same difference occurs.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Region {
-    /// The operators that one place loses.
+    /// The operators removed in each place, with their counts.
     pub removed: BTreeMap<String, usize>,
-    /// Those that it gains.
+    /// The operators added in each place.
     pub added: BTreeMap<String, usize>,
-    /// Those that it keeps in another form.
+    /// The operators whose attributes, constants or inputs changed.
     pub changed: BTreeMap<String, usize>,
     /// The name of a node in each place.
     pub places: Vec<String>,
     /// How the changed nodes of the first place differ.
     pub details: Vec<Change>,
-    /// The first place in each model. Only the leading regions have them.
+    /// Drawings of the first place, before and after. Only the largest regions have them.
     drawings: Option<[Drawing; 2]>,
 }
 
@@ -109,7 +109,7 @@ impl Region {
 }
 
 impl Diff {
-    /// Whether the models differ in nothing but inner names, the order of nodes, and how constants are stored.
+    /// Whether the models are equal apart from internal names, the order of nodes, and how constants are stored.
     pub fn is_empty(&self) -> bool {
         self.interface.is_empty() && self.metadata.is_empty() && self.weights.is_empty() && self.regions.is_empty()
     }
@@ -135,14 +135,14 @@ impl Model {
             module.infer(tensorcell_ops::Registry::standard());
             module
         });
-        let mut pool = Pool::default();
-        let matching = Matching::of(modules.each_ref().map(|module| Flat::of(module, &mut pool)));
+        let mut pool = ConstantPool::default();
+        let matching = Matching::of(modules.each_ref().map(|module| FlatGraph::of(module, &mut pool)));
         let (nodes, regions) = regions::find(&matching);
         Diff {
             before: self.summary(),
             after: after.summary(),
-            interface: facts::interface(models),
-            metadata: facts::metadata(models),
+            interface: properties::interface(models),
+            metadata: properties::metadata(models),
             weights: weights::changes(&matching),
             nodes,
             regions,

@@ -1,16 +1,17 @@
-//! Constants that are new, gone or different.
+//! Constants that were added, removed or changed.
 
 use foldhash::HashSet;
 use tensorcell_ir::{Tensor, Weight};
 
 use super::flat::{Constant, Operand};
 use super::matching::Matching;
-use super::{Change, words};
+use super::{Change, describe};
 
-/// Tensors are widened in pieces of this many elements.
-const PIECE: usize = 1 << 16;
+/// Tensors are converted to `f64` in chunks of this many elements.
+const CHUNK: usize = 1 << 16;
 
-/// Two constants are one weight if partners read them in the same place. Others are known by their contents.
+/// Two constants are the same weight if matched vertices read them as the same operand. Any other constant is
+/// identified by its contents.
 pub(super) fn changes(matching: &Matching<'_>) -> Vec<Change> {
     let flats = &matching.flats;
     let name = |side: usize, constant: &Constant| flats[side].module[constant.value].name.as_str();
@@ -19,10 +20,11 @@ pub(super) fn changes(matching: &Matching<'_>) -> Vec<Change> {
     for pair in matching.pairs() {
         for index in 0..matching.arity(pair) {
             let [Operand::Constant(a), Operand::Constant(b)] = matching.operands(pair, index) else { continue };
-            (is_paired[0][a], is_paired[1][b]) = (true, true);
+            is_paired[0][a] = true;
+            is_paired[1][b] = true;
             let (old, new) = (&flats[0].constants[a], &flats[1].constants[b]);
             if old.contents != new.contents && compared.insert([a, b]) {
-                let change = Change::new(name(0, old), [old, new].map(|it| Some(words::weight(&it.weight))));
+                let change = Change::new(name(0, old), [old, new].map(|it| Some(describe::weight(&it.weight))));
                 changes.push(Change { largest_difference: largest_difference(&old.weight, &new.weight), ..change });
             }
         }
@@ -31,7 +33,7 @@ pub(super) fn changes(matching: &Matching<'_>) -> Vec<Change> {
         let theirs = HashSet::from_iter(flats[1 - side].constants.iter().map(|constant| constant.contents));
         for (constant, &is_paired) in flats[side].constants.iter().zip(&is_paired[side]) {
             if !is_paired && !theirs.contains(&constant.contents) {
-                let texts = [0, 1].map(|own| (own == side).then(|| words::weight(&constant.weight)));
+                let texts = [0, 1].map(|own| (own == side).then(|| describe::weight(&constant.weight)));
                 changes.push(Change::new(name(side, constant), texts));
             }
         }
@@ -41,20 +43,20 @@ pub(super) fn changes(matching: &Matching<'_>) -> Vec<Change> {
 
 fn largest_difference(old: &Weight, new: &Weight) -> Option<f64> {
     let (Weight::Dense(old), Weight::Dense(new)) = (old, new) else { return None };
-    let piece = |tensor: &Tensor, start: usize| {
-        let (count, width) = (PIECE.min(tensor.len() - start), tensor.dtype().bits() / 8);
+    let chunk = |tensor: &Tensor, start: usize| {
+        let (count, width) = (CHUNK.min(tensor.len() - start), tensor.dtype().bits() / 8);
         let bytes = tensor.bytes().slice(start * width..(start + count) * width);
         Tensor::from_bytes(tensor.dtype(), &[count], bytes).ok()?.to_f64s()
     };
     if old.shape() != new.shape() {
         return None;
     }
-    let gap = |(a, b): (f64, f64)| match (a.is_nan(), b.is_nan()) {
+    let difference = |(a, b): (f64, f64)| match (a.is_nan(), b.is_nan()) {
         (false, false) if a != b => (a - b).abs(),
         (a, b) if a != b => f64::INFINITY,
         _ => 0.,
     };
-    (0..old.len()).step_by(PIECE).try_fold(0., |largest, start| {
-        Some(piece(old, start)?.into_iter().zip(piece(new, start)?).map(gap).fold(largest, f64::max))
+    (0..old.len()).step_by(CHUNK).try_fold(0., |largest, start| {
+        Some(chunk(old, start)?.into_iter().zip(chunk(new, start)?).map(difference).fold(largest, f64::max))
     })
 }
