@@ -1,6 +1,7 @@
 //! A module while a pass works on it: the open transaction, and the checks on the ids that a guest sends.
 
 use tensorcell_ir::{Changes, Fact, GraphId, Module, NodeId, ValueId};
+use tensorcell_ops::Functions;
 use tensorcell_sandbox::{ErrorKind, Meter};
 
 use crate::fold::Growth;
@@ -24,7 +25,7 @@ pub(crate) struct Editor {
     pub types: Types,
     pub measurement: Measurement,
     /// Gathered on first need.
-    pub functions: Option<tensorcell_ops::Functions>,
+    pub functions: Option<Functions>,
     /// Whether the pass declares so. Only then may it change the interface, which no numeric check could judge.
     pub changes_results: bool,
     /// An edit may have made some facts false. After one that keeps results they are at worst less precise than they
@@ -104,6 +105,16 @@ impl Editor {
 
     pub fn value(&self, id: u32) -> Answer<ValueId> {
         self.graph(self.module.value(ValueId(id)).map_err(ErrorKind::misuse)?.graph.0).map(|_| ValueId(id))
+    }
+
+    /// The module, and its functions, which are gathered on first use.
+    pub fn functions(&mut self, meter: &mut Meter) -> Answer<(&mut Module, &Functions)> {
+        let module = &mut self.module;
+        if self.functions.is_none() {
+            meter.charge_each(module.node_bound() + module.header.functions.len(), 5 * FUEL_PER_VISIT)?;
+        }
+        let functions = self.functions.get_or_insert_with(|| Functions::of(module));
+        Ok((module, functions))
     }
 
     /// What is known about a value now.

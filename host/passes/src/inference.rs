@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 
 use tensorcell_ir::{Argument, AttributeValue, Contents, Dim, EditRules, Fact, Facts, Site, Type, TypeRules};
-use tensorcell_sandbox::{ErrorKind, Meter};
+use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
 
-use crate::editor::{Answer, FUEL_PER_EDIT, FUEL_PER_VISIT};
+use crate::editor::{FUEL_PER_EDIT, FUEL_PER_VISIT};
 use crate::imports::data::attribute_size;
 use crate::rules::Rules;
 
@@ -17,7 +17,7 @@ const BYTES_PER_AXIS: usize = 128;
 const LONGEST_LIST: usize = 1 << 20;
 
 /// Lets `work` infer types. Once the budget is spent, all types are unknown, so it ends at once.
-pub(crate) fn metered<R>(rules: &Rules, meter: &mut Meter, work: impl FnOnce(&dyn EditRules) -> R) -> Answer<R> {
+pub(crate) fn metered<R>(rules: &Rules, meter: &mut Meter, work: impl FnOnce(&dyn EditRules) -> R) -> HostResult<R> {
     let metered = Metered { rules, meter: RefCell::new(Ok(meter)) };
     let result = work(&metered);
     metered.meter.into_inner().map(|_| result)
@@ -35,7 +35,7 @@ struct Metered<'a> {
 }
 
 impl Metered<'_> {
-    fn apply(&self, meter: &mut Meter, site: &Site<'_>) -> Answer<Result<Facts, String>> {
+    fn apply(&self, meter: &mut Meter, site: &Site<'_>) -> HostResult<Result<Facts, String>> {
         let lists = site.attributes.0.iter().filter(|it| !matches!(it.value, AttributeValue::Int(_)));
         meter.charge(FUEL_PER_EDIT + lists.map(|it| attribute_size(&it.value) as u64 / 2).sum::<u64>())?;
         site.inputs.iter().flatten().try_for_each(|input| meter.charge(reading(input)))?;

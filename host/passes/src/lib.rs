@@ -26,6 +26,7 @@ mod spec;
 mod standard;
 mod step;
 mod watch;
+mod wit;
 
 pub use error::Error;
 pub use lowering::{LOWER_MXNET, mxnet_plugin};

@@ -110,7 +110,7 @@ impl Sampler {
             let (answer,): (Result<(), String>,) =
                 guest.invoke("samplers", "sample", (info.name.as_str(), request.seed))?;
             answer.map_err(|message| ErrorKind::failed(&message))?;
-            guest.with_host(|context, meter| context.guard(|context| context.close(meter)))
+            guest.with_host(|context, meter| context.close(meter).map_err(|stop| context.record_failure(stop)))
         });
         log.append(&mut outcome.log);
         match outcome.result {

@@ -7,15 +7,15 @@ use wasmtime::component::{ComponentNamedList, Instance, Lift, Lower};
 use wasmtime::{AsContextMut, Store, StoreContextMut, Trap, UpdateDeadline};
 
 use crate::backtrace::backtrace;
+use crate::borrowed::BuffersPointer;
 use crate::engine::with_enough_stack;
 use crate::error::describe;
 use crate::files::Folders;
-use crate::loan::Lent;
 use crate::log::{Log, one_line};
 use crate::plugin::Code;
 use crate::ticker::Ticking;
 use crate::wasi::World;
-use crate::{Budget, Cancel, Error, ErrorKind, Host, Limits, Meter, Options, Plugin, Series, Workload};
+use crate::{Budget, Cancel, Error, ErrorKind, Host, HostResult, Limits, Meter, Options, Plugin, Series, Workload};
 
 /// What a call is for, and what it is given.
 #[derive(Clone, Debug, Default)]
@@ -69,8 +69,14 @@ pub struct Guest<H> {
     pub(crate) log: Log,
     pub(crate) options: Arc<Options>,
     pub(crate) folders: Arc<Folders>,
-    pub(crate) lent: Lent,
+    pub(crate) buffers: BuffersPointer,
     pub(crate) world: World,
+}
+
+impl<H> Guest<H> {
+    pub(crate) fn meter(&mut self) -> &mut Meter {
+        &mut self.meter
+    }
 }
 
 /// A live instance of a plugin.
@@ -99,7 +105,8 @@ impl<H> Running<'_, H> {
         &mut self,
         work: impl FnOnce(&mut H, &mut Meter) -> Result<R, ErrorKind>,
     ) -> wasmtime::Result<R> {
-        Ok(metered(self.store.as_context_mut(), |guest| work(&mut guest.host, &mut guest.meter))??)
+        let store = self.store.as_context_mut();
+        Ok(with_store_fuel(store, Guest::meter, 0, |guest| work(&mut guest.host, &mut guest.meter))??)
     }
 }
 
@@ -146,7 +153,7 @@ impl Plugin {
             log: Log::default(),
             options,
             folders,
-            lent: Lent::default(),
+            buffers: BuffersPointer::default(),
             world: World::new(call.seed),
         };
         let mut store = Store::new(self.code.engine, guest);
@@ -201,14 +208,18 @@ impl Plugin {
     }
 }
 
-/// Lends the store's fuel to the meter while the host works.
-pub(crate) fn metered<H, R>(
-    mut store: StoreContextMut<Guest<H>>,
-    work: impl FnOnce(&mut Guest<H>) -> R,
-) -> wasmtime::Result<R> {
-    store.data_mut().meter.fuel = store.get_fuel()?;
-    let result = work(store.data_mut());
-    let fuel = store.data().meter.fuel;
+/// Moves the store's fuel to the meter, charges `fee`, does the host's `work`, and moves what is left back.
+pub(crate) fn with_store_fuel<T, R>(
+    mut store: StoreContextMut<T>,
+    meter_of: fn(&mut T) -> &mut Meter,
+    fee: u64,
+    work: impl FnOnce(&mut T) -> HostResult<R>,
+) -> wasmtime::Result<HostResult<R>> {
+    let fuel = store.get_fuel()?;
+    let meter = meter_of(store.data_mut());
+    meter.fuel = fuel;
+    let result = meter.charge(fee).and_then(|()| work(store.data_mut()));
+    let fuel = meter_of(store.data_mut()).fuel;
     store.set_fuel(fuel)?;
     Ok(result)
 }

@@ -7,17 +7,22 @@
 
 #![deny(unsafe_code)]
 
+// Generated bindings name this crate the same way here as in the crates above.
+extern crate self as tensorcell_sandbox;
+
 mod backtrace;
+mod bindgen;
+mod borrowed;
 mod cache;
 mod call;
 mod compile;
 mod engine;
 mod error;
 mod files;
+mod host;
 mod limits;
 mod line_tables;
 mod link;
-mod loan;
 mod log;
 mod manifest;
 mod memory;
@@ -27,18 +32,21 @@ mod peaks;
 mod plugin;
 mod resident;
 mod scan;
+mod services;
 mod stopwatch;
 mod ticker;
 mod wasi;
 
+#[doc(hidden)]
+pub use bindgen::runtime as bindgen_runtime;
+pub use borrowed::{BorrowedBuffers, BufferRange};
 pub use call::{Call, Guest, Outcome, Running, Usage};
 pub use compile::Compiler;
 pub use engine::with_enough_stack;
 pub use error::{Error, ErrorKind};
 pub use files::Grants;
+pub use host::{Host, HostResult, Imports, Metered};
 pub use limits::{Budget, Cancel, Limits, Series, Workload};
-pub use link::{Host, Imports};
-pub use loan::Loan;
 pub use log::escape;
 pub use manifest::{
     Expansion, Manifest, OperatorInfo, PartitionerInfo, PassInfo, PipelineInfo, SamplerInfo, SamplerKind,

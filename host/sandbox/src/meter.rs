@@ -110,6 +110,7 @@ impl Meter {
     }
 
     /// Spends fuel on host work. A unit is about a nanosecond.
+    #[inline]
     pub fn charge(&mut self, units: u64) -> Result<(), ErrorKind> {
         let Some(left) = self.fuel.checked_sub(units) else {
             self.fuel = 0;

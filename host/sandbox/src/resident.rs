@@ -6,7 +6,7 @@ use std::time::Duration;
 use wasmtime::Store;
 use wasmtime::component::Instance;
 
-use crate::{Call, Error, ErrorKind, Guest, Host, Loan, Outcome, Plugin, Running, Usage};
+use crate::{BorrowedBuffers, Call, Error, ErrorKind, Guest, Host, Outcome, Plugin, Running, Usage};
 
 /// How often a thread that waits for its turn looks whether it is cancelled.
 const LOOK_EVERY: Duration = Duration::from_millis(10);
@@ -51,7 +51,7 @@ impl<H: Host + Default> Resident<H> {
         &self,
         host: H,
         call: Call<'_>,
-        loan: Loan<'_>,
+        buffers: BorrowedBuffers<'_>,
         work: impl FnOnce(&mut Running<'_, H>) -> wasmtime::Result<R>,
     ) -> Outcome<H, R> {
         let Some(mut turn) = self.seat.here().wait(|| call.cancel.is_cancelled()) else {
@@ -68,7 +68,8 @@ impl<H: Host + Default> Resident<H> {
             }
             None => (self.plugin.store(host, &call), None),
         };
-        let (result, usage) = loan.during(&mut store, |store| self.plugin.enter(store, &mut instance, call.task, work));
+        let (result, usage) =
+            buffers.during(&mut store, |store| self.plugin.enter(store, &mut instance, call.task, work));
         let guest = store.data_mut();
         let (host, log) = (std::mem::take(&mut guest.host), std::mem::take(&mut guest.log).into_lines());
         turn.live = result.is_ok().then_some((store, instance));

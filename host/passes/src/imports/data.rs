@@ -1,10 +1,9 @@
-//! The records and variants that cross the boundary, and their counterparts in the IR.
+//! Converts between the WIT's records and variants and their counterparts in the IR, and charges for the copies.
 
 use tensorcell_ir::{self as ir, Bytes, DType, Dim};
-use tensorcell_sandbox::{ErrorKind, Meter};
-use wasmtime::component::{ComponentType, Lift, Lower};
+use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
 
-use crate::editor::Answer;
+use crate::wit::graph::{AttributeValue, Dimension, Tensor};
 
 /// No real tensor has more axes, and every type rule pays for each.
 const MAX_RANK: usize = 64;
@@ -13,54 +12,8 @@ const MAX_NAME_BYTES: usize = 16 << 10;
 /// Copies of a module, such as those of the numeric check, share its tensors but not its lists.
 const LIST_COPIES: usize = 3;
 
-#[derive(ComponentType, Lift, Lower)]
-#[component(variant)]
-pub(crate) enum Dimension {
-    #[component(name = "fixed")]
-    Fixed(i64),
-    #[component(name = "symbolic")]
-    Symbolic(String),
-    #[component(name = "unknown")]
-    Unknown,
-}
-
-#[derive(ComponentType, Lift, Lower)]
-#[component(record)]
-pub(crate) struct Tensor {
-    #[component(name = "element-type")]
-    element_type: u32,
-    shape: Vec<u64>,
-    data: Vec<u8>,
-}
-
-#[derive(ComponentType, Lift, Lower)]
-#[component(variant)]
-pub(crate) enum AttributeValue {
-    #[component(name = "integer")]
-    Integer(i64),
-    #[component(name = "real")]
-    Real(f32),
-    #[component(name = "text")]
-    Text(String),
-    #[component(name = "tensor")]
-    Tensor(Tensor),
-    #[component(name = "integers")]
-    Integers(Vec<i64>),
-    #[component(name = "reals")]
-    Reals(Vec<f32>),
-    #[component(name = "texts")]
-    Texts(Vec<String>),
-}
-
-#[derive(ComponentType, Lift, Lower)]
-#[component(record)]
-pub(crate) struct Attribute {
-    pub name: String,
-    pub value: AttributeValue,
-}
-
 /// Pays for a copy that is about to go to the guest, and refuses one that could not fit there.
-pub(crate) fn charge_copy(meter: &mut Meter, bytes: usize) -> Answer<()> {
+pub(crate) fn charge_copy(meter: &mut Meter, bytes: usize) -> HostResult<()> {
     meter.charge(bytes as u64)?;
     meter.allocate(bytes)?;
     meter.release(bytes);
@@ -68,29 +21,29 @@ pub(crate) fn charge_copy(meter: &mut Meter, bytes: usize) -> Answer<()> {
 }
 
 /// Pays for data from the guest that the model will keep.
-pub(crate) fn charge_kept(meter: &mut Meter, bytes: usize) -> Answer<()> {
+pub(crate) fn charge_kept(meter: &mut Meter, bytes: usize) -> HostResult<()> {
     meter.charge(bytes as u64)?;
     meter.allocate(bytes)
 }
 
 /// Checks and pays for a name that the model will keep.
-pub(crate) fn charge_name(meter: &mut Meter, name: &str) -> Answer<()> {
+pub(crate) fn charge_name(meter: &mut Meter, name: &str) -> HostResult<()> {
     if name.len() > MAX_NAME_BYTES {
         return Err(ErrorKind::misuse(format!("a name has at most {MAX_NAME_BYTES} bytes, not {}", name.len())));
     }
     charge_kept(meter, name.len())
 }
 
-pub(crate) fn text(meter: &mut Meter, text: &str) -> Answer<String> {
+pub(crate) fn text(meter: &mut Meter, text: &str) -> HostResult<String> {
     charge_copy(meter, text.len()).map(|()| text.to_owned())
 }
 
-pub(crate) fn element_type(number: u32) -> Answer<DType> {
+pub(crate) fn element_type(number: u32) -> HostResult<DType> {
     let known = DType::from_number(number.into()).filter(|&dtype| dtype != DType::Undefined);
     known.ok_or_else(|| ErrorKind::misuse(format!("{number} is not an element type")))
 }
 
-pub(crate) fn check_rank(rank: usize) -> Answer<()> {
+pub(crate) fn check_rank(rank: usize) -> HostResult<()> {
     if rank > MAX_RANK {
         Err(ErrorKind::misuse(format!("a shape has at most {MAX_RANK} axes, not {rank}")))
     } else {
@@ -98,13 +51,13 @@ pub(crate) fn check_rank(rank: usize) -> Answer<()> {
     }
 }
 
-pub(crate) fn shape(sizes: &[u64]) -> Answer<ir::Shape> {
+pub(crate) fn shape(sizes: &[u64]) -> HostResult<ir::Shape> {
     check_rank(sizes.len())?;
     sizes.iter().map(|&size| usize::try_from(size).map_err(ErrorKind::misuse)).collect()
 }
 
 impl Dimension {
-    pub fn from_ir(meter: &mut Meter, dim: &Dim) -> Answer<Self> {
+    pub fn from_ir(meter: &mut Meter, dim: &Dim) -> HostResult<Self> {
         Ok(match dim {
             Dim::Known(size) => Self::Fixed(*size),
             Dim::Symbolic(_) => Self::Symbolic(text(meter, &dim.to_string())?),
@@ -112,12 +65,12 @@ impl Dimension {
         })
     }
 
-    pub fn list(meter: &mut Meter, dims: &[Dim]) -> Answer<Vec<Self>> {
+    pub fn list(meter: &mut Meter, dims: &[Dim]) -> HostResult<Vec<Self>> {
         meter.charge_each(dims.len(), 5 * crate::editor::FUEL_PER_VISIT)?;
         dims.iter().map(|dim| Self::from_ir(meter, dim)).collect()
     }
 
-    pub fn into_ir(self, meter: &mut Meter) -> Answer<Dim> {
+    pub fn into_ir(self, meter: &mut Meter) -> HostResult<Dim> {
         match self {
             Self::Fixed(size @ 0..) => Ok(Dim::Known(size)),
             Self::Fixed(size) => Err(ErrorKind::misuse(format!("{size} is not a size"))),
@@ -128,7 +81,7 @@ impl Dimension {
 }
 
 impl Tensor {
-    pub fn from_ir(meter: &mut Meter, tensor: &ir::Tensor) -> Answer<Option<Self>> {
+    pub fn from_ir(meter: &mut Meter, tensor: &ir::Tensor) -> HostResult<Option<Self>> {
         if tensor.dtype() == DType::String {
             return Ok(None);
         }
@@ -137,7 +90,7 @@ impl Tensor {
         Ok(Some(Self { element_type: tensor.dtype() as u32, shape, data: tensor.bytes().to_vec() }))
     }
 
-    pub fn into_ir(self, meter: &mut Meter) -> Answer<ir::Tensor> {
+    pub fn into_ir(self, meter: &mut Meter) -> HostResult<ir::Tensor> {
         charge_kept(meter, self.data.len() + 8 * self.shape.len())?;
         let dtype = element_type(self.element_type)?;
         if dtype == DType::Bool && self.data.iter().any(|&byte| byte > 1) {
@@ -149,7 +102,7 @@ impl Tensor {
 
 impl AttributeValue {
     /// Nothing for a value that is not plain data.
-    pub fn from_ir(meter: &mut Meter, value: &ir::AttributeValue) -> Answer<Option<Self>> {
+    pub fn from_ir(meter: &mut Meter, value: &ir::AttributeValue) -> HostResult<Option<Self>> {
         use ir::AttributeValue as Ir;
         charge_copy(meter, attribute_size(value))?;
         let lossy = |bytes: &Bytes| String::from_utf8_lossy(bytes).into_owned();
@@ -165,7 +118,7 @@ impl AttributeValue {
         })
     }
 
-    pub fn into_ir(self, meter: &mut Meter) -> Answer<ir::AttributeValue> {
+    pub fn into_ir(self, meter: &mut Meter) -> HostResult<ir::AttributeValue> {
         use ir::AttributeValue as Ir;
         if let Self::Texts(texts) = &self {
             // Each has an allocation of its own, and is held twice while it is converted.

@@ -1,11 +1,12 @@
-//! The functions of the WIT interface `measure`.
+//! The WIT interface `measure`.
 
 use std::time::Duration;
 
-use tensorcell_sandbox::{Imports, Meter};
+use tensorcell_sandbox::{HostResult, Meter, Metered};
 
 use crate::check::{Checking, Quota, Ranges};
-use crate::editor::{Answer, Editor, FUEL_PER_VISIT};
+use crate::editor::{Editor, FUEL_PER_VISIT};
+use crate::wit;
 
 /// What a pass needs to have the model run, and what came of that.
 pub(crate) struct Measurement {
@@ -22,19 +23,22 @@ impl Measurement {
     }
 }
 
-pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> {
-    imports.define("value-ranges", |editor, meter, (values,): (Vec<u32>,)| {
-        meter.charge_each(values.len(), FUEL_PER_VISIT)?;
-        let values = values.into_iter().map(|value| editor.value(value)).collect::<Answer<Vec<_>>>()?;
-        let ranges = editor.ranges(meter)?;
-        Ok((Vec::from_iter(values.into_iter().map(|value| ranges.get(value))),))
-    })?;
-    imports.define("model-runs", |editor, meter, (): ()| Ok((editor.ranges(meter)?.gap.is_none(),)))
+impl wit::measure::Host for Metered<'_, Editor> {
+    fn model_runs(&mut self) -> HostResult<bool> {
+        Ok(self.host.ranges(self.meter)?.gap.is_none())
+    }
+
+    fn value_ranges(&mut self, values: Vec<u32>) -> HostResult<Vec<Option<(f64, f64)>>> {
+        self.meter.charge_each(values.len(), FUEL_PER_VISIT)?;
+        let values = values.into_iter().map(|value| self.host.value(value)).collect::<HostResult<Vec<_>>>()?;
+        let ranges = self.host.ranges(self.meter)?;
+        Ok(Vec::from_iter(values.into_iter().map(|value| ranges.get(value))))
+    }
 }
 
 impl Editor {
     /// The model runs once for a pass, as it was when the pass began, and under the limits of the numeric check.
-    fn ranges(&mut self, meter: &mut Meter) -> Answer<&Ranges> {
+    fn ranges(&mut self, meter: &mut Meter) -> HostResult<&Ranges> {
         let measurement = &mut self.measurement;
         if measurement.ranges.is_none() {
             let allowance = measurement.quota.allowance();

@@ -1,43 +1,45 @@
-//! The functions of the WIT interfaces `graph`, `types`, `edit`, `variables` and `measure`.
+//! The host functions that passes and partitioners import: one file for each WIT interface.
+//!
+//! To add one, declare it in `wit/`, and implement the method that the compiler then asks for. See [`Metered`] for
+//! what a method must do.
+//!
+//! [`Metered`]: tensorcell_sandbox::Metered
 
 pub(crate) mod data;
 mod edit;
+mod graph;
 mod measure;
-mod nodes;
-mod patterns;
-mod structure;
 mod types;
-mod values;
 mod variables;
-mod weights;
 
+pub(crate) use graph::Patterns;
 pub(crate) use measure::Measurement;
-pub(crate) use patterns::Patterns;
-use tensorcell_sandbox::{Host, Imports};
+use tensorcell_sandbox::{Guest, Host, HostResult, Imports};
 pub(crate) use types::Types;
 
 use crate::editor::Editor;
+use crate::wit;
 
 impl Host for Editor {
-    fn define(interface: &str, imports: &mut Imports<'_, Self>) -> wasmtime::Result<bool> {
-        match interface {
-            "graph" => {
-                nodes::define(imports)?;
-                values::define(imports)?;
-                weights::define(imports)?;
-                structure::define_questions(imports)?;
-                patterns::define(imports)?;
-            }
-            "types" => types::define(imports)?,
-            "edit" => {
-                imports.guard(Editor::check_editable);
-                edit::define(imports)?;
-                structure::define_edits(imports)?;
-            }
-            "variables" => variables::define(imports)?,
-            "measure" => measure::define(imports)?,
+    fn define(interface: &str, imports: &mut Imports<'_, Guest<Self>>) -> wasmtime::Result<bool> {
+        let add = match interface {
+            "graph" => wit::graph::add_to_linker_instance::<_, Guest<Self>>,
+            "types" => wit::types::add_to_linker_instance::<_, Guest<Self>>,
+            "edit" => wit::edit::add_to_linker_instance::<_, Guest<Self>>,
+            "variables" => wit::variables::add_to_linker_instance::<_, Guest<Self>>,
+            "measure" => wit::measure::add_to_linker_instance::<_, Guest<Self>>,
             _ => return Ok(false),
-        }
+        };
+        add(imports, Guest::metered)?;
         Ok(true)
+    }
+
+    /// Functions that change the model. A new one in either interface counts as such unless it is listed.
+    fn is_guarded(interface: &str, function: &str) -> bool {
+        matches!(interface, "edit" | "variables") && !matches!(function, "is-auxiliary" | "variable-options")
+    }
+
+    fn guard(&self) -> HostResult<()> {
+        self.check_editable()
     }
 }

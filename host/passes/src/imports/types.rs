@@ -2,11 +2,13 @@
 
 use foldhash::HashMap;
 use tensorcell_ir::{AttributeValue, DType, Type, text::print_type};
-use tensorcell_sandbox::{ErrorKind, Imports, Meter};
+use tensorcell_sandbox::{ErrorKind, HostResult, Meter, Metered};
 
-use super::data::{Dimension, charge_kept, text};
-use crate::editor::{Answer, Editor, FUEL_PER_VISIT};
+use super::data::{charge_kept, text};
+use crate::editor::{Editor, FUEL_PER_VISIT};
 use crate::inference::weight;
+use crate::wit;
+use crate::wit::graph::Dimension;
 
 /// The types that a guest has asked for, each once.
 #[derive(Default)]
@@ -16,7 +18,7 @@ pub(crate) struct Types {
 }
 
 impl Types {
-    fn id(&mut self, meter: &mut Meter, ty: Type) -> Answer<u32> {
+    fn id(&mut self, meter: &mut Meter, ty: Type) -> HostResult<u32> {
         meter.charge_each(weight(&ty), 2 * FUEL_PER_VISIT)?;
         if let Some(&id) = self.ids.get(&ty) {
             return Ok(id);
@@ -28,7 +30,7 @@ impl Types {
         Ok(id)
     }
 
-    fn get(&self, id: u32) -> Answer<&Type> {
+    fn get(&self, id: u32) -> HostResult<&Type> {
         self.by_id.get(id as usize).ok_or_else(|| ErrorKind::misuse(format!("{id} is not a type of this call")))
     }
 }
@@ -45,39 +47,59 @@ fn of_attribute(value: &AttributeValue) -> Option<Type> {
     })
 }
 
-pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> {
-    imports.define("of-value", |editor, meter, (value,): (u32,)| {
-        let inferred = editor.fact(meter, value)?.ty.clone();
+impl wit::types::Host for Metered<'_, Editor> {
+    fn of_value(&mut self, value: u32) -> HostResult<u32> {
+        let inferred = self.host.fact(self.meter, value)?.ty.clone();
         // Inference takes a plain value for a tensor without axes.
-        let declared = editor.module[editor.value(value)?].declared.as_deref();
+        let declared = self.host.module[self.host.value(value)?].declared.as_deref();
         let ty = declared.filter(|ty| ty.is_pod() && ty.agrees(&inferred)).cloned().unwrap_or(inferred);
-        Ok((editor.types.id(meter, ty)?,))
-    })?;
-    imports.define("of-attribute", |editor, meter, (node, name): (u32, String)| {
-        let attributes = &editor.module[editor.node(node)?].attributes;
-        meter.charge_each(attributes.0.len() + name.len(), 1)?;
+        self.host.types.id(self.meter, ty)
+    }
+
+    fn of_attribute(&mut self, node: u32, name: String) -> HostResult<Option<u32>> {
+        let attributes = &self.host.module[self.host.node(node)?].attributes;
+        self.meter.charge_each(attributes.0.len() + name.len(), 1)?;
         let ty = attributes.get(&name).and_then(of_attribute);
-        Ok((ty.map(|ty| editor.types.id(meter, ty)).transpose()?,))
-    })?;
-    imports.define("kind", |editor, meter, (ty,): (u32,)| Ok((text(meter, editor.types.get(ty)?.kind())?,)))?;
-    imports.define("is-pod", |editor, _, (ty,): (u32,)| Ok((editor.types.get(ty)?.is_pod(),)))?;
-    imports.define("is-tensor", |editor, _, (ty,): (u32,)| Ok((editor.types.get(ty)?.is_tensor(),)))?;
-    imports.define("is-composite", |editor, _, (ty,): (u32,)| Ok((editor.types.get(ty)?.is_composite(),)))?;
-    imports.define("element-type", |editor, _, (ty,): (u32,)| Ok((editor.types.get(ty)?.dtype() as u32,)))?;
-    imports.define("shape", |editor, meter, (ty,): (u32,)| {
-        let Some(dims) = editor.types.get(ty)?.elements().and_then(|ty| ty.dims.as_ref()) else { return Ok((None,)) };
-        Ok((Some(Dimension::list(meter, dims)?),))
-    })?;
-    imports.define("levels", |editor, _, (ty,): (u32,)| {
-        Ok((if let Type::Ragged(_, levels) = editor.types.get(ty)? { *levels as u32 } else { 0 },))
-    })?;
-    imports.define("parts", |editor, meter, (ty,): (u32,)| {
-        let whole = editor.types.get(ty)?.clone();
-        Ok((whole.parts().iter().map(|part| editor.types.id(meter, part.clone())).collect::<Answer<Vec<_>>>()?,))
-    })?;
-    imports.define("text", |editor, meter, (ty,): (u32,)| {
-        let ty = editor.types.get(ty)?;
-        meter.charge_each(weight(ty) + 10, 10 * FUEL_PER_VISIT)?;
-        Ok((text(meter, &print_type(ty))?,))
-    })
+        ty.map(|ty| self.host.types.id(self.meter, ty)).transpose()
+    }
+
+    fn kind(&mut self, ty: u32) -> HostResult<String> {
+        text(self.meter, self.host.types.get(ty)?.kind())
+    }
+
+    fn is_pod(&mut self, ty: u32) -> HostResult<bool> {
+        Ok(self.host.types.get(ty)?.is_pod())
+    }
+
+    fn is_tensor(&mut self, ty: u32) -> HostResult<bool> {
+        Ok(self.host.types.get(ty)?.is_tensor())
+    }
+
+    fn is_composite(&mut self, ty: u32) -> HostResult<bool> {
+        Ok(self.host.types.get(ty)?.is_composite())
+    }
+
+    fn element_type(&mut self, ty: u32) -> HostResult<u32> {
+        Ok(self.host.types.get(ty)?.dtype() as u32)
+    }
+
+    fn shape(&mut self, ty: u32) -> HostResult<Option<Vec<Dimension>>> {
+        let Some(dims) = self.host.types.get(ty)?.elements().and_then(|ty| ty.dims.as_ref()) else { return Ok(None) };
+        Ok(Some(Dimension::list(self.meter, dims)?))
+    }
+
+    fn levels(&mut self, ty: u32) -> HostResult<u32> {
+        Ok(if let Type::Ragged(_, levels) = self.host.types.get(ty)? { *levels as u32 } else { 0 })
+    }
+
+    fn parts(&mut self, ty: u32) -> HostResult<Vec<u32>> {
+        let whole = self.host.types.get(ty)?.clone();
+        whole.parts().iter().map(|part| self.host.types.id(self.meter, part.clone())).collect()
+    }
+
+    fn text(&mut self, ty: u32) -> HostResult<String> {
+        let ty = self.host.types.get(ty)?;
+        self.meter.charge_each(weight(ty) + 10, 10 * FUEL_PER_VISIT)?;
+        text(self.meter, &print_type(ty))
+    }
 }

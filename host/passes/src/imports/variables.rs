@@ -1,60 +1,62 @@
-//! The functions of the WIT interface `variables`.
+//! The WIT interface `variables`.
 
 use tensorcell_ir::{Dims, Module, Op, TensorType, Variable};
-use tensorcell_sandbox::{ErrorKind, Imports, Meter};
+use tensorcell_sandbox::{ErrorKind, HostResult, Metered};
 
-use super::data::{self, Dimension, Tensor, charge_kept, charge_name, text};
-use super::edit::VALUE_BYTES;
-use super::structure::ports;
-use crate::editor::{Answer, Editor, FUEL_PER_VISIT};
+use super::data::{self, charge_kept, charge_name, text};
+use super::edit::{VALUE_BYTES, ports};
+use crate::editor::{Editor, FUEL_PER_VISIT};
+use crate::wit;
+use crate::wit::graph::{Dimension, Tensor};
 
-pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> {
-    imports.define("is-auxiliary", |editor, _, (value,): (u32,)| {
-        Ok((editor.module[editor.value(value)?].variable.as_ref().is_some_and(|variable| variable.auxiliary),))
-    })?;
-    imports.define("variable-options", |editor, meter, (value,): (u32,)| {
-        let options = editor.module[editor.value(value)?].variable.iter().flat_map(|variable| &variable.options);
-        Ok((options.map(|(key, value)| Ok((text(meter, key)?, text(meter, value)?))).collect::<Answer<Vec<_>>>()?,))
-    })?;
-    imports.guard(Editor::check_editable);
-    imports.define("add-variable", add_variable)?;
-    imports.define("declare", declare)?;
-    imports.define("remove-input", |editor, meter, (input,): (u32,)| {
-        let input = ports(editor, meter, &[input])?[0];
-        editor.module.remove_input(input).map_err(ErrorKind::misuse)
-    })?;
-    imports.define("remove-opset", |editor, meter, (domain,): (String,)| {
-        meter.charge_each(editor.module.node_bound() + domain.len(), FUEL_PER_VISIT)?;
+impl wit::variables::Host for Metered<'_, Editor> {
+    fn is_auxiliary(&mut self, value: u32) -> HostResult<bool> {
+        Ok(self.host.module[self.host.value(value)?].variable.as_ref().is_some_and(|variable| variable.auxiliary))
+    }
+
+    fn variable_options(&mut self, value: u32) -> HostResult<Vec<(String, String)>> {
+        let options = self.host.module[self.host.value(value)?].variable.iter().flat_map(|variable| &variable.options);
+        options.map(|(key, value)| Ok((text(self.meter, key)?, text(self.meter, value)?))).collect()
+    }
+
+    fn add_variable(&mut self, name: String, auxiliary: bool, data: Tensor) -> HostResult<u32> {
+        let module = &mut self.host.module;
+        self.meter.charge_each(module.value_bound(), 1 + name.len() as u64 / 16)?;
+        charge_name(self.meter, &name)?;
+        charge_kept(self.meter, 2 * VALUE_BYTES)?;
+        let ports = module[Module::MAIN].inputs.iter().chain(&module[Module::MAIN].outputs).copied();
+        if name.is_empty() || ports.chain(module.weights(Module::MAIN)).any(|value| module[value].name == name) {
+            return Err(ErrorKind::misuse(format!("a variable needs a name of its own, which {name:?} is not")));
+        }
+        let value = module.push_constant(Module::MAIN, name.into(), data.into_ir(self.meter)?.into());
+        module.label_variable(value, Variable { auxiliary, options: Vec::new() });
+        Ok(value.0)
+    }
+
+    fn declare(&mut self, value: u32, dtype: u32, dims: Option<Vec<Dimension>>) -> HostResult<()> {
+        self.host.refresh(self.meter)?;
+        let (value, rank) = (ports(self.host, self.meter, &[value])?[0], dims.as_ref().map_or(0, Vec::len));
+        data::check_rank(rank)?;
+        charge_kept(self.meter, VALUE_BYTES + 256 * rank)?;
+        let dims = dims
+            .map(|dims| dims.into_iter().map(|dim| dim.into_ir(self.meter)).collect::<HostResult<Dims>>())
+            .transpose()?;
+        let ty = TensorType { dtype: data::element_type(dtype)?, dims };
+        self.host.module.declare_port(value, ty.into()).map_err(ErrorKind::misuse)
+    }
+
+    fn remove_input(&mut self, input: u32) -> HostResult<()> {
+        let input = ports(self.host, self.meter, &[input])?[0];
+        self.host.module.remove_input(input).map_err(ErrorKind::misuse)
+    }
+
+    fn remove_opset(&mut self, domain: String) -> HostResult<()> {
+        self.meter.charge_each(self.host.module.node_bound() + domain.len(), FUEL_PER_VISIT)?;
         let domain = Op::new(&domain, "").domain;
-        if let Some((op, _)) = editor.module.census().into_iter().find(|(op, _)| op.domain == domain) {
+        if let Some((op, _)) = self.host.module.census().into_iter().find(|(op, _)| op.domain == domain) {
             return Err(ErrorKind::misuse(format!("the model still has {op}")));
         }
-        editor.module.header.opsets.0.retain(|(own, _)| Op::new(own, "").domain != domain);
+        self.host.module.header.opsets.0.retain(|(own, _)| Op::new(own, "").domain != domain);
         Ok(())
-    })
-}
-
-fn add_variable(editor: &mut Editor, meter: &mut Meter, new: (String, bool, Tensor)) -> Answer<(u32,)> {
-    let ((name, auxiliary, data), module) = (new, &mut editor.module);
-    meter.charge_each(module.value_bound(), 1 + name.len() as u64 / 16)?;
-    charge_name(meter, &name)?;
-    charge_kept(meter, 2 * VALUE_BYTES)?;
-    let ports = module[Module::MAIN].inputs.iter().chain(&module[Module::MAIN].outputs).copied();
-    if name.is_empty() || ports.chain(module.weights(Module::MAIN)).any(|value| module[value].name == name) {
-        return Err(ErrorKind::misuse(format!("a variable needs a name of its own, which {name:?} is not")));
     }
-    let value = module.push_constant(Module::MAIN, name.into(), data.into_ir(meter)?.into());
-    module.label_variable(value, Variable { auxiliary, options: Vec::new() });
-    Ok((value.0,))
-}
-
-fn declare(editor: &mut Editor, meter: &mut Meter, new: (u32, u32, Option<Vec<Dimension>>)) -> Answer<()> {
-    let (value, dtype, dims) = new;
-    editor.refresh(meter)?;
-    let (value, rank) = (ports(editor, meter, &[value])?[0], dims.as_ref().map_or(0, Vec::len));
-    data::check_rank(rank)?;
-    charge_kept(meter, VALUE_BYTES + 256 * rank)?;
-    let dims = dims.map(|dims| dims.into_iter().map(|dim| dim.into_ir(meter)).collect::<Answer<Dims>>()).transpose()?;
-    let ty = TensorType { dtype: data::element_type(dtype)?, dims };
-    editor.module.declare_port(value, ty.into()).map_err(ErrorKind::misuse)
 }

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use tensorcell_ir::{DType, Dim, Fact, Facts, Type};
 use tensorcell_ops::{self as ops, Call, Foreign, Inputs, Kernel, Operator, Output};
-use tensorcell_sandbox::{self as sandbox, Cancel, ErrorKind, Loan, OperatorInfo, Plugin, Resident, Running, Workload};
+use tensorcell_sandbox::{
+    self as sandbox, BorrowedBuffers, Cancel, ErrorKind, OperatorInfo, Plugin, Resident, Running, Workload,
+};
 
 use super::operands::{Node, Operands, Sink, Task};
 use super::rule_time::RuleTime;
@@ -81,7 +83,7 @@ impl Guest {
         let task = Task::Rule { symbols: Default::default(), types: vec![None; call.outputs] };
         let inputs = call.inputs.iter().map(|input| input.cloned()).collect();
         let operands = Operands { node: Node::of(call), inputs, task };
-        let inferred = self.call(operands, Workload::default(), Loan::default(), |guest| {
+        let inferred = self.call(operands, Workload::default(), BorrowedBuffers::default(), |guest| {
             match guest.invoke("operators", "infer", (&*self.name,))? {
                 (Ok(()),) => guest.with_host(|operands, _| operands.take_types()).map(Ok),
                 (Err::<(), String>(message),) => Ok(Err(message)),
@@ -92,25 +94,25 @@ impl Guest {
     }
 
     fn compute(&self, node: &Arc<Node>, inputs: Inputs<'_>, outputs: &mut [Output<'_>]) -> ops::Result<()> {
-        let (mut facts, mut loan, mut sinks) = (Vec::new(), Loan::default(), Vec::new());
+        let (mut facts, mut buffers, mut sinks) = (Vec::new(), BorrowedBuffers::default(), Vec::new());
         let (mut elements, mut made) = (0, 0);
         for input in inputs.0 {
             facts.push(input.map(|view| Fact::tensor(view.dtype, view.shape.iter().map(|&size| Dim::from(size)))));
-            loan.sources.push(input.map_or(&[], |view| view.bytes));
+            buffers.sources.push(input.map_or(&[], |view| view.bytes));
             elements += input.map_or(0, |view| view.bytes.len() * 8 / view.dtype.bits().max(1));
         }
         for Output { dtype, shape, bytes } in outputs.iter_mut() {
             sinks.push(Sink { dtype: *dtype, shape: (*shape).into(), size: bytes.len(), written: 0 });
             made += bytes.len() * 8 / dtype.bits().max(1);
-            loan.sinks.push(bytes);
+            buffers.sinks.push(bytes);
         }
-        let sizes = Vec::from_iter(loan.sources.iter().map(|bytes| bytes.len()));
+        let sizes = Vec::from_iter(buffers.sources.iter().map(|bytes| bytes.len()));
         let (read, written) = (sizes.iter().sum::<usize>(), sinks.iter().map(|sink| sink.size).sum::<usize>());
         let surplus = written.saturating_sub(MOST_GROWTH * read);
         let items = (elements + made.min(MOST_GROWTH * elements)) as u64 / ELEMENTS_PER_ITEM;
         let workload = Workload { items, edges: 0, bytes: (read + written - surplus) as u64 };
         let operands = Operands { node: node.clone(), inputs: facts, task: Task::Kernel { sizes, sinks } };
-        self.call(operands, workload, loan, |guest| {
+        self.call(operands, workload, buffers, |guest| {
             if surplus > 0 {
                 guest.with_host(|_, meter| meter.allocate(surplus))?;
             }
@@ -129,7 +131,7 @@ impl Guest {
         &self,
         operands: Operands,
         workload: Workload,
-        loan: Loan<'_>,
+        buffers: BorrowedBuffers<'_>,
         work: impl FnOnce(&mut Running<'_, Operands>) -> wasmtime::Result<R>,
     ) -> ops::Result<R> {
         let foreign =
@@ -149,7 +151,7 @@ impl Guest {
         let task = Some(&*self.task);
         let series = share.map(|_| rule_time.series());
         let call = sandbox::Call { task, workload, series, cancel: Cancel::current(), ..Default::default() };
-        let outcome = resident.call(operands, call, loan, work);
+        let outcome = resident.call(operands, call, buffers, work);
         if let Some(share) = share {
             rule_time.record(outcome.usage.counted, share, outcome.result.as_ref().err().map(|error| &error.kind));
         }

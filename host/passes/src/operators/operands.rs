@@ -1,14 +1,16 @@
-//! The functions of the WIT interface `operands`.
+//! The WIT interface `operands`.
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use tensorcell_ir::{Attributes, DType, Dim, Fact, Facts, Shape, Site, TensorType};
-use tensorcell_sandbox::{ErrorKind, Host, Imports, Meter};
+use tensorcell_sandbox::{BufferRange, ErrorKind, Guest, Host, HostResult, Imports, Meter, Metered};
 use wasmtime::component::WasmList;
 
-use crate::editor::{Answer, FUEL_PER_EDIT, FUEL_PER_VISIT};
-use crate::imports::data::{self, AttributeValue, Dimension};
+use crate::editor::{FUEL_PER_EDIT, FUEL_PER_VISIT};
+use crate::imports::data;
+use crate::wit;
+use crate::wit::graph::{AttributeValue, Dimension};
 
 /// A copy takes about a nanosecond for this many bytes.
 const BYTES_PER_FUEL: usize = 8;
@@ -64,35 +66,35 @@ fn only_in(place: &str) -> ErrorKind {
 
 impl Operands {
     /// What the rule gave, once it has ended.
-    pub fn take_types(&mut self) -> Answer<Facts> {
+    pub fn take_types(&mut self) -> HostResult<Facts> {
         let Task::Rule { types, .. } = std::mem::take(&mut self.task) else { return Err(only_in("a rule")) };
         let missing = |index| ErrorKind::misuse(format!("its rule gives output {index} no type"));
         types.into_iter().enumerate().map(|(index, fact)| fact.ok_or_else(|| missing(index))).collect()
     }
 
     /// Outputs hold leftovers until they are written, so each must be filled to its end.
-    pub fn check_written(&mut self) -> Answer<()> {
+    pub fn check_written(&mut self) -> HostResult<()> {
         match self.sinks()?.iter().enumerate().find(|(_, sink)| sink.written != sink.size) {
             Some((index, sink)) => Err(sink.wrong_length(index, sink.written)),
             None => Ok(()),
         }
     }
 
-    fn input(&self, index: u32) -> Answer<&Fact> {
+    fn input(&self, index: u32) -> HostResult<&Fact> {
         let input = self.inputs.get(index as usize).and_then(Option::as_ref);
         input.ok_or_else(|| ErrorKind::misuse(format!("the node has no input {index}")))
     }
 
-    fn sinks(&mut self) -> Answer<&mut [Sink]> {
+    fn sinks(&mut self) -> HostResult<&mut [Sink]> {
         if let Task::Kernel { sinks, .. } = &mut self.task { Ok(sinks) } else { Err(only_in("a kernel")) }
     }
 
-    fn sink(&mut self, index: u32) -> Answer<&Sink> {
+    fn sink(&mut self, index: u32) -> HostResult<&Sink> {
         self.sinks()?.get(index as usize).ok_or_else(|| ErrorKind::misuse(format!("the node has no output {index}")))
     }
 
     /// Dimensions for the guest. Symbolic ones are noted, so that it can give them back.
-    fn show(&mut self, meter: &mut Meter, dims: Vec<Dim>) -> Answer<Vec<Dimension>> {
+    fn show(&mut self, meter: &mut Meter, dims: Vec<Dim>) -> HostResult<Vec<Dimension>> {
         meter.charge_each(dims.len(), FUEL_PER_VISIT)?;
         let show = |dim: Dim| {
             let shown = Dimension::from_ir(meter, &dim)?;
@@ -110,7 +112,7 @@ impl Operands {
         dims.into_iter().map(show).collect()
     }
 
-    fn resolve(&self, meter: &mut Meter, dimension: Dimension) -> Answer<Dim> {
+    fn resolve(&self, meter: &mut Meter, dimension: Dimension) -> HostResult<Dim> {
         let Task::Rule { symbols, .. } = &self.task else { return Err(only_in("a rule")) };
         match dimension {
             Dimension::Fixed(size) => Ok(Dim::Known(size)),
@@ -123,38 +125,44 @@ impl Operands {
         }
     }
 
-    fn combine(&mut self, meter: &mut Meter, (how, a, b): (String, Dimension, Dimension)) -> Answer<(Dimension,)> {
-        meter.charge(FUEL_PER_EDIT + how.len() as u64)?;
-        let (a, b) = (self.resolve(meter, a)?, self.resolve(meter, b)?);
-        let dim = match (how.as_str(), a.known(), b.known()) {
-            ("+", ..) => &a + &b,
-            ("-", ..) => &a - &b,
-            ("*", ..) => &a * &b,
-            ("/", _, Some(divisor)) => a.div_floor(divisor),
-            ("/", ..) => a.div_exact(&b).unwrap_or(Dim::Unknown),
-            ("broadcast", Some(1), _) => b,
-            ("broadcast", _, Some(1)) => a,
-            ("broadcast", Some(_), Some(_)) if a != b => Dim::Unknown,
-            ("broadcast", Some(_), _) => a,
-            ("broadcast", _, Some(_)) => b,
-            ("broadcast", ..) => a.broadcast(&b),
-            _ => return Err(ErrorKind::misuse(format!("`{how}` is not +, -, *, / or broadcast"))),
-        };
-        Ok((self.show(meter, vec![dim])?.remove(0),))
+    /// Checks and charges for a read of an input, and returns the bytes that it covers.
+    fn input_range(&self, meter: &mut Meter, index: u32, offset: u64, length: u32) -> HostResult<BufferRange> {
+        self.input(index)?;
+        let Task::Kernel { sizes, .. } = &self.task else { return Err(only_in("a kernel")) };
+        let within = |position: u64| position.min(sizes[index as usize] as u64) as usize;
+        let bytes = within(offset)..within(offset.saturating_add(length.into()));
+        meter.charge_each(bytes.len() / BYTES_PER_FUEL, 1)?;
+        Ok(BufferRange { buffer: index as usize, bytes })
     }
 
-    fn set_type(&mut self, meter: &mut Meter, (index, dtype, shape): (u32, u32, Vec<Dimension>)) -> Answer<()> {
-        data::check_rank(shape.len())?;
-        meter.charge_each(shape.len(), FUEL_PER_VISIT)?;
-        let dims = shape.into_iter().map(|dimension| self.resolve(meter, dimension)).collect::<Answer<Vec<_>>>()?;
-        let (dtype, is_negative) = (data::element_type(dtype)?, dims.iter().any(|dim| dim.known().unwrap_or(0) < 0));
-        let fact = Fact::tensor(dtype, dims);
-        if dtype == DType::String || is_negative {
-            return Err(ErrorKind::misuse(format!("output {index} cannot be {}", fact.ty)));
+    /// Checks and charges for appending `length` bytes to an output, and returns where they go. An output that the
+    /// node does not have is ignored.
+    fn output_range(
+        &mut self,
+        meter: &mut Meter,
+        index: u32,
+        dtype: u32,
+        shape: &[u64],
+        length: usize,
+    ) -> HostResult<Option<BufferRange>> {
+        let index = index as usize;
+        meter.charge_each(shape.len() + length / BYTES_PER_FUEL, 1)?;
+        let Some(sink) = self.sinks()?.get_mut(index) else { return Ok(None) };
+        let dtype = data::element_type(dtype)?;
+        let shape = data::shape(shape)?;
+        if dtype != sink.dtype || shape != sink.shape {
+            let given = tensor_type(dtype, &shape);
+            let expected = tensor_type(sink.dtype, &sink.shape);
+            return Err(ErrorKind::misuse(format!(
+                "the kernel gave {given} for output {index}, but the rule {expected}"
+            )));
         }
-        let Task::Rule { types, .. } = &mut self.task else { return Err(only_in("a rule")) };
-        types.get_mut(index as usize).into_iter().for_each(|slot| *slot = Some(fact.clone()));
-        Ok(())
+        let offset = sink.written;
+        sink.written += length;
+        if sink.written > sink.size {
+            return Err(sink.wrong_length(index, sink.written));
+        }
+        Ok(Some(BufferRange { buffer: index, bytes: offset..sink.written }))
     }
 }
 
@@ -166,59 +174,137 @@ impl Sink {
 }
 
 impl Host for Operands {
-    fn define(interface: &str, imports: &mut Imports<'_, Self>) -> wasmtime::Result<bool> {
+    fn define(interface: &str, imports: &mut Imports<'_, Guest<Self>>) -> wasmtime::Result<bool> {
         if interface != "operands" {
             return Ok(false);
         }
-        imports.define("domain-version", |it, _, ()| Ok((it.node.version,)))?;
-        imports.define("read-attribute", |it, meter, (name,): (String,)| {
-            meter.charge_each(name.len() + it.node.attributes.0.len(), FUEL_PER_VISIT)?;
-            Ok((it.node.attributes.get(&name).map_or(Ok(None), |value| AttributeValue::from_ir(meter, value))?,))
+        wit::operands::add_to_linker_instance::<_, Guest<Self>>(imports, Guest::metered)?;
+        // The same as the methods below, but they copy straight between the tensors and the guest's memory.
+        imports.define_read("read-input", |call, (index, offset, length)| {
+            call.host.input_range(call.meter, index, offset, length)
         })?;
-        imports.define("input-count", |it, _, ()| Ok((it.inputs.len() as u32,)))?;
-        imports.define("output-count", |it, _, ()| Ok((it.node.outputs as u32,)))?;
-        imports.define("input-type", |it, _, (index,)| Ok((it.input(index).map_or(0, |fact| fact.dtype() as u32),)))?;
-        imports.define("input-shape", |it, meter, (index,)| {
-            Ok((it.show(meter, it.input(index)?.dims().unwrap_or_default().to_vec())?,))
-        })?;
-
-        imports.define("input-elements", |it, meter, (index,)| match it.task {
-            Task::Rule { .. } => Ok((it.input(index)?.elements().map(|dims| it.show(meter, dims)).transpose()?,)),
-            _ => Err(only_in("a rule")),
-        })?;
-        imports.define("combine", Self::combine)?;
-        imports.define("set-output-type", Self::set_type)?;
-
-        imports.define("output-type", |it, _, (index,)| Ok((it.sink(index)?.dtype as u32,)))?;
-        imports.define("output-shape", |it, _, (index,)| {
-            Ok((Vec::from_iter(it.sink(index)?.shape.iter().map(|&size| size as u64)),))
-        })?;
-        imports.define_read("read-input", |it, meter, (index, offset, length): (u32, u64, u32)| {
-            it.input(index)?;
-            let Task::Kernel { sizes, .. } = &it.task else { return Err(only_in("a kernel")) };
-            let within = |position: u64| position.min(sizes[index as usize] as u64) as usize;
-            let range = within(offset)..within(offset.saturating_add(length.into()));
-            meter.charge_each(range.len() / BYTES_PER_FUEL, 1)?;
-            Ok((index as usize, range))
-        })?;
-        imports.define_write("write-output", |it, meter, piece: (u32, u32, Vec<u64>, WasmList<u8>)| {
-            let (index, dtype, shape, bytes) = (piece.0 as usize, piece.1, piece.2, piece.3);
-            meter.charge_each(shape.len() + bytes.len() / BYTES_PER_FUEL, 1)?;
-            let Some(sink) = it.sinks()?.get_mut(index) else { return Ok(None) };
-            let (dtype, shape) = (data::element_type(dtype)?, data::shape(&shape)?);
-            if (dtype, &shape) != (sink.dtype, &sink.shape) {
-                let (given, due) = (tensor_type(dtype, &shape), tensor_type(sink.dtype, &sink.shape));
-                return Err(ErrorKind::misuse(format!(
-                    "the kernel gave {given} for output {index}, but the rule {due}"
-                )));
-            }
-            let offset = sink.written;
-            sink.written += bytes.len();
-            if sink.written > sink.size {
-                return Err(sink.wrong_length(index, sink.written));
-            }
-            Ok(Some((bytes, index, offset)))
+        imports.define_write("write-output", |call, (index, dtype, shape, data): (_, _, Vec<u64>, WasmList<u8>)| {
+            let range = call.host.output_range(call.meter, index, dtype, &shape, data.len())?;
+            Ok(range.map(|range| (data, range)))
         })?;
         Ok(true)
+    }
+}
+
+impl wit::operands::Host for Metered<'_, Operands> {
+    fn domain_version(&mut self) -> HostResult<i64> {
+        Ok(self.host.node.version)
+    }
+
+    fn read_attribute(&mut self, name: String) -> HostResult<Option<AttributeValue>> {
+        self.meter.charge_each(name.len() + self.host.node.attributes.0.len(), FUEL_PER_VISIT)?;
+        self.host.node.attributes.get(&name).map_or(Ok(None), |value| AttributeValue::from_ir(self.meter, value))
+    }
+
+    fn input_count(&mut self) -> HostResult<u32> {
+        Ok(self.host.inputs.len() as u32)
+    }
+
+    fn output_count(&mut self) -> HostResult<u32> {
+        Ok(self.host.node.outputs as u32)
+    }
+
+    fn input_type(&mut self, index: u32) -> HostResult<u32> {
+        Ok(self.host.input(index).map_or(0, |fact| fact.dtype() as u32))
+    }
+
+    fn input_shape(&mut self, index: u32) -> HostResult<Vec<Dimension>> {
+        let dims = self.host.input(index)?.dims().unwrap_or_default().to_vec();
+        self.host.show(self.meter, dims)
+    }
+
+    fn input_elements(&mut self, index: u32) -> HostResult<Option<Vec<Dimension>>> {
+        match self.host.task {
+            Task::Rule { .. } => {
+                self.host.input(index)?.elements().map(|dims| self.host.show(self.meter, dims)).transpose()
+            }
+            _ => Err(only_in("a rule")),
+        }
+    }
+
+    fn combine(&mut self, operation: String, a: Dimension, b: Dimension) -> HostResult<Dimension> {
+        self.meter.charge(FUEL_PER_EDIT + operation.len() as u64)?;
+        let (a, b) = (self.host.resolve(self.meter, a)?, self.host.resolve(self.meter, b)?);
+        let dim = match (operation.as_str(), a.known(), b.known()) {
+            ("+", ..) => &a + &b,
+            ("-", ..) => &a - &b,
+            ("*", ..) => &a * &b,
+            ("/", _, Some(divisor)) => a.div_floor(divisor),
+            ("/", ..) => a.div_exact(&b).unwrap_or(Dim::Unknown),
+            ("broadcast", Some(1), _) => b,
+            ("broadcast", _, Some(1)) => a,
+            ("broadcast", Some(_), Some(_)) if a != b => Dim::Unknown,
+            ("broadcast", Some(_), _) => a,
+            ("broadcast", _, Some(_)) => b,
+            ("broadcast", ..) => a.broadcast(&b),
+            _ => return Err(ErrorKind::misuse(format!("`{operation}` is not +, -, *, / or broadcast"))),
+        };
+        Ok(self.host.show(self.meter, vec![dim])?.remove(0))
+    }
+
+    fn set_output_type(&mut self, index: u32, dtype: u32, shape: Vec<Dimension>) -> HostResult<()> {
+        data::check_rank(shape.len())?;
+        self.meter.charge_each(shape.len(), FUEL_PER_VISIT)?;
+        let dims = shape
+            .into_iter()
+            .map(|dimension| self.host.resolve(self.meter, dimension))
+            .collect::<HostResult<Vec<_>>>()?;
+        let (dtype, is_negative) = (data::element_type(dtype)?, dims.iter().any(|dim| dim.known().unwrap_or(0) < 0));
+        let fact = Fact::tensor(dtype, dims);
+        if dtype == DType::String || is_negative {
+            return Err(ErrorKind::misuse(format!("output {index} cannot be {}", fact.ty)));
+        }
+        let Task::Rule { types, .. } = &mut self.host.task else { return Err(only_in("a rule")) };
+        types.get_mut(index as usize).into_iter().for_each(|slot| *slot = Some(fact.clone()));
+        Ok(())
+    }
+
+    fn output_type(&mut self, index: u32) -> HostResult<u32> {
+        Ok(self.host.sink(index)?.dtype as u32)
+    }
+
+    fn output_shape(&mut self, index: u32) -> HostResult<Vec<u64>> {
+        Ok(Vec::from_iter(self.host.sink(index)?.shape.iter().map(|&size| size as u64)))
+    }
+
+    fn read_input(&mut self, index: u32, offset: u64, length: u32) -> HostResult<Vec<u8>> {
+        let range = self.host.input_range(self.meter, index, offset, length)?;
+        Ok(self.source(range)?.to_vec())
+    }
+
+    fn write_output(&mut self, index: u32, dtype: u32, shape: Vec<u64>, data: Vec<u8>) -> HostResult<()> {
+        if let Some(range) = self.host.output_range(self.meter, index, dtype, &shape, data.len())? {
+            self.sink(range)?.copy_from_slice(&data);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tensorcell_sandbox::BorrowedBuffers;
+
+    use super::*;
+    use crate::wit::operands::Host as _;
+
+    #[test]
+    fn imports_can_be_called_without_a_store() {
+        let sinks = vec![Sink { dtype: DType::U8, shape: [2].into_iter().collect(), size: 2, written: 0 }];
+        let inputs = vec![Some(Fact::tensor(DType::U8, [Dim::Known(3)]))];
+        let mut operands = Operands { inputs, task: Task::Kernel { sizes: vec![3], sinks }, ..Operands::default() };
+        let mut output = [0; 2];
+        let mut buffers = BorrowedBuffers { sources: vec![&[1, 2, 3]], sinks: vec![&mut output] };
+        let mut meter = Meter::unlimited();
+        let mut host = Metered::new(&mut operands, &mut meter).with_buffers(&mut buffers);
+
+        let tail = host.read_input(0, 1, 100).unwrap();
+        host.write_output(0, DType::U8 as u32, vec![2], tail).unwrap();
+        assert_eq!(host.input_shape(1).unwrap_err(), ErrorKind::misuse("the node has no input 1"));
+        assert_eq!(output, [2, 3]);
     }
 }

@@ -4,10 +4,10 @@ mod groups;
 
 use foldhash::HashSet;
 use tensorcell_ir::{Changes, GraphId, Module, NodeId, Op, Region};
-use tensorcell_sandbox::{ErrorKind, Meter, Running};
+use tensorcell_sandbox::{ErrorKind, HostResult, Meter, Running};
 
 use self::groups::{Grouping, group};
-use crate::editor::{Answer, Editor, FUEL_PER_EDIT, FUEL_PER_VISIT};
+use crate::editor::{Editor, FUEL_PER_EDIT, FUEL_PER_VISIT};
 use crate::rules::{Rules, version};
 
 /// The accepted groups of one graph, and the order that its nodes must take.
@@ -62,7 +62,7 @@ pub(crate) fn run(
 }
 
 impl Editor {
-    fn group(&self, meter: &mut Meter, graph: GraphId, supported: &[u32], domain: &str) -> Answer<Grouping> {
+    fn group(&self, meter: &mut Meter, graph: GraphId, supported: &[u32], domain: &str) -> HostResult<Grouping> {
         let (module, mut members) = (&self.module, HashSet::default());
         meter.charge_each(supported.len(), FUEL_PER_VISIT)?;
         for &id in supported {
@@ -77,7 +77,7 @@ impl Editor {
         Ok(group(module, graph, &members, |node| has_effects(&self.rules, module, node)))
     }
 
-    fn outline(&mut self, meter: &mut Meter, accepted: Vec<Accepted>, name: &str, domain: &str) -> Answer<Changes> {
+    fn outline(&mut self, meter: &mut Meter, accepted: Vec<Accepted>, name: &str, domain: &str) -> HostResult<Changes> {
         let (module, mut changes) = (&mut self.module, Changes::default());
         if !accepted.is_empty() && module.header.opsets.version(domain).is_none() {
             module.header.opsets.0.push((domain.into(), 1));

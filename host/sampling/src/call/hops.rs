@@ -106,7 +106,7 @@ impl Context {
             return Ok(Some(Hop {
                 index: hop as u32,
                 edge_type: shown as u32,
-                direction,
+                direction: direction.into(),
                 fanout,
                 size: locals.len() as u32,
             }));

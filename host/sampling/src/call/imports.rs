@@ -1,118 +1,178 @@
-//! The WIT interfaces `topology` and `answer`, function by function.
+//! The WIT interfaces `topology` and `answer`.
 
-use tensorcell_sandbox::{Host, Imports};
-use wasmtime::component::{ComponentType, Lift, Lower};
+use tensorcell_sandbox::{Guest, Host, HostResult, Imports, Meter, Metered};
 
+pub(super) use self::topology::Page;
+pub use self::topology::{Frontier as Which, Hop};
+use self::wit::tensorcell::plugin::{answer, topology};
 use super::{Context, Stop};
 use crate::Direction;
 
-/// One of a call's two frontiers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ComponentType, Lift)]
-#[component(enum)]
-#[repr(u8)]
-pub enum Which {
-    /// The current hop's.
-    #[component(name = "hop")]
-    Hop,
-    /// The one that the sampler opened itself.
-    #[component(name = "own")]
-    Own,
+#[allow(missing_docs, reason = "the WIT has no comment on every field")]
+mod wit {
+    tensorcell_sandbox::bindgen!(
+        "import tensorcell:plugin/topology@1.0.0;
+         import tensorcell:plugin/answer@1.0.0;"
+    );
 }
-
-/// One edge type's part of one hop.
-#[derive(Debug, Clone, Copy, ComponentType, Lower)]
-#[component(record)]
-#[allow(missing_docs, reason = "the WIT documents the fields")]
-pub struct Hop {
-    pub index: u32,
-    #[component(name = "edge-type")]
-    pub edge_type: u32,
-    pub direction: Direction,
-    pub fanout: Option<u32>,
-    pub size: u32,
-}
-
-#[derive(Clone, Copy, ComponentType, Lift)]
-#[component(record)]
-pub(super) struct Page {
-    pub frontier: Which,
-    pub entry: u32,
-    pub position: u32,
-    pub limit: u32,
-}
-
-#[derive(ComponentType, Lower)]
-#[component(record)]
-struct EdgeType {
-    source: u32,
-    target: u32,
-    edges: u64,
-}
-
-/// Defines functions from their parameters and a body that gives a `Result`. `$wrap` makes that a tuple.
-macro_rules! functions {
-    ($imports:ident, $context:ident, $meter:ident, $wrap:expr; $($name:literal ($($parameter:ident: $type:ty),*) => $body:expr;)*) => {$(
-        $imports.define($name, |$context: &mut Context, $meter, ($($parameter,)*): ($($type,)*)| {
-            let _ = &$meter;
-            $context.guard(|$context| -> Result<_, Stop> { $body }).map($wrap)
-        })?;
-    )*};
-}
-
-type List = Vec<u32>;
 
 impl Host for Context {
-    fn define(interface: &str, imports: &mut Imports<'_, Self>) -> wasmtime::Result<bool> {
-        match interface {
-            "topology" => define_topology(imports)?,
-            "answer" => define_answer(imports)?,
+    fn define(interface: &str, imports: &mut Imports<'_, Guest<Self>>) -> wasmtime::Result<bool> {
+        let add = match interface {
+            "topology" => topology::add_to_linker_instance::<_, Guest<Self>>,
+            "answer" => answer::add_to_linker_instance::<_, Guest<Self>>,
             _ => return Ok(false),
-        }
+        };
+        add(imports, Guest::metered)?;
         Ok(true)
     }
 }
 
-fn define_topology(imports: &mut Imports<'_, Context>) -> wasmtime::Result<()> {
-    functions! { imports, call, meter, |result| (result,);
-        "edge-types"() => {
-            meter.charge_each(call.setup.shown.len(), 10)?;
-            let shown = call.setup.shown.iter().map(|&index| &call.setup.graph.edge_types()[index]);
-            Ok(Vec::from_iter(shown.map(|of| EdgeType { source: of.source as u32, target: of.target as u32, edges: of.edges.len() as u64 })))
-        };
-        "node-count"(node_type: u32) => Ok(call.node_count(node_type)?);
-        "seeds"() => {
-            meter.charge(call.seeds.count as u64)?;
-            Ok(List::from_iter(call.seeds.groups.iter().flat_map(|(_, nodes)| nodes).copied()))
-        };
-        "weight-column"() => Ok(call.setup.settings.weight.as_ref().map(ToString::to_string));
-        "time-column"() => Ok(call.setup.settings.time.as_ref().map(ToString::to_string));
-        "next-hop"() => call.next_hop(meter);
-        "look"(of: u32, direction: Direction, nodes: List, seeds: List) => call.look(meter, (of, direction), &nodes, &seeds);
-        "nodes"(which: Which, first: u32, count: u32) => call.nodes(meter, which, first, count);
-        "degrees"(which: Which, first: u32, count: u32) => call.degrees(meter, which, first, count);
-        "neighbors"(page: Page) => call.neighbors(meter, page);
-        "edge-values"(column: String, page: Page) => call.edge_values::<f64>(meter, &column, page);
-        "node-values"(column: String, of: u32, nodes: List) => call.node_values::<f64>(meter, &column, of, &nodes);
-        "holds-integers"(column: String) => call.holds_integers(meter, &column);
-        "edge-integers"(column: String, page: Page) => call.edge_values::<i64>(meter, &column, page);
-        "node-integers"(column: String, of: u32, nodes: List) => call.node_values::<i64>(meter, &column, of, &nodes);
-        "neighbors-at"(which: Which, entries: List, positions: List) => call.neighbors_at(meter, which, &entries, &positions);
-        "locate"(which: Which, entries: List, fractions: Vec<f64>) => call.locate(meter, which, &entries, &fractions);
-        "has-edges"(of: u32, sources: List, targets: List, seeds: List) => call.has_edges(meter, of, &sources, &targets, &seeds);
-        "endpoints"(of: u32, edges: Vec<u64>) => call.endpoints(meter, of, &edges);
+impl From<topology::Direction> for Direction {
+    fn from(direction: topology::Direction) -> Self {
+        match direction {
+            topology::Direction::Incoming => Self::In,
+            topology::Direction::Outgoing => Self::Out,
+        }
     }
-    Ok(())
 }
 
-fn define_answer(imports: &mut Imports<'_, Context>) -> wasmtime::Result<()> {
-    functions! { imports, call, meter, |()| ();
-        "pick"(counts: List, positions: List) => call.pick(meter, &counts, &positions);
-        "table"(width: u32, node_types: List, nodes: List) => call.add_rows(meter, width, node_types, &nodes);
-        "column"(name: String, values: Vec<f32>) => call.add_column(meter, &name, &values);
-        "node-column"(name: String, of: u32, values: Vec<f32>) => call.add_node_column(meter, &name, of, &values);
+impl From<Direction> for topology::Direction {
+    fn from(direction: Direction) -> Self {
+        match direction {
+            Direction::In => Self::Incoming,
+            Direction::Out => Self::Outgoing,
+        }
     }
-    functions! { imports, call, meter, |result| (result,);
-        "add-nodes"(of: u32, nodes: List, seeds: List) => call.add_nodes(meter, of, &nodes, &seeds);
+}
+
+/// Runs work that the host itself may fail at. See [`Context::record_failure`].
+fn run<R>(
+    call: &mut Metered<'_, Context>,
+    work: impl FnOnce(&mut Context, &mut Meter) -> Result<R, Stop>,
+) -> HostResult<R> {
+    work(call.host, call.meter).map_err(|stop| call.host.record_failure(stop))
+}
+
+impl topology::Host for Metered<'_, Context> {
+    fn edge_types(&mut self) -> HostResult<Vec<topology::EdgeType>> {
+        let setup = &self.host.setup;
+        self.meter.charge_each(setup.shown.len(), 10)?;
+        let describe = |&index: &usize| {
+            let edge_type = &setup.graph.edge_types()[index];
+            topology::EdgeType {
+                source: edge_type.source as u32,
+                target: edge_type.target as u32,
+                edges: edge_type.edges.len() as u64,
+            }
+        };
+        Ok(setup.shown.iter().map(describe).collect())
     }
-    Ok(())
+
+    fn node_count(&mut self, node_type: u32) -> HostResult<u32> {
+        self.host.node_count(node_type)
+    }
+
+    fn seeds(&mut self) -> HostResult<Vec<u32>> {
+        self.meter.charge(self.host.seeds.count as u64)?;
+        Ok(self.host.seeds.groups.iter().flat_map(|(_, nodes)| nodes).copied().collect())
+    }
+
+    fn weight_column(&mut self) -> HostResult<Option<String>> {
+        Ok(self.host.setup.settings.weight.as_ref().map(ToString::to_string))
+    }
+
+    fn time_column(&mut self) -> HostResult<Option<String>> {
+        Ok(self.host.setup.settings.time.as_ref().map(ToString::to_string))
+    }
+
+    fn next_hop(&mut self) -> HostResult<Option<Hop>> {
+        run(self, Context::next_hop)
+    }
+
+    fn look(
+        &mut self,
+        edge_type: u32,
+        direction: topology::Direction,
+        nodes: Vec<u32>,
+        seeds: Vec<u32>,
+    ) -> HostResult<Vec<u32>> {
+        run(self, |context, meter| context.look(meter, (edge_type, direction.into()), &nodes, &seeds))
+    }
+
+    fn nodes(&mut self, frontier: Which, first: u32, count: u32) -> HostResult<Vec<u32>> {
+        run(self, |context, meter| context.nodes(meter, frontier, first, count))
+    }
+
+    fn degrees(&mut self, frontier: Which, first: u32, count: u32) -> HostResult<Vec<u32>> {
+        run(self, |context, meter| context.degrees(meter, frontier, first, count))
+    }
+
+    fn neighbors(&mut self, page: Page) -> HostResult<Vec<u32>> {
+        run(self, |context, meter| context.neighbors(meter, page))
+    }
+
+    fn edge_values(&mut self, column: String, page: Page) -> HostResult<Vec<f64>> {
+        run(self, |context, meter| context.edge_values(meter, &column, page))
+    }
+
+    fn node_values(&mut self, column: String, node_type: u32, nodes: Vec<u32>) -> HostResult<Vec<f64>> {
+        run(self, |context, meter| context.node_values(meter, &column, node_type, &nodes))
+    }
+
+    fn holds_integers(&mut self, column: String) -> HostResult<bool> {
+        run(self, |context, meter| context.holds_integers(meter, &column))
+    }
+
+    fn edge_integers(&mut self, column: String, page: Page) -> HostResult<Vec<i64>> {
+        run(self, |context, meter| context.edge_values(meter, &column, page))
+    }
+
+    fn node_integers(&mut self, column: String, node_type: u32, nodes: Vec<u32>) -> HostResult<Vec<i64>> {
+        run(self, |context, meter| context.node_values(meter, &column, node_type, &nodes))
+    }
+
+    fn neighbors_at(&mut self, frontier: Which, entries: Vec<u32>, positions: Vec<u32>) -> HostResult<Vec<u32>> {
+        run(self, |context, meter| context.neighbors_at(meter, frontier, &entries, &positions))
+    }
+
+    fn locate(&mut self, frontier: Which, entries: Vec<u32>, fractions: Vec<f64>) -> HostResult<Vec<u32>> {
+        run(self, |context, meter| context.locate(meter, frontier, &entries, &fractions))
+    }
+
+    fn has_edges(
+        &mut self,
+        edge_type: u32,
+        sources: Vec<u32>,
+        targets: Vec<u32>,
+        seeds: Vec<u32>,
+    ) -> HostResult<Vec<bool>> {
+        run(self, |context, meter| context.has_edges(meter, edge_type, &sources, &targets, &seeds))
+    }
+
+    fn endpoints(&mut self, edge_type: u32, edges: Vec<u64>) -> HostResult<(Vec<u32>, Vec<u32>)> {
+        run(self, |context, meter| context.endpoints(meter, edge_type, &edges))
+    }
+}
+
+impl answer::Host for Metered<'_, Context> {
+    fn pick(&mut self, counts: Vec<u32>, positions: Vec<u32>) -> HostResult<()> {
+        run(self, |context, meter| context.pick(meter, &counts, &positions))
+    }
+
+    fn table(&mut self, width: u32, node_types: Vec<u32>, nodes: Vec<u32>) -> HostResult<()> {
+        run(self, |context, meter| context.add_rows(meter, width, node_types, &nodes))
+    }
+
+    fn column(&mut self, name: String, values: Vec<f32>) -> HostResult<()> {
+        run(self, |context, meter| context.add_column(meter, &name, &values))
+    }
+
+    fn add_nodes(&mut self, node_type: u32, nodes: Vec<u32>, seeds: Vec<u32>) -> HostResult<Vec<u32>> {
+        run(self, |context, meter| context.add_nodes(meter, node_type, &nodes, &seeds))
+    }
+
+    fn node_column(&mut self, name: String, node_type: u32, values: Vec<f32>) -> HostResult<()> {
+        run(self, |context, meter| context.add_node_column(meter, &name, node_type, &values))
+    }
 }

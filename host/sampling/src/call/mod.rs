@@ -115,15 +115,15 @@ impl Context {
         }
     }
 
-    /// Runs an import, and keeps a failure of the host's own for the caller.
-    pub(crate) fn guard<R>(&mut self, work: impl FnOnce(&mut Self) -> Result<R, Stop>) -> Result<R, ErrorKind> {
-        work(self).map_err(|stop| match stop {
+    /// The error to stop the guest with. The sandbox cannot carry a failure of the host's own, so that is kept here.
+    pub(crate) fn record_failure(&mut self, stop: Stop) -> ErrorKind {
+        match stop {
             Stop::Guest(kind) => kind,
             Stop::Host(error) => {
                 self.failure = Some(error);
                 ErrorKind::Cancelled
             }
-        })
+        }
     }
 
     /// Opens a frontier on the lists of `frontier.nodes`, read for the seeds in `frontier.owners`.

@@ -19,26 +19,12 @@ use crate::{NONE, Result};
 pub const MAX_NODES: usize = NONE as usize;
 
 /// Which edges of a node are meant.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    wasmtime::component::ComponentType,
-    wasmtime::component::Lift,
-    wasmtime::component::Lower,
-)]
-#[component(enum)]
-#[repr(u8)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Direction {
     /// Those that end at it.
     #[default]
-    #[component(name = "incoming")]
     In,
     /// Those that start at it.
-    #[component(name = "outgoing")]
     Out,
 }
 

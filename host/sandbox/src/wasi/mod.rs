@@ -13,7 +13,8 @@ use wasmtime::{AsContextMut, Engine, StoreContextMut};
 use self::values::{Handle, blank, open, refusal, take_arguments};
 pub(crate) use self::world::World;
 use self::world::{STDERR, STDOUT};
-use crate::link::answer;
+use crate::bindgen::runtime;
+use crate::host::Adapter;
 use crate::{ErrorKind, Guest, Host, Imports};
 
 const PACKAGES: &[(&str, &[&str])] = &[
@@ -39,7 +40,7 @@ pub(crate) fn interface_of(name: &str) -> Option<&str> {
     (is_known && version.starts_with("0.2.")).then_some(path)
 }
 
-impl<H: Host> Imports<'_, H> {
+impl<H: Host> Imports<'_, Guest<H>> {
     /// Defines all that the guest imports of `interface`.
     pub(crate) fn define_wasi(
         &mut self,
@@ -49,12 +50,14 @@ impl<H: Host> Imports<'_, H> {
     ) -> wasmtime::Result<()> {
         for (name, item) in imported.exports(engine) {
             match item.ty {
-                ComponentItem::Resource(_) => self.0.resource(name, ResourceType::host::<Handle>(), |store, rep| {
-                    answer(store, "drop", |guest| {
-                        guest.world.close(&mut guest.meter, rep);
-                        Ok(())
-                    })
-                })?,
+                ComponentItem::Resource(_) => {
+                    self.instance.resource(name, ResourceType::host::<Handle>(), |store, rep| {
+                        Adapter::unguarded("drop").call(store, |guest| {
+                            guest.world.close(&mut guest.meter, rep);
+                            Ok(())
+                        })
+                    })?
+                }
                 ComponentItem::ComponentFunc(_) => self.define_wasi_function(interface, name)?,
                 _ => {}
             }
@@ -64,18 +67,20 @@ impl<H: Host> Imports<'_, H> {
 
     /// What guests call in their inner loops has static types, which are several times quicker.
     fn define_wasi_function(&mut self, interface: &str, name: &str) -> wasmtime::Result<()> {
-        let number = |guest: &mut Guest<H>, (): ()| Ok((guest.world.random(),));
-        let bytes =
-            |guest: &mut Guest<H>, (length,): (u64,)| Ok((guest.world.random_bytes(&mut guest.meter, length)?,));
+        let number = |mut store: runtime::StoreContextMut<'_, Guest<H>>, (): ()| Ok((store.data_mut().world.random(),));
+        let bytes = |mut store: runtime::StoreContextMut<'_, Guest<H>>, (length,): (u64,)| {
+            let guest = store.data_mut();
+            Ok((guest.world.random_bytes(&mut guest.meter, length)?,))
+        };
         match name {
-            "get-random-u64" => self.define_on_guest("get-random-u64", number),
-            "get-insecure-random-u64" => self.define_on_guest("get-insecure-random-u64", number),
-            "get-random-bytes" => self.define_on_guest("get-random-bytes", bytes),
-            "get-insecure-random-bytes" => self.define_on_guest("get-insecure-random-bytes", bytes),
+            "get-random-u64" => self.func_wrap("get-random-u64", number),
+            "get-insecure-random-u64" => self.func_wrap("get-insecure-random-u64", number),
+            "get-random-bytes" => self.func_wrap("get-random-bytes", bytes),
+            "get-insecure-random-bytes" => self.func_wrap("get-insecure-random-bytes", bytes),
             _ => {
                 // A method goes by its own name, without `[method]output-stream.`.
                 let (interface, function) = (interface.to_owned(), name.rsplit('.').next().unwrap_or(name).to_owned());
-                self.0.func_new(name, move |store, ty, arguments, results| {
+                self.instance.func_new(name, move |store, ty, arguments, results| {
                     let value = respond(store, (&interface, &function), &ty, arguments)?;
                     results.iter_mut().zip(value).for_each(|(result, value)| *result = value);
                     Ok(())

@@ -4,7 +4,7 @@ use wasmtime::component::{Resource, Type, Val};
 use wasmtime::{AsContextMut, StoreContextMut};
 
 use super::world::{HANDLE_BYTES, NOTHING, World};
-use crate::link::answer;
+use crate::host::Adapter;
 use crate::{ErrorKind, Guest};
 
 /// Lifting or lowering one dynamically typed value takes about this many nanoseconds.
@@ -21,7 +21,7 @@ pub(super) fn open<H>(
     mut store: StoreContextMut<Guest<H>>,
     make: impl FnOnce(&mut World) -> u32,
 ) -> wasmtime::Result<Val> {
-    let number = answer(store.as_context_mut(), "wasi", |guest| {
+    let number = Adapter::unguarded("wasi").call(store.as_context_mut(), |guest| {
         guest.meter.keep(HANDLE_BYTES)?;
         Ok(make(&mut guest.world))
     })?;
@@ -40,7 +40,8 @@ pub(super) fn take_arguments<H>(mut store: StoreContextMut<Guest<H>>, arguments:
         Ok(())
     };
     arguments.iter().try_for_each(|argument| walk(argument, &mut visit))?;
-    answer(store, "wasi", |guest| guest.meter.charge_each(count + 10 * (1 + handles.len()), FUEL_PER_VALUE))?;
+    Adapter::unguarded("wasi")
+        .call(store, |guest| guest.meter.charge_each(count + 10 * (1 + handles.len()), FUEL_PER_VALUE))?;
     Ok(handles)
 }
 
@@ -64,7 +65,7 @@ pub(super) fn refusal<H>(store: StoreContextMut<Guest<H>>, ty: &Type) -> wasmtim
 
 /// The value of this type that says least: zero, empty, absent, or a handle to nothing.
 pub(super) fn blank<H>(mut store: StoreContextMut<Guest<H>>, ty: &Type) -> wasmtime::Result<Val> {
-    answer(store.as_context_mut(), "wasi", |guest| guest.meter.charge(FUEL_PER_VALUE))?;
+    Adapter::unguarded("wasi").call(store.as_context_mut(), |guest| guest.meter.charge(FUEL_PER_VALUE))?;
     let unfit = || ErrorKind::Incompatible("it imports a WASI function with a result that WASI 0.2 never has".into());
     Ok(match ty {
         Type::Bool => Val::Bool(false),

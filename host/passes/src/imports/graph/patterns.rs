@@ -2,11 +2,10 @@
 
 use tensorcell_ir::NodeId;
 use tensorcell_ir::pattern::Pattern;
-use tensorcell_sandbox::{ErrorKind, Imports, Meter};
-use wasmtime::component::{ComponentType, Lower};
+use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
 
-use super::data::text;
-use crate::editor::{Answer, Editor, FUEL_PER_VISIT};
+use crate::editor::{Editor, FUEL_PER_VISIT};
+use crate::wit::graph::Found;
 
 /// For one root. Patterns that people write take a few hundred at most.
 const MAX_STEPS: u64 = 100_000;
@@ -25,42 +24,24 @@ struct Search {
     roots: Vec<NodeId>,
 }
 
-#[derive(ComponentType, Lower)]
-#[component(record)]
-struct Found {
-    root: u32,
-    values: Vec<Option<u32>>,
-}
-
 impl Patterns {
-    fn get(&self, id: u32) -> Answer<&Pattern> {
+    pub(super) fn compile(&mut self, meter: &mut Meter, text: String) -> HostResult<u32> {
+        meter.charge_each(text.len(), 5 * FUEL_PER_VISIT)?;
+        let Self { compiled, by_text, .. } = self;
+        if let Some(&id) = by_text.get(&text) {
+            return Ok(id);
+        }
+        compiled.push(text.parse().map_err(|error| ErrorKind::misuse(format!("{error} `{text:.600}`")))?);
+        meter.allocate(256 + 64 * text.len())?;
+        Ok(*by_text.entry(text).or_insert(compiled.len() as u32 - 1))
+    }
+
+    pub(super) fn get(&self, id: u32) -> HostResult<&Pattern> {
         self.compiled.get(id as usize).ok_or_else(|| ErrorKind::misuse(format!("there is no pattern {id}")))
     }
 }
 
-pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> {
-    imports.define("compile-pattern", |editor, meter, (text,): (String,)| {
-        meter.charge_each(text.len(), 5 * FUEL_PER_VISIT)?;
-        let Patterns { compiled, by_text, .. } = &mut editor.patterns;
-        if let Some(&id) = by_text.get(&text) {
-            return Ok((id,));
-        }
-        compiled.push(text.parse().map_err(|error| ErrorKind::misuse(format!("{error} `{text:.600}`")))?);
-        meter.allocate(256 + 64 * text.len())?;
-        Ok((*by_text.entry(text).or_insert(compiled.len() as u32 - 1),))
-    })?;
-    imports.define("pattern-names", |editor, meter, (pattern,): (u32,)| {
-        Ok((editor.patterns.get(pattern)?.names().iter().map(|name| text(meter, name)).collect::<Answer<Vec<_>>>()?,))
-    })?;
-    imports.define("match-at", |editor, meter, (pattern, root): (u32, u32)| {
-        let root = editor.node(root)?;
-        Ok((match_at(editor, meter, pattern, root)?,))
-    })?;
-    imports.define("search", search)?;
-    imports.define("next-match", next_match)
-}
-
-fn search(editor: &mut Editor, meter: &mut Meter, (graph, pattern): (u32, u32)) -> Answer<(u32,)> {
+pub(super) fn search(editor: &mut Editor, meter: &mut Meter, graph: u32, pattern: u32) -> HostResult<u32> {
     let (graph, module) = (editor.graph(graph)?, &editor.module);
     let mut ops = editor.patterns.get(pattern)?.root_ops();
     meter.charge_each(ops.len(), FUEL_PER_VISIT)?;
@@ -75,27 +56,32 @@ fn search(editor: &mut Editor, meter: &mut Meter, (graph, pattern): (u32, u32)) 
     roots.reverse();
     meter.allocate(2 * size_of::<Search>() + roots.capacity() * size_of::<NodeId>())?;
     editor.patterns.searches.push(Search { pattern, roots });
-    Ok((editor.patterns.searches.len() as u32 - 1,))
+    Ok(editor.patterns.searches.len() as u32 - 1)
 }
 
-fn next_match(editor: &mut Editor, meter: &mut Meter, (id,): (u32,)) -> Answer<(Option<Found>,)> {
+pub(super) fn next_match(editor: &mut Editor, meter: &mut Meter, id: u32) -> HostResult<Option<Found>> {
     loop {
         let search = editor.patterns.searches.get_mut(id as usize);
         let Search { pattern, roots } = search.ok_or_else(|| ErrorKind::misuse(format!("there is no search {id}")))?;
         let pattern = *pattern;
         let Some(root) = roots.pop() else {
             meter.release(std::mem::take(roots).capacity() * size_of::<NodeId>());
-            return Ok((None,));
+            return Ok(None);
         };
         if editor.module.node(root).is_ok()
             && let Some(found) = match_at(editor, meter, pattern, root)?
         {
-            return Ok((Some(found),));
+            return Ok(Some(found));
         }
     }
 }
 
-fn match_at(editor: &mut Editor, meter: &mut Meter, pattern: u32, root: NodeId) -> Answer<Option<Found>> {
+pub(super) fn match_at(
+    editor: &mut Editor,
+    meter: &mut Meter,
+    pattern: u32,
+    root: NodeId,
+) -> HostResult<Option<Found>> {
     editor.settle(meter)?;
     let mut steps = MAX_STEPS;
     let found = editor.patterns.get(pattern)?.match_at(&editor.module, root, &mut steps).map_err(ErrorKind::misuse)?;

@@ -4,27 +4,24 @@ use std::cmp::Ordering;
 
 use foldhash::HashMap;
 use tensorcell_ir::{DType, Def, Module, Tensor, ValueId};
-use tensorcell_sandbox::{Imports, Meter};
+use tensorcell_sandbox::{HostResult, Meter};
 
-use super::data::charge_copy;
-use crate::editor::{Answer, Editor, FUEL_PER_EDIT};
+use crate::editor::FUEL_PER_EDIT;
+use crate::imports::data::charge_copy;
 
-pub(super) fn define(imports: &mut Imports<'_, Editor>) -> wasmtime::Result<()> {
-    imports.define("duplicate-constants", |editor, meter, (): ()| Ok((duplicates(&editor.module, meter)?,)))?;
-    imports.define("constant-range", |editor, meter, (value,): (u32,)| {
-        let Some(tensor) = editor.fact(meter, value)?.constant() else { return Ok((None,)) };
-        meter.charge(tensor.len() as u64)?;
-        let range = if tensor.dtype() == DType::F32 {
-            let elements = tensor.bytes().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
-            let (least, most) = elements.fold((f32::INFINITY, f32::NEG_INFINITY), |(a, b), x| (a.min(x), b.max(x)));
-            Some((least.into(), most.into()))
-        } else {
-            charge_copy(meter, tensor.len().saturating_mul(8))?;
-            let widen = |(a, b): (f64, f64), x| (a.min(x), b.max(x));
-            tensor.to_f64s().map(|elements| elements.into_iter().fold((f64::INFINITY, f64::NEG_INFINITY), widen))
-        };
-        Ok((range.filter(|(least, most)| least <= most),))
-    })
+/// The least and the greatest element, ignoring NaN.
+pub(super) fn range(tensor: &Tensor, meter: &mut Meter) -> HostResult<Option<(f64, f64)>> {
+    meter.charge(tensor.len() as u64)?;
+    let range = if tensor.dtype() == DType::F32 {
+        let elements = tensor.bytes().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
+        let (least, most) = elements.fold((f32::INFINITY, f32::NEG_INFINITY), |(a, b), x| (a.min(x), b.max(x)));
+        Some((least.into(), most.into()))
+    } else {
+        charge_copy(meter, tensor.len().saturating_mul(8))?;
+        let widen = |(a, b): (f64, f64), x| (a.min(x), b.max(x));
+        tensor.to_f64s().map(|elements| elements.into_iter().fold((f64::INFINITY, f64::NEG_INFINITY), widen))
+    };
+    Ok(range.filter(|(least, most)| least <= most))
 }
 
 /// Orders tensors, reading their data only as far as it is equal, and counting how far that is.
@@ -42,7 +39,7 @@ fn compare(a: &Tensor, b: &Tensor, read: &mut u64) -> Ordering {
 
 /// Sorting never opens a weight whose type and shape are its alone, and takes no more than n log n comparisons of
 /// weights that differ late, as masks do.
-fn duplicates(module: &Module, meter: &mut Meter) -> Answer<Vec<(u32, u32)>> {
+pub(super) fn duplicates(module: &Module, meter: &mut Meter) -> HostResult<Vec<(u32, u32)>> {
     let weights = module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.weights(graph));
     let constants = weights.filter(|&value| module[value].def == Def::Constant);
     let mut constants = Vec::from_iter(constants.filter_map(|value| Some((value, module.constant(value)?))));
