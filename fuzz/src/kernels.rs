@@ -22,7 +22,8 @@ fn run(mut module: Module, threads: usize) -> Option<()> {
             .map(|port| Some((port.name.as_str(), Value::from(seeded_tensor(port.ty.tensor()?, dynamic_dim)?))));
         // A valid model may loop forever.
         let mut steps = 0..500;
-        session.run_values(inputs.collect::<Option<Vec<_>>>()?, Some(&mut |_| steps.next().is_some())).ok()
+        let inputs = inputs.collect::<Option<Vec<_>>>()?;
+        tensorcell::cancel::when(|| steps.next().is_none(), || session.run_with(inputs, Default::default())).ok()
     };
     let results = run_with_dynamic_dim(2)?;
     // Plans and buffers are reused, and must not leak state from the previous run.

@@ -1,6 +1,5 @@
 """Keeps a sampler's threads ahead of the loop that takes its batches."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
@@ -16,12 +15,14 @@ from ._ranks import Share
 def answers(sampler: _native.Sampler, jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
     """Takes jobs with a note each, and yields their answers with those notes. Dropping it stops the work."""
     jobs, waiting = iter(jobs), deque[tuple[Any, Any]]()
-    queue, process, failure, more = sampler.queue(), os.getpid(), None, True
+    queue = sampler.queue()
+    failure = None
+    more = True
     try:
         while True:
-            if process != os.getpid():
+            if queue.is_inherited():
                 # The threads did not survive a fork.
-                queue, process = sampler.queue(), os.getpid()
+                queue = sampler.queue()
                 for job, _ in waiting:
                     queue.push(job)
             while more and queue.has_room():

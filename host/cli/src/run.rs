@@ -126,7 +126,11 @@ fn repeat(session: &Session, inputs: &Inputs, runs: usize, answer: &mut Answer) 
 /// Takes runs of its own: the first one pays for planning, and the timed ones must not pay for profiling.
 fn profile(session: &Session, inputs: &Inputs, runs: usize, answer: &mut Answer) -> tensorcell::Result<()> {
     let mut profile = Profile::default();
-    (0..runs).try_for_each(|_| session.run_profiled(inputs, &mut profile).map(drop))?;
+    for _ in 0..runs {
+        let mut options = tensorcell::RunOptions::default();
+        options.profile = Some(&mut profile);
+        session.run_with(inputs, options)?;
+    }
     let (operators, nodes) = (profile.operators(), profile.nodes());
     let total: Duration = operators.iter().map(|timing| timing.time).sum();
     let share = |timing: &Timing| format!("{:.1}%", 100.0 * timing.time.div_duration_f64(total));

@@ -17,7 +17,7 @@ pub mod numpy;
 pub mod onnx;
 
 pub use error::{Error, Problem};
-pub use file::{replace_file, saving_unless};
+pub use file::replace_file;
 pub use model::{Format, Origin, SaveOptions, load, load_mxnet, save};
 
 /// The bytes that elements of `bits` each take in a shape that a file declares.

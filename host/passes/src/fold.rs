@@ -1,7 +1,8 @@
 //! Computing nodes over constants with the native kernels, within bounds on size and work.
 
+use tensorcell_base::cancel::{interruptible, limited};
 use tensorcell_ir::{Fact, Module, Node, NodeId, Tensor, Use, ValueId, element_count};
-use tensorcell_ops::{evaluate, stoppable};
+use tensorcell_ops::evaluate;
 use tensorcell_sandbox::{ErrorKind, Meter};
 
 use crate::cost::Steps;
@@ -75,11 +76,12 @@ impl Editor {
         let Some(steps) = steps.filter(is_affordable) else { return Ok(None) };
         meter.charge(steps.total().saturating_add(FUEL_PER_EDIT * 10))?;
         meter.allocate(bytes)?;
-        let results = stoppable(&mut || meter.check_time().is_ok(), || evaluate(&self.rules, module, id, allowance));
+        let fold = || interruptible(|| evaluate(&self.rules, module, id, allowance));
+        let results = limited(|| meter.check_time().is_err(), fold);
         self.rules.blame(module, id);
         self.rules.charge(meter)?;
         meter.check_time()?;
-        let Some(Ok(Some(results))) = results else { return Ok(None) };
+        let Ok(Ok(Some(results))) = results else { return Ok(None) };
         Ok(Some(
             results.into_iter().zip(&node.outputs).filter_map(|(result, output)| output.and(Some(result))).collect(),
         ))

@@ -1,15 +1,13 @@
 //! How work is called, so that other Python threads run, Ctrl-C is answered and no panic gets out.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex};
-use std::thread::{self, ThreadId};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
-use tensorcell::operation::stoppable;
-use tensorcell::{Cancel, OutOfMemory, RunError};
+use tensorcell::{Cancel, OutOfMemory, RunError, cancel};
 
 use crate::errors::{raise, refusal};
 use crate::out_of_memory::{self, Failure};
@@ -43,7 +41,7 @@ pub fn aside<T: Send + 'static>(
     let spawned = thread::Builder::new().name("tensorcell".into()).stack_size(8 << 20);
     let spawned = spawned.spawn(move || {
         out_of_memory::report_to(reported);
-        sender.send(guarded(|| work(&flag))).is_ok()
+        sender.send(guarded(|| flag.during(|| work(&flag)))).is_ok()
     });
     spawned.map_err(|error| refusal(format!("cannot start a thread: {error}")))?;
     py.detach(move || {
@@ -60,10 +58,7 @@ pub fn aside<T: Send + 'static>(
 
 /// Like [`aside`], for work that saves files. After Ctrl-C it replaces none.
 pub fn saving(py: Python<'_>, work: impl FnOnce() -> tensorcell::Result<()> + Send + 'static) -> PyResult<()> {
-    aside(py, move |cancel| {
-        let cancel = cancel.clone();
-        tensorcell::saving_unless(move || cancel.is_cancelled(), work).map_err(raise)
-    })
+    aside(py, |_| work().map_err(raise))
 }
 
 /// Runs Python's signal handlers, unless the interpreter is shutting down.
@@ -76,45 +71,25 @@ fn look_for_signals() -> PyResult<()> {
     Python::try_attach(look).unwrap_or(Ok(()))
 }
 
-/// Lets work on the calling thread look for signals now and then.
-pub struct Watch {
-    looked: Instant,
+/// Runs the signal handlers now and then, for work on the calling thread.
+struct Signals {
+    checked: Instant,
     raised: Option<PyErr>,
 }
 
-impl Watch {
-    /// Whether a signal handler has raised an exception.
-    pub fn interrupted(&mut self) -> bool {
-        if self.raised.is_none() && self.looked.elapsed() > LOOK_EVERY {
+impl Signals {
+    fn have_raised(&mut self) -> bool {
+        if self.raised.is_none() && self.checked.elapsed() > LOOK_EVERY {
             self.raised = look_for_signals().err();
-            self.looked = Instant::now();
+            self.checked = Instant::now();
         }
         self.raised.is_some()
-    }
-
-    /// Runs `work` with a flag that is set once this watch is interrupted.
-    pub fn cancelling<T>(&mut self, work: impl FnOnce(&Cancel) -> T) -> T {
-        let shared = Arc::new(Mutex::new(Self { looked: self.looked, raised: None }));
-        let (watch, caller): (_, ThreadId) = (shared.clone(), thread::current().id());
-        // Only the caller can look for signals. The threads that help it learn of one from the flag.
-        let flag = AtomicBool::new(false);
-        let ask = move || {
-            if thread::current().id() == caller && watch.lock().is_ok_and(|mut watch| watch.interrupted()) {
-                flag.store(true, Relaxed);
-            }
-            flag.load(Relaxed)
-        };
-        let result = work(&Cancel::asking(ask));
-        self.raised = shared.lock().ok().and_then(|mut watch| watch.raised.take());
-        result
     }
 }
 
 /// Runs kernels on the calling thread without the GIL, until they end or a signal handler raises an exception.
 pub fn computing<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> PyResult<T> {
-    Pace::default().run(py, Pace::HEAVY, |watch| {
-        stoppable(&mut || !watch.interrupted(), work).ok_or_else(|| raise(RunError::Stopped))
-    })
+    Pace::default().run(py, Pace::HEAVY, || cancel::interruptible(work).map_err(|_| raise(RunError::Stopped)))
 }
 
 /// Learns from the calls of one method up to which size of input they are light.
@@ -128,23 +103,19 @@ impl Pace {
     pub const HEAVY: usize = usize::MAX;
 
     /// Runs `work` on the calling thread, and without the GIL unless inputs of this `size` have proved light.
-    pub fn run<T: Send>(
-        &self,
-        py: Python<'_>,
-        size: usize,
-        work: impl FnOnce(&mut Watch) -> PyResult<T> + Send,
-    ) -> PyResult<T> {
+    /// An exception from a signal handler cancels it.
+    pub fn run<T: Send>(&self, py: Python<'_>, size: usize, work: impl FnOnce() -> PyResult<T> + Send) -> PyResult<T> {
         let light_below = self.light_below.load(Relaxed);
         let timed = || {
             let start = Instant::now();
-            let mut watch = Watch { looked: start, raised: None };
-            let result = guarded(|| work(&mut watch));
+            let mut signals = Signals { checked: start, raised: None };
+            let result = cancel::when(|| signals.have_raised(), || guarded(work));
             match (start.elapsed() < LIGHT, size < light_below) {
                 (true, false) if result.is_ok() && size != Self::HEAVY => self.light_below.store(size + 1, Relaxed),
                 (false, true) => self.light_below.store(size, Relaxed),
                 _ => {}
             }
-            watch.raised.map_or(result, Err)
+            signals.raised.map_or(result, Err)
         };
         if size < light_below { timed() } else { py.detach(timed) }
     }

@@ -155,9 +155,8 @@ impl Graph {
         let threads = *CORES.get_or_init(tensorcell::sampling::default_threads);
         let edges = self.edges(edge_type);
         let size = if edges.can_search() { sources.0.len().max(targets.0.len()) } else { Pace::HEAVY };
-        self.searches.run(py, size, |watch| {
-            watch.cancelling(|cancel| self.read(|| edges.has_edges(&sources.0, &targets.0, threads, cancel)))
-        })
+        self.searches
+            .run(py, size, || self.read(|| edges.has_edges(&sources.0, &targets.0, threads, &Cancel::current())))
     }
 
     /// `None` leaves the question to `degrees`.
@@ -173,9 +172,7 @@ impl Graph {
     fn degrees(&self, py: Python<'_>, edge_type: usize, outward: bool, nodes: Option<Given>) -> PyResult<Fresh> {
         let (edges, direction, nodes) = (self.edges(edge_type), direction(outward), nodes.map(|nodes| nodes.0));
         let size = nodes.as_ref().filter(|_| edges.can_count(direction)).map_or(Pace::HEAVY, Tensor::len);
-        self.counts.run(py, size, |watch| {
-            watch.cancelling(|cancel| self.read(|| edges.degrees(direction, nodes.as_ref(), cancel)))
-        })
+        self.counts.run(py, size, || self.read(|| edges.degrees(direction, nodes.as_ref(), &Cancel::current())))
     }
 }
 

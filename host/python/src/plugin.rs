@@ -43,9 +43,7 @@ impl Plugin {
         let code = code.to_vec();
         let compiler = tensorcell_cli::configured_compiler(compiler(py));
         let options = LoadOptions { sha256, limits: limits.into(), grants: Grants { read, write }, compiler };
-        aside(py, move |cancel| {
-            cancel.during(|| tensorcell::Plugin::from_bytes(&label, &code, &options)).map(Self).map_err(raise)
-        })
+        aside(py, move |_| tensorcell::Plugin::from_bytes(&label, &code, &options).map(Self).map_err(raise))
     }
 
     #[getter]

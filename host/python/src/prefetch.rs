@@ -62,14 +62,12 @@ type Work = dyn FnOnce(&sampling::Sampler, &Cancel) -> PyResult<Answer> + Send;
 #[pyclass(frozen, module = "tensorcell._native")]
 pub struct Queue {
     sampler: sampling::Sampler,
-    ahead: Arc<Mutex<Ahead<PyResult<Answer>>>>,
-    process: u32,
+    ahead: Mutex<Ahead<PyResult<Answer>>>,
 }
 
 impl Queue {
     pub fn new(sampler: &sampling::Sampler) -> PyResult<Self> {
-        let ahead = Mutex::new(sampler.ahead().map_err(raise)?).into();
-        Ok(Self { sampler: sampler.clone(), ahead, process: std::process::id() })
+        Ok(Self { sampler: sampler.clone(), ahead: Mutex::new(sampler.ahead().map_err(raise)?) })
     }
 
     fn ahead(&self) -> MutexGuard<'_, Ahead<PyResult<Answer>>> {
@@ -86,6 +84,10 @@ impl Queue {
 
 #[pymethods]
 impl Queue {
+    fn is_inherited(&self) -> bool {
+        self.ahead().is_inherited()
+    }
+
     fn has_room(&self) -> bool {
         self.ahead().has_room()
     }
@@ -107,14 +109,5 @@ impl Queue {
                 answer = py.detach(|| self.poll(LOOK_EVERY))?;
             }
         })
-    }
-}
-
-impl Drop for Queue {
-    /// In a forked process, a thread that is gone may hold the locks of the queue's channels.
-    fn drop(&mut self) {
-        if self.process != std::process::id() {
-            std::mem::forget(self.ahead.clone());
-        }
     }
 }

@@ -180,7 +180,7 @@ impl Sampler {
 
     fn sample(&self, py: Python<'_>, job: Job) -> PyResult<Answer> {
         let (size, work) = (job.size(), job.into_work());
-        self.pace.run(py, size, |watch| watch.cancelling(|cancel| work(&self.sampler, cancel)))
+        self.pace.run(py, size, || work(&self.sampler, &Cancel::current()))
     }
 
     fn epoch(

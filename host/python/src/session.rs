@@ -6,8 +6,8 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyDict, PyList};
-use tensorcell::SessionOptions;
 use tensorcell::ir::Type;
+use tensorcell::{RunOptions, SessionOptions};
 
 use crate::arrays::{conversions, try_borrow};
 use crate::calls::{Pace, aside};
@@ -20,7 +20,6 @@ use crate::values::{Returned, converted, element_count};
 pub struct Session {
     session: tensorcell::Session,
     pace: Pace,
-    has_plugins: bool,
 }
 
 #[pymethods]
@@ -39,7 +38,7 @@ impl Session {
             let mut options = SessionOptions::default();
             (options.threads, options.precision, options.passes) = (threads, precision, passes.with(cancel));
             let session = tensorcell::Session::with_options(Arc::unwrap_or_clone(model), &options).map_err(raise)?;
-            Ok(Self { session, pace: Pace::default(), has_plugins: !options.passes.plugins.is_empty() })
+            Ok(Self { session, pace: Pace::default() })
         })
     }
 
@@ -73,21 +72,10 @@ impl Session {
             inputs.push((name, value));
         }
         let size = inputs.iter().map(|(_, value)| element_count(value)).fold(0, usize::saturating_add);
-        Cancel::check(cancel)?;
-        let outputs = self.pace.run(py, size, |watch| {
-            let named = inputs.iter().map(|(name, value)| (&**name, value.clone()));
-            let outputs = if self.has_plugins {
-                // A plugin's kernel can be stopped in the middle.
-                watch.cancelling(|it| {
-                    it.during(|| {
-                        self.session.run_values_unshared(named, || !it.is_cancelled() && !Cancel::is_set(cancel))
-                    })
-                })
-            } else {
-                self.session.run_values_unshared(named, || !watch.interrupted() && !Cancel::is_set(cancel))
-            };
-            outputs.map_err(raise)
-        })?;
+        let mut options = RunOptions::default();
+        options.cancel = cancel.map(|cancel| &cancel.0);
+        options.exclusive_outputs = true;
+        let outputs = self.pace.run(py, size, || self.session.run_with(&inputs, options).map_err(raise))?;
         let ports = self.session.outputs();
         match &wanted[..] {
             [] => PyList::new(py, outputs.into_iter().zip(ports).map(|(value, port)| Returned(value, &port.ty))),

@@ -17,7 +17,7 @@ pyo3::import_exception!(tensorcell._errors, TimedOut);
 
 #[derive(Default)]
 #[pyclass(frozen, module = "tensorcell._native")]
-pub struct Cancel(tensorcell::Cancel);
+pub struct Cancel(pub tensorcell::Cancel);
 
 #[pymethods]
 impl Cancel {
@@ -35,16 +35,6 @@ impl Cancel {
     }
 }
 
-impl Cancel {
-    pub fn is_set(cancel: Option<&Self>) -> bool {
-        cancel.is_some_and(Self::is_cancelled)
-    }
-
-    pub fn check(cancel: Option<&Self>) -> PyResult<()> {
-        if Self::is_set(cancel) { Err(raise(RunError::Stopped)) } else { Ok(()) }
-    }
-}
-
 /// Calls `attempt` without the GIL until it no longer waits, or until a signal, `cancel` or `timeout` ends that.
 fn wait<T: Send>(
     py: Python<'_>,
@@ -53,12 +43,13 @@ fn wait<T: Send>(
     attempt: impl Fn() -> Result<T, ValueError> + Sync,
 ) -> PyResult<Result<T, ValueError>> {
     let (start, limit) = (Instant::now(), timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()));
-    Pace::default().run(py, Pace::HEAVY, |watch| {
+    Pace::default().run(py, Pace::HEAVY, || {
         let mut is_last = false;
         loop {
-            Cancel::check(cancel)?;
+            if cancel.is_some_and(Cancel::is_cancelled) || tensorcell::cancel::requested() {
+                return Err(raise(RunError::Stopped));
+            }
             match attempt() {
-                Err(ValueError::Waiting) if watch.interrupted() => return Err(raise(RunError::Stopped)),
                 Err(ValueError::Waiting) if is_last => {
                     return Err(TimedOut::new_err(format!(
                         "the channel was not ready within {:?}",

@@ -1,7 +1,5 @@
 //! `If`, `Loop`, `Scan` and `SequenceMap`, whose subgraphs run as programs of their own.
 
-use std::time::Duration;
-
 use tensorcell_ir::{DType, Tensor, Type};
 use tensorcell_ops::{self as ops, ScanLayout, Sequence, Threads, Value};
 
@@ -9,7 +7,7 @@ use crate::program::Step;
 use crate::routine::Routine;
 use crate::stack::{Stack, axis_index, item};
 use crate::workspace::Workspace;
-use crate::{Error, Observer, Port, StepTime};
+use crate::{Error, EventKind, NodeEvent, Observer, Port};
 
 /// A subgraph's program, whose inputs are its own and then the node's captures. One that is ill-typed fails only
 /// when it is reached.
@@ -80,7 +78,7 @@ impl Rounds<'_, '_> {
         }
     }
 
-    /// Runs a subgraph once. The observer hears of each round, so that it can stop a loop whose body is empty.
+    /// Runs a subgraph once. It checks for cancellation itself, because the body of a loop may have no nodes.
     fn round(&mut self, nested: &Nested, inputs: Vec<Value>) -> Result<Vec<Value>, Error> {
         let routine = nested.as_ref().map_err(Error::clone)?;
         let bind = |slots: &mut [Option<Value>]| {
@@ -90,8 +88,11 @@ impl Rounds<'_, '_> {
         };
         let (threads, max_bytes, observer) = (self.threads, self.max_bytes, self.observer.as_deref_mut());
         let results = routine.run(self.workspace, bind, threads, max_bytes, observer)?;
-        let time = StepTime { op: &self.step.instance.operator.op, node: &self.step.label, time: Duration::ZERO };
-        if self.observer.as_mut().is_none_or(|observer| observer(time)) { Ok(results) } else { Err(Error::Stopped) }
+        if let Some(observer) = &mut self.observer {
+            let op = &self.step.instance.operator.op;
+            observer(NodeEvent { op, node: &self.step.label, kind: EventKind::RanSubgraph });
+        }
+        if tensorcell_base::cancel::requested() { Err(Error::Stopped) } else { Ok(results) }
     }
 
     /// As in onnxruntime, the body's condition ends the loop even if the node was given none.

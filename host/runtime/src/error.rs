@@ -27,6 +27,12 @@ pub enum Error {
     Stopped,
 }
 
+impl From<tensorcell_base::cancel::Cancelled> for Error {
+    fn from(_: tensorcell_base::cancel::Cancelled) -> Self {
+        Self::Stopped
+    }
+}
+
 /// The remedy if two tensor types, as text, have different elements.
 fn conversion(expected: &str, found: &str) -> String {
     fn element(ty: &str) -> Option<&str> {

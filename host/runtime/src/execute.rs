@@ -1,33 +1,19 @@
 //! Carries out a plan.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use smallvec::SmallVec;
-use tensorcell_ir::{Op, Tensor};
-use tensorcell_ops::{self as ops, Body, Inputs, Output, Threads, Value, View, stoppable};
+use tensorcell_base::cancel::{self, interruptible};
+use tensorcell_ir::Tensor;
+use tensorcell_ops::{self as ops, Body, Inputs, Output, Threads, Value, View};
 
-use crate::Error;
 use crate::arena::split;
 use crate::control::{Control, Rounds};
-use crate::fused::{Failure, MOST_INPUTS, MOST_OUTPUTS, Proceed};
+use crate::fused::{Failure, MOST_INPUTS, MOST_OUTPUTS};
 use crate::plan::{Action, Form, Home, Place, Plan};
 use crate::program::{Program, Slot, Step};
 use crate::workspace::{Frame, Workspace};
-
-/// How long one node took.
-#[derive(Debug, Clone, Copy)]
-pub struct StepTime<'a> {
-    /// The operator.
-    pub op: &'a Op,
-    /// The node, as messages name it.
-    pub node: &'a str,
-    /// The time.
-    pub time: Duration,
-}
-
-/// Hears of each node that runs, and stops the run by returning `false`. A node with subgraphs is reported after
-/// each round, with no time of its own. So is a long kernel, or a node that waits for a channel, every few milliseconds.
-pub type Observer<'a> = dyn FnMut(StepTime<'_>) -> bool + 'a;
+use crate::{Error, EventKind, NodeEvent, Observer};
 
 pub(crate) struct Run<'a> {
     pub program: &'a Program,
@@ -53,22 +39,17 @@ impl Run<'_> {
                 None if action.planned => {
                     let failure = Failure::new();
                     let culprit = || &self.program.steps[failure.get().map_or(action.step, |(step, _)| *step)];
-                    let mut proceed = |op: &Op, node: &str| {
-                        observer.as_mut().is_none_or(|observer| observer(StepTime { op, node, time: Duration::ZERO }))
-                    };
-                    self.planned(action, &failure, &mut proceed).map_err(|error| match error {
-                        ops::Error::Waiting => Error::Stopped,
-                        error => culprit().blame(error),
-                    })?
+                    interruptible(|| self.planned(action, &failure))?.map_err(|error| culprit().blame(error))?
                 }
                 None => self.unplanned(step, observer.as_deref_mut())?,
             }
             action.frees.iter().for_each(|&slot| self.frame.values[slot] = None);
             let names = (&step.instance.operator.op, &step.label);
             let (op, node) = action.fused.as_ref().map_or(names, |fused| (&fused.op, &fused.label));
-            if let Some((observer, start)) = observer.as_mut().zip(start).filter(|_| step.control.is_none())
-                && !observer(StepTime { op, node, time: start.elapsed() })
-            {
+            if let Some((observer, start)) = observer.as_mut().zip(start).filter(|_| step.control.is_none()) {
+                observer(NodeEvent { op, node, kind: EventKind::Finished(start.elapsed()) });
+            }
+            if cancel::requested() {
                 return Err(Error::Stopped);
             }
         }
@@ -84,7 +65,7 @@ impl Run<'_> {
         self.program.results.iter().map(|&slot| Ok(self.value(slot)?)).collect()
     }
 
-    fn planned(&mut self, action: &Action, failure: &Failure, proceed: &mut Proceed<'_>) -> ops::Result<()> {
+    fn planned(&mut self, action: &Action, failure: &Failure) -> ops::Result<()> {
         let (program, (reads, writes)) = (self.program, action.slots(self.program));
         let places = &self.plan.places;
         let form = |slot: Slot| -> &Form { places[slot].form.as_ref().expect("a planned step's forms are known") };
@@ -129,12 +110,8 @@ impl Run<'_> {
         let step = &program.steps[action.step];
         match (&action.fused, &step.instance.kernel.body) {
             _ if outputs.iter().all(|output| output.bytes.is_empty()) => {}
-            (Some(fused), _) => fused.run(program, Inputs(&inputs), &mut outputs, self.threads, failure, proceed)?,
-            (None, Body::Dense(kernel)) => {
-                let run = || kernel(Inputs(&inputs), &mut outputs, self.threads);
-                stoppable(&mut || proceed(&step.instance.operator.op, &step.label), run)
-                    .ok_or(ops::Error::Waiting)??
-            }
+            (Some(fused), _) => fused.run(program, Inputs(&inputs), &mut outputs, self.threads, failure)?,
+            (None, Body::Dense(kernel)) => kernel(Inputs(&inputs), &mut outputs, self.threads)?,
             _ => unreachable!("only dense kernels are planned"),
         }
         drop((inputs, outputs, arena));
@@ -149,15 +126,15 @@ impl Run<'_> {
 
     fn unplanned(&mut self, step: &Step, mut observer: Option<&mut Observer<'_>>) -> Result<(), Error> {
         let operands = self.operands(step).map_err(|error| step.blame(error))?;
-        let waiting = StepTime { op: &step.instance.operator.op, node: &step.label, time: Duration::ZERO };
-        let mut proceed = || observer.as_mut().is_none_or(|observer| observer(waiting));
-        let apply = || step.instance.apply(&operands, self.threads, self.max_bytes);
+        let waiting = NodeEvent { op: &step.instance.operator.op, node: &step.label, kind: EventKind::Waiting };
         loop {
-            // An impure operator may call foreign code, such as a reader's iterator, which nothing may unwind through.
-            let results = if step.instance.operator.pure { stoppable(&mut proceed, apply) } else { Some(apply()) };
-            match results.ok_or(Error::Stopped)? {
-                Err(ops::Error::Waiting) if proceed() => {}
-                Err(ops::Error::Waiting) => return Err(Error::Stopped),
+            match step.instance.apply_cancellably(&operands, self.threads, self.max_bytes)? {
+                Err(ops::Error::Waiting) => {
+                    observer.iter_mut().for_each(|observer| observer(waiting));
+                    if cancel::requested() {
+                        return Err(Error::Stopped);
+                    }
+                }
                 results => return results.and_then(|it| self.keep(step, it)).map_err(|error| step.blame(error)),
             }
         }

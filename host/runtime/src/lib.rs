@@ -15,6 +15,7 @@ mod control;
 mod error;
 mod execute;
 mod fused;
+mod observer;
 mod plan;
 mod pool;
 mod program;
@@ -27,8 +28,8 @@ mod stack;
 mod workspace;
 
 pub use error::Error;
-pub use execute::{Observer, StepTime};
 pub use fused::Loops;
+pub use observer::{EventKind, NodeEvent, Observer};
 pub use pool::Pool;
 pub use program::Port;
-pub use session::{Options, Session};
+pub use session::{Options, RunOptions, Session};

@@ -12,8 +12,10 @@ use std::sync::{Arc, Mutex, PoisonError, TryLockError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use tensorcell_clock::{WorkerTime, WorkerTimer};
-use tensorcell_ops::{Serial, Threads, progress, stoppable};
+use tensorcell_base::cancel::{self, interruptible, progress};
+use tensorcell_base::cpu::{WorkerTime, WorkerTimer};
+use tensorcell_base::fork::PerProcess;
+use tensorcell_ops::{Serial, Threads};
 
 /// Long enough to bridge a model's serial operators, short enough not to matter between runs.
 const SPIN: Duration = Duration::from_micros(300);
@@ -24,13 +26,12 @@ const ASK_EVERY: Duration = Duration::from_millis(5);
 /// Threads for kernels. They start on first need, and again in a forked process.
 pub struct Pool {
     threads: usize,
-    crew: Mutex<Option<Crew>>,
+    crew: PerProcess<Mutex<Option<Crew>>>,
 }
 
 struct Crew {
     board: Arc<Board>,
     workers: Vec<JoinHandle<()>>,
-    process: u32,
 }
 
 /// One cache line each, so that claiming a task disturbs nobody else.
@@ -65,14 +66,12 @@ struct Job<'a> {
 impl Pool {
     /// A pool of this many threads, the caller's included.
     pub fn new(threads: usize) -> Self {
-        Self { threads: threads.max(1), crew: Mutex::new(None) }
+        Self { threads: threads.max(1), crew: PerProcess::new() }
     }
 
     /// Ends the workers unless they have a job, which frees their scratch space. The next job starts new ones.
     pub(crate) fn stop_workers(&self) {
-        let own =
-            self.crew.try_lock().ok().and_then(|mut crew| crew.take_if(|crew| crew.process == std::process::id()));
-        let Some(mut crew) = own else { return };
+        let Some(mut crew) = self.crew.get().try_lock().ok().and_then(|mut crew| crew.take()) else { return };
         crew.board.dismissed.store(true, SeqCst);
         crew.wake();
         for worker in crew.workers.drain(..) {
@@ -84,7 +83,7 @@ impl Pool {
 /// A thread for each physical core.
 impl Default for Pool {
     fn default() -> Self {
-        Self::new(tensorcell_clock::default_threads().get())
+        Self::new(tensorcell_base::cpu::default_threads().get())
     }
 }
 
@@ -98,14 +97,12 @@ unsafe impl Threads for Pool {
         if tasks < 2 || self.threads < 2 {
             return Serial.run(tasks, task);
         }
-        let mut crew = match self.crew.try_lock() {
+        let mut crew = match self.crew.get().try_lock() {
             Ok(crew) => crew,
             Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
             // Another run has the workers, or this is a task's own job.
             Err(TryLockError::WouldBlock) => return Serial.run(tasks, task),
         };
-        // A forked process has none of the threads, and must not touch their handles.
-        std::mem::forget(crew.take_if(|crew| crew.process != std::process::id()));
         crew.get_or_insert_with(|| Crew::hire(self.threads)).run(tasks, task);
     }
 }
@@ -119,7 +116,7 @@ impl Crew {
             let board = board.clone();
             thread::Builder::new().name("tensorcell".into()).spawn(move || board.serve(seat)).ok()
         });
-        Self { workers: workers.collect(), board, process: std::process::id() }
+        Self { workers: workers.collect(), board }
     }
 
     fn wake(&self) {
@@ -185,11 +182,11 @@ impl Board {
                 // still open after we have entered outlives our stay.
                 if let Some(job) = unsafe { self.job.load(SeqCst).as_ref() } {
                     let timer = job.time.as_ref().map(WorkerTime::timer);
-                    let mut proceed = || {
+                    let should_stop = || {
                         timer.iter().for_each(WorkerTimer::report);
-                        !job.abandoned.load(Relaxed)
+                        job.abandoned.load(Relaxed)
                     };
-                    let work = || stoppable(&mut proceed, || self.work(job, seat));
+                    let work = || cancel::when(should_stop, || interruptible(|| self.work(job, seat)));
                     if let Err(payload) = catch_unwind(AssertUnwindSafe(work)) {
                         *job.panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(payload);
                     }
@@ -256,13 +253,14 @@ mod tests {
                     thread::yield_now();
                 }
             };
-            assert_eq!(stoppable(&mut || started.load(SeqCst) < 3, || pool.run(3, &endless)), None);
+            let result = cancel::when(|| started.load(SeqCst) == 3, || interruptible(|| pool.run(3, &endless)));
+            assert_eq!(result, Err(cancel::Cancelled));
         }
     }
 
     #[test]
     fn the_cpu_time_of_workers_counts_for_their_caller() {
-        use tensorcell_clock::{CpuTimer, count_workers};
+        use tensorcell_base::cpu::{CpuTimer, count_workers};
         let pool = Pool::new(3);
         let each = Duration::from_millis(60);
         let busy = |_| {

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tensorcell_ops::{Threads, Value};
+use tensorcell_base::cancel;
+use tensorcell_ops::{self as ops, Threads, Value};
 
 use crate::execute::Run;
 use crate::plan::{Plan, Progress};
@@ -64,7 +65,11 @@ impl Routine {
         loop {
             let plan = self.plan(Progress { program, roles: &self.roles, values: &frame.values, start }, threads)?;
             let mut run = Run { program, plan: &plan, frame, workspace, threads, max_bytes };
-            run.advance(observer.as_deref_mut())?;
+            run.advance(observer.as_deref_mut()).map_err(|error| match error {
+                // A kernel that is not ours reports cancellation with an error of its own.
+                Error::Node { source: ops::Error::Foreign(_), .. } if cancel::requested() => Error::Stopped,
+                error => error,
+            })?;
             start = plan.end;
             if start == program.steps.len() {
                 return run.results();

@@ -2,7 +2,7 @@
 
 use std::num::NonZero;
 
-use tensorcell_clock::default_threads;
+use tensorcell_base::cpu::default_threads;
 use tensorcell_ir::{Module, Tensor, Type, ValueId};
 use tensorcell_ops::{Precision, Registry, Slab, Value, aligned};
 
@@ -26,6 +26,16 @@ pub struct Options {
     pub precision: Precision,
     /// How the element-wise steps of the main graph run. For tests and timings.
     pub loops: Loops,
+}
+
+/// Settings of one run. To cancel it, run it in a [scope](tensorcell_base::cancel).
+#[derive(Default)]
+pub struct RunOptions<'a> {
+    /// Is told of each node.
+    pub observer: Option<&'a mut Observer<'a>>,
+    /// Whether nothing else may read a result's bytes while it lives, so that it can be handed out as writable. A result
+    /// that is an input, a weight or another result is then copied.
+    pub exclusive_outputs: bool,
 }
 
 /// A model with its kernels, weights and plans. It shares no memory with the module that it was made from.
@@ -89,47 +99,18 @@ impl Session {
 
     /// Computes every output from named inputs.
     pub fn run<'a>(&self, inputs: impl IntoIterator<Item = (&'a str, Tensor)>) -> Result<Vec<Tensor>, Error> {
-        self.run_observed(inputs, None)
+        self.run_then(tensors(inputs), None, |_, port, result| only_tensor(port, result))
     }
 
-    /// Like [`run`](Self::run), with an observer that can time nodes or stop the run.
-    pub fn run_observed<'a>(
-        &self,
-        inputs: impl IntoIterator<Item = (&'a str, Tensor)>,
-        observer: Option<&mut Observer<'_>>,
-    ) -> Result<Vec<Tensor>, Error> {
-        self.run_then(tensors(inputs), observer, |_, port, result| only_tensor(port, result))
-    }
-
-    /// Like [`run_observed`](Self::run_observed), but nothing else reads a result's bytes while it lives, so a front
-    /// end may hand them out as writable. A result that is an input, a weight or another result is copied.
-    pub fn run_unshared<'a>(
-        &self,
-        inputs: impl IntoIterator<Item = (&'a str, Tensor)>,
-        observer: Option<&mut Observer<'_>>,
-    ) -> Result<Vec<Tensor>, Error> {
-        self.run_then(tensors(inputs), observer, |buffers, port, result| {
-            Ok(buffers.unshared(only_tensor(port, result)?)?)
-        })
-    }
-
-    /// Like [`run_observed`](Self::run_observed), for values of every kind. An optional input may be left out.
-    pub fn run_values<'a>(
+    /// Like [`run`](Self::run), with options, and for values of every kind. An optional input may be left out.
+    pub fn run_with<'a>(
         &self,
         inputs: impl IntoIterator<Item = (&'a str, Value)>,
-        observer: Option<&mut Observer<'_>>,
+        options: RunOptions<'_>,
     ) -> Result<Vec<Value>, Error> {
-        self.run_then(inputs, observer, |_, _, result| Ok(result))
-    }
-
-    /// Like [`run_unshared`](Self::run_unshared), for values of every kind.
-    pub fn run_values_unshared<'a>(
-        &self,
-        inputs: impl IntoIterator<Item = (&'a str, Value)>,
-        observer: Option<&mut Observer<'_>>,
-    ) -> Result<Vec<Value>, Error> {
-        self.run_then(inputs, observer, |buffers, _, result| {
-            Ok(result.map_tensors(&mut |tensor| buffers.unshared(tensor))?)
+        self.run_then(inputs, options.observer, |buffers, _, result| match options.exclusive_outputs {
+            true => Ok(result.map_tensors(&mut |tensor| buffers.unshared(tensor))?),
+            false => Ok(result),
         })
     }
 

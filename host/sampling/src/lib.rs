@@ -33,7 +33,7 @@ pub use standard::standard_plugin;
 #[doc(hidden)]
 pub use store::Index;
 pub use store::{Columns, Direction, EdgeType, Edges, Graph, MAX_NODES, NodeType, node_count_for};
-pub use tensorcell_clock::default_threads;
+pub use tensorcell_base::cpu::default_threads;
 pub use tensorcell_sandbox::{Expansion, SamplerInfo, SamplerKind};
 
 /// "No node" and "no position", on both sides of the sandbox.

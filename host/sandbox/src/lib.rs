@@ -1,6 +1,6 @@
 //! Runs WebAssembly components that nobody vouches for, under limits on fuel, memory and time.
 //!
-//! This crate knows no graphs and depends only on `tensorcell-clock`. It loads a [`Plugin`], reads its
+//! This crate knows no graphs and depends only on `tensorcell-base`. It loads a [`Plugin`], reads its
 //! [`Manifest`] and answers the imports that every plugin shares: the log, options, files and WASI. Each kind of
 //! plugin adds its own imports by implementing [`Host`], and runs a guest with [`Plugin::call`], or keeps one as a
 //! [`Resident`].
@@ -46,7 +46,7 @@ pub use engine::with_enough_stack;
 pub use error::{Error, ErrorKind};
 pub use files::Grants;
 pub use host::{Host, HostResult, Imports, Metered};
-pub use limits::{Budget, Cancel, Limits, Series, Workload};
+pub use limits::{Budget, Limits, Series, Workload};
 pub use log::escape;
 pub use manifest::{
     Expansion, Manifest, OperatorInfo, PartitionerInfo, PassInfo, PipelineInfo, SamplerInfo, SamplerKind,
@@ -57,7 +57,7 @@ pub use peaks::Peak;
 pub use plugin::{LoadOptions, Plugin};
 pub use resident::Resident;
 pub use stopwatch::{Clock, Stopwatch};
-pub use tensorcell_clock::count_workers;
+pub use tensorcell_base::{Cancel, cpu::count_workers};
 
 /// The version that plugins are told, so that they can decline a host that is too old.
 pub const HOST_VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,9 +1,5 @@
 //! How much a guest may spend.
 
-use std::cell::RefCell;
-use std::fmt;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::Clock;
@@ -118,54 +114,5 @@ impl Limits {
             timeout: self.timeout.unwrap_or_else(|| Duration::from_nanos(scaled(nanoseconds).saturating_mul(SLOWNESS))),
             clock: self.clock(),
         }
-    }
-}
-
-/// A flag that stops running guests from another thread or a signal handler. Clones share it.
-#[derive(Clone, Default)]
-pub struct Cancel {
-    flag: Arc<AtomicBool>,
-    ask: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
-}
-
-thread_local!(static CURRENT: RefCell<Cancel> = RefCell::default());
-
-impl Cancel {
-    /// A flag that also counts as set while `ask` says so, for a caller that has no other thread to set it from.
-    pub fn asking(ask: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        Self { flag: Arc::default(), ask: Some(Arc::new(ask)) }
-    }
-
-    /// Runs `work`, and lets this flag stop the plugins that it loads, and the operators that it runs, on this thread.
-    pub fn during<R>(&self, work: impl FnOnce() -> R) -> R {
-        struct Restore(Cancel);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                CURRENT.set(self.0.clone());
-            }
-        }
-        let _restore = Restore(CURRENT.replace(self.clone()));
-        work()
-    }
-
-    /// The flag of the innermost [`during`](Self::during) on this thread, or one that nobody sets.
-    pub fn current() -> Self {
-        CURRENT.with_borrow(Self::clone)
-    }
-
-    /// Stops every call that holds this flag, within a few hundredths of a second.
-    pub fn cancel(&self) {
-        self.flag.store(true, Ordering::Relaxed);
-    }
-
-    /// Whether [`cancel`](Self::cancel) was called.
-    pub fn is_cancelled(&self) -> bool {
-        self.flag.load(Ordering::Relaxed) || self.ask.as_ref().is_some_and(|ask| ask())
-    }
-}
-
-impl fmt::Debug for Cancel {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Cancel").field("flag", &self.flag).finish_non_exhaustive()
     }
 }

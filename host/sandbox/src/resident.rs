@@ -1,8 +1,9 @@
 //! An instance that lives from call to call, and that threads take turns at.
 
-use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use tensorcell_base::fork::PerProcess;
 use wasmtime::Store;
 use wasmtime::component::Instance;
 
@@ -15,17 +16,16 @@ const LOOK_EVERY: Duration = Duration::from_millis(10);
 /// forked child, the next gets a fresh instance.
 pub struct Resident<H: 'static> {
     plugin: Plugin,
-    seat: Seat<H>,
+    seat: PerProcess<Seat<H>>,
 }
 
-/// Another thread may have had the instance or the lock at a fork, so a child appends a seat of its own.
+#[derive(Default)]
 struct Seat<H: 'static> {
-    process: u32,
     state: Mutex<State<H>>,
     freed: Condvar,
-    next: OnceLock<Box<Self>>,
 }
 
+#[derive(Default)]
 struct State<H: 'static> {
     taken: bool,
     waiting: usize,
@@ -43,7 +43,7 @@ struct Turn<'a, H: 'static> {
 impl<H: Host + Default> Resident<H> {
     /// Runs nothing yet.
     pub fn new(plugin: Plugin) -> Self {
-        Self { plugin, seat: Seat::new(std::process::id()) }
+        Self { plugin, seat: PerProcess::new() }
     }
 
     /// Like [`Plugin::call`], once no other thread is using the instance. Waiting does not count against the limits.
@@ -54,7 +54,7 @@ impl<H: Host + Default> Resident<H> {
         buffers: BorrowedBuffers<'_>,
         work: impl FnOnce(&mut Running<'_, H>) -> wasmtime::Result<R>,
     ) -> Outcome<H, R> {
-        let Some(mut turn) = self.seat.here().wait(|| call.cancel.is_cancelled()) else {
+        let Some(mut turn) = self.seat.get().wait(|| call.cancel.is_cancelled()) else {
             let error = Error { task: call.task.map(str::to_owned), ..ErrorKind::Cancelled.of(self.plugin.label()) };
             return Outcome { host, result: Err(error), usage: Usage::default(), log: Vec::new() };
         };
@@ -78,20 +78,6 @@ impl<H: Host + Default> Resident<H> {
 }
 
 impl<H> Seat<H> {
-    fn new(process: u32) -> Self {
-        let state = Mutex::new(State { taken: false, waiting: 0, live: None });
-        Self { process, state, freed: Condvar::new(), next: OnceLock::new() }
-    }
-
-    /// The seat of this process.
-    fn here(&self) -> &Self {
-        let (process, mut seat) = (std::process::id(), self);
-        while seat.process != process || seat.next.get().is_some() {
-            seat = seat.next.get_or_init(|| Box::new(Self::new(process)));
-        }
-        seat
-    }
-
     fn lock(&self) -> MutexGuard<'_, State<H>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use tensorcell_clock::CpuTimer;
+use tensorcell_base::cpu::CpuTimer;
 
 /// A gap between two readings of the wall clock counts beyond this only as far as the thread worked in it. Otherwise
 /// the process was suspended, and that must not end an hour's training.

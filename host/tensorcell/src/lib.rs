@@ -51,12 +51,13 @@ pub use graphs::{
 };
 pub use model::Model;
 pub use profile::{Profile, Timing};
-pub use session::{Session, SessionOptions};
+pub use session::{RunOptions, Session, SessionOptions};
 pub use summary::{OperatorCount, Port, Summary};
+pub use tensorcell_base::{Cancel, cancel};
 #[cfg(feature = "numpy")]
 pub use tensorcell_formats::numpy;
 pub use tensorcell_formats::{
-    Error as FileError, Format, Problem as FileProblem, SaveOptions, onnx::About, replace_file, saving_unless,
+    Error as FileError, Format, Problem as FileProblem, SaveOptions, onnx::About, replace_file,
 };
 pub use tensorcell_ir::{self as ir, DType, Tensor, memory::OutOfMemory};
 pub use tensorcell_ops::dispatch;
@@ -71,7 +72,7 @@ pub use {
         Check, Error as PassError, LOWER_MXNET, PassReport, PassSpec, Report, Watch, distinct_plugins, mxnet_plugin,
     },
     tensorcell_sandbox::{
-        Cancel, Compiler, Error as PluginError, ErrorKind as PluginErrorKind, Grants, Limits, LoadOptions, Manifest,
+        Compiler, Error as PluginError, ErrorKind as PluginErrorKind, Grants, Limits, LoadOptions, Manifest,
         OperatorInfo, OptionInfo, Peak, Plugin, escape,
     },
 };

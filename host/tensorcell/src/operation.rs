@@ -3,9 +3,7 @@
 use std::sync::LazyLock;
 
 use tensorcell_ir::{Attributes, DType, Fact, Facts, Module, Op, Shape, Site, TensorType};
-pub use tensorcell_ops::{
-    AttributeKind, AttributeSchema, DTypes, Output, Parameter, Revision, Schema, View, stoppable,
-};
+pub use tensorcell_ops::{AttributeKind, AttributeSchema, DTypes, Output, Parameter, Revision, Schema, View};
 use tensorcell_ops::{Body, DOMAIN, DOMAIN_VERSION, Inputs, Instance, NEWEST_OPSET, Registry, Serial, Slab, Threads};
 use tensorcell_runtime::{self as runtime, Pool};
 
@@ -161,9 +159,9 @@ pub fn finish(module: Module) -> Result<Model> {
     Ok(model)
 }
 
-/// Runs a [finished](finish) model once, as it is. It asks `proceed` after each node, and fails once that says no.
-pub fn evaluate(model: &Model, inputs: Vec<Value>, mut proceed: impl FnMut() -> bool) -> Result<Vec<Value>> {
+/// Runs a [finished](finish) model once, as it is.
+pub fn evaluate(model: &Model, inputs: Vec<Value>) -> Result<Vec<Value>> {
     let session = runtime::Session::new(&model.module, Registry::standard(), runtime::Options::default())?;
     let names = session.inputs().iter().map(|port| port.name.as_str());
-    Ok(session.run_values_unshared(names.zip(inputs), Some(&mut |_| proceed()))?)
+    Ok(session.run_with(names.zip(inputs), runtime::RunOptions { exclusive_outputs: true, observer: None })?)
 }

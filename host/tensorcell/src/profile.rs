@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use tensorcell_ir::Op;
+use tensorcell_runtime::{EventKind, NodeEvent};
 
 /// Times gathered over any number of runs of one session.
 #[derive(Debug, Clone, Default)]
@@ -27,17 +28,18 @@ pub struct Timing {
 }
 
 impl Profile {
-    pub(crate) fn add_run(&mut self, mut steps: Vec<(Op, String, Duration)>) {
+    /// Counts a run, and returns the observer that adds its nodes.
+    pub(crate) fn observe_run(&mut self) -> impl FnMut(NodeEvent<'_>) {
         self.runs += 1;
-        // A long step is heard of several times, and has its time at the end.
-        steps.dedup_by(|later, earlier| {
-            let goes_on = earlier.2.is_zero() && earlier.1 == later.1;
-            earlier.2 += if goes_on { later.2 } else { Duration::ZERO };
-            goes_on
-        });
-        for (op, node, time) in steps {
-            let total = self.totals.entry((op, node)).or_default();
-            *total = (total.0 + 1, total.1 + time);
+        |event| {
+            let time = match event.kind {
+                EventKind::Finished(time) => time,
+                EventKind::RanSubgraph => Duration::ZERO,
+                EventKind::Waiting => return,
+            };
+            let (calls, total) = self.totals.entry((event.op.clone(), event.node.to_owned())).or_default();
+            *calls += 1;
+            *total += time;
         }
     }
 

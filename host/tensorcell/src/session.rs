@@ -6,7 +6,7 @@ use tensorcell_ir::{Assumptions, Dim, Module, Type};
 use tensorcell_ops::{Functions, Registry};
 use tensorcell_runtime as runtime;
 
-use crate::{Model, Port, Precision, Profile, Result, Tensor, Value};
+use crate::{Cancel, Model, Port, Precision, Profile, Result, Tensor, Value};
 #[cfg(feature = "sandbox")]
 use crate::{Passes, Report};
 
@@ -21,6 +21,19 @@ pub struct SessionOptions {
     /// Plugins with operators, passes to run before the `cpu` pipeline, and passes to leave out of it.
     #[cfg(feature = "sandbox")]
     pub passes: Passes,
+}
+
+/// Settings of one call of [`Session::run_with`].
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct RunOptions<'a> {
+    /// Ends the run with [`Stopped`](crate::RunError::Stopped). It is checked between nodes, and every few milliseconds
+    /// while one computes or waits.
+    pub cancel: Option<&'a Cancel>,
+    /// Gets the time of each node.
+    pub profile: Option<&'a mut Profile>,
+    /// Whether nothing else may read an output's bytes while it lives, so that it can be handed out as writable.
+    pub exclusive_outputs: bool,
 }
 
 /// A model with its kernels built and its weights packed. Several threads may run it at once.
@@ -97,58 +110,32 @@ impl Session {
 
     /// Computes every output. The first run at each input shape also plans memory, and so takes longer.
     pub fn run(&self, inputs: &[(impl AsRef<str>, Tensor)]) -> Result<Vec<Tensor>> {
-        Ok(self.runtime.run(named(inputs))?)
-    }
-
-    /// Like [`run`](Self::run), for front ends that hand outputs out as writable: nothing else reads an output's
-    /// bytes while it lives. It asks `proceed` after each node and within long ones, and
-    /// fails once that says no.
-    pub fn run_unshared<'a>(
-        &self,
-        inputs: impl IntoIterator<Item = (&'a str, Tensor)>,
-        mut proceed: impl FnMut() -> bool,
-    ) -> Result<Vec<Tensor>> {
-        Ok(self.runtime.run_unshared(inputs, Some(&mut |_| proceed()))?)
+        Ok(self.runtime.run(inputs.iter().map(|(name, tensor)| (name.as_ref(), tensor.clone())))?)
     }
 
     /// Like [`run`](Self::run), for values of every kind. An optional input may be left out.
     pub fn run_values(&self, inputs: &[(impl AsRef<str>, Value)]) -> Result<Vec<Value>> {
-        Ok(self.runtime.run_values(inputs.iter().map(|(name, value)| (name.as_ref(), value.clone())), None)?)
+        self.run_with(inputs, RunOptions::default())
     }
 
-    /// Like [`run_values`](Self::run_values), but ends with [`Stopped`](crate::RunError::Stopped) once `is_cancelled`
-    /// says so. That is asked between nodes, and every few milliseconds while one works or waits.
-    pub fn run_values_until(
+    /// Like [`run_values`](Self::run_values), with options. The inputs may be tensors or values.
+    pub fn run_with(
         &self,
-        inputs: &[(impl AsRef<str>, Value)],
-        mut is_cancelled: impl FnMut() -> bool,
+        inputs: &[(impl AsRef<str>, impl Clone + Into<Value>)],
+        options: RunOptions<'_>,
     ) -> Result<Vec<Value>> {
-        if is_cancelled() {
+        let RunOptions { cancel, profile, exclusive_outputs } = options;
+        if cancel.is_some_and(Cancel::is_cancelled) {
             return Err(runtime::Error::Stopped.into());
         }
-        let inputs = inputs.iter().map(|(name, value)| (name.as_ref(), value.clone()));
-        Ok(self.runtime.run_values(inputs, Some(&mut |_| !is_cancelled()))?)
-    }
-
-    /// Like [`run_unshared`](Self::run_unshared), for values of every kind.
-    pub fn run_values_unshared<'a>(
-        &self,
-        inputs: impl IntoIterator<Item = (&'a str, Value)>,
-        mut proceed: impl FnMut() -> bool,
-    ) -> Result<Vec<Value>> {
-        Ok(self.runtime.run_values_unshared(inputs, Some(&mut |_| proceed()))?)
-    }
-
-    /// Like [`run`](Self::run), and adds the time of each node to `profile`.
-    pub fn run_profiled(&self, inputs: &[(impl AsRef<str>, Tensor)], profile: &mut Profile) -> Result<Vec<Tensor>> {
-        let mut steps = Vec::new();
-        let mut observe = |step: runtime::StepTime<'_>| {
-            steps.push((step.op.clone(), step.node.to_owned(), step.time));
-            true
-        };
-        let outputs = self.runtime.run_observed(named(inputs), Some(&mut observe))?;
-        profile.add_run(steps);
-        Ok(outputs)
+        let inputs = inputs.iter().map(|(name, value)| (name.as_ref(), value.clone().into()));
+        let mut observer = profile.map(Profile::observe_run);
+        let observer = observer.as_mut().map(|observer| observer as &mut runtime::Observer<'_>);
+        let run = || self.runtime.run_with(inputs, runtime::RunOptions { observer, exclusive_outputs });
+        Ok(match cancel {
+            Some(cancel) => cancel.during(run)?,
+            None => run()?,
+        })
     }
 }
 
@@ -183,8 +170,4 @@ fn inferred_outputs(model: &Model) -> Vec<Port> {
         }
     }
     ports
-}
-
-fn named(inputs: &[(impl AsRef<str>, Tensor)]) -> impl Iterator<Item = (&str, Tensor)> {
-    inputs.iter().map(|(name, tensor)| (name.as_ref(), tensor.clone()))
 }

@@ -1,6 +1,5 @@
 //! Whole files in, by a read or a memory map, and out, by atomic replacement.
 
-mod abandon;
 mod confinement;
 #[cfg(unix)]
 mod faults;
@@ -18,7 +17,6 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tensorcell_ir::memory;
 
-pub use self::abandon::saving_unless;
 pub(crate) use self::confinement::ModelFolder;
 pub(crate) use self::map::Map;
 #[cfg(feature = "mxnet")]

@@ -51,7 +51,7 @@ impl Staged {
         let mut writer = BufWriter::with_capacity(1 << 16, &file);
         fill(&mut writer)?;
         writer.into_inner()?;
-        super::abandon::check_wanted()?;
+        check_cancelled()?;
         Ok(Self { file, temporary, target: target.into(), is_flushed: false })
     }
 
@@ -63,7 +63,7 @@ impl Staged {
     fn flush(&mut self) -> io::Result<()> {
         if !self.is_flushed {
             flush::file(&self.file)?;
-            super::abandon::check_wanted()?;
+            check_cancelled()?;
             self.is_flushed = true;
         }
         Ok(())
@@ -205,4 +205,19 @@ fn nameless(_: &Path) -> Option<File> {
 #[cfg(not(target_os = "linux"))]
 fn give_name(_: &File, _: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
+}
+
+/// A save that finished after its caller had cancelled could replace a later one.
+fn check_cancelled() -> io::Result<()> {
+    if tensorcell_base::cancel::requested() { Err(io::Error::other("the save was cancelled")) } else { Ok(()) }
+}
+
+#[test]
+fn a_cancelled_save_leaves_the_old_file() {
+    use tensorcell_base::cancel::when;
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("file");
+    assert!(when(|| false, || super::replace_file(&path, b"old")).is_ok());
+    assert!(when(|| true, || super::replace_file(&path, b"new")).is_err());
+    assert_eq!((std::fs::read(path).unwrap(), folder.path().read_dir().unwrap().count()), (b"old".into(), 1));
 }

@@ -10,7 +10,6 @@ mod seeds;
 mod tcgraph;
 mod text;
 
-use std::ops::ControlFlow;
 use std::path::Path;
 
 use bytes::Bytes;
@@ -23,8 +22,8 @@ use crate::{Error, Problem, file, numpy};
 /// Named tensors, each with one row per node or per edge.
 pub type Columns = Vec<(Name, Tensor)>;
 
-/// Called with the bytes read so far and the size of the file. It returns `Break` to cancel.
-pub type Watcher<'a> = &'a mut dyn FnMut(u64, u64) -> ControlFlow<()>;
+/// Is called with the bytes read so far, and the size of the file.
+pub type OnProgress<'a> = &'a mut dyn FnMut(u64, u64);
 
 /// The contents of a graph file. A homogeneous graph has one unnamed node type and one unnamed edge type.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -108,7 +107,7 @@ pub struct Hints {
 }
 
 /// Reads a graph in any of the formats.
-pub fn read(path: &Path, hints: &Hints, watcher: Watcher) -> Result<GraphFile, Error> {
+pub fn read(path: &Path, hints: &Hints, on_progress: OnProgress) -> Result<GraphFile, Error> {
     at(path, || {
         let (bytes, map) = file::map(path)?;
         let backing = Backing::from_iter(map);
@@ -120,7 +119,7 @@ pub fn read(path: &Path, hints: &Hints, watcher: Watcher) -> Result<GraphFile, E
             } else if bytes.starts_with(ZIP_MAGIC) {
                 arrays::from_archive(decode_npz(&bytes)?, hints.ids)
             } else {
-                text::read(&bytes, hints, watcher)
+                text::read(&bytes, hints, on_progress)
             }
         })??;
         Ok(GraphFile { backing, notes: prefix_with_path(path, graph.notes), ..graph })

@@ -146,7 +146,7 @@ fn from_text(file: &[u8], nodes: &Lookup, notes: &mut Vec<String>) -> Result<(Ve
         notes,
     };
     let mut line = 0;
-    for_each_block(file, &mut |_, _| ControlFlow::Continue(()), |mut block| {
+    for_each_block(file, &mut |_, _| (), |mut block| {
         while let Some(text) = take_line(&mut block) {
             line += 1;
             reader.row(text, line)?;

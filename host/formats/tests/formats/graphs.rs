@@ -1,7 +1,6 @@
 //! Edge lists in every supported style load as the edges that were written, and no corrupt graph file causes a panic.
 
 use std::io::Write;
-use std::ops::ControlFlow;
 
 use bytes::Bytes;
 use proptest::prelude::*;
@@ -22,7 +21,7 @@ fn with_file<T>(contents: impl AsRef<[u8]>, work: impl FnOnce(&std::path::Path) 
 }
 
 fn read(contents: impl AsRef<[u8]>) -> Result<GraphFile, Error> {
-    with_file(contents, |path| graphs::read(path, &Hints::default(), &mut |_, _| ControlFlow::Continue(())))
+    with_file(contents, |path| graphs::read(path, &Hints::default(), &mut |_, _| ()))
 }
 
 fn strings(all: &[&'static str]) -> Tensor {
@@ -172,7 +171,7 @@ fn hints_resolve_ambiguity() {
         ("#Drug\tGene\na\tb\nc\tb\n", Hints { header: Some(true), ..Hints::default() }, "a>b c>b"),
         ("start,end\nend,x\n", Hints { header: Some(false), ..Hints::default() }, "start>end end>x"),
     ] {
-        let graph = with_file(text, |path| graphs::read(path, &hints, &mut |_, _| ControlFlow::Continue(())));
+        let graph = with_file(text, |path| graphs::read(path, &hints, &mut |_, _| ()));
         assert_eq!(edge_strings(&graph.expect(text)).join(" "), expected, "{text}");
     }
 }
@@ -247,11 +246,12 @@ fn long_files_report_progress_count_lines_and_can_be_stopped() {
     let text = String::from_iter((0..150_000).map(|at| format!("{at}\t{}\r\n", at * 7)));
     assert_eq!(edge_strings(&read(&text).unwrap()), Vec::from_iter((0..150_000).map(|at| format!("{at}>{}", at * 7))));
     assert!(read(format!("{text}5\r\n")).unwrap_err().to_string().contains("line 150001:"));
+    let cancel = tensorcell_base::Cancel::default();
     let mut stop = |done, total| {
         assert!(0 < done && done < total && total == text.len() as u64);
-        ControlFlow::Break(())
+        cancel.cancel();
     };
-    let stopped = with_file(&text, |path| graphs::read(path, &Hints::default(), &mut stop));
+    let stopped = with_file(&text, |path| cancel.during(|| graphs::read(path, &Hints::default(), &mut stop)));
     assert!(matches!(stopped.unwrap_err().problem, Problem::Cancelled));
 }
 

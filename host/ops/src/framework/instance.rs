@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use tensorcell_base::cancel::{Cancelled, interruptible};
 use tensorcell_ir::{Attributes, DType, Fact, Facts, Module, NodeId, Shape, Site, Tensor, ValueId, element_count};
 
 use crate::framework::error::invalid;
@@ -79,6 +80,18 @@ impl Instance {
         let mut facts = operator.infer(&site)?;
         facts.resize(self.outputs, Fact::default());
         Ok(facts)
+    }
+
+    /// Like [`apply`](Self::apply), but a pure kernel stops in the middle if the thread's work is cancelled.
+    pub fn apply_cancellably(
+        &self,
+        inputs: &[Option<Value>],
+        threads: &dyn Threads,
+        max_bytes: usize,
+    ) -> Result<Result<Vec<Value>>, Cancelled> {
+        let apply = || self.apply(inputs, threads, max_bytes);
+        // An impure operator may call foreign code, such as a reader's iterator, which nothing may unwind through.
+        if self.operator.pure { interruptible(apply) } else { Ok(apply()) }
     }
 
     /// Runs the kernel into fresh outputs. Dense ones may take at most `max_bytes` together.

@@ -12,7 +12,6 @@ pub(crate) mod memory;
 pub(crate) mod panics;
 pub(crate) mod registry;
 pub(crate) mod schema;
-pub(crate) mod stop;
 pub(crate) mod symbolic;
 pub(crate) mod threads;
 pub(crate) mod value;

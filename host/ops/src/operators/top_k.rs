@@ -2,13 +2,13 @@
 //!
 //! As in NumPy, `ArgMax` and `ArgMin` stop at a NaN, and `TopK` sorts it above every number.
 
+use tensorcell_base::cancel::ProgressCounter;
 use tensorcell_ir::{DType, Dim, Dims, Fact, Facts};
 
 use crate::framework::call::{axis_index, one};
 use crate::framework::error::{ensure, invalid};
 use crate::framework::memory::scratch;
 use crate::framework::registry::ambiguity::reads_nan;
-use crate::framework::stop::Steps;
 use crate::framework::symbolic::{around, shaped_like};
 use crate::kernels::convert::{read, write};
 use crate::kernels::number::{Number, with_number};
@@ -179,9 +179,9 @@ fn top(call: &Call<'_>) -> Result<Kernel> {
                 Ok(())
             })?;
             write::<T>(&mut outputs[0], |out| {
-                let steps = Steps::default();
+                let steps = ProgressCounter::default();
                 for (at, out) in out.iter_mut().enumerate() {
-                    steps.take();
+                    steps.step();
                     *out = x[(at / (k * inner) * len + places[listed(at)]) * inner + at % inner];
                 }
                 Ok(())
@@ -203,9 +203,9 @@ fn select<T: Number>(value: impl Fn(usize) -> T, len: usize, largest: bool, best
     let k = best.len();
     if k > FEW {
         let (mut places, beats) = (scratch::<usize>(&[len])?, |a: &usize, b: &usize| better(value(*a), value(*b)));
-        let steps = Steps::default();
+        let steps = ProgressCounter::default();
         let order = |a: &usize, b: &usize| {
-            steps.take();
+            steps.step();
             beats(b, a).cmp(&beats(a, b)).then(a.cmp(b))
         };
         places.iter_mut().enumerate().for_each(|(place, slot)| *slot = place);

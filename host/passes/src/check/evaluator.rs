@@ -4,9 +4,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
-use tensorcell_clock::default_threads;
+use tensorcell_base::cancel::limited;
+use tensorcell_base::cpu::default_threads;
 use tensorcell_ir::{Fact, GraphId, NodeId, Site, Tensor, ValueId, Weight, split_mix};
-use tensorcell_ops::{self as ops, Body, Instance, Slab, Value, stoppable};
+use tensorcell_ops::{self as ops, Body, Instance, Slab, Value};
 use tensorcell_runtime::Pool;
 
 use super::Allowance;
@@ -228,12 +229,9 @@ impl<'a> Evaluator<'a> {
         if matches!(instance.kernel.body, Body::Formula(_)) {
             return self.run_in_session(id);
         }
-        let apply = || instance.apply(inputs, &self.resources.pool, self.max_bytes);
+        let apply = || instance.apply_cancellably(inputs, &self.resources.pool, self.max_bytes);
         loop {
-            // An impure operator may call foreign code, which nothing may unwind through.
-            let results =
-                if instance.operator.pure { stoppable(&mut || self.may_go_on(), apply) } else { Some(apply()) };
-            match results.ok_or_else(|| Failure::too_slow(&module.describe_node(id)))? {
+            match limited(|| !self.may_go_on(), apply).map_err(|_| Failure::too_slow(&module.describe_node(id)))? {
                 Err(ops::Error::Waiting) if self.streams.close_empty_channels() => {}
                 results => return results.map_err(blame),
             }

@@ -1,13 +1,15 @@
 //! Nodes that only a session can run, such as loops. Each is copied into a module of its own.
 
+use std::cell::Cell;
 use std::sync::{Arc, PoisonError};
 
 use foldhash::HashMap;
+use tensorcell_base::cancel::limited;
 use tensorcell_ir::{
     Assumptions, AttributeValue, Bytes, Fact, GraphId, Header, Module, Name, NodeId, NodeSpec, Tensor, Type, ValueId,
 };
 use tensorcell_ops::{self as ops, Call, Kernel, Operator, Registry, Threads, Value};
-use tensorcell_runtime::{Error, Options, Session, StepTime};
+use tensorcell_runtime::{Error, EventKind, NodeEvent, Options, RunOptions, Session};
 
 use super::compare::is_real;
 use super::discontinuities::is_discontinuous;
@@ -73,23 +75,24 @@ impl Evaluator<'_> {
         module.infer_assuming(Assumptions::OwnRuntime, registry);
         let threads = self.resources.pool.count().try_into().ok();
         let options = Options { threads, max_bytes: Some(self.max_bytes), ..Options::default() };
-        let (mut has_run_a_round, mut is_stuck) = (false, false);
-        let mut observer = |step: StepTime<'_>| {
-            has_run_a_round |= *step.op == original[node].op;
-            // No other thread will come to the aid of a node that waits.
-            let waits = step.time.is_zero() && step.op.domain == ops::DOMAIN && step.op.name.starts_with("Channel");
-            is_stuck = waits && !self.streams.close_empty_channels();
-            !is_stuck && self.may_go_on()
+        let mut has_run_a_round = false;
+        let is_stuck = Cell::new(false);
+        let mut observer = |event: NodeEvent<'_>| {
+            has_run_a_round |= *event.op == original[node].op;
+            // There is no other thread that could end the wait.
+            is_stuck.set(event.kind == EventKind::Waiting && !self.streams.close_empty_channels());
         };
         let inputs = inputs.iter().map(|(name, value)| (name.as_str(), value.clone()));
-        let results =
-            Session::new(&module, registry, options).and_then(|it| it.run_values(inputs, Some(&mut observer)));
+        let results = Session::new(&module, registry, options).and_then(|session| {
+            let options = RunOptions { observer: Some(&mut observer), ..RunOptions::default() };
+            limited(|| is_stuck.get() || !self.may_go_on(), || session.run_with(inputs, options))
+        });
         if has_run_a_round && !original[node].op.is("If") {
             self.taken.extend(original[node].attributes.graphs());
         }
         let label = original.describe_node(node);
         results.map_err(|error| match error {
-            Error::Stopped if is_stuck => Failure::of(&label, &ops::Error::Waiting),
+            Error::Stopped if is_stuck.get() => Failure::of(&label, &ops::Error::Waiting),
             Error::Stopped => Failure::too_slow(&label),
             Error::MemoryLimit { .. } => Failure::of(&label, &ops::Error::TooLarge(String::new())),
             Error::Unsupported(operators) => Failure::NoKernel(format!("{label} needs {}", operators.join(", "))),

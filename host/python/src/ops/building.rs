@@ -186,9 +186,7 @@ impl Builder {
     #[staticmethod]
     fn evaluate(py: Python<'_>, model: &Model, inputs: Vec<Operand<'_>>) -> PyResult<Vec<Returned<'static>>> {
         let inputs = inputs.iter().map(Operand::value).collect::<PyResult<_>>()?;
-        let results = Pace::default().run(py, Pace::HEAVY, |watch| {
-            operation::evaluate(&model.0, inputs, || !watch.interrupted()).map_err(raise)
-        })?;
+        let results = Pace::default().run(py, Pace::HEAVY, || operation::evaluate(&model.0, inputs).map_err(raise))?;
         Ok(results.into_iter().map(Returned::undeclared).collect())
     }
 }

@@ -17,7 +17,7 @@ pub(crate) use group::fuse;
 use smallvec::SmallVec;
 use tensorcell_ir::{DType, Op};
 use tensorcell_ops::Broadcast;
-pub(crate) use tiles::{Failure, Proceed};
+pub(crate) use tiles::Failure;
 
 use crate::program::Slot;
 

@@ -5,7 +5,7 @@ use std::slice;
 use std::sync::OnceLock;
 
 use smallvec::SmallVec;
-use tensorcell_ir::Op;
+use tensorcell_base::cancel::progress;
 use tensorcell_ops::{self as ops, Body, Inputs, Output, Serial, Threads, View, scratch};
 
 use super::{BLOCK, Loop, MOST_INPUTS, MOST_MEMBERS, MOST_OPERANDS, MOST_OUTPUTS, Member, Source};
@@ -14,11 +14,8 @@ use crate::program::Program;
 /// The first step that failed, and why.
 pub(crate) type Failure = OnceLock<(usize, ops::Error)>;
 
-/// Is shown a long loop's names now and then, and says whether it is to go on.
-pub(crate) type Proceed<'a> = dyn FnMut(&Op, &str) -> bool + 'a;
-
-/// The results that a loop computes, of all its members together, before it asks that.
-const UNASKED: usize = 1 << 21;
+/// Elements that each thread computes, of all members together, between reports of progress.
+const ELEMENTS_PER_CHUNK: usize = 1 << 21;
 
 /// Code that stands in for some members. It takes the start of each stream's tile, and a length that is a
 /// positive multiple of [`BLOCK`].
@@ -40,8 +37,7 @@ struct Pass<'a> {
 unsafe impl Sync for Pass<'_> {}
 
 impl Loop {
-    /// Computes the outputs, which like the inputs must have the forms that the loop was planned for. It gives
-    /// [`ops::Error::Waiting`] if it was stopped.
+    /// Computes the outputs, which like the inputs must have the forms that the loop was planned for.
     pub fn run(
         &self,
         program: &Program,
@@ -49,7 +45,6 @@ impl Loop {
         outputs: &mut [Output<'_>],
         threads: &dyn Threads,
         failure: &Failure,
-        proceed: &mut Proceed<'_>,
     ) -> ops::Result<()> {
         for stream in &self.streams {
             let (bytes, elements) = match stream.source {
@@ -63,18 +58,18 @@ impl Loop {
         let outputs = outputs.iter_mut().map(|output| output.bytes.as_mut_ptr()).collect();
         let pass = Pass { fused: self, program, inputs, outputs, failure };
         let (tiles, cost) = (self.count.div_ceil(self.tile), self.tile * self.members.len());
-        let together = UNASKED.div_ceil(cost) * threads.count();
-        let mut run = |shortcuts: &[Shortcut]| {
+        let together = ELEMENTS_PER_CHUNK.div_ceil(cost) * threads.count();
+        let run = |shortcuts: &[Shortcut]| {
             (0..tiles).step_by(together).try_for_each(|first| {
-                if first > 0 && !proceed(&self.op, &self.label) {
-                    return Err(ops::Error::Waiting);
+                if first > 0 {
+                    progress(together * cost);
                 }
                 let work = |part: Range<usize>| pass.tiles(first + part.start..first + part.end, shortcuts);
                 threads.ranges(together.min(tiles - first), cost, work)
             })
         };
         #[cfg(feature = "jit")]
-        return self.trial.run(self, program, &mut run);
+        return self.trial.run(self, program, run);
         #[cfg(not(feature = "jit"))]
         run(&[])
     }

@@ -1,6 +1,6 @@
 use tensorcell_ir::{Assumptions, AttributeValue, Module, Tensor, ValueId};
 use tensorcell_ops::Registry;
-use tensorcell_runtime::{Error, Options, Session, StepTime};
+use tensorcell_runtime::{Error, Options, Session};
 
 use crate::open;
 
@@ -13,13 +13,18 @@ fn ones() -> [(&'static str, Tensor); 1] {
 }
 
 #[test]
-fn the_observer_stops_a_loop_whose_body_is_empty() {
+fn a_loop_whose_body_is_empty_can_be_cancelled() {
+    let cancel = tensorcell_base::Cancel::default();
     let mut rounds = 0;
-    let mut observer = |step: StepTime<'_>| {
-        rounds += usize::from(step.op.is("Loop"));
-        rounds < 100
+    let mut observer = |event: tensorcell_runtime::NodeEvent<'_>| {
+        rounds += usize::from(event.op.is("Loop"));
+        if rounds == 100 {
+            cancel.cancel();
+        }
     };
-    assert_eq!(open(ENDLESS).unwrap().run_observed(ones(), Some(&mut observer)), Err(Error::Stopped));
+    let options = tensorcell_runtime::RunOptions { observer: Some(&mut observer), ..Default::default() };
+    let inputs = ones().into_iter().map(|(name, tensor)| (name, tensor.into()));
+    assert_eq!(cancel.during(|| open(ENDLESS).unwrap().run_with(inputs, options)), Err(Error::Stopped));
     assert_eq!(rounds, 100);
 }
 
@@ -54,11 +59,11 @@ fn a_growing_sequence_counts_against_the_memory_limit() {
 }
 
 #[test]
-fn only_run_values_returns_a_sequence() {
+fn only_run_with_returns_a_sequence() {
     let session = open("graph (x: f32[256]) -> (y) { y = SequenceConstruct(x, x) }").unwrap();
     assert!(matches!(session.run(ones()), Err(Error::OutputKind { name, .. }) if name == "y"));
     let [(name, x)] = ones();
-    let results = session.run_values([(name, x.clone().into())], None).unwrap();
+    let results = session.run_with([(name, x.clone().into())], Default::default()).unwrap();
     assert!(results[0].sequence().unwrap().iter().eq([&x, &x]));
 }
 

@@ -5,7 +5,7 @@ use std::num::NonZero;
 
 use tensorcell_ir::{DType, Tensor, split_mix};
 use tensorcell_ops::Registry;
-use tensorcell_runtime::{Loops, Options, Session, StepTime};
+use tensorcell_runtime::{Loops, Options, Session};
 
 use crate::{floats, open};
 
@@ -99,17 +99,13 @@ fn session(text: &str, loops: Loops, threads: usize) -> Session {
 
 /// The results' bits, with one NaN for all, and the operators that a profile would show.
 fn outcome(session: &Session, inputs: &[(String, Tensor)]) -> (Vec<Vec<u32>>, Vec<String>) {
-    let mut ran = Vec::new();
-    let mut observer = |step: StepTime<'_>| {
-        ran.push(step.op.to_string());
-        true
-    };
     let named = inputs.iter().map(|(name, tensor)| (name.as_str(), tensor.clone()));
     let bits = |tensor: &Tensor| match tensor.dtype() {
         DType::Bool => tensor.bytes().iter().map(|&byte| byte.into()).collect(),
         _ => floats(tensor).iter().map(|value| if value.is_nan() { u32::MAX } else { value.to_bits() }).collect(),
     };
-    (session.run_observed(named, Some(&mut observer)).unwrap().iter().map(bits).collect(), ran)
+    let (results, ran) = crate::run_observed(session, named);
+    (results.iter().map(bits).collect(), ran)
 }
 
 #[test]

@@ -30,3 +30,15 @@ fn open_at(text: &str, precision: Precision) -> Result<Session, Error> {
 fn floats(tensor: &Tensor) -> Vec<f32> {
     tensor.values().unwrap().into_owned()
 }
+
+/// The results, and the operators that a profile would show.
+fn run_observed<'a>(
+    session: &Session,
+    inputs: impl IntoIterator<Item = (&'a str, Tensor)>,
+) -> (Vec<Tensor>, Vec<String>) {
+    let mut ran = Vec::new();
+    let mut observer = |event: tensorcell_runtime::NodeEvent<'_>| ran.push(event.op.to_string());
+    let options = tensorcell_runtime::RunOptions { observer: Some(&mut observer), ..Default::default() };
+    let results = session.run_with(inputs.into_iter().map(|(name, tensor)| (name, tensor.into())), options).unwrap();
+    (results.iter().map(|result| result.tensor().unwrap().clone()).collect(), ran)
+}

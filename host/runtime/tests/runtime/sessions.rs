@@ -1,5 +1,5 @@
 use tensorcell_ir::Tensor;
-use tensorcell_runtime::{Error, StepTime};
+use tensorcell_runtime::Error;
 
 use crate::{floats, open};
 
@@ -17,12 +17,9 @@ fn shape_arithmetic_is_settled_by_the_plan() {
     )
     .unwrap();
     for batch in (1..40).chain([1, 2]) {
-        let (x, mut ran) = (counting(&[batch, 2, 3]), Vec::new());
-        let mut observer = |step: StepTime<'_>| {
-            ran.push(step.op.to_string());
-            true
-        };
-        let y = session.run_observed([("x", x.clone())], Some(&mut observer)).unwrap().remove(0);
+        let x = counting(&[batch, 2, 3]);
+        let (mut results, ran) = crate::run_observed(&session, [("x", x.clone())]);
+        let y = results.remove(0);
         assert_eq!((y.shape(), &ran[..]), (&[batch, 6][..], &["Neg".to_string()][..]));
         assert_eq!(floats(&y), floats(&x).iter().map(|x| -x).collect::<Vec<_>>());
     }
@@ -112,13 +109,9 @@ fn steps_after_a_shape_that_depends_on_data_are_planned() {
     )
     .unwrap();
     for (rows, n) in [(2, 3), (2, 1), (3, 3), (2, 3), (3, 6)] {
-        let (x, mut ran) = (counting(&[rows, 2]), Vec::new());
-        let mut observer = |step: StepTime<'_>| {
-            ran.push(step.op.to_string());
-            true
-        };
+        let x = counting(&[rows, 2]);
         let inputs = [("x", x.clone()), ("n", Tensor::scalar(n as i64))];
-        let results = session.run_observed(inputs, Some(&mut observer)).unwrap();
+        let (results, ran) = crate::run_observed(&session, inputs);
         let negated = Vec::from_iter(floats(&x).iter().map(|x| -x));
         assert_eq!(ran, ["Neg", "Range", "Gather", "Expand"]);
         assert_eq!((results[0].shape(), floats(&results[0])), (&[n, rows, 2][..], negated.repeat(n)));

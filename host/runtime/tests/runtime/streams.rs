@@ -25,7 +25,7 @@ fn pumped(fault: i64) -> (Vec<Value>, Result<(), String>) {
     let source = (0..100).map(move |n| if n == fault { Err("no more disk") } else { Ok(vec![number(n)]) });
     let (reader, channel) = (Reader::new([ty.clone()], source), Channel::new(ty, 2).unwrap());
     std::thread::scope(|scope| {
-        scope.spawn(|| session.run_values([("r", reader.into()), ("c", channel.clone().into())], None));
+        scope.spawn(|| session.run_with([("r", reader.into()), ("c", channel.clone().into())], Default::default()));
         let mut items = Vec::new();
         loop {
             match channel.receive() {
@@ -51,8 +51,9 @@ fn a_run_that_is_stopped_while_it_waits_takes_nothing() {
         (Channel::new(parse_type("i64").unwrap(), 1).unwrap(), AtomicBool::new(false), AtomicBool::new(false));
     let inputs = || [("c", channel.clone().into())];
     std::thread::scope(|scope| {
-        let run = scope
-            .spawn(|| session.run_values(inputs(), Some(&mut |_| !(waits.swap(true, SeqCst) && stop.load(SeqCst)))));
+        let should_stop = || waits.swap(true, SeqCst) && stop.load(SeqCst);
+        let run = || session.run_with(inputs(), Default::default());
+        let run = scope.spawn(move || tensorcell_base::cancel::when(should_stop, run));
         while !waits.load(SeqCst) {
             std::thread::yield_now();
         }
@@ -60,5 +61,5 @@ fn a_run_that_is_stopped_while_it_waits_takes_nothing() {
         assert_eq!(run.join().unwrap(), Err(Error::Stopped));
     });
     channel.send(&number(5)).unwrap();
-    assert_eq!(session.run_values(inputs(), None), Ok(vec![number(5)]));
+    assert_eq!(session.run_with(inputs(), Default::default()), Ok(vec![number(5)]));
 }

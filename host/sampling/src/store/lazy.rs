@@ -1,9 +1,9 @@
 //! Indexes that are built on first need and then shared, without a lock that a fork could leave held.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
+use tensorcell_base::fork::ProcessLock;
 use tensorcell_sandbox::Cancel;
 
 use crate::Result;
@@ -11,19 +11,19 @@ use crate::error::poll;
 
 pub(crate) struct Lazy<T> {
     value: OnceLock<T>,
-    /// The process in which a thread is building the value, or 0.
-    builder: AtomicU32,
+    /// Held by the thread that is building the value.
+    builder: ProcessLock,
 }
 
 impl<T> Default for Lazy<T> {
     fn default() -> Self {
-        Self { value: OnceLock::new(), builder: AtomicU32::new(0) }
+        Self { value: OnceLock::new(), builder: ProcessLock::default() }
     }
 }
 
 impl<T> From<T> for Lazy<T> {
     fn from(value: T) -> Self {
-        Self { value: value.into(), builder: AtomicU32::new(0) }
+        Self { value: value.into(), builder: ProcessLock::default() }
     }
 }
 
@@ -36,22 +36,16 @@ impl<T> Lazy<T> {
     /// Builds the value, or waits for the thread that does. After a failure the next caller tries again.
     #[inline]
     pub fn get(&self, cancel: &Cancel, build: impl FnOnce() -> Result<T>) -> Result<&T> {
-        struct Turn<'a>(&'a AtomicU32);
-        impl Drop for Turn<'_> {
-            fn drop(&mut self) {
-                self.0.store(0, Ordering::Release);
-            }
-        }
-
         if let Some(value) = self.ready() {
             return Ok(value);
         }
-        let process = std::process::id();
-        while self.builder.swap(process, Ordering::AcqRel) == process {
+        let _guard = loop {
+            if let Some(guard) = self.builder.try_lock() {
+                break guard;
+            }
             poll(cancel, 0)?;
             std::thread::sleep(Duration::from_micros(200));
-        }
-        let _turn = Turn(&self.builder);
+        };
         if let Some(value) = self.ready() {
             return Ok(value);
         }
@@ -72,10 +66,6 @@ impl<K, T> Default for Keyed<K, T> {
 impl<K: PartialEq + Clone, T> Keyed<K, T> {
     fn entries(&self) -> impl Iterator<Item = (&K, &Lazy<T>)> {
         std::iter::successors(self.0.get(), |link| link.2.0.get()).map(|link| (&link.0, &link.1))
-    }
-
-    pub fn keys(&self) -> impl Iterator<Item = &K> {
-        self.entries().map(|(key, _)| key)
     }
 
     /// Those that have been built.

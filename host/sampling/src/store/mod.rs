@@ -18,4 +18,4 @@ pub use edges::{Direction, Edges, MAX_NODES, node_count_for};
 pub use graph::{EdgeType, Graph, NodeType};
 pub use indexes::Index;
 pub(crate) use ints::{Int, Ints, with_ints};
-pub(crate) use lazy::Keyed;
+pub(crate) use lazy::{Keyed, Lazy};

@@ -12,7 +12,7 @@ use std::thread;
 use std::time::Duration;
 
 use cranelift_codegen::timing::{Pass, Profiler, set_thread_profiler};
-use tensorcell_clock::{WorkerTime, WorkerTimer};
+use tensorcell_base::cpu::{WorkerTime, WorkerTimer};
 
 use super::{POLL_INTERVAL, Settings};
 use crate::engine::engine;

@@ -45,7 +45,7 @@ impl Settings {
         };
         Self {
             nans,
-            threads: tensorcell_clock::default_threads().get().min(MAX_THREADS),
+            threads: tensorcell_base::cpu::default_threads().get().min(MAX_THREADS),
             cpu_time: CPU_TIME,
             wall_time: limits.timeout.unwrap_or_default(),
             memory: memory.max(limits.memory.unwrap_or(0)),
@@ -92,5 +92,7 @@ fn a_caller_can_give_up() {
     let usual = Settings::new(Nans::Canonical, Pace::Compiled, Limits::default());
     let brief = Settings { cpu_time: POLL_INTERVAL, ..usual };
     assert_eq!(compile_here(bytes.clone(), brief, &Cancel::default()), Err(ErrorKind::Timeout(POLL_INTERVAL)));
-    assert_eq!(compile_here(bytes, usual, &Cancel::asking(|| true)), Err(ErrorKind::Cancelled));
+    let cancel = Cancel::default();
+    cancel.cancel();
+    assert_eq!(compile_here(bytes, usual, &cancel), Err(ErrorKind::Cancelled));
 }

@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::process::exit;
 use std::thread;
 
-use tensorcell_clock::process_cpu_time;
+use tensorcell_base::cpu::process_cpu_time;
 
 use super::protocol::{self, Reply};
 use super::{Compiler, Settings, local, memory_cap};

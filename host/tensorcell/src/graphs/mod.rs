@@ -3,7 +3,6 @@
 mod samples;
 mod settings;
 
-use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -44,14 +43,12 @@ pub fn load_graph(path: impl AsRef<Path>) -> Result<Graph> {
 /// Like [`load_graph`], with options.
 pub fn load_graph_with(path: impl AsRef<Path>, options: &GraphOptions) -> Result<Graph> {
     let (path, hints) = (path.as_ref(), Hints { ids: options.ids, header: options.header, ends: options.ends.clone() });
-    let mut watcher = |done, total| {
-        options.progress.iter().for_each(|progress| progress(done, total));
-        if options.cancel.is_cancelled() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    };
-    let file = files::read(path, &hints, &mut watcher).map_err(|error| match error.problem {
-        FileProblem::Cancelled => Error::from(sampling::Error::Cancelled),
-        _ => error.into(),
-    })?;
+    let mut on_progress = |done, total| options.progress.iter().for_each(|progress| progress(done, total));
+    let file =
+        options.cancel.during(|| files::read(path, &hints, &mut on_progress)).map_err(|error| match error.problem {
+            FileProblem::Cancelled => Error::from(sampling::Error::Cancelled),
+            _ => error.into(),
+        })?;
     tensorcell_ir::memory::catch(|| build(file, &options.cancel)).map_err(|error| match error {
         sampling::Error::Invalid(fault) => {
             FileError { path: Some(path.into()), problem: FileProblem::Invalid(fault) }.into()

@@ -10,7 +10,7 @@ use memchr::{memchr, memchr2, memrchr2};
 use tensorcell_ir::memory;
 
 use crate::Problem;
-use crate::graphs::Watcher;
+use crate::graphs::OnProgress;
 use crate::numpy::MAX_RATIO;
 
 const BLOCK_BYTES: u64 = 1 << 20;
@@ -35,7 +35,7 @@ impl Read for TrackedReader<'_, '_> {
 /// Calls `visit` with each block, until it returns `Break`.
 pub fn for_each_block(
     file: &[u8],
-    watcher: Watcher,
+    on_progress: OnProgress,
     mut visit: impl FnMut(&[u8]) -> Result<ControlFlow<()>, Problem>,
 ) -> Result<(), Problem> {
     let (unread, gzipped) = (Cell::new(file), file.starts_with(b"\x1f\x8b"));
@@ -71,7 +71,8 @@ pub fn for_each_block(
             }
             None => {}
         }
-        if watcher(done, file.len() as u64).is_break() {
+        on_progress(done, file.len() as u64);
+        if tensorcell_base::cancel::requested() {
             return Err(Problem::Cancelled);
         }
     }

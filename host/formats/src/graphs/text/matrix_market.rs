@@ -8,7 +8,7 @@ use super::rows::{self, Rows};
 use super::sample::{MAX_COLUMNS, SAMPLE_ROWS};
 use super::table::{Table, column_name};
 use crate::Problem;
-use crate::graphs::{GraphFile, NodeIds, Watcher, ids};
+use crate::graphs::{GraphFile, NodeIds, OnProgress, ids};
 
 /// The banner and the size line of a Matrix Market file.
 pub struct Banner {
@@ -75,8 +75,8 @@ impl Banner {
     }
 
     /// Reads the entries. Those implied by symmetry come after all the stored ones.
-    pub fn read(self, file: &[u8], watcher: Watcher) -> Result<GraphFile, Problem> {
-        let Rows { mut ends, mut columns, notes, .. } = rows::read(file, &self.table, watcher)?;
+    pub fn read(self, file: &[u8], on_progress: OnProgress) -> Result<GraphFile, Problem> {
+        let Rows { mut ends, mut columns, notes, .. } = rows::read(file, &self.table, on_progress)?;
         let (declared, found) = (self.entries, ends[0].low.len());
         if found != declared {
             return Err(at_line(

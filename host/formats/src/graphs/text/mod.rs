@@ -19,20 +19,20 @@ use std::ops::ControlFlow;
 use self::matrix_market::Banner;
 use self::rows::Rows;
 use self::table::Table;
-use super::{GraphFile, Hints, Watcher, ids};
+use super::{GraphFile, Hints, OnProgress, ids};
 use crate::Problem;
 
-pub fn read(file: &[u8], hints: &Hints, watcher: Watcher) -> Result<GraphFile, Problem> {
+pub fn read(file: &[u8], hints: &Hints, on_progress: OnProgress) -> Result<GraphFile, Problem> {
     let mut start = Vec::new();
-    blocks::for_each_block(file, watcher, |block| {
+    blocks::for_each_block(file, on_progress, |block| {
         start = tensorcell_ir::memory::copy(block);
         Ok(ControlFlow::Break(()))
     })?;
     if let Some(banner) = Banner::parse(&start)? {
-        return banner.read(file, watcher);
+        return banner.read(file, on_progress);
     }
     let table = Table::infer(&start, hints)?;
-    let Rows { ends, names, columns, notes } = rows::read(file, &table, watcher)?;
+    let Rows { ends, names, columns, notes } = rows::read(file, &table, on_progress)?;
     let (nodes, layout) = match names {
         Some(names) => {
             let (nodes, ends) = names.finish()?;

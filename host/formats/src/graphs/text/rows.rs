@@ -16,7 +16,7 @@ use super::table::{self, Table};
 use crate::Problem;
 use crate::graphs::ids::Ids;
 use crate::graphs::interner::Interner;
-use crate::graphs::{Columns, NodeIds, Watcher};
+use crate::graphs::{Columns, NodeIds, OnProgress};
 
 /// The edges of a file: in `names` if their ids are text, and else in `ends`.
 pub struct Rows {
@@ -46,7 +46,7 @@ struct Reader<'a> {
     has_noted_comment: bool,
 }
 
-pub fn read(file: &[u8], table: &Table, watcher: Watcher) -> Result<Rows, Problem> {
+pub fn read(file: &[u8], table: &Table, on_progress: OnProgress) -> Result<Rows, Problem> {
     let mut text = table.ids == NodeIds::Text;
     loop {
         let columns = table.columns.iter().map(|(_, name)| Column::new(name.clone(), table.separator)).collect();
@@ -64,7 +64,7 @@ pub fn read(file: &[u8], table: &Table, watcher: Watcher) -> Result<Rows, Proble
             has_noted_comment: false,
         };
         let mut flow = ControlFlow::Continue(());
-        for_each_block(file, watcher, |block| {
+        for_each_block(file, on_progress, |block| {
             flow = reader.read_block(block)?;
             Ok(flow)
         })?;

@@ -1,13 +1,13 @@
 //! `Unique`.
 
 use foldhash::HashMap;
+use tensorcell_base::cancel::ProgressCounter;
 use tensorcell_ir::{DType, Dim, Dims, Fact, Facts, Shape, Tensor, TensorType};
 
 use super::gather::take_rows;
 use super::tensor;
 use crate::framework::call::axis_index;
 use crate::framework::memory::{Scratch, scratch};
-use crate::framework::stop::Steps;
 use crate::framework::symbolic::around;
 use crate::kernels::convert::{read, width};
 use crate::kernels::lanes::map_into;
@@ -40,13 +40,13 @@ fn rule(call: &Call<'_>) -> Result<Facts> {
 
 /// A number for each element, equal and in order as the elements are.
 fn keys(x: &Tensor) -> Result<Scratch<u64>> {
-    let (mut keys, steps) = (scratch::<u64>(x.shape())?, Steps::default());
+    let (mut keys, steps) = (scratch::<u64>(x.shape())?, ProgressCounter::default());
     match x.strings() {
         Some(strings) => {
             let mut sorted = Vec::from_iter(strings);
-            sorted.sort_unstable_by_key(|&string| (steps.take(), string));
+            sorted.sort_unstable_by_key(|&string| (steps.step(), string));
             for (key, own) in keys.iter_mut().zip(strings) {
-                steps.take();
+                steps.step();
                 *key = sorted.partition_point(|&x| x < own) as u64;
             }
         }
@@ -73,9 +73,9 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
 
         // Each distinct slice's first index and count, in the order in which they appear.
         let (mut numbers, mut found, mut inverse) = (HashMap::default(), Vec::new(), scratch::<usize>(&[size])?);
-        let steps = Steps::default();
+        let steps = ProgressCounter::default();
         for (index, number) in inverse.iter_mut().enumerate() {
-            steps.take();
+            steps.step();
             *number = *numbers.entry(key(index)).or_insert(found.len());
             if *number == found.len() {
                 found.push((index, 0));
@@ -86,7 +86,7 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
             let mut order =
                 Vec::from_iter(found.iter().map(|&entry| (key(entry.0).first().copied().unwrap_or(0), entry)));
             order.sort_unstable_by(|(a, (a_first, _)), (b, (b_first, _))| {
-                steps.take();
+                steps.step();
                 a.cmp(b).then_with(|| key(*a_first).cmp(key(*b_first)))
             });
             found.iter_mut().zip(order).for_each(|(entry, (_, next))| *entry = next);

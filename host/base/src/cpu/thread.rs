@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use crate::system::thread_cpu_time;
+use super::system::thread_cpu_time;
 
 /// For this long after a system call, the thread is assumed to have been running. That bounds the error of a reading.
 const MAX_EXTRAPOLATION: Duration = Duration::from_millis(1);

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::{thread, workers};
+use super::{thread, workers};
 
-/// Measures the CPU time of the thread that starts it, and of that thread's [workers](crate::count_workers).
+/// Measures the CPU time of the thread that starts it, and of that thread's [workers](super::count_workers).
 ///
 /// A reading costs about as much as `Instant::now`, and is exact to a millisecond; on Windows, to 16 ms.
 #[derive(Clone, Copy, Debug)]
@@ -36,8 +36,8 @@ fn now() -> Duration {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::system::thread_cpu_time;
-    use crate::{WorkerTime, count_workers};
+    use crate::cpu::system::thread_cpu_time;
+    use crate::cpu::{WorkerTime, count_workers};
 
     const WORK: Duration = Duration::from_millis(100);
 

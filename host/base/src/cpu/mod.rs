@@ -1,12 +1,7 @@
-//! What the system says about its CPUs: how many threads to use, and CPU time, for limits that must not depend on how
-//! busy the machine is.
+//! How many threads to use, and CPU time, for limits that must not depend on how busy the machine is.
 //!
 //! A [`CpuTimer`] counts the time of the thread that started it. Within [`count_workers`] it also counts what other
 //! threads spend on that thread's behalf, which they report through its [`WorkerTime`].
-//!
-//! This crate depends on no other crate of Tensorcell.
-
-#![deny(unsafe_code)]
 
 mod cores;
 mod system;

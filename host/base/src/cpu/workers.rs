@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::CpuTimer;
+use super::CpuTimer;
 
 thread_local! {
     static IS_COUNTING: Cell<bool> = const { Cell::new(false) };
