@@ -1,4 +1,4 @@
-//! The operators: for each, a schema, a type rule and a kernel.
+//! The operators: for each, a schema, a type rule, a kernel, a cost and traits.
 //!
 //! This crate depends on the IR alone. An operator sees one node at a time, and knows nothing of plans, files or
 //! plugins. One rule serves both symbolic inference and the exact shapes that a kernel's outputs get.
@@ -22,7 +22,8 @@ pub use framework::inlining::Functions;
 pub use framework::instance::{Instance, dense_size, evaluate};
 pub use framework::kernel::{Body, InPlace, Inputs, Kernel, Output, View};
 pub use framework::memory::{ALIGNMENT, Scratch, Slab, SpareScratch, aligned, allocate, scratch, trim_heap};
-pub use framework::registry::{DOMAIN, DOMAIN_VERSION, NEWEST_OPSET, Operator, Registry};
+pub use framework::registry::cost::{self, Cost};
+pub use framework::registry::{DOMAIN, DOMAIN_VERSION, InputRole, NEWEST_OPSET, Operator, Registry, Traits};
 pub use framework::schema::{AttributeKind, AttributeSchema, DTypes, Parameter, Revision, Schema, is_unrevised};
 pub use framework::threads::{Serial, Threads};
 pub use framework::value::{Sequence, Value};

@@ -5,13 +5,12 @@ use tensorcell_ir::{Fact, Module, Node, NodeId, Tensor, Use, ValueId, element_co
 use tensorcell_ops::evaluate;
 use tensorcell_sandbox::{ErrorKind, Meter};
 
-use crate::cost::Steps;
 use crate::editor::{Answer, Editor, FUEL_PER_EDIT, FUEL_PER_VISIT};
 
 /// Results may always take this much more than what they replace, so that shapes and small tables fold.
 const SLACK_BYTES: usize = 1024;
-/// The most steps that one fold may take beyond reading and writing its data.
-const MAX_WORK: u64 = 1 << 28;
+/// The most [operations](Cost::operations) that one fold may take.
+const MAX_OPERATIONS: u64 = 1 << 28;
 
 /// How large the results of a fold may be.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,8 +28,9 @@ impl Editor {
         meter.charge_each(1 + node.inputs.len() + node.outputs.len(), FUEL_PER_VISIT)?;
         let computable = node.inputs.iter().flatten().all(|&input| self.module.constant(input).is_some());
         let results: Option<Vec<_>> = outputs(node).map(|output| self.module[output].fact.to_tensor()).collect();
-        // A dequantized weight marks a quantized model, which runtimes recognise.
-        if (!computable && results.is_none()) || !self.rules.is_pure(&self.module, id) || node.op.is("DequantizeLinear")
+        if (!computable && results.is_none())
+            || !self.rules.is_pure(&self.module, id)
+            || self.rules.node_traits(&self.module, id).contains(Traits::NEVER_FOLDED)
         {
             return Ok(false);
         }
@@ -69,12 +69,10 @@ impl Editor {
             return Ok(None);
         };
         let node = &module[id];
-        let inputs = Vec::from_iter(node.inputs.iter().map(|input| Some(&module[(*input)?].fact)));
-        let steps = Steps::of(&node.op, &node.attributes, &inputs, outputs(node).map(|output| &module[output].fact));
-        // A model with many dear nodes keeps some, rather than use up the fuel of the pass.
-        let is_affordable = |steps: &Steps| steps.further <= MAX_WORK.min(meter.fuel_left() / 4);
-        let Some(steps) = steps.filter(is_affordable) else { return Ok(None) };
-        meter.charge(steps.total().saturating_add(FUEL_PER_EDIT * 10))?;
+        // A model with many expensive nodes keeps some, rather than use up the fuel of the pass.
+        let is_affordable = |cost: &Cost| cost.operations <= MAX_OPERATIONS.min(meter.fuel_left() / 4);
+        let Some(cost) = self.rules.node_cost(module, id).filter(is_affordable) else { return Ok(None) };
+        meter.charge(cost.total().saturating_add(FUEL_PER_EDIT * 10))?;
         meter.allocate(bytes)?;
         let fold = || interruptible(|| evaluate(&self.rules, module, id, allowance));
         let results = limited(|| meter.check_time().is_err(), fold);

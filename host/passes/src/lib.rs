@@ -9,7 +9,6 @@
 #![forbid(unsafe_code)]
 
 mod check;
-mod cost;
 mod editor;
 mod error;
 mod fold;

@@ -86,7 +86,7 @@ pub(crate) fn precompute(
     threads: &dyn Threads,
     max_bytes: usize,
 ) -> Option<Facts> {
-    if !instance.operator.pure {
+    if !instance.operator.is_pure() {
         return None;
     }
     if let Some(known) = inferred.iter().map(|fact| fact.to_tensor().map(Fact::from)).collect() {

@@ -20,7 +20,7 @@ pub(crate) fn roles(program: &Program) -> Vec<Role> {
     let mut roles = vec![Role::default(); program.slots];
     program.constants.iter().for_each(|(slot, _)| roles[*slot].follows_shapes = true);
     for (index, step) in program.steps.iter().enumerate() {
-        let mut follows_shapes = step.instance.operator.pure && step.control.is_none();
+        let mut follows_shapes = step.instance.operator.is_pure() && step.control.is_none();
         for &slot in step.inputs.iter().flatten() {
             roles[slot].read_until = index + 1;
             follows_shapes &= roles[slot].follows_shapes;

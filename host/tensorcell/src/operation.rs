@@ -89,7 +89,7 @@ impl Operation {
         let fact = |view: &View<'_>| TensorType::new(view.dtype, view.shape.iter().map(|&size| (size as i64).into()));
         let types = Vec::from_iter(inputs.iter().map(|input| Some(fact(input.as_ref()?).into())));
         let (instance, facts) = self.instance(&types).ok()?;
-        (instance.operator.pure && matches!(instance.kernel.body, Body::Dense(_))).then_some(())?;
+        (instance.operator.is_pure() && matches!(instance.kernel.body, Body::Dense(_))).then_some(())?;
         let mut bytes = inputs.iter().flatten().map(|view| view.bytes.len()).sum::<usize>();
         let output = |fact: &Fact| {
             let (shape, size) = tensorcell_ops::dense_size(fact).ok()??;

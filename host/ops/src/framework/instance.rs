@@ -9,7 +9,6 @@ use tensorcell_ir::{Attributes, DType, Fact, Facts, Module, NodeId, Shape, Site,
 use crate::framework::error::invalid;
 use crate::framework::registry::ambiguity::is_portable;
 use crate::kernels::widen;
-use crate::operators::strings;
 use crate::{Body, Error, Inputs, Kernel, Operator, Output, Registry, Result, Serial, Slab, Threads, Value, View};
 use crate::{Call, Primitive, aligned, allocate};
 
@@ -33,13 +32,12 @@ impl Instance {
     pub fn new(registry: &Registry, site: &Site<'_>, slab: &Slab) -> Result<Self> {
         let unknown = || Error::Unsupported(format!("opset {} of this operator", site.version));
         let operator = registry.resolve(site)?.ok_or_else(unknown)?.clone();
-        let kernel = strings::kernel(&operator, site, slab).unwrap_or_else(|| operator.kernel(site, slab));
-        let kernel = kernel.or_else(|error| match error {
+        let kernel = operator.kernel(site, slab).or_else(|error| match error {
             Error::Unsupported(_) => widen::kernel(&operator, site, slab).ok_or(error),
             _ => Err(error),
         })?;
         let packed = kernel.packed.iter().filter_map(|&index| Some((index, site.inputs[index]?.ty.clone().into())));
-        let primitive = operator.pointwise.then(|| Primitive::of(&Call { site: *site, slab })).flatten();
+        let primitive = operator.primitive(&Call { site: *site, slab });
         let Site { version, attributes, outputs, .. } = *site;
         Ok(Self {
             packed: packed.collect(),

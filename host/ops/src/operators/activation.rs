@@ -10,7 +10,7 @@ use tensorcell_ir::{DType, Facts};
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
 use crate::kernels::exponential::{gelu, gelu_tanh, sigmoid, silu, tanh};
-use crate::{Call, Kernel, Operator, Result};
+use crate::{Call, Kernel, Operator, Result, cost};
 
 /// The slope with which a sigmoid stands in for the normal distribution.
 const QUICK: f32 = 1.702;
@@ -126,11 +126,11 @@ impl SimdOp for Apply<'_> {
 pub(crate) fn operators() -> Vec<Operator> {
     let quick = |call: &Call<'_>| kernel(call, Activation::Swish(call.float("alpha")?.unwrap_or(QUICK)));
     vec![
-        Operator::define(schemas::ACTIVATION, rule, |call| kernel(call, Activation::of(call)?)).pointwise(),
-        Operator::define(schemas::GELU, rule, |call| kernel(call, Activation::Gelu)),
-        Operator::define(schemas::BIAS_GELU, rule, |call| kernel(call, Activation::Gelu)),
-        Operator::define(schemas::FAST_GELU, rule, |call| kernel(call, Activation::GeluTanh)),
-        Operator::define(schemas::QUICK_GELU, rule, quick),
+        Operator::define(schemas::ACTIVATION, rule, |call| kernel(call, Activation::of(call)?)).element_wise(),
+        Operator::define(schemas::GELU, rule, |call| kernel(call, Activation::Gelu)).with_cost(cost::linear),
+        Operator::define(schemas::BIAS_GELU, rule, |call| kernel(call, Activation::Gelu)).with_cost(cost::linear),
+        Operator::define(schemas::FAST_GELU, rule, |call| kernel(call, Activation::GeluTanh)).with_cost(cost::linear),
+        Operator::define(schemas::QUICK_GELU, rule, quick).with_cost(cost::linear),
     ]
 }
 

@@ -6,12 +6,12 @@ use tensorcell_ir::{
 
 use crate::framework::call::axis_index;
 use crate::framework::error::{ensure, invalid};
-use crate::{Body, Call, Operator, Result};
+use crate::{Body, Call, Operator, Result, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    // What a subgraph does is not for the registry to promise.
+    // What a subgraph does is not for the registry to promise, and its nodes have costs of their own.
     let nested = |schema, rule: fn(&Call<'_>) -> Result<Facts>| {
-        Operator::define(schema, rule, |_| Ok(Body::Nested.into())).impure().any_kinds()
+        Operator::define(schema, rule, |_| Ok(Body::Nested.into())).impure().any_kinds().with_cost(cost::linear)
     };
     vec![
         nested(schemas::IF, choice),

@@ -6,13 +6,13 @@ use crate::framework::call::{axis_index, one};
 use crate::framework::symbolic::{around, shaped_like};
 use crate::kernels::convert::{read, read_scalar, write};
 use crate::kernels::number::{Number, with_number};
-use crate::{Call, Kernel, Operator, Result};
+use crate::{Call, Kernel, Operator, Result, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
     vec![
-        Operator::define(schemas::CUM_SUM, rule, |call| kernel(call, false)),
-        Operator::define(schemas::CUM_PROD, rule, |call| kernel(call, true)),
-        Operator::define(schemas::LOG_CUM_SUM_EXP, rule, log_sums),
+        Operator::define(schemas::CUM_SUM, rule, |call| kernel(call, false)).with_cost(cost::linear),
+        Operator::define(schemas::CUM_PROD, rule, |call| kernel(call, true)).with_cost(cost::linear),
+        Operator::define(schemas::LOG_CUM_SUM_EXP, rule, log_sums).with_cost(cost::linear),
     ]
 }
 

@@ -9,14 +9,19 @@ use crate::framework::memory::scratch;
 use crate::kernels::convert::{read, write};
 use crate::kernels::lanes::Widest;
 use crate::kernels::number::FLOATS;
-use crate::{Call, Kernel, Operator, Result};
+use crate::{Call, Kernel, Operator, Result, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    vec![Operator::define(schemas::DET, rule, kernel)]
+    vec![Operator::define(schemas::DET, rule, kernel).with_cost(operations)]
 }
 
 mod schemas {
     pub const DET: &str = "Det 11 22; (X: T) -> (Y: T); T: floats; 22.. T: bf16";
+}
+
+/// Elimination takes n³ operations for each matrix.
+fn operations(sizes: &cost::Sizes<'_>) -> f64 {
+    cost::size(sizes.first()) * sizes.longest_axis()
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {

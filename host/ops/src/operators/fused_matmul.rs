@@ -7,10 +7,10 @@ use tensorcell_ir::{DType, Fact, Facts, Op, Shape, Site};
 use crate::framework::error::ensure;
 use crate::framework::memory::scratch;
 use crate::operators::movement::transpose;
-use crate::{Body, Call, Inputs, Kernel, NEWEST_OPSET, Operator, Registry, Result, View};
+use crate::{Body, Call, Inputs, Kernel, NEWEST_OPSET, Operator, Registry, Result, Traits, View, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    vec![Operator::define(schemas::FUSED_MATMUL, rule, kernel)]
+    vec![Operator::define(schemas::FUSED_MATMUL, rule, kernel).with(Traits::CONTRACTION).with_cost(cost::matmul)]
 }
 
 mod schemas {

@@ -9,13 +9,18 @@ use crate::framework::memory::scratch;
 use crate::kernels::gemm::{Epilogue, Matrix, Packed, PackedWeights, Product, Rows, thin};
 use crate::operators::activation::Activation;
 use crate::operators::residual::with_residual;
-use crate::{Call, Inputs, Kernel, Operator, Result, Serial, Threads, View};
+use crate::{Call, Inputs, Kernel, Operator, Result, Serial, Threads, Traits, View, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
     vec![
-        Operator::define(schemas::MATMUL, matmul_rule, matmul),
-        Operator::define(schemas::GEMM, gemm_rule, gemm).since(7),
-        Operator::define(schemas::LINEAR, linear_rule, linear),
+        Operator::define(schemas::MATMUL, matmul_rule, matmul)
+            .with(Traits::CONTRACTION | Traits::FLOAT16_SAFE)
+            .with_cost(cost::matmul),
+        Operator::define(schemas::GEMM, gemm_rule, gemm)
+            .since(7)
+            .with(Traits::CONTRACTION | Traits::FLOAT16_SAFE)
+            .with_cost(cost::matmul),
+        Operator::define(schemas::LINEAR, linear_rule, linear).with(Traits::CONTRACTION).with_cost(cost::matmul),
     ]
 }
 

@@ -6,7 +6,7 @@ use tensorcell_ir::{AttributeValue, DType, Fact, Facts, Tensor, Type};
 
 use crate::framework::call::one;
 use crate::framework::error::invalid;
-use crate::{Call, Kernel, Operator, Result, Value};
+use crate::{Call, Kernel, Operator, Result, Value, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
     let operator = |schema, rule: fn(&Call<'_>) -> Result<Facts>, run: fn(Option<&Value>) -> Result<Value>| {
@@ -15,7 +15,7 @@ pub(crate) fn operators() -> Vec<Operator> {
                 Ok(vec![run(inputs.iter().flatten().find(|value| !matches!(value, Value::Nothing)))?])
             })
         };
-        Operator::define(schema, rule, kernel).any_kinds()
+        Operator::define(schema, rule, kernel).any_kinds().with_cost(cost::linear)
     };
     vec![
         operator(schemas::OPTIONAL, wrapped, |held| Ok(held.cloned().unwrap_or(Value::Nothing))),

@@ -5,10 +5,13 @@ use tensorcell_ir::{DType, Dim, Dims, Fact, Facts, TensorType};
 use crate::framework::call::{axis_index, one};
 use crate::framework::error::{ensure, invalid};
 use crate::framework::symbolic::around;
-use crate::{Call, Kernel, Operator, Result};
+use crate::{Call, Kernel, Operator, Result, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    vec![Operator::define(schemas::PACK, pack_rule, pack), Operator::define(schemas::UNPACK, unpack_rule, unpack)]
+    vec![
+        Operator::define(schemas::PACK, pack_rule, pack).with_cost(cost::linear),
+        Operator::define(schemas::UNPACK, unpack_rule, unpack).with_cost(cost::linear),
+    ]
 }
 
 mod schemas {

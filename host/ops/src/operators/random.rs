@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use tensorcell_ir::{DType, Dim, Dims, Fact, Facts, split_mix};
+use tensorcell_ir::{DType, Dim, Dims, Fact, Facts, Node, split_mix};
 
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
@@ -12,20 +12,20 @@ use crate::framework::memory::scratch;
 use crate::framework::symbolic::{check_sizes, shaped_like};
 use crate::kernels::convert::{read, read_scalar, write};
 use crate::kernels::number::{Real, with_real};
-use crate::{Body, Call, Kernel, Operator, Result};
+use crate::{Body, Call, Kernel, Operator, Result, Traits, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
     let operators = [
-        Operator::define(schemas::RANDOM_NORMAL, shaped_rule, normal),
-        Operator::define(schemas::RANDOM_NORMAL_LIKE, like_rule, normal),
-        Operator::define(schemas::RANDOM_UNIFORM, shaped_rule, uniform),
-        Operator::define(schemas::RANDOM_UNIFORM_LIKE, like_rule, uniform),
-        Operator::define(schemas::BERNOULLI, like_rule, bernoulli),
-        Operator::define(schemas::MULTINOMIAL, multinomial_rule, multinomial),
+        Operator::define(schemas::RANDOM_NORMAL, shaped_rule, normal).with(Traits::RANDOM),
+        Operator::define(schemas::RANDOM_NORMAL_LIKE, like_rule, normal).with(Traits::RANDOM),
+        Operator::define(schemas::RANDOM_UNIFORM, shaped_rule, uniform).with(Traits::RANDOM),
+        Operator::define(schemas::RANDOM_UNIFORM_LIKE, like_rule, uniform).with(Traits::RANDOM),
+        Operator::define(schemas::BERNOULLI, like_rule, bernoulli).with(Traits::DISCONTINUOUS | Traits::RANDOM),
+        Operator::define(schemas::MULTINOMIAL, multinomial_rule, multinomial).with(Traits::RANDOM),
         // Whether it is random can depend on an input, so it is never folded or merged.
-        Operator::define(schemas::DROPOUT, dropout_rule, dropout).since(7),
+        Operator::define(schemas::DROPOUT, dropout_rule, dropout).since(7).with_if(Traits::RANDOM, has_training_mode),
     ];
-    operators.map(Operator::impure).into()
+    operators.map(|operator| operator.impure().with_cost(cost::linear)).into()
 }
 
 mod schemas {
@@ -53,6 +53,11 @@ mod schemas {
         12.. (data: T, ratio?: T1, training_mode?: bool) -> (output: T, mask?: bool);
         ..6 <consumed_inputs?: ints>; ..7 <is_test = 0>; ..12 <ratio = 0.5>; 12.. <seed?: int>;
         T T1: floats; 13.. T: bf16; 22.. T: float8; 22.. T1: bf16 float8";
+}
+
+/// `Dropout` copies its input unless it has the input `training_mode`.
+fn has_training_mode(node: &Node) -> bool {
+    node.inputs.len() > 2
 }
 
 /// One stream of numbers, which runs take in turn.

@@ -9,7 +9,7 @@ use crate::framework::error::{ensure, invalid};
 use crate::framework::instance::compute;
 use crate::framework::kernel::given;
 use crate::operators::control::{either, if_same};
-use crate::{Call, Error, Kernel, Operator, Result, Sequence, Threads, Value};
+use crate::{Call, Error, Kernel, Operator, Result, Sequence, Threads, Value, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
     type Run = fn(&[Option<Value>]) -> Result<Value>;
@@ -17,7 +17,7 @@ pub(crate) fn operators() -> Vec<Operator> {
         Operator::define(schema, rule, move |_| Kernel::general(move |inputs, _| Ok(vec![run(inputs)?])))
     };
     let length_rule = |call: &Call<'_>| item_type(call).and_then(|_| one(Fact::tensor(DType::I64, [])));
-    vec![
+    let operators = [
         Operator::define(schemas::SEQUENCE_EMPTY, |call| of(TensorType::unranked(declared_dtype(call)?).into()), empty),
         plain(schemas::SEQUENCE_CONSTRUCT, construct_rule, construct),
         plain(schemas::SEQUENCE_INSERT, insert_rule, insert),
@@ -26,7 +26,8 @@ pub(crate) fn operators() -> Vec<Operator> {
         plain(schemas::SEQUENCE_LENGTH, length_rule, length),
         Operator::define(schemas::SPLIT_TO_SEQUENCE, split_rule, split),
         Operator::define(schemas::CONCAT_FROM_SEQUENCE, concat_rule, concat),
-    ]
+    ];
+    operators.map(|operator| operator.takes_sequences().with_cost(cost::linear)).into()
 }
 
 mod schemas {

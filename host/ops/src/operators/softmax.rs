@@ -14,12 +14,18 @@ use crate::kernels::convert::{read, write};
 use crate::kernels::lanes::vectorized;
 use crate::kernels::number::{Real, with_real, working};
 use crate::operators::reduce::{Reduction, fold_into};
-use crate::{Call, Kernel, Operator, Result, Threads};
+use crate::{Call, Kernel, Operator, Result, Threads, Traits, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
     vec![
-        Operator::define(schemas::SOFTMAX, rule, |call| kernel(call, false)).ambiguous_values(reads_non_finite),
-        Operator::define(schemas::LOG_SOFTMAX, rule, |call| kernel(call, true)).ambiguous_values(reads_non_finite),
+        Operator::define(schemas::SOFTMAX, rule, |call| kernel(call, false))
+            .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE)
+            .with_cost(cost::linear)
+            .ambiguous_values(reads_non_finite),
+        Operator::define(schemas::LOG_SOFTMAX, rule, |call| kernel(call, true))
+            .with(Traits::FLOAT16_SAFE)
+            .with_cost(cost::linear)
+            .ambiguous_values(reads_non_finite),
     ]
 }
 

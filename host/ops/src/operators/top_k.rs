@@ -13,14 +13,25 @@ use crate::framework::symbolic::{around, shaped_like};
 use crate::kernels::convert::{read, write};
 use crate::kernels::number::{Number, with_number};
 use crate::operators::reduce::{Reduction, fold_into};
-use crate::{Call, Kernel, Operator, Result, Threads, View};
+use crate::{Call, Kernel, Operator, Result, Threads, Traits, View, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
     vec![
-        Operator::define(schemas::ARG_MAX, arg_rule, |call| arg(call, Reduction::Max)).ambiguous_values(reads_nan),
-        Operator::define(schemas::ARG_MIN, arg_rule, |call| arg(call, Reduction::Min)).ambiguous_values(reads_nan),
-        Operator::define(schemas::HARDMAX, crate::operators::softmax::rule, hardmax).ambiguous_values(reads_nan),
+        Operator::define(schemas::ARG_MAX, arg_rule, |call| arg(call, Reduction::Max))
+            .with(Traits::DISCONTINUOUS)
+            .with_cost(cost::linear)
+            .ambiguous_values(reads_nan),
+        Operator::define(schemas::ARG_MIN, arg_rule, |call| arg(call, Reduction::Min))
+            .with(Traits::DISCONTINUOUS)
+            .with_cost(cost::linear)
+            .ambiguous_values(reads_nan),
+        Operator::define(schemas::HARDMAX, crate::operators::softmax::rule, hardmax)
+            .with(Traits::DISCONTINUOUS)
+            .with_cost(cost::linear)
+            .ambiguous_values(reads_nan),
         Operator::define(schemas::TOP_K, top_rule, top)
+            .with(Traits::DISCONTINUOUS)
+            .with_cost(cost::n_log_n)
             .ambiguous_values(|call| Ok(!call.flag("sorted", true)? || reads_nan(call)?)),
     ]
 }

@@ -5,13 +5,15 @@ use tensorcell_ir::{Facts, Type};
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
 use crate::framework::kernel::given;
-use crate::{Call, Kernel, Operator, Result, Value};
+use crate::{Call, Kernel, Operator, Result, Value, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
     let make = Operator::general(schemas::TUPLE_MAKE, make_rule, |inputs, _| {
         Ok(vec![Value::Tuple(inputs.iter().flatten().cloned().collect())])
     });
-    [make, Operator::define(schemas::TUPLE_GET, get_rule, get)].map(Operator::any_kinds).into()
+    [make, Operator::define(schemas::TUPLE_GET, get_rule, get)]
+        .map(|operator| operator.any_kinds().with_cost(cost::linear))
+        .into()
 }
 
 mod schemas {

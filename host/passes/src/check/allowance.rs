@@ -4,10 +4,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tensorcell_ir::{Fact, Site};
-use tensorcell_ops::{self as ops, Registry, dense_size};
+use tensorcell_ops::{self as ops, Operator, Registry, dense_size};
 use tensorcell_sandbox::{Budget, Cancel, Clock, ErrorKind, Stopwatch};
-
-use crate::cost::Steps;
 
 /// A run of the new model may cost this many times a run of the model that the plugin was given, plus its limits.
 const GROWTH: u64 = 16;
@@ -79,16 +77,15 @@ impl Allowance {
     /// The same operators, whose work is counted and, if it would break a limit, refused before it starts.
     pub(super) fn metered(self: &Arc<Self>, registry: Registry) -> Registry {
         let allowance = self.clone();
-        registry.vetted(Arc::new(move |site: &Site<'_>, results: &[Fact]| {
-            allowance.count(site, results);
+        registry.vetted(Arc::new(move |operator: &Operator, site: &Site<'_>, results: &[Fact]| {
+            allowance.count(operator.cost(site, results), results);
             if allowance.may_go_on() { Ok(()) } else { Err(ops::Error::TooLarge("this model".into())) }
         }))
     }
 
-    fn count(&self, site: &Site<'_>, results: &[Fact]) {
-        let steps = Steps::of(site.op, site.attributes, site.inputs, results);
+    fn count(&self, cost: Option<ops::Cost>, results: &[Fact]) {
         let work = &mut self.usage().work;
-        work.steps = work.steps.saturating_add(steps.map_or(0, Steps::total));
+        work.steps = work.steps.saturating_add(cost.map_or(0, ops::Cost::total));
         for result in results {
             let bytes = dense_size(result).map_or(usize::MAX, |size| size.map_or(0, |(_, bytes)| bytes));
             work.bytes = work.bytes.saturating_add(bytes as u64);

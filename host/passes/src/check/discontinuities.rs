@@ -1,4 +1,4 @@
-//! Operators whose results jump, such as quantisation, `Floor` and `ArgMax`.
+//! [Discontinuous](tensorcell_ops::Traits::DISCONTINUOUS) operators, such as quantisation, `Floor` and `ArgMax`.
 //!
 //! At a jump, a difference in the last bit becomes a whole step, and a few layers on, a quantised model's outputs
 //! differ by several percent. A tolerance that wide would let wrong passes through. So the first model records what
@@ -7,44 +7,12 @@
 
 use std::sync::Arc;
 
-use tensorcell_ir::{AttributeValue, DType, Node, Tensor};
+use tensorcell_ir::Tensor;
 
-use super::compare::{Expected, is_real};
+use super::compare::Expected;
 
 /// For the tape of one run.
 const MAX_BYTES: usize = 512 << 20;
-
-const DISCONTINUOUS: &[&str] = &[
-    "ArgMax",
-    "ArgMin",
-    "Bernoulli",
-    "Ceil",
-    "DynamicQuantizeLinear",
-    "Equal",
-    "Floor",
-    "Greater",
-    "GreaterOrEqual",
-    "Hardmax",
-    "Less",
-    "LessOrEqual",
-    "Mod",
-    "NonMaxSuppression",
-    "NonZero",
-    "QuantizeLinear",
-    "Round",
-    "Shrink",
-    "Sign",
-    "ThresholdedRelu",
-    "TopK",
-];
-
-pub(super) fn is_discontinuous(node: &Node) -> bool {
-    let is_whole = |&to: &i64| DType::from_number(to).is_some_and(|to| !is_real(to));
-    match node.attributes.get("to") {
-        Some(AttributeValue::Int(to)) if node.op.is("Cast") => is_whole(to),
-        _ => DISCONTINUOUS.iter().any(|name| node.op.is(name)),
-    }
-}
 
 /// What entered the discontinuous operators in one run of the first model.
 #[derive(Clone)]

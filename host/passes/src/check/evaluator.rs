@@ -12,7 +12,7 @@ use tensorcell_runtime::Pool;
 
 use super::Allowance;
 use super::compare::{fold_floats, is_real, tolerance};
-use super::discontinuities::{Tape, is_discontinuous};
+use super::discontinuities::Tape;
 use super::prepared::{Origin, Prepared, branch};
 use super::samples::{tensor, unit};
 use super::values::Streams;
@@ -157,15 +157,16 @@ impl<'a> Evaluator<'a> {
         for input in self.model.inputs(id) {
             inputs.push(input.map(|input| self.operand(id, input)).transpose()?);
         }
-        if is_discontinuous(node) && !is_perturbed {
+        if self.model.is_discontinuous(id) && !is_perturbed {
             self.snap(id, &mut inputs);
         }
-        // Its bias may cancel its mean, and then rounding is large beside the result.
-        if let Some(Some(Value::Tensor(bias))) = inputs.get_mut(2)
-            && is_perturbed
-            && node.op.is("BatchNormalization")
-        {
-            *bias = perturb(bias, id.0.into());
+        for (index, input) in inputs.iter_mut().enumerate() {
+            if let Some(Value::Tensor(bias)) = input
+                && is_perturbed
+                && self.model.input_role(id, index) == InputRole::CancellingBias
+            {
+                *bias = perturb(bias, id.0.into());
+            }
         }
         let results = self.apply(id, &inputs)?;
         for (&output, mut result) in node.outputs.iter().zip(results) {

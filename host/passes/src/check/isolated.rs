@@ -13,7 +13,7 @@ use tensorcell_ops::Value;
 
 use super::changes::Changes;
 use super::compare::{Difference, Finiteness, HUGE, difference, is_real, is_within_noise};
-use super::discontinuities::{Tape, is_discontinuous};
+use super::discontinuities::Tape;
 use super::draw::{Draw, bounds};
 use super::evaluator::{Evaluator, Failure, Resources, stored};
 use super::prepared::{Origin, Prepared};
@@ -140,8 +140,13 @@ impl Isolated<'_> {
         hasher.finish()
     }
 
+    /// The nodes of both sides, each with its model.
+    fn node_ids(&self) -> impl Iterator<Item = (&Prepared, NodeId)> {
+        self.sides().into_iter().flat_map(|(model, cone)| cone.nodes.iter().map(move |&node| (model, node)))
+    }
+
     fn nodes(&self) -> impl Iterator<Item = &Node> {
-        self.sides().into_iter().flat_map(|(model, cone)| cone.nodes.iter().map(|&node| &model.module[node]))
+        self.node_ids().map(|(model, node)| &model.module[node])
     }
 
     fn dtype(&self, value: ValueId) -> DType {
@@ -205,12 +210,15 @@ impl Isolated<'_> {
             return Ok(());
         }
         attempt(Draw::NEGATIVE)?;
-        if self.nodes().any(compares) || bounds.iter().any(|&bound| bound < 1.) {
+        if self.node_ids().any(|(model, node)| model.compares(node)) || bounds.iter().any(|&bound| bound < 1.) {
             attempt(Draw::ZEROS)?;
         }
-        let decides =
-            context.nodes.iter().map(|&node| &self.changes.old.module[node]).chain(self.nodes()).any(is_discontinuous);
-        if decides { attempt(Draw::Constants).map(drop) } else { Ok(()) }
+        let mut nodes = context.nodes.iter().map(|&node| (self.changes.old, node)).chain(self.node_ids());
+        if nodes.any(|(model, node)| model.is_discontinuous(node)) {
+            attempt(Draw::Constants).map(drop)
+        } else {
+            Ok(())
+        }
     }
 
     /// Returns whether the draw has shown anything.
@@ -239,21 +247,21 @@ impl Isolated<'_> {
     fn constants(&self, context: &Context) -> Vec<f64> {
         let old = self.changes.old;
         let mut nodes =
-            Vec::from_iter(context.nodes.iter().filter(|&&id| is_discontinuous(&old.module[id])).map(|&id| (old, id)));
+            Vec::from_iter(context.nodes.iter().filter(|&&id| old.is_discontinuous(id)).map(|&id| (old, id)));
         for (model, cone) in self.sides() {
             nodes.extend(cone.nodes_within(model).map(|id| (model, id)));
         }
         let mut constants = vec![0.];
         for (model, id) in nodes {
             let node = &model.module[id];
-            let limit = if compares(node) { 1e36 } else { HUGE };
+            let limit = if model.compares(id) { 1e36 } else { HUGE };
             let attributes = node.attributes.0.iter().filter_map(|attribute| match attribute.value {
                 AttributeValue::Float(float) => Some(f64::from(float)),
                 _ => None,
             });
             let numbers = model.small_constants(id).flat_map(Tensor::to_f64s).flatten();
             // Bounds may be given by channel.
-            let bounds = model.inputs(id).flatten().filter(|_| compares(node)).filter_map(|it| model.constant(it));
+            let bounds = model.inputs(id).flatten().filter(|_| model.compares(id)).filter_map(|it| model.constant(it));
             let extremes = bounds.flat_map(Tensor::to_f64s).flat_map(|all| {
                 [f64::min, f64::max].into_iter().filter_map(move |extreme| all.iter().copied().reduce(extreme))
             });
@@ -383,9 +391,4 @@ fn make_finite(value: &mut Value) {
     if let Some(finite) = finite {
         *value = finite.into();
     }
-}
-
-/// Whether the node's results turn on which of its operands is larger.
-pub(super) fn compares(node: &Node) -> bool {
-    is_discontinuous(node) || ["Clip", "Max", "Min"].iter().any(|name| node.op.is(name))
 }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use tensorcell_ir::{Assumptions, Def, GraphId, Module, NodeId, Tensor, ValueId};
-use tensorcell_ops::{Functions, Registry};
+use tensorcell_ops::{Functions, InputRole, Registry, Traits};
 
 use super::Allowance;
 use super::compare::{is_real, tolerance};
 use super::roles::{Role, role};
 use crate::Operators;
-use crate::rules::{Rules, version};
+use crate::rules::Rules;
 
 /// An operand of more elements than this is a layer's weight, and not a setting such as the scales of `Resize`.
 const SETTING: usize = 4;
@@ -103,7 +103,7 @@ impl Prepared {
 
     fn follow_forwards(&mut self, graph: GraphId, position: &mut usize) {
         for &input in &self.module[graph].inputs {
-            let is_special = matches!(role(&self.module, input), Role::Index(_) | Role::Mask);
+            let is_special = matches!(role(self, input), Role::Index(_) | Role::Mask);
             self.origins[input.index()] = if is_special { Origin::Structure } else { Origin::Data };
         }
         for id in Vec::from_iter(self.module.nodes(graph)) {
@@ -137,10 +137,9 @@ impl Prepared {
     }
 
     fn origin_of_results(&self, node: NodeId) -> Origin {
-        let op = &self.module[node].op;
         let read = self.operands(node).map(|operand| self.origin(operand));
         match read.fold(Origin::Shapes, |a, b| if a < b { b } else { a }) {
-            _ if op.is("Shape") || op.is("Size") => Origin::Shapes,
+            _ if self.traits(node).contains(Traits::READS_ONLY_SHAPES) => Origin::Shapes,
             _ if !self.is_pure(node) && self.module[node].attributes.graphs().next().is_none() => Origin::Data,
             Origin::Structure if self.has_weights(node) => Origin::Data,
             origin => origin,
@@ -242,9 +241,25 @@ impl Prepared {
         graph.inputs.first() == Some(&value) && graph.parent.is_some_and(|node| self.module[node].op.is("Loop"))
     }
 
+    pub fn traits(&self, node: NodeId) -> Traits {
+        self.registry.node_traits(&self.module, node)
+    }
+
+    pub fn input_role(&self, node: NodeId, index: usize) -> InputRole {
+        self.registry.operator_of(&self.module, node).map_or(InputRole::Operand, |operator| operator.input_role(index))
+    }
+
     pub fn is_pure(&self, node: NodeId) -> bool {
-        let node = &self.module[node];
-        node.attributes.graphs().next().is_none() && self.registry.is_pure(&node.op, version(&self.module, &node.op))
+        self.module[node].attributes.graphs().next().is_none() && self.traits(node).contains(Traits::PURE)
+    }
+
+    pub fn is_discontinuous(&self, node: NodeId) -> bool {
+        self.traits(node).contains(Traits::DISCONTINUOUS)
+    }
+
+    /// Whether the node's results depend on which of its operands is larger.
+    pub fn compares(&self, node: NodeId) -> bool {
+        self.traits(node).intersects(Traits::DISCONTINUOUS | Traits::CLAMPS)
     }
 
     pub fn has_effects(&self, node: NodeId) -> bool {
@@ -253,15 +268,14 @@ impl Prepared {
 
     /// Whether nothing is known of the node's operator, not even that it has no effects.
     pub fn is_unknown(&self, node: NodeId) -> bool {
-        let op = &self.module[node].op;
-        !op.domain.is_empty() && self.registry.get(op, version(&self.module, op)).is_none()
+        !self.module[node].op.domain.is_empty() && self.registry.operator_of(&self.module, node).is_none()
     }
 
     /// Whether the node is a layer such as a convolution, a normalisation or a table, whose weights could give its
     /// results any values.
     pub fn has_weights(&self, node: NodeId) -> bool {
-        let op = &self.module[node].op;
-        let is_pointwise = self.registry.get(op, version(&self.module, op)).is_some_and(|operator| operator.pointwise);
+        let keeps_elements_apart =
+            self.traits(node).contains(Traits::ELEMENT_WISE) || self.input_role(node, 0) == InputRole::Concatenated;
         let is_weight = |operand: ValueId| {
             let value = &self.module[operand];
             let is_large = value.fact.shape().is_some_and(|shape| shape.iter().product::<usize>() > SETTING);
@@ -269,6 +283,6 @@ impl Prepared {
                 && is_real(value.fact.dtype())
                 && (value.weight.is_some() || self.origin(operand) == Origin::Shapes)
         };
-        !is_pointwise && !op.is("Concat") && self.inputs(node).flatten().any(is_weight)
+        !keeps_elements_apart && self.inputs(node).flatten().any(is_weight)
     }
 }

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use half::{bf16, f16};
 use tensorcell_ir::{DType, Dim, Module, Name, Shape, Tensor, ValueId, element_count, split_mix};
 
+use super::prepared::Prepared;
 use super::roles::{Role, role};
 
 /// For the inputs with free axes together, whose sizes are guesses.
@@ -143,12 +144,13 @@ pub(super) struct Sampler<'a> {
 }
 
 impl<'a> Sampler<'a> {
-    pub fn new(module: &'a Module) -> Self {
+    pub fn new(model: &'a Prepared) -> Self {
+        let module = &model.module;
         let described = |&input: &ValueId| {
             // As declared, since inference keeps axes of one name apart.
             let declared = module[input].declared.as_deref().filter(|_| is_required(&module[input]))?;
             let dims = declared.tensor().and_then(|ty| ty.dims.as_deref()).or(declared.is_pod().then_some(&[]))?;
-            Some((input, role(module, input), dims))
+            Some((input, role(model, input), dims))
         };
         Self { module, inputs: module[Module::MAIN].inputs.iter().filter_map(described).collect() }
     }

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use foldhash::HashSet;
-use tensorcell_ir::Module;
 
 use super::Allowance;
 use super::prepared::Prepared;
@@ -49,7 +48,7 @@ pub(super) trait Task {
 }
 
 pub(super) struct Search<'a> {
-    module: &'a Module,
+    model: &'a Prepared,
     given: &'a Inputs,
     allowance: &'a Allowance,
     /// Hashes of the samples that were tried. Recipes that differ in free sizes are alike for a model that has none.
@@ -63,7 +62,7 @@ pub(super) struct Search<'a> {
 impl<'a> Search<'a> {
     /// Inputs that are `given` take the place of the samples.
     pub fn new(model: &'a Prepared, given: &'a Inputs, allowance: &'a Allowance) -> Self {
-        Self { module: &model.module, given, allowance, tried: HashSet::default(), has_run: false, refusal: None }
+        Self { model, given, allowance, tried: HashSet::default(), has_run: false, refusal: None }
     }
 
     pub fn run<T: Task>(&mut self, task: &mut T) -> Result<(), T::Error> {
@@ -73,7 +72,7 @@ impl<'a> Search<'a> {
             let has_run = self.attempt(task, &sample, false)?.is_some();
             return if has_run && !task.is_done() { self.attempt(task, &sample, true).map(drop) } else { Ok(()) };
         }
-        let sampler = Sampler::new(self.module);
+        let sampler = Sampler::new(self.model);
         let mut suitable = None;
         for recipes in &series {
             let mut is_first = true;

@@ -3,21 +3,15 @@
 //! No two nodes of a model share a seed, so a pass that merges, copies or folds one changes the results.
 
 use tensorcell_ir::{Module, NodeId};
-use tensorcell_ops::Registry;
+use tensorcell_ops::{AttributeKind, Registry, Traits};
 
 use crate::rules::version;
 
-/// The nodes that draw random numbers, and have no seed. `Dropout` draws only if it has a training mode.
+/// The nodes that draw random numbers, and have no seed.
 fn unseeded_nodes(module: &Module) -> Vec<NodeId> {
     let is_random = |&node: &NodeId| {
-        let op = &module[node].op;
-        let is_control = module[node].attributes.graphs().next().is_some();
-        !is_control
+        Registry::standard().node_traits(module, node).contains(Traits::RANDOM)
             && module[node].attributes.get("seed").is_none()
-            && (!op.is("Dropout") || module[node].inputs.len() > 2)
-            && Registry::standard()
-                .get(op, version(module, op))
-                .is_some_and(|operator| !operator.pure && !operator.has_effects)
     };
     module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.nodes(graph)).filter(is_random).collect()
 }
@@ -43,6 +37,13 @@ pub(super) fn seed_rest(module: &mut Module, shared: usize) {
 fn seed(module: &mut Module, node: NodeId, number: usize) {
     // Fractions just above a half, which no model's own seed is likely to be.
     let bits = 0.5f32.to_bits() + 1 + number as u32;
-    let seed = if module[node].op.is("Dropout") { i64::from(bits).into() } else { f32::from_bits(bits).into() };
+    let seed = if has_integer_seed(module, node) { i64::from(bits).into() } else { f32::from_bits(bits).into() };
     module.set_attribute(node, "seed", Some(seed)).expect("the node is alive, and has no subgraph");
+}
+
+fn has_integer_seed(module: &Module, node: NodeId) -> bool {
+    let op = &module[node].op;
+    let revision = Registry::standard().schema(op).and_then(|schema| schema.at(version(module, op)));
+    let mut attributes = revision.into_iter().flat_map(|revision| &revision.attributes);
+    attributes.any(|attribute| attribute.name == "seed" && attribute.kind == AttributeKind::Int)
 }

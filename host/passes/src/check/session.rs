@@ -12,9 +12,9 @@ use tensorcell_ops::{self as ops, Call, Kernel, Operator, Registry, Threads, Val
 use tensorcell_runtime::{Error, EventKind, NodeEvent, Options, RunOptions, Session};
 
 use super::compare::is_real;
-use super::discontinuities::is_discontinuous;
 use super::evaluator::{Evaluator, Failure};
 use super::prepared::{Origin, Prepared};
+use crate::rules::version;
 
 const DOMAIN: &str = "ai.tensorcell.check";
 /// Passes a tensor through the tape.
@@ -131,7 +131,7 @@ fn hook(name: &str, apply: impl Fn(ValueId, Tensor) -> Tensor + Send + Sync + 's
             Ok(())
         })
     };
-    Operator::new(name, 1..=1, rule, kernel).impure()
+    Operator::new(name, 1..=1, rule, kernel).impure().with_cost(ops::cost::linear)
 }
 
 struct Copier<'a> {
@@ -158,7 +158,8 @@ impl Copier<'_> {
             }
         }
         for &input in &node.inputs {
-            let is_snapped = |input| is_nested && is_discontinuous(node) && self.model.origin(input) > Origin::Shapes;
+            let is_snapped =
+                |input| is_nested && self.model.is_discontinuous(id) && self.model.origin(input) > Origin::Shapes;
             spec.inputs.push(match input {
                 Some(input) if is_snapped(input) => Some(self.through(SNAP, input, target)),
                 _ => input.map(|input| self.copies[&input]),

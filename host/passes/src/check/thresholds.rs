@@ -6,7 +6,6 @@ use std::ops::RangeInclusive;
 use tensorcell_ir::{Dim, NodeId, Tensor, ValueId};
 
 use super::changes::Changes;
-use super::isolated::compares;
 use super::prepared::{Origin, Prepared};
 
 /// Every model gets smaller sizes anyway, and larger ones take too long.
@@ -29,7 +28,7 @@ pub(super) fn compared_indices(changes: &Changes<'_>) -> Vec<i64> {
     let compares_indices = |&(model, node): &(&Prepared, NodeId)| {
         let is_index =
             |it: ValueId| model.origin(it) == Origin::Structure && model.module[it].fact.dtype().is_integer();
-        compares(&model.module[node]) && model.inputs(node).flatten().any(is_index)
+        model.compares(node) && model.inputs(node).flatten().any(is_index)
     };
     let constants = [changes.old, changes.new]
         .into_iter()
@@ -48,7 +47,7 @@ fn thresholds_of(model: &Prepared, id: NodeId) -> impl Iterator<Item = usize> {
     let is_dynamic = |dim: &Dim| dim.known().is_none();
     let (input, result) = (dims(node.inputs.first()), dims(node.outputs.first()));
     let cuts_a_dynamic_axis = node.op.is("Slice") && input.iter().zip(result).any(|(a, b)| a != b && is_dynamic(a));
-    let compares_sizes = (compares(node) || node.op.is("Div"))
+    let compares_sizes = (model.compares(id) || node.op.is("Div"))
         && model.inputs(id).flatten().all(|input| model.origin(input) == Origin::Shapes);
     let has_thresholds = cuts_a_dynamic_axis || compares_sizes || (node.op.is("Trilu") && input.iter().any(is_dynamic));
     let numbers = model.small_constants(id).filter(move |_| has_thresholds).flat_map(Tensor::to_i64s).flatten();

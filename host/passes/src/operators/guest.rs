@@ -68,6 +68,8 @@ impl Guest {
         let inputs = info.inputs as usize..=info.inputs.saturating_add(info.optional_inputs) as usize;
         let operator = Operator::new(&name, inputs, move |call| for_rule.infer(call), kernel);
         let operator = operator.since(info.opset.into()).outputs(info.outputs as usize);
+        // The sandbox meters the arithmetic itself.
+        let operator = operator.with_cost(ops::cost::linear);
         if info.pure { operator } else { operator.impure() }
     }
 

@@ -105,6 +105,6 @@ impl Editor {
 /// Whether the node, or one within it, is known to do more than compute. None of ONNX's own operators does.
 fn has_effects(rules: &Rules, module: &Module, node: NodeId) -> bool {
     let (op, mut inner) = (&module[node].op, module[node].attributes.graphs().flat_map(|graph| module.nodes(graph)));
-    (!op.domain.is_empty() && rules.get(op, version(module, op)).is_some_and(|operator| !operator.pure))
+    (!op.domain.is_empty() && rules.get(op, version(module, op)).is_some_and(|operator| !operator.is_pure()))
         || inner.any(|node| has_effects(rules, module, node))
 }

@@ -36,7 +36,8 @@ impl Values<'_> {
     /// The elements in the result of an action that can be part of a loop.
     fn fusible(&self, action: &Action) -> Option<usize> {
         let step = &self.program.steps[action.step];
-        (action.planned && step.instance.operator.pointwise && step.inputs.len() <= MOST_OPERANDS).then_some(())?;
+        let is_element_wise = step.instance.operator.traits.contains(tensorcell_ops::Traits::ELEMENT_WISE);
+        (action.planned && is_element_wise && step.inputs.len() <= MOST_OPERANDS).then_some(())?;
         let &[result] = &step.outputs[..] else { return None };
         let count = Some(self.count(result)).filter(|&count| count >= FEWEST_ELEMENTS)?;
         let fits = |form: &Form| form.dtype.bits() >= 8 && Broadcast::fits(&form.shape, &self.form(result).shape);

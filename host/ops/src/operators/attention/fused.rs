@@ -14,13 +14,13 @@ use crate::framework::broadcast::broadcast_dims;
 use crate::framework::call::one;
 use crate::framework::error::ensure;
 use crate::framework::threads::Shared;
-use crate::{Call, Kernel, Operator, Result};
+use crate::{Call, Kernel, Operator, Result, cost};
 
 const MASK: usize = 3;
 const KEEP: usize = 4;
 
 pub(super) fn operator() -> Operator {
-    Operator::define(schemas::ATTENTION, rule, kernel)
+    Operator::define(schemas::ATTENTION, rule, kernel).with_cost(cost::attention)
 }
 
 mod schemas {

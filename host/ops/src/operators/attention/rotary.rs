@@ -7,7 +7,7 @@ use crate::framework::broadcast::{broadcast_strides, check_broadcasts_to};
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
 use crate::kernels::lanes::vectorized;
-use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads};
+use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, cost};
 
 const POSITIONS: usize = 3;
 
@@ -17,7 +17,7 @@ pub(super) fn operator() -> Operator {
         let (heads, interleaved) = (call.int("num_heads")?, call.flag("interleaved", false)?);
         Kernel::dense(move |inputs, outputs, threads| rotate(inputs, heads, interleaved, &mut outputs[0], threads))
     };
-    Operator::define(schemas::ROTARY_EMBEDDING, rule, kernel)
+    Operator::define(schemas::ROTARY_EMBEDDING, rule, kernel).with_cost(cost::linear)
 }
 
 mod schemas {

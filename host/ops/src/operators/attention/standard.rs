@@ -11,7 +11,7 @@ use crate::framework::memory::scratch;
 use crate::framework::threads::Shared;
 use crate::kernels::convert::{Converted, read, write};
 use crate::kernels::gemm::Precision;
-use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, View};
+use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, Traits, View, cost};
 
 const MASK: usize = 3;
 const PAST: usize = 4;
@@ -23,7 +23,7 @@ pub(super) fn operator() -> Operator {
         let settings = Settings::of(call)?;
         Kernel::dense(move |inputs, outputs, threads| settings.run(inputs, outputs, threads))
     };
-    Operator::define(schemas::ATTENTION, rule, kernel)
+    Operator::define(schemas::ATTENTION, rule, kernel).with(Traits::PREFERS_FLOAT32).with_cost(cost::attention)
 }
 
 mod schemas {

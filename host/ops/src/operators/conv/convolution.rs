@@ -15,7 +15,7 @@ use crate::kernels::gemm::{Matrix, PackedWeights};
 use crate::kernels::lanes::typed_mut;
 use crate::operators::activation::Activation;
 use crate::operators::residual::with_residual;
-use crate::{Call, Kernel, Operator, Result, Slab, View};
+use crate::{Call, Kernel, Operator, Result, Slab, Traits, View, cost};
 
 /// The input of `NhwcConv` that holds a factor for the weights of each filter.
 const SCALE: usize = 4;
@@ -23,7 +23,11 @@ const SCALE: usize = 4;
 pub(super) fn operators() -> [Operator; 2] {
     [(schemas::CONV, Layout::First), (schemas::NHWC_CONV, Layout::Last)].map(|(schema, layout)| {
         let kernel = move |call: &Call<'_>| with_cropped_input(kernel(call, layout)?, call, Some(1), layout);
-        Operator::define(schema, move |call| rule(call, layout), kernel).ambiguous_values(skips_input)
+        let precision = if layout == Layout::First { Traits::FLOAT16_SAFE } else { Traits::NONE };
+        Operator::define(schema, move |call| rule(call, layout), kernel)
+            .with(Traits::CONTRACTION | precision)
+            .with_cost(cost::convolution)
+            .ambiguous_values(skips_input)
     })
 }
 

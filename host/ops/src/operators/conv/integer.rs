@@ -15,7 +15,7 @@ use crate::operators::activation::Activation;
 use crate::operators::movement::transpose;
 use crate::operators::quantized::product::{Depthwise, Rows, SLACK, Target, Weights};
 use crate::operators::quantized::signature::{Signature, Zeros, unsigned};
-use crate::{Call, Error, Kernel, Operator, Result, Serial, Slab, Threads, View};
+use crate::{Call, Error, Kernel, Operator, Result, Serial, Slab, Threads, Traits, View, cost};
 
 pub(super) fn operators() -> [Operator; 3] {
     [
@@ -29,6 +29,8 @@ pub(super) fn operators() -> [Operator; 3] {
             move |call| rule(call, signature, layout),
             move |call| with_cropped_input(kernel(call, signature, layout)?, call, Some(signature.weights), layout),
         )
+        .with(Traits::CONTRACTION)
+        .with_cost(cost::convolution)
     })
 }
 

@@ -16,7 +16,7 @@ use crate::kernels::convert::{read, width, write};
 use crate::kernels::number::{Real, with_real};
 use crate::kernels::strided::with_width;
 use crate::operators::reduce::{Reduction, reduce};
-use crate::{Call, Kernel, Operator, Output, Result, Threads, View};
+use crate::{Call, Kernel, Operator, Output, Result, Threads, View, cost};
 
 pub(super) fn operators() -> [Operator; 3] {
     let power = |call: &Call<'_>| {
@@ -29,7 +29,8 @@ pub(super) fn operators() -> [Operator; 3] {
         schemas::LP_POOL,
         move |call| rule(call, Layout::First),
         move |call| windowed(call, power(call)?),
-    );
+    )
+    .with_cost(cost::pooling);
     [
         with_ambiguity(lp_pool.since(2)),
         Operator::define(
@@ -37,8 +38,9 @@ pub(super) fn operators() -> [Operator; 3] {
             move |call| global_rule(call, Layout::First),
             move |call| global(power(call)?),
         )
-        .since(2),
-        Operator::define(schemas::MAX_UNPOOL, unpool_rule, |_| unpool()),
+        .since(2)
+        .with_cost(cost::linear),
+        Operator::define(schemas::MAX_UNPOOL, unpool_rule, |_| unpool()).with_cost(cost::linear),
     ]
 }
 

@@ -10,7 +10,7 @@ use super::{Layout, separable};
 use crate::framework::call::one;
 use crate::framework::registry::ambiguity::reads_non_finite;
 use crate::kernels::lanes::{fold, vectorized};
-use crate::{Call, Error, Kernel, Operator, Result, View};
+use crate::{Call, Error, Kernel, Operator, Result, Traits, View, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
     let mut operators = Vec::new();
@@ -33,15 +33,19 @@ pub(super) fn operators() -> Vec<Operator> {
         let max = move |call: &Call<'_>| windowed(call, layout, Pool::Max, Max);
         let ambiguous = |pool| if layout == Layout::First { with_ambiguity(pool) } else { pool };
         let sum = Average { counts_padding: false };
-        operators.extend([
-            ambiguous(Operator::define(max_pool, rule, max)),
-            ambiguous(Operator::define(average_pool, rule, average)),
+        let precision = if layout == Layout::First { Traits::FLOAT16_SAFE } else { Traits::NONE };
+        let pools = [
+            ambiguous(Operator::define(max_pool, rule, max)).with_cost(cost::pooling),
+            ambiguous(Operator::define(average_pool, rule, average)).with_cost(cost::pooling),
             Operator::define(global_average_pool, global_rule, move |call| {
                 global(call, layout, Pool::Average { counts_padding: false }, sum)
-            }),
+            })
+            .with_cost(cost::linear),
             Operator::define(global_max_pool, global_rule, move |call| global(call, layout, Pool::Max, Max))
+                .with_cost(cost::linear)
                 .ambiguous_values(reads_non_finite),
-        ]);
+        ];
+        operators.extend(pools.map(|pool| pool.with(precision)));
     }
     operators
 }

@@ -11,12 +11,18 @@ use crate::framework::memory::scratch;
 use crate::kernels::gemm::{Matrix, PackedWeights, Product, Rows};
 use crate::kernels::lanes::typed;
 use crate::operators::movement::transpose;
-use crate::{Call, Kernel, Operator, Result, Serial, Slab, View};
+use crate::{Call, Kernel, Operator, Result, Serial, Slab, Traits, View, cost};
 
 pub(super) fn operators() -> [Operator; 2] {
     [(schemas::CONV_TRANSPOSE, Layout::First), (schemas::NHWC_CONV_TRANSPOSE, Layout::Last)].map(|(schema, layout)| {
-        let operator = Operator::define(schema, move |call| rule(call, layout), move |call| kernel(call, layout));
-        if layout == Layout::First { operator.ambiguous_axes(ambiguous_axes) } else { operator }
+        let operator = Operator::define(schema, move |call| rule(call, layout), move |call| kernel(call, layout))
+            .with(Traits::CONTRACTION)
+            .with_cost(cost::transposed_convolution);
+        if layout == Layout::First {
+            operator.with(Traits::FLOAT16_SAFE).ambiguous_axes(ambiguous_axes)
+        } else {
+            operator
+        }
     })
 }
 

@@ -16,12 +16,14 @@ use crate::kernels::number::{Number, Real, with_number, with_real};
 use crate::operators::einsum::Sizes;
 use crate::operators::movement::transpose;
 use crate::operators::regions::{Taps, blend, linear};
-use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, View};
+use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, Traits, View, cost};
 
 pub(super) fn operators() -> [Operator; 2] {
     [
-        Operator::define(schemas::COL2IM, fold_rule, fold_kernel),
-        Operator::define(schemas::DEFORM_CONV, deformed_rule, deformed),
+        Operator::define(schemas::COL2IM, fold_rule, fold_kernel).with_cost(cost::linear),
+        Operator::define(schemas::DEFORM_CONV, deformed_rule, deformed)
+            .with(Traits::CONTRACTION)
+            .with_cost(cost::convolution),
     ]
 }
 

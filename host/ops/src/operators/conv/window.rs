@@ -120,7 +120,7 @@ impl Window {
         let window = Self::of(call)?;
         // A channels-last pool stands for ONNX's at the model's opset. onnxruntime changed kernels at 19.
         let opset = call.module.and_then(|module| module.header.opsets.version("")).unwrap_or(call.version);
-        let pads_undilated = !call.op.name.ends_with("AveragePool");
+        let pads_undilated = !matches!(call.op.name.as_str(), "AveragePool" | "NhwcAveragePool");
         Ok(Self { is_pool: true, pads_undilated, pads_overhang: opset < 19 && !window.ceil, ..window })
     }
 

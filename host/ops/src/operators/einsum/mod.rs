@@ -13,16 +13,25 @@ pub(crate) use wide::{gemm, is_wide, matmul};
 use crate::framework::broadcast::broadcast_dims;
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
-use crate::{Call, Kernel, Operator, Result};
+use crate::{Call, Kernel, Operator, Result, Traits, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    vec![Operator::define(schemas::EINSUM, rule, kernel)]
+    vec![Operator::define(schemas::EINSUM, rule, kernel).with(Traits::CONTRACTION).with_cost(operations)]
 }
 
 mod schemas {
     pub const EINSUM: &str = "Einsum 12 28; (Inputs...: T) -> (Output: T);
         <equation: string>;
         T: numbers; 28.. T: bf16";
+}
+
+/// Two operands make a matmul. With more, every combination of their elements may be needed.
+fn operations(sizes: &cost::Sizes<'_>) -> f64 {
+    if sizes.inputs.len() > 2 {
+        sizes.inputs.iter().map(|shape| cost::size(shape).max(1.)).product()
+    } else {
+        cost::matmul(sizes)
+    }
 }
 
 /// Letters, with a single `.` for an ellipsis.

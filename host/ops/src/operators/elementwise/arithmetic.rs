@@ -14,7 +14,7 @@ use crate::framework::symbolic::at_least;
 use crate::kernels::convert::{read, read_scalar, width, write};
 use crate::kernels::number::{Number, integer_bounds, with_exact, with_real, with_working, working};
 use crate::kernels::strided::with_width;
-use crate::{Body, Call, Inputs, Kernel, Operator, Output, Result, Threads, View};
+use crate::{Body, Call, Inputs, Kernel, Operator, Output, Primitive, Result, Threads, Traits, View};
 
 pub(super) type Binary = fn([View<'_>; 2], &mut Output<'_>, &dyn Threads) -> Result<()>;
 
@@ -29,33 +29,56 @@ const ADD: Binary = each_number!(T => T::plus);
 
 pub(super) fn operators() -> Vec<Operator> {
     let binary = |schema, combine: Combine, run: Binary| {
-        Operator::define(schema, broadcasting(None, combine), move |_| kernel(run)).since(7)
+        Operator::define(schema, broadcasting(None, combine), move |_| kernel(run)).since(7).with(Traits::BROADCASTING)
     };
     let variadic = |schema, combine: Combine, run: Binary| {
         Operator::define(schema, broadcasting(None, combine), move |call| match call.optional(1) {
             None => Ok(Body::View.into()),
             Some(_) => Kernel::dense(move |inputs, outputs, threads| chain(run, inputs, &mut outputs[0], threads)),
         })
+        .with(Traits::BROADCASTING)
     };
     vec![
-        binary(schemas::ADD, |a, b| Some(a + b), |[a, b], out, threads| add(a, b, out, threads)),
-        binary(schemas::SUB, |a, b| Some(a - b), each_number!(T => T::minus)),
-        binary(schemas::MUL, |a, b| Some(a * b), each_number!(T => T::times)),
-        binary(schemas::DIV, quotient, divide).ambiguous_values(division_overflows),
+        binary(schemas::ADD, |a, b| Some(a + b), |[a, b], out, threads| add(a, b, out, threads))
+            .with(Traits::COMMUTATIVE | Traits::FLOAT16_SAFE)
+            .fuses_as(|_| Some(Primitive::Add)),
+        binary(schemas::SUB, |a, b| Some(a - b), each_number!(T => T::minus))
+            .with(Traits::FLOAT16_SAFE)
+            .fuses_as(|_| Some(Primitive::Subtract)),
+        binary(schemas::MUL, |a, b| Some(a * b), each_number!(T => T::times))
+            .with(Traits::COMMUTATIVE | Traits::FLOAT16_SAFE)
+            .fuses_as(|_| Some(Primitive::Multiply)),
+        binary(schemas::DIV, quotient, divide)
+            .with(Traits::FLOAT16_SAFE)
+            .fuses_as(|_| Some(Primitive::Divide))
+            .ambiguous_values(division_overflows),
         Operator::define(schemas::POW, |call| one(broadcast_fact(call, call.dtype(0))?), |_| kernel(power))
             .since(7)
+            .with(Traits::BROADCASTING | Traits::PREFERS_FLOAT32)
+            .fuses_as(small_power)
             .ambiguous_values(power_is_inexact),
-        Operator::define(schemas::MOD, broadcasting(None, remainder), modulo).ambiguous_values(division_overflows),
+        Operator::define(schemas::MOD, broadcasting(None, remainder), modulo)
+            .with(Traits::BROADCASTING | Traits::DISCONTINUOUS)
+            .ambiguous_values(division_overflows),
         Operator::define(schemas::PRELU, prelu_rule, |_| {
             kernel(each_number!(T => |x, slope| if x.is_below_zero() { x.times(slope) } else { x }))
         })
-        .since(7),
+        .since(7)
+        .with(Traits::FLOAT16_SAFE)
+        .fuses_as(|_| Some(Primitive::Leaky(None))),
         variadic(schemas::MAX, |a, b| ordered(a, b).map(|[_, high]| high.clone()), each_number!(T => T::larger))
+            .with(Traits::COMMUTATIVE | Traits::CLAMPS | Traits::FLOAT16_SAFE)
+            .fuses_as(|_| Some(Primitive::Larger))
             .ambiguous_values(reads_nan),
         variadic(schemas::MIN, |a, b| ordered(a, b).map(|[low, _]| low.clone()), each_number!(T => T::smaller))
+            .with(Traits::COMMUTATIVE | Traits::CLAMPS | Traits::FLOAT16_SAFE)
+            .fuses_as(|_| Some(Primitive::Smaller))
             .ambiguous_values(reads_nan),
-        variadic(schemas::SUM, |a, b| Some(a + b), ADD),
-        Operator::define(schemas::MEAN, broadcasting(None, |_, _| None), |_| Kernel::dense(mean)),
+        variadic(schemas::SUM, |a, b| Some(a + b), ADD)
+            .with(Traits::COMMUTATIVE | Traits::FLOAT16_SAFE)
+            .fuses_as(|_| Some(Primitive::Add)),
+        Operator::define(schemas::MEAN, broadcasting(None, |_, _| None), |_| Kernel::dense(mean))
+            .with(Traits::BROADCASTING | Traits::FLOAT16_SAFE),
     ]
 }
 
@@ -93,6 +116,13 @@ mod schemas {
     pub const MEAN: &str = "Mean 1 6 8 13; (data_0...: T) -> (mean: T);
         ..6 <consumed_inputs?: ints>;
         T: floats; 13.. T: bf16";
+}
+
+fn small_power(call: &Call<'_>) -> Option<Primitive> {
+    match call.input(1).constant()?.values::<f32>().ok()?[..] {
+        [exponent @ (2.0 | 3.0)] => Some(Primitive::Power(exponent as u8)),
+        _ => None,
+    }
 }
 
 pub(super) fn kernel(run: Binary) -> Result<Kernel> {

@@ -1,6 +1,6 @@
 //! `Cast`, `CastLike` and `BitCast`.
 
-use tensorcell_ir::{DType, Dim, Facts};
+use tensorcell_ir::{AttributeValue, DType, Dim, Facts, Node};
 
 use super::float_to_int;
 use super::logic::equal;
@@ -12,14 +12,22 @@ use crate::kernels::convert::{convert, read, width};
 use crate::kernels::lanes::map_into;
 use crate::kernels::narrow::Narrow;
 use crate::kernels::number::integer_bounds;
-use crate::{Body, Call, Kernel, Operator, Result};
+use crate::operators::strings;
+use crate::{Body, Call, InputRole, Kernel, Operator, Primitive, Result, Traits};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
         Operator::define(schemas::CAST, |call| rule(call, target(call)?), |call| kernel(call, target(call)?))
             .since(6)
+            .with_if(Traits::DISCONTINUOUS, rounds_coarsely)
+            .with_role(0..1, InputRole::Forwarded)
+            .fuses_as(primitive)
+            .on_strings(|_, call| strings::casting(call, target(call).ok()?))
             .ambiguous_values(|call| is_undefined(call, target(call)?)),
         Operator::define(schemas::CAST_LIKE, |call| rule(call, call.dtype(1)), |call| kernel(call, call.dtype(1)))
+            .with_role(0..1, InputRole::Forwarded)
+            .with_role(1..2, InputRole::TypeOnly)
+            .on_strings(|_, call| strings::casting(call, call.dtype(1)))
             .ambiguous_values(|call| is_undefined(call, call.dtype(1))),
         Operator::define(schemas::BIT_CAST, |call| bits_rule(call, target(call)?), |_| bits()),
     ]
@@ -37,6 +45,20 @@ mod schemas {
     pub const BIT_CAST: &str = "BitCast 26; (input: T1) -> (output: T2);
         <to: int>;
         T1 T2: numbers bf16 bool c64 c128 float8 i4 u4 f4e2m1 f8e8m0 i2 u2";
+}
+
+/// Whether the target is any type but a float of 16 bits or more.
+fn rounds_coarsely(node: &Node) -> bool {
+    let Some(&AttributeValue::Int(to)) = node.attributes.get("to") else { return false };
+    DType::from_number(to).is_some_and(|to| !matches!(to, DType::F16 | DType::BF16 | DType::F32 | DType::F64))
+}
+
+fn primitive(call: &Call<'_>) -> Option<Primitive> {
+    match target(call).ok()? {
+        DType::F32 => Some(Primitive::ToFloat),
+        DType::Bool => Some(Primitive::ToBool),
+        _ => None,
+    }
 }
 
 fn target(call: &Call<'_>) -> Result<DType> {

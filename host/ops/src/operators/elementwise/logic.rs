@@ -11,7 +11,8 @@ use crate::framework::error::{ensure, invalid};
 use crate::framework::symbolic::{at_least, follow, shaped_like};
 use crate::kernels::lanes::{typed, typed_mut, vectorized};
 use crate::kernels::number::{unsupported, with_exact, with_working, working};
-use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads};
+use crate::operators::strings;
+use crate::{Call, InputRole, Inputs, Kernel, Operator, Output, Primitive, Result, Threads, Traits};
 
 /// A [`Binary`] that compares two numbers.
 macro_rules! compare {
@@ -42,10 +43,12 @@ const XOR: Binary = bitwise!(^);
 
 pub(super) fn operators() -> Vec<Operator> {
     let comparison = |schema, combine: Combine, run: Binary| {
-        Operator::define(schema, broadcasting(Some(DType::Bool), combine), move |_| kernel(run)).since(7)
+        Operator::define(schema, broadcasting(Some(DType::Bool), combine), move |_| kernel(run))
+            .since(7)
+            .with(Traits::BROADCASTING | Traits::DISCONTINUOUS)
     };
     let bits = |schema, combine: Combine, run: Binary| {
-        Operator::define(schema, broadcasting(None, combine), move |_| kernel(run)).since(7)
+        Operator::define(schema, broadcasting(None, combine), move |_| kernel(run)).since(7).with(Traits::BROADCASTING)
     };
     let not = |_: &Call<'_>| {
         Kernel::dense(|inputs, outputs, threads| match (inputs.get(0)?, &mut outputs[0]) {
@@ -57,30 +60,45 @@ pub(super) fn operators() -> Vec<Operator> {
     let or: Combine = |a, b| Some(Dim::Known(a.known()? | b.known()?));
     let xor: Combine = |a, b| Some(Dim::Known(a.known()? ^ b.known()?));
     vec![
-        comparison(schemas::EQUAL, |a, b| equal(a, b).map(truth), compare!(==)),
-        comparison(schemas::GREATER, |a, b| greater(a, b).map(truth), GREATER),
+        comparison(schemas::EQUAL, |a, b| equal(a, b).map(truth), compare!(==))
+            .with(Traits::COMMUTATIVE)
+            .fuses_as(|_| Some(Primitive::Equal))
+            .on_strings(strings::comparing),
+        comparison(schemas::GREATER, |a, b| greater(a, b).map(truth), GREATER)
+            .with_role(.., InputRole::Length)
+            .fuses_as(|_| Some(Primitive::Greater)),
         comparison(
             schemas::LESS,
             |a, b| greater(b, a).map(truth),
             |[a, b], out, threads| GREATER([b, a], out, threads),
-        ),
-        comparison(schemas::GREATER_OR_EQUAL, |a, b| greater(b, a).map(|less| truth(!less)), GREATER_OR_EQUAL),
+        )
+        .with_role(.., InputRole::Length)
+        .fuses_as(|_| Some(Primitive::Less)),
+        comparison(schemas::GREATER_OR_EQUAL, |a, b| greater(b, a).map(|less| truth(!less)), GREATER_OR_EQUAL)
+            .with_role(.., InputRole::Length)
+            .fuses_as(|_| Some(Primitive::GreaterOrEqual)),
         comparison(
             schemas::LESS_OR_EQUAL,
             |a, b| greater(a, b).map(|greater| truth(!greater)),
             |[a, b], out, threads| GREATER_OR_EQUAL([b, a], out, threads),
-        ),
-        bits(schemas::AND, and, AND),
-        bits(schemas::OR, or, OR),
-        bits(schemas::XOR, xor, XOR),
+        )
+        .with_role(.., InputRole::Length)
+        .fuses_as(|_| Some(Primitive::LessOrEqual)),
+        bits(schemas::AND, and, AND).with(Traits::COMMUTATIVE).fuses_as(|_| Some(Primitive::And)),
+        bits(schemas::OR, or, OR).with(Traits::COMMUTATIVE).fuses_as(|_| Some(Primitive::Or)),
+        bits(schemas::XOR, xor, XOR).with(Traits::COMMUTATIVE).fuses_as(|_| Some(Primitive::Xor)),
         bits(schemas::BITWISE_AND, and, AND),
         bits(schemas::BITWISE_OR, or, OR),
         bits(schemas::BITWISE_XOR, xor, XOR),
-        Operator::define(schemas::NOT, not_rule, not),
+        Operator::define(schemas::NOT, not_rule, not).fuses_as(|_| Some(Primitive::Not)),
         Operator::define(schemas::BITWISE_NOT, |call| one(call.input(0).ty.clone()), not),
         Operator::define(schemas::BIT_SHIFT, broadcasting(None, |_, _| None), shift)
+            .with(Traits::BROADCASTING)
             .ambiguous_values(shifts_past_width),
-        Operator::define(schemas::WHERE, where_rule, |_| Kernel::dense(choose)),
+        Operator::define(schemas::WHERE, where_rule, |_| Kernel::dense(choose))
+            .with(Traits::BROADCASTING | Traits::FLOAT16_SAFE)
+            .fuses_as(|_| Some(Primitive::Choose))
+            .on_strings(strings::moving),
     ]
 }
 

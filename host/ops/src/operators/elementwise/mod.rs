@@ -23,7 +23,7 @@ use crate::{Call, Error, Operator, Result};
 
 pub(crate) fn operators() -> Vec<Operator> {
     let parts = [arithmetic::operators, cast::operators, logic::operators, unary::operators];
-    parts.iter().flat_map(|part| part()).map(Operator::pointwise).collect()
+    parts.iter().flat_map(|part| part()).map(Operator::element_wise).collect()
 }
 
 /// A tensor of `dtype` with the shape that all inputs broadcast to.

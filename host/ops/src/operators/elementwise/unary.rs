@@ -17,7 +17,7 @@ use crate::kernels::convert::read_scalar;
 use crate::kernels::lanes::{as_uninit, map_into, vectorized};
 use crate::kernels::number::{Number, unsupported, with_exact, with_real, working};
 use crate::operators::activation::Activation;
-use crate::{Call, Kernel, Operator, Result};
+use crate::{Call, Kernel, Operator, Primitive, Result, Traits};
 
 /// A function of floats with up to two parameters: on slices of `f32`, and of `f64`.
 #[derive(Clone, Copy)]
@@ -85,33 +85,57 @@ macro_rules! each_number {
 }
 
 /// The default of `LeakyRelu`.
-pub(super) const LEAKY_SLOPE: f32 = 0.01;
+const LEAKY_SLOPE: f32 = 0.01;
 
 pub(super) fn operators() -> Vec<Operator> {
     let plain = |schema, function| real(schema, &[], function);
     let slow = |schema, function| real(schema, &[], Function { cost: 16, ..function });
     let test = |call: &Call<'_>| one(shaped_like(DType::Bool, call.input(0)));
     vec![
-        Operator::define(schemas::ABS, same_type, each_number!(T => T::magnitude)),
-        Operator::define(schemas::NEG, neg_rule, each_number!(T => T::negated)),
-        Operator::define(schemas::RELU, same_type, each_number!(T => |x| if x.is_below_zero() { T::ZERO } else { x })),
-        Operator::define(schemas::SIGN, same_type, each_number!(T => sign)).ambiguous_values(reads_nan),
-        Operator::define(schemas::CLIP, clip_rule, clip).since(6).ambiguous_values(reads_non_finite),
-        Operator::define(schemas::IS_NAN, test, is_nan),
+        Operator::define(schemas::ABS, same_type, each_number!(T => T::magnitude))
+            .with(Traits::FLOAT16_SAFE)
+            .fuses_as(|_| Some(Primitive::Magnitude)),
+        Operator::define(schemas::NEG, neg_rule, each_number!(T => T::negated))
+            .with(Traits::FLOAT16_SAFE)
+            .fuses_as(|_| Some(Primitive::Negate)),
+        Operator::define(schemas::RELU, same_type, each_number!(T => |x| if x.is_below_zero() { T::ZERO } else { x }))
+            .with(Traits::FLOAT16_SAFE)
+            .fuses_as(|_| Some(Primitive::Relu)),
+        Operator::define(schemas::SIGN, same_type, each_number!(T => sign))
+            .with(Traits::DISCONTINUOUS)
+            .ambiguous_values(reads_nan),
+        Operator::define(schemas::CLIP, clip_rule, clip)
+            .since(6)
+            .with(Traits::CLAMPS | Traits::FLOAT16_SAFE)
+            .fuses_as(|call| (call.version >= 11).then_some(Primitive::Clip))
+            .ambiguous_values(reads_non_finite),
+        Operator::define(schemas::IS_NAN, test, is_nan).fuses_as(|_| Some(Primitive::IsNan)),
         Operator::define(schemas::IS_INF, test, is_inf),
-        Operator::define(schemas::GELU, same_type, gelu),
-        plain(schemas::CEIL, function!(|x| x.ceil())),
-        plain(schemas::FLOOR, function!(|x| x.floor())),
-        plain(schemas::ROUND, function!(|x| x.round_ties_even())),
-        plain(schemas::RECIPROCAL, function!(|x| 1.0 / x)),
-        plain(schemas::SQRT, function!(|x| x.sqrt())),
-        plain(schemas::EXP, function!(|x| x.exp(), vecmath::Exp {})),
-        plain(schemas::LOG, function!(|x| x.ln(), vecmath::Ln {})),
+        Operator::define(schemas::GELU, same_type, gelu).with(Traits::FLOAT16_SAFE),
+        plain(schemas::CEIL, function!(|x| x.ceil()))
+            .with(Traits::DISCONTINUOUS)
+            .fuses_as(|_| Some(Primitive::Ceiling)),
+        plain(schemas::FLOOR, function!(|x| x.floor()))
+            .with(Traits::DISCONTINUOUS)
+            .fuses_as(|_| Some(Primitive::Floor)),
+        plain(schemas::ROUND, function!(|x| x.round_ties_even()))
+            .with(Traits::DISCONTINUOUS)
+            .fuses_as(|_| Some(Primitive::Round)),
+        plain(schemas::RECIPROCAL, function!(|x| 1.0 / x))
+            .with(Traits::COMPRESSES_RANGE | Traits::PREFERS_FLOAT32)
+            .fuses_as(|_| Some(Primitive::Reciprocal)),
+        plain(schemas::SQRT, function!(|x| x.sqrt())).with(Traits::FLOAT16_SAFE).fuses_as(|_| Some(Primitive::Root)),
+        plain(schemas::EXP, function!(|x| x.exp(), vecmath::Exp {})).with(Traits::PREFERS_FLOAT32),
+        plain(schemas::LOG, function!(|x| x.ln(), vecmath::Ln {}))
+            .with(Traits::COMPRESSES_RANGE | Traits::PREFERS_FLOAT32),
         plain(schemas::LOG1P, function!(|x| x.ln_1p(), vecmath::Ln1p {})),
-        plain(schemas::ERF, function!(|x| erf(x), Erf)),
-        plain(schemas::SIN, function!(|x| trigonometry::wave::<false>(x), Wave(vecmath::Sin::new()))),
-        plain(schemas::COS, function!(|x| trigonometry::wave::<true>(x), Wave(vecmath::Cos::new()))),
-        plain(schemas::TANH, function!(trigonometry::tanh, activation: Tanh)),
+        plain(schemas::ERF, function!(|x| erf(x), Erf)).with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE),
+        plain(schemas::SIN, function!(|x| trigonometry::wave::<false>(x), Wave(vecmath::Sin::new())))
+            .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE),
+        plain(schemas::COS, function!(|x| trigonometry::wave::<true>(x), Wave(vecmath::Cos::new())))
+            .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE),
+        plain(schemas::TANH, function!(trigonometry::tanh, activation: Tanh))
+            .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE),
         slow(schemas::EXPM1, function!(|x| x.exp_m1())),
         slow(schemas::TAN, function!(|x| x.tan())),
         plain(schemas::ASIN, function!(f64::asin, single: trigonometry::asin)),
@@ -122,24 +146,31 @@ pub(super) fn operators() -> Vec<Operator> {
         slow(schemas::ASINH, function!(|x| x.asinh())),
         slow(schemas::ACOSH, function!(|x| x.acosh())),
         slow(schemas::ATANH, function!(|x| x.atanh())),
-        plain(schemas::SIGMOID, function!(sigmoid, activation: Sigmoid)),
-        plain(schemas::SOFTPLUS, function!(|x| softplus(x), vecmath::Softplus {})),
-        plain(schemas::SOFTSIGN, function!(|x| x / (1.0 + x.abs()))),
-        plain(schemas::MISH, function!(|x| x * softplus(x).tanh(), Mish)),
-        plain(schemas::HARD_SWISH, function!(|x| x * (x * (1.0 / 6.0) + 0.5).clamp(0.0, 1.0))),
+        plain(schemas::SIGMOID, function!(sigmoid, activation: Sigmoid))
+            .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE),
+        plain(schemas::SOFTPLUS, function!(|x| softplus(x), vecmath::Softplus {})).with(Traits::FLOAT16_SAFE),
+        plain(schemas::SOFTSIGN, function!(|x| x / (1.0 + x.abs()))).with(Traits::FLOAT16_SAFE),
+        plain(schemas::MISH, function!(|x| x * softplus(x).tanh(), Mish)).with(Traits::FLOAT16_SAFE),
+        plain(schemas::HARD_SWISH, function!(|x| x * (x * (1.0 / 6.0) + 0.5).clamp(0.0, 1.0)))
+            .with(Traits::FLOAT16_SAFE),
         real(
             schemas::HARD_SIGMOID,
             &[("alpha", 0.2), ("beta", 0.5)],
             function!(|x, [a, b]| (a * x + b).clamp(0.0, 1.0)),
-        ),
-        real(schemas::LEAKY_RELU, &[("alpha", LEAKY_SLOPE)], function!(|x, [a, _]| if x < 0.0 { a * x } else { x })),
-        real(schemas::THRESHOLDED_RELU, &[("alpha", 1.0)], function!(|x, [a, _]| if x > a { x } else { 0.0 })),
+        )
+        .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE),
+        real(schemas::LEAKY_RELU, &[("alpha", LEAKY_SLOPE)], function!(|x, [a, _]| if x < 0.0 { a * x } else { x }))
+            .with(Traits::FLOAT16_SAFE)
+            .fuses_as(|call| Some(Primitive::Leaky(Some(call.float("alpha").ok()?.unwrap_or(LEAKY_SLOPE))))),
+        real(schemas::THRESHOLDED_RELU, &[("alpha", 1.0)], function!(|x, [a, _]| if x > a { x } else { 0.0 }))
+            .with(Traits::DISCONTINUOUS),
         real(
             schemas::SWISH,
             &[("alpha", 1.0)],
             function!(|x, [a, _]| x / (1.0 + (-a * x).exp()), vecmath::Swish { alpha: a }),
         ),
-        real(schemas::ELU, &[("alpha", 1.0)], function!(|x, [a, _]| elu(x, [1.0, a, 1.0]), Elu([1.0, a, 1.0]))),
+        real(schemas::ELU, &[("alpha", 1.0)], function!(|x, [a, _]| elu(x, [1.0, a, 1.0]), Elu([1.0, a, 1.0])))
+            .with(Traits::FLOAT16_SAFE),
         real(
             schemas::CELU,
             &[("alpha", 1.0)],
@@ -150,7 +181,8 @@ pub(super) fn operators() -> Vec<Operator> {
             &[("alpha", 1.673_263_2), ("gamma", 1.050_701)],
             function!(|x, [a, g]| elu(x, [g, g * a, 1.0]), Elu([g, g * a, 1.0])),
         )
-        .since(6),
+        .since(6)
+        .with(Traits::FLOAT16_SAFE),
         real(
             schemas::SHRINK,
             &[("bias", 0.0), ("lambd", 0.5)],
@@ -161,7 +193,8 @@ pub(super) fn operators() -> Vec<Operator> {
             } else {
                 0.0
             }),
-        ),
+        )
+        .with(Traits::DISCONTINUOUS),
     ]
 }
 

@@ -3,16 +3,18 @@
 use super::formula;
 use super::term::{Term, Writer, op};
 use crate::framework::error::ensure;
-use crate::{Operator, Result};
+use crate::{Operator, Result, Traits, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        formula(schemas::SWIGLU, |f| gated(f, op!(Swish(f.floats(0)), alpha = f.float("alpha")?.unwrap_or(1.0)))),
+        formula(schemas::SWIGLU, |f| gated(f, op!(Swish(f.floats(0)), alpha = f.float("alpha")?.unwrap_or(1.0))))
+            .with_cost(cost::linear),
         formula(schemas::GEGLU, |f| {
             gated(f, op!(Gelu(f.floats(0)), approximate = f.string("approximate")?.unwrap_or("none")))
-        }),
-        formula(schemas::MEAN_VARIANCE_NORMALIZATION, standardize),
-        formula(schemas::GROUPED_MATMUL, grouped_product),
+        })
+        .with_cost(cost::linear),
+        formula(schemas::MEAN_VARIANCE_NORMALIZATION, standardize).with_cost(cost::linear),
+        formula(schemas::GROUPED_MATMUL, grouped_product).with(Traits::CONTRACTION).with_cost(cost::matmul),
     ]
 }
 

@@ -5,12 +5,12 @@ use tensorcell_ir::DType;
 use super::formula;
 use super::term::{Term, Writer, op};
 use crate::framework::error::invalid;
-use crate::{Operator, Result};
+use crate::{Operator, Result, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        formula(schemas::NEGATIVE_LOG_LIKELIHOOD_LOSS, |f| Ok(vec![loss(f, f.floats(0))?])),
-        formula(schemas::SOFTMAX_CROSS_ENTROPY_LOSS, cross_entropy),
+        formula(schemas::NEGATIVE_LOG_LIKELIHOOD_LOSS, |f| Ok(vec![loss(f, f.floats(0))?])).with_cost(cost::linear),
+        formula(schemas::SOFTMAX_CROSS_ENTROPY_LOSS, cross_entropy).with_cost(cost::linear),
     ]
 }
 

@@ -3,14 +3,14 @@
 use super::term::{Term, Writer, op};
 use super::{Formula, formula};
 use crate::framework::error::{ensure, invalid};
-use crate::{Error, Operator, Result};
+use crate::{Error, Operator, Result, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        formula(schemas::CAUSAL_CONV_WITH_STATE, causal_convolution),
-        formula(schemas::LINEAR_ATTENTION, linear_attention),
+        formula(schemas::CAUSAL_CONV_WITH_STATE, causal_convolution).with_cost(cost::convolution),
+        formula(schemas::LINEAR_ATTENTION, linear_attention).with_cost(cost::attention),
         // What a subgraph does is not for the registry to promise.
-        formula(schemas::FLEX_ATTENTION, flex_attention).impure(),
+        formula(schemas::FLEX_ATTENTION, flex_attention).with_cost(cost::attention).impure(),
     ]
 }
 

@@ -6,15 +6,15 @@ use tensorcell_ir::DType;
 
 use super::formula;
 use super::term::{Term, Writer, op};
-use crate::{Error, Operator, Result};
+use crate::{Error, Operator, Result, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        formula(schemas::HANN_WINDOW, |f| window(f, &[0.5, -0.5])),
-        formula(schemas::HAMMING_WINDOW, hamming),
-        formula(schemas::BLACKMAN_WINDOW, |f| window(f, &[0.42, -0.5, 0.08])),
-        formula(schemas::AFFINE_GRID, affine_grid),
-        formula(schemas::CENTER_CROP_PAD, center_crop_pad),
+        formula(schemas::HANN_WINDOW, |f| window(f, &[0.5, -0.5])).with_cost(cost::linear),
+        formula(schemas::HAMMING_WINDOW, hamming).with_cost(cost::linear),
+        formula(schemas::BLACKMAN_WINDOW, |f| window(f, &[0.42, -0.5, 0.08])).with_cost(cost::linear),
+        formula(schemas::AFFINE_GRID, affine_grid).with_cost(cost::linear),
+        formula(schemas::CENTER_CROP_PAD, center_crop_pad).with_cost(cost::linear),
     ]
 }
 

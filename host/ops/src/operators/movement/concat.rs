@@ -7,12 +7,22 @@ use crate::framework::error::{ensure, invalid};
 use crate::framework::symbolic::{List, around, check_sizes, elements, follow};
 use crate::kernels::convert::width;
 use crate::kernels::strided::{Walk, with_width};
-use crate::{Call, Error, InPlace, Kernel, Operator, Result};
+use crate::operators::strings;
+use crate::{Call, Error, InPlace, InputRole, Kernel, Operator, Result, Traits};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::define(schemas::CONCAT, concat_rule, concat).since(4),
-        Operator::define(schemas::SPLIT, split_rule, split).since(2),
+        Operator::define(schemas::CONCAT, concat_rule, concat)
+            .since(4)
+            .moves_data()
+            .with(Traits::FLOAT16_SAFE)
+            .with_role(.., InputRole::Concatenated)
+            .on_strings(strings::moving),
+        Operator::define(schemas::SPLIT, split_rule, split)
+            .since(2)
+            .moves_data()
+            .with(Traits::FLOAT16_SAFE)
+            .on_strings(strings::moving),
     ]
 }
 

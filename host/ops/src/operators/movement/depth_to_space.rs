@@ -5,11 +5,16 @@ use tensorcell_ir::{Dim, Fact, Facts};
 use super::transpose;
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
-use crate::{Call, Kernel, Operator, Result, View};
+use crate::operators::strings;
+use crate::{Call, Kernel, Operator, Result, Traits, View};
 
 pub(super) fn operators() -> Vec<Operator> {
-    let operator =
-        |schema, to_space| Operator::define(schema, move |c| rule(c, to_space), move |c| kernel(c, to_space));
+    let operator = |schema, to_space| {
+        Operator::define(schema, move |c| rule(c, to_space), move |c| kernel(c, to_space))
+            .moves_data()
+            .with(Traits::FLOAT16_SAFE)
+            .on_strings(strings::moving)
+    };
     vec![operator(schemas::DEPTH_TO_SPACE, true), operator(schemas::SPACE_TO_DEPTH, false)]
 }
 

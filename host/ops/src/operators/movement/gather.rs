@@ -8,13 +8,25 @@ use crate::framework::memory::{Scratch, scratch};
 use crate::framework::symbolic::{around, follow, shaped_like};
 use crate::kernels::convert::{read, width};
 use crate::kernels::strided::{Walk, strides, with_width};
-use crate::{Call, Error, Kernel, Operator, Result, Threads, View};
+use crate::operators::strings;
+use crate::{Call, Error, InputRole, Kernel, Operator, Result, Threads, Traits, View};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::define(schemas::GATHER, gather_rule, gather),
-        Operator::define(schemas::GATHER_ELEMENTS, elements_rule, gather_elements),
-        Operator::define(schemas::GATHER_ND, nd_rule, gather_nd),
+        Operator::define(schemas::GATHER, gather_rule, gather)
+            .moves_data()
+            .with(Traits::FLOAT16_SAFE)
+            .with_role(1..2, InputRole::Index)
+            .on_strings(strings::moving),
+        Operator::define(schemas::GATHER_ELEMENTS, elements_rule, gather_elements)
+            .moves_data()
+            .with(Traits::FLOAT16_SAFE)
+            .with_role(1..2, InputRole::Index)
+            .on_strings(strings::moving),
+        Operator::define(schemas::GATHER_ND, nd_rule, gather_nd)
+            .moves_data()
+            .with(Traits::FLOAT16_SAFE)
+            .on_strings(strings::moving),
     ]
 }
 

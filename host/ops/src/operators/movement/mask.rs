@@ -9,7 +9,8 @@ use crate::framework::memory::{Scratch, scratch};
 use crate::framework::symbolic::{around, check_sizes, of_rank, shaped_like};
 use crate::kernels::convert::{convert, read, read_scalar, width, write};
 use crate::kernels::strided::Walk;
-use crate::{Call, Kernel, Operator, Result, Threads, Value, View, aligned, allocate};
+use crate::operators::strings;
+use crate::{Call, InputRole, Kernel, Operator, Result, Threads, Traits, Value, View, aligned, allocate, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
     let non_zero_rule = |call: &Call<'_>| {
@@ -17,12 +18,21 @@ pub(super) fn operators() -> Vec<Operator> {
         one(Fact::tensor(DType::I64, [rank, Dim::Unknown]))
     };
     vec![
-        Operator::define(schemas::TRILU, trilu_rule, trilu),
-        Operator::define(schemas::EYE_LIKE, eye_rule, eye),
-        Operator::define(schemas::ONE_HOT, one_hot_rule, one_hot).ambiguous_values(has_undefined_index),
+        Operator::define(schemas::TRILU, trilu_rule, trilu)
+            .moves_data()
+            .with(Traits::FLOAT16_SAFE)
+            .on_strings(strings::moving),
+        Operator::define(schemas::EYE_LIKE, eye_rule, eye).with_cost(cost::linear),
+        Operator::define(schemas::ONE_HOT, one_hot_rule, one_hot)
+            .with_role(0..1, InputRole::Class)
+            .with_cost(cost::linear)
+            .on_strings(strings::moving)
+            .ambiguous_values(has_undefined_index),
         Operator::define(schemas::NON_ZERO, non_zero_rule, |_| Kernel::general(non_zero))
+            .with(Traits::DISCONTINUOUS)
+            .with_cost(non_zero_cost)
             .ambiguous_axes(rows_for_a_scalar),
-        Operator::define(schemas::COMPRESS, compress_rule, compress),
+        Operator::define(schemas::COMPRESS, compress_rule, compress).moves_data().on_strings(strings::moving),
     ]
 }
 
@@ -38,6 +48,11 @@ mod schemas {
     pub const COMPRESS: &str = "Compress 9 11 28; (input: T, condition: bool) -> (output: T);
         <axis?: int>;
         T: basic; 28.. T: bf16";
+}
+
+/// The result's size is not known beforehand: each element may need 8 bytes for each axis.
+fn non_zero_cost(sizes: &cost::Sizes<'_>) -> f64 {
+    cost::size(sizes.first()) * sizes.first().len() as f64 * 8.
 }
 
 fn trilu_rule(call: &Call<'_>) -> Result<Facts> {

@@ -9,10 +9,17 @@ use crate::framework::memory::scratch;
 use crate::framework::symbolic::{List, axis_indices, check_sizes, of_rank};
 use crate::kernels::convert::{convert, read, width};
 use crate::kernels::strided::{strides, with_width};
-use crate::{Call, Kernel, Operator, Result, Threads, View};
+use crate::operators::strings;
+use crate::{Call, Kernel, Operator, Result, Threads, Traits, View};
 
 pub(super) fn operators() -> Vec<Operator> {
-    vec![Operator::define(schemas::PAD, rule, |call| crate::kernels::widen::unpacking(call, kernel(call)?)).since(2)]
+    vec![
+        Operator::define(schemas::PAD, rule, |call| crate::kernels::widen::unpacking(call, kernel(call)?))
+            .since(2)
+            .moves_data()
+            .with(Traits::FLOAT16_SAFE)
+            .on_strings(strings::moving),
+    ]
 }
 
 mod schemas {

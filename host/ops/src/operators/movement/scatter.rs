@@ -11,13 +11,24 @@ use crate::framework::symbolic::{around, shaped_like};
 use crate::kernels::convert::{read, width, write};
 use crate::kernels::number::{Number, unsupported, with_number, working};
 use crate::kernels::strided::with_width;
-use crate::{Call, InPlace, Kernel, Operator, Output, Result, View};
+use crate::operators::strings;
+use crate::{Call, InPlace, InputRole, Kernel, Operator, Output, Result, View, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::define(schemas::SCATTER, elements_rule, elements).ambiguous_values(elements_are_ambiguous),
-        Operator::define(schemas::SCATTER_ELEMENTS, elements_rule, elements).ambiguous_values(elements_are_ambiguous),
-        Operator::define(schemas::SCATTER_ND, nd_rule, nd).ambiguous_values(nd_is_ambiguous),
+        Operator::define(schemas::SCATTER, elements_rule, elements)
+            .with_cost(cost::linear)
+            .on_strings(strings::moving)
+            .ambiguous_values(elements_are_ambiguous),
+        Operator::define(schemas::SCATTER_ELEMENTS, elements_rule, elements)
+            .with_role(1..2, InputRole::Index)
+            .with_cost(cost::linear)
+            .on_strings(strings::moving)
+            .ambiguous_values(elements_are_ambiguous),
+        Operator::define(schemas::SCATTER_ND, nd_rule, nd)
+            .with_cost(cost::linear)
+            .on_strings(strings::moving)
+            .ambiguous_values(nd_is_ambiguous),
     ]
 }
 

@@ -11,15 +11,29 @@ use crate::kernels::convert::read;
 use crate::kernels::strided::{Walk, strides};
 use crate::operators::elementwise::broadcast_elements;
 use crate::operators::shape::steps_between;
-use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads};
+use crate::operators::strings;
+use crate::{Call, InputRole, Inputs, Kernel, Operator, Output, Result, Threads, Traits};
 
 type Ints = SmallVec<[i64; 8]>;
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::define(schemas::SLICE, slice_rule, slice).ambiguous_axes(ambiguous_axes),
-        Operator::define(schemas::EXPAND, expand_rule, |_| Kernel::dense(expand)),
-        Operator::define(schemas::TILE, tile_rule, |_| Kernel::dense(tile)).since(6),
+        Operator::define(schemas::SLICE, slice_rule, slice)
+            .moves_data()
+            .with(Traits::FLOAT16_SAFE)
+            .with_role(1.., InputRole::Length)
+            .on_strings(strings::moving)
+            .ambiguous_axes(ambiguous_axes),
+        Operator::define(schemas::EXPAND, expand_rule, |_| Kernel::dense(expand))
+            .moves_data()
+            .with(Traits::FLOAT16_SAFE)
+            .with_role(1.., InputRole::Length)
+            .on_strings(strings::moving),
+        Operator::define(schemas::TILE, tile_rule, |_| Kernel::dense(tile))
+            .since(6)
+            .moves_data()
+            .with(Traits::FLOAT16_SAFE)
+            .on_strings(strings::moving),
     ]
 }
 

@@ -6,14 +6,20 @@ use crate::framework::call::{axis_index, one};
 use crate::framework::error::{ensure, invalid};
 use crate::framework::symbolic::{around, shaped_like};
 use crate::kernels::convert::{read, width};
-use crate::{Call, InPlace, Kernel, Operator, Result};
+use crate::operators::strings;
+use crate::{Call, InPlace, InputRole, Kernel, Operator, Result};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::define(schemas::REVERSE_SEQUENCE, reverse_rule, reverse),
+        Operator::define(schemas::REVERSE_SEQUENCE, reverse_rule, reverse)
+            .moves_data()
+            .with_role(1.., InputRole::Length)
+            .on_strings(strings::moving),
         Operator::define(schemas::TENSOR_SCATTER, scatter_rule, |call| {
             crate::kernels::widen::unpacking(call, scatter(call)?)
-        }),
+        })
+        .moves_data()
+        .on_strings(strings::moving),
     ]
 }
 

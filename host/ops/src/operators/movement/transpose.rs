@@ -8,10 +8,16 @@ use crate::framework::symbolic::{axis_indices, follow, of_rank};
 use crate::framework::threads::Shared;
 use crate::kernels::convert::width;
 use crate::kernels::strided::{Walk, strides, with_width};
-use crate::{Call, Kernel, Operator, Result, Threads, View};
+use crate::operators::strings;
+use crate::{Call, Kernel, Operator, Result, Threads, Traits, View};
 
 pub(super) fn operators() -> Vec<Operator> {
-    vec![Operator::define(schemas::TRANSPOSE, rule, |call| crate::kernels::widen::unpacking(call, kernel(call)?))]
+    vec![
+        Operator::define(schemas::TRANSPOSE, rule, |call| crate::kernels::widen::unpacking(call, kernel(call)?))
+            .moves_data()
+            .with(Traits::FLOAT16_SAFE)
+            .on_strings(strings::moving),
+    ]
 }
 
 mod schemas {

@@ -12,10 +12,11 @@ use crate::framework::symbolic::around;
 use crate::kernels::convert::{read, width};
 use crate::kernels::lanes::map_into;
 use crate::kernels::number::ordered;
-use crate::{Call, Kernel, Operator, Result, Threads, Value, View, allocate};
+use crate::operators::strings;
+use crate::{Call, Kernel, Operator, Result, Threads, Value, View, allocate, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
-    vec![Operator::define(schemas::UNIQUE, rule, kernel)]
+    vec![Operator::define(schemas::UNIQUE, rule, kernel).with_cost(cost::n_log_n).on_strings(strings::comparing)]
 }
 
 mod schemas {

@@ -10,14 +10,22 @@ use crate::framework::symbolic::shaped_like;
 use crate::kernels::convert::{read, write};
 use crate::kernels::lanes::{fold, map_into, vectorized};
 use crate::kernels::number::{Number, Real, with_real};
-use crate::{Call, Inputs, Kernel, Operator, Result, Threads, View};
+use crate::{Call, InputRole, Inputs, Kernel, Operator, Result, Threads, Traits, View, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
     let instance_rule = |call: &Call<'_>| rule(call, channels(call)?);
     vec![
-        Operator::define(schemas::BATCH_NORMALIZATION, batch_rule, batch).since(7),
-        Operator::define(schemas::INSTANCE_NORMALIZATION, instance_rule, |call| grouped(call, None)),
-        Operator::define(schemas::GROUP_NORMALIZATION, group_rule, |call| grouped(call, Some(groups(call)? as usize))),
+        Operator::define(schemas::BATCH_NORMALIZATION, batch_rule, batch)
+            .since(7)
+            .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE)
+            .with_role(2..3, InputRole::CancellingBias)
+            .with_cost(cost::linear),
+        Operator::define(schemas::INSTANCE_NORMALIZATION, instance_rule, |call| grouped(call, None))
+            .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE)
+            .with_cost(cost::linear),
+        Operator::define(schemas::GROUP_NORMALIZATION, group_rule, |call| grouped(call, Some(groups(call)? as usize)))
+            .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE)
+            .with_cost(cost::linear),
     ]
 }
 

@@ -12,7 +12,7 @@ use crate::kernels::convert::{Converted, read, write};
 use crate::kernels::lanes::vectorized;
 use crate::kernels::number::{Number, Real, with_real};
 use crate::kernels::strided::Walk;
-use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, View};
+use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, Traits, View, cost};
 
 /// Rows that take each step together, so that one's sum across lanes overlaps with the next's work.
 const GROUP: usize = 4;
@@ -21,16 +21,21 @@ pub(super) fn operators() -> Vec<Operator> {
     let layer_rule = |call: &Call<'_>| rule(call, call.common_dtype(0..3)?);
     vec![
         // Exporters wrote it into the default domain long before opset 17 defined it, with the same meaning.
-        Operator::define(schemas::LAYER_NORMALIZATION, layer_rule, |call| kernel(call, true)),
-        Operator::define(schemas::LAYER_NORM, layer_rule, |call| kernel(call, true)),
-        Operator::define(schemas::RMS_NORMALIZATION, |call| rule(call, call.dtype(1)), |call| kernel(call, false)),
-        Operator::define(schemas::RMS_NORM, layer_rule, |call| kernel(call, false)),
+        Operator::define(schemas::LAYER_NORMALIZATION, layer_rule, |call| kernel(call, true))
+            .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE)
+            .with_cost(cost::linear),
+        Operator::define(schemas::LAYER_NORM, layer_rule, |call| kernel(call, true)).with_cost(cost::linear),
+        Operator::define(schemas::RMS_NORMALIZATION, |call| rule(call, call.dtype(1)), |call| kernel(call, false))
+            .with(Traits::COMPRESSES_RANGE | Traits::PREFERS_FLOAT32)
+            .with_cost(cost::linear),
+        Operator::define(schemas::RMS_NORM, layer_rule, |call| kernel(call, false)).with_cost(cost::linear),
         // onnxruntime writes its RMS normalisation into the default domain.
         Operator::define(
             schemas::SIMPLIFIED_LAYER_NORMALIZATION,
             |call| rule(call, call.dtype(1)),
             |call| kernel(call, false),
-        ),
+        )
+        .with_cost(cost::linear),
     ]
 }
 

@@ -9,12 +9,14 @@ use crate::framework::symbolic::{around, shaped_like};
 use crate::kernels::convert::{read, write};
 use crate::kernels::number::with_real;
 use crate::operators::reduce::{Reduction, fold_into};
-use crate::{Call, Kernel, Operator, Result};
+use crate::{Call, Kernel, Operator, Result, Traits, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::define(schemas::LRN, |call| rule(call, 1), response),
-        Operator::define(schemas::LP_NORMALIZATION, |call| rule(call, call.int("axis")?.unwrap_or(-1)), unit_length),
+        Operator::define(schemas::LRN, |call| rule(call, 1), response).with_cost(response_cost),
+        Operator::define(schemas::LP_NORMALIZATION, |call| rule(call, call.int("axis")?.unwrap_or(-1)), unit_length)
+            .with(Traits::COMPRESSES_RANGE)
+            .with_cost(cost::linear),
     ]
 }
 
@@ -25,6 +27,11 @@ mod schemas {
     pub const LP_NORMALIZATION: &str = "LpNormalization 1 22; (input: T) -> (output: T);
         <axis = -1, p = 2>;
         T: floats; 22.. T: bf16";
+}
+
+/// One window of channels for each element.
+fn response_cost(sizes: &cost::Sizes<'_>) -> f64 {
+    sizes.written * sizes.count("size").min(sizes.longest_axis())
 }
 
 fn rule(call: &Call<'_>, axis: i64) -> Result<Facts> {

@@ -10,12 +10,13 @@ use crate::framework::broadcast::check_broadcasts_to;
 use crate::framework::error::{ensure, invalid};
 use crate::framework::memory::scratch;
 use crate::operators::elementwise::add;
-use crate::{Call, Inputs, Kernel, Operator, Output, Result, View};
+use crate::{Call, Inputs, Kernel, Operator, Output, Result, View, cost};
 
 pub(super) fn operators() -> [Operator; 2] {
     [
-        Operator::define(schemas::SKIP_LAYER_NORMALIZATION, rule, |call| kernel(call, true)),
-        Operator::define(schemas::SKIP_SIMPLIFIED_LAYER_NORMALIZATION, rule, |call| kernel(call, false)),
+        Operator::define(schemas::SKIP_LAYER_NORMALIZATION, rule, |call| kernel(call, true)).with_cost(cost::linear),
+        Operator::define(schemas::SKIP_SIMPLIFIED_LAYER_NORMALIZATION, rule, |call| kernel(call, false))
+            .with_cost(cost::linear),
     ]
 }
 

@@ -6,10 +6,10 @@ use tensorcell_ir::{DType, Dim, Fact, Facts};
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
 use crate::kernels::convert::write;
-use crate::{Call, Error, Kernel, Operator, Result};
+use crate::{Call, Error, Kernel, Operator, Result, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
-    vec![Operator::define(schemas::DEQUANTIZE_PACKED, rule, kernel)]
+    vec![Operator::define(schemas::DEQUANTIZE_PACKED, rule, kernel).with_cost(cost::linear)]
 }
 
 mod schemas {

@@ -11,7 +11,7 @@ use crate::framework::error::ensure;
 use crate::framework::memory::scratch;
 use crate::operators::activation::Activation;
 use crate::operators::matmul::{batch_axes, product_dims};
-use crate::{Call, Error, Inputs, Kernel, Operator, Output, Result, Slab, Threads, View};
+use crate::{Call, Error, Inputs, Kernel, Operator, Output, Result, Slab, Threads, Traits, View, cost};
 
 const TO_FLOAT: Signature =
     Signature { weights: 1, zeros: [4, 5], result: Outcome::Floats { scales: [2, 3], bias: 6 } };
@@ -19,13 +19,17 @@ const TO_FLOAT: Signature =
 pub(super) fn operators() -> Vec<Operator> {
     let operator = |schema, signature| {
         Operator::define(schema, move |call| rule(call, signature), move |call| kernel(call, signature))
+            .with(Traits::CONTRACTION)
+            .with_cost(cost::matmul)
     };
     vec![
         operator(schemas::MATMUL_INTEGER, Signature::INTEGER),
         operator(schemas::QLINEAR_MATMUL, Signature::QLINEAR),
         operator(schemas::MATMUL_INTEGER_TO_FLOAT, TO_FLOAT),
         operator(schemas::QUANTIZED_LINEAR, Signature::FUSED),
-        Operator::define(schemas::DYNAMIC_QUANTIZE_MATMUL, dynamic_rule, dynamic),
+        Operator::define(schemas::DYNAMIC_QUANTIZE_MATMUL, dynamic_rule, dynamic)
+            .with(Traits::CONTRACTION)
+            .with_cost(cost::matmul),
     ]
 }
 

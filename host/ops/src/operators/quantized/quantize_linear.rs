@@ -15,7 +15,7 @@ use crate::kernels::convert::{convert, write};
 use crate::kernels::lanes::{fold, typed, typed_mut, vectorized};
 use crate::kernels::narrow::Narrow;
 use crate::kernels::number::{integer_bounds, unsupported};
-use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, View};
+use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, Traits, View, cost};
 
 /// Elements that are converted together. They fill whole bytes at any width.
 const TILE: usize = 4096;
@@ -29,9 +29,16 @@ pub(super) fn operators() -> Vec<Operator> {
     };
     let quantize_rule = |call: &Call<'_>| rule(call, call.optional(2).map_or(DType::U8, Fact::dtype));
     vec![
-        Operator::define(schemas::QUANTIZE_LINEAR, quantize_rule, quantize).ambiguous_values(reads_nan),
-        Operator::define(schemas::DEQUANTIZE_LINEAR, |call| rule(call, call.dtype(1)), dequantize),
+        Operator::define(schemas::QUANTIZE_LINEAR, quantize_rule, quantize)
+            .with(Traits::DISCONTINUOUS)
+            .with_cost(cost::linear)
+            .ambiguous_values(reads_nan),
+        Operator::define(schemas::DEQUANTIZE_LINEAR, |call| rule(call, call.dtype(1)), dequantize)
+            .with(Traits::NEVER_FOLDED)
+            .with_cost(cost::linear),
         Operator::define(schemas::DYNAMIC_QUANTIZE_LINEAR, dynamic_rule, |_| Kernel::dense(dynamic))
+            .with(Traits::DISCONTINUOUS)
+            .with_cost(cost::linear)
             .ambiguous_values(reads_non_finite),
     ]
 }

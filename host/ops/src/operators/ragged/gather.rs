@@ -8,11 +8,11 @@ use crate::framework::dispatch::Kind;
 use crate::framework::error::{ensure, invalid};
 use crate::framework::kernel::given;
 use crate::operators::movement::position;
-use crate::{Call, Kernel, Operator, Result, Threads, Value};
+use crate::{Call, Kernel, Operator, Result, Threads, Value, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::general(schemas::RAGGED_GATHER, by_ragged_rule, by_ragged),
+        Operator::general(schemas::RAGGED_GATHER, by_ragged_rule, by_ragged).with_cost(cost::linear),
         Operator::target("Gather", by_ragged_rule, |_| Kernel::general(by_ragged)).when([(1, RAGGED)]),
         Operator::target("Gather", from_ragged_rule, from_ragged).when([(0, RAGGED), (1, Kind::TENSOR)]),
     ]

@@ -8,14 +8,14 @@ use crate::framework::error::{ensure, invalid};
 use crate::framework::kernel::{fresh, given};
 use crate::framework::threads::Shared;
 use crate::kernels::convert::width;
-use crate::{Call, Operator, Result, Threads, Value};
+use crate::{Call, Operator, Result, Threads, Value, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::general(schemas::RAGGED_FROM_OFFSETS, from_offsets_rule, from_offsets),
-        Operator::general(schemas::RAGGED_TO_OFFSETS, to_offsets_rule, to_offsets),
-        Operator::general(schemas::RAGGED_FROM_PADDED, from_padded_rule, from_padded),
-        Operator::general(schemas::RAGGED_TO_PADDED, to_padded_rule, to_padded),
+        Operator::general(schemas::RAGGED_FROM_OFFSETS, from_offsets_rule, from_offsets).with_cost(cost::linear),
+        Operator::general(schemas::RAGGED_TO_OFFSETS, to_offsets_rule, to_offsets).with_cost(cost::linear),
+        Operator::general(schemas::RAGGED_FROM_PADDED, from_padded_rule, from_padded).with_cost(cost::linear),
+        Operator::general(schemas::RAGGED_TO_PADDED, to_padded_rule, to_padded).with_cost(cost::linear),
     ]
 }
 

@@ -7,7 +7,7 @@ use tensorcell_ir::{Dim, Fact, Facts, Tensor, TensorType, Type};
 use super::{Dense, Known, RAGGED, Ragged, take};
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
-use crate::{Call, Kernel, Operator, Result, Schema, Threads, Value};
+use crate::{Call, InputRole, Kernel, Operator, Result, Schema, Threads, Traits, Value};
 
 /// A target for each element-wise operator among `dense`.
 pub(crate) fn targets(dense: &[Operator]) -> Vec<Operator> {
@@ -18,8 +18,9 @@ pub(crate) fn targets(dense: &[Operator]) -> Vec<Operator> {
         let places = 0..LOOKED_AT.min(dense.schema().map_or(0, Schema::most_inputs));
         places.fold(target.since(*dense.versions.start()), |target, at| target.when([(at, RAGGED)]))
     };
-    // CastLike reads only the type of its second input.
-    dense.iter().filter(|dense| dense.pointwise && !dense.op.is("CastLike")).map(target).collect()
+    let takes_rows =
+        |dense: &&Operator| dense.traits.contains(Traits::ELEMENT_WISE) && dense.input_role(1) != InputRole::TypeOnly;
+    dense.iter().filter(takes_rows).map(target).collect()
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {

@@ -12,7 +12,7 @@ use crate::kernels::lanes::{fold, vectorized};
 use crate::kernels::number::{Number, integer_bounds, with_number, with_real};
 use crate::operators::reduce::Reduction::{self, *};
 use crate::operators::reduce::{FAMILY, log_sum_exp, reduce, reduced_axes};
-use crate::{Call, Kernel, Operator, Result, Schema, Serial, Threads, Value, View};
+use crate::{Call, Kernel, Operator, Result, Schema, Serial, Threads, Value, View, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
     let target = |(schema, how)| {
@@ -23,7 +23,7 @@ pub(super) fn operators() -> Vec<Operator> {
         )
         .when([(0, RAGGED)])
     };
-    let pool = Operator::define(schemas::RAGGED_POOL, pool_rule, pool_kernel);
+    let pool = Operator::define(schemas::RAGGED_POOL, pool_rule, pool_kernel).with_cost(cost::linear);
     FAMILY.map(target).into_iter().chain([pool]).collect()
 }
 

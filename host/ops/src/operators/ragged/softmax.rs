@@ -13,14 +13,15 @@ use crate::kernels::convert::{read, write};
 use crate::kernels::lanes::vectorized;
 use crate::kernels::number::{Real, with_real};
 use crate::operators::reduce::Reduction;
-use crate::{Call, Kernel, Operator, Result, Threads, Value, View};
+use crate::{Call, Kernel, Operator, Result, Threads, Value, View, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
     let target = |op: &str, log| Operator::target(op, rule, move |call| along_axis(call, log));
     let own = Operator::define(schemas::RAGGED_SOFTMAX, of_floats, |call| {
         let log = call.flag("log", false)?;
         Kernel::general(move |inputs, threads| Ok(vec![per_sequence(given(inputs, 0)?.ragged()?, log, threads)?]))
-    });
+    })
+    .with_cost(cost::linear);
     let targets = [target("Softmax", false), target("LogSoftmax", true)].map(|target| target.when([(0, RAGGED)]));
     targets.into_iter().chain([own]).collect()
 }

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use tensorcell_ir::DType;
 
 use crate::kernels::gemm::{Matrix, PackedWeights, Product, Rows};
-use crate::{Call, Kernel, Operator, Result};
+use crate::{Call, InputRole, Kernel, Operator, Result, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
     let operator = |(schema, cell): (&'static str, Cell)| {
@@ -19,7 +19,10 @@ pub(crate) fn operators() -> Vec<Operator> {
             call.common_dtype([0, 1, 2])?;
             Layer::of(call, cell)?.rule(call, false)
         };
-        Operator::define(schema, rule, move |call| kernel(call, cell)).since(7)
+        Operator::define(schema, rule, move |call| kernel(call, cell))
+            .since(7)
+            .with_role(4..5, InputRole::Length)
+            .with_cost(cost::recurrent)
     };
     [(schemas::RNN, Cell::Plain), (schemas::GRU, Cell::Gru), (schemas::LSTM, Cell::Lstm)].map(operator).into()
 }

@@ -14,7 +14,7 @@ use crate::framework::symbolic::{follow, of_rank};
 use crate::kernels::convert::{read, write};
 use crate::kernels::number::{Number, Real, integer_bounds, with_number, with_real};
 use crate::kernels::strided::Walk;
-use crate::{Call, Error, Kernel, Operator, Result, Threads};
+use crate::{Call, Error, InputRole, Kernel, Operator, Result, Threads, Traits, cost};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Reduction {
@@ -46,8 +46,19 @@ pub(crate) const FAMILY: [(&str, Reduction); 10] = [
 ];
 
 pub(crate) fn operators() -> Vec<Operator> {
-    let operator = |(schema, how)| Operator::define(schema, move |call| rule(call, how), move |call| kernel(call, how));
-    FAMILY.map(|member| operator(member).ambiguous_values(is_ambiguous)).into()
+    let operator = |(schema, how)| {
+        let operator = Operator::define(schema, move |call| rule(call, how), move |call| kernel(call, how))
+            .with(Traits::REDUCTION)
+            .with_cost(cost::linear)
+            .ambiguous_values(is_ambiguous);
+        match how {
+            Max => operator.with(Traits::FLOAT16_SAFE).with_role(0..1, InputRole::Forwarded),
+            Mean | Min => operator.with(Traits::FLOAT16_SAFE),
+            Sum => operator.with(Traits::PREFERS_FLOAT32),
+            _ => operator,
+        }
+    };
+    FAMILY.map(operator).into()
 }
 
 mod schemas {

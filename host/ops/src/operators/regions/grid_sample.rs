@@ -10,10 +10,10 @@ use crate::framework::threads::Shared;
 use crate::kernels::convert::{read, write};
 use crate::kernels::lanes::vectorized;
 use crate::kernels::number::{FLOATS, Real};
-use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads};
+use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, cost};
 
 pub(super) fn operator() -> Operator {
-    Operator::define(schemas::GRID_SAMPLE, rule, kernel).ambiguous_values(reads_non_finite)
+    Operator::define(schemas::GRID_SAMPLE, rule, kernel).with_cost(cost::linear).ambiguous_values(reads_non_finite)
 }
 
 mod schemas {

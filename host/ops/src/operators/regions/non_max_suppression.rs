@@ -11,10 +11,10 @@ use crate::kernels::convert::{read, read_scalar};
 use crate::kernels::lanes::vectorized;
 use crate::kernels::number::ordered;
 use crate::operators::movement::tensor;
-use crate::{Call, Kernel, Operator, Result, Value};
+use crate::{Call, Kernel, Operator, Result, Traits, Value, cost};
 
 pub(super) fn operator() -> Operator {
-    Operator::define(schemas::NON_MAX_SUPPRESSION, rule, kernel)
+    Operator::define(schemas::NON_MAX_SUPPRESSION, rule, kernel).with(Traits::DISCONTINUOUS).with_cost(operations)
 }
 
 mod schemas {
@@ -22,6 +22,11 @@ mod schemas {
         (boxes: f32, scores: f32, max_output_boxes_per_class?: i64, iou_threshold?: f32, score_threshold?: f32)
             -> (selected_indices: i64);
         <center_point_box = 0>";
+}
+
+/// For each class, every box may be compared with every other.
+fn operations(sizes: &cost::Sizes<'_>) -> f64 {
+    sizes.largest_other() * sizes.longest_axis()
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {

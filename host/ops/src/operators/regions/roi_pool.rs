@@ -10,7 +10,7 @@ use crate::framework::error::{ensure, invalid};
 use crate::kernels::convert::{read, write};
 use crate::kernels::lanes::vectorized;
 use crate::kernels::number::{Number, Real, with_real};
-use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads};
+use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, cost};
 
 /// A region that would be sampled at more points than this is refused.
 const MOST_SAMPLES: f64 = (1 << 24) as f64;
@@ -22,7 +22,10 @@ pub(super) fn operators() -> [Operator; 2] {
         rule(call, 4, &[size("output_height")?, size("output_width")?])
     };
     let max_rule = |call: &Call<'_>| rule(call, 5, call.ints("pooled_shape")?.unwrap_or_default());
-    [Operator::define(schemas::ROI_ALIGN, align_rule, align), Operator::define(schemas::MAX_ROI_POOL, max_rule, max)]
+    [
+        Operator::define(schemas::ROI_ALIGN, align_rule, align).with_cost(operations),
+        Operator::define(schemas::MAX_ROI_POOL, max_rule, max).with_cost(operations),
+    ]
 }
 
 mod schemas {
@@ -33,6 +36,12 @@ mod schemas {
     pub const MAX_ROI_POOL: &str = "MaxRoiPool 1 22; (X: T, rois: T) -> (Y: T);
         <pooled_shape: ints, spatial_scale = 1.0>;
         T: floats; 22.. T: bf16";
+}
+
+/// The samples of each result, and at worst the whole image for each region, which has about four numbers.
+fn operations(sizes: &cost::Sizes<'_>) -> f64 {
+    let image = cost::size(sizes.first().get(1..).unwrap_or_default());
+    sizes.written * sizes.count("sampling_ratio").powi(2) + image * sizes.largest_other() / 4.
 }
 
 /// Each region is `numbers` numbers.

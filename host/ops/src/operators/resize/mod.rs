@@ -15,13 +15,17 @@ use crate::kernels::convert::{convert, read, width, write};
 use crate::kernels::lanes::{typed, typed_mut};
 use crate::kernels::number::with_real;
 use crate::kernels::strided::Walk;
-use crate::{Call, Inputs, Kernel, Operator, Output, Result, View};
+use crate::{Call, Inputs, Kernel, Operator, Output, Result, View, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
     vec![
-        Operator::define(schemas::RESIZE, rule, kernel).ambiguous_axes(ambiguous_axes).ambiguous_values(is_ambiguous),
+        Operator::define(schemas::RESIZE, rule, kernel)
+            .with_cost(cost::linear)
+            .ambiguous_axes(ambiguous_axes)
+            .ambiguous_values(is_ambiguous),
         Operator::define(schemas::UPSAMPLE, rule, kernel)
             .since(7)
+            .with_cost(cost::linear)
             .ambiguous_axes(ambiguous_axes)
             .ambiguous_values(is_ambiguous),
     ]

@@ -12,7 +12,7 @@ use crate::framework::error::{ensure, invalid};
 use crate::framework::kernel::given;
 use crate::operators::movement::position;
 use crate::operators::ragged::{integers, take};
-use crate::{Call, Kernel, Operator, Result, Threads, Value};
+use crate::{Call, Kernel, Operator, Result, Threads, Value, cost};
 
 const ROWS: Checker<Kind> = Kind::checker("selected_rows", |ty| matches!(ty, Type::SelectedRows(_)));
 
@@ -30,7 +30,7 @@ pub(crate) fn operators() -> Vec<Operator> {
             .when([(0, ROWS | Kind::TENSOR), (1, ROWS | Kind::TENSOR)]),
         Operator::target("Gather", gather_rule, |_| Kernel::general(sums::gather)).when([(0, ROWS), (1, Kind::TENSOR)]),
     ];
-    operators.map(Operator::any_kinds).into()
+    operators.map(|operator| operator.any_kinds().with_cost(cost::linear)).into()
 }
 
 mod schemas {

@@ -10,7 +10,7 @@ use crate::framework::symbolic::{List, at_least, check_sizes, follow};
 use crate::kernels::convert::{read_scalar, width, write};
 use crate::kernels::number::{Number, with_number};
 use crate::kernels::strided::Walk;
-use crate::{Body, Call, Inputs, Kernel, Operator, Output, Result, Threads, View};
+use crate::{Body, Call, InputRole, Inputs, Kernel, Operator, Output, Result, Threads, Traits, View, cost};
 
 /// A sparse constant that would be larger than this is not written out.
 const MAX_DENSE: usize = 1 << 28;
@@ -18,11 +18,16 @@ const MAX_DENSE: usize = 1 << 28;
 pub(super) fn operators() -> Vec<Operator> {
     let known = |_: &Call<'_>| Ok(Body::Known.into());
     vec![
-        Operator::define(schemas::CONSTANT, constant_rule, constant),
-        Operator::define(schemas::CONSTANT_OF_SHAPE, filled_rule, filled),
-        Operator::define(schemas::SHAPE, shape_rule, known),
-        Operator::define(schemas::SIZE, size_rule, known),
-        Operator::define(schemas::RANGE, range_rule, |_| Kernel::dense(range)).ambiguous_axes(ambiguous_length),
+        Operator::define(schemas::CONSTANT, constant_rule, constant).with_cost(cost::linear),
+        Operator::define(schemas::CONSTANT_OF_SHAPE, filled_rule, filled)
+            .with_role(.., InputRole::Length)
+            .with_cost(cost::linear),
+        Operator::define(schemas::SHAPE, shape_rule, known).with(Traits::READS_ONLY_SHAPES).with_cost(cost::linear),
+        Operator::define(schemas::SIZE, size_rule, known).with(Traits::READS_ONLY_SHAPES).with_cost(cost::linear),
+        Operator::define(schemas::RANGE, range_rule, |_| Kernel::dense(range))
+            .with_role(1.., InputRole::Length)
+            .with_cost(cost::linear)
+            .ambiguous_axes(ambiguous_length),
     ]
 }
 

@@ -5,16 +5,23 @@ use tensorcell_ir::{Contents, Dim, Dims, Fact, Facts};
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
 use crate::framework::symbolic::{List, at_least, axis_indices, follow, of_rank};
-use crate::{Body, Call, Error, Operator, Result};
+use crate::{Body, Call, Error, InputRole, Operator, Result, Traits};
 
 pub(super) fn operators() -> Vec<Operator> {
     let view = |_: &Call<'_>| Ok(Body::View.into());
     vec![
-        Operator::define(schemas::IDENTITY, |call| one(call.input(0).clone()), view).any_kinds(),
-        Operator::define(schemas::RESHAPE, reshape_rule, view).since(5),
-        Operator::define(schemas::FLATTEN, flatten_rule, view),
-        Operator::define(schemas::SQUEEZE, squeeze_rule, view),
-        Operator::define(schemas::UNSQUEEZE, unsqueeze_rule, view),
+        Operator::define(schemas::IDENTITY, |call| one(call.input(0).clone()), view)
+            .moves_data()
+            .with(Traits::FLOAT16_SAFE)
+            .any_kinds(),
+        Operator::define(schemas::RESHAPE, reshape_rule, view)
+            .since(5)
+            .moves_data()
+            .with(Traits::FLOAT16_SAFE)
+            .with_role(1.., InputRole::Length),
+        Operator::define(schemas::FLATTEN, flatten_rule, view).moves_data().with(Traits::FLOAT16_SAFE),
+        Operator::define(schemas::SQUEEZE, squeeze_rule, view).moves_data().with(Traits::FLOAT16_SAFE),
+        Operator::define(schemas::UNSQUEEZE, unsqueeze_rule, view).moves_data().with(Traits::FLOAT16_SAFE),
     ]
 }
 

@@ -6,7 +6,7 @@ use super::length;
 use crate::framework::call::one;
 use crate::framework::error::ensure;
 use crate::kernels::convert::{read_scalar, write};
-use crate::{Call, Inputs, Kernel, Operator, Result};
+use crate::{Call, Inputs, Kernel, Operator, Result, cost};
 
 pub(super) fn operator() -> Operator {
     Operator::define(schemas::MEL_WEIGHT_MATRIX, rule, |_| {
@@ -15,6 +15,7 @@ pub(super) fn operator() -> Operator {
             write(&mut outputs[0], |out| fill(inputs, bands, out))
         })
     })
+    .with_cost(cost::linear)
 }
 
 mod schemas {

@@ -13,12 +13,12 @@ use crate::framework::symbolic::{around, of_rank};
 use crate::framework::threads::Shared;
 use crate::kernels::convert::{read, read_scalar, write};
 use crate::kernels::number::FLOATS;
-use crate::{Call, Kernel, Operator, Output, Result, Threads};
+use crate::{Call, Kernel, Operator, Output, Result, Threads, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
     vec![
-        Operator::define(schemas::DFT, dft_rule, dft),
-        Operator::define(schemas::STFT, stft_rule, stft),
+        Operator::define(schemas::DFT, dft_rule, dft).with_cost(cost::n_log_n),
+        Operator::define(schemas::STFT, stft_rule, stft).with_cost(cost::n_log_n),
         mel::operator(),
     ]
 }

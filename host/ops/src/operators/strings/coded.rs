@@ -7,17 +7,8 @@ use super::{MOST_STRINGS, collect};
 use crate::framework::error::invalid;
 use crate::{Instance, Kernel, Operator, Registry, Result, Slab, Value};
 
-const MOVING: &str = "Compress Concat DepthToSpace Expand Gather GatherElements GatherND OneHot Pad ReverseSequence \
-    Scatter ScatterElements ScatterND Slice SpaceToDepth Split TensorScatter Tile Transpose Trilu Where";
-const COMPARING: &str = "Equal Unique";
-
-pub(super) fn kernel(operator: &Operator, site: &Site<'_>) -> Option<Result<Kernel>> {
-    let among = |names: &str| names.split_whitespace().any(|name| site.op.is(name));
-    let reduces = site.attributes.get("reduction").is_some_and(|reduction| *reduction != "none".into());
-    (among(COMPARING) || among(MOVING) && !reduces).then(|| build(operator, site, among(COMPARING)))
-}
-
-fn build(operator: &Operator, site: &Site<'_>, ordered: bool) -> Result<Kernel> {
+/// With `ordered`, equal strings get one number, and the numbers are in the strings' order.
+pub(super) fn kernel(operator: &Operator, site: &Site<'_>, ordered: bool) -> Result<Kernel> {
     let spelled = Vec::from_iter(operator.infer(site)?.iter().map(|fact| fact.dtype() == DType::String));
     let coded = |fact: &Fact| match fact.dtype() {
         DType::String => TensorType { dtype: DType::I64, dims: fact.dims().map(Into::into) }.into(),

@@ -6,25 +6,34 @@ mod ngrams;
 mod text;
 
 use bytes::Bytes;
-use tensorcell_ir::{AttributeValue, DType, Site, Tensor, element_count};
+use tensorcell_ir::{AttributeValue, DType, Tensor, element_count};
 
 use crate::framework::error::invalid;
 use crate::framework::kernel::given;
-use crate::{Call, Error, Kernel, Operator, Result, Slab, Value};
+use crate::{Call, Error, Kernel, Operator, Result, Value};
 
 pub(crate) fn operators() -> Vec<Operator> {
     [text::operators(), ngrams::operators()].into_iter().flatten().collect()
 }
 
-/// The kernel for a node that moves, compares or casts strings. `None` for any other node.
-pub(crate) fn kernel(operator: &Operator, site: &Site<'_>, slab: &Slab) -> Option<Result<Kernel>> {
-    let call = Call { site: *site, slab };
-    let reads_strings = site.inputs.iter().flatten().any(|fact| fact.dtype() == DType::String);
-    if site.op.is("Cast") || site.op.is("CastLike") {
-        let to = if site.op.is("Cast") { call.dtype_attribute("to").ok()?? } else { call.dtype(1) };
-        return ((call.dtype(0) == DType::String) != (to == DType::String)).then(|| cast::kernel(&call, to));
-    }
-    reads_strings.then(|| coded::kernel(operator, site)).flatten()
+/// For [`Operator::on_strings`]: the kernel of a cast to `to`, if exactly one of its two types is the string.
+pub(crate) fn casting(call: &Call<'_>, to: DType) -> Option<Result<Kernel>> {
+    ((call.dtype(0) == DType::String) != (to == DType::String)).then(|| cast::kernel(call, to))
+}
+
+/// For [`Operator::on_strings`]: the kernel of an operator that only selects and copies elements.
+pub(crate) fn moving(operator: &Operator, call: &Call<'_>) -> Option<Result<Kernel>> {
+    let reduces = || call.attributes.get("reduction").is_some_and(|reduction| *reduction != "none".into());
+    (reads_strings(call) && !reduces()).then(|| coded::kernel(operator, call, false))
+}
+
+/// For [`Operator::on_strings`]: the kernel of an operator that also compares or sorts elements.
+pub(crate) fn comparing(operator: &Operator, call: &Call<'_>) -> Option<Result<Kernel>> {
+    reads_strings(call).then(|| coded::kernel(operator, call, true))
+}
+
+fn reads_strings(call: &Call<'_>) -> bool {
+    call.inputs.iter().flatten().any(|fact| fact.dtype() == DType::String)
 }
 
 /// An input of strings: its shape and its elements.

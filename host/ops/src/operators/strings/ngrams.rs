@@ -8,10 +8,10 @@ use super::string_list;
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
 use crate::framework::kernel::given;
-use crate::{Call, Error, Kernel, Operator, Result, allocate};
+use crate::{Call, Error, Kernel, Operator, Result, allocate, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
-    vec![Operator::define(schemas::TF_IDF_VECTORIZER, rule, kernel)]
+    vec![Operator::define(schemas::TF_IDF_VECTORIZER, rule, kernel).with_cost(cost::linear)]
 }
 
 mod schemas {

@@ -11,14 +11,15 @@ use crate::framework::error::{ensure, invalid};
 use crate::framework::instance::compute;
 use crate::framework::kernel::given;
 use crate::framework::symbolic::shaped_like;
-use crate::{Call, Error, Kernel, Operator, Result};
+use crate::{Call, Error, Kernel, Operator, Result, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::define(schemas::STRING_CONCAT, concat_rule, concat),
-        Operator::define(schemas::STRING_SPLIT, split_rule, split),
-        Operator::define(schemas::STRING_NORMALIZER, normalize_rule, normalize),
-        Operator::define(schemas::REGEX_FULL_MATCH, |call| one(shaped_like(DType::Bool, call.input(0))), matches),
+        Operator::define(schemas::STRING_CONCAT, concat_rule, concat).with_cost(cost::linear),
+        Operator::define(schemas::STRING_SPLIT, split_rule, split).with_cost(cost::linear),
+        Operator::define(schemas::STRING_NORMALIZER, normalize_rule, normalize).with_cost(cost::linear),
+        Operator::define(schemas::REGEX_FULL_MATCH, |call| one(shaped_like(DType::Bool, call.input(0))), matches)
+            .with_cost(cost::linear),
     ]
 }
 

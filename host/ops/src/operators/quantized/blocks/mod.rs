@@ -16,7 +16,7 @@ use crate::kernels::convert::{read, write};
 use crate::kernels::gemm::Epilogue;
 use crate::operators::activation::Activation;
 use crate::operators::residual::with_residual;
-use crate::{Call, Error, Kernel, Operator, Result, Slab, Threads, View, aligned};
+use crate::{Call, Error, Kernel, Operator, Result, Slab, Threads, Traits, View, aligned, cost};
 
 /// Which inputs hold what. The weights are input 1.
 #[derive(Clone, Copy)]
@@ -46,8 +46,12 @@ pub(super) fn operators() -> Vec<Operator> {
         crate::operators::residual::rule(call, dtype, dims, &columns)
     };
     vec![
-        Operator::define(schemas::MATMUL_NBITS, plain_rule, |call| kernel(call, false)),
-        Operator::define(schemas::BLOCK_LINEAR, fused_rule, |call| kernel(call, true)),
+        Operator::define(schemas::MATMUL_NBITS, plain_rule, |call| kernel(call, false))
+            .with(Traits::CONTRACTION)
+            .with_cost(cost::matmul),
+        Operator::define(schemas::BLOCK_LINEAR, fused_rule, |call| kernel(call, true))
+            .with(Traits::CONTRACTION)
+            .with_cost(cost::matmul),
     ]
 }
 

@@ -1,0 +1,117 @@
+//! What optimisers and the numeric check may assume about an operator, so that they need no lists of names.
+
+use std::fmt;
+use std::ops::BitOr;
+
+/// A set of promises that an operator makes. The absence of a trait promises nothing.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Traits(u32);
+
+macro_rules! traits {
+    ($($(#[$doc:meta])* $constant:ident = $bit:literal, $name:literal;)*) => {
+        impl Traits {
+            $($(#[$doc])* pub const $constant: Self = Self(1 << $bit);)*
+
+            const NAMED: &[(Self, &str)] = &[$((Self::$constant, $name)),*];
+        }
+    };
+}
+
+// Plugins read these names through the WIT interface `registry`, so none may change.
+traits! {
+    /// Equal inputs give equal results, with no other effect. Only then may a node be folded or merged.
+    PURE = 0, "pure";
+    /// It acts on the world outside the graph. Such nodes run in order, even if nothing reads their results.
+    HAS_EFFECTS = 1, "has-effects";
+    /// It may wait for another thread to use the same channel.
+    BLOCKING = 2, "blocking";
+    /// It draws random numbers, which its attribute `seed` makes repeatable.
+    RANDOM = 3, "random";
+    /// Each element of the result depends only on the elements at the same position, once the inputs are broadcast to
+    /// the result's shape. The kernel may be given any contiguous part of them, with a single element left single.
+    ELEMENT_WISE = 4, "element-wise";
+    /// It is element-wise, and any input may be broadcast to the others: ONNX's multidirectional broadcasting.
+    BROADCASTING = 5, "broadcasting";
+    /// Two inputs may be swapped. Patterns match them in either order.
+    COMMUTATIVE = 6, "commutative";
+    /// It copies, selects or rearranges elements, and perhaps pads them, without arithmetic.
+    MOVES_DATA = 7, "moves-data";
+    /// It reduces its first input along `axes`, and has the attribute `keepdims`.
+    REDUCTION = 8, "reduction";
+    /// It sums products over shared axes, as a matmul or a convolution does.
+    CONTRACTION = 9, "contraction";
+    /// Its results depend on the shapes of its inputs, and not on their elements.
+    READS_ONLY_SHAPES = 10, "reads-only-shapes";
+    /// Its results jump, so a change in the last bit of an input can move them by a whole step.
+    DISCONTINUOUS = 11, "discontinuous";
+    /// It limits one input by the others, as `Clip` and `Max` do.
+    CLAMPS = 12, "clamps";
+    /// Large inputs give moderate results, as with a normalisation or a saturating function.
+    COMPRESSES_RANGE = 13, "compresses-range";
+    /// Its float inputs share one type, and mixed precision may make that float16.
+    FLOAT16_SAFE = 14, "float16-safe";
+    /// Its float inputs share one type, which mixed precision keeps or makes float32.
+    PREFERS_FLOAT32 = 15, "prefers-float32";
+    /// Constant folding leaves it in place, because runtimes recognise a kind of model by it.
+    NEVER_FOLDED = 16, "never-folded";
+}
+
+impl Traits {
+    /// No trait at all, as for an unknown operator.
+    pub const NONE: Self = Self(0);
+
+    /// Whether this set has all of `other`.
+    pub fn contains(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+
+    /// Whether this set has any of `other`.
+    pub fn intersects(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub(super) fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    /// The names that plugins see, such as `pure` and `element-wise`.
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        Self::NAMED.iter().filter(move |&&(member, _)| self.contains(member)).map(|&(_, name)| name)
+    }
+}
+
+impl BitOr for Traits {
+    type Output = Self;
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl fmt::Debug for Traits {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.names()).finish()
+    }
+}
+
+/// What an operator does with one input. The numeric check derives valid sample inputs from it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InputRole {
+    /// Nothing special.
+    #[default]
+    Operand,
+    /// Its elements reappear in the results, perhaps in another type.
+    Forwarded,
+    /// It is one of the parts that are joined along the attribute `axis`.
+    Concatenated,
+    /// It holds indices into the first input, along the attribute `axis`.
+    Index,
+    /// It holds class numbers, and the next input holds the number of classes.
+    Class,
+    /// An integer here is usually a size, or a limit on positions in a sequence.
+    Length,
+    /// It is added last and may cancel another term, so its rounding error can be large beside the result.
+    CancellingBias,
+    /// Only its element type is read.
+    TypeOnly,
+}
