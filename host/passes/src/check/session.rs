@@ -14,7 +14,6 @@ use tensorcell_runtime::{Error, EventKind, NodeEvent, Options, RunOptions, Sessi
 use super::compare::is_real;
 use super::evaluator::{Evaluator, Failure};
 use super::prepared::{Origin, Prepared};
-use crate::rules::version;
 
 const DOMAIN: &str = "ai.tensorcell.check";
 /// Passes a tensor through the tape.

@@ -39,7 +39,8 @@ fn obstacle(source: &str, old: &str, new: &str) -> String {
 fn first_sample(source: &str, series: usize) -> Vec<(Vec<usize>, Vec<f64>)> {
     let mut module = parse(source);
     module.infer(tensorcell_ops::Registry::standard());
-    let inputs = Sampler::new(&module).sample(Recipe::series()[series][0]).unwrap().inputs;
+    let model = Prepared::new(module, &Operators::default(), &Quota::default().allowance());
+    let inputs = Sampler::new(&model).sample(Recipe::series()[series][0]).unwrap().inputs;
     inputs.iter().map(|(_, tensor)| (tensor.shape().to_vec(), tensor.to_f64s().unwrap())).collect()
 }
 

@@ -1,7 +1,7 @@
 //! Finds the steps of a plan that can share a loop.
 
 use smallvec::SmallVec;
-use tensorcell_ops::Broadcast;
+use tensorcell_ops::{Broadcast, Traits};
 
 use super::{Loop, Loops, MOST_INPUTS, MOST_MEMBERS, MOST_OPERANDS, MOST_OUTPUTS};
 use crate::plan::{Action, Form, Home, Place};
@@ -36,7 +36,7 @@ impl Values<'_> {
     /// The elements in the result of an action that can be part of a loop.
     fn fusible(&self, action: &Action) -> Option<usize> {
         let step = &self.program.steps[action.step];
-        let is_element_wise = step.instance.operator.traits.contains(tensorcell_ops::Traits::ELEMENT_WISE);
+        let is_element_wise = step.instance.operator.traits.contains(Traits::ELEMENT_WISE);
         (action.planned && is_element_wise && step.inputs.len() <= MOST_OPERANDS).then_some(())?;
         let &[result] = &step.outputs[..] else { return None };
         let count = Some(self.count(result)).filter(|&count| count >= FEWEST_ELEMENTS)?;

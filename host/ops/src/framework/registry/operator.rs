@@ -77,7 +77,8 @@ pub struct Operator {
 }
 
 impl Operator {
-    /// A pure operator without a schema, such as a plugin's. It has one output and any attributes. `op` is written like `Relu` or `com.example.Gelu`.
+    /// A pure operator without a schema, such as a plugin's. It has one output and any attributes. `op` is written
+    /// like `Relu` or `com.example.Gelu`.
     ///
     /// The rule must give exact shapes whenever it is shown exact shapes and, for inputs that shapes depend
     /// on, their contents. Kernels rely on its checks. The constructor runs once per session, when sizes
@@ -98,9 +99,7 @@ impl Operator {
         rule: impl Fn(&Call<'_>) -> Result<Facts> + Send + Sync + 'static,
         kernel: impl Fn(&Call<'_>) -> Result<Kernel> + Send + Sync + 'static,
     ) -> Self {
-        let schema = Schema::new(schema);
-        let first = schema.versions().next().unwrap_or(1);
-        Self::build(schema.op(), Interface::Schema(schema), Box::new(rule), Box::new(kernel)).since(first)
+        Self::from_schema(schema, Box::new(rule), Box::new(kernel))
     }
 
     /// A rule and a kernel that stand in for those of `op` [`when`](Self::when) its inputs are of other kinds.
@@ -113,6 +112,15 @@ impl Operator {
         Self::build(op.into(), any, Box::new(rule), Box::new(kernel))
     }
 
+    // This and the methods below are called from hundreds of definitions, and would bloat the binary if inlined.
+    #[inline(never)]
+    fn from_schema(schema: &'static str, rule: Box<Rule>, kernel: Box<Constructor>) -> Self {
+        let schema = Schema::new(schema);
+        let first = schema.versions().next().unwrap_or(1);
+        Self::build(schema.op(), Interface::Schema(schema), rule, kernel).since(first)
+    }
+
+    #[inline(never)]
     fn build(op: Op, interface: Interface, rule: Box<Rule>, kernel: Box<Constructor>) -> Self {
         Self {
             versions: 1..=newest_version(&op.domain).unwrap_or(i64::MAX),
@@ -140,6 +148,7 @@ impl Operator {
     }
 
     /// Leaves out older versions of the domain, under which the operator means something else.
+    #[inline(never)]
     pub fn since(self, version: i64) -> Self {
         Self { versions: version.max(*self.versions.start())..=*self.versions.end(), ..self }
     }
@@ -153,6 +162,7 @@ impl Operator {
     }
 
     /// Declares traits. An operator starts out [pure](Traits::PURE), with no other.
+    #[inline(never)]
     pub fn with(self, traits: Traits) -> Self {
         Self { traits: self.traits | traits, ..self }
     }
@@ -163,11 +173,13 @@ impl Operator {
     }
 
     /// Declares its cost. Without one it is charged as [`cost::quadratic`].
+    #[inline(never)]
     pub fn with_cost(self, function: CostFunction) -> Self {
         Self { cost: Some(function), ..self }
     }
 
     /// Declares what it does with the inputs at these positions.
+    #[inline(never)]
     pub fn with_role(mut self, inputs: impl RangeBounds<usize>, role: InputRole) -> Self {
         for index in (0..ROLES).filter(|index| inputs.contains(index)) {
             self.roles[index] = role;
@@ -176,6 +188,7 @@ impl Operator {
     }
 
     /// Withdraws the trait [`PURE`](Traits::PURE).
+    #[inline(never)]
     pub fn impure(self) -> Self {
         Self { traits: self.traits.without(Traits::PURE), ..self }
     }
@@ -186,21 +199,25 @@ impl Operator {
     }
 
     /// Marks the operator as [element-wise](Traits::ELEMENT_WISE), which makes its cost linear.
+    #[inline(never)]
     pub fn element_wise(self) -> Self {
         self.with(Traits::ELEMENT_WISE).with_cost(cost::linear)
     }
 
     /// Marks the operator as one that [moves the data](Traits::MOVES_DATA) of its first input, at linear cost.
+    #[inline(never)]
     pub fn moves_data(self) -> Self {
         self.with(Traits::MOVES_DATA).with_role(0..1, InputRole::Forwarded).with_cost(cost::linear)
     }
 
     /// Lets the runtime compile an element-wise operator's nodes into fused loops.
+    #[inline(never)]
     pub(crate) fn fuses_as(self, primitive: PrimitiveOf) -> Self {
         Self { primitive: Some(primitive), ..self }
     }
 
     /// Gives it another kernel for nodes that read or write strings.
+    #[inline(never)]
     pub(crate) fn on_strings(self, kernel: StringKernel) -> Self {
         Self { string_kernel: Some(kernel), ..self }
     }
@@ -211,6 +228,7 @@ impl Operator {
     }
 
     /// Lets ragged tensors, selected rows, tuples, readers and channels through to its rule.
+    #[inline(never)]
     pub fn any_kinds(self) -> Self {
         Self { accepts: Accepts::AnyKind, ..self }
     }
@@ -221,11 +239,13 @@ impl Operator {
     }
 
     /// Says which axes of its results may have other sizes in other runtimes. Portable passes take them as unknown.
+    #[inline(never)]
     pub(crate) fn ambiguous_axes(self, test: AxesTest) -> Self {
         Self { ambiguity: Ambiguity { axes: Some(test), ..self.ambiguity }, ..self }
     }
 
     /// Says for which inputs other runtimes may give other elements. Portable passes do not fold such a node.
+    #[inline(never)]
     pub(crate) fn ambiguous_values(self, test: ValuesTest) -> Self {
         Self { ambiguity: Ambiguity { values: Some(test), ..self.ambiguity }, ..self }
     }

@@ -79,7 +79,6 @@ fn traits_are_consistent() {
         let has = |traits| operator.traits.contains(traits);
         let op = &operator.op;
         assert!(!has(Traits::PURE) || !operator.traits.intersects(Traits::HAS_EFFECTS | Traits::RANDOM), "{op}");
-        assert!(!has(Traits::BLOCKING) || has(Traits::HAS_EFFECTS), "{op}");
         assert!(!has(Traits::BROADCASTING) || has(Traits::ELEMENT_WISE), "{op}");
         assert!(!has(Traits::FLOAT16_SAFE | Traits::PREFERS_FLOAT32), "{op}");
     }

@@ -23,37 +23,35 @@ traits! {
     PURE = 0, "pure";
     /// It acts on the world outside the graph. Such nodes run in order, even if nothing reads their results.
     HAS_EFFECTS = 1, "has-effects";
-    /// It may wait for another thread to use the same channel.
-    BLOCKING = 2, "blocking";
     /// It draws random numbers, which its attribute `seed` makes repeatable.
-    RANDOM = 3, "random";
+    RANDOM = 2, "random";
     /// Each element of the result depends only on the elements at the same position, once the inputs are broadcast to
     /// the result's shape. The kernel may be given any contiguous part of them, with a single element left single.
-    ELEMENT_WISE = 4, "element-wise";
+    ELEMENT_WISE = 3, "element-wise";
     /// It is element-wise, and any input may be broadcast to the others: ONNX's multidirectional broadcasting.
-    BROADCASTING = 5, "broadcasting";
+    BROADCASTING = 4, "broadcasting";
     /// Two inputs may be swapped. Patterns match them in either order.
-    COMMUTATIVE = 6, "commutative";
+    COMMUTATIVE = 5, "commutative";
     /// It copies, selects or rearranges elements, and perhaps pads them, without arithmetic.
-    MOVES_DATA = 7, "moves-data";
+    MOVES_DATA = 6, "moves-data";
     /// It reduces its first input along `axes`, and has the attribute `keepdims`.
-    REDUCTION = 8, "reduction";
+    REDUCTION = 7, "reduction";
     /// It sums products over shared axes, as a matmul or a convolution does.
-    CONTRACTION = 9, "contraction";
+    CONTRACTION = 8, "contraction";
     /// Its results depend on the shapes of its inputs, and not on their elements.
-    READS_ONLY_SHAPES = 10, "reads-only-shapes";
+    READS_ONLY_SHAPES = 9, "reads-only-shapes";
     /// Its results jump, so a change in the last bit of an input can move them by a whole step.
-    DISCONTINUOUS = 11, "discontinuous";
+    DISCONTINUOUS = 10, "discontinuous";
     /// It limits one input by the others, as `Clip` and `Max` do.
-    CLAMPS = 12, "clamps";
+    CLAMPS = 11, "clamps";
     /// Large inputs give moderate results, as with a normalisation or a saturating function.
-    COMPRESSES_RANGE = 13, "compresses-range";
+    COMPRESSES_RANGE = 12, "compresses-range";
     /// Its float inputs share one type, and mixed precision may make that float16.
-    FLOAT16_SAFE = 14, "float16-safe";
+    FLOAT16_SAFE = 13, "float16-safe";
     /// Its float inputs share one type, which mixed precision keeps or makes float32.
-    PREFERS_FLOAT32 = 15, "prefers-float32";
+    PREFERS_FLOAT32 = 14, "prefers-float32";
     /// Constant folding leaves it in place, because runtimes recognise a kind of model by it.
-    NEVER_FOLDED = 16, "never-folded";
+    NEVER_FOLDED = 15, "never-folded";
 }
 
 impl Traits {

@@ -5,7 +5,7 @@ use tensorcell_ir::{AttributeValue, DType, Fact, Facts, Tensor, Type};
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
 use crate::framework::kernel::given;
-use crate::{Call, Channel, Kernel, Operator, Result, Threads, Traits, Value, cost};
+use crate::{Call, Channel, Kernel, Operator, Result, Threads, Value, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
     let close_rule = |call: &Call<'_>| item_type(call).and_then(|_| one(call.input(0).ty.clone()));
@@ -14,9 +14,8 @@ pub(crate) fn operators() -> Vec<Operator> {
         Operator::define(schemas::READER_READ, |call| taken(call, tuple_type(call)?), read),
         Operator::general(schemas::READER_HAS_NEXT, has_next_rule, has_next),
         Operator::define(schemas::CHANNEL_MAKE, |call| one(declared(call)?.ty()), make),
-        Operator::general(schemas::CHANNEL_SEND, send_rule, send).with(Traits::BLOCKING),
-        Operator::define(schemas::CHANNEL_RECEIVE, |call| taken(call, item_type(call)?), receive)
-            .with(Traits::BLOCKING),
+        Operator::general(schemas::CHANNEL_SEND, send_rule, send),
+        Operator::define(schemas::CHANNEL_RECEIVE, |call| taken(call, item_type(call)?), receive),
         Operator::general(schemas::CHANNEL_CLOSE, close_rule, close),
     ];
     operators.map(|operator| operator.any_kinds().with_effects().with_cost(cost::linear)).into()
