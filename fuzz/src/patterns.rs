@@ -13,7 +13,11 @@ pub fn patterns(data: &[u8]) -> bool {
     let (roots, mut module) = (pattern.root_ops(), small_module(module).unwrap_or_else(|| Module::new(<_>::default())));
     module.infer(Registry::standard());
     for node in (0..module.node_bound() as u32).map(NodeId) {
-        let Ok(Some(found)) = pattern.match_at(&module, node, &mut 10_000) else { continue };
+        let Ok(Some(found)) =
+            pattern.match_at(&module, node, &|op| Registry::standard().is_commutative(op), &mut 10_000)
+        else {
+            continue;
+        };
         assert!(roots.contains(&&module[node].op), "a search by operator would miss this match");
         assert_eq!(found.len(), pattern.names().len());
         assert!(found.iter().flatten().all(|&value| module.value(value).is_ok()));

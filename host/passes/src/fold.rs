@@ -2,10 +2,10 @@
 
 use tensorcell_base::cancel::{interruptible, limited};
 use tensorcell_ir::{Fact, Module, Node, NodeId, Tensor, Use, ValueId, element_count};
-use tensorcell_ops::evaluate;
-use tensorcell_sandbox::{ErrorKind, Meter};
+use tensorcell_ops::{Cost, Traits, evaluate};
+use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
 
-use crate::editor::{Answer, Editor, FUEL_PER_EDIT, FUEL_PER_VISIT};
+use crate::editor::{Editor, FUEL_PER_EDIT, FUEL_PER_VISIT};
 
 /// Results may always take this much more than what they replace, so that shapes and small tables fold.
 const SLACK_BYTES: usize = 1024;
@@ -23,7 +23,7 @@ pub(crate) enum Growth {
 
 impl Editor {
     /// Puts constants in place of the node's results, if they are known and that is worth it.
-    pub fn fold(&mut self, meter: &mut Meter, id: NodeId, growth: Growth) -> Answer<bool> {
+    pub fn fold(&mut self, meter: &mut Meter, id: NodeId, growth: Growth) -> HostResult<bool> {
         let node = &self.module[id];
         meter.charge_each(1 + node.inputs.len() + node.outputs.len(), FUEL_PER_VISIT)?;
         let computable = node.inputs.iter().flatten().all(|&input| self.module.constant(input).is_some());
@@ -60,7 +60,7 @@ impl Editor {
     }
 
     /// Runs the kernel, if the results are known beforehand to fit. A node that fails is left to fail at run time.
-    fn evaluate(&mut self, meter: &mut Meter, id: NodeId, allowance: usize) -> Answer<Option<Vec<Tensor>>> {
+    fn evaluate(&mut self, meter: &mut Meter, id: NodeId, allowance: usize) -> HostResult<Option<Vec<Tensor>>> {
         if result_size(&self.module, id).is_none() {
             self.refresh(meter)?;
         }

@@ -5,7 +5,6 @@ use smallvec::{SmallVec, smallvec};
 use super::{Apply, Kind, Pattern, Term};
 use crate::{DType, Def, Module, NodeId, Op, Tensor, Use, ValueId};
 
-const COMMUTATIVE: &[&str] = &["Add", "Mul", "And", "Or", "Xor", "Equal", "Sum", "Max", "Min"];
 const RELATIVE_TOLERANCE: f64 = 1e-5;
 
 /// For each of a pattern's names, the value that it stands for.
@@ -17,10 +16,24 @@ pub type Match = SmallVec<[Option<ValueId>; 8]>;
 pub struct OutOfSteps;
 
 impl Pattern {
-    /// Tries the pattern with `root` as its outermost node, and takes the work done out of `steps`.
-    pub fn match_at(&self, module: &Module, root: NodeId, steps: &mut u64) -> Result<Option<Match>, OutOfSteps> {
+    /// Tries the pattern with `root` as its outermost node, and takes the work done out of `steps`. The two inputs of
+    /// an operator for which `is_commutative` holds match in either order.
+    pub fn match_at(
+        &self,
+        module: &Module,
+        root: NodeId,
+        is_commutative: &dyn Fn(&Op) -> bool,
+        steps: &mut u64,
+    ) -> Result<Option<Match>, OutOfSteps> {
         let Some(&Some(value)) = module[root].outputs.first() else { return Ok(None) };
-        let mut matcher = Matcher { module, root, steps, bound: smallvec![None; self.names.len()], nodes: smallvec![] };
+        let mut matcher = Matcher {
+            module,
+            root,
+            is_commutative,
+            steps,
+            bound: smallvec![None; self.names.len()],
+            nodes: smallvec![],
+        };
         let matched = matcher.solve(Some(&Goal { term: &self.root, value, user: root, rest: None }))?;
         Ok(matched.then_some(matcher.bound))
     }
@@ -40,6 +53,7 @@ type Solved = Result<bool, OutOfSteps>;
 struct Matcher<'a> {
     module: &'a Module,
     root: NodeId,
+    is_commutative: &'a dyn Fn(&Op) -> bool,
     steps: &'a mut u64,
     bound: Match,
     /// The matched nodes, each with whether it may be read from outside.
@@ -101,7 +115,7 @@ impl Matcher<'_> {
         self.nodes.push((id, apply.shared || id == self.root));
         let solved = self.solve_operands(apply, id, &node.inputs, apply.operands.len(), goal.rest)?
             || match node.inputs[..] {
-                [a, b] if a != b && is_commutative(&node.op) => {
+                [a, b] if a != b && (self.is_commutative)(&node.op) => {
                     self.solve_operands(apply, id, &[b, a], apply.operands.len(), goal.rest)?
                 }
                 _ => false,
@@ -159,10 +173,6 @@ impl Matcher<'_> {
         *self.steps = self.steps.checked_sub(steps as u64).ok_or(OutOfSteps)?;
         Ok(())
     }
-}
-
-fn is_commutative(op: &Op) -> bool {
-    COMMUTATIVE.iter().any(|name| op.is(name))
 }
 
 fn equals(tensor: &Tensor, wanted: f64, approximate: bool) -> bool {

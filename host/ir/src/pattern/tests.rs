@@ -21,7 +21,8 @@ fn bindings(pattern: &str, nodes: &str) -> Option<String> {
         root = Some(node);
     }
     let pattern: Pattern = pattern.parse().unwrap();
-    let found = pattern.match_at(&module, root.unwrap(), &mut 1000).unwrap()?;
+    let is_commutative = |op: &Op| op.is("Add") || op.is("Mul");
+    let found = pattern.match_at(&module, root.unwrap(), &is_commutative, &mut 1000).unwrap()?;
     let shown = pattern.names().iter().zip(found).filter_map(|(name, v)| Some(format!("{name}={}", module[v?].name)));
     Some(shown.collect::<Vec<_>>().join(" "))
 }

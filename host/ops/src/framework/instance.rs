@@ -89,7 +89,7 @@ impl Instance {
     ) -> Result<Result<Vec<Value>>, Cancelled> {
         let apply = || self.apply(inputs, threads, max_bytes);
         // An impure operator may call foreign code, such as a reader's iterator, which nothing may unwind through.
-        if self.operator.pure { interruptible(apply) } else { Ok(apply()) }
+        if self.operator.is_pure() { interruptible(apply) } else { Ok(apply()) }
     }
 
     /// Runs the kernel into fresh outputs. Dense ones may take at most `max_bytes` together.

@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use tensorcell_base::cancel::limited;
 use tensorcell_base::cpu::default_threads;
 use tensorcell_ir::{Fact, GraphId, NodeId, Site, Tensor, ValueId, Weight, split_mix};
-use tensorcell_ops::{self as ops, Body, Instance, Slab, Value};
+use tensorcell_ops::{self as ops, Body, InputRole, Instance, Slab, Value};
 use tensorcell_runtime::Pool;
 
 use super::Allowance;

@@ -168,6 +168,12 @@ impl Registry {
         self.traits(op, version).contains(Traits::PURE)
     }
 
+    /// Whether the operator is [commutative](Traits::COMMUTATIVE). It takes no version, because patterns also match
+    /// nodes of opsets that we cannot run.
+    pub fn is_commutative(&self, op: &Op) -> bool {
+        self.defaults.get(op).is_some_and(|operator| operator.traits.contains(Traits::COMMUTATIVE))
+    }
+
     /// The [cost](Operator::cost) of a site with these results, if its operator is known.
     pub fn cost<'a>(&self, site: &Site<'_>, outputs: impl IntoIterator<Item = &'a Fact>) -> Option<Cost> {
         self.get(site.op, site.version)?.cost(site, outputs)

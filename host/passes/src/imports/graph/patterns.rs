@@ -84,7 +84,11 @@ pub(super) fn match_at(
 ) -> HostResult<Option<Found>> {
     editor.settle(meter)?;
     let mut steps = MAX_STEPS;
-    let found = editor.patterns.get(pattern)?.match_at(&editor.module, root, &mut steps).map_err(ErrorKind::misuse)?;
+    let found = editor
+        .patterns
+        .get(pattern)?
+        .match_at(&editor.module, root, &|op| editor.rules.is_commutative(op), &mut steps)
+        .map_err(ErrorKind::misuse)?;
     meter.charge((MAX_STEPS - steps) * 2 * FUEL_PER_VISIT)?;
     Ok(found.map(|values| Found { root: root.0, values: values.iter().map(|value| value.map(|id| id.0)).collect() }))
 }
