@@ -4,12 +4,12 @@
 use std::sync::{Arc, OnceLock};
 
 use tensorcell_ir::{DType, Dim, MXNET, Module, TensorType, ValueId};
-use tensorcell_sandbox::{Cancel, ErrorKind, Options, Plugin};
+use tensorcell_sandbox::{Account, Cancel, ErrorKind, Options, Plugin};
 
 use crate::check::Checking;
 use crate::rules::Rules;
 use crate::schedule::{Stage, Step};
-use crate::step::Share;
+use crate::step::workload;
 use crate::{Error, Operators, PassReport, Schedule};
 
 /// The name of the pass that lowers MXNet's operators.
@@ -79,17 +79,16 @@ impl Schedule {
 }
 
 /// A copy that the runtime can run, for the numeric check.
-pub(crate) fn lowered(module: &Module, cancel: &Cancel) -> Result<Module, Error> {
+pub(crate) fn lowered(module: &Module) -> Result<Module, Error> {
     let mut module = module.clone();
     let rules = Rules::new(&Operators::default(), &module);
     module.infer(&*rules);
-    let mut share = Share::new(&module);
+    let mut account = Account::new(workload(&module));
     Step::lowering(mxnet_plugin()?, false).transact(
         &mut module,
         &rules,
         &Checking::default(),
-        &mut share,
-        cancel,
+        &mut account,
         &mut PassReport::default(),
     )?;
     Ok(module)

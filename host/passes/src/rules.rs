@@ -11,14 +11,14 @@ use tensorcell_ops::Registry;
 use tensorcell_sandbox::{Meter, escape};
 
 use crate::editor::Answer;
-use crate::operators::Account;
+use crate::operators::OperatorCalls;
 use crate::{Error, Operators};
 
-/// A registry, with an account of the calls that it makes into plugins. Clones share both.
+/// A registry, with a record of the calls that it makes into plugins. Clones share both.
 #[derive(Clone)]
 pub(crate) struct Rules {
     registry: Rc<Cow<'static, Registry>>,
-    account: Arc<Account>,
+    calls: Arc<OperatorCalls>,
 }
 
 impl Deref for Rules {
@@ -35,8 +35,8 @@ pub(crate) fn version(module: &Module, op: &Op) -> i64 {
 
 impl Rules {
     pub fn new(operators: &Operators, module: &Module) -> Self {
-        let account = Arc::default();
-        Self { registry: Rc::new(operators.accounted(module, &Arc::downgrade(&account))), account }
+        let calls = Arc::default();
+        Self { registry: Rc::new(operators.recording_calls(module, &Arc::downgrade(&calls))), calls }
     }
 
     /// Whether the node's results depend on its inputs alone, as far as we know.
@@ -71,29 +71,29 @@ impl Rules {
 
     /// Makes a pass pay for the work of plugins' operators that it has caused, and stops it if one has broken down.
     pub fn charge(&self, meter: &mut Meter) -> Answer<()> {
-        match self.account.failure.get() {
+        match self.calls.failure.get() {
             Some((error, _)) => Err(error.kind.clone()),
-            None => meter.charge(self.account.fuel.swap(0, Relaxed)),
+            None => meter.charge(self.calls.fuel.swap(0, Relaxed)),
         }
     }
 
     /// Notes this node as the cause, if an operator has just broken down.
     pub fn blame(&self, module: &Module, node: NodeId) {
-        if self.account.failure.get().is_some() {
-            self.account.culprit.get_or_init(|| module.describe_node(node));
+        if self.calls.failure.get().is_some() {
+            self.calls.culprit.get_or_init(|| module.describe_node(node));
         }
     }
 
     /// Fails if a plugin's operator has broken down, and forgives what none has paid for.
     pub fn check(&self, module: &Module) -> Result<(), Error> {
-        self.account.fuel.store(0, Relaxed);
-        let Some((mut error, log)) = self.account.failure.get().cloned() else { return Ok(()) };
+        self.calls.fuel.store(0, Relaxed);
+        let Some((mut error, log)) = self.calls.failure.get().cloned() else { return Ok(()) };
         let message = error.to_string();
         let mut nodes = module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.nodes(graph));
         if let Some(node) = nodes.find(|&node| module[node].fault.as_deref() == Some(&message)) {
             self.blame(module, node);
         }
-        error.task = self.account.culprit.get().map(|node| escape(node)).or(error.task);
+        error.task = self.calls.culprit.get().map(|node| escape(node)).or(error.task);
         Err(Error::Plugin { error: Box::new(error), log })
     }
 }

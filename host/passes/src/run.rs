@@ -1,14 +1,16 @@
 //! Running a schedule: each pass a transaction, each stage of a pipeline to a fixed point.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use tensorcell_ir::{Assumptions, Module};
-use tensorcell_sandbox::{Cancel, count_workers, with_enough_stack};
+use tensorcell_sandbox::{Account, Cancel, RelativeMeter, count_workers, with_enough_stack};
 
-use crate::check::{Checking, Quota};
+use crate::check::Checking;
 use crate::lowering::lowered;
 use crate::rules::Rules;
 use crate::schedule::{Stage, Step};
-use crate::step::Share;
+use crate::step::workload;
 use crate::{Check, Error, PassReport, Report, Schedule};
 
 /// Passes that undo each other's work would never settle.
@@ -22,21 +24,21 @@ struct Progress {
     /// Counts changes. A pass has nothing to do at a version at which it has already done nothing.
     version: usize,
     idle_at: Vec<Option<usize>>,
-    /// By selection.
-    shares: HashMap<usize, Share>,
+    /// One for each pass, pipeline or plugin that the user chose.
+    accounts: HashMap<usize, Account>,
 }
 
 impl Schedule {
     /// Infers the types in `module` and runs the passes on it. If one fails, the module is as the passes before it
     /// left it.
     pub fn run(&self, module: &mut Module, cancel: &Cancel) -> Result<Report, Error> {
-        let run = || self.with_lowering(module)?.as_ref().unwrap_or(self).run_all(module, cancel);
+        let run = || self.with_lowering(module)?.as_ref().unwrap_or(self).run_all(module);
         with_enough_stack(|| count_workers(|| cancel.during(run)))
     }
 
-    fn run_all(&self, module: &mut Module, cancel: &Cancel) -> Result<Report, Error> {
+    fn run_all(&self, module: &mut Module) -> Result<Report, Error> {
         // The inputs of an MXNet model are not settled until it is lowered, which `extract` may yet make possible.
-        match (module.is_mxnet() && !self.checking.inputs.is_empty()).then(|| lowered(module, cancel)) {
+        match (module.is_mxnet() && !self.checking.inputs.is_empty()).then(|| lowered(module)) {
             Some(Err(Error::CannotLower(_))) => {}
             settled => {
                 self.checking.validate(settled.transpose()?.as_ref().unwrap_or(module)).map_err(Error::CheckInputs)?
@@ -51,14 +53,14 @@ impl Schedule {
         let passes = self.steps.iter().map(entry).collect();
         let report = Report { passes, left_out: self.left_out.clone(), unsettled: vec![] };
         let rules = Rules::new(&self.checking.operators, module);
-        let (idle_at, shares) = (vec![None; self.steps.len()], HashMap::default());
-        let mut progress = Progress { rules, report, version: 0, idle_at, shares };
+        let (idle_at, accounts) = (vec![None; self.steps.len()], HashMap::default());
+        let mut progress = Progress { rules, report, version: 0, idle_at, accounts };
         let is_trusted = |stage: &Stage| stage.steps.iter().all(|&index| self.steps[index].is_trusted());
         for stages in self.stages.chunk_by(|a, b| is_trusted(a) && is_trusted(b)) {
             if self.checking.standard && is_trusted(&stages[0]) {
-                self.run_then_check(stages, module, cancel, &mut progress)?;
+                self.run_then_check(stages, module, &mut progress)?;
             } else {
-                self.run_stages(stages, module, &self.checking, cancel, &mut progress)?;
+                self.run_stages(stages, module, &self.checking, &mut progress)?;
             }
         }
         progress.rules.finish(module)?;
@@ -66,24 +68,18 @@ impl Schedule {
     }
 
     /// Checks a series of standard passes as a whole. Only if that fails is each one checked, to name the culprit.
-    fn run_then_check(
-        &self,
-        stages: &[Stage],
-        module: &mut Module,
-        cancel: &Cancel,
-        progress: &mut Progress,
-    ) -> Result<(), Error> {
+    fn run_then_check(&self, stages: &[Stage], module: &mut Module, progress: &mut Progress) -> Result<(), Error> {
         let (before, mut start) = (module.clone(), progress.clone());
-        self.run_stages(stages, module, &Checking { standard: false, ..self.checking.clone() }, cancel, progress)?;
+        self.run_stages(stages, module, &Checking { standard: false, ..self.checking.clone() }, progress)?;
         let entries = self.steps.iter().zip(&mut progress.report.passes);
         let changed = Vec::from_iter(entries.filter(|(_, entry)| entry.check == Check::Standard));
         let Some((first, _)) = changed.first() else { return Ok(()) };
         let names = Vec::from_iter(changed.iter().map(|(step, _)| step.name.as_str())).join(", ");
-        let allowance = Quota { cancel: cancel.clone(), ..Quota::default() }.allowance();
-        match first.verify(&names, before, module, &self.checking, &allowance) {
+        let meter = Arc::new(RelativeMeter::unlimited());
+        match first.verify(&names, before, module, &self.checking, &meter) {
             Ok(check) => changed.into_iter().for_each(|(_, entry)| entry.check = check.clone()),
             Err(error) => {
-                self.run_stages(stages, &mut module.clone(), &self.checking, cancel, &mut start)?;
+                self.run_stages(stages, &mut module.clone(), &self.checking, &mut start)?;
                 return Err(error);
             }
         }
@@ -95,8 +91,7 @@ impl Schedule {
         stages: &[Stage],
         module: &mut Module,
         checking: &Checking,
-        cancel: &Cancel,
-        Progress { rules, report, version, idle_at, shares }: &mut Progress,
+        Progress { rules, report, version, idle_at, accounts }: &mut Progress,
     ) -> Result<(), Error> {
         let assumptions = if self.open_ranks { Assumptions::OwnRuntime } else { Assumptions::AnyRuntime };
         if stages.iter().any(|stage| !stage.steps.is_empty()) {
@@ -110,9 +105,9 @@ impl Schedule {
                     rules.check(module)?;
                     let (step, start) = (&self.steps[index], *version);
                     let is_first_turn = idle_at[index].is_none() && !report.passes[index].changed();
-                    let share = shares.entry(step.selection).or_insert_with(|| Share::new(module));
+                    let account = accounts.entry(step.selection).or_insert_with(|| Account::new(workload(module)));
                     if idle_at[index] != Some(*version)
-                        && step.run(module, rules, checking, share, cancel, &mut report.passes[index])?
+                        && step.run(module, rules, checking, account, &mut report.passes[index])?
                     {
                         *version += 1;
                     } else {

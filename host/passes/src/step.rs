@@ -1,13 +1,13 @@
 //! One run of one pass: the transaction, and the numeric check of its result.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use tensorcell_ir::{Changes, Module};
 use tensorcell_ops::Functions;
-use tensorcell_sandbox::{Call, Cancel, ErrorKind, Running, Series, Stopwatch, Workload, escape};
+use tensorcell_sandbox::{Account, Call, Cancel, ErrorKind, RelativeMeter, Running, Workload, escape};
 
-use crate::check::{Allowance, Checking, Cost, Quota};
+use crate::check::Checking;
 use crate::editor::Editor;
 use crate::imports::Measurement;
 use crate::lowering::{blame_model, first_unlowered};
@@ -15,25 +15,10 @@ use crate::rules::Rules;
 use crate::schedule::Step;
 use crate::{Check, Error, PassReport, partition};
 
-/// What a plugin's passes have cost since the user's choice of them began to run. The model's size is taken then, so
-/// that they cannot raise their own limits by adding to it.
-#[derive(Clone)]
-pub(crate) struct Share {
-    series: Series,
-    /// What the model took in the first numeric check.
-    reference: Option<Cost>,
-}
-
-impl Share {
-    pub fn new(module: &Module) -> Self {
-        Self { series: Series { workload: workload(module), ..Series::default() }, reference: None }
-    }
-}
-
 /// A call of a function counts as the nodes that it stands for.
-fn workload(module: &Module) -> Workload {
+pub(crate) fn workload(module: &Module) -> Workload {
     let inlined = if module.header.functions.is_empty() { 0 } else { Functions::of(module).inlined_size(module) };
-    Workload { items: (module.node_bound() + inlined) as u64, edges: 0, bytes: module.weight_bytes() as u64 }
+    Workload { items: (module.node_bound() + inlined) as u64, elements: 0, bytes: module.weight_bytes() as u64 }
 }
 
 impl Step {
@@ -42,40 +27,31 @@ impl Step {
         self.is_standard && !self.changes_results && self.tolerance.is_none()
     }
 
-    /// What the host may spend on running the model for this pass.
-    fn quota(&self, share: &Share, cancel: &Cancel) -> Quota {
-        let budget = Some(self.plugin.budget_after(&share.series));
-        Quota { budget, used: share.series.time, reference: share.reference, cancel: cancel.clone() }
-    }
-
     /// Returns whether the module changed.
     pub(crate) fn run(
         &self,
         module: &mut Module,
         rules: &Rules,
         checking: &Checking,
-        share: &mut Share,
-        cancel: &Cancel,
+        account: &mut Account,
         report: &mut PassReport,
     ) -> Result<bool, Error> {
         if !self.operators.is_empty() && self.operators.iter().all(|op| module.count(op) == 0) {
             return Ok(false);
         }
-        let mut watch = Stopwatch::starting_at(Duration::ZERO);
-        let before = ((checking.standard || !self.is_trusted()) && !self.changes_results).then(|| module.clone());
+        let is_checked = (checking.standard || !self.is_trusted()) && !self.changes_results;
         // A plugin may have made the model large, so it pays for the copy.
-        share.series.time += watch.read();
-        let (changes, unmeasured) = self.transact(module, rules, checking, share, cancel, report)?;
+        let before = is_checked.then(|| account.timed(|| module.clone()));
+        let (changes, unmeasured) = self.transact(module, rules, checking, account, report)?;
         if changes.is_empty() {
             return Ok(false);
         }
         report.count(module, &changes);
         let check = match before {
             Some(before) => {
-                let allowance = self.quota(share, cancel).allowance();
-                let check = self.verify(&self.name, before, module, checking, &allowance)?;
-                share.series.time += allowance.time_owed();
-                share.reference = Some(allowance.reference());
+                let meter = Arc::new(RelativeMeter::new(self.plugin.budget_after(account), account));
+                let check = self.verify(&self.name, before, module, checking, &meter)?;
+                meter.charge_to(account);
                 check
             }
             None if let Some(reason) = unmeasured => Check::Impossible(reason),
@@ -96,11 +72,11 @@ impl Step {
         before: Module,
         module: &mut Module,
         checking: &Checking,
-        allowance: &Arc<Allowance>,
+        meter: &Arc<RelativeMeter>,
     ) -> Result<Check, Error> {
         let (plugin, pass) = (self.plugin.label().to_owned(), pass.to_owned());
-        let verdict = checking.check(&before, module, self.tolerance, allowance);
-        let error = match (verdict, allowance.stopped()) {
+        let verdict = checking.check(&before, module, self.tolerance, meter);
+        let error = match (verdict, meter.stopped()) {
             (_, Some(kind)) => {
                 let task = Some(format!("pass {pass}: the check of its result"));
                 tensorcell_sandbox::Error { plugin, task, kind, backtrace: Box::default() }.into()
@@ -123,18 +99,22 @@ impl Step {
         module: &mut Module,
         rules: &Rules,
         checking: &Checking,
-        share: &mut Share,
-        cancel: &Cancel,
+        account: &mut Account,
         report: &mut PassReport,
     ) -> Result<(Changes, Option<String>), Error> {
         let started = Instant::now();
         let graphs = module.graphs_within(Module::MAIN);
-        let measurement = Measurement::new(checking, self.quota(share, cancel));
-        let series = &mut share.series;
+        let measurement = Measurement::new(checking, self.plugin.budget_after(account), *account);
         let task = format!("{} {}", if self.partition_domain.is_some() { "partitioner" } else { "pass" }, self.name);
-        let (options, cancel) = (self.options.clone(), cancel.clone());
-        let call =
-            Call { task: Some(&task), workload: series.workload, series: Some(*series), options, seed: 0, cancel };
+        let call = Call {
+            task: Some(&task),
+            workload: account.workload(),
+            account: Some(*account),
+            options: self.options.clone(),
+            time_credit: None,
+            seed: 0,
+            cancel: Cancel::current(),
+        };
 
         let visit_graphs = |guest: &mut Running<Editor>| {
             if let Some(domain) = &self.partition_domain {
@@ -158,8 +138,8 @@ impl Step {
         let outcome = self.plugin.call(editor, call, visit_graphs);
         let stuck_at = self.is_lowering().then(|| first_unlowered(&outcome.host.module)).flatten();
         let unmeasured = unmeasured(&outcome.host);
-        share.reference = outcome.host.measurement.quota.reference;
-        series.time += outcome.host.measurement.time_owed;
+        *account = outcome.host.measurement.account;
+        account.record(&outcome);
         *module = outcome.host.end();
         rules.check(module)?;
 
@@ -171,9 +151,6 @@ impl Step {
         if let Some(reason) = unmeasured.clone().filter(|_| !checking.allows_unchecked) {
             return Err(Error::Unchecked { plugin: self.plugin.label().into(), pass: self.name.clone(), reason });
         }
-        let logged: usize = outcome.log.iter().map(|line| size_of::<String>() + line.len()).sum();
-        series.time += outcome.usage.counted;
-        series.memory += outcome.usage.kept + logged as u64;
         report.runs += 1;
         report.time += started.elapsed();
         report.fuel += outcome.usage.fuel;

@@ -101,7 +101,8 @@ impl Sampler {
         let call = Call {
             task: Some(task),
             workload: context.workload(),
-            series: None,
+            account: None,
+            time_credit: None,
             options: options.clone(),
             seed: request.seed,
             cancel: cancel.clone(),

@@ -15,7 +15,7 @@ use crate::log::{Log, one_line};
 use crate::plugin::Code;
 use crate::ticker::Ticking;
 use crate::wasi::World;
-use crate::{Budget, Cancel, Error, ErrorKind, Host, HostResult, Limits, Meter, Options, Plugin, Series, Workload};
+use crate::{Account, Budget, Cancel, Error, ErrorKind, Host, HostResult, Meter, Options, Plugin, Workload};
 
 /// What a call is for, and what it is given.
 #[derive(Clone, Debug, Default)]
@@ -24,8 +24,11 @@ pub struct Call<'a> {
     pub task: Option<&'a str>,
     /// Scales the default limits.
     pub workload: Workload,
-    /// The calls that it shares the default limits with.
-    pub series: Option<Series>,
+    /// What has been used by the calls that it shares the default limits with.
+    pub account: Option<Account>,
+    /// For a [`Resident`](crate::Resident): the call shares the default time with the others that have this set, and
+    /// adds this much to it.
+    pub time_credit: Option<Duration>,
     /// What the guest reads through the `options` interface.
     pub options: Arc<Options>,
     /// Decides the random bytes that a fresh instance gets through WASI.
@@ -125,27 +128,9 @@ impl Plugin {
         Outcome { host, result, usage, log: log.into_lines() }
     }
 
-    /// The limits on host work that the calls of `series` lead to. The timeout includes the time that they have taken.
-    /// Fuel and memory that were set to suit the guest do not lower the default.
-    pub fn budget_after(&self, series: &Series) -> Budget {
-        let (total, Limits { fuel, memory, timeout }) = (series.budget(self.code.pace), self.limits);
-        Budget {
-            fuel: total.fuel.max(fuel.unwrap_or(0)),
-            memory: total.memory.max(memory.unwrap_or(0)),
-            timeout: timeout.map_or(total.timeout, |own| own.saturating_add(series.time)),
-            clock: self.limits.clock(),
-        }
-    }
-
-    /// What `workload` adds to the default time of a call.
-    pub fn time_for(&self, workload: Workload) -> Duration {
-        let time = |workload| Limits::default().budget(self.code.pace, workload).timeout;
-        time(workload) - time(Workload::default())
-    }
-
     pub(crate) fn store<H: Host>(&self, host: H, call: &Call<'_>) -> Store<Guest<H>> {
-        let mut meter = Meter::new(self.limits, self.code.pace, call.workload, call.cancel.clone());
-        meter.join(call.series);
+        let mut meter = Meter::new(self.limits, self.code.kind, call.workload, call.cancel.clone());
+        meter.join(call.account);
         let (options, folders) = (call.options.clone(), self.folders.clone());
         let guest = Guest {
             host,
@@ -184,7 +169,7 @@ impl Plugin {
                 Some(instance) => instance,
                 None => {
                     // The guest's time does not include linking.
-                    let linked = store.data_mut().meter.excuse(|| self.code.linked::<H>())?;
+                    let linked = store.data_mut().meter.untimed(|| self.code.linked::<H>())?;
                     *instance.insert(linked.instantiate(&mut *store)?)
                 }
             };

@@ -110,13 +110,13 @@ mod tests {
     use std::fs;
 
     use super::*;
-    use crate::limits::Pace;
+    use crate::budget::GuestKind;
     use crate::{Cancel, Limits, Workload};
 
     fn meter(memory: u64) -> Meter {
         Meter::new(
             Limits { memory: Some(memory), ..Limits::default() },
-            Pace::Compiled,
+            GuestKind::Compiled,
             Workload::default(),
             Cancel::default(),
         )

@@ -13,6 +13,7 @@ extern crate self as tensorcell_sandbox;
 mod backtrace;
 mod bindgen;
 mod borrowed;
+mod budget;
 mod cache;
 mod call;
 mod compile;
@@ -20,43 +21,36 @@ mod engine;
 mod error;
 mod files;
 mod host;
-mod limits;
 mod line_tables;
 mod link;
 mod log;
 mod manifest;
 mod memory;
-mod meter;
 mod options;
-mod peaks;
 mod plugin;
 mod resident;
 mod scan;
 mod services;
-mod stopwatch;
 mod ticker;
 mod wasi;
 
 #[doc(hidden)]
 pub use bindgen::runtime as bindgen_runtime;
 pub use borrowed::{BorrowedBuffers, BufferRange};
+pub use budget::{Account, Budget, Limits, Meter, Peak, RelativeMeter, Workload};
 pub use call::{Call, Guest, Outcome, Running, Usage};
 pub use compile::Compiler;
 pub use engine::with_enough_stack;
 pub use error::{Error, ErrorKind};
 pub use files::Grants;
 pub use host::{Host, HostResult, Imports, Metered};
-pub use limits::{Budget, Limits, Series, Workload};
 pub use log::escape;
 pub use manifest::{
     Expansion, Manifest, OperatorInfo, PartitionerInfo, PassInfo, PipelineInfo, SamplerInfo, SamplerKind,
 };
-pub use meter::Meter;
 pub use options::{OptionError, OptionInfo, OptionType, OptionValue, Options};
-pub use peaks::Peak;
 pub use plugin::{LoadOptions, Plugin};
 pub use resident::Resident;
-pub use stopwatch::{Clock, Stopwatch};
 pub use tensorcell_base::{Cancel, cpu::count_workers};
 
 /// The version that plugins are told, so that they can decline a host that is too old.

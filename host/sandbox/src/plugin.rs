@@ -13,14 +13,14 @@ use wasmtime::Engine;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
 
+use crate::budget::GuestKind;
+use crate::budget::Peaks;
 use crate::cache::Cache;
 use crate::compile::{Compiler, compile};
 use crate::engine::{Nans, engine, with_enough_stack};
 use crate::error::describe;
 use crate::files::Folders;
-use crate::limits::Pace;
 use crate::log::one_line;
-use crate::peaks::Peaks;
 use crate::{Call, Cancel, Error, ErrorKind, Grants, Guest, HOST_VERSION, Host, Limits, Manifest, escape, link, scan};
 
 /// The terms on which a plugin is loaded.
@@ -49,7 +49,7 @@ pub struct Plugin {
 
 pub(crate) struct Code {
     pub engine: &'static Engine,
-    pub pace: Pace,
+    pub kind: GuestKind,
     label: String,
     sha256: String,
     component: Component,
@@ -174,8 +174,8 @@ impl Code {
         let export = |name| Some((link::interface_of(name)?.to_owned(), component.get_export_index(None, name)?));
         let ty = component.component_type();
         let exports = ty.exports(engine).filter_map(|(name, _)| export(name)).collect();
-        let pace = Pace::of_file(bytes.len());
-        Ok(Self { engine, pace, label: label.to_owned(), sha256, component, exports, linked: RwLock::default() })
+        let kind = GuestKind::of_file(bytes.len());
+        Ok(Self { engine, kind, label: label.to_owned(), sha256, component, exports, linked: RwLock::default() })
     }
 
     pub fn export(&self, interface: &str, function: &str) -> Option<ComponentExportIndex> {

@@ -7,7 +7,7 @@ use tensorcell_base::fork::PerProcess;
 use wasmtime::Store;
 use wasmtime::component::Instance;
 
-use crate::{BorrowedBuffers, Call, Error, ErrorKind, Guest, Host, Outcome, Plugin, Running, Usage};
+use crate::{Account, BorrowedBuffers, Call, Error, ErrorKind, Guest, Host, Outcome, Plugin, Running, Usage};
 
 /// How often a thread that waits for its turn looks whether it is cancelled.
 const LOOK_EVERY: Duration = Duration::from_millis(10);
@@ -29,6 +29,8 @@ struct Seat<H: 'static> {
 struct State<H: 'static> {
     taken: bool,
     waiting: usize,
+    /// Of the calls with a time credit.
+    account: Account,
     live: Option<Live<H>>,
 }
 
@@ -37,6 +39,7 @@ type Live<H> = (Store<Guest<H>>, Option<Instance>);
 /// Frees the seat however the call ends.
 struct Turn<'a, H: 'static> {
     seat: &'a Seat<H>,
+    account: Account,
     live: Option<Live<H>>,
 }
 
@@ -50,7 +53,7 @@ impl<H: Host + Default> Resident<H> {
     pub fn call<R>(
         &self,
         host: H,
-        call: Call<'_>,
+        mut call: Call<'_>,
         buffers: BorrowedBuffers<'_>,
         work: impl FnOnce(&mut Running<'_, H>) -> wasmtime::Result<R>,
     ) -> Outcome<H, R> {
@@ -58,11 +61,12 @@ impl<H: Host + Default> Resident<H> {
             let error = Error { task: call.task.map(str::to_owned), ..ErrorKind::Cancelled.of(self.plugin.label()) };
             return Outcome { host, result: Err(error), usage: Usage::default(), log: Vec::new() };
         };
+        call.account = call.time_credit.map(|_| turn.account).or(call.account);
         let (mut store, mut instance) = match turn.live.take() {
             Some((mut store, instance)) => {
                 let guest = store.data_mut();
                 guest.meter.renew(call.workload, call.cancel);
-                guest.meter.join(call.series);
+                guest.meter.join(call.account);
                 (guest.host, guest.options) = (host, call.options);
                 (store, instance)
             }
@@ -72,6 +76,9 @@ impl<H: Host + Default> Resident<H> {
             buffers.during(&mut store, |store| self.plugin.enter(store, &mut instance, call.task, work));
         let guest = store.data_mut();
         let (host, log) = (std::mem::take(&mut guest.host), std::mem::take(&mut guest.log).into_lines());
+        if let Some(credit) = call.time_credit {
+            turn.account.record_with_credit(usage.counted, credit, result.as_ref().err().map(|error| &error.kind));
+        }
         turn.live = result.is_ok().then_some((store, instance));
         Outcome { host, result, usage, log }
     }
@@ -91,7 +98,7 @@ impl<H> Seat<H> {
             let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
             state.waiting -= 1;
             if !std::mem::replace(&mut state.taken, true) {
-                return Some(Turn { seat: self, live: state.live.take() });
+                return Some(Turn { seat: self, account: state.account, live: state.live.take() });
             }
             drop(state);
             if stop() {
@@ -105,6 +112,7 @@ impl<H> Drop for Turn<'_, H> {
     fn drop(&mut self) {
         let mut state = self.seat.lock();
         (state.taken, state.live) = (false, self.live.take());
+        state.account = self.account;
         if state.waiting > 0 {
             self.seat.freed.notify_one();
         }

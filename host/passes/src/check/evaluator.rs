@@ -10,13 +10,13 @@ use tensorcell_ir::{Fact, GraphId, NodeId, Site, Tensor, ValueId, Weight, split_
 use tensorcell_ops::{self as ops, Body, InputRole, Instance, Slab, Value};
 use tensorcell_runtime::Pool;
 
-use super::Allowance;
 use super::compare::{fold_floats, is_real, tolerance};
 use super::discontinuities::Tape;
 use super::prepared::{Origin, Prepared, branch};
 use super::samples::{tensor, unit};
 use super::values::Streams;
 use crate::rules::version;
+use tensorcell_sandbox::RelativeMeter;
 
 /// For the results of one node.
 pub(super) const MAX_BYTES: usize = 2 << 30;
@@ -54,15 +54,15 @@ impl Failure {
 
 /// What all runs of one check share.
 pub(super) struct Resources {
-    pub allowance: Arc<Allowance>,
+    pub meter: Arc<RelativeMeter>,
     pub pool: Pool,
 }
 
 impl Resources {
-    pub fn new(allowance: &Arc<Allowance>) -> Self {
+    pub fn new(meter: &Arc<RelativeMeter>) -> Self {
         // Samples are small, and threads that wait for work use up CPU time.
         let threads = default_threads().get().min(8);
-        Self { allowance: allowance.clone(), pool: Pool::new(threads) }
+        Self { meter: meter.clone(), pool: Pool::new(threads) }
     }
 }
 
@@ -78,7 +78,7 @@ pub(super) struct Evaluator<'a> {
     pub taken: HashSet<GraphId>,
     pub streams: Streams,
     pub max_bytes: usize,
-    /// When long kernels and loops are given up, on the clock of the allowance.
+    /// When long kernels and loops are given up, on the clock of the meter.
     pub deadline: Duration,
     /// Nodes whose results are to be rounded at random, which shows how far rounding can move the model's outputs.
     pub perturbed: Option<&'a HashSet<NodeId>>,
@@ -141,8 +141,8 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn may_go_on(&self) -> bool {
-        let allowance = &self.resources.allowance;
-        allowance.may_go_on() && (self.deadline == Duration::MAX || allowance.elapsed() < self.deadline)
+        let meter = &self.resources.meter;
+        !meter.should_stop() && (self.deadline == Duration::MAX || meter.elapsed() < self.deadline)
     }
 
     /// Computes a node's results from the values that are there.

@@ -232,7 +232,7 @@ impl Isolated<'_> {
         let run = || {
             self.inputs(context, draw, constants, draws_integers).map_or(Outcome::Skipped, |it| self.run(context, it))
         };
-        match self.resources.allowance.changed(run) {
+        match self.resources.meter.candidate(run) {
             Outcome::Differs(difference) => Err((difference, draw)),
             outcome => Ok(matches!(outcome, Outcome::Equal)),
         }
@@ -370,7 +370,7 @@ impl Isolated<'_> {
             let results = || self.changes.old.module[node].outputs.iter().flatten();
             let bytes = |&value: &ValueId| self.dtype(value).bytes_for(element_count(&self.shape(value)?)?);
             evaluator.max_bytes = results().filter_map(bytes).sum::<usize>().saturating_mul(4).max(64 << 20);
-            self.resources.allowance.exempt(|| evaluator.compute(node)).ok()?;
+            self.resources.meter.exempt(|| evaluator.compute(node)).ok()?;
             for result in results() {
                 let summary = self.recording.summaries.get(result)?;
                 let found = Finiteness::of(evaluator.values.get(result).filter(|value| value.ty() == summary.ty)?);

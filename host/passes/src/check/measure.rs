@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use foldhash::{HashMap, HashSet};
 use tensorcell_ir::{GraphId, Module, Name, Tensor, ValueId};
 
+use super::Checking;
 use super::compare::{fold_floats, is_real};
 use super::discontinuities::Tape;
 use super::evaluator::{Evaluator, Resources};
@@ -13,7 +14,7 @@ use super::prepared::{Prepared, inline_functions};
 use super::recording::{Recording, Wanted};
 use super::samples::Sample;
 use super::search::{Attempt, Search, Task};
-use super::{Allowance, Checking};
+use tensorcell_sandbox::RelativeMeter;
 
 /// The least and the greatest finite element. The first is the larger if there is none.
 type Range = (f64, f64);
@@ -37,16 +38,16 @@ impl Ranges {
 
 impl Checking {
     /// Runs the model on the given inputs, or else on samples.
-    pub fn measure(&self, module: &Module, allowance: &Arc<Allowance>) -> Ranges {
+    pub fn measure(&self, module: &Module, meter: &Arc<RelativeMeter>) -> Ranges {
         let mut inlined = module.clone();
         if let Err(reason) = inline_functions(&mut inlined, &self.operators) {
             return Ranges { gap: Some(reason), ..Ranges::default() };
         }
-        let model = Prepared::new(inlined, &self.operators, allowance);
-        let resources = Resources::new(allowance);
+        let model = Prepared::new(inlined, &self.operators, meter);
+        let resources = Resources::new(meter);
         let mut task =
             Measuring { model: &model, resources: &resources, ranges: HashMap::default(), gap: None, has_run: false };
-        let mut search = Search::new(&model, &self.inputs, allowance);
+        let mut search = Search::new(&model, &self.inputs, meter);
         let Ok(()) = search.run(&mut task);
         let gap = (!task.has_run).then(|| search.explain(task.gap.unwrap_or_else(|| "no sample suits it".into())));
 

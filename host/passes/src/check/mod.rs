@@ -4,7 +4,6 @@
 //! the recording. Each changed [region] also runs [alone](isolated). The check passes once every change has been
 //! covered in this way, and is impossible if one never is.
 
-mod allowance;
 mod changes;
 mod compare;
 mod comparison;
@@ -32,9 +31,8 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use tensorcell_ir::{Module, ValueId};
 use tensorcell_runtime::Error;
-use tensorcell_sandbox::escape;
+use tensorcell_sandbox::{RelativeMeter, escape};
 
-pub(crate) use self::allowance::{Allowance, Cost, Quota};
 use self::changes::{Changes, SharedIds};
 use self::evaluator::Resources;
 pub(crate) use self::measure::Ranges;
@@ -88,12 +86,12 @@ impl Checking {
         before: &Module,
         after: &Module,
         tolerance: Option<f64>,
-        allowance: &Arc<Allowance>,
+        meter: &Arc<RelativeMeter>,
     ) -> Result<Check, String> {
         let impossible = |reason: String| Ok(Check::Impossible(escape(&reason)));
         same_interface(before, after)?;
         let runnable = |module: &Module| match module.is_mxnet() {
-            true => lowered(module, allowance.cancel()),
+            true => lowered(module),
             false => Ok(module.clone()),
         };
         let (mut old, mut new) = match (runnable(before), runnable(after)) {
@@ -110,10 +108,10 @@ impl Checking {
             }
             seeds::seed_rest(module, shared.nodes);
         }
-        let [old, new] = [old, new].map(|module| Prepared::new(module, &self.operators, allowance));
-        let (changes, resources) = (Changes::new(&old, &new, shared), Resources::new(allowance));
+        let [old, new] = [old, new].map(|module| Prepared::new(module, &self.operators, meter));
+        let (changes, resources) = (Changes::new(&old, &new, shared), Resources::new(meter));
         let mut verifier = Verifier::new(&changes, &resources, tolerance.unwrap_or(0.));
-        let mut search = Search::new(&old, &self.inputs, allowance);
+        let mut search = Search::new(&old, &self.inputs, meter);
         search.run(&mut verifier).map_err(|mismatch| mismatch.message)?;
         if let Some(mismatch) = verifier.coverage.suspicion() {
             return Err(mismatch.into());

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use tensorcell_ir::{Assumptions, Def, GraphId, Module, NodeId, Tensor, ValueId};
-use tensorcell_ops::{Functions, InputRole, Registry, Traits};
+use tensorcell_ir::{Assumptions, Def, Fact, GraphId, Module, NodeId, Site, Tensor, ValueId};
+use tensorcell_ops::{self as ops, Functions, InputRole, Registry, Traits};
+use tensorcell_sandbox::RelativeMeter;
 
-use super::Allowance;
 use super::compare::{is_real, tolerance};
 use super::roles::{Role, role};
 use crate::Operators;
@@ -82,12 +82,12 @@ fn inline_known_branches(module: &mut Module, graph: GraphId, registry: &Registr
 
 impl Prepared {
     /// Takes a module whose functions are [inlined](inline_functions).
-    pub fn new(mut module: Module, operators: &Operators, allowance: &Arc<Allowance>) -> Self {
+    pub fn new(mut module: Module, operators: &Operators, meter: &Arc<RelativeMeter>) -> Self {
         let registry = operators.registry(&module).into_owned();
         inline_known_branches(&mut module, Module::MAIN, &registry);
         let values = module.value_bound();
         let mut prepared = Self {
-            registry: allowance.metered(registry),
+            registry: metered(registry, meter.clone()),
             nodes: vec![Vec::new(); module.graph_bound()],
             positions: vec![0; module.node_bound()],
             sources: (0..values as u32).map(ValueId).collect(),
@@ -285,4 +285,14 @@ impl Prepared {
         };
         !keeps_elements_apart && self.inputs(node).flatten().any(is_weight)
     }
+}
+
+/// The same operators, whose work is counted and, if it would exceed a limit, refused before it starts.
+fn metered(registry: Registry, meter: Arc<RelativeMeter>) -> Registry {
+    registry.vetted(Arc::new(move |operator: &ops::Operator, site: &Site<'_>, results: &[Fact]| {
+        let size = |result| ops::dense_size(result).map_or(usize::MAX, |size| size.map_or(0, |(_, bytes)| bytes));
+        let bytes = results.iter().map(size).fold(0, usize::saturating_add);
+        meter.count(operator.cost(site, results).map_or(0, ops::Cost::total), bytes as u64);
+        if meter.should_stop() { Err(ops::Error::TooLarge("this model".into())) } else { Ok(()) }
+    }))
 }

@@ -117,9 +117,9 @@ pub(super) fn drain_streams(evaluator: &Evaluator<'_>) -> Vec<(Name, Vec<Tensor>
 impl Recording {
     /// The error says why the model refuses the sample.
     pub fn new<'a>(mut evaluator: Evaluator<'a>, sample: &Sample, wanted: Wanted<'a>) -> Result<Self, String> {
-        let allowance = evaluator.resources.allowance.clone();
+        let meter = evaluator.resources.meter.clone();
         let for_weights = NANOSECONDS_PER_BYTE.saturating_mul(evaluator.model.module.weight_bytes() as u64);
-        evaluator.deadline = allowance.elapsed() + MAX_TIME + Duration::from_nanos(for_weights);
+        evaluator.deadline = meter.elapsed() + MAX_TIME + Duration::from_nanos(for_weights);
         let (generator, open) = bind_inputs(&mut evaluator, sample);
         let recording = Self {
             values: HashMap::default(),
@@ -133,7 +133,7 @@ impl Recording {
             free_axes: 0,
         };
         let mut recorder = Recorder { evaluator, generator, wanted, recording, guesses: open.len(), kept_bytes: 0 };
-        allowance.original(|| {
+        meter.baseline(|| {
             recorder.make_up(&open);
             recorder.graph(Module::MAIN, true)
         })?;
@@ -152,7 +152,7 @@ impl Recorder<'_> {
         self.evaluator.taken.extend(is_taken.then_some(graph));
         model.module[graph].inputs.iter().for_each(|&input| self.summarise(input));
         for &node in model.nodes(graph) {
-            if !self.evaluator.resources.allowance.may_go_on() {
+            if self.evaluator.resources.meter.should_stop() {
                 return Err("the check was stopped".into());
             }
             if let Err(failure) = self.node(node, is_taken)? {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use foldhash::HashSet;
+use tensorcell_sandbox::RelativeMeter;
 
-use super::Allowance;
 use super::prepared::Prepared;
 use super::samples::{Inputs, Recipe, Sample, Sampler};
 
@@ -50,7 +50,7 @@ pub(super) trait Task {
 pub(super) struct Search<'a> {
     model: &'a Prepared,
     given: &'a Inputs,
-    allowance: &'a Allowance,
+    meter: &'a RelativeMeter,
     /// Hashes of the samples that were tried. Recipes that differ in free sizes are alike for a model that has none.
     tried: HashSet<u64>,
     /// Whether the model has accepted a sample.
@@ -61,8 +61,8 @@ pub(super) struct Search<'a> {
 
 impl<'a> Search<'a> {
     /// Inputs that are `given` take the place of the samples.
-    pub fn new(model: &'a Prepared, given: &'a Inputs, allowance: &'a Allowance) -> Self {
-        Self { model, given, allowance, tried: HashSet::default(), has_run: false, refusal: None }
+    pub fn new(model: &'a Prepared, given: &'a Inputs, meter: &'a RelativeMeter) -> Self {
+        Self { model, given, meter, tried: HashSet::default(), has_run: false, refusal: None }
     }
 
     pub fn run<T: Task>(&mut self, task: &mut T) -> Result<(), T::Error> {
@@ -79,7 +79,7 @@ impl<'a> Search<'a> {
             for sample in recipes.iter().filter_map(|&recipe| sampler.sample(recipe)) {
                 // However slow the model is, it gets a sample of each series.
                 let is_first = std::mem::take(&mut is_first);
-                if !(self.may_go_on(task) || (is_first && self.allowance.may_go_on())) {
+                if !(self.may_go_on(task) || (is_first && !self.meter.should_stop())) {
                     break;
                 }
                 match self.attempt(task, &sample, false)? {
@@ -103,7 +103,7 @@ impl<'a> Search<'a> {
             for recipe in [recipe.with_length(40), recipe] {
                 let mut has_run = false;
                 for sample in sampler.special_indices(recipe) {
-                    if self.allowance.original_time() < TOO_LONG {
+                    if self.meter.baseline_time() < TOO_LONG {
                         has_run |= self.attempt(task, &sample, false)?.is_some();
                     }
                 }
@@ -134,14 +134,14 @@ impl<'a> Search<'a> {
             let recipes = recipe.with_size(size).into_iter().zip(recipe.with_size(TIMED_SIZE));
             for ((large, timed), time_per_position) in recipes.zip(&mut times_per_position) {
                 if size > TIMED_SIZE && time_per_position.is_none() {
-                    let before = self.allowance.original_time();
+                    let before = self.meter.baseline_time();
                     if let Some(sample) = sampler.sample(timed).filter(|_| self.may_go_on(task)) {
                         self.attempt(task, &sample, false)?;
                     }
-                    *time_per_position = Some((self.allowance.original_time() - before) / TIMED_SIZE as u32);
+                    *time_per_position = Some((self.meter.baseline_time() - before) / TIMED_SIZE as u32);
                 }
                 let expected = time_per_position.unwrap_or_default() * size as u32;
-                let has_time = self.may_go_on(task) && expected * 2 < ENOUGH.min(self.allowance.time_left());
+                let has_time = self.may_go_on(task) && expected * 2 < ENOUGH.min(self.meter.time_left());
                 if let Some(sample) = has_time.then(|| sampler.sample(large)).flatten() {
                     self.attempt(task, &sample, false)?;
                 }
@@ -163,7 +163,7 @@ impl<'a> Search<'a> {
 
     fn may_go_on(&self, task: &impl Task) -> bool {
         let limit = if task.is_done() { ENOUGH } else { TOO_LONG };
-        self.allowance.original_time() < limit && self.allowance.may_go_on()
+        self.meter.baseline_time() < limit && !self.meter.should_stop()
     }
 
     /// If the sample is new and has run, whether it suits the model, and its free axes.

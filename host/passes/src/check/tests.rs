@@ -11,7 +11,7 @@ fn parse(source: &str) -> Module {
 
 fn verdict(checking: &Checking, source: &str, old: &str, new: &str) -> Result<Check, String> {
     assert!(source.contains(old), "{old}");
-    checking.check(&parse(source), &parse(&source.replace(old, new)), None, &Quota::default().allowance())
+    checking.check(&parse(source), &parse(&source.replace(old, new)), None, &Arc::new(RelativeMeter::unlimited()))
 }
 
 #[track_caller]
@@ -251,7 +251,7 @@ fn a_change_that_cannot_be_checked_hides_no_mistake_before_or_after_it() {
         e = Elu(x)  t = Tanh(e)  v = acme.Secret<level=1>(t)  n = Neg(v)  y = Sigmoid(n) }";
     let wrongly = |old: &str, new: &str| {
         let after = parse(&source.replace("level=1", "level=2").replace(old, new));
-        Checking::default().check(&parse(source), &after, None, &Quota::default().allowance()).is_err()
+        Checking::default().check(&parse(source), &after, None, &Arc::new(RelativeMeter::unlimited())).is_err()
     };
     assert!(wrongly("Elu", "Relu") && wrongly("Sigmoid", "Tanh") && !wrongly("Elu", "Elu"));
 }
@@ -329,7 +329,7 @@ fn an_approximation_is_held_to_its_tolerance() {
     let source = "opset 20 graph (x: f32[N,64]) -> (y) { y = Gelu(x) }";
     let within = |new: &str, tolerance| {
         let after = parse(&source.replace("y = Gelu(x)", new));
-        Checking::default().check(&parse(source), &after, tolerance, &Quota::default().allowance())
+        Checking::default().check(&parse(source), &after, tolerance, &Arc::new(RelativeMeter::unlimited()))
     };
     let sigmoid = "k = f32[]{1.702}  t = Mul(x, k)  s = Sigmoid(t)  y = Mul(x, s)";
     assert!(within(sigmoid, None).is_err());

@@ -1,25 +1,25 @@
 //! The WIT interface `measure`.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use tensorcell_sandbox::{HostResult, Meter, Metered};
+use tensorcell_sandbox::{Account, Budget, HostResult, Meter, Metered, RelativeMeter};
 
-use crate::check::{Checking, Quota, Ranges};
+use crate::check::{Checking, Ranges};
 use crate::editor::{Editor, FUEL_PER_VISIT};
 use crate::wit;
 
 /// What a pass needs to have the model run, and what came of that.
 pub(crate) struct Measurement {
     checking: Checking,
-    pub quota: Quota,
-    /// The time of the runs that counts against the plugin.
-    pub time_owed: Duration,
+    budget: Budget,
+    /// The plugin's account, which is charged for the runs.
+    pub account: Account,
     pub ranges: Option<Ranges>,
 }
 
 impl Measurement {
-    pub fn new(checking: &Checking, quota: Quota) -> Self {
-        Self { checking: checking.clone(), quota, time_owed: Duration::ZERO, ranges: None }
+    pub fn new(checking: &Checking, budget: Budget, account: Account) -> Self {
+        Self { checking: checking.clone(), budget, account, ranges: None }
     }
 }
 
@@ -41,15 +41,14 @@ impl Editor {
     fn ranges(&mut self, meter: &mut Meter) -> HostResult<&Ranges> {
         let measurement = &mut self.measurement;
         if measurement.ranges.is_none() {
-            let allowance = measurement.quota.allowance();
-            let ranges = meter.excuse(|| {
+            let check_meter = Arc::new(RelativeMeter::new(measurement.budget, &measurement.account));
+            let ranges = meter.untimed(|| {
                 let mut original = self.module.clone();
                 original.rollback();
-                measurement.checking.measure(&original, &allowance)
+                measurement.checking.measure(&original, &check_meter)
             });
-            allowance.stopped().map_or(Ok(()), Err)?;
-            measurement.time_owed = allowance.time_owed();
-            measurement.quota.reference = Some(allowance.reference());
+            check_meter.stopped().map_or(Ok(()), Err)?;
+            check_meter.charge_to(&mut measurement.account);
             measurement.ranges = Some(ranges);
         }
         Ok(measurement.ranges.as_ref().expect("it was just set"))

@@ -11,7 +11,6 @@ use tensorcell_sandbox::{
 };
 
 use super::operands::{Node, Operands, Sink, Task};
-use super::rule_time::RuleTime;
 use crate::Error;
 
 /// The default limits allow for this many elements what they allow a pass for one node: some 6,000 units of fuel
@@ -25,7 +24,7 @@ const OPERANDS_PER_ITEM: u32 = 2;
 
 /// What operators have cost during one run of a schedule, or while a session is made.
 #[derive(Default)]
-pub(crate) struct Account {
+pub(crate) struct OperatorCalls {
     /// Inference goes on past a node that fails, so this keeps a runaway from running again for each.
     pub failure: OnceLock<(sandbox::Error, Vec<String>)>,
     /// The node that was being folded then, if one was.
@@ -37,16 +36,15 @@ pub(crate) struct Account {
 /// What the operators of one plugin share within a registry.
 pub(super) struct Shared {
     resident: Resident<Operands>,
-    rule_time: RuleTime,
     time_per_item: Duration,
     /// A session's kernels outlive it.
-    account: Weak<Account>,
+    calls: Weak<OperatorCalls>,
 }
 
 impl Shared {
-    pub fn new(plugin: &Plugin, account: Weak<Account>) -> Self {
+    pub fn new(plugin: &Plugin, calls: Weak<OperatorCalls>) -> Self {
         let time_per_item = plugin.time_for(Workload { items: 1, ..Workload::default() });
-        Self { resident: Resident::new(plugin.clone()), rule_time: RuleTime::default(), time_per_item, account }
+        Self { resident: Resident::new(plugin.clone()), time_per_item, calls }
     }
 }
 
@@ -112,7 +110,7 @@ impl Guest {
         let (read, written) = (sizes.iter().sum::<usize>(), sinks.iter().map(|sink| sink.size).sum::<usize>());
         let surplus = written.saturating_sub(MOST_GROWTH * read);
         let items = (elements + made.min(MOST_GROWTH * elements)) as u64 / ELEMENTS_PER_ITEM;
-        let workload = Workload { items, edges: 0, bytes: (read + written - surplus) as u64 };
+        let workload = Workload { items, elements: 0, bytes: (read + written - surplus) as u64 };
         let operands = Operands { node: node.clone(), inputs: facts, task: Task::Kernel { sizes, sinks } };
         self.call(operands, workload, buffers, |guest| {
             if surplus > 0 {
@@ -138,12 +136,13 @@ impl Guest {
     ) -> ops::Result<R> {
         let foreign =
             |(error, log)| ops::Error::Foreign(Foreign(Arc::new(Error::Plugin { error: Box::new(error), log })));
-        let Shared { resident, rule_time, time_per_item, account } = &*self.shared;
-        let account = account.upgrade();
-        if let Some(failure) = account.as_ref().and_then(|account| account.failure.get()) {
+        let Shared { resident, time_per_item, calls } = &*self.shared;
+        let calls = calls.upgrade();
+        if let Some(failure) = calls.as_ref().and_then(|calls| calls.failure.get()) {
             return Err(foreign(failure.clone()));
         }
-        let share = match &operands.task {
+        // All calls of type rules share their time, since a model may have any number of nodes.
+        let time_credit = match &operands.task {
             Task::Rule { types, .. } => {
                 let count = (operands.inputs.iter().flatten().count() + types.len()) as u32;
                 Some(time_per_item.saturating_mul(count.max(OPERANDS_PER_ITEM)) / OPERANDS_PER_ITEM)
@@ -151,20 +150,16 @@ impl Guest {
             Task::Kernel { .. } | Task::Idle => None,
         };
         let task = Some(&*self.task);
-        let series = share.map(|_| rule_time.series());
-        let call = sandbox::Call { task, workload, series, cancel: Cancel::current(), ..Default::default() };
+        let call = sandbox::Call { task, workload, time_credit, cancel: Cancel::current(), ..Default::default() };
         let outcome = resident.call(operands, call, buffers, work);
-        if let Some(share) = share {
-            rule_time.record(outcome.usage.counted, share, outcome.result.as_ref().err().map(|error| &error.kind));
-        }
         let result = outcome.result.map_err(|error| (error, outcome.log));
-        if let Some(account) = &account {
-            account.fuel.fetch_add(outcome.usage.fuel, Relaxed);
+        if let Some(calls) = &calls {
+            calls.fuel.fetch_add(outcome.usage.fuel, Relaxed);
             // A kernel that declines its data is merely not folded.
             if let Some(failure) =
                 result.as_ref().err().filter(|(error, _)| !matches!(error.kind, ErrorKind::Failed(_)))
             {
-                account.failure.get_or_init(|| failure.clone());
+                calls.failure.get_or_init(|| failure.clone());
             }
         }
         result.map_err(foreign)

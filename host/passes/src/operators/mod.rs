@@ -2,7 +2,6 @@
 
 mod guest;
 mod operands;
-mod rule_time;
 
 use std::borrow::Cow;
 use std::ops::Deref;
@@ -12,7 +11,7 @@ use tensorcell_ir::{Assumptions, Module, Op};
 use tensorcell_ops::Registry;
 use tensorcell_sandbox::Plugin;
 
-pub(crate) use self::guest::Account;
+pub(crate) use self::guest::OperatorCalls;
 use self::guest::{Guest, Shared};
 use crate::Error;
 use crate::rules::Rules;
@@ -25,7 +24,7 @@ pub struct Operators(Vec<Plugin>);
 /// inference goes on past a node that fails. The session's runs are each free to call it.
 pub struct SessionRegistry {
     registry: Cow<'static, Registry>,
-    _account: Arc<Account>,
+    _calls: Arc<OperatorCalls>,
 }
 
 impl Deref for SessionRegistry {
@@ -64,13 +63,13 @@ impl Operators {
     /// The standard operators and these, with an instance of each plugin that is this registry's alone. An operator
     /// that `module` defines by a function keeps that meaning.
     pub fn registry(&self, module: &Module) -> Cow<'static, Registry> {
-        self.accounted(module, &Weak::new())
+        self.recording_calls(module, &Weak::new())
     }
 
     /// Like [`registry`](Self::registry), for making a session.
     pub fn for_session(&self, module: &Module) -> SessionRegistry {
-        let account = Arc::default();
-        SessionRegistry { registry: self.accounted(module, &Arc::downgrade(&account)), _account: account }
+        let calls = Arc::default();
+        SessionRegistry { registry: self.recording_calls(module, &Arc::downgrade(&calls)), _calls: calls }
     }
 
     /// Infers the types in `module` that hold in any runtime, unless a plugin's rule breaks down.
@@ -80,10 +79,10 @@ impl Operators {
         rules.check(module)
     }
 
-    pub(crate) fn accounted(&self, module: &Module, account: &Weak<Account>) -> Cow<'static, Registry> {
+    pub(crate) fn recording_calls(&self, module: &Module, calls: &Weak<OperatorCalls>) -> Cow<'static, Registry> {
         let mut registry = Cow::Borrowed(Registry::standard());
         for plugin in &self.0 {
-            let shared = Arc::new(Shared::new(plugin, account.clone()));
+            let shared = Arc::new(Shared::new(plugin, calls.clone()));
             let functions = module.function_table();
             let operators = plugin.manifest().operators.iter();
             for info in operators.filter(|info| !functions.contains_key(&Op::new(&info.domain, &info.name))) {

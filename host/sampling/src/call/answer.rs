@@ -154,7 +154,7 @@ impl Context {
     /// repeats nodes or edges beyond that pays for the copies.
     fn afford_features(&self, meter: &mut Meter) -> Result<(), ErrorKind> {
         let (settings, allowed) =
-            (&self.setup.settings, meter.workload().edges.saturating_add(self.seeds.count as u64));
+            (&self.setup.settings, meter.workload().elements.saturating_add(self.seeds.count as u64));
         let nodes = settings.node_features.iter().map(|it| (&it.rows, self.space.labels[it.of].nodes.len()));
         let edges = settings.edge_features.iter().map(|it| (&it.rows, self.edges[it.of].ids.len()));
         nodes.chain(edges).try_for_each(|(table, rows)| {

@@ -88,7 +88,7 @@ impl Context {
         let lists = frontier.lists()?;
         let column = self.granted(&edges.columns, name, "edges")?;
         T::check(&column, name)?;
-        let Some(by_index) = meter.excuse(|| lists.slots(edges, &self.cancel))? else {
+        let Some(by_index) = meter.untimed(|| lists.slots(edges, &self.cancel))? else {
             // All runs are asked for first, so that their misses overlap.
             frontier.runs(from, len, |_, run| run.step_by(16).for_each(|slot| column.prefetch(slot)));
             let mut values = Vec::with_capacity(len);

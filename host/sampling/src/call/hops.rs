@@ -101,7 +101,7 @@ impl Context {
             let draws = entries * u64::from(fanout.unwrap_or(0).min(4096) + 4);
             let asked = fanout.map_or(volume, |fanout| entries.min(expected) * u64::from(fanout));
             self.progress.asked = self.progress.asked.saturating_add(asked);
-            meter.extend(Workload { edges: volume + draws, ..Workload::default() });
+            meter.extend(Workload { elements: volume + draws, ..Workload::default() });
             meter.charge_each(locals.len(), 10)?;
             return Ok(Some(Hop {
                 index: hop as u32,
@@ -152,7 +152,7 @@ impl Context {
 
         let edge_type = &self.setup.graph.edge_types()[hop.edge_type];
         let (neighbor_type, keep) = (edge_type.ends(self.setup.settings.direction).1, !self.setup.induced);
-        let slots = if keep { meter.excuse(|| lists.slots(&edge_type.edges, &self.cancel))? } else { None };
+        let slots = if keep { meter.untimed(|| lists.slots(&edge_type.edges, &self.cancel))? } else { None };
         while !counts.is_empty() {
             let (first, (entries, len)) = (self.progress.answered, prefix_reaching(counts, PAGE));
             let page = counts.split_off(..entries).expect("they were just counted");
@@ -208,8 +208,8 @@ impl Context {
         self.open_batch_nodes(index, direction, 0..self.space.labels[own_type].nodes.len(), meter)?;
         let Workspace { labels, hop, runs, indices, neighbors, owners, .. } = &mut *self.space;
         // Apart, a sampler could put one hub under every seed, so the allowance stops at a multiple of the graph.
-        meter.extend(Workload { edges: hop.volume().min(64 * edge_type.edges.len() as u64), ..Workload::default() });
-        let slots = meter.excuse(|| hop.lists().map(|lists| lists.slots(&edge_type.edges, &self.cancel)))??;
+        meter.extend(Workload { elements: hop.volume().min(64 * edge_type.edges.len() as u64), ..Workload::default() });
+        let slots = meter.untimed(|| hop.lists().map(|lists| lists.slots(&edge_type.edges, &self.cancel)))??;
         let (mut from, mut parts) = ((0, 0), Vec::new());
         while from.0 < hop.len() {
             neighbors.clear();

@@ -106,11 +106,11 @@ impl Context {
     pub(crate) fn workload(&self) -> Workload {
         let graph = &self.setup.graph;
         match self.setup.kind {
-            SamplerKind::Neighbors => Workload { edges: self.seeds.count as u64, ..Workload::default() },
+            SamplerKind::Neighbors => Workload { elements: self.seeds.count as u64, ..Workload::default() },
             _ => {
                 // A glance at each node and edge of the graph is a quarter of the work of a draw.
                 let edges = (graph.node_count() + graph.edge_count()).div_ceil(4) as u64;
-                Workload { items: self.seeds.count as u64, edges, bytes: 0 }
+                Workload { items: self.seeds.count as u64, elements: edges, bytes: 0 }
             }
         }
     }
@@ -129,7 +129,7 @@ impl Context {
     /// Opens a frontier on the lists of `frontier.nodes`, read for the seeds in `frontier.owners`.
     fn open(&self, frontier: &mut Frontier, edge_type: usize, direction: Direction, meter: &mut Meter) -> Result<()> {
         let (edges, clock) = (&self.setup.graph.edge_types()[edge_type].edges, self.setup.clock(edge_type, direction)?);
-        let (lists, holes) = meter.excuse(|| {
+        let (lists, holes) = meter.untimed(|| {
             let holes =
                 self.exclusion.as_ref().map(|all| all.holes(edge_type, direction, clock.as_ref(), &self.cancel));
             Ok::<_, Error>((edges.adjacency(direction, clock.as_ref(), &self.cancel)?.clone(), holes.transpose()?))

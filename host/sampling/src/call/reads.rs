@@ -185,7 +185,7 @@ impl Context {
         let name = name.ok_or_else(|| ErrorKind::misuse("the caller gave no weight column"))?;
         let (edges, lists) = (&self.setup.graph.edge_types()[frontier.edge_type].edges, frontier.lists()?);
         let weights = self.granted(&edges.columns, name, "edges")?;
-        let sums = meter.excuse(|| lists.sums(edges, (name, &weights), &self.cancel))?;
+        let sums = meter.untimed(|| lists.sums(edges, (name, &weights), &self.cancel))?;
 
         // Below the total even after rounding, so that the search ends on an edge that has weight.
         let share = |fraction: f64, total: f64| (fraction * total).min(total.next_down());
@@ -239,7 +239,7 @@ impl Context {
         self.check_nodes(edge_type.target, targets)?;
         let mut found = vec![false; sources.len()];
         if !edge_type.edges.can_search() {
-            meter.excuse(|| edge_type.edges.adjacency(Direction::Out, None, &self.cancel))?;
+            meter.untimed(|| edge_type.edges.adjacency(Direction::Out, None, &self.cancel))?;
         }
         edge_type.edges.find(sources, targets, &mut found, &self.cancel)?;
         if self.setup.settings.time.is_none() && self.exclusion.as_ref().is_none_or(|all| all.slots(index).is_empty()) {

@@ -11,9 +11,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use self::child::Compiler;
+use crate::budget::{Clock, GuestKind, Stopwatch};
 use crate::engine::Nans;
-use crate::limits::Pace;
-use crate::{Cancel, Clock, ErrorKind, Limits, Stopwatch};
+use crate::{Cancel, ErrorKind, Limits};
 
 /// Ten times what an interpreter takes.
 const CPU_TIME: Duration = Duration::from_secs(if cfg!(debug_assertions) { 1200 } else { 120 });
@@ -38,10 +38,10 @@ struct Settings {
 
 impl Settings {
     /// Limits that were set to suit the guest can raise the compiler's, and do not lower them.
-    fn new(nans: Nans, pace: Pace, limits: Limits) -> Self {
-        let memory = match pace {
-            Pace::Compiled => MEMORY,
-            Pace::Interpreted => MEMORY_WITH_INTERPRETER,
+    fn new(nans: Nans, kind: GuestKind, limits: Limits) -> Self {
+        let memory = match kind {
+            GuestKind::Compiled => MEMORY,
+            GuestKind::Interpreted => MEMORY_WITH_INTERPRETER,
         };
         Self {
             nans,
@@ -72,7 +72,7 @@ pub(crate) fn compile(
     compiler: Option<&Compiler>,
     cancel: &Cancel,
 ) -> Result<Vec<u8>, ErrorKind> {
-    let settings = Settings::new(nans, Pace::of_file(bytes.len()), limits);
+    let settings = Settings::new(nans, GuestKind::of_file(bytes.len()), limits);
     match compiler {
         Some(compiler) => compiler.compile(bytes.into(), settings, cancel),
         None => compile_here(bytes.into(), settings, cancel),
@@ -89,7 +89,7 @@ fn compile_here(bytes: Vec<u8>, settings: Settings, cancel: &Cancel) -> Result<V
 fn a_caller_can_give_up() {
     let functions = "(func (result i32) i32.const 1)".repeat(50_000);
     let bytes = wat::parse_str(format!("(component (core module {functions}))")).unwrap();
-    let usual = Settings::new(Nans::Canonical, Pace::Compiled, Limits::default());
+    let usual = Settings::new(Nans::Canonical, GuestKind::Compiled, Limits::default());
     let brief = Settings { cpu_time: POLL_INTERVAL, ..usual };
     assert_eq!(compile_here(bytes.clone(), brief, &Cancel::default()), Err(ErrorKind::Timeout(POLL_INTERVAL)));
     let cancel = Cancel::default();

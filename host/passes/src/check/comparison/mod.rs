@@ -99,7 +99,7 @@ impl<'a> Comparison<'a> {
                 self.pair((was, input));
             }
         }
-        self.evaluator.resources.allowance.changed(|| self.nodes(Module::MAIN, Path::Taken))?;
+        self.evaluator.resources.meter.candidate(|| self.nodes(Module::MAIN, Path::Taken))?;
         self.outputs(Module::MAIN, Module::MAIN)?;
         self.effects()?;
         let Self { coverage, recording, evaluator, obstacle, .. } = self;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::limits::Budget;
+use super::Budget;
 use crate::{Plugin, Usage};
 
 pub(crate) type Peaks = Arc<Mutex<BTreeMap<String, Peak>>>;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::Clock;
+use super::Clock;
 
 /// The host's share of a call takes this much longer in a build without optimisation.
-const SLOWNESS: u64 = if cfg!(debug_assertions) { 10 } else { 1 };
+const DEBUG_SLOWDOWN: u64 = if cfg!(debug_assertions) { 10 } else { 1 };
 
 /// Limits on one call into a plugin. One that is not set takes a default that grows with the [`Workload`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,11 +21,11 @@ pub struct Limits {
 /// The size of a call's input.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Workload {
-    /// Things that the guest is expected to visit, such as nodes.
+    /// Objects that the guest is expected to visit, with several calls to the host for each.
     pub items: u64,
-    /// Edges that a sampler is expected to read or draw.
-    pub edges: u64,
-    /// Bulk data that the host may process for it, such as weights.
+    /// Elements of arrays that it is expected to read or draw.
+    pub elements: u64,
+    /// Bulk data that the host may process for it without the guest reading it.
     pub bytes: u64,
 }
 
@@ -34,28 +34,9 @@ impl Workload {
     pub fn plus(self, more: Self) -> Self {
         Self {
             items: self.items.saturating_add(more.items),
-            edges: self.edges.saturating_add(more.edges),
+            elements: self.elements.saturating_add(more.elements),
             bytes: self.bytes.saturating_add(more.bytes),
         }
-    }
-}
-
-/// Calls whose number is up to the plugin, such as those of its pipeline. Together they get the default time and memory
-/// of one call on four times their workload, so that many calls are no way round a limit.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Series {
-    /// What they all work on.
-    pub workload: Workload,
-    /// The time that they have taken so far.
-    pub time: Duration,
-    /// The bytes that they have left with the host.
-    pub memory: u64,
-}
-
-impl Series {
-    pub(crate) fn budget(&self, pace: Pace) -> Budget {
-        let twice = self.workload.plus(self.workload);
-        Limits::default().budget(pace, twice.plus(twice))
     }
 }
 
@@ -66,20 +47,20 @@ pub struct Budget {
     pub fuel: u64,
     /// Bytes.
     pub memory: u64,
-    /// Time on `clock`.
+    /// CPU time by default, and wall-clock time if the user has set it.
     pub timeout: Duration,
     /// What `timeout` counts.
-    pub clock: Clock,
+    pub(crate) clock: Clock,
 }
 
-/// How much work a guest does for one step of its author's program.
+/// Whether a guest carries an interpreter, which needs far more fuel for the same program.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Pace {
+pub(crate) enum GuestKind {
     Compiled,
     Interpreted,
 }
 
-impl Pace {
+impl GuestKind {
     /// Only an interpreter makes a plugin this large. Stock guests do not say what they are, and a file that is padded
     /// gains no more than one that does carry an interpreter.
     pub fn of_file(bytes: usize) -> Self {
@@ -92,26 +73,28 @@ impl Limits {
         if self.timeout.is_some() { Clock::Wall } else { Clock::Cpu }
     }
 
-    pub(crate) fn budget(&self, pace: Pace, Workload { items, edges, bytes }: Workload) -> Budget {
-        // A base, and what each item, edge and byte adds. The base time is the same, so a runaway stops as soon.
-        let (fuel, memory, nanoseconds) = match pace {
-            Pace::Compiled => {
+    pub(crate) fn budget(&self, kind: GuestKind, Workload { items, elements, bytes }: Workload) -> Budget {
+        // A base, and what each item, element and byte adds. The base time is the same, so a runaway stops as soon.
+        let (fuel, memory, nanoseconds) = match kind {
+            GuestKind::Compiled => {
                 ([1_000_000_000, 200_000, 2048, 32], [256 << 20, 4096, 64, 4], [1_500_000_000, 200_000, 1600, 100])
             }
-            Pace::Interpreted => (
+            GuestKind::Interpreted => (
                 [20_000_000_000, 10_000_000, 200_000, 32],
                 [256 << 20, 16_384, 256, 4],
                 [1_500_000_000, 2_000_000, 40_000, 100],
             ),
         };
         let scaled = |rates: [u64; 4]| {
-            let parts = rates.into_iter().zip([1, items, edges, bytes]);
+            let parts = rates.into_iter().zip([1, items, elements, bytes]);
             parts.fold(0u64, |sum, (rate, count)| sum.saturating_add(rate.saturating_mul(count)))
         };
         Budget {
             fuel: self.fuel.unwrap_or_else(|| scaled(fuel)),
             memory: self.memory.unwrap_or_else(|| scaled(memory)),
-            timeout: self.timeout.unwrap_or_else(|| Duration::from_nanos(scaled(nanoseconds).saturating_mul(SLOWNESS))),
+            timeout: self
+                .timeout
+                .unwrap_or_else(|| Duration::from_nanos(scaled(nanoseconds).saturating_mul(DEBUG_SLOWDOWN))),
             clock: self.clock(),
         }
     }

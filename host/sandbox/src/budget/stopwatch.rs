@@ -10,7 +10,7 @@ const LONGEST_STALL: Duration = Duration::from_millis(200);
 
 /// What a time limit counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Clock {
+pub(crate) enum Clock {
     /// The CPU time of the thread and of its [workers](crate::count_workers). Default limits count this, so that other
     /// programs cannot use them up.
     Cpu,
@@ -20,7 +20,7 @@ pub enum Clock {
 
 /// Measures the time of work that the thread which starts it does.
 #[derive(Clone, Copy, Debug)]
-pub struct Stopwatch {
+pub(crate) struct Stopwatch {
     counted: Duration,
     cpu: CpuTimer,
     /// What `cpu` showed at the last reading.
@@ -30,11 +30,6 @@ pub struct Stopwatch {
 }
 
 impl Stopwatch {
-    /// Counts CPU time, with `counted` already on it.
-    pub fn starting_at(counted: Duration) -> Self {
-        Self::new(Clock::Cpu, counted)
-    }
-
     /// Counts on `clock`, with `counted` already on it.
     pub fn new(clock: Clock, counted: Duration) -> Self {
         let last_wall = (clock == Clock::Wall).then(Instant::now);

@@ -1,11 +1,11 @@
-//! The running account of one call.
+//! Counting what one call uses.
 
 use std::time::{Duration, Instant};
 
 use wasmtime::ResourceLimiter;
 
-use crate::limits::{Budget, Pace};
-use crate::{Cancel, ErrorKind, Limits, Series, Stopwatch, Workload};
+use super::{Account, Budget, Clock, GuestKind, Limits, Stopwatch, Workload};
+use crate::{Cancel, ErrorKind};
 
 /// Epoch checks happen only in guest code, so the host reads the clock itself after this much work.
 const FUEL_BETWEEN_CLOCK_READS: u64 = 1 << 17;
@@ -19,10 +19,10 @@ pub struct Meter {
     pub(crate) peak_memory: u64,
     pub(crate) started: Instant,
     clock: Stopwatch,
-    /// The time and memory of earlier calls that the account began with.
+    /// The time and memory of earlier calls that counting began at.
     carried: (Duration, u64),
     limits: Limits,
-    pace: Pace,
+    kind: GuestKind,
     workload: Workload,
     memory: u64,
     /// The part of `memory` that is the instance's own, and so outlasts a call.
@@ -32,8 +32,8 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub(crate) fn new(limits: Limits, pace: Pace, workload: Workload, cancel: Cancel) -> Self {
-        let (budget, started) = (limits.budget(pace, workload), Instant::now());
+    pub(crate) fn new(limits: Limits, kind: GuestKind, workload: Workload, cancel: Cancel) -> Self {
+        let (budget, started) = (limits.budget(kind, workload), Instant::now());
         Self {
             budget,
             fuel: budget.fuel,
@@ -42,7 +42,7 @@ impl Meter {
             clock: Stopwatch::new(budget.clock, Duration::ZERO),
             carried: (Duration::ZERO, 0),
             limits,
-            pace,
+            kind,
             workload,
             memory: 0,
             grown: 0,
@@ -51,24 +51,24 @@ impl Meter {
         }
     }
 
-    /// Starts the account of another call into the same instance. Its memory cannot shrink, so neither does the limit.
+    /// Starts to count another call into the same instance. Its memory cannot shrink, so neither does the limit.
     pub(crate) fn renew(&mut self, workload: Workload, cancel: Cancel) {
         let (limit, grown) = (self.budget.memory, self.grown);
         *self =
-            Self { memory: grown, peak_memory: grown, grown, ..Self::new(self.limits, self.pace, workload, cancel) };
+            Self { memory: grown, peak_memory: grown, grown, ..Self::new(self.limits, self.kind, workload, cancel) };
         self.budget.memory = self.budget.memory.max(limit);
     }
 
-    /// Holds the call to what its series has left, where that is less than its own default.
-    pub(crate) fn join(&mut self, series: Option<Series>) {
-        let Some(series) = series else { return };
-        let total = series.budget(self.pace);
-        if self.limits.timeout.is_none() && total.timeout.saturating_sub(series.time) < self.budget.timeout {
-            (self.budget.timeout, self.carried.0) = (total.timeout, series.time);
-            self.clock = Stopwatch::starting_at(series.time);
+    /// Holds the call to what its account has left, where that is less than its own default.
+    pub(crate) fn join(&mut self, account: Option<Account>) {
+        let Some(account) = account else { return };
+        let total = account.total(self.kind);
+        if self.limits.timeout.is_none() && total.timeout.saturating_sub(account.time) < self.budget.timeout {
+            (self.budget.timeout, self.carried.0) = (total.timeout, account.time);
+            self.clock = Stopwatch::new(Clock::Cpu, account.time);
         }
-        let left = total.memory.saturating_sub(series.memory);
-        if self.limits.memory.is_none() && series.memory > 0 && left < self.memory_left() {
+        let left = total.memory.saturating_sub(account.memory);
+        if self.limits.memory.is_none() && account.memory > 0 && left < self.memory_left() {
             self.carried.1 = total.memory - left;
             (self.budget.memory, self.memory) = (total.memory + self.memory, self.memory + self.carried.1);
         }
@@ -83,7 +83,7 @@ impl Meter {
     pub fn unlimited() -> Self {
         Self::new(
             Limits::default(),
-            Pace::Compiled,
+            GuestKind::Compiled,
             Workload { items: u64::MAX, ..Workload::default() },
             Cancel::default(),
         )
@@ -92,7 +92,7 @@ impl Meter {
     /// Raises the default limits for input that has only now become known. Limits that the user set stay.
     pub fn extend(&mut self, more: Workload) {
         self.workload = self.workload.plus(more);
-        let budget = self.limits.budget(self.pace, self.workload);
+        let budget = self.limits.budget(self.kind, self.workload);
         self.fuel += budget.fuel - self.budget.fuel;
         self.budget = Budget { memory: budget.memory.max(self.budget.memory), ..budget };
     }
@@ -103,7 +103,7 @@ impl Meter {
     }
 
     /// Stops the clock for work that is done once and shared by later calls, such as building an index.
-    pub fn excuse<R>(&mut self, work: impl FnOnce() -> R) -> R {
+    pub fn untimed<R>(&mut self, work: impl FnOnce() -> R) -> R {
         let (counted, result) = (self.clock.read(), work());
         self.clock = Stopwatch::new(self.budget.clock, counted);
         result
@@ -215,13 +215,20 @@ impl ResourceLimiter for Meter {
 mod tests {
     use super::*;
 
+    fn used(time: Duration, memory: u64) -> Account {
+        let mut account = Account::default();
+        account.time = time;
+        account.memory = memory;
+        account
+    }
+
     #[test]
     fn time_off_the_cpu_counts_against_a_timeout_that_is_set_and_not_against_the_default() {
         let left = Duration::from_millis(50);
         let after_sleep = |timeout| {
             let limits = Limits { timeout, ..Limits::default() };
-            let mut meter = Meter::new(limits, Pace::Compiled, Workload::default(), Cancel::default());
-            meter.join(Some(Series { time: meter.budget.timeout - left, ..Series::default() }));
+            let mut meter = Meter::new(limits, GuestKind::Compiled, Workload::default(), Cancel::default());
+            meter.join(Some(used(meter.budget.timeout - left, 0)));
             std::thread::sleep(2 * left);
             meter.check_time()
         };
@@ -230,10 +237,10 @@ mod tests {
     }
 
     #[test]
-    fn a_series_shares_the_default_limits_and_not_those_that_are_set() {
-        let spent = Series { time: Duration::from_secs(60), memory: 250 << 20, ..Series::default() };
+    fn an_account_shares_the_default_limits_and_not_those_that_are_set() {
+        let spent = used(Duration::from_secs(60), 250 << 20);
         let meter = |limits| {
-            let mut meter = Meter::new(limits, Pace::Compiled, Workload::default(), Cancel::default());
+            let mut meter = Meter::new(limits, GuestKind::Compiled, Workload::default(), Cancel::default());
             meter.join(Some(spent));
             meter
         };
