@@ -30,6 +30,8 @@ FOLDERS = ["demo", "example-passes", "examples", "tests"]
 # Frameworks, and the toolchains that build plugins.
 REQUIREMENTS = {"pyg", "dgl", "ray", "rust", "c", "cpp", "python", "js"}
 MARKS = {"no-run", "needs", "fails", "file", "output"}
+# A block with one of these would change the machine that runs the tests.
+INSTALL_COMMAND = re.compile(r"\b(pip3?|npm|cargo|rustup|apt|apt-get|conda|micromamba) .*\b(install|add|create)\b")
 
 
 @dataclass
@@ -91,6 +93,7 @@ def run_page(page: Path, folder: Path, available: Collection[str] = ()) -> None:
 
 def run_shell(page: Path, block: Block) -> str:
     """`tensorcell` is the command that the Python package carries."""
+    assert not INSTALL_COMMAND.search(block.text), f"{page}:{block.line}: a block that installs must be marked no-run"
     commands = f'python() {{ "{sys.executable}" "$@"; }}\ntensorcell() {{ python -m tensorcell "$@"; }}\n'
     done = subprocess.run(
         ["sh", "-ec", commands + block.text],

@@ -29,6 +29,7 @@ def test_examples_work(page, tmp_path):
         ("```python\nassert 1 > 2, 'wrong'\n```\n", "wrong"),
         ("```python\nprint(12)\n```\n```text output\n1\n```\n", "it printed"),
         ("```sh\necho a; echo b\n```\n```text output\nb\na\n```\n", "it printed"),
+        ("```sh\necho pip install numpy\n```\n", "must be marked no-run"),
         ("```sh norun\ntrue\n```\n", "unknown mark"),
         ("```sh needs=torch\ntrue\n```\n", "unknown requirement"),
     ],
