@@ -47,6 +47,15 @@ impl Eq for Foreign {}
 /// The result of a rule or a kernel.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+impl Error {
+    /// Formats out of line, which keeps the hundreds of checks in rules and kernels small.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn invalid(message: std::fmt::Arguments<'_>) -> Self {
+        Self::Invalid(std::fmt::format(message))
+    }
+}
+
 impl From<tensorcell_ir::Error> for Error {
     fn from(error: tensorcell_ir::Error) -> Self {
         Self::Invalid(error.to_string())
@@ -55,7 +64,7 @@ impl From<tensorcell_ir::Error> for Error {
 
 /// An [`Error::Invalid`] from a format string.
 macro_rules! invalid {
-    ($($message:tt)*) => { $crate::Error::Invalid(format!($($message)*)) };
+    ($($message:tt)*) => { $crate::Error::invalid(format_args!($($message)*)) };
 }
 
 /// Returns [`Error::Invalid`] unless the condition holds.

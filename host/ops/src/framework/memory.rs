@@ -106,38 +106,52 @@ impl SpareScratch {
 
 /// Aligned working memory that holds leftovers, and goes back to its thread when dropped.
 pub struct Scratch<T> {
-    buffer: BytesMut,
-    bytes: usize,
+    buffer: ScratchBuffer,
     element: PhantomData<T>,
 }
 
 /// Scratch space for as many elements as a tensor of this shape has.
 pub fn scratch<T: Pod>(shape: &[usize]) -> Result<Scratch<T>> {
-    let bytes = shape.iter().try_fold(size_of::<T>(), |bytes, &size| bytes.checked_mul(size));
-    let bytes = bytes.ok_or_else(|| Error::TooLarge(format!("shape {shape:?}")))?;
-    let spare = SPARE.with_borrow_mut(Vec::pop).filter(|buffer| buffer.len() >= bytes);
-    Ok(Scratch { buffer: spare.map_or_else(|| allocate(bytes), Ok)?, bytes, element: PhantomData })
+    Ok(Scratch { buffer: ScratchBuffer::take(shape, size_of::<T>())?, element: PhantomData })
 }
 
 impl<T: Pod> Deref for Scratch<T> {
     type Target = [T];
     fn deref(&self) -> &[T] {
-        bytemuck::cast_slice(&self.buffer[..self.bytes])
+        bytemuck::cast_slice(&self.buffer.bytes[..self.buffer.len])
     }
 }
 
 impl<T: Pod> DerefMut for Scratch<T> {
     fn deref_mut(&mut self) -> &mut [T] {
-        bytemuck::cast_slice_mut(&mut self.buffer[..self.bytes])
+        bytemuck::cast_slice_mut(&mut self.buffer.bytes[..self.buffer.len])
     }
 }
 
-impl<T> Drop for Scratch<T> {
+/// The part of a [`Scratch`] that does not depend on the element type.
+struct ScratchBuffer {
+    bytes: BytesMut,
+    /// How many of the bytes are in use.
+    len: usize,
+}
+
+impl ScratchBuffer {
+    #[inline(never)]
+    fn take(shape: &[usize], width: usize) -> Result<Self> {
+        let len = shape.iter().try_fold(width, |len, &size| len.checked_mul(size));
+        let len = len.ok_or_else(|| Error::TooLarge(format!("shape {shape:?}")))?;
+        let spare = SPARE.with_borrow_mut(Vec::pop).filter(|bytes| bytes.len() >= len);
+        Ok(Self { bytes: spare.map_or_else(|| allocate(len), Ok)?, len })
+    }
+}
+
+impl Drop for ScratchBuffer {
+    #[inline(never)]
     fn drop(&mut self) {
-        /// A thread outlives its sessions, so it holds on to nothing larger.
+        /// A thread outlives its sessions, so it keeps nothing larger.
         const LARGEST_KEPT: usize = 64 << 20;
-        if self.buffer.len() <= LARGEST_KEPT {
-            SPARE.with_borrow_mut(|spare| spare.push(std::mem::take(&mut self.buffer)));
+        if self.bytes.len() <= LARGEST_KEPT {
+            SPARE.with_borrow_mut(|spare| spare.push(std::mem::take(&mut self.bytes)));
         }
     }
 }

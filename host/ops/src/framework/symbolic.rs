@@ -17,12 +17,22 @@ pub(crate) fn at_least(a: &Dim, b: &Dim) -> bool {
 
 /// Adds to a fact the elements that `compute` gives for its shape, if it is a tensor whose elements are followed.
 pub(crate) fn follow(fact: Fact, compute: impl FnOnce(&[usize]) -> Option<Vec<Dim>>) -> Fact {
+    match followed_shape(&fact).and_then(|shape| compute(&shape)) {
+        Some(elements) => with_followed_elements(fact, elements),
+        None => fact,
+    }
+}
+
+/// The shape of a tensor whose elements inference follows: a small one of integers or booleans.
+#[inline(never)]
+fn followed_shape(fact: &Fact) -> Option<Shape> {
     let followed = matches!(fact.dtype(), DType::I64 | DType::I32 | DType::Bool);
     let small = |shape: &Shape| element_count(shape).is_some_and(|count| count <= Fact::MAX_SYMBOLIC);
-    let Some(mut elements) = followed.then(|| fact.shape()).flatten().filter(small).and_then(|shape| compute(&shape))
-    else {
-        return fact;
-    };
+    followed.then(|| fact.shape()).flatten().filter(small)
+}
+
+#[inline(never)]
+fn with_followed_elements(fact: Fact, mut elements: Vec<Dim>) -> Fact {
     if fact.dtype() == DType::I32 {
         // Fixed values wrap as the kernels' do. A model that keeps a size in 32 bits is taken at its word.
         for element in &mut elements {

@@ -42,34 +42,53 @@ const GRAIN: usize = 1 << 15;
 /// More work than this is cut into pieces, between which the kernel can be stopped.
 const PIECE: usize = 1 << 26;
 
-fn in_pieces(range: Range<usize>, cost: usize, work: &dyn Fn(Range<usize>) -> Result<()>) -> Result<()> {
+/// A closure over a range of items. Unlike `dyn Fn`, whose vtable also has `call_once`, this compiles the body once.
+trait RangeTask: Sync {
+    fn run(&self, range: Range<usize>) -> Result<()>;
+}
+
+impl<F: Fn(Range<usize>) -> Result<()> + Sync> RangeTask for F {
+    #[inline(never)]
+    fn run(&self, range: Range<usize>) -> Result<()> {
+        self(range)
+    }
+}
+
+fn in_pieces(range: Range<usize>, cost: usize, work: &dyn RangeTask) -> Result<()> {
     // Neighbouring items often share what they read, so a piece has many, if there are enough for several pieces.
     let most = (PIECE / cost.max(1)).max((range.len() / 16).min(64)).max(1);
     let len = if range.len() <= most { most } else { range.len().div_ceil(range.len().div_ceil(most)) };
     range.clone().step_by(len).try_for_each(|start| {
         progress(range.len().min(len).saturating_mul(cost));
-        work(start..range.end.min(start + len))
+        work.run(start..range.end.min(start + len))
     })
 }
 
 impl dyn Threads + '_ {
     /// Cuts `0..items` into ranges and works on them in parallel, if that pays at `cost` elements an item.
     pub fn ranges(&self, items: usize, cost: usize, work: impl Fn(Range<usize>) -> Result<()> + Sync) -> Result<()> {
+        if items > 0 && items.saturating_mul(cost) < GRAIN {
+            return work.run(0..items);
+        }
+        self.split(items, cost, &work)
+    }
+
+    /// The part of [`ranges`](Self::ranges) that all kernels share, and that is therefore not generic.
+    fn split(&self, items: usize, cost: usize, work: &dyn RangeTask) -> Result<()> {
+        if items == 0 {
+            return Ok(());
+        }
         let threads = self.count();
         let most = (items.saturating_mul(cost) / GRAIN).min(items);
         if threads == 1 || most < 2 {
-            return match most {
-                _ if items == 0 => Ok(()),
-                0 => work(0..items),
-                _ => in_pieces(0..items, cost, &work),
-            };
+            return in_pieces(0..items, cost, work);
         }
         // A few tasks each, so that a thread that starts late is not waited for.
         let tasks = if most < threads { most } else { (most / threads).min(4) * threads };
         let start = |task: usize| items / tasks * task + items % tasks * task / tasks;
         let failure = OnceLock::new();
         self.run(tasks, &|task| {
-            if let Err(error) = in_pieces(start(task)..start(task + 1), cost, &work) {
+            if let Err(error) = in_pieces(start(task)..start(task + 1), cost, work) {
                 failure.get_or_init(|| error);
             }
         });

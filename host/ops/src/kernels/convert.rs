@@ -156,9 +156,20 @@ pub(crate) fn read_scalar<T: Element>(x: View<'_>, name: &str) -> Result<T> {
 
 /// Lets `fill` write an output as `T`, whatever its element type.
 pub(crate) fn write<T: Element>(out: &mut Output<'_>, fill: impl FnOnce(&mut [T]) -> Result<()>) -> Result<()> {
-    let mut wide = (out.dtype != T::DTYPE).then(|| scratch::<T>(out.shape)).transpose()?;
-    fill(wide.as_deref_mut().unwrap_or_else(|| typed_mut(out.bytes)))?;
-    wide.map_or(Ok(()), |wide| convert(T::DTYPE, bytemuck::cast_slice(&wide), out.dtype, out.bytes))
+    let mut staging = None;
+    fill(destination(out, &mut staging)?)?;
+    flush(staging, out)
+}
+
+/// The elements of `out` if they are of type `T`, or else a new buffer that is left in `staging`.
+#[inline(never)]
+fn destination<'a, T: Element>(out: &'a mut Output<'_>, staging: &'a mut Option<Scratch<T>>) -> Result<&'a mut [T]> {
+    if out.dtype == T::DTYPE { Ok(typed_mut(out.bytes)) } else { Ok(staging.insert(scratch(out.shape)?)) }
+}
+
+#[inline(never)]
+fn flush<T: Element>(staging: Option<Scratch<T>>, out: &mut Output<'_>) -> Result<()> {
+    staging.map_or(Ok(()), |values| convert(T::DTYPE, bytemuck::cast_slice(&values), out.dtype, out.bytes))
 }
 
 #[test]

@@ -6,5 +6,6 @@ pub(crate) mod gemm;
 pub(crate) mod lanes;
 pub(crate) mod narrow;
 pub(crate) mod number;
+pub(crate) mod sort;
 pub(crate) mod strided;
 pub(crate) mod widen;

@@ -103,6 +103,8 @@ pub(crate) trait Number: Element {
     fn smaller(self, other: Self) -> Self;
     fn from_f64(value: f64) -> Self;
     fn to_f64(self) -> f64;
+    /// A key that sorts as the value does. For floats, see [`ordered`].
+    fn sort_key(self) -> u64;
 
     #[inline(always)]
     fn is_nan(self) -> bool {
@@ -147,6 +149,7 @@ numbers!([f32, f64], NEG_INFINITY, INFINITY, {
     remainder(self, other: Self) -> Self = self % other;
     negated(self) -> Self = -self;
     magnitude(self) -> Self = self.abs();
+    sort_key(self) -> u64 = ordered(self.to_f64());
     // Each choice is one instruction. They differ only on zeros and on NaN, which survives the union of bits.
     larger(self, other: Self) -> Self = Self::from_bits(
         (if self > other { self } else { other }).to_bits() | (if other > self { other } else { self }).to_bits()
@@ -164,6 +167,7 @@ numbers!([i8, u8, i16, i32, i64, u64], MIN, MAX, {
     remainder(self, other: Self) -> Self = self.checked_rem(other).unwrap_or(0);
     negated(self) -> Self = self.wrapping_neg();
     magnitude(self) -> Self = self.abs_diff(0) as Self;
+    sort_key(self) -> u64 = (i128::from(self) - i128::from(Self::MIN)) as u64;
     larger(self, other: Self) -> Self = self.max(other);
     smaller(self, other: Self) -> Self = self.min(other);
 });

@@ -205,6 +205,22 @@ fn top(call: &Call<'_>) -> Result<Kernel> {
     })
 }
 
+/// Fills `best` with the indices of the smallest entries, in order. An entry is a sort key above a 64-bit index, so one
+/// sort serves all element types.
+fn sort_smallest(entries: &mut [u128], best: &mut [usize]) {
+    let steps = ProgressCounter::default();
+    let order = |a: &u128, b: &u128| {
+        steps.step();
+        a.cmp(b)
+    };
+    entries.select_nth_unstable_by(best.len() - 1, order);
+    let smallest = &mut entries[..best.len()];
+    smallest.sort_unstable_by(order);
+    for (index, &entry) in best.iter_mut().zip(&*smallest) {
+        *index = entry as usize;
+    }
+}
+
 /// Fills `best` with the places of the best of `len` values, in order. Of equal values, the first is better.
 fn select<T: Number>(value: impl Fn(usize) -> T, len: usize, largest: bool, best: &mut [usize]) -> Result<()> {
     /// Up to this many are kept in order as they are met.
@@ -213,16 +229,12 @@ fn select<T: Number>(value: impl Fn(usize) -> T, len: usize, largest: bool, best
     let better = |a: T, b: T| if largest { above(a, b) } else { above(b, a) };
     let k = best.len();
     if k > FEW {
-        let (mut places, beats) = (scratch::<usize>(&[len])?, |a: &usize, b: &usize| better(value(*a), value(*b)));
-        let steps = ProgressCounter::default();
-        let order = |a: &usize, b: &usize| {
-            steps.step();
-            beats(b, a).cmp(&beats(a, b)).then(a.cmp(b))
-        };
-        places.iter_mut().enumerate().for_each(|(place, slot)| *slot = place);
-        places.select_nth_unstable_by(k - 1, order);
-        best.copy_from_slice(&places[..k]);
-        best.sort_unstable_by(order);
+        let mut entries = scratch::<u128>(&[len])?;
+        let flip = if largest { u64::MAX } else { 0 };
+        for (place, entry) in entries.iter_mut().enumerate() {
+            *entry = u128::from(value(place).sort_key() ^ flip) << 64 | place as u128;
+        }
+        sort_smallest(&mut entries, best);
         return Ok(());
     }
     let mut insert = |place: usize| {
@@ -258,4 +270,21 @@ fn cases() {
         11 TopK: f32[2]{1}; i64[1]{3} -> error: no 3 top elements;
         "#,
     );
+}
+
+#[test]
+fn sorting_agrees_with_insertion() {
+    fn check<T: Number>(values: &[T]) {
+        for largest in [false, true] {
+            let mut inserted = [0; 64];
+            let mut sorted = [0; 65];
+            let value = |index: usize| values[index % values.len()];
+            select(value, 66, largest, &mut inserted).unwrap();
+            select(value, 66, largest, &mut sorted).unwrap();
+            assert_eq!(inserted, sorted[..64]);
+        }
+    }
+    check(&[0.0, f32::NAN, -0.0, f32::INFINITY, -1.5, -f32::NAN, f32::NEG_INFINITY, 1e-45]);
+    check(&[i64::MAX, 0, i64::MIN, -1, i64::MAX - 1]);
+    check(&[u64::MAX - 1, 0, u64::MAX, 1 << 63]);
 }

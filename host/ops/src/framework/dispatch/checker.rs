@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::{BitOr, ControlFlow};
 
 use super::classes::{Argument, Lookup};
+use crate::kernels::sort::sort_short_by_key;
 
 /// A test of a value's type, over classes `C`. `a | b` is a union.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,7 +38,7 @@ impl<C> Checker<C> {
             Self::ListOf(item) => item.map(convert).list(),
             Self::Union(options) => {
                 let mut options = Vec::from_iter(options.into_iter().map(|option| option.map(convert)));
-                options.sort_by_key(Checker::cost);
+                sort_short_by_key(&mut options, Checker::cost);
                 Checker::Union(options)
             }
         }

@@ -12,6 +12,8 @@ mod tests;
 
 use std::fmt;
 
+use crate::kernels::sort::sort_short_by_key;
+
 pub use checker::Checker;
 use checker::Match;
 pub use classes::{Argument, MOST_CACHED};
@@ -62,7 +64,7 @@ impl<C: PartialEq, W, T: PartialEq> Dispatcher<C, W, T> {
             })
         };
         let mut signature = Vec::from_iter(signature.into_iter().map(|(at, checker)| (at, checker.map(&mut intern))));
-        signature.sort_by_key(|(at, checker)| (checker.cost(), *at));
+        sort_short_by_key(&mut signature, |(at, checker)| (checker.cost(), *at));
         self.checked.extend(signature.iter().map(|(at, _)| at));
         self.checked.sort_unstable();
         self.checked.dedup();
@@ -141,7 +143,7 @@ impl<C, W, T> Dispatcher<C, W, T> {
     {
         let line = |signature: &Signature<usize>| {
             let mut signature = signature.clone();
-            signature.sort_by_key(|(at, _)| *at);
+            sort_short_by_key(&mut signature, |(at, _)| *at);
             let named = |checker: Checker<usize>| checker.map(&mut |class| &self.classes[class]);
             let parts = signature.into_iter().map(|(at, checker)| format!("{}: {}", parameter(at), named(checker)));
             format!("({})", Vec::from_iter(parts).join(", "))

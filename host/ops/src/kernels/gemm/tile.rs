@@ -86,11 +86,16 @@ impl<const ROWS: usize, const VECTORS: usize> SimdOp for Tiles<'_, ROWS, VECTORS
 
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) -> *const f32 {
-        self.sum(
-            isa,
-            #[inline(always)]
-            |x, weights, sum| isa.f32().mul_add(x, weights, sum),
-        )
+        // The condition is constant, so tiles that are too wide for an instruction set are not compiled for it.
+        if const { VECTORS <= Geometry::vectors(size_of::<I::F32>() / size_of::<f32>()) } {
+            self.sum(
+                isa,
+                #[inline(always)]
+                |x, weights, sum| isa.f32().mul_add(x, weights, sum),
+            )
+        } else {
+            unreachable!("no tile is wider than a panel")
+        }
     }
 }
 

@@ -12,7 +12,17 @@ use crate::{Output, Result, Threads, View};
 
 /// Computes a run of results from equally long runs of operands. Of two operands, either may instead be
 /// one element that stands for the whole run.
-type Row<'a, const N: usize> = dyn Fn([&[u8]; N], &mut [u8]) + Sync + 'a;
+///
+/// Unlike `dyn Fn`, whose vtable also has `call_once`, this compiles each loop once.
+pub(super) trait Row<const N: usize>: Sync {
+    fn compute(&self, operands: [&[u8]; N], out: &mut [u8]);
+}
+
+impl<const N: usize, F: Fn([&[u8]; N], &mut [u8]) + Sync> Row<N> for F {
+    fn compute(&self, operands: [&[u8]; N], out: &mut [u8]) {
+        self(operands, out);
+    }
+}
 
 /// How an operator computes.
 pub(super) struct Loop<'a, const N: usize> {
@@ -21,7 +31,7 @@ pub(super) struct Loop<'a, const N: usize> {
     pub writes: DType,
     /// The time for one element, where an addition takes 1.
     pub cost: usize,
-    pub row: &'a Row<'a, N>,
+    pub row: &'a dyn Row<N>,
 }
 
 /// Elements in a tile: operands and results stay in the first-level cache.
@@ -57,7 +67,7 @@ impl<const N: usize> Loop<'_, N> {
             if (0..N).all(|i| whole[i] || singles && single[i]) {
                 return threads.rows(out.bytes, out_width, self.cost, |first, out| {
                     let len = out.len() / out_width;
-                    (self.row)(from_fn(|i| if whole[i] { part(i, first, len) } else { operands[i].bytes }), out);
+                    self.row.compute(from_fn(|i| if whole[i] { part(i, first, len) } else { operands[i].bytes }), out);
                     Ok(())
                 });
             }
@@ -67,7 +77,7 @@ impl<const N: usize> Loop<'_, N> {
                 return threads.rows(out.bytes, out_width, self.cost, |first, out| {
                     walk.runs(first..first + out.len() / out_width, |done, len, at| {
                         let runs = from_fn(|i| part(i, at[i], if steps[i] == 0 { 1 } else { len }));
-                        (self.row)(runs, &mut out[done * out_width..(done + len) * out_width]);
+                        self.row.compute(runs, &mut out[done * out_width..(done + len) * out_width]);
                     });
                     Ok(())
                 });
@@ -97,9 +107,9 @@ impl<const N: usize> Loop<'_, N> {
                 let in_place = |i: usize| whole[i] && operands[i].dtype == self.reads[i];
                 let runs = from_fn(|i| if in_place(i) { part(i, at, len) } else { &tiles[i][..bytes(self.reads[i])] });
                 if self.writes == dtype {
-                    (self.row)(runs, out);
+                    self.row.compute(runs, out);
                 } else {
-                    (self.row)(runs, &mut spare[..bytes(self.writes)]);
+                    self.row.compute(runs, &mut spare[..bytes(self.writes)]);
                     convert(self.writes, &spare[..bytes(self.writes)], dtype, out)?;
                 }
             }
@@ -121,7 +131,7 @@ pub(super) fn map_slices<A: Element, O: Element>(
     cost: usize,
     function: impl Fn(&[A], &mut [O]) + Sync,
 ) -> Result<()> {
-    let row: &Row<'_, 1> = &|[x], out| function(typed(x), typed_mut(out));
+    let row = &|[x]: [&[u8]; 1], out: &mut [u8]| function(typed(x), typed_mut(out));
     Loop { reads: [held_as::<A>(x.dtype)], writes: held_as::<O>(out.dtype), cost, row }.run([x], out, threads)
 }
 
@@ -142,7 +152,7 @@ pub(super) fn zip<A: Element, B: Element, O: Element>(
     threads: &dyn Threads,
     function: impl Fn(A, B) -> O + Sync + Copy,
 ) -> Result<()> {
-    zip_rows::<A, B, O>([a, b], out, threads, &|[a, b], out| {
+    zip_rows::<A, B, O>([a, b], out, threads, &|[a, b]: [&[u8]; 2], out: &mut [u8]| {
         vectorized!(A, zip_into(typed(a), typed(b), typed_mut(out), function));
     })
 }
@@ -154,7 +164,7 @@ pub(super) fn zip_wide<T: Element>(
     threads: &dyn Threads,
     function: impl Fn(T, T) -> T + Sync + Copy,
 ) -> Result<()> {
-    zip_rows::<T, T, T>(operands, out, threads, &|[a, b], out| {
+    zip_rows::<T, T, T>(operands, out, threads, &|[a, b]: [&[u8]; 2], out: &mut [u8]| {
         vectorized!(f32, zip_into(typed(a), typed(b), typed_mut(out), function));
     })
 }
@@ -163,7 +173,7 @@ fn zip_rows<A: Element, B: Element, O: Element>(
     [a, b]: [View<'_>; 2],
     out: &mut Output<'_>,
     threads: &dyn Threads,
-    row: &Row<'_, 2>,
+    row: &dyn Row<2>,
 ) -> Result<()> {
     let reads = [held_as::<A>(a.dtype), held_as::<B>(b.dtype)];
     Loop { reads, writes: held_as::<O>(out.dtype), cost: 1, row }.run([a, b], out, threads)

@@ -71,26 +71,24 @@ fn fold_axis<T: Number>(
     /// Columns that are folded together, and rows after which their chains start afresh.
     const COLUMNS: usize = 1024;
     const ROWS: usize = 1024;
-    if const { !matches!(T::DTYPE, DType::F32 | DType::F64) } && inner == 1 {
-        // Integers may be combined in any order, so the compiler finds the vectors itself.
-        for (row, out) in out.iter_mut().enumerate() {
-            let mut total = identity;
-            for &value in &x[(first + row) * len..][..len] {
-                total = combine(total, term(value));
-            }
-            *out = total;
-        }
-        return;
-    }
-    if inner == 1 && (WINDOW..16 * WINDOW).contains(&len) {
-        for (row, out) in x[first * len..].chunks_exact(len).zip(out) {
-            *out = fold_short(row, identity, term, combine);
-        }
-        return;
-    }
     if inner == 1 {
-        for (row, out) in out.iter_mut().enumerate() {
-            *out = fold(&x[(first + row) * len..][..len], identity, term, combine);
+        if const { !matches!(T::DTYPE, DType::F32 | DType::F64) } {
+            // Integers may be combined in any order, so the compiler finds the vectors itself.
+            for (row, out) in out.iter_mut().enumerate() {
+                let mut total = identity;
+                for &value in &x[(first + row) * len..][..len] {
+                    total = combine(total, term(value));
+                }
+                *out = total;
+            }
+        } else if (WINDOW..16 * WINDOW).contains(&len) {
+            for (row, out) in x[first * len..].chunks_exact(len).zip(out) {
+                *out = fold_short(row, identity, term, combine);
+            }
+        } else {
+            for (row, out) in out.iter_mut().enumerate() {
+                *out = fold(&x[(first + row) * len..][..len], identity, term, combine);
+            }
         }
         return;
     }

@@ -10,6 +10,7 @@ use super::sampling::{Axis, Sampling, Taps};
 use crate::framework::memory::{Scratch, scratch};
 use crate::kernels::lanes::{typed, typed_mut};
 use crate::kernels::number::unsupported;
+use crate::kernels::sort::sort_short_by_key;
 use crate::{Output, Result, Threads, View};
 
 /// Channels-last bytes are interpolated at coordinates that are multiples of this.
@@ -64,7 +65,7 @@ fn resize_as<T: Integer>(
     }
     // Each axis rounds its results, so the order matters.
     let mut axes = SmallVec::<[Axis; 4]>::from_slice(axes);
-    axes.sort_by_key(|axis| std::cmp::Reverse(axis.number));
+    sort_short_by_key(&mut axes, |axis| std::cmp::Reverse(axis.number));
     each_axis(x, &axes, out.bytes, &|axis, x, inner, out| {
         filter::<T>(sampling, axis, typed(x), inner, typed_mut(out), threads)
     })

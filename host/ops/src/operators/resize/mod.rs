@@ -14,6 +14,7 @@ use crate::framework::symbolic::{List, around, axis_indices, check_sizes, of_ran
 use crate::kernels::convert::{convert, read, width, write};
 use crate::kernels::lanes::{typed, typed_mut};
 use crate::kernels::number::with_real;
+use crate::kernels::sort::sort_short_by_key;
 use crate::kernels::strided::Walk;
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, View, cost};
 
@@ -201,7 +202,7 @@ fn changed_axes(
     };
     let mut changed: SmallVec<[_; 4]> = axes.iter().enumerate().filter_map(axis).collect();
     // Steps along the last axis cannot use vectors, so they come where the tensor is smallest.
-    changed.sort_by_key(|axis| if axis.to < axis.from { axis.number } else { usize::MAX - axis.number });
+    sort_short_by_key(&mut changed, |axis| if axis.to < axis.from { axis.number } else { usize::MAX - axis.number });
     Ok(changed)
 }
 
