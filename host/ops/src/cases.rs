@@ -9,7 +9,7 @@ use tensorcell_ir::{Attributes, DType, Fact, Op, Site, Tensor};
 
 use crate::{Instance, Registry, Result, Revision, Serial, Slab, Threads, Value};
 
-/// Pretends to be several threads, so that kernels cut up their work, and runs the pieces backwards.
+/// Pretends to be several threads, so that kernels split their work, and runs the tasks in reverse order.
 pub(crate) struct Pieces;
 
 // SAFETY: each task is called once, on this thread.
@@ -102,7 +102,7 @@ pub(crate) fn check(table: &str) {
         let results = results.unwrap_or_else(|error| panic!("{case}\nsaid: {error}"));
         let with_defaults = node.with_defaults().run(&inputs, &Serial);
         assert_eq!(with_defaults.as_ref(), Ok(&results), "{case}\nThe kernel has other defaults than the schema.");
-        crate::properties::hostile::disturb(&node, &inputs);
+        crate::properties::no_panics::run_mutations(&node, &inputs);
         let facts = node.infer(&Vec::from_iter(inputs.into_iter().map(|input| input.map(Fact::from)))).unwrap();
         for (index, expected) in tensors(expected).iter().flatten().enumerate() {
             for found in facts[index].to_tensor().iter().chain([&results[index]]) {

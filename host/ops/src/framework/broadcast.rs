@@ -4,11 +4,11 @@ use tensorcell_ir::{Dim, Dims, Shape};
 
 use crate::Result;
 use crate::framework::error::invalid;
-use crate::kernels::strided::Walk;
+use crate::kernels::strided::StridedLayout;
 
-/// How to read a tensor as if it had a larger shape, a stretch at a time.
+/// How to read a tensor as if it had a larger shape, one range of elements at a time.
 #[derive(PartialEq)]
-pub struct Broadcast(Walk<1>);
+pub struct Broadcast(StridedLayout<1>);
 
 impl Broadcast {
     /// Whether `source` can be broadcast to `shape` without changing it.
@@ -18,10 +18,10 @@ impl Broadcast {
 
     /// For a source that [`fits`](Self::fits).
     pub fn new(source: &[usize], shape: &[usize]) -> Self {
-        Self(Walk::broadcast([source], shape))
+        Self(StridedLayout::broadcast([source], shape))
     }
 
-    /// The number of elements after which they repeat, or end.
+    /// The number of elements after which the broadcast tensor repeats, or its length if it does not.
     pub fn period(&self) -> usize {
         let axes = self.0.outer.iter().chain([&self.0.inner]);
         axes.skip_while(|(_, step)| *step == [0]).map(|(size, _)| size).product()

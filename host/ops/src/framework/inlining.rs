@@ -1,18 +1,18 @@
-//! When a function of a model may take the place of a call.
+//! Decides when a call of a model's function can be inlined, and inlines it.
 
 use foldhash::HashMap;
 use tensorcell_ir::{Error, Function, Module, NodeId, Op, Opsets};
 
 use crate::is_unrevised;
 
-/// A model's functions by operator: the place in the header, and the size with all that the function calls.
+/// A model's functions by operator: the index in the header, and the size including all callees.
 pub struct Functions(HashMap<Op, (usize, Option<usize>)>);
 
 impl Functions {
-    /// Functions that call each other twice over reach any size in a few lines. No real model comes near this.
+    /// Functions that each call the next twice grow exponentially. No real model comes near this.
     const MAX_EXPANSION: usize = 1 << 22;
 
-    /// Looks the module's functions over.
+    /// Indexes the module's functions.
     pub fn of(module: &Module) -> Self {
         let sizes = module.expanded_sizes();
         Self(module.function_table().into_iter().map(|(op, index)| (op, (index, sizes[index]))).collect())
@@ -45,7 +45,7 @@ impl Functions {
         Error::Invalid(format!("it expands to over {} nodes", Self::MAX_EXPANSION))
     }
 
-    /// Adds to `imports` what a node of a function's expansion needs, or says why the model's versions do not serve.
+    /// Adds to `imports` the opset that an inlined node needs. Fails if that conflicts with the model's opsets.
     pub fn admit(&self, module: &Module, function: &Function, node: NodeId, imports: &mut Opsets) -> Result<(), Error> {
         // A graph that the call passes in is written for the model's versions.
         let (op, is_callers) = (&module[node].op, module.encloses(Module::MAIN, module[node].graph));

@@ -68,7 +68,7 @@ impl Instance {
         self.outputs
     }
 
-    /// Applies the type rule to other facts than the kernel was built with. Gives one fact per output.
+    /// Applies the type rule to other facts than the kernel was built with. Returns one fact per output.
     pub fn infer(&self, inputs: &[Option<&Fact>]) -> Result<Facts> {
         let Self { operator, version, attributes, outputs, .. } = self;
         let mut inputs = SmallVec::<[_; 8]>::from_slice(inputs);
@@ -182,7 +182,7 @@ pub fn dense_size(fact: &Fact) -> Result<Option<(Shape, usize)>> {
 
 /// Computes a node's results ahead of time on the calling thread, in at most `max_bytes`.
 ///
-/// Gives `None` unless the node is pure and inference knows every element of its inputs or of its results.
+/// Returns `None` unless the node is pure and inference knows every element of its inputs or of its results.
 /// A model for any runtime also keeps a node on whose results runtimes may differ.
 pub fn evaluate(registry: &Registry, module: &Module, node: NodeId, max_bytes: usize) -> Result<Option<Vec<Tensor>>> {
     let (op, inputs, outputs) = (&module[node].op, &module[node].inputs, &module[node].outputs);

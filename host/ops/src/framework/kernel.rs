@@ -5,7 +5,7 @@ use tensorcell_ir::{DType, Element, Tensor};
 
 use crate::framework::error::invalid;
 use crate::framework::panics::catch_panic;
-use crate::kernels::lanes::{typed, typed_mut};
+use crate::kernels::simd::{typed, typed_mut};
 use crate::{Error, Result, Threads, Value};
 
 fn check_element<T: Element>(dtype: DType) -> Result<()> {
@@ -43,7 +43,7 @@ impl<'a> From<&'a Tensor> for View<'a> {
     }
 }
 
-/// A row-major tensor to write. It holds leftovers, so a kernel must write every element.
+/// A row-major tensor to write. It holds stale data, so a kernel must write every element.
 #[derive(Debug)]
 pub struct Output<'a> {
     /// The element type that the rule gave.
@@ -84,12 +84,16 @@ impl<'a> Inputs<'a> {
 }
 
 /// An input of a [`Body::General`] kernel that must be there.
-pub(crate) fn given(inputs: &[Option<Value>], index: usize) -> Result<&Value> {
+pub(crate) fn required_input(inputs: &[Option<Value>], index: usize) -> Result<&Value> {
     inputs.get(index).and_then(Option::as_ref).ok_or_else(|| invalid!("its input {index} is missing"))
 }
 
 /// A new tensor of whole bytes for a [`Body::General`] kernel. Unless it is empty, `fill` gets it zeroed.
-pub(crate) fn fresh(dtype: DType, shape: &[usize], fill: impl FnOnce(&mut Output<'_>) -> Result<()>) -> Result<Tensor> {
+pub(crate) fn new_tensor(
+    dtype: DType,
+    shape: &[usize],
+    fill: impl FnOnce(&mut Output<'_>) -> Result<()>,
+) -> Result<Tensor> {
     let width = crate::kernels::convert::width(dtype)?;
     let size = tensorcell_ir::element_count(shape).and_then(|count| count.checked_mul(width));
     let mut bytes = crate::allocate(size.ok_or_else(|| Error::TooLarge(format!("shape {shape:?}")))?)?;

@@ -104,7 +104,7 @@ impl SpareScratch {
     }
 }
 
-/// Aligned working memory that holds leftovers, and goes back to its thread when dropped.
+/// Aligned working memory that holds stale data, and goes back to its thread when dropped.
 pub struct Scratch<T> {
     buffer: ScratchBuffer,
     element: PhantomData<T>,

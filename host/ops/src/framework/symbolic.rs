@@ -1,4 +1,4 @@
-//! What rules share when they read lists of sizes and axes, and follow the elements of small integer tensors.
+//! For type rules: reading lists of sizes and axes, and propagating the values of small integer tensors.
 
 use smallvec::SmallVec;
 use tensorcell_ir::{DType, Dim, Fact, Shape, TensorType, element_count};
@@ -15,26 +15,26 @@ pub(crate) fn at_least(a: &Dim, b: &Dim) -> bool {
     }
 }
 
-/// Adds to a fact the elements that `compute` gives for its shape, if it is a tensor whose elements are followed.
-pub(crate) fn follow(fact: Fact, compute: impl FnOnce(&[usize]) -> Option<Vec<Dim>>) -> Fact {
-    match followed_shape(&fact).and_then(|shape| compute(&shape)) {
-        Some(elements) => with_followed_elements(fact, elements),
+/// Adds to a fact the elements that `compute` returns for its shape, if inference propagates such values.
+pub(crate) fn propagate_values(fact: Fact, compute: impl FnOnce(&[usize]) -> Option<Vec<Dim>>) -> Fact {
+    match propagated_shape(&fact).and_then(|shape| compute(&shape)) {
+        Some(elements) => with_propagated_values(fact, elements),
         None => fact,
     }
 }
 
-/// The shape of a tensor whose elements inference follows: a small one of integers or booleans.
+/// The shape of a tensor whose values inference propagates: a small one of integers or booleans.
 #[inline(never)]
-fn followed_shape(fact: &Fact) -> Option<Shape> {
-    let followed = matches!(fact.dtype(), DType::I64 | DType::I32 | DType::Bool);
+fn propagated_shape(fact: &Fact) -> Option<Shape> {
+    let is_propagated = matches!(fact.dtype(), DType::I64 | DType::I32 | DType::Bool);
     let small = |shape: &Shape| element_count(shape).is_some_and(|count| count <= Fact::MAX_SYMBOLIC);
-    followed.then(|| fact.shape()).flatten().filter(small)
+    is_propagated.then(|| fact.shape()).flatten().filter(small)
 }
 
 #[inline(never)]
-fn with_followed_elements(fact: Fact, mut elements: Vec<Dim>) -> Fact {
+fn with_propagated_values(fact: Fact, mut elements: Vec<Dim>) -> Fact {
     if fact.dtype() == DType::I32 {
-        // Fixed values wrap as the kernels' do. A model that keeps a size in 32 bits is taken at its word.
+        // Fixed values wrap as the kernels' do. A dynamic dimension in 32 bits is assumed to fit.
         for element in &mut elements {
             if let Dim::Known(value) = element {
                 *value = i64::from(*value as i32);
@@ -132,7 +132,7 @@ impl Call<'_> {
     }
 
     /// A list that is an input from opset `since` on, and an attribute before.
-    pub(crate) fn moved_list(&self, attribute: &str, index: usize, since: i64) -> Result<List> {
+    pub(crate) fn list_input_or_attribute(&self, attribute: &str, index: usize, since: i64) -> Result<List> {
         if self.version >= since {
             return self.list(index);
         }
@@ -166,6 +166,6 @@ impl Call<'_> {
 }
 
 /// The numbers of elements before an axis, along it and after it.
-pub(crate) fn around(shape: &[usize], axis: usize) -> [usize; 3] {
+pub(crate) fn split_at_axis(shape: &[usize], axis: usize) -> [usize; 3] {
     [shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product()]
 }

@@ -1,4 +1,4 @@
-//! How kernels share work among threads, whoever owns those.
+//! How kernels share work among threads, whoever owns the threads.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -37,9 +37,9 @@ unsafe impl Threads for Serial {
 }
 
 /// Less work than this, counted in elements read or written, is not worth handing to another thread.
-const GRAIN: usize = 1 << 15;
+const MIN_TASK_WORK: usize = 1 << 15;
 
-/// More work than this is cut into pieces, between which the kernel can be stopped.
+/// More work than this is split into pieces, with a check for cancellation between them.
 const PIECE: usize = 1 << 26;
 
 /// A closure over a range of items. Unlike `dyn Fn`, whose vtable also has `call_once`, this compiles the body once.
@@ -65,9 +65,9 @@ fn in_pieces(range: Range<usize>, cost: usize, work: &dyn RangeTask) -> Result<(
 }
 
 impl dyn Threads + '_ {
-    /// Cuts `0..items` into ranges and works on them in parallel, if that pays at `cost` elements an item.
+    /// Splits `0..items` into ranges and processes them in parallel, given enough work at `cost` elements an item.
     pub fn ranges(&self, items: usize, cost: usize, work: impl Fn(Range<usize>) -> Result<()> + Sync) -> Result<()> {
-        if items > 0 && items.saturating_mul(cost) < GRAIN {
+        if items > 0 && items.saturating_mul(cost) < MIN_TASK_WORK {
             return work.run(0..items);
         }
         self.split(items, cost, &work)
@@ -79,7 +79,7 @@ impl dyn Threads + '_ {
             return Ok(());
         }
         let threads = self.count();
-        let most = (items.saturating_mul(cost) / GRAIN).min(items);
+        let most = (items.saturating_mul(cost) / MIN_TASK_WORK).min(items);
         if threads == 1 || most < 2 {
             return in_pieces(0..items, cost, work);
         }
@@ -95,7 +95,7 @@ impl dyn Threads + '_ {
         failure.into_inner().map_or(Ok(()), Err)
     }
 
-    /// Works on each of `items`: side by side if there are many, or else one by one, each with all threads.
+    /// Works on each of `items`: in parallel if there are many, or else one by one, each with all threads.
     pub(crate) fn each(
         &self,
         items: usize,
@@ -117,24 +117,24 @@ impl dyn Threads + '_ {
         cost: usize,
         work: impl Fn(usize, &mut [T]) -> Result<()> + Sync,
     ) -> Result<()> {
-        let (count, shared) = (data.len().checked_div(width).unwrap_or(0), Shared::new(data));
+        let (count, shared) = (data.len().checked_div(width).unwrap_or(0), SharedSlice::new(data));
         // SAFETY: the ranges do not overlap.
         self.ranges(count, cost, |rows| work(rows.start, unsafe { shared.part(rows.start * width..rows.end * width) }))
     }
 }
 
-/// A slice that several threads write, each in places of its own.
+/// A slice that several threads write, each to a disjoint part.
 #[derive(Clone, Copy)]
-pub(crate) struct Shared<'a, T> {
+pub(crate) struct SharedSlice<'a, T> {
     start: *mut T,
     len: usize,
     borrow: PhantomData<&'a [T]>,
 }
 
 // SAFETY: it gives access only through `part` and `pointer`, whose callers keep threads apart.
-unsafe impl<T: Send> Sync for Shared<'_, T> {}
+unsafe impl<T: Send> Sync for SharedSlice<'_, T> {}
 
-impl<'a, T> Shared<'a, T> {
+impl<'a, T> SharedSlice<'a, T> {
     pub fn new(data: &'a mut [T]) -> Self {
         Self { start: data.as_mut_ptr(), len: data.len(), borrow: PhantomData }
     }

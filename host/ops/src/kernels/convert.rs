@@ -9,9 +9,9 @@ use tensorcell_ir::{DType, Element};
 
 use crate::framework::error::ensure;
 use crate::framework::memory::{Scratch, scratch};
-use crate::kernels::lanes::{map_into, typed, typed_mut, vectorized};
-use crate::kernels::narrow::Narrow;
+use crate::kernels::low_precision::LowPrecision;
 use crate::kernels::number::unsupported;
+use crate::kernels::simd::{map_into, typed, typed_mut, vectorized};
 use crate::{Output, Result, View};
 
 /// Evaluates `$body` with `$T` as the primitive type that holds `$dtype`.
@@ -53,7 +53,9 @@ macro_rules! truncate {
     };
 }
 
-/// Converts equally many elements. Floats round to nearest, or toward zero into integers; integers wrap.
+/// Converts the elements of `x` into `out`, which has room for as many.
+///
+/// Floats round to nearest, or toward zero into integers; integers wrap.
 pub(crate) fn convert(from: DType, x: &[u8], to: DType, out: &mut [u8]) -> Result<()> {
     use DType::{BF16, Bool, F16, F32};
     match (from, to) {
@@ -62,8 +64,8 @@ pub(crate) fn convert(from: DType, x: &[u8], to: DType, out: &mut [u8]) -> Resul
         (F32, F16) => narrow_to_halves(typed(x), typed_mut(out)),
         (BF16, F32) => vectorized!(f32, map_into(typed(x), typed_mut(out), |x: u16| u32::from(x) << 16)),
         (F32, BF16) => vectorized!(f32, map_into(typed(x), typed_mut(out), bf16::from_f32)),
-        (_, F32) if let Some(narrow) = Narrow::of(from) => narrow.decode(x, typed_mut(out)),
-        _ if Narrow::of(from).is_some() && to.bits() >= 8 => {
+        (_, F32) if let Some(narrow) = LowPrecision::of(from) => narrow.decode(x, typed_mut(out)),
+        _ if LowPrecision::of(from).is_some() && to.bits() >= 8 => {
             let mut wide = scratch::<f32>(&[out.len() / width(to)?])?;
             convert(from, x, F32, bytemuck::cast_slice_mut(&mut wide))?;
             return convert(F32, bytemuck::cast_slice(&wide), to, out);

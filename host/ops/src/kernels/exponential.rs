@@ -1,6 +1,6 @@
-//! An exponential for a known range, which halves the work, and the functions that transformers spend it on.
+//! A fast exponential for a bounded range, and the activations that are built on it.
 //!
-//! Each takes several vectors through every step together, since one alone would wait on its long chain of products.
+//! Each function interleaves several vectors, to hide the latency of its long chain of multiplications.
 
 #![allow(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the vectors in registers")]
 
@@ -9,7 +9,7 @@ use std::f32::consts::{LN_2, LOG2_E};
 use rten_simd::ops::{BitOps, FloatOps, IntOps, NumOps};
 use rten_simd::{Isa, Simd};
 
-/// Changes each of `N` vectors.
+/// Maps an expression over `N` vectors.
 macro_rules! each {
     ($vectors:expr, |$i:ident, $x:pat_param| $result:expr) => {{
         let mut vectors = $vectors;
@@ -21,7 +21,7 @@ macro_rules! each {
     }};
 }
 
-/// The polynomial with these coefficients, the highest first.
+/// Evaluates a polynomial. The coefficient of the highest power comes first.
 #[inline(always)]
 fn horner<O: NumOps<f32>, const N: usize, const M: usize>(
     ops: O,
@@ -48,7 +48,7 @@ fn exp2_of_product<I: Isa, const N: usize>(isa: I, a: [I::F32; N], b: [I::F32; N
         .mul(power, isa.i32().shift_left::<23>(shifted[i].reinterpret_cast()).reinterpret_cast()))
 }
 
-/// `exp(x)` for `x <= 0`, with zero in place of what is close to subnormal.
+/// `exp(x)` for `x <= 0`, with results close to subnormal flushed to zero.
 #[inline(always)]
 pub(crate) fn exp_below_zero<I: Isa, const N: usize>(isa: I, x: [I::F32; N]) -> [I::F32; N] {
     let ops = isa.f32();
@@ -63,29 +63,33 @@ fn positive_part<I: Isa>(isa: I, x: I::F32) -> I::F32 {
     ops.mul_add(x, ops.splat(0.5), ops.mul(ops.abs(x), ops.splat(0.5)))
 }
 
-/// `max(x, 0) - |x| Φ(-|x|)`, within 3e-7. The tail's logarithm is close to a polynomial, so nothing is divided.
+/// `max(x, 0) - |x| Φ(-|x|)`, within 3e-7. The tail's logarithm is close to a polynomial, so no division is needed.
 #[inline(always)]
 pub(crate) fn gelu<I: Isa, const N: usize>(isa: I, x: [I::F32; N]) -> [I::F32; N] {
     const LOG2_OF_TAIL: [f32; 6] =
         [2.386_148e-5, -6.893_401e-4, 0.007_823_5, -0.053_027_66, -0.459_041_5, -1.151_121_9];
     let ops = isa.f32();
-    let sizes = each!(x, |i, x| ops.min(ops.splat(8.0), ops.abs(x)));
-    let twice_tails = exp2_of_product(isa, sizes, horner(ops, sizes, LOG2_OF_TAIL));
-    each!(x, |i, x| ops.mul_add(ops.mul(sizes[i], ops.splat(-0.5)), twice_tails[i], positive_part(isa, x)))
+    let magnitudes = each!(x, |i, x| ops.min(ops.splat(8.0), ops.abs(x)));
+    let twice_tails = exp2_of_product(isa, magnitudes, horner(ops, magnitudes, LOG2_OF_TAIL));
+    each!(x, |i, x| ops.mul_add(ops.mul(magnitudes[i], ops.splat(-0.5)), twice_tails[i], positive_part(isa, x)))
 }
 
-/// The same with the tail of the approximation by `tanh`, which is a sigmoid.
+/// GELU's `tanh` approximation, in the same form as [`gelu`]. Its tail is a sigmoid.
 #[inline(always)]
 pub(crate) fn gelu_tanh<I: Isa, const N: usize>(isa: I, x: [I::F32; N]) -> [I::F32; N] {
     const SLOPE: f32 = -2.0 * 0.797_884_6 * LOG2_E;
     let ops = isa.f32();
-    let sizes = each!(x, |i, x| ops.min(ops.splat(9.5), ops.abs(x)));
-    let squares = each!(sizes, |i, size| ops.mul(size, size));
-    let odds = exp2_of_product(isa, sizes, horner(ops, squares, [0.044_715 * SLOPE, SLOPE]));
-    each!(x, |i, x| ops.mul_sub_from(sizes[i], ops.div(odds[i], ops.add(odds[i], ops.one())), positive_part(isa, x)))
+    let magnitudes = each!(x, |i, x| ops.min(ops.splat(9.5), ops.abs(x)));
+    let squares = each!(magnitudes, |i, magnitude| ops.mul(magnitude, magnitude));
+    let odds = exp2_of_product(isa, magnitudes, horner(ops, squares, [0.044_715 * SLOPE, SLOPE]));
+    each!(x, |i, x| ops.mul_sub_from(
+        magnitudes[i],
+        ops.div(odds[i], ops.add(odds[i], ops.one())),
+        positive_part(isa, x)
+    ))
 }
 
-/// `1 + exp(-x)`, which is infinite from where a sigmoid would be subnormal.
+/// `1 + exp(-x)`, which overflows to infinity where the sigmoid would be subnormal.
 #[inline(always)]
 fn logistic_divisor<I: Isa, const N: usize>(isa: I, x: [I::F32; N]) -> [I::F32; N] {
     let ops = isa.f32();
@@ -103,13 +107,13 @@ pub(crate) fn silu<I: Isa, const N: usize>(isa: I, x: [I::F32; N]) -> [I::F32; N
     each!(logistic_divisor(isa, x), |i, divisor| isa.f32().div(x[i], divisor))
 }
 
-/// Within a relative 4e-7, by the best quotient of such polynomials up to 9.1. At 10 it has passed 1.
+/// A rational approximation with a relative error of 4e-7, fitted up to 9.1. It exceeds 1 at 10, and is clamped.
 #[inline(always)]
 pub(crate) fn tanh<I: Isa, const N: usize>(isa: I, x: [I::F32; N]) -> [I::F32; N] {
     let ops = isa.f32();
     let x = each!(x, |i, x| ops.min(ops.splat(10.0), ops.max(ops.splat(-10.0), x)));
     let squares = each!(x, |i, x| ops.mul(x, x));
-    let above = horner(ops, squares, [1.324_289_9e-8, 2.053_411_7e-5, 0.003_491_291_8, 0.133_775_01, 1.0]);
-    let below = horner(ops, squares, [7.732_479e-7, 3.278_423_4e-4, 0.025_860_919, 0.467_108_22, 1.0]);
-    each!(x, |i, x| ops.min(ops.one(), ops.max(ops.splat(-1.0), ops.div(ops.mul(x, above[i]), below[i]))))
+    let numerator = horner(ops, squares, [1.324_289_9e-8, 2.053_411_7e-5, 0.003_491_291_8, 0.133_775_01, 1.0]);
+    let denominator = horner(ops, squares, [7.732_479e-7, 3.278_423_4e-4, 0.025_860_919, 0.467_108_22, 1.0]);
+    each!(x, |i, x| ops.min(ops.one(), ops.max(ops.splat(-1.0), ops.div(ops.mul(x, numerator[i]), denominator[i]))))
 }

@@ -7,11 +7,11 @@ use tensorcell_ir::{DType, Element};
 
 use crate::Error;
 
-/// The floats that are computed with.
+/// The float types that arithmetic operators accept.
 pub(crate) const FLOATS: &[DType] = &[DType::F16, DType::BF16, DType::F32, DType::F64];
 
 /// A key that sorts as the value does. Both zeros are equal, and so is every NaN, which comes last.
-pub(crate) fn ordered(value: f64) -> u64 {
+pub(crate) fn float_sort_key(value: f64) -> u64 {
     match (value + 0.0).to_bits() {
         _ if value.is_nan() => u64::MAX,
         bits if value < 0.0 => !bits,
@@ -20,7 +20,7 @@ pub(crate) fn ordered(value: f64) -> u64 {
 }
 
 /// The type in which elements of `dtype` are computed.
-pub(crate) fn working(dtype: DType) -> DType {
+pub(crate) fn compute_dtype(dtype: DType) -> DType {
     match dtype {
         DType::F16 | DType::BF16 => DType::F32,
         _ if dtype.is_float() && dtype.bits() == 8 => DType::F32,
@@ -41,10 +41,10 @@ pub(crate) fn unsupported(dtype: DType) -> Error {
     Error::Unsupported(format!("element type {dtype}"))
 }
 
-/// Evaluates `$body` with `$T` as the one of the listed types in which `$dtype` is computed.
-macro_rules! with_working {
+/// Evaluates `$body` with `$T` as the [`compute_dtype`] of `$dtype`, which must be among the listed types.
+macro_rules! with_compute_type {
     ($dtype:expr, [$($type:ty),*], $T:ident => $body:expr) => {
-        match $crate::kernels::number::working($dtype) {
+        match $crate::kernels::number::compute_dtype($dtype) {
             $(<$type as tensorcell_ir::Element>::DTYPE => {
                 type $T = $type;
                 $body
@@ -54,15 +54,15 @@ macro_rules! with_working {
     };
 }
 
-/// [`with_working`] for every working [`Number`].
+/// [`with_compute_type`] for every compute type.
 macro_rules! with_number {
     ($dtype:expr, $T:ident => $body:expr) => {
-        $crate::kernels::number::with_working!($dtype, [f32, f64, i32, i64, u64], $T => $body)
+        $crate::kernels::number::with_compute_type!($dtype, [f32, f64, i32, i64, u64], $T => $body)
     };
 }
 
-/// [`with_number`], but the common narrow integers are not widened. For cheap operators, which converting would
-/// slow down most.
+/// [`with_number`], but the common narrow integers are not widened. For cheap operators, where the
+/// conversion would dominate.
 macro_rules! with_exact {
     ($dtype:expr, $T:ident => $body:expr) => { $crate::kernels::number::with_exact!($dtype, $T, $body; i8 u8 i16) };
     ($dtype:expr, $T:ident, $body:expr; $($type:ty)*) => {
@@ -76,14 +76,16 @@ macro_rules! with_exact {
     };
 }
 
-/// [`with_working`] for every [`Real`].
+/// [`with_compute_type`] for every [`Real`].
 macro_rules! with_real {
-    ($dtype:expr, $T:ident => $body:expr) => { $crate::kernels::number::with_working!($dtype, [f32, f64], $T => $body) };
+    ($dtype:expr, $T:ident => $body:expr) => {
+        $crate::kernels::number::with_compute_type!($dtype, [f32, f64], $T => $body)
+    };
 }
 
-pub(crate) use {with_exact, with_number, with_real, with_working};
+pub(crate) use {with_compute_type, with_exact, with_number, with_real};
 
-/// Arithmetic that never panics: integers wrap, and floats pass NaN on.
+/// Arithmetic that never panics: integers wrap, and floats propagate NaN.
 pub(crate) trait Number: Element {
     const ZERO: Self;
     const ONE: Self;
@@ -93,8 +95,8 @@ pub(crate) trait Number: Element {
     fn plus(self, other: Self) -> Self;
     fn minus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
-    /// Rounds integers toward zero. Callers refuse an integer divisor of zero first.
-    fn over(self, other: Self) -> Self;
+    /// Rounds integers toward zero. Callers reject an integer divisor of zero first.
+    fn divided_by(self, other: Self) -> Self;
     /// The remainder, with the sign of `self`.
     fn remainder(self, other: Self) -> Self;
     fn negated(self) -> Self;
@@ -103,7 +105,7 @@ pub(crate) trait Number: Element {
     fn smaller(self, other: Self) -> Self;
     fn from_f64(value: f64) -> Self;
     fn to_f64(self) -> f64;
-    /// A key that sorts as the value does. For floats, see [`ordered`].
+    /// A key that sorts as the value does. For floats, see [`float_sort_key`].
     fn sort_key(self) -> u64;
 
     #[inline(always)]
@@ -145,12 +147,12 @@ numbers!([f32, f64], NEG_INFINITY, INFINITY, {
     plus(self, other: Self) -> Self = self + other;
     minus(self, other: Self) -> Self = self - other;
     times(self, other: Self) -> Self = self * other;
-    over(self, other: Self) -> Self = self / other;
+    divided_by(self, other: Self) -> Self = self / other;
     remainder(self, other: Self) -> Self = self % other;
     negated(self) -> Self = -self;
     magnitude(self) -> Self = self.abs();
-    sort_key(self) -> u64 = ordered(self.to_f64());
-    // Each choice is one instruction. They differ only on zeros and on NaN, which survives the union of bits.
+    sort_key(self) -> u64 = float_sort_key(self.to_f64());
+    // Each `if` is one instruction. The two differ only on zeros and on NaN, which survives the bitwise or.
     larger(self, other: Self) -> Self = Self::from_bits(
         (if self > other { self } else { other }).to_bits() | (if other > self { other } else { self }).to_bits()
     );
@@ -163,7 +165,7 @@ numbers!([i8, u8, i16, i32, i64, u64], MIN, MAX, {
     plus(self, other: Self) -> Self = self.wrapping_add(other);
     minus(self, other: Self) -> Self = self.wrapping_sub(other);
     times(self, other: Self) -> Self = self.wrapping_mul(other);
-    over(self, other: Self) -> Self = if other == 0 { 0 } else { self.wrapping_div(other) };
+    divided_by(self, other: Self) -> Self = if other == 0 { 0 } else { self.wrapping_div(other) };
     remainder(self, other: Self) -> Self = self.checked_rem(other).unwrap_or(0);
     negated(self) -> Self = self.wrapping_neg();
     magnitude(self) -> Self = self.abs_diff(0) as Self;
@@ -172,7 +174,7 @@ numbers!([i8, u8, i16, i32, i64, u64], MIN, MAX, {
     smaller(self, other: Self) -> Self = self.min(other);
 });
 
-/// A floating-point working type.
+/// A floating-point compute type.
 pub(crate) trait Real:
     Number + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {

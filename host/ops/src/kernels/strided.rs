@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use tensorcell_ir::Shape;
 
 use crate::kernels::convert::width;
-use crate::kernels::lanes::vectorized;
+use crate::kernels::simd::vectorized;
 use crate::{Result, Threads, View};
 
 /// Evaluates `$body` with `$W` as a constant that equals `$width`, the size in bytes of an element.
@@ -25,13 +25,13 @@ macro_rules! with_width {
 
 pub(crate) use with_width;
 
-/// An axis of a [`Walk`]: its size, and how far a step along it moves in each source.
+/// An axis of a [`StridedLayout`]: its size, and its stride in each source.
 pub(crate) type Axis<const N: usize> = (usize, [isize; N]);
 
-/// A row-major order of positions, and where each lies in `N` sources, in elements.
+/// Maps the row-major positions of a result to element offsets in `N` sources.
 #[derive(PartialEq)]
-pub(crate) struct Walk<const N: usize> {
-    /// Every axis but the last. None has size 1, and no two neighbours could be one.
+pub(crate) struct StridedLayout<const N: usize> {
+    /// Every axis but the last. None has size 1, and adjacent axes are merged where their strides allow.
     pub outer: SmallVec<[Axis<N>; 6]>,
     pub inner: Axis<N>,
     pub origin: [isize; N],
@@ -46,7 +46,7 @@ pub(crate) fn strides(shape: &[usize]) -> Shape {
     strides
 }
 
-impl<const N: usize> Walk<N> {
+impl<const N: usize> StridedLayout<N> {
     pub fn new(axes: impl IntoIterator<Item = Axis<N>>, origin: [isize; N]) -> Self {
         let mut outer = SmallVec::<[Axis<N>; 6]>::new();
         for (size, steps) in axes.into_iter().filter(|&(size, _)| size != 1) {
@@ -60,15 +60,15 @@ impl<const N: usize> Walk<N> {
         Self { inner: outer.pop().unwrap_or((1, [1; N])), outer, origin }
     }
 
-    /// Walks `shape` over sources that are broadcast to it.
+    /// The layout of sources that are broadcast to `shape`.
     pub fn broadcast(sources: [&[usize]; N], shape: &[usize]) -> Self {
         let strides = sources.map(|source| crate::framework::broadcast::broadcast_strides(source, shape.len()));
         let axis = |(axis, &size)| (size, strides.each_ref().map(|strides: &Shape| strides[axis] as isize));
         Self::new(shape.iter().enumerate().map(axis), [0; N])
     }
 
-    /// Cuts a range of positions into runs along the last axis. `visit` gets how many positions came
-    /// before the run in the range, its length, and where it starts in each source.
+    /// Splits a range of positions into runs along the last axis. `visit` gets each run's offset within the range, its
+    /// length, and its offset in each source.
     #[inline(always)]
     pub fn runs(&self, range: Range<usize>, mut visit: impl FnMut(usize, usize, [usize; N])) {
         if range.is_empty() {
@@ -111,8 +111,8 @@ impl<const N: usize> Walk<N> {
     }
 }
 
-/// Fills `out`, which is not empty, with the first of each `STEP` elements.
-fn every<T: Copy, const STEP: usize>(x: &[T], out: &mut [T]) {
+/// Fills `out`, which is not empty, with every `STEP`-th element of `x`.
+fn copy_every_nth<T: Copy, const STEP: usize>(x: &[T], out: &mut [T]) {
     let last = out.len() - 1;
     out[last] = x[last * STEP];
     vectorized!(f32, {
@@ -122,9 +122,9 @@ fn every<T: Copy, const STEP: usize>(x: &[T], out: &mut [T]) {
     });
 }
 
-impl Walk<1> {
+impl StridedLayout<1> {
     /// The first `count` items in this order.
-    pub fn pick<T: Clone>(&self, items: &[T], count: usize) -> Vec<T> {
+    pub fn gather<T: Clone>(&self, items: &[T], count: usize) -> Vec<T> {
         let (mut picked, [step]) = (Vec::with_capacity(count), self.inner.1);
         self.runs(0..count, |_, len, [at]| {
             picked.extend((0..len as isize).map(|i| items[at.wrapping_add_signed(i * step)].clone()));
@@ -137,7 +137,7 @@ impl Walk<1> {
         with_width!(width, W => self.copy_elements::<W>(x.as_chunks().0, 0, first, out.as_chunks_mut().0));
     }
 
-    /// Looks for repetition along the outer axes from `axis` on.
+    /// Copies the elements, with a fast path for broadcast outer axes from `axis` on.
     fn copy_elements<const W: usize>(&self, x: &[[u8; W]], axis: usize, first: usize, out: &mut [[u8; W]]) {
         let (range, mut axes) = (first..first + out.len(), self.outer.iter().enumerate().skip(axis));
         if let Some((axis, &(times, _))) = axes.find(|(_, (_, step))| *step == [0])
@@ -165,10 +165,10 @@ impl Walk<1> {
             (_, [0]) => self.runs(range, |done, len, [at]| out[done..done + len].fill(x[at])),
             (5.., [1]) => self.runs(range, |done, len, [at]| out[done..done + len].copy_from_slice(&x[at..at + len])),
             (32.., [2]) if W <= 4 => {
-                self.runs(range, |done, len, [at]| every::<_, 2>(&x[at..], &mut out[done..done + len]))
+                self.runs(range, |done, len, [at]| copy_every_nth::<_, 2>(&x[at..], &mut out[done..done + len]))
             }
             (32.., [3]) if W <= 4 => {
-                self.runs(range, |done, len, [at]| every::<_, 3>(&x[at..], &mut out[done..done + len]))
+                self.runs(range, |done, len, [at]| copy_every_nth::<_, 3>(&x[at..], &mut out[done..done + len]))
             }
             (_, [step]) => self.runs(range, |done, len, [mut at]| {
                 for out in &mut out[done..done + len] {

@@ -1,5 +1,5 @@
-//! Element types that a kernel does not know, by way of one that it does: 16-bit floats as float32, and
-//! elements of less than a byte as bytes.
+//! Runs a kernel on element types that it does not support, by converting to a wider type and back: 16-bit floats
+//! to float32, and sub-byte elements to bytes.
 
 use smallvec::SmallVec;
 use tensorcell_ir::packing::unpack;
@@ -7,32 +7,32 @@ use tensorcell_ir::{DType, Fact, Site, Tensor, TensorType};
 
 use crate::framework::memory::scratch;
 use crate::kernels::convert::{convert, read};
-use crate::kernels::narrow::pack_into;
+use crate::kernels::low_precision::pack_into;
 use crate::{Body, Call, Inputs, Kernel, Operator, Output, Result, Slab, View, aligned};
 
-/// The type that stands in for others, and how their elements get there and back.
-struct StandIn {
+/// A wide type, the types that it replaces, and the conversions to and from it.
+struct Widening {
     dtype: DType,
     replaces: fn(DType) -> bool,
-    there: fn(View<'_>, &mut [u8]) -> Result<()>,
-    back: fn(&[u8], &mut Output<'_>) -> Result<()>,
+    widen: fn(View<'_>, &mut [u8]) -> Result<()>,
+    restore: fn(&[u8], &mut Output<'_>) -> Result<()>,
 }
 
-const FLOAT32: StandIn = StandIn {
+const FLOAT32: Widening = Widening {
     dtype: DType::F32,
     replaces: |dtype| matches!(dtype, DType::F16 | DType::BF16),
-    there: |x, wide| convert(x.dtype, x.bytes, DType::F32, wide),
-    back: |wide, out| convert(DType::F32, wide, out.dtype, out.bytes),
+    widen: |x, wide| convert(x.dtype, x.bytes, DType::F32, wide),
+    restore: |wide, out| convert(DType::F32, wide, out.dtype, out.bytes),
 };
 
-const BYTES: StandIn = StandIn {
+const BYTES: Widening = Widening {
     dtype: DType::U8,
     replaces: |dtype| (1..8).contains(&dtype.bits()),
-    there: |x, wide| {
+    widen: |x, wide| {
         wide.iter_mut().enumerate().for_each(|(index, to)| *to = unpack(x.dtype.bits(), x.bytes, index) as u8);
         Ok(())
     },
-    back: |wide, out| {
+    restore: |wide, out| {
         pack_into(out.dtype.bits(), wide, |code| code, out.bytes);
         Ok(())
     },
@@ -46,48 +46,51 @@ fn widened(fact: &Fact) -> Result<Fact> {
     })
 }
 
-/// The float32 kernel between conversions, if the site has 16-bit floats as inputs and there is such a kernel.
+/// Wraps the float32 kernel in conversions, if the site has 16-bit float inputs and such a kernel exists.
 pub(crate) fn kernel(operator: &Operator, site: &Site<'_>, slab: &Slab) -> Option<Kernel> {
     site.inputs.iter().flatten().find(|fact| (FLOAT32.replaces)(fact.dtype()))?;
     let facts: Vec<_> = site.inputs.iter().map(|fact| fact.map(widened).transpose()).collect::<Result<_>>().ok()?;
     let inputs = &Vec::from_iter(facts.iter().map(Option::as_ref));
-    FLOAT32.around(operator.kernel(&Site { inputs, ..*site }, slab).ok()?)
+    FLOAT32.wrap(operator.kernel(&Site { inputs, ..*site }, slab).ok()?)
 }
 
-/// Lets a dense kernel that only moves the elements of input 0 do so for those of less than a byte.
+/// Lets a dense kernel that only moves the elements of input 0 handle sub-byte elements too.
 pub(crate) fn unpacking(call: &Call<'_>, kernel: Kernel) -> Result<Kernel> {
     match call.dtype(0) {
         dtype if (BYTES.replaces)(dtype) => {
-            BYTES.around(kernel).ok_or_else(|| crate::kernels::number::unsupported(dtype))
+            BYTES.wrap(kernel).ok_or_else(|| crate::kernels::number::unsupported(dtype))
         }
         _ => Ok(kernel),
     }
 }
 
-impl StandIn {
-    fn around(self, kernel: Kernel) -> Option<Kernel> {
-        let (Self { dtype, replaces, there, back }, Body::Dense(run)) = (self, kernel.body) else { return None };
-        let room = move |own: DType, shape: &[usize]| {
+impl Widening {
+    fn wrap(self, kernel: Kernel) -> Option<Kernel> {
+        let (Self { dtype, replaces, widen, restore }, Body::Dense(run)) = (self, kernel.body) else { return None };
+        let buffer_for = move |own: DType, shape: &[usize]| {
             replaces(own).then(|| scratch::<u8>(&[shape.iter().product(), dtype.bits() / 8])).transpose()
         };
         let wrapped = Kernel::dense(move |Inputs(inputs), outputs, threads| {
             let copy = |input: &Option<View<'_>>| {
                 let Some(input) = *input else { return Ok(None) };
-                room(input.dtype, input.shape)?.map(|mut wide| there(input, &mut wide).map(|()| wide)).transpose()
+                buffer_for(input.dtype, input.shape)?.map(|mut wide| widen(input, &mut wide).map(|()| wide)).transpose()
             };
             let copies = inputs.iter().map(copy).collect::<Result<SmallVec<[_; 4]>>>()?;
             let views = inputs.iter().zip(&copies).map(|(&input, copy)| match copy {
                 Some(bytes) => input.map(|input| View { dtype, shape: input.shape, bytes }),
                 None => input,
             });
-            let results = outputs.iter().map(|out| room(out.dtype, out.shape));
+            let results = outputs.iter().map(|out| buffer_for(out.dtype, out.shape));
             let mut results = results.collect::<Result<SmallVec<[_; 2]>>>()?;
             let targets = outputs.iter_mut().zip(&mut results).map(|(out, wide)| match wide {
                 Some(bytes) => Output { dtype, shape: out.shape, bytes },
                 None => Output { dtype: out.dtype, shape: out.shape, bytes: out.bytes },
             });
             run(Inputs(&SmallVec::<[_; 8]>::from_iter(views)), &mut SmallVec::<[_; 4]>::from_iter(targets), threads)?;
-            outputs.iter_mut().zip(&results).try_for_each(|(out, wide)| wide.as_ref().map_or(Ok(()), |x| back(x, out)))
+            outputs
+                .iter_mut()
+                .zip(&results)
+                .try_for_each(|(out, wide)| wide.as_ref().map_or(Ok(()), |x| restore(x, out)))
         });
         Some(wrapped.ok()?.packing(kernel.packed))
     }

@@ -50,7 +50,7 @@ impl Activation {
     }
 
     /// Whether it takes more than the two comparisons that a kernel makes while its sums are in registers.
-    pub fn is_curve(self) -> bool {
+    pub fn is_transcendental(self) -> bool {
         !matches!(self, Self::None | Self::Relu(_))
     }
 

@@ -3,7 +3,7 @@
 use tensorcell_ir::Facts;
 
 use crate::framework::call::{axis_index, one};
-use crate::framework::symbolic::{around, shaped_like};
+use crate::framework::symbolic::{shaped_like, split_at_axis};
 use crate::kernels::convert::{read, read_scalar, write};
 use crate::kernels::number::{Number, with_number};
 use crate::{Call, Kernel, Operator, Result, cost};
@@ -35,7 +35,7 @@ fn kernel(call: &Call<'_>, product: bool) -> Result<Kernel> {
     let order = [call.flag("exclusive", false)?, call.flag("reverse", false)?];
     Kernel::dense(move |inputs, outputs, threads| {
         let x = inputs.get(0)?;
-        let [_, len, inner] = around(x.shape, axis_index(read_scalar(inputs.get(1)?, "axis")?, x.shape.len())?);
+        let [_, len, inner] = split_at_axis(x.shape, axis_index(read_scalar(inputs.get(1)?, "axis")?, x.shape.len())?);
         let block = len * inner;
         with_number!(x.dtype, T => write::<T>(&mut outputs[0], |out| {
             let x = &read::<T>(x)?[..];
@@ -58,7 +58,7 @@ fn log_sums(call: &Call<'_>) -> Result<Kernel> {
     let axis = call.int("axis")?.unwrap_or(0);
     Kernel::dense(move |inputs, outputs, threads| {
         let x = inputs.get(0)?;
-        let [_, len, inner] = around(x.shape, axis_index(axis, x.shape.len())?);
+        let [_, len, inner] = split_at_axis(x.shape, axis_index(axis, x.shape.len())?);
         let (x, block) = (&read::<f64>(x)?[..], len * inner);
         write::<f64>(&mut outputs[0], |out| {
             threads.rows(out, block, 40 * block, |first, out| {

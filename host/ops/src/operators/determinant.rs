@@ -7,8 +7,8 @@ use crate::framework::call::one;
 use crate::framework::error::invalid;
 use crate::framework::memory::scratch;
 use crate::kernels::convert::{read, write};
-use crate::kernels::lanes::Widest;
 use crate::kernels::number::FLOATS;
+use crate::kernels::simd::Multiversioned;
 use crate::{Call, Kernel, Operator, Result, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
@@ -46,7 +46,7 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
                         row[row.len() - 1] = [0.0; LANES];
                         row.as_flattened_mut()[..side].copy_from_slice(&x[(index * side + number) * side..][..side]);
                     }
-                    *out = Widest::new(
+                    *out = Multiversioned::new(
                         #[inline(always)]
                         || eliminate(&mut matrix, side),
                     )

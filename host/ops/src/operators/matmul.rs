@@ -6,7 +6,7 @@ use crate::framework::broadcast::{broadcast_dims, broadcast_strides, strided_off
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
 use crate::framework::memory::scratch;
-use crate::kernels::gemm::{Epilogue, Matrix, Packed, PackedWeights, Product, Rows, thin};
+use crate::kernels::gemm::{Epilogue, Gemm, Matrix, Packed, PackedWeights, Rows, gemv};
 use crate::operators::activation::Activation;
 use crate::operators::residual::with_residual;
 use crate::{Call, Inputs, Kernel, Operator, Result, Serial, Threads, Traits, View, cost};
@@ -60,7 +60,7 @@ impl Weights {
         call.require(1, &[DType::F32])?;
         let mut weights = Self { packed: None, transposed, scale };
         if let Some(tensor) = call.input(1).constant().filter(|tensor| matches!(tensor.shape().len(), 1 | 2)) {
-            weights.packed = Some(weights.matrix(tensor.shape(), tensor.bytes()).keep(call.slab)?);
+            weights.packed = Some(weights.matrix(tensor.shape(), tensor.bytes()).pack_weights(call.slab)?);
         }
         Ok(weights)
     }
@@ -93,7 +93,7 @@ impl Weights {
 fn multiply(a: View<'_>, b: Packed<'_>, epilogue: Epilogue<'_>, out: &mut [f32], threads: &dyn Threads) -> Result<()> {
     let (&depth, outer) = a.shape.split_last().expect("the rule refuses scalars");
     let rows = Rows::strided(a.values()?, outer.iter().product(), depth, depth);
-    Product { epilogue, ..Product::new(rows, b) }.run(out, threads);
+    Gemm { epilogue, ..Gemm::new(rows, b) }.run(out, threads);
     Ok(())
 }
 
@@ -127,7 +127,7 @@ fn matmul(call: &Call<'_>) -> Result<Kernel> {
         match inputs.optional(1).filter(|b| batch_axes(b.shape).iter().any(|&size| size != 1)) {
             Some(b) => batched(a, b, shape, out, threads),
             None if let Some(b) = inputs.optional(1)
-                && thin::multiply(a.values()?, b.values()?, a.shape[a.shape.len() - 1], out, threads)? =>
+                && gemv::multiply(a.values()?, b.values()?, a.shape[a.shape.len() - 1], out, threads)? =>
             {
                 Ok(())
             }
@@ -149,11 +149,11 @@ fn batched(a: View<'_>, b: View<'_>, shape: &[usize], out: &mut [f32], threads: 
         for (index, out) in (first..).zip(part.chunks_exact_mut(size)) {
             let a = &a[strided_offset(index, batch, &a_strides) * count * depth..];
             let b = &b[strided_offset(index, batch, &b_strides) * depth * columns..];
-            if thin::multiply(&a[..count * depth], &b[..depth * columns], depth, out, threads)? {
+            if gemv::multiply(&a[..count * depth], &b[..depth * columns], depth, out, threads)? {
                 continue;
             }
             let b = Matrix::new(bytemuck::cast_slice(b), depth, columns, false).pack()?;
-            Product::new(Rows::strided(a, count, depth, depth), b.get()).run(out, threads);
+            Gemm::new(Rows::strided(a, count, depth, depth), b.get()).run(out, threads);
         }
         Ok(())
     };

@@ -4,7 +4,7 @@ use tensorcell_ir::{DType, Dim, Dims, Fact, Facts, TensorType};
 
 use crate::framework::call::{axis_index, one};
 use crate::framework::error::{ensure, invalid};
-use crate::framework::symbolic::around;
+use crate::framework::symbolic::split_at_axis;
 use crate::{Call, Kernel, Operator, Result, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
@@ -59,7 +59,7 @@ impl Groups {
         mut visit: impl FnMut(&mut dyn Iterator<Item = usize>, &mut dyn Iterator<Item = usize>) -> Result<()>,
     ) -> Result<()> {
         let axis = axis_index(self.axis, codes.len())?;
-        let ([outer, count, inner], length, size) = (around(codes, axis), words[axis], word.bits() / 8);
+        let ([outer, count, inner], length, size) = (split_at_axis(codes, axis), words[axis], word.bits() / 8);
         for (outer, place) in (0..outer).flat_map(|outer| (0..inner).map(move |place| (outer, place))) {
             let row = |len: usize| (0..len).map(move |index| (outer * len + index) * inner + place);
             visit(&mut row(count), &mut row(length).flat_map(|word| word * size..(word + 1) * size))?;

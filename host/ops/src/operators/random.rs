@@ -159,7 +159,7 @@ fn multinomial(call: &Call<'_>) -> Result<Kernel> {
             for (row, out) in out.chunks_exact_mut(draws).enumerate() {
                 let logits = &logits[row * classes..][..classes];
                 let (largest, mut total) = (logits.iter().copied().fold(f32::NEG_INFINITY, f32::max), 0.0);
-                crate::kernels::lanes::map_into(logits, &mut weights, |logit| logit - largest);
+                crate::kernels::simd::map_into(logits, &mut weights, |logit| logit - largest);
                 f32::exponentiate(&mut weights);
                 for (bound, &weight) in bounds.iter_mut().zip(weights.iter()) {
                     total += f64::from(weight);

@@ -7,7 +7,7 @@ use tensorcell_ir::{Attributes, DType, Dim, Dims, Fact, Facts, Tensor, TensorTyp
 use crate::framework::call::{axis_index, one};
 use crate::framework::error::{ensure, invalid};
 use crate::framework::instance::compute;
-use crate::framework::kernel::given;
+use crate::framework::kernel::required_input;
 use crate::operators::control::{either, if_same};
 use crate::{Call, Error, Kernel, Operator, Result, Sequence, Threads, Value, cost};
 
@@ -104,26 +104,26 @@ fn position(input: Option<&Option<Value>>, len: usize, places: usize) -> Result<
 }
 
 fn insert(inputs: &[Option<Value>]) -> Result<Value> {
-    let (mut sequence, tensor) = (given(inputs, 0)?.sequence()?.clone(), given(inputs, 1)?.tensor()?);
+    let (mut sequence, tensor) = (required_input(inputs, 0)?.sequence()?.clone(), required_input(inputs, 1)?.tensor()?);
     let index = position(inputs.get(2), sequence.len(), sequence.len() + 1)?;
     sequence.insert(index, tensor.clone())?;
     Ok(sequence.into())
 }
 
 fn erase(inputs: &[Option<Value>]) -> Result<Value> {
-    let mut sequence = given(inputs, 0)?.sequence()?.clone();
+    let mut sequence = required_input(inputs, 0)?.sequence()?.clone();
     sequence.remove(position(inputs.get(1), sequence.len(), sequence.len())?);
     Ok(sequence.into())
 }
 
 fn at(inputs: &[Option<Value>]) -> Result<Value> {
-    let sequence = given(inputs, 0)?.sequence()?;
+    let sequence = required_input(inputs, 0)?.sequence()?;
     let index = position(inputs.get(1), sequence.len(), sequence.len())?;
     Ok(sequence.get(index).expect("the position is in range").clone().into())
 }
 
 fn length(inputs: &[Option<Value>]) -> Result<Value> {
-    Ok(Tensor::scalar(given(inputs, 0)?.sequence()?.len() as i64).into())
+    Ok(Tensor::scalar(required_input(inputs, 0)?.sequence()?.len() as i64).into())
 }
 
 fn drops_axis(call: &Call<'_>) -> Result<bool> {
@@ -152,7 +152,7 @@ fn along(axis: usize) -> Attributes {
 fn split(call: &Call<'_>) -> Result<Kernel> {
     let (axis, drops_axis) = (call.int("axis")?.unwrap_or(0), drops_axis(call)?);
     Kernel::general(move |inputs, threads| {
-        let x = given(inputs, 0)?.tensor()?;
+        let x = required_input(inputs, 0)?.tensor()?;
         let axis = axis_index(axis, x.shape().len())?;
         let sizes = part_sizes(x, axis, inputs.get(1).and_then(Option::as_ref).map(Value::tensor).transpose()?)?;
         let mut parts = match sizes.len() {
@@ -200,7 +200,9 @@ fn concat_rule(call: &Call<'_>) -> Result<Facts> {
 
 fn concat(call: &Call<'_>) -> Result<Kernel> {
     let (axis, stacks) = concat_attributes(call)?;
-    Kernel::general(move |inputs, threads| Ok(vec![join(given(inputs, 0)?.sequence()?, axis, stacks, threads)?.into()]))
+    Kernel::general(move |inputs, threads| {
+        Ok(vec![join(required_input(inputs, 0)?.sequence()?, axis, stacks, threads)?.into()])
+    })
 }
 
 fn join(sequence: &Sequence, axis: i64, stacks: bool, threads: &dyn Threads) -> Result<Tensor> {

@@ -9,10 +9,10 @@ use tensorcell_ir::{DType, Facts};
 use crate::framework::call::{axis_index, one};
 use crate::framework::memory::scratch;
 use crate::framework::registry::ambiguity::reads_non_finite;
-use crate::framework::symbolic::{around, shaped_like};
+use crate::framework::symbolic::{shaped_like, split_at_axis};
 use crate::kernels::convert::{read, write};
-use crate::kernels::lanes::vectorized;
-use crate::kernels::number::{Real, with_real, working};
+use crate::kernels::number::{Real, compute_dtype, with_real};
+use crate::kernels::simd::vectorized;
 use crate::operators::reduce::{Reduction, fold_into};
 use crate::{Call, Kernel, Operator, Result, Threads, Traits, cost};
 
@@ -52,7 +52,7 @@ pub(crate) fn rule(call: &Call<'_>) -> Result<Facts> {
 pub(crate) fn extent(call: &Call<'_>) -> Result<impl Fn(&[usize]) -> Result<[usize; 2]> + use<>> {
     let (axis, takes_later_axes) = (axis(call)?, call.version < 13);
     Ok(move |shape: &[usize]| {
-        let [_, len, inner] = around(shape, axis_index(axis, shape.len())?);
+        let [_, len, inner] = split_at_axis(shape, axis_index(axis, shape.len())?);
         Ok(if takes_later_axes { [len * inner, 1] } else { [len, inner] })
     })
 }
@@ -62,7 +62,7 @@ fn kernel(call: &Call<'_>, log: bool) -> Result<Kernel> {
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, out) = (inputs.get(0)?, &mut outputs[0]);
         let [len, inner] = extent(x.shape)?;
-        if inner == 1 && len >= 4 && working(x.dtype) == DType::F32 {
+        if inner == 1 && len >= 4 && compute_dtype(x.dtype) == DType::F32 {
             return write(out, |out| by_rows(&read(x)?, len, log, out, threads));
         }
         with_real!(x.dtype, T => write::<T>(out, |out| by_blocks(&read(x)?, len, inner, log, out, threads)))

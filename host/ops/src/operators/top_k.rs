@@ -9,7 +9,7 @@ use crate::framework::call::{axis_index, one};
 use crate::framework::error::{ensure, invalid};
 use crate::framework::memory::scratch;
 use crate::framework::registry::ambiguity::reads_nan;
-use crate::framework::symbolic::{around, shaped_like};
+use crate::framework::symbolic::{shaped_like, split_at_axis};
 use crate::kernels::convert::{read, write};
 use crate::kernels::number::{Number, with_number};
 use crate::operators::reduce::{Reduction, fold_into};
@@ -69,7 +69,7 @@ fn arg(call: &Call<'_>, how: Reduction) -> Result<Kernel> {
     let (axis, last) = (call.int("axis")?.unwrap_or(0), call.flag("select_last_index", false)?);
     Kernel::dense(move |inputs, outputs, threads| {
         let x = inputs.get(0)?;
-        let [_, len, inner] = around(x.shape, axis_index(axis, x.shape.len())?);
+        let [_, len, inner] = split_at_axis(x.shape, axis_index(axis, x.shape.len())?);
         find_extremes(x, [len, inner], how, last, outputs[0].values()?, threads)
     })
 }
@@ -176,7 +176,7 @@ fn top(call: &Call<'_>) -> Result<Kernel> {
     Kernel::dense(move |inputs, outputs, threads| {
         let x = inputs.get(0)?;
         let axis = axis_index(axis, x.shape.len())?;
-        let ([outer, len, inner], k) = (around(x.shape, axis), outputs[0].shape[axis]);
+        let ([outer, len, inner], k) = (split_at_axis(x.shape, axis), outputs[0].shape[axis]);
         let mut places = scratch::<usize>(&[outer, inner, k])?;
         // Where a place of the results, `[outer, k, inner]`, lies in `places`.
         let listed = |at: usize| (at / (k * inner) * inner + at % inner) * k + at / inner % k;

@@ -4,7 +4,7 @@ use tensorcell_ir::{Facts, Type};
 
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
-use crate::framework::kernel::given;
+use crate::framework::kernel::required_input;
 use crate::{Call, Kernel, Operator, Result, Value, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
@@ -59,7 +59,7 @@ fn get_rule(call: &Call<'_>) -> Result<Facts> {
 fn get(call: &Call<'_>) -> Result<Kernel> {
     let index = index(call)?;
     Kernel::general(move |inputs, _| {
-        let tuple = given(inputs, 0)?;
+        let tuple = required_input(inputs, 0)?;
         Ok(vec![field(tuple.tuple()?, index).ok_or_else(|| invalid!("{tuple} has no field {index}"))?.clone()])
     })
 }

@@ -1,7 +1,7 @@
 //! Seeded property tests across operator families.
 
-pub(crate) mod hostile;
 mod naive;
+pub(crate) mod no_panics;
 mod symbolic;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -1,4 +1,4 @@
-//! What a signature asks of one argument.
+//! A signature's type check for one argument.
 
 use std::fmt;
 use std::ops::{BitOr, ControlFlow};
@@ -57,9 +57,9 @@ impl<C> Checker<C> {
 impl Checker<usize> {
     pub(super) fn check<A: Argument>(&self, value: &A, lookup: &mut Lookup<'_, A>) -> Result<Match, A::Error> {
         match self {
-            Self::Instance(class) => Ok(match lookup.traits(value)? {
-                traits if !traits.is_subclass(*class) => Match::No,
-                traits if traits.dispatchable => Match::Dispatchable,
+            Self::Instance(class) => Ok(match lookup.info(value)? {
+                info if !info.is_subclass(*class) => Match::No,
+                info if info.dispatchable => Match::Dispatchable,
                 _ => Match::Plain,
             }),
             Self::ListOf(_) if !value.is_list() => Ok(Match::No),

@@ -1,4 +1,4 @@
-//! What a dispatcher asks about classes, and how it remembers the answers.
+//! The queries that a dispatcher makes about classes, and the cache of their results.
 
 use std::ops::ControlFlow;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -6,23 +6,23 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-/// How many classes a dispatcher remembers.
+/// How many classes a dispatcher caches.
 pub const MOST_CACHED: usize = 1024;
 
 /// A value to dispatch on. Only its items may differ between values of one class.
 pub trait Argument: Sized {
     /// What an instance checker names.
     type Class;
-    /// Recognises a class later on, without keeping it alive.
+    /// A weak reference to a class: it identifies the class without keeping it alive.
     type Witness;
-    /// Why a question has no answer.
+    /// The error of a failed query.
     type Error;
 
     /// A number, not 0, that no other living class has. That of a dead class may be used again.
     fn class_id(&self) -> usize;
     /// A witness of its class, unless answers about that are not to be cached.
     fn witness(&self) -> Option<Self::Witness>;
-    /// Whether its class is the one that the witness saw. It is asked under a lock, and must not dispatch.
+    /// Whether its class is the one that the witness refers to. It is called under a lock, and must not dispatch.
     fn is_witnessed(&self, witness: &Self::Witness) -> bool;
     /// Whether its class is this one or a subclass.
     fn is_instance(&self, class: &Self::Class) -> Result<bool, Self::Error>;
@@ -30,18 +30,18 @@ pub trait Argument: Sized {
     fn is_dispatchable(&self) -> Result<bool, Self::Error>;
     /// Whether its class is one of lists.
     fn is_list(&self) -> bool;
-    /// Shows `visit` the items of a list until it says to stop.
+    /// Calls `visit` on the items of a list until it breaks.
     fn each_item<B>(&self, visit: impl FnMut(Self) -> ControlFlow<B>) -> ControlFlow<B>;
 }
 
 /// All that a dispatcher needs to know about one class.
-pub(super) struct Traits {
+pub(super) struct ClassInfo {
     pub dispatchable: bool,
     /// A bit for each class that the signatures name.
     bases: SmallVec<[u64; 2]>,
 }
 
-impl Traits {
+impl ClassInfo {
     pub fn is_subclass(&self, class: usize) -> bool {
         self.bases[class / 64] >> (class % 64) & 1 == 1
     }
@@ -54,10 +54,10 @@ impl Traits {
 struct Entry<W> {
     witness: W,
     epoch: u64,
-    traits: Traits,
+    info: ClassInfo,
 }
 
-/// Traits by class id. A full cache starts over, which also clears out the classes that have died.
+/// What is known of each class, by its id. A full cache starts over, which also clears out the classes that have died.
 pub(super) struct Cache<W>(Mutex<HashMap<usize, Entry<W>>>);
 
 impl<W> Default for Cache<W> {
@@ -85,12 +85,12 @@ impl<W> Cache<W> {
     }
 }
 
-/// The cache as one call sees it. It keeps the first few classes at hand, so that a long list takes the lock once.
+/// The cache as one call sees it. It holds the first few classes itself, so that a long list takes the lock once.
 pub(super) struct Lookup<'a, A: Argument> {
     classes: &'a [A::Class],
     cache: &'a Cache<A::Witness>,
     epoch: u64,
-    at_hand: SmallVec<[(usize, Traits); 4]>,
+    at_hand: SmallVec<[(usize, ClassInfo); 4]>,
 }
 
 impl<'a, A: Argument> Lookup<'a, A> {
@@ -99,31 +99,31 @@ impl<'a, A: Argument> Lookup<'a, A> {
     }
 
     #[inline]
-    pub fn traits(&mut self, value: &A) -> Result<&Traits, A::Error> {
+    pub fn info(&mut self, value: &A) -> Result<&ClassInfo, A::Error> {
         let id = value.class_id();
         if let Some(at) = self.at_hand.iter().position(|(known, _)| *known == id) {
             return Ok(&self.at_hand[at].1);
         }
         let valid = |entry: &&Entry<_>| entry.epoch == self.epoch && value.is_witnessed(&entry.witness);
-        let cached = self.cache.lock().get(&id).filter(valid).map(|entry| entry.traits.copy());
-        let traits = cached.map_or_else(|| self.learn(value), Ok)?;
+        let cached = self.cache.lock().get(&id).filter(valid).map(|entry| entry.info.copy());
+        let info = cached.map_or_else(|| self.query(value), Ok)?;
         self.at_hand.truncate(self.at_hand.inline_size() - 1);
-        self.at_hand.push((id, traits));
+        self.at_hand.push((id, info));
         Ok(&self.at_hand[self.at_hand.len() - 1].1)
     }
 
     #[cold]
-    fn learn(&mut self, value: &A) -> Result<Traits, A::Error> {
-        // The questions may run foreign code, in which the classes at hand could die.
+    fn query(&mut self, value: &A) -> Result<ClassInfo, A::Error> {
+        // The queries may run foreign code, which could free the classes that this lookup holds.
         self.at_hand.clear();
         let mut bases = SmallVec::from_elem(0, self.classes.len().div_ceil(64));
         for (index, class) in self.classes.iter().enumerate() {
             bases[index / 64] |= u64::from(value.is_instance(class)?) << (index % 64);
         }
-        let traits = Traits { dispatchable: value.is_dispatchable()?, bases };
+        let info = ClassInfo { dispatchable: value.is_dispatchable()?, bases };
         if let Some(witness) = value.witness() {
-            self.cache.insert(value.class_id(), Entry { witness, epoch: self.epoch, traits: traits.copy() });
+            self.cache.insert(value.class_id(), Entry { witness, epoch: self.epoch, info: info.copy() });
         }
-        Ok(traits)
+        Ok(info)
     }
 }

@@ -38,7 +38,7 @@ impl fmt::Display for Kind {
 }
 
 /// Every type but a dense tensor's is dispatchable, and a sequence is a list of its one element type.
-/// Asking a kind costs less than a cache would.
+/// Testing a kind is cheaper than a cache lookup.
 impl Argument for &Type {
     type Class = Kind;
     type Witness = Infallible;

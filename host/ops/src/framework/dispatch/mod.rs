@@ -72,7 +72,7 @@ impl<C: PartialEq, W, T: PartialEq> Dispatcher<C, W, T> {
         self.cache = Cache::default();
     }
 
-    /// Removes every signature of a target, and lets go of the classes that only they name. Says whether it had any.
+    /// Removes every signature of a target, and drops the classes that only they name. Returns whether it had any.
     pub fn unregister(&mut self, target: &T) -> bool
     where
         C: Clone,
@@ -95,11 +95,11 @@ impl<C: PartialEq, W, T: PartialEq> Dispatcher<C, W, T> {
         A: Argument<Class = C, Witness = W>,
     {
         let (mut lookup, mut matches) = (Lookup::new(&self.classes, &self.cache, epoch), Matches::new());
-        // Most calls are plain ones, and are told by one look at each argument however many signatures there are.
+        // Most calls have no dispatchable argument. One check per argument shows that, for all signatures.
         let mut promising = false;
         for &at in &self.checked {
             let argument = argument(at);
-            promising = argument.is_list() || lookup.traits(&argument)?.dispatchable;
+            promising = argument.is_list() || lookup.info(&argument)?.dispatchable;
             if promising {
                 break;
             }

@@ -38,7 +38,7 @@ fn a_match_needs_a_dispatchable_value() {
 }
 
 #[test]
-fn the_registry_picks_a_rule_and_a_kernel_or_names_the_rivals() {
+fn the_registry_picks_a_rule_and_a_kernel_or_reports_the_ambiguity() {
     let target = |at| {
         let rule = move |call: &crate::Call<'_>| one(call.input(at).ty.clone());
         Operator::new("Add", 2..=2, rule, |_| Ok(Body::View.into())).when([(at, OPAQUE)])

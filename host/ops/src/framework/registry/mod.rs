@@ -2,11 +2,11 @@
 
 pub(crate) mod ambiguity;
 pub mod cost;
+mod deferred_errors;
 mod operator;
 #[cfg(test)]
 mod tests;
 mod traits;
-mod untaken;
 
 use std::convert::Infallible;
 use std::sync::{Arc, LazyLock};

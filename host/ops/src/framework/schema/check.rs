@@ -38,7 +38,7 @@ impl Schema {
         Ok(())
     }
 
-    /// Checks what other runtimes ask of a node beyond [`check`](Self::check): that its operator is not deprecated,
+    /// Checks what other runtimes require of a node beyond [`check`](Self::check): that its operator is not deprecated,
     /// and has these element types at the site's opset.
     pub(crate) fn check_portable(&self, site: &Site<'_>, results: &[Option<&Fact>]) -> Result<()> {
         let revision = self.revision_for(site)?;

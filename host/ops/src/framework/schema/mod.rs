@@ -1,6 +1,6 @@
 //! Schemas: an operator's inputs, outputs and attributes at each version of its domain.
 //!
-//! Each stands in the file that defines its operator, in the [`notation`].
+//! Each is written in the file that defines its operator, in the [`notation`].
 
 mod check;
 mod notation;

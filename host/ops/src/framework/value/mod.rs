@@ -21,7 +21,7 @@ pub enum Value {
     Sequence(Sequence),
     /// An optional that holds nothing.
     Nothing,
-    /// Rows cut into nested sequences.
+    /// Rows split into nested sequences.
     Ragged(Ragged),
     /// Some rows of a tall tensor.
     SelectedRows(SelectedRows),
@@ -104,7 +104,7 @@ impl Value {
         })
     }
 
-    /// The value in memory of its own, for where it may outlive a loan of the original.
+    /// A deep copy, for a value that may outlive the memory that it borrows.
     pub fn copied(&self) -> Result<Self> {
         self.clone().map_tensors(&mut |tensor| {
             if tensor.strings().is_some() {

@@ -1,4 +1,4 @@
-//! Products in bfloat16. Two neighbours along the depth share the place of one float32, so the tiles are the same,
+//! Matmul in bfloat16. Two adjacent elements along the depth take the space of one float32, so the tiles are the same,
 //! and each of their steps does twice the work. Sums stay float32.
 
 use std::ops::Range;
@@ -27,7 +27,7 @@ pub(super) fn round_rows(a: &Rows<'_>, rows: Range<usize>, depth: Range<usize>, 
     let _ = a;
 }
 
-/// Rounds a panel whose rows are `width` long, in whole vectors, and joins each row with the next.
+/// Rounds a panel whose rows are `width` long, in whole vectors, and interleaves each pair of rows.
 pub(super) fn pair_rows(panel: &[f32], width: usize, out: &mut [f32]) {
     assert!(is_supported());
     for (rows, out) in panel.chunks(2 * width).zip(out.chunks_exact_mut(width)) {
@@ -57,7 +57,7 @@ pub(super) mod x86 {
 
     #[target_feature(enable = "avx512f,avx512vl,avx512bw,avx512dq,avx512bf16")]
     pub fn multiply<const ROWS: usize, const VECTORS: usize>(tiles: Tiles<'_, ROWS, VECTORS>) -> *const f32 {
-        let isa = Avx512Isa::new().expect("operands are narrow only where that is supported");
+        let isa = Avx512Isa::new().expect("operands are bfloat16 only where that is supported");
         // SAFETY: vectors of one size, in which any bits are a value.
         let pairs = |x: Vector| unsafe { transmute::<__m512, __m512bh>(x.0) };
         tiles.sum(isa, |x, weights, sum: Vector| _mm512_dpbf16_ps(sum.0, pairs(x), pairs(weights)).into())

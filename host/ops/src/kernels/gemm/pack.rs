@@ -6,8 +6,8 @@ use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp};
 
 use super::Precision;
-use super::panels::{Form, Geometry, PackedScratch, PackedWeights, padded};
-use super::transpose::{BAND, turn};
+use super::panels::{Geometry, PackedLayout, PackedScratch, PackedWeights, padded};
+use super::transpose::{BAND, transpose};
 use crate::framework::memory::scratch;
 use crate::{Result, Slab};
 
@@ -17,7 +17,7 @@ pub(crate) struct Matrix<'a> {
     data: &'a [[u8; 4]],
     depth: usize,
     columns: usize,
-    /// How far apart the rows lie, or the columns if the matrix is stored transposed.
+    /// The stride of the rows, or of the columns if the matrix is stored transposed.
     stride: usize,
     transposed: bool,
     taps: usize,
@@ -67,28 +67,29 @@ impl<'a> Matrix<'a> {
 
     /// Packs into scratch space, for an operand that changes from run to run.
     pub fn pack(self) -> Result<PackedScratch> {
-        let form = Form::new(self.depth, self.columns, self.precision);
-        let mut data = scratch(&[form.steps(), padded(self.columns)])?;
-        self.pack_into(form, &mut data)?;
-        Ok(PackedScratch { data, form })
+        let layout = PackedLayout::new(self.depth, self.columns, self.precision);
+        let mut data = scratch(&[layout.steps(), padded(self.columns)])?;
+        self.pack_into(layout, &mut data)?;
+        Ok(PackedScratch { data, layout })
     }
 
     /// Packs into memory of its own, at the slab's precision.
-    pub fn keep(self, slab: &Slab) -> Result<PackedWeights> {
-        let form = Form::new(self.depth, self.columns, slab.precision);
-        form.keep(slab, |out| self.pack_into(form, out))
+    pub fn pack_weights(self, slab: &Slab) -> Result<PackedWeights> {
+        let layout = PackedLayout::new(self.depth, self.columns, slab.precision);
+        layout.pack_weights(slab, |out| self.pack_into(layout, out))
     }
 
-    /// Keeps a stack of `from` matrices as one of `to`, by having `expand` rewrite each panel.
-    pub fn keep_expanded(
+    /// Packs a batch of `from` matrices as a batch of `to`. `expand` rewrites each panel.
+    pub fn pack_expanded_weights(
         self,
         (from, to): (usize, usize),
         slab: &Slab,
         expand: impl Fn(&[f32], &mut [f32]),
     ) -> Result<PackedWeights> {
-        let (form, panel) = (Form::new(self.depth / from * to, self.columns, self.precision), Geometry::get().panel);
-        form.keep(slab, |out| {
-            form.fill(panel, out, |columns, out| {
+        let (layout, panel) =
+            (PackedLayout::new(self.depth / from * to, self.columns, self.precision), Geometry::get().panel);
+        layout.pack_weights(slab, |out| {
+            layout.fill(panel, out, |columns, out| {
                 expand(&self.part(columns).rounded(Precision::F32).pack()?.data, out);
                 Ok(())
             })
@@ -100,18 +101,18 @@ impl<'a> Matrix<'a> {
         Self { data, columns: columns.len(), factors: self.factors.map(|factors| &factors[columns]), ..self }
     }
 
-    fn pack_into(self, form: Form, out: &mut [f32]) -> Result<()> {
+    fn pack_into(self, layout: PackedLayout, out: &mut [f32]) -> Result<()> {
         /// Elements that stay in cache between packing and rounding.
         const STAGED: usize = 128 << 10;
-        /// Elements between which a kernel can be stopped.
+        /// Elements to pack between checks for cancellation.
         const PIECE: usize = 1 << 22;
-        let whole = form.depth.saturating_mul(form.columns) <= PIECE;
-        let together = match form.narrow {
-            true => STAGED / form.depth,
-            false if whole => form.columns,
-            false => (PIECE / form.depth).max(512),
+        let whole = layout.depth.saturating_mul(layout.columns) <= PIECE;
+        let together = match layout.is_bf16 {
+            true => STAGED / layout.depth,
+            false if whole => layout.columns,
+            false => (PIECE / layout.depth).max(512),
         };
-        form.fill(together, out, |columns, out| {
+        layout.fill(together, out, |columns, out| {
             crate::progress(out.len());
             Pack(self.part(columns), out).dispatch();
             Ok(())
@@ -133,7 +134,7 @@ impl SimdOp for Pack<'_> {
             (self, isa.f32());
         let (lanes, panel) = (ops.len(), ops.len() * Geometry::vectors(ops.len()));
         let (bands, panels) = (depth.div_ceil(BAND), columns.div_ceil(panel));
-        let (mut turned, channels) = ([[0; 4]; BAND * WIDEST], depth / taps.max(1));
+        let (mut transposed_band, channels) = ([[0; 4]; BAND * WIDEST], depth / taps.max(1));
         // Either way the source is read in the order in which it is stored.
         for index in 0..bands * panels {
             let (band, panel_index) =
@@ -146,8 +147,8 @@ impl SimdOp for Pack<'_> {
                 std::hint::black_box(lines.fold(0, |all, element| all | element[0]));
             }
             let (source, step) = if transposed {
-                let step = turn(&data[column * stride + first..], stride, &mut turned, rows, used);
-                (&turned[..], step)
+                let step = transpose(&data[column * stride + first..], stride, &mut transposed_band, rows, used);
+                (&transposed_band[..], step)
             } else {
                 (&data[first * stride + column..], stride)
             };

@@ -1,4 +1,4 @@
-//! The right operand of a product, in panels a few vectors wide whose rows follow one another.
+//! The right operand of a matmul, packed into panels that are a few vectors wide and have contiguous rows.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -9,7 +9,7 @@ use rten_simd::{Isa, SimdOp};
 
 use super::{Precision, bf16};
 use crate::framework::memory::{Scratch, scratch};
-use crate::kernels::lanes::{typed, typed_mut};
+use crate::kernels::simd::{typed, typed_mut};
 use crate::{Result, Slab};
 
 /// The sizes that suit this CPU, in elements.
@@ -38,47 +38,47 @@ impl Geometry {
     }
 }
 
-/// The sizes of a packed matrix.
+/// The dimensions and precision of a packed matrix.
 #[derive(Clone, Copy)]
-pub(super) struct Form {
+pub(super) struct PackedLayout {
     pub depth: usize,
     pub columns: usize,
-    pub narrow: bool,
+    pub is_bf16: bool,
 }
 
-impl Form {
+impl PackedLayout {
     pub fn new(depth: usize, columns: usize, precision: Precision) -> Self {
-        // A thin product would lose precision and gain no time.
-        let narrow = precision == Precision::Bf16 && depth >= 32 && columns >= 16 && bf16::is_supported();
-        Self { depth, columns, narrow }
+        // A small matmul would lose precision and gain no time.
+        let is_bf16 = precision == Precision::Bf16 && depth >= 32 && columns >= 16 && bf16::is_supported();
+        Self { depth, columns, is_bf16 }
     }
 
     pub fn steps(self) -> usize {
-        if self.narrow { self.depth.div_ceil(2) } else { self.depth }
+        if self.is_bf16 { self.depth.div_ceil(2) } else { self.depth }
     }
 
     pub fn of(self, data: &[f32]) -> Packed<'_> {
-        Packed { data, depth: self.depth, columns: self.columns, narrow: self.narrow }
+        Packed { data, depth: self.depth, columns: self.columns, is_bf16: self.is_bf16 }
     }
 
-    pub fn keep(self, slab: &Slab, fill: impl FnOnce(&mut [f32]) -> Result<()>) -> Result<PackedWeights> {
+    pub fn pack_weights(self, slab: &Slab, fill: impl FnOnce(&mut [f32]) -> Result<()>) -> Result<PackedWeights> {
         let mut data = slab.take(self.steps() * padded(self.columns) * size_of::<f32>())?;
         fill(typed_mut(&mut data))?;
-        Ok(PackedWeights { data: data.freeze(), form: self })
+        Ok(PackedWeights { data: data.freeze(), layout: self })
     }
 
-    /// Has `write` give the float32 panels of about `together` columns at a time, and rounds them if need be.
+    /// Calls `write` for the float32 panels of about `together` columns at a time, and rounds them if `is_bf16`.
     pub fn fill(
         self,
         together: usize,
         out: &mut [f32],
         write: impl Fn(Range<usize>, &mut [f32]) -> Result<()>,
     ) -> Result<()> {
-        let (Self { depth, columns, narrow }, panel) = (self, Geometry::get().panel);
+        let (Self { depth, columns, is_bf16 }, panel) = (self, Geometry::get().panel);
         let together = together.max(1).next_multiple_of(panel);
         for (first, out) in (0..columns).step_by(together).zip(out.chunks_mut((self.steps() * together).max(1))) {
             let part = first..columns.min(first + together);
-            if !narrow {
+            if !is_bf16 {
                 write(part, out)?;
                 continue;
             }
@@ -92,7 +92,7 @@ impl Form {
     }
 }
 
-/// The last panel is filled up with zeros to whole vectors.
+/// The last panel is padded with zeros to whole vectors.
 pub(super) fn padded(columns: usize) -> usize {
     let spare = Geometry::get().lanes - 1;
     (columns + spare) & !spare
@@ -105,13 +105,13 @@ pub(crate) struct Packed<'a> {
     pub(super) depth: usize,
     pub columns: usize,
     /// Whether each element is a pair of bfloat16, from two rows.
-    pub(super) narrow: bool,
+    pub(super) is_bf16: bool,
 }
 
 impl Packed<'_> {
     /// The rows that a panel stores.
     pub(super) fn steps(&self) -> usize {
-        Form { depth: self.depth, columns: self.columns, narrow: self.narrow }.steps()
+        PackedLayout { depth: self.depth, columns: self.columns, is_bf16: self.is_bf16 }.steps()
     }
 
     pub fn panels(&self) -> usize {
@@ -134,38 +134,38 @@ impl Packed<'_> {
 /// A packed matrix that a kernel owns.
 pub(crate) struct PackedWeights {
     data: Bytes,
-    form: Form,
+    layout: PackedLayout,
 }
 
 impl PackedWeights {
     pub fn get(&self) -> Packed<'_> {
-        self.form.of(typed(&self.data))
+        self.layout.of(typed(&self.data))
     }
 }
 
 /// A packed matrix in scratch space.
 pub(crate) struct PackedScratch {
     pub(super) data: Scratch<f32>,
-    pub(super) form: Form,
+    pub(super) layout: PackedLayout,
 }
 
 impl PackedScratch {
-    /// A matrix whose panels `write` gives. It gets a panel's columns, filled up to whole vectors, and its rows.
+    /// A matrix whose panels `write` fills. It gets a panel's columns, padded to whole vectors, and its rows.
     pub fn filled(
         [depth, columns]: [usize; 2],
         precision: Precision,
         write: impl Fn(Range<usize>, &mut [f32]),
     ) -> Result<Self> {
-        let form = Form::new(depth, columns, precision);
-        let mut data = scratch(&[form.steps(), padded(columns)])?;
-        form.fill(1, &mut data, |columns, out| {
+        let layout = PackedLayout::new(depth, columns, precision);
+        let mut data = scratch(&[layout.steps(), padded(columns)])?;
+        layout.fill(1, &mut data, |columns, out| {
             write(columns.start..padded(columns.end), out);
             Ok(())
         })?;
-        Ok(Self { data, form })
+        Ok(Self { data, layout })
     }
 
     pub fn get(&self) -> Packed<'_> {
-        self.form.of(&self.data)
+        self.layout.of(&self.data)
     }
 }

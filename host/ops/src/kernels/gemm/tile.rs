@@ -1,4 +1,4 @@
-//! The innermost loops of a product: tiles of the result, summed in registers.
+//! The matmul microkernel: tiles of the result, accumulated in registers.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, Simd, SimdOp};
 
 use super::panels::Geometry;
-use super::{Epilogue, Starts};
+use super::{Epilogue, RowStarts};
 use crate::operators::activation::{Activation, relu};
 
 /// The most rows in a tile.
@@ -16,13 +16,13 @@ pub(super) const TILE_ROWS: usize = 6;
 #[derive(Clone, Copy)]
 pub(super) struct Block<'a> {
     pub a: *const f32,
-    pub starts: Starts<'a>,
+    pub starts: RowStarts<'a>,
     pub segments: &'a [usize],
     pub run: usize,
     pub b: *const f32,
     /// Whether each element of both operands is a pair of bfloat16.
-    pub narrow: bool,
-    /// The block that comes next, which is fetched meanwhile.
+    pub is_bf16: bool,
+    /// The block that comes next, which is prefetched.
     pub next: *const f32,
     pub columns: usize,
     /// The panel's first column in row 0 of the result. The epilogue's slices start at that column too.
@@ -37,16 +37,16 @@ impl Block<'_> {
     /// Computes these rows, in tiles of nearly equal height.
     ///
     /// # Safety
-    /// The pointers must be good for these rows, and nothing else may touch that part of the result.
+    /// The pointers must be valid for these rows, and nothing else may touch that part of the result.
     pub unsafe fn run(&self, rows: Range<usize>) {
         let count = rows.len().div_ceil(TILE_ROWS);
         let (height, taller) = (rows.len() / count, rows.len() % count);
         let lanes = Geometry::get().lanes;
         let vectors = self.columns.div_ceil(lanes);
-        // The tiles share the fetching, at no more than a cache line per step.
+        // The tiles share the prefetching, at no more than a cache line per step.
         let (mut row, mut next, mut step) = (rows.start, self.next, (vectors * lanes).div_ceil(count).min(16));
         if count == 1 {
-            // A lone tile waits for memory, and does better to look a page ahead in its own block.
+            // A single tile is memory-bound, and is faster if it prefetches a page ahead in its own block.
             (next, step) = (self.b.wrapping_add(1024), vectors * lanes);
         }
         for (height, count) in [(height + 1, taller), (height, count - taller)] {
@@ -81,7 +81,7 @@ pub(super) struct Tiles<'a, const ROWS: usize, const VECTORS: usize> {
 }
 
 impl<const ROWS: usize, const VECTORS: usize> SimdOp for Tiles<'_, ROWS, VECTORS> {
-    /// How far the fetching got.
+    /// The next address to prefetch.
     type Output = *const f32;
 
     #[inline(always)]
@@ -101,8 +101,8 @@ impl<const ROWS: usize, const VECTORS: usize> SimdOp for Tiles<'_, ROWS, VECTORS
 
 impl<const ROWS: usize, const VECTORS: usize> Tiles<'_, ROWS, VECTORS> {
     fn run(self) -> *const f32 {
-        match self.block.narrow {
-            // SAFETY: operands are narrow only on a CPU that has these instructions.
+        match self.block.is_bf16 {
+            // SAFETY: operands are bfloat16 only on a CPU that has these instructions.
             #[cfg(target_arch = "x86_64")]
             true => unsafe { super::bf16::x86::multiply(self) },
             _ => self.dispatch(),
@@ -120,7 +120,7 @@ impl<const ROWS: usize, const VECTORS: usize> Tiles<'_, ROWS, VECTORS> {
             let mut starts = [block.a; ROWS];
             for r in 0..ROWS {
                 starts[r] = block.a.wrapping_add(block.starts.of(row + r));
-                // Rows shorter than a vector follow one another, which the CPU sees by itself.
+                // Rows shorter than a vector are contiguous, which the hardware prefetcher handles.
                 for v in (0..VECTORS).filter(|_| VECTORS > 1 || block.stride >= lanes) {
                     let at = (row + r) * block.stride + v * lanes;
                     ops.prefetch(block.out.wrapping_add(at));
@@ -161,10 +161,10 @@ impl<const ROWS: usize, const VECTORS: usize> Tiles<'_, ROWS, VECTORS> {
     }
 }
 
-/// Applies the epilogue to a tile and stores it. With `RAGGED`, each row's last vector is only partly used.
+/// Applies the epilogue to a tile and stores it. With `MASKED`, each row's last vector is only partly used.
 #[inline(always)]
 #[allow(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the sums in registers")]
-unsafe fn store<O: NumOps<f32>, const ROWS: usize, const VECTORS: usize, const RAGGED: bool>(
+unsafe fn store<O: NumOps<f32>, const ROWS: usize, const VECTORS: usize, const MASKED: bool>(
     ops: O,
     block: &Block<'_>,
     row: usize,
@@ -186,7 +186,7 @@ unsafe fn store<O: NumOps<f32>, const ROWS: usize, const VECTORS: usize, const R
         ($source:expr, $stride:expr) => {
             each!(|sum, r, v| {
                 let at = $source.wrapping_add((row + r) * $stride + v * lanes);
-                let masked = RAGGED && v == VECTORS - 1;
+                let masked = MASKED && v == VECTORS - 1;
                 // SAFETY: the source has the tile's rows and columns, and the mask keeps to them.
                 let term = unsafe { if masked { ops.load_ptr_mask(at, mask) } else { ops.load_ptr(at) } };
                 *sum = ops.add(*sum, term);
@@ -208,9 +208,9 @@ unsafe fn store<O: NumOps<f32>, const ROWS: usize, const VECTORS: usize, const R
     each!(|sum, r, v| {
         let at = out.wrapping_add((row + r) * stride + v * lanes);
         // SAFETY: as for the loads above.
-        unsafe { if RAGGED && v == VECTORS - 1 { ops.store_ptr_mask(*sum, at, mask) } else { ops.store_ptr(*sum, at) } }
+        unsafe { if MASKED && v == VECTORS - 1 { ops.store_ptr_mask(*sum, at, mask) } else { ops.store_ptr(*sum, at) } }
     });
-    if epilogue.activation.is_curve() {
+    if epilogue.activation.is_transcendental() {
         for row in row..row + ROWS {
             // SAFETY: these are the elements that were just stored.
             epilogue.activation.apply(unsafe { std::slice::from_raw_parts_mut(out.add(row * stride), columns) });

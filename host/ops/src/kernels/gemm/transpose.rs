@@ -7,11 +7,11 @@ pub(super) const BAND: usize = 16;
 
 /// Sets `out[row * step + column]` to `x[column * stride + row]`, and returns the step. There is at least one row and
 /// one column, and `out` has room for a whole band of whole vectors.
-pub(super) fn turn(x: &[[u8; 4]], stride: usize, out: &mut [[u8; 4]], rows: usize, columns: usize) -> usize {
+pub(super) fn transpose(x: &[[u8; 4]], stride: usize, out: &mut [[u8; 4]], rows: usize, columns: usize) -> usize {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx512f") {
         // SAFETY: the CPU has the instructions.
-        return unsafe { by_squares(x, stride, out, rows, columns) };
+        return unsafe { transpose_avx512(x, stride, out, rows, columns) };
     }
     transpose_band(x, stride, out, rows, columns);
     columns
@@ -19,7 +19,7 @@ pub(super) fn turn(x: &[[u8; 4]], stride: usize, out: &mut [[u8; 4]], rows: usiz
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx512f")]
-fn by_squares(x: &[[u8; 4]], stride: usize, out: &mut [[u8; 4]], rows: usize, columns: usize) -> usize {
+fn transpose_avx512(x: &[[u8; 4]], stride: usize, out: &mut [[u8; 4]], rows: usize, columns: usize) -> usize {
     use std::arch::x86_64::*;
 
     let step = columns.next_multiple_of(BAND);
@@ -30,7 +30,7 @@ fn by_squares(x: &[[u8; 4]], stride: usize, out: &mut [[u8; 4]], rows: usize, co
         let mut square = [_mm512_setzero_ps(); BAND];
         for (column, vector) in (left..).zip(&mut square) {
             let from = x.as_ptr().wrapping_add(column.min(columns - 1) * stride);
-            // SAFETY: the mask keeps to the rows of a column, which `x` was cut to hold.
+            // SAFETY: the mask keeps to the rows of a column, which `x` was sliced to hold.
             *vector = unsafe { _mm512_maskz_loadu_ps(((1u32 << rows) - 1) as u16, from.cast()) };
         }
         // Four perfect shuffles swap the four bits of a row's number with those of a column's.
@@ -42,7 +42,7 @@ fn by_squares(x: &[[u8; 4]], stride: usize, out: &mut [[u8; 4]], rows: usize, co
             }
         }
         for (row, vector) in square.into_iter().enumerate() {
-            // SAFETY: `out` was cut to hold a band of whole vectors.
+            // SAFETY: `out` was sliced to hold a band of whole vectors.
             unsafe { _mm512_storeu_ps(out.as_mut_ptr().add(row * step + left).cast(), vector) };
         }
     }

@@ -13,7 +13,7 @@ use super::mask::{Mask, PerScore};
 use crate::framework::broadcast::broadcast_dims;
 use crate::framework::call::one;
 use crate::framework::error::ensure;
-use crate::framework::threads::Shared;
+use crate::framework::threads::SharedSlice;
 use crate::{Call, Kernel, Operator, Result, cost};
 
 const MASK: usize = 3;
@@ -76,7 +76,7 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
             mask.keep = PerScore::new(keep.bytes, keep.shape, 1);
         }
         let (q, k, v) = (heads(0)?, heads(1)?, heads(2)?);
-        let (layout, out) = (Order::RowsFirst.layout(outputs[0].shape), Shared::new(outputs[0].values()?));
+        let (layout, out) = (Order::RowsFirst.layout(outputs[0].shape), SharedSlice::new(outputs[0].values()?));
         Attention { q, k, v, mask, scale, softcap: 0.0, undefined, precision, layout, out, copy: None }.run(threads)
     })
 }

@@ -10,9 +10,9 @@ use super::heads::{Heads, Layout};
 use super::mask::Mask;
 use super::rows::{self, PADDING};
 use crate::framework::memory::scratch;
-use crate::framework::threads::Shared;
-use crate::kernels::gemm::{Matrix, Precision, Product, Rows, share, thin};
-use crate::kernels::lanes::vectorized;
+use crate::framework::threads::SharedSlice;
+use crate::kernels::gemm::{Gemm, Matrix, Precision, Rows, gemv, split_evenly};
+use crate::kernels::simd::vectorized;
 use crate::operators::activation::Activation;
 use crate::{Result, Serial, Threads};
 
@@ -57,9 +57,9 @@ pub(super) struct Attention<'a> {
     pub undefined: Undefined,
     pub precision: Precision,
     pub layout: Layout,
-    pub out: Shared<'a, f32>,
+    pub out: SharedSlice<'a, f32>,
     /// By batch, head, query and key.
-    pub copy: Option<(Stage, Shared<'a, f32>)>,
+    pub copy: Option<(Stage, SharedSlice<'a, f32>)>,
 }
 
 /// A query's largest score so far, and the sum of each `exp(score - largest)`, which is zero until a key is visible.
@@ -82,7 +82,7 @@ impl Attention<'_> {
         let cost = queries.div_ceil(parts).max(8) * keys.max(1) * (self.k.layout.width + width + 32) / 8;
         threads.ranges(pairs * parts, cost, |mut tasks| {
             tasks.try_for_each(|task| {
-                let (pair, queries) = (task / parts, share(queries, parts, task % parts));
+                let (pair, queries) = (task / parts, split_evenly(queries, parts, task % parts));
                 let batch = pair / heads;
                 let keys = if self.copy.is_some() { keys } else { self.mask.length(batch, keys) };
                 self.attend(&Tile { batch, head: pair % heads, queries, keys: 0..keys })
@@ -110,7 +110,7 @@ impl Attention<'_> {
                 let largest_score = *largest_query * self.largest(self.k, all, keys.clone()) * depth as f32;
                 largest_score * self.scale.abs() < LARGE_SCORE && self.largest(self.v, all, keys.clone()).is_finite()
             });
-            for band in (0..bands).map(|band| share(count, bands, band)) {
+            for band in (0..bands).map(|band| split_evenly(count, bands, band)) {
                 let queries = all.queries.start + band.start..all.queries.start + band.end;
                 crate::progress(queries.len() * len);
                 let (tile, running) = (&Tile { queries, keys: keys.clone(), ..*all }, &mut running[band]);
@@ -132,13 +132,13 @@ impl Attention<'_> {
                 match &packed {
                     Some((k, _)) => {
                         let q = Rows::strided(q, rows, depth, self.q.layout.stride);
-                        Product { stride, ..Product::new(q, k.get()) }.run(scores, &Serial);
+                        Gemm { stride, ..Gemm::new(q, k.get()) }.run(scores, &Serial);
                     }
                     None => Step(self, tile, Work::Dots { q, k, scores }).dispatch(),
                 }
                 Step(self, tile, Work::Softmax { scores, running, shares }).dispatch();
                 match &packed {
-                    Some((_, v)) => Product::new(Rows::strided(scores, rows, len, stride), v.get()).run(mixed, &Serial),
+                    Some((_, v)) => Gemm::new(Rows::strided(scores, rows, len, stride), v.get()).run(mixed, &Serial),
                     None => Step(self, tile, Work::Sums { scores, v, mixed }).dispatch(),
                 }
                 Step(self, tile, Work::Merge { mixed, shares }).dispatch();
@@ -311,14 +311,14 @@ impl SimdOp for Step<'_> {
             Work::Dots { q, k, scores } => {
                 for (index, row) in scores.chunks_exact_mut(scores.len() / count).enumerate() {
                     let query = &q[index * all.q.layout.stride..][..depth];
-                    thin::dots(isa, query, k, all.k.layout.stride, all.scale, &mut row[..len]);
+                    gemv::dots(isa, query, k, all.k.layout.stride, all.scale, &mut row[..len]);
                 }
             }
             Work::Softmax { scores, running, shares } => all.softmax(isa, tile, scores, running, shares),
             Work::Sums { scores, v, mixed } => {
                 for (row, mixed) in scores.chunks_exact(scores.len() / count).zip(mixed.chunks_exact_mut(width.max(1)))
                 {
-                    thin::weighted_sum(isa, &row[..len], v, all.v.layout.stride, mixed);
+                    gemv::weighted_sum(isa, &row[..len], v, all.v.layout.stride, mixed);
                 }
             }
             Work::Merge { mixed, shares } => {
@@ -328,12 +328,12 @@ impl SimdOp for Step<'_> {
                 {
                     let result = all.result(first + query * all.layout.stride);
                     if tile.keys.start == 0 {
-                        thin::blend(isa, result, 0.0, mixed, take);
+                        gemv::blend(isa, result, 0.0, mixed, take);
                     } else if keep == 0.0 {
                         // `blend` would drop a NaN that a hidden value has left in the result.
                         result.iter_mut().zip(mixed).for_each(|(sum, mixed)| *sum = *sum * 0.0 + mixed * take);
                     } else {
-                        thin::blend(isa, result, keep, mixed, take);
+                        gemv::blend(isa, result, keep, mixed, take);
                     }
                 }
             }

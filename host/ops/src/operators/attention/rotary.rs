@@ -6,7 +6,7 @@ use super::heads::Order;
 use crate::framework::broadcast::{broadcast_strides, check_broadcasts_to};
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
-use crate::kernels::lanes::vectorized;
+use crate::kernels::simd::vectorized;
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, cost};
 
 const POSITIONS: usize = 3;

@@ -4,7 +4,7 @@ use rten_simd::Isa;
 use rten_simd::ops::{BitOps, NumOps};
 
 use crate::kernels::exponential::exp_below_zero;
-use crate::kernels::gemm::thin::blend;
+use crate::kernels::gemm::gemv::blend;
 
 /// Rows of scores are filled up to a multiple of the widest vector.
 pub(super) const PADDING: usize = 16;

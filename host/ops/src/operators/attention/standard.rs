@@ -8,7 +8,7 @@ use super::mask::{Mask, PerScore};
 use crate::framework::broadcast::check_broadcasts_to;
 use crate::framework::error::{ensure, invalid};
 use crate::framework::memory::scratch;
-use crate::framework::threads::Shared;
+use crate::framework::threads::SharedSlice;
 use crate::kernels::convert::{Converted, read, write};
 use crate::kernels::gemm::Precision;
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, Traits, View, cost};
@@ -98,7 +98,7 @@ impl Settings {
         let (scale, softcap) = (self.scale.unwrap_or((q.layout.width as f32).sqrt().recip()), self.softcap);
         write(y, |out| {
             let mut attend = |copy: Option<&mut [f32]>| {
-                let (out, copy) = (Shared::new(out), copy.map(|copy| (self.stage, Shared::new(copy))));
+                let (out, copy) = (SharedSlice::new(out), copy.map(|copy| (self.stage, SharedSlice::new(copy))));
                 let undefined = Undefined::ZeroIfHidden;
                 Attention { q, k, v, mask, scale, softcap, undefined, precision: self.precision, layout, out, copy }
                     .run(threads)

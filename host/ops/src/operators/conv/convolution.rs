@@ -12,7 +12,7 @@ use super::{Layout, direct, groups};
 use crate::framework::error::ensure;
 use crate::framework::memory::scratch;
 use crate::kernels::gemm::{Matrix, PackedWeights};
-use crate::kernels::lanes::typed_mut;
+use crate::kernels::simd::typed_mut;
 use crate::operators::activation::Activation;
 use crate::operators::residual::with_residual;
 use crate::{Call, Kernel, Operator, Result, Slab, Traits, View, cost};
@@ -106,7 +106,7 @@ impl Filters {
             }
             Method::Depthwise(data.freeze())
         } else {
-            let pack = |group| matrix(group).keep(slab);
+            let pack = |group| matrix(group).pack_weights(slab);
             Method::Grouped(bytes.chunks((bytes.len() / groups).max(1)).enumerate().map(pack).collect::<Result<_>>()?)
         };
         Ok(Self { shape: shape.into(), packed })

@@ -9,7 +9,7 @@ use super::Layout;
 use super::window::Window;
 use crate::framework::memory::scratch;
 use crate::kernels::convert::width;
-use crate::kernels::strided::{Walk, strides};
+use crate::kernels::strided::{StridedLayout, strides};
 use crate::{Body, Call, Error, Inputs, Kernel, Result, View};
 
 /// Makes a kernel read its first input without the elements that negative padding skips. `weights` is the input that
@@ -46,7 +46,7 @@ pub(super) fn with_cropped_input(
             }
             let mut cropped = scratch::<u8>(&[shape.iter().product(), width(x.dtype)?])?;
             let axes = shape.iter().zip(&steps).map(|(&size, &step)| (size, [step as isize]));
-            Walk::new(axes, [origin as isize]).copy(x, &mut cropped, threads)?;
+            StridedLayout::new(axes, [origin as isize]).copy(x, &mut cropped, threads)?;
             let mut views = SmallVec::<[_; 5]>::from_slice(inputs.0);
             views[0] = Some(View { dtype: x.dtype, shape: &shape, bytes: &cropped });
             run(Inputs(&views), outputs, threads)

@@ -4,8 +4,8 @@ use tensorcell_ir::{Element, Shape, element_count};
 
 use super::window::Axis;
 use crate::framework::memory::{Scratch, scratch};
-use crate::framework::threads::Shared;
-use crate::kernels::gemm::{Epilogue, PackedWeights, Product, Rows, Starts};
+use crate::framework::threads::SharedSlice;
+use crate::kernels::gemm::{Epilogue, Gemm, PackedWeights, RowStarts, Rows};
 use crate::{Error, Result, Serial, Threads, View};
 
 /// Small images are taken together until a product has this many rows.
@@ -37,15 +37,18 @@ pub(super) fn convolve(
             pad(data, axes, channels, 0.0, &mut padded[..count / pixels * image], threads)?;
             data = padded;
         }
-        let out = Shared::new(out);
+        let out = SharedSlice::new(out);
         let multiply = |group: usize, threads: &dyn Threads| {
-            let a =
-                Rows { data: &data[group * depth..], count, starts: Starts::Listed(&starts), segments: &segments, run };
+            let a = Rows {
+                data: &data[group * depth..],
+                count,
+                starts: RowStarts::Listed(&starts),
+                segments: &segments,
+                run,
+            };
             let epilogue = epilogue.from(group * filters, first * pixels * stride);
             // SAFETY: each group writes its own columns.
-            unsafe {
-                Product { a, b: groups[group].get(), epilogue, stride }.run_shared(out, group * filters, threads)
-            };
+            unsafe { Gemm { a, b: groups[group].get(), epilogue, stride }.run_shared(out, group * filters, threads) };
         };
         if groups.len() < 2 * threads.count() {
             (0..groups.len()).for_each(|group| multiply(group, threads));

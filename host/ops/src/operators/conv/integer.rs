@@ -10,7 +10,7 @@ use super::window::{Axis, Window};
 use super::{Layout, groups};
 use crate::framework::call::one;
 use crate::framework::memory::scratch;
-use crate::kernels::gemm::Starts;
+use crate::kernels::gemm::RowStarts;
 use crate::operators::activation::Activation;
 use crate::operators::movement::transpose;
 use crate::operators::quantized::product::{Depthwise, Rows, SLACK, Target, Weights};
@@ -115,7 +115,7 @@ impl Filters {
             data = padded;
         }
         let (count, segments) = (starts.len(), &segments[..]);
-        let a = Rows { data, count, starts: Starts::Listed(&starts), segments, run, zeros: zeros.rows };
+        let a = Rows { data, count, starts: RowStarts::Listed(&starts), segments, run, zeros: zeros.rows };
         match &self.packed {
             Method::Depthwise(filters) => {
                 let depthwise = Depthwise { filters, signed: self.dtype == DType::I8, zeros: zeros.columns };

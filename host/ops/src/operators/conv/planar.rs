@@ -11,7 +11,7 @@ use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
 use crate::framework::memory::scratch;
 use crate::framework::symbolic::{List, check_sizes, of_rank};
-use crate::framework::threads::Shared;
+use crate::framework::threads::SharedSlice;
 use crate::kernels::convert::{read, width, write};
 use crate::kernels::number::{Real, with_real};
 use crate::kernels::strided::with_width;
@@ -138,7 +138,7 @@ impl Pool {
         indices: Option<&mut [i64]>,
         threads: &dyn Threads,
     ) -> Result<()> {
-        let (runs, indices) = (Runs::new(axes), indices.map(Shared::new));
+        let (runs, indices) = (Runs::new(axes), indices.map(SharedSlice::new));
         let [size, positions, taps] = runs.sizes();
         threads.rows(out, positions, positions.saturating_mul(taps), |first, out| {
             let mut powers = scratch::<T>(&[if let Self::Norm(_) = self { size } else { 0 }])?;

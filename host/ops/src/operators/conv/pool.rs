@@ -9,7 +9,7 @@ use super::window::{Axis, Window};
 use super::{Layout, separable};
 use crate::framework::call::one;
 use crate::framework::registry::ambiguity::reads_non_finite;
-use crate::kernels::lanes::{fold, vectorized};
+use crate::kernels::simd::{fold, vectorized};
 use crate::{Call, Error, Kernel, Operator, Result, Traits, View, cost};
 
 pub(super) fn operators() -> Vec<Operator> {

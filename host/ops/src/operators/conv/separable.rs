@@ -3,7 +3,7 @@
 use super::planar::Pool;
 use super::window::Axis;
 use crate::framework::memory::scratch;
-use crate::kernels::lanes::vectorized;
+use crate::kernels::simd::vectorized;
 use crate::{Result, Threads};
 
 /// Whether rows are long enough to fill vectors, and each window fits the image.

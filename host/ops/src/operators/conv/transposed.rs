@@ -8,8 +8,8 @@ use super::window::Window;
 use super::{Layout, groups};
 use crate::framework::error::ensure;
 use crate::framework::memory::scratch;
-use crate::kernels::gemm::{Matrix, PackedWeights, Product, Rows};
-use crate::kernels::lanes::typed;
+use crate::kernels::gemm::{Gemm, Matrix, PackedWeights, Rows};
+use crate::kernels::simd::typed;
 use crate::operators::movement::transpose;
 use crate::{Call, Kernel, Operator, Result, Serial, Slab, Traits, View, cost};
 
@@ -76,7 +76,7 @@ impl Filters {
         let mut swapped = scratch::<f32>(w.shape)?;
         let swapped: &mut [u8] = bytemuck::cast_slice_mut(&mut swapped);
         transpose(View { shape: &shape, ..w }, &[0, 2, 1], swapped, &Serial)?;
-        let pack = |group| Matrix::new(group, shape[0] / groups, shape[1] * shape[2], false).keep(slab);
+        let pack = |group| Matrix::new(group, shape[0] / groups, shape[1] * shape[2], false).pack_weights(slab);
         let packed = swapped.chunks((swapped.len() / groups).max(1)).map(pack).collect::<Result<_>>()?;
         Ok(Self(w.shape.into(), Method::Grouped(packed)))
     }
@@ -119,8 +119,7 @@ fn kernel(call: &Call<'_>, layout: Layout) -> Result<Kernel> {
             for (out, x) in images {
                 for (group, weights) in groups.iter().enumerate() {
                     let x = x.get(group * depth..).unwrap_or_default();
-                    Product::new(Rows::strided(x, pixels, depth, *from.channels), weights.get())
-                        .run(&mut parts, threads);
+                    Gemm::new(Rows::strided(x, pixels, depth, *from.channels), weights.get()).run(&mut parts, threads);
                     Gather { parts: &parts, first: group * filters, filters, ..gather }.run(
                         out,
                         *to.channels,

@@ -11,8 +11,8 @@ use crate::framework::error::{ensure, invalid};
 use crate::framework::memory::scratch;
 use crate::framework::symbolic::check_sizes;
 use crate::kernels::convert::{read, write};
-use crate::kernels::lanes::vectorized;
 use crate::kernels::number::{Number, Real, with_number, with_real};
+use crate::kernels::simd::vectorized;
 use crate::operators::einsum::Sizes;
 use crate::operators::movement::transpose;
 use crate::operators::regions::{Taps, blend, linear};
@@ -201,7 +201,7 @@ struct Deformed<'a, T> {
 impl<T: Real> Deformed<'_, T> {
     fn unfold(&self, sample: usize, out: &mut [T], threads: &dyn Threads) -> Result<()> {
         let ([size, positions, taps], channels) = (Runs::new(self.axes).sizes(), self.shape[1] / self.offset_groups);
-        let out = crate::framework::threads::Shared::new(out);
+        let out = crate::framework::threads::SharedSlice::new(out);
         threads.ranges(self.offset_groups * taps, 4 * positions * (channels + 4), |tasks| {
             let mut points = Taps::new(positions, 1 << self.axes.len())?;
             for task in tasks {

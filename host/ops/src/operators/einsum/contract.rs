@@ -6,8 +6,8 @@ use tensorcell_ir::{DType, Shape};
 use super::product::{Sizes, summed_in, with_summed};
 use crate::framework::memory::{Scratch, scratch};
 use crate::kernels::convert::convert;
-use crate::kernels::lanes::{typed, typed_mut};
-use crate::kernels::strided::{Walk, strides};
+use crate::kernels::simd::{typed, typed_mut};
+use crate::kernels::strided::{StridedLayout, strides};
 use crate::operators::movement::transpose;
 use crate::operators::reduce::{Reduction, reduce};
 use crate::{Output, Result, Threads, View};
@@ -151,7 +151,10 @@ impl Contraction<'_> {
         if !repeats {
             return Ok(term);
         }
-        let walk = Walk::new(self.shape(&term.labels).into_iter().zip(steps.iter().map(|&step| [step as isize])), [0]);
+        let walk = StridedLayout::new(
+            self.shape(&term.labels).into_iter().zip(steps.iter().map(|&step| [step as isize])),
+            [0],
+        );
         let x = View { dtype: self.dtype, bytes: term.bytes(), ..x };
         self.make(term.labels.clone(), |out| walk.copy(x, out, self.threads))
     }

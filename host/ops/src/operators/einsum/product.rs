@@ -4,9 +4,9 @@ use rten_simd::SimdOp;
 use tensorcell_ir::DType;
 
 use crate::framework::memory::scratch;
-use crate::kernels::gemm::{Matrix, Product, Rows};
-use crate::kernels::lanes::{Widest, typed, typed_mut};
+use crate::kernels::gemm::{Gemm, Matrix, Rows};
 use crate::kernels::number::{Number, unsupported};
+use crate::kernels::simd::{Multiversioned, typed, typed_mut};
 use crate::{Result, Serial, Threads};
 
 /// The type that products of `dtype` are summed in. Integers wrap alike at every width and of either sign.
@@ -21,7 +21,9 @@ pub(crate) fn summed_in(dtype: DType) -> Result<DType> {
 
 /// Evaluates `$body` with `$T` as a result of [`summed_in`].
 macro_rules! with_summed {
-    ($dtype:expr, $T:ident => $body:expr) => { $crate::kernels::number::with_working!($dtype, [f32, f64, i64], $T => $body) };
+    ($dtype:expr, $T:ident => $body:expr) => {
+        $crate::kernels::number::with_compute_type!($dtype, [f32, f64, i64], $T => $body)
+    };
 }
 
 pub(super) use with_summed;
@@ -51,7 +53,7 @@ impl Sizes {
                 match dtype {
                     DType::F32 => {
                         let b = Matrix::new(b, depth, columns, transposed).pack()?;
-                        Product::new(Rows::strided(typed(a), rows, depth, depth), b.get()).run(typed_mut(out), threads);
+                        Gemm::new(Rows::strided(typed(a), rows, depth, depth), b.get()).run(typed_mut(out), threads);
                     }
                     DType::F64 => self.tiled::<f64>(typed(a), typed(b), typed_mut(out), threads)?,
                     _ => self.tiled::<i64>(typed(a), typed(b), typed_mut(out), threads)?,
@@ -69,7 +71,7 @@ impl Sizes {
     fn thin<T: Number>(self, a: &[T], b: &[T], out: &mut [T], threads: &dyn Threads) -> Result<()> {
         let Self { rows, depth, columns, transposed } = self;
         threads.rows(out, columns, depth * columns, |first, out| {
-            Widest::new(
+            Multiversioned::new(
                 #[inline(always)]
                 || {
                     if rows * depth * columns == 1 {
@@ -86,7 +88,7 @@ impl Sizes {
                                 *out = dot(a, &b[column * depth..][..depth]);
                             }
                         } else {
-                            crate::kernels::lanes::map_into(b, out, |b| a[0].times(b));
+                            crate::kernels::simd::map_into(b, out, |b| a[0].times(b));
                             for (step, &a) in a.iter().enumerate().skip(1) {
                                 for (out, &b) in out.iter_mut().zip(&b[step * columns..]) {
                                     *out = out.plus(a.times(b));
@@ -126,7 +128,7 @@ impl Sizes {
                     for (out, a) in out.chunks_mut(TILE * columns).zip(a.chunks(TILE * depth)) {
                         let last = out.len() / columns - 1;
                         let rows = std::array::from_fn(|row| &a[row.min(last) * depth..][..depth]);
-                        let sums = Widest::new(
+                        let sums = Multiversioned::new(
                             #[inline(always)]
                             || tile(rows, panel),
                         );

@@ -6,7 +6,7 @@ use tensorcell_ir::DType;
 use super::contract::{Labels, contract};
 use crate::kernels::convert::{read, write};
 use crate::kernels::number::{Number, unsupported};
-use crate::kernels::strided::Walk;
+use crate::kernels::strided::StridedLayout;
 use crate::{Call, Inputs, Kernel, Output, Result, Threads};
 
 /// Whether a product is of float64 or of integers.
@@ -55,9 +55,9 @@ fn scale_and_add<T: Number>(inputs: Inputs<'_>, factors: [f32; 2], out: &mut Out
     let mut sums = crate::framework::memory::scratch::<T>(shape)?;
     crate::kernels::convert::convert(out.dtype, out.bytes, T::DTYPE, bytemuck::cast_slice_mut(&mut sums))?;
     write::<T>(out, |out| {
-        crate::kernels::lanes::map_into(&sums, out, |sum| sum.times(alpha));
+        crate::kernels::simd::map_into(&sums, out, |sum| sum.times(alpha));
         if let Some(c) = inputs.optional(2).filter(|_| beta != T::ZERO) {
-            let (walk, c) = (Walk::broadcast([c.shape], shape), read::<T>(c)?);
+            let (walk, c) = (StridedLayout::broadcast([c.shape], shape), read::<T>(c)?);
             let step = walk.inner.1[0] as usize;
             walk.runs(0..out.len(), |done, len, [at]| {
                 (0..)

@@ -12,7 +12,7 @@ use crate::framework::memory::scratch;
 use crate::framework::registry::ambiguity::{is_exact, reads_nan};
 use crate::framework::symbolic::at_least;
 use crate::kernels::convert::{read, read_scalar, width, write};
-use crate::kernels::number::{Number, integer_bounds, with_exact, with_real, with_working, working};
+use crate::kernels::number::{Number, compute_dtype, integer_bounds, with_compute_type, with_exact, with_real};
 use crate::kernels::strided::with_width;
 use crate::{Body, Call, Inputs, Kernel, Operator, Output, Primitive, Result, Threads, Traits, View};
 
@@ -216,10 +216,10 @@ fn check_divisor(divisor: View<'_>) -> Result<()> {
 
 fn divide(operands: [View<'_>; 2], out: &mut Output<'_>, threads: &dyn Threads) -> Result<()> {
     check_divisor(operands[1])?;
-    if working(out.dtype) == DType::I32 {
+    if compute_dtype(out.dtype) == DType::I32 {
         return zip_wide(operands, out, threads, narrow_quotient);
     }
-    with_working!(out.dtype, [f32, f64, i64, u64], T => zip(operands, out, threads, T::over))
+    with_compute_type!(out.dtype, [f32, f64, i64, u64], T => zip(operands, out, threads, T::divided_by))
 }
 
 /// Exact by way of doubles, which vectors can divide.
@@ -250,13 +250,13 @@ fn modulo(call: &Call<'_>) -> Result<Kernel> {
     Kernel::dense(move |inputs, outputs, threads| {
         let (operands, out) = ([inputs.get(0)?, inputs.get(1)?], &mut outputs[0]);
         check_divisor(operands[1])?;
-        if working(out.dtype) == DType::I32 {
+        if compute_dtype(out.dtype) == DType::I32 {
             return zip_wide(operands, out, threads, move |a: i32, b: i32| {
                 let rest = a.minus(narrow_quotient(a, b).times(b));
                 if truncated { rest } else { floored(rest, b) }
             });
         }
-        with_working!(out.dtype, [f32, f64, i64, u64], T => {
+        with_compute_type!(out.dtype, [f32, f64, i64, u64], T => {
             zip(operands, out, threads, |a: T, b: T| if truncated { a.remainder(b) } else { floored(a.remainder(b), b) })
         })
     })
@@ -265,7 +265,7 @@ fn modulo(call: &Call<'_>) -> Result<Kernel> {
 fn power([base, exponent]: [View<'_>; 2], out: &mut Output<'_>, threads: &dyn Threads) -> Result<()> {
     if base.dtype.is_integer() && exponent.dtype.is_integer() {
         let by_zero = AtomicBool::new(false);
-        with_working!(out.dtype, [i32, i64], T => zip([base, exponent], out, threads, |base: T, exponent: i64| {
+        with_compute_type!(out.dtype, [i32, i64], T => zip([base, exponent], out, threads, |base: T, exponent: i64| {
             if base == 0 && exponent < 0 {
                 by_zero.store(true, Relaxed);
             }
@@ -275,12 +275,14 @@ fn power([base, exponent]: [View<'_>; 2], out: &mut Output<'_>, threads: &dyn Th
         return Ok(());
     }
     let fixed = exponent.shape.iter().all(|&size| size == 1).then(|| read_scalar::<f64>(exponent, "exponent"));
-    match (working(base.dtype), fixed.transpose()?) {
+    match (compute_dtype(base.dtype), fixed.transpose()?) {
         (DType::F32, Some(2.0)) => map(base, out, threads, |x| real_power(x, 2.0)),
         (DType::F32, Some(3.0)) => map(base, out, threads, |x| real_power(x, 3.0)),
         (DType::F32, Some(0.5)) => map(base, out, threads, |x| real_power(x, 0.5)),
         (DType::F32, Some(-1.0)) => map(base, out, threads, |x| real_power(x, -1.0)),
-        (DType::F32, _) if working(exponent.dtype) == DType::F32 => zip([base, exponent], out, threads, real_power),
+        (DType::F32, _) if compute_dtype(exponent.dtype) == DType::F32 => {
+            zip([base, exponent], out, threads, real_power)
+        }
         (DType::F32, _) => zip([base, exponent], out, threads, |x: f32, exponent: f64| match exponent {
             2.0 | 3.0 | 0.5 | -1.0 => real_power(x, exponent as f32),
             _ => f64::from(x).powf(exponent) as f32,

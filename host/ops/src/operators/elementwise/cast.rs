@@ -7,11 +7,11 @@ use super::logic::equal;
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
 use crate::framework::memory::scratch;
-use crate::framework::symbolic::{follow, shaped_like};
+use crate::framework::symbolic::{propagate_values, shaped_like};
 use crate::kernels::convert::{convert, read, width};
-use crate::kernels::lanes::map_into;
-use crate::kernels::narrow::Narrow;
+use crate::kernels::low_precision::LowPrecision;
 use crate::kernels::number::integer_bounds;
+use crate::kernels::simd::map_into;
 use crate::operators::strings;
 use crate::{Body, Call, InputRole, Kernel, Operator, Primitive, Result, Traits};
 
@@ -99,7 +99,7 @@ fn rule(call: &Call<'_>, to: DType) -> Result<Facts> {
         _ => element,
     };
     // Large `u64`s do not survive the reading of elements.
-    one(follow(shaped_like(to, x), |_| {
+    one(propagate_values(shaped_like(to, x), |_| {
         Some(x.elements().filter(|_| x.dtype() != DType::U64)?.into_iter().map(cast).collect())
     }))
 }
@@ -112,7 +112,7 @@ fn kernel(call: &Call<'_>, to: DType) -> Result<Kernel> {
     let mode = call.string("round_mode")?.unwrap_or("up").to_owned();
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, to) = (inputs.get(0)?, outputs[0].dtype);
-        if let Some(narrow) = Narrow::of(to) {
+        if let Some(narrow) = LowPrecision::of(to) {
             let narrow = narrow.rounding(&mode).ok_or_else(|| invalid!("it has the unknown round_mode {mode:?}"))?;
             let mut values = scratch::<f32>(x.shape)?;
             if x.dtype.is_integer() && to.is_integer() {
@@ -127,7 +127,7 @@ fn kernel(call: &Call<'_>, to: DType) -> Result<Kernel> {
         if x.dtype.is_float() && to.is_integer() {
             return float_to_int::cast(x, &mut outputs[0], threads);
         }
-        if Narrow::of(x.dtype).is_some() {
+        if LowPrecision::of(x.dtype).is_some() {
             return convert(x.dtype, x.bytes, to, outputs[0].bytes);
         }
         let (from_width, to_width) = (width(x.dtype)?, width(to)?);

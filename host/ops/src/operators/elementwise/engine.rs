@@ -6,8 +6,8 @@ use tensorcell_ir::{DType, Element};
 
 use crate::framework::memory::scratch;
 use crate::kernels::convert::{convert, width};
-use crate::kernels::lanes::{map_into, typed, typed_mut, vectorized};
-use crate::kernels::strided::Walk;
+use crate::kernels::simd::{map_into, typed, typed_mut, vectorized};
+use crate::kernels::strided::StridedLayout;
 use crate::{Output, Result, Threads, View};
 
 /// Computes a run of results from equally long runs of operands. Of two operands, either may instead be
@@ -71,7 +71,7 @@ impl<const N: usize> Loop<'_, N> {
                     Ok(())
                 });
             }
-            let walk = Walk::broadcast(operands.map(|operand| operand.shape), shape);
+            let walk = StridedLayout::broadcast(operands.map(|operand| operand.shape), shape);
             let (run, steps) = walk.inner;
             if run >= SHORTEST_RUN && (singles || steps == [1; N]) {
                 return threads.rows(out.bytes, out_width, self.cost, |first, out| {
@@ -84,7 +84,7 @@ impl<const N: usize> Loop<'_, N> {
             }
         }
 
-        let walks = operands.map(|operand| Walk::broadcast([operand.shape], shape));
+        let walks = operands.map(|operand| StridedLayout::broadcast([operand.shape], shape));
         threads.rows(out.bytes, out_width, 2 * self.cost, |first, out| {
             let mut space = scratch::<[u8; TILE * WIDEST]>(&[N + 1])?;
             let (tiles, spare) = space.split_at_mut(N);

@@ -6,8 +6,8 @@
 use tensorcell_ir::DType;
 
 use crate::kernels::convert::read;
-use crate::kernels::lanes::{map_into, vectorized};
 use crate::kernels::number::unsupported;
+use crate::kernels::simd::{map_into, vectorized};
 use crate::{Output, Result, Threads, View};
 
 /// Evaluates to `$x` rounded toward zero as a `$signed`, in a form that vectorises.

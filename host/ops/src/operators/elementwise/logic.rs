@@ -8,9 +8,9 @@ use super::engine::{Loop, map, zip, zip_into, zip_wide};
 use super::{Combine, broadcast_elements, broadcast_fact, broadcasting};
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
-use crate::framework::symbolic::{at_least, follow, shaped_like};
-use crate::kernels::lanes::{typed, typed_mut, vectorized};
-use crate::kernels::number::{unsupported, with_exact, with_working, working};
+use crate::framework::symbolic::{at_least, propagate_values, shaped_like};
+use crate::kernels::number::{compute_dtype, unsupported, with_compute_type, with_exact};
+use crate::kernels::simd::{typed, typed_mut, vectorized};
 use crate::operators::strings;
 use crate::{Call, InputRole, Inputs, Kernel, Operator, Output, Primitive, Result, Threads, Traits};
 
@@ -28,7 +28,7 @@ macro_rules! bitwise {
     ($operator:tt) => {
         |operands, out, threads| match out.dtype {
             DType::Bool | DType::U8 => zip(operands, out, threads, |a: u8, b: u8| a $operator b),
-            dtype => with_working!(dtype, [i32, i64, u64], T => {
+            dtype => with_compute_type!(dtype, [i32, i64, u64], T => {
                 zip(operands, out, threads, |a: T, b: T| a $operator b)
             }),
         }
@@ -53,7 +53,7 @@ pub(super) fn operators() -> Vec<Operator> {
     let not = |_: &Call<'_>| {
         Kernel::dense(|inputs, outputs, threads| match (inputs.get(0)?, &mut outputs[0]) {
             (x, out) if x.dtype == DType::Bool => map(x, out, threads, |x: u8| u8::from(x == 0)),
-            (x, out) => with_working!(x.dtype, [i32, i64, u64], T => map(x, out, threads, |x: T| !x)),
+            (x, out) => with_compute_type!(x.dtype, [i32, i64, u64], T => map(x, out, threads, |x: T| !x)),
         })
     };
     let and: Combine = |a, b| Some(Dim::Known(a.known()? & b.known()?));
@@ -150,7 +150,7 @@ fn require_bool(call: &Call<'_>) -> Result<()> {
 fn not_rule(call: &Call<'_>) -> Result<Facts> {
     require_bool(call)?;
     let flipped = |element: &Dim| &Dim::Known(1) - element;
-    one(follow(shaped_like(DType::Bool, call.input(0)), |_| {
+    one(propagate_values(shaped_like(DType::Bool, call.input(0)), |_| {
         Some(call.input(0).elements()?.iter().map(flipped).collect())
     }))
 }
@@ -167,12 +167,12 @@ fn shift(call: &Call<'_>) -> Result<Kernel> {
     };
     Kernel::dense(move |inputs, outputs, threads| {
         let (operands, out) = ([inputs.get(0)?, inputs.get(1)?], &mut outputs[0]);
-        if working(out.dtype) == DType::I32 {
+        if compute_dtype(out.dtype) == DType::I32 {
             return zip_wide(operands, out, threads, move |x: i32, amount: i32| {
                 if left { x.unbounded_shl(amount as u32) } else { x.unbounded_shr(amount as u32) }
             });
         }
-        with_working!(out.dtype, [i64, u64], T => zip(operands, out, threads, |x: T, amount: T| {
+        with_compute_type!(out.dtype, [i64, u64], T => zip(operands, out, threads, |x: T, amount: T| {
             let amount = u32::try_from(amount).unwrap_or(u32::MAX);
             if left { x.unbounded_shl(amount) } else { x.unbounded_shr(amount) }
         }))
@@ -181,7 +181,7 @@ fn shift(call: &Call<'_>) -> Result<Kernel> {
 
 fn where_rule(call: &Call<'_>) -> Result<Facts> {
     require_bool(call)?;
-    one(follow(broadcast_fact(call, call.common_dtype([1, 2])?)?, |shape| {
+    one(propagate_values(broadcast_fact(call, call.common_dtype([1, 2])?)?, |shape| {
         let [condition, yes, no] = [0, 1, 2].map(|index| broadcast_elements(call.input(index), shape));
         let choose = |((condition, yes), no): ((Dim, Dim), Dim)| match condition {
             Dim::Known(0) => no,

@@ -17,8 +17,8 @@ use tensorcell_ir::{DType, Dim, Dims, Fact, Facts, TensorType};
 use crate::framework::broadcast::broadcast_dims;
 use crate::framework::call::one;
 use crate::framework::error::ensure;
-use crate::framework::symbolic::{elements, follow};
-use crate::kernels::strided::Walk;
+use crate::framework::symbolic::{elements, propagate_values};
+use crate::kernels::strided::StridedLayout;
 use crate::{Call, Error, Operator, Result};
 
 pub(crate) fn operators() -> Vec<Operator> {
@@ -42,7 +42,7 @@ fn broadcast_fact(call: &Call<'_>, dtype: DType) -> Result<Fact> {
 
 /// The elements of a small tensor, broadcast to `shape`.
 pub(crate) fn broadcast_elements(fact: &Fact, shape: &[usize]) -> Option<Vec<Dim>> {
-    Some(Walk::broadcast([&fact.shape()?], shape).pick(&elements(fact)?, shape.iter().product()))
+    Some(StridedLayout::broadcast([&fact.shape()?], shape).gather(&elements(fact)?, shape.iter().product()))
 }
 
 /// What an operator makes of two symbolic elements.
@@ -52,7 +52,7 @@ type Combine = fn(&Dim, &Dim) -> Option<Dim>;
 fn broadcasting(result: Option<DType>, combine: Combine) -> impl Fn(&Call<'_>) -> Result<Facts> {
     move |call| {
         let dtype = call.common_dtype(0..call.inputs.len())?;
-        one(follow(broadcast_fact(call, result.unwrap_or(dtype))?, |shape| {
+        one(propagate_values(broadcast_fact(call, result.unwrap_or(dtype))?, |shape| {
             matches!(dtype, DType::I64 | DType::I32 | DType::Bool).then_some(())?;
             let mut operands = call.inputs.iter().flatten().map(|input| broadcast_elements(input, shape));
             let first = operands.next()??;

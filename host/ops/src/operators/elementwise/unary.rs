@@ -12,10 +12,10 @@ use super::trigonometry;
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
 use crate::framework::registry::ambiguity::{reads_nan, reads_non_finite};
-use crate::framework::symbolic::{follow, shaped_like};
+use crate::framework::symbolic::{propagate_values, shaped_like};
 use crate::kernels::convert::read_scalar;
-use crate::kernels::lanes::{as_uninit, map_into, vectorized};
-use crate::kernels::number::{Number, unsupported, with_exact, with_real, working};
+use crate::kernels::number::{Number, compute_dtype, unsupported, with_exact, with_real};
+use crate::kernels::simd::{as_uninit, map_into, vectorized};
 use crate::operators::activation::Activation;
 use crate::{Call, Kernel, Operator, Primitive, Result, Traits};
 
@@ -284,7 +284,9 @@ fn same_type(call: &Call<'_>) -> Result<Facts> {
 
 fn neg_rule(call: &Call<'_>) -> Result<Facts> {
     let x = call.input(0);
-    one(follow(shaped_like(x.dtype(), x), |_| Some(x.elements()?.iter().map(|element| element * -1).collect())))
+    one(propagate_values(shaped_like(x.dtype(), x), |_| {
+        Some(x.elements()?.iter().map(|element| element * -1).collect())
+    }))
 }
 
 /// An operator on floats, with the names and defaults of its parameters.
@@ -303,7 +305,7 @@ fn real_kernel(Function { single, double, cost }: Function, parameters: [f32; 2]
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, out) = (inputs.get(0)?, &mut outputs[0]);
         let exact = integers && x.dtype.is_integer() && (8..64).contains(&x.dtype.bits());
-        match if exact { DType::F64 } else { working(x.dtype) } {
+        match if exact { DType::F64 } else { compute_dtype(x.dtype) } {
             DType::F32 => map_slices(x, out, threads, cost, |x, out| single(x, out, parameters)),
             DType::F64 => map_slices(x, out, threads, 16, |x, out| double(x, out, parameters.map(f64::from))),
             _ => Err(unsupported(x.dtype)),

@@ -4,9 +4,9 @@ use tensorcell_ir::{Dim, Dims, Fact, Facts};
 
 use crate::framework::call::{axis_index, one};
 use crate::framework::error::{ensure, invalid};
-use crate::framework::symbolic::{List, around, check_sizes, elements, follow};
+use crate::framework::symbolic::{List, check_sizes, elements, propagate_values, split_at_axis};
 use crate::kernels::convert::width;
-use crate::kernels::strided::{Walk, with_width};
+use crate::kernels::strided::{StridedLayout, with_width};
 use crate::operators::strings;
 use crate::{Call, Error, InPlace, InputRole, Kernel, Operator, Result, Traits};
 
@@ -71,8 +71,9 @@ fn concat_rule(call: &Call<'_>) -> Result<Facts> {
     }
     let mut dims = shared.unwrap_or_else(|| (0..first.len()).map(|other| size_across(call, axis, other)).collect());
     dims[axis] = length;
-    one(follow(Fact::tensor(dtype, dims), |shape| {
-        let (rows, parts) = (around(shape, axis)[0], parts().map(|part| elements(part)).collect::<Option<Vec<_>>>()?);
+    one(propagate_values(Fact::tensor(dtype, dims), |shape| {
+        let (rows, parts) =
+            (split_at_axis(shape, axis)[0], parts().map(|part| elements(part)).collect::<Option<Vec<_>>>()?);
         let row =
             |row| parts.iter().flat_map(move |part| part[row * (part.len() / rows)..][..part.len() / rows].to_vec());
         Some((0..if shape.contains(&0) { 0 } else { rows }).flat_map(row).collect())
@@ -95,7 +96,7 @@ fn concat(call: &Call<'_>) -> Result<Kernel> {
     let axis = concat_axis(call)?;
     let kernel = Kernel::dense(move |inputs, outputs, threads| {
         let out = &mut outputs[0];
-        let (width, [rows, ..]) = (width(out.dtype)?, around(out.shape, axis_index(axis, out.shape.len())?));
+        let (width, [rows, ..]) = (width(out.dtype)?, split_at_axis(out.shape, axis_index(axis, out.shape.len())?));
         let parts = || inputs.0.iter().flatten().map(|part| part.bytes).filter(|part| !part.is_empty());
         if rows == 1 {
             // In place, the first part is there already.
@@ -144,7 +145,7 @@ fn place_rows(x: &[u8], len: usize, out: &mut [u8], step: usize) {
 
 fn split_sizes(call: &Call<'_>, total: &Dim) -> Result<Vec<Dim>> {
     let count = call.outputs as i64;
-    let sizes = match (call.moved_list("split", 1, 13)?, call.int("num_outputs")?) {
+    let sizes = match (call.list_input_or_attribute("split", 1, 13)?, call.int("num_outputs")?) {
         (List::Given(sizes), _) if !sizes.is_empty() => sizes,
         (List::Unknown, _) => vec![Dim::Unknown; call.outputs],
         (_, None) => vec![total.div_floor(count); call.outputs],
@@ -164,9 +165,9 @@ fn split_sizes(call: &Call<'_>, total: &Dim) -> Result<Vec<Dim>> {
 }
 
 /// The part of `shape` that has `size` places along `axis`, from `start` on.
-fn part(shape: &[usize], axis: usize, start: usize, size: usize) -> Walk<1> {
-    let [rows, total, inner] = around(shape, axis);
-    Walk::new([(rows, [(total * inner) as isize]), (size * inner, [1])], [(start * inner) as isize])
+fn part(shape: &[usize], axis: usize, start: usize, size: usize) -> StridedLayout<1> {
+    let [rows, total, inner] = split_at_axis(shape, axis);
+    StridedLayout::new([(rows, [(total * inner) as isize]), (size * inner, [1])], [(start * inner) as isize])
 }
 
 fn split_rule(call: &Call<'_>) -> Result<Facts> {
@@ -177,11 +178,11 @@ fn split_rule(call: &Call<'_>) -> Result<Facts> {
         let end = &start + &size;
         let start = std::mem::replace(&mut start, end);
         dims[axis] = size;
-        follow(Fact::tensor(x.dtype(), dims), |shape| {
+        propagate_values(Fact::tensor(x.dtype(), dims), |shape| {
             let (whole, start) = (x.shape()?, start.known()? as usize);
             (start.checked_add(shape[axis])? <= whole[axis]).then_some(())?;
             let elements = x.elements()?;
-            Some(part(&whole, axis, start, shape[axis]).pick(&elements, shape.iter().product()))
+            Some(part(&whole, axis, start, shape[axis]).gather(&elements, shape.iter().product()))
         })
     };
     Ok(split_sizes(call, &dims[axis])?.into_iter().map(output).collect())

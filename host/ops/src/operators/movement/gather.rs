@@ -5,9 +5,9 @@ use tensorcell_ir::{Dim, Fact, Facts};
 use crate::framework::call::{axis_index, one};
 use crate::framework::error::{ensure, invalid};
 use crate::framework::memory::{Scratch, scratch};
-use crate::framework::symbolic::{around, follow, shaped_like};
+use crate::framework::symbolic::{propagate_values, shaped_like, split_at_axis};
 use crate::kernels::convert::{read, width};
-use crate::kernels::strided::{Walk, strides, with_width};
+use crate::kernels::strided::{StridedLayout, strides, with_width};
 use crate::operators::strings;
 use crate::{Call, Error, InputRole, Kernel, Operator, Result, Threads, Traits, View};
 
@@ -71,8 +71,9 @@ fn gather_rule(call: &Call<'_>) -> Result<Facts> {
     let (x, dims, indices) = (call.input(0), call.dims(0)?, call.dims(1)?);
     let axis = axis_index(call.int("axis")?.unwrap_or(0), dims.len())?;
     let dims = dims[..axis].iter().chain(indices).chain(&dims[axis + 1..]).cloned();
-    one(follow(Fact::tensor(x.dtype(), dims), |_| {
-        let (elements, [_, size, inner]) = (x.elements().filter(|all| !all.is_empty())?, around(&x.shape()?, axis));
+    one(propagate_values(Fact::tensor(x.dtype(), dims), |_| {
+        let (elements, [_, size, inner]) =
+            (x.elements().filter(|all| !all.is_empty())?, split_at_axis(&x.shape()?, axis));
         let (indices, mut picked) = (call.input(1).ints()?, Vec::new());
         for block in elements.chunks(size * inner) {
             for &index in &indices {
@@ -87,7 +88,7 @@ fn gather(call: &Call<'_>) -> Result<Kernel> {
     let axis = call.int("axis")?.unwrap_or(0);
     Kernel::dense(move |inputs, outputs, threads| {
         let x = inputs.get(0)?;
-        let [_, size, inner] = around(x.shape, axis_index(axis, x.shape.len())?);
+        let [_, size, inner] = split_at_axis(x.shape, axis_index(axis, x.shape.len())?);
         let rows = positions(inputs.get(1)?, &[size])?;
         take_rows(x.bytes, size, inner * width(x.dtype)?, &rows, outputs[0].bytes, threads)
     })
@@ -137,11 +138,15 @@ pub(super) fn check_element_indices(call: &Call<'_>) -> Result<()> {
 }
 
 /// For each index, where its place in the data would be if it were zero; and the size and stride of `axis`.
-pub(super) fn element_walk(data: &[usize], indices: &[usize], axis: i64) -> Result<(Walk<1>, usize, usize)> {
+pub(super) fn element_walk(data: &[usize], indices: &[usize], axis: i64) -> Result<(StridedLayout<1>, usize, usize)> {
     let (axis, mut strides) = (axis_index(axis, data.len())?, strides(data));
     ensure!(data[axis] > 0 || indices.contains(&0), "it has indices into axis {axis}, which is empty");
     let stride = std::mem::take(&mut strides[axis]);
-    Ok((Walk::new(indices.iter().zip(strides).map(|(&size, by)| (size, [by as isize])), [0]), data[axis], stride))
+    Ok((
+        StridedLayout::new(indices.iter().zip(strides).map(|(&size, by)| (size, [by as isize])), [0]),
+        data[axis],
+        stride,
+    ))
 }
 
 fn elements_rule(call: &Call<'_>) -> Result<Facts> {

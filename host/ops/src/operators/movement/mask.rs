@@ -6,9 +6,9 @@ use super::gather::take_rows;
 use crate::framework::call::{axis_index, one};
 use crate::framework::error::{ensure, invalid};
 use crate::framework::memory::{Scratch, scratch};
-use crate::framework::symbolic::{around, check_sizes, of_rank, shaped_like};
+use crate::framework::symbolic::{check_sizes, of_rank, shaped_like, split_at_axis};
 use crate::kernels::convert::{convert, read, read_scalar, width, write};
-use crate::kernels::strided::Walk;
+use crate::kernels::strided::StridedLayout;
 use crate::operators::strings;
 use crate::{Call, InputRole, Kernel, Operator, Result, Threads, Traits, Value, View, aligned, allocate, cost};
 
@@ -128,8 +128,9 @@ fn one_hot(call: &Call<'_>) -> Result<Kernel> {
     let axis = call.int("axis")?.unwrap_or(-1);
     Kernel::dense(move |inputs, outputs, threads| {
         let (indices, values, out) = (read::<i64>(inputs.get(0)?)?, inputs.get(2)?, &mut outputs[0]);
-        let ([_, depth, inner], width) = (around(out.shape, axis_index(axis, out.shape.len())?), width(out.dtype)?);
-        Walk::broadcast([&[]], out.shape).copy(values, out.bytes, threads)?;
+        let ([_, depth, inner], width) =
+            (split_at_axis(out.shape, axis_index(axis, out.shape.len())?), width(out.dtype)?);
+        StridedLayout::broadcast([&[]], out.shape).copy(values, out.bytes, threads)?;
         for (at, &index) in indices.iter().enumerate() {
             let index = (if index < 0 { index + depth as i64 } else { index }) as usize;
             if index < depth {
@@ -193,7 +194,7 @@ fn compress(call: &Call<'_>) -> Result<Kernel> {
         let View { dtype, shape, bytes } = View::from(&x);
         let mut shape = if axis.is_some() { Shape::from(shape) } else { Shape::from_elem(x.len(), 1) };
         let axis = axis_index(axis.unwrap_or(0), shape.len())?;
-        let ([outer, size, inner], width) = (around(&shape, axis), width(dtype)?);
+        let ([outer, size, inner], width) = (split_at_axis(&shape, axis), width(dtype)?);
         ensure!(rows.last().is_none_or(|&last| last < size), "its condition selects past an axis of size {size}");
         shape[axis] = rows.len();
         let mut out = allocate(outer * rows.len() * inner * width)?;

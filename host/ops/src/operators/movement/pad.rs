@@ -78,7 +78,7 @@ fn padded_axes(axes: Option<&[i64]>, pads: usize, rank: usize) -> Result<Shape> 
 
 fn rule(call: &Call<'_>) -> Result<Facts> {
     let (dtype, mut dims) = (call.common_dtype([0, 2])?, Dims::from(call.dims(0)?));
-    let (pads, Some(axes)) = (call.moved_list("pads", 1, 11)?, call.list(3)?.fixed()) else {
+    let (pads, Some(axes)) = (call.list_input_or_attribute("pads", 1, 11)?, call.list(3)?.fixed()) else {
         return one(of_rank(dtype, dims.len()));
     };
     if matches!(pads, List::Unknown) {

@@ -7,9 +7,9 @@ use crate::framework::call::{axis_index, one};
 use crate::framework::error::{ensure, invalid};
 use crate::framework::memory::scratch;
 use crate::framework::registry::ambiguity::reads_nan;
-use crate::framework::symbolic::{around, shaped_like};
+use crate::framework::symbolic::{shaped_like, split_at_axis};
 use crate::kernels::convert::{read, width, write};
-use crate::kernels::number::{Number, unsupported, with_number, working};
+use crate::kernels::number::{Number, compute_dtype, unsupported, with_number};
 use crate::kernels::strided::with_width;
 use crate::operators::strings;
 use crate::{Call, InPlace, InputRole, Kernel, Operator, Output, Result, View, cost};
@@ -93,7 +93,7 @@ fn is_ambiguous(
 fn elements_are_ambiguous(call: &Call<'_>) -> Result<bool> {
     is_ambiguous(call, |data, shape, indices| {
         let axis = axis_index(call.int("axis")?.unwrap_or(0), shape.len())?;
-        let [_, len, inner] = around(shape, axis);
+        let [_, len, inner] = split_at_axis(shape, axis);
         let place = |(at, &index): (usize, &i64)| {
             let line = at / (len * inner) * inner + at % inner;
             Ok(line * data[axis] + position(index, data[axis])?)
@@ -196,7 +196,7 @@ fn put_rows(
         });
         return Ok(());
     }
-    if x.bytes.is_empty() && (merge == Merge::Mean || working(x.dtype) != x.dtype) {
+    if x.bytes.is_empty() && (merge == Merge::Mean || compute_dtype(x.dtype) != x.dtype) {
         return merge_touched_rows(updates, targets, len, merge, out);
     }
     if merge == Merge::Mean && !x.dtype.is_float() {
@@ -222,7 +222,7 @@ fn put_rows(
             counts.fill(1);
             targets.iter().for_each(|&target| counts[target] += 1);
             for (row, &count) in out.chunks_exact_mut(len).zip(counts.iter()) {
-                row.iter_mut().for_each(|sum| *sum = sum.over(count as T));
+                row.iter_mut().for_each(|sum| *sum = sum.divided_by(count as T));
             }
         }
         Ok(())
@@ -268,14 +268,14 @@ fn integer_means<T: Number + Into<i128> + TryFrom<i128>>(
     out: &mut Output<'_>,
 ) -> Result<()> {
     let mut sums = scratch::<[i128; 2]>(x.shape)?;
-    crate::kernels::lanes::map_into(&read::<T>(x)?, &mut sums, |x| [x.into(), 1]);
+    crate::kernels::simd::map_into(&read::<T>(x)?, &mut sums, |x| [x.into(), 1]);
     for (updates, target) in read::<T>(updates)?.chunks_exact(len).zip(targets) {
         for ([sum, count], &update) in sums[target * len..].iter_mut().zip(updates) {
             (*sum, *count) = (*sum + update.into(), *count + 1);
         }
     }
     write::<T>(out, |out| {
-        crate::kernels::lanes::map_into(&sums, out, |[sum, count]| {
+        crate::kernels::simd::map_into(&sums, out, |[sum, count]| {
             T::try_from(sum.div_euclid(count)).unwrap_or(T::ZERO)
         });
         Ok(())

@@ -6,9 +6,9 @@ use tensorcell_ir::{Dim, Dims, Fact, Facts, Shape};
 use crate::framework::broadcast::broadcast_dims;
 use crate::framework::call::one;
 use crate::framework::error::ensure;
-use crate::framework::symbolic::{List, at_least, axis_indices, check_sizes, follow, of_rank};
+use crate::framework::symbolic::{List, at_least, axis_indices, check_sizes, of_rank, propagate_values};
 use crate::kernels::convert::read;
-use crate::kernels::strided::{Walk, strides};
+use crate::kernels::strided::{StridedLayout, strides};
 use crate::operators::elementwise::broadcast_elements;
 use crate::operators::shape::steps_between;
 use crate::operators::strings;
@@ -117,7 +117,7 @@ fn sliced_axes(axes: &[i64], count: usize, rank: usize) -> Result<Shape> {
 }
 
 /// Reads a slice of `sizes` out of `shape`. No steps means steps of 1.
-fn slice_walk(shape: &[usize], sizes: &[usize], starts: &[i64], axes: &[usize], steps: &[i64]) -> Walk<1> {
+fn slice_walk(shape: &[usize], sizes: &[usize], starts: &[i64], axes: &[usize], steps: &[i64]) -> StridedLayout<1> {
     let (strides, mut origin) = (strides(shape), 0);
     let mut walked: SmallVec<[_; 6]> = sizes.iter().zip(&strides).map(|(&size, &by)| (size, [by as isize])).collect();
     for (index, (&axis, &start)) in axes.iter().zip(starts).enumerate() {
@@ -127,13 +127,13 @@ fn slice_walk(shape: &[usize], sizes: &[usize], starts: &[i64], axes: &[usize], 
         // A step that overflows leaves at most one element, and so is never taken.
         walked[axis].1 = [(strides[axis] as isize).wrapping_mul(step as isize)];
     }
-    Walk::new(walked, [origin])
+    StridedLayout::new(walked, [origin])
 }
 
 fn slice_rule(call: &Call<'_>) -> Result<Facts> {
     let (x, mut dims) = (call.input(0), Dims::from(call.dims(0)?));
-    let (starts, ends) = (call.moved_list("starts", 1, 10)?, call.moved_list("ends", 2, 10)?);
-    let (axes, steps) = (call.moved_list("axes", 3, 10)?.fixed(), call.list(4)?.fixed());
+    let (starts, ends) = (call.list_input_or_attribute("starts", 1, 10)?, call.list_input_or_attribute("ends", 2, 10)?);
+    let (axes, steps) = (call.list_input_or_attribute("axes", 3, 10)?.fixed(), call.list(4)?.fixed());
     let (Some(axes), false) = (axes, matches!(starts, List::Unknown) || matches!(ends, List::Unknown)) else {
         return one(of_rank(x.dtype(), dims.len()));
     };
@@ -146,9 +146,9 @@ fn slice_rule(call: &Call<'_>) -> Result<Facts> {
         ensure!(step != Some(0), "its step along axis {axis} is zero");
         dims[axis] = step.map_or(Dim::Unknown, |step| sliced_size(&starts[index], &ends[index], step, &dims[axis]));
     }
-    one(follow(Fact::tensor(x.dtype(), dims), |sizes| {
+    one(propagate_values(Fact::tensor(x.dtype(), dims), |sizes| {
         let (elements, starts) = (x.elements()?, List::Given(starts).fixed()?);
-        Some(slice_walk(&x.shape()?, sizes, &starts, &axes, &steps?).pick(&elements, sizes.iter().product()))
+        Some(slice_walk(&x.shape()?, sizes, &starts, &axes, &steps?).gather(&elements, sizes.iter().product()))
     }))
 }
 
@@ -169,12 +169,14 @@ fn slice(call: &Call<'_>) -> Result<Kernel> {
 fn expand_rule(call: &Call<'_>) -> Result<Facts> {
     let (x, sizes) = (call.input(0), call.list(1)?.required("a shape")?);
     check_sizes(&sizes)?;
-    one(follow(Fact::tensor(x.dtype(), broadcast_dims(call.dims(0)?, &sizes)?), |shape| broadcast_elements(x, shape)))
+    one(propagate_values(Fact::tensor(x.dtype(), broadcast_dims(call.dims(0)?, &sizes)?), |shape| {
+        broadcast_elements(x, shape)
+    }))
 }
 
 fn expand(inputs: Inputs<'_>, outputs: &mut [Output<'_>], threads: &dyn Threads) -> Result<()> {
     let x = inputs.get(0)?;
-    Walk::broadcast([x.shape], outputs[0].shape).copy(x, outputs[0].bytes, threads)
+    StridedLayout::broadcast([x.shape], outputs[0].shape).copy(x, outputs[0].bytes, threads)
 }
 
 fn tile_rule(call: &Call<'_>) -> Result<Facts> {
@@ -189,7 +191,7 @@ fn tile(inputs: Inputs<'_>, outputs: &mut [Output<'_>], threads: &dyn Threads) -
     let (x, out) = (inputs.get(0)?, &mut outputs[0]);
     let axes = x.shape.iter().zip(strides(x.shape)).zip(out.shape);
     let axes = axes.flat_map(|((&size, stride), &tiled)| [(tiled / size, [0]), (size, [stride as isize])]);
-    Walk::new(axes, [0]).copy(x, out.bytes, threads)
+    StridedLayout::new(axes, [0]).copy(x, out.bytes, threads)
 }
 
 #[test]

@@ -4,7 +4,7 @@ use tensorcell_ir::{Dim, Dims, Facts};
 
 use crate::framework::call::{axis_index, one};
 use crate::framework::error::{ensure, invalid};
-use crate::framework::symbolic::{around, shaped_like};
+use crate::framework::symbolic::{shaped_like, split_at_axis};
 use crate::kernels::convert::{read, width};
 use crate::operators::strings;
 use crate::{Call, InPlace, InputRole, Kernel, Operator, Result};
@@ -53,7 +53,7 @@ fn reverse(call: &Call<'_>) -> Result<Kernel> {
     let batch_axis = batch_axis(call)?;
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, lengths) = (inputs.get(0)?, &read::<i64>(inputs.get(1)?)?[..]);
-        let (steps, len) = (x.shape[1 - batch_axis], around(x.shape, 1)[2] * width(x.dtype)?);
+        let (steps, len) = (x.shape[1 - batch_axis], split_at_axis(x.shape, 1)[2] * width(x.dtype)?);
         let misfit = lengths.iter().find(|length| !(0..=steps as i64).contains(length));
         ensure!(misfit.is_none(), "a sequence length of {} does not fit {steps} steps", misfit.unwrap_or(&0));
         threads.rows(outputs[0].bytes, len, len / 4 + 1, |first, out| {
@@ -92,7 +92,8 @@ fn scatter(call: &Call<'_>) -> Result<Kernel> {
         let (cache, update, starts) =
             (inputs.get(0)?, inputs.get(1)?, inputs.optional(2).map(read::<i64>).transpose()?);
         let axis = axis_index(axis, cache.shape.len())?;
-        let ([outer, room, inner], steps, starts) = (around(cache.shape, axis), update.shape[axis], starts.as_deref());
+        let ([outer, room, inner], steps, starts) =
+            (split_at_axis(cache.shape, axis), update.shape[axis], starts.as_deref());
         let (len, each) = (inner * width(cache.dtype)?, outer / cache.shape[0]);
         let is_in_place = cache.bytes.is_empty();
         threads.rows(outputs[0].bytes, room * len, if is_in_place { steps } else { room } * inner, |first, out| {

@@ -4,10 +4,10 @@ use tensorcell_ir::{Fact, Facts, Shape};
 
 use crate::framework::call::one;
 use crate::framework::error::ensure;
-use crate::framework::symbolic::{axis_indices, follow, of_rank};
-use crate::framework::threads::Shared;
+use crate::framework::symbolic::{axis_indices, of_rank, propagate_values};
+use crate::framework::threads::SharedSlice;
 use crate::kernels::convert::width;
-use crate::kernels::strided::{Walk, strides, with_width};
+use crate::kernels::strided::{StridedLayout, strides, with_width};
 use crate::operators::strings;
 use crate::{Call, Kernel, Operator, Result, Threads, Traits, View};
 
@@ -32,9 +32,9 @@ fn permutation(perm: Option<&[i64]>, rank: usize) -> Result<Shape> {
     axis_indices(perm, rank)
 }
 
-fn walk(shape: &[usize], perm: &[usize]) -> Walk<1> {
+fn walk(shape: &[usize], perm: &[usize]) -> StridedLayout<1> {
     let strides = strides(shape);
-    Walk::new(perm.iter().map(|&axis| (shape[axis], [strides[axis] as isize])), [0])
+    StridedLayout::new(perm.iter().map(|&axis| (shape[axis], [strides[axis] as isize])), [0])
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {
@@ -44,9 +44,9 @@ fn rule(call: &Call<'_>) -> Result<Facts> {
     }
     let dims = call.dims(0)?;
     let perm = permutation(perm, dims.len())?;
-    one(follow(Fact::tensor(x.dtype(), perm.iter().map(|&axis| dims[axis].clone())), |_| {
+    one(propagate_values(Fact::tensor(x.dtype(), perm.iter().map(|&axis| dims[axis].clone())), |_| {
         let elements = x.elements()?;
-        Some(walk(&x.shape()?, &perm).pick(&elements, elements.len()))
+        Some(walk(&x.shape()?, &perm).gather(&elements, elements.len()))
     }))
 }
 
@@ -88,12 +88,12 @@ pub(crate) fn transpose(x: View<'_>, perm: &[usize], out: &mut [u8], threads: &d
 
 /// For a last axis of a few elements, such as colours, of which each comes from a plane of its own.
 fn interleave<const W: usize, const PLANES: usize>(
-    walk: &Walk<1>,
+    walk: &StridedLayout<1>,
     x: &[[u8; W]],
     out: &mut [[u8; W]],
     threads: &dyn Threads,
 ) -> Result<()> {
-    let (pixels, step) = (Walk::new(walk.outer.iter().copied(), [0]), walk.inner.1[0] as usize);
+    let (pixels, step) = (StridedLayout::new(walk.outer.iter().copied(), [0]), walk.inner.1[0] as usize);
     threads.rows(out.as_chunks_mut::<PLANES>().0, 1, PLANES, |first, out| {
         pixels.runs(first..first + out.len(), |done, len, [at]| {
             let planes: [_; PLANES] = std::array::from_fn(|plane| &x[at + plane * step..][..len]);
@@ -107,7 +107,7 @@ fn interleave<const W: usize, const PLANES: usize>(
 
 /// Transposes the planes of `axis`, along which the source is contiguous, and the last axis, along which the result is.
 fn by_bands<const W: usize>(
-    walk: &Walk<1>,
+    walk: &StridedLayout<1>,
     axis: usize,
     x: &[[u8; W]],
     out: &mut [[u8; W]],
@@ -117,8 +117,8 @@ fn by_bands<const W: usize>(
     let out_strides = strides(&walk.outer.iter().map(|&(size, _)| size).chain([columns]).collect::<Shape>());
     let (out_step, bands) = (out_strides[axis], rows.div_ceil(BAND));
     let others = walk.outer.iter().zip(&out_strides).enumerate().filter(|&(other, _)| other != axis);
-    let planes = Walk::new(others.map(|(_, (&(size, [from]), &to))| (size, [from, to as isize])), [0, 0]);
-    let (tasks, out) = (out.len() / (rows * columns) * bands, Shared::new(out));
+    let planes = StridedLayout::new(others.map(|(_, (&(size, [from]), &to))| (size, [from, to as isize])), [0, 0]);
+    let (tasks, out) = (out.len() / (rows * columns) * bands, SharedSlice::new(out));
     threads.ranges(tasks, 2 * BAND.min(rows) * columns, |tasks| {
         let first_plane = tasks.start / bands;
         planes.runs(first_plane..tasks.end.div_ceil(bands), |done, len, at| {

@@ -8,10 +8,10 @@ use super::gather::take_rows;
 use super::tensor;
 use crate::framework::call::axis_index;
 use crate::framework::memory::{Scratch, scratch};
-use crate::framework::symbolic::around;
+use crate::framework::symbolic::split_at_axis;
 use crate::kernels::convert::{read, width};
-use crate::kernels::lanes::map_into;
-use crate::kernels::number::ordered;
+use crate::kernels::number::float_sort_key;
+use crate::kernels::simd::map_into;
 use crate::operators::strings;
 use crate::{Call, Kernel, Operator, Result, Threads, Value, View, allocate, cost};
 
@@ -52,7 +52,7 @@ fn keys(x: &Tensor) -> Result<Scratch<u64>> {
             }
         }
         None if x.dtype() == DType::U64 => keys.copy_from_slice(&read(x.into())?),
-        None if x.dtype().is_float() => map_into(&read::<f64>(x.into())?, &mut keys, ordered),
+        None if x.dtype().is_float() => map_into(&read::<f64>(x.into())?, &mut keys, float_sort_key),
         None => map_into(&read::<i64>(x.into())?, &mut keys, |x| x as u64 ^ 1 << 63),
     }
     Ok(keys)
@@ -64,7 +64,7 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
         let x = tensor(inputs, 0)?;
         let mut shape = if axis.is_some() { Shape::from(x.shape()) } else { Shape::from_elem(x.len(), 1) };
         let axis = axis_index(axis.unwrap_or(0), shape.len())?;
-        let (blocks @ [outer, size, inner], mut keys) = (around(&shape, axis), keys(&x)?);
+        let (blocks @ [outer, size, inner], mut keys) = (split_at_axis(&shape, axis), keys(&x)?);
         if outer > 1 {
             let mut turned = scratch::<u64>(&blocks)?;
             super::transpose(View::new(&blocks, &keys), &[1, 0, 2], bytemuck::cast_slice_mut(&mut turned), threads)?;

@@ -8,8 +8,8 @@ use crate::framework::error::{ensure, invalid};
 use crate::framework::memory::scratch;
 use crate::framework::symbolic::shaped_like;
 use crate::kernels::convert::{read, write};
-use crate::kernels::lanes::{fold, map_into, vectorized};
 use crate::kernels::number::{Number, Real, with_real};
+use crate::kernels::simd::{fold, map_into, vectorized};
 use crate::{Call, InputRole, Inputs, Kernel, Operator, Result, Threads, Traits, View, cost};
 
 pub(super) fn operators() -> Vec<Operator> {

@@ -9,9 +9,9 @@ use crate::framework::call::axis_index;
 use crate::framework::memory::scratch;
 use crate::framework::symbolic::shaped_like;
 use crate::kernels::convert::{Converted, read, write};
-use crate::kernels::lanes::vectorized;
 use crate::kernels::number::{Number, Real, with_real};
-use crate::kernels::strided::Walk;
+use crate::kernels::simd::vectorized;
+use crate::kernels::strided::StridedLayout;
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, Traits, View, cost};
 
 /// Rows that take each step together, so that one's sum across lanes overlaps with the next's work.
@@ -88,7 +88,7 @@ fn spread<'a, T: Real>(weight: View<'a>, shape: &[usize], axis: usize) -> Result
     }
     let mut spread = scratch::<T>(to)?;
     let bytes = bytemuck::cast_slice_mut(&mut spread);
-    Walk::broadcast([from], to).copy_from(bytemuck::cast_slice(&values), size_of::<T>(), 0, bytes);
+    StridedLayout::broadcast([from], to).copy_from(bytemuck::cast_slice(&values), size_of::<T>(), 0, bytes);
     Ok(Converted::Copied(spread))
 }
 

@@ -5,7 +5,7 @@ use tensorcell_ir::Facts;
 use crate::framework::call::{axis_index, one};
 use crate::framework::error::{ensure, invalid};
 use crate::framework::memory::scratch;
-use crate::framework::symbolic::{around, shaped_like};
+use crate::framework::symbolic::{shaped_like, split_at_axis};
 use crate::kernels::convert::{read, write};
 use crate::kernels::number::with_real;
 use crate::operators::reduce::{Reduction, fold_into};
@@ -45,7 +45,7 @@ fn response(call: &Call<'_>) -> Result<Kernel> {
     let bias = call.float("bias")?.unwrap_or(1.0);
     Kernel::dense(move |inputs, outputs, threads| {
         let x = inputs.get(0)?;
-        let [_, channels, plane] = around(x.shape, 1);
+        let [_, channels, plane] = split_at_axis(x.shape, 1);
         with_real!(x.dtype, T => write::<T>(&mut outputs[0], |out| {
             let (x, factor) = (&read::<T>(x)?[..], T::from(alpha) / size as T);
             threads.rows(out, plane, 16 * plane, |first, out| {
@@ -68,7 +68,7 @@ fn unit_length(call: &Call<'_>) -> Result<Kernel> {
     ensure!(p == 1 || p == 2, "its p must be 1 or 2, not {p}");
     Kernel::dense(move |inputs, outputs, threads| {
         let x = inputs.get(0)?;
-        let [_, len, inner] = around(x.shape, axis_index(axis, x.shape.len())?);
+        let [_, len, inner] = split_at_axis(x.shape, axis_index(axis, x.shape.len())?);
         let block = len * inner;
         with_real!(x.dtype, T => write::<T>(&mut outputs[0], |out| {
             let x = &read::<T>(x)?[..];

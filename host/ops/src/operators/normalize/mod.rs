@@ -5,8 +5,8 @@ mod layer;
 mod local;
 mod skip;
 
-use crate::kernels::lanes::fold;
 use crate::kernels::number::Real;
+use crate::kernels::simd::fold;
 use crate::{Call, Operator, Result};
 
 pub(crate) fn operators() -> Vec<Operator> {

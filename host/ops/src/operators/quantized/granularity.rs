@@ -5,9 +5,9 @@ use tensorcell_ir::Dim;
 use crate::framework::call::axis_index;
 use crate::framework::error::ensure;
 use crate::framework::memory::scratch;
-use crate::framework::symbolic::around;
+use crate::framework::symbolic::split_at_axis;
 use crate::kernels::convert::{Converted, read};
-use crate::kernels::lanes::vectorized;
+use crate::kernels::simd::vectorized;
 use crate::{Call, Inputs, Result, View};
 
 /// Which elements share a scale and a zero point.
@@ -48,7 +48,7 @@ impl Grain {
         if count == 1 {
             return work(Steps::uniform(&scales, &zeros));
         }
-        let [_, places, inner] = around(shape, axis_index(self.axis, shape.len())?);
+        let [_, places, inner] = split_at_axis(shape, axis_index(self.axis, shape.len())?);
         work(Steps { scales: &scales, zeros: &zeros, places, inner, block: self.block as usize })
     }
 }

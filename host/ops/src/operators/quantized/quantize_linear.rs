@@ -10,11 +10,11 @@ use crate::framework::call::one;
 use crate::framework::memory::scratch;
 use crate::framework::registry::ambiguity::{reads_nan, reads_non_finite};
 use crate::framework::symbolic::shaped_like;
-use crate::framework::threads::Shared;
+use crate::framework::threads::SharedSlice;
 use crate::kernels::convert::{convert, write};
-use crate::kernels::lanes::{fold, typed, typed_mut, vectorized};
-use crate::kernels::narrow::Narrow;
+use crate::kernels::low_precision::LowPrecision;
 use crate::kernels::number::{integer_bounds, unsupported};
+use crate::kernels::simd::{fold, typed, typed_mut, vectorized};
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, Traits, View, cost};
 
 /// Elements that are converted together. They fill whole bytes at any width.
@@ -93,7 +93,7 @@ fn by_tiles(
     threads: &dyn Threads,
     work: &Work<'_>,
 ) -> Result<()> {
-    let (count, dtype, out) = (x.shape.iter().product::<usize>(), out.dtype, Shared::new(out.bytes));
+    let (count, dtype, out) = (x.shape.iter().product::<usize>(), out.dtype, SharedSlice::new(out.bytes));
     threads.ranges(count.div_ceil(TILE), COST * TILE, |tiles| {
         let mut room = scratch::<f32>(&[2, TILE])?;
         let (wide, spare) = room.split_at_mut(TILE);
@@ -181,7 +181,7 @@ fn quantize(call: &Call<'_>) -> Result<Kernel> {
                 }
                 _ => {
                     apply!(steps, first, x => spare, |x, scale, zero| x / scale + zero);
-                    Narrow::of(dtype).ok_or_else(|| unsupported(dtype))?.encode(spare, saturate, out);
+                    LowPrecision::of(dtype).ok_or_else(|| unsupported(dtype))?.encode(spare, saturate, out);
                 }
             }
             Ok(())

@@ -6,7 +6,7 @@ use super::{Dense, RAGGED, Ragged, take, with_levels, with_ragged};
 use crate::framework::call::{axis_index, one};
 use crate::framework::dispatch::Kind;
 use crate::framework::error::{ensure, invalid};
-use crate::framework::kernel::given;
+use crate::framework::kernel::required_input;
 use crate::operators::movement::position;
 use crate::{Call, Kernel, Operator, Result, Threads, Value, cost};
 
@@ -33,7 +33,7 @@ fn by_ragged_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn by_ragged(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Value>> {
-    let (table, indices) = (given(inputs, 0)?.tensor()?, given(inputs, 1)?.ragged()?);
+    let (table, indices) = (required_input(inputs, 0)?.tensor()?, required_input(inputs, 1)?.ragged()?);
     Ok(vec![indices.with_values(take(table, indices.values.clone(), threads)?)])
 }
 
@@ -54,7 +54,7 @@ fn from_ragged_rule(call: &Call<'_>) -> Result<Facts> {
 fn from_ragged(call: &Call<'_>) -> Result<Kernel> {
     let axis = call.int("axis")?.unwrap_or(0);
     Kernel::general(move |inputs, threads| {
-        let (x, indices) = (given(inputs, 0)?.ragged()?, given(inputs, 1)?);
+        let (x, indices) = (required_input(inputs, 0)?.ragged()?, required_input(inputs, 1)?);
         Ok(vec![match axis_index(axis, x.rank())? {
             0 => sequences(x, indices.tensor()?, threads)?,
             axis => {

@@ -5,8 +5,8 @@ use tensorcell_ir::{DType, Dim, Fact, Facts, Shape, Tensor, TensorType, Type};
 use super::{Ragged, cut, integers, with_ragged};
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
-use crate::framework::kernel::{fresh, given};
-use crate::framework::threads::Shared;
+use crate::framework::kernel::{new_tensor, required_input};
+use crate::framework::threads::SharedSlice;
 use crate::kernels::convert::width;
 use crate::{Call, Operator, Result, Threads, Value, cost};
 
@@ -44,7 +44,7 @@ fn from_offsets_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn from_offsets(inputs: &[Option<Value>], _: &dyn Threads) -> Result<Vec<Value>> {
-    Ok(vec![Ragged::new(given(inputs, 0)?.tensor()?.clone(), &level_inputs(inputs)?)?.into()])
+    Ok(vec![Ragged::new(required_input(inputs, 0)?.tensor()?.clone(), &level_inputs(inputs)?)?.into()])
 }
 
 /// The facts of a tensor and of a vector for each level, of which the first has this length.
@@ -69,7 +69,7 @@ fn to_offsets_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn to_offsets(inputs: &[Option<Value>], _: &dyn Threads) -> Result<Vec<Value>> {
-    let x = given(inputs, 0)?.ragged()?;
+    let x = required_input(inputs, 0)?.ragged()?;
     Ok([x.values.clone()].into_iter().chain(x.offset_tensors()).map(Value::from).collect())
 }
 
@@ -100,7 +100,7 @@ fn padded_starts(offsets: &[std::sync::Arc<[usize]>], shape: &[usize]) -> Vec<us
 }
 
 fn from_padded(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Value>> {
-    let (padded, lengths) = (given(inputs, 0)?.tensor()?, level_inputs(inputs)?);
+    let (padded, lengths) = (required_input(inputs, 0)?.tensor()?, level_inputs(inputs)?);
     let (mut items, mut levels) = (padded.shape()[0], Vec::new());
     for (level, (lengths, &most)) in lengths.iter().zip(&padded.shape()[1..]).enumerate() {
         let lengths = integers(lengths, "lengths")?;
@@ -117,9 +117,9 @@ fn from_padded(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Va
         levels.push(offsets.into());
     }
     let (row, ends): (_, &std::sync::Arc<[usize]>) = (&padded.shape()[levels.len() + 1..], &levels[levels.len() - 1]);
-    let values = fresh(padded.dtype(), &[&[items], row].concat(), |out| {
+    let values = new_tensor(padded.dtype(), &[&[items], row].concat(), |out| {
         let (starts, size) = (padded_starts(&levels, padded.shape()), out.bytes.len() / items);
-        let (cost, out) = (out.bytes.len() / 4 / starts.len(), Shared::new(out.bytes));
+        let (cost, out) = (out.bytes.len() / 4 / starts.len(), SharedSlice::new(out.bytes));
         threads.ranges(starts.len(), cost, |sequences| {
             for at in sequences {
                 // SAFETY: sequences do not overlap.
@@ -142,12 +142,12 @@ fn to_padded_rule(call: &Call<'_>) -> Result<Facts> {
 
 fn to_padded(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Value>> {
     let (x, pad) =
-        (given(inputs, 0)?.ragged()?, inputs.get(1).and_then(Option::as_ref).map(Value::tensor).transpose()?);
+        (required_input(inputs, 0)?.ragged()?, inputs.get(1).and_then(Option::as_ref).map(Value::tensor).transpose()?);
     let lengths =
         Vec::from_iter(x.offsets().map(|ends| Vec::from_iter(ends.windows(2).map(|it| (it[1] - it[0]) as i64))));
     let longest = lengths.iter().map(|lengths| lengths.iter().max().map_or(0, |&most| most as usize));
     let shape = Shape::from_iter([lengths[0].len()].into_iter().chain(longest).chain(x.values.shape()[1..].to_vec()));
-    let padded = fresh(x.values.dtype(), &shape, |out| {
+    let padded = new_tensor(x.values.dtype(), &shape, |out| {
         // The memory is zeroed.
         if let Some(pad) = pad.map(Tensor::bytes).filter(|pad| pad.iter().any(|&byte| byte != 0)) {
             let run = pad.repeat(1024);
@@ -155,7 +155,7 @@ fn to_padded(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Valu
         }
         let (starts, ends) = (padded_starts(&x.offsets, &shape), &x.offsets[x.offsets.len() - 1]);
         let size = x.values.shape()[1..].iter().product::<usize>() * width(out.dtype)?;
-        let (cost, out) = (x.values.byte_size() / 4 / starts.len(), Shared::new(out.bytes));
+        let (cost, out) = (x.values.byte_size() / 4 / starts.len(), SharedSlice::new(out.bytes));
         threads.ranges(starts.len(), cost, |sequences| {
             for at in sequences {
                 let rows = &x.values.bytes()[ends[at] * size..ends[at + 1] * size];

@@ -6,10 +6,10 @@ use tensorcell_ir::{Dim, Dims, Facts, Shape, Tensor, TensorType, Type};
 use super::{Dense, RAGGED, Ragged, with_levels, with_ragged};
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
-use crate::framework::kernel::{fresh, given};
+use crate::framework::kernel::{new_tensor, required_input};
 use crate::kernels::convert::{read, write};
-use crate::kernels::lanes::{fold, vectorized};
 use crate::kernels::number::{Number, integer_bounds, with_number, with_real};
+use crate::kernels::simd::{fold, vectorized};
 use crate::operators::reduce::Reduction::{self, *};
 use crate::operators::reduce::{FAMILY, log_sum_exp, reduce, reduced_axes};
 use crate::{Call, Kernel, Operator, Result, Schema, Serial, Threads, Value, View, cost};
@@ -65,10 +65,10 @@ fn pool_rule(call: &Call<'_>) -> Result<Facts> {
 fn pool_kernel(call: &Call<'_>) -> Result<Kernel> {
     let mode = mode(call)?;
     Kernel::general(move |inputs, threads| {
-        let x = given(inputs, 0)?.ragged()?;
+        let x = required_input(inputs, 0)?.ragged()?;
         let (level, values) = (x.offsets.len() - 1, View::from(&x.values));
         let (ends, row) = (&x.offsets[level], &values.shape[1..]);
-        let pooled = fresh(values.dtype, &[&[ends.len() - 1], row].concat(), |out| {
+        let pooled = new_tensor(values.dtype, &[&[ends.len() - 1], row].concat(), |out| {
             with_number!(values.dtype, T => write::<T>(out, |out| {
                 pool(mode, &read(values)?, ends, row.iter().product(), out, threads)
             }))
@@ -151,7 +151,7 @@ fn fold_short<T: Number>(
         }
         if how == Mean {
             let count = T::from_f64(len as f64);
-            out.iter_mut().for_each(|sum| *sum = sum.over(count));
+            out.iter_mut().for_each(|sum| *sum = sum.divided_by(count));
         }
     }
     Ok(())
@@ -187,7 +187,7 @@ fn flags(call: &Call<'_>) -> Result<[bool; 2]> {
 fn reduce_rule(call: &Call<'_>, how: Reduction) -> Result<Facts> {
     with_ragged(call, 0, |x| {
         call.expect_type(1, &TensorType::unranked(tensorcell_ir::DType::I64).into())?;
-        let axes = call.moved_list("axes", 1, if how == Sum { 13 } else { 18 })?.fixed();
+        let axes = call.list_input_or_attribute("axes", 1, if how == Sum { 13 } else { 18 })?.fixed();
         let Some((axes, dims)) = axes.zip(x.dims) else { return one(Type::Unknown) };
         let axes = Axes::new(&axes, dims.len(), x.levels, flags(call)?)?;
         let dims = Dims::from_iter(axes.of(dims.iter().cloned().zip(axes.reduced.clone()), Dim::Known(1)));
@@ -200,7 +200,7 @@ fn reduce_kernel(call: &Call<'_>, how: Reduction) -> Result<Kernel> {
     let mut dense = Dense { version: crate::NEWEST_OPSET, attributes: Default::default(), ..Dense::of(call) };
     dense.attributes.set("noop_with_empty_axes", 1i64);
     Kernel::general(move |inputs, threads| {
-        let (x, given) = (given(inputs, 0)?.ragged()?, inputs.get(1).and_then(Option::as_ref));
+        let (x, given) = (required_input(inputs, 0)?.ragged()?, inputs.get(1).and_then(Option::as_ref));
         let (levels, values) = (x.offsets.len(), View::from(&x.values));
         let given = given.map(Value::tensor).transpose()?.and_then(Tensor::to_i64s);
         let axes = Axes::new(given.as_deref().unwrap_or(&listed), x.rank(), levels, flags)?;
@@ -213,7 +213,7 @@ fn reduce_kernel(call: &Call<'_>, how: Reduction) -> Result<Kernel> {
         let shape = Shape::from_iter(rows.into_iter().chain(row));
         let result = if (1..=levels).contains(&axes.outer) {
             let ends = x.row_offsets(axes.outer - 1);
-            fresh(values.dtype, &shape, |out| reduce_each(how, values, &ends, reduced, out, threads))?
+            new_tensor(values.dtype, &shape, |out| reduce_each(how, values, &ends, reduced, out, threads))?
         } else {
             let listed =
                 Tensor::vector((0..).zip(reduced).filter_map(|(axis, &is): (i64, _)| is.then_some(axis)).collect());

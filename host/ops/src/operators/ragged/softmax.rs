@@ -6,12 +6,12 @@ use super::pool::fold_each;
 use super::{Dense, RAGGED, Ragged, with_ragged};
 use crate::framework::call::{axis_index, one};
 use crate::framework::error::ensure;
-use crate::framework::kernel::{fresh, given};
+use crate::framework::kernel::{new_tensor, required_input};
 use crate::framework::memory::scratch;
-use crate::framework::threads::Shared;
+use crate::framework::threads::SharedSlice;
 use crate::kernels::convert::{read, write};
-use crate::kernels::lanes::vectorized;
 use crate::kernels::number::{Real, with_real};
+use crate::kernels::simd::vectorized;
 use crate::operators::reduce::Reduction;
 use crate::{Call, Kernel, Operator, Result, Threads, Value, View, cost};
 
@@ -19,7 +19,9 @@ pub(super) fn operators() -> Vec<Operator> {
     let target = |op: &str, log| Operator::target(op, rule, move |call| along_axis(call, log));
     let own = Operator::define(schemas::RAGGED_SOFTMAX, of_floats, |call| {
         let log = call.flag("log", false)?;
-        Kernel::general(move |inputs, threads| Ok(vec![per_sequence(given(inputs, 0)?.ragged()?, log, threads)?]))
+        Kernel::general(move |inputs, threads| {
+            Ok(vec![per_sequence(required_input(inputs, 0)?.ragged()?, log, threads)?])
+        })
     })
     .with_cost(cost::linear);
     let targets = [target("Softmax", false), target("LogSoftmax", true)].map(|target| target.when([(0, RAGGED)]));
@@ -56,7 +58,7 @@ fn rule(call: &Call<'_>) -> Result<Facts> {
 fn along_axis(call: &Call<'_>, log: bool) -> Result<Kernel> {
     let (axis, name) = (call.int("axis")?.unwrap_or(-1), call.op.name.clone());
     Kernel::general(move |inputs, threads| {
-        let x = given(inputs, 0)?.ragged()?;
+        let x = required_input(inputs, 0)?.ragged()?;
         Ok(vec![match flat_axis(axis, x.rank(), x.offsets.len())? {
             0 => per_sequence(x, log, threads)?,
             axis => x.with_values(Dense::along(&name, axis).run(&[Some(x.values.clone().into())], threads)?),
@@ -66,7 +68,7 @@ fn along_axis(call: &Call<'_>, log: bool) -> Result<Kernel> {
 
 fn per_sequence(x: &Ragged, log: bool, threads: &dyn Threads) -> Result<Value> {
     let (values, ends) = (View::from(&x.values), &x.offsets[x.offsets.len() - 1]);
-    Ok(x.with_values(fresh(
+    Ok(x.with_values(new_tensor(
         values.dtype,
         values.shape,
         |out| with_real!(values.dtype, T => write::<T>(out, |out| normalize(&read(values)?, ends, log, out, threads))),
@@ -74,7 +76,7 @@ fn per_sequence(x: &Ragged, log: bool, threads: &dyn Threads) -> Result<Value> {
 }
 
 fn normalize<T: Real>(x: &[T], ends: &[usize], log: bool, out: &mut [T], threads: &dyn Threads) -> Result<()> {
-    let (count, width, out) = (ends.len() - 1, x.len() / ends[ends.len() - 1], Shared::new(out));
+    let (count, width, out) = (ends.len() - 1, x.len() / ends[ends.len() - 1], SharedSlice::new(out));
     // Each step is taken for many sequences at once, which fills the vectors and stays in the cache.
     let together = (count * 4096 / x.len()).min(4096 / width).max(1);
     threads.ranges(count, 4 * x.len() / count + 8, |sequences| {

@@ -4,7 +4,7 @@ use tensorcell_ir::AttributeValue;
 
 use super::Weights;
 use crate::framework::error::{ensure, invalid};
-use crate::kernels::lanes::vectorized;
+use crate::kernels::simd::vectorized;
 use crate::operators::activation::Activation;
 use crate::{Call, Result};
 

@@ -7,7 +7,7 @@ use tensorcell_ir::{Dim, Fact, Facts};
 use super::gates::{Cell, Gates, Unit};
 use crate::framework::error::{ensure, invalid};
 use crate::framework::memory::scratch;
-use crate::framework::threads::Shared;
+use crate::framework::threads::SharedSlice;
 use crate::kernels::convert::read;
 use crate::{Call, Inputs, Output, Result, Serial, Threads};
 
@@ -104,7 +104,7 @@ impl Layer {
         }
         let mut results = [None; 3];
         for (result, output) in results.iter_mut().zip(outputs) {
-            *result = Some(Shared::new(output.values::<f32>()?));
+            *result = Some(SharedSlice::new(output.values::<f32>()?));
         }
         let run = Run { layer: self, inputs, steps, hidden, lengths: &lengths, results, multiply };
         // Whole directions need no meeting after each step.
@@ -127,7 +127,7 @@ struct Run<'a> {
     steps: usize,
     hidden: usize,
     lengths: &'a [usize],
-    results: [Option<Shared<'a, f32>>; 3],
+    results: [Option<SharedSlice<'a, f32>>; 3],
     multiply: &'a Multiply<'a>,
 }
 
@@ -174,7 +174,7 @@ impl Run<'_> {
         } else {
             &[(Weights::Hidden, width)]
         };
-        let (from_input, longest) = (Shared::new(&mut from_input), lengths.iter().copied().max().unwrap_or(0));
+        let (from_input, longest) = (SharedSlice::new(&mut from_input), lengths.iter().copied().max().unwrap_or(0));
         for step in (0..steps).map(|step| if *backwards { steps - 1 - step } else { step }) {
             crate::progress(batch * width + 64);
             for (stage, &(weights, columns)) in stages.iter().enumerate() {
@@ -182,7 +182,7 @@ impl Run<'_> {
                 if step < longest {
                     multiply(weights, direction, if stage == 0 { first } else { second }, batch, products, threads)?;
                 }
-                let (first, second, products) = (Shared::new(first), Shared::new(second), &*products);
+                let (first, second, products) = (SharedSlice::new(first), SharedSlice::new(second), &*products);
                 threads.ranges(batch, 8 * columns, |rows| {
                     for row in rows {
                         let (at, out_at) = match layer.batch_first {

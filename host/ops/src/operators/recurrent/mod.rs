@@ -10,7 +10,7 @@ pub(crate) use layer::{Layer, Weights};
 use smallvec::SmallVec;
 use tensorcell_ir::DType;
 
-use crate::kernels::gemm::{Matrix, PackedWeights, Product, Rows};
+use crate::kernels::gemm::{Gemm, Matrix, PackedWeights, Rows};
 use crate::{Call, InputRole, Kernel, Operator, Result, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
@@ -66,7 +66,10 @@ fn kernel(call: &Call<'_>, cell: Cell) -> Result<Kernel> {
     layer.rule(call, false)?;
     let keep = |input: usize| -> Result<Vec<PackedWeights>> {
         let Some(tensor) = call.input(input).constant().filter(|tensor| !tensor.is_empty()) else { return Ok(vec![]) };
-        matrices(&layer, input, tensor.shape(), tensor.bytes()).iter().map(|matrix| matrix.keep(call.slab)).collect()
+        matrices(&layer, input, tensor.shape(), tensor.bytes())
+            .iter()
+            .map(|matrix| matrix.pack_weights(call.slab))
+            .collect()
     };
     let kept = [keep(1)?, keep(2)?];
     let packed = Vec::from_iter((1..3).filter(|input| !kept[input - 1].is_empty()));
@@ -84,7 +87,7 @@ fn kernel(call: &Call<'_>, cell: Cell) -> Result<Kernel> {
                 Weights::Candidate => (1, direction * parts + 1),
             };
             let b = kept[side].get(index).map_or_else(|| fresh[side][index].get(), PackedWeights::get);
-            Product::new(Rows::strided(a, rows, a.len() / rows, a.len() / rows), b).run(out, threads);
+            Gemm::new(Rows::strided(a, rows, a.len() / rows, a.len() / rows), b).run(out, threads);
             Ok(())
         })
     });

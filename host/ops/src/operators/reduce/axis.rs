@@ -4,8 +4,8 @@ use tensorcell_ir::DType;
 
 use super::Reduction::{self, *};
 use crate::framework::memory::scratch;
-use crate::kernels::lanes::{fold, vectorized};
 use crate::kernels::number::Number;
+use crate::kernels::simd::{fold, vectorized};
 use crate::{Result, Threads};
 
 /// The reduction that combines partial results of another.

@@ -10,10 +10,10 @@ use self::axis::{along, combining};
 use crate::framework::call::{axis_index, one};
 use crate::framework::memory::{Scratch, scratch};
 use crate::framework::registry::ambiguity::{is_exact, reads_nan};
-use crate::framework::symbolic::{follow, of_rank};
+use crate::framework::symbolic::{of_rank, propagate_values};
 use crate::kernels::convert::{read, write};
 use crate::kernels::number::{Number, Real, integer_bounds, with_number, with_real};
-use crate::kernels::strided::Walk;
+use crate::kernels::strided::StridedLayout;
 use crate::{Call, Error, InputRole, Kernel, Operator, Result, Threads, Traits, cost};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -147,12 +147,12 @@ pub(crate) fn reduced_axes(axes: &[i64], rank: usize, none_means_none: bool) -> 
 
 fn rule(call: &Call<'_>, how: Reduction) -> Result<Facts> {
     let (x, dims, keep) = (call.input(0), call.dims(0)?, call.flag("keepdims", true)?);
-    let Some(axes) = call.moved_list("axes", 1, if how == Sum { 13 } else { 18 })?.fixed() else {
+    let Some(axes) = call.list_input_or_attribute("axes", 1, if how == Sum { 13 } else { 18 })?.fixed() else {
         return if keep { one(of_rank(x.dtype(), dims.len())) } else { Err(Error::Unranked) };
     };
     let reduced = reduced_axes(&axes, dims.len(), call.flag("noop_with_empty_axes", false)?)?;
     let left = |(dim, reduced): (&Dim, bool)| if reduced { keep.then_some(Dim::Known(1)) } else { Some(dim.clone()) };
-    one(follow(Fact::tensor(x.dtype(), dims.iter().zip(reduced).filter_map(left)), |shape| {
+    one(propagate_values(Fact::tensor(x.dtype(), dims.iter().zip(reduced).filter_map(left)), |shape| {
         (how == Prod && shape.iter().all(|&size| size == 1)).then_some(())?;
         Some(vec![Dim::product(&x.elements()?)])
     }))
@@ -224,7 +224,7 @@ pub(crate) fn reduce<T: Number>(
     }
     let count = T::from_f64((x.len() / out.len().max(1)) as f64);
     match how {
-        Mean => out.iter_mut().for_each(|sum| *sum = sum.over(count)),
+        Mean => out.iter_mut().for_each(|sum| *sum = sum.divided_by(count)),
         L2 => out.iter_mut().for_each(|sum| *sum = T::from_f64(sum.to_f64().sqrt())),
         LogSum => out.iter_mut().for_each(|sum| *sum = T::from_f64(sum.to_f64().ln())),
         _ => {}
@@ -244,7 +244,7 @@ pub(crate) fn log_sum_exp<T: Real>(
     peaks.iter_mut().filter(|peak| peak.magnitude() == T::HIGHEST).for_each(|peak| *peak = T::ZERO);
     let kept: Shape = shape.iter().zip(reduced).map(|(&size, &reduced)| if reduced { 1 } else { size }).collect();
     let bytes = bytemuck::cast_slice_mut(&mut terms);
-    Walk::broadcast([&kept], shape).copy_from(bytemuck::cast_slice(&peaks), size_of::<T>(), 0, bytes);
+    StridedLayout::broadcast([&kept], shape).copy_from(bytemuck::cast_slice(&peaks), size_of::<T>(), 0, bytes);
     terms.iter_mut().zip(x).for_each(|(term, &x)| *term = x - *term);
     T::exponentiate(&mut terms);
     reduce(LogSum, &terms, shape, reduced, out, threads)?;

@@ -6,10 +6,10 @@ use super::{Tap, Taps, blend, linear};
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
 use crate::framework::registry::ambiguity::reads_non_finite;
-use crate::framework::threads::Shared;
+use crate::framework::threads::SharedSlice;
 use crate::kernels::convert::{read, write};
-use crate::kernels::lanes::vectorized;
 use crate::kernels::number::{FLOATS, Real};
+use crate::kernels::simd::vectorized;
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, cost};
 
 pub(super) fn operator() -> Operator {
@@ -114,7 +114,7 @@ impl Sampler {
         let block = (2048 / each).clamp(1, points);
         let blocks = points.div_ceil(block);
         write::<T>(out, |out| {
-            let out = Shared::new(out);
+            let out = SharedSlice::new(out);
             threads.ranges(shape[0] * blocks, block * each * (channels + 4), |tasks| {
                 let mut taps = Taps::<T>::new(block, each)?;
                 for (sample, first) in tasks.map(|task| (task / blocks, task % blocks * block)) {

@@ -8,8 +8,8 @@ use tensorcell_ir::{DType, Dim, Fact, Facts, Tensor};
 use crate::framework::call::one;
 use crate::framework::error::ensure;
 use crate::kernels::convert::{read, read_scalar};
-use crate::kernels::lanes::vectorized;
-use crate::kernels::number::ordered;
+use crate::kernels::number::float_sort_key;
+use crate::kernels::simd::vectorized;
 use crate::operators::movement::tensor;
 use crate::{Call, Kernel, Operator, Result, Traits, Value, cost};
 
@@ -84,7 +84,7 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
             let boxes = &boxes.as_chunks().0[row / classes * count..];
             let passing = scores.iter().enumerate().filter(|(_, score)| least.is_none_or(|x| f64::from(**score) > x));
             queue.clear();
-            queue.extend(passing.map(|(index, &score)| (ordered(score.into()), Reverse(index))));
+            queue.extend(passing.map(|(index, &score)| (float_sort_key(score.into()), Reverse(index))));
             kept.clear();
             let mut taken = 0;
             while let Some((_, Reverse(index))) = queue.pop().filter(|_| taken < most) {

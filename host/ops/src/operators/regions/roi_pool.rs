@@ -8,8 +8,8 @@ use super::{Taps, blend, linear};
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
 use crate::kernels::convert::{read, write};
-use crate::kernels::lanes::vectorized;
 use crate::kernels::number::{Number, Real, with_real};
+use crate::kernels::simd::vectorized;
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, cost};
 
 /// A region that would be sampled at more points than this is refused.

@@ -8,8 +8,8 @@ use tensorcell_ir::{DType, Element};
 use super::each_axis;
 use super::sampling::{Axis, Sampling, Taps};
 use crate::framework::memory::{Scratch, scratch};
-use crate::kernels::lanes::{typed, typed_mut};
 use crate::kernels::number::unsupported;
+use crate::kernels::simd::{typed, typed_mut};
 use crate::kernels::sort::sort_short_by_key;
 use crate::{Output, Result, Threads, View};
 

@@ -10,12 +10,12 @@ use tensorcell_ir::{DType, Dim, Dims, Fact, Facts, Shape};
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
 use crate::framework::memory::{Scratch, scratch};
-use crate::framework::symbolic::{List, around, axis_indices, check_sizes, of_rank};
+use crate::framework::symbolic::{List, axis_indices, check_sizes, of_rank, split_at_axis};
 use crate::kernels::convert::{convert, read, width, write};
-use crate::kernels::lanes::{typed, typed_mut};
 use crate::kernels::number::with_real;
+use crate::kernels::simd::{typed, typed_mut};
 use crate::kernels::sort::sort_short_by_key;
-use crate::kernels::strided::Walk;
+use crate::kernels::strided::StridedLayout;
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, View, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
@@ -214,23 +214,24 @@ fn each_axis(x: View<'_>, axes: &[Axis], out: &mut [u8], step: &Step<'_>) -> Res
     let (mut shape, mut partial) = (Shape::from(x.shape), None::<Scratch<u8>>);
     for &axis in earlier {
         shape[axis.number] = axis.to;
-        let [outer, len, inner] = around(&shape, axis.number);
+        let [outer, len, inner] = split_at_axis(&shape, axis.number);
         let mut next = scratch(&[outer, len, inner, width(x.dtype)?])?;
         step(axis, partial.as_deref().unwrap_or(x.bytes), inner, &mut next)?;
         partial = Some(next);
     }
-    step(last, partial.as_deref().unwrap_or(x.bytes), around(&shape, last.number)[2], out)
+    step(last, partial.as_deref().unwrap_or(x.bytes), split_at_axis(&shape, last.number)[2], out)
 }
 
 /// Overwrites the results that were sampled outside the input.
 fn fill_outside(sampling: Sampling, axes: &[Axis], value: f32, out: &mut Output<'_>) -> Result<()> {
     for &axis in axes.iter().filter(|_| sampling.crops()) {
-        let (width, [_, len, inner], element) = (width(out.dtype)?, around(out.shape, axis.number), &mut [0u128]);
+        let (width, [_, len, inner], element) =
+            (width(out.dtype)?, split_at_axis(out.shape, axis.number), &mut [0u128]);
         let element = &mut bytemuck::cast_slice_mut(element)[..width];
         convert(DType::F32, bytemuck::bytes_of(&value), out.dtype, element)?;
         for (row, out) in out.bytes.chunks_exact_mut(inner * width).enumerate() {
             if !(0.0..=(axis.from - 1) as f32).contains(&sampling.source(axis, row % len)) {
-                Walk::broadcast([&[]], &[inner]).copy_from(element, width, 0, out);
+                StridedLayout::broadcast([&[]], &[inner]).copy_from(element, width, 0, out);
             }
         }
     }

@@ -2,8 +2,8 @@
 
 use crate::framework::error::invalid;
 use crate::framework::memory::{Scratch, scratch};
-use crate::kernels::lanes::{map_into, vectorized};
 use crate::kernels::number::Real;
+use crate::kernels::simd::{map_into, vectorized};
 use crate::operators::movement::take_rows;
 use crate::{Call, Result, Threads};
 

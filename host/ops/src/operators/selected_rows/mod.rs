@@ -9,7 +9,7 @@ pub use value::SelectedRows;
 use crate::framework::call::one;
 use crate::framework::dispatch::{Checker, Kind};
 use crate::framework::error::{ensure, invalid};
-use crate::framework::kernel::given;
+use crate::framework::kernel::required_input;
 use crate::operators::movement::position;
 use crate::operators::ragged::{integers, take};
 use crate::{Call, Kernel, Operator, Result, Threads, Value, cost};
@@ -67,9 +67,13 @@ fn make_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn make(inputs: &[Option<Value>], _: &dyn Threads) -> Result<Vec<Value>> {
-    let height = given(inputs, 2)?.tensor()?.to_i64s().and_then(|height| usize::try_from(*height.first()?).ok());
+    let height =
+        required_input(inputs, 2)?.tensor()?.to_i64s().and_then(|height| usize::try_from(*height.first()?).ok());
     let height = height.ok_or_else(|| invalid!("its height must be one integer that is not negative"))?;
-    Ok(vec![SelectedRows::new(given(inputs, 0)?.tensor()?, given(inputs, 1)?.tensor()?.clone(), height)?.into()])
+    Ok(vec![
+        SelectedRows::new(required_input(inputs, 0)?.tensor()?, required_input(inputs, 1)?.tensor()?.clone(), height)?
+            .into(),
+    ])
 }
 
 fn lookup_rule(call: &Call<'_>) -> Result<Facts> {
@@ -78,7 +82,7 @@ fn lookup_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn lookup(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Value>> {
-    let (table, ids): (&Tensor, _) = (given(inputs, 0)?.tensor()?, given(inputs, 1)?.tensor()?);
+    let (table, ids): (&Tensor, _) = (required_input(inputs, 0)?.tensor()?, required_input(inputs, 1)?.tensor()?);
     let height = table.shape()[0];
     let indices = integers(ids, "its ids")?.into_iter().map(|id| position(id, height)).collect::<Result<_>>()?;
     Ok(vec![SelectedRows { indices, values: take(table, ids.clone(), threads)?, height }.into()])
@@ -92,7 +96,7 @@ fn parts_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn parts(inputs: &[Option<Value>], _: &dyn Threads) -> Result<Vec<Value>> {
-    let rows = given(inputs, 0)?.selected_rows()?;
+    let rows = required_input(inputs, 0)?.selected_rows()?;
     Ok(vec![rows.index_tensor().into(), rows.values.clone().into()])
 }
 

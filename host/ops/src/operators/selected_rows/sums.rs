@@ -5,10 +5,10 @@ use tensorcell_ir::{Attributes, Tensor};
 use super::SelectedRows;
 use crate::framework::error::invalid;
 use crate::framework::instance::compute;
-use crate::framework::kernel::{fresh, given};
+use crate::framework::kernel::{new_tensor, required_input};
 use crate::kernels::convert::{read, write};
-use crate::kernels::lanes::vectorized;
 use crate::kernels::number::{Number, with_number};
+use crate::kernels::simd::vectorized;
 use crate::operators::movement::position;
 use crate::operators::ragged::take;
 use crate::{Result, Threads, Value, View};
@@ -22,7 +22,7 @@ fn summed(
     threads: &dyn Threads,
 ) -> Result<Tensor> {
     let values = View::from(values);
-    fresh(values.dtype, &[&[height], &values.shape[1..]].concat(), |out| {
+    new_tensor(values.dtype, &[&[height], &values.shape[1..]].concat(), |out| {
         with_number!(values.dtype, T => {
             let (base, is_zeroed) = (base.map(|base| read::<T>(base.into())).transpose()?, out.dtype == <T as tensorcell_ir::Element>::DTYPE);
             write::<T>(out, |out| {
@@ -85,19 +85,19 @@ fn distinct(rows: &SelectedRows) -> (Vec<usize>, Vec<usize>) {
 }
 
 pub(super) fn merge(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Value>> {
-    let rows = given(inputs, 0)?.selected_rows()?;
+    let rows = required_input(inputs, 0)?.selected_rows()?;
     let (indices, places) = distinct(rows);
     let values = summed(None, indices.len(), &places, &rows.values, threads)?;
     Ok(vec![SelectedRows { indices: indices.into(), values, height: rows.height }.into()])
 }
 
 pub(super) fn to_dense(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Value>> {
-    let rows = given(inputs, 0)?.selected_rows()?;
+    let rows = required_input(inputs, 0)?.selected_rows()?;
     Ok(vec![summed(None, rows.height, &rows.indices, &rows.values, threads)?.into()])
 }
 
 pub(super) fn add(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Value>> {
-    Ok(vec![match (given(inputs, 0)?, given(inputs, 1)?) {
+    Ok(vec![match (required_input(inputs, 0)?, required_input(inputs, 1)?) {
         (Value::SelectedRows(a), Value::SelectedRows(b)) => {
             let mut along_rows = Attributes::default();
             along_rows.set("axis", 0i64);
@@ -113,7 +113,7 @@ pub(super) fn add(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec
 
 /// Picks rows of the tall tensor without making it.
 pub(super) fn gather(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Value>> {
-    let (rows, ids) = (given(inputs, 0)?.selected_rows()?, given(inputs, 1)?.tensor()?);
+    let (rows, ids) = (required_input(inputs, 0)?.selected_rows()?, required_input(inputs, 1)?.tensor()?);
     let (indices, places) = distinct(rows);
     // One more row, of zeros, stands for those that are not selected.
     let table = summed(None, indices.len() + 1, &places, &rows.values, threads)?;

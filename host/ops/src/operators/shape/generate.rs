@@ -6,10 +6,10 @@ use tensorcell_ir::{Attribute, AttributeValue, DType, Dim, Fact, Facts, Shape, T
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
 use crate::framework::schema::is_annotation;
-use crate::framework::symbolic::{List, at_least, check_sizes, follow};
+use crate::framework::symbolic::{List, at_least, check_sizes, propagate_values};
 use crate::kernels::convert::{read_scalar, width, write};
 use crate::kernels::number::{Number, with_number};
-use crate::kernels::strided::Walk;
+use crate::kernels::strided::StridedLayout;
 use crate::{Body, Call, InputRole, Inputs, Kernel, Operator, Output, Result, Threads, Traits, View, cost};
 
 /// A sparse constant that would be larger than this is not written out.
@@ -93,7 +93,7 @@ fn filled_rule(call: &Call<'_>) -> Result<Facts> {
     let List::Given(sizes) = call.list(0)? else { return one(TensorType::unranked(value.dtype())) };
     check_sizes(&sizes)?;
     let repeated = |shape: &[usize]| Some(vec![Dim::Known(value.to_i64s()?[0]); shape.iter().product()]);
-    one(follow(Fact::tensor(value.dtype(), sizes), repeated))
+    one(propagate_values(Fact::tensor(value.dtype(), sizes), repeated))
 }
 
 fn filled(call: &Call<'_>) -> Result<Kernel> {
@@ -110,7 +110,7 @@ fn filled(call: &Call<'_>) -> Result<Kernel> {
     }
     width(value.dtype())?;
     Kernel::dense(move |_, outputs, threads| {
-        Walk::broadcast([&[]], outputs[0].shape).copy(View::from(&value), outputs[0].bytes, threads)
+        StridedLayout::broadcast([&[]], outputs[0].shape).copy(View::from(&value), outputs[0].bytes, threads)
     })
 }
 
@@ -160,7 +160,7 @@ fn range_rule(call: &Call<'_>) -> Result<Facts> {
     ensure!(delta != Dim::Known(0), "its step is zero");
     let count = delta.known().map_or(Dim::Unknown, |delta| steps_between(&start, &limit, delta));
     let values = |shape: &[usize]| Some((0..shape[0] as i64).map(|index| &start + &(&delta * index)).collect());
-    one(follow(Fact::tensor(dtype, [count]), values))
+    one(propagate_values(Fact::tensor(dtype, [count]), values))
 }
 
 /// How many of `start`, `start + step`, ... come before `end`. The step is not zero.

@@ -4,7 +4,7 @@ use tensorcell_ir::{Contents, Dim, Dims, Fact, Facts};
 
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
-use crate::framework::symbolic::{List, at_least, axis_indices, follow, of_rank};
+use crate::framework::symbolic::{List, at_least, axis_indices, of_rank, propagate_values};
 use crate::{Body, Call, Error, InputRole, Operator, Result, Traits};
 
 pub(super) fn operators() -> Vec<Operator> {
@@ -56,7 +56,7 @@ mod schemas {
 /// The first input under other dimensions.
 fn viewed(call: &Call<'_>, dims: impl IntoIterator<Item = Dim>) -> Result<Facts> {
     let x = call.input(0);
-    let mut fact = follow(Fact::tensor(x.dtype(), dims), |shape| {
+    let mut fact = propagate_values(Fact::tensor(x.dtype(), dims), |shape| {
         x.elements().filter(|elements| elements.len() == shape.iter().product())
     });
     if let Some(small) = x.constant().filter(|tensor| tensor.dtype().is_float() && tensor.len() <= Fact::MAX_SYMBOLIC)
@@ -114,7 +114,7 @@ fn flatten_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn squeeze_rule(call: &Call<'_>) -> Result<Facts> {
-    let (dims, axes) = (call.dims(0)?, call.moved_list("axes", 1, 13)?);
+    let (dims, axes) = (call.dims(0)?, call.list_input_or_attribute("axes", 1, 13)?);
     let axes = axis_indices(&axes.fixed().ok_or(Error::Unranked)?, dims.len())?;
     if axes.is_empty() {
         let decided = dims.iter().all(|dim| dim.known().is_some() || at_least(dim, &Dim::Known(2)));
@@ -130,7 +130,7 @@ fn squeeze_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn unsqueeze_rule(call: &Call<'_>) -> Result<Facts> {
-    let (dims, axes) = (call.dims(0)?, call.moved_list("axes", 1, 13)?.required("axes")?);
+    let (dims, axes) = (call.dims(0)?, call.list_input_or_attribute("axes", 1, 13)?.required("axes")?);
     let rank = dims.len() + axes.len();
     let Some(axes) = List::Given(axes).fixed() else { return one(of_rank(call.dtype(0), rank)) };
     let mut result = Dims::from_elem(Dim::Unknown, rank);

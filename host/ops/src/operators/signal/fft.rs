@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use bytes::BytesMut;
 use rten_simd::SimdOp;
 
-use crate::kernels::lanes::{Widest, typed, typed_mut};
+use crate::kernels::simd::{Multiversioned, typed, typed_mut};
 use crate::{Error, Result, allocate};
 
 pub(super) type Complex = [f64; 2];
@@ -109,7 +109,7 @@ impl Plan {
         while let Some(radix) = radix(len) {
             crate::progress(values.len());
             let run = self.padded / len * lanes;
-            Widest::new(
+            Multiversioned::new(
                 #[inline(always)]
                 || match radix {
                     2 => pass::<2>(values, spare, len, run, roots),

@@ -9,8 +9,8 @@ use tensorcell_ir::{Dim, Dims, Fact, Facts};
 use crate::framework::call::{axis_index, one};
 use crate::framework::error::{ensure, invalid};
 use crate::framework::memory::scratch;
-use crate::framework::symbolic::{around, of_rank};
-use crate::framework::threads::Shared;
+use crate::framework::symbolic::{of_rank, split_at_axis};
+use crate::framework::threads::SharedSlice;
 use crate::kernels::convert::{read, read_scalar, write};
 use crate::kernels::number::FLOATS;
 use crate::{Call, Kernel, Operator, Output, Result, Threads, cost};
@@ -75,7 +75,8 @@ fn dft(call: &Call<'_>) -> Result<Kernel> {
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, out) = (inputs.get(0)?, &mut outputs[0]);
         let axis = axis_index(inputs.optional(2).map_or(Ok(axis), |x| read_scalar(x, "axis"))?, x.shape.len())?;
-        let (parts, [_, size, step], values) = (x.shape[x.shape.len() - 1], around(x.shape, axis), read::<f64>(x)?);
+        let (parts, [_, size, step], values) =
+            (x.shape[x.shape.len() - 1], split_at_axis(x.shape, axis), read::<f64>(x)?);
         let len = match inputs.optional(1) {
             Some(len) => read_scalar::<i64>(len, "dft_length")? as usize,
             None if inverse => out.shape[axis],
@@ -147,13 +148,14 @@ fn transform<S: Fn(usize) -> Complex>(
     axis: usize,
     threads: &dyn Threads,
 ) -> Result<()> {
-    let (plan, parts, [outer, bins, step]) = (plans.get(len)?, out.shape[out.shape.len() - 1], around(out.shape, axis));
+    let (plan, parts, [outer, bins, step]) =
+        (plans.get(len)?, out.shape[out.shape.len() - 1], split_at_axis(out.shape, axis));
     let (inner, padded) = (step / parts, plan.padded);
     let (signals, group) = (outer * inner, if padded <= 1 << 14 { 8 } else { 1 });
     // The inverse is the forward transform between two conjugations.
     let (sign, scale) = if inverse { (-1.0, 1.0 / len as f64) } else { (1.0, 1.0) };
     write::<f64>(out, |out| {
-        let out = Shared::new(out);
+        let out = SharedSlice::new(out);
         threads.ranges(signals.div_ceil(group), 8 * group * padded, |groups| {
             let mut room = scratch::<f64>(&[2, 2, padded, group.min(signals)])?;
             for first in groups.map(|index| index * group) {

@@ -4,7 +4,7 @@ use tensorcell_ir::{AttributeValue, DType, Fact, Facts, Tensor, Type};
 
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
-use crate::framework::kernel::given;
+use crate::framework::kernel::required_input;
 use crate::{Call, Channel, Kernel, Operator, Result, Threads, Value, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
@@ -65,11 +65,11 @@ fn results(item: Option<Value>) -> Result<Vec<Value>> {
 /// The reader may be declared more loosely than the graph's input, on whose type later nodes rely.
 fn read(call: &Call<'_>) -> Result<Kernel> {
     let expected = tuple_type(call)?;
-    Kernel::general(move |inputs, _| results(given(inputs, 0)?.reader()?.try_next(&expected, true)?))
+    Kernel::general(move |inputs, _| results(required_input(inputs, 0)?.reader()?.try_next(&expected, true)?))
 }
 
 fn has_next(inputs: &[Option<Value>], _: &dyn Threads) -> Result<Vec<Value>> {
-    Ok(vec![truth(given(inputs, 0)?.reader()?.try_next(&Type::Unknown, false)?.is_some())?])
+    Ok(vec![truth(required_input(inputs, 0)?.reader()?.try_next(&Type::Unknown, false)?.is_some())?])
 }
 
 fn declared(call: &Call<'_>) -> Result<Channel> {
@@ -98,17 +98,17 @@ fn send_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn send(inputs: &[Option<Value>], _: &dyn Threads) -> Result<Vec<Value>> {
-    let channel = given(inputs, 0)?.channel()?;
-    channel.try_send(given(inputs, 1)?).map(|()| vec![channel.clone().into()])
+    let channel = required_input(inputs, 0)?.channel()?;
+    channel.try_send(required_input(inputs, 1)?).map(|()| vec![channel.clone().into()])
 }
 
 fn receive(call: &Call<'_>) -> Result<Kernel> {
     let expected = item_type(call)?;
-    Kernel::general(move |inputs, _| results(given(inputs, 0)?.channel()?.try_receive_as(&expected)?))
+    Kernel::general(move |inputs, _| results(required_input(inputs, 0)?.channel()?.try_receive_as(&expected)?))
 }
 
 fn close(inputs: &[Option<Value>], _: &dyn Threads) -> Result<Vec<Value>> {
-    let channel = given(inputs, 0)?.channel()?;
+    let channel = required_input(inputs, 0)?.channel()?;
     channel.close();
     Ok(vec![channel.clone().into()])
 }

@@ -6,7 +6,7 @@ use tensorcell_ir::{DType, Element, Tensor};
 use super::{collect, shown, strings, text};
 use crate::framework::error::invalid;
 use crate::framework::instance::compute;
-use crate::framework::kernel::given;
+use crate::framework::kernel::required_input;
 use crate::{Call, Error, Kernel, Result};
 
 pub(super) fn kernel(call: &Call<'_>, to: DType) -> Result<Kernel> {
@@ -23,7 +23,7 @@ pub(super) fn kernel(call: &Call<'_>, to: DType) -> Result<Kernel> {
     Kernel::general(move |inputs, threads| {
         let cast = |x: Tensor| compute("Cast", &attributes, [x], 1, threads).map(|mut results| results.remove(0));
         if to == DType::String {
-            let x = cast(given(inputs, 0)?.tensor()?.clone())?;
+            let x = cast(required_input(inputs, 0)?.tensor()?.clone())?;
             return Ok(vec![match wide {
                 DType::F32 => print(&x, |number: f32| general_notation(number.into())),
                 DType::F64 => print(&x, general_notation),

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use tensorcell_ir::{AttributeValue, DType, Tensor, element_count};
 
 use crate::framework::error::invalid;
-use crate::framework::kernel::given;
+use crate::framework::kernel::required_input;
 use crate::{Call, Error, Kernel, Operator, Result, Value};
 
 pub(crate) fn operators() -> Vec<Operator> {
@@ -38,7 +38,7 @@ fn reads_strings(call: &Call<'_>) -> bool {
 
 /// An input of strings: its shape and its elements.
 fn strings(inputs: &[Option<Value>], index: usize) -> Result<(&[usize], &[Bytes])> {
-    let tensor = given(inputs, index)?.tensor()?;
+    let tensor = required_input(inputs, index)?.tensor()?;
     let wrong = || invalid!("its input {index} must hold strings, but is {}", tensor.ty());
     Ok((tensor.shape(), tensor.strings().ok_or_else(wrong)?))
 }

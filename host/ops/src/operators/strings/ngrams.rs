@@ -7,7 +7,7 @@ use tensorcell_ir::{DType, Dim, Fact, Facts, Tensor, TensorType};
 use super::string_list;
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
-use crate::framework::kernel::given;
+use crate::framework::kernel::required_input;
 use crate::{Call, Error, Kernel, Operator, Result, allocate, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
@@ -93,7 +93,7 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
     // As in onnxruntime and ONNX's reference, weights go by column.
     let weights = call.floats("weights")?.filter(|_| weighted).unwrap_or_default().to_vec();
     Kernel::general(move |inputs, _| {
-        let x = given(inputs, 0)?.tensor()?;
+        let x = required_input(inputs, 0)?.tensor()?;
         let tokens = if spelled { x.strings().map(<[_]>::to_vec) } else { x.to_i64s().map(|ints| as_tokens(&ints)) };
         let tokens = tokens.ok_or_else(|| invalid!("its input is {}, which its pool is not", x.ty()))?;
         let (&length, rows) = x.shape().split_last().expect("the rule has seen an axis");

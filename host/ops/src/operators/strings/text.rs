@@ -9,7 +9,7 @@ use super::{collect, string_list, strings, text};
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
 use crate::framework::instance::compute;
-use crate::framework::kernel::given;
+use crate::framework::kernel::required_input;
 use crate::framework::symbolic::shaped_like;
 use crate::{Call, Error, Kernel, Operator, Result, cost};
 
@@ -41,7 +41,7 @@ fn concat(_: &Call<'_>) -> Result<Kernel> {
     Kernel::general(|inputs, threads| {
         let stretched = |index, other| -> Result<Tensor> {
             let shape = Tensor::vector(strings(inputs, other)?.0.iter().map(|&size| size as i64).collect());
-            let operands = [given(inputs, index)?.tensor()?.clone(), shape];
+            let operands = [required_input(inputs, index)?.tensor()?.clone(), shape];
             Ok(compute("Expand", &Attributes::default(), operands, 1, threads)?.remove(0))
         };
         let (a, b) = (stretched(0, 1)?, stretched(1, 0)?);

@@ -15,8 +15,8 @@ use rten_simd::SimdOp;
 use self::transform::{Patch, Tile, Weights};
 use super::window::Axis;
 use crate::framework::memory::scratch;
-use crate::framework::threads::Shared;
-use crate::kernels::gemm::{Epilogue, Matrix, PackedWeights, share, stacked_products};
+use crate::framework::threads::SharedSlice;
+use crate::kernels::gemm::{Epilogue, Matrix, PackedWeights, batched_matmul, split_evenly};
 use crate::{Precision, Result, Slab, Threads, View};
 
 /// Channels and filters must come in whole vectors of the widest kind.
@@ -49,7 +49,7 @@ impl Winograd {
     pub fn new(weights: Matrix<'_>, side: usize, slab: &Slab) -> Result<Self> {
         // The larger transform magnifies rounding errors too much for bfloat16, and saves as much by itself.
         let weights = weights.rounded(if side == 4 { slab.precision } else { Precision::F32 });
-        let weights = weights.keep_expanded((9, side * side), slab, |taps, points| match side {
+        let weights = weights.pack_expanded_weights((9, side * side), slab, |taps, points| match side {
             6 => Weights::<6>(taps, points).dispatch(),
             _ => Weights::<4>(taps, points).dispatch(),
         })?;
@@ -102,7 +102,7 @@ impl Winograd {
         let (weights, points, channels) = (self.weights.get(), SIDE * SIDE, x.shape[3]);
         let grid = Grid { tiles: axes.map(|axis| axis.output.div_ceil(SIDE - 2)), step: SIDE - 2 };
         let (tiles, panels, x, out) =
-            (x.shape[0] * grid.tiles[0] * grid.tiles[1], weights.panels(), x.values()?, Shared::new(out));
+            (x.shape[0] * grid.tiles[0] * grid.tiles[1], weights.panels(), x.values()?, SharedSlice::new(out));
         if tiles == 0 {
             return Ok(true);
         }
@@ -120,7 +120,7 @@ impl Winograd {
                 let (patch_step, sum_step) = (step(channels), step(weights.panel(0).len()));
                 let (mut patches, mut sums) = (scratch(&[points, patch_step])?, scratch(&[points, sum_step])?);
                 for task in tasks {
-                    let block = share(tiles, blocks, task / parts);
+                    let block = split_evenly(tiles, blocks, task / parts);
                     for (index, tile) in block.clone().enumerate() {
                         let to = &mut patches[index * channels..];
                         let patch = Patch::<SIDE> { x, place: grid.place(tile), axes, channels, to, step: patch_step };
@@ -128,9 +128,9 @@ impl Winograd {
                             is_finite.store(false, Relaxed);
                         }
                     }
-                    for panel in share(panels, parts, task % parts) {
+                    for panel in split_evenly(panels, parts, task % parts) {
                         let columns = weights.panel(panel);
-                        stacked_products(
+                        batched_matmul(
                             (&patches, patch_step),
                             block.len(),
                             channels,

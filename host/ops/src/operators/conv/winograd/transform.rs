@@ -7,7 +7,7 @@ use std::ops::Range;
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, Mask, SimdOp};
 
-use crate::framework::threads::Shared;
+use crate::framework::threads::SharedSlice;
 use crate::kernels::gemm::Epilogue;
 use crate::operators::activation::{Activation, relu};
 use crate::operators::conv::window::Axis;
@@ -173,7 +173,7 @@ pub(super) struct Tile<'a, const SIDE: usize> {
     pub columns: Range<usize>,
     pub filters: usize,
     pub epilogue: Epilogue<'a>,
-    pub out: Shared<'a, f32>,
+    pub out: SharedSlice<'a, f32>,
 }
 
 impl<const SIDE: usize> SimdOp for Tile<'_, SIDE> {
@@ -226,7 +226,7 @@ impl<const SIDE: usize> SimdOp for Tile<'_, SIDE> {
                 }
             }
         }
-        if epilogue.activation.is_curve() {
+        if epilogue.activation.is_transcendental() {
             for at in (0..height * width).map(|pixel| offset(pixel / width, pixel % width)) {
                 // SAFETY: these are the elements that were just stored.
                 epilogue.activation.apply(unsafe { std::slice::from_raw_parts_mut(out.add(at), count) });

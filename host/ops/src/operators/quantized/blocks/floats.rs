@@ -9,8 +9,8 @@ use rten_simd::{Isa, SimdOp};
 use super::weights::{Format, Weights, with_bits};
 use super::{Job, PANEL};
 use crate::framework::memory::scratch;
-use crate::kernels::gemm::{PackedScratch, Product, Rows};
-use crate::kernels::lanes::{fold, vectorized};
+use crate::kernels::gemm::{Gemm, PackedScratch, Rows};
+use crate::kernels::simd::{fold, vectorized};
 use crate::{Result, Serial};
 
 /// Widens one panel at a time, which stays in cache while the float product uses it.
@@ -27,7 +27,7 @@ pub(super) unsafe fn by_panels(job: &Job<'_>, a: &[f32], rows: Range<usize>, pan
             weights.format.precision,
             |columns, out| with_bits!(bits, BITS => Widen::<BITS> { weights, panel, columns, out }.dispatch()),
         )?;
-        let product = Product { epilogue: job.epilogue.from(first, offset), stride, ..Product::new(a, b.get()) };
+        let product = Gemm { epilogue: job.epilogue.from(first, offset), stride, ..Gemm::new(a, b.get()) };
         // SAFETY: the caller's promise is passed on.
         unsafe { product.run_shared(job.out, offset + first, &Serial) };
     }

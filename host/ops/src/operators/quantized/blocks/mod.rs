@@ -11,7 +11,7 @@ use weights::{Format, Weights};
 use super::product::{PANEL, in_parts};
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
-use crate::framework::threads::Shared;
+use crate::framework::threads::SharedSlice;
 use crate::kernels::convert::{read, write};
 use crate::kernels::gemm::Epilogue;
 use crate::operators::activation::Activation;
@@ -117,7 +117,7 @@ fn kernel(call: &Call<'_>, is_fused: bool) -> Result<Kernel> {
 struct Job<'a> {
     weights: &'a Weights,
     epilogue: Epilogue<'a>,
-    out: Shared<'a, f32>,
+    out: SharedSlice<'a, f32>,
 }
 
 impl Job<'_> {
@@ -151,7 +151,7 @@ fn multiply(
     /// For more rows, it pays to widen each panel once.
     const FEW_ROWS: usize = 4;
     let Format { depth, columns, .. } = weights.format;
-    let (count, job) = (out.len() / columns, Job { weights, epilogue, out: Shared::new(out) });
+    let (count, job) = (out.len() / columns, Job { weights, epilogue, out: SharedSlice::new(out) });
     let method = match count {
         _ if in_bytes && depth > 0 => rounded::multiply,
         1..=FEW_ROWS if depth > 0 => floats::row_by_row,

@@ -7,7 +7,7 @@ use super::PANEL;
 use crate::framework::error::{ensure, invalid};
 use crate::kernels::convert::read;
 use crate::kernels::gemm::Precision;
-use crate::kernels::lanes::{map_into, typed};
+use crate::kernels::simd::{map_into, typed};
 use crate::operators::movement::transpose_band;
 use crate::{Call, Error, Result, Slab, View};
 

@@ -16,8 +16,8 @@ pub(crate) use target::{Finish, Scales, Target};
 
 use super::dot::DotOp;
 use crate::framework::memory::scratch;
-use crate::kernels::gemm::{Starts, share};
-use crate::kernels::lanes::vectorized;
+use crate::kernels::gemm::{RowStarts, split_evenly};
+use crate::kernels::simd::vectorized;
 use crate::{Result, Threads};
 
 /// Columns whose weights lie together: the lanes of the widest vector.
@@ -35,7 +35,7 @@ pub(crate) struct Rows<'a> {
     /// Reaches to the end of the last run, rounded up to four bytes.
     pub data: &'a [u8],
     pub count: usize,
-    pub starts: Starts<'a>,
+    pub starts: RowStarts<'a>,
     pub segments: &'a [usize],
     pub run: usize,
     /// One for all rows, or one for each.
@@ -45,7 +45,7 @@ pub(crate) struct Rows<'a> {
 impl<'a> Rows<'a> {
     /// Rows of `depth` bytes that follow one another.
     pub fn dense(data: &'a [u8], count: usize, depth: usize, zeros: &'a [i32]) -> Self {
-        Self { data, count, starts: Starts::Strided(depth), segments: &[0], run: depth, zeros }
+        Self { data, count, starts: RowStarts::Strided(depth), segments: &[0], run: depth, zeros }
     }
 
     /// Multiplies by `b`, which has a zero point for each column, followed by [`SLACK`].
@@ -117,7 +117,10 @@ pub(super) fn in_parts(
     let (row_parts, panel_parts) = (1..=tasks).map(|parts| (tasks / parts, parts)).min_by_key(time).unwrap_or((1, 1));
     threads.ranges(row_parts * panel_parts, usize::MAX, |mut tasks| {
         tasks.try_for_each(|task| {
-            work(share(rows, row_parts, task / panel_parts), share(panels, panel_parts, task % panel_parts))
+            work(
+                split_evenly(rows, row_parts, task / panel_parts),
+                split_evenly(panels, panel_parts, task % panel_parts),
+            )
         })
     })
 }

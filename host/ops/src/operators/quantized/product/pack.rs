@@ -4,7 +4,7 @@ use bytes::Bytes;
 use tensorcell_ir::DType;
 
 use super::STRIP;
-use crate::kernels::lanes::{typed, typed_mut, vectorized};
+use crate::kernels::simd::{typed, typed_mut, vectorized};
 use crate::{Result, Slab};
 
 /// Signed bytes, as `[strips, steps, STRIP]` words that each hold four neighbouring rows of a column.

@@ -6,7 +6,7 @@ use rten_simd::Isa;
 use rten_simd::ops::{BitOps, FloatOps, NumOps, ToFloat};
 
 use super::{PANEL, STRIP, TILE_ROWS, of_row};
-use crate::framework::threads::Shared;
+use crate::framework::threads::SharedSlice;
 use crate::kernels::gemm::Epilogue;
 use crate::operators::activation::Activation;
 
@@ -55,7 +55,7 @@ pub(crate) enum Finish<'a> {
 /// Where a product goes. Products that run at the same time must have parts that do not overlap.
 #[derive(Clone, Copy)]
 pub(crate) struct Target<'a> {
-    out: Shared<'a, u8>,
+    out: SharedSlice<'a, u8>,
     finish: Finish<'a>,
     /// The elements in a row of the whole result.
     stride: usize,
@@ -66,7 +66,7 @@ pub(crate) struct Target<'a> {
 
 impl<'a> Target<'a> {
     pub fn new(out: &'a mut [u8], stride: usize, finish: Finish<'a>) -> Self {
-        Self { out: Shared::new(out), finish, stride, start: 0, origin: [0, 0] }
+        Self { out: SharedSlice::new(out), finish, stride, start: 0, origin: [0, 0] }
     }
 
     /// The target of one of several products: from element `start` on, with the scales from `[row, column]` on.

@@ -1,13 +1,14 @@
-//! Plain loops, compiled once for each instruction set and chosen at run time.
+//! Auto-vectorised loops, compiled once for each instruction set and selected at run time.
 
 use std::mem::MaybeUninit;
 
 use bytemuck::Pod;
 use rten_simd::{Isa, SimdOp};
 
-pub(crate) struct Widest<F>(pub F);
+/// A closure that is compiled for every instruction set, and run with the best one that this CPU has.
+pub(crate) struct Multiversioned<F>(pub F);
 
-impl<F: FnOnce() -> R, R> SimdOp for Widest<F> {
+impl<F: FnOnce() -> R, R> SimdOp for Multiversioned<F> {
     type Output = R;
 
     #[inline(always)]
@@ -16,11 +17,11 @@ impl<F: FnOnce() -> R, R> SimdOp for Widest<F> {
     }
 }
 
-/// Evaluates `$body` with the widest vectors of this CPU if `$T` is `f32`. Other types make do with the
+/// Evaluates `$body` with the widest vectors of this CPU if `$T` is `f32`. Other types use the
 /// target's baseline, which keeps the binary small. What the body calls must be `#[inline(always)]`.
 macro_rules! vectorized {
     ($T:ty, $body:expr) => {{
-        let body = $crate::kernels::lanes::Widest::new(
+        let body = $crate::kernels::simd::Multiversioned::new(
             #[inline(always)]
             || $body,
         );
@@ -34,7 +35,7 @@ macro_rules! vectorized {
 
 pub(crate) use vectorized;
 
-impl<F: FnOnce() -> R, R> Widest<F> {
+impl<F: FnOnce() -> R, R> Multiversioned<F> {
     /// The bound makes a closure `FnOnce` itself. Any other is called through a shim, which may stay out of line
     /// and so be compiled for the baseline alone.
     #[inline(always)]
@@ -48,7 +49,7 @@ impl<F: FnOnce() -> R, R> Widest<F> {
     }
 }
 
-/// Bytes that are aligned for `T`, or empty, as elements.
+/// Reinterprets bytes as elements. They must be aligned for `T`, or empty.
 #[inline]
 pub(crate) fn typed<T: Pod>(bytes: &[u8]) -> &[T] {
     if bytes.is_empty() { &[] } else { bytemuck::cast_slice(bytes) }
@@ -60,7 +61,7 @@ pub(crate) fn typed_mut<T: Pod>(bytes: &mut [u8]) -> &mut [T] {
     if bytes.is_empty() { &mut [] } else { bytemuck::cast_slice_mut(bytes) }
 }
 
-/// An output as `rten_vecmath` takes it.
+/// An output in the form that `rten_vecmath` expects.
 ///
 /// # Safety
 /// Only initialised values may be written to the result.
@@ -77,10 +78,10 @@ pub(crate) fn map_into<A: Copy, O>(x: &[A], out: &mut [O], function: impl Fn(A) 
     }
 }
 
-/// Combines `term` of every value, in many independent chains, which is both faster and more exact than one.
+/// Reduces `term` of every value with many independent accumulators, which is faster and more accurate than one.
 #[inline(always)]
 pub(crate) fn fold<T: Copy>(values: &[T], identity: T, term: impl Fn(T) -> T, combine: impl Fn(T, T) -> T) -> T {
-    /// Each block starts its chains afresh, so that small terms are not lost beside a large sum.
+    /// Each block starts with new accumulators, so that small terms are not lost beside a large sum.
     const BLOCK: usize = 1 << 13;
     let (body, tail) = values.split_at(values.len() & !7);
     let mut total = identity;
@@ -88,17 +89,17 @@ pub(crate) fn fold<T: Copy>(values: &[T], identity: T, term: impl Fn(T) -> T, co
         let (wide, narrow) = block.as_chunks::<32>();
         let mut eight = [identity; 8];
         if !wide.is_empty() {
-            let mut chains = [identity; 32];
+            let mut partials = [identity; 32];
             for chunk in wide {
                 for lane in 0..32 {
-                    chains[lane] = combine(chains[lane], term(chunk[lane]));
+                    partials[lane] = combine(partials[lane], term(chunk[lane]));
                 }
             }
-            // Seeing the steps below, the compiler would narrow the loop above to match them.
-            let chains = std::hint::black_box(chains);
+            // Without this barrier, the compiler would use the narrower vectors of the steps below in the loop above.
+            let partials = std::hint::black_box(partials);
             for lane in 0..8 {
                 let (low, high) =
-                    (combine(chains[lane], chains[lane + 8]), combine(chains[lane + 16], chains[lane + 24]));
+                    (combine(partials[lane], partials[lane + 8]), combine(partials[lane + 16], partials[lane + 24]));
                 eight[lane] = combine(low, high);
             }
         }

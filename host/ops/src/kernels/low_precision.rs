@@ -3,11 +3,11 @@
 use tensorcell_ir::DType;
 use tensorcell_ir::packing::unpack;
 
-/// Lays the `code` of each of `x`, which has no more than `bits` bits, end to end, low bits first.
+/// Bit-packs the `code` of each element of `x`, low bits first. A code has at most `bits` bits.
 #[inline(always)]
 pub(crate) fn pack_into<T: Copy>(bits: usize, x: &[T], code: impl Fn(T) -> u8, out: &mut [u8]) {
     if bits == 8 {
-        return crate::kernels::lanes::map_into(x, out, code);
+        return crate::kernels::simd::map_into(x, out, code);
     }
     for (x, out) in x.chunks(8).zip(out.chunks_mut(bits)) {
         let word = x.iter().rev().fold(0, |word, &x| word << bits | u64::from(code(x)));
@@ -26,8 +26,9 @@ enum Specials {
     None,
 }
 
+/// The encoding of a low-precision element type.
 #[derive(Clone, Copy)]
-pub(crate) struct Narrow {
+pub(crate) struct LowPrecision {
     bits: usize,
     kind: Kind,
 }
@@ -42,13 +43,13 @@ enum Kind {
         bias: i32,
         specials: Specials,
     },
-    /// A power of two. A fraction of at least `rounds_up`, in units of 2⁻²³, goes to the next.
+    /// A power of two. A fraction of at least `rounds_up`, in units of 2⁻²³, rounds up to the next.
     Power {
         rounds_up: u32,
     },
 }
 
-/// For exponents of normal floats.
+/// `exponent` must be that of a normal float.
 fn power_of_two(exponent: i32) -> f32 {
     f32::from_bits(((exponent + 127) as u32) << 23)
 }
@@ -63,7 +64,7 @@ fn look_up<const N: usize>(values: &[f32; 256], x: &[u8], out: &mut [f32]) {
     }
 }
 
-impl Narrow {
+impl LowPrecision {
     pub fn of(dtype: DType) -> Option<Self> {
         let float = |mantissa, bias, specials| Kind::Float { mantissa, bias, specials };
         let kind = match dtype {
@@ -117,7 +118,7 @@ impl Narrow {
         self.value(x as i32 & ((1 << self.bits) - 1))
     }
 
-    /// The bit of the sign, and the code of the largest finite value.
+    /// The sign bit, and the code of the largest finite value.
     fn limits(self, mantissa: i32, specials: Specials) -> (i32, i32) {
         let sign = 1 << (self.bits - 1);
         let reserved = match specials {
@@ -162,7 +163,7 @@ impl Narrow {
         };
         let (sign, largest) = self.limits(mantissa, specials);
         let exponent = ((x.abs().to_bits() >> 23) as i32 - 127 + bias).clamp(1, 64);
-        // Floats from 2^23 on are whole, so the sum rounds to even.
+        // Floats from 2^23 on are integers, so the sum rounds to even.
         let steps = (x.abs() * power_of_two(bias + mantissa - exponent)).min(1024.0) + power_of_two(23);
         let steps = (steps.to_bits() - power_of_two(23).to_bits()) as i32;
         let size = steps + ((exponent - 1) << mantissa);

@@ -1,9 +1,9 @@
 //! Subgraphs that cannot run with the model's shapes, and that a run need not enter.
 //!
 //! ONNX's checker and onnxruntime infer shapes in every branch, and refuse the whole model if they find an error in
-//! one. Fixing sizes and folding show them more shapes. So a node that fails on its inputs' shapes gets those inputs
-//! through an `Expand` that changes nothing, but whose target only a run can tell. The branch then fails when it is
-//! taken, as it did before.
+//! one. Fixing dimensions and constant folding show them more shapes. So a node that fails on its inputs' shapes gets
+//! those inputs through an `Expand` that changes nothing, but whose target shape is known only at run time. The branch
+//! then fails when it is taken, as it did before.
 
 use tensorcell_ir::{DType, Error, Fact, GraphId, Module, NodeId, NodeSpec, Site, Tensor, ValueId};
 
@@ -27,7 +27,7 @@ impl Registry {
         })
     }
 
-    /// Puts off each shape error in a subgraph until the subgraph runs. The module's types must be inferred.
+    /// Defers each shape error in a subgraph until the subgraph runs. The module's types must be inferred.
     pub fn defer_shape_errors(&self, module: &mut Module) -> Result<(), Error> {
         if module.header.opsets.version("") < Some(FIRST_OPSET) {
             return Ok(());

@@ -14,9 +14,9 @@ const INTS: &[i64] = &[0, 0, 0, 1, 1, 1, 1, 2, 2, 3, -1, -1, -2, 7, 1 << 31, 1 <
 const FLOATS: &[f32] = &[0.0, 1.0, 1.0, 2.0, 0.5, -1.5, 1e-30, 1e30, f32::INFINITY, f32::NAN];
 const STRINGS: &[&str] = &["", "x", "Tanh", "Relu", "ij,jk->ik", "...i->i", "(", "gguf:q4_0"];
 
-struct Dice(TestRng);
+struct Generator(TestRng);
 
-impl Dice {
+impl Generator {
     fn below(&mut self, bound: usize) -> usize {
         self.0.next_u32() as usize % bound
     }
@@ -97,18 +97,19 @@ fn assert_no_panic(node: &Node, inputs: &[Option<Tensor>]) {
     );
 }
 
-/// Runs small changes to a valid node. They get past strict rules, which nodes made from nothing do not.
-pub(crate) fn disturb(node: &Node, inputs: &[Option<Tensor>]) {
-    let mut dice = Dice(TestRng::deterministic_rng(RngAlgorithm::XorShift));
+/// Runs small mutations of a valid node. They get past strict rules, which entirely random nodes do not.
+pub(crate) fn run_mutations(node: &Node, inputs: &[Option<Tensor>]) {
+    let mut generator = Generator(TestRng::deterministic_rng(RngAlgorithm::XorShift));
     for _ in 0..40 {
-        let (from, to, refilled) = (dice.below(5), dice.pick(&[0, 0, 1, 5]), dice.below(inputs.len() + 1));
-        let one_axis = dice.pick(&[None, Some(0), Some(1), Some(2)]);
+        let (from, to, refilled) =
+            (generator.below(5), generator.pick(&[0, 0, 1, 5]), generator.below(inputs.len() + 1));
+        let one_axis = generator.pick(&[None, Some(0), Some(1), Some(2)]);
         let changed = inputs.iter().enumerate().map(|(index, input)| {
             let input = input.as_ref()?;
             let size = |(axis, &size)| if size == from && one_axis.is_none_or(|own| own == axis) { to } else { size };
             let shape = Vec::from_iter(input.shape().iter().enumerate().map(size));
             Some(if index == refilled || shape != input.shape() {
-                dice.filled(shape, input.dtype())
+                generator.filled(shape, input.dtype())
             } else {
                 input.clone()
             })
@@ -118,7 +119,7 @@ pub(crate) fn disturb(node: &Node, inputs: &[Option<Tensor>]) {
     let rank = inputs.first().and_then(Option::as_ref).map_or(0, |input| input.shape().len());
     for attribute in node.revision().attributes.iter().flat_map(|attribute| [attribute; 6]) {
         let mut changed = node.clone();
-        if let Some(value) = dice.attribute(attribute, rank) {
+        if let Some(value) = generator.attribute(attribute, rank) {
             changed.attributes.set(attribute.name, value);
             assert_no_panic(&changed, inputs);
         }
@@ -128,22 +129,23 @@ pub(crate) fn disturb(node: &Node, inputs: &[Option<Tensor>]) {
 #[test]
 fn no_operator_panics() {
     for operator in Registry::standard().operators() {
-        let mut dice = Dice(TestRng::deterministic_rng(RngAlgorithm::XorShift));
+        let mut generator = Generator(TestRng::deterministic_rng(RngAlgorithm::XorShift));
         let revisions = Vec::from_iter(operator.schema().unwrap().revisions());
         for _ in 0..300 {
-            let revision = dice.pick(&revisions);
-            let (rank, size) = (dice.below(5), dice.below(4));
-            let dtype = dice.pick(&[DType::F32, DType::F32, DType::I64, DType::F16, DType::U8, DType::Bool]);
+            let revision = generator.pick(&revisions);
+            let (rank, size) = (generator.below(5), generator.below(4));
+            let dtype = generator.pick(&[DType::F32, DType::F32, DType::I64, DType::F16, DType::U8, DType::Bool]);
             let mut inputs = Vec::new();
-            for index in 0..dice.count(revision.input_count()) {
-                let is_omitted = revision.inputs.get(index).is_none_or(|input| input.optional) && dice.below(6) == 0;
-                inputs.push((!is_omitted).then(|| dice.tensor(rank, size, dtype)));
+            for index in 0..generator.count(revision.input_count()) {
+                let is_omitted =
+                    revision.inputs.get(index).is_none_or(|input| input.optional) && generator.below(6) == 0;
+                inputs.push((!is_omitted).then(|| generator.tensor(rank, size, dtype)));
             }
             let node = Node {
                 op: operator.op.clone(),
-                attributes: dice.attributes(revision, rank),
+                attributes: generator.attributes(revision, rank),
                 version: revision.since,
-                outputs: dice.count(revision.output_count()),
+                outputs: generator.count(revision.output_count()),
             };
             assert_no_panic(&node, &inputs);
         }

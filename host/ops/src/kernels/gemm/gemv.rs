@@ -1,11 +1,11 @@
-//! Products with a vector, which read the matrix once, so that packing it would not pay.
+//! Matrix-vector products (GEMV). They read the matrix once, so packing it would cost more than it saves.
 
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp};
 
 use crate::{Result, Threads};
 
-/// Multiplies dense matrices if one of them is a long vector. Tells whether it is.
+/// Multiplies dense matrices if one of them is a long vector. Returns `false`, and does nothing, otherwise.
 pub(crate) fn multiply(a: &[f32], b: &[f32], depth: usize, out: &mut [f32], threads: &dyn Threads) -> Result<bool> {
     let is_column = b.len() == depth;
     if depth < 32 || !(is_column || a.len() == depth) {
@@ -13,21 +13,21 @@ pub(crate) fn multiply(a: &[f32], b: &[f32], depth: usize, out: &mut [f32], thre
     }
     threads.rows(out, 1, depth, |first, out| {
         let (vector, matrix) = if is_column { (b, &a[first * depth..]) } else { (a, &b[first..]) };
-        Thin { vector, matrix, stride: (!is_column).then(|| b.len() / depth), out }.dispatch();
+        Gemv { vector, matrix, stride: (!is_column).then(|| b.len() / depth), out }.dispatch();
         Ok(())
     })?;
     Ok(true)
 }
 
-struct Thin<'a> {
+struct Gemv<'a> {
     vector: &'a [f32],
     matrix: &'a [f32],
-    /// How far apart the matrix's rows lie, if the vector is on the left.
+    /// The stride of the matrix's rows, if the vector is on the left.
     stride: Option<usize>,
     out: &'a mut [f32],
 }
 
-impl SimdOp for Thin<'_> {
+impl SimdOp for Gemv<'_> {
     type Output = ();
 
     #[inline(always)]
@@ -46,7 +46,7 @@ impl SimdOp for Thin<'_> {
     }
 }
 
-/// Makes `y` into `y * keep + x * take`. If it keeps nothing, `y` may hold anything.
+/// Sets `y` to `y * keep + x * take`. If `keep` is zero, the old `y` is ignored, even if it is NaN.
 #[inline(always)]
 pub(crate) fn blend<I: Isa>(isa: I, y: &mut [f32], keep: f32, x: &[f32], take: f32) {
     let ops = isa.f32();
@@ -64,7 +64,7 @@ pub(crate) fn blend<I: Isa>(isa: I, y: &mut [f32], keep: f32, x: &[f32], take: f
     }
 }
 
-/// The product of a vector with each of some rows, which lie `stride` apart.
+/// The dot product of a vector with each of some rows, which lie `stride` apart.
 #[inline(always)]
 pub(crate) fn dots<I: Isa>(isa: I, vector: &[f32], rows: &[f32], stride: usize, scale: f32, out: &mut [f32]) {
     let ops = isa.f32();
