@@ -4,7 +4,9 @@ use std::sync::LazyLock;
 
 use tensorcell_ir::{Attributes, DType, Fact, Facts, Module, Op, Shape, Site, TensorType};
 pub use tensorcell_ops::{AttributeKind, AttributeSchema, DTypes, Output, Parameter, Revision, Schema, View};
-use tensorcell_ops::{Body, DOMAIN, DOMAIN_VERSION, Inputs, Instance, NEWEST_OPSET, Registry, Serial, Slab, Threads};
+use tensorcell_ops::{
+    Body, DOMAIN, DOMAIN_VERSION, Inputs, Instance, NEWEST_OPSET, Registry, Serial, Slab, Threads, Traits,
+};
 use tensorcell_runtime::{self as runtime, Pool};
 
 use crate::{Model, Result, Value, ValueError};
@@ -20,9 +22,22 @@ pub fn operators() -> impl Iterator<Item = (&'static Op, bool)> {
     Registry::standard().operators().map(|operator| (&operator.op, operator.is_formula))
 }
 
+/// Whether an operator that we ship acts on the world outside the graph, as those on readers and channels do.
+pub fn has_effects(op: &Op) -> bool {
+    Registry::standard().traits(op, newest_version(op)).contains(Traits::HAS_EFFECTS)
+}
+
 /// The schemas of the operators that we ship, and of those of ONNX's that we cannot run.
 pub fn schemas() -> impl Iterator<Item = &'static Schema> {
     Registry::standard().schemas()
+}
+
+fn newest_version(op: &Op) -> i64 {
+    match op.domain.as_str() {
+        "" => NEWEST_OPSET,
+        DOMAIN => DOMAIN_VERSION,
+        _ => 1,
+    }
 }
 
 /// A standard operator as the newest version of its domain defines it, with its attributes.
@@ -37,23 +52,15 @@ pub struct Operation {
 }
 
 impl Operation {
-    fn newest_version(&self) -> i64 {
-        match self.op.domain.as_str() {
-            "" => NEWEST_OPSET,
-            DOMAIN => DOMAIN_VERSION,
-            _ => 1,
-        }
-    }
-
     /// The oldest version of its domain that defines it as the newest does, or as `opset` of ONNX's own does.
     pub fn oldest_version(&self, opset: Option<i64>) -> i64 {
-        let wanted = opset.filter(|_| self.op.domain.is_empty()).unwrap_or(self.newest_version());
+        let wanted = opset.filter(|_| self.op.domain.is_empty()).unwrap_or(newest_version(&self.op));
         (OLDEST_OPSET..wanted).find(|&older| tensorcell_ops::is_unrevised(&self.op, older, wanted)).unwrap_or(wanted)
     }
 
     fn at<T>(&self, facts: &[Option<Fact>], work: impl FnOnce(&Site<'_>) -> T) -> T {
         let (Self { op, attributes, outputs }, inputs) = (self, &Vec::from_iter(facts.iter().map(Option::as_ref)));
-        work(&Site { op, version: self.newest_version(), attributes, inputs, outputs: *outputs, module: None })
+        work(&Site { op, version: newest_version(&self.op), attributes, inputs, outputs: *outputs, module: None })
     }
 
     /// What is known about each result.

@@ -11,7 +11,7 @@ mod targets;
 pub use building::{Builder, Fact, Operation, operators};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-pub use schema_table::schemas;
+pub use schema_table::{operator_schemas, schemas};
 pub use targets::classes_changed;
 use tensorcell::ir::Op;
 
