@@ -84,7 +84,7 @@ def their_default(attribute):
 def test_the_table_has_every_operator_of_onnx_and_the_listed_ones():
     borrowed = {op for op in OURS if op.startswith(("ai.tensorcell.", "com.microsoft."))}
     assert set(OURS) - borrowed == set(ONNX) | set(ONLY_IN_ONNXRUNTIME)
-    assert set(_native.operators()) <= set(OURS)
+    assert set(_native.operator_schemas()) <= set(OURS)
     in_default_domain = {op: set(versions) for op, versions in ONNXRUNTIME.items() if "." not in op}
     beyond_onnx = {op: sorted(versions - set(ONNX.get(op, {}))) for op, versions in in_default_domain.items()}
     assert {op: versions for op, versions in beyond_onnx.items() if versions} == ONLY_IN_ONNXRUNTIME

@@ -1,9 +1,8 @@
-"""Makes operators from their declarations, and runs or records the calls that no target takes."""
+"""The slow path of `tensorcell.ops`: runs a call that no dispatch target matches, or records it as a node."""
 
-import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NoReturn, ParamSpec, Protocol, TypeAlias, cast
+from typing import Any, ParamSpec, Protocol, TypeAlias, cast
 from weakref import WeakValueDictionary
 
 from . import _native
@@ -12,7 +11,7 @@ from ._arrays import as_array
 from ._building import alone, check_scope, is_constant, reach
 from ._errors import CallError, Error
 from ._operands import Input, Operand, inputs_of, operand
-from ._signatures import Parameter, parameters_of
+from ._signatures import Parameter
 from ._types import Type
 from ._variables import Node, Scope, Var, current_scope, declared
 
@@ -21,12 +20,11 @@ P = ParamSpec("P")
 MOST_OUTPUTS = 1 << 20
 """More results of one node than this are a mistake."""
 
-_IN_GRAPHS_ONLY = _native.operators()
 _constants: WeakValueDictionary[int, Var] = WeakValueDictionary()
 
 
 class Operator(Protocol[P]):
-    """An operator of `tensorcell.ops`."""
+    """An operator of `tensorcell.ops`, as its stubs describe it to type checkers."""
 
     __name__: str
 
@@ -92,8 +90,10 @@ class Default:
     name: str
     parameters: list[Parameter]
     outputs: int | Count
-    portable: Callable[[Call], bool] | None
+    fits_opset_28: Callable[[Call], bool] | None
     has_effects: bool
+    needs_session: bool
+    """Whether it has no kernel that can run outside a model."""
     native: _native.Operator = field(init=False)
 
     def __call__(self, *arguments: Any) -> Any:
@@ -113,9 +113,9 @@ class Default:
         scope, captures = current_scope.get(), [each for it in call.subgraphs.values() for each in it.captures]
         is_eager = not any(isinstance(each, Var) for each in call.inputs) and all(map(is_constant, captures))
         is_eager = is_eager and not (scope and self.has_effects)
-        if is_eager and not (call.subgraphs or self.has_effects or _IN_GRAPHS_ONLY[self.op]):
+        if is_eager and not (call.subgraphs or self.needs_session):
             return operation.run(cast(list[Operand | None], call.inputs))
-        opset = 28 if self.portable and self.portable(call) else None
+        opset = 28 if self.fits_opset_28 and self.fits_opset_28(call) else None
         if is_eager:
             return _evaluated(operation, call, count)
         inputs = [None if each is None else variable(each) for each in call.inputs]
@@ -150,46 +150,3 @@ def _evaluated(operation: _native.Operation, call: Call, count: int) -> list[Any
         else:
             inputs.append(None if each is None else variable(each))
     return _native.Builder.evaluate(alone(Node(operation, None, inputs, call.subgraphs, None), count), given)
-
-
-def publish(namespace: dict[str, Any], *modules: str) -> None:
-    """Makes a module list only its operators and `modules`, and tell of ONNX's names how they are spelled here."""
-    names = sorted([*modules, *(name for name, each in namespace.items() if isinstance(each, _native.Operator))])
-
-    def missing(name: str) -> NoReturn:
-        alike = [each for each in names if each.replace("_", "") == name.replace("_", "").lower()]
-        hint = f"; use {alike[0]}" if alike else ""
-        raise AttributeError(f"module {namespace['__name__']!r} has no attribute {name!r}{hint}")
-
-    namespace.update(__all__=names, __dir__=names.copy, __getattr__=missing)
-
-
-def _always(_: Call) -> bool:
-    return True
-
-
-def operator(
-    op: str,
-    results: str = "",
-    *,
-    outputs: int | Count = 1,
-    portable: Callable[[Call], bool] | None = _always,
-    has_effects: bool = False,
-    **spellings: str,
-) -> Callable[[Callable[P, Any]], Operator[P]]:
-    """Declares the registry's operator `op`, which gives `results`. Other keywords spell attributes as nodes do.
-
-    `portable` says whether a call means the same under opset 28, which more runtimes load than the newest.
-    """
-
-    def make(declaration: Callable[P, Any]) -> Operator[P]:
-        name, parameters = declaration.__name__, parameters_of(declaration, spellings)
-        default = Default(op, name, parameters, outputs, portable, has_effects)
-        is_direct = isinstance(outputs, int) and not (has_effects or _IN_GRAPHS_ONLY[op])
-        default.native = _native.Operator(name, op, parameters, cast(int, outputs) if is_direct else None, default)
-        about = [f"The operator {op}.", results and f"Its results are {results}.", declaration.__doc__]
-        functools.update_wrapper(default.native, declaration)
-        vars(default.native).update(__doc__=" ".join(filter(None, about)), _parameters=parameters)
-        return cast(Operator[P], default.native)
-
-    return make

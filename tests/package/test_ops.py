@@ -15,6 +15,8 @@ import pytest
 
 import tensorcell as tc
 from tensorcell import _native, ops
+from tensorcell.ops._generate import make_operator
+from tensorcell.ops._overrides import OVERRIDES
 
 X = np.float32([[1, -2, 3], [-4, 5, 6]])
 OPERATORS = {
@@ -36,7 +38,45 @@ def snake(name):
 
 
 def test_every_operator_of_the_registry_is_there():
-    assert sorted(OPERATORS) == sorted(_native.operators())
+    assert sorted(OPERATORS) == sorted(_native.operator_schemas())
+
+
+@pytest.mark.parametrize("op", OVERRIDES)
+def test_an_override_names_only_what_its_schema_has(op):
+    schema = _native.operator_schemas()[op]
+    inputs = {snake(each["name"]) for each in schema["inputs"]}
+    attributes = {snake(name) for name in schema["attributes"]}
+    assert set(OVERRIDES[op].inputs) <= inputs
+    assert OVERRIDES[op].last in {None, *inputs, *attributes}
+    assert OVERRIDES[op].without in {None, *attributes}
+
+
+def test_a_schema_is_all_that_a_new_operator_needs():
+    def value(name, dtypes=None, variable=None, optional=False):
+        return {"name": name, "dtypes": dtypes, "type_variable": variable, "optional": optional, "variadic": False}
+
+    def attribute(kind, default=None, required=False, choices=()):
+        return {"kind": kind, "default": default, "required": required, "choices": choices}
+
+    schema = {
+        "inputs": [value("X", "f32 f16", "T"), value("Rows", "i32 i64", "I"), value("B", "f32 f16", "T", True)],
+        "outputs": [value("Y"), value("InvNorm", optional=True)],
+        "attributes": {
+            "mode": attribute("string", "up", choices=["up", "down"]),
+            "lambda": attribute("float", float(np.float32(0.1))),
+            "topK": attribute("int", required=True),
+            "stash_type": attribute("int"),
+        },
+        "is_formula": False,
+        "has_effects": False,
+    }
+    operator = make_operator("ai.tensorcell.RowLpNorm", schema)
+    assert (operator.__module__, operator.__name__) == ("tensorcell.ops.fused", "row_lp_norm")
+    assert str(inspect.signature(operator)).replace("'", "") == (
+        "(x: Real, rows: Index, b: Real = None, *, top_k: int, lambda_: float = 0.1, mode: str = up, "
+        "stash_type: DType = None, outputs: int = 1) -> Any"
+    )
+    assert operator.__doc__.endswith("Its results are y, inv_norm. `mode` is one of 'up', 'down'.")
 
 
 @pytest.mark.parametrize("schema", SCHEMAS, ids=lambda schema: schema.name)
@@ -64,6 +104,8 @@ def test_operators_look_like_functions():
     assert "softmax(input: 'Real', axis: 'int' = -1)" in pydoc.plain(pydoc.render_doc(ops.softmax))
     assert "values, indices" in ops.top_k.__doc__
     assert pickle.loads(pickle.dumps(ops.add)) is ops.add
+    assert pickle.loads(pickle.dumps(ops.fused.attention)) is ops.fused.attention
+    assert pickle.loads(b"ctensorcell.ops._math\nadd\n.") is ops.add, "as version 0.1 pickled it"
     assert ops.matmul is ops.mat_mul
 
 
