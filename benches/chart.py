@@ -1,8 +1,10 @@
 """Draws docs/speed.svg from the tables in docs/benchmarks.md."""
 
+import argparse
 import math
 import re
 import statistics
+import sys
 from pathlib import Path
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -49,5 +51,16 @@ def draw(page: str) -> str:
     return "\n".join([head, f'<rect {size} fill="white"/>', *parts, "</svg>\n"])
 
 
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="write nothing, and fail if the chart is stale")
+    path = DOCS / "speed.svg"
+    chart = draw((DOCS / "benchmarks.md").read_text(encoding="utf-8"))
+    if not parser.parse_args().check:
+        path.write_text(chart)
+    elif path.read_text() != chart:
+        sys.exit("docs/speed.svg is stale; run `python benches/chart.py`")
+
+
 if __name__ == "__main__":
-    (DOCS / "speed.svg").write_text(draw((DOCS / "benchmarks.md").read_text(encoding="utf-8")))
+    main()

@@ -9,8 +9,8 @@ from statistics import geometric_mean
 import numpy as np
 import onnx
 
+from call_timing import agree, fastest, model, opened
 from runtimes import PEERS
-from turns import agree, fastest, model, opened
 from workloads import Feeds
 
 M = (1000, 1000)

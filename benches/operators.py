@@ -10,8 +10,8 @@ import numpy as np
 from onnx import helper
 
 import tensorcell as tc
+from call_timing import agree, fastest, model, opened
 from operator_cases import FAMILIES, Case, Feed
-from turns import agree, fastest, model, opened
 
 
 def compare(case: Case, threads: int, seconds: float) -> tuple[float, float, bool]:

@@ -1,10 +1,11 @@
 """The manual's links lead somewhere, and its chart shows its figures."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 
-import chart
 from driver import ROOT
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
@@ -25,5 +26,5 @@ def test_links_lead_to_files_and_headings(page):
 
 
 def test_the_chart_is_current():
-    figures = (chart.DOCS / "benchmarks.md").read_text(encoding="utf-8")
-    assert (chart.DOCS / "speed.svg").read_text() == chart.draw(figures), "run `python benches/chart.py`"
+    done = subprocess.run([sys.executable, ROOT / "benches/chart.py", "--check"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from onnx import helper
+from onnx import TensorProto, helper
 
-from turns import model, opened
+import tensorcell as tc
+from oracle import onnxruntime_outputs
 
 
 @pytest.mark.parametrize("seed", range(120))
@@ -23,5 +24,8 @@ def test_wide_pools_match_onnxruntime(seed):
         attributes["count_include_pad"] = int(rng.integers(2))
     feeds = {"x": rng.standard_normal((2, 3, *rng.integers(7, 12, rank - 1), rng.integers(60, 90)), np.float32)}
     node = helper.make_node("AveragePool" if seed % 2 else "MaxPool", ["x"], ["y"], **attributes)
-    ours, theirs = opened(model([node], feeds, {}, ["y"], 22), feeds, ["tensorcell", "onnxruntime"], 2)
-    np.testing.assert_allclose(ours()[0], theirs()[0], rtol=1e-5, atol=1e-6)
+    x = helper.make_tensor_value_info("x", TensorProto.FLOAT, feeds["x"].shape)
+    graph = helper.make_graph([node], "pool", [x], [helper.make_empty_tensor_value_info("y")])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 22)], ir_version=10)
+    (ours,) = tc.Session(model.SerializeToString(), threads=2).run(None, feeds)
+    np.testing.assert_allclose(ours, onnxruntime_outputs(model, feeds)["y"], rtol=1e-5, atol=1e-6)
