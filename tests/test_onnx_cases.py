@@ -177,8 +177,8 @@ def test_float16_leaves_every_model_valid():
 def as_call(case):
     """The operator and keywords for a case of one node, if its opset defines that as the newest does."""
     (node, *others), versions = case.model.graph.node, {each.domain: each.version for each in case.model.opset_import}
-    spelling = node.op_type.lower()
-    operator = next((each for name, each in vars(tc.ops).items() if name.replace("_", "") == spelling), None)
+    lowercase = node.op_type.lower()
+    operator = next((each for name, each in vars(tc.ops).items() if name.replace("_", "") == lowercase), None)
     if others or not operator or node.domain or any(each.type == each.GRAPH for each in node.attribute):
         return None
     if onnx.defs.get_schema(node.op_type).since_version > versions[""] or "" in node.output:
@@ -190,7 +190,7 @@ def as_call(case):
         value = onnx.numpy_helper.to_array(value) if each.type == each.TENSOR else value
         value = value.decode() if each.type == each.STRING else value
         value = [item.decode() for item in value] if each.type == each.STRINGS else value
-        keywords[next(it.name for it in parameters if it.spelling == each.name)] = value
+        keywords[next(it.name for it in parameters if it.schema_name == each.name)] = value
     if "type" in keywords or node.op_type.startswith(("Optional", "Random", "Bernoulli", "Dropout")):
         return None
 

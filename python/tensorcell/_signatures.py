@@ -43,7 +43,7 @@ class Parameter(NamedTuple):
     """A parameter of an operator. The extension reads these fields by name."""
 
     name: str
-    spelling: str
+    schema_name: str
     """Its name in the schema, and so in a node."""
     annotation: str
     """Without `| None` and `Sequence`."""

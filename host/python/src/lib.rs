@@ -31,7 +31,7 @@ mod _native {
         compiler::serve_compiler,
         graph::Graph,
         model::Model,
-        ops::{Builder, Fact, Operation, Operator, classes_changed, operator_schemas, operators, schemas},
+        ops::{Builder, Fact, Operation, Operator, classes_changed, operator_schemas, schemas},
         plugin::Plugin,
         prefetch::{Epoch, Queue},
         sampler::Sampler,

@@ -48,7 +48,7 @@ def _docstring(op: str, schema: Schema, override: Override, parameters: Sequence
         results = override.results or ", ".join(python_name(each["name"]) for each in schema["outputs"])
         sentences.append(f"Its results are {results}.")
     for each in parameters:
-        if each.annotation == "str" and (choices := schema["attributes"][each.spelling]["choices"]):
+        if each.annotation == "str" and (choices := schema["attributes"][each.schema_name]["choices"]):
             sentences.append(f"`{each.name}` is one of {', '.join(map(repr, choices))}.")
     if override.note:
         sentences.append(override.note)

@@ -59,8 +59,8 @@ impl Kind {
                 (dtype.unwrap_or(DType::Undefined) as i64).into()
             }
             Self::Tensor => {
-                let lent = Value::from(convert("stored")?.extract::<Given>()?.0);
-                lent.copied().and_then(|copy| copy.tensor().cloned()).map_err(raise)?.into()
+                let borrowed = Value::from(convert("stored")?.extract::<Given>()?.0);
+                borrowed.copied().and_then(|copy| copy.tensor().cloned()).map_err(raise)?.into()
             }
             Self::Type => AttributeValue::Type(convert("native_type")?.cast::<Type>()?.get().0.clone().into()),
         })
@@ -69,7 +69,7 @@ impl Kind {
 
 /// The attributes among a call's arguments. Those that have their defaults are left out.
 #[inline]
-pub fn given(parameters: &Parameters, arguments: &[Bound<'_, PyAny>]) -> PyResult<Attributes> {
+pub fn from_arguments(parameters: &Parameters, arguments: &[Bound<'_, PyAny>]) -> PyResult<Attributes> {
     let mut attributes = Attributes::default();
     for (parameter, value) in parameters.all.iter().zip(arguments) {
         let Role::Attribute(kind) = parameter.role else { continue };
@@ -78,13 +78,13 @@ pub fn given(parameters: &Parameters, arguments: &[Bound<'_, PyAny>]) -> PyResul
         }
         let read = kind.read(value).map_err(|cause| {
             let wanted = KINDS.iter().find(|entry| entry.0 == kind).map_or("", |entry| entry.2);
-            let error = parameters.misuse(format_args!("{} must be {wanted}, not {value:?}", parameter.name));
+            let error = parameters.call_error(format_args!("{} must be {wanted}, not {value:?}", parameter.name));
             error.set_cause(value.py(), Some(cause));
             error
         })?;
         let default = parameter.default.bind(value.py());
         if default.is_none() || !kind.read(default)?.identical(&read) {
-            attributes.set(parameter.spelling.as_str(), read);
+            attributes.set(parameter.schema_name.as_str(), read);
         }
     }
     Ok(attributes)

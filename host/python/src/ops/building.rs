@@ -12,12 +12,6 @@ use crate::model::Model;
 use crate::types::Type;
 use crate::values::{Returned, converted};
 
-/// Each operator's name, with whether it runs only within a graph.
-#[pyfunction]
-pub fn operators() -> BTreeMap<String, bool> {
-    operation::operators().map(|(op, is_formula)| (op.to_string(), is_formula)).collect()
-}
-
 /// An error that names the operator and the types of its inputs.
 pub fn failure(op: &Op, types: impl Iterator<Item = Option<String>>, error: &ValueError) -> PyErr {
     let types = Vec::from_iter(types.map(|ty| ty.unwrap_or_else(|| "None".into())));
@@ -46,14 +40,14 @@ impl Fact {
         Self(ty.0.believed().into())
     }
 
-    /// All about a value. With `keep`, it has a copy of its own.
+    /// The type of a value. With `keep`, also a copy of its elements.
     #[staticmethod]
     fn of(operand: Operand<'_>, keep: bool) -> PyResult<Self> {
         let value = operand.value()?;
         Ok(Self(if keep { value.copied().map_err(raise)?.fact() } else { value.ty().into() }))
     }
 
-    /// Whether it is about just this tensor.
+    /// Whether it is a constant equal to this tensor.
     fn holds(&self, operand: Operand<'_>) -> PyResult<bool> {
         Ok(self.0 == operand.value()?.fact())
     }
@@ -139,7 +133,7 @@ impl Builder {
         Ok(self.number(constant))
     }
 
-    /// Gives the number of its first result. `opset` is one that defines the operator as the node needs.
+    /// Returns the number of its first result. `opset` is one that defines the operator as the node needs.
     fn node(
         &mut self,
         graph: usize,

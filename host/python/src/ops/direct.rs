@@ -17,8 +17,8 @@ use super::parameters::{Parameters, Role};
 use crate::arrays::{memory, new_array};
 use crate::calls::computing;
 
-/// How many kernels an operator keeps. The one that was used longest ago makes room.
-const KEPT: usize = 16;
+/// The size of each operator's cache of kernels. The least recently used one is evicted.
+const CACHED_KERNELS: usize = 16;
 
 enum Operand<'py> {
     Omitted,
@@ -35,7 +35,7 @@ impl<'py> Operand<'py> {
         Some(Self::Array(array.clone(), dtype, data.as_ptr()))
     }
 
-    /// The commonest cases of `tensorcell._operands`, which has the rules.
+    /// The most common cases of `tensorcell._operands`, which has the rules.
     fn number(value: &Bound<'py, PyAny>, dtype: DType) -> Option<Self> {
         let is_int = value.is_exact_instance_of::<PyInt>();
         (is_int || value.is_exact_instance_of::<PyFloat>()).then_some(())?;
@@ -55,7 +55,7 @@ impl<'py> Operand<'py> {
         match self {
             Self::Omitted => None,
             Self::Array(array, dtype, data) => {
-                // SAFETY: we hold the array, and the package's documentation forbids changing one that is lent.
+                // SAFETY: we hold the array, and the package's documentation forbids changing one that we borrow.
                 Some(View { dtype: *dtype, shape: array.shape(), bytes: unsafe { &**data } })
             }
             Self::Number(dtype, word) => {
@@ -65,7 +65,7 @@ impl<'py> Operand<'py> {
     }
 }
 
-/// Gathers the inputs, and gives the number of results, unless some argument needs Python to convert it.
+/// Gathers the inputs, and returns the number of results, unless some argument needs Python to convert it.
 #[inline]
 fn gather<'py>(
     parameters: &Parameters,
@@ -97,15 +97,15 @@ fn gather<'py>(
     Some(outputs)
 }
 
-/// An operator's kernels for the calls that it has seen lately, the latest first.
+/// An operator's cached kernels, the most recently used first.
 pub struct Kernels {
     outputs: usize,
-    kept: Mutex<Vec<Arc<Prepared>>>,
+    cache: Mutex<Vec<Arc<Prepared>>>,
 }
 
 impl Kernels {
     pub fn new(outputs: usize) -> Self {
-        Self { outputs, kept: Mutex::default() }
+        Self { outputs, cache: Mutex::default() }
     }
 
     #[inline]
@@ -116,18 +116,18 @@ impl Kernels {
         views: &[Option<View<'_>>],
         outputs: usize,
     ) -> Option<Arc<Prepared>> {
-        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
-        match kept.iter().position(|prepared| prepared.suits(&attributes, views, outputs)) {
+        let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
+        match cache.iter().position(|prepared| prepared.suits(&attributes, views, outputs)) {
             Some(0) => {}
-            Some(at) => kept[..=at].rotate_right(1),
+            Some(at) => cache[..=at].rotate_right(1),
             None => {
                 let prepared = Operation { op: op.clone(), attributes, outputs }.prepare(views)?;
                 prepared.outputs().iter().all(|(dtype, _)| dtype.bits() >= 8).then_some(())?;
-                kept.truncate(KEPT - 1);
-                kept.insert(0, prepared.into());
+                cache.truncate(CACHED_KERNELS - 1);
+                cache.insert(0, prepared.into());
             }
         }
-        Some(kept[0].clone())
+        Some(cache[0].clone())
     }
 
     /// The results, if the inputs are plain arrays whose shapes fix those of the results.
@@ -139,8 +139,8 @@ impl Kernels {
         parameters: &Parameters,
         arguments: &[Bound<'py, PyAny>],
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
-        // This may run Python code, so it comes before any array is looked into.
-        let attributes = attributes::given(parameters, arguments)?;
+        // This may run Python code, so it comes before we take a pointer to any array's data.
+        let attributes = attributes::from_arguments(parameters, arguments)?;
         let mut operands = SmallVec::new();
         let Some(count) = gather(parameters, arguments, self.outputs, &mut operands) else { return Ok(None) };
         let mut views = SmallVec::<[_; 4]>::new();

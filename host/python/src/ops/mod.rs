@@ -8,7 +8,7 @@ mod parameters;
 mod schema_table;
 mod targets;
 
-pub use building::{Builder, Fact, Operation, operators};
+pub use building::{Builder, Fact, Operation};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 pub use schema_table::{operator_schemas, schemas};
@@ -101,7 +101,7 @@ impl Operator {
 
     /// The operator with the attributes among these arguments, which are in canonical order. Graphs are left out.
     fn _bind(&self, arguments: Vec<Bound<'_, PyAny>>, outputs: usize) -> PyResult<Operation> {
-        let attributes = attributes::given(&self.parameters, &arguments)?;
+        let attributes = attributes::from_arguments(&self.parameters, &arguments)?;
         Ok(Operation(tensorcell::operation::Operation { op: self.op.clone(), attributes, outputs }))
     }
 }

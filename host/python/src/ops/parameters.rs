@@ -22,7 +22,7 @@ pub enum Role {
     /// A list of inputs.
     Inputs,
     Attribute(Kind),
-    /// How many results to give.
+    /// How many results to return.
     Outputs,
     /// An input or an attribute that only Python can convert.
     Other,
@@ -47,7 +47,7 @@ pub struct Parameter {
     /// Interned, as the keywords in a caller's source are.
     pub name: Py<PyString>,
     /// The attribute's name in a node.
-    pub spelling: String,
+    pub schema_name: String,
     pub role: Role,
     pub required: bool,
     pub default: Py<PyAny>,
@@ -63,7 +63,7 @@ pub struct Parameters {
 impl Parameters {
     /// An error about a call, which is also a `TypeError`.
     #[cold]
-    pub fn misuse(&self, problem: impl fmt::Display) -> PyErr {
+    pub fn call_error(&self, problem: impl fmt::Display) -> PyErr {
         CallError::new_err(escape(&format!("{self}: {problem}")))
     }
 
@@ -78,7 +78,7 @@ impl Parameters {
         let (py, given) = (args.py(), args.len());
         if given > 0 && self.all.get(given - 1).is_none_or(|last| last.keyword_only) {
             let most = self.all.iter().filter(|parameter| !parameter.keyword_only).count();
-            return Err(self.misuse(format_args!("it takes at most {most} positional arguments, but has {given}")));
+            return Err(self.call_error(format_args!("it takes at most {most} positional arguments, but has {given}")));
         }
         args.iter().for_each(|argument| arguments.push(argument));
         let (mut unused, mut missing) = (kwargs.map_or(0, |kwargs| kwargs.len()), None);
@@ -91,12 +91,12 @@ impl Parameters {
         }
         for name in kwargs.filter(|_| unused > 0).into_iter().flat_map(|kwargs| kwargs.keys()) {
             match self.all.iter().position(|parameter| name.eq(&parameter.name).unwrap_or(false)) {
-                None => return Err(self.misuse(format_args!("it has no parameter {name}"))),
-                Some(at) if at < given => return Err(self.misuse(format_args!("{name} is given twice"))),
+                None => return Err(self.call_error(format_args!("it has no parameter {name}"))),
+                Some(at) if at < given => return Err(self.call_error(format_args!("{name} is given twice"))),
                 Some(_) => {}
             }
         }
-        missing.map_or(Ok(()), |name| Err(self.misuse(format_args!("{name} is missing"))))
+        missing.map_or(Ok(()), |name| Err(self.call_error(format_args!("{name} is missing"))))
     }
 }
 

@@ -18,7 +18,7 @@ static CHANGES: AtomicU64 = AtomicU64::new(0);
 /// Whether any of them is abstract, and so may gain subclasses that exist already.
 static ABSTRACT: AtomicBool = AtomicBool::new(false);
 
-/// Outdates what every operator has cached about classes.
+/// Invalidates what every operator has cached about classes.
 #[pyfunction]
 pub fn classes_changed(any_abstract: bool) {
     ABSTRACT.fetch_or(any_abstract, Relaxed);
@@ -76,8 +76,11 @@ impl Argument for Object<'_> {
     }
 
     fn is_dispatchable(&self) -> PyResult<bool> {
-        static ASK: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-        ASK.import(self.0.py(), "tensorcell._dispatch", "is_dispatchable")?.call1((self.0.get_type(),))?.is_truthy()
+        static IS_DISPATCHABLE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        IS_DISPATCHABLE
+            .import(self.0.py(), "tensorcell._dispatch", "is_dispatchable")?
+            .call1((self.0.get_type(),))?
+            .is_truthy()
     }
 
     #[inline]
@@ -233,7 +236,9 @@ impl Target {
             let is_taken = self.positional.contains(&at) || self.named.contains(&at);
             let is_default = || !parameter.default.is_none(py) && argument.eq(&parameter.default).unwrap_or(false);
             if !is_taken && !argument.is(&parameter.default) && !is_default() {
-                return Err(parameters.misuse(format_args!("its target {} takes no {}", self.function, parameter.name)));
+                return Err(
+                    parameters.call_error(format_args!("its target {} takes no {}", self.function, parameter.name))
+                );
             }
         }
         let kwargs = (!self.named.is_empty()).then(|| PyDict::new(py));
