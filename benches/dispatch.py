@@ -41,7 +41,7 @@ def their_operators() -> dict[str, Any]:
 
 
 def their_answers() -> Iterator[tuple[Row, str]]:
-    def judge(error: Exception) -> str:
+    def classify(error: Exception) -> str:
         if "Multiple dispatch targets" not in str(error):
             raise error
         return AMBIGUOUS
@@ -51,7 +51,7 @@ def their_answers() -> Iterator[tuple[Row, str]]:
         their_operators(),
         lambda operator, all_checkers, target: tf.experimental.dispatch_for_api(operator, *all_checkers)(target),
         lambda _, target: tf.experimental.unregister_dispatch_for(target),
-        judge,
+        classify,
     )
 
 

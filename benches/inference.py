@@ -1,6 +1,6 @@
 """Tensorcell beside onnxruntime and OpenVINO on the real models, through Python: time, start-up and memory.
 
-The runtimes take turns for several rounds, so that a busy spell of the machine hits all of them. Where start-up counts,
+The runtimes take turns for several rounds, so that other load on the machine affects all alike. Where start-up counts,
 a turn is two processes in a row, because a virtual machine may first have to get idle memory back from its host. Each
 figure is the best of all. A ratio above 1 means that Tensorcell is faster than the faster peer.
 """

@@ -1,7 +1,7 @@
 """Fetch or export the real models: python benches/models.py DIR [NAME...]
 
 Writes NAME.onnx for each, and leaves alone those that are there. Exports are as the exporter leaves them, with nothing
-folded and with free sizes.
+folded and with dynamic dimensions.
 """
 
 import os
@@ -57,14 +57,14 @@ def download(repo: str, file: str, path: Path, _: Feeds) -> None:
     shutil.copyfile(hf_hub_download(repo, file), path)
 
 
-def halved(name: str, path: Path, _: Feeds) -> None:
+def in_float16(name: str, path: Path, _: Feeds) -> None:
     """Another of the models, as onnxruntime's converter leaves it."""
     main(path.parent, [name])
     onnx.save(convert_float_to_float16(onnx.load(path.with_name(f"{name}.onnx")), keep_io_types=True), path)
 
 
 def in_four_bits(name: str, path: Path, _: Feeds) -> None:
-    """Another of the models, with its products as onnxruntime's quantiser leaves them."""
+    """Another of the models, with its matmuls as onnxruntime's quantiser leaves them."""
     main(path.parent, [name])
     quantizer = MatMulNBitsQuantizer(onnx.load(path.with_name(f"{name}.onnx")), block_size=32, is_symmetric=True)
     quantizer.process()
@@ -72,7 +72,7 @@ def in_four_bits(name: str, path: Path, _: Feeds) -> None:
 
 
 def traced(model: Any, path: Path, feeds: Feeds, outputs: list[str] | None = None, **special: dict[int, str]) -> None:
-    """Sequences, which have two axes, are of free length. `special` names the free axes of other values."""
+    """Sequences, which have two axes, have a dynamic length. `special` names the dynamic axes of other values."""
     axes = {name: dict(enumerate(["batch", "length"] if it.ndim == 2 else ["batch"])) for name, it in feeds.items()}
     torch.onnx.export(
         model.eval(),
@@ -133,7 +133,7 @@ RECIPES: dict[str, Callable[[Path, Feeds], None]] = {
     "minilm": partial(download, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     "minilm-int8": partial(download, "Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
     "minilm-q4": partial(in_four_bits, "minilm"),
-    "minilm-fp16": partial(halved, "minilm"),
+    "minilm-fp16": partial(in_float16, "minilm"),
     "distilbert": partial(from_transformers, "AutoModel", "distilbert/distilbert-base-uncased"),
     "distilgpt2": partial(from_transformers, "AutoModelForCausalLM", "distilbert/distilgpt2", use_cache=False),
     "distilgpt2-past": partial(with_past, "distilbert/distilgpt2"),

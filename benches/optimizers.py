@@ -19,7 +19,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnx
 import onnxruntime as ort
 
-from footprint import watch
+from footprint import measure_command
 from workloads import MODELS, Feeds, relative_error, sizes_of
 
 PEERS = ["onnxruntime", "onnxslim", "onnxsim"]
@@ -97,18 +97,18 @@ class Bench:
     rounds: int
 
     def measure(self, tool: str, model: Path, feeds: Feeds | None = None, timeout: float = 600) -> Result | None:
-        """Leaves the result in TOOL.onnx. Gives `None` if a peer fails or runs out of time."""
+        """Leaves the result in TOOL.onnx. Returns `None` if a peer fails or runs out of time."""
         out, times, peaks = self.scratch / f"{tool}.onnx", [], []
         try:
             for _ in range(self.rounds):
                 # Freeing the file that a save replaces is no part of optimising.
                 out.unlink(missing_ok=True)
                 if tool in PEERS:
-                    run = watch(
+                    run = measure_command(
                         [sys.executable, Path(__file__).with_name("peer_optimizer.py"), tool, model, out], timeout
                     )
                 else:
-                    run = watch([self.binary, "optimize", model, "-o", out], timeout)
+                    run = measure_command([self.binary, "optimize", model, "-o", out], timeout)
                 times.append(float(run.printed.split()[-1]) if tool in PEERS else run.seconds)
                 peaks.append(run.peak_bytes)
         except (subprocess.CalledProcessError, TimeoutError):
@@ -157,7 +157,7 @@ class Bench:
         for _ in range(self.rounds):
             with tempfile.TemporaryDirectory() as cache:
                 command: list[str | Path] = [self.binary, "optimize", model, "-o", Path(cache, "out.onnx")]
-                pairs.append([watch(command, env={"TENSORCELL_CACHE_DIR": cache}).seconds for _ in range(2)])
+                pairs.append([measure_command(command, env={"TENSORCELL_CACHE_DIR": cache}).seconds for _ in range(2)])
         cold, warm = map(min, zip(*pairs, strict=True))
         heading("The very first run, which compiles the passes.", "Empty cache, s", "Cached, s", "Difference")
         row(f"{cold:.3f}", f"{warm:.3f}", f"{cold - warm:.3f}")

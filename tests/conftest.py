@@ -15,7 +15,7 @@ def tc(tmp_path):
 
 @pytest.fixture
 def load(tmp_path):
-    """Gives the package's model for a text. Tests of the command alone do not need the package."""
+    """Returns the package's model for a text. Tests of the command alone do not need the package."""
     import tensorcell
 
     def load(text):

@@ -13,7 +13,7 @@ Row = tuple[str, tuple[Any, ...], dict[str, Any], str]
 
 
 def signatures(masked: Any, other: Any) -> list[tuple[str, str, dict[str, Any]]]:
-    """Operator, target and checkers, in the spelling that TensorFlow reads too."""
+    """Operator, target and checkers, in the syntax that TensorFlow reads too."""
     either: Any = Union[masked, np.ndarray]  # noqa: UP007
     lists: Any = List  # noqa: UP006
     return [
@@ -85,7 +85,7 @@ def answers(
     operators: dict[str, Any],
     register: Callable[[Any, list[dict[str, Any]], Any], object],
     unregister: Callable[[Any, Any], object],
-    judge: Callable[[Exception], str],
+    classify: Callable[[Exception], str],
 ) -> Iterator[tuple[Row, str]]:
     """Each row with a dispatcher's answer, then the same calls once the targets are gone. `base` is dispatchable."""
     masked, other = (type(name, (base,), {}) for name in ("Masked", "Other"))
@@ -99,7 +99,7 @@ def answers(
         try:
             result = operators[row[0]](*row[1], **row[2])
         except Exception as error:
-            return row, judge(error)
+            return row, classify(error)
         return row, result if isinstance(result, str) else DEFAULT
 
     found = [answered(row) for row in rows]
@@ -110,7 +110,7 @@ def answers(
 
 
 def our_answers() -> Iterator[tuple[Row, str]]:
-    def judge(error: Exception) -> str:
+    def classify(error: Exception) -> str:
         """The dense kernel refuses what is not an array."""
         if not isinstance(error, tc.Error):
             raise error
@@ -121,5 +121,5 @@ def our_answers() -> Iterator[tuple[Row, str]]:
         {"add": tc.ops.add, "concat": tc.ops.concat, "clip": tc.ops.clip},
         lambda operator, all_checkers, target: [tc.dispatch_for(operator, **each)(target) for each in all_checkers],
         lambda operator, target: operator.unregister(target),
-        judge,
+        classify,
     )

@@ -69,6 +69,6 @@ class Tensorcell:
         return self.arrays("out.npz")
 
     def optimize(self, model, *flags):
-        """Takes and gives an `onnx.ModelProto`."""
+        """Takes and returns an `onnx.ModelProto`."""
         self.ok("optimize", self.write("before.onnx", model), "-o", "after.onnx", *flags)
         return onnx.load(self.folder / "after.onnx")

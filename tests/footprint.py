@@ -20,7 +20,9 @@ class Footprint:
     """Mapped files aside, sampled each millisecond. It is 0 without Linux's /proc."""
 
 
-def watch(command: Sequence[str | Path], timeout: float = 600, env: Mapping[str, str] | None = None) -> Footprint:
+def measure_command(
+    command: Sequence[str | Path], timeout: float = 600, env: Mapping[str, str] | None = None
+) -> Footprint:
     """Raises `subprocess.CalledProcessError` if the command fails, and `TimeoutError` if it had to be stopped."""
     peak = 0
 

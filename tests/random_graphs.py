@@ -9,7 +9,7 @@ FAR = 2**63 - 1
 
 
 class Builder:
-    """Grows a graph. It knows each value's shape with `batch` as the free size, which no other axis has."""
+    """Grows a graph. It knows each value's shape with `batch` as the dynamic dimension, which no other axis has."""
 
     def __init__(self, seed):
         self.rng = np.random.default_rng(seed)
@@ -29,7 +29,7 @@ class Builder:
     def shape(self, x):
         return list(self.arrays[x].shape)
 
-    def is_free(self, size):
+    def is_dynamic(self, size):
         """Every size that comes from the batch is a multiple of it."""
         return self.batch is not None and size % self.batch == 0
 
@@ -40,7 +40,7 @@ class Builder:
 
     def input(self, shape):
         name = self.name(self.rng.normal(0, 1, shape).astype(np.float32))
-        dims = [f"N{size // self.batch}" if self.is_free(size) else size for size in shape]
+        dims = [f"N{size // self.batch}" if self.is_dynamic(size) else size for size in shape]
         self.inputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, dims))
         return name
 
@@ -78,13 +78,13 @@ class Builder:
         return self.pick(*[axis for axis, size in enumerate(self.shape(x)) if test(size)] or [None])
 
     def fixed_axis(self, x):
-        return self.axis(x, lambda size: size > 1 and not self.is_free(size))
+        return self.axis(x, lambda size: size > 1 and not self.is_dynamic(size))
 
-    def spell(self, axis, x):
+    def positive_or_negative(self, axis, x):
         return axis - len(self.shape(x)) if self.opset >= 11 and self.chance() else axis
 
     def broadcast_shape(self, x):
-        shape = [1 if self.is_free(size) or self.chance() else size for size in self.shape(x)]
+        shape = [1 if self.is_dynamic(size) or self.chance() else size for size in self.shape(x)]
         return self.pick(shape, shape[1:], [], [1, *shape][-5:])
 
     def either_way(self, op, a, b):
@@ -129,19 +129,21 @@ def view(g, x):
         case "Flatten" if shape:
             return g.node("Flatten", x, axis=g.axis(x))
         case "Squeeze" if 1 in shape:
-            return g.listed("Squeeze", x, 13, {"axes": [g.spell(g.axis(x, lambda size: size == 1), x)]})
+            return g.listed("Squeeze", x, 13, {"axes": [g.positive_or_negative(g.axis(x, lambda size: size == 1), x)]})
         case "Unsqueeze" if len(shape) < 5:
             return g.listed("Unsqueeze", x, 13, {"axes": [g.pick(*range(len(shape) + 1))]})
     kept = g.pick(*range(len(shape) + 1))
-    target = [0 if g.is_free(size) or g.chance() else size for size in shape[:kept]]
-    rest = [-1 if g.is_free(size) else size for size in shape[kept:]]
+    target = [0 if g.is_dynamic(size) or g.chance() else size for size in shape[:kept]]
+    rest = [-1 if g.is_dynamic(size) else size for size in shape[kept:]]
     rest = g.pick([-1], [1, -1], rest[::-1] if rest.count(-1) == 1 else [-1])
     return g.node("Reshape", x, g.const((target + rest), np.int64)) if len(target + rest) < 6 else x
 
 
 def cut(g, x, axis, start, end, step=1):
     steps = {"steps": [step]} if step != 1 else {}
-    return g.listed("Slice", x, 10, {"starts": [start], "ends": [end], "axes": [g.spell(axis, x)], **steps})
+    return g.listed(
+        "Slice", x, 10, {"starts": [start], "ends": [end], "axes": [g.positive_or_negative(axis, x)], **steps}
+    )
 
 
 def slices(g, x):
@@ -171,7 +173,7 @@ def pieces(g, x):
         return x
     if g.chance(0.3):
         parts.insert(1, cut(g, x, axis, 0, 0))
-    return g.node("Concat", *parts, axis=g.spell(axis, x))
+    return g.node("Concat", *parts, axis=g.positive_or_negative(axis, x))
 
 
 def casts(g, x):
@@ -236,7 +238,7 @@ def per_channel(g, y):
 
 def convolution(g, x):
     shape = g.shape(x)
-    if len(shape) not in (3, 4) or any(map(g.is_free, shape[1:])):
+    if len(shape) not in (3, 4) or any(map(g.is_dynamic, shape[1:])):
         return x
     axes, groups = len(shape) - 2, g.pick(1, shape[1])
     if g.chance():
@@ -257,10 +259,10 @@ def convolution(g, x):
     return per_channel(g, g.node(op, x, w, *bias, like=[shape[0], 2 * groups, *sizes], **window))
 
 
-def product(g, x):
+def matmul(g, x):
     if g.chance() and g.shape(x):
         x = g.pick(lambda y: y, lambda y: transpose(g, y))(g.node("Flatten", x, axis=g.axis(x)))
-    if len(g.shape(x)) < 2 or g.is_free(depth := g.shape(x)[-1]):
+    if len(g.shape(x)) < 2 or g.is_dynamic(depth := g.shape(x)[-1]):
         return x
     make = g.pick(g.weight, g.weight, lambda *shape: g.input(shape))
     if len(g.shape(x)) == 2 and g.chance():
@@ -269,16 +271,16 @@ def product(g, x):
     else:
         y = g.node("MatMul", x, make(depth, 3) if g.chance() else g.node("Transpose", make(3, depth)))
     y = g.either_way("Add", y, g.input(g.broadcast_shape(y))) if g.chance(0.3) else y
-    return arithmetic(g, y) if g.is_free(g.shape(y)[1]) or g.chance() else per_channel(g, y)
+    return arithmetic(g, y) if g.is_dynamic(g.shape(y)[1]) or g.chance() else per_channel(g, y)
 
 
 def norm(g, x):
-    if (axis := g.pick(g.fixed_axis(x), len(g.shape(x)) - 1)) is None or axis < 0 or g.is_free(g.shape(x)[axis]):
+    if (axis := g.pick(g.fixed_axis(x), len(g.shape(x)) - 1)) is None or axis < 0 or g.is_dynamic(g.shape(x)[axis]):
         return x
     shape = [g.shape(x)[axis]] + [1] * (len(g.shape(x)) - 1 - axis)
 
     def mean(y):
-        return g.listed("ReduceMean", y, 18, {"axes": [g.spell(axis, y)]})
+        return g.listed("ReduceMean", y, 18, {"axes": [g.positive_or_negative(axis, y)]})
 
     d = g.node("Sub", x, mean(x)) if g.chance(0.7) else x
     square = g.node("Pow", d, g.const(2)) if g.chance() else g.node("Mul", d, d)
@@ -299,7 +301,7 @@ def gelu(g, x):
 
 
 def attention(g, x):
-    if len(shape := g.shape(x)) != 4 or g.is_free(shape[1]):
+    if len(shape := g.shape(x)) != 4 or g.is_dynamic(shape[1]):
         return x
     keys = [shape[0], g.pick(1, 3), g.pick(shape[2], shape[2], 1), shape[3]]
     q, v = (g.node("Transpose", y, perm=[0, 2, 1, 3]) for y in (g.node("Tanh", x), g.input(keys)))
@@ -358,7 +360,7 @@ def branch(g, x):
 
 def failing_branch(g, x):
     """An If with a branch that is never taken, and whose error shows only once its shapes are simplified."""
-    if not g.shape(x) or g.is_free(g.shape(x)[-1]):
+    if not g.shape(x) or g.is_dynamic(g.shape(x)[-1]):
         return x
     always = g.node("Greater", g.node("Abs", g.input([1])), g.const(-1))
 
@@ -397,7 +399,7 @@ def misdeclared(g, x):
 
 
 STEPS = [transpose, transpose, view, view, view, slices, pieces, casts, unary, arithmetic, expand, where]
-STEPS += [convolution, convolution, product, product, norm, gelu, attention, attention, sandwich]
+STEPS += [convolution, convolution, matmul, matmul, norm, gelu, attention, attention, sandwich]
 STEPS += [branch, branch, failing_branch, loop, loop, misdeclared]
 
 
@@ -416,7 +418,7 @@ def random_model(seed):
     onnx.checker.check_model(model, full_check=True)
 
     def feeds(batch):
-        shapes = {x.name: [n // 7 * batch if g.is_free(n) else n for n in g.shape(x.name)] for x in g.inputs}
+        shapes = {x.name: [n // 7 * batch if g.is_dynamic(n) else n for n in g.shape(x.name)] for x in g.inputs}
         return {name: g.rng.normal(0, 1, shape).astype(np.float32) for name, shape in shapes.items()}
 
     return model, [feeds(1), feeds(3)]

@@ -63,12 +63,14 @@ def random_attention(seed):
 def test_onnx_attention_in_random_forms(seed):
     model, feeds = random_attention(seed)
     # As in onnxruntime, the lowest float hides a key. The evaluator knows only minus infinity for that.
-    judged = {name: np.where(it == LOWEST, -np.inf, it) if it.dtype == np.float32 else it for name, it in feeds.items()}
-    want = dict(zip(model.graph.node[0].output, ReferenceEvaluator(model).run(None, judged), strict=False))
+    reference_feeds = {
+        name: np.where(it == LOWEST, -np.inf, it) if it.dtype == np.float32 else it for name, it in feeds.items()
+    }
+    want = dict(zip(model.graph.node[0].output, ReferenceEvaluator(model).run(None, reference_feeds), strict=False))
     assert_same_outputs(run(model, feeds, threads=1 + seed % 3), want, least=1)
 
 
-SPELLED_OUT = """
+DECOMPOSED = """
     decoder (float[B,Q,4,8] q, float[B,Q,2,8] k, float[B,Q,2,8] v, float[A,2,P,8] past_k, float[A,2,P,8] past_v,
              bool[Q,T] open, float[B,1,1,T] padding) => (float[B,Q,4,8] y, float[B,2,T,8] all_k, float[B,2,T,8] all_v) {
         tq = Transpose<perm=[0,2,1,3]>(q)  tk = Transpose<perm=[0,2,1,3]>(k)  tv = Transpose<perm=[0,2,1,3]>(v)
@@ -84,9 +86,9 @@ SPELLED_OUT = """
 
 
 @pytest.mark.parametrize(("queries", "past"), [(1, 0), (1, 700), (700, 0), (60, 333)])
-def test_a_spelled_out_decoder_layer_fuses(queries, past):
+def test_a_decomposed_decoder_layer_fuses(queries, past):
     constants = {"two": [2], "twice": [1, 1, 2, 1, 1], "by": [1, 2, 1, 1], "lowest": LOWEST, "zero": np.float32(0)}
-    model = model_from(SPELLED_OUT, **{name: np.array(it) for name, it in constants.items()})
+    model = model_from(DECOMPOSED, **{name: np.array(it) for name, it in constants.items()})
     fused = operators(onnx.load_from_string(tc.load(model).optimize("cpu").to_bytes()))
     assert "Attention" in fused and not {"MatMul", "Softmax", "Expand", "IsNaN"} & set(fused)
     rng, total = np.random.default_rng(0), past + queries
@@ -106,7 +108,7 @@ def assert_same_numbers(got, want):
         np.testing.assert_allclose(got[name], value, rtol=0, atol=2e-4, strict=True, err_msg=name)
 
 
-def spoiled_operands(rng, queries, keys, poisons=(np.nan, np.inf, -np.inf, 1e35)):
+def nonfinite_operands(rng, queries, keys, poisons=(np.nan, np.inf, -np.inf, 1e35)):
     """Queries, keys and values, with NaN, an infinity or a huge number in a late or an early key or value."""
     feeds = {"q": rng.standard_normal((2, 2, queries, 4), np.float32)}
     feeds |= {name: rng.standard_normal((2, 2, keys, 4), np.float32) for name in "kv"}
@@ -126,7 +128,7 @@ def visible_keys(rng, queries, keys):
 def test_fused_masks_give_what_their_nodes_give_whatever_hidden_keys_hold(seed):
     rng = np.random.default_rng(seed)
     queries, keys = rng.choice([1, 5, 60]), rng.choice([7, 700])
-    feeds, ports, steps, constants = spoiled_operands(rng, queries, keys), "", "", {"zero": np.array(0, np.float32)}
+    feeds, ports, steps, constants = nonfinite_operands(rng, queries, keys), "", "", {"zero": np.array(0, np.float32)}
     count = rng.integers(1, 4)
     for index in range(count):
         fill = constants[f"fill{index}"] = np.array(rng.choice([LOWEST, -np.inf, -1e9, -1e4, -2, 0]), np.float32)
@@ -153,7 +155,7 @@ def test_onnx_attention_treats_hidden_keys_as_onnxruntime_does(seed):
     rng = np.random.default_rng(seed)
     queries, keys = rng.choice([1, 5, 60]), rng.choice([7, 700])
     # Beside a score of minus infinity, onnxruntime would give weight to the keys that it hides with a finite number.
-    feeds = spoiled_operands(rng, queries, keys, poisons=[np.nan, 1e35])
+    feeds = nonfinite_operands(rng, queries, keys, poisons=[np.nan, 1e35])
     visible = np.broadcast_to(visible_keys(rng, queries, keys), (queries, keys)).copy()
     feeds["m"] = [visible, np.where(visible, np.float32(0), LOWEST), np.where(visible, np.float32(0), -np.inf)][
         seed % 3

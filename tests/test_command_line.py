@@ -186,7 +186,7 @@ def test_wrong_usage_exits_with_2(tc, args):
     assert tc(*args.split()).returncode == 2
 
 
-def test_text_from_a_model_cannot_steer_the_terminal(tc):
+def test_text_from_a_model_cannot_inject_terminal_escapes(tc):
     odd = r'"\x1b[2J\n\xe2\x80\xae"'
     name = tc.write("m.tcg", f"metadata {odd} = {odd} graph ({odd}: f32[{odd}]) -> (y) {{ y = {odd} {odd}({odd}) }}")
     for text in tc.ok("inspect", name), tc.ok("inspect", name, "--text"), tc.refuses("run", name):

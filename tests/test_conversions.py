@@ -1,4 +1,4 @@
-"""The passes that change results or the interface, with onnxruntime as the judge."""
+"""The passes that change results or the interface, with onnxruntime as the oracle."""
 
 import numpy as np
 import onnx

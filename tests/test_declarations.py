@@ -1,4 +1,4 @@
-"""Models that declare other shapes than they have, and branches that cannot run, with onnxruntime as the judge."""
+"""Models that declare other shapes than they have, and branches that cannot run, with onnxruntime as the oracle."""
 
 import numpy as np
 import onnx

@@ -49,7 +49,7 @@ def model_of(nodes, output, rename=lambda name: name):
 def test_names_and_order_are_no_difference_and_any_edit_is(tc, seed):
     rng = random.Random(seed)
     nodes = random_nodes(rng, 60)
-    # The same names, dealt out anew, so that they mislead.
+    # The same names, reassigned, so that they mislead.
     names = dict(zip((node[2] for node in nodes), rng.sample([node[2] for node in nodes], len(nodes)), strict=True))
     tc.write("a.onnx", model_of(nodes, "v59"))
     report = tc.json("diff", "a.onnx", tc.write("b.onnx", model_of(rng.sample(nodes, len(nodes)), "v59", names.get)))
@@ -124,7 +124,7 @@ def test_interface_and_metadata(tc):
     assert report["regions"] == []
 
 
-def test_a_name_cannot_steer_the_terminal(tc):
+def test_a_name_cannot_inject_terminal_escapes(tc):
     diff(tc, chain([]), chain([]).replace("(x", '("\\x1b[2J"'))
     page = tc.ok("diff", "a.tcg", "b.tcg")
     assert "\x1b" not in page and "[2J" in page

@@ -73,7 +73,7 @@ def test_every_format_gives_the_same_edges_and_converts(tc, name):
 @pytest.mark.parametrize(
     "ids", [np.arange(NODES), np.arange(NODES)[::-1] * 10**15, np.char.add("é ", np.arange(NODES).astype(str))]
 )
-def test_a_batch_speaks_in_the_ids_of_the_file(tc, ids):
+def test_a_batch_uses_the_ids_of_the_file(tc, ids):
     graph = tc.write("g.csv", ("src,dst\n" + lines(ids[SRC], ids[DST])).encode())
     batch = sample(tc, graph, "--fanout", "3,2", seeds=ids[SEEDS])
     assert set(batch) == {"node", "row", "col", "edge", "seeds", "num_sampled_nodes", "num_sampled_edges"}

@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 from driver import BINARY, Tensorcell
-from footprint import watch
+from footprint import measure_command
 from oracle import assert_same_outputs, model_from, onnxruntime_outputs, operators, signed
 
 pytestmark = pytest.mark.large
@@ -41,7 +41,7 @@ def original(tmp_path_factory):
 def optimized(original):
     """The result, and the peak memory that it took."""
     path = original.with_name("out.onnx")
-    return path, watch([BINARY, "optimize", original, "-o", path]).peak_bytes
+    return path, measure_command([BINARY, "optimize", original, "-o", path]).peak_bytes
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")

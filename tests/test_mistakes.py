@@ -82,7 +82,7 @@ def test_an_error_says_what_to_type(tc, line, words):
     assert words in tc.refuses(*line.split())
 
 
-def test_options_take_their_usual_spellings(tc):
+def test_options_take_their_usual_syntax(tc):
     tc.ok("optimize", "m.onnx", "-o", "o.onnx", "--pass", "to-float16:keep_io=false")
     assert tc.json("inspect", "o.onnx")["inputs"][0]["dtype"] == "f16"
     tc.ok("sample", "g.npz", "--seeds", "s.npz", "-o", "b.npz", "--sampler", "walk:length=1e1")

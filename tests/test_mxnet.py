@@ -82,7 +82,7 @@ def test_operators_with_dynamic_dimensions(tc, name):
 
 
 @pytest.mark.parametrize("name", NETWORKS)
-def test_the_batch_stays_free_and_labels_go(tc, name):
+def test_the_batch_stays_dynamic_and_labels_go(tc, name):
     unpack(tc, f"{name}-")
     model = tensorcell.load(tc.folder / f"{name}-symbol.json")
     data, expected = tc.arrays(f"{name}-inputs.npz")["data"], tc.arrays(f"{name}-outputs.npz")
@@ -311,7 +311,7 @@ def aged(tc):
     tc.ok("optimize", "old.json", "--params", "classifier-0000.params", "-o", "out-symbol.json")
 
 
-def test_old_spellings(tc):
+def test_the_format_of_mxnet_0_8(tc):
     aged(tc)
     inputs, expected = tc.arrays("classifier-inputs.npz"), tc.arrays("classifier-outputs.npz")
     assert_match(tc.run("old.json", inputs, "--params", "classifier-0000.params"), expected)
@@ -340,7 +340,7 @@ def test_every_version_of_arrays(tc, head):
     assert tc.run("net-symbol.json", {})["n1_output"].tolist() == [-1.5, 2]
 
 
-def test_element_types_sparse_arrays_and_spare_ones(tc):
+def test_element_types_sparse_arrays_and_unused_ones(tc):
     unpack(tc, "kinds", "numpy_shapes")
     names = ["float16", "float64", "uint8", "int8", "int64", "all_rows"]
     tc.write("kinds-symbol.json", symbol(*names, heads=range(len(names))))

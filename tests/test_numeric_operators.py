@@ -100,7 +100,7 @@ def test_einsum(normal, equation, dtype):
 
 
 @pytest.mark.parametrize("length", [1, 2, 7, 30, 64, 97, 400, 1001, 40_009])
-def test_fourier(normal, length):
+def test_dft(normal, length):
     x = normal(3, length, 3, 2).astype(np.float64)
     signal, axis, size = x[..., 0] + 1j * x[..., 1], np.int64(1), np.int64(length + 3)
 
@@ -113,7 +113,7 @@ def test_fourier(normal, length):
     check_exactly(np.fft.irfft(signal, size, axis=1)[..., None], "DFT", [x, size, axis], onesided=1, inverse=1)
 
 
-def test_short_time_fourier(normal):
+def test_stft(normal):
     check("STFT", [normal(2, 3000, 1), np.int64(160), normal(400)])
     check("STFT", [normal(2, 300, 2), np.int64(7), None, np.int64(32)], onesided=0)
 
@@ -137,7 +137,7 @@ def test_grid_sample(normal, mode, padding, corners):
 @pytest.mark.parametrize(
     ("mode", "ratio", "shift"), list(product(["avg", "max"], [0, 2], ["half_pixel", "output_half_pixel"]))
 )
-def test_region_pools(normal, mode, ratio, shift):
+def test_roi_pools(normal, mode, ratio, shift):
     x, corner, images = normal(2, 5, 20, 27), normal(30, 2, scale=15) + 15, np.arange(30) % 2
     boxes = np.hstack([corner, corner + abs(normal(30, 2, scale=20))])
     attributes = {"mode": mode, "sampling_ratio": ratio, "coordinate_transformation_mode": shift}
@@ -147,7 +147,7 @@ def test_region_pools(normal, mode, ratio, shift):
 
 
 @pytest.mark.parametrize("centred", [0, 1])
-def test_suppression(normal, centred):
+def test_non_max_suppression(normal, centred):
     inputs = [normal(2, 500, 4), normal(2, 3, 500), np.int64([60]), np.float32([0.3]), np.float32([-0.5])]
     check("NonMaxSuppression", inputs, center_point_box=centred)
 

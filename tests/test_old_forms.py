@@ -1,4 +1,4 @@
-"""An operator means what it meant at the model's opset. The judge is onnxruntime, which runs opset 7 and later."""
+"""An operator means what it meant at the model's opset. The oracle is onnxruntime, which runs opset 7 and later."""
 
 import re
 import warnings

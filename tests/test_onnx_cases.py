@@ -23,13 +23,13 @@ with warnings.catch_warnings(action="ignore"):  # the cases overflow and divide 
 
 REFUSED = Path(__file__).with_name("refused_onnx_cases.txt")
 
-# Cases whose stored outputs we do not aim for. Another judge gives the outputs, and they do not count.
+# Cases whose stored outputs we do not aim for. Another oracle gives the outputs, and they do not count.
 DISPUTED = {
     # Where the exact result is 0, the stored one is float32's rounding error, 1.9e-7, and `atol` is 1e-7.
     r"test_dft_inverse": lambda _, feeds: {
         "y": np.fft.ifft(feeds["x"].astype(float).view(complex), axis=1).view(float).astype(np.float32)
     },
-    # Spelled out, log(1 + tiny) is 0, in ONNX's own evaluator too. The stored outputs are the single operator's.
+    # Decomposed, log(1 + tiny) is 0, in ONNX's own evaluator too. The stored outputs are the single operator's.
     r"test_logsoftmax_small_log_probability_.*_expanded": lambda model, feeds: {
         "y": ReferenceEvaluator(model).run(None, feeds)[0]
     },
@@ -106,10 +106,10 @@ def check(case):
     if case.name.startswith("test_bernoulli"):
         return check_bernoulli(case)
     graph, prepared = case.model.graph, tc.backend.prepare(case.model)
-    judge = next((judge for pattern, judge in DISPUTED.items() if re.match(pattern, case.name)), None)
+    oracle = next((oracle for pattern, oracle in DISPUTED.items() if re.match(pattern, case.name)), None)
     for inputs, outputs in case.data_sets:
         feeds = named(graph.input, inputs)
-        want = judge(case.model, feeds) if judge else named(graph.output, outputs)
+        want = oracle(case.model, feeds) if oracle else named(graph.output, outputs)
         for got, expected in zip(prepared.run(feeds), want.values(), strict=True):
             assert_matches(got, expected, case)
 

@@ -174,7 +174,7 @@ def test_external_data_saves_over_its_own_source(tc):
         assert_same_outputs(onnxruntime_outputs(tc.folder / "m.onnx", FEEDS), onnxruntime_outputs(dense(), FEEDS))
 
 
-def test_saving_spares_the_data_of_the_source(tc):
+def test_saving_keeps_the_data_of_the_source(tc):
     name = save_external(tc, "renamed.onnx", location="out.onnx.data")
     before = tc.files()
     tc.ok("optimize", name, "-o", "out.onnx", "--external-data")

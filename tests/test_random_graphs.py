@@ -1,4 +1,4 @@
-"""On random graphs, with onnxruntime as the judge. `make test-random` tries many more."""
+"""On random graphs, with onnxruntime as the oracle. `make test-random` tries many more."""
 
 import os
 

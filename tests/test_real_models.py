@@ -75,19 +75,19 @@ def test_the_built_in_passes_pass_the_check(tc, name, pipeline):
 
 
 @pytest.fixture(scope="module")
-def stranger(tmp_path_factory):
+def third_party(tmp_path_factory):
     """The standard plugin under another name, and so with another digest."""
     code = (ROOT / "host/passes/standard.wasm").read_bytes()
-    renamed, count = re.subn(rb"tensorcell(?=\d+\.\d+\.\d+)", b"a-stranger", code)
+    renamed, count = re.subn(rb"tensorcell(?=\d+\.\d+\.\d+)", b"thirdparty", code)
     assert count > 0
-    path = tmp_path_factory.mktemp("stranger") / "stranger.wasm"
+    path = tmp_path_factory.mktemp("third_party") / "third_party.wasm"
     path.write_bytes(renamed)
     return path
 
 
 @pytest.mark.parametrize("pipeline", ["standard", "cpu"])
-def test_the_built_in_passes_raise_no_false_alarm_as_a_strangers(tc, name, stranger, pipeline):
-    assert checks(tc, name, "--plugin", stranger, "--pass", f"a-stranger/{pipeline}") == {"passed"}
+def test_the_built_in_passes_raise_no_false_alarm_as_a_third_party_plugin(tc, name, third_party, pipeline):
+    assert checks(tc, name, "--plugin", third_party, "--pass", f"thirdparty/{pipeline}") == {"passed"}
 
 
 def test_the_check_tells_rounding_from_a_small_mistake(tc, name):

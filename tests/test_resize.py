@@ -51,7 +51,7 @@ def test_antialiasing_rounds_and_saturates_after_each_axis(element, mode, layout
 
 
 def test_antialiasing_keeps_negative_bytes():
-    """onnxruntime makes them zero, so its result for the same image as unsigned bytes is the judge."""
+    """onnxruntime makes them zero, so its result for the same image as unsigned bytes is the oracle."""
     x, sizes = np.random.default_rng(0).integers(0, 256, (9, 8), np.uint8), np.array([5, 13])
     got, _ = resized((x.astype(int) - 128).astype(np.int8), 'mode="cubic", antialias=1', sizes=sizes)
     _, want = resized(x, 'mode="cubic", antialias=1', sizes=sizes)

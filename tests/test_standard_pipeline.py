@@ -144,7 +144,7 @@ def test_quantized_weights_stay_quantized(tc):
     assert "DequantizeLinear" in operators(optimized(tc, model_from(graph), {"v": signed(2, 3)}))
 
 
-def test_shape_arithmetic_leaves_the_batch_size_free(tc):
+def test_shape_arithmetic_leaves_the_batch_size_dynamic(tc):
     graph = """net (float[B,2,5] v) => (float[B,10] out) <int64[1] first = {0}, int64[1] others = {-1}> {
         dims = Shape(v)  batch = Gather(dims, first)
         flat = Concat<axis = 0>(batch, others)  out = Reshape(v, flat) }"""

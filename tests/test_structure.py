@@ -1,4 +1,4 @@
-"""Branches, loops, functions and equal weights, with onnxruntime as the judge."""
+"""Branches, loops, functions and equal weights, with onnxruntime as the oracle."""
 
 import numpy as np
 import onnx
@@ -83,7 +83,7 @@ GROWING = """g (float[2,3] x, int64 n) => (int64[2] grown, int64[2] kept, int64[
     grown = Shape(a)  kept = Shape(b)  stacked = Shape(s) }"""
 
 
-def test_shapes_that_change_between_rounds_are_not_folded(tc):
+def test_shapes_that_change_between_iterations_are_not_folded(tc):
     rewritten(tc, model_from(GROWING), [X | {"n": np.array(n)} for n in (0, 1, 4, 100)])
 
 

@@ -19,6 +19,6 @@ args = parser.parse_args()
 suite = import_module(f".beside_{args.suite}" if args.suite != "epochs" else ".epochs", __package__)
 print(HEADER)
 for shape in args.graphs:
-    for contest in suite.contests(load(args.folder, shape), args.threads):
-        if contest.name.startswith(tuple(args.works)):
-            print(f"| {shape} | {contest.run(args.seconds)} |", flush=True)
+    for comparison in suite.comparisons(load(args.folder, shape), args.threads):
+        if comparison.name.startswith(tuple(args.works)):
+            print(f"| {shape} | {comparison.run(args.seconds)} |", flush=True)

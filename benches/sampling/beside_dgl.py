@@ -15,7 +15,7 @@ import tensorcell.dgl
 
 from .graphs import Arrays
 from .ours import BATCH, FANOUT, STEPS, P, Q, as_graph, epoch, node2vec_batch
-from .timing import Contest, Work
+from .timing import Comparison, Work
 
 NEGATIVES = 5
 
@@ -32,7 +32,7 @@ def use_threads(threads: int) -> None:
     dgl.utils.set_num_threads(threads)
 
 
-def contests(arrays: Arrays, thread_counts: list[int]) -> Iterator[Contest]:
+def comparisons(arrays: Arrays, thread_counts: list[int]) -> Iterator[Comparison]:
     g, graph = as_dgl(arrays), as_graph(arrays)
     for threads in thread_counts:
         use_threads(threads)
@@ -64,7 +64,7 @@ def neighbor_peers(g: Any, arrays: Arrays, size: int, prob: str | None) -> dict[
     return {"DGL fused": in_batches(arrays, size, fused), "DGL": blocks(g, arrays, size, plain)}
 
 
-def samplers(g: Any, graph: tc.Graph, arrays: Arrays, threads: int) -> Iterator[Contest]:
+def samplers(g: Any, graph: tc.Graph, arrays: Arrays, threads: int) -> Iterator[Comparison]:
     ours, inward, seeds = partial(epoch, graph, arrays, threads=threads), FANOUT[::-1], arrays.seeds
     each, neighbors = partial(in_batches, arrays), partial(neighbor_peers, g, arrays)
 
@@ -72,28 +72,28 @@ def samplers(g: Any, graph: tc.Graph, arrays: Arrays, threads: int) -> Iterator[
         return lambda: (1 for _ in DataLoader(g, from_numpy(seeds), sampler, batch_size=BATCH))
 
     for size in (BATCH, 64, 8192):
-        yield Contest(f"uniform {size}", threads, ours(size, "neighbor", fanout=FANOUT), neighbors(size, None))
-    yield Contest("weighted", threads, ours(BATCH, "neighbor", fanout=FANOUT, weight="w"), neighbors(BATCH, "w"))
+        yield Comparison(f"uniform {size}", threads, ours(size, "neighbor", fanout=FANOUT), neighbors(size, None))
+    yield Comparison("weighted", threads, ours(BATCH, "neighbor", fanout=FANOUT, weight="w"), neighbors(BATCH, "w"))
     labor = blocks(g, arrays, BATCH, LaborSampler(inward))
-    yield Contest("labor", threads, ours(BATCH, "labor", fanout=FANOUT), {"DGL": labor})
+    yield Comparison("labor", threads, ours(BATCH, "labor", fanout=FANOUT), {"DGL": labor})
     walks = each(BATCH, lambda part: dgl.sampling.random_walk(g, part, length=STEPS)[0].numel())
-    yield Contest("walk", threads, ours(BATCH, "walk", length=STEPS), {"DGL": walks})
+    yield Comparison("walk", threads, ours(BATCH, "walk", length=STEPS), {"DGL": walks})
     size = node2vec_batch(arrays)
     walks = each(size, lambda part: dgl.sampling.node2vec_random_walk(g, part, P, Q, STEPS).numel())
-    yield Contest("node2vec", threads, ours(size, "walk", length=STEPS, p=P, q=Q), {"DGL": walks})
+    yield Comparison("node2vec", threads, ours(size, "walk", length=STEPS, p=P, q=Q), {"DGL": walks})
     # The only one of DGL's negative samplers that checks for edges.
     pairs = each(
         len(seeds), lambda part: len(dgl.sampling.global_uniform_negative_sampling(g, len(part) * NEGATIVES)[0])
     )
-    yield Contest("negative", threads, ours(8192, "negative", amount=NEGATIVES), {"DGL": pairs})
+    yield Comparison("negative", threads, ours(8192, "negative", amount=NEGATIVES), {"DGL": pairs})
     adapter = loader(tensorcell.dgl.NeighborSampler(inward))
-    yield Contest("adapter", threads, adapter, {"DGL": loader(NeighborSampler(inward))})
+    yield Comparison("adapter", threads, adapter, {"DGL": loader(NeighborSampler(inward))})
 
 
-def queries(g: Any, graph: tc.Graph, arrays: Arrays) -> Iterator[Contest]:
+def queries(g: Any, graph: tc.Graph, arrays: Arrays) -> Iterator[Comparison]:
     """Ours take no thread count, so arrays of pairs are timed with that of the last samplers."""
     u, v = arrays.seeds, np.random.default_rng(0).integers(0, arrays.nodes, len(arrays.seeds))
-    yield Contest(
+    yield Comparison(
         "has-edges",
         torch.get_num_threads(),
         lambda: [len(graph.has_edges_between(u, v))],
@@ -105,4 +105,4 @@ def queries(g: Any, graph: tc.Graph, arrays: Arrays) -> Iterator[Contest]:
         starts = range(0, len(pairs), 500)
         return lambda: (len([of.has_edges_between(a, b) for a, b in pairs[at : at + 500]]) for at in starts)
 
-    yield Contest("has-edge scalar", 1, scalars(graph), {"DGL": scalars(g)})
+    yield Comparison("has-edge scalar", 1, scalars(graph), {"DGL": scalars(g)})

@@ -11,10 +11,10 @@ from torch import from_numpy
 
 from .graphs import Arrays
 from .ours import BATCH, FANOUT, STEPS, P, Q, as_graph, epoch, node2vec_batch
-from .timing import Contest, Work
+from .timing import Comparison, Work
 
 
-def contests(arrays: Arrays, thread_counts: list[int]) -> Iterator[Contest]:
+def comparisons(arrays: Arrays, thread_counts: list[int]) -> Iterator[Comparison]:
     graph, csc = as_graph(arrays), (from_numpy(arrays.indptr), from_numpy(arrays.indices))
 
     def neighbors(weights: Any) -> dict[str, Work]:
@@ -29,8 +29,8 @@ def contests(arrays: Arrays, thread_counts: list[int]) -> Iterator[Contest]:
     for threads in thread_counts:
         torch.set_num_threads(threads)
         ours, size = partial(epoch, graph, arrays, threads=threads), node2vec_batch(arrays)
-        yield Contest(f"uniform {BATCH}", threads, ours(BATCH, "neighbor", fanout=FANOUT), neighbors(None))
+        yield Comparison(f"uniform {BATCH}", threads, ours(BATCH, "neighbor", fanout=FANOUT), neighbors(None))
         weighted = ours(BATCH, "neighbor", fanout=FANOUT, weight="w")
-        yield Contest("weighted", threads, weighted, neighbors(from_numpy(arrays.weights)))
-        yield Contest("walk", threads, ours(BATCH, "walk", length=STEPS), walks(BATCH, 1, 1))
-        yield Contest("node2vec", threads, ours(size, "walk", length=STEPS, p=P, q=Q), walks(size, P, Q))
+        yield Comparison("weighted", threads, weighted, neighbors(from_numpy(arrays.weights)))
+        yield Comparison("walk", threads, ours(BATCH, "walk", length=STEPS), walks(BATCH, 1, 1))
+        yield Comparison("node2vec", threads, ours(size, "walk", length=STEPS, p=P, q=Q), walks(size, P, Q))

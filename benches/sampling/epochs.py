@@ -12,13 +12,13 @@ from tensorcell.pyg import NeighborLoader
 
 from .graphs import Arrays
 from .ours import BATCH, FANOUT
-from .timing import Contest, Work
+from .timing import Comparison, Work
 
 # For each number of features, the batches of an epoch. One with 602 features is over a gigabyte on the large graph.
 LENGTHS = {100: 16, 602: 6}
 
 
-def contests(arrays: Arrays, thread_counts: list[int]) -> Iterator[Contest]:
+def comparisons(arrays: Arrays, thread_counts: list[int]) -> Iterator[Comparison]:
     targets = np.repeat(np.arange(arrays.nodes), np.diff(arrays.indptr))
     data = Data(edge_index=torch.from_numpy(np.stack([arrays.indices, targets])), y=torch.arange(arrays.nodes))
     del targets
@@ -28,7 +28,7 @@ def contests(arrays: Arrays, thread_counts: list[int]) -> Iterator[Contest]:
         made: list[Any] = []
 
         def work() -> list[int]:
-            # Made on first use, and with lasting workers, so that the turns leave out PyG's start-up.
+            # Made on first use, and with persistent workers, so that the turns leave out PyG's start-up.
             if not made:
                 given = {"batch_size": BATCH, "num_workers": workers, "persistent_workers": workers > 0}
                 made.append(loader_class(data, FANOUT, seeds, shuffle=True, is_sorted=True, **given))
@@ -43,4 +43,4 @@ def contests(arrays: Arrays, thread_counts: list[int]) -> Iterator[Contest]:
             workers = range(threads + 1) if threads > 1 else [0]
             peers = {f"PyG, {count} workers": epochs(pyg.NeighborLoader, batches, count) for count in workers}
             ours = epochs(NeighborLoader, batches, threads if threads > 1 else 0)
-            yield Contest(f"epoch {features}", threads, ours, peers, turns=1)
+            yield Comparison(f"epoch {features}", threads, ours, peers, turns=1)

@@ -1,4 +1,4 @@
-"""Our side of the works that both suites of samplers have."""
+"""Our side of the workloads that both suites of samplers have."""
 
 from typing import Any
 

@@ -16,8 +16,8 @@ HEADER = (
 
 
 @dataclass
-class Contest:
-    """One work, as we do it and as each peer does."""
+class Comparison:
+    """One workload, as we do it and as each peer does."""
 
     name: str
     threads: int

@@ -10,7 +10,7 @@ from . import _native
 __version__: str = _native.VERSION
 
 # What people who come from other tools type first.
-_ELSEWHERE = {
+_HINTS = {
     "InferenceSession": "tensorcell.Session",
     "SessionOptions": "the keywords of tensorcell.Session, such as threads=",
     "get_available_providers": "Session.get_providers(); models run only on the CPU",
@@ -34,7 +34,7 @@ else:
             public = import_module("._public", __name__)
             if name == "__all__" or name in public.__all__:
                 return globals().setdefault(name, getattr(public, name))
-        hint = f"; use {_ELSEWHERE[name]}" if name in _ELSEWHERE else ""
+        hint = f"; use {_HINTS[name]}" if name in _HINTS else ""
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}{hint}")
 
     def __dir__() -> list[str]:

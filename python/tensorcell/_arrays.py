@@ -1,4 +1,4 @@
-"""Brings what callers pass into the contiguous, aligned, native arrays that the extension borrows."""
+"""Converts what callers pass to the contiguous, aligned, native arrays that the extension borrows."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any, TypeAlias
@@ -20,7 +20,7 @@ def as_array(value: Any, name: str, dtype: str | None = None) -> Array:
         elif hasattr(value, "__dlpack__"):
             array = np.from_dlpack(value)
         elif hasattr(value, "asnumpy"):
-            # MXNet's arrays, which NumPy takes for sequences without end.
+            # MXNet's arrays, which NumPy takes for infinite sequences.
             array = value.asnumpy()
         else:
             array = np.asarray(value, dtype)
@@ -79,7 +79,7 @@ def as_input(value: Any, name: str, declared: str | None) -> Array | tuple[tuple
     """A model's input: an array, or a shape and strings. As in onnxruntime, lists take the declared type."""
     array = as_array(value, f"input {name!r}", declared)
     if declared and array.dtype.kind in "iu" and isinstance(value, list | tuple | float):
-        # NumPy has dropped any fractions without a word.
+        # NumPy has silently truncated any fractions.
         given = np.asarray(value)
         if given.dtype.kind == "f" and (lost := given[given != array]).size:
             raise Error(f"input {name!r} takes {array.dtype}, but holds {lost[0]}, which is not a whole number")

@@ -1,4 +1,4 @@
-"""What a sampler is asked, and what it answers."""
+"""The requests to a sampler, and the batches that it returns."""
 
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -51,7 +51,7 @@ class Batch:
     num_sampled_edges: Any = None
     """A list: the number of edges that each hop added."""
     nodes: Any = None
-    """The answer of a sampler of tables, such as "walk": one array with a row for each seed, and -1 for no node."""
+    """The result of a table sampler, such as "walk": one array with a row for each seed, and -1 for no node."""
     columns: dict[Any, Any] = field(default_factory=dict)
     """The sampler's float32 columns by name, with a value for each edge or for each element of `nodes`."""
     node_columns: dict[Any, Any] = field(default_factory=dict)
@@ -61,7 +61,7 @@ class Batch:
     edge_features: dict[Any, Any] = field(default_factory=dict)
     """The rows of the sampler's `edge_features` at `edge`, by name."""
     positions: Any = None
-    """From `Sampler.batches`: where this batch's seeds stand among those that were given."""
+    """From `Sampler.batches`: the positions of this batch's seeds among those that were given."""
     tag: Any = None
     """From `Sampler.prefetch`: the request's tag."""
     _outward: bool = field(default=False, repr=False)

@@ -1,4 +1,4 @@
-"""From variables to a module. Code may recurse over the nesting of subgraphs, but never along a graph."""
+"""Builds a module from variables. Code may recurse over the nesting of subgraphs, but never along a graph."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -16,7 +16,7 @@ def reads(node: Node) -> list[Var]:
     return [each for each in node.inputs if each is not None] + captures
 
 
-def reach(outputs: Iterable[Var], scope: Scope | None, roots: Iterable[Node] = ()) -> tuple[list[Node], list[Var]]:
+def reachable(outputs: Iterable[Var], scope: Scope | None, roots: Iterable[Node] = ()) -> tuple[list[Node], list[Var]]:
     """The nodes of `scope` that the outputs need, in order, and the variables they read that none of them computes."""
     nodes, leaves = set(roots), {}
     waiting = [*outputs, *(each for node in roots for each in reads(node))]
@@ -54,7 +54,7 @@ class Writer:
         return self._numbers[id(variable)]
 
     def node(self, graph: int, node: Node) -> int:
-        """Gives the number of its first result."""
+        """Returns the number of its first result."""
         inputs = [None if each is None else self.number(each) for each in node.inputs]
         subgraphs = [(name, self._subgraph(scope)) for name, scope in node.subgraphs.items()]
         self._numbers[node] = self.native.node(graph, node.operation, node.opset, inputs, subgraphs)
@@ -64,7 +64,7 @@ class Writer:
         graph = self.native.graph()
         for each in scope.inputs:
             self.bind(each, self.native.input(graph, "", each.type._native))
-        for node in reach(scope.outputs, scope, scope.effects)[0]:
+        for node in reachable(scope.outputs, scope, scope.effects)[0]:
             self.node(graph, node)
         for each in scope.outputs:
             self.native.output(graph, self.number(each), "")
@@ -75,7 +75,7 @@ def is_constant(variable: Var) -> bool:
     return variable._node is None and variable._declared is None
 
 
-def alone(node: Node, outputs: int) -> _native.Model:
+def single_node_model(node: Node, outputs: int) -> _native.Model:
     """A model of one node, whose inputs are all that it reads but constants, each once and in order."""
     writer = Writer()
     for at, each in enumerate({id(each): each for each in reads(node) if not is_constant(each)}.values()):
@@ -104,7 +104,7 @@ def _named(outputs: Any) -> list[tuple[str | None, Var]]:
 def build(outputs: Outputs) -> _native.Model:
     """The model that computes the outputs. Its inputs are in the order in which they were made."""
     named = _named(outputs)
-    nodes, leaves = reach((each for _, each in named), None)
+    nodes, leaves = reachable((each for _, each in named), None)
     writer = Writer()
     inputs: dict[str | None, Var] = {}
     for leaf in sorted(leaves, key=lambda leaf: leaf._index):

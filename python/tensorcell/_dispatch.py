@@ -20,7 +20,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 Checker: TypeAlias = type | list["Checker"] | tuple["Checker", ...]
 """A class, a list of the checker for a list's items, or a tuple of options."""
 
-_DEEPEST = 32
+_MAX_DEPTH = 32
 _dispatchable: weakref.WeakValueDictionary[int, type] = weakref.WeakValueDictionary()
 _abstract: list[weakref.ref[type]] = []
 _lock = threading.Lock()
@@ -52,8 +52,8 @@ def _checker(written: Any, place: str, evaluate: Callable[[str], Any], depth: in
     def part(each: Any) -> Checker:
         return _checker(each, place, evaluate, depth + 1)
 
-    if depth > _DEEPEST:
-        raise CallError(f"{place} nests more than {_DEEPEST} deep, or names itself")
+    if depth > _MAX_DEPTH:
+        raise CallError(f"{place} nests more than {_MAX_DEPTH} deep, or names itself")
     if isinstance(written, str | typing.ForwardRef):
         text = written if isinstance(written, str) else written.__forward_arg__
         try:
@@ -83,7 +83,9 @@ def _checker(written: Any, place: str, evaluate: Callable[[str], Any], depth: in
     return cls
 
 
-def _passing(title: str, parameters: Sequence[Parameter], signature: inspect.Signature) -> tuple[list[int], list[int]]:
+def _parameter_positions(
+    title: str, parameters: Sequence[Parameter], signature: inspect.Signature
+) -> tuple[list[int], list[int]]:
     """Which of the operator's parameters the target takes by position, and which by name."""
     places = {parameter.name: at for at, parameter in enumerate(parameters)}
     positional: list[int] = []
@@ -127,7 +129,7 @@ def dispatch_for(operator: Callable[..., Any], /, **checkers: Any) -> Callable[[
             signature = inspect.signature(target)
         except (TypeError, ValueError) as error:
             raise CallError(f"{title} has no signature: {error}") from None
-        positional, named = _passing(title, parameters, signature)
+        positional, named = _parameter_positions(title, parameters, signature)
         own = signature.parameters.values()
         written = checkers or {
             it.name: it.annotation for it in own if it.annotation is not it.empty and it.name in places

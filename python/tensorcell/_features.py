@@ -8,7 +8,7 @@ import numpy as np
 from ._arguments import as_mapping
 from ._arrays import Array, as_array
 from ._errors import Error
-from ._schema import Types
+from ._graph_types import Types
 
 
 class Features:
@@ -18,7 +18,7 @@ class Features:
         argument = f"{types.kind}_features"
         given = as_mapping(given, argument)
         self._arrays: list[dict[str, Array]] = [{} for _ in types.counts]
-        for index, named in ({0: given} if types.plain else types.spread(given, argument)).items():
+        for index, named in ({0: given} if types.plain else types.by_index(given, argument)).items():
             place = argument if types.plain else f"{argument}[{types.keys[index]!r}]"
             for name, value in as_mapping(named, place).items():
                 self._arrays[index][str(name)] = _checked(value, f"{place}[{name!r}]", types.counts[index], types.kind)

@@ -11,7 +11,7 @@ from . import _native
 from ._arguments import PathLike, as_flag, as_mapping, as_names, as_path, whole
 from ._arrays import Array, as_id_list, as_ids, as_input
 from ._errors import Error
-from ._schema import EdgeType, Types
+from ._graph_types import EdgeType, Types
 from ._times import Kind, as_times
 
 Columns: TypeAlias = Mapping[str, Any]
@@ -87,7 +87,7 @@ class Graph:
             raise Error(f"matrix must be a sparse matrix of SciPy's, not {type(matrix).__name__}")
         if len(matrix.shape) != 2 or matrix.shape[0] != matrix.shape[1]:
             raise Error(f"matrix must be square, but its shape is {matrix.shape}; for two types, use from_typed_edges")
-        # A CSC matrix is not borrowed either, because SciPy sorts one in place when it sees fit.
+        # A CSC matrix is not borrowed either, because SciPy sorts one in place without notice.
         entries = matrix.tocoo()
         return cls.from_edges(entries.row, entries.col, matrix.shape[0], {"weight": entries.data}, node_data)
 
@@ -108,8 +108,8 @@ class Graph:
         for key in edges:
             if not (isinstance(key, tuple) and len(key) == 3 and all(isinstance(part, str) and part for part in key)):
                 raise Error(f"an edge type is (source type, name, target type), not {key!r}")
-        if strays := [key for key in edge_data if key not in edges]:
-            raise Error(f"edge_data has the type {strays[0]!r}, which edges lacks")
+        if unknown := [key for key in edge_data if key not in edges]:
+            raise Error(f"edge_data has the type {unknown[0]!r}, which edges lacks")
         names = list(dict.fromkeys([*num_nodes, *(end for key in edges for end in key[::2]), *node_data]))
         if not all(isinstance(name, str) for name in names):
             raise Error(f"node types must be text, not {names}")
@@ -135,8 +135,8 @@ class Graph:
     ) -> Self:
         """Reads an edge list or a NumPy file, or maps a `.tcgraph` file, which processes then share.
 
-        The keywords settle what an edge list leaves open: whether its `ids` are the nodes' numbers, integer labels or
-        text; whether its first row is a `header`; and the names of its source and target columns, the `ends`,
+        The keywords resolve what is ambiguous in an edge list: whether its `ids` are the nodes' numbers, integer labels
+        or text; whether its first row is a `header`; and the names of its source and target columns, the `ends`,
         which are their titles or else "column1", "column2" and so on. A warning names each column that is left out.
         """
         if ends is not None and len(ends := as_names(ends, "ends")) != 2:
@@ -249,7 +249,7 @@ def _shaped(answers: Array, shape: tuple[int, ...]) -> Any:
 
 
 def _stamp(file: Path) -> _Stamp:
-    """What changes when a regular file does."""
+    """The size and modification time of a regular file."""
     try:
         status = file.stat()
     except (OSError, ValueError):

@@ -34,7 +34,7 @@ class Port:
     type: str
     """As ONNX writes it, such as "tensor(float)"."""
     shape: list[int | str | None]
-    """For each axis a size, the name of a free size, or `None`."""
+    """For each axis a size, the name of a dynamic dimension, or `None`."""
     optional: bool
     """Whether it is an input with a default, which a run may leave out."""
     _text: str = field(default="?", repr=False, compare=False)
@@ -133,14 +133,14 @@ def _sizes(shape: Any, name: str) -> list[int]:
     return [whole(size, f"a size in {name}") for size in as_items(shape, name, "a list of sizes, such as [1, 3, 8]")]
 
 
-def _refuse_checkpoint(prefix: str, epoch: object) -> None:
+def _refuse_checkpoint_prefix(prefix: str, epoch: object) -> None:
     """MXNet names a model by a prefix and an epoch."""
     # Unlike `Path`, `os.path` leaves a name that is too long for the loader to refuse.
     if isinstance(epoch, int) or (os.path.isfile(f"{prefix}-symbol.json") and not os.path.isfile(prefix)):  # noqa: PTH113
         prefix = prefix.removesuffix("-symbol.json")
         params = f", params={f'{prefix}-{epoch:04}.params'!r}" if isinstance(epoch, int) else ""
-        fault = "params must be a path, not an epoch" if params else "an MXNet model goes by its file's whole name"
-        raise CallError(f"{fault}; write tensorcell.load({f'{prefix}-symbol.json'!r}{params})")
+        problem = "params must be a path, not an epoch" if params else "an MXNet model goes by its file's whole name"
+        raise CallError(f"{problem}; write tensorcell.load({f'{prefix}-symbol.json'!r}{params})")
 
 
 def load(source: Source, params: PathLike | None = None) -> Model:
@@ -150,7 +150,7 @@ def load(source: Source, params: PathLike | None = None) -> Model:
     it. A warning says which that is, if there are several or none.
     """
     if isinstance(source, str | os.PathLike):
-        _refuse_checkpoint(as_path(source), params)
+        _refuse_checkpoint_prefix(as_path(source), params)
         native = _native.Model.load(as_path(source), None if params is None else as_path(params, "params"))
         for note in native.notes():
             warnings.warn(note, stacklevel=2)

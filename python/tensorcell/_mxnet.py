@@ -21,7 +21,7 @@ class Variants:
         self._model, self._first, self._prepare = model, first, prepare
         self._sessions: dict[Kinds, _native.Session] = {}
 
-    def taking(self, feed: Mapping[str, Any]) -> _native.Session:
+    def session_for(self, feed: Mapping[str, Any]) -> _native.Session:
         given = feed.items() if isinstance(feed, Mapping) else ()
         arrays = {name: array for name, array in given if isinstance(array, np.ndarray)}
         kinds = tuple((name, array.ndim, array.dtype) for name, array in arrays.items())
@@ -36,7 +36,7 @@ class Variants:
                 len(port["shape"]) not in (0, array.ndim) or (array.dtype.kind in "iu" and "int" not in port["type"])
             )
 
-        # If the model cannot take such arrays, the first session says best what it does take.
+        # If the model cannot take such arrays, the first session has the clearest error message.
         with suppress(Error):
             if any(map(differs, self._first.ports()[0])):
                 return self._prepare(self._model.with_inputs_like(list(arrays.items())))

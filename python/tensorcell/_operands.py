@@ -1,4 +1,4 @@
-"""Gives Python's numbers and lists their element types, and brings an operator's inputs into one list."""
+"""Gives Python's numbers and lists their element types, and flattens an operator's inputs into one list."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -30,7 +30,7 @@ class Operand(NamedTuple):
 Input: TypeAlias = Var | Operand | None
 
 _VALUES = (np.ndarray, Ragged, SelectedRows, Reader, Channel)
-_MOST_AXES = 64
+_MAX_RANK = 64
 _ANY = _native.Type("?")
 
 
@@ -46,18 +46,18 @@ def stored(value: Any) -> Any:
 @cache
 def _numpy_type(name: str) -> np.dtype[Any] | None:
     """NumPy's type for one of the text form, if it has one."""
-    spelling = Type.tensor(name).dtype if name not in ("undefined", "string") else None
-    if spelling is not None and spelling not in np.sctypeDict:
+    numpy_name = Type.tensor(name).dtype if name not in ("undefined", "string") else None
+    if numpy_name is not None and numpy_name not in np.sctypeDict:
         try:
             __import__("ml_dtypes")
         except ImportError:
             raise Error(f"NumPy has no type for {name}; install ml_dtypes") from None
-    return None if spelling is None else np.dtype(spelling)
+    return None if numpy_name is None else np.dtype(numpy_name)
 
 
 def _is_untyped(value: Any) -> bool:
-    """Whether it is one of Python's own numbers, or a nest of lists of them."""
-    for _ in range(_MOST_AXES):
+    """Whether it is one of Python's own numbers, or nested lists of them."""
+    for _ in range(_MAX_RANK):
         if not isinstance(value, list | tuple | range):
             return isinstance(value, int | float | complex) and not isinstance(value, np.generic)
         value = value[0] if value else 0
@@ -74,7 +74,7 @@ def _dtype(value: Any) -> np.dtype[Any] | None:
 
 
 def _carried_dtype(value: Any) -> np.dtype[Any] | None:
-    """That of the tensors or plain values in a channel."""
+    """The dtype of the tensors or plain values in a channel."""
     is_channel = isinstance(value, Var | Channel) and value.type.kind == "channel"
     return _numpy_type(_element(dtype)) if is_channel and (dtype := value.type.parts[0].dtype) else None
 

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 from . import _native
 from ._arguments import whole
 from ._arrays import as_array
-from ._building import alone, check_scope, is_constant, reach
+from ._building import check_scope, is_constant, reachable, single_node_model
 from ._errors import CallError, Error
 from ._operands import Input, Operand, inputs_of, operand
 from ._signatures import Parameter
@@ -17,7 +17,7 @@ from ._variables import Node, Scope, Var, current_scope, declared
 
 P = ParamSpec("P")
 
-MOST_OUTPUTS = 1 << 20
+MAX_OUTPUTS = 1 << 20
 """More results of one node than this are a mistake."""
 
 _constants: WeakValueDictionary[int, Var] = WeakValueDictionary()
@@ -75,7 +75,9 @@ class Call:
         finally:
             scope.is_open = False
             current_scope.reset(token)
-        scope.captures = [each for each in reach(scope.outputs, scope, scope.effects)[1] if each._scope is not scope]
+        scope.captures = [
+            each for each in reachable(scope.outputs, scope, scope.effects)[1] if each._scope is not scope
+        ]
         return scope.outputs
 
 
@@ -99,12 +101,12 @@ class Default:
     def __call__(self, *arguments: Any) -> Any:
         named = {parameter.name: value for parameter, value in zip(self.parameters, arguments, strict=True)}
         call = Call(named, inputs_of(self.name, self.parameters, arguments), {})
-        if self.op == "If" and callable(branch := _chosen(call)):
+        if self.op == "If" and callable(branch := _constant_branch(call)):
             return branch()
         count = whole(named["outputs"], "outputs") if "outputs" in named else self.outputs
         count = count if isinstance(count, int) else count(call)
-        if not 1 <= count <= MOST_OUTPUTS:
-            raise Error(f"{self.name} would have {count} results, but must have from 1 to {MOST_OUTPUTS}")
+        if not 1 <= count <= MAX_OUTPUTS:
+            raise Error(f"{self.name} would have {count} results, but must have from 1 to {MAX_OUTPUTS}")
         operation = self.native._bind(arguments, count)
         results = self._apply(operation, call, count)
         return results[0] if count == 1 and self.op != "Split" else tuple(results)
@@ -117,11 +119,11 @@ class Default:
             return operation.run(cast(list[Operand | None], call.inputs))
         opset = 28 if self.fits_opset_28 and self.fits_opset_28(call) else None
         if is_eager:
-            return _evaluated(operation, call, count)
+            return _run_in_session(operation, call, count)
         inputs = [None if each is None else variable(each) for each in call.inputs]
         node = Node(operation, opset, inputs, call.subgraphs, scope)
         if call.subgraphs:
-            facts = _native.Builder.facts(alone(node, count))
+            facts = _native.Builder.facts(single_node_model(node, count))
         else:
             facts = operation.infer([None if each is None else each._fact for each in inputs])
         if scope and (self.has_effects or any(inner.effects for inner in call.subgraphs.values())):
@@ -129,7 +131,7 @@ class Default:
         return [Var(fact, scope, node, index) for index, fact in enumerate(facts)]
 
 
-def _chosen(call: Call) -> Any:
+def _constant_branch(call: Call) -> Any:
     """With a condition that is known, the other branch must not run: it might fail."""
     ty = call.type(0)
     if ty.dtype not in ("bool", None) or any(isinstance(size, int) and size != 1 for size in ty.shape or ()):
@@ -139,7 +141,7 @@ def _chosen(call: Call) -> Any:
     return None
 
 
-def _evaluated(operation: _native.Operation, call: Call, count: int) -> list[Any]:
+def _run_in_session(operation: _native.Operation, call: Call, count: int) -> list[Any]:
     """Runs a node that needs the runtime. Tensors are its constants, since a formula's shapes may depend on them."""
     inputs: list[Var | None] = []
     given = []
@@ -149,4 +151,6 @@ def _evaluated(operation: _native.Operation, call: Call, count: int) -> list[Any
             given.append(each)
         else:
             inputs.append(None if each is None else variable(each))
-    return _native.Builder.evaluate(alone(Node(operation, None, inputs, call.subgraphs, None), count), given)
+    return _native.Builder.evaluate(
+        single_node_model(Node(operation, None, inputs, call.subgraphs, None), count), given
+    )

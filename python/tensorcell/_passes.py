@@ -21,7 +21,7 @@ class Choice(NamedTuple):
     allow_unchecked: bool
 
 
-def loaded(plugins: Iterable[Plugin | PathLike], limits: Limits | None) -> list[Plugin]:
+def load_plugins(plugins: Iterable[Plugin | PathLike], limits: Limits | None) -> list[Plugin]:
     if isinstance(plugins, Plugin | str | bytes | os.PathLike) or not isinstance(plugins, Iterable):
         raise Error(f"plugins must be a list of plugins or paths, not {type(plugins).__name__}")
     return [each if isinstance(each, Plugin) else load_plugin(each, limits=limits) for each in plugins]
@@ -37,7 +37,7 @@ def choose(
 ) -> Choice:
     passes, texts = list(passes), option_texts(options)
     choice = Choice([], [], as_names(skip, "skip"), as_limits(limits), as_flag(allow_unchecked, "allow_unchecked"))
-    choice.plugins.extend(plugin._native for plugin in loaded(plugins, limits))
+    choice.plugins.extend(plugin._native for plugin in load_plugins(plugins, limits))
     for each in passes:
         match each:
             case str() | os.PathLike() if str(each).lower().endswith(".wasm"):

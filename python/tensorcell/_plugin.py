@@ -10,10 +10,10 @@ from typing import Any, Literal
 from . import _native
 from ._arguments import PathLike, as_path, whole
 from ._errors import Error, PluginError
-from ._progress import patience
+from ._progress import show_elapsed
 
-# More than the sandbox accepts, so that it is the one to refuse.
-_MOST_BYTES = 256 << 20
+# More than the sandbox accepts, so that its own error reports a file that is too large.
+_MAX_BYTES = 256 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ class Plugin:
     def __init__(
         self, label: str, code: bytes, sha256: str | None, limits: Limits, read: str | None, write: str | None
     ) -> None:
-        with patience(f"Compiling {Path(label).name!r}, which only its first load does"):
+        with show_elapsed(f"Compiling {Path(label).name!r}, which only its first load does"):
             self._native = _native.Plugin(label, code, sha256, limits, read, write)
         self._offers = {name: (kind, description) for name, kind, description in self._native.offers()}
         self.sha256: str = self._native.sha256
@@ -110,7 +110,7 @@ def load_plugin(
         label = path.encode(errors="replace").decode()
         try:
             with Path(path).open("rb") as file:
-                code = file.read(_MOST_BYTES)
+                code = file.read(_MAX_BYTES)
         except (OSError, ValueError) as error:
             raise PluginError(f"plugin {label!r}: cannot read the file: {error}") from None
     return Plugin(label, code, sha256, as_limits(limits), _folder(allow_read), _folder(allow_write))

@@ -9,7 +9,7 @@ from . import _native
 from ._errors import ArgumentError, Error
 from ._plugin import Offer, Plugin
 
-# Arguments of `Sampler` that an adapter derives from those of its namesake.
+# Arguments of `Sampler` that an adapter derives from those of the PyG or DGL class that it replaces.
 _DERIVED = {"fanout", "weight", "time", "frontier", "disjoint", "direction", "induced", "merge_seeds", "edge_types"}
 _DERIVED |= {"threads", "node_features", "edge_features", "graph", "sampler"}
 

@@ -9,11 +9,11 @@ import numpy as np
 from . import _native
 from ._arrays import Array
 from ._batch import Batch
-from ._ranks import Share
+from ._ranks import Shard
 
 
-def answers(sampler: _native.Sampler, jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
-    """Takes jobs with a note each, and yields their answers with those notes. Dropping it stops the work."""
+def prefetched(sampler: _native.Sampler, jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+    """Takes `(job, tag)` pairs, and yields `(result, tag)` in order. Dropping it stops the work."""
     jobs, waiting = iter(jobs), deque[tuple[Any, Any]]()
     queue = sampler.queue()
     failure = None
@@ -56,24 +56,24 @@ class Plan(NamedTuple):
         return cls(len(epoch), lambda index: (epoch, index), epoch.positions)
 
     @classmethod
-    def shared(cls, epoch: _native.Epoch, request: Any, size: int, share: Share) -> Self:
+    def sharded(cls, epoch: _native.Epoch, request: Any, size: int, shard: Shard) -> Self:
         """One rank's part of the epoch that `request` asked for, in batches of `size`."""
         [(node_type, seeds, times)], seed, excluded = request
 
         def positions(step: int) -> Array:
-            span = share.span(step)
+            span = shard.span(step)
             first, skipped = divmod(span.start, size)
             return np.concatenate([epoch.positions(first), epoch.positions(first + 1)])[skipped:][: _length(span)]
 
         def job(step: int) -> Any:
-            span = share.span(step)
+            span = shard.span(step)
             index, skipped = divmod(span.start, size)
             if not skipped and 0 < _length(span) == len(epoch.positions(index)):
                 return epoch, index
             at, own = positions(step), np.random.SeedSequence([seed, span.start]).generate_state(1, np.uint64)
             return [(node_type, seeds[at], None if times is None else times[at])], int(own[0]), excluded
 
-        return cls(len(share), job, positions)
+        return cls(len(shard), job, positions)
 
 
 def _length(span: slice) -> int:
@@ -98,18 +98,18 @@ class Batches:
     def __iter__(self) -> Iterator[Batch]:
         return self._run(self._planned.pop() if self._planned else self._plan(), range(self._len))
 
-    def _some(self, steps: Sequence[int]) -> Iterator[Batch]:
+    def _select(self, steps: Sequence[int]) -> Iterator[Batch]:
         """These batches of the first epoch, for a caller that never loops over it."""
         return self._run(self._planned[0], steps)
 
     def _run(self, plan: Plan, steps: Sequence[int]) -> Iterator[Batch]:
-        def make(answered: tuple[Any, int]) -> Batch:
-            batch = self._make(answered[0])
-            batch.positions = plan.positions(answered[1])
+        def make(result: tuple[Any, int]) -> Batch:
+            batch = self._make(result[0])
+            batch.positions = plan.positions(result[1])
             return batch
 
         jobs = ((plan.job(step), step) for step in steps)
         if len(steps) == 1:
             # Nothing can overlap, and waking a thread takes as long as a small batch does.
             return (make((self._sampler.sample(job), step)) for job, step in jobs)
-        return map(make, answers(self._sampler, jobs))
+        return map(make, prefetched(self._sampler, jobs))

@@ -1,4 +1,4 @@
-"""A sign of life on a terminal."""
+"""A progress indicator for slow calls, on a terminal."""
 
 import sys
 import threading
@@ -6,11 +6,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_PATIENCE = 0.5
+_REFRESH_SECONDS = 0.5
 
 
 @contextmanager
-def patience(task: str) -> Iterator[None]:
+def show_elapsed(task: str) -> Iterator[None]:
     """Shows `task` and the seconds so far on standard error, if that is a terminal and the block takes long."""
     stream, done, started = sys.stderr, threading.Event(), time.monotonic()
     if not (hasattr(stream, "isatty") and stream.isatty()):
@@ -19,7 +19,7 @@ def patience(task: str) -> Iterator[None]:
 
     def show() -> None:
         line = ""
-        while not done.wait(_PATIENCE):
+        while not done.wait(_REFRESH_SECONDS):
             line = f"{task}: {time.monotonic() - started:.0f} s"
             print(f"\r{line}", end="", file=stream, flush=True)
         if line:

@@ -7,12 +7,12 @@ from ._batch import Batch, Request
 from ._dispatch import dispatch_for, dispatchable
 from ._errors import Cancelled, ChannelClosed, Error, PluginError, TimedOut, UnsupportedError
 from ._graph import Graph
+from ._graph_types import EdgeType
 from ._model import Model, Port, load
 from ._passes import PassReport, Report
 from ._plugin import Limits, Offer, Plugin, load_plugin
 from ._prefetch import Batches
 from ._sampler import Sampler
-from ._schema import EdgeType
 from ._session import ModelMetadata, Session
 from ._streams import Cancel, Channel, Reader
 from ._types import Type

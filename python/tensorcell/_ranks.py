@@ -1,4 +1,4 @@
-"""Deals the batches of an epoch out to the processes of a training run."""
+"""Shards the batches of an epoch across the processes of a distributed training run."""
 
 import zlib
 from collections.abc import Iterable
@@ -14,12 +14,12 @@ from ._errors import Error
 
 @dataclass(frozen=True, slots=True)
 class Ranks:
-    """This process's place among those that share an epoch."""
+    """This process's rank among those that share an epoch."""
 
     rank: int
     count: int
     group: Any = None
-    """A process group, `True` for the default one, or `None` if the ranks cannot talk."""
+    """A process group, `True` for the default one, or `None` if the ranks cannot communicate."""
 
     @classmethod
     def chosen(cls, distributed: Any, rank: Any, world_size: Any) -> Self | None:
@@ -44,37 +44,37 @@ class Ranks:
         own = None if group is True else group
         return cls(distributed.get_rank(own), distributed.get_world_size(own), group)
 
-    def agree(self, seed: int, terms: dict[str, Any]) -> int:
-        """The first rank's seed, once all have shown that they were given the same `terms`.
+    def agree_on_seed(self, seed: int, settings: dict[str, Any]) -> int:
+        """The first rank's seed, once all have shown that they were given the same `settings`.
 
-        They meet at every epoch. Counting epochs instead would go wrong in silence once one rank ran a loop alone.
+        The ranks synchronise at every epoch. Counting epochs instead would silently diverge once one rank looped alone.
         """
         if self.group is None:
             return seed
         from torch import distributed
 
-        offers: list[Any] = [None] * self.count
-        distributed.all_gather_object(offers, (seed, terms), None if self.group is True else self.group)
-        for rank, (_, theirs) in enumerate(offers):
-            for name, value in offers[0][1].items():
+        gathered: list[Any] = [None] * self.count
+        distributed.all_gather_object(gathered, (seed, settings), None if self.group is True else self.group)
+        for rank, (_, theirs) in enumerate(gathered):
+            for name, value in gathered[0][1].items():
                 if theirs.get(name) != value:
                     raise Error(f"ranks 0 and {rank} differ in {name}; give all the same, and each takes its share")
-        return int(offers[0][0])
+        return int(gathered[0][0])
 
 
-class Share:
-    """One rank's batches, as stretches of an order of the seeds that all ranks know.
+class Shard:
+    """One rank's batches, as slices of an order of the seeds that all ranks know.
 
     At each step the ranks take the next batches in turn. What is left for the last step is cut evenly, together with
     the step before it if some rank would otherwise get nothing.
     """
 
     def __init__(self, ranks: Ranks, seeds: Iterable[Array], batch_size: int, shuffle: bool, drop_last: bool) -> None:
-        """`seeds` are the arrays, of one length, that say what is to be dealt out."""
+        """`seeds` are the arrays, of one length, that identify the inputs to shard."""
         arrays = [np.ascontiguousarray(each, np.int64) for each in seeds]
         self.ranks, self._total, self._size, self._shuffle = ranks, len(arrays[0]), batch_size, shuffle
-        self._terms = {"their seeds": [zlib.crc32(each.data) for each in arrays], "the number of seeds": self._total}
-        self._terms |= {"`batch_size`": batch_size, "`shuffle`": shuffle, "`drop_last`": drop_last}
+        self._settings = {"their seeds": [zlib.crc32(each.data) for each in arrays], "the number of seeds": self._total}
+        self._settings |= {"`batch_size`": batch_size, "`shuffle`": shuffle, "`drop_last`": drop_last}
         self._full, left = divmod(self._total, batch_size * ranks.count)
         self._steps = self._full + bool(left and not drop_last)
         if self._steps > self._full > 0 and left < ranks.count:
@@ -84,8 +84,8 @@ class Share:
         return self._steps
 
     def begin(self, seed: int) -> int:
-        """Meets the other ranks, and returns the epoch's seed."""
-        return self.ranks.agree(seed, self._terms)
+        """Synchronises with the other ranks, and returns the epoch's seed."""
+        return self.ranks.agree_on_seed(seed, self._settings)
 
     def order(self, seed: int) -> Array:
         return np.random.default_rng(seed).permutation(self._total) if self._shuffle else np.arange(self._total)

@@ -11,14 +11,14 @@ from ._batch import Batch, Request
 from ._errors import Error
 from ._features import Features
 from ._graph import Graph
+from ._graph_types import EdgeType
 from ._plugin import Limits, Offer, Plugin, as_limits
-from ._prefetch import Batches, Plan, answers
-from ._ranks import Ranks, Share
-from ._schema import EdgeType
+from ._prefetch import Batches, Plan, prefetched
+from ._ranks import Ranks, Shard
 from ._times import as_seed_times, column_kind
 
 # Keywords of other loaders, and of our methods. A sampler may still have an option of such a name.
-_ELSEWHERE = {
+_HINTS = {
     **dict.fromkeys(["fanouts", "num_neighbors"], "write fanout="),
     **dict.fromkeys(["prob", "weight_attr"], "write weight="),
     **dict.fromkeys(["batch_size", "drop_last", "seed", "seeds", "shuffle"], "that is for Sampler.batches"),
@@ -85,15 +85,15 @@ class Sampler:
         followed = () if edge_types is None else as_items(edge_types, "edge_types", "a list of edge types")
         settings = {
             "fanout": None if by_type or fanout is None else as_fanout(fanout),
-            "fanout_by_type": [(k, as_fanout(v)) for k, v in edges.spread(fanout, "fanout").items()]
+            "fanout_by_type": [(k, as_fanout(v)) for k, v in edges.by_index(fanout, "fanout").items()]
             if by_type
             else None,
             "weight": weight,
             "time": time,
             "columns": as_names(columns, "columns"),
-            "expand_all": None if frontier is None else _is_second(frontier, "frontier", ("new", "all")),
+            "expand_all": None if frontier is None else _is_second_choice(frontier, "frontier", ("new", "all")),
             "disjoint": as_flag(disjoint, "disjoint"),
-            "outward": _is_second(direction, "direction", ("in", "out")),
+            "outward": _is_second_choice(direction, "direction", ("in", "out")),
             "induced": None if induced is None else as_flag(induced, "induced"),
             "merge_seeds": as_flag(merge_seeds, "merge_seeds"),
             "edge_types": None if edge_types is None else [edges.index(key) for key in followed],
@@ -103,9 +103,9 @@ class Sampler:
         try:
             self._bind(sampler, settings | {"options": option_texts(options)})
         except Error as error:
-            for name in options.keys() & _ELSEWHERE.keys():
+            for name in options.keys() & _HINTS.keys():
                 if f"option `{name}` must" in str(error) or f"unknown option `{name}`" in str(error):
-                    raise Error(f"a Sampler has no keyword {name}; {_ELSEWHERE[name]}") from None
+                    raise Error(f"a Sampler has no keyword {name}; {_HINTS[name]}") from None
             raise
 
     def _bind(self, sampler: str | Offer, settings: dict[str, Any]) -> None:
@@ -152,20 +152,20 @@ class Sampler:
 
         With `distributed=True`, or a process group, the ranks of `torch.distributed` share each epoch: every seed comes
         once, and all get as many batches. They must make this call, and begin each loop, together. `rank` and
-        `world_size` do the same for processes that cannot talk, which need the same `seed` to shuffle.
+        `world_size` do the same for processes that cannot communicate, which need the same `seed` to shuffle.
         """
         (groups, excluded), size = self._arrays(seeds, seed_time, exclude), whole(batch_size, "batch_size", 1)
         shuffle, drop_last = as_flag(shuffle, "shuffle"), as_flag(drop_last, "drop_last")
-        ranks, share = Ranks.chosen(distributed, rank, world_size), None
+        ranks, shard = Ranks.chosen(distributed, rank, world_size), None
         if ranks is not None and len(groups) == 1:
             if shuffle and seed is None and ranks.group is None:
                 raise Error("to shuffle alike, all ranks need the same `seed`; make it another for each epoch")
-            share = Share(ranks, [groups[0][1]], size, shuffle, drop_last)
+            shard = Shard(ranks, [groups[0][1]], size, shuffle, drop_last)
 
         def plan() -> Plan:
-            request = (groups, _seed(seed) if share is None else share.begin(_seed(seed)), excluded)
+            request = (groups, _seed(seed) if shard is None else shard.begin(_seed(seed)), excluded)
             epoch = self._native.epoch(request, size, shuffle, drop_last)
-            return Plan.whole(epoch) if share is None else Plan.shared(epoch, request, size, share)
+            return Plan.whole(epoch) if shard is None else Plan.sharded(epoch, request, size, shard)
 
         return Batches(self._native, plan, self._batch)
 
@@ -178,21 +178,21 @@ class Sampler:
             groups, excluded = self._arrays(request.seeds, request.seed_time, request.exclude)
             return (groups, _seed(request.seed), excluded), request.tag
 
-        def make(answered: tuple[Any, Any]) -> Batch:
-            batch = self._batch(answered[0])
-            batch.tag = answered[1]
+        def make(result: tuple[Any, Any]) -> Batch:
+            batch = self._batch(result[0])
+            batch.tag = result[1]
             return batch
 
         return map(
-            make, answers(self._native, map(job, as_items(requests, "requests", "a list of tensorcell.Request")))
+            make, prefetched(self._native, map(job, as_items(requests, "requests", "a list of tensorcell.Request")))
         )
 
     def _arrays(self, seeds: Any, seed_time: Any, exclude: Any) -> tuple[list[Any], list[Any]]:
         """Copies, since other threads read them after the caller has got control back."""
         if seeds is None:
             raise Error("seeds must be ids of nodes, not None")
-        by_type = self.graph._nodes.spread(seeds, "seeds", self._native.seed_type)
-        times = self.graph._nodes.spread(seed_time, "seed_time", next(iter(by_type)) if len(by_type) == 1 else None)
+        by_type = self.graph._nodes.by_index(seeds, "seeds", self._native.seed_type)
+        times = self.graph._nodes.by_index(seed_time, "seed_time", next(iter(by_type)) if len(by_type) == 1 else None)
         if not times.keys() <= by_type.keys():
             raise Error("seed_time has a node type that seeds lacks")
         times = {
@@ -200,14 +200,14 @@ class Sampler:
             for index, each in times.items()
         }
         groups = [(index, as_id_list(ids, "seeds").copy(), times.get(index)) for index, ids in by_type.items()]
-        excluded = self.graph._edges.spread(exclude, "exclude")
+        excluded = self.graph._edges.by_index(exclude, "exclude")
         return groups, [(index, as_id_list(ids, "exclude").copy()) for index, ids in excluded.items()]
 
     def _batch(self, answer: tuple[Any, Any]) -> Batch:
         if not isinstance(answer[0], list):
             return Batch(nodes=answer[0], columns=dict(answer[1]))
         nodes, edges = answer
-        by_node, by_edge = self.graph._nodes.gather, self.graph._edges.gather
+        by_node, by_edge = self.graph._nodes.by_key, self.graph._edges.by_key
         node, seeds, owners, node_counts, node_columns, node_rows = zip(*nodes, strict=True) if nodes else [()] * 6
         edge, ends, edge_counts, columns, edge_rows = zip(*edges, strict=True) if edges else [()] * 5
         return Batch(
@@ -248,12 +248,12 @@ def as_fanout(counts: Any, name: str = "fanout") -> list[int]:
     return [whole(count, f"each number in {name}", -1, 2**32 - 1) for count in counts]
 
 
-def _is_second(value: Any, name: str, choices: tuple[str, str]) -> bool:
+def _is_second_choice(value: Any, name: str, choices: tuple[str, str]) -> bool:
     if value not in choices:
         raise Error(f"{name} must be {choices[0]!r} or {choices[1]!r}, not {value!r}")
     return bool(value == choices[1])
 
 
 def _seed(seed: int | None) -> int:
-    """Without one it asks the system, so that forked workers differ too."""
+    """Without one it is drawn from the OS, so that forked workers differ too."""
     return int.from_bytes(os.urandom(8)) if seed is None else whole(seed, "seed", -(2**63), 2**64 - 1) % 2**64

@@ -36,7 +36,7 @@ class Session:
     must include "CPUExecutionProvider", the only one there is, and `provider_options` are ignored. `sess_options` must
     be `None`. `skip`, `limits` and `allow_unchecked` are those of `Model.optimize`. `plugins` supply custom operators,
     and their passes that keep results run first.
-    With `precision="bf16"`, products and convolutions round their operands to bfloat16 on a CPU that gains by it.
+    With `precision="bf16"`, matmuls and convolutions round their operands to bfloat16 on a CPU where that is faster.
     """
 
     def __init__(
@@ -90,7 +90,7 @@ class Session:
         """
         if run_options is not None:
             raise Error("run_options are not supported; pass None")
-        native = self._native if self._variants is None else self._variants.taking(input_feed)
+        native = self._native if self._variants is None else self._variants.session_for(input_feed)
         try:
             return native.run(output_names, input_feed, None if cancel is None else flag(cancel))
         except Exception as error:

@@ -49,7 +49,7 @@ def _seconds(timeout: Any) -> float | None:
 class Channel:
     """A queue of up to `capacity` values of type `item`, between threads and the graphs that they run.
 
-    Waiting lets other threads run, and answers Ctrl-C. Iterating receives until the channel is closed and empty.
+    Waiting lets other threads run, and responds to Ctrl-C. Iterating receives until the channel is closed and empty.
     Leaving a `with` block closes it; after an exception there, receivers get an error in place of the end.
     """
 
@@ -78,7 +78,7 @@ class Channel:
         return held[0]
 
     def close(self) -> None:
-        """Lets no more items in, and wakes all who wait. Those that it holds can still be received."""
+        """Refuses further items, and wakes all waiting threads. Queued items can still be received."""
         self._native.close(None)
 
     @property

@@ -24,7 +24,7 @@ class Snapshot:
 
 
 class Feature(Snapshot):
-    """A tensor whose rows the host gathers. It crosses as integers, since NumPy lacks types such as bfloat16."""
+    """A tensor whose rows the host gathers. It is passed as integers, since NumPy lacks types such as bfloat16."""
 
     @staticmethod
     def fits(value: Any) -> bool:
@@ -46,7 +46,7 @@ class Feature(Snapshot):
 
 
 def _stamp(value: Any) -> Any:
-    """What changes when a tensor is written to or moved."""
+    """A value that changes when a tensor is written to or moved."""
     if not isinstance(value, torch.Tensor):
         return None
     return value.data_ptr(), value.requires_grad, None if value.is_inference() else value._version

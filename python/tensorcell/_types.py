@@ -53,27 +53,27 @@ class Type:
     @staticmethod
     def array(item: "Type | str") -> "Type":
         """Any number of values of one type: ONNX's sequence."""
-        return _holding("sequence", item)
+        return _container("sequence", item)
 
     @staticmethod
     def optional(item: "Type | str") -> "Type":
         """One value, or none."""
-        return _holding("optional", item)
+        return _container("optional", item)
 
     @staticmethod
     def tuple(*fields: "Type | str") -> "Type":
         """A value of each of these types."""
-        return _holding("tuple", *fields)
+        return _container("tuple", *fields)
 
     @staticmethod
     def reader(*fields: "Type | str") -> "Type":
         """A source of tuples with these fields."""
-        return _holding("reader", *fields)
+        return _container("reader", *fields)
 
     @staticmethod
     def channel(item: "Type | str") -> "Type":
         """A queue of values of one type."""
-        return _holding("channel", item)
+        return _container("channel", item)
 
     @property
     def kind(self) -> str:
@@ -102,7 +102,7 @@ class Type:
 
     @property
     def shape(self) -> list[int | str | None] | None:
-        """For a tensor of known rank: for each axis a size, the name of a free size, or `None`."""
+        """For a tensor of known rank: for each axis a size, the name of a dynamic dimension, or `None`."""
         return self._native.shape()
 
     @property
@@ -135,7 +135,7 @@ class Type:
         return Type, (str(self),)
 
 
-def _holding(kind: str, *parts: Type | str) -> Type:
+def _container(kind: str, *parts: Type | str) -> Type:
     return Type(f"{kind}({', '.join(str(Type(part)) for part in parts)})")
 
 

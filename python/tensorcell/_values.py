@@ -43,9 +43,9 @@ class Ragged:
         """One level, from an array or a list of rows for each sequence."""
         arrays = [as_array(each, "a sequence", dtype) for each in as_items(sequences, "sequences", "a list")]
         # An empty list says nothing about the type or the shape of a row.
-        telling = [each for each in arrays if each.shape != (0,)] or arrays[:1] or [np.empty(0)]
+        nonempty = [each for each in arrays if each.shape != (0,)] or arrays[:1] or [np.empty(0)]
         try:
-            values = np.concatenate(telling, dtype=dtype)
+            values = np.concatenate(nonempty, dtype=dtype)
         except (TypeError, ValueError) as error:
             raise Error(f"the sequences must have rows of one shape and type: {error}") from None
         return cls.from_lengths(values, [len(each) for each in arrays])

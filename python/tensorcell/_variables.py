@@ -34,7 +34,7 @@ current_scope: ContextVar[Scope | None] = ContextVar("current_scope", default=No
 class Node:
     operation: _native.Operation
     opset: int | None
-    """A version of ONNX's domain that will do for it, if it does not need the newest."""
+    """A version of ONNX's domain that defines it as it was called, if it does not need the newest."""
     inputs: list["Var | None"]
     subgraphs: dict[str, Scope]
     scope: Scope | None
@@ -42,7 +42,7 @@ class Node:
     """Grows with each node, so it orders a node after those that it reads."""
 
 
-def _calling(name: str, *, reflected: bool = False) -> Callable[..., Any]:
+def _operator_method(name: str, *, reflected: bool = False) -> Callable[..., Any]:
     def method(*operands: Any) -> Any:
         from . import ops
 
@@ -51,9 +51,9 @@ def _calling(name: str, *, reflected: bool = False) -> Callable[..., Any]:
     return method
 
 
-def _logic(logical: str, bitwise: str, *, reflected: bool = False) -> Callable[..., Any]:
+def _logical_method(logical: str, bitwise: str, *, reflected: bool = False) -> Callable[..., Any]:
     def method(self: "Var", *others: Any) -> Any:
-        return _calling(logical if self.dtype == "bool" else bitwise, reflected=reflected)(self, *others)
+        return _operator_method(logical if self.dtype == "bool" else bitwise, reflected=reflected)(self, *others)
 
     return method
 
@@ -88,7 +88,7 @@ class Var:
 
     @property
     def shape(self) -> list[int | str | None] | None:
-        """For each axis a size, the name of a free size, or `None`; or `None` if the rank is unknown."""
+        """For each axis a size, the name of a dynamic dimension, or `None`; or `None` if the rank is unknown."""
         return self.type.shape
 
     def __repr__(self) -> str:
@@ -101,20 +101,24 @@ class Var:
         raise Error("a variable has no elements until a model runs")
 
     __hash__ = object.__hash__
-    __add__, __radd__ = _calling("add"), _calling("add", reflected=True)
-    __sub__, __rsub__ = _calling("sub"), _calling("sub", reflected=True)
-    __mul__, __rmul__ = _calling("mul"), _calling("mul", reflected=True)
-    __truediv__, __rtruediv__ = _calling("div"), _calling("div", reflected=True)
-    __mod__, __rmod__ = _calling("mod"), _calling("mod", reflected=True)
-    __pow__, __rpow__ = _calling("pow"), _calling("pow", reflected=True)
-    __matmul__, __rmatmul__ = _calling("mat_mul"), _calling("mat_mul", reflected=True)
-    __and__, __rand__ = _logic("and_", "bitwise_and"), _logic("and_", "bitwise_and", reflected=True)
-    __or__, __ror__ = _logic("or_", "bitwise_or"), _logic("or_", "bitwise_or", reflected=True)
-    __xor__, __rxor__ = _logic("xor", "bitwise_xor"), _logic("xor", "bitwise_xor", reflected=True)
-    __neg__, __abs__, __invert__ = _calling("neg"), _calling("abs"), _logic("not_", "bitwise_not")
-    __lt__, __le__ = _calling("less"), _calling("less_or_equal")
-    __gt__, __ge__ = _calling("greater"), _calling("greater_or_equal")
-    __eq__ = _calling("equal")
+    __add__, __radd__ = _operator_method("add"), _operator_method("add", reflected=True)
+    __sub__, __rsub__ = _operator_method("sub"), _operator_method("sub", reflected=True)
+    __mul__, __rmul__ = _operator_method("mul"), _operator_method("mul", reflected=True)
+    __truediv__, __rtruediv__ = _operator_method("div"), _operator_method("div", reflected=True)
+    __mod__, __rmod__ = _operator_method("mod"), _operator_method("mod", reflected=True)
+    __pow__, __rpow__ = _operator_method("pow"), _operator_method("pow", reflected=True)
+    __matmul__, __rmatmul__ = _operator_method("mat_mul"), _operator_method("mat_mul", reflected=True)
+    __and__, __rand__ = _logical_method("and_", "bitwise_and"), _logical_method("and_", "bitwise_and", reflected=True)
+    __or__, __ror__ = _logical_method("or_", "bitwise_or"), _logical_method("or_", "bitwise_or", reflected=True)
+    __xor__, __rxor__ = _logical_method("xor", "bitwise_xor"), _logical_method("xor", "bitwise_xor", reflected=True)
+    __neg__, __abs__, __invert__ = (
+        _operator_method("neg"),
+        _operator_method("abs"),
+        _logical_method("not_", "bitwise_not"),
+    )
+    __lt__, __le__ = _operator_method("less"), _operator_method("less_or_equal")
+    __gt__, __ge__ = _operator_method("greater"), _operator_method("greater_or_equal")
+    __eq__ = _operator_method("equal")
 
     def __ne__(self, other: object) -> Any:
         return ~(self == other)
@@ -127,8 +131,9 @@ def declared(name: str, ty: Type, scope: Scope | None = None) -> Var:
 
 
 def var(name: str, dtype: Any = np.float32, shape: Shape | None = None) -> Var:
-    """An input of a model. Without a `shape`, its rank is unknown; within one, a free size is a name, -1 or `None`.
+    """An input of a model.
 
+    Without a `shape`, its rank is unknown. Within one, a dynamic dimension is a name, -1 or `None`.
     In place of `dtype` and `shape` it takes any `Type`, or the text form of one such as "ragged(f32[N,?,16])".
     """
     if not isinstance(name, str) or not name:

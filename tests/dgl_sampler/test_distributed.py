@@ -32,7 +32,7 @@ def the_sampler_is_right_under_dgls_own_loader():
         assert torch.equal(block.srcdata[dgl.NID][src], ends[0]) and torch.equal(block.dstdata[dgl.NID][dst], ends[1])
 
 
-def ranks_with_one_torch_seed_draw_apart():
+def ranks_with_one_torch_seed_draw_different_samples():
     edges = torch.arange(2000)
     fans = dgl.graph((edges + 2, edges // 1000))
     for loader in (dataloading.DataLoader, DataLoader):
@@ -84,7 +84,7 @@ def other_loaders_have_all_their_seeds_and_wait_for_nobody():
 
 def on_every_rank():
     the_sampler_is_right_under_dgls_own_loader()
-    ranks_with_one_torch_seed_draw_apart()
+    ranks_with_one_torch_seed_draw_different_samples()
     nodes_are_shared()
     typed_nodes_are_shared()
     edges_are_shared()

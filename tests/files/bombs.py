@@ -1,4 +1,4 @@
-"""Small files that ask for much. Each function returns a model, in the text form or as ONNX."""
+"""Small files that demand a lot of memory or time. Each function returns a model, in the text form or as ONNX."""
 
 import numpy as np
 import onnx

@@ -1,4 +1,4 @@
-"""A small file that asks for much is refused with one line, under caps on memory and on processor time."""
+"""A small file that demands a lot of memory or time is refused with one line, under caps on both."""
 
 import gzip
 import io

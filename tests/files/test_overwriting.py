@@ -132,7 +132,7 @@ def rewriting(path, *versions):
 
 
 def race(attempt, name):
-    """What the attempts gave, once some have succeeded and some were overtaken."""
+    """What the attempts gave, once some have succeeded and some lost the race."""
     results, overtaken, deadline = [], 0, time.monotonic() + 120
     while len(results) < 10 or overtaken < 10:
         assert time.monotonic() < deadline
@@ -145,7 +145,7 @@ def race(attempt, name):
 
 
 @pytest.mark.parametrize("files", MODELS)
-def test_a_writer_overtakes_calls_on_a_model(tmp_path, files):
+def test_a_writer_races_with_calls_on_a_model(tmp_path, files):
     path, (name, first) = export(tmp_path, files(1)), files(1).popitem()
     second = first.replace(np.float32(1).tobytes(), np.float32(2).tobytes())
     all_uses = uses(tmp_path)
@@ -158,7 +158,7 @@ def stored_ring(path, step):
     return path.read_bytes()
 
 
-def test_a_writer_overtakes_calls_on_a_graph(tmp_path):
+def test_a_writer_races_with_calls_on_a_graph(tmp_path):
     path, seeds = tmp_path / "g.tcgraph", np.arange(0, 100_000, 50)
 
     def steps(_):

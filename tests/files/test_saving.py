@@ -118,7 +118,7 @@ def test_a_kill_before_each_step(save):
             assert done.returncode == -signal.SIGKILL, done.stderr
             assert save.contents() in (old, new)
             kills += 1
-            # The next save mends what is left, and removes the second name of the weights.
+            # The next save fixes what is left, and removes the second name of the weights.
             assert save.run().returncode == 0 and save.contents() == new
             assert not [name for name in set(save.files()) - names if name.endswith(tuple(names))]
     assert kills >= (2 if len(names) == 1 else 7)

@@ -1,4 +1,4 @@
-"""A stranger's plugin is compiled in a child process, under a cap on memory, whatever the program around it does."""
+"""An untrusted plugin is compiled in a child process, under a cap on memory, whatever the program around it does."""
 
 import os
 import signal
@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from provocations import MIB, MODEL, measured
+from misbehaviours import MIB, MODEL, measured
 from unloadable import across, store
 
 import components
@@ -44,7 +44,7 @@ def compiler(tmp_path, monkeypatch):
 
 
 def in_python(tc, code, setup):
-    """Loads a plugin in a new interpreter, and gives its name or the error."""
+    """Loads a plugin in a new interpreter, and returns its name or the error."""
     script = f"""
 import os, signal, sys, tensorcell
 load_plugin = tensorcell.load_plugin

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from provocations import (
+from misbehaviours import (
     MODEL,
     SECONDS,
     SPENT,
@@ -35,16 +35,16 @@ BY_DEFAULT = [
 
 
 @pytest.fixture(scope="module")
-def honest_bytes(tmp_path_factory):
-    """The peak of the command at honest work, once the plugins are compiled."""
-    folder = tmp_path_factory.mktemp("honest")
+def baseline_bytes(tmp_path_factory):
+    """The peak of the command on a well-behaved plugin, once the plugins are compiled."""
+    folder = tmp_path_factory.mktemp("baseline")
     for plugin in {case.plugin for case in CASES}:
         measured(folder, "inspect", plugin)
     measured(folder, "inspect")
     return measured(folder, "optimize", MODEL, "-o", "out.tcg", "--check")[2]
 
 
-def check_the_command(case, tc, honest_bytes):
+def check_the_command(case, tc, baseline_bytes):
     arguments = on_the_command_line(case, tc)
     before = tc.files()
     done, seconds, peak = measured(tc.folder, *arguments, "--json")
@@ -52,7 +52,7 @@ def check_the_command(case, tc, honest_bytes):
     error = json.loads(done.stdout)["error"]
     case.check(error["message"])
     assert error["kind"] == "plugin" and tc.files() == before
-    assert seconds < SECONDS and peak < honest_bytes + case.most_bytes
+    assert seconds < SECONDS and peak < baseline_bytes + case.most_bytes
 
 
 def check_python(case, misbehave, work, expected):
@@ -71,7 +71,7 @@ def check_a_worker(case, *calls):
 
 
 @pytest.mark.parametrize("case", CASES + loading_cases(), ids=str)
-def test_a_typed_error_within_bounds_and_no_trace(case, tc, tmp_path_factory, honest_bytes):
+def test_a_typed_error_within_bounds_and_no_trace(case, tc, tmp_path_factory, baseline_bytes):
     misbehave, work = in_python(case, tmp_path_factory.mktemp("python"))
     calls = misbehave, work, work()
     # By now this process has used the plugin, its compiler's threads and the runtime's.
@@ -83,7 +83,7 @@ def test_a_typed_error_within_bounds_and_no_trace(case, tc, tmp_path_factory, ho
             on_a_small_stack = small.submit(check_python, case, *calls)
         finally:
             threading.stack_size(usual)
-        check_the_command(case, tc, honest_bytes)
+        check_the_command(case, tc, baseline_bytes)
         on_a_small_stack.result()
     worker.join(120)
     assert worker.exitcode == 0
@@ -91,5 +91,5 @@ def test_a_typed_error_within_bounds_and_no_trace(case, tc, tmp_path_factory, ho
 
 @pytest.mark.runaways
 @pytest.mark.parametrize("case", dict.fromkeys(BY_DEFAULT), ids=str)
-def test_the_default_limits_are_enough(case, tc, honest_bytes):
-    check_the_command(case, tc, honest_bytes)
+def test_the_default_limits_are_enough(case, tc, baseline_bytes):
+    check_the_command(case, tc, baseline_bytes)

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 import pytest
-from provocations import CENTRES, GOOD, MODEL, PLUGINS, SECONDS, STARS, load_plugin
+from misbehaviours import CENTRES, GOOD, MODEL, PLUGINS, SECONDS, STARS, load_plugin
 
 import tensorcell as tc
 
@@ -76,7 +76,7 @@ def test_features_that_the_caller_asks_for_are_not_the_samplers_memory():
     assert sampler.sample(CENTRES).edge_features["x"].nbytes == 2000 * 4096 * 4
 
 
-def test_inducing_the_graph_under_every_seed_is_paid_for():
+def test_inducing_the_graph_under_every_seed_costs_fuel():
     offer = load_plugin(PLUGINS / "misbehaving-samplers.wasm", "memory")["induce-everywhere"]
     complete = tc.Graph.from_edges(CENTRES.repeat(100), np.tile(CENTRES, 100))
     with pytest.raises(tc.PluginError, match="MiB of memory"):

@@ -40,7 +40,7 @@ from components import (
     vector,
 )
 
-DEAR, WORK = "memory for one function", "work for the compiler"
+TOO_MUCH_MEMORY, TOO_MUCH_WORK = "memory for one function", "work for the compiler"
 SPIN = LOOP + b"\x0c\0" + END
 ONE_FUNCTION = section(TYPES, signature()) + section(FUNCTIONS, b"\0")
 NO_CODE = section(CODE, body(b""))
@@ -142,13 +142,13 @@ INDIRECT = get(0) * 2 + b"\x11\0\0"
 
 # The sections of a component within the plugin.
 INSIDE = {
-    "locals times blocks": (lambda: across(10_000, b"", (get(0) + IF + store(ZERO) + END) * 10_000), DEAR),
+    "locals times blocks": (lambda: across(10_000, b"", (get(0) + IF + store(ZERO) + END) * 10_000), TOO_MUCH_MEMORY),
     "locals times merges": (
         lambda: across(2000, BLOCK * 2000 + each(2000, lambda k: get(0) + b"\x0d" + leb(k)), END * 2000),
-        DEAR,
+        TOO_MUCH_MEMORY,
     ),
-    "operands times blocks": (lambda: functions(store(each(30_000, load) + b"\x6a" * 29_999)), DEAR),
-    "kept results times blocks": (lambda: reused(100_000), DEAR),
+    "operands times blocks": (lambda: functions(store(each(30_000, load) + b"\x6a" * 29_999)), TOO_MUCH_MEMORY),
+    "kept results times blocks": (lambda: reused(100_000), TOO_MUCH_MEMORY),
     "many locals": (lambda: functions(b"", 40_000), "locals"),
     "nested blocks": (lambda: functions(BLOCK * 100_000 + END * 100_000), "nested blocks"),
     "nested loops": (lambda: functions(LOOP * 3000 + (get(0) + b"\x0d\0" + END) * 3000), "nested loops"),
@@ -157,32 +157,32 @@ INSIDE = {
             b"\x02\x01" + ZERO * 1001 + b"\x0e" + vector([b"\0"] * 60_000) + b"\0" + END + DROP * 1000,
             types=[signature(0, 1000)],
         ),
-        DEAR,
+        TOO_MUCH_MEMORY,
     ),
     "long branch table": (lambda: functions(get(0) + b"\x0e" + vector([b"\0"] * 500_000) + b"\0"), "br_table"),
-    "many indirect calls": (lambda: functions(INDIRECT * 100_000), DEAR),
+    "many indirect calls": (lambda: functions(INDIRECT * 100_000), TOO_MUCH_MEMORY),
     "wide calls": (
         lambda: functions(ZERO * 1000 + (get(0) + b"\x11\x01\0") * 5000 + DROP * 1000, types=[signature(1000, 1000)]),
-        DEAR,
+        TOO_MUCH_MEMORY,
     ),
     "one long function": (lambda: functions(b"\x01" * (3 << 20)), "bytes in one function"),
-    "many dear functions": (lambda: functions((get(0) * 3 + b"\xfc\x0e\0\0") * 10_000, count=80), WORK),
+    "many expensive functions": (lambda: functions((get(0) * 3 + b"\xfc\x0e\0\0") * 10_000, count=80), TOO_MUCH_WORK),
     "many functions": (lambda: functions(b"", count=200_001), "functions"),
-    "many signatures": (lambda: module(section(TYPES, *[signature()] * 300_000)), WORK),
+    "many signatures": (lambda: module(section(TYPES, *[signature()] * 300_000)), TOO_MUCH_WORK),
     "many computed globals": (
         lambda: module(section(GLOBALS, *[I32 + b"\0" + ZERO * 2 + b"\x6a" + END] * 100_000)),
-        DEAR,
+        TOO_MUCH_MEMORY,
     ),
-    "huge passive elements": (lambda: filled(1, b"\x01\0" + vector([b"\0"] * 1_000_000)), DEAR),
+    "huge passive elements": (lambda: filled(1, b"\x01\0" + vector([b"\0"] * 1_000_000)), TOO_MUCH_MEMORY),
     "huge placed elements": (
         lambda: filled(200_000, b"\0" + ZERO * 2 + b"\x6a" + END + vector([b"\0"] * 200_000)),
-        DEAR,
+        TOO_MUCH_MEMORY,
     ),
     "many data segments": (
         lambda: module(section(MEMORIES, b"\0\x01"), section(DATA, *[b"\0" + ZERO + END + sized("a")] * 100_000)),
-        DEAR,
+        TOO_MUCH_MEMORY,
     ),
-    "sparse tables": (sparse_tables, WORK),
+    "sparse tables": (sparse_tables, TOO_MUCH_WORK),
     "data times instances": (lambda: started(section(DATA, b"\x01" + sized(bytes(1 << 20))), times=900), "set its"),
     "exponential instances": (lambda: multiplied(6, 100), "instances"),
     "nested components": (lambda: multiplied(50, 1), "nested components"),

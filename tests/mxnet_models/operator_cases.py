@@ -127,7 +127,7 @@ case(calls("SequenceMask SequenceLast SequenceReverse", x, y, use_sequence_lengt
 case(calls("SequenceMask SequenceLast", x, y, use_sequence_length=True, axis=1), (3, 4, 2), [2, 4, 1])
 case(calls("SequenceMask SequenceLast SequenceReverse", x), CUBE)
 
-# Reductions and products
+# Reductions and matmuls
 for options in [{}, {"axis": -1}, {"axis": (0, 2), "keepdims": True}, {"axis": 1, "exclude": True}]:
     case(calls("sum mean prod max min nansum", x, **options), CUBE)
 case([S.norm(x), S.norm(x, axis=1), S.norm(x, ord=1, axis=2, keepdims=True)], CUBE)

@@ -58,7 +58,7 @@ def test_what_cannot_run_is_not_compatible():
 
 
 @pytest.mark.parametrize("number", sorted(set(onnx.helper.get_all_tensor_dtypes()) - {onnx.TensorProto.STRING}))
-def test_every_element_type_crosses_the_border(number):
+def test_every_element_type_passes_between_numpy_and_the_host(number):
     """Both ways, and in agreement with how ONNX packs it in a file."""
     x = np.array([[0, 1, -1, 2, 1]]).astype(onnx.helper.tensor_dtype_to_np_dtype(number))
     port = lambda name: onnx.helper.make_tensor_value_info(name, number, x.shape)  # noqa: E731

@@ -98,7 +98,7 @@ def test_no_operator_is_taken_over(load):
 
 
 @pytest.mark.parametrize(("fault", "message"), [("error", r"failed: cannot \\+u\{1b\}"), ("trap", "no kernel today")])
-def test_a_faulty_kernel_is_named_and_the_session_goes_on_afresh(load, fault, message):
+def test_a_faulty_kernel_is_named_and_the_session_continues_with_a_new_instance(load, fault, message):
     session = tc.Session(load(faulty(fault)), plugins=[OPERATORS])
     assert [session.run(None, {"x": GOOD})[1][0] for _ in range(2)] == [1, 2]
     with pytest.raises(tc.PluginError, match=rf'"culprit": plugin .*, operator test\.Faulty: .*{message}') as caught:
@@ -128,7 +128,7 @@ def test_a_result_that_cannot_be_made_is_refused(load, fault, message):
         tc.Session(load(faulty(fault)), plugins=[OPERATORS]).run(None, {"x": GOOD})
 
 
-def test_each_session_has_one_instance_that_neither_grows_nor_runs_dry(load):
+def test_each_session_has_one_instance_that_neither_grows_nor_runs_out_of_fuel(load):
     plugin = tc.load_plugin(OPERATORS, limits=tc.Limits(fuel=500_000, memory=4 << 20))
     first, second = (tc.Session(load(COUNT), plugins=[plugin]) for _ in range(2))
     x = np.ones(20_000, np.float32)

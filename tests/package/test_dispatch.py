@@ -118,7 +118,7 @@ def test_a_target_gets_canonical_arguments_with_defaults(register):
         ops.reduce_sum(Masked(), [0])
 
 
-def test_rivals_are_named(register):
+def test_ambiguous_targets_are_named(register):
     def left(a: Masked, b): ...
     def right(a, b: Masked): ...
     def apart(a: Masked, b: int): ...
@@ -149,7 +149,7 @@ def test_bad_registrations(operator, checkers, target, message):
     assert repr(ops.add) == "<operator add(a, b)>"
 
 
-def test_classes_that_come_and_go_are_judged_anew_and_not_kept(register):
+def test_classes_that_come_and_go_are_checked_again_and_not_kept_alive(register):
     register(ops.abs, lambda x: "masked", x=Masked)
     addresses, reused = {}, 0
     for number in range(300):
@@ -173,7 +173,7 @@ def test_the_cache_is_bounded(register):
     assert max(sizes) == 1024
 
 
-def test_unregistering_lets_go_of_classes():
+def test_unregistering_releases_classes():
     cls = tc.dispatchable(type("Passing", (), {}))
     target = tc.dispatch_for(ops.abs, x=cls)(lambda x: "passing")
     assert ops.abs(cls()) == "passing"

@@ -17,7 +17,7 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="needs links, pipes a
 
 @pytest.fixture(params=["command", "python"])
 def reach(request, tc):
-    """Runs a pass with `granted` for reading or writing. Gives its log, or its error as text."""
+    """Runs a pass with `granted` for reading or writing. Returns its log, or its error as text."""
     tc.write("m.onnx", log_exp_add())
     tc.write("secret", "kept")
     tc.write("granted/sub/table", "granted text")

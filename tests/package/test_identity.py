@@ -119,7 +119,7 @@ def test_a_samplers_name_that_is_taken_is_refused(tc, plugins, asked, words):
     assert words in tc.refuses(*SAMPLE, *plugin_flags(tc, plugins), "--sampler", asked)
 
 
-def test_a_report_tells_a_namesake_from_the_standard_pass(tc):
+def test_a_report_distinguishes_a_pass_of_the_same_name_from_the_standard_one(tc):
     reaching = ("--plugin", ROOT / "tests/plugins/reaching.wasm")
     assert "reaching/fold-constants" in tc.ok(*OPTIMIZE, *reaching, "--pass", "reaching/fold-constants")
 
@@ -175,7 +175,7 @@ DAMAGE = {
 
 @posix
 @pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
-def test_a_doubtful_entry_is_rebuilt(tc, entry, damage):
+def test_a_suspect_cache_entry_is_rebuilt(tc, entry, damage):
     own, other = entry
     good = own.read_bytes()
     for load in lambda: tc.json("inspect", "a.wasm")["manifest"]["name"], lambda: load_a(tc).name:

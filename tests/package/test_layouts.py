@@ -57,7 +57,7 @@ def test_a_masked_stream_of_one_axis_settles():
 
 
 @pytest.mark.parametrize("size", [6, 30])
-def test_a_missing_pixel_spoils_only_its_own_windows(size):
+def test_a_nan_pixel_affects_only_its_own_windows(size):
     graph = f"g (float[2,32,{size},{size}] x) => (float[?,?,?,?] y) {{ y = Conv<pads=[1, 1, 1, 1]>(x, w) }}"
     model, x = model_from(graph, w=signed(32, 32, 3, 3)), signed(2, 32, size, size)
     x[0, 3, 0, 1], x[1, 20, 4, 3] = np.nan, np.inf

@@ -155,7 +155,7 @@ def test_eager_calls(call, want):
         np.testing.assert_array_equal(call(), want, strict=True)
 
 
-def test_kept_kernels_follow_shapes_types_and_attributes():
+def test_cached_kernels_follow_shapes_types_and_attributes():
     random = np.random.default_rng(0)
     for _ in range(400):
         x = random.normal(size=random.integers(1, 4, 2)).astype(random.choice(["f4", "f8"]))

@@ -165,7 +165,7 @@ def endless_epoch():
 
 @posix
 @pytest.mark.parametrize("prepare", [endless_pass, long_run, endless_sample, endless_epoch])
-def test_long_calls_let_threads_run_and_answer_ctrl_c(prepare):
+def test_long_calls_let_threads_run_and_respond_to_ctrl_c(prepare):
     call, ticks, done = prepare(), [], threading.Event()
 
     def tick():

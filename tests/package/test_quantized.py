@@ -61,13 +61,13 @@ def assert_equal(got, want):
 
 
 TYPES = [(np.uint8, np.int8), (np.uint8, np.uint8), (np.int8, np.int8)]
-PRODUCTS = [((37, 70), (70, 131)), ((2, 1, 5, 9), (3, 9, 17)), ((300,), (300, 70)), ((3, 8, 40), (40,))]
+MATMUL_SHAPES = [((37, 70), (70, 131)), ((2, 1, 5, 9), (3, 9, 17)), ((300,), (300, 70)), ((3, 8, 40), (40,))]
 
 
 @pytest.mark.parametrize(("left", "right"), TYPES)
-@pytest.mark.parametrize(("a", "b"), PRODUCTS)
+@pytest.mark.parametrize(("a", "b"), MATMUL_SHAPES)
 @pytest.mark.parametrize("constant", [False, True])
-def test_products_of_bytes(left, right, a, b, constant):
+def test_int8_matmuls(left, right, a, b, constant):
     columns = b[1:] if len(b) == 2 else ()
     a, b, a_zero, b_zero = levels(left, *a), levels(right, *b), levels(left), levels(right, *columns)
     assert_equal(*both("MatMulInteger", [a, b, a_zero, b_zero], constant))
@@ -76,7 +76,7 @@ def test_products_of_bytes(left, right, a, b, constant):
 
 
 @pytest.mark.parametrize("right", [np.uint8, np.int8])
-def test_onnxruntimes_products_with_float_results(right):
+def test_onnxruntimes_int8_matmuls_with_float_results(right):
     b, b_scale, b_zero, bias = levels(right, 50, 77), scales(77), levels(right, 77), floats(77)
     inputs = [levels(np.uint8, 2, 9, 50), b, scales(), b_scale, levels(np.uint8), b_zero, bias]
     assert_same_outputs(*both("com.microsoft.MatMulIntegerToFloat", inputs))
@@ -94,7 +94,7 @@ def test_onnxruntimes_products_with_float_results(right):
         ((1, 2, 5, 6, 7), (3, 2, 2, 3, 2), {"pads": [1] * 6}),
     ],
 )
-def test_convolutions_of_bytes(left, right, x, w, attributes):
+def test_int8_convolutions(left, right, x, w, attributes):
     filters, x, w, x_zero, w_zero = w[0], levels(left, *x), levels(right, *w), levels(left), levels(right)
     assert_equal(*both("ConvInteger", [x, w, x_zero, w_zero], constant=False, **attributes))
     bias = RNG.integers(-9999, 9999, filters, np.int32)
@@ -113,7 +113,7 @@ def test_convolutions_of_bytes(left, right, x, w, attributes):
         ((3, 70, 11), {"axis": 2, "block_size": 32}),
     ],
 )
-def test_levels(dtype, steps, attributes):
+def test_quantize_and_dequantize(dtype, steps, attributes):
     scale, zero = scales(*steps), levels(dtype, *steps)
     assert_equal(*both("QuantizeLinear", [signed(3, 70, 333), scale, zero], **attributes))
     assert_equal(*both("DequantizeLinear", [levels(dtype, 3, 70, 333), scale, zero], **attributes))
@@ -122,7 +122,7 @@ def test_levels(dtype, steps, attributes):
 @pytest.mark.parametrize(("bits", "block"), [(2, 64), (4, 16), (4, 128), (8, 32)])
 @pytest.mark.parametrize("rows", [1, 19])
 @pytest.mark.parametrize("has_zeros", [False, True])
-def test_weights_of_a_few_bits(bits, block, rows, has_zeros):
+def test_low_bit_weights(bits, block, rows, has_zeros):
     depth, columns, blocks = 200, 75, -(-200 // block)
     zeros = levels(np.uint8, columns, -(-blocks * bits // 8)) if has_zeros else None
     weights = levels(np.uint8, columns, blocks, block * bits // 8)

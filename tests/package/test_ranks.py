@@ -56,7 +56,7 @@ def test_full_steps_are_the_batches_of_one_process(sampler, world_size, count):
         assert np.array_equal(shared.edge, alone.edge) and np.array_equal(shared.positions, alone.positions)
 
 
-def test_ranks_draw_apart_even_in_the_last_steps():
+def test_ranks_draw_different_samples_even_in_the_last_steps():
     sampler = tc.Sampler(fans(1, 1000), fanout=[5], threads=1)
     drawn = [tuple(batch.edge) for rank in shares(sampler, 3, [0] * 25, 4, seed=0) for batch in rank]
     assert len(set(drawn)) == len(drawn) == 9

@@ -195,7 +195,7 @@ def test_bad_weights(weight, message):
         tc.Sampler(fans(1, 2, w=[1.0, weight]), fanout=[1], weight="w").sample([0])
 
 
-def test_spent_fuel_leaves_the_sampler_working():
+def test_exhausted_fuel_leaves_the_sampler_working():
     sampler = tc.Sampler(fans(50_000, 4), fanout=[2], limits=tc.Limits(fuel=300_000))
     with pytest.raises(tc.PluginError, match=r"out of fuel.*Limits\.fuel"):
         sampler.sample(range(50_000))

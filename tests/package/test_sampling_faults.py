@@ -45,7 +45,7 @@ def test_a_draw_follows_the_weights():
 
 
 @pytest.mark.parametrize("replace", [False, True])
-def test_a_lonely_seed_gets_nothing(replace):
+def test_an_isolated_seed_gets_nothing(replace):
     batch = tc.Sampler(tc.Graph.from_edges([0], [1], 4), fanout=[2, 2], replace=replace).sample([3])
     assert batch.node.tolist() == [3] and batch.edge_index.shape == (2, 0)
 
@@ -116,6 +116,6 @@ def test_a_node_without_negatives_is_an_error_and_no_timeout():
     assert sampler.sample([1]).nodes[0, 0] in (0, 2)
 
 
-def test_walks_go_with_the_arrows_and_stop_at_dead_ends():
+def test_walks_follow_edge_direction_and_stop_at_dead_ends():
     walks = tc.Sampler(tc.Graph.from_edges([2, 1], [1, 0]), "walk", length=3).sample([2, 0]).nodes
     assert walks.tolist() == [[2, 1, 0, -1], [0, -1, -1, -1]]

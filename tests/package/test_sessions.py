@@ -96,7 +96,7 @@ def test_outputs_share_memory_with_nothing(size):
     assert (x == 1).all() and all((output == 9).all() for output in kept)
 
 
-def test_a_run_lets_go_of_its_inputs():
+def test_a_run_releases_its_inputs():
     session, a = tc.Session(log_exp_add()), A.copy()
     alive = weakref.ref(a)
     session.run(None, {"a": a, "b": B})

@@ -119,7 +119,7 @@ def test_a_refused_run_wakes_the_consumer(feeds):
         channel.receive()
 
 
-def test_channels_carry_channels_and_a_failure_closes_the_one_in_hand(threads):
+def test_channels_carry_channels_and_a_failure_closes_the_current_one(threads):
     server = session("""graph (requests: channel(tuple(i64, channel(f32))), table: f32[2]) -> () {
         request = tc.ChannelReceive(requests)  at = tc.TupleGet<index=0>(request)  reply = tc.TupleGet<index=1>(request)
         x = Gather(table, at)  _ = tc.ChannelSend(reply, x) }""")

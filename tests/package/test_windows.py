@@ -1,4 +1,4 @@
-"""Convolutions, pools and products under random attributes, with onnxruntime as the oracle."""
+"""Convolutions, pools and matmuls under random attributes, with onnxruntime as the oracle."""
 
 import numpy as np
 import onnx
@@ -36,7 +36,7 @@ def window(rng, operator):
     return [x], attributes | {"kernel_shape": kernel, "ceil_mode": int("pads" in attributes and rng.integers(2))}
 
 
-def product(rng, operator):
+def matmul(rng, operator):
     rows, depth, columns = rng.choice([1, 2, 7, 33, 70], 3).tolist()
     if operator == "Gemm":
         flips = {name: int(rng.integers(2)) for name in ("transA", "transB")}
@@ -52,7 +52,7 @@ def product(rng, operator):
 def test_random_attributes(operator):
     for seed in range(40):
         rng = np.random.default_rng(seed)
-        shapes, attributes = (product if operator in ("MatMul", "Gemm") else window)(rng, operator)
+        shapes, attributes = (matmul if operator in ("MatMul", "Gemm") else window)(rng, operator)
         arrays = {
             name: rng.standard_normal(shape).astype(np.float32) for name, shape in zip("xwb", shapes, strict=False)
         }

@@ -1,4 +1,4 @@
-//! Passes for the numeric check: right ones, approximate ones, ones with mistakes, and ones that it cannot judge.
+//! Passes for the numeric check: right ones, approximate ones, ones with mistakes, and ones that it cannot check.
 
 use tensorcell_sdk::{
     ElementType, Graph, Pass, Plugin, Result, Value, import_opset, log, model_runs, op, value_ranges,

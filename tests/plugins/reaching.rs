@@ -1,4 +1,4 @@
-//! Passes that reach for the machine, and log what they get.
+//! Passes that try to access the machine, and log what they get.
 
 use tensorcell_sdk::{Graph, Pass, Plugin, Result, log, option, read_file, write_file};
 

@@ -56,7 +56,7 @@ def a_sampler_shares_its_batches():
         assert count < 12 or first != second
 
 
-def ranks_with_one_torch_seed_draw_apart():
+def ranks_with_one_torch_seed_draw_different_samples():
     torch.manual_seed(0)
     star = Data(edge_index=torch.stack([torch.arange(1000), torch.zeros(1000, dtype=torch.long)]), num_nodes=1000)
     [batch] = NeighborLoader(star, [5], [0, 0, 0], distributed=True)
@@ -114,7 +114,7 @@ def on_every_rank():
     drop_last_leaves_full_steps()
     links_are_shared()
     a_sampler_shares_its_batches()
-    ranks_with_one_torch_seed_draw_apart()
+    ranks_with_one_torch_seed_draw_different_samples()
     shards_with_one_torch_seed_draw_other_negatives()
     a_rank_without_seeds_adds_no_gradient()
     other_loaders_have_all_their_inputs_and_wait_for_nobody()

@@ -111,7 +111,7 @@ def test_its_parts_give_fresh_batches_in_another_loader(workers):
     assert all(torch.equal(batch.x, data.x[batch.n_id]) for batch in batches)
 
 
-def test_ranks_with_one_torch_seed_draw_apart_in_another_loader():
+def test_ranks_with_one_torch_seed_draw_different_samples_in_another_loader():
     def first(rank):
         torch.manual_seed(0)
         shard = DistributedSampler(loader.dataset, 2, rank, shuffle=False)

@@ -165,7 +165,7 @@ def test_what_pyg_refuses_to_combine_works():
         assert torch.equal(batch.e_id[batch.batch[batch.edge_index[0]] == seed].sort().values, inside)
 
 
-def test_pytorch_cuts_the_batches():
+def test_pytorch_splits_the_batches():
     for order in (lambda: {"batch_sampler": [[4, 1], [0]]}, lambda: {"shuffle": True, "generator": torch.Generator()}):
         assert_same(*(each(plain(), [-1], SEEDS, **order()) for each in (NeighborLoader, pyg.NeighborLoader)))
 

@@ -16,7 +16,7 @@ def cluster():
 
 
 @pytest.fixture(autouse=True)
-def functions_travel_by_value(request):
+def pickle_functions_by_value(request):
     """Workers cannot import the tests."""
     ray.cloudpickle.register_pickle_by_value(sys.modules[request.module.__name__])
 

@@ -1,4 +1,4 @@
-"""DGL's loader, with seeds that are dealt out to the ranks exactly."""
+"""DGL's loader, with seeds that are sharded across the ranks without repeats or gaps."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from .._arguments import whole
-from .._ranks import Ranks, Share
+from .._ranks import Ranks, Shard
 from .._torch import draw_seed, numbers
 
 
@@ -55,20 +55,20 @@ class _Seeds(torch.utils.data.IterableDataset):
         self._ids = {key: torch.as_tensor(ids) for key, ids in given}
         self.device = next(iter(self._ids.values())).device
         joined = np.concatenate([numbers(ids) for ids in self._ids.values()])
-        self._share = Share(Ranks.of_group(True, "use_ddp"), [joined], batch_size, shuffle, drop_last)
+        self._shard = Shard(Ranks.of_group(True, "use_ddp"), [joined], batch_size, shuffle, drop_last)
         # Persistent workers see each epoch's order here.
         self._order = torch.arange(len(joined)).share_memory_()
 
     def begin(self, seed: int) -> None:
-        self._order.copy_(torch.from_numpy(self._share.order(self._share.begin(seed))))
+        self._order.copy_(torch.from_numpy(self._shard.order(self._shard.begin(seed))))
 
     def __len__(self) -> int:
-        return len(self._share)
+        return len(self._shard)
 
     def __iter__(self) -> Iterator[Any]:
         worker = torch.utils.data.get_worker_info()
         steps = range(len(self)) if worker is None else range(worker.id, len(self), worker.num_workers)
-        return (self._batch(self._order[self._share.span(step)]) for step in steps)
+        return (self._batch(self._order[self._shard.span(step)]) for step in steps)
 
     def _batch(self, positions: Any) -> Any:
         batch, start = {}, 0

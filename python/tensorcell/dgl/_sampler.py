@@ -19,7 +19,7 @@ from .._torch import Feature, draw_seed, numbers
 from ._blocks import make_blocks
 from ._source import Source
 
-# Gathered rows travel on their block, since a subclass may stand between `sample_blocks` and its caller.
+# Gathered rows are stored on their block, since a subclass may come between `sample_blocks` and its caller.
 _GATHERED = "_tensorcell_gathered"
 _NAMES = {"fanout": "fanouts", "seeds": "seed_nodes", "exclude": "exclude_eids"}
 # The options that every policy takes.
@@ -40,7 +40,7 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
     """`dgl.dataloading.NeighborSampler`, with its arguments and its blocks.
 
     `policy` is a standard sampler's name or `plugin["name"]`, and further keywords are that sampler's options.
-    `sampler` is its earlier spelling.
+    `sampler` is its earlier name.
     Its randomness comes from PyTorch's generator. An argument that cannot be honoured raises `tensorcell.Error`.
     """
 
@@ -107,8 +107,8 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
         """Refuses a wrong sampler or option here, and not later in a worker process."""
         declared = Policy.find(policy, argument)
         if declared.kind != "neighbors" or declared.induced:
-            fault = f"`{argument}` is {declared.name!r}, which gives every edge among its nodes"
-            raise Error(f"{fault}, but blocks need the edges of each hop")
+            problem = f"`{argument}` is {declared.name!r}, which gives every edge among its nodes"
+            raise Error(f"{problem}, but blocks need the edges of each hop")
         tried = {name: value for name, value in self._own_options(declared, options).items() if name != "columns"}
         probe = Graph.from_edges([0], [0], edge_data={"weight": [1.0]})
         with argument_names(self._names):

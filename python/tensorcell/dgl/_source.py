@@ -10,12 +10,12 @@ from .. import _native
 from .._arrays import as_numbers
 from .._errors import ArgumentError, Error
 from .._graph import Graph
-from .._schema import EdgeType
+from .._graph_types import EdgeType
 from .._torch import Snapshot, numbers
 
 
 class Source:
-    """A graph as it was when it was first sampled. With `outward`, every edge is turned round."""
+    """A graph as it was when it was first sampled. With `outward`, every edge is reversed."""
 
     def __init__(self, g: Any, outward: bool, weight: str | None, columns: Sequence[str]) -> None:
         if g.device.type != "cpu":

@@ -1,4 +1,4 @@
-"""Cuts a `Data` or `HeteroData` down to a sampled subgraph."""
+"""Filters a `Data` or `HeteroData` down to a sampled subgraph."""
 
 import copy
 from typing import Any, TypeAlias

@@ -12,8 +12,8 @@ from torch_geometric.sampler import NegativeSampling
 from .._arrays import Array
 from .._errors import Error
 from .._graph import Graph
+from .._graph_types import EdgeType
 from .._plugin import Offer
-from .._schema import EdgeType
 from ._loader import Loader, choose_sampler, input_times, per_input, records_passed
 from ._sampler import NeighborSampler, Setup
 from ._seeds import LinkSeeds
@@ -140,17 +140,17 @@ def _inputs(data: Any, given: Any) -> tuple[EdgeType, Array, bool]:
     nodes, edges = stores(data)
     key, pairs = EDGE, given
     if not isinstance(data, Data):
-        fault = f"`edge_label_index` must be an edge type or (edge type, pairs); the data has {list(edges)}"
+        problem = f"`edge_label_index` must be an edge type or (edge type, pairs); the data has {list(edges)}"
         if not isinstance(given, tuple | list) or len(given) not in (2, 3):
-            raise Error(fault)
+            raise Error(problem)
         named, pairs = (given, None) if isinstance(given[0], str) else given[:2]
         if not isinstance(named, tuple | list):
-            raise Error(fault)
+            raise Error(problem)
         key = data._to_canonical(*named)
         if len(key) != 3 or key[0] not in nodes or key[2] not in nodes:
-            raise Error(f"{fault}, but not {tuple(named)}")
+            raise Error(f"{problem}, but not {tuple(named)}")
         if pairs is None and key not in edges:
-            raise Error(f"{fault}, but not {key}")
+            raise Error(f"{problem}, but not {key}")
     store = edges.get(key)
     are_edges = pairs is None or (store is not None and pairs is store.get("edge_index") and not matrix_name(store))
     if pairs is None and (store is None or (pairs := edges_of(store)) is None):

@@ -1,4 +1,4 @@
-"""What the loaders of nodes and of links have in common: their arguments, and the course of an epoch."""
+"""What the loaders of nodes and of links have in common: their arguments, and the loop over an epoch."""
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator
@@ -17,7 +17,7 @@ from .._batch import Batch
 from .._errors import Error
 from .._native import default_threads
 from .._plugin import Offer, Plugin
-from .._ranks import Ranks, Share
+from .._ranks import Ranks, Shard
 from .._sampler import Sampler
 from .._times import as_seed_times
 from .._torch import draw_seed, numbers
@@ -31,9 +31,9 @@ from ._subgraph import Subgraph
 # Each thread holds a batch with its features, so a large machine does not get one for each core.
 _DEFAULT_THREADS = 4
 # Read now, since Lightning wraps the constructor while it calls a module's hooks.
-_FOR_DATA_LOADER = {*inspect.signature(torch.utils.data.DataLoader.__init__).parameters, "custom_cls"} - {"self"}
+_DATA_LOADER_KEYWORDS = {*inspect.signature(torch.utils.data.DataLoader.__init__).parameters, "custom_cls"} - {"self"}
 # PyTorch refuses these where there are no workers.
-_FOR_PROCESSES = ("multiprocessing_context", "persistent_workers", "prefetch_factor")
+_WORKER_KEYWORDS = ("multiprocessing_context", "persistent_workers", "prefetch_factor")
 _Constructor = TypeVar("_Constructor", bound=Callable[..., None])
 
 
@@ -56,9 +56,9 @@ class _Epoch(map):  # type: ignore[type-arg]
 
 
 class Loader(torch.utils.data.DataLoader):
-    """PyTorch cuts the inputs into batches, and the host's threads sample them and gather their features.
+    """PyTorch splits the inputs into batches, and the host's threads sample them and gather their features.
 
-    Frameworks build a loader again in two ways. Ray Train and Accelerate give `dataset` and `collate_fn` to a loader
+    Frameworks rebuild a loader in two ways. Ray Train and Accelerate give `dataset` and `collate_fn` to a loader
     of their own. Lightning calls the constructor with those instance attributes that are named like its parameters.
     """
 
@@ -95,9 +95,9 @@ class Loader(torch.utils.data.DataLoader):
         self, base: Callable[..., None], keywords: dict[str, Any], distributed: Any, inputs: list[Array]
     ) -> None:
         """Calls `base`, the constructor of PyG's loader, with the keywords that are PyTorch's."""
-        keywords = {name: value for name, value in keywords.items() if name in _FOR_DATA_LOADER}
+        keywords = {name: value for name, value in keywords.items() if name in _DATA_LOADER_KEYWORDS}
         collate = keywords.pop("collate_fn", None)
-        # Lightning hands back those of the loader that it builds again.
+        # Lightning passes those of the loader that it rebuilds.
         if collate is not None and not isinstance(getattr(collate, "__self__", None), Loader):
             raise Error("`collate_fn` is the loader's own; to change each batch, give a `transform`")
         if not isinstance(keywords.pop("dataset", None), range | None):
@@ -108,7 +108,7 @@ class Loader(torch.utils.data.DataLoader):
             min(torch.get_num_threads(), default_threads(), _DEFAULT_THREADS) if workers is None else 0
         )
         workers = 0 if workers is None else whole(workers, "num_workers", 0, 1024)
-        keywords = {name: value for name, value in keywords.items() if workers or name not in _FOR_PROCESSES}
+        keywords = {name: value for name, value in keywords.items() if workers or name not in _WORKER_KEYWORDS}
         try:
             base(num_workers=workers, **keywords)
         except (TypeError, ValueError) as error:
@@ -116,13 +116,13 @@ class Loader(torch.utils.data.DataLoader):
         if self.batch_sampler is None:
             raise Error("`batch_size` cannot be None")
 
-        self.distributed, self._share = distributed, None
+        self.distributed, self._shard = distributed, None
         if distributed not in (None, False):
             if keywords.get("sampler") is not None or keywords.get("batch_sampler") is not None:
-                raise Error("`distributed` deals the inputs out itself, so it takes no `sampler` of indices or batches")
+                raise Error("`distributed` shards the inputs itself, so it takes no `sampler` of indices or batches")
             shuffle, drop_last = bool(keywords.get("shuffle")), bool(self.drop_last)
-            self._share = Share(Ranks.of_group(distributed), inputs, self.batch_size, shuffle, drop_last)
-        # So Lightning hands on the sampler, with its policy and options, and nothing that could contradict it.
+            self._shard = Shard(Ranks.of_group(distributed), inputs, self.batch_size, shuffle, drop_last)
+        # So Lightning passes on the sampler, with its policy and options, and nothing that could contradict it.
         self.__dict__.update(neighbor_sampler=self._sampler, num_neighbors=None)
         self._bound: _Bound | None = None
         self._seeds(self._bind().setup)
@@ -199,15 +199,15 @@ class Loader(torch.utils.data.DataLoader):
 
     def _plan(self) -> tuple[Iterable[Any], int | list[int]]:
         """This process's batches of positions for an epoch, and the seed of their randomness."""
-        share, seed = self._share, draw_seed(self.generator)
+        shard, seed = self._shard, draw_seed(self.generator)
         # Ranks often share a torch seed. NumPy ignores a last word of 0, so they are counted from 1.
-        if share is None:
+        if shard is None:
             indices = getattr(self.batch_sampler, "sampler", None)
             is_shard = isinstance(indices, torch.utils.data.DistributedSampler)
             return self.batch_sampler, [seed, vars(indices)["rank"] + 1] if is_shard else seed
-        seed = share.begin(seed)
-        order = share.order(seed)
-        return (order[share.span(step)] for step in range(len(share))), [seed, share.ranks.rank + 1]
+        seed = shard.begin(seed)
+        order = shard.order(seed)
+        return (order[shard.span(step)] for step in range(len(shard))), [seed, shard.ranks.rank + 1]
 
     def __iter__(self) -> Iterator[Any]:
         indices, seed = self._plan()
@@ -221,7 +221,7 @@ class Loader(torch.utils.data.DataLoader):
         return epoch
 
     def __len__(self) -> int:
-        return len(self.batch_sampler if self._share is None else self._share)
+        return len(self.batch_sampler if self._shard is None else self._shard)
 
     def __call__(self, index: Any) -> Any:
         """The batch for the inputs at these positions."""
@@ -293,9 +293,9 @@ def choose_sampler(
     if isinstance(keywords.get("sampler"), BaseSampler):
         raise Error("write neighbor_sampler= for a sampler of graphs; `sampler` is PyTorch's sampler of indices")
     if isinstance(named := keywords.get("sampler"), str | Offer | Plugin):
-        spelled = repr(named) if isinstance(named, str) else 'plugin["name"]'
-        raise Error(f"write policy={spelled}; `sampler` is PyTorch's sampler of indices, which frameworks replace")
-    arguments = arguments | {name: value for name, value in keywords.items() if name not in _FOR_DATA_LOADER}
+        policy = repr(named) if isinstance(named, str) else 'plugin["name"]'
+        raise Error(f"write policy={policy}; `sampler` is PyTorch's sampler of indices, which frameworks replace")
+    arguments = arguments | {name: value for name, value in keywords.items() if name not in _DATA_LOADER_KEYWORDS}
     if given is None:
         return NeighborSampler(data, **arguments)
     sampler = _checked_sampler(given)
@@ -313,8 +313,8 @@ def choose_sampler(
 
 def _checked_sampler(sampler: Any) -> NeighborSampler:
     if not isinstance(sampler, NeighborSampler):
-        fault = f"`neighbor_sampler` must be a tensorcell.pyg.NeighborSampler, not {type(sampler).__name__}"
-        raise Error(f"{fault}; PyG's NodeLoader and LinkLoader take any other")
+        problem = f"`neighbor_sampler` must be a tensorcell.pyg.NeighborSampler, not {type(sampler).__name__}"
+        raise Error(f"{problem}; PyG's NodeLoader and LinkLoader take any other")
     return sampler
 
 

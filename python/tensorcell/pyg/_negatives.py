@@ -1,4 +1,4 @@
-"""Pairs of nodes that are not edges, drawn by PyG's rules: by node weight, and among the nodes of the time."""
+"""Negative sampling by PyG's rules: by node weight, and among the nodes that exist at the input's time."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -7,14 +7,14 @@ import numpy as np
 
 from .._arrays import Array
 from .._errors import Error
-from .._schema import EdgeType
+from .._graph_types import EdgeType
 from .._torch import numbers
 from ._source import Source
 
 PairTest: TypeAlias = Callable[[Any, Any], Array]
 """Takes sources and targets, which broadcast."""
 
-# How often all pairs are drawn together, before those that are still edges are settled one by one.
+# Rounds of vectorised rejection sampling, after which the pairs that are still edges are drawn one by one.
 _ROUNDS = 32
 # The largest float that fits an int64.
 _LATEST = 2.0**63 - 1024
@@ -73,7 +73,7 @@ class Negatives:
         self._sources = None if rule.is_triplet() else candidates(edge_type[0], "src_weight")
         self._targets = candidates(edge_type[2], "dst_weight")
 
-    def _is_taken(self, src: Any, dst: Array, is_input: PairTest | None) -> Array:
+    def _is_positive(self, src: Any, dst: Array, is_input: PairTest | None) -> Array:
         taken: Array = (src == dst) & (self._type[0] == self._type[2])
         if self._graph is not None:
             taken |= self._graph.has_edges_between(src, dst, self._type)
@@ -89,19 +89,19 @@ class Negatives:
             if self._sources is not None:
                 src[left] = self._sources.draw(self._sources.known(times, len(src))[left], rng)
             dst[left] = self._targets.draw(known[left], rng)
-            left = left[self._is_taken(src[left], dst[left], is_input)]
+            left = left[self._is_positive(src[left], dst[left], is_input)]
             if not left.size:
                 break
         for slot in left:
-            src[slot], allowed = self._with_room(int(src[slot]), is_input)
+            src[slot], allowed = self._source_with_free_targets(int(src[slot]), is_input)
             dst[slot] = self._targets.draw_among(allowed, known[slot], rng)
         return src, dst
 
-    def _with_room(self, first: int, is_input: PairTest | None) -> tuple[int, Array]:
+    def _source_with_free_targets(self, first: int, is_input: PairTest | None) -> tuple[int, Array]:
         """`first`, or another source if it has an edge to every target, and the places of the targets that are free."""
         for sources in ([first], [] if self._sources is None else self._sources.nodes):
             for source in sources:
-                if (allowed := np.flatnonzero(~self._is_taken(source, self._targets.nodes, is_input))).size:
+                if (allowed := np.flatnonzero(~self._is_positive(source, self._targets.nodes, is_input))).size:
                     return int(source), allowed
         who = f"node {first}" if self._sources is None else "every node"
         raise Error(f"`neg_sampling` finds no negative: {who} has an edge to every node that could be drawn")

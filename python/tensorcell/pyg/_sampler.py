@@ -16,10 +16,10 @@ from .._arguments import as_flag, as_names
 from .._arrays import Array
 from .._batch import Batch, Request
 from .._errors import ArgumentError, Error
+from .._graph_types import EdgeType
 from .._plugin import Offer
 from .._policy import Policy, check_options
 from .._sampler import Sampler, as_fanout
-from .._schema import EdgeType
 from .._times import as_seed_times
 from .._torch import draw_seed, numbers
 from ._negatives import Negatives
@@ -267,8 +267,10 @@ class NeighborSampler(BaseSampler):
         repeats = self.frontier == "all" or (self.frontier is None and policy.expands_all)
         if repeats and not induced and subgraph_type == "directional" and len(self.num_neighbors) > 1:
             for name in filter(None, map(matrix_name, stores(self.data)[1].values())):
-                fault = f"sampler {policy.name} expands every node at each hop, and `{name}` cannot keep the hops apart"
-                raise Error(f"{fault}; give frontier='new', or the edges as `edge_index`")
+                problem = (
+                    f"sampler {policy.name} expands every node at each hop, and `{name}` cannot keep the hops apart"
+                )
+                raise Error(f"{problem}; give frontier='new', or the edges as `edge_index`")
         self._setup = setup
         return setup
 

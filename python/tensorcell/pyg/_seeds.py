@@ -40,7 +40,7 @@ class NodeSeeds:
 
 
 class LinkSeeds:
-    """`is_input` tells the pairs that are no negatives although the graph lacks them."""
+    """`is_input` finds the input pairs, which must not be drawn as negatives even if the graph lacks them."""
 
     def __init__(self, inputs: Any, negatives: Negatives | None, is_input: PairTest | None) -> None:
         self._inputs, self._type = inputs, inputs.input_type or EDGE
@@ -51,7 +51,7 @@ class LinkSeeds:
         times, positions = self._inputs.time, torch.from_numpy(index)
         sources = self._inputs.row.numpy()
         src, dst = sources[index], self._inputs.col.numpy()[index]
-        # For each end, the input that it belongs to. Negatives go round the inputs.
+        # For each end, the input that it belongs to. Negatives are assigned to the inputs round-robin.
         src_inputs = dst_inputs = index
         if self._negatives is not None:
             inputs = np.resize(index, math.ceil(len(index) * self._negatives.rule.amount))

@@ -11,7 +11,7 @@ from torch_geometric.typing import TensorFrame
 from .._arrays import Array, as_id_list
 from .._errors import Error
 from .._graph import Graph
-from .._schema import EdgeType
+from .._graph_types import EdgeType
 from .._times import Kind, as_times, column_kind
 from .._torch import numbers
 from ._sparse import MATRICES, entry_count, matrix_edges, matrix_name
@@ -57,7 +57,7 @@ def attributes(store: Any, on_edges: bool) -> list[tuple[str, Any]]:
 
 
 def _length(store: Any, name: str) -> int | None:
-    """Along the axis on which PyG cuts the attribute."""
+    """The attribute's size along the axis on which PyG slices it."""
     value = store[name]
     if isinstance(value, list | tuple | TensorFrame):
         return len(value)
@@ -133,7 +133,7 @@ class Source:
         for argument, name in [("weight_attr", weight), ("time_attr", time), *(("columns", each) for each in columns)]:
             if name is None:
                 continue
-            # In a `HeteroData` the store says whose a column is, so one of a wrong length is refused and never skipped.
+            # In a `HeteroData` the store tells node columns from edge columns, so a wrong length is an error.
             on_edges = (
                 typed or name == weight or (name in data and _fits_edges(edges[EDGE], name, pairs[EDGE].shape[1]))
             )
@@ -155,8 +155,8 @@ class Source:
             for found, store, count, unit in holders:
                 values, kind = as_times(numbers(store[name]), f"`{argument}` {name!r}")
                 if values.shape[:1] != (count,) or values.size != count:
-                    fault = f"has shape {list(values.shape)}, but needs one number for each of {count} {unit}"
-                    raise Error(f"`{argument}` {name!r} {fault}")
+                    problem = f"has shape {list(values.shape)}, but needs one number for each of {count} {unit}"
+                    raise Error(f"`{argument}` {name!r} {problem}")
                 # The graph borrows node columns, and PyTorch may move a tensor's memory.
                 found[name] = values.copy() if unit == "nodes" else values
                 if name == time:
@@ -203,10 +203,10 @@ def _pairs(data: Any, store: Any) -> Array:
     reordered = listed is not None and not np.array_equal(as_pairs(listed, "edge_index"), pairs)
     for name, value in attributes(store, on_edges=True):
         if reordered:
-            fault = f"`edge_index` and `{_place(store)}` differ in their edges or in their order"
-            raise Error(f"{fault}, so {name!r} could belong to either; delete one of them")
+            problem = f"`edge_index` and `{_place(store)}` differ in their edges or in their order"
+            raise Error(f"{problem}, so {name!r} could belong to either; delete one of them")
         axis = data.__cat_dim__(name, value, store)
         if isinstance(value, torch.Tensor | np.ndarray) and value.shape[axis] != pairs.shape[1]:
-            fault = f"{name!r} is for {value.shape[axis]} edges, but `{_place(store)}` has {pairs.shape[1]}"
-            raise Error(f"{fault}; torch.sparse merges parallel edges, so coalesce the data first")
+            problem = f"{name!r} is for {value.shape[axis]} edges, but `{_place(store)}` has {pairs.shape[1]}"
+            raise Error(f"{problem}; torch.sparse merges parallel edges, so coalesce the data first")
     return pairs

@@ -38,8 +38,8 @@ def check_needs_no_ids(store: Any, cause: str) -> None:
     """A matrix of torch.sparse must have values, and ones in place of the lost ones would pass for the real thing."""
     name = matrix_name(store)
     if name is not None and isinstance(store[name], torch.Tensor) and bool((_values(store[name]) != 1).any()):
-        fault = f"{cause} drops the edges' ids, and so the values of `{name}`"
-        raise Error(f"{fault}; set them all to 1, or give the edges as `edge_index`")
+        problem = f"{cause} drops the edges' ids, and so the values of `{name}`"
+        raise Error(f"{problem}; set them all to 1, or give the edges as `edge_index`")
 
 
 def _values(matrix: Any) -> Any:

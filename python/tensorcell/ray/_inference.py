@@ -10,7 +10,7 @@ from .._arguments import PathLike, as_mapping, as_names, whole
 from .._arrays import Array
 from .._errors import Error
 from .._model import Model, Port, Source, load
-from .._passes import loaded
+from .._passes import load_plugins
 from .._plugin import Limits, Plugin
 from .._session import Session
 from ._tables import map_tables, read, with_columns, with_rows
@@ -47,7 +47,7 @@ def infer(
     _check_ports(targets, model.outputs, "output")
     if len(set(targets.values())) < len(targets):
         raise Error("outputs gives two outputs the same column")
-    session = {"precision": precision, "plugins": loaded(plugins, limits), "skip": as_names(skip, "skip")}
+    session = {"precision": precision, "plugins": load_plugins(plugins, limits), "skip": as_names(skip, "skip")}
     arguments = (ray.put(model), session | {"limits": limits}, sources, targets, bool(stack))
     return map_tables(dataset, Infer, arguments, options | {"batch_size": whole(batch_size, "batch_size", 1)})
 
@@ -83,8 +83,8 @@ class Infer:
         if not self._stack:
             yield from with_rows(table, map(self._run, cells))
         elif any(map(_is_ragged, feeds.values())):
-            alone = (self._run_rows({name: cell[None] for name, cell in each.items()}, 1) for each in cells)
-            yield from with_rows(table, ({name: values[0] for name, values in each.items()} for each in alone))
+            row_results = (self._run_rows({name: cell[None] for name, cell in each.items()}, 1) for each in cells)
+            yield from with_rows(table, ({name: values[0] for name, values in each.items()} for each in row_results))
         elif rows:
             step = self._fixed or len(rows)
             for start in rows[::step]:
@@ -96,15 +96,15 @@ class Infer:
         return dict(zip(self._targets.values(), self._session.run(list(self._targets), feeds), strict=True))
 
     def _run_rows(self, feeds: Mapping[str, Array], count: int) -> dict[str, Array]:
-        """A model whose batch has a fixed size gets the rows again until it is full."""
+        """A model whose batch has a fixed size gets the rows repeated until the batch is full."""
         size = self._fixed or count
         if size != count:
             feeds = {name: values[np.arange(size) % count] for name, values in feeds.items()}
         results = self._run(feeds)
         for name, values in results.items():
             if np.shape(values)[:1] != (size,):
-                fault = f"output {name!r} has shape {np.shape(values)} for {size} rows"
-                raise Error(f"{fault}; leave it out of outputs, or give each row a run of its own with stack=False")
+                problem = f"output {name!r} has shape {np.shape(values)} for {size} rows"
+                raise Error(f"{problem}; leave it out of outputs, or give each row a run of its own with stack=False")
         return {name: values[:count] for name, values in results.items()}
 
 

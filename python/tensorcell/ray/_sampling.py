@@ -11,7 +11,7 @@ from .._arrays import as_array, as_id_list
 from .._batch import Batch, Request
 from .._errors import Error
 from .._sampler import _seed
-from ._store import fetched, stored
+from ._store import fetch_sampler, store_sampler
 from ._tables import map_tables, read, with_rows
 
 Transform: TypeAlias = Callable[[Batch], Mapping[str, Any]]
@@ -20,8 +20,8 @@ Column: TypeAlias = str | Mapping[Any, str]
 # `row` and `col` are the rows of `edge_index`.
 _FIELDS = ("node", "edge", "edge_index", "seeds", "batch", "num_sampled_nodes", "num_sampled_edges", "nodes")
 _FIELDS_BY_NAME = ("columns", "node_columns", "node_features", "edge_features")
-# A block is what a worker takes at once, and what is done again when it dies.
-_SEEDS_IN_A_BLOCK, _FEWEST_BLOCKS = 16384, 16
+# A block is what a worker takes at once, and what is recomputed when it dies.
+_SEEDS_PER_BLOCK, _MIN_BLOCKS = 16384, 16
 
 
 def batches(
@@ -44,14 +44,14 @@ def batches(
     """
     if isinstance(seeds, ray.data.Dataset):
         raise Error("seeds must be ids; for those in a dataset, call tensorcell.ray.sample")
-    local = fetched(sampler)
+    local = fetch_sampler(sampler)
     seeds, seed_time, exclude = map(_copied, (seeds, seed_time, exclude))
     epoch = (seeds, batch_size, shuffle, _seed(seed), drop_last, seed_time, exclude)
     steps = len(local.batches(*epoch))
-    blocks = min(steps, max(steps * int(batch_size) // _SEEDS_IN_A_BLOCK, _FEWEST_BLOCKS))
+    blocks = min(steps, max(steps * int(batch_size) // _SEEDS_PER_BLOCK, _MIN_BLOCKS))
     # `range` would need tasks, for which a pool that takes every CPU leaves no room.
     dataset = ray.data.from_items([{"step": step} for step in range(steps)], override_num_blocks=max(blocks, 1))
-    return map_tables(dataset, SampleEpoch, (stored(sampler, exclude), epoch, transform), options)
+    return map_tables(dataset, SampleEpoch, (store_sampler(sampler, exclude), epoch, transform), options)
 
 
 def sample(
@@ -76,17 +76,19 @@ def sample(
     for argument, names in columns.items():
         if not isinstance(names, str | Mapping) and (names is not None or argument == "seeds"):
             raise Error(f"{argument} must be the name of a column, not {type(names).__name__}")
-    return map_tables(dataset, SampleRows, (stored(sampler, exclude), columns, _seed(seed), key, transform), options)
+    return map_tables(
+        dataset, SampleRows, (store_sampler(sampler, exclude), columns, _seed(seed), key, transform), options
+    )
 
 
 class SampleEpoch:
     """Every worker plans the same epoch, and draws the steps that Ray hands it."""
 
     def __init__(self, threads: int, sampler: Any, epoch: tuple[Any, ...], transform: Transform | None) -> None:
-        self._batches, self._transform = fetched(sampler, threads).batches(*epoch), transform or _fields
+        self._batches, self._transform = fetch_sampler(sampler, threads).batches(*epoch), transform or _fields
 
     def __call__(self, table: Any) -> Iterator[Any]:
-        yield from with_rows(table, map(self._transform, self._batches._some(table["step"].to_pylist())))
+        yield from with_rows(table, map(self._transform, self._batches._select(table["step"].to_pylist())))
 
 
 class SampleRows:
@@ -99,7 +101,7 @@ class SampleRows:
         key: str | None,
         transform: Transform | None,
     ) -> None:
-        self._sampler, self._transform = fetched(sampler, threads), transform or _fields
+        self._sampler, self._transform = fetch_sampler(sampler, threads), transform or _fields
         self._columns, self._seed, self._key = columns, seed, key
 
     def __call__(self, table: Any) -> Iterator[Any]:

@@ -28,14 +28,14 @@ def put(sampler: Sampler, *, excludes: bool = False) -> Any:
     native = sampler.graph._native
     nodes, edges = native.parts()
     graph = _Call(_borrow_graph, [(*rest, None) for *rest, _ in nodes], edges, native.indexes())
-    return ray.put(_Call(_revive, sampler.__getstate__() | {"graph": graph}))
+    return ray.put(_Call(_unpickle_sampler, sampler.__getstate__() | {"graph": graph}))
 
 
-def stored(sampler: Any, exclude: Any) -> Any:
+def store_sampler(sampler: Any, exclude: Any) -> Any:
     return sampler if isinstance(sampler, ray.ObjectRef) else put(sampler, excludes=exclude is not None)
 
 
-def fetched(sampler: Any, threads: int | None = None) -> Sampler:
+def fetch_sampler(sampler: Any, threads: int | None = None) -> Sampler:
     """The sampler itself, from it or its reference. Only a worker, whose copy is its own, sets the `threads`."""
     sampler = ray.get(sampler) if isinstance(sampler, ray.ObjectRef) else sampler
     if not isinstance(sampler, Sampler):
@@ -61,7 +61,7 @@ def _borrow_graph(nodes: list[Any], edges: list[Any], indexes: list[Any]) -> Gra
     return Graph(native)
 
 
-def _revive(state: dict[str, Any]) -> Sampler:
+def _unpickle_sampler(state: dict[str, Any]) -> Sampler:
     sampler = Sampler.__new__(Sampler)
     sampler.__setstate__(state)
     return sampler
@@ -70,7 +70,7 @@ def _revive(state: dict[str, Any]) -> Sampler:
 def _build_indexes(sampler: Sampler, excludes: bool) -> None:
     """Only a plugin knows which indexes it reads, so it draws a small batch from each type of node.
 
-    The busiest nodes are among the seeds, since a sampler may scan short lists and use an index for long ones.
+    The seeds include the highest-degree nodes, since a sampler may scan short lists and use an index for long ones.
     """
     graph, only = sampler.graph, sampler._native.seed_type
     exclude = {key: [0] for key in graph._edges.keys or [None] if excludes and graph.num_edges(key)}

@@ -12,8 +12,8 @@ from ray.data.extensions import ArrowTensorArray, ArrowVariableShapedTensorArray
 from .._arrays import Array
 from .._errors import Error
 
-# Rows are handed over once they hold this much, so a block of many large batches never lies in memory whole.
-_HAND_OVER_BYTES = 8 << 20
+# Rows are yielded once they hold this much, so a block of many large batches is never in memory all at once.
+_FLUSH_BYTES = 8 << 20
 
 
 def map_tables(dataset: Any, worker: type, arguments: tuple[Any, ...], options: Mapping[str, Any]) -> Any:
@@ -57,6 +57,6 @@ def with_rows(table: Any, rows: Iterable[Mapping[str, Any]]) -> Iterator[Any]:
         if pending[-1].keys() != pending[0].keys():
             raise Error(f"one row has the columns {list(pending[0])}, and another {list(pending[-1])}")
         size += sum(value.nbytes for value in pending[-1].values())
-        if size >= _HAND_OVER_BYTES or end == table.num_rows:
+        if size >= _FLUSH_BYTES or end == table.num_rows:
             yield with_columns(table[start:end], {name: [each[name] for each in pending] for name in pending[0]})
             start, size, pending = end, 0, []

@@ -1,4 +1,4 @@
-//! Passes that return at once, and leave the host a model that is dear to check or to hold.
+//! Passes that return at once, and leave the host a model that is expensive to check or to hold.
 
 use tensorcell_sdk::{ElementType, Graph, Pass, Tensor, Value, import_opset, op};
 

@@ -1,4 +1,4 @@
-//! Cheap calls that cause dear work.
+//! Cheap calls that cause expensive work.
 
 use tensorcell_sdk::{ElementType, Graph, Result, Tensor, Value, duplicate_constants, find_value, import_opset, op};
 
@@ -72,7 +72,7 @@ fn reorder_forever(graph: Graph) -> Result {
     })
 }
 
-/// Only the node's last result is read, so whether it can go is a long question for each of the others.
+/// Only the node's last result is read, so whether it can go is expensive to decide for each of the others.
 fn prune_a_wide_node(graph: Graph) -> Result {
     import_opset("unknown", 1);
     let results = op("unknown.Wide", [graph.inputs()[0]]).add_with_outputs(3000);

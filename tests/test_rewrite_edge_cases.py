@@ -1,4 +1,4 @@
-"""Each rewrite on NaN, infinities and empty axes. onnxruntime, on the model as written, is the judge."""
+"""Each rewrite on NaN, infinities and empty axes. onnxruntime, on the model as written, is the oracle."""
 
 import numpy as np
 import pytest
@@ -63,17 +63,17 @@ def inputs():
 
 def assert_pipelines_agree(model, all_feeds):
     """Returns on how many of the feeds onnxruntime runs the model."""
-    optimized, session, judged = tc.load(model).optimize().to_bytes(), tc.Session(model), 0
+    optimized, session, compared = tc.load(model).optimize().to_bytes(), tc.Session(model), 0
     for feeds in all_feeds:
         try:
             want = onnxruntime_outputs(model, feeds)
         except Exception:
             continue
-        judged += 1
+        compared += 1
         for got in (onnxruntime_outputs(optimized, feeds).values(), session.run(None, feeds)):
             for result, expected in zip(got, want.values(), strict=True):
                 np.testing.assert_allclose(result, expected, rtol=1e-4, atol=1e-4, strict=True)
-    return judged
+    return compared
 
 
 @pytest.mark.parametrize("name", REWRITTEN)

@@ -32,13 +32,13 @@ class Types:
         except (KeyError, TypeError):
             if self.plain:
                 raise Error(f"the graph has no types, so there is no {self.kind} type {key!r}") from None
-            fault = f"{self.kind}_type must be given" if key is None else f"unknown {self.kind} type {key!r}"
-            raise Error(f"{fault}; the graph has {self.keys}") from None
+            problem = f"{self.kind}_type must be given" if key is None else f"unknown {self.kind} type {key!r}"
+            raise Error(f"{problem}; the graph has {self.keys}") from None
 
     def count(self, key: Any) -> int:
         return sum(self.counts) if key is None else self.counts[self.index(key)]
 
-    def spread(self, value: Any, name: str, default: int | None = None) -> dict[int, Any]:
+    def by_index(self, value: Any, name: str, default: int | None = None) -> dict[int, Any]:
         """A dict by type as one by index. A bare value is for the `default` type, or for the only one."""
         if value is None:
             return {}
@@ -48,6 +48,6 @@ class Types:
             raise ArgumentError("", name, f" must be a dict by {self.kind} type; the graph has {self.keys}")
         return {default or 0: value}
 
-    def gather(self, values: Sequence[Any]) -> Any:
+    def by_key(self, values: Sequence[Any]) -> Any:
         """A value for each type as callers see it: a dict, or on a plain graph the value itself."""
         return values[0] if self.plain else dict(zip(self.keys, values, strict=True))

@@ -1,4 +1,4 @@
-"""The cases of tests/plugins/cases.txt and of unloadable.py, and how Python and the command each provoke one."""
+"""The cases of tests/plugins/cases.txt and of unloadable.py, and how Python and the command each trigger one."""
 
 import json
 import re
@@ -117,16 +117,16 @@ def load_plugin(path, limits="default"):
 
 
 def in_python(case, folder):
-    """Gives a call that misbehaves, and an honest one on the same objects whose result can be compared."""
+    """Returns a call that misbehaves, and a well-behaved one on the same objects whose result can be compared."""
     if case.kind == "load":
-        path, honest = case.plugin, unloadable.plugin()
-        return lambda: tc.load_plugin(path), lambda: tc.load_plugin(honest).name
+        path, well_behaved = case.plugin, unloadable.plugin()
+        return lambda: tc.load_plugin(path), lambda: tc.load_plugin(well_behaved).name
     plugin = load_plugin(case.plugin, case.limits)
     if case.kind == "sampler":
         graph = tc.Graph.from_edges(*STARS, edge_data={"secret": np.ones(300)}, node_data={"secret": np.ones(400)})
         sampler = tc.Sampler(graph, plugin[case.name], **({"fanout": [2]} if case.has_hops else {}))
-        honest = tc.Sampler(graph, fanout=[-1])
-        return lambda: sampler.sample(CENTRES), lambda: honest.sample(CENTRES).edge_index.tolist()
+        well_behaved = tc.Sampler(graph, fanout=[-1])
+        return lambda: sampler.sample(CENTRES), lambda: well_behaved.sample(CENTRES).edge_index.tolist()
     (folder / "model.tcg").write_text(case.model)
     model = tc.load(folder / "model.tcg")
     if case.kind == "kernel":
@@ -142,7 +142,7 @@ def in_python(case, folder):
 
 
 def on_the_command_line(case, command):
-    """Writes the inputs, and gives the arguments."""
+    """Writes the inputs, and returns the arguments."""
     flags = {"fuel": "--fuel={}", "memory": "--max-memory={}", "timeout": "--timeout={}s"}
     limits = [flags[key].format(value) for key, value in LIMITS[case.limits].items()]
     if case.kind == "sampler":
@@ -172,7 +172,7 @@ sys.exit(os.waitstatus_to_exitcode(status))"""
 
 
 def measured(folder, *arguments):
-    """Runs the command. Gives how it ended, its seconds and its peak of memory."""
+    """Runs the command. Returns how it ended, its seconds and its peak of memory."""
     start = time.monotonic()
     launch = [sys.executable, "-ISc", MEASURE, BINARY, *map(str, arguments)]
     done = subprocess.run(launch, cwd=folder, capture_output=True, text=True, timeout=120)
