@@ -20,7 +20,6 @@ FIXED = {"Bool": "bool", "Float32": "f32", "Int32": "i32", "Int64": "i64", "UInt
 """The annotations of inputs that have one element type, with that type."""
 
 _INPUTS_BY_DTYPES = {"i32 i64": "Index"} | {dtype: annotation for annotation, dtype in FIXED.items()}
-_ONLY_FLOATS = re.compile(r"(b?f\w+ ?)+")
 
 # By the name of an attribute's kind. An attribute of another kind, which is a sparse tensor, has no parameter.
 _ATTRIBUTES = {
@@ -34,8 +33,6 @@ _ATTRIBUTES = {
     "type_proto": "TypeLike",
     "graph": "Body",
 }
-# ONNX stores an element type as an integer, so only the attribute's name tells that it is one.
-_DTYPE_ATTRIBUTE = re.compile("to|.*type|.*precision")
 _WORD_BOUNDARY = re.compile("(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
@@ -67,8 +64,13 @@ class Parameter(NamedTuple):
 @cache
 def python_name(name: str) -> str:
     """A name from a schema in snake case: `mat_mul` for `MatMul`, and `and_` for `And`."""
-    snake = _WORD_BOUNDARY.sub("_", name.replace("NaN", "Nan")).lower()
+    snake = name if name.islower() else _WORD_BOUNDARY.sub("_", name.replace("NaN", "Nan")).lower()
     return sys.intern(f"{snake}_" if keyword.iskeyword(snake) else snake)
+
+
+@cache
+def _are_floats(dtypes: str) -> bool:
+    return all(dtype.startswith(("f", "bf")) for dtype in dtypes.split())
 
 
 def _input_annotations(inputs: Sequence[Schema], untyped: str) -> Iterator[str]:
@@ -83,7 +85,7 @@ def _input_annotations(inputs: Sequence[Schema], untyped: str) -> Iterator[str]:
         elif dtypes in _INPUTS_BY_DTYPES and not is_shared:
             yield _INPUTS_BY_DTYPES[dtypes]
         else:
-            prefix = "Real" if _ONLY_FLOATS.fullmatch(dtypes) else "T"
+            prefix = "Real" if _are_floats(dtypes) else "T"
             group = variable or each["name"]
             if group not in groups[prefix]:
                 groups[prefix].append(group)
@@ -127,7 +129,8 @@ def attribute_parameters(schema: Schema) -> list[Parameter]:
         annotation = _ATTRIBUTES.get(attribute["kind"])
         if annotation is None:
             continue
-        if annotation == "int" and _DTYPE_ATTRIBUTE.fullmatch(name):
+        # ONNX stores an element type as an integer, so only the attribute's name tells that it is one.
+        if annotation == "int" and (name == "to" or name.endswith(("type", "precision"))):
             annotation = "DType"
         default = _python_default(attribute["default"])
         parameters.append(

@@ -1,6 +1,7 @@
 """Fills the modules of `tensorcell.ops` from the registry's schemas, when they are imported."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NoReturn
 
 from .. import _native, _signatures
@@ -8,7 +9,6 @@ from .._operator import Count, Default
 from .._signatures import Parameter, Schema, python_name
 from ._overrides import OVERRIDES, Override
 
-_SCHEMAS = _native.operator_schemas()
 _NO_OVERRIDE = Override()
 _FUSED = f"{__package__}.fused"
 # The operators of our own domain that are not fused ones.
@@ -21,6 +21,14 @@ def _module_of(op: str) -> str:
     if op.startswith("ai.tensorcell.") and not op.startswith(_VALUE_OPERATORS):
         return _FUSED
     return __package__
+
+
+@cache
+def _schemas_by_module() -> dict[str, dict[str, Schema]]:
+    modules: dict[str, dict[str, Schema]] = {}
+    for op, schema in _native.operator_schemas().items():
+        modules.setdefault(_module_of(op), {})[op] = schema
+    return modules
 
 
 def _default_output_count(outputs: Sequence[Schema]) -> int:
@@ -71,7 +79,6 @@ def make_operator(op: str, schema: Schema) -> _native.Operator:
         __name__=name,
         __qualname__=name,
         __doc__=_docstring(op, schema, override, parameters),
-        __signature__=_signatures.signature(parameters),
         _parameters=parameters,
     )
     return default.native
@@ -80,7 +87,7 @@ def make_operator(op: str, schema: Schema) -> _native.Operator:
 def populate(namespace: dict[str, Any], submodules: Sequence[str] = (), **aliases: str) -> None:
     """Puts a module's operators in its globals. `dir` then lists only those, their aliases and the submodules."""
     module = namespace["__name__"]
-    made = (make_operator(op, schema) for op, schema in _SCHEMAS.items() if _module_of(op) == module)
+    made = (make_operator(op, schema) for op, schema in _schemas_by_module()[module].items())
     operators = {vars(operator)["__name__"]: operator for operator in made}
     operators |= {alias: operators[name] for alias, name in aliases.items()}
     names = sorted([*submodules, *operators])

@@ -1,7 +1,7 @@
 """What Python needs to know about a few operators beyond their schemas. Most operators have no entry."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from .._arguments import whole
 from .._errors import CallError
@@ -9,11 +9,10 @@ from .._operator import Call, Count
 from . import _subgraphs
 
 
-@dataclass(frozen=True, slots=True)
-class Override:
+class Override(NamedTuple):
     """Parameters go by their names in Python."""
 
-    inputs: Mapping[str, str] = field(default_factory=dict)
+    inputs: Mapping[str, str] = {}
     """Annotations for inputs that are not plain tensors, or whose element types the schema leaves to the type rule."""
     outputs: int | Count | None = None
     """The number of results, which the caller then does not choose."""

@@ -69,6 +69,12 @@ impl Operator {
         this
     }
 
+    /// What `inspect.signature` returns. It is built on request, to keep importing `tensorcell.ops` fast.
+    #[getter]
+    fn __signature__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        this.py().import("tensorcell._signatures")?.call_method1("signature", (this.getattr("_parameters")?,))
+    }
+
     /// It pickles by name, as a function does.
     fn __reduce__(&self) -> &str {
         &self.parameters.name
