@@ -1,4 +1,5 @@
-//! The one buffer that a run's intermediate values share: laying it out, and lending out its parts.
+//! The arena: one buffer that holds a run's intermediate values. This module assigns their offsets, and splits it into
+//! borrowed slices.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -6,10 +7,10 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use tensorcell_ops::ALIGNMENT;
 
-/// Places buffers at the lowest address that is free, which keeps a run in few cache lines.
+/// A first-fit allocator of offsets. Using the lowest free address keeps a run in few cache lines.
 #[derive(Default)]
 pub(crate) struct Layout {
-    /// Start and end of each gap. No two touch.
+    /// The start and end of each free range. Adjacent ranges are merged.
     gaps: BTreeMap<usize, usize>,
     pub size: usize,
 }
@@ -22,9 +23,9 @@ impl Layout {
     /// Returns the start of a new buffer. The size saturates, and is then refused as too large.
     pub fn take(&mut self, len: usize) -> usize {
         /// Bounds the search in graphs with very many live values.
-        const GAPS_TRIED: usize = 64;
+        const MAX_GAPS_SEARCHED: usize = 64;
         let (len, size) = (padded(len), self.size);
-        let fitting = self.gaps.iter().take(GAPS_TRIED).find(|&(start, end)| end - start >= len);
+        let fitting = self.gaps.iter().take(MAX_GAPS_SEARCHED).find(|&(start, end)| end - start >= len);
         let gap = fitting.or(self.gaps.last_key_value().filter(|&(_, &end)| end == size));
         let (start, end) = gap.map_or((size, size), |(&start, &end)| (start, end));
         let rest = start.saturating_add(len);
@@ -44,8 +45,8 @@ impl Layout {
     }
 }
 
-/// What is left to read of an arena while a step writes its outputs.
-pub(crate) struct Readable<'a>(SmallVec<[(usize, &'a [u8]); crate::fused::MOST_OUTPUTS + 1]>);
+/// The parts of an arena that stay readable while a step writes its outputs.
+pub(crate) struct Readable<'a>(SmallVec<[(usize, &'a [u8]); crate::fused::MAX_OUTPUTS + 1]>);
 
 impl<'a> Readable<'a> {
     pub fn get(&self, range: Range<usize>) -> &'a [u8] {
@@ -55,19 +56,21 @@ impl<'a> Readable<'a> {
     }
 }
 
-/// Cuts disjoint ranges, given in rising order, out of an arena.
+/// Passes each of the `written` ranges, which must be disjoint and sorted, to `on_output` as a mutable slice. Returns
+/// the rest of the arena.
 pub(crate) fn split<'a>(
     mut arena: &'a mut [u8],
     written: impl Iterator<Item = (usize, Range<usize>)>,
-    mut lend: impl FnMut(usize, &'a mut [u8]),
+    mut on_output: impl FnMut(usize, &'a mut [u8]),
 ) -> Readable<'a> {
     let (mut parts, mut at) = (SmallVec::new(), 0);
     for (index, range) in written {
         let (before, rest) = arena.split_at_mut(range.start - at);
         let (output, after) = rest.split_at_mut(range.len());
         parts.push((at, &*before));
-        lend(index, output);
-        (arena, at) = (after, range.end);
+        on_output(index, output);
+        arena = after;
+        at = range.end;
     }
     parts.push((at, &*arena));
     Readable(parts)

@@ -1,4 +1,4 @@
-//! Makes a program of a graph: a kernel for each node that is needed, and a slot for each value.
+//! Builds a program from a graph: a kernel for each node that is needed, and a slot for each value.
 
 use std::collections::BTreeSet;
 
@@ -8,21 +8,21 @@ use tensorcell_ir::{Def, Fact, GraphId, Module, NodeId, Site, Tensor, Type, Valu
 use tensorcell_ops::{self as ops, Body, Instance, Registry, ScanLayout, Slab, Threads};
 
 use crate::Error;
-use crate::allowance::Allowance;
+use crate::cached_program::CachedProgram;
+use crate::constant_limits::ConstantLimits;
 use crate::control::{Control, Flow, Nested};
 use crate::program::{Port, Program, Slot, Step, precompute};
-use crate::routine::Routine;
 
 pub(crate) struct Builder<'a> {
     pub module: &'a Module,
     pub registry: &'a Registry,
     pub threads: &'a dyn Threads,
     pub max_bytes: usize,
-    pub allowance: &'a Allowance,
+    pub constant_limits: &'a ConstantLimits,
     pub slab: &'a Slab,
-    /// What messages call every node, if the module is one node's formula.
+    /// If the module is one node's formula, that node's label. Errors use it for every node.
     pub label: Option<String>,
-    /// By value id. A fact is dropped after its last reader, and with it any weight computed here.
+    /// Indexed by value id. A fact is dropped after its last reader, which frees any constant that was folded into it.
     pub facts: Vec<Fact>,
     readers: Vec<usize>,
     pub slots: Vec<Option<Slot>>,
@@ -39,9 +39,11 @@ impl Program {
         max_bytes: usize,
         slab: Slab,
     ) -> Result<Self, Error> {
-        let allowance = Allowance::of(module, &weights);
-        let mut builder = Builder::new(module, registry, threads, max_bytes, &allowance, &slab);
-        weights.into_iter().for_each(|(id, weight)| builder.facts[id.index()] = weight.into());
+        let constant_limits = ConstantLimits::of(module, &weights);
+        let mut builder = Builder::new(module, registry, threads, max_bytes, &constant_limits, &slab);
+        for (id, weight) in weights {
+            builder.facts[id.index()] = weight.into();
+        }
         builder.add_graph(Module::MAIN, &[])?;
         if !builder.unsupported.is_empty() {
             return Err(Error::Unsupported(builder.unsupported.into_iter().collect()));
@@ -56,7 +58,7 @@ impl<'a> Builder<'a> {
         registry: &'a Registry,
         threads: &'a dyn Threads,
         max_bytes: usize,
-        allowance: &'a Allowance,
+        constant_limits: &'a ConstantLimits,
         slab: &'a Slab,
     ) -> Self {
         let values = module.value_bound();
@@ -65,7 +67,7 @@ impl<'a> Builder<'a> {
             registry,
             threads,
             max_bytes,
-            allowance,
+            constant_limits,
             slab,
             label: None,
             facts: vec![Fact::default(); values],
@@ -88,11 +90,13 @@ impl<'a> Builder<'a> {
             self.program.inputs.push(self.port(capture, None));
             self.slots[capture.index()] = Some(self.new_slot());
         }
-        nodes.into_iter().rev().try_for_each(|node| self.add_node(node))?;
+        for node in nodes.into_iter().rev() {
+            self.add_node(node)?;
+        }
         for &output in &self.module[graph].outputs {
             let (slot, mut port) = (self.slot(output)?, self.port(output, None));
             self.check_declared(output)?;
-            // What a loop stacks has this type even if no round runs, and must agree with the type rule.
+            // A loop's scan output has this type even with zero iterations, so it must agree with the type rule.
             if graph != Module::MAIN && self.module[output].fact.dims().is_some() {
                 let declared = port.ty.tensor().and_then(|declared| declared.dims.as_ref());
                 port.ty = self.module[output].fact.ty.map_dims(&|axis, dim| {
@@ -105,12 +109,13 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Exporters' declarations go stale and are let pass. Those of the types that ONNX lacks must hold.
+    /// Checks an output against its declared type, but only for the types that ONNX lacks. Exporters often leave stale
+    /// declarations of the others.
     fn check_declared(&self, output: ValueId) -> Result<(), Error> {
         let (value, found) = (&self.module[output], &self.facts[output.index()].ty);
         let Some(declared) = value.declared.as_deref() else { return Ok(()) };
-        let is_ours = declared.is_pod() || declared.is_beyond_onnx() || found.is_beyond_onnx();
-        if !is_ours || declared.agrees(found) || matches!(declared, Type::Optional(held) if held.agrees(found)) {
+        let is_checked = declared.is_pod() || declared.is_beyond_onnx() || found.is_beyond_onnx();
+        if !is_checked || declared.agrees(found) || matches!(declared, Type::Optional(held) if held.agrees(found)) {
             return Ok(());
         }
         let (name, found) = (&value.name, found.declarable());
@@ -118,7 +123,7 @@ impl<'a> Builder<'a> {
         Err(value.producer().map_or(source.clone().into(), |node| Error::Node { node: self.label(node), source }))
     }
 
-    /// Builds the programs of a node's subgraphs, and adds its step. Captured constants stay constants in there.
+    /// Builds the programs of a node's subgraphs, and adds its step. Captured constants stay constants inside them.
     fn add_control(&mut self, id: NodeId, instance: Instance, scan: Option<ScanLayout>) -> Result<(), Error> {
         let (node, all) = (&self.module[id], self.module.captures(id));
         let captures =
@@ -128,9 +133,11 @@ impl<'a> Builder<'a> {
             let outer = std::mem::take(&mut self.program);
             let slots = Vec::from_iter(all.iter().map(|value| self.slots[value.index()].take()));
             let built = self.add_graph(graph, &captures);
-            all.iter().zip(slots).for_each(|(value, slot)| self.slots[value.index()] = slot);
+            for (value, slot) in all.iter().zip(slots) {
+                self.slots[value.index()] = slot;
+            }
             let program = std::mem::replace(&mut self.program, outer);
-            built.map(|()| Routine::new(Program { is_subgraph: true, ..program }))
+            built.map(|()| CachedProgram::new(Program { is_subgraph: true, ..program }))
         };
         let flow = match scan {
             Some(layout) => Flow::Scan(nested("body"), layout),
@@ -138,19 +145,20 @@ impl<'a> Builder<'a> {
             None if node.op.is("SequenceMap") => Flow::Map(nested("body")),
             None => Flow::If { yes: nested("then_branch"), no: nested("else_branch") },
         };
-        // No exporter writes these types, and a failure half-way would come after effects that cannot be undone.
-        let has_ours = |graph| {
+        // An error in a subgraph is normally deferred until that subgraph runs. Report it now if the subgraph has
+        // effects, which a later failure could not undo, or uses types that ONNX lacks, which no exporter writes.
+        let has_non_onnx_types = |graph| {
             self.module
                 .nodes(graph)
                 .flat_map(|inner| self.module.operands(inner))
                 .any(|it| self.module[it].fact.ty.is_beyond_onnx())
         };
-        let is_strict = || {
+        let must_fail_early = || {
             self.registry.has_effects(self.module, id)
-                || node.attributes.graphs().flat_map(|graph| self.module.graphs_within(graph)).any(has_ours)
+                || node.attributes.graphs().flat_map(|graph| self.module.graphs_within(graph)).any(has_non_onnx_types)
         };
         let breaks_schema = |fault: &Error| matches!(fault, Error::Node { source: ops::Error::Schema(_), .. });
-        if let Some(fault) = flow.fault().filter(|&fault| breaks_schema(fault) || is_strict()) {
+        if let Some(fault) = flow.build_error().filter(|&fault| breaks_schema(fault) || must_fail_early()) {
             return Err(fault.clone());
         }
         let mut step = self.step(id, instance)?;
@@ -165,13 +173,19 @@ impl<'a> Builder<'a> {
     /// Counts each value's readers, and returns the nodes that have effects or that are needed, last first.
     pub fn needed_nodes(&mut self, graph: GraphId) -> Vec<NodeId> {
         let module = self.module;
-        module[graph].outputs.iter().for_each(|output| self.readers[output.index()] += 1);
+        for output in &module[graph].outputs {
+            self.readers[output.index()] += 1;
+        }
         let mut nodes: Vec<_> = module.nodes(graph).collect();
         nodes.reverse();
         nodes.retain(|&node| {
             let needed = module[node].outputs.iter().flatten().any(|output| self.readers[output.index()] > 0)
                 || self.registry.has_effects(module, node);
-            module.operands(node).filter(|_| needed).for_each(|operand| self.readers[operand.index()] += 1);
+            if needed {
+                for operand in module.operands(node) {
+                    self.readers[operand.index()] += 1;
+                }
+            }
             needed
         });
         nodes
@@ -180,7 +194,8 @@ impl<'a> Builder<'a> {
     fn add_leaves(&mut self, graph: GraphId) -> Result<(), Error> {
         let module = self.module;
         for &input in &module[graph].inputs {
-            let default = module[input].weight.as_ref().map(|weight| self.own(&self.dense(weight)?)).transpose()?;
+            let default =
+                module[input].weight.as_ref().map(|weight| self.copy_constant(&self.dense(weight)?)).transpose()?;
             self.program.inputs.push(self.port(input, default));
             self.facts[input.index()] = module[input].fact.clone();
             self.slots[input.index()] = Some(self.new_slot());
@@ -204,9 +219,9 @@ impl<'a> Builder<'a> {
         let version = module.header.opsets.version(&node.op.domain).unwrap_or(0);
         let (op, attributes, outputs) = (&node.op, &node.attributes, self.registry.output_count(node, version));
         let site = Site { op, version, attributes, inputs: &inputs, outputs, module: Some(module) };
-        let blame = |source| Error::Node { node: self.label(id), source };
+        let attach_node = |source| Error::Node { node: self.label(id), source };
 
-        let mut facts = self.registry.facts(&site).map_err(blame)?;
+        let mut facts = self.registry.facts(&site).map_err(attach_node)?;
         facts.resize(outputs, Fact::default());
         let scan = op.is("Scan").then(|| ScanLayout::of(&site)).transpose();
         match scan.and_then(|scan| Ok((Instance::new(self.registry, &site, self.slab)?, scan))) {
@@ -219,7 +234,7 @@ impl<'a> Builder<'a> {
             Ok((instance, _)) => {
                 let fold =
                     |budget: usize| precompute(&instance, &inputs, &facts, self.threads, budget.min(self.max_bytes));
-                match self.allowance.fold(&inputs, fold) {
+                match self.constant_limits.fold(&inputs, fold) {
                     Some(results) => facts = results,
                     None => {
                         let step = self.step(id, instance)?;
@@ -238,7 +253,7 @@ impl<'a> Builder<'a> {
                     false => format!("{name} (if a plugin offers it, use --plugin)"),
                 });
             }
-            Err(error) => return Err(blame(error)),
+            Err(error) => return Err(attach_node(error)),
         }
         for (output, fact) in node.outputs.iter().zip(facts) {
             if let Some(output) = output {
@@ -271,7 +286,7 @@ impl<'a> Builder<'a> {
         Ok(Step { instance, inputs, outputs, label: self.label(id), control: None })
     }
 
-    /// A constant gets its slot, and its copy, when something first reads it at run time.
+    /// A value's slot. A constant gets a slot, and is copied, only when a step first reads it at run time.
     fn slot(&mut self, value: ValueId) -> Result<Slot, Error> {
         if let Some(slot) = self.slots[value.index()] {
             return Ok(slot);
@@ -279,7 +294,7 @@ impl<'a> Builder<'a> {
         let slot = self.new_slot();
         self.slots[value.index()] = Some(slot);
         if let Some(tensor) = self.facts[value.index()].constant() {
-            self.program.constants.push((slot, self.own(tensor)?));
+            self.program.constants.push((slot, self.copy_constant(tensor)?));
         }
         Ok(slot)
     }
@@ -298,11 +313,12 @@ impl<'a> Builder<'a> {
     fn dense(&self, weight: &Weight) -> ops::Result<Tensor> {
         match weight {
             Weight::Dense(tensor) => Ok(tensor.clone()),
-            Weight::Sparse(sparse) => self.allowance.dense(sparse, self.max_bytes),
+            Weight::Sparse(sparse) => self.constant_limits.dense(sparse, self.max_bytes),
         }
     }
 
-    fn own(&self, tensor: &Tensor) -> ops::Result<Tensor> {
+    /// Copies a tensor into the session's memory, so that it does not depend on the model's file.
+    fn copy_constant(&self, tensor: &Tensor) -> ops::Result<Tensor> {
         if let Some(strings) = tensor.strings() {
             let copies = strings.iter().map(|string| Bytes::copy_from_slice(string));
             return Ok(Tensor::from_strings(tensor.shape(), copies.collect())?);

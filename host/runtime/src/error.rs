@@ -45,8 +45,8 @@ fn conversion(expected: &str, found: &str) -> String {
 }
 
 impl Error {
-    /// Closes the channels of a run that has failed, or others would wait on them for ever. Whoever stops a run decides
-    /// what becomes of its channels.
+    /// Closes the channels of a failed run, so that other threads do not wait on them forever. A cancelled run leaves
+    /// them open, for whoever cancelled it to decide.
     pub(crate) fn fail_channels<'a>(&self, values: impl IntoIterator<Item = &'a tensorcell_ops::Value>) {
         values.into_iter().filter(|_| *self != Self::Stopped).for_each(|value| value.fail_channels(self));
     }

@@ -1,29 +1,28 @@
 //! Runs graphs on native kernels.
 //!
-//! A [`Session`] holds what never changes: the order of the nodes, their kernels and packed weights. For
-//! each set of input shapes it makes a plan, which settles shape arithmetic and gives every value a place
-//! in one reused buffer. Where a shape depends on data, the plan ends, and the steps after it get their own
-//! once the run has got that far.
+//! A [`Session`] holds what never changes: the order of the nodes, their kernels and packed weights. For each set of
+//! input shapes it makes a plan, which precomputes the shape arithmetic and assigns every value an offset in one reused
+//! buffer. A plan ends where a shape depends on data, and the remaining steps are planned once the run gets there.
 //!
 //! This crate depends on the IR and the operators. It never rewrites a graph, and knows no file or plugin.
 
-mod allowance;
 mod arena;
 mod buffers;
 mod builder;
+mod cached_program;
+mod constant_limits;
 mod control;
 mod error;
 mod execute;
 mod fused;
+mod inline_formula;
 mod observer;
 mod plan;
 mod pool;
 mod program;
-mod retention;
-mod routine;
 mod session;
+mod shrink_policy;
 mod slots;
-mod splice;
 mod stack;
 mod workspace;
 

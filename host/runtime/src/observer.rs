@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tensorcell_ir::Op;
 
-/// Is called as a run goes from node to node.
+/// A callback that receives an event for each node of a run.
 pub type Observer<'a> = dyn FnMut(NodeEvent<'_>) + 'a;
 
 /// What has happened at one node.

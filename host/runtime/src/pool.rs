@@ -17,39 +17,40 @@ use tensorcell_base::cpu::{WorkerTime, WorkerTimer};
 use tensorcell_base::fork::PerProcess;
 use tensorcell_ops::{Serial, Threads};
 
-/// Long enough to bridge a model's serial operators, short enough not to matter between runs.
-const SPIN: Duration = Duration::from_micros(300);
+/// How long an idle worker spins before it sleeps: longer than a model's serial operators, but negligible between runs.
+const SPIN_TIME: Duration = Duration::from_micros(300);
 
-/// How often a caller that waits for its workers asks whether the kernel is to stop.
-const ASK_EVERY: Duration = Duration::from_millis(5);
+/// How often a caller that is waiting for its workers polls for cancellation.
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
-/// Threads for kernels. They start on first need, and again in a forked process.
+/// A thread pool for kernels. Its threads start on first use, and again in a forked process.
 pub struct Pool {
     threads: usize,
-    crew: PerProcess<Mutex<Option<Crew>>>,
+    workers: PerProcess<Mutex<Option<Workers>>>,
 }
 
-struct Crew {
-    board: Arc<Board>,
-    workers: Vec<JoinHandle<()>>,
+struct Workers {
+    shared: Arc<SharedState>,
+    handles: Vec<JoinHandle<()>>,
 }
 
-/// One cache line each, so that claiming a task disturbs nobody else.
+/// Gives a value its own cache line, to avoid false sharing.
 #[repr(align(128))]
 #[derive(Default)]
 struct Padded<T>(T);
 
+/// The state that the caller and the workers share.
 #[derive(Default)]
-struct Board {
-    /// Counts jobs. Workers watch it.
+struct SharedState {
+    /// The number of jobs posted so far. Workers poll it.
     posted: Padded<AtomicUsize>,
-    /// The open job, on its caller's stack, or null.
+    /// The current job, which lives on its caller's stack, or null.
     job: AtomicPtr<Job<'static>>,
-    /// Workers that may be looking at the job.
-    inside: Padded<AtomicUsize>,
+    /// The number of workers that may hold a reference to the job.
+    active_workers: Padded<AtomicUsize>,
     /// The next task of each thread's share.
     cursors: Vec<Padded<AtomicUsize>>,
-    dismissed: AtomicBool,
+    shutdown: AtomicBool,
 }
 
 struct Job<'a> {
@@ -58,7 +59,7 @@ struct Job<'a> {
     /// What a worker panicked with.
     panic: Mutex<Option<Box<dyn Any + Send>>>,
     /// Its caller is unwinding, so no result will be read.
-    abandoned: AtomicBool,
+    cancelled: AtomicBool,
     /// Where workers report their CPU time, if the caller is under a time limit.
     time: Option<WorkerTime>,
 }
@@ -66,15 +67,17 @@ struct Job<'a> {
 impl Pool {
     /// A pool of this many threads, the caller's included.
     pub fn new(threads: usize) -> Self {
-        Self { threads: threads.max(1), crew: PerProcess::new() }
+        Self { threads: threads.max(1), workers: PerProcess::new() }
     }
 
-    /// Ends the workers unless they have a job, which frees their scratch space. The next job starts new ones.
+    /// Stops the workers unless they have a job, which frees their scratch space. The next job starts new ones.
     pub(crate) fn stop_workers(&self) {
-        let Some(mut crew) = self.crew.get().try_lock().ok().and_then(|mut crew| crew.take()) else { return };
-        crew.board.dismissed.store(true, SeqCst);
-        crew.wake();
-        for worker in crew.workers.drain(..) {
+        let Some(mut workers) = self.workers.get().try_lock().ok().and_then(|mut workers| workers.take()) else {
+            return;
+        };
+        workers.shared.shutdown.store(true, SeqCst);
+        workers.wake();
+        for worker in workers.handles.drain(..) {
             worker.join().expect("workers catch the panics of their tasks");
         }
     }
@@ -97,51 +100,52 @@ unsafe impl Threads for Pool {
         if tasks < 2 || self.threads < 2 {
             return Serial.run(tasks, task);
         }
-        let mut crew = match self.crew.get().try_lock() {
-            Ok(crew) => crew,
+        let mut workers = match self.workers.get().try_lock() {
+            Ok(workers) => workers,
             Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
-            // Another run has the workers, or this is a task's own job.
+            // Another run is using the workers, or this is a nested call from a task.
             Err(TryLockError::WouldBlock) => return Serial.run(tasks, task),
         };
-        crew.get_or_insert_with(|| Crew::hire(self.threads)).run(tasks, task);
+        workers.get_or_insert_with(|| Workers::spawn(self.threads)).run(tasks, task);
     }
 }
 
-impl Crew {
-    fn hire(threads: usize) -> Self {
+impl Workers {
+    fn spawn(threads: usize) -> Self {
         let cursors = (0..threads).map(|_| Padded::default()).collect();
-        let board = Arc::new(Board { cursors, ..Board::default() });
+        let shared = Arc::new(SharedState { cursors, ..SharedState::default() });
         // The share of a thread that cannot be started goes to the others.
-        let workers = (1..threads).filter_map(|seat| {
-            let board = board.clone();
-            thread::Builder::new().name("tensorcell".into()).spawn(move || board.serve(seat)).ok()
+        let handles = (1..threads).filter_map(|worker_index| {
+            let shared = shared.clone();
+            thread::Builder::new().name("tensorcell".into()).spawn(move || shared.worker_loop(worker_index)).ok()
         });
-        Self { workers: workers.collect(), board }
+        Self { handles: handles.collect(), shared }
     }
 
     fn wake(&self) {
-        self.workers.iter().for_each(|worker| worker.thread().unpark());
+        self.handles.iter().for_each(|worker| worker.thread().unpark());
     }
 
     fn run(&self, tasks: usize, task: &(dyn Fn(usize) + Sync)) {
-        let board = &self.board;
+        let shared = &self.shared;
         let time = WorkerTime::of_this_thread();
-        let job = Job { tasks, task, panic: Mutex::default(), abandoned: false.into(), time };
-        for (seat, cursor) in board.cursors.iter().enumerate() {
-            cursor.0.store(board.share_start(seat, tasks), Relaxed);
+        let job = Job { tasks, task, panic: Mutex::default(), cancelled: false.into(), time };
+        for (worker_index, cursor) in shared.cursors.iter().enumerate() {
+            cursor.0.store(shared.share_start(worker_index, tasks), Relaxed);
         }
-        board.job.store((&raw const job).cast_mut().cast(), SeqCst);
-        board.posted.0.fetch_add(1, SeqCst);
+        shared.job.store((&raw const job).cast_mut().cast(), SeqCst);
+        shared.posted.0.fetch_add(1, SeqCst);
         self.wake();
-        let mut outcome = catch_unwind(AssertUnwindSafe(|| board.work(&job, 0)));
-        board.job.store(std::ptr::null_mut(), SeqCst);
-        let (mut waiting, mut asked) = (Waiting::default(), Duration::ZERO);
-        while board.inside.0.load(SeqCst) > 0 {
-            let waited = waiting.pause();
+        let mut outcome = catch_unwind(AssertUnwindSafe(|| shared.work(&job, 0)));
+        shared.job.store(std::ptr::null_mut(), SeqCst);
+        let (mut spin_wait, mut last_poll) = (SpinWait::default(), Duration::ZERO);
+        while shared.active_workers.0.load(SeqCst) > 0 {
+            let waited = spin_wait.pause();
             if outcome.is_err() {
-                job.abandoned.store(true, Relaxed);
-            } else if waited > asked + ASK_EVERY {
-                (outcome, asked) = (catch_unwind(|| progress(usize::MAX)), waited);
+                job.cancelled.store(true, Relaxed);
+            } else if waited > last_poll + POLL_INTERVAL {
+                outcome = catch_unwind(|| progress(usize::MAX));
+                last_poll = waited;
             }
         }
         outcome.unwrap_or_else(|cause| resume_unwind(cause));
@@ -151,64 +155,65 @@ impl Crew {
     }
 }
 
-impl Drop for Crew {
+impl Drop for Workers {
     fn drop(&mut self) {
-        self.board.dismissed.store(true, SeqCst);
+        self.shared.shutdown.store(true, SeqCst);
         self.wake();
     }
 }
 
-impl Board {
-    fn share_start(&self, seat: usize, tasks: usize) -> usize {
-        (tasks * seat).div_ceil(self.cursors.len())
+impl SharedState {
+    fn share_start(&self, worker_index: usize, tasks: usize) -> usize {
+        (tasks * worker_index).div_ceil(self.cursors.len())
     }
 
-    /// Does this seat's share of the tasks, then what is left of the others'.
-    fn work(&self, job: &Job<'_>, seat: usize) {
-        for seat in (seat..self.cursors.len()).chain(0..seat) {
-            let end = self.share_start(seat + 1, job.tasks);
-            let claim = || Some(self.cursors[seat].0.fetch_add(1, Relaxed)).filter(|&task| task < end);
+    /// Runs this thread's share of the tasks, and then steals what is left of the others' shares.
+    fn work(&self, job: &Job<'_>, worker_index: usize) {
+        for worker_index in (worker_index..self.cursors.len()).chain(0..worker_index) {
+            let end = self.share_start(worker_index + 1, job.tasks);
+            let claim = || Some(self.cursors[worker_index].0.fetch_add(1, Relaxed)).filter(|&task| task < end);
             std::iter::from_fn(claim).for_each(job.task);
         }
     }
 
-    fn serve(&self, seat: usize) {
-        let (mut seen, mut waiting) = (0, Waiting::default());
-        while !self.dismissed.load(Relaxed) {
+    fn worker_loop(&self, worker_index: usize) {
+        let (mut seen, mut spin_wait) = (0, SpinWait::default());
+        while !self.shutdown.load(Relaxed) {
             let posted = self.posted.0.load(SeqCst);
-            if posted != std::mem::replace(&mut seen, posted) {
-                self.inside.0.fetch_add(1, SeqCst);
-                // SAFETY: a caller closes its job and then waits until nobody is inside, so a job that is
-                // still open after we have entered outlives our stay.
+            if posted != seen {
+                seen = posted;
+                self.active_workers.0.fetch_add(1, SeqCst);
+                // SAFETY: a caller clears `job` and then waits until `active_workers` is zero. So a job that is still set after
+                // we incremented it stays alive until we decrement it.
                 if let Some(job) = unsafe { self.job.load(SeqCst).as_ref() } {
                     let timer = job.time.as_ref().map(WorkerTime::timer);
                     let should_stop = || {
                         timer.iter().for_each(WorkerTimer::report);
-                        job.abandoned.load(Relaxed)
+                        job.cancelled.load(Relaxed)
                     };
-                    let work = || cancel::when(should_stop, || interruptible(|| self.work(job, seat)));
+                    let work = || cancel::when(should_stop, || interruptible(|| self.work(job, worker_index)));
                     if let Err(payload) = catch_unwind(AssertUnwindSafe(work)) {
                         *job.panic.lock().unwrap_or_else(PoisonError::into_inner) = Some(payload);
                     }
                 }
-                self.inside.0.fetch_sub(1, SeqCst);
-                waiting = Waiting::default();
-            } else if waiting.pause() > SPIN {
+                self.active_workers.0.fetch_sub(1, SeqCst);
+                spin_wait = SpinWait::default();
+            } else if spin_wait.pause() > SPIN_TIME {
                 thread::park();
             }
         }
     }
 }
 
-/// A spin that now and then lets another thread have the core, in case it is the one being waited for.
+/// A spin-wait that occasionally yields the core, in case the awaited thread needs it.
 #[derive(Default)]
-struct Waiting {
+struct SpinWait {
     spins: u32,
     since: Option<Instant>,
     elapsed: Duration,
 }
 
-impl Waiting {
+impl SpinWait {
     /// Returns roughly how long the wait has lasted.
     fn pause(&mut self) -> Duration {
         spin_loop();

@@ -17,16 +17,16 @@ pub struct Port {
     pub name: Name,
     /// The declared type.
     pub ty: Type,
-    /// What an input is when the caller leaves it out.
+    /// The value of an input that the caller omits.
     pub default: Option<Tensor>,
 }
 
-/// The positions of some ports in the order of their names.
+/// An index for finding ports by name: their positions, sorted by name.
 pub(crate) struct PortNames(Vec<usize>);
 
 impl PortNames {
     /// Up to this many, comparing for equality with each is faster than a binary search.
-    const FEW: usize = 16;
+    const MAX_LINEAR_SEARCH: usize = 16;
 
     pub fn of(ports: &[Port]) -> Self {
         let mut positions = Vec::from_iter(0..ports.len());
@@ -36,7 +36,7 @@ impl PortNames {
 
     /// The position of the first port with this name.
     pub fn find(&self, ports: &[Port], name: &str) -> Option<usize> {
-        if ports.len() <= Self::FEW {
+        if ports.len() <= Self::MAX_LINEAR_SEARCH {
             return ports.iter().position(|port| port.name == name);
         }
         let first = self.0.partition_point(|&position| ports[position].name.as_str() < name);
@@ -57,7 +57,7 @@ pub(crate) struct Step {
 }
 
 impl Step {
-    pub fn blame(&self, source: ops::Error) -> Error {
+    pub fn attach_node(&self, source: ops::Error) -> Error {
         Error::Node { node: self.label.clone(), source }
     }
 }
@@ -68,7 +68,7 @@ pub(crate) struct Program {
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
     pub results: Vec<Slot>,
-    /// Copies of our own, so that nothing that happens to the model's file can reach a run.
+    /// Owned copies, so that changes to the model's file cannot affect a run.
     pub constants: Vec<(Slot, Tensor)>,
     pub steps: Vec<Step>,
     pub slots: usize,
@@ -77,8 +77,8 @@ pub(crate) struct Program {
     pub loops: crate::Loops,
 }
 
-/// A pure node's results as constants, if its rule gave them or its inputs are constant and they fit in
-/// `max_bytes`. A node that fails here is left to the run, which reports it.
+/// Constant-folds a pure node, if its type rule already determined the results, or if its inputs are constant and the
+/// results fit in `max_bytes`. A node that fails here is left to the run, which reports the error.
 pub(crate) fn precompute(
     instance: &Instance,
     inputs: &[Option<&Fact>],

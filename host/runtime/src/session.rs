@@ -6,14 +6,14 @@ use tensorcell_base::cpu::default_threads;
 use tensorcell_ir::{Module, Tensor, Type, ValueId};
 use tensorcell_ops::{Precision, Registry, Slab, Value, aligned};
 
-use crate::buffers::Buffers;
+use crate::buffers::BufferCache;
+use crate::cached_program::CachedProgram;
 use crate::program::{PortNames, Program};
-use crate::routine::Routine;
 use crate::workspace::Workspaces;
 use crate::{Error, Loops, Observer, Pool, Port};
 
-/// More threads than this are a mistake.
-const MOST_THREADS: usize = 1024;
+/// The thread count is capped at this, since a larger one is surely a mistake.
+const MAX_THREADS: usize = 1024;
 
 /// Settings of a [`Session`].
 #[derive(Debug, Clone, Copy, Default)]
@@ -22,7 +22,7 @@ pub struct Options {
     pub threads: Option<NonZero<usize>>,
     /// A bound on a run's arena, and on each value outside it. By default, none.
     pub max_bytes: Option<usize>,
-    /// What products and convolutions multiply in.
+    /// The precision in which matmuls and convolutions multiply.
     pub precision: Precision,
     /// How the element-wise steps of the main graph run. For tests and timings.
     pub loops: Loops,
@@ -31,16 +31,16 @@ pub struct Options {
 /// Settings of one run. To cancel it, run it in a [scope](tensorcell_base::cancel).
 #[derive(Default)]
 pub struct RunOptions<'a> {
-    /// Is told of each node.
+    /// Receives an event for each node.
     pub observer: Option<&'a mut Observer<'a>>,
-    /// Whether nothing else may read a result's bytes while it lives, so that it can be handed out as writable. A result
-    /// that is an input, a weight or another result is then copied.
+    /// Whether each result must have exclusive use of its bytes, so that it can be handed out as writable. A result
+    /// that aliases an input, a weight or another result is then copied.
     pub exclusive_outputs: bool,
 }
 
 /// A model with its kernels, weights and plans. It shares no memory with the module that it was made from.
 pub struct Session {
-    main: Routine,
+    main: CachedProgram,
     input_names: PortNames,
     output_names: PortNames,
     workspaces: Workspaces,
@@ -63,14 +63,14 @@ impl Session {
         options: Options,
     ) -> Result<Self, Error> {
         let threads = options.threads.unwrap_or_else(default_threads);
-        let pool = Pool::new(threads.get().min(MOST_THREADS));
+        let pool = Pool::new(threads.get().min(MAX_THREADS));
         let max_bytes = options.max_bytes.unwrap_or(usize::MAX);
         let program = Program::new(module, weights, registry, &pool, max_bytes, Slab::new(options.precision))?;
         let program = Program { loops: options.loops, ..program };
         Ok(Self {
             input_names: PortNames::of(&program.inputs),
             output_names: PortNames::of(&program.outputs),
-            main: Routine::new(program),
+            main: CachedProgram::new(program),
             workspaces: Workspaces::default(),
             pool,
             max_bytes,
@@ -118,7 +118,7 @@ impl Session {
         &self,
         inputs: impl IntoIterator<Item = (&'a str, Value)>,
         observer: Option<&mut Observer<'_>>,
-        deliver: impl Fn(&mut Buffers, &Port, Value) -> Result<T, Error>,
+        deliver: impl Fn(&mut BufferCache, &Port, Value) -> Result<T, Error>,
     ) -> Result<Vec<T>, Error> {
         let mut shared = Vec::new();
         let mut inputs = inputs.into_iter().inspect(|(_, value)| {
@@ -137,6 +137,7 @@ impl Session {
             let named = results?.into_iter().zip(self.outputs());
             named.map(|(result, port)| deliver(&mut workspace.buffers, port, result)).collect()
         });
+        // Inputs that a failed `bind` did not reach may hold channels too.
         inputs.for_each(drop);
         results.inspect_err(|error| error.fail_channels(&shared))
     }
@@ -153,14 +154,14 @@ impl Session {
                 let known = required.map(|port| port.name.to_string()).collect();
                 return Err(Error::UnknownInput { name: name.into(), known });
             };
-            if slots[index].replace(readable(fitting(&ports[index], value)?)?).is_some() {
+            if slots[index].replace(aligned_value(check_type(&ports[index], value)?)?).is_some() {
                 return Err(Error::RepeatedInput(name.into()));
             }
         }
         let mut missing = Vec::new();
         for (slot, port) in slots.iter_mut().zip(ports).filter(|(slot, _)| slot.is_none()) {
             match &port.default {
-                Some(default) => *slot = Some(fitting(port, default.clone().into())?),
+                Some(default) => *slot = Some(check_type(port, default.clone().into())?),
                 None if matches!(port.ty, Type::Optional(_)) => *slot = Some(Value::Nothing),
                 None => missing.push(format!("{:?} ({})", port.name, port.ty.to_string().escape_debug())),
             }
@@ -173,8 +174,8 @@ fn tensors<'a>(inputs: impl IntoIterator<Item = (&'a str, Tensor)>) -> impl Iter
     inputs.into_iter().map(|(name, tensor)| (name, tensor.into()))
 }
 
-/// Kernels rely on the declared type, so it holds for a model's own defaults too.
-fn fitting(port: &Port, value: Value) -> Result<Value, Error> {
+/// Checks a value against its port's type. Kernels rely on that type, so a model's own defaults are checked too.
+fn check_type(port: &Port, value: Value) -> Result<Value, Error> {
     if value.fits(&port.ty) {
         return Ok(value);
     }
@@ -189,7 +190,7 @@ fn only_tensor(port: &Port, result: Value) -> Result<Tensor, Error> {
     }
 }
 
-/// The value as kernels can read it. A sequence is made anew, so that the caller's holds nothing that a run appends.
-fn readable(value: Value) -> tensorcell_ops::Result<Value> {
+/// Aligns a value's tensors for the kernels. A sequence is rebuilt, so that a run cannot append to the caller's.
+fn aligned_value(value: Value) -> tensorcell_ops::Result<Value> {
     value.map_tensors(&mut |tensor| aligned(&tensor))
 }

@@ -1,4 +1,4 @@
-//! Taking a tensor apart along an axis, and stacking one up, an item per round of a loop.
+//! Slices a loop's scan inputs and stacks its scan outputs, one item per iteration.
 
 use tensorcell_ir::{Bytes, DType, Shape, Tensor, Type};
 use tensorcell_ops::{Error, Result, allocate, capacity};
@@ -9,7 +9,7 @@ pub(crate) fn axis_index(axis: i64, rank: usize) -> Result<usize> {
     index.ok_or_else(|| Error::Invalid(format!("axis {axis} is out of range for rank {rank}")))
 }
 
-/// The bytes, or strings, in a block of this shape. At least 1, so that it can cut up an empty tensor.
+/// The number of bytes, or strings, in a block of this shape. At least 1, so that it is a valid chunk size.
 fn block(dtype: DType, shape: &[usize]) -> Result<usize> {
     let width = if dtype == DType::String { 1 } else { dtype.bits() / 8 };
     match width {
@@ -29,14 +29,16 @@ pub(crate) fn item(tensor: &Tensor, axis: usize, index: usize) -> Result<Tensor>
     }
     let mut bytes = allocate(tensor.bytes().len() / length)?;
     let sources = tensor.bytes().chunks(block).skip(index).step_by(length);
-    bytes.chunks_mut(block).zip(sources).for_each(|(target, source)| target.copy_from_slice(source));
+    for (target, source) in bytes.chunks_mut(block).zip(sources) {
+        target.copy_from_slice(source);
+    }
     Ok(Tensor::from_bytes(tensor.dtype(), &shape, bytes.freeze())?)
 }
 
 /// Items of one type and shape, back to back.
 #[derive(Default)]
 pub(crate) struct Stack {
-    form: Option<(DType, Shape)>,
+    spec: Option<(DType, Shape)>,
     count: usize,
     bytes: Vec<u8>,
     strings: Vec<Bytes>,
@@ -54,10 +56,10 @@ fn grow<T>(elements: &mut Vec<T>, more: usize, max_bytes: usize) -> Result<&mut 
     Ok(elements)
 }
 
-/// Copies `count` items into `out`, so that the blocks of all that stand at one place lie together.
+/// Copies `count` items into `out`, interleaving their blocks. This stacks them along an inner axis.
 fn interleave<T: Clone>(items: &[T], count: usize, block: usize, backwards: bool, out: &mut [T]) {
-    for (round, item) in items.chunks((items.len() / count.max(1)).max(1)).enumerate() {
-        let index = if backwards { count - 1 - round } else { round };
+    for (iteration, item) in items.chunks((items.len() / count.max(1)).max(1)).enumerate() {
+        let index = if backwards { count - 1 - iteration } else { iteration };
         for (outer, source) in item.chunks(block).enumerate() {
             out[(outer * count + index) * block..][..block].clone_from_slice(source);
         }
@@ -66,7 +68,7 @@ fn interleave<T: Clone>(items: &[T], count: usize, block: usize, backwards: bool
 
 impl Stack {
     pub fn push(&mut self, item: &Tensor, max_bytes: usize) -> Result<()> {
-        let (dtype, shape) = self.form.get_or_insert_with(|| (item.dtype(), item.shape().into()));
+        let (dtype, shape) = self.spec.get_or_insert_with(|| (item.dtype(), item.shape().into()));
         if (*dtype, &shape[..]) != (item.dtype(), item.shape()) {
             return Err(Error::Invalid(format!("it stacks {dtype}{shape:?}, but a later round gives {}", item.ty())));
         }
@@ -78,7 +80,7 @@ impl Stack {
         Ok(())
     }
 
-    /// Adds items of zeros to those that it has, up to `count`.
+    /// Pads the stack with zero items, up to `count`.
     pub fn pad(&mut self, count: usize, max_bytes: usize) -> Result<()> {
         fn fill<T: Clone + Default>(elements: &mut Vec<T>, from: usize, to: usize, max_bytes: usize) -> Result<()> {
             let more = (elements.len() / from.max(1)).saturating_mul(to - from);
@@ -88,7 +90,7 @@ impl Stack {
         fill(&mut self.bytes, had, count, max_bytes).and(fill(&mut self.strings, had, count, max_bytes))
     }
 
-    /// The items along a new axis. If there are none, `expected` tells what they would have been.
+    /// Stacks the items along a new axis. If there are none, their type is taken from `expected`.
     pub fn finish(self, (axis, backwards): (i64, bool), expected: &Type) -> Result<Tensor> {
         let from_type = || {
             let tensor = expected.tensor().filter(|tensor| tensor.dtype != DType::Undefined)?;
@@ -96,7 +98,7 @@ impl Stack {
             Some((tensor.dtype, sizes.collect()))
         };
         let unknown = || Error::Invalid("it runs no round, and its body does not declare what it stacks".into());
-        let (dtype, mut shape) = self.form.or_else(from_type).ok_or_else(unknown)?;
+        let (dtype, mut shape) = self.spec.or_else(from_type).ok_or_else(unknown)?;
         let axis = axis_index(axis, shape.len() + 1)?;
         let block = block(dtype, &shape[axis..])?;
         shape.insert(axis, self.count);

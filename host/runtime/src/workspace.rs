@@ -1,4 +1,4 @@
-//! The memory that runs use again, and giving it back once they no longer need it.
+//! The memory that is reused between runs, and its release once they no longer need it.
 
 use std::sync::Mutex;
 
@@ -6,11 +6,11 @@ use bytes::BytesMut;
 use tensorcell_ops::{Result, SpareScratch, Value, allocate, trim_heap};
 
 use crate::Pool;
-use crate::buffers::Buffers;
-use crate::retention::Retention;
-use crate::routine::lock;
+use crate::buffers::BufferCache;
+use crate::cached_program::lock;
+use crate::shrink_policy::ShrinkPolicy;
 
-/// A workspace that a burst of concurrent runs has left behind is dropped after this many runs without it.
+/// An idle workspace, left over from a burst of concurrent runs, is dropped after this many runs.
 const IDLE_RUNS: u64 = 64;
 
 /// The values of one graph while it runs.
@@ -23,7 +23,7 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
-    /// Makes the arena at least this large. It may hold leftovers.
+    /// Makes the arena at least this large. It may contain stale data.
     pub fn reserve(&mut self, bytes: usize) -> Result<()> {
         if self.arena.len() < bytes {
             self.arena = BytesMut::new();
@@ -39,8 +39,8 @@ impl Frame {
 pub(crate) struct Workspace {
     /// Taken and returned in stack order, so each depth of nesting keeps one.
     pub frames: Vec<Frame>,
-    pub buffers: Buffers,
-    /// The size of the current run's inputs, which stands for the scratch space that kernels take to read them.
+    pub buffers: BufferCache,
+    /// The size of the current run's inputs, as an estimate of the scratch space that kernels need for them.
     pub input_bytes: usize,
 }
 
@@ -53,9 +53,9 @@ impl Workspace {
 }
 
 #[derive(Default)]
-struct Idle {
+struct PooledWorkspace {
     workspace: Workspace,
-    /// That of the thread which calls the session.
+    /// The scratch space of the thread that calls the session.
     scratch: SpareScratch,
     last_run: u64,
 }
@@ -63,9 +63,9 @@ struct Idle {
 #[derive(Default)]
 struct State {
     /// The most recently used one last.
-    idle: Vec<Idle>,
+    idle: Vec<PooledWorkspace>,
     runs: u64,
-    retention: Retention,
+    shrink_policy: ShrinkPolicy,
 }
 
 /// A session's workspaces: one for each run that is going on at the same time.
@@ -73,7 +73,7 @@ struct State {
 pub(crate) struct Workspaces(Mutex<State>);
 
 impl Workspaces {
-    /// Gives one run a workspace that no other has. `pool` has the threads that work for the run.
+    /// Calls `run` with a workspace that no other run is using. `pool` has the threads that work for the run.
     pub fn with<T>(&self, pool: &Pool, run: impl FnOnce(&mut Workspace) -> T) -> T {
         let mut own = lock(&self.0).idle.pop().unwrap_or_default();
         let result = own.scratch.lend(|| run(&mut own.workspace));
@@ -82,9 +82,9 @@ impl Workspaces {
         let mut state = lock(&self.0);
         state.runs += 1;
         own.last_run = state.runs;
-        let releases = state.retention.releases_after(needed);
+        let releases = state.shrink_policy.should_release_after(needed);
         if releases {
-            // The buffers stay, since they hold the results of the last two runs alone.
+            // The buffer cache is kept, because it holds only the results of the last two runs.
             own.workspace.frames.clear();
             own.scratch = SpareScratch::default();
         }

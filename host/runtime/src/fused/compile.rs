@@ -1,4 +1,5 @@
-//! Machine code for the stretches of a loop whose members are all primitives.
+//! Compiles segments of a fused loop to machine code. A segment is a run of consecutive members that are all
+//! primitives.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -12,36 +13,40 @@ use tensorcell_ir::DType;
 use tensorcell_ops::ALIGNMENT;
 
 use super::lower::lower;
-use super::tiles::Shortcut;
+use super::tiles::CompiledSegment;
 use super::{Loop, Member};
 use crate::program::Program;
 
 pub(super) struct Compiled {
     /// In the order of the members. They point into `_memory`.
-    pub shortcuts: Vec<Shortcut>,
+    pub segments: Vec<CompiledSegment>,
     _memory: Mmap,
 }
 
-/// Only x86-64, which runs fresh code without a flush of the instruction cache.
+/// Only x86-64 is supported, because it can run new code without an instruction-cache flush.
 static ISA: LazyLock<Option<OwnedTargetIsa>> = LazyLock::new(|| {
-    cfg!(target_arch = "x86_64").then_some(())?;
+    if !cfg!(target_arch = "x86_64") {
+        return None;
+    }
     let mut flags = settings::builder();
     let verify = if cfg!(debug_assertions) { "true" } else { "false" };
     // Without optimisation, the operations are exactly those of the kernels.
     let settings = [("opt_level", "none"), ("enable_probestack", "true"), ("probestack_strategy", "inline")];
-    settings.iter().chain(&[("enable_verifier", verify)]).try_for_each(|(name, value)| flags.set(name, value).ok())?;
+    for (name, value) in settings.into_iter().chain([("enable_verifier", verify)]) {
+        flags.set(name, value).ok()?;
+    }
     cranelift_native::builder().ok()?.finish(Flags::new(flags)).ok()
 });
 
-/// `None` if there is nothing to gain, or if this system lets no process make code. The kernels then do the work.
+/// `None` if no segment can be compiled, or if the system forbids executable memory. The kernels then do the work.
 pub(super) fn compile(fused: &Loop, program: &Program) -> Option<Compiled> {
     let (mut code, mut entries) = (Vec::new(), Vec::new());
-    for members in stretches(fused, program) {
+    for members in compilable_ranges(fused, program) {
         let isa = &**ISA.as_ref()?;
         let mut context = Context::for_function(lower(fused, program, members.clone(), isa.default_call_conv()));
         let compiled = context.compile(isa, &mut ControlPlane::default());
         debug_assert!(compiled.is_ok(), "{:?}", compiled.as_ref().err());
-        // An old CPU rounds by a call into a library, which nothing here would link.
+        // On an old CPU, rounding compiles to a library call, which nothing here can link.
         let compiled = compiled.ok().filter(|compiled| compiled.buffer.relocs().is_empty())?;
         code.resize(code.len().next_multiple_of(ALIGNMENT), 0);
         entries.push((members, code.len()));
@@ -50,21 +55,28 @@ pub(super) fn compile(fused: &Loop, program: &Program) -> Option<Compiled> {
     let mut memory = MmapMut::map_anon(Some(code.len()).filter(|&len| len > 0)?).ok()?;
     memory.copy_from_slice(&code);
     let memory = memory.make_exec().ok()?;
-    let shortcut = |(members, entry): (_, usize)| {
+    let segment = |(members, entry): (_, usize)| {
         type Code = unsafe extern "C" fn(*const *mut u8, usize);
         // SAFETY: a function of this signature, in the platform's calling convention, starts there.
-        Shortcut { members, code: unsafe { std::mem::transmute::<*const u8, Code>(memory[entry..].as_ptr()) } }
+        CompiledSegment { members, code: unsafe { std::mem::transmute::<*const u8, Code>(memory[entry..].as_ptr()) } }
     };
-    Some(Compiled { shortcuts: entries.into_iter().map(shortcut).collect(), _memory: memory })
+    Some(Compiled { segments: entries.into_iter().map(segment).collect(), _memory: memory })
 }
 
-/// The longest runs of members that can be compiled. One alone is left to its kernel, which is wider.
-fn stretches(fused: &Loop, program: &Program) -> impl Iterator<Item = Range<usize>> {
-    let can = |member: &Member| {
+/// The maximal runs of members that can be compiled. A single member is left to its kernel, which uses wider vectors.
+fn compilable_ranges(fused: &Loop, program: &Program) -> Vec<Range<usize>> {
+    let is_compilable = |member: &Member| {
         let mut streams = member.operands.iter().flatten().chain([&member.result]);
         program.steps[member.step].instance.primitive.is_some()
             && streams.all(|&stream| matches!(fused.streams[stream].dtype, DType::F32 | DType::Bool))
     };
-    let runs = fused.members.chunk_by(move |a, b| can(a) && can(b));
-    runs.scan(0, |end, run| Some(std::mem::replace(end, *end + run.len())..*end)).filter(|run| run.len() > 1)
+    let mut ranges = Vec::new();
+    let mut start = 0;
+    for run in fused.members.chunk_by(|a, b| is_compilable(a) && is_compilable(b)) {
+        if run.len() > 1 {
+            ranges.push(start..start + run.len());
+        }
+        start += run.len();
+    }
+    ranges
 }

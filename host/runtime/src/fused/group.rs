@@ -3,62 +3,65 @@
 use smallvec::SmallVec;
 use tensorcell_ops::{Broadcast, Traits};
 
-use super::{Loop, Loops, MOST_INPUTS, MOST_MEMBERS, MOST_OPERANDS, MOST_OUTPUTS};
-use crate::plan::{Action, Form, Home, Place};
+use super::{Loop, Loops, MAX_INPUTS, MAX_MEMBERS, MAX_OPERANDS, MAX_OUTPUTS};
+use crate::plan::{Action, Placement, Storage, TensorSpec};
 use crate::program::{Program, Slot};
-use crate::slots::Slots;
+use crate::slots::SlotMap;
 
-/// Smaller results stay in the nearest cache by themselves.
-const FEWEST_ELEMENTS: usize = 4096;
+/// Smaller results stay in the L1 cache without fusion.
+const MIN_ELEMENTS: usize = 4096;
 
 /// What is known of a plan's values while its loops are formed.
 pub(super) struct Values<'a> {
     pub program: &'a Program,
-    places: &'a Slots<Place>,
-    /// By slot: its readers that are in no loop so far.
-    pub readers: Slots<usize>,
+    placements: &'a SlotMap<Placement>,
+    /// For each slot, the number of its readers that have not joined a loop.
+    pub readers: SlotMap<usize>,
 }
 
 impl Values<'_> {
     /// The slot of which this one is a view, or itself.
     pub fn root(&self, slot: Slot) -> Slot {
-        if let Home::Frame(root) = self.places[slot].home { root } else { slot }
+        if let Storage::Frame(root) = self.placements[slot].storage { root } else { slot }
     }
 
-    pub fn form(&self, slot: Slot) -> &Form {
-        self.places[slot].form.as_ref().expect("a planned step's forms are known")
+    pub fn spec(&self, slot: Slot) -> &TensorSpec {
+        self.placements[slot].spec.as_ref().expect("a planned step's shapes are known")
     }
 
     pub fn count(&self, slot: Slot) -> usize {
-        self.form(slot).shape.iter().product()
+        self.spec(slot).shape.iter().product()
     }
 
-    /// The elements in the result of an action that can be part of a loop.
+    /// The number of elements in an action's result, if the action can join a loop.
     fn fusible(&self, action: &Action) -> Option<usize> {
         let step = &self.program.steps[action.step];
         let is_element_wise = step.instance.operator.traits.contains(Traits::ELEMENT_WISE);
-        (action.planned && is_element_wise && step.inputs.len() <= MOST_OPERANDS).then_some(())?;
+        if !action.planned || !is_element_wise || step.inputs.len() > MAX_OPERANDS {
+            return None;
+        }
         let &[result] = &step.outputs[..] else { return None };
-        let count = Some(self.count(result)).filter(|&count| count >= FEWEST_ELEMENTS)?;
-        let fits = |form: &Form| form.dtype.bits() >= 8 && Broadcast::fits(&form.shape, &self.form(result).shape);
-        step.inputs.iter().flatten().chain([&result]).all(|&slot| fits(self.form(slot))).then_some(count)
+        let count = Some(self.count(result)).filter(|&count| count >= MIN_ELEMENTS)?;
+        let fits = |spec: &TensorSpec| spec.dtype.bits() >= 8 && Broadcast::fits(&spec.shape, &self.spec(result).shape);
+        step.inputs.iter().flatten().chain([&result]).all(|&slot| fits(self.spec(slot))).then_some(count)
     }
 }
 
-/// A loop that may still grow. It runs as late as it can, after every action that does not need it.
+/// A loop that is still being formed. It is scheduled as late as possible, after every action that does not depend on
+/// it.
 #[derive(Default)]
 struct Group {
     actions: Vec<Action>,
     count: usize,
-    inputs: SmallVec<[Slot; MOST_INPUTS]>,
+    inputs: SmallVec<[Slot; MAX_INPUTS]>,
     results: Vec<Slot>,
 }
 
 impl Group {
     fn is_full(&self, values: &Values<'_>) -> bool {
-        self.actions.len() == MOST_MEMBERS
-            || self.inputs.len() + MOST_OPERANDS > MOST_INPUTS
-            || self.results.iter().filter(|&&result| values.readers[result] > 0).count() == MOST_OUTPUTS
+        self.actions.len() == MAX_MEMBERS
+            || self.inputs.len() + MAX_OPERANDS > MAX_INPUTS
+            || self.results.iter().filter(|&&result| values.readers[result] > 0).count() == MAX_OUTPUTS
     }
 
     fn add(&mut self, action: Action, count: usize, values: &mut Values<'_>) {
@@ -75,7 +78,7 @@ impl Group {
         self.actions.push(action);
     }
 
-    /// The one action that does the group's work, if it has any.
+    /// Ends the group, and returns the single action that replaces its members. `None` if it is empty.
     fn close(&mut self, values: &Values<'_>) -> Option<Action> {
         let steps = self.actions.iter().map(|action| action.step);
         let fused = (steps.len() > 1).then(|| Box::new(Loop::new(steps, &self.inputs, &self.results, values)));
@@ -87,30 +90,30 @@ impl Group {
     }
 }
 
-/// Replaces element-wise actions by loops. No value has a place in the arena yet.
+/// Replaces element-wise actions with fused loops. This must happen before the arena is laid out.
 pub(crate) fn fuse(
     program: &Program,
-    places: &Slots<Place>,
+    placements: &SlotMap<Placement>,
     is_read_later: impl Fn(Slot) -> bool,
     actions: &mut Vec<Action>,
 ) {
-    let mut values = Values { program, places, readers: Slots::starting_at(0) };
+    let mut values = Values { program, placements, readers: SlotMap::starting_at(0) };
     if program.loops == Loops::Unfused || actions.iter().filter_map(|action| values.fusible(action)).nth(1).is_none() {
         return;
     }
     let reads = |action: &Action| program.steps[action.step].inputs.iter().flatten().copied();
-    let mut readers = places.blank::<usize>();
-    actions
-        .iter()
-        .flat_map(reads)
-        .chain(places.iter().map(|(slot, _)| slot).filter(|&slot| is_read_later(slot)))
-        .for_each(|slot| readers[values.root(slot)] += 1);
+    let mut readers = placements.with_same_slots::<usize>();
+    let read_later = placements.iter().map(|(slot, _)| slot).filter(|&slot| is_read_later(slot));
+    for slot in actions.iter().flat_map(reads).chain(read_later) {
+        readers[values.root(slot)] += 1;
+    }
     values.readers = readers;
 
     let mut group = Group::default();
     for action in std::mem::replace(actions, Vec::with_capacity(actions.len())) {
         match values.fusible(&action) {
-            // Smaller results are those of operands that the group will broadcast, and can go first.
+            // An action with a smaller result computes an operand that the group will broadcast. It falls to the next
+            // arm, and runs before the group.
             Some(count) if count >= group.count || group.actions.is_empty() => {
                 if count > group.count || group.is_full(&values) {
                     actions.extend(group.close(&values));

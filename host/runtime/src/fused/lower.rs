@@ -1,4 +1,5 @@
-//! Members of a loop as one Cranelift function. A float is a vector of four, and a boolean a mask for as many.
+//! Lowers a segment of a fused loop to one Cranelift function. Floats are `f32x4` vectors, and booleans are four-lane
+//! masks.
 
 use std::ops::Range;
 
@@ -14,10 +15,10 @@ use super::{Loop, Source, Stream};
 use crate::program::Program;
 
 const LANES: usize = 4;
-/// Vectors in one round of the compiled loop.
-const UNROLLED: usize = 4;
+/// The unroll factor: vectors per iteration of the compiled loop.
+const UNROLL: usize = 4;
 
-/// The function of a [`Shortcut`](super::tiles::Shortcut).
+/// The function of a [`CompiledSegment`](super::tiles::CompiledSegment).
 pub(super) fn lower(fused: &Loop, program: &Program, members: Range<usize>, convention: CallConv) -> Function {
     let mut signature = Signature::new(convention);
     signature.params = vec![AbiParam::new(I64); 2];
@@ -34,18 +35,18 @@ pub(super) fn lower(fused: &Loop, program: &Program, members: Range<usize>, conv
         Emitter { cursor, enter, constants: Vec::new(), starts, index, bases: vec![None; fused.streams.len()] };
 
     let (later, mut vectors) = (&fused.members[members.end..], vec![None; fused.streams.len()]);
-    for lane in (0..UNROLLED).map(|vector| vector * LANES) {
-        vectors
-            .iter_mut()
-            .zip(&fused.streams)
-            .filter(|(_, stream)| !stream.is_single())
-            .for_each(|(vector, _)| *vector = None);
+    for lane in (0..UNROLL).map(|vector| vector * LANES) {
+        for (vector, stream) in vectors.iter_mut().zip(&fused.streams) {
+            if !stream.is_scalar() {
+                *vector = None;
+            }
+        }
         for member in &fused.members[members.clone()] {
             let mut read = |number: usize| {
                 *vectors[number].get_or_insert_with(|| emitter.load(number, &fused.streams[number], lane))
             };
             let operands = Vec::from_iter(member.operands.iter().map(|operand| operand.map(&mut read)));
-            let primitive = program.steps[member.step].instance.primitive.expect("a stretch has only primitives");
+            let primitive = program.steps[member.step].instance.primitive.expect("a segment has only primitives");
             let (result, stream) = (emitter.evaluate(primitive, &operands), &fused.streams[member.result]);
             vectors[member.result] = Some(result);
             if matches!(stream.source, Source::Output { .. })
@@ -57,7 +58,7 @@ pub(super) fn lower(fused: &Loop, program: &Program, members: Range<usize>, conv
     }
 
     let mut cursor = emitter.cursor;
-    let next = cursor.ins().iadd_imm_u(index, (UNROLLED * LANES) as i64);
+    let next = cursor.ins().iadd_imm_u(index, (UNROLL * LANES) as i64);
     let more = cursor.ins().icmp(IntCC::UnsignedLessThan, next, len);
     cursor.ins().brif(more, body, &[next.into()], exit, &[]);
     cursor.insert_block(exit);
@@ -67,12 +68,14 @@ pub(super) fn lower(fused: &Loop, program: &Program, members: Range<usize>, conv
 
 struct Emitter<'a> {
     cursor: FuncCursor<'a>,
-    /// The jump into the loop. What all rounds share is computed before it.
+    /// The jump into the loop. Loop-invariant values are computed before it.
     enter: Inst,
     constants: Vec<(u32, Value)>,
-    /// The table of the streams' starts, what has been read from it, and the number of the round's first element.
+    /// A pointer to the table of the streams' base addresses.
     starts: Value,
+    /// Each stream's base address, once it has been loaded.
     bases: Vec<Option<Value>>,
+    /// The index of the iteration's first element.
     index: Value,
 }
 
@@ -102,7 +105,7 @@ impl Emitter<'_> {
         vector
     }
 
-    fn view(&mut self, ty: Type, value: Value) -> Value {
+    fn bitcast(&mut self, ty: Type, value: Value) -> Value {
         self.cursor.ins().bitcast(ty, MemFlagsData::new().with_endianness(Endianness::Little), value)
     }
 
@@ -112,7 +115,7 @@ impl Emitter<'_> {
         *self.bases[number].insert(base)
     }
 
-    /// Where the round's first element lies.
+    /// The address of the iteration's first element in a stream.
     fn address(&mut self, number: usize, stream: &Stream) -> Value {
         let base = self.base(number);
         let shift = self.cursor.ins().iconst(I8, i64::from(stream.width().ilog2()));
@@ -122,13 +125,13 @@ impl Emitter<'_> {
 
     fn load(&mut self, number: usize, stream: &Stream, lane: usize) -> Value {
         let is_float = stream.dtype == DType::F32;
-        if stream.is_single() {
+        if stream.is_scalar() {
             let base = self.base(number);
             return self.before_loop(|this| {
                 let ins = this.cursor.ins();
                 let bits = if is_float { ins.load(I32, access(), base, 0) } else { ins.uload8(I32, access(), base, 0) };
                 let bits = this.cursor.ins().splat(I32X4, bits);
-                if is_float { this.view(F32X4, bits) } else { this.nonzero(bits) }
+                if is_float { this.bitcast(F32X4, bits) } else { this.nonzero(bits) }
             });
         }
         let (address, offset) = (self.address(number, stream), (lane * stream.width()) as i32);
@@ -137,7 +140,7 @@ impl Emitter<'_> {
         }
         let bytes = self.cursor.ins().load(I32, access(), address, offset);
         let bytes = self.cursor.ins().scalar_to_vector(I32X4, bytes);
-        let bytes = self.view(I8X16, bytes);
+        let bytes = self.bitcast(I8X16, bytes);
         let halves = self.cursor.ins().uwiden_low(bytes);
         let words = self.cursor.ins().uwiden_low(halves);
         self.nonzero(words)
@@ -154,22 +157,22 @@ impl Emitter<'_> {
             let halves = self.cursor.ins().snarrow(value, value);
             let bytes = self.cursor.ins().snarrow(halves, halves);
             let ones = self.cursor.ins().iabs(bytes);
-            let words = self.view(I32X4, ones);
+            let words = self.bitcast(I32X4, ones);
             value = self.cursor.ins().extractlane(words, 0);
         }
         let address = self.address(number, stream);
         self.cursor.ins().store(access(), value, address, (lane * stream.width()) as i32);
     }
 
-    fn choose(&mut self, mask: Value, yes: Value, no: Value) -> Value {
-        let mask = self.view(self.cursor.func.dfg.value_type(yes), mask);
+    fn select(&mut self, mask: Value, yes: Value, no: Value) -> Value {
+        let mask = self.bitcast(self.cursor.func.dfg.value_type(yes), mask);
         self.cursor.ins().bitselect(mask, yes, no)
     }
 
     /// `if a < b { yes } else { no }`
     fn if_less(&mut self, [a, b]: [Value; 2], yes: Value, no: Value) -> Value {
         let mask = self.cursor.ins().fcmp(FloatCC::LessThan, a, b);
-        self.choose(mask, yes, no)
+        self.select(mask, yes, no)
     }
 
     fn clip(&mut self, x: Value, low: Option<Value>, high: Option<Value>) -> Value {
@@ -223,9 +226,9 @@ impl Emitter<'_> {
             Primitive::Or => self.cursor.ins().bor(x, operand(1)),
             Primitive::Xor => self.cursor.ins().bxor(x, operand(1)),
             Primitive::Not => self.cursor.ins().bnot(x),
-            Primitive::Choose => self.choose(x, operand(1), operand(2)),
+            Primitive::Choose => self.select(x, operand(1), operand(2)),
             Primitive::ToFloat => {
-                let (mask, one) = (self.view(F32X4, x), self.constant(1.0));
+                let (mask, one) = (self.bitcast(F32X4, x), self.constant(1.0));
                 self.cursor.ins().band(mask, one)
             }
             Primitive::ToBool => {

@@ -1,8 +1,10 @@
-//! Element-wise steps that run as one loop, so that what they hand each other never leaves the core's own caches.
+//! Fuses element-wise steps into one loop, so that their intermediate values stay in the CPU's cache.
 //!
-//! The loop works tile by tile, and applies each step's own kernel to the tile. With the `jit` feature, a loop that is
-//! run often also tries code in which neighbouring steps share registers. The results are the same either way.
+//! The loop works tile by tile, and applies each step's own kernel to the tile. With the `jit` feature, a hot loop is
+//! also compiled, so that consecutive steps pass values in registers. The results are the same either way.
 
+#[cfg(feature = "jit")]
+mod autotuner;
 #[cfg(feature = "jit")]
 mod compile;
 mod group;
@@ -10,8 +12,6 @@ mod group;
 mod lower;
 mod streams;
 mod tiles;
-#[cfg(feature = "jit")]
-mod trial;
 
 pub(crate) use group::fuse;
 use smallvec::SmallVec;
@@ -21,7 +21,7 @@ pub(crate) use tiles::Failure;
 
 use crate::program::Slot;
 
-/// How element-wise steps run. No choice changes a result, short of which NaN it is.
+/// How element-wise steps run. The choice does not affect the results, apart from the payload of a NaN.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Loops {
@@ -36,16 +36,16 @@ pub enum Loops {
     Compiled,
 }
 
-/// Bounds on one loop, within which its run needs no allocation.
-const MOST_MEMBERS: usize = 48;
-const MOST_OPERANDS: usize = 4;
-pub(crate) const MOST_INPUTS: usize = 16;
-pub(crate) const MOST_OUTPUTS: usize = 8;
+/// Limits on the size of one loop, so that running it needs no allocation.
+const MAX_MEMBERS: usize = 48;
+const MAX_OPERANDS: usize = 4;
+pub(crate) const MAX_INPUTS: usize = 16;
+pub(crate) const MAX_OUTPUTS: usize = 8;
 
 /// Every tile but the last holds a multiple of this many elements, so that it starts on a cache line.
 const BLOCK: usize = 64;
 
-/// Steps whose results have equally many elements.
+/// A fused loop: element-wise steps whose results have the same number of elements.
 pub(crate) struct Loop {
     /// What it reads that other steps compute.
     pub inputs: Vec<Option<Slot>>,
@@ -59,16 +59,16 @@ pub(crate) struct Loop {
     /// The elements in each result, and in a tile.
     count: usize,
     tile: usize,
-    /// The bytes that the buffers take for one element of a tile.
+    /// The scratch bytes that all buffers together need for each element of a tile.
     space: usize,
     #[cfg(feature = "jit")]
-    trial: trial::Trial,
+    autotuner: autotuner::Autotuner,
 }
 
-/// A step, with the numbers of its streams.
+/// A step of a loop, with the indexes of its operand and result streams.
 struct Member {
     step: usize,
-    operands: SmallVec<[Option<usize>; MOST_OPERANDS]>,
+    operands: SmallVec<[Option<usize>; MAX_OPERANDS]>,
     result: usize,
 }
 
@@ -78,12 +78,18 @@ struct Stream {
     source: Source,
 }
 
-/// Inputs and outputs go by their number in the loop. A buffer starts `offset` times a tile's length into the space.
+/// Where a stream's tiles are stored. `input` and `output` index the loop's own lists. A buffer starts at `offset`
+/// times the tile length in the scratch space.
 enum Source {
-    Whole { input: usize },
-    Single { input: usize },
-    Spread { input: usize, broadcast: Box<Broadcast>, offset: usize },
+    /// An input with as many elements as the results.
+    Full { input: usize },
+    /// An input with one element.
+    Scalar { input: usize },
+    /// An input that is broadcast into a buffer, one tile at a time.
+    Broadcast { input: usize, broadcast: Box<Broadcast>, offset: usize },
+    /// A result that only the loop reads.
     Buffer { offset: usize },
+    /// A result that is read outside the loop.
     Output { output: usize },
 }
 
@@ -92,7 +98,7 @@ impl Stream {
         self.dtype.bits() / 8
     }
 
-    fn is_single(&self) -> bool {
-        matches!(self.source, Source::Single { .. })
+    fn is_scalar(&self) -> bool {
+        matches!(self.source, Source::Scalar { .. })
     }
 }

@@ -1,4 +1,4 @@
-//! Gives each value of a loop its place: an input, an output, or a buffer of one tile.
+//! Assigns each value of a fused loop its storage: an input, an output, or a buffer of one tile.
 
 use smallvec::SmallVec;
 use tensorcell_ir::Op;
@@ -8,8 +8,8 @@ use super::group::Values;
 use super::{BLOCK, Loop, Member, Source, Stream};
 use crate::program::Slot;
 
-/// The bytes of a tile's widest stream. Several such fit the second-level cache. Tiles that fit the first
-/// measure slower: they take more calls, and cut short the CPU's reading ahead.
+/// The size of one tile of the widest stream. Several such tiles fit in the L2 cache. Tiles that fit in L1 measured
+/// slower, because they need more kernel calls and interrupt hardware prefetching.
 const TILE_BYTES: usize = 32 << 10;
 
 impl Loop {
@@ -29,17 +29,17 @@ impl Loop {
                     return members[member].result;
                 }
                 let input = inputs.iter().position(|&input| input == slot).expect("the group has listed its inputs");
-                let (dtype, shape) = (values.form(slot).dtype, &values.form(slot).shape);
+                let (dtype, shape) = (values.spec(slot).dtype, &values.spec(slot).shape);
                 let source = match values.count(slot) {
-                    1 => Source::Single { input },
-                    all if all == count => Source::Whole { input },
+                    1 => Source::Scalar { input },
+                    all if all == count => Source::Full { input },
                     _ => {
-                        let broadcast = Box::new(Broadcast::new(shape, &values.form(result).shape));
-                        Source::Spread { input, broadcast, offset: space }
+                        let broadcast = Box::new(Broadcast::new(shape, &values.spec(result).shape));
+                        Source::Broadcast { input, broadcast, offset: space }
                     }
                 };
                 streams.iter().position(|stream| stream.source.reads_as(&source)).unwrap_or_else(|| {
-                    space += if matches!(source, Source::Spread { .. }) { dtype.bits() / 8 } else { 0 };
+                    space += if matches!(source, Source::Broadcast { .. }) { dtype.bits() / 8 } else { 0 };
                     streams.push(Stream { dtype, source });
                     streams.len() - 1
                 })
@@ -51,7 +51,7 @@ impl Loop {
             };
             outputs.extend(matches!(source, Source::Output { .. }).then_some(result));
             members.push(Member { step, operands, result: streams.len() });
-            streams.push(Stream { dtype: values.form(result).dtype, source });
+            streams.push(Stream { dtype: values.spec(result).dtype, source });
         }
         let names = Vec::from_iter(members.iter().map(|member| all[member.step].instance.operator.op.name.as_str()));
         let (first, last) = (&all[members[0].step].label, &all[members[members.len() - 1].step].label);
@@ -66,7 +66,7 @@ impl Loop {
             members,
             streams,
             #[cfg(feature = "jit")]
-            trial: Default::default(),
+            autotuner: Default::default(),
         }
     }
 }
@@ -76,10 +76,10 @@ impl Source {
     fn reads_as(&self, other: &Self) -> bool {
         match (self, other) {
             (
-                Self::Whole { input: a } | Self::Single { input: a },
-                Self::Whole { input: b } | Self::Single { input: b },
+                Self::Full { input: a } | Self::Scalar { input: a },
+                Self::Full { input: b } | Self::Scalar { input: b },
             ) => a == b,
-            (Self::Spread { input: a, broadcast: x, .. }, Self::Spread { input: b, broadcast: y, .. }) => {
+            (Self::Broadcast { input: a, broadcast: x, .. }, Self::Broadcast { input: b, broadcast: y, .. }) => {
                 a == b && x == y
             }
             _ => false,
@@ -87,21 +87,23 @@ impl Source {
     }
 }
 
-/// Where it can be, a multiple of the period of each broadcast input, whose tiles are then all the same.
+/// The number of elements in a tile. If possible it is a multiple of each broadcast input's period, so that all tiles
+/// of that input are equal and it is copied only once.
 fn tile_length(streams: &[Stream]) -> usize {
     let longest = TILE_BYTES / streams.iter().map(Stream::width).max().unwrap_or(1);
     let mut unit = BLOCK;
     for stream in streams {
-        if let Source::Spread { broadcast, .. } = &stream.source {
+        if let Source::Broadcast { broadcast, .. } = &stream.source {
             unit = (unit..=longest).step_by(unit).find(|len| len.is_multiple_of(broadcast.period())).unwrap_or(unit);
         }
     }
     longest / unit * unit
 }
 
-/// Places the buffers from `space` on, each where a dead one was if it can, and returns their end.
+/// Assigns buffer offsets from `space` on, reusing those of dead buffers, and returns the total size.
 ///
-/// Only buffers of one width take turns: compiled code writes an element while later ones of the dead buffer are unread.
+/// Only buffers of the same element width share an offset, because compiled code writes an element while later elements
+/// of the dead buffer are still unread.
 fn share_buffers(members: &[Member], streams: &mut [Stream], mut space: usize) -> usize {
     let mut dead = SmallVec::<[(usize, usize); 8]>::new();
     for (index, member) in members.iter().enumerate() {

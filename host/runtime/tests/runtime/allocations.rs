@@ -46,7 +46,7 @@ fn no_step_allocates() {
 }
 
 #[test]
-fn the_memory_of_one_large_run_is_given_back() {
+fn the_memory_of_one_large_run_is_released() {
     let text = "graph (n: i64[1], large: bool[]) -> (y) {
         y = If<then_branch=graph () -> (a) {
                    wide = ConstantOfShape(n)  both = Concat<axis=0>(wide, wide)

@@ -29,7 +29,7 @@ fn a_loop_whose_body_is_empty_can_be_cancelled() {
 }
 
 #[test]
-fn what_a_loop_stacks_counts_against_the_memory_limit() {
+fn scan_outputs_count_against_the_memory_limit() {
     let (module, max_bytes) = (tensorcell_ir::text::parse(ENDLESS).unwrap(), Some(1 << 20));
     let session = Session::new(&module, Registry::standard(), Options { max_bytes, ..Options::default() }).unwrap();
     assert!(session.run(ones()).unwrap_err().to_string().contains("too large"));

@@ -6,7 +6,7 @@ use tensorcell_ops::Registry;
 use crate::{floats, open};
 
 #[test]
-fn their_types_keep_the_symbols_of_the_graph() {
+fn formula_types_keep_symbolic_dimensions() {
     let text = "opset 29 graph (x: f16[N,5,?], labels: i32[N,?], size: i64[]) -> (each, logs, mean, window, crop) {
         each, logs = SoftmaxCrossEntropyLoss<reduction=\"none\">(x, labels)  mean = NegativeLogLikelihoodLoss(x, labels)
         window = HannWindow(size)  three = i64[1]{3}  crop = CenterCropPad<axes=[1]>(x, three)
@@ -30,7 +30,7 @@ fn a_failure_names_the_node_of_the_model() {
 }
 
 #[test]
-fn they_run_in_subgraphs_on_constants_and_captures() {
+fn formulas_run_in_subgraphs_on_constants_and_captures() {
     let session = open(
         "graph (x: f32[3], c: bool[]) -> (y) {
             n = i64[]{4}  three = i64[1]{3}

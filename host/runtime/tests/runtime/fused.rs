@@ -1,4 +1,4 @@
-//! Fused loops, tiled or compiled, give what the steps give one after the other.
+//! Fused loops, tiled or compiled, give the same results as the unfused steps.
 
 use std::fmt::Write;
 use std::num::NonZero;
@@ -15,9 +15,9 @@ const UNARY: &str = "Neg Abs Sqrt Reciprocal Floor Ceil Round Relu LeakyRelu Lea
     Exp Log Tanh Sin Cos Erf Sigmoid Atan Gelu HardSwish Softplus Sign";
 const BINARY: &str = "Add Sub Mul Div Max Min Sum Pow Add Sub Mul";
 
-struct Dice(u64, u64);
+struct Rng(u64, u64);
 
-impl Dice {
+impl Rng {
     fn below(&mut self, bound: usize) -> usize {
         self.1 += 1;
         (split_mix(self.0, self.1) % bound as u64) as usize
@@ -39,48 +39,48 @@ impl Dice {
 }
 
 fn random_graph(seed: u64) -> (String, Vec<(String, Tensor)>) {
-    let mut dice = Dice(seed, 0);
-    let shape = [[5, 47, 41], [1, 2, 17_024], [90, 16, 8], [5824, 1, 3], [2, 3, 2048]][dice.below(5)];
-    let (mut reals, mut truths, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
+    let mut rng = Rng(seed, 0);
+    let shape = [[5, 47, 41], [1, 2, 17_024], [90, 16, 8], [5824, 1, 3], [2, 3, 2048]][rng.below(5)];
+    let (mut float_names, mut bool_names, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
     for index in (0..7).rev() {
-        let shape = shape.map(|size| if index > 1 && dice.below(2) == 0 { 1 } else { size });
+        let shape = shape.map(|size| if index > 1 && rng.below(2) == 0 { 1 } else { size });
         let (name, count) = (format!("x{index}"), shape.iter().product());
         let tensor = if index % 5 == 1 {
-            truths.push(name.clone());
-            Tensor::from_bytes(DType::Bool, &shape, (0..count).map(|_| dice.below(2) as u8).collect())
+            bool_names.push(name.clone());
+            Tensor::from_bytes(DType::Bool, &shape, (0..count).map(|_| rng.below(2) as u8).collect())
         } else {
-            reals.push(name.clone());
-            Tensor::new(&shape, (0..count).map(|_| dice.float()).collect())
+            float_names.push(name.clone());
+            Tensor::new(&shape, (0..count).map(|_| rng.float()).collect())
         };
         inputs.push((name, tensor.unwrap()));
     }
     let (mut body, mut outputs) = (String::new(), Vec::new());
-    let nodes = [3, 8, 20, 70][dice.below(4)];
+    let nodes = [3, 8, 20, 70][rng.below(4)];
     for node in 0..nodes {
-        let ([a, b, c], [p, q]) = ([(); 3].map(|()| dice.pick(&reals)), [(); 2].map(|()| dice.pick(&truths)));
-        let (is_truth, call) = match dice.below(20) {
-            0..5 => (false, format!("{}({a})", dice.word(UNARY))),
-            5..10 => (false, format!("{}({a}, {b})", dice.word(BINARY))),
-            10 => (false, format!("{}({a}, {})", dice.word(BINARY), dice.word("two three low"))),
-            11 => (false, format!("{}({a}, {b}, {c})", dice.word("Sum Max Min Mean"))),
-            12 => (false, dice.word("Clip(@,low,two) Clip(@,three) PRelu(@,low) Softmax(@)").replace('@', &a)),
-            13 | 14 => (false, format!("Where({p}, {a}, {})", dice.word("@ @ low").replace('@', &b))),
+        let ([a, b, c], [p, q]) = ([(); 3].map(|()| rng.pick(&float_names)), [(); 2].map(|()| rng.pick(&bool_names)));
+        let (is_bool, call) = match rng.below(20) {
+            0..5 => (false, format!("{}({a})", rng.word(UNARY))),
+            5..10 => (false, format!("{}({a}, {b})", rng.word(BINARY))),
+            10 => (false, format!("{}({a}, {})", rng.word(BINARY), rng.word("two three low"))),
+            11 => (false, format!("{}({a}, {b}, {c})", rng.word("Sum Max Min Mean"))),
+            12 => (false, rng.word("Clip(@,low,two) Clip(@,three) PRelu(@,low) Softmax(@)").replace('@', &a)),
+            13 | 14 => (false, format!("Where({p}, {a}, {})", rng.word("@ @ low").replace('@', &b))),
             15 => (false, format!("Cast<to=1>({p})")),
             16 => {
-                writeln!(body, "w{node} = Cast<to={}>({a})", dice.word("2 7 10 11")).unwrap();
+                writeln!(body, "w{node} = Cast<to={}>({a})", rng.word("2 7 10 11")).unwrap();
                 writeln!(body, "u{node} = Add(w{node}, w{node})").unwrap();
                 (false, format!("Cast<to=1>(u{node})"))
             }
-            17 => (true, format!("{}({a}, {b})", dice.word("Equal Less Greater LessOrEqual GreaterOrEqual"))),
-            18 => (true, format!("{}({p}, {q})", dice.word("And Or Xor"))),
-            _ if dice.below(3) == 0 => (true, format!("Not({p})")),
-            _ => (true, format!("{}({a})", dice.word("IsNaN IsInf Cast<to=9>"))),
+            17 => (true, format!("{}({a}, {b})", rng.word("Equal Less Greater LessOrEqual GreaterOrEqual"))),
+            18 => (true, format!("{}({p}, {q})", rng.word("And Or Xor"))),
+            _ if rng.below(3) == 0 => (true, format!("Not({p})")),
+            _ => (true, format!("{}({a})", rng.word("IsNaN IsInf Cast<to=9>"))),
         };
         writeln!(body, "v{node} = {call}").unwrap();
-        if node + 1 == nodes || dice.below(4) == 0 {
+        if node + 1 == nodes || rng.below(4) == 0 {
             outputs.push(format!("v{node}"));
         }
-        (if is_truth { &mut truths } else { &mut reals }).push(format!("v{node}"));
+        (if is_bool { &mut bool_names } else { &mut float_names }).push(format!("v{node}"));
     }
     let ports = Vec::from_iter(inputs.iter().map(|(name, tensor)| format!("{name}: {}[?,?,?]", tensor.dtype())));
     let (ports, outputs) = (ports.join(", "), outputs.join(", "));
@@ -97,7 +97,7 @@ fn session(text: &str, loops: Loops, threads: usize) -> Session {
     Session::new(&tensorcell_ir::text::parse(text).unwrap(), Registry::standard(), options).unwrap()
 }
 
-/// The results' bits, with one NaN for all, and the operators that a profile would show.
+/// The results' bits, with all NaNs made equal, and the operators that a profile would show.
 fn outcome(session: &Session, inputs: &[(String, Tensor)]) -> (Vec<Vec<u32>>, Vec<String>) {
     let named = inputs.iter().map(|(name, tensor)| (name.as_str(), tensor.clone()));
     let bits = |tensor: &Tensor| match tensor.dtype() {
@@ -130,9 +130,9 @@ fn a_loop_reaches_across_views_and_unrelated_steps() {
         turned = i64[2]{128, 64}
         a = Neg(x)  s = Softmax(r)  b = Reshape(a, turned)  t = Abs(s)  c = Add(b, t)  y = Relu(c)
     }";
-    let mut dice = Dice(0, 0);
+    let mut rng = Rng(0, 0);
     let mut input = |name: &str, shape: &[usize]| {
-        let values = (0..shape.iter().product()).map(|_: usize| dice.below(100) as f32 / 64.0);
+        let values = (0..shape.iter().product()).map(|_: usize| rng.below(100) as f32 / 64.0);
         (name.to_string(), Tensor::new(shape, values.collect()).unwrap())
     };
     let inputs = [input("x", &[64, 128]), input("r", &[64])];

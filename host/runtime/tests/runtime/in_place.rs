@@ -58,7 +58,7 @@ fn a_scatter_in_a_loop_copies_its_data_once() {
         let mut results = Vec::new();
         let allocated = allocation_counter::measure(|| results = session.run(given.clone()).unwrap());
         assert_eq!(first_column(&results[0]), Vec::from_iter((1..=rows).map(|row| row as f32)), "{update}");
-        // Copies in turn would need two buffers at a time.
+        // Copying in each iteration would need two buffers at a time.
         assert!((allocated.bytes_max as usize) < 2 * rows * WIDTH * 4, "{update}: {allocated:?}");
     }
 }

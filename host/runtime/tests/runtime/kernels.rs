@@ -172,7 +172,7 @@ proptest! {
     }
 }
 
-/// These sizes take Winograd's method, with both sides of patch, ragged edges and more than one block.
+/// These sizes use Winograd convolution, with both tile sizes, partial tiles at the edges, and more than one block.
 #[test]
 fn three_by_three_convolutions() {
     let cases = [

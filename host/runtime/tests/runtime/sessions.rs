@@ -8,7 +8,7 @@ fn counting(shape: &[usize]) -> Tensor {
 }
 
 #[test]
-fn shape_arithmetic_is_settled_by_the_plan() {
+fn shape_arithmetic_is_precomputed_by_the_plan() {
     let session = open(
         "graph (x: f32[N,2,3]) -> (y) {
             first = i64[1]{0}  rest = i64[1]{-1}

@@ -1,39 +1,39 @@
-//! When a session gives back the memory that only a larger, earlier run has needed.
+//! Decides when a session releases memory that only an earlier, larger run needed.
 
-/// A smaller surplus is not worth the page faults of getting it again.
-const LEAST_SURPLUS: usize = 32 << 20;
-/// How many small runs in a row lead to a release: at first, and at most.
-const FIRST_DELAY: u32 = 2;
-const LONGEST_DELAY: u32 = 16;
+/// Releasing less than this is not worth the page faults of allocating it again.
+const MIN_SURPLUS_BYTES: usize = 32 << 20;
+/// How many consecutive small runs trigger a release: initially, and at most.
+const INITIAL_DELAY: u32 = 2;
+const MAX_DELAY: u32 = 16;
 
-/// A run is small if it needs less than half of the peak. The delay doubles whenever a release turns out to have been
-/// too early, so sizes that come in turns soon keep their memory.
-pub(crate) struct Retention {
+/// A run is small if it needs less than half of the peak. The delay doubles whenever a release proves premature
+/// (exponential backoff), so a workload that alternates sizes soon keeps its memory.
+pub(crate) struct ShrinkPolicy {
     /// The most that a run has needed since the last release.
     peak: usize,
     small_runs: u32,
     delay: u32,
-    /// The peak before the last release, and how many runs have been small beside it.
+    /// The peak before the last release, and how many consecutive runs have been small compared with it.
     released: Option<(usize, u32)>,
 }
 
-impl Default for Retention {
+impl Default for ShrinkPolicy {
     fn default() -> Self {
-        Self { peak: 0, small_runs: 0, delay: FIRST_DELAY, released: None }
+        Self { peak: 0, small_runs: 0, delay: INITIAL_DELAY, released: None }
     }
 }
 
 fn is_small(needed: usize, peak: usize) -> bool {
-    needed < peak / 2 && peak - needed >= LEAST_SURPLUS
+    needed < peak / 2 && peak - needed >= MIN_SURPLUS_BYTES
 }
 
-impl Retention {
-    /// Records the bytes that a run has needed, and tells whether to release what is kept.
-    pub fn releases_after(&mut self, needed: usize) -> bool {
+impl ShrinkPolicy {
+    /// Records the bytes that a run needed, and returns whether to release the retained memory.
+    pub fn should_release_after(&mut self, needed: usize) -> bool {
         if let Some((peak, small_runs)) = self.released.take() {
             if !is_small(needed, peak) {
-                self.delay = LONGEST_DELAY.min(2 * self.delay);
-            } else if small_runs + 1 < LONGEST_DELAY {
+                self.delay = MAX_DELAY.min(2 * self.delay);
+            } else if small_runs + 1 < MAX_DELAY {
                 self.released = Some((peak, small_runs + 1));
             }
         }
@@ -55,8 +55,8 @@ mod tests {
 
     /// The numbers of the runs after which memory is released, for runs that need so many megabytes.
     fn releases(megabytes: impl IntoIterator<Item = usize>) -> Vec<usize> {
-        let mut retention = Retention::default();
-        let decisions = megabytes.into_iter().map(|needed| retention.releases_after(needed << 20));
+        let mut shrink_policy = ShrinkPolicy::default();
+        let decisions = megabytes.into_iter().map(|needed| shrink_policy.should_release_after(needed << 20));
         decisions.enumerate().filter_map(|(run, releases)| releases.then_some(run)).collect()
     }
 
@@ -77,7 +77,7 @@ mod tests {
     }
 
     #[test]
-    fn sizes_that_come_in_turns_soon_keep_their_memory() {
+    fn alternating_sizes_soon_keep_their_memory() {
         assert_eq!(releases(large_every(2, 300)), []);
         assert_eq!(releases(large_every(4, 300)), [2]);
         assert_eq!(releases(large_every(12, 300)), [2, 16, 32]);

@@ -1,4 +1,4 @@
-//! A program with the plans that its runs use again: the main graph's, or a subgraph's.
+//! A program, of the main graph or of a subgraph, with its cache of plans.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -7,18 +7,18 @@ use tensorcell_base::cancel;
 use tensorcell_ops::{self as ops, Threads, Value};
 
 use crate::execute::Run;
-use crate::plan::{Plan, Progress};
+use crate::plan::{Plan, RunState};
 use crate::program::Program;
-use crate::slots::{Role, roles};
+use crate::slots::{SlotInfo, slot_infos};
 use crate::workspace::{Frame, Workspace};
 use crate::{Error, Observer};
 
-/// How many plans that begin with the same step are kept. The one that was used longest ago makes room.
-const PLANS: usize = 32;
+/// How many plans that begin at the same step are cached. The least recently used one is evicted.
+const MAX_PLANS: usize = 32;
 
-pub(crate) struct Routine {
+pub(crate) struct CachedProgram {
     pub program: Program,
-    roles: Vec<Role>,
+    slot_infos: Vec<SlotInfo>,
     /// By their first step, the most recently used one last.
     plans: Mutex<BTreeMap<usize, Vec<Arc<Plan>>>>,
 }
@@ -27,12 +27,12 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Routine {
+impl CachedProgram {
     pub fn new(program: Program) -> Self {
-        Self { roles: roles(&program), program, plans: Mutex::default() }
+        Self { slot_infos: slot_infos(&program), program, plans: Mutex::default() }
     }
 
-    /// Runs on the inputs that `bind` puts in the slots that it is shown.
+    /// Runs the program. `bind` fills the input slots.
     pub fn run(
         &self,
         workspace: &mut Workspace,
@@ -44,7 +44,7 @@ impl Routine {
         let mut frame = workspace.frames.pop().unwrap_or_default();
         frame.values.resize(self.program.slots, None);
         let bound = bind(&mut frame.values[..self.program.inputs.len()]);
-        let results = bound.and_then(|()| self.follow_plans(&mut frame, workspace, threads, max_bytes, observer));
+        let results = bound.and_then(|()| self.run_plans(&mut frame, workspace, threads, max_bytes, observer));
         if let Err(error) = &results {
             error.fail_channels(frame.values.iter().flatten());
         }
@@ -53,7 +53,7 @@ impl Routine {
         results
     }
 
-    fn follow_plans(
+    fn run_plans(
         &self,
         frame: &mut Frame,
         workspace: &mut Workspace,
@@ -63,10 +63,11 @@ impl Routine {
     ) -> Result<Vec<Value>, Error> {
         let (program, mut start) = (&self.program, 0);
         loop {
-            let plan = self.plan(Progress { program, roles: &self.roles, values: &frame.values, start }, threads)?;
+            let plan =
+                self.plan(RunState { program, slot_infos: &self.slot_infos, values: &frame.values, start }, threads)?;
             let mut run = Run { program, plan: &plan, frame, workspace, threads, max_bytes };
             run.advance(observer.as_deref_mut()).map_err(|error| match error {
-                // A kernel that is not ours reports cancellation with an error of its own.
+                // A plugin's kernel reports cancellation with an error of its own.
                 Error::Node { source: ops::Error::Foreign(_), .. } if cancel::requested() => Error::Stopped,
                 error => error,
             })?;
@@ -77,17 +78,17 @@ impl Routine {
         }
     }
 
-    fn plan(&self, progress: Progress<'_>, threads: &dyn Threads) -> Result<Arc<Plan>, Error> {
-        if let Some(plans) = lock(&self.plans).get_mut(&progress.start)
-            && let Some(index) = plans.iter().rposition(|plan| plan.suits(progress.values))
+    fn plan(&self, state: RunState<'_>, threads: &dyn Threads) -> Result<Arc<Plan>, Error> {
+        if let Some(plans) = lock(&self.plans).get_mut(&state.start)
+            && let Some(index) = plans.iter().rposition(|plan| plan.matches(state.values))
         {
             plans[index..].rotate_left(1);
             return Ok(plans[plans.len() - 1].clone());
         }
-        let plan = Arc::new(Plan::new(progress, threads)?);
+        let plan = Arc::new(Plan::new(state, threads)?);
         let mut all = lock(&self.plans);
-        let plans = all.entry(progress.start).or_default();
-        if plans.len() == PLANS {
+        let plans = all.entry(state.start).or_default();
+        if plans.len() == MAX_PLANS {
             plans.remove(0);
         }
         plans.push(plan.clone());
