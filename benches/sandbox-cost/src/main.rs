@@ -13,7 +13,7 @@ use std::time::Instant;
 use anyhow::{Context as _, Result, anyhow, ensure};
 use tensorcell_formats::numpy::read_npy;
 use tensorcell_ir::Tensor;
-use tensorcell_sampling::{Context, Edges, Fanout, Graph, Request, Sample, Sampler, Settings, Stop, Which};
+use tensorcell_sampling::{CallError, Context, Edges, Fanout, FrontierKind, Graph, Request, Sample, Sampler, Settings};
 use tensorcell_sandbox::{Cancel, Meter};
 use tensorcell_sdk::sampling::{PAGE, Rng};
 
@@ -53,13 +53,13 @@ fn main() -> Result<()> {
 }
 
 /// The plugin's loop, with direct calls in place of its imports.
-fn uniform(host: &mut Context, meter: &mut Meter, mut rng: Rng) -> Result<(), Stop> {
+fn uniform(host: &mut Context, meter: &mut Meter, mut rng: Rng) -> Result<(), CallError> {
     let (mut distinct, mut room) = (distinct::Distinct::new(), Vec::new());
     while let Some(hop) = host.next_hop(meter)? {
         let fanout = hop.fanout.expect("every hop was given a count");
         let entries = 2 * PAGE / fanout as usize;
         for first in (0..hop.size).step_by(entries) {
-            let mut counts = host.degrees(meter, Which::Hop, first, entries as u32)?;
+            let mut counts = host.degrees(meter, FrontierKind::Hop, first, entries as u32)?;
             let positions = distinct.choose(&mut rng, fanout, &mut counts, &mut room);
             host.pick(meter, &counts, positions)?;
         }

@@ -4,7 +4,8 @@
 use std::sync::{Arc, OnceLock};
 
 use tensorcell_ir::{DType, Dim, MXNET, Module, TensorType, ValueId};
-use tensorcell_sandbox::{Account, Cancel, ErrorKind, Options, Plugin};
+use tensorcell_plugin::Plugin;
+use tensorcell_sandbox::{Account, Cancel, ErrorKind, Options};
 
 use crate::check::Checking;
 use crate::rules::Rules;

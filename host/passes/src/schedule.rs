@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use tensorcell_ir::{Op, Tensor};
-use tensorcell_sandbox::{Limits, OptionError, OptionInfo, Options, PipelineInfo, Plugin, escape};
+use tensorcell_plugin::{PipelineInfo, Plugin};
+use tensorcell_sandbox::{Limits, OptionError, OptionInfo, Options, escape};
 
 use crate::check::Checking;
 use crate::{Error, LOWER_MXNET, Operators, PassSpec, Watch, mxnet_plugin, standard_plugin};

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use tensorcell_sandbox::Plugin;
+use tensorcell_plugin::Plugin;
 
 use crate::Error;
 

@@ -49,7 +49,7 @@ impl Step {
         report.count(module, &changes);
         let check = match before {
             Some(before) => {
-                let meter = Arc::new(RelativeMeter::new(self.plugin.budget_after(account), account));
+                let meter = Arc::new(RelativeMeter::new(self.plugin.sandbox().budget_after(account), account));
                 let check = self.verify(&self.name, before, module, checking, &meter)?;
                 meter.charge_to(account);
                 check
@@ -104,7 +104,7 @@ impl Step {
     ) -> Result<(Changes, Option<String>), Error> {
         let started = Instant::now();
         let graphs = module.graphs_within(Module::MAIN);
-        let measurement = Measurement::new(checking, self.plugin.budget_after(account), *account);
+        let measurement = Measurement::new(checking, self.plugin.sandbox().budget_after(account), *account);
         let task = format!("{} {}", if self.partition_domain.is_some() { "partitioner" } else { "pass" }, self.name);
         let call = Call {
             task: Some(&task),
@@ -135,7 +135,7 @@ impl Step {
             Editor::begin(std::mem::replace(module, Module::new(Default::default())), rules.clone(), measurement);
         editor.read_only = self.partition_domain.is_some();
         editor.changes_results = self.changes_results;
-        let outcome = self.plugin.call(editor, call, visit_graphs);
+        let outcome = self.plugin.sandbox().call(editor, call, visit_graphs);
         let stuck_at = self.is_lowering().then(|| first_unlowered(&outcome.host.module)).flatten();
         let unmeasured = unmeasured(&outcome.host);
         *account = outcome.host.measurement.account;

@@ -5,7 +5,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use tensorcell::sampling::{self, Ahead};
+use tensorcell::sampling::{self, PrefetchQueue};
 use tensorcell::{Cancel, Tensor};
 
 use crate::arrays::Fresh;
@@ -62,15 +62,15 @@ type Work = dyn FnOnce(&sampling::Sampler, &Cancel) -> PyResult<Answer> + Send;
 #[pyclass(frozen, module = "tensorcell._native")]
 pub struct Queue {
     sampler: sampling::Sampler,
-    ahead: Mutex<Ahead<PyResult<Answer>>>,
+    ahead: Mutex<PrefetchQueue<PyResult<Answer>>>,
 }
 
 impl Queue {
     pub fn new(sampler: &sampling::Sampler) -> PyResult<Self> {
-        Ok(Self { sampler: sampler.clone(), ahead: Mutex::new(sampler.ahead().map_err(raise)?) })
+        Ok(Self { sampler: sampler.clone(), ahead: Mutex::new(sampler.prefetch_queue().map_err(raise)?) })
     }
 
-    fn ahead(&self) -> MutexGuard<'_, Ahead<PyResult<Answer>>> {
+    fn ahead(&self) -> MutexGuard<'_, PrefetchQueue<PyResult<Answer>>> {
         self.ahead.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

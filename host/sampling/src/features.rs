@@ -4,13 +4,13 @@ use tensorcell_ir::{Bytes, Shape, Tensor};
 use tensorcell_sandbox::Cancel;
 
 use crate::error::poll;
-use crate::memory::{AHEAD, Zeroed, prefetch};
-use crate::pool::{Lease, Pool};
+use crate::memory::{PREFETCH_DISTANCE, Zeroed, prefetch};
+use crate::pool::{Pool, Pooled};
 use crate::{Error, Result};
 
-const LINE: usize = 64;
+const CACHE_LINE: usize = 64;
 
-impl AsRef<[u8]> for Lease<Zeroed<u8>> {
+impl AsRef<[u8]> for Pooled<Zeroed<u8>> {
     fn as_ref(&self) -> &[u8] {
         self
     }
@@ -22,7 +22,7 @@ pub(crate) fn gather(table: &Tensor, rows: &[i64], pool: &Pool<Zeroed<u8>>, canc
     let len = rows.len().checked_mul(width).ok_or(Error::OutOfMemory(usize::MAX))?;
     // Batches differ a little in size, and the room that one does not touch costs nothing.
     let fresh = || Zeroed::new(len.saturating_add(len / 4));
-    let mut buffer = pool.lease(pool.spare().filter(|spare| spare.len() >= len).map_or_else(fresh, Ok)?);
+    let mut buffer = pool.wrap(pool.take().filter(|spare| spare.len() >= len).map_or_else(fresh, Ok)?);
     copy_rows(table.bytes(), width, rows.len(), |index| rows[index] as usize, &mut buffer[..len], cancel)?;
     let mut shape = Shape::from_slice(table.shape());
     shape[0] = rows.len();
@@ -53,13 +53,13 @@ pub(crate) fn copy_rows(
         cancel: &Cancel,
     ) -> Result<()> {
         // The processor follows a long row by itself once it is under way.
-        let lines = width.div_ceil(LINE).min(AHEAD);
-        let ahead = AHEAD.div_ceil(lines).max(2);
+        let lines = width.div_ceil(CACHE_LINE).min(PREFETCH_DISTANCE);
+        let ahead = PREFETCH_DISTANCE.div_ceil(lines).max(2);
         for (index, to) in to.chunks_exact_mut(width).enumerate() {
             poll(cancel, index)?;
             if index + ahead < count {
                 let start = row(index + ahead) * width;
-                (0..lines).for_each(|line| prefetch(from, start + line * LINE));
+                (0..lines).for_each(|line| prefetch(from, start + line * CACHE_LINE));
                 prefetch(from, start + width - 1);
             }
             to.copy_from_slice(&from[row(index) * width..][..width]);

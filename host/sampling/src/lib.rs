@@ -6,7 +6,6 @@
 //!
 //! This crate depends on the IR, for tensors, and on the sandbox. It knows no file format and no sampling policy.
 
-mod ahead;
 mod batch;
 mod call;
 mod epoch;
@@ -14,18 +13,19 @@ mod error;
 mod features;
 mod memory;
 mod pool;
+mod prefetch;
 mod request;
 mod sampler;
 mod settings;
 mod standard;
 mod store;
 
-pub use ahead::Ahead;
 pub use batch::{Batch, BatchEdges, BatchNodes, Sample, Table};
 #[doc(hidden)]
-pub use call::{Context, Hop, Stop, Which};
+pub use call::{CallError, Context, FrontierKind, Hop};
 pub use epoch::{Epoch, EpochOptions};
 pub use error::{Error, Result};
+pub use prefetch::PrefetchQueue;
 pub use request::{Exclusion, Request, Seeds};
 pub use sampler::Sampler;
 pub use settings::{Fanout, Feature, Settings};
@@ -34,7 +34,7 @@ pub use standard::standard_plugin;
 pub use store::Index;
 pub use store::{Columns, Direction, EdgeType, Edges, Graph, MAX_NODES, NodeType, node_count_for};
 pub use tensorcell_base::cpu::default_threads;
-pub use tensorcell_sandbox::{Expansion, SamplerInfo, SamplerKind};
+pub use tensorcell_plugin::{Expansion, SamplerInfo, SamplerKind};
 
 /// "No node" and "no position", on both sides of the sandbox.
 const NONE: u32 = u32::MAX;

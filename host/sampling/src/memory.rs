@@ -11,7 +11,7 @@ use crate::error::ensure;
 use crate::{Error, Result};
 
 /// How many reads ahead to ask for memory: enough to cover its latency.
-pub(crate) const AHEAD: usize = 48;
+pub(crate) const PREFETCH_DISTANCE: usize = 48;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// Starts fetching an element. An index out of range does nothing.
@@ -34,9 +34,9 @@ pub(crate) fn prefetch<T>(data: &[T], index: usize) {
 /// The elements of `data` at `indices`. One that is out of range gives `None`.
 #[inline(always)]
 pub(crate) fn gather<'a, T: Copy>(data: &'a [T], indices: &'a [usize]) -> impl ExactSizeIterator<Item = Option<T>> {
-    indices.iter().take(AHEAD).for_each(|&index| prefetch(data, index));
+    indices.iter().take(PREFETCH_DISTANCE).for_each(|&index| prefetch(data, index));
     indices.iter().enumerate().map(move |(at, &index)| {
-        if let Some(&later) = indices.get(at + AHEAD) {
+        if let Some(&later) = indices.get(at + PREFETCH_DISTANCE) {
             prefetch(data, later);
         }
         data.get(index).copied()
@@ -132,9 +132,9 @@ impl<T: Pod> DerefMut for Zeroed<T> {
 }
 
 /// An array that no longer changes, in memory that may be another process's too.
-pub(crate) struct Held<T>(Tensor, std::marker::PhantomData<T>);
+pub(crate) struct SharedArray<T>(Tensor, std::marker::PhantomData<T>);
 
-impl<T: Element> Held<T> {
+impl<T: Element> SharedArray<T> {
     pub fn borrow(tensor: &Tensor) -> Result<Self> {
         let aligned = tensor.bytes().is_empty() || tensor.bytes().as_ptr().cast::<T>().is_aligned();
         ensure!(tensor.dtype() == T::DTYPE && aligned, "an index must be an aligned array of {}", T::DTYPE);
@@ -146,13 +146,13 @@ impl<T: Element> Held<T> {
     }
 }
 
-impl<T: Element> From<Zeroed<T>> for Held<T> {
+impl<T: Element> From<Zeroed<T>> for SharedArray<T> {
     fn from(array: Zeroed<T>) -> Self {
         Self(array.into_tensor(), Default::default())
     }
 }
 
-impl<T: Pod> Deref for Held<T> {
+impl<T: Pod> Deref for SharedArray<T> {
     type Target = [T];
     #[inline]
     fn deref(&self) -> &[T] {

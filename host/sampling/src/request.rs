@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use tensorcell_ir::Tensor;
-use tensorcell_sandbox::{Cancel, SamplerKind};
+use tensorcell_plugin::SamplerKind;
+use tensorcell_sandbox::Cancel;
 
 use crate::error::{ensure, poll};
 use crate::settings::Setup;
-use crate::store::{Adjacency, Clock, Ints, Keyed, Numbers};
+use crate::store::{Adjacency, Ints, LazyMap, NumericColumn, TimeColumn};
 use crate::{Direction, Error, Graph, Result};
 
 /// Seeds of one node type.
@@ -44,7 +45,7 @@ impl Request {
 pub(crate) struct CheckedSeeds {
     pub groups: Vec<(usize, Vec<u32>)>,
     /// Each seed's time, to compare with integer times and with float times. Empty if no type has that kind.
-    pub moments: [Vec<i64>; 2],
+    pub timestamps: [Vec<i64>; 2],
     pub count: usize,
 }
 
@@ -57,7 +58,7 @@ impl CheckedSeeds {
                 .get(*node_type)
                 .ok_or_else(|| Error::Invalid("a node type is out of range".into()))?;
             if setup.kind != SamplerKind::Neighbors {
-                let wanted = &graph.node_types()[graph.edge_types()[setup.shown[0]].source].name;
+                let wanted = &graph.node_types()[graph.edge_types()[setup.visible_edge_types[0]].source].name;
                 ensure!(
                     of.name == *wanted,
                     "the seeds must be of type {wanted:?}, at which the first edge type starts"
@@ -75,7 +76,7 @@ impl CheckedSeeds {
                     let missing = || {
                         Error::argument(format!("the seeds have no column {name:?}, so they need a "), "seed_time", "")
                     };
-                    let times = Numbers::find(&of.columns, name)?.ok_or_else(missing)?;
+                    let times = NumericColumn::find(&of.columns, name)?.ok_or_else(missing)?;
                     checked.add_times(setup, &times, nodes.iter().map(|&node| node as usize));
                 }
             }
@@ -86,15 +87,15 @@ impl CheckedSeeds {
         Ok(checked)
     }
 
-    fn add_times(&mut self, setup: &Setup, times: &Numbers, rows: impl Iterator<Item = usize> + Clone) {
+    fn add_times(&mut self, setup: &Setup, times: &NumericColumn, rows: impl Iterator<Item = usize> + Clone) {
         for float in [false, true].into_iter().filter(|&float| setup.time_kinds[usize::from(float)]) {
-            self.moments[usize::from(float)].extend(rows.clone().map(|row| times.moment(row, float)));
+            self.timestamps[usize::from(float)].extend(rows.clone().map(|row| times.timestamp(row, float)));
         }
     }
 }
 
-fn checked_times(times: &Tensor, seeds: usize) -> Result<Numbers> {
-    let times = Numbers::new(times, "it")?;
+fn checked_times(times: &Tensor, seeds: usize) -> Result<NumericColumn> {
+    let times = NumericColumn::new(times, "it")?;
     ensure!(times.len() == seeds, "there are {seeds} seeds but {} times", times.len());
     times.check_times("times")?;
     Ok(times)
@@ -117,7 +118,7 @@ struct Excluded {
     /// By edge type, sorted.
     slots: Vec<Arc<[usize]>>,
     /// Where they lie in other orders, under the address of the order, which the graph keeps alive.
-    indices: Keyed<usize, Arc<[usize]>>,
+    indices: LazyMap<usize, Arc<[usize]>>,
 }
 
 impl Exclusion {
@@ -136,7 +137,7 @@ impl Exclusion {
             slots.dedup();
             slots.into()
         });
-        Ok(Self(Arc::new(Excluded { graph: graph.clone(), slots: slots.collect(), indices: Keyed::default() })))
+        Ok(Self(Arc::new(Excluded { graph: graph.clone(), slots: slots.collect(), indices: LazyMap::default() })))
     }
 
     pub(crate) fn is_for(&self, graph: &Graph) -> bool {
@@ -148,25 +149,25 @@ impl Exclusion {
     }
 
     /// The indices of the excluded edges in one order, sorted.
-    pub(crate) fn holes(
+    pub(crate) fn excluded_indices(
         &self,
         edge_type: usize,
         direction: Direction,
-        clock: Option<&Clock>,
+        time_column: Option<&TimeColumn>,
         cancel: &Cancel,
     ) -> Result<Arc<[usize]>> {
         let (edges, excluded) = (&self.0.graph.edge_types()[edge_type].edges, &self.0.slots[edge_type]);
-        let lists: &Adjacency = edges.adjacency(direction, clock, cancel)?;
+        let lists: &Adjacency = edges.adjacency(direction, time_column, cancel)?;
         let slots = if excluded.is_empty() { None } else { lists.slots(edges, cancel)? };
         let Some(slots) = slots else { return Ok(excluded.clone()) };
         let index_of = |(step, &slot): (usize, &usize)| {
             let [source, target] = edges.ends(slot);
             let (node, neighbor) = if direction == Direction::In { (target, source) } else { (source, target) };
-            let wanted = (clock.map(|clock| clock.moment(slot, neighbor)), slot);
+            let wanted = (time_column.map(|time_column| time_column.timestamp(slot, neighbor)), slot);
             let mut range = lists.list(node);
             while !range.is_empty() {
                 let middle = range.start.midpoint(range.end);
-                let found = (lists.moments.as_ref().map(|moments| moments[middle]), slots.get(middle));
+                let found = (lists.timestamps.as_ref().map(|timestamps| timestamps[middle]), slots.get(middle));
                 range = if found < wanted { middle + 1..range.end } else { range.start..middle };
             }
             poll(cancel, step).map(|()| range.start)

@@ -6,22 +6,23 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use tensorcell_sandbox::{self as sandbox, Call, Cancel, ErrorKind, Meter, Options, Plugin, SamplerInfo};
+use tensorcell_plugin::{Plugin, SamplerInfo, SamplerKind};
+use tensorcell_sandbox::{Call, Cancel, ErrorKind, Meter, Options};
 
-use crate::ahead::Crew;
-use crate::call::{Buffers, Context, Stop};
+use crate::call::{Buffers, CallError, Context};
 use crate::error::ensure;
+use crate::prefetch::SamplerThreads;
 use crate::settings::Setup;
-use crate::{Ahead, Epoch, Error, Graph, Request, Result, Sample, Settings};
+use crate::{Epoch, Error, Graph, PrefetchQueue, Request, Result, Sample, Settings};
 
 /// More threads than this are a mistake.
-const MOST_THREADS: usize = 1024;
+const MAX_THREADS: usize = 1024;
 
 /// Draws batches from a graph. It can be used from many threads, and clones share its buffers.
 #[derive(Clone)]
-pub struct Sampler(Arc<Bound>);
+pub struct Sampler(Arc<SamplerState>);
 
-struct Bound {
+struct SamplerState {
     plugin: Plugin,
     info: SamplerInfo,
     task: String,
@@ -29,7 +30,7 @@ struct Bound {
     threads: NonZero<usize>,
     setup: Arc<Setup>,
     buffers: Arc<Buffers>,
-    crew: Crew,
+    workers: SamplerThreads,
 }
 
 impl Sampler {
@@ -41,10 +42,10 @@ impl Sampler {
         let options = Options::parse(&info.options, &settings.options);
         let options = options.map_err(|source| Error::Options { sampler: name.into(), source })?.into();
         let threads = settings.threads.unwrap_or_else(crate::default_threads);
-        ensure!(threads.get() <= MOST_THREADS, "{threads} threads are more than the limit of {MOST_THREADS}");
+        ensure!(threads.get() <= MAX_THREADS, "{threads} threads are more than the limit of {MAX_THREADS}");
         let setup = Arc::new(graph.backing().reading(|| Setup::new(graph, &info, settings))??);
         let (buffers, task) = (Buffers::new(&setup, threads.get()).into(), format!("sampler {name}"));
-        Ok(Self(Arc::new(Bound {
+        Ok(Self(Arc::new(SamplerState {
             plugin: plugin.clone(),
             info,
             task,
@@ -52,7 +53,7 @@ impl Sampler {
             threads,
             setup,
             buffers,
-            crew: Crew::default(),
+            workers: SamplerThreads::default(),
         })))
     }
 
@@ -68,8 +69,8 @@ impl Sampler {
 
     /// The node type of the seeds, unless the sampler takes any.
     pub fn seed_type(&self) -> Option<usize> {
-        let fixed = self.info().kind != sandbox::SamplerKind::Neighbors;
-        fixed.then(|| self.graph().edge_types()[self.0.setup.shown[0]].source)
+        let fixed = self.info().kind != SamplerKind::Neighbors;
+        fixed.then(|| self.graph().edge_types()[self.0.setup.visible_edge_types[0]].source)
     }
 
     pub(crate) fn setup(&self) -> &Setup {
@@ -97,7 +98,7 @@ impl Sampler {
     }
 
     fn draw(&self, request: &Request, cancel: &Cancel, log: &mut Vec<String>) -> Result<Sample> {
-        let (Bound { plugin, info, task, options, .. }, context) = (&*self.0, self.context(request, cancel)?);
+        let (SamplerState { plugin, info, task, options, .. }, context) = (&*self.0, self.context(request, cancel)?);
         let call = Call {
             task: Some(task),
             workload: context.workload(),
@@ -107,7 +108,7 @@ impl Sampler {
             seed: request.seed,
             cancel: cancel.clone(),
         };
-        let mut outcome = plugin.call(context, call, |guest| {
+        let mut outcome = plugin.sandbox().call(context, call, |guest| {
             let (answer,): (Result<(), String>,) =
                 guest.invoke("samplers", "sample", (info.name.as_str(), request.seed))?;
             answer.map_err(|message| ErrorKind::failed(&message))?;
@@ -126,8 +127,8 @@ impl Sampler {
     pub fn sample_natively(
         &self,
         request: &Request,
-        policy: impl FnOnce(&mut Context, &mut Meter) -> Result<(), Stop>,
-    ) -> Result<Sample, Stop> {
+        policy: impl FnOnce(&mut Context, &mut Meter) -> Result<(), CallError>,
+    ) -> Result<Sample, CallError> {
         let (mut context, mut meter) = (self.context(request, &Cancel::default())?, Meter::unlimited());
         policy(&mut context, &mut meter)?;
         context.close(&mut meter)?;
@@ -135,21 +136,21 @@ impl Sampler {
     }
 
     /// A queue for jobs on this sampler's threads. Batches with features are large, so fewer of those wait.
-    pub fn ahead<T: Send + 'static>(&self) -> Result<Ahead<T>> {
+    pub fn prefetch_queue<T: Send + 'static>(&self) -> Result<PrefetchQueue<T>> {
         let (threads, plain) = (self.0.threads, self.setup().settings.node_features.is_empty());
-        Ahead::new(&self.0.crew, threads, if plain { 2 * threads.get() + 1 } else { threads.get() + 1 })
+        PrefetchQueue::new(&self.0.workers, threads, if plain { 2 * threads.get() + 1 } else { threads.get() + 1 })
     }
 
     /// The batches of an epoch, in order, drawn ahead on this sampler's threads.
     pub fn batches(&self, epoch: Epoch) -> Result<impl Iterator<Item = Result<Sample>> + use<>> {
-        let (sampler, mut ahead, mut waiting) = (self.clone(), self.ahead()?, 0..epoch.len());
+        let (sampler, mut queue, mut waiting) = (self.clone(), self.prefetch_queue()?, 0..epoch.len());
         Ok(std::iter::from_fn(move || {
-            while let Some(batch) = ahead.has_room().then(|| waiting.next()).flatten() {
+            while let Some(batch) = queue.has_room().then(|| waiting.next()).flatten() {
                 let (sampler, request) = (sampler.clone(), epoch.request(batch));
-                ahead.push(move |cancel| sampler.sample(&request, cancel));
+                queue.push(move |cancel| sampler.sample(&request, cancel));
             }
             loop {
-                match ahead.pop(Duration::from_secs(1)) {
+                match queue.pop(Duration::from_secs(1)) {
                     Ok(Poll::Ready(sample)) => return sample,
                     Ok(Poll::Pending) => {}
                     Err(error) => return Some(Err(error)),

@@ -4,14 +4,14 @@ use std::num::NonZero;
 
 use foldhash::{HashMap, HashSet};
 use tensorcell_ir::{Name, Tensor};
-use tensorcell_sandbox::{Expansion, SamplerInfo, SamplerKind};
+use tensorcell_plugin::{Expansion, SamplerInfo, SamplerKind};
 
 use crate::error::ensure;
-use crate::store::{Clock, Numbers};
+use crate::store::{NumericColumn, TimeColumn};
 use crate::{Columns, Direction, Error, Graph, Result};
 
 /// More hops than this are a mistake.
-const MOST_HOPS: usize = 1024;
+const MAX_HOPS: usize = 1024;
 
 /// How many neighbours to take at each hop, from the seeds outward. -1 means all.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -73,8 +73,8 @@ pub(crate) struct Setup {
     pub settings: Settings,
     pub kind: SamplerKind,
     /// The edge types that the sampler sees.
-    pub shown: Vec<usize>,
-    /// By hop, and then beside `shown`. `None` is all.
+    pub visible_edge_types: Vec<usize>,
+    /// By hop, and then beside `visible_edge_types`. `None` is all.
     pub fanouts: Vec<Vec<Option<u32>>>,
     pub frontier: Expansion,
     pub induced: bool,
@@ -86,15 +86,22 @@ pub(crate) struct Setup {
 impl Setup {
     pub fn new(graph: &Graph, info: &SamplerInfo, settings: Settings) -> Result<Self> {
         check_applicable(info, &settings)?;
-        let shown = settings.edge_types.clone().unwrap_or_else(|| (0..graph.edge_types().len()).collect());
-        ensure!(shown.iter().all(|&index| index < graph.edge_types().len()), "an edge type is out of range");
-        ensure!(!shown.is_empty() || info.kind == SamplerKind::Neighbors, "sampler {} needs an edge type", info.name);
-        let fanouts = settings.fanout.as_ref().map_or(Ok(Vec::new()), |fanout| fanouts(fanout, &shown));
+        let visible_edge_types = settings.edge_types.clone().unwrap_or_else(|| (0..graph.edge_types().len()).collect());
+        ensure!(
+            visible_edge_types.iter().all(|&index| index < graph.edge_types().len()),
+            "an edge type is out of range"
+        );
+        ensure!(
+            !visible_edge_types.is_empty() || info.kind == SamplerKind::Neighbors,
+            "sampler {} needs an edge type",
+            info.name
+        );
+        let fanouts = settings.fanout.as_ref().map_or(Ok(Vec::new()), |fanout| fanouts(fanout, &visible_edge_types));
         let mut setup = Self {
             graph: graph.clone(),
             kind: info.kind,
             fanouts: fanouts.map_err(|error| error.in_argument("fanout"))?,
-            shown,
+            visible_edge_types,
             frontier: settings.frontier.unwrap_or(info.frontier),
             induced: settings.induced.unwrap_or(info.induced) || info.kind == SamplerKind::Subgraph,
             disjoint: settings.disjoint || settings.time.is_some(),
@@ -108,12 +115,14 @@ impl Setup {
     }
 
     fn check_columns(&mut self) -> Result<()> {
-        let Self { graph, settings, shown, .. } = &*self;
-        let of_edges = || shown.iter().map(|&index| &graph.edge_types()[index].edges.columns);
+        let Self { graph, settings, visible_edge_types, .. } = &*self;
+        let of_edges = || visible_edge_types.iter().map(|&index| &graph.edge_types()[index].edges.columns);
         let all = || of_edges().chain(graph.node_types().iter().map(|nodes| &nodes.columns));
         let named = |kind, name: &str, places: Vec<&Columns>| {
-            let found: Vec<_> =
-                places.iter().filter_map(|columns| Numbers::find(columns, name).transpose()).collect::<Result<_>>()?;
+            let found: Vec<_> = places
+                .iter()
+                .filter_map(|columns| NumericColumn::find(columns, name).transpose())
+                .collect::<Result<_>>()?;
             let known = places.iter().flat_map(|columns| columns.iter().map(|(name, _)| name.as_str()));
             if found.is_empty() { Err(Error::unknown(kind, name, known)) } else { Ok(found) }
         };
@@ -145,13 +154,13 @@ impl Setup {
     }
 
     /// The times of an edge type's lists: its own, or else its neighbours'.
-    pub fn clock(&self, edge_type: usize, direction: Direction) -> Result<Option<Clock>> {
+    pub fn time_column(&self, edge_type: usize, direction: Direction) -> Result<Option<TimeColumn>> {
         let Some(name) = &self.settings.time else { return Ok(None) };
         let edge_type = &self.graph.edge_types()[edge_type];
-        let own = Numbers::find(&edge_type.edges.columns, name)?;
+        let own = NumericColumn::find(&edge_type.edges.columns, name)?;
         let of_neighbors = own.is_none();
-        let times = own.or(Numbers::find(&self.graph.node_types()[edge_type.ends(direction).1].columns, name)?);
-        Ok(times.map(|times| Clock { name: name.clone(), float: times.is_float(), times, of_neighbors }))
+        let times = own.or(NumericColumn::find(&self.graph.node_types()[edge_type.ends(direction).1].columns, name)?);
+        Ok(times.map(|times| TimeColumn { name: name.clone(), float: times.is_float(), times, of_neighbors }))
     }
 }
 
@@ -175,19 +184,19 @@ fn check_applicable(info: &SamplerInfo, settings: &Settings) -> Result<()> {
         .map_or(Ok(()), |(setting, _)| Err(Error::argument(format!("sampler {name} does not take `"), setting, "`")))
 }
 
-fn fanouts(fanout: &Fanout, shown: &[usize]) -> Result<Vec<Vec<Option<u32>>>> {
+fn fanouts(fanout: &Fanout, visible_edge_types: &[usize]) -> Result<Vec<Vec<Option<u32>>>> {
     let lists: Vec<&[i64]> = match fanout {
-        Fanout::Each(counts) => vec![counts; shown.len().max(1)],
+        Fanout::Each(counts) => vec![counts; visible_edge_types.len().max(1)],
         Fanout::ByType(given) => {
-            let shown_types = HashSet::from_iter(shown);
-            ensure!(given.iter().all(|(of, _)| shown_types.contains(of)), "it has an edge type that is left out");
+            let visible = HashSet::from_iter(visible_edge_types);
+            ensure!(given.iter().all(|(of, _)| visible.contains(of)), "it has an edge type that is left out");
             // The first fanout that is given for a type holds.
             let by_type = HashMap::from_iter(given.iter().rev().map(|(of, counts)| (of, &counts[..])));
-            shown.iter().map(|index| by_type.get(index).copied().unwrap_or_default()).collect()
+            visible_edge_types.iter().map(|index| by_type.get(index).copied().unwrap_or_default()).collect()
         }
     };
     let hops = lists.iter().map(|counts| counts.len()).max().unwrap_or(0);
-    ensure!(hops <= MOST_HOPS, "{hops} hops are more than the limit of {MOST_HOPS}");
+    ensure!(hops <= MAX_HOPS, "{hops} hops are more than the limit of {MAX_HOPS}");
     ensure!(
         lists.iter().all(|counts| [0, hops].contains(&counts.len())),
         "all edge types must have the same number of hops"
@@ -198,7 +207,7 @@ fn fanouts(fanout: &Fanout, shown: &[usize]) -> Result<Vec<Vec<Option<u32>>>> {
             .map(Some)
             .map_err(|_| Error::Invalid(format!("each must be a count or -1, not {count}"))),
     };
-    (0..hops).map(|hop| lists[..shown.len()].iter().map(|counts| count(counts, hop)).collect()).collect()
+    (0..hops).map(|hop| lists[..visible_edge_types.len()].iter().map(|counts| count(counts, hop)).collect()).collect()
 }
 
 fn check_features(features: &[Feature], counts: impl Iterator<Item = usize>, kind: &str) -> Result<()> {

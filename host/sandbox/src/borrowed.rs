@@ -12,7 +12,7 @@ use wasmtime::{AsContextMut, Store, StoreContextMut};
 
 use crate::{ErrorKind, Guest, Host, HostResult, Imports, Metered};
 
-/// The caller's memory that a [`Resident`](crate::Resident) may read and write during one call.
+/// The caller's memory that a [`PersistentInstance`](crate::PersistentInstance) may read and write during one call.
 #[derive(Default)]
 pub struct BorrowedBuffers<'a> {
     /// Buffers to read from.

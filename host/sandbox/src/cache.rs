@@ -19,7 +19,7 @@ use crate::engine::fingerprint;
 const MAX_BYTES: u64 = 1 << 30;
 /// The mode of an entry. A plugin can neither make nor change such a file, even if it is granted the cache's folder.
 #[cfg(unix)]
-const SEALED: u32 = 0o400;
+const ENTRY_MODE: u32 = 0o400;
 
 pub(crate) struct Cache {
     folder: PathBuf,
@@ -43,7 +43,7 @@ impl Cache {
     #[allow(unsafe_code)]
     pub fn load(&self, engine: &Engine, digest: &str) -> Option<Component> {
         let key = key(engine, digest);
-        let mut file = open_sealed(&self.folder.join(&key))?;
+        let mut file = open_trusted(&self.folder.join(&key))?;
         let len = file.metadata().ok().map(|metadata| metadata.len()).filter(|&len| len <= self.max_bytes)?;
         let mut entry = MmapMut::map_anon(len as usize).ok()?;
         // Faulting small pages in would take longer than the copy.
@@ -67,7 +67,7 @@ impl Cache {
         file.write_all(code)?;
         file.write_all(&checksum(&key, code))?;
         #[cfg(unix)]
-        file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(SEALED))?;
+        file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(ENTRY_MODE))?;
         file.persist(self.folder.join(key))?;
         self.evict()
     }
@@ -105,19 +105,19 @@ fn checksum(key: &str, code: &[u8]) -> [u8; 4] {
 
 /// Opens an entry, unless it is a link, no regular file, another user's, or not sealed.
 #[cfg(unix)]
-fn open_sealed(path: &Path) -> Option<File> {
+fn open_trusted(path: &Path) -> Option<File> {
     use rustix::fs::{Mode, OFlags, open};
     use std::os::unix::fs::MetadataExt;
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let file = File::from(open(path, flags, Mode::empty()).ok()?);
     let metadata = file.metadata().ok()?;
     let is_ours = metadata.uid() == rustix::process::geteuid().as_raw();
-    (metadata.is_file() && is_ours && metadata.mode() & 0o777 == SEALED).then_some(file)
+    (metadata.is_file() && is_ours && metadata.mode() & 0o777 == ENTRY_MODE).then_some(file)
 }
 
 /// Opens an entry, with the right to set its time if that can be had.
 #[cfg(not(unix))]
-fn open_sealed(path: &Path) -> Option<File> {
+fn open_trusted(path: &Path) -> Option<File> {
     fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file)?;
     File::options().read(true).write(true).open(path).or_else(|_| File::open(path)).ok()
 }
@@ -144,7 +144,7 @@ mod tests {
     fn filled() -> (tempfile::TempDir, Cache, Component) {
         let root = tempfile::tempdir().unwrap();
         let cache = Cache::at(root.path().join("compiled")).unwrap();
-        let engine = crate::engine::engine(crate::engine::Nans::Canonical).unwrap();
+        let engine = crate::engine::engine(crate::engine::NanMode::Canonical).unwrap();
         let component = Component::new(engine, wat::parse_str("(component)").unwrap()).unwrap();
         cache.store(engine, "a", &component.serialize().unwrap()).unwrap();
         (root, cache, component)
@@ -153,7 +153,7 @@ mod tests {
     #[test]
     fn an_entry_serves_one_component_and_one_engine() {
         let (_root, cache, component) = filled();
-        let (engine, other) = (component.engine(), crate::engine::engine(crate::engine::Nans::Native).unwrap());
+        let (engine, other) = (component.engine(), crate::engine::engine(crate::engine::NanMode::Native).unwrap());
         assert!(cache.load(engine, "a").is_some());
         for (wrong, digest) in [(engine, "b"), (other, "a")] {
             fs::copy(cache.folder.join(key(engine, "a")), cache.folder.join(key(wrong, digest))).unwrap();
@@ -164,7 +164,7 @@ mod tests {
     #[test]
     fn the_oldest_entry_makes_room() {
         let (_root, mut cache, component) = filled();
-        let old = open_sealed(&cache.folder.join(key(component.engine(), "a"))).unwrap();
+        let old = open_trusted(&cache.folder.join(key(component.engine(), "a"))).unwrap();
         old.set_modified(SystemTime::UNIX_EPOCH).unwrap();
         cache.max_bytes = old.metadata().unwrap().len();
         drop(old);

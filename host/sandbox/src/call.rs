@@ -11,22 +11,22 @@ use crate::borrowed::BuffersPointer;
 use crate::engine::with_enough_stack;
 use crate::error::describe;
 use crate::files::Folders;
+use crate::load::Code;
 use crate::log::{Log, one_line};
-use crate::plugin::Code;
-use crate::ticker::Ticking;
-use crate::wasi::World;
-use crate::{Account, Budget, Cancel, Error, ErrorKind, Host, HostResult, Meter, Options, Plugin, Workload};
+use crate::ticker::TickerGuard;
+use crate::wasi::WasiState;
+use crate::{Account, Budget, Cancel, Error, ErrorKind, Host, HostResult, Meter, Options, Sandbox, Workload};
 
 /// What a call is for, and what it is given.
 #[derive(Clone, Debug, Default)]
 pub struct Call<'a> {
-    /// Names the call in errors, such as `pass fold-bn`.
+    /// Names the call in errors, after the plugin.
     pub task: Option<&'a str>,
     /// Scales the default limits.
     pub workload: Workload,
     /// What has been used by the calls that it shares the default limits with.
     pub account: Option<Account>,
-    /// For a [`Resident`](crate::Resident): the call shares the default time with the others that have this set, and
+    /// For a [`PersistentInstance`](crate::PersistentInstance): the call shares the default time with the others that have this set, and
     /// adds this much to it.
     pub time_credit: Option<Duration>,
     /// What the guest reads through the `options` interface.
@@ -73,7 +73,7 @@ pub struct Guest<H> {
     pub(crate) options: Arc<Options>,
     pub(crate) folders: Arc<Folders>,
     pub(crate) buffers: BuffersPointer,
-    pub(crate) world: World,
+    pub(crate) wasi: WasiState,
 }
 
 impl<H> Guest<H> {
@@ -113,7 +113,7 @@ impl<H> Running<'_, H> {
     }
 }
 
-impl Plugin {
+impl Sandbox {
     /// Makes a fresh instance whose imports `host` answers, and lets `work` invoke it. All invocations share one
     /// budget. An [`ErrorKind`] that `work` returns keeps its type.
     pub fn call<H: Host, R>(
@@ -139,7 +139,7 @@ impl Plugin {
             options,
             folders,
             buffers: BuffersPointer::default(),
-            world: World::new(call.seed),
+            wasi: WasiState::new(call.seed),
         };
         let mut store = Store::new(self.code.engine, guest);
         store.limiter(|guest| &mut guest.meter);
@@ -163,7 +163,7 @@ impl Plugin {
         store.set_epoch_deadline(1);
         let result = with_enough_stack(|| {
             store.set_fuel(budget.fuel)?;
-            let _ticking = Ticking::start()?;
+            let _ticking = TickerGuard::start()?;
             store.data_mut().meter.check_time()?;
             let instance = match *instance {
                 Some(instance) => instance,
@@ -176,8 +176,8 @@ impl Plugin {
             work(&mut Running { code: &self.code, store, instance })
         });
 
-        let Guest { world, log, meter, .. } = store.data_mut();
-        world.flush(log);
+        let Guest { wasi, log, meter, .. } = store.data_mut();
+        wasi.flush(log);
         let (counted, kept) = meter.spent();
         let meter = &store.data().meter;
         let result = result.map_err(|error| Error {

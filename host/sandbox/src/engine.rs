@@ -8,30 +8,30 @@ use serde::{Deserialize, Serialize};
 use wasmtime::{Config, Engine, WasmBacktraceDetails};
 
 use crate::ErrorKind;
-use crate::memory::Recycling;
+use crate::memory::RecyclingAllocator;
 
 /// What a guest may use of the native stack.
 const GUEST_STACK: usize = 512 << 10;
-/// Room below the deepest guest frame for imports, which may run kernels.
+/// Room below the deepest guest frame for imports, which may do heavy computation.
 const HOST_STACK: usize = 768 << 10;
 
-/// Which bits a NaN has that a guest computes. It is all that the two engines differ in.
+/// The bit pattern of the NaNs that a guest computes. The two engines differ in nothing else.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
-pub(crate) enum Nans {
+pub(crate) enum NanMode {
     /// The same on every CPU.
     Canonical,
-    /// The CPU's, as in our own kernels. Arithmetic is then several times as fast.
+    /// The CPU's, as in native code. Arithmetic is then several times as fast.
     Native,
 }
 
 static ENGINES: [OnceLock<Result<Engine, String>>; 2] = [const { OnceLock::new() }; 2];
 
-/// Makes every running guest look at the clock.
+/// Makes every running guest check its deadline.
 pub(crate) fn advance_epoch() {
     ENGINES.iter().filter_map(OnceLock::get).flatten().for_each(Engine::increment_epoch);
 }
 
-pub(crate) fn engine(nans: Nans) -> Result<&'static Engine, ErrorKind> {
+pub(crate) fn engine(nans: NanMode) -> Result<&'static Engine, ErrorKind> {
     let engine =
         ENGINES[nans as usize].get_or_init(|| Engine::new(&config(nans)).map_err(|error| format!("{error:#}")));
     engine.as_ref().map_err(|reason| ErrorKind::Unavailable(reason.clone()))
@@ -44,7 +44,7 @@ pub(crate) fn fingerprint(engine: &Engine) -> u64 {
     hasher.finish()
 }
 
-fn config(nans: Nans) -> Config {
+fn config(nans: NanMode) -> Config {
     let mut config = Config::new();
     config
         .consume_fuel(true)
@@ -55,11 +55,11 @@ fn config(nans: Nans) -> Config {
         .memory_guard_size(0)
         .memory_reservation(0)
         .memory_init_cow(false)
-        .with_host_memory(Arc::new(Recycling))
+        .with_host_memory(Arc::new(RecyclingAllocator))
         .wasm_memory64(false)
         .wasm_gc(false)
         .shared_memory(false)
-        .cranelift_nan_canonicalization(nans == Nans::Canonical)
+        .cranelift_nan_canonicalization(nans == NanMode::Canonical)
         .relaxed_simd_deterministic(true)
         .wasm_backtrace_details(WasmBacktraceDetails::Enable)
         .wasm_backtrace_max_frames(NonZeroUsize::new(32));

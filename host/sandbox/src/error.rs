@@ -9,7 +9,7 @@ use std::time::Duration;
 pub struct Error {
     /// The plugin's file name or label.
     pub plugin: String,
-    /// What was running, such as `pass fold-bn`; nothing while the plugin loads.
+    /// The name of the call that was running; nothing while the plugin loads.
     pub task: Option<String>,
     /// What went wrong.
     pub kind: ErrorKind,
@@ -42,7 +42,7 @@ pub enum ErrorKind {
     /// The component is damaged or uses a feature that is turned off.
     #[error("not a valid component: {0}")]
     Invalid(String),
-    /// The component would be too dear to compile.
+    /// The component would be too expensive to compile.
     #[error("too large to compile: more than {limit} {what}")]
     TooLarge {
         /// What was counted.

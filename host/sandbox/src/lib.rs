@@ -1,9 +1,9 @@
-//! Runs WebAssembly components that nobody vouches for, under limits on fuel, memory and time.
+//! Runs untrusted WebAssembly components under limits on fuel, memory and time.
 //!
-//! This crate knows no graphs and depends only on `tensorcell-base`. It loads a [`Plugin`], reads its
-//! [`Manifest`] and answers the imports that every plugin shares: the log, options, files and WASI. Each kind of
-//! plugin adds its own imports by implementing [`Host`], and runs a guest with [`Plugin::call`], or keeps one as a
-//! [`Resident`].
+//! This crate does not know what plugins work on, and depends only on `tensorcell-clock`. It loads a component into a
+//! [`Sandbox`] and implements the imports that every plugin shares: the log, options, files and WASI. Each kind of
+//! plugin adds its own imports with [`bindgen!`] and [`Host`]. It then runs a guest with [`Sandbox::call`], or keeps one
+//! alive as a [`PersistentInstance`].
 
 #![deny(unsafe_code)]
 
@@ -23,12 +23,11 @@ mod files;
 mod host;
 mod line_tables;
 mod link;
+mod load;
 mod log;
-mod manifest;
 mod memory;
 mod options;
-mod plugin;
-mod resident;
+mod persistent;
 mod scan;
 mod services;
 mod ticker;
@@ -44,13 +43,10 @@ pub use engine::with_enough_stack;
 pub use error::{Error, ErrorKind};
 pub use files::Grants;
 pub use host::{Host, HostResult, Imports, Metered};
-pub use log::escape;
-pub use manifest::{
-    Expansion, Manifest, OperatorInfo, PartitionerInfo, PassInfo, PipelineInfo, SamplerInfo, SamplerKind,
-};
+pub use load::{Contract, LoadOptions, Sandbox};
+pub use log::{escape, one_line};
 pub use options::{OptionError, OptionInfo, OptionType, OptionValue, Options};
-pub use plugin::{LoadOptions, Plugin};
-pub use resident::Resident;
+pub use persistent::PersistentInstance;
 pub use tensorcell_base::{Cancel, cpu::count_workers};
 
 /// The version that plugins are told, so that they can decline a host that is too old.

@@ -15,7 +15,7 @@ const MAX_NAME_BYTES: usize = 16 << 10;
 const MAX_WORK: usize = 16 << 20;
 
 /// The component, with its debug sections renamed unless they are safe to read.
-pub(crate) fn vetted(bytes: &[u8]) -> Cow<'_, [u8]> {
+pub(crate) fn sanitized(bytes: &[u8]) -> Cow<'_, [u8]> {
     let (mut modules, mut names, mut is_ambiguous) = (vec![HashMap::new()], Vec::new(), false);
     for payload in Parser::new(0).parse_all(bytes).map_while(Result::ok) {
         match payload {
@@ -86,7 +86,7 @@ mod tests {
 
     #[test]
     fn deep_tables_are_hidden() {
-        let is_shown = |depth| super::vetted(&nested(depth)).windows(11).any(|name| name == b".debug_info");
+        let is_shown = |depth| super::sanitized(&nested(depth)).windows(11).any(|name| name == b".debug_info");
         assert!(is_shown(50) && !is_shown(5000));
     }
 }

@@ -10,19 +10,16 @@ use crate::error::describe;
 use crate::log::one_line;
 use crate::{ErrorKind, Guest, Host, Imports, services, wasi};
 
-/// Every interface that a world of the WIT package imports.
-const INTERFACES: &[&str] = include!(concat!(env!("OUT_DIR"), "/interfaces.rs"));
-
 /// `log` for `tensorcell:plugin/log@1.2.0`.
 pub(crate) fn interface_of(name: &str) -> Option<&str> {
     let (interface, version) = name.strip_prefix("tensorcell:plugin/")?.split_once('@')?;
     version.starts_with("1.").then_some(interface)
 }
 
-/// Refuses a component that imports anything but our own interfaces and WASI's, naming all that it should not.
-pub(crate) fn check_imports(component: &Component) -> Result<(), ErrorKind> {
+/// Refuses a component that imports anything but `interfaces` and WASI, and names those imports.
+pub(crate) fn check_imports(component: &Component, interfaces: &[&str]) -> Result<(), ErrorKind> {
     let is_known = |name: &str| {
-        interface_of(name).is_some_and(|interface| INTERFACES.contains(&interface))
+        interface_of(name).is_some_and(|interface| interfaces.contains(&interface))
             || wasi::interface_of(name).is_some()
     };
     let ty = component.component_type();

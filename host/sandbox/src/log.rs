@@ -3,7 +3,7 @@
 pub(crate) const MAX_LOG_BYTES: usize = 4 << 20;
 const MAX_MESSAGE_CHARS: usize = 600;
 
-/// Spells out control characters and the marks that reorder text, so that a terminal shows them as text.
+/// Escapes control characters and the marks that reorder text, so that a terminal shows them as text.
 pub fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
@@ -16,8 +16,8 @@ pub fn escape(text: &str) -> String {
     escaped
 }
 
-/// Guest text cut and escaped to fit in an error.
-pub(crate) fn one_line(text: &str) -> String {
+/// Truncates and escapes text from a guest, to fit in an error.
+pub fn one_line(text: &str) -> String {
     match text.char_indices().nth(MAX_MESSAGE_CHARS) {
         Some((end, _)) => escape(&text[..end]) + "...",
         None => escape(text),

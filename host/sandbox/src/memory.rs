@@ -9,16 +9,16 @@ use memmap2::MmapMut;
 use wasmtime::{LinearMemory, MemoryCreator, MemoryType};
 
 /// Address space beyond a memory's size, into which it grows without moving.
-const ROOM: usize = 64 << 20;
+const GROWTH_RESERVE: usize = 64 << 20;
 /// Past this size, wiping takes longer than fresh pages do.
-const LARGEST_KEPT: usize = 4 << 20;
+const MAX_RECYCLED_BYTES: usize = 4 << 20;
 
 thread_local! {
     /// All zeros.
     static SPARE: Cell<Option<MmapMut>> = const { Cell::new(None) };
 }
 
-pub(crate) struct Recycling;
+pub(crate) struct RecyclingAllocator;
 
 struct Memory {
     /// Zeros from `size` on. It is there until the drop.
@@ -27,10 +27,10 @@ struct Memory {
 }
 
 fn zeros(size: usize) -> std::io::Result<MmapMut> {
-    let map = MmapMut::map_anon(size.saturating_add(size.max(ROOM)))?;
+    let map = MmapMut::map_anon(size.saturating_add(size.max(GROWTH_RESERVE)))?;
     // An interpreter's heap is copied into each instance, and faulting small pages in would be most of that.
     #[cfg(target_os = "linux")]
-    if size > LARGEST_KEPT {
+    if size > MAX_RECYCLED_BYTES {
         let _ = map.advise(memmap2::Advice::HugePage);
     }
     Ok(map)
@@ -38,7 +38,7 @@ fn zeros(size: usize) -> std::io::Result<MmapMut> {
 
 // SAFETY: each memory is page-aligned, zeroed and its guest's alone. It has neither a guard nor a fixed
 // address, so requests for those are refused; our engine checks bounds explicitly and makes none.
-unsafe impl MemoryCreator for Recycling {
+unsafe impl MemoryCreator for RecyclingAllocator {
     fn new_memory(
         &self,
         _: MemoryType,
@@ -50,7 +50,7 @@ unsafe impl MemoryCreator for Recycling {
         if guard > 0 || reserved.is_some_and(|reserved| reserved > 0) {
             return Err("guest memories have no guard pages".into());
         }
-        let map = (size <= LARGEST_KEPT).then(|| SPARE.take()).flatten().map_or_else(|| zeros(size), Ok);
+        let map = (size <= MAX_RECYCLED_BYTES).then(|| SPARE.take()).flatten().map_or_else(|| zeros(size), Ok);
         Ok(Box::new(Memory { map: Some(map.map_err(|error| error.to_string())?), size }))
     }
 }
@@ -82,7 +82,7 @@ unsafe impl LinearMemory for Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        if let Some(mut map) = self.map.take().filter(|_| self.size <= LARGEST_KEPT) {
+        if let Some(mut map) = self.map.take().filter(|_| self.size <= MAX_RECYCLED_BYTES) {
             map[..self.size].fill(0);
             // The thread may be ending.
             let _ = SPARE.try_with(|spare| spare.set(Some(map)));
@@ -101,7 +101,7 @@ mod tests {
 
     #[test]
     fn nothing_carries_over_and_growth_keeps_the_contents() {
-        let fresh = || Recycling.new_memory(MemoryType::new(1, None), 1 << 16, None, None, 0).unwrap();
+        let fresh = || RecyclingAllocator.new_memory(MemoryType::new(1, None), 1 << 16, None, None, 0).unwrap();
         let mut first = fresh();
         first.grow_to(1 << 18).unwrap();
         bytes(&mut *first).fill(7);
@@ -112,7 +112,7 @@ mod tests {
         second.grow_to(1 << 19).unwrap();
         assert!(second.as_ptr() == address && bytes(&mut *second).iter().all(|&byte| byte == 0));
         bytes(&mut *second)[5] = 9;
-        second.grow_to(2 * ROOM).unwrap();
-        assert_eq!((bytes(&mut *second)[5], bytes(&mut *second)[2 * ROOM - 1]), (9, 0));
+        second.grow_to(2 * GROWTH_RESERVE).unwrap();
+        assert_eq!((bytes(&mut *second)[5], bytes(&mut *second)[2 * GROWTH_RESERVE - 1]), (9, 0));
     }
 }

@@ -50,7 +50,7 @@ pub enum OptionValue {
     String(String),
 }
 
-/// A value for every option that a pass or sampler declares.
+/// A value for every option that a plugin declares for one task.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Options(Vec<(String, OptionValue)>);
 
@@ -138,7 +138,7 @@ impl OptionType {
     }
 
     /// `value` as one of this type. JSON writes a whole float as an integer.
-    pub(crate) fn admit(self, value: &OptionValue) -> Option<OptionValue> {
+    pub fn coerce(self, value: &OptionValue) -> Option<OptionValue> {
         match (self, value) {
             (Self::Float, &OptionValue::Int(whole)) => Some(OptionValue::Float(whole as f64)),
             (Self::Bool, OptionValue::Bool(_))

@@ -20,9 +20,9 @@ struct Ticker {
 }
 
 /// Keeps the epoch advancing while it lives.
-pub(crate) struct Ticking(&'static Ticker);
+pub(crate) struct TickerGuard(&'static Ticker);
 
-impl Ticking {
+impl TickerGuard {
     pub fn start() -> Result<Self, ErrorKind> {
         static TICKER: PerProcess<Ticker> = PerProcess::new();
         let ticker = TICKER.get();
@@ -38,7 +38,7 @@ impl Ticking {
     }
 }
 
-impl Drop for Ticking {
+impl Drop for TickerGuard {
     fn drop(&mut self) {
         self.0.calls.fetch_sub(1, Ordering::SeqCst);
     }

@@ -71,8 +71,9 @@ pub use {
     tensorcell_passes::{
         Check, Error as PassError, LOWER_MXNET, PassReport, PassSpec, Report, Watch, distinct_plugins, mxnet_plugin,
     },
+    tensorcell_plugin::{Manifest, OperatorInfo, Plugin},
     tensorcell_sandbox::{
-        Compiler, Error as PluginError, ErrorKind as PluginErrorKind, Grants, Limits, LoadOptions, Manifest,
-        OperatorInfo, OptionInfo, Peak, Plugin, escape,
+        Compiler, Error as PluginError, ErrorKind as PluginErrorKind, Grants, Limits, LoadOptions, OptionInfo, Peak,
+        escape,
     },
 };

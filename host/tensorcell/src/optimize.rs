@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use tensorcell_passes::{Operators, PassSpec, Report, Schedule, SessionRegistry, Watch};
-use tensorcell_sandbox::{Cancel, Limits, LoadOptions, Plugin};
+use tensorcell_plugin::Plugin;
+use tensorcell_sandbox::{Cancel, Limits, LoadOptions};
 
 use crate::{Model, Result, Tensor};
 

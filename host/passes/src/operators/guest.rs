@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use tensorcell_ir::{DType, Dim, Fact, Facts, Type};
 use tensorcell_ops::{self as ops, Call, Foreign, Inputs, Kernel, Operator, Output};
-use tensorcell_sandbox::{
-    self as sandbox, BorrowedBuffers, Cancel, ErrorKind, OperatorInfo, Plugin, Resident, Running, Workload,
-};
+use tensorcell_plugin::{OperatorInfo, Plugin};
+use tensorcell_sandbox::{self as sandbox, BorrowedBuffers, Cancel, ErrorKind, PersistentInstance, Running, Workload};
 
 use super::operands::{Node, Operands, Sink, Task};
 use crate::Error;
@@ -35,7 +34,7 @@ pub(crate) struct OperatorCalls {
 
 /// What the operators of one plugin share within a registry.
 pub(super) struct Shared {
-    resident: Resident<Operands>,
+    instance: PersistentInstance<Operands>,
     time_per_item: Duration,
     /// A session's kernels outlive it.
     calls: Weak<OperatorCalls>,
@@ -43,8 +42,8 @@ pub(super) struct Shared {
 
 impl Shared {
     pub fn new(plugin: &Plugin, calls: Weak<OperatorCalls>) -> Self {
-        let time_per_item = plugin.time_for(Workload { items: 1, ..Workload::default() });
-        Self { resident: Resident::new(plugin.clone()), time_per_item, calls }
+        let time_per_item = plugin.sandbox().time_for(Workload { items: 1, ..Workload::default() });
+        Self { instance: PersistentInstance::new(plugin.sandbox().clone()), time_per_item, calls }
     }
 }
 
@@ -136,7 +135,7 @@ impl Guest {
     ) -> ops::Result<R> {
         let foreign =
             |(error, log)| ops::Error::Foreign(Foreign(Arc::new(Error::Plugin { error: Box::new(error), log })));
-        let Shared { resident, time_per_item, calls } = &*self.shared;
+        let Shared { instance, time_per_item, calls } = &*self.shared;
         let calls = calls.upgrade();
         if let Some(failure) = calls.as_ref().and_then(|calls| calls.failure.get()) {
             return Err(foreign(failure.clone()));
@@ -151,7 +150,7 @@ impl Guest {
         };
         let task = Some(&*self.task);
         let call = sandbox::Call { task, workload, time_credit, cancel: Cancel::current(), ..Default::default() };
-        let outcome = resident.call(operands, call, buffers, work);
+        let outcome = instance.call(operands, call, buffers, work);
         let result = outcome.result.map_err(|error| (error, outcome.log));
         if let Some(calls) = &calls {
             calls.fuel.fetch_add(outcome.usage.fuel, Relaxed);

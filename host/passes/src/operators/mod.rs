@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 
 use tensorcell_ir::{Assumptions, Module, Op};
 use tensorcell_ops::Registry;
-use tensorcell_sandbox::Plugin;
+use tensorcell_plugin::Plugin;
 
 pub(crate) use self::guest::OperatorCalls;
 use self::guest::{Guest, Shared};

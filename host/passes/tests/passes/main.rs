@@ -13,7 +13,8 @@ use std::path::Path;
 
 use tensorcell_ir::{Module, text};
 use tensorcell_passes::{Error, Report, Schedule};
-use tensorcell_sandbox::{Cancel, Limits, LoadOptions, Plugin};
+use tensorcell_plugin::Plugin;
+use tensorcell_sandbox::{Cancel, Limits, LoadOptions};
 
 /// Loads a plugin by its path in the repository, without the extension.
 fn load(path: &str, options: &LoadOptions) -> Result<Plugin, tensorcell_sandbox::Error> {

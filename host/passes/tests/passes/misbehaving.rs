@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use tensorcell_ir::{Tensor, text};
 use tensorcell_passes::{Error, Operators, PassSpec, Schedule};
+use tensorcell_plugin::Plugin;
 use tensorcell_runtime::{self as runtime, Session};
-use tensorcell_sandbox::{Cancel, ErrorKind, Grants, Limits, LoadOptions, Plugin};
+use tensorcell_sandbox::{Cancel, ErrorKind, Grants, Limits, LoadOptions};
 
 use self::cases::{Case, try_each};
 use crate::examples::SUM;

@@ -8,7 +8,8 @@ use proptest::test_runner::RngSeed;
 use tensorcell_ir::{Module, NodeSpec, text};
 use tensorcell_ops::Functions;
 use tensorcell_passes::Check;
-use tensorcell_sandbox::{LoadOptions, Plugin};
+use tensorcell_plugin::Plugin;
+use tensorcell_sandbox::LoadOptions;
 
 use crate::cases::same_results;
 use crate::{example, load, parse, run};

@@ -2,7 +2,8 @@
 
 use tensorcell_ir::text;
 use tensorcell_passes::Check;
-use tensorcell_sandbox::{LoadOptions, Plugin};
+use tensorcell_plugin::Plugin;
+use tensorcell_sandbox::LoadOptions;
 
 use crate::{load, parse, run};
 

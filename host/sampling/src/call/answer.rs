@@ -3,20 +3,21 @@
 use std::mem::take;
 
 use tensorcell_ir::{Tensor, memory};
-use tensorcell_sandbox::{ErrorKind, Meter, SamplerKind};
+use tensorcell_plugin::SamplerKind;
+use tensorcell_sandbox::{ErrorKind, Meter};
 
 use super::buffers::Features;
-use super::{Context, Floats, Stop, require};
-use crate::pool::Lease;
+use super::{CallError, Context, Floats, require};
+use crate::pool::Pooled;
 use crate::{Batch, BatchEdges, BatchNodes, Columns, Direction, NONE, Result, Sample, Table, features};
 
-const MOST_COLUMNS: usize = 16;
-const LONGEST_NAME: usize = 64;
+const MAX_COLUMNS: usize = 16;
+const MAX_NAME_BYTES: usize = 64;
 
-pub(super) struct TableDraft {
+pub(super) struct TableBuilder {
     width: usize,
     node_types: Vec<u32>,
-    nodes: Lease<Vec<i64>>,
+    nodes: Pooled<Vec<i64>>,
     columns: Floats,
 }
 
@@ -25,14 +26,14 @@ fn append(columns: &mut Floats, meter: &mut Meter, name: &str, values: &[f32]) -
     meter.allocate(2 * size_of_val(values))?;
     let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     require!(
-        plain && (1..=LONGEST_NAME).contains(&name.len()),
-        "a column's name must be 1 to {LONGEST_NAME} letters, digits or `_`"
+        plain && (1..=MAX_NAME_BYTES).contains(&name.len()),
+        "a column's name must be 1 to {MAX_NAME_BYTES} letters, digits or `_`"
     );
     match columns.iter_mut().find(|(own, _)| own == name) {
         Some((_, column)) => memory::append(column, values),
         None => columns.push((name.into(), memory::copy(values))),
     }
-    require!(columns.len() <= MOST_COLUMNS, "there are more than {MOST_COLUMNS} columns");
+    require!(columns.len() <= MAX_COLUMNS, "there are more than {MAX_COLUMNS} columns");
     Ok(())
 }
 
@@ -59,7 +60,7 @@ impl Context {
         width: u32,
         node_types: Vec<u32>,
         nodes: &[u32],
-    ) -> Result<(), Stop> {
+    ) -> Result<(), CallError> {
         require!(self.setup.kind == SamplerKind::Table, "only a sampler of kind \"table\" gives one");
         meter.charge_each(nodes.len() + node_types.len(), 2)?;
         meter.allocate(nodes.len().saturating_mul(size_of::<i64>()))?;
@@ -79,7 +80,7 @@ impl Context {
                 require!(node < count || node == NONE, "node {node} is out of range; its type has {count}");
             }
         }
-        let fresh = || TableDraft {
+        let fresh = || TableBuilder {
             width,
             node_types: node_types.clone(),
             nodes: self.buffers.table.empty(),
@@ -91,10 +92,10 @@ impl Context {
         Ok(())
     }
 
-    pub(super) fn add_column(&mut self, meter: &mut Meter, name: &str, values: &[f32]) -> Result<(), Stop> {
+    pub(super) fn add_column(&mut self, meter: &mut Meter, name: &str, values: &[f32]) -> Result<(), CallError> {
         let columns = match &mut self.table {
             Some(table) => &mut table.columns,
-            None if self.space.hop.lists().is_ok() => &mut self.edges[self.space.hop.edge_type].columns,
+            None if self.workspace.hop.lists().is_ok() => &mut self.edges[self.workspace.hop.edge_type].columns,
             None => return Err(ErrorKind::misuse("a column needs an open hop or a table").into()),
         };
         Ok(append(columns, meter, name, values)?)
@@ -106,17 +107,17 @@ impl Context {
         node_type: u32,
         nodes: &[u32],
         owners: &[u32],
-    ) -> Result<Vec<u32>, Stop> {
+    ) -> Result<Vec<u32>, CallError> {
         require!(self.setup.kind == SamplerKind::Subgraph, "only a sampler of kind \"subgraph\" adds nodes");
         meter.charge_each(20 * nodes.len() + owners.len(), 1)?;
         meter.allocate(nodes.len().saturating_mul(48))?;
         self.check_nodes(node_type as usize, nodes)?;
         let owners = self.check_owners(owners, nodes.len())?.iter().zip(nodes);
         let owners: Vec<_> = owners.filter(|(_, node)| **node != NONE).map(|(owner, _)| *owner).collect();
-        let labels = &mut self.space.labels[node_type as usize];
-        labels.assign(&mut Vec::from_iter(nodes.iter().copied().filter(|&node| node != NONE)), &owners);
-        meter.charge(labels.nodes.len() as u64)?;
-        Ok(memory::copy(&labels.nodes))
+        let local_ids = &mut self.workspace.local_ids[node_type as usize];
+        local_ids.assign(&mut Vec::from_iter(nodes.iter().copied().filter(|&node| node != NONE)), &owners);
+        meter.charge(local_ids.nodes.len() as u64)?;
+        Ok(memory::copy(&local_ids.nodes))
     }
 
     pub(super) fn add_node_column(
@@ -125,14 +126,14 @@ impl Context {
         name: &str,
         node_type: u32,
         values: &[f32],
-    ) -> Result<(), Stop> {
+    ) -> Result<(), CallError> {
         require!(self.setup.kind == SamplerKind::Subgraph, "only a sampler of kind \"subgraph\" has node columns");
         self.node_count(node_type)?;
         Ok(append(&mut self.node_columns[node_type as usize], meter, name, values)?)
     }
 
     /// Completes and checks the answer, once the sampler has returned.
-    pub(crate) fn close(&mut self, meter: &mut Meter) -> Result<(), Stop> {
+    pub(crate) fn close(&mut self, meter: &mut Meter) -> Result<(), CallError> {
         if self.setup.kind == SamplerKind::Table {
             let table = self.table.as_ref().ok_or_else(|| ErrorKind::misuse("it gave no table"))?;
             let (cells, seeds) = (table.nodes.len(), self.seeds.count);
@@ -144,18 +145,18 @@ impl Context {
             return Ok(check_lengths(&table.columns, cells, "nodes")?);
         }
         self.close_subgraph(meter)?;
-        self.afford_features(meter)?;
-        self.edges.iter().try_for_each(|draft| check_lengths(&draft.columns, draft.ids.len(), "edges"))?;
-        let mut nodes = self.node_columns.iter().zip(&self.space.labels);
-        Ok(nodes.try_for_each(|(columns, labels)| check_lengths(columns, labels.nodes.len(), "nodes"))?)
+        self.charge_features(meter)?;
+        self.edges.iter().try_for_each(|builder| check_lengths(&builder.columns, builder.ids.len(), "edges"))?;
+        let mut nodes = self.node_columns.iter().zip(&self.workspace.local_ids);
+        Ok(nodes.try_for_each(|(columns, local_ids)| check_lengths(columns, local_ids.nodes.len(), "nodes"))?)
     }
 
     /// Features are the caller's own wish, for as many rows as their table has or the hops allow for. A sampler that
     /// repeats nodes or edges beyond that pays for the copies.
-    fn afford_features(&self, meter: &mut Meter) -> Result<(), ErrorKind> {
+    fn charge_features(&self, meter: &mut Meter) -> Result<(), ErrorKind> {
         let (settings, allowed) =
             (&self.setup.settings, meter.workload().elements.saturating_add(self.seeds.count as u64));
-        let nodes = settings.node_features.iter().map(|it| (&it.rows, self.space.labels[it.of].nodes.len()));
+        let nodes = settings.node_features.iter().map(|it| (&it.rows, self.workspace.local_ids[it.of].nodes.len()));
         let edges = settings.edge_features.iter().map(|it| (&it.rows, self.edges[it.of].ids.len()));
         nodes.chain(edges).try_for_each(|(table, rows)| {
             let surplus = (rows as u64).saturating_sub(allowed.max(table.shape()[0] as u64));
@@ -164,7 +165,7 @@ impl Context {
     }
 
     pub(crate) fn into_sample(mut self) -> Result<Sample> {
-        if let Some(TableDraft { width, node_types, nodes, columns }) = self.table.take() {
+        if let Some(TableBuilder { width, node_types, nodes, columns }) = self.table.take() {
             let (shape, node_types) =
                 ([self.seeds.count, width], node_types.into_iter().map(|of| of as usize).collect());
             return Ok(Sample::Table(Table {
@@ -174,31 +175,31 @@ impl Context {
             }));
         }
         let nodes = (0..self.node_columns.len()).map(|node_type| self.batch_nodes(node_type)).collect::<Result<_>>()?;
-        let drafts = take(&mut self.edges).into_iter().enumerate();
-        let edges = drafts.map(|(edge_type, draft)| self.batch_edges(edge_type, draft)).collect::<Result<_>>()?;
+        let builders = take(&mut self.edges).into_iter().enumerate();
+        let edges = builders.map(|(edge_type, builder)| self.batch_edges(edge_type, builder)).collect::<Result<_>>()?;
         Ok(Sample::Batch(Batch { nodes, edges }))
     }
 
     fn batch_nodes(&mut self, node_type: usize) -> Result<BatchNodes> {
-        let (columns, labels) = (take(&mut self.node_columns[node_type]), &self.space.labels[node_type]);
+        let (columns, local_ids) = (take(&mut self.node_columns[node_type]), &self.workspace.local_ids[node_type]);
         let [mut ids, mut owners] = self.buffers.nodes[node_type].each_ref().map(|pool| pool.empty());
-        memory::extend(&mut ids, labels.nodes.iter().map(|&node| i64::from(node)));
-        memory::extend(&mut owners, labels.owners.iter().map(|&owner| i64::from(owner)));
+        memory::extend(&mut ids, local_ids.nodes.iter().map(|&node| i64::from(node)));
+        memory::extend(&mut owners, local_ids.owners.iter().map(|&owner| i64::from(owner)));
         Ok(BatchNodes {
-            seeds: Tensor::vector(memory::copy(&labels.seeds)),
+            seeds: Tensor::vector(memory::copy(&local_ids.seeds)),
             owners: self.setup.disjoint.then(|| owners.into_vector()),
-            counts: counts([0].into_iter().chain(labels.hop_starts.iter().copied()), ids.len()),
+            counts: counts([0].into_iter().chain(local_ids.hop_starts.iter().copied()), ids.len()),
             columns: tensors(columns, &[ids.len()])?,
             features: self.gather(&self.buffers.node_features[node_type], &ids)?,
             ids: ids.into_vector(),
         })
     }
 
-    fn batch_edges(&self, edge_type: usize, draft: super::EdgeDraft) -> Result<BatchEdges> {
-        let (super::EdgeDraft { ids, mut ends, hop_starts, columns }, settings) = (draft, &self.setup.settings);
+    fn batch_edges(&self, edge_type: usize, builder: super::EdgesBuilder) -> Result<BatchEdges> {
+        let (super::EdgesBuilder { ids, mut ends, hop_starts, columns }, settings) = (builder, &self.setup.settings);
         let len = ids.len();
         memory::reserve(&mut ends, len);
-        for &(local, count) in &self.space.runs[edge_type] {
+        for &(local, count) in &self.workspace.runs[edge_type] {
             ends.extend(std::iter::repeat_n(i64::from(local), count as usize));
         }
         if settings.direction == Direction::Out {

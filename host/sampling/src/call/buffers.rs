@@ -1,12 +1,12 @@
 //! The memory that a sampler keeps from batch to batch.
 
 use super::frontier::Frontier;
-use super::labels::Labels;
+use super::local_ids::LocalIds;
 use crate::memory::Zeroed;
-use crate::pool::{Lease, Pool};
+use crate::pool::{Pool, Pooled};
 use crate::settings::Setup;
 use crate::{Feature, Result};
-use tensorcell_sandbox::SamplerKind;
+use tensorcell_plugin::SamplerKind;
 
 pub(super) type Ids = Pool<Vec<i64>>;
 /// The features of one type, each with the buffers for its rows.
@@ -29,7 +29,7 @@ pub(crate) struct Buffers {
 #[derive(Default)]
 pub(super) struct Workspace {
     /// By node type.
-    pub labels: Vec<Labels>,
+    pub local_ids: Vec<LocalIds>,
     pub hop: Frontier,
     pub own: Frontier,
     /// By edge type: each entry's local id, with how many edges it picked.
@@ -43,8 +43,8 @@ pub(super) struct Workspace {
 impl Buffers {
     pub fn new(setup: &Setup, threads: usize) -> Self {
         // As many as can be under way, and those that a training loop holds.
-        let most = 2 * threads + 4;
-        let pairs = |count: usize| (0..count).map(|_| [Pool::new(most), Pool::new(most)]).collect();
+        let capacity = 2 * threads + 4;
+        let pairs = |count: usize| (0..count).map(|_| [Pool::new(capacity), Pool::new(capacity)]).collect();
         let by_type = |features: &[Feature], types: usize| {
             let mut grouped = Vec::from_iter((0..types).map(|_| Features::new()));
             features.iter().for_each(|feature| grouped[feature.of].push((feature.clone(), Pool::new(threads + 3))));
@@ -54,23 +54,23 @@ impl Buffers {
             workspaces: Pool::new(threads.max(8)),
             nodes: pairs(setup.graph.node_types().len()),
             edges: pairs(setup.graph.edge_types().len()),
-            table: Pool::new(most),
+            table: Pool::new(capacity),
             node_features: by_type(&setup.settings.node_features, setup.graph.node_types().len()),
             edge_features: by_type(&setup.settings.edge_features, setup.graph.edge_types().len()),
         }
     }
 
-    pub(super) fn workspace(&self, setup: &Setup) -> Result<Lease<Workspace>> {
-        let mut space = self.workspaces.spare().unwrap_or_default();
+    pub(super) fn workspace(&self, setup: &Setup) -> Result<Pooled<Workspace>> {
+        let mut workspace = self.workspaces.take().unwrap_or_default();
         let node_types = setup.graph.node_types().iter().filter(|_| setup.kind != SamplerKind::Table);
-        for nodes in node_types.skip(space.labels.len()) {
-            space.labels.push(Labels::new(nodes.count, setup.disjoint)?);
+        for nodes in node_types.skip(workspace.local_ids.len()) {
+            workspace.local_ids.push(LocalIds::new(nodes.count, setup.disjoint)?);
         }
-        space.labels.iter_mut().for_each(Labels::clear);
-        space.runs.resize(setup.graph.edge_types().len(), Vec::new());
-        space.runs.iter_mut().for_each(Vec::clear);
-        space.hop.close();
-        space.own.close();
-        Ok(self.workspaces.lease(space))
+        workspace.local_ids.iter_mut().for_each(LocalIds::clear);
+        workspace.runs.resize(setup.graph.edge_types().len(), Vec::new());
+        workspace.runs.iter_mut().for_each(Vec::clear);
+        workspace.hop.close();
+        workspace.own.close();
+        Ok(self.workspaces.wrap(workspace))
     }
 }

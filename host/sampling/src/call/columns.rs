@@ -5,10 +5,10 @@ use std::ops::Range;
 use tensorcell_sandbox::{ErrorKind, Meter};
 
 use super::imports::Page;
-use super::reads::{MISS, afford};
-use super::{Context, Stop, require};
-use crate::memory::{AHEAD, gather};
-use crate::store::{Int, Numbers, with_ints};
+use super::reads::{FUEL_PER_CACHE_MISS, charge_temporary};
+use super::{CallError, Context, require};
+use crate::memory::{PREFETCH_DISTANCE, gather};
+use crate::store::{Int, NumericColumn, with_ints};
 use crate::{Columns, NONE};
 
 /// A type that a sampler reads a column as.
@@ -16,30 +16,30 @@ pub(super) trait Value: Copy {
     /// The value of "no node".
     const MISSING: Self;
 
-    fn read(column: &Numbers, row: usize) -> Self;
+    fn read(column: &NumericColumn, row: usize) -> Self;
 
-    fn extend(column: &Numbers, rows: Range<usize>, values: &mut Vec<Self>) {
+    fn extend(column: &NumericColumn, rows: Range<usize>, values: &mut Vec<Self>) {
         values.extend(rows.map(|row| Self::read(column, row)));
     }
 
     /// Refuses a column that cannot be read as this type.
-    fn check(column: &Numbers, name: &str) -> Result<(), ErrorKind>;
+    fn check(column: &NumericColumn, name: &str) -> Result<(), ErrorKind>;
 }
 
 impl Value for f64 {
     const MISSING: Self = f64::NAN;
 
     #[inline]
-    fn read(column: &Numbers, row: usize) -> Self {
-        column.real(row)
+    fn read(column: &NumericColumn, row: usize) -> Self {
+        column.to_f64(row)
     }
 
     #[inline]
-    fn extend(column: &Numbers, rows: Range<usize>, values: &mut Vec<Self>) {
+    fn extend(column: &NumericColumn, rows: Range<usize>, values: &mut Vec<Self>) {
         column.extend(rows, values);
     }
 
-    fn check(_: &Numbers, _: &str) -> Result<(), ErrorKind> {
+    fn check(_: &NumericColumn, _: &str) -> Result<(), ErrorKind> {
         Ok(())
     }
 }
@@ -48,11 +48,11 @@ impl Value for i64 {
     const MISSING: Self = i64::MIN;
 
     #[inline]
-    fn read(column: &Numbers, row: usize) -> Self {
+    fn read(column: &NumericColumn, row: usize) -> Self {
         column.bits(row)
     }
 
-    fn check(column: &Numbers, name: &str) -> Result<(), ErrorKind> {
+    fn check(column: &NumericColumn, name: &str) -> Result<(), ErrorKind> {
         require!(!column.is_float(), "column `{name}` holds floats, not integers");
         Ok(())
     }
@@ -64,25 +64,25 @@ impl Context {
         Ok(())
     }
 
-    pub(super) fn granted(&self, columns: &Columns, name: &str, kind: &str) -> Result<Numbers, Stop> {
+    pub(super) fn granted(&self, columns: &Columns, name: &str, kind: &str) -> Result<NumericColumn, CallError> {
         self.check_granted(name)?;
-        Ok(Numbers::find(columns, name)?
+        Ok(NumericColumn::find(columns, name)?
             .ok_or_else(|| ErrorKind::misuse(format!("these {kind} have no column `{name}`")))?)
     }
 
-    pub(super) fn holds_integers(&self, meter: &mut Meter, name: &str) -> Result<bool, Stop> {
+    pub(super) fn holds_integers(&self, meter: &mut Meter, name: &str) -> Result<bool, CallError> {
         self.check_granted(name)?;
         let graph = &self.setup.graph;
-        let of_edges = self.setup.shown.iter().map(|&index| &graph.edge_types()[index].edges.columns);
+        let of_edges = self.setup.visible_edge_types.iter().map(|&index| &graph.edge_types()[index].edges.columns);
         let mut integers = true;
         for columns in of_edges.chain(graph.node_types().iter().map(|nodes| &nodes.columns)) {
-            meter.charge_each(columns.len() + 1, MISS)?;
-            integers &= Numbers::find(columns, name)?.is_none_or(|column| !column.is_float());
+            meter.charge_each(columns.len() + 1, FUEL_PER_CACHE_MISS)?;
+            integers &= NumericColumn::find(columns, name)?.is_none_or(|column| !column.is_float());
         }
         Ok(integers)
     }
 
-    pub(super) fn edge_values<T: Value>(&self, meter: &mut Meter, name: &str, page: Page) -> Result<Vec<T>, Stop> {
+    pub(super) fn edge_values<T: Value>(&self, meter: &mut Meter, name: &str, page: Page) -> Result<Vec<T>, CallError> {
         let (frontier, from, len) = self.page(meter, page, 4)?;
         let edges = &self.setup.graph.edge_types()[frontier.edge_type].edges;
         let lists = frontier.lists()?;
@@ -100,7 +100,7 @@ impl Context {
         let slots: Vec<_> =
             with_ints!(by_index, |all| gather(all, &indices).map(|slot| slot.map_or(0, Int::get)).collect());
         let value = |at: usize| {
-            column.prefetch(slots.get(at + 4 * AHEAD).copied().unwrap_or(0));
+            column.prefetch(slots.get(at + 4 * PREFETCH_DISTANCE).copied().unwrap_or(0));
             T::read(&column, slots[at])
         };
         Ok((0..slots.len()).map(value).collect())
@@ -112,8 +112,8 @@ impl Context {
         name: &str,
         node_type: u32,
         nodes: &[u32],
-    ) -> Result<Vec<T>, Stop> {
-        afford(meter, nodes.len(), 8, MISS)?;
+    ) -> Result<Vec<T>, CallError> {
+        charge_temporary(meter, nodes.len(), 8, FUEL_PER_CACHE_MISS)?;
         self.check_nodes(node_type as usize, nodes)?;
         let column = self.granted(&self.setup.graph.node_types()[node_type as usize].columns, name, "nodes")?;
         T::check(&column, name)?;

@@ -25,37 +25,50 @@ pub(super) struct Frontier {
     pub starts: Vec<usize>,
     pub degrees: Vec<u32>,
     /// The indices of all excluded edges, sorted.
-    holes: Option<Arc<[usize]>>,
-    /// Each entry's part of `holes`. Empty if no entry has any.
-    hole_ranges: Vec<Range<usize>>,
+    excluded_indices: Option<Arc<[usize]>>,
+    /// Each entry's part of `excluded_indices`. Empty if no entry has any.
+    excluded_ranges: Vec<Range<usize>>,
 }
 
 impl Frontier {
     pub fn close(&mut self) {
-        (self.lists, self.holes) = (None, None);
+        (self.lists, self.excluded_indices) = (None, None);
         self.nodes.clear();
         self.owners.clear();
         self.starts.clear();
         self.degrees.clear();
-        self.hole_ranges.clear();
+        self.excluded_ranges.clear();
     }
 
-    /// Finds the lists of the nodes that were put into a closed frontier. `moments` has each seed's time.
-    pub fn open(&mut self, edge_type: usize, lists: Arc<Adjacency>, moments: &[i64], holes: Option<Arc<[usize]>>) {
+    /// Finds the lists of the nodes that were put into a closed frontier. `timestamps` has each seed's time.
+    pub fn open(
+        &mut self,
+        edge_type: usize,
+        lists: Arc<Adjacency>,
+        timestamps: &[i64],
+        excluded_indices: Option<Arc<[usize]>>,
+    ) {
         lists.lists(&self.nodes, &mut self.starts, &mut self.degrees);
-        if let Some(times) = &lists.moments {
+        if let Some(times) = &lists.timestamps {
             let mut ends = memory::copy(&self.starts);
-            search(times, &mut ends, &self.degrees, |entry, time| time <= moments[self.owners[entry] as usize]);
+            search(times, &mut ends, &self.degrees, |entry, time| time <= timestamps[self.owners[entry] as usize]);
             (0..ends.len()).for_each(|entry| self.degrees[entry] = (ends[entry] - self.starts[entry]) as u32);
         }
-        self.holes = holes.filter(|holes| !holes.is_empty());
-        if let Some(holes) = &self.holes {
+        self.excluded_indices = excluded_indices.filter(|excluded_indices| !excluded_indices.is_empty());
+        if let Some(excluded_indices) = &self.excluded_indices {
             memory::extend(
-                &mut self.hole_ranges,
+                &mut self.excluded_ranges,
                 self.starts.iter().zip(&mut self.degrees).map(|(&start, degree)| {
-                    let (first, end) = (holes.partition_point(|&hole| hole < start), start + *degree as usize);
-                    let any = holes.get(first).is_some_and(|&hole| hole < end);
-                    let count = if any { holes[first..].partition_point(|&hole| hole < end) } else { 0 };
+                    let (first, end) = (
+                        excluded_indices.partition_point(|&excluded_index| excluded_index < start),
+                        start + *degree as usize,
+                    );
+                    let any = excluded_indices.get(first).is_some_and(|&excluded_index| excluded_index < end);
+                    let count = if any {
+                        excluded_indices[first..].partition_point(|&excluded_index| excluded_index < end)
+                    } else {
+                        0
+                    };
                     *degree -= count as u32;
                     first..first + count
                 }),
@@ -78,21 +91,22 @@ impl Frontier {
     }
 
     #[inline]
-    pub fn holes(&self, entry: usize) -> &[usize] {
-        match (&self.holes, self.hole_ranges.get(entry)) {
-            (Some(holes), Some(range)) => &holes[range.clone()],
+    pub fn excluded_indices(&self, entry: usize) -> &[usize] {
+        match (&self.excluded_indices, self.excluded_ranges.get(entry)) {
+            (Some(excluded_indices), Some(range)) => &excluded_indices[range.clone()],
             _ => &[],
         }
     }
 
-    /// How many of an entry's holes lie before a position.
+    /// How many of an entry's excluded_indices lie before a position.
     #[inline]
     fn skipped(&self, entry: usize, position: usize) -> usize {
-        let (holes, index) = (self.holes(entry), self.starts[entry] + position);
-        let mut range = 0..holes.len();
+        let (excluded_indices, index) = (self.excluded_indices(entry), self.starts[entry] + position);
+        let mut range = 0..excluded_indices.len();
         while !range.is_empty() {
             let middle = range.start.midpoint(range.end);
-            range = if holes[middle] - middle <= index { middle + 1..range.end } else { range.start..middle };
+            range =
+                if excluded_indices[middle] - middle <= index { middle + 1..range.end } else { range.start..middle };
         }
         range.start
     }
@@ -113,7 +127,7 @@ impl Frontier {
     /// The index of each position in the list of the entry beside it. No position gives one out of range.
     pub fn scattered(&self, entries: &[u32], positions: &[u32]) -> Result<Vec<usize>, ErrorKind> {
         let (starts, degrees) = (&self.starts[..self.len()], &self.degrees[..]);
-        let mut plain = self.holes.is_none();
+        let mut plain = self.excluded_indices.is_none();
         let mut indices = Vec::from_iter(entries.iter().zip(positions).map(|(&entry, &position)| {
             match starts.get(entry as usize).filter(|_| position < degrees[entry as usize]) {
                 Some(start) => start + position as usize,
@@ -142,7 +156,7 @@ impl Frontier {
         for (entry, &count) in (first..).zip(counts) {
             let own = rest.split_off(..count as usize).expect("the counts add up");
             let (start, degree, before) = (self.starts[entry], self.degrees[entry], indices.len());
-            let mut plain = self.holes(entry).is_empty();
+            let mut plain = self.excluded_indices(entry).is_empty();
             indices.extend(own.iter().map(|&position| {
                 plain &= position < degree;
                 start + position as usize
@@ -167,10 +181,11 @@ impl Frontier {
         while entry < self.len() && limit > 0 {
             let mut left = (self.degrees[entry] as usize - position).min(limit);
             let skipped = self.skipped(entry, position);
-            let (mut index, mut holes) = (self.starts[entry] + position + skipped, self.holes(entry)[skipped..].iter());
+            let (mut index, mut excluded_indices) =
+                (self.starts[entry] + position + skipped, self.excluded_indices(entry)[skipped..].iter());
             (position, limit) = (position + left, limit - left);
             while left > 0 {
-                let len = holes.next().map_or(left, |hole| (hole - index).min(left));
+                let len = excluded_indices.next().map_or(left, |excluded_index| (excluded_index - index).min(left));
                 visit(entry, index..index + len);
                 (index, left) = (index + len + 1, left - len);
             }

@@ -3,13 +3,14 @@
 use std::mem::take;
 
 use tensorcell_ir::memory;
-use tensorcell_sandbox::{Expansion, Meter, SamplerKind, Workload};
+use tensorcell_plugin::{Expansion, SamplerKind};
+use tensorcell_sandbox::{Meter, Workload};
 
 use super::buffers::{Ids, Workspace};
 use super::frontier::prefix_reaching;
-use super::{Context, Floats, Hop, Stop, require};
+use super::{CallError, Context, Floats, Hop, require};
 use crate::memory::gather;
-use crate::pool::Lease;
+use crate::pool::Pooled;
 use crate::store::{Int, Ints, with_ints};
 use crate::{Direction, Error, NONE};
 
@@ -19,7 +20,7 @@ const PAGE: usize = 4096;
 const BYTES_PER_EDGE: usize = 48;
 /// With seeds kept apart, a sampler could put the whole graph under each. So a frontier that is larger than the graph
 /// raises the limits only up to this many times the size that the fanouts ask for.
-const SLACK: u64 = 4;
+const MAX_FRONTIER_FACTOR: u64 = 4;
 
 /// How far the hops have got.
 #[derive(Default)]
@@ -35,16 +36,16 @@ pub(super) struct Progress {
 }
 
 /// The edges of one type so far.
-pub(super) struct EdgeDraft {
-    pub ids: Lease<Vec<i64>>,
+pub(super) struct EdgesBuilder {
+    pub ids: Pooled<Vec<i64>>,
     /// The local id of each edge's neighbour. Those of its entry are written out at the end.
-    pub ends: Lease<Vec<i64>>,
+    pub ends: Pooled<Vec<i64>>,
     /// How many edges there were when each hop began.
     pub hop_starts: Vec<usize>,
     pub columns: Floats,
 }
 
-impl EdgeDraft {
+impl EdgesBuilder {
     pub fn new([ids, ends]: &[Ids; 2]) -> Self {
         Self { ids: ids.empty(), ends: ends.empty(), hop_starts: Vec::new(), columns: Floats::new() }
     }
@@ -76,11 +77,11 @@ fn check_neighbors(neighbors: &[u32], count: usize) -> Result<(), Error> {
 
 impl Context {
     /// Opens the next frontier that has entries and a fanout.
-    pub fn next_hop(&mut self, meter: &mut Meter) -> Result<Option<Hop>, Stop> {
+    pub fn next_hop(&mut self, meter: &mut Meter) -> Result<Option<Hop>, CallError> {
         require!(self.setup.kind == SamplerKind::Neighbors, "only a sampler of kind \"neighbors\" has hops");
         let setup = self.setup.clone();
-        let (width, direction) = (setup.shown.len().max(1), setup.settings.direction);
-        self.space.hop.close();
+        let (width, direction) = (setup.visible_edge_types.len().max(1), setup.settings.direction);
+        self.workspace.hop.close();
         while let Some(fanouts) = setup.fanouts.get(self.progress.step / width) {
             let (hop, shown) = (self.progress.step / width, self.progress.step % width);
             self.progress.step += 1;
@@ -88,16 +89,18 @@ impl Context {
                 self.begin_hop();
             }
             let Some(&fanout) = fanouts.get(shown).filter(|&&fanout| fanout != Some(0)) else { continue };
-            let starts = &self.space.labels[setup.graph.edge_types()[setup.shown[shown]].ends(direction).0].hop_starts;
+            let starts = &self.workspace.local_ids
+                [setup.graph.edge_types()[setup.visible_edge_types[shown]].ends(direction).0]
+                .hop_starts;
             let locals = if setup.frontier == Expansion::New && hop > 0 { starts[hop - 1] } else { 0 }..starts[hop];
             if locals.is_empty() {
                 continue;
             }
-            self.open_batch_nodes(setup.shown[shown], direction, locals.clone(), meter)?;
+            self.open_batch_nodes(setup.visible_edge_types[shown], direction, locals.clone(), meter)?;
             // What picking every neighbour would take, or every draw with replacement.
             let (size, expected) = (locals.len() as u64, self.progress.asked.saturating_add(self.seeds.count as u64));
-            let entries = size.min(expected.saturating_mul(SLACK).max(setup.graph.node_count() as u64));
-            let volume = (u128::from(self.space.hop.volume()) * u128::from(entries) / u128::from(size)) as u64;
+            let entries = size.min(expected.saturating_mul(MAX_FRONTIER_FACTOR).max(setup.graph.node_count() as u64));
+            let volume = (u128::from(self.workspace.hop.volume()) * u128::from(entries) / u128::from(size)) as u64;
             let draws = entries * u64::from(fanout.unwrap_or(0).min(4096) + 4);
             let asked = fanout.map_or(volume, |fanout| entries.min(expected) * u64::from(fanout));
             self.progress.asked = self.progress.asked.saturating_add(asked);
@@ -115,8 +118,8 @@ impl Context {
     }
 
     fn begin_hop(&mut self) {
-        self.space.labels.iter_mut().for_each(|labels| labels.hop_starts.push(labels.nodes.len()));
-        self.edges.iter_mut().for_each(|draft| draft.hop_starts.push(draft.ids.len()));
+        self.workspace.local_ids.iter_mut().for_each(|local_ids| local_ids.hop_starts.push(local_ids.nodes.len()));
+        self.edges.iter_mut().for_each(|builder| builder.hop_starts.push(builder.ids.len()));
     }
 
     fn open_batch_nodes(
@@ -125,20 +128,20 @@ impl Context {
         direction: Direction,
         locals: std::ops::Range<usize>,
         meter: &mut Meter,
-    ) -> Result<(), Stop> {
-        let mut frontier = take(&mut self.space.hop);
-        let labels = &self.space.labels[self.setup.graph.edge_types()[edge_type].ends(direction).0];
+    ) -> Result<(), CallError> {
+        let mut frontier = take(&mut self.workspace.hop);
+        let local_ids = &self.workspace.local_ids[self.setup.graph.edge_types()[edge_type].ends(direction).0];
         frontier.close();
-        memory::append(&mut frontier.nodes, &labels.nodes[locals.clone()]);
-        memory::append(&mut frontier.owners, labels.owners.get(locals.clone()).unwrap_or_default());
+        memory::append(&mut frontier.nodes, &local_ids.nodes[locals.clone()]);
+        memory::append(&mut frontier.owners, local_ids.owners.get(locals.clone()).unwrap_or_default());
         self.open(&mut frontier, edge_type, direction, meter)?;
-        (self.space.hop, self.progress.first_local, self.progress.answered) = (frontier, locals.start, 0);
+        (self.workspace.hop, self.progress.first_local, self.progress.answered) = (frontier, locals.start, 0);
         Ok(())
     }
 
     /// Takes `counts[i]` of `positions` for each of the next entries.
-    pub fn pick(&mut self, meter: &mut Meter, mut counts: &[u32], mut positions: &[u32]) -> Result<(), Stop> {
-        let Workspace { labels, hop, runs, indices, neighbors, owners, .. } = &mut *self.space;
+    pub fn pick(&mut self, meter: &mut Meter, mut counts: &[u32], mut positions: &[u32]) -> Result<(), CallError> {
+        let Workspace { local_ids, hop, runs, indices, neighbors, owners, .. } = &mut *self.workspace;
         let (lists, left) = (hop.lists()?, hop.len() - self.progress.answered);
         meter.charge_each(counts.len() + 8 * positions.len(), 2)?;
         meter.allocate(positions.len().saturating_mul(BYTES_PER_EDGE))?;
@@ -170,7 +173,7 @@ impl Context {
             for (&owner, &count) in hop.owners.iter().skip(first).zip(page) {
                 memory::extend(owners, std::iter::repeat_n(owner, count as usize));
             }
-            labels[neighbor_type].assign(neighbors, owners);
+            local_ids[neighbor_type].assign(neighbors, owners);
             if keep {
                 self.edges[hop.edge_type].extend(indices, neighbors, slots, edge_type.edges.ids.as_ref());
                 memory::extend(
@@ -183,16 +186,18 @@ impl Context {
     }
 
     /// Ends the hops, those that the sampler did not ask for included, and induces the edges if that is wanted.
-    pub(super) fn close_subgraph(&mut self, meter: &mut Meter) -> Result<(), Stop> {
-        let begun = self.progress.step.div_ceil(self.setup.shown.len().max(1));
+    pub(super) fn close_subgraph(&mut self, meter: &mut Meter) -> Result<(), CallError> {
+        let begun = self.progress.step.div_ceil(self.setup.visible_edge_types.len().max(1));
         (begun..self.setup.fanouts.len()).for_each(|_| self.begin_hop());
         if self.setup.kind == SamplerKind::Subgraph {
-            let seeds = |labels: &super::labels::Labels| labels.seeds.iter().max().map_or(0, |last| *last as usize + 1);
-            self.space.labels.iter_mut().for_each(|labels| labels.hop_starts = vec![seeds(labels)]);
+            let seeds = |local_ids: &super::local_ids::LocalIds| {
+                local_ids.seeds.iter().max().map_or(0, |last| *last as usize + 1)
+            };
+            self.workspace.local_ids.iter_mut().for_each(|local_ids| local_ids.hop_starts = vec![seeds(local_ids)]);
         }
         if self.setup.induced {
-            self.edges.iter_mut().for_each(|draft| (draft.hop_starts, draft.columns) = (vec![0], Floats::new()));
-            let mut edge_types = self.setup.shown.clone();
+            self.edges.iter_mut().for_each(|builder| (builder.hop_starts, builder.columns) = (vec![0], Floats::new()));
+            let mut edge_types = self.setup.visible_edge_types.clone();
             edge_types.sort_unstable();
             edge_types.dedup();
             edge_types.into_iter().try_for_each(|edge_type| self.induce(edge_type, meter))?;
@@ -201,13 +206,13 @@ impl Context {
     }
 
     /// Adds every edge of a type that the seeds may see and whose ends are both in the batch.
-    fn induce(&mut self, index: usize, meter: &mut Meter) -> Result<(), Stop> {
+    fn induce(&mut self, index: usize, meter: &mut Meter) -> Result<(), CallError> {
         let setup = self.setup.clone();
         let (edge_type, direction) = (&setup.graph.edge_types()[index], setup.settings.direction);
         let (own_type, neighbor_type) = edge_type.ends(direction);
-        self.open_batch_nodes(index, direction, 0..self.space.labels[own_type].nodes.len(), meter)?;
-        let Workspace { labels, hop, runs, indices, neighbors, owners, .. } = &mut *self.space;
-        // Apart, a sampler could put one hub under every seed, so the allowance stops at a multiple of the graph.
+        self.open_batch_nodes(index, direction, 0..self.workspace.local_ids[own_type].nodes.len(), meter)?;
+        let Workspace { local_ids, hop, runs, indices, neighbors, owners, .. } = &mut *self.workspace;
+        // Disjoint, a sampler could put one hub under every seed, so the allowance stops at a multiple of the graph.
         meter.extend(Workload { elements: hop.volume().min(64 * edge_type.edges.len() as u64), ..Workload::default() });
         let slots = meter.untimed(|| hop.lists().map(|lists| lists.slots(&edge_type.edges, &self.cancel)))??;
         let (mut from, mut parts) = ((0, 0), Vec::new());
@@ -223,7 +228,7 @@ impl Context {
             })?;
             meter.charge_each(neighbors.len() + parts.len(), 4)?;
             check_neighbors(neighbors, setup.graph.node_types()[neighbor_type].count)?;
-            labels[neighbor_type].find(neighbors, owners);
+            local_ids[neighbor_type].find(neighbors, owners);
             memory::reserve(&mut runs[index], parts.len());
             let mut locals = neighbors.iter();
             for (entry, run) in parts.drain(..) {

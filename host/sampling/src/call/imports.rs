@@ -3,9 +3,9 @@
 use tensorcell_sandbox::{Guest, Host, HostResult, Imports, Meter, Metered};
 
 pub(super) use self::topology::Page;
-pub use self::topology::{Frontier as Which, Hop};
+pub use self::topology::{Frontier as FrontierKind, Hop};
 use self::wit::tensorcell::plugin::{answer, topology};
-use super::{Context, Stop};
+use super::{CallError, Context};
 use crate::Direction;
 
 #[allow(missing_docs, reason = "the WIT has no comment on every field")]
@@ -49,7 +49,7 @@ impl From<Direction> for topology::Direction {
 /// Runs work that the host itself may fail at. See [`Context::record_failure`].
 fn run<R>(
     call: &mut Metered<'_, Context>,
-    work: impl FnOnce(&mut Context, &mut Meter) -> Result<R, Stop>,
+    work: impl FnOnce(&mut Context, &mut Meter) -> Result<R, CallError>,
 ) -> HostResult<R> {
     work(call.host, call.meter).map_err(|stop| call.host.record_failure(stop))
 }
@@ -57,7 +57,7 @@ fn run<R>(
 impl topology::Host for Metered<'_, Context> {
     fn edge_types(&mut self) -> HostResult<Vec<topology::EdgeType>> {
         let setup = &self.host.setup;
-        self.meter.charge_each(setup.shown.len(), 10)?;
+        self.meter.charge_each(setup.visible_edge_types.len(), 10)?;
         let describe = |&index: &usize| {
             let edge_type = &setup.graph.edge_types()[index];
             topology::EdgeType {
@@ -66,7 +66,7 @@ impl topology::Host for Metered<'_, Context> {
                 edges: edge_type.edges.len() as u64,
             }
         };
-        Ok(setup.shown.iter().map(describe).collect())
+        Ok(setup.visible_edge_types.iter().map(describe).collect())
     }
 
     fn node_count(&mut self, node_type: u32) -> HostResult<u32> {
@@ -100,11 +100,11 @@ impl topology::Host for Metered<'_, Context> {
         run(self, |context, meter| context.look(meter, (edge_type, direction.into()), &nodes, &seeds))
     }
 
-    fn nodes(&mut self, frontier: Which, first: u32, count: u32) -> HostResult<Vec<u32>> {
+    fn nodes(&mut self, frontier: FrontierKind, first: u32, count: u32) -> HostResult<Vec<u32>> {
         run(self, |context, meter| context.nodes(meter, frontier, first, count))
     }
 
-    fn degrees(&mut self, frontier: Which, first: u32, count: u32) -> HostResult<Vec<u32>> {
+    fn degrees(&mut self, frontier: FrontierKind, first: u32, count: u32) -> HostResult<Vec<u32>> {
         run(self, |context, meter| context.degrees(meter, frontier, first, count))
     }
 
@@ -132,11 +132,11 @@ impl topology::Host for Metered<'_, Context> {
         run(self, |context, meter| context.node_values(meter, &column, node_type, &nodes))
     }
 
-    fn neighbors_at(&mut self, frontier: Which, entries: Vec<u32>, positions: Vec<u32>) -> HostResult<Vec<u32>> {
+    fn neighbors_at(&mut self, frontier: FrontierKind, entries: Vec<u32>, positions: Vec<u32>) -> HostResult<Vec<u32>> {
         run(self, |context, meter| context.neighbors_at(meter, frontier, &entries, &positions))
     }
 
-    fn locate(&mut self, frontier: Which, entries: Vec<u32>, fractions: Vec<f64>) -> HostResult<Vec<u32>> {
+    fn locate(&mut self, frontier: FrontierKind, entries: Vec<u32>, fractions: Vec<f64>) -> HostResult<Vec<u32>> {
         run(self, |context, meter| context.locate(meter, frontier, &entries, &fractions))
     }
 

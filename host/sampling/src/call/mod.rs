@@ -6,41 +6,42 @@ mod columns;
 mod frontier;
 mod hops;
 mod imports;
-mod labels;
+mod local_ids;
 mod reads;
 
 use std::sync::Arc;
 
 use tensorcell_ir::Name;
-use tensorcell_sandbox::{Cancel, ErrorKind, Meter, SamplerKind, Workload};
+use tensorcell_plugin::SamplerKind;
+use tensorcell_sandbox::{Cancel, ErrorKind, Meter, Workload};
 
-use self::answer::TableDraft;
+use self::answer::TableBuilder;
 pub(crate) use self::buffers::Buffers;
 use self::buffers::Workspace;
 use self::frontier::Frontier;
-use self::hops::{EdgeDraft, Progress};
-pub use self::imports::{Hop, Which};
-use crate::pool::Lease;
+use self::hops::{EdgesBuilder, Progress};
+pub use self::imports::{FrontierKind, Hop};
+use crate::pool::Pooled;
 use crate::request::CheckedSeeds;
 use crate::settings::Setup;
 use crate::{Direction, Error, Exclusion, Request, Result};
 
 /// Why a call cannot go on.
 #[derive(Debug)]
-pub enum Stop {
+pub enum CallError {
     /// The guest is to blame.
     Guest(ErrorKind),
     /// The caller's data or the machine is.
     Host(Error),
 }
 
-impl From<ErrorKind> for Stop {
+impl From<ErrorKind> for CallError {
     fn from(kind: ErrorKind) -> Self {
         Self::Guest(kind)
     }
 }
 
-impl From<Error> for Stop {
+impl From<Error> for CallError {
     fn from(error: Error) -> Self {
         Self::Host(error)
     }
@@ -67,28 +68,28 @@ pub struct Context {
     seeds: CheckedSeeds,
     exclusion: Option<Exclusion>,
     cancel: Cancel,
-    space: Lease<Workspace>,
+    workspace: Pooled<Workspace>,
     progress: Progress,
     /// By edge type.
-    edges: Vec<EdgeDraft>,
+    edges: Vec<EdgesBuilder>,
     /// By node type.
     node_columns: Vec<Floats>,
-    table: Option<TableDraft>,
+    table: Option<TableBuilder>,
     /// What went wrong on the host's side, which the sandbox cannot carry.
     pub(crate) failure: Option<Error>,
 }
 
 impl Context {
     pub(crate) fn new(setup: Arc<Setup>, buffers: Arc<Buffers>, request: &Request, cancel: Cancel) -> Result<Self> {
-        let (seeds, mut space) = (CheckedSeeds::new(&setup, &request.seeds)?, buffers.workspace(&setup)?);
+        let (seeds, mut workspace) = (CheckedSeeds::new(&setup, &request.seeds)?, buffers.workspace(&setup)?);
         let subgraph = setup.kind != SamplerKind::Table;
         let mut first = 0;
         for (node_type, nodes) in seeds.groups.iter().filter(|_| subgraph) {
-            space.labels[*node_type].add_seeds(nodes, first, setup.settings.repeat_seeds);
+            workspace.local_ids[*node_type].add_seeds(nodes, first, setup.settings.repeat_seeds);
             first += nodes.len() as u32;
         }
         Ok(Self {
-            edges: buffers.edges.iter().filter(|_| subgraph).map(EdgeDraft::new).collect(),
+            edges: buffers.edges.iter().filter(|_| subgraph).map(EdgesBuilder::new).collect(),
             node_columns: vec![Floats::new(); setup.graph.node_types().len()],
             exclusion: request.exclude.clone(),
             progress: Progress::default(),
@@ -98,7 +99,7 @@ impl Context {
             buffers,
             seeds,
             cancel,
-            space,
+            workspace,
         })
     }
 
@@ -116,10 +117,10 @@ impl Context {
     }
 
     /// The error to stop the guest with. The sandbox cannot carry a failure of the host's own, so that is kept here.
-    pub(crate) fn record_failure(&mut self, stop: Stop) -> ErrorKind {
+    pub(crate) fn record_failure(&mut self, stop: CallError) -> ErrorKind {
         match stop {
-            Stop::Guest(kind) => kind,
-            Stop::Host(error) => {
+            CallError::Guest(kind) => kind,
+            CallError::Host(error) => {
                 self.failure = Some(error);
                 ErrorKind::Cancelled
             }
@@ -128,14 +129,20 @@ impl Context {
 
     /// Opens a frontier on the lists of `frontier.nodes`, read for the seeds in `frontier.owners`.
     fn open(&self, frontier: &mut Frontier, edge_type: usize, direction: Direction, meter: &mut Meter) -> Result<()> {
-        let (edges, clock) = (&self.setup.graph.edge_types()[edge_type].edges, self.setup.clock(edge_type, direction)?);
-        let (lists, holes) = meter.untimed(|| {
-            let holes =
-                self.exclusion.as_ref().map(|all| all.holes(edge_type, direction, clock.as_ref(), &self.cancel));
-            Ok::<_, Error>((edges.adjacency(direction, clock.as_ref(), &self.cancel)?.clone(), holes.transpose()?))
+        let (edges, time_column) =
+            (&self.setup.graph.edge_types()[edge_type].edges, self.setup.time_column(edge_type, direction)?);
+        let (lists, excluded_indices) = meter.untimed(|| {
+            let excluded_indices = self
+                .exclusion
+                .as_ref()
+                .map(|all| all.excluded_indices(edge_type, direction, time_column.as_ref(), &self.cancel));
+            Ok::<_, Error>((
+                edges.adjacency(direction, time_column.as_ref(), &self.cancel)?.clone(),
+                excluded_indices.transpose()?,
+            ))
         })?;
-        let moments = &self.seeds.moments[usize::from(clock.is_some_and(|clock| clock.float))];
-        frontier.open(edge_type, lists, moments, holes);
+        let timestamps = &self.seeds.timestamps[usize::from(time_column.is_some_and(|time_column| time_column.float))];
+        frontier.open(edge_type, lists, timestamps, excluded_indices);
         Ok(())
     }
 }

@@ -6,13 +6,13 @@ use tensorcell_sandbox::{ErrorKind, Meter};
 
 use super::frontier::{Frontier, prefix_reaching};
 use super::imports::Page;
-use super::{Context, Stop, Which, require};
+use super::{CallError, Context, FrontierKind, require};
 use crate::memory::{gather, search};
 use crate::store::{Int, with_ints};
 use crate::{Direction, EdgeType, NONE};
 
 /// About what a read from memory costs when many are under way.
-pub(super) const MISS: u64 = 10;
+pub(super) const FUEL_PER_CACHE_MISS: u64 = 10;
 
 fn same_length(first: (&str, usize), second: (&str, usize)) -> Result<(), ErrorKind> {
     require!(first.1 == second.1, "there are {} {}, but {} {}", first.1, first.0, second.1, second.0);
@@ -20,7 +20,7 @@ fn same_length(first: (&str, usize), second: (&str, usize)) -> Result<(), ErrorK
 }
 
 /// Pays for a result that lives only until the guest has its copy.
-pub(super) fn afford(meter: &mut Meter, count: usize, bytes: usize, fuel: u64) -> Result<(), ErrorKind> {
+pub(super) fn charge_temporary(meter: &mut Meter, count: usize, bytes: usize, fuel: u64) -> Result<(), ErrorKind> {
     meter.charge_each(count, fuel)?;
     meter.allocate(count.saturating_mul(bytes))?;
     meter.release(count * bytes);
@@ -28,13 +28,13 @@ pub(super) fn afford(meter: &mut Meter, count: usize, bytes: usize, fuel: u64) -
 }
 
 impl Context {
-    fn frontier(&self, which: Which) -> &Frontier {
-        if which == Which::Hop { &self.space.hop } else { &self.space.own }
+    fn frontier(&self, which: FrontierKind) -> &Frontier {
+        if which == FrontierKind::Hop { &self.workspace.hop } else { &self.workspace.own }
     }
 
     /// The index in the graph of an edge type that the sampler sees, and the type.
-    fn shown(&self, edge_type: u32) -> Result<(usize, &EdgeType), ErrorKind> {
-        let shown = &self.setup.shown;
+    fn visible_edge_type(&self, edge_type: u32) -> Result<(usize, &EdgeType), ErrorKind> {
+        let shown = &self.setup.visible_edge_types;
         require!(
             (edge_type as usize) < shown.len(),
             "edge type {edge_type} is out of range; there are {}",
@@ -79,11 +79,11 @@ impl Context {
         (edge_type, direction): (u32, Direction),
         nodes: &[u32],
         owners: &[u32],
-    ) -> Result<(), Stop> {
-        let (index, edge_type) = self.shown(edge_type)?;
+    ) -> Result<(), CallError> {
+        let (index, edge_type) = self.visible_edge_type(edge_type)?;
         let plain = self.exclusion.is_none() && !self.setup.disjoint;
         meter.charge_each(owners.len(), 1)?;
-        afford(meter, nodes.len(), 48, if plain { MISS } else { 8 * MISS })?;
+        charge_temporary(meter, nodes.len(), 48, if plain { FUEL_PER_CACHE_MISS } else { 8 * FUEL_PER_CACHE_MISS })?;
         self.check_nodes(edge_type.ends(direction).0, nodes)?;
         frontier.close();
         frontier.nodes.extend_from_slice(nodes);
@@ -97,17 +97,17 @@ impl Context {
         lists: (u32, Direction),
         nodes: &[u32],
         owners: &[u32],
-    ) -> Result<Vec<u32>, Stop> {
-        let mut own = take(&mut self.space.own);
+    ) -> Result<Vec<u32>, CallError> {
+        let mut own = take(&mut self.workspace.own);
         self.fill(&mut own, meter, lists, nodes, owners)?;
-        self.space.own = own;
-        Ok(self.space.own.degrees.clone())
+        self.workspace.own = own;
+        Ok(self.workspace.own.degrees.clone())
     }
 
     fn entries(
         &self,
         meter: &mut Meter,
-        which: Which,
+        which: FrontierKind,
         first: u32,
         count: u32,
     ) -> Result<std::ops::Range<usize>, ErrorKind> {
@@ -117,12 +117,24 @@ impl Context {
         Ok(entries)
     }
 
-    pub(super) fn nodes(&self, meter: &mut Meter, which: Which, first: u32, count: u32) -> Result<Vec<u32>, Stop> {
+    pub(super) fn nodes(
+        &self,
+        meter: &mut Meter,
+        which: FrontierKind,
+        first: u32,
+        count: u32,
+    ) -> Result<Vec<u32>, CallError> {
         Ok(self.frontier(which).nodes[self.entries(meter, which, first, count)?].to_vec())
     }
 
     /// The lengths of the lists of up to `count` entries.
-    pub fn degrees(&self, meter: &mut Meter, which: Which, first: u32, count: u32) -> Result<Vec<u32>, Stop> {
+    pub fn degrees(
+        &self,
+        meter: &mut Meter,
+        which: FrontierKind,
+        first: u32,
+        count: u32,
+    ) -> Result<Vec<u32>, CallError> {
         Ok(self.frontier(which).degrees[self.entries(meter, which, first, count)?].to_vec())
     }
 
@@ -141,13 +153,14 @@ impl Context {
         let (entries, reach) = prefix_reaching(&frontier.degrees[entry..], end);
         let len = reach.min(end) - position;
         // Stepping over an excluded edge is work too.
-        let holes: usize = (entry..entry + entries).map(|entry| frontier.holes(entry).len().min(64 * len)).sum();
-        meter.charge_each(entries + holes / 8, MISS)?;
-        afford(meter, len, 8, fuel)?;
+        let excluded_indices: usize =
+            (entry..entry + entries).map(|entry| frontier.excluded_indices(entry).len().min(64 * len)).sum();
+        meter.charge_each(entries + excluded_indices / 8, FUEL_PER_CACHE_MISS)?;
+        charge_temporary(meter, len, 8, fuel)?;
         Ok((frontier, (entry, position), len))
     }
 
-    pub(super) fn neighbors(&self, meter: &mut Meter, page: Page) -> Result<Vec<u32>, Stop> {
+    pub(super) fn neighbors(&self, meter: &mut Meter, page: Page) -> Result<Vec<u32>, CallError> {
         let (frontier, from, len) = self.page(meter, page, 1)?;
         let mut neighbors = Vec::with_capacity(len);
         frontier.read(from, len, &mut neighbors, |_, _| {})?;
@@ -157,12 +170,12 @@ impl Context {
     pub(super) fn neighbors_at(
         &self,
         meter: &mut Meter,
-        which: Which,
+        which: FrontierKind,
         entries: &[u32],
         positions: &[u32],
-    ) -> Result<Vec<u32>, Stop> {
+    ) -> Result<Vec<u32>, CallError> {
         same_length(("entries", entries.len()), ("positions", positions.len()))?;
-        afford(meter, entries.len(), 12, MISS)?;
+        charge_temporary(meter, entries.len(), 12, FUEL_PER_CACHE_MISS)?;
         let frontier = self.frontier(which);
         let indices = frontier.scattered(entries, positions)?;
         Ok(with_ints!(frontier.lists()?.neighbors, |all| gather(all, &indices)
@@ -173,12 +186,12 @@ impl Context {
     pub(super) fn locate(
         &self,
         meter: &mut Meter,
-        which: Which,
+        which: FrontierKind,
         entries: &[u32],
         fractions: &[f64],
-    ) -> Result<Vec<u32>, Stop> {
+    ) -> Result<Vec<u32>, CallError> {
         same_length(("entries", entries.len()), ("fractions", fractions.len()))?;
-        afford(meter, entries.len(), 40, 4 * MISS)?;
+        charge_temporary(meter, entries.len(), 40, 4 * FUEL_PER_CACHE_MISS)?;
         require!(fractions.iter().all(|fraction| (0.0..1.0).contains(fraction)), "a fraction is not from 0 to below 1");
         let (frontier, name) = (self.frontier(which), self.setup.settings.weight.as_ref());
         frontier.check_entry(entries.iter().max().map_or(0, |&entry| entry as usize))?;
@@ -207,7 +220,8 @@ impl Context {
 
         // The shared sums count excluded edges, so a list that has some is summed afresh.
         let (mut summed, mut own_sums) = (NONE, Vec::new());
-        for (at, &entry) in entries.iter().enumerate().filter(|&(_, &entry)| !frontier.holes(entry as usize).is_empty())
+        for (at, &entry) in
+            entries.iter().enumerate().filter(|&(_, &entry)| !frontier.excluded_indices(entry as usize).is_empty())
         {
             if std::mem::replace(&mut summed, entry) != entry {
                 own_sums = self.edge_values::<f64>(
@@ -230,11 +244,11 @@ impl Context {
         sources: &[u32],
         targets: &[u32],
         owners: &[u32],
-    ) -> Result<Vec<bool>, Stop> {
+    ) -> Result<Vec<bool>, CallError> {
         same_length(("sources", sources.len()), ("targets", targets.len()))?;
         meter.charge_each(owners.len(), 1)?;
-        afford(meter, sources.len(), 1, 4 * MISS)?;
-        let (index, edge_type) = self.shown(shown)?;
+        charge_temporary(meter, sources.len(), 1, 4 * FUEL_PER_CACHE_MISS)?;
+        let (index, edge_type) = self.visible_edge_type(shown)?;
         self.check_nodes(edge_type.source, sources)?;
         self.check_nodes(edge_type.target, targets)?;
         let mut found = vec![false; sources.len()];
@@ -250,8 +264,13 @@ impl Context {
         let (mut frontier, mut list) = (Frontier::default(), Vec::new());
         self.fill(&mut frontier, meter, (shown, Direction::Out), sources, owners)?;
         for (entry, found) in found.iter_mut().enumerate().filter(|(_, found)| **found) {
-            if frontier.lists()?.moments.is_some() || !frontier.holes(entry).is_empty() {
-                afford(meter, frontier.degrees[entry] as usize + frontier.holes(entry).len(), 4, 1)?;
+            if frontier.lists()?.timestamps.is_some() || !frontier.excluded_indices(entry).is_empty() {
+                charge_temporary(
+                    meter,
+                    frontier.degrees[entry] as usize + frontier.excluded_indices(entry).len(),
+                    4,
+                    1,
+                )?;
                 list.clear();
                 frontier.read((entry, 0), frontier.degrees[entry] as usize, &mut list, |_, _| {})?;
                 *found = list.contains(&targets[entry]);
@@ -260,10 +279,15 @@ impl Context {
         Ok(found)
     }
 
-    pub(super) fn endpoints(&self, meter: &mut Meter, shown: u32, slots: &[u64]) -> Result<(Vec<u32>, Vec<u32>), Stop> {
+    pub(super) fn endpoints(
+        &self,
+        meter: &mut Meter,
+        shown: u32,
+        slots: &[u64],
+    ) -> Result<(Vec<u32>, Vec<u32>), CallError> {
         require!(self.setup.settings.time.is_none(), "edges cannot be read by number when there is a time column");
-        afford(meter, slots.len(), 32, 20 * MISS)?;
-        let (index, EdgeType { edges, .. }) = self.shown(shown)?;
+        charge_temporary(meter, slots.len(), 32, 20 * FUEL_PER_CACHE_MISS)?;
+        let (index, EdgeType { edges, .. }) = self.visible_edge_type(shown)?;
         require!(
             slots.iter().all(|&slot| slot < edges.len() as u64),
             "an edge is out of range; there are {}",

@@ -8,11 +8,11 @@ use tensorcell_sandbox::Cancel;
 
 use super::edges::{count_lists, scatter};
 use super::ints::filled;
-use super::lazy::{Keyed, Lazy};
-use super::{Direction, Edges, Int, Ints, MAX_NODES, Numbers, with_ints};
+use super::lazy::{Lazy, LazyMap};
+use super::{Direction, Edges, Int, Ints, MAX_NODES, NumericColumn, with_ints};
 use crate::Result;
 use crate::error::{ensure, poll};
-use crate::memory::{AHEAD, Held, Zeroed, prefetch};
+use crate::memory::{PREFETCH_DISTANCE, SharedArray, Zeroed, prefetch};
 
 /// A list of neighbours for each node. An *index* is a place in `neighbors`.
 ///
@@ -22,16 +22,16 @@ pub(crate) struct Adjacency {
     pub neighbors: Ints,
     /// The slot at each index, unless the two are the same. Walks do without, so it is built apart.
     pub(super) slots: Option<Lazy<Ints>>,
-    pub moments: Option<Held<i64>>,
+    pub timestamps: Option<SharedArray<i64>>,
     /// For each weight column, the running sums within each list.
-    pub(super) sums: Keyed<Name, Held<f64>>,
+    pub(super) sums: LazyMap<Name, SharedArray<f64>>,
 }
 
 /// Where one edge type's times come from.
 #[derive(Clone)]
-pub(crate) struct Clock {
+pub(crate) struct TimeColumn {
     pub name: Name,
-    pub times: Numbers,
+    pub times: NumericColumn,
     /// Whether `times` belongs to the neighbours, and not to the edges.
     pub of_neighbors: bool,
     /// Whether times are compared as floats.
@@ -41,16 +41,16 @@ pub(crate) struct Clock {
 /// Direction, column, and whether it is compared as floats.
 pub(super) type TimeKey = (Direction, Name, bool);
 
-impl Clock {
+impl TimeColumn {
     #[inline]
-    pub fn moment(&self, slot: usize, neighbor: usize) -> i64 {
-        self.times.moment(if self.of_neighbors { neighbor } else { slot }, self.float)
+    pub fn timestamp(&self, slot: usize, neighbor: usize) -> i64 {
+        self.times.timestamp(if self.of_neighbors { neighbor } else { slot }, self.float)
     }
 }
 
 impl Adjacency {
     pub(super) fn new(offsets: Ints, neighbors: Ints, slots: Option<Lazy<Ints>>) -> Result<Self> {
-        let adjacency = Self { offsets, neighbors, slots, moments: None, sums: Keyed::default() };
+        let adjacency = Self { offsets, neighbors, slots, timestamps: None, sums: LazyMap::default() };
         let fits = |node| adjacency.list(node).len() < MAX_NODES;
         ensure!(
             adjacency.neighbors.len() < MAX_NODES || (0..adjacency.len()).all(fits),
@@ -76,9 +76,9 @@ impl Adjacency {
         memory::reserve(lens, nodes.len());
         starts.resize(first + nodes.len(), 0);
         with_ints!(self.offsets, |offsets| {
-            nodes.iter().take(AHEAD).for_each(|&node| prefetch(offsets, node as usize));
+            nodes.iter().take(PREFETCH_DISTANCE).for_each(|&node| prefetch(offsets, node as usize));
             lens.extend(nodes.iter().zip(&mut starts[first..]).enumerate().map(|(at, (&node, start))| {
-                if let Some(&later) = nodes.get(at + AHEAD) {
+                if let Some(&later) = nodes.get(at + PREFETCH_DISTANCE) {
                     prefetch(offsets, later as usize);
                     prefetch(offsets, later as usize + 1);
                 }
@@ -97,7 +97,7 @@ impl Adjacency {
     }
 
     /// At each index, the sum of the weights in its list up to and including it.
-    pub fn sums(&self, edges: &Edges, (name, weights): (&Name, &Numbers), cancel: &Cancel) -> Result<&[f64]> {
+    pub fn sums(&self, edges: &Edges, (name, weights): (&Name, &NumericColumn), cancel: &Cancel) -> Result<&[f64]> {
         let sums = self.sums.get(name, cancel, || {
             let (slots, mut array) = (self.slots(edges, cancel)?, Zeroed::new(edges.len())?);
             let sums: &mut [f64] = &mut array;
@@ -106,9 +106,9 @@ impl Adjacency {
                 let mut sum = 0.0;
                 for index in self.list(node) {
                     if let Some(slots) = slots {
-                        weights.prefetch(slots.get((index + AHEAD).min(sums.len() - 1)));
+                        weights.prefetch(slots.get((index + PREFETCH_DISTANCE).min(sums.len() - 1)));
                     }
-                    sum += weights.real(slots.map_or(index, |slots| slots.get(index)));
+                    sum += weights.to_f64(slots.map_or(index, |slots| slots.get(index)));
                     sums[index] = sum;
                 }
                 ensure!(
@@ -121,46 +121,47 @@ impl Adjacency {
         Ok(sums?)
     }
 
-    fn by_time(&self, edges: &Edges, clock: &Clock, cancel: &Cancel) -> Result<Self> {
+    fn by_time(&self, edges: &Edges, time_column: &TimeColumn, cancel: &Cancel) -> Result<Self> {
         let (old_slots, len) = (self.slots(edges, cancel)?, edges.len());
-        let (mut moments, mut neighbors, mut list) = (Zeroed::<i64>::new(len)?, Zeroed::<u32>::new(len)?, Vec::new());
-        let (moment_at, neighbor_at) = (&mut *moments, &mut *neighbors);
+        let (mut timestamps, mut neighbors, mut list) =
+            (Zeroed::<i64>::new(len)?, Zeroed::<u32>::new(len)?, Vec::new());
+        let (timestamp_at, neighbor_at) = (&mut *timestamps, &mut *neighbors);
         let slots = filled!(len, len, |slots| (0..self.len()).try_for_each(|node| {
             memory::extend(
                 &mut list,
                 self.list(node).map(|index| {
                     let (slot, neighbor) =
                         (old_slots.map_or(index, |slots| slots.get(index)), self.neighbors.get(index));
-                    (clock.moment(slot, neighbor), slot, neighbor as u32)
+                    (time_column.timestamp(slot, neighbor), slot, neighbor as u32)
                 }),
             );
             list.sort_unstable();
-            for (index, (moment, slot, neighbor)) in self.list(node).zip(list.drain(..)) {
-                (moment_at[index], slots[index], neighbor_at[index]) = (moment, Int::of(slot), neighbor);
+            for (index, (timestamp, slot, neighbor)) in self.list(node).zip(list.drain(..)) {
+                (timestamp_at[index], slots[index], neighbor_at[index]) = (timestamp, Int::of(slot), neighbor);
             }
             poll(cancel, node)
         }))?;
         let timed = Self::new(self.offsets.clone(), Ints(neighbors.into_tensor()), Some(slots.into()))?;
-        Ok(Self { moments: Some(moments.into()), ..timed })
+        Ok(Self { timestamps: Some(timestamps.into()), ..timed })
     }
 }
 
 impl Edges {
-    /// The lists in one direction, in order of time if there is a clock. Without one, out-lists are sorted by id.
+    /// The lists in one direction, in order of time if there is a time_column. Without one, out-lists are sorted by id.
     #[inline]
     pub(crate) fn adjacency(
         &self,
         direction: Direction,
-        clock: Option<&Clock>,
+        time_column: Option<&TimeColumn>,
         cancel: &Cancel,
     ) -> Result<&Arc<Adjacency>> {
         let plain = match direction {
             Direction::In => &self.incoming,
             Direction::Out => self.outgoing.get(cancel, || self.transpose(cancel))?,
         };
-        let Some(clock) = clock else { return Ok(plain) };
-        let key = (direction, clock.name.clone(), clock.float);
-        self.timed.get(&key, cancel, || plain.by_time(self, clock, cancel).map(Arc::new))
+        let Some(time_column) = time_column else { return Ok(plain) };
+        let key = (direction, time_column.name.clone(), time_column.float);
+        self.timed.get(&key, cancel, || plain.by_time(self, time_column, cancel).map(Arc::new))
     }
 
     fn transpose(&self, cancel: &Cancel) -> Result<Arc<Adjacency>> {

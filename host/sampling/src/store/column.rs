@@ -26,9 +26,9 @@ pub(crate) fn check_columns(columns: &Columns, rows: usize, kind: &str) -> Resul
 
 /// A tensor with one number in each row, of any ordinary type.
 #[derive(Clone)]
-pub(crate) struct Numbers(Tensor);
+pub(crate) struct NumericColumn(Tensor);
 
-impl Numbers {
+impl NumericColumn {
     /// `what` names the tensor in errors.
     pub fn new(tensor: &Tensor, what: &str) -> Result<Self> {
         let (dtype, shape) = (tensor.dtype(), tensor.shape());
@@ -64,31 +64,31 @@ impl Numbers {
     }
 
     #[inline]
-    pub fn real(&self, row: usize) -> f64 {
+    pub fn to_f64(&self, row: usize) -> f64 {
         match self.0.dtype() {
             DType::F32 => self.read::<f32>(row).into(),
             DType::F64 => self.read(row),
             DType::F16 => self.read::<f16>(row).into(),
             DType::BF16 => self.read::<bf16>(row).into(),
             DType::U64 => self.read::<u64>(row) as f64,
-            _ => self.whole(row) as f64,
+            _ => self.to_i64(row) as f64,
         }
     }
 
-    /// Appends [`real`](Self::real) of each of these rows.
+    /// Appends [`to_f64`](Self::to_f64) of each of these rows.
     #[inline]
     pub fn extend(&self, rows: Range<usize>, values: &mut Vec<f64>) {
         if self.0.dtype() == DType::F32 {
             let floats = self.0.bytes().as_chunks().0[rows].iter();
             values.extend(floats.map(|&bytes| f64::from(f32::from_ne_bytes(bytes))));
         } else {
-            values.extend(rows.map(|row| self.real(row)));
+            values.extend(rows.map(|row| self.to_f64(row)));
         }
     }
 
     /// Rounded down, and held within the range of the result.
     #[inline]
-    fn whole(&self, row: usize) -> i64 {
+    fn to_i64(&self, row: usize) -> i64 {
         match self.0.dtype() {
             DType::I64 => self.read(row),
             DType::U64 => self.read::<u64>(row).try_into().unwrap_or(i64::MAX),
@@ -98,19 +98,19 @@ impl Numbers {
             DType::U16 => self.read::<u16>(row).into(),
             DType::I8 => self.read::<i8>(row).into(),
             DType::U8 | DType::Bool => self.read::<u8>(row).into(),
-            _ => self.real(row).floor() as i64,
+            _ => self.to_f64(row).floor() as i64,
         }
     }
 
     /// The integer in this row. One of 2^63 or more keeps its bits, and so is negative.
     #[inline]
     pub fn bits(&self, row: usize) -> i64 {
-        if self.0.dtype() == DType::U64 { self.read(row) } else { self.whole(row) }
+        if self.0.dtype() == DType::U64 { self.read(row) } else { self.to_i64(row) }
     }
 
-    /// Whether [`whole`](Self::whole) gives the number in this row exactly.
+    /// Whether [`to_i64`](Self::to_i64) gives the number in this row exactly.
     #[inline]
-    fn is_whole(&self, row: usize) -> bool {
+    fn is_exact_integer(&self, row: usize) -> bool {
         !self.is_float() && (self.0.dtype() != DType::U64 || i64::try_from(self.read::<u64>(row)).is_ok())
     }
 
@@ -118,12 +118,12 @@ impl Numbers {
     ///
     /// A time of the other kind is rounded down, so "at most this time" holds for exactly the same times as before.
     #[inline]
-    pub fn moment(&self, row: usize, float: bool) -> i64 {
+    pub fn timestamp(&self, row: usize, float: bool) -> i64 {
         if !float {
-            return self.whole(row);
+            return self.to_i64(row);
         }
-        let mut time = self.real(row);
-        if self.is_whole(row) && time as i128 > i128::from(self.whole(row)) {
+        let mut time = self.to_f64(row);
+        if self.is_exact_integer(row) && time as i128 > i128::from(self.to_i64(row)) {
             time = time.next_down();
         }
         let size = time.abs().to_bits() as i64;
@@ -135,14 +135,14 @@ impl Numbers {
         if self.is_float() {
             self.check(|time| !time.is_nan(), &format!("{what} must be numbers"))?;
         } else if self.0.dtype() == DType::U64 {
-            ensure!((0..self.len()).all(|row| self.is_whole(row)), "{what} must be below 2^63");
+            ensure!((0..self.len()).all(|row| self.is_exact_integer(row)), "{what} must be below 2^63");
         }
         Ok(())
     }
 
     /// Refuses the first number that is not `valid`, saying what numbers `must` be.
     pub fn check(&self, valid: impl Fn(f64) -> bool, must: &str) -> Result<()> {
-        match (0..self.len()).map(|row| self.real(row)).find(|&number| !valid(number)) {
+        match (0..self.len()).map(|row| self.to_f64(row)).find(|&number| !valid(number)) {
             Some(number) => Err(Error::Invalid(format!("{must}, but one is {number}"))),
             None => Ok(()),
         }

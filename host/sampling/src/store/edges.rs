@@ -8,11 +8,11 @@ use tensorcell_sandbox::Cancel;
 use super::adjacency::{Adjacency, TimeKey};
 use super::column::check_columns;
 use super::ints::filled;
-use super::lazy::{Keyed, Lazy};
+use super::lazy::{Lazy, LazyMap};
 use super::{Columns, Int, Ints, with_ints};
 use crate::error::{ensure, poll};
 use crate::features::{copy_rows, row_width};
-use crate::memory::{AHEAD, Zeroed, prefetch};
+use crate::memory::{PREFETCH_DISTANCE, Zeroed, prefetch};
 use crate::{NONE, Result};
 
 /// The most nodes of one type, and the most edges of one type at one node.
@@ -41,7 +41,7 @@ pub struct Edges {
     /// Whether every list is in order of id, and so can be searched.
     pub(super) sorted: bool,
     pub(super) outgoing: Lazy<Arc<Adjacency>>,
-    pub(super) timed: Keyed<TimeKey, Arc<Adjacency>>,
+    pub(super) timed: LazyMap<TimeKey, Arc<Adjacency>>,
     pub(super) slots_by_id: Lazy<Ints>,
 }
 
@@ -190,7 +190,7 @@ pub(super) fn count_lists(keys: &Ints, lists: usize, cancel: &Cancel) -> Result<
     fn count<K: Int, O: Int>(keys: &[K], offsets: &mut [O], cancel: &Cancel) -> Result<()> {
         for (at, key) in keys.iter().enumerate() {
             poll(cancel, at)?;
-            prefetch(offsets, keys.get(at + AHEAD).map_or(0, |key| key.get() + 1));
+            prefetch(offsets, keys.get(at + PREFETCH_DISTANCE).map_or(0, |key| key.get() + 1));
             offsets[key.get() + 1] = O::of(offsets[key.get() + 1].get() + 1);
         }
         (1..offsets.len()).for_each(|list| offsets[list] = O::of(offsets[list].get() + offsets[list - 1].get()));
@@ -219,9 +219,9 @@ pub(super) fn scatter<T: Int>(
         ends.copy_from_slice(offsets);
         for (at, key) in keys.iter().enumerate() {
             poll(cancel, at)?;
-            if let Some(far) = keys.get(at + 2 * AHEAD) {
+            if let Some(far) = keys.get(at + 2 * PREFETCH_DISTANCE) {
                 prefetch(ends, far.get());
-                prefetch(out, ends[keys[at + AHEAD].get()].get());
+                prefetch(out, ends[keys[at + PREFETCH_DISTANCE].get()].get());
             }
             let end = &mut ends[key.get()];
             (out[end.get()], *end) = (T::of(value(at)), O::of(end.get() + 1));

@@ -8,7 +8,7 @@ use tensorcell_sandbox::Cancel;
 use super::lazy::Lazy;
 use super::{Adjacency, Columns, Direction, Edges, Ints};
 use crate::error::ensure;
-use crate::memory::Held;
+use crate::memory::SharedArray;
 use crate::{Error, Result};
 
 /// What has been built for one order of the edges. Only the same version of this crate can read it.
@@ -33,7 +33,7 @@ impl Edges {
                 ("offsets", (outward && !timed).then_some(&lists.offsets.0)),
                 ("neighbors", (outward || timed).then_some(&lists.neighbors.0)),
                 ("slots", lists.slots.as_ref().and_then(Lazy::ready).map(|slots| &slots.0)),
-                ("moments", lists.moments.as_ref().map(Held::tensor)),
+                ("timestamps", lists.timestamps.as_ref().map(SharedArray::tensor)),
                 ("slots-by-id", self.slots_by_id.ready().filter(|_| !outward && !timed).map(|slots| &slots.0)),
             ];
             let arrays = parts.into_iter().filter_map(|(name, array)| Some((name.into(), array?.clone()))).collect();
@@ -67,7 +67,7 @@ impl Edges {
         let mut own = self.adjacency(direction, None, never)?;
         if let Some((name, float)) = clock {
             let mut timed = lists(own.offsets.clone())?;
-            timed.moments = Some(Held::borrow(need("moments")?)?);
+            timed.timestamps = Some(SharedArray::borrow(need("timestamps")?)?);
             own = self.timed.get(&(direction, name, float), never, || Ok(timed.into()))?;
         }
         for (part, lazy) in [("slots", own.slots.as_ref()), ("slots-by-id", Some(&self.slots_by_id))] {
@@ -75,6 +75,6 @@ impl Edges {
                 lazy.get(never, || ints(part))?;
             }
         }
-        sums.iter().try_for_each(|(name, sums)| own.sums.get(name, never, || Held::borrow(sums)).map(drop))
+        sums.iter().try_for_each(|(name, sums)| own.sums.get(name, never, || SharedArray::borrow(sums)).map(drop))
     }
 }

@@ -1,4 +1,4 @@
-//! Indexes that are built on first need and then shared, without a lock that a fork could leave held.
+//! Indexes that are built on first use and then shared, without a lock that a fork could leave held.
 
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use crate::error::poll;
 
 pub(crate) struct Lazy<T> {
     value: OnceLock<T>,
-    /// Held by the thread that is building the value.
+    /// SharedArray by the thread that is building the value.
     builder: ProcessLock,
 }
 
@@ -55,15 +55,15 @@ impl<T> Lazy<T> {
 }
 
 /// A few lazy values, each under a key.
-pub(crate) struct Keyed<K, T>(OnceLock<Box<(K, Lazy<T>, Self)>>);
+pub(crate) struct LazyMap<K, T>(OnceLock<Box<(K, Lazy<T>, Self)>>);
 
-impl<K, T> Default for Keyed<K, T> {
+impl<K, T> Default for LazyMap<K, T> {
     fn default() -> Self {
         Self(OnceLock::new())
     }
 }
 
-impl<K: PartialEq + Clone, T> Keyed<K, T> {
+impl<K: PartialEq + Clone, T> LazyMap<K, T> {
     fn entries(&self) -> impl Iterator<Item = (&K, &Lazy<T>)> {
         std::iter::successors(self.0.get(), |link| link.2.0.get()).map(|link| (&link.0, &link.1))
     }

@@ -11,11 +11,11 @@ mod query;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use adjacency::{Adjacency, Clock};
+pub(crate) use adjacency::{Adjacency, TimeColumn};
 pub use column::Columns;
-pub(crate) use column::Numbers;
+pub(crate) use column::NumericColumn;
 pub use edges::{Direction, Edges, MAX_NODES, node_count_for};
 pub use graph::{EdgeType, Graph, NodeType};
 pub use indexes::Index;
 pub(crate) use ints::{Int, Ints, with_ints};
-pub(crate) use lazy::{Keyed, Lazy};
+pub(crate) use lazy::{Lazy, LazyMap};

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use tensorcell_ir::Tensor;
+use tensorcell_plugin::Plugin;
 use tensorcell_sampling::{
     Batch, Columns, EdgeType, Edges, Exclusion, Fanout, Graph, NodeType, Request, Result, Sample, Sampler, Settings,
     Table, standard_plugin,
 };
-use tensorcell_sandbox::{Cancel, LoadOptions, Plugin};
+use tensorcell_sandbox::{Cancel, LoadOptions};
 
 /// Source, target and weight. The weight is column `w`, and column `t` is the edge's number.
 pub type Edge = (usize, usize, f64);

@@ -1,8 +1,8 @@
 #[path = "../../../../tests/plugins/cases.rs"]
 mod cases;
 
+use tensorcell_plugin::SamplerKind;
 use tensorcell_sampling::Error;
-use tensorcell_sandbox::SamplerKind;
 
 use self::cases::{Case, try_each};
 use crate::fixtures::*;

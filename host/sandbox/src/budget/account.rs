@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::relative::Baseline;
 use super::{Budget, Clock, GuestKind, Limits, Stopwatch, Workload};
-use crate::{ErrorKind, Outcome, Plugin};
+use crate::{ErrorKind, Outcome, Sandbox};
 
 /// What a series of calls has used, where the plugin decides their number, as it does for its own pipeline.
 ///
@@ -63,7 +63,7 @@ impl Account {
     }
 }
 
-impl Plugin {
+impl Sandbox {
     /// The limits on host work that the calls of `account` lead to. The timeout includes the time that they have taken.
     /// Fuel and memory that were set to suit the guest do not lower the default.
     pub fn budget_after(&self, account: &Account) -> Budget {

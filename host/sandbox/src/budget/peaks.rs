@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Budget;
-use crate::{Plugin, Usage};
+use crate::{Sandbox, Usage};
 
 pub(crate) type Peaks = Arc<Mutex<BTreeMap<String, Peak>>>;
 
@@ -18,15 +18,13 @@ pub struct Peak {
     pub memory: (u64, u64),
 }
 
-impl Plugin {
-    /// The same plugin, which from now on keeps its [`peaks`](Self::peaks). Clones share them.
+impl Sandbox {
+    /// The same component, which from now on records its [`peaks`](Self::peaks). Clones share them.
     pub fn with_peaks(&self) -> Self {
-        let mut plugin = self.clone();
-        plugin.peaks = Some(Peaks::default());
-        plugin
+        Self { peaks: Some(Peaks::default()), ..self.clone() }
     }
 
-    /// The peak of each task so far, such as `pass fold-bn`.
+    /// The peak of each task so far.
     pub fn peaks(&self) -> Vec<(String, Peak)> {
         self.peaks.iter().flat_map(|peaks| peaks.lock().unwrap_or_else(PoisonError::into_inner).clone()).collect()
     }

@@ -79,7 +79,7 @@ impl fmt::Debug for Compiler {
 }
 
 enum Output {
-    Greeting(String),
+    Handshake(String),
     Reply(Reply, Vec<u8>),
 }
 
@@ -129,17 +129,17 @@ impl Process {
 
     /// The child holds itself to the time limits, once it has greeted us.
     fn wait_for_code(&mut self, settings: Settings, cancel: &Cancel) -> Result<Vec<u8>, ErrorKind> {
-        let expected = protocol::greeting()?;
-        let mut has_greeted = false;
+        let expected = protocol::handshake()?;
+        let mut has_handshake = false;
         // Time is counted in waits, so a suspended process loses none.
         let mut time_left = Some(settings.cpu_time);
         loop {
             match self.stdout.recv_timeout(POLL_INTERVAL) {
-                Ok(Output::Greeting(greeting)) if greeting == expected => {
-                    has_greeted = true;
+                Ok(Output::Handshake(handshake)) if handshake == expected => {
+                    has_handshake = true;
                     time_left = None;
                 }
-                Ok(Output::Greeting(other)) => {
+                Ok(Output::Handshake(other)) => {
                     return Err(self.error(format_args!("must be {expected}, but says {other:?}")));
                 }
                 Ok(Output::Reply(Reply::Parallel, _)) => self.is_parallel = true,
@@ -153,7 +153,7 @@ impl Process {
                     }
                     time_left = time_left.map(|left| left.saturating_sub(POLL_INTERVAL));
                     match time_left {
-                        Some(Duration::ZERO) if has_greeted => return Err(self.explain_failure(None, settings)),
+                        Some(Duration::ZERO) if has_handshake => return Err(self.explain_failure(None, settings)),
                         Some(Duration::ZERO) => return Err(self.error(format_args!("does not answer"))),
                         _ => {}
                     }
@@ -217,7 +217,7 @@ fn in_background(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
 
 fn forward_output(stdout: PipeReader, sender: Sender<Output>) -> io::Result<()> {
     let mut stdout = BufReader::new(stdout);
-    let mut output = Output::Greeting(protocol::read_line(&mut stdout)?);
+    let mut output = Output::Handshake(protocol::read_line(&mut stdout)?);
     while sender.send(output).is_ok() {
         let (reply, bytes) = protocol::receive(&mut stdout)?;
         output = Output::Reply(reply, bytes);

@@ -76,7 +76,7 @@ fn check_and_compile(
     if parallelism.extra_memory > settings.memory / 16 {
         on_parallel();
     }
-    let bytes = &*line_tables::vetted(bytes);
+    let bytes = &*line_tables::sanitized(bytes);
     // A pool for this compilation alone: rayon's global one would hang in a forked child.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(parallelism.threads).stack_size(STACK);
     let pool = pool.start_handler(move |_| drop(set_thread_profiler(Box::new(checkpoint()))));

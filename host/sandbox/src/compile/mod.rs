@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::child::Compiler;
 use crate::budget::{Clock, GuestKind, Stopwatch};
-use crate::engine::Nans;
+use crate::engine::NanMode;
 use crate::{Cancel, ErrorKind, Limits};
 
 /// Ten times what an interpreter takes.
@@ -27,7 +27,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// How a component is compiled, and under which limits.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 struct Settings {
-    nans: Nans,
+    nans: NanMode,
     threads: usize,
     cpu_time: Duration,
     /// The user's timeout. Compiling may go on until both times are spent.
@@ -38,7 +38,7 @@ struct Settings {
 
 impl Settings {
     /// Limits that were set to suit the guest can raise the compiler's, and do not lower them.
-    fn new(nans: Nans, kind: GuestKind, limits: Limits) -> Self {
+    fn new(nans: NanMode, kind: GuestKind, limits: Limits) -> Self {
         let memory = match kind {
             GuestKind::Compiled => MEMORY,
             GuestKind::Interpreted => MEMORY_WITH_INTERPRETER,
@@ -67,7 +67,7 @@ impl Settings {
 /// Gives what `Component::deserialize` takes.
 pub(crate) fn compile(
     bytes: &[u8],
-    nans: Nans,
+    nans: NanMode,
     limits: Limits,
     compiler: Option<&Compiler>,
     cancel: &Cancel,
@@ -89,7 +89,7 @@ fn compile_here(bytes: Vec<u8>, settings: Settings, cancel: &Cancel) -> Result<V
 fn a_caller_can_give_up() {
     let functions = "(func (result i32) i32.const 1)".repeat(50_000);
     let bytes = wat::parse_str(format!("(component (core module {functions}))")).unwrap();
-    let usual = Settings::new(Nans::Canonical, GuestKind::Compiled, Limits::default());
+    let usual = Settings::new(NanMode::Canonical, GuestKind::Compiled, Limits::default());
     let brief = Settings { cpu_time: POLL_INTERVAL, ..usual };
     assert_eq!(compile_here(bytes.clone(), brief, &Cancel::default()), Err(ErrorKind::Timeout(POLL_INTERVAL)));
     let cancel = Cancel::default();

@@ -1,6 +1,6 @@
 //! What a process and the child that compiles for it send each other.
 //!
-//! The child begins with its [`greeting`]. The parent sends one message, [`Settings`](super::Settings) with the
+//! The child begins with its [`handshake`]. The parent sends one message, [`Settings`](super::Settings) with the
 //! component, and the child sends [`Reply`]s. A message is a line of JSON and the bytes whose number it gives. No
 //! message ends with its stream, which a forked copy of the parent may keep open.
 
@@ -11,7 +11,7 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Nans, engine, fingerprint};
+use crate::engine::{NanMode, engine, fingerprint};
 use crate::log::one_line;
 use crate::{ErrorKind, HOST_VERSION};
 
@@ -71,9 +71,9 @@ fn intern(name: String) -> &'static str {
     })
 }
 
-/// Names all that compiled code depends on. Two processes can exchange code if their greetings are equal.
-pub(super) fn greeting() -> Result<String, ErrorKind> {
-    let settings = fingerprint(engine(Nans::Canonical)?);
+/// Names all that compiled code depends on. Two processes can exchange code if their handshakes are equal.
+pub(super) fn handshake() -> Result<String, ErrorKind> {
+    let settings = fingerprint(engine(NanMode::Canonical)?);
     Ok(format!("Tensorcell {HOST_VERSION} with compiler and CPU settings {settings:016x}"))
 }
 

@@ -25,7 +25,7 @@ impl Compiler {
 fn compile_request() -> Result<Vec<u8>, ErrorKind> {
     let parent = parent_id();
     let failed = |error: io::Error| ErrorKind::Compiler(error.to_string());
-    writeln!(io::stdout(), "{}", protocol::greeting()?).map_err(failed)?;
+    writeln!(io::stdout(), "{}", protocol::handshake()?).map_err(failed)?;
     let (settings, bytes): (Settings, _) = protocol::receive(&mut io::stdin().lock()).map_err(failed)?;
     let uncapped = |error| ErrorKind::Compiler(format!("its memory cannot be limited: {error}"));
     memory_cap::set(settings.memory).map_err(uncapped)?;

@@ -18,25 +18,25 @@ pub(super) const PER_BLOCK: Cost = 10 * KB;
 pub(super) const PER_OPERAND: Cost = KB;
 const PER_FUNCTION: Cost = 20 * KB;
 const PER_INSTRUCTION: Cost = 300;
-const PER_CROSSING: Cost = 4;
-const PER_MEETING: Cost = 24;
-const PER_MERGE: Cost = 800;
+const PER_LIVE_VARIABLE: Cost = 4;
+const PER_LOCAL_AT_JOIN: Cost = 24;
+const PER_PHI: Cost = 800;
 
 /// A block, a loop or an `if` that is still open.
 struct Label {
     is_loop: bool,
-    /// The ways to it so far.
-    edges: u64,
+    /// The predecessors to it so far.
+    branches: u64,
     /// The assignments to locals before it began.
-    earlier: u64,
+    assignments_before: u64,
 }
 
 #[derive(Default)]
-struct Tally {
+struct Counts {
     linear: Cost,
     blocks: u64,
-    edges: u64,
-    merges: u64,
+    branches: u64,
+    phis: u64,
     assignments: u64,
     global_accesses: u64,
     /// Results of arithmetic, which the optimiser may keep for a later use. In a loop, whose start they may move to,
@@ -59,14 +59,15 @@ pub(super) fn cost(
     let locals = u64::from(validator.len_locals());
     at_most(locals, MAX_LOCALS, "locals in one function")?;
 
-    let mut tally = Tally { linear: PER_FUNCTION + own * PER_OPERAND + locals * 32, ..Tally::default() };
-    let (mut labels, mut loops, mut tallest) = (vec![Label { is_loop: false, edges: 0, earlier: 0 }], 0, 0);
+    let mut counts = Counts { linear: PER_FUNCTION + own * PER_OPERAND + locals * 32, ..Counts::default() };
+    let (mut labels, mut loops, mut max_stack_height) =
+        (vec![Label { is_loop: false, branches: 0, assignments_before: 0 }], 0, 0);
     for item in body.get_operators_reader().map_err(invalid)?.into_iter_with_offsets() {
         let (operator, offset) = item.map_err(invalid)?;
         let operands = operator.operator_arity(&validator).map_or(0, arity);
         let mut branch = |depth: u32| {
-            labels.iter_mut().nth_back(depth as usize).into_iter().for_each(|label| label.edges += 1);
-            tally.linear += PER_INSTRUCTION + operands.saturating_sub(3) * PER_OPERAND;
+            labels.iter_mut().nth_back(depth as usize).into_iter().for_each(|label| label.branches += 1);
+            counts.linear += PER_INSTRUCTION + operands.saturating_sub(3) * PER_OPERAND;
         };
         match &operator {
             Operator::Br { relative_depth }
@@ -76,39 +77,42 @@ pub(super) fn cost(
             Operator::BrTable { targets } => targets.targets().flatten().chain([targets.default()]).for_each(branch),
             Operator::Block { .. } | Operator::Loop { .. } | Operator::If { .. } | Operator::TryTable { .. } => {
                 let is_loop = matches!(operator, Operator::Loop { .. });
-                let edges = matches!(operator, Operator::If { .. }).into();
-                labels.push(Label { is_loop, edges, earlier: tally.assignments });
+                let branches = matches!(operator, Operator::If { .. }).into();
+                labels.push(Label { is_loop, branches, assignments_before: counts.assignments });
                 loops += u64::from(is_loop);
                 at_most(labels.len() as u64 - 1, MAX_BLOCK_DEPTH, "levels of nested blocks")?;
                 at_most(loops, MAX_LOOP_DEPTH, "levels of nested loops")?;
             }
             Operator::End => {
-                if let Some(Label { is_loop, edges, earlier }) = labels.pop() {
+                if let Some(Label { is_loop, branches, assignments_before }) = labels.pop() {
                     loops -= u64::from(is_loop);
-                    let ways = if edges == 0 { 0 } else { edges + 1 };
-                    tally.edges += ways;
-                    tally.merges += ways * locals.min(tally.assignments - earlier);
+                    let predecessors = if branches == 0 { 0 } else { branches + 1 };
+                    counts.branches += predecessors;
+                    counts.phis += predecessors * locals.min(counts.assignments - assignments_before);
                 }
             }
-            Operator::LocalSet { .. } | Operator::LocalTee { .. } => tally.assignments += 1,
-            Operator::GlobalGet { .. } | Operator::GlobalSet { .. } => tally.global_accesses += 1,
+            Operator::LocalSet { .. } | Operator::LocalTee { .. } => counts.assignments += 1,
+            Operator::GlobalGet { .. } | Operator::GlobalSet { .. } => counts.global_accesses += 1,
             _ => {}
         }
         let code = &body.as_bytes()[offset - body.range().start..];
         if let [0x45..=0xc4 | 0xfd, ..] = code {
-            tally.results += if loops > 0 { 4 } else { 1 };
+            counts.results += if loops > 0 { 4 } else { 1 };
         }
-        tally.blocks += blocks(code);
-        tally.linear += PER_INSTRUCTION + operands.saturating_sub(3) * PER_OPERAND;
-        if tally.linear > limit {
-            return Ok(tally.linear);
+        counts.blocks += blocks(code);
+        counts.linear += PER_INSTRUCTION + operands.saturating_sub(3) * PER_OPERAND;
+        if counts.linear > limit {
+            return Ok(counts.linear);
         }
         validator.op(offset, &operator).map_err(invalid)?;
-        tallest = tallest.max(validator.operand_stack_height().into());
+        max_stack_height = max_stack_height.max(validator.operand_stack_height().into());
     }
-    let Tally { linear, blocks, edges, merges, global_accesses, results, .. } = tally;
-    let variables = locals + tallest + globals.min(global_accesses) + results / 8;
-    Ok(linear + blocks * (PER_BLOCK + variables * PER_CROSSING) + edges * locals * PER_MEETING + merges * PER_MERGE)
+    let Counts { linear, blocks, branches, phis, global_accesses, results, .. } = counts;
+    let variables = locals + max_stack_height + globals.min(global_accesses) + results / 8;
+    Ok(linear
+        + blocks * (PER_BLOCK + variables * PER_LIVE_VARIABLE)
+        + branches * locals * PER_LOCAL_AT_JOIN
+        + phis * PER_PHI)
 }
 
 /// About how many blocks the instruction at the start of `code` becomes.

@@ -90,9 +90,9 @@ pub(crate) fn check_cost(bytes: &[u8], max_threads: usize) -> Result<Parallelism
                 code::cost(function.into_validator(Default::default()), &body, module.globals, MAX_FUNCTION_COST)?
             }
             ValidPayload::End(_) => {
-                let Module { filling, rest, .. } = std::mem::take(&mut module);
-                total += rest;
-                filling
+                let Module { initializer_cost, other_cost, .. } = std::mem::take(&mut module);
+                total += other_cost;
+                initializer_cost
             }
             _ => continue,
         };

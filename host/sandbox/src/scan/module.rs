@@ -6,15 +6,15 @@ use super::code::{PER_BLOCK, PER_OPERAND};
 use super::{Cost, KB};
 
 /// Up to this size a table is filled while it is compiled, and not by code.
-const LARGEST_PREFILLED: u64 = 1 << 20;
+const MAX_PREFILLED: u64 = 1 << 20;
 
 #[derive(Default)]
 pub(super) struct Module {
     pub globals: u64,
     /// The cost of the function that fills an instance.
-    pub filling: Cost,
+    pub initializer_cost: Cost,
     /// That of its types and tables. It is weighted up, since what they take stays until the end.
-    pub rest: Cost,
+    pub other_cost: Cost,
     /// About the bytes that the host makes or copies for each instance.
     pub instance_bytes: u64,
     /// How many entries of each table can be prefilled.
@@ -31,7 +31,7 @@ impl Module {
         };
         match payload {
             // Each signature has a trampoline.
-            Payload::TypeSection(types) => self.rest += u64::from(types.count()) * 500 * KB + bytes * PER_OPERAND,
+            Payload::TypeSection(types) => self.other_cost += u64::from(types.count()) * 500 * KB + bytes * PER_OPERAND,
             Payload::ImportSection(imports) => {
                 for import in imports.clone().into_imports() {
                     match import?.ty {
@@ -45,14 +45,14 @@ impl Module {
                 for table in tables.clone() {
                     let (ty, init) = table.map(|table| (table.ty, table.init))?;
                     let is_plain = matches!(init, TableInit::RefNull) && ty.element_type.is_func_ref();
-                    self.tables.push(if is_plain { ty.initial.min(LARGEST_PREFILLED) } else { 0 });
-                    self.rest += KB * ty.initial.min(LARGEST_PREFILLED);
+                    self.tables.push(if is_plain { ty.initial.min(MAX_PREFILLED) } else { 0 });
+                    self.other_cost += KB * ty.initial.min(MAX_PREFILLED);
                 }
             }
             Payload::GlobalSection(globals) => {
                 self.globals += u64::from(globals.count());
                 for global in globals.clone() {
-                    self.filling += computing(&global?.init_expr);
+                    self.initializer_cost += expression_cost(&global?.init_expr);
                 }
             }
             Payload::ElementSection(segments) => {
@@ -64,13 +64,13 @@ impl Module {
                         ElementItems::Functions(items) => (u64::from(items.count()), true),
                         ElementItems::Expressions(..) => (segment.range.len() as u64, false),
                     };
-                    self.filling += match segment.kind {
+                    self.initializer_cost += match segment.kind {
                         ElementKind::Declared => 0,
                         ElementKind::Passive => 4 * PER_BLOCK + count * 4 * KB,
                         ElementKind::Active { table_index, offset_expr } => {
                             let room = self.tables.get(table_index.unwrap_or(0) as usize).copied().unwrap_or(0);
                             prefills &= are_functions && constant(&offset_expr).is_some_and(|at| at + count <= room);
-                            if prefills { 0 } else { computing(&offset_expr) + (4 + 2 * count) * PER_BLOCK }
+                            if prefills { 0 } else { expression_cost(&offset_expr) + (4 + 2 * count) * PER_BLOCK }
                         }
                     };
                 }
@@ -78,7 +78,7 @@ impl Module {
             Payload::DataSection(segments) => {
                 for segment in segments.clone() {
                     if let wasmparser::DataKind::Active { offset_expr, .. } = segment?.kind {
-                        self.filling += 5 * PER_BLOCK + computing(&offset_expr);
+                        self.initializer_cost += 5 * PER_BLOCK + expression_cost(&offset_expr);
                     }
                 }
             }
@@ -96,7 +96,7 @@ fn constant(expression: &ConstExpr) -> Option<u64> {
     }
 }
 
-fn computing(expression: &ConstExpr) -> Cost {
+fn expression_cost(expression: &ConstExpr) -> Cost {
     let bytes = expression.get_binary_reader().bytes_remaining() as u64;
     if constant(expression).is_some() { 0 } else { 2 * PER_BLOCK + bytes * KB }
 }

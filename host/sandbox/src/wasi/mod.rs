@@ -3,16 +3,16 @@
 //! Output goes to the log, the clock is virtual and random bytes follow the call's seed. Every other function is
 //! answered from its type, with nothing or with a refusal, so all 0.2.x versions link.
 
+mod state;
 mod values;
-mod world;
 
 use wasmtime::component::types::{ComponentFunc, ComponentInstance, ComponentItem};
 use wasmtime::component::{ResourceType, Val};
 use wasmtime::{AsContextMut, Engine, StoreContextMut};
 
-use self::values::{Handle, blank, open, refusal, take_arguments};
-pub(crate) use self::world::World;
-use self::world::{STDERR, STDOUT};
+pub(crate) use self::state::WasiState;
+use self::state::{STDERR, STDOUT};
+use self::values::{Handle, empty_value, open, refusal, take_arguments};
 use crate::bindgen::runtime;
 use crate::host::Adapter;
 use crate::{ErrorKind, Guest, Host, Imports};
@@ -53,7 +53,7 @@ impl<H: Host> Imports<'_, Guest<H>> {
                 ComponentItem::Resource(_) => {
                     self.instance.resource(name, ResourceType::host::<Handle>(), |store, rep| {
                         Adapter::unguarded("drop").call(store, |guest| {
-                            guest.world.close(&mut guest.meter, rep);
+                            guest.wasi.close(&mut guest.meter, rep);
                             Ok(())
                         })
                     })?
@@ -67,10 +67,10 @@ impl<H: Host> Imports<'_, Guest<H>> {
 
     /// What guests call in their inner loops has static types, which are several times quicker.
     fn define_wasi_function(&mut self, interface: &str, name: &str) -> wasmtime::Result<()> {
-        let number = |mut store: runtime::StoreContextMut<'_, Guest<H>>, (): ()| Ok((store.data_mut().world.random(),));
+        let number = |mut store: runtime::StoreContextMut<'_, Guest<H>>, (): ()| Ok((store.data_mut().wasi.random(),));
         let bytes = |mut store: runtime::StoreContextMut<'_, Guest<H>>, (length,): (u64,)| {
             let guest = store.data_mut();
-            Ok((guest.world.random_bytes(&mut guest.meter, length)?,))
+            Ok((guest.wasi.random_bytes(&mut guest.meter, length)?,))
         };
         match name {
             "get-random-u64" => self.func_wrap("get-random-u64", number),
@@ -97,7 +97,7 @@ fn respond<H>(
     arguments: &[Val],
 ) -> wasmtime::Result<Option<Val>> {
     let handles = take_arguments(store.as_context_mut(), arguments)?;
-    let Guest { world, log, .. } = store.data_mut();
+    let Guest { wasi, log, .. } = store.data_mut();
     let done = |value: Option<Val>| Val::Result(Ok(value.map(Box::new)));
     let is_log = matches!(handles[..], [STDOUT | STDERR]);
     Ok(Some(match (interface, function, arguments) {
@@ -110,33 +110,33 @@ fn respond<H>(
         ("io/streams", "flush" | "blocking-flush", _) if is_log => done(None),
         ("io/streams", "write" | "blocking-write-and-flush", [_, Val::List(bytes)]) if is_log => {
             let bytes = bytes.iter().filter_map(|byte| if let Val::U8(byte) = byte { Some(*byte) } else { None });
-            world.print(log, handles[0], bytes);
+            wasi.print(log, handles[0], bytes);
             done(None)
         }
 
-        ("clocks/monotonic-clock", "now", _) => Val::U64(world.now()),
-        ("clocks/monotonic-clock", "resolution", _) => Val::U64(world::TICK),
-        ("clocks/wall-clock", "now", _) => datetime(world.now()),
-        ("clocks/wall-clock", "resolution", _) => datetime(world::TICK),
-        ("clocks/monotonic-clock", "subscribe-instant", [Val::U64(when)]) => open(store, |world| world.timer(*when))?,
+        ("clocks/monotonic-clock", "now", _) => Val::U64(wasi.now()),
+        ("clocks/monotonic-clock", "resolution", _) => Val::U64(state::TICK),
+        ("clocks/wall-clock", "now", _) => datetime(wasi.now()),
+        ("clocks/wall-clock", "resolution", _) => datetime(state::TICK),
+        ("clocks/monotonic-clock", "subscribe-instant", [Val::U64(when)]) => open(store, |wasi| wasi.timer(*when))?,
         ("clocks/monotonic-clock", "subscribe-duration", [Val::U64(wait)]) => {
-            let when = world.now().saturating_add(*wait);
-            open(store, |world| world.timer(when))?
+            let when = wasi.now().saturating_add(*wait);
+            open(store, |wasi| wasi.timer(when))?
         }
         // Time passes for a guest that waits by asking again and again, too.
-        ("io/poll", "ready", _) => Val::Bool(handles.iter().all(|&pollable| world.due(pollable) <= world.now())),
+        ("io/poll", "ready", _) => Val::Bool(handles.iter().all(|&pollable| wasi.due(pollable) <= wasi.now())),
         ("io/poll", "block", _) => {
-            world.wait(&handles);
+            wasi.wait(&handles);
             return Ok(None);
         }
-        ("io/poll", "poll", _) => Val::List(world.wait(&handles).into_iter().map(Val::U32).collect()),
+        ("io/poll", "poll", _) => Val::List(wasi.wait(&handles).into_iter().map(Val::U32).collect()),
 
-        ("random/insecure-seed", ..) => Val::Tuple(vec![Val::U64(world.random()), Val::U64(world.random())]),
+        ("random/insecure-seed", ..) => Val::Tuple(vec![Val::U64(wasi.random()), Val::U64(wasi.random())]),
 
         _ => {
             let Some(result) = ty.results().next() else { return Ok(None) };
             // A request can be put together, so that the guest gets as far as the refusal to send it.
-            if interface == "http/types" { blank(store, &result)? } else { refusal(store, &result)? }
+            if interface == "http/types" { empty_value(store, &result)? } else { refusal(store, &result)? }
         }
     }))
 }

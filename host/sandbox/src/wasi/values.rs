@@ -3,7 +3,7 @@
 use wasmtime::component::{Resource, Type, Val};
 use wasmtime::{AsContextMut, StoreContextMut};
 
-use super::world::{HANDLE_BYTES, NOTHING, World};
+use super::state::{HANDLE_BYTES, NOTHING, WasiState};
 use crate::host::Adapter;
 use crate::{ErrorKind, Guest};
 
@@ -13,17 +13,17 @@ const FUEL_PER_VALUE: u64 = 30;
 /// The cases by which WASI's error types say no.
 const REFUSALS: &[&str] = &["closed", "access-denied", "access", "HTTP-request-denied"];
 
-/// The host's type for every WASI resource. Its number says what it is: see [`World`].
+/// The host's type for every WASI resource. Its number says what it is: see [`WasiState`].
 pub(super) struct Handle;
 
 /// Gives the guest a handle with the number that `make` picks.
 pub(super) fn open<H>(
     mut store: StoreContextMut<Guest<H>>,
-    make: impl FnOnce(&mut World) -> u32,
+    make: impl FnOnce(&mut WasiState) -> u32,
 ) -> wasmtime::Result<Val> {
     let number = Adapter::unguarded("wasi").call(store.as_context_mut(), |guest| {
         guest.meter.keep(HANDLE_BYTES)?;
-        Ok(make(&mut guest.world))
+        Ok(make(&mut guest.wasi))
     })?;
     Ok(Val::Resource(Resource::<Handle>::new_own(number).try_into_resource_any(store)?))
 }
@@ -57,16 +57,17 @@ fn walk(value: &Val, visit: &mut dyn FnMut(&Val) -> wasmtime::Result<()>) -> was
     }
 }
 
-/// An error if the type has one, and else a [`blank`].
+/// An error if the type has one, and else a [`empty_value`].
 pub(super) fn refusal<H>(store: StoreContextMut<Guest<H>>, ty: &Type) -> wasmtime::Result<Val> {
-    let Type::Result(result) = ty else { return blank(store, ty) };
+    let Type::Result(result) = ty else { return empty_value(store, ty) };
     Ok(Val::Result(Err(payload(store, result.err())?)))
 }
 
 /// The value of this type that says least: zero, empty, absent, or a handle to nothing.
-pub(super) fn blank<H>(mut store: StoreContextMut<Guest<H>>, ty: &Type) -> wasmtime::Result<Val> {
+pub(super) fn empty_value<H>(mut store: StoreContextMut<Guest<H>>, ty: &Type) -> wasmtime::Result<Val> {
     Adapter::unguarded("wasi").call(store.as_context_mut(), |guest| guest.meter.charge(FUEL_PER_VALUE))?;
-    let unfit = || ErrorKind::Incompatible("it imports a WASI function with a result that WASI 0.2 never has".into());
+    let unsupported =
+        || ErrorKind::Incompatible("it imports a WASI function with a result that WASI 0.2 never has".into());
     Ok(match ty {
         Type::Bool => Val::Bool(false),
         Type::U8 => Val::U8(0),
@@ -80,23 +81,25 @@ pub(super) fn blank<H>(mut store: StoreContextMut<Guest<H>>, ty: &Type) -> wasmt
         Type::Own(_) => open(store, |_| NOTHING)?,
         Type::Result(result) => Val::Result(Ok(payload(store, result.ok())?)),
         Type::Record(record) => {
-            let fields = record.fields().map(|it| Ok((it.name.into(), blank(store.as_context_mut(), &it.ty)?)));
+            let fields = record.fields().map(|it| Ok((it.name.into(), empty_value(store.as_context_mut(), &it.ty)?)));
             Val::Record(fields.collect::<wasmtime::Result<_>>()?)
         }
-        Type::Enum(cases) => Val::Enum(cases.names().min_by_key(|name| rank(name)).ok_or_else(unfit)?.into()),
+        Type::Enum(cases) => {
+            Val::Enum(cases.names().min_by_key(|name| is_not_refusal(name)).ok_or_else(unsupported)?.into())
+        }
         Type::Variant(variant) => {
-            let case = variant.cases().min_by_key(|case| rank(case.name)).ok_or_else(unfit)?;
+            let case = variant.cases().min_by_key(|case| is_not_refusal(case.name)).ok_or_else(unsupported)?;
             Val::Variant(case.name.into(), payload(store, case.ty)?)
         }
-        _ => return Err(unfit().into()),
+        _ => return Err(unsupported().into()),
     })
 }
 
 fn payload<H>(store: StoreContextMut<Guest<H>>, ty: Option<Type>) -> wasmtime::Result<Option<Box<Val>>> {
-    ty.map(|ty| blank(store, &ty).map(Box::new)).transpose()
+    ty.map(|ty| empty_value(store, &ty).map(Box::new)).transpose()
 }
 
 /// A refusal comes before any other case.
-fn rank(case: &str) -> bool {
+fn is_not_refusal(case: &str) -> bool {
     !REFUSALS.contains(&case)
 }

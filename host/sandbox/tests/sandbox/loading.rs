@@ -1,6 +1,7 @@
 //! What loads and what is refused.
 
-use tensorcell_sandbox::{Call, ErrorKind, Limits, LoadOptions, OptionValue, Plugin};
+use tensorcell_plugin::Plugin;
+use tensorcell_sandbox::{Call, ErrorKind, Limits, LoadOptions, OptionValue};
 
 /// A component that describes itself with `manifest`. `imports` go in the component and `items` in its core module.
 fn component(manifest: &str, imports: &str, items: &str) -> Vec<u8> {
@@ -72,7 +73,7 @@ fn limits_hold_while_a_plugin_starts() {
 }
 
 #[test]
-fn dear_code_is_refused_before_it_is_compiled() {
+fn expensive_code_is_refused_before_it_is_compiled() {
     let nested = format!("(func {} {})", "block ".repeat(10_001), "end ".repeat(10_001));
     let expected = ErrorKind::TooLarge { what: "levels of nested blocks", limit: 10_000 };
     assert_eq!(load(&component(MINIMAL, "", &nested)).unwrap_err(), expected);
@@ -111,7 +112,8 @@ fn manifests_are_checked_and_can_grow() {
 #[test]
 fn host_work_spends_the_guests_fuel() {
     let plugin = load(&component(MINIMAL, "", "")).unwrap();
-    let charge = |units| plugin.call((), Call::default(), |guest| guest.with_host(|(), meter| meter.charge(units)));
+    let charge =
+        |units| plugin.sandbox().call((), Call::default(), |guest| guest.with_host(|(), meter| meter.charge(units)));
     assert!((60_000..100_000).contains(&charge(60_000).usage.fuel));
     assert_eq!(charge(100_001).result.unwrap_err().kind, ErrorKind::OutOfFuel(100_000));
 }

@@ -1,6 +1,7 @@
 //! What a guest gets through WASI.
 
-use tensorcell_sandbox::{Call, ErrorKind, Limits, LoadOptions, Outcome, Plugin};
+use tensorcell_plugin::Plugin;
+use tensorcell_sandbox::{Call, ErrorKind, Limits, LoadOptions, Outcome};
 
 const GUEST: &str = include_str!("wasi.wat");
 const LIMITS: Limits =
@@ -13,7 +14,10 @@ fn load(text: &str) -> Result<Plugin, ErrorKind> {
 
 fn probe_with(seed: u64, function: &str, number: u64) -> Outcome<(), u64> {
     let call = Call { seed, ..Call::default() };
-    load(GUEST).unwrap().call((), call, |guest| Ok(guest.invoke::<_, (u64,)>("probe", function, (number,))?.0))
+    load(GUEST)
+        .unwrap()
+        .sandbox()
+        .call((), call, |guest| Ok(guest.invoke::<_, (u64,)>("probe", function, (number,))?.0))
 }
 
 fn probe(function: &str, number: u64) -> Result<u64, ErrorKind> {

@@ -1,29 +1,35 @@
-//! Loading: from bytes to compiled code and a manifest.
+//! Loading: from bytes to compiled code.
 
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
-use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::sync::{Arc, OnceLock, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock};
 
 use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
 
-use crate::budget::GuestKind;
-use crate::budget::Peaks;
+use crate::budget::{GuestKind, Peaks};
 use crate::cache::Cache;
 use crate::compile::{Compiler, compile};
-use crate::engine::{Nans, engine, with_enough_stack};
+use crate::engine::{NanMode, engine, with_enough_stack};
 use crate::error::describe;
 use crate::files::Folders;
-use crate::log::one_line;
-use crate::{Call, Cancel, Error, ErrorKind, Grants, Guest, HOST_VERSION, Host, Limits, Manifest, escape, link, scan};
+use crate::{Cancel, Error, ErrorKind, Grants, Guest, Host, Limits, escape, link, scan};
 
-/// The terms on which a plugin is loaded.
+/// What the sandbox needs to know about the WIT package `tensorcell:plugin`. Interfaces go by their short names.
+#[derive(Clone, Copy, Debug)]
+pub struct Contract {
+    /// The interfaces that a component may import, besides WASI's.
+    pub imports: &'static [&'static str],
+    /// A component that exports this interface computes NaNs as the CPU does, which is faster than canonical ones.
+    pub native_nan_export: &'static str,
+}
+
+/// How a plugin is loaded, and what it may use.
 #[derive(Clone, Debug, Default)]
 pub struct LoadOptions {
     /// The file's SHA-256 in hexadecimal. Any other file is refused before it is parsed.
@@ -37,14 +43,14 @@ pub struct LoadOptions {
     pub compiler: Option<Compiler>,
 }
 
-/// A compiled plugin. It holds no guest state, clones cheaply and can be called from many threads.
+/// A compiled component with its limits and granted folders. It holds no guest state, clones cheaply and can be called
+/// from many threads.
 #[derive(Clone)]
-pub struct Plugin {
+pub struct Sandbox {
     pub(crate) code: Arc<Code>,
     pub(crate) limits: Limits,
     pub(crate) folders: Arc<Folders>,
     pub(crate) peaks: Option<Peaks>,
-    manifest: Arc<Manifest>,
 }
 
 pub(crate) struct Code {
@@ -58,51 +64,26 @@ pub(crate) struct Code {
     linked: RwLock<HashMap<TypeId, Box<dyn Any + Send + Sync>>>,
 }
 
-impl Plugin {
+impl Sandbox {
     /// Loads a `.wasm` component from a file. Within [`Cancel::during`], that flag stops it.
-    pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Self, Error> {
-        let label = path.as_ref().display().to_string();
+    pub fn load(path: &Path, contract: &Contract, options: &LoadOptions) -> Result<Self, Error> {
+        let label = path.display().to_string();
         let mut bytes = Vec::new();
         File::open(path)
             .and_then(|file| file.take(scan::MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
             .map_err(|error| ErrorKind::Unreadable(error.to_string()).of(&escape(&label)))?;
-        Self::from_bytes(&label, &bytes, options)
+        Self::from_bytes(&label, &bytes, contract, options)
     }
 
     /// Loads a component from memory. `label` names it in errors.
-    pub fn from_bytes(label: &str, bytes: &[u8], options: &LoadOptions) -> Result<Self, Error> {
+    pub fn from_bytes(label: &str, bytes: &[u8], contract: &Contract, options: &LoadOptions) -> Result<Self, Error> {
         let label = escape(label);
         let folders = Folders::open(&options.grants).map_err(|kind| kind.of(&label))?;
-        let code = with_enough_stack(|| Code::new(&label, bytes, options)).map_err(|kind| kind.of(&label))?;
-        let mut plugin = Self {
-            code: Arc::new(code),
-            limits: options.limits,
-            folders: Arc::new(folders),
-            peaks: None,
-            manifest: Arc::default(),
-        };
-        plugin.manifest = Arc::new(plugin.describe()?);
-        Ok(plugin)
+        let code = with_enough_stack(|| Code::new(&label, bytes, contract, options)).map_err(|kind| kind.of(&label))?;
+        Ok(Self { code: Arc::new(code), limits: options.limits, folders: Arc::new(folders), peaks: None })
     }
 
-    /// Loads a component that is part of the program into `cell`, unless it is there already.
-    pub fn embedded(cell: &OnceLock<Self>, bytes: &[u8]) -> Result<Self, Error> {
-        if let Some(plugin) = cell.get() {
-            return Ok(plugin.clone());
-        }
-        let plugin = Self::from_bytes("tensorcell", bytes, &LoadOptions::default())?;
-        Ok(cell.get_or_init(|| plugin).clone())
-    }
-
-    fn describe(&self) -> Result<Manifest, Error> {
-        let ask = |guest: &mut crate::Running<()>| {
-            let (answer,): (Result<String, String>,) = guest.invoke("manifest", "describe", (HOST_VERSION,))?;
-            Ok(Manifest::parse(&answer.map_err(|reason| ErrorKind::Declined(one_line(&reason)))?)?)
-        };
-        self.call((), Call { cancel: Cancel::current(), ..Call::default() }, ask).result
-    }
-
-    /// The same plugin under other limits.
+    /// The same component under other limits.
     pub fn with_limits(&self, limits: Limits) -> Self {
         Self { limits, ..self.clone() }
     }
@@ -110,11 +91,6 @@ impl Plugin {
     /// The limits on each call.
     pub fn limits(&self) -> Limits {
         self.limits
-    }
-
-    /// What it offers.
-    pub fn manifest(&self) -> &Manifest {
-        &self.manifest
     }
 
     /// The functions that it imports, such as `files.read` and `wasi:random/random.get-random-u64`.
@@ -140,20 +116,14 @@ impl Plugin {
     }
 }
 
-impl fmt::Debug for Plugin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Plugin").field("label", &self.label()).field("sha256", &self.sha256()).finish_non_exhaustive()
-    }
-}
-
 impl Code {
-    fn new(label: &str, bytes: &[u8], options: &LoadOptions) -> Result<Self, ErrorKind> {
+    fn new(label: &str, bytes: &[u8], contract: &Contract, options: &LoadOptions) -> Result<Self, ErrorKind> {
         let sha256 = format!("{:x}", Sha256::digest(bytes));
         if let Some(pin) = options.sha256.as_ref().filter(|pin| !pin.trim().eq_ignore_ascii_case(&sha256)) {
             return Err(ErrorKind::DigestMismatch { expected: escape(pin), actual: sha256 });
         }
         scan::check_header(bytes)?;
-        let nans = if scan::exports(bytes, "operators")? { Nans::Native } else { Nans::Canonical };
+        let nans = if scan::exports(bytes, contract.native_nan_export)? { NanMode::Native } else { NanMode::Canonical };
         let engine = engine(nans)?;
         let cache = Cache::open();
         let component = match cache.as_ref().and_then(|cache| cache.load(engine, &sha256)) {
@@ -170,7 +140,7 @@ impl Code {
                 component
             }
         };
-        link::check_imports(&component)?;
+        link::check_imports(&component, contract.imports)?;
         let export = |name| Some((link::interface_of(name)?.to_owned(), component.get_export_index(None, name)?));
         let ty = component.component_type();
         let exports = ty.exports(engine).filter_map(|(name, _)| export(name)).collect();

@@ -1,4 +1,4 @@
-//! An instance that lives from call to call, and that threads take turns at.
+//! An instance that lives from call to call, used by one thread at a time.
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -7,20 +7,20 @@ use tensorcell_base::fork::PerProcess;
 use wasmtime::Store;
 use wasmtime::component::Instance;
 
-use crate::{Account, BorrowedBuffers, Call, Error, ErrorKind, Guest, Host, Outcome, Plugin, Running, Usage};
+use crate::{Account, BorrowedBuffers, Call, Error, ErrorKind, Guest, Host, Outcome, Running, Sandbox, Usage};
 
-/// How often a thread that waits for its turn looks whether it is cancelled.
-const LOOK_EVERY: Duration = Duration::from_millis(10);
+/// How often a thread that waits for the instance checks for cancellation.
+const CANCEL_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-/// One instance of a plugin, made on first need. Each call has a budget of its own. After one that fails, and in a
+/// One instance of a plugin, made on first use. Each call has a budget of its own. After one that fails, and in a
 /// forked child, the next gets a fresh instance.
-pub struct Resident<H: 'static> {
-    plugin: Plugin,
-    seat: PerProcess<Seat<H>>,
+pub struct PersistentInstance<H: 'static> {
+    sandbox: Sandbox,
+    slot: PerProcess<ProcessSlot<H>>,
 }
 
 #[derive(Default)]
-struct Seat<H: 'static> {
+struct ProcessSlot<H: 'static> {
     state: Mutex<State<H>>,
     freed: Condvar,
 }
@@ -36,20 +36,20 @@ struct State<H: 'static> {
 
 type Live<H> = (Store<Guest<H>>, Option<Instance>);
 
-/// Frees the seat however the call ends.
-struct Turn<'a, H: 'static> {
-    seat: &'a Seat<H>,
+/// Frees the slot however the call ends.
+struct SlotGuard<'a, H: 'static> {
+    slot: &'a ProcessSlot<H>,
     account: Account,
     live: Option<Live<H>>,
 }
 
-impl<H: Host + Default> Resident<H> {
+impl<H: Host + Default> PersistentInstance<H> {
     /// Runs nothing yet.
-    pub fn new(plugin: Plugin) -> Self {
-        Self { plugin, seat: PerProcess::new() }
+    pub fn new(sandbox: Sandbox) -> Self {
+        Self { sandbox, slot: PerProcess::new() }
     }
 
-    /// Like [`Plugin::call`], once no other thread is using the instance. Waiting does not count against the limits.
+    /// Like [`Sandbox::call`], once no other thread is using the instance. Waiting does not count against the limits.
     pub fn call<R>(
         &self,
         host: H,
@@ -57,12 +57,12 @@ impl<H: Host + Default> Resident<H> {
         buffers: BorrowedBuffers<'_>,
         work: impl FnOnce(&mut Running<'_, H>) -> wasmtime::Result<R>,
     ) -> Outcome<H, R> {
-        let Some(mut turn) = self.seat.get().wait(|| call.cancel.is_cancelled()) else {
-            let error = Error { task: call.task.map(str::to_owned), ..ErrorKind::Cancelled.of(self.plugin.label()) };
+        let Some(mut guard) = self.slot.get().acquire(|| call.cancel.is_cancelled()) else {
+            let error = Error { task: call.task.map(str::to_owned), ..ErrorKind::Cancelled.of(self.sandbox.label()) };
             return Outcome { host, result: Err(error), usage: Usage::default(), log: Vec::new() };
         };
-        call.account = call.time_credit.map(|_| turn.account).or(call.account);
-        let (mut store, mut instance) = match turn.live.take() {
+        call.account = call.time_credit.map(|_| guard.account).or(call.account);
+        let (mut store, mut instance) = match guard.live.take() {
             Some((mut store, instance)) => {
                 let guest = store.data_mut();
                 guest.meter.renew(call.workload, call.cancel);
@@ -70,35 +70,35 @@ impl<H: Host + Default> Resident<H> {
                 (guest.host, guest.options) = (host, call.options);
                 (store, instance)
             }
-            None => (self.plugin.store(host, &call), None),
+            None => (self.sandbox.store(host, &call), None),
         };
         let (result, usage) =
-            buffers.during(&mut store, |store| self.plugin.enter(store, &mut instance, call.task, work));
+            buffers.during(&mut store, |store| self.sandbox.enter(store, &mut instance, call.task, work));
         let guest = store.data_mut();
         let (host, log) = (std::mem::take(&mut guest.host), std::mem::take(&mut guest.log).into_lines());
         if let Some(credit) = call.time_credit {
-            turn.account.record_with_credit(usage.counted, credit, result.as_ref().err().map(|error| &error.kind));
+            guard.account.record_with_credit(usage.counted, credit, result.as_ref().err().map(|error| &error.kind));
         }
-        turn.live = result.is_ok().then_some((store, instance));
+        guard.live = result.is_ok().then_some((store, instance));
         Outcome { host, result, usage, log }
     }
 }
 
-impl<H> Seat<H> {
+impl<H> ProcessSlot<H> {
     fn lock(&self) -> MutexGuard<'_, State<H>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Nothing, if `stop` says yes first. It is asked without the lock, since it may block.
-    fn wait(&self, stop: impl Fn() -> bool) -> Option<Turn<'_, H>> {
+    /// Returns `None` if `stop` returns true first. `stop` may block, so it is called without the lock.
+    fn acquire(&self, stop: impl Fn() -> bool) -> Option<SlotGuard<'_, H>> {
         loop {
             let mut state = self.lock();
             state.waiting += 1;
-            let waited = self.freed.wait_timeout_while(state, LOOK_EVERY, |state| state.taken);
+            let waited = self.freed.wait_timeout_while(state, CANCEL_POLL_INTERVAL, |state| state.taken);
             let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
             state.waiting -= 1;
             if !std::mem::replace(&mut state.taken, true) {
-                return Some(Turn { seat: self, account: state.account, live: state.live.take() });
+                return Some(SlotGuard { slot: self, account: state.account, live: state.live.take() });
             }
             drop(state);
             if stop() {
@@ -108,13 +108,13 @@ impl<H> Seat<H> {
     }
 }
 
-impl<H> Drop for Turn<'_, H> {
+impl<H> Drop for SlotGuard<'_, H> {
     fn drop(&mut self) {
-        let mut state = self.seat.lock();
+        let mut state = self.slot.lock();
         (state.taken, state.live) = (false, self.live.take());
         state.account = self.account;
         if state.waiting > 0 {
-            self.seat.freed.notify_one();
+            self.slot.freed.notify_one();
         }
     }
 }

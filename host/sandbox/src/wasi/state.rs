@@ -19,7 +19,7 @@ pub(super) const HANDLE_BYTES: usize = 128;
 pub(super) const TICK: u64 = 1000;
 
 #[derive(Default)]
-pub(crate) struct World {
+pub(crate) struct WasiState {
     random: u64,
     /// Nanoseconds since the instance began, which it did at the start of 1970.
     clock: u64,
@@ -30,7 +30,7 @@ pub(crate) struct World {
     lines: [Vec<u8>; 2],
 }
 
-impl World {
+impl WasiState {
     pub fn new(seed: u64) -> Self {
         // A guest that also seeds a SplitMix64 of its own with `seed` must not get the same numbers twice.
         Self { random: seed ^ 0x5741_5349_5741_5349, ..Self::default() }

@@ -18,7 +18,7 @@ use crate::{Error, Result};
 type Job = Box<dyn FnOnce() + Send>;
 
 /// A short queue of jobs. Dropping it cancels those that are left.
-pub struct Ahead<T> {
+pub struct PrefetchQueue<T> {
     channels: ProcessLocal<Channels<T>>,
     /// The jobs whose results have not been taken.
     pending: usize,
@@ -31,11 +31,11 @@ struct Channels<T> {
     results: VecDeque<Receiver<thread::Result<T>>>,
 }
 
-/// Threads that start on first need, again in a forked process, and end when this and its queues are dropped.
+/// Threads that start on first use, again in a forked process, and end when this and its queues are dropped.
 #[derive(Default)]
-pub(crate) struct Crew(PerProcess<Lazy<Sender<Job>>>);
+pub(crate) struct SamplerThreads(PerProcess<Lazy<Sender<Job>>>);
 
-impl Crew {
+impl SamplerThreads {
     fn jobs(&self, threads: NonZero<usize>) -> Result<&Sender<Job>> {
         self.0.get().get(&Cancel::default(), || {
             let (jobs, queue) = channel::<Job>();
@@ -51,10 +51,10 @@ impl Crew {
     }
 }
 
-impl<T: Send + 'static> Ahead<T> {
-    /// A queue that keeps up to `depth` results under way on a crew of `threads`.
-    pub(crate) fn new(crew: &Crew, threads: NonZero<usize>, depth: usize) -> Result<Self> {
-        let channels = ProcessLocal::new(Channels { jobs: crew.jobs(threads)?.clone(), results: VecDeque::new() });
+impl<T: Send + 'static> PrefetchQueue<T> {
+    /// A queue that keeps up to `depth` results under way on `threads` workers.
+    pub(crate) fn new(workers: &SamplerThreads, threads: NonZero<usize>, depth: usize) -> Result<Self> {
+        let channels = ProcessLocal::new(Channels { jobs: workers.jobs(threads)?.clone(), results: VecDeque::new() });
         Ok(Self { channels, pending: 0, depth, cancel: Cancel::default() })
     }
 
@@ -83,12 +83,12 @@ impl<T: Send + 'static> Ahead<T> {
         }));
     }
 
-    /// The result of the oldest job, or `None` if there is no job. It is pending if that takes longer than `patience`.
-    pub fn pop(&mut self, patience: Duration) -> Result<Poll<Option<T>>> {
+    /// The result of the oldest job, or `None` if there is no job. It is pending if that takes longer than `timeout`.
+    pub fn pop(&mut self, timeout: Duration) -> Result<Poll<Option<T>>> {
         let forked = || Error::Invalid("batches that were begun before a fork cannot be taken after it".into());
         let channels = self.channels.get_mut().ok_or_else(forked)?;
         let Some(oldest) = channels.results.front() else { return Ok(Poll::Ready(None)) };
-        match oldest.recv_timeout(patience) {
+        match oldest.recv_timeout(timeout) {
             Ok(result) => {
                 channels.results.pop_front();
                 self.pending -= 1;
@@ -100,7 +100,7 @@ impl<T: Send + 'static> Ahead<T> {
     }
 }
 
-impl<T> Drop for Ahead<T> {
+impl<T> Drop for PrefetchQueue<T> {
     fn drop(&mut self) {
         self.cancel.cancel();
     }

@@ -5,7 +5,7 @@ use std::hint::select_unpredictable;
 use foldhash::HashMap;
 use tensorcell_ir::memory;
 
-use crate::memory::{AHEAD, Zeroed, prefetch};
+use crate::memory::{PREFETCH_DISTANCE, Zeroed, prefetch};
 use crate::{NONE, Result};
 
 enum Table {
@@ -13,10 +13,10 @@ enum Table {
     /// batches, so starting a batch costs nothing.
     Dense { marks: Zeroed<u32>, base: u32 },
     /// By seed and node.
-    Apart(HashMap<(u32, u32), u32>),
+    Disjoint(HashMap<(u32, u32), u32>),
 }
 
-pub(super) struct Labels {
+pub(super) struct LocalIds {
     table: Table,
     /// By local id.
     pub nodes: Vec<u32>,
@@ -28,16 +28,19 @@ pub(super) struct Labels {
     pub hop_starts: Vec<usize>,
 }
 
-impl Labels {
-    pub fn new(count: usize, apart: bool) -> Result<Self> {
-        let table =
-            if apart { Table::Apart(HashMap::default()) } else { Table::Dense { marks: Zeroed::new(count)?, base: 1 } };
+impl LocalIds {
+    pub fn new(count: usize, disjoint: bool) -> Result<Self> {
+        let table = if disjoint {
+            Table::Disjoint(HashMap::default())
+        } else {
+            Table::Dense { marks: Zeroed::new(count)?, base: 1 }
+        };
         Ok(Self { table, nodes: Vec::new(), owners: Vec::new(), seeds: Vec::new(), hop_starts: Vec::new() })
     }
 
     pub fn clear(&mut self) {
         match &mut self.table {
-            Table::Apart(map) => map.clear(),
+            Table::Disjoint(map) => map.clear(),
             Table::Dense { marks, base } => {
                 // The next batch may have every node, and repeated seeds on top.
                 let next = *base as usize + self.nodes.len();
@@ -75,7 +78,7 @@ impl Labels {
     pub fn assign(&mut self, nodes: &mut [u32], owners: &[u32]) {
         memory::reserve(&mut self.nodes, nodes.len());
         match &mut self.table {
-            Table::Apart(map) => {
+            Table::Disjoint(map) => {
                 memory::reserve(&mut self.owners, nodes.len());
                 memory::reserve_map(map, nodes.len());
                 for (node, &owner) in nodes.iter_mut().zip(owners) {
@@ -90,10 +93,10 @@ impl Labels {
                 let (marks, base, mut count) = (&mut **marks, *base, self.nodes.len());
                 self.nodes.resize(count + nodes.len(), 0);
                 let known = &mut self.nodes[..];
-                nodes.iter().take(AHEAD).for_each(|&node| prefetch(marks, node as usize));
+                nodes.iter().take(PREFETCH_DISTANCE).for_each(|&node| prefetch(marks, node as usize));
                 // Whether a node is new is a coin toss, so nothing here branches on it.
                 for at in 0..nodes.len() {
-                    if let Some(&later) = nodes.get(at + AHEAD) {
+                    if let Some(&later) = nodes.get(at + PREFETCH_DISTANCE) {
                         prefetch(marks, later as usize);
                     }
                     let (node, mark) = (nodes[at], &mut marks[nodes[at] as usize]);
@@ -110,14 +113,14 @@ impl Labels {
     /// Turns nodes into local ids, and those that the batch does not have into [`NONE`].
     pub fn find(&self, nodes: &mut [u32], owners: &[u32]) {
         match &self.table {
-            Table::Apart(map) => {
+            Table::Disjoint(map) => {
                 (nodes.iter_mut().zip(owners))
                     .for_each(|(node, &owner)| *node = map.get(&(owner, *node)).map_or(NONE, |local| *local));
             }
             Table::Dense { marks, base } => {
                 let marks: &[u32] = marks;
                 for at in 0..nodes.len() {
-                    prefetch(marks, nodes.get(at + AHEAD).map_or(0, |&later| later as usize));
+                    prefetch(marks, nodes.get(at + PREFETCH_DISTANCE).map_or(0, |&later| later as usize));
                     nodes[at] = marks[nodes[at] as usize].checked_sub(*base).unwrap_or(NONE);
                 }
             }

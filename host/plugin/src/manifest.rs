@@ -3,9 +3,7 @@
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
-
-use crate::log::one_line;
-use crate::{ErrorKind, OptionInfo};
+use tensorcell_sandbox::{ErrorKind, OptionInfo, one_line};
 
 const MAX_BYTES: usize = 1 << 20;
 /// Each pass that runs has a budget of its own, so the lists that make passes run are bounded too.
@@ -272,7 +270,7 @@ fn check_options(options: &mut [OptionInfo]) -> Result<(), String> {
         option.help = one_line(&option.help);
         if let Some(default) = &mut option.default {
             let mismatch = || format!("the default of option `{}` does not have type {}", option.name, option.ty);
-            *default = option.ty.admit(default).ok_or_else(mismatch)?;
+            *default = option.ty.coerce(default).ok_or_else(mismatch)?;
         }
     }
     Ok(())
