@@ -1,4 +1,4 @@
-//! What a sampler gives. Ids are `i64`, and their buffers are used again once every clone is dropped.
+//! What a sampler returns. Ids are `i64`, and their buffers are reused once every clone is dropped.
 
 use tensorcell_ir::{Bytes, DType, Tensor};
 
@@ -29,7 +29,7 @@ pub struct BatchNodes {
     pub ids: Tensor,
     /// The local id of each seed of this type.
     pub seeds: Tensor,
-    /// When seeds are kept apart, the seed that each node belongs to, counted over all of the request's seeds.
+    /// In disjoint mode, the seed that each node belongs to, counted over all of the request's seeds.
     pub owners: Option<Tensor>,
     /// How many are seeds, and then how many each hop added.
     pub counts: Vec<usize>,

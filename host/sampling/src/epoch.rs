@@ -1,4 +1,4 @@
-//! Cuts seeds into batches, each with randomness of its own, so that any thread can draw any of them.
+//! Splits seeds into batches, each with its own random seed, so that any thread can draw any of them.
 
 use std::num::NonZero;
 
@@ -8,7 +8,7 @@ use crate::features::row_width;
 use crate::request::CheckedSeeds;
 use crate::{Error, Request, Result, Sampler, Seeds};
 
-/// How to cut an epoch.
+/// How to split an epoch into batches.
 #[derive(Debug, Clone, Copy)]
 pub struct EpochOptions {
     /// Seeds per batch.
@@ -27,7 +27,7 @@ pub struct Epoch {
     len: usize,
 }
 
-/// Number `index` of the stream that `seed` starts.
+/// The random number at `index` in the stream for `seed`.
 fn stream(seed: u64, index: usize) -> u64 {
     split_mix(split_mix(seed, 0), index as u64 + 1)
 }
@@ -61,7 +61,7 @@ impl Epoch {
         self.len == 0
     }
 
-    /// Where the seeds of a batch stand among those that were given.
+    /// The positions of a batch's seeds among those that were given.
     pub fn positions(&self, batch: usize) -> &[i64] {
         self.order.chunks(self.batch_size).nth(batch).unwrap_or_default()
     }

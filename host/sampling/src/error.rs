@@ -43,7 +43,7 @@ pub enum Error {
     /// The system refused this many bytes.
     #[error("cannot allocate {0} bytes of memory")]
     OutOfMemory(usize),
-    /// The file that the graph lies in has changed.
+    /// The file that the graph is mapped from has changed.
     #[error(transparent)]
     Overwritten(#[from] tensorcell_ir::Overwritten),
     /// The caller cancelled.

@@ -20,7 +20,7 @@ impl AsRef<[u8]> for Pooled<Zeroed<u8>> {
 pub(crate) fn gather(table: &Tensor, rows: &[i64], pool: &Pool<Zeroed<u8>>, cancel: &Cancel) -> Result<Tensor> {
     let width = row_width(table);
     let len = rows.len().checked_mul(width).ok_or(Error::OutOfMemory(usize::MAX))?;
-    // Batches differ a little in size, and the room that one does not touch costs nothing.
+    // Batches differ a little in size, and pages that are never touched cost nothing.
     let fresh = || Zeroed::new(len.saturating_add(len / 4));
     let mut buffer = pool.wrap(pool.take().filter(|spare| spare.len() >= len).map_or_else(fresh, Ok)?);
     copy_rows(table.bytes(), width, rows.len(), |index| rows[index] as usize, &mut buffer[..len], cancel)?;
@@ -52,7 +52,7 @@ pub(crate) fn copy_rows(
         to: &mut [u8],
         cancel: &Cancel,
     ) -> Result<()> {
-        // The processor follows a long row by itself once it is under way.
+        // The hardware prefetcher takes over in a long row.
         let lines = width.div_ceil(CACHE_LINE).min(PREFETCH_DISTANCE);
         let ahead = PREFETCH_DISTANCE.div_ceil(lines).max(2);
         for (index, to) in to.chunks_exact_mut(width).enumerate() {

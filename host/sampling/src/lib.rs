@@ -4,7 +4,8 @@
 //! neighbours from which excluded and future edges are already gone, checks the positions that it answers
 //! with, and builds the batch natively.
 //!
-//! This crate depends on the IR, for tensors, and on the sandbox. It knows no file format and no sampling policy.
+//! This crate depends on the IR, for tensors, and on the plugin and sandbox crates. It knows no file format and no
+//! sampling policy.
 
 mod batch;
 mod call;

@@ -1,4 +1,4 @@
-//! Large arrays, and reading them at random places without waiting for each.
+//! Large arrays, and random access to them with software prefetching.
 
 use std::ops::{Deref, DerefMut};
 
@@ -10,7 +10,7 @@ use tensorcell_ir::{Bytes, Element, Tensor};
 use crate::error::ensure;
 use crate::{Error, Result};
 
-/// How many reads ahead to ask for memory: enough to cover its latency.
+/// How many elements ahead to prefetch: enough to hide the latency of memory.
 pub(crate) const PREFETCH_DISTANCE: usize = 48;
 const HUGE_PAGE: usize = 2 << 20;
 
@@ -131,7 +131,7 @@ impl<T: Pod> DerefMut for Zeroed<T> {
     }
 }
 
-/// An array that no longer changes, in memory that may be another process's too.
+/// An immutable array, whose memory may be shared with other processes.
 pub(crate) struct SharedArray<T>(Tensor, std::marker::PhantomData<T>);
 
 impl<T: Element> SharedArray<T> {

@@ -1,17 +1,17 @@
-//! Buffers that are used again once their last reader is gone. Fresh memory costs more than sampling does.
+//! Buffers that are reused once their last reader is dropped. Faulting in new memory costs more than sampling does.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, Weak};
 
 use tensorcell_ir::{Bytes, DType, Tensor};
 
-/// Spare things of one kind. Its lock is only ever tried, so a forked process cannot hang on it.
+/// A free list. It uses only `try_lock`, so a forked process cannot hang on it.
 pub(crate) struct Pool<T> {
     spare: Arc<Mutex<Vec<T>>>,
     capacity: usize,
 }
 
-/// Something from a [`Pool`], to which it returns when dropped.
+/// An item that returns to its [`Pool`] when dropped.
 pub(crate) struct Pooled<T> {
     item: Option<T>,
     pool: Weak<Mutex<Vec<T>>>,

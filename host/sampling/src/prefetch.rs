@@ -1,4 +1,4 @@
-//! Works ahead of a consumer on other threads, and hands the results over in order.
+//! Runs jobs ahead of a consumer on worker threads, and returns their results in order.
 
 use std::collections::VecDeque;
 use std::num::NonZero;
@@ -52,7 +52,7 @@ impl SamplerThreads {
 }
 
 impl<T: Send + 'static> PrefetchQueue<T> {
-    /// A queue that keeps up to `depth` results under way on `threads` workers.
+    /// A queue that keeps up to `depth` jobs in flight on `threads` workers.
     pub(crate) fn new(workers: &SamplerThreads, threads: NonZero<usize>, depth: usize) -> Result<Self> {
         let channels = ProcessLocal::new(Channels { jobs: workers.jobs(threads)?.clone(), results: VecDeque::new() });
         Ok(Self { channels, pending: 0, depth, cancel: Cancel::default() })

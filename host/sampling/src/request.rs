@@ -1,4 +1,4 @@
-//! What one batch is asked for: its seeds, their times, and the edges that it must not see.
+//! The request for one batch: its seeds, their times, and the edges that it must not see.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use crate::{Direction, Error, Graph, Result};
 pub struct Seeds {
     /// The index of the node type.
     pub node_type: usize,
-    /// Their ids, as any whole numbers.
+    /// Their ids, in any numeric type.
     pub nodes: Tensor,
     /// A time for each. It may be left out if the nodes have times of their own.
     pub times: Option<Tensor>,
@@ -117,7 +117,8 @@ struct Excluded {
     graph: Graph,
     /// By edge type, sorted.
     slots: Vec<Arc<[usize]>>,
-    /// Where they lie in other orders, under the address of the order, which the graph keeps alive.
+    /// Their indices in other orderings of the edges, keyed by the address of the [`Adjacency`], which the graph keeps
+    /// alive.
     indices: LazyMap<usize, Arc<[usize]>>,
 }
 

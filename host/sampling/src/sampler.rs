@@ -15,7 +15,7 @@ use crate::prefetch::SamplerThreads;
 use crate::settings::Setup;
 use crate::{Epoch, Error, Graph, PrefetchQueue, Request, Result, Sample, Settings};
 
-/// More threads than this are a mistake.
+/// A sanity limit on the number of threads.
 const MAX_THREADS: usize = 1024;
 
 /// Draws batches from a graph. It can be used from many threads, and clones share its buffers.

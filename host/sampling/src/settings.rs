@@ -10,7 +10,7 @@ use crate::error::ensure;
 use crate::store::{NumericColumn, TimeColumn};
 use crate::{Columns, Direction, Error, Graph, Result};
 
-/// More hops than this are a mistake.
+/// A sanity limit on the length of a fanout.
 const MAX_HOPS: usize = 1024;
 
 /// How many neighbours to take at each hop, from the seeds outward. -1 means all.
@@ -74,7 +74,7 @@ pub(crate) struct Setup {
     pub kind: SamplerKind,
     /// The edge types that the sampler sees.
     pub visible_edge_types: Vec<usize>,
-    /// By hop, and then beside `visible_edge_types`. `None` is all.
+    /// Indexed by hop, and then like `visible_edge_types`. `None` means all neighbours.
     pub fanouts: Vec<Vec<Option<u32>>>,
     pub frontier: Expansion,
     pub induced: bool,

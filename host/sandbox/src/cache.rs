@@ -1,9 +1,9 @@
 //! Compiled code on disk.
 //!
-//! Loading an entry is running it. So an entry must be a file that this user wrote and sealed, and it is copied before
-//! it is checked: what happens to the file later cannot reach the code. It ends with a checksum over its key and its
-//! code. That finds damage; whoever could forge an entry could forge any sum, so a quick one will do. The cache is an
-//! aid: when anything about it fails, we compile.
+//! An entry is native code that we run. So it must be a read-only file that this user owns, and it is copied before it
+//! is checked, so that later changes to the file cannot reach the code. It ends with a checksum over its key and its
+//! code. That only detects corruption: whoever could forge an entry could forge any checksum, so a CRC is enough. When
+//! anything about the cache fails, we compile instead.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
@@ -72,7 +72,7 @@ impl Cache {
         self.evict()
     }
 
-    /// Removes the entries that were used longest ago, until the rest fit.
+    /// Removes the least recently used entries, until the rest fit.
     fn evict(&self) -> io::Result<()> {
         let describe = |entry: io::Result<fs::DirEntry>| {
             let entry = entry.ok()?;
@@ -103,7 +103,7 @@ fn checksum(key: &str, code: &[u8]) -> [u8; 4] {
     sum.finalize().to_le_bytes()
 }
 
-/// Opens an entry, unless it is a link, no regular file, another user's, or not sealed.
+/// Opens an entry, unless it is a link, no regular file, another user's, or not read-only.
 #[cfg(unix)]
 fn open_trusted(path: &Path) -> Option<File> {
     use rustix::fs::{Mode, OFlags, open};

@@ -2,8 +2,8 @@
 //!
 //! This crate does not know what plugins work on, and depends only on `tensorcell-clock`. It loads a component into a
 //! [`Sandbox`] and implements the imports that every plugin shares: the log, options, files and WASI. Each kind of
-//! plugin adds its own imports with [`bindgen!`] and [`Host`]. It then runs a guest with [`Sandbox::call`], or keeps one
-//! alive as a [`PersistentInstance`].
+//! plugin adds its own imports with [`bindgen!`] and [`Host`]. It then runs a guest with [`Sandbox::call`], or keeps
+//! one alive as a [`PersistentInstance`].
 
 #![deny(unsafe_code)]
 

@@ -1,7 +1,7 @@
 //! A guest's DWARF, which wasmtime reads outside the sandbox when the guest traps.
 //!
 //! That reader recurses over inlined calls, and expands whatever the tables refer to. So tables that are deeper or
-//! dearer than a compiler's are hidden from it, and backtraces then name functions alone.
+//! more expensive than a compiler's are hidden from it, and backtraces then name functions alone.
 
 use std::borrow::Cow;
 use std::collections::HashMap;

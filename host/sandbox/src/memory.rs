@@ -1,5 +1,5 @@
 //! Guests' linear memories. Mapping one and faulting its pages in costs more than a small call does, so each
-//! thread wipes a small one and keeps it for its next guest.
+//! thread zeroes a small one and keeps it for its next guest.
 
 #![allow(unsafe_code)]
 
@@ -10,7 +10,7 @@ use wasmtime::{LinearMemory, MemoryCreator, MemoryType};
 
 /// Address space beyond a memory's size, into which it grows without moving.
 const GROWTH_RESERVE: usize = 64 << 20;
-/// Past this size, wiping takes longer than fresh pages do.
+/// Past this size, zeroing takes longer than fresh pages do.
 const MAX_RECYCLED_BYTES: usize = 4 << 20;
 
 thread_local! {

@@ -1,4 +1,4 @@
-//! Answers other than picks, the last checks, and the sample that the caller gets.
+//! Collects a sampler's tables, nodes and columns, checks the complete answer, and builds the [`Sample`].
 
 use std::mem::take;
 
@@ -48,7 +48,7 @@ fn tensors(columns: Floats, shape: &[usize]) -> Result<Columns> {
     columns.into_iter().map(|(name, column)| Ok((name, Tensor::new(shape, column)?))).collect()
 }
 
-/// The gaps between `starts`, the last of which runs to `end`.
+/// The lengths of the ranges that begin at `starts`. The last one ends at `end`.
 fn counts(starts: impl Iterator<Item = usize> + Clone, end: usize) -> Vec<usize> {
     starts.clone().zip(starts.skip(1).chain([end])).map(|(start, end)| end - start).collect()
 }
@@ -151,8 +151,8 @@ impl Context {
         Ok(nodes.try_for_each(|(columns, local_ids)| check_lengths(columns, local_ids.nodes.len(), "nodes"))?)
     }
 
-    /// Features are the caller's own wish, for as many rows as their table has or the hops allow for. A sampler that
-    /// repeats nodes or edges beyond that pays for the copies.
+    /// The caller asked for the features, so they are free up to the rows that their table has or that the fanouts
+    /// imply. Rows beyond that, from a sampler that repeats nodes or edges, count against its memory limit.
     fn charge_features(&self, meter: &mut Meter) -> Result<(), ErrorKind> {
         let (settings, allowed) =
             (&self.setup.settings, meter.workload().elements.saturating_add(self.seeds.count as u64));

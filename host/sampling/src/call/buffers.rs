@@ -34,7 +34,7 @@ pub(super) struct Workspace {
     pub own: Frontier,
     /// By edge type: each entry's local id, with how many edges it picked.
     pub runs: Vec<Vec<(u32, u32)>>,
-    /// A page of edges on its way from positions to local ids.
+    /// Scratch space for converting a page of positions to local ids.
     pub indices: Vec<usize>,
     pub neighbors: Vec<u32>,
     pub owners: Vec<u32>,
@@ -42,7 +42,7 @@ pub(super) struct Workspace {
 
 impl Buffers {
     pub fn new(setup: &Setup, threads: usize) -> Self {
-        // As many as can be under way, and those that a training loop holds.
+        // Enough for the batches in flight, and those that a training loop holds.
         let capacity = 2 * threads + 4;
         let pairs = |count: usize| (0..count).map(|_| [Pool::new(capacity), Pool::new(capacity)]).collect();
         let by_type = |features: &[Feature], types: usize| {

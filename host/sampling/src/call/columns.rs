@@ -89,7 +89,7 @@ impl Context {
         let column = self.granted(&edges.columns, name, "edges")?;
         T::check(&column, name)?;
         let Some(by_index) = meter.untimed(|| lists.slots(edges, &self.cancel))? else {
-            // All runs are asked for first, so that their misses overlap.
+            // Prefetch all runs first, so that their cache misses overlap.
             frontier.runs(from, len, |_, run| run.step_by(16).for_each(|slot| column.prefetch(slot)));
             let mut values = Vec::with_capacity(len);
             frontier.runs(from, len, |_, run| T::extend(&column, run, &mut values));

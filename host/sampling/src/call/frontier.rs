@@ -1,4 +1,4 @@
-//! Lists of neighbours as a sampler sees them: without excluded edges, and cut off at the seed's time.
+//! Lists of neighbours as a sampler sees them: without excluded edges, and truncated at the seed's timestamp.
 //!
 //! A *position* counts the edges that are left in a list. Everything that a sampler reads or picks goes from
 //! a position to an index here, which is why it cannot reach any other edge.
@@ -18,9 +18,9 @@ use crate::store::{Adjacency, with_ints};
 pub(super) struct Frontier {
     lists: Option<Arc<Adjacency>>,
     pub edge_type: usize,
-    /// By entry, like the three below.
+    /// One per entry, as in the next three fields.
     pub nodes: Vec<u32>,
-    /// Empty unless seeds are kept apart.
+    /// The seed that each entry belongs to. Empty unless sampling is disjoint.
     pub owners: Vec<u32>,
     pub starts: Vec<usize>,
     pub degrees: Vec<u32>,
@@ -40,7 +40,7 @@ impl Frontier {
         self.excluded_ranges.clear();
     }
 
-    /// Finds the lists of the nodes that were put into a closed frontier. `timestamps` has each seed's time.
+    /// Looks up the neighbour lists of `self.nodes`, which the caller has filled. `timestamps` has each seed's time.
     pub fn open(
         &mut self,
         edge_type: usize,
@@ -98,7 +98,7 @@ impl Frontier {
         }
     }
 
-    /// How many of an entry's excluded_indices lie before a position.
+    /// How many of an entry's excluded edges lie before a position.
     #[inline]
     fn skipped(&self, entry: usize, position: usize) -> usize {
         let (excluded_indices, index) = (self.excluded_indices(entry), self.starts[entry] + position);
@@ -124,7 +124,7 @@ impl Frontier {
         Ok(self.starts[entry] + position as usize + self.skipped(entry, position as usize))
     }
 
-    /// The index of each position in the list of the entry beside it. No position gives one out of range.
+    /// The index of each position in the list of the matching entry. `NONE` maps to `usize::MAX`.
     pub fn scattered(&self, entries: &[u32], positions: &[u32]) -> Result<Vec<usize>, ErrorKind> {
         let (starts, degrees) = (&self.starts[..self.len()], &self.degrees[..]);
         let mut plain = self.excluded_indices.is_none();
@@ -196,7 +196,7 @@ impl Frontier {
         (entry, position)
     }
 
-    /// Appends the neighbours that [`runs`](Self::runs) visits, and shows each run to `visit` too.
+    /// Appends the neighbours that [`runs`](Self::runs) visits, and passes each run to `visit` too.
     pub fn read(
         &self,
         from: (usize, usize),
@@ -204,7 +204,7 @@ impl Frontier {
         out: &mut Vec<u32>,
         mut visit: impl FnMut(usize, Range<usize>),
     ) -> Result<(usize, usize), ErrorKind> {
-        /// Lists are short and far apart, so the processor cannot tell where the next begins.
+        /// Lists are short and far apart, so the hardware prefetcher cannot predict the next one.
         const LISTS_AHEAD: usize = 6;
         const LINES: usize = 16;
         Ok(with_ints!(self.lists()?.neighbors, |neighbors| self.runs(from, limit, |entry, run| {
@@ -221,7 +221,7 @@ impl Frontier {
     }
 }
 
-/// How many of `counts` it takes to reach `goal`, or all of them, and their sum.
+/// The length and the sum of the shortest prefix of `counts` whose sum reaches `goal`, or else of all of `counts`.
 pub(super) fn prefix_reaching(counts: &[u32], goal: usize) -> (usize, usize) {
     let (mut taken, mut sum) = (0, 0);
     while taken < counts.len() && sum < goal {

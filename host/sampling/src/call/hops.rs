@@ -14,22 +14,23 @@ use crate::pool::Pooled;
 use crate::store::{Int, Ints, with_ints};
 use crate::{Direction, Error, NONE};
 
-/// Edges that go through each stage together, few enough to stay in the nearest caches.
+/// Edges to process together, few enough to stay in the L1 and L2 caches.
 const PAGE: usize = 4096;
-/// What a batch keeps for each edge, its node included.
+/// The memory that a batch takes for each edge, its node included.
 const BYTES_PER_EDGE: usize = 48;
-/// With seeds kept apart, a sampler could put the whole graph under each. So a frontier that is larger than the graph
-/// raises the limits only up to this many times the size that the fanouts ask for.
+/// The default limits grow with each frontier. In disjoint mode a sampler could inflate one by giving every seed the
+/// whole graph, so the entries that count are capped: at the graph's node count, or at this many times the size that
+/// the fanouts imply, whichever is more. With 100 seeds and a first fanout of 10, the second hop's cap is 4 * 1,100.
 const MAX_FRONTIER_FACTOR: u64 = 4;
 
-/// How far the hops have got.
+/// The position in the sequence of hops.
 #[derive(Default)]
 pub(super) struct Progress {
-    /// Counts through the shown edge types of each hop.
+    /// The hop times the number of visible edge types, plus the position among those.
     step: usize,
     /// The local id of the frontier's first entry.
     first_local: usize,
-    /// How many of its entries have been answered.
+    /// How many of its entries the sampler has picked edges for.
     answered: usize,
     /// How many edges the fanouts so far have asked for.
     asked: u64,
@@ -69,7 +70,7 @@ impl EdgesBuilder {
     }
 }
 
-/// Borrowed arrays can be overwritten behind our back.
+/// The caller may have modified the arrays that the graph borrows.
 fn check_neighbors(neighbors: &[u32], count: usize) -> Result<(), Error> {
     let intact = neighbors.iter().fold(true, |intact, &neighbor| intact & (neighbor < count as u32));
     if intact { Ok(()) } else { Err(Error::Invalid("the graph's arrays have changed since it was made".into())) }
@@ -97,7 +98,7 @@ impl Context {
                 continue;
             }
             self.open_batch_nodes(setup.visible_edge_types[shown], direction, locals.clone(), meter)?;
-            // What picking every neighbour would take, or every draw with replacement.
+            // Raise the limits by the work of reading every neighbour, and of drawing the fanout with replacement.
             let (size, expected) = (locals.len() as u64, self.progress.asked.saturating_add(self.seeds.count as u64));
             let entries = size.min(expected.saturating_mul(MAX_FRONTIER_FACTOR).max(setup.graph.node_count() as u64));
             let volume = (u128::from(self.workspace.hop.volume()) * u128::from(entries) / u128::from(size)) as u64;
@@ -212,7 +213,8 @@ impl Context {
         let (own_type, neighbor_type) = edge_type.ends(direction);
         self.open_batch_nodes(index, direction, 0..self.workspace.local_ids[own_type].nodes.len(), meter)?;
         let Workspace { local_ids, hop, runs, indices, neighbors, owners, .. } = &mut *self.workspace;
-        // Disjoint, a sampler could put one hub under every seed, so the allowance stops at a multiple of the graph.
+        // In disjoint mode, a sampler could add one hub to every seed's subgraph, so the limits grow by at most a
+        // multiple of the graph's size.
         meter.extend(Workload { elements: hop.volume().min(64 * edge_type.edges.len() as u64), ..Workload::default() });
         let slots = meter.untimed(|| hop.lists().map(|lists| lists.slots(&edge_type.edges, &self.cancel)))??;
         let (mut from, mut parts) = ((0, 0), Vec::new());

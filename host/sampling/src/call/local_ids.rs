@@ -1,4 +1,4 @@
-//! Gives a batch's nodes of one type their local ids, in the order in which they are reached.
+//! Assigns local ids to a batch's nodes of one type, in the order in which they are reached.
 
 use std::hint::select_unpredictable;
 
@@ -20,7 +20,7 @@ pub(super) struct LocalIds {
     table: Table,
     /// By local id.
     pub nodes: Vec<u32>,
-    /// By local id, when seeds are kept apart.
+    /// By local id, the seed that each node belongs to in disjoint mode.
     pub owners: Vec<u32>,
     /// The local id of each seed.
     pub seeds: Vec<i64>,
@@ -74,7 +74,7 @@ impl LocalIds {
         self.seeds.extend(locals.into_iter().map(i64::from));
     }
 
-    /// Turns nodes into local ids, and adds those that are new. `owners` is read only if seeds are kept apart.
+    /// Turns nodes into local ids, and adds those that are new. `owners` is read only in disjoint mode.
     pub fn assign(&mut self, nodes: &mut [u32], owners: &[u32]) {
         memory::reserve(&mut self.nodes, nodes.len());
         match &mut self.table {
@@ -94,7 +94,7 @@ impl LocalIds {
                 self.nodes.resize(count + nodes.len(), 0);
                 let known = &mut self.nodes[..];
                 nodes.iter().take(PREFETCH_DISTANCE).for_each(|&node| prefetch(marks, node as usize));
-                // Whether a node is new is a coin toss, so nothing here branches on it.
+                // Whether a node is new is unpredictable, so this loop does not branch on it.
                 for at in 0..nodes.len() {
                     if let Some(&later) = nodes.get(at + PREFETCH_DISTANCE) {
                         prefetch(marks, later as usize);

@@ -26,12 +26,12 @@ use crate::request::CheckedSeeds;
 use crate::settings::Setup;
 use crate::{Direction, Error, Exclusion, Request, Result};
 
-/// Why a call cannot go on.
+/// Why a call into a sampler failed.
 #[derive(Debug)]
 pub enum CallError {
-    /// The guest is to blame.
+    /// The guest misbehaved or reached a limit.
     Guest(ErrorKind),
-    /// The caller's data or the machine is.
+    /// The caller's data is invalid, or the system ran out of resources.
     Host(Error),
 }
 
@@ -103,13 +103,13 @@ impl Context {
         })
     }
 
-    /// What the default limits allow for at the start. Each hop adds to that as it opens.
+    /// The workload that the default limits start from. Each hop adds to it.
     pub(crate) fn workload(&self) -> Workload {
         let graph = &self.setup.graph;
         match self.setup.kind {
             SamplerKind::Neighbors => Workload { elements: self.seeds.count as u64, ..Workload::default() },
             _ => {
-                // A glance at each node and edge of the graph is a quarter of the work of a draw.
+                // Allow for one scan of the graph. Visiting a node or an edge is a quarter of the work of a draw.
                 let edges = (graph.node_count() + graph.edge_count()).div_ceil(4) as u64;
                 Workload { items: self.seeds.count as u64, elements: edges, bytes: 0 }
             }

@@ -1,4 +1,4 @@
-//! What a sampler can ask about the graph. Each read is checked, and paid for before it is done.
+//! A sampler's reads of the graph. Each is checked and charged for before it is done.
 
 use std::mem::take;
 
@@ -11,7 +11,7 @@ use crate::memory::{gather, search};
 use crate::store::{Int, with_ints};
 use crate::{Direction, EdgeType, NONE};
 
-/// About what a read from memory costs when many are under way.
+/// The approximate cost of a cache miss when many overlap.
 pub(super) const FUEL_PER_CACHE_MISS: u64 = 10;
 
 fn same_length(first: (&str, usize), second: (&str, usize)) -> Result<(), ErrorKind> {
@@ -19,7 +19,7 @@ fn same_length(first: (&str, usize), second: (&str, usize)) -> Result<(), ErrorK
     Ok(())
 }
 
-/// Pays for a result that lives only until the guest has its copy.
+/// Charges for a result that lives only until the guest has its copy.
 pub(super) fn charge_temporary(meter: &mut Meter, count: usize, bytes: usize, fuel: u64) -> Result<(), ErrorKind> {
     meter.charge_each(count, fuel)?;
     meter.allocate(count.saturating_mul(bytes))?;
@@ -55,13 +55,13 @@ impl Context {
 
     pub(super) fn check_nodes(&self, node_type: usize, nodes: &[u32]) -> Result<(), ErrorKind> {
         let count = self.node_count(node_type as u32)?;
-        // "No node" wraps round to zero.
+        // `NONE` wraps around to zero.
         let largest = nodes.iter().map(|node| node.wrapping_add(1)).max().unwrap_or(0);
         require!(largest <= count, "node {} is out of range; its type has {count}", largest - 1);
         Ok(())
     }
 
-    /// The seeds that `count` nodes are read for, or none if that makes no difference.
+    /// The seeds that `count` nodes are read for, or none unless sampling is disjoint.
     pub(super) fn check_owners<'a>(&self, owners: &'a [u32], count: usize) -> Result<&'a [u32], ErrorKind> {
         if !self.setup.disjoint {
             return Ok(&[]);
@@ -138,7 +138,7 @@ impl Context {
         Ok(self.frontier(which).degrees[self.entries(meter, which, first, count)?].to_vec())
     }
 
-    /// Checks and pays for a page, and gives its start and its true length.
+    /// Checks and charges for a page. Returns its frontier, its start and its actual length.
     pub(super) fn page(
         &self,
         meter: &mut Meter,

@@ -20,7 +20,7 @@ use crate::memory::{PREFETCH_DISTANCE, SharedArray, Zeroed, prefetch};
 pub(crate) struct Adjacency {
     pub offsets: Ints,
     pub neighbors: Ints,
-    /// The slot at each index, unless the two are the same. Walks do without, so it is built apart.
+    /// The slot at each index, unless the two are the same. Random walks do not need it, so it is built lazily.
     pub(super) slots: Option<Lazy<Ints>>,
     pub timestamps: Option<SharedArray<i64>>,
     /// For each weight column, the running sums within each list.
@@ -147,7 +147,7 @@ impl Adjacency {
 }
 
 impl Edges {
-    /// The lists in one direction, in order of time if there is a time_column. Without one, out-lists are sorted by id.
+    /// The lists in one direction, in order of time if there is a time column. Otherwise, out-lists are sorted by id.
     #[inline]
     pub(crate) fn adjacency(
         &self,

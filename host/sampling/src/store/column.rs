@@ -86,7 +86,7 @@ impl NumericColumn {
         }
     }
 
-    /// Rounded down, and held within the range of the result.
+    /// Rounded down, and clamped to the range of `i64`.
     #[inline]
     fn to_i64(&self, row: usize) -> i64 {
         match self.0.dtype() {
@@ -114,7 +114,7 @@ impl NumericColumn {
         !self.is_float() && (self.0.dtype() != DType::U64 || i64::try_from(self.read::<u64>(row)).is_ok())
     }
 
-    /// An integer that orders as the time in this row does, among floats or among integers.
+    /// An integer sort key for the time in this row, for comparison with float times or with integer times.
     ///
     /// A time of the other kind is rounded down, so "at most this time" holds for exactly the same times as before.
     #[inline]

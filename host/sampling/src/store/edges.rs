@@ -45,7 +45,7 @@ pub struct Edges {
     pub(super) slots_by_id: Lazy<Ints>,
 }
 
-/// The fewest nodes among which all these ids are. `what` names an array in errors.
+/// The smallest node count for which all these ids are valid. `what` names an array in errors.
 pub fn node_count_for(arrays: &[(&Tensor, &str)]) -> Result<usize> {
     arrays.iter().try_fold(0, |count, (array, what)| {
         let ints = Ints::below(array, MAX_NODES, what)?;
@@ -91,7 +91,8 @@ impl Edges {
 
     /// The in-neighbours of `v` are `neighbors[offsets[v]..offsets[v + 1]]`, among `sources` nodes.
     ///
-    /// Columns and `ids`, if there are any, run beside `neighbors`. Nothing is copied, so the arrays must not change.
+    /// Columns and `ids`, if there are any, are parallel to `neighbors`. Nothing is copied, so the arrays must not
+    /// change.
     pub fn from_csc(
         offsets: &Tensor,
         neighbors: &Tensor,

@@ -20,7 +20,7 @@ pub struct NodeType {
     pub count: usize,
     /// Their data.
     pub columns: Columns,
-    /// What each was called in its file, as integers or strings, if that is not its number.
+    /// The original id of each, as integers or strings, if the nodes were renumbered.
     pub labels: Option<Tensor>,
 }
 
@@ -73,7 +73,7 @@ impl Graph {
         Self::backed(node_types, edge_types, Backing::default())
     }
 
-    /// Like [`new`](Self::new), for arrays that lie in mapped files.
+    /// Like [`new`](Self::new), for memory-mapped arrays.
     pub fn backed(node_types: Vec<NodeType>, edge_types: Vec<EdgeType>, backing: Backing) -> Result<Self> {
         let mut names = TypeNames::default();
         for (index, NodeType { name, count, columns, labels }) in node_types.iter().enumerate() {
@@ -129,7 +129,8 @@ impl Graph {
         &self.parts.edge_types
     }
 
-    /// The files that its arrays lie in. Samplers heed them; whoever asks the [`Edges`] directly does so under this.
+    /// The mapped files behind its arrays. Samplers check that they are unchanged. Code that reads the [`Edges`]
+    /// directly must do so through this.
     pub fn backing(&self) -> &Backing {
         &self.parts.backing
     }

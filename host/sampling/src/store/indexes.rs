@@ -1,4 +1,4 @@
-//! Hands the indexes that one process has built to others, so that a machine holds them once.
+//! Shares the indexes that one process has built with others, so that a machine holds them once.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 /// What has been built for one order of the edges. Only the same version of this crate can read it.
 pub struct Index {
-    /// Whose lists they are.
+    /// The direction of the lists.
     pub direction: Direction,
     /// The time column that orders them, and whether it is compared as floats.
     pub clock: Option<(Name, bool)>,

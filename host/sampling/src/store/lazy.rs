@@ -11,7 +11,7 @@ use crate::error::poll;
 
 pub(crate) struct Lazy<T> {
     value: OnceLock<T>,
-    /// SharedArray by the thread that is building the value.
+    /// Held by the thread that is building the value.
     builder: ProcessLock,
 }
 
@@ -54,7 +54,7 @@ impl<T> Lazy<T> {
     }
 }
 
-/// A few lazy values, each under a key.
+/// A small map of lazily built values. It is an append-only linked list.
 pub(crate) struct LazyMap<K, T>(OnceLock<Box<(K, Lazy<T>, Self)>>);
 
 impl<K, T> Default for LazyMap<K, T> {

@@ -1,4 +1,4 @@
-//! Questions about edges: whether they exist, and how many a node has.
+//! Queries on edges: whether they exist, and how many a node has.
 
 use std::iter::repeat_n;
 use std::num::NonZero;
@@ -41,7 +41,7 @@ impl Edges {
         Ok(with_ints!(lists.neighbors, |neighbors| neighbors[list].binary_search(&Int::of(wanted)).is_ok()))
     }
 
-    /// Whether an edge runs from each source to the target beside it. One id alone goes with all of the others.
+    /// Whether an edge runs from each source to the matching target. A single id is broadcast.
     pub fn has_edges(
         &self,
         sources: &Tensor,

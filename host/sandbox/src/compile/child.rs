@@ -23,7 +23,8 @@ const MAX_STDERR_BYTES: u64 = 16 << 10;
 const OUT_OF_MEMORY: [&str; 2] = ["memory allocation of", "out of memory"];
 
 /// A program that compiles plugins in a child process, under a hard cap on its memory: the `tensorcell` command of this
-/// version, or a program that calls [`serve`](Self::serve). What it answers is run as native code, so it must be trusted.
+/// version, or a program that calls [`serve`](Self::serve). What it answers is run as native code, so it must be
+/// trusted.
 #[derive(Clone)]
 pub struct Compiler {
     command: Arc<dyn Fn() -> io::Result<Command> + Send + Sync>,
@@ -127,7 +128,7 @@ impl Process {
         Ok(process)
     }
 
-    /// The child holds itself to the time limits, once it has greeted us.
+    /// The child holds itself to the time limits, once it has sent its handshake.
     fn wait_for_code(&mut self, settings: Settings, cancel: &Cancel) -> Result<Vec<u8>, ErrorKind> {
         let expected = protocol::handshake()?;
         let mut has_handshake = false;

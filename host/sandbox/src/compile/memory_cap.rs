@@ -1,7 +1,8 @@
 //! A limit on the memory of this whole process.
 //!
-//! Linux and Windows refuse an allocation beyond it. macOS can limit only address space, of which its allocator reserves
-//! far more than it uses, and some emulators of Linux ignore the limit. There the process must watch its own size.
+//! Linux and Windows refuse an allocation beyond it. macOS can limit only address space, of which its allocator
+//! reserves far more than it uses, and some emulators of Linux ignore the limit. There the process must watch its own
+//! size.
 
 use std::io;
 
@@ -51,8 +52,8 @@ pub(super) fn set(bytes: u64) -> io::Result<()> {
     limits.BasicLimitInformation.LimitFlags =
         JOB_OBJECT_LIMIT_PROCESS_MEMORY | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION;
     let size = size_of_val(&limits) as u32;
-    // SAFETY: a job may have neither attributes nor a name, and `limits` has the type and the size that its class needs.
-    // The handle stays open until the process ends.
+    // SAFETY: a job may have neither attributes nor a name, and `limits` has the type and the size that its class
+    // needs. The handle stays open until the process ends.
     let is_set = unsafe {
         let job = CreateJobObjectW(std::ptr::null(), std::ptr::null());
         !job.is_null()

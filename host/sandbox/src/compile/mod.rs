@@ -64,7 +64,7 @@ impl Settings {
     }
 }
 
-/// Gives what `Component::deserialize` takes.
+/// Returns the bytes for `Component::deserialize`.
 pub(crate) fn compile(
     bytes: &[u8],
     nans: NanMode,

@@ -1,7 +1,7 @@
-//! What compiling one function takes.
+//! Estimates the cost of compiling one function.
 //!
 //! Each branch, and each access that is checked, ends a block. The compiler's cost is linear in those, plus a share for
-//! each variable that may cross each block, plus much more for each that must be merged where branches meet.
+//! each variable that may be live in each block, plus much more for each that needs a phi where branches join.
 
 use wasmparser::{FuncValidator, FunctionBody, ModuleArity, Operator, ValidatorResources};
 
@@ -25,7 +25,7 @@ const PER_PHI: Cost = 800;
 /// A block, a loop or an `if` that is still open.
 struct Label {
     is_loop: bool,
-    /// The predecessors to it so far.
+    /// The branches to it so far.
     branches: u64,
     /// The assignments to locals before it began.
     assignments_before: u64,
@@ -44,7 +44,7 @@ struct Counts {
     results: u64,
 }
 
-/// Validates a function, unless its cost passes `limit` first.
+/// Validates a function, unless its cost exceeds `limit` first.
 pub(super) fn cost(
     mut validator: FuncValidator<ValidatorResources>,
     body: &FunctionBody,

@@ -1,4 +1,4 @@
-//! A look at the bytes before they are compiled, since the compiler has no limits of its own.
+//! Checks a component's bytes before they are compiled, since the compiler has no limits of its own.
 //!
 //! A few kilobytes can take it gigabytes, so sizes alone say little. We estimate its work from all that we have seen it
 //! depend on, with weights measured on x86-64.
@@ -48,7 +48,7 @@ pub(crate) fn check_header(bytes: &[u8]) -> Result<(), ErrorKind> {
     }
 }
 
-/// Whether a component exports this interface of ours. It comes before the cache, so it steps over all code.
+/// Whether a component exports this interface of ours. It comes before the cache, so it skips all code.
 pub(crate) fn exports(mut bytes: &[u8], interface: &str) -> Result<bool, ErrorKind> {
     let mut parser = Parser::new(0);
     while let Chunk::Parsed { mut consumed, payload } = parser.parse(bytes, true).map_err(invalid)? {

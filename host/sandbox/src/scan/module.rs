@@ -1,4 +1,4 @@
-//! What a core module takes beside its functions. The compiler turns most of what fills a new instance into one more.
+//! The cost of a core module besides its functions. The compiler turns most initializers into one more function.
 
 use wasmparser::{BinaryReaderError, ConstExpr, ElementItems, ElementKind, Operator, Payload, TableInit, TypeRef};
 
@@ -11,9 +11,9 @@ const MAX_PREFILLED: u64 = 1 << 20;
 #[derive(Default)]
 pub(super) struct Module {
     pub globals: u64,
-    /// The cost of the function that fills an instance.
+    /// The cost of the function that initializes an instance.
     pub initializer_cost: Cost,
-    /// That of its types and tables. It is weighted up, since what they take stays until the end.
+    /// The cost of its types and tables. It is weighted up, since their memory is held until compilation ends.
     pub other_cost: Cost,
     /// About the bytes that the host makes or copies for each instance.
     pub instance_bytes: u64,

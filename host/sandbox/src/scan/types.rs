@@ -93,14 +93,14 @@ impl<'a> Types<'a> {
         }
     }
 
-    /// Notes that an instance may export a type under this name, and gives the type's parts.
+    /// Notes that an instance may export a type under this name, and returns the type's number of parts.
     pub fn name(&mut self, name: &'a str, index: u32) -> u64 {
         let parts = self.at(0, index);
         self.exported.entry(name).and_modify(|known| *known = parts.max(*known)).or_insert(parts);
         parts
     }
 
-    /// Takes in an import or an export, and gives its parts.
+    /// Records an import or an export, and returns its number of parts.
     pub fn item(&mut self, name: &'a str, ty: ComponentTypeRef) -> u64 {
         match ty {
             ComponentTypeRef::Type(bounds) => {

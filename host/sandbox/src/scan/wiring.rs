@@ -1,5 +1,5 @@
-//! What components put together. The compiler goes through a nested one again for each of its instances, so all is
-//! counted as often as it is instantiated.
+//! Counts what components instantiate and link. The compiler goes through a nested one again for each of its instances,
+//! so all is counted as often as it is instantiated.
 
 use wasmparser::{
     BinaryReaderError, ComponentAlias, ComponentExternalKind as Kind, ComponentInstance, ComponentOuterAliasKind,
@@ -19,7 +19,7 @@ pub(super) struct Expanded {
 }
 
 impl Expanded {
-    /// One that is handed around as a value. No toolchain does that, and its size would depend on who is asking.
+    /// One that is handed around as a value. No toolchain does that, and its size would depend on where it is used.
     const UNKNOWN: Self = Self { instances: u32::MAX as u64, items: 0, bytes: 0 };
 
     fn instantiate(&mut self, other: Option<Self>) {
@@ -46,7 +46,7 @@ impl Component {
         self.instances.get(index as usize).filter(|_| kind == Kind::Instance).map_or(0, |&count| count)
     }
 
-    /// Takes in what an import, an alias or an export adds to those of its kind.
+    /// Records what an import, an alias or an export adds to those of its kind.
     fn introduce(&mut self, kind: Kind, members: u64) {
         match kind {
             Kind::Module => self.modules.push(Expanded::UNKNOWN),

@@ -123,7 +123,7 @@ fn respond<H>(
             let when = wasi.now().saturating_add(*wait);
             open(store, |wasi| wasi.timer(when))?
         }
-        // Time passes for a guest that waits by asking again and again, too.
+        // Time passes for a guest that busy-waits, too.
         ("io/poll", "ready", _) => Val::Bool(handles.iter().all(|&pollable| wasi.due(pollable) <= wasi.now())),
         ("io/poll", "block", _) => {
             wasi.wait(&handles);

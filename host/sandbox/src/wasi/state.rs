@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::log::{Log, MAX_LOG_BYTES};
 use crate::{ErrorKind, Meter};
 
-/// The number of a handle that leads nowhere: a closed stream, a pollable that is ready, a network without hosts.
+/// The number of an inert handle: a closed stream, a pollable that is ready, a network without hosts.
 pub(super) const NOTHING: u32 = 0;
 pub(super) const STDOUT: u32 = 1;
 pub(super) const STDERR: u32 = 2;

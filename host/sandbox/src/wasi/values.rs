@@ -10,7 +10,7 @@ use crate::{ErrorKind, Guest};
 /// Lifting or lowering one dynamically typed value takes about this many nanoseconds.
 const FUEL_PER_VALUE: u64 = 30;
 
-/// The cases by which WASI's error types say no.
+/// The cases of WASI's error types that mean a refusal.
 const REFUSALS: &[&str] = &["closed", "access-denied", "access", "HTTP-request-denied"];
 
 /// The host's type for every WASI resource. Its number says what it is: see [`WasiState`].
@@ -57,13 +57,13 @@ fn walk(value: &Val, visit: &mut dyn FnMut(&Val) -> wasmtime::Result<()>) -> was
     }
 }
 
-/// An error if the type has one, and else a [`empty_value`].
+/// An error if the type has one, and otherwise an [`empty_value`].
 pub(super) fn refusal<H>(store: StoreContextMut<Guest<H>>, ty: &Type) -> wasmtime::Result<Val> {
     let Type::Result(result) = ty else { return empty_value(store, ty) };
     Ok(Val::Result(Err(payload(store, result.err())?)))
 }
 
-/// The value of this type that says least: zero, empty, absent, or a handle to nothing.
+/// The default value of this type: zero, empty, absent, or a handle to nothing.
 pub(super) fn empty_value<H>(mut store: StoreContextMut<Guest<H>>, ty: &Type) -> wasmtime::Result<Val> {
     Adapter::unguarded("wasi").call(store.as_context_mut(), |guest| guest.meter.charge(FUEL_PER_VALUE))?;
     let unsupported =
@@ -99,7 +99,7 @@ fn payload<H>(store: StoreContextMut<Guest<H>>, ty: Option<Type>) -> wasmtime::R
     ty.map(|ty| empty_value(store, &ty).map(Box::new)).transpose()
 }
 
-/// A refusal comes before any other case.
+/// A sort key that puts refusals before other cases.
 fn is_not_refusal(case: &str) -> bool {
     !REFUSALS.contains(&case)
 }
