@@ -5,6 +5,7 @@ pub(crate) use self::tensorcell::plugin::*;
 tensorcell_sandbox::bindgen!(
     "import tensorcell:plugin/graph@1.0.0;
      import tensorcell:plugin/types@1.0.0;
+     import tensorcell:plugin/registry@1.0.0;
      import tensorcell:plugin/edit@1.0.0;
      import tensorcell:plugin/variables@1.0.0;
      import tensorcell:plugin/measure@1.0.0;

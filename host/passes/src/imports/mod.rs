@@ -9,6 +9,7 @@ pub(crate) mod data;
 mod edit;
 mod graph;
 mod measure;
+mod registry;
 mod types;
 mod variables;
 
@@ -25,6 +26,7 @@ impl Host for Editor {
         let add = match interface {
             "graph" => wit::graph::add_to_linker_instance::<_, Guest<Self>>,
             "types" => wit::types::add_to_linker_instance::<_, Guest<Self>>,
+            "registry" => wit::registry::add_to_linker_instance::<_, Guest<Self>>,
             "edit" => wit::edit::add_to_linker_instance::<_, Guest<Self>>,
             "variables" => wit::variables::add_to_linker_instance::<_, Guest<Self>>,
             "measure" => wit::measure::add_to_linker_instance::<_, Guest<Self>>,
