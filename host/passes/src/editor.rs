@@ -2,19 +2,17 @@
 
 use tensorcell_ir::{Changes, Fact, GraphId, Module, NodeId, ValueId};
 use tensorcell_ops::Functions;
-use tensorcell_sandbox::{ErrorKind, Meter};
+use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
 
 use crate::fold::Growth;
 use crate::imports::{Measurement, Patterns, Types};
-use crate::inference::metered;
+use crate::inference::with_metered_rules;
 use crate::rules::Rules;
 
-/// Fuel for looking at one node or value.
+/// Fuel for visiting one node or value.
 pub(crate) const FUEL_PER_VISIT: u64 = 10;
 /// Fuel for changing one, or inferring its type.
 pub(crate) const FUEL_PER_EDIT: u64 = 300;
-
-pub(crate) type Answer<T> = Result<T, ErrorKind>;
 
 pub(crate) struct Editor {
     pub module: Module,
@@ -24,15 +22,16 @@ pub(crate) struct Editor {
     pub patterns: Patterns,
     pub types: Types,
     pub measurement: Measurement,
-    /// Gathered on first need.
+    /// Gathered on first use.
     pub functions: Option<Functions>,
-    /// Whether the pass declares so. Only then may it change the interface, which no numeric check could judge.
+    /// Whether the pass declares that it changes results. Only then may it change the model's inputs and outputs,
+    /// which the numeric check could not compare.
     pub changes_results: bool,
-    /// An edit may have made some facts false. After one that keeps results they are at worst less precise than they
-    /// could be, which lets a pass read types between edits without inferring the rest of the graph each time.
+    /// Whether an edit may have made inferred facts wrong. An edit that preserves results leaves them at worst
+    /// imprecise, so a pass can read types between such edits without inferring the rest of the graph each time.
     pub outdated: bool,
-    /// Values that lost a reader, and go at the end if it was their last.
-    pub displaced: Vec<ValueId>,
+    /// Values that lost a reader, and are removed at the end if it was their last.
+    pub prune_candidates: Vec<ValueId>,
     /// Ids from these on were made by this pass.
     first_node: u32,
     first_value: u32,
@@ -52,17 +51,17 @@ impl Editor {
             functions: None,
             changes_results: false,
             outdated: false,
-            displaced: Vec::new(),
+            prune_candidates: Vec::new(),
             first_node,
             first_value,
         }
     }
 
     /// Folds what the pass added, drops what it left unused, and verifies the rest.
-    pub fn commit(&mut self, meter: &mut Meter) -> Answer<Changes> {
-        let displaced = std::mem::take(&mut self.displaced);
-        self.prune(meter, displaced)?;
-        self.settle(meter)?;
+    pub fn commit(&mut self, meter: &mut Meter) -> HostResult<Changes> {
+        let prune_candidates = std::mem::take(&mut self.prune_candidates);
+        self.prune(meter, prune_candidates)?;
+        self.refresh_if_outdated(meter)?;
         for node in (self.first_node..self.module.node_bound() as u32).map(NodeId) {
             if self.module.node(node).is_ok() {
                 self.fold(meter, node, Growth::UpToInputs)?;
@@ -73,25 +72,26 @@ impl Editor {
         self.module.commit(&*self.rules).map_err(ErrorKind::misuse)
     }
 
-    /// Removes those of `values` that nothing reads, with whatever only they needed. What goes was paid for when it came.
-    pub fn prune(&mut self, meter: &mut Meter, values: Vec<ValueId>) -> Answer<()> {
+    /// Removes those of `values` that nothing reads, and what nothing else needs. The removal is free: it was charged
+    /// for when they were added.
+    pub fn prune(&mut self, meter: &mut Meter, values: Vec<ValueId>) -> HostResult<()> {
         meter.charge_each(values.len(), FUEL_PER_VISIT)?;
         self.module.prune_all(values, |module, node| self.rules.is_removable(module, node));
         Ok(())
     }
 
-    pub fn check_editable(&self) -> Answer<()> {
+    pub fn check_editable(&self) -> HostResult<()> {
         if self.read_only { Err(ErrorKind::misuse("a partitioner cannot edit the model")) } else { Ok(()) }
     }
 
-    /// Gives the module back, without the edits unless they were committed.
+    /// Returns the module, without the edits unless they were committed.
     pub fn end(mut self) -> Module {
         self.module.rollback();
         self.module
     }
 
     /// Bodies of functions are out of a pass's reach, since they have opsets of their own and no types.
-    pub fn graph(&self, id: u32) -> Answer<GraphId> {
+    pub fn graph(&self, id: u32) -> HostResult<GraphId> {
         self.module.graph(GraphId(id)).map_err(ErrorKind::misuse)?;
         if !self.module.encloses(Module::MAIN, GraphId(id)) {
             return Err(ErrorKind::misuse("the handle belongs to the body of a function"));
@@ -99,16 +99,16 @@ impl Editor {
         Ok(GraphId(id))
     }
 
-    pub fn node(&self, id: u32) -> Answer<NodeId> {
+    pub fn node(&self, id: u32) -> HostResult<NodeId> {
         self.graph(self.module.node(NodeId(id)).map_err(ErrorKind::misuse)?.graph.0).map(|_| NodeId(id))
     }
 
-    pub fn value(&self, id: u32) -> Answer<ValueId> {
+    pub fn value(&self, id: u32) -> HostResult<ValueId> {
         self.graph(self.module.value(ValueId(id)).map_err(ErrorKind::misuse)?.graph.0).map(|_| ValueId(id))
     }
 
     /// The module, and its functions, which are gathered on first use.
-    pub fn functions(&mut self, meter: &mut Meter) -> Answer<(&mut Module, &Functions)> {
+    pub fn functions(&mut self, meter: &mut Meter) -> HostResult<(&mut Module, &Functions)> {
         let module = &mut self.module;
         if self.functions.is_none() {
             meter.charge_each(module.node_bound() + module.header.functions.len(), 5 * FUEL_PER_VISIT)?;
@@ -118,26 +118,26 @@ impl Editor {
     }
 
     /// What is known about a value now.
-    pub fn fact(&mut self, meter: &mut Meter, id: u32) -> Answer<&Fact> {
+    pub fn fact(&mut self, meter: &mut Meter, id: u32) -> HostResult<&Fact> {
         let value = self.value(id)?;
-        self.settle(meter)?;
+        self.refresh_if_outdated(meter)?;
         Ok(&self.module[value].fact)
     }
 
-    /// Makes every fact true.
-    pub fn settle(&mut self, meter: &mut Meter) -> Answer<()> {
+    /// Makes every fact correct, though not always as precise as it can be.
+    pub fn refresh_if_outdated(&mut self, meter: &mut Meter) -> HostResult<()> {
         if self.outdated { self.refresh(meter) } else { Ok(()) }
     }
 
     /// Makes every fact as precise as it can be.
-    pub fn refresh(&mut self, meter: &mut Meter) -> Answer<()> {
+    pub fn refresh(&mut self, meter: &mut Meter) -> HostResult<()> {
         self.outdated = false;
-        metered(&self.rules, meter, |rules| self.module.refresh(rules))
+        with_metered_rules(&self.rules, meter, |rules| self.module.refresh(rules))
     }
 
-    /// Redirects the readers of `old` and removes it. A nameless replacement inherits its name, and a new node
-    /// that of the node that it takes the place of.
-    pub fn replace(&mut self, meter: &mut Meter, old: ValueId, new: ValueId) -> Answer<()> {
+    /// Redirects the readers of `old` and removes it. An unnamed replacement inherits its name, and a new
+    /// node inherits the name of the node that it replaces.
+    pub fn replace(&mut self, meter: &mut Meter, old: ValueId, new: ValueId) -> HostResult<()> {
         let module = &mut self.module;
         if old == new {
             return Ok(());
@@ -146,7 +146,7 @@ impl Editor {
         let (name, producer) = (module[old].name.clone(), module[old].producer());
         meter.charge_each(producer.map_or(0, |node| module[node].outputs.len()), 2)?;
         module.replace_uses(old, new).map_err(ErrorKind::misuse)?;
-        // An operator that we do not know goes too, since the pass has said what takes its place.
+        // Remove the producer even if its operator is unknown, since the pass has said what replaces it.
         module.prune(old, |module, node| Some(node) == producer || self.rules.is_removable(module, node));
         // A name is unique only in its own graph.
         if module[old].graph != module[new].graph {

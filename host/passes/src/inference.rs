@@ -1,4 +1,4 @@
-//! Type rules that run at a pass's expense.
+//! Type inference that is charged to a pass's meter.
 
 use std::cell::RefCell;
 
@@ -9,40 +9,44 @@ use crate::editor::{FUEL_PER_EDIT, FUEL_PER_VISIT};
 use crate::imports::data::attribute_size;
 use crate::rules::Rules;
 
-/// The bytes that are counted for any value cover a type of this weight.
-const USUAL_WEIGHT: usize = 12;
+/// The bytes that are counted for any value cover a type of this [size](type_size).
+const USUAL_TYPE_SIZE: usize = 12;
 /// An axis, with the symbol that it gets if its size is unknown.
 const BYTES_PER_AXIS: usize = 128;
 /// No rule reads a longer list of integers from a constant, unless it has an output for each.
-const LONGEST_LIST: usize = 1 << 20;
+const MAX_LIST_LENGTH: usize = 1 << 20;
 
 /// Lets `work` infer types. Once the budget is spent, all types are unknown, so it ends at once.
-pub(crate) fn metered<R>(rules: &Rules, meter: &mut Meter, work: impl FnOnce(&dyn EditRules) -> R) -> HostResult<R> {
-    let metered = Metered { rules, meter: RefCell::new(Ok(meter)) };
+pub(crate) fn with_metered_rules<R>(
+    rules: &Rules,
+    meter: &mut Meter,
+    work: impl FnOnce(&dyn EditRules) -> R,
+) -> HostResult<R> {
+    let metered = MeteredRules { rules, meter: RefCell::new(Ok(meter)) };
     let result = work(&metered);
     metered.meter.into_inner().map(|_| result)
 }
 
-/// How many parts and axes a type has, which is about what it costs to look at.
-pub(crate) fn weight(ty: &Type) -> usize {
+/// How many parts and axes a type has, which approximates the cost of visiting it.
+pub(crate) fn type_size(ty: &Type) -> usize {
     let axes = ty.elements().and_then(|ty| ty.dims.as_ref()).map_or(0, |dims| dims.len());
-    1 + axes + ty.parts().iter().map(weight).sum::<usize>()
+    1 + axes + ty.parts().iter().map(type_size).sum::<usize>()
 }
 
-struct Metered<'a> {
+struct MeteredRules<'a> {
     rules: &'a Rules,
     meter: RefCell<Result<&'a mut Meter, ErrorKind>>,
 }
 
-impl Metered<'_> {
+impl MeteredRules<'_> {
     fn apply(&self, meter: &mut Meter, site: &Site<'_>) -> HostResult<Result<Facts, String>> {
         let lists = site.attributes.0.iter().filter(|it| !matches!(it.value, AttributeValue::Int(_)));
         meter.charge(FUEL_PER_EDIT + lists.map(|it| attribute_size(&it.value) as u64 / 2).sum::<u64>())?;
-        site.inputs.iter().flatten().try_for_each(|input| meter.charge(reading(input)))?;
+        site.inputs.iter().flatten().try_for_each(|input| meter.charge(input_fuel(input)))?;
         let facts = self.rules.infer(site);
         self.rules.charge(meter)?;
         match &facts {
-            Ok(facts) => meter.allocate(facts.iter().map(surplus).sum())?,
+            Ok(facts) => meter.allocate(facts.iter().map(extra_bytes).sum())?,
             // The node keeps it, and it may quote an attribute.
             Err(fault) => meter.allocate(fault.len())?,
         }
@@ -50,7 +54,7 @@ impl Metered<'_> {
     }
 }
 
-impl EditRules for Metered<'_> {
+impl EditRules for MeteredRules<'_> {
     fn check_schema(&self, site: &Site<'_>) -> Result<(), String> {
         self.rules.check_schema(site)
     }
@@ -60,7 +64,7 @@ impl EditRules for Metered<'_> {
     }
 }
 
-impl TypeRules for Metered<'_> {
+impl TypeRules for MeteredRules<'_> {
     fn infer(&self, site: &Site<'_>) -> Result<Facts, String> {
         let state = &mut *self.meter.borrow_mut();
         let Ok(meter) = state else { return Ok(Facts::new()) };
@@ -73,7 +77,7 @@ impl TypeRules for Metered<'_> {
     fn arguments(&self, site: &Site<'_>) -> Vec<Argument> {
         let state = &mut *self.meter.borrow_mut();
         let Ok(meter) = state else { return Vec::new() };
-        if let Err(kind) = site.inputs.iter().flatten().try_for_each(|input| meter.charge(reading(input))) {
+        if let Err(kind) = site.inputs.iter().flatten().try_for_each(|input| meter.charge(input_fuel(input))) {
             *state = Err(kind);
         }
         self.rules.arguments(site)
@@ -81,17 +85,17 @@ impl TypeRules for Metered<'_> {
 }
 
 /// The fuel that a rule may spend on an input.
-fn reading(input: &Fact) -> u64 {
+fn input_fuel(input: &Fact) -> u64 {
     let contents = match &input.contents {
         Contents::Symbolic(elements) => elements.iter().filter(|it| matches!(it, Dim::Symbolic(_))).count() * 100,
         Contents::Constant(list) if list.shape().len() == 1 && list.dtype().is_integer() => {
-            list.len().min(LONGEST_LIST)
+            list.len().min(MAX_LIST_LENGTH)
         }
         _ => 0,
     };
-    weight(&input.ty) as u64 * FUEL_PER_VISIT + contents as u64
+    type_size(&input.ty) as u64 * FUEL_PER_VISIT + contents as u64
 }
 
-fn surplus(fact: &Fact) -> usize {
-    weight(&fact.ty).saturating_sub(USUAL_WEIGHT) * BYTES_PER_AXIS
+fn extra_bytes(fact: &Fact) -> usize {
+    type_size(&fact.ty).saturating_sub(USUAL_TYPE_SIZE) * BYTES_PER_AXIS
 }

@@ -8,9 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tensorcell_ir::{Assumptions, Module, NodeId, Op};
 use tensorcell_ops::Registry;
-use tensorcell_sandbox::{Meter, escape};
+use tensorcell_sandbox::{HostResult, Meter, escape};
 
-use crate::editor::Answer;
 use crate::operators::OperatorCalls;
 use crate::{Error, Operators};
 
@@ -70,7 +69,7 @@ impl Rules {
     }
 
     /// Makes a pass pay for the work of plugins' operators that it has caused, and stops it if one has broken down.
-    pub fn charge(&self, meter: &mut Meter) -> Answer<()> {
+    pub fn charge(&self, meter: &mut Meter) -> HostResult<()> {
         match self.calls.failure.get() {
             Some((error, _)) => Err(error.kind.clone()),
             None => meter.charge(self.calls.fuel.swap(0, Relaxed)),

@@ -16,11 +16,11 @@ const CANCEL_POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// forked child, the next gets a fresh instance.
 pub struct PersistentInstance<H: 'static> {
     sandbox: Sandbox,
-    slot: PerProcess<ProcessSlot<H>>,
+    slot: PerProcess<Slot<H>>,
 }
 
 #[derive(Default)]
-struct ProcessSlot<H: 'static> {
+struct Slot<H: 'static> {
     state: Mutex<State<H>>,
     freed: Condvar,
 }
@@ -38,7 +38,7 @@ type Live<H> = (Store<Guest<H>>, Option<Instance>);
 
 /// Frees the slot however the call ends.
 struct SlotGuard<'a, H: 'static> {
-    slot: &'a ProcessSlot<H>,
+    slot: &'a Slot<H>,
     account: Account,
     live: Option<Live<H>>,
 }
@@ -84,7 +84,7 @@ impl<H: Host + Default> PersistentInstance<H> {
     }
 }
 
-impl<H> ProcessSlot<H> {
+impl<H> Slot<H> {
     fn lock(&self) -> MutexGuard<'_, State<H>> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }

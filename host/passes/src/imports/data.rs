@@ -12,7 +12,7 @@ const MAX_NAME_BYTES: usize = 16 << 10;
 /// Copies of a module, such as those of the numeric check, share its tensors but not its lists.
 const LIST_COPIES: usize = 3;
 
-/// Pays for a copy that is about to go to the guest, and refuses one that could not fit there.
+/// Charges for a copy that is about to go to the guest, and refuses one that could not fit there.
 pub(crate) fn charge_copy(meter: &mut Meter, bytes: usize) -> HostResult<()> {
     meter.charge(bytes as u64)?;
     meter.allocate(bytes)?;
@@ -20,13 +20,13 @@ pub(crate) fn charge_copy(meter: &mut Meter, bytes: usize) -> HostResult<()> {
     Ok(())
 }
 
-/// Pays for data from the guest that the model will keep.
+/// Charges for data from the guest that the model will keep.
 pub(crate) fn charge_kept(meter: &mut Meter, bytes: usize) -> HostResult<()> {
     meter.charge(bytes as u64)?;
     meter.allocate(bytes)
 }
 
-/// Checks and pays for a name that the model will keep.
+/// Checks and charges for a name that the model will keep.
 pub(crate) fn charge_name(meter: &mut Meter, name: &str) -> HostResult<()> {
     if name.len() > MAX_NAME_BYTES {
         return Err(ErrorKind::misuse(format!("a name has at most {MAX_NAME_BYTES} bytes, not {}", name.len())));

@@ -8,7 +8,7 @@ use crate::check::{Checking, Ranges};
 use crate::editor::{Editor, FUEL_PER_VISIT};
 use crate::wit;
 
-/// What a pass needs to have the model run, and what came of that.
+/// The settings for running the model on a pass's behalf, and the ranges that were measured.
 pub(crate) struct Measurement {
     checking: Checking,
     budget: Budget,

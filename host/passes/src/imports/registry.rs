@@ -18,7 +18,7 @@ impl wit::registry::Host for Metered<'_, Editor> {
 
     fn node_cost(&mut self, node: u32) -> HostResult<Option<(u64, u64)>> {
         let id = self.host.node(node)?;
-        self.host.settle(self.meter)?;
+        self.host.refresh_if_outdated(self.meter)?;
         let Editor { module, rules, .. } = &*self.host;
         let node = &module[id];
         self.meter.charge_each(1 + node.inputs.len() + node.outputs.len(), FUEL_PER_EDIT)?;

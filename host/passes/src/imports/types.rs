@@ -6,11 +6,11 @@ use tensorcell_sandbox::{ErrorKind, HostResult, Meter, Metered};
 
 use super::data::{charge_kept, text};
 use crate::editor::{Editor, FUEL_PER_VISIT};
-use crate::inference::weight;
+use crate::inference::type_size;
 use crate::wit;
 use crate::wit::graph::Dimension;
 
-/// The types that a guest has asked for, each once.
+/// The types that a guest has asked for, interned.
 #[derive(Default)]
 pub(crate) struct Types {
     by_id: Vec<Type>,
@@ -19,11 +19,11 @@ pub(crate) struct Types {
 
 impl Types {
     fn id(&mut self, meter: &mut Meter, ty: Type) -> HostResult<u32> {
-        meter.charge_each(weight(&ty), 2 * FUEL_PER_VISIT)?;
+        meter.charge_each(type_size(&ty), 2 * FUEL_PER_VISIT)?;
         if let Some(&id) = self.ids.get(&ty) {
             return Ok(id);
         }
-        charge_kept(meter, 4 * size_of::<Type>() + 32 * weight(&ty))?;
+        charge_kept(meter, 4 * size_of::<Type>() + 32 * type_size(&ty))?;
         let id = self.by_id.len() as u32;
         self.by_id.push(ty.clone());
         self.ids.insert(ty, id);
@@ -99,7 +99,7 @@ impl wit::types::Host for Metered<'_, Editor> {
 
     fn text(&mut self, ty: u32) -> HostResult<String> {
         let ty = self.host.types.get(ty)?;
-        self.meter.charge_each(weight(ty) + 10, 10 * FUEL_PER_VISIT)?;
+        self.meter.charge_each(type_size(ty) + 10, 10 * FUEL_PER_VISIT)?;
         text(self.meter, &print_type(ty))
     }
 }

@@ -4,7 +4,7 @@ use tensorcell_ir::{Dims, Module, Op, TensorType, Variable};
 use tensorcell_sandbox::{ErrorKind, HostResult, Metered};
 
 use super::data::{self, charge_kept, charge_name, text};
-use super::edit::{VALUE_BYTES, ports};
+use super::edit::{VALUE_BYTES, interface_values};
 use crate::editor::{Editor, FUEL_PER_VISIT};
 use crate::wit;
 use crate::wit::graph::{Dimension, Tensor};
@@ -35,7 +35,7 @@ impl wit::variables::Host for Metered<'_, Editor> {
 
     fn declare(&mut self, value: u32, dtype: u32, dims: Option<Vec<Dimension>>) -> HostResult<()> {
         self.host.refresh(self.meter)?;
-        let (value, rank) = (ports(self.host, self.meter, &[value])?[0], dims.as_ref().map_or(0, Vec::len));
+        let (value, rank) = (interface_values(self.host, self.meter, &[value])?[0], dims.as_ref().map_or(0, Vec::len));
         data::check_rank(rank)?;
         charge_kept(self.meter, VALUE_BYTES + 256 * rank)?;
         let dims = dims
@@ -46,7 +46,7 @@ impl wit::variables::Host for Metered<'_, Editor> {
     }
 
     fn remove_input(&mut self, input: u32) -> HostResult<()> {
-        let input = ports(self.host, self.meter, &[input])?[0];
+        let input = interface_values(self.host, self.meter, &[input])?[0];
         self.host.module.remove_input(input).map_err(ErrorKind::misuse)
     }
 

@@ -12,55 +12,55 @@ use tensorcell_sandbox::{self as sandbox, BorrowedBuffers, Cancel, ErrorKind, Pe
 use super::operands::{Node, Operands, Sink, Task};
 use crate::Error;
 
-/// The default limits allow for this many elements what they allow a pass for one node: some 6,000 units of fuel
-/// each, which is enough for a product of large matrices, or for an interpreter.
+/// This many tensor elements raise the default limits as much as one node does for a pass. That is about 6,000 units
+/// of fuel per element, enough for a large matmul or for an interpreter.
 const ELEMENTS_PER_ITEM: u64 = 32;
-/// A rule decides how large the outputs are, so they raise the limits only up to this many times the inputs. The rest of
-/// them counts as the kernel's memory.
-const MOST_GROWTH: usize = 16;
-/// A call of a rule has the time that a pass has for one node, for this many inputs and outputs.
+/// The plugin's own rule decides the size of the outputs, so they raise the limits only up to this many times the size
+/// of the inputs. With 1 MB of input and 20 MB of output, the last 4 MB count against the kernel's memory limit.
+const MAX_GROWTH: usize = 16;
+/// For every this many inputs and outputs, a call of a type rule gets the time that a pass gets for one node.
 const OPERANDS_PER_ITEM: u32 = 2;
 
 /// What operators have cost during one run of a schedule, or while a session is made.
 #[derive(Default)]
 pub(crate) struct OperatorCalls {
-    /// Inference goes on past a node that fails, so this keeps a runaway from running again for each.
+    /// Inference goes on past a node that fails, so this keeps a rule that hit a limit from running for every node.
     pub failure: OnceLock<(sandbox::Error, Vec<String>)>,
     /// The node that was being folded then, if one was.
     pub culprit: OnceLock<String>,
-    /// Spent since a pass last paid.
+    /// Fuel that has not been charged to a pass yet.
     pub fuel: AtomicU64,
 }
 
 /// What the operators of one plugin share within a registry.
-pub(super) struct Shared {
+pub(super) struct PluginState {
     instance: PersistentInstance<Operands>,
     time_per_item: Duration,
     /// A session's kernels outlive it.
     calls: Weak<OperatorCalls>,
 }
 
-impl Shared {
+impl PluginState {
     pub fn new(plugin: &Plugin, calls: Weak<OperatorCalls>) -> Self {
         let time_per_item = plugin.sandbox().time_for(Workload { items: 1, ..Workload::default() });
         Self { instance: PersistentInstance::new(plugin.sandbox().clone()), time_per_item, calls }
     }
 }
 
-pub(super) struct Guest {
+pub(super) struct PluginOperator {
     name: String,
     task: String,
-    shared: Arc<Shared>,
+    shared: Arc<PluginState>,
 }
 
-impl Guest {
-    pub fn operator(info: &OperatorInfo, shared: Arc<Shared>) -> Operator {
+impl PluginOperator {
+    pub fn operator(info: &OperatorInfo, shared: Arc<PluginState>) -> Operator {
         let name = info.full_name();
-        let guest = Arc::new(Self { task: format!("operator {name}"), name: name.clone(), shared });
-        let for_rule = guest.clone();
+        let plugin_operator = Arc::new(Self { task: format!("operator {name}"), name: name.clone(), shared });
+        let for_rule = plugin_operator.clone();
         let kernel = move |call: &Call<'_>| {
-            let (guest, node) = (guest.clone(), Node::of(call));
-            Kernel::dense(move |inputs, outputs, _| guest.compute(&node, inputs, outputs))
+            let (plugin_operator, node) = (plugin_operator.clone(), Node::of(call));
+            Kernel::dense(move |inputs, outputs, _| plugin_operator.compute(&node, inputs, outputs))
         };
         let inputs = info.inputs as usize..=info.inputs.saturating_add(info.optional_inputs) as usize;
         let operator = Operator::new(&name, inputs, move |call| for_rule.infer(call), kernel);
@@ -94,7 +94,7 @@ impl Guest {
 
     fn compute(&self, node: &Arc<Node>, inputs: Inputs<'_>, outputs: &mut [Output<'_>]) -> ops::Result<()> {
         let (mut facts, mut buffers, mut sinks) = (Vec::new(), BorrowedBuffers::default(), Vec::new());
-        let (mut elements, mut made) = (0, 0);
+        let (mut elements, mut output_elements) = (0, 0);
         for input in inputs.0 {
             facts.push(input.map(|view| Fact::tensor(view.dtype, view.shape.iter().map(|&size| Dim::from(size)))));
             buffers.sources.push(input.map_or(&[], |view| view.bytes));
@@ -102,13 +102,13 @@ impl Guest {
         }
         for Output { dtype, shape, bytes } in outputs.iter_mut() {
             sinks.push(Sink { dtype: *dtype, shape: (*shape).into(), size: bytes.len(), written: 0 });
-            made += bytes.len() * 8 / dtype.bits().max(1);
+            output_elements += bytes.len() * 8 / dtype.bits().max(1);
             buffers.sinks.push(bytes);
         }
         let sizes = Vec::from_iter(buffers.sources.iter().map(|bytes| bytes.len()));
         let (read, written) = (sizes.iter().sum::<usize>(), sinks.iter().map(|sink| sink.size).sum::<usize>());
-        let surplus = written.saturating_sub(MOST_GROWTH * read);
-        let items = (elements + made.min(MOST_GROWTH * elements)) as u64 / ELEMENTS_PER_ITEM;
+        let surplus = written.saturating_sub(MAX_GROWTH * read);
+        let items = (elements + output_elements.min(MAX_GROWTH * elements)) as u64 / ELEMENTS_PER_ITEM;
         let workload = Workload { items, elements: 0, bytes: (read + written - surplus) as u64 };
         let operands = Operands { node: node.clone(), inputs: facts, task: Task::Kernel { sizes, sinks } };
         self.call(operands, workload, buffers, |guest| {
@@ -135,7 +135,7 @@ impl Guest {
     ) -> ops::Result<R> {
         let foreign =
             |(error, log)| ops::Error::Foreign(Foreign(Arc::new(Error::Plugin { error: Box::new(error), log })));
-        let Shared { instance, time_per_item, calls } = &*self.shared;
+        let PluginState { instance, time_per_item, calls } = &*self.shared;
         let calls = calls.upgrade();
         if let Some(failure) = calls.as_ref().and_then(|calls| calls.failure.get()) {
             return Err(foreign(failure.clone()));
@@ -154,7 +154,7 @@ impl Guest {
         let result = outcome.result.map_err(|error| (error, outcome.log));
         if let Some(calls) = &calls {
             calls.fuel.fetch_add(outcome.usage.fuel, Relaxed);
-            // A kernel that declines its data is merely not folded.
+            // If a kernel returns an error, its node is merely not folded.
             if let Some(failure) =
                 result.as_ref().err().filter(|(error, _)| !matches!(error.kind, ErrorKind::Failed(_)))
             {

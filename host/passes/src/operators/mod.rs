@@ -12,7 +12,7 @@ use tensorcell_ops::Registry;
 use tensorcell_plugin::Plugin;
 
 pub(crate) use self::guest::OperatorCalls;
-use self::guest::{Guest, Shared};
+use self::guest::{PluginOperator, PluginState};
 use crate::Error;
 use crate::rules::Rules;
 
@@ -20,7 +20,7 @@ use crate::rules::Rules;
 #[derive(Clone, Debug, Default)]
 pub struct Operators(Vec<Plugin>);
 
-/// A registry to make a session with. While it lives, a plugin that has broken down is not called again, since
+/// A registry to make a session with. While it lives, a plugin that has failed is not called again, since
 /// inference goes on past a node that fails. The session's runs are each free to call it.
 pub struct SessionRegistry {
     registry: Cow<'static, Registry>,
@@ -72,7 +72,7 @@ impl Operators {
         SessionRegistry { registry: self.recording_calls(module, &Arc::downgrade(&calls)), _calls: calls }
     }
 
-    /// Infers the types in `module` that hold in any runtime, unless a plugin's rule breaks down.
+    /// Infers the types in `module` that hold in any runtime, unless a plugin's rule crashes or hits a limit.
     pub fn infer(&self, module: &mut Module) -> Result<(), Error> {
         let rules = Rules::new(self, module);
         module.infer_assuming(Assumptions::AnyRuntime, &*rules);
@@ -82,11 +82,11 @@ impl Operators {
     pub(crate) fn recording_calls(&self, module: &Module, calls: &Weak<OperatorCalls>) -> Cow<'static, Registry> {
         let mut registry = Cow::Borrowed(Registry::standard());
         for plugin in &self.0 {
-            let shared = Arc::new(Shared::new(plugin, calls.clone()));
+            let shared = Arc::new(PluginState::new(plugin, calls.clone()));
             let functions = module.function_table();
             let operators = plugin.manifest().operators.iter();
             for info in operators.filter(|info| !functions.contains_key(&Op::new(&info.domain, &info.name))) {
-                registry.to_mut().register(Guest::operator(info, shared.clone()));
+                registry.to_mut().register(PluginOperator::operator(info, shared.clone()));
             }
         }
         registry

@@ -48,7 +48,7 @@ pub(super) enum Task {
     Kernel { sizes: Vec<usize>, sinks: Vec<Sink> },
 }
 
-/// An output as the rule gave it, and how many of its bytes the kernel has.
+/// An output's type as the rule set it, and how many of its bytes the kernel has written.
 pub(super) struct Sink {
     pub dtype: DType,
     pub shape: Shape,
@@ -65,14 +65,14 @@ fn only_in(place: &str) -> ErrorKind {
 }
 
 impl Operands {
-    /// What the rule gave, once it has ended.
+    /// The types that the rule set, once it has returned.
     pub fn take_types(&mut self) -> HostResult<Facts> {
         let Task::Rule { types, .. } = std::mem::take(&mut self.task) else { return Err(only_in("a rule")) };
         let missing = |index| ErrorKind::misuse(format!("its rule gives output {index} no type"));
         types.into_iter().enumerate().map(|(index, fact)| fact.ok_or_else(|| missing(index))).collect()
     }
 
-    /// Outputs hold leftovers until they are written, so each must be filled to its end.
+    /// Outputs hold stale data until they are written, so each must be filled to its end.
     pub fn check_written(&mut self) -> HostResult<()> {
         match self.sinks()?.iter().enumerate().find(|(_, sink)| sink.written != sink.size) {
             Some((index, sink)) => Err(sink.wrong_length(index, sink.written)),
@@ -93,12 +93,12 @@ impl Operands {
         self.sinks()?.get(index as usize).ok_or_else(|| ErrorKind::misuse(format!("the node has no output {index}")))
     }
 
-    /// Dimensions for the guest. Symbolic ones are noted, so that it can give them back.
-    fn show(&mut self, meter: &mut Meter, dims: Vec<Dim>) -> HostResult<Vec<Dimension>> {
+    /// Converts dimensions for the guest. Symbolic ones are recorded, so that it can pass them back.
+    fn export_dims(&mut self, meter: &mut Meter, dims: Vec<Dim>) -> HostResult<Vec<Dimension>> {
         meter.charge_each(dims.len(), FUEL_PER_VISIT)?;
-        let show = |dim: Dim| {
-            let shown = Dimension::from_ir(meter, &dim)?;
-            if let (Dimension::Symbolic(text), Task::Rule { symbols, .. }) = (&shown, &mut self.task) {
+        let export = |dim: Dim| {
+            let exported = Dimension::from_ir(meter, &dim)?;
+            if let (Dimension::Symbolic(text), Task::Rule { symbols, .. }) = (&exported, &mut self.task) {
                 meter.charge(FUEL_PER_EDIT)?;
                 match symbols.insert(text.clone(), dim.clone()) {
                     None => meter.allocate(text.len() + 512)?,
@@ -107,9 +107,9 @@ impl Operands {
                     Some(_) => {}
                 }
             }
-            Ok(shown)
+            Ok(exported)
         };
-        dims.into_iter().map(show).collect()
+        dims.into_iter().map(export).collect()
     }
 
     fn resolve(&self, meter: &mut Meter, dimension: Dimension) -> HostResult<Dim> {
@@ -119,8 +119,8 @@ impl Operands {
             Dimension::Unknown => Ok(Dim::Unknown),
             Dimension::Symbolic(text) => {
                 meter.charge_each(text.len(), 1)?;
-                let stray = || ErrorKind::misuse(format!("the size `{text:.600}` is not one that the host gave"));
-                symbols.get(&text).cloned().ok_or_else(stray)
+                let unknown = || ErrorKind::misuse(format!("the size `{text:.600}` is not one that the host gave"));
+                symbols.get(&text).cloned().ok_or_else(unknown)
             }
         }
     }
@@ -215,13 +215,13 @@ impl wit::operands::Host for Metered<'_, Operands> {
 
     fn input_shape(&mut self, index: u32) -> HostResult<Vec<Dimension>> {
         let dims = self.host.input(index)?.dims().unwrap_or_default().to_vec();
-        self.host.show(self.meter, dims)
+        self.host.export_dims(self.meter, dims)
     }
 
     fn input_elements(&mut self, index: u32) -> HostResult<Option<Vec<Dimension>>> {
         match self.host.task {
             Task::Rule { .. } => {
-                self.host.input(index)?.elements().map(|dims| self.host.show(self.meter, dims)).transpose()
+                self.host.input(index)?.elements().map(|dims| self.host.export_dims(self.meter, dims)).transpose()
             }
             _ => Err(only_in("a rule")),
         }
@@ -244,7 +244,7 @@ impl wit::operands::Host for Metered<'_, Operands> {
             ("broadcast", ..) => a.broadcast(&b),
             _ => return Err(ErrorKind::misuse(format!("`{operation}` is not +, -, *, / or broadcast"))),
         };
-        Ok(self.host.show(self.meter, vec![dim])?.remove(0))
+        Ok(self.host.export_dims(self.meter, vec![dim])?.remove(0))
     }
 
     fn set_output_type(&mut self, index: u32, dtype: u32, shape: Vec<Dimension>) -> HostResult<()> {

@@ -1,4 +1,5 @@
-//! The host's side of a partitioner: it asks which nodes are supported, offers groups, and makes calls of them.
+//! The host's side of a partitioner: it asks which nodes are supported, offers groups, and turns them into function
+//! calls.
 
 mod groups;
 

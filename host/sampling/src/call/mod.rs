@@ -129,19 +129,16 @@ impl Context {
 
     /// Opens a frontier on the lists of `frontier.nodes`, read for the seeds in `frontier.owners`.
     fn open(&self, frontier: &mut Frontier, edge_type: usize, direction: Direction, meter: &mut Meter) -> Result<()> {
-        let (edges, time_column) =
-            (&self.setup.graph.edge_types()[edge_type].edges, self.setup.time_column(edge_type, direction)?);
+        let edges = &self.setup.graph.edge_types()[edge_type].edges;
+        let times = self.setup.time_column(edge_type, direction)?;
         let (lists, excluded_indices) = meter.untimed(|| {
-            let excluded_indices = self
-                .exclusion
-                .as_ref()
-                .map(|all| all.excluded_indices(edge_type, direction, time_column.as_ref(), &self.cancel));
-            Ok::<_, Error>((
-                edges.adjacency(direction, time_column.as_ref(), &self.cancel)?.clone(),
-                excluded_indices.transpose()?,
-            ))
+            let exclusion = self.exclusion.as_ref();
+            let excluded =
+                exclusion.map(|all| all.excluded_indices(edge_type, direction, times.as_ref(), &self.cancel));
+            let lists = edges.adjacency(direction, times.as_ref(), &self.cancel)?.clone();
+            Ok::<_, Error>((lists, excluded.transpose()?))
         })?;
-        let timestamps = &self.seeds.timestamps[usize::from(time_column.is_some_and(|time_column| time_column.float))];
+        let timestamps = &self.seeds.timestamps[usize::from(times.is_some_and(|times| times.float))];
         frontier.open(edge_type, lists, timestamps, excluded_indices);
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::relative::Baseline;
 use super::{Budget, Clock, GuestKind, Limits, Stopwatch, Workload};
 use crate::{ErrorKind, Outcome, Sandbox};
 
-/// What a series of calls has used, where the plugin decides their number, as it does for its own pipeline.
+/// What a series of calls has used, where the plugin decides their number, as when it lists the steps to run.
 ///
 /// Together they get the default time and memory of one call on four times their workload.
 #[derive(Clone, Copy, Debug, Default)]

@@ -46,7 +46,7 @@ pub(super) fn inline_call(editor: &mut Editor, meter: &mut Meter, node: u32) -> 
     module.header.opsets = imports;
     let calls = (first..module.node_bound() as u32).filter(|&node| functions.defines(&module[NodeId(node)].op));
     let calls = calls.collect();
-    editor.displaced.extend(operands);
+    editor.prune_candidates.extend(operands);
     editor.outdated = true;
     Ok(Ok(calls))
 }

@@ -9,7 +9,7 @@ use tensorcell_sandbox::{ErrorKind, HostResult, Meter, Metered};
 use super::data::{self, charge_kept, charge_name};
 use crate::editor::{Editor, FUEL_PER_EDIT, FUEL_PER_VISIT};
 use crate::fold::Growth;
-use crate::inference::metered;
+use crate::inference::with_metered_rules;
 use crate::lowering::lowered_type;
 use crate::wit;
 use crate::wit::graph::{Attribute, AttributeValue, Dimension, Tensor};
@@ -17,7 +17,7 @@ use crate::wit::graph::{Attribute, AttributeValue, Dimension, Tensor};
 /// Arenas double as they grow, so each entry counts twice.
 pub(super) const NODE_BYTES: usize = 2 * size_of::<ir::Node>();
 pub(super) const VALUE_BYTES: usize = 2 * size_of::<ir::Value>();
-/// Lists that the IR searches one by one stay short.
+/// The IR searches these lists linearly, so they must stay short.
 const MAX_ATTRIBUTES: usize = 256;
 const MAX_OPSETS: usize = 256;
 
@@ -67,8 +67,9 @@ impl wit::edit::Host for Metered<'_, Editor> {
             charge_name(self.meter, &name)?;
             spec.attributes.set(name, value.into_ir(self.meter)?);
         }
-        self.host.settle(self.meter)?;
-        let node = metered(&self.host.rules, self.meter, |rules| self.host.module.add_node(graph, spec, rules))?;
+        self.host.refresh_if_outdated(self.meter)?;
+        let node =
+            with_metered_rules(&self.host.rules, self.meter, |rules| self.host.module.add_node(graph, spec, rules))?;
         let node = node.map_err(ErrorKind::misuse)?;
         Ok(self.host.module[node].outputs.iter().flatten().map(|value| value.0).collect())
     }
@@ -125,7 +126,7 @@ impl wit::edit::Host for Metered<'_, Editor> {
         self.meter.charge(FUEL_PER_EDIT)?;
         self.meter.allocate(32)?;
         self.host.outdated = true;
-        self.host.displaced.extend(self.host.module[node].inputs.get(index as usize).copied().flatten());
+        self.host.prune_candidates.extend(self.host.module[node].inputs.get(index as usize).copied().flatten());
         self.host.module.set_input(node, index as usize, value).map_err(ErrorKind::misuse)
     }
 
@@ -137,7 +138,7 @@ impl wit::edit::Host for Metered<'_, Editor> {
         // The output may need an Identity.
         self.meter.allocate(NODE_BYTES + VALUE_BYTES)?;
         self.host.outdated = true;
-        self.host.displaced.extend(self.host.module[graph].outputs.get(index as usize));
+        self.host.prune_candidates.extend(self.host.module[graph].outputs.get(index as usize));
         self.host.module.set_output(graph, index as usize, value).map_err(ErrorKind::misuse)
     }
 
@@ -179,7 +180,7 @@ impl wit::edit::Host for Metered<'_, Editor> {
         self.meter.charge_each(readers + module.nodes(graph).count() + module.weights(graph).count(), FUEL_PER_EDIT)?;
         // Each output may need an Identity.
         self.meter.allocate((NODE_BYTES + VALUE_BYTES) * module[graph].outputs.len())?;
-        self.host.displaced.extend(module[graph].parent.into_iter().flat_map(|node| module.operands(node)));
+        self.host.prune_candidates.extend(module[graph].parent.into_iter().flat_map(|node| module.operands(node)));
         self.host.outdated = true;
         module.inline_subgraph(graph).map_err(ErrorKind::misuse)
     }
@@ -201,18 +202,19 @@ impl wit::edit::Host for Metered<'_, Editor> {
     }
 
     fn freeze_inputs(&mut self, inputs: Vec<u32>) -> HostResult<()> {
-        let inputs = ports(self.host, self.meter, &inputs)?;
+        let inputs = interface_values(self.host, self.meter, &inputs)?;
         self.host.module.freeze_inputs(&inputs).map_err(ErrorKind::misuse)
     }
 
     fn retype(&mut self, value: u32, dtype: u32) -> HostResult<()> {
-        let value = ports(self.host, self.meter, &[value])?[0];
+        let value = interface_values(self.host, self.meter, &[value])?[0];
         self.host.module.retype(value, data::element_type(dtype)?).map_err(ErrorKind::misuse)
     }
 
     fn extract(&mut self, inputs: Vec<u32>, outputs: Vec<u32>) -> HostResult<Result<(), String>> {
         self.host.refresh(self.meter)?;
-        let (inputs, outputs) = (ports(self.host, self.meter, &inputs)?, ports(self.host, self.meter, &outputs)?);
+        let (inputs, outputs) =
+            (interface_values(self.host, self.meter, &inputs)?, interface_values(self.host, self.meter, &outputs)?);
         self.meter.charge_each(self.host.module.node_bound() + self.host.module.value_bound(), FUEL_PER_EDIT)?;
         self.meter.allocate(VALUE_BYTES * inputs.len())?;
         for &input in &inputs {
@@ -228,7 +230,7 @@ impl wit::edit::Host for Metered<'_, Editor> {
 
     fn fold(&mut self, nodes: Vec<u32>) -> HostResult<u32> {
         self.meter.charge_each(nodes.len(), FUEL_PER_VISIT)?;
-        self.host.settle(self.meter)?;
+        self.host.refresh_if_outdated(self.meter)?;
         nodes.iter().try_for_each(|&node| self.host.node(node).map(drop))?;
         let mut folded = 0u32;
         for node in nodes.into_iter().map(NodeId) {
@@ -260,8 +262,8 @@ fn add_constant(editor: &mut Editor, meter: &mut Meter, graph: u32, tensor: ir::
     Ok(editor.module.add_constant(graph, tensor).map_err(ErrorKind::misuse)?.0)
 }
 
-/// Checks and pays for values whose part in the model's interface is about to change.
-pub(super) fn ports(editor: &mut Editor, meter: &mut Meter, ids: &[u32]) -> HostResult<Vec<ValueId>> {
+/// Checks and charges for values whose role in the model's interface is about to change.
+pub(super) fn interface_values(editor: &mut Editor, meter: &mut Meter, ids: &[u32]) -> HostResult<Vec<ValueId>> {
     if !editor.changes_results {
         return Err(ErrorKind::misuse("only a pass that declares that it changes results may change the interface"));
     }

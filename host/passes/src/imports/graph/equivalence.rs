@@ -24,7 +24,7 @@ pub(super) fn fingerprint(
     for &input in &node.inputs {
         match input.and_then(|input| module.constant(input)) {
             Some(tensor) => {
-                // Of numbers, only both ends are read.
+                // The hash of a numeric tensor reads only its first and last bytes.
                 meter.charge_each(tensor.strings().map_or(0, |strings| strings.len() + tensor.byte_size()), 1)?;
                 tensor.hash(&mut hasher);
             }

@@ -62,8 +62,8 @@ impl wit::graph::Host for Metered<'_, Editor> {
         self.meter.charge_each(module.value_bound(), FUEL_PER_VISIT + name.len() as u64 / 16)?;
         // Of values that share a name, an input or output is the one that a file would show under it.
         let ports = module[Module::MAIN].inputs.iter().chain(&module[Module::MAIN].outputs).copied();
-        let is_it = |&id: &ValueId| module.value(id).is_ok_and(|it| it.graph == Module::MAIN && it.name == name);
-        let found = ports.chain((0..module.value_bound() as u32).map(ValueId)).find(is_it);
+        let matches = |&id: &ValueId| module.value(id).is_ok_and(|it| it.graph == Module::MAIN && it.name == name);
+        let found = ports.chain((0..module.value_bound() as u32).map(ValueId)).find(matches);
         Ok(found.filter(|_| !name.is_empty()).map(|value| value.0))
     }
 
@@ -124,12 +124,12 @@ impl wit::graph::Host for Metered<'_, Editor> {
     }
 
     fn fingerprint(&mut self, node: u32) -> HostResult<Option<u64>> {
-        self.host.settle(self.meter)?;
+        self.host.refresh_if_outdated(self.meter)?;
         equivalence::fingerprint(self.host, self.meter, self.host.node(node)?)
     }
 
     fn interchangeable(&mut self, a: u32, b: u32) -> HostResult<bool> {
-        self.host.settle(self.meter)?;
+        self.host.refresh_if_outdated(self.meter)?;
         equivalence::interchangeable(self.host, self.meter, self.host.node(a)?, self.host.node(b)?)
     }
 

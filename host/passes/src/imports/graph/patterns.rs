@@ -82,7 +82,7 @@ pub(super) fn match_at(
     pattern: u32,
     root: NodeId,
 ) -> HostResult<Option<Found>> {
-    editor.settle(meter)?;
+    editor.refresh_if_outdated(meter)?;
     let mut steps = MAX_STEPS;
     let found = editor
         .patterns

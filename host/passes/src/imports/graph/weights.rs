@@ -1,4 +1,4 @@
-//! Questions about weights that the host answers without copying them.
+//! Queries on weights that need no copy of them.
 
 use std::cmp::Ordering;
 
@@ -37,8 +37,8 @@ fn compare(a: &Tensor, b: &Tensor, read: &mut u64) -> Ordering {
     })
 }
 
-/// Sorting never opens a weight whose type and shape are its alone, and takes no more than n log n comparisons of
-/// weights that differ late, as masks do.
+/// Finds equal constants by sorting. That never reads a weight whose type and shape are unique, and takes at most
+/// n log n comparisons of weights with a long common prefix, such as masks.
 pub(super) fn duplicates(module: &Module, meter: &mut Meter) -> HostResult<Vec<(u32, u32)>> {
     let weights = module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.weights(graph));
     let constants = weights.filter(|&value| module[value].def == Def::Constant);
