@@ -7,7 +7,7 @@ PLUGIN_MODULES := $(PLUGIN_TARGET)/wasm32-unknown-unknown/guest
 
 # MODULE:COMPONENT
 PLUGINS := tensorcell_std_passes:host/passes/standard.wasm \
-	tensorcell_std_mxnet:host/passes/mxnet.wasm \
+	tensorcell_std_mxnet:host/tensorcell/mxnet.wasm \
 	tensorcell_std_samplers:host/sampling/standard.wasm \
 	examples/fold_batch_norm:example-passes/fold-batch-norm.wasm \
 	examples/calibrate:example-passes/calibrate.wasm \

@@ -98,7 +98,7 @@ fn edit(module: &mut Module, [kind, first, second, third]: [u8; 4]) -> Result<bo
         }
         14 => module.prune_functions(),
         15 => module.freeze_inputs(&[a])?,
-        16 => return module.extract(&[a], &[b]).map(|()| true),
+        16 => return module.extract(&[a], &[b], false).map(|()| true),
         17 => module.retype(a, DType::ALL[usize::from(second) % DType::ALL.len()])?,
         18 => {
             _ = module.add_input(choose(&["x", "y", "w", "", "new"]), TensorType::unranked(DType::F32).into(), None)?

@@ -23,7 +23,7 @@ fn run(mut module: Module, threads: usize) -> Option<()> {
         // A valid model may loop forever.
         let mut steps = 0..500;
         let inputs = inputs.collect::<Option<Vec<_>>>()?;
-        tensorcell::cancel::when(|| steps.next().is_none(), || session.run_with(inputs, Default::default())).ok()
+        tensorcell_base::cancel::when(|| steps.next().is_none(), || session.run_with(inputs, Default::default())).ok()
     };
     let results = run_with_dynamic_dim(2)?;
     // Plans and buffers are reused, and must not leak state from the previous run.

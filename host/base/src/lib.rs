@@ -8,5 +8,7 @@
 pub mod cancel;
 pub mod cpu;
 pub mod fork;
+mod message;
 
 pub use cancel::Cancel;
+pub use message::{Message, Setting};

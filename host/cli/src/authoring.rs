@@ -36,7 +36,7 @@ pub fn build(args: &args::Build) -> anyhow::Result<Answer> {
 
 fn show_failure(outcome: &Outcome, page: &mut Page) {
     page.gap();
-    page.line(format_args!("FAILED {}: {}", outcome.name, outcome.summary));
+    page.line(format_args!("FAILED {}: {}", outcome.name, crate::wording::worded(&outcome.summary)));
     outcome.details.iter().for_each(|line| page.line(format_args!("  {line}")));
     crate::show_remains(&outcome.log, &outcome.backtrace, page);
 }
@@ -52,7 +52,7 @@ pub fn test(args: &args::Test) -> anyhow::Result<(Answer, Option<String>)> {
 
     let row = |it: &Outcome| match it.status {
         Status::Failed => ["FAILED".into(), it.name.clone(), String::new()],
-        status => [status.name().into(), it.name.clone(), it.summary.clone()],
+        status => [status.name().into(), it.name.clone(), crate::wording::worded(&it.summary)],
     };
     page.table(["Result", "Test", ""], tested.outcomes.iter().map(row));
     let share = |(used, limit): (u64, u64), show: fn(u64) -> String| {
@@ -71,7 +71,7 @@ pub fn test(args: &args::Test) -> anyhow::Result<(Answer, Option<String>)> {
 
     let test = |it: &Outcome| {
         json!({
-            "name": it.name, "status": it.status.name(), "summary": it.summary, "details": it.details, "log": it.log,
+            "name": it.name, "status": it.status.name(), "summary": crate::wording::worded(&it.summary), "details": it.details, "log": it.log,
             "backtrace": it.backtrace,
         })
     };

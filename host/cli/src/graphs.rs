@@ -48,11 +48,11 @@ pub fn convert(args: &args::Convert) -> anyhow::Result<Answer> {
     let graph = load(&args.graph, &args.read)?;
     tensorcell::save_graph(&graph, &args.output)?;
     let (output, elapsed, mut page) = (args.output.display().to_string(), started.elapsed(), Page::default());
-    graph.notes().iter().for_each(|note| page.line(note));
+    crate::wording::all_worded(graph.notes()).iter().for_each(|note| page.line(note));
     page.line(format_args!("Saved {output} in {}: {}", page::time(elapsed), counts(&graph)));
     let json = json!({
         "output": output, "nodes": graph.node_count(), "edges": graph.edge_count(), "seconds": elapsed.as_secs_f64(),
-        "notes": graph.notes(),
+        "notes": crate::wording::all_worded(graph.notes()),
     });
     Ok(Answer { page, json })
 }
@@ -104,7 +104,7 @@ pub fn describe(path: &Path, graph: &Graph) -> anyhow::Result<Answer> {
         edge_rows.push([title, edges.len().to_string()]);
     }
     page.line(format_args!("{}: {}", path.display(), counts(graph)));
-    graph.notes().iter().for_each(|note| page.line(note));
+    crate::wording::all_worded(graph.notes()).iter().for_each(|note| page.line(note));
     if graph.is_plain() {
         page.line(match node_rows[0][2].as_str() {
             "numbers" => "Ids are the nodes' numbers, from 0",
@@ -119,7 +119,7 @@ pub fn describe(path: &Path, graph: &Graph) -> anyhow::Result<Answer> {
     page.table(["Degree", ">Min", ">Median", ">Mean", ">Max", ">Nodes with none"], degree_rows);
     let json = json!({
         "kind": "graph", "nodes": graph.node_count(), "edges": graph.edge_count(),
-        "node_types": node_types, "edge_types": edge_types, "notes": graph.notes(),
+        "node_types": node_types, "edge_types": edge_types, "notes": crate::wording::all_worded(graph.notes()),
     });
     Ok(Answer { page, json })
 }

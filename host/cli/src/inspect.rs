@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use serde_json::json;
-use tensorcell::ir::{Dim, MXNET, Type};
 use tensorcell::{Error, LoadOptions, Model, OperatorCount, OptionInfo, Plugin, Port, sampling};
+use tensorcell_ir::{Dim, Type};
 
 use crate::loading::PluginFile;
 use crate::page::{self, Page};
@@ -31,9 +31,10 @@ pub fn inspect(args: &args::Inspect) -> anyhow::Result<Answer> {
 
 fn built_in() -> anyhow::Result<Answer> {
     let mut answer = plugin(&tensorcell::standard_plugin()?);
-    let samplers = plugin(&sampling::standard_plugin().map_err(Error::from)?);
-    let mxnet = plugin(&tensorcell::mxnet_plugin().map_err(Error::from)?);
-    for (key, other) in [("mxnet", mxnet), ("samplers", samplers)] {
+    let mut others = tensorcell::lowering_plugins()?;
+    others.push(("samplers", sampling::standard_plugin().map_err(Error::from)?));
+    for (key, other) in others {
+        let other = plugin(&other);
         answer.page.gap();
         other.page.into_text().lines().for_each(|line| answer.page.line(line));
         answer.json[key] = other.json;
@@ -74,7 +75,7 @@ fn model(path: &Path, model: &Model, mut page: Page) -> Answer {
     page.table(["Input", "Type", ""], inputs.iter().map(port));
     page.table(["Output", "Type", ""], outputs.iter().map(port));
     let row = |it: &OperatorCount| {
-        [it.op.to_string(), it.nodes.to_string(), note(!it.has_kernel && it.op.domain != MXNET, "no kernel")]
+        [it.op.to_string(), it.nodes.to_string(), note(!it.has_kernel && !it.is_lowered, "no kernel")]
     };
     page.table(["Operator", ">Nodes", ""], summary.operators.iter().map(row));
     page.table(["Function"], header.functions.iter().map(|function| [function.op.to_string()]));

@@ -1,6 +1,6 @@
 //! The `tensorcell` command: flags in, a report out.
 //!
-//! It depends on `tensorcell` and `tensorcell-authoring` alone, and holds no logic that another front end would need.
+//! It holds no logic that another front end would need.
 //! It is a library so that the Python package can carry the command.
 
 #![forbid(unsafe_code)]
@@ -25,6 +25,7 @@ mod printing;
 mod run;
 mod sample;
 mod values;
+mod wording;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -90,7 +91,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>, compiler: Compiler) -> u8
             answer
         }),
     };
-    let result = tensorcell::ir::memory::catch(|| Ok::<_, Error>(run())).unwrap_or_else(|error| Err(error.into()));
+    let result = tensorcell_ir::memory::catch(|| Ok::<_, Error>(run())).unwrap_or_else(|error| Err(error.into()));
     let mut answer =
         result.unwrap_or_else(|error| failure(&error, complaint.insert(mistakes::message(&cli.command, &error))));
     if let Command::Optimize(args::Optimize { passes, .. }) | Command::Run(args::Run { passes, .. }) = &cli.command {

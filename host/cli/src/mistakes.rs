@@ -13,14 +13,6 @@ use crate::args::{Command, ModelFiles, Optimize, Run};
 const INPUTS: &str = "use --inputs FILE.npz or --input NAME=FILE.npy";
 const PLUGIN: &str = "a plugin goes after --plugin";
 
-/// How the readers of edge lists name their settings, and how we do.
-const SETTINGS: [(&str, &str); 4] = [
-    ("set ids=", "use --ids "),
-    ("set header=", "use --header "),
-    ("or header=", "or --header "),
-    ("with ends=", "with --source and --target"),
-];
-
 /// Adds to a complaint about a stray word the flag that it probably lacks.
 pub fn add_tip(error: &mut clap::Error, words: &[OsString]) {
     let is_stray = matches!(error.get(ContextKind::InvalidArg), Some(ContextValue::String(it)) if !it.starts_with('-'));
@@ -46,7 +38,7 @@ pub fn message(command: &Command, error: &anyhow::Error) -> String {
         // Its context tells of parameters that were not found.
         Error::Run(RunError::MissingInputs(_)) => format!("{error}; {INPUTS}"),
         _ => {
-            let text = SETTINGS.iter().fold(cause.to_string(), |text, (theirs, ours)| text.replace(theirs, ours));
+            let text = crate::wording::worded(&cause.message());
             remedy(command, cause).map_or(text.clone(), |remedy| format!("{text}; {remedy}"))
         }
     }

@@ -8,9 +8,9 @@ use tensorcell::Model;
 use crate::page::Page;
 
 pub fn load(path: &Path, params: Option<&Path>, page: &mut Page) -> tensorcell::Result<Model> {
-    let model = params.map_or_else(|| Model::load(path), |params| Model::load_mxnet(path, params))?;
+    let model = Model::load_with_params(path, params)?;
     model.data_files().for_each(|file| page.line(format_args!("Read weights from {}", file.display())));
-    model.notes().iter().for_each(|note| page.line(note));
+    crate::wording::all_worded(model.notes()).iter().for_each(|note| page.line(note));
     Ok(model)
 }
 
@@ -23,5 +23,5 @@ pub fn files_json<'a>(models: impl IntoIterator<Item = &'a Model>) -> Value {
 pub fn extend_json(model: &Model, object: &mut Value) {
     object["files"] = files_json([model]);
     object["params"] = json!(model.params().map(|path| path.display().to_string()));
-    object["notes"] = json!(model.notes());
+    object["notes"] = json!(crate::wording::all_worded(model.notes()));
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Instant;
 
 use serde_json::json;
-use tensorcell::{Error, Format, LOWER_MXNET, Model, PassSpec, Port, SaveOptions, numpy};
+use tensorcell::{Error, Format, Model, Port, SaveOptions, numpy};
 
 use crate::page::{self, Page};
 use crate::{Answer, args, counts, models, passes};
@@ -21,18 +21,7 @@ pub fn optimize(args: &args::Optimize) -> anyhow::Result<Answer> {
     chosen.check = args.check || args.inputs.is_some();
     chosen.check_inputs = args.inputs.as_deref().map_or(Ok(Vec::new()), numpy::read_npz).map_err(Error::from)?;
     let model = model.with_inputs_like(&chosen.check_inputs);
-    if chosen.selected.is_empty() && format == Format::Mxnet {
-        // It would lower the operators.
-        chosen.skipped.push("tensorcell/standard".into());
-    }
-    let (mut model, mut report) = model.optimize_with(&chosen)?;
-    if model.is_mxnet() && format == Format::Onnx {
-        // Saving would lower it too, but leave that out of the report.
-        (chosen.plugins, chosen.selected) = (Vec::new(), vec![PassSpec::new(LOWER_MXNET)]);
-        let (lowered, more) = model.optimize_with(&chosen)?;
-        model = lowered;
-        report.passes.extend(more.passes);
-    }
+    let (model, report) = model.optimize_for(format, &chosen)?;
     let after = model.summary();
     let mut options = SaveOptions::default();
     options.external_data = args.external_data;

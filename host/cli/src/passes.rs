@@ -41,7 +41,7 @@ fn changes(pass: &PassReport) -> String {
 fn show_checks(passes: &[&PassReport], page: &mut Page) {
     let mut outcomes = BTreeMap::<_, Vec<_>>::new();
     for pass in passes.iter().filter(|pass| pass.check != Check::Standard) {
-        outcomes.entry(pass.check_summary()).or_default().push(pass.pass.as_str());
+        outcomes.entry(crate::wording::worded(&pass.check_summary())).or_default().push(pass.pass.as_str());
     }
     for (outcome, names) in outcomes {
         let who = if names.len() == passes.len() && names.len() > 1 { "All of these".into() } else { names.join(", ") };
@@ -91,7 +91,7 @@ pub fn show(report: &Report, page: &mut Page) {
 pub fn extend_json(report: &Report, object: &mut Value) {
     let entry = |pass: &PassReport| {
         let check = pass.check.name();
-        let reason = matches!(pass.check, Check::Impossible(_)).then(|| pass.check.to_string());
+        let reason = matches!(pass.check, Check::Impossible(_)).then(|| crate::wording::worded(&pass.check.message()));
         json!({
             "name": pass.pass, "plugin": pass.plugin, "runs": pass.runs, "changed": pass.changed(),
             "nodes_added": pass.added, "nodes_removed": pass.removed, "nodes_edited": pass.edited,

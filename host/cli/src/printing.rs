@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::json;
 use tensorcell::Watch;
-use tensorcell::ir::text::{self, Style};
+use tensorcell_ir::text::{self, Style};
 
 use crate::Answer;
 use crate::page::Page;

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use serde_json::json;
-use tensorcell::ir::Type;
-use tensorcell::ir::text::print_elements;
 use tensorcell::{Error, Profile, RunError, Session, SessionOptions, Tensor, Timing, numpy};
+use tensorcell_ir::Type;
+use tensorcell_ir::text::print_elements;
 
 use crate::page::{self, Page};
 use crate::{Answer, args, mistakes, models, passes};
@@ -35,7 +35,7 @@ pub fn run(args: &args::Run) -> anyhow::Result<Answer> {
     let mut answer = Answer { page: Page::default(), json: json!({}) };
     let (model, loading) = timed(|| models::load(&args.model.model, args.model.params.as_deref(), &mut answer.page))?;
     models::extend_json(&model, &mut answer.json);
-    let (inputs, notes) = (read_inputs(args)?, model.notes().join(". "));
+    let (inputs, notes) = (read_inputs(args)?, crate::wording::all_worded(model.notes()).join(". "));
     let (session, preparing) = timed(|| {
         let model = model.with_inputs_like(&inputs);
         let mut options = SessionOptions::default();

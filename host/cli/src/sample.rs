@@ -75,14 +75,18 @@ pub fn sample(args: &args::Sample) -> anyhow::Result<Answer> {
     if args.fanout.is_empty() && plugin.manifest().samplers.iter().any(by_hop) {
         return Err(invalid(format!("sampler {name} needs a fanout, such as --fanout 15,10,5")).into());
     }
+    let options = args.sampler.as_ref().map_or(&[][..], |spec| &spec.options);
+    if let Some((_, value)) = options.iter().find(|(key, _)| key == "fanout") {
+        return Err(invalid(format!("give the fanout as --fanout {value}")).into());
+    }
     let graph = graphs::load(&args.graph, &args.read)?;
-    let mut settings = tensorcell::sampler_settings(&graph, args.sampler.as_ref().map_or(&[], |spec| &spec.options))?;
+    let mut settings = tensorcell::sampler_settings(&graph, options)?;
     settings.fanout = fanout(&graph, &args.fanout)?;
     let timed = settings.time.is_some();
     let sampler = Sampler::new(&graph, &plugin, &name, settings).map_err(Error::from)?;
     let seed_type = seed_type(&sampler, args.seed_type.as_deref())?;
     let (mut seeds, seed_notes) = tensorcell::load_seeds_with_notes(&args.seeds, &graph, seed_type)?;
-    let notes = [graph.notes(), &seed_notes].concat();
+    let notes = crate::wording::all_worded(&[graph.notes(), &seed_notes].concat());
     let (count, unused_times) = (seeds.nodes.len(), seeds.times.take_if(|_| !timed).is_some());
     let (request, mut log) = (Request { seeds: vec![seeds], seed: args.seed, exclude: None }, Vec::new());
     let sample = match sampler.sample_logged(&request, &Cancel::default(), &mut log) {

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use tensorcell_base::{Message, message};
 use tensorcell_ir::Overwritten;
 use tensorcell_ir::memory::{self, OutOfMemory};
 use tensorcell_ir::text::ParseError;
 
 /// A file that cannot be read or written.
 #[derive(Debug, thiserror::Error)]
-#[error("{}{problem}", path.as_ref().filter(|_| !matches!(problem, Problem::Overwritten(_))).map_or(String::new(), |path| format!("{}: ", path.display())))]
+#[error("{}", self.message())]
 pub struct Error {
     /// `None` for bytes in memory.
     pub path: Option<PathBuf>,
@@ -29,7 +30,7 @@ pub enum Problem {
     Text(#[from] ParseError),
     /// The contents are damaged, of another kind, or more than the format can hold.
     #[error("{0}")]
-    Invalid(String),
+    Invalid(Message),
     /// A mapped file has changed since it was opened.
     #[error(transparent)]
     Overwritten(#[from] Overwritten),
@@ -41,8 +42,25 @@ pub enum Problem {
     Cancelled,
 }
 
+impl Error {
+    /// The same text as it displays, with the settings that it names left to the front end.
+    pub fn message(&self) -> Message {
+        match &self.path {
+            // That problem names its file itself.
+            Some(path) if !matches!(self.problem, Problem::Overwritten(_)) => {
+                message![format!("{}: ", path.display()), self.problem.message()]
+            }
+            _ => self.problem.message(),
+        }
+    }
+}
+
 impl Problem {
-    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+    fn message(&self) -> Message {
+        if let Self::Invalid(message) = self { message.clone() } else { self.to_string().into() }
+    }
+
+    pub(crate) fn invalid(message: impl Into<Message>) -> Self {
         Self::Invalid(message.into())
     }
 
@@ -55,14 +73,14 @@ impl Problem {
         match self {
             Self::Io(error) => Self::Io(io::Error::new(error.kind(), format!("{part}: {error}"))),
             Self::Overwritten(_) | Self::OutOfMemory(_) => self,
-            other => Self::Invalid(format!("{part}: {other}")),
+            other => Self::Invalid(message![format!("{part}: "), other.message()]),
         }
     }
 }
 
 impl From<tensorcell_ir::Error> for Problem {
     fn from(error: tensorcell_ir::Error) -> Self {
-        Self::Invalid(error.to_string())
+        Self::invalid(error.to_string())
     }
 }
 
@@ -71,7 +89,7 @@ impl From<prost::DecodeError> for Problem {
         // Its message lists every field on the way down.
         match error.to_string() {
             cause if cause.ends_with("recursion limit reached") => Self::too_nested(),
-            cause => Self::Invalid(format!("the model is damaged ({cause})")),
+            cause => Self::invalid(format!("the model is damaged ({cause})")),
         }
     }
 }

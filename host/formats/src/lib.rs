@@ -1,6 +1,6 @@
 //! Files in and out: ONNX and MXNet models, the text form, NumPy's arrays, and the large graphs that samplers draw from.
 //!
-//! This crate depends on the IR alone, and knows no operator. Large files are mapped and their weights never
+//! This crate depends on the IR and the base crate alone, and knows no operator. Large files are mapped and their weights never
 //! copied. Every declared size is checked against the file first, and every file is replaced atomically.
 
 #![deny(unsafe_code)]
@@ -19,6 +19,9 @@ pub mod onnx;
 pub use error::{Error, Problem};
 pub use file::replace_file;
 pub use model::{Format, Origin, SaveOptions, load, load_mxnet, save};
+
+/// The domain that MXNet's operators are read into.
+pub const MXNET_DOMAIN: &str = "mxnet";
 
 /// The bytes that elements of `bits` each take in a shape that a file declares.
 fn byte_size(bits: usize, shape: &[usize]) -> Result<usize, Problem> {

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use tensorcell_base::Message;
 use tensorcell_ir::{Backing, Module, Tensor, ValueId, memory, text};
 
 use crate::error::at;
@@ -45,7 +46,7 @@ pub struct Origin {
     pub(crate) data_files: BTreeSet<PathBuf>,
     pub(crate) mapped: Vec<Arc<Map>>,
     pub(crate) params: Option<PathBuf>,
-    pub(crate) notes: Vec<String>,
+    pub(crate) notes: Vec<Message>,
     #[cfg(feature = "mxnet")]
     pub(crate) mxnet: Option<Arc<crate::mxnet::Source>>,
 }
@@ -75,7 +76,7 @@ impl Origin {
     }
 
     /// Choices that the reader made, which the user should hear of.
-    pub fn notes(&self) -> &[String] {
+    pub fn notes(&self) -> &[Message] {
         &self.notes
     }
 

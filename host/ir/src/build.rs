@@ -125,7 +125,7 @@ impl Module {
         (value.name, value.extra) = (name, extra);
     }
 
-    /// Says what an input or a constant is in an MXNet model.
+    /// Sets what a training framework records about an input or a constant.
     pub fn label_variable(&mut self, value: ValueId, variable: Variable) {
         self.values[value].variable = Some(Arc::new(variable));
     }

@@ -141,17 +141,14 @@ pub struct Value {
     pub uses: SmallVec<[Use; 2]>,
     /// What the file format knows about the name and the declared type. It moves with an output's name.
     pub extra: Bytes,
-    /// What it is as a variable of an MXNet model.
+    /// What a training framework records about it.
     pub variable: Option<Arc<Variable>>,
     /// Whether `declared` records what inference found before the node's type rule went out of reach.
     pub(crate) is_declared_by_inference: bool,
     pub(crate) alive: bool,
 }
 
-/// The domain of MXNet's operators.
-pub const MXNET: &str = "mxnet";
-
-/// What an MXNet model says about an input or a constant.
+/// What a training framework records about an input or a constant.
 #[derive(Debug, Clone)]
 pub struct Variable {
     /// Whether it is an auxiliary state, and not an argument.

@@ -81,9 +81,10 @@ impl Module {
 
     /// Reduces the main graph to what computes `outputs` from `inputs`, all under their own names. Former inputs that
     /// are still needed follow the new ones. Types should be up to date, since they become the declared ones. They
-    /// must be known, except in an MXNet model, whose types are settled when it is lowered.
-    pub fn extract(&mut self, inputs: &[ValueId], outputs: &[ValueId]) -> Result<(), Error> {
-        let (input_types, output_types) = (self.port_types(inputs)?, self.port_types(outputs)?);
+    /// must be known, unless `allows_untyped` is set.
+    pub fn extract(&mut self, inputs: &[ValueId], outputs: &[ValueId], allows_untyped: bool) -> Result<(), Error> {
+        let input_types = self.port_types(inputs, allows_untyped)?;
+        let output_types = self.port_types(outputs, allows_untyped)?;
         if outputs.is_empty() {
             return Err(Error::Invalid("a model needs an output".into()));
         }
@@ -124,7 +125,7 @@ impl Module {
     }
 
     /// The types under which these values can be inputs or outputs.
-    fn port_types(&self, values: &[ValueId]) -> Result<Vec<Type>, Error> {
+    fn port_types(&self, values: &[ValueId], allows_untyped: bool) -> Result<Vec<Type>, Error> {
         let mut seen = HashSet::default();
         let port_type = |&id: &ValueId| {
             let value = self.value(id)?;
@@ -141,7 +142,7 @@ impl Module {
             let promised = declared.filter(|_| value.def == Def::Input || value.is_output());
             match promised.or(inferred).or(declared.filter(complete)) {
                 Some(ty) => Ok(ty.declarable()),
-                None if self.is_mxnet() => Ok(declared.cloned().unwrap_or(Type::Unknown)),
+                None if allows_untyped => Ok(declared.cloned().unwrap_or(Type::Unknown)),
                 None => refuse("has no known element type and rank; declare them in the model, or choose another"),
             }
         };

@@ -44,7 +44,7 @@ pub use conformance::EditRules;
 pub use declarations::Assumptions;
 pub use dim::Dim;
 pub use dtype::{DType, Element};
-pub use entities::{Def, Function, Graph, MXNET, Node, Op, Opsets, Use, Value, Variable, Weight};
+pub use entities::{Def, Function, Graph, Node, Op, Opsets, Use, Value, Variable, Weight};
 pub use error::Error;
 pub use fact::{Contents, Fact};
 pub use infer::{Argument, Facts, NoRules, Site, TypeRules};

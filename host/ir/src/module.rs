@@ -82,9 +82,9 @@ impl Module {
     /// The main graph.
     pub const MAIN: GraphId = GraphId(0);
 
-    /// Whether it imports MXNet's operators, which no kernel runs until they are lowered.
-    pub fn is_mxnet(&self) -> bool {
-        self.header.opsets.version(crate::MXNET).is_some()
+    /// Whether it imports the operators of this domain.
+    pub fn imports(&self, domain: &str) -> bool {
+        self.header.opsets.version(domain).is_some()
     }
 
     /// The nodes of one graph, each after those whose results it or its subgraphs read.

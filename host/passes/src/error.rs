@@ -1,5 +1,6 @@
 //! Why passes cannot be scheduled or run.
 
+use tensorcell_base::{Message, Setting, message};
 use tensorcell_sandbox::OptionError;
 
 /// A failure that prints as one line. The pass that failed has left no trace in the model.
@@ -64,10 +65,10 @@ pub enum Error {
     /// The inputs that were given for the numeric check do not suit the model.
     #[error("inputs for the check: {0}")]
     CheckInputs(tensorcell_runtime::Error),
-    /// An MXNet model has operators, or forms of them, that cannot be lowered. It names them all.
+    /// A model in a foreign dialect has operators, or forms of them, that cannot be lowered. It names them all.
     #[error("{0}")]
     CannotLower(String),
-    /// A node of an MXNet model breaks its operator's rules.
+    /// A node breaks its operator's rules.
     #[error("{0}")]
     Malformed(String),
     /// A pass that did not declare so has changed what the model computes.
@@ -83,17 +84,31 @@ pub enum Error {
         difference: String,
     },
     /// A pass has made a change that cannot be checked, and such changes were not allowed.
-    #[error(
-        "plugin {plugin}, pass {pass}: its result cannot be checked: {reason}; keep it anyway with --allow-unchecked"
-    )]
+    #[error("{}", self.message())]
     Unchecked {
         /// The plugin's label.
         plugin: String,
         /// The pass.
         pass: String,
         /// What stands in the way.
-        reason: String,
+        reason: Message,
     },
+}
+
+impl Error {
+    /// The same text as it displays, with the settings that it names left to the front end.
+    pub fn message(&self) -> Message {
+        match self {
+            Self::Plugin { error, .. } => error.message(),
+            Self::Unchecked { plugin, pass, reason } => message![
+                format!("plugin {plugin}, pass {pass}: its result cannot be checked: "),
+                reason.clone(),
+                "; keep it anyway with ",
+                Setting::AllowUnchecked,
+            ],
+            other => other.to_string().into(),
+        }
+    }
 }
 
 impl From<tensorcell_sandbox::Error> for Error {

@@ -28,7 +28,7 @@ mod watch;
 mod wit;
 
 pub use error::Error;
-pub use lowering::{LOWER_MXNET, mxnet_plugin};
+pub use lowering::Lowering;
 pub use operators::{Operators, SessionRegistry};
 pub use report::{Check, PassReport, Report};
 pub use schedule::{Schedule, distinct_plugins};

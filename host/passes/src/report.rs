@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
+use tensorcell_base::{Message, message};
 use tensorcell_ir::{Changes, Def, Module, NodeId, Op, ValueId};
 use tensorcell_sandbox::escape;
 
@@ -69,7 +70,7 @@ pub enum Check {
     /// The pass declares that it changes results.
     ChangesResults,
     /// A change could not be checked, for this reason, and was kept because the caller allowed that.
-    Impossible(String),
+    Impossible(Message),
 }
 
 impl Check {
@@ -83,17 +84,22 @@ impl Check {
             Self::Impossible(_) => "impossible",
         }
     }
+
+    /// The same text as it displays, with the settings that it names left to the front end.
+    pub fn message(&self) -> Message {
+        match self {
+            Self::Unchanged => "no change".into(),
+            Self::Standard => "standard pass".into(),
+            Self::Passed => "checked: same results on sample inputs".into(),
+            Self::ChangesResults => "declared to change results".into(),
+            Self::Impossible(reason) => message!["not checked: ", reason.clone()],
+        }
+    }
 }
 
 impl fmt::Display for Check {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unchanged => f.write_str("no change"),
-            Self::Standard => f.write_str("standard pass"),
-            Self::Passed => f.write_str("checked: same results on sample inputs"),
-            Self::ChangesResults => f.write_str("declared to change results"),
-            Self::Impossible(reason) => write!(f, "not checked: {reason}"),
-        }
+        self.message().fmt(f)
     }
 }
 
@@ -104,10 +110,10 @@ impl PassReport {
     }
 
     /// What is known about its effect on results, in words.
-    pub fn check_summary(&self) -> String {
+    pub fn check_summary(&self) -> Message {
         match self.tolerance.filter(|_| self.check == Check::Passed) {
-            Some(tolerance) => format!("checked: results on sample inputs within its tolerance of {tolerance}"),
-            None => self.check.to_string(),
+            Some(tolerance) => format!("checked: results on sample inputs within its tolerance of {tolerance}").into(),
+            None => self.check.message(),
         }
     }
 

@@ -7,7 +7,6 @@ use tensorcell_ir::{Assumptions, Module};
 use tensorcell_sandbox::{Account, Cancel, RelativeMeter, count_workers, with_enough_stack};
 
 use crate::check::Checking;
-use crate::lowering::lowered;
 use crate::rules::Rules;
 use crate::schedule::{Stage, Step};
 use crate::step::workload;
@@ -37,8 +36,9 @@ impl Schedule {
     }
 
     fn run_all(&self, module: &mut Module) -> Result<Report, Error> {
-        // The inputs of an MXNet model are not settled until it is lowered, which `extract` may yet make possible.
-        match (module.is_mxnet() && !self.checking.inputs.is_empty()).then(|| lowered(module)) {
+        // The inputs of a foreign dialect's model are not settled until it is lowered, which `extract` may yet make possible.
+        let lowering = self.checking.lowering_for(module).filter(|_| !self.checking.inputs.is_empty());
+        match lowering.map(|lowering| lowering.lowered(module)) {
             Some(Err(Error::CannotLower(_))) => {}
             settled => {
                 self.checking.validate(settled.transpose()?.as_ref().unwrap_or(module)).map_err(Error::CheckInputs)?

@@ -7,7 +7,7 @@ use tensorcell_plugin::{PipelineInfo, Plugin};
 use tensorcell_sandbox::{Limits, OptionError, OptionInfo, Options, escape};
 
 use crate::check::Checking;
-use crate::{Error, LOWER_MXNET, Operators, PassSpec, Watch, mxnet_plugin, standard_plugin};
+use crate::{Error, Lowering, Operators, PassSpec, Watch, standard_plugin};
 
 /// Passes with their options, ready to [`run`](Self::run) on any number of models.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +30,8 @@ pub(crate) struct Step {
     pub changes_results: bool,
     pub tolerance: Option<f64>,
     pub is_standard: bool,
+    /// Set if it is the lowering, which declares that it changes results only because it completes the model's interface.
+    pub lowering: Option<&'static Lowering>,
     /// Numbers what the user chose and it is part of: one pass, a pipeline or a whole plugin.
     pub selection: usize,
     /// If it is a partitioner, the domain of its functions.
@@ -93,14 +95,23 @@ impl Schedule {
     /// With no `passes`, it takes every pass of `plugins` that keeps results and every partitioner, in their declared
     /// order, or the `standard` pipeline if they have neither. All passes know the operators of `plugins`. `limits`
     /// apply to the standard passes; other plugins run under those that they were loaded with.
-    pub fn new(plugins: &[Plugin], passes: &[PassSpec], skip: &[String], limits: Limits) -> Result<Self, Error> {
+    pub fn new(
+        plugins: &[Plugin],
+        passes: &[PassSpec],
+        skip: &[String],
+        limits: Limits,
+        lowering: Option<&'static Lowering>,
+    ) -> Result<Self, Error> {
         let mut in_scope = plugins.to_vec();
-        if passes.iter().any(|spec| spec.name.rsplit('/').next() == Some(LOWER_MXNET)) {
-            in_scope.push(mxnet_plugin()?.with_limits(limits));
+        if let Some(lowering) = lowering
+            && passes.iter().any(|spec| spec.name.rsplit('/').next() == Some(lowering.pass))
+        {
+            in_scope.push((lowering.plugin)()?.with_limits(limits));
         }
         let catalogue = Catalogue::new(&in_scope, standard_plugin()?.with_limits(limits))?;
         let skipped = skip.iter().map(|name| Ok(catalogue.find(name)?.1)).collect::<Result<_, Error>>()?;
         let mut builder = Builder { schedule: Self::default(), catalogue: &catalogue, skipped, selection: 0 };
+        builder.schedule.checking.lowering = lowering;
         builder.schedule.checking.operators = Operators::new(plugins)?;
         match passes {
             [] if !Self::has_passes(plugins) => builder.select(&PassSpec::new("standard"))?,
@@ -140,11 +151,6 @@ impl Schedule {
             Catalogue::new(plugins, standard_plugin()?)?.find(name)?;
         }
         Ok(Self { watch: watch.clone(), ..self })
-    }
-
-    /// One of the standard passes or pipelines, such as `cpu`, with default options and limits.
-    pub fn named(name: &str) -> Result<Self, Error> {
-        Self::new(&[], &[PassSpec::new(name)], &[], Limits::default())
     }
 }
 
@@ -211,6 +217,12 @@ impl Builder<'_> {
             return Ok(None);
         }
         let options = Options::parse(pass.options, named.unwrap_or_default()).map_err(bad_options(pass.name))?;
+        let lowering = match self.schedule.checking.lowering {
+            Some(lowering) if pass.name == lowering.pass && (lowering.plugin)()?.sha256() == plugin.sha256() => {
+                Some(lowering)
+            }
+            _ => None,
+        };
         self.schedule.steps.push(Step {
             plugin: plugin.clone(),
             name: pass.name.clone(),
@@ -221,7 +233,8 @@ impl Builder<'_> {
             selection: self.selection,
             partition_domain: pass.partition_domain.cloned(),
             is_standard: self.catalogue.0.last().is_some_and(|standard| standard.sha256() == plugin.sha256())
-                || (pass.name == LOWER_MXNET && mxnet_plugin()?.sha256() == plugin.sha256()),
+                || lowering.is_some(),
+            lowering,
         });
         Ok(Some(self.schedule.steps.len() - 1))
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use tensorcell_base::{Message, message};
 use tensorcell_ir::{Changes, Module};
 use tensorcell_ops::Functions;
 use tensorcell_sandbox::{Account, Call, Cancel, ErrorKind, RelativeMeter, Running, Workload, escape};
@@ -10,7 +11,7 @@ use tensorcell_sandbox::{Account, Call, Cancel, ErrorKind, RelativeMeter, Runnin
 use crate::check::Checking;
 use crate::editor::Editor;
 use crate::imports::Measurement;
-use crate::lowering::{blame_model, first_unlowered};
+use crate::lowering::blame_model;
 use crate::rules::Rules;
 use crate::schedule::Step;
 use crate::{Check, Error, PassReport, partition};
@@ -55,7 +56,7 @@ impl Step {
                 check
             }
             None if let Some(reason) = unmeasured => Check::Impossible(reason),
-            None if self.changes_results && !self.is_lowering() => Check::ChangesResults,
+            None if self.changes_results && self.lowering.is_none() => Check::ChangesResults,
             None => Check::Standard,
         };
         // One unchecked round leaves the whole pass unchecked.
@@ -79,7 +80,7 @@ impl Step {
         let error = match (verdict, meter.stopped()) {
             (_, Some(kind)) => {
                 let task = Some(format!("pass {pass}: the check of its result"));
-                tensorcell_sandbox::Error { plugin, task, kind, backtrace: Box::default() }.into()
+                tensorcell_sandbox::Error { plugin, task, kind, missing_grant: None, backtrace: Box::default() }.into()
             }
             (Ok(Check::Impossible(reason)), None) if !checking.allows_unchecked => {
                 Error::Unchecked { plugin, pass, reason }
@@ -101,7 +102,7 @@ impl Step {
         checking: &Checking,
         account: &mut Account,
         report: &mut PassReport,
-    ) -> Result<(Changes, Option<String>), Error> {
+    ) -> Result<(Changes, Option<Message>), Error> {
         let started = Instant::now();
         let graphs = module.graphs_within(Module::MAIN);
         let measurement = Measurement::new(checking, self.plugin.sandbox().budget_after(account), *account);
@@ -126,9 +127,11 @@ impl Step {
                     answer.map_err(|message| ErrorKind::failed(&message))?;
                 }
             }
-            // Nothing else would show that a conversion went wrong.
-            let is_refused =
-                |editor: &mut Editor, _: &mut _| Ok(unmeasured(editor).is_some() && !checking.allows_unchecked);
+            let is_refused = |editor: &mut Editor, _: &mut _| {
+                let is_unfinished = self.lowering.is_some_and(|lowering| editor.module.imports(lowering.domain));
+                // Nothing else would show that a conversion went wrong.
+                Ok(is_unfinished || (unmeasured(editor).is_some() && !checking.allows_unchecked))
+            };
             if guest.with_host(is_refused)? { Ok(Changes::default()) } else { guest.with_host(Editor::commit) }
         };
         let mut editor =
@@ -136,7 +139,8 @@ impl Step {
         editor.read_only = self.partition_domain.is_some();
         editor.changes_results = self.changes_results;
         let outcome = self.plugin.sandbox().call(editor, call, visit_graphs);
-        let stuck_at = self.is_lowering().then(|| first_unlowered(&outcome.host.module)).flatten();
+        let stuck_at = self.lowering.and_then(|lowering| lowering.first_unlowered(&outcome.host.module));
+        let unfinished = self.lowering.filter(|lowering| outcome.host.module.imports(lowering.domain));
         let unmeasured = unmeasured(&outcome.host);
         *account = outcome.host.measurement.account;
         account.record(&outcome);
@@ -144,8 +148,9 @@ impl Step {
         rules.check(module)?;
 
         let changes = match outcome.result {
+            Ok(_) if let Some(lowering) = unfinished => return Err(lowering.unsupported(&outcome.log)),
             Ok(changes) => changes,
-            Err(error) if self.is_lowering() => return Err(blame_model(error, outcome.log, stuck_at)),
+            Err(error) if self.lowering.is_some() => return Err(blame_model(error, outcome.log, stuck_at)),
             Err(error) => return Err(Error::Plugin { error: Box::new(error), log: outcome.log }),
         };
         if let Some(reason) = unmeasured.clone().filter(|_| !checking.allows_unchecked) {
@@ -161,7 +166,7 @@ impl Step {
 }
 
 /// Why the model did not run, if a pass that changes results has asked for that.
-fn unmeasured(editor: &Editor) -> Option<String> {
+fn unmeasured(editor: &Editor) -> Option<Message> {
     let gap = editor.measurement.ranges.as_ref()?.gap.as_ref().filter(|_| editor.changes_results)?;
-    Some(escape(&format!("it needs to run the model, but {gap}")))
+    Some(message!["it needs to run the model, but ", gap.clone()].map_text(escape))
 }

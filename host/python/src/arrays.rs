@@ -8,8 +8,8 @@ use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMet
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyList;
-use tensorcell::ir::{Bytes, packing};
 use tensorcell::{DType, Tensor};
+use tensorcell_ir::{Bytes, packing};
 
 use crate::errors::{raise, refusal};
 

@@ -7,7 +7,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
-use tensorcell::{Cancel, OutOfMemory, RunError, cancel};
+use tensorcell::{Cancel, OutOfMemory, RunError};
+use tensorcell_base::cancel;
 
 use crate::errors::{raise, refusal};
 use crate::out_of_memory::{self, Failure};

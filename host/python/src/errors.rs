@@ -1,30 +1,34 @@
 //! From the host's errors to `tensorcell.Error`.
 
 use pyo3::prelude::*;
-use tensorcell::{ErrorKind, RunError, ValueError, escape};
+use tensorcell::{ErrorKind, Message, RunError, Setting, ValueError, escape};
 
 pyo3::import_exception!(tensorcell._errors, Cancelled);
 pyo3::import_exception!(tensorcell._errors, Error);
 pyo3::import_exception!(tensorcell._errors, PluginError);
 pyo3::import_exception!(tensorcell._errors, UnsupportedError);
 
-/// The host names its remedies by the command's flags.
-const REMEDIES: [(&str, &str); 14] = [
-    ("with --inputs", "with check={...}"),
-    ("with --allow-unchecked", "with allow_unchecked=True"),
-    ("use --plugin", "use plugins="),
-    ("raise --fuel", "raise Limits.fuel"),
-    ("raise --max-memory", "raise Limits.memory"),
-    ("raise --timeout", "raise Limits.timeout"),
-    ("use --allow-read", "use allow_read="),
-    ("use --allow-write", "use allow_write="),
-    ("a plugin goes after --plugin", "a plugin is for tensorcell.load_plugin"),
-    ("set ids=text", "set ids='text'"),
-    ("set ids=labels", "set ids='labels'"),
-    ("set header=true", "set header=True"),
-    ("set header=false", "set header=False"),
-    ("or header=false", "or header=False"),
-];
+/// A message of the host, with Python's names for its settings.
+pub fn worded(message: &Message) -> String {
+    message.worded(|setting| match setting {
+        Setting::Fuel => "Limits.fuel",
+        Setting::Memory => "Limits.memory",
+        Setting::Timeout => "Limits.timeout",
+        Setting::ReadGrant => "allow_read=",
+        Setting::WriteGrant => "allow_write=",
+        Setting::Plugins => "plugins=",
+        Setting::PluginFile => "tensorcell.load_plugin",
+        Setting::CheckInputs => "check={...}",
+        Setting::AllowUnchecked => "allow_unchecked=True",
+        Setting::Params => "params=",
+        Setting::TextIds => "ids='text'",
+        Setting::LabelIds => "ids='labels'",
+        Setting::Header(true) => "header=True",
+        Setting::Header(false) => "header=False",
+        Setting::Endpoints => "ends=",
+        Setting::Bless => "tensorcell test --bless",
+    })
+}
 
 /// A `tensorcell.Error` with this message.
 pub fn refusal(message: impl AsRef<str>) -> PyErr {
@@ -46,7 +50,7 @@ pub fn raise(error: impl Into<tensorcell::Error>) -> PyErr {
 
 /// Like [`raise`], with what a plugin had logged.
 pub fn raise_with_log(error: &tensorcell::Error, log: &[String]) -> PyErr {
-    let message = REMEDIES.iter().fold(error.to_string(), |message, (flag, name)| message.replace(flag, name));
+    let message = worded(&error.message());
     match error.kind() {
         ErrorKind::Plugin => PluginError::new_err((escape(&message), log.to_vec(), error.backtrace().to_vec())),
         ErrorKind::Unsupported => UnsupportedError::new_err(escape(&message)),

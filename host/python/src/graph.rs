@@ -75,7 +75,7 @@ impl Graph {
 
     /// What the reader left out, safe to print.
     fn notes(&self) -> Vec<String> {
-        self.graph.notes().iter().map(|note| tensorcell::escape(note)).collect()
+        self.graph.notes().iter().map(|note| tensorcell::escape(&crate::errors::worded(note))).collect()
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use tensorcell::ir::text::print_type;
-use tensorcell::ir::{Module, Type, memory};
 use tensorcell::{Cancel, Check, PassSpec, SaveOptions};
+use tensorcell_ir::text::print_type;
+use tensorcell_ir::{Module, Type, memory};
 
 use crate::arrays::{Given, to_py_bytes};
 use crate::calls::{aside, guarded, saving};
@@ -43,13 +43,7 @@ impl Passes {
 impl Model {
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf, params: Option<PathBuf>) -> PyResult<Self> {
-        aside(py, move |_| {
-            let model = match params {
-                Some(params) => tensorcell::Model::load_mxnet(path, params),
-                None => tensorcell::Model::load(path),
-            };
-            Ok(Self(model.map_err(raise)?.into()))
-        })
+        aside(py, move |_| Ok(Self(tensorcell::Model::load_with_params(path, params).map_err(raise)?.into())))
     }
 
     fn is_mxnet(&self) -> bool {
@@ -66,7 +60,7 @@ impl Model {
     }
 
     fn notes(&self) -> Vec<String> {
-        self.0.notes().to_vec()
+        self.0.notes().iter().map(crate::errors::worded).collect()
     }
 
     #[staticmethod]
@@ -205,7 +199,8 @@ impl Report {
         let entry = |pass: tensorcell::PassReport| PassReport {
             changed: pass.changed(),
             check: pass.check.name(),
-            check_reason: matches!(pass.check, Check::Impossible(_)).then(|| pass.check.to_string()),
+            check_reason: matches!(pass.check, Check::Impossible(_))
+                .then(|| crate::errors::worded(&pass.check.message())),
             tolerance: pass.tolerance,
             name: pass.pass,
             plugin: pass.plugin,

@@ -7,8 +7,8 @@ use std::cell::OnceCell;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use tensorcell::ir::memory;
 use tensorcell::{Allocator, OutOfMemory};
+use tensorcell_ir::memory;
 
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator::new(handle);

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyDict, PyList};
-use tensorcell::ir::Type;
 use tensorcell::{RunOptions, SessionOptions};
+use tensorcell_ir::Type;
 
 use crate::arrays::{conversions, try_borrow};
 use crate::calls::{Pace, aside};

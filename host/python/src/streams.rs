@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyTuple};
-use tensorcell::ir::{self, text::print_type};
 use tensorcell::{RunError, Value, ValueError};
+use tensorcell_ir::{self as ir, text::print_type};
 
 use crate::calls::Pace;
 use crate::errors::{raise, refusal};
@@ -46,7 +46,7 @@ fn wait<T: Send>(
     Pace::default().run(py, Pace::HEAVY, || {
         let mut is_last = false;
         loop {
-            if cancel.is_some_and(Cancel::is_cancelled) || tensorcell::cancel::requested() {
+            if cancel.is_some_and(Cancel::is_cancelled) || tensorcell_base::cancel::requested() {
                 return Err(raise(RunError::Stopped));
             }
             match attempt() {

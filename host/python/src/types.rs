@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use tensorcell::DType;
-use tensorcell::ir::{self, Dim, text};
+use tensorcell_ir::{self as ir, Dim, text};
 
 use crate::arrays::numpy_name;
 use crate::errors::refusal;

@@ -2,8 +2,8 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
-use tensorcell::ir::{Type, text::print_type};
 use tensorcell::{DType, Ragged, SelectedRows, Sequence, Tensor, Value, ValueError};
+use tensorcell_ir::{Type, text::print_type};
 
 use crate::arrays::{Fresh, Given, conversions, numpy_name, try_borrow};
 use crate::calls::Pace;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use bytes::Bytes;
 use smallvec::SmallVec;
+use tensorcell_base::{Message, Setting, message};
 use tensorcell_ir::{Def, Fact, GraphId, Module, NodeId, Site, Tensor, Type, ValueId, Weight};
 use tensorcell_ops::{self as ops, Body, Instance, Registry, ScanLayout, Slab, Threads};
 
@@ -26,7 +27,7 @@ pub(crate) struct Builder<'a> {
     pub facts: Vec<Fact>,
     readers: Vec<usize>,
     pub slots: Vec<Option<Slot>>,
-    pub unsupported: BTreeSet<String>,
+    pub unsupported: BTreeSet<Message>,
     pub program: Program,
 }
 
@@ -246,11 +247,11 @@ impl<'a> Builder<'a> {
                 let known = self.registry.operators().any(|operator| operator.op == *op);
                 let name = op.to_string().escape_debug().to_string();
                 self.unsupported.insert(match known {
-                    true => format!("{name} ({what})"),
+                    true => format!("{name} ({what})").into(),
                     false if op.domain.is_empty() || op.domain.starts_with("ai.onnx") || op.domain == ops::DOMAIN => {
-                        name
+                        name.into()
                     }
-                    false => format!("{name} (if a plugin offers it, use --plugin)"),
+                    false => message![name, " (if a plugin offers it, use ", Setting::Plugins, ")"],
                 });
             }
             Err(error) => return Err(attach_node(error)),

@@ -1,12 +1,14 @@
 //! Why a session cannot be made, or a run fails.
 
+use tensorcell_base::{Message, message};
+
 /// A failure to make a session or to run it. After a failed run the session still works.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message says what its variant means")]
 pub enum Error {
-    #[error("the model needs operators that are not supported: {}", .0.join(", "))]
-    Unsupported(Vec<String>),
+    #[error("{}", self.message())]
+    Unsupported(Vec<Message>),
     #[error("{node}: {source}")]
     Node { node: String, source: tensorcell_ops::Error },
     #[error("missing input{} {}", if .0.len() > 1 { "s" } else { "" }, .0.join(", "))]
@@ -45,6 +47,16 @@ fn conversion(expected: &str, found: &str) -> String {
 }
 
 impl Error {
+    /// The same text as it displays, with the settings that it names left to the front end.
+    pub fn message(&self) -> Message {
+        let Self::Unsupported(operators) = self else { return self.to_string().into() };
+        let mut list = message!["the model needs operators that are not supported: "];
+        for (index, operator) in operators.iter().enumerate() {
+            list = message![list, if index > 0 { ", " } else { "" }, operator.clone()];
+        }
+        list
+    }
+
     /// Closes the channels of a failed run, so that other threads do not wait on them forever. A cancelled run leaves
     /// them open, for whoever cancelled it to decide.
     pub(crate) fn fail_channels<'a>(&self, values: impl IntoIterator<Item = &'a tensorcell_ops::Value>) {

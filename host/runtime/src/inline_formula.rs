@@ -1,5 +1,6 @@
 //! Inlines operators that are defined by a formula: the formula's steps replace the node.
 
+use tensorcell_base::message;
 use tensorcell_ir::{AttributeValue, Fact, GraphId, Module, NodeId, ValueId};
 use tensorcell_ops::{self as ops, Formula};
 
@@ -44,8 +45,12 @@ impl Builder<'_> {
             }
         }
         let op = node.op.to_string();
-        self.unsupported
-            .extend(inner.unsupported.iter().map(|part| format!("{} (by way of {part})", op.escape_debug())));
+        self.unsupported.extend(
+            inner
+                .unsupported
+                .iter()
+                .map(|part| message![format!("{} (by way of ", op.escape_debug()), part.clone(), ")"]),
+        );
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tensorcell_base::Setting;
 use wasmtime::component::{ComponentNamedList, Instance, Lift, Lower};
 use wasmtime::{AsContextMut, Store, StoreContextMut, Trap, UpdateDeadline};
 
@@ -72,6 +73,8 @@ pub struct Guest<H> {
     pub(crate) log: Log,
     pub(crate) options: Arc<Options>,
     pub(crate) folders: Arc<Folders>,
+    /// The grant that its last access to a file lacked.
+    pub(crate) missing_grant: Option<Setting>,
     pub(crate) buffers: BuffersPointer,
     pub(crate) wasi: WasiState,
 }
@@ -138,6 +141,7 @@ impl Sandbox {
             log: Log::default(),
             options,
             folders,
+            missing_grant: None,
             buffers: BuffersPointer::default(),
             wasi: WasiState::new(call.seed),
         };
@@ -176,7 +180,8 @@ impl Sandbox {
             work(&mut Running { code: &self.code, store, instance })
         });
 
-        let Guest { wasi, log, meter, .. } = store.data_mut();
+        let Guest { wasi, log, meter, missing_grant, .. } = store.data_mut();
+        let missing_grant = missing_grant.take();
         wasi.flush(log);
         let (counted, kept) = meter.spent();
         let meter = &store.data().meter;
@@ -184,6 +189,7 @@ impl Sandbox {
             plugin: self.label().to_owned(),
             task: task.map(str::to_owned),
             kind: classify(&error, meter.budget),
+            missing_grant,
             backtrace: backtrace(&error),
         });
         let fuel = meter.budget.fuel - store.get_fuel().unwrap_or(0);

@@ -4,6 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use tensorcell_base::{Message, Setting, message};
+
 /// A failure of a plugin, which prints as one line. Any text from the guest in it is already escaped.
 #[derive(Clone, Debug, thiserror::Error)]
 pub struct Error {
@@ -13,16 +15,27 @@ pub struct Error {
     pub task: Option<String>,
     /// What went wrong.
     pub kind: ErrorKind,
+    /// The grant that the guest asked for and lacked, which may be why it failed.
+    pub missing_grant: Option<Setting>,
     /// The guest's call stack, innermost first, if it was stopped.
     pub backtrace: Box<[String]>,
 }
 
+impl Error {
+    /// The plugin, the task, the cause and the remedy.
+    pub fn message(&self) -> Message {
+        let task = self.task.as_ref().map_or(String::new(), |task| format!(", {task}"));
+        let message = message![format!("plugin {}{task}: ", self.plugin), self.kind.message()];
+        match self.missing_grant {
+            Some(grant) => message![message, "; use ", grant],
+            None => message,
+        }
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.task {
-            Some(task) => write!(f, "plugin {}, {task}: {}", self.plugin, self.kind),
-            None => write!(f, "plugin {}: {}", self.plugin, self.kind),
-        }
+        self.message().fmt(f)
     }
 }
 
@@ -51,10 +64,7 @@ pub enum ErrorKind {
         limit: usize,
     },
     /// The compiler's process has reached its cap on memory, given here in bytes.
-    #[error(
-        "too large to compile: the compiler needs more than its {:.1} MiB of memory; raise --max-memory",
-        *.0 as f64 / f64::from(1 << 20)
-    )]
+    #[error("{}", self.message())]
     CompilerOutOfMemory(u64),
     /// The compiler's process cannot be started, is of another version, or has ended without an answer.
     #[error("cannot compile it in a child process: {0}")]
@@ -63,9 +73,9 @@ pub enum ErrorKind {
     #[error("its SHA-256 is {actual}, not the pinned {expected}")]
     DigestMismatch {
         /// The pinned digest.
-        expected: String,
+        expected: Box<str>,
         /// The file's digest.
-        actual: String,
+        actual: Box<str>,
     },
     /// The component imports what the host does not offer.
     #[error("imports {}, which this host does not offer", .0.join(", "))]
@@ -85,16 +95,16 @@ pub enum ErrorKind {
         /// The folder.
         folder: PathBuf,
         /// The system's reason.
-        reason: String,
+        reason: Box<str>,
     },
     /// The fuel, given here, is spent.
-    #[error("out of fuel after {:.1e} units; raise --fuel", *.0 as f64)]
+    #[error("{}", self.message())]
     OutOfFuel(u64),
     /// The guest asked for more memory than its limit, given here in bytes.
-    #[error("needs more than its {:.1} MiB of memory; raise --max-memory", *.0 as f64 / f64::from(1 << 20))]
+    #[error("{}", self.message())]
     OutOfMemory(u64),
     /// The time, given here, is spent.
-    #[error("still running after {0:.1?}; raise --timeout")]
+    #[error("{}", self.message())]
     Timeout(Duration),
     /// The caller cancelled.
     #[error("cancelled")]
@@ -123,6 +133,24 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
+    /// The cause, and the limit to raise if one was reached.
+    pub fn message(&self) -> Message {
+        let mebibytes = |bytes: &u64| *bytes as f64 / f64::from(1 << 20);
+        let (cause, limit) = match self {
+            Self::OutOfFuel(fuel) => (format!("out of fuel after {:.1e} units", *fuel as f64), Setting::Fuel),
+            Self::OutOfMemory(bytes) => {
+                (format!("needs more than its {:.1} MiB of memory", mebibytes(bytes)), Setting::Memory)
+            }
+            Self::CompilerOutOfMemory(bytes) => (
+                format!("too large to compile: the compiler needs more than its {:.1} MiB of memory", mebibytes(bytes)),
+                Setting::Memory,
+            ),
+            Self::Timeout(time) => (format!("still running after {time:.1?}"), Setting::Timeout),
+            other => return other.to_string().into(),
+        };
+        message![cause, "; raise ", limit]
+    }
+
     /// A refusal of what the guest asked for. The reason may quote the guest, so it is escaped.
     pub fn misuse(reason: impl fmt::Display) -> Self {
         Self::Misuse(crate::log::one_line(&reason.to_string()))
@@ -134,7 +162,7 @@ impl ErrorKind {
     }
 
     pub(crate) fn of(self, plugin: &str) -> Error {
-        Error { plugin: plugin.to_owned(), task: None, kind: self, backtrace: Box::default() }
+        Error { plugin: plugin.to_owned(), task: None, kind: self, missing_grant: None, backtrace: Box::default() }
     }
 }
 

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use cap_std::fs::{Dir, File, OpenOptions};
 
+use tensorcell_base::Setting;
+
 use crate::{ErrorKind, Meter};
 
 const FUEL_PER_OPEN: u64 = 50_000;
@@ -34,7 +36,7 @@ impl Folders {
     pub fn open(grants: &Grants) -> Result<Self, ErrorKind> {
         let open = |folder: &PathBuf| {
             Dir::open_ambient_dir(folder, cap_std::ambient_authority())
-                .map_err(|error| ErrorKind::Grant { folder: folder.clone(), reason: error.to_string() })
+                .map_err(|error| ErrorKind::Grant { folder: folder.clone(), reason: error.to_string().into() })
         };
         Ok(Self {
             read: grants.read.as_ref().map(open).transpose()?,
@@ -42,10 +44,16 @@ impl Folders {
         })
     }
 
+    /// `grant`, unless the user has given it.
+    pub fn missing(&self, grant: Setting) -> Option<Setting> {
+        let folder = if grant == Setting::ReadGrant { &self.read } else { &self.write };
+        folder.is_none().then_some(grant)
+    }
+
     pub fn read(&self, meter: &mut Meter, path: &str) -> Answer<Vec<u8>> {
         meter.charge(FUEL_PER_OPEN)?;
         let Some(folder) = &self.read else {
-            return Ok(Err(format!("cannot read {path}: no folder is granted; use --allow-read")));
+            return Ok(Err(format!("cannot read {path}: no folder is granted")));
         };
         let refusal = |error: io::Error| format!("cannot read {path}: {error}");
         let (file, size) = match open_regular(folder, path, OpenOptions::new().read(true)) {
@@ -64,7 +72,7 @@ impl Folders {
     pub fn write(&self, meter: &mut Meter, path: &str, data: &[u8]) -> Answer<()> {
         meter.charge(FUEL_PER_OPEN + data.len() as u64)?;
         let Some(folder) = &self.write else {
-            return Ok(Err(format!("cannot write {path}: no folder is granted; use --allow-write")));
+            return Ok(Err(format!("cannot write {path}: no folder is granted")));
         };
         meter.allocate(BYTES_PER_FILE + data.len())?;
         let written = open_regular(folder, path, OpenOptions::new().write(true).create(true))

@@ -120,7 +120,7 @@ impl Code {
     fn new(label: &str, bytes: &[u8], contract: &Contract, options: &LoadOptions) -> Result<Self, ErrorKind> {
         let sha256 = format!("{:x}", Sha256::digest(bytes));
         if let Some(pin) = options.sha256.as_ref().filter(|pin| !pin.trim().eq_ignore_ascii_case(&sha256)) {
-            return Err(ErrorKind::DigestMismatch { expected: escape(pin), actual: sha256 });
+            return Err(ErrorKind::DigestMismatch { expected: escape(pin).into(), actual: sha256.into() });
         }
         scan::check_header(bytes)?;
         let nans = if scan::exports(bytes, contract.native_nan_export)? { NanMode::Native } else { NanMode::Canonical };

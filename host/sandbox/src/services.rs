@@ -1,5 +1,6 @@
 //! The WIT interfaces that every kind of plugin may import: `log`, `options` and `files`.
 
+use tensorcell_base::Setting;
 use wasmtime::component::HasSelf;
 
 use self::wit::tensorcell::plugin::{files, log, options};
@@ -75,11 +76,13 @@ fn undeclared(name: &str, ty: &str) -> ErrorKind {
 impl<H> files::Host for &mut Guest<H> {
     fn read(&mut self, path: String) -> HostResult<Result<Vec<u8>, String>> {
         self.meter.charge_each(path.len(), 1)?;
+        self.missing_grant = self.folders.missing(Setting::ReadGrant);
         self.folders.read(&mut self.meter, &path)
     }
 
     fn write(&mut self, path: String, data: Vec<u8>) -> HostResult<Result<(), String>> {
         self.meter.charge_each(path.len(), 1)?;
+        self.missing_grant = self.folders.missing(Setting::WriteGrant);
         self.folders.write(&mut self.meter, &path, &data)
     }
 }

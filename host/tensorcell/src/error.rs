@@ -2,6 +2,7 @@
 
 use std::io;
 
+use tensorcell_base::{Message, message};
 use tensorcell_ir::Type;
 
 use crate::{FileError, FileProblem, RunError};
@@ -91,6 +92,24 @@ impl ErrorKind {
 }
 
 impl Error {
+    /// The same text as it displays, but with the [settings](Message::settings) that are its remedy as data. A front end
+    /// gives them [its own names](Message::worded).
+    pub fn message(&self) -> Message {
+        match self {
+            Self::File(error) => error.message(),
+            #[cfg(feature = "sandbox")]
+            Self::Pass(error) => error.message(),
+            #[cfg(feature = "sandbox")]
+            Self::Run(RunError::Node { node, .. }) if let Some(error) = self.of_passes() => {
+                message![format!("{node}: "), error.message()]
+            }
+            Self::Run(error) => error.message(),
+            #[cfg(feature = "sampling")]
+            Self::Sampling(crate::sampling::Error::Plugin(error)) => error.message(),
+            other => message![other.to_string()],
+        }
+    }
+
     /// The broad class of this error.
     pub fn kind(&self) -> ErrorKind {
         use RunError::*;

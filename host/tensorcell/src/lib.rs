@@ -21,7 +21,7 @@
 //! All are on by default. Without them there is no wasmtime and no C code, and a session runs a model as it was
 //! saved: prepare it with `tensorcell optimize --pass cpu`.
 //!
-//! This is the one crate that front ends depend on, and it may depend on every other. Logic that more than one
+//! This is the one crate that users depend on, and it may depend on every other. Logic that more than one
 //! front end needs belongs here.
 
 #![deny(unsafe_code)]
@@ -53,27 +53,36 @@ pub use model::Model;
 pub use profile::{Profile, Timing};
 pub use session::{RunOptions, Session, SessionOptions};
 pub use summary::{OperatorCount, Port, Summary};
-pub use tensorcell_base::{Cancel, cancel};
+pub use tensorcell_base::{Cancel, Message, Setting};
 #[cfg(feature = "numpy")]
 pub use tensorcell_formats::numpy;
 pub use tensorcell_formats::{
     Error as FileError, Format, Problem as FileProblem, SaveOptions, onnx::About, replace_file,
 };
-pub use tensorcell_ir::{self as ir, DType, Tensor, memory::OutOfMemory};
-pub use tensorcell_ops::dispatch;
+pub use tensorcell_ir::{DType, Tensor, memory::OutOfMemory};
 pub use tensorcell_ops::{Channel, Error as ValueError, Precision, Ragged, Reader, SelectedRows, Sequence, Value};
 pub use tensorcell_runtime::Error as RunError;
 #[cfg(feature = "sampling")]
 pub use tensorcell_sampling as sampling;
 #[cfg(feature = "sandbox")]
 pub use {
-    optimize::{Passes, load_plugin, standard_plugin},
-    tensorcell_passes::{
-        Check, Error as PassError, LOWER_MXNET, PassReport, PassSpec, Report, Watch, distinct_plugins, mxnet_plugin,
-    },
+    optimize::{Passes, load_plugin, lowering_plugins, standard_plugin},
+    tensorcell_passes::{Check, Error as PassError, PassReport, PassSpec, Report, Watch, distinct_plugins},
     tensorcell_plugin::{Manifest, OperatorInfo, Plugin},
     tensorcell_sandbox::{
         Compiler, Error as PluginError, ErrorKind as PluginErrorKind, Grants, Limits, LoadOptions, OptionInfo, Peak,
         escape,
     },
 };
+
+/// Types and the text form. The rest of the IR is internal, and may change in any release.
+pub mod ir {
+    pub use tensorcell_ir::{DType, Dim, Module, Op, TensorType, Type};
+
+    /// Parses and prints the text form of models, tensors and types.
+    pub mod text {
+        pub use tensorcell_ir::text::{
+            ParseError, Style, parse, parse_tensor, parse_type, print, print_type, print_with,
+        };
+    }
+}

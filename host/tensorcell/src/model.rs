@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
+use tensorcell_base::Message;
 use tensorcell_formats::{self as formats, Format, Origin, SaveOptions, onnx};
 use tensorcell_ir::{Backing, Bytes, Module, memory, text};
 use tensorcell_ops::Registry;
@@ -29,6 +30,14 @@ impl Model {
         Ok(Self { module, origin })
     }
 
+    /// Like [`load_mxnet`](Self::load_mxnet) if `params` is given, and like [`load`](Self::load) if not.
+    pub fn load_with_params(path: impl AsRef<Path>, params: Option<impl AsRef<Path>>) -> Result<Self> {
+        match params {
+            Some(params) => Self::load_mxnet(path, params),
+            None => Self::load(path),
+        }
+    }
+
     /// The real path of every file that was read: the model's, and then its [`data_files`](Self::data_files).
     pub fn files(&self) -> Vec<PathBuf> {
         self.origin.files()
@@ -46,7 +55,7 @@ impl Model {
     }
 
     /// Choices that were made in loading, which the user should hear of, such as that among several epochs.
-    pub fn notes(&self) -> &[String] {
+    pub fn notes(&self) -> &[Message] {
         self.origin.notes()
     }
 

@@ -3,15 +3,27 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use tensorcell_formats::MXNET_DOMAIN as DOMAIN;
 use tensorcell_ir::{Dim, Module, TensorType, ValueId};
 use tensorcell_ops::Registry;
 
 use crate::{Model, Result, Tensor};
 
+#[cfg(feature = "sandbox")]
+pub(crate) static LOWERING: tensorcell_passes::Lowering =
+    tensorcell_passes::Lowering { dialect: "MXNet", domain: DOMAIN, pass: "lower-mxnet", plugin };
+
+/// A component of its own, so that other models do not wait for it to load.
+#[cfg(feature = "sandbox")]
+fn plugin() -> Result<crate::Plugin, crate::PassError> {
+    static PLUGIN: std::sync::OnceLock<crate::Plugin> = std::sync::OnceLock::new();
+    Ok(crate::Plugin::embedded(&PLUGIN, include_bytes!("../mxnet.wasm"))?)
+}
+
 impl Model {
     /// Whether its operators are MXNet's. The standard passes, sessions and saving as ONNX lower them first.
     pub fn is_mxnet(&self) -> bool {
-        self.module.is_mxnet()
+        self.module.imports(DOMAIN)
     }
 
     /// Takes from these inputs what an MXNet symbol does not say: their ranks, and whether they are integers. Sizes
@@ -40,7 +52,7 @@ impl Model {
     pub(crate) fn lowered(&self) -> Result<Cow<'_, Self>> {
         #[cfg(feature = "sandbox")]
         if self.is_mxnet() {
-            let passes = crate::Passes::default().select(crate::PassSpec::new(tensorcell_passes::LOWER_MXNET));
+            let passes = crate::Passes::default().select(crate::PassSpec::new(LOWERING.pass));
             return Ok(Cow::Owned(self.clone().optimize_with(&passes)?.0));
         }
         Ok(Cow::Borrowed(self))

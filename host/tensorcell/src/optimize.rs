@@ -6,7 +6,8 @@ use tensorcell_passes::{Operators, PassSpec, Report, Schedule, SessionRegistry, 
 use tensorcell_plugin::Plugin;
 use tensorcell_sandbox::{Cancel, Limits, LoadOptions};
 
-use crate::{Model, Result, Tensor};
+use crate::mxnet::LOWERING;
+use crate::{Format, Model, Result, Tensor};
 
 /// Loads a `.wasm` component. Compiled code is cached, so only the first load of a file is slow.
 pub fn load_plugin(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Plugin> {
@@ -16,6 +17,11 @@ pub fn load_plugin(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Plug
 /// The built-in plugin, which offers the `standard` and `cpu` pipelines.
 pub fn standard_plugin() -> Result<Plugin> {
     Ok(tensorcell_passes::standard_plugin()?)
+}
+
+/// The built-in plugins that lower other frameworks' operators to ONNX's, each with the domain that it lowers.
+pub fn lowering_plugins() -> Result<Vec<(&'static str, Plugin)>> {
+    Ok(vec![(LOWERING.domain, (LOWERING.plugin)()?)])
 }
 
 /// A choice of passes. The default is the `standard` pipeline.
@@ -57,7 +63,7 @@ impl Passes {
     }
 
     fn schedule(&self, selected: &[PassSpec]) -> Result<Schedule> {
-        let schedule = Schedule::new(&self.plugins, selected, &self.skipped, self.limits)?;
+        let schedule = Schedule::new(&self.plugins, selected, &self.skipped, self.limits, Some(&LOWERING))?;
         let schedule = schedule.watched(&self.plugins, &self.watch)?.allowing_unchecked(self.allow_unchecked);
         Ok(if self.check || !self.check_inputs.is_empty() { schedule.checked(&self.check_inputs) } else { schedule })
     }
@@ -89,6 +95,24 @@ impl Model {
     /// Runs the `standard` pipeline, whose result is portable ONNX at the model's own opset.
     pub fn optimize(self) -> Result<Self> {
         Ok(self.optimize_with(&Passes::default())?.0)
+    }
+
+    /// Like [`optimize_with`](Self::optimize_with), for a model that is to be saved in `format`. The default pipeline is
+    /// left out if it would lower operators that the format needs. A lowering that the format needs is in the report.
+    pub fn optimize_for(self, format: Format, passes: &Passes) -> Result<(Self, Report)> {
+        let mut passes = passes.clone();
+        if passes.selected.is_empty() && format == Format::Mxnet {
+            passes.skipped.push("tensorcell/standard".into());
+        }
+        let (model, mut report) = self.optimize_with(&passes)?;
+        if !model.is_mxnet() || format != Format::Onnx {
+            return Ok((model, report));
+        }
+        passes.plugins.clear();
+        passes.selected = vec![PassSpec::new(LOWERING.pass)];
+        let (lowered, more) = model.optimize_with(&passes)?;
+        report.passes.extend(more.passes);
+        Ok((lowered, report))
     }
 
     /// Runs the chosen passes, and says what each did. Clone the model first to keep the original.

@@ -143,7 +143,8 @@ impl Session {
 fn without_calls(mut model: Model, registry: &Registry) -> Result<Model> {
     let module = &mut model.module;
     if !module.header.functions.is_empty() || module.assumptions() != Assumptions::OwnRuntime {
-        let refusal = |(op, why)| runtime::Error::Unsupported(vec![format!("{op} ({why})").escape_debug().to_string()]);
+        let refusal =
+            |(op, why)| runtime::Error::Unsupported(vec![format!("{op} ({why})").escape_debug().to_string().into()]);
         Functions::of(module).inline_all(module).map_err(refusal)?;
         module.infer_assuming(Assumptions::OwnRuntime, registry);
     }

@@ -29,6 +29,8 @@ pub struct OperatorCount {
     pub nodes: usize,
     /// Whether there is a kernel for it at the model's opset, or a function. Some of its forms may still be refused.
     pub has_kernel: bool,
+    /// Whether it is another framework's, which a session lowers to ONNX's operators first.
+    pub is_lowered: bool,
 }
 
 /// The size of a model.
@@ -80,7 +82,12 @@ impl Model {
         let count = |(op, nodes): (&Op, usize)| {
             let version = module.header.opsets.version(&op.domain).unwrap_or(0);
             let has_kernel = Registry::standard().get(op, version).is_some() || functions.contains_key(op);
-            OperatorCount { op: op.clone(), nodes, has_kernel }
+            OperatorCount {
+                op: op.clone(),
+                nodes,
+                has_kernel,
+                is_lowered: op.domain == tensorcell_formats::MXNET_DOMAIN,
+            }
         };
         let operators: Vec<_> = module.census().into_iter().map(count).collect();
         let mut weight_bytes = 0;

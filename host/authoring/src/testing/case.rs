@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use similar::TextDiff;
+use tensorcell::{Message, Setting};
 
 use super::{Outcome, Status};
 use crate::error::At;
@@ -43,9 +44,10 @@ impl Case {
     pub fn settle(&self, found: &str, bless: bool, agrees: impl FnOnce(&str) -> Result<bool, String>) -> Outcome {
         let summary = match self.expected.as_deref().map(agrees) {
             Some(Ok(true)) => return Outcome::new(Status::Passed, ""),
-            Some(Ok(false)) => "not as expected (- expected, + found); if it is right now, run with --bless".into(),
-            Some(Err(problem)) => format!("after `# expected`: {problem}"),
-            None => "it has no line `# expected`; run with --bless to expect this".into(),
+            Some(Ok(false)) => Message::from("not as expected (- expected, + found); if it is right now, run with ")
+                .then(Setting::Bless),
+            Some(Err(problem)) => format!("after `# expected`: {problem}").into(),
+            None => Message::from("it has no line `# expected`; to expect this, run with ").then(Setting::Bless),
         };
         if bless {
             return match carried::refresh(&self.path, [&self.given, "# expected\n", found].concat()) {

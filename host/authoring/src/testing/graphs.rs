@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use tensorcell::Plugin;
-use tensorcell::ir::{Module, text};
+use tensorcell_ir::{Module, text};
 
 use super::infer;
 

@@ -10,8 +10,8 @@ mod variations;
 
 use std::path::Path;
 
-use tensorcell::ir::Module;
-use tensorcell::{Peak, Plugin};
+use tensorcell::{Message, Peak, Plugin};
+use tensorcell_ir::Module;
 use tensorcell_passes::Operators;
 use walkdir::WalkDir;
 
@@ -37,7 +37,7 @@ pub struct Outcome {
     /// Whether it passed.
     pub status: Status,
     /// What was seen, in a line.
-    pub summary: String,
+    pub summary: Message,
     /// For a failure, the lines of a diff or of the graph at fault.
     pub details: Vec<String>,
     /// For a failure, what the plugin had logged.
@@ -76,7 +76,7 @@ impl Status {
 type Verdict<T = Outcome> = std::result::Result<T, Box<Outcome>>;
 
 impl Outcome {
-    fn new(status: Status, summary: impl Into<String>) -> Self {
+    fn new(status: Status, summary: impl Into<Message>) -> Self {
         Self { name: String::new(), status, summary: summary.into(), details: vec![], log: vec![], backtrace: vec![] }
     }
 
@@ -85,14 +85,14 @@ impl Outcome {
     }
 }
 
-fn failure(summary: impl ToString) -> Box<Outcome> {
-    Box::new(Outcome::new(Status::Failed, summary.to_string()))
+fn failure(summary: impl Into<Message>) -> Box<Outcome> {
+    Box::new(Outcome::new(Status::Failed, summary))
 }
 
 impl<E: Into<tensorcell::Error>> From<E> for Box<Outcome> {
     fn from(error: E) -> Self {
         let error = error.into();
-        Box::new(Outcome { log: error.log().into(), backtrace: error.backtrace().into(), ..*failure(&error) })
+        Box::new(Outcome { log: error.log().into(), backtrace: error.backtrace().into(), ..*failure(error.message()) })
     }
 }
 

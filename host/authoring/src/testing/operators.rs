@@ -1,7 +1,7 @@
 //! An operator gives the expected values, and results of the types that its rule declares.
 
-use tensorcell::ir::{Attributes, DType, Dim, Header, Module, NodeSpec, Op, Opsets, Tensor, TensorType, Weight, text};
 use tensorcell::{Model, OperatorInfo, Plugin, PluginErrorKind, Session, SessionOptions};
+use tensorcell_ir::{Attributes, DType, Dim, Header, Module, NodeSpec, Op, Opsets, Tensor, TensorType, Weight, text};
 
 use super::case::statements;
 use super::{Case, Outcome, Status, Verdict, failure, infer};

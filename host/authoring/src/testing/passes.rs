@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 
 use fastrand::Rng;
-use tensorcell::ir::{Module, ValueId, text};
 use tensorcell::{Check, Model, OptionInfo, PassSpec, Passes, Plugin};
+use tensorcell_ir::{Module, ValueId, text};
 
 use super::graphs::{Favourites, Step, graph_of};
 use super::variations::vary;
@@ -32,7 +32,7 @@ pub fn run(case: &Case, plugin: &Plugin, bless: bool, examples: &mut Vec<Example
     if outcome.status == Status::Failed {
         outcome.log = report.passes.into_iter().flat_map(|pass| pass.log).collect();
     } else if let Some(pass) = report.passes.iter().find(|pass| matches!(pass.check, Check::Impossible(_))) {
-        outcome.summary = format!("results {}", pass.check);
+        outcome.summary = tensorcell::Message::from("results ").then(pass.check.message());
     }
     Ok(outcome)
 }

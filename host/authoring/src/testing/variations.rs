@@ -1,7 +1,7 @@
 //! Graphs that are nearly a case's, which is where a pass's conditions are most often wrong.
 
 use fastrand::Rng;
-use tensorcell::ir::{AttributeValue, DType, Module, NodeId, Tensor, ValueId, text};
+use tensorcell_ir::{AttributeValue, DType, Module, NodeId, Tensor, ValueId, text};
 
 /// The text of the module after a few random changes. It may be ill-typed.
 pub fn vary(module: &Module, rng: &mut Rng) -> String {

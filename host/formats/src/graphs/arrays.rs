@@ -74,7 +74,7 @@ pub fn from_archive(arrays: Vec<(String, Tensor)>, kind: NodeIds) -> Result<Grap
     let edges = layout.edge_count();
     let mut notes = Vec::new();
     for (name, _) in archive.0.extract_if(.., |(_, array)| array.shape().is_empty() || array.dtype() == DType::String) {
-        notes.push(format!("array {name:?} was left out, since it is text or a single value"));
+        notes.push(format!("array {name:?} was left out, since it is text or a single value").into());
     }
     if nodes.labels.is_none() && matches!(layout, Layout::Pairs(_)) {
         // The highest-numbered nodes may have no edges, so only the length of the node data reveals them.
@@ -90,9 +90,11 @@ pub fn from_archive(arrays: Vec<(String, Tensor)>, kind: NodeIds) -> Result<Grap
         } else if rows == edges {
             columns.push((name.into(), array));
         } else if nodes.labels.is_some() {
-            notes.push(format!("array {name:?} was left out, since ids are labels and it has no row for each edge"));
+            notes.push(
+                format!("array {name:?} was left out, since ids are labels and it has no row for each edge").into(),
+            );
         } else {
-            notes.push(format!("array {name:?} was left out, since it has no row for each node or each edge"));
+            notes.push(format!("array {name:?} was left out, since it has no row for each node or each edge").into());
         }
     }
     Ok(GraphFile { notes, ..GraphFile::homogeneous(nodes, layout, columns) })
@@ -129,7 +131,7 @@ fn sparse_matrix(mut archive: Archive, format: &[u8]) -> Result<GraphFile, Probl
     archive.take("_is_array");
     let notes =
         archive.0.iter().map(|(name, _)| format!("array {name:?} was left out, since it is no part of the matrix"));
-    Ok(GraphFile { notes: notes.collect(), ..graph })
+    Ok(GraphFile { notes: notes.map(Into::into).collect(), ..graph })
 }
 
 /// Expands CSR row offsets to the row index of each entry, as COO has it.

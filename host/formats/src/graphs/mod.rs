@@ -13,6 +13,7 @@ mod text;
 use std::path::Path;
 
 use bytes::Bytes;
+use tensorcell_base::{Message, message};
 use tensorcell_ir::{Backing, Name, Tensor};
 
 pub use self::seeds::{SeedFile, read_seeds};
@@ -35,7 +36,7 @@ pub struct GraphFile {
     /// The memory-mapped file that these tensors may point into.
     pub backing: Backing,
     /// Warnings for the user about data that was skipped.
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
 }
 
 /// The nodes of one type.
@@ -127,8 +128,8 @@ pub fn read(path: &Path, hints: &Hints, on_progress: OnProgress) -> Result<Graph
 }
 
 /// Puts the file's name before each note.
-fn prefix_with_path(path: &Path, notes: Vec<String>) -> Vec<String> {
-    notes.iter().map(|note| format!("{}: {note}", path.display())).collect()
+fn prefix_with_path(path: &Path, notes: Vec<Message>) -> Vec<Message> {
+    notes.into_iter().map(|note| message![format!("{}: ", path.display()), note]).collect()
 }
 
 /// Limits the length of compressed arrays as well as their size, because an id that takes one byte in an array takes

@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use foldhash::HashMap;
+use tensorcell_base::Message;
 use tensorcell_ir::{DType, Tensor, memory};
 
 use super::ZIP_MAGIC;
@@ -24,7 +25,7 @@ pub struct SeedFile {
     /// A time for each, if the file has them.
     pub times: Option<Tensor>,
     /// Warnings for the user about data that was skipped.
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
 }
 
 /// Reads seeds from a text, `.npy` or `.npz` file, for a graph of `count` nodes. If the nodes have `labels`, the file
@@ -42,7 +43,7 @@ pub fn read_seeds(path: &Path, count: usize, labels: Option<&Tensor>) -> Result<
             let seeds = seeds.ok_or_else(|| Problem::invalid("it has no array \"seeds\""))?;
             let times = find(TIME);
             let unused = arrays.iter().enumerate().filter(|&(at, _)| at != seeds && Some(at) != times);
-            notes.extend(unused.map(|(_, (name, _))| format!("array {name:?} {NOT_USED}")));
+            notes.extend(unused.map(|(_, (name, _))| format!("array {name:?} {NOT_USED}").into()));
             (nodes.array(&arrays[seeds].1)?, times.map(|times| arrays[times].1.clone()))
         } else {
             from_text(&bytes, &nodes, &mut notes)?
@@ -132,10 +133,10 @@ struct Reader<'a> {
     first_multi_seed_line: Option<usize>,
     /// The number of lines that have seeds.
     rows: usize,
-    notes: &'a mut Vec<String>,
+    notes: &'a mut Vec<Message>,
 }
 
-fn from_text(file: &[u8], nodes: &Lookup, notes: &mut Vec<String>) -> Result<(Vec<i64>, Option<Tensor>), Problem> {
+fn from_text(file: &[u8], nodes: &Lookup, notes: &mut Vec<Message>) -> Result<(Vec<i64>, Option<Tensor>), Problem> {
     let mut reader = Reader {
         nodes,
         header: None,
@@ -218,7 +219,7 @@ impl Reader<'_> {
                     let is_used = |at| at == seed || time.as_ref().is_some_and(|(position, _)| *position == at);
                     for (at, title) in ids().take(width).enumerate().filter(|&(at, _)| width > 1 && !is_used(at)) {
                         let name = if title.is_empty() { (at + 1).to_string() } else { quote_field(title) };
-                        self.notes.push(format!("column {name} {NOT_USED}"));
+                        self.notes.push(format!("column {name} {NOT_USED}").into());
                     }
                     (self.header, self.title_error) = (Some(Header { separator, width, seed, time }), None);
                 }
@@ -248,7 +249,7 @@ impl Reader<'_> {
             return Err(at_line(line, "this may be a title or seeds; put # before a title, or leave only the ids"));
         }
         if seeds > 0 && self.title_error.is_none() {
-            self.notes.push(format!("line {line}, {}, was taken for a title", quote_field(text)));
+            self.notes.push(format!("line {line}, {}, was taken for a title", quote_field(text)).into());
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! MXNet models: a symbol in JSON, and a parameter file beside it.
 //!
-//! Operators go into the domain [`MXNET`](tensorcell_ir::MXNET) under their own names, with their options as text. A
+//! Operators go into the domain [`MXNET_DOMAIN`](crate::MXNET_DOMAIN) under their own names, with their options as text. A
 //! variable is a constant if the parameters hold it, and an input if not.
 
 mod names;
@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use tensorcell_base::{Setting, message};
 use tensorcell_ir::{Backing, Module, NodeId, ValueId};
 
 use self::params::Array;
@@ -50,9 +51,9 @@ pub(crate) fn load(path: &Path, params: Option<&Path>) -> Result<(Module, Origin
             if !is_chosen_by_user && params.is_symlink() {
                 let visible = file::ModelFolder::of(path)?.check_visible(&real, |_| false);
                 visible.map_err(|problem| match problem {
-                    Problem::Invalid(cause) => Problem::invalid(format!(
-                        "{cause}; if you trust it, name it with --params, or params= in Python"
-                    )),
+                    Problem::Invalid(cause) => {
+                        Problem::invalid(message![cause, "; if you trust it, name it with ", Setting::Params])
+                    }
                     other => other,
                 })?;
             }
@@ -65,18 +66,13 @@ pub(crate) fn load(path: &Path, params: Option<&Path>) -> Result<(Module, Origin
         })?;
         if found.len() > 1 && interim.is_none() {
             let (name, count) = (params.display(), found.len());
-            origin.notes.push(format!(
-                "Parameters are from {name}, the latest epoch of the {count} beside the symbol; name another with \
-                 --params, or params= in Python"
-            ));
+            let note = format!("Parameters are from {name}, the latest epoch of the {count} beside the symbol");
+            origin.notes.push(message![note, "; name another with ", Setting::Params]);
         }
     } else if let Some(weight) = symbol.first_weight() {
         let name = names::params_for(path, 0);
-        origin.notes.push(format!(
-            "There is no {}, so weights such as {weight:?} are inputs; name the parameter file with --params, or \
-             params= in Python",
-            name.display()
-        ));
+        let note = format!("There is no {}, so weights such as {weight:?} are inputs", name.display());
+        origin.notes.push(message![note, "; name the parameter file with ", Setting::Params]);
     }
     let (module, mut source) = at(path, || read::module(symbol, arrays))?;
     source.epoch = params.and_then(names::epoch_of).unwrap_or(0);

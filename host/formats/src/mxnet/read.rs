@@ -1,7 +1,7 @@
 //! From a symbol and its arrays to a module.
 
 use foldhash::{HashMap, HashSet};
-use tensorcell_ir::{DType, Dim, Header, MXNET, Module, Name, NodeSpec, Op, Opsets, TensorType, ValueId, Variable};
+use tensorcell_ir::{DType, Dim, Header, Module, Name, NodeSpec, Op, Opsets, TensorType, ValueId, Variable};
 
 use super::Source;
 use super::params::{Array, DTYPES};
@@ -32,7 +32,7 @@ pub fn check_arrays(symbol: &Symbol, arrays: &[Array]) -> Result<(), Problem> {
 }
 
 pub fn module(symbol: Symbol, arrays: Vec<Array>) -> Result<(Module, Source), Problem> {
-    let opsets = Opsets(vec![(MXNET.into(), 1), (Name::default(), OPSET)]);
+    let opsets = Opsets(vec![(crate::MXNET_DOMAIN.into(), 1), (Name::default(), OPSET)]);
     let mut module = Module::new(Header { opsets, ..Header::default() });
     let mut source = Source { arrays: arrays.into_iter().map(|array| (array, None)).collect(), ..Source::default() };
     let counts = output_counts(&symbol)?;
@@ -54,7 +54,7 @@ pub fn module(symbol: Symbol, arrays: Vec<Array>) -> Result<(Module, Source), Pr
     for (position, node) in symbol.nodes.iter().enumerate().filter(|(_, node)| node.op != VARIABLE) {
         let inputs = node.inputs.iter().map(|entry| find(&outputs, entry)).collect::<Result<Vec<_>, _>>();
         let inputs = inputs.map_err(|problem| problem.within(format_args!("inputs of node {:?}", node.name)))?;
-        let mut spec = NodeSpec::new(Op::new(MXNET, &node.op), inputs);
+        let mut spec = NodeSpec::new(Op::new(crate::MXNET_DOMAIN, &node.op), inputs);
         if !node.name.is_empty() {
             spec.name = unique(&node.name, position, &mut node_names);
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 use serde_json::json;
-use tensorcell_ir::{AttributeValue, DType, MXNET, Module, Names, NodeId, Use, ValueId, Weight};
+use tensorcell_ir::{AttributeValue, DType, Module, Names, NodeId, Use, ValueId, Weight};
 
 use super::Source;
 use super::params::{Array, DTYPES};
@@ -27,7 +27,9 @@ struct Writer<'a> {
 
 pub fn files(module: &Module, source: &Source) -> Result<(Symbol, Vec<Array>), Problem> {
     let census = module.census().into_iter().map(|(op, _)| op);
-    let foreign = Vec::from_iter(census.filter(|op| op.domain != MXNET && !op.is("Identity")).map(|op| op.to_string()));
+    let foreign = Vec::from_iter(
+        census.filter(|op| op.domain != crate::MXNET_DOMAIN && !op.is("Identity")).map(|op| op.to_string()),
+    );
     if !foreign.is_empty() {
         let foreign = foreign.join(", ");
         return Err(Problem::invalid(format!("the model has operators that are not MXNet's ({foreign}); use .onnx")));
@@ -109,7 +111,7 @@ impl Writer<'_> {
         let (module, former) = (self.module, self.source.nodes.get(&id));
         let (node, old) = (&module[id], former.map(|&position| &self.source.symbol.nodes[position]));
         let refuse = |what: String| Problem::invalid(format!("{}: MXNet cannot hold {what}", module.describe_node(id)));
-        let op = if node.op.domain == MXNET { node.op.name.as_str() } else { "_copy" };
+        let op = if node.op.domain == crate::MXNET_DOMAIN { node.op.name.as_str() } else { "_copy" };
         // Reading made the names unique.
         let name = old.map_or_else(|| node.name.to_string(), |old| old.name.clone());
         let mut written = Node { op: op.into(), name, ..Node::default() };

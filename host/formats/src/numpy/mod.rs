@@ -142,6 +142,6 @@ pub fn write_npz<'a>(path: &Path, arrays: impl IntoIterator<Item = (&'a str, &'a
 
 impl From<ZipError> for Problem {
     fn from(error: ZipError) -> Self {
-        Self::Invalid(format!("not a whole .npz archive as `numpy.savez` writes it ({error})"))
+        Self::invalid(format!("not a whole .npz archive as `numpy.savez` writes it ({error})"))
     }
 }

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use foldhash::HashMap;
 use prost::Message;
+use tensorcell_base::{Setting, message};
 use tensorcell_ir::{Def, Function, GraphId, Header, MAX_DEPTH, Module, Name, Op, Opsets, ValueId, Weight};
 
 use super::external::ExternalFiles;
@@ -52,7 +53,12 @@ fn undecodable(bytes: &[u8]) -> Problem {
     Problem::invalid(match bytes {
         [] => "the file is empty",
         _ if bytes.starts_with(b"version https://git-lfs") => "this is a Git LFS pointer; run `git lfs pull`",
-        _ if bytes.starts_with(b"\0asm") => "this is WebAssembly, not an ONNX model; a plugin goes after --plugin",
+        _ if bytes.starts_with(b"\0asm") => {
+            return Problem::invalid(message![
+                "this is WebAssembly, not an ONNX model; a plugin is for ",
+                Setting::PluginFile
+            ]);
+        }
         _ if bytes.starts_with(b"PK") => "this is a zip archive, such as a checkpoint or .npz, not an ONNX model",
         [_, _, _, _, 0, 0, 0, 0, b'{', b'"', ..] | [b'G', b'G', b'U', b'F', ..] => {
             "this is a safetensors or GGUF file, which has weights but no graph; export the model to ONNX"

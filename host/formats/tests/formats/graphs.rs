@@ -127,7 +127,7 @@ fn ambiguous_edge_lists_are_refused_with_their_line() {
         ("a,b\nsource,target\nx,y\n", "line 1: this may be a title or an edge"),
         ("a x\nsource,target\nx,y\n", "line 1: this may be a title or an edge; put \"# \" before a title"),
         ("x y and more\nsource,target\nx,z\n", "line 1: this may be a title or an edge"),
-        ("source,target,5\na,b,1\nb,c,2\n", "line 1: this may be a header or an edge; set header=true"),
+        ("source,target,5\na,b,1\nb,c,2\n", "line 1: this may be a header or an edge; use header: Some(true)"),
         ("ann,bob,5,time\na,b,1,7\nb,c,2,8\n", "line 1: this may be a header or an edge"),
         ("u v 5\na b 1\nb c 2\n", "line 1: this may be a header or an edge"),
         ("start,end\nend,x\nx,y\n", "line 1: this may be a header or an edge"),
@@ -193,13 +193,13 @@ fn skipped_data_causes_a_warning() {
         ("Who knows whom\na,b\nb,c\n", "line 1, \"Who knows whom\", was taken for a title"),
     ] {
         let notes = read(text).expect(text).notes;
-        assert!(matches!(&notes[..], [note] if note.contains(expected)), "{text}: {notes:?}");
+        assert!(matches!(&notes[..], [note] if note.to_string().contains(expected)), "{text}: {notes:?}");
     }
     for text in ["0 1 {}\n1 2 {}\n", "0 -> 1\n", "src,dst,w\n0,1,2\n", "src,dst,blank\n0,1,\n", "user,item\n0,1\n"] {
-        assert_eq!(read(text).expect(text).notes, [""; 0], "{text}");
+        assert_eq!(read(text).expect(text).notes, [], "{text}");
     }
     let seeds = with_file("seed,score\n1,0.5\n", |path| graphs::read_seeds(path, 3, None)).unwrap();
-    assert!(matches!(&seeds.notes[..], [note] if note.contains("column \"score\" was left out")));
+    assert!(matches!(&seeds.notes[..], [note] if note.to_string().contains("column \"score\" was left out")));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Which changes the samples of one check have covered.
 
 use foldhash::HashSet;
+use tensorcell_base::Message;
 use tensorcell_ir::{GraphId, ValueId};
 
 /// An old value and a new one.
@@ -15,7 +16,7 @@ pub(super) struct Coverage {
     /// Whether a sample has shown all outputs to be equal.
     pub is_complete: bool,
     /// Why the first sample that did not show it could not.
-    pub obstacle: Option<String>,
+    pub obstacle: Option<Message>,
     /// Whether the pass has written an unknown operator, which no sample can show.
     pub is_hopeless: bool,
     /// The pairs that have agreed, on a sample and in their region alone.
@@ -38,7 +39,7 @@ impl Coverage {
     }
 
     /// Why something is still unchecked, if it is.
-    pub fn gap(&self) -> Option<String> {
+    pub fn gap(&self) -> Option<Message> {
         if !self.is_complete {
             return Some(self.obstacle.clone().unwrap_or_else(|| "no sample suits the model".into()));
         }
@@ -46,6 +47,6 @@ impl Coverage {
             return Some(message.into());
         }
         let (_, node) = self.needed.iter().find(|(graph, _)| !self.covered.contains(graph))?;
-        Some(format!("no sample reaches every subgraph of {node}"))
+        Some(format!("no sample reaches every subgraph of {node}").into())
     }
 }

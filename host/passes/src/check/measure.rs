@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use foldhash::{HashMap, HashSet};
+use tensorcell_base::Message;
 use tensorcell_ir::{GraphId, Module, Name, Tensor, ValueId};
 
 use super::Checking;
@@ -26,7 +27,7 @@ const EMPTY: Range = (f64::INFINITY, f64::NEG_INFINITY);
 pub(crate) struct Ranges {
     values: HashMap<ValueId, Range>,
     /// Why no sample has run through the whole model, if none has.
-    pub gap: Option<String>,
+    pub gap: Option<Message>,
 }
 
 impl Ranges {
@@ -41,7 +42,7 @@ impl Checking {
     pub fn measure(&self, module: &Module, meter: &Arc<RelativeMeter>) -> Ranges {
         let mut inlined = module.clone();
         if let Err(reason) = inline_functions(&mut inlined, &self.operators) {
-            return Ranges { gap: Some(reason), ..Ranges::default() };
+            return Ranges { gap: Some(reason.into()), ..Ranges::default() };
         }
         let model = Prepared::new(inlined, &self.operators, meter);
         let resources = Resources::new(meter);
@@ -49,7 +50,7 @@ impl Checking {
             Measuring { model: &model, resources: &resources, ranges: HashMap::default(), gap: None, has_run: false };
         let mut search = Search::new(&model, &self.inputs, meter);
         let Ok(()) = search.run(&mut task);
-        let gap = (!task.has_run).then(|| search.explain(task.gap.unwrap_or_else(|| "no sample suits it".into())));
+        let gap = (!task.has_run).then(|| search.explain(task.gap.as_deref().unwrap_or("no sample suits it").into()));
 
         // What takes the place of an inlined call's result has its name.
         let alive = |module: &Module| {

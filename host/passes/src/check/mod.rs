@@ -29,6 +29,7 @@ mod verifier;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use tensorcell_base::Message;
 use tensorcell_ir::{Module, ValueId};
 use tensorcell_runtime::Error;
 use tensorcell_sandbox::{RelativeMeter, escape};
@@ -40,7 +41,6 @@ use self::prepared::{Prepared, inline_functions};
 use self::samples::Inputs;
 use self::search::Search;
 use self::verifier::Verifier;
-use crate::lowering::lowered;
 use crate::{Check, Operators};
 
 /// Which passes are checked, and on what. Third-party passes always are.
@@ -51,6 +51,8 @@ pub(crate) struct Checking {
     pub inputs: Inputs,
     /// Whether a change that cannot be checked is kept.
     pub allows_unchecked: bool,
+    /// Makes a model in a foreign dialect runnable.
+    pub lowering: Option<&'static crate::Lowering>,
     pub operators: Operators,
 }
 
@@ -88,23 +90,23 @@ impl Checking {
         tolerance: Option<f64>,
         meter: &Arc<RelativeMeter>,
     ) -> Result<Check, String> {
-        let impossible = |reason: String| Ok(Check::Impossible(escape(&reason)));
+        let impossible = |reason: Message| Ok(Check::Impossible(reason.map_text(escape)));
         same_interface(before, after)?;
-        let runnable = |module: &Module| match module.is_mxnet() {
-            true => lowered(module),
-            false => Ok(module.clone()),
+        let runnable = |module: &Module| match self.lowering_for(module) {
+            Some(lowering) => lowering.lowered(module),
+            None => Ok(module.clone()),
         };
         let (mut old, mut new) = match (runnable(before), runnable(after)) {
             (Ok(old), Ok(new)) => (old, new),
             (Err(crate::Error::CannotLower(_)), _) => (before.clone(), after.clone()),
-            (Err(error), _) | (_, Err(error @ crate::Error::CannotLower(_))) => return impossible(error.to_string()),
+            (Err(error), _) | (_, Err(error @ crate::Error::CannotLower(_))) => return impossible(error.message()),
             (_, Err(error)) => return Err(format!("the model no longer runs: {error}")),
         };
         let shared = SharedIds { nodes: before.node_bound(), values: before.value_bound() };
         seeds::seed_kept(&mut old, &mut new, shared.nodes);
         for module in [&mut old, &mut new] {
             if let Err(reason) = inline_functions(module, &self.operators) {
-                return impossible(reason);
+                return impossible(reason.into());
             }
             seeds::seed_rest(module, shared.nodes);
         }

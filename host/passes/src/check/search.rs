@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use foldhash::HashSet;
+use tensorcell_base::{Message, Setting, message};
 use tensorcell_sandbox::RelativeMeter;
 
 use super::prepared::Prepared;
@@ -151,12 +152,16 @@ impl<'a> Search<'a> {
     }
 
     /// Words for why the task is not done, which are its own unless the model has refused every sample.
-    pub fn explain(self, gap: String) -> String {
+    pub fn explain(self, gap: Message) -> Message {
         match self.refusal.filter(|_| !self.has_run) {
             Some(refusal) if self.given.is_empty() => {
-                format!("on sample inputs, {refusal} (give some that suit the model with --inputs)")
+                message![
+                    format!("on sample inputs, {refusal} (give some that suit the model with "),
+                    Setting::CheckInputs,
+                    ")"
+                ]
             }
-            Some(refusal) => format!("on the given inputs, {refusal}"),
+            Some(refusal) => format!("on the given inputs, {refusal}").into(),
             None => gap,
         }
     }

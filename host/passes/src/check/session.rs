@@ -94,7 +94,10 @@ impl Evaluator<'_> {
             Error::Stopped if is_stuck.get() => Failure::of(&label, &ops::Error::Waiting),
             Error::Stopped => Failure::too_slow(&label),
             Error::MemoryLimit { .. } => Failure::of(&label, &ops::Error::TooLarge(String::new())),
-            Error::Unsupported(operators) => Failure::NoKernel(format!("{label} needs {}", operators.join(", "))),
+            Error::Unsupported(operators) => {
+                let operators = Vec::from_iter(operators.iter().map(|operator| operator.to_string()));
+                Failure::NoKernel(format!("{label} needs {}", operators.join(", ")))
+            }
             Error::Node { node, source } => Failure::of(&node, &source),
             Error::Data(source) => Failure::of(&label, &source),
             error => Failure::Refused(format!("{label}: {error}")),

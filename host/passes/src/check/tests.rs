@@ -39,7 +39,7 @@ fn obstacle(source: &str, old: &str, new: &str) -> String {
 fn first_sample(source: &str, series: usize) -> Vec<(Vec<usize>, Vec<f64>)> {
     let mut module = parse(source);
     module.infer(tensorcell_ops::Registry::standard());
-    let model = Prepared::new(module, &Operators::default(), &Quota::default().allowance());
+    let model = Prepared::new(module, &Operators::default(), &Arc::new(RelativeMeter::unlimited()));
     let inputs = Sampler::new(&model).sample(Recipe::series()[series][0]).unwrap().inputs;
     inputs.iter().map(|(_, tensor)| (tensor.shape().to_vec(), tensor.to_f64s().unwrap())).collect()
 }

@@ -10,7 +10,7 @@ use crate::wit;
 
 /// The settings for running the model on a pass's behalf, and the ranges that were measured.
 pub(crate) struct Measurement {
-    checking: Checking,
+    pub checking: Checking,
     budget: Budget,
     /// The plugin's account, which is charged for the runs.
     pub account: Account,

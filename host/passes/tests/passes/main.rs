@@ -37,7 +37,7 @@ fn run(module: &mut Module, plugins: &[Plugin], passes: &str) -> Result<Report, 
 /// The same, and says whether to keep changes that cannot be checked.
 fn run_allowing(unchecked: bool, module: &mut Module, plugins: &[Plugin], passes: &str) -> Result<Report, Error> {
     let specs: Vec<_> = passes.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
-    let result = Schedule::new(plugins, &specs, &[], Limits::default())?
+    let result = Schedule::new(plugins, &specs, &[], Limits::default(), None)?
         .allowing_unchecked(unchecked)
         .run(module, &Cancel::default());
     module.verify().unwrap();

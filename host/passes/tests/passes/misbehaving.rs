@@ -95,8 +95,9 @@ fn the_guests_own_words_reach_the_user() {
 
 #[test]
 fn files_need_a_grant() {
-    let refusal = kind(failure(&misbehaving(PATIENT), "read-file"));
-    assert!(matches!(&refusal, ErrorKind::Failed(reason) if reason.contains("--allow-read")), "{refusal}");
+    let refusal = failure(&misbehaving(PATIENT), "read-file");
+    assert_eq!(Vec::from_iter(refusal.message().settings()), [tensorcell_base::Setting::ReadGrant]);
+    assert!(matches!(kind(refusal), ErrorKind::Failed(reason) if reason.contains("no folder is granted")));
 
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("table.txt"), "1 2 3").unwrap();
@@ -111,7 +112,7 @@ fn files_need_a_grant() {
 #[test]
 fn another_thread_can_cancel() {
     let plugins = [misbehaving(Limits { fuel: Some(u64::MAX), ..PATIENT })];
-    let schedule = Schedule::new(&plugins, &[PassSpec::new("loop")], &[], Limits::default()).unwrap();
+    let schedule = Schedule::new(&plugins, &[PassSpec::new("loop")], &[], Limits::default(), None).unwrap();
     let cancel = Cancel::default();
     std::thread::scope(|scope| {
         let running = scope.spawn(|| schedule.run(&mut parse(SUM), &cancel));

@@ -25,7 +25,7 @@ fn fuel_for_chain(links: usize) -> u64 {
     module.set_output(Module::MAIN, 0, last).unwrap();
 
     let limits = Limits { timeout: Some(Duration::from_secs(120)), ..Limits::default() };
-    let schedule = Schedule::new(&[], &[PassSpec::new("cpu")], &[], limits).unwrap();
+    let schedule = Schedule::new(&[], &[PassSpec::new("cpu")], &[], limits, None).unwrap();
     let report = schedule.run(&mut module, &Cancel::default()).unwrap();
     assert_eq!(module.nodes(Module::MAIN).count(), 2 * links);
     report.passes.iter().map(|pass| pass.fuel).sum()

@@ -26,7 +26,7 @@ fn skipping_leaves_a_pass_out_of_a_pipeline() {
     let source = "graph (x: f32[2]) -> (y) { unused = Neg(x)  i = Identity(x)  y = Relu(i) }";
     for (skip, nodes) in [("fuse-batch-norm", 1), ("remove-no-ops", 2), ("standard", 3)] {
         let mut module = parse(source);
-        let schedule = Schedule::new(&[], &[], &[skip.into()], Limits::default()).unwrap();
+        let schedule = Schedule::new(&[], &[], &[skip.into()], Limits::default(), None).unwrap();
         schedule.run(&mut module, &Cancel::default()).unwrap();
         assert_eq!(module.census().len(), nodes, "{skip}");
     }

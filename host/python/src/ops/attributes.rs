@@ -3,8 +3,8 @@
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::PyInt;
-use tensorcell::ir::{AttributeValue, Attributes, Bytes};
 use tensorcell::{DType, Value};
+use tensorcell_ir::{AttributeValue, Attributes, Bytes};
 
 use super::parameters::{Parameters, Role};
 use crate::arrays::Given;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use pyo3::prelude::*;
-use tensorcell::ir::{self, GraphId, Header, Module, Name, NodeSpec, Op, ValueId};
 use tensorcell::{Value, ValueError, escape, operation};
+use tensorcell_ir::{self as ir, GraphId, Header, Module, Name, NodeSpec, Op, ValueId};
 
 use crate::calls::{Pace, computing, guarded};
 use crate::errors::{UnsupportedError, raise, refusal};

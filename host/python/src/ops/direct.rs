@@ -8,8 +8,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt, PyList, PyTuple};
 use smallvec::SmallVec;
 use tensorcell::DType;
-use tensorcell::ir::{Attributes, Op};
 use tensorcell::operation::{Operation, Output, Prepared, View};
+use tensorcell_ir::{Attributes, Op};
 
 use super::attributes;
 use super::building::failure;

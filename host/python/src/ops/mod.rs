@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 pub use schema_table::{operator_schemas, schemas};
 pub use targets::classes_changed;
-use tensorcell::ir::Op;
+use tensorcell_ir::Op;
 
 use crate::calls::guarded;
 use direct::Kernels;

@@ -6,8 +6,8 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tensorcell::DType;
-use tensorcell::ir::AttributeValue;
 use tensorcell::operation::{self, AttributeSchema, DTypes, Parameter, Revision};
+use tensorcell_ir::AttributeValue;
 
 /// For each operator that can run, its newest revision and how it runs. `tensorcell.ops` is generated from these.
 #[pyfunction]

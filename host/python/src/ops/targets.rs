@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyList, PyTuple, PyType, PyWeakrefReference};
-use tensorcell::dispatch::{Argument, Checker, Dispatcher};
+use tensorcell_ops::dispatch::{Argument, Checker, Dispatcher};
 
 use super::parameters::Parameters;
 use crate::errors::refusal;

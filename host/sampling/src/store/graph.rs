@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use tensorcell_base::Message;
 use tensorcell_ir::{Backing, Name, Tensor};
 
 use super::column::check_columns;
@@ -47,7 +48,7 @@ impl EdgeType {
 #[derive(Clone)]
 pub struct Graph {
     parts: Arc<Parts>,
-    notes: Arc<[String]>,
+    notes: Arc<[Message]>,
 }
 
 struct Parts {
@@ -99,12 +100,12 @@ impl Graph {
     }
 
     /// The same graph with these [`notes`](Self::notes).
-    pub fn with_notes(self, notes: Vec<String>) -> Self {
+    pub fn with_notes(self, notes: Vec<Message>) -> Self {
         Self { notes: notes.into(), ..self }
     }
 
     /// What was left out when it was loaded, such as a column of text. Escape them for a terminal.
-    pub fn notes(&self) -> &[String] {
+    pub fn notes(&self) -> &[Message] {
         &self.notes
     }
 

@@ -51,7 +51,7 @@ pub fn load_graph_with(path: impl AsRef<Path>, options: &GraphOptions) -> Result
         })?;
     tensorcell_ir::memory::catch(|| build(file, &options.cancel)).map_err(|error| match error {
         sampling::Error::Invalid(fault) => {
-            FileError { path: Some(path.into()), problem: FileProblem::Invalid(fault) }.into()
+            FileError { path: Some(path.into()), problem: FileProblem::Invalid(fault.into()) }.into()
         }
         other => other.into(),
     })

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use tensorcell_base::Message;
 use tensorcell_formats::graphs::{SeedFile, read_seeds};
 use tensorcell_ir::{Bytes, memory};
 
@@ -14,7 +15,7 @@ pub fn load_seeds(path: impl AsRef<Path>, graph: &Graph, node_type: usize) -> Re
 }
 
 /// Like [`load_seeds`], and says what was left out, such as a column that holds neither seeds nor times.
-pub fn load_seeds_with_notes(path: impl AsRef<Path>, graph: &Graph, node_type: usize) -> Result<(Seeds, Vec<String>)> {
+pub fn load_seeds_with_notes(path: impl AsRef<Path>, graph: &Graph, node_type: usize) -> Result<(Seeds, Vec<Message>)> {
     let out_of_range = || sampling::Error::Invalid("a node type is out of range".into());
     let of = graph.node_types().get(node_type).ok_or_else(out_of_range)?;
     let SeedFile { nodes, times, notes } = read_seeds(path.as_ref(), of.count, of.labels.as_ref())?;

@@ -42,7 +42,6 @@ pub fn sampler_settings(graph: &Graph, options: &[(String, String)]) -> Result<S
             "direction" => settings.direction = either(key, value, [("in", Direction::In), ("out", Direction::Out)])?,
             "disjoint" => settings.disjoint = flag()?,
             "induced" => settings.induced = Some(flag()?),
-            "fanout" => return Err(invalid(format!("give the fanout as --fanout {value}"))),
             _ => settings.options.push((key.clone(), value.clone())),
         }
     }

@@ -1,5 +1,7 @@
 //! Which columns of an edge list are the source and the target.
 
+use tensorcell_base::{Message, Setting, message};
+
 use super::fields::{at_line, is_number, is_word, parse_integer};
 use super::first_row::MIN_EVIDENCE;
 use super::names::{self, EDGE_ATTRIBUTES, ROW_INDEXES, SOURCE, TARGET};
@@ -7,8 +9,11 @@ use super::sample::{Row, Sample, distinct, hinted_positions, is_row_counter, mos
 use crate::Problem;
 use crate::graphs::NodeIds;
 
-/// The start of a hint in an error message. The names of two columns follow it.
-pub const ENDPOINTS_HINT: &str = "name the source and the target with ends=, as";
+/// Suggests two pairs of columns, numbered from 1, as the source and the target.
+pub fn with_endpoints_remedy(reason: &str, pairs: [[usize; 2]; 2]) -> Message {
+    let [first, second] = pairs.map(|[source, target]| format!("column{source} and column{target}"));
+    message![reason, "; name the source and the target with ", Setting::Endpoints, format!(", as {first}, or {second}")]
+}
 
 /// Whether a field is empty, or an arrow between two ids as in `0 -> 1`.
 pub fn is_empty_or_arrow(field: &[u8]) -> bool {
@@ -72,7 +77,11 @@ impl Sample<'_> {
             [*b"()", *b"[]"].iter().any(pairs)
         };
         if mostly(edges, in_brackets) {
-            let reason = "the rows are in brackets; remove them, or set ids=text if they belong to the ids";
+            let reason = message![
+                "the rows are in brackets; remove them, or use ",
+                Setting::TextIds,
+                " if they belong to the ids"
+            ];
             return Err(at_line(edges[0].line, reason));
         }
         let is_marked = |row: &Row| matches!(row.get(0), b"a" | b"e") && is_number(row.get(1)) && is_number(row.get(2));
@@ -80,7 +89,11 @@ impl Sample<'_> {
             && mostly(second_half(edges), is_marked)
             && let Some(row) = edges.iter().find(|row| is_marked(row))
         {
-            let reason = "the first field may mark an edge, as in DIMACS; remove it, or set ids=text if it is a node";
+            let reason = message![
+                "the first field may mark an edge, as in DIMACS; remove it, or use ",
+                Setting::TextIds,
+                " if it is a node"
+            ];
             return Err(at_line(row.line, reason));
         }
         let starts_pajek = |row: &&Row| row.text.get(..9).is_some_and(|word| word.eq_ignore_ascii_case(b"*vertices"));
@@ -102,12 +115,7 @@ fn check_third_column(edges: &[Row], columns: [usize; 3]) -> Result<(), Problem>
         return Ok(());
     };
     let [source, target] = likely;
-    Err(at_line(
-        edges[0].line,
-        format_args!(
-            "{reason}; {ENDPOINTS_HINT} column{source} and column{target}, or column{first} and column{second}"
-        ),
-    ))
+    Err(at_line(edges[0].line, with_endpoints_remedy(&reason, [[source, target], [first, second]])))
 }
 
 fn is_text(rows: &[Row], column: usize) -> bool {

@@ -1,9 +1,10 @@
 //! Splits a line into fields, and parses fields as numbers.
 
 use std::borrow::Cow;
-use std::fmt::Display;
 
 use memchr::memchr;
+
+use tensorcell_base::{Message, message};
 
 use crate::Problem;
 
@@ -16,8 +17,8 @@ pub const DOUBLE_COLON: u8 = b':';
 /// In order of preference, for when several fit a file equally well.
 pub const SEPARATORS: [u8; 5] = [b'\t', b';', b',', b'|', WHITESPACE];
 
-pub fn at_line(line: usize, reason: impl Display) -> Problem {
-    Problem::invalid(format!("line {line}: {reason}"))
+pub fn at_line(line: usize, reason: impl Into<Message>) -> Problem {
+    Problem::invalid(message![format!("line {line}: "), reason])
 }
 
 /// Quotes a field for an error message, truncated to 60 characters.

@@ -1,7 +1,9 @@
 //! Checks, once the whole file is read, that a first row which was read as an edge is not a header or a line of counts.
 
+use tensorcell_base::{Setting, message};
 use tensorcell_ir::memory;
 
+use super::ambiguous_row::with_header_remedy;
 use super::fields::at_line;
 use crate::Problem;
 use crate::graphs::ids::Ids;
@@ -40,7 +42,7 @@ impl FirstRow {
             return Ok(());
         }
         let reason = "this may be a header, a title or an edge, since no other row has its ids";
-        Err(at_line(self.line, format_args!("{reason}; set header=true or header=false")))
+        Err(at_line(self.line, with_header_remedy(reason)))
     }
 
     /// Refuses a first row that may hold the node count and the edge count, as some programs write.
@@ -50,6 +52,6 @@ impl FirstRow {
             return Ok(());
         }
         let reason = format!("this may be an edge, or count the nodes and the {rest} edges that follow");
-        Err(at_line(self.line, format_args!("{reason}; put \"# \" before it, or set header=false")))
+        Err(at_line(self.line, message![reason, "; put \"# \" before it, or use ", Setting::Header(false)]))
     }
 }

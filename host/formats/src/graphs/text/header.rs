@@ -1,8 +1,10 @@
 //! Finds the header of an edge list, and checks that the rows above it are titles (free text) and not edges.
 
+use tensorcell_base::{Setting, message};
+
 use super::ambiguous_row::{self, AmbiguousRow};
 use super::column::is_missing;
-use super::endpoints::{ENDPOINTS_HINT, is_empty_or_arrow, may_be_index};
+use super::endpoints::{is_empty_or_arrow, may_be_index, with_endpoints_remedy};
 use super::fields::{
     Fields, SEPARATORS, WHITESPACE, at_line, is_number, is_word, parse_float, parse_integer, quote_field, split,
 };
@@ -83,10 +85,7 @@ impl<'a> Sample<'a> {
             Some(positions) if positions.contains(&0) => header.fields.push(Default::default()),
             None if !is_from_r && !is_plainly_numbered => {
                 let reason = "this header has one field fewer than the rows, whose first may be a row name or an id";
-                return Err(at_line(
-                    header.line,
-                    format_args!("{reason}; {ENDPOINTS_HINT} column2 and column3, or column1 and column2"),
-                ));
+                return Err(at_line(header.line, with_endpoints_remedy(reason, [[2, 3], [1, 2]])));
             }
             _ => header.fields.insert(0, Default::default()),
         }
@@ -119,7 +118,10 @@ impl<'a> Sample<'a> {
                 ));
             }
             if let Some(row) = rows[..start].iter().rev().filter(|row| row.fields.len() == width).nth(1) {
-                return Err(at_line(row.line, "this may be a title or an edge; put \"# \" before it, or set ids=text"));
+                return Err(at_line(
+                    row.line,
+                    message!["this may be a title or an edge; put \"# \" before it, or use ", Setting::TextIds],
+                ));
             }
             return Ok((
                 rows[..start].last().filter(|row| self.has_edge_width(row) && row.fields.len() >= width),
@@ -143,7 +145,7 @@ impl<'a> Sample<'a> {
             && !rest.is_empty()
             && !rest.iter().flat_map(Row::cells).any(|id| id.starts_with(stem))
         {
-            return Err(at_line(row.line, ambiguous_row::HEADER_OR_EDGE));
+            return Err(at_line(row.line, ambiguous_row::header_or_edge()));
         }
         Ok((None, first))
     }
@@ -161,7 +163,7 @@ impl<'a> Sample<'a> {
             if !is_text && is_two_numbers(row.text) {
                 return Err(at_line(row.line, ambiguous_row::TITLE_OR_EDGE));
             }
-            table.notes.push(format!("line {}, {}, was taken for a title", row.line, quote_field(row.text)));
+            table.notes.push(format!("line {}, {}, was taken for a title", row.line, quote_field(row.text)).into());
             let words = row.text.split(|byte| b" \t,;|\"".contains(byte)).filter(|word| !is_empty_or_arrow(word));
             let [first, second, ..] = Vec::from_iter(words)[..] else { continue };
             let is_above_header = header.is_some_and(|header| row.line < header.line);
@@ -192,7 +194,7 @@ impl<'a> Sample<'a> {
         // pandas writes `source,target,0`, which is no edge if the ids are numbers.
         let may_hold_ids = table.ids == NodeIds::Text || !is_named;
         if may_hold_ids && (0..table.width).filter(|column| !table.ends.contains(column)).any(holds_data) {
-            return Err(at_line(header.line, ambiguous_row::HEADER_OR_EDGE));
+            return Err(at_line(header.line, ambiguous_row::header_or_edge()));
         }
         let is_unmistakable = header.cells().any(<[u8]>::is_empty)
             || [&SOURCE[..2], EDGE_ATTRIBUTES].iter().any(|names| names::find(header.cells(), names).is_some());
@@ -202,14 +204,10 @@ impl<'a> Sample<'a> {
         let titles = table.ends.map(|end| header.get(end));
         table
             .ambiguous_rows
-            .extend(titles.map(|title| AmbiguousRow::new(header.line, &[title], ambiguous_row::HEADER_OR_EDGE)));
+            .extend(titles.map(|title| AmbiguousRow::new(header.line, &[title], ambiguous_row::header_or_edge())));
         if !is_named && titles.iter().any(|&title| names::find([title], NODE).is_none()) {
-            let remedy = "if it is an edge, set header=false";
-            table.notes.push(format!(
-                "line {}, {}, was taken for a header; {remedy}",
-                header.line,
-                quote_field(header.text)
-            ));
+            let note = format!("line {}, {}, was taken for a header", header.line, quote_field(header.text));
+            table.notes.push(message![note, "; if it is an edge, use ", Setting::Header(false)]);
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 
 use std::ops::{ControlFlow, Range};
 
+use tensorcell_base::{Message, Setting, message};
 use tensorcell_ir::Name;
 
 use super::ambiguous_row::{AmbiguousRow, COMMENT_OR_EDGE, REPEAT_OR_EDGE};
@@ -24,7 +25,7 @@ pub struct Rows {
     pub names: Option<Interner>,
     pub columns: Columns,
     /// Warnings for the user about data that was skipped.
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
 }
 
 /// Further ambiguous rows are not recorded, which bounds their memory.
@@ -42,7 +43,7 @@ struct Reader<'a> {
     /// The columns that have held nothing so far.
     empty_columns: Vec<(usize, Name)>,
     ambiguous_rows: Vec<AmbiguousRow>,
-    notes: Vec<String>,
+    notes: Vec<Message>,
     has_noted_comment: bool,
 }
 
@@ -195,17 +196,22 @@ impl Reader<'_> {
             return Ok(ControlFlow::Continue(()));
         }
         for ((field, role), ids) in edge.into_iter().zip(["source", "target"]).zip(&mut self.ends) {
-            let refuse =
-                |reason, remedy| at_line(line, format_args!("the {role} {} {reason}; {remedy}", quote_field(field)));
+            let refuse = |reason, remedy: Message| {
+                at_line(line, message![format!("the {role} {} {reason}; ", quote_field(field)), remedy])
+            };
             ids.push(match &self.names {
-                _ if is_spreadsheet_error(field) => return Err(refuse("is a spreadsheet's error", "fix its formula")),
+                _ if is_spreadsheet_error(field) => {
+                    return Err(refuse("is a spreadsheet's error", "fix its formula".into()));
+                }
                 Some(_) if !field.is_empty() => continue,
                 _ if is_missing(field) => return Err(at_line(line, format_args!("the {role} is missing"))),
                 _ if *kind == NodeIds::Auto && is_lossy_as_integer(field) => return Ok(ControlFlow::Break(())),
                 _ => match parse_id(field, *separator) {
                     Ok(id) if id >= 0 || *kind == NodeIds::Labels => id,
-                    Ok(_) => return Err(refuse("is negative", "if it is meant to be, set ids=labels")),
-                    Err(reason) => return Err(refuse(reason, "if ids are names, set ids=text")),
+                    Ok(_) => {
+                        return Err(refuse("is negative", message!["if it is meant to be, use ", Setting::LabelIds]));
+                    }
+                    Err(reason) => return Err(refuse(reason, message!["if ids are names, use ", Setting::TextIds])),
                 },
             });
         }
@@ -234,11 +240,10 @@ impl Reader<'_> {
             _ if self.names.is_none() => {
                 if is_number(&fields[ends[0].max(ends[1])]) && !self.has_noted_comment {
                     self.has_noted_comment = true;
-                    self.notes.push(format!(
-                        "line {}, {}, and any like it were taken for comments",
-                        self.line,
-                        quote_field(text)
-                    ));
+                    self.notes.push(
+                        format!("line {}, {}, and any like it were taken for comments", self.line, quote_field(text))
+                            .into(),
+                    );
                 }
                 Ok(())
             }
@@ -246,9 +251,10 @@ impl Reader<'_> {
                 self.record_ambiguous_row(&[&fields[ends[0].max(ends[1])]], COMMENT_OR_EDGE);
                 Ok(())
             }
-            _ if self.line == skipped_lines && header_line.is_none() && separator != WHITESPACE => {
-                Err(at_line(self.line, format_args!("{COMMENT_OR_EDGE}; if it names the columns, set header=true")))
-            }
+            _ if self.line == skipped_lines && header_line.is_none() && separator != WHITESPACE => Err(at_line(
+                self.line,
+                message![COMMENT_OR_EDGE, "; if it names the columns, use ", Setting::Header(true)],
+            )),
             _ => Err(at_line(self.line, COMMENT_OR_EDGE)),
         }
     }
@@ -263,7 +269,7 @@ impl Reader<'_> {
     fn note_filled_columns<'a>(&mut self, field: impl Fn(usize) -> &'a [u8]) {
         for (_, name) in self.empty_columns.extract_if(.., |(position, _)| !table::is_empty(field(*position))) {
             let name = quote_field(name.as_bytes());
-            self.notes.push(format!("column {name} was left out, since it is empty above line {}", self.line));
+            self.notes.push(format!("column {name} was left out, since it is empty above line {}", self.line).into());
         }
     }
 }

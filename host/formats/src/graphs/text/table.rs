@@ -1,6 +1,7 @@
 //! The layout of an edge list, inferred from its first rows: the separator, the header, and what each column holds.
 
 use foldhash::HashSet;
+use tensorcell_base::Message;
 use tensorcell_ir::Name;
 
 use super::ambiguous_row::AmbiguousRow;
@@ -34,7 +35,7 @@ pub struct Table {
     pub ids: NodeIds,
     pub ambiguous_rows: Vec<AmbiguousRow>,
     /// Warnings for the user about data that is skipped.
-    pub notes: Vec<String>,
+    pub notes: Vec<Message>,
 }
 
 /// Whether a field holds no data. `{}` is what NetworkX writes for an edge without any.
@@ -136,7 +137,8 @@ impl Table {
             } else if position == 0 && title.is_some_and(<[u8]>::is_empty) {
                 self.notes.push("the first column has no title, so it was taken for row names and left out".into());
             } else if 2 * values().filter(|value| is_number(value)).count() < values().count() {
-                self.notes.push(format!("column {} was left out, since it holds text", quote_field(name.as_bytes())));
+                self.notes
+                    .push(format!("column {} was left out, since it holds text", quote_field(name.as_bytes())).into());
             } else if let Some(header) = header.filter(|_| !names.insert(name.clone())) {
                 return Err(at_line(
                     header.line,

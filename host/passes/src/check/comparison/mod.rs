@@ -9,6 +9,7 @@ mod diagnosis;
 mod pairs;
 
 use foldhash::{HashMap, HashSet};
+use tensorcell_base::Message;
 use tensorcell_ir::{GraphId, Module, NodeId, ValueId};
 
 use super::changes::Changes;
@@ -58,7 +59,7 @@ pub(super) struct Comparison<'a> {
     copies: HashMap<NodeId, NodeId>,
     failures: HashMap<NodeId, Failure>,
     /// Why this sample does not check everything.
-    obstacle: Option<String>,
+    obstacle: Option<Message>,
 }
 
 impl<'a> Comparison<'a> {
@@ -283,7 +284,7 @@ impl<'a> Comparison<'a> {
         match (failure(self.changes.old, &self.recording.failures), failure(self.changes.new, &self.failures)) {
             (None, Some(Failure::Refused(reason))) => return Err(Mismatch::no_longer_runs(&reason)),
             (Some(_), _) if self.has_same_effects(Module::MAIN, Module::MAIN) => {}
-            (Some(failure), _) | (_, Some(failure)) => self.note(|| failure.reason().into()),
+            (Some(failure), _) | (_, Some(failure)) => self.note(|| failure.reason()),
             (None, None) => {
                 let tolerance = self.tolerance.max(self.changes.old.coarsest_tolerance());
                 for ((name, expected), (_, found)) in self.recording.streams.iter().zip(drain_streams(&self.evaluator))
@@ -300,8 +301,8 @@ impl<'a> Comparison<'a> {
         Ok(())
     }
 
-    fn note(&mut self, obstacle: impl FnOnce() -> String) {
-        self.obstacle.get_or_insert_with(obstacle);
+    fn note<M: Into<Message>>(&mut self, obstacle: impl FnOnce() -> M) {
+        self.obstacle.get_or_insert_with(|| obstacle().into());
     }
 }
 

@@ -1,5 +1,6 @@
 //! Finding out whether an old value and a new one are equal.
 
+use tensorcell_base::{Setting, message};
 use tensorcell_ir::ValueId;
 use tensorcell_ops::Value;
 
@@ -46,13 +47,18 @@ impl Comparison<'_> {
         let is_beyond_doubt = matches!(&outcome, Outcome::Differs(difference, _) if difference.is_no_longer_finite());
         let obstacle =
             match (obstacle.or_else(|| self.doubt_in(&region).filter(|_| !is_beyond_doubt)), refusal, outcome) {
-                (Some(obstacle), ..) => obstacle,
+                (Some(obstacle), ..) => obstacle.into(),
                 (None, Some(failure), _) => return Err(Mismatch::no_longer_runs(failure.reason())),
                 (None, None, Outcome::Differs(difference, draw)) => {
                     let message = self.explain(&region, &place(), &difference, draw);
                     return Err(Mismatch { message, found: draw.is_none().then_some((pair.0, difference)) });
                 }
-                _ => format!("{} is empty, not finite or missing on every sample (give others with --inputs)", place()),
+                _ => message![
+                    place(),
+                    " is empty, not finite or missing on every sample (give others with ",
+                    Setting::CheckInputs,
+                    ")"
+                ],
             };
         self.note(|| obstacle);
         Ok(false)

@@ -10,7 +10,6 @@ use super::data::{self, charge_kept, charge_name};
 use crate::editor::{Editor, FUEL_PER_EDIT, FUEL_PER_VISIT};
 use crate::fold::Growth;
 use crate::inference::with_metered_rules;
-use crate::lowering::lowered_type;
 use crate::wit;
 use crate::wit::graph::{Attribute, AttributeValue, Dimension, Tensor};
 
@@ -217,15 +216,19 @@ impl wit::edit::Host for Metered<'_, Editor> {
             (interface_values(self.host, self.meter, &inputs)?, interface_values(self.host, self.meter, &outputs)?);
         self.meter.charge_each(self.host.module.node_bound() + self.host.module.value_bound(), FUEL_PER_EDIT)?;
         self.meter.allocate(VALUE_BYTES * inputs.len())?;
+        let lowering = self.host.measurement.checking.lowering_for(&self.host.module);
         for &input in &inputs {
-            if self.host.module.is_mxnet() && self.host.module[input].producer().is_some() {
+            if let Some(lowering) = lowering
+                && self.host.module[input].producer().is_some()
+            {
                 self.meter
                     .charge_each(self.host.module.node_bound() + self.host.module.value_bound(), FUEL_PER_EDIT)?;
-                let ty = lowered_type(&self.host.module, input);
+                let ty = lowering.type_of(&self.host.module, input);
                 self.host.module.declare(input, Some(ty.into()));
             }
         }
-        Ok(self.host.module.extract(&inputs, &outputs).map_err(|error| error.to_string()))
+        // The types of a foreign dialect are settled when it is lowered.
+        Ok(self.host.module.extract(&inputs, &outputs, lowering.is_some()).map_err(|error| error.to_string()))
     }
 
     fn fold(&mut self, nodes: Vec<u32>) -> HostResult<u32> {
