@@ -10,7 +10,7 @@ TENSORFLOW_VENV ?= .tools/tensorflow
 MODEL_FILES := $(foreach name,minilm resnet18 resnet50 minilm-fp16 minilm-int8 minilm-q4 distilbert distilgpt2 vit \
 	whisper-encoder piper distilgpt2-past t5-encoder dinov2 wav2vec2 detr smollm2 efficientnet,$(MODELS)/$(name).onnx)
 # With host/python, which is no default member. Built together, the crates share one build of wasmtime.
-HOST := -p tensorcell $(addprefix -p tensorcell-,fuzz $(filter-out tensorcell,$(notdir $(wildcard host/*))))
+HOST := -p tensorcell $(addprefix -p tensorcell-,componentize fuzz $(filter-out tensorcell,$(notdir $(wildcard host/*))))
 
 .PHONY: release debug demo test lint test-models test-random test-runaways test-large test-load test-page bench bench-custom-operator bench-decoding bench-dispatch bench-elementwise bench-operators bench-optimizers
 
@@ -24,7 +24,7 @@ demo: release $(VENV)/ready
 debug:
 	cargo build --locked --all-targets $(HOST)
 
-test: debug $(VENV)/ready
+test: debug test-plugins $(VENV)/ready
 	cargo test --locked --no-fail-fast $(HOST)
 	install target/debug/lib_native.so python/tensorcell/_native.abi3.so
 	$(call with_tools,$(QUICK_LANGUAGES)) $(VENV)/bin/pytest
@@ -56,7 +56,7 @@ test-page: release $(VENV)/ready
 	TENSORCELL=$(RELEASE) $(VENV)/bin/pytest -m browser
 
 bench: extension $(PEERS_VENV)/ready $(MODEL_FILES)
-	PYTHONPATH=python $(PEERS_VENV)/bin/python benches/inference.py $(MODELS) $(BENCH_FLAGS)
+	$(IN_TREE) $(PEERS_VENV)/bin/python benches/inference.py $(MODELS) $(BENCH_FLAGS)
 
 bench-custom-operator: extension $(VENV)/ready
 	$(IN_TREE) $(VENV)/bin/python benches/custom_operator.py
@@ -74,7 +74,7 @@ bench-operators: extension $(VENV)/ready
 	$(IN_TREE) $(VENV)/bin/python benches/operators.py $(BENCH_FLAGS)
 
 bench-optimizers: release $(PEERS_VENV)/ready $(MODEL_FILES)
-	$(PEERS_VENV)/bin/python benches/optimizers.py $(RELEASE) $(MODELS) $(BENCH_FLAGS)
+	$(IN_TREE) $(PEERS_VENV)/bin/python benches/optimizers.py $(RELEASE) $(MODELS) $(BENCH_FLAGS)
 
 # $(call install,FOLDER,GROUP) makes a Python environment with one dependency group of pyproject.toml.
 install = $(PYTHON) -m venv $(1) && $(1)/bin/pip install -q 'pip>=25.1' && $(1)/bin/pip install -q --group $(2)
@@ -100,15 +100,9 @@ $(EXPORT_VENV)/ready: pyproject.toml
 # PyTorch is installed only when a model is missing.
 $(MODEL_FILES):
 	$(MAKE) $(EXPORT_VENV)/ready
-	$(EXPORT_VENV)/bin/python benches/models.py $(MODELS) $(basename $(@F))
+	$(IN_TREE) $(EXPORT_VENV)/bin/python benches/models.py $(MODELS) $(basename $(@F))
 
-include loaders.mk
-include mxnet.mk
-include ray.mk
-include plugins.mk
-include languages.mk
-include release.mk
-include platforms.mk
-include fuzz/fuzz.mk
+# In this order, since a file may use the variables of an earlier one in its prerequisites.
+include $(addprefix make/,plugins.mk loaders.mk mxnet.mk ray.mk languages.mk release.mk platforms.mk fuzz.mk quick.mk)
 
 .NOTPARALLEL:

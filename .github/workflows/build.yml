@@ -38,6 +38,12 @@ jobs:
           name: reference
           path: target/reference
           include-hidden-files: true
+      - uses: actions/upload-artifact@v4
+        with:
+          name: plugins
+          path: |
+            example-passes/*.wasm
+            tests/plugins/*.wasm
 
   platform:
     needs: checks
@@ -55,6 +61,9 @@ jobs:
         with:
           name: reference
           path: target/reference
+      - uses: actions/download-artifact@v4
+        with:
+          name: plugins
       - name: Install the tools
         run: |
           rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
@@ -76,7 +85,7 @@ jobs:
       - name: ONNX's own test cases, on the installed wheel
         run: |
           python -m pip install dist/*.whl
-          python -m pytest -o pythonpath=benches tests/test_onnx_cases.py
+          python -m pytest -o pythonpath=tests tests/test_onnx_cases.py
       - uses: actions/upload-artifact@v4
         with:
           name: dist-${{ matrix.os }}

@@ -1,4 +1,4 @@
-"""The type stubs of `tc.ops` are generated from the operators. `make stubs` rewrites them."""
+"""The type stubs of `tc.ops` are generated from the operators. `make generated` rewrites them."""
 
 import inspect
 import os
@@ -11,7 +11,7 @@ from tensorcell import ops
 
 MODULES = {"__init__.pyi": ops, "fused.pyi": ops.fused, "microsoft.pyi": ops.microsoft}
 HEADER = """\
-# Generated from the operator registry by `make stubs`. Do not edit.
+# Generated from the operator registry by `make generated`. Do not edit.
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -68,4 +68,4 @@ def test_the_stub_is_current(name):
     if os.environ.get("TENSORCELL_BLESS"):
         path.write_text(expected, encoding="utf-8")
     is_current = path.read_text(encoding="utf-8") == expected
-    assert is_current, f"{path.relative_to(ROOT)} is stale; run `make stubs`"
+    assert is_current, f"{path.relative_to(ROOT)} is stale; run `make generated`"

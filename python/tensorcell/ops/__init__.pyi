@@ -10,7 +10,7 @@ An input's annotation says which element type Python's numbers and lists take th
     Items, Anything     A list of arrays is one sequence. `Anything` takes a value of any kind.
 """
 
-# Generated from the operator registry by `make stubs`. Do not edit.
+# Generated from the operator registry by `make generated`. Do not edit.
 
 from collections.abc import Callable, Sequence
 from typing import Any

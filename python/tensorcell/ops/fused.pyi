@@ -1,6 +1,6 @@
 """The fused operators that the `cpu` pipeline writes. A model with them runs only in Tensorcell."""
 
-# Generated from the operator registry by `make stubs`. Do not edit.
+# Generated from the operator registry by `make generated`. Do not edit.
 
 from collections.abc import Callable, Sequence
 from typing import Any

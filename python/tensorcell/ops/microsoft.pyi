@@ -1,6 +1,6 @@
 """The operators of the domain com.microsoft that Tensorcell can run."""
 
-# Generated from the operator registry by `make stubs`. Do not edit.
+# Generated from the operator registry by `make generated`. Do not edit.
 
 from collections.abc import Callable, Sequence
 from typing import Any

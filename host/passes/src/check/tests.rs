@@ -31,7 +31,7 @@ fn refuses(source: &str, old: &str, new: &str) {
 #[track_caller]
 fn obstacle(source: &str, old: &str, new: &str) -> String {
     match verdict(&Checking::default(), source, old, new) {
-        Ok(Check::Impossible(reason)) => reason,
+        Ok(Check::Impossible(reason)) => reason.to_string(),
         verdict => panic!("{verdict:?}"),
     }
 }
@@ -164,7 +164,10 @@ fn given_inputs_serve_where_no_sample_does() {
     assert_eq!(verdict(&given(65), source, "5, 13", "5, -1"), Ok(Check::Passed));
     assert!(verdict(&given(65), source, "5, 13", "13, 5").is_err());
     let unsuitable = verdict(&given(64), source, "5, 13", "5, -1");
-    assert!(matches!(&unsuitable, Ok(Check::Impossible(why)) if why.contains("given inputs")), "{unsuitable:?}");
+    assert!(
+        matches!(&unsuitable, Ok(Check::Impossible(why)) if why.to_string().contains("given inputs")),
+        "{unsuitable:?}"
+    );
 }
 
 #[test]

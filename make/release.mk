@@ -35,7 +35,7 @@ check-lean: debug runtime-only $(VENV)/ready
 	TENSORCELL_RUNTIME_ONLY=$(LEAN_BINARY) $(VENV)/bin/pytest tests/platforms/test_runtime_only.py
 
 bench-runtime-only: release runtime-only $(VENV)/ready $(MODEL_FILES)
-	$(VENV)/bin/python benches/runtime_only.py $(RELEASE) $(LEAN_BINARY) $(MODELS) $(BENCH_FLAGS)
+	$(IN_TREE) $(VENV)/bin/python benches/runtime_only.py $(RELEASE) $(LEAN_BINARY) $(MODELS) $(BENCH_FLAGS)
 
 # Advisories are left out, since they need the network.
 check-dependencies: $(CHECKERS)/bin/cargo-deny

@@ -6,7 +6,7 @@ DGL_ENV ?= .tools/dgl
 GRAPHS ?= .tools/graphs
 # A folder with Cora, as examples/cora.py describes it. Without one, the examples download it.
 CORA ?=
-IN_TREE := PYTHONPATH=python:benches$${PYTHONPATH:+:$$PYTHONPATH} DGLBACKEND=pytorch
+IN_TREE := PYTHONPATH=python:tests:benches$${PYTHONPATH:+:$$PYTHONPATH} DGLBACKEND=pytorch
 
 .PHONY: extension test-pyg test-dgl bench-samplers
 

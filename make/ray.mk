@@ -1,7 +1,7 @@
 # The Ray stages, on a local cluster. It runs in namespaces with loopback alone, which takes Linux, `unshare` and `ip`.
 
 RAY_VENV ?= .tools/ray
-CONFINED := $(IN_TREE) $(RAY_VENV)/bin/python benches/confined_ray.py $(RAY_VENV)/bin/python
+CONFINED := $(IN_TREE) $(RAY_VENV)/bin/python tests/confined_ray.py $(RAY_VENV)/bin/python
 
 .PHONY: test-ray bench-ray
 
