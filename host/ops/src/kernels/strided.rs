@@ -74,9 +74,6 @@ impl<const N: usize> StridedLayout<N> {
         if range.is_empty() {
             return;
         }
-        let moved = |at: [isize; N], steps: [isize; N], count: isize| -> [isize; N] {
-            std::array::from_fn(|source| at[source] + steps[source] * count)
-        };
         let (outer, (width, inner_steps)) = (&self.outer[..], self.inner);
         let (mut row, mut column) = (range.start / width, range.start % width);
         let (mut index, mut at) = (Shape::from_elem(0, outer.len()), self.origin);
@@ -90,7 +87,7 @@ impl<const N: usize> StridedLayout<N> {
         let (mut row, mut done) = (index.last().copied().unwrap_or(0), 0);
         loop {
             let len = (width - column).min(range.len() - done);
-            visit(done, len, moved(at, inner_steps, column as isize).map(|at| at as usize));
+            visit(done, len, unsigned(moved(at, inner_steps, column as isize)));
             (done, column, row) = (done + len, 0, row + 1);
             if done == range.len() {
                 return;
@@ -109,6 +106,17 @@ impl<const N: usize> StridedLayout<N> {
             }
         }
     }
+}
+
+/// The offsets after `count` steps. A closure in [`StridedLayout::runs`] would be instantiated for each visitor.
+#[inline(always)]
+fn moved<const N: usize>(offsets: [isize; N], steps: [isize; N], count: isize) -> [isize; N] {
+    std::array::from_fn(|source| offsets[source] + steps[source] * count)
+}
+
+#[inline(always)]
+fn unsigned<const N: usize>(offsets: [isize; N]) -> [usize; N] {
+    std::array::from_fn(|source| offsets[source] as usize)
 }
 
 /// Fills `out`, which is not empty, with every `STEP`-th element of `x`.
