@@ -1,8 +1,8 @@
-// Declaring passes and samplers. The manifest is made from what the plugin's module exports.
+// Declaring passes, samplers and partitioners. The manifest is made from what the plugin's module exports.
 
-import * as given from "tensorcell:plugin/options@1.0.0";
+import * as wit from "tensorcell:plugin/options@1.0.0";
 
-/** @import { Graph } from "./graph.js" */
+/** @import { Graph, Node, Value } from "./graph.js" */
 /** @import { Hop } from "./sampling.js" */
 
 /**
@@ -21,10 +21,10 @@ import * as given from "tensorcell:plugin/options@1.0.0";
 
 /** @type {Record<string, (name: string) => unknown>} */
 const GETTERS = {
-  bool: (name) => given.getBool(name),
-  int: (name) => Number(given.getInt(name)),
-  float: (name) => given.getFloat(name),
-  string: (name) => given.getString(name),
+  bool: (name) => wit.getBool(name),
+  int: (name) => Number(wit.getInt(name)),
+  float: (name) => wit.getFloat(name),
+  string: (name) => wit.getString(name),
 };
 
 /** @param {string} name */
@@ -46,7 +46,7 @@ export class Declared {
   order = Declared.count++;
 
   /**
-   * @param {"passes" | "samplers"} list
+   * @param {"passes" | "samplers" | "partitioners"} list
    * @param {About} about
    * @param {string[]} traits
    * @param {Function} run
@@ -61,8 +61,10 @@ export class Declared {
     this.list = list;
     /** @type {Record<string, any>} */
     this.entry = { ...Object.fromEntries(Object.entries(about).map(([key, it]) => [kebab(key), it])), options };
+    /** The values of its options in the running call. */
+    this.options = () => Object.fromEntries(options.map(({ name, type }) => [name, GETTERS[type](name)]));
     /** @param {unknown} input */
-    this.run = (input) => run(input, Object.fromEntries(options.map(({ name, type }) => [name, GETTERS[type](name)])));
+    this.run = (input) => run(input, this.options());
   }
 }
 
@@ -95,4 +97,27 @@ export const pass = (about, run) => new Declared("passes", about, ["operators", 
 export function sampler(about, run) {
   const settings = { kind: "neighbors", ...about };
   return new Declared("samplers", settings, ["kind", "weighted", "frontier", "induced", "wholeGraph"], run);
+}
+
+/**
+ * Nodes that the host offers to turn into one call of a function.
+ * @typedef {object} Group
+ * @property {Node[]} nodes In topological order.
+ * @property {Value[]} inputs What the nodes read from outside the group, constants included.
+ * @property {Value[]} outputs What the rest of the model reads from them.
+ */
+
+/**
+ * A partitioner, whose function returns the nodes of a graph that a backend supports.
+ *
+ * The host groups those nodes, and turns each group into a call of a function in `domain`, by default
+ * `partition.NAME`. `accept` can return false for a group that should stay as it is.
+ * @param {About & { domain?: string, accept?: (group: Group, options: Record<string, any>) => boolean }} about
+ * @param {(graph: Graph, options: Record<string, any>) => Iterable<Node>} supported
+ */
+export function partitioner(about, supported) {
+  const declared = new Declared("partitioners", about, ["domain", "accept"], supported);
+  const { accept = () => true, ...entry } = declared.entry;
+  if (typeof accept !== "function") throw new TypeError("`accept` must be a function");
+  return Object.assign(declared, { entry, accept });
 }

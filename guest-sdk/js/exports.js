@@ -4,7 +4,7 @@ import * as log from "tensorcell:plugin/log@1.0.0";
 import * as topology from "tensorcell:plugin/topology@1.0.0";
 
 import { Declared, kebab } from "./declare.js";
-import { Graph, toGraph } from "./graph.js";
+import { Graph, nodeIds, toGraph, toNode, toValue } from "./graph.js";
 import { Operator } from "./operators.js";
 import { hops } from "./sampling.js";
 
@@ -42,17 +42,31 @@ async function report(work) {
 }
 
 /**
+ * Like `report`, for an export that returns a value.
+ * @param {() => Promise<unknown>} work
+ */
+async function reportValue(work) {
+  let val;
+  const failure = await report(async () => {
+    val = await work();
+  });
+  return failure ?? { tag: "ok", val };
+}
+
+/**
  * @param {string} name
  * @param {Record<string, any>} module
  */
 export function load(name, module) {
   const offers = Object.entries(module).filter(([, it]) => it instanceof Declared || it instanceof Operator);
-  if (!offers.length) throw new Error("plugin.js offers nothing; export what `pass`, `sampler` or `operator` returns");
+  if (!offers.length) {
+    throw new Error("plugin.js offers nothing; export what `pass`, `sampler`, `operator` or `partitioner` returns");
+  }
   // A module lists its exports by name, and passes run in the order in which they were declared.
   offers.sort(([, a], [, b]) => (a.order ?? -1) - (b.order ?? -1));
   const { version = "0.1.0", description } = module;
   /** @type {Record<string, any>} */
-  const manifest = { name, version, description, passes: [], samplers: [], operators: [] };
+  const manifest = { name, version, description, passes: [], samplers: [], operators: [], partitioners: [] };
   const byName = new Map();
   for (const [key, offer] of offers) {
     offer.entry.name ??= key === "default" ? name : kebab(key);
@@ -76,6 +90,21 @@ export function load(name, module) {
     operators: {
       infer: (/** @type {string} */ name) => report(() => byName.get(name).infer()),
       compute: (/** @type {string} */ name) => report(() => byName.get(name).compute()),
+    },
+    partitioners: {
+      supported: (/** @type {string} */ name, /** @type {number} */ graph) =>
+        reportValue(async () => nodeIds(await byName.get(name).run((Graph.current = toGraph(graph))))),
+      /** @type {(name: string, nodes: Uint32Array, inputs: Uint32Array, outputs: Uint32Array) => unknown} */
+      accept: (name, nodes, inputs, outputs) =>
+        reportValue(async () => {
+          const { accept, options } = byName.get(name);
+          const group = {
+            nodes: Array.from(nodes, toNode),
+            inputs: Array.from(inputs, toValue),
+            outputs: Array.from(outputs, toValue),
+          };
+          return Boolean(await accept(group, options()));
+        }),
     },
   };
 }

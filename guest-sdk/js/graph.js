@@ -2,7 +2,12 @@
 
 import * as edit from "tensorcell:plugin/edit@1.0.0";
 import * as wit from "tensorcell:plugin/graph@1.0.0";
+import * as registry from "tensorcell:plugin/registry@1.0.0";
+import * as types from "tensorcell:plugin/types@1.0.0";
+import * as variables from "tensorcell:plugin/variables@1.0.0";
 
+import { Handle, interned } from "./handle.js";
+import { operatorTraits } from "./registry.js";
 import {
   ElementType,
   liftAttribute,
@@ -14,24 +19,11 @@ import {
   lowerTensor,
   Tensor,
 } from "./tensor.js";
+import { toType } from "./types.js";
 
 /** @import { Attribute, Dim } from "./tensor.js" */
 
-/** There is one object for each id, so that `===`, `Map` and `Set` work. */
-class Handle {
-  /** @param {number} id What the bindings take. */
-  constructor(id) {
-    this.id = id;
-  }
-}
-
-/** @type {<T>(kind: new (id: number) => T) => (id: number) => T} */
-function interned(kind) {
-  const known = new Map();
-  return (id) => known.get(id) ?? known.set(id, new kind(id)).get(id);
-}
-
-/** @type {Map<string, { id: number, names: string[] }>} */
+/** @type {Map<string, Pattern>} */
 const patterns = new Map();
 
 /** The main graph or a nested one. Iterating gives its nodes in topological order, without those removed since. */
@@ -61,6 +53,16 @@ export class Graph extends Handle {
     return Array.from(wit.graphConstants(this.id), toValue);
   }
 
+  /** The results and constants that nothing reads. */
+  get unusedValues() {
+    return Array.from(wit.unusedValues(this.id), toValue);
+  }
+
+  /** The nodes that call a function of the model. */
+  get functionCalls() {
+    return Array.from(wit.functionCalls(this.id), toNode);
+  }
+
   /**
    * The matches of a pattern such as `Relu(Conv(x, w, b?))`. The loop may edit the graph.
    * @param {string} pattern
@@ -69,14 +71,11 @@ export class Graph extends Handle {
   *matches(pattern) {
     let compiled = patterns.get(pattern);
     if (!compiled) {
-      const id = wit.compilePattern(pattern);
-      patterns.set(pattern, (compiled = { id, names: wit.patternNames(id) }));
+      compiled = new Pattern(pattern);
+      patterns.set(pattern, compiled);
     }
     const search = wit.search(this.id, compiled.id);
-    for (let found; (found = wit.nextMatch(search));) {
-      const values = optionalValues(found.values);
-      yield new Match(toNode(found.root), Object.fromEntries(compiled.names.map((name, at) => [name, values[at]])));
-    }
+    for (let found; (found = wit.nextMatch(search));) yield toMatch(compiled, found);
   }
 
   /**
@@ -98,6 +97,81 @@ export class Graph extends Handle {
   setOutput(index, value) {
     edit.setOutput(this.id, index, idOf(value));
   }
+
+  /**
+   * Adds a named constant to the main graph, which an MXNet model saves as `arg:NAME`.
+   * @param {string} name
+   * @param {Tensor} data
+   */
+  addParameter(name, data) {
+    return toValue(variables.addVariable(name, false, lowerTensor(data)));
+  }
+
+  /**
+   * Adds a named constant to the main graph, which an MXNet model saves as `aux:NAME`.
+   * @param {string} name
+   * @param {Tensor} data
+   */
+  addAuxiliary(name, data) {
+    return toValue(variables.addVariable(name, true, lowerTensor(data)));
+  }
+
+  /**
+   * Removes an input of the main graph that nothing reads. The pass must declare `changesResults`.
+   * @param {Value} input
+   */
+  removeInput(input) {
+    variables.removeInput(idOf(input));
+  }
+
+  /**
+   * Removes those of `values` that nothing reads, with whatever only they needed.
+   * @param {Iterable<Value>} values
+   */
+  prune(values) {
+    edit.prune(valueIds(values));
+  }
+
+  /**
+   * Computes those of `nodes` that read only constants, unless the model would grow.
+   * @param {Iterable<Node>} nodes
+   * @returns {number} How many it computed.
+   */
+  fold(nodes) {
+    return edit.fold(nodeIds(nodes));
+  }
+
+  /** Replaces the node that holds this subgraph by its nodes and constants, whose handles stay valid. */
+  inline() {
+    edit.inlineSubgraph(this.id);
+  }
+}
+
+/** A compiled pattern, to try at single nodes. Make it inside a pass. `Graph.matches` searches a whole graph. */
+export class Pattern {
+  /** @param {string} text Such as `Relu(Conv(x, w:const, b?))`. */
+  constructor(text) {
+    /** @type {number} */
+    this.id = wit.compilePattern(text);
+    /** @type {string[]} The names in it, in order of first appearance. */
+    this.names = wit.patternNames(this.id);
+  }
+
+  /**
+   * Tries the pattern with this node as its root.
+   * @param {Node} root
+   * @returns {Match | undefined}
+   */
+  matchAt(root) {
+    const found = wit.matchAt(this.id, root.id);
+    return found ? toMatch(this, found) : undefined;
+  }
+}
+
+/** @type {(pattern: Pattern, found: any) => Match} */
+function toMatch({ names }, found) {
+  const values = optionalValues(found.values);
+  return new Match(toNode(found.root), Object.fromEntries(names.map((name, at) => [name, values[at]])));
 }
 
 /** One place where a pattern matches. */
@@ -155,14 +229,75 @@ export class Node extends Handle {
     return /** @type {Value} */ (this.outputs.find(Boolean));
   }
 
+  /** The graph that holds it. */
+  get graph() {
+    return toGraph(wit.nodeGraph(this.id));
+  }
+
+  /** The graphs among its attributes. */
   get subgraphs() {
     return Array.from(wit.subgraphs(this.id), toGraph);
+  }
+
+  /**
+   * The graph in the attribute of this name.
+   * @param {string} name
+   */
+  subgraph(name) {
+    const id = wit.getSubgraph(this.id, name);
+    return id === undefined ? undefined : toGraph(id);
+  }
+
+  /** Those of its operator, such as `pure` and `element-wise`. */
+  get traits() {
+    return operatorTraits(this.operator);
+  }
+
+  /** Its estimated work, if its operator and shapes are known: elements read and written, and arithmetic operations. */
+  get cost() {
+    const cost = registry.nodeCost(this.id);
+    return cost ? { elements: Number(cost[0]), operations: Number(cost[1]) } : undefined;
+  }
+
+  /**
+   * A hash that is equal for interchangeable nodes. A node that is interchangeable with no other has none.
+   * @returns {bigint | undefined}
+   */
+  get fingerprint() {
+    return wit.fingerprint(this.id);
+  }
+
+  /**
+   * Whether both nodes always compute the same results, so that one can replace the other.
+   * @param {Node} other
+   * @returns {boolean}
+   */
+  interchangeable(other) {
+    return wit.interchangeable(this.id, other.id);
   }
 
   /** @returns {Record<string, any>} A copy of those that are plain data. The operator's defaults are not filled in. */
   get attributes() {
     const all = /** @type {any[]} */ (wit.attributes(this.id));
     return Object.fromEntries(all.map(({ name, value }) => [name, liftAttribute(value)]));
+  }
+
+  /**
+   * One attribute, or `undefined` if the node lacks it.
+   * @param {string} name
+   */
+  attribute(name) {
+    const value = wit.getAttribute(this.id, name);
+    return value ? liftAttribute(value) : undefined;
+  }
+
+  /**
+   * The type that an attribute names, or else that of its number, tensor or list of numbers.
+   * @param {string} name
+   */
+  attributeType(name) {
+    const id = types.ofAttribute(this.id, name);
+    return id === undefined ? undefined : toType(id);
   }
 
   /**
@@ -186,6 +321,14 @@ export class Node extends Handle {
   /** Removes the node, whose results nothing may read. */
   remove() {
     edit.removeNode(this.id);
+  }
+
+  /**
+   * Replaces this call by the body of its function. Throws if the model does not allow it, as for a recursive function.
+   * @returns {Node[]} The calls among the new nodes.
+   */
+  inlineCall() {
+    return Array.from(edit.inlineCall(this.id), toNode);
   }
 }
 
@@ -227,6 +370,26 @@ export class Value extends Handle {
     return wit.isConstant(this.id);
   }
 
+  /** @returns {boolean} Whether it is an input that callers may leave out. */
+  get hasDefault() {
+    return wit.hasDefault(this.id);
+  }
+
+  /** @returns {boolean} Whether it is an auxiliary state of an MXNet model, and not an argument. */
+  get isAuxiliary() {
+    return variables.isAuxiliary(this.id);
+  }
+
+  /** @returns {Record<string, string>} The settings that an MXNet variable carries, such as `__lr_mult__`. */
+  get variableOptions() {
+    return Object.fromEntries(variables.variableOptions(this.id));
+  }
+
+  /** What is known of its whole type now. */
+  get type() {
+    return toType(types.ofValue(this.id));
+  }
+
   /** @returns {number} */
   get elementType() {
     return wit.elementType(this.id);
@@ -235,6 +398,22 @@ export class Value extends Handle {
   /** @returns {Dim[] | undefined} Nothing, if the rank is unknown. */
   get shape() {
     return wit.shape(this.id)?.map(liftDim);
+  }
+
+  /**
+   * The elements of a small tensor of integers or booleans, as far as they follow from constants and shapes.
+   * @returns {Dim[] | undefined}
+   */
+  elements() {
+    return wit.elements(this.id)?.map(liftDim);
+  }
+
+  /**
+   * The least and the greatest element of a constant of numbers, ignoring NaN. The constant is not copied.
+   * @returns {[number, number] | undefined}
+   */
+  range() {
+    return wit.constantRange(this.id);
   }
 
   /** A copy of a constant. To compute on weights, add nodes instead, and the host does the work. */
@@ -265,6 +444,23 @@ export class Value extends Handle {
    */
   replaceWith(value) {
     edit.replace(this.id, idOf(value));
+  }
+
+  /**
+   * Changes the declared element type of a result or a model input. The pass must declare `changesResults`.
+   * @param {number} elementType
+   */
+  retype(elementType) {
+    edit.retype(this.id, elementType);
+  }
+
+  /**
+   * Declares the type of an input or an output. The pass must declare `changesResults`.
+   * @param {number} elementType
+   * @param {Dim[]} [shape] Without one, it may have any rank.
+   */
+  declare(elementType, shape) {
+    variables.declare(this.id, elementType, shape?.map(lowerDim));
   }
 
   /** @param {Value | number} other */
@@ -307,8 +503,8 @@ export class Value extends Handle {
 }
 
 export const toGraph = interned(Graph);
-const toNode = interned(Node);
-const toValue = interned(Value);
+export const toNode = interned(Node);
+export const toValue = interned(Value);
 
 /** @type {(ids: (number | undefined)[]) => (Value | undefined)[]} */
 const optionalValues = (ids) => ids.map((id) => (id === undefined ? undefined : toValue(id)));
@@ -321,6 +517,16 @@ function idOf(value) {
   if (value instanceof Value) return value.id;
   throw new TypeError(`${value} is not a Value; write \`a.mul(b)\` for arithmetic, and \`constant(..)\` for data`);
 }
+
+/** @param {Iterable<Value>} values */
+export const valueIds = (values) => Uint32Array.from([...values], idOf);
+
+/** @param {Iterable<Node>} nodes */
+export const nodeIds = (nodes) =>
+  Uint32Array.from([...nodes], (node) => {
+    if (node instanceof Node) return node.id;
+    throw new TypeError(`${node} is not a Node`);
+  });
 
 /** @param {Value | undefined} value */
 const optionalId = (value) => (value === undefined ? undefined : idOf(value));

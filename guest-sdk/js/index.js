@@ -1,13 +1,15 @@
-// Write Tensorcell passes, samplers and operators in JavaScript.
+// Write Tensorcell passes, samplers, operators and partitioners in JavaScript.
 //
-// Export what `pass`, `sampler` or `operator` returns, and run `tensorcell build`. `console.log` reaches the log, and
-// an exception fails the call. What this layer lacks can be imported as in `tensorcell:plugin/graph@1.0.0`.
+// Export what `pass`, `sampler`, `operator` or `partitioner` returns, and run `tensorcell build`. `console.log` writes
+// to the log, and an exception fails the call.
 
-export { pass, sampler } from "./declare.js";
+export { partitioner, pass, sampler } from "./declare.js";
 export { readFile, writeFile } from "./files.js";
-export { constant, Graph, importOpset, Match, Node, op, opset, opWithOutputs, Value } from "./graph.js";
+export { constant, Graph, importOpset, Match, Node, op, opset, opWithOutputs, Pattern, Value } from "./graph.js";
+export { log, panic } from "./log.js";
 export { modelRuns, valueRanges } from "./measure.js";
-export { combine, operator } from "./operators.js";
+export { combine, domainVersion, inputCount, operator, outputCount } from "./operators.js";
+export { operatorTraits } from "./registry.js";
 export {
   addColumn,
   addNodes,
@@ -25,4 +27,6 @@ export {
   timeColumn,
   weightColumn,
 } from "./sampling.js";
+export { duplicateConstants, extract, findValue, freezeInputs, pruneFunctions, removeOpset } from "./structure.js";
 export { ElementType, float, Tensor } from "./tensor.js";
+export { Type } from "./types.js";

@@ -113,3 +113,12 @@ export const operator = (signature, kernel) => new Operator(signature, kernel);
  * @type {(a: Dim, operation: "+" | "-" | "*" | "/" | "broadcast", b: Dim) => Dim}
  */
 export const combine = (a, operation, b) => liftDim(operands.combine(operation, lowerDim(a), lowerDim(b)));
+
+/** In a rule or a kernel: the version at which the model imports the operator's domain. */
+export const domainVersion = () => Number(operands.domainVersion());
+
+/** @returns {number} In a rule or a kernel: how many inputs the node has, omitted ones included. */
+export const inputCount = () => operands.inputCount();
+
+/** @returns {number} In a rule or a kernel: how many outputs the node has, omitted ones included. */
+export const outputCount = () => operands.outputCount();

@@ -12,6 +12,7 @@ import pytest
 import tensorcell
 from driver import ROOT
 from exact_times import check_same_parity
+from languages.shared_calls import SharedCalls
 from toolchains import LANGUAGES, build
 
 HERE = Path(__file__).parent
@@ -80,7 +81,19 @@ def test_a_stock_guest_sleeps_prints_and_has_no_network(stock, graph):
 
 
 def test_offers_keep_their_order(probe):
-    assert list(probe)[:5] == ["walk", "add-nodes", "runaway", "fail", "dice"]
+    assert list(probe)[:5] == ["walk", "add-nodes", "runaway", "fail", "stop"]
+    assert list(probe).index("rename-variables") < list(probe).index("ends") < list(probe).index("dice")
+
+
+class TestSharedCalls(SharedCalls):
+    @pytest.fixture
+    def plugin(self, probe):
+        return probe
+
+
+def test_a_panic_stops_the_pass(probe, load):
+    with pytest.raises(tensorcell.PluginError, match="no luck"):
+        load(MODEL).optimize(probe["stop"])
 
 
 def test_a_pass_reads_options_and_nodes(probe, load):

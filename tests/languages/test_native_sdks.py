@@ -1,14 +1,13 @@
 """The C and C++ SDKs, through a plugin in each that offers the same."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tensorcell
-from driver import ROOT
 from exact_times import check_same_parity
+from languages.shared_calls import SharedCalls
 from toolchains import LANGUAGES, build
 
 NODES = 9000
@@ -32,6 +31,12 @@ def probe(language, tmp_path_factory):
 @pytest.fixture
 def optimize(tc, probe):
     return ["optimize", tc.write("model.tcg", MODEL), "-o", "out.tcg", "--plugin", probe, "--pass"]
+
+
+class TestSharedCalls(SharedCalls):
+    @pytest.fixture(scope="class")
+    def plugin(self, probe):
+        return tensorcell.load_plugin(probe)
 
 
 def test_the_standard_library_works_and_prints_to_the_log(tc, optimize):
@@ -135,13 +140,3 @@ def test_a_missing_zig_is_named(tc, language, monkeypatch):
     tc.ok("new", "p", "--kind", "op", "--lang", language)
     monkeypatch.setenv("PATH", str(tc.folder))
     assert "pip install ziglang" in tc("build", "p").stderr
-
-
-def test_the_documented_pass_works(tc, language):
-    code = re.search(f"```{language}\n(.*?)```", (ROOT / f"docs/languages/{language}.md").read_text(), re.DOTALL)[1]
-    tc.ok("new", "tidy", "--kind", "pass", "--lang", language)
-    tc.write(f"tidy/plugin.{language}", code)
-    tc.ok("build", "tidy")
-    tc.write("m.tcg", "graph (a: f32[2], b: f32[2]) -> (y) { n = Neg(b)  y = Add(a, n) @sum }")
-    report = tc.json("optimize", "m.tcg", "-o", "o.tcg", "--plugin", "tidy/tidy.wasm", "--pass", "make-sub:loud=true")
-    assert report["passes"][0]["log"] == ["rewriting sum"] and "y = Sub(a, b)" in (tc.folder / "o.tcg").read_text()

@@ -2,8 +2,6 @@
 //
 // This is a thin layer over the WIT. The host checks every call, and one that it refuses stops the plugin with a
 // clear message, so few functions here return errors. What they return needs no freeing: see `tc_alloc`.
-//
-// "wit.h" declares every function of the WIT, for what this layer leaves out.
 
 #pragma once
 
@@ -18,6 +16,10 @@ extern "C" {
 #include "tensorcell/host.h"
 #include "tensorcell/tensor.h"
 #include "tensorcell/graph.h"
+#include "tensorcell/structure.h"
+#include "tensorcell/types.h"
+#include "tensorcell/variables.h"
+#include "tensorcell/registry.h"
 #include "tensorcell/operands.h"
 #include "tensorcell/rng.h"
 #include "tensorcell/sampling.h"

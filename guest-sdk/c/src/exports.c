@@ -63,6 +63,44 @@ bool exports_wit_operators_compute(wit_string_t *name, wit_string_t *error) {
     return call_operator(name, false, error);
 }
 
+/// The partitioner of this name, which becomes the running one, or NULL.
+static const tc_partitioner *enter_partitioner(wit_string_t *name) {
+    EACH_NAMED(partitioner, tc_declared()->partitioners) {
+        if (strcmp(partitioner->name, (const char *)name->ptr) != 0) continue;
+        own_data = partitioner->data;
+        return partitioner;
+    }
+    return NULL;
+}
+
+bool exports_wit_partitioners_supported(wit_string_t *name, uint32_t graph, wit_list_u32_t *ids, wit_string_t *error) {
+    const tc_partitioner *partitioner = enter_partitioner(name);
+    if (!partitioner) return finish("there is no such partitioner", error);
+    if (!partitioner->supported) return finish("it declares no `supported`", error);
+    tc_nodes nodes = {0};
+    if (!finish(partitioner->supported((tc_graph){graph}, &nodes), error)) return false;
+    // The bindings free the list once the host has it, unless it is empty.
+    *ids = (wit_list_u32_t){nodes.count ? tc_grow(NULL, nodes.count, sizeof(uint32_t)) : NULL, nodes.count};
+    for (size_t i = 0; i < nodes.count; i++) ids->ptr[i] = nodes.items[i].id;
+    return true;
+}
+
+bool exports_wit_partitioners_accept(wit_string_t *name, wit_list_u32_t *nodes, wit_list_u32_t *inputs,
+                                     wit_list_u32_t *outputs, bool *accepted, wit_string_t *error) {
+    const tc_partitioner *partitioner = enter_partitioner(name);
+    if (!partitioner) return finish("there is no such partitioner", error);
+    tc_group group = {
+        .nodes = {(const void *)nodes->ptr, nodes->len},
+        .inputs = {(const void *)inputs->ptr, inputs->len},
+        .outputs = {(const void *)outputs->ptr, outputs->len},
+    };
+    *accepted = true;
+    bool succeeded = finish(partitioner->accept ? partitioner->accept(group, accepted) : TC_OK, error);
+    // One instance is asked about every group of the model.
+    tc_release((tc_mark){0});
+    return succeeded;
+}
+
 /// Writes JSON text, after a prefix such as a key.
 static void quote(FILE *json, const char *prefix, const char *text) {
     fprintf(json, "%s\"", prefix);
@@ -87,7 +125,7 @@ static void write_default(FILE *json, const tc_option *option) {
     }
 }
 
-/// Opens the object of a pass or a sampler.
+/// Opens the object of a pass, a sampler or a partitioner.
 static void begin(FILE *json, bool is_first, const char *name, const char *about, const tc_option *options) {
     static const char *const types[] = {"bool", "int", "float", "string"};
     quote(json, is_first ? "{\"name\":" : ",{\"name\":", name);
@@ -134,6 +172,12 @@ static void write_manifest(FILE *json, const tc_plugin *plugin) {
         fprintf(json, ",\"opset\":%u,\"inputs\":%u,\"optional-inputs\":%u,\"outputs\":%u,\"pure\":%s}",
                 op->opset ? op->opset : 1, op->inputs, op->optional_inputs, op->outputs ? op->outputs : 1,
                 truth(op->pure));
+    }
+    fputs("],\"partitioners\":[", json);
+    EACH_NAMED(partitioner, plugin->partitioners) {
+        begin(json, partitioner == plugin->partitioners, partitioner->name, partitioner->about, partitioner->options);
+        quote(json, ",\"domain\":", partitioner->domain);
+        fputc('}', json);
     }
     fputs("]}", json);
 }

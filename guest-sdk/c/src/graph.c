@@ -72,6 +72,7 @@ const char *tc_node_name(tc_node node) {
 }
 
 bool tc_node_exists(tc_node node) { return wit_graph_node_exists(node.id); }
+tc_graph tc_node_graph(tc_node node) { return (tc_graph){wit_graph_node_graph(node.id)}; }
 
 tc_graphs tc_node_subgraphs(tc_node node) {
     RETURN_LIST(tc_graphs, wit_graph_list_graph_id_t, wit_graph_subgraphs(node.id, &got));
@@ -89,6 +90,9 @@ tc_attributes tc_node_attributes(tc_node node) {
     for (size_t i = 0; i < got.len; i++) lifted[i] = tc_lift_attribute((char *)got.ptr[i].name.ptr, &got.ptr[i].value);
     return (tc_attributes){lifted, got.len};
 }
+
+bool tc_interchangeable(tc_node a, tc_node b) { return wit_graph_interchangeable(a.id, b.id); }
+bool tc_fingerprint(tc_node node, uint64_t *hash) { return wit_graph_fingerprint(node.id, hash); }
 
 const char *tc_value_name(tc_value value) {
     wit_string_t got;
@@ -134,11 +138,31 @@ tc_doubles tc_constant_floats(tc_value value) {
     return wit_graph_constant_reals(value.id, &got) ? (tc_doubles){got.ptr, got.len} : (tc_doubles){0};
 }
 
-tc_match tc_search(tc_graph graph, const char *pattern) {
-    uint32_t compiled = wit_graph_compile_pattern(TEXT(pattern));
+bool tc_constant_range(tc_value value, double *least, double *greatest) {
+    wit_tuple2_f64_f64_t got;
+    if (!wit_graph_constant_range(value.id, &got)) return false;
+    *least = got.f0;
+    *greatest = got.f1;
+    return true;
+}
+
+tc_pattern tc_compile_pattern(const char *text) {
+    uint32_t id = wit_graph_compile_pattern(TEXT(text));
     wit_list_string_t names;
-    wit_graph_pattern_names(compiled, &names);
-    return (tc_match){.names = tc_lift_strings(names), .search = wit_graph_search(graph.id, compiled)};
+    wit_graph_pattern_names(id, &names);
+    return (tc_pattern){id, tc_lift_strings(names)};
+}
+
+bool tc_match_at(tc_pattern pattern, tc_node root, tc_match *match) {
+    wit_graph_found_t found;
+    if (!wit_graph_match_at(pattern.id, root.id, &found)) return false;
+    *match = (tc_match){{found.root}, pattern.names, lift_optional(found.values), TC_NONE};
+    return true;
+}
+
+tc_match tc_search(tc_graph graph, const char *pattern) {
+    tc_pattern compiled = tc_compile_pattern(pattern);
+    return (tc_match){.names = compiled.names, .search = wit_graph_search(graph.id, compiled.id)};
 }
 
 bool tc_next_match(tc_match *match) {
@@ -186,6 +210,13 @@ tc_value tc_add_scalar(tc_type type, double number) {
 
 tc_value tc_add_ints(tc_ints numbers) {
     return tc_add_constant((tc_tensor){TC_I64, TC_INTS(numbers.count), numbers.items, numbers.count * sizeof(int64_t)});
+}
+
+tc_value tc_add_argument(const char *name, tc_tensor fallback) {
+    wit_edit_list_dimension_t dims = {TC_NEW(wit_graph_dimension_t, fallback.shape.count), fallback.shape.count};
+    for (size_t i = 0; i < dims.len; i++) dims.ptr[i] = tc_lower_dim(tc_fixed(fallback.shape.items[i]));
+    wit_graph_tensor_t data = tc_lower_tensor(fallback);
+    return (tc_value){wit_edit_add_input(TEXT(name), fallback.type, &dims, &data)};
 }
 
 tc_value tc_add_input(const char *name, tc_type type, tc_dims shape) {

@@ -1,4 +1,4 @@
-// Errors, options and files.
+// Errors, the log, options and files.
 
 #include <stdarg.h>
 
@@ -11,6 +11,16 @@ tc_result tc_error(const char *format, ...) {
     vsnprintf(message, MESSAGE_BYTES, format, arguments);
     va_end(arguments);
     return message;
+}
+
+void tc_log(const char *text) {
+    tc_flush_log();
+    tc_mark mark = tc_set_mark();
+    size_t length = strlen(text);
+    char *repaired = memcpy(tc_alloc(length, 1), text, length);
+    tc_repair_text(repaired, length);
+    wit_log_write(&(wit_string_t){(uint8_t *)repaired, length});
+    tc_release(mark);
 }
 
 bool tc_option_bool(const char *name) { return wit_options_get_bool(TEXT(name)); }

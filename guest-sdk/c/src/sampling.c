@@ -156,6 +156,13 @@ tc_bools tc_has_edges(uint32_t edge_type, tc_u32s sources, tc_u32s targets, tc_u
                 wit_topology_has_edges(edge_type, U32S(sources), U32S(targets), U32S(seeds), &got));
 }
 
+void tc_endpoints(uint32_t edge_type, tc_u64s edges, tc_u32s *sources, tc_u32s *targets) {
+    wit_tuple2_list_u32_list_u32_t got;
+    wit_topology_endpoints(edge_type, LEND(wit_list_u64_t, edges), &got);
+    *sources = (tc_u32s){got.f0.ptr, got.f0.len};
+    *targets = (tc_u32s){got.f1.ptr, got.f1.len};
+}
+
 tc_u32s tc_frontier_nodes(tc_frontier frontier) {
     RETURN_LIST(tc_u32s, wit_list_u32_t, wit_topology_nodes(frontier.which, 0, frontier.size, &got));
 }

@@ -1,14 +1,16 @@
-"""Write Tensorcell passes, samplers and operators in Python.
+"""Write Tensorcell passes, samplers, operators and partitioners in Python.
 
-Decorate functions with `graph_pass`, `sampler` or `operator`, and run `tensorcell build`. `print` reaches the log, and
-an exception fails the call. What this layer lacks is in the generated bindings, `wit_world.imports`.
+Decorate functions with `graph_pass`, `sampler`, `operator` or `partitioner`, and run `tensorcell build`. `print` writes
+to the log, and an exception fails the call.
 """
 
 from ._files import read_file, write_file
-from ._graph import Graph, Match, Node, Value, constant, import_opset, op, op_with_outputs, opset
+from ._graph import Graph, Match, Node, Pattern, Value, constant, import_opset, op, op_with_outputs, opset
+from ._log import log, panic
 from ._measure import model_runs, value_ranges
-from ._operators import TensorType, operator
-from ._plugin import graph_pass, sampler
+from ._operators import TensorType, domain_version, input_count, operator, output_count
+from ._plugin import Group, graph_pass, partitioner, sampler
+from ._registry import Cost, operator_traits
 from ._sampling import (
     NONE,
     EdgeType,
@@ -25,30 +27,44 @@ from ._sampling import (
     time_column,
     weight_column,
 )
+from ._structure import duplicate_constants, extract, find_value, freeze_inputs, prune_functions, remove_opset
 from ._tensor import Attribute, Dim, ElementType, Tensor
+from ._types import Kind, Type
 
 __all__ = [
     "NONE",
     "Attribute",
+    "Cost",
     "Dim",
     "EdgeType",
     "ElementType",
     "Frontier",
     "Graph",
+    "Group",
     "Hop",
+    "Kind",
     "Match",
     "Node",
+    "Pattern",
     "Tensor",
     "TensorType",
+    "Type",
     "Value",
     "add_column",
     "add_nodes",
     "add_rows",
     "constant",
+    "domain_version",
+    "duplicate_constants",
     "edge_types",
+    "extract",
+    "find_value",
+    "freeze_inputs",
     "graph_pass",
     "holds_integers",
     "import_opset",
+    "input_count",
+    "log",
     "model_runs",
     "node_count",
     "node_integers",
@@ -56,8 +72,14 @@ __all__ = [
     "op",
     "op_with_outputs",
     "operator",
+    "operator_traits",
     "opset",
+    "output_count",
+    "panic",
+    "partitioner",
+    "prune_functions",
     "read_file",
+    "remove_opset",
     "sampler",
     "time_column",
     "value_ranges",

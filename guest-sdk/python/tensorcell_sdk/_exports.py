@@ -17,9 +17,9 @@ from typing import Any
 from componentize_py_types import Err
 from wit_world.imports import topology
 
-from ._graph import Graph
+from ._graph import Graph, Node, Value
 from ._operators import OPERATORS
-from ._plugin import PASSES, SAMPLERS, summary
+from ._plugin import PARTITIONERS, PASSES, SAMPLERS, Group, summary
 from ._sampling import hops
 
 # componentize-py shows each folder of the module path as a number.
@@ -32,11 +32,14 @@ _manifest: dict[str, Any] = {}
 def load(name: str, module_name: str) -> None:
     """Imports the author's module, and keeps the source text that a traceback may quote."""
     module = importlib.import_module(module_name)
-    if not (PASSES or SAMPLERS or OPERATORS):
-        raise ValueError(f"{module_name}.py offers nothing; decorate a function with graph_pass, sampler or operator")
+    if not (PASSES or SAMPLERS or OPERATORS or PARTITIONERS):
+        raise ValueError(
+            f"{module_name}.py offers nothing; decorate a function with graph_pass, sampler, operator or partitioner"
+        )
     _manifest.update(name=name, version=str(getattr(module, "__version__", "0.1.0")), description=summary(module))
     _manifest.update(passes=[it.entry for it in PASSES], samplers=[it.entry for it in SAMPLERS])
     _manifest.update(operators=[it.entry for it in OPERATORS.values()])
+    _manifest.update(partitioners=[it.entry for it in PARTITIONERS])
     for loaded in list(sys.modules.values()):
         if _MOUNT.match(path := getattr(loaded, "__file__", None) or "") and path.endswith(".py"):
             lines = linecache.getlines(path)
@@ -66,7 +69,8 @@ class Manifest:
 
 class Passes:
     def run(self, name: str, graph: int) -> None:
-        declared, Graph.current = next(it for it in PASSES if it.entry["name"] == name), Graph(graph)
+        declared = next(it for it in PASSES if it.entry["name"] == name)
+        Graph.current = Graph(graph)
 
         def work() -> None:
             declared.function(Graph.current, **declared.options())
@@ -93,3 +97,32 @@ class Operators:
 
     def compute(self, operator: str) -> None:
         _report(OPERATORS[operator].compute)
+
+
+class Partitioners:
+    def supported(self, name: str, graph: int) -> list[int]:
+        declared = next(it for it in PARTITIONERS if it.entry["name"] == name)
+        Graph.current = Graph(graph)
+        ids: list[int] = []
+
+        def work() -> None:
+            for node in declared.function(Graph.current, **declared.options()):
+                if not isinstance(node, Node):
+                    raise TypeError(f"a partitioner must return nodes, not {type(node).__name__}")
+                ids.append(node.id)
+
+        _report(work)
+        return ids
+
+    def accept(self, name: str, nodes: list[int], inputs: list[int], outputs: list[int]) -> bool:
+        declared = next(it for it in PARTITIONERS if it.entry["name"] == name)
+        accepted = True
+
+        def work() -> None:
+            nonlocal accepted
+            if declared.accept:
+                group = Group(list(map(Node, nodes)), list(map(Value, inputs)), list(map(Value, outputs)))
+                accepted = bool(declared.accept(group, **declared.options()))
+
+        _report(work)
+        return accepted

@@ -6,9 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, ClassVar
 
-from wit_world.imports import edit
+from componentize_py_types import Err
+from wit_world.imports import edit, registry, types, variables
 from wit_world.imports import graph as wit
 
+from ._handle import Handle
+from ._registry import Cost, operator_traits
 from ._tensor import (
     Attribute,
     Dim,
@@ -22,23 +25,10 @@ from ._tensor import (
     lower_dim,
     lower_tensor,
 )
+from ._types import Type
 
 
-class _Handle:
-    __slots__ = ("id",)
-
-    def __init__(self, id: int) -> None:
-        self.id = id
-        """What the bindings in `wit_world.imports` take."""
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, type(self)) and self.id == other.id
-
-    def __hash__(self) -> int:
-        return self.id
-
-
-class Graph(_Handle):
+class Graph(Handle):
     """The main graph or a nested one. Iterating gives its nodes in topological order, without those removed since."""
 
     __slots__ = ()
@@ -65,12 +55,22 @@ class Graph(_Handle):
         """An input with a default is not one."""
         return list(map(Value, wit.graph_constants(self.id)))
 
+    @property
+    def unused_values(self) -> list[Value]:
+        """The results and constants that nothing reads."""
+        return list(map(Value, wit.unused_values(self.id)))
+
+    @property
+    def function_calls(self) -> list[Node]:
+        """The nodes that call a function of the model."""
+        return list(map(Node, wit.function_calls(self.id)))
+
     def matches(self, pattern: str) -> Iterator[Match]:
         """The matches of a pattern such as `Relu(Conv(x, w, b?))`. The loop may edit the graph."""
-        compiled, names = _compile(pattern)
-        search = wit.search(self.id, compiled)
+        compiled = _compile(pattern)
+        search = wit.search(self.id, compiled.id)
         while found := wit.next_match(search):
-            yield Match(Node(found.root), dict(zip(names, _values(found.values), strict=True)))
+            yield _match(compiled, found)
 
     def add_input(
         self, name: str, element_type: ElementType, shape: Sequence[int | Dim], default: Tensor | None = None
@@ -83,11 +83,50 @@ class Graph(_Handle):
         """Returns another value under the same output name."""
         edit.set_output(self.id, integers([index])[0], value.id)
 
+    def add_parameter(self, name: str, data: Tensor) -> Value:
+        """Adds a named constant to the main graph, which an MXNet model saves as `arg:NAME`."""
+        return Value(variables.add_variable(name, False, lower_tensor(data)))
 
-@cache
-def _compile(pattern: str) -> tuple[int, list[str]]:
-    compiled = wit.compile_pattern(pattern)
-    return compiled, wit.pattern_names(compiled)
+    def add_auxiliary(self, name: str, data: Tensor) -> Value:
+        """Adds a named constant to the main graph, which an MXNet model saves as `aux:NAME`."""
+        return Value(variables.add_variable(name, True, lower_tensor(data)))
+
+    def remove_input(self, value: Value) -> None:
+        """Removes an input of the main graph that nothing reads. The pass must declare `changes_results`."""
+        variables.remove_input(value.id)
+
+    def prune(self, values: Iterable[Value]) -> None:
+        """Removes those of `values` that nothing reads, with whatever only they needed."""
+        edit.prune([value.id for value in values])
+
+    def fold(self, nodes: Iterable[Node]) -> int:
+        """Computes those of `nodes` that read only constants, unless the model would grow. Returns how many."""
+        return edit.fold([node.id for node in nodes])
+
+    def inline(self) -> None:
+        """Replaces the node that holds this subgraph by its nodes and constants, whose handles stay valid."""
+        edit.inline_subgraph(self.id)
+
+
+class Pattern:
+    """A compiled pattern, to try at single nodes. Make it inside a pass. `Graph.matches` searches a whole graph."""
+
+    def __init__(self, text: str) -> None:
+        self.id: int = wit.compile_pattern(text)
+        self.names: list[str] = wit.pattern_names(self.id)
+        """The names in it, in order of first appearance."""
+
+    def match_at(self, root: Node) -> Match | None:
+        """Tries the pattern with this node as its root."""
+        found = wit.match_at(self.id, root.id)
+        return None if found is None else _match(self, found)
+
+
+_compile = cache(Pattern)
+
+
+def _match(pattern: Pattern, found: wit.Found) -> Match:
+    return Match(Node(found.root), dict(zip(pattern.names, _values(found.values), strict=True)))
 
 
 class Match:
@@ -120,7 +159,7 @@ class Match:
         self.root.output.replace_with(new)
 
 
-class Node(_Handle):
+class Node(Handle):
     """One application of an operator. Any use of a removed one, except `exists`, stops the pass."""
 
     __slots__ = ()
@@ -156,8 +195,39 @@ class Node(_Handle):
         return next(filter(None, self.outputs))
 
     @property
+    def graph(self) -> Graph:
+        """The graph that holds it."""
+        return Graph(wit.node_graph(self.id))
+
+    @property
     def subgraphs(self) -> list[Graph]:
+        """The graphs among its attributes."""
         return list(map(Graph, wit.subgraphs(self.id)))
+
+    def subgraph(self, name: str) -> Graph | None:
+        """The graph in the attribute of this name."""
+        found = wit.get_subgraph(self.id, name)
+        return None if found is None else Graph(found)
+
+    @property
+    def traits(self) -> frozenset[str]:
+        """Those of its operator, such as `pure` and `element-wise`."""
+        return operator_traits(self.operator)
+
+    @property
+    def cost(self) -> Cost | None:
+        """Its estimated work; `None` if its operator or its shapes are unknown."""
+        cost = registry.node_cost(self.id)
+        return None if cost is None else Cost(*cost)
+
+    @property
+    def fingerprint(self) -> int | None:
+        """A hash that is equal for interchangeable nodes; `None` if it is interchangeable with no other."""
+        return wit.fingerprint(self.id)
+
+    def interchangeable(self, other: Node) -> bool:
+        """Whether both nodes always compute the same results, so that one can replace the other."""
+        return wit.interchangeable(self.id, other.id)
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -168,6 +238,11 @@ class Node(_Handle):
         """One attribute, or `default` if the node lacks it."""
         value = wit.get_attribute(self.id, name)
         return default if value is None else lift_attribute(value)
+
+    def attribute_type(self, name: str) -> Type | None:
+        """The type that an attribute names, or else that of its number, tensor or list of numbers."""
+        found = types.of_attribute(self.id, name)
+        return None if found is None else Type(found)
 
     def set_attribute(self, name: str, value: Attribute | None) -> None:
         """Sets an attribute, or removes it."""
@@ -181,8 +256,18 @@ class Node(_Handle):
         """Removes the node, whose results nothing may read."""
         edit.remove_node(self.id)
 
+    def inline_call(self) -> list[Node]:
+        """Replaces this call by the body of its function, and returns the calls among the new nodes.
 
-class Value(_Handle):
+        Raises `ValueError` if the model does not allow it, as when the function is recursive.
+        """
+        try:
+            return list(map(Node, edit.inline_call(self.id)))
+        except Err as error:
+            raise ValueError(error.value) from None
+
+
+class Value(Handle):
     """An input, a constant or a node's result. `+`, `-`, `*`, `/`, `**` and `@` add nodes."""
 
     __slots__ = ()
@@ -223,6 +308,26 @@ class Value(_Handle):
         return wit.is_constant(self.id)
 
     @property
+    def has_default(self) -> bool:
+        """Whether it is an input that callers may leave out."""
+        return wit.has_default(self.id)
+
+    @property
+    def is_auxiliary(self) -> bool:
+        """Whether it is an auxiliary state of an MXNet model. Other inputs and constants are arguments."""
+        return variables.is_auxiliary(self.id)
+
+    @property
+    def variable_options(self) -> dict[str, str]:
+        """The settings that an MXNet variable carries, such as `__lr_mult__`."""
+        return dict(variables.variable_options(self.id))
+
+    @property
+    def type(self) -> Type:
+        """What is known of its whole type now."""
+        return Type(types.of_value(self.id))
+
+    @property
     def element_type(self) -> ElementType:
         return ElementType(wit.element_type(self.id))
 
@@ -230,6 +335,14 @@ class Value(_Handle):
     def shape(self) -> tuple[int | Dim, ...] | None:
         """`None` if the rank is unknown."""
         return lift_dims(wit.shape(self.id))
+
+    def elements(self) -> tuple[int | Dim, ...] | None:
+        """The elements of a small tensor of integers or booleans, as far as they follow from constants and shapes."""
+        return lift_dims(wit.elements(self.id))
+
+    def range(self) -> tuple[float, float] | None:
+        """The least and the greatest element of a constant of numbers, ignoring NaN. The constant is not copied."""
+        return wit.constant_range(self.id)
 
     def tensor(self) -> Tensor | None:
         """A copy of a constant. To compute on weights, add nodes instead, and the host does the work."""
@@ -252,6 +365,17 @@ class Value(_Handle):
     def replace_with(self, new: Value) -> None:
         """Makes everything that reads this value read `new`, and removes it with whatever only it needed."""
         edit.replace(self.id, new.id)
+
+    def retype(self, element_type: ElementType) -> None:
+        """Changes the declared element type of a result or a model input. The pass must declare `changes_results`."""
+        edit.retype(self.id, int(element_type))
+
+    def declare(self, element_type: ElementType, shape: Sequence[int | Dim] | None = None) -> None:
+        """Declares the type of an input or an output. The pass must declare `changes_results`.
+
+        Without a shape, it may have any rank.
+        """
+        variables.declare(self.id, int(element_type), None if shape is None else list(map(lower_dim, shape)))
 
     def sqrt(self) -> Value:
         return op("Sqrt", self)

@@ -110,3 +110,18 @@ def operator(
         return kernel
 
     return declare
+
+
+def domain_version() -> int:
+    """In a rule or a kernel: the version at which the model imports the operator's domain."""
+    return operands.domain_version()
+
+
+def input_count() -> int:
+    """In a rule or a kernel: how many inputs the node has, omitted ones included."""
+    return operands.input_count()
+
+
+def output_count() -> int:
+    """In a rule or a kernel: how many outputs the node has, omitted ones included."""
+    return operands.output_count()

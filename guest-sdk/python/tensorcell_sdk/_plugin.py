@@ -1,4 +1,4 @@
-"""Declaring passes and samplers, from whose signatures and docstrings the manifest is made."""
+"""Declaring passes, samplers and partitioners, from whose signatures and docstrings the manifest is made."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -7,9 +7,12 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, overl
 
 from wit_world.imports import options
 
+from ._graph import Node, Value
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTION_TYPES = {bool: "bool", int: "int", float: "float", str: "string"}
+_GETTERS = {"bool": options.get_bool, "int": options.get_int, "float": options.get_float, "string": options.get_string}
 
 
 @dataclass
@@ -18,13 +21,16 @@ class Declared:
 
     function: Callable[..., Any]
     entry: dict[str, Any]
+    accept: Callable[..., bool] | None = None
+    """A partitioner's second function."""
 
     def options(self) -> dict[str, Any]:
-        return {it["name"]: getattr(options, f"get_{it['type']}")(it["name"]) for it in self.entry["options"]}
+        return {it["name"]: _GETTERS[it["type"]](it["name"]) for it in self.entry["options"]}
 
 
 PASSES: list[Declared] = []
 SAMPLERS: list[Declared] = []
+PARTITIONERS: list[Declared] = []
 
 
 def summary(documented: object) -> str:
@@ -48,12 +54,18 @@ def require_plain(function: Callable[..., Any]) -> None:
         raise TypeError(f"`{function.__name__}` must be a plain function, without `async` or `yield`")
 
 
-def _declare(among: list[Declared], function: F | None, name: str | None, entry: dict[str, Any]) -> Any:
+def _declare(
+    among: list[Declared],
+    function: F | None,
+    name: str | None,
+    entry: dict[str, Any],
+    accept: Callable[..., bool] | None = None,
+) -> Any:
     def declare(function: F) -> F:
         require_plain(function)
         parameters = list(inspect.signature(function, eval_str=True).parameters.values())
         about = {"name": name or function.__name__.replace("_", "-"), "description": summary(function)}
-        among.append(Declared(function, {**about, "options": list(map(_option, parameters[1:])), **entry}))
+        among.append(Declared(function, {**about, "options": list(map(_option, parameters[1:])), **entry}, accept))
         return function
 
     return declare if function is None else declare(function)
@@ -89,7 +101,7 @@ def graph_pass(
     return _declare(PASSES, function, name, traits)
 
 
-Kind = Literal["neighbors", "table", "subgraph"]
+SamplerKind = Literal["neighbors", "table", "subgraph"]
 
 
 @overload
@@ -98,13 +110,15 @@ def sampler(function: F, /) -> F: ...
 def sampler(
     *,
     name: str | None = None,
-    kind: Kind = "neighbors",
+    kind: SamplerKind = "neighbors",
     weighted: bool = False,
     frontier: Literal["new", "all"] = "new",
     induced: bool = False,
     whole_graph: bool = False,
 ) -> Callable[[F], F]: ...
-def sampler(function: F | None = None, /, *, name: str | None = None, kind: Kind = "neighbors", **traits: Any) -> Any:
+def sampler(
+    function: F | None = None, /, *, name: str | None = None, kind: SamplerKind = "neighbors", **traits: Any
+) -> Any:
     """Makes `function(hops, **options)` a sampler of one batch. The module `random` follows the batch's seed.
 
     A "table" or "subgraph" sampler gets the list of seeds in place of the hops, and answers with `add_rows` or
@@ -114,3 +128,39 @@ def sampler(function: F | None = None, /, *, name: str | None = None, kind: Kind
     if unknown := traits.keys() - {"weighted", "frontier", "induced", "whole_graph"}:
         raise TypeError(f"sampler() got an unexpected keyword argument {min(unknown)!r}")
     return _declare(SAMPLERS, function, name, {"kind": kind} | {key.replace("_", "-"): traits[key] for key in traits})
+
+
+@dataclass(frozen=True)
+class Group:
+    """Nodes that the host offers to turn into one call of a function."""
+
+    nodes: list[Node]
+    """In topological order."""
+    inputs: list[Value]
+    """What the nodes read from outside the group, constants included."""
+    outputs: list[Value]
+    """What the rest of the model reads from them."""
+
+
+@overload
+def partitioner(function: F, /) -> F: ...
+@overload
+def partitioner(
+    *, name: str | None = None, domain: str = "", accept: Callable[..., bool] | None = None
+) -> Callable[[F], F]: ...
+def partitioner(
+    function: F | None = None,
+    /,
+    *,
+    name: str | None = None,
+    domain: str = "",
+    accept: Callable[..., bool] | None = None,
+) -> Any:
+    """Makes `function(graph, **options)` a partitioner, which returns the nodes of a graph that a backend supports.
+
+    The host groups those nodes, and turns each group into a call of a function in `domain`, by default
+    `partition.NAME`. `accept(group, **options)` can return false for a `Group` that should stay as it is.
+    """
+    if accept:
+        require_plain(accept)
+    return _declare(PARTITIONERS, function, name, {"domain": domain}, accept)

@@ -37,6 +37,110 @@ export const fail = pass({}, () => {
   dig("absent.txt");
 });
 
+export const stop = pass({ changesResults: true }, () => sdk.panic("no luck"));
+
+function assert(holds) {
+  if (!holds) throw new Error("assertion failed");
+}
+
+const print = (...parts) => console.log(parts.join(" "));
+const words = (flags) => Object.keys(flags).filter((word) => flags[word]);
+
+export const query = pass({ operators: ["If"] }, (graph) => {
+  if (!graph.isMain) return;
+  for (const { type, hasDefault } of graph.inputs) {
+    const flags = words({
+      ragged: type.kind === "ragged",
+      pod: type.isPod,
+      tensor: type.isTensor,
+      composite: type.isComposite,
+      default: hasDefault,
+    });
+    print(type, ...flags, type.elementType, type.shape?.length ?? 0, type.levels, type.parts.length);
+  }
+  for (const [copy, original] of sdk.duplicateConstants()) {
+    print(`${copy.name} repeats ${original.name}, from ${copy.range().join(" to ")}`);
+  }
+  for (const value of graph.unusedValues) print(value.name, "is unused");
+  print("s holds", ...sdk.findValue("s").elements());
+
+  const [a, b, m, y] = [..."abmy"].map((name) => sdk.findValue(name).producer);
+  assert(a.interchangeable(b) && !a.interchangeable(m));
+  assert(a.fingerprint !== undefined && a.fingerprint === b.fingerprint);
+  assert(m.attribute("alpha") === 0.5 && m.attribute("absent") === undefined);
+  assert(!m.attributeType("absent") && !y.subgraph("absent") && !sdk.findValue("absent"));
+  print("alpha is", m.attributeType("alpha"));
+  const branch = y.subgraph("else_branch");
+  const [inner] = branch;
+  assert(inner.graph === branch);
+  print("else runs", inner.operator);
+  const pattern = new sdk.Pattern("LeakyRelu(Add(_, bias:const))");
+  assert(!pattern.matchAt(a));
+  sdk.log(pattern.matchAt(m).values.bias.name);
+});
+
+export const estimate = pass({}, (graph) => {
+  for (const { operator, traits, cost } of graph) {
+    const known = ["pure", "element-wise"].filter((trait) => traits.has(trait));
+    print(operator, ...known, ...(cost ? [cost.elements, cost.operations] : []));
+  }
+});
+
+export const restructure = pass({ changesResults: true }, (graph) => {
+  if (!graph.isMain) return;
+  const calls = graph.functionCalls;
+  while (calls.length) calls.push(...calls.pop().inlineCall());
+  sdk.pruneFunctions();
+  sdk.removeOpset("unused");
+  sdk.findValue("u").producer.subgraph("then_branch").inline();
+  sdk.freezeInputs([sdk.findValue("k")]);
+  print("folded", graph.fold(graph));
+  graph.prune(graph.unusedValues);
+  graph.removeInput(sdk.findValue("spare"));
+  sdk.findValue("x").declare(ElementType.F32, [2]);
+  graph.setOutput(0, graph.outputs[0].add(graph.addInput("bias", ElementType.F32, [2], Tensor.of([10, 20]))));
+});
+
+export const cut = pass(
+  { changesResults: true, options: { start: { type: "string", default: "a" } } },
+  (_, { start }) => sdk.extract([sdk.findValue(start)], [sdk.findValue("b")]),
+);
+
+export const widen = pass({ changesResults: true }, (graph) => {
+  graph.inputs[0].retype(ElementType.F64);
+  graph.inputs[1].declare(ElementType.F64);
+});
+
+export const renameVariables = pass({ changesResults: true }, (graph) => {
+  for (const old of graph.constants) {
+    for (const [name, value] of Object.entries(old.variableOptions)) print(old.name, `${name}=${value}`);
+    const name = `new_${old.name}`;
+    old.replaceWith(old.isAuxiliary ? graph.addAuxiliary(name, old.tensor()) : graph.addParameter(name, old.tensor()));
+  }
+});
+
+function isLarge({ nodes, inputs, outputs }, { least }) {
+  print(nodes.length, "from", inputs[0].name, "to", outputs[0].name);
+  return nodes.length >= least;
+}
+
+export const offload = sdk.partitioner(
+  { domain: "com.example.npu", accept: isLarge, options: { least: { type: "int", default: 2 } } },
+  (graph, { least }) => {
+    if (least < 0) throw new RangeError("least is negative");
+    return Array.from(graph.matches("Relu|Neg(_)"), (found) => found.root);
+  },
+);
+
+// Takes each seed as the number of an edge.
+export const ends = sampler({ kind: "table" }, (seeds) => {
+  const [sources, targets] = sdk.edgeTypes()[0].endpoints(seeds);
+  sdk.addRows(
+    2,
+    Array.from(sources, (source, at) => [source, targets[at]]),
+  );
+});
+
 export const dice = sampler({ kind: "table" }, (seeds) => {
   const roll = () => Math.floor(Math.random() * sdk.nodeCount());
   sdk.addRows(
@@ -78,10 +182,13 @@ export const fraction = sampler({}, (hops) => {
   for (const hop of hops) hop.pick((degree) => [degree / 7]);
 });
 
-const rule = ([x]) => [
-  { elementType: x.elementType, shape: x.shape.slice(0, -1) },
-  { elementType: ElementType.I64, shape: [sdk.combine(x.shape[0], "*", 2)] },
-];
+function rule([x]) {
+  assert(sdk.domainVersion() === 1 && sdk.inputCount() === 1 && sdk.outputCount() === 2);
+  return [
+    { elementType: x.elementType, shape: x.shape.slice(0, -1) },
+    { elementType: ElementType.I64, shape: [sdk.combine(x.shape[0], "*", 2)] },
+  ];
+}
 
 export const pair = operator(
   { name: "com.acme.Pair", rule, elementType: ElementType.F32, optionalInputs: 1, outputs: 2 },

@@ -40,6 +40,106 @@ def fail(graph):
     dig("absent.txt")
 
 
+@graph_pass(changes_results=True)
+def stop(graph):
+    sdk.panic("no luck")
+
+
+def words(**flags):
+    return [word for word, is_set in flags.items() if is_set]
+
+
+@graph_pass(operators=["If"])
+def query(graph):
+    if not graph.is_main:
+        return
+    for value in graph.inputs:
+        ty = value.type
+        flags = words(ragged=ty.kind is sdk.Kind.RAGGED, pod=ty.is_pod, tensor=ty.is_tensor)
+        flags += words(composite=ty.is_composite, default=value.has_default)
+        print(ty, *flags, int(ty.element_type), len(ty.shape or ()), ty.levels, len(ty.parts))
+    for copy, original in sdk.duplicate_constants():
+        least, greatest = copy.range()
+        print(f"{copy.name} repeats {original.name}, from {least:g} to {greatest:g}")
+    for value in graph.unused_values:
+        print(value.name, "is unused")
+    print("s holds", *sdk.find_value("s").elements())
+
+    a, b, m, y = (sdk.find_value(name).producer for name in "abmy")
+    assert a.interchangeable(b) and not a.interchangeable(m)
+    assert a.fingerprint is not None and a.fingerprint == b.fingerprint
+    assert m.attribute_type("absent") is None and y.subgraph("absent") is None and sdk.find_value("absent") is None
+    print("alpha is", m.attribute_type("alpha"))
+    (inner,) = branch = y.subgraph("else_branch")
+    assert inner.graph == branch
+    print("else runs", inner.operator)
+    pattern = sdk.Pattern("LeakyRelu(Add(_, bias:const))")
+    assert pattern.match_at(a) is None
+    sdk.log(pattern.match_at(m)["bias"].name)
+
+
+@graph_pass
+def estimate(graph):
+    for node in graph:
+        print(node.operator, *(trait for trait in ("pure", "element-wise") if trait in node.traits), *node.cost or ())
+
+
+@graph_pass(changes_results=True)
+def restructure(graph):
+    if not graph.is_main:
+        return
+    calls = graph.function_calls
+    while calls:
+        calls += calls.pop().inline_call()
+    sdk.prune_functions()
+    sdk.remove_opset("unused")
+    sdk.find_value("u").producer.subgraph("then_branch").inline()
+    sdk.freeze_inputs([sdk.find_value("k")])
+    print("folded", graph.fold(graph))
+    graph.prune(graph.unused_values)
+    graph.remove_input(sdk.find_value("spare"))
+    sdk.find_value("x").declare(ElementType.F32, [2])
+    graph.set_output(0, graph.outputs[0] + graph.add_input("bias", ElementType.F32, [2], Tensor.of([10, 20])))
+
+
+@graph_pass(changes_results=True)
+def cut(graph, start="a"):
+    sdk.extract([sdk.find_value(start)], [sdk.find_value("b")])
+
+
+@graph_pass(changes_results=True)
+def widen(graph):
+    graph.inputs[0].retype(ElementType.F64)
+    graph.inputs[1].declare(ElementType.F64)
+
+
+@graph_pass(changes_results=True)
+def rename_variables(graph):
+    for old in graph.constants:
+        for name, value in old.variable_options.items():
+            print(old.name, f"{name}={value}")
+        add = graph.add_auxiliary if old.is_auxiliary else graph.add_parameter
+        old.replace_with(add(f"new_{old.name}", old.tensor()))
+
+
+def is_large(group, least):
+    print(len(group.nodes), "from", group.inputs[0].name, "to", group.outputs[0].name)
+    return len(group.nodes) >= least
+
+
+@sdk.partitioner(domain="com.example.npu", accept=is_large)
+def offload(graph, least=2):
+    if least < 0:
+        raise ValueError("least is negative")
+    return [found.root for found in graph.matches("Relu|Neg(_)")]
+
+
+@sampler(kind="table")
+def ends(seeds):
+    """Takes each seed as the number of an edge."""
+    sdk.add_rows(2, zip(*sdk.edge_types()[0].endpoints(seeds), strict=True))
+
+
 @sampler(kind="table")
 def dice(seeds):
     sdk.add_rows(4, ([random.randrange(sdk.node_count()) for _ in range(4)] for _ in seeds))
@@ -80,6 +180,7 @@ def fraction(hops):
 
 
 def pair_types(x, y, *, scale):
+    assert (sdk.domain_version(), sdk.input_count(), sdk.output_count()) == (1, 1, 2)
     return TensorType(x.element_type, x.shape[:-1]), TensorType(ElementType.I64, [x.shape[0] * 2])
 
 

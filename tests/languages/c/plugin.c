@@ -68,6 +68,133 @@ static tc_result edit(tc_graph graph) {
     return TC_OK;
 }
 
+static tc_node node_of(const char *result) { return tc_producer(tc_find_value(result)); }
+
+static tc_result query(tc_graph graph) {
+    if (graph.id != 0) return TC_OK;
+    TC_EACH(input, tc_graph_inputs(graph)) {
+        tc_value_type type = tc_type_of(input);
+        printf("%s%s%s%s%s%s", tc_type_text(type), tc_type_kind(type) == TC_KIND_RAGGED ? " ragged" : "",
+               tc_type_is_pod(type) ? " pod" : "", tc_type_is_tensor(type) ? " tensor" : "",
+               tc_type_is_composite(type) ? " composite" : "", tc_has_default(input) ? " default" : "");
+        printf(" %u %zu %zu %zu\n", tc_type_element_type(type), tc_type_shape(type).count, tc_type_levels(type),
+               tc_type_parts(type).count);
+    }
+    TC_EACH(pair, tc_duplicate_constants()) {
+        double least, greatest;
+        assert(tc_constant_range(pair.copy, &least, &greatest));
+        printf("%s repeats %s, from %g to %g\n", tc_value_name(pair.copy), tc_value_name(pair.original), least,
+               greatest);
+    }
+    TC_EACH(value, tc_unused_values(graph)) printf("%s is unused\n", tc_value_name(value));
+    tc_dims sizes = tc_elements(tc_find_value("s"));
+    printf("s holds %s %lld\n", sizes.items[0].symbol, sizes.items[1].size);
+
+    tc_node a = node_of("a"), b = node_of("b"), m = node_of("m"), y = node_of("y");
+    uint64_t hash_a, hash_b;
+    assert(tc_interchangeable(a, b) && !tc_interchangeable(a, m));
+    assert(tc_fingerprint(a, &hash_a) && tc_fingerprint(b, &hash_b) && hash_a == hash_b);
+    assert(!TC_HAS(tc_attribute_type(m, "absent")) && !TC_HAS(tc_node_subgraph(y, "absent")));
+    printf("alpha is %s\n", tc_type_text(tc_attribute_type(m, "alpha")));
+    tc_graph branch = tc_node_subgraph(y, "else_branch");
+    tc_node inner = tc_graph_nodes(branch).items[0];
+    assert(tc_node_graph(inner).id == branch.id);
+    printf("else runs %s\n", tc_node_wiring(inner).op);
+    tc_pattern pattern = tc_compile_pattern("LeakyRelu(Add(_, bias:const))");
+    tc_match found;
+    assert(!tc_match_at(pattern, a, &found) && tc_match_at(pattern, m, &found));
+    tc_log(tc_value_name(tc_matched(found, "bias")));
+    return TC_OK;
+}
+
+static tc_result estimate(tc_graph graph) {
+    TC_EACH(node, tc_graph_nodes(graph)) {
+        const char *op = tc_node_wiring(node).op;
+        printf("%s%s%s", op, tc_has_trait(op, "pure") ? " pure" : "",
+               tc_has_trait(op, "element-wise") ? " element-wise" : "");
+        tc_cost cost;
+        if (tc_node_cost(node, &cost)) printf(" %llu %llu", cost.elements, cost.operations);
+        puts("");
+    }
+    return TC_OK;
+}
+
+static tc_result inline_all(tc_nodes calls) {
+    TC_EACH(call, calls) {
+        tc_nodes nested;
+        TC_TRY(tc_inline_call(call, &nested));
+        TC_TRY(inline_all(nested));
+    }
+    return TC_OK;
+}
+
+static tc_result restructure(tc_graph graph) {
+    if (graph.id != 0) return TC_OK;
+    TC_TRY(inline_all(tc_function_calls(graph)));
+    tc_prune_functions();
+    tc_remove_opset("unused");
+    tc_inline_subgraph(tc_node_subgraph(node_of("u"), "then_branch"));
+    tc_freeze_inputs(TC_VALUES(tc_find_value("k")));
+    printf("folded %zu\n", tc_fold(tc_graph_nodes(graph)));
+    tc_prune(tc_unused_values(graph));
+    tc_remove_input(tc_find_value("spare"));
+    tc_declare(tc_find_value("x"), TC_F32, TC_DIMS(tc_fixed(2)));
+    tc_value bias = tc_add_argument("bias", (tc_tensor){TC_F32, TC_INTS(2), (float[]){10, 20}, 8});
+    tc_set_output(graph, 0, TC_OP("Add", tc_graph_outputs(graph).items[0], bias));
+    return TC_OK;
+}
+
+static tc_result cut(tc_graph graph) {
+    (void)graph;
+    tc_value start = tc_find_value(tc_option_string("start"));
+    return tc_extract(TC_VALUES(start), TC_VALUES(tc_find_value("b")));
+}
+
+static tc_result widen(tc_graph graph) {
+    tc_retype(tc_graph_inputs(graph).items[0], TC_F64);
+    tc_declare(tc_graph_inputs(graph).items[1], TC_F64, (tc_dims){0});
+    return TC_OK;
+}
+
+static tc_result rename_variables(tc_graph graph) {
+    TC_EACH(old, tc_graph_constants(graph)) {
+        TC_EACH(setting, tc_variable_options(old)) {
+            printf("%s %s=%s\n", tc_value_name(old), setting.name, setting.value);
+        }
+        char name[200];
+        snprintf(name, sizeof name, "new_%s", tc_value_name(old));
+        tc_replace(old, (tc_is_auxiliary(old) ? tc_add_auxiliary : tc_add_parameter)(name, tc_constant(old)));
+    }
+    return TC_OK;
+}
+
+static tc_result supported(tc_graph graph, tc_nodes *nodes) {
+    if (tc_option_int("least") < 0) return tc_error("least is negative");
+    tc_node *items = TC_NEW(tc_node, tc_graph_nodes(graph).count);
+    size_t count = 0;
+    TC_EACH_MATCH(found, graph, "Relu|Neg(_)") items[count++] = found.root;
+    *nodes = (tc_nodes){items, count};
+    return TC_OK;
+}
+
+static tc_result is_large(tc_group group, bool *accepted) {
+    printf("%zu from %s to %s\n", group.nodes.count, tc_value_name(group.inputs.items[0]),
+           tc_value_name(group.outputs.items[0]));
+    *accepted = (int64_t)group.nodes.count >= tc_option_int("least");
+    return TC_OK;
+}
+
+// Takes each seed as the number of an edge.
+static tc_result ends(tc_rng *rng) {
+    (void)rng;
+    TC_EACH(seed, tc_seeds()) {
+        tc_u32s sources, targets;
+        tc_endpoints(0, TC_U64S(seed), &sources, &targets);
+        tc_add_rows(2, TC_U32S(0), TC_U32S(sources.items[0], targets.items[0]));
+    }
+    return TC_OK;
+}
+
 // Leaves out most entries, and picks one edge at a time.
 static tc_result heavy_odd(tc_rng *rng) {
     (void)rng;
@@ -144,10 +271,20 @@ TC_PLUGIN(
         {.name = "fail", .run = fail, .options = TC_OPTIONS(TC_REQUIRED_OPTION("how", TC_OPTION_STRING, ""))},
         {.name = "copy", .run = copy},
         {.name = "describe", .run = describe},
-        {.name = "edit", .run = edit, .changes_results = true}),
+        {.name = "edit", .run = edit, .changes_results = true},
+        {.name = "query", .run = query, .operators = TC_NAMES("If")},
+        {.name = "estimate", .run = estimate},
+        {.name = "restructure", .run = restructure, .changes_results = true},
+        {.name = "cut", .run = cut, .changes_results = true, .options = TC_OPTIONS(TC_STRING_OPTION("start", "a", ""))},
+        {.name = "widen", .run = widen, .changes_results = true},
+        {.name = "rename-variables", .run = rename_variables, .changes_results = true}),
+    .partitioners = TC_PARTITIONERS({.name = "offload", .supported = supported, .accept = is_large,
+                                     .domain = "com.example.npu",
+                                     .options = TC_OPTIONS(TC_INT_OPTION("least", 2, ""))}),
     .samplers = TC_SAMPLERS(
         {.name = "heavy-odd", .run = heavy_odd, .weighted = true, .options = TC_OPTIONS(TC_INT_OPTION("step", 1, ""))},
         {.name = "same-parity", .run = same_parity},
+        {.name = "ends", .run = ends, .kind = TC_TABLE},
         {.name = "step", .run = step, .kind = TC_TABLE}),
     .operators = TC_OPERATORS({.name = "com.example.Twice", .rule = twice_rule, .kernel = twice, .inputs = 1})
 );

@@ -73,6 +73,108 @@ static auto edit(float alpha) {
     };
 }
 
+static tc::Value value_of(const char *name) { return *tc::find_value(name); }
+static tc::Node node_of(const char *result) { return *value_of(result).producer(); }
+
+static void query(tc::Graph graph) {
+    if (!graph.is_main()) return;
+    for (tc::Value input : graph.inputs()) {
+        tc::ValueType type = input.type();
+        std::cout << type.text() << (type.kind() == TC_KIND_RAGGED ? " ragged" : "") << (type.is_pod() ? " pod" : "")
+                  << (type.is_tensor() ? " tensor" : "") << (type.is_composite() ? " composite" : "")
+                  << (input.has_default() ? " default" : "") << ' ' << type.element_type() << ' '
+                  << (type.shape() ? type.shape()->size() : 0) << ' ' << type.levels() << ' ' << type.parts().size()
+                  << '\n';
+    }
+    for (auto [copy, original] : tc::duplicate_constants()) {
+        auto [least, greatest] = *copy.range();
+        std::cout << copy.name() << " repeats " << original.name() << ", from " << least << " to " << greatest << '\n';
+    }
+    for (tc::Value value : graph.unused_values()) std::cout << value.name() << " is unused\n";
+    auto sizes = *value_of("s").elements();
+    std::cout << "s holds " << sizes[0].symbol << ' ' << sizes[1].size << '\n';
+
+    tc::Node a = node_of("a"), b = node_of("b"), m = node_of("m"), y = node_of("y");
+    assert(a.interchangeable(b) && !a.interchangeable(m));
+    assert(a.fingerprint() && a.fingerprint() == b.fingerprint());
+    assert(!m.attribute_type("absent") && !y.subgraph("absent"));
+    std::cout << "alpha is " << m.attribute_type("alpha")->text() << '\n';
+    tc::Graph branch = *y.subgraph("else_branch");
+    assert(branch.nodes()[0].graph() == branch);
+    std::cout << "else runs " << branch.nodes()[0].op() << '\n';
+    tc::Pattern pattern("LeakyRelu(Add(_, bias:const))");
+    assert(!pattern.match_at(a));
+    tc::log((*pattern.match_at(m))["bias"].name());
+}
+
+static void estimate(tc::Graph graph) {
+    for (tc::Node node : graph.nodes()) {
+        std::cout << node.op() << (tc::has_trait(node.op(), "pure") ? " pure" : "");
+        if (std::ranges::count(tc::operator_traits(node.op()), "element-wise")) std::cout << " element-wise";
+        if (auto cost = node.cost()) std::cout << ' ' << cost->elements << ' ' << cost->operations;
+        std::cout << '\n';
+    }
+}
+
+static tc::Result inline_all(std::span<const tc::Node> calls) {
+    for (tc::Node call : calls) {
+        std::span<const tc::Node> nested;
+        if (tc::Result inlined = call.inline_call(&nested); !inlined.ok()) return inlined;
+        if (tc::Result inlined = inline_all(nested); !inlined.ok()) return inlined;
+    }
+    return {};
+}
+
+static tc::Result restructure(tc::Graph graph) {
+    if (!graph.is_main()) return {};
+    if (tc::Result inlined = inline_all(graph.function_calls()); !inlined.ok()) return inlined;
+    tc::prune_functions();
+    tc::remove_opset("unused");
+    node_of("u").subgraph("then_branch")->inline_subgraph();
+    tc::freeze_inputs({value_of("k")});
+    std::cout << "folded " << tc::fold(graph.nodes()) << '\n';
+    tc::prune(graph.unused_values());
+    tc::remove_input(value_of("spare"));
+    value_of("x").declare(TC_F32, {2});
+    graph.set_output(0, graph.outputs()[0] + tc::add_argument("bias", tc::Tensor::of<float>({2}, {10, 20})));
+    return {};
+}
+
+static tc::Result cut(tc::Graph) { return tc::extract({value_of(tc::option<const char *>("start"))}, {value_of("b")}); }
+
+static void widen(tc::Graph graph) {
+    graph.inputs()[0].retype(TC_F64);
+    graph.inputs()[1].declare(TC_F64);
+}
+
+static void rename_variables(tc::Graph graph) {
+    for (tc::Value old : graph.constants()) {
+        for (auto [name, value] : old.variable_options()) std::cout << old.name() << ' ' << name << '=' << value << '\n';
+        auto add = old.is_auxiliary() ? tc::add_auxiliary : tc::add_parameter;
+        old.replace_with(add("new_" + std::string(old.name()), *old.tensor()));
+    }
+}
+
+static std::vector<tc::Node> supported(tc::Graph graph) {
+    if (tc::option<int64_t>("least") < 0) tc::panic("least is negative");
+    std::vector<tc::Node> nodes;
+    for (auto found : graph.matches("Relu|Neg(_)")) nodes.push_back(found.root());
+    return nodes;
+}
+
+static bool is_large(tc::Group group) {
+    std::cout << group.nodes.size() << " from " << group.inputs[0].name() << " to " << group.outputs[0].name() << '\n';
+    return std::ssize(group.nodes) >= tc::option<int64_t>("least");
+}
+
+// Takes each seed as the number of an edge.
+static void ends(tc::Rng &) {
+    for (uint64_t seed : tc::seeds()) {
+        auto [sources, targets] = tc::endpoints(0, {seed});
+        tc::add_rows(2, {0}, {sources[0], targets[0]});
+    }
+}
+
 // Leaves out most entries, and picks one edge at a time.
 static void heavy_odd(tc::Rng &) {
     const char *column = tc::weight_column();
@@ -139,6 +241,14 @@ TC_PLUGIN(tc::Plugin("probe", "1.0.0")
               .add(tc::Pass("copy", copy))
               .add(tc::Pass("describe", describe))
               .add(tc::Pass("edit", edit(0.25)).changes_results())
+              .add(tc::Pass("query", query).operators({"If"}))
+              .add(tc::Pass("estimate", estimate))
+              .add(tc::Pass("restructure", restructure).changes_results())
+              .add(tc::Pass("cut", cut).changes_results().option("start", "a", ""))
+              .add(tc::Pass("widen", widen).changes_results())
+              .add(tc::Pass("rename-variables", rename_variables).changes_results())
+              .add(tc::Partitioner("offload", supported, is_large).domain("com.example.npu").option("least", 2, ""))
+              .add(tc::Sampler("ends", ends, TC_TABLE))
               .add(tc::Sampler("same-parity", same_parity))
               .add(tc::Sampler("heavy-odd", heavy_odd).weighted().option("step", 1, ""))
               .add(tc::Sampler("step", step, TC_TABLE))

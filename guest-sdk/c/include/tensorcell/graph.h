@@ -12,13 +12,14 @@ typedef struct { uint32_t id; } tc_value;
 typedef TC_LIST(tc_graph) tc_graphs;
 typedef TC_LIST(tc_node) tc_nodes;
 typedef TC_LIST(tc_value) tc_values;
+#define TC_NODES(...) TC_LIST_OF(tc_nodes, tc_node, __VA_ARGS__)
 #define TC_VALUES(...) TC_LIST_OF(tc_values, tc_value, __VA_ARGS__)
 
 /// The id of no node and of no value, and in a sampler of no node and no position.
 #define TC_NONE UINT32_MAX
 /// An omitted optional input.
 #define TC_OMITTED ((tc_value){TC_NONE})
-/// Whether a node or a value is there, and not absent or omitted.
+/// Whether a graph, a node, a value or a type is there, and not absent or omitted.
 #define TC_HAS(handle) ((handle).id != TC_NONE)
 
 /// The version at which the model imports a domain, or -1. The default domain is "".
@@ -51,11 +52,18 @@ tc_value tc_node_output(tc_node node);
 const char *tc_node_name(tc_node node);
 /// Whether a node is still there. Any other use of a removed one stops the pass.
 bool tc_node_exists(tc_node node);
+/// The graph that holds a node.
+tc_graph tc_node_graph(tc_node node);
+/// The graphs among a node's attributes.
 tc_graphs tc_node_subgraphs(tc_node node);
 /// One attribute, which may be `TC_ABSENT`. Defaults are not filled in.
 tc_attribute tc_node_attribute(tc_node node, const char *name);
 /// The attributes, apart from subgraphs and types.
 tc_attributes tc_node_attributes(tc_node node);
+/// Whether two nodes always compute the same results, so that one can replace the other.
+bool tc_interchangeable(tc_node a, tc_node b);
+/// Stores a hash that is equal for interchangeable nodes. Returns false for a node that is interchangeable with none.
+bool tc_fingerprint(tc_node node, uint64_t *hash);
 
 const char *tc_value_name(tc_value value);
 /// Whether a value is still there. Any other use of a removed one stops the pass.
@@ -75,7 +83,7 @@ tc_dims tc_elements(tc_value value);
 bool tc_is_constant(tc_value value);
 /// Whether the host could run the model, as it was when the pass began, on the user's inputs or on samples.
 bool tc_model_runs(void);
-/// Gives the least and the greatest finite element that a tensor of floats had in those runs, if one computed it.
+/// Stores the least and the greatest finite element that a tensor of floats had in those runs, if one computed it.
 bool tc_value_range(tc_value value, double *least, double *greatest);
 /// A copy of a constant. To compute on weights, add nodes instead, and the host does the work.
 tc_tensor tc_constant(tc_value value);
@@ -83,6 +91,15 @@ tc_tensor tc_constant(tc_value value);
 tc_ints tc_constant_ints(tc_value value);
 /// The elements of a constant of numbers.
 tc_doubles tc_constant_floats(tc_value value);
+/// Stores the least and the greatest element of a constant of numbers, ignoring NaN, without copying the constant.
+bool tc_constant_range(tc_value value, double *least, double *greatest);
+
+/// A compiled pattern, for `tc_match_at`.
+typedef struct {
+    uint32_t id;
+    /// The names in it, in order of first appearance.
+    tc_strings names;
+} tc_pattern;
 
 /// One place where a pattern matches, in a search for all of them.
 typedef struct {
@@ -98,6 +115,9 @@ typedef struct {
 #define TC_EACH_MATCH(match, graph, pattern) for (tc_match match = tc_search(graph, pattern); tc_next_match(&match);)
 tc_match tc_search(tc_graph graph, const char *pattern);
 bool tc_next_match(tc_match *match);
+tc_pattern tc_compile_pattern(const char *text);
+/// Tries a pattern with this node as its root, and stores the match if there is one.
+bool tc_match_at(tc_pattern pattern, tc_node root, tc_match *match);
 /// The value of a name in the pattern. An omitted operand, or one in an alternative not taken, has none.
 tc_value tc_matched(tc_match match, const char *name);
 /// Replaces the root's result, and removes the matched nodes that are then unused.
@@ -117,6 +137,8 @@ tc_value tc_add_scalar(tc_type type, double number);
 tc_value tc_add_ints(tc_ints numbers);
 /// Appends an input to the main graph.
 tc_value tc_add_input(const char *name, tc_type type, tc_dims shape);
+/// Appends an input to the main graph, which has this value unless the caller passes another.
+tc_value tc_add_argument(const char *name, tc_tensor fallback);
 
 /// Makes everything that reads `old` read `replacement`, and removes `old` with whatever only it needed.
 void tc_replace(tc_value old, tc_value replacement);

@@ -1,4 +1,4 @@
-// Lists, errors, memory, options and files. For the log, use `printf`.
+// Lists, errors, memory, the log, options and files.
 
 #pragma once
 
@@ -8,6 +8,7 @@
 typedef TC_LIST(uint8_t) tc_bytes;
 typedef TC_LIST(bool) tc_bools;
 typedef TC_LIST(uint32_t) tc_u32s;
+typedef TC_LIST(uint64_t) tc_u64s;
 typedef TC_LIST(int64_t) tc_ints;
 typedef TC_LIST(float) tc_floats;
 typedef TC_LIST(double) tc_doubles;
@@ -18,6 +19,7 @@ typedef TC_LIST(char *const) tc_strings;
 #define TC_INTS(...) TC_LIST_OF(tc_ints, int64_t, __VA_ARGS__)
 #define TC_FLOATS(...) TC_LIST_OF(tc_floats, float, __VA_ARGS__)
 #define TC_U32S(...) TC_LIST_OF(tc_u32s, uint32_t, __VA_ARGS__)
+#define TC_U64S(...) TC_LIST_OF(tc_u64s, uint64_t, __VA_ARGS__)
 
 /// Loops over a list: `TC_EACH(node, tc_graph_nodes(graph)) { ... }`.
 #define TC_EACH(item, list)                                                                          \
@@ -38,6 +40,9 @@ __attribute__((format(printf, 1, 2), warn_unused_result)) tc_result tc_error(con
         tc_result tc_failed = (call);    \
         if (tc_failed) return tc_failed; \
     } while (0)
+
+/// Adds a line to the report. What is printed to `stdout` and `stderr` goes there too.
+void tc_log(const char *text);
 
 /// Stops the plugin with a message and a backtrace, as `assert` and `abort` do.
 __attribute__((format(printf, 1, 2), noreturn)) void tc_panic(const char *format, ...);

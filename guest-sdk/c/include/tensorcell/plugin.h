@@ -75,17 +75,43 @@ typedef struct {
     const void *data;
 } tc_operator;
 
+/// Nodes that the host offers to turn into one call of a function.
+typedef struct {
+    /// In topological order.
+    tc_nodes nodes;
+    /// What the nodes read from outside the group, constants included.
+    tc_values inputs;
+    /// What the rest of the model reads from them.
+    tc_values outputs;
+} tc_group;
+
+/// Says which nodes a backend supports. The host groups them, and turns each group into a call of a function.
+typedef struct {
+    const char *name, *about;
+    /// Stores the supported nodes of the main graph or a nested one. Allocate the list with `TC_NEW`.
+    tc_result (*supported)(tc_graph graph, tc_nodes *nodes);
+    /// Sets `*accepted` to false for a group that should stay as it is. Without this function, all are accepted.
+    tc_result (*accept)(tc_group group, bool *accepted);
+    /// The domain of the functions that the host makes; by default `partition.NAME`.
+    const char *domain;
+    const tc_option *options;
+    /// For `tc_own_data`.
+    const void *data;
+} tc_partitioner;
+
 typedef struct {
     const char *name, *version, *about;
     /// Unless the user names some, they run in this order.
     const tc_pass *passes;
     const tc_sampler *samplers;
     const tc_operator *operators;
+    /// Unless the user names some, they run after the passes.
+    const tc_partitioner *partitioners;
 } tc_plugin;
 
 /// What the plugin offers. `TC_PLUGIN` defines it.
 const tc_plugin *tc_declared(void);
-/// The `data` of the running pass, sampler or operator, so that several can share a function.
+/// The `data` of the running pass, sampler, operator or partitioner, so that several can share a function.
 const void *tc_own_data(void);
 
 #ifndef __cplusplus
@@ -98,6 +124,7 @@ const void *tc_own_data(void);
 #define TC_PASSES(...) ((const tc_pass[]){__VA_ARGS__, {0}})
 #define TC_SAMPLERS(...) ((const tc_sampler[]){__VA_ARGS__, {0}})
 #define TC_OPERATORS(...) ((const tc_operator[]){__VA_ARGS__, {0}})
+#define TC_PARTITIONERS(...) ((const tc_partitioner[]){__VA_ARGS__, {0}})
 #define TC_OPTIONS(...) ((const tc_option[]){__VA_ARGS__, {0}})
 #define TC_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 #endif

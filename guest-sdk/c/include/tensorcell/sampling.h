@@ -39,6 +39,8 @@ tc_ints tc_node_integers(const char *column, uint32_t node_type, tc_u32s nodes);
 bool tc_holds_integers(const char *column);
 /// Whether an edge runs from each source to the target beside it.
 tc_bools tc_has_edges(uint32_t edge_type, tc_u32s sources, tc_u32s targets, tc_u32s seeds);
+/// Stores the sources and the targets of the edges with these numbers. An excluded edge has `TC_NONE` at both ends.
+void tc_endpoints(uint32_t edge_type, tc_u64s edges, tc_u32s *sources, tc_u32s *targets);
 
 /// A row of entries, each a node with its list of neighbours. The lists leave out excluded and later edges.
 typedef struct {

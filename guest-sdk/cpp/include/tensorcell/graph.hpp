@@ -7,6 +7,9 @@ namespace tc {
 struct Node;
 struct Graph;
 
+/// The estimated work of running a node once: `elements` read and written, and arithmetic `operations`.
+using Cost = tc_cost;
+
 namespace detail {
 template <class T, class Handle> std::optional<T> if_there(Handle handle) {
     return TC_HAS(handle) ? std::optional(T{handle}) : std::nullopt;
@@ -29,6 +32,16 @@ struct Value : tc_value {
     size_t use_count() const { return tc_use_count(*this); }
     bool is_output() const { return tc_is_output(*this); }
     bool is_constant() const { return tc_is_constant(*this); }
+    /// Whether it is an input that callers may leave out.
+    bool has_default() const { return tc_has_default(*this); }
+    /// Whether it is an auxiliary state of an MXNet model. Other inputs and constants are arguments.
+    bool is_auxiliary() const { return tc_is_auxiliary(*this); }
+    /// The settings that an MXNet variable carries, such as `__lr_mult__`.
+    std::span<const tc_setting> variable_options() const {
+        return detail::view<tc_setting>(tc_variable_options(*this));
+    }
+    /// What is known of its whole type now.
+    ValueType type() const { return {tc_type_of(*this)}; }
     Type element_type() const { return tc_element_type(*this); }
     /// Its dimensions, if the rank is known.
     std::optional<std::span<const Dim>> shape() const { return detail::view_if_there<Dim>(tc_shape(*this)); }
@@ -38,6 +51,12 @@ struct Value : tc_value {
     auto ints() const { return detail::view_if_there<int64_t>(tc_constant_ints(*this)); }
     /// The elements of a constant of numbers.
     auto floats() const { return detail::view_if_there<double>(tc_constant_floats(*this)); }
+
+    /// The least and the greatest element of a constant of numbers, ignoring NaN. The constant is not copied.
+    std::optional<std::pair<double, double>> range() const {
+        std::pair<double, double> range;
+        return tc_constant_range(*this, &range.first, &range.second) ? std::optional(range) : std::nullopt;
+    }
 
     /// A copy of a constant. To compute on weights, add nodes instead, and the host does the work.
     std::optional<Tensor> tensor() const {
@@ -49,6 +68,19 @@ struct Value : tc_value {
     void replace_with(Value other) const { tc_replace(*this, other); }
     /// Adds a `Reshape` node. One size may be -1.
     Value reshape(List<int64_t> shape) const;
+
+    // These change the model's interface, so the pass must declare `changes_results`.
+
+    /// Changes the element type that a result, or an input of the model, is declared with.
+    void retype(Type type) const { tc_retype(*this, type); }
+    /// Declares that an input or an output is a tensor of any rank.
+    void declare(Type type) const { tc_declare(*this, type, {}); }
+    /// Declares the element type and the shape of an input or an output.
+    void declare(Type type, List<Dim> shape) const {
+        // An empty span may have no address, which the C function takes for "any rank".
+        static const tc_dim no_axes{};
+        tc_declare(*this, type, shape.empty() ? tc_dims{&no_axes, 0} : detail::lend<tc_dims>(shape));
+    }
 };
 
 /// An omitted optional input.
@@ -71,13 +103,38 @@ struct Node : tc_node {
     std::optional<Value> input(size_t index) const { return detail::if_there<Value>(tc_node_input(*this, index)); }
     /// Its first result.
     Value output() const { return {tc_node_output(*this)}; }
+    /// The graph that holds it.
+    Graph graph() const;
+    /// The graphs among its attributes.
     std::span<const Graph> subgraphs() const;
+    /// The graph in the attribute of this name.
+    std::optional<Graph> subgraph(Text name) const;
     /// Its attributes, apart from subgraphs and types.
     std::span<const Attribute> attributes() const { return detail::view<Attribute>(tc_node_attributes(*this)); }
 
     /// An attribute, if the node has one of this name and type. Defaults are not filled in.
     template <class T> std::optional<T> attribute(Text name) const {
         return Attribute(tc_node_attribute(*this, name.c_str)).as<T>();
+    }
+
+    /// The type that an attribute names, or else that of its number, tensor or list of numbers.
+    std::optional<ValueType> attribute_type(Text name) const {
+        return detail::if_there<ValueType>(tc_attribute_type(*this, name.c_str));
+    }
+
+    /// Whether both nodes always compute the same results, so that one can replace the other.
+    bool interchangeable(Node other) const { return tc_interchangeable(*this, other); }
+
+    /// A hash that is equal for interchangeable nodes. A node that is interchangeable with no other has none.
+    std::optional<uint64_t> fingerprint() const {
+        uint64_t hash;
+        return tc_fingerprint(*this, &hash) ? std::optional(hash) : std::nullopt;
+    }
+
+    /// Its estimated work, if its operator and its shapes are known.
+    std::optional<Cost> cost() const {
+        Cost cost;
+        return tc_node_cost(*this, &cost) ? std::optional(cost) : std::nullopt;
     }
 
     /// Sets or omits one input. The index after the last one appends.
@@ -92,6 +149,14 @@ struct Node : tc_node {
 
     /// Removes the node, whose results nothing may read.
     void remove() const { tc_remove_node(*this); }
+
+    /// Replaces this call by the body of its function. Stores the calls among the new nodes, unless `calls` is null.
+    Result inline_call(std::span<const Node> *calls = nullptr) const {
+        tc_nodes added{};
+        Result result{tc_inline_call(*this, &added)};
+        if (calls) *calls = detail::view<Node>(added);
+        return result;
+    }
 };
 
 /// One place where a pattern matches. Index it with a name from the pattern: `found["x"]`.
@@ -118,8 +183,23 @@ struct Match {
     void replace_with(Value other) const { tc_replace_match(raw, other); }
 };
 
+/// A compiled pattern, to try at single nodes. `Graph::matches` searches a whole graph.
+struct Pattern {
+    tc_pattern raw;
+
+    explicit Pattern(Text text) : raw(tc_compile_pattern(text.c_str)) {}
+
+    /// Tries the pattern with this node as its root.
+    std::optional<Match> match_at(Node root) const {
+        Match match;
+        return tc_match_at(raw, root, &match.raw) ? std::optional(match) : std::nullopt;
+    }
+};
+
 /// The main graph or a nested one.
 struct Graph : tc_graph {
+    bool operator==(const Graph &other) const { return id == other.id; }
+
     bool is_main() const { return id == 0; }
     /// The nodes in topological order.
     std::span<const Node> nodes() const { return detail::view<Node>(tc_graph_nodes(*this)); }
@@ -129,6 +209,8 @@ struct Graph : tc_graph {
     std::span<const Value> constants() const { return detail::view<Value>(tc_graph_constants(*this)); }
     /// The results and constants that nothing reads.
     std::span<const Value> unused_values() const { return detail::view<Value>(tc_unused_values(*this)); }
+    /// The nodes that call a function of the model.
+    std::span<const Node> function_calls() const { return detail::view<Node>(tc_function_calls(*this)); }
 
     /// The matches of a pattern such as `Relu(Conv(x, w:const, b?))`, in topological order of their roots. Each is
     /// found when its turn comes, so the loop may edit the graph.
@@ -138,11 +220,18 @@ struct Graph : tc_graph {
 
     /// Returns another value under the same output name.
     void set_output(size_t index, Value value) const { tc_set_output(*this, index, value); }
+    /// Replaces the node that holds this subgraph by its nodes and constants, whose handles stay valid.
+    void inline_subgraph() const { tc_inline_subgraph(*this); }
 };
 
 inline std::optional<Node> Value::producer() const { return detail::if_there<Node>(tc_producer(*this)); }
 inline std::span<const Node> Value::consumers() const { return detail::view<Node>(tc_consumers(*this)); }
 inline std::span<const Graph> Node::subgraphs() const { return detail::view<Graph>(tc_node_subgraphs(*this)); }
+inline Graph Node::graph() const { return {tc_node_graph(*this)}; }
+
+inline std::optional<Graph> Node::subgraph(Text name) const {
+    return detail::if_there<Graph>(tc_node_subgraph(*this, name.c_str));
+}
 
 /// The version at which the model imports a domain. The default domain is "".
 inline std::optional<int64_t> opset(Text domain) {
@@ -187,6 +276,9 @@ inline Value ints(List<int64_t> numbers) { return {tc_add_ints(detail::lend<tc_i
 inline Value add_input(Text name, Type type, List<Dim> shape) {
     return {tc_add_input(name.c_str, type, detail::lend<tc_dims>(shape))};
 }
+
+/// Appends an input to the main graph, which has this value unless the caller passes another.
+inline Value add_argument(Text name, Tensor fallback) { return {tc_add_argument(name.c_str, fallback.raw)}; }
 
 /// Removes those of `values` that nothing reads, with whatever only they needed.
 inline void prune(List<Value> values) { tc_prune(detail::lend<tc_values>(values)); }

@@ -1,4 +1,4 @@
-// Errors, memory, options and files. For the log, use `std::printf` or `std::cout`.
+// Errors, memory, the log, options and files.
 
 #pragma once
 
@@ -32,6 +32,9 @@ struct [[nodiscard]] Result {
 };
 
 inline Result error(std::string_view message) { return {Text(message).c_str}; }
+
+/// Adds a line to the report. What is written with `std::printf` or `std::cout` goes there too.
+inline void log(Text text) { tc_log(text.c_str); }
 
 /// Stops the plugin with a message and a backtrace, as `assert` and `abort` do.
 [[noreturn]] inline void panic(Text message) { tc_panic("%s", message.c_str); }

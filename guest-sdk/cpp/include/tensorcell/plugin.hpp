@@ -29,7 +29,7 @@ template <class Function, class Argument> tc_result call(Function &function, Arg
 
 template <class T> T &own_data() { return *static_cast<T *>(const_cast<void *>(tc_own_data())); }
 
-/// What passes and samplers share.
+/// What passes, samplers and partitioners share.
 template <class Self, class Raw> class WithOptions {
     size_t options = 0;
 
@@ -139,8 +139,51 @@ struct Operator {
     Operator &pure() { return raw.pure = true, *this; }
 };
 
+/// Nodes that the host offers to turn into one call of a function.
+struct Group {
+    /// In topological order.
+    std::span<const Node> nodes;
+    /// What the nodes read from outside the group, constants included.
+    std::span<const Value> inputs;
+    /// What the rest of the model reads from them.
+    std::span<const Value> outputs;
+};
+
+/// Says which nodes a backend supports. The host groups them, and turns each group into a call of a function.
+struct Partitioner : detail::WithOptions<Partitioner, tc_partitioner> {
+    /// `supported` is called with the main `Graph` and with each nested one, and returns a range of its nodes.
+    /// `accept` is called with each `Group`, and returns false for one that should stay as it is.
+    template <std::invocable<Graph> Supported, std::predicate<Group> Accept>
+    Partitioner(const char *name, Supported supported, Accept accept) {
+        using Both = std::pair<Supported, Accept>;
+        raw.name = name;
+        raw.data = new Both(supported, accept);
+        raw.supported = [](tc_graph graph, tc_nodes *nodes) -> tc_result {
+            std::vector<Node> listed;
+            for (Node node : detail::own_data<Both>().first(Graph{graph})) listed.push_back(node);
+            tc_node *items = TC_NEW(tc_node, listed.size());
+            std::copy(listed.begin(), listed.end(), items);
+            *nodes = {items, listed.size()};
+            return TC_OK;
+        };
+        raw.accept = [](tc_group offered, bool *accepted) -> tc_result {
+            using detail::view;
+            Group group{view<Node>(offered.nodes), view<Value>(offered.inputs), view<Value>(offered.outputs)};
+            *accepted = detail::own_data<Both>().second(group);
+            return TC_OK;
+        };
+    }
+
+    /// A partitioner that accepts every group.
+    template <std::invocable<Graph> Supported>
+    Partitioner(const char *name, Supported supported) : Partitioner(name, supported, [](Group) { return true; }) {}
+
+    /// The domain of the functions that the host makes; by default `partition.NAME`.
+    Partitioner &domain(const char *name) { return raw.domain = name, *this; }
+};
+
 class Plugin {
-    size_t passes = 0, samplers = 0, operators = 0;
+    size_t passes = 0, samplers = 0, operators = 0, partitioners = 0;
 
   public:
     tc_plugin raw{};
@@ -155,6 +198,10 @@ class Plugin {
         return raw.samplers = detail::append(raw.samplers, samplers, sampler.raw), *this;
     }
     Plugin &add(const Operator &op) { return raw.operators = detail::append(raw.operators, operators, op.raw), *this; }
+    /// Unless the user names some, partitioners run after the passes.
+    Plugin &add(const Partitioner &partitioner) {
+        return raw.partitioners = detail::append(raw.partitioners, partitioners, partitioner.raw), *this;
+    }
 };
 
 } // namespace tc

@@ -122,6 +122,13 @@ inline std::span<const bool> has_edges(uint32_t edge_type, List<uint32_t> source
         tc_has_edges(edge_type, lend<tc_u32s>(sources), lend<tc_u32s>(targets), lend<tc_u32s>(seeds)));
 }
 
+/// The sources and the targets of the edges with these numbers. An excluded edge has `TC_NONE` at both ends.
+inline std::pair<U32s, U32s> endpoints(uint32_t edge_type, List<uint64_t> edges) {
+    tc_u32s sources, targets;
+    tc_endpoints(edge_type, detail::lend<tc_u64s>(edges), &sources, &targets);
+    return {detail::view<uint32_t>(sources), detail::view<uint32_t>(targets)};
+}
+
 /// Adds whole rows to the table, which must end up with one for each seed. Column `c` holds nodes of type
 /// `node_types[c % size]`. Call it even if there are no seeds, to give the width.
 inline void add_rows(uint32_t width, List<uint32_t> node_types, List<uint32_t> nodes) {

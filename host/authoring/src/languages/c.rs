@@ -6,7 +6,7 @@ use std::process::Command;
 
 use walkdir::WalkDir;
 use wit_bindgen_core::Files;
-use wit_parser::Resolve;
+use wit_parser::{Resolve, WorldKey};
 
 use super::Language;
 use crate::error::At;
@@ -38,17 +38,16 @@ pub(super) fn prepare(project: &Project) -> Result {
     files.iter().try_for_each(|(name, contents)| carried::refresh(&project.dir.join(BINDINGS).join(name), contents))
 }
 
-/// The world imports whatever any world of the package does. What a plugin never calls is left out of its component.
+/// Binds every interface of the package. The linker drops the imports that a plugin never calls.
 fn bindings(wit: &Path) -> anyhow::Result<Files> {
     let mut resolve = Resolve::default();
     let (package, _) = resolve.push_dir(wit)?;
-    let is_imported =
-        |id| resolve.worlds.iter().any(|(_, world)| world.imports.contains_key(&wit_parser::WorldKey::Interface(id)));
     let mut options = wit_bindgen_c::Opts { no_helpers: true, ..Default::default() };
     let mut items = String::new();
     for (name, &id) in &resolve.packages[package].interfaces {
-        let is_exported = ["manifest", "passes", "samplers", "operators"].contains(&name.as_str());
-        if let Some(path) = resolve.id_of(id).filter(|_| is_exported || is_imported(id)) {
+        let key = WorldKey::Interface(id);
+        let is_exported = resolve.worlds.iter().any(|(_, world)| world.exports.contains_key(&key));
+        if let Some(path) = resolve.id_of(id) {
             items += &format!("{} {path};", if is_exported { "export" } else { "import" });
             options.rename.push((path, format!("wit_{}", name.replace('-', "_"))));
         }

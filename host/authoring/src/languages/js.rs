@@ -14,7 +14,7 @@ const JCO: Tool = Tool { name: "jco (with Node 20 or later)", install: "npm inst
 const ENTRY: &str = r#"import { load } from "./exports.js";
 import * as plugin from "../../../plugin.js";
 
-export const { manifest, passes, samplers, operators } = load("{{name}}", plugin);
+export const { manifest, passes, samplers, operators, partitioners } = load("{{name}}", plugin);
 "#;
 
 fn prepare(project: &Project) -> Result {

@@ -16,7 +16,7 @@ const ENTRY: &str = r#"import sys
 
 sys.dont_write_bytecode = True
 
-from tensorcell_sdk._exports import Manifest, Operators, Passes, Samplers, load
+from tensorcell_sdk._exports import Manifest, Operators, Partitioners, Passes, Samplers, load
 
 load("{{name}}", "plugin")
 "#;

@@ -1,0 +1,14 @@
+// What the host knows about operators.
+
+import * as registry from "tensorcell:plugin/registry@1.0.0";
+
+/**
+ * The traits of an operator such as `Relu` or `com.acme.Gelu` at the model's opset: names such as `pure` and
+ * `element-wise`. An unknown operator has none.
+ * @param {string} operator
+ * @returns {Set<string>}
+ */
+export function operatorTraits(operator) {
+  const dot = operator.lastIndexOf(".");
+  return new Set(registry.operatorTraits(operator.slice(0, Math.max(dot, 0)), operator.slice(dot + 1)));
+}

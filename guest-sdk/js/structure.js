@@ -1,0 +1,50 @@
+// Edits and queries of the model as a whole: its functions, weights, inputs and outputs.
+
+import * as edit from "tensorcell:plugin/edit@1.0.0";
+import * as graph from "tensorcell:plugin/graph@1.0.0";
+import * as variables from "tensorcell:plugin/variables@1.0.0";
+
+import { toValue, valueIds } from "./graph.js";
+
+/** @import { Value } from "./graph.js" */
+
+/**
+ * The input, constant or result of the main graph that has this name.
+ * @param {string} name
+ */
+export function findValue(name) {
+  const id = graph.findValue(name);
+  return id === undefined ? undefined : toValue(id);
+}
+
+/**
+ * Each constant that repeats an earlier one which its graph can read, paired with that earlier one.
+ * @returns {[copy: Value, original: Value][]}
+ */
+export const duplicateConstants = () =>
+  Array.from(graph.duplicateConstants(), ([copy, original]) => [toValue(copy), toValue(original)]);
+
+/**
+ * Removes the functions that nothing calls.
+ * @returns {void}
+ */
+export const pruneFunctions = () => edit.pruneFunctions();
+
+/**
+ * Removes the import of a domain, none of whose operators may be left in the model.
+ * @type {(domain: string) => void}
+ */
+export const removeOpset = (domain) => variables.removeOpset(domain);
+
+/**
+ * Turns inputs into constants that hold their defaults. The pass must declare `changesResults`.
+ * @type {(inputs: Iterable<Value>) => void}
+ */
+export const freezeInputs = (inputs) => edit.freezeInputs(valueIds(inputs));
+
+/**
+ * Reduces the model to what computes `outputs` from `inputs`, and from those former inputs that it still needs.
+ * The pass must declare `changesResults`. Throws for a value that cannot be an input or an output.
+ * @type {(inputs: Iterable<Value>, outputs: Iterable<Value>) => void}
+ */
+export const extract = (inputs, outputs) => edit.extract(valueIds(inputs), valueIds(outputs));
