@@ -7,7 +7,7 @@ import { fileURLToPath } from "node:url";
 const sdk = dirname(fileURLToPath(import.meta.url));
 const project = resolve(sdk, "../../..");
 
-/** For each line of the bundle: the column, place and text of each stretch that comes from the author's files. */
+/** For each line of the bundle: the column, place and text of each span that comes from the author's files. */
 function origins({ code, map }) {
   const mappings = new SourceMap(JSON.parse(map.toString()));
   const texts = new Map(map.sources.map((source, index) => [source, map.sourcesContent[index]?.split("\n")]));
@@ -18,9 +18,9 @@ function origins({ code, map }) {
       if (generatedLine !== row || !originalSource) continue;
       if (/(^|[\\/])(\.tensorcell|node_modules)[\\/]/.test(originalSource)) break;
       const place = `${originalSource}:${originalLine + 1}`;
-      const stretches = (lines[row + 1] ??= []);
+      const spans = (lines[row + 1] ??= []);
       const text = texts.get(originalSource)?.[originalLine].trim().slice(0, 200);
-      if (stretches.at(-1)?.[1] !== place) stretches.push([stretches.length && index, place, text]);
+      if (spans.at(-1)?.[1] !== place) spans.push([spans.length && index, place, text]);
     }
   });
   return lines;

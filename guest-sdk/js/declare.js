@@ -36,8 +36,8 @@ export const kebab = (name) => name.replace(/(?<=[a-z0-9])(?=[A-Z])|_/g, "-").to
  */
 export function check(about, known, run) {
   if (typeof run !== "function") throw new TypeError("give an object of settings, and then a function");
-  const stray = Object.keys(about).find((key) => !known.includes(key));
-  if (stray) throw new TypeError(`there is no setting \`${stray}\`; there are ${known.join(", ")}`);
+  const unknown = Object.keys(about).find((key) => !known.includes(key));
+  if (unknown) throw new TypeError(`there is no setting \`${unknown}\`; there are ${known.join(", ")}`);
 }
 
 /** A function with its entry in one of the manifest's lists. */
@@ -87,7 +87,7 @@ export const pass = (about, run) => new Declared("passes", about, ["operators", 
  */
 
 /**
- * A sampler of one batch. `Math.random` follows the batch's seed.
+ * A sampler of one batch. `Math.random` is seeded per batch.
  *
  * A "table" or "subgraph" sampler gets the seeds in place of the hops, and answers with `addRows` or `addNodes`.
  * @template {"neighbors" | "table" | "subgraph"} [Kind="neighbors"]

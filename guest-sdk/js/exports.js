@@ -1,4 +1,4 @@
-// The component's exports. `tensorcell build` runs `load`, and stores the engine as that leaves it.
+// The component's exports. `tensorcell build` runs `load`, and snapshots the engine in that state.
 
 import * as log from "tensorcell:plugin/log@1.0.0";
 import * as topology from "tensorcell:plugin/topology@1.0.0";
@@ -9,7 +9,7 @@ import { Operator } from "./operators.js";
 import { hops } from "./sampling.js";
 
 /**
- * For each line of the bundle, the stretches that come from the author's files. `bundle.mjs` appends this function.
+ * For each line of the bundle, the spans that come from the author's files. `bundle.mjs` appends this function.
  * @returns {Record<string, [column: number, place: string, text: string][]>}
  */
 // @ts-ignore

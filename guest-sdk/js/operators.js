@@ -66,9 +66,9 @@ export class Operator {
     const inputs = this.#inputs((index, elementType, shape) => {
       return { elementType, shape, elements: operands.inputElements(index)?.map(liftDim) };
     });
-    const odd = inputs.findIndex((input) => input && wanted && input.elementType !== wanted);
-    if (wanted && odd >= 0) {
-      return `its input ${odd} must hold ${typeName(wanted)}, not ${typeName(inputs[odd].elementType)}`;
+    const mismatch = inputs.findIndex((input) => input && wanted && input.elementType !== wanted);
+    if (wanted && mismatch >= 0) {
+      return `its input ${mismatch} must hold ${typeName(wanted)}, not ${typeName(inputs[mismatch].elementType)}`;
     }
     const types = rule ? this.#each(rule(inputs, ATTRIBUTES)) : Array(this.entry.outputs).fill(inputs[0]);
     types.forEach(({ elementType, shape }, index) => operands.setOutputType(index, elementType, shape.map(lowerDim)));

@@ -6,7 +6,7 @@ import * as topology from "tensorcell:plugin/topology@1.0.0";
 /** No node, or no position. The host passes it through. */
 export const NONE = 0xffffffff;
 
-/** About how many numbers cross the border at once. */
+/** About how many numbers are exchanged with the host in one call. */
 const PAGE = 8192;
 
 /**
@@ -98,7 +98,7 @@ export class Frontier {
   }
 }
 
-/** One edge type's part of one hop: a frontier to pick edges for. It is good until the loop moves on. */
+/** One edge type's part of one hop: a frontier to pick edges for. It is valid until the loop moves on. */
 export class Hop extends Frontier {
   /** @param {{ index: number, edgeType: number, direction: string, fanout?: number, size: number }} hop */
   constructor(hop) {

@@ -97,9 +97,9 @@ def test_a_trap_on_a_hub_names_its_source_line(tc):
 
 
 @needs_rust
-def test_a_rule_that_is_wrong_for_free_sizes_is_caught(tc):
+def test_a_rule_that_is_wrong_for_dynamic_dimensions_is_caught(tc):
     rule = """let size = |dim: &tensorcell_sdk::Dim| tensorcell_sdk::Dim::Fixed(dim.fixed().unwrap_or(1));
     rule.set_output(0, rule.element_type(0), &Vec::from_iter(rule.shape(0).iter().map(size)));
     Ok(())"""
     edit(scaffold(tc, "op"), "rule.like_input()", rule)
-    assert "for free sizes" in failures(tc)["com.example.ScaledTanh has its declared type"]["summary"]
+    assert "for dynamic dimensions" in failures(tc)["com.example.ScaledTanh has its declared type"]["summary"]

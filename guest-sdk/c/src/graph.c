@@ -193,7 +193,7 @@ tc_values tc_add_node(const char *op, tc_values inputs, tc_attributes attributes
     for (size_t i = 0; i < named.len; i++) {
         named.ptr[i] = (wit_edit_attribute_t){*TEXT(attributes.items[i].name), tc_lower_attribute(attributes.items[i])};
     }
-    tc_land_in(results);
+    tc_receive_into(results);
     wit_edit_add_node(tc_current_graph, TEXT(op), &ids, &named, outputs, &(wit_edit_list_value_id_t){0});
     tc_release(mark);
     return (tc_values){results, outputs};
@@ -242,8 +242,8 @@ void tc_set_attribute(tc_node node, tc_attribute attribute) {
 }
 
 void tc_remove_node(tc_node node) { wit_edit_remove_node(node.id); }
-void tc_prune(tc_values values) { wit_edit_prune(LEND(wit_edit_list_value_id_t, values)); }
-size_t tc_fold(tc_nodes nodes) { return wit_edit_fold(LEND(wit_edit_list_node_id_t, nodes)); }
+void tc_prune(tc_values values) { wit_edit_prune(WIT_LIST(wit_edit_list_value_id_t, values)); }
+size_t tc_fold(tc_nodes nodes) { return wit_edit_fold(WIT_LIST(wit_edit_list_node_id_t, nodes)); }
 
 bool tc_model_runs(void) { return wit_measure_model_runs(); }
 

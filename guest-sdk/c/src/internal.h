@@ -12,27 +12,27 @@
 /// A C string, as a parameter of the bindings.
 #define TEXT(string) (&(wit_string_t){(uint8_t *)(string), strlen(string)})
 /// A list, as a parameter of the bindings with items of the same layout.
-#define LEND(type, list) (&(type){(void *)(list).items, (list).count})
+#define WIT_LIST(type, list) (&(type){(void *)(list).items, (list).count})
 /// The body of a function that returns the list which `call` leaves in `got`, with items of the same layout.
 #define RETURN_LIST(list, raw, call) \
     raw got;                         \
     call;                            \
     return (list) { (const void *)got.ptr, got.len }
 
-/// More than the host shows of a message.
+/// Longer than the part of a message that the host shows.
 enum { MESSAGE_BYTES = 4096 };
 
 /// The graph that the pass was called for.
 extern uint32_t tc_current_graph;
 /// Makes the host put the next list that it returns here, where it must fit.
-void tc_land_in(void *buffer);
+void tc_receive_into(void *buffer);
 /// As `realloc`, but running out of memory stops the plugin.
 void *tc_grow(void *block, size_t count, size_t size);
 /// Replaces each byte that is not UTF-8, which the host would refuse.
 void tc_repair_text(char *text, size_t length);
 /// Sends what has been printed to the log, finished line or not.
 void tc_flush_log(void);
-/// Sends the picks that the host has yet to get.
+/// Sends the buffered picks to the host.
 void tc_flush_picks(void);
 /// What `getentropy` and `std::random_device` draw from.
 extern tc_rng tc_entropy;

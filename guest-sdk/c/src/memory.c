@@ -13,7 +13,7 @@ typedef struct chunk {
 
 static chunk *top;
 static size_t used;
-static void *landing;
+static void *destination;
 
 static size_t checked_bytes(size_t count, size_t size) {
     uint64_t bytes = (uint64_t)count * size;
@@ -53,13 +53,13 @@ void tc_release(tc_mark mark) {
     used = mark.used;
 }
 
-void tc_land_in(void *buffer) { landing = buffer; }
+void tc_receive_into(void *buffer) { destination = buffer; }
 
-/// The host's way to room in our memory. The zero after each block makes its strings C strings.
+/// How the host allocates in the plugin's memory. A zero follows each block, so its strings are C strings.
 __attribute__((export_name("cabi_realloc"))) void *cabi_realloc(void *old, size_t old_size, size_t align, size_t size) {
     (void)align;
-    char *block = landing;
-    landing = NULL;
+    char *block = destination;
+    destination = NULL;
     if (block) return block;
     block = tc_alloc(1, checked_bytes(1, size) + 1);
     if (old_size) memcpy(block, old, old_size < size ? old_size : size);

@@ -75,7 +75,7 @@ tc_tensor tc_read_input(uint32_t input) {
 
 size_t tc_read_part(uint32_t input, uint64_t offset, void *buffer, size_t bytes) {
     wit_list_u8_t got;
-    tc_land_in(buffer);
+    tc_receive_into(buffer);
     wit_operands_read_input(input, offset, bytes, &got);
     return got.len;
 }
@@ -85,7 +85,7 @@ void tc_write_output(uint32_t output, tc_type type, const void *data, size_t byt
     if (output >= tc_output_count()) return;
     tc_mark mark = tc_set_mark();
     tc_ints shape = tc_output_shape(output);
-    wit_operands_write_output(output, type, LEND(wit_list_u64_t, shape), &(wit_list_u8_t){(uint8_t *)data, bytes});
+    wit_operands_write_output(output, type, WIT_LIST(wit_list_u64_t, shape), &(wit_list_u8_t){(uint8_t *)data, bytes});
     tc_release(mark);
 }
 

@@ -3,9 +3,9 @@
 
 #include "internal.h"
 
-#define U32S(list) LEND(wit_list_u32_t, list)
+#define U32S(list) WIT_LIST(wit_list_u32_t, list)
 
-/// A stretch of a frontier's neighbours, or of their values in a column, read as if the lists were joined end to end.
+/// A range of a frontier's neighbours, or of their values in a column, read as if the lists were joined end to end.
 typedef struct reader {
     struct reader *next;
     uint8_t which;
@@ -64,7 +64,7 @@ const void *tc_internal_list(uint8_t which, const char *column, bool integers, u
             from->items = tc_grow(NULL, from->room = limit, size);
         }
         wit_topology_page_t page = {which, entry, 0, limit};
-        tc_land_in(from->items);
+        tc_receive_into(from->items);
         from->count = read_page(column, integers, &page);
         from->start = start;
     }
@@ -72,7 +72,7 @@ const void *tc_internal_list(uint8_t which, const char *column, bool integers, u
 }
 
 void tc_internal_degrees(uint8_t which, uint32_t first, uint32_t *page) {
-    tc_land_in(page);
+    tc_receive_into(page);
     wit_topology_degrees(which, first, TC_PAGE, &(wit_list_u32_t){0});
 }
 
@@ -158,7 +158,7 @@ tc_bools tc_has_edges(uint32_t edge_type, tc_u32s sources, tc_u32s targets, tc_u
 
 void tc_endpoints(uint32_t edge_type, tc_u64s edges, tc_u32s *sources, tc_u32s *targets) {
     wit_tuple2_list_u32_list_u32_t got;
-    wit_topology_endpoints(edge_type, LEND(wit_list_u64_t, edges), &got);
+    wit_topology_endpoints(edge_type, WIT_LIST(wit_list_u64_t, edges), &got);
     *sources = (tc_u32s){got.f0.ptr, got.f0.len};
     *targets = (tc_u32s){got.f1.ptr, got.f1.len};
 }
@@ -174,19 +174,21 @@ tc_u32s tc_neighbors_at(tc_frontier frontier, tc_u32s entries, tc_u32s positions
 
 tc_u32s tc_locate(tc_frontier frontier, tc_u32s entries, tc_doubles fractions) {
     RETURN_LIST(tc_u32s, wit_list_u32_t,
-                wit_topology_locate(frontier.which, U32S(entries), LEND(wit_list_f64_t, fractions), &got));
+                wit_topology_locate(frontier.which, U32S(entries), WIT_LIST(wit_list_f64_t, fractions), &got));
 }
 
 void tc_add_rows(uint32_t width, tc_u32s node_types, tc_u32s nodes) {
     wit_answer_table(width, U32S(node_types), U32S(nodes));
 }
 
-void tc_add_column(const char *name, tc_floats values) { wit_answer_column(TEXT(name), LEND(wit_list_f32_t, values)); }
+void tc_add_column(const char *name, tc_floats values) {
+    wit_answer_column(TEXT(name), WIT_LIST(wit_list_f32_t, values));
+}
 
 tc_u32s tc_add_subgraph_nodes(uint32_t node_type, tc_u32s nodes, tc_u32s seeds) {
     RETURN_LIST(tc_u32s, wit_list_u32_t, wit_answer_add_nodes(node_type, U32S(nodes), U32S(seeds), &got));
 }
 
 void tc_add_node_column(const char *name, uint32_t node_type, tc_floats values) {
-    wit_answer_node_column(TEXT(name), node_type, LEND(wit_list_f32_t, values));
+    wit_answer_node_column(TEXT(name), node_type, WIT_LIST(wit_list_f32_t, values));
 }

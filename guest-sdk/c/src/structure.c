@@ -2,7 +2,7 @@
 
 #include "internal.h"
 
-#define VALUE_IDS(list) LEND(wit_edit_list_value_id_t, list)
+#define VALUE_IDS(list) WIT_LIST(wit_edit_list_value_id_t, list)
 
 tc_graph tc_node_subgraph(tc_node node, const char *name) {
     tc_graph graph;

@@ -11,7 +11,7 @@ tc_rng tc_entropy;
 static char *line;
 static size_t length, room;
 
-/// The length of the character that starts `text`, or 0 if it is no UTF-8.
+/// The length of the character that starts `text`, or 0 if it is not UTF-8.
 static size_t character_length(const uint8_t *text, size_t left) {
     if (text[0] < 0x80) return 1;
     size_t bytes = text[0] < 0xC2 ? 0 : text[0] < 0xE0 ? 2 : text[0] < 0xF0 ? 3 : text[0] < 0xF5 ? 4 : 0;
@@ -70,7 +70,7 @@ CALL(fd_write, int32_t fd, const __wasi_ciovec_t *parts, size_t count, size_t *w
     return 0;
 }
 
-/// The streams pass for terminals, so that libc holds back no finished line that a trap would lose.
+/// The streams claim to be terminals, so that libc flushes each line and a trap loses none.
 CALL(fd_fdstat_get, uint32_t fd, __wasi_fdstat_t *status) {
     *status = (__wasi_fdstat_t){.fs_filetype = __WASI_FILETYPE_CHARACTER_DEVICE};
     return fd <= 2 ? 0 : __WASI_ERRNO_BADF;
@@ -101,7 +101,7 @@ CALL(environ_sizes_get, size_t *count, size_t *bytes) {
 
 _Noreturn void __imported_wasi_snapshot_preview1_proc_exit(int32_t status) { tc_panic("exit(%d) was called", status); }
 
-// The linker compares signatures, so the calls that merely fail spell theirs out.
+// The linker compares signatures, so the calls that merely fail list their parameters.
 #pragma clang diagnostic ignored "-Wc23-extensions"
 #define FAILS(name, error, ...) \
     CALL(name, __VA_ARGS__) { return __WASI_ERRNO_##error; }

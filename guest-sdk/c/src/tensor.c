@@ -37,7 +37,8 @@ tc_tensor tc_lift_tensor(wit_graph_tensor_t tensor) {
 }
 
 wit_graph_tensor_t tc_lower_tensor(tc_tensor tensor) {
-    return (wit_graph_tensor_t){tensor.type, *LEND(wit_list_u64_t, tensor.shape), {(void *)tensor.data, tensor.bytes}};
+    wit_list_u64_t shape = *WIT_LIST(wit_list_u64_t, tensor.shape);
+    return (wit_graph_tensor_t){tensor.type, shape, {(void *)tensor.data, tensor.bytes}};
 }
 
 tc_strings tc_lift_strings(wit_list_string_t strings) {
@@ -70,8 +71,8 @@ wit_graph_attribute_value_t tc_lower_attribute(tc_attribute attribute) {
     case TC_REAL: lowered.val.real = attribute.real; break;
     case TC_TEXT: lowered.val.text = *TEXT(attribute.text); break;
     case TC_TENSOR: lowered.val.tensor = tc_lower_tensor(attribute.tensor); break;
-    case TC_INTEGERS: lowered.val.integers = *LEND(wit_list_s64_t, attribute.integers); break;
-    case TC_REALS: lowered.val.reals = *LEND(wit_list_f32_t, attribute.reals); break;
+    case TC_INTEGERS: lowered.val.integers = *WIT_LIST(wit_list_s64_t, attribute.integers); break;
+    case TC_REALS: lowered.val.reals = *WIT_LIST(wit_list_f32_t, attribute.reals); break;
     case TC_TEXTS:
         lowered.val.texts = (wit_list_string_t){TC_NEW(wit_string_t, attribute.texts.count), attribute.texts.count};
         for (size_t i = 0; i < attribute.texts.count; i++) lowered.val.texts.ptr[i] = *TEXT(attribute.texts.items[i]);

@@ -1,4 +1,4 @@
-"""The component's exports. `tensorcell build` runs `load`, and stores the interpreter as that leaves it."""
+"""The component's exports. `tensorcell build` runs `load`, and snapshots the interpreter in that state."""
 
 # `traceback` imports these when it first needs them, and by then there are no files.
 import ast  # noqa: F401

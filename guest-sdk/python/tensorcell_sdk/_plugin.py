@@ -119,7 +119,7 @@ def sampler(
 def sampler(
     function: F | None = None, /, *, name: str | None = None, kind: SamplerKind = "neighbors", **traits: Any
 ) -> Any:
-    """Makes `function(hops, **options)` a sampler of one batch. The module `random` follows the batch's seed.
+    """Makes `function(hops, **options)` a sampler of one batch. The module `random` is seeded per batch.
 
     A "table" or "subgraph" sampler gets the list of seeds in place of the hops, and answers with `add_rows` or
     `add_nodes`. Only a `weighted` one may be given weights. `frontier` and `induced` are defaults for the caller's

@@ -14,7 +14,7 @@ T = TypeVar("T")
 NONE = 0xFFFFFFFF
 """No node, or no position. The host passes it through."""
 
-# About how many numbers cross the border at once.
+# About how many numbers are exchanged with the host in one call.
 _PAGE = 8192
 
 
@@ -74,7 +74,7 @@ class Frontier:
 
 
 class Hop(Frontier):
-    """One edge type's part of one hop: a frontier to pick edges for. It is good until the loop moves on."""
+    """One edge type's part of one hop: a frontier to pick edges for. It is valid until the loop moves on."""
 
     def __init__(self, hop: topology.Hop) -> None:
         super().__init__(topology.Frontier.HOP, hop.size)

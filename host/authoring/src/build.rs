@@ -1,4 +1,4 @@
-//! Building a project, and knowing when it need not be.
+//! Building a project, and skipping the build when its sources are unchanged.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::error::At;
-use crate::{Error, Project, Result, carried, component};
+use crate::{Error, Project, Result, component, embedded};
 
 /// A component that was written.
 #[non_exhaustive]
@@ -26,7 +26,7 @@ impl Project {
             return Err(Error::Settings { path, problem: "the output's name must end in .wasm".into() });
         }
         let component = component::wrap(&self.compiled()?, line_tables)?;
-        carried::refresh(&path, &component)?;
+        embedded::write_if_changed(&path, &component)?;
         Ok(Built { path, size: component.len() as u64 })
     }
 
@@ -34,42 +34,42 @@ impl Project {
     pub fn build_for_tests(&self) -> Result<PathBuf> {
         let compiled = self.compiled()?;
         let (published, with_lines) = (component::wrap(&compiled, false)?, component::wrap(&compiled, true)?);
-        carried::refresh(&self.dir.join(self.file_name()), &published)?;
+        embedded::write_if_changed(&self.dir.join(self.file_name()), &published)?;
         let path = if with_lines == published { self.dir.clone() } else { self.scratch() }.join(self.file_name());
-        carried::refresh(&path, with_lines).map(|()| path)
+        embedded::write_if_changed(&path, with_lines).map(|()| path)
     }
 
     fn file_name(&self) -> String {
         format!("{}.wasm", self.name)
     }
 
-    /// What the language's tools make of the sources. They are not run again for the same ones.
+    /// The output of the language's tools, which is cached for as long as the sources are unchanged.
     pub(crate) fn compiled(&self) -> Result<Vec<u8>> {
         self.unpack()?;
-        let (kept, stamp) = (self.scratch().join("compiled"), self.scratch().join("compiled.sha256"));
+        let (cached, stamp) = (self.scratch().join("compiled"), self.scratch().join("compiled.sha256"));
         if self.language.incremental {
             return (self.language.compile)(self);
         }
         let sources = self.digest()?;
         let expected = |wasm: &[u8]| sources.clone().chain_update(wasm).finalize();
-        if let (Ok(wasm), Ok(found)) = (fs::read(&kept), fs::read(&stamp))
+        if let (Ok(wasm), Ok(found)) = (fs::read(&cached), fs::read(&stamp))
             && found == expected(&wasm)[..]
         {
             return Ok(wasm);
         }
         let wasm = (self.language.compile)(self)?;
-        carried::refresh(&kept, &wasm)?;
-        carried::refresh(&stamp, expected(&wasm))?;
+        embedded::write_if_changed(&cached, &wasm)?;
+        embedded::write_if_changed(&stamp, expected(&wasm))?;
         Ok(wasm)
     }
 
-    /// Contents decide and times do not, so that an old file which is put back counts as a change.
+    /// Hashes contents, not modification times, so that restoring an old file counts as a change.
     fn digest(&self) -> Result<Sha256> {
         let is_source = |entry: &DirEntry| {
             let name = entry.file_name().to_string_lossy();
-            let is_aside = entry.depth() == 1 && ["tests", "target"].contains(&&*name);
-            let is_made = name.starts_with('.') || name.ends_with(".wasm") || name == "__pycache__";
-            entry.depth() == 0 || !(is_aside || is_made || entry.path().join("pyvenv.cfg").exists())
+            let is_excluded = entry.depth() == 1 && ["tests", "target"].contains(&&*name);
+            let is_generated = name.starts_with('.') || name.ends_with(".wasm") || name == "__pycache__";
+            entry.depth() == 0 || !(is_excluded || is_generated || entry.path().join("pyvenv.cfg").exists())
         };
         let mut digest = Sha256::new_with_prefix(env!("CARGO_PKG_VERSION"));
         for top in [self.dir.clone(), self.wit(), self.scratch().join("sdk")] {

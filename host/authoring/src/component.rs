@@ -1,4 +1,4 @@
-//! From what a compiler wrote to the file that is published.
+//! Turns a compiler's output into the component that is published.
 
 use wasm_encoder::{Module, RawSection};
 use wasmparser::{Parser, Payload};

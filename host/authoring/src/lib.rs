@@ -1,13 +1,13 @@
 //! Scaffolds, builds and tests plugins: what `tensorcell new`, `build` and `test` do.
 //!
-//! It carries the WIT and every SDK, and runs each language's own tools. It may depend on any crate of the host but
-//! the front ends. `tensorcell` does not depend on it, so a program that only runs plugins carries none of this.
+//! It embeds the WIT and every SDK, and runs each language's own tools. It may depend on any crate of the host but
+//! the front ends. `tensorcell` does not depend on it, so a program that only runs plugins contains none of this.
 
 #![forbid(unsafe_code)]
 
 mod build;
-mod carried;
 mod component;
+mod embedded;
 mod error;
 mod languages;
 mod project;

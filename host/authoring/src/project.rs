@@ -6,7 +6,7 @@ use std::{fs, io};
 use serde::Deserialize;
 
 use crate::error::At;
-use crate::{Error, Language, Result, carried};
+use crate::{Error, Language, Result, embedded};
 
 pub(crate) const SETTINGS: &str = "tensorcell.toml";
 
@@ -97,14 +97,14 @@ impl Project {
 
     /// Unpacks the WIT and the SDK, for compilers and editors.
     pub(crate) fn unpack(&self) -> Result {
-        carried::refresh(&self.scratch().join(".gitignore"), "*\n")?;
-        for (path, contents) in carried::files(&carried::WIT) {
-            carried::refresh(&self.wit().join(path), contents)?;
+        embedded::write_if_changed(&self.scratch().join(".gitignore"), "*\n")?;
+        for (path, contents) in embedded::files(&embedded::WIT) {
+            embedded::write_if_changed(&self.wit().join(path), contents)?;
         }
         for folder in self.language.sdks {
-            let is_sdk = |(path, _): &carried::File| !path.starts_with("templates") && !path.ends_with("Cargo.toml");
-            for (path, contents) in carried::sdk_files(folder).into_iter().filter(is_sdk) {
-                carried::refresh(&self.sdk().with_file_name(folder).join(path), contents)?;
+            let is_sdk = |(path, _): &embedded::File| !path.starts_with("templates") && !path.ends_with("Cargo.toml");
+            for (path, contents) in embedded::sdk_files(folder).into_iter().filter(is_sdk) {
+                embedded::write_if_changed(&self.sdk().with_file_name(folder).join(path), contents)?;
             }
         }
         (self.language.prepare)(self)

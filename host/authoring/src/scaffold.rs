@@ -6,7 +6,7 @@ use std::path::{self, Path, PathBuf};
 
 use crate::error::At;
 use crate::project::SETTINGS;
-use crate::{Error, Kind, Language, Project, Result, carried};
+use crate::{Error, Kind, Language, Project, Result, embedded};
 
 impl Project {
     /// Makes a small working project, and returns it with its files. If one of them exists, nothing is written.
@@ -47,13 +47,13 @@ fn files(name: &str, kind: Kind, language: &Language) -> Vec<(PathBuf, String)> 
         (SETTINGS.into(), format!("name = \"{name}\"\nlanguage = \"{language}\"\nkinds = [\"{kind}\"]\n")),
         (".gitignore".into(), "/.tensorcell\n/target\n/*.wasm\n__pycache__\nnode_modules\n".into()),
     ];
-    // Installing from Git, cargo reads every `Cargo.toml` in the repository, and complains of one with blanks in it.
+    // Installing from Git, cargo reads every `Cargo.toml` in the repository, and rejects one with placeholders.
     let target =
         |path: &Path| if path.extension() == Some("in".as_ref()) { path.with_extension("") } else { path.into() };
     for folder in [format!("{language}/templates/all"), format!("{language}/templates/{kind}")] {
-        files.extend(carried::sdk_files(&folder).into_iter().map(|(path, contents)| (target(path), fill(contents))));
+        files.extend(embedded::sdk_files(&folder).into_iter().map(|(path, contents)| (target(path), fill(contents))));
     }
-    for (path, contents) in carried::sdk_files(&format!("cases/{kind}")) {
+    for (path, contents) in embedded::sdk_files(&format!("cases/{kind}")) {
         let folder = Path::new(if path.ends_with("README.md") { "" } else { "tests" });
         files.push((folder.join(path), fill(contents)));
     }

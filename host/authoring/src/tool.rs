@@ -1,4 +1,4 @@
-//! Other people's programs.
+//! Running external build tools.
 
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
@@ -18,7 +18,7 @@ impl Tool {
         Error::MissingTool { tool: self.name, install: self.install }
     }
 
-    /// Runs it, and returns its standard output. Its progress and its complaints go to our standard error.
+    /// Runs it, and returns its standard output. Its progress and error messages go to our standard error.
     pub fn run(&self, command: &mut Command) -> Result<Vec<u8>> {
         match command.stdin(Stdio::null()).stderr(Stdio::inherit()).output() {
             Ok(output) if output.status.success() => Ok(output.stdout),

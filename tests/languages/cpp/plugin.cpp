@@ -149,7 +149,9 @@ static void widen(tc::Graph graph) {
 
 static void rename_variables(tc::Graph graph) {
     for (tc::Value old : graph.constants()) {
-        for (auto [name, value] : old.variable_options()) std::cout << old.name() << ' ' << name << '=' << value << '\n';
+        for (auto [name, value] : old.variable_options()) {
+            std::cout << old.name() << ' ' << name << '=' << value << '\n';
+        }
         auto add = old.is_auxiliary() ? tc::add_auxiliary : tc::add_parameter;
         old.replace_with(add("new_" + std::string(old.name()), *old.tensor()));
     }

@@ -34,7 +34,7 @@ typedef const char *tc_result;
 /// An error, formatted as by `printf`.
 __attribute__((format(printf, 1, 2), warn_unused_result)) tc_result tc_error(const char *format, ...);
 
-/// Returns the error of a call, if it gives one.
+/// Returns the error of a call, if it fails.
 #define TC_TRY(call)                     \
     do {                                 \
         tc_result tc_failed = (call);    \
@@ -47,12 +47,12 @@ void tc_log(const char *text);
 /// Stops the plugin with a message and a backtrace, as `assert` and `abort` do.
 __attribute__((format(printf, 1, 2), noreturn)) void tc_panic(const char *format, ...);
 
-/// Uninitialised room for `count` items. Like every list and string that this SDK returns, it is freed when the pass,
-/// the sampler, the rule or the kernel returns.
+/// Allocates uninitialised memory for `count` items. Like every list and string that this SDK returns, it is freed when
+/// the pass, the sampler, the rule or the kernel returns.
 __attribute__((returns_nonnull)) void *tc_alloc(size_t count, size_t size);
 #define TC_NEW(type, count) ((type *)tc_alloc(count, sizeof(type)))
 
-/// A moment to go back to, for a long loop that would otherwise pile up lists.
+/// A position in the allocator to return to, so that a long loop does not accumulate lists.
 typedef struct {
     void *chunk;
     size_t used;

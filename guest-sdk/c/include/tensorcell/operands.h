@@ -38,7 +38,7 @@ tc_ints tc_output_shape(uint32_t output);
 /// Appends elements to an output, which must end up full.
 void tc_write_output(uint32_t output, tc_type type, const void *data, size_t bytes);
 
-/// A copy of a stretch of an input, small enough to stay in the cache. The kernel may change it.
+/// A copy of a range of an input, small enough to stay in the cache. The kernel may change it.
 typedef struct {
     void *data;
     size_t bytes;

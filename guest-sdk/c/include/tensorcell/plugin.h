@@ -42,7 +42,7 @@ typedef enum { TC_NEIGHBORS, TC_TABLE, TC_SUBGRAPH } tc_sampler_kind;
 
 typedef struct {
     const char *name, *about;
-    /// Samples one batch. The generator, like `rand`, follows the batch's seed.
+    /// Samples one batch. The generator, like `rand`, is seeded from the batch's seed.
     tc_result (*run)(tc_rng *rng);
     tc_sampler_kind kind;
     const tc_option *options;

@@ -18,7 +18,7 @@ static inline uint64_t tc_bits(tc_rng *rng) {
 
 /// One try of `tc_below`, which rarely fails. It spares a hot loop a nested one, and its fuel checks.
 static inline bool tc_try_below(tc_rng *rng, uint32_t bound, uint32_t *drawn) {
-    // Lemire's method: the low half of the product tells the few draws that would bias the high half.
+    // Lemire's method: the low half of the product identifies the few draws that would bias the high half.
     uint64_t product = (tc_bits(rng) >> 32) * bound;
     *drawn = (uint32_t)(product >> 32);
     return __builtin_expect((uint32_t)product >= bound, 1) || (uint32_t)product >= -bound % bound;
@@ -35,5 +35,5 @@ static inline uint32_t tc_below(tc_rng *rng, uint32_t bound) {
 static inline double tc_fraction(tc_rng *rng) { return (double)(int64_t)(tc_bits(rng) >> 11) * 0x1p-53; }
 
 /// Fills `chosen` with `count` distinct numbers below `bound`, so that every subset is as likely, though not every
-/// order. The time follows `count`, which must be at most `bound`.
+/// order. The time is proportional to `count`, which must be at most `bound`.
 void tc_choose(tc_rng *rng, uint32_t bound, uint32_t count, uint32_t *chosen);

@@ -109,7 +109,8 @@ static inline bool tc_next_entry(tc_entry *entry) {
 
 /// An entry's `degree` neighbours, until the next call. It reads ahead, so going through entries in order is quick.
 static inline const uint32_t *tc_neighbors(tc_entry entry) {
-    return (const uint32_t *)tc_internal_list(entry.frontier.which, NULL, false, entry.index, entry.degree, entry.start);
+    return (const uint32_t *)tc_internal_list(entry.frontier.which, NULL, false, entry.index, entry.degree,
+                                              entry.start);
 }
 
 /// An entry's `degree` values in a granted edge column, such as the weights, until the next call for that column.
@@ -126,7 +127,7 @@ static inline const int64_t *tc_edge_integers(tc_entry entry, const char *column
                                              entry.start);
 }
 
-/// The picks that the host has yet to get. `counts` is for the entries from `first` on, and is zero after `last`.
+/// The picks not yet sent to the host. `counts` is for the entries from `first` on, and is zero after `last`.
 extern struct tc_internal_picks {
     uint32_t first, last, used, room, *positions, counts[TC_PAGE];
 } tc_internal_picks;

@@ -11,7 +11,7 @@ struct Graph;
 using Cost = tc_cost;
 
 namespace detail {
-template <class T, class Handle> std::optional<T> if_there(Handle handle) {
+template <class T, class Handle> std::optional<T> if_present(Handle handle) {
     return TC_HAS(handle) ? std::optional(T{handle}) : std::nullopt;
 }
 } // namespace detail
@@ -44,13 +44,13 @@ struct Value : tc_value {
     ValueType type() const { return {tc_type_of(*this)}; }
     Type element_type() const { return tc_element_type(*this); }
     /// Its dimensions, if the rank is known.
-    std::optional<std::span<const Dim>> shape() const { return detail::view_if_there<Dim>(tc_shape(*this)); }
+    std::optional<std::span<const Dim>> shape() const { return detail::view_if_present<Dim>(tc_shape(*this)); }
     /// The elements of a small tensor of integers, as far as they follow from constants and shapes.
-    std::optional<std::span<const Dim>> elements() const { return detail::view_if_there<Dim>(tc_elements(*this)); }
+    std::optional<std::span<const Dim>> elements() const { return detail::view_if_present<Dim>(tc_elements(*this)); }
     /// The elements of a constant of integers or booleans.
-    auto ints() const { return detail::view_if_there<int64_t>(tc_constant_ints(*this)); }
+    auto ints() const { return detail::view_if_present<int64_t>(tc_constant_ints(*this)); }
     /// The elements of a constant of numbers.
-    auto floats() const { return detail::view_if_there<double>(tc_constant_floats(*this)); }
+    auto floats() const { return detail::view_if_present<double>(tc_constant_floats(*this)); }
 
     /// The least and the greatest element of a constant of numbers, ignoring NaN. The constant is not copied.
     std::optional<std::pair<double, double>> range() const {
@@ -79,7 +79,7 @@ struct Value : tc_value {
     void declare(Type type, List<Dim> shape) const {
         // An empty span may have no address, which the C function takes for "any rank".
         static const tc_dim no_axes{};
-        tc_declare(*this, type, shape.empty() ? tc_dims{&no_axes, 0} : detail::lend<tc_dims>(shape));
+        tc_declare(*this, type, shape.empty() ? tc_dims{&no_axes, 0} : detail::c_list<tc_dims>(shape));
     }
 };
 
@@ -100,7 +100,7 @@ struct Node : tc_node {
     std::span<const Value> inputs() const { return detail::view<Value>(tc_node_wiring(*this).inputs); }
     std::span<const Value> outputs() const { return detail::view<Value>(tc_node_wiring(*this).outputs); }
     /// One input, unless it is omitted or past the last.
-    std::optional<Value> input(size_t index) const { return detail::if_there<Value>(tc_node_input(*this, index)); }
+    std::optional<Value> input(size_t index) const { return detail::if_present<Value>(tc_node_input(*this, index)); }
     /// Its first result.
     Value output() const { return {tc_node_output(*this)}; }
     /// The graph that holds it.
@@ -119,7 +119,7 @@ struct Node : tc_node {
 
     /// The type that an attribute names, or else that of its number, tensor or list of numbers.
     std::optional<ValueType> attribute_type(Text name) const {
-        return detail::if_there<ValueType>(tc_attribute_type(*this, name.c_str));
+        return detail::if_present<ValueType>(tc_attribute_type(*this, name.c_str));
     }
 
     /// Whether both nodes always compute the same results, so that one can replace the other.
@@ -166,7 +166,7 @@ struct Match {
     /// The node that the outermost operator matched.
     Node root() const { return {raw.root}; }
     /// The value of a name, unless it is an omitted operand or in an alternative not taken.
-    std::optional<Value> get(Text name) const { return detail::if_there<Value>(tc_matched(raw, name.c_str)); }
+    std::optional<Value> get(Text name) const { return detail::if_present<Value>(tc_matched(raw, name.c_str)); }
 
     Value operator[](Text name) const {
         if (auto value = get(name)) return *value;
@@ -224,13 +224,13 @@ struct Graph : tc_graph {
     void inline_subgraph() const { tc_inline_subgraph(*this); }
 };
 
-inline std::optional<Node> Value::producer() const { return detail::if_there<Node>(tc_producer(*this)); }
+inline std::optional<Node> Value::producer() const { return detail::if_present<Node>(tc_producer(*this)); }
 inline std::span<const Node> Value::consumers() const { return detail::view<Node>(tc_consumers(*this)); }
 inline std::span<const Graph> Node::subgraphs() const { return detail::view<Graph>(tc_node_subgraphs(*this)); }
 inline Graph Node::graph() const { return {tc_node_graph(*this)}; }
 
 inline std::optional<Graph> Node::subgraph(Text name) const {
-    return detail::if_there<Graph>(tc_node_subgraph(*this, name.c_str));
+    return detail::if_present<Graph>(tc_node_subgraph(*this, name.c_str));
 }
 
 /// The version at which the model imports a domain. The default domain is "".
@@ -242,7 +242,7 @@ inline std::optional<int64_t> opset(Text domain) {
 /// Imports a domain, so that its operators can be added.
 inline void import_opset(Text domain, int64_t version) { tc_import_opset(domain.c_str, version); }
 /// The value of the main graph that has this name.
-inline std::optional<Value> find_value(Text name) { return detail::if_there<Value>(tc_find_value(name.c_str)); }
+inline std::optional<Value> find_value(Text name) { return detail::if_present<Value>(tc_find_value(name.c_str)); }
 
 /// Whether the host could run the model, as it was when the pass began, on the user's inputs or on samples.
 inline bool model_runs() { return tc_model_runs(); }
@@ -255,9 +255,9 @@ inline std::optional<std::pair<double, double>> value_range(Value value) {
 
 /// Adds a node with several results.
 inline std::span<const Value> add_node(Text op, List<Value> inputs, List<Attribute> attributes, uint32_t outputs) {
-    using detail::lend;
+    using detail::c_list;
     return detail::view<Value>(
-        tc_add_node(op.c_str, lend<tc_values>(inputs), lend<tc_attributes>(attributes), outputs));
+        tc_add_node(op.c_str, c_list<tc_values>(inputs), c_list<tc_attributes>(attributes), outputs));
 }
 
 /// Adds a node and returns its result: `op("Softmax", {x}, {{"axis", -1}})`. If all inputs are constant, the host
@@ -270,20 +270,20 @@ inline Value constant(Tensor tensor) { return {tc_add_constant(tensor.raw)}; }
 /// Adds a constant without axes, converted to a float type, `TC_I32` or `TC_I64`.
 inline Value scalar(Type type, double number) { return {tc_add_scalar(type, number)}; }
 /// Adds an int64 constant with one axis.
-inline Value ints(List<int64_t> numbers) { return {tc_add_ints(detail::lend<tc_ints>(numbers))}; }
+inline Value ints(List<int64_t> numbers) { return {tc_add_ints(detail::c_list<tc_ints>(numbers))}; }
 
 /// Appends an input to the main graph.
 inline Value add_input(Text name, Type type, List<Dim> shape) {
-    return {tc_add_input(name.c_str, type, detail::lend<tc_dims>(shape))};
+    return {tc_add_input(name.c_str, type, detail::c_list<tc_dims>(shape))};
 }
 
 /// Appends an input to the main graph, which has this value unless the caller passes another.
 inline Value add_argument(Text name, Tensor fallback) { return {tc_add_argument(name.c_str, fallback.raw)}; }
 
 /// Removes those of `values` that nothing reads, with whatever only they needed.
-inline void prune(List<Value> values) { tc_prune(detail::lend<tc_values>(values)); }
+inline void prune(List<Value> values) { tc_prune(detail::c_list<tc_values>(values)); }
 /// Has the host compute those of `nodes` that read only constants, unless the model would grow. Returns how many.
-inline size_t fold(List<Node> nodes) { return tc_fold(detail::lend<tc_nodes>(nodes)); }
+inline size_t fold(List<Node> nodes) { return tc_fold(detail::c_list<tc_nodes>(nodes)); }
 
 inline Value Value::reshape(List<int64_t> shape) const { return op("Reshape", {*this, tc::ints(shape)}); }
 inline Value sqrt(Value x) { return op("Sqrt", {x}); }

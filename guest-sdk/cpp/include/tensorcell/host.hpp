@@ -81,11 +81,11 @@ template <class T, class CList> std::span<const T> view(CList list) {
     return {static_cast<const T *>(list.items), list.count};
 }
 
-template <class T, class CList> std::optional<std::span<const T>> view_if_there(CList list) {
+template <class T, class CList> std::optional<std::span<const T>> view_if_present(CList list) {
     return list.items ? std::optional(view<T>(list)) : std::nullopt;
 }
 
-template <class CList, class T> CList lend(List<T> items) {
+template <class CList, class T> CList c_list(List<T> items) {
     static_assert(sizeof(T) == sizeof(*CList{}.items));
     return {items.data(), items.size()};
 }

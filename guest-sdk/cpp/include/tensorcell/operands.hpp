@@ -25,10 +25,10 @@ struct Operands {
 struct Rule : Operands {
     std::span<const Dim> shape(uint32_t input) const { return detail::view<Dim>(tc_input_dims(input)); }
     /// The elements of an input of up to 64 integers, if they are known yet. They are by the time the kernel runs.
-    auto elements(uint32_t input) const { return detail::view_if_there<Dim>(tc_input_elements(input)); }
+    auto elements(uint32_t input) const { return detail::view_if_present<Dim>(tc_input_elements(input)); }
 
     void set_output(uint32_t output, Type type, List<Dim> shape) const {
-        tc_set_output_type(output, type, detail::lend<tc_dims>(shape));
+        tc_set_output_type(output, type, detail::c_list<tc_dims>(shape));
     }
 };
 

@@ -54,14 +54,14 @@ struct Frontier {
 
     /// The neighbour at each position, in the list of the entry beside it.
     U32s neighbors_at(List<uint32_t> entries, List<uint32_t> positions) const {
-        using detail::lend;
-        return detail::view<uint32_t>(tc_neighbors_at(raw, lend<tc_u32s>(entries), lend<tc_u32s>(positions)));
+        using detail::c_list;
+        return detail::view<uint32_t>(tc_neighbors_at(raw, c_list<tc_u32s>(entries), c_list<tc_u32s>(positions)));
     }
 
     /// Where each fraction falls in the summed weights of the entry beside it; `TC_NONE` in a list with no weight.
     U32s locate(List<uint32_t> entries, List<double> fractions) const {
-        using detail::lend;
-        return detail::view<uint32_t>(tc_locate(raw, lend<tc_u32s>(entries), lend<tc_doubles>(fractions)));
+        using detail::c_list;
+        return detail::view<uint32_t>(tc_locate(raw, c_list<tc_u32s>(entries), c_list<tc_doubles>(fractions)));
     }
 };
 
@@ -94,12 +94,12 @@ inline const char *time_column() { return tc_time_column(); }
 
 /// The values of a granted node column; NaN for `TC_NONE`.
 inline std::span<const double> node_values(Text column, uint32_t node_type, List<uint32_t> nodes) {
-    return detail::view<double>(tc_node_values(column.c_str, node_type, detail::lend<tc_u32s>(nodes)));
+    return detail::view<double>(tc_node_values(column.c_str, node_type, detail::c_list<tc_u32s>(nodes)));
 }
 
 /// Like `node_values` for a column of integers, but exact; `INT64_MIN` for `TC_NONE`.
 inline std::span<const int64_t> node_integers(Text column, uint32_t node_type, List<uint32_t> nodes) {
-    return detail::view<int64_t>(tc_node_integers(column.c_str, node_type, detail::lend<tc_u32s>(nodes)));
+    return detail::view<int64_t>(tc_node_integers(column.c_str, node_type, detail::c_list<tc_u32s>(nodes)));
 }
 
 /// Whether a granted column holds integers, in every type of nodes or edges that has it.
@@ -108,45 +108,45 @@ inline bool holds_integers(Text column) { return tc_holds_integers(column.c_str)
 /// Opens a frontier of these nodes, in place of the one that it opened before, and gives the length of each list.
 inline std::pair<Frontier, U32s> look(uint32_t edge_type, tc_direction direction, List<uint32_t> nodes,
                                       List<uint32_t> seeds = {}) {
-    using detail::lend;
+    using detail::c_list;
     tc_u32s degrees;
-    Frontier frontier{tc_look(edge_type, direction, lend<tc_u32s>(nodes), lend<tc_u32s>(seeds), &degrees)};
+    Frontier frontier{tc_look(edge_type, direction, c_list<tc_u32s>(nodes), c_list<tc_u32s>(seeds), &degrees)};
     return {frontier, detail::view<uint32_t>(degrees)};
 }
 
 /// Whether an edge runs from each source to the target beside it.
 inline std::span<const bool> has_edges(uint32_t edge_type, List<uint32_t> sources, List<uint32_t> targets,
                                        List<uint32_t> seeds = {}) {
-    using detail::lend;
+    using detail::c_list;
     return detail::view<bool>(
-        tc_has_edges(edge_type, lend<tc_u32s>(sources), lend<tc_u32s>(targets), lend<tc_u32s>(seeds)));
+        tc_has_edges(edge_type, c_list<tc_u32s>(sources), c_list<tc_u32s>(targets), c_list<tc_u32s>(seeds)));
 }
 
 /// The sources and the targets of the edges with these numbers. An excluded edge has `TC_NONE` at both ends.
 inline std::pair<U32s, U32s> endpoints(uint32_t edge_type, List<uint64_t> edges) {
     tc_u32s sources, targets;
-    tc_endpoints(edge_type, detail::lend<tc_u64s>(edges), &sources, &targets);
+    tc_endpoints(edge_type, detail::c_list<tc_u64s>(edges), &sources, &targets);
     return {detail::view<uint32_t>(sources), detail::view<uint32_t>(targets)};
 }
 
 /// Adds whole rows to the table, which must end up with one for each seed. Column `c` holds nodes of type
 /// `node_types[c % size]`. Call it even if there are no seeds, to give the width.
 inline void add_rows(uint32_t width, List<uint32_t> node_types, List<uint32_t> nodes) {
-    tc_add_rows(width, detail::lend<tc_u32s>(node_types), detail::lend<tc_u32s>(nodes));
+    tc_add_rows(width, detail::c_list<tc_u32s>(node_types), detail::c_list<tc_u32s>(nodes));
 }
 
 /// Adds to a named column, which must end up with a value for each picked edge or each node of the table.
-inline void add_column(Text name, List<float> values) { tc_add_column(name.c_str, detail::lend<tc_floats>(values)); }
+inline void add_column(Text name, List<float> values) { tc_add_column(name.c_str, detail::c_list<tc_floats>(values)); }
 
 /// Adds nodes to the subgraph. Returns all nodes of that type that it has now, each once, seeds first.
 inline U32s add_subgraph_nodes(uint32_t node_type, List<uint32_t> nodes, List<uint32_t> seeds = {}) {
-    using detail::lend;
-    return detail::view<uint32_t>(tc_add_subgraph_nodes(node_type, lend<tc_u32s>(nodes), lend<tc_u32s>(seeds)));
+    using detail::c_list;
+    return detail::view<uint32_t>(tc_add_subgraph_nodes(node_type, c_list<tc_u32s>(nodes), c_list<tc_u32s>(seeds)));
 }
 
 /// Adds to a named column, which must end up with a value for each of the subgraph's nodes of that type.
 inline void add_node_column(Text name, uint32_t node_type, List<float> values) {
-    tc_add_node_column(name.c_str, node_type, detail::lend<tc_floats>(values));
+    tc_add_node_column(name.c_str, node_type, detail::c_list<tc_floats>(values));
 }
 
 } // namespace tc

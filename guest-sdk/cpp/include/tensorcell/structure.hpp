@@ -19,11 +19,11 @@ inline std::vector<std::pair<Value, Value>> duplicate_constants() {
 // These change the model's interface, so the pass must declare `changes_results`.
 
 /// Turns inputs into constants that hold their defaults.
-inline void freeze_inputs(List<Value> inputs) { tc_freeze_inputs(detail::lend<tc_values>(inputs)); }
+inline void freeze_inputs(List<Value> inputs) { tc_freeze_inputs(detail::c_list<tc_values>(inputs)); }
 
 /// Reduces the model to what computes `outputs` from `inputs`, and from those former inputs that it still needs.
 inline Result extract(List<Value> inputs, List<Value> outputs) {
-    return {tc_extract(detail::lend<tc_values>(inputs), detail::lend<tc_values>(outputs))};
+    return {tc_extract(detail::c_list<tc_values>(inputs), detail::c_list<tc_values>(outputs))};
 }
 
 } // namespace tc

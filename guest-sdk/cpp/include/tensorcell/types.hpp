@@ -21,7 +21,7 @@ struct ValueType : tc_value_type {
     /// The type of a plain value, of a tensor's elements or of a map's keys. Otherwise `TC_UNKNOWN`.
     Type element_type() const { return tc_type_element_type(*this); }
     /// The dimensions of a tensor of known rank. A ragged one has an unknown size for each level after the first axis.
-    std::optional<std::span<const Dim>> shape() const { return detail::view_if_there<Dim>(tc_type_shape(*this)); }
+    std::optional<std::span<const Dim>> shape() const { return detail::view_if_present<Dim>(tc_type_shape(*this)); }
     /// How many levels of offsets a ragged tensor has. Any other type has 0.
     size_t levels() const { return tc_type_levels(*this); }
     /// The fields of a tuple or a reader, or the one type that an array, an optional, a map or a channel holds.

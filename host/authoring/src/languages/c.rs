@@ -11,7 +11,7 @@ use wit_parser::{Resolve, WorldKey};
 use super::Language;
 use crate::error::At;
 use crate::tool::Tool;
-use crate::{Error, Project, Result, carried};
+use crate::{Error, Project, Result, embedded};
 
 pub static C: Language = Language { name: "c", source: "plugin.c", sdks: &["c"], prepare, compile, incremental: false };
 
@@ -35,7 +35,9 @@ const LINK: [&str; 2] = ["-mexec-model=reactor", "-Wl,-z,stack-size=1048576"];
 pub(super) fn prepare(project: &Project) -> Result {
     let files =
         bindings(&project.wit()).map_err(|error| Error::Build(format!("cannot generate bindings: {error:#}")))?;
-    files.iter().try_for_each(|(name, contents)| carried::refresh(&project.dir.join(BINDINGS).join(name), contents))
+    files
+        .iter()
+        .try_for_each(|(name, contents)| embedded::write_if_changed(&project.dir.join(BINDINGS).join(name), contents))
 }
 
 /// Binds every interface of the package. The linker drops the imports that a plugin never calls.
@@ -81,7 +83,7 @@ pub(super) fn compile(project: &Project) -> Result<Vec<u8>> {
     fs::create_dir_all(&objects).at(&objects)?;
     let mut link = zig(own.iter().any(|(_, is_cpp)| *is_cpp));
     // `abort.c` comes first, or the linker would have taken libc's `abort` by the time it met ours.
-    let sdk = carried::sdk_files("c/src").into_iter().map(|(path, _)| Path::new(".tensorcell/sdk/c/src").join(path));
+    let sdk = embedded::sdk_files("c/src").into_iter().map(|(path, _)| Path::new(".tensorcell/sdk/c/src").join(path));
     let sdk = sdk.filter(|path| path.extension() == Some("c".as_ref())).chain([Path::new(BINDINGS).join("wit.c")]);
     for (index, (source, is_cpp)) in sdk.map(|path| (path, false)).chain(own).enumerate() {
         let object = format!("{OBJECTS}/{index}.o");
@@ -101,7 +103,7 @@ fn sources(project: &Project, folder: &str, depth: usize) -> Vec<(PathBuf, bool)
     let source = |entry: walkdir::DirEntry| {
         let is_cpp = ["cpp", "cc", "cxx"].contains(&entry.path().extension()?.to_str()?);
         let path = entry.path().strip_prefix(&project.dir).ok()?;
-        // A name that starts with `-` or `@` must not pass for a flag.
+        // A name that starts with `-` or `@` must not be mistaken for a flag.
         let is_plain = !path.as_os_str().to_string_lossy().starts_with(['-', '@']);
         (is_cpp || path.extension()? == "c").then(|| (Path::new(if is_plain { "" } else { "." }).join(path), is_cpp))
     };

@@ -1,8 +1,8 @@
-//! JavaScript: jco bundles the source, runs it, and stores SpiderMonkey as that leaves it.
+//! JavaScript: jco bundles the source, runs it, and snapshots SpiderMonkey in that state.
 
 use std::process::Command;
 
-use super::{Language, scripted};
+use super::{Language, interpreted};
 use crate::tool::Tool;
 use crate::{Project, Result};
 
@@ -18,13 +18,13 @@ export const { manifest, passes, samplers, operators, partitioners } = load("{{n
 "#;
 
 fn prepare(project: &Project) -> Result {
-    scripted::prepare(project, &project.sdk().join("entry.js"), ENTRY)
+    interpreted::prepare(project, &project.sdk().join("entry.js"), ENTRY)
 }
 
 fn compile(project: &Project) -> Result<Vec<u8>> {
     let mut command = Command::new(if cfg!(windows) { "jco.cmd" } else { "jco" });
     command.arg("componentize").arg(project.sdk().join("entry.js")).arg("--wit").arg(project.wit());
-    command.args(["--world-name", scripted::WORLD, "--disable", "http", "fetch-event"]);
+    command.args(["--world-name", interpreted::WORLD, "--disable", "http", "fetch-event"]);
     command.args(["--bundle", "--bundle-config"]).arg(project.sdk().join("bundle.mjs"));
-    scripted::componentize(project, &JCO, &mut command)
+    interpreted::componentize(project, &JCO, &mut command)
 }

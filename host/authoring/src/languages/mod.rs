@@ -2,10 +2,10 @@
 
 mod c;
 mod cpp;
+mod interpreted;
 mod js;
 mod python;
 mod rust;
-mod scripted;
 
 use crate::{Project, Result};
 

@@ -1,8 +1,8 @@
-//! Python: componentize-py imports the source, and stores CPython as that leaves it.
+//! Python: componentize-py imports the source, and snapshots CPython in that state.
 
 use std::process::Command;
 
-use super::{Language, scripted};
+use super::{Language, interpreted};
 use crate::tool::Tool;
 use crate::{Project, Result};
 
@@ -11,7 +11,7 @@ pub static PYTHON: Language =
 
 const COMPONENTIZE: Tool = Tool { name: "componentize-py", install: "pip install \"componentize-py==0.25.*\"" };
 
-/// Cached bytecode goes by times, and so can hide a quick edit.
+/// Cached bytecode is validated by modification time, so it can miss a quick edit.
 const ENTRY: &str = r#"import sys
 
 sys.dont_write_bytecode = True
@@ -22,12 +22,12 @@ load("{{name}}", "plugin")
 "#;
 
 fn prepare(project: &Project) -> Result {
-    scripted::prepare(project, &project.sdk().join("tensorcell_entry.py"), ENTRY)
+    interpreted::prepare(project, &project.sdk().join("tensorcell_entry.py"), ENTRY)
 }
 
 fn compile(project: &Project) -> Result<Vec<u8>> {
     let mut command = Command::new(COMPONENTIZE.name);
-    command.arg("--wit-path").arg(project.wit()).args(["--world", scripted::WORLD, "--quiet"]);
+    command.arg("--wit-path").arg(project.wit()).args(["--world", interpreted::WORLD, "--quiet"]);
     command.args(["componentize", "tensorcell_entry", "-p"]).arg(project.sdk()).arg("-p").arg(&project.dir);
-    scripted::componentize(project, &COMPONENTIZE, &mut command)
+    interpreted::componentize(project, &COMPONENTIZE, &mut command)
 }

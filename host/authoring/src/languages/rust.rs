@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::Language;
 use crate::error::At;
 use crate::tool::Tool;
-use crate::{Error, Project, Result, carried};
+use crate::{Error, Project, Result, embedded};
 
 pub static RUST: Language =
     Language { name: "rust", source: "src/lib.rs", sdks: &["rust"], prepare, compile, incremental: true };
@@ -34,7 +34,7 @@ wit-bindgen = { version = "0.61", default-features = false, features = ["macros"
 );
 
 fn prepare(project: &Project) -> Result {
-    carried::refresh(&project.sdk().join("Cargo.toml"), SDK_MANIFEST)
+    embedded::write_if_changed(&project.sdk().join("Cargo.toml"), SDK_MANIFEST)
 }
 
 fn compile(project: &Project) -> Result<Vec<u8>> {

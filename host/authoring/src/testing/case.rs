@@ -1,4 +1,4 @@
-//! A case's file: what is given, a line `# expected`, and what should come of it.
+//! A case's file: the input, a line `# expected`, and the expected output.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use tensorcell::{Message, Setting};
 
 use super::{Outcome, Status};
 use crate::error::At;
-use crate::{Result, carried};
+use crate::{Result, embedded};
 
 /// One file of a `tests` folder.
 pub struct Case {
@@ -50,7 +50,7 @@ impl Case {
             None => Message::from("it has no line `# expected`; to expect this, run with ").then(Setting::Bless),
         };
         if bless {
-            return match carried::refresh(&self.path, [&self.given, "# expected\n", found].concat()) {
+            return match embedded::write_if_changed(&self.path, [&self.given, "# expected\n", found].concat()) {
                 Ok(()) => Outcome::new(Status::Blessed, ""),
                 Err(error) => Outcome::new(Status::Failed, error.to_string()),
             };
@@ -62,7 +62,7 @@ impl Case {
     }
 }
 
-/// The lines that say something, without comments.
+/// The numbered lines that are neither blank nor comments.
 pub fn statements(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
 }

@@ -91,9 +91,9 @@ pub fn graph_of(steps: &[Step<impl AsRef<str>>], back: usize) -> String {
 }
 
 /// The steps that hold each chosen operator, for those that have any.
-pub struct Favourites(Vec<Vec<String>>);
+pub struct PreferredSteps(Vec<Vec<String>>);
 
-impl Favourites {
+impl PreferredSteps {
     pub fn new(operators: impl IntoIterator<Item = String>, plugin: &Plugin) -> Self {
         let keeps_the_type = |step: &String| {
             text::parse(&graph_of(&[(step, 0, 0)], 0)).is_ok_and(|mut module| {
@@ -113,12 +113,12 @@ impl Favourites {
         Self(operators.into_iter().map(steps_with).filter(|steps| !steps.is_empty()).collect())
     }
 
-    /// Most steps are favourites, and most read the step before, so that they form the chains that patterns look for.
+    /// Most steps are preferred, and most read the step before, so that they form the chains that patterns look for.
     pub fn draw(&self, rng: &mut Rng) -> Vec<Step<&str>> {
         let count = rng.usize(2..10);
         let step = |_| {
-            let favourite = rng.choice(&self.0).filter(|_| rng.u8(..4) > 0).and_then(|steps| rng.choice(steps));
-            let step = favourite.map_or_else(|| STEPS[rng.usize(..STEPS.len())], String::as_str);
+            let preferred = rng.choice(&self.0).filter(|_| rng.u8(..4) > 0).and_then(|steps| rng.choice(steps));
+            let step = preferred.map_or_else(|| STEPS[rng.usize(..STEPS.len())], String::as_str);
             (step, usize::from(rng.u8(..5) == 0), rng.usize(..5))
         };
         (0..count).map(step).collect()

@@ -46,17 +46,17 @@ pub struct Outcome {
     pub backtrace: Vec<String>,
 }
 
-/// The verdict on a case or a check.
+/// The result of a case or a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Status {
-    /// It holds.
+    /// The plugin did what was expected.
     Passed,
-    /// It does not.
+    /// The plugin did something else.
     Failed,
-    /// The case now expects what the plugin gave.
+    /// The case's expected text was replaced by the plugin's output.
     Blessed,
-    /// Nothing could be shown either way.
+    /// The check could not be made.
     Skipped,
 }
 

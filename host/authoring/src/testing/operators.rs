@@ -7,7 +7,7 @@ use super::case::statements;
 use super::{Case, Outcome, Status, Verdict, failure, infer};
 
 const DTYPES: [DType; 7] = [DType::F32, DType::F64, DType::F16, DType::I64, DType::I32, DType::U8, DType::Bool];
-/// The last takes a kernel that works in pieces several of them.
+/// The last is large enough that a kernel which works in pieces needs several.
 const SHAPES: [&[usize]; 7] = [&[], &[5], &[0, 3], &[3, 3], &[2, 3, 4], &[1, 2, 3, 5], &[67, 129]];
 
 /// A session with the plugin's operators, and none of its passes.
@@ -59,7 +59,7 @@ fn is_close(expected: &Tensor, found: &Tensor) -> bool {
         _ => return expected == found,
     };
     let [expected, found] = [expected, found].map(|tensor| tensor.to_f64s().unwrap_or_default());
-    // An element near zero is what is left of larger terms, and has their error.
+    // An element near zero may come from cancellation of larger terms, and then has their rounding error.
     let floor = expected.iter().filter(|value| value.is_finite()).fold(0., |most, value| value.abs().max(most)).min(1.);
     let is_near = |a: f64, b: f64| a.is_finite() && (a - b).abs() <= tolerance * a.abs().max(floor / 10.);
     expected.iter().zip(found).all(|(&a, b)| a == b || (a.is_nan() && b.is_nan()) || is_near(a, b))
@@ -67,60 +67,62 @@ fn is_close(expected: &Tensor, found: &Tensor) -> bool {
 
 /// One node to try.
 #[derive(Clone)]
-struct Probe {
+struct TestNode {
     attributes: Attributes,
     inputs: Vec<Option<Tensor>>,
     outputs: usize,
 }
 
-enum Taken {
-    Yes,
+enum Acceptance {
+    Accepted,
     /// The rule refuses the types.
-    No,
-    /// The kernel returned this error, as it may for made-up data.
+    IllTyped,
+    /// The kernel returned this error, as it may for synthetic data.
     Declined(String),
 }
 
 /// Small numbers that are not negative, and so may be sizes and indices.
-fn made_up(dtype: DType, shape: &[usize]) -> Option<Tensor> {
+fn synthetic_tensor(dtype: DType, shape: &[usize]) -> Option<Tensor> {
     let cycle: &[&str] = if dtype == DType::Bool { &["true", "false"] } else { &["1", "0", "2"] };
     let elements = Vec::from_iter(cycle.iter().copied().cycle().take(shape.iter().product())).join(",");
     text::parse_tensor(&format!("{}{shape:?}{{{elements}}}", dtype.name())).ok()
 }
 
 /// The operator's nodes in the cases, as they are and with other batch sizes; then inputs of common types and shapes.
-fn probes(op: &Op, info: &OperatorInfo, graphs: &[Module], plugin: &Plugin) -> Vec<Probe> {
-    let mut probes = Vec::new();
+fn test_nodes(op: &Op, info: &OperatorInfo, graphs: &[Module], plugin: &Plugin) -> Vec<TestNode> {
+    let mut test_nodes = Vec::new();
     for mut module in graphs.iter().cloned() {
         _ = infer(&mut module, plugin);
         for node in module.nodes(Module::MAIN).map(|node| &module[node]).filter(|node| node.op == *op) {
             let inputs = node.inputs.iter().map(|&input| match &module[input?].weight {
                 Some(Weight::Dense(tensor)) => Some(tensor.clone()),
-                _ => made_up(module[input?].fact.dtype(), &module[input?].fact.shape()?),
+                _ => synthetic_tensor(module[input?].fact.dtype(), &module[input?].fact.shape()?),
             });
-            let probe =
-                Probe { attributes: node.attributes.clone(), inputs: inputs.collect(), outputs: node.outputs.len() };
-            let batch = probe.inputs.iter().flatten().next().and_then(|tensor| tensor.shape().first().copied());
+            let test_node =
+                TestNode { attributes: node.attributes.clone(), inputs: inputs.collect(), outputs: node.outputs.len() };
+            let batch = test_node.inputs.iter().flatten().next().and_then(|tensor| tensor.shape().first().copied());
             for size in [0, 1, 67] {
                 let resize = |tensor: &Tensor| match tensor.shape() {
-                    [first, rest @ ..] if Some(*first) == batch => made_up(tensor.dtype(), &[&[size], rest].concat()),
+                    [first, rest @ ..] if Some(*first) == batch => {
+                        synthetic_tensor(tensor.dtype(), &[&[size], rest].concat())
+                    }
                     _ => Some(tensor.clone()),
                 };
-                let inputs = probe.inputs.iter().map(|input| resize(input.as_ref()?)).collect();
-                probes.push(Probe { inputs, ..probe.clone() });
+                let inputs = test_node.inputs.iter().map(|input| resize(input.as_ref()?)).collect();
+                test_nodes.push(TestNode { inputs, ..test_node.clone() });
             }
-            probes.push(probe);
+            test_nodes.push(test_node);
         }
     }
-    let attributes = probes.first().map(|probe| probe.attributes.clone()).unwrap_or_default();
+    let attributes = test_nodes.first().map(|test_node| test_node.attributes.clone()).unwrap_or_default();
     for (dtype, shape) in DTYPES.into_iter().flat_map(|dtype| SHAPES.map(|shape| (dtype, shape))) {
-        let inputs = vec![made_up(dtype, shape); info.inputs.min(64) as usize];
-        probes.push(Probe { attributes: attributes.clone(), inputs, outputs: info.outputs.min(64) as usize });
+        let inputs = vec![synthetic_tensor(dtype, shape); info.inputs.min(64) as usize];
+        test_nodes.push(TestNode { attributes: attributes.clone(), inputs, outputs: info.outputs.min(64) as usize });
     }
-    probes
+    test_nodes
 }
 
-impl Probe {
+impl TestNode {
     fn module(&self, op: &Op, info: &OperatorInfo, dim: impl Fn(usize) -> Dim) -> Module {
         let opsets = Opsets(vec![("".into(), 21), (op.domain.clone(), info.opset.into())]);
         let mut module = Module::new(Header { opsets, ..Header::default() });
@@ -136,59 +138,59 @@ impl Probe {
         module
     }
 
-    /// Whether the operator takes these inputs. The host holds the kernel to what the rule says of their sizes.
-    fn run(&self, op: &Op, info: &OperatorInfo, plugin: &Plugin) -> Verdict<Taken> {
+    /// Whether the operator takes these inputs. The host checks the kernel's results against the rule's types.
+    fn run(&self, op: &Op, info: &OperatorInfo, plugin: &Plugin) -> Verdict<Acceptance> {
         let feeds = self.inputs.iter().enumerate().filter_map(|(index, it)| Some((format!("x{index}"), it.clone()?)));
         let (model, feeds) = (Model::from_module(self.module(op, info, Dim::from))?, Vec::from_iter(feeds));
         let results = match session(model, plugin).and_then(|session| session.run(&feeds)) {
             Ok(results) => results,
-            Err(error) if error.plugin_error().is_none() => return Ok(Taken::No),
+            Err(error) if error.plugin_error().is_none() => return Ok(Acceptance::IllTyped),
             Err(ref error) if let Some(PluginErrorKind::Failed(why)) = error.plugin_error().map(|it| &it.kind) => {
-                return Ok(Taken::Declined(why.clone()));
+                return Ok(Acceptance::Declined(why.clone()));
             }
             Err(error) => return Err(error.into()),
         };
-        // Passes and plans rely on what the rule says of free sizes, too.
-        let mut free = self.module(op, info, |size| Dim::named(format!("N{size}")));
-        if infer(&mut free, plugin).is_err() {
-            return Ok(Taken::Yes);
+        // Passes and plans rely on what the rule says about dynamic dimensions, too.
+        let mut dynamic = self.module(op, info, |size| Dim::named(format!("N{size}")));
+        if infer(&mut dynamic, plugin).is_err() {
+            return Ok(Acceptance::Accepted);
         }
-        for (&output, result) in free[Module::MAIN].outputs.iter().zip(&results) {
-            let declared = &free[output].fact.ty;
+        for (&output, result) in dynamic[Module::MAIN].outputs.iter().zip(&results) {
+            let declared = &dynamic[output].fact.ty;
             let sized = declared.map_dims(&|_, dim| {
                 dim.name().and_then(|name| name.strip_prefix('N')?.parse().ok()).map_or(dim.clone(), Dim::Known)
             });
             if !sized.agrees(&result.ty().into()) {
-                let (name, found) = (&free[output].name, result.ty());
+                let (name, found) = (&dynamic[output].name, result.ty());
                 return Err(failure(format!(
-                    "for free sizes, its rule says that {name} is {declared}, but it is {found}"
+                    "for dynamic dimensions, its rule says that {name} is {declared}, but it is {found}"
                 )));
             }
         }
-        Ok(Taken::Yes)
+        Ok(Acceptance::Accepted)
     }
 }
 
 pub fn check(plugin: &Plugin, graphs: &[Module]) -> Vec<Outcome> {
     let check_one = |info: &OperatorInfo| {
-        let (op, mut taken, mut declined) = (Op::new(&info.domain, &info.name), 0, Vec::new());
-        for probe in probes(&op, info, graphs, plugin) {
-            match probe.run(&op, info, plugin) {
-                Ok(Taken::Yes) => taken += 1,
-                Ok(Taken::No) => {}
-                Ok(Taken::Declined(why)) => declined.push(why),
+        let (op, mut accepted, mut declined) = (Op::new(&info.domain, &info.name), 0, Vec::new());
+        for test_node in test_nodes(&op, info, graphs, plugin) {
+            match test_node.run(&op, info, plugin) {
+                Ok(Acceptance::Accepted) => accepted += 1,
+                Ok(Acceptance::IllTyped) => {}
+                Ok(Acceptance::Declined(why)) => declined.push(why),
                 Err(mut failure) => {
                     failure.details =
-                        text::print(&probe.module(&op, info, Dim::from)).lines().map(Into::into).collect();
+                        text::print(&test_node.module(&op, info, Dim::from)).lines().map(Into::into).collect();
                     return Err(failure);
                 }
             }
         }
-        let mut summary = format!("it ran on {taken} generated inputs");
+        let mut summary = format!("it ran on {accepted} generated inputs");
         if let Some(first) = declined.first() {
             summary += &format!(", and its kernel declined {}, as in: {first}", declined.len());
         }
-        Ok(Outcome::new(if taken > 0 { Status::Passed } else { Status::Skipped }, summary))
+        Ok(Outcome::new(if accepted > 0 { Status::Passed } else { Status::Skipped }, summary))
     };
     let named =
         |info: &OperatorInfo| Outcome::named(format!("{} has its declared type", info.full_name()), check_one(info));

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use tensorcell::{Check, Model, OptionInfo, PassSpec, Passes, Plugin};
 use tensorcell_ir::{Module, ValueId, text};
 
-use super::graphs::{Favourites, Step, graph_of};
+use super::graphs::{PreferredSteps, Step, graph_of};
 use super::variations::vary;
 use super::{Case, Outcome, Status, Verdict, infer};
 
@@ -19,7 +19,7 @@ pub struct Example(Module, Vec<PassSpec>);
 pub fn run(case: &Case, plugin: &Plugin, bless: bool, examples: &mut Vec<Example>) -> Verdict {
     let mut passes = passes_of(plugin);
     for name in case.header("passes").unwrap_or_default().split_whitespace() {
-        passes.selected.push(own(name.trim_end_matches(',').parse()?, plugin));
+        passes.selected.push(qualified(name.trim_end_matches(',').parse()?, plugin));
     }
     let model = Model::from_text(&case.given)?;
     infer(&mut model.module().clone(), plugin)?;
@@ -44,8 +44,8 @@ fn passes_of(plugin: &Plugin) -> Passes {
     passes
 }
 
-/// A name that the plugin shares with a standard pass means its own.
-fn own(mut spec: PassSpec, plugin: &Plugin) -> PassSpec {
+/// Qualifies the name, so that the plugin's pass is chosen over a standard pass of the same name.
+fn qualified(mut spec: PassSpec, plugin: &Plugin) -> PassSpec {
     if offers(plugin).any(|(name, ..)| *name == spec.name) {
         spec.name = format!("{}/{}", plugin.manifest().name, spec.name);
     }
@@ -80,7 +80,7 @@ fn canonical(mut module: Module) -> Vec<String> {
 
 pub fn check(plugin: &Plugin, examples: &[Example]) -> Vec<Outcome> {
     let check_one = |(name, options, operators): (&String, &[OptionInfo], &[String])| {
-        let plain = own(PassSpec::new(name), plugin);
+        let plain = qualified(PassSpec::new(name), plugin);
         let named = examples.iter().flat_map(|Example(module, specs)| specs.iter().map(move |spec| (module, spec)));
         let cases = Vec::from_iter(named.filter(|(_, spec)| spec.name == plain.name));
         let mut specs = Vec::from_iter(cases.iter().map(|&(_, spec)| spec));
@@ -93,7 +93,7 @@ pub fn check(plugin: &Plugin, examples: &[Example]) -> Vec<Outcome> {
         {
             true => Ok(Outcome::new(Status::Skipped, "it declares that it changes them")),
             false if specs.is_empty() => Ok(Outcome::new(Status::Skipped, "it needs options, and no case gives them")),
-            false => Trial { plugin, tally: Tally::default() }.run_all(operators, &specs, &cases),
+            false => PassChecker { plugin, counts: Counts::default() }.run_all(operators, &specs, &cases),
         };
         Outcome::named(format!("{name} keeps results"), verdict)
     };
@@ -101,7 +101,7 @@ pub fn check(plugin: &Plugin, examples: &[Example]) -> Vec<Outcome> {
 }
 
 #[derive(Default)]
-struct Tally {
+struct Counts {
     graphs: usize,
     /// Changed, with the same results.
     kept: usize,
@@ -109,29 +109,30 @@ struct Tally {
     unchecked: usize,
 }
 
-struct Trial<'a> {
+struct PassChecker<'a> {
     plugin: &'a Plugin,
-    tally: Tally,
+    counts: Counts,
 }
 
-impl Trial<'_> {
+impl PassChecker<'_> {
     fn run_all(mut self, operators: &[String], specs: &[&PassSpec], cases: &[(&Module, &PassSpec)]) -> Verdict {
         let (mut rng, mut tried) = (Rng::with_seed(0), HashSet::new());
         for &(module, spec) in cases.iter().cycle().take(10 * GRAPHS) {
             let graph = vary(module, &mut rng);
-            if self.tally.graphs < GRAPHS && tried.insert(graph.clone()) {
+            if self.counts.graphs < GRAPHS && tried.insert(graph.clone()) {
                 self.run(&graph, spec)?;
             }
         }
         let in_cases = cases.iter().flat_map(|(module, _)| module.census()).map(|(op, _)| op.to_string());
-        let favourites = Favourites::new(BTreeSet::from_iter(in_cases.chain(operators.iter().cloned())), self.plugin);
+        let preferred =
+            PreferredSteps::new(BTreeSet::from_iter(in_cases.chain(operators.iter().cloned())), self.plugin);
         for spec in specs.iter().cycle().take(GRAPHS) {
-            let (steps, back) = (favourites.draw(&mut rng), rng.usize(..3));
+            let (steps, back) = (preferred.draw(&mut rng), rng.usize(..3));
             if let Err(failure) = self.run(&graph_of(&steps, back), spec) {
                 return Err(self.shrink(steps, back, spec, failure));
             }
         }
-        let Tally { graphs, kept, unchecked } = self.tally;
+        let Counts { graphs, kept, unchecked } = self.counts;
         let mut summary = format!("it changed {} of {graphs} generated graphs", kept + unchecked);
         if unchecked > 0 {
             summary += &format!(", of which {unchecked} could not be run");
@@ -149,13 +150,13 @@ impl Trial<'_> {
         if infer(&mut module, self.plugin).is_err() {
             return Ok(());
         }
-        self.tally.graphs += 1;
+        self.counts.graphs += 1;
         let passes = passes_of(self.plugin).select(spec.clone());
         match Model::from_module(module.clone())?.optimize_with(&passes) {
             Ok((_, report)) => match report.passes[0].check {
                 Check::Unchanged => {}
-                Check::Passed => self.tally.kept += 1,
-                _ => self.tally.unchecked += 1,
+                Check::Passed => self.counts.kept += 1,
+                _ => self.counts.unchecked += 1,
             },
             Err(error) => {
                 let options = Vec::from_iter(spec.options.iter().map(|(key, value)| format!("{key}={value}")));

@@ -13,11 +13,11 @@ use super::{Case, Outcome, Verdict, failure};
 
 /// An edge that is drawn one time in ten is missed by all of these once in a billion.
 const BATCHES: u64 = 200;
-const MOST_NODES: i64 = 1 << 20;
+const MAX_NODES: i64 = 1 << 20;
 
 /// A sampler with its options, a graph, and what to ask for.
 #[derive(Clone, Default)]
-pub struct Scene {
+pub struct Setup {
     pub spec: PassSpec,
     pub fanout: Option<Vec<i64>>,
     pub seeds: Vec<i64>,
@@ -75,7 +75,7 @@ fn numbers<'a, T: FromStr>(words: impl Iterator<Item = &'a str>) -> Result<Vec<T
     words.map(|word| word.parse().map_err(|_| format!("{word:?} is not a number of the right kind"))).collect()
 }
 
-impl Scene {
+impl Setup {
     fn read_line(&mut self, line: &str) -> Result<(), String> {
         let line = line.split('#').next().unwrap_or_default().replace("->", " -> ");
         let mut words = line.split([' ', '\t', ',', ':']).filter(|word| !word.is_empty());
@@ -103,8 +103,8 @@ impl Scene {
     pub fn sampler(&self, plugin: &Plugin) -> Verdict<(Sampler, Direction)> {
         let (sources, targets): (Vec<_>, Vec<_>) = self.edges.iter().copied().unzip();
         let last = sources.iter().chain(&targets).chain(&self.seeds).copied().fold(0, i64::max);
-        if last >= MOST_NODES {
-            return Err(failure(format!("node {last} is too large for a case; number nodes below {MOST_NODES}")));
+        if last >= MAX_NODES {
+            return Err(failure(format!("node {last} is too large for a case; number nodes below {MAX_NODES}")));
         }
         let count = self.node_columns.values().map(Vec::len).fold(last as usize + 1, usize::max);
         let columns = |given: &BTreeMap<String, Vec<Number>>| {
@@ -127,24 +127,24 @@ impl Scene {
         sample.map_err(|error| Box::new(Outcome { log, ..*Box::<Outcome>::from(error) }))
     }
 
-    /// What one batch drew, by who drew it: pairs of a thing that should not repeat, and the node that it stands for.
-    fn draws(&self, sample: &Sample, kind: SamplerKind, direction: Direction) -> BTreeMap<Drawer, Vec<(i64, i64)>> {
+    /// The draws of one batch, by origin. Each is an id in which repeats are detected, and the node that was drawn.
+    fn draws(&self, sample: &Sample, kind: SamplerKind, direction: Direction) -> BTreeMap<Origin, Vec<(i64, i64)>> {
         let (ints, mut draws) = (|tensor: &Tensor| tensor.to_i64s().unwrap_or_default(), BTreeMap::<_, Vec<_>>::new());
         match sample {
             Sample::Table(table) => {
                 let (nodes, width) = (ints(&table.nodes), table.nodes.shape()[1]);
                 for (cell, node) in nodes.into_iter().enumerate().filter(|&(_, node)| node >= 0) {
-                    draws.entry(Drawer::Cell(cell / width, cell % width)).or_default().push((node, node));
+                    draws.entry(Origin::Cell(cell / width, cell % width)).or_default().push((node, node));
                 }
             }
             Sample::Batch(batch) if kind == SamplerKind::Subgraph => {
-                draws.insert(Drawer::Batch, ints(&batch.nodes[0].ids).into_iter().map(|node| (node, node)).collect());
+                draws.insert(Origin::Batch, ints(&batch.nodes[0].ids).into_iter().map(|node| (node, node)).collect());
             }
             Sample::Batch(batch) => {
                 for edge in ints(&batch.edges[0].ids) {
                     let (source, target) = self.edges[edge as usize];
                     let (node, neighbor) = if direction == Direction::In { (target, source) } else { (source, target) };
-                    draws.entry(Drawer::Node(node)).or_default().push((edge, neighbor));
+                    draws.entry(Origin::Node(node)).or_default().push((edge, neighbor));
                 }
             }
         }
@@ -152,45 +152,46 @@ impl Scene {
     }
 }
 
+/// What a draw was made for: a frontier node, a cell of the table, or the whole subgraph.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Drawer {
+enum Origin {
     Node(i64),
     Cell(usize, usize),
     Batch,
 }
 
 #[derive(Default)]
-struct Drawn {
+struct DrawSummary {
     /// How many, in each batch that had any.
     counts: Vec<usize>,
     nodes: BTreeSet<i64>,
     repeats: bool,
 }
 
-fn line((drawer, Drawn { counts, nodes, repeats }): (Drawer, Drawn)) -> String {
-    let drawer = match drawer {
-        Drawer::Node(node) => format!("node {node}"),
-        Drawer::Cell(row, column) => format!("row {row} column {column}"),
-        Drawer::Batch => "the batch".into(),
+fn line((origin, DrawSummary { counts, nodes, repeats }): (Origin, DrawSummary)) -> String {
+    let origin = match origin {
+        Origin::Node(node) => format!("node {node}"),
+        Origin::Cell(row, column) => format!("row {row} column {column}"),
+        Origin::Batch => "the batch".into(),
     };
     let least = counts.iter().copied().min().filter(|_| counts.len() as u64 == BATCHES).unwrap_or(0);
     let most = counts.into_iter().max().unwrap_or(0);
     let count = if least == most { most.to_string() } else { format!("{least} to {most}") };
     let nodes = Vec::from_iter(nodes.iter().map(i64::to_string)).join(" ");
-    format!("{drawer} draws {count} from {nodes}{}\n", if repeats { " with repeats" } else { "" })
+    format!("{origin} draws {count} from {nodes}{}\n", if repeats { " with repeats" } else { "" })
 }
 
-pub fn run(case: &Case, plugin: &Plugin, bless: bool, scenes: &mut Vec<Scene>) -> Verdict {
+pub fn run(case: &Case, plugin: &Plugin, bless: bool, setups: &mut Vec<Setup>) -> Verdict {
     let spec = case.header("sampler").ok_or_else(|| failure("it needs a line `# sampler: NAME[:KEY=VALUE,...]`"))?;
-    let mut scene = Scene { spec: spec.parse()?, ..Scene::default() };
+    let mut setup = Setup { spec: spec.parse()?, ..Setup::default() };
     for (number, line) in statements(&case.given) {
-        scene.read_line(line).map_err(|problem| failure(format!("line {number}: {problem}")))?;
+        setup.read_line(line).map_err(|problem| failure(format!("line {number}: {problem}")))?;
     }
-    let ((sampler, direction), mut all) = (scene.sampler(plugin)?, BTreeMap::<_, Drawn>::new());
-    scenes.push(scene.clone());
+    let ((sampler, direction), mut all) = (setup.sampler(plugin)?, BTreeMap::<_, DrawSummary>::new());
+    setups.push(setup.clone());
     for seed in 0..BATCHES {
-        for (drawer, picks) in scene.draws(&scene.draw(&sampler, seed)?, sampler.info().kind, direction) {
-            let drawn = all.entry(drawer).or_default();
+        for (origin, picks) in setup.draws(&setup.draw(&sampler, seed)?, sampler.info().kind, direction) {
+            let drawn = all.entry(origin).or_default();
             drawn.counts.push(picks.len());
             drawn.nodes.extend(picks.iter().map(|&(_, node)| node));
             drawn.repeats |= BTreeSet::from_iter(&picks).len() < picks.len();

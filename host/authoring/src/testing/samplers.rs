@@ -1,46 +1,46 @@
-//! A sampler repeats for a seed, and copes with the corners of a graph.
+//! Checks that a sampler is deterministic for a seed, and handles empty frontiers, isolated nodes and hubs.
 
 use fastrand::Rng;
 use tensorcell::sampling::{SamplerInfo, SamplerKind};
 use tensorcell::{PassSpec, Plugin};
 
-use super::sampler_cases::{Number, Scene};
+use super::sampler_cases::{Number, Setup};
 use super::{Outcome, Status, Verdict, failure};
 
 /// Node 0 is the hub. The first nodes have a few random edges, and the last have none.
 const HUB_DEGREE: i64 = 20_000;
-const ORDINARY: i64 = 200;
+const ORDINARY_NODES: i64 = 200;
 const NODES: i64 = HUB_DEGREE + 10;
 
 /// The case's sampler and options, on a generated graph with columns of the same names.
-fn generated(case: &Scene, info: &SamplerInfo) -> Scene {
-    let (mut rng, mut scene) = (Rng::with_seed(0), case.clone());
-    scene.edges = Vec::from_iter((1..=HUB_DEGREE).flat_map(|node| [(node, 0), (0, node)]));
-    scene.edges.extend((0..10 * ORDINARY).map(|_| (rng.i64(1..ORDINARY), rng.i64(1..ORDINARY))));
+fn generated(case: &Setup, info: &SamplerInfo) -> Setup {
+    let (mut rng, mut setup) = (Rng::with_seed(0), case.clone());
+    setup.edges = Vec::from_iter((1..=HUB_DEGREE).flat_map(|node| [(node, 0), (0, node)]));
+    setup.edges.extend((0..10 * ORDINARY_NODES).map(|_| (rng.i64(1..ORDINARY_NODES), rng.i64(1..ORDINARY_NODES))));
     // A loop, a parallel edge, and an edge that makes the isolated nodes count.
-    scene.edges.extend([(1, 1), (2, 1), (2, 1), (NODES - 1, 1)]);
-    for (columns, len) in [(&mut scene.edge_columns, scene.edges.len()), (&mut scene.node_columns, NODES as usize)] {
+    setup.edges.extend([(1, 1), (2, 1), (2, 1), (NODES - 1, 1)]);
+    for (columns, len) in [(&mut setup.edge_columns, setup.edges.len()), (&mut setup.node_columns, NODES as usize)] {
         // The case's own values are ones that the sampler takes.
         for values in columns.values_mut() {
             *values = (0..len).map(|_| rng.choice(&*values).copied().unwrap_or(Number::Integer(1))).collect();
         }
     }
-    scene.fanout = (info.kind == SamplerKind::Neighbors).then(|| vec![5, 3]);
-    scene
+    setup.fanout = (info.kind == SamplerKind::Neighbors).then(|| vec![5, 3]);
+    setup
 }
 
-/// The scene with these seeds, which are as late as the case's latest.
-fn from(scene: &Scene, seeds: impl IntoIterator<Item = i64>) -> Scene {
+/// The setup with these seeds, which are as late as the case's latest.
+fn with_seeds(setup: &Setup, seeds: impl IntoIterator<Item = i64>) -> Setup {
     let seeds = Vec::from_iter(seeds);
-    let times = scene.times.as_ref().map(|times| vec![Number::largest(times); seeds.len()]);
-    Scene { seeds, times, ..scene.clone() }
+    let times = setup.times.as_ref().map(|times| vec![Number::largest(times); seeds.len()]);
+    Setup { seeds, times, ..setup.clone() }
 }
 
-fn repeats(scene: &Scene, plugin: &Plugin) -> Verdict {
-    let scene = from(scene, 1..33);
+fn repeats(setup: &Setup, plugin: &Plugin) -> Verdict {
+    let setup = with_seeds(setup, 1..33);
     let draw_all = || {
-        let (sampler, _) = scene.sampler(plugin)?;
-        (0..4).map(|seed| scene.draw(&sampler, seed)).collect::<Verdict<Vec<_>>>()
+        let (sampler, _) = setup.sampler(plugin)?;
+        (0..4).map(|seed| setup.draw(&sampler, seed)).collect::<Verdict<Vec<_>>>()
     };
     let first = draw_all()?;
     if first != draw_all()? {
@@ -50,48 +50,52 @@ fn repeats(scene: &Scene, plugin: &Plugin) -> Verdict {
     Ok(Outcome::new(Status::Passed, if varies { "" } else { "other seeds give the same batch, too" }))
 }
 
-fn copes(scene: &Scene, plugin: &Plugin, seeds: &[i64], fanouts: &[&[i64]]) -> Verdict {
+fn samples_without_error(setup: &Setup, plugin: &Plugin, seeds: &[i64], fanouts: &[&[i64]]) -> Verdict {
     for fanout in fanouts {
-        let scene =
-            Scene { fanout: scene.fanout.as_ref().map(|_| fanout.to_vec()), ..from(scene, seeds.iter().copied()) };
-        scene.draw(&scene.sampler(plugin)?.0, 0).map_err(|mut failure| {
+        let setup = Setup {
+            fanout: setup.fanout.as_ref().map(|_| fanout.to_vec()),
+            ..with_seeds(setup, seeds.iter().copied())
+        };
+        setup.draw(&setup.sampler(plugin)?.0, 0).map_err(|mut failure| {
             failure.details = vec![format!("The seeds were {seeds:?}. Node 0 has {HUB_DEGREE} neighbours.")];
-            failure.details.extend(scene.fanout.map(|fanout| format!("The fanout was {fanout:?}.")));
+            failure.details.extend(setup.fanout.map(|fanout| format!("The fanout was {fanout:?}.")));
             failure
         })?;
     }
     Ok(Outcome::new(Status::Passed, ""))
 }
 
-type Check = fn(&Scene, &Plugin) -> Verdict;
+type Check = fn(&Setup, &Plugin) -> Verdict;
 
 const CHECKS: [(&str, Check); 4] = [
     ("repeats for a seed", repeats),
-    ("copes with an empty frontier", |scene, plugin| copes(scene, plugin, &[], &[&[5, 3]])),
-    ("copes with isolated nodes", |scene, plugin| {
-        copes(scene, plugin, &[NODES - 3], &[&[5, 3], &[-1]])?;
-        copes(scene, plugin, &[NODES - 3, 1, NODES - 2, NODES - 1], &[&[5, 3]])
+    ("copes with an empty frontier", |setup, plugin| samples_without_error(setup, plugin, &[], &[&[5, 3]])),
+    ("copes with isolated nodes", |setup, plugin| {
+        samples_without_error(setup, plugin, &[NODES - 3], &[&[5, 3], &[-1]])?;
+        samples_without_error(setup, plugin, &[NODES - 3, 1, NODES - 2, NODES - 1], &[&[5, 3]])
     }),
-    ("copes with a hub", |scene, plugin| copes(scene, plugin, &[0, 1], &[&[1], &[15, 10], &[300], &[-1]])),
+    ("copes with a hub", |setup, plugin| {
+        samples_without_error(setup, plugin, &[0, 1], &[&[1], &[15, 10], &[300], &[-1]])
+    }),
 ];
 
-pub fn check(plugin: &Plugin, cases: &[Scene]) -> Vec<Outcome> {
+pub fn check(plugin: &Plugin, cases: &[Setup]) -> Vec<Outcome> {
     let mut outcomes = Vec::new();
     for info in &plugin.manifest().samplers {
-        let mut scenes = Vec::from_iter(cases.iter().filter(|case| case.spec.name == info.name).cloned());
-        if scenes.is_empty() && info.options.iter().all(|option| option.default.is_some()) {
-            let mut scene = Scene { spec: PassSpec::new(&info.name), ..Scene::default() };
+        let mut setups = Vec::from_iter(cases.iter().filter(|case| case.spec.name == info.name).cloned());
+        if setups.is_empty() && info.options.iter().all(|option| option.default.is_some()) {
+            let mut setup = Setup { spec: PassSpec::new(&info.name), ..Setup::default() };
             if info.weighted {
-                scene.spec = scene.spec.with("weight", "weight");
-                scene.edge_columns.insert("weight".into(), [0., 0.5, 1., 3.].map(Number::Float).into());
+                setup.spec = setup.spec.with("weight", "weight");
+                setup.edge_columns.insert("weight".into(), [0., 0.5, 1., 3.].map(Number::Float).into());
             }
-            scenes.push(scene);
+            setups.push(setup);
         }
-        scenes.dedup_by(|a, b| a.spec == b.spec);
-        let scenes = Vec::from_iter(scenes.iter().map(|case| generated(case, info)));
+        setups.dedup_by(|a, b| a.spec == b.spec);
+        let setups = Vec::from_iter(setups.iter().map(|case| generated(case, info)));
         for (claim, check) in CHECKS {
             let skipped = Outcome::new(Status::Skipped, "it needs options, and no case gives them");
-            let verdict = scenes.iter().try_fold(skipped, |_, scene| check(scene, plugin));
+            let verdict = setups.iter().try_fold(skipped, |_, setup| check(setup, plugin));
             outcomes.push(Outcome::named(format!("{} {claim}", info.name), verdict));
         }
     }

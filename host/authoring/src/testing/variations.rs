@@ -1,4 +1,4 @@
-//! Graphs that are nearly a case's, which is where a pass's conditions are most often wrong.
+//! Small mutations of a case's graph, which is where a pass's conditions are most often wrong.
 
 use fastrand::Rng;
 use tensorcell_ir::{AttributeValue, DType, Module, NodeId, Tensor, ValueId, text};
@@ -58,7 +58,7 @@ fn change_constant(module: &mut Module, node: NodeId, rng: &mut Rng) -> Option<(
         1 => shape = [vec![1; rng.usize(1..5)], shape].concat(),
         2 => values.fill(f32::from(rng.i8(-1..2))),
         3 => values.iter_mut().for_each(|value| *value = -*value),
-        // Eighths print short.
+        // Multiples of 1/8 print with few digits.
         _ => values.iter_mut().for_each(|value| *value = (f32::from(rng.u8(1..24)) / 8.).copysign(*value)),
     }
     let new = match choice {

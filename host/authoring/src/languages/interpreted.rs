@@ -6,7 +6,7 @@ use std::process::Command;
 
 use crate::error::At;
 use crate::tool::Tool;
-use crate::{Project, Result, carried};
+use crate::{Project, Result, embedded};
 
 pub const WORLD: &str = "scripted-plugin";
 
@@ -14,8 +14,8 @@ pub const WORLD: &str = "scripted-plugin";
 pub fn prepare(project: &Project, entry: &Path, text: &str) -> Result {
     let includes = "include pass-plugin; include sampler-plugin; include operator-plugin; include partitioner-plugin;";
     let world = format!("package tensorcell:plugin@1.0.0;\n\nworld {WORLD} {{ {includes} }}\n");
-    carried::refresh(&project.wit().join("scripted.wit"), world)?;
-    carried::refresh(entry, text.replace("{{name}}", &project.name))
+    embedded::write_if_changed(&project.wit().join("scripted.wit"), world)?;
+    embedded::write_if_changed(entry, text.replace("{{name}}", &project.name))
 }
 
 /// Runs a command that takes `-o FILE`, and returns what it wrote.

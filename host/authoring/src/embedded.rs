@@ -1,4 +1,4 @@
-//! The files that the command carries, and how they reach a project.
+//! The WIT and the SDKs that are embedded in the program, and writing them into a project.
 
 use std::fs;
 use std::path::Path;
@@ -34,8 +34,8 @@ pub fn files(top: &'static Dir) -> Vec<File> {
     found
 }
 
-/// Writes a file and its folders. One that is right already keeps its time, so that compilers can skip it.
-pub fn refresh(path: &Path, contents: impl AsRef<[u8]>) -> Result {
+/// Writes a file and its folders. An unchanged file keeps its modification time, so that compilers can skip it.
+pub fn write_if_changed(path: &Path, contents: impl AsRef<[u8]>) -> Result {
     if fs::read(path).is_ok_and(|old| old == contents.as_ref()) {
         return Ok(());
     }
