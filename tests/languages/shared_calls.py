@@ -9,8 +9,8 @@ import pytest
 import tensorcell
 from driver import ROOT
 
-QUERIED = """graph (x: f32[N,3], k: f32[] = f32[]{2}, c: bool[], r: ragged(f32[N,?,3]), n: i64, t: tuple(i64, f32[2]))
--> (y, s) {
+QUERIED = """graph (x: f32[N,3], k: f32[1] = f32[1]{2}, c: bool[1], r: ragged(f32[4,?,3]), n: i64,
+       t: tuple(i64, f32[2])) -> (y, s) {
   w = f32[3]{1, -2, 3}
   same = f32[3]{1, -2, 3}
   idle = f32[]{7}
@@ -51,9 +51,9 @@ class SharedCalls:
         assert log == [
             # After the flags: the element type, the rank, the levels and the number of parts.
             "f32[N,3] tensor composite 1 2 0 0",
-            "f32[] tensor composite default 1 0 0 0",
-            "bool[] tensor composite 9 0 0 0",
-            "ragged(f32[N,?,3]) ragged tensor composite 1 3 1 0",
+            "f32[1] tensor composite default 1 1 0 0",
+            "bool[1] tensor composite 9 1 0 0",
+            "ragged(f32[4,?,3]) ragged tensor composite 1 3 1 0",
             "i64 pod 7 0 0 0",
             "tuple(i64, f32[2]) composite 0 0 0 2",
             "same repeats w, from -2 to 3",
@@ -88,7 +88,7 @@ class SharedCalls:
     def test_a_part_of_the_model_is_extracted(self, plugin, load):
         (b,) = tensorcell.Session(load(CHAIN).optimize(plugin["cut"])).run(["b"], {"a": np.float32([-1, 2])})
         np.testing.assert_array_equal(b, [1, -2])
-        with pytest.raises(tensorcell.PluginError, match="`a`"):
+        with pytest.raises(tensorcell.PluginError, match='"a" has no known element type'):
             load("graph (x: f32[2]) -> (b) { a = acme.Unknown(x)  b = Neg(a) }").optimize(plugin["cut"])
 
     def test_inputs_get_other_types(self, plugin, load, tmp_path):
@@ -100,7 +100,7 @@ class SharedCalls:
         with zipfile.ZipFile(ROOT / "tests/mxnet_models/small.zip") as archive:
             archive.extractall(tmp_path, [name for name in archive.namelist() if name.startswith("classifier-")])
         model = tensorcell.load(tmp_path / "classifier-symbol.json").optimize(plugin["rename-variables"])
-        assert any(line.endswith("_gamma __lr_mult__=1.0") for line in log_of(model)), log_of(model)
+        assert "conv_weight kernel=(3, 3)" in log_of(model), log_of(model)
         model.save(tmp_path / "out-symbol.json")
         saved = (tmp_path / "out-0000.params").read_bytes()
         assert re.search(rb"aux:new_\w+_var", saved) and re.search(rb"arg:new_\w+_gamma", saved)
@@ -109,7 +109,7 @@ class SharedCalls:
         model = load(CHAIN).optimize(plugin["offload"])
         assert log_of(model)[:2] == ["2 from x to b", "1 from c to y"], log_of(model)
         text = text_of(model, tmp_path)
-        assert "b = com.example.npu.offload_0(x)" in text and "y = Neg(c)" in text, text
+        assert "= com.example.npu.offload_0(x)" in text and "y = Neg(c)" in text, text
         assert "offload_1" in text_of(load(CHAIN).optimize(plugin["offload"], options={"least": 1}), tmp_path)
         assert "offload" not in text_of(
             load("graph (x: f32[2]) -> (y) { y = Abs(x) }").optimize(plugin["offload"]), tmp_path

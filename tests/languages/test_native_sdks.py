@@ -34,7 +34,7 @@ def optimize(tc, probe):
 
 
 class TestSharedCalls(SharedCalls):
-    @pytest.fixture(scope="class")
+    @pytest.fixture
     def plugin(self, probe):
         return tensorcell.load_plugin(probe)
 
