@@ -22,7 +22,7 @@ pub struct Error {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Problem {
-    /// The system refused.
+    /// An I/O error.
     #[error(transparent)]
     Io(#[from] io::Error),
     /// A model in the text form does not parse.
@@ -34,7 +34,7 @@ pub enum Problem {
     /// A mapped file has changed since it was opened.
     #[error(transparent)]
     Overwritten(#[from] Overwritten),
-    /// The system refused the memory for its contents.
+    /// Memory for the contents could not be allocated.
     #[error(transparent)]
     OutOfMemory(#[from] OutOfMemory),
     /// The caller stopped the reading.
@@ -86,7 +86,7 @@ impl From<tensorcell_ir::Error> for Problem {
 
 impl From<prost::DecodeError> for Problem {
     fn from(error: prost::DecodeError) -> Self {
-        // Its message lists every field on the way down.
+        // On the recursion limit, prost's message would list every enclosing field.
         match error.to_string() {
             cause if cause.ends_with("recursion limit reached") => Self::too_nested(),
             cause => Self::invalid(format!("the model is damaged ({cause})")),
@@ -100,7 +100,7 @@ impl From<Overwritten> for Error {
     }
 }
 
-/// Runs `work`, and blames `path` if it fails.
+/// Runs `work`, and attaches `path` to its error.
 pub(crate) fn at<T>(path: &Path, work: impl FnOnce() -> Result<T, Problem>) -> Result<T, Error> {
     memory::catch(work).map_err(|problem| match problem {
         Problem::Overwritten(error) => error.into(),

@@ -75,28 +75,28 @@ impl Origin {
         self.params.as_deref()
     }
 
-    /// Choices that the reader made, which the user should hear of.
+    /// Warnings for the user about choices that the reader made.
     pub fn notes(&self) -> &[Message] {
         &self.notes
     }
 
-    /// The files that the module's weights still lie in, and that exporters may write over.
+    /// The memory-mapped files that the module's weights point into, which another program may overwrite.
     pub fn backing(&self) -> Backing {
         self.mapped.iter().cloned().collect()
     }
 
-    /// Takes the large weights out of a module, for a reader that goes through them once. Each one's memory is given
-    /// back when it is dropped, be it a part of a mapped file or not.
+    /// Moves the large weights out of a module, for a caller that reads each of them once. Dropping one releases its
+    /// memory, even if it is part of a mapped file.
     pub fn take_weights(&self, module: &mut Module) -> Vec<(ValueId, Tensor)> {
-        self.mapped.iter().for_each(Map::release);
-        let leased = |tensor: &Tensor| {
-            let bytes = self.mapped.iter().find_map(|map| map.lease(tensor.bytes()))?;
+        self.mapped.iter().for_each(Map::evict_all);
+        let evictable = |tensor: &Tensor| {
+            let bytes = self.mapped.iter().find_map(|map| map.evict_on_drop(tensor.bytes()))?;
             Tensor::from_bytes(tensor.dtype(), tensor.shape(), bytes).ok()
         };
         module
             .take_constants(64 << 10)
             .into_iter()
-            .map(|(id, tensor)| (id, leased(&tensor).unwrap_or(tensor)))
+            .map(|(id, tensor)| (id, evictable(&tensor).unwrap_or(tensor)))
             .collect()
     }
 }
@@ -123,7 +123,7 @@ pub fn load(path: &Path) -> Result<(Module, Origin), Error> {
             }
             Format::Onnx | Format::Mxnet => onnx::load(path, &bytes, &before),
             Format::Text => {
-                // Text must not change once it has been found to be UTF-8.
+                // Copied, because a mapped file could change after it has been validated as UTF-8.
                 let source = String::from_utf8(memory::copy(&bytes));
                 let source = source.map_err(|_| Problem::invalid("a .tcg file must be UTF-8 text"))?;
                 Ok((text::parse(&source)?, Origin::default()))

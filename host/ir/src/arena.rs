@@ -1,4 +1,4 @@
-//! Typed ids, and arenas that can undo their changes at a cost in proportion to them.
+//! Typed ids, and arenas with an undo log, so that a rollback costs time proportional to the changes.
 
 use std::ops::{Index, IndexMut};
 
@@ -42,22 +42,28 @@ ids! {
 pub(crate) struct Arena<T> {
     pub items: Vec<T>,
     /// Items below this index predate the open transaction. Zero when none is open.
-    old: u32,
-    /// Each old item as it was before its first change.
-    originals: Vec<(u32, T)>,
+    len_at_begin: u32,
+    /// The undo log: each older item as it was before its first change.
+    undo_log: Vec<(u32, T)>,
+    /// Whether each item is in the undo log.
     saved: Vec<bool>,
 }
 
 impl<T: Clone> Clone for Arena<T> {
     fn clone(&self) -> Self {
         let items = memory::collect(self.items.iter().inspect(|_| memory::check()).cloned());
-        Self { items, old: self.old, originals: self.originals.clone(), saved: memory::copy(&self.saved) }
+        Self {
+            items,
+            len_at_begin: self.len_at_begin,
+            undo_log: self.undo_log.clone(),
+            saved: memory::copy(&self.saved),
+        }
     }
 }
 
 impl<T: Clone> Arena<T> {
     pub fn new() -> Self {
-        Self { items: Vec::new(), old: 0, originals: Vec::new(), saved: Vec::new() }
+        Self { items: Vec::new(), len_at_begin: 0, undo_log: Vec::new(), saved: Vec::new() }
     }
 
     pub fn next_index(&self) -> u32 {
@@ -75,35 +81,36 @@ impl<T: Clone> Arena<T> {
 
     fn edit(&mut self, index: u32) -> &mut T {
         let item = &mut self.items[index as usize];
-        if index < self.old && !std::mem::replace(&mut self.saved[index as usize], true) {
-            self.originals.push((index, item.clone()));
+        if index < self.len_at_begin && !self.saved[index as usize] {
+            self.saved[index as usize] = true;
+            self.undo_log.push((index, item.clone()));
         }
         item
     }
 
     pub fn begin(&mut self) {
-        self.old = self.next_index();
+        self.len_at_begin = self.next_index();
     }
 
-    /// Each item changed or added since `begin`: its index, what it was, and what it is.
+    /// Each item changed or added since `begin`: its index, its old state if it had one, and its current state.
     pub fn touched(&self) -> impl Iterator<Item = (u32, Option<&T>, &T)> {
-        let changed = self.originals.iter().map(|(index, original)| (*index, Some(original)));
-        let added = (self.old..self.next_index()).map(|index| (index, None));
+        let changed = self.undo_log.iter().map(|(index, original)| (*index, Some(original)));
+        let added = (self.len_at_begin..self.next_index()).map(|index| (index, None));
         changed.chain(added).map(|(index, original)| (index, original, &self.items[index as usize]))
     }
 
     /// Ends the transaction, keeping its changes or not.
     pub fn end(&mut self, keep: bool) {
-        for (index, original) in std::mem::take(&mut self.originals) {
+        for (index, original) in std::mem::take(&mut self.undo_log) {
             self.saved[index as usize] = false;
             if !keep {
                 self.items[index as usize] = original;
             }
         }
         if !keep {
-            self.items.truncate(self.old as usize);
-            self.saved.truncate(self.old as usize);
+            self.items.truncate(self.len_at_begin as usize);
+            self.saved.truncate(self.len_at_begin as usize);
         }
-        self.old = 0;
+        self.len_at_begin = 0;
     }
 }

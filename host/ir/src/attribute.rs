@@ -73,7 +73,7 @@ pub struct Attribute {
     pub name: Name,
     /// The value.
     pub value: AttributeValue,
-    /// What the file format knows beyond that.
+    /// Format-specific data, which the IR preserves without interpreting it.
     pub extra: Bytes,
 }
 

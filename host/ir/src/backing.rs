@@ -1,4 +1,4 @@
-//! The mapped files that tensors lie in, and reading those tensors while another program may write over the files.
+//! Reading tensors safely from memory-mapped files that another program may overwrite.
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -10,13 +10,14 @@ use std::sync::Arc;
 #[error("{}: the file was overwritten, or became unreadable, after it was loaded; load it again", .0.display())]
 pub struct Overwritten(pub PathBuf);
 
-/// A mapped file. Reading its bytes never faults, but they mean nothing once it is overwritten.
+/// A memory-mapped file. Reading it never faults, but its bytes are garbage once it has been overwritten.
 pub trait Mapped: fmt::Debug + Send + Sync {
-    /// Fails from the first change of the file on. Unless `thorough`, it may overlook one of the last millisecond.
+    /// Fails if the file has ever changed. Unless `thorough`, it may miss a change made in the last millisecond, which
+    /// saves a system call.
     fn check(&self, thorough: bool) -> Result<(), Overwritten>;
 }
 
-/// The files that the tensors of a model or a graph lie in. By default, none.
+/// The memory-mapped files that the tensors of a model or a graph point into. By default, none.
 #[derive(Debug, Clone, Default)]
 pub struct Backing(Vec<Arc<dyn Mapped>>);
 
@@ -31,14 +32,15 @@ impl Backing {
         self.0.iter().try_for_each(|file| file.check(true))
     }
 
-    /// Runs `work`, which reads the tensors. If a file is overwritten before it ends, that error takes the place of
-    /// whatever it made of the bytes, be it a panic.
+    /// Runs `work`, which reads the tensors. If a file is overwritten before it ends, its result or its panic is
+    /// discarded, and an error is returned.
     #[inline]
     pub fn reading<T>(&self, work: impl FnOnce() -> T) -> Result<T, Overwritten> {
         self.guard(true, work)
     }
 
-    /// Like [`reading`](Self::reading), for work that takes less time than asking the system about a file.
+    /// Like [`reading`](Self::reading), but checks each file's metadata at most once per millisecond. Use it for work
+    /// that is cheaper than a system call.
     #[inline]
     pub fn glancing<T>(&self, work: impl FnOnce() -> T) -> Result<T, Overwritten> {
         self.guard(false, work)
@@ -52,7 +54,7 @@ impl Backing {
         Ok(outcome.unwrap_or_else(|panic| resume_unwind(panic)))
     }
 
-    /// Without the files that no tensor shares any longer.
+    /// Drops the files that no tensor points into any more.
     pub fn still_shared(mut self) -> Self {
         self.0.retain(|file| Arc::strong_count(file) > 1);
         self
@@ -65,7 +67,7 @@ impl<M: Mapped + 'static> FromIterator<Arc<M>> for Backing {
     }
 }
 
-/// Where tensors lie is no part of their value.
+/// Always equal: where tensors are stored does not affect their value.
 impl PartialEq for Backing {
     fn eq(&self, _: &Self) -> bool {
         true

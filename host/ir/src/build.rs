@@ -1,4 +1,4 @@
-//! Building a module in order, as a reader does. Nothing here is checked until [`Module::verify`].
+//! Unchecked construction of a module in topological order, for file readers. Call [`Module::verify`] afterwards.
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ pub struct NodeSpec {
     pub outputs: SmallVec<[Option<Name>; 1]>,
     /// Attributes. The node adopts the graphs among them.
     pub attributes: Attributes,
-    /// What the file format knows beyond that.
+    /// Format-specific data, which the IR preserves without interpreting it.
     pub extra: Bytes,
 }
 
@@ -60,7 +60,7 @@ impl Module {
             census: Default::default(),
             dirty: Vec::new(),
             assumptions: Default::default(),
-            newcomers: Default::default(),
+            inlined: Default::default(),
             snapshot: None,
         };
         module.push_graph();
@@ -118,11 +118,12 @@ impl Module {
         }
     }
 
-    /// Sets a value's name and what the file format knows about it.
+    /// Sets a value's name and its format-specific data.
     pub fn label_value(&mut self, value: ValueId, name: Name, extra: Bytes) {
-        self.newcomers.follow_value_name(value);
+        self.inlined.track_renamed_value(value);
         let value = &mut self.values[value];
-        (value.name, value.extra) = (name, extra);
+        value.name = name;
+        value.extra = extra;
     }
 
     /// Sets what a training framework records about an input or a constant.
@@ -132,14 +133,15 @@ impl Module {
 
     /// Sets a node's name.
     pub fn label_node(&mut self, node: NodeId, name: Name) {
-        self.newcomers.follow_node_name(node);
+        self.inlined.track_renamed_node(node);
         self.nodes[node].name = name;
     }
 
-    /// Sets a graph's name and what the file format knows about it.
+    /// Sets a graph's name and its format-specific data.
     pub fn label_graph(&mut self, graph: GraphId, name: Name, extra: Bytes) {
         let graph = &mut self.graphs[graph];
-        (graph.name, graph.extra) = (name, extra);
+        graph.name = name;
+        graph.extra = extra;
     }
 
     pub(crate) fn push_value(&mut self, graph: GraphId, name: Name, def: Def) -> ValueId {
@@ -178,7 +180,7 @@ impl Module {
             extra,
             fault: None,
             use_slots: SmallVec::new(),
-            rank: 0,
+            order_key: 0,
             previous: None,
             next: None,
             alive: true,
@@ -190,7 +192,7 @@ impl Module {
         id
     }
 
-    /// Points an input at a value, or appends one, and keeps both use lists right.
+    /// Points an input at a value, or appends an input, and updates the use lists of the old and the new value.
     pub(crate) fn connect(&mut self, id: NodeId, index: usize, value: Option<ValueId>) {
         let node = &mut self.nodes[id];
         if index == node.inputs.len() {

@@ -1,18 +1,18 @@
-//! What a commit asks of the nodes that edits wrote. A fault that the model already had is no edit's fault.
+//! The checks that a commit applies to added and edited nodes. Errors that the model already had do not fail a commit.
 
 use foldhash::HashSet;
 use smallvec::SmallVec;
 
 use crate::{Changes, DType, Error, Fact, Module, NoRules, Node, NodeId, Site, TypeRules, Use, ValueId};
 
-/// What edits must respect beside the type rules. A file may have nodes that these refuse.
+/// Rules that edits must follow in addition to the type rules. A loaded file may contain nodes that violate them.
 pub trait EditRules: TypeRules {
     /// Refuses a node that breaks its operator's schema, or whose operator its domain does not have.
     fn check_schema(&self, _site: &Site<'_>) -> Result<(), String> {
         Ok(())
     }
 
-    /// Refuses a node with these results that runs here, but that its opset does not allow.
+    /// Refuses a node that our runtime could run with these results, but that its opset does not allow.
     fn check_portable(&self, _site: &Site<'_>, _results: &[Option<&Fact>]) -> Result<(), String> {
         Ok(())
     }
@@ -28,7 +28,7 @@ impl Module {
 
     /// Refuses a node whose [`fault`](Node::fault) the open transaction caused. `before` is the node as it was, and
     /// `inlined` has the nodes that came from the bodies of functions.
-    pub(crate) fn check_fault(
+    pub(crate) fn check_type_error(
         &self,
         id: NodeId,
         before: Option<&Node>,
@@ -38,16 +38,21 @@ impl Module {
         let node = &self[id];
         let Some(fault) = &node.fault else { return Ok(()) };
         let breaks_schema = self.breaks_schema(id, rules);
-        let is_to_blame = match before {
+        let is_caused_by_edit = match before {
             None if breaks_schema => !inlined.contains(&id),
             Some(before) if breaks_schema => !has_same_form(before, node),
-            // Knowing more can reveal a fault that a subgraph always had, and that no run reaches.
+            // More precise types can reveal an error that a subgraph always had, in a branch that never runs.
             _ => node.graph == Self::MAIN && before.is_none_or(|before| before.fault.is_none()),
         };
-        if is_to_blame { Err(Error::Type { node: self.describe_node(id), message: fault.to_string() }) } else { Ok(()) }
+        if is_caused_by_edit {
+            Err(Error::Type { node: self.describe_node(id), message: fault.to_string() })
+        } else {
+            Ok(())
+        }
     }
 
-    /// Refuses changes that bring the first node into the model that is not [portable](EditRules::check_portable).
+    /// Refuses changes that add a node that is not [portable](EditRules::check_portable), unless the model already had
+    /// one.
     pub(crate) fn check_portable(
         &self,
         changes: &Changes,
@@ -57,25 +62,25 @@ impl Module {
         let added = changes.added.iter().filter(|id| !inlined.contains(id));
         let written = added.chain(&changes.edited).copied().chain(self.readers_of_retyped_values());
         let mut seen = HashSet::default();
-        let mut refusals = written
+        let mut errors = written
             .filter(|&id| seen.insert(id))
-            .filter_map(|id| Some((id, self.why_not_portable(id, rules)?)))
+            .filter_map(|id| Some((id, self.portability_error(id, rules)?)))
             .peekable();
-        if refusals.peek().is_none() {
+        if errors.peek().is_none() {
             return Ok(());
         }
         let mut original = self.clone();
         original.rollback();
         let mut nodes = original.graphs_within(Self::MAIN).into_iter().flat_map(|graph| original.nodes(graph));
-        if nodes.any(|id| original.why_not_portable(id, rules).is_some()) {
+        if nodes.any(|id| original.portability_error(id, rules).is_some()) {
             return Ok(());
         }
-        // Its element types may always have been these.
+        // If a node's input types were unknown before, it may never have been portable.
         let was_untyped = |id: NodeId| {
             let is_untyped = |&input: &ValueId| original[input].fact.dtype() == DType::Undefined;
             original.node(id).is_ok_and(|node| node.inputs.iter().flatten().any(is_untyped))
         };
-        match refusals.find(|&(id, _)| !was_untyped(id)) {
+        match errors.find(|&(id, _)| !was_untyped(id)) {
             Some((id, message)) => Err(Error::Type { node: self.describe_node(id), message }),
             None => Ok(()),
         }
@@ -85,13 +90,13 @@ impl Module {
         let retyped = self.values.touched().filter(|(_, before, value)| {
             value.alive && before.is_some_and(|before| before.fact.dtype() != value.fact.dtype())
         });
-        retyped.flat_map(|(_, _, value)| &value.uses).filter_map(|place| match *place {
+        retyped.flat_map(|(_, _, value)| &value.uses).filter_map(|usage| match *usage {
             Use::Input(node, _) => Some(node),
             Use::Output(..) => None,
         })
     }
 
-    fn why_not_portable(&self, id: NodeId, rules: &dyn EditRules) -> Option<String> {
+    fn portability_error(&self, id: NodeId, rules: &dyn EditRules) -> Option<String> {
         let node = Some(&self[id]).filter(|node| node.fault.is_none())?;
         let results: SmallVec<[Option<&Fact>; 2]> =
             node.outputs.iter().map(|output| output.map(|output| &self[output].fact)).collect();

@@ -1,4 +1,4 @@
-//! Declared types: how far inference relies on them, and how they are kept true while a graph changes.
+//! Declared types: how far inference trusts them, and how they are kept accurate while a graph changes.
 
 use std::sync::Arc;
 
@@ -7,21 +7,22 @@ use foldhash::HashSet;
 use crate::infer::{leaf_fact, name_unknown_axes};
 use crate::{Argument, DType, Def, Dim, Fact, Module, Name, NodeId, TensorType, Type, TypeRules, ValueId};
 
-/// Each loss of a rank has a loop's body inferred again. After this many, all of its inputs lose theirs at once.
+/// Each loop input that loses its rank causes the body to be inferred again. After this many, all the inputs lose
+/// theirs at once, which bounds the work.
 const MAX_LOST_RANKS: usize = 16;
 
-/// What inference may take for granted.
+/// What inference may assume about declared types.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Assumptions {
-    /// The model means what it declares. This is for showing types to people, and not for rewriting a graph.
+    /// All declarations are trusted. Use this to show types to people, and not to rewrite a graph.
     #[default]
     AsDeclared,
     /// The model runs in our own runtime, which checks the ranks and fixed sizes of inputs and nothing else.
     ///
-    /// Input axes of one name may differ: ONNX says that they are equal, but no runtime checks it. The result of an
-    /// unknown operator may have any rank.
+    /// Input axes with the same name may differ in size: ONNX says that they are equal, but no runtime checks it. The
+    /// result of an unknown operator may have any rank.
     OwnRuntime,
-    /// The model may run anywhere, so even less holds.
+    /// The model may run in any runtime, so even less can be assumed.
     ///
     /// An input that is declared without axes may have any rank: people write `[]` for a shape that they do not know,
     /// and onnxruntime accepts that. Type rules say nothing about results on which runtimes may differ.
@@ -29,7 +30,7 @@ pub enum Assumptions {
 }
 
 impl Module {
-    /// What the current facts take for granted. Edits infer under the same assumptions.
+    /// The assumptions under which the current facts were inferred. Edits use the same ones.
     pub fn assumptions(&self) -> Assumptions {
         self.assumptions
     }
@@ -54,14 +55,14 @@ impl Module {
         let uses_name = |input: ValueId, name: &Name| {
             self[input].fact.dims().unwrap_or_default().iter().any(|dim| dim.name() == Some(name))
         };
-        let is_free =
+        let is_available =
             |name: &Name| uses_name(id, name) || !self[Self::MAIN].inputs.iter().any(|&it| uses_name(it, name));
         let seen = std::cell::RefCell::new(HashSet::default());
-        self.input_fact(id, |name| seen.borrow_mut().insert(name.clone()) && is_free(name))
+        self.input_fact(id, |name| seen.borrow_mut().insert(name.clone()) && is_available(name))
     }
 
-    /// The type of a result that no rule knows. Declared sizes go stale when people edit a model's inputs, and
-    /// declared ranks are often guesses.
+    /// The type of a result for which there is no type rule. Its declaration is only partly trusted: declared sizes go
+    /// stale when people edit a model's inputs, and declared ranks are often guesses.
     pub(crate) fn fallback_type(&self, id: ValueId) -> Type {
         let Some(declared) = &self[id].declared else { return Type::Unknown };
         let ty = declared.map_dims(&|_, _| Dim::Unknown).believed();
@@ -69,10 +70,12 @@ impl Module {
         if is_trusted || declared.is_pod() { ty } else { ty.without_shapes() }
     }
 
-    /// Holds the facts of the inputs of a node's subgraphs to what the node passes in, and returns whether any changed.
+    /// Makes the facts of a node's subgraph inputs consistent with what the node passes in. Returns whether any
+    /// changed.
     ///
-    /// A declared rank is a hypothesis. It stands if the first argument has that rank and, with `is_body_inferred`, so
-    /// has what a loop's body hands to its next iteration. A lost rank never comes back, so repeating this converges.
+    /// A declared rank is kept only if the first iteration's argument has that rank and, with `is_body_inferred`, so
+    /// does the value that a loop's body carries to the next iteration. A rank is never regained, so repeating this
+    /// converges.
     pub(crate) fn bind_subgraph_inputs(&mut self, node: NodeId, rules: &dyn TypeRules, is_body_inferred: bool) -> bool {
         let inputs = Vec::from_iter(self[node].attributes.graphs().flat_map(|graph| &self[graph].inputs).copied());
         if inputs.is_empty() {
@@ -82,7 +85,7 @@ impl Module {
         let has_lost_rank = |&&input: &&ValueId| {
             rank(&self[input].fact.ty).is_none() && self[input].declared.as_deref().and_then(rank).is_some()
         };
-        let gives_up = is_body_inferred && inputs.iter().filter(has_lost_rank).count() > MAX_LOST_RANKS;
+        let drops_all_ranks = is_body_inferred && inputs.iter().filter(has_lost_rank).count() > MAX_LOST_RANKS;
         let mut types = Vec::with_capacity(inputs.len());
         for (index, &input) in inputs.iter().enumerate() {
             let assumed = &self[input].fact.ty;
@@ -90,14 +93,14 @@ impl Module {
                 Some(Argument { first, next }) => {
                     let next = next.filter(|_| is_body_inferred).map(|next| &self[next].fact.ty);
                     let holds = [first].into_iter().chain(next).all(|given| rank(given) == rank(assumed));
-                    with_elements_of(if holds { assumed.clone() } else { assumed.without_shapes() }, first)
+                    with_dtype_of(if holds { assumed.clone() } else { assumed.without_shapes() }, first)
                 }
                 None => assumed.without_shapes(),
             });
         }
         let is_stable = inputs.iter().zip(&types).all(|(&input, ty)| self[input].fact.ty == *ty);
         for (input, ty) in inputs.into_iter().zip(types).filter(|_| !is_stable) {
-            let ty = if gives_up { ty.without_shapes() } else { ty };
+            let ty = if drops_all_ranks { ty.without_shapes() } else { ty };
             if self[input].fact.ty != ty {
                 self.values[input].fact = ty.into();
                 self.mark_users(input);
@@ -106,8 +109,8 @@ impl Module {
         !is_stable
     }
 
-    /// Keeps an edit from leaving a declaration that contradicts the graph. The element type of a main
-    /// output is a promise to callers, which a commit checks instead.
+    /// Replaces a declaration that an edit has made contradict the inferred type. The element type of a model output is
+    /// part of the model's interface, so it is left for the commit to check.
     pub(crate) fn reconcile_declared(&mut self, id: ValueId) {
         let value = &self[id];
         let Some(declared) = value.declared.as_ref().filter(|declared| !declared.agrees(&value.fact.ty)) else {
@@ -118,8 +121,8 @@ impl Module {
         }
     }
 
-    /// Takes from the declarations of inner values what the open transaction has put in doubt. `[N, 3]` does not
-    /// contradict `[3, N]`, but is stale all the same.
+    /// Updates the declared sizes of intermediate values whose inferred shapes changed in the open transaction. Looking
+    /// for contradictions is not enough: `[N, 3]` does not contradict `[3, N]`, but is stale after a transpose.
     pub(crate) fn drop_outdated_sizes(&mut self) {
         let mut updates = Vec::new();
         for (index, before, value) in self.values.touched() {
@@ -127,7 +130,7 @@ impl Module {
             let declared = value.declared.as_deref().and_then(Type::tensor).filter(|_| value.alive && is_inner);
             let old = before.and_then(|before| before.fact.dims()).filter(|&old| Some(old) != value.fact.dims());
             if let Some((declared, old)) = declared.zip(old) {
-                updates.push((ValueId(index), still_declared(declared, old, value.fact.dims())));
+                updates.push((ValueId(index), updated_declaration(declared, old, value.fact.dims())));
             }
         }
         for (id, ty) in updates {
@@ -142,10 +145,14 @@ impl Module {
         for graph in self.graphs_within(Self::MAIN) {
             for node in Vec::from_iter(self.nodes(graph)) {
                 self.repair_subgraph_inputs(node, rules);
-                self[node].outputs.clone().into_iter().flatten().for_each(|output| self.repair(output));
+                for output in self[node].outputs.clone().into_iter().flatten() {
+                    self.repair(output);
+                }
             }
             let constants = Vec::from_iter(self.weights(graph).filter(|&weight| self[weight].def == Def::Constant));
-            constants.into_iter().for_each(|constant| self.repair(constant));
+            for constant in constants {
+                self.repair(constant);
+            }
         }
     }
 
@@ -168,7 +175,8 @@ impl Module {
                 is_stale = true;
             }
         }
-        // What the body declares followed from those inputs, whose sizes inference does not follow.
+        // The body's declarations were derived from those inputs, and inference does not track their sizes, so redo
+        // them all.
         for graph in if is_stale { self.graphs_within(body) } else { Vec::new() } {
             let results = self.nodes(graph).flat_map(|inner| self[inner].outputs.iter().flatten());
             let nested_inputs = self[graph].inputs.iter().filter(|_| graph != body);
@@ -189,7 +197,7 @@ fn rank(ty: &Type) -> Option<usize> {
     }
 }
 
-fn with_elements_of(ty: Type, given: &Type) -> Type {
+fn with_dtype_of(ty: Type, given: &Type) -> Type {
     match (ty, given.tensor().filter(|given| given.dtype != DType::Undefined)) {
         (Type::Tensor(ty), Some(given)) => TensorType { dtype: given.dtype, ..ty }.into(),
         (ty, _) => ty,
@@ -197,7 +205,7 @@ fn with_elements_of(ty: Type, given: &Type) -> Type {
 }
 
 /// What remains of a declaration once the inferred shape has gone from `old` to `new`.
-fn still_declared(declared: &TensorType, old: &[Dim], new: Option<&[Dim]>) -> TensorType {
+fn updated_declaration(declared: &TensorType, old: &[Dim], new: Option<&[Dim]>) -> TensorType {
     let dims = match (declared.dims.as_deref(), new) {
         (Some(stated), Some(new)) if stated.len() == new.len() && old.len() == new.len() => {
             let size = |axis: usize| {

@@ -55,10 +55,11 @@ impl Dim {
         Self::symbol(Symbol::Axis(value, axis))
     }
 
-    /// A size that no polynomial gives, but that `name` determines from its arguments, so that equal calls are equal.
+    /// An uninterpreted function of other sizes, for a size that is not a polynomial. Calls with the same name and
+    /// arguments are equal.
     pub fn function(name: &'static str, arguments: &[Self]) -> Self {
-        let simple =
-            !arguments.contains(&Self::Unknown) && arguments.iter().map(Self::symbols).sum::<usize>() <= MAX_NESTED;
+        let simple = !arguments.contains(&Self::Unknown)
+            && arguments.iter().map(Self::symbol_count).sum::<usize>() <= MAX_NESTED;
         if simple { Self::symbol(Symbol::Function(name, arguments.into())) } else { Self::Unknown }
     }
 
@@ -74,10 +75,10 @@ impl Dim {
         if all.len() == 1 { all.remove(0) } else { Self::function(BROADCAST, &all) }
     }
 
-    fn symbols(&self) -> usize {
+    fn symbol_count(&self) -> usize {
         let Self::Symbolic(Polynomial(terms)) = self else { return 0 };
         let within = |symbol: &Symbol| match symbol {
-            Symbol::Function(_, arguments) => arguments.iter().map(Self::symbols).sum(),
+            Symbol::Function(_, arguments) => arguments.iter().map(Self::symbol_count).sum(),
             _ => 0,
         };
         terms.iter().flat_map(|term| &term.factors).map(|symbol| 1 + within(symbol)).sum()
@@ -103,7 +104,7 @@ impl Dim {
         if let Symbol::Named(name) = self.only_symbol()? { Some(name) } else { None }
     }
 
-    /// Whether this is a name under which axes can be taken to be equal.
+    /// Whether this is a meaningful name, so that axes which share it can be assumed equal.
     ///
     /// Exporters write "?", "-1" and the like for sizes that have nothing to do with each other, and a name that reads
     /// like a formula could be mistaken for one.
@@ -115,7 +116,7 @@ impl Dim {
         })
     }
 
-    /// Whether inference knows nothing of this size, other than perhaps which axes have it.
+    /// Whether nothing is known about this size, except perhaps that some axes share it.
     pub fn is_unconstrained(&self) -> bool {
         *self == Self::Unknown || matches!(self.only_symbol(), Some(Symbol::Axis(..)))
     }
@@ -133,7 +134,7 @@ impl Dim {
         }
     }
 
-    /// A value that this is never below, given that symbols are sizes and so not negative.
+    /// A lower bound, given that symbols are sizes and therefore not negative.
     pub fn lower_bound(&self) -> Option<i64> {
         let terms = self.terms()?;
         let constant = terms.iter().find(|term| term.factors.is_empty()).map_or(0, |term| term.coefficient);
@@ -153,7 +154,9 @@ impl Dim {
         let [divisor] = &divisor.terms()?[..] else { return None };
         let mut terms = self.terms()?;
         for term in &mut terms {
-            (term.coefficient.checked_rem(divisor.coefficient)? == 0).then_some(())?;
+            if term.coefficient.checked_rem(divisor.coefficient)? != 0 {
+                return None;
+            }
             term.coefficient /= divisor.coefficient;
             for factor in &divisor.factors {
                 term.factors.remove(term.factors.iter().position(|own| own == factor)?);
@@ -172,7 +175,8 @@ impl Dim {
                 let remainder = Self::Known(self.terms().map_or(0, constant).rem_euclid(divisor));
                 let whole = self - &remainder;
                 whole.div_exact(&Self::Known(divisor)).unwrap_or_else(|| match self.lower_bound() {
-                    // A symbol is never negative, so what lies below zero is taken out first.
+                    // Symbols are assumed not to be negative, so subtract the lower bound's quotient first and add it
+                    // back.
                     Some(bound) => {
                         let quotient = bound.div_euclid(divisor);
                         &Self::function("floor", &[self - &(&Self::Known(quotient) * divisor), divisor.into()])
@@ -281,12 +285,14 @@ impl fmt::Display for Dim {
             Self::Symbolic(Polynomial(terms)) => terms,
         };
         for (index, Term { factors, coefficient }) in terms.iter().rev().enumerate() {
-            let mut joint = if *coefficient < 0 { "-" } else { ["", "+"][index.min(1)] };
+            let mut separator = if *coefficient < 0 { "-" } else { ["", "+"][index.min(1)] };
             if coefficient.unsigned_abs() != 1 || factors.is_empty() {
-                write!(f, "{}{}", std::mem::replace(&mut joint, "*"), coefficient.unsigned_abs())?;
+                write!(f, "{separator}{}", coefficient.unsigned_abs())?;
+                separator = "*";
             }
             for factor in factors {
-                f.write_str(std::mem::replace(&mut joint, "*"))?;
+                f.write_str(separator)?;
+                separator = "*";
                 match factor {
                     Symbol::Named(name) => f.write_str(name)?,
                     Symbol::Function(name, arguments) => {

@@ -24,12 +24,15 @@ impl Module {
         }
         let infer =
             |module: &Self| module.apply_rule(rules, &spec.op, &spec.attributes, &spec.inputs, spec.outputs.len());
-        // A refusal may come from types that earlier edits have outdated.
-        let facts = infer(self).or_else(|_| {
-            self.refresh(rules);
-            infer(self).map_err(|message| Error::Type { node: node(), message })
-        })?;
-        // Inference lets an unknown operator pass, since files have them.
+        // The rule may fail only because earlier edits left the types stale, so refresh them and retry.
+        let facts = match infer(self) {
+            Ok(facts) => facts,
+            Err(_) => {
+                self.refresh(rules);
+                infer(self).map_err(|message| Error::Type { node: node(), message })?
+            }
+        };
+        // Inference accepts unknown operators, because files contain them. A new node must match a schema.
         if facts.is_empty() {
             self.with_site(&spec.op, &spec.attributes, &spec.inputs, spec.outputs.len(), |site| {
                 rules.check_schema(site)
@@ -41,7 +44,7 @@ impl Module {
             self.make_available(capture, &[Use::Output(graph, 0)])?;
         }
         let producers = inputs().filter_map(|input| self[input].producer());
-        let previous = producers.filter(|&node| self[node].graph == graph).max_by_key(|&node| self[node].rank);
+        let previous = producers.filter(|&node| self[node].graph == graph).max_by_key(|&node| self[node].order_key);
         let id = self.insert_node(graph, previous, spec);
         self.record(id, facts);
         Ok(id)
@@ -107,7 +110,7 @@ impl Module {
     pub fn set_output(&mut self, graph: GraphId, index: usize, value: ValueId) -> Result<(), Error> {
         let missing = || Error::NoSuchSlot { owner: "the graph".into(), kind: "output", index };
         let old = *self.graph(graph)?.outputs.get(index).ok_or_else(missing)?;
-        let same = |place: &Use| matches!(place, Use::Output(owner, _) if *owner == graph);
+        let same = |usage: &Use| matches!(usage, Use::Output(owner, _) if *owner == graph);
         self.redirect(old, value, self[old].uses.iter().copied().filter(same).collect())
     }
 
@@ -116,18 +119,18 @@ impl Module {
         self.redirect(old, new, self.value(old)?.uses.to_vec())
     }
 
-    fn redirect(&mut self, old: ValueId, new: ValueId, places: Vec<Use>) -> Result<(), Error> {
+    fn redirect(&mut self, old: ValueId, new: ValueId, usages: Vec<Use>) -> Result<(), Error> {
         self.value(new)?;
         if old == new {
             return Ok(());
         }
-        if self[old].def == Def::Input && places.iter().any(|place| matches!(place, Use::Output(Self::MAIN, _))) {
+        if self[old].def == Def::Input && usages.iter().any(|usage| matches!(usage, Use::Output(Self::MAIN, _))) {
             let value = self.describe_value(old);
             return Err(Error::Invalid(format!("{value} is an input and an output, so the output cannot change")));
         }
-        self.make_available(new, &places)?;
-        for place in places.into_iter().rev() {
-            match place {
+        self.make_available(new, &usages)?;
+        for usage in usages.into_iter().rev() {
+            match usage {
                 Use::Input(node, index) => {
                     self.connect(node, index as usize, Some(new));
                     self.dirty.push(node);
@@ -141,8 +144,8 @@ impl Module {
         Ok(())
     }
 
-    /// An output is known by its value's name, so the name moves to `new`. A value that is an input, an
-    /// outer value or an output already has a name to keep, and then an `Identity` carries the output.
+    /// A graph output is identified by its value's name, so the name moves to `new`. If `new` must keep its own name,
+    /// because it is an input, an outer value or already an output, an `Identity` node is inserted.
     fn move_output(&mut self, graph: GraphId, old: ValueId, mut new: ValueId) {
         if self[new].graph != graph || self[new].def == Def::Input || self[new].is_output() {
             let copies_new = |node: &Node| node.op.is("Identity") && node.inputs[..] == [Some(new)];
@@ -169,7 +172,7 @@ impl Module {
     }
 
     fn output_slot(&self, value: ValueId, graph: GraphId) -> Option<(usize, u32)> {
-        self[value].uses.iter().enumerate().find_map(|(slot, &place)| match place {
+        self[value].uses.iter().enumerate().find_map(|(slot, &usage)| match usage {
             Use::Output(owner, index) if owner == graph => Some((slot, index)),
             _ => None,
         })
@@ -179,31 +182,38 @@ impl Module {
     pub fn remove_node(&mut self, node: NodeId) -> Result<(), Error> {
         self.node(node)?.outputs.iter().flatten().try_for_each(|&output| self.check_unused(output))?;
         self.unlink(node);
-        Vec::from_iter(self[node].attributes.graphs()).into_iter().for_each(|graph| self.remove_graph(graph));
-        self.bury_node(node);
+        for graph in Vec::from_iter(self[node].attributes.graphs()) {
+            self.remove_graph(graph);
+        }
+        self.mark_node_removed(node);
         Ok(())
     }
 
-    /// Removes a graph whose owner is going, with all that is nested in it.
+    /// Removes a graph and everything nested in it. The caller removes the node or function that owns it.
     pub(crate) fn remove_graph(&mut self, graph: GraphId) {
         for id in self.graphs_within(graph) {
             self.take_outputs(id);
-            Vec::from_iter(self.nodes(id)).into_iter().for_each(|node| self.bury_node(node));
+            for node in Vec::from_iter(self.nodes(id)) {
+                self.mark_node_removed(node);
+            }
             let graph = self[id].clone();
-            graph.inputs.into_iter().chain(graph.weights).for_each(|value| self.bury(value));
+            for value in graph.inputs.into_iter().chain(graph.weights) {
+                self.mark_value_removed(value);
+            }
             self.graphs[id].removed = true;
         }
     }
 
-    fn bury_node(&mut self, node: NodeId) {
+    fn mark_node_removed(&mut self, node: NodeId) {
         for index in 0..self[node].inputs.len() {
             self.connect(node, index, None);
         }
         for output in self[node].outputs.clone().into_iter().flatten() {
-            self.bury(output);
+            self.mark_value_removed(output);
         }
         let node = &mut self.nodes[node];
-        (node.alive, node.attributes) = (false, Default::default());
+        node.alive = false;
+        node.attributes = Default::default();
         *self.census.get_mut(&node.op).expect("every live node is counted") -= 1;
     }
 
@@ -213,7 +223,7 @@ impl Module {
             return Err(Error::Invalid(format!("{} is not a constant", self.describe_value(value))));
         }
         self.check_unused(value)?;
-        self.bury(value);
+        self.mark_value_removed(value);
         Ok(())
     }
 
@@ -223,15 +233,15 @@ impl Module {
         self.prune_all(vec![value], removable);
     }
 
-    /// Like [`prune`](Self::prune) for each of these values, in time that is linear in them and in what goes.
+    /// Like [`prune`](Self::prune) for each of these values, in time linear in their number and in what is removed.
     pub fn prune_all(&mut self, mut pending: Vec<ValueId>, removable: impl Fn(&Self, NodeId) -> bool) {
-        // For a node that had to stay, the first output that was still read; nothing if `removable` refused it.
+        // For each node that was kept, the first output that was still used, or `None` if `removable` refused it.
         let mut kept = foldhash::HashMap::<NodeId, Option<usize>>::default();
         while let Some(value) = pending.pop() {
             let unused = |&value: &ValueId| self.value(value).is_ok_and(|value| value.uses.is_empty());
             match self[value].def {
                 _ if !unused(&value) => {}
-                Def::Constant => self.bury(value),
+                Def::Constant => self.mark_value_removed(value),
                 Def::Node(node, _) => {
                     let Some(from) = kept.get(&node).copied().unwrap_or(Some(0)) else { continue };
                     let outputs = &self[node].outputs;
@@ -250,14 +260,16 @@ impl Module {
 
     pub(crate) fn check_unused(&self, value: ValueId) -> Result<(), Error> {
         match self[value].uses.first() {
-            Some(&place) => Err(Error::StillUsed { value: self.describe_value(value), user: self.describe_use(place) }),
+            Some(&usage) => Err(Error::StillUsed { value: self.describe_value(value), user: self.describe_use(usage) }),
             None => Ok(()),
         }
     }
 
-    /// Marks a value as removed and lets go of its data.
-    pub(crate) fn bury(&mut self, value: ValueId) {
+    /// Marks a value as removed and drops its data.
+    pub(crate) fn mark_value_removed(&mut self, value: ValueId) {
         let value = &mut self.values[value];
-        (value.alive, value.weight, value.fact) = (false, None, Fact::default());
+        value.alive = false;
+        value.weight = None;
+        value.fact = Fact::default();
     }
 }

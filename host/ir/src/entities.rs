@@ -1,4 +1,4 @@
-//! What a module is made of. A module lends these out read-only, so every change goes through its edits.
+//! Nodes, values, graphs and functions. A module exposes them read-only, so every change goes through its edit methods.
 
 use std::fmt;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ pub struct Op {
     pub name: Name,
 }
 
-/// Files may spell the default domain out.
+/// Files may write the default domain as `ai.onnx`.
 fn canonical(domain: &str) -> &str {
     if domain == "ai.onnx" { "" } else { domain }
 }
@@ -48,7 +48,7 @@ impl fmt::Display for Op {
     }
 }
 
-/// The version of each imported domain, in the file's order and spelling.
+/// The version of each imported domain, with the order and the domain names that the file has.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Opsets(pub Vec<(Name, i64)>);
 
@@ -74,14 +74,14 @@ pub struct Node {
     pub attributes: Attributes,
     /// The graph that holds the node.
     pub graph: GraphId,
-    /// What the file format knows beyond that.
+    /// Format-specific data, which the IR preserves without interpreting it.
     pub extra: Bytes,
     /// Why the type rule rejects the node, if it does. A file may hold such a node in a branch never taken.
     pub fault: Option<Name>,
     /// For each input, its position in that value's use list, so that a use is removed in constant time.
     pub(crate) use_slots: SmallVec<[u32; 3]>,
-    /// Grows along the graph's node list.
-    pub(crate) rank: u64,
+    /// Increases along the graph's node list, so that two nodes can be ordered in constant time.
+    pub(crate) order_key: u64,
     pub(crate) previous: Option<NodeId>,
     pub(crate) next: Option<NodeId>,
     pub(crate) alive: bool,
@@ -98,7 +98,7 @@ pub enum Def {
     Node(NodeId, u32),
 }
 
-/// A place that reads a value, in the value's own graph or in one nested in it.
+/// One use of a value, in the value's own graph or in one nested in it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Use {
     /// This input of this node.
@@ -137,13 +137,14 @@ pub struct Value {
     pub declared: Option<Arc<Type>>,
     /// What inference found.
     pub fact: Fact,
-    /// Every place that reads it, in no particular order.
+    /// All its uses, in no particular order.
     pub uses: SmallVec<[Use; 2]>,
-    /// What the file format knows about the name and the declared type. It moves with an output's name.
+    /// Format-specific data about the name and the declared type. It moves with an output's name.
     pub extra: Bytes,
     /// What a training framework records about it.
     pub variable: Option<Arc<Variable>>,
-    /// Whether `declared` records what inference found before the node's type rule went out of reach.
+    /// Whether `declared` holds an inferred type, saved when the producing node moved into a function. Calls have no
+    /// type rule, so it cannot be inferred again.
     pub(crate) is_declared_by_inference: bool,
     pub(crate) alive: bool,
 }
@@ -165,7 +166,7 @@ impl Value {
 
     /// Whether some graph returns it.
     pub fn is_output(&self) -> bool {
-        self.uses.iter().any(|place| matches!(place, Use::Output(..)))
+        self.uses.iter().any(|usage| matches!(usage, Use::Output(..)))
     }
 }
 
@@ -180,7 +181,7 @@ pub struct Graph {
     pub outputs: Vec<ValueId>,
     /// The node whose attribute this is. `None` for the main graph and for functions.
     pub parent: Option<NodeId>,
-    /// What the file format knows beyond that.
+    /// Format-specific data, which the IR preserves without interpreting it.
     pub extra: Bytes,
     /// Values with a weight, in order. Removed ones stay listed and are skipped.
     pub(crate) weights: Vec<ValueId>,
@@ -202,6 +203,6 @@ pub struct Function {
     pub defaults: Attributes,
     /// The domains that the body imports.
     pub opsets: Opsets,
-    /// What the file format knows beyond that.
+    /// Format-specific data, which the IR preserves without interpreting it.
     pub extra: Bytes,
 }

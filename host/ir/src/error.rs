@@ -2,7 +2,7 @@
 
 use crate::DType;
 
-/// A refused edit, a broken invariant or a malformed tensor. Nodes and values are named in words.
+/// A refused edit, a broken invariant or a malformed tensor. Nodes and values are given as descriptions, not ids.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message says what its variant means")]

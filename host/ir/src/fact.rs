@@ -26,7 +26,7 @@ pub enum Contents {
 }
 
 impl Fact {
-    /// Elements are followed symbolically in tensors of up to this many.
+    /// Elements are tracked symbolically in tensors of up to this many elements.
     pub const MAX_SYMBOLIC: usize = 64;
 
     /// A tensor of known rank and unknown elements.
@@ -36,8 +36,8 @@ impl Fact {
 
     /// Adds symbolic elements, unless there are none, too many, or they cannot be of this element type.
     pub fn with_elements(mut self, elements: Option<Vec<Dim>>) -> Self {
-        let followed = matches!(self.dtype(), DType::I64 | DType::I32 | DType::Bool);
-        if let Some(elements) = elements.filter(|elements| followed && elements.len() <= Self::MAX_SYMBOLIC) {
+        let is_trackable = matches!(self.dtype(), DType::I64 | DType::I32 | DType::Bool);
+        if let Some(elements) = elements.filter(|elements| is_trackable && elements.len() <= Self::MAX_SYMBOLIC) {
             self.contents = Contents::Symbolic(elements.into());
         }
         self

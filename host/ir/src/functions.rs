@@ -12,7 +12,7 @@ impl Function {
 }
 
 impl Module {
-    /// Each function's place in the header, by its operator. Of two for one operator, the first counts.
+    /// Maps each function's operator to its index in the header. If two define the same operator, the first wins.
     pub fn function_table(&self) -> HashMap<Op, usize> {
         self.header.functions.iter().enumerate().rev().map(|(index, function)| (function.op.clone(), index)).collect()
     }
@@ -23,28 +23,36 @@ impl Module {
         graphs.flat_map(|graph| self.nodes(graph)).map(|node| &self[node].op)
     }
 
-    /// For each function, how many nodes it takes to inline it and all that it calls; `None` if that never ends.
+    /// For each function, the number of nodes after inlining it and everything that it calls. `None` if it reaches a
+    /// recursive call.
     pub fn expanded_sizes(&self) -> Vec<Option<usize>> {
         let (table, count) = (self.function_table(), self.header.functions.len());
-        let (mut sizes, mut waiting, mut callers) = (vec![0usize; count], vec![0; count], vec![Vec::new(); count]);
+        let (mut sizes, mut unresolved_calls, mut callers) =
+            (vec![0usize; count], vec![0; count], vec![Vec::new(); count]);
         for (caller, function) in self.header.functions.iter().enumerate() {
             for op in self.operators_within(function.graphs()) {
                 sizes[caller] += 1;
                 if let Some(&callee) = table.get(op) {
-                    waiting[caller] += 1;
+                    unresolved_calls[caller] += 1;
                     callers[callee].push(caller);
                 }
             }
         }
-        let mut ready = Vec::from_iter((0..count).filter(|&function| waiting[function] == 0));
+        let mut ready = Vec::from_iter((0..count).filter(|&function| unresolved_calls[function] == 0));
         while let Some(callee) = ready.pop() {
             for &caller in &callers[callee] {
                 sizes[caller] = sizes[caller].saturating_add(sizes[callee]);
-                waiting[caller] -= 1;
-                ready.extend((waiting[caller] == 0).then_some(caller));
+                unresolved_calls[caller] -= 1;
+                if unresolved_calls[caller] == 0 {
+                    ready.push(caller);
+                }
             }
         }
-        sizes.into_iter().zip(waiting).map(|(size, waiting)| (waiting == 0).then_some(size)).collect()
+        sizes
+            .into_iter()
+            .zip(unresolved_calls)
+            .map(|(size, unresolved_calls)| (unresolved_calls == 0).then_some(size))
+            .collect()
     }
 
     /// Removes the functions that no run can reach, and the imports of their domains if nothing else needs them.
@@ -64,18 +72,21 @@ impl Module {
                 }
             }
         }
-        let mut idle = HashSet::default();
+        let mut unused_domains = HashSet::default();
         for (index, function) in std::mem::take(&mut self.header.functions).into_iter().enumerate() {
             if reached.contains(&index) {
                 self.header.functions.push(function);
                 continue;
             }
-            function.graphs().for_each(|root| self.remove_graph(root));
-            idle.extend(Some(function.op.domain).filter(|domain| !domain.is_empty() && !domains.contains(domain)));
+            for root in function.graphs() {
+                self.remove_graph(root);
+            }
+            unused_domains
+                .extend(Some(function.op.domain).filter(|domain| !domain.is_empty() && !domains.contains(domain)));
         }
         // A model must import something.
-        if self.header.opsets.0.iter().any(|(domain, _)| !idle.contains(domain)) {
-            self.header.opsets.0.retain(|(domain, _)| !idle.contains(domain));
+        if self.header.opsets.0.iter().any(|(domain, _)| !unused_domains.contains(domain)) {
+            self.header.opsets.0.retain(|(domain, _)| !unused_domains.contains(domain));
         }
     }
 }

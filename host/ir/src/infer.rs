@@ -1,4 +1,4 @@
-//! Type inference, for a whole module or for what edits have outdated.
+//! Type inference, for a whole module or incrementally after edits.
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
@@ -67,7 +67,7 @@ pub(crate) fn leaf_fact(id: ValueId, value: &Value) -> Fact {
     let trusted = |dim: &Dim| dim.known().is_some_and(|size| size >= 0) || dim.is_proper_name();
     let ty = match value.graph {
         Module::MAIN => ty.map_dims(&|_, dim| if trusted(dim) { dim.clone() } else { Dim::Unknown }),
-        // A loop's values may change shape from one round to the next.
+        // A loop's values may change shape from one iteration to the next.
         _ => ty.map_dims(&|_, _| Dim::Unknown),
     };
     name_unknown_axes(id, ty.believed().into())
@@ -119,40 +119,43 @@ impl Module {
         for input in Vec::from_iter(subgraphs.iter().flat_map(|&graph| &self[graph].inputs).copied()) {
             self.values[input].fact = leaf_fact(input, &self[input]);
         }
-        // The readers that this marks are about to be inferred anyway.
+        // The users that this marks as dirty are about to be inferred anyway.
         let pending = self.dirty.len();
         self.bind_subgraph_inputs(node, rules, false);
         self.dirty.truncate(pending);
-        subgraphs.iter().for_each(|&subgraph| self.infer_graph(subgraph, rules));
+        for &subgraph in subgraphs {
+            self.infer_graph(subgraph, rules);
+        }
         if self.bind_subgraph_inputs(node, rules, true) {
             self.dirty.push(node);
         }
     }
 
-    /// Infers again what edits have outdated, going on only where a fact changes.
+    /// Infers the types of edited nodes again, and propagates to their users wherever a fact changes.
     pub fn refresh(&mut self, rules: &dyn TypeRules) {
         self.propagate(rules, Self::reconcile_declared);
     }
 
     fn propagate(&mut self, rules: &dyn TypeRules, on_change: fn(&mut Self, ValueId)) {
-        // Ranks from the outermost graph inwards; the closing maximum puts a node after its subgraphs.
+        // The priority is the node's position in each enclosing graph, outermost first. The final `u64::MAX` puts a
+        // node after the nodes of its subgraphs.
         let key = |module: &Self, node: NodeId| {
-            let ranks = module.enclosing(Some(node)).map(|node| module[node].rank);
-            let mut path: SmallVec<[u64; 2]> = [u64::MAX].into_iter().chain(ranks).collect();
+            let order_keys = module.enclosing(Some(node)).map(|node| module[node].order_key);
+            let mut path: SmallVec<[u64; 2]> = [u64::MAX].into_iter().chain(order_keys).collect();
             path.reverse();
             Reverse((path, node))
         };
-        let (mut queue, mut done) = (BinaryHeap::new(), None);
+        let (mut queue, mut last_inferred) = (BinaryHeap::new(), None);
         loop {
             let dirty = std::mem::take(&mut self.dirty);
             queue.extend(dirty.into_iter().filter(|&node| self[node].alive).map(|node| key(self, node)));
             let Some(Reverse((_, node))) = queue.pop() else { return };
-            if done.replace(node) == Some(node) {
+            if last_inferred.replace(node) == Some(node) {
                 continue;
             }
             if self.bind_subgraph_inputs(node, rules, true) {
                 self.dirty.push(node);
-                done = None;
+                last_inferred = None;
                 continue;
             }
             for value in self.infer_node(node, rules) {
@@ -163,7 +166,7 @@ impl Module {
     }
 
     pub(crate) fn mark_users(&mut self, value: ValueId) {
-        self.dirty.extend(self.values[value].uses.iter().filter_map(|&place| match place {
+        self.dirty.extend(self.values[value].uses.iter().filter_map(|&usage| match usage {
             Use::Input(node, _) => Some(node),
             Use::Output(graph, _) => self.graphs[graph].parent,
         }));

@@ -1,4 +1,4 @@
-//! Edits that put a node's own graph in its place: a subgraph moves out, and a function's body is copied in.
+//! Inlining: replaces a node with the contents of one of its subgraphs, or with a copy of a function's body.
 
 use foldhash::{HashMap, HashSet};
 
@@ -7,24 +7,25 @@ use crate::{
     Use, ValueId,
 };
 
-/// What came from another scope during the open transaction, where its name may have meant something else.
+/// The nodes and values that were inlined during the open transaction. Their names come from another scope, so the
+/// commit checks them for clashes.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Newcomers {
+pub(crate) struct Inlined {
     pub nodes: Vec<NodeId>,
     values: Vec<ValueId>,
 }
 
-impl Newcomers {
-    /// A name that is handed on may be a newcomer's, and is checked with theirs.
-    pub(crate) fn follow_node_name(&mut self, heir: NodeId) {
+impl Inlined {
+    /// A renamed node may have received an inlined node's name, so it is checked too.
+    pub(crate) fn track_renamed_node(&mut self, renamed: NodeId) {
         if !self.nodes.is_empty() {
-            self.nodes.push(heir);
+            self.nodes.push(renamed);
         }
     }
 
-    pub(crate) fn follow_value_name(&mut self, heir: ValueId) {
+    pub(crate) fn track_renamed_value(&mut self, renamed: ValueId) {
         if !self.values.is_empty() {
-            self.values.push(heir);
+            self.values.push(renamed);
         }
     }
 }
@@ -35,7 +36,7 @@ type Arguments<'a> = [&'a Attributes; 2];
 /// The copy of each value so far. `None` is an input that the call omits.
 type Copies = HashMap<ValueId, Option<ValueId>>;
 
-/// An attribute's value, if it has one, and the arguments that hold within the graphs of that value.
+/// Resolves an attribute reference. Returns the value, if any, and the arguments that apply inside its subgraphs.
 fn resolve<'a>(
     value: &'a AttributeValue,
     arguments: Option<Arguments<'a>>,
@@ -47,8 +48,8 @@ fn resolve<'a>(
 }
 
 impl Module {
-    /// Moves the nodes and constants of a subgraph without inputs in place of the node that holds it, whose results
-    /// become the subgraph's outputs. The node goes, with its other subgraphs.
+    /// Replaces a node with the nodes and constants of one of its subgraphs, which must have no inputs. The subgraph's
+    /// outputs replace the node's results. The node's other subgraphs are removed.
     pub fn inline_subgraph(&mut self, graph: GraphId) -> Result<(), Error> {
         let Some(node) = self.graph(graph)?.parent else {
             return Err(Error::Invalid("only a subgraph can be inlined".into()));
@@ -66,31 +67,33 @@ impl Module {
             self.unlink(moved);
             self.nodes[moved].graph = target;
             self.link(moved, self[node].previous);
-            self.newcomers.nodes.push(moved);
+            self.inlined.nodes.push(moved);
             values.extend(self[moved].outputs.iter().flatten());
         }
-        values.iter().for_each(|&value| self.values[value].graph = target);
-        self.newcomers.values.extend(values);
-        self.supplant(node, results);
+        for &value in &values {
+            self.values[value].graph = target;
+        }
+        self.inlined.values.extend(values);
+        self.replace_node(node, results);
         Ok(())
     }
 
-    /// Makes a graph return nothing. Gives what it returned.
+    /// Removes a graph's outputs and returns them.
     pub(crate) fn take_outputs(&mut self, graph: GraphId) -> Vec<ValueId> {
         let outputs = std::mem::take(&mut self.graphs[graph].outputs);
         for (index, &output) in (0..).zip(&outputs) {
-            let slot = self[output].uses.iter().rposition(|&place| place == Use::Output(graph, index));
+            let slot = self[output].uses.iter().rposition(|&usage| usage == Use::Output(graph, index));
             self.drop_use(output, slot.expect("a value lists the places that read it"));
         }
         outputs
     }
 
-    /// Removes a node in favour of results that are computed ahead of it. Each comes with whether it is a newcomer,
-    /// which takes the name by which the model knows that result.
-    fn supplant(&mut self, node: NodeId, results: Vec<(ValueId, bool)>) {
-        for (old, (new, is_newcomer)) in self[node].outputs.clone().into_iter().zip(results) {
+    /// Replaces a node's outputs with `results`, which are computed before it, and removes the node. A result that is
+    /// flagged as inlined takes the name of the output that it replaces.
+    fn replace_node(&mut self, node: NodeId, results: Vec<(ValueId, bool)>) {
+        for (old, (new, is_inlined)) in self[node].outputs.clone().into_iter().zip(results) {
             let Some(old) = old else { continue };
-            if is_newcomer && !self[new].is_output() {
+            if is_inlined && !self[new].is_output() {
                 self.values[new].name = self[old].name.clone();
             }
             self.replace_uses(old, new).expect("the result is in scope, and comes earlier");
@@ -98,8 +101,9 @@ impl Module {
         self.remove_node(node).expect("nothing reads the node any more");
     }
 
-    /// The nodes that [`inline_call`](Self::inline_call) would copy, those of subgraphs included, and what would make
-    /// it refuse. It is lazy, since a graph that the call passes in is copied once for each reference to it.
+    /// The nodes that [`inline_call`](Self::inline_call) would copy, including those of subgraphs, or the error that it
+    /// would return. The iterator is lazy because there may be very many: a graph that the call passes in is copied
+    /// once for each reference to it.
     pub fn expansion<'a>(
         &'a self,
         call: NodeId,
@@ -132,8 +136,8 @@ impl Module {
         std::iter::from_fn(visit).flatten()
     }
 
-    /// Puts a copy of a function's body in place of a node, with the node's inputs and attributes filled in.
-    /// Calls within the body stay calls. The caller sees to it that the model imports the body's operators.
+    /// Replaces a call with a copy of the function's body, substituting the call's inputs and attributes. Calls within
+    /// the body are not inlined. The caller must ensure that the model imports the body's operators.
     pub fn inline_call(&mut self, call: NodeId, function: &Function) -> Result<(), Error> {
         self.node(call).and(self.graph(function.body))?;
         self.expansion(call, function).try_for_each(|step| step.map(drop))?;
@@ -150,7 +154,7 @@ impl Module {
         // An omitted input stands only for results that the call omits too.
         let result = |&output: &ValueId| (copies[&output].unwrap_or(output), self[output].def != Def::Input);
         let results = self[function.body].outputs.iter().map(result).collect();
-        self.supplant(call, results);
+        self.replace_node(call, results);
         Ok(())
     }
 
@@ -167,7 +171,7 @@ impl Module {
             match copies.get(&value) {
                 None => {
                     let copy = self.push_constant(target, self[value].name.clone(), weight);
-                    self.note_copy(value, copy, copies);
+                    self.record_copy(value, copy, copies);
                 }
                 Some(&Some(input)) if self[source].parent.is_some() => self.push_default(input, weight),
                 Some(_) => {}
@@ -196,9 +200,9 @@ impl Module {
             }
             let copy = self.insert_node(target, previous, spec);
             for (&value, copy) in node.outputs.iter().flatten().zip(self[copy].outputs.clone().into_iter().flatten()) {
-                self.note_copy(value, copy, copies);
+                self.record_copy(value, copy, copies);
             }
-            self.newcomers.nodes.push(copy);
+            self.inlined.nodes.push(copy);
             self.dirty.push(copy);
             previous = Some(copy);
         }
@@ -208,10 +212,12 @@ impl Module {
         let (target, graph) = (self.push_graph(), self[source].clone());
         self.label_graph(target, graph.name, graph.extra);
         // The graph may have been copied before, for another reference to it.
-        graph.weights.iter().for_each(|weight| _ = copies.remove(weight));
+        for weight in &graph.weights {
+            copies.remove(weight);
+        }
         for input in graph.inputs {
             let copy = self.push_input(target, self[input].name.clone(), self[input].declared.as_deref().cloned());
-            self.note_copy(input, copy, copies);
+            self.record_copy(input, copy, copies);
         }
         self.copy_nodes(source, target, None, arguments, copies);
         for output in graph.outputs {
@@ -224,15 +230,15 @@ impl Module {
         target
     }
 
-    fn note_copy(&mut self, value: ValueId, copy: ValueId, copies: &mut Copies) {
+    fn record_copy(&mut self, value: ValueId, copy: ValueId, copies: &mut Copies) {
         copies.insert(value, Some(copy));
-        self.newcomers.values.push(copy);
+        self.inlined.values.push(copy);
     }
 
-    /// Takes the name from each newcomer that shares it, since runtimes refuse two nodes of one name, and
-    /// some refuse two such values even where their scopes do not overlap.
-    pub(crate) fn settle_newcomers(&mut self) {
-        let Newcomers { nodes, mut values } = std::mem::take(&mut self.newcomers);
+    /// Clears the name of each inlined node or value that clashes with another. Runtimes refuse two nodes with the same
+    /// name, and some refuse two such values even if their scopes do not overlap.
+    pub(crate) fn clear_clashing_inlined_names(&mut self) {
+        let Inlined { nodes, mut values } = std::mem::take(&mut self.inlined);
         if nodes.is_empty() && values.is_empty() {
             return;
         }
@@ -249,10 +255,11 @@ impl Module {
     }
 }
 
-/// Those of the `newcomers` whose name an older entity has, or an earlier newcomer.
-fn clashes<'a>(names: impl Iterator<Item = Option<&'a Name>>, newcomers: HashSet<usize>) -> Vec<usize> {
+/// The indexes in `inlined` whose name is already used by an entity that was not inlined, or by an earlier one that
+/// was.
+fn clashes<'a>(names: impl Iterator<Item = Option<&'a Name>>, inlined: HashSet<usize>) -> Vec<usize> {
     let named = names.enumerate().filter_map(|(index, name)| Some((index, name.filter(|name| !name.is_empty())?)));
-    let (new, old): (Vec<_>, Vec<_>) = named.partition(|(index, _)| newcomers.contains(index));
+    let (new, old): (Vec<_>, Vec<_>) = named.partition(|(index, _)| inlined.contains(index));
     let mut taken: HashSet<_> = old.into_iter().map(|(_, name)| name).collect();
     new.into_iter().filter(|(_, name)| !taken.insert(name)).map(|(index, _)| index).collect()
 }

@@ -1,4 +1,4 @@
-//! Checked edits of what the model takes and gives.
+//! Checked edits of a model's inputs and outputs.
 
 use foldhash::{HashMap, HashSet};
 
@@ -27,17 +27,20 @@ impl Module {
         Ok(())
     }
 
-    /// Moves the data of the main graph's dense constants of at least this many bytes out of the module, which is
-    /// then good only for reading its structure.
-    pub fn take_constants(&mut self, least_bytes: usize) -> Vec<(ValueId, Tensor)> {
-        let take = |id: ValueId| {
+    /// Moves the data of the main graph's dense constants of at least this many bytes out of the module. Afterwards,
+    /// only the module's structure can be used.
+    pub fn take_constants(&mut self, min_bytes: usize) -> Vec<(ValueId, Tensor)> {
+        let mut taken = Vec::new();
+        for id in self.graphs[Self::MAIN].weights.clone() {
             let value = &mut self.values[id];
-            let tensor = value.fact.constant().filter(|tensor| tensor.bytes().len() >= least_bytes)?.clone();
-            (value.weight, value.fact.contents) = (None, Contents::Unknown);
-            Some((id, tensor))
-        };
-        let constants = self.graphs[Self::MAIN].weights.clone();
-        constants.into_iter().filter_map(take).collect()
+            let Some(tensor) = value.fact.constant().filter(|tensor| tensor.bytes().len() >= min_bytes) else {
+                continue;
+            };
+            taken.push((id, tensor.clone()));
+            value.weight = None;
+            value.fact.contents = Contents::Unknown;
+        }
+        taken
     }
 
     /// Changes the element type that a value is declared with, if any: a node's result, or an input of the main
@@ -75,7 +78,7 @@ impl Module {
         }
         self.check_unused(id)?;
         self.graphs[Self::MAIN].inputs.retain(|&input| input != id);
-        self.bury(id);
+        self.mark_value_removed(id);
         Ok(())
     }
 
@@ -96,30 +99,38 @@ impl Module {
         }
         self.take_outputs(Self::MAIN);
         let former = std::mem::take(&mut self.graphs[Self::MAIN].inputs);
-        let mut cuts = HashMap::default();
+        let mut new_inputs = HashMap::default();
         for (&old, ty) in inputs.iter().zip(input_types) {
             if self[old].def == Def::Input {
                 self.graphs[Self::MAIN].inputs.push(old);
-                cuts.insert(old, old);
+                new_inputs.insert(old, old);
                 continue;
             }
             let name = std::mem::take(&mut self.values[old].name);
             let input = self.push_input(Self::MAIN, name, Some(ty));
             self.replace_uses(old, input).expect("an input is available everywhere");
-            cuts.insert(old, input);
+            new_inputs.insert(old, input);
         }
         for (output, ty) in outputs.iter().zip(output_types) {
-            let output = *cuts.get(output).unwrap_or(output);
+            let output = *new_inputs.get(output).unwrap_or(output);
             self.push_output(Self::MAIN, output);
             if self[output].def != Def::Input && ty != Type::Unknown {
                 self.declare(output, Some(ty));
             }
         }
-        // Both refuse what is still read.
-        Vec::from_iter(self.nodes(Self::MAIN)).into_iter().rev().for_each(|node| _ = self.remove_node(node));
-        Vec::from_iter(self.weights(Self::MAIN)).into_iter().for_each(|weight| _ = self.remove_constant(weight));
-        for input in former.into_iter().filter(|input| !cuts.contains_key(input)) {
-            if self[input].uses.is_empty() { self.bury(input) } else { self.graphs[Self::MAIN].inputs.push(input) }
+        // Remove everything that is now unused. These calls fail, harmlessly, for whatever is still used.
+        for node in Vec::from_iter(self.nodes(Self::MAIN)).into_iter().rev() {
+            _ = self.remove_node(node);
+        }
+        for weight in Vec::from_iter(self.weights(Self::MAIN)) {
+            _ = self.remove_constant(weight);
+        }
+        for input in former.into_iter().filter(|input| !new_inputs.contains_key(input)) {
+            if self[input].uses.is_empty() {
+                self.mark_value_removed(input)
+            } else {
+                self.graphs[Self::MAIN].inputs.push(input)
+            }
         }
         Ok(())
     }
@@ -136,11 +147,11 @@ impl Module {
             if !seen.insert(id) {
                 return refuse("is listed twice");
             }
-            let vague = |tensor: &TensorType| tensor.dtype == DType::Undefined || tensor.dims.is_none();
-            let complete = |ty: &&Type| **ty != Type::Unknown && !ty.tensor().is_some_and(vague);
+            let is_incomplete = |tensor: &TensorType| tensor.dtype == DType::Undefined || tensor.dims.is_none();
+            let complete = |ty: &&Type| **ty != Type::Unknown && !ty.tensor().is_some_and(is_incomplete);
             let (declared, inferred) = (value.declared.as_deref(), Some(&value.fact.ty).filter(complete));
-            let promised = declared.filter(|_| value.def == Def::Input || value.is_output());
-            match promised.or(inferred).or(declared.filter(complete)) {
+            let interface_type = declared.filter(|_| value.def == Def::Input || value.is_output());
+            match interface_type.or(inferred).or(declared.filter(complete)) {
                 Some(ty) => Ok(ty.declarable()),
                 None if allows_untyped => Ok(declared.cloned().unwrap_or(Type::Unknown)),
                 None => refuse("has no known element type and rank; declare them in the model, or choose another"),

@@ -1,7 +1,8 @@
-//! Buffers whose size follows the input, which the system may refuse.
+//! Fallible allocation, for buffers whose size depends on the input.
 //!
-//! The standard collections abort the process then. These functions unwind to the nearest [`catch`] instead, as a
-//! cancelled kernel does, so the code in between needs no error path. Where a panic would abort, so do they.
+//! The standard collections abort the process when an allocation fails. These functions instead unwind to the nearest
+//! [`catch`], as a cancelled kernel does, so the code in between needs no error path. In a build with `panic =
+//! "abort"`, they abort too.
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -10,7 +11,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use bytemuck::Zeroable;
 
-/// The system refused an allocation of this many bytes.
+/// An allocation of this many bytes failed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[error("out of memory: cannot allocate {0} bytes")]
 pub struct OutOfMemory(pub usize);
@@ -29,13 +30,13 @@ impl OutOfMemory {
         resume_unwind(Box::new(self))
     }
 
-    /// Has this thread's next [`check`] raise it. This is for an allocator, which must not unwind.
+    /// Makes this thread's next [`check`] raise the error. This is for an allocator, which must not unwind.
     pub fn defer(self) {
         DEFERRED.set(Some(self));
     }
 }
 
-/// Raises an error that was [deferred](OutOfMemory::defer). Work that fills memory in small steps calls this.
+/// Raises an error that was [deferred](OutOfMemory::defer). Call it in loops that make many small allocations.
 #[inline]
 pub fn check() {
     if let Some(error) = DEFERRED.take() {
@@ -43,7 +44,7 @@ pub fn check() {
     }
 }
 
-/// Runs `work`, and gives an error if memory for one of this module's buffers is refused in it.
+/// Runs `work`, and returns an error if one of this module's functions fails to allocate within it.
 #[inline]
 pub fn catch<T, E: From<OutOfMemory>>(work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|cause| match cause.downcast_ref::<OutOfMemory>() {
@@ -52,7 +53,8 @@ pub fn catch<T, E: From<OutOfMemory>>(work: impl FnOnce() -> Result<T, E>) -> Re
     })
 }
 
-/// Runs one allocation that reports its failure, such as `try_reserve`, and lets the allocator know that it does.
+/// Runs one allocation that handles its own failure, such as `try_reserve`. The global allocator reads [`is_fallible`]
+/// to tell such allocations from others.
 #[inline]
 pub fn fallible<T>(allocate: impl FnOnce() -> T) -> T {
     IS_FALLIBLE.set(true);
@@ -66,7 +68,7 @@ pub fn is_fallible() -> bool {
     IS_FALLIBLE.get()
 }
 
-fn refuse<T>(count: usize) -> ! {
+fn raise_out_of_memory<T>(count: usize) -> ! {
     OutOfMemory(count.saturating_mul(size_of::<T>())).raise()
 }
 
@@ -81,7 +83,7 @@ pub fn reserve<T>(vec: &mut Vec<T>, additional: usize) {
 #[cold]
 fn grow<T>(vec: &mut Vec<T>, additional: usize) {
     if fallible(|| vec.try_reserve(additional)).is_err() {
-        refuse::<T>(vec.len().saturating_add(additional).max(vec.capacity().saturating_mul(2)));
+        raise_out_of_memory::<T>(vec.len().saturating_add(additional).max(vec.capacity().saturating_mul(2)));
     }
 }
 
@@ -89,7 +91,7 @@ fn grow<T>(vec: &mut Vec<T>, additional: usize) {
 #[inline]
 pub fn reserve_map<K: Eq + Hash, V, S: BuildHasher>(map: &mut HashMap<K, V, S>, additional: usize) {
     if map.capacity() - map.len() < additional && fallible(|| map.try_reserve(additional)).is_err() {
-        refuse::<(K, V)>(map.len().saturating_add(additional).saturating_mul(2));
+        raise_out_of_memory::<(K, V)>(map.len().saturating_add(additional).saturating_mul(2));
     }
 }
 
@@ -163,20 +165,20 @@ pub fn copy<T: Clone>(items: &[T]) -> Vec<T> {
 
 /// Like `vec![0; len]`.
 pub fn zeroed<T: Zeroable>(len: usize) -> Vec<T> {
-    fallible(|| bytemuck::try_zeroed_vec(len)).unwrap_or_else(|()| refuse::<T>(len))
+    fallible(|| bytemuck::try_zeroed_vec(len)).unwrap_or_else(|()| raise_out_of_memory::<T>(len))
 }
 
 #[test]
-fn a_refusal_is_an_error_and_leaves_the_vector_whole() {
-    let vast = isize::MAX as usize / 2;
+fn a_failed_allocation_is_an_error_and_leaves_the_vector_intact() {
+    let huge = isize::MAX as usize / 2;
     let mut vec = vec![1u8];
     let grow = || {
-        reserve(&mut vec, vast);
+        reserve(&mut vec, huge);
         Ok(())
     };
-    assert_eq!(catch(grow), Err(OutOfMemory(vast + 1)));
+    assert_eq!(catch(grow), Err(OutOfMemory(huge + 1)));
     assert_eq!(vec, [1]);
-    assert_eq!(catch(|| Ok(zeroed::<u8>(vast).len())), Err(OutOfMemory(vast)));
+    assert_eq!(catch(|| Ok(zeroed::<u8>(huge).len())), Err(OutOfMemory(huge)));
     OutOfMemory(7).defer();
     assert_eq!(catch(|| try_collect([Ok(0)])), Err(OutOfMemory(7)));
     assert_eq!(catch(|| try_collect([Ok::<_, OutOfMemory>(0)])), Ok(vec![0]));

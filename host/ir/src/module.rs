@@ -7,7 +7,7 @@ use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 
 use crate::arena::Arena;
-use crate::inline::Newcomers;
+use crate::inline::Inlined;
 use crate::transaction::Snapshot;
 use crate::{
     Assumptions, Error, Function, Graph, GraphId, Name, Node, NodeId, Op, Opsets, Tensor, Use, Value, ValueId,
@@ -17,7 +17,7 @@ use crate::{AttributeValue, Weight};
 /// Subgraphs nest at most this deep. Code may recurse over nesting, but never over the length of a graph.
 pub const MAX_DEPTH: usize = 32;
 
-/// What a model says about itself as a whole.
+/// Model-level data: opsets, functions and metadata.
 #[derive(Debug, Clone, Default)]
 pub struct Header {
     /// The imported domains.
@@ -26,7 +26,7 @@ pub struct Header {
     pub functions: Vec<Function>,
     /// The author's keys and values, in order.
     pub metadata: Vec<(Name, Name)>,
-    /// What the file format knows beyond that.
+    /// Format-specific data, which the IR preserves without interpreting it.
     pub extra: Bytes,
 }
 
@@ -45,7 +45,7 @@ pub struct Module {
     /// Nodes whose inputs or attributes changed since their types were inferred.
     pub(crate) dirty: Vec<NodeId>,
     pub(crate) assumptions: Assumptions,
-    pub(crate) newcomers: Newcomers,
+    pub(crate) inlined: Inlined,
     pub(crate) snapshot: Option<Snapshot>,
 }
 
@@ -92,9 +92,9 @@ impl Module {
         successors(self[graph].first, |&node| self[node].next)
     }
 
-    /// A number that grows along [`nodes`](Self::nodes). Edits change it.
+    /// A key that sorts a graph's nodes in the order of [`nodes`](Self::nodes). Edits may change it.
     pub fn rank(&self, node: NodeId) -> u64 {
-        self[node].rank
+        self[node].order_key
     }
 
     /// The constants of one graph and its inputs that have a default, in order.
@@ -180,17 +180,17 @@ impl Module {
         outer == inner || self.enclosing(self[inner].parent).any(|node| self[node].graph == outer)
     }
 
-    /// The graph in which a use stands.
-    pub fn graph_of(&self, place: Use) -> GraphId {
-        match place {
+    /// The graph that contains a use.
+    pub fn graph_of(&self, usage: Use) -> GraphId {
+        match usage {
             Use::Input(node, _) => self[node].graph,
             Use::Output(graph, _) => graph,
         }
     }
 
     /// The node of `graph` that is, or holds, this use. `None` for the graph's own outputs.
-    pub fn user_in(&self, graph: GraphId, place: Use) -> Option<NodeId> {
-        let innermost = match place {
+    pub fn user_in(&self, graph: GraphId, usage: Use) -> Option<NodeId> {
+        let innermost = match usage {
             Use::Input(node, _) => Some(node),
             Use::Output(graph, _) => self[graph].parent,
         };
@@ -218,8 +218,8 @@ impl Module {
         }
     }
 
-    pub(crate) fn describe_use(&self, place: Use) -> String {
-        match place {
+    pub(crate) fn describe_use(&self, usage: Use) -> String {
+        match usage {
             Use::Input(node, index) => format!("input {index} of {}", self.describe_node(node)),
             Use::Output(graph, index) => format!("output {:?}", self[self[graph].outputs[index as usize]].name),
         }

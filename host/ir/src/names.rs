@@ -9,27 +9,29 @@ use crate::{Function, GraphId, Module, Name, ValueId};
 
 /// A name for each value that no other value in its scope has. Index it with a [`ValueId`].
 ///
-/// A value keeps its own name where it can, inputs and outputs first. Made-up names depend on the
-/// order of the graph alone, so equal graphs are written alike.
+/// A value keeps its own name where it can, and inputs and outputs have priority. Generated names depend only on the
+/// order of the graph, so equal graphs get equal names.
 pub struct Names(Vec<Name>);
 
 struct Namer<'a> {
     module: &'a Module,
     names: Vec<Name>,
-    /// Every name that some value has, which made-up ones avoid. Gathered on first need.
-    given: Option<HashSet<&'a str>>,
+    /// Every name that some value has, which generated names must avoid. Collected on first use.
+    existing: Option<HashSet<&'a str>>,
     /// Names defined so far in the current graph and those around it.
     visible: HashSet<&'a str>,
-    made: usize,
+    next_number: usize,
 }
 
 impl Names {
     /// Names every value of the main graph, its subgraphs and the functions.
     pub fn of(module: &Module) -> Self {
         let names = vec![Name::default(); module.value_bound()];
-        let mut namer = Namer { module, names, given: None, visible: HashSet::default(), made: 0 };
+        let mut namer = Namer { module, names, existing: None, visible: HashSet::default(), next_number: 0 };
         namer.graph(Module::MAIN);
-        module.header.functions.iter().flat_map(Function::graphs).for_each(|graph| namer.graph(graph));
+        for graph in module.header.functions.iter().flat_map(Function::graphs) {
+            namer.graph(graph);
+        }
         Self(namer.names)
     }
 }
@@ -57,26 +59,32 @@ impl<'a> Namer<'a> {
                 defined.push(value.name.as_str());
                 value.name.clone()
             } else {
-                namer.make_up()
+                namer.generate()
             };
         };
-        graph.inputs.iter().copied().chain(module.weights(id)).for_each(|value| define(self, value));
+        for value in graph.inputs.iter().copied().chain(module.weights(id)) {
+            define(self, value);
+        }
         for node in module.nodes(id) {
-            module[node].attributes.graphs().for_each(|subgraph| self.graph(subgraph));
-            module[node].outputs.iter().flatten().for_each(|&output| define(self, output));
+            for subgraph in module[node].attributes.graphs() {
+                self.graph(subgraph);
+            }
+            for &output in module[node].outputs.iter().flatten() {
+                define(self, output);
+            }
         }
         for name in defined {
             self.visible.remove(name);
         }
     }
 
-    fn make_up(&mut self) -> Name {
+    fn generate(&mut self) -> Name {
         let live = self.module.values.items.iter().filter(|value| value.alive);
-        let given = self.given.get_or_insert_with(|| live.map(|value| value.name.as_str()).collect());
+        let existing = self.existing.get_or_insert_with(|| live.map(|value| value.name.as_str()).collect());
         loop {
-            let name = format_smolstr!("_{}", self.made);
-            self.made += 1;
-            if !given.contains(name.as_str()) {
+            let name = format_smolstr!("_{}", self.next_number);
+            self.next_number += 1;
+            if !existing.contains(name.as_str()) {
                 return name;
             }
         }

@@ -1,13 +1,13 @@
 //! Keeps each graph's node list in topological order under edits.
 //!
-//! Ranks grow along the list, so "comes before" is one comparison, and a cycle is found by searching
-//! only the nodes that an edit would put out of order.
+//! Each node has an order key that increases along the list, so "comes before" is one comparison, and a cycle is found
+//! by searching only the nodes that an edit would put out of order.
 
 use foldhash::HashSet;
 
 use crate::{Error, Module, NodeId, Type, Use, ValueId};
 
-/// The distance between the ranks of nodes that were appended one after the other.
+/// The distance between the order keys of nodes that were appended one after the other.
 const GAP: u64 = 1 << 28;
 
 impl Module {
@@ -18,18 +18,19 @@ impl Module {
         self.join(id, previous, Some(id));
         self.join(id, Some(id), next);
 
-        // Dietz and Sleator's rule: spread out the first n nodes that span more than n² ranks.
-        let base = previous.map_or(0, |previous| self[previous].rank);
+        // Dietz and Sleator's order maintenance: relabel evenly the first n nodes whose keys span more than n².
+        let base = previous.map_or(0, |previous| self[previous].order_key);
         let (mut count, mut end) = (1, next);
-        while let Some(crowded) = end.filter(|&end| self[end].rank - base <= (count + 1) * (count + 1)) {
-            (count, end) = (count + 1, self[crowded].next);
+        while let Some(crowded) = end.filter(|&end| self[end].order_key - base <= (count + 1) * (count + 1)) {
+            count += 1;
+            end = self[crowded].next;
         }
-        let step = end.map_or(GAP, |end| (self[end].rank - base) / (count + 1));
+        let step = end.map_or(GAP, |end| (self[end].order_key - base) / (count + 1));
         let mut node = Some(id);
         for position in 1..=count {
-            let spread = &mut self.nodes[node.expect("these nodes were just counted")];
-            spread.rank = base + position * step;
-            node = spread.next;
+            let relabelled = &mut self.nodes[node.expect("these nodes were just counted")];
+            relabelled.order_key = base + position * step;
+            node = relabelled.next;
         }
     }
 
@@ -59,19 +60,21 @@ impl Module {
             && self.operands(node).any(|operand| has_stream(&self[operand].fact.ty))
     }
 
-    /// Moves the computation of `value` ahead of places that are about to read it.
+    /// Reorders nodes so that `value` is computed before `usages`, which are about to read it.
     ///
-    /// Changes nothing if one of them cannot see the value, or is needed to compute it.
-    pub(crate) fn make_available(&mut self, value: ValueId, places: &[Use]) -> Result<(), Error> {
+    /// Fails without changes if `value` is out of scope for one of them, or depends on one.
+    pub(crate) fn make_available(&mut self, value: ValueId, usages: &[Use]) -> Result<(), Error> {
         let graph = self[value].graph;
-        if let Some(&place) = places.iter().find(|&&place| !self.encloses(graph, self.graph_of(place))) {
-            return Err(Error::OutOfScope { value: self.describe_value(value), user: self.describe_use(place) });
+        if let Some(&usage) = usages.iter().find(|&&usage| !self.encloses(graph, self.graph_of(usage))) {
+            return Err(Error::OutOfScope { value: self.describe_value(value), user: self.describe_use(usage) });
         }
-        let users = || places.iter().filter_map(|&place| self.user_in(graph, place));
-        let Some(first) = users().min_by_key(|&user| self[user].rank) else { return Ok(()) };
+        let users = || usages.iter().filter_map(|&usage| self.user_in(graph, usage));
+        let Some(first) = users().min_by_key(|&user| self[user].order_key) else { return Ok(()) };
 
         let late_producer = |value: ValueId| {
-            self[value].producer().filter(|&node| self[node].graph == graph && self[node].rank >= self[first].rank)
+            self[value]
+                .producer()
+                .filter(|&node| self[node].graph == graph && self[node].order_key >= self[first].order_key)
         };
         let mut late = HashSet::default();
         let mut pending = Vec::from_iter(late_producer(value));
@@ -79,7 +82,7 @@ impl Module {
             if late.insert(node) {
                 if self.may_use_streams(node) {
                     let earlier = std::iter::successors(self[node].previous, |&node| self[node].previous);
-                    let mut passed = earlier.take_while(|&node| self[node].rank >= self[first].rank);
+                    let mut passed = earlier.take_while(|&node| self[node].order_key >= self[first].order_key);
                     pending.extend(passed.find(|&node| self.may_use_streams(node)));
                 }
                 pending.extend(self.operands(node).filter_map(late_producer));
@@ -90,7 +93,7 @@ impl Module {
         }
 
         let mut late = Vec::from_iter(late);
-        late.sort_by_key(|&node| self[node].rank);
+        late.sort_by_key(|&node| self[node].order_key);
         for node in late {
             self.unlink(node);
             self.link(node, self[first].previous);

@@ -1,12 +1,12 @@
 //! The reverse of inlining: nodes move into a new function, and a call takes their place.
 //!
-//! Like a reader's, these edits are not checked until the module is verified or the transaction commits.
+//! These edits are not checked until the module is verified or the transaction commits.
 
 use foldhash::{HashMap, HashSet};
 
 use crate::{Def, Dim, Fact, Function, GraphId, Module, NodeId, NodeSpec, Op, Opsets, Type, ValueId};
 
-/// Some nodes of one graph, with the values that cross their border.
+/// Some nodes of one graph, with the values that cross their boundary.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Region {
     /// The nodes, in order.
@@ -18,15 +18,16 @@ pub struct Region {
 }
 
 impl Module {
-    /// The border of these nodes, which are of one graph and in order.
+    /// Finds the inputs and outputs of these nodes, which must belong to one graph and be in topological order.
     pub fn region(&self, nodes: Vec<NodeId>) -> Region {
         let (members, mut seen): (HashSet<_>, _) = (nodes.iter().copied().collect(), HashSet::default());
         let is_member = |node: Option<NodeId>| node.is_some_and(|node| members.contains(&node));
         let operands = nodes.iter().flat_map(|&node| self.operands(node));
         let inputs = operands.filter(|&value| !is_member(self[value].producer()) && seen.insert(value)).collect();
         let results = || nodes.iter().flat_map(|&node| self[node].outputs.iter().flatten().copied());
-        let leaves = |&id: &ValueId| self[id].uses.iter().any(|&place| !is_member(self.user_in(self[id].graph, place)));
-        let mut outputs = Vec::from_iter(results().filter(leaves));
+        let is_used_outside =
+            |&id: &ValueId| self[id].uses.iter().any(|&usage| !is_member(self.user_in(self[id].graph, usage)));
+        let mut outputs = Vec::from_iter(results().filter(is_used_outside));
         if outputs.is_empty() {
             outputs.extend(results().filter(|&value| self[value].uses.is_empty()));
         }
@@ -35,7 +36,9 @@ impl Module {
 
     /// Gives a graph's nodes another topological order. `order` lists them all.
     pub fn reorder(&mut self, order: &[NodeId]) {
-        order.iter().for_each(|&node| self.append_to(self[node].graph, node));
+        for &node in order {
+            self.append_to(self[node].graph, node);
+        }
     }
 
     fn append_to(&mut self, graph: GraphId, node: NodeId) {
@@ -44,26 +47,26 @@ impl Module {
         self.link(node, self[graph].last);
     }
 
-    /// Makes the function `op` of a region whose nodes stand together, and returns the call. The nodes keep their ids,
-    /// and the region's outputs become the call's. The caller sees to it that the model imports the domain.
+    /// Moves a region of consecutive nodes into a new function `op`, and returns the call. The nodes keep their ids,
+    /// and the region's outputs become the call's. The caller must ensure that the model imports the domain.
     pub fn outline(&mut self, region: &Region, op: Op) -> NodeId {
         let (first, body) = (region.nodes[0], self.push_graph());
         let spec = NodeSpec { outputs: Default::default(), ..NodeSpec::new(op.clone(), region.inputs.iter().copied()) };
         let call = self.insert_node(self[first].graph, self[first].previous, spec);
         self.dirty.push(call);
 
-        let mut twins = HashMap::default();
+        let mut inner_values = HashMap::default();
         for &input in &region.inputs {
-            twins.insert(input, self.push_input(body, self[input].name.clone(), None));
+            inner_values.insert(input, self.push_input(body, self[input].name.clone(), None));
         }
         for (index, &output) in (0..).zip(&region.outputs) {
             let def = std::mem::replace(&mut self.values[output].def, Def::Node(call, index));
             let Def::Node(producer, slot) = def else { unreachable!("a region's outputs are results of its nodes") };
-            let twin = self.push_value(body, self[output].name.clone(), def);
-            self.nodes[producer].outputs[slot as usize] = Some(twin);
+            let inner = self.push_value(body, self[output].name.clone(), def);
+            self.nodes[producer].outputs[slot as usize] = Some(inner);
             self.nodes[call].outputs.push(Some(output));
-            self.push_output(body, twin);
-            twins.insert(output, twin);
+            self.push_output(body, inner);
+            inner_values.insert(output, inner);
             // A call has no type rule, so a declaration keeps the element type and the rank known.
             if self[output].declared.is_none() && self[output].fact.ty != Type::Unknown {
                 self.declare(output, Some(self[output].fact.ty.map_dims(&|_, _| Dim::Unknown).declarable()));
@@ -76,23 +79,26 @@ impl Module {
             self.append_to(body, node);
             for result in self[node].outputs.clone().into_iter().flatten() {
                 let result = &mut self.values[result];
-                (result.graph, result.fact, result.declared) = (body, Fact::default(), None);
+                result.graph = body;
+                result.fact = Fact::default();
+                result.declared = None;
             }
         }
-        let opsets = self.rewire(body, &twins);
+        let opsets = self.rewire(body, &inner_values);
         let (parameters, defaults, extra) = Default::default();
         self.header.functions.push(Function { op, body, parameters, defaults, opsets, extra });
         call
     }
 
-    /// Makes everything within `body` read the twins of outer values. Returns the imports that it needs.
-    fn rewire(&mut self, body: GraphId, twins: &HashMap<ValueId, ValueId>) -> Opsets {
+    /// Makes everything within `body` read the function's own values in place of outer ones. Returns the opsets that it
+    /// needs.
+    fn rewire(&mut self, body: GraphId, inner_values: &HashMap<ValueId, ValueId>) -> Opsets {
         let mut opsets = Opsets::default();
         for graph in self.graphs_within(body) {
             for node in Vec::from_iter(self.nodes(graph)) {
                 for (index, input) in self[node].inputs.clone().into_iter().enumerate() {
-                    if let Some(&twin) = input.and_then(|input| twins.get(&input)) {
-                        self.connect(node, index, Some(twin));
+                    if let Some(&inner) = input.and_then(|input| inner_values.get(&input)) {
+                        self.connect(node, index, Some(inner));
                     }
                 }
                 let domain = &self[node].op.domain;
@@ -100,7 +106,7 @@ impl Module {
                 opsets.0.extend(version.map(|version| (domain.clone(), version)));
             }
             for output in self.take_outputs(graph) {
-                self.push_output(graph, twins.get(&output).copied().unwrap_or(output));
+                self.push_output(graph, inner_values.get(&output).copied().unwrap_or(output));
             }
         }
         opsets

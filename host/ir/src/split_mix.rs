@@ -1,4 +1,4 @@
-//! The SplitMix64 generator, whose n-th number can be had without the earlier ones.
+//! The SplitMix64 random number generator, with random access to its stream.
 
 /// Number `index` of the stream that `seed` starts. Neighbouring seeds, like neighbouring indices, give unrelated
 /// numbers.

@@ -87,14 +87,14 @@ impl Tensor {
         }
     }
 
-    /// The same tensor in memory of its own, wherever this one lies.
+    /// A deep copy, which does not share memory with this tensor or with a mapped file.
     pub fn copied(&self) -> Self {
         let copy = |bytes: &Bytes| Bytes::from(memory::copy(bytes));
         let strings = self.strings().map(|strings| Arc::new(memory::collect(strings.iter().map(copy))));
         Self(Arc::new(Parts { bytes: copy(self.bytes()), strings, ..Parts::clone(&self.0) }))
     }
 
-    /// Attaches what a file format knows about this tensor beyond its elements. Equality ignores it.
+    /// Attaches format-specific data. Equality ignores it.
     pub fn with_extra(mut self, extra: Bytes) -> Self {
         Arc::make_mut(&mut self.0).extra = extra;
         self
@@ -217,7 +217,7 @@ impl fmt::Debug for Tensor {
     }
 }
 
-/// A tensor that is zero except at the listed places.
+/// A tensor that is zero except at the listed indices.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct SparseTensor {
     /// The shape of the dense tensor.
@@ -234,7 +234,7 @@ impl SparseTensor {
         TensorType::new(self.values.dtype(), self.shape.iter().map(|&size| Dim::from(size)))
     }
 
-    /// Writes out the zeros, unless the result would take more than `max_bytes`.
+    /// Converts to a dense tensor, unless that would take more than `max_bytes`.
     pub fn to_dense(&self, max_bytes: usize) -> Result<Tensor, Error> {
         let dtype = self.values.dtype();
         let width = dtype.bits() / 8;
@@ -251,9 +251,9 @@ impl SparseTensor {
         }
         let mut dense =
             memory::fallible(|| bytemuck::try_zeroed_vec(size)).map_err(|()| Error::TooLarge(self.shape.to_vec()))?;
-        for (place, value) in indices.chunks(axes.len()).zip(self.values.bytes().chunks(width)) {
+        for (coordinates, value) in indices.chunks(axes.len()).zip(self.values.bytes().chunks(width)) {
             let step = |at, (&index, &size)| Some(at * size + usize::try_from(index).ok().filter(|&i| i < size)?);
-            let at: usize = place.iter().zip(axes).try_fold(0, step).ok_or(Error::SparseIndices)?;
+            let at: usize = coordinates.iter().zip(axes).try_fold(0, step).ok_or(Error::SparseIndices)?;
             dense[at * width..][..width].copy_from_slice(value);
         }
         Tensor::from_bytes(dtype, &self.shape, dense.into())

@@ -1,4 +1,4 @@
-//! Groups of edits that take effect together or not at all, at a cost in proportion to what they change.
+//! Transactions: groups of edits that are committed or rolled back together, in time proportional to what they change.
 
 use foldhash::{HashMap, HashSet};
 
@@ -12,7 +12,7 @@ pub(crate) struct Snapshot {
     dirty: Vec<NodeId>,
 }
 
-/// The net effect of a transaction. A removed node still tells its operator and its name.
+/// The net effect of a transaction. A removed node's operator and name can still be read.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Changes {
     /// New nodes.
@@ -30,7 +30,7 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// Whether the module computes what it did, in the same way.
+    /// Whether nothing changed, apart from names, declared types and the order of nodes.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
@@ -65,9 +65,11 @@ impl Module {
     fn end(&mut self, keep: bool) {
         let Some(Snapshot { header, census, dirty }) = self.snapshot.take() else { return };
         if !keep {
-            (self.header, self.census, self.dirty) = (header, census, dirty);
+            self.header = header;
+            self.census = census;
+            self.dirty = dirty;
         }
-        self.newcomers = Default::default();
+        self.inlined = Default::default();
         self.graphs.end(keep);
         self.nodes.end(keep);
         self.values.end(keep);
@@ -76,12 +78,12 @@ impl Module {
     fn check_changes(&mut self, rules: &dyn EditRules) -> Result<Changes, Error> {
         self.refresh(rules);
         self.drop_outdated_sizes();
-        let inlined = HashSet::from_iter(self.newcomers.nodes.iter().copied());
-        self.settle_newcomers();
+        let inlined_nodes = HashSet::from_iter(self.inlined.nodes.iter().copied());
+        self.clear_clashing_inlined_names();
         let mut changes = Changes::default();
-        self.check_nodes(&mut changes, &inlined, rules)?;
+        self.check_nodes(&mut changes, &inlined_nodes, rules)?;
         self.check_values(&mut changes)?;
-        self.check_portable(&changes, &inlined, rules)?;
+        self.check_portable(&changes, &inlined_nodes, rules)?;
         let mut renamed = Vec::new();
         for (index, before, graph) in self.graphs.touched().filter(|(_, _, graph)| !graph.removed) {
             self.verify_graph(GraphId(index))?;
@@ -90,7 +92,9 @@ impl Module {
                 renamed.extend(graph.outputs.iter().zip(&before.outputs).filter(|(a, b)| a != b).map(|(new, _)| *new));
             }
         }
-        renamed.into_iter().for_each(|output| self.reconcile_declared(output));
+        for output in renamed {
+            self.reconcile_declared(output);
+        }
         Ok(changes)
     }
 
@@ -107,7 +111,7 @@ impl Module {
                 continue;
             }
             self.verify_node(id)?;
-            self.check_fault(id, before, inlined, rules)?;
+            self.check_type_error(id, before, inlined, rules)?;
             match before {
                 None => changes.added.push(id),
                 Some(before) if before.inputs == node.inputs && before.attributes.identical(&node.attributes) => {}
@@ -126,13 +130,18 @@ impl Module {
             }
             self.verify_value(id)?;
             changes.added_leaves.extend((leaf && before.is_none_or(|before| before.def != value.def)).then_some(id));
-            let broken = |value: &crate::Value| {
-                let promised = value.declared.clone().filter(|promised| !promised.elements_agree(&value.fact.ty));
-                promised.filter(|_| value.uses.iter().any(|place| matches!(place, Use::Output(Self::MAIN, _))))
+            let violated_declaration = |value: &crate::Value| {
+                let declared_type =
+                    value.declared.clone().filter(|declared_type| !declared_type.elements_agree(&value.fact.ty));
+                declared_type.filter(|_| value.uses.iter().any(|usage| matches!(usage, Use::Output(Self::MAIN, _))))
             };
-            if let Some(promised) = broken(value).filter(|_| before.and_then(broken).is_none()) {
+            if let Some(declared_type) =
+                violated_declaration(value).filter(|_| before.and_then(violated_declaration).is_none())
+            {
                 let (name, found) = (&value.name, &value.fact.ty);
-                return Err(Error::Invalid(format!("output {name:?} is declared {promised}, but would be {found}")));
+                return Err(Error::Invalid(format!(
+                    "output {name:?} is declared {declared_type}, but would be {found}"
+                )));
             }
         }
         Ok(())

@@ -190,8 +190,8 @@ impl Type {
         }
     }
 
-    /// What operators may take a value of this declared type to be. Runtimes do not hold the tensors of a sequence to
-    /// its shape, and a plain value is a tensor without axes.
+    /// The type that operators may assume for a value with this declared type. Runtimes do not enforce the shapes of a
+    /// sequence's tensors, and a plain value is read as a scalar tensor.
     pub fn believed(&self) -> Self {
         match self {
             Self::Sequence(inner) => Self::Sequence(inner.believed().into()).without_shapes(),
@@ -201,7 +201,8 @@ impl Type {
         }
     }
 
-    /// This type with no sizes but fixed ones. The others may differ between the items of a reader or a channel.
+    /// This type with every dynamic dimension made unknown, since those may differ between the items of a reader or a
+    /// channel.
     pub fn fixed_sizes(&self) -> Self {
         self.map_dims(&|_, dim| dim.known().filter(|&size| size >= 0).map_or(Dim::Unknown, Dim::Known))
     }

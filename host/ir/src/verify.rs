@@ -2,16 +2,16 @@
 //!
 //! - a graph is the main one, a function's body or the attribute of exactly one node, at most
 //!   [`MAX_DEPTH`] deep;
-//! - a graph's nodes form one doubly linked list, along which ranks grow;
+//! - a graph's nodes form one doubly linked list, along which their order keys increase;
 //! - every input of a node and every output of a graph is a live value of that graph or of an
 //!   enclosing one, computed earlier, which rules out cycles;
-//! - a value lists exactly the places that read it;
+//! - a value lists exactly its uses;
 //! - a node's output and its value point at each other;
 //! - a constant has data;
 //! - the main graph's inputs and outputs have names, and no two different values among them share one;
 //! - no node has two attributes of one name.
 //!
-//! Types are checked apart, by inference.
+//! Types are checked separately, by inference.
 
 use foldhash::{HashMap, HashSet};
 
@@ -27,7 +27,7 @@ impl Module {
         let graphs = (0..self.graphs.next_index()).map(GraphId).filter(|&id| self.graph(id).is_ok());
         let mut nodes = (0..self.nodes.next_index()).map(NodeId).filter(|&id| self.node(id).is_ok());
         let mut values = (0..self.values.next_index()).map(ValueId).filter(|&id| self.value(id).is_ok());
-        // Depth first: the other checks walk outwards, and must come to an end.
+        // Check the nesting depth first: the other checks walk up through parent nodes, and would not end on a cycle.
         for graph in graphs.clone() {
             let shallow = self.enclosing(self[graph].parent).nth(MAX_DEPTH).is_none();
             ensure(shallow, || format!("subgraphs are nested more than {MAX_DEPTH} deep"))?;
@@ -67,7 +67,7 @@ impl Module {
         let node = &self[id];
         let broken = |what: &str| format!("{} {what}", self.describe_node(id));
         let graph = self.graph(node.graph)?;
-        let follows = |previous: NodeId| self[previous].next == Some(id) && self[previous].rank < node.rank;
+        let follows = |previous: NodeId| self[previous].next == Some(id) && self[previous].order_key < node.order_key;
         let linked = node.previous.map_or(graph.first == Some(id), follows)
             && node.next.map_or(graph.last, |next| self[next].previous) == Some(id);
         ensure(linked, || broken("is out of place in its graph's list"))?;
@@ -91,7 +91,7 @@ impl Module {
     pub(crate) fn verify_value(&self, id: ValueId) -> Result<(), Error> {
         let value = &self[id];
         let broken = |what: &str| format!("{} {what}", self.describe_value(id));
-        let reads = |place: &Use| match *place {
+        let reads = |usage: &Use| match *usage {
             Use::Input(node, index) => {
                 self.node(node).is_ok_and(|node| node.inputs.get(index as usize) == Some(&Some(id)))
             }
@@ -109,13 +109,13 @@ impl Module {
         }
     }
 
-    fn verify_read(&self, id: ValueId, place: Use) -> Result<(), Error> {
+    fn verify_read(&self, id: ValueId, usage: Use) -> Result<(), Error> {
         let value = self.value(id)?;
-        if !self.encloses(value.graph, self.graph_of(place)) {
-            return Err(Error::OutOfScope { value: self.describe_value(id), user: self.describe_use(place) });
+        if !self.encloses(value.graph, self.graph_of(usage)) {
+            return Err(Error::OutOfScope { value: self.describe_value(id), user: self.describe_use(usage) });
         }
-        match value.producer().zip(self.user_in(value.graph, place)) {
-            Some((producer, user)) if self[producer].rank >= self[user].rank => {
+        match value.producer().zip(self.user_in(value.graph, usage)) {
+            Some((producer, user)) if self[producer].order_key >= self[user].order_key => {
                 Err(Error::Cycle { value: self.describe_value(id), user: self.describe_node(user) })
             }
             _ => Ok(()),

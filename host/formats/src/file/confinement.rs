@@ -16,7 +16,7 @@ use crate::Problem;
 /// The search for a hard link's hidden name gives up after this many directory entries, and the link is refused.
 const MAX_SEARCHED_ENTRIES: usize = 50_000;
 
-/// The folder of a model. Only the part of a path below it can be hidden: the user chose the rest.
+/// The folder of a model. Only path components below it are checked for being hidden, because the user chose the rest.
 pub(crate) struct ModelFolder<'a> {
     model: &'a Path,
     /// Its real path.
@@ -80,7 +80,8 @@ impl<'a> ModelFolder<'a> {
         Ok(())
     }
 
-    /// Whether a save gives this name to the model's data: `MODEL.data` or `MODEL.1.data`. It is hidden if the model's is.
+    /// Whether `name` is one that a save gives to this model's data: `MODEL.data` or `MODEL.1.data`. Such a name is
+    /// hidden if the model's own is.
     fn is_own_data(&self, name: &OsStr) -> bool {
         let is_data = |name: &Path| name.extension().is_some_and(|extension| extension == "data");
         let is_onnx = self.model.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"));

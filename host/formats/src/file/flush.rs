@@ -1,4 +1,4 @@
-//! Waiting until a file's contents, or a folder's names, are on the disk.
+//! Flushes a file's contents, or a folder's entries, to disk.
 
 use std::fs::File;
 use std::io;
@@ -10,7 +10,7 @@ pub(super) fn file(file: &File) -> io::Result<()> {
     // Network file systems lack `F_FULLFSYNC`.
     #[cfg(target_os = "macos")]
     let result = result.or_else(|error| if is_unsupported(&error) { Ok(rustix::fs::fsync(file)?) } else { Err(error) });
-    // A file system that cannot flush at all must still be able to take a save.
+    // Saving must still work on a file system that cannot flush at all.
     result.or_else(|error| if is_unsupported(&error) { Ok(()) } else { Err(error) })
 }
 

@@ -1,4 +1,4 @@
-//! A mapped file that can tell whether it has been overwritten. It keeps no descriptor, since a model may have
+//! A memory-mapped file that detects being overwritten. It keeps no file descriptor open, because a model may have
 //! thousands of files.
 
 #![allow(unsafe_code)]
@@ -17,70 +17,71 @@ use memmap2::Mmap;
 use tensorcell_ir::{Mapped, Overwritten};
 
 #[cfg(unix)]
-use super::faults::{self, Cover};
+use super::sigbus::{self, SigbusGuard};
 use super::{identity, version};
 
 #[derive(Debug)]
 pub(crate) struct Map {
-    // These go before the map that they guard.
+    // Declared before `contents`, so that they are dropped before it is unmapped.
     #[cfg(unix)]
-    cover: Cover,
+    sigbus_guard: SigbusGuard,
     #[cfg(unix)]
-    seal: Seal,
+    canary: TruncationCanary,
     contents: Mmap,
     path: PathBuf,
     metadata: Metadata,
     overwritten: AtomicBool,
     opened: Instant,
-    /// In which millisecond since then the system was last asked about the file.
-    asked: AtomicU64,
+    /// When the file's metadata was last checked, in milliseconds since `opened`.
+    last_checked_ms: AtomicU64,
 }
 
 impl Map {
     pub fn new(path: &Path, file: &File, metadata: Metadata) -> io::Result<Self> {
         #[cfg(unix)]
-        let seal = Seal::new(file)?;
-        // SAFETY: the map is read-only, and its pages stay readable if the file shrinks. If another program writes
-        // the file, `check` fails from then on, and all that was made of these bytes is discarded.
+        let canary = TruncationCanary::new(file)?;
+        // SAFETY: the map is read-only, and its pages stay readable if the file shrinks. If another program writes the
+        // file, `check` fails from then on, and every result computed from these bytes is discarded.
         let contents = unsafe { Mmap::map(file)? };
         Ok(Self {
             #[cfg(unix)]
-            cover: Cover::new(&contents, libc::PROT_READ),
+            sigbus_guard: SigbusGuard::new(&contents, libc::PROT_READ),
             #[cfg(unix)]
-            seal,
+            canary,
             contents,
             // An open file that has been deleted has no real path, and can still be read.
             path: path.canonicalize().unwrap_or_else(|_| path.into()),
             metadata,
             overwritten: AtomicBool::new(false),
             opened: Instant::now(),
-            asked: AtomicU64::new(0),
+            last_checked_ms: AtomicU64::new(0),
         })
     }
 
     pub fn bytes(self: &Arc<Self>) -> Bytes {
-        Bytes::from_owner(Whole(self.clone()))
+        Bytes::from_owner(WholeMap(self.clone()))
     }
 
-    /// The same bytes as a [`Lease`], if they lie in this map.
-    pub fn lease(self: &Arc<Self>, bytes: &[u8]) -> Option<Bytes> {
+    /// Wraps `bytes` in an [`EvictOnDrop`], if they are part of this map.
+    pub fn evict_on_drop(self: &Arc<Self>, bytes: &[u8]) -> Option<Bytes> {
         let start = bytes.as_ptr().addr().checked_sub(self.contents.as_ptr().addr())?;
         let range = start..start + bytes.len();
-        (range.end <= self.contents.len()).then(|| Bytes::from_owner(Lease(self.clone(), range)))
+        (range.end <= self.contents.len()).then(|| Bytes::from_owner(EvictOnDrop(self.clone(), range)))
     }
 
-    /// Lets go of the pages that have been read so far.
-    pub fn release(self: &Arc<Self>) {
-        self.lease(&self.contents);
+    /// Evicts the pages that have been read so far from the process's resident memory.
+    pub fn evict_all(self: &Arc<Self>) {
+        drop(self.evict_on_drop(&self.contents));
     }
 
-    /// A file that was renamed over or deleted lives on in the map.
+    /// Whether the file was modified in place. Deleting it or renaming another over it does not affect the map. Unless
+    /// `thorough`, the metadata is checked at most once per millisecond.
     fn has_changed(&self, thorough: bool) -> bool {
         let now = self.opened.elapsed().as_millis() as u64;
-        if thorough || self.asked.load(Relaxed) != now {
-            self.asked.store(now, Relaxed);
+        if thorough || self.last_checked_ms.load(Relaxed) != now {
+            self.last_checked_ms.store(now, Relaxed);
             #[cfg(unix)]
-            faults::take_signal();
+            sigbus::install_handler();
             let old = &self.metadata;
             if fs::metadata(&self.path)
                 .is_ok_and(|new| identity(&new) == identity(old) && version(&new) != version(old))
@@ -89,7 +90,7 @@ impl Map {
             }
         }
         #[cfg(unix)]
-        return self.seal.is_broken() || self.cover.has_faulted();
+        return self.canary.is_tripped() || self.sigbus_guard.has_faulted();
         #[cfg(not(unix))]
         false
     }
@@ -105,25 +106,27 @@ impl Mapped for Map {
     }
 }
 
-/// A mark in a private copy of the file's first page. Linux drops even such copies when a file is emptied, as nearly
-/// every writer does first. So this notices a writer under any name, whatever size and time it leaves behind.
+/// Detects truncation, by a canary value in a copy-on-write map of the file's first page. Linux discards even private
+/// copies when a file is truncated to zero, which nearly every writer does first. So this detects a writer that uses
+/// another name for the file, or that restores its size and modification time.
 #[cfg(unix)]
 #[derive(Debug)]
-struct Seal {
-    _cover: Cover,
+struct TruncationCanary {
+    _sigbus_guard: SigbusGuard,
     page: memmap2::MmapRaw,
 }
 
 #[cfg(unix)]
-impl Seal {
-    const MARK: u64 = 0x9e37_79b9_7f4a_7c15;
+impl TruncationCanary {
+    const VALUE: u64 = 0x9e37_79b9_7f4a_7c15;
 
     fn new(file: &File) -> io::Result<Self> {
         // SAFETY: the page is touched only through `word`.
         let page = unsafe { memmap2::MmapOptions::new().len(size_of::<u64>()).map_copy(file)? };
-        let seal = Self { _cover: Cover::new(&page, libc::PROT_READ | libc::PROT_WRITE), page: page.into() };
-        seal.word().store(Self::MARK, Relaxed);
-        Ok(seal)
+        let canary =
+            Self { _sigbus_guard: SigbusGuard::new(&page, libc::PROT_READ | libc::PROT_WRITE), page: page.into() };
+        canary.word().store(Self::VALUE, Relaxed);
+        Ok(canary)
     }
 
     fn word(&self) -> &AtomicU64 {
@@ -131,32 +134,32 @@ impl Seal {
         unsafe { AtomicU64::from_ptr(self.page.as_mut_ptr().cast()) }
     }
 
-    fn is_broken(&self) -> bool {
-        // What has been read from the file must not be read after the mark.
+    fn is_tripped(&self) -> bool {
+        // Earlier reads of the file must not be reordered after the read of the canary.
         std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
-        self.word().load(Relaxed) != Self::MARK
+        self.word().load(Relaxed) != Self::VALUE
     }
 }
 
-struct Whole(Arc<Map>);
+struct WholeMap(Arc<Map>);
 
-impl AsRef<[u8]> for Whole {
+impl AsRef<[u8]> for WholeMap {
     fn as_ref(&self) -> &[u8] {
         &self.0.contents
     }
 }
 
-/// A part of a map, whose pages leave the process's memory when it is dropped. Reading them again brings them back.
-struct Lease(Arc<Map>, Range<usize>);
+/// A range of a map whose pages are evicted from resident memory when it is dropped. A later read pages them in again.
+struct EvictOnDrop(Arc<Map>, Range<usize>);
 
-impl AsRef<[u8]> for Lease {
+impl AsRef<[u8]> for EvictOnDrop {
     fn as_ref(&self) -> &[u8] {
         &self.0.contents[self.1.clone()]
     }
 }
 
 #[cfg(unix)]
-impl Drop for Lease {
+impl Drop for EvictOnDrop {
     fn drop(&mut self) {
         let Self(map, range) = self;
         // SAFETY: the map is a read-only view of a file, so this advice changes no contents.

@@ -1,10 +1,10 @@
-//! Whole files in, by a read or a memory map, and out, by atomic replacement.
+//! Reads whole files, by copying or memory-mapping them, and writes them by atomic replacement.
 
 mod confinement;
-#[cfg(unix)]
-mod faults;
 mod flush;
 mod map;
+#[cfg(unix)]
+mod sigbus;
 mod staged;
 #[cfg(windows)]
 mod windows;
@@ -25,9 +25,9 @@ pub(crate) use self::staged::{Staged, replace_pair};
 use crate::Error;
 
 /// Below this size a read is cheaper than a map.
-const MAP_FROM: u64 = 1 << 20;
+const MIN_MAPPED_BYTES: u64 = 1 << 20;
 
-/// A copy of the file's bytes, which nothing that happens to the file can change.
+/// Reads a file into memory, so later changes to the file do not affect the bytes.
 #[cfg(any(feature = "numpy", feature = "mxnet"))]
 pub(crate) fn read(path: &Path) -> io::Result<Bytes> {
     let (file, metadata) = open(path)?;
@@ -38,14 +38,15 @@ pub(crate) fn read(path: &Path) -> io::Result<Bytes> {
 /// [`Backing`](tensorcell_ir::Backing) that has the map.
 pub(crate) fn map(path: &Path) -> io::Result<(Bytes, Option<Arc<Map>>)> {
     let (file, metadata) = open(path)?;
-    if metadata.len() < MAP_FROM {
+    if metadata.len() < MIN_MAPPED_BYTES {
         return Ok((copy(file, &metadata)?, None));
     }
     let map = Arc::new(Map::new(path, &file, metadata)?);
     Ok((map.bytes(), Some(map)))
 }
 
-/// Writes a file in one step, as every save does: a failure, a kill or a power cut leaves the old one or the new one whole.
+/// Replaces a file atomically, as every save does. After an error, a kill or a power failure, either the old or the new
+/// contents are intact.
 pub fn replace_file(path: &Path, contents: &[u8]) -> Result<(), Error> {
     crate::error::at(path, || Ok(Staged::write(path, |out| io::Write::write_all(out, contents))?.commit()?))
 }
@@ -53,7 +54,7 @@ pub fn replace_file(path: &Path, contents: &[u8]) -> Result<(), Error> {
 fn open(path: &Path) -> io::Result<(File, Metadata)> {
     let file = File::open(path)?;
     let metadata = file.metadata()?;
-    // A link may lead to a device that never ends.
+    // A symlink may point to a device that never reaches the end of file, such as `/dev/zero`.
     #[cfg(unix)]
     let is_device = {
         use std::os::unix::fs::FileTypeExt;
@@ -81,7 +82,7 @@ pub(crate) fn changed() -> io::Error {
     io::Error::other("the file was overwritten while it was being read; load it again")
 }
 
-/// What tells one file from another, whatever their names.
+/// Identifies a file regardless of its name: the device and inode on Unix, and the creation time elsewhere.
 #[cfg(unix)]
 pub(crate) type Identity = (u64, u64);
 #[cfg(not(unix))]
@@ -94,7 +95,8 @@ pub(crate) fn identity(metadata: &Metadata) -> Identity {
     metadata.created().ok()
 }
 
-/// What changes when a file is written. The time of its last change of status would also change with its mode or name.
+/// The size and modification time, which change when a file is written. The ctime is not used, because `chmod` and
+/// `rename` change it too.
 pub(crate) fn version(metadata: &Metadata) -> impl PartialEq + use<> {
     (metadata.len(), metadata.modified().ok())
 }
@@ -113,7 +115,7 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
 #[test]
 fn a_large_file_without_a_name_is_read() {
     let file = tempfile::tempfile().unwrap();
-    file.set_len(MAP_FROM).unwrap();
+    file.set_len(MIN_MAPPED_BYTES).unwrap();
     let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file));
-    assert_eq!(map(path.as_ref()).unwrap().0.len() as u64, MAP_FROM);
+    assert_eq!(map(path.as_ref()).unwrap().0.len() as u64, MIN_MAPPED_BYTES);
 }

@@ -1,7 +1,7 @@
-//! Replacing a file in one step, and a model with its file of weights as if in one.
+//! Atomic replacement of one file, or of a model together with its weights file.
 //!
-//! A file that replaces another is flushed before the rename, or a power cut could leave its name without contents.
-//! A new file has nothing to lose, and is not flushed.
+//! A file that replaces another is flushed before the rename, because a power failure could otherwise leave it empty. A
+//! new file is not flushed, since no existing data is at risk.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -13,18 +13,18 @@ use tempfile::TempPath;
 use super::{flush, folder_of};
 use crate::Problem;
 
-/// A finished file that is yet to take its target's place. Dropping it leaves no trace.
+/// A fully written temporary file that has not yet replaced its target. Dropping it deletes it.
 pub(crate) struct Staged {
     file: File,
-    /// `None` for a file without a name, of which even a kill leaves no trace.
+    /// `None` for an unnamed file (`O_TMPFILE`), which disappears even if the process is killed.
     temporary: Option<TempPath>,
     target: PathBuf,
     is_flushed: bool,
 }
 
 impl Staged {
-    /// Writes what is to become `target`. A link there is replaced, not followed: it may lead into a shared cache, or
-    /// wherever a stranger's archive chose.
+    /// Writes the new contents of `target`. A symlink there is replaced, not followed: it may point into a shared
+    /// cache, or anywhere if it came from an untrusted archive.
     pub fn write(target: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> io::Result<Self> {
         let (folder, old) = (folder_of(target), fs::metadata(target).ok());
         if !folder.is_dir() {
@@ -37,7 +37,7 @@ impl Staged {
                 "{name} is {kind}, which a save cannot replace; choose another name"
             )));
         }
-        let (file, temporary) = match nameless(folder) {
+        let (file, temporary) = match open_unnamed(folder) {
             Some(file) => (file, None),
             None => {
                 // `create_new` gives the usual permissions, where a temporary file would be private.
@@ -84,7 +84,7 @@ impl Staged {
         })
     }
 
-    /// Gives the contents one more name, which must be free.
+    /// Links the contents under another name, which must not exist yet.
     fn link(&self, name: &Path) -> io::Result<()> {
         match &self.temporary {
             Some(temporary) => fs::hard_link(temporary, name).or_else(|_| {
@@ -92,11 +92,11 @@ impl Staged {
                 io::copy(&mut File::open(temporary)?, &mut copy)?;
                 flush::file(&copy)
             }),
-            None => give_name(&self.file, name),
+            None => link_unnamed(&self.file, name),
         }
     }
 
-    /// Puts the file in place in one step.
+    /// Atomically renames the file to its target.
     pub fn commit(mut self) -> io::Result<()> {
         if !self.replaces_a_file() {
             return self.rename();
@@ -125,33 +125,37 @@ impl Staged {
     }
 }
 
-/// Puts a model and its weights in place. So that the old model never meets the new weights, the new model stands in
-/// meanwhile as `stand_in` writes it: with a second name for its weights, which that is given.
+/// Replaces a model and its weights file, so that no crash can pair the old model with the new weights. The new weights
+/// are first linked under a temporary name. `write_interim` is given that name, and writes an interim model that refers
+/// to it. The interim model replaces the old one, and then the weights and the final model are renamed into place.
 ///
 /// If either replaces a file, all contents are flushed first, and each step is on the disk before the next begins.
 pub(crate) fn replace_pair(
     mut model: Staged,
     mut weights: Staged,
-    stand_in: impl FnOnce(&Path) -> Result<Staged, Problem>,
+    write_interim: impl FnOnce(&Path) -> Result<Staged, Problem>,
 ) -> Result<(), Problem> {
     let target = weights.target.clone();
-    let second_name = |number: usize| {
+    let interim_name = |number: usize| {
         let mut name = OsString::from(format!("{PREFIX}{number}-"));
         name.push(target.file_name().unwrap_or_default());
         target.with_file_name(name)
     };
-    // Those that earlier saves left when they were killed. The old model may need one until it is replaced.
-    let mut names = Vec::from_iter((0..).map(second_name).take_while(|name| name.symlink_metadata().is_ok()));
+    // Temporary names left by saves that were killed. The old model may refer to one, so they are removed last.
+    let mut names = Vec::from_iter((0..).map(interim_name).take_while(|name| name.symlink_metadata().is_ok()));
     if model.replaces_a_file() || weights.replaces_a_file() {
         weights.flush()?;
         model.flush()?;
         if model.target.exists() {
-            let name = second_name(names.len());
-            let mut stand_in = stand_in(&name)?;
-            stand_in.flush()?;
+            let name = interim_name(names.len());
+            let mut interim = write_interim(&name)?;
+            interim.flush()?;
             weights.link(&name)?;
             let folder = folder_of(&name);
-            flush::folder(folder).and_then(|()| stand_in.rename()).inspect_err(|_| drop(fs::remove_file(&name)))?;
+            if let Err(error) = flush::folder(folder).and_then(|()| interim.rename()) {
+                let _ = fs::remove_file(&name);
+                return Err(error.into());
+            }
             flush::folder(folder)?;
             names.push(name);
         }
@@ -162,7 +166,9 @@ pub(crate) fn replace_pair(
         model.rename()?;
     }
     // The save has succeeded, whether or not these can be removed.
-    names.iter().rev().for_each(|name| drop(fs::remove_file(name)));
+    for name in names.iter().rev() {
+        let _ = fs::remove_file(name);
+    }
     Ok(())
 }
 
@@ -184,26 +190,26 @@ const DESCRIPTORS: &str = "/proc/self/fd";
 
 /// A new file without a name, if the folder's file system has such files.
 #[cfg(target_os = "linux")]
-fn nameless(folder: &Path) -> Option<File> {
+fn open_unnamed(folder: &Path) -> Option<File> {
     use rustix::fs::{Mode, OFlags};
     let file = rustix::fs::open(folder, OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC, Mode::from(0o666));
     file.ok().filter(|_| Path::new(DESCRIPTORS).is_dir()).map(File::from)
 }
 
 #[cfg(target_os = "linux")]
-fn give_name(file: &File, name: &Path) -> io::Result<()> {
+fn link_unnamed(file: &File, name: &Path) -> io::Result<()> {
     use rustix::fs::{AtFlags, CWD};
     let descriptor = format!("{DESCRIPTORS}/{}", std::os::fd::AsRawFd::as_raw_fd(file));
     Ok(rustix::fs::linkat(CWD, descriptor, CWD, name, AtFlags::SYMLINK_FOLLOW)?)
 }
 
 #[cfg(not(target_os = "linux"))]
-fn nameless(_: &Path) -> Option<File> {
+fn open_unnamed(_: &Path) -> Option<File> {
     None
 }
 
 #[cfg(not(target_os = "linux"))]
-fn give_name(_: &File, _: &Path) -> io::Result<()> {
+fn link_unnamed(_: &File, _: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 

@@ -21,7 +21,7 @@ pub(super) fn replace(new: TempPath, target: &Path) -> io::Result<()> {
         Err(refusal) if refusal.error.kind() == io::ErrorKind::PermissionDenied && is_writable() => refusal.path,
         done => return Ok(done?),
     };
-    // Whatever fails from here on, the old file must outlive it.
+    // Cleanup is disabled so that the old file survives any failure from here on.
     let aside = temporary_name().disable_cleanup(true).make_in(folder_of(target), |name| fs::rename(target, name))?;
     if let Err(failure) = new.persist(target) {
         fs::rename(aside.path(), target)?;
@@ -29,8 +29,8 @@ pub(super) fn replace(new: TempPath, target: &Path) -> io::Result<()> {
     }
     // The old file is deleted only once the new name is on the disk.
     flush::folder(folder_of(target))?;
-    // The save has succeeded, whether or not these do. NTFS hands a name's time of creation on to the next file of
-    // that name, and maps tell files apart by it. A plain deletion may be refused while the file is mapped.
+    // The save has succeeded even if these steps fail. NTFS tunnelling gives the new file the old one's creation time,
+    // which maps use as the file's identity, so reset it. A plain deletion may be refused while the file is mapped.
     let created = FileTimes::new().set_created(SystemTime::now());
     let _ = File::options().write(true).open(target).and_then(|file| file.set_times(created));
     let _ = File::options().access_mode(DELETE).custom_flags(FILE_FLAG_DELETE_ON_CLOSE).open(aside.path());

@@ -1,7 +1,7 @@
 //! MXNet models: a symbol in JSON, and a parameter file beside it.
 //!
-//! Operators go into the domain [`MXNET_DOMAIN`](crate::MXNET_DOMAIN) under their own names, with their options as text. A
-//! variable is a constant if the parameters hold it, and an input if not.
+//! Operators go into the domain [`MXNET_DOMAIN`](crate::MXNET_DOMAIN) under their own names, with their options as
+//! text. A variable is a constant if the parameters hold it, and an input if not.
 
 mod names;
 mod params;
@@ -23,11 +23,11 @@ use crate::error::at;
 use crate::file::{self, Staged};
 use crate::{Error, Origin, Problem};
 
-/// What the files said beyond the module, to be written again.
+/// What the files contained beyond the module, preserved for the writer.
 #[derive(Debug, Default)]
 pub(crate) struct Source {
     symbol: Symbol,
-    /// Where each node and variable stands in `symbol`.
+    /// The position of each node and variable in `symbol`.
     nodes: HashMap<NodeId, usize>,
     variables: HashMap<ValueId, usize>,
     /// In the file's order, each with the constant that it became.
@@ -47,7 +47,7 @@ pub(crate) fn load(path: &Path, params: Option<&Path>) -> Result<(Module, Origin
     if let Some(params) = params {
         arrays = at(params, || {
             let real = file::real_path(params);
-            // Its own name follows from the symbol's, which the user chose. A link may lead anywhere.
+            // The file's own name derives from the symbol's, which the user chose, but a symlink may point anywhere.
             if !is_chosen_by_user && params.is_symlink() {
                 let visible = file::ModelFolder::of(path)?.check_visible(&real, |_| false);
                 visible.map_err(|problem| match problem {
@@ -80,7 +80,7 @@ pub(crate) fn load(path: &Path, params: Option<&Path>) -> Result<(Module, Origin
     Ok((module, origin))
 }
 
-/// The parameters of a symbol whose save was cut short.
+/// The parameter file of a symbol whose save was interrupted.
 fn interim_params(symbol: &Path, name: &str, given: Option<&Path>) -> Result<PathBuf, Problem> {
     let params = symbol.with_file_name(name);
     let is_ours = file::is_temporary(name.as_ref()) && params.file_name() == Some(name.as_ref());
@@ -107,16 +107,16 @@ pub(crate) fn save(module: &Module, origin: &Origin, path: &Path) -> Result<Opti
     if let Some((_, later)) = present.last().filter(|(epoch, _)| *epoch > Some(source.epoch)) {
         return refuse(later, "is of a later epoch, and would be loaded in place of these parameters");
     }
-    if let Some(twin) = names::rival_of(path).filter(|_| params.exists()) {
-        return refuse(&twin, "has the same parameter file, which would be overwritten");
+    if let Some(other_symbol) = names::symbol_sharing_params(path).filter(|_| params.exists()) {
+        return refuse(&other_symbol, "has the same parameter file, which would be overwritten");
     }
     if path.file_name().is_none_or(|name| name.to_str().is_none()) {
         return refuse(path, "is not UTF-8, as the name of a symbol with parameters must be");
     }
     let weights = Staged::write(&params, |out| params::write(&arrays, out))?;
     origin.backing().check()?;
-    file::replace_pair(staged, weights, |second_name| {
-        symbol.unfinished_save = second_name.file_name().map(|name| name.display().to_string());
+    file::replace_pair(staged, weights, |interim_name| {
+        symbol.unfinished_save = interim_name.file_name().map(|name| name.display().to_string());
         Ok(stage(&symbol)?)
     })?;
     Ok(Some(params))

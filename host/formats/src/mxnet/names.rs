@@ -41,15 +41,16 @@ pub fn params_beside(symbol: &Path) -> io::Result<Vec<(Option<u64>, PathBuf)>> {
         let name = entry?.file_name();
         found.extend(epoch(&name.to_string_lossy()).map(|epoch| (epoch, symbol.with_file_name(&name))));
     }
-    // Opening a pipe would wait for ever.
+    // Opening a named pipe would block forever.
     found.retain(|(_, path)| path.is_file() || !path.exists());
     found.sort();
     Ok(found)
 }
 
-/// `NAME-symbol.json` beside `NAME.json`, or the reverse, if it exists.
-pub fn rival_of(symbol: &Path) -> Option<PathBuf> {
+/// The other symbol file that would use the same parameter files, if it exists: `NAME-symbol.json` for `NAME.json`, and
+/// the reverse.
+pub fn symbol_sharing_params(symbol: &Path) -> Option<PathBuf> {
     let prefix = prefix(symbol);
     let suffix = if symbol.file_stem()? == prefix.as_str() { SYMBOL } else { "" };
-    Some(symbol.with_file_name(format!("{prefix}{suffix}.json"))).filter(|rival| rival.exists())
+    Some(symbol.with_file_name(format!("{prefix}{suffix}.json"))).filter(|other| other.exists())
 }

@@ -7,12 +7,12 @@ use tensorcell_ir::{DType, Tensor};
 
 use crate::{Problem, byte_size};
 
-const LIST: u64 = 0x112;
+const LIST_MAGIC: u64 = 0x112;
 /// Sizes take 64 bits. Before this version there was no magic number, and they took 32.
 const V1: u32 = 0xF993_FAC8;
-/// There is a storage type.
+/// Adds a storage type.
 const V2: u32 = 0xF993_FAC9;
-/// Shapes mean what they do in NumPy, so one without axes is a scalar and not an absent array.
+/// Shapes have NumPy's semantics, so rank 0 is a scalar and not an absent array.
 const V3: u32 = 0xF993_FACA;
 const MAX_RANK: usize = 64;
 
@@ -26,9 +26,9 @@ pub const DTYPES: [DType; 13] = {
 pub struct Array {
     /// With its `arg:` or `aux:`, if it has one.
     pub key: String,
-    /// Or what the array is in place of a dense one.
+    /// The dense tensor, or else why there is none: "sparse" or "absent".
     pub tensor: Result<Tensor, &'static str>,
-    /// What stands for it in a file, in pieces.
+    /// The array's encoding in a file, in two pieces so that a tensor's bytes need no copy.
     record: [Bytes; 2],
 }
 
@@ -39,7 +39,7 @@ impl Array {
         };
         let shape = if tensor.shape().is_empty() && !numpy_shapes { &[1] } else { tensor.shape() };
         let (dense, cpu) = (0, [1, 0]);
-        let words = |words: &[u32]| Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
+        let words = |words: &[u32]| Vec::from_iter(words.iter().flat_map(|read_u32| read_u32.to_le_bytes()));
         let mut head = words(&[if numpy_shapes { V3 } else { V2 }, dense, shape.len() as u32]);
         head.extend(shape.iter().flat_map(|&size| (size as u64).to_le_bytes()));
         head.extend(words(&[cpu[0], cpu[1], flag as u32]));
@@ -63,7 +63,7 @@ impl Reader {
         Ok(self.0.split_to(len))
     }
 
-    fn word(&mut self) -> Result<u32, Problem> {
+    fn read_u32(&mut self) -> Result<u32, Problem> {
         Ok(self.take(4)?.get_u32_le())
     }
 
@@ -75,16 +75,16 @@ impl Reader {
         if rank as usize > MAX_RANK {
             return Err(Problem::invalid(format!("it is damaged, or of an unknown version ({rank:#x})")));
         }
-        (0..rank).map(|_| if wide { self.size() } else { Ok(self.word()? as usize) }).collect()
+        (0..rank).map(|_| if wide { self.size() } else { Ok(self.read_u32()? as usize) }).collect()
     }
 
     fn shape(&mut self) -> Result<Vec<usize>, Problem> {
-        let rank = self.word()?;
+        let rank = self.read_u32()?;
         self.sizes(rank, true)
     }
 
     fn dtype(&mut self) -> Result<DType, Problem> {
-        let flag = self.word()?;
+        let flag = self.read_u32()?;
         DTYPES.get(flag as usize).copied().ok_or_else(|| Problem::invalid(format!("element type {flag} is unknown")))
     }
 
@@ -93,17 +93,17 @@ impl Reader {
     }
 
     fn array(&mut self) -> Result<Result<Tensor, &'static str>, Problem> {
-        let magic = self.word()?;
-        // The number of a storage type is also that of its index arrays: dense, by rows, or compressed rows.
-        let indexes = if matches!(magic, V2 | V3) { self.word()? } else { 0 };
+        let magic = self.read_u32()?;
+        // The storage type is also the number of index arrays: 0 for dense, 1 for row-sparse and 2 for CSR.
+        let indexes = if matches!(magic, V2 | V3) { self.read_u32()? } else { 0 };
         let stored = match indexes {
             0 => None,
             1 | 2 => Some(self.shape()?),
-            u32::MAX => return self.word().map(|_| Err("absent")),
+            u32::MAX => return self.read_u32().map(|_| Err("absent")),
             _ => return Err(Problem::invalid(format!("storage type {indexes} is unknown"))),
         };
         let wide = matches!(magic, V1 | V2 | V3);
-        let rank = if wide { self.word()? } else { magic };
+        let rank = if wide { self.read_u32()? } else { magic };
         if rank == if magic == V3 { u32::MAX } else { 0 } {
             return Ok(Err("absent"));
         }
@@ -112,7 +112,9 @@ impl Reader {
         let dtype = self.dtype()?;
         let indexes = (0..indexes).map(|_| Ok((self.dtype()?, self.shape()?))).collect::<Result<Vec<_>, Problem>>()?;
         let values = self.elements(dtype, stored.as_ref().unwrap_or(&shape))?;
-        indexes.iter().try_for_each(|(dtype, shape)| self.elements(*dtype, shape).map(drop))?;
+        for (dtype, shape) in &indexes {
+            self.elements(*dtype, shape)?;
+        }
         // Stored rows are in order, so an array that has them all is dense.
         Ok(if indexes.len() < 2 && values.shape() == shape { Ok(values) } else { Err("sparse") })
     }
@@ -120,7 +122,7 @@ impl Reader {
 
 /// The arrays share `bytes`.
 pub fn read(bytes: &Bytes) -> Result<Vec<Array>, Problem> {
-    if !bytes.starts_with(&LIST.to_le_bytes()) {
+    if !bytes.starts_with(&LIST_MAGIC.to_le_bytes()) {
         return Err(Problem::invalid("it is not an MXNet parameter file"));
     }
     let mut reader = Reader(bytes.clone());
@@ -145,7 +147,7 @@ pub fn read(bytes: &Bytes) -> Result<Vec<Array>, Problem> {
 
 pub fn write(arrays: &[Array], out: &mut impl Write) -> io::Result<()> {
     let count = (arrays.len() as u64).to_le_bytes();
-    out.write_all([LIST.to_le_bytes(), [0; 8], count].as_flattened())?;
+    out.write_all([LIST_MAGIC.to_le_bytes(), [0; 8], count].as_flattened())?;
     arrays.iter().flat_map(|array| &array.record).try_for_each(|piece| out.write_all(piece))?;
     out.write_all(&count)?;
     for Array { key, .. } in arrays {

@@ -10,7 +10,7 @@ use crate::Problem;
 
 /// The version of ONNX's operators that a pass may add, and that the lowering writes.
 const OPSET: i64 = 17;
-/// A node's outputs take no room in a file until they are read, so there may be only this many that are not.
+/// Limits the outputs that nothing reads. They take no space in the file, so a small file could declare any number.
 const MAX_UNREAD: usize = 1 << 20;
 
 /// Refuses parameters that the symbol cannot use.
@@ -24,11 +24,12 @@ pub fn check_arrays(symbol: &Symbol, arrays: &[Array]) -> Result<(), Problem> {
             first.key
         )));
     }
-    let unfit = Vec::from_iter(used.filter_map(|it| Some(format!("{:?} is {}", it.key, it.tensor.as_ref().err()?))));
-    if unfit.is_empty() {
+    let unsupported =
+        Vec::from_iter(used.filter_map(|it| Some(format!("{:?} is {}", it.key, it.tensor.as_ref().err()?))));
+    if unsupported.is_empty() {
         return Ok(());
     }
-    Err(Problem::invalid(format!("{}; save dense arrays, as tostype('default') makes them", unfit.join(", "))))
+    Err(Problem::invalid(format!("{}; save dense arrays, as tostype('default') makes them", unsupported.join(", "))))
 }
 
 pub fn module(symbol: Symbol, arrays: Vec<Array>) -> Result<(Module, Source), Problem> {
@@ -43,7 +44,7 @@ pub fn module(symbol: Symbol, arrays: Vec<Array>) -> Result<(Module, Source), Pr
     };
     let mut value_names: HashSet<Name> = symbol.variables().map(Into::into).collect();
     let mut node_names = HashSet::default();
-    // The model's outputs choose first, so that they keep MXNet's names.
+    // The model's outputs are named first, so that they keep MXNet's names.
     let mut head_names = HashMap::default();
     for &Entry(position, index, _) in &symbol.heads {
         if let Some(node) = symbol.nodes.get(position).filter(|node| node.op != VARIABLE) {
@@ -127,7 +128,7 @@ fn input_type(node: &Node) -> TensorType {
     TensorType { dtype: *dtype.unwrap_or(&DType::F32), dims: rank.map(|rank| vec![Dim::Unknown; rank].into()) }
 }
 
-/// As the file says, or else as many as are read.
+/// Each node's number of outputs: the number in the file, or as many as other nodes read if that is more.
 fn output_counts(symbol: &Symbol) -> Result<Vec<usize>, Problem> {
     let entries = || symbol.nodes.iter().flat_map(|node| &node.inputs).chain(&symbol.heads);
     let mut counts = vec![1; symbol.nodes.len()];

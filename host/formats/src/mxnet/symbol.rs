@@ -1,4 +1,4 @@
-//! The JSON of a symbol, in every spelling that MXNet has had.
+//! A symbol's JSON, in every format that MXNet has written.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +22,7 @@ pub struct Node {
     pub name: String,
     #[serde(default, alias = "attr")]
     pub attrs: BTreeMap<String, String>,
-    /// Before 0.9, options stood apart from the user's attributes.
+    /// Before MXNet 0.9, an operator's options were stored separately from the user's attributes.
     #[serde(default)]
     pub param: BTreeMap<String, String>,
     pub inputs: Vec<Entry>,
@@ -44,12 +44,13 @@ pub struct Symbol {
     /// Each is a pair of a type's name and a value.
     #[serde(default)]
     pub attrs: BTreeMap<String, Value>,
-    /// Ours, in the symbol that stands in during a save: the name that its parameters have meanwhile. MXNet refuses a
-    /// key that it does not know, and so cannot pair such a symbol with the old parameters either.
+    /// Not an MXNet field. Set only in the interim symbol of a save, to the temporary name of its parameter file. MXNet
+    /// refuses unknown keys, so it cannot load such a symbol with the old parameters either.
     pub unfinished_save: Option<String>,
 }
 
-/// The suffix of the auxiliary state that an operator takes at this input. MXNet tells the two kinds apart by this alone.
+/// The name suffix of the auxiliary state that an operator takes at this input. MXNet distinguishes auxiliary states
+/// from arguments only by this position.
 pub fn auxiliary_at(op: &str, input: usize) -> Option<&'static str> {
     let states = ["moving_mean", "moving_var"];
     states.get(input.checked_sub(3)?).copied().filter(|_| op.contains("BatchNorm"))
@@ -63,7 +64,7 @@ impl Symbol {
         Ok(symbol)
     }
 
-    /// Does what MXNet does to the files of its early versions. States that it adds go to the end of `nodes`.
+    /// Applies MXNet's own upgrades for files from early versions. Added auxiliary states go to the end of `nodes`.
     fn upgrade(&mut self) {
         let version = self.number("mxnet_version").unwrap_or(800);
         let (count, mut added) = (self.nodes.len(), Vec::new());
@@ -92,7 +93,7 @@ impl Symbol {
         self.nodes.iter().filter(|node| node.op == VARIABLE).map(|node| node.name.as_str())
     }
 
-    /// A variable that is named as MXNet names what is learned.
+    /// The first variable whose name marks it as a learned weight.
     pub fn first_weight(&self) -> Option<&str> {
         self.variables().find(|name| ["weight", "gamma", "parameters"].iter().any(|suffix| name.ends_with(suffix)))
     }

@@ -1,4 +1,5 @@
-//! From a module to a symbol and its arrays. What was read and has not changed keeps its place and its bytes.
+//! Converts a module to a symbol and its arrays. Whatever has not changed since loading keeps its position and its
+//! bytes.
 
 use std::collections::BTreeMap;
 
@@ -56,7 +57,9 @@ impl Writer<'_> {
             }
             self.node(node)?;
         }
-        variables.for_each(|variable| _ = self.entry(variable, 0));
+        for variable in variables {
+            self.entry(variable, 0);
+        }
         let version = |index: usize| source.symbol.heads.get(index).map_or(0, |head| head.2);
         let heads = module[Module::MAIN].outputs.iter().enumerate();
         self.symbol.heads = heads.map(|(index, &output)| self.entry(output, version(index))).collect();
@@ -69,9 +72,9 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn push(&mut self, node: Node, outputs: usize, former: Option<&usize>) -> usize {
+    fn push(&mut self, node: Node, outputs: usize, original_position: Option<&usize>) -> usize {
         let position = self.symbol.nodes.len();
-        self.moved.extend(former.map(|&former| (former, position)));
+        self.moved.extend(original_position.map(|&original_position| (original_position, position)));
         self.rows.push(self.rows[position] + outputs);
         self.symbol.nodes.push(node);
         position
@@ -90,7 +93,7 @@ impl Writer<'_> {
         Entry(node, output, version)
     }
 
-    /// Those that it came with, and its type where that is news.
+    /// A variable's original options, plus its shape and element type if it is an input or is new.
     fn variable_options(&self, id: ValueId) -> BTreeMap<String, String> {
         let value = &self.module[id];
         let given = value.variable.iter().flat_map(|variable| &variable.options);
@@ -108,8 +111,8 @@ impl Writer<'_> {
     }
 
     fn node(&mut self, id: NodeId) -> Result<(), Problem> {
-        let (module, former) = (self.module, self.source.nodes.get(&id));
-        let (node, old) = (&module[id], former.map(|&position| &self.source.symbol.nodes[position]));
+        let (module, original_position) = (self.module, self.source.nodes.get(&id));
+        let (node, old) = (&module[id], original_position.map(|&position| &self.source.symbol.nodes[position]));
         let refuse = |what: String| Problem::invalid(format!("{}: MXNet cannot hold {what}", module.describe_node(id)));
         let op = if node.op.domain == crate::MXNET_DOMAIN { node.op.name.as_str() } else { "_copy" };
         // Reading made the names unique.
@@ -133,7 +136,7 @@ impl Writer<'_> {
             written.control_deps = old.control_deps.iter().filter_map(|other| self.moved.get(other).copied()).collect();
             written.subgraphs = old.subgraphs.clone();
         }
-        let position = self.push(written, node.outputs.len(), former);
+        let position = self.push(written, node.outputs.len(), original_position);
         let outputs = node.outputs.iter().enumerate();
         self.entries.extend(outputs.filter_map(|(index, output)| Some(((*output)?, (position, index)))));
         Ok(())
@@ -142,12 +145,12 @@ impl Writer<'_> {
     fn arrays(&self) -> Result<Vec<Array>, Problem> {
         let (module, numpy_shapes) = (self.module, self.source.symbol.number("is_np_shape").is_some_and(|it| it != 0));
         let variables: HashSet<_> = self.symbol.variables().collect();
-        // An array that no variable took stays, unless a new variable would take it.
-        let stays = |(array, constant): &&(Array, Option<ValueId>)| match *constant {
+        // An array that no variable used is kept, unless a new variable now has its name.
+        let is_kept = |(array, constant): &&(Array, Option<ValueId>)| match *constant {
             Some(constant) => module.value(constant).is_ok() && self.names[constant] == array.name(),
             None => !variables.contains(array.name()),
         };
-        let (mut arrays, kept): (Vec<_>, HashSet<_>) = self.source.arrays.iter().filter(stays).cloned().unzip();
+        let (mut arrays, kept): (Vec<_>, HashSet<_>) = self.source.arrays.iter().filter(is_kept).cloned().unzip();
         for id in module.weights(Module::MAIN).filter(|&id| !kept.contains(&Some(id))) {
             let (value, name) = (&module[id], &self.names[id]);
             let Some(Weight::Dense(tensor)) = &value.weight else {

@@ -84,7 +84,7 @@ pub(crate) fn save(
         return Ok(model.commit().map(|()| None)?);
     }
     let data = checked(Staged::write(&data_path, |out| data.write_to(out))?)?;
-    file::replace_pair(model, data, |second_name| Ok(stage_with_data(second_name)?.0))?;
+    file::replace_pair(model, data, |interim_name| Ok(stage_with_data(interim_name)?.0))?;
     Ok(Some(data_path))
 }
 

@@ -61,7 +61,7 @@ struct Matcher<'a> {
 }
 
 impl Matcher<'_> {
-    /// Meets every goal, or leaves the state as it was.
+    /// Matches every goal, or backtracks and leaves the state as it was.
     fn solve(&mut self, goals: Rest<'_>) -> Solved {
         self.spend(1)?;
         let Some(goal) = goals else { return self.is_self_contained() };
@@ -104,11 +104,12 @@ impl Matcher<'_> {
         let Def::Node(id, 0) = module[goal.value].def else { return Ok(false) };
         let node = &module[id];
         self.spend(apply.ops.len() / 8 + node.inputs.len() / 8)?;
-        let surplus = || node.inputs.iter().skip(apply.operands.len()).any(Option::is_some);
-        if !apply.ops.contains(&node.op) || node.graph != module[self.root].graph || (!apply.open && surplus()) {
+        let has_extra_inputs = || node.inputs.iter().skip(apply.operands.len()).any(Option::is_some);
+        if !apply.ops.contains(&node.op) || node.graph != module[self.root].graph || (!apply.open && has_extra_inputs())
+        {
             return Ok(false);
         }
-        // A branch that no run takes may hold ill-typed nodes, and a rewrite of one would be refused.
+        // A branch that never runs may contain ill-typed nodes, and a rewrite of one would be refused.
         if node.fault.is_some() {
             return Ok(false);
         }
@@ -147,20 +148,25 @@ impl Matcher<'_> {
 
     /// Whether replacing the root would leave the inner nodes unused.
     fn is_self_contained(&mut self) -> Solved {
-        let mut looked_at = 0;
-        let inside = |place: &Use| {
-            looked_at += 1;
-            matches!(place, Use::Input(user, _) if self.nodes.iter().any(|(node, _)| node == user))
-        };
+        let mut uses_checked = 0;
+        let inside =
+            |usage: &Use| matches!(usage, Use::Input(user, _) if self.nodes.iter().any(|(node, _)| node == user));
         let inner = self.nodes.iter().filter(|(_, shared)| !shared);
         let results = inner.flat_map(|&(node, _)| self.module[node].outputs.iter().flatten());
-        let contained = results.flat_map(|&value| &self.module[value].uses).all(inside);
-        self.spend(looked_at)?;
+        let mut contained = true;
+        for usage in results.flat_map(|&value| &self.module[value].uses) {
+            uses_checked += 1;
+            if !inside(usage) {
+                contained = false;
+                break;
+            }
+        }
+        self.spend(uses_checked)?;
         Ok(contained)
     }
 
-    /// A constant of one element. With axes of size 1 it could raise the rank of the result, so some other input
-    /// must be known to have as many.
+    /// The value, if it is a constant of one element that acts as a scalar. A shape such as `[1, 1]` could raise the
+    /// result's rank by broadcasting, so another input must be known to have at least that rank.
     fn scalar(&self, goal: &Goal<'_>) -> Option<&Tensor> {
         let tensor = self.module.constant(goal.value).filter(|tensor| tensor.len() == 1)?;
         let rank = tensor.shape().len();

@@ -15,11 +15,11 @@ use crate::{Name, Op};
 const MAX_TERMS: usize = 200;
 const MAX_BYTES: usize = 8192;
 
-/// Text that is no pattern.
+/// A syntax error in a pattern.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("expected {expected} at column {column} of the pattern")]
 pub struct PatternError {
-    /// What would have been right.
+    /// What the parser expected.
     pub expected: &'static str,
     /// Counted in characters, from 1.
     pub column: usize,
@@ -131,12 +131,14 @@ impl<'a> Parser<'a> {
     }
 
     fn intern(&mut self, name: &str) -> Option<usize> {
-        (name != "_").then(|| {
-            self.names.iter().position(|known| known == name).unwrap_or_else(|| {
-                self.names.push(name.into());
-                self.names.len() - 1
-            })
-        })
+        if name == "_" {
+            return None;
+        }
+        if let Some(index) = self.names.iter().position(|known| known == name) {
+            return Some(index);
+        }
+        self.names.push(name.into());
+        Some(self.names.len() - 1)
     }
 
     fn peek_word(&self) -> &'a str {

@@ -56,7 +56,7 @@ fn matches() {
 }
 
 #[test]
-fn errors_name_the_place() {
+fn errors_give_the_column() {
     let deep = "F(".repeat(1000);
     let cases = [
         ("Relu(x", "`,` or `)`", 7),

@@ -1,4 +1,4 @@
-//! One number of a tensor, between its bits and its text. Hexadecimal gives the bits of any type.
+//! Converts one tensor element between its bits and its text. Hexadecimal text gives the raw bits of any type.
 
 use half::{bf16, f16};
 
@@ -52,6 +52,6 @@ pub(super) fn print(dtype: DType, bits: u64) -> String {
         _ => bits.to_string(),
     };
     let text = text.trim_end_matches(".0");
-    // What reads back as other bits, such as a NaN with a payload or a narrow float, is given by its bits.
+    // A value that would not round-trip, such as a NaN with a payload or a narrow float, is printed as raw bits.
     if parse(dtype, text) == Some(bits) { text.to_ascii_lowercase() } else { format!("{bits:#04x}") }
 }

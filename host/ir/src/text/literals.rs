@@ -34,12 +34,12 @@ impl Scanner<'_> {
         let kind = self.peek_word();
         if !KINDS.contains(&kind) {
             let is_plain = |dtype: &DType| *dtype == DType::Bool || dtype.is_integer() || dtype.is_float();
-            return match DType::from_name(kind).filter(|dtype| is_plain(dtype) && !self.sees_after_word("[")) {
+            return match DType::from_name(kind).filter(|dtype| is_plain(dtype) && !self.word_is_followed_by("[")) {
                 Some(_) => self.dtype().map(Type::Plain),
                 None => self.tensor_type().map(Type::from),
             };
         }
-        self.descend()?;
+        self.enter_nested()?;
         self.expect(kind)?;
         self.expect("(")?;
         let ty = match kind {
@@ -55,13 +55,13 @@ impl Scanner<'_> {
             _ => Type::Opaque(self.name()?, self.expect(",").and_then(|()| self.name())?),
         };
         self.expect(")")?;
-        self.ascend();
+        self.leave_nested();
         Ok(ty)
     }
 
     fn fields(&mut self) -> Result<Arc<[Type]>> {
         let mut fields = Vec::new();
-        while !self.sees(")") && (fields.is_empty() || self.eat(",")) {
+        while !self.next_is(")") && (fields.is_empty() || self.eat(",")) {
             fields.push(self.ty()?);
         }
         Ok(fields.into())
@@ -99,16 +99,16 @@ impl Scanner<'_> {
         }
         let dim = |text: &mut Self| match () {
             () if text.eat("?") => Ok(Dim::Unknown),
-            () if text.sees_name() => text.name().map(Dim::named),
+            () if text.next_is_name() => text.name().map(Dim::named),
             () => text.word("a size, a name or `?`", |word| word.parse().ok().map(Dim::Known)),
         };
         Ok(TensorType::new(dtype, self.list("]", dim)?))
     }
 
     /// Whether a dense or sparse tensor comes next.
-    pub fn sees_weight(&self) -> bool {
-        self.sees_after_word("[")
-            || self.peek_word() == "sparse" && !self.sees_after_word("(") && !self.sees_after_word("<")
+    pub fn next_is_weight(&self) -> bool {
+        self.word_is_followed_by("[")
+            || self.peek_word() == "sparse" && !self.word_is_followed_by("(") && !self.word_is_followed_by("<")
     }
 
     pub fn weight(&mut self) -> Result<Weight> {
@@ -132,7 +132,7 @@ impl Scanner<'_> {
         self.expect("[")?;
         let shape = self.sizes()?;
         self.expect("{")?;
-        if self.sees("...") || dtype == DType::Undefined {
+        if self.next_is("...") || dtype == DType::Undefined {
             return Err(self.error_at(start, "the elements of this tensor were left out when it was printed"));
         }
         let tensor = if dtype == DType::String {

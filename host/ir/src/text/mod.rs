@@ -3,8 +3,8 @@
 //! ```
 //! use tensorcell_ir::text;
 //!
-//! let module = text::parse("graph (x: f32[N,3]) -> (y) { w = f32[3]{1,2,3}  t = Add(x, w)  y = Softmax<axis=-1>(t) }")?;
-//! assert_eq!(
+//! let module = text::parse("graph (x: f32[N,3]) -> (y) { w = f32[3]{1,2,3}  t = Add(x, w)  y = Softmax<axis=-1>(t)
+//! }")?; assert_eq!(
 //!     text::print(&module),
 //!     "opset 21
 //! graph (x: f32[N,3]) -> (y) {

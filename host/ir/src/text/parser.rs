@@ -23,15 +23,15 @@ pub fn parse(text: &str) -> Result<Module> {
 
 /// Reads one tensor, such as `f32[2]{1, 2}`.
 pub fn parse_tensor(text: &str) -> Result<Tensor> {
-    whole(text, Scanner::tensor)
+    parse_complete(text, Scanner::tensor)
 }
 
 /// Reads one type, such as `ragged(f32[N,?,8])`.
 pub fn parse_type(text: &str) -> Result<Type> {
-    whole(text, Scanner::ty)
+    parse_complete(text, Scanner::ty)
 }
 
-fn whole<'a, T>(text: &'a str, read: fn(&mut Scanner<'a>) -> Result<T>) -> Result<T> {
+fn parse_complete<'a, T>(text: &'a str, read: fn(&mut Scanner<'a>) -> Result<T>) -> Result<T> {
     let mut text = Scanner::new(text);
     let item = read(&mut text)?;
     if text.rest().is_empty() { Ok(item) } else { Err(text.expected("the end")) }
@@ -44,29 +44,33 @@ struct Parser<'a> {
     scopes: Vec<HashMap<Name, ValueId>>,
 }
 
-/// A name where it is written, with the type that may follow it.
-struct Mention {
+/// A name with its position in the text and its optional type annotation.
+struct TypedName {
     at: usize,
     name: Name,
     ty: Option<Type>,
 }
 
 impl Scanner<'_> {
-    fn mention(&mut self) -> Result<Mention> {
-        Ok(Mention { at: self.position(), name: self.name()?, ty: self.eat(":").then(|| self.ty()).transpose()? })
+    fn typed_name(&mut self) -> Result<TypedName> {
+        Ok(TypedName { at: self.position(), name: self.name()?, ty: self.eat(":").then(|| self.ty()).transpose()? })
     }
 
     fn op(&mut self) -> Result<Op> {
-        if self.sees("\"") {
+        if self.next_is("\"") {
             return Ok(Op::new(&self.name()?, &self.name()?));
         }
-        if self.sees_name() { Ok(self.name()?.as_str().into()) } else { Err(self.expected("an operator or a tensor")) }
+        if self.next_is_name() {
+            Ok(self.name()?.as_str().into())
+        } else {
+            Err(self.expected("an operator or a tensor"))
+        }
     }
 
     fn opsets(&mut self) -> Result<Opsets> {
         let mut opsets = Opsets::default();
         while if opsets.0.is_empty() { self.eat_word("opset") } else { self.eat(",") } {
-            let domain = if self.sees_name() { self.name()? } else { Name::default() };
+            let domain = if self.next_is_name() { self.name()? } else { Name::default() };
             opsets.0.push((domain, self.integer()?));
         }
         Ok(opsets)
@@ -117,30 +121,30 @@ impl Parser<'_> {
     }
 
     fn graph(&mut self, graph: GraphId) -> Result<()> {
-        self.text.descend()?;
+        self.text.enter_nested()?;
         self.text.word("`graph`", |word| (word == "graph").then_some(()))?;
-        if self.text.sees_name() {
+        if self.text.next_is_name() {
             self.module.label_graph(graph, self.text.name()?, Bytes::new());
         }
         self.scopes.push(HashMap::default());
         self.text.expect("(")?;
-        while self.text.more(")", self.module[graph].inputs.is_empty())? {
-            let mention = self.text.mention()?;
-            let input = self.module.push_input(graph, mention.name.clone(), None);
-            self.define(mention, input)?;
+        while self.text.has_next_item(")", self.module[graph].inputs.is_empty())? {
+            let typed_name = self.text.typed_name()?;
+            let input = self.module.push_input(graph, typed_name.name.clone(), None);
+            self.define(typed_name, input)?;
             if self.text.eat("=") {
                 self.module.push_default(input, self.text.weight()?);
             }
         }
         self.text.expect("->")?;
         self.text.expect("(")?;
-        let outputs = self.text.list(")", Scanner::mention)?;
+        let outputs = self.text.list(")", Scanner::typed_name)?;
         self.text.expect("{")?;
         while !self.text.eat("}") {
             self.statement(graph)?;
             self.text.eat(";");
         }
-        for Mention { at, name, ty } in outputs {
+        for TypedName { at, name, ty } in outputs {
             let output = self.look_up(at, &name)?;
             self.module.push_output(graph, output);
             if ty.is_some() {
@@ -148,24 +152,24 @@ impl Parser<'_> {
             }
         }
         self.scopes.pop();
-        self.text.ascend();
+        self.text.leave_nested();
         Ok(())
     }
 
     fn statement(&mut self, graph: GraphId) -> Result<()> {
         let start = self.text.position();
-        let mut results = self.text.list("=", |text| (!text.eat_word("_")).then(|| text.mention()).transpose())?;
-        if self.text.sees_weight() {
-            let Some(Some(mention)) = results.pop().filter(|_| results.is_empty()) else {
+        let mut results = self.text.list("=", |text| (!text.eat_word("_")).then(|| text.typed_name()).transpose())?;
+        if self.text.next_is_weight() {
+            let Some(Some(typed_name)) = results.pop().filter(|_| results.is_empty()) else {
                 return Err(self.text.error_at(start, "a constant takes exactly one name"));
             };
-            let constant = self.module.push_constant(graph, mention.name.clone(), self.text.weight()?);
-            return self.define(mention, constant);
+            let constant = self.module.push_constant(graph, typed_name.name.clone(), self.text.weight()?);
+            return self.define(typed_name, constant);
         }
         let mut spec = NodeSpec::new(self.text.op()?, None::<ValueId>);
         spec.attributes = self.attributes(None)?;
         self.text.expect("(")?;
-        while self.text.more(")", spec.inputs.is_empty())? {
+        while self.text.has_next_item(")", spec.inputs.is_empty())? {
             let at = self.text.position();
             let name = (!self.text.eat_word("_")).then(|| self.text.name()).transpose()?;
             spec.inputs.push(name.map(|name| self.look_up(at, &name)).transpose()?);
@@ -176,10 +180,13 @@ impl Parser<'_> {
         spec.outputs = results.iter().map(|result| Some(result.as_ref()?.name.clone())).collect();
         let node = self.module.push_node(graph, spec);
         let outputs = self.module[node].outputs.clone().into_iter().flatten();
-        results.into_iter().flatten().zip(outputs).try_for_each(|(mention, output)| self.define(mention, output))
+        for (typed_name, output) in results.into_iter().flatten().zip(outputs) {
+            self.define(typed_name, output)?;
+        }
+        Ok(())
     }
 
-    fn define(&mut self, Mention { at, name, ty }: Mention, value: ValueId) -> Result<()> {
+    fn define(&mut self, TypedName { at, name, ty }: TypedName, value: ValueId) -> Result<()> {
         self.module.declare(value, ty);
         match self.scopes.last_mut().and_then(|scope| scope.insert(name.clone(), value)) {
             Some(_) => Err(self.text.error_at(at, format!("{name:?} is defined twice"))),
@@ -198,9 +205,9 @@ impl Parser<'_> {
         if !self.text.eat("<") {
             return Ok(attributes);
         }
-        while self.text.more(">", std::mem::take(&mut first))? {
+        while self.text.has_next_item(">", std::mem::take(&mut first))? {
             let name = self.text.name()?;
-            match parameters.as_mut().filter(|_| !self.text.sees("=")) {
+            match parameters.as_mut().filter(|_| !self.text.next_is("=")) {
                 Some(parameters) => parameters.push(name),
                 None => {
                     self.text.expect("=")?;
@@ -220,7 +227,7 @@ impl Parser<'_> {
             return Ok(Ref(name, self.text.word("a kind of attribute, such as float or ints", number)? as i32));
         }
         let mut list = match self.text.peek_word() {
-            "" if self.text.sees("[") => None,
+            "" if self.text.next_is("[") => None,
             "ints" => Some(Ints(vec![])),
             "floats" => Some(Floats(vec![])),
             "strings" => Some(Strings(vec![])),
@@ -233,7 +240,7 @@ impl Parser<'_> {
         self.text.expect(self.text.peek_word())?;
         self.text.expect("[")?;
         let mut first = true;
-        while self.text.more("]", std::mem::take(&mut first))? {
+        while self.text.has_next_item("]", std::mem::take(&mut first))? {
             let at = self.text.position();
             let longer = append(list, self.item()?);
             list = Some(longer.ok_or_else(|| self.text.error_at(at, "the items of a list must be of one kind"))?);
@@ -244,14 +251,14 @@ impl Parser<'_> {
     fn item(&mut self) -> Result<AttributeValue> {
         use AttributeValue::*;
         Ok(match self.text.peek_word() {
-            "" if self.text.sees("\"") => String(self.text.string()?.into()),
+            "" if self.text.next_is("\"") => String(self.text.string()?.into()),
             "type" => Type(self.text.expect("type").and_then(|()| self.text.ty())?.into()),
             "graph" => {
                 let graph = self.module.push_graph();
                 self.graph(graph)?;
                 Graph(graph)
             }
-            _ if self.text.sees_weight() => match self.text.weight()? {
+            _ if self.text.next_is_weight() => match self.text.weight()? {
                 Weight::Dense(tensor) => Tensor(tensor),
                 Weight::Sparse(sparse) => Sparse(sparse),
             },

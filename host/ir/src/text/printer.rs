@@ -9,7 +9,7 @@ use crate::{
     TensorType, Type, Use, ValueId, Weight, packing,
 };
 
-/// Choices that make a printed module easier on people. The default loses nothing.
+/// Options that make a printed module easier to read. The default is lossless.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Style {
     /// Tensors with more elements are printed as `{...}`, which does not parse.
@@ -26,7 +26,7 @@ pub fn print(module: &Module) -> String {
 /// The text of a module in some style.
 pub fn print_with(module: &Module, style: Style) -> String {
     let mut printer = Printer { module, names: Names::of(module), style, out: String::new(), depth: 0 };
-    printer.module().expect("a string takes any text");
+    printer.module().expect("writing to a String cannot fail");
     printer.out
 }
 
@@ -35,7 +35,7 @@ pub fn print_type(ty: &Type) -> String {
     let module = &Module::new(Default::default());
     let mut printer =
         Printer { module, names: Names::of(module), style: Style::default(), out: String::new(), depth: 0 };
-    printer.ty(ty).expect("a string takes any text");
+    printer.ty(ty).expect("writing to a String cannot fail");
     printer.out
 }
 
@@ -100,13 +100,13 @@ impl Printer<'_> {
 
     fn list<T>(
         &mut self,
-        [open, joint, close]: [&str; 3],
+        [open, separator, close]: [&str; 3],
         items: impl IntoIterator<Item = T>,
         mut each: impl FnMut(&mut Self, T) -> fmt::Result,
     ) -> fmt::Result {
         self.put(open)?;
         for (index, item) in items.into_iter().enumerate() {
-            self.put(if index > 0 { joint } else { "" })?;
+            self.put(if index > 0 { separator } else { "" })?;
             each(self, item)?;
         }
         self.put(close)
@@ -154,9 +154,9 @@ impl Printer<'_> {
         if !graph.name.is_empty() {
             write!(self.out, "{} ", Named(&graph.name))?;
         }
-        self.list(["(", ", ", ")"], &graph.inputs, |this, &input| this.mention(input, true).and(this.data(input)))?;
+        self.list(["(", ", ", ")"], &graph.inputs, |this, &input| this.typed_name(input, true).and(this.data(input)))?;
         self.list([" -> (", ", ", ") {"], &graph.outputs, |this, &output| {
-            this.mention(output, module[output].graph == id && module[output].def != Def::Input)
+            this.typed_name(output, module[output].graph == id && module[output].def != Def::Input)
         })?;
         self.depth += 1;
         for constant in module.weights(id).filter(|&value| module[value].def == Def::Constant) {
@@ -170,15 +170,15 @@ impl Printer<'_> {
         self.put("}")
     }
 
-    /// The type of a graph's output stands in the graph's first line instead.
+    /// Prints a value where it is defined. A graph output's type is printed in the graph's signature instead.
     fn definition(&mut self, id: ValueId) -> fmt::Result {
         let value = &self.module[id];
         let is_own_output =
-            value.uses.iter().any(|place| matches!(*place, Use::Output(graph, _) if graph == value.graph));
-        self.mention(id, !is_own_output)
+            value.uses.iter().any(|usage| matches!(*usage, Use::Output(graph, _) if graph == value.graph));
+        self.typed_name(id, !is_own_output)
     }
 
-    fn mention(&mut self, id: ValueId, typed: bool) -> fmt::Result {
+    fn typed_name(&mut self, id: ValueId, typed: bool) -> fmt::Result {
         let value = &self.module[id];
         write!(self.out, "{}", Named(&self.names[id]))?;
         let inferred = self.style.inferred_types && value.producer().is_some() && value.fact.ty != Type::Unknown;
@@ -206,7 +206,7 @@ impl Printer<'_> {
         self.op(&node.op)?;
         self.attributes(&[], &node.attributes)?;
         self.list(["(", ", ", ")"], &node.inputs, |this, input| match input {
-            Some(input) => this.mention(*input, false),
+            Some(input) => this.typed_name(*input, false),
             None => this.put("_"),
         })?;
         if node.name.is_empty() { Ok(()) } else { write!(self.out, " @{}", Named(&node.name)) }
@@ -294,7 +294,7 @@ impl Printer<'_> {
 
     fn tensor(&mut self, tensor: &Tensor) -> fmt::Result {
         self.tensor_type(&tensor.ty())?;
-        if self.style.max_elements.is_some_and(|most| tensor.len() > most) {
+        if self.style.max_elements.is_some_and(|limit| tensor.len() > limit) {
             return self.put("{...}");
         }
         self.list(["{", ", ", "}"], print_elements(tensor), Self::put)

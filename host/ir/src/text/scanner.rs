@@ -78,20 +78,20 @@ impl<'a> Scanner<'a> {
         self.error_at(self.at, format!("expected {what}, found {found}"))
     }
 
-    pub fn sees(&self, mark: &str) -> bool {
-        self.rest().starts_with(mark)
+    pub fn next_is(&self, token: &str) -> bool {
+        self.rest().starts_with(token)
     }
 
-    pub fn eat(&mut self, mark: &str) -> bool {
-        let found = self.sees(mark);
+    pub fn eat(&mut self, token: &str) -> bool {
+        let found = self.next_is(token);
         if found {
-            self.advance(mark.len());
+            self.advance(token.len());
         }
         found
     }
 
-    pub fn expect(&mut self, mark: &str) -> Result<()> {
-        if self.eat(mark) { Ok(()) } else { Err(self.expected(&format!("`{mark}`"))) }
+    pub fn expect(&mut self, token: &str) -> Result<()> {
+        if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
     }
 
     /// The bare name or the number that comes next; empty if there is none.
@@ -119,19 +119,19 @@ impl<'a> Scanner<'a> {
         self.word("an integer", |word| word.parse().ok())
     }
 
-    pub fn sees_name(&self) -> bool {
-        self.sees("\"") || is_bare(self.peek_word())
+    pub fn next_is_name(&self) -> bool {
+        self.next_is("\"") || is_bare(self.peek_word())
     }
 
-    /// Whether `mark` follows the word that comes next.
-    pub fn sees_after_word(&self, mark: &str) -> bool {
+    /// Whether `token` follows the word that comes next.
+    pub fn word_is_followed_by(&self, token: &str) -> bool {
         let mut ahead = Self { ..*self };
         ahead.advance(self.peek_word().len());
-        ahead.sees(mark)
+        ahead.next_is(token)
     }
 
     pub fn name(&mut self) -> Result<Name> {
-        if !self.sees("\"") {
+        if !self.next_is("\"") {
             return self.word("a name", |word| is_bare(word).then(|| word.into()));
         }
         let start = self.at;
@@ -140,7 +140,7 @@ impl<'a> Scanner<'a> {
 
     /// A quoted string, which may hold any bytes.
     pub fn string(&mut self) -> Result<Vec<u8>> {
-        if !self.sees("\"") {
+        if !self.next_is("\"") {
             return Err(self.expected("a string in double quotes"));
         }
         let (source, mut bytes, mut at) = (self.rest().as_bytes(), Vec::new(), 1);
@@ -164,8 +164,8 @@ impl<'a> Scanner<'a> {
     }
 
     /// Says whether a list that ends with `close` has another item, and takes the comma before it.
-    pub fn more(&mut self, close: &str, first: bool) -> Result<bool> {
-        if !first && !self.eat(",") && !self.sees(close) {
+    pub fn has_next_item(&mut self, close: &str, first: bool) -> Result<bool> {
+        if !first && !self.eat(",") && !self.next_is(close) {
             return Err(self.expected(&format!("`,` or `{close}`")));
         }
         Ok(!self.eat(close))
@@ -174,13 +174,13 @@ impl<'a> Scanner<'a> {
     /// Items between commas, up to and including `close`.
     pub fn list<T>(&mut self, close: &str, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = Vec::new();
-        while self.more(close, items.is_empty())? {
+        while self.has_next_item(close, items.is_empty())? {
             items.push(item(self)?);
         }
         Ok(items)
     }
 
-    pub fn descend(&mut self) -> Result<()> {
+    pub fn enter_nested(&mut self) -> Result<()> {
         self.nesting += 1;
         if self.nesting > MAX_NESTING {
             return Err(self.error_at(self.at, format!("graphs and types may nest {MAX_NESTING} deep at most")));
@@ -188,7 +188,7 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    pub fn ascend(&mut self) {
+    pub fn leave_nested(&mut self) {
         self.nesting -= 1;
     }
 }

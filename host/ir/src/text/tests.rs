@@ -43,7 +43,7 @@ fn narrow_elements_are_packed_low_bits_first() {
 }
 
 #[test]
-fn errors_give_the_place() {
+fn errors_give_the_line_and_column() {
     let deep = format!("graph (x: {}", "optional(".repeat(100_000));
     for (text, error) in [
         ("", "line 1, column 1: expected `graph`, found the end"),
@@ -142,7 +142,7 @@ fn values_in_a_function_s_default_graph_keep_their_names() {
 #[test]
 fn one_element_fills_a_tensor_as_its_repetitions_would() {
     for (dtype, element) in [("i2", "1"), ("f6e2m3", "0x15"), ("u4", "9"), ("c64", "1, -2")] {
-        let spelled = super::parse_tensor(&format!("{dtype}[19]{{{}}}", [element; 19].join(", ")));
-        assert_eq!(super::parse_tensor(&format!("{dtype}[19]{{{element}}}")).unwrap(), spelled.unwrap());
+        let explicit = super::parse_tensor(&format!("{dtype}[19]{{{}}}", [element; 19].join(", ")));
+        assert_eq!(super::parse_tensor(&format!("{dtype}[19]{{{element}}}")).unwrap(), explicit.unwrap());
     }
 }

@@ -21,7 +21,7 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 4000, ..crate::seeded() })]
 
     #[test]
-    fn what_is_claimed_of_symbols_holds_for_numbers(
+    fn symbolic_results_agree_with_concrete_ones(
         steps in prop::array::uniform2(prop::collection::vec((0..4u8, 0..5u8), 0..6)),
         sizes in prop::array::uniform2(0..9i64),
     ) {

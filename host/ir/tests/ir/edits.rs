@@ -67,7 +67,7 @@ fn refusals_name_their_cause() {
 }
 
 #[test]
-fn a_long_chain_grown_at_one_spot_needs_no_deep_stack() {
+fn many_insertions_at_one_position_do_not_overflow_the_stack() {
     let mut module = parse("graph (x: f32[2]) -> (y) { y = Neg(x) }").unwrap();
     let (x, last) = (value(&module, "x"), module.nodes(Module::MAIN).next().unwrap());
     let mut end = x;

@@ -1,8 +1,8 @@
 //! Keeps the process alive when a mapped file shrinks.
 //!
-//! Reading past the new end raises SIGBUS. If that is in a map of ours, the handler puts zeros in the whole map's place
-//! and notes it. Any other SIGBUS goes to whoever had the signal before. Nothing here locks, so it is safe in the
-//! handler and after a fork.
+//! Reading past the new end raises SIGBUS. If the address is in one of our maps, the handler replaces the whole map
+//! with zero pages and records the fault. Any other SIGBUS goes to the previous handler. Nothing here takes a lock, so
+//! it is safe in a signal handler and after a fork.
 
 #![allow(unsafe_code)]
 
@@ -11,11 +11,11 @@ use std::ptr::null_mut;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicUsize};
 
-/// The place of one map. Slots are reused, and never freed.
+/// The address range of one guarded map, in a lock-free list. Slots are reused, and never freed.
 #[derive(Debug, Default)]
 struct Slot {
-    /// Counts up through [`FILLING`], [`LIVE`] and [`FREE`], round after round.
-    turn: AtomicUsize,
+    /// A sequence number, as in a seqlock. Modulo [`STATES`], it cycles through [`FILLING`], [`LIVE`] and [`FREE`].
+    sequence: AtomicUsize,
     start: AtomicUsize,
     len: AtomicUsize,
     protection: AtomicI32,
@@ -38,18 +38,20 @@ fn slots() -> impl Iterator<Item = &'static Slot> {
     std::iter::successors(follow(&SLOTS), move |slot| follow(&slot.next))
 }
 
-/// Guards a map for as long as it lives. It must be dropped before the map is.
+/// Handles SIGBUS in one map for as long as it lives. It must be dropped before the map is.
 #[derive(Debug)]
-pub struct Cover(&'static Slot);
+pub struct SigbusGuard(&'static Slot);
 
-impl Cover {
+impl SigbusGuard {
     pub fn new(map: &[u8], protection: c_int) -> Self {
-        take_signal();
+        install_handler();
         let claim = |slot: &&Slot| {
-            slot.turn.fetch_update(SeqCst, SeqCst, |turn| (turn % STATES == FREE).then_some(turn + 1)).is_ok()
+            slot.sequence
+                .fetch_update(SeqCst, SeqCst, |sequence| (sequence % STATES == FREE).then_some(sequence + 1))
+                .is_ok()
         };
         let slot = slots().find(claim).unwrap_or_else(|| {
-            let slot: &Slot = Box::leak(Box::new(Slot { turn: FILLING.into(), ..Slot::default() }));
+            let slot: &Slot = Box::leak(Box::new(Slot { sequence: FILLING.into(), ..Slot::default() }));
             let _ = SLOTS.fetch_update(SeqCst, SeqCst, |first| {
                 slot.next.store(first, SeqCst);
                 Some(std::ptr::from_ref(slot).cast_mut())
@@ -60,28 +62,28 @@ impl Cover {
         slot.len.store(map.len(), SeqCst);
         slot.protection.store(protection, SeqCst);
         slot.faulted.store(false, SeqCst);
-        slot.turn.fetch_add(1, SeqCst);
+        slot.sequence.fetch_add(1, SeqCst);
         Self(slot)
     }
 
-    /// Whether zeros have taken the map's place.
+    /// Whether a fault has replaced the map with zero pages.
     pub fn has_faulted(&self) -> bool {
         self.0.faulted.load(SeqCst)
     }
 }
 
-impl Drop for Cover {
+impl Drop for SigbusGuard {
     fn drop(&mut self) {
-        self.0.turn.fetch_add(1, SeqCst);
+        self.0.sequence.fetch_add(1, SeqCst);
     }
 }
 
-/// Installs the handler, again if need be: PyTorch's workers and Python's `faulthandler` put their own in its place.
-pub fn take_signal() {
+/// Installs the handler, or reinstalls it: PyTorch's workers and Python's `faulthandler` replace it with their own.
+pub fn install_handler() {
     // SAFETY: all zeros are a valid action, and the handler has the signature that `SA_SIGINFO` asks for.
     let (ours, old) = unsafe {
         let [mut ours, mut old]: [libc::sigaction; 2] = std::mem::zeroed();
-        (ours.sa_sigaction, ours.sa_flags) = (on_fault as *const () as usize, libc::SA_SIGINFO | libc::SA_ONSTACK);
+        (ours.sa_sigaction, ours.sa_flags) = (handle_sigbus as *const () as usize, libc::SA_SIGINFO | libc::SA_ONSTACK);
         libc::sigaction(libc::SIGBUS, &ours, &mut old);
         (ours, old)
     };
@@ -90,15 +92,17 @@ pub fn take_signal() {
     }
 }
 
-extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+extern "C" fn handle_sigbus(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
     // SAFETY: the system passes a valid description. The address is used only if a fault has set it.
     let (code, address) = unsafe { ((*info).si_code, (*info).si_addr().addr()) };
     let is_fault = matches!(code, libc::BUS_ADRALN | libc::BUS_ADRERR | libc::BUS_OBJERR);
-    if is_fault && slots().any(|slot| slot.blank_if_holds(address)) {
+    if is_fault && slots().any(|slot| slot.zero_if_contains(address)) {
         return;
     }
-    // A fault happens again on return. The previous action is used only once, since it may hand the signal back to us.
-    // SAFETY: that action is never freed, and these calls are allowed in a handler.
+    // Restore the previous action: the faulting instruction runs again on return, and raises the signal for it. That
+    // action is used only once, because it may chain back to this handler.
+    //
+    // SAFETY: that action is never freed, and these calls are async-signal-safe.
     unsafe {
         match PREVIOUS.swap(null_mut(), SeqCst).as_ref() {
             Some(previous) => _ = libc::sigaction(signal, previous, null_mut()),
@@ -111,9 +115,9 @@ extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void
 }
 
 impl Slot {
-    fn blank_if_holds(&self, address: usize) -> bool {
-        let (turn, start, len) = (self.turn.load(SeqCst), self.start.load(SeqCst), self.len.load(SeqCst));
-        if turn % STATES != LIVE || self.turn.load(SeqCst) != turn || address.wrapping_sub(start) >= len {
+    fn zero_if_contains(&self, address: usize) -> bool {
+        let (sequence, start, len) = (self.sequence.load(SeqCst), self.start.load(SeqCst), self.len.load(SeqCst));
+        if sequence % STATES != LIVE || self.sequence.load(SeqCst) != sequence || address.wrapping_sub(start) >= len {
             return false;
         }
         self.faulted.store(true, SeqCst);
