@@ -1,8 +1,8 @@
-//! What a plugin asks for beyond its input, as its imports show.
+//! The capabilities that a plugin requests, judging by its imports.
 
 use tensorcell::Plugin;
 
-/// A stable name, the start of the imports that ask for it, and what a plugin gets.
+/// Each capability's stable name, the prefixes of the imports that request it, and what a plugin actually gets.
 const ACCESS: [(&str, &[&str], &str); 7] = [
     ("read-files", &["files.read"], "only the folder named with --allow-read"),
     ("write-files", &["files.write"], "only the folder named with --allow-write"),
@@ -13,9 +13,10 @@ const ACCESS: [(&str, &[&str], &str); 7] = [
     ("random", &["wasi:random/"], "numbers that follow the seed"),
 ];
 
-/// The name of each kind of access, and what the plugin gets of it.
-pub fn asked(plugin: &Plugin) -> Vec<[&'static str; 2]> {
+/// The name of each capability that the plugin requests, and what it actually gets.
+pub fn requested(plugin: &Plugin) -> Vec<[&'static str; 2]> {
     let imports = plugin.imports();
-    let is_asked = |starts: &[&str]| imports.iter().any(|import| starts.iter().any(|start| import.starts_with(start)));
-    ACCESS.into_iter().filter(|(_, starts, _)| is_asked(starts)).map(|(name, _, gets)| [name, gets]).collect()
+    let is_requested =
+        |prefixes: &[&str]| imports.iter().any(|import| prefixes.iter().any(|prefix| import.starts_with(prefix)));
+    ACCESS.into_iter().filter(|(_, prefixes, _)| is_requested(prefixes)).map(|(name, _, gets)| [name, gets]).collect()
 }

@@ -10,7 +10,7 @@ use tensorcell::{Grants, Limits, LoadOptions, PassSpec};
 use tensorcell_authoring::{Kind, Language};
 
 use crate::loading::PluginFile;
-use crate::printing::Printed;
+use crate::printing::PrintedGraphs;
 use crate::values;
 
 /// Rewrite ONNX and MXNet models and sample graphs with sandboxed WebAssembly plugins, and run models on native kernels.
@@ -274,7 +274,7 @@ pub struct PassFlags {
     #[arg(long, value_name = "PASS")]
     pub print_after: Vec<String>,
     #[arg(skip)]
-    pub printed: Printed,
+    pub printed: PrintedGraphs,
     #[command(flatten)]
     pub sandbox: SandboxFlags,
 }

@@ -8,41 +8,41 @@ use tensorcell::Peak;
 use tensorcell_authoring::{Outcome, Project, Status};
 
 use crate::page::{self, Page};
-use crate::{Answer, args};
+use crate::{CommandOutput, args};
 
-pub fn new(args: &args::New) -> anyhow::Result<Answer> {
+pub fn new(args: &args::New) -> anyhow::Result<CommandOutput> {
     let (project, files) = Project::create(&args.dir, args.kind, args.lang)?;
     let (dir, mut page) = (args.dir.display().to_string(), Page::default());
     let files = Vec::from_iter(files.iter().map(|file| file.display().to_string()));
     page.line(format_args!("Made the plugin {} in {dir}:", project.name));
     files.iter().for_each(|file| page.line(format_args!("  {file}")));
-    page.gap();
+    page.blank_line();
     page.line(format_args!(
         "In that folder, edit {}, and run `tensorcell build` and `tensorcell test`.",
         args.lang.source
     ));
     let (kind, language) = (args.kind.name(), args.lang.name);
     let json = json!({ "dir": dir, "name": project.name, "kind": kind, "language": language, "files": files });
-    Ok(Answer { page, json })
+    Ok(CommandOutput { page, json })
 }
 
-pub fn build(args: &args::Build) -> anyhow::Result<Answer> {
+pub fn build(args: &args::Build) -> anyhow::Result<CommandOutput> {
     let started = Instant::now();
     let built = Project::open(&args.dir)?.build(args.output.as_deref(), args.debug)?;
     let (output, elapsed, mut page) = (built.path.display().to_string(), started.elapsed(), Page::default());
     page.line(format_args!("Built {output} ({}) in {}", page::size(built.size), page::time(elapsed)));
-    Ok(Answer { page, json: json!({ "output": output, "bytes": built.size, "seconds": elapsed.as_secs_f64() }) })
+    Ok(CommandOutput { page, json: json!({ "output": output, "bytes": built.size, "seconds": elapsed.as_secs_f64() }) })
 }
 
 fn show_failure(outcome: &Outcome, page: &mut Page) {
-    page.gap();
+    page.blank_line();
     page.line(format_args!("FAILED {}: {}", outcome.name, crate::wording::worded(&outcome.summary)));
     outcome.details.iter().for_each(|line| page.line(format_args!("  {line}")));
-    crate::show_remains(&outcome.log, &outcome.backtrace, page);
+    crate::show_log_and_backtrace(&outcome.log, &outcome.backtrace, page);
 }
 
-/// The report, and a complaint if a test failed.
-pub fn test(args: &args::Test) -> anyhow::Result<(Answer, Option<String>)> {
+/// Returns the report, and an error message if a test failed.
+pub fn test(args: &args::Test) -> anyhow::Result<(CommandOutput, Option<String>)> {
     let project = Project::open(&args.dir)?;
     let path = project.build_for_tests()?;
     let path = env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(&path);
@@ -66,7 +66,7 @@ pub fn test(args: &args::Test) -> anyhow::Result<(Answer, Option<String>)> {
     let counts =
         [Status::Passed, Status::Failed, Status::Blessed, Status::Skipped].map(|it| (it.name(), with(it).count()));
     let totals = counts.iter().filter(|&&(name, count)| count > 0 || name == "passed");
-    page.gap();
+    page.blank_line();
     page.line(Vec::from_iter(totals.map(|(name, count)| format!("{count} {name}"))).join(", "));
 
     let test = |it: &Outcome| {
@@ -84,10 +84,10 @@ pub fn test(args: &args::Test) -> anyhow::Result<(Answer, Option<String>)> {
     let mut json = Value::from_iter(counts);
     json["tests"] = tested.outcomes.iter().map(test).collect();
     json["usage"] = tested.peaks.iter().map(usage).collect();
-    let complaint = match (with(Status::Failed).count(), tested.outcomes.len()) {
+    let error_message = match (with(Status::Failed).count(), tested.outcomes.len()) {
         (_, 0) => Some("the plugin offers nothing to test".into()),
         (0, _) => None,
         (failed, all) => Some(format!("{failed} of {} failed", page::plural(all, "test"))),
     };
-    Ok((Answer { page, json }, complaint))
+    Ok((CommandOutput { page, json }, error_message))
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use tensorcell::Compiler;
 
-/// The compiler that `TENSORCELL_COMPILER` names, or else `default`. Its value `in-process` asks for none.
+/// The compiler that `TENSORCELL_COMPILER` names, or else `default`. The value `in-process` selects no child process.
 pub fn configured_compiler(default: Compiler) -> Option<Compiler> {
     match std::env::var_os("TENSORCELL_COMPILER") {
         Some(value) if value == "in-process" => None,
@@ -26,7 +26,7 @@ pub fn this_program() -> Compiler {
     })
 }
 
-/// For lists of processes.
+/// Sets the name that `ps` shows.
 #[cfg(unix)]
 fn set_name(command: &mut Command) {
     std::os::unix::process::CommandExt::arg0(command, "tensorcell");

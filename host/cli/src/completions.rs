@@ -4,20 +4,20 @@ use clap::{Arg, CommandFactory, ValueHint};
 use clap_complete::Shell;
 use serde_json::json;
 
-use crate::Answer;
+use crate::CommandOutput;
 use crate::args::Cli;
 use crate::page::Page;
 
-pub fn completions(shell: Shell) -> Answer {
-    let (mut command, mut script) = (Cli::command().mut_subcommands(|each| each.mut_args(hinted)), Vec::new());
+pub fn completions(shell: Shell) -> CommandOutput {
+    let (mut command, mut script) = (Cli::command().mut_subcommands(|each| each.mut_args(with_value_hint)), Vec::new());
     clap_complete::generate(shell, &mut command, "tensorcell", &mut script);
     let (script, mut page) = (String::from_utf8_lossy(&script), Page::default());
     script.lines().for_each(|line| page.line(line));
-    Answer { page, json: json!({ "shell": shell.to_string(), "script": script }) }
+    CommandOutput { page, json: json!({ "shell": shell.to_string(), "script": script }) }
 }
 
 /// Without a finer hint than "any path", bash splits names at spaces and offers files for any value at all.
-fn hinted(arg: Arg) -> Arg {
+fn with_value_hint(arg: Arg) -> Arg {
     let is_folder = arg.get_value_names().is_some_and(|names| names.iter().any(|name| name.as_str() == "DIR"));
     match arg.get_value_hint() {
         ValueHint::AnyPath if is_folder => arg.value_hint(ValueHint::DirPath),

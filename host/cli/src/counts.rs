@@ -5,7 +5,7 @@ use tensorcell::Summary;
 
 use crate::page::{self, Page};
 
-/// Operators that occur as often as before share one row.
+/// Operators whose count did not change share one row.
 pub fn show(before: &Summary, after: &Summary, page: &mut Page) {
     let (changed, same): (Vec<_>, Vec<_>) = before.beside(after).into_iter().partition(|(_, [old, new])| old != new);
     let row = |name: String, [old, new]: [u64; 2], show: fn(u64) -> String| {

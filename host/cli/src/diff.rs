@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use tensorcell::diff::{Change, Diff, Region};
 
 use crate::page::{self, Page};
-use crate::{Answer, args, counts};
+use crate::{CommandOutput, args, counts};
 
-/// How many rows of regions or of weights the terminal gets.
-const SHOWN: usize = 20;
+/// How many rows of regions or of weights are printed.
+const MAX_ROWS: usize = 20;
 
-pub fn diff(args: &args::Diff) -> anyhow::Result<Answer> {
+pub fn diff(args: &args::Diff) -> anyhow::Result<CommandOutput> {
     if let Some(path) = &args.html {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         ensure!(extension == "html" || extension == "htm", "{}: the page's name must end in .html", path.display());
@@ -37,10 +37,10 @@ pub fn diff(args: &args::Diff) -> anyhow::Result<Answer> {
         "files": crate::models::files_json(&models),
         "html": args.html.as_ref().map(|path| path.display().to_string()),
     });
-    Ok(Answer { page, json })
+    Ok(CommandOutput { page, json })
 }
 
-/// A page gets passed around, so it names folders only where the files' names are alike.
+/// The models' names for the HTML page. Since pages get shared, folders are included only if the file names are equal.
 fn names(before: &Path, after: &Path) -> [String; 2] {
     let shown = |path: &Path| {
         path.file_name()
@@ -58,8 +58,8 @@ fn cells(change: &Change) -> [String; 3] {
 }
 
 fn show_rest(count: usize, page: &mut Page) {
-    if count > SHOWN {
-        page.line(format_args!("And {} more; see --html or --json", count - SHOWN));
+    if count > MAX_ROWS {
+        page.line(format_args!("And {} more; see --html or --json", count - MAX_ROWS));
     }
 }
 
@@ -72,9 +72,9 @@ fn show(diff: &Diff, page: &mut Page) {
     page.table(["Metadata", "Before", "After"], diff.metadata.iter().map(cells));
     let weight = |change: &Change| {
         let [name, before, after] = cells(change);
-        [name, before, after, change.largest_difference.map_or(String::new(), |most| format!("{most:.2e}"))]
+        [name, before, after, change.largest_difference.map_or(String::new(), |difference| format!("{difference:.2e}"))]
     };
-    page.table(["Weight", "Before", "After", ">Differs by"], diff.weights.iter().take(SHOWN).map(weight));
+    page.table(["Weight", "Before", "After", ">Differs by"], diff.weights.iter().take(MAX_ROWS).map(weight));
     show_rest(diff.weights.len(), page);
     let region = |region: &Region| {
         let first = [region.places.len().to_string(), region.title(), page::short(&region.places[0])];
@@ -83,9 +83,9 @@ fn show(diff: &Diff, page: &mut Page) {
             .map(|[what, before, after]| [String::new(), format!("  {what}: {before} -> {after}"), String::new()]);
         Vec::from_iter([first].into_iter().chain(details))
     };
-    page.table([">Places", "Change", "First at"], diff.regions.iter().take(SHOWN).flat_map(region));
+    page.table([">Places", "Change", "First at"], diff.regions.iter().take(MAX_ROWS).flat_map(region));
     show_rest(diff.regions.len(), page);
-    page.gap();
+    page.blank_line();
     let nodes = diff.nodes;
     page.line(format_args!(
         "Nodes other than Constant: {} removed, {} added, {} changed, {} the same",

@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 use tensorcell::sampling::{Columns, Direction, Edges, Graph};
 use tensorcell::{Cancel, Error, GraphOptions, NodeIds, Tensor};
 
-use crate::Answer;
+use crate::CommandOutput;
 use crate::args::{self, Ids, ReadFlags};
 use crate::page::{self, Page};
 
 /// A load that ends sooner than this shows no bar.
-const PATIENCE: Duration = Duration::from_millis(300);
+const PROGRESS_DELAY: Duration = Duration::from_millis(300);
 
 pub fn load(path: &Path, flags: &ReadFlags) -> anyhow::Result<Graph> {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}")?;
@@ -22,7 +22,7 @@ pub fn load(path: &Path, flags: &ReadFlags) -> anyhow::Result<Graph> {
     let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
     let mut options = GraphOptions::default();
     options.progress = Some(Arc::new(move |done, total| {
-        if bar.elapsed() > PATIENCE {
+        if bar.elapsed() > PROGRESS_DELAY {
             bar.set_length(total);
             bar.set_position(done);
             bar.set_message("Reading");
@@ -42,7 +42,7 @@ fn counts(graph: &Graph) -> String {
     format!("{}, {}", page::plural(graph.node_count(), "node"), page::plural(graph.edge_count(), "edge"))
 }
 
-pub fn convert(args: &args::Convert) -> anyhow::Result<Answer> {
+pub fn convert(args: &args::Convert) -> anyhow::Result<CommandOutput> {
     let started = Instant::now();
     tensorcell::check_graph_name(&args.output)?;
     let graph = load(&args.graph, &args.read)?;
@@ -54,13 +54,13 @@ pub fn convert(args: &args::Convert) -> anyhow::Result<Answer> {
         "output": output, "nodes": graph.node_count(), "edges": graph.edge_count(), "seconds": elapsed.as_secs_f64(),
         "notes": crate::wording::all_worded(graph.notes()),
     });
-    Ok(Answer { page, json })
+    Ok(CommandOutput { page, json })
 }
 
 fn degrees(edges: &Edges, direction: Direction) -> Result<Value, Error> {
     let mut all = edges.degrees(direction, None, &Cancel::default())?.to_i64s().unwrap_or_default();
     all.sort_unstable();
-    let at = |place: usize| all.get(place).copied().unwrap_or(0);
+    let at = |index: usize| all.get(index).copied().unwrap_or(0);
     Ok(json!({
         "min": at(0), "median": at(all.len() / 2), "mean": edges.len() as f64 / all.len().max(1) as f64,
         "max": all.last().unwrap_or(&0), "zero": all.partition_point(|&degree| degree == 0),
@@ -72,7 +72,7 @@ fn columns_json(columns: &Columns) -> Value {
     columns.iter().map(|(name, column)| entry(name, column)).collect()
 }
 
-pub fn describe(path: &Path, graph: &Graph) -> anyhow::Result<Answer> {
+pub fn describe(path: &Path, graph: &Graph) -> anyhow::Result<CommandOutput> {
     let (mut node_rows, mut edge_rows, mut column_rows, mut degree_rows) = (vec![], vec![], vec![], vec![]);
     let (mut node_types, mut edge_types, mut page) = (Vec::new(), Vec::new(), Page::default());
     let mut list = |owner: &str, kind: &str, columns: &Columns| {
@@ -121,5 +121,5 @@ pub fn describe(path: &Path, graph: &Graph) -> anyhow::Result<Answer> {
         "kind": "graph", "nodes": graph.node_count(), "edges": graph.edge_count(),
         "node_types": node_types, "edge_types": edge_types, "notes": crate::wording::all_worded(graph.notes()),
     });
-    Ok(Answer { page, json })
+    Ok(CommandOutput { page, json })
 }

@@ -8,9 +8,9 @@ use tensorcell_ir::{Dim, Type};
 
 use crate::loading::PluginFile;
 use crate::page::{self, Page};
-use crate::{Answer, access, args, graphs, models};
+use crate::{CommandOutput, access, args, graphs, models};
 
-pub fn inspect(args: &args::Inspect) -> anyhow::Result<Answer> {
+pub fn inspect(args: &args::Inspect) -> anyhow::Result<CommandOutput> {
     let Some(path) = &args.file else { return built_in() };
     let mut notes = Page::default();
     let mut load = || models::load(path, args.params.as_deref(), &mut notes);
@@ -24,30 +24,30 @@ pub fn inspect(args: &args::Inspect) -> anyhow::Result<Answer> {
         _ if extension == "wasm" || file.sha256.is_some() => Ok(plugin(&file.load(&LoadOptions::default())?)),
         "onnx" | "tcg" | "json" | "params" => Ok(model(path, &load()?, notes)),
         "tcgraph" | "npz" | "npy" | "csv" | "tsv" | "txt" | "mtx" | "gz" => graph(),
-        // Both models and edge lists go by many other names.
+        // Models and edge lists both use many other extensions, so try each.
         _ => load().map(|loaded| model(path, &loaded, notes)).or_else(|_| graph()),
     }
 }
 
-fn built_in() -> anyhow::Result<Answer> {
-    let mut answer = plugin(&tensorcell::standard_plugin()?);
+fn built_in() -> anyhow::Result<CommandOutput> {
+    let mut out = plugin(&tensorcell::standard_plugin()?);
     let mut others = tensorcell::lowering_plugins()?;
     others.push(("samplers", sampling::standard_plugin().map_err(Error::from)?));
     for (key, other) in others {
         let other = plugin(&other);
-        answer.page.gap();
-        other.page.into_text().lines().for_each(|line| answer.page.line(line));
-        answer.json[key] = other.json;
+        out.page.blank_line();
+        other.page.into_text().lines().for_each(|line| out.page.line(line));
+        out.json[key] = other.json;
     }
-    Ok(answer)
+    Ok(out)
 }
 
-fn outline(model: &Model, notes: Page) -> anyhow::Result<Answer> {
+fn outline(model: &Model, notes: Page) -> anyhow::Result<CommandOutput> {
     let text = model.outline()?;
     let mut page = Page::default();
     notes.into_text().lines().for_each(|note| page.line(format_args!("# {note}")));
     text.lines().for_each(|line| page.line(line));
-    Ok(Answer { page, json: json!({ "kind": "model", "text": text, "files": models::files_json([model]) }) })
+    Ok(CommandOutput { page, json: json!({ "kind": "model", "text": text, "files": models::files_json([model]) }) })
 }
 
 fn port_json(port: &Port) -> serde_json::Value {
@@ -60,7 +60,7 @@ fn port_json(port: &Port) -> serde_json::Value {
     })
 }
 
-fn model(path: &Path, model: &Model, mut page: Page) -> Answer {
+fn model(path: &Path, model: &Model, mut page: Page) -> CommandOutput {
     let (header, mut summary) = (&model.module().header, model.summary());
     let (inputs, outputs) = (model.inputs(), model.outputs());
     let opsets =
@@ -93,7 +93,7 @@ fn model(path: &Path, model: &Model, mut page: Page) -> Answer {
         "metadata": serde_json::Value::from_iter(header.metadata.iter().map(|(key, value)| (key.as_str(), value.as_str()))),
     });
     models::extend_json(model, &mut json);
-    Answer { page, json }
+    CommandOutput { page, json }
 }
 
 fn option(option: &OptionInfo) -> [String; 2] {
@@ -101,11 +101,11 @@ fn option(option: &OptionInfo) -> [String; 2] {
     [format!("  {}=<{}>", option.name, option.ty), format!("{} ({default})", option.help)]
 }
 
-fn plugin(plugin: &Plugin) -> Answer {
+fn plugin(plugin: &Plugin) -> CommandOutput {
     let (manifest, mut page) = (plugin.manifest(), Page::default());
     page.line(format_args!("Plugin {} {}  {}", manifest.name, manifest.version, manifest.description));
     page.line(format_args!("SHA-256 {}", plugin.sha256()));
-    let access = access::asked(plugin);
+    let access = access::requested(plugin);
     if access.is_empty() {
         page.line("Access: it asks for none beyond its input");
     }
@@ -151,5 +151,5 @@ fn plugin(plugin: &Plugin) -> Answer {
         "kind": "plugin", "sha256": plugin.sha256(), "manifest": manifest, "imports": plugin.imports(),
         "access": Vec::from_iter(access.iter().map(|[name, _]| name)),
     });
-    Answer { page, json }
+    CommandOutput { page, json }
 }

@@ -15,7 +15,6 @@ mod diff;
 mod graphs;
 mod inspect;
 mod loading;
-mod mistakes;
 mod models;
 mod optimize;
 mod out_of_memory;
@@ -24,6 +23,7 @@ mod passes;
 mod printing;
 mod run;
 mod sample;
+mod usage_hints;
 mod values;
 mod wording;
 
@@ -42,17 +42,17 @@ use crate::page::Page;
 /// How many of a failed plugin's last log lines are shown.
 const LOG_TAIL: usize = 20;
 
-/// What a command has to say, to people and to programs.
-struct Answer {
+/// A command's result, as text and as JSON.
+struct CommandOutput {
     page: Page,
     json: Value,
 }
 
 /// What a sampler had logged, as context on its error.
 #[derive(Debug)]
-struct Logged(Vec<String>);
+struct SamplerLog(Vec<String>);
 
-impl std::fmt::Display for Logged {
+impl std::fmt::Display for SamplerLog {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.0.join("\n"))
     }
@@ -60,22 +60,22 @@ impl std::fmt::Display for Logged {
 
 /// Runs a command line, whose first word is the program's name, and returns the exit code. `compiler` starts this
 /// program again, to compile plugins.
-pub fn main(words: impl IntoIterator<Item = OsString>, compiler: Compiler) -> u8 {
-    let words = Vec::from_iter(words);
-    if matches!(&words[..], [_, argument] if argument == Compiler::ARGUMENT) {
+pub fn main(arguments: impl IntoIterator<Item = OsString>, compiler: Compiler) -> u8 {
+    let arguments = Vec::from_iter(arguments);
+    if matches!(&arguments[..], [_, argument] if argument == Compiler::ARGUMENT) {
         Compiler::serve();
     }
     loading::COMPILER.get_or_init(|| configured_compiler(compiler));
-    let cli = match Cli::try_parse_from(&words) {
+    let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
         Err(mut error) => {
-            mistakes::add_tip(&mut error, &words);
+            usage_hints::add_tip(&mut error, &arguments);
             _ = error.print();
             return error.exit_code() as u8;
         }
     };
     let _running = out_of_memory::Running::start(cli.json);
-    let mut complaint = None;
+    let mut error_message = None;
     let mut run = || match &cli.command {
         Command::Optimize(args) => optimize::optimize(args),
         Command::Run(args) => run::run(args),
@@ -86,43 +86,46 @@ pub fn main(words: impl IntoIterator<Item = OsString>, compiler: Compiler) -> u8
         Command::Completions { shell } => Ok(completions::completions(*shell)),
         Command::New(args) => authoring::new(args),
         Command::Build(args) => authoring::build(args),
-        Command::Test(args) => authoring::test(args).map(|(answer, failures)| {
-            complaint = failures;
-            answer
+        Command::Test(args) => authoring::test(args).map(|(out, failures)| {
+            error_message = failures;
+            out
         }),
     };
     let result = tensorcell_ir::memory::catch(|| Ok::<_, Error>(run())).unwrap_or_else(|error| Err(error.into()));
-    let mut answer =
-        result.unwrap_or_else(|error| failure(&error, complaint.insert(mistakes::message(&cli.command, &error))));
+    let mut out = result
+        .unwrap_or_else(|error| failure(&error, error_message.insert(usage_hints::message(&cli.command, &error))));
     if let Command::Optimize(args::Optimize { passes, .. }) | Command::Run(args::Run { passes, .. }) = &cli.command {
-        passes.printed.add_to(&passes.print_after, &mut answer);
+        passes.printed.add_to(&passes.print_after, &mut out);
     }
-    let text = if cli.json { format!("{:#}\n", answer.json) } else { answer.page.into_text() };
+    let text = if cli.json { format!("{:#}\n", out.json) } else { out.page.into_text() };
     match io::stdout().write_all(text.as_bytes()) {
-        // A reader such as `head` may leave early.
+        // A reader such as `head` may close the pipe early.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            complaint.get_or_insert(format!("cannot print the report: {error}"));
+            error_message.get_or_insert(format!("cannot print the report: {error}"));
         }
         _ => {}
     }
-    let Some(complaint) = complaint else { return 0 };
-    _ = writeln!(io::stderr(), "error: {}", escape(&complaint));
+    let Some(error_message) = error_message else { return 0 };
+    _ = writeln!(io::stderr(), "error: {}", escape(&error_message));
     1
 }
 
-/// What a failed plugin leaves behind.
-fn show_remains(log: &[String], backtrace: &[String], page: &mut Page) {
+/// Prints a failed plugin's last log lines and its backtrace.
+fn show_log_and_backtrace(log: &[String], backtrace: &[String], page: &mut Page) {
     log[log.len().saturating_sub(LOG_TAIL)..].iter().for_each(|line| page.line(format_args!("log: {line}")));
     backtrace.iter().for_each(|line| page.line(format_args!("backtrace: {line}")));
 }
 
-fn failure(error: &anyhow::Error, message: &str) -> Answer {
+fn failure(error: &anyhow::Error, message: &str) -> CommandOutput {
     let cause = error.downcast_ref::<Error>();
-    let log = error.downcast_ref().map_or(cause.map_or(&[][..], Error::log), |Logged(log)| log);
+    let log = error.downcast_ref().map_or(cause.map_or(&[][..], Error::log), |SamplerLog(log)| log);
     let mut page = Page::default();
     let backtrace = cause.map_or(&[][..], Error::backtrace);
-    show_remains(log, backtrace, &mut page);
+    show_log_and_backtrace(log, backtrace, &mut page);
     let of_project = error.downcast_ref().map_or("file", tensorcell_authoring::Error::kind);
     let kind = cause.map_or(of_project, |cause| cause.kind().name());
-    Answer { page, json: json!({ "error": { "kind": kind, "message": message, "log": log, "backtrace": backtrace } }) }
+    CommandOutput {
+        page,
+        json: json!({ "error": { "kind": kind, "message": message, "log": log, "backtrace": backtrace } }),
+    }
 }

@@ -1,4 +1,4 @@
-//! Loading a plugin, with a sign of life while it is compiled.
+//! Loading a plugin, with a spinner while it is compiled.
 
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use indicatif::ProgressBar;
 use tensorcell::{Compiler, Error, LoadOptions, Plugin};
 
 /// Only a load that has to compile takes longer than this.
-const PATIENCE: Duration = Duration::from_millis(500);
+const PROGRESS_DELAY: Duration = Duration::from_millis(500);
 
 /// What compiles every plugin that the command loads. `main` sets it.
 pub static COMPILER: OnceLock<Option<Compiler>> = OnceLock::new();
@@ -24,7 +24,7 @@ pub struct PluginFile {
 }
 
 impl From<std::ffi::OsString> for PluginFile {
-    /// Whatever follows the mark is a pin, so a mistyped one refuses every file.
+    /// Everything after `@sha256:` is the expected hash, so a mistyped hash makes the load fail.
     fn from(word: std::ffi::OsString) -> Self {
         let (text, lower) = (word.to_string_lossy(), word.to_string_lossy().to_ascii_lowercase());
         match lower.rsplit_once("@sha256:") {
@@ -49,7 +49,7 @@ pub fn plugin(path: &Path, options: &LoadOptions) -> Result<Plugin, Error> {
         let (_loading, loaded) = mpsc::channel::<()>();
         scope.spawn(move || {
             let (spinner, name) = (ProgressBar::new_spinner(), path.file_name().unwrap_or_default());
-            while loaded.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+            while loaded.recv_timeout(PROGRESS_DELAY) == Err(RecvTimeoutError::Timeout) {
                 let seconds = spinner.elapsed().as_secs();
                 spinner.set_message(format!("Compiling {name:?}, which only its first load does: {seconds} s"));
                 spinner.tick();

@@ -7,9 +7,9 @@ use serde_json::json;
 use tensorcell::{Error, Format, Model, Port, SaveOptions, numpy};
 
 use crate::page::{self, Page};
-use crate::{Answer, args, counts, models, passes};
+use crate::{CommandOutput, args, counts, models, passes};
 
-pub fn optimize(args: &args::Optimize) -> anyhow::Result<Answer> {
+pub fn optimize(args: &args::Optimize) -> anyhow::Result<CommandOutput> {
     let started = Instant::now();
     // A wrong extension is refused before the work, not after it.
     let format = Format::of(&args.output).map_err(Error::from)?;
@@ -30,7 +30,7 @@ pub fn optimize(args: &args::Optimize) -> anyhow::Result<Answer> {
 
     passes::show(&report, &mut page);
     counts::show(&before, &after, &mut page);
-    page.gap();
+    page.blank_line();
     let hints = Vec::from_iter(freezing_hint(&model, &given));
     hints.iter().for_each(|hint| page.line(format_args!("{hint}")));
     let files = data.as_ref().map_or(output.clone(), |data| format!("{output} and {data}"));
@@ -42,10 +42,11 @@ pub fn optimize(args: &args::Optimize) -> anyhow::Result<Answer> {
     });
     passes::extend_json(&report, &mut json);
     models::extend_json(&model, &mut json);
-    Ok(Answer { page, json })
+    Ok(CommandOutput { page, json })
 }
 
-/// An input that a pass added, and so is not among those `given`, is meant to be one.
+/// Suggests freezing the inputs that have defaults. Inputs that a pass added are not among those `given`, and do not
+/// count.
 fn freezing_hint(model: &Model, given: &[Port]) -> Option<String> {
     let given: HashSet<_> = given.iter().map(|port| &port.name).collect();
     let count = model.inputs().iter().filter(|port| port.optional && given.contains(&port.name)).count();

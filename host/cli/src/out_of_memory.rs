@@ -1,6 +1,6 @@
 //! Ending the command with an error, not an abort, when an allocation fails that has no error path.
 //!
-//! Outputs are renamed into place only when they are whole, so ending at any point loses nothing.
+//! Outputs are renamed into place only when they are complete, so exiting at any point is safe.
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

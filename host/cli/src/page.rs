@@ -1,4 +1,4 @@
-//! Text for the terminal. Everything that goes on a page is escaped, whoever wrote it.
+//! Text for the terminal. Everything on a page is escaped, wherever it came from.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -15,7 +15,7 @@ impl Page {
     }
 
     /// Starts a paragraph.
-    pub fn gap(&mut self) {
+    pub fn blank_line(&mut self) {
         if !self.0.is_empty() && !self.0.ends_with("\n\n") {
             self.0.push('\n');
         }
@@ -31,7 +31,7 @@ impl Page {
         // One very long cell does not widen its whole column.
         let width = |column: usize| rows.iter().map(|row| row[column].chars().count().min(60)).max().unwrap_or(0);
         let widths: [usize; N] = std::array::from_fn(width);
-        self.gap();
+        self.blank_line();
         for row in &rows {
             let cells = row.iter().zip(widths).zip(headings).map(|((cell, width), heading)| {
                 if heading.starts_with('>') { format!("{cell:>width$}  ") } else { format!("{cell:width$}  ") }
@@ -49,7 +49,8 @@ impl Page {
 fn scaled(mut value: f64, units: &[&str]) -> String {
     let mut unit = 0;
     while value >= 999.5 && unit + 1 < units.len() {
-        (value, unit) = (value / 1000.0, unit + 1);
+        value /= 1000.0;
+        unit += 1;
     }
     let decimals = if unit == 0 { 0 } else { usize::from(value < 99.95) + usize::from(value < 9.995) };
     format!("{value:.decimals$}{}", units[unit])

@@ -49,7 +49,8 @@ fn show_checks(passes: &[&PassReport], page: &mut Page) {
     }
 }
 
-/// The report, with `PLUGIN/PASS` for each name that another plugin in it, or the standard one, has too.
+/// A copy of the report in which a pass is named `PLUGIN/PASS` if another plugin in the report, or the standard one,
+/// uses the same name.
 fn unambiguous(report: &Report) -> Report {
     let (mut shown, standard) = (report.clone(), tensorcell::standard_plugin().ok());
     let mut taken = Vec::from_iter(report.passes.iter().map(|it| (&it.plugin, &it.pass)));
@@ -68,17 +69,17 @@ fn unambiguous(report: &Report) -> Report {
 pub fn show(report: &Report, page: &mut Page) {
     let report = &unambiguous(report);
     for pass in report.passes.iter().filter(|pass| !pass.log.is_empty()) {
-        page.gap();
+        page.blank_line();
         page.line(format_args!("Log of {}:", pass.pass));
         pass.log.iter().for_each(|line| page.line(format_args!("  {line}")));
     }
-    let (changed, idle): (Vec<_>, Vec<_>) = report.passes.iter().partition(|pass| pass.changed());
+    let (changed, unchanged): (Vec<_>, Vec<_>) = report.passes.iter().partition(|pass| pass.changed());
     let row = |pass: &PassReport| [pass.pass.clone(), page::time(pass.time), page::count(pass.fuel), changes(pass)];
     page.table(["Pass", ">Time", ">Fuel", "Changes"], changed.iter().copied().map(row));
     show_checks(&changed, page);
-    let idle: Vec<_> = idle.into_iter().map(|pass| pass.pass.clone()).collect();
+    let unchanged: Vec<_> = unchanged.into_iter().map(|pass| pass.pass.clone()).collect();
     let notes = [
-        ("Nothing to do", &idle),
+        ("Nothing to do", &unchanged),
         ("Left out, since they change results (name them with --pass)", &report.left_out),
         ("Stopped while still making changes", &report.unsettled),
     ];

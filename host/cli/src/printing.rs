@@ -6,14 +6,15 @@ use serde_json::json;
 use tensorcell::Watch;
 use tensorcell_ir::text::{self, Style};
 
-use crate::Answer;
+use crate::CommandOutput;
 use crate::page::Page;
 
-/// The name of a pass, and the graph after it. They are kept aside so that a later failure does not lose them.
+/// The name of each requested pass, and the graph after it. They are collected here so that they are printed even if a
+/// later pass fails.
 #[derive(Clone, Default)]
-pub struct Printed(Arc<Mutex<Vec<(String, String)>>>);
+pub struct PrintedGraphs(Arc<Mutex<Vec<(String, String)>>>);
 
-impl Printed {
+impl PrintedGraphs {
     pub fn watch(&self, names: &[String]) -> Watch {
         let printed = self.0.clone();
         Watch::new(names.into(), move |name, module| {
@@ -22,8 +23,8 @@ impl Printed {
         })
     }
 
-    /// Puts the graphs before the rest of an answer.
-    pub fn add_to(&self, names: &[String], answer: &mut Answer) {
+    /// Puts the graphs before the rest of the command's output.
+    pub fn add_to(&self, names: &[String], out: &mut CommandOutput) {
         if names.is_empty() {
             return;
         }
@@ -31,13 +32,13 @@ impl Printed {
         for (name, graph) in printed.iter() {
             page.line(format_args!("# After {name}"));
             graph.lines().for_each(|line| page.line(line));
-            page.gap();
+            page.blank_line();
         }
         for name in names.iter().filter(|&name| printed.iter().all(|(own, _)| own != name)) {
             page.line(format_args!("# Nothing to print: {name} did not run to its end"));
         }
-        std::mem::take(&mut answer.page).into_text().lines().for_each(|line| page.line(line));
-        answer.page = page;
-        answer.json["printed"] = printed.iter().map(|(name, graph)| json!({ "after": name, "text": graph })).collect();
+        std::mem::take(&mut out.page).into_text().lines().for_each(|line| page.line(line));
+        out.page = page;
+        out.json["printed"] = printed.iter().map(|(name, graph)| json!({ "after": name, "text": graph })).collect();
     }
 }

@@ -10,7 +10,7 @@ use tensorcell_ir::Type;
 use tensorcell_ir::text::print_elements;
 
 use crate::page::{self, Page};
-use crate::{Answer, args, mistakes, models, passes};
+use crate::{CommandOutput, args, models, passes, usage_hints};
 
 /// How many elements of an output are shown.
 const SHOWN_ELEMENTS: usize = 6;
@@ -25,16 +25,16 @@ fn timed<T>(work: impl FnOnce() -> tensorcell::Result<T>) -> tensorcell::Result<
     Ok((work()?, started.elapsed()))
 }
 
-pub fn run(args: &args::Run) -> anyhow::Result<Answer> {
+pub fn run(args: &args::Run) -> anyhow::Result<CommandOutput> {
     if let Some(path) = &args.output {
-        if !mistakes::ends_in(path, &["npz"]) {
+        if !usage_hints::has_extension(path, &["npz"]) {
             bail!("{}: outputs are saved by name, so the file must end in .npz", path.display());
         }
-        mistakes::keep_sources(path, args.inputs.as_deref())?;
+        usage_hints::check_not_an_input(path, args.inputs.as_deref())?;
     }
-    let mut answer = Answer { page: Page::default(), json: json!({}) };
-    let (model, loading) = timed(|| models::load(&args.model.model, args.model.params.as_deref(), &mut answer.page))?;
-    models::extend_json(&model, &mut answer.json);
+    let mut out = CommandOutput { page: Page::default(), json: json!({}) };
+    let (model, loading) = timed(|| models::load(&args.model.model, args.model.params.as_deref(), &mut out.page))?;
+    models::extend_json(&model, &mut out.json);
     let (inputs, notes) = (read_inputs(args)?, crate::wording::all_worded(model.notes()).join(". "));
     let (session, preparing) = timed(|| {
         let model = model.with_inputs_like(&inputs);
@@ -57,25 +57,25 @@ pub fn run(args: &args::Run) -> anyhow::Result<Answer> {
     let names = session.outputs().iter().map(|port| port.name.as_str());
     let outputs: Vec<_> = names.zip(&tensors).filter(|(name, _)| seen.insert(*name)).collect();
 
-    passes::show(session.report(), &mut answer.page);
-    passes::extend_json(session.report(), &mut answer.json);
-    show_outputs(&outputs, &mut answer);
+    passes::show(session.report(), &mut out.page);
+    passes::extend_json(session.report(), &mut out.json);
+    show_outputs(&outputs, &mut out);
     if args.profile {
-        profile(&session, &inputs, args.repeat.map_or(1, usize::from), &mut answer)?;
+        profile(&session, &inputs, args.repeat.map_or(1, usize::from), &mut out)?;
     }
-    answer.page.gap();
-    answer.page.line(format_args!("Ready in {}, first run in {}", page::time(preparing), page::time(first)));
-    answer.json["prepare_seconds"] = preparing.as_secs_f64().into();
-    answer.json["first_run_seconds"] = first.as_secs_f64().into();
+    out.page.blank_line();
+    out.page.line(format_args!("Ready in {}, first run in {}", page::time(preparing), page::time(first)));
+    out.json["prepare_seconds"] = preparing.as_secs_f64().into();
+    out.json["first_run_seconds"] = first.as_secs_f64().into();
     if let Some(runs) = args.repeat {
-        repeat(&session, &inputs, runs.get(), &mut answer)?;
+        repeat(&session, &inputs, runs.get(), &mut out)?;
     }
-    answer.json["output"] = json!(args.output.as_ref().map(|path| path.display().to_string()));
+    out.json["output"] = json!(args.output.as_ref().map(|path| path.display().to_string()));
     if let Some(path) = &args.output {
         numpy::write_npz(path, outputs).map_err(Error::from)?;
-        answer.page.line(format_args!("Saved {}", path.display()));
+        out.page.line(format_args!("Saved {}", path.display()));
     }
-    Ok(answer)
+    Ok(out)
 }
 
 /// An optional input is given as a tensor, or left out.
@@ -99,32 +99,33 @@ fn read_inputs(args: &args::Run) -> tensorcell::Result<Inputs> {
     Ok(inputs)
 }
 
-fn show_outputs(outputs: &[(&str, &Tensor)], answer: &mut Answer) {
+fn show_outputs(outputs: &[(&str, &Tensor)], out: &mut CommandOutput) {
     let first = |tensor| Vec::from_iter(print_elements(tensor).take(SHOWN_ELEMENTS));
     let rows = outputs.iter().map(|&(name, tensor)| {
         let more = if tensor.len() > SHOWN_ELEMENTS { ", ..." } else { "" };
         [name.into(), tensor.ty().to_string(), first(tensor).join(", ") + more]
     });
-    answer.page.table(["Output", "Type", "Values"], rows);
+    out.page.table(["Output", "Type", "Values"], rows);
     let entries = outputs.iter().map(|&(name, tensor)| {
         json!({ "name": name, "dtype": tensor.dtype().name(), "shape": tensor.shape(), "first_values": first(tensor) })
     });
-    answer.json["outputs"] = entries.collect();
+    out.json["outputs"] = entries.collect();
 }
 
-fn repeat(session: &Session, inputs: &Inputs, runs: usize, answer: &mut Answer) -> tensorcell::Result<()> {
+fn repeat(session: &Session, inputs: &Inputs, runs: usize, out: &mut CommandOutput) -> tensorcell::Result<()> {
     let mut times = (0..runs).map(|_| Ok(timed(|| session.run(inputs))?.1)).collect::<tensorcell::Result<Vec<_>>>()?;
     times.sort();
     let (fastest, median) = (times[0], (times[(runs - 1) / 2] + times[runs / 2]) / 2);
     let count = page::plural(runs, "more run");
-    answer.page.line(format_args!("{count}: fastest {}, median {}", page::time(fastest), page::time(median)));
-    answer.json["repeat"] =
+    out.page.line(format_args!("{count}: fastest {}, median {}", page::time(fastest), page::time(median)));
+    out.json["repeat"] =
         json!({ "runs": runs, "fastest_seconds": fastest.as_secs_f64(), "median_seconds": median.as_secs_f64() });
     Ok(())
 }
 
-/// Takes runs of its own: the first one pays for planning, and the timed ones must not pay for profiling.
-fn profile(session: &Session, inputs: &Inputs, runs: usize, answer: &mut Answer) -> tensorcell::Result<()> {
+/// Profiles in separate runs: the first run includes planning, and the timed runs must not include the profiler's
+/// overhead.
+fn profile(session: &Session, inputs: &Inputs, runs: usize, out: &mut CommandOutput) -> tensorcell::Result<()> {
     let mut profile = Profile::default();
     for _ in 0..runs {
         let mut options = tensorcell::RunOptions::default();
@@ -135,11 +136,11 @@ fn profile(session: &Session, inputs: &Inputs, runs: usize, answer: &mut Answer)
     let total: Duration = operators.iter().map(|timing| timing.time).sum();
     let share = |timing: &Timing| format!("{:.1}%", 100.0 * timing.time.div_duration_f64(total));
     let row = |it: &Timing| [it.name.clone(), it.calls.to_string(), page::time(it.time), share(it)];
-    answer.page.table(["Operator", ">Calls", ">Time", ">Share"], operators.iter().map(row));
+    out.page.table(["Operator", ">Calls", ">Time", ">Share"], operators.iter().map(row));
     let row = |it: &Timing| [page::time(it.time), share(it), it.name.clone()];
-    answer.page.table([">Time", ">Share", "Slowest nodes"], nodes.iter().take(SHOWN_NODES).map(row));
+    out.page.table([">Time", ">Share", "Slowest nodes"], nodes.iter().take(SHOWN_NODES).map(row));
     let entry = |it: &Timing| json!({ "name": it.name, "calls": it.calls, "seconds": it.time.as_secs_f64() });
     let [operators, nodes] = [operators, nodes].map(|timings| Vec::from_iter(timings.iter().map(entry)));
-    answer.json["profile"] = json!({ "operators": operators, "nodes": nodes });
+    out.json["profile"] = json!({ "operators": operators, "nodes": nodes });
     Ok(())
 }

@@ -7,13 +7,14 @@ use tensorcell::sampling::{self, Fanout, Graph, Request, Sample, Sampler, Sample
 use tensorcell::{Cancel, Error, Plugin, numpy};
 
 use crate::page::{self, Page};
-use crate::{Answer, Logged, args, graphs, mistakes};
+use crate::{CommandOutput, SamplerLog, args, graphs, usage_hints};
 
 fn invalid(message: String) -> Error {
     sampling::Error::Invalid(message).into()
 }
 
-/// The plugin and the name of the sampler that is meant. No plugin can take another's name unnoticed.
+/// Selects the sampler, and returns its plugin and its name. An ambiguous name is an error, so that no plugin can
+/// silently shadow another's sampler.
 fn choose(args: &args::Sample) -> Result<(Plugin, String), Error> {
     let options = args.sandbox.load_options();
     let given: Vec<_> = args.plugin.iter().map(|file| file.load(&options)).collect::<Result<_, _>>()?;
@@ -63,13 +64,13 @@ fn seed_type(sampler: &Sampler, given: Option<&str>) -> Result<usize, Error> {
     }
 }
 
-pub fn sample(args: &args::Sample) -> anyhow::Result<Answer> {
+pub fn sample(args: &args::Sample) -> anyhow::Result<CommandOutput> {
     let started = Instant::now();
-    // What is cheap to refuse is refused before a long load.
-    if !mistakes::ends_in(&args.output, &["npz"]) {
+    // Check the arguments first, because loading the graph can take long.
+    if !usage_hints::has_extension(&args.output, &["npz"]) {
         anyhow::bail!("{}: the output's name must end in .npz", args.output.display());
     }
-    mistakes::keep_sources(&args.output, [&*args.graph, &*args.seeds])?;
+    usage_hints::check_not_an_input(&args.output, [&*args.graph, &*args.seeds])?;
     let (plugin, name) = choose(args)?;
     let by_hop = |info: &SamplerInfo| info.name == name && info.kind == SamplerKind::Neighbors;
     if args.fanout.is_empty() && plugin.manifest().samplers.iter().any(by_hop) {
@@ -91,7 +92,7 @@ pub fn sample(args: &args::Sample) -> anyhow::Result<Answer> {
     let (request, mut log) = (Request { seeds: vec![seeds], seed: args.seed, exclude: None }, Vec::new());
     let sample = match sampler.sample_logged(&request, &Cancel::default(), &mut log) {
         Ok(sample) => sample,
-        Err(error) => return Err(anyhow::Error::new(Error::from(error)).context(Logged(log))),
+        Err(error) => return Err(anyhow::Error::new(Error::from(error)).context(SamplerLog(log))),
     };
     let arrays = tensorcell::sample_arrays(&graph, &sample)?;
     numpy::write_npz(&args.output, arrays.iter().map(|(name, array)| (name.as_str(), array))).map_err(Error::from)?;
@@ -106,7 +107,7 @@ pub fn sample(args: &args::Sample) -> anyhow::Result<Answer> {
     };
     page.table([&format!("Log of {name}:")], log.iter().map(|line| [format!("  {line}")]));
     page.table(["Array", "Type"], arrays.iter().map(|(name, array)| [name.clone(), array.ty().to_string()]));
-    page.gap();
+    page.blank_line();
     notes.iter().for_each(|note| page.line(note));
     if unused_times {
         page.line("The seeds' times were not used, since the sampler has no time=COLUMN");
@@ -124,5 +125,5 @@ pub fn sample(args: &args::Sample) -> anyhow::Result<Answer> {
         "edges": edges, "arrays": Vec::from_iter(arrays), "log": log, "seconds": elapsed.as_secs_f64(),
         "notes": notes,
     });
-    Ok(Answer { page, json })
+    Ok(CommandOutput { page, json })
 }

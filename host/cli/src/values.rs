@@ -1,4 +1,4 @@
-//! The values of flags, as people type them.
+//! Parsers for the values of flags.
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
@@ -47,12 +47,12 @@ pub fn named_path(text: OsString) -> Parsed<(String, PathBuf)> {
     Ok((name.to_str().ok_or("an input's name must be UTF-8")?.into(), path.into()))
 }
 
-/// No dimensions at all make a scalar.
+/// An empty list of dimensions is a scalar.
 pub fn named_shape(text: &str) -> Parsed<(String, Vec<usize>)> {
-    const FORM: &str = "expected a name and sizes, such as x=1x3x224x224";
-    let (name, dims) = text.rsplit_once('=').ok_or(FORM)?;
+    const EXPECTED: &str = "expected a name and sizes, such as x=1x3x224x224";
+    let (name, dims) = text.rsplit_once('=').ok_or(EXPECTED)?;
     let dims = dims.trim_matches(['[', ']', '(', ')', ' ']).split_terminator(['x', 'X', '×', ',']);
-    Ok((name.into(), dims.map(|dim| dim.trim().parse().or(Err(FORM))).collect::<Parsed<_>>()?))
+    Ok((name.into(), dims.map(|dim| dim.trim().parse().or(Err(EXPECTED))).collect::<Parsed<_>>()?))
 }
 
 pub fn at_least_one(text: &str) -> Parsed<NonZeroUsize> {
@@ -75,11 +75,11 @@ pub fn sampler(text: &str) -> Parsed<PassSpec> {
 
 /// Counts, perhaps after an edge type.
 pub fn fanout(text: &str) -> Parsed<(Option<String>, Vec<i64>)> {
-    const FORM: &str = "expected a count or -1 for each hop, such as 15,10,5";
+    const EXPECTED: &str = "expected a count or -1 for each hop, such as 15,10,5";
     let (of, counts) = text.rsplit_once('=').map_or((None, text), |(of, counts)| (Some(of.into()), counts));
     let counts = counts.split([',', ' ', '[', ']']).filter(|count| !count.is_empty());
     let counts: Option<Vec<_>> = counts.map(|count| count.parse().ok().filter(|&count| count >= -1)).collect();
-    Ok((of, counts.filter(|counts| !counts.is_empty()).ok_or(FORM)?))
+    Ok((of, counts.filter(|counts| !counts.is_empty()).ok_or(EXPECTED)?))
 }
 
 #[cfg(test)]
@@ -87,7 +87,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn quantities_take_their_usual_spellings() {
+    fn quantities_parse_in_their_usual_forms() {
         assert_eq!(["5e9", "5G", "5_000_000_000"].map(count), [Ok(5_000_000_000); 3]);
         assert_eq!(["512M", "512 MiB", "0.5gb", "536870912"].map(size), [Ok(512 << 20); 4]);
         assert_eq!(["90", "90s", "1.5m", "90000ms"].map(duration), [Ok(Duration::from_secs(90)); 4]);
@@ -97,7 +97,7 @@ mod tests {
     }
 
     #[test]
-    fn shapes_take_their_usual_spellings() {
+    fn shapes_parse_in_their_usual_forms() {
         for text in ["a:0=1x3", "a:0=1,3", "a:0=[1, 3]", "a:0=1X3"] {
             assert_eq!(named_shape(text), Ok(("a:0".into(), vec![1, 3])));
         }

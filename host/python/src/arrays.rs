@@ -13,8 +13,8 @@ use tensorcell_ir::{Bytes, packing};
 
 use crate::errors::{raise, refusal};
 
-/// Each type with its name in NumPy and its kind there. Those of kind 0 come from `ml_dtypes`, which gives an element
-/// a byte even where a tensor packs them.
+/// Each element type with its NumPy name and kind code. Kind 0 marks the types from `ml_dtypes`, which stores one
+/// element per byte even where a tensor packs them.
 const TYPES: [(DType, &str, u8); 27] = [
     (DType::F32, "float32", b'f'),
     (DType::I64, "int64", b'i'),
@@ -51,9 +51,9 @@ pub fn numpy_name(dtype: DType) -> Option<&'static str> {
 }
 
 fn dtype_of(descr: &Bound<'_, PyArrayDescr>) -> Option<DType> {
-    /// NumPy numbers the types of other packages from here on.
-    const FOREIGN: c_int = 256;
-    let entry = if descr.num() < FOREIGN {
+    /// `NPY_USERDEF`: the first type number that NumPy gives to other packages' types.
+    const FIRST_USER_TYPE: c_int = 256;
+    let entry = if descr.num() < FIRST_USER_TYPE {
         TYPES.iter().find(|(dtype, _, kind)| *kind == descr.kind() && dtype.bits() == 8 * descr.itemsize())
     } else {
         let name: String = descr.getattr("name").ok()?.extract().ok()?;
@@ -63,18 +63,18 @@ fn dtype_of(descr: &Bound<'_, PyArrayDescr>) -> Option<DType> {
 }
 
 /// An array's memory, kept alive by a reference to the array.
-struct Lent {
+struct BorrowedArray {
     _array: Py<PyUntypedArray>,
     data: NonNull<[u8]>,
 }
 
 // SAFETY: the memory is only read, and `Py` may be dropped on any thread.
-unsafe impl Send for Lent {}
+unsafe impl Send for BorrowedArray {}
 
-impl AsRef<[u8]> for Lent {
+impl AsRef<[u8]> for BorrowedArray {
     fn as_ref(&self) -> &[u8] {
         // SAFETY: NumPy neither frees nor resizes an array while we hold a reference. The package's documentation
-        // forbids writing to an array that is lent.
+        // forbids writing to an array while a call uses it.
         unsafe { self.data.as_ref() }
     }
 }
@@ -110,10 +110,10 @@ pub fn memory(array: &Bound<'_, PyUntypedArray>) -> Option<(DType, NonNull<[u8]>
 pub fn try_borrow(value: &Bound<'_, PyAny>) -> Option<Tensor> {
     let array = value.cast::<PyUntypedArray>().ok()?;
     let (dtype, data) = memory(array)?;
-    let lent = Lent { _array: array.clone().unbind(), data };
+    let borrowed = BorrowedArray { _array: array.clone().unbind(), data };
     let bytes = match dtype.bits() {
-        8.. => Bytes::from_owner(lent),
-        bits => packing::pack(bits, lent.as_ref().iter().map(|&byte| byte.into())).into(),
+        8.. => Bytes::from_owner(borrowed),
+        bits => packing::pack(bits, borrowed.as_ref().iter().map(|&byte| byte.into())).into(),
     };
     Tensor::from_bytes(dtype, array.shape(), bytes).ok()
 }

@@ -1,4 +1,4 @@
-//! How work is called, so that other Python threads run, Ctrl-C is answered and no panic gets out.
+//! Ways to call native code so that other Python threads keep running, Ctrl-C works, and no panic reaches Python.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -13,10 +13,10 @@ use tensorcell_base::cancel;
 use crate::errors::{raise, refusal};
 use crate::out_of_memory::{self, Failure};
 
-/// How often a long call looks for signals. Each look may have to wait for the GIL.
-pub const LOOK_EVERY: Duration = Duration::from_millis(100);
-/// Work shorter than this keeps the GIL, since getting it back from a busy thread takes 5 ms.
-const LIGHT: Duration = Duration::from_micros(200);
+/// How often a long call polls for signals. Each poll may have to wait for the GIL.
+pub const SIGNAL_POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// Work shorter than this keeps the GIL, because reacquiring it from a busy thread takes Python's 5 ms switch interval.
+const MAX_GIL_HOLD: Duration = Duration::from_micros(200);
 
 /// Runs `work`, and turns a panic into a `tensorcell.Error`.
 pub fn guarded<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
@@ -29,28 +29,28 @@ pub fn guarded<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
     })
 }
 
-/// Runs `work` on a thread of its own. So Ctrl-C returns at once, even from work that is slow to heed its flag.
+/// Runs `work` on a new thread, so that Ctrl-C returns at once even if the work is slow to notice its cancellation.
 pub fn aside<T: Send + 'static>(
     py: Python<'_>,
     work: impl FnOnce(&Cancel) -> PyResult<T> + Send + 'static,
 ) -> PyResult<T> {
     let (cancel, (sender, receiver)) = (Cancel::default(), mpsc::channel());
-    let flag = cancel.clone();
+    let worker_cancel = cancel.clone();
     let failure = Failure::default();
     let reported = failure.clone();
     out_of_memory::refill_reserve();
     let spawned = thread::Builder::new().name("tensorcell".into()).stack_size(8 << 20);
     let spawned = spawned.spawn(move || {
         out_of_memory::report_to(reported);
-        sender.send(guarded(|| flag.during(|| work(&flag)))).is_ok()
+        sender.send(guarded(|| worker_cancel.during(|| work(&worker_cancel)))).is_ok()
     });
     spawned.map_err(|error| refusal(format!("cannot start a thread: {error}")))?;
     py.detach(move || {
         loop {
-            match receiver.recv_timeout(LOOK_EVERY) {
+            match receiver.recv_timeout(SIGNAL_POLL_INTERVAL) {
                 Ok(result) => return result,
                 Err(_) if let Some(&error) = failure.get() => return Err(raise(error)),
-                Err(RecvTimeoutError::Timeout) => look_for_signals().inspect_err(|_| cancel.cancel())?,
+                Err(RecvTimeoutError::Timeout) => poll_signals().inspect_err(|_| cancel.cancel())?,
                 Err(RecvTimeoutError::Disconnected) => unreachable!("the thread always answers"),
             }
         }
@@ -63,25 +63,25 @@ pub fn saving(py: Python<'_>, work: impl FnOnce() -> tensorcell::Result<()> + Se
 }
 
 /// Runs Python's signal handlers, unless the interpreter is shutting down.
-fn look_for_signals() -> PyResult<()> {
-    let look = |py: Python<'_>| {
-        // A call that was taken for light has the GIL, and may be waiting for a thread that needs it.
+fn poll_signals() -> PyResult<()> {
+    let poll = |py: Python<'_>| {
+        // A call that was predicted to be short still holds the GIL, and may be waiting for a thread that needs it.
         py.detach(|| ());
         py.check_signals()
     };
-    Python::try_attach(look).unwrap_or(Ok(()))
+    Python::try_attach(poll).unwrap_or(Ok(()))
 }
 
-/// Runs the signal handlers now and then, for work on the calling thread.
-struct Signals {
+/// Runs the signal handlers periodically, for work on the calling thread.
+struct SignalPoller {
     checked: Instant,
     raised: Option<PyErr>,
 }
 
-impl Signals {
+impl SignalPoller {
     fn have_raised(&mut self) -> bool {
-        if self.raised.is_none() && self.checked.elapsed() > LOOK_EVERY {
-            self.raised = look_for_signals().err();
+        if self.raised.is_none() && self.checked.elapsed() > SIGNAL_POLL_INTERVAL {
+            self.raised = poll_signals().err();
             self.checked = Instant::now();
         }
         self.raised.is_some()
@@ -93,31 +93,31 @@ pub fn computing<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> Py
     Pace::default().run(py, Pace::HEAVY, || cancel::interruptible(work).map_err(|_| raise(RunError::Stopped)))
 }
 
-/// Learns from the calls of one method up to which size of input they are light.
+/// Decides whether a method releases the GIL. It learns from past calls which input sizes are fast enough to keep it.
 #[derive(Default)]
 pub struct Pace {
-    light_below: AtomicUsize,
+    keep_gil_below: AtomicUsize,
 }
 
 impl Pace {
-    /// The size of work that is never light.
+    /// The `size` of work that always releases the GIL.
     pub const HEAVY: usize = usize::MAX;
 
-    /// Runs `work` on the calling thread, and without the GIL unless inputs of this `size` have proved light.
-    /// An exception from a signal handler cancels it.
+    /// Runs `work` on the calling thread, and releases the GIL unless inputs of this `size` have proved fast. An
+    /// exception from a signal handler cancels it.
     pub fn run<T: Send>(&self, py: Python<'_>, size: usize, work: impl FnOnce() -> PyResult<T> + Send) -> PyResult<T> {
-        let light_below = self.light_below.load(Relaxed);
+        let keep_gil_below = self.keep_gil_below.load(Relaxed);
         let timed = || {
             let start = Instant::now();
-            let mut signals = Signals { checked: start, raised: None };
+            let mut signals = SignalPoller { checked: start, raised: None };
             let result = cancel::when(|| signals.have_raised(), || guarded(work));
-            match (start.elapsed() < LIGHT, size < light_below) {
-                (true, false) if result.is_ok() && size != Self::HEAVY => self.light_below.store(size + 1, Relaxed),
-                (false, true) => self.light_below.store(size, Relaxed),
+            match (start.elapsed() < MAX_GIL_HOLD, size < keep_gil_below) {
+                (true, false) if result.is_ok() && size != Self::HEAVY => self.keep_gil_below.store(size + 1, Relaxed),
+                (false, true) => self.keep_gil_below.store(size, Relaxed),
                 _ => {}
             }
             signals.raised.map_or(result, Err)
         };
-        if size < light_below { timed() } else { py.detach(timed) }
+        if size < keep_gil_below { timed() } else { py.detach(timed) }
     }
 }

@@ -1,5 +1,5 @@
-//! The child process that compiles plugins. The package has no program of its own, so that is a Python interpreter which
-//! loads this extension and nothing else.
+//! The child process that compiles plugins. The package has no program of its own, so that is a Python interpreter
+//! which loads this extension and nothing else.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ module = loader.create_module(ModuleSpec(loader.name, loader, origin=loader.path
 loader.exec_module(module)
 module.serve_compiler()";
 
-/// They tell an interpreter where its own standard library is.
+/// These variables tell an interpreter where its standard library is.
 const KEPT_VARIABLES: [&str; 2] = ["PYTHONHOME", "PYTHONPLATLIBDIR"];
 
 const NO_INTERPRETER: &str = "this program has no Python interpreter to start; set TENSORCELL_COMPILER to the path of \
@@ -29,7 +29,7 @@ pub fn serve_compiler() {
     Compiler::serve()
 }
 
-/// Looks for no file until a plugin must be compiled.
+/// The compiler. It does not touch the file system until a plugin must be compiled.
 pub fn compiler(py: Python<'_>) -> Compiler {
     let interpreters = interpreters(py).unwrap_or_default();
     let extension = extension(py).ok();
@@ -56,7 +56,8 @@ fn extension(py: Python<'_>) -> PyResult<PathBuf> {
     Ok(std::path::absolute(path)?)
 }
 
-/// Where the interpreter may be, the likeliest first. That of a virtual environment only starts its base.
+/// Candidate paths of the interpreter, most likely first. The base interpreter is preferred, because a virtual
+/// environment's only launches it.
 fn interpreters(py: Python<'_>) -> PyResult<Vec<PathBuf>> {
     let sys = py.import("sys")?;
     let path = |name: &str| sys.getattr(name).and_then(|value| value.extract::<PathBuf>()).ok();

@@ -15,38 +15,43 @@ use crate::errors::{raise, refusal};
 #[pyclass(frozen, module = "tensorcell._native")]
 pub struct Graph {
     pub graph: sampling::Graph,
-    searches: Pace,
-    counts: Pace,
+    search_policy: Pace,
+    degree_policy: Pace,
     /// For the calls that are too short to cancel.
-    never: Cancel,
+    never_cancelled: Cancel,
 }
 
-/// A name, a count unless the edges tell it, columns and labels.
+/// A name, a count (`None` to infer it from the edges), columns and labels.
 type NodeParts<T> = (String, Option<usize>, Vec<(String, T)>, Option<T>);
 /// A source type, a name, a target type, the edges and their columns.
 type EdgeParts<E, T> = (usize, String, usize, E, Vec<(String, T)>);
 type SharedEdges = EdgeParts<(Shared, Shared, Option<Shared>), Shared>;
-/// An edge type, whether the lists are out-lists, their clock, their arrays and their sums.
+/// An edge type, whether the index is of outgoing edges, its time column, its arrays and its cumulative weights.
 type IndexParts<T> = (usize, bool, Option<(String, bool)>, Vec<(String, T)>, Vec<(String, T)>);
 /// Whether it is plain, and each node type and edge type with its count.
 type Schema<'a> = (bool, Vec<(&'a str, usize)>, Vec<((&'a str, &'a str, &'a str), usize)>);
 
 #[derive(FromPyObject)]
-enum Form {
+enum EdgeArrays {
     Pairs(Given, Given),
     Csc(Given, Given, Option<Given>),
 }
 
 impl From<sampling::Graph> for Graph {
     fn from(graph: sampling::Graph) -> Self {
-        Self { graph, searches: Pace::default(), counts: Pace::default(), never: Cancel::default() }
+        Self {
+            graph,
+            search_policy: Pace::default(),
+            degree_policy: Pace::default(),
+            never_cancelled: Cancel::default(),
+        }
     }
 }
 
 #[pymethods]
 impl Graph {
     #[new]
-    fn new(py: Python<'_>, nodes: Vec<NodeParts<Given>>, edges: Vec<EdgeParts<Form, Given>>) -> PyResult<Self> {
+    fn new(py: Python<'_>, nodes: Vec<NodeParts<Given>>, edges: Vec<EdgeParts<EdgeArrays, Given>>) -> PyResult<Self> {
         aside(py, move |cancel| build(nodes, edges, cancel).map(Self::from).map_err(raise))
     }
 
@@ -59,7 +64,8 @@ impl Graph {
         ends: Option<[String; 2]>,
     ) -> PyResult<Self> {
         let mut options = GraphOptions::default();
-        (options.header, options.ends) = (header, ends);
+        options.header = header;
+        options.ends = ends;
         options.ids = match ids {
             "auto" => NodeIds::Auto,
             "numbers" => NodeIds::Numbers,
@@ -73,7 +79,7 @@ impl Graph {
         })
     }
 
-    /// What the reader left out, safe to print.
+    /// The reader's warnings, escaped for printing.
     fn notes(&self) -> Vec<String> {
         self.graph.notes().iter().map(|note| tensorcell::escape(&crate::errors::worded(note))).collect()
     }
@@ -86,7 +92,7 @@ impl Graph {
     /// The arguments that make the same graph again.
     fn parts(&self) -> PyResult<(Vec<NodeParts<Shared>>, Vec<SharedEdges>)> {
         let backing = self.graph.backing();
-        // Python reads the arrays later, when no one watches their file.
+        // Copy mapped data: Python reads the arrays later, when nothing checks whether the file was overwritten.
         let share = |tensor: &Tensor| Shared(if backing.is_empty() { tensor.clone() } else { tensor.copied() });
         let columns = |columns: &Columns| columns.iter().map(|(name, rows)| (name.to_string(), share(rows))).collect();
         let nodes =
@@ -135,7 +141,8 @@ impl Graph {
         self.graph.node_types().get(node_type)?.labels.clone().map(Shared)
     }
 
-    /// `None` leaves the question to `has_edges`, which can build an index and explain any id.
+    /// The fast path for one edge. On `None`, Python falls back to `has_edges`, which can build an index and report a
+    /// bad id.
     fn has_edge(
         &self,
         edge_type: usize,
@@ -144,7 +151,7 @@ impl Graph {
     ) -> PyResult<Option<bool>> {
         guarded(|| match (self.edges(edge_type), source.extract(), target.extract()) {
             (edges, Ok(source), Ok(target)) if edges.can_search() => {
-                self.glance(|| edges.has_edge(source, target, &self.never))
+                self.read_scalar(|| edges.has_edge(source, target, &self.never_cancelled))
             }
             _ => Ok(None),
         })
@@ -155,15 +162,15 @@ impl Graph {
         let threads = *CORES.get_or_init(tensorcell::sampling::default_threads);
         let edges = self.edges(edge_type);
         let size = if edges.can_search() { sources.0.len().max(targets.0.len()) } else { Pace::HEAVY };
-        self.searches
+        self.search_policy
             .run(py, size, || self.read(|| edges.has_edges(&sources.0, &targets.0, threads, &Cancel::current())))
     }
 
-    /// `None` leaves the question to `degrees`.
+    /// The fast path for one node. On `None`, Python falls back to `degrees`.
     fn degree(&self, edge_type: usize, outward: bool, node: &Bound<'_, PyAny>) -> PyResult<Option<usize>> {
         guarded(|| match (self.edges(edge_type), direction(outward), node.extract()) {
             (edges, direction, Ok(node)) if edges.can_count(direction) => {
-                self.glance(|| edges.degree(direction, node, &self.never))
+                self.read_scalar(|| edges.degree(direction, node, &self.never_cancelled))
             }
             _ => Ok(None),
         })
@@ -172,7 +179,7 @@ impl Graph {
     fn degrees(&self, py: Python<'_>, edge_type: usize, outward: bool, nodes: Option<Given>) -> PyResult<Fresh> {
         let (edges, direction, nodes) = (self.edges(edge_type), direction(outward), nodes.map(|nodes| nodes.0));
         let size = nodes.as_ref().filter(|_| edges.can_count(direction)).map_or(Pace::HEAVY, Tensor::len);
-        self.counts.run(py, size, || self.read(|| edges.degrees(direction, nodes.as_ref(), &Cancel::current())))
+        self.degree_policy.run(py, size, || self.read(|| edges.degrees(direction, nodes.as_ref(), &Cancel::current())))
     }
 }
 
@@ -181,12 +188,12 @@ impl Graph {
         &self.graph.edge_types()[edge_type].edges
     }
 
-    fn glance<T>(&self, ask: impl FnOnce() -> sampling::Result<T>) -> PyResult<Option<T>> {
-        self.graph.backing().glancing(ask).map_err(raise)?.map(Some).map_err(raise)
+    fn read_scalar<T>(&self, query: impl FnOnce() -> sampling::Result<T>) -> PyResult<Option<T>> {
+        self.graph.backing().glancing(query).map_err(raise)?.map(Some).map_err(raise)
     }
 
-    fn read(&self, ask: impl FnOnce() -> sampling::Result<Tensor>) -> PyResult<Fresh> {
-        self.graph.backing().reading(ask).map_err(raise)?.map(Fresh).map_err(raise)
+    fn read(&self, query: impl FnOnce() -> sampling::Result<Tensor>) -> PyResult<Fresh> {
+        self.graph.backing().reading(query).map_err(raise)?.map(Fresh).map_err(raise)
     }
 }
 
@@ -204,12 +211,12 @@ fn columns(given: Vec<(String, Given)>) -> Columns {
 
 fn build(
     nodes: Vec<NodeParts<Given>>,
-    edges: Vec<EdgeParts<Form, Given>>,
+    edges: Vec<EdgeParts<EdgeArrays, Given>>,
     cancel: &Cancel,
 ) -> sampling::Result<sampling::Graph> {
     let mut ends_by_type = vec![Vec::new(); nodes.len()];
-    for (source, _, target, form, _) in &edges {
-        if let Form::Pairs(sources, targets) = form {
+    for (source, _, target, edge_arrays, _) in &edges {
+        if let EdgeArrays::Pairs(sources, targets) = edge_arrays {
             ends_by_type[*source].push((&sources.0, "sources"));
             ends_by_type[*target].push((&targets.0, "targets"));
         }
@@ -220,11 +227,13 @@ fn build(
         node_types.push(NodeType { name: name.into(), count, columns: columns(data), labels: labels.map(|it| it.0) });
     }
     let mut edge_types = Vec::new();
-    for (source, name, target, form, data) in edges {
+    for (source, name, target, edge_arrays, data) in edges {
         let counts = [source, target].map(|end| node_types[end].count);
-        let edges = match form {
-            Form::Pairs(sources, targets) => Edges::from_pairs(&sources.0, &targets.0, counts, columns(data), cancel),
-            Form::Csc(offsets, neighbors, ids) => {
+        let edges = match edge_arrays {
+            EdgeArrays::Pairs(sources, targets) => {
+                Edges::from_pairs(&sources.0, &targets.0, counts, columns(data), cancel)
+            }
+            EdgeArrays::Csc(offsets, neighbors, ids) => {
                 let ids = ids.as_ref().map(|ids| &ids.0);
                 Edges::from_csc(&offsets.0, &neighbors.0, ids, counts[0], columns(data), cancel)
             }

@@ -1,7 +1,7 @@
 //! `tensorcell._native`: what the Python package in `python/tensorcell` calls.
 //!
-//! It moves arrays and errors across the border, and decides when to hold the GIL. Names, defaults and documentation
-//! are in Python; all other logic is in `tensorcell`. Beside that, it may depend only on the command.
+//! It converts arrays and errors between Rust and Python, and decides when to hold the GIL. Names, defaults and
+//! documentation are in Python; all other logic is in `tensorcell`. Its only other dependency of ours is the command.
 
 #![deny(unsafe_code)]
 

@@ -85,7 +85,7 @@ impl Model {
         aside(py, move |_| model.outline().map_err(raise))
     }
 
-    /// `check` holds the inputs to check the standard passes on; none at all stand for samples.
+    /// `check` holds the inputs on which to check the standard passes. An empty list means generated samples.
     fn optimize(
         &self,
         py: Python<'_>,

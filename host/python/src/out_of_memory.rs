@@ -1,7 +1,8 @@
 //! Keeping the interpreter alive when an allocation fails that has no error path.
 //!
-//! Such an allocation is first served from a reserve, and a background call then unwinds at its next check. If that is
-//! not enough, the call's thread is suspended for good and its caller gets the error. What that thread holds is lost.
+//! Such an allocation is retried after freeing a reserve, and a background call then unwinds at its next check. If that
+//! is not enough, the call's thread is suspended forever and its caller gets the error. Whatever that thread holds is
+//! leaked.
 
 use std::cell::OnceCell;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -22,7 +23,7 @@ pub type Failure = Arc<OnceLock<OutOfMemory>>;
 
 thread_local!(static FAILURE: OnceCell<Failure> = const { OnceCell::new() });
 
-/// Takes the reserve back, as far as there is memory for it.
+/// Reallocates the reserve, as far as memory allows.
 pub fn refill_reserve() {
     // The lock is only ever tried, so neither a forked process nor the handler can hang on it.
     let Ok(mut reserve) = RESERVE.try_lock() else { return };

@@ -1,4 +1,4 @@
-//! Batches that are sampled ahead on a sampler's threads.
+//! Prefetching: batches that are sampled in advance on a sampler's threads.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
@@ -9,9 +9,9 @@ use tensorcell::sampling::{self, PrefetchQueue};
 use tensorcell::{Cancel, Tensor};
 
 use crate::arrays::Fresh;
-use crate::calls::{LOOK_EVERY, guarded};
+use crate::calls::{SIGNAL_POLL_INTERVAL, guarded};
 use crate::errors::{raise, refusal};
-use crate::sampler::{Answer, Request, draw};
+use crate::sampler::{Request, SampleResult, draw};
 
 #[pyclass(frozen, module = "tensorcell._native")]
 pub struct Epoch(pub Arc<sampling::Epoch>);
@@ -56,13 +56,13 @@ impl Job {
     }
 }
 
-type Work = dyn FnOnce(&sampling::Sampler, &Cancel) -> PyResult<Answer> + Send;
+type Work = dyn FnOnce(&sampling::Sampler, &Cancel) -> PyResult<SampleResult> + Send;
 
 /// It belongs to one Python generator, so its lock is never contended.
 #[pyclass(frozen, module = "tensorcell._native")]
 pub struct Queue {
     sampler: sampling::Sampler,
-    ahead: Mutex<PrefetchQueue<PyResult<Answer>>>,
+    ahead: Mutex<PrefetchQueue<PyResult<SampleResult>>>,
 }
 
 impl Queue {
@@ -70,13 +70,13 @@ impl Queue {
         Ok(Self { sampler: sampler.clone(), ahead: Mutex::new(sampler.prefetch_queue().map_err(raise)?) })
     }
 
-    fn ahead(&self) -> MutexGuard<'_, PrefetchQueue<PyResult<Answer>>> {
+    fn ahead(&self) -> MutexGuard<'_, PrefetchQueue<PyResult<SampleResult>>> {
         self.ahead.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn poll(&self, patience: Duration) -> PyResult<Option<Answer>> {
-        match self.ahead().pop(patience).map_err(raise)? {
-            Poll::Ready(answer) => answer.unwrap_or_else(|| Err(refusal("no batch was asked for"))).map(Some),
+    fn poll(&self, timeout: Duration) -> PyResult<Option<SampleResult>> {
+        match self.ahead().pop(timeout).map_err(raise)? {
+            Poll::Ready(result) => result.unwrap_or_else(|| Err(refusal("no batch was asked for"))).map(Some),
             Poll::Pending => Ok(None),
         }
     }
@@ -98,15 +98,15 @@ impl Queue {
     }
 
     /// The oldest job's batch. It keeps the GIL if that is ready.
-    fn pop(&self, py: Python<'_>) -> PyResult<Answer> {
+    fn pop(&self, py: Python<'_>) -> PyResult<SampleResult> {
         guarded(|| {
-            let mut answer = self.poll(Duration::ZERO)?;
+            let mut result = self.poll(Duration::ZERO)?;
             loop {
-                match answer {
-                    Some(answer) => return Ok(answer),
+                match result {
+                    Some(result) => return Ok(result),
                     None => py.check_signals()?,
                 }
-                answer = py.detach(|| self.poll(LOOK_EVERY))?;
+                result = py.detach(|| self.poll(SIGNAL_POLL_INTERVAL))?;
             }
         })
     }

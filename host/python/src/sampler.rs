@@ -1,4 +1,4 @@
-//! Samplers, their requests and their answers.
+//! Samplers, their requests and their results.
 
 use std::num::NonZero;
 
@@ -96,12 +96,13 @@ type Nodes = (Fresh, Fresh, Option<Fresh>, Vec<usize>, Named, Named);
 type Edges = (Fresh, Fresh, Vec<usize>, Named, Named);
 
 #[derive(IntoPyObject)]
-pub enum Answer {
+pub enum SampleResult {
     Batch(Vec<Nodes>, Vec<Edges>),
     Table(Fresh, Named),
 }
 
-/// The exception for an error of a sampler. One about an argument keeps its name apart, for an adapter to replace.
+/// The exception for a sampler's error. An error about an argument carries the argument's name separately, so that an
+/// adapter can substitute its own.
 fn raise_named(error: sampling::Error, log: &[String]) -> PyErr {
     match error {
         sampling::Error::Argument { before, argument, after } => {
@@ -112,7 +113,7 @@ fn raise_named(error: sampling::Error, log: &[String]) -> PyErr {
 }
 
 /// Samples one batch on this thread.
-pub fn draw(sampler: &sampling::Sampler, request: &sampling::Request, cancel: &Cancel) -> PyResult<Answer> {
+pub fn draw(sampler: &sampling::Sampler, request: &sampling::Request, cancel: &Cancel) -> PyResult<SampleResult> {
     let named = |columns: Columns| columns.into_iter().map(|(name, rows)| (name.into(), Fresh(rows))).collect();
     let nodes = |of: sampling::BatchNodes| {
         (Fresh(of.ids), Fresh(of.seeds), of.owners.map(Fresh), of.counts, named(of.columns), named(of.features))
@@ -121,11 +122,11 @@ pub fn draw(sampler: &sampling::Sampler, request: &sampling::Request, cancel: &C
         |of: sampling::BatchEdges| (Fresh(of.ids), Fresh(of.ends), of.counts, named(of.columns), named(of.features));
     let mut log = Vec::new();
     match sampler.sample_logged(request, cancel, &mut log) {
-        Ok(Sample::Batch(batch)) => Ok(Answer::Batch(
+        Ok(Sample::Batch(batch)) => Ok(SampleResult::Batch(
             batch.nodes.into_iter().map(nodes).collect(),
             batch.edges.into_iter().map(edges).collect(),
         )),
-        Ok(Sample::Table(table)) => Ok(Answer::Table(Fresh(table.nodes), named(table.columns))),
+        Ok(Sample::Table(table)) => Ok(SampleResult::Table(Fresh(table.nodes), named(table.columns))),
         Err(error) => Err(raise_named(error, &log)),
     }
 }
@@ -178,7 +179,7 @@ impl Sampler {
         self.sampler.seed_type()
     }
 
-    fn sample(&self, py: Python<'_>, job: Job) -> PyResult<Answer> {
+    fn sample(&self, py: Python<'_>, job: Job) -> PyResult<SampleResult> {
         let (size, work) = (job.size(), job.into_work());
         self.pace.run(py, size, || work(&self.sampler, &Cancel::current()))
     }

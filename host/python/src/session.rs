@@ -85,7 +85,7 @@ impl Session {
 }
 
 impl Session {
-    /// The indices of the named outputs. None stands for all.
+    /// The indices of the named outputs. An empty list means all of them.
     fn wanted(&self, names: &Bound<'_, PyAny>) -> PyResult<Vec<usize>> {
         if names.is_none() {
             return Ok(Vec::new());

@@ -35,7 +35,7 @@ impl Cancel {
     }
 }
 
-/// Calls `attempt` without the GIL until it no longer waits, or until a signal, `cancel` or `timeout` ends that.
+/// Retries `attempt` without the GIL while it would block, until a signal, `cancel` or `timeout` ends the wait.
 fn wait<T: Send>(
     py: Python<'_>,
     timeout: Option<f64>,
@@ -56,7 +56,7 @@ fn wait<T: Send>(
                         limit.unwrap_or_default()
                     )));
                 }
-                // The wait may have ended because it is ready now.
+                // Try once more after the timeout, because the channel may have just become ready.
                 Err(ValueError::Waiting) => is_last = limit.is_some_and(|limit| start.elapsed() >= limit),
                 result => return Ok(result),
             }

@@ -1,4 +1,4 @@
-//! Python's objects as the values of a run, and back. The classes are in `tensorcell._values`.
+//! Converts between Python objects and the values of a run. The classes are in `tensorcell._values`.
 
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
@@ -14,7 +14,7 @@ fn classes(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
     py.import("tensorcell._values")
 }
 
-/// The size of an input, for [`Pace`]. A run that may wait, or call back, always lets go of the GIL.
+/// The size of an input, for [`Pace`]. A run that may block or call back into Python always releases the GIL.
 pub fn element_count(value: &Value) -> usize {
     match value {
         Value::Tensor(tensor) => tensor.len(),
@@ -28,11 +28,11 @@ pub fn element_count(value: &Value) -> usize {
 
 fn tensor(name: &str, value: &Bound<'_, PyAny>, dtype: DType) -> PyResult<Tensor> {
     let arguments = (value, name, numpy_name(dtype));
-    let slowly = || Ok(conversions(value.py())?.call_method1("as_input", arguments)?.extract::<Given>()?.0);
-    try_borrow(value).map_or_else(slowly, Ok)
+    let convert_in_python = || Ok(conversions(value.py())?.call_method1("as_input", arguments)?.extract::<Given>()?.0);
+    try_borrow(value).map_or_else(convert_in_python, Ok)
 }
 
-/// The value of an object, which messages call `name`. Only the declared type tells a sequence or a tuple from the rows
+/// Converts an object that errors call `name`. The declared type is needed to tell a sequence or a tuple from the rows
 /// of a tensor.
 pub fn converted(name: &str, value: &Bound<'_, PyAny>, declared: &Type) -> PyResult<Value> {
     let is_list = value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>();
@@ -50,7 +50,7 @@ pub fn converted(name: &str, value: &Bound<'_, PyAny>, declared: &Type) -> PyRes
             Ok(Value::Tuple(fields.collect::<PyResult<_>>()?))
         }
         _ if let Some(tensor) = try_borrow(value) => Ok(tensor.into()),
-        _ if value.hasattr("_as_value")? => own(name, value, declared),
+        _ if value.hasattr("_as_value")? => from_our_class(name, value, declared),
         Type::Plain(dtype) => {
             let number = classes(value.py())?.call_method1("as_plain", (value, name, numpy_name(*dtype)))?;
             Ok(tensor(name, &number, *dtype)?.into())
@@ -69,27 +69,27 @@ pub fn converted(name: &str, value: &Bound<'_, PyAny>, declared: &Type) -> PyRes
     }
 }
 
-/// What the `_as_value` of one of our classes gives.
+/// What the `_as_value` method of one of our classes returns.
 #[derive(FromPyObject)]
-enum Own<'py> {
+enum ValueParts<'py> {
     Ragged(Bound<'py, PyAny>, Vec<Given>),
     SelectedRows(Given, Bound<'py, PyAny>, usize),
     Reader(Bound<'py, Reader>),
     Channel(Bound<'py, Channel>),
 }
 
-fn own(name: &str, value: &Bound<'_, PyAny>, declared: &Type) -> PyResult<Value> {
+fn from_our_class(name: &str, value: &Bound<'_, PyAny>, declared: &Type) -> PyResult<Value> {
     let text = if let Type::Reader(_) = declared { print_type(declared) } else { String::new() };
     let values = |values| tensor(name, values, DType::Undefined);
     match &value.call_method1("_as_value", (text,))?.extract()? {
-        Own::Ragged(rows, offsets) => {
+        ValueParts::Ragged(rows, offsets) => {
             Ragged::new(values(rows)?, &Vec::from_iter(offsets.iter().map(|it| it.0.clone()))).map(Value::from)
         }
-        Own::SelectedRows(indices, rows, height) => {
+        ValueParts::SelectedRows(indices, rows, height) => {
             SelectedRows::new(&indices.0, values(rows)?, *height).map(Value::from)
         }
-        Own::Reader(reader) => Ok(reader.get().0.clone().into()),
-        Own::Channel(channel) => Ok(channel.get().0.clone().into()),
+        ValueParts::Reader(reader) => Ok(reader.get().0.clone().into()),
+        ValueParts::Channel(channel) => Ok(channel.get().0.clone().into()),
     }
     .map_err(raise)
 }
@@ -97,7 +97,7 @@ fn own(name: &str, value: &Bound<'_, PyAny>, declared: &Type) -> PyResult<Value>
 /// The type of a ragged tensor or of selected rows, if their offsets or indices are valid.
 #[pyfunction]
 pub fn checked(value: &Bound<'_, PyAny>) -> PyResult<String> {
-    Ok(print_type(&own("values", value, &Type::Unknown)?.ty()))
+    Ok(print_type(&from_our_class("values", value, &Type::Unknown)?.ty()))
 }
 
 /// A value whose memory nothing else reads, and its declared type, which tells a plain value from a tensor.

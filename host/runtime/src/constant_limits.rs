@@ -13,7 +13,8 @@ const MAX_GROWTH: usize = 16;
 const MIN_NODE_BYTES: usize = 1 << 20;
 /// Results this small, such as shapes, are folded even after the total is used up.
 const ALWAYS_FOLDED_BYTES: usize = 1 << 10;
-/// All folded results together may take this many bytes, plus [`TOTAL_PER_WEIGHT_BYTE`] times the size of the model's weights.
+/// All folded results together may take this many bytes, plus [`TOTAL_PER_WEIGHT_BYTE`] times the size of the model's
+/// weights.
 const BASE_TOTAL_BYTES: usize = 256 << 20;
 const TOTAL_PER_WEIGHT_BYTE: usize = 64;
 /// The total size of all sparse weights once they are dense.

@@ -106,7 +106,8 @@ impl ControlRun<'_, '_> {
         carried: Vec<Value>,
     ) -> Result<Vec<Value>, Error> {
         let mut stacks = self.stacks(carried.len());
-        // As in onnxruntime, the counter and the first condition are vectors of one element if the body declares an axis.
+        // As in onnxruntime, the counter and the first condition are vectors of one element if the body declares an
+        // axis.
         let shape = |index: usize| {
             let declared =
                 body.as_ref().ok().and_then(|cached_program| cached_program.program.inputs[index].ty.tensor());

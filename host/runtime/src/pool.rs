@@ -183,8 +183,8 @@ impl SharedState {
             if posted != seen {
                 seen = posted;
                 self.active_workers.0.fetch_add(1, SeqCst);
-                // SAFETY: a caller clears `job` and then waits until `active_workers` is zero. So a job that is still set after
-                // we incremented it stays alive until we decrement it.
+                // SAFETY: a caller clears `job` and then waits until `active_workers` is zero. So a job that is still
+                // set after we incremented it stays alive until we decrement it.
                 if let Some(job) = unsafe { self.job.load(SeqCst).as_ref() } {
                     let timer = job.time.as_ref().map(WorkerTime::timer);
                     let should_stop = || {

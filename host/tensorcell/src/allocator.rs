@@ -1,7 +1,7 @@
-//! A program's last resort when the system refuses memory.
+//! A global allocator that calls a handler when an allocation fails.
 //!
-//! Buffers whose size follows the input give an [`Error`](crate::Error) with any allocator. All other allocations,
-//! those of libraries included, abort the process when they fail, unless the allocator steps in.
+//! Buffers whose size depends on the input fail with an [`Error`](crate::Error) under any allocator. Any other failed
+//! allocation, including one in a library, aborts the process unless the allocator intervenes.
 
 #![allow(unsafe_code)]
 

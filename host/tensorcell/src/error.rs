@@ -22,7 +22,7 @@ pub enum Error {
     /// A graph or a tensor is malformed.
     #[error(transparent)]
     Ir(#[from] tensorcell_ir::Error),
-    /// The system refused memory.
+    /// A memory allocation failed.
     #[error(transparent)]
     OutOfMemory(#[from] crate::OutOfMemory),
     /// A shape was given for an input that the model lacks.
@@ -34,7 +34,7 @@ pub enum Error {
         known: Vec<String>,
     },
     /// A shape was given that the input cannot have.
-    #[error("input {name:?} is {declared}, so its shape cannot be {shape:?}; only free sizes can be fixed")]
+    #[error("input {name:?} is {declared}, so its shape cannot be {shape:?}; only dynamic dimensions can be fixed")]
     Shape {
         /// The input.
         name: String,
@@ -56,7 +56,7 @@ pub enum Error {
     Sampling(#[from] crate::sampling::Error),
 }
 
-/// Who or what is at fault, for front ends to sort errors by.
+/// The category of an error, for front ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -72,7 +72,7 @@ pub enum ErrorKind {
     Selection,
     /// A plugin cannot be loaded, failed, or broke a rule or a limit.
     Plugin,
-    /// The system refused memory.
+    /// A memory allocation failed.
     Memory,
 }
 
@@ -92,15 +92,15 @@ impl ErrorKind {
 }
 
 impl Error {
-    /// The same text as it displays, but with the [settings](Message::settings) that are its remedy as data. A front end
-    /// gives them [its own names](Message::worded).
+    /// The same text as it displays, but with the [settings](Message::settings) that are its remedy as data. A front
+    /// end gives them [its own names](Message::worded).
     pub fn message(&self) -> Message {
         match self {
             Self::File(error) => error.message(),
             #[cfg(feature = "sandbox")]
             Self::Pass(error) => error.message(),
             #[cfg(feature = "sandbox")]
-            Self::Run(RunError::Node { node, .. }) if let Some(error) = self.of_passes() => {
+            Self::Run(RunError::Node { node, .. }) if let Some(error) = self.pass_error() => {
                 message![format!("{node}: "), error.message()]
             }
             Self::Run(error) => error.message(),
@@ -132,7 +132,7 @@ impl Error {
                 ErrorKind::Unsupported
             }
             #[cfg(feature = "sandbox")]
-            Self::Run(_) if self.of_passes().is_some() => ErrorKind::Plugin,
+            Self::Run(_) if self.pass_error().is_some() => ErrorKind::Plugin,
             Self::Run(Node { source: tensorcell_ops::Error::Foreign(_), .. }) => ErrorKind::Input,
             Self::Ir(_) | Self::Run(_) => ErrorKind::Model,
             #[cfg(feature = "sandbox")]
@@ -164,7 +164,7 @@ impl Error {
     /// What a plugin had logged before it failed.
     pub fn log(&self) -> &[String] {
         #[cfg(feature = "sandbox")]
-        if let Some(PassError::Plugin { log, .. }) = self.of_passes() {
+        if let Some(PassError::Plugin { log, .. }) = self.pass_error() {
             return log;
         }
         &[]
@@ -183,11 +183,11 @@ impl Error {
         if let Self::Sampling(crate::sampling::Error::Plugin(error)) = self {
             return Some(error);
         }
-        if let PassError::Plugin { error, .. } = self.of_passes()? { Some(error) } else { None }
+        if let PassError::Plugin { error, .. } = self.pass_error()? { Some(error) } else { None }
     }
 
     #[cfg(feature = "sandbox")]
-    fn of_passes(&self) -> Option<&PassError> {
+    fn pass_error(&self) -> Option<&PassError> {
         match self {
             Self::Pass(error) => Some(error),
             Self::Run(RunError::Node { source: tensorcell_ops::Error::Foreign(cause), .. }) => cause.0.downcast_ref(),

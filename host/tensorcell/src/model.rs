@@ -1,4 +1,4 @@
-//! A model in memory, and its way to and from files.
+//! A model in memory: loading and saving.
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -18,7 +18,8 @@ pub struct Model {
 }
 
 impl Model {
-    /// Reads an ONNX file, an MXNet `-symbol.json` with the latest parameters beside it, or a `.tcg` file in the text form. Weights are mapped, not copied.
+    /// Reads an ONNX file, an MXNet `-symbol.json` with the latest parameters beside it, or a `.tcg` file in the text
+    /// form. Weights are mapped, not copied.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let (module, origin) = formats::load(path.as_ref())?;
         Ok(Self { module, origin })
@@ -54,7 +55,7 @@ impl Model {
         self.origin.params()
     }
 
-    /// Choices that were made in loading, which the user should hear of, such as that among several epochs.
+    /// Warnings for the user about choices made in loading, such as which epoch's parameters were used.
     pub fn notes(&self) -> &[Message] {
         self.origin.notes()
     }
@@ -77,18 +78,18 @@ impl Model {
         Ok(Self { module, origin: Origin::default() })
     }
 
-    /// The graphs, for reading. Weights may lie in files, so read those under [`backing`](Self::backing).
+    /// The graphs, for reading. Weights may point into mapped files, so read them under [`backing`](Self::backing).
     pub fn module(&self) -> &Module {
         &self.module
     }
 
-    /// The mapped files that the weights lie in. Once one is overwritten, every method that reads weights and can fail
-    /// does so, with an error that names the file.
+    /// The memory-mapped files that the weights point into. Once one is overwritten, every fallible method that reads
+    /// weights returns an error that names the file.
     pub fn backing(&self) -> Backing {
         self.origin.backing()
     }
 
-    /// Who made it, and for what.
+    /// The model's producer, version and description.
     pub fn about(&self) -> onnx::About {
         onnx::About::of(&self.module)
     }

@@ -1,4 +1,4 @@
-//! What an MXNet model needs on its way to ONNX.
+//! Lowering MXNet models to ONNX.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -26,8 +26,8 @@ impl Model {
         self.module.imports(DOMAIN)
     }
 
-    /// Takes from these inputs what an MXNet symbol does not say: their ranks, and whether they are integers. Sizes
-    /// stay free, and other models stay as they are.
+    /// Infers from example inputs what an MXNet symbol does not declare: their ranks, and whether they are integers.
+    /// Dimensions stay dynamic. Other models are not changed.
     pub fn with_inputs_like(mut self, inputs: &[(impl AsRef<str>, Tensor)]) -> Self {
         if !self.is_mxnet() {
             return self;
@@ -39,8 +39,8 @@ impl Model {
             let declared = value.fact.ty.tensor().filter(|_| value.weight.is_none());
             let (Some(tensor), Some(declared)) = (given, declared) else { continue };
             let mut options = value.variable.iter().flat_map(|variable| &variable.options);
-            let is_open = !options.any(|(key, _)| key == "__dtype__") && tensor.dtype().is_integer();
-            let dtype = if is_open { tensor.dtype() } else { declared.dtype };
+            let infers_dtype = !options.any(|(key, _)| key == "__dtype__") && tensor.dtype().is_integer();
+            let dtype = if infers_dtype { tensor.dtype() } else { declared.dtype };
             let stated = value.declared.as_ref().and_then(|ty| ty.tensor()?.dims.clone());
             let dims = stated.unwrap_or_else(|| vec![Dim::Unknown; tensor.shape().len()].into());
             self.module.declare(input, Some(TensorType::new(dtype, dims).into()));
@@ -58,21 +58,21 @@ impl Model {
         Ok(Cow::Borrowed(self))
     }
 
-    /// The lowered model with a rank for every input, which ONNX's checker demands of a file. An input that the
-    /// lowering left open gets two axes, as its report has said.
+    /// The lowered model with a rank for every input, which ONNX's checker requires. An input whose rank is still
+    /// unknown gets two axes, as the lowering's log says.
     pub(crate) fn for_onnx_file(&self) -> Result<Cow<'_, Self>> {
         let mut model = self.lowered()?;
         let module = &model.module;
-        let open_type = |&input: &ValueId| {
+        let unranked_type = |&input: &ValueId| {
             let ty = module[input].declared.as_ref()?.tensor().filter(|ty| ty.dims.is_none())?;
             Some((input, ty.dtype))
         };
-        let open = Vec::from_iter(module[Module::MAIN].inputs.iter().filter_map(open_type));
-        if open.is_empty() || !self.origin.is_mxnet() {
+        let unranked = Vec::from_iter(module[Module::MAIN].inputs.iter().filter_map(unranked_type));
+        if unranked.is_empty() || !self.origin.is_mxnet() {
             return Ok(model);
         }
         let module = &mut model.to_mut().module;
-        for (input, dtype) in open {
+        for (input, dtype) in unranked {
             let dims = [0, 1].map(|axis| Dim::named(format!("{}_dim{axis}", module[input].name)));
             module.declare(input, Some(TensorType::new(dtype, dims).into()));
         }

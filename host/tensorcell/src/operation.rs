@@ -1,4 +1,4 @@
-//! One operator outside any model: its types for a graph that is being built, or its results at once.
+//! A single operator outside any model: type inference for a graph that is being built, or eager execution.
 
 use std::sync::LazyLock;
 
@@ -58,14 +58,14 @@ impl Operation {
         (OLDEST_OPSET..wanted).find(|&older| tensorcell_ops::is_unrevised(&self.op, older, wanted)).unwrap_or(wanted)
     }
 
-    fn at<T>(&self, facts: &[Option<Fact>], work: impl FnOnce(&Site<'_>) -> T) -> T {
+    fn with_site<T>(&self, facts: &[Option<Fact>], work: impl FnOnce(&Site<'_>) -> T) -> T {
         let (Self { op, attributes, outputs }, inputs) = (self, &Vec::from_iter(facts.iter().map(Option::as_ref)));
         work(&Site { op, version: newest_version(&self.op), attributes, inputs, outputs: *outputs, module: None })
     }
 
     /// What is known about each result.
     pub fn infer(&self, inputs: &[Option<Fact>]) -> Result<Facts, ValueError> {
-        let mut facts = self.at(inputs, |site| match Registry::standard().resolve(site)? {
+        let mut facts = self.with_site(inputs, |site| match Registry::standard().resolve(site)? {
             Some(operator) => operator.infer(site),
             None => Err(ValueError::Unsupported("this operator".into())),
         })?;
@@ -73,10 +73,10 @@ impl Operation {
         Ok(facts)
     }
 
-    /// Kernels are shown no constants, since packing a weight for one use does not pay.
+    /// Builds the kernel without constant inputs, because packing a weight for a single use is not worth it.
     fn instance(&self, types: &[Option<Fact>]) -> Result<(Instance, Facts), ValueError> {
         let facts = self.infer(types)?;
-        Ok((self.at(types, |site| Instance::new(Registry::standard(), site, &Slab::default()))?, facts))
+        Ok((self.with_site(types, |site| Instance::new(Registry::standard(), site, &Slab::default()))?, facts))
     }
 
     /// Computes the results, which share no memory with anything else.
@@ -96,7 +96,9 @@ impl Operation {
         let fact = |view: &View<'_>| TensorType::new(view.dtype, view.shape.iter().map(|&size| (size as i64).into()));
         let types = Vec::from_iter(inputs.iter().map(|input| Some(fact(input.as_ref()?).into())));
         let (instance, facts) = self.instance(&types).ok()?;
-        (instance.operator.is_pure() && matches!(instance.kernel.body, Body::Dense(_))).then_some(())?;
+        if !instance.operator.is_pure() || !matches!(instance.kernel.body, Body::Dense(_)) {
+            return None;
+        }
         let mut bytes = inputs.iter().flatten().map(|view| view.bytes.len()).sum::<usize>();
         let output = |fact: &Fact| {
             let (shape, size) = tensorcell_ops::dense_size(fact).ok()??;

@@ -39,7 +39,7 @@ pub struct Passes {
     pub limits: Limits,
     /// Whether the standard passes get the numeric check too. Other passes always do.
     pub check: bool,
-    /// Inputs to check and measure on, in place of made-up samples. Giving any implies [`check`](Self::check).
+    /// Inputs to check and measure on, in place of generated samples. Giving any implies [`check`](Self::check).
     pub check_inputs: Vec<(String, Tensor)>,
     /// Whether to keep a change that cannot be checked, such as a vendor's operator. By default it is an error.
     pub allow_unchecked: bool,
@@ -86,7 +86,8 @@ impl Passes {
 }
 
 impl Model {
-    /// Like [`with_shapes`](Self::with_shapes), with sizes that follow through the operators of the chosen plugins.
+    /// Like [`with_shapes`](Self::with_shapes), and also propagates the shapes through the operators of the chosen
+    /// plugins.
     pub fn with_shapes_for(self, shapes: &[(String, Vec<usize>)], passes: &Passes) -> Result<Self> {
         let operators = Operators::new(&passes.plugins)?;
         passes.cancel.during(|| self.fix_shapes(shapes, |module| Ok(operators.infer(module)?)))
@@ -97,8 +98,9 @@ impl Model {
         Ok(self.optimize_with(&Passes::default())?.0)
     }
 
-    /// Like [`optimize_with`](Self::optimize_with), for a model that is to be saved in `format`. The default pipeline is
-    /// left out if it would lower operators that the format needs. A lowering that the format needs is in the report.
+    /// Like [`optimize_with`](Self::optimize_with), for a model that is to be saved in `format`. The default pipeline
+    /// is left out if it would lower operators that the format needs. A lowering that the format needs is in the
+    /// report.
     pub fn optimize_for(self, format: Format, passes: &Passes) -> Result<(Self, Report)> {
         let mut passes = passes.clone();
         if passes.selected.is_empty() && format == Format::Mxnet {

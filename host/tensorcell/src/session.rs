@@ -16,7 +16,7 @@ use crate::{Passes, Report};
 pub struct SessionOptions {
     /// The threads that one run uses. By default, one per physical core.
     pub threads: Option<NonZero<usize>>,
-    /// What products and convolutions multiply in. By default, float32.
+    /// The precision in which matmuls and convolutions multiply. By default, float32.
     pub precision: Precision,
     /// Plugins with operators, passes to run before the `cpu` pipeline, and passes to leave out of it.
     #[cfg(feature = "sandbox")]
@@ -32,7 +32,7 @@ pub struct RunOptions<'a> {
     pub cancel: Option<&'a Cancel>,
     /// Gets the time of each node.
     pub profile: Option<&'a mut Profile>,
-    /// Whether nothing else may read an output's bytes while it lives, so that it can be handed out as writable.
+    /// Whether each output must have exclusive use of its bytes, so that it can be handed out as writable.
     pub exclusive_outputs: bool,
 }
 
@@ -160,10 +160,12 @@ fn inferred_outputs(model: &Model) -> Vec<Port> {
             (Type::Tensor(declared), Type::Tensor(inferred)) => match (&mut declared.dims, inferred.dims) {
                 (None, found) => declared.dims = found,
                 (Some(dims), Some(found)) if dims.len() == found.len() => {
-                    let open = |(dim, found): &(&mut Dim, Dim)| {
+                    let is_more_precise = |(dim, found): &(&mut Dim, Dim)| {
                         **dim == Dim::Unknown || dim.known().is_none() && found.known().is_some()
                     };
-                    dims.iter_mut().zip(found).filter(open).for_each(|(dim, found)| *dim = found);
+                    for (dim, found) in dims.iter_mut().zip(found).filter(is_more_precise) {
+                        *dim = found;
+                    }
                 }
                 _ => {}
             },

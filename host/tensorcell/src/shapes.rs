@@ -1,4 +1,4 @@
-//! Fixing the free sizes of a model.
+//! Making a model's dynamic dimensions static.
 
 use std::collections::HashMap;
 
@@ -8,7 +8,8 @@ use tensorcell_ops::Registry;
 use crate::{Error, Model, Result};
 
 impl Model {
-    /// Fixes the shapes of inputs. Sizes of the same name in other inputs, and the outputs' sizes, follow.
+    /// Fixes the shapes of inputs. Dimensions of the same name in other inputs, and the outputs' shapes, are updated
+    /// too.
     pub fn with_shapes(self, shapes: &[(String, Vec<usize>)]) -> Result<Self> {
         self.fix_shapes(shapes, |module| {
             module.infer_assuming(Assumptions::AnyRuntime, Registry::standard());
@@ -25,7 +26,7 @@ impl Model {
             return Ok(self);
         }
         let (backing, module) = (self.backing(), &mut self.module);
-        // After a run of passes, the facts have each name once.
+        // Passes infer under stricter assumptions, which drop repeated dimension names. Restore them.
         if module.assumptions() != Assumptions::AsDeclared {
             module.infer(&tensorcell_ir::NoRules);
         }
@@ -35,9 +36,12 @@ impl Model {
             module[Module::MAIN].inputs.iter().map(|&input| (module[input].name.clone(), input)).collect();
         for (name, shape) in shapes {
             let (input, fixed) = fixed_input(module, &inputs, name, shape)?;
-            for (free, size) in dims(&module[input].fact.ty).iter().zip(dims(&fixed)) {
-                if let Some(name) = free.name() {
-                    named.entry(name.clone()).or_insert(size.known()).take_if(|first| Some(*first) != size.known());
+            for (dynamic, size) in dims(&module[input].fact.ty).iter().zip(dims(&fixed)) {
+                if let Some(name) = dynamic.name() {
+                    let first = named.entry(name.clone()).or_insert(size.known());
+                    if *first != size.known() {
+                        *first = None;
+                    }
                 }
             }
             module.declare(input, Some(fixed));
@@ -58,7 +62,7 @@ impl Model {
             if module[output].declared.as_ref().is_some_and(|declared| declared.agrees(&inferred)) {
                 fix_sizes(module, output, |axis, _| dims(&inferred).get(axis)?.known());
             }
-            // Inference ends at an input that is declared as `[]`, which leaves the model's own names to go by.
+            // Inference cannot get past an input that is declared as `[]`, so use the model's own dimension names.
             if has_unranked_input && module[output].fact.dims().is_none() {
                 fix_sizes(module, output, |_, dim| *named.get(dim.name()?)?);
             }
@@ -90,14 +94,14 @@ fn fixed_input(
     let sizes = shape.iter().map(|&size| Dim::from(size));
     let fixed = declared.tensor().map(|tensor| Type::from(TensorType::new(tensor.dtype, sizes)));
     // People declare `[]` for a shape that they do not know.
-    let is_open = declared.tensor().is_some() && dims(&declared).is_empty() && module[input].weight.is_none();
-    match fixed.filter(|fixed| is_open || fixed.agrees(&declared)) {
+    let is_unknown_shape = declared.tensor().is_some() && dims(&declared).is_empty() && module[input].weight.is_none();
+    match fixed.filter(|fixed| is_unknown_shape || fixed.agrees(&declared)) {
         Some(fixed) => Ok((input, fixed)),
         None => Err(Error::Shape { name: name.into(), declared: declared.into(), shape: shape.into() }),
     }
 }
 
-/// Rewrites each declared dimension for which `size` has an answer.
+/// Replaces each declared dimension for which `size` returns a value.
 fn fix_sizes(module: &mut Module, value: ValueId, size: impl Fn(usize, &Dim) -> Option<i64>) {
     let fix = |axis, dim: &Dim| size(axis, dim).map_or(dim.clone(), Dim::Known);
     module.declare(value, module[value].declared.as_ref().map(|declared| declared.map_dims(&fix)));

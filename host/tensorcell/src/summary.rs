@@ -1,4 +1,4 @@
-//! What a model takes, gives and holds.
+//! A model's inputs, outputs, operator counts and size.
 
 use std::collections::BTreeMap;
 
@@ -50,7 +50,9 @@ impl Summary {
     pub fn beside<'a>(&'a self, after: &'a Self) -> Vec<(&'a Op, [usize; 2])> {
         let mut counts = BTreeMap::<_, [usize; 2]>::new();
         for (side, summary) in [self, after].into_iter().enumerate() {
-            summary.operators.iter().for_each(|count| counts.entry(&count.op).or_default()[side] = count.nodes);
+            for count in &summary.operators {
+                counts.entry(&count.op).or_default()[side] = count.nodes;
+            }
         }
         let mut counts = Vec::from_iter(counts);
         counts.sort_by_key(|&(_, [old, new])| std::cmp::Reverse(old.abs_diff(new)));

@@ -14,18 +14,18 @@ pub use self::samples::{load_seeds, load_seeds_with_notes, sample_arrays};
 use crate::sampling::{self, EdgeType, Edges, Graph, NodeType};
 use crate::{Cancel, Error, FileError, FileProblem, Result};
 
-/// Hears how many of how many bytes of an edge list have been read.
+/// Called with the bytes of an edge list read so far, and the size of the file.
 pub type Progress = Arc<dyn Fn(u64, u64) + Send + Sync>;
 
 /// How to read a graph. The defaults suit any file that is not ambiguous.
 #[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct GraphOptions {
-    /// What the ids in an edge list are.
+    /// How to interpret the ids in an edge list.
     pub ids: NodeIds,
     /// Whether an edge list's first row names its columns.
     pub header: Option<bool>,
-    /// The names of an edge list's source and target column: their titles, or else `column1`, `column2` and so on.
+    /// An edge list's source and target columns, by their names in the header or as `column1`, `column2` and so on.
     pub ends: Option<[String; 2]>,
     /// Called about once per megabyte of text.
     pub progress: Option<Progress>,

@@ -1,4 +1,4 @@
-//! Seeds in and samples out, in the ids that the graph's file used.
+//! Reads seeds and exports samples, using the ids of the graph's file.
 
 use std::path::Path;
 
@@ -87,17 +87,17 @@ fn labelled(nodes: &Tensor, types: &[&NodeType]) -> Result<Tensor> {
         return Ok(nodes.clone());
     }
     let (ids, width) = (nodes.values::<i64>()?, nodes.shape().last().copied().unwrap_or(1));
-    let places = ids.iter().enumerate().map(|(at, &id)| (at % width % types.len(), id));
+    let typed_ids = ids.iter().enumerate().map(|(at, &id)| (at % width % types.len(), id));
     let integers = Vec::from_iter(labels.iter().map(|labels| labels.and_then(Tensor::to_i64s)));
     let integer =
         |(of, id): (usize, i64)| integers[of].as_ref().and_then(|all| all.get(id as usize)).map_or(id, |&it| it);
     if labels.iter().flatten().all(|labels| labels.strings().is_none()) {
-        return Ok(Tensor::new(nodes.shape(), memory::collect(places.map(integer)))?);
+        return Ok(Tensor::new(nodes.shape(), memory::collect(typed_ids.map(integer)))?);
     }
     let text = |(of, id): (usize, i64)| match labels[of].and_then(Tensor::strings) {
         _ if id < 0 => Bytes::new(),
         Some(texts) => texts[id as usize].clone(),
         None => integer((of, id)).to_string().into(),
     };
-    Ok(Tensor::from_strings(nodes.shape(), memory::collect(places.map(text)))?)
+    Ok(Tensor::from_strings(nodes.shape(), memory::collect(typed_ids.map(text)))?)
 }

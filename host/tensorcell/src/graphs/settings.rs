@@ -11,12 +11,13 @@ fn invalid(message: String) -> Error {
 pub fn edge_type_named(graph: &Graph, key: &str) -> Result<usize, Error> {
     // The names may have dots of their own.
     let dots = || key.match_indices('.').map(|(at, _)| at);
-    let cuts = dots().flat_map(|first| dots().filter(move |&second| second > first).map(move |second| (first, second)));
+    let splits =
+        dots().flat_map(|first| dots().filter(move |&second| second > first).map(move |second| (first, second)));
     let find = |(first, second): (usize, usize)| {
         graph.find_edge_type(&[&key[..first], &key[first + 1..second], &key[second + 1..]])
     };
-    let spelled_out = cuts.filter_map(find).min();
-    Ok(spelled_out.map_or_else(|| graph.edge_type(&Vec::from_iter(key.split(':'))), Ok)?)
+    let by_triple = splits.filter_map(find).min();
+    Ok(by_triple.map_or_else(|| graph.edge_type(&Vec::from_iter(key.split(':'))), Ok)?)
 }
 
 fn either<T>(key: &str, value: &str, choices: [(&str, T); 2]) -> Result<T, Error> {

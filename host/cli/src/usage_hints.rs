@@ -1,4 +1,4 @@
-//! The mistakes that people make first, and what to type instead. The library does not know our flags.
+//! Hints for common mistakes on the command line.
 
 use std::ffi::OsString;
 use std::fs;
@@ -13,17 +13,18 @@ use crate::args::{Command, ModelFiles, Optimize, Run};
 const INPUTS: &str = "use --inputs FILE.npz or --input NAME=FILE.npy";
 const PLUGIN: &str = "a plugin goes after --plugin";
 
-/// Adds to a complaint about a stray word the flag that it probably lacks.
-pub fn add_tip(error: &mut clap::Error, words: &[OsString]) {
-    let is_stray = matches!(error.get(ContextKind::InvalidArg), Some(ContextValue::String(it)) if !it.starts_with('-'));
-    let Some(command) = words.iter().skip(1).find(|word| *word != "--json") else { return };
+/// Adds a tip to an error about an unexpected argument, naming the flag that is probably missing.
+pub fn add_tip(error: &mut clap::Error, arguments: &[OsString]) {
+    let is_positional =
+        matches!(error.get(ContextKind::InvalidArg), Some(ContextValue::String(it)) if !it.starts_with('-'));
+    let Some(command) = arguments.iter().skip(1).find(|word| *word != "--json") else { return };
     let tip = match (error.kind(), command.to_str()) {
         (ErrorKind::InvalidSubcommand, _) if Path::new(command).is_file() => {
             "a command comes first, as in `tensorcell inspect FILE` or `tensorcell optimize MODEL -o OUT`"
         }
-        (ErrorKind::UnknownArgument, Some("optimize" | "convert")) if is_stray => "the file to save goes after -o",
-        (ErrorKind::UnknownArgument, Some("run")) if is_stray => INPUTS,
-        (ErrorKind::UnknownArgument, Some("sample")) if is_stray => {
+        (ErrorKind::UnknownArgument, Some("optimize" | "convert")) if is_positional => "the file to save goes after -o",
+        (ErrorKind::UnknownArgument, Some("run")) if is_positional => INPUTS,
+        (ErrorKind::UnknownArgument, Some("sample")) if is_positional => {
             "the seeds go after --seeds and the file to save after -o, and a fanout is one word, such as 15,10,5"
         }
         _ => return,
@@ -47,7 +48,7 @@ pub fn message(command: &Command, error: &anyhow::Error) -> String {
 fn remedy(command: &Command, error: &Error) -> Option<&'static str> {
     match error {
         Error::Pass(PassError::UnknownPass { name, .. }) | Error::Sampling(sampling::Error::Unknown { name, .. })
-            if ends_in(Path::new(name), &["wasm"]) =>
+            if has_extension(Path::new(name), &["wasm"]) =>
         {
             Some(PLUGIN)
         }
@@ -60,22 +61,22 @@ fn remedy(command: &Command, error: &Error) -> Option<&'static str> {
 fn for_file(command: &Command, path: &Path) -> Option<&'static str> {
     let is_prefix = || !path.exists() && Path::new(&format!("{}-symbol.json", path.display())).is_file();
     Some(match command {
-        Command::Run(args) if args.inputs.as_deref() == Some(path) && ends_in(path, &["npy"]) => {
+        Command::Run(args) if args.inputs.as_deref() == Some(path) && has_extension(path, &["npy"]) => {
             "one array goes after --input, as NAME=FILE.npy"
         }
-        Command::Run(args) if args.input.iter().any(|(_, it)| it == path) && ends_in(path, &["npz"]) => {
+        Command::Run(args) if args.input.iter().any(|(_, it)| it == path) && has_extension(path, &["npz"]) => {
             "a .npz file goes after --inputs"
         }
         Command::Optimize(Optimize { model: ModelFiles { params: Some(_), .. }, .. })
         | Command::Run(Run { model: ModelFiles { params: Some(_), .. }, .. })
-            if ends_in(path, &["onnx", "tcg"]) && path.is_file() =>
+            if has_extension(path, &["onnx", "tcg"]) && path.is_file() =>
         {
             "--params is only for an MXNet model"
         }
         Command::Sample(args) if args.seeds == path && !path.exists() => {
             "--seeds takes a file, with an id on each line"
         }
-        Command::Convert(args) if ends_in(&args.graph, &["onnx", "tcg", "json"]) => {
+        Command::Convert(args) if has_extension(&args.graph, &["onnx", "tcg", "json"]) => {
             "to convert a model, use `tensorcell optimize MODEL -o OUT --skip standard`"
         }
         _ if is_prefix() => "an MXNet model goes by the whole name of its -symbol.json file",
@@ -84,12 +85,12 @@ fn for_file(command: &Command, path: &Path) -> Option<&'static str> {
 }
 
 /// Whether a path has one of these extensions, in any letter case.
-pub fn ends_in(path: &Path, extensions: &[&str]) -> bool {
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|found| extensions.iter().any(|it| found.eq_ignore_ascii_case(it)))
 }
 
-/// Refuses an output that would replace a file that it is made from, since nothing could bring that back.
-pub fn keep_sources<'a>(output: &Path, sources: impl IntoIterator<Item = &'a Path>) -> anyhow::Result<()> {
+/// Refuses an output path that would overwrite one of the command's input files.
+pub fn check_not_an_input<'a>(output: &Path, sources: impl IntoIterator<Item = &'a Path>) -> anyhow::Result<()> {
     let Ok(real) = fs::canonicalize(output) else { return Ok(()) };
     if sources.into_iter().any(|source| fs::canonicalize(source).is_ok_and(|source| source == real)) {
         bail!("{}: the command reads this file, and would overwrite it; give -o another name", output.display());
