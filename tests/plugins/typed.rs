@@ -1,9 +1,12 @@
-//! Passes over the types that ONNX lacks: one logs all that it can read of them, and one would reorder two reads.
+//! Passes that log what they can read of types and of operators, and one that would reorder two reads of a channel.
 
 use tensorcell_sdk::{Graph, Pass, Plugin, Result, Type, log};
 
 tensorcell_sdk::export!(
-    Plugin::new("typed", "1.0.0").pass(Pass::new("log-types", log_types)).pass(Pass::new("read-early", read_early))
+    Plugin::new("typed", "1.0.0")
+        .pass(Pass::new("log-types", log_types))
+        .pass(Pass::new("log-operators", log_operators))
+        .pass(Pass::new("read-early", read_early))
 );
 
 fn describe(ty: Type) -> String {
@@ -23,6 +26,14 @@ fn log_types(graph: Graph) -> Result {
     for node in graph.nodes() {
         let attributes = ["type", "capacity"].into_iter().filter_map(|name| node.attribute_type(name));
         log(&Vec::from_iter(attributes.chain([node.output().ty()]).map(|ty| ty.to_string())).join("; "));
+    }
+    Ok(())
+}
+
+fn log_operators(graph: Graph) -> Result {
+    for node in graph.nodes() {
+        let cost = node.cost().map(|cost| (cost.elements, cost.operations));
+        log(&format!("{}: [{}] {cost:?}", node.operator(), node.traits().names().join(" ")));
     }
     Ok(())
 }

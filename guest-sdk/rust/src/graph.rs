@@ -42,7 +42,7 @@ impl Graph {
         wit::graph::nodes(self.0).into_iter().map(Node).collect()
     }
 
-    /// The nodes in topological order, with their operators and wiring, in one exchange with the host.
+    /// The nodes in topological order, with their operators and wiring, in one batch of calls to the host.
     pub fn walk(self) -> Vec<(Node, Wiring)> {
         let nodes = wit::graph::nodes(self.0);
         let wirings = wit::graph::describe_nodes(&nodes).into_iter().map(Wiring::from_wit);
@@ -70,7 +70,7 @@ impl Graph {
     }
 
     /// The matches of a pattern such as `Relu(Conv(x, w, b?))`, in topological order of their roots. Each is found
-    /// when it is asked for, so the loop may edit the graph.
+    /// lazily, so the loop may edit the graph.
     pub fn matches(self, pattern: &str) -> impl Iterator<Item = Match> + use<> {
         Pattern::new(pattern).search(self)
     }
@@ -106,7 +106,7 @@ impl Graph {
         wit::edit::prune(&Vec::from_iter(values.iter().map(|value| value.0)));
     }
 
-    /// Has the host compute those of `nodes` that read only constants, unless the model would grow. Returns how many.
+    /// Makes the host compute those of `nodes` that read only constants, unless the model would grow. Returns how many.
     pub fn fold(self, nodes: &[Node]) -> usize {
         wit::edit::fold(&Vec::from_iter(nodes.iter().map(|node| node.0))) as usize
     }

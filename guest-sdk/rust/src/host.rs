@@ -40,12 +40,12 @@ pub trait OptionValue: 'static {
 }
 
 macro_rules! option_values {
-    ($($type:ty, $name:literal, $get:ident, $json:expr;)*) => {$(
+    ($($type:ty, $name:literal, $get:path, $json:expr;)*) => {$(
         impl OptionValue for $type {
             const TYPE: &'static str = $name;
 
             fn get(name: &str) -> Self {
-                wit::options::$get(name)
+                $get(name)
             }
 
             fn json(&self) -> String {
@@ -56,10 +56,10 @@ macro_rules! option_values {
 }
 
 option_values! {
-    bool, "bool", get_bool, ToString::to_string;
-    i64, "int", get_int, ToString::to_string;
-    f64, "float", get_float, ToString::to_string;
-    String, "string", get_string, quote;
+    bool, "bool", wit::options::get_bool, ToString::to_string;
+    i64, "int", wit::options::get_int, ToString::to_string;
+    f64, "float", wit::options::get_float, ToString::to_string;
+    String, "string", wit::options::get_string, quote;
 }
 
 /// An option in a manifest. Every call declares the plugin anew, so the JSON waits until the host asks for it.

@@ -80,7 +80,8 @@ impl Node {
         wit::graph::attributes(self.0).into_iter().map(|attribute| attribute.name).collect()
     }
 
-    /// A hash that is equal for [`interchangeable`](Self::interchangeable) nodes; `None` if it can have no twin.
+    /// A hash that is equal for [`interchangeable`](Self::interchangeable) nodes; `None` if it can never be merged with
+    /// another.
     pub fn fingerprint(self) -> Option<u64> {
         wit::graph::fingerprint(self.0)
     }

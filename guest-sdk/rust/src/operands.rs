@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use crate::wit::operands as host;
 use crate::{Attribute, Dim, ElementType, Result};
 
-/// Small enough to stay in the nearest cache between its copy in and its copy out.
+/// Small enough to stay in the L1 cache between its copy in and its copy out.
 const PIECE_BYTES: usize = 16 << 10;
 
 /// The Rust type of a tensor's elements.

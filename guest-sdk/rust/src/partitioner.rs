@@ -50,7 +50,7 @@ impl Partitioner {
         self
     }
 
-    /// Shows each group to a function that can refuse it. A refused group stays as it is.
+    /// Passes each group to a function that can refuse it. A refused group stays as it is.
     pub fn accept(self, accept: impl Fn(&Group) -> Result<bool> + 'static) -> Self {
         Self { accept: Box::new(accept), ..self }
     }

@@ -4,7 +4,7 @@ use crate::json::{array, quote, strings};
 use crate::sampling::Rng;
 use crate::{Graph, Group, Kernel, Node, Operator, Partitioner, Pass, Result, Rule, Sampler, Value, wit};
 
-/// Makes the crate a plugin, from an expression that gives a [`Plugin`].
+/// Makes the crate a plugin, from an expression that returns a [`Plugin`].
 ///
 /// | The plugin has | Write |
 /// |---|---|
@@ -165,7 +165,7 @@ impl Plugin {
         self
     }
 
-    /// Shows the host's version, such as `0.1.0`, to a function that can decline it with a reason.
+    /// Passes the host's version, such as `0.1.0`, to a function that can refuse it with a reason.
     pub fn accept_host(self, accept_host: fn(&str) -> Result) -> Self {
         Self { accept_host, ..self }
     }

@@ -38,7 +38,7 @@ impl Graph {
         wit::graph::function_calls(self.0).into_iter().map(Node).collect()
     }
 
-    /// Puts this subgraph's nodes and constants in place of the node that holds it. Their handles stay good.
+    /// Puts this subgraph's nodes and constants in place of the node that holds it. Their handles stay valid.
     pub fn inline(self) {
         wit::edit::inline_subgraph(self.0);
     }

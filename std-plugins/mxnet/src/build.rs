@@ -96,7 +96,7 @@ pub fn swap(x: Value, a: usize, b: usize) -> Result<Value> {
 }
 
 /// The integers from 0 up to the one in a list.
-pub fn count_up(end: Value) -> Value {
+pub fn arange(end: Value) -> Value {
     add("Range", [like(end, 0.0), add("Squeeze", [end]), like(end, 1.0)])
 }
 

@@ -39,7 +39,7 @@ impl Call {
         self.input(0)
     }
 
-    /// Gives several results, by returning the first.
+    /// Stores the results after the first, and returns the first.
     pub fn give(&self, mut results: Vec<Value>) -> Result<Value> {
         let first = *results.first().ok_or("it has no outputs")?;
         self.more.replace(results.split_off(1));
@@ -95,12 +95,12 @@ impl Call {
         Ok(self.maybe(key)?.unwrap_or(default))
     }
 
-    /// A required number of things.
+    /// A required option that holds a count.
     pub fn count(&self, key: &str) -> Result<i64> {
         self.maybe(key)?.filter(|count| (1..1 << 31).contains(count)).ok_or_else(|| self.bad(key))
     }
 
-    /// A number of things, if the option is given.
+    /// A count, if the option is given.
     pub fn maybe_count(&self, key: &str) -> Result<Option<i64>> {
         self.text(key).map(|_| self.count(key)).transpose()
     }

@@ -1,4 +1,4 @@
-//! The pass: from labels and refusals, through each node, to the types of the outputs.
+//! The pass: it drops labels, reports unsupported operators, lowers each node, and declares the types of the outputs.
 
 use std::collections::BTreeSet;
 
@@ -21,7 +21,8 @@ pub fn lower(graph: Graph) -> Result {
         return Err(format!("a model with MXNet's operators must import ONNX's at version {OPSET}").into());
     }
     drop_labels(graph);
-    let nodes = operators_of(graph)?;
+    // The host sees that MXNet's opset is still imported, and reports the operators in the log.
+    let Some(nodes) = operators_of(graph) else { return Ok(()) };
     declare_inputs(graph, &nodes)?;
     let mut states = States::default();
     for &(node, operator) in &nodes {
@@ -56,8 +57,8 @@ fn drop_labels(graph: Graph) {
     read.into_iter().filter(|input| input.use_count() == 0).for_each(|label| graph.remove_input(label));
 }
 
-/// Each of MXNet's nodes with its lowering. Those without one go to the log, which has room for them all.
-fn operators_of(graph: Graph) -> Result<Vec<(Node, &'static Operator)>> {
+/// Each of MXNet's nodes with its lowering. If any has none, it logs all such operators and returns `None`.
+fn operators_of(graph: Graph) -> Option<Vec<(Node, &'static Operator)>> {
     let (mut nodes, mut refused) = (Vec::new(), BTreeSet::new());
     for (node, wiring) in graph.walk() {
         let Some(name) = wiring.operator.strip_prefix("mxnet.") else { continue };
@@ -68,7 +69,7 @@ fn operators_of(graph: Graph) -> Result<Vec<(Node, &'static Operator)>> {
         }
     }
     refused.iter().for_each(|operator| log(operator));
-    if refused.is_empty() { Ok(nodes) } else { Err("cannot lower these MXNet operators to ONNX".into()) }
+    refused.is_empty().then_some(nodes)
 }
 
 fn declare_inputs(graph: Graph, nodes: &[(Node, &Operator)]) -> Result {

@@ -11,7 +11,7 @@ use crate::call::Call;
 use crate::operators::Operator;
 use crate::ranks::Rank;
 
-/// Operators that treat each item of a batch alike and apart, beside the element-wise ones.
+/// Operators that treat each item of a batch independently, besides the element-wise ones.
 const PER_ITEM: &[&str] = &[
     "FullyConnected",
     "Convolution",

@@ -12,6 +12,7 @@ mod permutation;
 mod rules;
 mod standard;
 mod structure;
+mod traits;
 
 use tensorcell_sdk::Plugin;
 
@@ -46,7 +47,7 @@ const CPU: &[&[&str]] = &[
     &["fuse-quantized"],
     &["fuse-layer-norm", "fuse-activations", "fuse-attention", "make-linear", "channels-last"],
     &["sink-transposes"],
-    // Last, since it takes apart the formulas that the passes above look for.
+    // Last, since it breaks up the formulas that the passes above look for.
     &["fuse-epilogues"],
     &["pick-rows-early"],
     STANDARD,

@@ -16,7 +16,7 @@ pub fn of(transpose: Node) -> Option<Vec<i64>> {
 pub fn behind(value: Value) -> Option<(Value, Vec<i64>)> {
     let node = value.producer()?;
     let wiring = node.wiring();
-    // A faulty node's result has no rank, which is quicker to ask.
+    // A faulty node's result has no rank, which is cheaper to test.
     if wiring.operator != "Transpose" || (value.rank().is_none() && !is_valid(node, "Transpose")) {
         return None;
     }

@@ -1,4 +1,4 @@
-//! How a rewrite is written: a pattern, and a function that gives the replacement or declines.
+//! How a rewrite is written: a pattern, and a function that returns the replacement, or `None`.
 //!
 //! A rule adds no node until it knows that it applies.
 
@@ -19,7 +19,7 @@ pub fn pass(name: &'static str, run: fn(Graph)) -> Pass {
     })
 }
 
-/// Replaces each match for which `rule` gives a value.
+/// Replaces each match for which `rule` returns a value.
 pub fn rewrite(graph: Graph, pattern: &str, rule: impl Fn(&Match) -> Option<Value>) {
     for found in graph.matches(pattern) {
         if let Some(new) = rule(&found) {
@@ -28,8 +28,8 @@ pub fn rewrite(graph: Graph, pattern: &str, rule: impl Fn(&Match) -> Option<Valu
     }
 }
 
-/// Tries the rules on each node in order, and again on what they put in its place. A node's inputs are thus final
-/// when its turn comes, and a chain of any length collapses in one sweep.
+/// Tries the rules on each node in order, and again on what they put in its place. A node's inputs are thus final when
+/// it is visited, and a chain of any length collapses in one sweep.
 pub fn sweep(graph: Graph, rules: &[Rule<'_>]) {
     let roots = Vec::from_iter(rules.iter().map(|(text, _)| text.split_once('(').map_or(*text, |(root, _)| root)));
     let mut by_operator = Vec::new();
@@ -52,7 +52,7 @@ pub fn sweep(graph: Graph, rules: &[Rule<'_>]) {
                 rule(&patterns[index].get_or_init(|| Pattern::new(text)).match_at(node)?)
             });
             if let (Some(new), Some(&Some(old))) = (new, wiring.outputs.first()) {
-                // What had a reader before has had its turn.
+                // A value that already had a reader has been visited.
                 let is_fresh = new.use_count() == 0;
                 old.replace_with(new);
                 next = if is_fresh { new.producer() } else { None };
@@ -62,7 +62,7 @@ pub fn sweep(graph: Graph, rules: &[Rule<'_>]) {
 }
 
 /// Whether a node of this operator meets its schema and is well-typed. Patterns match no others, and a rule that
-/// reaches a node in another way must ask before it relies on what the node does.
+/// reaches a node in another way must call this before it relies on what the node does.
 pub fn is_valid(node: Node, operator: &str) -> bool {
     Pattern::new(&format!("{operator}(...)")).match_at(node).is_some()
 }

@@ -1,4 +1,4 @@
-//! Positions without repeats, in time that follows their number and not the length of the list.
+//! Positions without replacement, in time proportional to their number and not to the length of the list.
 
 use tensorcell_sdk::sampling::{NONE, Rng};
 
@@ -39,7 +39,7 @@ impl Distinct {
         self.stamp += 1;
     }
 
-    /// Adds a position, and tells whether it is new.
+    /// Adds a position, and returns whether it is new.
     #[inline]
     pub fn insert(&mut self, position: u32) -> bool {
         if self.table.is_empty() {
@@ -66,14 +66,20 @@ impl Distinct {
         slot
     }
 
-    /// Draws up to `fanout` positions in each list, so that every subset is as likely, and gives them end to end.
-    /// `counts` holds the degrees before, and the numbers drawn after. `room` is a buffer.
+    /// Draws up to `fanout` positions in each list, so that every subset is as likely, and returns them concatenated.
+    /// `counts` holds the degrees before, and the numbers drawn after. `buffer` is scratch space.
     #[inline(never)]
-    pub fn choose<'a>(&mut self, rng: &mut Rng, fanout: u32, counts: &mut [u32], room: &'a mut Vec<u32>) -> &'a [u32] {
+    pub fn choose<'a>(
+        &mut self,
+        rng: &mut Rng,
+        fanout: u32,
+        counts: &mut [u32],
+        buffer: &'a mut Vec<u32>,
+    ) -> &'a [u32] {
         let total = counts.iter().map(|&degree| degree.min(fanout) as usize).sum();
-        room.resize(room.len().max(total), 0);
+        buffer.resize(buffer.len().max(total), 0);
         // A copy stays in a register.
-        let (mut rest, mut local) = (&mut room[..total], rng.clone());
+        let (mut rest, mut local) = (&mut buffer[..total], rng.clone());
         for count in counts {
             let (degree, chosen) = (*count, rest.split_off_mut(..fanout.min(*count) as usize).unwrap_or_default());
             *count = chosen.len() as u32;
@@ -86,7 +92,7 @@ impl Distinct {
             }
         }
         *rng = local;
-        &room[..total]
+        &buffer[..total]
     }
 
     /// Floyd's method: draw up to `last`, and on a repeat take `last`, which no earlier draw could reach.

@@ -45,8 +45,11 @@ fn sample(rng: &mut Rng) -> Result {
     if mode != Mode::Walk {
         node_column("weight", node_type, &vec![1.0; seeds]);
         for nodes in nodes[seeds..].chunks(PAGE) {
-            let chances =
-                if mode == Mode::Node { node_chances(&edge_type, nodes) } else { edge_chances(&edge_type, nodes) };
+            let chances = if mode == Mode::Node {
+                node_probabilities(&edge_type, nodes)
+            } else {
+                edge_probabilities(&edge_type, nodes)
+            };
             let inverse = |chance: f64| (-1.0 / ((-chance.min(1.0)).ln_1p() * budget as f64).exp_m1()) as f32;
             node_column("weight", node_type, &Vec::from_iter(chances.into_iter().map(inverse)));
         }
@@ -84,15 +87,15 @@ fn draw(mode: Mode, edge_type: &EdgeType, count: usize, length: u32, rng: &mut R
 }
 
 /// The probability that one draw of a node gives each of these.
-fn node_chances(edge_type: &EdgeType, nodes: &[u32]) -> Vec<f64> {
+fn node_probabilities(edge_type: &EdgeType, nodes: &[u32]) -> Vec<f64> {
     edge_type.look(Outgoing, nodes, &[]).1.iter().map(|&degree| f64::from(degree) / edge_type.edges as f64).collect()
 }
 
 /// The probability that one draw of an edge touches each of these: from the node itself, or from a neighbour.
-fn edge_chances(edge_type: &EdgeType, nodes: &[u32]) -> Vec<f64> {
+fn edge_probabilities(edge_type: &EdgeType, nodes: &[u32]) -> Vec<f64> {
     let mut sums = vec![2.0; nodes.len()];
     for (direction, opposite) in [(Incoming, Outgoing), (Outgoing, Incoming)] {
-        // Looking at the neighbours closes the frontier that lists them, so it is opened again for each stretch.
+        // Looking at the neighbours closes the frontier that lists them, so it is opened again for each chunk.
         let (mut node, mut position) = (0, 0);
         while node < nodes.len() {
             let (frontier, _) = edge_type.look(direction, &nodes[node..nodes.len().min(node + 64)], &[]);

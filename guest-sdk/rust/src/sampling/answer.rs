@@ -26,7 +26,7 @@ impl Table {
 
 /// A named column with a value for each picked edge, or for each node of the table.
 ///
-/// Dropping it sends the rest. Values go to the open hop's edge type, so make one for each hop.
+/// Dropping it sends the buffered values to the host. Values go to the open hop's edge type, so make one for each hop.
 pub struct Column {
     name: &'static str,
     values: Vec<f32>,

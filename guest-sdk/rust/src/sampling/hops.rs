@@ -25,7 +25,7 @@ pub struct Hop {
 /// The answer for a hop: positions in the list of each entry in turn. Entries that are not reached get no edge.
 pub struct Picks {
     counts: Vec<u32>,
-    /// The first `used` are picks. The rest is room, so that handing out slots writes nothing.
+    /// The first `used` are picks. The rest is spare capacity, so that reserving slots writes nothing.
     positions: Vec<u32>,
     used: usize,
 }

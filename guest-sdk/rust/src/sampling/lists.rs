@@ -31,7 +31,8 @@ impl<'a, T: Copy> Lists<'a, T> {
         (0..entry.degree).map(move |position| self.piece(entry, position)[0])
     }
 
-    /// Shows `visit` the entry's list in pieces, each with the position at which it starts. This is the fastest way.
+    /// Calls `visit` with the entry's list in pieces, each with the position at which it starts. This is the fastest
+    /// way.
     #[inline]
     pub fn pieces(&mut self, entry: Entry, mut visit: impl FnMut(u32, &[T])) {
         let mut position = 0;

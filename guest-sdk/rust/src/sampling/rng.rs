@@ -29,10 +29,11 @@ impl Rng {
         }
     }
 
-    /// One try of [`below`](Self::below), which rarely fails. It spares a hot loop a nested one, and its fuel checks.
+    /// One try of [`below`](Self::below), which rarely fails. A hot loop that calls it avoids a nested loop and its
+    /// fuel checks.
     #[inline]
     pub fn try_below(&mut self, bound: u32) -> Option<u32> {
-        // Lemire's method: the low half of the product tells the few draws that would bias the high half.
+        // Lemire's method: the low half of the product identifies the few draws that would bias the high half.
         let product = (self.bits() >> 32) * u64::from(bound);
         (product as u32 >= bound || product as u32 >= bound.wrapping_neg() % bound).then_some((product >> 32) as u32)
     }

@@ -22,7 +22,7 @@ pub struct EdgeType {
 }
 
 impl EdgeType {
-    /// Opens a frontier of these nodes, and gives the length of each list. It replaces the one opened before.
+    /// Opens a frontier of these nodes, and returns the length of each list. It replaces the one opened before.
     pub fn look(&self, direction: Direction, nodes: &[u32], seeds: &[u32]) -> (Frontier, Vec<u32>) {
         let degrees = topology::look(self.index, direction, nodes, seeds);
         (Frontier::new(topology::Frontier::Own, nodes.len() as u32), degrees)

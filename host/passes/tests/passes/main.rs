@@ -5,6 +5,7 @@ mod examples;
 mod misbehaving;
 mod partitioners;
 mod random;
+mod registry;
 mod scale;
 mod selection;
 mod types;

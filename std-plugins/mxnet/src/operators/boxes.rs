@@ -3,7 +3,7 @@
 use tensorcell_sdk::{Result, Value};
 
 use super::{Operator, operator};
-use crate::build::{add, cast, concat, count_up, floats, like, list, rank, size, unsqueeze};
+use crate::build::{add, arange, cast, concat, floats, like, list, rank, size, unsqueeze};
 use crate::call::Call;
 use crate::ranks::{Rank, Ranks};
 
@@ -102,7 +102,7 @@ fn priors(call: &Call) -> Result<Value> {
 
     let length = |axis| cast(size(x, axis), dtype);
     let centers = |axis, offset: f32, step: f32| {
-        let positions = cast(count_up(size(x, axis)), dtype) + offset;
+        let positions = cast(arange(size(x, axis)), dtype) + offset;
         if step_y > 0.0 && step_x > 0.0 { positions * step } else { positions / length(axis) }
     };
     let is_x = floats(dtype, &[1.0, 0.0, 1.0, 0.0]);

@@ -3,7 +3,7 @@
 use tensorcell_sdk::{Result, Value, op};
 
 use super::{Operator, operator};
-use crate::build::{add, cast, concat, count_up, join, like, list, rank, size, sizes, unsqueeze, widen};
+use crate::build::{add, arange, cast, concat, join, like, list, rank, size, sizes, unsqueeze, widen};
 use crate::call::Call;
 use crate::ranks::{Rank, Ranks};
 
@@ -85,14 +85,14 @@ fn deformable(call: &Call) -> Result<Value> {
     let output_size = sizes(offsets, 2, 4);
     let per_tap = |x: Value, width: i64| add("Reshape", [x, join(&[items, list(&[taps, width]), output_size])]);
     let by_axis = op("Split", [per_tap(offsets, 2)]).with("axis", 2).add_with_outputs(2);
-    let tap = unsqueeze(count_up(list(&[taps])), &[1, 2, 3]);
+    let tap = unsqueeze(arange(list(&[taps])), &[1, 2, 3]);
     let tap_positions = [tap / list(&[kernel_width]), add("Mod", [tap, list(&[kernel_width])])];
 
     let mut grid = Vec::new();
     let mut factors = Vec::new();
     for axis in 0..2 {
         let option = |key, default| call.each(key, 2, default).map(|both| list(&[both[axis]]));
-        let window = count_up(size(offsets, 2 + axis)).reshape(if axis == 0 { &[-1, 1] } else { &[1, -1] });
+        let window = arange(size(offsets, 2 + axis)).reshape(if axis == 0 { &[-1, 1] } else { &[1, -1] });
         let regular = window * option("stride", 1)? - option("pad", 0)? + tap_positions[axis] * option("dilate", 1)?;
         let position = (by_axis[axis] + cast(regular, dtype)).reshape(&[0, 0, -1]);
         let length = cast(size(image, 2 + axis), dtype);

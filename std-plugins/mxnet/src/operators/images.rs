@@ -4,7 +4,7 @@ use tensorcell_sdk::{ElementType, Result, Value, op};
 
 use super::shapes::slice;
 use super::{Operator, operator};
-use crate::build::{add, along, cast, count_up, floats, is_float, like, list, rank, size};
+use crate::build::{add, along, arange, cast, floats, is_float, like, list, rank, size};
 use crate::call::Call;
 use crate::ranks::Rank;
 
@@ -47,7 +47,7 @@ fn crop(call: &Call) -> Result<Value> {
     let mut x = call.x()?;
     for (axis, (start_key, length_key)) in (height_axis(x)?..).zip([("y", "height"), ("x", "width")]) {
         let start = call.maybe::<u32>(start_key)?.ok_or_else(|| call.bad(start_key))?;
-        x = gather(x, count_up(list(&[call.count(length_key)?])) + list(&[start.into()]), axis);
+        x = gather(x, arange(list(&[call.count(length_key)?])) + list(&[start.into()]), axis);
     }
     Ok(x)
 }
@@ -56,7 +56,8 @@ fn gather(x: Value, indices: Value, axis: usize) -> Value {
     op("Gather", [x, indices]).with("axis", axis as i64).add()
 }
 
-/// MXNet calls OpenCV's `resize`. ONNX's `Resize` rounds otherwise, and onnxruntime lacks some forms with channels last.
+/// MXNet calls OpenCV's `resize`. ONNX's `Resize` rounds differently, and onnxruntime lacks some forms with channels
+/// last.
 fn resize(call: &Call) -> Result<Value> {
     let x = call.x()?;
     let first = height_axis(x)?;
@@ -108,7 +109,7 @@ impl ResizedAxis {
     /// Where each pixel of the result, moved by `shift`, lies in the input. It rounds as OpenCV does.
     fn sources(&self, shift: f32) -> Value {
         let double = |x| cast(x, ElementType::F64);
-        (double(count_up(self.target)) + shift) * (1.0 / (double(self.target) / double(self.length))) - shift
+        (double(arange(self.target)) + shift) * (1.0 / (double(self.target) / double(self.length))) - shift
     }
 
     fn pixels(&self, x: Value, positions: Value) -> Value {

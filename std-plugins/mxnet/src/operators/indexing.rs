@@ -4,7 +4,7 @@ use tensorcell_sdk::{ElementType, Result, Value, op};
 
 use super::arithmetic::truth;
 use super::{Operator, operator};
-use crate::build::{add, along, at_least_1d, cast, count_up, like, list, rank, scalar, size, unsqueeze};
+use crate::build::{add, along, arange, at_least_1d, cast, like, list, rank, scalar, size, unsqueeze};
 use crate::call::Call;
 use crate::ranks::{Rank, Ranks};
 
@@ -21,7 +21,7 @@ pub const OPERATORS: &[Operator] = &[
     operator("one_hot", Rank::Rule(|call, ranks| ranks.follow(call, 1)), |call| {
         let dtype = call.dtype("dtype")?.unwrap_or(ElementType::F32);
         let places = unsqueeze(cast(call.x()?, ElementType::I64), &[-1]);
-        let is_on = add("Equal", [places, count_up(list(&[call.count("depth")?]))]);
+        let is_on = add("Equal", [places, arange(list(&[call.count("depth")?]))]);
         let (on, off) = (call.real("on_value", 1.0)?, call.real("off_value", 0.0)?);
         Ok(add("Where", [is_on, scalar(dtype, on), scalar(dtype, off)]))
     }),

@@ -3,7 +3,7 @@
 use tensorcell_sdk::{ElementType, Result, Value, op};
 
 use super::{Operator, operator};
-use crate::build::{add, along, cast, count_up, like, rank, size, unsqueeze};
+use crate::build::{add, along, arange, cast, like, rank, size, unsqueeze};
 use crate::call::Call;
 use crate::ranks::{Rank, Ranks};
 
@@ -74,7 +74,7 @@ fn softmax(call: &Call) -> Result<Value> {
     let Some(&lengths) = call.inputs.get(1) else { return Ok(along_axis(operator, x, axis)) };
     let index = call.axis(-1)?;
     let lengths = unsqueeze(cast(lengths, ElementType::I64), &[index as i64]);
-    let counts = add("Less", [along(count_up(size(x, index)), index, rank(x)?), lengths]);
+    let counts = add("Less", [along(arange(size(x, index)), index, rank(x)?), lengths]);
     let y = along_axis(operator, add("Where", [counts, x, like(x, f64::NEG_INFINITY)]), axis);
     Ok(add("Where", [counts, y, like(x, 0.0)]))
 }

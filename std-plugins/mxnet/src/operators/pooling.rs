@@ -5,7 +5,7 @@ use tensorcell_sdk::{ElementType, NewNode, Result, Value, op};
 use super::convolution::{channels_first, kernel};
 use super::unary::cube_root;
 use super::{Operator, operator};
-use crate::build::{add, along, cast, count_up, like, list, rank, reduce, size, unsqueeze};
+use crate::build::{add, along, arange, cast, like, list, rank, reduce, size, unsqueeze};
 use crate::call::Call;
 use crate::ranks::{Rank, Ranks};
 
@@ -136,7 +136,7 @@ impl Window {
         for axis in 0..axes {
             let pad = list(&[self.pads[axis]]);
             let counted_pad = list(&[if counts_pads { self.pads[axis] } else { 0 }]);
-            let starts = count_up(size(means, 2 + axis)) * list(&[self.strides[axis]]) - pad;
+            let starts = arange(size(means, 2 + axis)) * list(&[self.strides[axis]]) - pad;
             let ends = add("Min", [starts + list(&[self.kernel[axis]]), size(x, 2 + axis) + counted_pad]);
             let counts = ends - if counts_pads { starts } else { add("Max", [starts, list(&[0])]) };
             // An empty window gives 0, except that MXNet's kernel for three axes gives NaN where a count is 0.
@@ -160,8 +160,8 @@ fn adaptive_pool(call: &Call) -> Result<Value> {
         let length = size(x, axis);
         let one = list(&[1]);
         let count = list(&[count]);
-        let window = unsqueeze(count_up(count), &[1]);
-        let position = count_up(length);
+        let window = unsqueeze(arange(count), &[1]);
+        let position = arange(length);
         let after_start = add("Greater", [(position + one) * count, window * length]);
         let before_end = add("Less", [position * count, (window + one) * length]);
         let covers = cast(add("And", [after_start, before_end]), x.element_type());

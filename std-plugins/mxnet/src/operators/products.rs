@@ -1,4 +1,4 @@
-//! Products of matrices.
+//! Matrix multiplications.
 
 use tensorcell_sdk::{Result, Value};
 

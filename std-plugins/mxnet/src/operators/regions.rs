@@ -4,7 +4,7 @@ use tensorcell_sdk::{ElementType, Result, Value, op};
 
 use super::boxes::columns;
 use super::{Operator, operator};
-use crate::build::{add, cast, concat, count_up, join, like, list, size};
+use crate::build::{add, arange, cast, concat, join, like, list, size};
 use crate::call::Call;
 use crate::ranks::Rank;
 
@@ -70,7 +70,7 @@ fn align(call: &Call) -> Result<Value> {
         let bins = pooled_size[0] * pooled_size[1];
         let channels = size(x, 1) / list(&[bins]);
         let squares = add("Reshape", [pooled, join(&[list(&[0]), channels, list(&[bins * bins])])]);
-        let diagonal = (count_up(list(&[bins])) * list(&[bins + 1])).reshape(&pooled_size);
+        let diagonal = (arange(list(&[bins])) * list(&[bins + 1])).reshape(&pooled_size);
         pooled = op("Gather", [squares, diagonal]).with("axis", 2).add();
     }
     Ok(zero_unless(regions.is_used, pooled))

@@ -3,7 +3,7 @@
 use tensorcell_sdk::{ElementType, Result, Value, op};
 
 use super::{Operator, operator};
-use crate::build::{add, along, cast, concat, count_up, like, list, rank, size, swap, unsqueeze};
+use crate::build::{add, along, arange, cast, concat, like, list, rank, size, swap, unsqueeze};
 use crate::call::Call;
 use crate::ranks::{Rank, Ranks};
 
@@ -11,13 +11,13 @@ pub const OPERATORS: &[Operator] = &[
     operator("SequenceMask", Rank::Rule(|call, ranks| with_lengths(call, ranks, 0)), |call| {
         let (x, rank, time) = (call.x()?, rank(call.x()?)?, call.axis(0)?.min(1));
         let Some(lengths) = lengths(call) else { return Ok(x) };
-        let counts = add("Less", [along(count_up(size(x, time)), time, rank), along(lengths, 1 - time, rank)]);
+        let counts = add("Less", [along(arange(size(x, time)), time, rank), along(lengths, 1 - time, rank)]);
         Ok(add("Where", [counts, x, like(x, call.real("value", 0.0)?)]))
     }),
     operator("SequenceLast", Rank::Rule(|call, ranks| with_lengths(call, ranks, -1)), |call| {
         let x = swap(call.x()?, 0, call.axis(0)?)?;
         let Some(lengths) = lengths(call) else { return Ok(add("Gather", [x, like(list(&[0]), -1.0)])) };
-        let places = [lengths - list(&[1]), count_up(size(x, 1))].map(|places| unsqueeze(places, &[1]));
+        let places = [lengths - list(&[1]), arange(size(x, 1))].map(|places| unsqueeze(places, &[1]));
         Ok(add("GatherND", [x, concat(&places, 1)]))
     }),
     operator("SequenceReverse", Rank::Rule(|call, ranks| with_lengths(call, ranks, 0)), |call| {

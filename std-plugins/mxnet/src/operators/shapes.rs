@@ -81,7 +81,7 @@ fn all_inputs(call: &Call, ranks: &mut Ranks, added: i64) -> Result {
     ranks.follow(call, added)
 }
 
-/// The second input lends its sizes, and has the rank of the first unless the node names axes.
+/// The second input supplies the sizes, and has the rank of the first unless the node names axes.
 fn paired(call: &Call, ranks: &mut Ranks) -> Result {
     let named = [call.ints("axes")?, call.ints("rhs_axes")?].concat();
     let Some(last) = named.into_iter().max() else { return all_inputs(call, ranks, 0) };

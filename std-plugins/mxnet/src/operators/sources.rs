@@ -3,7 +3,7 @@
 use tensorcell_sdk::{ElementType, Result, Value};
 
 use super::{Operator, operator};
-use crate::build::{add, cast, count_up, fill, list, scalar, size, unsqueeze};
+use crate::build::{add, arange, cast, fill, list, scalar, size, unsqueeze};
 use crate::call::Call;
 use crate::ranks::{Rank, Ranks};
 
@@ -65,8 +65,8 @@ fn repeats(call: &Call) -> Result<i64> {
 
 fn steps(call: &Call, count: Value, start: f64, dtype: ElementType) -> Result<Value> {
     let indices = match repeats(call)? {
-        1 => count_up(count),
-        repeats => count_up(count) / list(&[repeats]),
+        1 => arange(count),
+        repeats => arange(count) / list(&[repeats]),
     };
     Ok(cast(indices, dtype) * scalar(dtype, call.real("step", 1.0)?) + scalar(dtype, start))
 }

@@ -5,7 +5,7 @@ use tensorcell_sdk::{ElementType, Result, Value, op};
 
 use super::boxes::{Format, clip_to_unit, columns, decode, pairs};
 use super::{Operator, operator};
-use crate::build::{add, cast, concat, count_up, fill, join, like, list, rank, reduce, scalar, size, sizes};
+use crate::build::{add, arange, cast, concat, fill, join, like, list, rank, reduce, scalar, size, sizes};
 use crate::build::{unsqueeze, widen};
 use crate::call::Call;
 use crate::ranks::Rank;
@@ -72,7 +72,7 @@ impl Detections {
         }
         let count = size(self.rows, 1);
         let float = |number| scalar(ElementType::F32, number);
-        let scores = add("Where", [takes_part, cast(count - count_up(count), ElementType::F32), float(0.0)]);
+        let scores = add("Where", [takes_part, cast(count - arange(count), ElementType::F32), float(0.0)]);
         let thresholds = [threshold.into(), 0.5].map(|number| unsqueeze(float(number), &[0]));
         let selected = add("NonMaxSuppression", [corners, scores, count, thresholds[0], thresholds[1]]);
 

@@ -1,4 +1,4 @@
-//! Activations that exporters spell out.
+//! Activations that exporters decompose into simpler operators.
 
 use tensorcell_sdk::{Graph, Match, Node, Value};
 

@@ -48,7 +48,7 @@ fn write(operands: [(Value, [i64; 4]); 3], masks: &[Mask], scale: f32, zero_nans
         |operand: usize, axis: usize| operands[operand].0.shape()?.get(operands[operand].1[axis] as usize).cloned();
     let (heads, scores) = (size(0, 1)?, [size(0, 2)?, size(1, 2)?]);
     require(masks.iter().all(|mask| mask.shaped().shape().is_some_and(|dims| fits(&dims, &scores))))?;
-    let mask = masks.iter().fold(None, |sum, mask| Some(add_up(sum, mask)));
+    let mask = masks.iter().fold(None, |sum, mask| Some(combine_masks(sum, mask)));
     let (mut inputs, mut heads_first, mut grouped) = (Vec::new(), Vec::new(), false);
     for (index, (operand, perm)) in (0..).zip(operands) {
         let (source, first) = permutation::behind(operand).unwrap_or((operand, SAME.to_vec()));
@@ -74,8 +74,8 @@ fn write(operands: [(Value, [i64; 4]); 3], masks: &[Mask], scale: f32, zero_nans
     Some(node.add().transpose(&SWAP_HEADS))
 }
 
-/// What to add to the scores in place of the masks so far and this one. A score that is filled counts as zero.
-fn add_up(sum: Option<Value>, mask: &Mask) -> Value {
+/// One additive mask that combines the earlier masks with this one. A score that a `Where` fills counts as zero.
+fn combine_masks(sum: Option<Value>, mask: &Mask) -> Value {
     match *mask {
         Mask::Added(mask) => sum.map_or(mask, |sum| sum + mask),
         Mask::Filled { condition, fill, when } => {
@@ -102,7 +102,7 @@ fn before_repeating(operand: Value, heads: &Dim) -> Option<Value> {
     let [groups, one, each] = [*groups, 1, heads.fixed()? / groups].map(Dim::Fixed);
     let (spaced, repeated) = (with(&[groups.clone(), one]), with(&[groups, each]));
     require(same_dims(&found["spaced"].shape()?, &spaced) && same_dims(&found["repeated"].shape()?, &repeated))?;
-    // A computed size that might be zero hides what the result's is, so the target may have to tell.
+    // A computed size that might be zero hides what the result's is, so it may have to be read from the target shape.
     let joined = with(std::slice::from_ref(heads));
     let is_joined = |dims: Option<Vec<Dim>>| dims.is_some_and(|dims| same_dims(&dims, &joined));
     (is_joined(operand.shape()) || is_joined(node.input(1)?.elements())).then_some(found["x"])

@@ -1,4 +1,4 @@
-//! What follows a product or a convolution: `activation(result + bias + residual)`.
+//! What follows a matmul or a convolution: `activation(result + bias + residual)`.
 
 use tensorcell_sdk::{Graph, Node, Value, Wiring, op};
 
@@ -7,7 +7,7 @@ use crate::operands::is_f32;
 use crate::rules::{is_valid, require, rewrite};
 
 /// Each takes a bias as input 2 and a residual as input 3.
-pub const PRODUCTS: &[&str] = &[
+pub const LAYERS: &[&str] = &[
     "ai.tensorcell.Linear",
     "ai.tensorcell.NhwcConv",
     "ai.tensorcell.QuantizedLinear",
@@ -18,36 +18,36 @@ pub const PRODUCTS: &[&str] = &[
 const ACTIVATIONS: &str = "Relu|Sigmoid|Tanh|HardSwish|Gelu|Clip|ai.tensorcell.Activation";
 
 pub fn fuse(graph: Graph) {
-    let product = format!("y = {}(...)", PRODUCTS.join("|"));
+    let product = format!("y = {}(...)", LAYERS.join("|"));
     rewrite(graph, &format!("Add({product}, other) or {ACTIVATIONS}({product}, ...)"), |found| {
         let y = found["y"];
         match found.get("other") {
             Some(other) => add(y, other).or_else(|| {
-                let (node, wiring) = open_product(other)?;
+                let (node, wiring) = fusable_layer(other)?;
                 is_valid(node, &wiring.operator).then(|| add(other, y))?
             }),
             None => {
-                let ((node, wiring), name) = (open_product(y)?, activation(found.root())?);
+                let ((node, wiring), name) = (fusable_layer(y)?, activation(found.root())?);
                 Some(op(&wiring.operator, wiring.inputs).like(node).with("activation", name).add())
             }
         }
     });
 }
 
-/// The product that computes `y`, if it has no activation yet and `y` has one reader.
-fn open_product(y: Value) -> Option<(Node, Wiring)> {
+/// The matmul or convolution that computes `y`, if it has no activation yet and `y` has one reader.
+fn fusable_layer(y: Value) -> Option<(Node, Wiring)> {
     let node = y.producer()?;
     let wiring = node.wiring();
     let is_open = node.attribute::<String>("activation").is_none_or(|name| name.is_empty());
-    require(PRODUCTS.contains(&wiring.operator.as_str()) && is_open && y.use_count() == 1)?;
+    require(LAYERS.contains(&wiring.operator.as_str()) && is_open && y.use_count() == 1)?;
     Some((node, wiring))
 }
 
 fn add(y: Value, addend: Value) -> Option<Value> {
-    let (node, wiring) = open_product(y)?;
+    let (node, wiring) = fusable_layer(y)?;
     require(is_f32(addend))?;
     let width = y.shape().and_then(|shape| shape.last()?.fixed());
-    // A residual may have stretched the last axis beyond the product's.
+    // A residual may have stretched the last axis beyond that of the matmul.
     let slot = if wiring.input(2).or(wiring.input(3)).is_none() && width.is_some_and(|width| is_vector(addend, width)) {
         2
     } else {

@@ -1,4 +1,4 @@
-//! Spelled-out layer and RMS normalisation over one axis.
+//! Decomposed layer and RMS normalisation over one axis.
 
 use tensorcell_sdk::{Graph, Value};
 

@@ -1,7 +1,7 @@
 //! The channels-last layout.
 //!
-//! Each convolution is first wrapped in two Transposes. The closing ones then sink through the nodes that follow until
-//! they meet an opening one and cancel.
+//! Each convolution is first wrapped in two Transposes. The one after it then sinks through the following nodes until
+//! it meets the one before another convolution, and the two cancel.
 
 use tensorcell_sdk::{Dim, Graph, Match, Node, Value, Wiring, op};
 
@@ -10,14 +10,10 @@ use crate::operands::{add_list, axis_index, is_f32, is_single, kept_axes};
 use crate::permutation;
 use crate::rules::{is_valid, require, rewrite, since};
 use crate::standard::affine::scaled_convolutions;
+use crate::traits::{BROADCASTING, ELEMENT_WISE, alternatives, has};
 
-/// Element-wise in their first input, with nothing but scalars after it.
-const UNARY: &str = "Relu|LeakyRelu|Elu|Selu|Clip|Sigmoid|HardSigmoid|HardSwish|Gelu|Mish|Softplus|Tanh|Erf|Abs|Neg|Exp\
-    |Log|Sqrt|Reciprocal|ai.tensorcell.Activation";
-/// Element-wise in all of their inputs, with broadcasting.
-const BROADCASTING: &str = "Add|Sub|Mul|Div|Pow|Max|Min|Sum|PRelu";
-/// Element-wise in their first input, if they have one scale.
-const LEVELS: &str = "QuantizeLinear|DequantizeLinear";
+/// Element-wise in their first input, if they have one scale for the whole tensor.
+const QUANTIZERS: &str = "QuantizeLinear|DequantizeLinear";
 const POOLS: &str = "MaxPool|AveragePool|GlobalAveragePool|GlobalMaxPool";
 /// Operators that name the axes which they work along.
 const ALONG_AXES: &str = "Concat|Split|Slice|Pad|ReduceMean|Shape|BatchNormalization";
@@ -33,17 +29,17 @@ fn to_channels_first(rank: usize) -> Vec<i64> {
 pub fn wrap_convolutions(graph: Graph) {
     rewrite(graph, &format!("Conv|ConvTranspose(x, w = {WEIGHT}, b?)"), |found| {
         require(is_f32(found["w"]))?;
-        twin(found.root(), &[found.get("b")])
+        nhwc_convolution(found.root(), &[found.get("b")])
     });
 }
 
 /// The runtime scales the weights as it packs them, where folding would first copy them all.
 pub fn absorb_scales(graph: Graph) {
-    scaled_convolutions(graph, |conv, scale, bias| twin(conv, &[Some(bias), None, Some(scale)]));
+    scaled_convolutions(graph, |conv, scale, bias| nhwc_convolution(conv, &[Some(bias), None, Some(scale)]));
 }
 
 /// The same convolution channels-last, with these inputs after the weights.
-fn twin(conv: Node, rest: &[Option<Value>]) -> Option<Value> {
+fn nhwc_convolution(conv: Node, rest: &[Option<Value>]) -> Option<Value> {
     let (wiring, w) = (conv.wiring(), conv.input(1)?);
     let name = format!("Nhwc{}", wiring.operator);
     channels_last(wiring.input(0)?, w, |x| fused(&name, &[&[Some(x), Some(w)], rest].concat()).like(conv).add())
@@ -57,9 +53,12 @@ pub fn channels_last(x: Value, weights: Value, convolve: impl FnOnce(Value) -> V
 
 /// One search for all operators, so that a Transpose sinks any distance in one sweep.
 pub fn sink_transposes(graph: Graph) {
-    let pattern = format!(
-        "Transpose|{ALONG_AXES}|{UNARY}|{LEVELS}|{POOLS}|{BROADCASTING}(t = &Transpose(x), ...) or {BROADCASTING}(_, t = &Transpose(x))"
-    );
+    let operators = graph.walk().into_iter().map(|(_, wiring)| wiring.operator);
+    let named = format!("Transpose|{ALONG_AXES}|{QUANTIZERS}|{POOLS}");
+    let pattern = match alternatives(operators, ELEMENT_WISE) {
+        Some(others) => format!("{named}|{others}(t = &Transpose(x), ...) or {others}(_, t = &Transpose(x))"),
+        None => format!("{named}(t = &Transpose(x), ...)"),
+    };
     rewrite(graph, &pattern, sink);
 }
 
@@ -72,13 +71,15 @@ fn sink(found: &Match) -> Option<Value> {
     }
     let rank = perm.len();
     let is_among = |operators: &str| operators.split('|').any(|own| own == operator);
-    let has_one_scale = || wiring.inputs[1..].iter().flatten().all(|&step| is_single(step));
+    let others_are_scalars = || wiring.inputs[1..].iter().flatten().all(|&other| is_single(other));
     require(
-        rank >= 3 && perm == to_channels_first(rank) && if is_among(LEVELS) { has_one_scale() } else { is_f32(x) },
+        rank >= 3
+            && perm == to_channels_first(rank)
+            && if is_among(QUANTIZERS) { others_are_scalars() } else { is_f32(x) },
     )?;
     let moved = |axis: i64| Some(perm[axis_index(axis, rank)?]);
     // The same node on `x`, with another input in place of the one at `index`.
-    let again = |index: usize, other: Value| {
+    let rebuild = |index: usize, other: Value| {
         let mut inputs = wiring.inputs.clone();
         inputs.resize(inputs.len().max(index + 1), None);
         (inputs[0], inputs[index]) = (Some(x), Some(other));
@@ -86,7 +87,7 @@ fn sink(found: &Match) -> Option<Value> {
     };
     if operator == "Split" {
         let axis = moved(node.attribute("axis").unwrap_or(0))?;
-        let parts = again(0, x).with("axis", axis).add_with_outputs(wiring.outputs.len());
+        let parts = rebuild(0, x).with("axis", axis).add_with_outputs(wiring.outputs.len());
         let read =
             wiring.outputs.iter().zip(parts).filter_map(|(old, new)| Some((old.filter(|it| it.use_count() > 0)?, new)));
         Vec::from_iter(read).into_iter().for_each(|(old, new)| old.replace_with(new.transpose(&perm)));
@@ -96,25 +97,30 @@ fn sink(found: &Match) -> Option<Value> {
     let sunk = match operator {
         "Shape" => {
             require(node.attribute_names().is_empty())?;
-            return Some(op("Gather", [again(0, x).add(), add_list(&perm)]).add());
+            return Some(op("Gather", [rebuild(0, x).add(), add_list(&perm)]).add());
         }
         "Slice" => {
-            again(3, add_list(&wiring.input(3)?.ints()?.into_iter().map(moved).collect::<Option<Vec<_>>>()?)).add()
+            rebuild(3, add_list(&wiring.input(3)?.ints()?.into_iter().map(moved).collect::<Option<Vec<_>>>()?)).add()
         }
         "Pad" => {
             let pads = wiring.input(1).filter(|pads| pads.fixed_shape() == Some(vec![2 * rank as i64]))?;
             require(wiring.input(3).is_none())?;
             let order = [0, rank as i64].map(|side| to_channels_last(rank).into_iter().map(move |axis| side + axis));
-            again(1, op("Gather", [pads, add_list(&Vec::from_iter(order.into_iter().flatten()))]).add()).add()
+            rebuild(1, op("Gather", [pads, add_list(&Vec::from_iter(order.into_iter().flatten()))]).add()).add()
         }
         "ReduceMean" => {
             let axes = Vec::from_iter(kept_axes(node, rank)?.into_iter().map(|axis| perm[axis]));
-            if since(18) { again(1, add_list(&axes)) } else { again(0, x).with("axes", axes) }.add()
+            if since(18) { rebuild(1, add_list(&axes)) } else { rebuild(0, x).with("axes", axes) }.add()
         }
         "BatchNormalization" => scale_and_shift(node, &wiring, x)?,
         _ if is_among(POOLS) => fused(&format!("Nhwc{operator}"), &[Some(x)]).like(node).add(),
-        _ if is_among(UNARY) || is_among(LEVELS) => again(0, x).add(),
-        _ => sink_through_all_inputs(node, &wiring, &perm, found["t"])?,
+        _ if is_among(QUANTIZERS) => rebuild(0, x).add(),
+        // Comparisons and casts lead out of the float32 part of the network.
+        _ if has(operator, ELEMENT_WISE) && !is_f32(node.output()) => return None,
+        _ if matches!(operator, "Concat" | "PRelu") || has(operator, BROADCASTING) => {
+            sink_through_all_inputs(node, &wiring, &perm, found["t"])?
+        }
+        _ => others_are_scalars().then(|| rebuild(0, x).add())?,
     };
     Some(sunk.transpose(&perm))
 }
@@ -140,7 +146,7 @@ fn sink_through_all_inputs(node: Node, wiring: &Wiring, perm: &[i64], moving: Va
             || value.shape().is_some_and(|dims| is_single(&dims) || permutation::keeps_order(&back, &dims))
     };
     let inputs: Vec<Value> = wiring.inputs.iter().copied().collect::<Option<_>>()?;
-    // A mask follows the image, and never leads it: with three axes the two layouts would swap for ever.
+    // Only the image may decide the layout, and never a mask: with three axes the two layouts would alternate forever.
     let leads = moving.shape().is_none_or(|dims| !permutation::keeps_order(&back, &dims));
     let opens = |reader: &Node| {
         reader.operator() == "Transpose"
@@ -166,6 +172,6 @@ fn sink_through_all_inputs(node: Node, wiring: &Wiring, perm: &[i64], moving: Va
         Some(shape) => input.reshape(&[vec![1; rank - shape.len()], shape].concat()).transpose(&back),
         None => source(input).or_else(|| opened(input)).unwrap_or_else(|| permutation::apply(input, &back)),
     };
-    let sunk = op(&wiring.operator, inputs.into_iter().map(channels_last));
+    let sunk = op(&wiring.operator, inputs.into_iter().map(channels_last)).like(node);
     Some(if let Some(axis) = axis { sunk.with("axis", axis) } else { sunk }.add())
 }

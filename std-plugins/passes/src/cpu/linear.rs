@@ -1,4 +1,4 @@
-//! Products with a weight.
+//! Matmuls with a constant weight.
 
 use tensorcell_sdk::{Dim, Graph, Match, Value, op};
 
@@ -28,7 +28,7 @@ pub fn make(graph: Graph) {
 }
 
 /// Exporters flatten a stack of rows for `Gemm`, and restore it afterwards. `Linear` takes the stack as it is, and can
-/// then take in what follows.
+/// then be fused with what follows.
 fn unflatten(found: &Match) -> Option<Value> {
     let (x, dims, target) = (found["x"], found["x"].shape()?, found["target"].elements()?);
     let ([_, Dim::Fixed(depth @ 1..)], [_, width]) = (&found["rows"].shape()?[..], &found["y"].shape()?[..]) else {

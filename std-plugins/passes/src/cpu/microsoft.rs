@@ -1,4 +1,4 @@
-//! The fused operators that onnxruntime's optimiser leaves in a file, taken apart so that our own fusions find them.
+//! The fused operators that onnxruntime's optimiser leaves in a file, decomposed so that our own fusions find them.
 
 use tensorcell_sdk::{Graph, Match, Value, op};
 
@@ -6,6 +6,7 @@ use super::{activations, fused};
 use crate::operands::is_f32;
 use crate::permutation;
 use crate::rules::{require, rewrite};
+use crate::traits::{CONTRACTION, has};
 
 pub const OPERATORS: &[&str] = &[
     "com.microsoft.Gelu",
@@ -63,8 +64,8 @@ fn normalize_sum(found: &Match, operator: &str, shift: Option<Value>) -> Option<
     let outputs = node.wiring().outputs;
     let read = |index: usize| outputs.get(index).copied().flatten().filter(|output| output.use_count() > 0);
     require(is_f32(terms[0]) && read(1).or(read(2)).is_none())?;
-    // The bias came from whichever term is a product, and goes back to it.
-    if terms[1].producer().is_some_and(|node| node.operator().ends_with("MatMul")) {
+    // The bias came from whichever term is a matmul, and goes back to it.
+    if terms[1].producer().is_some_and(|node| has(&node.operator(), CONTRACTION)) {
         terms.reverse();
     }
     let (y, kept, sum) = (read(0)?, read(3), biased(terms[0], found) + terms[1]);

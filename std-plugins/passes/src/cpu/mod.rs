@@ -22,10 +22,10 @@ const WEIGHT: &str = "(stored:const or &Cast|DequantizeLinear(stored:const, ...)
 pub fn passes() -> Vec<Pass> {
     vec![
         pass("widen-float16", widen::widen)
-            .about("Has a float16 network compute in float32 between its inputs and outputs")
+            .about("Makes a float16 network compute in float32 between its inputs and outputs")
             .operators(&["MatMul", "Gemm", "Conv", "ConvTranspose"]),
         pass("lower-microsoft", microsoft::lower)
-            .about("Takes apart the fused operators of onnxruntime's optimiser, for our own fusions")
+            .about("Decomposes the fused operators of onnxruntime's optimiser, so that ours can be fused")
             .operators(microsoft::OPERATORS),
         pass("absorb-weight-transposes", linear::absorb_transposes)
             .about("Turns MatMul by a transposed weight into Linear, without copying the weight")
@@ -34,29 +34,29 @@ pub fn passes() -> Vec<Pass> {
             .about("Turns Conv and the BatchNormalization after it into NhwcConv, without copying the weight")
             .operators(&["Conv"]),
         pass("fuse-layer-norm", layer_norm::fuse)
-            .about("Turns spelled-out normalisation into LayerNorm and RmsNorm")
+            .about("Turns decomposed normalisation into LayerNorm and RmsNorm")
             .operators(&["ReduceMean"]),
         pass("fuse-activations", activations::fuse)
-            .about("Turns spelled-out GELU, SiLU and hard swish into Activation")
+            .about("Turns decomposed GELU, SiLU and hard swish into Activation")
             .operators(&["Erf", "Tanh", "Sigmoid", "HardSigmoid"]),
         pass("fuse-attention", attention::fuse)
-            .about("Turns spelled-out multi-head attention into Attention")
+            .about("Turns decomposed multi-head attention into Attention")
             .operators(&["Softmax", "Attention"]),
         pass("fuse-quantized", quantized::fuse)
-            .about("Turns products and convolutions of quantised operands into single operators")
+            .about("Turns matmuls and convolutions of quantised operands into single operators")
             .operators(&["MatMulInteger", "ConvInteger", "DequantizeLinear", "com.microsoft.MatMulNBits"]),
         pass("make-linear", linear::make)
             .about("Turns MatMul and Gemm by a weight into Linear")
             .operators(&["MatMul", "Gemm"]),
         pass("channels-last", layout::wrap_convolutions)
-            .about("Turns Conv and ConvTranspose into their channels-last twins between two Transposes")
+            .about("Turns Conv and ConvTranspose into their channels-last forms between two Transposes")
             .operators(&["Conv", "ConvTranspose"]),
         pass("sink-transposes", layout::sink_transposes)
             .about("Carries the channels-last layout through pools and element-wise operators")
             .operators(&["Transpose"]),
         pass("fuse-epilogues", epilogues::fuse)
-            .about("Moves a bias, a residual and an activation into the product or convolution before them")
-            .operators(epilogues::PRODUCTS),
+            .about("Moves a bias, a residual and an activation into the matmul or convolution before them")
+            .operators(epilogues::LAYERS),
         pass("pick-rows-early", picks::hoist)
             .about("Moves a Gather of one row before the layers that work on each row alone")
             .operators(&["Gather"]),

@@ -4,6 +4,7 @@ use tensorcell_sdk::{Graph, Node, Value, op};
 
 use crate::operands::{axis_index, same_dims};
 use crate::rules::require;
+use crate::traits::{ELEMENT_WISE, has};
 
 pub fn hoist(graph: Graph) {
     for found in graph.matches("Gather(x, index:const)") {
@@ -30,7 +31,7 @@ fn step(pick: Node) -> Option<Vec<Node>> {
         {
             &[]
         }
-        "Add" | "Mul" | "ai.tensorcell.Activation" => &[],
+        operator if has(operator, ELEMENT_WISE) => &[],
         _ => return None,
     };
     let has_rows = |(place, input): (usize, &Option<Value>)| match input.filter(|_| !matrices.contains(&place)) {

@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 
-use tensorcell_sdk::{ElementType, Graph, Tensor, Value, op};
+use tensorcell_sdk::{ElementType, Graph, Tensor, Value, Wiring, op};
 
 use crate::rules::is_valid;
-use crate::structure::float16::{HEAVY, UNIFORM, among};
+use crate::structure::float16::is_heavy;
+use crate::traits::{FLOAT16_SAFE, PREFERS_FLOAT32, has};
 
-/// Further operators whose float inputs and results may all be float32 instead.
-const ALSO: &str = "Attention Exp Log Pow Reciprocal ReduceSum RMSNormalization";
 /// Longer constants keep their `Cast`, and the runtime widens them one at a time, as it packs them.
 const LONGEST_COPIED: i64 = 1 << 14;
 
@@ -21,11 +20,10 @@ fn cast(value: Value, to: ElementType) -> Value {
 }
 
 pub fn widen(graph: Graph) {
-    let products = format!("{}(...)", HEAVY.replace(' ', "|"));
+    let is_half_layer =
+        |wiring: &Wiring| is_heavy(&wiring.operator) && wiring.outputs.iter().flatten().any(|&it| is_half(it));
     // Without weights it is a formula, whose author may count on each step being rounded.
-    if !graph.matches(&products).any(|found| is_half(found.root().output()))
-        || !graph.constants().into_iter().any(is_weight)
-    {
+    if !graph.constants().into_iter().any(is_weight) || !graph.walk().iter().any(|(_, wiring)| is_half_layer(wiring)) {
         return;
     }
     let mut wide: HashMap<Value, Value> = HashMap::new();
@@ -34,14 +32,15 @@ pub fn widen(graph: Graph) {
         let operator = wiring.operator.as_str();
         let outputs = wiring.outputs.iter().map(|output| output.filter(|&output| is_half(output)));
         let Some(outputs) = outputs.collect::<Option<Vec<_>>>() else { continue };
-        // A table is read narrow, and only the rows that are picked are widened.
-        let picks_rows = operator.starts_with("Gather") && wiring.input(0).is_some_and(Value::is_constant);
-        if !(among(UNIFORM, operator) || among(ALSO, operator)) || picks_rows || !is_valid(node, operator) {
+        // An embedding table stays float16, and only the gathered rows are widened.
+        let picks_rows = matches!(operator, "Gather" | "GatherElements" | "GatherND")
+            && wiring.input(0).is_some_and(Value::is_constant);
+        if !(has(operator, FLOAT16_SAFE) || has(operator, PREFERS_FLOAT32)) || picks_rows || !is_valid(node, operator) {
             continue;
         }
         let mut widened = |value: Value| match wide.get(&value) {
             _ if !is_half(value) => value,
-            Some(twin) if twin.exists() => *twin,
+            Some(known) if known.exists() => *known,
             _ => *wide
                 .entry(value)
                 .insert_entry(copy(graph, value).unwrap_or_else(|| cast(value, ElementType::F32)))
@@ -55,13 +54,13 @@ pub fn widen(graph: Graph) {
             wide.insert(narrow, new);
         }
     }
-    // What asks only for a shape, or widens anyway, need not wait for a narrow copy.
+    // A node that reads only a shape, or casts to float32 anyway, can read the float32 value directly.
     for found in graph.matches("Shape|Size|Cast(x)") {
         let is_widening = found.root().operator() != "Cast" || found.root().output().element_type() == ElementType::F32;
-        if let Some(&twin) = wide.get(&found["x"]).filter(|twin| is_widening && twin.exists())
-            && twin != found.root().output()
+        if let Some(&known) = wide.get(&found["x"]).filter(|known| is_widening && known.exists())
+            && known != found.root().output()
         {
-            found.root().set_input(0, twin);
+            found.root().set_input(0, known);
         }
     }
 }

@@ -10,10 +10,10 @@ const PRODUCT: &str = "MatMul(
     on_q = &Mul|Div(q, by_q:scalar) or q,
     on_keys = &Mul|Div(keys, by_keys:scalar) or keys)";
 
-/// The most elements of a constant mask that are looked through.
+/// The largest constant mask, in elements, that is inspected.
 const MAX_MASK: i64 = 1 << 16;
 
-/// The most masks on one product.
+/// The most masks on one matrix of scores.
 const MAX_MASKS: usize = 3;
 
 /// The permutation that gives `keys` a row for each key.
@@ -50,7 +50,7 @@ pub struct Attention {
     pub zero_nans: bool,
 }
 
-/// Replaces each attention for which `write` gives a value.
+/// Replaces each attention for which `write` returns a value.
 pub fn replace(graph: Graph, write: fn(&Attention) -> Option<Value>) {
     let product = Pattern::new(&format!("on_scores = Mul|Div({PRODUCT}, by_scores:scalar) or {PRODUCT}"));
     let pattern =
@@ -58,7 +58,7 @@ pub fn replace(graph: Graph, write: fn(&Attention) -> Option<Value>) {
     rewrite(graph, pattern, |found| write(&read(found, &product)?));
 }
 
-/// The product under some scores, and the masks between the two.
+/// The matmul that computes these scores, and the masks applied after it.
 fn unmask(scores: Value, product: &Pattern, most: usize) -> Option<(Match, Vec<Mask>)> {
     let node = scores.producer().filter(|node| scores.use_count() == 1 && node.graph() == Graph::current())?;
     if let Some(found) = product.match_at(node) {
@@ -105,12 +105,13 @@ pub fn is_plain(q: &[Dim], k: &[Dim], v: &[Dim], mask: Option<Value>) -> bool {
     same_dims(&q[..2], &k[..2])
         && same_dims(&k[..3], &v[..3])
         && ![q, k, v].iter().any(|dims| dims.contains(&Dim::Fixed(0)))
-        && mask.is_none_or(|mask| is_f32(mask) && mask.shape().is_some_and(fits) && leaves_a_key(mask) == Some(true))
+        && mask
+            .is_none_or(|mask| is_f32(mask) && mask.shape().is_some_and(fits) && has_unmasked_key(mask) == Some(true))
 }
 
 /// Whether each row of the mask is sure to hold more than the lowest float. Where one does not, the operator gives
 /// zeros, and the formula NaN or an average.
-fn leaves_a_key(mask: Value) -> Option<bool> {
+fn has_unmasked_key(mask: Value) -> Option<bool> {
     let is_open = |&element: &f64| element > f32::MIN.into();
     let Some(node) = mask.producer() else {
         require(element_count(mask)? <= MAX_MASK)?;

@@ -1,4 +1,4 @@
-//! Finds the formulas that exporters spell out. `standard` writes them as ONNX's operators, and `cpu` as our own.
+//! Finds the operators that exporters decompose. `standard` writes them as ONNX's operators, and `cpu` as our own.
 
 pub mod attention;
 pub mod gelu;

@@ -26,14 +26,14 @@ impl Norm {
     }
 }
 
-/// Replaces each layer normalisation for which `write` gives a value.
+/// Replaces each layer normalisation for which `write` returns a value.
 pub fn replace_layer(graph: Graph, write: fn(&Norm) -> Option<Value>) {
     let scaled = scaled("d = Sub(x, mean = ReduceMean(x, ...))", "d");
     rewrite(graph, &format!("Add({scaled}, bias:const)"), |found| write(&read(found, &["mean"], found.get("bias"))?));
     rewrite(graph, &scaled, |found| write(&read(found, &["mean"], None)?));
 }
 
-/// Replaces each RMS normalisation for which `write` gives a value.
+/// Replaces each RMS normalisation for which `write` returns a value.
 pub fn replace_rms(graph: Graph, write: fn(&Norm) -> Option<Value>) {
     rewrite(graph, &scaled("x", "x"), |found| write(&read(found, &[], None)?));
 }

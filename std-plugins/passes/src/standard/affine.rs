@@ -22,7 +22,7 @@ pub fn fuse_arithmetic(graph: Graph) {
     fuse(graph, ARITHMETIC, Affine::compute, Layer::absorb);
 }
 
-/// Offers `rewrite` each convolution that is scaled, with the scale of its filters and its new bias.
+/// Calls `rewrite` for each convolution that is scaled, with the scale of its filters and its new bias.
 pub fn scaled_convolutions(graph: Graph, rewrite: impl Fn(Node, Value, Value) -> Option<Value>) {
     let step = |affine: &Affine, found: &Match, layer: &Layer| match found.get("k") {
         // Padding is fused first, into an ordinary convolution.
@@ -48,7 +48,7 @@ fn constant(shape: &[i64], elements: impl Iterator<Item = f64>) -> Value {
     Graph::current().add_constant(&Tensor::f32(&shape, &Vec::from_iter(elements.map(|x| x as f32))))
 }
 
-/// Follows each layer's result through all the nodes that `step` can add up, and changes the weights once.
+/// Follows each layer's result through all the nodes that `step` can accumulate, and changes the weights once.
 fn fuse(
     graph: Graph,
     follower: &str,
@@ -82,7 +82,7 @@ fn fuse(
 struct Affine {
     scale: Vec<f64>,
     shift: Vec<f64>,
-    /// Whether a vector as long as a bias goes with the nodes.
+    /// Whether folding the nodes removes a vector as long as a bias.
     frees_a_vector: bool,
 }
 

@@ -4,19 +4,19 @@ use tensorcell_sdk::{Dim, Graph, Match, Node, Tensor, Value, op};
 
 use crate::operands::{MAX_READ, broadcasts_into, element_count, is_integer};
 use crate::rules::{Rule, require, since};
+use crate::traits::{BROADCASTING, alternatives};
 
 pub const RULES: &[Rule<'_>] = &[
     ("Add|Sub|Mul|Div|Pow|And|Or|Xor(x, k = (_:const or &ConstantOfShape|Expand(...)))", neutral),
     ("Where(condition = (_:const or &ConstantOfShape|Expand(...)), yes, no)", decided),
     ("Where(condition, x, x)", |found| found.get("x").filter(|&x| keeps_shape(x, found["condition"]))),
-    (
-        "Add|Sub|Mul|Div|Pow|Mod|And|Or|Xor|Equal|Less|Greater|LessOrEqual|GreaterOrEqual|Max|Min|Sum(a, b = \
-         &Expand|ConstantOfShape(...))",
-        unexpand,
-    ),
-    ("Sub|Div|Pow|Mod|Less|Greater|LessOrEqual|GreaterOrEqual(&Expand|ConstantOfShape(...), _)", unexpand),
-    ("Where(...)", unexpand),
 ];
+
+/// The pattern for [`unexpand`]: the broadcasting operators that read a repeated value in this graph.
+pub fn readers_of_repeats(graph: Graph) -> Option<String> {
+    let readers = graph.matches("Expand|ConstantOfShape(...)").flat_map(|found| found.root().output().consumers());
+    Some(format!("{}(...)", alternatives(readers.map(Node::operator), BROADCASTING)?))
+}
 
 fn keeps_shape(x: Value, other: Value) -> bool {
     other.shape().is_some_and(|other| other.is_empty() || x.shape().is_some_and(|x| broadcasts_into(&other, &x)))
@@ -59,7 +59,7 @@ fn decided(found: &Match) -> Option<Value> {
 }
 
 /// Reads what an `Expand` or a `ConstantOfShape` repeats, if the operands still span the result's shape.
-fn unexpand(found: &Match) -> Option<Value> {
+pub fn unexpand(found: &Match) -> Option<Value> {
     let node = found.root();
     let wiring = node.wiring();
     require(since(8))?;

@@ -20,7 +20,7 @@ pub fn merge(found: &Match) -> Option<Value> {
         let producer = part.producer().filter(|producer| part.use_count() == 1 && producer.graph() == node.graph())?;
         along(producer, "Concat")
     };
-    // The outermost takes in the whole nest at once. Step by step, each would copy the list of the one before.
+    // The outermost Concat absorbs all nested ones at once. Step by step, each would copy the list of the one before.
     let is_taken_in = |&outer: &Node| outer.graph() == node.graph() && along(outer, "Concat").is_some();
     require(result.use_count() != 1 || !result.consumers().iter().any(is_taken_in))?;
 

@@ -1,4 +1,4 @@
-//! Products of matrices, with the Transposes before them and the Add after them.
+//! Matmuls of matrices, with the Transposes before them and the Add after them.
 
 use tensorcell_sdk::{Graph, Match, Value, op};
 

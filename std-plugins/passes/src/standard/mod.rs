@@ -32,29 +32,29 @@ pub fn passes() -> Vec<Pass> {
             .about("Merges runs of reshapes, transposes, slices, casts and concatenations")
             .operators(chains::OPERATORS),
         pass("make-norms", operators::make_norms)
-            .about("Turns spelled-out normalisation into LayerNormalization and RMSNormalization")
+            .about("Turns decomposed normalisation into LayerNormalization and RMSNormalization")
             .operators(&["ReduceMean"]),
-        pass("make-gelu", operators::make_gelu).about("Turns spelled-out GELU into Gelu").operators(&["Erf", "Tanh"]),
+        pass("make-gelu", operators::make_gelu).about("Turns decomposed GELU into Gelu").operators(&["Erf", "Tanh"]),
         pass("make-attention", operators::make_attention)
-            .about("Turns spelled-out attention into Attention")
+            .about("Turns decomposed attention into Attention")
             .operators(&["Softmax"]),
         pass("cancel-transposes", transposes::cancel)
             .about("Removes opposite Transposes around element-wise operators and reductions")
             .operators(&["Transpose"]),
         pass("make-split", slices::make_splits)
-            .about("Turns Slices or Gathers that share out an axis into one Split")
+            .about("Turns Slices or Gathers that partition an axis into one Split")
             .operators(&["Slice", "Gather"]),
         pass("fuse-pads", pads::fuse)
             .about("Folds padding with zeros into the convolution after it")
             .operators(&["Pad"]),
         pass("make-gemm", gemm::make)
-            .about("Turns a product of matrices, with its Transposes and its Add, into Gemm")
+            .about("Turns a matmul of matrices, with its Transposes and its Add, into Gemm")
             .operators(&["MatMul", "Gemm"]),
         pass("fuse-batch-norm", affine::fuse_batch_norm)
-            .about("Folds BatchNormalization into the convolution or product before it")
+            .about("Folds BatchNormalization into the convolution or matmul before it")
             .operators(&["BatchNormalization"]),
         pass("fuse-arithmetic", affine::fuse_arithmetic)
-            .about("Folds arithmetic with a constant for each channel into the convolution or product before it")
+            .about("Folds arithmetic with a constant for each channel into the convolution or matmul before it")
             .operators(&["Conv", "ConvTranspose", "Gemm", "MatMul"]),
     ]
 }

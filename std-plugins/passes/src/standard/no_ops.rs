@@ -1,4 +1,4 @@
-//! Nodes that hand their input on unchanged.
+//! Nodes whose result is their input.
 
 use tensorcell_sdk::{Dim, Graph, Match, Node, Result, Value, op};
 
@@ -32,7 +32,9 @@ const RULES: &[Rule<'_>] = &[
 ];
 
 pub fn remove(graph: Graph) -> Result {
-    sweep(graph, &[RULES, broadcasts::RULES].concat());
+    let readers = broadcasts::readers_of_repeats(graph);
+    let unexpand = readers.as_deref().map(|pattern| -> Rule<'_> { (pattern, broadcasts::unexpand) });
+    sweep(graph, &[RULES, broadcasts::RULES, unexpand.as_slice()].concat());
     Ok(())
 }
 

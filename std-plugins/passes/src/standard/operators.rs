@@ -1,4 +1,4 @@
-//! Spelled-out formulas as ONNX's own operators, where the model's opset has them.
+//! Decomposed formulas as ONNX's own operators, where the model's opset has them.
 
 use tensorcell_sdk::{Graph, Value, op};
 

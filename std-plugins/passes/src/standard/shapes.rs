@@ -86,7 +86,7 @@ impl Known {
         let value = if reads_shape {
             value
         } else {
-            self.read_off(node, &formula).inspect(|&new| value.replace_with(new)).unwrap_or(value)
+            self.gather_from_shape(node, &formula).inspect(|&new| value.replace_with(new)).unwrap_or(value)
         };
         if wiring.operator == "Shape" {
             for size in &formula.2 {
@@ -99,7 +99,7 @@ impl Known {
     }
 
     /// One node that takes all of the elements from a single shape, where they now take more.
-    fn read_off(&self, node: Node, (element_type, shape, elements): &Formula) -> Option<Value> {
+    fn gather_from_shape(&self, node: Node, (element_type, shape, elements): &Formula) -> Option<Value> {
         let mut shapes = self.shapes.get(elements.first()?).filter(|_| *element_type == ElementType::I64.0)?.iter();
         let (source, axes) = shapes.find_map(|(source, sizes)| {
             let axis = |element| Some(sizes.iter().position(|size| size == element)? as i64);

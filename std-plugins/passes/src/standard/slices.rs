@@ -8,7 +8,7 @@ use crate::operands::{MAX_READ, add_list, axis_index, is_integer, list};
 use crate::rules::{require, since};
 
 /// No axis is this long, so such an end is the axis's own.
-const FAR: i64 = 1 << 62;
+const UNBOUNDED: i64 = 1 << 62;
 
 /// What a Slice takes along one axis.
 #[derive(Clone, Copy)]
@@ -33,9 +33,9 @@ impl Cut {
         require(first.start >= 0 && next.start >= 0)?;
         let index = |index: i64| first.start.checked_add(index.checked_mul(first.step)?);
         let end = match (first.end, next.end) {
-            (end, FAR..) => end,
+            (end, UNBOUNDED..) => end,
             (0.., 0..) => first.end.min(index(next.end)?),
-            (FAR.., ..0) if first.step == 1 => next.end,
+            (UNBOUNDED.., ..0) if first.step == 1 => next.end,
             (..0, ..0) if first.step == 1 => first.end.checked_add(next.end)?,
             _ => return None,
         };

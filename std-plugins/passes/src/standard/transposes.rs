@@ -6,12 +6,8 @@ use tensorcell_sdk::{Dim, Graph, Match, Node, Value, Wiring, op};
 
 use crate::operands::{MAX_COPIED, add_list, axis_index, element_count, kept_axes, padded_shape};
 use crate::permutation;
-use crate::rules::rewrite;
-
-const ELEMENT_WISE: &str = "Relu|LeakyRelu|Elu|Selu|Clip|Sigmoid|HardSigmoid|HardSwish|Gelu|Mish|Softplus|Tanh|Erf|Abs\
-    |Neg|Exp|Log|Sqrt|Reciprocal|Sin|Cos|Floor|Ceil|Round|Sign|Not|Cast|Add|Sub|Mul|Div|Pow|Max|Min|And|Or|Xor|Equal\
-    |Less|Greater|LessOrEqual|GreaterOrEqual|Where";
-const REDUCTIONS: &str = "ReduceMean|ReduceSum|ReduceMax|ReduceMin";
+use crate::rules::{require, rewrite};
+use crate::traits::{ELEMENT_WISE, REDUCTION, has};
 
 pub fn merge(found: &Match) -> Option<Value> {
     permutation::of(found.node("inner"))?;
@@ -21,10 +17,13 @@ pub fn merge(found: &Match) -> Option<Value> {
 /// Moves a Transpose up through the nodes that compute nothing but its input, if Transposes feed all of them. Such
 /// regions do not overlap, so each node is looked at once.
 pub fn cancel(graph: Graph) {
-    rewrite(graph, &format!("Transpose(y = {ELEMENT_WISE}|{REDUCTIONS}|Concat(...))"), |found| {
+    rewrite(graph, "Transpose(y)", |found| {
+        let operator = found["y"].producer()?.operator();
+        require(operator == "Concat" || has(&operator, ELEMENT_WISE) || has(&operator, REDUCTION))?;
+        require(found["y"].use_count() == 1)?;
         let perm = permutation::of(found.root())?;
         let region = Region::above(found["y"], graph, perm.len());
-        region.is_worth_turning(&perm).then(|| region.turn(&perm))?
+        region.is_worth_transposing(&perm).then(|| region.transpose(&perm))?
     });
 }
 
@@ -48,11 +47,10 @@ impl Step {
     fn computing(value: Value, graph: Graph, rank: usize) -> Option<Self> {
         let node = value.producer().filter(|node| node.graph() == graph && value.rank() == Some(rank))?;
         let wiring = node.wiring();
-        let is_among = |operators: &str| operators.split('|').any(|own| own == wiring.operator);
         let (operands, axes) = match wiring.operator.as_str() {
             "Concat" => (wiring.inputs.len(), vec![axis_index(node.attribute("axis")?, rank)?]),
-            _ if is_among(REDUCTIONS) => (1, kept_axes(node, rank)?),
-            _ => is_among(ELEMENT_WISE).then_some((wiring.inputs.len(), Vec::new()))?,
+            operator if has(operator, REDUCTION) => (1, kept_axes(node, rank)?),
+            operator => has(operator, ELEMENT_WISE).then_some((wiring.inputs.len(), Vec::new()))?,
         };
         Some(Self { node, wiring, operands, axes })
     }
@@ -86,7 +84,7 @@ impl Region {
     }
 
     /// Whether no source needs a Transpose more than it has, and one cancels.
-    fn is_worth_turning(&self, perm: &[i64]) -> bool {
+    fn is_worth_transposing(&self, perm: &[i64]) -> bool {
         let cancels = |value| permutation::behind(value).is_some_and(|(_, first)| first == permutation::inverse(perm));
         let is_free = |&(value, is_own): &(Value, bool)| {
             let is_cheap = || element_count(value).is_some_and(|count| count > 0 && (is_own || count <= MAX_COPIED));
@@ -96,9 +94,9 @@ impl Region {
     }
 
     /// Adds the same computation on transposed values.
-    fn turn(&self, perm: &[i64]) -> Option<Value> {
+    fn transpose(&self, perm: &[i64]) -> Option<Value> {
         let (rank, inverse) = (perm.len(), permutation::inverse(perm));
-        let mut turned = HashMap::new();
+        let mut transposed = HashMap::new();
         for &(source, _) in &self.sources {
             let new = if is_single(source, rank) {
                 source
@@ -107,12 +105,12 @@ impl Region {
             } else {
                 permutation::apply(source, perm)
             };
-            turned.insert(source, new);
+            transposed.insert(source, new);
         }
         let mut last = None;
         for Step { node, wiring, operands, axes } in self.steps.iter().rev() {
             let axes = Vec::from_iter(axes.iter().map(|&axis| inverse[axis]));
-            let data = wiring.inputs[..*operands].iter().map(|input| input.map(|input| turned[&input]));
+            let data = wiring.inputs[..*operands].iter().map(|input| input.map(|input| transposed[&input]));
             let axes_input = wiring.input(*operands).map(|_| add_list(&axes));
             let new = op(&wiring.operator, data.chain([axes_input])).like(*node);
             let new = match wiring.operator.as_str() {
@@ -121,7 +119,7 @@ impl Region {
                 _ => new.with("axes", axes),
             };
             last = Some(new.add());
-            turned.insert(wiring.outputs[0]?, last?);
+            transposed.insert(wiring.outputs[0]?, last?);
         }
         last
     }

@@ -17,7 +17,7 @@ pub fn merge(found: &Match) -> Option<Value> {
     if wiring.operator == "Reshape" && target_holds(outer, from.as_deref(), inner, to.as_deref()) == Some(true) {
         return Some(op("Reshape", [x, wiring.input(1)?]).like(outer).add());
     }
-    // A new list of sizes or axes must be paid for by a node that goes.
+    // A new constant of sizes or axes is only worth adding if a node is removed.
     require(inner.use_count() == 1)?;
     view(x, &from?, &to?)
 }

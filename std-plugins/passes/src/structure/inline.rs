@@ -3,7 +3,7 @@
 use tensorcell_sdk::{Graph, Result, prune_functions};
 
 pub fn branches(graph: Graph) -> Result {
-    // All are chosen first, since a question after an edit has the host infer the rest of the graph again.
+    // All are chosen first, since a query after an edit makes the host infer the rest of the graph again.
     let mut taken = Vec::new();
     for found in graph.matches("If(condition:const)") {
         if let Some(condition) = found["condition"].scalar() {
@@ -18,7 +18,7 @@ pub fn functions(graph: Graph) -> Result {
     let mut calls = graph.function_calls();
     let frees_some = graph.is_main() || !calls.is_empty();
     while let Some(call) = calls.pop() {
-        // A call within a graph that was passed to another call goes with that call.
+        // A call within a graph that was passed to another call is removed with that call.
         if call.exists() {
             calls.extend(call.inline_call()?);
         }

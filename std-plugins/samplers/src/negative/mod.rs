@@ -55,7 +55,7 @@ fn sample(rng: &mut Rng) -> Result {
             empty.retain(|&slot| rows[slot] == NONE);
         }
         for slots in empty.chunk_by(|a, b| a / amount == b / amount) {
-            let nodes = for_crowded_seed(candidates, &mut complement, sources[slots[0]], slots.len(), rng)?;
+            let nodes = for_high_degree_seed(candidates, &mut complement, sources[slots[0]], slots.len(), rng)?;
             slots.iter().zip(nodes).for_each(|(&slot, node)| rows[slot] = node);
         }
         table.add_rows(&rows);
@@ -64,7 +64,7 @@ fn sample(rng: &mut Rng) -> Result {
 }
 
 /// At least `amount` negatives for a seed that has edges to most candidates.
-fn for_crowded_seed(
+fn for_high_degree_seed(
     candidates: Candidates,
     complement: &mut Complement,
     seed: u32,
@@ -72,7 +72,7 @@ fn for_crowded_seed(
     rng: &mut Rng,
 ) -> Result<Vec<u32>> {
     const TRIES: usize = 256;
-    // Drawing on is the cheaper way until it has cost as much as reading the seed's list would.
+    // Rejection sampling is cheaper until it has cost as much as reading the seed's list would.
     let degree = candidates.edge_type.look(Direction::Outgoing, &[seed], &[]).1[0];
     let mut nodes = Vec::new();
     for _ in 0..degree as usize / TRIES {

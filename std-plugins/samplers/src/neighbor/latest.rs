@@ -7,7 +7,7 @@ pub fn pick(hop: Hop, fanout: u32, column: &str, replace: bool, rng: &mut Rng, p
     let mut weights = hop.frontier.edge_values(column).sparse();
     let mut window: Vec<(u32, f64)> = Vec::new();
     for entry in hop.frontier.entries() {
-        // Zeros may push the window back any distance, so the stretch that is read doubles until it holds it.
+        // Zeros may push the window back any distance, so the range that is read doubles until it contains the window.
         let mut span = fanout.min(entry.degree);
         loop {
             window.clear();

@@ -1,4 +1,4 @@
-//! Weighted draws without repeats, in one sweep over the weights.
+//! Weighted draws without replacement, in one sweep over the weights: an exponential race.
 
 use tensorcell_sdk::sampling::Rng;
 
@@ -9,7 +9,7 @@ pub struct Race {
     /// The times and positions of those that may still win.
     leaders: Vec<(f64, u32)>,
     places: usize,
-    /// Whoever is later than this cannot win.
+    /// A position that arrives later than this is not drawn.
     cutoff: f64,
 }
 

@@ -8,7 +8,7 @@ use super::race::Race;
 use crate::distinct::Distinct;
 
 /// A list that still gives repeats after this many rounds of draws has a few edges with nearly all its weight.
-const MOST_ROUNDS: u32 = 12;
+const MAX_ROUNDS: u32 = 12;
 /// A call to the host takes as long as reading about this many weights.
 const VALUES_PER_CALL: i64 = 64;
 
@@ -29,7 +29,7 @@ pub fn with_repeats(hop: Hop, fanout: u32, rng: &mut Rng, picks: &mut Picks) {
     let (size, fanout) = (hop.frontier.size(), fanout as usize);
     let (mut draws, group) = (Draws::default(), (PAGE / fanout).max(1));
     for first in (0..size).step_by(group) {
-        (first..size).take(group).for_each(|entry| draws.ask(entry, fanout, rng));
+        (first..size).take(group).for_each(|entry| draws.request(entry, fanout, rng));
         for positions in draws.locate(hop.frontier).chunks(fanout) {
             picks.entry(positions.iter().copied().filter(|&position| position != NONE));
         }
@@ -49,7 +49,7 @@ pub fn successive(hop: Hop, fanout: u32, column: &str, distinct: &mut Distinct, 
     let mut group = Group { fanout: fanout as usize, members: Vec::new(), chosen: Vec::new() };
     let (mut entries, mut draws, mut race) = (hop.frontier.entries(), Draws::default(), Race::default());
     while group.refill(&mut entries) {
-        while group.ask(&mut draws, rng) {
+        while group.request(&mut draws, rng) {
             group.accept(&draws.locate(hop.frontier), distinct);
         }
         for &Member { entry, start, found, .. } in &group.members {
@@ -87,7 +87,7 @@ struct Draws {
 }
 
 impl Draws {
-    fn ask(&mut self, entry: u32, count: usize, rng: &mut Rng) {
+    fn request(&mut self, entry: u32, count: usize, rng: &mut Rng) {
         self.entries.extend(repeat_n(entry, count));
         self.fractions.extend((0..count).map(|_| rng.fraction()));
     }
@@ -122,7 +122,7 @@ struct Member {
 }
 
 impl Group {
-    /// Takes the next entries, and tells whether there were any.
+    /// Takes the next entries, and returns whether there were any.
     fn refill(&mut self, entries: &mut impl Iterator<Item = Entry>) -> bool {
         self.members.clear();
         let mut slots = 0;
@@ -139,13 +139,13 @@ impl Group {
         !self.members.is_empty()
     }
 
-    /// Asks for a round of draws, and tells whether any member wants one.
-    fn ask(&mut self, draws: &mut Draws, rng: &mut Rng) -> bool {
+    /// Requests a round of draws, and returns whether any member needs one.
+    fn request(&mut self, draws: &mut Draws, rng: &mut Rng) -> bool {
         for member in &mut self.members {
-            if member.rounds == MOST_ROUNDS {
+            if member.rounds == MAX_ROUNDS {
                 member.allowance = 0;
             }
-            // Those that keep drawing repeats ask for more each time, so the rounds are few.
+            // Members that keep drawing repeats request more each time, so the rounds are few.
             let missing = self.fanout - member.found;
             let wanted = missing.saturating_mul(1 << member.rounds.saturating_sub(1));
             let room = (2 * PAGE).saturating_sub(draws.entries.len()).max(missing);
@@ -153,7 +153,7 @@ impl Group {
             if member.asked > 0 {
                 member.allowance -= member.asked;
                 member.rounds += 1;
-                draws.ask(member.entry.index, member.asked, rng);
+                draws.request(member.entry.index, member.asked, rng);
             }
         }
         !draws.entries.is_empty()

@@ -1,7 +1,7 @@
 //! node2vec's second-order step (Grover and Leskovec, arXiv:1607.00653).
 //!
-//! A walker draws plain steps, and accepts each with the probability that its bias gives. Once it has been refused so
-//! often that reading its list is cheaper, it does that. Both ways give the same distribution.
+//! A walker draws plain steps, and accepts each with the probability that its bias gives. Once so many were rejected
+//! that reading its list is cheaper, it does that. Both ways give the same distribution.
 
 use std::iter::repeat_n;
 
@@ -37,7 +37,7 @@ impl<'a> Node2vec<'a> {
             walkers.clear();
             waiting.iter().for_each(|&walker| walkers.extend(repeat_n(walker, tries)));
             let drawn = step.draw(&walkers, rng);
-            let accepted = self.judge(edge_type, &walkers, &drawn, previous, seeds, rng);
+            let accepted = self.accept(edge_type, &walkers, &drawn, previous, seeds, rng);
             spent += tries;
             let mut first = 0;
             waiting.retain(|&walker| {
@@ -60,8 +60,8 @@ impl<'a> Node2vec<'a> {
         next
     }
 
-    /// Whether each draw is accepted. The host is asked for an edge only where the answer decides.
-    fn judge(
+    /// Whether each draw is accepted. The host is queried for an edge only where that decides the outcome.
+    fn accept(
         &self,
         edge_type: &EdgeType,
         walkers: &[u32],
@@ -91,7 +91,7 @@ impl<'a> Node2vec<'a> {
         accepted
     }
 
-    /// Draws from the whole list in one pass: each edge takes over with its share of the mass so far.
+    /// Weighted reservoir sampling: each edge replaces the choice with its share of the weight so far.
     fn sweep(&self, step: &Step, edge_type: &EdgeType, entry: Entry, previous: u32, seed: u32, rng: &mut Rng) -> u32 {
         let mut weights = self.weight.map(|column| step.frontier.edge_values(column).sparse());
         let (mut chosen, mut total) = (NONE, 0.0);

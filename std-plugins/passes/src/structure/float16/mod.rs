@@ -14,29 +14,22 @@ use tensorcell_sdk::{
 };
 
 use crate::rules::is_valid;
+use crate::traits::{COMPRESSES_RANGE, CONTRACTION, FLOAT16_SAFE, has};
 
 const LARGEST: f64 = 65504.;
 const SMALLEST_NORMAL: f64 = 6.103515625e-5;
 /// Other inputs may take a value this many times as far as the samples did.
 const HEADROOM: f64 = 4.;
 
-/// Operators whose float inputs all share one type, which may be float16.
-pub const UNIFORM: &str = "Abs Add AveragePool BatchNormalization Clip Concat Conv ConvTranspose Cos DepthToSpace \
-    Div Elu Erf Expand Flatten Gather GatherElements GatherND Gelu Gemm GlobalAveragePool GlobalMaxPool \
-    GroupNormalization HardSigmoid HardSwish Identity InstanceNormalization LayerNormalization LeakyRelu LogSoftmax \
-    MatMul Max MaxPool Mean Min Mish Mul Neg PRelu Pad ReduceMax ReduceMean ReduceMin Relu Reshape Selu Sigmoid Sin \
-    Slice Softmax Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Tanh Tile Transpose Trilu Unsqueeze \
-    Where";
 /// Operators that take their first input in any float type, whatever the others have.
-const FIRST_ONLY: &str = "ArgMax ArgMin Cast IsNaN Resize Shape Size";
-/// Operators that hold the weights and do the work. Only a constant out of range keeps them in float32.
-pub const HEAVY: &str = "Conv ConvTranspose Gemm MatMul";
-/// Operators whose results are moderate, whatever their inputs.
-const BOUNDED: &str = "BatchNormalization Cos Erf GroupNormalization HardSigmoid InstanceNormalization \
-    LayerNormalization Log LpNormalization RMSNormalization Reciprocal Sigmoid Sin Softmax Tanh";
+fn takes_any_first_input(operator: &str) -> bool {
+    matches!(operator, "ArgMax" | "ArgMin" | "Cast" | "IsNaN" | "Resize" | "Shape" | "Size")
+}
 
-pub fn among(names: &str, operator: &str) -> bool {
-    names.split(' ').any(|name| name == operator)
+/// Matmuls and convolutions, which hold the weights and do the work. Only a constant out of range keeps them in
+/// float32.
+pub fn is_heavy(operator: &str) -> bool {
+    has(operator, CONTRACTION) && has(operator, FLOAT16_SAFE)
 }
 
 /// How well a float32 value would fare in float16.
@@ -60,7 +53,7 @@ struct Float {
     /// What it is a `Cast` of, and whether that is float16 already.
     source: Option<(Value, bool)>,
     /// The same value in the other type, once that is needed.
-    twin: Option<Value>,
+    other_type: Option<Value>,
 }
 
 struct Floats {
@@ -75,21 +68,21 @@ pub fn convert(graph: Graph) -> Result {
     if opset("") < Some(7) {
         return Err("conversion to float16 needs opset 7 or later; export the model anew".into());
     }
-    let converts_ports = graph.is_main() && !option::<bool>("keep-io");
+    let converts_io = graph.is_main() && !option::<bool>("keep-io");
     // The main graph comes first, and one instance serves all graphs.
     static EXACT: OnceLock<HashSet<Value>> = OnceLock::new();
     let exact = EXACT.get_or_init(|| precision::exact_values(graph));
     let mut floats = Floats { by_value: HashMap::new(), exact, converts_unmeasured: !model_runs() };
-    let converts_port = |floats: &Floats, port: Value| {
-        let is_converted = converts_ports && floats.may_round(port);
-        if converts_ports && !is_converted {
-            log!("{:?} stays float32, since it needs the range or the precision", port.name());
+    let converts_boundary = |floats: &Floats, boundary: Value| {
+        let is_converted = converts_io && floats.may_round(boundary);
+        if converts_io && !is_converted {
+            log!("{:?} stays float32, since it needs the range or the precision", boundary.name());
         }
         is_converted
     };
     for input in graph.inputs().into_iter().filter(|input| input.element_type() == ElementType::F32) {
-        let converted = !input.has_default() && converts_port(&floats, input);
-        floats.by_value.insert(input, Some(Float { fit: Fit::Fine, converted, source: None, twin: None }));
+        let converted = !input.has_default() && converts_boundary(&floats, input);
+        floats.by_value.insert(input, Some(Float { fit: Fit::Fine, converted, source: None, other_type: None }));
     }
     if graph.inputs().iter().any(|input| input.has_default()) {
         log!("weights that are also inputs stay float32; run freeze-weights first");
@@ -106,7 +99,7 @@ pub fn convert(graph: Graph) -> Result {
     // Each output, and whether it is to be float16 if it is float32 now.
     let mut outputs = Vec::new();
     for output in graph.outputs() {
-        outputs.push((output, floats.get(output).map(|_| converts_port(&floats, output))));
+        outputs.push((output, floats.get(output).map(|_| converts_boundary(&floats, output))));
     }
     reads.retain(|&(_, _, value, _)| floats.get(value).is_some());
 
@@ -137,8 +130,8 @@ impl Floats {
     /// Whether float16 has the precision that a value needs, and the range that it was seen to have.
     fn may_round(&self, value: Value) -> bool {
         let fits = match value_ranges(&[value])[0] {
-            Some(range) => has_digits_for(range),
-            // A cast that an outer graph's turn has added.
+            Some(range) => has_precision_for(range),
+            // A cast that the conversion of an outer graph has added.
             None if self.by_value.get(&value).copied().flatten().is_some_and(|float| float.source.is_some()) => true,
             None => value.is_constant() || self.converts_unmeasured,
         };
@@ -152,7 +145,7 @@ impl Floats {
             let cast = value.producer().map(Node::wiring).filter(|wiring| wiring.operator == "Cast");
             let source = cast.and_then(|cast| cast.input(0)).filter(|input| input.element_type() == ElementType::F16);
             let fit = if source.is_some() { Fit::Fine } else { fit_of_constant(value) };
-            Some(Float { fit, converted: false, source: source.map(|source| (source, true)), twin: None })
+            Some(Float { fit, converted: false, source: source.map(|source| (source, true)), other_type: None })
         })
     }
 
@@ -162,13 +155,13 @@ impl Floats {
         if operator == "Constant" {
             return 0;
         }
-        if (among(UNIFORM, operator) || among(FIRST_ONLY, operator)) && !is_valid(node, operator) {
+        if (has(operator, FLOAT16_SAFE) || takes_any_first_input(operator)) && !is_valid(node, operator) {
             return self.note_unchanged(wiring);
         }
         let inputs = Vec::from_iter(wiring.inputs.iter().map(|input| self.get((*input)?)));
         let first = inputs.first().copied().flatten();
         let worst = inputs.iter().flatten().map(|input| input.fit).max();
-        let (halved, fit) = if among(FIRST_ONLY, operator) {
+        let (halved, fit) = if takes_any_first_input(operator) {
             (first.is_some_and(|first| first.converted).into(), first.map_or(Fit::Doubtful, |first| first.fit))
         } else {
             let is_typed = || {
@@ -185,16 +178,16 @@ impl Floats {
             let floats = || {
                 wiring.inputs.iter().chain(&wiring.outputs).flatten().filter(|it| it.element_type() == ElementType::F32)
             };
-            let is_able = among(UNIFORM, operator)
+            let is_able = has(operator, FLOAT16_SAFE)
                 && is_plain
                 && !is_square
                 && is_typed()
                 && floats().all(|&value| self.may_round(value))
                 && !is_fragile(wiring);
-            let tolerated = if among(HEAVY, operator) { Fit::Doubtful } else { Fit::Fine };
+            let tolerated = if is_heavy(operator) { Fit::Doubtful } else { Fit::Fine };
             let fit = match worst {
                 Some(worst) if is_able && worst <= tolerated => return self.note(wiring, usize::MAX, Fit::Fine),
-                _ if among(BOUNDED, operator) => Fit::Fine,
+                _ if has(operator, COMPRESSES_RANGE) => Fit::Fine,
                 _ if operator == "Div" && inputs.get(1).copied().flatten().is_some_and(|by| by.fit > Fit::Fine) => {
                     if worst == Some(Fit::Huge) {
                         Fit::Doubtful
@@ -202,7 +195,7 @@ impl Floats {
                         Fit::Fine
                     }
                 }
-                Some(Fit::Integer) if among(HEAVY, operator) || operator == "Sqrt" => Fit::Doubtful,
+                Some(Fit::Integer) if is_heavy(operator) || operator == "Sqrt" => Fit::Doubtful,
                 // A bound that is never reached says nothing about the result.
                 _ if operator == "Clip" => first.map_or(Fit::Doubtful, |first| first.fit.max(Fit::Doubtful)),
                 worst => worst.unwrap_or(Fit::Doubtful).max(Fit::Doubtful),
@@ -214,7 +207,7 @@ impl Floats {
 
     /// A faulty node keeps its inputs' types, and nothing is known about its results.
     fn note_unchanged(&mut self, wiring: &Wiring) -> usize {
-        let float = Float { fit: Fit::Doubtful, converted: false, source: None, twin: None };
+        let float = Float { fit: Fit::Doubtful, converted: false, source: None, other_type: None };
         for &output in wiring.outputs.iter().flatten() {
             self.by_value.insert(output, (output.element_type() == ElementType::F32).then_some(float));
         }
@@ -232,14 +225,14 @@ impl Floats {
                 fit = Fit::Integer;
             }
         }
-        let float = Float { fit, converted: halved > 0 && source.is_none(), source, twin: None };
+        let float = Float { fit, converted: halved > 0 && source.is_none(), source, other_type: None };
         for &output in wiring.outputs.iter().flatten() {
             self.by_value.insert(output, (output.element_type() == ElementType::F32).then_some(float));
         }
         halved
     }
 
-    /// Subgraphs go on reading float32 until their own turn, which looks through the casts.
+    /// Subgraphs keep reading float32 until they are converted themselves, which looks through the casts.
     fn captures(&mut self, node: Node, reads: &mut Vec<(Node, usize, Value, bool)>) {
         for (inner, wiring) in node.subgraphs().into_iter().flat_map(Graph::walk) {
             for (index, input) in wiring.inputs.into_iter().enumerate() {
@@ -259,15 +252,15 @@ impl Floats {
             _ if half == float.converted => value,
             Some((source, true)) => source,
             _ if half => {
-                *float.twin.get_or_insert_with(|| cast(float.source.map_or(value, |it| it.0), ElementType::F16))
+                *float.other_type.get_or_insert_with(|| cast(float.source.map_or(value, |it| it.0), ElementType::F16))
             }
-            _ => *float.twin.get_or_insert_with(|| cast(value, ElementType::F32)),
+            _ => *float.other_type.get_or_insert_with(|| cast(value, ElementType::F32)),
         }
     }
 }
 
-/// Whether float16 tells the values in a range apart.
-fn has_digits_for((least, most): (f64, f64)) -> bool {
+/// Whether float16 can distinguish the values in a range.
+fn has_precision_for((least, most): (f64, f64)) -> bool {
     let size = most.max(-least);
     // Small differences on a large offset.
     let is_narrow = size > 16. && least < most && most - least < size / 32.;
@@ -282,7 +275,7 @@ fn is_fragile(wiring: &Wiring) -> bool {
     match wiring.operator.as_str() {
         "BatchNormalization" => has_tiny_divisor(4),
         "Div" => has_tiny_divisor(1),
-        operator if among(HEAVY, operator) => {
+        operator if is_heavy(operator) => {
             is_tiny(0) || is_tiny(1) || (operator == "MatMul" && sums_a_dynamic_axis(wiring))
         }
         _ => false,
@@ -295,8 +288,8 @@ fn sums_a_dynamic_axis(wiring: &Wiring) -> bool {
         value.shape().is_some_and(|shape| shape.iter().nth_back(from_end).is_some_and(|size| size.fixed().is_none()))
     };
     let (Some(left), Some(right)) = (wiring.input(0), wiring.input(1)) else { return false };
-    let has_shares = value_ranges(&[left])[0].is_some_and(|(least, most)| least >= 0. && most <= 1.);
-    is_dynamic(left, 0) && is_dynamic(right, 1) && !has_shares
+    let holds_probabilities = value_ranges(&[left])[0].is_some_and(|(least, most)| least >= 0. && most <= 1.);
+    is_dynamic(left, 0) && is_dynamic(right, 1) && !holds_probabilities
 }
 
 fn fit_of_constant(value: Value) -> Fit {

@@ -5,14 +5,14 @@ use std::collections::{HashMap, HashSet};
 
 use tensorcell_sdk::{ElementType, Graph, Node, Value, Wiring, value_ranges};
 
-use super::{HEAVY, among};
+use super::is_heavy;
 
-/// Float16 knows an angle or an exponent of this size to a hundredth.
+/// Float16 represents an angle or an exponent of this size to about 0.01.
 const LARGEST_ANGLE: f64 = 16.;
 /// The root of float16's smallest normal number. A divisor below it may be made of terms that float16 loses.
 const SMALLEST_DIVISOR: f64 = 1. / 128.;
-/// A product with a weight of no more rows or columns than this is a formula, such as positions times frequencies.
-const FEW: i64 = 4;
+/// A matmul with a weight of no more rows or columns than this is a formula, such as positions times frequencies.
+const MAX_FORMULA_WIDTH: i64 = 4;
 
 /// The inputs of a node that are not to be rounded.
 fn exact_inputs(wiring: &Wiring) -> impl Iterator<Item = Value> {
@@ -34,11 +34,12 @@ fn exact_inputs(wiring: &Wiring) -> impl Iterator<Item = Value> {
 }
 
 fn is_layer(wiring: &Wiring) -> bool {
+    let is_convolution = matches!(wiring.operator.as_str(), "Conv" | "ConvTranspose");
     let is_weight = |value: &Value| {
         let shape = value.fixed_shape().filter(|_| value.is_constant() || value.has_default()).unwrap_or_default();
-        shape.iter().filter(|&&size| size > FEW).count() > 1 || (shape.len() > 2 && wiring.operator.starts_with("Conv"))
+        shape.iter().filter(|&&size| size > MAX_FORMULA_WIDTH).count() > 1 || (shape.len() > 2 && is_convolution)
     };
-    among(HEAVY, &wiring.operator) && wiring.inputs.iter().flatten().any(is_weight)
+    is_heavy(&wiring.operator) && wiring.inputs.iter().flatten().any(is_weight)
 }
 
 /// Everything in the model that such a value is computed from, back to the layers with weights. Their results are
@@ -54,7 +55,8 @@ pub fn exact_values(main: Graph) -> HashSet<Value> {
             let inputs = Vec::from_iter(exact_inputs(&wiring));
             let is_large =
                 |range: &Option<(f64, f64)>| range.is_some_and(|(least, most)| most.max(-least) > LARGEST_ANGLE);
-            let is_large_angle = among("Cos Sin Tan", &wiring.operator) && value_ranges(&inputs).iter().any(is_large);
+            let is_large_angle =
+                matches!(wiring.operator.as_str(), "Cos" | "Sin" | "Tan") && value_ranges(&inputs).iter().any(is_large);
             pending.extend(inputs.into_iter().map(|input| (input, is_large_angle)));
             for inner in node.subgraphs() {
                 holders.extend(inner.inputs().into_iter().map(|input| (input, node)));
