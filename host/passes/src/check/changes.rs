@@ -7,10 +7,10 @@ use tensorcell_ir::{Attribute, Def, GraphId, Module, Name, NodeId, Op, ValueId};
 
 use super::prepared::Prepared;
 
-/// Values this many nodes after a change are kept, to find where its effect ends.
-pub(super) const REACH: usize = 4;
+/// Values up to this many nodes after a change are recorded, to find where the two models agree again.
+pub(super) const NEARBY_NODES: usize = 4;
 
-/// Ids below these bounds were given out before the pass, and so mean the same in both models.
+/// Ids below these bounds were allocated before the pass, and so mean the same in both models.
 #[derive(Clone, Copy)]
 pub(super) struct SharedIds {
     pub nodes: usize,
@@ -25,9 +25,9 @@ pub(super) struct Changes<'a> {
     pub nodes: HashSet<NodeId>,
     /// The old graphs in which, at any depth, something has changed.
     pub graphs: HashSet<GraphId>,
-    /// The old values that a changed node reads, or that come at most [`REACH`] nodes after one.
+    /// The old values that a changed node reads, or that come at most [`NEARBY_NODES`] nodes after one.
     pub nearby: HashSet<ValueId>,
-    /// The old inputs and results whose names are theirs alone.
+    /// The old results by name. `None` marks a name that is not unique.
     named: HashMap<&'a Name, Option<ValueId>>,
     /// The old nodes by operator and first computed input.
     readers: HashMap<(&'a Op, Option<ValueId>), Vec<NodeId>>,
@@ -69,7 +69,8 @@ impl<'a> Changes<'a> {
                 old.inputs(node).flatten().filter_map(|input| distances.get(&input)).min().map(|least| least + 1)
             };
             for &output in old.module[node].outputs.iter().flatten() {
-                distances.extend(distance.filter(|&distance| distance < REACH).map(|distance| (output, distance)));
+                distances
+                    .extend(distance.filter(|&distance| distance < NEARBY_NODES).map(|distance| (output, distance)));
                 self.nearby.extend(distance.map(|_| output));
             }
             let first = old.inputs(node).flatten().find(|&input| !old.is_constant(input));
@@ -117,7 +118,7 @@ impl<'a> Changes<'a> {
             && old.attributes.0.iter().all(is_shared)
     }
 
-    /// The old node that a new one is, or is a copy of. `counterpart` tells the old value that a new one is known to
+    /// The old node that a new one is, or is a copy of. `counterpart` returns the old value that a new one is known to
     /// equal, and `is_equal` whether two values are.
     pub fn old_node(
         &self,
@@ -130,8 +131,8 @@ impl<'a> Changes<'a> {
         }
         let (old, new) = (self.old, self.new);
         let first_result = new.module[node].outputs.iter().flatten().next();
-        let namesake = first_result.and_then(|&result| old.producer(self.old_value(result)?));
-        let namesake = namesake.filter(|&namesake| self.are_alike(namesake, node));
+        let same_name = first_result.and_then(|&result| old.producer(self.old_value(result)?));
+        let same_name = same_name.filter(|&same_name| self.are_alike(same_name, node));
         let is_copy = |&other: &NodeId| {
             let mut inputs = old.inputs(other).zip(new.inputs(node));
             self.are_alike(other, node) && inputs.all(|(a, b)| a.zip(b).map_or(a == b, |(a, b)| is_equal(a, b)))
@@ -139,8 +140,8 @@ impl<'a> Changes<'a> {
         let first = new.inputs(node).flatten().find(|&input| !new.is_constant(input));
         let readers = self.readers.get(&(&new.module[node].op, first.and_then(counterpart)));
         // A value may have any number of readers.
-        let mut candidates = namesake.into_iter().chain(readers.into_iter().flatten().copied().take(16));
-        candidates.find(is_copy).or(namesake)
+        let mut candidates = same_name.into_iter().chain(readers.into_iter().flatten().copied().take(16));
+        candidates.find(is_copy).or(same_name)
     }
 
     /// The old value whose name a new one has. A replacement inherits the name of what it replaces.

@@ -15,27 +15,28 @@ type Subgraph = (bool, GraphId);
 pub(super) struct Coverage {
     /// Whether a sample has shown all outputs to be equal.
     pub is_complete: bool,
-    /// Why the first sample that did not show it could not.
+    /// Why the first inconclusive sample was inconclusive.
     pub obstacle: Option<Message>,
-    /// Whether the pass has written an unknown operator, which no sample can show.
-    pub is_hopeless: bool,
-    /// The pairs that have agreed, on a sample and in their region alone.
+    /// Whether the pass has written an unknown operator, which no sample can check.
+    pub has_new_unknown_operator: bool,
+    /// The pairs that have agreed, on a sample and in their isolated region.
     pub equal: HashSet<Pair>,
     /// The subgraphs that have run, or that equal their counterparts.
     pub covered: HashSet<Subgraph>,
-    /// Those that lie in changed regions, each with the words for it.
+    /// Those that lie in changed regions, each with a description of its node.
     pub needed: Vec<(Subgraph, String)>,
     /// Branches that differed on values which their conditions exclude, each with the message for that.
-    pub suspects: Vec<(GraphId, String)>,
-    /// The structures of the regions that have agreed alone.
+    pub untaken_mismatches: Vec<(GraphId, String)>,
+    /// The structures of the regions that have agreed in isolation.
     pub regions_passed: HashSet<u64>,
 }
 
 impl Coverage {
-    /// How a branch has differed that no sample has since taken, so that its condition cannot excuse it.
-    pub fn suspicion(&self) -> Option<&str> {
+    /// The mismatch of a branch that no sample has taken since. Only a sample that takes the branch can show that its
+    /// condition rules out the values on which it differed.
+    pub fn unresolved_mismatch(&self) -> Option<&str> {
         let is_open = |branch: GraphId| !self.is_complete || !self.covered.contains(&(false, branch));
-        self.suspects.iter().find(|&&(branch, _)| is_open(branch)).map(|(_, message)| message.as_str())
+        self.untaken_mismatches.iter().find(|&&(branch, _)| is_open(branch)).map(|(_, message)| message.as_str())
     }
 
     /// Why something is still unchecked, if it is.
@@ -43,7 +44,7 @@ impl Coverage {
         if !self.is_complete {
             return Some(self.obstacle.clone().unwrap_or_else(|| "no sample suits the model".into()));
         }
-        if let Some(message) = self.suspicion() {
+        if let Some(message) = self.unresolved_mismatch() {
             return Some(message.into());
         }
         let (_, node) = self.needed.iter().find(|(graph, _)| !self.covered.contains(graph))?;

@@ -1,4 +1,4 @@
-//! The values that a region gets when it runs alone.
+//! The random values that a region gets when it runs in isolation.
 
 use std::fmt;
 
@@ -6,15 +6,15 @@ use tensorcell_ir::split_mix;
 
 use super::samples::unit;
 
-/// The bound that meets the bends of activations.
-const NEAR: f64 = 3.;
+/// A bound that covers the nonlinear range of activations.
+const ACTIVATION_BOUND: f64 = 3.;
 /// The bound at which `Exp` overflows float32.
-const FAR: f64 = 100.;
+const EXP_OVERFLOW_BOUND: f64 = 100.;
 /// The bound at which integers overflow a byte.
-const BEYOND_A_BYTE: f64 = 300.;
+const BYTE_OVERFLOW_BOUND: f64 = 300.;
 /// Values reach this many times as far as a constant.
-const BEYOND: f64 = 2.5;
-/// A constant below this is taken for an epsilon, which only small values show.
+const CONSTANT_MARGIN: f64 = 2.5;
+/// A constant below this is assumed to be an epsilon, which matters only for small values.
 const EPSILON: f64 = 2e-3;
 
 /// How the values for one run are drawn.
@@ -24,7 +24,7 @@ pub(super) enum Draw {
     Between(f64, f64),
     /// The same, but every second tensor has the other sign.
     Opposed(f64, f64),
-    /// From the constants of the region, on which comparisons turn.
+    /// From the constants of the region, at which comparisons change their result.
     Constants,
     /// Like `Between` the usual bounds, with the opposite of each condition that follows from sizes.
     OtherConditions,
@@ -46,10 +46,10 @@ impl fmt::Display for Draw {
 pub(super) fn bounds(constants: &[f64], has_integers: bool) -> Vec<f64> {
     let mut sizes = Vec::from_iter(constants.iter().map(|constant| constant.abs()));
     sizes.sort_unstable_by(|a, b| b.total_cmp(a));
-    let mut bounds = vec![NEAR, if has_integers { BEYOND_A_BYTE } else { FAR }];
+    let mut bounds = vec![ACTIVATION_BOUND, if has_integers { BYTE_OVERFLOW_BOUND } else { EXP_OVERFLOW_BOUND }];
     bounds.extend(sizes.iter().find(|&&size| size > 0. && size < EPSILON).map(|epsilon| epsilon.sqrt()));
     let mut last = f64::INFINITY;
-    for bound in sizes.into_iter().map(|size| size * BEYOND).filter(|&bound| bound > FAR) {
+    for bound in sizes.into_iter().map(|size| size * CONSTANT_MARGIN).filter(|&bound| bound > EXP_OVERFLOW_BOUND) {
         if bound * 10. < last && bounds.len() < 6 {
             bounds.push(bound);
             last = bound;
@@ -60,7 +60,7 @@ pub(super) fn bounds(constants: &[f64], has_integers: bool) -> Vec<f64> {
 
 impl Draw {
     /// Maxima and sums of values of both signs are seldom negative.
-    pub const NEGATIVE: Self = Self::Between(-NEAR, -NEAR / 100.);
+    pub const NEGATIVE: Self = Self::Between(-ACTIVATION_BOUND, -ACTIVATION_BOUND / 100.);
     pub const ZEROS: Self = Self::Between(0., 0.);
 
     /// The element at `index` of the tensor with this number.
@@ -78,7 +78,9 @@ impl Draw {
                 constants.iter().copied().max_by(|a, b| a.abs().total_cmp(&b.abs())).unwrap_or(0.)
             }
             Self::Constants => constants[(index + number) % constants.len()],
-            Self::OtherConditions => Self::Between(NEAR, -NEAR).element(number, index, constants),
+            Self::OtherConditions => {
+                Self::Between(ACTIVATION_BOUND, -ACTIVATION_BOUND).element(number, index, constants)
+            }
         }
     }
 }

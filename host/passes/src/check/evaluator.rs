@@ -1,4 +1,4 @@
-//! Computing a model node by node, so that any value can be seen or replaced, and weights are read where they lie.
+//! Computing a model node by node, so that any value can be seen or replaced, and weights are read in place.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -10,7 +10,7 @@ use tensorcell_ir::{Fact, GraphId, NodeId, Site, Tensor, ValueId, Weight, split_
 use tensorcell_ops::{self as ops, Body, InputRole, Instance, Slab, Value};
 use tensorcell_runtime::Pool;
 
-use super::compare::{fold_floats, is_real, tolerance};
+use super::difference::{fold_floats, is_wide_float, tolerance};
 use super::discontinuities::Tape;
 use super::prepared::{Origin, Prepared, branch};
 use super::samples::{tensor, unit};
@@ -18,7 +18,7 @@ use super::values::Streams;
 use crate::rules::version;
 use tensorcell_sandbox::RelativeMeter;
 
-/// For the results of one node.
+/// The most bytes for the results of one node.
 pub(super) const MAX_BYTES: usize = 2 << 30;
 
 /// Why a node has no results. Each holds a sentence that names the node.
@@ -66,7 +66,7 @@ impl Resources {
     }
 }
 
-/// Sees the tensors of a run, and in a loop those of every round.
+/// Sees the tensors of a run, and in a loop those of every iteration.
 pub(super) type Observer = Arc<dyn Fn(ValueId, &Tensor) + Send + Sync>;
 
 /// The values of one run.
@@ -173,7 +173,7 @@ impl<'a> Evaluator<'a> {
             let Some(output) = output else { continue };
             if let Value::Tensor(tensor) = &mut result
                 && is_perturbed
-                && is_real(tensor.dtype())
+                && is_wide_float(tensor.dtype())
                 && self.model.origin(output) > Origin::Shapes
             {
                 *tensor = perturb(tensor, output.0.into());
@@ -197,7 +197,7 @@ impl<'a> Evaluator<'a> {
         for (id, input) in self.model.inputs(node).zip(inputs) {
             if let (Some(id), Some(Value::Tensor(tensor))) = (id, input)
                 && self.model.origin(id) > Origin::Shapes
-                && is_real(tensor.dtype())
+                && is_wide_float(tensor.dtype())
             {
                 *tensor = self.tape().snap(tensor.clone());
             }
@@ -211,7 +211,7 @@ impl<'a> Evaluator<'a> {
             return self.run_in_session(id);
         }
         let blame = |error: ops::Error| Failure::of(&module.describe_node(id), &error);
-        // Kernels pack what they take for a weight, and some need their weights when they are built.
+        // Kernels pack any input that is constant, and some need their weights when they are built.
         let fact = |(id, value): (Option<ValueId>, &Option<Value>)| match value.as_ref()? {
             value if self.model.origin(id?) == Origin::Shapes => Some(value.fact()),
             value => Some(Fact::from(value.ty())),

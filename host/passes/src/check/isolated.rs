@@ -1,8 +1,8 @@
-//! A changed region run alone, on values that samples of the model's inputs would seldom bring to it.
+//! A changed region run in isolation, on values that samples of the model's inputs would seldom bring to it.
 //!
 //! A pass may rely on what the nodes before the region compute, as when it drops a `Relu` after a `Sigmoid`. So those
-//! nodes run too, back to the nearest inputs and layers with weights, and only there are values drawn. Shapes, masks and
-//! indices stay as they were recorded.
+//! nodes run too, back to the nearest inputs and layers with weights, and only there are values drawn. Shapes, masks
+//! and indices stay as they were recorded.
 
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, Hash, Hasher};
@@ -12,7 +12,7 @@ use tensorcell_ir::{AttributeValue, DType, Node, NodeId, Tensor, ValueId, elemen
 use tensorcell_ops::Value;
 
 use super::changes::Changes;
-use super::compare::{Difference, Finiteness, HUGE, difference, is_real, is_within_noise};
+use super::difference::{Difference, Finiteness, MASK_MAGNITUDE, difference, is_wide_float, is_within_noise};
 use super::discontinuities::Tape;
 use super::draw::{Draw, bounds};
 use super::evaluator::{Evaluator, Failure, Resources, stored};
@@ -22,7 +22,7 @@ use super::region::{Cone, Region};
 use super::samples::tensor;
 
 /// How many nodes before a region run with it, unless a difference has to be confirmed.
-const CONTEXT: usize = 24;
+const MAX_CONTEXT_NODES: usize = 24;
 
 /// The old nodes that run before the region, and where their inputs come from.
 struct Context {
@@ -45,12 +45,13 @@ pub(super) struct Isolated<'a> {
     pub region: &'a Region,
     pub tolerance: f64,
     /// Whether the pass declares a tolerance. It then gets no values that make all results small, since the tolerance
-    /// is a share of the largest.
+    /// is a fraction of the largest.
     pub is_approximate: bool,
 }
 
 impl Isolated<'_> {
-    /// Looks for values on which the two sides differ. `passed` remembers the regions that have none, by their structure.
+    /// Looks for values on which the two sides differ. `passed` remembers the regions that have none, by their
+    /// structure.
     pub fn counterexample(&self, passed: &mut HashSet<u64>) -> Option<(Difference, Draw)> {
         let near = self.context(false)?;
         let structure = self.structure(&near);
@@ -72,15 +73,15 @@ impl Isolated<'_> {
         while let Some((_, value)) = pending.pop_last() {
             let is_data = |value: ValueId| old.origin(value) == Origin::Data;
             let is_followed = |&node: &NodeId| {
-                let goes_on = match is_closed {
+                let continues = match is_closed {
                     true => !old.has_weights(node) || pending.iter().any(|&(_, other)| is_data(other)),
-                    false => !old.has_weights(node) && context.nodes.len() < CONTEXT,
+                    false => !old.has_weights(node) && context.nodes.len() < MAX_CONTEXT_NODES,
                 };
-                goes_on && is_data(value) && old.is_pure(node) && !self.recording.failures.contains_key(&node)
+                continues && is_data(value) && old.is_pure(node) && !self.recording.failures.contains_key(&node)
             };
             let ty = self.recording.summaries.get(&value).map(|summary| &summary.ty);
             let is_numeric = ty.is_some_and(|ty| {
-                ty.is_tensor() && (is_real(ty.dtype()) || ty.dtype().is_integer() || ty.dtype() == DType::Bool)
+                ty.is_tensor() && (is_wide_float(ty.dtype()) || ty.dtype().is_integer() || ty.dtype() == DType::Bool)
             });
             match old.producer(value).filter(is_followed) {
                 Some(node) if context.nodes.last() == Some(&node) => {}
@@ -158,7 +159,8 @@ impl Isolated<'_> {
         self.dtype(value) == DType::Bool && self.changes.old.origin(value) == Origin::Shapes
     }
 
-    /// Whether the region reads such conditions, and both sides read the same values, so that it is fair to invert them.
+    /// Whether the region reads such conditions, and both sides read the same values, so that they can safely be
+    /// inverted.
     fn has_conditions(&self, context: &Context) -> bool {
         let recorded = || context.recorded.iter().map(|&(id, _)| id);
         let is_one_sided =
@@ -171,10 +173,10 @@ impl Isolated<'_> {
     /// Draws the floats alone first, since the original refuses many integers.
     fn search(&self, context: &Context) -> Option<(Difference, Draw)> {
         let constants = self.constants(context);
-        let has_floats = context.drawn.iter().any(|&value| is_real(self.dtype(value)));
-        // An integer may count the rounds of a loop.
+        let has_floats = context.drawn.iter().any(|&value| is_wide_float(self.dtype(value)));
+        // An integer may count the iterations of a loop.
         let has_loop = self.nodes().any(|node| node.attributes.graphs().next().is_some() && !node.op.is("If"));
-        let has_integers = !has_loop && context.drawn.iter().any(|&value| !is_real(self.dtype(value)));
+        let has_integers = !has_loop && context.drawn.iter().any(|&value| !is_wide_float(self.dtype(value)));
         let floats = || has_floats.then(|| self.try_draws(context, &constants, false).err())?;
         let integers = || has_integers.then(|| self.try_draws(context, &constants, true).err())?;
         let conditions = || {
@@ -221,7 +223,7 @@ impl Isolated<'_> {
         }
     }
 
-    /// Returns whether the draw has shown anything.
+    /// Returns whether the two sides were compared, rather than skipped.
     fn try_draw(
         &self,
         context: &Context,
@@ -254,7 +256,7 @@ impl Isolated<'_> {
         let mut constants = vec![0.];
         for (model, id) in nodes {
             let node = &model.module[id];
-            let limit = if model.compares(id) { 1e36 } else { HUGE };
+            let limit = if model.compares(id) { 1e36 } else { MASK_MAGNITUDE };
             let attributes = node.attributes.0.iter().filter_map(|attribute| match attribute.value {
                 AttributeValue::Float(float) => Some(f64::from(float)),
                 _ => None,
@@ -294,7 +296,7 @@ impl Isolated<'_> {
                 element if is_counter => element.abs(),
                 element => element,
             };
-            let value = match self.shape(id).filter(|_| draws_integers || is_real(dtype)) {
+            let value = match self.shape(id).filter(|_| draws_integers || is_wide_float(dtype)) {
                 Some(shape) => tensor(dtype, &shape, (0..element_count(&shape)?).map(element))?.into(),
                 None => self.recorded(id)?,
             };

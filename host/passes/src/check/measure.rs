@@ -8,11 +8,11 @@ use tensorcell_base::Message;
 use tensorcell_ir::{GraphId, Module, Name, Tensor, ValueId};
 
 use super::Checking;
-use super::compare::{fold_floats, is_real};
+use super::difference::{fold_floats, is_wide_float};
 use super::discontinuities::Tape;
 use super::evaluator::{Evaluator, Resources};
 use super::prepared::{Prepared, inline_functions};
-use super::recording::{Recording, Wanted};
+use super::recording::{Recording, RecordingOptions};
 use super::samples::Sample;
 use super::search::{Attempt, Search, Task};
 use tensorcell_sandbox::RelativeMeter;
@@ -31,7 +31,7 @@ pub(crate) struct Ranges {
 }
 
 impl Ranges {
-    /// Nothing, for a value that no run has computed from the model's inputs. One that had no finite element is 0 to 0.
+    /// `None` for a value that no run has computed from the model's inputs. One that had no finite element is 0 to 0.
     pub fn get(&self, value: ValueId) -> Option<Range> {
         self.values.get(&value).map(|&(least, greatest)| if least <= greatest { (least, greatest) } else { (0., 0.) })
     }
@@ -89,16 +89,16 @@ fn range_of(tensor: &Tensor) -> Range {
 }
 
 impl Measuring<'_> {
-    /// Collects the values that follow from made-up results, and so tell nothing about the model.
-    fn find_made_up(&self, graph: GraphId, recording: &Recording, made_up: &mut HashSet<ValueId>) {
+    /// Collects the values that follow from synthetic results, and so say nothing about the model.
+    fn find_synthetic(&self, graph: GraphId, recording: &Recording, synthetic: &mut HashSet<ValueId>) {
         for &node in self.model.nodes(graph) {
-            let reads_one = self.model.inputs(node).flatten().any(|input| made_up.contains(&input));
+            let reads_one = self.model.inputs(node).flatten().any(|input| synthetic.contains(&input));
             for inner in self.model.module[node].attributes.graphs() {
-                made_up.extend(self.model.module[inner].inputs.iter().filter(|_| reads_one));
-                self.find_made_up(inner, recording, made_up);
+                synthetic.extend(self.model.module[inner].inputs.iter().filter(|_| reads_one));
+                self.find_synthetic(inner, recording, synthetic);
             }
-            if recording.failures.contains_key(&node) || self.model.operands(node).any(|it| made_up.contains(&it)) {
-                made_up.extend(self.model.module[node].outputs.iter().flatten());
+            if recording.failures.contains_key(&node) || self.model.operands(node).any(|it| synthetic.contains(&it)) {
+                synthetic.extend(self.model.module[node].outputs.iter().flatten());
             }
         }
     }
@@ -106,44 +106,48 @@ impl Measuring<'_> {
 
 impl Task for Measuring<'_> {
     type Error = Infallible;
-    const SEEKS_EXTREMES: bool = true;
+    const NEEDS_EXTREME_VALUES: bool = true;
 
-    fn attempt(&mut self, sample: &Sample, is_tolerant: bool) -> Result<Attempt, Infallible> {
+    fn attempt(&mut self, sample: &Sample, ignores_refusals: bool) -> Result<Attempt, Infallible> {
         let seen = Arc::new(Mutex::new(HashMap::<ValueId, Range>::default()));
         let mut evaluator = Evaluator::new(self.model, self.resources, Tape::new(0.));
         let shared = seen.clone();
         evaluator.observer = Some(Arc::new(move |value, tensor| {
-            if is_real(tensor.dtype()) {
+            if is_wide_float(tensor.dtype()) {
                 let range = range_of(tensor);
                 widen(shared.lock().unwrap_or_else(PoisonError::into_inner).entry(value).or_insert(EMPTY), range);
             }
         }));
-        let recording = match Recording::new(evaluator, sample, Wanted { graphs: None, values: None, is_tolerant }) {
+        let recording = match Recording::new(
+            evaluator,
+            sample,
+            RecordingOptions { graphs: None, values: None, ignores_refusals },
+        ) {
             Ok(recording) => recording,
             Err(reason) => return Ok(Attempt::Refused(reason)),
         };
-        let mut made_up = HashSet::default();
-        self.find_made_up(Module::MAIN, &recording, &mut made_up);
+        let mut synthetic = HashSet::default();
+        self.find_synthetic(Module::MAIN, &recording, &mut synthetic);
         let mut outputs =
             self.model.outputs(Module::MAIN).filter_map(|output| Some((output, recording.summaries.get(&output)?)));
         // What comes after a NaN is not measured.
-        let spoilt = outputs.find(|(_, summary)| summary.finiteness.has_nan);
-        let spoilt =
-            spoilt.map(|(output, _)| format!("{} has NaN on the samples", self.model.module.describe_value(output)));
+        let unusable = outputs.find(|(_, summary)| summary.finiteness.has_nan);
+        let unusable =
+            unusable.map(|(output, _)| format!("{} has NaN on the samples", self.model.module.describe_value(output)));
         let is_empty = |output: ValueId| recording.summaries.get(&output).is_some_and(|it| !it.finiteness.has_finite);
         let is_blank =
             self.model.outputs(Module::MAIN).all(is_empty) && sample.inputs.iter().any(|(_, it)| it.is_empty());
-        let spoilt = spoilt.or(is_blank.then(|| "the inputs are empty".to_owned()));
+        let unusable = unusable.or(is_blank.then(|| "the inputs are empty".to_owned()));
         let failure = self.model.nodes(Module::MAIN).iter().find_map(|node| recording.failures.get(node));
-        let gap = failure.map(|failure| failure.reason().to_owned()).or(spoilt.clone());
+        let gap = failure.map(|failure| failure.reason().to_owned()).or(unusable.clone());
         for (value, range) in seen.lock().unwrap_or_else(PoisonError::into_inner).drain() {
-            if !made_up.contains(&value) {
+            if !synthetic.contains(&value) {
                 widen(self.ranges.entry(value).or_insert(EMPTY), range);
             }
         }
         self.has_run |= gap.is_none();
         self.gap = self.gap.take().or(gap);
-        Ok(Attempt::Ran { suits: !recording.has_refusals && spoilt.is_none(), free_axes: recording.free_axes })
+        Ok(Attempt::Ran { suits: !recording.has_refusals && unusable.is_none(), dynamic_axes: recording.dynamic_axes })
     }
 
     fn is_done(&self) -> bool {

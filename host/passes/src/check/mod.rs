@@ -1,17 +1,17 @@
-//! The numeric check: the sandbox protects the machine, and this protects what the model means.
+//! The numeric check: it tests that a pass has not changed what the model computes.
 //!
 //! For each sample, the old model is [recorded](recording) node by node, and the new one is [compared](comparison) with
-//! the recording. Each changed [region] also runs [alone](isolated). The check passes once every change has been
-//! covered in this way, and is impossible if one never is.
+//! the recording. Each changed [region] also runs [in isolation](isolated), on random values. The check passes once
+//! every change has been covered in this way, and is reported as impossible if one never is.
 
 mod changes;
-mod compare;
 mod comparison;
 mod coverage;
+mod difference;
 mod discontinuities;
 mod draw;
+mod equivalence;
 mod evaluator;
-mod guess;
 mod isolated;
 mod measure;
 mod prepared;
@@ -22,9 +22,9 @@ mod samples;
 mod search;
 mod seeds;
 mod session;
+mod synthesis;
 mod thresholds;
 mod values;
-mod verifier;
 
 use std::sync::Arc;
 
@@ -35,19 +35,19 @@ use tensorcell_runtime::Error;
 use tensorcell_sandbox::{RelativeMeter, escape};
 
 use self::changes::{Changes, SharedIds};
+use self::equivalence::EquivalenceCheck;
 use self::evaluator::Resources;
 pub(crate) use self::measure::Ranges;
 use self::prepared::{Prepared, inline_functions};
 use self::samples::Inputs;
 use self::search::Search;
-use self::verifier::Verifier;
 use crate::{Check, Operators};
 
 /// Which passes are checked, and on what. Third-party passes always are.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Checking {
     pub standard: bool,
-    /// If there are none, samples are made.
+    /// If there are none, sample inputs are generated.
     pub inputs: Inputs,
     /// Whether a change that cannot be checked is kept.
     pub allows_unchecked: bool,
@@ -81,8 +81,8 @@ impl Checking {
         if missing.is_empty() { Ok(()) } else { Err(Error::MissingInputs(missing)) }
     }
 
-    /// Runs a module, and what passes made of it, on the same inputs. The error says how they differ by more than
-    /// rounding, or than the `tolerance` that the passes declare.
+    /// Runs the module from before the passes and the one from after them on the same inputs. The error says how they
+    /// differ by more than rounding, or than the `tolerance` that the passes declare.
     pub fn check(
         &self,
         before: &Module,
@@ -112,13 +112,13 @@ impl Checking {
         }
         let [old, new] = [old, new].map(|module| Prepared::new(module, &self.operators, meter));
         let (changes, resources) = (Changes::new(&old, &new, shared), Resources::new(meter));
-        let mut verifier = Verifier::new(&changes, &resources, tolerance.unwrap_or(0.));
+        let mut equivalence = EquivalenceCheck::new(&changes, &resources, tolerance.unwrap_or(0.));
         let mut search = Search::new(&old, &self.inputs, meter);
-        search.run(&mut verifier).map_err(|mismatch| mismatch.message)?;
-        if let Some(mismatch) = verifier.coverage.suspicion() {
+        search.run(&mut equivalence).map_err(|mismatch| mismatch.message)?;
+        if let Some(mismatch) = equivalence.coverage.unresolved_mismatch() {
             return Err(mismatch.into());
         }
-        verifier.coverage.gap().map_or(Ok(Check::Passed), |gap| impossible(search.explain(gap)))
+        equivalence.coverage.gap().map_or(Ok(Check::Passed), |gap| impossible(search.explain(gap)))
     }
 }
 
@@ -126,9 +126,9 @@ impl Checking {
 fn same_interface(before: &Module, after: &Module) -> Result<(), String> {
     let names = |module: &Module, values: &[ValueId]| Vec::from_iter(values.iter().map(|&it| module[it].name.clone()));
     let (old, new) = (&before[Module::MAIN], &after[Module::MAIN]);
-    let mut unmet: HashMap<_, _> = old.inputs.iter().map(|&it| (&before[it].name, &before[it])).collect();
+    let mut unmatched: HashMap<_, _> = old.inputs.iter().map(|&it| (&before[it].name, &before[it])).collect();
     for input in new.inputs.iter().map(|&input| &after[input]) {
-        match unmet.remove(&input.name) {
+        match unmatched.remove(&input.name) {
             None if input.weight.is_none() => return Err(format!("it needs the new input {:?}", input.name)),
             Some(old) if old.declared != input.declared => {
                 return Err(format!("input {:?} has another type", input.name));
@@ -136,7 +136,7 @@ fn same_interface(before: &Module, after: &Module) -> Result<(), String> {
             _ => {}
         }
     }
-    if let Some(name) = unmet.into_keys().min() {
+    if let Some(name) = unmatched.into_keys().min() {
         return Err(format!("input {name:?} is gone"));
     }
     if names(before, &old.outputs) == names(after, &new.outputs) { Ok(()) } else { Err("it has other outputs".into()) }

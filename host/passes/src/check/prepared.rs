@@ -6,16 +6,16 @@ use tensorcell_ir::{Assumptions, Def, Fact, GraphId, Module, NodeId, Site, Tenso
 use tensorcell_ops::{self as ops, Functions, InputRole, Registry, Traits};
 use tensorcell_sandbox::RelativeMeter;
 
-use super::compare::{is_real, tolerance};
+use super::difference::{is_wide_float, tolerance};
 use super::roles::{Role, role};
 use crate::Operators;
 use crate::rules::Rules;
 
-/// An operand of more elements than this is a layer's weight, and not a setting such as the scales of `Resize`.
-const SETTING: usize = 4;
+/// An operand of more elements than this is a layer's weight, and not a parameter such as the scales of `Resize`.
+const MAX_PARAMETER_ELEMENTS: usize = 4;
 
-/// Constants of more elements than this are no thresholds.
-const FEW: usize = 16;
+/// A constant of more elements than this is not treated as a threshold.
+const MAX_THRESHOLD_ELEMENTS: usize = 16;
 
 /// What a value is computed from. Each kind includes those before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -23,7 +23,7 @@ pub(super) enum Origin {
     /// Constants and shapes.
     Shapes,
     /// Inputs that only take special values, such as token ids and masks.
-    Structure,
+    Discrete,
     /// Data that could be any numbers.
     Data,
 }
@@ -104,7 +104,7 @@ impl Prepared {
     fn follow_forwards(&mut self, graph: GraphId, position: &mut usize) {
         for &input in &self.module[graph].inputs {
             let is_special = matches!(role(self, input), Role::Index(_) | Role::Mask);
-            self.origins[input.index()] = if is_special { Origin::Structure } else { Origin::Data };
+            self.origins[input.index()] = if is_special { Origin::Discrete } else { Origin::Data };
         }
         for id in Vec::from_iter(self.module.nodes(graph)) {
             for inner in Vec::from_iter(self.module[id].attributes.graphs()) {
@@ -141,7 +141,7 @@ impl Prepared {
         match read.fold(Origin::Shapes, |a, b| if a < b { b } else { a }) {
             _ if self.traits(node).contains(Traits::READS_ONLY_SHAPES) => Origin::Shapes,
             _ if !self.is_pure(node) && self.module[node].attributes.graphs().next().is_none() => Origin::Data,
-            Origin::Structure if self.has_weights(node) => Origin::Data,
+            Origin::Discrete if self.has_weights(node) => Origin::Data,
             origin => origin,
         }
     }
@@ -184,7 +184,7 @@ impl Prepared {
         self.positions[node.index()]
     }
 
-    /// The value that a chain of `Identity` nodes hands on.
+    /// The value that a chain of `Identity` nodes forwards.
     pub fn source(&self, value: ValueId) -> ValueId {
         self.sources[value.index()]
     }
@@ -233,7 +233,10 @@ impl Prepared {
 
     /// Those of a node's inputs that are constants of a few elements.
     pub fn small_constants(&self, node: NodeId) -> impl Iterator<Item = &Tensor> {
-        self.inputs(node).flatten().filter_map(|input| self.constant(input)).filter(|tensor| tensor.len() <= FEW)
+        self.inputs(node)
+            .flatten()
+            .filter_map(|input| self.constant(input))
+            .filter(|tensor| tensor.len() <= MAX_THRESHOLD_ELEMENTS)
     }
 
     pub fn is_loop_counter(&self, value: ValueId) -> bool {
@@ -278,9 +281,10 @@ impl Prepared {
             self.traits(node).contains(Traits::ELEMENT_WISE) || self.input_role(node, 0) == InputRole::Concatenated;
         let is_weight = |operand: ValueId| {
             let value = &self.module[operand];
-            let is_large = value.fact.shape().is_some_and(|shape| shape.iter().product::<usize>() > SETTING);
+            let is_large =
+                value.fact.shape().is_some_and(|shape| shape.iter().product::<usize>() > MAX_PARAMETER_ELEMENTS);
             is_large
-                && is_real(value.fact.dtype())
+                && is_wide_float(value.fact.dtype())
                 && (value.weight.is_some() || self.origin(operand) == Origin::Shapes)
         };
         !keeps_elements_apart && self.inputs(node).flatten().any(is_weight)

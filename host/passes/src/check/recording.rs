@@ -1,7 +1,7 @@
 //! One run of the model as it was before the pass.
 //!
-//! A node that cannot be computed gets made-up results, so the run reaches the nodes after it. Subgraphs that the model
-//! does not choose are evaluated too, if they are wanted.
+//! A node that cannot be computed gets synthetic results, so the run reaches the nodes after it. Subgraphs that the
+//! model does not choose are evaluated too, if they are wanted.
 
 use std::time::Duration;
 
@@ -9,35 +9,35 @@ use foldhash::{HashMap, HashSet};
 use tensorcell_ir::{DType, Dim, GraphId, Module, Name, NodeId, Site, Tensor, TensorType, Type, ValueId};
 use tensorcell_ops::{ScanLayout, Value};
 
-use super::compare::{Finiteness, fold_floats, is_real};
+use super::difference::{Finiteness, fold_floats, is_wide_float};
 use super::discontinuities::Tape;
 use super::evaluator::{Evaluator, Failure};
-use super::guess::made_up;
 use super::prepared::{Origin, Prepared};
 use super::samples::Sample;
+use super::synthesis::synthetic_value;
 use super::values::{Generator, drain};
 use crate::rules::version;
 
 /// Values of up to this many bytes are always kept.
-const SMALL: usize = 1 << 14;
-/// For the larger values that are kept.
+const ALWAYS_KEPT_BYTES: usize = 1 << 14;
+/// The most bytes for all larger values that are kept.
 const MAX_KEPT: usize = 1 << 30;
 /// After this long, plus some time for each byte of the weights, loops and long kernels are given up.
 const MAX_TIME: Duration = Duration::from_secs(20);
 const NANOSECONDS_PER_BYTE: u64 = 20;
 
-/// What is remembered of every value, also of those that are not kept.
+/// What is recorded about every value, also of those that are not kept.
 #[derive(Clone)]
 pub(super) struct Summary {
     pub ty: Type,
     pub finiteness: Finiteness,
 }
 
-/// What the original made of a sample.
+/// The values that the original model computed from a sample.
 pub(super) struct Recording {
     pub values: HashMap<ValueId, Value>,
     pub summaries: HashMap<ValueId, Summary>,
-    /// The nodes whose results are made up, or missing.
+    /// The nodes whose results are synthetic, or missing.
     pub failures: HashMap<NodeId, Failure>,
     /// The subgraphs that were evaluated.
     pub visited: HashSet<GraphId>,
@@ -46,36 +46,36 @@ pub(super) struct Recording {
     pub tape: Tape,
     /// What was left in the readers and channels among the inputs and the outputs.
     pub streams: Vec<(Name, Vec<Tensor>)>,
-    /// Whether the model's own path had a node that refused made-up values.
+    /// Whether the model's own path had a node that refused synthetic values.
     pub has_refusals: bool,
-    /// How many free axes the sample and the made-up values have.
-    pub free_axes: usize,
+    /// How many dynamic axes the sample and the synthetic values have.
+    pub dynamic_axes: usize,
 }
 
 /// What a recording is for.
-pub(super) struct Wanted<'a> {
+pub(super) struct RecordingOptions<'a> {
     /// The subgraphs to evaluate even if the model does not choose them. `None` stands for all.
     pub graphs: Option<&'a HashSet<GraphId>>,
     /// The large values to keep, beside outputs and whatever cannot be drawn anew. `None` keeps no large value.
     pub values: Option<&'a HashSet<ValueId>>,
-    /// Whether to go on where a node refuses the sample, or selects nothing from it.
-    pub is_tolerant: bool,
+    /// Whether to continue where a node refuses the sample, or selects nothing from it.
+    pub ignores_refusals: bool,
 }
 
 struct Recorder<'a> {
     evaluator: Evaluator<'a>,
     generator: Generator,
-    wanted: Wanted<'a>,
+    wanted: RecordingOptions<'a>,
     recording: Recording,
     /// How many nodes on the model's own path had no results, and how many values were guessed for it.
     guesses: usize,
     kept_bytes: usize,
 }
 
-/// Gives the inputs their values, and says which are left for guessing.
+/// Gives the inputs their values, and returns those that must be synthesised.
 pub(super) fn bind_inputs(evaluator: &mut Evaluator<'_>, sample: &Sample) -> (Generator, Vec<ValueId>) {
     let module = &evaluator.model.module;
-    let mut generator = Generator::new(sample.recipe, sample.free_axes);
+    let mut generator = Generator::new(sample.recipe, sample.dynamic_axes);
     let given: HashMap<_, _> = sample.inputs.iter().map(|(name, tensor)| (name, tensor)).collect();
     let mut open = Vec::new();
     for &input in &module[Module::MAIN].inputs {
@@ -116,7 +116,11 @@ pub(super) fn drain_streams(evaluator: &Evaluator<'_>) -> Vec<(Name, Vec<Tensor>
 
 impl Recording {
     /// The error says why the model refuses the sample.
-    pub fn new<'a>(mut evaluator: Evaluator<'a>, sample: &Sample, wanted: Wanted<'a>) -> Result<Self, String> {
+    pub fn new<'a>(
+        mut evaluator: Evaluator<'a>,
+        sample: &Sample,
+        wanted: RecordingOptions<'a>,
+    ) -> Result<Self, String> {
         let meter = evaluator.resources.meter.clone();
         let for_weights = NANOSECONDS_PER_BYTE.saturating_mul(evaluator.model.module.weight_bytes() as u64);
         evaluator.deadline = meter.elapsed() + MAX_TIME + Duration::from_nanos(for_weights);
@@ -130,17 +134,17 @@ impl Recording {
             tape: evaluator.tape().clone(),
             streams: Vec::new(),
             has_refusals: false,
-            free_axes: 0,
+            dynamic_axes: 0,
         };
         let mut recorder = Recorder { evaluator, generator, wanted, recording, guesses: open.len(), kept_bytes: 0 };
         meter.baseline(|| {
-            recorder.make_up(&open);
+            recorder.synthesize(&open);
             recorder.graph(Module::MAIN, true)
         })?;
         let Recorder { evaluator, generator, recording, .. } = recorder;
         let (tape, streams) = (evaluator.tape().clone(), drain_streams(&evaluator));
         let Evaluator { values, taken, .. } = evaluator;
-        Ok(Self { values, taken, tape, streams, free_axes: generator.free_axes, ..recording })
+        Ok(Self { values, taken, tape, streams, dynamic_axes: generator.dynamic_axes, ..recording })
     }
 }
 
@@ -157,14 +161,14 @@ impl Recorder<'_> {
             }
             if let Err(failure) = self.node(node, is_taken)? {
                 let is_refusal = is_taken && matches!(failure, Failure::Refused(_));
-                if is_refusal && !self.wanted.is_tolerant && self.guesses == 0 {
+                if is_refusal && !self.wanted.ignores_refusals && self.guesses == 0 {
                     return Err(failure.reason().into());
                 }
                 self.recording.has_refusals |= is_refusal;
                 self.guesses += usize::from(is_taken);
                 self.recording.failures.insert(node, failure);
                 let results = model.module[node].outputs.iter().flatten().copied();
-                self.make_up(&Vec::from_iter(results.filter(|result| !self.evaluator.values.contains_key(result))));
+                self.synthesize(&Vec::from_iter(results.filter(|result| !self.evaluator.values.contains_key(result))));
             }
             model.module[node].outputs.iter().flatten().for_each(|&output| self.summarise(output));
             self.release(node);
@@ -179,7 +183,7 @@ impl Recorder<'_> {
             if branch == Some(inner) && is_taken {
                 self.graph(inner, true)?;
             } else if branch == Some(inner) || self.wanted.graphs.is_none_or(|graphs| graphs.contains(&inner)) {
-                self.bind_first_round(node, inner);
+                self.bind_first_iteration(node, inner);
                 self.graph(inner, false)?;
             }
         }
@@ -194,7 +198,7 @@ impl Recorder<'_> {
             return Ok(not_run("has effects, and no sample reaches it"));
         }
         let outcome = self.evaluator.compute(node);
-        if outcome.is_ok() && self.wanted.is_tolerant && self.has_selected_nothing(node) {
+        if outcome.is_ok() && self.wanted.ignores_refusals && self.has_selected_nothing(node) {
             model.module[node].outputs.iter().flatten().for_each(|output| _ = self.evaluator.values.remove(output));
             return Ok(not_run("selects nothing from any sample"));
         }
@@ -211,15 +215,16 @@ impl Recorder<'_> {
         })
     }
 
-    /// Gives a body the inputs of its first round. Zeros show little, so a state that starts as zeros is made up.
-    fn bind_first_round(&mut self, node: NodeId, body: GraphId) {
+    /// Gives a body the inputs of its first iteration. Zeros show little, so a state that starts as zeros is replaced
+    /// by a synthetic one.
+    fn bind_first_iteration(&mut self, node: NodeId, body: GraphId) {
         let model = self.evaluator.model;
         let given = Vec::from_iter(model.inputs(node).map(|input| self.evaluator.get(input?)));
-        let first_round = first_round(model, node, given, &mut self.generator);
+        let first_iteration = first_iteration(model, node, given, &mut self.generator);
         let mut open = Vec::new();
         for (index, &input) in model.module[body].inputs.iter().enumerate() {
-            let value = first_round.get(index).cloned().flatten().and_then(|value| match value.tensor() {
-                Ok(tensor) if is_real(tensor.dtype()) && fold_floats(tensor, true, |all, it| all && it == 0.) => {
+            let value = first_iteration.get(index).cloned().flatten().and_then(|value| match value.tensor() {
+                Ok(tensor) if is_wide_float(tensor.dtype()) && fold_floats(tensor, true, |all, it| all && it == 0.) => {
                     self.generator.value(&model.module[input].name, &value.ty())
                 }
                 _ => Some(value),
@@ -229,12 +234,12 @@ impl Recorder<'_> {
                 None => open.push(input),
             }
         }
-        self.make_up(&open);
+        self.synthesize(&open);
     }
 
-    fn make_up(&mut self, values: &[ValueId]) {
+    fn synthesize(&mut self, values: &[ValueId]) {
         for &id in values {
-            if let Some(value) = made_up(&self.evaluator, &mut self.generator, id) {
+            if let Some(value) = synthetic_value(&self.evaluator, &mut self.generator, id) {
                 self.evaluator.values.insert(id, value);
             }
         }
@@ -255,10 +260,10 @@ impl Recorder<'_> {
         evaluator.release(node, |id, value| {
             let Value::Tensor(tensor) = value else { return true };
             let is_computed = model.producer(id).is_some_and(|producer| !recording.failures.contains_key(&producer));
-            let Some(wanted) = wanted.values.filter(|_| is_computed && tensor.byte_size() > SMALL) else {
+            let Some(wanted) = wanted.values.filter(|_| is_computed && tensor.byte_size() > ALWAYS_KEPT_BYTES) else {
                 return wanted.values.is_some();
             };
-            let can_be_drawn = model.origin(id) == Origin::Data && is_real(tensor.dtype());
+            let can_be_drawn = model.origin(id) == Origin::Data && is_wide_float(tensor.dtype());
             let is_kept = (wanted.contains(&id) || !can_be_drawn) && *kept_bytes < MAX_KEPT;
             *kept_bytes += if is_kept { tensor.byte_size() } else { 0 };
             is_kept
@@ -266,8 +271,8 @@ impl Recorder<'_> {
     }
 }
 
-/// What ONNX's loops give their bodies in the first round, from the node's inputs. Scanned items are made up.
-fn first_round(
+/// What ONNX's loops give their bodies in the first iteration, from the node's inputs. Scanned items are synthetic.
+fn first_iteration(
     model: &Prepared,
     id: NodeId,
     given: Vec<Option<Value>>,
@@ -275,8 +280,8 @@ fn first_round(
 ) -> Vec<Option<Value>> {
     let node = &model.module[id];
     if node.op.is("Loop") {
-        let goes_on = Tensor::from_bytes(DType::Bool, &[], (&[1u8][..]).into()).ok();
-        return [Some(Tensor::scalar(0i64).into()), goes_on.map(Value::from)]
+        let continues = Tensor::from_bytes(DType::Bool, &[], (&[1u8][..]).into()).ok();
+        return [Some(Tensor::scalar(0i64).into()), continues.map(Value::from)]
             .into_iter()
             .chain(given.into_iter().skip(2))
             .collect();

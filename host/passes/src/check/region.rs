@@ -5,7 +5,7 @@ use tensorcell_ir::{NodeId, ValueId};
 
 use super::prepared::Prepared;
 
-/// The nodes of one model that compute `result` from `inputs`.
+/// A fan-in cone: the nodes of one model that compute `result` from `inputs`.
 pub(super) struct Cone {
     pub result: ValueId,
     /// In order.

@@ -1,4 +1,4 @@
-//! What an input is for, told from how the graph uses it.
+//! What a model's input is for, inferred from how the graph uses it.
 
 use foldhash::HashSet;
 use tensorcell_ir::{AttributeValue, DType, Dim, Module, Node, Use, ValueId};
@@ -7,7 +7,7 @@ use tensorcell_ops::InputRole;
 use super::prepared::Prepared;
 
 /// How many values are followed from one input.
-const REACH: usize = 256;
+const MAX_VALUES_FOLLOWED: usize = 256;
 
 /// The values that an input can take.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -36,7 +36,7 @@ pub(super) fn role(model: &Prepared, input: ValueId) -> Role {
     let mut past = None;
     let mut pending = vec![input];
     let mut seen = HashSet::default();
-    while let Some(value) = pending.pop().filter(|_| seen.len() < REACH) {
+    while let Some(value) = pending.pop().filter(|_| seen.len() < MAX_VALUES_FOLLOWED) {
         for place in &module[value].uses {
             let Use::Input(id, index) = *place else { continue };
             let node = &module[id];
@@ -53,7 +53,7 @@ pub(super) fn role(model: &Prepared, input: ValueId) -> Role {
             }
         }
     }
-    // A mask may be cast to floats and multiplied, as any number may. Then only its name tells.
+    // A mask may be cast to floats and multiplied, as any number may. Then only its name identifies it.
     let is_mask = is_switch || module[input].name.to_ascii_lowercase().contains("mask");
     match (rows, past) {
         (Some(rows), _) if is_integer => Role::Index(rows),

@@ -1,4 +1,4 @@
-//! Seeded inputs for a model of which only the graph is known.
+//! Seeded sample inputs, generated from the model's graph alone.
 
 use foldhash::HashMap;
 use half::{bf16, f16};
@@ -7,13 +7,13 @@ use tensorcell_ir::{DType, Dim, Module, Name, Shape, Tensor, ValueId, element_co
 use super::prepared::Prepared;
 use super::roles::{Role, role};
 
-/// For the inputs with free axes together, whose sizes are guesses.
+/// The most elements in all inputs with dynamic axes, whose sizes are guesses.
 const MAX_ELEMENTS: usize = 1 << 24;
-/// For a value whose size the model dictates.
+/// The most elements in a value whose size the model fixes.
 pub(super) const MAX_FIXED_ELEMENTS: usize = 1 << 28;
-/// A float input of up to this many elements, beside larger inputs, is taken for a setting such as a scale.
-const SETTING: usize = 4;
-/// Up to this many free axes each get a sample in which they alone have size 1.
+/// A float input of up to this many elements, beside larger inputs, is assumed to be a parameter such as a scale.
+const MAX_PARAMETER_ELEMENTS: usize = 4;
+/// Up to this many dynamic axes each get a sample in which they alone have size 1.
 const SEPARATE_AXES: usize = 8;
 
 /// The rows of a table that may be special. Negative ones count from its end.
@@ -21,7 +21,7 @@ const SPECIAL_ROWS: std::ops::Range<i64> = -32..128;
 
 pub(super) type Inputs = Vec<(Name, Tensor)>;
 
-/// How the sizes of free axes depart from a recipe's batch and length. Axes are numbered as they are met.
+/// How the sizes of dynamic axes depart from a recipe's batch and length. Axes are numbered as they are met.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Variation {
     #[default]
@@ -32,12 +32,12 @@ enum Variation {
     Ones { mask: usize, bits: usize },
 }
 
-/// One guess at what a model accepts.
+/// The sizes and signs of one sample: a guess at what the model accepts.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Recipe {
-    /// The size of a free first axis.
+    /// The size of a dynamic first axis.
     pub batch: usize,
-    /// The size of other free axes.
+    /// The size of other dynamic axes.
     pub length: usize,
     /// The size of the axis along which earlier steps are kept. A mask of its own length covers those too.
     past: Option<usize>,
@@ -52,8 +52,8 @@ pub(super) struct Recipe {
 }
 
 impl Recipe {
-    /// Two series, each in the order in which it is tried. Their sizes differ, which catches a pass that takes a free
-    /// size for a fixed one.
+    /// Two series, each in the order in which it is tried. Their sizes differ, which catches a pass that treats a
+    /// dynamic dimension as fixed.
     pub fn series() -> [Vec<Self>; 2] {
         // The larger lengths are for images and sound, which pass through strides.
         [(0, 1, 11, 4, [32, 64, 224, 1024, 8000]), (1, 2, 7, 3, [16, 96, 256, 1536, 6000])].map(
@@ -72,18 +72,20 @@ impl Recipe {
         )
     }
 
-    /// Other sizes for the `free_axes` of a recipe that suits the model. Of any two axes, each has size 1 in a sample
-    /// in which the other has not, which catches a pass that overlooks broadcasting.
-    pub fn variations(self, free_axes: usize) -> Vec<Self> {
-        let ones = match free_axes {
+    /// Other sizes for the `dynamic_axes` of a recipe that suits the model. Of any two axes, each has size 1 in a
+    /// sample in which the other has not, which catches a pass that overlooks broadcasting.
+    pub fn variations(self, dynamic_axes: usize) -> Vec<Self> {
+        let ones = match dynamic_axes {
             0 => return Vec::new(),
-            1..=SEPARATE_AXES => Vec::from_iter((0..free_axes).map(|bits| Variation::Ones { mask: usize::MAX, bits })),
+            1..=SEPARATE_AXES => {
+                Vec::from_iter((0..dynamic_axes).map(|bits| Variation::Ones { mask: usize::MAX, bits }))
+            }
             _ => {
-                let masks = (0..=(free_axes - 1).ilog2()).map(|bit| 1 << bit);
+                let masks = (0..=(dynamic_axes - 1).ilog2()).map(|bit| 1 << bit);
                 masks.flat_map(|mask| [0, mask].map(|bits| Variation::Ones { mask, bits })).collect()
             }
         };
-        let unequal = (free_axes > 1).then_some(Variation::Unequal);
+        let unequal = (dynamic_axes > 1).then_some(Variation::Unequal);
         let varied = ones.into_iter().chain(unequal).map(|variation| Self { variation, ..self });
         varied.chain([Self { length: 1, distinct: false, ..self }]).collect()
     }
@@ -102,7 +104,7 @@ impl Recipe {
         Self { first_index: Some(first), ..self }
     }
 
-    /// The size of the free axis with this number, which would otherwise be `usual`.
+    /// The size of the dynamic axis with this number, which would otherwise be `usual`.
     pub fn size(&self, number: usize, usual: usize) -> usize {
         match self.variation {
             Variation::Ones { mask, bits } if number & mask == bits => 1,
@@ -113,7 +115,7 @@ impl Recipe {
 
     /// A float from a number between 0 and 1.
     pub fn float(&self, unit: f64) -> f64 {
-        // Both signs, and far enough out to meet the bends of activations.
+        // Both signs, and large enough to reach the nonlinear range of activations.
         if self.positive { 0.25 + 0.75 * unit } else { unit * 6. - 3. }
     }
 }
@@ -128,22 +130,22 @@ pub(super) fn is_required(input: &tensorcell_ir::Value) -> bool {
     input.weight.is_none() && !input.declared.as_ref().is_some_and(|ty| ty.is_beyond_onnx())
 }
 
-/// Tensors for a model's inputs. A run makes up the inputs that are not among them.
+/// Tensors for a model's inputs. A run synthesises the inputs that are not among them.
 #[derive(Clone)]
 pub(super) struct Sample {
     pub inputs: Inputs,
     pub recipe: Recipe,
-    /// How many free axes the tensors have.
-    pub free_axes: usize,
+    /// How many dynamic axes the tensors have.
+    pub dynamic_axes: usize,
 }
 
 /// The required inputs that are tensors of a known rank, each with its role and its declared axes.
-pub(super) struct Sampler<'a> {
+pub(super) struct InputGenerator<'a> {
     module: &'a Module,
     inputs: Vec<(ValueId, Role, &'a [Dim])>,
 }
 
-impl<'a> Sampler<'a> {
+impl<'a> InputGenerator<'a> {
     pub fn new(model: &'a Prepared) -> Self {
         let module = &model.module;
         let described = |&input: &ValueId| {
@@ -155,24 +157,24 @@ impl<'a> Sampler<'a> {
         Self { module, inputs: module[Module::MAIN].inputs.iter().filter_map(described).collect() }
     }
 
-    /// Nothing, if the recipe would make the inputs too large.
+    /// `None` if the recipe would make the inputs too large.
     pub fn sample(&self, recipe: Recipe) -> Option<Sample> {
-        let (shapes, free_axes) = self.shapes(&recipe);
-        let mut room = MAX_ELEMENTS;
+        let (shapes, dynamic_axes) = self.shapes(&recipe);
+        let mut elements_left = MAX_ELEMENTS;
         for ((_, _, dims), shape) in self.inputs.iter().zip(&shapes) {
             let count = element_count(shape).filter(|&count| count <= MAX_FIXED_ELEMENTS)?;
             let is_guess = dims.iter().zip(shape).any(|(dim, &size)| dim.known().is_none() && size > 1);
-            room = room.checked_sub(if is_guess { count } else { 0 })?;
+            elements_left = elements_left.checked_sub(if is_guess { count } else { 0 })?;
         }
         // Lengths count along the second axis of the first input that has one.
         let length = shapes.iter().find_map(|shape| shape.get(1).copied()).unwrap_or(recipe.length);
-        let has_data = shapes.iter().any(|shape| element_count(shape) > Some(SETTING));
+        let has_data = shapes.iter().any(|shape| element_count(shape) > Some(MAX_PARAMETER_ELEMENTS));
         let (mut drawn, mut padded) = (0, recipe.seed as usize);
         let input = |(&(input, role, _), shape): (&(ValueId, Role, _), &Shape)| {
             let count = element_count(shape)?;
             let (value, row) = (&self.module[input], shape.last().copied().unwrap_or(1));
             let dtype = value.declared.as_ref()?.dtype();
-            let is_setting = has_data && count <= SETTING && recipe.batch == 1;
+            let is_parameter = has_data && count <= MAX_PARAMETER_ELEMENTS && recipe.batch == 1;
             // One sequence in four is full, and which that is differs among masks and between the series.
             let first = padded;
             padded += usize::from(role == Role::Mask);
@@ -193,7 +195,7 @@ impl<'a> Sampler<'a> {
                     Role::Mask => f64::from(index % row < filled(index / row, row)),
                     Role::Length => filled(index, length) as f64,
                     _ if dtype.is_float() => {
-                        Recipe { positive: recipe.positive || is_setting, ..recipe }.float(unit(bits))
+                        Recipe { positive: recipe.positive || is_parameter, ..recipe }.float(unit(bits))
                     }
                     _ if recipe.positive => 1.,
                     // A switch is off in one sample and on in the other.
@@ -206,7 +208,7 @@ impl<'a> Sampler<'a> {
             };
             Some((value.name.clone(), tensor(dtype, shape, (0..count).map(element))?))
         };
-        Some(Sample { inputs: self.inputs.iter().zip(&shapes).filter_map(input).collect(), recipe, free_axes })
+        Some(Sample { inputs: self.inputs.iter().zip(&shapes).filter_map(input).collect(), recipe, dynamic_axes })
     }
 
     /// Samples whose indices, such as token ids, run through the rows at both ends of their tables. Special tokens lie
@@ -219,7 +221,7 @@ impl<'a> Sampler<'a> {
         starts.filter_map(move |first| self.sample(recipe.with_first_index(first)))
     }
 
-    /// The shapes, and the number of free axes in them. Axes of one name count as one.
+    /// The shapes, and the number of dynamic axes in them. Axes of one name count as one.
     fn shapes(&self, recipe: &Recipe) -> (Vec<Shape>, usize) {
         let has_past = self.inputs.iter().any(|(_, role, _)| matches!(role, Role::Past(_)));
         let past = recipe.past.filter(|_| has_past);
@@ -227,7 +229,7 @@ impl<'a> Sampler<'a> {
         let mut order = Vec::from_iter(self.inputs.iter().enumerate());
         order.sort_by_key(|&(_, &(_, role, dims))| (role == Role::Mask, dims.len() == 1));
         let mut named = HashMap::<&Name, usize>::default();
-        let (mut lengths, mut free_axes) = (0, 0);
+        let (mut lengths, mut dynamic_axes) = (0, 0);
         let mut shapes = vec![Shape::new(); order.len()];
         for (place, &(_, role, dims)) in order {
             for (axis, dim) in dims.iter().enumerate() {
@@ -242,8 +244,8 @@ impl<'a> Sampler<'a> {
                         }
                         _ => recipe.length,
                     };
-                    free_axes += 1;
-                    recipe.size(free_axes - 1, usual)
+                    dynamic_axes += 1;
+                    recipe.size(dynamic_axes - 1, usual)
                 };
                 shapes[place].push(match (dim.known().and_then(|size| size.try_into().ok()), dim.name()) {
                     (Some(size), _) => size,
@@ -252,7 +254,7 @@ impl<'a> Sampler<'a> {
                 });
             }
         }
-        (shapes, free_axes)
+        (shapes, dynamic_axes)
     }
 }
 

@@ -11,14 +11,14 @@ use tensorcell_ir::{
 use tensorcell_ops::{self as ops, Call, Kernel, Operator, Registry, Threads, Value};
 use tensorcell_runtime::{Error, EventKind, NodeEvent, Options, RunOptions, Session};
 
-use super::compare::is_real;
+use super::difference::is_wide_float;
 use super::evaluator::{Evaluator, Failure};
 use super::prepared::{Origin, Prepared};
 
 const DOMAIN: &str = "ai.tensorcell.check";
 /// Passes a tensor through the tape.
 const SNAP: &str = "ai.tensorcell.check.Snap";
-/// Shows a tensor to the observer.
+/// Passes a tensor to the observer.
 const OBSERVE: &str = "ai.tensorcell.check.Observe";
 
 impl Evaluator<'_> {
@@ -74,10 +74,10 @@ impl Evaluator<'_> {
         module.infer_assuming(Assumptions::OwnRuntime, registry);
         let threads = self.resources.pool.count().try_into().ok();
         let options = Options { threads, max_bytes: Some(self.max_bytes), ..Options::default() };
-        let mut has_run_a_round = false;
+        let mut has_iterated = false;
         let is_stuck = Cell::new(false);
         let mut observer = |event: NodeEvent<'_>| {
-            has_run_a_round |= *event.op == original[node].op;
+            has_iterated |= *event.op == original[node].op;
             // There is no other thread that could end the wait.
             is_stuck.set(event.kind == EventKind::Waiting && !self.streams.close_empty_channels());
         };
@@ -86,7 +86,7 @@ impl Evaluator<'_> {
             let options = RunOptions { observer: Some(&mut observer), ..RunOptions::default() };
             limited(|| is_stuck.get() || !self.may_go_on(), || session.run_with(inputs, options))
         });
-        if has_run_a_round && !original[node].op.is("If") {
+        if has_iterated && !original[node].op.is("If") {
             self.taken.extend(original[node].attributes.graphs());
         }
         let label = original.describe_node(node);
@@ -189,7 +189,7 @@ impl Copier<'_> {
     /// The copy of a value, after a hook if it holds floats.
     fn through(&mut self, hook: &str, value: ValueId, graph: GraphId) -> ValueId {
         let copy = self.copies[&value];
-        if !is_real(self.model.module[value].fact.dtype()) {
+        if !is_wide_float(self.model.module[value].fact.dtype()) {
             return copy;
         }
         let node = self.module.push_node(graph, NodeSpec::new(hook, [copy]).with("value", i64::from(value.0)));

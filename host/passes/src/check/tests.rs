@@ -2,7 +2,7 @@
 
 use tensorcell_ir::{Tensor, text};
 
-use super::samples::{Recipe, Sampler};
+use super::samples::{InputGenerator, Recipe};
 use super::*;
 
 fn parse(source: &str) -> Module {
@@ -19,7 +19,7 @@ fn accepts(source: &str, old: &str, new: &str) {
     assert_eq!(verdict(&Checking::default(), source, old, new), Ok(Check::Passed));
 }
 
-/// The graph itself must pass, so that the refusal is owed to the change.
+/// The graph itself must pass, so that only the change can cause the refusal.
 #[track_caller]
 fn refuses(source: &str, old: &str, new: &str) {
     accepts(source, old, old);
@@ -40,7 +40,7 @@ fn first_sample(source: &str, series: usize) -> Vec<(Vec<usize>, Vec<f64>)> {
     let mut module = parse(source);
     module.infer(tensorcell_ops::Registry::standard());
     let model = Prepared::new(module, &Operators::default(), &Arc::new(RelativeMeter::unlimited()));
-    let inputs = Sampler::new(&model).sample(Recipe::series()[series][0]).unwrap().inputs;
+    let inputs = InputGenerator::new(&model).sample(Recipe::series()[series][0]).unwrap().inputs;
     inputs.iter().map(|(_, tensor)| (tensor.shape().to_vec(), tensor.to_f64s().unwrap())).collect()
 }
 
@@ -86,7 +86,7 @@ fn other_sizes_and_signs_are_tried() {
 }
 
 #[test]
-fn a_free_size_may_not_be_fixed_or_confused() {
+fn a_dynamic_dimension_may_not_be_fixed_or_confused() {
     let source = "graph (x: f32[N,H,W]) -> (y) { s = Shape(x)  i = i64[]{1}  y = Gather(s, i) }";
     refuses(source, "{1}", "{2}");
     refuses(source, "Gather(s, i)", "Constant<value_int=11>()");

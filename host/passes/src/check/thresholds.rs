@@ -1,4 +1,5 @@
-//! The sizes and indices at which changed nodes behave differently, as a `Slice` does once its axis is longer than its end.
+//! The sizes and indices at which changed nodes behave differently, as a `Slice` does once its axis is longer than its
+//! end.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -8,26 +9,25 @@ use tensorcell_ir::{Dim, NodeId, Tensor, ValueId};
 use super::changes::Changes;
 use super::prepared::{Origin, Prepared};
 
-/// Every model gets smaller sizes anyway, and larger ones take too long.
+/// The thresholds worth trying. Every model is run with smaller sizes anyway, and larger ones take too long.
 const SIZES: RangeInclusive<usize> = 3..=4096;
 /// How many thresholds are tried.
-const MOST: usize = 3;
-const MOST_INDICES: usize = 16;
+const MAX_THRESHOLDS: usize = 3;
+const MAX_INDICES: usize = 16;
 
 /// Sizes for dynamic axes: the largest thresholds, each with a size beyond it.
 pub(super) fn thresholds(changes: &Changes<'_>) -> Vec<usize> {
     let mut found = BTreeSet::from_iter(changes.nodes_of_both().flat_map(|(model, node)| thresholds_of(model, node)));
     let kept = changes.nodes.iter().filter(|&&node| changes.is_kept(node));
     found.extend(kept.flat_map(|&node| shortened_axes(changes, node)));
-    let largest = found.into_iter().rev().filter(|size| SIZES.contains(size)).take(MOST);
+    let largest = found.into_iter().rev().filter(|size| SIZES.contains(size)).take(MAX_THRESHOLDS);
     largest.flat_map(|size| [size + 2, size]).collect()
 }
 
 /// The constants with which either model compares indices, such as the id of a special token.
 pub(super) fn compared_indices(changes: &Changes<'_>) -> Vec<i64> {
     let compares_indices = |&(model, node): &(&Prepared, NodeId)| {
-        let is_index =
-            |it: ValueId| model.origin(it) == Origin::Structure && model.module[it].fact.dtype().is_integer();
+        let is_index = |it: ValueId| model.origin(it) == Origin::Discrete && model.module[it].fact.dtype().is_integer();
         model.compares(node) && model.inputs(node).flatten().any(is_index)
     };
     let constants = [changes.old, changes.new]
@@ -37,7 +37,7 @@ pub(super) fn compared_indices(changes: &Changes<'_>) -> Vec<i64> {
         .flat_map(|(model, it)| model.small_constants(it));
     // Every sample has the first rows of a table.
     let found = BTreeSet::from_iter(constants.flat_map(Tensor::to_i64s).flatten().filter(|&index| index > 1));
-    found.into_iter().rev().take(MOST_INDICES).collect()
+    found.into_iter().rev().take(MAX_INDICES).collect()
 }
 
 fn thresholds_of(model: &Prepared, id: NodeId) -> impl Iterator<Item = usize> {

@@ -1,4 +1,4 @@
-//! Made-up values of any type, and the tensors by which values of any kind are compared.
+//! Synthetic values of any type, and the tensors by which values of any kind are compared.
 
 use foldhash::HashMap;
 use tensorcell_ir::{Dim, Name, Tensor, TensorType, Type, element_count, split_mix};
@@ -6,8 +6,8 @@ use tensorcell_ops::{Channel, Error, Ragged, Reader, SelectedRows, Sequence, Val
 
 use super::samples::{MAX_FIXED_ELEMENTS, Recipe, tensor, unit};
 
-/// The number of items in a sequence, a reader or a channel, and the size of a free axis in them.
-const FEW: usize = 3;
+/// The number of items in a sequence, a reader or a channel, and the size of a dynamic axis in them.
+const ITEMS: usize = 3;
 /// A model that sends more than this many items is not checked.
 const CAPACITY: usize = 1 << 12;
 
@@ -16,29 +16,36 @@ pub(super) struct Generator {
     pub recipe: Recipe,
     /// The sizes that symbols have in this run.
     pub sizes: HashMap<Dim, usize>,
-    /// How many free axes have been given a size.
-    pub free_axes: usize,
+    /// How many dynamic axes have been given a size.
+    pub dynamic_axes: usize,
     /// The readers and channels among the values.
     pub streams: Streams,
     drawn: u64,
-    /// The elements that the value under way may still have.
-    room: usize,
+    /// How many more elements the value being generated may have.
+    elements_left: usize,
 }
 
 impl Generator {
-    pub fn new(recipe: Recipe, free_axes: usize) -> Self {
-        Self { recipe, sizes: HashMap::default(), free_axes, streams: Streams::default(), drawn: 0, room: 0 }
+    pub fn new(recipe: Recipe, dynamic_axes: usize) -> Self {
+        Self {
+            recipe,
+            sizes: HashMap::default(),
+            dynamic_axes,
+            streams: Streams::default(),
+            drawn: 0,
+            elements_left: 0,
+        }
     }
 
     /// A value of this type, if we can make one. `name` is for messages about what a run leaves in it.
     pub fn value(&mut self, name: &Name, ty: &Type) -> Option<Value> {
-        self.room = MAX_FIXED_ELEMENTS;
+        self.elements_left = MAX_FIXED_ELEMENTS;
         self.nested(name, ty)
     }
 
     fn nested(&mut self, name: &Name, ty: &Type) -> Option<Value> {
-        // Readers of readers multiply, so even a value without elements takes room.
-        self.room = self.room.checked_sub(1 << 12)?;
+        // Readers of readers multiply, so even a value without elements counts against the limit.
+        self.elements_left = self.elements_left.checked_sub(1 << 12)?;
         let ty = &ty.believed();
         let shape = |ty: &TensorType| Some(Vec::from_iter(ty.dims.as_ref()?.iter().map(|dim| self.size(dim))));
         let value = match (ty, ty.elements().and_then(shape)) {
@@ -46,7 +53,7 @@ impl Generator {
             (Type::Ragged(_, levels), Some(shape)) if shape.len() > *levels => {
                 let (mut items, mut offsets) = (shape[0], Vec::new());
                 for _ in 0..*levels {
-                    self.room = self.room.checked_sub(items)?;
+                    self.elements_left = self.elements_left.checked_sub(items)?;
                     // Lengths of 2, 3, 0 and 1 in turn.
                     let ends = Vec::from_iter((0..=items).map(|at| (at / 4 * 6 + [0, 2, 5, 5][at % 4]) as i64));
                     items = ends[items] as usize;
@@ -63,17 +70,17 @@ impl Generator {
             (Type::Sequence(item), _) => {
                 let vector = TensorType::new(item.dtype(), [Dim::Unknown]).into();
                 let item = if item.tensor()?.dims.is_some() { &**item } else { &vector };
-                let items = (0..FEW).map(|_| self.nested(name, item)?.tensor().ok().cloned());
+                let items = (0..ITEMS).map(|_| self.nested(name, item)?.tensor().ok().cloned());
                 Sequence::new(item.dtype(), items.collect::<Option<Vec<_>>>()?).ok()?.into()
             }
             (Type::Tuple(fields), _) => Value::Tuple(self.fields(name, fields)?.into()),
             (Type::Reader(fields), _) => {
-                let items = (0..FEW).map(|_| self.fields(name, fields)).collect::<Option<Vec<_>>>()?;
+                let items = (0..ITEMS).map(|_| self.fields(name, fields)).collect::<Option<Vec<_>>>()?;
                 Reader::new(fields.to_vec(), items.into_iter().map(Ok::<_, Error>)).into()
             }
             (Type::Channel(item), _) => {
                 let channel = Channel::new(Type::clone(item), CAPACITY).ok()?;
-                (0..FEW).try_for_each(|_| channel.send(&self.nested(name, item)?).ok())?;
+                (0..ITEMS).try_for_each(|_| channel.send(&self.nested(name, item)?).ok())?;
                 channel.into()
             }
             _ => return None,
@@ -94,13 +101,13 @@ impl Generator {
     }
 
     fn size(&self, dim: &Dim) -> usize {
-        self.known_size(dim).unwrap_or(FEW)
+        self.known_size(dim).unwrap_or(ITEMS)
     }
 
     /// Integers are 0 or 1, since they may be indices.
     fn tensor(&mut self, ty: &Type, shape: &[usize]) -> Option<Tensor> {
         let count = element_count(shape)?;
-        self.room = self.room.checked_sub(count)?;
+        self.elements_left = self.elements_left.checked_sub(count)?;
         let element = |_| {
             self.drawn += 1;
             let bits = split_mix(7, self.drawn);
@@ -115,13 +122,13 @@ impl Generator {
 pub(super) struct Streams(Vec<(Name, Value)>);
 
 impl Streams {
-    /// For a run that waits: closes the channels that it has emptied, and says whether there were any.
+    /// For a run that waits: closes the channels that it has emptied, and returns whether there were any.
     pub fn close_empty_channels(&self) -> bool {
         let channels = self.0.iter().filter_map(|(_, stream)| stream.channel().ok());
         channels.filter(|channel| channel.queued() == 0 && !channel.is_closed()).map(Channel::close).count() > 0
     }
 
-    /// Empties them, and gives the tensors that each held.
+    /// Empties them, and returns the tensors that each held.
     pub fn drain(&self) -> Vec<(Name, Vec<Tensor>)> {
         self.0.iter().map(|(name, stream)| (name.clone(), flatten(stream, true))).collect()
     }

@@ -1,18 +1,18 @@
-//! What a region says about a pair that does not agree: that the sample cannot tell, or where the fault begins.
+//! Diagnosing a pair that does not agree: either the sample is inconclusive, or the error has a first value.
 
 use foldhash::HashSet;
 use tensorcell_ir::{NodeId, ValueId};
 
 use super::{Comparison, Outcome};
-use crate::check::compare::{Difference, Finiteness};
 use crate::check::coverage::Pair;
+use crate::check::difference::{Difference, Finiteness};
 use crate::check::draw::Draw;
 use crate::check::evaluator::Failure;
 use crate::check::region::Region;
 
 impl Comparison<'_> {
     /// Why a region cannot be checked on this sample, if it cannot.
-    pub(super) fn obstacle_in(&self, region: &Region) -> Option<String> {
+    pub(super) fn why_uncheckable(&self, region: &Region) -> Option<String> {
         let in_old = region.old.nodes.iter().find_map(|node| self.recording.failures.get(node));
         let in_new = region.new.nodes.iter().find_map(|node| self.failures.get(node));
         in_old
@@ -21,7 +21,7 @@ impl Comparison<'_> {
     }
 
     /// Why a difference in a region would prove nothing, if it would not.
-    pub(super) fn doubt_in(&self, region: &Region) -> Option<String> {
+    pub(super) fn why_inconclusive(&self, region: &Region) -> Option<String> {
         let old = self.changes.old;
         let finiteness =
             |value: ValueId| self.recording.summaries.get(&value).map(|it| it.finiteness).unwrap_or_default();
@@ -29,27 +29,27 @@ impl Comparison<'_> {
             Some(tensor) => Finiteness::of(&tensor.clone().into()).has_infinity,
             None => finiteness(value).has_infinity,
         };
-        let spoils = |&node: &NodeId| {
+        let makes_non_finite = |&node: &NodeId| {
             old.module[node].outputs.iter().flatten().any(|&result| {
                 finiteness(result).has_nan || (finiteness(result).has_infinity && !old.operands(node).any(is_infinite))
             })
         };
-        let culprit = region.old.nodes.iter().copied().find(|node| spoils(node));
+        let culprit = region.old.nodes.iter().copied().find(|node| makes_non_finite(node));
         let culprit =
             culprit.or_else(|| region.inputs().find(|&it| finiteness(it).has_nan).and_then(|it| old.producer(it)));
         if let Some(node) = culprit {
             return Some(format!("{} gives NaN or infinity on the samples", old.module.describe_node(node)));
         }
-        // Made-up results need not agree with their node's inputs, so both sides must read the same of them.
+        // Synthetic results need not agree with their node's inputs, so both sides must read the same of them.
         let one_sided =
             region.inputs().filter(|&input| !region.is_read_by_both(input)).filter_map(|it| old.producer(it));
-        let made_up = Vec::from_iter(one_sided.filter_map(|node| Some((node, self.recording.failures.get(&node)?))));
-        let has_a_twin = |node: NodeId| {
-            made_up.iter().any(|&(other, _)| other != node && old.module[other].op == old.module[node].op)
+        let synthetic = Vec::from_iter(one_sided.filter_map(|node| Some((node, self.recording.failures.get(&node)?))));
+        let has_duplicate = |node: NodeId| {
+            synthetic.iter().any(|&(other, _)| other != node && old.module[other].op == old.module[node].op)
         };
-        let doubtful =
-            made_up.iter().find(|&&(node, failure)| !matches!(failure, Failure::NoKernel(_)) || has_a_twin(node));
-        doubtful.map(|(_, failure)| failure.reason().into())
+        let unreliable =
+            synthetic.iter().find(|&&(node, failure)| !matches!(failure, Failure::NoKernel(_)) || has_duplicate(node));
+        unreliable.map(|(_, failure)| failure.reason().into())
     }
 
     /// The pairs within a region that differ, in the order of the new model.

@@ -2,8 +2,9 @@
 //!
 //! It goes through the new nodes in order, and collects the pairs of values that are equal. A node that both models
 //! have gives equal results from equal inputs. Any other pair is equal if it agrees on the sample, and if the
-//! [region](super::region) that leads to it also agrees when it runs [alone](super::isolated). A pair that does not agree is no fault yet,
-//! since later nodes may make up for it. The outputs of graphs and the inputs of unknown operators must agree.
+//! [region](super::region) that leads to it also agrees when it runs [in isolation](super::isolated). A pair that does
+//! not agree is not an error yet, since later nodes may compensate for it. The outputs of graphs and the inputs of
+//! unknown operators must agree.
 
 mod diagnosis;
 mod pairs;
@@ -13,8 +14,8 @@ use tensorcell_base::Message;
 use tensorcell_ir::{GraphId, Module, NodeId, ValueId};
 
 use super::changes::Changes;
-use super::compare::{Difference, first_difference};
 use super::coverage::{Coverage, Pair};
+use super::difference::{Difference, first_difference};
 use super::draw::Draw;
 use super::evaluator::{Evaluator, Failure, Resources};
 use super::prepared::Prepared;
@@ -33,9 +34,9 @@ pub(super) struct Mismatch {
 #[derive(Clone)]
 enum Outcome {
     Equal,
-    /// On the sample, or else on values that were drawn for the region alone.
+    /// On the sample, or else on values that were drawn for the isolated region.
     Differs(Difference, Option<Draw>),
-    /// The sample cannot tell.
+    /// The sample is inconclusive.
     Unknown,
 }
 
@@ -46,7 +47,7 @@ pub(super) struct Comparison<'a> {
     evaluator: Evaluator<'a>,
     /// What the pass declares, or 0.
     tolerance: f64,
-    /// Whether the new model goes on with the old values wherever they agree, so that rounding cannot build up.
+    /// Whether the new model continues with the old values wherever they agree, so that rounding cannot build up.
     pub synchronises: bool,
     outcomes: HashMap<Pair, Outcome>,
     /// For a new value, the first old one that was found equal.
@@ -95,7 +96,7 @@ impl<'a> Comparison<'a> {
         for &input in &new[Module::MAIN].inputs {
             let Some(&was) = inputs.get(&new[input].name) else { continue };
             if guessed.contains(&input) {
-                self.adopt((was, input));
+                self.assume_equal((was, input));
             } else if old[was].weight == new[input].weight {
                 self.pair((was, input));
             }
@@ -133,11 +134,11 @@ impl<'a> Comparison<'a> {
         let inner = self.subgraphs(partner, node, path, branch)?;
         is_copy &= inner.as_ref().is_ok_and(|&are_equal| are_equal);
 
-        let made_up = partner.filter(|partner| is_copy && self.recording.failures.contains_key(partner));
+        let synthetic = partner.filter(|partner| is_copy && self.recording.failures.contains_key(partner));
         let results = |partner: NodeId| old.module[partner].outputs.iter().zip(&new.module[node].outputs);
         let pairs = Vec::from_iter(partner.into_iter().flat_map(results).filter_map(|(&was, &now)| was.zip(now)));
-        if made_up.is_some() {
-            pairs.iter().for_each(|&pair| self.adopt(pair));
+        if synthetic.is_some() {
+            pairs.iter().for_each(|&pair| self.assume_equal(pair));
         } else if let Some(branch) = branch {
             self.evaluator.take_results(node, branch);
         } else if (path == Path::Taken || (path == Path::Forced && !new.has_effects(node)))
@@ -146,7 +147,7 @@ impl<'a> Comparison<'a> {
             is_copy = false;
             self.failures.insert(node, failure);
         }
-        // Subgraphs may differ if later nodes make up for it, and then the node's results differ too.
+        // Subgraphs may differ if later nodes compensate for it, and then the node's results differ too.
         if let Err(mismatch) = inner
             && pairs.iter().all(|&pair| self.difference(pair).is_none())
         {
@@ -155,12 +156,12 @@ impl<'a> Comparison<'a> {
         if let Some(partner) = partner.filter(|_| is_copy) {
             self.copies.insert(node, partner);
         } else if new.is_unknown(node) {
-            self.coverage.is_hopeless |= partner.is_none();
+            self.coverage.has_new_unknown_operator |= partner.is_none();
             self.note(|| format!("{} has no kernel", new.module.describe_node(node)));
         }
         for pair in pairs {
             match self.difference(pair).filter(|_| is_copy) {
-                Some(difference) => _ = self.settle(pair, Outcome::Differs(difference, None)),
+                Some(difference) => _ = self.record_outcome(pair, Outcome::Differs(difference, None)),
                 None if is_copy => self.pair(pair),
                 None => _ = self.compare(pair)?,
             }
@@ -176,7 +177,7 @@ impl<'a> Comparison<'a> {
     /// Whether a node has the inputs of its partner.
     fn inputs(&mut self, partner: NodeId, node: NodeId) -> Result<bool, Mismatch> {
         let (old, new) = (self.changes.old, self.changes.new);
-        // What an unknown operator makes of other inputs cannot be found out, so they must be the same.
+        // An unknown operator cannot be evaluated on other inputs, so they must be the same.
         let is_opaque = matches!(self.recording.failures.get(&partner), Some(Failure::NoKernel(_)));
         let mut are_equal = true;
         for (index, inputs) in old.inputs(partner).zip(new.inputs(node)).enumerate() {
@@ -220,21 +221,22 @@ impl<'a> Comparison<'a> {
                     }
                     continue;
                 };
-                old[was].inputs.iter().zip(&new[graph].inputs).for_each(|(&was, &now)| self.adopt((was, now)));
+                old[was].inputs.iter().zip(&new[graph].inputs).for_each(|(&was, &now)| self.assume_equal((was, now)));
                 let inner_path = match self.recording.visited.contains(&was) {
                     _ if branch == Some(graph) => path,
                     true => Path::Forced,
                     false => Path::Skipped,
                 };
                 self.nodes(graph, inner_path)?;
-                // A subgraph that stays unchecked here leaves its node changed, and that is judged in its turn.
+                // A subgraph that stays unchecked here makes its node count as changed, and the node is then checked as
+                // a whole.
                 let obstacle = self.obstacle.clone();
                 let are_equal =
                     self.outputs(was, graph).map(|are_equal| are_equal && self.has_same_effects(was, graph));
                 let are_equal = match are_equal {
                     // The pass may have relied on the condition.
                     Err(Mismatch { message, .. }) if branch.is_some_and(|branch| branch != graph) => {
-                        self.coverage.suspects.push((was, format!("{message}, which no sample takes")));
+                        self.coverage.untaken_mismatches.push((was, format!("{message}, which no sample takes")));
                         Ok(false)
                     }
                     outcome => outcome,

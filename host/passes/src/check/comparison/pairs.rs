@@ -5,17 +5,17 @@ use tensorcell_ir::ValueId;
 use tensorcell_ops::Value;
 
 use super::{Comparison, Mismatch, Outcome};
-use crate::check::changes::REACH;
-use crate::check::compare::{Difference, difference, is_rounded_otherwise};
+use crate::check::changes::NEARBY_NODES;
 use crate::check::coverage::Pair;
+use crate::check::difference::{Difference, difference, differs_by_one_step};
 use crate::check::evaluator::stored;
 use crate::check::isolated::Isolated;
 use crate::check::prepared::Origin;
 use crate::check::region::{Cone, Region};
 
 impl Comparison<'_> {
-    /// Compares a value with the one whose name it has taken. If their region cannot be checked, the new model goes on
-    /// with the old value, so that the rest of it can.
+    /// Compares a value with the one whose name it has taken. If their region cannot be checked, the new model
+    /// continues with the old value, so that the nodes after it can be checked.
     pub(super) fn replacement(&mut self, pair: Pair) -> Result<(), Mismatch> {
         let has_failures = !self.recording.failures.is_empty() || !self.failures.is_empty();
         let has_failed = self.changes.new.producer(pair.1).is_some_and(|node| self.failures.contains_key(&node));
@@ -23,11 +23,11 @@ impl Comparison<'_> {
             && has_failures
             && (self.changes.is_new(pair.1) || has_failed)
             && let region = self.region(pair)
-            && let Some(obstacle) = self.obstacle_in(&region)
+            && let Some(obstacle) = self.why_uncheckable(&region)
         {
-            self.check_before_obstacle(&region)?;
+            self.check_before_failure(&region)?;
             self.note(|| obstacle);
-            self.adopt(pair);
+            self.assume_equal(pair);
         }
         Ok(())
     }
@@ -40,13 +40,13 @@ impl Comparison<'_> {
         }
         let region = self.region(pair);
         let refusal = region.new.nodes.iter().find_map(|node| self.failures.get(node));
-        let obstacle = self.obstacle_in(&region);
+        let obstacle = self.why_uncheckable(&region);
         if obstacle.is_some() {
-            self.check_before_obstacle(&region)?;
+            self.check_before_failure(&region)?;
         }
-        let is_beyond_doubt = matches!(&outcome, Outcome::Differs(difference, _) if difference.is_no_longer_finite());
+        let is_certain = matches!(&outcome, Outcome::Differs(difference, _) if difference.is_no_longer_finite());
         let obstacle =
-            match (obstacle.or_else(|| self.doubt_in(&region).filter(|_| !is_beyond_doubt)), refusal, outcome) {
+            match (obstacle.or_else(|| self.why_inconclusive(&region).filter(|_| !is_certain)), refusal, outcome) {
                 (Some(obstacle), ..) => obstacle.into(),
                 (None, Some(failure), _) => return Err(Mismatch::no_longer_runs(failure.reason())),
                 (None, None, Outcome::Differs(difference, draw)) => {
@@ -64,8 +64,9 @@ impl Comparison<'_> {
         Ok(false)
     }
 
-    /// Whether a node that cannot run makes up for other elements in a value before it is unknown, but unlikely.
-    fn check_before_obstacle(&self, region: &Region) -> Result<(), Mismatch> {
+    /// Reports a difference that arises before a node that cannot run. The node might compensate for it, but that is
+    /// unlikely.
+    fn check_before_failure(&self, region: &Region) -> Result<(), Mismatch> {
         let old = &self.changes.old.module;
         let is_computed = |was: ValueId| old[was].producer().is_some();
         let mut differences = self.differences_in(region);
@@ -75,7 +76,7 @@ impl Comparison<'_> {
             return Ok(());
         };
         let before = self.region((was, now));
-        if self.obstacle_in(&before).or_else(|| self.doubt_in(&before)).is_some() {
+        if self.why_uncheckable(&before).or_else(|| self.why_inconclusive(&before)).is_some() {
             return Ok(());
         }
         let message = self.explain(&before, &old.describe_value(was), difference, draw);
@@ -90,19 +91,19 @@ impl Comparison<'_> {
             return Ok(Outcome::Equal);
         }
         let outcome = match self.difference(pair) {
-            Some(_) if self.is_quantised_otherwise(pair) => self.confirm(pair)?,
+            Some(_) if self.is_quantization_noise(pair) => self.confirm(pair)?,
             Some(difference) => Outcome::Differs(difference, None),
-            None if self.is_telling(pair) => self.confirm(pair)?,
+            None if self.is_conclusive(pair) => self.confirm(pair)?,
             None => Outcome::Unknown,
         };
         let has_agreed_before = matches!(outcome, Outcome::Unknown) && self.coverage.equal.contains(&pair);
-        Ok(self.settle(pair, if has_agreed_before { Outcome::Equal } else { outcome }))
+        Ok(self.record_outcome(pair, if has_agreed_before { Outcome::Equal } else { outcome }))
     }
 
-    /// Goes on to the region of a pair that agrees on the sample.
+    /// Runs the region of a pair that agrees on the sample in isolation.
     fn confirm(&mut self, pair: Pair) -> Result<Outcome, Mismatch> {
         let region = self.region(pair);
-        if self.obstacle_in(&region).is_some() {
+        if self.why_uncheckable(&region).is_some() {
             return Ok(Outcome::Unknown);
         }
         let Self { changes, recording, .. } = *self;
@@ -122,7 +123,7 @@ impl Comparison<'_> {
             && let Some((difference, draw)) = isolated.counterexample(&mut self.coverage.regions_passed)
         {
             let drawn = self.differences_in(&region).filter(|(_, _, draw)| draw.is_some()).count();
-            if drawn < REACH {
+            if drawn < NEARBY_NODES {
                 return Ok(Outcome::Differs(difference, Some(draw)));
             }
             let message = self.explain(&region, &changes.old.module.describe_value(pair.0), &difference, Some(draw));
@@ -135,13 +136,13 @@ impl Comparison<'_> {
             }
         }
         self.coverage.equal.insert(pair);
-        if self.is_quantised_otherwise(pair) {
-            self.adopt(pair);
+        if self.is_quantization_noise(pair) {
+            self.assume_equal(pair);
         }
         Ok(Outcome::Equal)
     }
 
-    pub(super) fn settle(&mut self, pair: Pair, outcome: Outcome) -> Outcome {
+    pub(super) fn record_outcome(&mut self, pair: Pair, outcome: Outcome) -> Outcome {
         match outcome {
             Outcome::Equal => self.pair(pair),
             Outcome::Differs(..) => _ = self.differing.insert(pair.1, pair.0),
@@ -161,8 +162,8 @@ impl Comparison<'_> {
         }
     }
 
-    /// Takes a pair to be equal, and goes on with the old value.
-    pub(super) fn adopt(&mut self, pair: Pair) {
+    /// Assumes that a pair is equal, and continues with the old value.
+    pub(super) fn assume_equal(&mut self, pair: Pair) {
         self.pair(pair);
         self.evaluator.values.extend(self.recorded(pair.0).map(|value| (pair.1, value)));
     }
@@ -185,14 +186,14 @@ impl Comparison<'_> {
     }
 
     /// Whether a changed node has quantised a few elements to the other side of a step, which rounding explains.
-    fn is_quantised_otherwise(&self, (was, now): Pair) -> bool {
+    fn is_quantization_noise(&self, (was, now): Pair) -> bool {
         let is_changed = self.changes.old.producer(was).is_some_and(|node| self.changes.nodes.contains(&node));
         let values = self.recorded(was).zip(self.evaluator.get(now));
-        is_changed && values.is_some_and(|(expected, found)| is_rounded_otherwise(&expected, &found))
+        is_changed && values.is_some_and(|(expected, found)| differs_by_one_step(&expected, &found))
     }
 
-    /// Whether it means something that the two do not differ.
-    fn is_telling(&self, (was, now): Pair) -> bool {
+    /// Whether agreement is evidence: both values exist, and have elements that could have differed.
+    fn is_conclusive(&self, (was, now): Pair) -> bool {
         let old = self.changes.old;
         let is_always_empty =
             old.module[was].fact.dims().is_some_and(|dims| dims.iter().any(|it| it.known() == Some(0)));
@@ -202,10 +203,11 @@ impl Comparison<'_> {
     }
 
     fn region(&self, (was, now): Pair) -> Region {
-        // A node that cannot run, and that the new model has too but no longer reads, is as good as paired.
-        let is_left_alone = |node| self.recording.failures.contains_key(&node) && !self.changes.nodes.contains(&node);
+        // A node that cannot run, and that the new model has too but no longer reads, counts as paired.
+        let is_unchanged_failure =
+            |node| self.recording.failures.contains_key(&node) && !self.changes.nodes.contains(&node);
         let is_input =
-            |value| self.paired.contains(&value) || self.changes.old.producer(value).is_some_and(is_left_alone);
+            |value| self.paired.contains(&value) || self.changes.old.producer(value).is_some_and(is_unchanged_failure);
         let old = Cone::new(self.changes.old, was, is_input);
         let new = Cone::new(self.changes.new, now, |value| self.counterparts.contains_key(&value));
         let bindings = new.inputs.iter().filter_map(|&input| Some((input, *self.counterparts.get(&input)?))).collect();

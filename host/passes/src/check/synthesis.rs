@@ -1,7 +1,7 @@
-//! A type for a value that the original model cannot compute, such as the result of a vendor's operator.
+//! Synthetic stand-ins for values that the original model cannot compute, such as the result of a vendor's operator.
 //!
-//! It keeps to what inference knows, since a pass may have relied on that. The rest is chosen so that the nodes after
-//! the value accept it.
+//! The type agrees with what inference knows, since a pass may have relied on that. The rest is chosen so that the
+//! nodes after the value accept it.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,7 @@ use super::evaluator::Evaluator;
 use super::values::Generator;
 use crate::rules::version;
 
-/// How many nodes after a value get a say in its type.
+/// How many nodes after a value constrain its type.
 const LOOKAHEAD: usize = 24;
 /// How many numbers of channels are tried.
 const WIDTHS: usize = 8;
@@ -22,8 +22,8 @@ const LOOKBEHIND: usize = 6;
 /// Sides of an image. The first allows for a few strides, and the others match it before or after one.
 const SIDES: [usize; 5] = [16, 8, 32, 4, 64];
 
-/// Nothing, if no value that we can make is sure to be possible.
-pub(super) fn made_up(evaluator: &Evaluator<'_>, generator: &mut Generator, id: ValueId) -> Option<Value> {
+/// Returns `None` if no value that we can generate is certain to be possible.
+pub(super) fn synthetic_value(evaluator: &Evaluator<'_>, generator: &mut Generator, id: ValueId) -> Option<Value> {
     let value = &evaluator.model.module[id];
     if value.fact.contents != Contents::Unknown {
         return value.fact.to_tensor().map(Value::from);
@@ -139,9 +139,9 @@ impl<'a> Guess<'a> {
             }
             let size = hint.and_then(|hint| generator.known_size(hint)).unwrap_or_else(|| {
                 let recipe = generator.recipe;
-                generator.free_axes += 1;
+                generator.dynamic_axes += 1;
                 let usual = if axis == 0 && dims.len() > 1 { recipe.batch } else { recipe.length };
-                recipe.size(generator.free_axes - 1, usual)
+                recipe.size(generator.dynamic_axes - 1, usual)
             });
             generator.sizes.extend(hint.filter(|hint| hint.is_proper_name()).map(|hint| (hint.clone(), size)));
             shape.push(size);

@@ -8,10 +8,10 @@ use tensorcell_ops::Value;
 
 use super::values::tensors_in;
 
-/// From here on a number may be a mask's stand-in for minus infinity, such as -1e4 or the lowest float.
-pub(super) const HUGE: f64 = 5e3;
+/// A number of at least this magnitude may be what a mask uses for minus infinity, such as -1e4 or the lowest float.
+pub(super) const MASK_MAGNITUDE: f64 = 5e3;
 
-/// The share of a tensor's scale by which rounding in this type may move an element.
+/// The fraction of a tensor's scale by which rounding in this type may move an element.
 pub(super) fn tolerance(dtype: DType) -> Option<f64> {
     match dtype {
         DType::F64 | DType::F32 => Some(1e-4),
@@ -21,8 +21,8 @@ pub(super) fn tolerance(dtype: DType) -> Option<f64> {
     }
 }
 
-/// Whether values of this type are compared with a tolerance.
-pub(super) fn is_real(dtype: DType) -> bool {
+/// Whether this is a float of 16 bits or more. Only those are compared with a tolerance.
+pub(super) fn is_wide_float(dtype: DType) -> bool {
     tolerance(dtype).is_some()
 }
 
@@ -47,7 +47,7 @@ macro_rules! with_floats {
 
 /// Folds the elements of a tensor of floats. Any other tensor counts as empty.
 pub(super) fn fold_floats<T>(tensor: &Tensor, start: T, step: impl FnMut(T, f64) -> T) -> T {
-    if !is_real(tensor.dtype()) {
+    if !is_wide_float(tensor.dtype()) {
         return start;
     }
     with_floats!(tensor.dtype(), |floats| floats(tensor.bytes()).fold(start, step))
@@ -65,14 +65,14 @@ const INFINITY: i32 = f32::INFINITY.to_bits() as i32;
 pub(super) struct Finiteness {
     pub has_nan: bool,
     pub has_infinity: bool,
-    /// Whether a comparison with the value could show anything.
+    /// Without a finite element, a comparison with the value proves nothing.
     pub has_finite: bool,
 }
 
 impl Finiteness {
     pub fn of(value: &Value) -> Self {
         match value {
-            Value::Tensor(tensor) if is_real(tensor.dtype()) => {
+            Value::Tensor(tensor) if is_wide_float(tensor.dtype()) => {
                 let (least, greatest, infinities) = fold_floats(tensor, (i32::MAX, 0, 0), |so_far, element| {
                     let size = magnitude(element);
                     (so_far.0.min(size), so_far.1.max(size), so_far.2 | i32::from(size == INFINITY))
@@ -106,12 +106,12 @@ pub(super) enum Difference {
 }
 
 impl Difference {
-    /// Whether a number has become NaN or infinite, which nothing in the original excuses.
+    /// Whether a number has become NaN or infinite, which is an error whatever the original computes elsewhere.
     pub fn is_no_longer_finite(&self) -> bool {
         matches!(self, Self::Element { was, now, .. } if was.is_finite() && !now.is_finite())
     }
 
-    /// The largest error. It is infinite if no number measures it.
+    /// The largest absolute error. It is infinite for a difference that is not numeric.
     pub fn error(&self) -> f64 {
         match *self {
             Self::Element { was, now, .. } if (was - now).is_finite() => (was - now).abs(),
@@ -139,13 +139,14 @@ pub(super) struct Expected {
     pub tensor: Tensor,
     /// `None` where elements must be equal.
     tolerance: Option<f64>,
-    /// The largest element, masks aside. Reordered sums lose digits of their terms, and not of their total.
+    /// The largest magnitude, ignoring mask values. Errors are relative to it, because the error of a reordered sum
+    /// scales with its terms and not with its total.
     scale: f64,
 }
 
 impl Expected {
     pub fn new(tensor: Tensor, least_tolerance: f64) -> Self {
-        let huge = magnitude(HUGE);
+        let huge = magnitude(MASK_MAGNITUDE);
         let sizes = fold_floats(&tensor, [0, INFINITY, 0], |[ordinary, least_huge, largest], element| {
             let size = magnitude(element);
             let below = |limit: i32| if size < limit { size } else { 0 };
@@ -161,7 +162,7 @@ impl Expected {
     }
 
     /// Whether the first few elements of `found` are right, which rules out most other tensors at little cost.
-    pub fn is_near_at_first(&self, found: &Tensor) -> bool {
+    pub fn starts_alike(&self, found: &Tensor) -> bool {
         let is_alike = (self.tensor.dtype(), self.tensor.shape()) == (found.dtype(), found.shape());
         is_alike && self.error_within(found, 256).is_ok()
     }
@@ -173,7 +174,7 @@ impl Expected {
         })
     }
 
-    /// The summed error of `found`, or how it is more than rounding.
+    /// The summed error of `found`, or the difference if it exceeds the tolerance.
     pub fn distance(&self, found: &Tensor) -> Result<f64, Difference> {
         let expected = &self.tensor;
         if (expected.dtype(), expected.shape()) != (found.dtype(), found.shape()) {
@@ -226,14 +227,15 @@ pub(super) fn first_difference(expected: Vec<Tensor>, found: &[Tensor], least_to
     changed.find_map(|(expected, found)| Expected::new(expected, least_tolerance).distance(found).err())
 }
 
-/// Whether an error is about as small as what random rounding made of the same value. The noise in a mask excuses nothing
-/// in the other elements.
+/// Whether an error is about as small as the one that random rounding caused in the same value. Noise in mask values
+/// does not count.
 pub(super) fn is_within_noise(found: &Difference, expected: &Value, noisy: &Value) -> bool {
     let pairs = tensors_in(expected).into_iter().zip(tensors_in(noisy));
     let size = if let Difference::Element { was, .. } = found { was.abs() } else { 0. };
     let largest = |(expected, noisy): (Tensor, Tensor)| {
         let pairs = expected.to_f64s()?.into_iter().zip(noisy.to_f64s()?);
-        let scale = if is_real(expected.dtype()) { Expected::new(expected, 0.).scale.max(size) } else { f64::INFINITY };
+        let scale =
+            if is_wide_float(expected.dtype()) { Expected::new(expected, 0.).scale.max(size) } else { f64::INFINITY };
         // The scale is rounded to float32.
         let errors = pairs.filter(|(was, _)| was.abs() <= 2. * scale).map(|(was, now)| (was - now).abs());
         Some(errors.filter(|error| error.is_finite()).fold(0., f64::max))
@@ -241,8 +243,8 @@ pub(super) fn is_within_noise(found: &Difference, expected: &Value, noisy: &Valu
     found.error() <= 4. * pairs.filter_map(largest).fold(0., f64::max)
 }
 
-/// Whether two tensors of bytes differ only in a few elements, and by one step, as two right quantisers do.
-pub(super) fn is_rounded_otherwise(expected: &Value, found: &Value) -> bool {
+/// Whether two 8-bit tensors differ only in a few elements, and by 1, as the results of two correct quantisers may.
+pub(super) fn differs_by_one_step(expected: &Value, found: &Value) -> bool {
     let is_bytes = |tensor: &Tensor| matches!(tensor.dtype(), DType::U8 | DType::I8) && tensor.len() >= 64;
     expected.tensor().is_ok_and(is_bytes)
         && difference(expected, found, 0.).is_some_and(|difference| match difference {
