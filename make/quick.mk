@@ -2,10 +2,11 @@
 
 .PHONY: generated quick-operator quick-pass quick-sampler quick-wit
 
-# Rewrites what is generated from the registry: the stubs of tc.ops, and the table in docs/operators.md.
+# Rewrites what is generated from the registry: the stubs of tc.ops, the table in docs/operators.md, and the list of
+# ONNX's test cases that are refused.
 generated: debug $(VENV)/ready
 	install target/debug/lib_native.so python/tensorcell/_native.abi3.so
-	TENSORCELL_BLESS=1 $(VENV)/bin/pytest tests/package/test_op_stubs.py
+	TENSORCELL_BLESS=1 $(VENV)/bin/pytest tests/package/test_op_stubs.py tests/test_onnx_cases.py
 	TENSORCELL_BLESS=1 cargo test --locked $(HOST) --test runtime manual
 
 quick-operator:

@@ -31,5 +31,5 @@ fn the_table_of_operators_is_current() {
     if std::env::var_os("TENSORCELL_BLESS").is_some() {
         return std::fs::write(PAGE, current).unwrap();
     }
-    assert!(page.lines().eq(current.lines()), "docs/operators.md is stale; run this test with TENSORCELL_BLESS=1");
+    assert!(page.lines().eq(current.lines()), "docs/operators.md is stale; run `make generated`");
 }
