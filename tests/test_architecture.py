@@ -13,7 +13,7 @@ GRAPHS = "graph node edge sampler partitioner tensor onnx neighbor topology mode
 
 # Words that a crate's code, comments and strings must not have, in the singular or the plural.
 FORBIDDEN = {
-    "base": "graph node tensor onnx mxnet wasmtime",
+    "base": "graph node edge tensor onnx mxnet wasmtime",
     "ir": f"{FILE_FORMATS} wasm wasmtime",
     "formats": "registry wasmtime",
     "ops": f"{FILE_FORMATS} plugin wasm sandbox",
@@ -25,8 +25,6 @@ FORBIDDEN = {
     "tensorcell": "clap stdout stderr println",
     "authoring": "clap println",
 }
-# These name another layer without knowing it: an attribute of TensorRT's operators, and a remedy for front ends to word.
-NOT_KNOWLEDGE = re.compile(r"plugin_version|if a plugin offers it|Setting::Plugins")
 
 
 def sources(crate):
@@ -41,7 +39,8 @@ def matches(crate, pattern, prepare=str):
 
 
 def split_identifiers(text):
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", NOT_KNOWLEDGE.sub("", text))
+    # That is an attribute of TensorRT's operators.
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", text.replace("plugin_version", ""))
 
 
 def without_comments_or_strings(text):

@@ -27,7 +27,7 @@ impl Kind {
     /// Every kind that has a scaffold.
     pub const ALL: [Self; 3] = [Self::Pass, Self::Sampler, Self::Op];
 
-    /// Its name in `--kind` and in `tensorcell.toml`.
+    /// Its name, as in `tensorcell.toml`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Pass => "pass",

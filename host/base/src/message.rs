@@ -1,11 +1,11 @@
 //! Messages that name a setting as their remedy, and leave its name to the front end.
 //!
-//! One setting is `--fuel` in the command, `Limits.fuel` in Python and `Limits::fuel` in Rust. So a [`Message`] holds
+//! One setting is a flag of the command, a keyword argument in Python and a field in Rust. So a [`Message`] holds
 //! it as a [`Setting`], between pieces of text.
 
 use std::fmt;
 
-/// A setting that the user can change to get past an error. It displays as its name in Rust.
+/// A setting that the user can change to get past an error. It displays in words that suit any front end.
 ///
 /// Every front end matches on all variants, so a new one does not compile until each has named it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,8 +20,8 @@ pub enum Setting {
     ReadGrant,
     /// The folder that a plugin may write.
     WriteGrant,
-    /// The plugins of a session.
-    Plugins,
+    /// How to supply an operator that is not built in. Its name is a whole clause.
+    CustomOperator,
     /// Where the path of a plugin's file is expected.
     PluginFile,
     /// The inputs that the numeric check runs on.
@@ -30,13 +30,13 @@ pub enum Setting {
     AllowUnchecked,
     /// The file with a model's parameters.
     Params,
-    /// Reading the ids of an edge list as text.
+    /// Reading the ids in a table as text.
     TextIds,
-    /// Reading the ids of an edge list as labels.
+    /// Reading the ids in a table as labels.
     LabelIds,
-    /// Whether the first row of an edge list is a header.
+    /// Whether the first row of a table is a header.
     Header(bool),
-    /// The source and target columns of an edge list.
+    /// The source and target columns of a table.
     Endpoints,
     /// Accepting a test case's new result.
     Bless,
@@ -45,22 +45,22 @@ pub enum Setting {
 impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Fuel => "Limits::fuel",
-            Self::Memory => "Limits::memory",
-            Self::Timeout => "Limits::timeout",
-            Self::ReadGrant => "Grants::read",
-            Self::WriteGrant => "Grants::write",
-            Self::Plugins => "Passes::plugins",
-            Self::PluginFile => "load_plugin",
-            Self::CheckInputs => "Passes::check_inputs",
-            Self::AllowUnchecked => "Passes::allow_unchecked",
-            Self::Params => "the argument `params`",
-            Self::TextIds => "NodeIds::Text",
-            Self::LabelIds => "NodeIds::Labels",
-            Self::Header(true) => "header: Some(true)",
-            Self::Header(false) => "header: Some(false)",
-            Self::Endpoints => "GraphOptions::ends",
-            Self::Bless => "the argument `bless`",
+            Self::Fuel => "the limit on fuel",
+            Self::Memory => "the limit on memory",
+            Self::Timeout => "the timeout",
+            Self::ReadGrant => "a grant to read",
+            Self::WriteGrant => "a grant to write",
+            Self::CustomOperator => "it is not built in",
+            Self::PluginFile => "loading as a plugin",
+            Self::CheckInputs => "the check's inputs",
+            Self::AllowUnchecked => "the setting that allows unchecked changes",
+            Self::Params => "the setting `params`",
+            Self::TextIds => "text ids",
+            Self::LabelIds => "label ids",
+            Self::Header(true) => "header=true",
+            Self::Header(false) => "header=false",
+            Self::Endpoints => "the setting `ends`",
+            Self::Bless => "the setting `bless`",
         })
     }
 }
@@ -71,7 +71,7 @@ enum Part {
     Setting(Setting),
 }
 
-/// Text with settings in it, made with [`message!`](crate::message!). It displays with their names in Rust.
+/// Text with settings in it, made with [`message!`](crate::message!).
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Message(Vec<Part>);
 
@@ -147,8 +147,8 @@ impl From<Setting> for Message {
 
 #[test]
 fn only_settings_are_worded_and_never_text_that_looks_like_one() {
-    let message = message!["the plugin says Limits::fuel; ", message!["raise ", Setting::Fuel]];
-    assert_eq!(message.worded(|_| "it"), "the plugin says Limits::fuel; raise it");
-    assert_eq!(Vec::from_iter(message.settings()), [Setting::Fuel]);
-    assert_eq!(message.map_text(str::to_uppercase).to_string(), "THE PLUGIN SAYS LIMITS::FUEL; RAISE Limits::fuel");
+    let message = message!["it says the timeout; ", message!["raise ", Setting::Timeout]];
+    assert_eq!(message.worded(|_| "it"), "it says the timeout; raise it");
+    assert_eq!(Vec::from_iter(message.settings()), [Setting::Timeout]);
+    assert_eq!(message.map_text(str::to_uppercase).to_string(), "IT SAYS THE TIMEOUT; RAISE the timeout");
 }

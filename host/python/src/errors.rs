@@ -16,7 +16,7 @@ pub fn worded(message: &Message) -> String {
         Setting::Timeout => "Limits.timeout",
         Setting::ReadGrant => "allow_read=",
         Setting::WriteGrant => "allow_write=",
-        Setting::Plugins => "plugins=",
+        Setting::CustomOperator => "if a plugin offers it, use plugins=",
         Setting::PluginFile => "tensorcell.load_plugin",
         Setting::CheckInputs => "check={...}",
         Setting::AllowUnchecked => "allow_unchecked=True",

@@ -251,7 +251,7 @@ impl<'a> Builder<'a> {
                     false if op.domain.is_empty() || op.domain.starts_with("ai.onnx") || op.domain == ops::DOMAIN => {
                         name.into()
                     }
-                    false => message![name, " (if a plugin offers it, use ", Setting::Plugins, ")"],
+                    false => message![name, " (", Setting::CustomOperator, ")"],
                 });
             }
             Err(error) => return Err(attach_node(error)),

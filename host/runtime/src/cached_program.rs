@@ -67,7 +67,7 @@ impl CachedProgram {
                 self.plan(RunState { program, slot_infos: &self.slot_infos, values: &frame.values, start }, threads)?;
             let mut run = Run { program, plan: &plan, frame, workspace, threads, max_bytes };
             run.advance(observer.as_deref_mut()).map_err(|error| match error {
-                // A plugin's kernel reports cancellation with an error of its own.
+                // A custom operator's kernel reports cancellation with an error of its own.
                 Error::Node { source: ops::Error::Foreign(_), .. } if cancel::requested() => Error::Stopped,
                 error => error,
             })?;

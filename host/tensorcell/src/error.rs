@@ -2,7 +2,7 @@
 
 use std::io;
 
-use tensorcell_base::{Message, message};
+use tensorcell_base::{Message, Setting, message};
 use tensorcell_ir::Type;
 
 use crate::{FileError, FileProblem, RunError};
@@ -17,8 +17,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Error {
     /// A file cannot be read or written, or is not what it should be.
-    #[error(transparent)]
-    File(#[from] FileError),
+    #[error("{}", self.message().worded(rust_name))]
+    File(FileError),
     /// A graph or a tensor is malformed.
     #[error(transparent)]
     Ir(#[from] tensorcell_ir::Error),
@@ -45,15 +45,15 @@ pub enum Error {
     },
     /// A plugin cannot be loaded, passes cannot be chosen as asked, or one of them failed.
     #[cfg(feature = "sandbox")]
-    #[error(transparent)]
-    Pass(#[from] PassError),
+    #[error("{}", self.message().worded(rust_name))]
+    Pass(PassError),
     /// A session cannot be made, or a run failed.
-    #[error(transparent)]
-    Run(#[from] RunError),
+    #[error("{}", self.message().worded(rust_name))]
+    Run(RunError),
     /// A graph or a sampler cannot be made, or a batch cannot be drawn.
     #[cfg(feature = "sampling")]
-    #[error(transparent)]
-    Sampling(#[from] crate::sampling::Error),
+    #[error("{}", self.message().worded(rust_name))]
+    Sampling(crate::sampling::Error),
 }
 
 /// The category of an error, for front ends.
@@ -106,6 +106,8 @@ impl Error {
             Self::Run(error) => error.message(),
             #[cfg(feature = "sampling")]
             Self::Sampling(crate::sampling::Error::Plugin(error)) => error.message(),
+            #[cfg(feature = "sampling")]
+            Self::Sampling(error) => message![error.to_string()],
             other => message![other.to_string()],
         }
     }
@@ -196,6 +198,54 @@ impl Error {
     }
 }
 
+fn rust_name(setting: Setting) -> &'static str {
+    match setting {
+        Setting::Fuel => "Limits::fuel",
+        Setting::Memory => "Limits::memory",
+        Setting::Timeout => "Limits::timeout",
+        Setting::ReadGrant => "Grants::read",
+        Setting::WriteGrant => "Grants::write",
+        Setting::CustomOperator => "if a plugin offers it, use Passes::plugins",
+        Setting::PluginFile => "load_plugin",
+        Setting::CheckInputs => "Passes::check_inputs",
+        Setting::AllowUnchecked => "Passes::allow_unchecked",
+        Setting::Params => "Model::load_mxnet",
+        Setting::TextIds => "NodeIds::Text",
+        Setting::LabelIds => "NodeIds::Labels",
+        Setting::Header(true) => "header: Some(true)",
+        Setting::Header(false) => "header: Some(false)",
+        Setting::Endpoints => "GraphOptions::ends",
+        Setting::Bless => "bless",
+    }
+}
+
+// `#[from]` would also make the inner error the source, and its text would then be printed twice.
+impl From<FileError> for Error {
+    fn from(error: FileError) -> Self {
+        Self::File(error)
+    }
+}
+
+impl From<RunError> for Error {
+    fn from(error: RunError) -> Self {
+        Self::Run(error)
+    }
+}
+
+#[cfg(feature = "sandbox")]
+impl From<PassError> for Error {
+    fn from(error: PassError) -> Self {
+        Self::Pass(error)
+    }
+}
+
+#[cfg(feature = "sampling")]
+impl From<crate::sampling::Error> for Error {
+    fn from(error: crate::sampling::Error) -> Self {
+        Self::Sampling(error)
+    }
+}
+
 impl From<tensorcell_ir::Overwritten> for Error {
     fn from(error: tensorcell_ir::Overwritten) -> Self {
         Self::File(error.into())
@@ -213,4 +263,11 @@ impl From<PluginError> for Error {
     fn from(error: PluginError) -> Self {
         Self::Pass(error.into())
     }
+}
+
+#[test]
+fn a_remedy_is_data_and_prints_with_its_rust_name() {
+    let error = crate::Model::from_bytes(b"\0asm".to_vec()).unwrap_err();
+    assert_eq!(Vec::from_iter(error.message().settings()), [Setting::PluginFile]);
+    assert!(error.to_string().ends_with("a plugin is for load_plugin"), "{error}");
 }

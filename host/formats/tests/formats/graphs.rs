@@ -127,7 +127,7 @@ fn ambiguous_edge_lists_are_refused_with_their_line() {
         ("a,b\nsource,target\nx,y\n", "line 1: this may be a title or an edge"),
         ("a x\nsource,target\nx,y\n", "line 1: this may be a title or an edge; put \"# \" before a title"),
         ("x y and more\nsource,target\nx,z\n", "line 1: this may be a title or an edge"),
-        ("source,target,5\na,b,1\nb,c,2\n", "line 1: this may be a header or an edge; use header: Some(true)"),
+        ("source,target,5\na,b,1\nb,c,2\n", "line 1: this may be a header or an edge; use header=true"),
         ("ann,bob,5,time\na,b,1,7\nb,c,2,8\n", "line 1: this may be a header or an edge"),
         ("u v 5\na b 1\nb c 2\n", "line 1: this may be a header or an edge"),
         ("start,end\nend,x\nx,y\n", "line 1: this may be a header or an edge"),

@@ -74,8 +74,7 @@ fn results_outlive_later_runs_on_any_thread() {
 fn every_unsupported_operator_is_named_at_once() {
     let error =
         open("graph (x: f32[2]) -> (y) { a = acme.Frob(x)  b = Nonesuch(a)  y = acme.Frob(b)  dead = Unused(x) }");
-    let custom =
-        tensorcell_base::message!["acme.Frob", " (if a plugin offers it, use ", tensorcell_base::Setting::Plugins, ")"];
+    let custom = tensorcell_base::message!["acme.Frob", " (", tensorcell_base::Setting::CustomOperator, ")"];
     let names = vec!["Nonesuch".into(), custom];
     assert_eq!(error.err(), Some(Error::Unsupported(names)));
 }

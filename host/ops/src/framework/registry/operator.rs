@@ -77,7 +77,7 @@ pub struct Operator {
 }
 
 impl Operator {
-    /// A pure operator without a schema, such as a plugin's. It has one output and any attributes. `op` is written
+    /// A pure operator without a schema, such as a custom one. It has one output and any attributes. `op` is written
     /// like `Relu` or `com.example.Gelu`.
     ///
     /// The rule must give exact shapes whenever it is shown exact shapes and, for inputs that shapes depend
@@ -257,7 +257,7 @@ impl Operator {
         self
     }
 
-    /// Its schema. A plugin's operator has none.
+    /// Its schema. A custom operator has none.
     pub fn schema(&self) -> Option<&Schema> {
         match &self.interface {
             Interface::Schema(schema) => Some(schema),

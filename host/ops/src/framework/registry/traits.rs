@@ -17,7 +17,7 @@ macro_rules! traits {
     };
 }
 
-// Plugins read these names through the WIT interface `registry`, so none may change.
+// These names are public, so none may change.
 traits! {
     /// Equal inputs give equal results, with no other effect. Only then may a node be folded or merged.
     PURE = 0, "pure";
@@ -72,7 +72,7 @@ impl Traits {
         Self(self.0 & !other.0)
     }
 
-    /// The names that plugins see, such as `pure` and `element-wise`.
+    /// Their public names, such as `pure` and `element-wise`.
     pub fn names(self) -> impl Iterator<Item = &'static str> {
         Self::NAMED.iter().filter(move |&&(member, _)| self.contains(member)).map(|&(_, name)| name)
     }
