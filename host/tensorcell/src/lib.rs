@@ -79,6 +79,11 @@ pub use {
 pub mod ir {
     pub use tensorcell_ir::{DType, Dim, Module, Op, TensorType, Type};
 
+    /// Turns memory that the system refuses into an error, around methods that cannot return one.
+    pub mod memory {
+        pub use tensorcell_ir::memory::catch;
+    }
+
     /// Parses and prints the text form of models, tensors and types.
     pub mod text {
         pub use tensorcell_ir::text::{
