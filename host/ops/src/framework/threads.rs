@@ -73,7 +73,7 @@ impl dyn Threads + '_ {
         self.split(items, cost, &work)
     }
 
-    /// The part of [`ranges`](Self::ranges) that all kernels share, and that is therefore not generic.
+    /// The part of `ranges` that all kernels share, and that is therefore not generic.
     fn split(&self, items: usize, cost: usize, work: &dyn RangeTask) -> Result<()> {
         if items == 0 {
             return Ok(());
@@ -108,7 +108,7 @@ impl dyn Threads + '_ {
         self.ranges(items, cost, |mut items| items.try_for_each(|item| work(item, &Serial)))
     }
 
-    /// Like [`ranges`](Self::ranges), over the rows of `width` elements in `data`, at `cost` elements a row.
+    /// Like `ranges`, over the rows of `width` elements in `data`, at `cost` elements a row.
     /// `work` gets the number of its first row, and its rows.
     pub(crate) fn rows<T: Send>(
         &self,

@@ -1,5 +1,5 @@
-//! The activations that fused operators apply to their results, and the operators that apply one alone: our
-//! `Activation`, and onnxruntime's kinds of GELU.
+//! The activations that fused operators apply to their results, and the standalone operators: our `Activation` and
+//! onnxruntime's GELU variants.
 
 use rten_simd::functional::simd_map;
 use rten_simd::ops::{BitOps, NumOps};
@@ -12,14 +12,14 @@ use crate::framework::error::{ensure, invalid};
 use crate::kernels::exponential::{gelu, gelu_tanh, sigmoid, silu, tanh};
 use crate::{Call, Kernel, Operator, Result, cost};
 
-/// The slope with which a sigmoid stands in for the normal distribution.
-const QUICK: f32 = 1.702;
+/// The sigmoid slope that approximates the normal CDF, as in QuickGELU.
+const QUICK_GELU_SLOPE: f32 = 1.702;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) enum Activation {
     #[default]
     None,
-    /// Zero below zero, and this bound above it.
+    /// Clamps to the range from zero to this bound.
     Relu(f32),
     Gelu,
     GeluTanh,
@@ -42,14 +42,14 @@ impl Activation {
             "gelu_tanh" => Self::GeluTanh,
             "sigmoid" => Self::Sigmoid,
             "silu" => Self::Silu,
-            "quick_gelu" => Self::Swish(QUICK),
+            "quick_gelu" => Self::Swish(QUICK_GELU_SLOPE),
             "tanh" => Self::Tanh,
             "hard_swish" => Self::HardSwish,
             other => return Err(invalid!("it has the unknown activation {other:?}")),
         })
     }
 
-    /// Whether it takes more than the two comparisons that a kernel makes while its sums are in registers.
+    /// Whether it is too expensive to apply while a kernel's sums are in registers, as a clamp is.
     pub fn is_transcendental(self) -> bool {
         !matches!(self, Self::None | Self::Relu(_))
     }
@@ -95,7 +95,7 @@ impl SimdOp for Apply<'_> {
                 );
             }};
         }
-        macro_rules! in_fours {
+        macro_rules! four_vectors_at_a_time {
             ($function:ident) => {{
                 let mut groups = values.chunks_exact_mut(4 * ops.len());
                 for (number, group) in groups.by_ref().enumerate() {
@@ -110,12 +110,12 @@ impl SimdOp for Apply<'_> {
         match activation {
             Activation::None => map!(values, |x| x),
             Activation::Relu(bound) => map!(values, |x| relu(ops, x, bound)),
-            Activation::Gelu => in_fours!(gelu),
-            Activation::GeluTanh => in_fours!(gelu_tanh),
-            Activation::Sigmoid => in_fours!(sigmoid),
-            Activation::Silu => in_fours!(silu),
+            Activation::Gelu => four_vectors_at_a_time!(gelu),
+            Activation::GeluTanh => four_vectors_at_a_time!(gelu_tanh),
+            Activation::Sigmoid => four_vectors_at_a_time!(sigmoid),
+            Activation::Silu => four_vectors_at_a_time!(silu),
             Activation::Swish(alpha) => map!(values, |x| Swish { alpha }.eval(isa, x)),
-            Activation::Tanh => in_fours!(tanh),
+            Activation::Tanh => four_vectors_at_a_time!(tanh),
             Activation::HardSwish => {
                 map!(values, |x| ops.mul(x, relu(ops, ops.mul_add(x, ops.splat(1.0 / 6.0), ops.splat(0.5)), 1.0)))
             }
@@ -124,7 +124,7 @@ impl SimdOp for Apply<'_> {
 }
 
 pub(crate) fn operators() -> Vec<Operator> {
-    let quick = |call: &Call<'_>| kernel(call, Activation::Swish(call.float("alpha")?.unwrap_or(QUICK)));
+    let quick = |call: &Call<'_>| kernel(call, Activation::Swish(call.float("alpha")?.unwrap_or(QUICK_GELU_SLOPE)));
     vec![
         Operator::define(schemas::ACTIVATION, rule, |call| kernel(call, Activation::of(call)?)).element_wise(),
         Operator::define(schemas::GELU, rule, |call| kernel(call, Activation::Gelu)).with_cost(cost::linear),
@@ -154,7 +154,7 @@ fn rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn kernel(call: &Call<'_>, activation: Activation) -> Result<Kernel> {
-    /// Elements that are copied and then changed while they are in the nearest cache.
+    /// Elements that are copied and then activated while they are in the L1 cache.
     const TILE: usize = 2048;
     call.require(0, &[DType::F32])?;
     Kernel::dense(move |inputs, outputs, threads| {

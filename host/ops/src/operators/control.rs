@@ -9,15 +9,15 @@ use crate::framework::error::{ensure, invalid};
 use crate::{Body, Call, Operator, Result, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    // What a subgraph does is not for the registry to promise, and its nodes have costs of their own.
+    // The registry cannot know the traits of a subgraph, and its nodes have their own costs.
     let nested = |schema, rule: fn(&Call<'_>) -> Result<Facts>| {
         Operator::define(schema, rule, |_| Ok(Body::Nested.into())).impure().any_kinds().with_cost(cost::linear)
     };
     vec![
-        nested(schemas::IF, choice),
-        nested(schemas::LOOP, repetition).passing(loop_arguments),
+        nested(schemas::IF, if_rule),
+        nested(schemas::LOOP, loop_rule).passing(loop_arguments),
         nested(schemas::SCAN, scan).passing(scan_arguments),
-        nested(schemas::SEQUENCE_MAP, mapping).passing(mapping_arguments),
+        nested(schemas::SEQUENCE_MAP, sequence_map_rule).passing(sequence_map_arguments),
     ]
 }
 
@@ -49,7 +49,7 @@ fn subgraph<'a>(call: &Call<'a>, name: &str, inputs: usize, outputs: usize) -> R
     Ok((module, id))
 }
 
-/// The type of a value that is one of two. `size` merges the two sizes of an axis.
+/// The type of a value that has either of two types. `size` merges the two sizes of an axis.
 pub(crate) fn either(a: &Type, b: &Type, size: impl Fn(usize, &Dim, &Dim) -> Dim) -> Type {
     match (a, b) {
         (Type::Tensor(a), Type::Tensor(b)) => {
@@ -60,7 +60,7 @@ pub(crate) fn either(a: &Type, b: &Type, size: impl Fn(usize, &Dim, &Dim) -> Dim
         (Type::Tensor(known), Type::Unknown) | (Type::Unknown, Type::Tensor(known)) => {
             TensorType::unranked(known.dtype).into()
         }
-        // Shapes within are left out, since a round may add a tensor of another.
+        // The shapes of the items are dropped, since an iteration may add a tensor of another shape.
         (Type::Sequence(a), Type::Sequence(b)) => Type::Sequence(either(a, b, size).without_shapes().into()),
         (Type::Optional(a), Type::Optional(b)) => Type::Optional(either(a, b, size).without_shapes().into()),
         _ if a.is_beyond_onnx() && a.elements_agree(b) => joined(a, b),
@@ -87,8 +87,8 @@ fn joined(a: &Type, b: &Type) -> Type {
     }
 }
 
-/// Refuses two types for one value that differ in more than shapes. ONNX's own types are left to the run, since
-/// exporters write branches that are never taken.
+/// Rejects two types for one value that differ in more than shapes. ONNX's own types are checked at run time instead,
+/// since exporters write branches that are never taken.
 fn check_alike(a: &Type, b: &Type, what: std::fmt::Arguments<'_>) -> Result<()> {
     fn held(ty: &Type) -> &Type {
         if let Type::Optional(held) = ty { held } else { ty }
@@ -107,7 +107,7 @@ fn single(fact: &Fact) -> Option<Dim> {
     fact.elements().filter(|elements| elements.len() == 1)?.pop()
 }
 
-fn choice(call: &Call<'_>) -> Result<Facts> {
+fn if_rule(call: &Call<'_>) -> Result<Facts> {
     let (module, yes) = subgraph(call, "then_branch", 0, call.outputs)?;
     let (_, no) = subgraph(call, "else_branch", 0, call.outputs)?;
     let (yes, no) = match single(call.input(0)).and_then(|condition| condition.known()) {
@@ -127,12 +127,12 @@ fn choice(call: &Call<'_>) -> Result<Facts> {
     Ok(module[yes].outputs.iter().zip(&module[no].outputs).map(result).collect())
 }
 
-/// Sizes within a body that are the same in every round, each with the size outside that it equals.
+/// The loop-invariant sizes within a body, each with the size outside that it equals.
 #[derive(Default)]
-struct Steady(foldhash::HashMap<Dim, Dim>);
+struct InvariantSizes(foldhash::HashMap<Dim, Dim>);
 
-impl Steady {
-    /// The type of a carried value after any number of rounds, given its types before and after one.
+impl InvariantSizes {
+    /// The type of a loop-carried value after any number of iterations, given its types before and after one.
     fn carry(&mut self, initial: &Fact, before: &Fact, after: &Fact) -> Fact {
         let before = before.dims().filter(|before| Some(before.len()) == after.dims().map(<[_]>::len));
         let kept = |axis: usize, after: &Dim| before.is_some_and(|before| before[axis].same(after));
@@ -150,11 +150,11 @@ impl Steady {
         }
     }
 
-    /// The type of what `rounds` rounds give, stacked along a new axis.
-    fn stack(&self, item: &Fact, axis: i64, rounds: &Dim) -> Result<Fact> {
+    /// The type of the outputs of `iterations` iterations, stacked along a new axis.
+    fn stack(&self, item: &Fact, axis: i64, iterations: &Dim) -> Result<Fact> {
         let Some(dims) = item.dims() else { return Ok(TensorType::unranked(item.dtype()).into()) };
-        // Without a round, nothing tells a size that is not fixed.
-        let runs = rounds.lower_bound() > Some(0);
+        // With zero iterations, a dynamic dimension stays unknown.
+        let runs = iterations.lower_bound() > Some(0);
         let outside = |dim: &Dim| match dim {
             Dim::Known(_) => dim.clone(),
             _ if !runs => Dim::Unknown,
@@ -162,7 +162,7 @@ impl Steady {
             _ => self.0.get(dim).cloned().unwrap_or(Dim::Unknown),
         };
         let mut dims = Vec::from_iter(dims.iter().map(outside));
-        dims.insert(axis_index(axis, dims.len() + 1)?, rounds.clone());
+        dims.insert(axis_index(axis, dims.len() + 1)?, iterations.clone());
         Ok(Fact::tensor(item.dtype(), dims))
     }
 }
@@ -188,7 +188,7 @@ fn loop_arguments(call: &Call<'_>) -> Result<Vec<Argument>> {
     Ok(arguments)
 }
 
-fn repetition(call: &Call<'_>) -> Result<Facts> {
+fn loop_rule(call: &Call<'_>) -> Result<Facts> {
     let carried = call.inputs.len().saturating_sub(2);
     ensure!(carried <= call.outputs, "it carries {carried} values, but has {} outputs", call.outputs);
     ensure!(call.inputs.iter().skip(2).all(Option::is_some), "one of its carried inputs is missing");
@@ -199,9 +199,9 @@ fn repetition(call: &Call<'_>) -> Result<Facts> {
     let copier = module[outputs[0]].producer().filter(|&node| module[node].op.is("Identity"));
     let source = copier.and_then(|node| *module[node].inputs.first()?).unwrap_or(outputs[0]);
     let never_breaks = call.optional(1).is_none_or(is_true) && (source == inputs[1] || is_true(&module[source].fact));
-    let rounds = single(call.input(0)).filter(|count| never_breaks && count.lower_bound() >= Some(0));
+    let iterations = single(call.input(0)).filter(|count| never_breaks && count.lower_bound() >= Some(0));
 
-    let (mut steady, mut facts) = (Steady::default(), Facts::new());
+    let (mut steady, mut facts) = (InvariantSizes::default(), Facts::new());
     for index in 0..carried {
         let (before, after) = (&module[inputs[index + 2]].fact, &module[outputs[index + 1]].fact);
         for inner in [before, after] {
@@ -210,12 +210,12 @@ fn repetition(call: &Call<'_>) -> Result<Facts> {
         facts.push(steady.carry(call.input(index + 2), before, after));
     }
     for &item in &outputs[carried + 1..] {
-        facts.push(steady.stack(&module[item].fact, 0, rounds.as_ref().unwrap_or(&Dim::Unknown))?);
+        facts.push(steady.stack(&module[item].fact, 0, iterations.as_ref().unwrap_or(&Dim::Unknown))?);
     }
     Ok(facts)
 }
 
-fn mapping_arguments(call: &Call<'_>) -> Result<Vec<Argument>> {
+fn sequence_map_arguments(call: &Call<'_>) -> Result<Vec<Argument>> {
     subgraph(call, "body", call.inputs.len(), call.outputs)?;
     let argument = |index| match &call.input(index).ty {
         Type::Sequence(item) => Argument { first: item.without_shapes(), next: None },
@@ -224,18 +224,18 @@ fn mapping_arguments(call: &Call<'_>) -> Result<Vec<Argument>> {
     Ok((0..call.inputs.len()).map(argument).collect())
 }
 
-fn mapping(call: &Call<'_>) -> Result<Facts> {
+fn sequence_map_rule(call: &Call<'_>) -> Result<Facts> {
     ensure!(call.inputs.iter().all(Option::is_some), "one of its inputs is missing");
     let (module, body) = subgraph(call, "body", call.inputs.len(), call.outputs)?;
     let result = |&item: &ValueId| Type::Sequence(module[item].fact.ty.without_shapes().into()).into();
     Ok(module[body].outputs.iter().map(result).collect())
 }
 
-/// How a `Scan` node walks along its inputs and outputs.
+/// How a `Scan` node iterates over its inputs and outputs.
 pub struct ScanLayout {
     /// Whether every value has a leading batch axis, and the first input holds lengths, as in opset 8.
     pub batched: bool,
-    /// How many values are carried from round to round.
+    /// The number of loop-carried values.
     pub carried: usize,
     /// For each scanned input, its axis and whether it is read backwards.
     pub inputs: Vec<(i64, bool)>,
@@ -288,19 +288,19 @@ fn scan(call: &Call<'_>) -> Result<Facts> {
     if batched {
         return Ok(outputs.iter().map(|&output| TensorType::unranked(module[output].fact.dtype()).into()).collect());
     }
-    let (mut steady, mut facts, mut rounds) = (Steady::default(), Facts::new(), Dim::Unknown);
+    let (mut steady, mut facts, mut iterations) = (InvariantSizes::default(), Facts::new(), Dim::Unknown);
     for index in 0..carried {
         facts.push(steady.carry(call.input(index), &module[inputs[index]].fact, &module[outputs[index]].fact));
     }
     for (index, (axis, _)) in (carried..).zip(scanned) {
         let Some(mut dims) = call.input(index).dims().map(<[_]>::to_vec) else { continue };
         let length = dims.remove(axis_index(axis, dims.len())?);
-        ensure!(!length.differs(&rounds), "its scanned inputs have lengths {rounds} and {length}");
-        rounds = if rounds.known().is_some() { rounds } else { length };
+        ensure!(!length.differs(&iterations), "its scanned inputs have lengths {iterations} and {length}");
+        iterations = if iterations.known().is_some() { iterations } else { length };
         steady.learn(module[inputs[index]].fact.dims(), Some(&dims));
     }
     for (&item, (axis, _)) in outputs[carried..].iter().zip(stacked) {
-        facts.push(steady.stack(&module[item].fact, axis, &rounds)?);
+        facts.push(steady.stack(&module[item].fact, axis, &iterations)?);
     }
     Ok(facts)
 }

@@ -53,7 +53,7 @@ fn kernel(call: &Call<'_>, product: bool) -> Result<Kernel> {
 }
 
 fn log_sums(call: &Call<'_>) -> Result<Kernel> {
-    // Equal terms are set apart, since two infinities have no difference.
+    // Equal terms are a special case, since the difference of two infinities is NaN.
     let add = |a: f64, b: f64| a.max(b) + if a == b { std::f64::consts::LN_2 } else { (-(a - b).abs()).exp().ln_1p() };
     let axis = call.int("axis")?.unwrap_or(0);
     Kernel::dense(move |inputs, outputs, threads| {

@@ -1,4 +1,4 @@
-//! `Det`, by elimination with row exchanges in float64.
+//! `Det`, by Gaussian elimination with partial pivoting in float64.
 
 use rten_simd::SimdOp;
 use tensorcell_ir::{Fact, Facts};
@@ -66,7 +66,7 @@ fn eliminate(matrix: &mut [[f64; LANES]], side: usize) -> f64 {
     let (mut product, width) = (1.0, side.div_ceil(LANES));
     for column in 0..side {
         let (vector, lane) = (column / LANES, column % LANES);
-        // By their bits, magnitudes are in order and NaN is the largest.
+        // Compared as bits, magnitudes are in order and NaN is the largest.
         let size = |&row: &usize| matrix[row * width + vector][lane].abs().to_bits();
         let best = (column..side).rev().max_by_key(size).unwrap_or(column);
         let (top, below) = matrix[column * width..].split_at_mut(width);

@@ -19,21 +19,21 @@ mod schemas {
         T: floats bf16";
 }
 
-/// How an operand's axes move.
+/// How an operand is transposed.
 #[derive(Clone, Copy)]
-struct Turn {
+struct Transposition {
     /// The first axis goes before the last.
     batch: bool,
     /// Then the last two change places.
     matrix: bool,
 }
 
-impl Turn {
+impl Transposition {
     fn both(call: &Call<'_>) -> Result<[Self; 2]> {
-        let turn = |batch, matrix| {
+        let transposition = |batch, matrix| {
             Ok::<_, crate::Error>(Self { batch: call.flag(batch, false)?, matrix: call.flag(matrix, false)? })
         };
-        Ok([turn("transBatchA", "transA")?, turn("transBatchB", "transB")?])
+        Ok([transposition("transBatchA", "transA")?, transposition("transBatchB", "transB")?])
     }
 
     fn moves(self) -> bool {
@@ -50,13 +50,14 @@ impl Turn {
     }
 }
 
-/// Shows `MatMul` the operands as they are after their turns.
+/// Presents the operands to `MatMul` as they are after their transposes.
 fn as_matmul<T>(call: &Call<'_>, ask: impl FnOnce(&Arc<Operator>, &Site<'_>) -> Result<T>) -> Result<T> {
-    let turns = Turn::both(call)?;
-    let [a, b] = [0, 1].map(|index| match call.input(index).dims().filter(|_| turns[index].moves()) {
-        Some(dims) => {
-            Fact::tensor(call.dtype(index), turns[index].perm(dims.len()).into_iter().map(|axis| dims[axis].clone()))
-        }
+    let transpositions = Transposition::both(call)?;
+    let [a, b] = [0, 1].map(|index| match call.input(index).dims().filter(|_| transpositions[index].moves()) {
+        Some(dims) => Fact::tensor(
+            call.dtype(index),
+            transpositions[index].perm(dims.len()).into_iter().map(|axis| dims[axis].clone()),
+        ),
         None => call.input(index).clone(),
     });
     let matmul = Registry::standard().get(&Op::from("MatMul"), NEWEST_OPSET).expect("MatMul is a standard operator");
@@ -66,14 +67,14 @@ fn as_matmul<T>(call: &Call<'_>, ask: impl FnOnce(&Arc<Operator>, &Site<'_>) -> 
 fn rule(call: &Call<'_>) -> Result<Facts> {
     let (a, b) = (call.dims(0)?, call.dims(1)?);
     let has_batches = a.len() >= 3 && a.len() == b.len();
-    let turns_batch = Turn::both(call)?.iter().any(|turn| turn.batch);
+    let turns_batch = Transposition::both(call)?.iter().any(|transposition| transposition.batch);
     ensure!(has_batches || !turns_batch, "it cannot transpose the batches of shapes {a:?} and {b:?}");
     as_matmul(call, |matmul, site| matmul.infer(site))
 }
 
 fn kernel(call: &Call<'_>) -> Result<Kernel> {
     call.require(0, &[DType::F32])?;
-    let (turns, alpha) = (Turn::both(call)?, call.float("alpha")?.unwrap_or(1.0));
+    let (transpositions, alpha) = (Transposition::both(call)?, call.float("alpha")?.unwrap_or(1.0));
     let Kernel { body: Body::Dense(multiply), packed, .. } =
         as_matmul(call, |matmul, site| matmul.kernel(site, call.slab))?
     else {
@@ -81,8 +82,8 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
     };
     let kernel = Kernel::dense(move |inputs, outputs, threads| {
         let turned = |index: usize| -> Result<_> {
-            let Some(x) = inputs.optional(index).filter(|_| turns[index].moves()) else { return Ok(None) };
-            let (perm, mut values) = (turns[index].perm(x.shape.len()), scratch::<f32>(x.shape)?);
+            let Some(x) = inputs.optional(index).filter(|_| transpositions[index].moves()) else { return Ok(None) };
+            let (perm, mut values) = (transpositions[index].perm(x.shape.len()), scratch::<f32>(x.shape)?);
             if !values.is_empty() {
                 transpose(x, &perm, bytemuck::cast_slice_mut(&mut values), threads)?;
             }

@@ -103,11 +103,11 @@ pub(crate) fn batch_axes<T>(dims: &[T]) -> &[T] {
 }
 
 fn matmul_rule(call: &Call<'_>) -> Result<Facts> {
-    one(Fact::tensor(call.common_dtype(0..2)?, product_dims(call.dims(0)?, call.dims(1)?)?))
+    one(Fact::tensor(call.common_dtype(0..2)?, matmul_dims(call.dims(0)?, call.dims(1)?)?))
 }
 
-/// The dimensions of a product, as NumPy's `matmul` has them.
-pub(crate) fn product_dims(a: &[Dim], b: &[Dim]) -> Result<Dims> {
+/// The dimensions of the result of NumPy's `matmul`.
+pub(crate) fn matmul_dims(a: &[Dim], b: &[Dim]) -> Result<Dims> {
     ensure!(!a.is_empty() && !b.is_empty(), "it cannot multiply scalars");
     let (a_batch, b_batch) = (batch_axes(a), batch_axes(b));
     check_depth(a, b, (&a[a.len() - 1], &b[b_batch.len()]))?;
@@ -137,7 +137,7 @@ fn matmul(call: &Call<'_>) -> Result<Kernel> {
     Ok(kernel?.packing(packed))
 }
 
-/// One product for each of several right operands.
+/// One matmul for each of several right operands.
 fn batched(a: View<'_>, b: View<'_>, shape: &[usize], out: &mut [f32], threads: &dyn Threads) -> Result<()> {
     let (a_batch, b_batch) = (batch_axes(a.shape), batch_axes(b.shape));
     let batch = &shape[..a_batch.len().max(b_batch.len())];

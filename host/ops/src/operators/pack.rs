@@ -1,4 +1,4 @@
-//! `Pack` and `Unpack`: small codes, end to end along an axis.
+//! `Pack` and `Unpack`: bit-packing of small integer codes along an axis.
 
 use tensorcell_ir::{DType, Dim, Dims, Fact, Facts, TensorType};
 

@@ -60,7 +60,7 @@ fn has_training_mode(node: &Node) -> bool {
     node.inputs.len() > 2
 }
 
-/// One stream of numbers, which runs take in turn.
+/// One stream of random numbers, which successive runs continue.
 struct Source {
     seed: u64,
     drawn: AtomicU64,
@@ -77,7 +77,7 @@ impl Source {
         Ok(Self { seed, drawn: AtomicU64::new(0) })
     }
 
-    /// Sets `count` numbers in `[0, 1)` aside, to be read by their index.
+    /// Reserves `count` numbers in `[0, 1)`, to be read by their index.
     fn draw(&self, count: usize) -> impl Fn(usize) -> f64 + Sync {
         let first = self.drawn.fetch_add(count as u64, Relaxed);
         move |index| (split_mix(self.seed, first.wrapping_add(index as u64)) >> 11) as f64 / (1u64 << 53) as f64

@@ -1,4 +1,4 @@
-//! The bias (input 2) and the residual (input 3) that fused products and convolutions take.
+//! The bias (input 2) and the residual (input 3) that fused matmuls and convolutions take.
 
 use tensorcell_ir::{DType, Dim, Dims, Fact, Facts};
 
@@ -18,7 +18,7 @@ pub(crate) fn rule(call: &Call<'_>, dtype: DType, dims: Dims, channels: &Dim) ->
     one(Fact::tensor(dtype, if call.optional(3).is_some() { broadcast_dims(&dims, call.dims(3)?)? } else { dims }))
 }
 
-/// Has `compute` fill a result of `shape`. A residual of that shape joins its epilogue, and any other is
+/// Calls `compute` to fill a result of `shape`. A residual of that shape is fused into its epilogue, and any other is
 /// added afterwards.
 pub(crate) fn with_residual(
     inputs: Inputs<'_>,

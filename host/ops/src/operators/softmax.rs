@@ -92,7 +92,7 @@ impl<const LOG: bool> SimdOp for Rows<'_, LOG> {
 
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) {
-        /// Rows that take each step together, so that one's sum across lanes overlaps with the next's work.
+        /// Rows that are processed together, to hide the latency of each one's horizontal sum.
         const GROUP: usize = 8;
         let (ops, len) = (isa.f32(), self.len);
         let (lanes, zero, lowest) = (ops.len(), ops.zero(), ops.splat(f32::NEG_INFINITY));
@@ -188,7 +188,7 @@ fn by_blocks<T: Real>(
             T::exponentiate(out);
             fold_into(Reduction::Sum, out, len, inner, 0, sums);
             if log {
-                // Beside the peak's 1, small terms are rounded away, though they are all of its logarithm.
+                // Small terms are lost when added to the maximum's term of 1, yet they alone determine the logarithm.
                 out.iter_mut().for_each(|term| *term = if *term == T::ONE { T::ZERO } else { *term });
                 fold_into(Reduction::Sum, out, len, inner, 0, rests);
                 for (sum, rest) in sums.iter_mut().zip(rests) {

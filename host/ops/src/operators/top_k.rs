@@ -74,7 +74,7 @@ fn arg(call: &Call<'_>, how: Reduction) -> Result<Kernel> {
     })
 }
 
-/// The places of the extremes along the middle axis of `[_, len, inner]`: first their values, then a search.
+/// The positions of the extremes along the middle axis of `[_, len, inner]`: first their values, then a search.
 fn find_extremes(
     x: View<'_>,
     [len, inner]: [usize; 2],
@@ -118,8 +118,9 @@ fn search<T: Number>(x: &[T], [len, inner, mut first]: [usize; 3], mut wanted: &
         let (mut start, mut column) = (first / inner * len * inner, first % inner);
         for (&wanted, out) in wanted.iter().zip(out) {
             let rows = &x[start + column..start + len * inner];
-            let keep =
-                |place, row: usize| std::hint::select_unpredictable(matches(rows[row * inner], wanted), row, place);
+            let keep = |position, row: usize| {
+                std::hint::select_unpredictable(matches(rows[row * inner], wanted), row, position)
+            };
             *out = if last { (0..len).fold(0, keep) } else { (0..len).rev().fold(0, keep) } as i64;
             (start, column) = if column + 1 == inner { (start + len * inner, 0) } else { (start, column + 1) };
         }
@@ -127,13 +128,13 @@ fn search<T: Number>(x: &[T], [len, inner, mut first]: [usize; 3], mut wanted: &
     }
     while !out.is_empty() {
         let (block, column) = (&x[first / inner * len * inner..], first % inner);
-        let (places, later) = out.split_at_mut(out.len().min(inner - column));
+        let (positions, later) = out.split_at_mut(out.len().min(inner - column));
         for row in (0..len).map(|step| if last { step } else { len - 1 - step }) {
-            for ((place, &value), &wanted) in places.iter_mut().zip(&block[row * inner + column..]).zip(wanted) {
-                *place = std::hint::select_unpredictable(matches(value, wanted), row as i64, *place);
+            for ((position, &value), &wanted) in positions.iter_mut().zip(&block[row * inner + column..]).zip(wanted) {
+                *position = std::hint::select_unpredictable(matches(value, wanted), row as i64, *position);
             }
         }
-        (first, wanted, out) = (first + places.len(), &wanted[places.len()..], later);
+        (first, wanted, out) = (first + positions.len(), &wanted[positions.len()..], later);
     }
 }
 
@@ -143,11 +144,11 @@ fn hardmax(call: &Call<'_>) -> Result<Kernel> {
         let x = inputs.get(0)?;
         let [len, inner] = extent(x.shape)?;
         write(&mut outputs[0], |out: &mut [u8]| {
-            let mut places = scratch::<i64>(&[out.len() / len])?;
-            find_extremes(x, [len, inner], Reduction::Max, false, &mut places, threads)?;
+            let mut positions = scratch::<i64>(&[out.len() / len])?;
+            find_extremes(x, [len, inner], Reduction::Max, false, &mut positions, threads)?;
             out.fill(0);
-            for (at, &place) in places.iter().enumerate() {
-                out[(at / inner * len + place as usize) * inner + at % inner] = 1;
+            for (at, &position) in positions.iter().enumerate() {
+                out[(at / inner * len + position as usize) * inner + at % inner] = 1;
             }
             Ok(())
         })
@@ -177,15 +178,15 @@ fn top(call: &Call<'_>) -> Result<Kernel> {
         let x = inputs.get(0)?;
         let axis = axis_index(axis, x.shape.len())?;
         let ([outer, len, inner], k) = (split_at_axis(x.shape, axis), outputs[0].shape[axis]);
-        let mut places = scratch::<usize>(&[outer, inner, k])?;
-        // Where a place of the results, `[outer, k, inner]`, lies in `places`.
+        let mut positions = scratch::<usize>(&[outer, inner, k])?;
+        // Where a position of the results, `[outer, k, inner]`, lies in `positions`.
         let listed = |at: usize| (at / (k * inner) * inner + at % inner) * k + at / inner % k;
         with_number!(x.dtype, T => {
             let x = &read::<T>(x)?[..];
-            threads.rows(&mut places, k, 4 * len, |first, places| {
-                for (line, places) in (first..).zip(places.chunks_exact_mut(k)) {
+            threads.rows(&mut positions, k, 4 * len, |first, positions| {
+                for (line, positions) in (first..).zip(positions.chunks_exact_mut(k)) {
                     let line = &x[line / inner * len * inner + line % inner..];
-                    select(|place| line[place * inner], len, largest, places)?;
+                    select(|position| line[position * inner], len, largest, positions)?;
                 }
                 Ok(())
             })?;
@@ -193,13 +194,13 @@ fn top(call: &Call<'_>) -> Result<Kernel> {
                 let steps = ProgressCounter::default();
                 for (at, out) in out.iter_mut().enumerate() {
                     steps.step();
-                    *out = x[(at / (k * inner) * len + places[listed(at)]) * inner + at % inner];
+                    *out = x[(at / (k * inner) * len + positions[listed(at)]) * inner + at % inner];
                 }
                 Ok(())
             })
         })?;
         if let Some(indices) = outputs.get_mut(1) {
-            indices.values::<i64>()?.iter_mut().enumerate().for_each(|(at, out)| *out = places[listed(at)] as i64);
+            indices.values::<i64>()?.iter_mut().enumerate().for_each(|(at, out)| *out = positions[listed(at)] as i64);
         }
         Ok(())
     })
@@ -221,9 +222,9 @@ fn sort_smallest(entries: &mut [u128], best: &mut [usize]) {
     }
 }
 
-/// Fills `best` with the places of the best of `len` values, in order. Of equal values, the first is better.
+/// Fills `best` with the positions of the best of `len` values, in order. Of equal values, the first is better.
 fn select<T: Number>(value: impl Fn(usize) -> T, len: usize, largest: bool, best: &mut [usize]) -> Result<()> {
-    /// Up to this many are kept in order as they are met.
+    /// Up to this many are kept sorted by insertion.
     const FEW: usize = 64;
     let above = |a: T, b: T| (a > b) | (a.is_nan() & !b.is_nan());
     let better = |a: T, b: T| if largest { above(a, b) } else { above(b, a) };
@@ -231,26 +232,26 @@ fn select<T: Number>(value: impl Fn(usize) -> T, len: usize, largest: bool, best
     if k > FEW {
         let mut entries = scratch::<u128>(&[len])?;
         let flip = if largest { u64::MAX } else { 0 };
-        for (place, entry) in entries.iter_mut().enumerate() {
-            *entry = u128::from(value(place).sort_key() ^ flip) << 64 | place as u128;
+        for (position, entry) in entries.iter_mut().enumerate() {
+            *entry = u128::from(value(position).sort_key() ^ flip) << 64 | position as u128;
         }
         sort_smallest(&mut entries, best);
         return Ok(());
     }
-    let mut insert = |place: usize| {
-        let mut rank = place.min(k - 1);
-        while rank > 0 && better(value(place), value(best[rank - 1])) {
+    let mut insert = |position: usize| {
+        let mut rank = position.min(k - 1);
+        while rank > 0 && better(value(position), value(best[rank - 1])) {
             (best[rank], rank) = (best[rank - 1], rank - 1);
         }
-        best[rank] = place;
-        value(best[place.min(k - 1)])
+        best[rank] = position;
+        value(best[position.min(k - 1)])
     };
-    let mut bar = (0..k).fold(T::ZERO, |_, place| insert(place));
-    for place in k..len {
-        let candidate = value(place);
-        let beaten = if largest { candidate <= bar } else { candidate >= bar };
-        if !beaten && better(candidate, bar) {
-            bar = insert(place);
+    let mut threshold = (0..k).fold(T::ZERO, |_, position| insert(position));
+    for position in k..len {
+        let candidate = value(position);
+        let beaten = if largest { candidate <= threshold } else { candidate >= threshold };
+        if !beaten && better(candidate, threshold) {
+            threshold = insert(position);
         }
     }
     Ok(())

@@ -28,12 +28,12 @@ fn is_small(ty: &Type, depth_left: usize, parts_left: &mut usize) -> bool {
 }
 
 fn make_rule(call: &Call<'_>) -> Result<Facts> {
-    const DEEPEST: usize = 16;
-    const MOST_PARTS: usize = 4096;
+    const MAX_DEPTH: usize = 16;
+    const MAX_PARTS: usize = 4096;
     ensure!(call.inputs.iter().all(Option::is_some), "one of its inputs is missing");
     let ty = Type::Tuple(call.inputs.iter().flatten().map(|fact| fact.ty.clone()).collect());
-    let is_small = is_small(&ty, DEEPEST, &mut (MOST_PARTS + 2));
-    ensure!(is_small, "a tuple may nest {DEEPEST} deep and have {MOST_PARTS} parts at most");
+    let is_small = is_small(&ty, MAX_DEPTH, &mut (MAX_PARTS + 2));
+    ensure!(is_small, "a tuple may nest {MAX_DEPTH} deep and have {MAX_PARTS} parts at most");
     one(ty)
 }
 

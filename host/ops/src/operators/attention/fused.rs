@@ -1,4 +1,4 @@
-//! `ai.tensorcell.Attention`, which means just the formula that it replaces.
+//! `ai.tensorcell.Attention`, which computes exactly the decomposed formula that it replaces.
 //!
 //! Queries, keys, values and the result have the axes batch, rows, heads and width. The inputs that `heads_first`
 //! lists have heads before rows, as a key-value cache does. With `zero_nans`, NaN weights count as zero.
@@ -33,8 +33,8 @@ fn orders(call: &Call<'_>) -> Result<[Order; 3]> {
     Ok([0, 1, 2].map(|input| if listed.contains(&input) { Order::HeadsFirst } else { Order::RowsFirst }))
 }
 
-/// Batch and head axes broadcast among all inputs. With `grouped`, neighbouring heads of queries may also share
-/// one of keys and values.
+/// Batch and head axes broadcast among all inputs. With `grouped`, adjacent heads of queries may also share one of keys
+/// and values.
 fn rule(call: &Call<'_>) -> Result<Facts> {
     let orders = orders(call)?;
     let [q, k, v] = [0, 1, 2].map(|input| orders[input].dims(call.dims(input)?));

@@ -1,4 +1,4 @@
-//! Where the heads of queries, keys, values and results lie, so that none is transposed in memory.
+//! The memory layout of the heads of queries, keys, values and results, so that none needs a transpose.
 
 use std::ops::Range;
 
@@ -14,12 +14,12 @@ pub(super) enum Order {
     HeadsFirst,
     /// Batch, rows, heads and width.
     RowsFirst,
-    /// Batch, rows, and this many heads side by side.
+    /// Batch, rows, and this many heads concatenated in the last axis.
     Joined(usize),
 }
 
 impl Order {
-    /// The order of an operand of ONNX's operators, which name the heads of one with three axes in an attribute.
+    /// The order of an operand of ONNX's operators. If it has three axes, an attribute gives the number of heads.
     pub fn of_rank(rank: usize, heads: Option<i64>, attribute: &str) -> Result<Self> {
         match (rank, heads.and_then(|heads| usize::try_from(heads).ok())) {
             (4, _) => Ok(Self::HeadsFirst),
@@ -64,13 +64,13 @@ pub(super) struct Layout {
     pub rows: usize,
     pub width: usize,
     head_stride: usize,
-    /// From one row of a head to the next.
+    /// The stride between the rows of a head.
     pub stride: usize,
 }
 
 impl Layout {
-    /// Where a row starts for one of `heads` heads. Neighbouring ones share a head if there are fewer here, and a
-    /// batch of one is broadcast.
+    /// The offset of a row for one of `heads` query heads. Adjacent query heads share a head if this tensor has fewer,
+    /// and a batch of one is broadcast.
     pub fn start(&self, batch: usize, head: usize, heads: usize, row: usize) -> usize {
         let batch = if self.batches == 1 { 0 } else { batch };
         batch * self.heads * self.rows * self.width + head / (heads / self.heads) * self.head_stride + row * self.stride
@@ -94,7 +94,7 @@ impl<'a> Heads<'a> {
     }
 }
 
-/// Refuses keys or values whose heads cannot be shared out evenly among the queries'.
+/// Rejects keys or values whose number of heads does not divide that of the queries.
 pub(super) fn check_groups(heads: &Dim, groups: &Dim) -> Result<()> {
     let divides = |(heads, groups): (i64, i64)| heads == groups || groups > 0 && heads % groups == 0;
     ensure!(heads.known().zip(groups.known()).is_none_or(divides), "{heads} heads cannot share {groups} heads of keys");

@@ -1,5 +1,6 @@
-//! `softmax(scale · q·kᵀ + mask) · v` for each head, a block of keys and a band of queries at a time. The scores never
-//! leave the cache, and a block that a band cannot see is skipped, unless a NaN or an infinity in it would show.
+//! `softmax(scale · q·kᵀ + mask) · v` for each head, tiled as in FlashAttention: a block of keys and a band of queries
+//! at a time. The scores stay in cache. A fully masked block is skipped, unless a NaN or an infinity in it would reach
+//! the result.
 
 use std::cell::LazyCell;
 use std::ops::Range;
@@ -22,22 +23,22 @@ const BAND: usize = 48;
 const BLOCK: [usize; 2] = [512, 320];
 /// For up to this many queries, packing the keys and values takes longer than it saves.
 const FEW_QUERIES: usize = 3;
-/// A bias this low leaves a key no weight, if no score is larger than [`LARGE_SCORE`] in size.
-const HIDING_BIAS: f32 = -1e30;
+/// A bias this low gives a key zero weight, if no score's magnitude exceeds [`LARGE_SCORE`].
+const MASKING_BIAS: f32 = -1e30;
 const LARGE_SCORE: f32 = 1e20;
 
-/// What a query gives when its softmax is undefined.
+/// The result for a query whose softmax is undefined.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Undefined {
     /// NaN, as the formula does.
     Nan,
-    /// Weights of zero if all its keys are hidden. As in onnxruntime, the lowest float hides like minus infinity.
+    /// Weights of zero if all its keys are masked. As in onnxruntime, the lowest float masks like minus infinity.
     ZeroIfHidden,
     /// Weights of zero in place of NaN.
     Zero,
 }
 
-/// The scores that a caller can have a copy of.
+/// The stages at which a caller can get a copy of the scores.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Stage {
     Scaled,
@@ -63,7 +64,7 @@ pub(super) struct Attention<'a> {
 }
 
 /// A query's largest score so far, and the sum of each `exp(score - largest)`, which is zero until a key is visible.
-type Running = [f32; 2];
+type RunningSoftmax = [f32; 2];
 
 /// Some queries of one head, with some keys.
 struct Tile {
@@ -77,7 +78,7 @@ impl Attention<'_> {
     pub fn run(&self, threads: &dyn Threads) -> Result<()> {
         let Layout { batches, heads, rows: queries, width, .. } = self.layout;
         let (keys, pairs, count) = (self.k.layout.rows, batches * heads, threads.count());
-        // Each part packs all keys again, so heads are cut up only where whole ones would not share out well.
+        // Each part packs all keys again, so heads are split only if whole heads would not balance across threads.
         let parts = if pairs % count == 0 || pairs > 4 * count { 1 } else { count.min(queries.div_ceil(BAND)).max(1) };
         let cost = queries.div_ceil(parts).max(8) * keys.max(1) * (self.k.layout.width + width + 32) / 8;
         threads.ranges(pairs * parts, cost, |mut tasks| {
@@ -92,13 +93,13 @@ impl Attention<'_> {
 
     fn attend(&self, all: &Tile) -> Result<()> {
         let (count, keys, depth, width) = (all.queries.len(), all.keys.end, self.k.layout.width, self.layout.width);
-        let most = if self.copy.is_some() { keys.max(1) } else { BLOCK[usize::from(self.mask.is_uneven())] };
+        let most = if self.copy.is_some() { keys.max(1) } else { BLOCK[usize::from(self.mask.varies_by_query())] };
         let (block, bands) =
             (keys.div_ceil(keys.div_ceil(most).max(1)).next_multiple_of(64).max(64), count.div_ceil(BAND));
         let mut space = scratch::<f32>(&[count.min(BAND) * (block + PADDING + width) + 2 * count])?;
         let (scores, rest) = space.split_at_mut(count.min(BAND) * (block + PADDING));
         let (mixed, running) = rest.split_at_mut(count.min(BAND) * width);
-        let running: &mut [Running] = running.as_chunks_mut().0;
+        let running: &mut [RunningSoftmax] = running.as_chunks_mut().0;
         running.fill([f32::NEG_INFINITY, 0.0]);
         let largest_query = LazyCell::new(|| self.largest(self.q, all, all.queries.clone()));
 
@@ -114,7 +115,7 @@ impl Attention<'_> {
                 let queries = all.queries.start + band.start..all.queries.start + band.end;
                 crate::progress(queries.len() * len);
                 let (tile, running) = (&Tile { queries, keys: keys.clone(), ..*all }, &mut running[band]);
-                if self.is_hidden(tile, running) && *may_be_skipped {
+                if self.is_masked(tile, running) && *may_be_skipped {
                     if keys.start == 0 {
                         tile.queries.clone().for_each(|query| self.result_of(tile, query).fill(0.0));
                     }
@@ -144,19 +145,19 @@ impl Attention<'_> {
                 Step(self, tile, Work::Merge { mixed, shares }).dispatch();
             }
         }
-        self.settle_undefined(all, running, &mut mixed[..count.min(1) * width]);
+        self.write_undefined(all, running, &mut mixed[..count.min(1) * width]);
         Ok(())
     }
 
     /// Writes the results of the queries that have no softmax. `space` has room for one result.
-    fn settle_undefined(&self, all: &Tile, running: &[Running], space: &mut [f32]) {
+    fn write_undefined(&self, all: &Tile, running: &[RunningSoftmax], space: &mut [f32]) {
         let mut has_zero_weighted = false;
         for (query, &[peak, sum]) in all.queries.clone().zip(running) {
-            let is_hidden =
-                || self.mask.hides([all.batch, all.head, query], self.layout.rows, all.keys.clone(), f32::MIN);
+            let is_masked =
+                || self.mask.masks_all([all.batch, all.head, query], self.layout.rows, all.keys.clone(), f32::MIN);
             let has_no_weights = match self.undefined {
                 Undefined::Nan => all.keys.is_empty(),
-                Undefined::ZeroIfHidden => sum == 0.0 || (sum.is_nan() || peak < -LARGE_SCORE) && is_hidden(),
+                Undefined::ZeroIfHidden => sum == 0.0 || (sum.is_nan() || peak < -LARGE_SCORE) && is_masked(),
                 Undefined::Zero => sum == 0.0 || sum.is_nan(),
             };
             if has_no_weights {
@@ -202,7 +203,7 @@ impl Attention<'_> {
     #[inline(always)]
     #[allow(clippy::mut_from_ref, reason = "the result is shared among tasks")]
     fn result(&self, start: usize) -> &mut [f32] {
-        // SAFETY: a query of a head belongs to one task, which takes its row for one step at a time.
+        // SAFETY: each query of a head belongs to one task, which borrows its row for one step at a time.
         unsafe { self.out.part(start..start + self.layout.width) }
     }
 
@@ -212,11 +213,11 @@ impl Attention<'_> {
     }
 
     /// Whether every weight in the tile is zero, unless a score is large: by position, or by a bias.
-    fn is_hidden(&self, tile: &Tile, running: &[Running]) -> bool {
-        let hides = |(query, &[peak, _]): (usize, &Running)| {
+    fn is_masked(&self, tile: &Tile, running: &[RunningSoftmax]) -> bool {
+        let hides = |(query, &[peak, _]): (usize, &RunningSoftmax)| {
             // While a query has only low scores, a finite bias may still leave a key some weight.
-            let low = if peak > -LARGE_SCORE { HIDING_BIAS } else { f32::NEG_INFINITY };
-            self.mask.hides([tile.batch, tile.head, query], self.layout.rows, tile.keys.clone(), low)
+            let low = if peak > -LARGE_SCORE { MASKING_BIAS } else { f32::NEG_INFINITY };
+            self.mask.masks_all([tile.batch, tile.head, query], self.layout.rows, tile.keys.clone(), low)
         };
         self.copy.is_none() && tile.queries.clone().zip(running).rev().all(hides)
     }
@@ -232,34 +233,34 @@ impl Attention<'_> {
     }
 
     #[inline(always)]
-    fn show(&self, stage: Stage, tile: &Tile, query: usize, scores: &[f32], factor: f32) {
+    fn record_scores(&self, stage: Stage, tile: &Tile, query: usize, scores: &[f32], factor: f32) {
         if let Some(copy) = self.copy_of(stage, tile, query) {
             copy.iter_mut().zip(scores).for_each(|(copy, score)| *copy = score * factor);
         }
     }
 
-    /// Turns the scores into weights that are not yet divided by their sum. Gives each query the factors of its
-    /// result so far and of this tile's. Each step is taken for all rows, so that their chains of latency overlap.
+    /// Turns the scores into unnormalised weights, and records for each query the factors that merge its result so far
+    /// with this tile's. Each step runs over all rows, to hide latency.
     #[inline(always)]
     fn softmax<I: Isa>(
         &self,
         isa: I,
         tile: &Tile,
         scores: &mut [f32],
-        running: &mut [Running],
+        running: &mut [RunningSoftmax],
         shares: &mut [[f32; 2]],
     ) {
         let (len, stride) = (tile.keys.len(), scores.len() / running.len());
         let padded = len.next_multiple_of(PADDING);
         let unpadded = self.mask.length(tile.batch, tile.keys.end) - tile.keys.start;
         for (query, row) in tile.queries.clone().zip(scores.chunks_exact_mut(stride)) {
-            self.show(Stage::Scaled, tile, query, row, 1.0);
+            self.record_scores(Stage::Scaled, tile, query, row, 1.0);
             if self.softcap > 0.0 {
                 row[..len].iter_mut().for_each(|score| *score /= self.softcap);
                 Activation::Tanh.apply(&mut row[..len]);
                 row[..len].iter_mut().for_each(|score| *score *= self.softcap);
             }
-            self.show(Stage::Capped, tile, query, row, 1.0);
+            self.record_scores(Stage::Capped, tile, query, row, 1.0);
             let keys = self.mask.visible(tile.batch, query, self.layout.rows, tile.keys.clone());
             let (start, end) = (keys.start - tile.keys.start, keys.end - tile.keys.start);
             if let Some(keep) = self.mask.keep.filter(|_| start < end) {
@@ -268,10 +269,10 @@ impl Attention<'_> {
             if let Some(bias) = self.mask.bias.filter(|_| start < end) {
                 rows::add(isa, &mut row[start..end], bias.row([tile.batch, tile.head, query], keys));
             }
-            rows::hide(&mut row[..start]);
-            rows::hide(&mut row[end..len]);
+            rows::mask_out(&mut row[..start]);
+            rows::mask_out(&mut row[end..len]);
             row[unpadded..padded].fill(f32::NEG_INFINITY);
-            self.show(Stage::Masked, tile, query, row, 1.0);
+            self.record_scores(Stage::Masked, tile, query, row, 1.0);
         }
         let mut peaks = [0.0; BAND];
         for ((row, &[floor, _]), peak) in scores.chunks_exact(stride).zip(&*running).zip(&mut peaks) {
@@ -284,15 +285,15 @@ impl Attention<'_> {
             let inverse = if sum == 0.0 { 0.0 } else { sum.recip() };
             running[index] = [peak, sum];
             shares[index] = [kept * inverse, inverse];
-            self.show(Stage::Weights, tile, tile.queries.start + index, row, inverse);
+            self.record_scores(Stage::Weights, tile, tile.queries.start + index, row, inverse);
         }
     }
 }
 
-/// What is done to a tile besides the packed products.
+/// The steps on a tile other than the packed matmuls.
 enum Work<'a> {
     Dots { q: &'a [f32], k: &'a [f32], scores: &'a mut [f32] },
-    Softmax { scores: &'a mut [f32], running: &'a mut [Running], shares: &'a mut [[f32; 2]] },
+    Softmax { scores: &'a mut [f32], running: &'a mut [RunningSoftmax], shares: &'a mut [[f32; 2]] },
     Sums { scores: &'a [f32], v: &'a [f32], mixed: &'a mut [f32] },
     Merge { mixed: &'a [f32], shares: &'a [[f32; 2]] },
 }
@@ -330,7 +331,7 @@ impl SimdOp for Step<'_> {
                     if tile.keys.start == 0 {
                         gemv::blend(isa, result, 0.0, mixed, take);
                     } else if keep == 0.0 {
-                        // `blend` would drop a NaN that a hidden value has left in the result.
+                        // `blend` would drop a NaN that a masked value has left in the result.
                         result.iter_mut().zip(mixed).for_each(|(sum, mixed)| *sum = *sum * 0.0 + mixed * take);
                     } else {
                         gemv::blend(isa, result, keep, mixed, take);

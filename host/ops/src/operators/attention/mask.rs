@@ -1,4 +1,4 @@
-//! What hides keys from queries: numbers that are added to the scores, and bounds on the keys' positions.
+//! Attention masks: a bias that is added to the scores, and bounds on the keys' positions.
 
 use std::ops::Range;
 
@@ -12,14 +12,14 @@ pub(super) struct PerScore<'a, T> {
 }
 
 impl<'a, T: Copy + PartialEq> PerScore<'a, T> {
-    /// `None` if all are `neutral`, as they are for a batch without padding. Every head would apply them again.
+    /// `None` if all are `neutral`, as for a batch without padding. That saves every head from applying them.
     pub fn new(values: &'a [T], shape: &[usize], neutral: T) -> Option<Self> {
         let strides = broadcast_strides(shape, 4);
         let is_neutral = |part: &[T]| part.iter().fold(true, |all, &value| all & (value == neutral));
         (!values.chunks(256).all(is_neutral)).then(|| Self { values, strides: [0, 1, 2, 3].map(|axis| strides[axis]) })
     }
 
-    /// The elements for some keys, of which there is at least one. It is one element if that holds for them all.
+    /// The elements for a non-empty range of keys, or a single element if it is broadcast to all of them.
     #[inline(always)]
     pub fn row(&self, [batch, head, query]: [usize; 3], keys: Range<usize>) -> &'a [T] {
         let row = &self.values[batch * self.strides[0] + head * self.strides[1] + query * self.strides[2]..];
@@ -32,7 +32,7 @@ pub(super) struct Mask<'a> {
     /// Booleans. Where one is false, the score is zero before the bias is added, whatever the key holds.
     pub keep: Option<PerScore<'a, u8>>,
     pub bias: Option<PerScore<'a, f32>>,
-    /// The keys from this one on are hidden.
+    /// The keys from this one on are masked.
     pub end: Option<usize>,
     /// How many keys each item of the batch has. Its queries are then at the last of those positions.
     pub lengths: Option<&'a [i64]>,
@@ -46,7 +46,7 @@ pub(super) struct Mask<'a> {
 
 impl Mask<'_> {
     /// Whether some queries may see fewer keys than others.
-    pub fn is_uneven(&self) -> bool {
+    pub fn varies_by_query(&self) -> bool {
         self.before.or(self.after).is_some() || self.bias.is_some_and(|bias| bias.strides[2] != 0)
     }
 
@@ -55,14 +55,14 @@ impl Mask<'_> {
         self.lengths.map_or(keys, |lengths| lengths[batch].clamp(0, keys as i64) as usize)
     }
 
-    /// Whether each of `keys` is out of bounds for one of so many `queries`, or has a bias of at most `low`.
-    pub fn hides(&self, [batch, head, query]: [usize; 3], queries: usize, keys: Range<usize>, low: f32) -> bool {
+    /// Whether, for the given number of `queries`, each of `keys` is out of bounds or has a bias of at most `low`.
+    pub fn masks_all(&self, [batch, head, query]: [usize; 3], queries: usize, keys: Range<usize>, low: f32) -> bool {
         let keys = self.visible(batch, query, queries, keys);
         let is_low = |row: &[f32]| row[0] <= low && row.iter().fold(true, |all, &bias| all & (bias <= low));
         keys.is_empty() || self.bias.is_some_and(|bias| is_low(bias.row([batch, head, query], keys)))
     }
 
-    /// The part of `keys` that the bounds leave to one of so many `queries`.
+    /// The part of `keys` that is within the bounds of one query, given the number of `queries`.
     #[inline(always)]
     pub fn visible(&self, batch: usize, query: usize, queries: usize, keys: Range<usize>) -> Range<usize> {
         let length = self.lengths.map(|lengths| lengths[batch]);

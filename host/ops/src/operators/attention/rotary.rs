@@ -1,4 +1,4 @@
-//! `RotaryEmbedding`: turns pairs of each head's elements by angles that depend on the row's position.
+//! `RotaryEmbedding`: rotates pairs of each head's elements by angles that depend on the row's position.
 
 use tensorcell_ir::{DType, Dim, Facts};
 

@@ -1,4 +1,4 @@
-//! The loops over one query's scores: a softmax that takes its keys block by block.
+//! The loops over one query's scores: an online softmax, which takes the keys block by block.
 
 use rten_simd::Isa;
 use rten_simd::ops::{BitOps, NumOps};
@@ -6,7 +6,7 @@ use rten_simd::ops::{BitOps, NumOps};
 use crate::kernels::exponential::exp_below_zero;
 use crate::kernels::gemm::gemv::blend;
 
-/// Rows of scores are filled up to a multiple of the widest vector.
+/// Rows of scores are padded to a multiple of the widest vector.
 pub(super) const PADDING: usize = 16;
 
 #[inline(always)]
@@ -27,13 +27,13 @@ pub(super) fn select(scores: &mut [f32], keep: &[u8]) {
     }
 }
 
-/// Adds minus infinity, which is how ONNX defines a hidden score. A NaN or an infinity then gives NaN.
+/// Adds minus infinity, which is how ONNX defines a masked score. A NaN or an infinity then becomes NaN.
 #[inline(always)]
-pub(super) fn hide(scores: &mut [f32]) {
+pub(super) fn mask_out(scores: &mut [f32]) {
     scores.iter_mut().for_each(|score| *score += f32::NEG_INFINITY);
 }
 
-/// The largest of some padded scores and `floor`. A NaN may be missed here, but then spoils the sum.
+/// The maximum of some padded scores and `floor`. A NaN may be missed here, but still makes the sum NaN.
 #[inline(always)]
 pub(super) fn peak<I: Isa>(isa: I, scores: &[f32], floor: f32) -> f32 {
     let ops = isa.f32();

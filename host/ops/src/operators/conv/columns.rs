@@ -1,4 +1,5 @@
-//! Windows over one channel's plane at a time, for the rarer operators and types.
+//! Sliding windows over one channel's plane at a time, for the less common operators and types. A tap is one element of
+//! a window.
 
 use std::ops::Range;
 
@@ -6,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::window::Axis;
 
-/// Neighbouring positions of a window, under one of its taps.
+/// Adjacent positions of a window, under one of its taps.
 #[derive(Clone, Copy)]
 pub(super) struct Run {
     pub tap: usize,
@@ -47,7 +48,7 @@ impl<'a> Runs<'a> {
         [product(|axis| axis.input), product(|axis| axis.output), product(|axis| axis.kernel)]
     }
 
-    /// Each position meets its taps in order.
+    /// Visits the runs so that each position gets its taps in order.
     pub fn visit(&self, mut visit: impl FnMut(Run)) {
         self.descend(0, [0; 3], &mut |[tap, position, source]| {
             let last = self.last;

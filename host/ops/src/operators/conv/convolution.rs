@@ -57,7 +57,7 @@ fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
     crate::operators::residual::rule(call, dtype, layout.dims(layout.input(call)?.batch, filters, spatial), filters)
 }
 
-/// The spatial dimensions of the result, once the weights are seen to fit the input.
+/// The spatial dimensions of the result, after checking that the weights fit the input.
 pub(super) fn result_dims(call: &Call<'_>, layout: Layout, w: &[Dim]) -> Result<Dims> {
     let (x, groups) = (layout.input(call)?, groups(call)? as i64);
     ensure!(w.len() == x.spatial.len() + 2, "its weights of shape {w:?} do not have the rank of its input");
@@ -113,7 +113,7 @@ impl Filters {
     }
 }
 
-/// Weights are packed before any input is seen, so a free size is taken to be a typical one.
+/// Weights are packed before any input is seen, so a dynamic dimension is assumed to have a typical size.
 fn winograd_side(call: &Call<'_>, layout: Layout, window: &Window, weights: &[usize]) -> Option<usize> {
     let &[filters @ (1..), channels @ (1..), 3, 3] = weights else { return None };
     let typical = (4096 / channels).max(8);
@@ -121,7 +121,7 @@ fn winograd_side(call: &Call<'_>, layout: Layout, window: &Window, weights: &[us
     best_side(channels, filters, [0, 1].map(|axis| size(axis).unwrap_or(typical))).filter(|_| window.is_dense())
 }
 
-/// Shows `work` an image in which each channel is repeated, so that it has this many.
+/// Calls `work` with an image in which each channel is repeated, up to this total number of channels.
 fn with_channels(x: View<'_>, channels: usize, work: impl FnOnce(View<'_>) -> Result<()>) -> Result<()> {
     let (mut shape, last) = (Shape::from_slice(x.shape), x.shape.len() - 1);
     let times = channels / std::mem::replace(&mut shape[last], channels);
@@ -137,13 +137,13 @@ fn with_channels(x: View<'_>, channels: usize, work: impl FnOnce(View<'_>) -> Re
 
 fn kernel(call: &Call<'_>, layout: Layout) -> Result<Kernel> {
     if call.dtype(0) == DType::F64 && layout == Layout::First {
-        return super::unfolded::convolution(call);
+        return super::im2col::convolution(call);
     }
     call.require(0, &[DType::F32])?;
     call.require(1, &[DType::F32])?;
     let (window, groups) = (Window::of(call)?, groups(call)?);
     let activation = if layout == Layout::Last { Activation::of(call)? } else { Activation::None };
-    // Weights that the rule has not accepted are left for it to refuse during the run.
+    // Weights that the rule has not accepted are left unpacked, and the rule rejects them at run time.
     let constant = call.input(1).constant().filter(|w| w.shape().len() > 2 && w.shape()[0].is_multiple_of(groups));
     let scale = call.input(SCALE).constant().and_then(|scale| scale.values::<f32>().ok());
     let is_scaled = |w: &&Tensor| scale.as_ref().is_some_and(|scale| scale.len() == w.shape()[0]);

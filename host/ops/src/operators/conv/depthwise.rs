@@ -1,4 +1,4 @@
-//! Windows in which each channel stays by itself: pools and depthwise convolution.
+//! Sliding windows that treat each channel independently: pooling and depthwise convolution.
 
 use rten_simd::ops::{BitOps, FloatOps, NumOps};
 use rten_simd::{Isa, Simd, SimdOp};
@@ -34,7 +34,7 @@ impl<O: NumOps<f32>> Lanes<O> {
     /// Reads these channels from a slice that starts at channel 0.
     #[inline(always)]
     pub fn load(self, from: &[f32]) -> O::Simd {
-        // SAFETY: the slice is cut to hold them.
+        // SAFETY: the slice is sliced to hold them.
         unsafe { self.read(from[..self.first + self.count].as_ptr()) }
     }
 
@@ -70,7 +70,7 @@ pub(super) struct Pixel {
     padded: usize,
 }
 
-/// How the elements under a window become one.
+/// How the elements under a window are reduced.
 pub(super) trait Reduction: Copy + Sync {
     const START: f32;
 
@@ -80,7 +80,7 @@ pub(super) trait Reduction: Copy + Sync {
         lanes.ops.zero()
     }
 
-    /// Takes in `x`, which lies under `weight`.
+    /// Accumulates `x`, whose weight is `weight`.
     fn step<O: NumOps<f32>>(self, ops: O, sum: O::Simd, x: O::Simd, weight: O::Simd) -> O::Simd;
 
     #[inline(always)]
@@ -98,7 +98,7 @@ impl Reduction for Max {
     /// As in onnxruntime, so that a window of minus infinities, or of padding alone, has a finite maximum.
     const START: f32 = f32::MIN;
 
-    /// NaN is passed over, on every instruction set.
+    /// NaN is ignored, on every instruction set.
     #[inline(always)]
     fn step<O: NumOps<f32>>(self, ops: O, max: O::Simd, x: O::Simd, _: O::Simd) -> O::Simd {
         ops.select(x, max, ops.gt(x, max))
@@ -218,8 +218,8 @@ impl<R: Reduction> SimdOp for Line<'_, R> {
         let last = Lanes::part(ops, self.channels.saturating_sub(1) / ops.len() * ops.len(), self.channels);
         while position < axis.output {
             let is_whole = |position| position < axis.output && axis.taps(position).len() == axis.kernel;
-            position += if is_whole(position) && is_whole(position + TOGETHER - 1) {
-                self.pixels::<_, TOGETHER>(last, position)
+            position += if is_whole(position) && is_whole(position + PIXELS_PER_TILE - 1) {
+                self.pixels::<_, PIXELS_PER_TILE>(last, position)
             } else {
                 self.pixels::<_, 1>(last, position)
             };
@@ -228,7 +228,7 @@ impl<R: Reduction> SimdOp for Line<'_, R> {
 }
 
 /// Away from the edges, this many pixels share each weight and hide each other's latency.
-const TOGETHER: usize = 4;
+const PIXELS_PER_TILE: usize = 4;
 
 impl<R: Reduction> Line<'_, R> {
     /// Computes `P` pixels whose windows have the same taps inside the image. `last` is their last vector.
@@ -261,7 +261,7 @@ impl<R: Reduction> Line<'_, R> {
                 for v in 0..N {
                     let weight = reduction.weight(lanes(v), weights + tap * channels);
                     for p in 0..P {
-                        // SAFETY: `pixels` was cut to hold these channels of the last pixel.
+                        // SAFETY: `pixels` was sliced to hold these channels of the last pixel.
                         let x = unsafe { lanes(v).read(pixels.as_ptr().add(p * apart)) };
                         sums[p][v] = reduction.step(ops, sums[p][v], x, weight);
                     }

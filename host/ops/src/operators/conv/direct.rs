@@ -1,4 +1,4 @@
-//! Convolution as one matrix product per group, whose rows are read straight from the padded image.
+//! Convolution as one matmul per group, whose rows are read straight from the padded image.
 
 use tensorcell_ir::{Element, Shape, element_count};
 
@@ -8,7 +8,7 @@ use crate::framework::threads::SharedSlice;
 use crate::kernels::gemm::{Epilogue, Gemm, PackedWeights, RowStarts, Rows};
 use crate::{Error, Result, Serial, Threads, View};
 
-/// Small images are taken together until a product has this many rows.
+/// Small images are batched until a matmul has this many rows.
 const ROWS: usize = 1024;
 
 pub(super) fn convolve(
@@ -63,7 +63,7 @@ pub(super) fn convolve(
     Ok(())
 }
 
-/// Where the windows lie in a stack of padded images, as the rows of a product.
+/// The windows in a batch of padded images, as the rows of a matmul.
 pub(super) struct Patches {
     pub starts: Scratch<usize>,
     pub segments: Scratch<usize>,
@@ -87,7 +87,7 @@ impl Patches {
         Ok(Self { starts, segments, run: channels / groups * taps, image: shape[1] })
     }
 
-    /// Without groups or dilation, the taps along the last axis lie side by side.
+    /// Without groups or dilation, the taps along the last axis are contiguous.
     pub fn taps_in_run(last: &Axis, groups: usize) -> usize {
         if groups == 1 && last.dilation == 1 { last.kernel } else { 1 }
     }

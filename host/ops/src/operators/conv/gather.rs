@@ -1,4 +1,4 @@
-//! The second half of a transposed convolution: each pixel of the result sums the parts that reach it.
+//! The second half of a transposed convolution: each output pixel sums the partial results that contribute to it.
 
 use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp};
@@ -9,7 +9,7 @@ use super::window::Axis;
 use crate::framework::memory::scratch;
 use crate::{Result, Threads};
 
-/// Where a part lies, and its weights.
+/// The offsets of a partial result and of its weights.
 type Offsets = [usize; 2];
 
 /// Writes one group's channels of the result.
@@ -60,7 +60,7 @@ impl Gather<'_> {
         })
     }
 
-    /// What reaches place `at` of an axis, whose pixels and taps lie these steps apart.
+    /// The contributions to index `at` of an axis, whose pixels and taps have these strides.
     fn shifts(&self, axis: Axis, at: usize, (pixel_step, tap_step): (usize, usize)) -> impl Iterator<Item = Offsets> {
         let (at, reach) = (at + axis.before, (axis.kernel - 1) * axis.dilation);
         let positions = at.saturating_sub(reach).div_ceil(axis.stride)..(at / axis.stride + 1).min(axis.output);

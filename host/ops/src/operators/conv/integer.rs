@@ -1,4 +1,4 @@
-//! Convolutions of bytes: `ConvInteger`, `QLinearConv` and the fused `NhwcQuantizedConv`.
+//! Int8 convolutions: `ConvInteger`, `QLinearConv` and the fused `NhwcQuantizedConv`.
 
 use bytes::Bytes;
 use tensorcell_ir::{DType, Facts, Shape, TensorType};
@@ -13,7 +13,7 @@ use crate::framework::memory::scratch;
 use crate::kernels::gemm::RowStarts;
 use crate::operators::activation::Activation;
 use crate::operators::movement::transpose;
-use crate::operators::quantized::product::{Depthwise, Rows, SLACK, Target, Weights};
+use crate::operators::quantized::int8_gemm::{Depthwise, Rows, SLACK, Target, Weights};
 use crate::operators::quantized::signature::{Signature, Zeros, unsigned};
 use crate::{Call, Error, Kernel, Operator, Result, Serial, Slab, Threads, Traits, View, cost};
 
@@ -137,7 +137,7 @@ impl Filters {
 fn kernel(call: &Call<'_>, signature: Signature, layout: Layout) -> Result<Kernel> {
     rule(call, signature, layout)?;
     let (window, groups, activation) = (Window::of(call)?, groups(call)?, Activation::of(call)?);
-    // Weights that the rule has not accepted are left for it to refuse during the run.
+    // Weights that the rule has not accepted are left unpacked, and the rule rejects them at run time.
     let is_usable = |shape: &[usize]| shape.len() > 2 && !shape.contains(&0) && shape[0].is_multiple_of(groups);
     let constant = call.input(signature.weights).constant().filter(|w| is_usable(w.shape()));
     let kept = constant.map(|w| Filters::pack(w.into(), &window, groups, call.slab)).transpose()?;

@@ -1,7 +1,7 @@
 //! Convolutions and pools, of any spatial rank.
 //!
-//! Every kernel works channels-last, where a vector holds neighbouring channels. The `Nhwc` operators
-//! take that layout as it is; ONNX's own transpose on the way in and out.
+//! Every kernel works channels-last, where a vector holds adjacent channels. The `Nhwc` operators take that layout as
+//! it is; ONNX's own transpose on the way in and out.
 
 mod columns;
 mod convolution;
@@ -9,12 +9,12 @@ mod crop;
 mod depthwise;
 mod direct;
 mod gather;
+mod im2col;
 mod integer;
 mod planar;
 mod pool;
 mod separable;
 mod transposed;
-mod unfolded;
 mod window;
 mod winograd;
 
@@ -26,7 +26,7 @@ use crate::operators::movement::transpose;
 use crate::{Call, Operator, Output, Result, Threads, View};
 
 pub(crate) fn operators() -> Vec<Operator> {
-    let rare = planar::operators().into_iter().chain(unfolded::operators()).chain(integer::operators());
+    let rare = planar::operators().into_iter().chain(im2col::operators()).chain(integer::operators());
     convolution::operators().into_iter().chain(pool::operators()).chain(rare).chain(transposed::operators()).collect()
 }
 
@@ -37,7 +37,7 @@ enum Layout {
     Last,
 }
 
-/// A tensor's axes by meaning.
+/// A tensor's batch, channel and spatial dimensions.
 #[derive(Clone, Copy)]
 struct Image<'a, T> {
     batch: &'a T,

@@ -1,4 +1,4 @@
-//! The pools that go plane by plane: `LpPool`, `MaxUnpool`, `MaxPool` with indices, and those of rarer types.
+//! The pools that work plane by plane: `LpPool`, `MaxUnpool`, `MaxPool` with indices, and pools of uncommon types.
 
 use tensorcell_ir::{DType, Dims, Fact, Facts};
 
@@ -65,7 +65,7 @@ pub(super) enum Pool {
 }
 
 /// Whether a maximum or average pool needs a kernel from here.
-pub(super) fn is_rare(call: &Call<'_>, layout: Layout) -> bool {
+pub(super) fn needs_planar_kernel(call: &Call<'_>, layout: Layout) -> bool {
     layout == Layout::First && (call.outputs > 1 || matches!(call.dtype(0), DType::F64 | DType::I8 | DType::U8))
 }
 

@@ -90,7 +90,7 @@ pub(super) fn with_ambiguity(pool: Operator) -> Operator {
 }
 
 pub(super) fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
-    // Leaves the indices unknown rather than give them the input's element type.
+    // Leaves the type of the indices unknown. They must not get the input's element type.
     let Some(_) = call.input(0).dims() else { return one(tensorcell_ir::TensorType::unranked(call.dtype(0))) };
     let (x, window) = (layout.input(call)?, Window::of_pool(call)?);
     let kernel: Dims = window.kernel.iter().map(|&size| size.into()).collect();
@@ -99,7 +99,7 @@ pub(super) fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
 }
 
 fn windowed(call: &Call<'_>, layout: Layout, pool: Pool, reduction: impl Reduction + Send + 'static) -> Result<Kernel> {
-    if planar::is_rare(call, layout) {
+    if planar::needs_planar_kernel(call, layout) {
         return planar::windowed(call, pool);
     }
     call.require(0, &[DType::F32])?;
@@ -110,7 +110,7 @@ fn windowed(call: &Call<'_>, layout: Layout, pool: Pool, reduction: impl Reducti
     let kernel = Kernel::dense(move |inputs, outputs, threads| {
         let (x, out) = (inputs.get(0)?, &mut outputs[0]);
         let axes = window.axes(layout.image(x.shape).spatial, &window.kernel);
-        if layout == Layout::First && separable::suits(&axes) {
+        if layout == Layout::First && separable::is_applicable(&axes) {
             return separable::pool(x.values()?, &axes, pool, out.values()?, threads);
         }
         layout.run(x, out, threads, |x, out| slide(x, &axes, reduction, out.values()?, threads))
@@ -125,7 +125,7 @@ pub(super) fn global_rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
 
 /// Channels-first, each channel is one plane in memory, which is taken whole.
 fn global(call: &Call<'_>, layout: Layout, pool: Pool, reduction: impl Reduction + Send + 'static) -> Result<Kernel> {
-    if planar::is_rare(call, layout) {
+    if planar::needs_planar_kernel(call, layout) {
         return planar::global(pool);
     }
     call.require(0, &[DType::F32])?;

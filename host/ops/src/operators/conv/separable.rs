@@ -7,11 +7,11 @@ use crate::kernels::simd::vectorized;
 use crate::{Result, Threads};
 
 /// Whether rows are long enough to fill vectors, and each window fits the image.
-pub(super) fn suits(axes: &[Axis]) -> bool {
+pub(super) fn is_applicable(axes: &[Axis]) -> bool {
     axes.last().is_some_and(|last| last.output >= 12) && axes.iter().all(|axis| axis.kernel <= axis.input)
 }
 
-/// An average, or else a maximum, which passes over NaN.
+/// Average pooling, or else max pooling, which ignores NaN.
 pub(super) fn pool(x: &[f32], axes: &[Axis], pool: Pool, out: &mut [f32], threads: &dyn Threads) -> Result<()> {
     let volume = |size: fn(&Axis) -> usize| axes.iter().map(size).fold(1, usize::saturating_mul);
     let (plane, pooled) = (volume(|axis| axis.input), volume(|axis| axis.output));
@@ -48,7 +48,8 @@ fn along(x: &[f32], axis: &Axis, inner: usize, out: &mut [f32], start: f32, comb
     fn take(out: &mut [f32], x: &[f32], stride: usize, combine: impl Fn(f32, f32) -> f32) {
         let x = &x[..(out.len() - 1) * stride + 1];
         for (index, out) in out.iter_mut().enumerate() {
-            // SAFETY: `x` was just cut to the last of these places. A check here would keep the loop from vectors.
+            // SAFETY: `x` was just sliced to hold the last of these offsets. A bounds check would prevent
+            // vectorisation.
             *out = combine(*out, unsafe { *x.get_unchecked(index * stride) });
         }
     }

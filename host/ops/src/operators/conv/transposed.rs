@@ -1,4 +1,4 @@
-//! `ConvTranspose`: one product gives what each pixel adds under each tap, and the result gathers those.
+//! `ConvTranspose`: one matmul computes what each pixel contributes under each tap, and the result sums those.
 
 use bytes::Bytes;
 use tensorcell_ir::{DType, Facts, Shape};
@@ -84,7 +84,7 @@ impl Filters {
 
 fn kernel(call: &Call<'_>, layout: Layout) -> Result<Kernel> {
     if call.dtype(0) == DType::F64 && layout == Layout::First {
-        return super::unfolded::transposed(call);
+        return super::im2col::transposed(call);
     }
     call.require(0, &[DType::F32])?;
     call.require(1, &[DType::F32])?;

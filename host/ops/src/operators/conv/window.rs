@@ -1,4 +1,4 @@
-//! The geometry that convolutions and pools share: strides, dilations and padding.
+//! The geometry that convolutions and pools share: strides, dilations and padding. A tap is one element of a window.
 
 use std::ops::Range;
 
@@ -15,7 +15,7 @@ const LARGEST: i64 = 1 << 30;
 enum Padding {
     Explicit,
     Valid,
-    /// As many outputs as strides fit; an odd pad's extra element goes first if `lower`.
+    /// `SAME` padding: one output for each stride. If the total is odd, the extra element goes first when `lower`.
     Same {
         lower: bool,
     },
@@ -35,7 +35,7 @@ pub(super) struct Window {
     /// Whether `SAME` pads as if the window were not dilated, as onnxruntime's pools do. ONNX's own test cases rule
     /// that out for averages.
     pads_undilated: bool,
-    /// Whether an average counts as padding what a window covers beyond an input that is smaller than it.
+    /// Whether an average counts as padding the part of a window that extends past a smaller input.
     pads_overhang: bool,
     /// For a transposed convolution alone.
     output_padding: Shape,
@@ -172,14 +172,14 @@ impl Window {
         matches!(self.padding, Padding::Same { .. }) && kernel.iter().enumerate().any(leaves_gaps)
     }
 
-    /// The elements at the start of an axis that negative padding passes over.
+    /// The elements at the start of an axis that negative padding skips.
     pub fn skipped(&self, index: usize, input: usize, kernel: usize) -> usize {
         let Padding::Same { lower } = self.padding else { return 0 };
         (-self.same_pads(index, input, kernel, lower)[0]).max(0) as usize
     }
 
-    /// The padded input less the span of a window.
-    fn room(&self, index: usize, input: &Dim, kernel: &Dim) -> Dim {
+    /// The size of the padded input minus the span of a window.
+    fn slack(&self, index: usize, input: &Dim, kernel: &Dim) -> Dim {
         let Axis { before, after, .. } = self.axis(index, 0);
         let padding = match (self.padding, input.known().zip(kernel.known())) {
             (Padding::Same { lower }, Some((input, kernel))) => {
@@ -200,7 +200,7 @@ impl Window {
                 (input + (stride - 1)).div_floor(stride)
             }
             _ if is_pool => self.pool_output(index, input, kernel),
-            _ => &self.room(index, input, kernel).div_floor(stride) + 1,
+            _ => &self.slack(index, input, kernel).div_floor(stride) + 1,
         }
     }
 
@@ -209,7 +209,7 @@ impl Window {
     fn pool_output(&self, index: usize, input: &Dim, kernel: &Dim) -> Dim {
         let Axis { stride, before, .. } = self.axis(index, 0);
         let stride = stride as i64;
-        let room = self.room(index, input, kernel);
+        let room = self.slack(index, input, kernel);
         if self.ceil {
             // A window may hang over the end, but may not start in the padding there.
             let count = &(&room + (stride - 1)).div_floor(stride) + 1;
@@ -218,7 +218,7 @@ impl Window {
                 None => Dim::Unknown,
             };
         }
-        let fits_one_element = || self.room(index, &Dim::Known(1), kernel).known().is_some_and(|room| room >= 0);
+        let fits_one_element = || self.slack(index, &Dim::Known(1), kernel).known().is_some_and(|room| room >= 0);
         match room.known() {
             Some(room) => Dim::Known(room / stride + 1),
             None if room.lower_bound() >= Some(0) || fits_one_element() || room.div_exact(&stride.into()).is_some() => {
@@ -231,7 +231,7 @@ impl Window {
     /// Whether ONNX's reference, its shape inference and onnxruntime may count a pool's windows differently.
     pub fn is_pool_size_ambiguous(&self, index: usize, input: &Dim) -> bool {
         let Axis { kernel, stride, dilation, .. } = self.axis(index, self.kernel[index]);
-        let room = self.room(index, input, &kernel.into());
+        let room = self.slack(index, input, &kernel.into());
         let stride = stride as i64;
         match self.padding {
             Padding::Same { .. } => dilation > 1 || (self.ceil && (kernel as i64) < stride),
@@ -263,7 +263,7 @@ impl Window {
         Ok(dims)
     }
 
-    /// The axes for sizes that [`output_dims`](Self::output_dims) accepts, less what is [`skipped`](Self::skipped).
+    /// The axes for sizes that [`output_dims`](Self::output_dims) accepts, minus what is [`skipped`](Self::skipped).
     pub fn axes(&self, input: &[usize], kernel: &[usize]) -> Axes {
         let axis = |index: usize| {
             let output = self.output(index, &input[index].into(), &kernel[index].into()).known().unwrap_or(0) as usize;
@@ -280,23 +280,23 @@ impl Window {
         (0..input.len()).map(axis).collect()
     }
 
-    /// How far a transposed convolution reaches before its pads are cut off.
-    fn transposed_reach(&self, index: usize, input: &Dim, kernel: &Dim) -> Dim {
+    /// The size of a transposed convolution's result before the pads are removed.
+    fn transposed_full_size(&self, index: usize, input: &Dim, kernel: &Dim) -> Dim {
         let (Axis { stride, dilation, .. }, extra) =
             (self.axis(index, 0), self.output_padding.get(index).unwrap_or(&0));
         &(&(&(input - 1) * stride as i64) + &(&(kernel - 1) * dilation as i64)) + (*extra as i64 + 1)
     }
 
-    /// How far that goes beyond the input's size times the stride, which `SAME` asks for.
-    fn transposed_surplus(&self, index: usize, kernel: &Dim) -> Option<i64> {
-        self.transposed_reach(index, &Dim::Known(0), kernel).known()
+    /// By how much that exceeds the input's size times the stride, which is the size that `SAME` requires.
+    fn transposed_excess(&self, index: usize, kernel: &Dim) -> Option<i64> {
+        self.transposed_full_size(index, &Dim::Known(0), kernel).known()
     }
 
     /// Whether ONNX's definition, its shape inference and onnxruntime may give a transposed convolution different sizes.
     pub fn is_transposed_size_ambiguous(&self, index: usize, kernel: &Dim) -> bool {
         let is_same = matches!(self.padding, Padding::Same { .. }) && self.output_shape.is_empty();
         let is_extended = self.output_padding.get(index).is_some_and(|&extra| extra > 0);
-        is_same && (is_extended || self.transposed_surplus(index, kernel) < Some(0))
+        is_same && (is_extended || self.transposed_excess(index, kernel) < Some(0))
     }
 
     /// The spatial dimensions of a transposed convolution's result.
@@ -310,11 +310,11 @@ impl Window {
             match (stated, self.padding) {
                 (Some(stated), _) => stated[index].into(),
                 // As in onnxruntime, the result ends with the last tap.
-                (None, Padding::Same { .. }) => match self.transposed_surplus(index, &kernel[index]) {
+                (None, Padding::Same { .. }) => match self.transposed_excess(index, &kernel[index]) {
                     Some(surplus) => &(&input[index] * stride as i64) + surplus.min(0),
                     None => Dim::Unknown,
                 },
-                (None, _) => &self.transposed_reach(index, &input[index], &kernel[index]) - (before + after) as i64,
+                (None, _) => &self.transposed_full_size(index, &input[index], &kernel[index]) - (before + after) as i64,
             }
         };
         let dims: Dims = (0..input.len()).map(dim).collect();
@@ -322,12 +322,12 @@ impl Window {
         Ok(dims)
     }
 
-    /// The axes of the convolution that a transposed one undoes: their `input` is its result.
+    /// The axes of the forward convolution that corresponds to a transposed one: their `input` is its result.
     pub fn transposed_axes(&self, input: &[usize], kernel: &[usize], result: &[usize]) -> Axes {
         let axis = |index: usize| {
             let mut axis = Axis { input: result[index], output: input[index], ..self.axis(index, kernel[index]) };
             if !self.output_shape.is_empty() || matches!(self.padding, Padding::Same { .. }) {
-                let reach = self.transposed_reach(index, &input[index].into(), &kernel[index].into());
+                let reach = self.transposed_full_size(index, &input[index].into(), &kernel[index].into());
                 let total = (&reach - &result[index].into()).known().unwrap_or(0).max(0) as usize;
                 axis.before = (total + usize::from(self.padding != Padding::Same { lower: false })) / 2;
             }

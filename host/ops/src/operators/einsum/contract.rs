@@ -1,9 +1,9 @@
-//! Contractions of labelled tensors, pair by pair, as transposes and stacks of matrix products.
+//! Contractions of labelled tensors, pair by pair, as transposes and batched matmuls.
 
 use smallvec::SmallVec;
 use tensorcell_ir::{DType, Shape};
 
-use super::product::{Sizes, summed_in, with_summed};
+use super::batched_matmul::{Sizes, accumulator_dtype, with_accumulator_type};
 use crate::framework::memory::{Scratch, scratch};
 use crate::kernels::convert::convert;
 use crate::kernels::simd::{typed, typed_mut};
@@ -12,7 +12,7 @@ use crate::operators::movement::transpose;
 use crate::operators::reduce::{Reduction, reduce};
 use crate::{Output, Result, Threads, View};
 
-/// A number for each axis of a tensor. Axes with one number run together.
+/// A label for each axis of a tensor. Axes with the same label share an index.
 pub(super) type Labels = Shape;
 
 enum Data<'a> {
@@ -57,7 +57,7 @@ pub(super) fn contract(
     out: &mut Output<'_>,
     threads: &dyn Threads,
 ) -> Result<()> {
-    let mut this = Contraction { dtype: summed_in(out.dtype)?, sizes: SmallVec::new(), threads };
+    let mut this = Contraction { dtype: accumulator_dtype(out.dtype)?, sizes: SmallVec::new(), threads };
     for (&size, &label) in operands.iter().flat_map(|(x, labels)| x.shape.iter().zip(*labels)) {
         this.sizes.resize(this.sizes.len().max(label + 1), 1);
         if size != 1 {
@@ -165,7 +165,7 @@ impl Contraction<'_> {
             let summed: SmallVec<[_; 8]> = term.labels.iter().map(|label| !kept.contains(label)).collect();
             let (x, shape) = (term.bytes(), self.shape(&term.labels));
             *term = self.make(kept, |out| {
-                with_summed!(self.dtype, T => {
+                with_accumulator_type!(self.dtype, T => {
                     reduce::<T>(Reduction::Sum, typed(x), &shape, &summed, typed_mut(out), self.threads)
                 })
             })?;

@@ -1,11 +1,11 @@
-//! `Einsum`, and the other products that go by way of it: `MatMul` and `Gemm` of float64 and of integers.
+//! `Einsum`, and the matmuls that use its kernel: `MatMul` and `Gemm` of float64 and of integers.
 
+mod batched_matmul;
 mod contract;
-mod product;
 mod wide;
 
+pub(crate) use batched_matmul::Sizes;
 use contract::{Labels, contract};
-pub(crate) use product::Sizes;
 use smallvec::SmallVec;
 use tensorcell_ir::{Dim, Fact, Facts};
 pub(crate) use wide::{gemm, is_wide, matmul};
@@ -38,7 +38,7 @@ fn operations(sizes: &cost::Sizes<'_>) -> f64 {
 struct Equation {
     operands: Vec<Vec<u8>>,
     result: Vec<u8>,
-    /// The letters that occur, in order. Each one's label is its place here, and an ellipsis's labels follow.
+    /// The letters that occur, in order. Each one's label is its position here, and an ellipsis's labels follow.
     letters: Vec<u8>,
 }
 

@@ -1,4 +1,4 @@
-//! `MatMul` and `Gemm` of the types that float32 cannot stand in for.
+//! `MatMul` and `Gemm` of the types that cannot be computed in float32.
 
 use smallvec::smallvec;
 use tensorcell_ir::DType;
@@ -9,12 +9,12 @@ use crate::kernels::number::{Number, unsupported};
 use crate::kernels::strided::StridedLayout;
 use crate::{Call, Inputs, Kernel, Output, Result, Threads};
 
-/// Whether a product is of float64 or of integers.
+/// Whether a matmul is of float64 or of integers.
 pub(crate) fn is_wide(call: &Call<'_>) -> bool {
     (0..2).map(|index| call.dtype(index)).any(|dtype| dtype == DType::F64 || dtype.is_integer())
 }
 
-/// The product of inputs 0 and 1 as NumPy has it, either of which may be stored transposed.
+/// NumPy's `matmul` of inputs 0 and 1, either of which may be stored transposed.
 fn multiply(inputs: Inputs<'_>, transposed: [bool; 2], out: &mut Output<'_>, threads: &dyn Threads) -> Result<()> {
     let ([row, depth, column], a, b) = ([0, 1, 2], inputs.get(0)?, inputs.get(1)?);
     let end = 3 + a.shape.len().max(b.shape.len()).saturating_sub(2);
@@ -40,7 +40,7 @@ pub(crate) fn gemm(call: &Call<'_>) -> Result<Kernel> {
         multiply(inputs, transposed, out, threads)?;
         match out.dtype {
             DType::F64 => scale_and_add::<f64>(inputs, factors, out),
-            // Whole factors keep large integers exact.
+            // Integer factors keep large integers exact.
             dtype if dtype.is_integer() && factors.iter().all(|factor| factor.fract() == 0.0) => {
                 scale_and_add::<i64>(inputs, factors, out)
             }

@@ -18,7 +18,7 @@ use crate::{Body, Call, Inputs, Kernel, Operator, Output, Primitive, Result, Thr
 
 pub(super) type Binary = fn([View<'_>; 2], &mut Output<'_>, &dyn Threads) -> Result<()>;
 
-/// A [`Binary`] from a function over each working type `T`.
+/// A [`Binary`] from a function over each compute type `T`.
 macro_rules! each_number {
     ($T:ident => $function:expr) => {
         |operands, out, threads| with_exact!(out.dtype, $T => zip::<$T, $T, $T>(operands, out, threads, $function))
@@ -186,13 +186,13 @@ fn remainder(a: &Dim, b: &Dim) -> Option<Dim> {
     Some(a - &(b * &quotient(a, b)?))
 }
 
-/// The lowest integer over -1 wraps here, and stops a process on x86.
+/// Dividing the lowest integer by -1 wraps here, but traps on x86.
 fn division_overflows(call: &Call<'_>) -> Result<bool> {
     let [lowest, _] = integer_bounds(call.dtype(0));
     Ok(call.dtype(0).is_integer() && call.any_number(1, |x| x == -1.0)? && call.any_number(0, |x| x == lowest)?)
 }
 
-/// onnxruntime raises integers as doubles. Each base is tried with the largest exponent, which errs on the safe side.
+/// onnxruntime computes integer powers in doubles. Each base is tried with the largest exponent, which is conservative.
 fn power_is_inexact(call: &Call<'_>) -> Result<bool> {
     if !call.dtype(0).is_integer() {
         return Ok(false);
@@ -217,14 +217,14 @@ fn check_divisor(divisor: View<'_>) -> Result<()> {
 fn divide(operands: [View<'_>; 2], out: &mut Output<'_>, threads: &dyn Threads) -> Result<()> {
     check_divisor(operands[1])?;
     if compute_dtype(out.dtype) == DType::I32 {
-        return zip_wide(operands, out, threads, narrow_quotient);
+        return zip_wide(operands, out, threads, i32_quotient);
     }
     with_compute_type!(out.dtype, [f32, f64, i64, u64], T => zip(operands, out, threads, T::divided_by))
 }
 
-/// Exact by way of doubles, which vectors can divide.
+/// Exact, and computed in doubles because SIMD has no integer division.
 #[inline(always)]
-fn narrow_quotient(a: i32, b: i32) -> i32 {
+fn i32_quotient(a: i32, b: i32) -> i32 {
     let (a, b) = if b == -1 || b == 0 { (a.wrapping_mul(b), 1) } else { (a, b) };
     // SAFETY: with this divisor, the quotient is finite and in range.
     unsafe { (f64::from(a) / f64::from(b)).to_int_unchecked() }
@@ -252,7 +252,7 @@ fn modulo(call: &Call<'_>) -> Result<Kernel> {
         check_divisor(operands[1])?;
         if compute_dtype(out.dtype) == DType::I32 {
             return zip_wide(operands, out, threads, move |a: i32, b: i32| {
-                let rest = a.minus(narrow_quotient(a, b).times(b));
+                let rest = a.minus(i32_quotient(a, b).times(b));
                 if truncated { rest } else { floored(rest, b) }
             });
         }

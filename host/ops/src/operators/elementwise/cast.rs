@@ -86,7 +86,7 @@ fn bits_rule(call: &Call<'_>, to: DType) -> Result<Facts> {
 
 fn bits() -> Result<Kernel> {
     Kernel::dense(|inputs, outputs, _| {
-        // Every kernel counts on a boolean being zero or one.
+        // Every kernel assumes that a boolean is zero or one.
         let from = if outputs[0].dtype == DType::Bool { DType::U8 } else { outputs[0].dtype };
         convert(from, inputs.get(0)?.bytes, outputs[0].dtype, outputs[0].bytes)
     })
@@ -98,7 +98,7 @@ fn rule(call: &Call<'_>, to: DType) -> Result<Facts> {
         DType::Bool => equal(&element, &Dim::Known(0)).map_or(Dim::Unknown, |zero| Dim::Known((!zero).into())),
         _ => element,
     };
-    // Large `u64`s do not survive the reading of elements.
+    // Large `u64` values cannot be represented as symbolic elements.
     one(propagate_values(shaped_like(to, x), |_| {
         Some(x.elements().filter(|_| x.dtype() != DType::U64)?.into_iter().map(cast).collect())
     }))
@@ -116,7 +116,7 @@ fn kernel(call: &Call<'_>, to: DType) -> Result<Kernel> {
             let narrow = narrow.rounding(&mode).ok_or_else(|| invalid!("it has the unknown round_mode {mode:?}"))?;
             let mut values = scratch::<f32>(x.shape)?;
             if x.dtype.is_integer() && to.is_integer() {
-                // By way of bytes, since a float would round the low bits away.
+                // Via bytes, since a float would round the low bits away.
                 map_into(&read::<i8>(x)?, &mut values, |low| narrow.wrapped(low.into()));
             } else {
                 convert(x.dtype, x.bytes, DType::F32, bytemuck::cast_slice_mut(&mut values))?;

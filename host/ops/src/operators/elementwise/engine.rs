@@ -1,4 +1,4 @@
-//! The one loop that broadcasts, converts and shares out the work for every element-wise operator.
+//! The loop that handles broadcasting, conversion and threading for every element-wise operator.
 
 use std::array::from_fn;
 
@@ -29,7 +29,7 @@ pub(super) struct Loop<'a, const N: usize> {
     /// The types that `row` reads. Operands of other types are converted.
     pub reads: [DType; N],
     pub writes: DType,
-    /// The time for one element, where an addition takes 1.
+    /// The cost of one element, relative to an addition.
     pub cost: usize,
     pub row: &'a dyn Row<N>,
 }
@@ -119,7 +119,7 @@ impl<const N: usize> Loop<'_, N> {
 }
 
 /// The type to compute in for a tensor of `dtype`: booleans are bytes already.
-fn held_as<T: Element>(dtype: DType) -> DType {
+fn storage_dtype<T: Element>(dtype: DType) -> DType {
     if T::reads(dtype) { dtype } else { T::DTYPE }
 }
 
@@ -132,7 +132,11 @@ pub(super) fn map_slices<A: Element, O: Element>(
     function: impl Fn(&[A], &mut [O]) + Sync,
 ) -> Result<()> {
     let row = &|[x]: [&[u8]; 1], out: &mut [u8]| function(typed(x), typed_mut(out));
-    Loop { reads: [held_as::<A>(x.dtype)], writes: held_as::<O>(out.dtype), cost, row }.run([x], out, threads)
+    Loop { reads: [storage_dtype::<A>(x.dtype)], writes: storage_dtype::<O>(out.dtype), cost, row }.run(
+        [x],
+        out,
+        threads,
+    )
 }
 
 /// Applies a cheap function to each element.
@@ -175,8 +179,8 @@ fn zip_rows<A: Element, B: Element, O: Element>(
     threads: &dyn Threads,
     row: &dyn Row<2>,
 ) -> Result<()> {
-    let reads = [held_as::<A>(a.dtype), held_as::<B>(b.dtype)];
-    Loop { reads, writes: held_as::<O>(out.dtype), cost: 1, row }.run([a, b], out, threads)
+    let reads = [storage_dtype::<A>(a.dtype), storage_dtype::<B>(b.dtype)];
+    Loop { reads, writes: storage_dtype::<O>(out.dtype), cost: 1, row }.run([a, b], out, threads)
 }
 
 #[inline(always)]

@@ -1,4 +1,4 @@
-//! Operators that compute each element from the elements at the same place, after broadcasting.
+//! Operators that compute each element from the elements at the same position, after broadcasting.
 
 mod arithmetic;
 mod cast;
@@ -45,7 +45,7 @@ pub(crate) fn broadcast_elements(fact: &Fact, shape: &[usize]) -> Option<Vec<Dim
     Some(StridedLayout::broadcast([&fact.shape()?], shape).gather(&elements(fact)?, shape.iter().product()))
 }
 
-/// What an operator makes of two symbolic elements.
+/// An operator's result for two symbolic elements.
 type Combine = fn(&Dim, &Dim) -> Option<Dim>;
 
 /// The rule for inputs of one element type. The result has that type too, unless `result` names another.

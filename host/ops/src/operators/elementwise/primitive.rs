@@ -11,7 +11,7 @@ pub enum Primitive {
     Subtract,
     Multiply,
     Divide,
-    /// The union of the bits of `if a > b { a } else { b }` and of the same with `a` and `b` swapped.
+    /// The bitwise or of `if a > b { a } else { b }` and of the same with `a` and `b` swapped.
     Larger,
     /// Like [`Larger`](Self::Larger), with `<`.
     Smaller,
@@ -29,8 +29,8 @@ pub enum Primitive {
     Relu,
     /// `if x < 0 { x * slope } else { x }`. Without a slope here, it is the second operand.
     Leaky(Option<f32>),
-    /// Raises what is below the second operand, then lowers what is above the third. One that is omitted is
-    /// the last finite value.
+    /// Clamps from below by the second operand, then from above by the third. An omitted bound is the type's finite
+    /// extreme.
     Clip,
     Equal,
     Less,

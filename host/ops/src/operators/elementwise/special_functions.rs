@@ -48,11 +48,11 @@ impl SimdUnaryOp<f32> for Erf {
     }
 }
 
-/// The library's sine or cosine takes another route for a whole vector if one angle is large. Here only that angle
+/// The library's sine and cosine take a slow path for the whole vector if one angle is large. Here only that angle
 /// does, so that no result depends on its neighbours.
-pub(super) struct Wave<F>(pub F);
+pub(super) struct SinCos<F>(pub F);
 
-impl<F: SimdUnaryOp<f32>> SimdUnaryOp<f32> for Wave<F> {
+impl<F: SimdUnaryOp<f32>> SimdUnaryOp<f32> for SinCos<F> {
     #[inline(always)]
     fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
         let ops = isa.f32();

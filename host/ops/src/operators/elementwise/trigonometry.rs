@@ -1,12 +1,12 @@
-//! Circular and hyperbolic functions without the branches of the system's library.
+//! Branch-free trigonometric and hyperbolic functions.
 
 use std::f32::consts::{FRAC_PI_2, FRAC_PI_4, SQRT_2};
 use std::f64::consts::{FRAC_1_PI, PI};
 
-/// The angle of a slope, of which neither part is negative.
+/// `atan2` for non-negative arguments.
 #[inline(always)]
 fn angle(rise: f32, run: f32) -> f32 {
-    // A turn by a right angle, or half of one, leaves a tangent of at most that of π/8.
+    // Range reduction: rotating by π/2 or π/4 leaves a tangent of at most tan(π/8).
     let (is_steep, is_flat) = (rise > (SQRT_2 + 1.0) * run, rise <= (SQRT_2 - 1.0) * run);
     let pick = |steep: f32, flat: f32, between: f32| {
         if is_steep {
@@ -40,12 +40,12 @@ pub(super) fn acos(x: f32) -> f32 {
     if x < 0.0 { 2.0 * FRAC_PI_2 - acute } else { acute }
 }
 
-/// The sine of `x`, or with `COSINE` that of a right angle more.
+/// The sine of `x`, or its cosine with `COSINE`.
 #[inline]
-pub(super) fn wave<const COSINE: bool>(x: f64) -> f64 {
-    /// Adding this rounds to a whole number, which is then in the low bits.
-    const WHOLE: f64 = (3u64 << 51) as f64;
-    /// π in three parts, of which the first two have exact products with any count of half turns below.
+pub(super) fn sin_cos<const COSINE: bool>(x: f64) -> f64 {
+    /// Adding this rounds to an integer, which is then in the low bits.
+    const ROUNDING_SHIFT: f64 = (3u64 << 51) as f64;
+    /// π in three parts (Cody-Waite). The first two have exact products with any multiple that is used below.
     const HIGH: f64 = f64::from_bits(PI.to_bits() >> 24 << 24);
     const PARTS: [f64; 3] = [HIGH, PI - HIGH, 1.224_646_799_147_353_2e-16];
     /// Taylor's series, from the last term to the second.
@@ -62,8 +62,8 @@ pub(super) fn wave<const COSINE: bool>(x: f64) -> f64 {
         return if COSINE { libm::cos(x) } else { libm::sin(x) };
     }
     let shift = if COSINE { 0.5 } else { 0.0 };
-    let rounded = x * FRAC_1_PI + shift + WHOLE;
-    let rest = PARTS.iter().fold(x, |rest, part| rest - (rounded - WHOLE - shift) * part);
+    let rounded = x * FRAC_1_PI + shift + ROUNDING_SHIFT;
+    let rest = PARTS.iter().fold(x, |rest, part| rest - (rounded - ROUNDING_SHIFT - shift) * part);
     let series = TERMS.iter().fold(0.0, |sum, term| (sum + term) * (rest * rest));
     f64::from_bits((rest + rest * series).to_bits() ^ rounded.to_bits() << 63)
 }
@@ -79,7 +79,7 @@ pub(super) fn tanh(x: f64) -> f64 {
 }
 
 #[test]
-fn they_agree_with_the_library() {
+fn results_agree_with_the_standard_library() {
     let steps = (-4000..=4000).map(|step| f64::from(step) / 4000.0);
     let special = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0, 1e-30, PI, PI / 2.0];
     for x in steps.flat_map(|x| [x, x * 1e-4, x * 7.0, x * 2e5]).chain(special) {
@@ -87,8 +87,8 @@ fn they_agree_with_the_library() {
             let same = (got - want).abs() <= 4.0 * epsilon * want.abs() && got.signum() == want.signum();
             assert!(same || got.is_nan() && want.is_nan(), "{x}: {got} for {want}");
         };
-        check(wave::<false>(x), libm::sin(x), f64::EPSILON);
-        check(wave::<true>(x), libm::cos(x), f64::EPSILON);
+        check(sin_cos::<false>(x), libm::sin(x), f64::EPSILON);
+        check(sin_cos::<true>(x), libm::cos(x), f64::EPSILON);
         check(tanh(x), x.tanh(), f64::EPSILON);
         let (single, x, epsilon) = (x as f32, f64::from(x as f32), f32::EPSILON.into());
         check(atan(single).into(), x.atan(), epsilon);

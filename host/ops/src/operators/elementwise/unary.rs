@@ -1,4 +1,4 @@
-//! Functions of one element: mathematics, activations and tests.
+//! Unary operators: mathematical functions, activations and predicates.
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
@@ -7,7 +7,7 @@ use rten_vecmath as vecmath;
 use tensorcell_ir::{DType, Dim, Facts};
 
 use super::engine::{map, map_slices};
-use super::special_functions::{Elu, Erf, Mish, Wave, elu, erf, sigmoid, softplus};
+use super::special_functions::{Elu, Erf, Mish, SinCos, elu, erf, sigmoid, softplus};
 use super::trigonometry;
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
@@ -24,7 +24,7 @@ use crate::{Call, Kernel, Operator, Primitive, Result, Traits};
 struct Function {
     single: fn(&[f32], &mut [f32], [f32; 2]),
     double: fn(&[f64], &mut [f64], [f64; 2]),
-    /// The time for one element, where an addition takes 1.
+    /// The cost of one element, relative to an addition.
     cost: usize,
 }
 
@@ -73,7 +73,7 @@ macro_rules! function {
     };
 }
 
-/// A kernel constructor from a formula over each working type `T`.
+/// A kernel constructor from a formula over each compute type `T`.
 macro_rules! each_number {
     ($T:ident => $function:expr) => {
         |_| {
@@ -130,9 +130,9 @@ pub(super) fn operators() -> Vec<Operator> {
             .with(Traits::COMPRESSES_RANGE | Traits::PREFERS_FLOAT32),
         plain(schemas::LOG1P, function!(|x| x.ln_1p(), vecmath::Ln1p {})),
         plain(schemas::ERF, function!(|x| erf(x), Erf)).with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE),
-        plain(schemas::SIN, function!(|x| trigonometry::wave::<false>(x), Wave(vecmath::Sin::new())))
+        plain(schemas::SIN, function!(|x| trigonometry::sin_cos::<false>(x), SinCos(vecmath::Sin::new())))
             .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE),
-        plain(schemas::COS, function!(|x| trigonometry::wave::<true>(x), Wave(vecmath::Cos::new())))
+        plain(schemas::COS, function!(|x| trigonometry::sin_cos::<true>(x), SinCos(vecmath::Cos::new())))
             .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE),
         plain(schemas::TANH, function!(trigonometry::tanh, activation: Tanh))
             .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE),

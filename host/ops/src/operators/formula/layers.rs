@@ -1,4 +1,4 @@
-//! Gated activations, a normalisation and a product with selected weights.
+//! Gated activations, a normalisation and a grouped matmul.
 
 use super::formula;
 use super::term::{Term, Writer, op};
@@ -14,7 +14,7 @@ pub(super) fn operators() -> Vec<Operator> {
         })
         .with_cost(cost::linear),
         formula(schemas::MEAN_VARIANCE_NORMALIZATION, standardize).with_cost(cost::linear),
-        formula(schemas::GROUPED_MATMUL, grouped_product).with(Traits::CONTRACTION).with_cost(cost::matmul),
+        formula(schemas::GROUPED_MATMUL, grouped_matmul).with(Traits::CONTRACTION).with_cost(cost::matmul),
     ]
 }
 
@@ -52,8 +52,8 @@ fn standardize<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
     Ok(vec![f.like(0, centred / (deviation + f64::from(epsilon)))?])
 }
 
-/// Only onnxruntime has the operator before opset 9. It drops the axes of an image that the input lacks, and takes any
-/// flag but 1 for no.
+/// Only onnxruntime has the operator before opset 9. It drops the axes of an image that the input lacks, and treats any
+/// flag but 1 as false.
 fn early_axes(f: &Writer<'_>) -> Result<Vec<i64>> {
     let across_channels = f.int("across_channels")? == Some(1);
     let rank = f.input(0).dims().map_or(4, |dims| dims.len().min(4)) as i64;
@@ -61,7 +61,7 @@ fn early_axes(f: &Writer<'_>) -> Result<Vec<i64>> {
 }
 
 /// Multiplies by every group and then selects, which takes less memory than a copy of the weights for each token.
-fn grouped_product<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
+fn grouped_matmul<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
     let (weights, groups) = (f.floats(1), f.term(2).cast(tensorcell_ir::DType::I64));
     let weights = if f.flag("transB", false)? { op!(Transpose(weights), perm = vec![0i64, 2, 1]) } else { weights };
     let by_token = op!(Transpose(op!(MatMul(f.floats(0), weights))), perm = vec![1i64, 0, 2]);

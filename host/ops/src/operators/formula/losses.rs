@@ -1,4 +1,4 @@
-//! Losses of classification.
+//! Classification losses.
 
 use tensorcell_ir::DType;
 

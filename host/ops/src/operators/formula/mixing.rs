@@ -9,7 +9,7 @@ pub(super) fn operators() -> Vec<Operator> {
     vec![
         formula(schemas::CAUSAL_CONV_WITH_STATE, causal_convolution).with_cost(cost::convolution),
         formula(schemas::LINEAR_ATTENTION, linear_attention).with_cost(cost::attention),
-        // What a subgraph does is not for the registry to promise.
+        // The registry cannot know the traits of a subgraph.
         formula(schemas::FLEX_ATTENTION, flex_attention).with_cost(cost::attention).impure(),
     ]
 }
@@ -56,7 +56,7 @@ fn causal_convolution<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
     Ok(vec![f.like(0, y)?, f.like(0, op!(Slice(history, x.size(2), [i64::MAX], [2])))?])
 }
 
-/// What scores are multiplied by: `given`, or one over the root of the size of a head.
+/// The scale of the scores: `given`, or one over the square root of the head size.
 fn scale(given: Option<f32>, head: Term<'_>) -> Term<'_> {
     given.map_or(op!(Reciprocal(op!(Sqrt(head.float())))), |scale| head.literal(f64::from(scale)))
 }
@@ -101,7 +101,7 @@ fn linear_attention<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
     [f.like(0, y)].into_iter().chain([present].into_iter().chain(states).map(like_past)).collect()
 }
 
-/// The queries of the heads that share keys are the rows of one product.
+/// The queries of the heads that share keys are the rows of one matmul.
 fn flex_attention<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
     let (q, k, v) = (f.floats(0), f.floats(1), f.floats(2));
     let by_key_head =

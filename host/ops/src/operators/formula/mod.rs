@@ -22,7 +22,7 @@ pub(crate) fn operators() -> Vec<Operator> {
         .collect()
 }
 
-/// What one node stands for.
+/// The decomposition of one node.
 pub struct Formula {
     /// A graph with inferred types, whose outputs are the node's.
     pub module: Module,

@@ -1,4 +1,4 @@
-//! What follows from sizes: windows, sampling grids and centred crops.
+//! Operators that compute from sizes: window functions, sampling grids and centre crops.
 
 use std::f64::consts::TAU;
 
@@ -37,7 +37,7 @@ mod schemas {
 }
 
 /// 0, 1, 2 and so on below `count`, as floats.
-fn counting(count: Term<'_>) -> Term<'_> {
+fn arange(count: Term<'_>) -> Term<'_> {
     op!(Range(count.literal(0), count, 1)).float()
 }
 
@@ -51,7 +51,7 @@ fn window<'w>(f: &'w Writer<'_>, weights: &[f64]) -> Result<Vec<Term<'w>>> {
     f.use_doubles();
     let size = f.term(0).cast(DType::I64);
     let period = size - i64::from(!f.flag("periodic", true)?);
-    let turns = counting(size) / period.float();
+    let turns = arange(size) / period.float();
     let harmonics = (1..).zip(&weights[1..]).map(|(k, &weight)| op!(Cos(turns * (TAU * f64::from(k)))) * weight);
     let sum = harmonics.fold(size.literal(weights[0]), |sum, harmonic| sum + harmonic);
     Ok(vec![sum.cast(f.dtype_attribute("output_datatype")?.unwrap_or(DType::F32))])
@@ -68,7 +68,7 @@ fn affine_grid<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
     for axis in 0..axes {
         let size = op!(Gather(sizes, 2 + axis));
         let span = if f.flag("align_corners", false)? { op!(Max(size - 1, 1)) } else { size };
-        let places = (counting(size) * 2.0 - (size - 1).float()) / span.float();
+        let places = (arange(size) * 2.0 - (size - 1).float()) / span.float();
         // The columns of theta are for x, y and z, which are the last axes first.
         let later = Vec::from_iter(1..=axes - axis);
         grid = grid + op!(Unsqueeze(places, later.as_slice())) * column(axes - 1 - axis);

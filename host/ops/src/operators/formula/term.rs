@@ -10,18 +10,18 @@ use tensorcell_ir::{
 use super::Formula;
 use crate::{Call, Error, NEWEST_OPSET, Result};
 
-/// The graph that is being written, which every term refers to.
-pub(super) struct Sheet {
+/// The graph under construction, which every term refers to.
+pub(super) struct GraphBuilder {
     formula: RefCell<Formula>,
     graph: Cell<GraphId>,
     /// The type in which floats are computed, and which float literals take.
     float: Cell<DType>,
 }
 
-/// The node that a formula is written for, and the sheet that it is written on.
+/// The node that a formula is written for, and the graph that it is written into.
 pub(super) struct Writer<'a> {
     call: &'a Call<'a>,
-    sheet: Sheet,
+    builder: GraphBuilder,
 }
 
 impl<'a> Deref for Writer<'a> {
@@ -36,30 +36,30 @@ impl<'a> Writer<'a> {
         let header = Header { opsets: Opsets(vec![(Name::default(), NEWEST_OPSET)]), ..Header::default() };
         let formula = Formula { module: Module::new(header), inputs: Vec::new(), sizes: Vec::new() }.into();
         let float = if call.dtype(0) == DType::F64 { DType::F64 } else { DType::F32 }.into();
-        Self { call, sheet: Sheet { formula, graph: Module::MAIN.into(), float } }
+        Self { call, builder: GraphBuilder { formula, graph: Module::MAIN.into(), float } }
     }
 
     pub fn finish(self) -> Formula {
-        self.sheet.formula.into_inner()
+        self.builder.formula.into_inner()
     }
 
     /// Computes floats in 64 bits, whatever the first input is.
     pub fn use_doubles(&self) {
-        self.sheet.float.set(DType::F64);
+        self.builder.float.set(DType::F64);
     }
 
     /// An input of the node, as it is.
     pub fn term(&self, index: usize) -> Term<'_> {
         let fact = self.input(index);
         if let Some(tensor) = fact.constant() {
-            return self.sheet.constant(tensor.clone());
+            return self.builder.constant(tensor.clone());
         }
-        let Formula { module, inputs, sizes } = &mut *self.sheet.formula.borrow_mut();
+        let Formula { module, inputs, sizes } = &mut *self.builder.formula.borrow_mut();
         sizes.extend(fact.dims().into_iter().flatten().filter(|dim| matches!(dim, Dim::Symbolic(_))).cloned());
         let inside = |_, dim: &Dim| sizes.iter().position(|size| size == dim).map_or(dim.clone(), Formula::size_name);
         let value = module.push_input(Module::MAIN, Name::default(), Some(fact.ty.map_dims(&inside)));
         inputs.push((value, index));
-        Term { sheet: &self.sheet, value }
+        Term { builder: &self.builder, value }
     }
 
     /// An input of the node, in the type that floats are computed in.
@@ -81,23 +81,23 @@ impl<'a> Writer<'a> {
     }
 }
 
-impl Sheet {
+impl GraphBuilder {
     fn constant(&self, tensor: Tensor) -> Term<'_> {
         let value = self.formula.borrow_mut().module.push_constant(Module::MAIN, Name::default(), tensor.into());
-        Term { sheet: self, value }
+        Term { builder: self, value }
     }
 
     fn push(&self, spec: NodeSpec) -> Vec<Term<'_>> {
         let module = &mut self.formula.borrow_mut().module;
         let node = module.push_node(self.graph.get(), spec);
-        module[node].outputs.iter().flatten().map(|&value| Term { sheet: self, value }).collect()
+        module[node].outputs.iter().flatten().map(|&value| Term { builder: self, value }).collect()
     }
 }
 
 /// A value in a formula.
 #[derive(Clone, Copy)]
 pub(super) struct Term<'w> {
-    sheet: &'w Sheet,
+    builder: &'w GraphBuilder,
     pub value: ValueId,
 }
 
@@ -111,14 +111,14 @@ pub(super) use op;
 
 impl<'w> Term<'w> {
     pub fn apply(self, op: &str, operands: &[&dyn Operand], attributes: Vec<(&str, AttributeValue)>) -> Self {
-        let operands = operands.iter().map(|operand| operand.on(self.sheet));
+        let operands = operands.iter().map(|operand| operand.on(self.builder));
         let spec = NodeSpec::new(op, [Some(self.value)].into_iter().chain(operands));
-        self.sheet.push(attributes.into_iter().fold(spec, |spec, (name, value)| spec.with(name, value)))[0]
+        self.builder.push(attributes.into_iter().fold(spec, |spec, (name, value)| spec.with(name, value)))[0]
     }
 
     /// A literal, for where an operator's first input is one.
     pub fn literal(self, operand: impl Operand) -> Self {
-        Self { value: operand.on(self.sheet).expect("a literal is not omitted"), ..self }
+        Self { value: operand.on(self.builder).expect("a literal is not omitted"), ..self }
     }
 
     pub fn cast(self, dtype: DType) -> Self {
@@ -127,7 +127,7 @@ impl<'w> Term<'w> {
 
     /// In the type that floats are computed in.
     pub fn float(self) -> Self {
-        self.cast(self.sheet.float.get())
+        self.cast(self.builder.float.get())
     }
 
     /// The size of an axis, as a list of one integer.
@@ -135,47 +135,48 @@ impl<'w> Term<'w> {
         op!(Shape(self), start = axis, end = axis + 1)
     }
 
-    /// Lists of integers, end to end.
+    /// Concatenates lists of integers.
     pub fn list(self, lists: &[&dyn Operand]) -> Self {
-        let spec = NodeSpec::new("Concat", lists.iter().map(|list| list.on(self.sheet)));
-        self.sheet.push(spec.with("axis", 0))[0]
+        let spec = NodeSpec::new("Concat", lists.iter().map(|list| list.on(self.builder)));
+        self.builder.push(spec.with("axis", 0))[0]
     }
 
-    /// Under the shape that some lists of integers make up.
+    /// Reshapes to the concatenation of some lists of integers.
     pub fn reshape(self, lists: &[&dyn Operand]) -> Self {
         op!(Reshape(self, self.list(lists)), allowzero = 1)
     }
 
-    /// Carries this value along axis 1 of `inputs`. All of them are floats, and a round sees each in the given rank.
-    /// A round returns the next value and then what is stacked along axis 1, and so does the whole.
+    /// Scans along axis 1 of `inputs`, with this value as the state. All are floats, and an iteration sees each in the
+    /// given rank. An iteration returns the next state and then the outputs to stack along axis 1. The scan returns the
+    /// same.
     pub fn scan(self, rank: usize, inputs: &[Self], round: impl FnOnce(Self, &[Self]) -> Vec<Self>) -> Vec<Self> {
-        let (sheet, ty) = (self.sheet, Fact::tensor(self.sheet.float.get(), vec![Dim::Unknown; rank]).ty);
-        let body = sheet.formula.borrow_mut().module.push_graph();
-        let input = |_| sheet.formula.borrow_mut().module.push_input(body, Name::default(), Some(ty.clone()));
-        let seen = Vec::from_iter((0..=inputs.len()).map(input).map(|value| Self { sheet, value }));
-        let outer = sheet.graph.replace(body);
+        let (builder, ty) = (self.builder, Fact::tensor(self.builder.float.get(), vec![Dim::Unknown; rank]).ty);
+        let body = builder.formula.borrow_mut().module.push_graph();
+        let input = |_| builder.formula.borrow_mut().module.push_input(body, Name::default(), Some(ty.clone()));
+        let seen = Vec::from_iter((0..=inputs.len()).map(input).map(|value| Self { builder, value }));
+        let outer = builder.graph.replace(body);
         let results = round(seen[0], &seen[1..]);
-        sheet.graph.set(outer);
-        results.iter().for_each(|result| sheet.formula.borrow_mut().module.push_output(body, result.value));
+        builder.graph.set(outer);
+        results.iter().for_each(|result| builder.formula.borrow_mut().module.push_output(body, result.value));
         let mut spec = NodeSpec::new("Scan", [self].iter().chain(inputs).map(|term| term.value))
             .with("body", body)
             .with("num_scan_inputs", inputs.len() as i64)
             .with("scan_input_axes", vec![1i64; inputs.len()])
             .with("scan_output_axes", vec![1i64; results.len() - 1]);
         spec.outputs.resize(results.len(), Some(Name::default()));
-        sheet.push(spec)
+        builder.push(spec)
     }
 }
 
 /// An operator's input: a term, a number, a list of integers, or `()` for one that is omitted.
 pub(super) trait Operand {
-    fn on(&self, sheet: &Sheet) -> Option<ValueId>;
+    fn on(&self, builder: &GraphBuilder) -> Option<ValueId>;
 }
 
 macro_rules! operands {
-    ($([$($generics:tt)*] $type:ty: |$it:pat_param, $sheet:pat_param| $value:expr;)*) => {$(
+    ($([$($generics:tt)*] $type:ty: |$it:pat_param, $builder:pat_param| $value:expr;)*) => {$(
         impl<$($generics)*> Operand for $type {
-            fn on(&self, $sheet: &Sheet) -> Option<ValueId> {
+            fn on(&self, $builder: &GraphBuilder) -> Option<ValueId> {
                 let $it = self;
                 $value
             }
@@ -186,11 +187,11 @@ macro_rules! operands {
 operands! {
     [] Term<'_>: |term, _| Some(term.value);
     [] (): |_, _| None;
-    [T: Operand] Option<T>: |operand, sheet| operand.as_ref()?.on(sheet);
-    [] i64: |&int, sheet| Some(sheet.constant(Tensor::scalar(int)).value);
-    [] &[i64]: |ints, sheet| Some(sheet.constant(Tensor::vector(ints.to_vec())).value);
-    [const N: usize] [i64; N]: |ints, sheet| ints.as_slice().on(sheet);
-    [] f64: |&float, sheet| Some(sheet.constant(Tensor::scalar(float)).float().value);
+    [T: Operand] Option<T>: |operand, builder| operand.as_ref()?.on(builder);
+    [] i64: |&int, builder| Some(builder.constant(Tensor::scalar(int)).value);
+    [] &[i64]: |ints, builder| Some(builder.constant(Tensor::vector(ints.to_vec())).value);
+    [const N: usize] [i64; N]: |ints, builder| ints.as_slice().on(builder);
+    [] f64: |&float, builder| Some(builder.constant(Tensor::scalar(float)).float().value);
 }
 
 macro_rules! arithmetic {

@@ -48,7 +48,7 @@ fn concat_rule(call: &Call<'_>) -> Result<Facts> {
     let axis = axis_index(concat_axis(call)?, first.len())?;
     let mismatch = |a: &[Dim], b: &[Dim]| invalid!("shapes {a:?} and {b:?} cannot be joined along axis {axis}");
     let mut length = Dim::Known(0);
-    // The sizes that the parts share which are not empty along the axis in any run.
+    // The sizes that are shared by the parts that are never empty along the axis.
     let mut shared = None::<Dims>;
     for part in parts() {
         length = &length + part.dims().and_then(|part| part.get(axis)).unwrap_or(&Dim::Unknown);
@@ -99,7 +99,7 @@ fn concat(call: &Call<'_>) -> Result<Kernel> {
         let (width, [rows, ..]) = (width(out.dtype)?, split_at_axis(out.shape, axis_index(axis, out.shape.len())?));
         let parts = || inputs.0.iter().flatten().map(|part| part.bytes).filter(|part| !part.is_empty());
         if rows == 1 {
-            // In place, the first part is there already.
+            // When working in place, the first part is there already.
             let start = out.bytes.len() - parts().map(<[u8]>::len).sum::<usize>();
             return threads.rows(&mut out.bytes[start..], width, 1, |first, mut out| {
                 let mut skip = first * width;
@@ -164,7 +164,7 @@ fn split_sizes(call: &Call<'_>, total: &Dim) -> Result<Vec<Dim>> {
     Ok(sizes)
 }
 
-/// The part of `shape` that has `size` places along `axis`, from `start` on.
+/// The part of `shape` that has `size` positions along `axis`, from `start` on.
 fn part(shape: &[usize], axis: usize, start: usize, size: usize) -> StridedLayout<1> {
     let [rows, total, inner] = split_at_axis(shape, axis);
     StridedLayout::new([(rows, [(total * inner) as isize]), (size * inner, [1])], [(start * inner) as isize])

@@ -137,8 +137,8 @@ pub(super) fn check_element_indices(call: &Call<'_>) -> Result<()> {
     Ok(())
 }
 
-/// For each index, where its place in the data would be if it were zero; and the size and stride of `axis`.
-pub(super) fn element_walk(data: &[usize], indices: &[usize], axis: i64) -> Result<(StridedLayout<1>, usize, usize)> {
+/// The offset in the data that each index would select if it were zero, and the size and stride of `axis`.
+pub(super) fn element_layout(data: &[usize], indices: &[usize], axis: i64) -> Result<(StridedLayout<1>, usize, usize)> {
     let (axis, mut strides) = (axis_index(axis, data.len())?, strides(data));
     ensure!(data[axis] > 0 || indices.contains(&0), "it has indices into axis {axis}, which is empty");
     let stride = std::mem::take(&mut strides[axis]);
@@ -172,7 +172,7 @@ fn gather_elements(call: &Call<'_>) -> Result<Kernel> {
     let axis = call.int("axis")?.unwrap_or(0);
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, indices) = (inputs.get(0)?, read::<i64>(inputs.get(1)?)?);
-        let (walk, size, stride) = element_walk(x.shape, outputs[0].shape, axis)?;
+        let (walk, size, stride) = element_layout(x.shape, outputs[0].shape, axis)?;
         let (step, indices) = (walk.inner.1[0] as usize, &indices[..]);
         with_width!(width(x.dtype)?, W => {
             let x = x.bytes.as_chunks::<W>().0;

@@ -1,4 +1,4 @@
-//! Operators that keep or mark some places: `Trilu`, `EyeLike`, `OneHot`, `NonZero` and `Compress`.
+//! Operators that select or mark positions: `Trilu`, `EyeLike`, `OneHot`, `NonZero` and `Compress`.
 
 use tensorcell_ir::{DType, Dim, Dims, Fact, Facts, Shape, Tensor};
 
@@ -148,7 +148,7 @@ pub(crate) fn tensor(inputs: &[Option<Value>], index: usize) -> Result<Tensor> {
 }
 
 /// The flat positions of the elements that are not zero.
-fn marked(x: &Tensor) -> Result<Scratch<usize>> {
+fn non_zero_positions(x: &Tensor) -> Result<Scratch<usize>> {
     let mut marks = scratch::<u8>(x.shape())?;
     convert(x.dtype(), x.bytes(), DType::Bool, &mut marks)?;
     let (mut places, mut next) = (scratch(&[marks.iter().filter(|&&mark| mark != 0).count()])?, 0);
@@ -168,7 +168,7 @@ fn rows_for_a_scalar(call: &Call<'_>) -> Result<Shape> {
 
 fn non_zero(inputs: &[Option<Value>], _: &dyn Threads) -> Result<Vec<Value>> {
     let x = tensor(inputs, 0)?;
-    let mut places = marked(&x)?;
+    let mut places = non_zero_positions(&x)?;
     let shape = [x.shape().len().max(1), places.len()];
     let mut out = allocate(shape[0].saturating_mul(shape[1] * 8))?;
     for (row, &size) in out.chunks_exact_mut(shape[1].max(1) * 8).zip(x.shape()).rev() {
@@ -190,7 +190,7 @@ fn compress_rule(call: &Call<'_>) -> Result<Facts> {
 fn compress(call: &Call<'_>) -> Result<Kernel> {
     let axis = call.int("axis")?;
     Kernel::general(move |inputs, threads| {
-        let (x, rows) = (tensor(inputs, 0)?, marked(&tensor(inputs, 1)?)?);
+        let (x, rows) = (tensor(inputs, 0)?, non_zero_positions(&tensor(inputs, 1)?)?);
         let View { dtype, shape, bytes } = View::from(&x);
         let mut shape = if axis.is_some() { Shape::from(shape) } else { Shape::from_elem(x.len(), 1) };
         let axis = axis_index(axis.unwrap_or(0), shape.len())?;

@@ -1,4 +1,4 @@
-//! Operators that move elements without looking at them. Their kernels go by width, not by type.
+//! Operators that only move elements. Their kernels depend on the element width, not the type.
 
 mod concat;
 mod depth_to_space;
@@ -7,7 +7,7 @@ mod mask;
 mod pad;
 mod scatter;
 mod slice;
-mod steps;
+mod time_axis;
 mod transpose;
 mod unique;
 
@@ -26,7 +26,7 @@ pub(crate) fn operators() -> Vec<Operator> {
         pad::operators,
         scatter::operators,
         slice::operators,
-        steps::operators,
+        time_axis::operators,
         transpose::operators,
         unique::operators,
     ];

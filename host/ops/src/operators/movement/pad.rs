@@ -56,7 +56,7 @@ impl Margin {
         Self { cropped, kept: (size - cropped).min(padded - before), before }
     }
 
-    /// The place in the input that a place in the result shows, if any.
+    /// The input index that an output index reads, if any.
     fn source(self, place: usize, mode: Mode) -> Option<usize> {
         let (offset, kept) = (place as isize - self.before as isize, self.kept as isize);
         let offset = match mode {

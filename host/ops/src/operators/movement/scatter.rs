@@ -2,7 +2,7 @@
 
 use tensorcell_ir::{DType, Dim, Facts};
 
-use super::gather::{check_element_indices, element_walk, position, positions};
+use super::gather::{check_element_indices, element_layout, position, positions};
 use crate::framework::call::{axis_index, one};
 use crate::framework::error::{ensure, invalid};
 use crate::framework::memory::scratch;
@@ -71,7 +71,7 @@ fn merge(call: &Call<'_>) -> Result<Merge> {
     })
 }
 
-/// ONNX does not say which of two updates of one place wins, nor where NaN stands in an order.
+/// ONNX does not say which of two updates of one position wins, nor where NaN stands in an order.
 fn is_ambiguous(
     call: &Call<'_>,
     places: impl FnOnce(&[usize], &[usize], &[i64]) -> Result<Vec<usize>>,
@@ -110,7 +110,7 @@ fn nd_is_ambiguous(call: &Call<'_>) -> Result<bool> {
     })
 }
 
-/// The data's type, once the updates are seen to have the shape `expected`.
+/// The data's type, after checking that the updates have the shape `expected`.
 fn rule(call: &Call<'_>, expected: &[Dim]) -> Result<Facts> {
     if let Some(updates) = call.input(2).dims() {
         let fit = updates.len() == expected.len() && !updates.iter().zip(expected).any(|(a, b)| a.differs(b));
@@ -137,7 +137,7 @@ fn elements(call: &Call<'_>) -> Result<Kernel> {
     let (axis, merge) = (call.int("axis")?.unwrap_or(0), merge(call)?);
     let kernel = Kernel::dense(move |inputs, outputs, _| {
         let (shape, indices) = (inputs.get(1)?.shape, read::<i64>(inputs.get(1)?)?);
-        let (walk, size, stride) = element_walk(outputs[0].shape, shape, axis)?;
+        let (walk, size, stride) = element_layout(outputs[0].shape, shape, axis)?;
         let mut targets = scratch::<usize>(shape)?;
         for (target, &index) in targets.iter_mut().zip(indices.iter()) {
             *target = position(index, size)? * stride;

@@ -75,7 +75,7 @@ fn first_index(start: &Dim, size: &Dim, step: i64) -> Dim {
     clamped(start, size, 0, &(size - i64::from(step < 0)))
 }
 
-/// By ONNX's definition, going backwards to such an end gives nothing. onnxruntime goes on to the first element.
+/// By ONNX's definition, a backward slice to such an end is empty. onnxruntime continues to the first element.
 fn is_open_end(end: &Dim) -> bool {
     end.known().is_some_and(|end| end == i64::MAX || end == i64::from(i32::MAX))
 }
@@ -117,7 +117,7 @@ fn sliced_axes(axes: &[i64], count: usize, rank: usize) -> Result<Shape> {
 }
 
 /// Reads a slice of `sizes` out of `shape`. No steps means steps of 1.
-fn slice_walk(shape: &[usize], sizes: &[usize], starts: &[i64], axes: &[usize], steps: &[i64]) -> StridedLayout<1> {
+fn slice_layout(shape: &[usize], sizes: &[usize], starts: &[i64], axes: &[usize], steps: &[i64]) -> StridedLayout<1> {
     let (strides, mut origin) = (strides(shape), 0);
     let mut walked: SmallVec<[_; 6]> = sizes.iter().zip(&strides).map(|(&size, &by)| (size, [by as isize])).collect();
     for (index, (&axis, &start)) in axes.iter().zip(starts).enumerate() {
@@ -148,7 +148,7 @@ fn slice_rule(call: &Call<'_>) -> Result<Facts> {
     }
     one(propagate_values(Fact::tensor(x.dtype(), dims), |sizes| {
         let (elements, starts) = (x.elements()?, List::Given(starts).fixed()?);
-        Some(slice_walk(&x.shape()?, sizes, &starts, &axes, &steps?).gather(&elements, sizes.iter().product()))
+        Some(slice_layout(&x.shape()?, sizes, &starts, &axes, &steps?).gather(&elements, sizes.iter().product()))
     }))
 }
 
@@ -161,7 +161,7 @@ fn slice(call: &Call<'_>) -> Result<Kernel> {
         let given = (list(1)?, list(3)?, list(4)?);
         let starts = given.0.as_deref().unwrap_or(&starts);
         let axes = sliced_axes(given.1.as_deref().unwrap_or(&axes), starts.len(), x.shape.len())?;
-        slice_walk(x.shape, out.shape, starts, &axes, given.2.as_deref().unwrap_or_default())
+        slice_layout(x.shape, out.shape, starts, &axes, given.2.as_deref().unwrap_or_default())
             .copy(x, out.bytes, threads)
     })
 }

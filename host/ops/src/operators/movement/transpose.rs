@@ -65,7 +65,7 @@ const NARROW_SIDE: usize = 8;
 /// The rows of the result that one task writes: together they use whole cache lines of the source.
 const BAND: usize = 16;
 /// The columns of a band that are finished before the next are begun.
-const REACH: usize = 64;
+const COLUMN_BLOCK: usize = 64;
 
 /// Writes `x` with axis `perm[i]` as axis `i`. Neither side needs to be aligned.
 pub(crate) fn transpose(x: View<'_>, perm: &[usize], out: &mut [u8], threads: &dyn Threads) -> Result<()> {
@@ -86,7 +86,7 @@ pub(crate) fn transpose(x: View<'_>, perm: &[usize], out: &mut [u8], threads: &d
     }
 }
 
-/// For a last axis of a few elements, such as colours, of which each comes from a plane of its own.
+/// For a last axis of a few elements, such as colours, each of which comes from its own plane.
 fn interleave<const W: usize, const PLANES: usize>(
     walk: &StridedLayout<1>,
     x: &[[u8; W]],
@@ -142,14 +142,14 @@ fn by_bands<const W: usize>(
 /// Sets `out[row * columns + column]` to `x[column * step + row]`. There is at least one of each.
 pub(crate) fn transpose_band(x: &[[u8; 4]], step: usize, out: &mut [[u8; 4]], rows: usize, columns: usize) {
     let (x, out) = (&x[..(columns - 1) * step + rows], &mut out[..rows * columns]);
-    // SAFETY: both slices were just cut to those places.
+    // SAFETY: both slices were just checked to hold those positions.
     unsafe { band_into(x.as_ptr(), step, out.as_mut_ptr(), columns, rows, columns) }
 }
 
 /// Sets `out[row * out_step + column]` to `x[column * x_step + row]`.
 ///
 /// # Safety
-/// Those places must be valid for each row and column, and the caller's alone to write.
+/// Those positions must be valid for each row and column, and the caller's alone to write.
 unsafe fn band_into<const W: usize>(
     x: *const [u8; W],
     x_step: usize,
@@ -162,9 +162,9 @@ unsafe fn band_into<const W: usize>(
     let (whole_rows, whole_columns) = (rows - rows % side, columns - columns % side);
     let places =
         |row: usize, column: usize| (x.wrapping_add(column * x_step + row), out.wrapping_add(row * out_step + column));
-    for left in (0..whole_columns).step_by(REACH) {
+    for left in (0..whole_columns).step_by(COLUMN_BLOCK) {
         for row in (0..whole_rows).step_by(side) {
-            for column in (left..whole_columns.min(left + REACH)).step_by(side) {
+            for column in (left..whole_columns.min(left + COLUMN_BLOCK)).step_by(side) {
                 let (from, to) = places(row, column);
                 // SAFETY: the square lies within the rows and columns.
                 unsafe { square_into(from, x_step, to, out_step) };
@@ -186,7 +186,8 @@ unsafe fn square_into<const W: usize>(x: *const [u8; W], x_step: usize, out: *mu
     #[cfg(target_arch = "x86_64")]
     if W == 4 {
         use std::arch::x86_64::{_MM_TRANSPOSE4_PS, _mm_loadu_ps, _mm_storeu_ps};
-        // SAFETY: every x86-64 has SSE, these accesses need no alignment, and the caller vouches for the square.
+        // SAFETY: every x86-64 has SSE, these accesses need no alignment, and the caller guarantees that the square is
+        // valid.
         unsafe {
             let [mut a, mut b, mut c, mut d] = [0, 1, 2, 3].map(|column| _mm_loadu_ps(x.add(column * x_step).cast()));
             _MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d);
@@ -230,7 +231,7 @@ unsafe fn square_into<const W: usize>(x: *const [u8; W], x_step: usize, out: *mu
     let side = if W < 4 { NARROW_SIDE } else { SIDE };
     for row in 0..side {
         for column in 0..side {
-            // SAFETY: the caller vouches for the square.
+            // SAFETY: the caller guarantees that the square is valid.
             unsafe { *out.add(row * out_step + column) = *x.add(column * x_step + row) };
         }
     }

@@ -39,7 +39,7 @@ fn rule(call: &Call<'_>) -> Result<Facts> {
     Ok([TensorType { dtype: call.dtype(0), dims }.into()].into_iter().chain(lists).take(call.outputs).collect())
 }
 
-/// A number for each element, equal and in order as the elements are.
+/// An integer key for each element, which compares as the elements do.
 fn keys(x: &Tensor) -> Result<Scratch<u64>> {
     let (mut keys, steps) = (scratch::<u64>(x.shape())?, ProgressCounter::default());
     match x.strings() {

@@ -49,13 +49,13 @@ fn channels<'a>(call: &Call<'a>) -> Result<&'a [Dim]> {
     call.dims(0)?.get(1..2).ok_or_else(|| invalid!("its input, {}, has no axis of channels", call.input(0).ty))
 }
 
-/// The input's type, once every other input is seen to have the shape `expected`.
+/// The input's type, after checking that every other input has the shape `expected`.
 fn rule(call: &Call<'_>, expected: &[Dim]) -> Result<Facts> {
     (1..call.inputs.len()).try_for_each(|index| call.expect_dims(index, expected))?;
     one(shaped_like(call.dtype(0), call.input(0)))
 }
 
-/// Before opset 9, statistics could be kept for each place in a sample rather than for each channel.
+/// Before opset 9, statistics could be kept for each position in a sample rather than for each channel.
 fn is_spatial(call: &Call<'_>) -> Result<bool> {
     Ok(call.version >= 9 || call.flag("spatial", true)?)
 }

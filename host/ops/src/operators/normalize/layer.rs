@@ -14,7 +14,7 @@ use crate::kernels::simd::vectorized;
 use crate::kernels::strided::StridedLayout;
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, Traits, View, cost};
 
-/// Rows that take each step together, so that one's sum across lanes overlaps with the next's work.
+/// Rows that are processed together, to hide the latency of each one's horizontal sum.
 const GROUP: usize = 4;
 
 pub(super) fn operators() -> Vec<Operator> {
@@ -79,7 +79,7 @@ fn kernel(call: &Call<'_>, centred: bool) -> Result<Kernel> {
 }
 
 /// A scale or bias as one row if it is the same for all rows, or else as all of them.
-fn spread<'a, T: Real>(weight: View<'a>, shape: &[usize], axis: usize) -> Result<Converted<'a, T>> {
+fn broadcast_parameter<'a, T: Real>(weight: View<'a>, shape: &[usize], axis: usize) -> Result<Converted<'a, T>> {
     let values = read::<T>(weight)?;
     let (leading, last) = weight.shape.split_at(weight.shape.len().saturating_sub(shape.len() - axis));
     let (from, to) = if leading.iter().all(|&size| size == 1) { (last, &shape[axis..]) } else { (weight.shape, shape) };
@@ -103,8 +103,8 @@ pub(super) fn normalize<T: Real>(
 ) -> Result<()> {
     let (shape, x) = (inputs.get(0)?.shape, read::<T>(inputs.get(0)?)?);
     let (x, len) = (&x[..], shape[axis..].iter().product::<usize>());
-    let scale = spread::<T>(inputs.get(1)?, shape, axis)?;
-    let bias = inputs.optional(2).map(|bias| spread::<T>(bias, shape, axis)).transpose()?;
+    let scale = broadcast_parameter::<T>(inputs.get(1)?, shape, axis)?;
+    let bias = inputs.optional(2).map(|bias| broadcast_parameter::<T>(bias, shape, axis)).transpose()?;
     let (scale, bias) = (&scale[..], bias.as_deref());
     write::<T>(&mut outputs[0], |out| {
         threads.rows(out, len, 3 * len, |first, out| {

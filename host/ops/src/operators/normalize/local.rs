@@ -1,4 +1,4 @@
-//! Normalisations without weights: `LRN` across neighbouring channels, and `LpNormalization` along an axis.
+//! Normalisations without weights: `LRN` across adjacent channels, and `LpNormalization` along an axis.
 
 use tensorcell_ir::Facts;
 
@@ -13,10 +13,14 @@ use crate::{Call, Kernel, Operator, Result, Traits, cost};
 
 pub(super) fn operators() -> Vec<Operator> {
     vec![
-        Operator::define(schemas::LRN, |call| rule(call, 1), response).with_cost(response_cost),
-        Operator::define(schemas::LP_NORMALIZATION, |call| rule(call, call.int("axis")?.unwrap_or(-1)), unit_length)
-            .with(Traits::COMPRESSES_RANGE)
-            .with_cost(cost::linear),
+        Operator::define(schemas::LRN, |call| rule(call, 1), lrn).with_cost(lrn_cost),
+        Operator::define(
+            schemas::LP_NORMALIZATION,
+            |call| rule(call, call.int("axis")?.unwrap_or(-1)),
+            lp_normalization,
+        )
+        .with(Traits::COMPRESSES_RANGE)
+        .with_cost(cost::linear),
     ]
 }
 
@@ -30,7 +34,7 @@ mod schemas {
 }
 
 /// One window of channels for each element.
-fn response_cost(sizes: &cost::Sizes<'_>) -> f64 {
+fn lrn_cost(sizes: &cost::Sizes<'_>) -> f64 {
     sizes.written * sizes.count("size").min(sizes.longest_axis())
 }
 
@@ -39,7 +43,7 @@ fn rule(call: &Call<'_>, axis: i64) -> Result<Facts> {
     one(shaped_like(call.dtype(0), call.input(0)))
 }
 
-fn response(call: &Call<'_>) -> Result<Kernel> {
+fn lrn(call: &Call<'_>) -> Result<Kernel> {
     let size = call.int("size")?.filter(|&size| size > 0).ok_or_else(|| invalid!("it needs a positive size"))? as usize;
     let (alpha, beta) = (call.float("alpha")?.unwrap_or(1e-4), call.float("beta")?.unwrap_or(0.75));
     let bias = call.float("bias")?.unwrap_or(1.0);
@@ -63,7 +67,7 @@ fn response(call: &Call<'_>) -> Result<Kernel> {
     })
 }
 
-fn unit_length(call: &Call<'_>) -> Result<Kernel> {
+fn lp_normalization(call: &Call<'_>) -> Result<Kernel> {
     let (axis, p) = (call.int("axis")?.unwrap_or(-1), call.int("p")?.unwrap_or(2));
     ensure!(p == 1 || p == 2, "its p must be 1 or 2, not {p}");
     Kernel::dense(move |inputs, outputs, threads| {

@@ -22,8 +22,8 @@ fn epsilon(call: &Call<'_>) -> Result<f64> {
     Ok(call.float("epsilon")?.unwrap_or(1e-5).into())
 }
 
-/// The mean, or zero unless `centred`, and the inverse of the deviation from it. Two passes, so that a
-/// large mean does not swallow a small variance.
+/// The mean, or zero unless `centred`, and the inverse of the standard deviation. Two passes avoid cancellation when
+/// the mean is large and the variance small.
 #[inline(always)]
 fn moments<T: Real>(x: &[T], centred: bool, epsilon: T) -> (T, T) {
     let mean = mean(x, centred);

@@ -1,4 +1,5 @@
-//! Four products of an unsigned and a signed byte, added to each 32-bit lane. Every instruction set gives the same sums.
+//! The int8 dot product: four products of an unsigned and a signed byte, added to each 32-bit lane. Every instruction
+//! set gives the same sums.
 
 use std::sync::LazyLock;
 
@@ -28,7 +29,7 @@ pub(super) trait DotOp: Sized {
         #[cfg(test)]
         let path = CHOSEN.get().unwrap_or(path);
         match path {
-            // SAFETY: only `available` makes this path, having seen its features.
+            // SAFETY: only `available` constructs this path, after detecting its CPU features.
             #[cfg(target_arch = "x86_64")]
             Path::Avx512Vnni(dot) => unsafe { dot.run(self) },
             // SAFETY: as above.
@@ -154,7 +155,7 @@ mod x86 {
 
                 #[inline(always)]
                 fn dot(self, sums: Words<Self>, unsigned: Words<Self>, signed: Words<Self>) -> Words<Self> {
-                    // SAFETY: `new` has seen the features, and both types are plain vectors of one size.
+                    // SAFETY: `new` has detected the CPU features, and both types are plain vectors of one size.
                     unsafe {
                         let [a, b, c] = transmute::<[Words<Self>; 3], [$vector; 3]>([sums, unsigned, signed]);
                         transmute::<$vector, Words<Self>>($dot(a, b, c))
@@ -166,12 +167,12 @@ mod x86 {
 
     path!(Avx512Vnni(Avx512Isa, __m512i), "avx512f,avx512vl,avx512bw,avx512dq" + "avx512vnni", 6, _mm512_dpbusd_epi32);
     path!(AvxVnni(Avx2Isa, __m256i), "avx2,fma" + "avxvnni", 6, _mm256_dpbusd_avx_epi32);
-    path!(Avx2(Avx2Isa, __m256i), "fma" + "avx2", 4, in_halves);
+    path!(Avx2(Avx2Isa, __m256i), "fma" + "avx2", 4, dot_in_16_bits);
 
     /// Even and odd bytes are widened to 16 bits, since the instruction that multiplies bytes saturates.
     #[inline]
     #[target_feature(enable = "avx2")]
-    fn in_halves(sums: __m256i, unsigned: __m256i, signed: __m256i) -> __m256i {
+    fn dot_in_16_bits(sums: __m256i, unsigned: __m256i, signed: __m256i) -> __m256i {
         let even = _mm256_srai_epi16::<8>(_mm256_slli_epi16::<8>(signed));
         let even = _mm256_madd_epi16(_mm256_and_si256(unsigned, _mm256_set1_epi16(0xff)), even);
         let odd = _mm256_madd_epi16(_mm256_srli_epi16::<8>(unsigned), _mm256_srai_epi16::<8>(signed));

@@ -21,8 +21,8 @@ mod schemas {
 /// The elements and the bytes of a block, and what decodes a run of blocks.
 struct Format(usize, usize, fn(&[u8], &mut [f32]));
 
-/// The sixteen levels of the formats that space them unevenly.
-const UNEVEN: [i8; 16] = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113];
+/// The sixteen values of the non-uniform formats.
+const NON_UNIFORM: [i8; 16] = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113];
 
 /// Field `i` of `BITS` bits. Each `SPAN` bytes give their lowest fields in turn, then their next ones.
 #[inline(always)]
@@ -36,7 +36,7 @@ fn half(block: &[u8], at: usize) -> f32 {
     f16::from_le_bytes([block[at], block[at + 1]]).to_f32_const()
 }
 
-/// A level less its zero point.
+/// A quantised value minus its zero point.
 #[inline(always)]
 fn less(level: u8, zero: i16) -> f32 {
     (i16::from(level) - zero).into()
@@ -98,7 +98,7 @@ fn format(call: &Call<'_>) -> Result<Format> {
         field::<1, 1>(b, i) << 4 | field::<4, 16>(&b[4..], i)
     }
     fn uneven(b: &[u8], i: usize) -> f32 {
-        UNEVEN[usize::from(field::<4, 16>(b, i))].into()
+        NON_UNIFORM[usize::from(field::<4, 16>(b, i))].into()
     }
     let name = call.string("format")?.ok_or_else(|| invalid!("its attribute format is missing"))?;
     Ok(match name.strip_prefix("gguf:").unwrap_or_default() {

@@ -1,4 +1,4 @@
-//! How scales and zero points are laid over a tensor: one for all, one for each place along an axis, or by blocks.
+//! Quantisation granularity: scales and zero points per tensor, per axis or per block.
 
 use tensorcell_ir::Dim;
 
@@ -12,13 +12,13 @@ use crate::{Call, Inputs, Result, View};
 
 /// Which elements share a scale and a zero point.
 #[derive(Clone, Copy)]
-pub(super) struct Grain {
+pub(super) struct Granularity {
     axis: i64,
-    /// Zero unless each block of this many places along the axis has its own.
+    /// Zero unless each block of this many positions along the axis has its own.
     block: i64,
 }
 
-impl Grain {
+impl Granularity {
     pub fn of(call: &Call<'_>) -> Result<Self> {
         let block = call.int("block_size")?.unwrap_or(0);
         ensure!(block >= 0, "its block_size is negative");
@@ -40,16 +40,16 @@ impl Grain {
     }
 
     /// The scales and zero points of a node's inputs, which [`check`](Self::check) has accepted.
-    pub fn with<R>(self, inputs: Inputs<'_>, work: impl FnOnce(Steps<'_>) -> Result<R>) -> Result<R> {
+    pub fn with<R>(self, inputs: Inputs<'_>, work: impl FnOnce(QuantizationParams<'_>) -> Result<R>) -> Result<R> {
         let (shape, scales) = (inputs.get(0)?.shape, read::<f32>(inputs.get(1)?)?);
         let zeros = read::<f32>(inputs.optional(2).unwrap_or(View::new(&[], &[0f32])))?;
         let count = scales.len().max(zeros.len());
         let (scales, zeros) = (repeated(scales, count)?, repeated(zeros, count)?);
         if count == 1 {
-            return work(Steps::uniform(&scales, &zeros));
+            return work(QuantizationParams::uniform(&scales, &zeros));
         }
         let [_, places, inner] = split_at_axis(shape, axis_index(self.axis, shape.len())?);
-        work(Steps { scales: &scales, zeros: &zeros, places, inner, block: self.block as usize })
+        work(QuantizationParams { scales: &scales, zeros: &zeros, places, inner, block: self.block as usize })
     }
 }
 
@@ -62,9 +62,9 @@ fn repeated(values: Converted<'_, f32>, count: usize) -> Result<Converted<'_, f3
     Ok(Converted::Copied(all))
 }
 
-/// Equally many scales and zero points, for a tensor seen as `[outer, places, inner]`.
+/// The scales and as many zero points, for a tensor seen as `[outer, places, inner]`.
 #[derive(Clone, Copy)]
-pub(super) struct Steps<'a> {
+pub(super) struct QuantizationParams<'a> {
     pub scales: &'a [f32],
     zeros: &'a [f32],
     places: usize,
@@ -72,7 +72,7 @@ pub(super) struct Steps<'a> {
     block: usize,
 }
 
-impl<'a> Steps<'a> {
+impl<'a> QuantizationParams<'a> {
     /// One scale and one zero point for all elements.
     pub fn uniform(scales: &'a [f32], zeros: &'a [f32]) -> Self {
         Self { scales, zeros, places: 1, inner: usize::MAX, block: 0 }

@@ -1,8 +1,8 @@
-//! onnxruntime's `DynamicQuantizeLSTM`: an `LSTM` that quantises the left operand of each product.
+//! onnxruntime's `DynamicQuantizeLSTM`: an `LSTM` that quantises the left operand of each matmul.
 
 use tensorcell_ir::{DType, Facts};
 
-use super::product::{Finish, Rows, SLACK, Scales, Target, Weights};
+use super::int8_gemm::{Finish, Rows, SLACK, Scales, Target, Weights};
 use super::quantize_linear::quantize_dynamically;
 use super::signature::{per_line, zero_points};
 use crate::framework::error::ensure;
@@ -11,7 +11,7 @@ use crate::kernels::gemm::Epilogue;
 use crate::operators::recurrent::{self, Cell, Layer};
 use crate::{Call, Kernel, Operator, Result, Slab, Threads, View, cost};
 
-/// The inputs with the levels, scales and zero points of `W` and of `R`.
+/// The inputs with the quantised values, scales and zero points of `W` and of `R`.
 const SIDES: [[usize; 3]; 2] = [[1, 8, 9], [2, 10, 11]];
 
 pub(super) fn operators() -> Vec<Operator> {

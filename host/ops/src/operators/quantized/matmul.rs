@@ -1,8 +1,8 @@
-//! Matrix products of bytes: `MatMulInteger`, `QLinearMatMul`, onnxruntime's two, and the fused `QuantizedLinear`.
+//! Int8 matmuls: `MatMulInteger`, `QLinearMatMul`, onnxruntime's two, and the fused `QuantizedLinear`.
 
 use tensorcell_ir::{DType, Dim, Fact, Facts, Shape, TensorType};
 
-use super::product::{Rows, Weights};
+use super::int8_gemm::{Rows, Weights};
 use super::quantize_linear::quantize_dynamically;
 use super::signature::{Outcome, Signature, unsigned};
 use crate::framework::broadcast::{broadcast_strides, strided_offset};
@@ -10,7 +10,7 @@ use crate::framework::call::one;
 use crate::framework::error::ensure;
 use crate::framework::memory::scratch;
 use crate::operators::activation::Activation;
-use crate::operators::matmul::{batch_axes, product_dims};
+use crate::operators::matmul::{batch_axes, matmul_dims};
 use crate::{Call, Error, Inputs, Kernel, Operator, Output, Result, Slab, Threads, Traits, View, cost};
 
 const TO_FLOAT: Signature =
@@ -62,7 +62,7 @@ fn rule(call: &Call<'_>, signature: Signature) -> Result<Facts> {
     };
     let is_fused = matches!(signature.result, Outcome::Fused { .. });
     ensure!(!is_fused || b.len() == 2, "it needs a matrix, but has shape {b:?}");
-    signature.fact(call, product_dims(a, b)?, b.last().unwrap_or(&Dim::Unknown))
+    signature.fact(call, matmul_dims(a, b)?, b.last().unwrap_or(&Dim::Unknown))
 }
 
 /// Each matrix of the right operand, packed.
@@ -130,7 +130,7 @@ impl MatMul {
             let multiply = |index: usize, threads: &dyn Threads| {
                 let [i, j] = strides.each_ref().map(|strides| strided_offset(index, batch, strides));
                 let row_zeros = if zeros.rows.len() == 1 { zeros.rows } else { &zeros.rows[i * rows..] };
-                // SAFETY: each product writes its own matrix.
+                // SAFETY: each matmul writes its own matrix.
                 let target = unsafe { target.part(index * rows * columns, [i * rows, j * columns]) };
                 let (a, b) = (Rows::dense(&data[i * rows * depth..], rows, depth, row_zeros), &b.matrices);
                 a.multiply(&b[j % b.len()], &zeros.columns[j * columns..], &target, threads)
@@ -151,7 +151,7 @@ fn dynamic_rule(call: &Call<'_>) -> Result<Facts> {
     [0, 2, 4].into_iter().try_for_each(|index| call.require(index, &[DType::F32]))?;
     call.require(1, &[DType::U8, DType::I8])?;
     call.common_dtype([1, 3])?;
-    one(Fact::tensor(DType::F32, product_dims(call.dims(0)?, call.dims(1)?)?))
+    one(Fact::tensor(DType::F32, matmul_dims(call.dims(0)?, call.dims(1)?)?))
 }
 
 /// `DynamicQuantizeLinear`, and then `MatMulIntegerToFloat`.

@@ -1,12 +1,12 @@
-//! Quantised models: conversions to and from levels, exact products of bytes, and weights of a few bits.
+//! Quantised models: quantisation and dequantisation, exact int8 matmuls, and low-bit weights.
 
 mod blocks;
 mod dot;
 mod gguf;
 mod granularity;
+pub(crate) mod int8_gemm;
 mod lstm;
 mod matmul;
-pub(crate) mod product;
 mod quantize_linear;
 pub(crate) mod signature;
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use tensorcell_ir::{DType, Fact, Facts};
 
-use super::granularity::{Grain, Steps};
+use super::granularity::{Granularity, QuantizationParams};
 use crate::framework::call::one;
 use crate::framework::memory::scratch;
 use crate::framework::registry::ambiguity::{reads_nan, reads_non_finite};
@@ -19,7 +19,7 @@ use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, Traits, Vie
 
 /// Elements that are converted together. They fill whole bytes at any width.
 const TILE: usize = 4096;
-/// The time for an element, where an addition takes 1.
+/// The cost of one element, relative to an addition.
 const COST: usize = 2;
 
 pub(super) fn operators() -> Vec<Operator> {
@@ -64,16 +64,16 @@ mod schemas {
 
 fn rule(call: &Call<'_>, dtype: DType) -> Result<Facts> {
     if let Some(dims) = call.input(0).dims() {
-        let grain = Grain::of(call)?;
-        (1..3).filter_map(|index| call.input(index).dims()).try_for_each(|given| grain.check(dims, given))?;
+        let granularity = Granularity::of(call)?;
+        (1..3).filter_map(|index| call.input(index).dims()).try_for_each(|given| granularity.check(dims, given))?;
     }
     one(shaped_like(call.dtype_attribute("output_dtype")?.unwrap_or(dtype), call.input(0)))
 }
 
-/// [`Steps::apply`] with a function that is inlined.
+/// [`QuantizationParams::apply`] with a function that is inlined.
 macro_rules! apply {
-    ($steps:expr, $first:expr, $x:expr => $out:expr, |$($name:pat_param),*| $value:expr) => {
-        $steps.apply($first, $x, $out, #[inline(always)] move |$($name),*| $value)
+    ($params:expr, $first:expr, $x:expr => $out:expr, |$($name:pat_param),*| $value:expr) => {
+        $params.apply($first, $x, $out, #[inline(always)] move |$($name),*| $value)
     };
 }
 
@@ -112,18 +112,18 @@ fn by_tiles(
 }
 
 fn dequantize(call: &Call<'_>) -> Result<Kernel> {
-    let grain = Grain::of(call)?;
+    let granularity = Granularity::of(call)?;
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, dtype) = (inputs.get(0)?, outputs[0].dtype);
-        grain.with(inputs, |steps| {
+        granularity.with(inputs, |params| {
             by_tiles(x, &[DType::U8, DType::I8], &mut outputs[0], threads, &|first, x, spare, out| {
                 let y = if dtype == DType::F32 { typed_mut(out) } else { &mut *spare };
                 match x.dtype {
-                    DType::U8 => apply!(steps, first, x.bytes => y, |x, scale, zero| (f32::from(x) - zero) * scale),
+                    DType::U8 => apply!(params, first, x.bytes => y, |x, scale, zero| (f32::from(x) - zero) * scale),
                     DType::I8 => {
-                        apply!(steps, first, x.bytes => y, |x, scale, zero| (f32::from(x as i8) - zero) * scale)
+                        apply!(params, first, x.bytes => y, |x, scale, zero| (f32::from(x as i8) - zero) * scale)
                     }
-                    _ => apply!(steps, first, typed::<f32>(x.bytes) => y, |x, scale, zero| (x - zero) * scale),
+                    _ => apply!(params, first, typed::<f32>(x.bytes) => y, |x, scale, zero| (x - zero) * scale),
                 }
                 if dtype == DType::F32 { Ok(()) } else { convert(DType::F32, bytemuck::cast_slice(spare), dtype, out) }
             })
@@ -133,7 +133,7 @@ fn dequantize(call: &Call<'_>) -> Result<Kernel> {
 
 /// Rounds to even, adds the zero point and saturates.
 #[inline(always)]
-fn level(quotient: f32, zero: f32, [low, high]: [f32; 2]) -> i32 {
+fn quantized(quotient: f32, zero: f32, [low, high]: [f32; 2]) -> i32 {
     /// Added to a small number, this rounds it and leaves it in the low bits: a conversion that vectorises.
     const SHIFT: f32 = (3 << 22) as f32;
     let quotient = if quotient > low - zero { quotient } else { low - zero };
@@ -141,9 +141,9 @@ fn level(quotient: f32, zero: f32, [low, high]: [f32; 2]) -> i32 {
     (quotient + SHIFT + zero).to_bits().wrapping_sub(SHIFT.to_bits()) as i32
 }
 
-/// Writes levels of a type of at most eight bits, a byte each.
-fn to_bytes(steps: Steps<'_>, first: usize, x: &[f32], bounds: [f32; 2], out: &mut [u8]) {
-    apply!(steps, first, x => out, |x, scale, zero| level(x / scale, zero, bounds) as u8);
+/// Writes quantised values of at most eight bits, one in each byte.
+fn to_bytes(params: QuantizationParams<'_>, first: usize, x: &[f32], bounds: [f32; 2], out: &mut [u8]) {
+    apply!(params, first, x => out, |x, scale, zero| quantized(x / scale, zero, bounds) as u8);
 }
 
 /// Packs the low `8 / N` bits of each byte, the first lowest.
@@ -163,39 +163,39 @@ fn round_to(precision: DType, values: &mut [f32]) -> Result<()> {
 }
 
 fn quantize(call: &Call<'_>) -> Result<Kernel> {
-    let (grain, precision, saturate) =
-        (Grain::of(call)?, call.dtype_attribute("precision")?, call.flag("saturate", true)?);
+    let (granularity, precision, saturate) =
+        (Granularity::of(call)?, call.dtype_attribute("precision")?, call.flag("saturate", true)?);
     Kernel::dense(move |inputs, outputs, threads| {
         let (x, dtype, precision) = (inputs.get(0)?, outputs[0].dtype, precision.unwrap_or(inputs.get(1)?.dtype));
         let bounds = dtype.is_integer().then(|| integer_bounds(dtype).map(|bound| bound as f32));
-        let tile = |steps: Steps<'_>, first: usize, x: &[f32], spare: &mut [f32], out: &mut [u8]| {
+        let tile = |params: QuantizationParams<'_>, first: usize, x: &[f32], spare: &mut [f32], out: &mut [u8]| {
             match (bounds, dtype.bits()) {
-                (Some(bounds), 8) => to_bytes(steps, first, x, bounds, out),
+                (Some(bounds), 8) => to_bytes(params, first, x, bounds, out),
                 (Some(bounds), 16) => {
-                    apply!(steps, first, x => typed_mut(out), |x, scale, zero| level(x / scale, zero, bounds) as u16)
+                    apply!(params, first, x => typed_mut(out), |x, scale, zero| quantized(x / scale, zero, bounds) as u16)
                 }
                 (Some(bounds), bits @ (2 | 4)) => {
                     let levels = &mut bytemuck::cast_slice_mut(spare)[..x.len()];
-                    to_bytes(steps, first, x, bounds, levels);
+                    to_bytes(params, first, x, bounds, levels);
                     if bits == 4 { pack::<2>(levels, out) } else { pack::<4>(levels, out) }
                 }
                 _ => {
-                    apply!(steps, first, x => spare, |x, scale, zero| x / scale + zero);
+                    apply!(params, first, x => spare, |x, scale, zero| x / scale + zero);
                     LowPrecision::of(dtype).ok_or_else(|| unsupported(dtype))?.encode(spare, saturate, out);
                 }
             }
             Ok(())
         };
-        grain.with(inputs, |steps| {
+        granularity.with(inputs, |params| {
             if !matches!(precision, DType::F16 | DType::BF16) {
                 return by_tiles(x, &[DType::F32], &mut outputs[0], threads, &|first, x, spare, out| {
-                    tile(steps, first, typed(x.bytes), spare, out)
+                    tile(params, first, typed(x.bytes), spare, out)
                 });
             }
             // The division is done in the narrow type, and its results are then quantised with scales of one.
-            let mut both = scratch::<f32>(&[2, steps.scales.len()])?;
-            let (scales, ones) = both.split_at_mut(steps.scales.len());
-            scales.copy_from_slice(steps.scales);
+            let mut both = scratch::<f32>(&[2, params.scales.len()])?;
+            let (scales, ones) = both.split_at_mut(params.scales.len());
+            scales.copy_from_slice(params.scales);
             round_to(precision, scales)?;
             ones.fill(1.0);
             let is_narrow = x.dtype == precision;
@@ -205,15 +205,15 @@ fn quantize(call: &Call<'_>) -> Result<Kernel> {
                 if !is_narrow {
                     round_to(precision, spare)?;
                 }
-                apply!(steps.with_scales(scales), first, spare => &mut quotients, |x, scale, _| x / scale);
+                apply!(params.with_scales(scales), first, spare => &mut quotients, |x, scale, _| x / scale);
                 round_to(precision, &mut quotients)?;
-                tile(steps.with_scales(ones), first, &quotients, spare, out)
+                tile(params.with_scales(ones), first, &quotients, spare, out)
             })
         })
     })
 }
 
-/// Spreads the range of `x`, with zero, over the 256 levels of `out`. Gives the scale and the zero point.
+/// Maps the range of `x`, extended to include zero, to the 256 values of `out`. Returns the scale and the zero point.
 pub(super) fn quantize_dynamically(x: &[f32], out: &mut [u8], threads: &dyn Threads) -> Result<(f32, u8)> {
     const BOUNDS: [f32; 2] = [0.0, 255.0];
     // How far the values reach below and above zero. Such floats are ordered as their bits are.
@@ -230,9 +230,9 @@ pub(super) fn quantize_dynamically(x: &[f32], out: &mut [u8], threads: &dyn Thre
     })?;
     let [below, above] = reach.map(|bits| f32::from_bits(bits.into_inner()));
     let scale = if below + above == 0.0 { 1.0 } else { (below + above) / BOUNDS[1] };
-    let zero = level(below / scale, 0.0, BOUNDS) as u8;
+    let zero = quantized(below / scale, 0.0, BOUNDS) as u8;
     threads.rows(out, 1, COST, |first, out| {
-        to_bytes(Steps::uniform(&[scale], &[zero.into()]), 0, &x[first..], BOUNDS, out);
+        to_bytes(QuantizationParams::uniform(&[scale], &[zero.into()]), 0, &x[first..], BOUNDS, out);
         Ok(())
     })?;
     Ok((scale, zero))

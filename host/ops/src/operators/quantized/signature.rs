@@ -1,8 +1,8 @@
-//! The operators on bytes differ in the order of their inputs and in what they make of the sums. This describes each.
+//! Describes the int8 operators, which differ in the order of their inputs and in their epilogues.
 
 use tensorcell_ir::{DType, Dim, Dims, Element, Fact, Facts};
 
-use super::product::{Finish, SLACK, Scales, Target};
+use super::int8_gemm::{Finish, SLACK, Scales, Target};
 use crate::framework::call::one;
 use crate::framework::error::ensure;
 use crate::framework::memory::{Scratch, scratch};
@@ -16,7 +16,7 @@ use crate::{Call, Inputs, Output, Result, Threads, View};
 const BYTES: &[DType] = &[DType::U8, DType::I8];
 const FLOATS: &[DType] = &[DType::F32, DType::F16, DType::BF16];
 
-/// Which inputs hold what. The left operand is input 0, and each pair is for the left and the right.
+/// The input index of each operand. The left operand is input 0, and each pair is for the left and the right.
 #[derive(Clone, Copy)]
 pub(crate) struct Signature {
     pub weights: usize,
@@ -44,7 +44,7 @@ pub(crate) enum Outcome {
 /// How many rows or columns one matrix has, and how many all matrices of the operand have together.
 pub(crate) type Lines = [usize; 2];
 
-/// The zero points of an operand's lines, as the product takes them.
+/// The zero points of an operand's lines, as the matmul takes them.
 pub(crate) struct Zeros<'a> {
     pub rows: &'a [i32],
     pub columns: &'a [i32],
@@ -55,7 +55,7 @@ impl Signature {
     pub const QLINEAR: Self = Self { weights: 3, zeros: [2, 5], result: Outcome::Levels { scales: [1, 4] } };
     pub const FUSED: Self = Self { weights: 1, zeros: [5, 7], result: Outcome::Fused { scales: [4, 6] } };
 
-    /// Checks the element types, and gives the result's.
+    /// Checks the element types, and returns the result's.
     pub fn dtype(self, call: &Call<'_>) -> Result<DType> {
         for (operand, zero) in [0, self.weights].into_iter().zip(self.zeros) {
             call.require(operand, BYTES)?;
@@ -89,7 +89,7 @@ impl Signature {
         }
     }
 
-    /// Gives `compute` the zero points and the target for sums of `shape`, whose last axis is the columns.
+    /// Calls `compute` with the zero points and the target for sums of `shape`, whose last axis is the columns.
     pub fn run(
         self,
         (inputs, activation): (Inputs<'_>, Activation),

@@ -1,4 +1,4 @@
-//! The products of bytes and of blocks against plain loops, with each instruction set that this CPU has.
+//! The int8 and block-quantised kernels against plain loops, with each instruction set that this CPU has.
 
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -9,19 +9,19 @@ use super::dot::on_every_path;
 use crate::cases::{Node, Pieces};
 use crate::properties::config;
 
-fn dice(seed: [u8; 16]) -> TestRng {
+fn rng(seed: [u8; 16]) -> TestRng {
     TestRng::from_seed(RngAlgorithm::XorShift, &seed)
 }
 
 /// Half of the bytes are extremes, whose products overflow 16 bits in pairs.
-fn bytes(dice: &mut TestRng, dtype: DType, shape: &[usize]) -> Tensor {
+fn bytes(rng: &mut TestRng, dtype: DType, shape: &[usize]) -> Tensor {
     let byte = |roll: u32| [0, 127, 128, 255].get(roll as usize % 8).copied().unwrap_or((roll >> 8) as u8);
-    let bytes = Vec::from_iter((0..shape.iter().product()).map(|_: usize| byte(dice.next_u32())));
+    let bytes = Vec::from_iter((0..shape.iter().product()).map(|_: usize| byte(rng.next_u32())));
     Tensor::from_bytes(dtype, shape, bytes.into()).unwrap()
 }
 
-fn floats(dice: &mut TestRng, shape: &[usize]) -> Tensor {
-    let float = |_: usize| (dice.next_u32() % 2001) as f32 / 500.0 - 2.0;
+fn floats(rng: &mut TestRng, shape: &[usize]) -> Tensor {
+    let float = |_: usize| (rng.next_u32() % 2001) as f32 / 500.0 - 2.0;
     Tensor::new(shape, (0..shape.iter().product()).map(float).collect()).unwrap()
 }
 
@@ -47,7 +47,7 @@ proptest! {
     #![proptest_config(config(48))]
 
     #[test]
-    fn products_of_bytes_are_exact(
+    fn int8_matmuls_are_exact(
         seed: [u8; 16],
         [left, right] in byte_types(),
         [batch, b_batch] in select(&[[1usize, 1], [2, 1], [2, 2]][..]),
@@ -56,12 +56,12 @@ proptest! {
         columns in select(&[1usize, 15, 16, 33, 48, 64, 130][..]),
         [per_row, per_column]: [bool; 2],
     ) {
-        let dice = &mut dice(seed);
+        let rng = &mut rng(seed);
         let inputs = [
-            bytes(dice, left, &[batch, rows, depth]),
-            bytes(dice, right, &[b_batch, depth, columns]),
-            bytes(dice, left, &if per_row { vec![batch, rows, 1] } else { vec![] }),
-            bytes(dice, right, &if per_column { vec![b_batch, 1, columns] } else { vec![] }),
+            bytes(rng, left, &[batch, rows, depth]),
+            bytes(rng, right, &[b_batch, depth, columns]),
+            bytes(rng, left, &if per_row { vec![batch, rows, 1] } else { vec![] }),
+            bytes(rng, right, &if per_column { vec![b_batch, 1, columns] } else { vec![] }),
         ];
         let [a, b, a_zero, b_zero] = inputs.each_ref().map(numbers);
         let expected = Vec::from_iter((0..batch * rows * columns).map(|at| {
@@ -73,19 +73,19 @@ proptest! {
     }
 
     #[test]
-    fn convolutions_of_bytes_are_exact(
+    fn int8_convolutions_are_exact(
         seed: [u8; 16],
         [left, right] in byte_types(),
         [groups, depth, filters] in select(&[[1usize, 3, 20], [1, 8, 70], [3, 2, 5], [5, 1, 1], [70, 1, 1], [4, 1, 2]][..]),
         [size, stride, dilation] in [1..4usize, 1..3, 1..3],
         pad in 0..3usize,
     ) {
-        let (dice, width, all) = (&mut dice(seed), 11, groups * filters);
+        let (rng, width, all) = (&mut rng(seed), 11, groups * filters);
         let inputs = [
-            bytes(dice, left, &[2, groups * depth, width]),
-            bytes(dice, right, &[all, depth, size]),
-            bytes(dice, left, &[]),
-            bytes(dice, right, &[all]),
+            bytes(rng, left, &[2, groups * depth, width]),
+            bytes(rng, right, &[all, depth, size]),
+            bytes(rng, left, &[]),
+            bytes(rng, right, &[all]),
         ];
         let [x, w, x_zero, w_zero] = inputs.each_ref().map(numbers);
         let outputs = (width + pad - (size - 1) * dilation - 1) / stride + 1;
@@ -103,7 +103,7 @@ proptest! {
     }
 
     #[test]
-    fn products_of_blocks_match_widened_weights(
+    fn block_matmuls_match_dequantized_weights(
         seed: [u8; 16],
         [bits, block] in [select(&[2usize, 4, 8][..]), select(&[16usize, 32, 128][..])],
         rows in 1..8usize,
@@ -112,12 +112,13 @@ proptest! {
         zero_type in select(&[None, Some(DType::U8), Some(DType::F32)][..]),
         in_bytes: bool,
     ) {
-        let (dice, blocks) = (&mut dice(seed), depth.div_ceil(block));
-        let (x, scales, bias) = (floats(dice, &[rows, depth]), floats(dice, &[columns, blocks]), floats(dice, &[columns]));
-        let (levels, zero_bytes) = (bytes(dice, DType::U8, &[columns, blocks, block * bits / 8]), (blocks * bits).div_ceil(8));
+        let (rng, blocks) = (&mut rng(seed), depth.div_ceil(block));
+        let (x, scales, bias) = (floats(rng, &[rows, depth]), floats(rng, &[columns, blocks]), floats(rng, &[columns]));
+        let levels = bytes(rng, DType::U8, &[columns, blocks, block * bits / 8]);
+        let zero_bytes = (blocks * bits).div_ceil(8);
         let zeros = zero_type.map(|dtype| match dtype {
-            DType::U8 => bytes(dice, dtype, &[columns, zero_bytes]),
-            _ => floats(dice, &[columns, blocks]),
+            DType::U8 => bytes(rng, dtype, &[columns, zero_bytes]),
+            _ => floats(rng, &[columns, blocks]),
         });
         let level = |bytes: &[u8], index: usize| (usize::from(bytes[index * bits / 8]) >> (index * bits % 8)) % (1 << bits);
         let ([mut a, scale, addend], given) = ([&x, &scales, &bias].map(numbers), zeros.as_ref().map(numbers));

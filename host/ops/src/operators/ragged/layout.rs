@@ -1,4 +1,4 @@
-//! To and from offsets, and the padded form.
+//! Conversions to and from offsets and padded tensors.
 
 use tensorcell_ir::{DType, Dim, Fact, Facts, Shape, Tensor, TensorType, Type};
 
@@ -26,7 +26,7 @@ mod schemas {
     pub const RAGGED_TO_PADDED: &str = "ai.tensorcell.RaggedToPadded 1; (x, pad?) -> (padded, lengths?...)";
 }
 
-/// Checks the vector of each level, and gives their number and the length of the first.
+/// Checks the vector of each level, and returns their number and the length of the first.
 fn vectors(call: &Call<'_>) -> Result<(usize, Dim)> {
     let levels = call.inputs.iter().rposition(Option::is_some).unwrap_or(0);
     let lengths = (1..=levels).map(|index| call.index_vector(index)).collect::<Result<Vec<_>>>()?;
@@ -159,7 +159,7 @@ fn to_padded(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Valu
         threads.ranges(starts.len(), cost, |sequences| {
             for at in sequences {
                 let rows = &x.values.bytes()[ends[at] * size..ends[at + 1] * size];
-                // SAFETY: each sequence has a stretch of its own, as long as the longest.
+                // SAFETY: each sequence has its own range, as long as the longest sequence.
                 unsafe { out.part(starts[at] * size..starts[at] * size + rows.len()) }.copy_from_slice(rows);
             }
             Ok(())

@@ -57,7 +57,7 @@ fn with_ragged(call: &Call<'_>, index: usize, rule: impl FnOnce(Known<'_>) -> Re
     }
 }
 
-/// The type of `values` cut into this many outermost sequences.
+/// The type of `values` split into this many outermost sequences.
 fn cut(values: &Fact, sequences: Dim, levels: usize) -> Type {
     let outer = [sequences].into_iter().chain(std::iter::repeat_n(Dim::Unknown, levels));
     let dims = values.dims().map(|dims| outer.chain(dims.iter().skip(1).cloned()).collect());

@@ -11,11 +11,11 @@ use crate::{Call, InputRole, Kernel, Operator, Result, Schema, Threads, Traits, 
 
 /// A target for each element-wise operator among `dense`.
 pub(crate) fn targets(dense: &[Operator]) -> Vec<Operator> {
-    /// Of operators with any number of inputs, one of so many must be ragged.
-    const LOOKED_AT: usize = 8;
+    /// For a variadic operator, one of the first this many inputs must be ragged.
+    const CHECKED_INPUTS: usize = 8;
     let target = |dense: &Operator| {
         let target = Operator::target(dense.op.clone(), rule, kernel).any_kinds();
-        let places = 0..LOOKED_AT.min(dense.schema().map_or(0, Schema::most_inputs));
+        let places = 0..CHECKED_INPUTS.min(dense.schema().map_or(0, Schema::most_inputs));
         places.fold(target.since(*dense.versions.start()), |target, at| target.when([(at, RAGGED)]))
     };
     let takes_rows =

@@ -133,7 +133,7 @@ fn fold_short<T: Number>(
     identity: T,
     combine: impl Fn(T, T) -> T + Copy,
 ) -> Result<()> {
-    /// A longer sequence goes to the dense kernel, which keeps long sums exact and is worth its set-up.
+    /// A longer sequence goes to the dense kernel, which keeps long sums accurate and is worth its set-up.
     const SHORT: usize = 256;
     for (out, ends) in out.chunks_exact_mut(width).zip(ends.windows(2)) {
         let (rows, len) = (&x[ends[0] * width..ends[1] * width], ends[1] - ends[0]);

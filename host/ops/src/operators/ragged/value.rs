@@ -10,7 +10,7 @@ use crate::framework::error::{ensure, invalid};
 /// The offsets of each level, the outermost first.
 pub(crate) type Levels = Arc<[Arc<[usize]>]>;
 
-/// A tensor whose rows are cut into nested sequences. Cloning shares its data.
+/// A tensor whose rows are split into nested sequences. Cloning shares its data.
 ///
 /// Sequence `i` of a level holds the items from `offsets[i]` up to `offsets[i + 1]`. Those are the sequences of the next
 /// level, or for the last level the rows.
@@ -21,8 +21,8 @@ pub struct Ragged {
 }
 
 impl Ragged {
-    /// Cuts the rows of `values` by a vector of integer offsets for each level, the outermost first. Each starts at 0,
-    /// never falls, and ends at the number of items that it cuts.
+    /// Splits the rows of `values` by a vector of integer offsets for each level, the outermost first. Each starts at
+    /// 0, never decreases, and ends at the number of items that it splits.
     pub fn new(values: Tensor, offsets: &[Tensor]) -> Result<Self> {
         let levels = offsets.len();
         ensure!((1..=Type::MAX_LEVELS).contains(&levels), "a ragged tensor has 1 to {} levels", Type::MAX_LEVELS);

@@ -1,4 +1,4 @@
-//! What one step does to one sequence's state, once the products are known.
+//! What one step does to one sequence's state, once the matmuls are done.
 
 use tensorcell_ir::AttributeValue;
 
@@ -69,16 +69,16 @@ pub(super) struct Gates {
     cell: Cell,
     functions: Vec<Function>,
     clip: Option<f32>,
-    /// Whether an LSTM forgets as much as it takes in.
+    /// Whether an LSTM's input and forget gates are coupled.
     coupled: bool,
     pub resets_first: bool,
 }
 
 /// One sequence at one step.
 pub(super) struct Unit<'a> {
-    /// The product with the input, in which the gates are then computed.
+    /// The matmul with the input, in which the gates are then computed.
     pub sums: &'a mut [f32],
-    /// The product with the state.
+    /// The matmul with the state.
     pub product: &'a [f32],
     /// From [`Gates::merge_biases`].
     pub bias: &'a [f32],
@@ -87,7 +87,7 @@ pub(super) struct Unit<'a> {
     pub second: &'a mut [f32],
 }
 
-/// Sets each element of `out` to a function of itself and of the elements at its place in `sources`.
+/// Sets each element of `out` to a function of itself and of the elements at its position in `sources`.
 #[inline(always)]
 fn update<const N: usize>(out: &mut [f32], mut sources: [&[f32]; N], function: impl Fn(f32, [f32; N]) -> f32) {
     for source in &mut sources {
@@ -128,7 +128,7 @@ impl Gates {
         names[..needed].chunks(usual.len()).map(gates).collect()
     }
 
-    /// Adds the state's biases, in the second half, to the input's, except for those that a reset comes after.
+    /// Adds the state's biases, in the second half, to the input's, except for those that the reset gate multiplies.
     pub fn merge_biases<'a>(&self, biases: &'a mut [f32]) -> &'a [f32] {
         let (input, state) = biases.split_at_mut(biases.len() / 2);
         let merged = if self.cell == Cell::Gru && !self.resets_first { input.len() / 3 * 2 } else { input.len() };
@@ -144,7 +144,7 @@ impl Gates {
         self.functions[function].apply(values);
     }
 
-    /// Does all that follows from the product with these weights.
+    /// Computes the gates and the state that depend on the matmul with these weights.
     pub fn advance(&self, weights: Weights, unit: Unit<'_>) {
         vectorized!(f32, {
             match self.cell {

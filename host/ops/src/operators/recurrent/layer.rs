@@ -1,4 +1,4 @@
-//! The recurrence over steps and directions, around products that the caller supplies.
+//! The recurrence over steps and directions, around matmuls that the caller supplies.
 
 use std::sync::OnceLock;
 
@@ -11,7 +11,7 @@ use crate::framework::threads::SharedSlice;
 use crate::kernels::convert::read;
 use crate::{Call, Inputs, Output, Result, Serial, Threads};
 
-/// Which weights a product is with.
+/// Which weights a matmul is with.
 #[derive(Clone, Copy)]
 pub(crate) enum Weights {
     /// `W`, for all steps at once.
@@ -22,8 +22,8 @@ pub(crate) enum Weights {
     Candidate,
 }
 
-/// Takes the weights, the direction's number, a dense matrix and its number of rows, which is not zero.
-/// Fills the dense result with their product, without any bias.
+/// Takes the weights, the direction's number, a dense matrix and its number of rows, which is not zero. Fills the dense
+/// result with their product, without any bias.
 pub(crate) type Multiply<'a> =
     dyn Fn(Weights, usize, &[f32], usize, &mut [f32], &dyn Threads) -> Result<()> + Sync + 'a;
 
@@ -107,7 +107,7 @@ impl Layer {
             *result = Some(SharedSlice::new(output.values::<f32>()?));
         }
         let run = Run { layer: self, inputs, steps, hidden, lengths: &lengths, results, multiply };
-        // Whole directions need no meeting after each step.
+        // Directions are independent, so running each on its own thread needs no synchronisation between steps.
         if self.directions.len() == 2 && threads.count() == 2 && steps * batch * hidden * hidden > 1 << 16 {
             let failure = OnceLock::new();
             threads.run(2, &|direction| {
@@ -138,7 +138,7 @@ impl Run<'_> {
         let width = layer.cell.gates() * hidden;
         let state_at = |row| hidden * if layer.batch_first { row * count + direction } else { direction * batch + row };
         let result = |index: usize, at: usize| {
-            // SAFETY: each place belongs to one direction and one row, and one thread works on those at a time.
+            // SAFETY: each position belongs to one direction and one row, and one thread works on those at a time.
             self.results[index].map(|result| unsafe { result.part(at..at + hidden) })
         };
         let own = |index, len: usize| {
@@ -195,7 +195,7 @@ impl Run<'_> {
                             continue;
                         }
                         let place = row * hidden..(row + 1) * hidden;
-                        // SAFETY: these places belong to this row alone.
+                        // SAFETY: these positions belong to this row alone.
                         let (sums, state, second) = unsafe {
                             let sums = from_input.part(at * width..(at + 1) * width);
                             (sums, first.part(place.clone()), second.part(place))

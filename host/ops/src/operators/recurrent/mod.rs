@@ -1,6 +1,6 @@
 //! `RNN`, `GRU` and `LSTM`.
 //!
-//! A [`Layer`] is the recurrence without its matrix products. The operators here supply float32 ones.
+//! A [`Layer`] is the recurrence without its matmuls. The operators here supply float32 ones.
 
 mod gates;
 mod layer;

@@ -13,7 +13,7 @@ pub(super) fn combining(how: Reduction) -> Reduction {
     if matches!(how, Prod | Max | Min) { how } else { Sum }
 }
 
-/// Reduces the middle axis of `[_, len, inner]`, short of the last step of a mean, a root or a logarithm.
+/// Reduces the middle axis of `[_, len, inner]`, without the final division, root or logarithm.
 pub(super) fn along<T: Number>(
     how: Reduction,
     x: &[T],
@@ -22,7 +22,7 @@ pub(super) fn along<T: Number>(
     out: &mut [T],
     threads: &dyn Threads,
 ) -> Result<()> {
-    /// A longer axis is cut into pieces of this length, which keeps sums exact and lets threads share it.
+    /// A longer axis is split into pieces of this length, which keeps sums accurate and lets threads share it.
     const PIECE: usize = 1 << 14;
     if let ([total], true) = (&mut *out, len >= 2 * PIECE) {
         let mut partial = scratch::<T>(&[len / PIECE + 1])?;
@@ -48,7 +48,7 @@ pub(crate) fn fold_into<T: Number>(how: Reduction, x: &[T], len: usize, inner: u
         };
     }
     match how {
-        // The baseline has few instructions for these, so every type gets the widest.
+        // The baseline instruction set has few integer min and max instructions, so every type is multiversioned.
         Max => folded!(T::LOWEST, |x| x, T::larger, f32),
         Min => folded!(T::HIGHEST, |x| x, T::smaller, f32),
         _ if const { size_of::<T>() == 1 } => unreachable!("bytes are widened for all but their extremes"),
@@ -68,12 +68,12 @@ fn fold_axis<T: Number>(
     term: impl Fn(T) -> T + Copy,
     combine: impl Fn(T, T) -> T + Copy,
 ) {
-    /// Columns that are folded together, and rows after which their chains start afresh.
+    /// Columns that are reduced together, and rows after which their accumulators restart.
     const COLUMNS: usize = 1024;
     const ROWS: usize = 1024;
     if inner == 1 {
         if const { !matches!(T::DTYPE, DType::F32 | DType::F64) } {
-            // Integers may be combined in any order, so the compiler finds the vectors itself.
+            // Integers may be combined in any order, so the compiler vectorises this by itself.
             for (row, out) in out.iter_mut().enumerate() {
                 let mut total = identity;
                 for &value in &x[(first + row) * len..][..len] {
@@ -92,7 +92,7 @@ fn fold_axis<T: Number>(
         }
         return;
     }
-    let mut chains = [identity; COLUMNS];
+    let mut partials = [identity; COLUMNS];
     let (mut start, mut column) = (first / inner * len * inner, first % inner);
     while !out.is_empty() {
         let (totals, later) = out.split_at_mut(out.len().min(inner - column).min(COLUMNS));
@@ -106,16 +106,16 @@ fn fold_axis<T: Number>(
             totals.iter_mut().zip(folded).for_each(|(total, folded)| *total = folded);
             continue;
         }
-        let (block, chains) = (&rest[..len * inner], &mut chains[..totals.len()]);
+        let (block, partials) = (&rest[..len * inner], &mut partials[..totals.len()]);
         totals.fill(identity);
         for rows in block.chunks(inner.saturating_mul(ROWS)) {
             for row in rows.chunks_exact(inner) {
-                for (chain, &value) in chains.iter_mut().zip(&row[left..]) {
-                    *chain = combine(*chain, term(value));
+                for (partial, &value) in partials.iter_mut().zip(&row[left..]) {
+                    *partial = combine(*partial, term(value));
                 }
             }
-            for (total, chain) in totals.iter_mut().zip(chains.iter_mut()) {
-                *total = combine(*total, std::mem::replace(chain, identity));
+            for (total, partial) in totals.iter_mut().zip(partials.iter_mut()) {
+                *total = combine(*total, std::mem::replace(partial, identity));
             }
         }
     }
@@ -128,17 +128,17 @@ const WINDOW: usize = 8;
 #[inline(always)]
 fn fold_short<T: Copy>(row: &[T], identity: T, term: impl Fn(T) -> T, combine: impl Fn(T, T) -> T) -> T {
     let ((windows, rest), last) = (row.as_chunks::<WINDOW>(), row.last_chunk::<WINDOW>().expect("it has a window"));
-    let mut chains = [identity; WINDOW];
+    let mut partials = [identity; WINDOW];
     for lane in 0..WINDOW {
-        chains[lane] = std::hint::select_unpredictable(lane + rest.len() >= WINDOW, term(last[lane]), identity);
+        partials[lane] = std::hint::select_unpredictable(lane + rest.len() >= WINDOW, term(last[lane]), identity);
     }
     for window in windows {
         for lane in 0..WINDOW {
-            chains[lane] = combine(chains[lane], term(window[lane]));
+            partials[lane] = combine(partials[lane], term(window[lane]));
         }
     }
-    // Seeing the steps below, the compiler would narrow the loop above to match them.
-    let [a, b, c, d, e, f, g, h] = std::hint::black_box(chains);
+    // Without this barrier, the compiler would use the narrower vectors of the steps below in the loop above.
+    let [a, b, c, d, e, f, g, h] = std::hint::black_box(partials);
     combine(combine(combine(a, e), combine(c, g)), combine(combine(b, f), combine(d, h)))
 }
 
@@ -151,20 +151,20 @@ fn fold_narrow<T: Copy>(
     term: impl Fn(T) -> T,
     combine: impl Fn(T, T) -> T,
 ) -> [T; WINDOW] {
-    /// Rows after which the chains start afresh. Short chains are exact, and the CPU overlaps them.
+    /// Rows after which the accumulators restart. Short sums are more accurate, and the CPU overlaps them.
     const ROWS: usize = 32;
     let mut totals = [[identity; WINDOW]; 2];
     for first in (0..len).step_by(ROWS) {
-        let mut chains = [identity; WINDOW];
+        let mut partials = [identity; WINDOW];
         for row in first..len.min(first + ROWS) {
             let rest = &x[row * step..];
             let window = rest.first_chunk().copied().unwrap_or_else(|| padded(rest, identity));
             for lane in 0..WINDOW {
-                chains[lane] = combine(chains[lane], term(window[lane]));
+                partials[lane] = combine(partials[lane], term(window[lane]));
             }
         }
         for lane in 0..WINDOW {
-            totals[0][lane] = combine(totals[0][lane], chains[lane]);
+            totals[0][lane] = combine(totals[0][lane], partials[lane]);
         }
         if first + ROWS >= len || (first + ROWS).is_multiple_of(ROWS * ROWS) {
             totals = [[identity; WINDOW], std::array::from_fn(|lane| combine(totals[1][lane], totals[0][lane]))];

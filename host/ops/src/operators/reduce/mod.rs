@@ -114,7 +114,7 @@ mod schemas {
         T: floats; ..28 T: i32 i64 u32 u64; 13.. T: bf16";
 }
 
-/// Runtimes differ on no elements, on NaN, and on integers that overflow or that a double does not hold.
+/// Runtimes differ on empty reductions, on NaN, and on integers that overflow or that a double does not hold.
 fn is_ambiguous(call: &Call<'_>) -> Result<bool> {
     let is_own = |schema: &str| schema.split(' ').next().is_some_and(|name| call.op.is(name));
     let Some(&(_, how)) = FAMILY.iter().find(|(schema, _)| is_own(schema)) else { return Ok(true) };
@@ -183,7 +183,7 @@ fn kernel(call: &Call<'_>, how: Reduction) -> Result<Kernel> {
         }
         with_number!(x.dtype, T => write::<T>(out, |out| {
             reduce(how, &read(x)?, x.shape, &reduced, out, threads)?;
-            // The extremes of no elements are those of the tensor's own type, not of the wider one.
+            // The minimum and maximum of an empty tensor are the extremes of its own type, not of the compute type.
             if x.bytes.is_empty() && matches!(how, Max | Min) && !x.dtype.is_float() {
                 out.fill(T::from_f64(integer_bounds(x.dtype)[usize::from(how == Min)]));
             }
@@ -192,7 +192,7 @@ fn kernel(call: &Call<'_>, how: Reduction) -> Result<Kernel> {
     })
 }
 
-/// Reduces the marked axes of `x`, one run of neighbouring axes at a time.
+/// Reduces the marked axes of `x`, one run of adjacent axes at a time.
 pub(crate) fn reduce<T: Number>(
     how: Reduction,
     x: &[T],

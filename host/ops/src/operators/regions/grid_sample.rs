@@ -44,7 +44,7 @@ enum Padding {
 
 #[derive(Clone, Copy)]
 struct Sampler {
-    /// How many taps each axis has: one for the nearest, two for a line and four for a cubic.
+    /// How many taps each axis has: one for nearest, two for linear and four for cubic interpolation.
     taps: usize,
     padding: Padding,
     align_corners: bool,
@@ -110,7 +110,7 @@ impl Sampler {
         let (rank, plane) = (image.len(), image.iter().product::<usize>());
         let each = self.taps.saturating_pow(rank as u32);
         ensure!(each <= 1 << 16, "it cannot interpolate along {rank} axes");
-        // The taps of a block of points stay in the nearest cache while the channels pass.
+        // The taps of a block of points stay in the L1 cache while all channels are sampled.
         let block = (2048 / each).clamp(1, points);
         let blocks = points.div_ceil(block);
         write::<T>(out, |out| {

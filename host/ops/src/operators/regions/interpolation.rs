@@ -1,4 +1,4 @@
-//! Interpolation as lists of places and weights, which are worked out once and serve every channel.
+//! Interpolation as lists of positions and weights, which are worked out once and serve every channel.
 
 use crate::Result;
 use crate::framework::memory::{Scratch, scratch};
@@ -16,10 +16,10 @@ pub(crate) fn linear(position: f64) -> [Tap; 2] {
     [(floor as i64, 1.0 - part), ((floor as i64).saturating_add(1), part)]
 }
 
-/// For each of several points, `each` places in a channel's plane with their weights.
+/// For each of several points, `each` positions in a channel's plane with their weights.
 pub(crate) struct Taps<T> {
     pub each: usize,
-    /// `usize::MAX` for a place outside the plane.
+    /// `usize::MAX` for a position outside the plane.
     pub places: Scratch<usize>,
     pub weights: Scratch<T>,
 }

@@ -1,4 +1,4 @@
-//! Operators that read images at places that other tensors give, and that choose among boxes.
+//! Operators that sample images at positions given by other tensors, and that select among boxes.
 
 mod grid_sample;
 mod interpolation;

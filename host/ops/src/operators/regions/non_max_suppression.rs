@@ -47,7 +47,7 @@ fn extent(&[a, b, c, d]: &[f32; 4], centred: bool) -> Extent {
     [low_a, high_a, low_b, high_b, (high_a - low_a) * (high_b - low_b)]
 }
 
-/// Boxes side by side, so that one is compared with many at once. A free place has an empty box.
+/// Boxes in struct-of-arrays form, so that one is compared with many at once. An unused slot has an empty box.
 type Group = [[f32; LANES]; 5];
 const LANES: usize = 16;
 

@@ -13,7 +13,7 @@ use crate::kernels::simd::vectorized;
 use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, cost};
 
 /// A region that would be sampled at more points than this is refused.
-const MOST_SAMPLES: f64 = (1 << 24) as f64;
+const MAX_SAMPLES: f64 = (1 << 24) as f64;
 
 pub(super) fn operators() -> [Operator; 2] {
     let align_rule = |call: &Call<'_>| {
@@ -132,8 +132,8 @@ impl Align {
         if rows.2 == 0.0 || columns.2 == 0.0 {
             return Ok(None);
         }
-        let fits = samples * (bins[0] * bins[1]) as f64 <= MOST_SAMPLES;
-        ensure!(fits, "a region needs over {MOST_SAMPLES} samples");
+        let fits = samples * (bins[0] * bins[1]) as f64 <= MAX_SAMPLES;
+        ensure!(fits, "a region needs over {MAX_SAMPLES} samples");
         let (mut taps, mut point) = (Taps::new(bins[0] * bins[1] * samples as usize, 4)?, 0);
         let scale = number(if self.max { 1.0 } else { 1.0 / samples });
         for bin in (0..bins[0]).flat_map(|row| (0..bins[1]).map(move |column| [row, column])) {
@@ -184,7 +184,7 @@ fn max(call: &Call<'_>) -> Result<Kernel> {
     })
 }
 
-/// Cuts one side of a region, whose last pixel belongs to it, into spans of whole pixels within the image.
+/// Splits one side of a region, whose last pixel belongs to it, into spans of whole pixels within the image.
 fn cut(side: Range<f32>, size: usize, spans: &mut [[usize; 2]]) {
     let start = side.start.round();
     let bin = (side.end.round() - start + 1.0).max(1.0) / spans.len() as f32;

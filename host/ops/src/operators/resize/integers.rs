@@ -83,7 +83,7 @@ fn spatial_axes(rank: usize, changed: &[Axis]) -> Range<usize> {
     }
 }
 
-/// The two neighbours of a place along one axis: their offsets in the input, and their weights.
+/// The two neighbours of a position along one axis: their offsets in the input, and their weights.
 type Neighbours = ([usize; 2], [f32; 2]);
 
 /// Sums over the corners of the cell around each result, and truncates that.

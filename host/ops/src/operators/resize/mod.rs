@@ -52,7 +52,7 @@ mod schemas {
         T: floats i32 i64 bool; 7.. T: i8 i16 unsigned string c64 c128; 10.. deprecated";
 }
 
-/// Where a node says which axes grow, and by how much.
+/// Which axes a node resizes, and by how much.
 struct Request {
     axes: Option<Vec<i64>>,
     scales_input: usize,

@@ -18,7 +18,7 @@ pub(super) struct Axis {
     pub roi: [f32; 2],
 }
 
-/// For each place in the result, where `count` of its neighbours start in the input, and their weights.
+/// For each position in the result, where `count` of its neighbours start in the input, and their weights.
 pub(super) struct Taps<T> {
     pub count: usize,
     pub rows: Scratch<usize>,
@@ -105,7 +105,7 @@ impl Sampling {
         self.alignment == Alignment::Crop
     }
 
-    /// The coordinate in the input of a place in the result. Single precision settles ties as exporters do.
+    /// The coordinate in the input of a position in the result. Single precision settles ties as exporters do.
     pub fn source(self, Axis { from, to, scale, roi: [start, end], .. }: Axis, place: usize) -> f32 {
         let (x, from, to) = (place as f32, from as f32, to as f32);
         match self.alignment {
@@ -123,7 +123,7 @@ impl Sampling {
         }
     }
 
-    /// Copies the nearest row of `len` bytes for each place.
+    /// Copies the nearest row of `len` bytes for each position.
     pub fn pick(self, axis: Axis, x: &[u8], len: usize, out: &mut [u8], threads: &dyn Threads) -> Result<()> {
         let mut rows = scratch::<usize>(&[axis.to])?;
         for (place, row) in rows.iter_mut().enumerate() {
@@ -142,7 +142,7 @@ impl Sampling {
         }
     }
 
-    /// The neighbours of each place along an axis whose rows have `inner` elements.
+    /// The neighbours of each position along an axis whose rows have `inner` elements.
     pub fn taps<T: Real>(self, axis: Axis, inner: usize) -> Result<Taps<T>> {
         let squeeze = if self.antialias { f64::from(axis.scale).min(1.0) } else { 1.0 };
         let reach = (if matches!(self.filter, Filter::Cubic(_)) { 2.0 } else { 1.0 } / squeeze).ceil() as usize;

@@ -42,7 +42,7 @@ mod schemas {
     pub const SELECTED_ROWS_ADD: &str = "ai.tensorcell.SelectedRowsAdd 1; (dense, rows) -> (sum)";
 }
 
-/// Applies `rule` to the tall type of an input that must be selected rows, unless nothing is known of it.
+/// Applies `rule` to the dense type of an input that must be selected rows, unless nothing is known of it.
 fn with_rows(call: &Call<'_>, index: usize, rule: impl FnOnce(&TensorType) -> Result<Facts>) -> Result<Facts> {
     match &call.input(index).ty {
         Type::Unknown => Ok(Facts::new()),

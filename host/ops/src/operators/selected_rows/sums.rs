@@ -43,7 +43,7 @@ fn add_rows<T: Number>(
     out: &mut [T],
     threads: &dyn Threads,
 ) -> Result<()> {
-    // Each thread owns some rows of the result and looks through all places, which pays only for wide rows.
+    // Each thread owns some rows of the result and looks through all positions, which is worthwhile only for wide rows.
     let work = base.map_or(0, <[T]>::len) + if width >= 16 { values.len() } else { 0 };
     threads.rows(out, width, work.div_ceil(out.len() / width), |first, out| {
         if let Some(base) = base {
@@ -62,7 +62,7 @@ fn add_rows<T: Number>(
     })
 }
 
-/// The distinct indices in rising order, and for each row the place of its index among them.
+/// The distinct indices in rising order, and for each row the position of its index among them.
 fn distinct(rows: &SelectedRows) -> (Vec<usize>, Vec<usize>) {
     let (mut sorted, mut places) = (Vec::new(), vec![0; rows.indices.len()]);
     if rows.height / 16 <= places.len() {
@@ -111,7 +111,7 @@ pub(super) fn add(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec
     }])
 }
 
-/// Picks rows of the tall tensor without making it.
+/// Gathers rows of the dense tensor without materialising it.
 pub(super) fn gather(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Value>> {
     let (rows, ids) = (required_input(inputs, 0)?.selected_rows()?, required_input(inputs, 1)?.tensor()?);
     let (indices, places) = distinct(rows);

@@ -8,7 +8,8 @@ use crate::Result;
 use crate::framework::error::ensure;
 use crate::operators::ragged::integers;
 
-/// Some rows of a tall tensor whose other rows are zero. Rows of the same index add up. Cloning shares the data.
+/// A sparse tensor that stores only some rows: the others are zero. Rows of the same index add up. Cloning shares the
+/// data.
 #[derive(Debug, Clone, PartialEq)]
 pub struct SelectedRows {
     pub(crate) indices: Arc<[usize]>,
@@ -32,7 +33,7 @@ impl SelectedRows {
         Ok(Self { indices: indices.iter().map(|&index| index as usize).collect(), values, height })
     }
 
-    /// For each row of the values, its place in the tall tensor.
+    /// For each row of the values, its index in the dense tensor.
     pub fn indices(&self) -> &[usize] {
         &self.indices
     }
@@ -47,7 +48,7 @@ impl SelectedRows {
         &self.values
     }
 
-    /// How many rows the tall tensor has.
+    /// How many rows the dense tensor has.
     pub fn height(&self) -> usize {
         self.height
     }

@@ -1,4 +1,4 @@
-//! Operators that make constants, tell shapes or change them, and move no element.
+//! Operators that make constants, or read or change shapes, and move no element.
 
 mod generate;
 mod view;

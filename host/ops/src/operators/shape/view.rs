@@ -93,8 +93,8 @@ fn reshape_rule(call: &Call<'_>) -> Result<Facts> {
         return if overflows || product.differs(&count) { Err(impossible()) } else { viewed(call, dims) };
     };
     let others = Dim::product(dims[..open].iter().chain(&dims[open + 1..]));
-    // Beside a -1, the other sizes cannot be zero in a run that succeeds.
-    // A size that can only come from data stays open, or plans and passes would drop the node that checks it.
+    // Beside a -1, the other sizes cannot be zero in a run that succeeds. A data-dependent size stays unknown, or plans
+    // and passes would drop the node that checks it.
     let may_follow_shapes = count.known().is_none() && call.input(1).elements().is_some();
     if rest.is_some() || (may_follow_shapes && at_least(&others, &Dim::Known(1))) {
         dims[open] = match count.div_exact(&others) {

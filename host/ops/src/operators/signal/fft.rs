@@ -1,7 +1,7 @@
-//! The fast Fourier transform of any length, in float64, of several signals side by side.
+//! The fast Fourier transform of any length, in float64, vectorised across several signals.
 //!
-//! Lengths made of 2, 3 and 5 go by Stockham's passes. Any other becomes a convolution of such a length, as
-//! Bluestein showed.
+//! Lengths whose factors are 2, 3 and 5 use Stockham's algorithm. Any other uses Bluestein's, which turns it into a
+//! convolution of such a length.
 
 use std::f64::consts::TAU;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -19,7 +19,7 @@ fn times([a, b]: Complex, [c, d]: Complex) -> Complex {
     [a * c - b * d, a * d + b * c]
 }
 
-/// The point at `numerator / denominator` of a turn clockwise, exact at the quarters.
+/// The root of unity at `numerator / denominator` of a clockwise turn, exact at the quarters.
 fn root(numerator: usize, denominator: usize) -> Complex {
     let (quarter, rest) = (4 * numerator / denominator, 4 * numerator % denominator);
     let (sin, cos) = (TAU / 4.0 * rest as f64 / denominator as f64).sin_cos();
@@ -125,7 +125,7 @@ impl Plan {
     }
 }
 
-/// Splits transforms of length `len`, of which `run` lie side by side, into `RADIX` shorter ones each.
+/// Splits transforms of length `len`, of which `run` are contiguous, into `RADIX` shorter ones each.
 #[inline(always)]
 fn pass<const RADIX: usize>(x: &[f64], out: &mut [f64], len: usize, run: usize, roots: &[Complex]) {
     let ((x_re, x_im), (re, im)) = (x.split_at(len * run), out.split_at_mut(len * run));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tensorcell_ir::Type;
 
-use super::{Monitor, patiently};
+use super::{Monitor, retry_while_waiting};
 use crate::framework::error::{ensure, invalid};
 use crate::{Result, Value};
 
@@ -68,15 +68,15 @@ impl Channel {
 
     /// Adds a copy of `item`, waiting for room. It is an error if the channel is closed, or the item of another type.
     pub fn send(&self, item: &Value) -> Result<()> {
-        patiently(|| self.try_send(item))
+        retry_while_waiting(|| self.try_send(item))
     }
 
-    /// Takes the oldest item, waiting for one. Gives `None` once the channel is closed and empty.
+    /// Takes the oldest item, waiting for one. Returns `None` once the channel is closed and empty.
     pub fn receive(&self) -> Result<Option<Value>> {
-        patiently(|| self.try_receive())
+        retry_while_waiting(|| self.try_receive())
     }
 
-    /// Like [`send`](Self::send), but gives [`Waiting`](crate::Error::Waiting) if the channel is full.
+    /// Like [`send`](Self::send), but returns [`Waiting`](crate::Error::Waiting) if the channel is full.
     pub fn try_send(&self, item: &Value) -> Result<()> {
         ensure!(item.fits(&self.0.item), "a channel of {} cannot carry {item}", self.0.item);
         let with_room = || {
@@ -85,7 +85,7 @@ impl Channel {
             ensure!(!queue.closed, "the channel is closed");
             if queue.items.len() < self.0.capacity { Ok(queue) } else { Err(self.0.queue.wait(queue)) }
         };
-        // Copying takes time, so it is done without the lock, and only when it is likely to be of use.
+        // Copying takes time, so it is done without the lock, and only when the send is likely to succeed.
         drop(with_room()?);
         let copy = item.copied()?;
         with_room()?.items.push_back(copy);
@@ -93,7 +93,7 @@ impl Channel {
         Ok(())
     }
 
-    /// Like [`receive`](Self::receive), but gives [`Waiting`](crate::Error::Waiting) if it is open and empty.
+    /// Like [`receive`](Self::receive), but returns [`Waiting`](crate::Error::Waiting) if it is open and empty.
     pub fn try_receive(&self) -> Result<Option<Value>> {
         self.try_receive_as(&Type::Unknown)
     }
@@ -110,7 +110,7 @@ impl Channel {
         Ok(queue.items.pop_front())
     }
 
-    /// Lets no more items in, and wakes all who wait. Closing it again changes nothing.
+    /// Rejects further items, and wakes all waiting threads. Closing it again changes nothing.
     pub fn close(&self) {
         self.end(None);
     }

@@ -1,7 +1,7 @@
 //! Readers and channels, and their operators.
 //!
-//! Nothing here blocks for long. A call that is not ready waits a moment and gives [`Error::Waiting`], having done
-//! nothing. So whoever retries it can also stop, and a run that is cancelled while it waits has taken nothing.
+//! Nothing here blocks for long. A call that is not ready waits briefly and returns [`Error::Waiting`], having done
+//! nothing. The caller can therefore check for cancellation between retries, and a cancelled run has consumed no item.
 
 mod channel;
 mod operators;
@@ -17,7 +17,7 @@ pub use reader::Reader;
 use crate::Error;
 
 /// The longest that one call waits.
-const MOMENT: Duration = Duration::from_millis(10);
+const MAX_WAIT: Duration = Duration::from_millis(10);
 
 /// State that threads share, and wait on.
 struct Monitor<T> {
@@ -35,13 +35,13 @@ impl<T> Monitor<T> {
     }
 
     fn wait(&self, state: MutexGuard<'_, T>) -> Error {
-        drop(self.changed.wait_timeout(state, MOMENT));
+        drop(self.changed.wait_timeout(state, MAX_WAIT));
         Error::Waiting
     }
 }
 
 /// Calls `attempt` until it is no longer waiting.
-fn patiently<T>(mut attempt: impl FnMut() -> crate::Result<T>) -> crate::Result<T> {
+fn retry_while_waiting<T>(mut attempt: impl FnMut() -> crate::Result<T>) -> crate::Result<T> {
     loop {
         match attempt() {
             Err(Error::Waiting) => {}

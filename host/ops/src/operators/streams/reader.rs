@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tensorcell_ir::Type;
 
-use super::{Monitor, patiently};
+use super::{Monitor, retry_while_waiting};
 use crate::framework::error::{ensure, invalid};
 use crate::{Error, Foreign, Result, Value, aligned};
 
@@ -21,7 +21,7 @@ pub struct Reader {
 struct State {
     /// `None` while a thread is pulling from it, and after its end.
     source: Option<Source>,
-    /// What the next read gives, if it has been pulled. The end and a failure stay for good.
+    /// The result of the next read, if it has been pulled. The end and a failure are permanent.
     next: Option<Result<Option<Value>>>,
     pulled: usize,
 }
@@ -46,7 +46,7 @@ impl Drop for Pull<'_> {
 }
 
 impl Reader {
-    /// A reader of tuples with these fields. It pulls each from `source` when it is asked, on the thread that asks.
+    /// A reader of tuples with these fields. It pulls each from `source` on demand, on the reading thread.
     pub fn new<E: Into<Box<dyn std::error::Error + Send + Sync>>>(
         fields: impl IntoIterator<Item = Type>,
         source: impl IntoIterator<Item = Result<Vec<Value>, E>, IntoIter: Send + 'static>,
@@ -61,12 +61,12 @@ impl Reader {
         Type::Reader(self.fields.clone())
     }
 
-    /// The next tuple, or `None` at the end. After a failure, every read gives that failure.
+    /// The next tuple, or `None` at the end. After a failure, every read returns that failure.
     pub fn read(&self) -> Result<Option<Value>> {
-        patiently(|| self.try_read())
+        retry_while_waiting(|| self.try_read())
     }
 
-    /// Like [`read`](Self::read), but gives [`Error::Waiting`] while another thread is pulling from the source.
+    /// Like [`read`](Self::read), but returns [`Error::Waiting`] while another thread is pulling from the source.
     pub fn try_read(&self) -> Result<Option<Value>> {
         self.try_next(&Type::Unknown, true)
     }

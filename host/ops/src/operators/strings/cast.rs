@@ -11,7 +11,7 @@ use crate::{Call, Error, Kernel, Result};
 
 pub(super) fn kernel(call: &Call<'_>, to: DType) -> Result<Kernel> {
     let numeric = if to == DType::String { call.dtype(0) } else { to };
-    // Other types go by way of the widest of their kind.
+    // Other types are first converted to the widest type of their kind.
     let wide = match numeric {
         DType::U64 | DType::F64 => numeric,
         _ if numeric.is_float() => DType::F32,

@@ -1,7 +1,7 @@
 //! Operators on strings, and strings in the operators that are written for numbers.
 
 mod cast;
-mod coded;
+mod dictionary;
 mod ngrams;
 mod text;
 
@@ -24,12 +24,12 @@ pub(crate) fn casting(call: &Call<'_>, to: DType) -> Option<Result<Kernel>> {
 /// For [`Operator::on_strings`]: the kernel of an operator that only selects and copies elements.
 pub(crate) fn moving(operator: &Operator, call: &Call<'_>) -> Option<Result<Kernel>> {
     let reduces = || call.attributes.get("reduction").is_some_and(|reduction| *reduction != "none".into());
-    (reads_strings(call) && !reduces()).then(|| coded::kernel(operator, call, false))
+    (reads_strings(call) && !reduces()).then(|| dictionary::kernel(operator, call, false))
 }
 
 /// For [`Operator::on_strings`]: the kernel of an operator that also compares or sorts elements.
 pub(crate) fn comparing(operator: &Operator, call: &Call<'_>) -> Option<Result<Kernel>> {
-    reads_strings(call).then(|| coded::kernel(operator, call, true))
+    reads_strings(call).then(|| dictionary::kernel(operator, call, true))
 }
 
 fn reads_strings(call: &Call<'_>) -> bool {
@@ -53,14 +53,14 @@ fn shown(string: &[u8]) -> String {
 }
 
 /// Bounds on one result. Strings are allocated one by one, so a few bytes of a model could otherwise fill the memory.
-const MOST_STRINGS: usize = 1 << 25;
-const MOST_TEXT: usize = 1 << 30;
+const MAX_STRINGS: usize = 1 << 25;
+const MAX_TEXT_BYTES: usize = 1 << 30;
 
 /// A tensor of strings, within those bounds.
 fn collect(shape: &[usize], strings: impl Iterator<Item = Result<Bytes>>) -> Result<Value> {
     let too_large = || Error::TooLarge(format!("string{shape:?}, which may have 2^25 strings and 1 GiB of text,"));
-    let count = element_count(shape).filter(|&count| count <= MOST_STRINGS).ok_or_else(too_large)?;
-    let (mut all, mut room) = (Vec::with_capacity(count), MOST_TEXT);
+    let count = element_count(shape).filter(|&count| count <= MAX_STRINGS).ok_or_else(too_large)?;
+    let (mut all, mut room) = (Vec::with_capacity(count), MAX_TEXT_BYTES);
     for string in strings {
         let string = string?;
         room = room.checked_sub(string.len()).ok_or_else(too_large)?;

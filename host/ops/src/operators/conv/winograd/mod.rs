@@ -1,9 +1,9 @@
 //! Winograd's method for 3×3 convolutions with stride 1, after Lavin and Gray, "Fast Algorithms for
 //! Convolutional Neural Networks" (2016).
 //!
-//! A patch of `SIDE`² pixels is transformed so that a tile of (`SIDE` − 2)² results needs one multiplication
-//! per point, channel and filter: a quarter of the direct count with 6, and four ninths with 4. Transformed
-//! weights are larger, so the method pays only while they can be read as fast as they are used.
+//! A patch of `SIDE`² pixels is transformed so that a tile of (`SIDE` − 2)² results needs one multiplication per point,
+//! channel and filter: a quarter of the direct count with 6, and four ninths with 4. Transformed weights are larger, so
+//! the method is faster only while they can be read as fast as they are used.
 
 mod transform;
 
@@ -28,7 +28,7 @@ pub(super) struct Winograd {
     weights: PackedWeights,
 }
 
-/// The side of the patch that is fastest for a result of this size, unless the direct method is.
+/// The patch size that is fastest for a result of this size, or `None` if direct convolution is faster.
 pub(super) fn best_side(channels: usize, filters: usize, [height, width]: [usize; 2]) -> Option<usize> {
     if !channels.is_multiple_of(MULTIPLE) || !filters.is_multiple_of(MULTIPLE) {
         return None;
@@ -47,7 +47,7 @@ pub(super) fn best_side(channels: usize, filters: usize, [height, width]: [usize
 
 impl Winograd {
     pub fn new(weights: Matrix<'_>, side: usize, slab: &Slab) -> Result<Self> {
-        // The larger transform magnifies rounding errors too much for bfloat16, and saves as much by itself.
+        // The larger transform magnifies rounding errors too much for bfloat16, and saves as much time in float32.
         let weights = weights.rounded(if side == 4 { slab.precision } else { Precision::F32 });
         let weights = weights.pack_expanded_weights((9, side * side), slab, |taps, points| match side {
             6 => Weights::<6>(taps, points).dispatch(),
@@ -72,7 +72,8 @@ impl Winograd {
         if convolve(x, out)? {
             return Ok(());
         }
-        // A NaN or an infinity has spread over its tile. Results whose windows are free of them are computed without.
+        // A NaN or an infinity has spread over its tile. Results whose windows are all finite are computed again,
+        // with zeros in place of such values.
         let (mut cleaned, mut results) = (scratch::<f32>(x.shape)?, scratch::<f32>(&[out.len()])?);
         let values = x.values::<f32>()?;
         cleaned.iter_mut().zip(values).for_each(|(to, &x)| *to = if x.is_finite() { x } else { 0.0 });
@@ -90,7 +91,7 @@ impl Winograd {
         Ok(())
     }
 
-    /// Tells whether the input was all finite.
+    /// Returns whether the input was all finite.
     fn convolve_with<const SIDE: usize>(
         &self,
         x: View<'_>,
@@ -106,7 +107,7 @@ impl Winograd {
         if tiles == 0 {
             return Ok(true);
         }
-        // A block's patches stay in cache while all weights pass, so larger weights ask for larger blocks.
+        // A block's patches stay in cache while all weights are read, so larger weights need larger blocks.
         let block = if weights.columns * channels <= 64 * 64 { 24 } else { 60 };
         let parts = if tiles >= block * threads.count() { 1 } else { threads.count().min(panels) };
         let blocks = tiles.div_ceil(block).next_multiple_of(threads.count() / parts).min(tiles);

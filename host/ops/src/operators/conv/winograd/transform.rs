@@ -12,11 +12,11 @@ use crate::kernels::gemm::Epilogue;
 use crate::operators::activation::{Activation, relu};
 use crate::operators::conv::window::Axis;
 
-/// The three transforms along one axis. Each gives `SIDE` values, of which a tile's uses all but two.
+/// The three transforms along one axis. Each returns `SIDE` values, of which the tile transform uses all but two.
 #[derive(Clone, Copy)]
-struct Along<O, const SIDE: usize>(O);
+struct Transform1d<O, const SIDE: usize>(O);
 
-impl<O: NumOps<f32>, const SIDE: usize> Along<O, SIDE> {
+impl<O: NumOps<f32>, const SIDE: usize> Transform1d<O, SIDE> {
     /// `factor · x + y`
     #[inline(always)]
     fn scaled(self, factor: f32, x: O::Simd, y: O::Simd) -> O::Simd {
@@ -88,7 +88,7 @@ impl<const SIDE: usize> SimdOp for Weights<'_, SIDE> {
     #[allow(clippy::needless_range_loop, reason = "rows and columns swap places")]
     fn eval<I: Isa>(self, isa: I) {
         let (Self(taps, points), ops) = (self, isa.f32());
-        let (along, plane) = (Along::<_, SIDE>(ops), taps.len() / 9);
+        let (along, plane) = (Transform1d::<_, SIDE>(ops), taps.len() / 9);
         // Row by row, so that few streams are written at once.
         for row in 0..SIDE {
             for at in (0..plane).step_by(ops.len()) {
@@ -106,7 +106,7 @@ impl<const SIDE: usize> SimdOp for Weights<'_, SIDE> {
     }
 }
 
-/// Transforms the patch under one tile. Its points go `step` elements apart. Tells whether it is all finite.
+/// Transforms the patch under one tile. Its points go `step` elements apart. Returns whether it is all finite.
 pub(super) struct Patch<'a, const SIDE: usize> {
     pub x: &'a [f32],
     pub place: [usize; 3],
@@ -123,7 +123,7 @@ impl<const SIDE: usize> SimdOp for Patch<'_, SIDE> {
     #[allow(clippy::needless_range_loop, reason = "rows and columns swap places")]
     fn eval<I: Isa>(self, isa: I) -> bool {
         let (Self { x, place: [image, top, left], axes: [down, across], channels, to, step }, ops) = (self, isa.f32());
-        let (along, line) = (Along::<_, SIDE>(ops), across.input * channels);
+        let (along, line) = (Transform1d::<_, SIDE>(ops), across.input * channels);
         let (x, to) =
             (&x[image * down.input * line..][..down.input * line], &mut to[..(SIDE * SIDE - 1) * step + channels]);
         let inside = |axis: Axis, at: usize| at.checked_sub(axis.before).filter(|&at| at < axis.input);
@@ -148,12 +148,12 @@ impl<const SIDE: usize> SimdOp for Patch<'_, SIDE> {
             }
             for row in 0..SIDE {
                 let points = along.patch(&halfway[row]);
-                // Each pixel counts toward a corner.
+                // Every pixel contributes to a corner point, so checking the corners is enough.
                 if row == 0 || row == SIDE - 1 {
                     zero = along.scaled(0.0, ops.add(points[0], points[SIDE - 1]), zero);
                 }
                 for column in 0..SIDE {
-                    // SAFETY: `to` was cut to hold all channels of the last point.
+                    // SAFETY: `to` was sliced to hold all channels of the last point.
                     unsafe {
                         ops.store_ptr(points[column], to.as_mut_ptr().add((row * SIDE + column) * step + channel))
                     };
@@ -185,7 +185,7 @@ impl<const SIDE: usize> SimdOp for Tile<'_, SIDE> {
         let Self { sums, step, place: [image, top, left], axes: [down, across], columns, filters, epilogue, out } =
             self;
         let (ops, count) = (isa.f32(), columns.len());
-        let (along, sums) = (Along::<_, SIDE>(ops), &sums[..(SIDE * SIDE - 1) * step + count]);
+        let (along, sums) = (Transform1d::<_, SIDE>(ops), &sums[..(SIDE * SIDE - 1) * step + count]);
         let (height, width) = ((down.output - top).min(SIDE - 2), (across.output - left).min(SIDE - 2));
         let offset = |row: usize, column: usize| (row * across.output + column) * filters;
         let start = offset(image * down.output + top, left) + columns.start;
@@ -196,7 +196,7 @@ impl<const SIDE: usize> SimdOp for Tile<'_, SIDE> {
             for column in 0..SIDE {
                 let mut points = [ops.zero(); SIDE];
                 for row in 0..SIDE {
-                    // SAFETY: `sums` was cut to hold all filters of the last point.
+                    // SAFETY: `sums` was sliced to hold all filters of the last point.
                     points[row] = unsafe { ops.load_ptr(sums.as_ptr().add((row * SIDE + column) * step + filter)) };
                 }
                 let transformed = along.tile(&points);
@@ -221,7 +221,7 @@ impl<const SIDE: usize> SimdOp for Tile<'_, SIDE> {
                     if let Activation::Relu(bound) = epilogue.activation {
                         y = relu(ops, y, bound);
                     }
-                    // SAFETY: the place is within the span, and these filters of this tile are this task's.
+                    // SAFETY: the position is within the span, and these filters of this tile are this task's.
                     unsafe { ops.store_ptr(y, out.add(at)) };
                 }
             }

@@ -13,7 +13,7 @@ use crate::kernels::gemm::{Gemm, PackedScratch, Rows};
 use crate::kernels::simd::{fold, vectorized};
 use crate::{Result, Serial};
 
-/// Widens one panel at a time, which stays in cache while the float product uses it.
+/// Dequantises one panel at a time, which stays in cache while the float matmul uses it.
 ///
 /// # Safety
 /// Nothing else may touch these rows and panels of the result.
@@ -28,7 +28,7 @@ pub(super) unsafe fn by_panels(job: &Job<'_>, a: &[f32], rows: Range<usize>, pan
             |columns, out| with_bits!(bits, BITS => Widen::<BITS> { weights, panel, columns, out }.dispatch()),
         )?;
         let product = Gemm { epilogue: job.epilogue.from(first, offset), stride, ..Gemm::new(a, b.get()) };
-        // SAFETY: the caller's promise is passed on.
+        // SAFETY: the caller upholds the same contract.
         unsafe { product.run_shared(job.out, offset + first, &Serial) };
     }
     Ok(())
@@ -78,7 +78,7 @@ pub(super) unsafe fn row_by_row(job: &Job<'_>, a: &[f32], rows: Range<usize>, pa
     let format @ Format { depth, bits, block, .. } = job.weights.format;
     let (blocks, mut scaled) = (format.blocks(), scratch::<f32>(&[rows.len(), format.blocks(), block])?);
     let mut sums = scratch::<f32>(&[rows.len(), blocks])?;
-    // Levels are masked where they lie in their half of a word. Their factors undo that, exactly.
+    // Quantised values are masked in place in their half of a word, without a shift. Their factors undo that exactly.
     let factors: [f32; 16] = std::array::from_fn(|place| 1.0 / (1 << (place * bits % 16)) as f32);
     for ((row, scaled), sums) in rows.clone().zip(scaled.chunks_mut(blocks * block)).zip(sums.chunks_mut(blocks)) {
         scaled[..depth].copy_from_slice(&a[row * depth..][..depth]);
@@ -96,14 +96,14 @@ pub(super) unsafe fn row_by_row(job: &Job<'_>, a: &[f32], rows: Range<usize>, pa
         for ((row, scaled), sums) in rows.clone().zip(scaled.chunks(blocks * block)).zip(sums.chunks(blocks)) {
             let weights = job.weights;
             let totals = with_bits!(bits, BITS => Row::<BITS> { weights, panel, scaled, sums }.dispatch());
-            // SAFETY: the caller's promise is passed on.
+            // SAFETY: the caller upholds the same contract.
             unsafe { job.store(row, panel, &totals) };
         }
     }
     Ok(())
 }
 
-/// One row times one panel. `sums` has the sum of each block of the row, through which the zero points are taken out.
+/// One row times one panel. `sums` has the sum of each block of the row, which is needed to subtract the zero points.
 struct Row<'a, const BITS: i32> {
     weights: &'a Weights,
     panel: usize,

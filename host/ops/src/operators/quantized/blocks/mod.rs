@@ -1,5 +1,5 @@
-//! Products with weights of 2, 4 or 8 bits, which have a scale for each block of a column: onnxruntime's
-//! `MatMulNBits`, and the fused `BlockLinear`. The weights are never widened as a whole.
+//! Matmuls with weights of 2, 4 or 8 bits, which have a scale for each block of a column: onnxruntime's `MatMulNBits`,
+//! and the fused `BlockLinear`. The weights are never widened as a whole.
 
 mod floats;
 mod rounded;
@@ -8,7 +8,7 @@ mod weights;
 use tensorcell_ir::{DType, Dim, Dims, Fact, Facts, Shape};
 use weights::{Format, Weights};
 
-use super::product::{PANEL, in_parts};
+use super::int8_gemm::{PANEL, in_parts};
 use crate::framework::call::one;
 use crate::framework::error::{ensure, invalid};
 use crate::framework::threads::SharedSlice;
@@ -18,16 +18,16 @@ use crate::operators::activation::Activation;
 use crate::operators::residual::with_residual;
 use crate::{Call, Error, Kernel, Operator, Result, Slab, Threads, Traits, View, aligned, cost};
 
-/// Which inputs hold what. The weights are input 1.
+/// The input index of each operand. The weights are input 1.
 #[derive(Clone, Copy)]
-struct Places {
+struct InputIndices {
     scales: usize,
     zeros: usize,
     bias: usize,
 }
 
-const ONNXRUNTIME: Places = Places { scales: 2, zeros: 3, bias: 5 };
-const FUSED: Places = Places { scales: 4, zeros: 5, bias: 2 };
+const ONNXRUNTIME: InputIndices = InputIndices { scales: 2, zeros: 3, bias: 5 };
+const FUSED: InputIndices = InputIndices { scales: 4, zeros: 5, bias: 2 };
 /// `MatMulNBits` may name the block of each row here.
 const BLOCK_NUMBERS: usize = 4;
 
@@ -65,8 +65,8 @@ mod schemas {
         <activation = '' | 'relu' | 'relu6' | 'gelu' | 'gelu_tanh' | 'sigmoid' | 'silu' | 'quick_gelu' | 'tanh' | 'hard_swish'>";
 }
 
-/// The type, the dimensions and the number of columns of the product.
-fn product(call: &Call<'_>, places: Places) -> Result<(DType, Dims, Dim)> {
+/// The type, the dimensions and the number of columns of the matmul.
+fn product(call: &Call<'_>, places: InputIndices) -> Result<(DType, Dims, Dim)> {
     let (dtype, format, a) = (call.common_dtype([0, places.scales, places.bias])?, Format::of(call)?, call.dims(0)?);
     let (depth, outer) = a.split_last().ok_or_else(|| invalid!("it cannot multiply a scalar"))?;
     ensure!(!depth.differs(&format.depth.into()), "its input of shape {a:?} does not fit K = {}", format.depth);
@@ -113,7 +113,7 @@ fn kernel(call: &Call<'_>, is_fused: bool) -> Result<Kernel> {
     Ok(kernel?.packing(packed))
 }
 
-/// One product, of which each thread computes some rows and panels.
+/// One matmul, of which each thread computes some rows and panels.
 struct Job<'a> {
     weights: &'a Weights,
     epilogue: Epilogue<'a>,
@@ -129,7 +129,7 @@ impl Job<'_> {
     unsafe fn store(&self, row: usize, panel: usize, sums: &[f32; PANEL]) {
         let (stride, first) = (self.weights.format.columns, panel * PANEL);
         let (at, epilogue) = (row * stride + first, self.epilogue.from(first, row * stride));
-        // SAFETY: the caller's promise is passed on.
+        // SAFETY: the caller upholds the same contract.
         let out = unsafe { self.out.part(at..at + PANEL.min(stride - first)) };
         out.copy_from_slice(&sums[..out.len()]);
         for terms in [epilogue.bias, epilogue.residual].into_iter().flatten() {
@@ -148,7 +148,7 @@ fn multiply(
     out: &mut [f32],
     threads: &dyn Threads,
 ) -> Result<()> {
-    /// For more rows, it pays to widen each panel once.
+    /// With more rows than this, it is faster to dequantise each panel once.
     const FEW_ROWS: usize = 4;
     let Format { depth, columns, .. } = weights.format;
     let (count, job) = (out.len() / columns, Job { weights, epilogue, out: SharedSlice::new(out) });

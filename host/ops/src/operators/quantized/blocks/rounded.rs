@@ -17,14 +17,14 @@ const TILE_ROWS: usize = 4;
 /// # Safety
 /// Nothing else may touch these rows and panels of the result.
 pub(super) unsafe fn multiply(job: &Job<'_>, a: &[f32], rows: Range<usize>, panels: Range<usize>) -> Result<()> {
-    /// Rows that stay in cache while the panels pass.
-    const TOGETHER: usize = 16 * TILE_ROWS;
+    /// Rows that stay in cache across all panels.
+    const ROW_BLOCK: usize = 16 * TILE_ROWS;
     let format @ Format { depth, bits, block, .. } = job.weights.format;
-    let (blocks, most) = (format.blocks(), TOGETHER.min(rows.len()));
-    let (mut quads, mut steps) = (scratch::<i32>(&[most, blocks, block / 4])?, scratch::<Step>(&[most, blocks])?);
+    let (blocks, most) = (format.blocks(), ROW_BLOCK.min(rows.len()));
+    let (mut quads, mut steps) = (scratch::<i32>(&[most, blocks, block / 4])?, scratch::<BlockScale>(&[most, blocks])?);
     let mut padded = scratch::<f32>(&[blocks, block])?;
     padded[depth..].fill(0.0);
-    for rows in rows.clone().step_by(TOGETHER).map(|first| first..rows.end.min(first + TOGETHER)) {
+    for rows in rows.clone().step_by(ROW_BLOCK).map(|first| first..rows.end.min(first + ROW_BLOCK)) {
         for ((row, quads), steps) in
             rows.clone().zip(quads.chunks_mut(blocks * block / 4)).zip(steps.chunks_mut(blocks))
         {
@@ -41,14 +41,14 @@ pub(super) unsafe fn multiply(job: &Job<'_>, a: &[f32], rows: Range<usize>, pane
     Ok(())
 }
 
-/// The scale of a block of a row, and minus the sum of its levels.
-type Step = [f32; 2];
+/// The scale of a block of a row, and minus the sum of its quantised values.
+type BlockScale = [f32; 2];
 
-/// Rounds a row. The levels are put in the order in which [`Panel`] takes the weights out of their words.
+/// Quantises a row. The values are stored in the order in which [`Panel`] unpacks the weights.
 struct Round<'a, const BITS: i32> {
     values: &'a [f32],
     levels: &'a mut [[u8; 16]],
-    steps: &'a mut [Step],
+    steps: &'a mut [BlockScale],
 }
 
 impl<const BITS: i32> SimdOp for Round<'_, BITS> {
@@ -59,7 +59,7 @@ impl<const BITS: i32> SimdOp for Round<'_, BITS> {
         let (Self { values, levels, steps }, ints, ops) = (self, isa.i32(), isa.f32());
         let (block, in_byte) = (values.len() / steps.len(), 8 / BITS as usize);
         for ((values, levels), step) in values.chunks_exact(block).zip(levels.chunks_exact_mut(block / 16)).zip(steps) {
-            // Sizes are ordered as their bits are, with NaN above all, so that it reaches the scale.
+            // Magnitudes are compared as bits, with NaN the largest, so that it reaches the scale.
             let mut largest = 0;
             for value in values {
                 largest = largest.max(value.abs().to_bits());
@@ -90,7 +90,7 @@ impl<const BITS: i32> SimdOp for Round<'_, BITS> {
 struct Panel<'a, const BITS: i32> {
     job: &'a Job<'a>,
     quads: &'a [i32],
-    steps: &'a [Step],
+    steps: &'a [BlockScale],
     rows: Range<usize>,
     panel: usize,
 }

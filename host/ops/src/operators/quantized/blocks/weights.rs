@@ -1,4 +1,4 @@
-//! Block-quantised weights, turned so that the lanes of a vector are neighbouring columns.
+//! Block-quantised weights, transposed so that the lanes of a vector are adjacent columns.
 
 use bytes::Bytes;
 use tensorcell_ir::DType;
@@ -59,7 +59,7 @@ enum Zeros {
 /// Each part is `[panels, lines, PANEL]`, with zeros beyond the last column.
 pub(super) struct Weights {
     pub format: Format,
-    /// A word holds neighbouring rows of a column, the first lowest.
+    /// A word holds adjacent rows of a column, the first lowest.
     words: Bytes,
     /// These two have a line for each block.
     scales: Bytes,
@@ -74,10 +74,10 @@ pub(super) struct Block<'a> {
 }
 
 impl Weights {
-    /// Takes the levels, scales and zero points as onnxruntime lays them out: column by column.
+    /// Takes the quantised values, scales and zero points in onnxruntime's layout: column by column.
     pub fn pack(mut format: Format, [levels, scales, zeros]: [Option<View<'_>>; 3], slab: &Slab) -> Result<Self> {
         let (levels, scales) = levels.zip(scales).ok_or_else(|| invalid!("its weights or scales are missing"))?;
-        // Empty weights stand for a product of zero.
+        // Empty weights stand for a result of zero.
         if levels.bytes.is_empty() {
             format.depth = 0;
             return Ok(Self { format, words: Bytes::new(), scales: Bytes::new(), zeros: Zeros::Middle });

@@ -1,4 +1,4 @@
-//! What becomes of the sums of a product: integers, floats, or levels on another scale.
+//! The epilogue of an int8 matmul: its sums are stored as integers, as floats, or requantised.
 
 use std::ops::Range;
 
@@ -30,7 +30,7 @@ impl Tile {
     }
 }
 
-/// A sum stands for itself times the scales of its row and its column.
+/// The real value of a sum is the sum times the scales of its row and its column.
 #[derive(Clone, Copy)]
 pub(crate) struct Scales<'a> {
     /// One for all rows, or one for each.
@@ -52,14 +52,14 @@ pub(crate) enum Finish<'a> {
     },
 }
 
-/// Where a product goes. Products that run at the same time must have parts that do not overlap.
+/// The destination of a matmul. Those that run at the same time must not overlap.
 #[derive(Clone, Copy)]
 pub(crate) struct Target<'a> {
     out: SharedSlice<'a, u8>,
     finish: Finish<'a>,
     /// The elements in a row of the whole result.
     stride: usize,
-    /// The product's first element in the result, and its first row and column in the scales and the bias.
+    /// The matmul's first element in the result, and its first row and column in the scales and the bias.
     start: usize,
     origin: [usize; 2],
 }
@@ -69,10 +69,10 @@ impl<'a> Target<'a> {
         Self { out: SharedSlice::new(out), finish, stride, start: 0, origin: [0, 0] }
     }
 
-    /// The target of one of several products: from element `start` on, with the scales from `[row, column]` on.
+    /// The target of one of several matmuls: from element `start` on, with the scales from `[row, column]` on.
     ///
     /// # Safety
-    /// No two products may write the same elements at once.
+    /// No two matmuls may write the same elements at once.
     pub unsafe fn part(self, start: usize, origin: [usize; 2]) -> Self {
         Self { start, origin, ..self }
     }
@@ -82,7 +82,7 @@ impl<'a> Target<'a> {
         self.start + row * self.stride + tile.first
     }
 
-    /// Fetches what [`store`](Self::store) will touch.
+    /// Prefetches what [`store`](Self::store) will touch.
     #[inline(always)]
     pub(super) fn prefetch(&self, isa: impl Isa, tile: &Tile) {
         let Finish::Floats(_, epilogue) = &self.finish else { return };
@@ -101,7 +101,7 @@ impl<'a> Target<'a> {
     #[inline(always)]
     pub(super) unsafe fn store(&self, isa: impl Isa, tile: &mut Tile) {
         // With a constant width, the loops unroll and lose their checks.
-        // SAFETY: the caller's promise is passed on.
+        // SAFETY: the caller upholds the same contract.
         unsafe {
             if tile.columns == PANEL { self.finish(isa, tile, PANEL) } else { self.finish(isa, tile, tile.columns) }
         }

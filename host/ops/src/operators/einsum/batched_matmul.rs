@@ -1,4 +1,4 @@
-//! Stacks of dense matrix products, in any of the types that contractions are computed in.
+//! Batched dense matmuls, in each of the types that contractions are computed in.
 
 use rten_simd::SimdOp;
 use tensorcell_ir::DType;
@@ -10,7 +10,7 @@ use crate::kernels::simd::{Multiversioned, typed, typed_mut};
 use crate::{Result, Serial, Threads};
 
 /// The type that products of `dtype` are summed in. Integers wrap alike at every width and of either sign.
-pub(crate) fn summed_in(dtype: DType) -> Result<DType> {
+pub(crate) fn accumulator_dtype(dtype: DType) -> Result<DType> {
     match dtype {
         DType::F16 | DType::BF16 | DType::F32 => Ok(DType::F32),
         DType::F64 => Ok(dtype),
@@ -19,16 +19,16 @@ pub(crate) fn summed_in(dtype: DType) -> Result<DType> {
     }
 }
 
-/// Evaluates `$body` with `$T` as a result of [`summed_in`].
-macro_rules! with_summed {
+/// Evaluates `$body` with `$T` as a result of [`accumulator_dtype`].
+macro_rules! with_accumulator_type {
     ($dtype:expr, $T:ident => $body:expr) => {
         $crate::kernels::number::with_compute_type!($dtype, [f32, f64, i64], $T => $body)
     };
 }
 
-pub(super) use with_summed;
+pub(super) use with_accumulator_type;
 
-/// The sizes of each product in a stack. None is zero.
+/// The sizes of each matmul in a batch. None is zero.
 #[derive(Clone, Copy)]
 pub(crate) struct Sizes {
     pub rows: usize,
@@ -43,7 +43,7 @@ impl Sizes {
     pub fn multiply(self, dtype: DType, a: &[u8], b: &[u8], out: &mut [u8], threads: &dyn Threads) -> Result<()> {
         let Self { rows, depth, columns, transposed } = self;
         if depth == 1 || columns == 1 || depth * columns <= 16 || rows == 1 {
-            return with_summed!(dtype, T => self.thin::<T>(typed(a), typed(b), typed_mut(out), threads));
+            return with_accumulator_type!(dtype, T => self.unpacked::<T>(typed(a), typed(b), typed_mut(out), threads));
         }
         let width = dtype.bits() / 8;
         let size = rows * columns * width;
@@ -67,8 +67,8 @@ impl Sizes {
         threads.rows(out, size, (rows / 8 + 1) * columns * depth, |first, part| products(first, part, &Serial))
     }
 
-    /// Products with a vector or a tiny matrix, for which packing would not pay.
-    fn thin<T: Number>(self, a: &[T], b: &[T], out: &mut [T], threads: &dyn Threads) -> Result<()> {
+    /// Matmuls with a vector or a tiny matrix, for which packing would cost more than it saves.
+    fn unpacked<T: Number>(self, a: &[T], b: &[T], out: &mut [T], threads: &dyn Threads) -> Result<()> {
         let Self { rows, depth, columns, transposed } = self;
         threads.rows(out, columns, depth * columns, |first, out| {
             Multiversioned::new(
@@ -104,7 +104,7 @@ impl Sizes {
         })
     }
 
-    /// One product, in tiles that stay in registers.
+    /// One matmul, in tiles that stay in registers.
     fn tiled<T: Number>(self, a: &[T], b: &[T], out: &mut [T], threads: &dyn Threads) -> Result<()> {
         let Self { depth, columns, transposed, .. } = self;
         let (row_step, column_step) = if transposed { (1, depth) } else { (columns, 1) };
@@ -143,7 +143,7 @@ impl Sizes {
     }
 }
 
-/// The columns of a packed panel, the rows of a tile, and the rows that stay in cache while the panels pass.
+/// The columns of a packed panel, the rows of a tile, and the rows that stay in cache across all panels.
 const PANEL: usize = 16;
 const TILE: usize = 4;
 const BAND: usize = 64;

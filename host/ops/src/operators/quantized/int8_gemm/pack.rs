@@ -1,4 +1,4 @@
-//! The right operand of a product of bytes.
+//! The right operand of an int8 matmul.
 
 use bytes::Bytes;
 use tensorcell_ir::DType;
@@ -7,7 +7,7 @@ use super::STRIP;
 use crate::kernels::simd::{typed, typed_mut, vectorized};
 use crate::{Result, Slab};
 
-/// Signed bytes, as `[strips, steps, STRIP]` words that each hold four neighbouring rows of a column.
+/// Signed bytes, as `[strips, steps, STRIP]` words that each hold four adjacent rows of a column.
 pub(crate) struct Weights {
     /// The words, and then the sum of each column.
     data: Bytes,
@@ -16,7 +16,7 @@ pub(crate) struct Weights {
 }
 
 impl Weights {
-    /// Packs `segments · run` rows that lie `stride` bytes apart. Each segment is filled up to whole words with zeros.
+    /// Packs `segments · run` rows that lie `stride` bytes apart. Each segment is padded to whole words with zeros.
     pub fn pack(
         (bytes, dtype): (&[u8], DType),
         [segments, run]: [usize; 2],
@@ -35,7 +35,7 @@ impl Weights {
                     let (mut quads, len) = ([0; STRIP], STRIP.min(columns - strip * STRIP));
                     for row in 0..4.min(run - first) {
                         let source = &rows[row * stride + strip * STRIP..][..len];
-                        let line = source.first_chunk().copied().unwrap_or_else(|| filled_up(source));
+                        let line = source.first_chunk().copied().unwrap_or_else(|| padded_with_zeros(source));
                         quads = with_row(quads, line, flip, row, sums);
                     }
                     words[strip * steps + step] = quads;
@@ -53,7 +53,7 @@ impl Weights {
 }
 
 #[cold]
-fn filled_up(source: &[u8]) -> [u8; STRIP] {
+fn padded_with_zeros(source: &[u8]) -> [u8; STRIP] {
     std::array::from_fn(|lane| source.get(lane).copied().unwrap_or(0))
 }
 

@@ -1,4 +1,4 @@
-//! Operators that move each sample's steps by a number of its own: `ReverseSequence` and `TensorScatter`.
+//! Operators with a time offset or length for each sample: `ReverseSequence` and `TensorScatter`.
 
 use tensorcell_ir::{Dim, Dims, Facts};
 

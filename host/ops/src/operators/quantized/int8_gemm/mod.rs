@@ -1,4 +1,4 @@
-//! The exact product of two matrices of bytes, less their zero points. Sums wrap at 32 bits.
+//! The exact int8 matmul, with zero points subtracted. Sums wrap at 32 bits.
 //!
 //! Tiles multiply unsigned bytes on the left by signed ones on the right. An operand of the other kind is shifted by
 //! 128 along with its zero points, which are taken out afterwards through the sums of rows and columns.
@@ -50,7 +50,7 @@ impl<'a> Rows<'a> {
 
     /// Multiplies by `b`, which has a zero point for each column, followed by [`SLACK`].
     pub fn multiply(&self, b: &Weights, b_zeros: &[i32], target: &Target<'_>, threads: &dyn Threads) -> Result<()> {
-        /// Bytes of the left operand that stay in cache while the panels pass.
+        /// Bytes of the left operand that stay in cache across all panels.
         const BLOCK: usize = 256 << 10;
         let (steps, depth) = (self.segments.len() * self.run.div_ceil(4), self.segments.len() * self.run);
         assert!(steps == b.steps);
@@ -73,7 +73,7 @@ impl<'a> Rows<'a> {
         })
     }
 
-    /// The sum of each row's bytes, less their zero point.
+    /// The sum of each row's bytes, minus their zero point.
     #[inline(always)]
     fn sum(&self, rows: Range<usize>, sums: &mut [i32]) {
         for (row, sum) in rows.zip(sums) {
@@ -94,7 +94,7 @@ fn of_row<T: Copy>(values: &[T], row: usize) -> T {
     values[if values.len() == 1 { 0 } else { row }]
 }
 
-/// Shares out the rows and panels of a result. An element takes as long as `cost` float multiply-adds.
+/// Divides the rows and panels of a result among threads. An element costs as much as `cost` float multiply-adds.
 pub(super) fn in_parts(
     [rows, columns]: [usize; 2],
     cost: usize,
@@ -102,14 +102,14 @@ pub(super) fn in_parts(
     work: &(dyn Fn(Range<usize>, Range<usize>) -> Result<()> + Sync),
 ) -> Result<()> {
     /// Fewer multiply-adds than this are not worth handing to another thread.
-    const GRAIN: usize = 1 << 18;
+    const MIN_TASK_WORK: usize = 1 << 18;
     /// Fetching a weight takes as long as using it for about this many rows.
     const FETCH: usize = 3;
     if rows == 0 || columns == 0 {
         return Ok(());
     }
     let (panels, all) = (columns.div_ceil(PANEL), (rows + FETCH).saturating_mul(columns).saturating_mul(cost));
-    let tasks = threads.count().min(all / GRAIN).max(1);
+    let tasks = threads.count().min(all / MIN_TASK_WORK).max(1);
     // A thread that takes other rows than it had in the last operator must fetch them from another core.
     let time = |&(row_parts, panel_parts): &(usize, usize)| {
         (rows.div_ceil(row_parts) + FETCH) * panels.div_ceil(panel_parts) * if panel_parts > 1 { 9 } else { 8 }

@@ -1,4 +1,4 @@
-//! Operators that spell a window's elements out as columns: `Col2Im`, `DeformConv`, and convolutions in float64.
+//! Operators that are based on im2col: `Col2Im`, `DeformConv`, and convolutions in float64.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use tensorcell_ir::{DType, Dim, Fact, Facts, Shape};

@@ -1,9 +1,9 @@
-//! Operators that only move or compare elements take strings as the numbers of a dictionary.
+//! Dictionary encoding, for operators that only move or compare elements: each string becomes an integer.
 
 use bytes::Bytes;
 use tensorcell_ir::{DType, Fact, Site, Tensor, TensorType};
 
-use super::{MOST_STRINGS, collect};
+use super::{MAX_STRINGS, collect};
 use crate::framework::error::invalid;
 use crate::{Instance, Kernel, Operator, Registry, Result, Slab, Value};
 
@@ -36,7 +36,7 @@ pub(super) fn kernel(operator: &Operator, site: &Site<'_>, ordered: bool) -> Res
             Ok(Tensor::new(tensor.shape(), codes.collect())?.into())
         };
         let inputs = inputs.iter().map(|input| input.as_ref().map(&mut encode).transpose());
-        let mut results = numeric.apply(&inputs.collect::<Result<Vec<_>>>()?, threads, MOST_STRINGS * 8)?;
+        let mut results = numeric.apply(&inputs.collect::<Result<Vec<_>>>()?, threads, MAX_STRINGS * 8)?;
         for (result, _) in results.iter_mut().zip(&spelled).filter(|(_, spelled)| **spelled) {
             let codes = result.tensor()?.clone();
             let word = |&code: &i64| words.get(code as usize).map(|&word| word.clone());

@@ -1,4 +1,4 @@
-//! The product for a convolution with one filter per channel, where each column meets only its own bytes.
+//! Int8 depthwise convolution, in which each output column depends only on its own channel.
 
 use std::ops::Range;
 
@@ -21,7 +21,7 @@ impl Depthwise<'_> {
     /// Each segment of `a` is a tap, whose run is the channels. `a` has one zero point, and [`SLACK`](super::SLACK).
     pub fn convolve(&self, a: &Rows<'_>, target: &Target<'_>, threads: &dyn Threads) -> Result<()> {
         let (taps, pitch) = (a.segments.len(), a.run.next_multiple_of(STRIP));
-        // The filters less their zero points, after what the input's zero point adds to each sum.
+        // The filters minus their zero points, after what the input's zero point adds to each sum.
         let mut weights = scratch::<i32>(&[taps + 1, pitch])?;
         weights.fill(0);
         let (offsets, centred) = weights.split_at_mut(pitch);
@@ -55,7 +55,7 @@ impl SimdOp for Part<'_> {
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the sums in registers")]
     fn eval<I: Isa>(self, isa: I) {
-        /// Rows whose inputs stay in cache while the panels pass.
+        /// Rows whose inputs stay in cache across all panels.
         const BLOCK: usize = 16 * TILE_ROWS;
         let (Self { a, weights, target, rows, panels }, ops) = (self, isa.i32());
         let pitch = a.run.next_multiple_of(STRIP);

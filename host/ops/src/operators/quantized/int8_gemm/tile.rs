@@ -1,4 +1,4 @@
-//! The innermost loops of a product of bytes: tiles of the result, summed in registers.
+//! The int8 matmul microkernel: tiles of the result, accumulated in registers.
 
 use std::ops::Range;
 
@@ -24,9 +24,9 @@ impl DotOp for Panel<'_> {
     #[inline(always)]
     fn eval<D: Dot>(self, dot: D) {
         let mut tile = Tile::new(self.first, PANEL.min(self.b.columns - self.first));
-        // The tiles share the fetching of the next panel, at no more than a cache line per step.
+        // The tiles share the prefetching of the next panel, at no more than a cache line per step.
         let mut ahead = self.b.parts().0.as_ptr().wrapping_add((self.first + PANEL) * self.b.steps);
-        let pace = PANEL.div_ceil(self.rows.len().div_ceil(D::ROWS).max(1)).min(STRIP);
+        let prefetch_step = PANEL.div_ceil(self.rows.len().div_ceil(D::ROWS).max(1)).min(STRIP);
         let reach = self.a.segments.iter().max().map_or(0, |last| last + self.a.run.next_multiple_of(4));
         for row in self.rows.clone().step_by(D::ROWS) {
             tile.rows = row..self.rows.end.min(row + D::ROWS);
@@ -35,7 +35,7 @@ impl DotOp for Panel<'_> {
             while done < tile.pitch {
                 macro_rules! sum {
                     ($vectors:literal) => {{
-                        let fetch = (&mut ahead, if done == 0 { pace } else { 0 });
+                        let fetch = (&mut ahead, if done == 0 { prefetch_step } else { 0 });
                         match tile.rows.len() {
                             1 => self.sum::<D, 1, $vectors>(dot, &mut tile, done, reach, fetch),
                             2 if const { D::LANES == STRIP } => {
@@ -72,7 +72,7 @@ impl Panel<'_> {
         tile: &mut Tile,
         done: usize,
         reach: usize,
-        (ahead, pace): (&mut *const i32, usize),
+        (ahead, prefetch_step): (&mut *const i32, usize),
     ) {
         let (Self { a, b, .. }, ops, (words, column_sums)) = (self, dot.isa().i32(), self.b.parts());
         let (mut rows, mut starts) = ([0; ROWS], [a.data.as_ptr(); ROWS]);
@@ -96,7 +96,7 @@ impl Panel<'_> {
                     weights[v] = unsafe { ops.load_ptr(strips[v].add(at)) };
                 }
                 ops.prefetch(next);
-                (at, next) = (at + STRIP, next.wrapping_add(pace));
+                (at, next) = (at + STRIP, next.wrapping_add(prefetch_step));
                 for r in 0..ROWS {
                     // SAFETY: the word lies within the reach of the row.
                     let quad = ops.splat(unsafe { starts[r].add(segment + 4 * step).cast::<i32>().read_unaligned() });
