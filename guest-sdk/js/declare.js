@@ -22,7 +22,8 @@ import * as wit from "tensorcell:plugin/options@1.0.0";
 /** @type {Record<string, (name: string) => unknown>} */
 const GETTERS = {
   bool: (name) => wit.getBool(name),
-  int: (name) => Number(wit.getInt(name)),
+  // The bindings return a bare `s64` as if it were unsigned.
+  int: (name) => Number(BigInt.asIntN(64, wit.getInt(name))),
   float: (name) => wit.getFloat(name),
   string: (name) => wit.getString(name),
 };

@@ -97,9 +97,9 @@ def test_a_panic_stops_the_pass(probe, load):
 
 
 def test_a_pass_reads_options_and_nodes(probe, load):
-    report = load(MODEL).optimize(probe["walk"], options={"size": 7, "loud": True, "label": "é"}).report
+    report = load(MODEL).optimize(probe["walk"], options={"size": -7, "loud": True, "label": "é"}).report
     assert [json.loads(line) for line in report.passes[0].log] == [
-        [7, 0.5, True, "é"],
+        [-7, 0.5, True, "é"],
         ["Squeeze", {}, [None, [1]], ["N", 3]],
         ["LeakyRelu", {"alpha": 0.5}, [None], ["N", 3]],
     ]
@@ -120,7 +120,7 @@ def test_an_exception_comes_with_its_source_lines(probe, load, language):
     (source,) = (HERE / language).glob("plugin.*")
     lines = source.read_text().splitlines()
     line = next(number for number, text in enumerate(lines, 1) if "digging" in text)
-    with pytest.raises(tensorcell.PluginError, match=rf"Error: .*allow_read.* \(at {source.name}:{line}\)") as caught:
+    with pytest.raises(tensorcell.PluginError, match=rf"Error: .* \(at {source.name}:{line}\).*allow_read") as caught:
         load(MODEL).optimize(probe["fail"])
     log = [text.strip() for text in caught.value.log]
     assert log[0] == "before" and lines[line - 1].strip() in log

@@ -21,7 +21,10 @@ export const addNodes = pass({ changesResults: true }, (graph) => {
   const sum = graph.outputs[0].mul(2).add(sdk.constant(Tensor.of([1, 2, 3])));
   const scaled = op("Elu", [sum], { alpha: sdk.float(2) });
   const columns = sdk.opWithOutputs(3, "Split", [scaled], { axis: 1, num_outputs: 3 });
-  graph.setOutput(0, op("Concat", columns.reverse(), { axis: 1 }));
+  const joined = op("Concat", columns.reverse(), { axis: 1 });
+  joined.producer.setAttribute("axis", -1);
+  assert(joined.producer.attribute("axis") === -1);
+  graph.setOutput(0, joined);
 });
 
 export const runaway = pass({}, () => {
