@@ -65,7 +65,8 @@ def main() -> None:
         for threads in args.threads:
             turns = [*pythons.items()] * args.rounds
             times = [turn(python, runtime, args.models / name, threads) for runtime, python in turns]
-            ours, theirs = min(times[::2]), min(times[1::2])
+            ours = min(times[::2])
+            theirs = min(times[1::2])
             ratios[threads].append(theirs / ours)
             print(f"| {name} | {threads} | {ours * 1e3:.2f} | {theirs * 1e3:.2f} | {theirs / ours:.2f} |", flush=True)
     for threads, each in ratios.items():

@@ -24,7 +24,8 @@ def fastest(calls: Sequence[Call], seconds: float, rounds: int = 2, rest: float 
     for _ in range(rounds):
         for index, call in enumerate(calls):
             time.sleep(rest)
-            batch, end = 1, time.perf_counter() + seconds
+            batch = 1
+            end = time.perf_counter() + seconds
             while (start := time.perf_counter()) < end:
                 for _ in range(batch):
                     call()

@@ -19,7 +19,9 @@ BARS = [
     ("Running Gluon's vision models", "MXNet", "Ratio", r"(alex|dense|incep|mobile|resnet\d+_v|squeeze|vgg)"),
     ("Running eleven models in float32", "onnxruntime, OpenVINO", "Ratio", r"[a-z0-9]+(-encoder)? 1x"),
 ]
-LEFT, DOUBLING, ROW = 400, 48, 28
+LEFT = 400
+DOUBLING = 48
+ROW = 28
 
 
 def ratios(page: str, column: str, rows: str) -> list[float]:
@@ -42,7 +44,8 @@ def draw(page: str) -> str:
         parts.append(f'<path d="M{x(tick)} 36V{bottom}" stroke="{"#333" if tick == 1 else "#ddd"}"/>')
         parts.append(f'<text x="{x(tick)}" y="{bottom + 16}" text-anchor="middle">{tick:g}</text>')
     for number, (work, peer, column, rows) in enumerate(BARS):
-        found, y = ratios(page, column, rows), 54 + ROW * number
+        found = ratios(page, column, rows)
+        y = 54 + ROW * number
         parts.append(f'<text x="10" y="{y + 4}">{work}</text><text x="240" y="{y + 4}" fill="#666">{peer}</text>')
         parts.append(f'<path d="M{x(min(found))} {y}H{x(max(found))}" stroke="#7fb0e0" stroke-width="12"/>')
         parts.append(f'<circle cx="{x(statistics.geometric_mean(found))}" cy="{y}" r="4" fill="#124"/>')

@@ -33,14 +33,16 @@ def main() -> None:
         flags = ["--edition=2024", "--crate-type=cdylib", "-Copt-level=3"]
         subprocess.run(["rustc", *flags, source, "-o", library], check=True)
         native = ctypes.CDLL(str(library)).run
-        native.argtypes, native.restype = [ctypes.c_void_p, ctypes.c_size_t], None
+        native.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+        native.restype = None
         model.write_text(MODEL)
         session = tc.Session(model, plugins=[EXAMPLES / "gelu.wasm"], threads=1)
 
     print(f"{'Values':>10} {'Native, us':>12} {'Sandbox, us':>12} {'Ratio':>6}")
     for count, rounds in [(1_000, 2000), (1_000_000, 200), (10_000_000, 20)]:
         x = np.random.default_rng(0).normal(0, 2, count).astype(np.float32)
-        buffer, times = x.copy(), []
+        buffer = x.copy()
+        times = []
         address = buffer.ctypes.data
         for _ in range(rounds):
             buffer[:] = x

@@ -17,7 +17,8 @@ PROMPT = 8
 
 
 def decode(run: Run, prompt: int, count: int) -> list[int]:
-    feeds, tokens = continuation((1, prompt, 0)), []
+    feeds = continuation((1, prompt, 0))
+    tokens = []
     for position in range(prompt, prompt + count):
         logits, *present = run(feeds)
         tokens.append(int(logits[0, -1].argmax()))
@@ -48,7 +49,8 @@ def main() -> None:
     args = parser.parse_args()
     print("| Threads | ms per token | onnxruntime | OpenVINO | Speed |\n|--:|--:|--:|--:|--:|")
     for threads in args.threads:
-        best, chosen = dict.fromkeys(("tensorcell", *PEERS), float("inf")), {}
+        best = dict.fromkeys(("tensorcell", *PEERS), float("inf"))
+        chosen = {}
         for runtime in [*best] * args.rounds:
             took, chosen[runtime] = measure(runtime, threads, args.models / "distilgpt2-past.onnx", args.tokens)
             best[runtime] = min(best[runtime], took)

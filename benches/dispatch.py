@@ -74,11 +74,13 @@ def without_kernels(name: str) -> Any:
 
 def time_dispatch() -> None:
     masked, other = (tc.dispatchable(type(name, (tf.experimental.ExtensionType,), {})) for name in ("Masked", "Other"))
-    ours, theirs = {name: without_kernels(name) for name in OPERATORS}, their_operators()
+    ours = {name: without_kernels(name) for name in OPERATORS}
+    theirs = their_operators()
     for name, answer, checkers in signatures(masked, other):
         tc.dispatch_for(ours[name], **checkers)(function(name, answer))
         tf.experimental.dispatch_for_api(theirs[name], checkers)(function(name, answer))
-    m, x = masked(), np.ones(2, np.float32)
+    m = masked()
+    x = np.ones(2, np.float32)
     values = {"m": m, "x": x, "masks": [m, x] * 4, "many": [m, x] * 50, "arrays": [x] * 8}
     print("| Call | Added, ns | TensorFlow's | Ratio |\n|---|---|---|---|")
     for title, name, arguments in CALLS:

@@ -52,7 +52,8 @@ def row(found: dict[str, Figures], precision: str) -> tuple[float, list[str]]:
 
     run, start = (min(found[peer][figure] for peer in PEERS if peer in found) for figure in ("run", "start"))
     if precision == "bf16":
-        ours, theirs = found["tensorcell-bf16"], found.get("openvino-bf16", dict.fromkeys(("run", "error"), np.nan))
+        ours = found["tensorcell-bf16"]
+        theirs = found.get("openvino-bf16", dict.fromkeys(("run", "error"), np.nan))
         ratios = [f"{theirs['run'] / ours['run']:.2f}", f"{run / ours['run']:.2f}"]
         errors = [f"{ours['error']:.1e}", f"{theirs['error']:.1e}"]
         return run / ours["run"], [*map(milliseconds, ("tensorcell-bf16", "openvino-bf16")), *ratios, *errors]

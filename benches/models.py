@@ -30,7 +30,8 @@ class FirstOutput(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self, model: Any, names: list[str]) -> None:
         super().__init__()
-        self.model, self.names = model, names
+        self.model = model
+        self.names = names
 
     def forward(self, *tensors: Any) -> Any:
         return self.model(**dict(zip(self.names, tensors, strict=True)))[0]
@@ -48,7 +49,8 @@ class WithPast(torch.nn.Module):  # type: ignore[misc]
         for layer, (keys, values) in enumerate(zip(past[::2], past[1::2], strict=True)):
             cache.update(keys, values, layer)
             # `update` has put an empty tensor before them, which the trace would keep.
-            cache.layers[layer].keys, cache.layers[layer].values = keys, values
+            cache.layers[layer].keys = keys
+            cache.layers[layer].values = values
         result = self.model(input_ids, past_key_values=cache, attention_mask=attention_mask, position_ids=position_ids)
         return result.logits, *(tensor for layer in cache.layers for tensor in (layer.keys, layer.values))
 

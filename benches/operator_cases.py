@@ -26,7 +26,11 @@ class Case:
     """A node. Among its inputs, an array is a constant and `None` is omitted."""
 
     def __init__(self, op: str, *inputs: Feed | NDArray[Any] | None, outputs: int = 1, opset: int = 21, **named: Any):
-        self.op, self.inputs, self.outputs, self.opset, self.attributes = op, inputs, outputs, opset, named
+        self.op = op
+        self.inputs = inputs
+        self.outputs = outputs
+        self.opset = opset
+        self.attributes = named
 
     def __str__(self) -> str:
         def show(value: Feed | NDArray[Any]) -> str:

@@ -55,7 +55,8 @@ def main() -> None:
                 row = f"| {case!s:<84} | {ours:13.1f} | {theirs:14.1f} | {speeds[-1]:5.2f} |"
                 print(row if same else f"{row} results differ", flush=True)
     if speeds:
-        mean, slow = np.exp(np.mean(np.log(speeds))), sum(speed < 0.5 for speed in speeds)
+        mean = np.exp(np.mean(np.log(speeds)))
+        slow = sum(speed < 0.5 for speed in speeds)
         print(f"\n{len(speeds)} rows: geometric mean {mean:.2f}, lowest {min(speeds):.2f}, {slow} below 0.5")
 
 

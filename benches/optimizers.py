@@ -24,7 +24,8 @@ from workloads import MODELS, Feeds, relative_error, sizes_of
 
 PEERS = ["onnxruntime", "onnxslim", "onnxsim"]
 # Past these, a result does not count as keeping the outputs or the size.
-MOST_ERROR, MOST_GROWTH = 1e-4, 1.01
+MOST_ERROR = 1e-4
+MOST_GROWTH = 1.01
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ def nodes_in(graph: onnx.GraphProto) -> int:
 
 def session(model: Path, *, rewrites: bool) -> ort.InferenceSession:
     options = ort.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
     if not rewrites:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
@@ -98,7 +100,9 @@ class Bench:
 
     def measure(self, tool: str, model: Path, feeds: Feeds | None = None, timeout: float = 600) -> Result | None:
         """Leaves the result in TOOL.onnx. Returns `None` if a peer fails or runs out of time."""
-        out, times, peaks = self.scratch / f"{tool}.onnx", [], []
+        out = self.scratch / f"{tool}.onnx"
+        times = []
+        peaks = []
         try:
             for _ in range(self.rounds):
                 # Freeing the file that a save replaces is no part of optimising.

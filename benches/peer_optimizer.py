@@ -21,7 +21,8 @@ def main(name: str, model: str, out: str) -> None:
             options = tool.SessionOptions()
             # Higher levels write operators that only onnxruntime knows.
             options.graph_optimization_level = tool.GraphOptimizationLevel.ORT_ENABLE_BASIC
-            options.optimized_model_filepath, options.log_severity_level = out, 3
+            options.optimized_model_filepath = out
+            options.log_severity_level = 3
             tool.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         case "onnxslim":
             tool.slim(model, out)

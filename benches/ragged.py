@@ -33,8 +33,10 @@ def report(name: str, ours: Callable[[], Any], theirs: Callable[[], Any]) -> Non
 def compare(sequences: int, width: int) -> None:
     lengths = random.integers(1, 20, sequences)
     values, table = (random.random((rows, width), np.float32) for rows in (lengths.sum(), 50_000))
-    x, ids = tc.Ragged.from_lengths(values, lengths), random.integers(len(table), size=len(values))
-    starts, rows = x.offsets[0][:-1], tc.SelectedRows(ids, values, len(table))
+    x = tc.Ragged.from_lengths(values, lengths)
+    ids = random.integers(len(table), size=len(values))
+    starts = x.offsets[0][:-1]
+    rows = tc.SelectedRows(ids, values, len(table))
 
     def softmax() -> Any:
         powers = np.exp(values - np.repeat(np.maximum.reduceat(values, starts), lengths, 0))
@@ -73,7 +75,8 @@ def pass_on(put: Callable[[Any], None], get: Callable[[], Any]) -> None:
 if __name__ == "__main__":
     for size in [(1_000, 64), (10_000, 64), (100_000, 1)]:
         compare(*size)
-    channel, peer = tc.Channel("f32[?]", 16), queue.Queue[Any](16)
+    channel = tc.Channel("f32[?]", 16)
+    peer = queue.Queue[Any](16)
     report(
         "2,000 items between threads",
         lambda: pass_on(channel.send, channel.receive),

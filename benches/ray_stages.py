@@ -18,13 +18,15 @@ import tensorcell as tc
 import tensorcell.ray as stages
 from sampling.graphs import load
 
-BATCHES, ROWS = 96, 320
+BATCHES = 96
+ROWS = 320
 HEADER = "| Work, per s | Process, 1 thread | 2 threads | Ray, 1 worker | 2 workers | Scaling | Start, s |\n"
 
 
 def timed(amounts: Iterable[int]) -> tuple[float, float]:
     """The rate once the first quarter of the work is done, and what the run took beyond all of it at that rate."""
-    start, done = time.perf_counter(), 0
+    start = time.perf_counter()
+    done = 0
     marks = [(time.perf_counter() - start, done := done + amount) for amount in amounts]
     warm, before = next(mark for mark in marks if mark[1] >= done / 4)
     rate = (done - before) / (marks[-1][0] - warm)
@@ -38,13 +40,15 @@ def row(name: str, alone: list[float], stage: Callable[..., Any]) -> None:
         dataset = stage(compute=ray.data.ActorPoolStrategy(size=workers))
         yield from (bundle.num_rows() for bundle in dataset.iter_internal_ref_bundles())
 
-    (one, _), (two, start) = timed(rows(1)), timed(rows(2))
+    (one, _) = timed(rows(1))
+    (two, start) = timed(rows(2))
     print(f"| {name} | {alone[0]:.1f} | {alone[1]:.1f} | {one:.1f} | {two:.1f} | {two / one:.2f} | {start:.1f} |")
 
 
 def sampling(folder: Path) -> None:
     arrays = load(folder, "large")
-    graph, seeds = tc.Graph.from_csc(arrays.indptr, arrays.indices), arrays.seeds[: BATCHES * 1024]
+    graph = tc.Graph.from_csc(arrays.indptr, arrays.indices)
+    seeds = arrays.seeds[: BATCHES * 1024]
     samplers = [tc.Sampler(graph, fanout=[15, 10, 5], threads=threads) for threads in (1, 2)]
     alone = [timed(1 for _ in sampler.batches(seeds, seed=0))[0] for sampler in samplers]
     stored = stages.put(samplers[0])
@@ -73,7 +77,9 @@ def inference(folder: Path) -> None:
 
 def memory() -> None:
     """One graph has next to no nodes and another next to no edges, which tells the two costs apart."""
-    many, few, random = 2**24, 2**12, np.random.default_rng(0)
+    many = 2**24
+    few = 2**12
+    random = np.random.default_rng(0)
     cases: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
         "neighbor": ({"fanout": [10]}, {}),
         "neighbor, exclude": ({"fanout": [10]}, {"exclude": [0]}),

@@ -28,9 +28,11 @@ def main() -> None:
 
     print("| Model | Full, ms | Runtime only, ms | Ratio |\n|---|--:|--:|--:|")
     for name in args.models or sorted(path.stem for path in args.folder.glob("*.onnx")):
-        model, inputs = args.folder / f"{name}.onnx", args.folder / f"{name}.npz"
+        model = args.folder / f"{name}.onnx"
+        inputs = args.folder / f"{name}.npz"
         with tempfile.TemporaryDirectory() as scratch:
-            saved, arrays = Path(scratch, "cpu.onnx"), np.load(inputs)
+            saved = Path(scratch, "cpu.onnx")
+            arrays = np.load(inputs)
             output(args.command, "optimize", model, "--pass", "cpu", "-o", saved)
             files: list[Path] = []
             for port in json.loads(output(args.command, "inspect", saved, "--json"))["inputs"]:

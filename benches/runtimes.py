@@ -28,7 +28,8 @@ SECONDS = 0.5
 def opener(runtime: str, threads: int, share_outputs: bool = True) -> Callable[[Path], Run]:
     """Imports the runtime, so that opening a model can be timed alone. Its name may end in `-bf16`."""
     name, _, precision = runtime.partition("-")
-    module, precision = importlib.import_module(name), precision or "f32"
+    module = importlib.import_module(name)
+    precision = precision or "f32"
     # Our package imports its names when the first is asked for.
     getattr(module, "Session", None)
 
@@ -41,7 +42,8 @@ def opener(runtime: str, threads: int, share_outputs: bool = True) -> Callable[[
             return lambda feeds: list(request.infer(feeds, share_inputs=True, share_outputs=share_outputs).values())
         if name == "onnxruntime":
             options = module.SessionOptions()
-            options.intra_op_num_threads, options.log_severity_level = threads, 3
+            options.intra_op_num_threads = threads
+            options.log_severity_level = 3
             session = module.InferenceSession(model, options)
         else:
             session = module.Session(model, threads=threads, precision=precision)
@@ -57,11 +59,14 @@ def resident(field: str) -> int:
 
 
 def main(runtime: str, threads: str, model: str, inputs: str, output: str) -> None:
-    open_model, feeds = opener(runtime, int(threads)), dict(np.load(inputs))
-    imported, start = resident("VmRSS"), time.perf_counter()
+    open_model = opener(runtime, int(threads))
+    feeds = dict(np.load(inputs))
+    imported = resident("VmRSS")
+    start = time.perf_counter()
     run = open_model(Path(model))
     first_output = run(feeds)[0]
-    first, times = time.perf_counter() - start, list[float]()
+    first = time.perf_counter() - start
+    times = list[float]()
     np.save(output, first_output)
     del first_output
     while len(times) < 3 or sum(times) < SECONDS:

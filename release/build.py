@@ -17,7 +17,8 @@ from notices import notices
 ROOT = Path(__file__).resolve().parent.parent
 DIST = ROOT / "dist"
 NOTICES = ROOT / "LICENSE-THIRD-PARTY"
-LINUX, WINDOWS = sys.platform == "linux", sys.platform == "win32"
+LINUX = sys.platform == "linux"
+WINDOWS = sys.platform == "win32"
 # Only the last step links differently, so that everything else is shared with `cargo build --release`.
 RUSTC_FLAGS = ["-Cstrip=symbols", *([f"-Clinker={ROOT / 'release/zig-cc'}"] if LINUX else [])]
 

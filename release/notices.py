@@ -38,7 +38,8 @@ def linked_crates() -> list[dict[str, Any]]:
 
 
 def notices() -> str:
-    listing, holders = [], defaultdict(list)
+    listing = []
+    holders = defaultdict(list)
     for crate in linked_crates():
         name = f"{crate['name']} {crate['version']}"
         listing.append(f"{name}: {crate['license']}")

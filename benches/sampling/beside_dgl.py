@@ -33,7 +33,8 @@ def use_threads(threads: int) -> None:
 
 
 def comparisons(arrays: Arrays, thread_counts: list[int]) -> Iterator[Comparison]:
-    g, graph = as_dgl(arrays), as_graph(arrays)
+    g = as_dgl(arrays)
+    graph = as_graph(arrays)
     for threads in thread_counts:
         use_threads(threads)
         yield from samplers(g, graph, arrays, threads)
@@ -57,7 +58,8 @@ def neighbor_peers(g: Any, arrays: Arrays, size: int, prob: str | None) -> dict[
         edges = 0
         for fanout in FANOUT:
             block = g.sample_neighbors_fused(nodes, fanout, prob=prob, mapping=mapping)
-            nodes, edges = block.srcdata[dgl.NID], edges + block.num_edges()
+            nodes = block.srcdata[dgl.NID]
+            edges = edges + block.num_edges()
         return edges
 
     plain = NeighborSampler(FANOUT[::-1], prob=prob, fused=False)
@@ -65,8 +67,11 @@ def neighbor_peers(g: Any, arrays: Arrays, size: int, prob: str | None) -> dict[
 
 
 def samplers(g: Any, graph: tc.Graph, arrays: Arrays, threads: int) -> Iterator[Comparison]:
-    ours, inward, seeds = partial(epoch, graph, arrays, threads=threads), FANOUT[::-1], arrays.seeds
-    each, neighbors = partial(in_batches, arrays), partial(neighbor_peers, g, arrays)
+    ours = partial(epoch, graph, arrays, threads=threads)
+    inward = FANOUT[::-1]
+    seeds = arrays.seeds
+    each = partial(in_batches, arrays)
+    neighbors = partial(neighbor_peers, g, arrays)
 
     def loader(sampler: Any) -> Work:
         return lambda: (1 for _ in DataLoader(g, from_numpy(seeds), sampler, batch_size=BATCH))
@@ -92,7 +97,8 @@ def samplers(g: Any, graph: tc.Graph, arrays: Arrays, threads: int) -> Iterator[
 
 def queries(g: Any, graph: tc.Graph, arrays: Arrays) -> Iterator[Comparison]:
     """Ours take no thread count, so arrays of pairs are timed with that of the last samplers."""
-    u, v = arrays.seeds, np.random.default_rng(0).integers(0, arrays.nodes, len(arrays.seeds))
+    u = arrays.seeds
+    v = np.random.default_rng(0).integers(0, arrays.nodes, len(arrays.seeds))
     yield Comparison(
         "has-edges",
         torch.get_num_threads(),

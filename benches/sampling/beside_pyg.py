@@ -15,7 +15,8 @@ from .timing import Comparison, Work
 
 
 def comparisons(arrays: Arrays, thread_counts: list[int]) -> Iterator[Comparison]:
-    graph, csc = as_graph(arrays), (from_numpy(arrays.indptr), from_numpy(arrays.indices))
+    graph = as_graph(arrays)
+    csc = (from_numpy(arrays.indptr), from_numpy(arrays.indices))
 
     def neighbors(weights: Any) -> dict[str, Work]:
         parts = [from_numpy(part) for part in arrays.batches(BATCH)]
@@ -23,12 +24,14 @@ def comparisons(arrays: Arrays, thread_counts: list[int]) -> Iterator[Comparison
         return {"pyg-lib": lambda: (len(sample(part)[0]) for part in parts)}
 
     def walks(size: int, p: float, q: float) -> dict[str, Work]:
-        parts, walk = [from_numpy(part) for part in arrays.batches(size)], torch.ops.torch_cluster.random_walk
+        parts = [from_numpy(part) for part in arrays.batches(size)]
+        walk = torch.ops.torch_cluster.random_walk
         return {"torch-cluster": lambda: (walk(*csc, part, STEPS, p, q)[0].numel() for part in parts)}
 
     for threads in thread_counts:
         torch.set_num_threads(threads)
-        ours, size = partial(epoch, graph, arrays, threads=threads), node2vec_batch(arrays)
+        ours = partial(epoch, graph, arrays, threads=threads)
+        size = node2vec_batch(arrays)
         yield Comparison(f"uniform {BATCH}", threads, ours(BATCH, "neighbor", fanout=FANOUT), neighbors(None))
         weighted = ours(BATCH, "neighbor", fanout=FANOUT, weight="w")
         yield Comparison("weighted", threads, weighted, neighbors(from_numpy(arrays.weights)))

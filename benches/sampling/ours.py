@@ -10,7 +10,8 @@ from .timing import Work
 FANOUT = [15, 10, 5]
 BATCH = 1024
 STEPS = 80
-P, Q = 0.5, 2.0
+P = 0.5
+Q = 2.0
 
 
 def as_graph(arrays: Arrays) -> tc.Graph:

@@ -27,7 +27,8 @@ class Comparison:
 
     def run(self, seconds: float) -> str:
         """A row with the best turn of each, after a first step that builds indexes and buffers."""
-        works, kept = {"": self.ours} | self.peers, []
+        works = {"": self.ours} | self.peers
+        kept = []
         # Peers first: one that forks workers would make our buffers copy-on-write.
         for side in (self.peers.values(), [self.ours]):
             before = resident()
@@ -45,7 +46,8 @@ class Comparison:
 
 def rate(work: Work, seconds: float) -> float:
     """The work starts again if it ends too soon."""
-    start, done = time.perf_counter(), 0.0
+    start = time.perf_counter()
+    done = 0.0
     while True:
         for amount in work():
             done += amount

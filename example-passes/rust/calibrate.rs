@@ -31,7 +31,8 @@ fn calibrate(graph: Graph) -> Result {
 fn quantize(graph: Graph, name: &str, low: &str, high: &str) -> Result {
     let value = find_value(name).filter(|value| value.element_type() == ElementType::F32);
     let value = value.ok_or_else(|| format!("the model has no float32 value `{name}`"))?;
-    let (low, high) = (low.parse::<f64>()?, high.parse::<f64>()?);
+    let low = low.parse::<f64>()?;
+    let high = high.parse::<f64>()?;
     if !(low < high && (high - low).is_finite()) {
         return Err("MIN must be below MAX, and both finite".into());
     }

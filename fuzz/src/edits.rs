@@ -17,7 +17,8 @@ pub fn edits(data: &[u8]) -> bool {
     let Some(mut module) = small_module(module) else { return false };
     module.infer(Registry::standard());
     for transaction in edits.as_chunks::<4>().0.split_inclusive(|edit| edit[0] >= 224).take(20) {
-        let (before, names) = (state(&module), output_names(&module));
+        let before = state(&module);
+        let names = output_names(&module);
         module.begin();
         let mut extracted = false;
         for &numbers in transaction.iter().take(30) {
@@ -57,14 +58,16 @@ fn attribute_names(op: &Op) -> Vec<&'static str> {
 fn edit(module: &mut Module, [kind, first, second, third]: [u8; 4]) -> Result<bool, Error> {
     let id = |number: u8, bound: usize| u32::from(number) % (bound as u32 + 1);
     let [a, b] = [first, second].map(|number| ValueId(id(number, module.value_bound())));
-    let (node, graph) = (NodeId(id(third, module.node_bound())), GraphId(id(third, module.graph_bound())));
+    let node = NodeId(id(third, module.node_bound()));
+    let graph = GraphId(id(third, module.graph_bound()));
     // Plugins are never shown the bodies of functions.
     let is_hidden = |graph| module.graph(graph).is_ok() && !module.encloses(Module::MAIN, graph);
     let graphs = [a, b].into_iter().filter_map(|id| Some(module.value(id).ok()?.graph));
     if graphs.chain(module.node(node).map(|node| node.graph)).chain([graph]).any(is_hidden) {
         return Ok(false);
     }
-    let (small, choose) = (i64::from(second % 6) - 2, |list: &[&'static str]| list[usize::from(first) % list.len()]);
+    let small = i64::from(second % 6) - 2;
+    let choose = |list: &[&'static str]| list[usize::from(first) % list.len()];
     let value: AttributeValue = if second < 128 { small.into() } else { vec![small + 1, 0].into() };
     match kind % 20 {
         0..=2 => {

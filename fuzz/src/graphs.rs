@@ -39,7 +39,8 @@ fn with_valid_checksums(data: &[u8]) -> Option<Vec<u8>> {
     let mut header = serde_json::from_slice::<Value>(header).ok().filter(Value::is_object)?;
     fix_checksums(&mut header, arrays);
     let header = header.to_string().into_bytes();
-    let (checksum, len) = (crc32fast::hash(&header).to_le_bytes(), (header.len() as u64).to_le_bytes());
+    let checksum = crc32fast::hash(&header).to_le_bytes();
+    let len = (header.len() as u64).to_le_bytes();
     let mut file = [&b"\x89TCGRAPH\x01\0\0\0"[..], &checksum, &len, &header].concat();
     file.resize(file.len().next_multiple_of(64), 0);
     Some([&file, arrays].concat())

@@ -33,7 +33,8 @@ pub fn text(data: &[u8]) -> bool {
 
 /// The input is a symbol, a zero byte, and a parameter file.
 pub fn mxnet(data: &[u8]) -> bool {
-    let (folder, (symbol, params)) = (tempfile::tempdir().unwrap(), split_at_nul(data));
+    let folder = tempfile::tempdir().unwrap();
+    let (symbol, params) = split_at_nul(data);
     let [path, copy] = ["a-symbol.json", "b-symbol.json"].map(|name| folder.path().join(name));
     fs::write(&path, symbol).unwrap();
     if !params.is_empty() {

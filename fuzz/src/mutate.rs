@@ -23,7 +23,8 @@ pub fn mutate(data: &[u8], seed: u64) -> Vec<u8> {
     if text.is_ascii() && text.len() > 8 && (text.len() == data.len() || rng.bool()) {
         return [&mutate_words(text, rng), &data[text.len()..]].concat();
     }
-    let (mut data, byte) = (data.to_vec(), rng.u8(..) >> rng.u8(..8));
+    let mut data = data.to_vec();
+    let byte = rng.u8(..) >> rng.u8(..8);
     let at = rng.usize(..=data.len());
     match rng.u8(..6) {
         _ if at == data.len() => data.push(byte),

@@ -10,7 +10,8 @@ use crate::{small_module, split_at_nul};
 pub fn patterns(data: &[u8]) -> bool {
     let (pattern, module) = split_at_nul(data);
     let Ok(pattern) = String::from_utf8_lossy(pattern).parse::<Pattern>() else { return false };
-    let (roots, mut module) = (pattern.root_ops(), small_module(module).unwrap_or_else(|| Module::new(<_>::default())));
+    let roots = pattern.root_ops();
+    let mut module = small_module(module).unwrap_or_else(|| Module::new(<_>::default()));
     module.infer(Registry::standard());
     for node in (0..module.node_bound() as u32).map(NodeId) {
         let Ok(Some(found)) =

@@ -34,7 +34,8 @@ def as_array(value: Any, name: str, dtype: str | None = None) -> Array:
 def as_ids(value: Any, name: str) -> Array:
     """Whole numbers as int32 or int64, in any shape. The host checks their range."""
     array = as_array(value, name)
-    kind, size = array.dtype.kind, array.dtype.itemsize
+    kind = array.dtype.kind
+    size = array.dtype.itemsize
     if kind == "i" and size >= 4:
         return array
     if kind == "b":

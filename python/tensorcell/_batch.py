@@ -79,16 +79,22 @@ class Batch:
         """
         if self.row is None or not len(self.num_sampled_edges):
             raise Error("this batch has no hops, and so no neighbours")
-        row, col, hops, seeds = self.row, self.col, self.num_sampled_edges, self.seeds
+        row = self.row
+        col = self.col
+        hops = self.num_sampled_edges
+        seeds = self.seeds
         if isinstance(row, dict):
             if edge_type is None or edge_type not in row:
                 raise Error(f"edge_type must be one of {list(row)}, not {edge_type!r}")
-            row, col, hops = row[edge_type], col[edge_type], hops[edge_type]
+            row = row[edge_type]
+            col = col[edge_type]
+            hops = hops[edge_type]
             seeds = seeds.get(edge_type[0 if self._outward else 2], row[:0])
         owners, others = (ends[: hops[0]] for ends in ((row, col) if self._outward else (col, row)))
         # A seed that was given twice may have one local id.
         counts = np.bincount(owners, minlength=seeds.max(initial=-1) + 1)
-        lengths, starts = counts[seeds], (np.cumsum(counts) - counts)[seeds]
+        lengths = counts[seeds]
+        starts = (np.cumsum(counts) - counts)[seeds]
         places = np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
         return Ragged.from_lengths(others[np.argsort(owners, kind="stable")[places]], lengths)
 

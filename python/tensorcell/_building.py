@@ -18,7 +18,8 @@ def reads(node: Node) -> list[Var]:
 
 def reachable(outputs: Iterable[Var], scope: Scope | None, roots: Iterable[Node] = ()) -> tuple[list[Node], list[Var]]:
     """The nodes of `scope` that the outputs need, in order, and the variables they read that none of them computes."""
-    nodes, leaves = set(roots), {}
+    nodes = set(roots)
+    leaves = {}
     waiting = [*outputs, *(each for node in roots for each in reads(node))]
     while waiting:
         variable = waiting.pop()

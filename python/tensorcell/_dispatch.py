@@ -61,7 +61,8 @@ def _checker(written: Any, place: str, evaluate: Callable[[str], Any], depth: in
         except Exception as error:
             raise CallError(f"{place} is {text!r}, which cannot be evaluated: {error}") from error
         return part(found)
-    origin, parts = typing.get_origin(written), typing.get_args(written)
+    origin = typing.get_origin(written)
+    parts = typing.get_args(written)
     if written is None or written is Any:
         return object if written is Any else type(None)
     if origin in (typing.Union, types.UnionType):
@@ -118,7 +119,8 @@ def dispatch_for(operator: Callable[..., Any], /, **checkers: Any) -> Callable[[
     if not isinstance(operator, _native.Operator):
         raise CallError(f"dispatch_for takes an operator of tensorcell.ops, not {operator!r}")
     parameters: list[Parameter] = vars(operator)["_parameters"]
-    places, op = {parameter.name: at for at, parameter in enumerate(parameters)}, vars(operator)["__name__"]
+    places = {parameter.name: at for at, parameter in enumerate(parameters)}
+    op = vars(operator)["__name__"]
     if unknown := [name for name in checkers if name not in places]:
         raise CallError(f"{op} has no parameter {unknown[0]!r}; its parameters are {', '.join(places)}")
 

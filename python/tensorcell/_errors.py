@@ -14,7 +14,9 @@ class ArgumentError(Error):
 
     def __init__(self, before: str, argument: str = "", after: str = "") -> None:
         super().__init__(before + argument + after)
-        self.before, self.argument, self.after = before, argument, after
+        self.before = before
+        self.argument = argument
+        self.after = after
 
     def renamed(self, names: Mapping[str, str]) -> "ArgumentError":
         return ArgumentError(self.before, names.get(self.argument, self.argument), self.after)

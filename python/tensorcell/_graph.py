@@ -37,7 +37,8 @@ class Graph:
             raise Error("to make a graph, call Graph.from_edges, Graph.load or another of its class methods")
         plain, nodes, edges = native.schema()
         self._native = native
-        self._nodes, self._edges = Types("node", nodes, plain), Types("edge", edges, plain)
+        self._nodes = Types("node", nodes, plain)
+        self._edges = Types("edge", edges, plain)
         self._file: tuple[Path, _Stamp, dict[str, Any]] | None = None
         self._kinds: dict[str, set[Kind]] = {}
 
@@ -103,8 +104,10 @@ class Graph:
 
         The nodes of each type, and the edges of each type, are numbered from 0.
         """
-        edges, num_nodes = as_mapping(edges, "edges"), as_mapping(num_nodes, "num_nodes")
-        edge_data, node_data = as_mapping(edge_data, "edge_data"), as_mapping(node_data, "node_data")
+        edges = as_mapping(edges, "edges")
+        num_nodes = as_mapping(num_nodes, "num_nodes")
+        edge_data = as_mapping(edge_data, "edge_data")
+        node_data = as_mapping(node_data, "node_data")
         for key in edges:
             if not (isinstance(key, tuple) and len(key) == 3 and all(isinstance(part, str) and part for part in key)):
                 raise Error(f"an edge type is (source type, name, target type), not {key!r}")
@@ -183,7 +186,8 @@ class Graph:
             answer = self._native.has_edge(index, u, v)
             if answer is not None:
                 return answer
-        u, v = as_ids(u, "u"), as_ids(v, "v")
+        u = as_ids(u, "u")
+        v = as_ids(v, "v")
         if u.shape != v.shape:
             try:
                 u, v = np.broadcast_arrays(u, v)

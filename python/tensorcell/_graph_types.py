@@ -14,7 +14,8 @@ class Types:
     """A graph's node types or its edge types."""
 
     def __init__(self, kind: str, counts: Sequence[tuple[Any, int]], plain: bool) -> None:
-        self.kind, self.plain = kind, plain
+        self.kind = kind
+        self.plain = plain
         self.keys = [] if plain else [key for key, _ in counts]
         self.counts = [count for _, count in counts]
         self._indices: dict[Any, int] = {key: index for index, key in enumerate(self.keys)}

@@ -18,7 +18,9 @@ class Variants:
     def __init__(
         self, model: _native.Model, first: _native.Session, prepare: Callable[[_native.Model], _native.Session]
     ) -> None:
-        self._model, self._first, self._prepare = model, first, prepare
+        self._model = model
+        self._first = first
+        self._prepare = prepare
         self._sessions: dict[Kinds, _native.Session] = {}
 
     def session_for(self, feed: Mapping[str, Any]) -> _native.Session:

@@ -112,7 +112,8 @@ class Default:
         return results[0] if count == 1 and self.op != "Split" else tuple(results)
 
     def _apply(self, operation: _native.Operation, call: Call, count: int) -> list[Any]:
-        scope, captures = current_scope.get(), [each for it in call.subgraphs.values() for each in it.captures]
+        scope = current_scope.get()
+        captures = [each for it in call.subgraphs.values() for each in it.captures]
         is_eager = not any(isinstance(each, Var) for each in call.inputs) and all(map(is_constant, captures))
         is_eager = is_eager and not (scope and self.has_effects)
         if is_eager and not (call.subgraphs or self.needs_session):

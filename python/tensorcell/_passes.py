@@ -35,7 +35,8 @@ def choose(
     plugins: Iterable[Plugin | PathLike],
     allow_unchecked: bool,
 ) -> Choice:
-    passes, texts = list(passes), option_texts(options)
+    passes = list(passes)
+    texts = option_texts(options)
     choice = Choice([], [], as_names(skip, "skip"), as_limits(limits), as_flag(allow_unchecked, "allow_unchecked"))
     choice.plugins.extend(plugin._native for plugin in load_plugins(plugins, limits))
     for each in passes:

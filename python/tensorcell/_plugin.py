@@ -100,7 +100,8 @@ def load_plugin(
     if not isinstance(sha256, str | None):
         raise Error(f"sha256 must be hexadecimal text, not {type(sha256).__name__}")
     if isinstance(source, bytes | bytearray | memoryview):
-        label, code = "<bytes>", bytes(source)
+        label = "<bytes>"
+        code = bytes(source)
     else:
         path = as_path(source, "a plugin")
         if pinned := re.fullmatch("(.*)@sha256:(.*)", path, re.IGNORECASE | re.DOTALL):

@@ -28,9 +28,11 @@ class Policy:
     def find(cls, given: Any, argument: str = "policy") -> Self:
         """Refuses anything but a sampler of subgraphs."""
         if isinstance(given, Offer):
-            plugin, name = given.plugin._native, given.name
+            plugin = given.plugin._native
+            name = given.name
         elif isinstance(given, str) and not given.lower().endswith(".wasm"):
-            plugin, name = None, given
+            plugin = None
+            name = given
         else:
             found = f"a plugin, which offers {', '.join(given)}" if isinstance(given, Plugin) else repr(given)
             raise Error(f'`{argument}` must be a name or tensorcell.load_plugin(file)["name"], not {found}')

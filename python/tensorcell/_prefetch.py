@@ -14,7 +14,8 @@ from ._ranks import Shard
 
 def prefetched(sampler: _native.Sampler, jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
     """Takes `(job, tag)` pairs, and yields `(result, tag)` in order. Dropping it stops the work."""
-    jobs, waiting = iter(jobs), deque[tuple[Any, Any]]()
+    jobs = iter(jobs)
+    waiting = deque[tuple[Any, Any]]()
     queue = sampler.queue()
     failure = None
     more = True
@@ -33,7 +34,8 @@ def prefetched(sampler: _native.Sampler, jobs: Iterable[tuple[Any, Any]]) -> Ite
                     more = False
                 except Exception as error:
                     # The batches before a bad request come first.
-                    failure, more = error, False
+                    failure = error
+                    more = False
             if not waiting:
                 break
             yield queue.pop(), waiting.popleft()[1]
@@ -70,7 +72,8 @@ class Plan(NamedTuple):
             index, skipped = divmod(span.start, size)
             if not skipped and 0 < _length(span) == len(epoch.positions(index)):
                 return epoch, index
-            at, own = positions(step), np.random.SeedSequence([seed, span.start]).generate_state(1, np.uint64)
+            at = positions(step)
+            own = np.random.SeedSequence([seed, span.start]).generate_state(1, np.uint64)
             return [(node_type, seeds[at], None if times is None else times[at])], int(own[0]), excluded
 
         return cls(len(shard), job, positions)
@@ -84,7 +87,9 @@ class Batches:
     """An epoch, from `Sampler.batches`. Another loop over it gives the same batches only if it has a `seed`."""
 
     def __init__(self, sampler: _native.Sampler, plan: Callable[[], Plan], make: Callable[[Any], Batch]) -> None:
-        self._sampler, self._plan, self._make = sampler, plan, make
+        self._sampler = sampler
+        self._plan = plan
+        self._make = make
         # The first is planned now, so that bad arguments are refused at once.
         self._planned = [plan()]
         self._len = self._planned[0].steps

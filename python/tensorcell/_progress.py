@@ -12,7 +12,9 @@ _REFRESH_SECONDS = 0.5
 @contextmanager
 def show_elapsed(task: str) -> Iterator[None]:
     """Shows `task` and the seconds so far on standard error, if that is a terminal and the block takes long."""
-    stream, done, started = sys.stderr, threading.Event(), time.monotonic()
+    stream = sys.stderr
+    done = threading.Event()
+    started = time.monotonic()
     if not (hasattr(stream, "isatty") and stream.isatty()):
         yield
         return

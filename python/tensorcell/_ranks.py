@@ -72,7 +72,10 @@ class Shard:
     def __init__(self, ranks: Ranks, seeds: Iterable[Array], batch_size: int, shuffle: bool, drop_last: bool) -> None:
         """`seeds` are the arrays, of one length, that identify the inputs to shard."""
         arrays = [np.ascontiguousarray(each, np.int64) for each in seeds]
-        self.ranks, self._total, self._size, self._shuffle = ranks, len(arrays[0]), batch_size, shuffle
+        self.ranks = ranks
+        self._total = len(arrays[0])
+        self._size = batch_size
+        self._shuffle = shuffle
         self._settings = {"their seeds": [zlib.crc32(each.data) for each in arrays], "the number of seeds": self._total}
         self._settings |= {"`batch_size`": batch_size, "`shuffle`": shuffle, "`drop_last`": drop_last}
         self._full, left = divmod(self._total, batch_size * ranks.count)
@@ -94,7 +97,8 @@ class Shard:
         count = self.ranks.count
         index = (step - self._full) * count + self.ranks.rank
         start = self._full * count * self._size
-        size, longer = self._size, 0
+        size = self._size
+        longer = 0
         if index >= 0:
             size, longer = divmod(self._total - start, (self._steps - self._full) * count)
         start += index * size + min(max(index, 0), longer)

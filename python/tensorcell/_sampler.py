@@ -78,10 +78,12 @@ class Sampler:
         for argument, column in (("weight", weight), ("time", time)):
             if not isinstance(column, str | None):
                 raise Error(f"{argument} must be the name of one of the graph's columns, not {type(column).__name__}")
-        edges, by_type = graph._edges, isinstance(fanout, Mapping)
+        edges = graph._edges
+        by_type = isinstance(fanout, Mapping)
         self.graph = graph
         self._time_kind = column_kind(graph._kinds.get(time, set()) if time else set(), time)
-        self._node_features, self._edge_features = Features(node_features, graph._nodes), Features(edge_features, edges)
+        self._node_features = Features(node_features, graph._nodes)
+        self._edge_features = Features(edge_features, edges)
         followed = () if edge_types is None else as_items(edge_types, "edge_types", "a list of edge types")
         settings = {
             "fanout": None if by_type or fanout is None else as_fanout(fanout),
@@ -109,7 +111,8 @@ class Sampler:
             raise
 
     def _bind(self, sampler: str | Offer, settings: dict[str, Any]) -> None:
-        self._sampler, self._settings = sampler, settings
+        self._sampler = sampler
+        self._settings = settings
         plugin, name = (None, sampler) if isinstance(sampler, str) else (sampler.plugin._native, sampler.name)
         features = {"node_features": self._node_features.as_bytes(), "edge_features": self._edge_features.as_bytes()}
         self._native = _native.Sampler(self.graph._native, plugin, name, settings | features)
@@ -154,9 +157,12 @@ class Sampler:
         once, and all get as many batches. They must make this call, and begin each loop, together. `rank` and
         `world_size` do the same for processes that cannot communicate, which need the same `seed` to shuffle.
         """
-        (groups, excluded), size = self._arrays(seeds, seed_time, exclude), whole(batch_size, "batch_size", 1)
-        shuffle, drop_last = as_flag(shuffle, "shuffle"), as_flag(drop_last, "drop_last")
-        ranks, shard = Ranks.chosen(distributed, rank, world_size), None
+        (groups, excluded) = self._arrays(seeds, seed_time, exclude)
+        size = whole(batch_size, "batch_size", 1)
+        shuffle = as_flag(shuffle, "shuffle")
+        drop_last = as_flag(drop_last, "drop_last")
+        ranks = Ranks.chosen(distributed, rank, world_size)
+        shard = None
         if ranks is not None and len(groups) == 1:
             if shuffle and seed is None and ranks.group is None:
                 raise Error("to shuffle alike, all ranks need the same `seed`; make it another for each epoch")
@@ -207,7 +213,8 @@ class Sampler:
         if not isinstance(answer[0], list):
             return Batch(nodes=answer[0], columns=dict(answer[1]))
         nodes, edges = answer
-        by_node, by_edge = self.graph._nodes.by_key, self.graph._edges.by_key
+        by_node = self.graph._nodes.by_key
+        by_edge = self.graph._edges.by_key
         node, seeds, owners, node_counts, node_columns, node_rows = zip(*nodes, strict=True) if nodes else [()] * 6
         edge, ends, edge_counts, columns, edge_rows = zip(*edges, strict=True) if edges else [()] * 5
         return Batch(

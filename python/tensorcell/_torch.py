@@ -17,7 +17,8 @@ class Snapshot:
     """A tensor or an array as it was at one time."""
 
     def __init__(self, value: Any) -> None:
-        self.value, self._stamp = value, _stamp(value)
+        self.value = value
+        self._stamp = _stamp(value)
 
     def matches(self, value: Any) -> bool:
         return value is self.value and _stamp(value) == self._stamp

@@ -53,7 +53,8 @@ class Ragged:
     @classmethod
     def _of(cls, values: Array, offsets: Sequence[Array]) -> Self:
         ragged = object.__new__(cls)
-        ragged.values, ragged.offsets = values, tuple(offsets)
+        ragged.values = values
+        ragged.offsets = tuple(offsets)
         return ragged
 
     def _as_value(self, _: str) -> tuple[Any, ...]:
@@ -81,10 +82,12 @@ class Ragged:
         at = range(len(self))[index]
         if not isinstance(at, int):
             raise Error("a Ragged is indexed by one number; to pick several sequences, use Gather")
-        (start, end), levels = self.offsets[0][at : at + 2], []
+        (start, end) = self.offsets[0][at : at + 2]
+        levels = []
         for level in self.offsets[1:]:
             levels.append(level[start : end + 1] - level[start])
-            start, end = level[start], level[end]
+            start = level[start]
+            end = level[end]
         return self._of(self.values[start:end], levels) if levels else self.values[start:end]
 
     def __iter__(self) -> Iterator["Array | Ragged"]:
@@ -108,13 +111,16 @@ class SelectedRows:
 
     def __init__(self, indices: Any, values: Any, height: int) -> None:
         self.indices = as_id_list(indices, "indices").astype(np.int64)
-        self.values, self.height = as_array(values, "values"), height
+        self.values = as_array(values, "values")
+        self.height = height
         _native.checked(self)
 
     @classmethod
     def _of(cls, indices: Array, values: Array, height: int) -> Self:
         rows = object.__new__(cls)
-        rows.indices, rows.values, rows.height = indices, values, height
+        rows.indices = indices
+        rows.values = values
+        rows.height = height
         return rows
 
     def _as_value(self, _: str) -> tuple[Any, ...]:

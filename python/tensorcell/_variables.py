@@ -70,7 +70,9 @@ class Var:
     __array_ufunc__ = None
 
     def __init__(self, fact: _native.Fact, scope: Scope | None, node: Node | None = None, index: int = 0) -> None:
-        self._fact, self._scope, self._node = fact, scope, node
+        self._fact = fact
+        self._scope = scope
+        self._node = node
         self._index = index if node else next(_serials)
         self._declared: Type | None = None
         self.name: str | None = None
@@ -101,23 +103,33 @@ class Var:
         raise Error("a variable has no elements until a model runs")
 
     __hash__ = object.__hash__
-    __add__, __radd__ = _operator_method("add"), _operator_method("add", reflected=True)
-    __sub__, __rsub__ = _operator_method("sub"), _operator_method("sub", reflected=True)
-    __mul__, __rmul__ = _operator_method("mul"), _operator_method("mul", reflected=True)
-    __truediv__, __rtruediv__ = _operator_method("div"), _operator_method("div", reflected=True)
-    __mod__, __rmod__ = _operator_method("mod"), _operator_method("mod", reflected=True)
-    __pow__, __rpow__ = _operator_method("pow"), _operator_method("pow", reflected=True)
-    __matmul__, __rmatmul__ = _operator_method("mat_mul"), _operator_method("mat_mul", reflected=True)
-    __and__, __rand__ = _logical_method("and_", "bitwise_and"), _logical_method("and_", "bitwise_and", reflected=True)
-    __or__, __ror__ = _logical_method("or_", "bitwise_or"), _logical_method("or_", "bitwise_or", reflected=True)
-    __xor__, __rxor__ = _logical_method("xor", "bitwise_xor"), _logical_method("xor", "bitwise_xor", reflected=True)
-    __neg__, __abs__, __invert__ = (
-        _operator_method("neg"),
-        _operator_method("abs"),
-        _logical_method("not_", "bitwise_not"),
-    )
-    __lt__, __le__ = _operator_method("less"), _operator_method("less_or_equal")
-    __gt__, __ge__ = _operator_method("greater"), _operator_method("greater_or_equal")
+    __add__ = _operator_method("add")
+    __radd__ = _operator_method("add", reflected=True)
+    __sub__ = _operator_method("sub")
+    __rsub__ = _operator_method("sub", reflected=True)
+    __mul__ = _operator_method("mul")
+    __rmul__ = _operator_method("mul", reflected=True)
+    __truediv__ = _operator_method("div")
+    __rtruediv__ = _operator_method("div", reflected=True)
+    __mod__ = _operator_method("mod")
+    __rmod__ = _operator_method("mod", reflected=True)
+    __pow__ = _operator_method("pow")
+    __rpow__ = _operator_method("pow", reflected=True)
+    __matmul__ = _operator_method("mat_mul")
+    __rmatmul__ = _operator_method("mat_mul", reflected=True)
+    __and__ = _logical_method("and_", "bitwise_and")
+    __rand__ = _logical_method("and_", "bitwise_and", reflected=True)
+    __or__ = _logical_method("or_", "bitwise_or")
+    __ror__ = _logical_method("or_", "bitwise_or", reflected=True)
+    __xor__ = _logical_method("xor", "bitwise_xor")
+    __rxor__ = _logical_method("xor", "bitwise_xor", reflected=True)
+    __neg__ = _operator_method("neg")
+    __abs__ = _operator_method("abs")
+    __invert__ = _logical_method("not_", "bitwise_not")
+    __lt__ = _operator_method("less")
+    __le__ = _operator_method("less_or_equal")
+    __gt__ = _operator_method("greater")
+    __ge__ = _operator_method("greater_or_equal")
     __eq__ = _operator_method("equal")
 
     def __ne__(self, other: object) -> Any:
@@ -126,7 +138,8 @@ class Var:
 
 def declared(name: str, ty: Type, scope: Scope | None = None) -> Var:
     variable = Var(_native.Fact(ty._native), scope)
-    variable.name, variable._declared = name, ty
+    variable.name = name
+    variable._declared = ty
     return variable
 
 

@@ -20,7 +20,8 @@ tensorcell_sdk::export!(
 
 fn rewrite_sums(graph: Graph, rewrite: fn(Value) -> Value) -> Result {
     for found in Vec::from_iter(graph.matches("Add(a, b)")) {
-        let (node, sum) = (found.root(), found.root().output());
+        let node = found.root();
+        let sum = found.root().output();
         if sum.element_type() == ElementType::F32 {
             sum.replace_with(rewrite(op("Add", [node.input(0), node.input(1)]).add()));
         }

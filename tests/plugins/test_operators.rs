@@ -47,7 +47,8 @@ fn join_rule(rule: &Rule) -> Result {
 }
 
 fn join(kernel: &Kernel) -> Result {
-    let (scale, shape) = (kernel.attribute::<f32>("scale").unwrap_or(1.0), kernel.output_shape(0));
+    let scale = kernel.attribute::<f32>("scale").unwrap_or(1.0);
+    let shape = kernel.output_shape(0);
     for input in (0..kernel.input_count()).filter(|&input| kernel.has_input(input)) {
         let mut values = kernel.read::<f32>(input)?;
         values.iter_mut().for_each(|value| *value *= scale);
@@ -100,7 +101,8 @@ fn faulty_rule(rule: &Rule) -> Result {
 
 /// Copies a vector, unless its first element is negative.
 fn faulty(kernel: &Kernel) -> Result {
-    let (values, shape) = (kernel.read::<f32>(0)?, kernel.shape(0));
+    let values = kernel.read::<f32>(0)?;
+    let shape = kernel.shape(0);
     let fault = kernel.attribute::<String>("fault").filter(|_| values[0] < 0.0);
     match fault.unwrap_or_default().as_str() {
         "shape" => kernel.write(0, &[1, shape[0]], &values),

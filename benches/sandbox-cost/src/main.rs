@@ -24,8 +24,10 @@ fn main() -> Result<()> {
     let folder = PathBuf::from(std::env::args_os().nth(1).context("usage: tensorcell-sandbox-cost FOLDER")?);
     // Copied, so that the arrays lie in ordinary memory as a caller's do.
     let read = |name: &str| anyhow::Ok(read_npy(&folder.join(name))?.to_i64s().context("the ids must be integers")?);
-    let (offsets, neighbors) = (Tensor::vector(read("indptr.npy")?), Tensor::vector(read("indices.npy")?));
-    let (seeds, cancel) = (read("seeds.npy")?, Cancel::default());
+    let offsets = Tensor::vector(read("indptr.npy")?);
+    let neighbors = Tensor::vector(read("indices.npy")?);
+    let seeds = read("seeds.npy")?;
+    let cancel = Cancel::default();
     let edges = Edges::from_csc(&offsets, &neighbors, None, offsets.len().saturating_sub(1), Vec::new(), &cancel)?;
     let mut settings = Settings::default();
     settings.fanout = Some(Fanout::Each(vec![15, 10, 5]));
@@ -43,9 +45,11 @@ fn main() -> Result<()> {
         let requests = Vec::from_iter(batches.map(|(nodes, seed)| Request::new(Tensor::vector(nodes.to_vec()), seed)));
         let first = requests.first().context("there are no seeds")?;
         ensure!(sandboxed(first)? == native(first)?, "the two builds drew different batches");
-        let (mut outside, mut inside) = (0.0, 0.0);
+        let mut outside = 0.0;
+        let mut inside = 0.0;
         for _ in 0..ROUNDS {
-            (outside, inside) = (rate(&requests, native)?.max(outside), rate(&requests, sandboxed)?.max(inside));
+            outside = rate(&requests, native)?.max(outside);
+            inside = rate(&requests, sandboxed)?.max(inside);
         }
         println!("| {size} | {outside:.1} | {inside:.1} | {:.0}% |", 100.0 * (outside / inside - 1.0));
     }
@@ -54,7 +58,8 @@ fn main() -> Result<()> {
 
 /// The plugin's loop, with direct calls in place of its imports.
 fn uniform(host: &mut Context, meter: &mut Meter, mut rng: Rng) -> Result<(), CallError> {
-    let (mut distinct, mut room) = (distinct::Distinct::new(), Vec::new());
+    let mut distinct = distinct::Distinct::new();
+    let mut room = Vec::new();
     while let Some(hop) = host.next_hop(meter)? {
         let fanout = hop.fanout.expect("every hop was given a count");
         let entries = 2 * PAGE / fanout as usize;
@@ -69,7 +74,8 @@ fn uniform(host: &mut Context, meter: &mut Meter, mut rng: Rng) -> Result<(), Ca
 
 /// Millions of edges per second.
 fn rate(requests: &[Request], draw: impl Fn(&Request) -> Result<Sample>) -> Result<f64> {
-    let (start, mut edges) = (Instant::now(), 0);
+    let start = Instant::now();
+    let mut edges = 0;
     for request in requests {
         if let Sample::Batch(batch) = draw(request)? {
             edges += batch.edges[0].ids.len();

@@ -29,7 +29,8 @@ fn run(arguments: &[String]) -> Result<(), Box<dyn Error>> {
         inputs.push((&port.name, numpy::read_npy(file.as_ref())?));
     }
 
-    let (mut results, mut fastest) = (Vec::new(), Duration::MAX);
+    let mut results = Vec::new();
+    let mut fastest = Duration::MAX;
     for _ in 0..runs.get() {
         // The next run reuses the memory of results that have been dropped.
         results.clear();

@@ -31,7 +31,8 @@ class Operator:
 
     def infer(self) -> str | None:
         """Sets the types of the outputs, or says why the node is ill-typed."""
-        inputs, attributes = self._inputs(_input_type), self._attributes()
+        inputs = self._inputs(_input_type)
+        attributes = self._attributes()
         for index, given in enumerate(inputs):
             if given and self.element_type and self.element_type != given.element_type:
                 return f"its input {index} must hold {self.element_type.name}, not {given.element_type.name}"
@@ -102,7 +103,8 @@ def operator(
             raise TypeError(f"the attributes of `{kernel.__name__}` must follow a `*` among its parameters")
         if name in OPERATORS:
             raise ValueError(f"the operator `{name}` is declared twice")
-        required, (domain, _, own) = sum(it.default is it.empty for it in inputs), name.rpartition(".")
+        required = sum(it.default is it.empty for it in inputs)
+        (domain, _, own) = name.rpartition(".")
         entry = {"domain": domain, "name": own, "description": summary(kernel), "opset": opset, "pure": pure}
         entry |= {"inputs": required, "optional-inputs": len(inputs) - required, "outputs": outputs}
         attributes = [it for it in parameters if it.kind is it.KEYWORD_ONLY]

@@ -25,7 +25,8 @@ class Frontier:
     """
 
     def __init__(self, which: topology.Frontier, size: int) -> None:
-        self._which, self._size = which, size
+        self._which = which
+        self._size = size
 
     def __len__(self) -> int:
         return self._size
@@ -68,7 +69,8 @@ class Frontier:
         start = 0
         for entry, degree in enumerate(self.degrees):
             if start + degree > len(page):
-                page, start = read(topology.Page(self._which, entry, 0, max(degree, _PAGE))), 0
+                page = read(topology.Page(self._which, entry, 0, max(degree, _PAGE)))
+                start = 0
             yield page[start : start + degree]
             start += degree
 
@@ -101,7 +103,8 @@ class Hop(Frontier):
             counts.append(len(flat) - before)
             if before > _PAGE:
                 answer.pick(counts, integers(flat))
-                counts, flat = [], []
+                counts = []
+                flat = []
         answer.pick(counts, integers(flat))
 
 

@@ -35,7 +35,8 @@ class ElementType(IntEnum):
     @classmethod
     def _missing_(cls, value: Any) -> ElementType:
         member = int.__new__(cls, value)
-        member._name_, member._value_ = f"TYPE_{value}", value
+        member._name_ = f"TYPE_{value}"
+        member._value_ = value
         return member
 
 
@@ -62,7 +63,8 @@ class Tensor:
         cls, elements: Iterable[float], element_type: ElementType = ElementType.F32, shape: Sequence[int] | None = None
     ) -> Tensor:
         """From numbers in row-major order. Without a shape, it has one axis."""
-        numbers, code = list(elements), _format(element_type)
+        numbers = list(elements)
+        code = _format(element_type)
         try:
             data = struct.pack(f"<{len(numbers)}{code}", *numbers)
         except OverflowError:
@@ -125,7 +127,8 @@ class Dim:
     def __rfloordiv__(self, other: int) -> int | Dim:
         return _combine("/", other, self)
 
-    __radd__, __rmul__ = __add__, __mul__
+    __radd__ = __add__
+    __rmul__ = __mul__
 
 
 def _combine(operation: str, a: int | Dim, b: int | Dim) -> int | Dim:

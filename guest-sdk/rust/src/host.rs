@@ -77,7 +77,10 @@ impl Declaration {
     }
 
     pub fn json(&self) -> String {
-        let (name, ty, default, help) = (quote(&self.name), self.ty, (self.default)(), quote(&self.help));
+        let name = quote(&self.name);
+        let ty = self.ty;
+        let default = (self.default)();
+        let help = quote(&self.help);
         format!(r#"{{"name":{name},"type":"{ty}","default":{default},"help":{help}}}"#)
     }
 }

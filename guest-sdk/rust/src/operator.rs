@@ -34,7 +34,8 @@ impl Operator {
         rule: impl Fn(&Rule) -> Result + 'static,
         kernel: impl Fn(&Kernel) -> Result + 'static,
     ) -> Self {
-        let (rule, kernel) = (Box::new(rule), Box::new(kernel));
+        let rule = Box::new(rule);
+        let kernel = Box::new(kernel);
         Self { name, description: "", opset: 1, inputs: (1, 0), outputs: 1, pure: false, rule, kernel }
     }
 

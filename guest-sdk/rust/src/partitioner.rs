@@ -30,7 +30,8 @@ pub struct Partitioner {
 impl Partitioner {
     /// A partitioner that calls `supported` for the main graph and each nested one, and accepts every group.
     pub fn new(name: &'static str, supported: impl Fn(Graph) -> Result<Vec<Node>> + 'static) -> Self {
-        let (supported, accept) = (Box::new(supported), Box::new(|_: &Group| Ok(true)));
+        let supported = Box::new(supported);
+        let accept = Box::new(|_: &Group| Ok(true));
         Self { name, description: "", domain: "", options: Vec::new(), supported, accept }
     }
 

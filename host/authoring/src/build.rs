@@ -33,7 +33,8 @@ impl Project {
     /// Builds `NAME.wasm`, and returns a file with the same code and all the line tables that there are.
     pub fn build_for_tests(&self) -> Result<PathBuf> {
         let compiled = self.compiled()?;
-        let (published, with_lines) = (component::wrap(&compiled, false)?, component::wrap(&compiled, true)?);
+        let published = component::wrap(&compiled, false)?;
+        let with_lines = component::wrap(&compiled, true)?;
         embedded::write_if_changed(&self.dir.join(self.file_name()), &published)?;
         let path = if with_lines == published { self.dir.clone() } else { self.scratch() }.join(self.file_name());
         embedded::write_if_changed(&path, with_lines).map(|()| path)
@@ -46,7 +47,8 @@ impl Project {
     /// The output of the language's tools, which is cached for as long as the sources are unchanged.
     pub(crate) fn compiled(&self) -> Result<Vec<u8>> {
         self.unpack()?;
-        let (cached, stamp) = (self.scratch().join("compiled"), self.scratch().join("compiled.sha256"));
+        let cached = self.scratch().join("compiled");
+        let stamp = self.scratch().join("compiled.sha256");
         if self.language.incremental {
             return (self.language.compile)(self);
         }

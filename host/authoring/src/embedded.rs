@@ -20,7 +20,8 @@ pub fn sdk_files(folder: &str) -> Vec<File> {
 }
 
 pub fn files(top: &'static Dir) -> Vec<File> {
-    let (mut found, mut waiting) = (Vec::new(), Vec::from_iter(top.entries()));
+    let mut found = Vec::new();
+    let mut waiting = Vec::from_iter(top.entries());
     while let Some(entry) = waiting.pop() {
         match entry {
             DirEntry::Dir(folder) if folder.path().ends_with("__pycache__") => {}

@@ -12,7 +12,8 @@ use crate::{CommandOutput, args};
 
 pub fn new(args: &args::New) -> anyhow::Result<CommandOutput> {
     let (project, files) = Project::create(&args.dir, args.kind, args.lang)?;
-    let (dir, mut page) = (args.dir.display().to_string(), Page::default());
+    let dir = args.dir.display().to_string();
+    let mut page = Page::default();
     let files = Vec::from_iter(files.iter().map(|file| file.display().to_string()));
     page.line(format_args!("Made the plugin {} in {dir}:", project.name));
     files.iter().for_each(|file| page.line(format_args!("  {file}")));
@@ -21,7 +22,8 @@ pub fn new(args: &args::New) -> anyhow::Result<CommandOutput> {
         "In that folder, edit {}, and run `tensorcell build` and `tensorcell test`.",
         args.lang.source
     ));
-    let (kind, language) = (args.kind.name(), args.lang.name);
+    let kind = args.kind.name();
+    let language = args.lang.name;
     let json = json!({ "dir": dir, "name": project.name, "kind": kind, "language": language, "files": files });
     Ok(CommandOutput { page, json })
 }
@@ -29,7 +31,9 @@ pub fn new(args: &args::New) -> anyhow::Result<CommandOutput> {
 pub fn build(args: &args::Build) -> anyhow::Result<CommandOutput> {
     let started = Instant::now();
     let built = Project::open(&args.dir)?.build(args.output.as_deref(), args.debug)?;
-    let (output, elapsed, mut page) = (built.path.display().to_string(), started.elapsed(), Page::default());
+    let output = built.path.display().to_string();
+    let elapsed = started.elapsed();
+    let mut page = Page::default();
     page.line(format_args!("Built {output} ({}) in {}", page::size(built.size), page::time(elapsed)));
     Ok(CommandOutput { page, json: json!({ "output": output, "bytes": built.size, "seconds": elapsed.as_secs_f64() }) })
 }
@@ -47,7 +51,8 @@ pub fn test(args: &args::Test) -> anyhow::Result<(CommandOutput, Option<String>)
     let path = project.build_for_tests()?;
     let path = env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(&path);
     let plugin = crate::loading::plugin(path, &args.sandbox.load_options())?;
-    let (tested, mut page) = (project.test(&plugin, args.bless)?, Page::default());
+    let tested = project.test(&plugin, args.bless)?;
+    let mut page = Page::default();
     let with = |status| tested.outcomes.iter().filter(move |outcome| outcome.status == status);
 
     let row = |it: &Outcome| match it.status {

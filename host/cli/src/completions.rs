@@ -9,9 +9,11 @@ use crate::args::Cli;
 use crate::page::Page;
 
 pub fn completions(shell: Shell) -> CommandOutput {
-    let (mut command, mut script) = (Cli::command().mut_subcommands(|each| each.mut_args(with_value_hint)), Vec::new());
+    let mut command = Cli::command().mut_subcommands(|each| each.mut_args(with_value_hint));
+    let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, "tensorcell", &mut script);
-    let (script, mut page) = (String::from_utf8_lossy(&script), Page::default());
+    let script = String::from_utf8_lossy(&script);
+    let mut page = Page::default();
     script.lines().for_each(|line| page.line(line));
     CommandOutput { page, json: json!({ "shell": shell.to_string(), "script": script }) }
 }

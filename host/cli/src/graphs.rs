@@ -34,7 +34,8 @@ pub fn load(path: &Path, flags: &ReadFlags) -> anyhow::Result<Graph> {
         Some(Ids::Labels) => NodeIds::Labels,
         Some(Ids::Text) => NodeIds::Text,
     };
-    (options.header, options.ends) = (flags.header, flags.source.clone().zip(flags.target.clone()).map(Into::into));
+    options.header = flags.header;
+    options.ends = flags.source.clone().zip(flags.target.clone()).map(Into::into);
     Ok(tensorcell::load_graph_with(path, &options)?)
 }
 
@@ -47,7 +48,9 @@ pub fn convert(args: &args::Convert) -> anyhow::Result<CommandOutput> {
     tensorcell::check_graph_name(&args.output)?;
     let graph = load(&args.graph, &args.read)?;
     tensorcell::save_graph(&graph, &args.output)?;
-    let (output, elapsed, mut page) = (args.output.display().to_string(), started.elapsed(), Page::default());
+    let output = args.output.display().to_string();
+    let elapsed = started.elapsed();
+    let mut page = Page::default();
     crate::wording::all_worded(graph.notes()).iter().for_each(|note| page.line(note));
     page.line(format_args!("Saved {output} in {}: {}", page::time(elapsed), counts(&graph)));
     let json = json!({
@@ -73,8 +76,13 @@ fn columns_json(columns: &Columns) -> Value {
 }
 
 pub fn describe(path: &Path, graph: &Graph) -> anyhow::Result<CommandOutput> {
-    let (mut node_rows, mut edge_rows, mut column_rows, mut degree_rows) = (vec![], vec![], vec![], vec![]);
-    let (mut node_types, mut edge_types, mut page) = (Vec::new(), Vec::new(), Page::default());
+    let mut node_rows = vec![];
+    let mut edge_rows = vec![];
+    let mut column_rows = vec![];
+    let mut degree_rows = vec![];
+    let mut node_types = Vec::new();
+    let mut edge_types = Vec::new();
+    let mut page = Page::default();
     let mut list = |owner: &str, kind: &str, columns: &Columns| {
         let of = format!("{owner} {kind}").trim_start().to_owned();
         column_rows
@@ -82,7 +90,8 @@ pub fn describe(path: &Path, graph: &Graph) -> anyhow::Result<CommandOutput> {
         columns_json(columns)
     };
     for nodes in graph.node_types() {
-        let (name, columns) = (nodes.name.as_str(), list(&nodes.name, "nodes", &nodes.columns));
+        let name = nodes.name.as_str();
+        let columns = list(&nodes.name, "nodes", &nodes.columns);
         let ids =
             nodes.labels.as_ref().map_or("numbers", |all| if all.strings().is_some() { "text" } else { "labels" });
         node_rows.push([name.into(), nodes.count.to_string(), ids.into()]);
@@ -91,7 +100,8 @@ pub fn describe(path: &Path, graph: &Graph) -> anyhow::Result<CommandOutput> {
     for (index, edges) in graph.edge_types().iter().map(|of| &of.edges).enumerate() {
         let triple @ [source, name, target] = graph.triple(index);
         let title = if graph.is_plain() { String::new() } else { triple.join(".") };
-        let (incoming, outgoing) = (degrees(edges, Direction::In)?, degrees(edges, Direction::Out)?);
+        let incoming = degrees(edges, Direction::In)?;
+        let outgoing = degrees(edges, Direction::Out)?;
         for (direction, it) in [("in", &incoming), ("out", &outgoing)] {
             let [min, median, max, zero] = ["min", "median", "max", "zero"].map(|key| it[key].to_string());
             let mean = format!("{:.2}", it["mean"].as_f64().unwrap_or_default());

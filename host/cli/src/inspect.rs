@@ -18,8 +18,8 @@ pub fn inspect(args: &args::Inspect) -> anyhow::Result<CommandOutput> {
         return outline(&load()?, notes);
     }
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let (file, graph) =
-        (PluginFile::from(path.as_os_str().to_owned()), || graphs::describe(path, &graphs::load(path, &args.read)?));
+    let file = PluginFile::from(path.as_os_str().to_owned());
+    let graph = || graphs::describe(path, &graphs::load(path, &args.read)?);
     match extension.as_str() {
         _ if extension == "wasm" || file.sha256.is_some() => Ok(plugin(&file.load(&LoadOptions::default())?)),
         "onnx" | "tcg" | "json" | "params" => Ok(model(path, &load()?, notes)),
@@ -61,14 +61,17 @@ fn port_json(port: &Port) -> serde_json::Value {
 }
 
 fn model(path: &Path, model: &Model, mut page: Page) -> CommandOutput {
-    let (header, mut summary) = (&model.module().header, model.summary());
-    let (inputs, outputs) = (model.inputs(), model.outputs());
+    let header = &model.module().header;
+    let mut summary = model.summary();
+    let inputs = model.inputs();
+    let outputs = model.outputs();
     let opsets =
         header.opsets.0.iter().map(|(domain, version)| (if domain.is_empty() { "ai.onnx" } else { domain }, version));
     summary.operators.sort_by_key(|count| std::cmp::Reverse(count.nodes));
 
     let versions = Vec::from_iter(opsets.clone().map(|(domain, version)| format!("{domain} {version}"))).join(", ");
-    let (nodes, weights) = (page::plural(summary.nodes, "node"), page::size(summary.weight_bytes));
+    let nodes = page::plural(summary.nodes, "node");
+    let weights = page::size(summary.weight_bytes);
     page.line(format_args!("{}: {nodes}, {weights} of weights, opset {versions}", path.display()));
     let note = |holds: bool, note: &str| if holds { note.into() } else { String::new() };
     let port = |port: &Port| [port.name.clone(), port.ty.to_string(), note(port.optional, "has a default")];
@@ -102,7 +105,8 @@ fn option(option: &OptionInfo) -> [String; 2] {
 }
 
 fn plugin(plugin: &Plugin) -> CommandOutput {
-    let (manifest, mut page) = (plugin.manifest(), Page::default());
+    let manifest = plugin.manifest();
+    let mut page = Page::default();
     page.line(format_args!("Plugin {} {}  {}", manifest.name, manifest.version, manifest.description));
     page.line(format_args!("SHA-256 {}", plugin.sha256()));
     let access = access::requested(plugin);
@@ -143,7 +147,8 @@ fn plugin(plugin: &Plugin) -> CommandOutput {
     page.table(["Partitioner", "Description"], rows);
     let rows = manifest.operators.iter().map(|it| {
         let optional = if it.optional_inputs > 0 { format!(" + {}", it.optional_inputs) } else { String::new() };
-        let (inputs, pure) = (format!("{}{optional}", it.inputs), if it.pure { "yes" } else { "no" });
+        let inputs = format!("{}{optional}", it.inputs);
+        let pure = if it.pure { "yes" } else { "no" };
         [it.full_name(), it.opset.to_string(), inputs, it.outputs.to_string(), pure.into(), it.description.clone()]
     });
     page.table(["Operator", ">Opset", ">Inputs", ">Outputs", "Pure", "Description"], rows);

@@ -26,7 +26,8 @@ pub struct PluginFile {
 impl From<std::ffi::OsString> for PluginFile {
     /// Everything after `@sha256:` is the expected hash, so a mistyped hash makes the load fail.
     fn from(word: std::ffi::OsString) -> Self {
-        let (text, lower) = (word.to_string_lossy(), word.to_string_lossy().to_ascii_lowercase());
+        let text = word.to_string_lossy();
+        let lower = word.to_string_lossy().to_ascii_lowercase();
         match lower.rsplit_once("@sha256:") {
             Some((path, pin)) => Self { path: text[..path.len()].into(), sha256: Some(pin.into()) },
             None => Self { path: word.into(), sha256: None },
@@ -48,7 +49,8 @@ pub fn plugin(path: &Path, options: &LoadOptions) -> Result<Plugin, Error> {
     thread::scope(|scope| {
         let (_loading, loaded) = mpsc::channel::<()>();
         scope.spawn(move || {
-            let (spinner, name) = (ProgressBar::new_spinner(), path.file_name().unwrap_or_default());
+            let spinner = ProgressBar::new_spinner();
+            let name = path.file_name().unwrap_or_default();
             while loaded.recv_timeout(PROGRESS_DELAY) == Err(RecvTimeoutError::Timeout) {
                 let seconds = spinner.elapsed().as_secs();
                 spinner.set_message(format!("Compiling {name:?}, which only its first load does: {seconds} s"));

@@ -17,7 +17,8 @@ pub fn optimize(args: &args::Optimize) -> anyhow::Result<CommandOutput> {
     let model = models::load(&args.model.model, args.model.params.as_deref(), &mut page)?;
     let mut chosen = passes::load(&args.passes)?;
     let model = model.with_shapes_for(&args.shape, &chosen)?;
-    let (before, given) = (model.summary(), model.inputs());
+    let before = model.summary();
+    let given = model.inputs();
     chosen.check = args.check || args.inputs.is_some();
     chosen.check_inputs = args.inputs.as_deref().map_or(Ok(Vec::new()), numpy::read_npz).map_err(Error::from)?;
     let model = model.with_inputs_like(&chosen.check_inputs);
@@ -26,7 +27,8 @@ pub fn optimize(args: &args::Optimize) -> anyhow::Result<CommandOutput> {
     let mut options = SaveOptions::default();
     options.external_data = args.external_data;
     let data = model.save_with(&args.output, &options)?.map(|path| path.display().to_string());
-    let (output, elapsed) = (args.output.display().to_string(), started.elapsed());
+    let output = args.output.display().to_string();
+    let elapsed = started.elapsed();
 
     passes::show(&report, &mut page);
     counts::show(&before, &after, &mut page);

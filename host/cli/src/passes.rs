@@ -12,7 +12,9 @@ pub fn load(flags: &PassFlags) -> tensorcell::Result<Passes> {
     let options = flags.sandbox.load_options();
     let mut passes = Passes::default();
     passes.plugins = flags.plugin.iter().map(|file| file.load(&options)).collect::<Result<_, _>>()?;
-    (passes.selected, passes.skipped, passes.limits) = (flags.pass.clone(), flags.skip.clone(), options.limits);
+    passes.selected = flags.pass.clone();
+    passes.skipped = flags.skip.clone();
+    passes.limits = options.limits;
     passes.allow_unchecked = flags.allow_unchecked;
     passes.watch = flags.printed.watch(&flags.print_after);
     Ok(passes)
@@ -29,7 +31,8 @@ fn changes(pass: &PassReport) -> String {
     }
     parts.extend(pass.inputs_added.iter().map(|name| format!("+input {name}")));
     if parts.is_empty() {
-        let (added, removed) = (pass.constants_added, pass.constants_removed);
+        let added = pass.constants_added;
+        let removed = pass.constants_removed;
         let counts = [("", pass.edited, "edited node"), ("+", added, "constant"), ("-", removed, "constant")];
         let some = counts.into_iter().filter(|&(_, count, _)| count > 0);
         parts.extend(some.map(|(sign, count, noun)| format!("{sign}{}", page::plural(count, noun))));
@@ -52,7 +55,8 @@ fn show_checks(passes: &[&PassReport], page: &mut Page) {
 /// A copy of the report in which a pass is named `PLUGIN/PASS` if another plugin in the report, or the standard one,
 /// uses the same name.
 fn unambiguous(report: &Report) -> Report {
-    let (mut shown, standard) = (report.clone(), tensorcell::standard_plugin().ok());
+    let mut shown = report.clone();
+    let standard = tensorcell::standard_plugin().ok();
     let mut taken = Vec::from_iter(report.passes.iter().map(|it| (&it.plugin, &it.pass)));
     for manifest in standard.iter().map(Plugin::manifest) {
         let names = manifest.passes.iter().map(|it| &it.name).chain(manifest.pipelines.iter().map(|it| &it.name));

@@ -28,7 +28,8 @@ impl PrintedGraphs {
         if names.is_empty() {
             return;
         }
-        let (printed, mut page) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), Page::default());
+        let printed = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut page = Page::default();
         for (name, graph) in printed.iter() {
             page.line(format_args!("# After {name}"));
             graph.lines().for_each(|line| page.line(line));

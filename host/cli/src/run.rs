@@ -35,11 +35,13 @@ pub fn run(args: &args::Run) -> anyhow::Result<CommandOutput> {
     let mut out = CommandOutput { page: Page::default(), json: json!({}) };
     let (model, loading) = timed(|| models::load(&args.model.model, args.model.params.as_deref(), &mut out.page))?;
     models::extend_json(&model, &mut out.json);
-    let (inputs, notes) = (read_inputs(args)?, crate::wording::all_worded(model.notes()).join(". "));
+    let inputs = read_inputs(args)?;
+    let notes = crate::wording::all_worded(model.notes()).join(". ");
     let (session, preparing) = timed(|| {
         let model = model.with_inputs_like(&inputs);
         let mut options = SessionOptions::default();
-        (options.threads, options.passes) = (args.threads, passes::load(&args.passes)?);
+        options.threads = args.threads;
+        options.passes = passes::load(&args.passes)?;
         options.precision = args.precision;
         Session::with_options(model, &options)
     })?;
@@ -115,7 +117,8 @@ fn show_outputs(outputs: &[(&str, &Tensor)], out: &mut CommandOutput) {
 fn repeat(session: &Session, inputs: &Inputs, runs: usize, out: &mut CommandOutput) -> tensorcell::Result<()> {
     let mut times = (0..runs).map(|_| Ok(timed(|| session.run(inputs))?.1)).collect::<tensorcell::Result<Vec<_>>>()?;
     times.sort();
-    let (fastest, median) = (times[0], (times[(runs - 1) / 2] + times[runs / 2]) / 2);
+    let fastest = times[0];
+    let median = (times[(runs - 1) / 2] + times[runs / 2]) / 2;
     let count = page::plural(runs, "more run");
     out.page.line(format_args!("{count}: fastest {}, median {}", page::time(fastest), page::time(median)));
     out.json["repeat"] =
@@ -132,7 +135,8 @@ fn profile(session: &Session, inputs: &Inputs, runs: usize, out: &mut CommandOut
         options.profile = Some(&mut profile);
         session.run_with(inputs, options)?;
     }
-    let (operators, nodes) = (profile.operators(), profile.nodes());
+    let operators = profile.operators();
+    let nodes = profile.nodes();
     let total: Duration = operators.iter().map(|timing| timing.time).sum();
     let share = |timing: &Timing| format!("{:.1}%", 100.0 * timing.time.div_duration_f64(total));
     let row = |it: &Timing| [it.name.clone(), it.calls.to_string(), page::time(it.time), share(it)];

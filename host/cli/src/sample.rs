@@ -88,15 +88,19 @@ pub fn sample(args: &args::Sample) -> anyhow::Result<CommandOutput> {
     let seed_type = seed_type(&sampler, args.seed_type.as_deref())?;
     let (mut seeds, seed_notes) = tensorcell::load_seeds_with_notes(&args.seeds, &graph, seed_type)?;
     let notes = crate::wording::all_worded(&[graph.notes(), &seed_notes].concat());
-    let (count, unused_times) = (seeds.nodes.len(), seeds.times.take_if(|_| !timed).is_some());
-    let (request, mut log) = (Request { seeds: vec![seeds], seed: args.seed, exclude: None }, Vec::new());
+    let count = seeds.nodes.len();
+    let unused_times = seeds.times.take_if(|_| !timed).is_some();
+    let request = Request { seeds: vec![seeds], seed: args.seed, exclude: None };
+    let mut log = Vec::new();
     let sample = match sampler.sample_logged(&request, &Cancel::default(), &mut log) {
         Ok(sample) => sample,
         Err(error) => return Err(anyhow::Error::new(Error::from(error)).context(SamplerLog(log))),
     };
     let arrays = tensorcell::sample_arrays(&graph, &sample)?;
     numpy::write_npz(&args.output, arrays.iter().map(|(name, array)| (name.as_str(), array))).map_err(Error::from)?;
-    let (output, elapsed, mut page) = (args.output.display().to_string(), started.elapsed(), Page::default());
+    let output = args.output.display().to_string();
+    let elapsed = started.elapsed();
+    let mut page = Page::default();
 
     let (nodes, edges) = match &sample {
         Sample::Batch(batch) => {

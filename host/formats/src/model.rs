@@ -116,7 +116,8 @@ pub fn load(path: &Path) -> Result<(Module, Origin), Error> {
         return load_mxnet(path, None);
     }
     at(path, || {
-        let (before, (bytes, map)) = (std::fs::metadata(path)?, file::map(path)?);
+        let before = std::fs::metadata(path)?;
+        let (bytes, map) = file::map(path)?;
         let read = move || match format {
             _ if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("params")) => {
                 Err(Problem::invalid("it holds only parameters; name the model's -symbol.json file"))

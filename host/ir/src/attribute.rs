@@ -89,7 +89,8 @@ impl Attributes {
 
     /// Adds an attribute, or changes its value in place.
     pub fn set(&mut self, name: impl Into<Name>, value: impl Into<AttributeValue>) {
-        let (name, value) = (name.into(), value.into());
+        let name = name.into();
+        let value = value.into();
         match self.0.iter_mut().find(|attribute| attribute.name == name) {
             Some(attribute) => attribute.value = value,
             None => self.0.push(Attribute { name, value, extra: Bytes::new() }),

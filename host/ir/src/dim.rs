@@ -232,7 +232,8 @@ impl Dim {
         if let (Self::Known(a), Self::Known(b)) = (self, other) {
             return a.checked_mul(*b).map(Self::Known);
         }
-        let (mut terms, right) = (Terms::new(), other.terms()?);
+        let mut terms = Terms::new();
+        let right = other.terms()?;
         for a in self.terms()? {
             for b in &right {
                 let mut factors: SmallVec<_> = a.factors.iter().chain(&b.factors).cloned().collect();

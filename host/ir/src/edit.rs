@@ -156,7 +156,9 @@ impl Module {
             self.dirty.push(identity);
             new = self[identity].outputs[0].expect("the node was given one output");
         }
-        let (name, declared, extra) = (self[old].name.clone(), self[old].declared.clone(), self[old].extra.clone());
+        let name = self[old].name.clone();
+        let declared = self[old].declared.clone();
+        let extra = self[old].extra.clone();
         self.label_value(new, name, extra);
         self.values[new].declared = declared;
         if self[old].graph == graph && self[old].def != Def::Input {

@@ -88,7 +88,8 @@ impl Fact {
         if let Some(tensor) = self.constant() {
             return Some(tensor.clone());
         }
-        let (ints, shape) = (self.ints()?, self.shape()?);
+        let ints = self.ints()?;
+        let shape = self.shape()?;
         match self.dtype() {
             DType::I64 => Tensor::new(&shape, ints),
             DType::I32 => Tensor::new(&shape, ints.into_iter().map(|int| int as i32).collect()),

@@ -26,9 +26,11 @@ impl Module {
     /// For each function, the number of nodes after inlining it and everything that it calls. `None` if it reaches a
     /// recursive call.
     pub fn expanded_sizes(&self) -> Vec<Option<usize>> {
-        let (table, count) = (self.function_table(), self.header.functions.len());
-        let (mut sizes, mut unresolved_calls, mut callers) =
-            (vec![0usize; count], vec![0; count], vec![Vec::new(); count]);
+        let table = self.function_table();
+        let count = self.header.functions.len();
+        let mut sizes = vec![0usize; count];
+        let mut unresolved_calls = vec![0; count];
+        let mut callers = vec![Vec::new(); count];
         for (caller, function) in self.header.functions.iter().enumerate() {
             for op in self.operators_within(function.graphs()) {
                 sizes[caller] += 1;
@@ -61,7 +63,8 @@ impl Module {
             return;
         }
         let mut unreached = self.function_table();
-        let (mut reached, mut domains) = (HashSet::default(), HashSet::default());
+        let mut reached = HashSet::default();
+        let mut domains = HashSet::default();
         let mut pending = vec![Self::MAIN];
         while let Some(root) = pending.pop() {
             for op in self.operators_within([root].into_iter()) {

@@ -145,7 +145,8 @@ impl Module {
             path.reverse();
             Reverse((path, node))
         };
-        let (mut queue, mut last_inferred) = (BinaryHeap::new(), None);
+        let mut queue = BinaryHeap::new();
+        let mut last_inferred = None;
         loop {
             let dirty = std::mem::take(&mut self.dirty);
             queue.extend(dirty.into_iter().filter(|&node| self[node].alive).map(|node| key(self, node)));
@@ -221,7 +222,8 @@ impl Module {
 
     /// Stores a rule's facts, and returns the outputs for which they are new.
     pub(crate) fn record(&mut self, node: NodeId, facts: Facts) -> SmallVec<[ValueId; 2]> {
-        let (mut facts, mut changed) = (facts.into_iter(), SmallVec::new());
+        let mut facts = facts.into_iter();
+        let mut changed = SmallVec::new();
         for output in self[node].outputs.clone() {
             let mut fact = facts.next().unwrap_or_default();
             let Some(output) = output else { continue };

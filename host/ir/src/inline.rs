@@ -58,7 +58,8 @@ impl Module {
             let node = self.describe_node(node);
             return Err(Error::Invalid(format!("the subgraph of {node} has inputs, or other outputs than the node")));
         }
-        let (target, results) = (self[node].graph, self.take_outputs(graph));
+        let target = self[node].graph;
+        let results = self.take_outputs(graph);
         let results = Vec::from_iter(results.into_iter().map(|result| (result, self[result].graph == graph)));
         let mut values = Vec::from_iter(self.weights(graph));
         self.graphs[graph].weights.clear();
@@ -109,7 +110,8 @@ impl Module {
         call: NodeId,
         function: &'a Function,
     ) -> impl Iterator<Item = Result<NodeId, Error>> + 'a {
-        let (node, body) = (&self[call], &self[function.body]);
+        let node = &self[call];
+        let body = &self[function.body];
         let is_omitted = |&(index, _): &(usize, &ValueId)| node.inputs.get(index).is_none_or(Option::is_none);
         let omitted: HashSet<_> = body.inputs.iter().enumerate().filter(is_omitted).map(|(_, &input)| input).collect();
         let depth = self.enclosing(self[node.graph].parent).count();
@@ -193,7 +195,10 @@ impl Module {
             // A graph that the call passes in reads the caller's values, which have no copies.
             let inputs = node.inputs.iter().map(|&input| *copies.get(&input?).unwrap_or(&input)).collect();
             let outputs = node.outputs.iter().map(|&output| Some(self[output?].name.clone())).collect();
-            let (op, name, attributes, extra) = (node.op, node.name, Attributes(attributes), node.extra);
+            let op = node.op;
+            let name = node.name;
+            let attributes = Attributes(attributes);
+            let extra = node.extra;
             let mut spec = NodeSpec { op, name, inputs, outputs, attributes, extra };
             while spec.inputs.last() == Some(&None) && !spec.op.is("Loop") {
                 spec.inputs.pop();
@@ -209,7 +214,8 @@ impl Module {
     }
 
     fn copy_graph(&mut self, source: GraphId, arguments: Option<Arguments<'_>>, copies: &mut Copies) -> GraphId {
-        let (target, graph) = (self.push_graph(), self[source].clone());
+        let target = self.push_graph();
+        let graph = self[source].clone();
         self.label_graph(target, graph.name, graph.extra);
         // The graph may have been copied before, for another reference to it.
         for weight in &graph.weights {

@@ -149,7 +149,8 @@ impl Module {
             }
             let is_incomplete = |tensor: &TensorType| tensor.dtype == DType::Undefined || tensor.dims.is_none();
             let complete = |ty: &&Type| **ty != Type::Unknown && !ty.tensor().is_some_and(is_incomplete);
-            let (declared, inferred) = (value.declared.as_deref(), Some(&value.fact.ty).filter(complete));
+            let declared = value.declared.as_deref();
+            let inferred = Some(&value.fact.ty).filter(complete);
             let interface_type = declared.filter(|_| value.def == Def::Input || value.is_output());
             match interface_type.or(inferred).or(declared.filter(complete)) {
                 Some(ty) => Ok(ty.declarable()),

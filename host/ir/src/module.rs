@@ -104,7 +104,8 @@ impl Module {
 
     /// `graph` and every graph nested in it, each after the one that holds it.
     pub fn graphs_within(&self, graph: GraphId) -> Vec<GraphId> {
-        let (mut graphs, mut done) = (vec![graph], 0);
+        let mut graphs = vec![graph];
+        let mut done = 0;
         while let Some(&graph) = graphs.get(done).filter(|_| self.graph_bound() > 1) {
             graphs.extend(self.nodes(graph).flat_map(|node| self[node].attributes.graphs()));
             done += 1;
@@ -153,7 +154,8 @@ impl Module {
         if inner.is_empty() {
             return Vec::new();
         }
-        let (own, mut seen): (HashSet<_>, _) = (inner.iter().copied().collect(), HashSet::default());
+        let own: HashSet<_> = inner.iter().copied().collect();
+        let mut seen = HashSet::default();
         let read_in = |&graph: &GraphId| {
             let inputs = self.nodes(graph).flat_map(|node| self[node].inputs.iter().flatten());
             inputs.chain(&self[graph].outputs).copied()

@@ -20,7 +20,8 @@ impl Module {
 
         // Dietz and Sleator's order maintenance: relabel evenly the first n nodes whose keys span more than n².
         let base = previous.map_or(0, |previous| self[previous].order_key);
-        let (mut count, mut end) = (1, next);
+        let mut count = 1;
+        let mut end = next;
         while let Some(crowded) = end.filter(|&end| self[end].order_key - base <= (count + 1) * (count + 1)) {
             count += 1;
             end = self[crowded].next;

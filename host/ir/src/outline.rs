@@ -20,7 +20,8 @@ pub struct Region {
 impl Module {
     /// Finds the inputs and outputs of these nodes, which must belong to one graph and be in topological order.
     pub fn region(&self, nodes: Vec<NodeId>) -> Region {
-        let (members, mut seen): (HashSet<_>, _) = (nodes.iter().copied().collect(), HashSet::default());
+        let members: HashSet<_> = nodes.iter().copied().collect();
+        let mut seen = HashSet::default();
         let is_member = |node: Option<NodeId>| node.is_some_and(|node| members.contains(&node));
         let operands = nodes.iter().flat_map(|&node| self.operands(node));
         let inputs = operands.filter(|&value| !is_member(self[value].producer()) && seen.insert(value)).collect();
@@ -50,7 +51,8 @@ impl Module {
     /// Moves a region of consecutive nodes into a new function `op`, and returns the call. The nodes keep their ids,
     /// and the region's outputs become the call's. The caller must ensure that the model imports the domain.
     pub fn outline(&mut self, region: &Region, op: Op) -> NodeId {
-        let (first, body) = (region.nodes[0], self.push_graph());
+        let first = region.nodes[0];
+        let body = self.push_graph();
         let spec = NodeSpec { outputs: Default::default(), ..NodeSpec::new(op.clone(), region.inputs.iter().copied()) };
         let call = self.insert_node(self[first].graph, self[first].previous, spec);
         self.dirty.push(call);

@@ -191,7 +191,8 @@ impl Tensor {
 /// Bit for bit: NaN equals itself, and zero differs from minus zero.
 impl PartialEq for Tensor {
     fn eq(&self, other: &Self) -> bool {
-        let (a, b) = (&self.0, &other.0);
+        let a = &self.0;
+        let b = &other.0;
         Arc::ptr_eq(a, b) || (a.dtype == b.dtype && a.shape == b.shape && a.bytes == b.bytes && a.strings == b.strings)
     }
 }

@@ -43,7 +43,9 @@ impl Module {
     /// If one is open already.
     pub fn begin(&mut self) {
         assert!(self.snapshot.is_none(), "transactions do not nest");
-        let (header, census, dirty) = (self.header.clone(), self.census.clone(), self.dirty.clone());
+        let header = self.header.clone();
+        let census = self.census.clone();
+        let dirty = self.dirty.clone();
         self.snapshot = Some(Snapshot { header, census, dirty });
         self.graphs.begin();
         self.nodes.begin();
@@ -123,7 +125,8 @@ impl Module {
 
     fn check_values(&self, changes: &mut Changes) -> Result<(), Error> {
         for (index, before, value) in self.values.touched() {
-            let (id, leaf) = (ValueId(index), !matches!(value.def, Def::Node(..)));
+            let id = ValueId(index);
+            let leaf = !matches!(value.def, Def::Node(..));
             if !value.alive {
                 changes.removed_leaves.extend((leaf && before.is_some_and(|before| before.alive)).then_some(id));
                 continue;
@@ -138,7 +141,8 @@ impl Module {
             if let Some(declared_type) =
                 violated_declaration(value).filter(|_| before.and_then(violated_declaration).is_none())
             {
-                let (name, found) = (&value.name, &value.fact.ty);
+                let name = &value.name;
+                let found = &value.fact.ty;
                 return Err(Error::Invalid(format!(
                     "output {name:?} is declared {declared_type}, but would be {found}"
                 )));

@@ -71,7 +71,8 @@ impl TensorType {
     /// Whether a tensor could have this type. Negative sizes stand for unknown ones.
     pub fn admits(&self, tensor: &Tensor) -> bool {
         let fits = |(dim, &size): (&Dim, &usize)| dim.known().is_none_or(|known| known < 0 || known == size as i64);
-        let (dims, shape) = (self.dims.as_ref(), tensor.shape());
+        let dims = self.dims.as_ref();
+        let shape = tensor.shape();
         (self.dtype == tensor.dtype() || self.dtype == DType::Undefined)
             && dims.is_none_or(|dims| dims.len() == shape.len() && dims.iter().zip(shape).all(fits))
     }

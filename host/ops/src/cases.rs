@@ -55,7 +55,8 @@ impl Node {
     }
 
     fn at<R>(&self, facts: &[Option<Fact>], action: impl FnOnce(&Site<'_>) -> R) -> R {
-        let (inputs, Self { op, attributes, .. }) = (&Vec::from_iter(facts.iter().map(Option::as_ref)), self);
+        let inputs = &Vec::from_iter(facts.iter().map(Option::as_ref));
+        let Self { op, attributes, .. } = self;
         action(&Site { op, version: self.version, attributes, inputs, outputs: self.outputs, module: None })
     }
 
@@ -92,7 +93,8 @@ pub(crate) fn check(table: &str) {
             let items = list.split(';').map(str::trim).filter(|item| !item.is_empty());
             items.map(|item| (item != "_").then(|| parse_tensor(item).unwrap())).collect()
         };
-        let (node, inputs) = (Node::parse(node, expected.split(';').count()), tensors(inputs));
+        let node = Node::parse(node, expected.split(';').count());
+        let inputs = tensors(inputs);
         let results = node.run(&inputs, &Serial);
         if let Some(words) = expected.strip_prefix("error: ") {
             let error = results.expect_err(case).to_string();

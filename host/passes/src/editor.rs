@@ -40,7 +40,8 @@ pub(crate) struct Editor {
 impl Editor {
     pub fn begin(mut module: Module, rules: Rules, measurement: Measurement) -> Self {
         module.begin();
-        let (first_node, first_value) = (module.node_bound() as u32, module.value_bound() as u32);
+        let first_node = module.node_bound() as u32;
+        let first_value = module.value_bound() as u32;
         Self {
             module,
             rules,
@@ -143,7 +144,8 @@ impl Editor {
             return Ok(());
         }
         meter.charge_each(1 + module[old].uses.len(), FUEL_PER_EDIT)?;
-        let (name, producer) = (module[old].name.clone(), module[old].producer());
+        let name = module[old].name.clone();
+        let producer = module[old].producer();
         meter.charge_each(producer.map_or(0, |node| module[node].outputs.len()), 2)?;
         module.replace_uses(old, new).map_err(ErrorKind::misuse)?;
         // Remove the producer even if its operator is unknown, since the pass has said what replaces it.

@@ -129,7 +129,9 @@ impl PassReport {
         for (op, added) in &mut self.added {
             if let Some(removed) = self.removed.get_mut(op) {
                 let rebuilt = (*added).min(*removed);
-                (*added, *removed, self.edited) = (*added - rebuilt, *removed - rebuilt, self.edited + rebuilt);
+                *added -= rebuilt;
+                *removed -= rebuilt;
+                self.edited += rebuilt;
             }
         }
         self.added.retain(|_, count| *count > 0);

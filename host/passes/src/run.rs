@@ -53,7 +53,8 @@ impl Schedule {
         let passes = self.steps.iter().map(entry).collect();
         let report = Report { passes, left_out: self.left_out.clone(), unsettled: vec![] };
         let rules = Rules::new(&self.checking.operators, module);
-        let (idle_at, accounts) = (vec![None; self.steps.len()], HashMap::default());
+        let idle_at = vec![None; self.steps.len()];
+        let accounts = HashMap::default();
         let mut progress = Progress { rules, report, version: 0, idle_at, accounts };
         let is_trusted = |stage: &Stage| stage.steps.iter().all(|&index| self.steps[index].is_trusted());
         for stages in self.stages.chunk_by(|a, b| is_trusted(a) && is_trusted(b)) {
@@ -69,7 +70,8 @@ impl Schedule {
 
     /// Checks a series of standard passes as a whole. Only if that fails is each one checked, to name the culprit.
     fn run_then_check(&self, stages: &[Stage], module: &mut Module, progress: &mut Progress) -> Result<(), Error> {
-        let (before, mut start) = (module.clone(), progress.clone());
+        let before = module.clone();
+        let mut start = progress.clone();
         self.run_stages(stages, module, &Checking { standard: false, ..self.checking.clone() }, progress)?;
         let entries = self.steps.iter().zip(&mut progress.report.passes);
         let changed = Vec::from_iter(entries.filter(|(_, entry)| entry.check == Check::Standard));
@@ -103,7 +105,8 @@ impl Schedule {
                 let before = *version;
                 for &index in &stage.steps {
                     rules.check(module)?;
-                    let (step, start) = (&self.steps[index], *version);
+                    let step = &self.steps[index];
+                    let start = *version;
                     let is_first_turn = idle_at[index].is_none() && !report.passes[index].changed();
                     let account = accounts.entry(step.selection).or_insert_with(|| Account::new(workload(module)));
                     if idle_at[index] != Some(*version)

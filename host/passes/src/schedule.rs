@@ -253,7 +253,8 @@ pub fn distinct_plugins(plugins: &[Plugin], standard: Plugin) -> Result<Vec<Plug
             None => distinct.push(plugin.clone()),
             Some(other) if other.sha256() == plugin.sha256() => {}
             Some(other) => {
-                let (first, second) = (other.label().to_owned(), plugin.label().to_owned());
+                let first = other.label().to_owned();
+                let second = plugin.label().to_owned();
                 return Err(Error::DuplicatePlugin { name: name.clone(), first, second });
             }
         }

@@ -48,13 +48,17 @@ impl FromStr for PassSpec {
 
 /// Splits at commas, except within double quotes that open a value or a piece of one. The quotes stay.
 fn pieces(text: &str) -> impl Iterator<Item = &str> {
-    let (mut quoted, mut escaped, mut may_open) = (false, false, true);
+    let mut quoted = false;
+    let mut escaped = false;
+    let mut may_open = true;
     text.split(move |letter| {
         if quoted {
-            (quoted, escaped) = (escaped || letter != '"', !escaped && letter == '\\');
+            quoted = escaped || letter != '"';
+            escaped = !escaped && letter == '\\';
             return false;
         }
-        (quoted, may_open) = (may_open && letter == '"', matches!(letter, ',' | '=') || (may_open && letter == ' '));
+        quoted = may_open && letter == '"';
+        may_open = matches!(letter, ',' | '=') || (may_open && letter == ' ');
         letter == ','
     })
 }

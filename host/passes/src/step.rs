@@ -75,7 +75,8 @@ impl Step {
         checking: &Checking,
         meter: &Arc<RelativeMeter>,
     ) -> Result<Check, Error> {
-        let (plugin, pass) = (self.plugin.label().to_owned(), pass.to_owned());
+        let plugin = self.plugin.label().to_owned();
+        let pass = pass.to_owned();
         let verdict = checking.check(&before, module, self.tolerance, meter);
         let error = match (verdict, meter.stopped()) {
             (_, Some(kind)) => {

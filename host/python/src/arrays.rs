@@ -158,7 +158,8 @@ pub fn conversions(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
 }
 
 fn array<'py>(py: Python<'py>, tensor: &Tensor, flags: c_int) -> PyResult<Bound<'py, PyAny>> {
-    let (dtype, shape) = (tensor.dtype(), tensor.shape());
+    let dtype = tensor.dtype();
+    let shape = tensor.shape();
     if let Some(strings) = tensor.strings() {
         let list = PyList::empty(py);
         strings.iter().try_for_each(|string| list.append(to_py_bytes(py, string)?))?;

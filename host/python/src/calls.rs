@@ -34,7 +34,8 @@ pub fn aside<T: Send + 'static>(
     py: Python<'_>,
     work: impl FnOnce(&Cancel) -> PyResult<T> + Send + 'static,
 ) -> PyResult<T> {
-    let (cancel, (sender, receiver)) = (Cancel::default(), mpsc::channel());
+    let cancel = Cancel::default();
+    let (sender, receiver) = mpsc::channel();
     let worker_cancel = cancel.clone();
     let failure = Failure::default();
     let reported = failure.clone();

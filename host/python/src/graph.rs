@@ -102,7 +102,8 @@ impl Graph {
             let csc = (share(offsets), share(neighbors), ids.map(share));
             (of.source, of.name.to_string(), of.target, csc, columns(of.edges.columns()))
         };
-        let (node_types, edge_types) = (self.graph.node_types().iter(), self.graph.edge_types().iter());
+        let node_types = self.graph.node_types().iter();
+        let edge_types = self.graph.edge_types().iter();
         guarded(|| {
             backing.reading(|| (node_types.map(nodes).collect(), edge_types.map(edges).collect())).map_err(raise)
         })
@@ -122,7 +123,8 @@ impl Graph {
     fn adopt(&self, indexes: Vec<IndexParts<Given>>) -> PyResult<()> {
         guarded(|| {
             indexes.into_iter().try_for_each(|(edge_type, outward, clock, arrays, sums)| {
-                let (direction, clock) = (direction(outward), clock.map(|(name, float)| (name.into(), float)));
+                let direction = direction(outward);
+                let clock = clock.map(|(name, float)| (name.into(), float));
                 let index = Index { direction, clock, arrays: columns(arrays), sums: columns(sums) };
                 self.edges(edge_type).adopt(index).map_err(raise)
             })
@@ -177,7 +179,9 @@ impl Graph {
     }
 
     fn degrees(&self, py: Python<'_>, edge_type: usize, outward: bool, nodes: Option<Given>) -> PyResult<Fresh> {
-        let (edges, direction, nodes) = (self.edges(edge_type), direction(outward), nodes.map(|nodes| nodes.0));
+        let edges = self.edges(edge_type);
+        let direction = direction(outward);
+        let nodes = nodes.map(|nodes| nodes.0);
         let size = nodes.as_ref().filter(|_| edges.can_count(direction)).map_or(Pace::HEAVY, Tensor::len);
         self.degree_policy.run(py, size, || self.read(|| edges.degrees(direction, nodes.as_ref(), &Cancel::current())))
     }

@@ -34,7 +34,9 @@ impl Passes {
         passes.plugins = self.plugins.iter().map(|plugin| plugin.get().0.clone()).collect();
         passes.selected = self.selected.into_iter().map(|(name, options)| PassSpec { name, options }).collect();
         passes.allow_unchecked = self.allow_unchecked;
-        (passes.skipped, passes.limits, passes.cancel) = (self.skipped, self.limits.into(), cancel.clone());
+        passes.skipped = self.skipped;
+        passes.limits = self.limits.into();
+        passes.cancel = cancel.clone();
         passes
     }
 }
@@ -75,7 +77,8 @@ impl Model {
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf, external_data: bool) -> PyResult<()> {
-        let (model, mut options) = (self.0.clone(), SaveOptions::default());
+        let model = self.0.clone();
+        let mut options = SaveOptions::default();
         options.external_data = external_data;
         saving(py, move || model.save_with(path, &options).map(drop))
     }
@@ -110,7 +113,8 @@ impl Model {
 
     /// The fields of a `tensorcell.ModelMetadata`, in order.
     fn metadata(&self) -> (String, &str, String, String, String, i64, BTreeMap<&str, &str>) {
-        let (about, module) = (self.0.about(), self.0.module());
+        let about = self.0.about();
+        let module = self.0.module();
         let custom = module.header.metadata.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect();
         let name = module[Module::MAIN].name.as_str();
         (about.producer, name, about.domain, about.description, about.graph_description, about.version, custom)
@@ -136,7 +140,8 @@ impl Port {
                 .filter(|_| !matches!(held, Type::Sparse(_)))
                 .and_then(|tensor| tensor.dims.as_deref())
                 .unwrap_or_default();
-            let (name, shape) = (port.name.clone(), dims.iter().map(Size::of).collect());
+            let name = port.name.clone();
+            let shape = dims.iter().map(Size::of).collect();
             Self { name, r#type: onnx_name(&port.ty), shape, optional: port.optional, _text: print_type(&port.ty) }
         };
         ports.iter().map(port).collect()

@@ -93,7 +93,8 @@ impl Queue {
     }
 
     fn push(&self, job: Job) {
-        let (sampler, work) = (self.sampler.clone(), job.into_work());
+        let sampler = self.sampler.clone();
+        let work = job.into_work();
         self.ahead().push(move |cancel| work(&sampler, cancel));
     }
 

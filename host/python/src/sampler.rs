@@ -154,7 +154,8 @@ impl Sampler {
         name: String,
         mut settings: Settings,
     ) -> PyResult<Self> {
-        let (graph, plugin) = (graph.graph.clone(), plugin.map(|plugin| plugin.0.clone()));
+        let graph = graph.graph.clone();
+        let plugin = plugin.map(|plugin| plugin.0.clone());
         aside(py, move |_| {
             let plugin = plugin.map_or_else(sampling::standard_plugin, Ok).map_err(raise)?;
             let plugin = plugin.with_limits(settings.limits.take().map_or(plugin.limits(), Into::into));
@@ -180,7 +181,8 @@ impl Sampler {
     }
 
     fn sample(&self, py: Python<'_>, job: Job) -> PyResult<SampleResult> {
-        let (size, work) = (job.size(), job.into_work());
+        let size = job.size();
+        let work = job.into_work();
         self.pace.run(py, size, || work(&self.sampler, &Cancel::current()))
     }
 
@@ -192,7 +194,8 @@ impl Sampler {
         shuffle: bool,
         drop_last: bool,
     ) -> PyResult<Epoch> {
-        let (sampler, options) = (self.sampler.clone(), EpochOptions { batch_size, shuffle, drop_last });
+        let sampler = self.sampler.clone();
+        let options = EpochOptions { batch_size, shuffle, drop_last };
         aside(py, move |cancel| {
             let epoch = sampling::Epoch::new(&sampler, whole.resolve(&sampler, cancel)?, options);
             Ok(Epoch(epoch.map_err(raise)?.into()))

@@ -36,7 +36,9 @@ impl Session {
         let model = model.0.clone();
         aside(py, move |cancel| {
             let mut options = SessionOptions::default();
-            (options.threads, options.precision, options.passes) = (threads, precision, passes.with(cancel));
+            options.threads = threads;
+            options.precision = precision;
+            options.passes = passes.with(cancel);
             let session = tensorcell::Session::with_options(Arc::unwrap_or_clone(model), &options).map_err(raise)?;
             Ok(Self { session, pace: Pace::default() })
         })

@@ -42,7 +42,8 @@ fn wait<T: Send>(
     cancel: Option<&Cancel>,
     attempt: impl Fn() -> Result<T, ValueError> + Sync,
 ) -> PyResult<Result<T, ValueError>> {
-    let (start, limit) = (Instant::now(), timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()));
+    let start = Instant::now();
+    let limit = timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     Pace::default().run(py, Pace::HEAVY, || {
         let mut is_last = false;
         loop {
@@ -84,7 +85,8 @@ impl Channel {
     }
 
     fn send(&self, item: &Bound<'_, PyAny>, timeout: Option<f64>, cancel: Option<&Cancel>) -> PyResult<()> {
-        let (py, item) = (item.py(), converted("item", item, self.0.item_type())?);
+        let py = item.py();
+        let item = converted("item", item, self.0.item_type())?;
         let is_refused = || self.0.is_closed() && item.fits(self.0.item_type());
         let sent = wait(py, timeout, cancel, || self.0.try_send(&item))?;
         sent.map_err(|error| {
@@ -115,7 +117,8 @@ pub struct Reader(pub tensorcell::Reader);
 impl Reader {
     #[new]
     fn new(ty: &Type, items: Py<PyIterator>) -> Self {
-        let (fields, mut number) = (ty.0.parts().to_vec(), 0);
+        let fields = ty.0.parts().to_vec();
+        let mut number = 0;
         let tuple = ir::Type::Tuple(fields.clone().into());
         let mut pull = move |py: Python<'_>| {
             let (item, name) = (items.bind(py).clone().next()?, format!("item {number} of the reader"));

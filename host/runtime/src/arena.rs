@@ -24,7 +24,8 @@ impl Layout {
     pub fn take(&mut self, len: usize) -> usize {
         /// Bounds the search in graphs with very many live values.
         const MAX_GAPS_SEARCHED: usize = 64;
-        let (len, size) = (padded(len), self.size);
+        let len = padded(len);
+        let size = self.size;
         let fitting = self.gaps.iter().take(MAX_GAPS_SEARCHED).find(|&(start, end)| end - start >= len);
         let gap = fitting.or(self.gaps.last_key_value().filter(|&(_, &end)| end == size));
         let (start, end) = gap.map_or((size, size), |(&start, &end)| (start, end));
@@ -63,7 +64,8 @@ pub(crate) fn split<'a>(
     written: impl Iterator<Item = (usize, Range<usize>)>,
     mut on_output: impl FnMut(usize, &'a mut [u8]),
 ) -> Readable<'a> {
-    let (mut parts, mut at) = (SmallVec::new(), 0);
+    let mut parts = SmallVec::new();
+    let mut at = 0;
     for (index, range) in written {
         let (before, rest) = arena.split_at_mut(range.start - at);
         let (output, after) = rest.split_at_mut(range.len());
@@ -88,7 +90,8 @@ mod tests {
 
         #[test]
         fn live_buffers_never_overlap(moves in prop::collection::vec((0..2000usize, any::<bool>()), 1..80)) {
-            let (mut layout, mut live) = (Layout::default(), Vec::<Range<usize>>::new());
+            let mut layout = Layout::default();
+            let mut live = Vec::<Range<usize>>::new();
             for (number, free) in moves {
                 if free && !live.is_empty() {
                     let range = live.swap_remove(number % live.len());

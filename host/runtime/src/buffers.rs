@@ -63,7 +63,8 @@ impl BufferCache {
 
     /// Freezes a filled buffer, and tracks it for reuse if it is large.
     pub fn freeze(&mut self, buffer: BytesMut) -> Bytes {
-        let (capacity, bytes) = (buffer.capacity(), buffer.freeze());
+        let capacity = buffer.capacity();
+        let bytes = buffer.freeze();
         if bytes.len() >= MIN_CACHED_BYTES {
             if self.entries.len() == MAX_ENTRIES {
                 self.entries.remove(0);
@@ -102,7 +103,9 @@ impl BufferCache {
         if tensor.strings().is_some() {
             return Ok(tensor);
         }
-        let (dtype, shape, bytes) = (tensor.dtype(), Shape::from(tensor.shape()), tensor.bytes().clone());
+        let dtype = tensor.dtype();
+        let shape = Shape::from(tensor.shape());
+        let bytes = tensor.bytes().clone();
         drop(tensor);
         let len = bytes.len();
         let buffer = self.make_mut(bytes, len)?;
@@ -116,7 +119,9 @@ mod tests {
 
     #[test]
     fn a_growing_cache_seldom_needs_new_buffers() {
-        let (mut buffers, mut held, mut fresh) = (BufferCache::default(), Vec::new(), 0);
+        let mut buffers = BufferCache::default();
+        let mut held = Vec::new();
+        let mut fresh = 0;
         for tokens in 100..200 {
             buffers.end_run();
             let layer = |_| {

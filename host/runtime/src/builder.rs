@@ -95,7 +95,8 @@ impl<'a> Builder<'a> {
             self.add_node(node)?;
         }
         for &output in &self.module[graph].outputs {
-            let (slot, mut port) = (self.slot(output)?, self.port(output, None));
+            let slot = self.slot(output)?;
+            let mut port = self.port(output, None);
             self.check_declared(output)?;
             // A loop's scan output has this type even with zero iterations, so it must agree with the type rule.
             if graph != Module::MAIN && self.module[output].fact.dims().is_some() {
@@ -113,20 +114,23 @@ impl<'a> Builder<'a> {
     /// Checks an output against its declared type, but only for the types that ONNX lacks. Exporters often leave stale
     /// declarations of the others.
     fn check_declared(&self, output: ValueId) -> Result<(), Error> {
-        let (value, found) = (&self.module[output], &self.facts[output.index()].ty);
+        let value = &self.module[output];
+        let found = &self.facts[output.index()].ty;
         let Some(declared) = value.declared.as_deref() else { return Ok(()) };
         let is_checked = declared.is_pod() || declared.is_beyond_onnx() || found.is_beyond_onnx();
         if !is_checked || declared.agrees(found) || matches!(declared, Type::Optional(held) if held.agrees(found)) {
             return Ok(());
         }
-        let (name, found) = (&value.name, found.declarable());
+        let name = &value.name;
+        let found = found.declarable();
         let source = ops::Error::Invalid(format!("output {name:?} is declared as {declared}, but is {found}"));
         Err(value.producer().map_or(source.clone().into(), |node| Error::Node { node: self.label(node), source }))
     }
 
     /// Builds the programs of a node's subgraphs, and adds its step. Captured constants stay constants inside them.
     fn add_control(&mut self, id: NodeId, instance: Instance, scan: Option<ScanLayout>) -> Result<(), Error> {
-        let (node, all) = (&self.module[id], self.module.captures(id));
+        let node = &self.module[id];
+        let all = self.module.captures(id);
         let captures =
             Vec::from_iter(all.iter().copied().filter(|value| self.facts[value.index()].constant().is_none()));
         let mut nested = |name: &str| -> Nested {
@@ -215,10 +219,13 @@ impl<'a> Builder<'a> {
     }
 
     pub fn add_node(&mut self, id: NodeId) -> Result<(), Error> {
-        let (module, node) = (self.module, &self.module[id]);
+        let module = self.module;
+        let node = &self.module[id];
         let inputs: Vec<_> = node.inputs.iter().map(|input| input.map(|id| &self.facts[id.index()])).collect();
         let version = module.header.opsets.version(&node.op.domain).unwrap_or(0);
-        let (op, attributes, outputs) = (&node.op, &node.attributes, self.registry.output_count(node, version));
+        let op = &node.op;
+        let attributes = &node.attributes;
+        let outputs = self.registry.output_count(node, version);
         let site = Site { op, version, attributes, inputs: &inputs, outputs, module: Some(module) };
         let attach_node = |source| Error::Node { node: self.label(id), source };
 

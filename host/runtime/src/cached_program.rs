@@ -61,7 +61,8 @@ impl CachedProgram {
         max_bytes: usize,
         mut observer: Option<&mut Observer<'_>>,
     ) -> Result<Vec<Value>, Error> {
-        let (program, mut start) = (&self.program, 0);
+        let program = &self.program;
+        let mut start = 0;
         loop {
             let plan =
                 self.plan(RunState { program, slot_infos: &self.slot_infos, values: &frame.values, start }, threads)?;

@@ -88,7 +88,9 @@ impl ControlRun<'_, '_> {
             }
             Ok(())
         };
-        let (threads, max_bytes, observer) = (self.threads, self.max_bytes, self.observer.as_deref_mut());
+        let threads = self.threads;
+        let max_bytes = self.max_bytes;
+        let observer = self.observer.as_deref_mut();
         let results = cached_program.run(self.workspace, bind, threads, max_bytes, observer)?;
         if let Some(observer) = &mut self.observer {
             let op = &self.step.instance.operator.op;
@@ -202,7 +204,8 @@ impl ControlRun<'_, '_> {
             let wrong = || ops::Error::Invalid(format!("its sequence_lens must be i64[{size}], but is {lengths}"));
             lengths.tensor()?.to_i64s().filter(|lengths| lengths.len() == size).ok_or_else(wrong)
         };
-        let (lengths, mut stacks) = (self.with_node(lengths.map(read).transpose())?, self.stacks(0));
+        let lengths = self.with_node(lengths.map(read).transpose())?;
+        let mut stacks = self.stacks(0);
         for index in 0..size {
             let items = inputs.iter().map(|&(tensor, axis)| Ok(item(tensor, axis, index)?.into())).collect();
             let mut results =

@@ -27,13 +27,15 @@ pub(crate) struct Run<'a> {
 impl Run<'_> {
     /// Runs the plan's actions, and leaves in the frame the values that later plans read.
     pub fn advance(&mut self, mut observer: Option<&mut Observer<'_>>) -> Result<(), Error> {
-        let (needed, limit) = (self.plan.arena_size, self.max_bytes);
+        let needed = self.plan.arena_size;
+        let limit = self.max_bytes;
         if needed > limit {
             return Err(Error::MemoryLimit { needed, limit });
         }
         self.frame.reserve(needed)?;
         for action in &self.plan.actions {
-            let (step, start) = (&self.program.steps[action.step], observer.is_some().then(Instant::now));
+            let step = &self.program.steps[action.step];
+            let start = observer.is_some().then(Instant::now);
             match &step.control {
                 Some(control) => self.run_control(action, control, observer.as_deref_mut())?,
                 None if action.planned => {
@@ -71,12 +73,14 @@ impl Run<'_> {
     }
 
     fn run_planned(&mut self, action: &Action, failure: &Failure) -> ops::Result<()> {
-        let (program, (reads, writes)) = (self.program, action.slots(self.program));
+        let program = self.program;
+        let (reads, writes) = action.slots(self.program);
         let placements = &self.plan.placements;
         let spec =
             |slot: Slot| -> &TensorSpec { placements[slot].spec.as_ref().expect("a planned step's shapes are known") };
 
-        let (mut fresh, mut written) = (SmallVec::<[_; MAX_OUTPUTS]>::new(), SmallVec::<[_; MAX_OUTPUTS]>::new());
+        let mut fresh = SmallVec::<[_; MAX_OUTPUTS]>::new();
+        let mut written = SmallVec::<[_; MAX_OUTPUTS]>::new();
         for (index, &slot) in writes.iter().enumerate() {
             match (&placements[slot].storage, spec(slot).bytes) {
                 (&Storage::Arena(start), bytes) => written.push((index, start..start + bytes)),

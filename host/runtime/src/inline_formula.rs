@@ -14,7 +14,8 @@ type Binding = (Fact, Option<Slot>);
 impl Builder<'_> {
     /// Adds the steps of a node's formula. Results that turn out to be constant replace their entries in `inferred`.
     pub fn add_formula(&mut self, id: NodeId, formula: &Formula, inferred: &mut [Fact]) -> Result<(), Error> {
-        let (node, module) = (&self.module[id], &formula.module);
+        let node = &self.module[id];
+        let module = &formula.module;
         let mut inner =
             Builder::new(module, self.registry, self.threads, self.max_bytes, self.constant_limits, self.slab);
         inner.label = Some(self.label(id));

@@ -140,7 +140,8 @@ impl Plan {
         if self.placements.get(slot).is_some() {
             return;
         }
-        let (constants, value) = (&state.program.constants, state.values[slot].as_ref());
+        let constants = &state.program.constants;
+        let value = state.values[slot].as_ref();
         let constant = match constants.binary_search_by_key(&slot, |&(slot, _)| slot) {
             Ok(index) => Some(&constants[index].1),
             Err(_) => {
@@ -203,7 +204,8 @@ impl Plan {
                 Ok(dense_size(fact)?.map(|(shape, bytes)| TensorSpec { dtype: fact.dtype(), shape, bytes }))
             };
             let specs: Result<Option<SmallVec<[_; 1]>>, _> = inferred.iter().map(spec).collect();
-            let (specs, body) = (specs.map_err(|error| step.attach_node(error))?, &step.instance.kernel.body);
+            let specs = specs.map_err(|error| step.attach_node(error))?;
+            let body = &step.instance.kernel.body;
             if let (Some(specs), Body::Dense(_) | Body::View) = (specs, body) {
                 for ((&slot, spec), fact) in step.outputs.iter().zip(specs).zip(inferred) {
                     self.placements[slot].spec = Some(spec);
@@ -239,8 +241,8 @@ impl Plan {
                 uses[slot].in_arena = action.planned;
             }
         }
-        let (is_last, is_read_later) =
-            (self.end == program.steps.len(), |slot: Slot| slot_infos[slot].read_until > self.end);
+        let is_last = self.end == program.steps.len();
+        let is_read_later = |slot: Slot| slot_infos[slot].read_until > self.end;
         for (slot, _) in self.placements.iter().filter(|&(slot, _)| is_read_later(slot)) {
             if let Some(root) = root(slot) {
                 uses[root] = Liveness::default();

@@ -138,7 +138,8 @@ impl Workers {
         self.wake();
         let mut outcome = catch_unwind(AssertUnwindSafe(|| shared.work(&job, 0)));
         shared.job.store(std::ptr::null_mut(), SeqCst);
-        let (mut spin_wait, mut last_poll) = (SpinWait::default(), Duration::ZERO);
+        let mut spin_wait = SpinWait::default();
+        let mut last_poll = Duration::ZERO;
         while shared.active_workers.0.load(SeqCst) > 0 {
             let waited = spin_wait.pause();
             if outcome.is_err() {
@@ -177,7 +178,8 @@ impl SharedState {
     }
 
     fn worker_loop(&self, worker_index: usize) {
-        let (mut seen, mut spin_wait) = (0, SpinWait::default());
+        let mut seen = 0;
+        let mut spin_wait = SpinWait::default();
         while !self.shutdown.load(Relaxed) {
             let posted = self.posted.0.load(SeqCst);
             if posted != seen {
@@ -248,7 +250,8 @@ mod tests {
 
     #[test]
     fn a_stop_ends_every_threads_task_even_if_the_caller_has_none_left() {
-        let (pool, caller) = (Pool::new(3), thread::current().id());
+        let pool = Pool::new(3);
+        let caller = thread::current().id();
         for caller_works in [true, false] {
             let started = AtomicUsize::new(0);
             let endless = |_| {

@@ -57,7 +57,8 @@ pub struct BatchEdges {
 impl BatchEdges {
     /// The two rows of [`ends`](Self::ends), without a copy.
     pub fn row_and_col(&self) -> [Tensor; 2] {
-        let (len, bytes): (_, &Bytes) = (self.ids.len(), self.ends.bytes());
+        let len = self.ids.len();
+        let bytes: &Bytes = self.ends.bytes();
         let half =
             |part| Tensor::from_bytes(DType::I64, &[len], bytes.slice(part)).expect("there are two ends per edge");
         [0..bytes.len() / 2, bytes.len() / 2..bytes.len()].map(half)

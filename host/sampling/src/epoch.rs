@@ -42,7 +42,8 @@ impl Epoch {
         if whole.seeds.len() != 1 {
             return Err(Error::Invalid("the seeds of an epoch must be of one type".into()));
         }
-        let (count, batch_size) = (CheckedSeeds::new(sampler.setup(), &whole.seeds)?.count, options.batch_size.get());
+        let count = CheckedSeeds::new(sampler.setup(), &whole.seeds)?.count;
+        let batch_size = options.batch_size.get();
         let mut order = memory::collect(0..count as i64);
         for last in (1..count).rev().filter(|_| options.shuffle) {
             order.swap(last, ((u128::from(stream(!whole.seed, last)) * (last as u128 + 1)) >> 64) as usize);
@@ -68,9 +69,11 @@ impl Epoch {
 
     /// The request for a batch.
     pub fn request(&self, batch: usize) -> Request {
-        let (positions, Seeds { node_type, nodes, times }) = (self.positions(batch), &self.whole.seeds[0]);
+        let positions = self.positions(batch);
+        let Seeds { node_type, nodes, times } = &self.whole.seeds[0];
         let take = |all: &Tensor| {
-            let (width, mut rows) = (row_width(all), memory::with_capacity(positions.len() * row_width(all)));
+            let width = row_width(all);
+            let mut rows = memory::with_capacity(positions.len() * row_width(all));
             positions.iter().for_each(|&at| rows.extend_from_slice(&all.bytes()[at as usize * width..][..width]));
             Tensor::from_bytes(all.dtype(), &[positions.len()], Bytes::from(rows)).expect("each row is one number")
         };

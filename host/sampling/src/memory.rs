@@ -49,7 +49,8 @@ pub(crate) fn gather<'a, T: Copy>(data: &'a [T], indices: &'a [usize]) -> impl E
 pub(crate) fn search<T: Copy>(data: &[T], starts: &mut [usize], lens: &[u32], before: impl Fn(usize, T) -> bool) {
     const GROUP: usize = 128;
     for (group, (starts, lens)) in starts.chunks_mut(GROUP).zip(lens.chunks(GROUP)).enumerate() {
-        let (mut open, mut count) = ([(0, 0); GROUP], 0);
+        let mut open = [(0, 0); GROUP];
+        let mut count = 0;
         for (at, (&start, &len)) in starts.iter().zip(lens).enumerate() {
             prefetch(data, start.wrapping_add(len as usize / 2));
             open[count] = (at, len as usize);
@@ -58,12 +59,14 @@ pub(crate) fn search<T: Copy>(data: &[T], starts: &mut [usize], lens: &[u32], be
         while count > 0 {
             for index in 0..std::mem::take(&mut count) {
                 let (at, len) = open[index];
-                let (start, half) = (starts[at], len / 2);
+                let start = starts[at];
+                let half = len / 2;
                 let right = before(group * GROUP + at, data[start + half]);
                 let (start, len) =
                     std::hint::select_unpredictable(right, (start + half + 1, len - half - 1), (start, half));
                 prefetch(data, start + len / 2);
-                (starts[at], open[count]) = (start, (at, len));
+                starts[at] = start;
+                open[count] = (at, len);
                 count += usize::from(len > 0);
             }
         }

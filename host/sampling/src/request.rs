@@ -51,7 +51,8 @@ pub(crate) struct CheckedSeeds {
 
 impl CheckedSeeds {
     pub fn new(setup: &Setup, groups: &[Seeds]) -> Result<Self> {
-        let (mut checked, graph) = (Self::default(), &setup.graph);
+        let mut checked = Self::default();
+        let graph = &setup.graph;
         for Seeds { node_type, nodes, times } in groups {
             let of = graph
                 .node_types()
@@ -129,8 +130,8 @@ impl Exclusion {
         for (index, ids) in edges {
             ensure!(*index < slots.len(), "an edge type is out of range");
             let edges = &graph.edge_types()[*index].edges;
-            let (ids, by_id) =
-                (checked_ids(ids, edges.len(), "exclude")?, graph.backing().glancing(|| edges.slots_by_id(cancel))??);
+            let ids = checked_ids(ids, edges.len(), "exclude")?;
+            let by_id = graph.backing().glancing(|| edges.slots_by_id(cancel))??;
             slots[*index].extend((0..ids.len()).map(|at| by_id.map_or(ids.get(at), |slots| slots.get(ids.get(at)))));
         }
         let slots = slots.into_iter().map(|mut slots| {
@@ -157,7 +158,8 @@ impl Exclusion {
         time_column: Option<&TimeColumn>,
         cancel: &Cancel,
     ) -> Result<Arc<[usize]>> {
-        let (edges, excluded) = (&self.0.graph.edge_types()[edge_type].edges, &self.0.slots[edge_type]);
+        let edges = &self.0.graph.edge_types()[edge_type].edges;
+        let excluded = &self.0.slots[edge_type];
         let lists: &Adjacency = edges.adjacency(direction, time_column, cancel)?;
         let slots = if excluded.is_empty() { None } else { lists.slots(edges, cancel)? };
         let Some(slots) = slots else { return Ok(excluded.clone()) };

@@ -44,7 +44,8 @@ impl Sampler {
         let threads = settings.threads.unwrap_or_else(crate::default_threads);
         ensure!(threads.get() <= MAX_THREADS, "{threads} threads are more than the limit of {MAX_THREADS}");
         let setup = Arc::new(graph.backing().reading(|| Setup::new(graph, &info, settings))??);
-        let (buffers, task) = (Buffers::new(&setup, threads.get()).into(), format!("sampler {name}"));
+        let buffers = Buffers::new(&setup, threads.get()).into();
+        let task = format!("sampler {name}");
         Ok(Self(Arc::new(SamplerState {
             plugin: plugin.clone(),
             info,
@@ -98,7 +99,8 @@ impl Sampler {
     }
 
     fn draw(&self, request: &Request, cancel: &Cancel, log: &mut Vec<String>) -> Result<Sample> {
-        let (SamplerState { plugin, info, task, options, .. }, context) = (&*self.0, self.context(request, cancel)?);
+        let SamplerState { plugin, info, task, options, .. } = &*self.0;
+        let context = self.context(request, cancel)?;
         let call = Call {
             task: Some(task),
             workload: context.workload(),
@@ -129,7 +131,8 @@ impl Sampler {
         request: &Request,
         policy: impl FnOnce(&mut Context, &mut Meter) -> Result<(), CallError>,
     ) -> Result<Sample, CallError> {
-        let (mut context, mut meter) = (self.context(request, &Cancel::default())?, Meter::unlimited());
+        let mut context = self.context(request, &Cancel::default())?;
+        let mut meter = Meter::unlimited();
         policy(&mut context, &mut meter)?;
         context.close(&mut meter)?;
         Ok(context.into_sample()?)
@@ -137,16 +140,20 @@ impl Sampler {
 
     /// A queue for jobs on this sampler's threads. Batches with features are large, so fewer of those wait.
     pub fn prefetch_queue<T: Send + 'static>(&self) -> Result<PrefetchQueue<T>> {
-        let (threads, plain) = (self.0.threads, self.setup().settings.node_features.is_empty());
+        let threads = self.0.threads;
+        let plain = self.setup().settings.node_features.is_empty();
         PrefetchQueue::new(&self.0.workers, threads, if plain { 2 * threads.get() + 1 } else { threads.get() + 1 })
     }
 
     /// The batches of an epoch, in order, drawn ahead on this sampler's threads.
     pub fn batches(&self, epoch: Epoch) -> Result<impl Iterator<Item = Result<Sample>> + use<>> {
-        let (sampler, mut queue, mut waiting) = (self.clone(), self.prefetch_queue()?, 0..epoch.len());
+        let sampler = self.clone();
+        let mut queue = self.prefetch_queue()?;
+        let mut waiting = 0..epoch.len();
         Ok(std::iter::from_fn(move || {
             while let Some(batch) = queue.has_room().then(|| waiting.next()).flatten() {
-                let (sampler, request) = (sampler.clone(), epoch.request(batch));
+                let sampler = sampler.clone();
+                let request = epoch.request(batch);
                 queue.push(move |cancel| sampler.sample(&request, cancel));
             }
             loop {

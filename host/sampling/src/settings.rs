@@ -165,7 +165,9 @@ impl Setup {
 }
 
 fn check_applicable(info: &SamplerInfo, settings: &Settings) -> Result<()> {
-    let (hops, table, name) = (info.kind == SamplerKind::Neighbors, info.kind == SamplerKind::Table, &info.name);
+    let hops = info.kind == SamplerKind::Neighbors;
+    let table = info.kind == SamplerKind::Table;
+    let name = &info.name;
     if hops && settings.fanout.is_none() {
         return Err(Error::argument(format!("sampler {name} needs a "), "fanout", ", such as [15, 10, 5]"));
     }
@@ -213,7 +215,8 @@ fn fanouts(fanout: &Fanout, visible_edge_types: &[usize]) -> Result<Vec<Vec<Opti
 fn check_features(features: &[Feature], counts: impl Iterator<Item = usize>, kind: &str) -> Result<()> {
     let counts = Vec::from_iter(counts);
     for Feature { of, name, rows } in features {
-        let (count, ty) = (counts.get(*of).copied(), rows.ty());
+        let count = counts.get(*of).copied();
+        let ty = rows.ty();
         let fits = count.is_some() && rows.shape().first() == count.as_ref() && rows.dtype().bits() >= 8;
         ensure!(fits, "feature {name:?} is {ty}, but needs a row of numbers for each of {} {kind}", count.unwrap_or(0));
     }

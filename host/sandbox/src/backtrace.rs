@@ -18,7 +18,8 @@ pub(crate) fn backtrace(error: &wasmtime::Error) -> Box<[String]> {
 /// One for the function, and one for each call that is inlined in it, except within Rust's own library.
 fn lines(frame: &FrameInfo) -> Vec<String> {
     let line = |symbol: &FrameSymbol| {
-        let (file, line) = (symbol.file().filter(|file| !file.starts_with("/rustc/"))?, symbol.line()?);
+        let file = symbol.file().filter(|file| !file.starts_with("/rustc/"))?;
+        let line = symbol.line()?;
         Some(format!("{} at {}:{line}", readable(symbol.name().or(frame.func_name())?), one_line(file)))
     };
     let mut lines = Vec::from_iter(frame.symbols().iter().filter_map(line).take(MAX_LINES));

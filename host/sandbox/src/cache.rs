@@ -153,7 +153,8 @@ mod tests {
     #[test]
     fn an_entry_serves_one_component_and_one_engine() {
         let (_root, cache, component) = filled();
-        let (engine, other) = (component.engine(), crate::engine::engine(crate::engine::NanMode::Native).unwrap());
+        let engine = component.engine();
+        let other = crate::engine::engine(crate::engine::NanMode::Native).unwrap();
         assert!(cache.load(engine, "a").is_some());
         for (wrong, digest) in [(engine, "b"), (other, "a")] {
             fs::copy(cache.folder.join(key(engine, "a")), cache.folder.join(key(wrong, digest))).unwrap();

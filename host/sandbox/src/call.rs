@@ -125,7 +125,8 @@ impl Sandbox {
         call: Call<'_>,
         work: impl FnOnce(&mut Running<'_, H>) -> wasmtime::Result<R>,
     ) -> Outcome<H, R> {
-        let (mut store, mut instance) = (self.store(host, &call), None);
+        let mut store = self.store(host, &call);
+        let mut instance = None;
         let (result, usage) = self.enter(&mut store, &mut instance, call.task, work);
         let Guest { host, log, .. } = store.into_data();
         Outcome { host, result, usage, log: log.into_lines() }
@@ -134,7 +135,8 @@ impl Sandbox {
     pub(crate) fn store<H: Host>(&self, host: H, call: &Call<'_>) -> Store<Guest<H>> {
         let mut meter = Meter::new(self.limits, self.code.kind, call.workload, call.cancel.clone());
         meter.join(call.account);
-        let (options, folders) = (call.options.clone(), self.folders.clone());
+        let options = call.options.clone();
+        let folders = self.folders.clone();
         let guest = Guest {
             host,
             meter,

@@ -133,7 +133,8 @@ mod tests {
     #[test]
     fn only_the_granted_folder_is_reachable() {
         let root = tempfile::tempdir().unwrap();
-        let (inside, outside) = (root.path().join("granted"), root.path().join("outside"));
+        let inside = root.path().join("granted");
+        let outside = root.path().join("outside");
         fs::create_dir(&inside).unwrap();
         fs::write(&outside, "kept").unwrap();
         #[cfg(unix)]

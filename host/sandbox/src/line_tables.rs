@@ -16,7 +16,9 @@ const MAX_WORK: usize = 16 << 20;
 
 /// The component, with its debug sections renamed unless they are safe to read.
 pub(crate) fn sanitized(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let (mut modules, mut names, mut is_ambiguous) = (vec![HashMap::new()], Vec::new(), false);
+    let mut modules = vec![HashMap::new()];
+    let mut names = Vec::new();
+    let mut is_ambiguous = false;
     for payload in Parser::new(0).parse_all(bytes).map_while(Result::ok) {
         match payload {
             Payload::Version { .. } | Payload::End(_) => modules.push(HashMap::new()),

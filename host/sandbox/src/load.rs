@@ -95,7 +95,8 @@ impl Sandbox {
 
     /// The functions that it imports, such as `files.read` and `wasi:random/random.get-random-u64`.
     pub fn imports(&self) -> Vec<String> {
-        let (engine, mut found) = (self.code.engine, Vec::new());
+        let engine = self.code.engine;
+        let mut found = Vec::new();
         for (name, import) in self.code.component.component_type().imports(engine) {
             let ComponentItem::ComponentInstance(instance) = import.ty else { continue };
             let interface = link::interface_of(name).or(name.split('@').next()).unwrap_or(name);

@@ -67,7 +67,8 @@ impl<H: Host + Default> PersistentInstance<H> {
                 let guest = store.data_mut();
                 guest.meter.renew(call.workload, call.cancel);
                 guest.meter.join(call.account);
-                (guest.host, guest.options) = (host, call.options);
+                guest.host = host;
+                guest.options = call.options;
                 (store, instance)
             }
             None => (self.sandbox.store(host, &call), None),
@@ -75,7 +76,8 @@ impl<H: Host + Default> PersistentInstance<H> {
         let (result, usage) =
             buffers.during(&mut store, |store| self.sandbox.enter(store, &mut instance, call.task, work));
         let guest = store.data_mut();
-        let (host, log) = (std::mem::take(&mut guest.host), std::mem::take(&mut guest.log).into_lines());
+        let host = std::mem::take(&mut guest.host);
+        let log = std::mem::take(&mut guest.log).into_lines();
         if let Some(credit) = call.time_credit {
             guard.account.record_with_credit(usage.counted, credit, result.as_ref().err().map(|error| &error.kind));
         }
@@ -111,7 +113,8 @@ impl<H> Slot<H> {
 impl<H> Drop for SlotGuard<'_, H> {
     fn drop(&mut self) {
         let mut state = self.slot.lock();
-        (state.taken, state.live) = (false, self.live.take());
+        state.taken = false;
+        state.live = self.live.take();
         state.account = self.account;
         if state.waiting > 0 {
             self.slot.freed.notify_one();

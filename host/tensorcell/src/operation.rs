@@ -59,7 +59,8 @@ impl Operation {
     }
 
     fn with_site<T>(&self, facts: &[Option<Fact>], work: impl FnOnce(&Site<'_>) -> T) -> T {
-        let (Self { op, attributes, outputs }, inputs) = (self, &Vec::from_iter(facts.iter().map(Option::as_ref)));
+        let Self { op, attributes, outputs } = self;
+        let inputs = &Vec::from_iter(facts.iter().map(Option::as_ref));
         work(&Site { op, version: newest_version(&self.op), attributes, inputs, outputs: *outputs, module: None })
     }
 

@@ -71,7 +71,9 @@ impl Session {
         let model = without_calls(model, registry)?;
         let settings =
             runtime::Options { threads: options.threads, precision: options.precision, ..Default::default() };
-        let (inputs, outputs, Model { mut module, origin }) = (model.inputs(), inferred_outputs(&model), model);
+        let inputs = model.inputs();
+        let outputs = inferred_outputs(&model);
+        let Model { mut module, origin } = model;
         let weights = origin.take_weights(&mut module);
         Ok(Self {
             runtime: runtime::Session::with_weights(&module, weights, registry, settings)?,

@@ -25,7 +25,8 @@ impl Model {
         if shapes.is_empty() {
             return Ok(self);
         }
-        let (backing, module) = (self.backing(), &mut self.module);
+        let backing = self.backing();
+        let module = &mut self.module;
         // Passes infer under stricter assumptions, which drop repeated dimension names. Restore them.
         if module.assumptions() != Assumptions::AsDeclared {
             module.infer(&tensorcell_ir::NoRules);

@@ -15,7 +15,8 @@ from ._source import Source
 
 def make_blocks(g: Any, source: Source, batch: Batch, hops: int) -> list[Any]:
     """One for each hop, the outermost first. Nodes come in hop order, so each block's are a prefix of the batch's."""
-    idtype, blocks = g.idtype, []
+    idtype = g.idtype
+    blocks = []
 
     def tensor(ids: Array) -> Any:
         return torch.from_numpy(ids).to(idtype)
@@ -26,7 +27,8 @@ def make_blocks(g: Any, source: Source, batch: Batch, hops: int) -> list[Any]:
     ]
     spans = {key: list(pairwise(accumulate(counts, initial=0))) for key, counts in batch.num_sampled_edges.items()}
     for hop in reversed(range(hops)):
-        src, dst = [each[hop + 1] for each in nodes], [each[hop] for each in nodes]
+        src = [each[hop + 1] for each in nodes]
+        dst = [each[hop] for each in nodes]
         parts = {key: slice(*spans[key][hop]) for key in source.edge_types}
         # `dgl.create_block` would scan the edges, and build each relation as a whole graph first.
         relations = [

@@ -71,7 +71,8 @@ class _Seeds(torch.utils.data.IterableDataset):
         return (self._batch(self._order[self._shard.span(step)]) for step in steps)
 
     def _batch(self, positions: Any) -> Any:
-        batch, start = {}, 0
+        batch = {}
+        start = 0
         for key, ids in self._ids.items():
             batch[key] = ids[positions[(start <= positions) & (positions < start + len(ids))] - start]
             start += len(ids)

@@ -71,7 +71,10 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
             raise Error("`prob` and `mask` take the name of an edge feature")
         if not hasattr(fanouts, "__len__") or not len(fanouts):
             raise Error(f"`fanouts` must have an entry for each layer, not {fanouts!r}")
-        self.fanouts, self.edge_dir, self.prob, self.replace = fanouts, edge_dir, prob or mask, replace
+        self.fanouts = fanouts
+        self.edge_dir = edge_dir
+        self.prob = prob or mask
+        self.replace = replace
         if policy is not None and sampler is not None:
             raise Error("`sampler` is the earlier spelling of `policy`; give only `policy`")
         argument, given = ("policy", policy) if sampler is None else ("sampler", sampler)
@@ -113,7 +116,9 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
         probe = Graph.from_edges([0], [0], edge_data={"weight": [1.0]})
         with argument_names(self._names):
             Sampler(probe, policy, fanout=[1], weight=None if self.prob is None else "weight", **tried)
-        self._policy, self._declared, self._options = policy, declared, options
+        self._policy = policy
+        self._declared = declared
+        self._options = options
         self._bound = WeakKeyDictionary[Any, _Bound]()
 
     def _own_options(self, declared: Policy, options: dict[str, Any]) -> dict[str, Any]:
@@ -152,7 +157,8 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
         if not isinstance(g, dgl.DGLGraph):
             raise Error(f"the graph must be a DGLGraph, not {type(g).__name__}")
         fanouts = [dict(hop) if isinstance(hop, Mapping) else _count(hop) for hop in self.fanouts]
-        arguments, tensors = (fanouts, self.edge_dir, self.prob, self.replace), self._to_gather(g)
+        arguments = (fanouts, self.edge_dir, self.prob, self.replace)
+        tensors = self._to_gather(g)
         old = self._bound.get(g)
         if old is not None and old.arguments == arguments and old.source.matches(g):
             if old.features.keys() == tensors.keys() and all(old.features[k].matches(v) for k, v in tensors.items()):

@@ -22,7 +22,8 @@ class Source:
             raise Error(f"the graph must be on the CPU, not on {g.device}")
         self.node_types: list[str] = g.ntypes
         self.edge_types: list[EdgeType] = [key[::-1] if outward else key for key in g.canonical_etypes]
-        self._index, self._names = g._graph, [name for name in dict.fromkeys((weight, *columns)) if name is not None]
+        self._index = g._graph
+        self._names = [name for name in dict.fromkeys((weight, *columns)) if name is not None]
         self._snapshots = [Snapshot(column) for column in self._columns(g)]
         if weight is not None and not any(weight in frame for frame in g._edge_frames):
             raise ArgumentError("`", "weight", f"` is {weight!r}, but the graph has no such edge feature")
@@ -49,7 +50,8 @@ class Source:
         self.graph = Graph(_native.Graph(nodes, edges))
 
         # A block has every node type twice: among its sources, and then among its destinations.
-        sources, targets = [edge[0] for edge in edges], [len(nodes) + edge[2] for edge in edges]
+        sources = [edge[0] for edge in edges]
+        targets = [len(nodes) + edge[2] for edge in edges]
         self.block_metagraph = graph_index.from_coo(2 * len(nodes), sources, targets, True)
 
     def _columns(self, g: Any) -> list[Any]:

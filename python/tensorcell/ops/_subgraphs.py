@@ -15,7 +15,8 @@ def _carried(ty: Type) -> Type:
 
 
 def trace_if(call: Call) -> int:
-    yes, no = call.trace("then_branch", []), call.trace("else_branch", [])
+    yes = call.trace("then_branch", [])
+    no = call.trace("else_branch", [])
     if len(yes) != len(no):
         raise CallError(f"If: then_branch gives {len(yes)} results, but else_branch {len(no)}")
     for at, (a, b) in enumerate(zip(yes, no, strict=True)):
@@ -45,10 +46,12 @@ def trace_loop(call: Call) -> int:
 
 
 def trace_scan(call: Call) -> int:
-    types, scanned = [call.type(at) for at in range(len(call.inputs))], call.arguments["num_scan_inputs"]
+    types = [call.type(at) for at in range(len(call.inputs))]
+    scanned = call.arguments["num_scan_inputs"]
     if scanned not in range(1, len(types) + 1):
         raise CallError(f"Scan: num_scan_inputs must be from 1 to {len(types)}, not {scanned!r}")
-    carried, axes = len(types) - scanned, call.arguments["scan_input_axes"]
+    carried = len(types) - scanned
+    axes = call.arguments["scan_input_axes"]
     for at, axis in zip(range(carried, len(types)), [0] * scanned if axes is None else axes, strict=False):
         if (shape := types[at].shape) is not None:
             if axis not in range(-len(shape), len(shape)):

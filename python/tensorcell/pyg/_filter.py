@@ -36,7 +36,8 @@ def find_features(data: Any, on_edges: bool) -> Features:
 def filter_data(data: Any, subgraph: Subgraph, features: Features, batch: Batch | None) -> Any:
     """A copy of `data` with the subgraph's nodes and edges. `batch` has the rows of `features`."""
     out = copy.copy(data)
-    (nodes, edges), (out_nodes, out_edges) = stores(data), stores(out)
+    (nodes, edges) = stores(data)
+    (out_nodes, out_edges) = stores(out)
 
     def fill(store: Any, target: Any, key: Any, ids: Any, on_edges: bool) -> None:
         gathered = {} if batch is None else (batch.edge_features if on_edges else batch.node_features).get(key, {})
@@ -63,14 +64,16 @@ def filter_data(data: Any, subgraph: Subgraph, features: Features, batch: Batch 
             target[COLUMN_PREFIX + name] = column
 
     for key, target in out_edges.items():
-        ends, ids = subgraph.ends.get(key, _NO_EDGES), subgraph.edge.get(key, _NO_IDS)
+        ends = subgraph.ends.get(key, _NO_EDGES)
+        ids = subgraph.edge.get(key, _NO_IDS)
         hops = subgraph.num_sampled_edges and subgraph.num_sampled_edges.get(key)
         columns = subgraph.edge_columns.get(key, {})
         if matrix := matrix_name(target):
             # Ids, attributes and columns follow the matrix, so that they stay beside its entries.
             counts = len(subgraph.node.get(key[0], ())), len(subgraph.node.get(key[2], ()))
             order = storage_order(target[matrix], matrix, ends, counts)
-            ends, ids = ends[:, order], None if ids is None else ids[order]
+            ends = ends[:, order]
+            ids = None if ids is None else ids[order]
             columns = {name: column[order] for name, column in columns.items()}
             hops = hops if hops and _keeps_hops(order, hops) else None
             target[matrix] = submatrix(target[matrix], matrix, ends, ids, counts)

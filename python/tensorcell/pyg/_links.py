@@ -70,7 +70,8 @@ class LinkNeighborLoader(Loader, pyg.LinkNeighborLoader):
         }
         sampler = choose_sampler(data, neighbor_sampler, arguments, kwargs, self._passed)
         edge_type, pairs, are_edges = _inputs(data, edge_label_index)
-        count, ends = pairs.shape[1], torch.from_numpy(pairs)
+        count = pairs.shape[1]
+        ends = torch.from_numpy(pairs)
         try:
             rule = NegativeSampling("binary", neg_sampling_ratio) if neg_sampling_ratio else neg_sampling
             rule = NegativeSampling.cast(rule)
@@ -98,8 +99,10 @@ class LinkNeighborLoader(Loader, pyg.LinkNeighborLoader):
         self._are_edges = are_edges and data is sampler.data
         self._pairs: Graph | None = None
         self._initialize(base, kwargs, distributed, list(pairs))
-        self.edge_label_index, self.input_id = edge_label_index, input_id
-        self.edge_label, self.edge_label_time = edge_label, edge_label_time
+        self.edge_label_index = edge_label_index
+        self.input_id = input_id
+        self.edge_label = edge_label
+        self.edge_label_time = edge_label_time
 
     @property
     def _sampler(self) -> Any:
@@ -138,7 +141,8 @@ class LinkNeighborLoader(Loader, pyg.LinkNeighborLoader):
 def _inputs(data: Any, given: Any) -> tuple[EdgeType, Array, bool]:
     """The type of the input pairs, the pairs, and whether they are the graph's own edges."""
     nodes, edges = stores(data)
-    key, pairs = EDGE, given
+    key = EDGE
+    pairs = given
     if not isinstance(data, Data):
         problem = f"`edge_label_index` must be an edge type or (edge type, pairs); the data has {list(edges)}"
         if not isinstance(given, tuple | list) or len(given) not in (2, 3):

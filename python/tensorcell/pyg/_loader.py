@@ -116,11 +116,13 @@ class Loader(torch.utils.data.DataLoader):
         if self.batch_sampler is None:
             raise Error("`batch_size` cannot be None")
 
-        self.distributed, self._shard = distributed, None
+        self.distributed = distributed
+        self._shard = None
         if distributed not in (None, False):
             if keywords.get("sampler") is not None or keywords.get("batch_sampler") is not None:
                 raise Error("`distributed` shards the inputs itself, so it takes no `sampler` of indices or batches")
-            shuffle, drop_last = bool(keywords.get("shuffle")), bool(self.drop_last)
+            shuffle = bool(keywords.get("shuffle"))
+            drop_last = bool(self.drop_last)
             self._shard = Shard(Ranks.of_group(distributed), inputs, self.batch_size, shuffle, drop_last)
         # So Lightning passes on the sampler, with its policy and options, and nothing that could contradict it.
         self.__dict__.update(neighbor_sampler=self._sampler, num_neighbors=None)
@@ -142,11 +144,13 @@ class Loader(torch.utils.data.DataLoader):
 
     def _bind(self) -> _Bound:
         """The host's sampler, which is made again if an argument or one of the data's attributes has changed."""
-        setup, threads = _checked_sampler(self._sampler)._prepare(), max(self._threads, 1)
+        setup = _checked_sampler(self._sampler)._prepare()
+        threads = max(self._threads, 1)
         gathers = self.filter_per_worker and not self._needs_output()
         nodes = find_features(self.data, on_edges=False) if gathers else {}
         edges = find_features(self.data, on_edges=True) if gathers and setup.subgraph_type != "bidirectional" else {}
-        features, old = nodes | edges, self._bound
+        features = nodes | edges
+        old = self._bound
         if old is not None and old.setup is setup and old.threads == threads and _are_current(old.features, features):
             return old
         sampler = setup.bind(self._LINKS, threads, node_features=_rows(nodes), edge_features=_rows(edges))
@@ -168,7 +172,9 @@ class Loader(torch.utils.data.DataLoader):
             return filter_fn, map(self._sample_checked, inputs)
 
         sampler, features, setup, _ = self._bind()
-        seeds, plain, needs_output = self._seeds(setup), isinstance(self.data, Data), self._needs_output()
+        seeds = self._seeds(setup)
+        plain = isinstance(self.data, Data)
+        needs_output = self._needs_output()
         # One draw decides the epoch, so it does not depend on how far the threads run ahead of the model's own draws.
         rng = np.random.default_rng(seed)
         requests = (seeds.request(self._positions(index), rng) for index in indices)
@@ -199,7 +205,8 @@ class Loader(torch.utils.data.DataLoader):
 
     def _plan(self) -> tuple[Iterable[Any], int | list[int]]:
         """This process's batches of positions for an epoch, and the seed of their randomness."""
-        shard, seed = self._shard, draw_seed(self.generator)
+        shard = self._shard
+        seed = draw_seed(self.generator)
         # Ranks often share a torch seed. NumPy ignores a last word of 0, so they are counted from 1.
         if shard is None:
             indices = getattr(self.batch_sampler, "sampler", None)

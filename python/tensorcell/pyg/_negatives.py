@@ -68,7 +68,8 @@ class Negatives:
         def candidates(key: str, name: str) -> Candidates:
             return Candidates(source.graph.num_nodes(key), getattr(rule, name), source.node_times(key), name)
 
-        self.rule, self._type = rule, edge_type
+        self.rule = rule
+        self._type = edge_type
         self._graph = source.graph if edge_type in source.graph.edge_types else None
         self._sources = None if rule.is_triplet() else candidates(edge_type[0], "src_weight")
         self._targets = candidates(edge_type[2], "dst_weight")

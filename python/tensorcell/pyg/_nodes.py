@@ -83,14 +83,16 @@ class NeighborLoader(Loader, pyg.NeighborLoader):
             filter_per_worker=filter_per_worker is not False,
         )
         self._initialize(base, kwargs, distributed, [nodes])
-        self.input_nodes, self.input_time = input_nodes, input_time
+        self.input_nodes = input_nodes
+        self.input_time = input_time
 
     @property
     def _sampler(self) -> Any:
         return self.node_sampler
 
     def _seeds(self, setup: Setup) -> NodeSeeds:
-        inputs, time_attr = self.input_data, self._sampler.time_attr
+        inputs = self.input_data
+        time_attr = self._sampler.time_attr
         if time_attr is None and inputs.time is not None:
             raise Error("`input_time` needs a `time_attr`")
         if time_attr is not None and inputs.time is None and setup.source.node_times(inputs.input_type or NODE) is None:
@@ -116,7 +118,8 @@ def _inputs(data: Any, given: Any) -> tuple[str, Array, bool]:
         given = (given, None)
     if not (isinstance(given, tuple | list) and len(given) == 2 and isinstance(given[0], str) and given[0] in nodes):
         raise Error(f"`input_nodes` must be a node type or (node type, nodes); the data has {list(nodes)}")
-    node_type, count = given[0], nodes[given[0]].num_nodes or 0
+    node_type = given[0]
+    count = nodes[given[0]].num_nodes or 0
     ids = np.arange(count) if given[1] is None else numbers(given[1])
     if ids.dtype != bool:
         return node_type, checked_ids(ids, "input_nodes", count), False

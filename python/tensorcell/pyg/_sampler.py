@@ -146,7 +146,8 @@ class NeighborSampler(BaseSampler):
             directed = as_flag(value, "directed")
             if directed and self.subgraph_type is not SubgraphType.induced:
                 return
-            name, value = "subgraph_type", "directional" if directed else "induced"
+            name = "subgraph_type"
+            value = "directional" if directed else "induced"
         elif name == "policy" and "options" in vars(self) and value != self.policy:
             self.options = {key: each for key, each in self.options.items() if key in HOST_OPTIONS}
         elif self._is_option(name):
@@ -216,7 +217,8 @@ class NeighborSampler(BaseSampler):
 
     def sample_from_edges(self, index: Any, neg_sampling: Any = None) -> Any:
         """The subgraph around the pairs of an `EdgeSamplerInput`. No negative is an edge or one of those pairs."""
-        inputs, setup = EdgeSamplerInput.cast(index), self._prepare()
+        inputs = EdgeSamplerInput.cast(index)
+        setup = self._prepare()
         setup.check_links()
         if inputs.time is None and self.is_temporal:
             raise Error("`time_attr` needs an `edge_label_time`")
@@ -242,7 +244,8 @@ class NeighborSampler(BaseSampler):
         if request.seed_time is not None and not self.is_temporal:
             raise Error(f"`{(LINK_NAMES if links else NODE_NAMES)['seed_time']}` needs a `time_attr`")
         batch = sample_now(setup.without_features(links), request)
-        metadata, plain = seeds.metadata(batch), not self.is_hetero
+        metadata = seeds.metadata(batch)
+        plain = not self.is_hetero
         return Subgraph.from_batch(batch, setup.subgraph_type, plain).to_output(plain, metadata)
 
     def _prepare(self) -> Setup:

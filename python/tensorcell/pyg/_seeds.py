@@ -23,10 +23,12 @@ class Seeds(Protocol):
 
 class NodeSeeds:
     def __init__(self, inputs: Any) -> None:
-        self._inputs, self._type = inputs, inputs.input_type or NODE
+        self._inputs = inputs
+        self._type = inputs.input_type or NODE
 
     def request(self, index: Array, rng: np.random.Generator) -> Request:
-        inputs, positions = self._inputs, torch.from_numpy(index)
+        inputs = self._inputs
+        positions = torch.from_numpy(index)
         times = None if inputs.time is None else inputs.time[positions]
         return Request(
             {self._type: inputs.node.numpy()[index]},
@@ -43,24 +45,31 @@ class LinkSeeds:
     """`is_input` finds the input pairs, which must not be drawn as negatives even if the graph lacks them."""
 
     def __init__(self, inputs: Any, negatives: Negatives | None, is_input: PairTest | None) -> None:
-        self._inputs, self._type = inputs, inputs.input_type or EDGE
-        self._negatives, self._is_input = negatives, is_input
+        self._inputs = inputs
+        self._type = inputs.input_type or EDGE
+        self._negatives = negatives
+        self._is_input = is_input
         self._triplets = negatives is not None and negatives.rule.is_triplet()
 
     def request(self, index: Array, rng: np.random.Generator) -> Request:
-        times, positions = self._inputs.time, torch.from_numpy(index)
+        times = self._inputs.time
+        positions = torch.from_numpy(index)
         sources = self._inputs.row.numpy()
-        src, dst = sources[index], self._inputs.col.numpy()[index]
+        src = sources[index]
+        dst = self._inputs.col.numpy()[index]
         # For each end, the input that it belongs to. Negatives are assigned to the inputs round-robin.
         src_inputs = dst_inputs = index
         if self._negatives is not None:
             inputs = np.resize(index, math.ceil(len(index) * self._negatives.rule.amount))
             own_times = None if times is None else numbers(times)[inputs]
             other_src, other_dst = self._negatives.draw(sources[inputs], own_times, self._is_input, rng)
-            dst, dst_inputs = np.concatenate([dst, other_dst]), np.concatenate([index, inputs])
+            dst = np.concatenate([dst, other_dst])
+            dst_inputs = np.concatenate([index, inputs])
             if not self._triplets:
-                src, src_inputs = np.concatenate([src, other_src]), dst_inputs
-        seed_time, src_times = None, None
+                src = np.concatenate([src, other_src])
+                src_inputs = dst_inputs
+        seed_time = None
+        src_times = None
         if times is not None:
             src_times = times[torch.from_numpy(src_inputs)]
             seed_time = self._by_type(numbers(src_times), numbers(times)[dst_inputs])
@@ -75,7 +84,8 @@ class LinkSeeds:
         """It also renumbers `batch.batch`, from seeds to the inputs that they belong to."""
         positions, sources, times = batch.tag
         source, _, target = self._type
-        inputs, count = self._inputs, len(positions)
+        inputs = self._inputs
+        count = len(positions)
         src = torch.from_numpy(batch.seeds[source][:sources])
         dst = torch.from_numpy(batch.seeds[target][sources if source == target else 0 :])
         for owners in (batch.batch or {}).values():

@@ -90,7 +90,8 @@ def have_same_graph(data: Any, sampled: Any) -> bool:
 
     if isinstance(data, Data) != isinstance(sampled, Data) or counts(data) != counts(sampled):
         return False
-    own, other = pairs(data), pairs(sampled)
+    own = pairs(data)
+    other = pairs(sampled)
     return not own or (own.keys() == other.keys() and all(np.array_equal(own[key], other[key]) for key in own))
 
 
@@ -119,7 +120,8 @@ class Source:
     """A copy of the edges, and of the attributes that the sampler may read."""
 
     def __init__(self, data: Any, weight: str | None, time: str | None, columns: Sequence[str]) -> None:
-        self.data, self.arguments = data, (weight, time, columns)
+        self.data = data
+        self.arguments = (weight, time, columns)
         nodes, edges = stores(data)
         counts = {key: _node_count(store) for key, store in nodes.items()}
         if unknown := [end for key in edges for end in key[::2] if end not in counts]:

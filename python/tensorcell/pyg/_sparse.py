@@ -22,9 +22,11 @@ def matrix_edges(matrix: Any, name: str) -> Any:
     elif (layout := getattr(matrix, "layout", None)) == torch.sparse_coo and matrix.sparse_dim() == 2:
         rows, columns = matrix._indices()
     elif layout == torch.sparse_csr and matrix.crow_indices().ndim == 1:
-        rows, columns = torch.repeat_interleave(matrix.crow_indices().diff()), matrix.col_indices()
+        rows = torch.repeat_interleave(matrix.crow_indices().diff())
+        columns = matrix.col_indices()
     elif layout == torch.sparse_csc and matrix.ccol_indices().ndim == 1:
-        rows, columns = matrix.row_indices(), torch.repeat_interleave(matrix.ccol_indices().diff())
+        rows = matrix.row_indices()
+        columns = torch.repeat_interleave(matrix.ccol_indices().diff())
     else:
         raise Error(f"`{name}` must be a SparseTensor, or a matrix of torch.sparse in the layout COO, CSR or CSC")
     return torch.stack([columns, rows] if name == "adj_t" else [rows, columns])
@@ -55,7 +57,8 @@ def storage_order(matrix: Any, name: str, ends: Any, counts: tuple[int, int]) ->
 def submatrix(matrix: Any, name: str, ends: Any, ids: Any, counts: tuple[int, int]) -> Any:
     """A matrix of the same kind for a batch's edges, which are in `storage_order`. Without `ids` values are lost."""
     if name == "adj_t":
-        ends, counts = ends.flip(0), counts[::-1]
+        ends = ends.flip(0)
+        counts = counts[::-1]
     if isinstance(matrix, SparseTensor):
         rows, columns = ends.to(matrix.device())
         values = matrix.storage.value()

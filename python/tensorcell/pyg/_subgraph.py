@@ -54,12 +54,14 @@ class Subgraph:
         edges["col"] = {key: ends[1] for key, ends in self.ends.items()}
         if not plain:
             out = HeteroSamplerOutput(**nodes, **edges, metadata=metadata)
-            out.node_columns, out.edge_columns = self.node_columns, self.edge_columns
+            out.node_columns = self.node_columns
+            out.edge_columns = self.edge_columns
             return out
         fields = {name: by_type and by_type[NODE] for name, by_type in nodes.items()}
         fields |= {name: by_type and by_type[EDGE] for name, by_type in edges.items()}
         out = SamplerOutput(**fields, metadata=metadata)
-        out.node_columns, out.edge_columns = self.node_columns.get(NODE, {}), self.edge_columns.get(EDGE, {})
+        out.node_columns = self.node_columns.get(NODE, {})
+        out.edge_columns = self.edge_columns.get(EDGE, {})
         return out
 
     @classmethod

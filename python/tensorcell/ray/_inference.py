@@ -72,7 +72,9 @@ class Infer:
         stack: bool,
     ) -> None:
         self._session = Session(ray.get(model), threads=threads, **session)
-        self._sources, self._targets, self._stack = sources, targets, stack
+        self._sources = sources
+        self._targets = targets
+        self._stack = stack
         firsts = (port.shape[0] for port in self._session.get_inputs() if port.shape)
         self._fixed = next((size for size in firsts if isinstance(size, int)), None)
 

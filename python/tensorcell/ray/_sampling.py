@@ -21,7 +21,8 @@ Column: TypeAlias = str | Mapping[Any, str]
 _FIELDS = ("node", "edge", "edge_index", "seeds", "batch", "num_sampled_nodes", "num_sampled_edges", "nodes")
 _FIELDS_BY_NAME = ("columns", "node_columns", "node_features", "edge_features")
 # A block is what a worker takes at once, and what is recomputed when it dies.
-_SEEDS_PER_BLOCK, _MIN_BLOCKS = 16384, 16
+_SEEDS_PER_BLOCK = 16384
+_MIN_BLOCKS = 16
 
 
 def batches(
@@ -85,7 +86,8 @@ class SampleEpoch:
     """Every worker plans the same epoch, and draws the steps that Ray hands it."""
 
     def __init__(self, threads: int, sampler: Any, epoch: tuple[Any, ...], transform: Transform | None) -> None:
-        self._batches, self._transform = fetch_sampler(sampler, threads).batches(*epoch), transform or _fields
+        self._batches = fetch_sampler(sampler, threads).batches(*epoch)
+        self._transform = transform or _fields
 
     def __call__(self, table: Any) -> Iterator[Any]:
         yield from with_rows(table, map(self._transform, self._batches._select(table["step"].to_pylist())))
@@ -101,8 +103,11 @@ class SampleRows:
         key: str | None,
         transform: Transform | None,
     ) -> None:
-        self._sampler, self._transform = fetch_sampler(sampler, threads), transform or _fields
-        self._columns, self._seed, self._key = columns, seed, key
+        self._sampler = fetch_sampler(sampler, threads)
+        self._transform = transform or _fields
+        self._columns = columns
+        self._seed = seed
+        self._key = key
 
     def __call__(self, table: Any) -> Iterator[Any]:
         drawn = self._sampler.prefetch(self._requests(table))

@@ -72,7 +72,8 @@ def _build_indexes(sampler: Sampler, excludes: bool) -> None:
 
     The seeds include the highest-degree nodes, since a sampler may scan short lists and use an index for long ones.
     """
-    graph, only = sampler.graph, sampler._native.seed_type
+    graph = sampler.graph
+    only = sampler._native.seed_type
     exclude = {key: [0] for key in graph._edges.keys or [None] if excludes and graph.num_edges(key)}
     for index, key in enumerate(graph._nodes.keys or [None]):
         if only not in (None, index) or not (count := graph.num_nodes(key)):

@@ -51,7 +51,9 @@ def with_columns(table: Any, columns: Mapping[str, Array | list[Array]]) -> Any:
 
 def with_rows(table: Any, rows: Iterable[Mapping[str, Any]]) -> Iterator[Any]:
     """The table in pieces, with more columns for each of its rows."""
-    start, size, pending = 0, 0, list[dict[str, Array]]()
+    start = 0
+    size = 0
+    pending = list[dict[str, Array]]()
     for end, row in enumerate(rows, 1):
         pending.append({name: np.asarray(value) for name, value in row.items()})
         if pending[-1].keys() != pending[0].keys():
@@ -59,4 +61,6 @@ def with_rows(table: Any, rows: Iterable[Mapping[str, Any]]) -> Iterator[Any]:
         size += sum(value.nbytes for value in pending[-1].values())
         if size >= _FLUSH_BYTES or end == table.num_rows:
             yield with_columns(table[start:end], {name: [each[name] for each in pending] for name in pending[0]})
-            start, size, pending = end, 0, []
+            start = end
+            size = 0
+            pending = []

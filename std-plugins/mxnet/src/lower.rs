@@ -59,7 +59,8 @@ fn drop_labels(graph: Graph) {
 
 /// Each of MXNet's nodes with its lowering. If any has none, it logs all such operators and returns `None`.
 fn operators_of(graph: Graph) -> Option<Vec<(Node, &'static Operator)>> {
-    let (mut nodes, mut refused) = (Vec::new(), BTreeSet::new());
+    let mut nodes = Vec::new();
+    let mut refused = BTreeSet::new();
     for (node, wiring) in graph.walk() {
         let Some(name) = wiring.operator.strip_prefix("mxnet.") else { continue };
         match (operators::find(name), operators::refused_form(&Call::of(node))) {

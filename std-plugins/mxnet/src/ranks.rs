@@ -69,7 +69,8 @@ impl Ranks {
 
     /// A contradiction is left for the type rules to find.
     fn unite(&mut self, a: usize, b: usize, difference: i64) {
-        let ((a, from_a), (b, from_b)) = (self.root(a), self.root(b));
+        let (a, from_a) = self.root(a);
+        let (b, from_b) = self.root(b);
         let difference = difference + from_b - from_a;
         if a != b {
             self.parents[a.max(b)] = if a > b { (b, difference) } else { (a, -difference) };
@@ -78,7 +79,8 @@ impl Ranks {
 
     /// Notes that `a` has `difference` more axes than `b`.
     pub fn relate(&mut self, a: Value, b: Value, difference: i64) {
-        let (a, b) = (self.member(a), self.member(b));
+        let a = self.member(a);
+        let b = self.member(b);
         self.unite(a, b, difference);
     }
 

@@ -20,7 +20,8 @@ pub fn behind(value: Value) -> Option<(Value, Vec<i64>)> {
     if wiring.operator != "Transpose" || (value.rank().is_none() && !is_valid(node, "Transpose")) {
         return None;
     }
-    let (x, perm) = (wiring.input(0)?, of(node)?);
+    let x = wiring.input(0)?;
+    let perm = of(node)?;
     x.rank().is_none_or(|rank| rank == perm.len()).then_some((x, perm))
 }
 

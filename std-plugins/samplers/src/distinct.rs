@@ -79,9 +79,11 @@ impl Distinct {
         let total = counts.iter().map(|&degree| degree.min(fanout) as usize).sum();
         buffer.resize(buffer.len().max(total), 0);
         // A copy stays in a register.
-        let (mut rest, mut local) = (&mut buffer[..total], rng.clone());
+        let mut rest = &mut buffer[..total];
+        let mut local = rng.clone();
         for count in counts {
-            let (degree, chosen) = (*count, rest.split_off_mut(..fanout.min(*count) as usize).unwrap_or_default());
+            let degree = *count;
+            let chosen = rest.split_off_mut(..fanout.min(*count) as usize).unwrap_or_default();
             *count = chosen.len() as u32;
             if degree <= fanout {
                 chosen.iter_mut().zip(0..).for_each(|(slot, position)| *slot = position);
@@ -110,7 +112,9 @@ impl Distinct {
     #[inline(always)]
     fn choose_in_short(&mut self, rng: &mut Rng, degree: u32, mut chosen: &mut [u32]) {
         self.clear_marks();
-        let (marks, stamp, mut last) = (&mut *self.marks, self.stamp, degree - chosen.len() as u32);
+        let marks = &mut *self.marks;
+        let stamp = self.stamp;
+        let mut last = degree - chosen.len() as u32;
         while !chosen.is_empty() {
             let Some(drawn) = rng.try_below(last + 1) else { continue };
             let mark = marks[drawn as usize % SHORT];
@@ -118,7 +122,8 @@ impl Distinct {
             marks[last as usize % SHORT] = mark;
             marks[drawn as usize % SHORT] = stamp;
             chosen[0] = std::hint::select_unpredictable(mark == stamp, last, drawn);
-            (chosen, last) = (&mut chosen[1..], last + 1);
+            chosen = &mut chosen[1..];
+            last += 1;
         }
     }
 }

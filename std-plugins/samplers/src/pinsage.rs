@@ -19,17 +19,23 @@ pub fn sampler() -> Sampler {
 }
 
 fn sample(rng: &mut Rng) -> Result {
-    let (width, walks) = (count("num_neighbors", 1)? as usize, count("num_random_walks", 1)? as usize);
-    let (traversals, termination) = (count("num_traversals", 1)? as usize, probability("termination_prob")?);
+    let width = count("num_neighbors", 1)? as usize;
+    let walks = count("num_random_walks", 1)? as usize;
+    let traversals = count("num_traversals", 1)? as usize;
+    let termination = probability("termination_prob")?;
     if walks.saturating_mul(traversals) > MAX_COUNT as usize {
         return Err(format!("`num_random_walks` times `num_traversals` must be at most {MAX_COUNT}").into());
     }
-    let (types, weighted) = (chosen_edge_types()?, weight_column().is_some());
+    let types = chosen_edge_types()?;
+    let weighted = weight_column().is_some();
     check_metapath(&types, types.len())?;
-    let (table, mut counts) = (Table::new(width as u32, &[types[0].source]), Column::new("count"));
+    let table = Table::new(width as u32, &[types[0].source]);
+    let mut counts = Column::new("count");
 
     let group = (PAGE / 2 / walks).min(8 * PAGE / (walks * traversals).max(width)).max(1);
-    let (mut visits, mut rows, mut ranking) = (Vec::new(), Vec::new(), Ranking::default());
+    let mut visits = Vec::new();
+    let mut rows = Vec::new();
+    let mut ranking = Ranking::default();
     for (first, starts) in (0..).step_by(group).zip(seeds().chunks(group)) {
         let owners = Vec::from_iter((first..).take(starts.len()).flat_map(|seed| repeat_n(seed, walks)));
         let mut current = Vec::from_iter(starts.iter().flat_map(|&start| repeat_n(start, walks)));

@@ -30,12 +30,14 @@ fn sample(rng: &mut Rng) -> Result {
         "walk" => Mode::Walk,
         other => return Err(format!("option `mode` must be `node`, `edge` or `walk`, not `{other}`").into()),
     };
-    let (budget, length) = (count("budget", 1)? as usize, count("length", 0)?);
+    let budget = count("budget", 1)? as usize;
+    let length = count("length", 0)?;
     let edge_type = match chosen_edge_types()?[..] {
         [only] if only.source == only.target => only,
         _ => return Err("it needs a single edge type, between nodes of one type; choose one".into()),
     };
-    let (node_type, mut drawn) = (edge_type.source, Vec::new());
+    let node_type = edge_type.source;
+    let mut drawn = Vec::new();
     let seeds = add_nodes(node_type, &[], &[]).len();
     for done in (0..budget).step_by(PAGE) {
         draw(mode, &edge_type, PAGE.min(budget - done), length, rng, &mut drawn);
@@ -96,10 +98,13 @@ fn edge_probabilities(edge_type: &EdgeType, nodes: &[u32]) -> Vec<f64> {
     let mut sums = vec![2.0; nodes.len()];
     for (direction, opposite) in [(Incoming, Outgoing), (Outgoing, Incoming)] {
         // Looking at the neighbours closes the frontier that lists them, so it is opened again for each chunk.
-        let (mut node, mut position) = (0, 0);
+        let mut node = 0;
+        let mut position = 0;
         while node < nodes.len() {
             let (frontier, _) = edge_type.look(direction, &nodes[node..nodes.len().min(node + 64)], &[]);
-            let (mut lists, mut owners, mut neighbors) = (frontier.neighbors(), Vec::new(), Vec::new());
+            let mut lists = frontier.neighbors();
+            let mut owners = Vec::new();
+            let mut neighbors = Vec::new();
             'stretch: for entry in frontier.entries() {
                 while position < entry.degree {
                     if neighbors.len() >= PAGE {
@@ -110,7 +115,8 @@ fn edge_probabilities(edge_type: &EdgeType, nodes: &[u32]) -> Vec<f64> {
                     neighbors.extend(piece.iter().filter(|&&neighbor| neighbor != nodes[node]));
                     owners.resize(neighbors.len(), node);
                 }
-                (node, position) = (node + 1, 0);
+                node += 1;
+                position = 0;
             }
             for (owner, degree) in owners.into_iter().zip(edge_type.look(opposite, &neighbors, &[]).1) {
                 sums[owner] += 1.0 / f64::from(degree);

@@ -16,7 +16,8 @@ pub const FAULTS: &[Fault] = &[
         forever(|| graph.add_constant(&megabyte))
     }),
     ("flood-attributes", |graph| {
-        let (node, list) = (last_node(graph), vec![0i64; 1 << 18]);
+        let node = last_node(graph);
+        let list = vec![0i64; 1 << 18];
         (0..u32::MAX).for_each(|index| node.set_attribute(&format!("a{index}"), list.clone()));
         Ok(())
     }),

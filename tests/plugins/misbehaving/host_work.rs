@@ -12,7 +12,8 @@ pub const FAULTS: &[Fault] = &[
     ("match-in-many-ways", match_in_many_ways),
     ("infer-forever", |graph| {
         let first = op("Cast", [graph.inputs()[0]]).with("to", 1).add();
-        let (cast, last) = (first.producer().ok_or("no node")?, (0..500).fold(first, |value, _| -value));
+        let cast = first.producer().ok_or("no node")?;
+        let last = (0..500).fold(first, |value, _| -value);
         (0..).try_for_each(|turn| {
             cast.set_attribute("to", [11, 1][turn % 2]);
             say(last.element_type())
@@ -65,7 +66,8 @@ fn reorder_forever(graph: Graph) -> Result {
     let x = graph.inputs()[0];
     let chains = [-x, -x].map(|first| (first.producer().expect("it is new"), (0..200).fold(first, |value, _| -value)));
     (0..).try_for_each(|turn| {
-        let (head, tail) = (chains[turn % 2].0, chains[1 - turn % 2].1);
+        let head = chains[turn % 2].0;
+        let tail = chains[1 - turn % 2].1;
         head.set_input(0, tail);
         head.set_input(0, x);
         Ok(())

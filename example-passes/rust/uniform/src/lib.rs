@@ -8,7 +8,8 @@ tensorcell_sdk::export!(samplers: Plugin::new("uniform", "1.0.0")
 
 fn uniform(hops: &mut Hops, rng: &mut Rng) -> Result {
     // A position is taken if its mark is `stamp`, so the marks need no clearing from one list to the next.
-    let (mut marks, mut stamp) = (Vec::<u32>::new(), 0);
+    let mut marks = Vec::<u32>::new();
+    let mut stamp = 0;
     while let Some((hop, picks)) = hops.next_hop() {
         for entry in hop.frontier.entries() {
             let Some(count) = hop.fanout.filter(|&fanout| fanout < entry.degree) else {

@@ -35,7 +35,8 @@ impl Frontier {
 
     /// Its entries, in order.
     pub fn entries(self) -> impl Iterator<Item = Entry> {
-        let (mut degrees, mut start) = (Vec::new().into_iter(), 0);
+        let mut degrees = Vec::new().into_iter();
+        let mut start = 0;
         (0..self.size).map(move |index| {
             if degrees.len() == 0 {
                 degrees = topology::degrees(self.which, index, PAGE as u32).into_iter();

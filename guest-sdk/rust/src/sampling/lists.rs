@@ -46,7 +46,8 @@ impl<'a, T: Copy> Lists<'a, T> {
     /// The entry's list from `position`, which is below its degree, to the end of the list or of the page.
     #[inline]
     pub fn piece(&mut self, entry: Entry, position: u32) -> &[T] {
-        let (at, left) = (entry.start + u64::from(position), entry.degree - position);
+        let at = entry.start + u64::from(position);
+        let left = entry.degree - position;
         if at.wrapping_sub(self.start) >= self.page.len() as u64 {
             self.turn(entry.index, position, if self.reads_ahead { u32::MAX } else { left });
             self.start = at;

@@ -41,7 +41,9 @@ impl Sampler {
     }
 
     fn new(name: &'static str, kind: &'static str, run: Run) -> Self {
-        let (weighted, induced, whole_graph) = (false, false, false);
+        let weighted = false;
+        let induced = false;
+        let whole_graph = false;
         Self { name, description: "", kind, options: Vec::new(), weighted, frontier: "new", induced, whole_graph, run }
     }
 
@@ -84,7 +86,8 @@ impl Sampler {
 
     pub(crate) fn json(&self) -> String {
         let Self { kind, weighted, frontier, induced, whole_graph, .. } = self;
-        let (name, description) = (quote(self.name), quote(self.description));
+        let name = quote(self.name);
+        let description = quote(self.description);
         let options = array(self.options.iter().map(Declaration::json));
         format!(r#"{{"name":{name},"description":{description},"kind":"{kind}","options":{options},"#)
             + &format!(r#""weighted":{weighted},"frontier":"{frontier}","#)

@@ -55,7 +55,8 @@ fn bindings(wit: &Path) -> anyhow::Result<Files> {
         }
     }
     let package = resolve.push_str("sdk.wit", &format!("package tensorcell:sdk; world wit {{ {items} }}"))?;
-    let (world, mut files) = (resolve.select_world(&[package], None)?, Files::default());
+    let world = resolve.select_world(&[package], None)?;
+    let mut files = Files::default();
     options.build().generate(&mut resolve, world, &mut files)?;
     Ok(files)
 }

@@ -31,7 +31,8 @@ impl Case {
         let lines = Vec::from_iter(file.trim_start_matches('\u{feff}').lines());
         let join = |lines: &[&str]| String::from_iter(lines.iter().flat_map(|line| [line, "\n"]));
         let end = lines.iter().position(|line| matches!(after(line, "expected"), Some("" | ":")));
-        let (given, expected) = (join(&lines[..end.unwrap_or(lines.len())]), end.map(|end| join(&lines[end + 1..])));
+        let given = join(&lines[..end.unwrap_or(lines.len())]);
+        let expected = end.map(|end| join(&lines[end + 1..]));
         Ok(Self { path: path.into(), given, expected })
     }
 

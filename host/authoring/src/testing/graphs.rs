@@ -85,7 +85,8 @@ pub fn graph_of(steps: &[Step<impl AsRef<str>>], back: usize) -> String {
         let step = AsRef::<str>::as_ref(step).replace('$', &format!("v{}", index + 2));
         step.replace('@', &earlier(near)).replace('#', &earlier(far)) + "\n"
     };
-    let (body, last) = (String::from_iter(steps.iter().enumerate().map(line)), steps.len() + 1);
+    let body = String::from_iter(steps.iter().enumerate().map(line));
+    let last = steps.len() + 1;
     let second = if (1..last).contains(&back) { format!(", v{}", last - back) } else { String::new() };
     format!("opset 23 graph (v1: f32[2,2,2,2]) -> (v{last}{second}) {{ {CONSTANTS}\n{body} }}")
 }
@@ -97,7 +98,8 @@ impl PreferredSteps {
     pub fn new(operators: impl IntoIterator<Item = String>, plugin: &Plugin) -> Self {
         let keeps_the_type = |step: &String| {
             text::parse(&graph_of(&[(step, 0, 0)], 0)).is_ok_and(|mut module| {
-                let (input, output) = (module[Module::MAIN].inputs[0], module[Module::MAIN].outputs[0]);
+                let input = module[Module::MAIN].inputs[0];
+                let output = module[Module::MAIN].outputs[0];
                 infer(&mut module, plugin).is_ok() && module[output].fact.ty == module[input].fact.ty
             })
         };

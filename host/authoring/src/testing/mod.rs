@@ -108,7 +108,10 @@ impl Project {
     /// Runs the cases in `tests/` and the checks on `plugin`. With `bless`, cases that differ are rewritten.
     pub fn test(&self, plugin: &Plugin, bless: bool) -> Result<Tested> {
         let plugin = &plugin.with_peaks();
-        let (mut outcomes, mut for_passes, mut for_samplers, mut graphs) = (vec![], vec![], vec![], vec![]);
+        let mut outcomes = vec![];
+        let mut for_passes = vec![];
+        let mut for_samplers = vec![];
+        let mut graphs = vec![];
         let folder = self.dir.join("tests");
         for entry in WalkDir::new(&folder).sort_by_file_name().into_iter().filter(|_| folder.exists()) {
             let path = entry.map_err(Into::into).at(&folder)?.into_path();

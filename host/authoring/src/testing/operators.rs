@@ -12,7 +12,8 @@ const SHAPES: [&[usize]; 7] = [&[], &[5], &[0, 3], &[3, 3], &[2, 3, 4], &[1, 2, 
 
 /// A session with the plugin's operators, and none of its passes.
 fn session(model: Model, plugin: &Plugin) -> tensorcell::Result<Session> {
-    let (manifest, mut options) = (plugin.manifest(), SessionOptions::default());
+    let manifest = plugin.manifest();
+    let mut options = SessionOptions::default();
     let names = manifest.passes.iter().map(|it| &it.name).chain(manifest.partitioners.iter().map(|it| &it.name));
     options.passes.skipped = names.map(|name| format!("{}/{name}", manifest.name)).collect();
     options.passes.plugins.push(plugin.clone());
@@ -141,7 +142,8 @@ impl TestNode {
     /// Whether the operator takes these inputs. The host checks the kernel's results against the rule's types.
     fn run(&self, op: &Op, info: &OperatorInfo, plugin: &Plugin) -> Verdict<Acceptance> {
         let feeds = self.inputs.iter().enumerate().filter_map(|(index, it)| Some((format!("x{index}"), it.clone()?)));
-        let (model, feeds) = (Model::from_module(self.module(op, info, Dim::from))?, Vec::from_iter(feeds));
+        let model = Model::from_module(self.module(op, info, Dim::from))?;
+        let feeds = Vec::from_iter(feeds);
         let results = match session(model, plugin).and_then(|session| session.run(&feeds)) {
             Ok(results) => results,
             Err(error) if error.plugin_error().is_none() => return Ok(Acceptance::IllTyped),
@@ -161,7 +163,8 @@ impl TestNode {
                 dim.name().and_then(|name| name.strip_prefix('N')?.parse().ok()).map_or(dim.clone(), Dim::Known)
             });
             if !sized.agrees(&result.ty().into()) {
-                let (name, found) = (&dynamic[output].name, result.ty());
+                let name = &dynamic[output].name;
+                let found = result.ty();
                 return Err(failure(format!(
                     "for dynamic dimensions, its rule says that {name} is {declared}, but it is {found}"
                 )));
@@ -173,7 +176,9 @@ impl TestNode {
 
 pub fn check(plugin: &Plugin, graphs: &[Module]) -> Vec<Outcome> {
     let check_one = |info: &OperatorInfo| {
-        let (op, mut accepted, mut declined) = (Op::new(&info.domain, &info.name), 0, Vec::new());
+        let op = Op::new(&info.domain, &info.name);
+        let mut accepted = 0;
+        let mut declined = Vec::new();
         for test_node in test_nodes(&op, info, graphs, plugin) {
             match test_node.run(&op, info, plugin) {
                 Ok(Acceptance::Accepted) => accepted += 1,

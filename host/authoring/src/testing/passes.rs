@@ -116,7 +116,8 @@ struct PassChecker<'a> {
 
 impl PassChecker<'_> {
     fn run_all(mut self, operators: &[String], specs: &[&PassSpec], cases: &[(&Module, &PassSpec)]) -> Verdict {
-        let (mut rng, mut tried) = (Rng::with_seed(0), HashSet::new());
+        let mut rng = Rng::with_seed(0);
+        let mut tried = HashSet::new();
         for &(module, spec) in cases.iter().cycle().take(10 * GRAPHS) {
             let graph = vary(module, &mut rng);
             if self.counts.graphs < GRAPHS && tried.insert(graph.clone()) {
@@ -127,7 +128,8 @@ impl PassChecker<'_> {
         let preferred =
             PreferredSteps::new(BTreeSet::from_iter(in_cases.chain(operators.iter().cloned())), self.plugin);
         for spec in specs.iter().cycle().take(GRAPHS) {
-            let (steps, back) = (preferred.draw(&mut rng), rng.usize(..3));
+            let steps = preferred.draw(&mut rng);
+            let back = rng.usize(..3);
             if let Err(failure) = self.run(&graph_of(&steps, back), spec) {
                 return Err(self.shrink(steps, back, spec, failure));
             }
@@ -183,7 +185,8 @@ impl PassChecker<'_> {
         for index in (0..steps.len()).rev() {
             let fewer = [&steps[..index], &steps[index + 1..]].concat();
             if let Err(failure) = self.run(&graph_of(&fewer, back), spec) {
-                (steps, last) = (fewer, failure);
+                steps = fewer;
+                last = failure;
             }
         }
         last

@@ -121,7 +121,8 @@ impl Setup {
     }
 
     pub fn draw(&self, sampler: &Sampler, seed: u64) -> Verdict<Sample> {
-        let (mut request, mut log) = (Request::new(Tensor::vector(self.seeds.clone()), seed), Vec::new());
+        let mut request = Request::new(Tensor::vector(self.seeds.clone()), seed);
+        let mut log = Vec::new();
         request.seeds[0].times = self.times.as_deref().map(Number::column);
         let sample = sampler.sample_logged(&request, &Cancel::default(), &mut log);
         sample.map_err(|error| Box::new(Outcome { log, ..*Box::<Outcome>::from(error) }))
@@ -129,10 +130,12 @@ impl Setup {
 
     /// The draws of one batch, by origin. Each is an id in which repeats are detected, and the node that was drawn.
     fn draws(&self, sample: &Sample, kind: SamplerKind, direction: Direction) -> BTreeMap<Origin, Vec<(i64, i64)>> {
-        let (ints, mut draws) = (|tensor: &Tensor| tensor.to_i64s().unwrap_or_default(), BTreeMap::<_, Vec<_>>::new());
+        let ints = |tensor: &Tensor| tensor.to_i64s().unwrap_or_default();
+        let mut draws = BTreeMap::<_, Vec<_>>::new();
         match sample {
             Sample::Table(table) => {
-                let (nodes, width) = (ints(&table.nodes), table.nodes.shape()[1]);
+                let nodes = ints(&table.nodes);
+                let width = table.nodes.shape()[1];
                 for (cell, node) in nodes.into_iter().enumerate().filter(|&(_, node)| node >= 0) {
                     draws.entry(Origin::Cell(cell / width, cell % width)).or_default().push((node, node));
                 }
@@ -187,7 +190,8 @@ pub fn run(case: &Case, plugin: &Plugin, bless: bool, setups: &mut Vec<Setup>) -
     for (number, line) in statements(&case.given) {
         setup.read_line(line).map_err(|problem| failure(format!("line {number}: {problem}")))?;
     }
-    let ((sampler, direction), mut all) = (setup.sampler(plugin)?, BTreeMap::<_, DrawSummary>::new());
+    let (sampler, direction) = setup.sampler(plugin)?;
+    let mut all = BTreeMap::<_, DrawSummary>::new();
     setups.push(setup.clone());
     for seed in 0..BATCHES {
         for (origin, picks) in setup.draws(&setup.draw(&sampler, seed)?, sampler.info().kind, direction) {

@@ -14,7 +14,8 @@ const NODES: i64 = HUB_DEGREE + 10;
 
 /// The case's sampler and options, on a generated graph with columns of the same names.
 fn generated(case: &Setup, info: &SamplerInfo) -> Setup {
-    let (mut rng, mut setup) = (Rng::with_seed(0), case.clone());
+    let mut rng = Rng::with_seed(0);
+    let mut setup = case.clone();
     setup.edges = Vec::from_iter((1..=HUB_DEGREE).flat_map(|node| [(node, 0), (0, node)]));
     setup.edges.extend((0..10 * ORDINARY_NODES).map(|_| (rng.i64(1..ORDINARY_NODES), rng.i64(1..ORDINARY_NODES))));
     // A loop, a parallel edge, and an edge that makes the isolated nodes count.

@@ -51,7 +51,8 @@ fn change_constant(module: &mut Module, node: NodeId, rng: &mut Rng) -> Option<(
     let is_float = |&value: &ValueId| module.constant(value).is_some_and(|tensor| tensor.dtype() == DType::F32);
     let old = rng.choice(Vec::from_iter(module[node].inputs.iter().flatten().copied().filter(is_float)))?;
     let tensor = module.constant(old)?.clone();
-    let (mut shape, mut values) = (tensor.shape().to_vec(), tensor.values::<f32>().ok()?.into_owned());
+    let mut shape = tensor.shape().to_vec();
+    let mut values = tensor.values::<f32>().ok()?.into_owned();
     let choice = rng.u8(..8);
     match choice {
         0 => {}

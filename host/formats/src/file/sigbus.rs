@@ -83,7 +83,8 @@ pub fn install_handler() {
     // SAFETY: all zeros are a valid action, and the handler has the signature that `SA_SIGINFO` asks for.
     let (ours, old) = unsafe {
         let [mut ours, mut old]: [libc::sigaction; 2] = std::mem::zeroed();
-        (ours.sa_sigaction, ours.sa_flags) = (handle_sigbus as *const () as usize, libc::SA_SIGINFO | libc::SA_ONSTACK);
+        ours.sa_sigaction = handle_sigbus as *const () as usize;
+        ours.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
         libc::sigaction(libc::SIGBUS, &ours, &mut old);
         (ours, old)
     };
@@ -116,12 +117,15 @@ extern "C" fn handle_sigbus(signal: c_int, info: *mut libc::siginfo_t, _: *mut c
 
 impl Slot {
     fn zero_if_contains(&self, address: usize) -> bool {
-        let (sequence, start, len) = (self.sequence.load(SeqCst), self.start.load(SeqCst), self.len.load(SeqCst));
+        let sequence = self.sequence.load(SeqCst);
+        let start = self.start.load(SeqCst);
+        let len = self.len.load(SeqCst);
         if sequence % STATES != LIVE || self.sequence.load(SeqCst) != sequence || address.wrapping_sub(start) >= len {
             return false;
         }
         self.faulted.store(true, SeqCst);
-        let (protection, flags) = (self.protection.load(SeqCst), libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANON);
+        let protection = self.protection.load(SeqCst);
+        let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANON;
         // SAFETY: the range is a map of ours, which the thread that faulted in it keeps alive.
         unsafe { libc::mmap(start as *mut c_void, len, protection, flags, -1, 0) != libc::MAP_FAILED }
     }

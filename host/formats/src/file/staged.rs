@@ -26,7 +26,8 @@ impl Staged {
     /// Writes the new contents of `target`. A symlink there is replaced, not followed: it may point into a shared
     /// cache, or anywhere if it came from an untrusted archive.
     pub fn write(target: &Path, fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> io::Result<Self> {
-        let (folder, old) = (folder_of(target), fs::metadata(target).ok());
+        let folder = folder_of(target);
+        let old = fs::metadata(target).ok();
         if !folder.is_dir() {
             return Err(io::Error::new(io::ErrorKind::NotFound, "its folder does not exist"));
         }

@@ -149,11 +149,14 @@ fn row_indices(offsets: &Tensor, len: usize) -> Result<Tensor, Problem> {
 
 /// Splits an edge array into sources and targets: its two rows if `rows` is set, and otherwise its two columns.
 fn split_endpoints(array: &Tensor, rows: bool) -> Result<[Tensor; 2], Problem> {
-    let (shape, dtype, len) = (array.shape(), array.dtype(), array.len() / 2);
+    let shape = array.shape();
+    let dtype = array.dtype();
+    let len = array.len() / 2;
     if shape.len() != 2 || shape[usize::from(!rows)] != 2 {
         return Err(Problem::invalid(format!("edges must have shape [2, E] or [E, 2], but have {shape:?}")));
     }
-    let (bytes, width) = (array.bytes(), dtype.bits() / 8);
+    let bytes = array.bytes();
+    let width = dtype.bits() / 8;
     let end = |end: usize| match array.strings() {
         Some(all) => {
             let (first, step) = if rows { (end * len, 1) } else { (end, 2) };
@@ -190,7 +193,8 @@ pub fn integer_ids(array: &Tensor) -> Result<Vec<i64>, Problem> {
 fn number_nodes(ends: [Tensor; 2], kind: NodeIds) -> Result<(Nodes, Layout), Problem> {
     let [sources, targets] = &ends;
     if sources.shape().len() != 1 || sources.shape() != targets.shape() {
-        let (sources, targets) = (sources.shape(), targets.shape());
+        let sources = sources.shape();
+        let targets = targets.shape();
         return Err(Problem::invalid(format!(
             "sources and targets must be lists of one length, but have shapes {sources:?} and {targets:?}"
         )));

@@ -67,7 +67,8 @@ impl Interner {
         if 2 * (self.count + BATCH) > self.slots.len() {
             self.grow();
         }
-        let (mask, mut first_slots) = (self.slots.len() - 1, [0; BATCH]);
+        let mask = self.slots.len() - 1;
+        let mut first_slots = [0; BATCH];
         for (first, &(hash, _)) in first_slots.iter_mut().zip(&self.pending) {
             *first = self.slots[hash as usize & mask];
         }
@@ -137,7 +138,8 @@ impl Interner {
     pub fn finish(mut self) -> Result<(Nodes, [Ids; 2]), Problem> {
         self.flush();
         drop(self.slots);
-        let (count, records) = (self.count, Bytes::from(self.records));
+        let count = self.count;
+        let records = Bytes::from(self.records);
         let mut labels = memory::with_capacity(count);
         labels.extend(names(&records).map(|(_, name)| records.slice_ref(name)));
         Ok((Nodes { count, labels: Some(Tensor::from_strings(&[count], labels)?), ..Nodes::default() }, self.ends))

@@ -32,7 +32,8 @@ pub struct SeedFile {
 /// must identify them by label.
 pub fn read_seeds(path: &Path, count: usize, labels: Option<&Tensor>) -> Result<SeedFile, Error> {
     at(path, || {
-        let (bytes, nodes) = (file::read(path)?, Lookup::new(count, labels)?);
+        let bytes = file::read(path)?;
+        let nodes = Lookup::new(count, labels)?;
         let mut notes = Vec::new();
         let (seeds, times) = if bytes.starts_with(numpy::header::MAGIC) {
             (nodes.array(&numpy::array::decode(&bytes)?)?, None)
@@ -163,7 +164,8 @@ fn from_text(file: &[u8], nodes: &Lookup, notes: &mut Vec<Message>) -> Result<(V
 
 impl Reader<'_> {
     fn row(&mut self, text: &[u8], line: usize) -> Result<(), Problem> {
-        let (nodes, mut fields) = (self.nodes, Fields::new());
+        let nodes = self.nodes;
+        let mut fields = Fields::new();
         let node = |id: &[u8], separator| {
             nodes
                 .by_text(id, separator)
@@ -221,7 +223,8 @@ impl Reader<'_> {
                         let name = if title.is_empty() { (at + 1).to_string() } else { quote_field(title) };
                         self.notes.push(format!("column {name} {NOT_USED}").into());
                     }
-                    (self.header, self.title_error) = (Some(Header { separator, width, seed, time }), None);
+                    self.header = Some(Header { separator, width, seed, time });
+                    self.title_error = None;
                 }
                 _ => {
                     self.check_title(text, line)?;

@@ -68,7 +68,9 @@ pub fn decode(file: &Bytes) -> Result<GraphFile, Problem> {
     let prefix = file.get(..PREFIX).filter(|prefix| prefix.starts_with(MAGIC));
     let prefix = prefix.ok_or_else(|| Problem::invalid("it does not start as a .tcgraph file does"))?;
     let number = |bytes: &[u8]| bytes.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte));
-    let (version, checksum, len) = (number(&prefix[8..12]), number(&prefix[12..16]), number(&prefix[16..]) as usize);
+    let version = number(&prefix[8..12]);
+    let checksum = number(&prefix[12..16]);
+    let len = number(&prefix[16..]) as usize;
     if version != u64::from(VERSION) {
         return Err(Problem::invalid(format!(
             "it has format version {version}, and this Tensorcell reads version {VERSION}; upgrade Tensorcell"
@@ -81,9 +83,11 @@ pub fn decode(file: &Bytes) -> Result<GraphFile, Problem> {
     let header: Header = serde_json::from_slice(header).map_err(damaged)?;
     let data = file.slice((PREFIX + len).next_multiple_of(ALIGNMENT).min(file.len())..);
     let mut reader = Reader { remaining: data.len(), data };
-    let (mut nodes, mut edges) = (Vec::new(), Vec::new());
+    let mut nodes = Vec::new();
+    let mut edges = Vec::new();
     for EdgeType { name, source, target, indptr, indices, ids, columns } in header.edge_types {
-        let (offsets, neighbors) = (reader.tensor(indptr)?, reader.tensor(indices)?);
+        let offsets = reader.tensor(indptr)?;
+        let neighbors = reader.tensor(indices)?;
         let layout = Layout::Compressed { offsets, neighbors, ids: ids.map(|ids| reader.tensor(ids)).transpose()? };
         if source.max(target) >= header.node_types.len() {
             return Err(damaged(format_args!("edge type {name:?} joins a node type that it lacks")));
@@ -169,7 +173,9 @@ struct Writer {
 impl Writer {
     fn array(&mut self, tensor: &Tensor) -> Array {
         let bytes = tensor.strings().map_or_else(|| tensor.bytes().clone(), join_strings);
-        let (offset, size, crc32) = (self.size, bytes.len(), crc32fast::hash(&bytes));
+        let offset = self.size;
+        let size = bytes.len();
+        let crc32 = crc32fast::hash(&bytes);
         self.arrays.push(bytes);
         self.size += size.next_multiple_of(ALIGNMENT);
         Array { dtype: tensor.dtype().name().into(), shape: tensor.shape().into(), offset, size, crc32 }
@@ -181,9 +187,11 @@ impl Writer {
 }
 
 pub fn write(path: &Path, graph: &GraphFile) -> Result<(), Problem> {
-    let (mut writer, mut header) = (Writer::default(), Header { node_types: Vec::new(), edge_types: Vec::new() });
+    let mut writer = Writer::default();
+    let mut header = Header { node_types: Vec::new(), edge_types: Vec::new() };
     for Nodes { name, count, columns, labels } in &graph.nodes {
-        let (labels, columns) = (labels.as_ref().map(|labels| writer.array(labels)), writer.columns(columns));
+        let labels = labels.as_ref().map(|labels| writer.array(labels));
+        let columns = writer.columns(columns);
         header.node_types.push(NodeType { name: name.to_string(), count: *count, labels, columns });
     }
     for Edges { name, ends: [source, target], layout, columns } in &graph.edges {
@@ -201,7 +209,8 @@ pub fn write(path: &Path, graph: &GraphFile) -> Result<(), Problem> {
         });
     }
     let header = serde_json::to_vec(&header).map_err(std::io::Error::from)?;
-    let (checksum, len) = (crc32fast::hash(&header), header.len() as u64);
+    let checksum = crc32fast::hash(&header);
+    let len = header.len() as u64;
     let head = [MAGIC, &VERSION.to_le_bytes(), &checksum.to_le_bytes(), &len.to_le_bytes(), &header].concat();
     let staged = Staged::write(path, |out| {
         [head.into()].iter().chain(&writer.arrays).try_for_each(|part: &Bytes| {

@@ -65,7 +65,8 @@ pub(crate) fn load(path: &Path, params: Option<&Path>) -> Result<(Module, Origin
             Ok(arrays)
         })?;
         if found.len() > 1 && interim.is_none() {
-            let (name, count) = (params.display(), found.len());
+            let name = params.display();
+            let count = found.len();
             let note = format!("Parameters are from {name}, the latest epoch of the {count} beside the symbol");
             origin.notes.push(message![note, "; name another with ", Setting::Params]);
         }
@@ -76,7 +77,8 @@ pub(crate) fn load(path: &Path, params: Option<&Path>) -> Result<(Module, Origin
     }
     let (module, mut source) = at(path, || read::module(symbol, arrays))?;
     source.epoch = params.and_then(names::epoch_of).unwrap_or(0);
-    (origin.params, origin.mxnet) = (params.map(Into::into), Some(Arc::new(source)));
+    origin.params = params.map(Into::into);
+    origin.mxnet = Some(Arc::new(source));
     Ok((module, origin))
 }
 
@@ -99,7 +101,8 @@ pub(crate) fn save(module: &Module, origin: &Origin, path: &Path) -> Result<Opti
     let (mut symbol, arrays) = write::files(module, source)?;
     let stage = |symbol: &Symbol| Staged::write(path, |out| out.write_all(symbol.to_json().as_bytes()));
     let staged = stage(&symbol)?;
-    let (params, present) = (names::params_for(path, source.epoch), names::params_beside(path)?);
+    let params = names::params_for(path, source.epoch);
+    let present = names::params_beside(path)?;
     if arrays.is_empty() && present.is_empty() {
         return Ok(staged.commit().map(|()| None)?);
     }

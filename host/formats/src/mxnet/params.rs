@@ -38,7 +38,8 @@ impl Array {
             return Err(Problem::invalid(format!("{key:?} is {}, an element type that MXNet lacks", tensor.ty())));
         };
         let shape = if tensor.shape().is_empty() && !numpy_shapes { &[1] } else { tensor.shape() };
-        let (dense, cpu) = (0, [1, 0]);
+        let dense = 0;
+        let cpu = [1, 0];
         let words = |words: &[u32]| Vec::from_iter(words.iter().flat_map(|read_u32| read_u32.to_le_bytes()));
         let mut head = words(&[if numpy_shapes { V3 } else { V2 }, dense, shape.len() as u32]);
         head.extend(shape.iter().flat_map(|&size| (size as u64).to_le_bytes()));
@@ -127,7 +128,8 @@ pub fn read(bytes: &Bytes) -> Result<Vec<Array>, Problem> {
     }
     let mut reader = Reader(bytes.clone());
     reader.take(16)?;
-    let (count, mut arrays) = (reader.size()?, Vec::new());
+    let count = reader.size()?;
+    let mut arrays = Vec::new();
     for index in 0..count {
         let start = reader.0.clone();
         let tensor = reader.array().map_err(|problem| problem.within(format_args!("array {index} of {count}")))?;

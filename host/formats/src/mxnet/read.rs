@@ -98,7 +98,8 @@ fn variables(symbol: &Symbol, module: &mut Module, source: &mut Source) -> Vec<V
         let inputs = node.inputs.iter().enumerate();
         states.extend(inputs.filter(|(index, _)| auxiliary_at(&node.op, *index).is_some()).map(|(_, entry)| entry.0));
     }
-    let (mut outputs, mut named) = (vec![Vec::new(); symbol.nodes.len()], HashMap::default());
+    let mut outputs = vec![Vec::new(); symbol.nodes.len()];
+    let mut named = HashMap::default();
     for (position, node) in symbol.nodes.iter().enumerate().filter(|(_, node)| node.op == VARIABLE) {
         let name = Name::from(&node.name);
         let add = || {

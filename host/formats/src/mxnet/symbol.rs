@@ -67,7 +67,8 @@ impl Symbol {
     /// Applies MXNet's own upgrades for files from early versions. Added auxiliary states go to the end of `nodes`.
     fn upgrade(&mut self) {
         let version = self.number("mxnet_version").unwrap_or(800);
-        let (count, mut added) = (self.nodes.len(), Vec::new());
+        let count = self.nodes.len();
+        let mut added = Vec::new();
         for node in &mut self.nodes {
             node.attrs.append(&mut node.param);
             while let Some(state) = auxiliary_at(&node.op, node.inputs.len()) {

@@ -44,7 +44,8 @@ pub fn files(module: &Module, source: &Source) -> Result<(Symbol, Vec<Array>), P
 
 impl Writer<'_> {
     fn graph(&mut self) -> Result<(), Problem> {
-        let (module, source) = (self.module, self.source);
+        let module = self.module;
+        let source = self.source;
         let position = |value: &ValueId| source.variables.get(value).copied().unwrap_or(usize::MAX);
         let inputs = module[Module::MAIN].inputs.iter().copied().filter(|&input| module[input].weight.is_none());
         let mut variables = Vec::from_iter(inputs.chain(module.weights(Module::MAIN)));
@@ -83,7 +84,8 @@ impl Writer<'_> {
     /// Writes a variable when it is first needed.
     fn entry(&mut self, id: ValueId, version: u64) -> Entry {
         if !self.entries.contains_key(&id) {
-            let (name, attrs) = (self.names[id].to_string(), self.variable_options(id));
+            let name = self.names[id].to_string();
+            let attrs = self.variable_options(id);
             let node = Node { op: VARIABLE.into(), name, attrs, ..Node::default() };
             let position = self.push(node, 1, self.source.variables.get(&id));
             self.symbol.arg_nodes.push(position);
@@ -111,8 +113,10 @@ impl Writer<'_> {
     }
 
     fn node(&mut self, id: NodeId) -> Result<(), Problem> {
-        let (module, original_position) = (self.module, self.source.nodes.get(&id));
-        let (node, old) = (&module[id], original_position.map(|&position| &self.source.symbol.nodes[position]));
+        let module = self.module;
+        let original_position = self.source.nodes.get(&id);
+        let node = &module[id];
+        let old = original_position.map(|&position| &self.source.symbol.nodes[position]);
         let refuse = |what: String| Problem::invalid(format!("{}: MXNet cannot hold {what}", module.describe_node(id)));
         let op = if node.op.domain == crate::MXNET_DOMAIN { node.op.name.as_str() } else { "_copy" };
         // Reading made the names unique.
@@ -143,7 +147,8 @@ impl Writer<'_> {
     }
 
     fn arrays(&self) -> Result<Vec<Array>, Problem> {
-        let (module, numpy_shapes) = (self.module, self.source.symbol.number("is_np_shape").is_some_and(|it| it != 0));
+        let module = self.module;
+        let numpy_shapes = self.source.symbol.number("is_np_shape").is_some_and(|it| it != 0);
         let variables: HashSet<_> = self.symbol.variables().collect();
         // An array that no variable used is kept, unless a new variable now has its name.
         let is_kept = |(array, constant): &&(Array, Option<ValueId>)| match *constant {
@@ -152,7 +157,8 @@ impl Writer<'_> {
         };
         let (mut arrays, kept): (Vec<_>, HashSet<_>) = self.source.arrays.iter().filter(is_kept).cloned().unzip();
         for id in module.weights(Module::MAIN).filter(|&id| !kept.contains(&Some(id))) {
-            let (value, name) = (&module[id], &self.names[id]);
+            let value = &module[id];
+            let name = &self.names[id];
             let Some(Weight::Dense(tensor)) = &value.weight else {
                 return Err(Problem::invalid(format!("weight {name:?} is sparse; use .onnx")));
             };

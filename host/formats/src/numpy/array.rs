@@ -8,7 +8,8 @@ use crate::Problem;
 
 pub fn decode(file: &Bytes) -> Result<Tensor, Problem> {
     let (Header { element, big_endian, column_major, shape }, start) = Header::parse(file)?;
-    let (size, found) = (crate::byte_size(element.size() * 8, &shape)?, file.len() - start);
+    let size = crate::byte_size(element.size() * 8, &shape)?;
+    let found = file.len() - start;
     if found < size {
         return Err(Problem::invalid(format!("it is cut short: shape {shape:?} takes {size} bytes, not {found}")));
     }
@@ -56,7 +57,8 @@ fn to_row_major(data: &[u8], shape: &[usize], size: usize) -> Vec<u8> {
         }
         stride *= len;
     }
-    let (mut rows, mut at) = (memory::with_capacity(data.len()), 0);
+    let mut rows = memory::with_capacity(data.len());
+    let mut at = 0;
     while rows.len() < data.len() {
         rows.extend_from_slice(&data[at..at + size]);
         for (len, stride, position) in axes.iter_mut().rev() {

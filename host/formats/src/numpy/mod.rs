@@ -100,7 +100,8 @@ fn contents(
     entry: &mut zip::read::ZipFile<'_, Cursor<&[u8]>>,
     inflate_limit: &mut InflateLimit,
 ) -> Result<Bytes, Problem> {
-    let (size, checksum) = (entry.size(), entry.crc32());
+    let size = entry.size();
+    let checksum = entry.crc32();
     let contents = if entry.compression() == CompressionMethod::Stored {
         let stored = entry.data_start().and_then(|start| archive.get(start as usize..)?.get(..size as usize));
         archive.slice_ref(stored.unwrap_or_default())

@@ -50,7 +50,9 @@ impl<'a> ExternalFiles<'a> {
 
     /// Reads `size` bytes from the location and offset that `entries` give.
     pub fn read(&mut self, entries: &[Bytes], size: usize) -> Result<Bytes, Problem> {
-        let (mut location, mut offset, mut length) = (String::new(), 0, size);
+        let mut location = String::new();
+        let mut offset = 0;
+        let mut length = size;
         for entry in entries {
             let Entry { key, value } = Entry::decode(entry.clone())?;
             let value = String::from_utf8_lossy(&value);

@@ -26,7 +26,8 @@ pub fn model(bytes: &Bytes, folder: &mut ExternalFiles) -> Result<Module, Proble
     super::size_limits::check(bytes)?;
     let (model, unparsed) = decode::<proto::Model>(bytes).map_err(|_| undecodable(bytes))?;
     let Some(graph) = &model.graph else { return Err(undecodable(bytes)) };
-    let (ir_version, mut opsets) = (model.ir_version.unwrap_or(0), opsets(&model.opsets)?);
+    let ir_version = model.ir_version.unwrap_or(0);
+    let mut opsets = opsets(&model.opsets)?;
     if opsets.0.is_empty() {
         if ir_version >= 3 {
             return Err(Problem::invalid("the model imports no operator set; the file may be cut short"));
@@ -199,7 +200,8 @@ impl Reader<'_, '_> {
         let op = Overload::of_function(&unparsed).qualify(Op::new(&function.domain, &function.name));
         let body = self.module.push_graph();
         let resolved = self.body(body, &function).map_err(|problem| problem.within(format_args!("function {op}")))?;
-        let (opsets, defaults) = (opsets(&function.opsets)?, self.attributes(&function.defaults)?);
+        let opsets = opsets(&function.opsets)?;
+        let defaults = self.attributes(&function.defaults)?;
         let parameters = function.parameters.into_iter().map(Name::from).collect();
         let preserved = Preserved {
             unparsed: unparsed.into(),

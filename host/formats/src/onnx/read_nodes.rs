@@ -77,7 +77,8 @@ fn text(name: &[u8]) -> Result<&str, Problem> {
 impl Reader<'_, '_> {
     /// Adds each node as soon as all its inputs are defined, so an already sorted graph keeps its order.
     pub fn nodes(&mut self, graph: GraphId, nodes: &[Bytes]) -> Result<(), Problem> {
-        let (mut waiting, mut ready) = (HashMap::<Bytes, Vec<Pending>>::default(), Vec::new());
+        let mut waiting = HashMap::<Bytes, Vec<Pending>>::default();
+        let mut ready = Vec::new();
         for node in nodes {
             ready.push(Pending::decode(node, self.depth())?);
             while let Some(mut node) = ready.pop() {

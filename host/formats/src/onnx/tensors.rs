@@ -70,7 +70,9 @@ fn elements(message: proto::Tensor, folder: &mut ExternalFiles) -> Result<Tensor
 
 /// `name` is given for a graph's weight. With a `data` file, large elements go there.
 pub fn write(tensor: &Tensor, name: Option<&str>, data: Option<&mut DataFile>) -> Rope {
-    let (preserved, dtype, bytes) = (Preserved::of(tensor.extra()), tensor.dtype(), tensor.bytes());
+    let preserved = Preserved::of(tensor.extra());
+    let dtype = tensor.dtype();
+    let bytes = tensor.bytes();
     let name = name.map_or(preserved.name, str::to_owned);
     let mut message = proto::Tensor { dims: dims(tensor.shape()), dtype: dtype as i32, name, ..Default::default() };
     let bits = entry_bits(dtype);
@@ -82,7 +84,8 @@ pub fn write(tensor: &Tensor, name: Option<&str>, data: Option<&mut DataFile>) -
     match dtype {
         DType::String => message.strings = tensor.strings().unwrap_or_default().to_vec(),
         _ if let Some(external_data) = data.and_then(|data| data.store(bytes)) => {
-            (message.external, message.location) = (external_data, EXTERNAL);
+            message.external = external_data;
+            message.location = EXTERNAL;
         }
         _ if !preserved.typed => shared = Some(proto::Tensor::RAW),
         _ if bytes.is_empty() => {}

@@ -44,11 +44,15 @@ pub trait Modelled: Message + Default {
 /// The rest includes singular fields that are present but zero or empty, so that their presence is preserved. In
 /// protobuf a later value overrides an earlier one, so the writer puts the rest first.
 pub fn decode<M: Modelled>(encoded: &Bytes) -> Result<(M, Vec<u8>), DecodeError> {
-    let (mut message, mut unparsed, mut unread) = (M::default(), Vec::new(), encoded.clone());
+    let mut message = M::default();
+    let mut unparsed = Vec::new();
+    let mut unread = encoded.clone();
     while !unread.is_empty() {
         let start = encoded.len() - unread.len();
         let (tag, wire_type) = encoding::decode_key(&mut unread)?;
-        let (value, kind, context) = (encoded.len() - unread.len(), M::kind(tag), DecodeContext::default());
+        let value = encoded.len() - unread.len();
+        let kind = M::kind(tag);
+        let context = DecodeContext::default();
         if kind == Some(Kind::RepeatedBytes) && matches!(wire_type, WireType::ThirtyTwoBit | WireType::SixtyFourBit) {
             let length: &[u8] = if wire_type == WireType::ThirtyTwoBit { &[4] } else { &[8] };
             message.merge_field(tag, WireType::LengthDelimited, &mut length.chain(&mut unread), context)?;

@@ -20,7 +20,8 @@ struct Writer<'a> {
 
 /// With a `data` file, large weights go there.
 pub fn model(module: &Module, data: Option<&mut DataFile>) -> Rope {
-    let (header, preserved) = (&module.header, Preserved::of(&module.header.extra));
+    let header = &module.header;
+    let preserved = Preserved::of(&module.header.extra);
     let ir_version = ir_version(module, preserved.ir_version);
     let mut writer = Writer { module, names: Names::of(module), data, ir_version };
     // The version comes first, because programs recognise a model by it.
@@ -31,7 +32,8 @@ pub fn model(module: &Module, data: Option<&mut DataFile>) -> Rope {
         Some(old) if read::metadata_entry(old).is_ok_and(|old| old == *entry) => old.clone(),
         _ => encoded(&proto::Entry { key: entry.0.to_string().into(), value: entry.1.to_string().into() }),
     });
-    let (opsets, metadata) = (opsets(&header.opsets, &preserved.opsets), metadata.collect());
+    let opsets = opsets(&header.opsets, &preserved.opsets);
+    let metadata = metadata.collect();
     rope = rope.with(&proto::Model { opsets, metadata, ..Default::default() });
     for function in &header.functions {
         rope.nest(proto::Model::FUNCTION, writer.function(function));
@@ -92,7 +94,8 @@ fn attribute_kind(value: &AttributeValue) -> i32 {
 
 impl Writer<'_> {
     fn graph(&mut self, id: GraphId) -> Rope {
-        let (module, graph) = (self.module, &self.module[id]);
+        let module = self.module;
+        let graph = &self.module[id];
         let preserved = Preserved::of(&graph.extra);
         let mut rope = Rope::new(&preserved.unparsed);
         for node in module.nodes(id) {
@@ -114,7 +117,8 @@ impl Writer<'_> {
         // ONNX's checker requires a name, but a graph that was loaded without one is saved without one.
         let name =
             if graph.name.is_empty() && graph.extra.is_empty() { "graph".into() } else { graph.name.to_string() };
-        let (inputs, outputs) = (value_infos.inputs(self.ir_version < 4), value_infos.outputs());
+        let inputs = value_infos.inputs(self.ir_version < 4);
+        let outputs = value_infos.outputs();
         rope.with(&proto::Graph {
             name,
             inputs,
@@ -125,7 +129,9 @@ impl Writer<'_> {
     }
 
     fn function(&mut self, function: &Function) -> Rope {
-        let (module, body, preserved) = (self.module, function.body, Preserved::of(&function.extra));
+        let module = self.module;
+        let body = function.body;
+        let preserved = Preserved::of(&function.extra);
         let names = |values: &[ValueId]| values.iter().map(|&value| self.names[value].to_string()).collect();
         let message = proto::Function {
             name: Overload::of_function(&preserved.unparsed).strip(&function.op).to_string(),

@@ -204,7 +204,8 @@ fn skipped_data_causes_a_warning() {
 
 #[test]
 fn common_seed_file_styles_load() {
-    let (numbers, names) = (Tensor::vector(vec![70i64, 80, 90]), strings(&["a", "New York", "#c"]));
+    let numbers = Tensor::vector(vec![70i64, 80, 90]);
+    let names = strings(&["a", "New York", "#c"]);
     let seeds = |text, labels| with_file(text, |path| graphs::read_seeds(path, 3, labels));
     for (text, labels) in [
         ("2\n1", None),

@@ -68,7 +68,8 @@ impl Scanner<'_> {
     }
 
     fn ragged(&mut self) -> Result<Type> {
-        let (at, mut ty) = (self.position(), self.tensor_type()?);
+        let at = self.position();
+        let mut ty = self.tensor_type()?;
         let count = |word: &str| word.parse().ok().filter(|levels| (1..=Type::MAX_LEVELS).contains(levels));
         let levels = if self.eat(",") { self.word(&format!("1 to {} levels", Type::MAX_LEVELS), count)? } else { 1 };
         if let Some(dims) = &mut ty.dims {
@@ -80,7 +81,8 @@ impl Scanner<'_> {
     }
 
     fn selected_rows(&mut self) -> Result<Type> {
-        let (at, ty) = (self.position(), self.tensor_type()?);
+        let at = self.position();
+        let ty = self.tensor_type()?;
         if ty.dims.as_ref().is_some_and(|dims| dims.is_empty()) {
             return Err(self.error_at(at, "a tensor without axes has no rows to select"));
         }

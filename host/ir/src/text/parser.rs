@@ -114,7 +114,8 @@ impl Parser<'_> {
         let op = self.text.op()?;
         let mut parameters = Vec::new();
         let defaults = self.attributes(Some(&mut parameters))?;
-        let (opsets, body) = (self.text.opsets()?, self.module.push_graph());
+        let opsets = self.text.opsets()?;
+        let body = self.module.push_graph();
         self.graph(body)?;
         self.module.header.functions.push(Function { op, body, parameters, defaults, opsets, extra: Bytes::new() });
         Ok(())
@@ -201,7 +202,8 @@ impl Parser<'_> {
 
     /// A function's attributes may lack a value; their names go to `parameters`.
     fn attributes(&mut self, mut parameters: Option<&mut Vec<Name>>) -> Result<Attributes> {
-        let (mut attributes, mut first) = (Attributes::default(), true);
+        let mut attributes = Attributes::default();
+        let mut first = true;
         if !self.text.eat("<") {
             return Ok(attributes);
         }

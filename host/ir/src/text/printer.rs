@@ -149,7 +149,8 @@ impl Printer<'_> {
     }
 
     fn graph(&mut self, id: GraphId) -> fmt::Result {
-        let (module, graph) = (self.module, &self.module[id]);
+        let module = self.module;
+        let graph = &self.module[id];
         self.put("graph ")?;
         if !graph.name.is_empty() {
             write!(self.out, "{} ", Named(&graph.name))?;

@@ -143,7 +143,9 @@ impl<'a> Scanner<'a> {
         if !self.next_is("\"") {
             return Err(self.expected("a string in double quotes"));
         }
-        let (source, mut bytes, mut at) = (self.rest().as_bytes(), Vec::new(), 1);
+        let source = self.rest().as_bytes();
+        let mut bytes = Vec::new();
+        let mut at = 1;
         loop {
             let hex = |digit: &u8| char::from(*digit).to_digit(16).map(|value| value as u8);
             let (byte, len) = match &source[at..] {

@@ -105,7 +105,8 @@ proptest! {
         let weight = module.push_constant(Module::MAIN, nodes[0].0.clone(), tensor.clone().into());
         for (a, b, c, value) in nodes {
             let mut spec = NodeSpec::new(Op::new(&a, &b), [Some(last), None, Some(weight)]).with(&c, value);
-            (spec.name, spec.outputs) = (c, [Some(a)].into());
+            spec.name = c;
+            spec.outputs = [Some(a)].into();
             let node = module.push_node(Module::MAIN, spec);
             last = module[node].outputs[0].unwrap();
         }
@@ -116,7 +117,8 @@ proptest! {
         prop_assert_eq!(back.constant(weight), Some(&tensor));
         prop_assert_eq!(back.node_bound(), module.node_bound());
         for id in module.nodes(Module::MAIN) {
-            let (old, new) = (&module[id], &back[id]);
+            let old = &module[id];
+            let new = &back[id];
             prop_assert_eq!((&old.op, &old.name, &old.inputs), (&new.op, &new.name, &new.inputs));
             prop_assert!(old.attributes.identical(&new.attributes));
         }

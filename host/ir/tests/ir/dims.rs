@@ -35,7 +35,8 @@ proptest! {
 
 #[test]
 fn polynomials_are_canonical() {
-    let (a, b) = (Dim::named("a"), Dim::named("b"));
+    let a = Dim::named("a");
+    let b = Dim::named("b");
     assert!((&(&a + &b) * &(&a - &b)).same(&(&(&a * &a) - &(&b * &b))));
     assert_eq!((&(&a * 12) * &b).div_exact(&(&b * 4)), Some(&a * 3));
     assert_eq!((&(&a * &b) * 2).to_string(), "2*a*b");

@@ -69,7 +69,8 @@ fn refusals_name_their_cause() {
 #[test]
 fn many_insertions_at_one_position_do_not_overflow_the_stack() {
     let mut module = parse("graph (x: f32[2]) -> (y) { y = Neg(x) }").unwrap();
-    let (x, last) = (value(&module, "x"), module.nodes(Module::MAIN).next().unwrap());
+    let x = value(&module, "x");
+    let last = module.nodes(Module::MAIN).next().unwrap();
     let mut end = x;
     module.begin();
     for _ in 0..100_000 {

@@ -55,7 +55,8 @@ pub(crate) fn broadcast_dims(a: &[Dim], b: &[Dim]) -> Result<Dims> {
 
 /// The strides, in elements, that read a row-major tensor of `shape` as if it were broadcast to `rank` axes.
 pub(crate) fn broadcast_strides(shape: &[usize], rank: usize) -> Shape {
-    let (mut strides, mut step) = (Shape::from_elem(0, rank), 1);
+    let mut strides = Shape::from_elem(0, rank);
+    let mut step = 1;
     for (stride, &size) in strides.iter_mut().rev().zip(shape.iter().rev()) {
         *stride = if size == 1 { 0 } else { step };
         step *= size;

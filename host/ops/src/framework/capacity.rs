@@ -18,7 +18,8 @@ fn available(read: impl Fn(&Path) -> Option<String>) -> Option<u64> {
         let kibibytes = text.lines().find_map(|line| line.strip_prefix(key))?.strip_suffix("kB")?;
         Some(kibibytes.trim().parse::<u64>().ok()? << 10)
     };
-    let (machine, process) = (read("/proc/meminfo".as_ref())?, read("/proc/self/status".as_ref())?);
+    let machine = read("/proc/meminfo".as_ref())?;
+    let process = read("/proc/self/status".as_ref())?;
     let mut memory = read_bytes(&machine, "MemTotal:")?;
     for line in read("/proc/self/cgroup".as_ref()).unwrap_or_default().lines() {
         let (root, name, group) = match line.split_once(':').and_then(|(_, rest)| rest.split_once(":/")) {

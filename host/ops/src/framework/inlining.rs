@@ -48,7 +48,8 @@ impl Functions {
     /// Adds to `imports` the opset that an inlined node needs. Fails if that conflicts with the model's opsets.
     pub fn admit(&self, module: &Module, function: &Function, node: NodeId, imports: &mut Opsets) -> Result<(), Error> {
         // A graph that the call passes in is written for the model's versions.
-        let (op, is_callers) = (&module[node].op, module.encloses(Module::MAIN, module[node].graph));
+        let op = &module[node].op;
+        let is_callers = module.encloses(Module::MAIN, module[node].graph);
         match (function.opsets.version(&op.domain).filter(|_| !is_callers), imports.version(&op.domain)) {
             (Some(own), None) => imports.0.push((op.domain.clone(), own)),
             (Some(own), Some(ours)) if !self.defines(op) && !is_unrevised(op, own, ours) => {
@@ -63,12 +64,14 @@ impl Functions {
     /// Inlines every call that a run could reach. The error names a function that cannot be, and says why.
     pub fn inline_all(&self, module: &mut Module) -> Result<(), (Op, Error)> {
         let nodes = module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.nodes(graph));
-        let (mut calls, mut room) = (Vec::from_iter(nodes), Self::MAX_EXPANSION);
+        let mut calls = Vec::from_iter(nodes);
+        let mut room = Self::MAX_EXPANSION;
         while let Some(call) = calls.pop() {
             // A call within a graph that was passed to another call goes with that call.
             let Some(op) = module.node(call).ok().map(|node| node.op.clone()) else { continue };
             let Some(function) = self.get(module, &op).map(|function| function.cloned()) else { continue };
-            let (first, mut imports) = (module.node_bound() as u32, module.header.opsets.clone());
+            let first = module.node_bound() as u32;
+            let mut imports = module.header.opsets.clone();
             let inlined = function.and_then(|function| {
                 for node in module.expansion(call, &function) {
                     room = room.checked_sub(1).ok_or_else(Self::too_large)?;

@@ -55,7 +55,9 @@ impl Instance {
         let node = &module[node];
         let inputs: SmallVec<[_; 8]> = node.inputs.iter().map(|input| input.map(|value| &module[value].fact)).collect();
         let version = module.header.opsets.version(&node.op.domain).unwrap_or(0);
-        let (op, attributes, outputs) = (&node.op, &node.attributes, registry.output_count(node, version));
+        let op = &node.op;
+        let attributes = &node.attributes;
+        let outputs = registry.output_count(node, version);
         let site = Site { op, version, attributes, inputs: &inputs, outputs, module: Some(module) };
         if is_portable(&site) && registry.get(op, version).is_some_and(|operator| operator.is_ambiguous(&site)) {
             return Ok(None);
@@ -134,7 +136,8 @@ impl Instance {
         }
         let views: SmallVec<[_; 4]> = tensors.iter().map(|tensor| tensor.as_ref().map(View::from)).collect();
 
-        let (mut buffers, mut left) = (SmallVec::<[_; 1]>::new(), max_bytes);
+        let mut buffers = SmallVec::<[_; 1]>::new();
+        let mut left = max_bytes;
         for fact in &facts {
             let (shape, bytes) = dense_size(fact)?.ok_or_else(|| undetermined(fact))?;
             left = left.checked_sub(bytes).ok_or_else(|| Error::TooLarge(fact.ty.to_string()))?;
@@ -185,7 +188,9 @@ pub fn dense_size(fact: &Fact) -> Result<Option<(Shape, usize)>> {
 /// Returns `None` unless the node is pure and inference knows every element of its inputs or of its results.
 /// A model for any runtime also keeps a node on whose results runtimes may differ.
 pub fn evaluate(registry: &Registry, module: &Module, node: NodeId, max_bytes: usize) -> Result<Option<Vec<Tensor>>> {
-    let (op, inputs, outputs) = (&module[node].op, &module[node].inputs, &module[node].outputs);
+    let op = &module[node].op;
+    let inputs = &module[node].inputs;
+    let outputs = &module[node].outputs;
     if !registry.is_pure(op, module.header.opsets.version(&op.domain).unwrap_or(0)) {
         return Ok(None);
     }

@@ -117,7 +117,8 @@ impl dyn Threads + '_ {
         cost: usize,
         work: impl Fn(usize, &mut [T]) -> Result<()> + Sync,
     ) -> Result<()> {
-        let (count, shared) = (data.len().checked_div(width).unwrap_or(0), SharedSlice::new(data));
+        let count = data.len().checked_div(width).unwrap_or(0);
+        let shared = SharedSlice::new(data);
         // SAFETY: the ranges do not overlap.
         self.ranges(count, cost, |rows| work(rows.start, unsafe { shared.part(rows.start * width..rows.end * width) }))
     }

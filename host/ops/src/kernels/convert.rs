@@ -37,7 +37,8 @@ macro_rules! truncate {
         vectorized!(
             f32,
             map_into(typed($x), typed_mut($out), |x: f32| {
-                let (low, high) = (<$type>::MIN as f32, <$type>::MAX as f32);
+                let low = <$type>::MIN as f32;
+                let high = <$type>::MAX as f32;
                 let inside = if (x > low) & (x < high) { x } else { 0.0 };
                 // SAFETY: it is a number within the range of the type.
                 let whole = unsafe { inside.to_int_unchecked::<$type>() };
@@ -94,7 +95,8 @@ pub(crate) fn convert(from: DType, x: &[u8], to: DType, out: &mut [u8]) -> Resul
 #[inline(always)]
 fn widen_half(half: u16) -> f32 {
     const SMALLEST_NORMAL: u32 = 113 << 23;
-    let (sign, size) = (u32::from(half & 0x8000) << 16, u32::from(half & 0x7fff) << 13);
+    let sign = u32::from(half & 0x8000) << 16;
+    let size = u32::from(half & 0x7fff) << 13;
     // A subnormal is what it adds to the smallest normal number.
     let subnormal = f32::from_bits(size + SMALLEST_NORMAL) - f32::from_bits(SMALLEST_NORMAL);
     let bias = if size >= 31 << 23 { 224 << 23 } else { 112 << 23 };
@@ -108,7 +110,9 @@ fn narrow_to_halves(x: &[f32], out: &mut [u16]) {
 
 fn through_f32(from: DType, x: &[u8], to: DType, out: &mut [u8]) -> Result<()> {
     const TILE: usize = 512;
-    let (from_width, to_width, mut tile) = (width(from)?, width(to)?, [0f32; TILE]);
+    let from_width = width(from)?;
+    let to_width = width(to)?;
+    let mut tile = [0f32; TILE];
     for (x, out) in x.chunks(TILE * from_width).zip(out.chunks_mut(TILE * to_width)) {
         let tile = bytemuck::cast_slice_mut(&mut tile[..x.len() / from_width]);
         convert(from, x, DType::F32, tile)?;

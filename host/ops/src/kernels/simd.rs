@@ -98,8 +98,8 @@ pub(crate) fn fold<T: Copy>(values: &[T], identity: T, term: impl Fn(T) -> T, co
             // Without this barrier, the compiler would use the narrower vectors of the steps below in the loop above.
             let partials = std::hint::black_box(partials);
             for lane in 0..8 {
-                let (low, high) =
-                    (combine(partials[lane], partials[lane + 8]), combine(partials[lane + 16], partials[lane + 24]));
+                let low = combine(partials[lane], partials[lane + 8]);
+                let high = combine(partials[lane + 16], partials[lane + 24]);
                 eight[lane] = combine(low, high);
             }
         }
@@ -109,7 +109,8 @@ pub(crate) fn fold<T: Copy>(values: &[T], identity: T, term: impl Fn(T) -> T, co
             }
         }
         let [a, b, c, d, e, f, g, h] = eight;
-        let (even, odd) = (combine(combine(a, e), combine(c, g)), combine(combine(b, f), combine(d, h)));
+        let even = combine(combine(a, e), combine(c, g));
+        let odd = combine(combine(b, f), combine(d, h));
         total = combine(total, combine(even, odd));
     }
     for &value in tail {

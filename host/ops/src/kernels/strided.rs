@@ -74,34 +74,43 @@ impl<const N: usize> StridedLayout<N> {
         if range.is_empty() {
             return;
         }
-        let (outer, (width, inner_steps)) = (&self.outer[..], self.inner);
-        let (mut row, mut column) = (range.start / width, range.start % width);
-        let (mut index, mut at) = (Shape::from_elem(0, outer.len()), self.origin);
+        let outer = &self.outer[..];
+        let (width, inner_steps) = self.inner;
+        let mut row = range.start / width;
+        let mut column = range.start % width;
+        let mut index = Shape::from_elem(0, outer.len());
+        let mut at = self.origin;
         let index = &mut index[..];
         for (index, &(size, steps)) in index.iter_mut().zip(outer).rev() {
-            (*index, row) = (row % size, row / size);
+            *index = row % size;
+            row /= size;
             at = moved(at, steps, *index as isize);
         }
         // The innermost counter stays in a register.
         let (rows, row_steps) = outer.last().copied().unwrap_or((1, [0; N]));
-        let (mut row, mut done) = (index.last().copied().unwrap_or(0), 0);
+        let mut row = index.last().copied().unwrap_or(0);
+        let mut done = 0;
         loop {
             let len = (width - column).min(range.len() - done);
             visit(done, len, unsigned(moved(at, inner_steps, column as isize)));
-            (done, column, row) = (done + len, 0, row + 1);
+            done += len;
+            column = 0;
+            row += 1;
             if done == range.len() {
                 return;
             }
             at = moved(at, row_steps, 1);
             if row == rows {
-                (row, at) = (0, moved(at, row_steps, -(rows as isize)));
+                row = 0;
+                at = moved(at, row_steps, -(rows as isize));
                 for (index, &(size, steps)) in index.iter_mut().zip(outer).rev().skip(1) {
                     *index += 1;
                     if *index < size {
                         at = moved(at, steps, 1);
                         break;
                     }
-                    (*index, at) = (0, moved(at, steps, 1 - size as isize));
+                    *index = 0;
+                    at = moved(at, steps, 1 - size as isize);
                 }
             }
         }
@@ -133,7 +142,8 @@ fn copy_every_nth<T: Copy, const STEP: usize>(x: &[T], out: &mut [T]) {
 impl StridedLayout<1> {
     /// The first `count` items in this order.
     pub fn gather<T: Clone>(&self, items: &[T], count: usize) -> Vec<T> {
-        let (mut picked, [step]) = (Vec::with_capacity(count), self.inner.1);
+        let mut picked = Vec::with_capacity(count);
+        let [step] = self.inner.1;
         self.runs(0..count, |_, len, [at]| {
             picked.extend((0..len as isize).map(|i| items[at.wrapping_add_signed(i * step)].clone()));
         });
@@ -147,14 +157,16 @@ impl StridedLayout<1> {
 
     /// Copies the elements, with a fast path for broadcast outer axes from `axis` on.
     fn copy_elements<const W: usize>(&self, x: &[[u8; W]], axis: usize, first: usize, out: &mut [[u8; W]]) {
-        let (range, mut axes) = (first..first + out.len(), self.outer.iter().enumerate().skip(axis));
+        let range = first..first + out.len();
+        let mut axes = self.outer.iter().enumerate().skip(axis);
         if let Some((axis, &(times, _))) = axes.find(|(_, (_, step))| *step == [0])
             && let period = axes.fold(self.inner.0, |period, (_, (size, _))| period * size)
             && period * times >= 128
             && out.len() > period
         {
             // Along this axis the elements repeat, so what is written can be doubled.
-            let (group, longest) = (period * times, (4096 / period).max(1) * period);
+            let group = period * times;
+            let longest = (4096 / period).max(1) * period;
             let (head, tail) = out.split_at_mut(out.len().min(group - first % group));
             let mut at = first;
             for out in [head].into_iter().chain(tail.chunks_mut(group)) {
@@ -180,7 +192,8 @@ impl StridedLayout<1> {
             }
             (_, [step]) => self.runs(range, |done, len, [mut at]| {
                 for out in &mut out[done..done + len] {
-                    (*out, at) = (x[at], at.wrapping_add_signed(step));
+                    *out = x[at];
+                    at = at.wrapping_add_signed(step);
                 }
             }),
         }

@@ -80,7 +80,8 @@ impl SimdOp for Apply<'_> {
 
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) {
-        let (Self(activation, source, values), ops) = (self, isa.f32());
+        let Self(activation, source, values) = self;
+        let ops = isa.f32();
         macro_rules! map {
             ($values:expr, |$x:ident| $result:expr) => {{
                 let last: &mut [f32] = $values;
@@ -158,7 +159,8 @@ fn kernel(call: &Call<'_>, activation: Activation) -> Result<Kernel> {
     const TILE: usize = 2048;
     call.require(0, &[DType::F32])?;
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, bias) = (inputs.get(0)?.values::<f32>()?, inputs.optional_values::<f32>(1)?);
+        let x = inputs.get(0)?.values::<f32>()?;
+        let bias = inputs.optional_values::<f32>(1)?;
         let width = bias.map_or(1, <[f32]>::len);
         let tile = (TILE / width).max(1) * width;
         threads.rows(outputs[0].values()?, width, 4 * width, |first, part| {
@@ -185,7 +187,8 @@ fn gelu_is_close_to_its_formula_everywhere() {
     let by_tanh = |x: f64| x * (0.5 + 0.5 * (0.797_884_560_8 * (x + 0.044_715 * x.powi(3))).tanh());
     for (activation, formula) in [(Activation::Gelu, exact as fn(f64) -> f64), (Activation::GeluTanh, by_tanh)] {
         let x = Vec::from_iter((-1200..1200).map(|step| step as f32 / 100.0));
-        let (mut y, mut extremes) = (x.clone(), [f32::NAN, f32::INFINITY, f32::MIN, 0.0]);
+        let mut y = x.clone();
+        let mut extremes = [f32::NAN, f32::INFINITY, f32::MIN, 0.0];
         activation.apply(&mut y);
         for (x, y) in x.into_iter().map(f64::from).zip(y) {
             assert!((f64::from(y) - formula(x)).abs() <= 3e-7 * x.max(1.0), "{activation:?} of {x} is {y}");

@@ -43,7 +43,8 @@ fn subgraph<'a>(call: &Call<'a>, name: &str, inputs: usize, outputs: usize) -> R
     let (Some(module), Some(&AttributeValue::Graph(id))) = (call.module, call.attributes.get(name)) else {
         return Err(invalid!("its attribute {name} must be a graph"));
     };
-    let (takes, gives) = (module[id].inputs.len(), module[id].outputs.len());
+    let takes = module[id].inputs.len();
+    let gives = module[id].outputs.len();
     ensure!(takes == inputs, "its {name} has {takes} inputs, but is given {inputs}");
     ensure!(gives == outputs, "its {name} has {gives} outputs, but must have {outputs}");
     Ok((module, id))
@@ -119,7 +120,8 @@ fn if_rule(call: &Call<'_>) -> Result<Facts> {
         check_alike(&module[a].fact.ty, &module[b].fact.ty, format_args!("its output {index}"))?;
     }
     let result = |(&a, &b): (&ValueId, &ValueId)| {
-        let (a, b) = (&module[a].fact, &module[b].fact);
+        let a = &module[a].fact;
+        let b = &module[b].fact;
         let ty = either(&a.ty, &b.ty, |_, a, b| if_same(a, b));
         let elements = a.elements().zip(b.elements()).filter(|_| ty.tensor().is_some_and(|ty| ty.shape().is_some()));
         Fact::from(ty).with_elements(elements.map(|(a, b)| a.iter().zip(&b).map(|(a, b)| if_same(a, b)).collect()))
@@ -193,7 +195,8 @@ fn loop_rule(call: &Call<'_>) -> Result<Facts> {
     ensure!(carried <= call.outputs, "it carries {carried} values, but has {} outputs", call.outputs);
     ensure!(call.inputs.iter().skip(2).all(Option::is_some), "one of its carried inputs is missing");
     let (module, body) = subgraph(call, "body", carried + 2, call.outputs + 1)?;
-    let (inputs, outputs) = (&module[body].inputs, &module[body].outputs);
+    let inputs = &module[body].inputs;
+    let outputs = &module[body].outputs;
 
     let is_true = |fact: &Fact| single(fact) == Some(Dim::Known(1));
     let copier = module[outputs[0]].producer().filter(|&node| module[node].op.is("Identity"));
@@ -201,9 +204,11 @@ fn loop_rule(call: &Call<'_>) -> Result<Facts> {
     let never_breaks = call.optional(1).is_none_or(is_true) && (source == inputs[1] || is_true(&module[source].fact));
     let iterations = single(call.input(0)).filter(|count| never_breaks && count.lower_bound() >= Some(0));
 
-    let (mut steady, mut facts) = (InvariantSizes::default(), Facts::new());
+    let mut steady = InvariantSizes::default();
+    let mut facts = Facts::new();
     for index in 0..carried {
-        let (before, after) = (&module[inputs[index + 2]].fact, &module[outputs[index + 1]].fact);
+        let before = &module[inputs[index + 2]].fact;
+        let after = &module[outputs[index + 1]].fact;
         for inner in [before, after] {
             check_alike(&call.input(index + 2).ty, &inner.ty, format_args!("its carried value {index}"))?;
         }
@@ -246,7 +251,8 @@ pub struct ScanLayout {
 impl ScanLayout {
     /// Reads and checks the attributes.
     pub fn of(site: &tensorcell_ir::Site<'_>) -> Result<Self> {
-        let (call, batched) = (Call { site: *site, slab: &Default::default() }, site.version < 9);
+        let call = Call { site: *site, slab: &Default::default() };
+        let batched = site.version < 9;
         let given = site.inputs.get(usize::from(batched)..).unwrap_or_default();
         ensure!(given.iter().all(Option::is_some), "one of its inputs is missing");
         let scanned = call.int("num_scan_inputs")?.and_then(|count| usize::try_from(count).ok()).unwrap_or(0);
@@ -284,11 +290,14 @@ fn scan_arguments(call: &Call<'_>) -> Result<Vec<Argument>> {
 fn scan(call: &Call<'_>) -> Result<Facts> {
     let ScanLayout { batched, carried, inputs: scanned, outputs: stacked } = ScanLayout::of(call)?;
     let (module, body) = subgraph(call, "body", carried + scanned.len(), call.outputs)?;
-    let (inputs, outputs) = (&module[body].inputs, &module[body].outputs);
+    let inputs = &module[body].inputs;
+    let outputs = &module[body].outputs;
     if batched {
         return Ok(outputs.iter().map(|&output| TensorType::unranked(module[output].fact.dtype()).into()).collect());
     }
-    let (mut steady, mut facts, mut iterations) = (InvariantSizes::default(), Facts::new(), Dim::Unknown);
+    let mut steady = InvariantSizes::default();
+    let mut facts = Facts::new();
+    let mut iterations = Dim::Unknown;
     for index in 0..carried {
         facts.push(steady.carry(call.input(index), &module[inputs[index]].fact, &module[outputs[index]].fact));
     }

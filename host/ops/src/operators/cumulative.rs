@@ -59,7 +59,8 @@ fn log_sums(call: &Call<'_>) -> Result<Kernel> {
     Kernel::dense(move |inputs, outputs, threads| {
         let x = inputs.get(0)?;
         let [_, len, inner] = split_at_axis(x.shape, axis_index(axis, x.shape.len())?);
-        let (x, block) = (&read::<f64>(x)?[..], len * inner);
+        let x = &read::<f64>(x)?[..];
+        let block = len * inner;
         write::<f64>(&mut outputs[0], |out| {
             threads.rows(out, block, 40 * block, |first, out| {
                 let blocks = x[first * block..].chunks_exact(block).zip(out.chunks_exact_mut(block));
@@ -85,7 +86,8 @@ fn accumulate<T: Copy>(
         let mut total = identity;
         for at in (0..len).map(place) {
             let next = combine(total, x[at]);
-            (out[at], total) = (if exclusive { total } else { next }, next);
+            out[at] = if exclusive { total } else { next };
+            total = next;
         }
         return;
     }

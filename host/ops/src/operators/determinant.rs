@@ -37,7 +37,8 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
     call.require(0, FLOATS)?;
     Kernel::dense(|inputs, outputs, threads| {
         let x = inputs.get(0)?;
-        let (side, x) = (x.shape[x.shape.len() - 1], &read::<f64>(x)?[..]);
+        let side = x.shape[x.shape.len() - 1];
+        let x = &read::<f64>(x)?[..];
         write::<f64>(&mut outputs[0], |out| {
             threads.rows(out, 1, side * side * (1 + side / 8), |first, out| {
                 let mut matrix = scratch::<[f64; LANES]>(&[side, side.div_ceil(LANES)])?;
@@ -63,9 +64,11 @@ const LANES: usize = 8;
 
 #[inline(always)]
 fn eliminate(matrix: &mut [[f64; LANES]], side: usize) -> f64 {
-    let (mut product, width) = (1.0, side.div_ceil(LANES));
+    let mut product = 1.0;
+    let width = side.div_ceil(LANES);
     for column in 0..side {
-        let (vector, lane) = (column / LANES, column % LANES);
+        let vector = column / LANES;
+        let lane = column % LANES;
         // Compared as bits, magnitudes are in order and NaN is the largest.
         let size = |&row: &usize| matrix[row * width + vector][lane].abs().to_bits();
         let best = (column..side).rev().max_by_key(size).unwrap_or(column);

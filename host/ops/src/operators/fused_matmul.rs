@@ -65,7 +65,8 @@ fn as_matmul<T>(call: &Call<'_>, ask: impl FnOnce(&Arc<Operator>, &Site<'_>) -> 
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {
-    let (a, b) = (call.dims(0)?, call.dims(1)?);
+    let a = call.dims(0)?;
+    let b = call.dims(1)?;
     let has_batches = a.len() >= 3 && a.len() == b.len();
     let turns_batch = Transposition::both(call)?.iter().any(|transposition| transposition.batch);
     ensure!(has_batches || !turns_batch, "it cannot transpose the batches of shapes {a:?} and {b:?}");
@@ -74,7 +75,8 @@ fn rule(call: &Call<'_>) -> Result<Facts> {
 
 fn kernel(call: &Call<'_>) -> Result<Kernel> {
     call.require(0, &[DType::F32])?;
-    let (transpositions, alpha) = (Transposition::both(call)?, call.float("alpha")?.unwrap_or(1.0));
+    let transpositions = Transposition::both(call)?;
+    let alpha = call.float("alpha")?.unwrap_or(1.0);
     let Kernel { body: Body::Dense(multiply), packed, .. } =
         as_matmul(call, |matmul, site| matmul.kernel(site, call.slab))?
     else {
@@ -83,7 +85,8 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
     let kernel = Kernel::dense(move |inputs, outputs, threads| {
         let turned = |index: usize| -> Result<_> {
             let Some(x) = inputs.optional(index).filter(|_| transpositions[index].moves()) else { return Ok(None) };
-            let (perm, mut values) = (transpositions[index].perm(x.shape.len()), scratch::<f32>(x.shape)?);
+            let perm = transpositions[index].perm(x.shape.len());
+            let mut values = scratch::<f32>(x.shape)?;
             if !values.is_empty() {
                 transpose(x, &perm, bytemuck::cast_slice_mut(&mut values), threads)?;
             }

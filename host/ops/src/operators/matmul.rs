@@ -109,7 +109,8 @@ fn matmul_rule(call: &Call<'_>) -> Result<Facts> {
 /// The dimensions of the result of NumPy's `matmul`.
 pub(crate) fn matmul_dims(a: &[Dim], b: &[Dim]) -> Result<Dims> {
     ensure!(!a.is_empty() && !b.is_empty(), "it cannot multiply scalars");
-    let (a_batch, b_batch) = (batch_axes(a), batch_axes(b));
+    let a_batch = batch_axes(a);
+    let b_batch = batch_axes(b);
     check_depth(a, b, (&a[a.len() - 1], &b[b_batch.len()]))?;
     let matrix = a[a_batch.len()..a.len() - 1].iter().chain(&b[b_batch.len() + 1..]).cloned();
     Ok(broadcast_dims(a_batch, b_batch)?.into_iter().chain(matrix).collect())
@@ -122,7 +123,8 @@ fn matmul(call: &Call<'_>) -> Result<Kernel> {
     let weights = Weights::new(call, false, 1.0)?;
     let packed = weights.packed_input();
     let kernel = Kernel::dense(move |inputs, outputs, threads| {
-        let (a, shape) = (inputs.get(0)?, outputs[0].shape);
+        let a = inputs.get(0)?;
+        let shape = outputs[0].shape;
         let out = outputs[0].values()?;
         match inputs.optional(1).filter(|b| batch_axes(b.shape).iter().any(|&size| size != 1)) {
             Some(b) => batched(a, b, shape, out, threads),
@@ -139,12 +141,17 @@ fn matmul(call: &Call<'_>) -> Result<Kernel> {
 
 /// One matmul for each of several right operands.
 fn batched(a: View<'_>, b: View<'_>, shape: &[usize], out: &mut [f32], threads: &dyn Threads) -> Result<()> {
-    let (a_batch, b_batch) = (batch_axes(a.shape), batch_axes(b.shape));
+    let a_batch = batch_axes(a.shape);
+    let b_batch = batch_axes(b.shape);
     let batch = &shape[..a_batch.len().max(b_batch.len())];
-    let (a_strides, b_strides) = (broadcast_strides(a_batch, batch.len()), broadcast_strides(b_batch, batch.len()));
-    let (depth, columns) = (b.shape[b_batch.len()], b.shape[b_batch.len() + 1]);
+    let a_strides = broadcast_strides(a_batch, batch.len());
+    let b_strides = broadcast_strides(b_batch, batch.len());
+    let depth = b.shape[b_batch.len()];
+    let columns = b.shape[b_batch.len() + 1];
     let count = if a.shape.len() > 1 { a.shape[a_batch.len()] } else { 1 };
-    let (a, b, size) = (a.values::<f32>()?, b.values::<f32>()?, count * columns);
+    let a = a.values::<f32>()?;
+    let b = b.values::<f32>()?;
+    let size = count * columns;
     let products = |first: usize, part: &mut [f32], threads: &dyn Threads| {
         for (index, out) in (first..).zip(part.chunks_exact_mut(size)) {
             let a = &a[strided_offset(index, batch, &a_strides) * count * depth..];
@@ -164,10 +171,13 @@ fn batched(a: View<'_>, b: View<'_>, shape: &[usize], out: &mut [f32], threads: 
 }
 
 fn gemm_rule(call: &Call<'_>) -> Result<Facts> {
-    let (dtype, a, b) = (call.common_dtype(0..3)?, call.dims(0)?, call.dims(1)?);
+    let dtype = call.common_dtype(0..3)?;
+    let a = call.dims(0)?;
+    let b = call.dims(1)?;
     // From opset 29, the first input is any stack of rows.
     ensure!(a.len() == 2 || call.version >= 29 && !a.is_empty(), "it needs a matrix, but has shape {a:?}");
-    let (mut dims, last) = (a.to_vec(), a.len() - 1);
+    let mut dims = a.to_vec();
+    let last = a.len() - 1;
     if call.flag("transA", false)? {
         dims.swap(last.saturating_sub(1), last);
     }
@@ -187,11 +197,15 @@ fn gemm(call: &Call<'_>) -> Result<Kernel> {
         return crate::operators::einsum::gemm(call);
     }
     let weights = Weights::new(call, call.flag("transB", false)?, call.float("alpha")?.unwrap_or(1.0))?;
-    let (transposed, beta) = (call.flag("transA", false)?, call.float("beta")?.unwrap_or(1.0));
+    let transposed = call.flag("transA", false)?;
+    let beta = call.float("beta")?.unwrap_or(1.0);
     let packed = weights.packed_input();
     let kernel = Kernel::dense(move |inputs, outputs, threads| {
-        let (mut a, shape) = (inputs.get(0)?, outputs[0].shape);
-        let (mut flipped_shape, mut flipped, mut addend) = (Shape::from_slice(a.shape), None, None);
+        let mut a = inputs.get(0)?;
+        let shape = outputs[0].shape;
+        let mut flipped_shape = Shape::from_slice(a.shape);
+        let mut flipped = None;
+        let mut addend = None;
         let last = shape.len() - 1;
         if transposed && last > 0 {
             let order = Shape::from_iter((0..last - 1).chain([last, last - 1]));
@@ -202,7 +216,8 @@ fn gemm(call: &Call<'_>) -> Result<Kernel> {
         }
         let mut epilogue = Epilogue::default();
         if let Some(c) = inputs.optional(2).filter(|_| beta != 0.0) {
-            let (strides, values) = (broadcast_strides(c.shape, shape.len()), c.values::<f32>()?);
+            let strides = broadcast_strides(c.shape, shape.len());
+            let values = c.values::<f32>()?;
             let per_column = strides[..last].iter().all(|&stride| stride == 0);
             let addend = addend.insert(scratch::<f32>(&shape[if per_column { last } else { 0 }..])?);
             for (row, addend) in addend.chunks_exact_mut(shape[last]).enumerate() {
@@ -218,7 +233,9 @@ fn gemm(call: &Call<'_>) -> Result<Kernel> {
 }
 
 fn linear_rule(call: &Call<'_>) -> Result<Facts> {
-    let (dtype, a, b) = (call.common_dtype(0..4)?, call.dims(0)?, call.dims(1)?);
+    let dtype = call.common_dtype(0..4)?;
+    let a = call.dims(0)?;
+    let b = call.dims(1)?;
     let (depth, outer) = a.split_last().ok_or_else(|| invalid!("it cannot multiply a scalar"))?;
     let (b_depth, columns) = oriented(b, call.flag("transposed", false)?)?;
     check_depth(a, b, (depth, b_depth))?;
@@ -226,7 +243,8 @@ fn linear_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn linear(call: &Call<'_>) -> Result<Kernel> {
-    let (weights, activation) = (Weights::new(call, call.flag("transposed", false)?, 1.0)?, Activation::of(call)?);
+    let weights = Weights::new(call, call.flag("transposed", false)?, 1.0)?;
+    let activation = Activation::of(call)?;
     let packed = weights.packed_input();
     let kernel = Kernel::dense(move |inputs, outputs, threads| {
         let a = inputs.get(0)?;

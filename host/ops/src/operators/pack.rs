@@ -40,7 +40,8 @@ impl Groups {
             _ => return Err(invalid!("it needs bits from 1 to 8, or a radix from 2 to 256 and a group_size")),
         };
         let bound = radix.checked_pow(digits as u32).ok_or_else(|| invalid!("a group takes more than 63 bits"))?;
-        let (width, axis) = ((bound - 1).ilog2() as usize + 1, call.int("axis")?.unwrap_or(-1));
+        let width = (bound - 1).ilog2() as usize + 1;
+        let axis = call.int("axis")?.unwrap_or(-1);
         Ok(Self { radix: radix as u64, digits: digits as usize, width, axis })
     }
 
@@ -59,7 +60,9 @@ impl Groups {
         mut visit: impl FnMut(&mut dyn Iterator<Item = usize>, &mut dyn Iterator<Item = usize>) -> Result<()>,
     ) -> Result<()> {
         let axis = axis_index(self.axis, codes.len())?;
-        let ([outer, count, inner], length, size) = (split_at_axis(codes, axis), words[axis], word.bits() / 8);
+        let [outer, count, inner] = split_at_axis(codes, axis);
+        let length = words[axis];
+        let size = word.bits() / 8;
         for (outer, place) in (0..outer).flat_map(|outer| (0..inner).map(move |place| (outer, place))) {
             let row = |len: usize| (0..len).map(move |index| (outer * len + index) * inner + place);
             visit(&mut row(count), &mut row(length).flat_map(|word| word * size..(word + 1) * size))?;
@@ -69,7 +72,8 @@ impl Groups {
 }
 
 fn pack_rule(call: &Call<'_>) -> Result<Facts> {
-    let (groups, word) = (Groups::of(call)?, call.dtype_attribute("output_type")?.unwrap_or(DType::U8));
+    let groups = Groups::of(call)?;
+    let word = call.dtype_attribute("output_type")?.unwrap_or(DType::U8);
     call.require(0, &[DType::U8])?;
     let Some(mut dims) = call.input(0).dims().map(Dims::from) else { return one(TensorType::unranked(word)) };
     let axis = axis_index(groups.axis, dims.len())?;
@@ -80,19 +84,24 @@ fn pack_rule(call: &Call<'_>) -> Result<Facts> {
 fn pack(call: &Call<'_>) -> Result<Kernel> {
     let groups @ Groups { radix, digits, width, .. } = Groups::of(call)?;
     Kernel::dense(move |inputs, outputs, _| {
-        let (x, out) = (inputs.get(0)?, &mut outputs[0]);
+        let x = inputs.get(0)?;
+        let out = &mut outputs[0];
         groups.rows(x.shape, (out.shape, out.dtype), |codes, bytes| {
-            let (mut pending, mut held) = (0u128, 0);
+            let mut pending = 0u128;
+            let mut held = 0;
             for byte in bytes {
                 while held < 8 {
                     let mut worth = 1;
                     for code in codes.take(digits).map(|at| u64::from(x.bytes[at])) {
                         ensure!(code < radix, "code {code} is not below {radix}");
-                        (pending, worth) = (pending + (u128::from(code * worth) << held), worth * radix);
+                        pending += u128::from(code * worth) << held;
+                        worth *= radix;
                     }
                     held += width;
                 }
-                (out.bytes[byte], pending, held) = (pending as u8, pending >> 8, held - 8);
+                out.bytes[byte] = pending as u8;
+                pending >>= 8;
+                held -= 8;
             }
             Ok(())
         })
@@ -106,7 +115,8 @@ fn unpack_rule(call: &Call<'_>) -> Result<Facts> {
     let axis = axis_index(groups.axis, dims.len())?;
     let count =
         call.input(1).elements().filter(|count| count.len() == 1).map_or(Dim::Unknown, |count| count[0].clone());
-    let (needed, found) = (groups.words(&count, call.dtype(0))?, &dims[axis]);
+    let needed = groups.words(&count, call.dtype(0))?;
+    let found = &dims[axis];
     let fits = !needed.differs(found) && count.known().is_none_or(|count| count >= 0 && needed != Dim::Unknown);
     ensure!(fits, "{found} words do not hold just {count} codes");
     dims[axis] = count;
@@ -116,18 +126,24 @@ fn unpack_rule(call: &Call<'_>) -> Result<Facts> {
 fn unpack(call: &Call<'_>) -> Result<Kernel> {
     let groups @ Groups { radix, digits, width, .. } = Groups::of(call)?;
     Kernel::dense(move |inputs, outputs, _| {
-        let (x, out) = (inputs.get(0)?, &mut outputs[0]);
+        let x = inputs.get(0)?;
+        let out = &mut outputs[0];
         groups.rows(out.shape, (x.shape, x.dtype), |codes, bytes| {
-            let (mut pending, mut held, mut number) = (0u128, 0, 0);
+            let mut pending = 0u128;
+            let mut held = 0;
+            let mut number = 0;
             for (at, digit) in codes.zip((0..digits).cycle()) {
                 if digit == 0 {
                     while held < width {
                         pending |= bytes.next().map_or(0, |byte| u128::from(x.bytes[byte])) << held;
                         held += 8;
                     }
-                    (number, pending, held) = (pending as u64 & ((1 << width) - 1), pending >> width, held - width);
+                    number = pending as u64 & ((1 << width) - 1);
+                    pending >>= width;
+                    held -= width;
                 }
-                (out.bytes[at], number) = ((number % radix) as u8, number / radix);
+                out.bytes[at] = (number % radix) as u8;
+                number /= radix;
             }
             Ok(())
         })

@@ -97,8 +97,9 @@ fn like_rule(call: &Call<'_>) -> Result<Facts> {
 
 /// By the Box-Muller transform, two values from two numbers.
 fn normal(call: &Call<'_>) -> Result<Kernel> {
-    let (source, mean, scale) =
-        (Source::new(call)?, call.float("mean")?.unwrap_or(0.0), call.float("scale")?.unwrap_or(1.0));
+    let source = Source::new(call)?;
+    let mean = call.float("mean")?.unwrap_or(0.0);
+    let scale = call.float("scale")?.unwrap_or(1.0);
     Kernel::dense(move |_, outputs, _| {
         with_real!(outputs[0].dtype, T => write::<T>(&mut outputs[0], |out| {
             let number = source.draw(out.len() + 1);
@@ -113,11 +114,13 @@ fn normal(call: &Call<'_>) -> Result<Kernel> {
 }
 
 fn uniform(call: &Call<'_>) -> Result<Kernel> {
-    let (source, low, high) =
-        (Source::new(call)?, call.float("low")?.unwrap_or(0.0), call.float("high")?.unwrap_or(1.0));
+    let source = Source::new(call)?;
+    let low = call.float("low")?.unwrap_or(0.0);
+    let high = call.float("high")?.unwrap_or(1.0);
     Kernel::dense(move |_, outputs, _| {
         with_real!(outputs[0].dtype, T => write::<T>(&mut outputs[0], |out| {
-            let (number, span) = (source.draw(out.len()), f64::from(high) - f64::from(low));
+            let number = source.draw(out.len());
+            let span = f64::from(high) - f64::from(low);
             for (index, out) in out.iter_mut().enumerate() {
                 // Rounding must not reach the upper bound.
                 let value = (f64::from(low) + span * number(index)) as T;
@@ -143,7 +146,8 @@ fn bernoulli(call: &Call<'_>) -> Result<Kernel> {
 }
 
 fn multinomial_rule(call: &Call<'_>) -> Result<Facts> {
-    let (dtype, draws) = (call.dtype_attribute("dtype")?.unwrap_or(DType::I32), call.int("sample_size")?.unwrap_or(1));
+    let dtype = call.dtype_attribute("dtype")?.unwrap_or(DType::I32);
+    let draws = call.int("sample_size")?.unwrap_or(1);
     ensure!(matches!(dtype, DType::I32 | DType::I64) && draws >= 0, "it cannot draw {draws} classes as {dtype}");
     call.expect_dims(0, [&Dim::Unknown; 2])?;
     one(Fact::tensor(dtype, [call.input(0).dims().map_or(Dim::Unknown, |dims| dims[0].clone()), draws.into()]))
@@ -153,12 +157,16 @@ fn multinomial_rule(call: &Call<'_>) -> Result<Facts> {
 fn multinomial(call: &Call<'_>) -> Result<Kernel> {
     let source = Source::new(call)?;
     Kernel::dense(move |inputs, outputs, _| {
-        let (classes, draws, logits) = (inputs.get(0)?.shape[1], outputs[0].shape[1], read::<f32>(inputs.get(0)?)?);
-        let (mut weights, mut bounds) = (scratch::<f32>(&[classes])?, scratch::<f64>(&[classes])?);
+        let classes = inputs.get(0)?.shape[1];
+        let draws = outputs[0].shape[1];
+        let logits = read::<f32>(inputs.get(0)?)?;
+        let mut weights = scratch::<f32>(&[classes])?;
+        let mut bounds = scratch::<f64>(&[classes])?;
         write(&mut outputs[0], |out: &mut [i64]| {
             for (row, out) in out.chunks_exact_mut(draws).enumerate() {
                 let logits = &logits[row * classes..][..classes];
-                let (largest, mut total) = (logits.iter().copied().fold(f32::NEG_INFINITY, f32::max), 0.0);
+                let largest = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+                let mut total = 0.0;
                 crate::kernels::simd::map_into(logits, &mut weights, |logit| logit - largest);
                 f32::exponentiate(&mut weights);
                 for (bound, &weight) in bounds.iter_mut().zip(weights.iter()) {
@@ -190,10 +198,12 @@ fn dropout(call: &Call<'_>) -> Result<Kernel> {
     Kernel::dense(move |inputs, outputs, _| {
         let training = inputs.optional(2).map_or(Ok(0), |mode| read_scalar::<u8>(mode, "training_mode"))? != 0;
         let ratio = inputs.optional(1).map_or(Ok(0.5), |ratio| read_scalar::<f64>(ratio, "ratio"))?;
-        let (x, mut mask) = (inputs.get(0)?, scratch::<u8>(outputs[0].shape)?);
+        let x = inputs.get(0)?;
+        let mut mask = scratch::<u8>(outputs[0].shape)?;
         if training && ratio != 0.0 {
             ensure!((0.0..1.0).contains(&ratio), "its ratio, {ratio}, must be from 0 to below 1");
-            let (number, scale) = (source.draw(mask.len()), 1.0 / (1.0 - ratio));
+            let number = source.draw(mask.len());
+            let scale = 1.0 / (1.0 - ratio);
             mask.iter_mut().enumerate().for_each(|(index, kept)| *kept = u8::from(number(index) >= ratio));
             with_real!(x.dtype, T => write::<T>(&mut outputs[0], |out| {
                 for ((out, &x), &kept) in out.iter_mut().zip(read::<T>(x)?.iter()).zip(mask.iter()) {

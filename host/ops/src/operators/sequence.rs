@@ -104,7 +104,8 @@ fn position(input: Option<&Option<Value>>, len: usize, places: usize) -> Result<
 }
 
 fn insert(inputs: &[Option<Value>]) -> Result<Value> {
-    let (mut sequence, tensor) = (required_input(inputs, 0)?.sequence()?.clone(), required_input(inputs, 1)?.tensor()?);
+    let mut sequence = required_input(inputs, 0)?.sequence()?.clone();
+    let tensor = required_input(inputs, 1)?.tensor()?;
     let index = position(inputs.get(2), sequence.len(), sequence.len() + 1)?;
     sequence.insert(index, tensor.clone())?;
     Ok(sequence.into())
@@ -150,7 +151,8 @@ fn along(axis: usize) -> Attributes {
 }
 
 fn split(call: &Call<'_>) -> Result<Kernel> {
-    let (axis, drops_axis) = (call.int("axis")?.unwrap_or(0), drops_axis(call)?);
+    let axis = call.int("axis")?.unwrap_or(0);
+    let drops_axis = drops_axis(call)?;
     Kernel::general(move |inputs, threads| {
         let x = required_input(inputs, 0)?.tensor()?;
         let axis = axis_index(axis, x.shape().len())?;
@@ -168,7 +170,8 @@ fn split(call: &Call<'_>) -> Result<Kernel> {
 }
 
 fn part_sizes(x: &Tensor, axis: usize, split: Option<&Tensor>) -> Result<Vec<i64>> {
-    let (total, sizes) = (x.shape()[axis], split.map_or(Some(vec![1]), Tensor::to_i64s).unwrap_or_default());
+    let total = x.shape()[axis];
+    let sizes = split.map_or(Some(vec![1]), Tensor::to_i64s).unwrap_or_default();
     if split.is_some_and(|split| !split.shape().is_empty()) {
         ensure!(!sizes.is_empty() || total == 0, "size {total} cannot be split into no parts");
         return Ok(sizes);
@@ -187,7 +190,8 @@ fn concat_attributes(call: &Call<'_>) -> Result<(i64, bool)> {
 }
 
 fn concat_rule(call: &Call<'_>) -> Result<Facts> {
-    let (item, (axis, stacks)) = (Fact::from(item_type(call)?), concat_attributes(call)?);
+    let item = Fact::from(item_type(call)?);
+    let (axis, stacks) = concat_attributes(call)?;
     let Some(mut dims) = item.dims().map(Dims::from) else { return one(TensorType::unranked(item.dtype())) };
     let axis = axis_index(axis, dims.len() + usize::from(stacks))?;
     if stacks {

@@ -50,7 +50,8 @@ pub(crate) fn rule(call: &Call<'_>) -> Result<Facts> {
 /// Reads a shape as `[_, len, inner]`, of which the middle axis is normalised.
 /// Before opset 13, that axis took in all later ones.
 pub(crate) fn extent(call: &Call<'_>) -> Result<impl Fn(&[usize]) -> Result<[usize; 2]> + use<>> {
-    let (axis, takes_later_axes) = (axis(call)?, call.version < 13);
+    let axis = axis(call)?;
+    let takes_later_axes = call.version < 13;
     Ok(move |shape: &[usize]| {
         let [_, len, inner] = split_at_axis(shape, axis_index(axis, shape.len())?);
         Ok(if takes_later_axes { [len * inner, 1] } else { [len, inner] })
@@ -60,7 +61,8 @@ pub(crate) fn extent(call: &Call<'_>) -> Result<impl Fn(&[usize]) -> Result<[usi
 fn kernel(call: &Call<'_>, log: bool) -> Result<Kernel> {
     let extent = extent(call)?;
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, out) = (inputs.get(0)?, &mut outputs[0]);
+        let x = inputs.get(0)?;
+        let out = &mut outputs[0];
         let [len, inner] = extent(x.shape)?;
         if inner == 1 && len >= 4 && compute_dtype(x.dtype) == DType::F32 {
             return write(out, |out| by_rows(&read(x)?, len, log, out, threads));
@@ -94,20 +96,25 @@ impl<const LOG: bool> SimdOp for Rows<'_, LOG> {
     fn eval<I: Isa>(self, isa: I) {
         /// Rows that are processed together, to hide the latency of each one's horizontal sum.
         const GROUP: usize = 8;
-        let (ops, len) = (isa.f32(), self.len);
-        let (lanes, zero, lowest) = (ops.len(), ops.zero(), ops.splat(f32::NEG_INFINITY));
+        let ops = isa.f32();
+        let len = self.len;
+        let lanes = ops.len();
+        let zero = ops.zero();
+        let lowest = ops.splat(f32::NEG_INFINITY);
         // The last vector of a row may be partial.
         let body = (len - 1) / lanes * lanes;
         let mask = ops.first_n_mask(len - body);
         for (group, out) in self.out.chunks_mut(GROUP * len).enumerate() {
             let x = &self.x[group * GROUP * len..][..out.len()];
-            let (mut peaks, mut sums) = ([0.0; GROUP], [0.0; GROUP]);
+            let mut peaks = [0.0; GROUP];
+            let mut sums = [0.0; GROUP];
             for (x, peak) in x.chunks_exact(len).zip(&mut peaks) {
                 let mut high = ops.select(ops.load_pad(&x[body..]).0, lowest, mask);
                 for chunk in x[..body].chunks_exact(lanes) {
                     high = ops.max(high, ops.load(chunk));
                 }
-                let (mut values, mut half) = ([f32::NEG_INFINITY; 16], lanes / 2);
+                let mut values = [f32::NEG_INFINITY; 16];
+                let mut half = lanes / 2;
                 ops.store(high, &mut values);
                 while half > 0 {
                     for lane in 0..half {
@@ -120,7 +127,9 @@ impl<const LOG: bool> SimdOp for Rows<'_, LOG> {
             }
             for (row, out) in out.chunks_exact_mut(len).enumerate() {
                 let x = &x[row * len..][..len];
-                let (peak, mut sum, mut ties) = (ops.splat(peaks[row]), zero, zero);
+                let peak = ops.splat(peaks[row]);
+                let mut sum = zero;
+                let mut ties = zero;
                 macro_rules! step {
                     ($x:expr) => {{
                         let shifted = ops.sub($x, peak);

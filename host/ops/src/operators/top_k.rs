@@ -66,7 +66,8 @@ fn arg_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn arg(call: &Call<'_>, how: Reduction) -> Result<Kernel> {
-    let (axis, last) = (call.int("axis")?.unwrap_or(0), call.flag("select_last_index", false)?);
+    let axis = call.int("axis")?.unwrap_or(0);
+    let last = call.flag("select_last_index", false)?;
     Kernel::dense(move |inputs, outputs, threads| {
         let x = inputs.get(0)?;
         let [_, len, inner] = split_at_axis(x.shape, axis_index(axis, x.shape.len())?);
@@ -99,7 +100,8 @@ fn search<T: Number>(x: &[T], [len, inner, mut first]: [usize; 3], mut wanted: &
     let matches = |value: T, wanted: T| (value == wanted) | value.is_nan();
     if inner == 1 && len > GROUP {
         for ((row, &wanted), out) in x[first * len..].chunks_exact(len).zip(wanted).zip(out) {
-            let (found, mut groups) = (|value: &T| matches(*value, wanted), row.chunks(GROUP));
+            let found = |value: &T| matches(*value, wanted);
+            let mut groups = row.chunks(GROUP);
             let holds = |group: &[T]| group.iter().fold(false, |any, value| any | found(value));
             let start = GROUP * if last { groups.rposition(holds) } else { groups.position(holds) }.unwrap_or(0);
             let mut group = row[start..].iter().take(GROUP);
@@ -115,7 +117,8 @@ fn search<T: Number>(x: &[T], [len, inner, mut first]: [usize; 3], mut wanted: &
         return;
     }
     if inner < 8 {
-        let (mut start, mut column) = (first / inner * len * inner, first % inner);
+        let mut start = first / inner * len * inner;
+        let mut column = first % inner;
         for (&wanted, out) in wanted.iter().zip(out) {
             let rows = &x[start + column..start + len * inner];
             let keep = |position, row: usize| {
@@ -127,14 +130,17 @@ fn search<T: Number>(x: &[T], [len, inner, mut first]: [usize; 3], mut wanted: &
         return;
     }
     while !out.is_empty() {
-        let (block, column) = (&x[first / inner * len * inner..], first % inner);
+        let block = &x[first / inner * len * inner..];
+        let column = first % inner;
         let (positions, later) = out.split_at_mut(out.len().min(inner - column));
         for row in (0..len).map(|step| if last { step } else { len - 1 - step }) {
             for ((position, &value), &wanted) in positions.iter_mut().zip(&block[row * inner + column..]).zip(wanted) {
                 *position = std::hint::select_unpredictable(matches(value, wanted), row as i64, *position);
             }
         }
-        (first, wanted, out) = (first + positions.len(), &wanted[positions.len()..], later);
+        first += positions.len();
+        wanted = &wanted[positions.len()..];
+        out = later;
     }
 }
 
@@ -173,11 +179,13 @@ fn top_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn top(call: &Call<'_>) -> Result<Kernel> {
-    let (axis, largest) = (call.int("axis")?.unwrap_or(-1), call.flag("largest", true)?);
+    let axis = call.int("axis")?.unwrap_or(-1);
+    let largest = call.flag("largest", true)?;
     Kernel::dense(move |inputs, outputs, threads| {
         let x = inputs.get(0)?;
         let axis = axis_index(axis, x.shape.len())?;
-        let ([outer, len, inner], k) = (split_at_axis(x.shape, axis), outputs[0].shape[axis]);
+        let [outer, len, inner] = split_at_axis(x.shape, axis);
+        let k = outputs[0].shape[axis];
         let mut positions = scratch::<usize>(&[outer, inner, k])?;
         // Where a position of the results, `[outer, k, inner]`, lies in `positions`.
         let listed = |at: usize| (at / (k * inner) * inner + at % inner) * k + at / inner % k;
@@ -241,7 +249,8 @@ fn select<T: Number>(value: impl Fn(usize) -> T, len: usize, largest: bool, best
     let mut insert = |position: usize| {
         let mut rank = position.min(k - 1);
         while rank > 0 && better(value(position), value(best[rank - 1])) {
-            (best[rank], rank) = (best[rank - 1], rank - 1);
+            best[rank] = best[rank - 1];
+            rank -= 1;
         }
         best[rank] = position;
         value(best[position.min(k - 1)])

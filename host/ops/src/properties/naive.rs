@@ -15,7 +15,8 @@ fn shapes() -> impl Strategy<Value = Vec<usize>> {
 fn coord(mut flat: usize, shape: &[usize]) -> Vec<usize> {
     let mut coord = vec![0; shape.len()];
     for (index, size) in coord.iter_mut().zip(shape).rev() {
-        (*index, flat) = (flat % size, flat / size);
+        *index = flat % size;
+        flat /= size;
     }
     coord
 }
@@ -60,7 +61,8 @@ proptest! {
 
     #[test]
     fn broadcasting(shape in shapes(), left: u8, right: u8, dtype in select(&[1, 3, 7, 10, 11][..])) {
-        let (a, b) = (collapsed(&shape, left), collapsed(&shape, right & !left));
+        let a = collapsed(&shape, left);
+        let b = collapsed(&shape, right & !left);
         let [x, y] = [&a, &b].map(|shape| cast(input(shape), dtype));
         let expected = build(&shape, |coord| sample(coord, &a) - sample(coord, &b));
         assert!(cast(run("21 Sub", &[x.clone(), y.clone()]), 1) == expected);
@@ -95,8 +97,10 @@ proptest! {
 
     #[test]
     fn moving_along_an_axis(shape in shapes(), axis in 0usize..12, step in 1usize..4) {
-        let (axis, x) = (axis % shape.len(), input(&shape));
-        let (size, list) = (shape[axis], |value: i64| Tensor::vector(vec![value]));
+        let axis = axis % shape.len();
+        let x = input(&shape);
+        let size = shape[axis];
+        let list = |value: i64| Tensor::vector(vec![value]);
         let along = |len, source: &dyn Fn(usize) -> usize| {
             build(&with(&shape, axis, len), |coord| sample(&with(coord, axis, source(coord[axis])), &shape))
         };
@@ -114,7 +118,8 @@ proptest! {
 
     #[test]
     fn multiplying_integers(rows in 1usize..10, depth in 0usize..40, columns in 1usize..40) {
-        let (a, b) = ([rows, depth], [2, depth, columns]);
+        let a = [rows, depth];
+        let b = [2, depth, columns];
         let term = |at: &[usize], k| (sample(&[at[1], k], &a) - 100.0) * sample(&[at[0], k, at[2]], &b);
         let expected = build(&[2, rows, columns], |coord| (0..depth).map(|k| term(coord, k)).sum());
         let inputs = [cast(input(&a), 3), cast(input(&b), 3), Tensor::scalar(100i8)];
@@ -123,7 +128,8 @@ proptest! {
 
     #[test]
     fn working_on_lines(shape in shapes(), axis in 0usize..12) {
-        let (axis, x) = (axis % shape.len(), input(&shape));
+        let axis = axis % shape.len();
+        let x = input(&shape);
         let kept = with(&shape, axis, 1);
         let line = |coord: &[usize]| Vec::from_iter((0..shape[axis]).map(|i| sample(&with(coord, axis, i), &shape)));
         let sums = build(&kept, |coord| line(coord).iter().map(|&x| f64::from(x).exp()).sum::<f64>() as f32);

@@ -101,8 +101,9 @@ fn assert_no_panic(node: &Node, inputs: &[Option<Tensor>]) {
 pub(crate) fn run_mutations(node: &Node, inputs: &[Option<Tensor>]) {
     let mut generator = Generator(TestRng::deterministic_rng(RngAlgorithm::XorShift));
     for _ in 0..40 {
-        let (from, to, refilled) =
-            (generator.below(5), generator.pick(&[0, 0, 1, 5]), generator.below(inputs.len() + 1));
+        let from = generator.below(5);
+        let to = generator.pick(&[0, 0, 1, 5]);
+        let refilled = generator.below(inputs.len() + 1);
         let one_axis = generator.pick(&[None, Some(0), Some(1), Some(2)]);
         let changed = inputs.iter().enumerate().map(|(index, input)| {
             let input = input.as_ref()?;
@@ -133,7 +134,8 @@ fn no_operator_panics() {
         let revisions = Vec::from_iter(operator.schema().unwrap().revisions());
         for _ in 0..300 {
             let revision = generator.pick(&revisions);
-            let (rank, size) = (generator.below(5), generator.below(4));
+            let rank = generator.below(5);
+            let size = generator.below(4);
             let dtype = generator.pick(&[DType::F32, DType::F32, DType::I64, DType::F16, DType::U8, DType::Bool]);
             let mut inputs = Vec::new();
             for index in 0..generator.count(revision.input_count()) {

@@ -40,14 +40,16 @@ fn infer(node: &Node, data: Option<&[&str]>, lists: &[&[&str]]) -> crate::Result
 }
 
 fn assert_sound(node: &str, data: Option<&[&str]>, lists: &[&[&str]]) {
-    let (text, node) = (node, Node::parse(node, 1));
+    let text = node;
+    let node = Node::parse(node, 1);
     let claims = infer(&node, data, lists);
     for sizes in (0..16i64).map(|pair| [pair / 4, pair % 4].map(Dim::Known)) {
         let zeros = |shape: &[usize]| Tensor::new(shape, vec![0f32; shape.iter().product()]).unwrap();
         let tensor = |fact: Fact| fact.to_tensor().unwrap_or_else(|| zeros(&fact.shape().unwrap()));
         let inputs = Vec::from_iter(facts(data, lists, &sizes).into_iter().map(|fact| fact.map(tensor)));
         let Ok(results) = node.run(&inputs, &Serial) else { continue };
-        let (actual, claim) = (Fact::from(results[0].clone()), &claims.as_ref().expect("a run succeeds")[0]);
+        let actual = Fact::from(results[0].clone());
+        let claim = &claims.as_ref().expect("a run succeeds")[0];
         let holds = |(claim, actual): (&Dim, &Dim)| !read(&claim.to_string(), &sizes).differs(actual);
         let agree =
             |claims: &[Dim], actual: &[Dim]| claims.len() == actual.len() && claims.iter().zip(actual).all(holds);
@@ -62,7 +64,8 @@ proptest! {
 
     #[test]
     fn rules_are_sound(shape in vec(select(SIZES), 1..4), values in vec(select(VALUES), 4), len in 1usize..4) {
-        let (data, v) = (Some(&shape[..]), &values[..]);
+        let data = Some(&shape[..]);
+        let v = &values[..];
         for node in ["21 Reshape", "21 Reshape<allowzero=1>", "21 Expand", "21 Tile", "21 Squeeze", "21 Unsqueeze"] {
             assert_sound(node, data, &[&v[..len]]);
         }
@@ -84,7 +87,8 @@ proptest! {
 
 #[test]
 fn rules_keep_what_exporters_compute() {
-    let (tokens, end) = (Some(&["a", "b", "6"][..]), "9223372036854775807");
+    let tokens = Some(&["a", "b", "6"][..]);
+    let end = "9223372036854775807";
     let table: &[(_, _, &[&[&str]], _)] = &[
         ("21 Shape", tokens, &[], "i64[3] [a, b, 6]"),
         ("21 Size", tokens, &[], "i64[] [6*a*b]"),

@@ -51,7 +51,8 @@ impl<'a> Changes<'a> {
 
     /// `distances` counts the nodes between a change and each value near one.
     fn scan(&mut self, graph: GraphId, distances: &mut HashMap<ValueId, usize>) {
-        let (old, new) = (self.old, self.new);
+        let old = self.old;
+        let new = self.new;
         let mut is_changed = new.module.graph(graph).is_err()
             || !old.outputs(graph).eq(new.outputs(graph))
             || old.nodes(graph).len() != new.nodes(graph).len();
@@ -92,7 +93,8 @@ impl<'a> Changes<'a> {
 
     /// The old nodes that have changed and the new nodes that are not old ones as they were, each with its model.
     pub fn nodes_of_both(&self) -> impl Iterator<Item = (&'a Prepared, NodeId)> {
-        let (old, new) = (self.old, self.new);
+        let old = self.old;
+        let new = self.new;
         let written = new.all_nodes().filter(|&node| !self.is_unchanged(node)).map(move |node| (new, node));
         self.nodes.iter().map(move |&node| (old, node)).chain(written)
     }
@@ -105,7 +107,8 @@ impl<'a> Changes<'a> {
 
     /// Whether two nodes would give the same results from the same inputs, if their subgraphs do.
     fn are_alike(&self, old: NodeId, new: NodeId) -> bool {
-        let (old, new) = (&self.old.module[old], &self.new.module[new]);
+        let old = &self.old.module[old];
+        let new = &self.new.module[new];
         let is_shared = |own: &Attribute| {
             new.attributes.get(&own.name).is_some_and(|other| match own.value.graphs().len() {
                 0 => other.identical(&own.value),
@@ -129,7 +132,8 @@ impl<'a> Changes<'a> {
         if self.is_kept(node) {
             return Some(node);
         }
-        let (old, new) = (self.old, self.new);
+        let old = self.old;
+        let new = self.new;
         let first_result = new.module[node].outputs.iter().flatten().next();
         let same_name = first_result.and_then(|&result| old.producer(self.old_value(result)?));
         let same_name = same_name.filter(|&same_name| self.are_alike(same_name, node));
@@ -156,7 +160,8 @@ impl<'a> Changes<'a> {
 
     /// Whether both are constants, with the same data.
     pub fn are_equal_constants(&self, old: ValueId, new: ValueId) -> bool {
-        let (was, now) = (&self.old.module[old], &self.new.module[new]);
+        let was = &self.old.module[old];
+        let now = &self.new.module[new];
         match self.old.constant(old).zip(self.new.constant(new)) {
             Some((was, now)) => was == now,
             None => was.def == Def::Constant && now.def == Def::Constant && was.weight == now.weight,

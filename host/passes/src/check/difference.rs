@@ -194,7 +194,9 @@ impl Expected {
 
 fn total_error(pairs: impl Iterator<Item = (f64, f64)>, allowed: impl Fn(f64) -> f64) -> Result<f64, Difference> {
     let rank = |difference: &Difference| (difference.is_no_longer_finite(), difference.error());
-    let (mut total, mut count, mut worst) = (0., 0, None::<Difference>);
+    let mut total = 0.;
+    let mut count = 0;
+    let mut worst = None::<Difference>;
     for (index, (was, now)) in pairs.enumerate() {
         let error = (was - now).abs();
         if error.is_finite() && error <= allowed(was) {

@@ -186,7 +186,8 @@ impl<'a> Evaluator<'a> {
     pub(super) fn operand(&self, node: NodeId, operand: ValueId) -> Result<Value, Failure> {
         let module = &self.model.module;
         self.get(operand).ok_or_else(|| {
-            let (node, value) = (module.describe_node(node), module.describe_value(operand));
+            let node = module.describe_node(node);
+            let value = module.describe_value(operand);
             Failure::NotRun(format!("{node} reads {value}, of which no sample can be made"))
         })
     }

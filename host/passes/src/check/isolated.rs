@@ -290,7 +290,8 @@ impl Isolated<'_> {
             }
         }
         for (number, &id) in context.drawn.iter().enumerate() {
-            let (dtype, is_counter) = (self.dtype(id), self.changes.old.is_loop_counter(id));
+            let dtype = self.dtype(id);
+            let is_counter = self.changes.old.is_loop_counter(id);
             let element = |index| match draw.element(number, index, constants) {
                 element if dtype == DType::Bool => f64::from(element > 0.),
                 element if is_counter => element.abs(),
@@ -306,7 +307,8 @@ impl Isolated<'_> {
     }
 
     fn run(&self, context: &Context, inputs: HashMap<ValueId, Value>) -> Outcome {
-        let (old, new) = (self.changes.old, self.changes.new);
+        let old = self.changes.old;
+        let new = self.changes.new;
         let tolerance = self.tolerance;
         let mut original = Evaluator::new(old, self.resources, Tape::new(tolerance));
         original.values = inputs;

@@ -111,7 +111,8 @@ impl Checking {
             seeds::seed_rest(module, shared.nodes);
         }
         let [old, new] = [old, new].map(|module| Prepared::new(module, &self.operators, meter));
-        let (changes, resources) = (Changes::new(&old, &new, shared), Resources::new(meter));
+        let changes = Changes::new(&old, &new, shared);
+        let resources = Resources::new(meter);
         let mut equivalence = EquivalenceCheck::new(&changes, &resources, tolerance.unwrap_or(0.));
         let mut search = Search::new(&old, &self.inputs, meter);
         search.run(&mut equivalence).map_err(|mismatch| mismatch.message)?;
@@ -125,7 +126,8 @@ impl Checking {
 /// An error unless whoever ran `before` can run `after` in the same way.
 fn same_interface(before: &Module, after: &Module) -> Result<(), String> {
     let names = |module: &Module, values: &[ValueId]| Vec::from_iter(values.iter().map(|&it| module[it].name.clone()));
-    let (old, new) = (&before[Module::MAIN], &after[Module::MAIN]);
+    let old = &before[Module::MAIN];
+    let new = &after[Module::MAIN];
     let mut unmatched: HashMap<_, _> = old.inputs.iter().map(|&it| (&before[it].name, &before[it])).collect();
     for input in new.inputs.iter().map(|&input| &after[input]) {
         match unmatched.remove(&input.name) {

@@ -142,7 +142,8 @@ impl Recording {
             recorder.graph(Module::MAIN, true)
         })?;
         let Recorder { evaluator, generator, recording, .. } = recorder;
-        let (tape, streams) = (evaluator.tape().clone(), drain_streams(&evaluator));
+        let tape = evaluator.tape().clone();
+        let streams = drain_streams(&evaluator);
         let Evaluator { values, taken, .. } = evaluator;
         Ok(Self { values, taken, tape, streams, dynamic_axes: generator.dynamic_axes, ..recording })
     }
@@ -178,7 +179,8 @@ impl Recorder<'_> {
 
     fn node(&mut self, node: NodeId, is_taken: bool) -> Result<Result<(), Failure>, String> {
         let model = self.evaluator.model;
-        let (branch, guesses) = (self.evaluator.branch(node), self.guesses);
+        let branch = self.evaluator.branch(node);
+        let guesses = self.guesses;
         for inner in model.module[node].attributes.graphs() {
             if branch == Some(inner) && is_taken {
                 self.graph(inner, true)?;
@@ -291,7 +293,9 @@ fn first_iteration(
         return given.into_iter().map(|value| first(value?)).collect();
     }
     let facts = Vec::from_iter(node.inputs.iter().map(|&input| Some(&model.module[input?].fact)));
-    let (op, attributes, outputs) = (&node.op, &node.attributes, node.outputs.len());
+    let op = &node.op;
+    let attributes = &node.attributes;
+    let outputs = node.outputs.len();
     let site = Site { op, version: version(&model.module, op), attributes, inputs: &facts, outputs, module: None };
     let Some(layout) = ScanLayout::of(&site).ok().filter(|layout| op.is("Scan") && !layout.batched) else {
         return Vec::new();

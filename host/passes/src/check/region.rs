@@ -18,7 +18,9 @@ impl Cone {
     /// Goes back from `result` as far as the values for which `is_input` holds.
     pub fn new(model: &Prepared, result: ValueId, is_input: impl Fn(ValueId) -> bool) -> Self {
         let mut cone = Self { result, nodes: Vec::new(), inputs: Vec::new() };
-        let (mut pending, mut values, mut nodes) = (vec![result], HashSet::default(), HashSet::default());
+        let mut pending = vec![result];
+        let mut values = HashSet::default();
+        let mut nodes = HashSet::default();
         while let Some(value) = pending.pop() {
             match model.producer(value).filter(|_| !is_input(value)) {
                 _ if model.is_constant(value) || !values.insert(value) => {}

@@ -169,10 +169,12 @@ impl<'a> InputGenerator<'a> {
         // Lengths count along the second axis of the first input that has one.
         let length = shapes.iter().find_map(|shape| shape.get(1).copied()).unwrap_or(recipe.length);
         let has_data = shapes.iter().any(|shape| element_count(shape) > Some(MAX_PARAMETER_ELEMENTS));
-        let (mut drawn, mut padded) = (0, recipe.seed as usize);
+        let mut drawn = 0;
+        let mut padded = recipe.seed as usize;
         let input = |(&(input, role, _), shape): (&(ValueId, Role, _), &Shape)| {
             let count = element_count(shape)?;
-            let (value, row) = (&self.module[input], shape.last().copied().unwrap_or(1));
+            let value = &self.module[input];
+            let row = shape.last().copied().unwrap_or(1);
             let dtype = value.declared.as_ref()?.dtype();
             let is_parameter = has_data && count <= MAX_PARAMETER_ELEMENTS && recipe.batch == 1;
             // One sequence in four is full, and which that is differs among masks and between the series.
@@ -229,7 +231,8 @@ impl<'a> InputGenerator<'a> {
         let mut order = Vec::from_iter(self.inputs.iter().enumerate());
         order.sort_by_key(|&(_, &(_, role, dims))| (role == Role::Mask, dims.len() == 1));
         let mut named = HashMap::<&Name, usize>::default();
-        let (mut lengths, mut dynamic_axes) = (0, 0);
+        let mut lengths = 0;
+        let mut dynamic_axes = 0;
         let mut shapes = vec![Shape::new(); order.len()];
         for (place, &(_, role, dims)) in order {
             for (axis, dim) in dims.iter().enumerate() {

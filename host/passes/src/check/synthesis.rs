@@ -74,7 +74,8 @@ impl<'a> Guess<'a> {
                 _ => None,
             })
         };
-        let (mut pending, mut following) = (BTreeSet::from_iter(readers(value)), Vec::new());
+        let mut pending = BTreeSet::from_iter(readers(value));
+        let mut following = Vec::new();
         while let Some((_, node)) = pending.pop_first().filter(|_| following.len() < LOOKAHEAD) {
             following.push(node);
             pending.extend(model.module[node].outputs.iter().flatten().flat_map(|&output| readers(output)));
@@ -105,7 +106,8 @@ impl<'a> Guess<'a> {
 
     /// The facts of a node's results, if it accepts its inputs. Those in `assumed` come first.
     fn infer(&self, id: NodeId, assumed: &HashMap<ValueId, Fact>) -> Option<Vec<(ValueId, Fact)>> {
-        let (module, registry) = (&self.evaluator.model.module, &self.evaluator.model.registry);
+        let module = &self.evaluator.model.module;
+        let registry = &self.evaluator.model.registry;
         let node = &module[id];
         let fact = |input: ValueId| assumed.get(&input).or(self.operands.get(&input)).unwrap_or(&module[input].fact);
         let site = Site {
@@ -162,8 +164,10 @@ impl<'a> Guess<'a> {
         let producer = model.module[self.value].producer();
         let inputs = producer.into_iter().flat_map(|node| model.inputs(node).flatten().take(2));
         let mut shapes = Vec::from_iter(inputs.filter(|&it| model.constant(it).is_none()).filter_map(shape_of));
-        let (batch, length) = (generator.recipe.batch, generator.recipe.length);
-        let (mut widths, mut others) = (Vec::new(), Vec::new());
+        let batch = generator.recipe.batch;
+        let length = generator.recipe.length;
+        let mut widths = Vec::new();
+        let mut others = Vec::new();
         for &node in &self.following {
             let groups = match model.module[node].attributes.get("group") {
                 Some(&AttributeValue::Int(groups)) => usize::try_from(groups).unwrap_or(1),

@@ -45,7 +45,8 @@ fn thresholds_of(model: &Prepared, id: NodeId) -> impl Iterator<Item = usize> {
     let dims =
         |value: Option<&Option<ValueId>>| value.and_then(|&value| model.module[value?].fact.dims()).unwrap_or_default();
     let is_dynamic = |dim: &Dim| dim.known().is_none();
-    let (input, result) = (dims(node.inputs.first()), dims(node.outputs.first()));
+    let input = dims(node.inputs.first());
+    let result = dims(node.outputs.first());
     let cuts_a_dynamic_axis = node.op.is("Slice") && input.iter().zip(result).any(|(a, b)| a != b && is_dynamic(a));
     let compares_sizes = (model.compares(id) || node.op.is("Div"))
         && model.inputs(id).flatten().all(|input| model.origin(input) == Origin::Shapes);

@@ -51,7 +51,8 @@ impl Generator {
         let value = match (ty, ty.elements().and_then(shape)) {
             (Type::Tensor(_), Some(shape)) => self.tensor(ty, &shape)?.into(),
             (Type::Ragged(_, levels), Some(shape)) if shape.len() > *levels => {
-                let (mut items, mut offsets) = (shape[0], Vec::new());
+                let mut items = shape[0];
+                let mut offsets = Vec::new();
                 for _ in 0..*levels {
                     self.elements_left = self.elements_left.checked_sub(items)?;
                     // Lengths of 2, 3, 0 and 1 in turn.
@@ -147,7 +148,8 @@ pub(super) fn drain(value: &Value) -> Vec<Tensor> {
 fn flatten(value: &Value, drains: bool) -> Vec<Tensor> {
     let count = |count: usize| Value::from(Tensor::scalar(count as i64));
     let counted = |items: Vec<Value>| [vec![count(items.len())], items].concat();
-    let (mut pending, mut tensors) = (vec![value.clone()], Vec::new());
+    let mut pending = vec![value.clone()];
+    let mut tensors = Vec::new();
     while let Some(value) = pending.pop() {
         let parts = match value {
             Value::Tensor(tensor) => {

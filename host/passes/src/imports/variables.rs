@@ -35,7 +35,8 @@ impl wit::variables::Host for Metered<'_, Editor> {
 
     fn declare(&mut self, value: u32, dtype: u32, dims: Option<Vec<Dimension>>) -> HostResult<()> {
         self.host.refresh(self.meter)?;
-        let (value, rank) = (interface_values(self.host, self.meter, &[value])?[0], dims.as_ref().map_or(0, Vec::len));
+        let value = interface_values(self.host, self.meter, &[value])?[0];
+        let rank = dims.as_ref().map_or(0, Vec::len);
         data::check_rank(rank)?;
         charge_kept(self.meter, VALUE_BYTES + 256 * rank)?;
         let dims = dims

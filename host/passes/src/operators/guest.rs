@@ -59,7 +59,8 @@ impl PluginOperator {
         let plugin_operator = Arc::new(Self { task: format!("operator {name}"), name: name.clone(), shared });
         let for_rule = plugin_operator.clone();
         let kernel = move |call: &Call<'_>| {
-            let (plugin_operator, node) = (plugin_operator.clone(), Node::of(call));
+            let plugin_operator = plugin_operator.clone();
+            let node = Node::of(call);
             Kernel::dense(move |inputs, outputs, _| plugin_operator.compute(&node, inputs, outputs))
         };
         let inputs = info.inputs as usize..=info.inputs.saturating_add(info.optional_inputs) as usize;
@@ -93,8 +94,11 @@ impl PluginOperator {
     }
 
     fn compute(&self, node: &Arc<Node>, inputs: Inputs<'_>, outputs: &mut [Output<'_>]) -> ops::Result<()> {
-        let (mut facts, mut buffers, mut sinks) = (Vec::new(), BorrowedBuffers::default(), Vec::new());
-        let (mut elements, mut output_elements) = (0, 0);
+        let mut facts = Vec::new();
+        let mut buffers = BorrowedBuffers::default();
+        let mut sinks = Vec::new();
+        let mut elements = 0;
+        let mut output_elements = 0;
         for input in inputs.0 {
             facts.push(input.map(|view| Fact::tensor(view.dtype, view.shape.iter().map(|&size| Dim::from(size)))));
             buffers.sources.push(input.map_or(&[], |view| view.bytes));
@@ -106,7 +110,8 @@ impl PluginOperator {
             buffers.sinks.push(bytes);
         }
         let sizes = Vec::from_iter(buffers.sources.iter().map(|bytes| bytes.len()));
-        let (read, written) = (sizes.iter().sum::<usize>(), sinks.iter().map(|sink| sink.size).sum::<usize>());
+        let read = sizes.iter().sum::<usize>();
+        let written = sinks.iter().map(|sink| sink.size).sum::<usize>();
         let surplus = written.saturating_sub(MAX_GROWTH * read);
         let items = (elements + output_elements.min(MAX_GROWTH * elements)) as u64 / ELEMENTS_PER_ITEM;
         let workload = Workload { items, elements: 0, bytes: (read + written - surplus) as u64 };

@@ -37,7 +37,8 @@ impl Deref for SessionRegistry {
 impl Operators {
     /// Refuses an operator that is built in, or that two of the plugins offer.
     pub fn new(plugins: &[Plugin]) -> Result<Self, Error> {
-        let (mut distinct, mut owners) = (Vec::<Plugin>::new(), foldhash::HashMap::default());
+        let mut distinct = Vec::<Plugin>::new();
+        let mut owners = foldhash::HashMap::default();
         for plugin in plugins.iter().filter(|plugin| !plugin.manifest().operators.is_empty()) {
             if distinct.iter().any(|other| other.sha256() == plugin.sha256()) {
                 continue;

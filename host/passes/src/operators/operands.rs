@@ -168,7 +168,8 @@ impl Operands {
 
 impl Sink {
     fn wrong_length(&self, index: usize, given: usize) -> ErrorKind {
-        let (ty, size) = (tensor_type(self.dtype, &self.shape), self.size);
+        let ty = tensor_type(self.dtype, &self.shape);
+        let size = self.size;
         ErrorKind::misuse(format!("output {index} is {ty}, which takes {size} bytes, but the kernel gave {given}"))
     }
 }
@@ -229,7 +230,8 @@ impl wit::operands::Host for Metered<'_, Operands> {
 
     fn combine(&mut self, operation: String, a: Dimension, b: Dimension) -> HostResult<Dimension> {
         self.meter.charge(FUEL_PER_EDIT + operation.len() as u64)?;
-        let (a, b) = (self.host.resolve(self.meter, a)?, self.host.resolve(self.meter, b)?);
+        let a = self.host.resolve(self.meter, a)?;
+        let b = self.host.resolve(self.meter, b)?;
         let dim = match (operation.as_str(), a.known(), b.known()) {
             ("+", ..) => &a + &b,
             ("-", ..) => &a - &b,
@@ -254,7 +256,8 @@ impl wit::operands::Host for Metered<'_, Operands> {
             .into_iter()
             .map(|dimension| self.host.resolve(self.meter, dimension))
             .collect::<HostResult<Vec<_>>>()?;
-        let (dtype, is_negative) = (data::element_type(dtype)?, dims.iter().any(|dim| dim.known().unwrap_or(0) < 0));
+        let dtype = data::element_type(dtype)?;
+        let is_negative = dims.iter().any(|dim| dim.known().unwrap_or(0) < 0);
         let fact = Fact::tensor(dtype, dims);
         if dtype == DType::String || is_negative {
             return Err(ErrorKind::misuse(format!("output {index} cannot be {}", fact.ty)));

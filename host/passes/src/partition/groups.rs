@@ -21,7 +21,8 @@ pub(super) fn group(
     has_effects: impl Fn(NodeId) -> bool,
 ) -> Grouping {
     // Twice the level, plus one if the node is supported.
-    let (mut stages, mut last_effect) = (HashMap::<NodeId, usize>::default(), None);
+    let mut stages = HashMap::<NodeId, usize>::default();
+    let mut last_effect = None;
     let mut order = Vec::from_iter(module.nodes(graph));
     for &node in &order {
         let effect_before = has_effects(node).then(|| last_effect.replace(node)).flatten();

@@ -24,7 +24,8 @@ pub(crate) fn run(
     domain: &str,
     graphs: &[GraphId],
 ) -> wasmtime::Result<Changes> {
-    let (mut accepted, mut taken) = (Vec::new(), HashSet::default());
+    let mut accepted = Vec::new();
+    let mut taken = HashSet::default();
     for &graph in graphs {
         // The subgraphs of a node go with it.
         let goes_along = |editor: &mut Editor, _: &mut Meter| {
@@ -64,7 +65,8 @@ pub(crate) fn run(
 
 impl Editor {
     fn group(&self, meter: &mut Meter, graph: GraphId, supported: &[u32], domain: &str) -> HostResult<Grouping> {
-        let (module, mut members) = (&self.module, HashSet::default());
+        let module = &self.module;
+        let mut members = HashSet::default();
         meter.charge_each(supported.len(), FUEL_PER_VISIT)?;
         for &id in supported {
             let refuse = |why: &dyn std::fmt::Display| ErrorKind::misuse(format!("among its supported nodes: {why}"));
@@ -79,11 +81,13 @@ impl Editor {
     }
 
     fn outline(&mut self, meter: &mut Meter, accepted: Vec<Accepted>, name: &str, domain: &str) -> HostResult<Changes> {
-        let (module, mut changes) = (&mut self.module, Changes::default());
+        let module = &mut self.module;
+        let mut changes = Changes::default();
         if !accepted.is_empty() && module.header.opsets.version(domain).is_none() {
             module.header.opsets.0.push((domain.into(), 1));
         }
-        let (stem, functions) = (name.replace(['-', '.'], "_"), module.function_table());
+        let stem = name.replace(['-', '.'], "_");
+        let functions = module.function_table();
         let mut fresh = (0u64..).map(|number| Op::new(domain, &format!("{stem}_{number}")));
         for Accepted { order, regions } in accepted {
             meter.charge_each(order.len(), FUEL_PER_EDIT)?;
@@ -105,7 +109,8 @@ impl Editor {
 
 /// Whether the node, or one within it, is known to do more than compute. None of ONNX's own operators does.
 fn has_effects(rules: &Rules, module: &Module, node: NodeId) -> bool {
-    let (op, mut inner) = (&module[node].op, module[node].attributes.graphs().flat_map(|graph| module.nodes(graph)));
+    let op = &module[node].op;
+    let mut inner = module[node].attributes.graphs().flat_map(|graph| module.nodes(graph));
     (!op.domain.is_empty() && rules.get(op, version(module, op)).is_some_and(|operator| !operator.is_pure()))
         || inner.any(|node| has_effects(rules, module, node))
 }

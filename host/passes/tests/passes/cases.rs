@@ -23,10 +23,12 @@ fn cases() {
 
 fn check(path: &Path) -> Result<(), Box<dyn std::error::Error>> {
     let case = Case::read(path)?;
-    let (source, passes) = (&case.given, case.header("passes").ok_or("no passes are named")?);
+    let source = &case.given;
+    let passes = case.header("passes").ok_or("no passes are named")?;
     let mut module = parse(source);
     run(&mut module, &[], passes)?;
-    let (found, bless) = (text::print(&module), std::env::var_os("TENSORCELL_BLESS").is_some());
+    let found = text::print(&module);
+    let bless = std::env::var_os("TENSORCELL_BLESS").is_some();
     let outcome = case.settle(&found, bless, |expected| Ok(expected == found));
     if outcome.status == Status::Failed {
         return Err(format!("- expected, + found\n{}", outcome.details.join("\n")).into());
@@ -42,7 +44,8 @@ fn check(path: &Path) -> Result<(), Box<dyn std::error::Error>> {
 
 pub fn same_results(before: &Module, after: &Module) -> Result<(), Box<dyn std::error::Error>> {
     for (before, after) in results(before)?.iter().zip(results(after)?) {
-        let (expected, found) = (before.to_f64s().unwrap(), after.to_f64s().unwrap());
+        let expected = before.to_f64s().unwrap();
+        let found = after.to_f64s().unwrap();
         let largest = expected.iter().fold(1., |most, value| value.abs().max(most));
         if before.ty() != after.ty() || !expected.iter().zip(&found).all(|(a, b)| (a - b).abs() <= 1e-4 * largest) {
             return Err(format!("a result was {expected:?} and is now {found:?}").into());

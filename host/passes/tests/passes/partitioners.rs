@@ -71,7 +71,8 @@ fn groups_make_no_cycle_cannot_be_merged_and_keep_results() {
 fn a_long_graph_has_as_many_groups_as_it_must() {
     // Nothing can check a model with an unknown operator, which keeps this quick.
     let mut module = parse("graph (x: f32[2]) -> (y) { y = acme.Unknown(x) }");
-    let (x, mut last) = (module[Module::MAIN].inputs[0], module[Module::MAIN].outputs[0]);
+    let x = module[Module::MAIN].inputs[0];
+    let mut last = module[Module::MAIN].outputs[0];
     for op in ["Add", "Mul", "Add", "Sub"].into_iter().cycle().take(20_000) {
         let node = module.push_node(Module::MAIN, NodeSpec::new(op, [last, x]));
         last = module[node].outputs[0].unwrap();

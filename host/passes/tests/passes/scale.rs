@@ -18,7 +18,8 @@ fn fuel_for_chain(links: usize) -> u64 {
         module[node].outputs[0].unwrap()
     };
     for _ in 0..links {
-        let (copy, factor) = (push("Identity", &[last]), push("Neg", &[two]));
+        let copy = push("Identity", &[last]);
+        let factor = push("Neg", &[two]);
         let twins = [push("Mul", &[copy, factor]), push("Mul", &[last, factor])];
         last = push("Add", &twins);
     }

@@ -146,7 +146,8 @@ impl Builder {
         let version = self.opsets.entry(op.domain.clone()).or_default();
         *version = operation.0.oldest_version(opset).max(*version);
         let mut spec = NodeSpec::new(op, inputs.into_iter().map(|input| Some(self.values[input?])));
-        (spec.attributes, spec.outputs) = (attributes, vec![Some(Name::default()); outputs].into());
+        spec.attributes = attributes;
+        spec.outputs = vec![Some(Name::default()); outputs].into();
         subgraphs.into_iter().for_each(|(name, subgraph)| spec.attributes.set(name, self.graphs[subgraph]));
         let node = self.module.push_node(self.graphs[graph], spec);
         self.values.extend(self.module[node].outputs.iter().flatten());
@@ -155,7 +156,9 @@ impl Builder {
 
     /// An output is a node's result in its own graph, and has one name, so any other value is copied.
     fn output(&mut self, graph: usize, value: usize, name: &str) {
-        let (module, graph, mut value) = (&mut self.module, self.graphs[graph], self.values[value]);
+        let module = &mut self.module;
+        let graph = self.graphs[graph];
+        let mut value = self.values[value];
         if module[value].producer().is_none() || module[value].graph != graph || module[value].is_output() {
             let copy = module.push_node(graph, NodeSpec::new("Identity", [value]));
             value = module[copy].outputs[0].expect("a new node has its output");

@@ -147,7 +147,8 @@ impl Kernels {
         operands.iter().for_each(|operand| views.push(operand.view()));
         let Some(prepared) = self.find(op, attributes, &views, count) else { return Ok(None) };
 
-        let (mut arrays, mut outputs) = (SmallVec::<[_; 2]>::new(), SmallVec::<[_; 2]>::new());
+        let mut arrays = SmallVec::<[_; 2]>::new();
+        let mut outputs = SmallVec::<[_; 2]>::new();
         for (dtype, shape) in prepared.outputs() {
             // SAFETY: without data, NumPy allocates its own.
             let Ok(array) = (unsafe { new_array(py, *dtype, shape, null_mut(), 0) }) else { return Ok(None) };

@@ -36,7 +36,8 @@ pub struct Operator {
 impl Operator {
     #[new]
     fn new(name: String, op: &str, parameters: Vec<Parameter>, outputs: Option<usize>, default: Py<PyAny>) -> Self {
-        let (parameters, kernels) = (Parameters { name, all: parameters }, outputs.map(Kernels::new));
+        let parameters = Parameters { name, all: parameters };
+        let kernels = outputs.map(Kernels::new);
         Self { parameters, targets: Targets::default(), kernels, default, op: op.into() }
     }
 

@@ -75,13 +75,15 @@ impl Parameters {
         kwargs: Option<&Bound<'py, PyDict>>,
         arguments: &mut Arguments<'py>,
     ) -> PyResult<()> {
-        let (py, given) = (args.py(), args.len());
+        let py = args.py();
+        let given = args.len();
         if given > 0 && self.all.get(given - 1).is_none_or(|last| last.keyword_only) {
             let most = self.all.iter().filter(|parameter| !parameter.keyword_only).count();
             return Err(self.call_error(format_args!("it takes at most {most} positional arguments, but has {given}")));
         }
         args.iter().for_each(|argument| arguments.push(argument));
-        let (mut unused, mut missing) = (kwargs.map_or(0, |kwargs| kwargs.len()), None);
+        let mut unused = kwargs.map_or(0, |kwargs| kwargs.len());
+        let mut missing = None;
         for parameter in &self.all[given..] {
             let named = kwargs.filter(|_| unused > 0).map(|kwargs| kwargs.get_item(&parameter.name));
             let named = named.transpose()?.flatten();

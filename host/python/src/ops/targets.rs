@@ -198,7 +198,8 @@ impl Targets {
         if !self.in_use.load(Relaxed) {
             return Ok(None);
         }
-        let (table, mut epoch) = (self.lock().clone(), CHANGES.load(Relaxed));
+        let table = self.lock().clone();
+        let mut epoch = CHANGES.load(Relaxed);
         if table.any_abstract || ABSTRACT.load(Relaxed) {
             static TOKEN: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
             epoch += TOKEN.import(args.py(), "abc", "get_cache_token")?.call0()?.extract::<u64>()?;
@@ -228,7 +229,8 @@ impl Target {
         arguments: &[Bound<'py, PyAny>],
         args: &Bound<'py, PyTuple>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, function) = (args.py(), self.function.object.bind(args.py()));
+        let py = args.py();
+        let function = self.function.object.bind(args.py());
         if args.len() == arguments.len() && self.positional.iter().copied().eq(0..arguments.len()) {
             return function.call1(args);
         }

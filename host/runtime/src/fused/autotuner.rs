@@ -35,8 +35,8 @@ impl Autotuner {
         program: &Program,
         work: impl FnOnce(&[CompiledSegment]) -> ops::Result<()>,
     ) -> ops::Result<()> {
-        let (run, warmup_runs) =
-            (self.runs.fetch_add(1, Relaxed), HOT_ELEMENTS.div_ceil(fused.count.saturating_mul(fused.members.len())));
+        let run = self.runs.fetch_add(1, Relaxed);
+        let warmup_runs = HOT_ELEMENTS.div_ceil(fused.count.saturating_mul(fused.members.len()));
         if program.loops == Loops::Compiled || program.loops == Loops::Fastest && run == warmup_runs {
             self.compiled.get_or_init(|| compile(fused, program));
         }

@@ -40,7 +40,8 @@ static ISA: LazyLock<Option<OwnedTargetIsa>> = LazyLock::new(|| {
 
 /// `None` if no segment can be compiled, or if the system forbids executable memory. The kernels then do the work.
 pub(super) fn compile(fused: &Loop, program: &Program) -> Option<Compiled> {
-    let (mut code, mut entries) = (Vec::new(), Vec::new());
+    let mut code = Vec::new();
+    let mut entries = Vec::new();
     for members in compilable_ranges(fused, program) {
         let isa = &**ISA.as_ref()?;
         let mut context = Context::for_function(lower(fused, program, members.clone(), isa.default_call_conv()));

@@ -34,7 +34,8 @@ pub(super) fn lower(fused: &Loop, program: &Program, members: Range<usize>, conv
     let mut emitter =
         Emitter { cursor, enter, constants: Vec::new(), starts, index, bases: vec![None; fused.streams.len()] };
 
-    let (later, mut vectors) = (&fused.members[members.end..], vec![None; fused.streams.len()]);
+    let later = &fused.members[members.end..];
+    let mut vectors = vec![None; fused.streams.len()];
     for lane in (0..UNROLL).map(|vector| vector * LANES) {
         for (vector, stream) in vectors.iter_mut().zip(&fused.streams) {
             if !stream.is_scalar() {
@@ -47,7 +48,8 @@ pub(super) fn lower(fused: &Loop, program: &Program, members: Range<usize>, conv
             };
             let operands = Vec::from_iter(member.operands.iter().map(|operand| operand.map(&mut read)));
             let primitive = program.steps[member.step].instance.primitive.expect("a segment has only primitives");
-            let (result, stream) = (emitter.evaluate(primitive, &operands), &fused.streams[member.result]);
+            let result = emitter.evaluate(primitive, &operands);
+            let stream = &fused.streams[member.result];
             vectors[member.result] = Some(result);
             if matches!(stream.source, Source::Output { .. })
                 || later.iter().any(|later| later.operands.contains(&Some(member.result)))
@@ -134,7 +136,8 @@ impl Emitter<'_> {
                 if is_float { this.bitcast(F32X4, bits) } else { this.nonzero(bits) }
             });
         }
-        let (address, offset) = (self.address(number, stream), (lane * stream.width()) as i32);
+        let address = self.address(number, stream);
+        let offset = (lane * stream.width()) as i32;
         if is_float {
             return self.cursor.ins().load(F32X4, access(), address, offset);
         }
@@ -206,8 +209,8 @@ impl Emitter<'_> {
                 self.clip(x, Some(zero), None)
             }
             Primitive::Leaky(slope) => {
-                let (zero, slope) =
-                    (self.constant(0.0), slope.map_or_else(|| operand(1), |slope| self.constant(slope)));
+                let zero = self.constant(0.0);
+                let slope = slope.map_or_else(|| operand(1), |slope| self.constant(slope));
                 let scaled = self.cursor.ins().fmul(x, slope);
                 self.if_less([x, zero], scaled, x)
             }
@@ -228,7 +231,8 @@ impl Emitter<'_> {
             Primitive::Not => self.cursor.ins().bnot(x),
             Primitive::Choose => self.select(x, operand(1), operand(2)),
             Primitive::ToFloat => {
-                let (mask, one) = (self.bitcast(F32X4, x), self.constant(1.0));
+                let mask = self.bitcast(F32X4, x);
+                let one = self.constant(1.0);
                 self.cursor.ins().band(mask, one)
             }
             Primitive::ToBool => {

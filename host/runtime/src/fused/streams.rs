@@ -20,16 +20,20 @@ impl Loop {
         results: &[Slot],
         values: &Values<'_>,
     ) -> Self {
-        let (count, all) = (values.count(results[0]), &values.program.steps);
-        let (mut members, mut streams) = (Vec::<Member>::with_capacity(results.len()), Vec::<Stream>::new());
-        let (mut outputs, mut space) = (Vec::new(), 0);
+        let count = values.count(results[0]);
+        let all = &values.program.steps;
+        let mut members = Vec::<Member>::with_capacity(results.len());
+        let mut streams = Vec::<Stream>::new();
+        let mut outputs = Vec::new();
+        let mut space = 0;
         for (step, &result) in steps.zip(results) {
             let mut operand = |slot: Slot| {
                 if let Some(member) = results.iter().position(|&result| result == values.root(slot)) {
                     return members[member].result;
                 }
                 let input = inputs.iter().position(|&input| input == slot).expect("the group has listed its inputs");
-                let (dtype, shape) = (values.spec(slot).dtype, &values.spec(slot).shape);
+                let dtype = values.spec(slot).dtype;
+                let shape = &values.spec(slot).shape;
                 let source = match values.count(slot) {
                     1 => Source::Scalar { input },
                     all if all == count => Source::Full { input },
@@ -54,7 +58,8 @@ impl Loop {
             streams.push(Stream { dtype: values.spec(result).dtype, source });
         }
         let names = Vec::from_iter(members.iter().map(|member| all[member.step].instance.operator.op.name.as_str()));
-        let (first, last) = (&all[members[0].step].label, &all[members[members.len() - 1].step].label);
+        let first = &all[members[0].step].label;
+        let last = &all[members[members.len() - 1].step].label;
         Self {
             inputs: inputs.iter().copied().map(Some).collect(),
             outputs,

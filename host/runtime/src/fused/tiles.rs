@@ -57,7 +57,8 @@ impl Loop {
         }
         let outputs = outputs.iter_mut().map(|output| output.bytes.as_mut_ptr()).collect();
         let loop_run = LoopRun { fused: self, program, inputs, outputs, failure };
-        let (tiles, cost) = (self.count.div_ceil(self.tile), self.tile * self.members.len());
+        let tiles = self.count.div_ceil(self.tile);
+        let cost = self.tile * self.members.len();
         let tiles_per_chunk = ELEMENTS_PER_CHUNK.div_ceil(cost) * threads.count();
         let run = |segments: &[CompiledSegment]| {
             (0..tiles).step_by(tiles_per_chunk).try_for_each(|first| {
@@ -79,7 +80,8 @@ impl LoopRun<'_> {
     fn tiles(&self, tiles: Range<usize>, segments: &[CompiledSegment]) -> ops::Result<()> {
         let Loop { streams, members, count, tile, space, .. } = self.fused;
         let mut space = scratch::<u8>(&[*space, *tile])?;
-        let (space, start) = (space.as_mut_ptr(), tiles.start * tile);
+        let space = space.as_mut_ptr();
+        let start = tiles.start * tile;
         let mut starts = SmallVec::<[*mut u8; MAX_INPUTS + MAX_MEMBERS * MAX_OPERANDS]>::new();
         for first in tiles.map(|number| number * tile) {
             let len = (count - first).min(*tile);
@@ -116,7 +118,8 @@ impl LoopRun<'_> {
 
     /// Calls the members' kernels on one tile.
     fn apply(&self, members: &[Member], starts: &[*mut u8], len: usize) -> ops::Result<()> {
-        let (streams, shape) = (&self.fused.streams, &[len][..]);
+        let streams = &self.fused.streams;
+        let shape = &[len][..];
         for member in members {
             let Body::Dense(kernel) = &self.program.steps[member.step].instance.kernel.body else {
                 unreachable!("only dense kernels are planned")

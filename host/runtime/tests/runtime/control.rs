@@ -30,7 +30,8 @@ fn a_loop_whose_body_is_empty_can_be_cancelled() {
 
 #[test]
 fn scan_outputs_count_against_the_memory_limit() {
-    let (module, max_bytes) = (tensorcell_ir::text::parse(ENDLESS).unwrap(), Some(1 << 20));
+    let module = tensorcell_ir::text::parse(ENDLESS).unwrap();
+    let max_bytes = Some(1 << 20);
     let session = Session::new(&module, Registry::standard(), Options { max_bytes, ..Options::default() }).unwrap();
     assert!(session.run(ones()).unwrap_err().to_string().contains("too large"));
 }
@@ -53,7 +54,8 @@ fn a_growing_sequence_counts_against_the_memory_limit() {
     let text = "graph (x: f32[256]) -> (y) {
         none = SequenceEmpty()  y = Loop<body=graph (i, go, s) -> (go, t) { t = SequenceInsert(s, x) }>(_, _, none)
     }";
-    let (module, max_bytes) = (tensorcell_ir::text::parse(text).unwrap(), Some(1 << 20));
+    let module = tensorcell_ir::text::parse(text).unwrap();
+    let max_bytes = Some(1 << 20);
     let session = Session::new(&module, Registry::standard(), Options { max_bytes, ..Options::default() }).unwrap();
     assert!(session.run(ones()).unwrap_err().to_string().contains("too large"));
 }

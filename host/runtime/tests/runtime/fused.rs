@@ -41,10 +41,13 @@ impl Rng {
 fn random_graph(seed: u64) -> (String, Vec<(String, Tensor)>) {
     let mut rng = Rng(seed, 0);
     let shape = [[5, 47, 41], [1, 2, 17_024], [90, 16, 8], [5824, 1, 3], [2, 3, 2048]][rng.below(5)];
-    let (mut float_names, mut bool_names, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
+    let mut float_names = Vec::new();
+    let mut bool_names = Vec::new();
+    let mut inputs = Vec::new();
     for index in (0..7).rev() {
         let shape = shape.map(|size| if index > 1 && rng.below(2) == 0 { 1 } else { size });
-        let (name, count) = (format!("x{index}"), shape.iter().product());
+        let name = format!("x{index}");
+        let count = shape.iter().product();
         let tensor = if index % 5 == 1 {
             bool_names.push(name.clone());
             Tensor::from_bytes(DType::Bool, &shape, (0..count).map(|_| rng.below(2) as u8).collect())
@@ -54,10 +57,12 @@ fn random_graph(seed: u64) -> (String, Vec<(String, Tensor)>) {
         };
         inputs.push((name, tensor.unwrap()));
     }
-    let (mut body, mut outputs) = (String::new(), Vec::new());
+    let mut body = String::new();
+    let mut outputs = Vec::new();
     let nodes = [3, 8, 20, 70][rng.below(4)];
     for node in 0..nodes {
-        let ([a, b, c], [p, q]) = ([(); 3].map(|()| rng.pick(&float_names)), [(); 2].map(|()| rng.pick(&bool_names)));
+        let [a, b, c] = [(); 3].map(|()| rng.pick(&float_names));
+        let [p, q] = [(); 2].map(|()| rng.pick(&bool_names));
         let (is_bool, call) = match rng.below(20) {
             0..5 => (false, format!("{}({a})", rng.word(UNARY))),
             5..10 => (false, format!("{}({a}, {b})", rng.word(BINARY))),
@@ -83,7 +88,8 @@ fn random_graph(seed: u64) -> (String, Vec<(String, Tensor)>) {
         (if is_bool { &mut bool_names } else { &mut float_names }).push(format!("v{node}"));
     }
     let ports = Vec::from_iter(inputs.iter().map(|(name, tensor)| format!("{name}: {}[?,?,?]", tensor.dtype())));
-    let (ports, outputs) = (ports.join(", "), outputs.join(", "));
+    let ports = ports.join(", ");
+    let outputs = outputs.join(", ");
     (
         format!(
             "graph ({ports}) -> ({outputs}) {{ two = f32[]{{2}} three = f32[]{{3}} low = f32[]{{-0.75}}\n{body} }}"

@@ -54,7 +54,8 @@ const UPDATES: &[&str] = &[
 fn a_scatter_in_a_loop_copies_its_data_once() {
     let rows = 200;
     for update in UPDATES {
-        let (session, given) = (looping(update), inputs(rows, rows));
+        let session = looping(update);
+        let given = inputs(rows, rows);
         let mut results = Vec::new();
         let allocated = allocation_counter::measure(|| results = session.run(given.clone()).unwrap());
         assert_eq!(first_column(&results[0]), Vec::from_iter((1..=rows).map(|row| row as f32)), "{update}");
@@ -66,7 +67,8 @@ fn a_scatter_in_a_loop_copies_its_data_once() {
 #[test]
 fn inputs_and_earlier_results_are_not_overwritten() {
     for update in UPDATES {
-        let (session, [(_, x), _]) = (looping(update), inputs(100, 0));
+        let session = looping(update);
+        let [(_, x), _] = inputs(100, 0);
         let run = |x: &Tensor, n: i64| session.run([("x", x.clone()), ("n", Tensor::scalar(n))]).unwrap().remove(0);
         let first = run(&x, 1);
         let second = run(&first, 3);
@@ -106,7 +108,8 @@ fn scatters_outside_a_loop_share_their_place_in_the_arena() {
 
 #[test]
 fn appending_in_a_loop_seldom_copies() {
-    let (session, rounds) = (looping("next = Concat<axis=1>(all, row)"), 1000);
+    let session = looping("next = Concat<axis=1>(all, row)");
+    let rounds = 1000;
     let given = inputs(1, rounds);
     let mut results = Vec::new();
     let allocated = allocation_counter::measure(|| results = session.run(given.clone()).unwrap());

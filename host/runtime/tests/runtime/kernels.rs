@@ -91,7 +91,8 @@ impl Convolution {
         let shape = [batch, height, width, groups * filters];
         let x = Array::random(&[batch, size[0], size[1], groups * channels], seed);
         let w = Array::random(&[groups * filters, channels, kernel[0], kernel[1]], seed / 2);
-        let (bias, residual) = (Array::random(&shape[3..], seed / 3), Array::random(&shape, seed / 4));
+        let bias = Array::random(&shape[3..], seed / 3);
+        let residual = Array::random(&shape, seed / 4);
         let (name, activate) = ACTIVATIONS[seed as usize % 5];
         let node = format!(
             "NhwcConv<group={groups}, strides={strides:?}, dilations={dilations:?}, pads={pads:?}, activation={name:?}>"
@@ -126,7 +127,8 @@ proptest! {
     ) {
         let a = Array::random(&[1, rows, depth], seed);
         let b = Array::random(&if transposed { [columns, depth] } else { [depth, columns] }, seed / 2);
-        let (bias, images) = (Array::random(&[columns], seed / 3), 1 + usize::from(narrow && wide));
+        let bias = Array::random(&[columns], seed / 3);
+        let images = 1 + usize::from(narrow && wide);
         let residual = Array::random(&[images, if narrow { 1 } else { rows }, columns], seed / 4);
         let (name, activate) = ACTIVATIONS[seed as usize % 5];
         let node = format!("Linear<transposed={}, activation={name:?}>", u8::from(transposed));
@@ -160,7 +162,9 @@ proptest! {
         let v = Array::random(&[batch, keys, unless(4, heads), width], seed / 3);
         let mask = Array::random(&[unless(0, batch), unless(1, heads), unless(2, queries), unless(3, keys)], seed / 4);
         let weights = |at: usize| -> Vec<f64> {
-            let (b, row, h) = (at / heads / queries, at / heads % queries, at % heads);
+            let b = at / heads / queries;
+            let row = at / heads % queries;
+            let h = at % heads;
             let score = |key| (0..depth).map(|d| q.at(&[b, row, h, d]) * k.at(&[b, key, h, d])).sum::<f64>();
             (0..keys).map(|key| (0.5 * score(key) + mask.at(&[b, h, row, key])).exp()).collect()
         };

@@ -18,7 +18,8 @@ fn the_table_of_operators_is_current() {
     let page = std::fs::read_to_string(PAGE).unwrap();
     let mut current = page[..page.find("| Domain |").unwrap()].to_owned() + HEAD;
     for ((domain, is_formula, first, last), names) in rows {
-        let (domain, names) = (if domain.is_empty() { "ai.onnx" } else { domain }, Vec::from_iter(names).join(", "));
+        let domain = if domain.is_empty() { "ai.onnx" } else { domain };
+        let names = Vec::from_iter(names).join(", ");
         let opsets = match (first, last) {
             (_, i64::MAX) => format!("from {first}"),
             _ if first == last => first.to_string(),

@@ -58,7 +58,8 @@ fn results_outlive_later_runs_on_any_thread() {
     let x = counting(&[70_000]);
     std::thread::scope(|scope| {
         for thread in 0..3 {
-            let (session, x) = (&session, &x);
+            let session = &session;
+            let x = &x;
             scope.spawn(move || {
                 let run = |k: f32| (k, session.run([("x", x.clone()), ("k", Tensor::scalar(k))]).unwrap().remove(0));
                 let kept: Vec<_> = (0..12).map(|round| run((thread * 100 + round) as f32)).step_by(3).collect();

@@ -21,9 +21,11 @@ fn number(n: i64) -> Value {
 
 /// What a consumer gets from numbers that fail at `fault`, and how it ends.
 fn pumped(fault: i64) -> (Vec<Value>, Result<(), String>) {
-    let (ty, session) = (parse_type("i64").unwrap(), open(PUMP).unwrap());
+    let ty = parse_type("i64").unwrap();
+    let session = open(PUMP).unwrap();
     let source = (0..100).map(move |n| if n == fault { Err("no more disk") } else { Ok(vec![number(n)]) });
-    let (reader, channel) = (Reader::new([ty.clone()], source), Channel::new(ty, 2).unwrap());
+    let reader = Reader::new([ty.clone()], source);
+    let channel = Channel::new(ty, 2).unwrap();
     std::thread::scope(|scope| {
         scope.spawn(|| session.run_with([("r", reader.into()), ("c", channel.clone().into())], Default::default()));
         let mut items = Vec::new();
@@ -47,8 +49,9 @@ fn a_consumer_gets_every_item_and_then_the_end_or_the_failure() {
 #[test]
 fn a_run_that_is_stopped_while_it_waits_takes_nothing() {
     let session = open("graph (c: channel(i64)) -> (y) { y = ai.tensorcell.ChannelReceive(c) }").unwrap();
-    let (channel, waits, stop) =
-        (Channel::new(parse_type("i64").unwrap(), 1).unwrap(), AtomicBool::new(false), AtomicBool::new(false));
+    let channel = Channel::new(parse_type("i64").unwrap(), 1).unwrap();
+    let waits = AtomicBool::new(false);
+    let stop = AtomicBool::new(false);
     let inputs = || [("c", channel.clone().into())];
     std::thread::scope(|scope| {
         let should_stop = || waits.swap(true, SeqCst) && stop.load(SeqCst);

@@ -136,7 +136,8 @@ impl Context {
     pub(crate) fn close(&mut self, meter: &mut Meter) -> Result<(), CallError> {
         if self.setup.kind == SamplerKind::Table {
             let table = self.table.as_ref().ok_or_else(|| ErrorKind::misuse("it gave no table"))?;
-            let (cells, seeds) = (table.nodes.len(), self.seeds.count);
+            let cells = table.nodes.len();
+            let seeds = self.seeds.count;
             require!(
                 cells == seeds * table.width,
                 "its table has {} rows, but there are {seeds} seeds",
@@ -154,8 +155,8 @@ impl Context {
     /// The caller asked for the features, so they are free up to the rows that their table has or that the fanouts
     /// imply. Rows beyond that, from a sampler that repeats nodes or edges, count against its memory limit.
     fn charge_features(&self, meter: &mut Meter) -> Result<(), ErrorKind> {
-        let (settings, allowed) =
-            (&self.setup.settings, meter.workload().elements.saturating_add(self.seeds.count as u64));
+        let settings = &self.setup.settings;
+        let allowed = meter.workload().elements.saturating_add(self.seeds.count as u64);
         let nodes = settings.node_features.iter().map(|it| (&it.rows, self.workspace.local_ids[it.of].nodes.len()));
         let edges = settings.edge_features.iter().map(|it| (&it.rows, self.edges[it.of].ids.len()));
         nodes.chain(edges).try_for_each(|(table, rows)| {
@@ -166,8 +167,8 @@ impl Context {
 
     pub(crate) fn into_sample(mut self) -> Result<Sample> {
         if let Some(TableBuilder { width, node_types, nodes, columns }) = self.table.take() {
-            let (shape, node_types) =
-                ([self.seeds.count, width], node_types.into_iter().map(|of| of as usize).collect());
+            let shape = [self.seeds.count, width];
+            let node_types = node_types.into_iter().map(|of| of as usize).collect();
             return Ok(Sample::Table(Table {
                 nodes: nodes.into_tensor(&shape),
                 node_types,
@@ -181,7 +182,8 @@ impl Context {
     }
 
     fn batch_nodes(&mut self, node_type: usize) -> Result<BatchNodes> {
-        let (columns, local_ids) = (take(&mut self.node_columns[node_type]), &self.workspace.local_ids[node_type]);
+        let columns = take(&mut self.node_columns[node_type]);
+        let local_ids = &self.workspace.local_ids[node_type];
         let [mut ids, mut owners] = self.buffers.nodes[node_type].each_ref().map(|pool| pool.empty());
         memory::extend(&mut ids, local_ids.nodes.iter().map(|&node| i64::from(node)));
         memory::extend(&mut owners, local_ids.owners.iter().map(|&owner| i64::from(owner)));
@@ -196,7 +198,8 @@ impl Context {
     }
 
     fn batch_edges(&self, edge_type: usize, builder: super::EdgesBuilder) -> Result<BatchEdges> {
-        let (super::EdgesBuilder { ids, mut ends, hop_starts, columns }, settings) = (builder, &self.setup.settings);
+        let super::EdgesBuilder { ids, mut ends, hop_starts, columns } = builder;
+        let settings = &self.setup.settings;
         let len = ids.len();
         memory::reserve(&mut ends, len);
         for &(local, count) in &self.workspace.runs[edge_type] {

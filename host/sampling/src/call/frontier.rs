@@ -32,7 +32,8 @@ pub(super) struct Frontier {
 
 impl Frontier {
     pub fn close(&mut self) {
-        (self.lists, self.excluded_indices) = (None, None);
+        self.lists = None;
+        self.excluded_indices = None;
         self.nodes.clear();
         self.owners.clear();
         self.starts.clear();
@@ -59,10 +60,8 @@ impl Frontier {
             memory::extend(
                 &mut self.excluded_ranges,
                 self.starts.iter().zip(&mut self.degrees).map(|(&start, degree)| {
-                    let (first, end) = (
-                        excluded_indices.partition_point(|&excluded_index| excluded_index < start),
-                        start + *degree as usize,
-                    );
+                    let first = excluded_indices.partition_point(|&excluded_index| excluded_index < start);
+                    let end = start + *degree as usize;
                     let any = excluded_indices.get(first).is_some_and(|&excluded_index| excluded_index < end);
                     let count = if any {
                         excluded_indices[first..].partition_point(|&excluded_index| excluded_index < end)
@@ -74,7 +73,8 @@ impl Frontier {
                 }),
             );
         }
-        (self.edge_type, self.lists) = (edge_type, Some(lists));
+        self.edge_type = edge_type;
+        self.lists = Some(lists);
     }
 
     pub fn lists(&self) -> Result<&Arc<Adjacency>, ErrorKind> {
@@ -101,7 +101,8 @@ impl Frontier {
     /// How many of an entry's excluded edges lie before a position.
     #[inline]
     fn skipped(&self, entry: usize, position: usize) -> usize {
-        let (excluded_indices, index) = (self.excluded_indices(entry), self.starts[entry] + position);
+        let excluded_indices = self.excluded_indices(entry);
+        let index = self.starts[entry] + position;
         let mut range = 0..excluded_indices.len();
         while !range.is_empty() {
             let middle = range.start.midpoint(range.end);
@@ -119,14 +120,16 @@ impl Frontier {
     #[inline]
     pub fn index(&self, entry: usize, position: u32) -> Result<usize, ErrorKind> {
         self.check_entry(entry)?;
-        let (node, degree) = (self.nodes[entry], self.degrees[entry]);
+        let node = self.nodes[entry];
+        let degree = self.degrees[entry];
         require!(position < degree, "position {position} is out of range; node {node} has {degree} neighbours");
         Ok(self.starts[entry] + position as usize + self.skipped(entry, position as usize))
     }
 
     /// The index of each position in the list of the matching entry. `NONE` maps to `usize::MAX`.
     pub fn scattered(&self, entries: &[u32], positions: &[u32]) -> Result<Vec<usize>, ErrorKind> {
-        let (starts, degrees) = (&self.starts[..self.len()], &self.degrees[..]);
+        let starts = &self.starts[..self.len()];
+        let degrees = &self.degrees[..];
         let mut plain = self.excluded_indices.is_none();
         let mut indices = Vec::from_iter(entries.iter().zip(positions).map(|(&entry, &position)| {
             match starts.get(entry as usize).filter(|_| position < degrees[entry as usize]) {
@@ -155,7 +158,9 @@ impl Frontier {
         let mut rest = positions;
         for (entry, &count) in (first..).zip(counts) {
             let own = rest.split_off(..count as usize).expect("the counts add up");
-            let (start, degree, before) = (self.starts[entry], self.degrees[entry], indices.len());
+            let start = self.starts[entry];
+            let degree = self.degrees[entry];
+            let before = indices.len();
             let mut plain = self.excluded_indices(entry).is_empty();
             indices.extend(own.iter().map(|&position| {
                 plain &= position < degree;
@@ -181,16 +186,19 @@ impl Frontier {
         while entry < self.len() && limit > 0 {
             let mut left = (self.degrees[entry] as usize - position).min(limit);
             let skipped = self.skipped(entry, position);
-            let (mut index, mut excluded_indices) =
-                (self.starts[entry] + position + skipped, self.excluded_indices(entry)[skipped..].iter());
-            (position, limit) = (position + left, limit - left);
+            let mut index = self.starts[entry] + position + skipped;
+            let mut excluded_indices = self.excluded_indices(entry)[skipped..].iter();
+            position += left;
+            limit -= left;
             while left > 0 {
                 let len = excluded_indices.next().map_or(left, |excluded_index| (excluded_index - index).min(left));
                 visit(entry, index..index + len);
-                (index, left) = (index + len + 1, left - len);
+                index = index + len + 1;
+                left -= len;
             }
             if position == self.degrees[entry] as usize {
-                (entry, position) = (entry + 1, 0);
+                entry += 1;
+                position = 0;
             }
         }
         (entry, position)
@@ -223,7 +231,8 @@ impl Frontier {
 
 /// The length and the sum of the shortest prefix of `counts` whose sum reaches `goal`, or else of all of `counts`.
 pub(super) fn prefix_reaching(counts: &[u32], goal: usize) -> (usize, usize) {
-    let (mut taken, mut sum) = (0, 0);
+    let mut taken = 0;
+    let mut sum = 0;
     while taken < counts.len() && sum < goal {
         (taken, sum) = (taken + 1, sum + counts[taken] as usize);
     }

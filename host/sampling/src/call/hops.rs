@@ -81,10 +81,12 @@ impl Context {
     pub fn next_hop(&mut self, meter: &mut Meter) -> Result<Option<Hop>, CallError> {
         require!(self.setup.kind == SamplerKind::Neighbors, "only a sampler of kind \"neighbors\" has hops");
         let setup = self.setup.clone();
-        let (width, direction) = (setup.visible_edge_types.len().max(1), setup.settings.direction);
+        let width = setup.visible_edge_types.len().max(1);
+        let direction = setup.settings.direction;
         self.workspace.hop.close();
         while let Some(fanouts) = setup.fanouts.get(self.progress.step / width) {
-            let (hop, shown) = (self.progress.step / width, self.progress.step % width);
+            let hop = self.progress.step / width;
+            let shown = self.progress.step % width;
             self.progress.step += 1;
             if shown == 0 {
                 self.begin_hop();
@@ -99,7 +101,8 @@ impl Context {
             }
             self.open_batch_nodes(setup.visible_edge_types[shown], direction, locals.clone(), meter)?;
             // Raise the limits by the work of reading every neighbour, and of drawing the fanout with replacement.
-            let (size, expected) = (locals.len() as u64, self.progress.asked.saturating_add(self.seeds.count as u64));
+            let size = locals.len() as u64;
+            let expected = self.progress.asked.saturating_add(self.seeds.count as u64);
             let entries = size.min(expected.saturating_mul(MAX_FRONTIER_FACTOR).max(setup.graph.node_count() as u64));
             let volume = (u128::from(self.workspace.hop.volume()) * u128::from(entries) / u128::from(size)) as u64;
             let draws = entries * u64::from(fanout.unwrap_or(0).min(4096) + 4);
@@ -136,14 +139,17 @@ impl Context {
         memory::append(&mut frontier.nodes, &local_ids.nodes[locals.clone()]);
         memory::append(&mut frontier.owners, local_ids.owners.get(locals.clone()).unwrap_or_default());
         self.open(&mut frontier, edge_type, direction, meter)?;
-        (self.workspace.hop, self.progress.first_local, self.progress.answered) = (frontier, locals.start, 0);
+        self.workspace.hop = frontier;
+        self.progress.first_local = locals.start;
+        self.progress.answered = 0;
         Ok(())
     }
 
     /// Takes `counts[i]` of `positions` for each of the next entries.
     pub fn pick(&mut self, meter: &mut Meter, mut counts: &[u32], mut positions: &[u32]) -> Result<(), CallError> {
         let Workspace { local_ids, hop, runs, indices, neighbors, owners, .. } = &mut *self.workspace;
-        let (lists, left) = (hop.lists()?, hop.len() - self.progress.answered);
+        let lists = hop.lists()?;
+        let left = hop.len() - self.progress.answered;
         meter.charge_each(counts.len() + 8 * positions.len(), 2)?;
         meter.allocate(positions.len().saturating_mul(BYTES_PER_EDGE))?;
         require!(counts.len() <= left, "there are {} counts, but only {left} entries are left", counts.len());
@@ -155,10 +161,12 @@ impl Context {
         );
 
         let edge_type = &self.setup.graph.edge_types()[hop.edge_type];
-        let (neighbor_type, keep) = (edge_type.ends(self.setup.settings.direction).1, !self.setup.induced);
+        let neighbor_type = edge_type.ends(self.setup.settings.direction).1;
+        let keep = !self.setup.induced;
         let slots = if keep { meter.untimed(|| lists.slots(&edge_type.edges, &self.cancel))? } else { None };
         while !counts.is_empty() {
-            let (first, (entries, len)) = (self.progress.answered, prefix_reaching(counts, PAGE));
+            let first = self.progress.answered;
+            let (entries, len) = prefix_reaching(counts, PAGE);
             let page = counts.split_off(..entries).expect("they were just counted");
             self.progress.answered += entries;
 
@@ -209,7 +217,8 @@ impl Context {
     /// Adds every edge of a type that the seeds may see and whose ends are both in the batch.
     fn induce(&mut self, index: usize, meter: &mut Meter) -> Result<(), CallError> {
         let setup = self.setup.clone();
-        let (edge_type, direction) = (&setup.graph.edge_types()[index], setup.settings.direction);
+        let edge_type = &setup.graph.edge_types()[index];
+        let direction = setup.settings.direction;
         let (own_type, neighbor_type) = edge_type.ends(direction);
         self.open_batch_nodes(index, direction, 0..self.workspace.local_ids[own_type].nodes.len(), meter)?;
         let Workspace { local_ids, hop, runs, indices, neighbors, owners, .. } = &mut *self.workspace;
@@ -217,7 +226,8 @@ impl Context {
         // multiple of the graph's size.
         meter.extend(Workload { elements: hop.volume().min(64 * edge_type.edges.len() as u64), ..Workload::default() });
         let slots = meter.untimed(|| hop.lists().map(|lists| lists.slots(&edge_type.edges, &self.cancel)))??;
-        let (mut from, mut parts) = ((0, 0), Vec::new());
+        let mut from = (0, 0);
+        let mut parts = Vec::new();
         while from.0 < hop.len() {
             neighbors.clear();
             owners.clear();

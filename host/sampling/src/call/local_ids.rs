@@ -62,7 +62,8 @@ impl LocalIds {
         memory::reserve(&mut self.nodes, nodes.len());
         if let (Table::Dense { marks, base }, true) = (&mut self.table, repeat) {
             for &node in nodes {
-                let (mark, local) = (&mut marks[node as usize], self.nodes.len() as u32);
+                let mark = &mut marks[node as usize];
+                let local = self.nodes.len() as u32;
                 *mark = if *mark < *base { *base + local } else { *mark };
                 self.seeds.push(local.into());
                 self.nodes.push(node);
@@ -90,7 +91,9 @@ impl LocalIds {
                 }
             }
             Table::Dense { marks, base } => {
-                let (marks, base, mut count) = (&mut **marks, *base, self.nodes.len());
+                let marks = &mut **marks;
+                let base = *base;
+                let mut count = self.nodes.len();
                 self.nodes.resize(count + nodes.len(), 0);
                 let known = &mut self.nodes[..];
                 nodes.iter().take(PREFETCH_DISTANCE).for_each(|&node| prefetch(marks, node as usize));
@@ -99,10 +102,12 @@ impl LocalIds {
                     if let Some(&later) = nodes.get(at + PREFETCH_DISTANCE) {
                         prefetch(marks, later as usize);
                     }
-                    let (node, mark) = (nodes[at], &mut marks[nodes[at] as usize]);
+                    let node = nodes[at];
+                    let mark = &mut marks[nodes[at] as usize];
                     let new = *mark < base;
                     *mark = select_unpredictable(new, base + count as u32, *mark);
-                    (nodes[at], known[count]) = (*mark - base, node);
+                    nodes[at] = *mark - base;
+                    known[count] = node;
                     count += usize::from(new);
                 }
                 self.nodes.truncate(count);

@@ -81,7 +81,8 @@ pub struct Context {
 
 impl Context {
     pub(crate) fn new(setup: Arc<Setup>, buffers: Arc<Buffers>, request: &Request, cancel: Cancel) -> Result<Self> {
-        let (seeds, mut workspace) = (CheckedSeeds::new(&setup, &request.seeds)?, buffers.workspace(&setup)?);
+        let seeds = CheckedSeeds::new(&setup, &request.seeds)?;
+        let mut workspace = buffers.workspace(&setup)?;
         let subgraph = setup.kind != SamplerKind::Table;
         let mut first = 0;
         for (node_type, nodes) in seeds.groups.iter().filter(|_| subgraph) {

@@ -145,7 +145,9 @@ impl Context {
         page: Page,
         fuel: u64,
     ) -> Result<(&Frontier, (usize, usize), usize), ErrorKind> {
-        let (frontier, entry, position) = (self.frontier(page.frontier), page.entry as usize, page.position as usize);
+        let frontier = self.frontier(page.frontier);
+        let entry = page.entry as usize;
+        let position = page.position as usize;
         frontier.check_entry(entry)?;
         let degree = frontier.degrees[entry] as usize;
         require!(position <= degree, "position {position} is out of range; the list has {degree} neighbours");
@@ -193,10 +195,12 @@ impl Context {
         same_length(("entries", entries.len()), ("fractions", fractions.len()))?;
         charge_temporary(meter, entries.len(), 40, 4 * FUEL_PER_CACHE_MISS)?;
         require!(fractions.iter().all(|fraction| (0.0..1.0).contains(fraction)), "a fraction is not from 0 to below 1");
-        let (frontier, name) = (self.frontier(which), self.setup.settings.weight.as_ref());
+        let frontier = self.frontier(which);
+        let name = self.setup.settings.weight.as_ref();
         frontier.check_entry(entries.iter().max().map_or(0, |&entry| entry as usize))?;
         let name = name.ok_or_else(|| ErrorKind::misuse("the caller gave no weight column"))?;
-        let (edges, lists) = (&self.setup.graph.edge_types()[frontier.edge_type].edges, frontier.lists()?);
+        let edges = &self.setup.graph.edge_types()[frontier.edge_type].edges;
+        let lists = frontier.lists()?;
         let weights = self.granted(&edges.columns, name, "edges")?;
         let sums = meter.untimed(|| lists.sums(edges, (name, &weights), &self.cancel))?;
 
@@ -219,7 +223,8 @@ impl Context {
         let mut positions: Vec<_> = (0..entries.len()).map(position).collect();
 
         // The shared sums count excluded edges, so a list that has some is summed afresh.
-        let (mut summed, mut own_sums) = (NONE, Vec::new());
+        let mut summed = NONE;
+        let mut own_sums = Vec::new();
         for (at, &entry) in
             entries.iter().enumerate().filter(|&(_, &entry)| !frontier.excluded_indices(entry as usize).is_empty())
         {
@@ -261,7 +266,8 @@ impl Context {
         }
 
         // The edge is in the graph, but it may be one that this seed must not see.
-        let (mut frontier, mut list) = (Frontier::default(), Vec::new());
+        let mut frontier = Frontier::default();
+        let mut list = Vec::new();
         self.fill(&mut frontier, meter, (shown, Direction::Out), sources, owners)?;
         for (entry, found) in found.iter_mut().enumerate().filter(|(_, found)| **found) {
             if frontier.lists()?.timestamps.is_some() || !frontier.excluded_indices(entry).is_empty() {
@@ -294,8 +300,10 @@ impl Context {
             edges.len()
         );
         let excluded = self.exclusion.as_ref().map_or(&[][..], |all| all.slots(index));
-        let (lists, slots) = (&edges.incoming, Vec::from_iter(slots.iter().map(|&slot| slot as usize)));
-        let (mut after, lens) = (vec![0; slots.len()], vec![lists.len() as u32; slots.len()]);
+        let lists = &edges.incoming;
+        let slots = Vec::from_iter(slots.iter().map(|&slot| slot as usize));
+        let mut after = vec![0; slots.len()];
+        let lens = vec![lists.len() as u32; slots.len()];
         with_ints!(lists.offsets, |offsets| search(offsets, &mut after, &lens, |at, start| start.get() <= slots[at]));
         let ends = |at: usize, source: usize| match excluded.binary_search(&slots[at]) {
             Ok(_) => (NONE, NONE),

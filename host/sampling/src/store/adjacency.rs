@@ -91,7 +91,8 @@ impl Adjacency {
 
     /// The slot at each index, unless the two are the same.
     pub fn slots(&self, edges: &Edges, cancel: &Cancel) -> Result<Option<&Ints>> {
-        let (sources, len) = (&edges.incoming.neighbors, edges.len());
+        let sources = &edges.incoming.neighbors;
+        let len = edges.len();
         let build = || filled!(len, len, |slots| scatter(sources, &self.offsets, slots, |slot| slot, cancel));
         self.slots.as_ref().map(|slots| slots.get(cancel, build)).transpose()
     }
@@ -99,7 +100,8 @@ impl Adjacency {
     /// At each index, the sum of the weights in its list up to and including it.
     pub fn sums(&self, edges: &Edges, (name, weights): (&Name, &NumericColumn), cancel: &Cancel) -> Result<&[f64]> {
         let sums = self.sums.get(name, cancel, || {
-            let (slots, mut array) = (self.slots(edges, cancel)?, Zeroed::new(edges.len())?);
+            let slots = self.slots(edges, cancel)?;
+            let mut array = Zeroed::new(edges.len())?;
             let sums: &mut [f64] = &mut array;
             for node in 0..self.len() {
                 poll(cancel, node)?;
@@ -122,22 +124,27 @@ impl Adjacency {
     }
 
     fn by_time(&self, edges: &Edges, time_column: &TimeColumn, cancel: &Cancel) -> Result<Self> {
-        let (old_slots, len) = (self.slots(edges, cancel)?, edges.len());
-        let (mut timestamps, mut neighbors, mut list) =
-            (Zeroed::<i64>::new(len)?, Zeroed::<u32>::new(len)?, Vec::new());
-        let (timestamp_at, neighbor_at) = (&mut *timestamps, &mut *neighbors);
+        let old_slots = self.slots(edges, cancel)?;
+        let len = edges.len();
+        let mut timestamps = Zeroed::<i64>::new(len)?;
+        let mut neighbors = Zeroed::<u32>::new(len)?;
+        let mut list = Vec::new();
+        let timestamp_at = &mut *timestamps;
+        let neighbor_at = &mut *neighbors;
         let slots = filled!(len, len, |slots| (0..self.len()).try_for_each(|node| {
             memory::extend(
                 &mut list,
                 self.list(node).map(|index| {
-                    let (slot, neighbor) =
-                        (old_slots.map_or(index, |slots| slots.get(index)), self.neighbors.get(index));
+                    let slot = old_slots.map_or(index, |slots| slots.get(index));
+                    let neighbor = self.neighbors.get(index);
                     (time_column.timestamp(slot, neighbor), slot, neighbor as u32)
                 }),
             );
             list.sort_unstable();
             for (index, (timestamp, slot, neighbor)) in self.list(node).zip(list.drain(..)) {
-                (timestamp_at[index], slots[index], neighbor_at[index]) = (timestamp, Int::of(slot), neighbor);
+                timestamp_at[index] = timestamp;
+                slots[index] = Int::of(slot);
+                neighbor_at[index] = neighbor;
             }
             poll(cancel, node)
         }))?;
@@ -166,7 +173,8 @@ impl Edges {
 
     fn transpose(&self, cancel: &Cancel) -> Result<Arc<Adjacency>> {
         let Adjacency { offsets: by_target, neighbors: sources, .. } = &*self.incoming;
-        let (offsets, mut target) = (count_lists(sources, self.sources, cancel)?, 0);
+        let offsets = count_lists(sources, self.sources, cancel)?;
+        let mut target = 0;
         let targets = Ints::zeroed::<u32>(self.len(), |targets| {
             with_ints!(by_target, |by_target| {
                 let target_of = |slot: usize| {

@@ -16,7 +16,8 @@ pub type Columns = Vec<(Name, Tensor)>;
 pub(crate) fn check_columns(columns: &Columns, rows: usize, kind: &str) -> Result<()> {
     let mut names = foldhash::HashSet::default();
     for (name, column) in columns {
-        let (shape, dtype) = (column.shape(), column.dtype());
+        let shape = column.shape();
+        let dtype = column.dtype();
         ensure!(shape.first() == Some(&rows), "column {name:?} has shape {shape:?}, but there are {rows} {kind}");
         ensure!(dtype.bits() >= 8, "column {name:?} cannot hold elements of type {dtype}");
         ensure!(names.insert(name), "there are two columns named {name:?}");
@@ -31,7 +32,8 @@ pub(crate) struct NumericColumn(Tensor);
 impl NumericColumn {
     /// `what` names the tensor in errors.
     pub fn new(tensor: &Tensor, what: &str) -> Result<Self> {
-        let (dtype, shape) = (tensor.dtype(), tensor.shape());
+        let dtype = tensor.dtype();
+        let shape = tensor.shape();
         let ordinary =
             dtype.bits() >= if dtype.is_float() { 16 } else { 8 } && !matches!(dtype, DType::C64 | DType::C128);
         let single = !shape.is_empty() && shape[1..].iter().all(|&size| size == 1);

@@ -65,8 +65,8 @@ impl Edges {
         cancel: &Cancel,
     ) -> Result<Self> {
         check_counts(counts)?;
-        let (sources, targets) =
-            (Ints::below(sources, counts[0], "sources")?, Ints::below(targets, counts[1], "targets")?);
+        let sources = Ints::below(sources, counts[0], "sources")?;
+        let targets = Ints::below(targets, counts[1], "targets")?;
         let len = sources.len();
         ensure!(len == targets.len(), "there are {len} sources but {} targets", targets.len());
         check_columns(&columns, len, "edges")?;
@@ -101,8 +101,10 @@ impl Edges {
         columns: Columns,
         cancel: &Cancel,
     ) -> Result<Self> {
-        let (offsets, neighbors) = (Ints::new(offsets, "indptr")?, Ints::new(neighbors, "indices")?);
-        let (len, targets) = (neighbors.len(), offsets.len().saturating_sub(1));
+        let offsets = Ints::new(offsets, "indptr")?;
+        let neighbors = Ints::new(neighbors, "indices")?;
+        let len = neighbors.len();
+        let targets = offsets.len().saturating_sub(1);
         check_counts([sources, targets])?;
         let rising = offsets.len() > 0 && offsets.get(0) == 0 && with_ints!(offsets, |offsets| offsets.is_sorted());
         ensure!(
@@ -127,7 +129,8 @@ impl Edges {
         columns: Columns,
         cancel: &Cancel,
     ) -> Result<Self> {
-        let (incoming, mut sorted) = (Adjacency::new(offsets, neighbors, None)?, true);
+        let incoming = Adjacency::new(offsets, neighbors, None)?;
+        let mut sorted = true;
         for node in 0..incoming.len() {
             poll(cancel, node)?;
             sorted = sorted && with_ints!(incoming.neighbors, |neighbors| neighbors[incoming.list(node)].is_sorted());
@@ -225,7 +228,8 @@ pub(super) fn scatter<T: Int>(
                 prefetch(out, ends[keys[at + PREFETCH_DISTANCE].get()].get());
             }
             let end = &mut ends[key.get()];
-            (out[end.get()], *end) = (T::of(value(at)), O::of(end.get() + 1));
+            out[end.get()] = T::of(value(at));
+            *end = O::of(end.get() + 1);
         }
         Ok(())
     }

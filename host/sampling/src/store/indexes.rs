@@ -28,7 +28,8 @@ impl Edges {
     #[doc(hidden)]
     pub fn indexes(&self) -> Vec<Index> {
         let index = |direction, clock: Option<(Name, bool)>, lists: &Adjacency| {
-            let (outward, timed) = (direction == Direction::Out, clock.is_some());
+            let outward = direction == Direction::Out;
+            let timed = clock.is_some();
             let parts = [
                 ("offsets", (outward && !timed).then_some(&lists.offsets.0)),
                 ("neighbors", (outward || timed).then_some(&lists.neighbors.0)),
@@ -58,7 +59,8 @@ impl Edges {
         );
         let find = |part: &str| arrays.iter().find(|(name, _)| name == part).map(|(_, array)| array);
         let need = |part| find(part).ok_or_else(|| Error::Invalid(format!("an index lacks its {part}")));
-        let (ints, never) = (|part| Ints::new(need(part)?, part), &Cancel::default());
+        let ints = |part| Ints::new(need(part)?, part);
+        let never = &Cancel::default();
         let lists = |offsets| Adjacency::new(offsets, ints("neighbors")?, Some(Lazy::default()));
 
         if find("offsets").is_some() {

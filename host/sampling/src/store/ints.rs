@@ -52,7 +52,8 @@ pub(crate) use with_ints;
 impl Ints {
     /// Shares the tensor if it can, and converts it if not. `what` names it in errors.
     pub fn new(tensor: &Tensor, what: &str) -> Result<Self> {
-        let (dtype, shape) = (tensor.dtype(), tensor.shape());
+        let dtype = tensor.dtype();
+        let shape = tensor.shape();
         ensure!(shape.len() == 1, "{what} must have one axis, but have shape {shape:?}");
         let width = dtype.bits() / 8;
         if dtype.is_integer() && width >= 4 && tensor.bytes().as_ptr().addr().is_multiple_of(width) {

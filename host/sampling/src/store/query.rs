@@ -35,7 +35,8 @@ impl Edges {
     #[inline]
     pub fn has_edge(&self, source: i64, target: i64, cancel: &Cancel) -> Result<bool> {
         let [sources, targets] = self.counts();
-        let (source, target) = (node_below(source, sources)?, node_below(target, targets)?);
+        let source = node_below(source, sources)?;
+        let target = node_below(target, targets)?;
         let (lists, outward) = self.searchable(cancel)?;
         let (list, wanted) = if outward { (lists.list(source), target) } else { (lists.list(target), source) };
         Ok(with_ints!(lists.neighbors, |neighbors| neighbors[list].binary_search(&Int::of(wanted)).is_ok()))
@@ -90,7 +91,9 @@ impl Edges {
     pub(crate) fn find(&self, sources: &[u32], targets: &[u32], found: &mut [bool], cancel: &Cancel) -> Result<()> {
         let (lists, outward) = self.searchable(cancel)?;
         let (owners, wanted) = if outward { (sources, targets) } else { (targets, sources) };
-        let (mut starts, mut lens, mut places) = (Vec::new(), Vec::new(), Vec::new());
+        let mut starts = Vec::new();
+        let mut lens = Vec::new();
+        let mut places = Vec::new();
         for ((owners, wanted), found) in owners.chunks(PAGE).zip(wanted.chunks(PAGE)).zip(found.chunks_mut(PAGE)) {
             poll(cancel, 0)?;
             starts.clear();

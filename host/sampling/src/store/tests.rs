@@ -43,9 +43,11 @@ fn numbers(tensor: &Tensor) -> Vec<usize> {
 }
 
 fn check(edges: &Edges, counts: [usize; 2], pairs: &Pairs) {
-    let (cancel, (offsets, neighbors, edge_ids)) = (Cancel::default(), edges.csc());
+    let cancel = Cancel::default();
+    let (offsets, neighbors, edge_ids) = edges.csc();
     let edge_ids = edge_ids.map_or_else(|| (0..pairs.len()).collect(), numbers);
-    let (offsets, neighbors) = (numbers(offsets), numbers(neighbors));
+    let offsets = numbers(offsets);
+    let neighbors = numbers(neighbors);
     assert_eq!((edges.counts(), edges.len()), (counts, pairs.len()));
     assert_eq!(numbers(&edges.columns()[0].1), edge_ids, "a column moves with its edges");
     for target in 0..counts[1] {
@@ -79,7 +81,8 @@ proptest! {
 
     #[test]
     fn edges_from_pairs((counts, pairs) in graphs(), widths in [0..4u8, 0..4u8]) {
-        let ([sources, targets], columns) = (ends(&pairs, widths), vec![("id".into(), ids(2, 0..pairs.len()))]);
+        let [sources, targets] = ends(&pairs, widths);
+        let columns = vec![("id".into(), ids(2, 0..pairs.len()))];
         check(&Edges::from_pairs(&sources, &targets, counts, columns, &Cancel::default()).unwrap(), counts, &pairs);
     }
 
@@ -90,7 +93,8 @@ proptest! {
         let offsets = ids(widths[0], (0..=counts[1]).map(|node| pairs.iter().filter(|pair| pair.1 < node).count()));
         let neighbors = ids(widths[1], order.iter().map(|&id| pairs[id].0));
         let edge_ids = ids(widths[2], order.iter().copied());
-        let (given, columns) = ((!order.is_sorted()).then_some(&edge_ids), vec![("id".into(), edge_ids.clone())]);
+        let given = (!order.is_sorted()).then_some(&edge_ids);
+        let columns = vec![("id".into(), edge_ids.clone())];
         let edges = Edges::from_csc(&offsets, &neighbors, given, counts[0], columns, &Cancel::default()).unwrap();
         check(&edges, counts, &pairs);
         prop_assert!(pairs.is_empty() || edges.csc().1.bytes().as_ptr() == neighbors.bytes().as_ptr(), "it was copied");

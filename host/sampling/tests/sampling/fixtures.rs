@@ -20,7 +20,8 @@ pub fn vector(values: impl IntoIterator<Item = usize>) -> Tensor {
 fn edges(counts: [usize; 2], list: &[Edge]) -> Edges {
     let weights = Tensor::vector(list.iter().map(|edge| edge.2).collect());
     let columns = vec![("w".into(), weights.clone()), ("secret".into(), weights), ("t".into(), vector(0..list.len()))];
-    let (sources, targets) = (vector(list.iter().map(|edge| edge.0)), vector(list.iter().map(|edge| edge.1)));
+    let sources = vector(list.iter().map(|edge| edge.0));
+    let targets = vector(list.iter().map(|edge| edge.1));
     Edges::from_pairs(&sources, &targets, counts, columns, &Cancel::default()).unwrap()
 }
 
@@ -42,7 +43,8 @@ pub fn typed_graph(counts: &[usize], edge_types: &[(usize, usize, &[Edge])]) -> 
 
 /// Edge `c * weights.len() + k` runs from a leaf of its own into centre `c`, with weight `k`.
 pub fn stars(centres: usize, weights: &[f64]) -> Graph {
-    let (degree, count) = (weights.len(), centres * weights.len());
+    let degree = weights.len();
+    let count = centres * weights.len();
     graph(centres + count, &Vec::from_iter((0..count).map(|id| (centres + id, id / degree, weights[id % degree]))))
 }
 
@@ -62,7 +64,8 @@ pub fn plugin(path: &str) -> Plugin {
 
 /// The sampler that a text such as `neighbor fanout=3,2 weight=w replace=true` describes.
 pub fn sampler_of(plugin: &Plugin, graph: &Graph, text: &str) -> Sampler {
-    let (mut words, mut settings) = (text.split(' '), Settings::default());
+    let mut words = text.split(' ');
+    let mut settings = Settings::default();
     let name = words.next().unwrap();
     for (key, value) in words.map(|word| word.split_once('=').unwrap()) {
         match key {

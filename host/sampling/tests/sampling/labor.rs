@@ -12,7 +12,8 @@ fn each_edge_has_the_chance_of_fanout_over_degree() {
 
 #[test]
 fn neighbours_are_independent() {
-    let (mut masks, centres) = (vec![0; 30_000], 30_000);
+    let mut masks = vec![0; 30_000];
+    let centres = 30_000;
     for edge in draw(&stars(centres, &[1.0; 4]), "labor fanout=2", 0..centres).edges() {
         masks[edge / 4] |= 1 << (edge % 4);
     }
@@ -41,9 +42,11 @@ fn weights_give_the_variance_of_uniform_draws() {
     let even = Vec::from_iter((0..21).map(|k| f64::from(1 + k % 3)));
     for weights in [&even[..], &uneven, &uneven.map(|weight| weight * 1e200), &uneven.map(|weight| weight * 1e-200)] {
         // The paper's equation for k = 2, solved by bisection.
-        let (shares, count) = (normalized(weights), weights.iter().filter(|&&weight| weight > 0.0).count());
+        let shares = normalized(weights);
+        let count = weights.iter().filter(|&&weight| weight > 0.0).count();
         let variance = |scale: f64| shares.iter().map(|w| (w / scale).max(w * w) - w * w).sum::<f64>();
-        let (mut low, mut high) = (0.0f64, 1e6);
+        let mut low = 0.0f64;
+        let mut high = 1e6;
         for _ in 0..100 {
             let middle = low.midpoint(high);
             (low, high) = if variance(middle) > 0.5 - 1.0 / count as f64 { (middle, high) } else { (low, middle) };

@@ -9,7 +9,8 @@ use crate::fixtures::*;
 
 #[test]
 fn each_case_ends_as_the_table_says() {
-    let (plugin, graph) = (plugin("tests/plugins/misbehaving-samplers.wasm"), stars(100, &[1.0; 3]));
+    let plugin = plugin("tests/plugins/misbehaving-samplers.wasm");
+    let graph = stars(100, &[1.0; 3]);
     try_each(&["sampler"], |Case { name, limits, .. }| {
         let info = plugin.manifest().samplers.iter().find(|info| info.name == name).unwrap();
         let text = format!("{name}{}", if info.kind == SamplerKind::Neighbors { " fanout=2" } else { "" });

@@ -2,10 +2,12 @@ use crate::fixtures::*;
 
 /// Checks the negatives of node 0 against the edges, for both distributions.
 fn check(nodes: usize, list: &[Edge], seeds: usize) {
-    let (mut uniform, mut by_degree) = (vec![1.0; nodes], vec![0.0; nodes]);
+    let mut uniform = vec![1.0; nodes];
+    let mut by_degree = vec![0.0; nodes];
     list.iter().for_each(|edge| by_degree[edge.1] += 1.0);
     for node in list.iter().filter(|edge| edge.0 == 0).map(|edge| edge.1).chain([0]) {
-        (uniform[node], by_degree[node]) = (0.0, 0.0);
+        uniform[node] = 0.0;
+        by_degree[node] = 0.0;
     }
     for (name, weights) in [("uniform", uniform), ("degree", by_degree)] {
         let text = format!("negative amount=100 distribution={name}");

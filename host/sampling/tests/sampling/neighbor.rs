@@ -12,7 +12,8 @@ fn subsets(weights: &[f64], count: usize) -> Vec<f64> {
     chances[0] = 1.0;
     for set in (0..chances.len()).filter(|set| (set.count_ones() as usize) < count) {
         let left = Vec::from_iter((0..weights.len()).filter(|k| set >> k & 1 == 0));
-        let (total, chance) = (left.iter().map(|&k| weights[k]).sum::<f64>(), std::mem::take(&mut chances[set]));
+        let total = left.iter().map(|&k| weights[k]).sum::<f64>();
+        let chance = std::mem::take(&mut chances[set]);
         left.iter().for_each(|&k| chances[set | 1 << k] += chance * weights[k] / total);
     }
     chances
@@ -124,7 +125,8 @@ fn each_node_gets_its_fanout_or_all() {
     let list = random_edges(3000, 15_000);
     let graph = graph(3000, &list);
     for (text, least) in [("neighbor fanout=4", 0.0), ("neighbor fanout=4 weight=w", 1.0)] {
-        let (mut wanted, mut got) = (vec![0; 3000], vec![0; 3000]);
+        let mut wanted = vec![0; 3000];
+        let mut got = vec![0; 3000];
         list.iter().filter(|edge| edge.2 >= least).for_each(|edge| wanted[edge.1] = 4.min(wanted[edge.1] + 1));
         let mut edges = sorted(draw(&graph, text, 0..3000).edges());
         edges.dedup();

@@ -5,7 +5,8 @@ fn counts_are_visits() {
     let graph = graph(5, &[(0, 1, 1.0), (0, 2, 3.0), (1, 3, 1.0), (2, 3, 1.0), (3, 4, 1.0)]);
     let text = "pinsage num_neighbors=4 num_random_walks=50 num_traversals=2 termination_prob=0.4 weight=w";
     let table = draw(&graph, text, [0; 400]).table();
-    let (nodes, counts) = (table.nodes.to_i64s().unwrap(), column(&table.columns, "count"));
+    let nodes = table.nodes.to_i64s().unwrap();
+    let counts = column(&table.columns, "count");
     assert!(counts.chunks(4).all(|row| row.is_sorted_by(|a, b| a >= b)));
     assert!(nodes.iter().zip(&counts).all(|(&node, &count)| (node == -1) == (count == 0.0)));
     let visits = nodes.iter().zip(&counts).flat_map(|(&node, &count)| vec![node as usize; count as usize]);

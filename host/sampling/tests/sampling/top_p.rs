@@ -2,7 +2,8 @@ use crate::fixtures::*;
 
 #[test]
 fn takes_the_heaviest_edges() {
-    let (plugin, graph) = (plugin("example-passes/top-p.wasm"), stars(2, &[1.0, 0.0, 6.0, 3.0]));
+    let plugin = plugin("example-passes/top-p.wasm");
+    let graph = stars(2, &[1.0, 0.0, 6.0, 3.0]);
     let with = |text: &str| Draw::new(&sampler_of(&plugin, &graph, &format!("top-p {text}")), [1, 5]);
     assert_eq!(with("fanout=-1 weight=w top_p=0.5").edges(), [6]);
     assert_eq!(with("fanout=-1 weight=w top_p=0.7").edges(), [6, 7]);

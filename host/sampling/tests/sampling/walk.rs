@@ -57,7 +57,8 @@ impl Rule<'_> {
 
     #[track_caller]
     fn check(self, more: &str, prepare: impl Fn(Draw) -> Draw) {
-        let (Self { p, q, restart, .. }, weight) = (self, if self.weighted { " weight=w" } else { "" });
+        let Self { p, q, restart, .. } = self;
+        let weight = if self.weighted { " weight=w" } else { "" };
         let text = format!("walk length=3 p={p} q={q} restart={restart}{weight}{more}");
         let mut expected = [0.0; 216];
         self.expand(None, 0, 0, 3, 1.0, &mut expected);
@@ -111,7 +112,8 @@ fn rows_stay_with_their_seeds() {
 
 #[test]
 fn edge_types_make_a_metapath() {
-    let (there, back) = ([(0, 8, 1.0), (1, 9, 1.0)], [(8, 1, 1.0), (9, 0, 1.0)]);
+    let there = [(0, 8, 1.0), (1, 9, 1.0)];
+    let back = [(8, 1, 1.0), (9, 0, 1.0)];
     let graph = typed_graph(&[2, 10, 30], &[(0, 1, &there), (1, 0, &back), (1, 2, &[(8, 29, 1.0)])]);
     let round = draw(&graph, "walk length=5 types=0,1", [0]);
     assert_eq!((round.rows(), round.table().node_types), (vec![vec![0, 8, 1, 9, 0, 8]], vec![0, 1]));

@@ -33,7 +33,8 @@ pub struct Meter {
 
 impl Meter {
     pub(crate) fn new(limits: Limits, kind: GuestKind, workload: Workload, cancel: Cancel) -> Self {
-        let (budget, started) = (limits.budget(kind, workload), Instant::now());
+        let budget = limits.budget(kind, workload);
+        let started = Instant::now();
         Self {
             budget,
             fuel: budget.fuel,
@@ -53,7 +54,8 @@ impl Meter {
 
     /// Starts to count another call into the same instance. Its memory cannot shrink, so neither does the limit.
     pub(crate) fn renew(&mut self, workload: Workload, cancel: Cancel) {
-        let (limit, grown) = (self.budget.memory, self.grown);
+        let limit = self.budget.memory;
+        let grown = self.grown;
         *self =
             Self { memory: grown, peak_memory: grown, grown, ..Self::new(self.limits, self.kind, workload, cancel) };
         self.budget.memory = self.budget.memory.max(limit);
@@ -64,13 +66,15 @@ impl Meter {
         let Some(account) = account else { return };
         let total = account.total(self.kind);
         if self.limits.timeout.is_none() && total.timeout.saturating_sub(account.time) < self.budget.timeout {
-            (self.budget.timeout, self.carried.0) = (total.timeout, account.time);
+            self.budget.timeout = total.timeout;
+            self.carried.0 = account.time;
             self.clock = Stopwatch::new(Clock::Cpu, account.time);
         }
         let left = total.memory.saturating_sub(account.memory);
         if self.limits.memory.is_none() && account.memory > 0 && left < self.memory_left() {
             self.carried.1 = total.memory - left;
-            (self.budget.memory, self.memory) = (total.memory + self.memory, self.memory + self.carried.1);
+            self.budget.memory = total.memory + self.memory;
+            self.memory += self.carried.1;
         }
     }
 
@@ -104,7 +108,8 @@ impl Meter {
 
     /// Stops the clock for work that is done once and shared by later calls, such as building an index.
     pub fn untimed<R>(&mut self, work: impl FnOnce() -> R) -> R {
-        let (counted, result) = (self.clock.read(), work());
+        let counted = self.clock.read();
+        let result = work();
         self.clock = Stopwatch::new(self.budget.clock, counted);
         result
     }

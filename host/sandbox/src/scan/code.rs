@@ -60,8 +60,9 @@ pub(super) fn cost(
     at_most(locals, MAX_LOCALS, "locals in one function")?;
 
     let mut counts = Counts { linear: PER_FUNCTION + own * PER_OPERAND + locals * 32, ..Counts::default() };
-    let (mut labels, mut loops, mut max_stack_height) =
-        (vec![Label { is_loop: false, branches: 0, assignments_before: 0 }], 0, 0);
+    let mut labels = vec![Label { is_loop: false, branches: 0, assignments_before: 0 }];
+    let mut loops = 0;
+    let mut max_stack_height = 0;
     for item in body.get_operators_reader().map_err(invalid)?.into_iter_with_offsets() {
         let (operator, offset) = item.map_err(invalid)?;
         let operands = operator.operator_arity(&validator).map_or(0, arity);

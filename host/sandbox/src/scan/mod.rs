@@ -81,7 +81,9 @@ pub(crate) struct Parallelism {
 pub(crate) fn check_cost(bytes: &[u8], max_threads: usize) -> Result<Parallelism, ErrorKind> {
     check_wiring(bytes)?;
     let mut validator = Validator::new();
-    let (mut module, mut costs, mut total) = (Module::default(), Vec::new(), 0);
+    let mut module = Module::default();
+    let mut costs = Vec::new();
+    let mut total = 0;
     for payload in Parser::new(0).parse_all(bytes) {
         let payload = payload.map_err(invalid)?;
         module.add(&payload).map_err(invalid)?;
@@ -117,8 +119,11 @@ pub(crate) fn check_cost(bytes: &[u8], max_threads: usize) -> Result<Parallelism
 
 /// This comes before validation, whose own time depends on what it bounds.
 fn check_wiring(bytes: &[u8]) -> Result<(), ErrorKind> {
-    let (mut open, mut module, mut types) = (Vec::<Component>::new(), None::<Module>, Types::default());
-    let (mut modules, mut wiring) = (0, 0);
+    let mut open = Vec::<Component>::new();
+    let mut module = None::<Module>;
+    let mut types = Types::default();
+    let mut modules = 0;
+    let mut wiring = 0;
     for payload in Parser::new(0).parse_all(bytes) {
         let payload = payload.map_err(invalid)?;
         match (&payload, &mut module) {

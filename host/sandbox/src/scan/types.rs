@@ -28,7 +28,8 @@ impl<'a> Types<'a> {
     fn push(&mut self, parts: u64) {
         // Far past any limit, and far from overflow.
         let parts = parts.min(1 << 32);
-        (self.largest, self.declared) = (self.largest.max(parts), self.declared + 1);
+        self.largest = self.largest.max(parts);
+        self.declared += 1;
         self.scopes.last_mut().into_iter().for_each(|scope| scope.push(parts));
     }
 

@@ -96,7 +96,8 @@ impl Component {
                 for export in section.clone() {
                     let export = export?;
                     let members = self.members(export.kind, export.index);
-                    (self.own.items, self.exported) = (self.own.items + 1, self.exported + members);
+                    self.own.items += 1;
+                    self.exported += members;
                     if export.kind == Kind::Type {
                         types.item(export.name.name, ComponentTypeRef::Type(TypeBounds::Eq(export.index)));
                     }

@@ -79,7 +79,8 @@ impl<H: Host> Imports<'_, Guest<H>> {
             "get-insecure-random-bytes" => self.func_wrap("get-insecure-random-bytes", bytes),
             _ => {
                 // A method goes by its own name, without `[method]output-stream.`.
-                let (interface, function) = (interface.to_owned(), name.rsplit('.').next().unwrap_or(name).to_owned());
+                let interface = interface.to_owned();
+                let function = name.rsplit('.').next().unwrap_or(name).to_owned();
                 self.instance.func_new(name, move |store, ty, arguments, results| {
                     let value = respond(store, (&interface, &function), &ty, arguments)?;
                     results.iter_mut().zip(value).for_each(|(result, value)| *result = value);
@@ -142,6 +143,7 @@ fn respond<H>(
 }
 
 fn datetime(nanoseconds: u64) -> Val {
-    let (seconds, rest) = (nanoseconds / 1_000_000_000, (nanoseconds % 1_000_000_000) as u32);
+    let seconds = nanoseconds / 1_000_000_000;
+    let rest = (nanoseconds % 1_000_000_000) as u32;
     Val::Record(vec![("seconds".into(), Val::U64(seconds)), ("nanoseconds".into(), Val::U32(rest))])
 }

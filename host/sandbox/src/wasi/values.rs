@@ -30,7 +30,8 @@ pub(super) fn open<H>(
 
 /// Charges for a call and its arguments, and returns the numbers of the handles among them, in order.
 pub(super) fn take_arguments<H>(mut store: StoreContextMut<Guest<H>>, arguments: &[Val]) -> wasmtime::Result<Vec<u32>> {
-    let (mut handles, mut count) = (Vec::new(), 0);
+    let mut handles = Vec::new();
+    let mut count = 0;
     let mut visit = |value: &Val| {
         count += if let Val::String(text) = value { 1 + text.len() / 16 } else { 1 };
         if let Val::Resource(resource) = value {

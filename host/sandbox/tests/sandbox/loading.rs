@@ -5,7 +5,8 @@ use tensorcell_sandbox::{Call, ErrorKind, Limits, LoadOptions, OptionValue};
 
 /// A component that describes itself with `manifest`. `imports` go in the component and `items` in its core module.
 fn component(manifest: &str, imports: &str, items: &str) -> Vec<u8> {
-    let (length, text) = (manifest.len(), manifest.replace('\n', " ").replace('\\', "\\\\").replace('"', "\\\""));
+    let length = manifest.len();
+    let text = manifest.replace('\n', " ").replace('\\', "\\\\").replace('"', "\\\"");
     wat::parse_str(format!(
         r#"(component {imports}
           (core module $m

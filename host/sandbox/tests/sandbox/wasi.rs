@@ -63,7 +63,8 @@ fn open_handles_count_as_memory() {
 #[test]
 fn there_is_no_environment_and_no_network() {
     assert_eq!(probe("variables", 0), Ok(0));
-    let (error, access_denied) = (1, 1);
+    let error = 1;
+    let access_denied = 1;
     assert_eq!(probe("socket", 0), Ok(error | access_denied << 32));
 }
 

@@ -67,12 +67,14 @@ pub(super) fn draw(matching: &Matching<'_>, statuses: &[Vec<Status>; 2], occurre
         }
     }
     [0, 1].map(|side| {
-        let (flat, shown) = (&matching.flats[side], &shown[side]);
+        let flat = &matching.flats[side];
+        let shown = &shown[side];
         let is_in_region = |vertex: &usize| occurrence[side].binary_search(vertex).is_ok();
         let sources =
             |&id: &usize| flat.vertices[id].sources().filter(|it| shown.contains(it)).take(2 * MAX_NEIGHBOURS);
         let read = BTreeSet::from_iter(shown.iter().flat_map(sources));
-        let (mut cards, mut numbers) = (Vec::new(), BTreeMap::new());
+        let mut cards = Vec::new();
+        let mut numbers = BTreeMap::new();
         for vertex in shown {
             let mut above = Vec::from_iter(sources(vertex).map(|source| numbers[&source]));
             for &(_, constant) in folded[side].range((*vertex, 0)..(vertex + 1, 0)) {
@@ -114,8 +116,8 @@ fn card(flat: &FlatGraph<'_>, vertex: usize, status: Status, sources: Vec<usize>
     });
     let attributes = flat.attributes(vertex).iter().map(|it| format!("{}={}", it.name, describe::attribute(&it.value)));
     let lines = constants.chain(attributes).take(24).map(|line| describe::truncated(&line, 200)).collect();
-    let (name, ty) =
-        (flat.name(vertex), flat.result(vertex, 0).map(|value| flat.module[value].fact.ty.declarable().to_string()));
+    let name = flat.name(vertex);
+    let ty = flat.result(vertex, 0).map(|value| flat.module[value].fact.ty.declarable().to_string());
     let title = match flat.vertices[vertex].kind {
         Kind::Node(_) => flat.title(vertex),
         _ => format!("{} {name}", flat.title(vertex)),

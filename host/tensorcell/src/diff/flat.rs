@@ -105,7 +105,8 @@ impl<'a> FlatGraph<'a> {
 
     /// Returns the vertices of the outputs.
     fn add_graph(&mut self, id: GraphId, owner: Option<&Op>, pool: &mut ConstantPool) -> Vec<Operand> {
-        let (module, graph) = (self.module, &self.module[id]);
+        let module = self.module;
+        let graph = &self.module[id];
         for value in module.weights(id) {
             self.add_constant(value, module[value].weight.clone(), pool);
         }
@@ -157,7 +158,9 @@ impl<'a> FlatGraph<'a> {
 
     fn add(&mut self, kind: Kind, mut operands: Vec<Operand>, op_hash: u64, details: u64) -> usize {
         while operands.pop_if(|operand| *operand == Operand::Omitted).is_some() {}
-        let (id, mut signature, mut upstream) = (self.vertices.len(), hash((op_hash, details)), 0);
+        let id = self.vertices.len();
+        let mut signature = hash((op_hash, details));
+        let mut upstream = 0;
         for (index, &operand) in operands.iter().enumerate() {
             match operand {
                 Operand::Omitted => {}

@@ -44,7 +44,8 @@ pub(super) fn page(diff: &Diff, names: [&str; 2]) -> String {
 }
 
 fn write_page(out: &mut String, diff: &Diff, names: [&str; 2]) -> fmt::Result {
-    let ([before, after], nodes) = (names.map(Escaped), diff.nodes);
+    let [before, after] = names.map(Escaped);
+    let nodes = diff.nodes;
     write!(
         out,
         r#"<!doctype html>
@@ -85,14 +86,16 @@ fn truncation_note(out: &mut String, count: usize) -> fmt::Result {
 
 fn counts(out: &mut String, diff: &Diff) -> fmt::Result {
     out.push_str(r#"<table class="counts"><tr><th><th>Before<th>After"#);
-    let (before, after) = (&diff.before, &diff.after);
+    let before = &diff.before;
+    let after = &diff.after;
     let totals = [
         ("Nodes".to_owned(), [before.nodes as u64, after.nodes as u64]),
         ("Weights, kB".to_owned(), [before.weight_bytes, after.weight_bytes].map(|bytes| bytes.div_ceil(1000))),
     ];
     let operators = before.beside(after).into_iter().map(|(op, counts)| (op.to_string(), counts.map(|it| it as u64)));
     for (name, [old, new]) in totals.into_iter().chain(operators).take(MAX_ROWS) {
-        let (class, name) = (if old == new { "quiet" } else { "" }, truncated(&name, MAX_LINE_CHARACTERS));
+        let class = if old == new { "quiet" } else { "" };
+        let name = truncated(&name, MAX_LINE_CHARACTERS);
         writeln!(
             out,
             r#"<tr class="{class}"><td>{}<td>{}<td>{}"#,
@@ -121,7 +124,8 @@ fn table(out: &mut String, changes: &[Change]) -> fmt::Result {
 }
 
 fn region(out: &mut String, region: &Region, open: bool) -> fmt::Result {
-    let (open, times) = (if open { "open" } else { "" }, region.places.len());
+    let open = if open { "open" } else { "" };
+    let times = region.places.len();
     write!(out, r#"<details class="region" {open}><summary><b>{times}×</b> {}</summary>"#, Escaped(&region.title()))?;
     if let Some(drawings) = &region.drawings {
         out.push_str(r#"<div class="sides">"#);
@@ -162,7 +166,8 @@ fn svg(out: &mut String, drawing: &Drawing, unmatched_class: &str) -> fmt::Resul
         Item { width, height: LINE_HEIGHT * lines.len() as f32 + 10., sources: &card.sources }
     }));
     let layout = lay_out(&items);
-    let (width, height) = (layout.width, layout.height);
+    let width = layout.width;
+    let height = layout.height;
     // The drawing shrinks to fit its pane, down to 70%, and scrolls beyond that.
     let size = format!("max-width:{width:.0}px;min-width:{:.0}px", 0.7 * width);
     write!(out, r#"<div class="pane"><svg viewBox="0 0 {width:.0} {height:.0}" style="{size}" role="img">"#)?;

@@ -60,12 +60,15 @@ fn align(row: &mut [usize], slots: &mut [Slot], direction: usize) {
     }
     row.sort_by(|&a, &b| slots[a].centre.total_cmp(&slots[b].centre));
     // Overlapping slots merge into a block, which moves by the mean of their preferred shifts.
-    let (mut blocks, mut offsets, mut end) = (Vec::<(f32, usize)>::new(), Vec::new(), 0.);
+    let mut blocks = Vec::<(f32, usize)>::new();
+    let mut offsets = Vec::new();
+    let mut end = 0.;
     for &slot in row.iter() {
         let offset = end + slots[slot].width / 2.;
         end += slots[slot].width + GAP;
         offsets.push(offset);
-        let (mut sum, mut count) = (slots[slot].centre - offset, 1);
+        let mut sum = slots[slot].centre - offset;
+        let mut count = 1;
         while let Some(last) = blocks.pop_if(|last| last.0 / last.1 as f32 > sum / count as f32) {
             sum += last.0;
             count += last.1;
@@ -86,14 +89,16 @@ pub(super) fn lay_out(items: &[Item<'_>]) -> Layout {
     let mut routes = Vec::new();
     for (index, item) in items.iter().enumerate() {
         for (port, &source) in item.sources.iter().enumerate() {
-            let (top, chain) = (slots[source].row, &mut chains[source]);
+            let top = slots[source].row;
+            let chain = &mut chains[source];
             let length = slots[index].row - top;
             let link = |slots: &mut [Slot], above: usize, below: usize, offset: f32| {
                 slots[above].links[1].push((below, offset));
                 slots[below].links[0].push((above, -offset));
             };
             while chain.len() < length {
-                let (above, below) = (chain[chain.len() - 1], slots.len());
+                let above = chain[chain.len() - 1];
+                let below = slots.len();
                 slots.push(Slot { row: top + chain.len(), ..Slot::default() });
                 link(&mut slots, above, below, 0.);
                 chain.push(below);
@@ -127,7 +132,8 @@ pub(super) fn lay_out(items: &[Item<'_>]) -> Layout {
     let edge = |(source, length, consumer, port): (usize, usize, usize, f32)| {
         let mut points = Vec::new();
         for &slot in &chains[source][..length] {
-            let (x, row) = (slots[slot].centre - left, slots[slot].row);
+            let x = slots[slot].centre - left;
+            let row = slots[slot].row;
             points.push([x, tops[row] + items.get(slot).map_or(0., |item| item.height)]);
             points.push([x, tops[row + 1] - ROW_GAP]);
         }
@@ -135,6 +141,7 @@ pub(super) fn lay_out(items: &[Item<'_>]) -> Layout {
         points.push([x + port * slots[consumer].width, y]);
         points
     };
-    let (corners, edges) = (slots[..items.len()].iter().map(corner).collect(), routes.into_iter().map(edge).collect());
+    let corners = slots[..items.len()].iter().map(corner).collect();
+    let edges = routes.into_iter().map(edge).collect();
     Layout { width, height: tops[rows.len()] - ROW_GAP + GAP, corners, edges }
 }

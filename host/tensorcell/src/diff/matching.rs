@@ -161,7 +161,8 @@ impl<'a> Matching<'a> {
     /// Searches the unpaired vertices downstream of a pair, and pairs the nearest two with equal signatures.
     fn pair_across_gap(&mut self, pair: [usize; 2]) {
         let [ours, theirs] = [0, 1].map(|side| {
-            let (mut near, mut done) = (vec![pair[side]], 0);
+            let mut near = vec![pair[side]];
+            let mut done = 0;
             while let Some(&vertex) = near.get(done).filter(|_| near.len() < LOOKAHEAD) {
                 for &(consumer, _) in self.flats[side].vertices[vertex].consumers.iter().take(LOOKAHEAD) {
                     if self.is_unpaired(side, consumer) && !near.contains(&consumer) {

@@ -40,7 +40,8 @@ pub(super) fn interface(models: [&Model; 2]) -> Vec<Change> {
 
 pub(super) fn metadata(models: [&Model; 2]) -> Vec<Change> {
     changes(models.map(|model| {
-        let (about, header) = (model.about(), &model.module.header);
+        let about = model.about();
+        let header = &model.module.header;
         let stated = [
             ("producer", about.producer),
             ("domain", about.domain),

@@ -18,7 +18,8 @@ pub(super) type Occurrence = [Vec<usize>; 2];
 /// How two matched vertices differ. An operand that comes from an unmatched node does not count, because that node is
 /// reported itself.
 fn differences(matching: &Matching<'_>, pair: [usize; 2]) -> Vec<Change> {
-    let (flats, mut changes) = (&matching.flats, Vec::new());
+    let flats = &matching.flats;
+    let mut changes = Vec::new();
     let mut attributes = BTreeMap::<_, [_; 2]>::new();
     for side in 0..2 {
         for attribute in flats[side].attributes(pair[side]).iter().filter(|it| it.value.graphs().is_empty()) {
@@ -75,7 +76,8 @@ impl UnionFind {
     }
 
     fn union(&mut self, a: (usize, usize), b: (usize, usize)) {
-        let (a, b) = (self.root(a.0, a.1), self.root(b.0, b.1));
+        let a = self.root(a.0, a.1);
+        let b = self.root(b.0, b.1);
         self.0[a.max(b)] = a.min(b);
     }
 }
@@ -108,7 +110,8 @@ fn occurrences(matching: &Matching<'_>, statuses: &[Vec<Status>; 2]) -> Vec<Occu
             }
         }
     }
-    let (mut found, mut numbers) = (Vec::<Occurrence>::new(), HashMap::default());
+    let mut found = Vec::<Occurrence>::new();
+    let mut numbers = HashMap::default();
     for (side, statuses) in statuses.iter().enumerate() {
         for vertex in (0..statuses.len()).filter(|&vertex| statuses[vertex] != Status::Same) {
             let number = *numbers.entry(sets.root(side, vertex)).or_insert(found.len());
@@ -151,7 +154,8 @@ pub(super) fn find(matching: &Matching<'_>) -> (NodeCounts, Vec<Region>) {
     let [same, changed, removed] = [Status::Same, Status::Changed, Status::Unmatched].map(|status| count(0, status));
     let counts = NodeCounts { same, changed, removed, added: count(1, Status::Unmatched) };
 
-    let (mut groups, mut numbers) = (Vec::<(Region, Occurrence)>::new(), HashMap::default());
+    let mut groups = Vec::<(Region, Occurrence)>::new();
+    let mut numbers = HashMap::default();
     for occurrence in occurrences(matching, &statuses) {
         let pairs = occurrence[0].iter().filter_map(|&a| Some([a, matching.partners[0][a]?]));
         let details = Vec::from_iter(pairs.flat_map(|pair| differences(matching, pair)));
@@ -166,8 +170,9 @@ pub(super) fn find(matching: &Matching<'_>) -> (NodeCounts, Vec<Region>) {
                 }
                 tally
             };
-            let (removed, added, changed) =
-                (tally(0, Status::Unmatched), tally(1, Status::Unmatched), tally(0, Status::Changed));
+            let removed = tally(0, Status::Unmatched);
+            let added = tally(1, Status::Unmatched);
+            let changed = tally(0, Status::Changed);
             groups.push((Region { removed, added, changed, places: Vec::new(), details, drawings: None }, occurrence));
         }
         groups[number].0.places.push(name);

@@ -15,14 +15,16 @@ const CHUNK: usize = 1 << 16;
 pub(super) fn changes(matching: &Matching<'_>) -> Vec<Change> {
     let flats = &matching.flats;
     let name = |side: usize, constant: &Constant| flats[side].module[constant.value].name.as_str();
-    let (mut changes, mut compared) = (Vec::new(), HashSet::default());
+    let mut changes = Vec::new();
+    let mut compared = HashSet::default();
     let mut is_paired = flats.each_ref().map(|flat| vec![false; flat.constants.len()]);
     for pair in matching.pairs() {
         for index in 0..matching.arity(pair) {
             let [Operand::Constant(a), Operand::Constant(b)] = matching.operands(pair, index) else { continue };
             is_paired[0][a] = true;
             is_paired[1][b] = true;
-            let (old, new) = (&flats[0].constants[a], &flats[1].constants[b]);
+            let old = &flats[0].constants[a];
+            let new = &flats[1].constants[b];
             if old.contents != new.contents && compared.insert([a, b]) {
                 let change = Change::new(name(0, old), [old, new].map(|it| Some(describe::weight(&it.weight))));
                 changes.push(Change { largest_difference: largest_difference(&old.weight, &new.weight), ..change });
@@ -44,7 +46,8 @@ pub(super) fn changes(matching: &Matching<'_>) -> Vec<Change> {
 fn largest_difference(old: &Weight, new: &Weight) -> Option<f64> {
     let (Weight::Dense(old), Weight::Dense(new)) = (old, new) else { return None };
     let chunk = |tensor: &Tensor, start: usize| {
-        let (count, width) = (CHUNK.min(tensor.len() - start), tensor.dtype().bits() / 8);
+        let count = CHUNK.min(tensor.len() - start);
+        let width = tensor.dtype().bits() / 8;
         let bytes = tensor.bytes().slice(start * width..(start + count) * width);
         Tensor::from_bytes(tensor.dtype(), &[count], bytes).ok()?.to_f64s()
     };

@@ -42,7 +42,8 @@ pub fn load_graph(path: impl AsRef<Path>) -> Result<Graph> {
 
 /// Like [`load_graph`], with options.
 pub fn load_graph_with(path: impl AsRef<Path>, options: &GraphOptions) -> Result<Graph> {
-    let (path, hints) = (path.as_ref(), Hints { ids: options.ids, header: options.header, ends: options.ends.clone() });
+    let path = path.as_ref();
+    let hints = Hints { ids: options.ids, header: options.header, ends: options.ends.clone() };
     let mut on_progress = |done, total| options.progress.iter().for_each(|progress| progress(done, total));
     let file =
         options.cancel.during(|| files::read(path, &hints, &mut on_progress)).map_err(|error| match error.problem {

@@ -69,7 +69,8 @@ impl Arrays {
             self.columns("node_data", &of, &nodes.columns);
         }
         for (index, edges) in batch.edges.iter().enumerate() {
-            let (of, [row, col]) = (graph.triple(index), edges.row_and_col());
+            let of = graph.triple(index);
+            let [row, col] = edges.row_and_col();
             self.add(&["row"], &of, row);
             self.add(&["col"], &of, col);
             self.add(&["edge"], &of, edges.ids.clone());
@@ -86,7 +87,8 @@ fn labelled(nodes: &Tensor, types: &[&NodeType]) -> Result<Tensor> {
     if labels.iter().all(Option::is_none) {
         return Ok(nodes.clone());
     }
-    let (ids, width) = (nodes.values::<i64>()?, nodes.shape().last().copied().unwrap_or(1));
+    let ids = nodes.values::<i64>()?;
+    let width = nodes.shape().last().copied().unwrap_or(1);
     let typed_ids = ids.iter().enumerate().map(|(at, &id)| (at % width % types.len(), id));
     let integers = Vec::from_iter(labels.iter().map(|labels| labels.and_then(Tensor::to_i64s)));
     let integer =

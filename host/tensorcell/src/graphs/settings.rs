@@ -29,7 +29,8 @@ fn either<T>(key: &str, value: &str, choices: [(&str, T); 2]) -> Result<T, Error
 pub fn sampler_settings(graph: &Graph, options: &[(String, String)]) -> Result<Settings, Error> {
     let mut settings = Settings::default();
     for (key, value) in options {
-        let (list, flag) = (value.split(',').map(str::trim), || either(key, value, [("true", true), ("false", false)]));
+        let list = value.split(',').map(str::trim);
+        let flag = || either(key, value, [("true", true), ("false", false)]);
         match key.as_str() {
             "weight" => settings.weight = Some(value.into()),
             "time" => settings.time = Some(value.into()),

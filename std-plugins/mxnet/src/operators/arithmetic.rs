@@ -60,7 +60,8 @@ pub fn find(name: &str) -> Option<&'static Operator> {
 }
 
 fn lower(call: &Call) -> Result<Value> {
-    let (form, x) = (form(&call.name).expect("it was found by this name"), call.x()?);
+    let form = form(&call.name).expect("it was found by this name");
+    let x = call.x()?;
     let number = call.real("scalar", 1.0)?;
     if call.name.starts_with("_npi_") && !is_float(x.element_type()) {
         return Err("operators in NumPy's style are lowered only for floats".into());

@@ -14,7 +14,8 @@ pub const OPERATORS: &[Operator] = &[
         Ok(add("Gather", [table, indices(call, call.x()?, size(table, 0))]))
     }),
     operator("take", Rank::Rule(take_ranks), |call| {
-        let (x, axis) = (call.x()?, call.axis(0)?);
+        let x = call.x()?;
+        let axis = call.axis(0)?;
         Ok(op("Gather", [x, indices(call, call.input(1)?, size(x, axis))]).with("axis", axis as i64).add())
     }),
     operator("pick batch_take", Rank::Rule(pick_ranks), pick),
@@ -22,7 +23,8 @@ pub const OPERATORS: &[Operator] = &[
         let dtype = call.dtype("dtype")?.unwrap_or(ElementType::F32);
         let places = unsqueeze(cast(call.x()?, ElementType::I64), &[-1]);
         let is_on = add("Equal", [places, arange(list(&[call.count("depth")?]))]);
-        let (on, off) = (call.real("on_value", 1.0)?, call.real("off_value", 0.0)?);
+        let on = call.real("on_value", 1.0)?;
+        let off = call.real("off_value", 0.0)?;
         Ok(add("Where", [is_on, scalar(dtype, on), scalar(dtype, off)]))
     }),
     operator("gather_nd", Rank::Rule(need_all), |call| {
@@ -31,7 +33,8 @@ pub const OPERATORS: &[Operator] = &[
         Ok(at_least_1d(add("GatherND", [call.x()?, places.transpose(&last)])))
     }),
     operator("where", Rank::Rule(where_ranks), |call| {
-        let (condition, a) = (truth(call.x()?), call.input(1)?);
+        let condition = truth(call.x()?);
+        let a = call.input(1)?;
         // A vector chooses whole rows.
         let condition = if condition.rank() == Some(1) { along(condition, 0, rank(a)?) } else { condition };
         Ok(add("Where", [condition, a, call.input(2)?]))
@@ -76,7 +79,8 @@ fn where_ranks(call: &Call, ranks: &mut Ranks) -> Result {
 
 /// Integers below the one in the list `count`.
 fn indices(call: &Call, given: Value, count: Value) -> Value {
-    let (given, count) = (cast(given, ElementType::I64), add("Squeeze", [count]));
+    let given = cast(given, ElementType::I64);
+    let count = add("Squeeze", [count]);
     match call.word("mode", "clip").as_str() {
         "wrap" => add("Mod", [given, count]),
         "raise" => given,
@@ -85,8 +89,11 @@ fn indices(call: &Call, given: Value, count: Value) -> Value {
 }
 
 fn pick(call: &Call) -> Result<Value> {
-    let (x, axis, places) = (call.x()?, call.axis(-1)?, call.input(1)?);
-    let (places, at) = (indices(call, places, size(x, axis)), axis as i64);
+    let x = call.x()?;
+    let axis = call.axis(-1)?;
+    let places = call.input(1)?;
+    let places = indices(call, places, size(x, axis));
+    let at = axis as i64;
     let places = if rank(places)? < rank(x)? { unsqueeze(places, &[at]) } else { places };
     let picked = op("GatherElements", [x, places]).with("axis", at).add();
     Ok(if call.flag("keepdims", false)? { picked } else { at_least_1d(add("Squeeze", [picked, list(&[at])])) })

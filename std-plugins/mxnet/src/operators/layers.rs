@@ -47,7 +47,8 @@ pub fn flatten(x: Value) -> Value {
 
 fn dense(call: &Call) -> Result<Value> {
     let x = if call.flag("flatten", true)? { flatten(call.x()?) } else { call.x()? };
-    let (weights, bias) = (call.input(1)?, call.inputs.get(2).copied());
+    let weights = call.input(1)?;
+    let bias = call.inputs.get(2).copied();
     if x.rank() == Some(2) {
         return Ok(op("Gemm", [Some(x), Some(weights), bias]).with("transB", 1).add());
     }
@@ -66,7 +67,8 @@ fn softmax_of_items(x: Value) -> Value {
 }
 
 fn softmax(call: &Call) -> Result<Value> {
-    let (x, axis) = (call.x()?, call.int("axis", -1)?);
+    let x = call.x()?;
+    let axis = call.int("axis", -1)?;
     let x = call.dtype("dtype")?.map_or(x, |dtype| cast(x, dtype));
     let x = call.maybe("temperature")?.filter(|&it| it != 1.0).map_or(x, |temperature| x / like(x, temperature));
     let x = if call.name == "softmin" { -x } else { x };

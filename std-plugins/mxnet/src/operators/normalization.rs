@@ -13,7 +13,8 @@ pub const OPERATORS: &[Operator] = &[
     operator("BatchNorm BatchNorm_v1 CuDNNBatchNorm _contrib_SyncBatchNorm", WITH_VECTORS, batch),
     operator("_contrib_BatchNormWithReLU", WITH_VECTORS, |call| Ok(add("Relu", [batch(call)?]))),
     operator("LayerNorm", WITH_VECTORS, |call| {
-        let (axis, last) = (call.axis(-1)?, rank(call.x()?)? - 1);
+        let axis = call.axis(-1)?;
+        let last = rank(call.x()?)? - 1;
         let norm = op("LayerNormalization", [swap(call.x()?, axis, last)?, call.input(1)?, call.input(2)?]);
         swap(norm.with("epsilon", call.real("eps", 1e-5)? as f32).add(), axis, last)
     }),
@@ -31,7 +32,8 @@ pub const OPERATORS: &[Operator] = &[
         Ok(node.add())
     }),
     operator("L2Normalization", Rank::First, |call| {
-        let (x, rank) = (call.x()?, rank(call.x()?)? as i64);
+        let x = call.x()?;
+        let rank = rank(call.x()?)? as i64;
         let axes = match call.word("mode", "instance").as_str() {
             "instance" => 1..rank,
             "channel" => 1..2,
@@ -57,10 +59,16 @@ fn instance(call: &Call, x: Value, epsilon: f64) -> Result<Value> {
 }
 
 fn batch(call: &Call) -> Result<Value> {
-    let (x, gamma, beta, mean, variance) = (call.x()?, call.input(1)?, call.input(2)?, call.input(3)?, call.input(4)?);
+    let x = call.x()?;
+    let gamma = call.input(1)?;
+    let beta = call.input(2)?;
+    let mean = call.input(3)?;
+    let variance = call.input(4)?;
     // Whatever is stored then counts as 1.
     let gamma = if call.flag("fix_gamma", true)? { add("Pow", [gamma, like(gamma, 0.0)]) } else { gamma };
-    let (axis, rank, epsilon) = (call.axis(1)?, rank(x)?, call.real("eps", 1e-3)?);
+    let axis = call.axis(1)?;
+    let rank = rank(x)?;
+    let epsilon = call.real("eps", 1e-3)?;
     if axis == 1 && gamma.element_type() == x.element_type() {
         return Ok(op("BatchNormalization", [x, gamma, beta, mean, variance]).with("epsilon", epsilon as f32).add());
     }

@@ -19,7 +19,8 @@ pub const OPERATORS: &[Operator] = &[
     }),
     operator("_contrib_div_sqrt_dim", Rank::First, |call| Ok(over_root_of_width(call.x()?, rank(call.x()?)? - 1))),
     operator("_contrib_interleaved_matmul_selfatt_qk", Rank::Fixed(3), |call| {
-        let (queries, keys) = (projection(call, 0)?, projection(call, 1)?);
+        let queries = projection(call, 0)?;
+        let keys = projection(call, 1)?;
         Ok(add("MatMul", [over_root_of_width(queries, 2), keys.transpose(&[0, 2, 1])]))
     }),
     operator(
@@ -38,7 +39,8 @@ fn over_root_of_width(x: Value, axis: usize) -> Value {
 
 /// The queries, keys or values among `[steps, batch, heads * 3 * width]`, as `[batch * heads, steps, width]`.
 fn projection(call: &Call, which: i64) -> Result<Value> {
-    let (x, heads) = (call.x()?, call.count("heads")?);
+    let x = call.x()?;
+    let heads = call.count("heads")?;
     let shape = join(&[list(&[0, -1, 3]), size(x, 2) / list(&[3 * heads])]);
     let parts = add("Reshape", [x, shape]);
     let part = tensorcell_sdk::op("Gather", [parts, like(shape, which as f64)]).with("axis", 2).add();
@@ -68,8 +70,10 @@ fn batched(call: &Call) -> Result<Value> {
 
 /// Sums over the last axis of the first operand and the first of the second. Transposed, it is the other end.
 fn dot(call: &Call) -> Result<Value> {
-    let (mut a, mut b) = (call.x()?, call.input(1)?);
-    let (left, right) = (rank(a)?, rank(b)?);
+    let mut a = call.x()?;
+    let mut b = call.input(1)?;
+    let left = rank(a)?;
+    let right = rank(b)?;
     if call.flag("transpose_a", false)? {
         a = a.transpose(&Vec::from_iter((1..left as i64).chain([0])));
     }

@@ -75,7 +75,9 @@ impl Network {
     }
 
     fn unpack(&self, parameters: Value) -> Result<Vec<Layer>> {
-        let (directions, gates, hidden) = (self.directions, self.gates.len() as i64, self.hidden);
+        let directions = self.directions;
+        let gates = self.gates.len() as i64;
+        let hidden = self.hidden;
         let total = parameters.fixed_shape().ok_or("the size of its parameters is unknown; name them with --params")?;
         let spare = total.iter().product::<i64>() - self.lengths(0).iter().sum::<i64>();
         let per_feature = directions * gates * hidden;
@@ -112,8 +114,10 @@ fn is_zero(state: Value) -> bool {
 }
 
 fn lower(call: &Call) -> Result<Value> {
-    let (network, mut x) = (Network::of(call)?, call.x()?);
-    let (directions, states) = (network.directions, 1 + usize::from(network.operator == "LSTM"));
+    let network = Network::of(call)?;
+    let mut x = call.x()?;
+    let directions = network.directions;
+    let states = 1 + usize::from(network.operator == "LSTM");
     if network.projection.is_some() && !is_zero(call.input(2)?) {
         return Err("with a projection, it is lowered only for an initial state of zeros".into());
     }

@@ -10,7 +10,8 @@ use crate::ranks::{Rank, Ranks};
 pub const OPERATORS: &[Operator] = &[
     operator("sum sum_axis mean prod max max_axis min min_axis nansum nanprod norm", Rank::Rule(reduced), reduction),
     operator("argmax argmin", Rank::Rule(reduced), |call| {
-        let (x, keep) = (call.x()?, call.flag("keepdims", false)?);
+        let x = call.x()?;
+        let keep = call.flag("keepdims", false)?;
         let name = if call.name == "argmax" { "ArgMax" } else { "ArgMin" };
         let places = match call.maybe::<i64>("axis")? {
             Some(axis) => op(name, [x]).with("axis", axis).with("keepdims", i64::from(keep)).add(),
@@ -46,7 +47,9 @@ fn reduced(call: &Call, ranks: &mut Ranks) -> Result {
 }
 
 fn reduction(call: &Call) -> Result<Value> {
-    let (x, rank, exclude) = (call.x()?, rank(call.x()?)?, call.flag("exclude", false)?);
+    let x = call.x()?;
+    let rank = rank(call.x()?)?;
+    let exclude = call.flag("exclude", false)?;
     let named = call.ints("axis")?.into_iter().map(|it| axis(it, rank)).collect::<Result<Vec<_>>>()?;
     let axes = (0..rank).filter(|axis| named.is_empty() || named.contains(axis) != exclude);
     let axes = Vec::from_iter(axes.map(|axis| axis as i64));

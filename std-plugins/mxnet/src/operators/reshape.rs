@@ -64,7 +64,9 @@ fn reshape_ranks(call: &Call, ranks: &mut Ranks) -> Result {
 }
 
 fn reshape(call: &Call) -> Result<Value> {
-    let (x, mut codes, reversed) = (call.x()?, codes(call)?, call.flag("reverse", false)?);
+    let x = call.x()?;
+    let mut codes = codes(call)?;
+    let reversed = call.flag("reverse", false)?;
     if !reversed && codes.iter().all(|&code| code >= INFER) {
         return Ok(x.reshape(&codes));
     }
@@ -73,7 +75,9 @@ fn reshape(call: &Call) -> Result<Value> {
         codes.reverse();
         axes.reverse();
     }
-    let (mut codes, mut axes, mut shape) = (codes.into_iter(), axes.into_iter(), Vec::new());
+    let mut codes = codes.into_iter();
+    let mut axes = axes.into_iter();
+    let mut shape = Vec::new();
     while let Some(code) = codes.next() {
         let mut next = || axes.next().map(|axis| size(x, axis)).ok_or_else(|| call.bad("shape"));
         match code {
@@ -107,7 +111,8 @@ fn squeeze_ranks(call: &Call, ranks: &mut Ranks) -> Result {
 }
 
 fn squeeze(call: &Call) -> Result<Value> {
-    let (x, axes) = (call.x()?, call.ints("axis")?);
+    let x = call.x()?;
+    let axes = call.ints("axis")?;
     Ok(at_least_1d(if axes.is_empty() { add("Squeeze", [x]) } else { add("Squeeze", [x, list(&axes)]) }))
 }
 
@@ -126,7 +131,8 @@ fn like_ranks(call: &Call, ranks: &mut Ranks) -> Result {
 }
 
 fn reshape_like(call: &Call) -> Result<Value> {
-    let (x, model) = (call.x()?, call.input(1)?);
+    let x = call.x()?;
+    let model = call.input(1)?;
     if !is_partial(call) {
         return Ok(add("Reshape", [x, add("Shape", [model])]));
     }
@@ -136,6 +142,7 @@ fn reshape_like(call: &Call) -> Result<Value> {
         (Some(given), rank) => axis(given, rank),
     };
     let middle = sizes(model, bound("rhs_begin", model, 0)?, bound("rhs_end", model, rank(model)?)?);
-    let (start, end) = (bound("lhs_begin", x, 0)?, bound("lhs_end", x, rank(x)?)?);
+    let start = bound("lhs_begin", x, 0)?;
+    let end = bound("lhs_end", x, rank(x)?)?;
     Ok(add("Reshape", [x, join(&[sizes(x, 0, start), middle, sizes(x, end, rank(x)?)])]))
 }

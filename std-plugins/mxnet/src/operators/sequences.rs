@@ -9,7 +9,9 @@ use crate::ranks::{Rank, Ranks};
 
 pub const OPERATORS: &[Operator] = &[
     operator("SequenceMask", Rank::Rule(|call, ranks| with_lengths(call, ranks, 0)), |call| {
-        let (x, rank, time) = (call.x()?, rank(call.x()?)?, call.axis(0)?.min(1));
+        let x = call.x()?;
+        let rank = rank(call.x()?)?;
+        let time = call.axis(0)?.min(1);
         let Some(lengths) = lengths(call) else { return Ok(x) };
         let counts = add("Less", [along(arange(size(x, time)), time, rank), along(lengths, 1 - time, rank)]);
         Ok(add("Where", [counts, x, like(x, call.real("value", 0.0)?)]))

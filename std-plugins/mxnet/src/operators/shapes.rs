@@ -18,16 +18,20 @@ pub const OPERATORS: &[Operator] = &[
     }),
     operator("SliceChannel split _split_v2", Rank::Rule(split_ranks), split),
     operator("transpose", Rank::Rule(|call, ranks| as_long_as(call, ranks, "axes", 1)), |call| {
-        let (x, rank) = (call.x()?, rank(call.x()?)?);
+        let x = call.x()?;
+        let rank = rank(call.x()?)?;
         let given = call.ints("axes")?.into_iter().map(|it| Ok(axis(it, rank)? as i64)).collect::<Result<Vec<_>>>()?;
         Ok(x.transpose(&if given.is_empty() { Vec::from_iter((0..rank as i64).rev()) } else { given }))
     }),
     operator("SwapAxis swapaxes", Rank::First, |call| {
-        let (x, rank) = (call.x()?, rank(call.x()?)?);
+        let x = call.x()?;
+        let rank = rank(call.x()?)?;
         swap(x, axis(call.int("dim1", 0)?, rank)?, axis(call.int("dim2", 0)?, rank)?)
     }),
     operator("slice crop", Rank::First, |call| {
-        let (begins, ends, steps) = (call.slots("begin")?, call.slots("end")?, call.slots("step")?);
+        let begins = call.slots("begin")?;
+        let ends = call.slots("end")?;
+        let steps = call.slots("step")?;
         let range =
             |(axis, begin)| (axis as i64, begin, *ends.get(axis).unwrap_or(&None), *steps.get(axis).unwrap_or(&None));
         Ok(slice(call.x()?, begins.into_iter().enumerate().map(range)))
@@ -41,13 +45,16 @@ pub const OPERATORS: &[Operator] = &[
     operator("slice_like", Rank::Rule(paired), slice_like),
     operator("Crop", Rank::Rule(|call, ranks| all_inputs(call, ranks, 0).and(ranks.note(call, Rank::Fixed(4)))), crop),
     operator("Pad pad", Rank::Rule(|call, ranks| as_long_as(call, ranks, "pad_width", 2)), |call| {
-        let (x, widths) = (call.x()?, call.ints("pad_width")?);
+        let x = call.x()?;
+        let widths = call.ints("pad_width")?;
         let pads = Vec::from_iter([0, 1].into_iter().flat_map(|side| widths.iter().copied().skip(side).step_by(2)));
         let node = op("Pad", [x, list(&pads), like(x, call.real("constant_value", 0.0)?)]);
         Ok(node.with("mode", call.word("mode", "constant")).add())
     }),
     operator("tile", Rank::Rule(tile_ranks), |call| {
-        let (x, counts, rank) = (call.x()?, call.ints("reps")?, rank(call.x()?)?);
+        let x = call.x()?;
+        let counts = call.ints("reps")?;
+        let rank = rank(call.x()?)?;
         let x = unsqueeze(x, &Vec::from_iter(0..counts.len().saturating_sub(rank) as i64));
         Ok(add("Tile", [x, list(&[vec![1; rank.saturating_sub(counts.len())], counts].concat())]))
     }),
@@ -62,7 +69,9 @@ pub const OPERATORS: &[Operator] = &[
         )
     }),
     operator("broadcast_like", Rank::Rule(paired), |call| {
-        let (x, model, ours) = (call.x()?, call.input(1)?, call.ints("lhs_axes")?);
+        let x = call.x()?;
+        let model = call.input(1)?;
+        let ours = call.ints("lhs_axes")?;
         if ours.is_empty() {
             return Ok(add("Expand", [x, add("Shape", [model])]));
         }
@@ -108,7 +117,8 @@ fn split_ranks(call: &Call, ranks: &mut Ranks) -> Result {
 }
 
 fn split(call: &Call) -> Result<Value> {
-    let (x, axis) = (call.x()?, call.int("axis", 1)?);
+    let x = call.x()?;
+    let axis = call.int("axis", 1)?;
     let count = if call.name == "_split_v2" { call.int("sections", 0)? } else { call.count("num_outputs")? };
     let mut parts = if count > 0 {
         op("Split", [x]).with("axis", axis).add_with_outputs(count as usize)
@@ -136,7 +146,9 @@ pub fn slice(x: Value, ranges: impl IntoIterator<Item = (i64, Option<i64>, Optio
 }
 
 fn slice_like(call: &Call) -> Result<Value> {
-    let (x, model, mut axes) = (call.x()?, call.input(1)?, call.ints("axes")?);
+    let x = call.x()?;
+    let model = call.input(1)?;
+    let mut axes = call.ints("axes")?;
     if axes.is_empty() {
         axes.extend(0..rank(x)? as i64);
     }
@@ -167,7 +179,8 @@ fn stretch(x: Value, targets: impl Iterator<Item = Result<(i64, Value)>>) -> Res
 
 fn repeat(call: &Call) -> Result<Value> {
     let (x, at) = if call.text("axis").is_some() { (call.x()?, call.axis(0)?) } else { (call.x()?.reshape(&[-1]), 0) };
-    let (count, after) = (list(&[call.count("repeats")?]), at as i64 + 1);
+    let count = list(&[call.count("repeats")?]);
+    let after = at as i64 + 1;
     let copies = stretch(unsqueeze(x, &[after]), [Ok((after, count))].into_iter())?;
     Ok(add("Reshape", [copies, join(&[sizes(x, 0, at), size(x, at) * count, sizes(x, at + 1, rank(x)?)])]))
 }

@@ -22,7 +22,8 @@ pub const OPERATORS: &[Operator] = &[
         Ok(fill(call.x()?.element_type(), f64::from(call.name == "ones_like"), add("Shape", [call.x()?])))
     }),
     operator("_arange", VECTOR, |call| {
-        let (start, step) = (call.real("start", 0.0)?, call.real("step", 1.0)?);
+        let start = call.real("start", 0.0)?;
+        let step = call.real("step", 1.0)?;
         let (start, stop) = call.maybe("stop")?.map_or((0.0, start), |stop| (start, stop));
         let count = (((stop - start) / step).ceil() as i64).saturating_mul(repeats(call)?);
         steps(call, list(&[count]), start, dtype(call)?)

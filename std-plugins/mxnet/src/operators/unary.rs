@@ -39,11 +39,13 @@ pub const OPERATORS: &[Operator] = &[
         Ok(add("Clip", [call.x()?, low, high]))
     }),
     operator("hard_sigmoid", Rank::Same, |call| {
-        let (alpha, beta) = (call.real("alpha", 0.2)? as f32, call.real("beta", 0.5)? as f32);
+        let alpha = call.real("alpha", 0.2)? as f32;
+        let beta = call.real("beta", 0.5)? as f32;
         Ok(op("HardSigmoid", [call.x()?]).with("alpha", alpha).with("beta", beta).add())
     }),
     operator("smooth_l1", Rank::Same, |call| {
-        let (x, square) = (call.x()?, call.real("scalar", 1.0)?.powi(2) as f32);
+        let x = call.x()?;
+        let square = call.real("scalar", 1.0)?.powi(2) as f32;
         let size = add("Abs", [x]);
         let is_small = add("Less", [size, like(x, square.recip().into())]);
         Ok(add("Where", [is_small, x * x * (0.5 * square), size - 0.5 / square]))
@@ -55,7 +57,8 @@ pub const OPERATORS: &[Operator] = &[
 ];
 
 fn function(name: &str, x: Value) -> Result<Value> {
-    let (abs, log) = (|x| add("Abs", [x]), |x| add("Log", [x]));
+    let abs = |x| add("Abs", [x]);
+    let log = |x| add("Log", [x]);
     let signed = |size| add("Sign", [x]) * size;
     // Adding a half before rounding down would itself round, for large numbers and just below a half.
     let round_up_if = |comparison, x: Value| {
@@ -99,7 +102,8 @@ fn near_zero(x: Value, series: Value, elsewhere: Value) -> Value {
 }
 
 fn leaky(call: &Call) -> Result<Value> {
-    let (x, slope) = (call.x()?, call.real("slope", 0.25)?);
+    let x = call.x()?;
+    let slope = call.real("slope", 0.25)?;
     let sloped = |operator, slope: f64| op(operator, [x]).with("alpha", slope as f32).add();
     Ok(match call.word("act_type", "leaky").as_str() {
         "leaky" => sloped("LeakyRelu", slope),

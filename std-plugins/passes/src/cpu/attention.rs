@@ -24,7 +24,8 @@ pub fn fuse(graph: Graph) {
 
 /// ONNX's own operator, in the form that `standard` writes, if that saves a Transpose.
 fn lower(found: &Match) -> Option<Value> {
-    let (node, mask) = (found.root(), found.get("mask"));
+    let node = found.root();
+    let mask = found.get("mask");
     let [q, k, v] = ["q", "k", "v"].map(|name| found[name]);
     require(node.attribute_names() == ["scale"] && node.wiring().outputs.len() == 1 && is_f32(q))?;
     require(attention::is_plain(&q.shape()?, &k.shape()?, &v.shape()?, mask))?;
@@ -46,10 +47,13 @@ fn absorb_scale(found: &Match) -> Option<()> {
 fn write(operands: [(Value, [i64; 4]); 3], masks: &[Mask], scale: f32, zero_nans: bool) -> Option<Value> {
     let size =
         |operand: usize, axis: usize| operands[operand].0.shape()?.get(operands[operand].1[axis] as usize).cloned();
-    let (heads, scores) = (size(0, 1)?, [size(0, 2)?, size(1, 2)?]);
+    let heads = size(0, 1)?;
+    let scores = [size(0, 2)?, size(1, 2)?];
     require(masks.iter().all(|mask| mask.shaped().shape().is_some_and(|dims| fits(&dims, &scores))))?;
     let mask = masks.iter().fold(None, |sum, mask| Some(combine_masks(sum, mask)));
-    let (mut inputs, mut heads_first, mut grouped) = (Vec::new(), Vec::new(), false);
+    let mut inputs = Vec::new();
+    let mut heads_first = Vec::new();
+    let mut grouped = false;
     for (index, (operand, perm)) in (0..).zip(operands) {
         let (source, first) = permutation::behind(operand).unwrap_or((operand, SAME.to_vec()));
         if permutation::compose(&first, &perm)? == SAME {
@@ -100,7 +104,8 @@ fn before_repeating(operand: Value, heads: &Dim) -> Option<Value> {
     let [batch, Dim::Fixed(groups @ 1..), rows, width] = &x[..] else { return None };
     let with = |middle: &[Dim]| [std::slice::from_ref(batch), middle, &[rows.clone(), width.clone()]].concat();
     let [groups, one, each] = [*groups, 1, heads.fixed()? / groups].map(Dim::Fixed);
-    let (spaced, repeated) = (with(&[groups.clone(), one]), with(&[groups, each]));
+    let spaced = with(&[groups.clone(), one]);
+    let repeated = with(&[groups, each]);
     require(same_dims(&found["spaced"].shape()?, &spaced) && same_dims(&found["repeated"].shape()?, &repeated))?;
     // A computed size that might be zero hides what the result's is, so it may have to be read from the target shape.
     let joined = with(std::slice::from_ref(heads));

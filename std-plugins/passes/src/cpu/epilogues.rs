@@ -27,7 +27,8 @@ pub fn fuse(graph: Graph) {
                 is_valid(node, &wiring.operator).then(|| add(other, y))?
             }),
             None => {
-                let ((node, wiring), name) = (fusable_layer(y)?, activation(found.root())?);
+                let (node, wiring) = fusable_layer(y)?;
+                let name = activation(found.root())?;
                 Some(op(&wiring.operator, wiring.inputs).like(node).with("activation", name).add())
             }
         }

@@ -15,7 +15,8 @@ pub fn fuse(graph: Graph) {
 fn write(operator: &str, norm: &Norm) -> Option<Value> {
     let [axis] = norm.axes[..] else { return None };
     let perm = Vec::from_iter((0..norm.rank).filter(|&other| other != axis).chain([axis]).map(|axis| axis as i64));
-    let (x, [scale, bias]) = (permutation::apply(norm.x, &perm), norm.weights());
+    let x = permutation::apply(norm.x, &perm);
+    let [scale, bias] = norm.weights();
     let y = fused(operator, &[Some(x), scale, bias]).with("epsilon", norm.epsilon).add();
     Some(permutation::apply(y, &permutation::inverse(&perm)))
 }

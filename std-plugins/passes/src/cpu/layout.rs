@@ -40,7 +40,8 @@ pub fn absorb_scales(graph: Graph) {
 
 /// The same convolution channels-last, with these inputs after the weights.
 fn nhwc_convolution(conv: Node, rest: &[Option<Value>]) -> Option<Value> {
-    let (wiring, w) = (conv.wiring(), conv.input(1)?);
+    let wiring = conv.wiring();
+    let w = conv.input(1)?;
     let name = format!("Nhwc{}", wiring.operator);
     channels_last(wiring.input(0)?, w, |x| fused(&name, &[&[Some(x), Some(w)], rest].concat()).like(conv).add())
 }
@@ -63,8 +64,10 @@ pub fn sink_transposes(graph: Graph) {
 }
 
 fn sink(found: &Match) -> Option<Value> {
-    let (node, x) = (found.root(), found["x"]);
-    let (wiring, perm) = (node.wiring(), found.node("t").attribute::<Vec<i64>>("perm")?);
+    let node = found.root();
+    let x = found["x"];
+    let wiring = node.wiring();
+    let perm = found.node("t").attribute::<Vec<i64>>("perm")?;
     let operator = wiring.operator.as_str();
     if operator == "Transpose" {
         return Some(permutation::apply(found["t"], &permutation::of(node)?));
@@ -128,7 +131,10 @@ fn sink(found: &Match) -> Option<Value> {
 /// Batch normalisation along the last axis.
 fn scale_and_shift(node: Node, wiring: &Wiring, x: Value) -> Option<Value> {
     let vector = |index| wiring.input(index).filter(|&it| it.is_constant() && is_f32(it) && it.rank() == Some(1));
-    let (scale, shift, mean, variance) = (vector(1)?, vector(2)?, vector(3)?, vector(4)?);
+    let scale = vector(1)?;
+    let shift = vector(2)?;
+    let mean = vector(3)?;
+    let variance = vector(4)?;
     require(node.attribute("training_mode").unwrap_or(0) == 0)?;
     let factor = scale / (variance + node.attribute("epsilon").unwrap_or(1e-5f32)).sqrt();
     Some(x * factor + (shift - mean * factor))
@@ -136,7 +142,8 @@ fn scale_and_shift(node: Node, wiring: &Wiring, x: Value) -> Option<Value> {
 
 /// It applies when the other inputs cost little to transpose, or when the other one adds no Transpose in all.
 fn sink_through_all_inputs(node: Node, wiring: &Wiring, perm: &[i64], moving: Value) -> Option<Value> {
-    let (rank, back) = (perm.len(), to_channels_last(perm.len()));
+    let rank = perm.len();
+    let back = to_channels_last(perm.len());
     let source = |value| permutation::behind(value).filter(|(_, own)| own == perm).map(|(source, _)| source);
     let constant_shape = |value: Value| value.fixed_shape().filter(|shape| value.is_constant() && shape.len() <= rank);
     let is_single = |dims: &[Dim]| dims.len() <= rank && dims.iter().all(|size| *size == Dim::Fixed(1));

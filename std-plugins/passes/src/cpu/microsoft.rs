@@ -60,7 +60,8 @@ fn product(found: &Match) -> Option<Value> {
 }
 
 fn normalize_sum(found: &Match, operator: &str, shift: Option<Value>) -> Option<()> {
-    let (node, mut terms) = (found.root(), [found["x"], found["skip"]]);
+    let node = found.root();
+    let mut terms = [found["x"], found["skip"]];
     let outputs = node.wiring().outputs;
     let read = |index: usize| outputs.get(index).copied().flatten().filter(|output| output.use_count() > 0);
     require(is_f32(terms[0]) && read(1).or(read(2)).is_none())?;
@@ -68,7 +69,9 @@ fn normalize_sum(found: &Match, operator: &str, shift: Option<Value>) -> Option<
     if terms[1].producer().is_some_and(|node| has(&node.operator(), CONTRACTION)) {
         terms.reverse();
     }
-    let (y, kept, sum) = (read(0)?, read(3), biased(terms[0], found) + terms[1]);
+    let y = read(0)?;
+    let kept = read(3);
+    let sum = biased(terms[0], found) + terms[1];
     let norm = fused(operator, &[Some(sum), Some(found["scale"]), shift]);
     y.replace_with(norm.with("epsilon", node.attribute("epsilon").unwrap_or(1e-12f32)).add());
     kept?.replace_with(sum);

@@ -17,9 +17,11 @@ pub fn hoist(graph: Graph) {
 
 /// Moves a `Gather` of one row before the node that computes its input. Returns the new ones.
 fn step(pick: Node) -> Option<Vec<Node>> {
-    let (y, index) = (pick.input(0)?, pick.input(1).filter(|index| index.rank() == Some(0))?);
+    let y = pick.input(0)?;
+    let index = pick.input(1).filter(|index| index.rank() == Some(0))?;
     let node = y.producer().filter(|node| node.graph() == pick.graph())?;
-    let (wiring, dims) = (node.wiring(), y.shape()?);
+    let wiring = node.wiring();
+    let dims = y.shape()?;
     let axis = axis_index(pick.attribute("axis").unwrap_or(0), dims.len()).filter(|axis| axis + 1 < dims.len())?;
     let is_over_last_axis =
         node.attribute("axis").is_none_or(|axis| axis_index(axis, dims.len()) == Some(dims.len() - 1));

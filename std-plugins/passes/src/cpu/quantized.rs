@@ -43,7 +43,8 @@ fn operands(found: &Match) -> [Operand; 2] {
 
 /// An integer matmul that is scaled afterwards.
 fn rescaled(found: &Match) -> Option<Value> {
-    let ([a, b], node) = (operands(found), found.node("sums"));
+    let [a, b] = operands(found);
+    let node = found.node("sums");
     require(is_f32(found["float"]) && is_single(a.scale))?;
     match b.elements.fixed_shape()?[..] {
         [_, columns] if is_single(b.scale) || is_vector(b.scale, columns) => Some(linear(a, b, None, None)),
@@ -54,14 +55,18 @@ fn rescaled(found: &Match) -> Option<Value> {
 
 /// A float operator whose operands are both dequantised.
 fn dequantized(found: &Match) -> Option<Value> {
-    let ([a, mut b], node, c) = (operands(found), found.root(), found.get("c"));
+    let [a, mut b] = operands(found);
+    let node = found.root();
+    let c = found.get("c");
     let is_bytes =
         |it: Operand| matches!(it.elements.element_type(), ElementType::U8 | ElementType::I8) && is_f32(it.scale);
     require(is_bytes(a) && is_bytes(b) && is_f32(found["weights"]) && !a.elements.is_constant())?;
     require(is_single(a.scale) && a.zero.is_none_or(is_single))?;
 
     let is_set = |name| node.attribute(name).unwrap_or(0) != 0;
-    let (shape, is_conv, weights) = (b.elements.fixed_shape()?, node.operator() == "Conv", found.node("weights"));
+    let shape = b.elements.fixed_shape()?;
+    let is_conv = node.operator() == "Conv";
+    let weights = found.node("weights");
     let axis = usize::from(!is_conv && !is_set("transB"));
     let columns = *shape.get(axis).filter(|&&columns| columns > 0)?;
     let by_column = axis_index(weights.attribute("axis").unwrap_or(1), shape.len()) == Some(axis)

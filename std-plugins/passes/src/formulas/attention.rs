@@ -64,7 +64,8 @@ fn unmask(scores: Value, product: &Pattern, most: usize) -> Option<(Match, Vec<M
     if let Some(found) = product.match_at(node) {
         return Some((found, Vec::new()));
     }
-    let (wiring, most) = (node.wiring(), most.checked_sub(1)?);
+    let wiring = node.wiring();
+    let most = most.checked_sub(1)?;
     let filled = |condition, fill: Value, when| {
         (fill.scalar().is_some() && fill.rank()? <= 4).then_some(Mask::Filled { condition, fill, when })
     };
@@ -77,7 +78,8 @@ fn unmask(scores: Value, product: &Pattern, most: usize) -> Option<(Match, Vec<M
     };
     require(is_valid(node, &wiring.operator))?;
     ways.into_iter().find_map(|(inner, mask)| {
-        let (mask, (found, mut masks)) = (mask?, unmask(inner, product, most)?);
+        let mask = mask?;
+        let (found, mut masks) = unmask(inner, product, most)?;
         masks.push(mask);
         Some((found, masks))
     })
@@ -127,7 +129,9 @@ fn read(found: &Match, product: &Pattern) -> Option<Attention> {
     let default_axis = if since(13) { -1 } else { 1 };
     require(matches!(found.node("weights").attribute("axis").unwrap_or(default_axis), -1 | 3))?;
     let (product, masks) = unmask(found["scores"], product, MAX_MASKS)?;
-    let (q, keys, v) = (product["q"], product["keys"], found["v"]);
+    let q = product["q"];
+    let keys = product["keys"];
+    let v = found["v"];
     require(is_f32(q) && [q, keys, v].iter().all(|operand| operand.rank() == Some(4)))?;
 
     let factors = [("on_q", "by_q"), ("on_keys", "by_keys"), ("on_scores", "by_scores")];

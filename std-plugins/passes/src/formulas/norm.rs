@@ -46,7 +46,8 @@ fn scaled(value: &str, d: &str) -> String {
 }
 
 fn read(found: &Match, other_reductions: &[&str], bias: Option<Value>) -> Option<Norm> {
-    let (x, scale) = (found["x"], found["scale"]);
+    let x = found["x"];
+    let scale = found["scale"];
     let dims = x.shape()?;
     let rank = dims.len();
     let axes = kept_axes(found.node("var"), rank)?;

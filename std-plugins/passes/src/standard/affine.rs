@@ -66,11 +66,15 @@ fn fuse(
         let is_just_a_bias =
             found.root().operator() == "MatMul" && first.operator() == "Add" && next(first.output()).is_none();
         let Some(layer) = (!is_just_a_bias).then(|| Layer::read(&found)).flatten() else { continue };
-        let (mut last, mut affine, mut steps) = (result, Affine::identity(layer.channels), 0);
+        let mut last = result;
+        let mut affine = Affine::identity(layer.channels);
+        let mut steps = 0;
         while let Some((found, further)) = next(last)
             .and_then(|found| Some((found.root(), step(&affine, &found, &layer).filter(|it| layer.takes(it))?)))
         {
-            (last, affine, steps) = (found.output(), further, steps + 1);
+            last = found.output();
+            affine = further;
+            steps += 1;
         }
         if steps > usize::from(layer.kind == Kind::MatMul && affine.shifts()) {
             absorb(&layer, &affine, last);
@@ -115,7 +119,10 @@ impl Affine {
             norm.wiring().outputs.iter().flatten().count() > 1 || norm.attribute("training_mode") == Some(1);
         require(!is_training && layer.axis == 1)?;
         let vector = |name| found.get(name).filter(|v| v.fixed_shape() == Some(vec![layer.channels as i64]))?.floats();
-        let (scale, shift, mean, var) = (vector("scale")?, vector("shift")?, vector("mean")?, vector("var")?);
+        let scale = vector("scale")?;
+        let shift = vector("shift")?;
+        let mean = vector("mean")?;
+        let var = vector("var")?;
         let epsilon = f64::from(norm.attribute("epsilon").unwrap_or(1e-5f32));
         Some(self.then(true, |channel| {
             let factor = scale[channel] / (var[channel] + epsilon).sqrt();
@@ -163,7 +170,9 @@ struct Layer {
 
 impl Layer {
     fn read(found: &Match) -> Option<Self> {
-        let (node, w, b) = (found.root(), found["w"], found.get("b"));
+        let node = found.root();
+        let w = found["w"];
+        let b = found.get("b");
         let mut grouped = w.fixed_shape()?;
         require(is_f32(w) && grouped.len() >= 2 && !grouped.contains(&0))?;
         let (kind, rank, channel_axes) = match node.operator().as_str() {

@@ -43,7 +43,8 @@ fn uniform(value: Value) -> Option<f64> {
 }
 
 fn neutral(found: &Match) -> Option<Value> {
-    let (x, k) = (found["x"], uniform(found["k"])?);
+    let x = found["x"];
+    let k = uniform(found["k"])?;
     let is_neutral = match found.root().operator().as_str() {
         // Adding zero turns a float's minus zero into zero, and so does subtracting minus zero.
         "Add" => k == 0. && (k.is_sign_negative() || is_integer(x.element_type())),

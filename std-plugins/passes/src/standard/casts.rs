@@ -16,8 +16,8 @@ enum Range {
 impl Range {
     fn of(element: ElementType) -> Option<Self> {
         use ElementType as T;
-        let (integer, float) =
-            (|bits, signed| Self::Integer { bits, signed }, |precision, exponent| Self::Float { precision, exponent });
+        let integer = |bits, signed| Self::Integer { bits, signed };
+        let float = |precision, exponent| Self::Float { precision, exponent };
         Some(match element {
             T::BOOL => integer(1, false),
             T::U8 => integer(8, false),
@@ -50,9 +50,12 @@ impl Range {
 
 /// Leaves out a type in the middle that loses nothing.
 pub fn merge(found: &Match) -> Option<Value> {
-    let (x, target) = (found["x"], found.root().output().element_type());
+    let x = found["x"];
+    let target = found.root().output().element_type();
     let [from, middle, to] = [x.element_type(), found["inner"].element_type(), target].map(Range::of);
-    let (from, middle, to) = (from?, middle?, to?);
+    let from = from?;
+    let middle = middle?;
+    let to = to?;
     require(middle.holds(from))?;
     // An integer that is out of range wraps, and a float does not.
     let wraps = matches!((from, middle, to), (Range::Integer { .. }, Range::Float { .. }, Range::Integer { .. }));

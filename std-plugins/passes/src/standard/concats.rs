@@ -7,7 +7,8 @@ use crate::rules::require;
 
 pub fn merge(found: &Match) -> Option<Value> {
     let node = found.root();
-    let (result, inputs) = (node.output(), node.wiring().inputs.into_iter().collect::<Option<Vec<_>>>()?);
+    let result = node.output();
+    let inputs = node.wiring().inputs.into_iter().collect::<Option<Vec<_>>>()?;
     let rank = result.rank()?;
     let axis = axis_index(node.attribute("axis")?, rank)?;
     let along = |node: Node, operator: &str| {
@@ -24,7 +25,8 @@ pub fn merge(found: &Match) -> Option<Value> {
     let is_taken_in = |&outer: &Node| outer.graph() == node.graph() && along(outer, "Concat").is_some();
     require(result.use_count() != 1 || !result.consumers().iter().any(is_taken_in))?;
 
-    let (mut pending, mut parts) = (Vec::from_iter(inputs.iter().rev().copied()), Vec::new());
+    let mut pending = Vec::from_iter(inputs.iter().rev().copied());
+    let mut parts = Vec::new();
     while let Some(part) = pending.pop() {
         match nested(part) {
             Some(inner) => pending.extend(inner.inputs.into_iter().flatten().rev()),
@@ -46,7 +48,8 @@ fn without_empty(parts: &[Value], axis: usize) -> Vec<Value> {
     let mut kept = Vec::from_iter(parts.iter().copied().filter(|&part| length(part) != Some(0)));
     let Some(&first) = parts.first().filter(|&&first| length(first) == Some(0)) else { return kept };
     let is_replaced_by = |next: Value| {
-        let (first, next) = (first.shape()?, next.shape()?);
+        let first = first.shape()?;
+        let next = next.shape()?;
         let others = || first.iter().zip(&next).enumerate().filter(|&(other, _)| other != axis).map(|(_, pair)| pair);
         // ONNX's checker refuses fixed sizes that differ, so such parts must not stay together.
         let conflict = |(a, b): (&Dim, &Dim)| a.fixed().zip(b.fixed()).is_some_and(|(a, b)| a != b);
@@ -61,7 +64,8 @@ fn without_empty(parts: &[Value], axis: usize) -> Vec<Value> {
 
 /// Puts a Split's input in place of each run of all its results.
 fn rejoin(mut parts: &[Value], split_of: impl Fn(Value) -> Option<Wiring>) -> Vec<Value> {
-    let (mut joined, mut last) = (Vec::new(), None);
+    let mut joined = Vec::new();
+    let mut last = None;
     while let [first, ..] = *parts {
         // A wide Split is read once for a run of its results, not once for each.
         let is_new = last.replace(first.producer()) != Some(first.producer());

@@ -19,7 +19,10 @@ fn are_matrices(a: Value, b: Value) -> bool {
 }
 
 fn absorb_transposes(found: &Match) -> Option<Value> {
-    let (node, a, b, c) = (found.root(), found["a"], found["b"], found.get("c"));
+    let node = found.root();
+    let a = found["a"];
+    let b = found["b"];
+    let c = found.get("c");
     require(are_matrices(a, b) && (c.is_some() || since(11)))?;
     let sources = [a, b].map(|operand| Some(permutation::behind(operand).filter(|(_, perm)| perm[..] == [1, 0])?.0));
     require(sources != [None, None])?;
@@ -35,7 +38,8 @@ fn absorb_addend(found: &Match) -> Option<Value> {
     [(left, right), (right, left)].into_iter().find_map(|(product, c)| {
         let node = product.producer().filter(|node| product.use_count() == 1 && node.graph() == Graph::current())?;
         let wiring = node.wiring();
-        let (a, b) = (wiring.input(0)?, wiring.input(1)?);
+        let a = wiring.input(0)?;
+        let b = wiring.input(1)?;
         require(matches!(wiring.operator.as_str(), "MatMul" | "Gemm") && wiring.input(2).is_none())?;
         require(are_matrices(a, b) && broadcasts_into(&c.shape()?, &product.shape()?))?;
         let gemm = op("Gemm", [a, b, c]).like(node);

@@ -90,7 +90,8 @@ fn slice(found: &Match) -> Option<Value> {
 }
 
 fn gather(found: &Match) -> Option<Value> {
-    let (dims, indices) = (found["x"].shape()?, found["indices"]);
+    let dims = found["x"].shape()?;
+    let indices = found["indices"];
     let axis = axis_index(found.root().attribute("axis").unwrap_or(0), dims.len())?;
     let Dim::Fixed(size @ ..=MAX_READ) = dims[axis] else { return None };
     require(indices.fixed_shape()? == [size] && indices.ints()?.into_iter().eq(0..size))?;

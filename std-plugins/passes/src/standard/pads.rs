@@ -12,7 +12,8 @@ pub fn fuse(graph: Graph) {
 }
 
 fn absorb(found: &Match) -> Option<Value> {
-    let (conv, rank) = (found.root(), found["w"].rank()?);
+    let conv = found.root();
+    let rank = found["w"].rank()?;
     let margins = zero_margins(found.node("padded"), rank)?;
     require(conv.attribute::<String>("auto_pad").is_none_or(|how| how == "NOTSET"))?;
     require(conv.attribute::<Vec<i64>>("output_shape").is_none())?;
@@ -33,12 +34,15 @@ fn absorb(found: &Match) -> Option<Value> {
 fn zero_margins(pad: Node, rank: usize) -> Option<Vec<i64>> {
     let value = pad.input(2).map_or(Some(pad.attribute("value").unwrap_or(0f32).into()), Value::scalar)?;
     require(rank > 2 && value == 0. && pad.attribute::<String>("mode").is_none_or(|mode| mode == "constant"))?;
-    let (pads, axes) = (list(pad, "pads", 1)?, pad.input(3).map_or(Some((0..rank as i64).collect()), Value::ints)?);
+    let pads = list(pad, "pads", 1)?;
+    let axes = pad.input(3).map_or(Some((0..rank as i64).collect()), Value::ints)?;
     require(pads.len() == 2 * axes.len() && pads.iter().all(|&pad| pad >= 0))?;
-    let (mut before, mut after) = (vec![0; rank], vec![0; rank]);
+    let mut before = vec![0; rank];
+    let mut after = vec![0; rank];
     for (index, &axis) in axes.iter().enumerate() {
         let axis = axis_index(axis, rank)?;
-        (before[axis], after[axis]) = (pads[index], pads[axes.len() + index]);
+        before[axis] = pads[index];
+        after[axis] = pads[axes.len() + index];
     }
     (before[..2] == [0, 0] && after[..2] == [0, 0]).then(|| [&before[2..], &after[2..]].concat())
 }

@@ -23,7 +23,8 @@ pub fn simplify(graph: Graph) -> Result {
 
 /// A constant that has the same effect as a computed target.
 fn constant_target(found: &Match) -> Option<Vec<i64>> {
-    let (node, target) = (found.root(), Some(found["target"]).filter(|target| !target.is_constant())?.elements()?);
+    let node = found.root();
+    let target = Some(found["target"]).filter(|target| !target.is_constant())?.elements()?;
     let from = found["x"].shape().unwrap_or_default();
     if node.operator() == "Expand" {
         // A size of 1 keeps the input's.

@@ -46,8 +46,10 @@ impl Cut {
 }
 
 fn cuts(slice: Node, rank: usize) -> Option<Vec<Cut>> {
-    let (starts, ends) = (list(slice, "starts", 1)?, list(slice, "ends", 2)?);
-    let (axes, steps) = (list(slice, "axes", 3)?, list(slice, "steps", 4)?);
+    let starts = list(slice, "starts", 1)?;
+    let ends = list(slice, "ends", 2)?;
+    let axes = list(slice, "axes", 3)?;
+    let steps = list(slice, "steps", 4)?;
     let cut = |(index, (start, end))| {
         let axis = axis_index(axes.get(index).copied().unwrap_or(index as i64), rank)?;
         Some(Cut { axis, start, end, step: steps.get(index).copied().unwrap_or(1) })
@@ -57,7 +59,8 @@ fn cuts(slice: Node, rank: usize) -> Option<Vec<Cut>> {
 
 pub fn merge(found: &Match) -> Option<Value> {
     let x = found["x"];
-    let (from, middle) = (x.shape()?, found["inner"].shape()?);
+    let from = x.shape()?;
+    let middle = found["inner"].shape()?;
     let mut merged = cuts(found.node("inner"), from.len())?;
     for cut in cuts(found.root(), from.len())? {
         match merged.iter_mut().find(|first| first.axis == cut.axis) {
@@ -66,7 +69,9 @@ pub fn merge(found: &Match) -> Option<Value> {
         }
     }
     let column = |field: fn(&Cut) -> i64| Vec::from_iter(merged.iter().map(field));
-    let (starts, ends, axes) = (column(|cut| cut.start), column(|cut| cut.end), column(|cut| cut.axis as i64));
+    let starts = column(|cut| cut.start);
+    let ends = column(|cut| cut.end);
+    let axes = column(|cut| cut.axis as i64);
     if !since(10) {
         return Some(op("Slice", [x]).with("starts", starts).with("ends", ends).with("axes", axes).add());
     }
@@ -102,7 +107,8 @@ pub fn make_splits(graph: Graph) {
 
 /// The one range that the node takes, and the size of its axis.
 fn piece(found: &Match) -> Option<(Cut, i64)> {
-    let (node, x) = (found.root(), found["x"]);
+    let node = found.root();
+    let x = found["x"];
     require(x.use_count() > 1 && !x.is_constant())?;
     let dims = x.shape()?;
     // Lists of sizes are left as shape arithmetic reads them.

@@ -64,7 +64,9 @@ impl Region {
     /// A node joins once all its readers have.
     fn above(result: Value, graph: Graph, rank: usize) -> Self {
         let mut steps = Vec::from_iter(Step::computing(result, graph, rank));
-        let (mut outside_readers, mut read, mut next) = (HashMap::new(), Vec::new(), 0);
+        let mut outside_readers = HashMap::new();
+        let mut read = Vec::new();
+        let mut next = 0;
         while let Some(step) = steps.get(next) {
             next += 1;
             for value in Vec::from_iter(step.data()) {
@@ -95,7 +97,8 @@ impl Region {
 
     /// Adds the same computation on transposed values.
     fn transpose(&self, perm: &[i64]) -> Option<Value> {
-        let (rank, inverse) = (perm.len(), permutation::inverse(perm));
+        let rank = perm.len();
+        let inverse = permutation::inverse(perm);
         let mut transposed = HashMap::new();
         for &(source, _) in &self.sources {
             let new = if is_single(source, rank) {

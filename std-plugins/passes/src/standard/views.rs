@@ -7,10 +7,13 @@ use crate::permutation;
 use crate::rules::{require, since};
 
 pub fn merge(found: &Match) -> Option<Value> {
-    let (outer, inner, x) = (found.root(), found["inner"], found["x"]);
+    let outer = found.root();
+    let inner = found["inner"];
+    let x = found["x"];
     let wiring = outer.wiring();
     require(is_view(found.node("inner"), x)? && is_view(outer, inner)?)?;
-    let (from, to) = (x.shape(), wiring.outputs[0]?.shape());
+    let from = x.shape();
+    let to = wiring.outputs[0]?.shape();
     if from.as_ref().zip(to.as_ref()).is_some_and(|(from, to)| same_dims(from, to)) {
         return Some(x);
     }
@@ -32,7 +35,9 @@ fn target_holds(reshape: Node, from: Option<&[Dim]>, input: Value, to: Option<&[
     if reshape.attribute("allowzero") == Some(1) || target.as_ref().is_some_and(|target| !target.contains(&0)) {
         return Some(true);
     }
-    let (from, middle, to) = (from?, input.shape()?, to?);
+    let from = from?;
+    let middle = input.shape()?;
+    let to = to?;
     Some(middle.iter().zip(to).enumerate().all(|(axis, (middle, to))| {
         let is_no_copy = match &target {
             Some(target) => target.get(axis) != Some(&0),
@@ -68,7 +73,8 @@ fn view(x: Value, from: &[Dim], to: &[Dim]) -> Option<Value> {
 
 /// Where `long` has the axes of size 1 that are all that sets it apart from `short`.
 fn inserted_ones(short: &[Dim], long: &[Dim]) -> Option<Vec<i64>> {
-    let (mut rest, mut axes) = (short.iter().peekable(), Vec::new());
+    let mut rest = short.iter().peekable();
+    let mut axes = Vec::new();
     for (axis, dim) in (0..).zip(long) {
         if rest.next_if(|own| own.same(dim)).is_none() {
             require(*dim == Dim::Fixed(1))?;

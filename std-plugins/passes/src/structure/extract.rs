@@ -6,7 +6,8 @@ pub fn extract(graph: Graph) -> Result {
     if !graph.is_main() {
         return Ok(());
     }
-    let (inputs, outputs) = (values("inputs")?, values("outputs")?);
+    let inputs = values("inputs")?;
+    let outputs = values("outputs")?;
     if inputs.is_empty() && outputs.is_empty() {
         return Err("name the values to cut at, as in extract:inputs=a,b,outputs=c".into());
     }
@@ -33,7 +34,8 @@ fn names(mut text: &str) -> Vec<String> {
     loop {
         text = text.trim_start_matches([' ', ',']);
         if let Some(quoted) = text.strip_prefix('"') {
-            let (mut name, mut rest) = (String::new(), quoted.chars());
+            let mut name = String::new();
+            let mut rest = quoted.chars();
             while let Some(letter) = rest.next().filter(|&letter| letter != '"') {
                 name.extend(if letter == '\\' { rest.next() } else { Some(letter) });
             }

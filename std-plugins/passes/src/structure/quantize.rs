@@ -21,14 +21,16 @@ pub fn quantize(graph: Graph) -> Result {
         let is_one = |name| node.attribute(name).unwrap_or(1f32) == 1.;
         let is_set = |name| node.attribute(name).unwrap_or(0) != 0;
         let swaps = |_| found.node("t").attribute::<Vec<i64>>("perm").is_none_or(|perm| perm == [1, 0]);
-        let (a, w) = (found["a"], found["w"]);
+        let a = found["a"];
+        let w = found["w"];
         if is_one("alpha") && is_one("beta") && !is_set("transA") && !a.is_constant() && matrix(w).is_some() {
             let product = quantizer.product(a, w, is_set("transB") || found.get("t").is_some_and(swaps));
             found.replace_with(found.get("c").map_or(product, |c| product + c));
         }
     }
     for found in graph.matches("Gather(table:const, rows)").filter(|_| option("embeddings")) {
-        let (table, rows) = (found["table"], found["rows"]);
+        let table = found["table"];
+        let rows = found["rows"];
         let takes_rows = matches!(found.root().attribute("axis").unwrap_or(0), 0 | -2);
         if takes_rows && !rows.is_constant() && matrix(table).is_some_and(|[_, columns]| columns >= MIN_ROW) {
             let parts = quantizer.once(table, Role::Table, |this| this.weight(table, 1, 127.).to_vec());

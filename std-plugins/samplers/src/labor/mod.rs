@@ -18,7 +18,9 @@ pub fn sampler() -> Sampler {
 }
 
 fn sample(hops: &mut Hops, rng: &mut Rng) -> Result {
-    let (types, weight, batch_key) = (edge_types(), weight_column(), rng.bits());
+    let types = edge_types();
+    let weight = weight_column();
+    let batch_key = rng.bits();
     while let Some((hop, picks)) = hops.next_hop() {
         let ends = types[hop.edge_type as usize];
         let node_type = if hop.direction == Direction::Incoming { ends.source } else { ends.target };
@@ -34,7 +36,8 @@ fn sample(hops: &mut Hops, rng: &mut Rng) -> Result {
 
 #[cfg_attr(target_arch = "wasm32", target_feature(enable = "simd128"))]
 fn uniform(hop: Hop, variates: Variates, picks: &mut Picks, inverses: &mut Column) {
-    let (mut neighbors, mut chosen) = (hop.frontier.neighbors(), Vec::new());
+    let mut neighbors = hop.frontier.neighbors();
+    let mut chosen = Vec::new();
     let fanout = hop.fanout.unwrap_or(u32::MAX);
     for entry in hop.frontier.entries() {
         chosen.clear();
@@ -51,8 +54,10 @@ fn uniform(hop: Hop, variates: Variates, picks: &mut Picks, inverses: &mut Colum
 
 #[cfg_attr(target_arch = "wasm32", target_feature(enable = "simd128"))]
 fn weighted(hop: Hop, column: &str, variates: Variates, picks: &mut Picks, inverses: &mut Column) {
-    let (mut neighbors, mut weights) = (hop.frontier.neighbors(), hop.frontier.edge_values(column));
-    let (mut candidates, mut chosen) = (Vec::new(), Vec::new());
+    let mut neighbors = hop.frontier.neighbors();
+    let mut weights = hop.frontier.edge_values(column);
+    let mut candidates = Vec::new();
+    let mut chosen = Vec::new();
     for entry in hop.frontier.entries() {
         let all = Sums::of(&mut weights, entry, f64::INFINITY, 1.0);
         let certain = certain_weight(&mut weights, entry, all, hop.fanout.unwrap_or(u32::MAX));
@@ -114,7 +119,8 @@ fn certain_weight(weights: &mut Lists<f64>, entry: Entry, all: Sums, fanout: u32
     if all.count <= fanout {
         return 0.0;
     }
-    let (slack, scale) = (1.0 / f64::from(fanout) - 1.0 / f64::from(all.count), (1.0 / all.total).min(f64::MAX));
+    let slack = 1.0 / f64::from(fanout) - 1.0 / f64::from(all.count);
+    let scale = (1.0 / all.total).min(f64::MAX);
     let mut lighter = Sums { squares: all.squares * scale * scale, ..all };
     if !all.squares.is_normal() {
         lighter = Sums::of(weights, entry, f64::INFINITY, scale);

@@ -47,7 +47,8 @@ impl Complement {
     /// The candidates that are no negatives of the seed, in order.
     fn holes(&self, seed: u32) -> Vec<u32> {
         let (frontier, _) = self.candidates.edge_type.look(Direction::Outgoing, &[seed], &[]);
-        let (mut holes, mut neighbors) = (Vec::new(), frontier.neighbors());
+        let mut holes = Vec::new();
+        let mut neighbors = frontier.neighbors();
         frontier.entries().for_each(|entry| neighbors.pieces(entry, |_, piece| holes.extend_from_slice(piece)));
         holes.sort_unstable();
         if self.candidates.include_seeds() {

@@ -39,7 +39,8 @@ fn sample(rng: &mut Rng) -> Result {
     };
     let edge_type = chosen_edge_types()?[0];
     let candidates = Candidates { edge_type, nodes: node_count(edge_type.target), by_degree };
-    let (table, mut complement) = (Table::new(amount as u32, &[edge_type.target]), Complement::new(candidates));
+    let table = Table::new(amount as u32, &[edge_type.target]);
+    let mut complement = Complement::new(candidates);
     let mut sources = Vec::new();
     for seeds in seeds().chunks((PAGE / amount).max(1)) {
         sources.clear();

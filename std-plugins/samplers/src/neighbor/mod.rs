@@ -25,7 +25,8 @@ fn declare(name: &'static str) -> Sampler {
 }
 
 fn sample(hops: &mut Hops, rng: &mut Rng) -> Result {
-    let (replace, weight) = (option::<bool>("replace"), weight_column());
+    let replace = option::<bool>("replace");
+    let weight = weight_column();
     let last = match option::<String>("strategy").as_str() {
         "uniform" => false,
         "last" if time_column().is_some() => true,

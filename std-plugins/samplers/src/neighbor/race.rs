@@ -17,7 +17,8 @@ impl Race {
     /// Starts a race for at least one place.
     pub fn start(&mut self, places: usize) {
         self.leaders.clear();
-        (self.places, self.cutoff) = (places, f64::INFINITY);
+        self.places = places;
+        self.cutoff = f64::INFINITY;
     }
 
     /// Enters a position, whose weight is above zero.

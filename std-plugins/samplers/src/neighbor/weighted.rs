@@ -26,8 +26,10 @@ fn with_weight(weights: impl Iterator<Item = f64>) -> impl Iterator<Item = u32> 
 
 /// Independent draws.
 pub fn with_repeats(hop: Hop, fanout: u32, rng: &mut Rng, picks: &mut Picks) {
-    let (size, fanout) = (hop.frontier.size(), fanout as usize);
-    let (mut draws, group) = (Draws::default(), (PAGE / fanout).max(1));
+    let size = hop.frontier.size();
+    let fanout = fanout as usize;
+    let mut draws = Draws::default();
+    let group = (PAGE / fanout).max(1);
     for first in (0..size).step_by(group) {
         (first..size).take(group).for_each(|entry| draws.request(entry, fanout, rng));
         for positions in draws.locate(hop.frontier).chunks(fanout) {
@@ -47,7 +49,9 @@ pub fn successive(hop: Hop, fanout: u32, column: &str, distinct: &mut Distinct, 
     let mut weights =
         if hop.frontier.entries().take(PAGE).map(gain).sum::<i64>() > 0 { weights } else { weights.sparse() };
     let mut group = Group { fanout: fanout as usize, members: Vec::new(), chosen: Vec::new() };
-    let (mut entries, mut draws, mut race) = (hop.frontier.entries(), Draws::default(), Race::default());
+    let mut entries = hop.frontier.entries();
+    let mut draws = Draws::default();
+    let mut race = Race::default();
     while group.refill(&mut entries) {
         while group.request(&mut draws, rng) {
             group.accept(&draws.locate(hop.frontier), distinct);
@@ -167,7 +171,8 @@ impl Group {
                 member.allowance = 0;
                 continue;
             }
-            let (slots, mut found) = (&mut self.chosen[member.start..][..self.fanout], member.found);
+            let slots = &mut self.chosen[member.start..][..self.fanout];
+            let mut found = member.found;
             remember(distinct, member.entry, &slots[..found], self.fanout);
             for &position in drawn {
                 let Some(slot) = slots.get_mut(found) else { break };

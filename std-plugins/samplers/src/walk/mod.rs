@@ -33,7 +33,8 @@ pub fn chosen_edge_types() -> Result<Vec<EdgeType>> {
 pub fn check_metapath(types: &[EdgeType], turns: usize) -> Result {
     let pairs = types.iter().zip(types.iter().cycle().skip(1));
     let Some((from, to)) = pairs.take(turns).find(|(from, to)| from.target != to.source) else { return Ok(()) };
-    let (from, to) = (from.index, to.index);
+    let from = from.index;
+    let to = to.index;
     Err(format!(
         "edge type {from} does not end at the node type where edge type {to} starts; choose edge types that form a path"
     )
@@ -41,8 +42,12 @@ pub fn check_metapath(types: &[EdgeType], turns: usize) -> Result {
 }
 
 fn sample(rng: &mut Rng) -> Result {
-    let (length, restart) = (count("length", 0)? as usize, probability("restart")?);
-    let (p, q, types, weight) = (positive("p")?, positive("q")?, chosen_edge_types()?, weight_column());
+    let length = count("length", 0)? as usize;
+    let restart = probability("restart")?;
+    let p = positive("p")?;
+    let q = positive("q")?;
+    let types = chosen_edge_types()?;
+    let weight = weight_column();
     check_metapath(&types, if restart > 0.0 { types.len() } else { length.saturating_sub(1) })?;
     let biased = p != 1.0 || q != 1.0;
     if biased && types.len() > 1 {
@@ -56,10 +61,12 @@ fn sample(rng: &mut Rng) -> Result {
     node_types.extend(types[..reached].iter().map(|edge_type| edge_type.target));
     let table = Table::new(width as u32, &node_types);
 
-    let (group, mut rows) = ((CELLS / width).clamp(1, 1024), Vec::new());
+    let group = (CELLS / width).clamp(1, 1024);
+    let mut rows = Vec::new();
     for (first, starts) in (0..).step_by(group).zip(seeds().chunks(group)) {
         let walkers = Vec::from_iter(first..first + starts.len() as u32);
-        let (mut previous, mut current) = (vec![NONE; starts.len()], starts.to_vec());
+        let mut previous = vec![NONE; starts.len()];
+        let mut current = starts.to_vec();
         rows.resize(starts.len() * width, NONE);
         write_column(&mut rows, width, 0, starts);
         for (column, edge_type) in (1..width).zip(types.iter().cycle()) {
@@ -72,12 +79,14 @@ fn sample(rng: &mut Rng) -> Result {
             if restart > 0.0 && column % types.len() == 0 {
                 for ((from, to), &start) in current.iter_mut().zip(&mut next).zip(starts) {
                     if *from != NONE && rng.fraction() < restart {
-                        (*from, *to) = (NONE, start);
+                        *from = NONE;
+                        *to = start;
                     }
                 }
             }
             write_column(&mut rows, width, column, &next);
-            (previous, current) = (current, next);
+            previous = current;
+            current = next;
         }
         table.add_rows(&rows);
     }

@@ -31,7 +31,9 @@ impl<'a> Node2vec<'a> {
     pub fn take(&self, step: &Step, edge_type: &EdgeType, previous: &[u32], seeds: &[u32], rng: &mut Rng) -> Vec<u32> {
         let mut next = vec![NONE; previous.len()];
         let mut waiting = Vec::from_iter(0..previous.len() as u32);
-        let (mut walkers, mut stubborn, mut spent) = (Vec::new(), Vec::new(), 0);
+        let mut walkers = Vec::new();
+        let mut stubborn = Vec::new();
+        let mut spent = 0;
         while !waiting.is_empty() {
             let tries = (1 + spent / 3).min((PAGE / waiting.len()).max(1));
             walkers.clear();
@@ -70,10 +72,13 @@ impl<'a> Node2vec<'a> {
         seeds: &[u32],
         rng: &mut Rng,
     ) -> Vec<bool> {
-        let (low, high) = (self.near.min(self.far), self.near.max(self.far));
-        let (mut open, mut opened) = (vec![0; walkers.len()], 0);
+        let low = self.near.min(self.far);
+        let high = self.near.max(self.far);
+        let mut open = vec![0; walkers.len()];
+        let mut opened = 0;
         let mut accepted = Vec::from_iter(walkers.iter().zip(drawn).enumerate().map(|(draw, (&walker, &node))| {
-            let (from, level) = (previous[walker as usize], rng.fraction());
+            let from = previous[walker as usize];
+            let level = rng.fraction();
             if from == NONE || node == NONE || node == from {
                 return from == NONE || node == NONE || level < self.back;
             }
@@ -94,7 +99,8 @@ impl<'a> Node2vec<'a> {
     /// Weighted reservoir sampling: each edge replaces the choice with its share of the weight so far.
     fn sweep(&self, step: &Step, edge_type: &EdgeType, entry: Entry, previous: u32, seed: u32, rng: &mut Rng) -> u32 {
         let mut weights = self.weight.map(|column| step.frontier.edge_values(column).sparse());
-        let (mut chosen, mut total) = (NONE, 0.0);
+        let mut chosen = NONE;
+        let mut total = 0.0;
         step.frontier.neighbors().sparse().pieces(entry, |first, nodes| {
             let linked = edge_type.has_edges(nodes, &vec![previous; nodes.len()], &vec![seed; nodes.len()]);
             for ((position, &node), linked) in (first..).zip(nodes).zip(linked) {

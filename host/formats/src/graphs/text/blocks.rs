@@ -38,11 +38,13 @@ pub fn for_each_block(
     on_progress: OnProgress,
     mut visit: impl FnMut(&[u8]) -> Result<ControlFlow<()>, Problem>,
 ) -> Result<(), Problem> {
-    let (unread, gzipped) = (Cell::new(file), file.starts_with(b"\x1f\x8b"));
+    let unread = Cell::new(file);
+    let gzipped = file.starts_with(b"\x1f\x8b");
     let plain: Box<dyn Read> =
         if gzipped { Box::new(MultiGzDecoder::new(TrackedReader(&unread))) } else { Box::new(TrackedReader(&unread)) };
     let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(plain);
-    let (mut buffer, mut total) = (Vec::new(), 0);
+    let mut buffer = Vec::new();
+    let mut total = 0;
     loop {
         let kept = buffer.len();
         memory::reserve(&mut buffer, BLOCK_BYTES.min(4 * file.len() as u64) as usize);

@@ -42,7 +42,8 @@ impl Column {
             self.floats = std::mem::take(&mut self.integers).into_iter().map(|value| value as f64).collect();
         }
         let Some(value) = parse_float(field).or_else(|| is_missing(field).then_some(f64::NAN)) else {
-            let (field, name) = (quote_field(field), &self.name);
+            let field = quote_field(field);
+            let name = &self.name;
             return Err(at_line(
                 line,
                 format_args!("{field} is not a plain number, as the rest of column {name:?} is"),
@@ -60,7 +61,8 @@ impl Column {
         let name = self.name;
         let ambiguous = match (&self.first_with_mark, self.separator == b';') {
             ([Some(point), Some(comma)], _) => {
-                let ((first_line, first), (line, value)) = (point.min(comma), point.max(comma));
+                let (first_line, first) = point.min(comma);
+                let (line, value) = point.max(comma);
                 let reason = format!("column {name:?} has {value}, but {first} on line {first_line}");
                 return Err(at_line(*line, format_args!("{reason}; use one decimal mark, and none for thousands")));
             }

@@ -47,7 +47,8 @@ impl FirstRow {
 
     /// Refuses a first row that may hold the node count and the edge count, as some programs write.
     pub fn check_not_counts(&self, [sources, _]: &[Ids; 2]) -> Result<(), Problem> {
-        let (rest, first) = (sources.low.len().saturating_sub(1), sources.iter().next());
+        let rest = sources.low.len().saturating_sub(1);
+        let first = sources.iter().next();
         if rest < MIN_EVIDENCE || self.last != Some(rest as i64) || sources.iter().max() != first {
             return Ok(());
         }

@@ -77,7 +77,8 @@ impl Banner {
     /// Reads the entries. Those implied by symmetry come after all the stored ones.
     pub fn read(self, file: &[u8], on_progress: OnProgress) -> Result<GraphFile, Problem> {
         let Rows { mut ends, mut columns, notes, .. } = rows::read(file, &self.table, on_progress)?;
-        let (declared, found) = (self.entries, ends[0].low.len());
+        let declared = self.entries;
+        let found = ends[0].low.len();
         if found != declared {
             return Err(at_line(
                 self.table.skipped_lines,

@@ -55,7 +55,8 @@ pub const ROW_INDEXES: &[&str] = &["id", "index", "edge", "eid", "unnamed0", "ro
 
 /// The common prefix of two names that differ only in a final `a`/`b` or `1`/`2`, such as `gene_a` and `gene_b`.
 pub fn shared_stem<'a>(first: &'a [u8], second: &[u8]) -> Option<&'a [u8]> {
-    let ((a, stem), (b, other)) = (first.split_last()?, second.split_last()?);
+    let (a, stem) = first.split_last()?;
+    let (b, other) = second.split_last()?;
     let paired = matches!([*a, *b], [b'1', b'2'] | [b'a', b'b'] | [b'A', b'B']);
     (paired && stem == other && stem.len() > 2).then_some(stem)
 }

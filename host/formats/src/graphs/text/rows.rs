@@ -51,7 +51,8 @@ pub fn read(file: &[u8], table: &Table, on_progress: OnProgress) -> Result<Rows,
     let mut text = table.ids == NodeIds::Text;
     loop {
         let columns = table.columns.iter().map(|(_, name)| Column::new(name.clone(), table.separator)).collect();
-        let (names, spans) = (text.then(Interner::default), vec![0..0; table.width]);
+        let names = text.then(Interner::default);
+        let spans = vec![0..0; table.width];
         let mut reader = Reader {
             table,
             line: 0,
@@ -118,7 +119,8 @@ impl Reader<'_> {
     #[inline(always)]
     fn parse_integer_row(&mut self, block: &[u8]) -> Option<usize> {
         let Table { separator, width, ends, .. } = *self.table;
-        let (mut ids, mut at) = ([0; 2], 0);
+        let mut ids = [0; 2];
+        let mut at = 0;
         for column in 0..width {
             let rest = block.get(at..)?;
             if column == ends[0] || column == ends[1] {
@@ -141,7 +143,8 @@ impl Reader<'_> {
     /// The fast path for string ids, in a row that needs no trimming or unquoting.
     #[inline(always)]
     fn parse_string_row(&mut self, block: &[u8]) -> Option<usize> {
-        let (&Table { separator, width, ends, .. }, mut at) = (self.table, 0);
+        let &Table { separator, width, ends, .. } = self.table;
+        let mut at = 0;
         for column in 0..width {
             let rest = block.get(at..)?;
             let field = &rest[..field_len(rest, separator)?];
@@ -183,11 +186,9 @@ impl Reader<'_> {
             return Ok(ControlFlow::Continue(()));
         }
         if !(*min_width..=*width).contains(&fields.len()) {
-            let (row, found, expected) = (
-                quote_field(text),
-                fields.len(),
-                if header_fields.is_some() { "the header has" } else { "most rows have" },
-            );
+            let row = quote_field(text);
+            let found = fields.len();
+            let expected = if header_fields.is_some() { "the header has" } else { "most rows have" };
             return Err(at_line(line, format_args!("{row} has {found} field(s), but {expected} {width}")));
         }
         let edge = ends.map(|end| &*fields[end]);

@@ -65,7 +65,9 @@ impl Checker<usize> {
             Self::ListOf(_) if !value.is_list() => Ok(Match::No),
             Self::ListOf(checker) => {
                 // Most lists have few classes. Holding an item of each keeps its class, and so the id, alive.
-                let (mut best, mut passed, mut ids) = (Match::Plain, [None, None], [0; 2]);
+                let mut best = Match::Plain;
+                let mut passed = [None, None];
+                let mut ids = [0; 2];
                 let stopped = value.each_item(|item| {
                     if !ids.contains(&item.class_id()) {
                         match checker.check(&item, lookup) {

@@ -94,7 +94,8 @@ impl<C: PartialEq, W, T: PartialEq> Dispatcher<C, W, T> {
     where
         A: Argument<Class = C, Witness = W>,
     {
-        let (mut lookup, mut matches) = (Lookup::new(&self.classes, &self.cache, epoch), Matches::new());
+        let mut lookup = Lookup::new(&self.classes, &self.cache, epoch);
+        let mut matches = Matches::new();
         // Most calls have no dispatchable argument. One check per argument shows that, for all signatures.
         let mut promising = false;
         for &at in &self.checked {

@@ -48,7 +48,9 @@ fn the_registry_picks_a_rule_and_a_kernel_or_reports_the_ambiguity() {
     registry.register(target(1));
     let [dense, opaque] = &types().map(Fact::from);
     let at = |inputs: [&Fact; 2]| {
-        let (op, attributes, inputs) = (&"Add".into(), &Attributes::default(), &inputs.map(Some));
+        let op = &"Add".into();
+        let attributes = &Attributes::default();
+        let inputs = &inputs.map(Some);
         let site = Site { op, version: NEWEST_OPSET, attributes, inputs, outputs: 1, module: None };
         let ty = registry.infer(&site)?[0].ty.clone();
         Ok::<_, String>((

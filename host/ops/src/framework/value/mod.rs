@@ -252,7 +252,8 @@ mod tests {
     #[test]
     fn clones_keep_their_own_tensors() {
         let mut first = Sequence::new(DType::I64, (0..2i64).map(Tensor::scalar)).unwrap();
-        let (base, mut second) = (first.clone(), first.clone());
+        let base = first.clone();
+        let mut second = first.clone();
         first.push(Tensor::scalar(7i64)).unwrap();
         second.push(Tensor::scalar(8i64)).unwrap();
         let numbers = |sequence: &Sequence| Vec::from_iter(sequence.iter().flat_map(|it| it.to_i64s().unwrap()));

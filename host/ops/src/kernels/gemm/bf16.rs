@@ -74,9 +74,12 @@ pub(super) mod x86 {
     /// `out` must have room for the rows, and 32 elements more.
     #[target_feature(enable = "avx512f,avx512bw,avx512bf16")]
     pub unsafe fn round_rows(a: &Rows<'_>, rows: Range<usize>, depth: Range<usize>, stride: usize, out: *mut u16) {
-        let (first, skipped) = (depth.start / a.run, depth.start % a.run);
+        let first = depth.start / a.run;
+        let skipped = depth.start % a.run;
         for (index, row) in rows.enumerate() {
-            let (mut to, mut left, mut skipped) = (out.wrapping_add(2 * index * stride), depth.len(), skipped);
+            let mut to = out.wrapping_add(2 * index * stride);
+            let mut left = depth.len();
+            let mut skipped = skipped;
             let row = &a.data[a.starts.of(row)..];
             for segment in &a.segments[first..] {
                 let run = &row[segment + skipped..][..left.min(a.run - skipped)];
@@ -89,14 +92,16 @@ pub(super) mod x86 {
                         to = to.add(32);
                     }
                     if !rest.is_empty() {
-                        let (from, mask) = (rest.as_ptr(), (1u32 << rest.len()) - 1);
+                        let from = rest.as_ptr();
+                        let mask = (1u32 << rest.len()) - 1;
                         let low = _mm512_maskz_loadu_ps(mask as u16, from);
                         let high = _mm512_maskz_loadu_ps((mask >> 16) as u16, from.wrapping_add(16));
                         _mm512_storeu_si512(to.cast(), rounded(low, high));
                         to = to.add(rest.len());
                     }
                 }
-                (left, skipped) = (left - run.len(), 0);
+                left -= run.len();
+                skipped = 0;
                 if left == 0 {
                     break;
                 }

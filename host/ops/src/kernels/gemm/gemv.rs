@@ -50,15 +50,19 @@ impl SimdOp for Gemv<'_> {
 #[inline(always)]
 pub(crate) fn blend<I: Isa>(isa: I, y: &mut [f32], keep: f32, x: &[f32], take: f32) {
     let ops = isa.f32();
-    let (keeps, keep, take) = (keep != 0.0, ops.splat(keep), ops.splat(take));
-    let (mut ys, mut xs) = (y.chunks_exact_mut(ops.len()), x.chunks_exact(ops.len()));
+    let keeps = keep != 0.0;
+    let keep = ops.splat(keep);
+    let take = ops.splat(take);
+    let mut ys = y.chunks_exact_mut(ops.len());
+    let mut xs = x.chunks_exact(ops.len());
     for (y, x) in ys.by_ref().zip(xs.by_ref()) {
         let x = ops.mul(ops.load(x), take);
         ops.store(if keeps { ops.mul_add(ops.load(y), keep, x) } else { x }, y);
     }
     let y = ys.into_remainder();
     if !y.is_empty() {
-        let (x, (old, mask)) = (ops.mul(ops.load_pad(xs.remainder()).0, take), ops.load_pad(y));
+        let x = ops.mul(ops.load_pad(xs.remainder()).0, take);
+        let (old, mask) = ops.load_pad(y);
         // SAFETY: the mask covers exactly what is left of `y`.
         unsafe { ops.store_ptr_mask(if keeps { ops.mul_add(old, keep, x) } else { x }, y.as_mut_ptr(), mask) };
     }
@@ -70,7 +74,8 @@ pub(crate) fn dots<I: Isa>(isa: I, vector: &[f32], rows: &[f32], stride: usize, 
     let ops = isa.f32();
     let body = vector.len() / ops.len() * ops.len();
     for (index, out) in out.iter_mut().enumerate() {
-        let (row, mut sum) = (&rows[index * stride..][..vector.len()], ops.zero());
+        let row = &rows[index * stride..][..vector.len()];
+        let mut sum = ops.zero();
         for (vector, row) in vector.chunks_exact(ops.len()).zip(row.chunks_exact(ops.len())) {
             sum = ops.mul_add(ops.load(vector), ops.load(row), sum);
         }
@@ -86,7 +91,8 @@ pub(crate) fn dots<I: Isa>(isa: I, vector: &[f32], rows: &[f32], stride: usize, 
 pub(crate) fn weighted_sum<I: Isa>(isa: I, weights: &[f32], rows: &[f32], stride: usize, out: &mut [f32]) {
     const VECTORS: usize = 4;
     let ops = isa.f32();
-    let (lanes, body) = (ops.len(), out.len() - out.len() % (VECTORS * ops.len()));
+    let lanes = ops.len();
+    let body = out.len() - out.len() % (VECTORS * ops.len());
     for column in (0..body).step_by(VECTORS * lanes) {
         let mut sums = [ops.zero(); VECTORS];
         for (index, &weight) in weights.iter().enumerate() {

@@ -94,7 +94,8 @@ impl<'a> Rows<'a> {
 
     /// Splits the depth into blocks of whole segments, or of parts of one. There is at least one block.
     fn blocks(&self) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
-        let (segments, run) = (self.segments.len(), self.run);
+        let segments = self.segments.len();
+        let run = self.run;
         let groups = segments.div_ceil((BLOCK_DEPTH / run.max(1)).max(1)).max(1);
         let parts = run.div_ceil(BLOCK_DEPTH).max(1);
         (0..groups * parts)
@@ -120,8 +121,8 @@ pub(crate) struct Epilogue<'a> {
 impl Epilogue<'_> {
     /// The epilogue of the part of the result that starts at `column`, `offset` elements down.
     pub fn from(self, column: usize, offset: usize) -> Self {
-        let (bias, residual) =
-            (self.bias.map(|bias| &bias[column..]), self.residual.map(|all| &all[offset + column..]));
+        let bias = self.bias.map(|bias| &bias[column..]);
+        let residual = self.residual.map(|all| &all[offset + column..]);
         Self { bias, residual, ..self }
     }
 }
@@ -184,7 +185,9 @@ impl<'a> Gemm<'a> {
 
     /// Chooses how many parts to split the rows and the panels into.
     fn partition(&self, panels: usize, threads: usize) -> (usize, usize) {
-        let (rows, depth, width) = (self.a.count, self.b.depth, Geometry::get().panel);
+        let rows = self.a.count;
+        let depth = self.b.depth;
+        let width = Geometry::get().panel;
         // Below a tile's height, the time goes into reading the weights.
         let work = rows.max(TILE_ROWS) * depth * self.b.columns;
         let tasks = threads.min(work / MIN_TASK_WORK).max(1);
@@ -194,7 +197,8 @@ impl<'a> Gemm<'a> {
         // A task's time in multiply-adds, where fetching an element from another cache is worth eight. The previous
         // layer left each thread's rows in its own cache, so splitting by panels makes threads fetch each other's rows.
         let cost = |&(row_parts, panel_parts): &(usize, usize)| {
-            let (rows, columns) = (rows.div_ceil(row_parts), panels.div_ceil(panel_parts) * width);
+            let rows = rows.div_ceil(row_parts);
+            let columns = panels.div_ceil(panel_parts) * width;
             rows * columns + 8 * columns + if panel_parts > 1 { 32 * rows } else { 0 }
         };
         (1..=tasks).map(|parts| (tasks / parts, parts)).min_by_key(cost).unwrap_or((1, 1))
@@ -217,11 +221,12 @@ impl<'a> Gemm<'a> {
             for (segments, run) in a.blocks() {
                 let from = segments.start * a.run + run.start;
                 let to = from + segments.len() * run.len();
-                let (mut first, mut starts) = (a.data.as_ptr().wrapping_add(run.start), a.starts);
+                let mut first = a.data.as_ptr().wrapping_add(run.start);
+                let mut starts = a.starts;
                 if let Some(pairs) = &mut pairs {
                     bf16::round_rows(&given, part.clone(), 2 * from..b.depth.min(2 * to), run.len(), pairs);
-                    (first, starts) =
-                        (pairs.as_ptr().wrapping_sub(part.start * run.len()), RowStarts::Strided(run.len()));
+                    first = pairs.as_ptr().wrapping_sub(part.start * run.len());
+                    starts = RowStarts::Strided(run.len());
                 }
                 for panel in panels.clone() {
                     let columns = b.panel(panel);
@@ -276,7 +281,8 @@ pub(crate) fn batched_matmul(
     panel: usize,
     out: (&mut [f32], usize),
 ) {
-    let (columns, steps) = (b.panel(panel).len(), if b.is_bf16 { depth / 2 } else { depth });
+    let columns = b.panel(panel).len();
+    let steps = if b.is_bf16 { depth / 2 } else { depth };
     let mut pairs = b.is_bf16.then(|| bf16_scratch(rows * steps));
     for index in 0..b.depth / depth {
         let mut a = &a.0[index * a.1..][..rows * depth];

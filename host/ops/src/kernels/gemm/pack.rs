@@ -86,8 +86,8 @@ impl<'a> Matrix<'a> {
         slab: &Slab,
         expand: impl Fn(&[f32], &mut [f32]),
     ) -> Result<PackedWeights> {
-        let (layout, panel) =
-            (PackedLayout::new(self.depth / from * to, self.columns, self.precision), Geometry::get().panel);
+        let layout = PackedLayout::new(self.depth / from * to, self.columns, self.precision);
+        let panel = Geometry::get().panel;
         layout.pack_weights(slab, |out| {
             layout.fill(panel, out, |columns, out| {
                 expand(&self.part(columns).rounded(Precision::F32).pack()?.data, out);
@@ -130,17 +130,22 @@ impl SimdOp for Pack<'_> {
 
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) {
-        let (Self(Matrix { data, depth, columns, stride, transposed, taps, scale, factors, .. }, out), ops) =
-            (self, isa.f32());
-        let (lanes, panel) = (ops.len(), ops.len() * Geometry::vectors(ops.len()));
-        let (bands, panels) = (depth.div_ceil(BAND), columns.div_ceil(panel));
-        let (mut transposed_band, channels) = ([[0; 4]; BAND * WIDEST], depth / taps.max(1));
+        let Self(Matrix { data, depth, columns, stride, transposed, taps, scale, factors, .. }, out) = self;
+        let ops = isa.f32();
+        let lanes = ops.len();
+        let panel = ops.len() * Geometry::vectors(ops.len());
+        let bands = depth.div_ceil(BAND);
+        let panels = columns.div_ceil(panel);
+        let mut transposed_band = [[0; 4]; BAND * WIDEST];
+        let channels = depth / taps.max(1);
         // Either way the source is read in the order in which it is stored.
         for index in 0..bands * panels {
             let (band, panel_index) =
                 if transposed { (index % bands, index / bands) } else { (index / panels, index % panels) };
-            let (first, column) = (band * BAND, panel_index * panel);
-            let (rows, used) = (BAND.min(depth - first), panel.min(columns - column));
+            let first = band * BAND;
+            let column = panel_index * panel;
+            let rows = BAND.min(depth - first);
+            let used = panel.min(columns - column);
             if transposed && band == 0 && stride == depth {
                 // Memory is read several times faster in one stream than in one for each column.
                 let lines = data[column * stride..][..used * stride].iter().step_by(BAND);
@@ -156,12 +161,12 @@ impl SimdOp for Pack<'_> {
             if let Some(factors) = factors {
                 scales.iter_mut().zip(&factors[column..]).for_each(|(scale, factor)| *scale *= factor);
             }
-            let (width, mut channel, mut tap) = (used.next_multiple_of(lanes), first / taps, first % taps);
+            let width = used.next_multiple_of(lanes);
+            let mut channel = first / taps;
+            let mut tap = first % taps;
             for row in 0..rows {
-                let (from, to) = (
-                    &source[row * step..][..used],
-                    &mut out[column * depth + (tap * channels + channel) * width..][..width],
-                );
+                let from = &source[row * step..][..used];
+                let to = &mut out[column * depth + (tap * channels + channel) * width..][..width];
                 for at in (0..Geometry::vectors(lanes)).map(|vector| vector * lanes) {
                     if at + lanes <= used {
                         let mut vector = [0.0; 16];

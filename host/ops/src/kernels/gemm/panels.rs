@@ -74,7 +74,8 @@ impl PackedLayout {
         out: &mut [f32],
         write: impl Fn(Range<usize>, &mut [f32]) -> Result<()>,
     ) -> Result<()> {
-        let (Self { depth, columns, is_bf16 }, panel) = (self, Geometry::get().panel);
+        let Self { depth, columns, is_bf16 } = self;
+        let panel = Geometry::get().panel;
         let together = together.max(1).next_multiple_of(panel);
         for (first, out) in (0..columns).step_by(together).zip(out.chunks_mut((self.steps() * together).max(1))) {
             let part = first..columns.min(first + together);

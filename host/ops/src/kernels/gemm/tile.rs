@@ -40,14 +40,18 @@ impl Block<'_> {
     /// The pointers must be valid for these rows, and nothing else may touch that part of the result.
     pub unsafe fn run(&self, rows: Range<usize>) {
         let count = rows.len().div_ceil(TILE_ROWS);
-        let (height, taller) = (rows.len() / count, rows.len() % count);
+        let height = rows.len() / count;
+        let taller = rows.len() % count;
         let lanes = Geometry::get().lanes;
         let vectors = self.columns.div_ceil(lanes);
         // The tiles share the prefetching, at no more than a cache line per step.
-        let (mut row, mut next, mut step) = (rows.start, self.next, (vectors * lanes).div_ceil(count).min(16));
+        let mut row = rows.start;
+        let mut next = self.next;
+        let mut step = (vectors * lanes).div_ceil(count).min(16);
         if count == 1 {
             // A single tile is memory-bound, and is faster if it prefetches a page ahead in its own block.
-            (next, step) = (self.b.wrapping_add(1024), vectors * lanes);
+            next = self.b.wrapping_add(1024);
+            step = vectors * lanes;
         }
         for (height, count) in [(height + 1, taller), (height, count - taller)] {
             macro_rules! heights {
@@ -112,7 +116,8 @@ impl<const ROWS: usize, const VECTORS: usize> Tiles<'_, ROWS, VECTORS> {
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the sums in registers")]
     pub fn sum<I: Isa>(self, isa: I, mul_add: impl Fn(I::F32, I::F32, I::F32) -> I::F32) -> *const f32 {
-        let (Self { block, row, count, mut next, step }, ops) = (self, isa.f32());
+        let Self { block, row, count, mut next, step } = self;
+        let ops = isa.f32();
         let lanes = ops.len();
         assert!(VECTORS <= Geometry::vectors(lanes));
         let mask = ops.first_n_mask(block.columns - (VECTORS - 1) * lanes);
@@ -129,7 +134,8 @@ impl<const ROWS: usize, const VECTORS: usize> Tiles<'_, ROWS, VECTORS> {
                     }
                 }
             }
-            let (mut sums, mut b) = ([[ops.zero(); VECTORS]; ROWS], block.b);
+            let mut sums = [[ops.zero(); VECTORS]; ROWS];
+            let mut b = block.b;
             for &segment in block.segments {
                 for k in segment..segment + block.run {
                     let mut weights = [ops.zero(); VECTORS];
@@ -138,7 +144,8 @@ impl<const ROWS: usize, const VECTORS: usize> Tiles<'_, ROWS, VECTORS> {
                         weights[v] = unsafe { ops.load_ptr(b.add(v * lanes)) };
                     }
                     ops.prefetch(next);
-                    (b, next) = (b.wrapping_add(VECTORS * lanes), next.wrapping_add(step));
+                    b = b.wrapping_add(VECTORS * lanes);
+                    next = next.wrapping_add(step);
                     for r in 0..ROWS {
                         // SAFETY: every run of every row lies in the left operand.
                         let x = ops.splat(unsafe { *starts[r].add(k) });
@@ -171,7 +178,8 @@ unsafe fn store<O: NumOps<f32>, const ROWS: usize, const VECTORS: usize, const M
     mut sums: [[O::Simd; VECTORS]; ROWS],
     mask: <O::Simd as Simd>::Mask,
 ) {
-    let (Block { out, stride, columns, epilogue, .. }, lanes) = (*block, ops.len());
+    let Block { out, stride, columns, epilogue, .. } = *block;
+    let lanes = ops.len();
     macro_rules! each {
         (|$sum:ident, $r:ident, $v:ident| $body:expr) => {
             for $r in 0..ROWS {

@@ -23,7 +23,8 @@ fn transpose_avx512(x: &[[u8; 4]], stride: usize, out: &mut [[u8; 4]], rows: usi
     use std::arch::x86_64::*;
 
     let step = columns.next_multiple_of(BAND);
-    let (x, out) = (&x[..(columns - 1) * stride + rows], &mut out[..BAND * step]);
+    let x = &x[..(columns - 1) * stride + rows];
+    let out = &mut out[..BAND * step];
     let low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
     let high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
     for left in (0..columns).step_by(BAND) {

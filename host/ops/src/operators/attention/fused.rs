@@ -60,7 +60,8 @@ fn rule(call: &Call<'_>) -> Result<Facts> {
 
 fn kernel(call: &Call<'_>) -> Result<Kernel> {
     call.require(0, &[DType::F32])?;
-    let (orders, scale) = (orders(call)?, call.float("scale")?.unwrap_or(1.0));
+    let orders = orders(call)?;
+    let scale = call.float("scale")?.unwrap_or(1.0);
     let undefined = if call.flag("zero_nans", false)? { Undefined::Zero } else { Undefined::Nan };
     let precision = call.slab.precision;
     Kernel::dense(move |inputs, outputs, threads| {
@@ -75,8 +76,11 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
         if let Some(keep) = inputs.optional(KEEP) {
             mask.keep = PerScore::new(keep.bytes, keep.shape, 1);
         }
-        let (q, k, v) = (heads(0)?, heads(1)?, heads(2)?);
-        let (layout, out) = (Order::RowsFirst.layout(outputs[0].shape), SharedSlice::new(outputs[0].values()?));
+        let q = heads(0)?;
+        let k = heads(1)?;
+        let v = heads(2)?;
+        let layout = Order::RowsFirst.layout(outputs[0].shape);
+        let out = SharedSlice::new(outputs[0].values()?);
         Attention { q, k, v, mask, scale, softcap: 0.0, undefined, precision, layout, out, copy: None }.run(threads)
     })
 }

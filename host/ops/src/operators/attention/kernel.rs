@@ -77,13 +77,16 @@ struct Tile {
 impl Attention<'_> {
     pub fn run(&self, threads: &dyn Threads) -> Result<()> {
         let Layout { batches, heads, rows: queries, width, .. } = self.layout;
-        let (keys, pairs, count) = (self.k.layout.rows, batches * heads, threads.count());
+        let keys = self.k.layout.rows;
+        let pairs = batches * heads;
+        let count = threads.count();
         // Each part packs all keys again, so heads are split only if whole heads would not balance across threads.
         let parts = if pairs % count == 0 || pairs > 4 * count { 1 } else { count.min(queries.div_ceil(BAND)).max(1) };
         let cost = queries.div_ceil(parts).max(8) * keys.max(1) * (self.k.layout.width + width + 32) / 8;
         threads.ranges(pairs * parts, cost, |mut tasks| {
             tasks.try_for_each(|task| {
-                let (pair, queries) = (task / parts, split_evenly(queries, parts, task % parts));
+                let pair = task / parts;
+                let queries = split_evenly(queries, parts, task % parts);
                 let batch = pair / heads;
                 let keys = if self.copy.is_some() { keys } else { self.mask.length(batch, keys) };
                 self.attend(&Tile { batch, head: pair % heads, queries, keys: 0..keys })
@@ -92,10 +95,13 @@ impl Attention<'_> {
     }
 
     fn attend(&self, all: &Tile) -> Result<()> {
-        let (count, keys, depth, width) = (all.queries.len(), all.keys.end, self.k.layout.width, self.layout.width);
+        let count = all.queries.len();
+        let keys = all.keys.end;
+        let depth = self.k.layout.width;
+        let width = self.layout.width;
         let most = if self.copy.is_some() { keys.max(1) } else { BLOCK[usize::from(self.mask.varies_by_query())] };
-        let (block, bands) =
-            (keys.div_ceil(keys.div_ceil(most).max(1)).next_multiple_of(64).max(64), count.div_ceil(BAND));
+        let block = keys.div_ceil(keys.div_ceil(most).max(1)).next_multiple_of(64).max(64);
+        let bands = count.div_ceil(BAND);
         let mut space = scratch::<f32>(&[count.min(BAND) * (block + PADDING + width) + 2 * count])?;
         let (scores, rest) = space.split_at_mut(count.min(BAND) * (block + PADDING));
         let (mixed, running) = rest.split_at_mut(count.min(BAND) * width);
@@ -104,9 +110,12 @@ impl Attention<'_> {
         let largest_query = LazyCell::new(|| self.largest(self.q, all, all.queries.clone()));
 
         for keys in (0..keys).step_by(block).map(|first| first..keys.min(first + block)) {
-            let (k, v) = (self.rows_of(self.k, all, keys.start), self.rows_of(self.v, all, keys.start));
+            let k = self.rows_of(self.k, all, keys.start);
+            let v = self.rows_of(self.v, all, keys.start);
             // An odd number of cache lines keeps the rows of a band in different sets of the cache.
-            let (len, stride, mut packed) = (keys.len(), (keys.len().div_ceil(PADDING) | 1) * PADDING, None);
+            let len = keys.len();
+            let stride = (keys.len().div_ceil(PADDING) | 1) * PADDING;
+            let mut packed = None;
             let may_be_skipped = LazyCell::new(|| {
                 let largest_score = *largest_query * self.largest(self.k, all, keys.clone()) * depth as f32;
                 largest_score * self.scale.abs() < LARGE_SCORE && self.largest(self.v, all, keys.clone()).is_finite()
@@ -114,7 +123,8 @@ impl Attention<'_> {
             for band in (0..bands).map(|band| split_evenly(count, bands, band)) {
                 let queries = all.queries.start + band.start..all.queries.start + band.end;
                 crate::progress(queries.len() * len);
-                let (tile, running) = (&Tile { queries, keys: keys.clone(), ..*all }, &mut running[band]);
+                let tile = &Tile { queries, keys: keys.clone(), ..*all };
+                let running = &mut running[band];
                 if self.is_masked(tile, running) && *may_be_skipped {
                     if keys.start == 0 {
                         tile.queries.clone().for_each(|query| self.result_of(tile, query).fill(0.0));
@@ -128,8 +138,10 @@ impl Attention<'_> {
                     let k = if all.keys.len() > 256 { k.rounded(self.precision) } else { k };
                     packed = Some((k.scaled(self.scale).pack()?, v.rounded(self.precision).pack()?));
                 }
-                let (rows, q) = (running.len(), self.rows_of(self.q, tile, tile.queries.start));
-                let (scores, shares) = (&mut scores[..rows * stride], &mut [[0.0; 2]; BAND]);
+                let rows = running.len();
+                let q = self.rows_of(self.q, tile, tile.queries.start);
+                let scores = &mut scores[..rows * stride];
+                let shares = &mut [[0.0; 2]; BAND];
                 match &packed {
                     Some((k, _)) => {
                         let q = Rows::strided(q, rows, depth, self.q.layout.stride);
@@ -250,7 +262,8 @@ impl Attention<'_> {
         running: &mut [RunningSoftmax],
         shares: &mut [[f32; 2]],
     ) {
-        let (len, stride) = (tile.keys.len(), scores.len() / running.len());
+        let len = tile.keys.len();
+        let stride = scores.len() / running.len();
         let padded = len.next_multiple_of(PADDING);
         let unpadded = self.mask.length(tile.batch, tile.keys.end) - tile.keys.start;
         for (query, row) in tile.queries.clone().zip(scores.chunks_exact_mut(stride)) {
@@ -262,7 +275,8 @@ impl Attention<'_> {
             }
             self.record_scores(Stage::Capped, tile, query, row, 1.0);
             let keys = self.mask.visible(tile.batch, query, self.layout.rows, tile.keys.clone());
-            let (start, end) = (keys.start - tile.keys.start, keys.end - tile.keys.start);
+            let start = keys.start - tile.keys.start;
+            let end = keys.end - tile.keys.start;
             if let Some(keep) = self.mask.keep.filter(|_| start < end) {
                 rows::select(&mut row[start..end], keep.row([tile.batch, tile.head, query], keys.clone()));
             }
@@ -279,7 +293,8 @@ impl Attention<'_> {
             *peak = rows::peak(isa, &row[..padded], floor);
         }
         for (index, row) in scores.chunks_exact_mut(stride).enumerate() {
-            let ([old_peak, old_sum], peak) = (running[index], peaks[index]);
+            let [old_peak, old_sum] = running[index];
+            let peak = peaks[index];
             let kept = if old_sum == 0.0 || old_peak == peak { old_sum } else { old_sum * (old_peak - peak).exp() };
             let sum = kept + rows::exponentiate(isa, &mut row[..padded], peak);
             let inverse = if sum == 0.0 { 0.0 } else { sum.recip() };
@@ -306,7 +321,10 @@ impl SimdOp for Step<'_> {
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) {
         let Self(all, tile, work) = self;
-        let (count, len, depth, width) = (tile.queries.len(), tile.keys.len(), all.k.layout.width, all.layout.width);
+        let count = tile.queries.len();
+        let len = tile.keys.len();
+        let depth = all.k.layout.width;
+        let width = all.layout.width;
         match work {
             Work::Dots { scores, .. } if depth == 0 => scores.fill(0.0),
             Work::Dots { q, k, scores } => {

@@ -14,7 +14,8 @@ const POSITIONS: usize = 3;
 pub(super) fn operator() -> Operator {
     let kernel = |call: &Call<'_>| {
         call.require(0, &[DType::F32])?;
-        let (heads, interleaved) = (call.int("num_heads")?, call.flag("interleaved", false)?);
+        let heads = call.int("num_heads")?;
+        let interleaved = call.flag("interleaved", false)?;
         Kernel::dense(move |inputs, outputs, threads| rotate(inputs, heads, interleaved, &mut outputs[0], threads))
     };
     Operator::define(schemas::ROTARY_EMBEDDING, rule, kernel).with_cost(cost::linear)
@@ -28,7 +29,9 @@ mod schemas {
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {
-    let (x, cos, sin) = (call.dims(0)?, call.dims(1)?, call.dims(2)?);
+    let x = call.dims(0)?;
+    let cos = call.dims(1)?;
+    let sin = call.dims(2)?;
     let [batch, _, rows, width] = Order::of_rank(x.len(), call.int("num_heads")?, "num_heads")?.dims(x)?;
     let turned = call.int("rotary_embedding_dim")?.filter(|&size| size != 0).map_or(width.clone(), Dim::Known);
     let is_possible =
@@ -50,23 +53,32 @@ fn rotate(
     out: &mut Output<'_>,
     threads: &dyn Threads,
 ) -> Result<()> {
-    let (x, cache, positions) = (inputs.get(0)?, inputs.get(1)?.shape, inputs.optional(POSITIONS));
+    let x = inputs.get(0)?;
+    let cache = inputs.get(1)?.shape;
+    let positions = inputs.optional(POSITIONS);
     let order = Order::of_rank(x.shape.len(), heads, "num_heads")?;
-    let (layout, half) = (order.layout(x.shape), cache[cache.len() - 1]);
+    let layout = order.layout(x.shape);
+    let half = cache[cache.len() - 1];
     let strides = broadcast_strides(positions.map_or(&cache[..2], |positions| positions.shape), 2);
-    let (positions, count) = (inputs.optional_values::<i64>(POSITIONS)?, cache[0] as i64);
+    let positions = inputs.optional_values::<i64>(POSITIONS)?;
+    let count = cache[0] as i64;
     if let Some(wrong) = positions.unwrap_or_default().iter().find(|position| !(-count..count).contains(position)) {
         return Err(invalid!("position {wrong} is out of range for caches of {count} positions"));
     }
-    let (x, cos, sin) = (x.values::<f32>()?, inputs.get(1)?.values::<f32>()?, inputs.get(2)?.values::<f32>()?);
-    let (width, together) = (layout.width, if order == Order::HeadsFirst { 1 } else { layout.heads });
+    let x = x.values::<f32>()?;
+    let cos = inputs.get(1)?.values::<f32>()?;
+    let sin = inputs.get(2)?.values::<f32>()?;
+    let width = layout.width;
+    let together = if order == Order::HeadsFirst { 1 } else { layout.heads };
     threads.rows(out.values::<f32>()?, width, 3 * width, |first, out| {
         vectorized!(f32, {
             for (index, out) in (first..).zip(out.chunks_exact_mut(width)) {
                 let at =
                     index / (layout.heads * layout.rows) * strides[0] + index / together % layout.rows * strides[1];
                 let at = positions.map_or(at, |positions| positions[at].rem_euclid(count) as usize) * half;
-                let (x, cos, sin) = (&x[index * width..][..width], &cos[at..][..half], &sin[at..][..half]);
+                let x = &x[index * width..][..width];
+                let cos = &cos[at..][..half];
+                let sin = &sin[at..][..half];
                 let (turned, rest) = out.split_at_mut(2 * half);
                 rest.copy_from_slice(&x[2 * half..]);
                 let turn = |i: usize, a: f32, b: f32| [cos[i] * a - sin[i] * b, sin[i] * a + cos[i] * b];
@@ -75,7 +87,8 @@ fn rotate(
                         *out = turn(i, a, b);
                     }
                 } else {
-                    let ((low, high), (a, b)) = (turned.split_at_mut(half), x.split_at(half));
+                    let (low, high) = turned.split_at_mut(half);
+                    let (a, b) = x.split_at(half);
                     for (i, ((low, high), (&a, &b))) in low.iter_mut().zip(high).zip(a.iter().zip(b)).enumerate() {
                         [*low, *high] = turn(i, a, b);
                     }

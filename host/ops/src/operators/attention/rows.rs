@@ -37,11 +37,15 @@ pub(super) fn mask_out(scores: &mut [f32]) {
 #[inline(always)]
 pub(super) fn peak<I: Isa>(isa: I, scores: &[f32], floor: f32) -> f32 {
     let ops = isa.f32();
-    let (lanes, mut even, mut odd) = (ops.len(), ops.splat(floor), ops.splat(floor));
+    let lanes = ops.len();
+    let mut even = ops.splat(floor);
+    let mut odd = ops.splat(floor);
     for pair in scores[scores.len() % (2 * lanes)..].chunks_exact(2 * lanes) {
-        (even, odd) = (ops.max(even, ops.load(pair)), ops.max(odd, ops.load(&pair[lanes..])));
+        even = ops.max(even, ops.load(pair));
+        odd = ops.max(odd, ops.load(&pair[lanes..]));
     }
-    let (mut values, mut half) = ([floor; PADDING], lanes / 2);
+    let mut values = [floor; PADDING];
+    let mut half = lanes / 2;
     ops.store(ops.max(ops.max(even, odd), ops.load(scores)), &mut values);
     while half > 0 {
         for lane in 0..half {
@@ -56,8 +60,10 @@ pub(super) fn peak<I: Isa>(isa: I, scores: &[f32], floor: f32) -> f32 {
 #[inline(always)]
 pub(super) fn exponentiate<I: Isa>(isa: I, scores: &mut [f32], peak: f32) -> f32 {
     let ops = isa.f32();
-    let (peak, mut sum) = (ops.splat(if peak == f32::NEG_INFINITY { 0.0 } else { peak }), ops.zero());
-    let (lanes, mut groups) = (ops.len(), scores.chunks_exact_mut(4 * ops.len()));
+    let peak = ops.splat(if peak == f32::NEG_INFINITY { 0.0 } else { peak });
+    let mut sum = ops.zero();
+    let lanes = ops.len();
+    let mut groups = scores.chunks_exact_mut(4 * ops.len());
     for group in groups.by_ref() {
         let mut x = ops.load_many::<4>(group);
         for x in &mut x {

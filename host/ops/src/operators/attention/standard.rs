@@ -77,12 +77,15 @@ impl Settings {
     }
 
     fn run(&self, inputs: Inputs<'_>, outputs: &mut [Output<'_>], threads: &dyn Threads) -> Result<()> {
-        let (q, (y, rest)) = (inputs.get(0)?, outputs.split_first_mut().expect("there is an output"));
-        let ([order, kv_order], (presents, copy)) = (self.orders(q.shape.len())?, rest.split_at_mut(rest.len().min(2)));
+        let q = inputs.get(0)?;
+        let (y, rest) = outputs.split_first_mut().expect("there is an output");
+        let [order, kv_order] = self.orders(q.shape.len())?;
+        let (presents, copy) = rest.split_at_mut(rest.len().min(2));
         let mut presents = presents.iter_mut();
         let (keys, k_layout) = cached(inputs.optional(PAST), inputs.get(1)?, kv_order, presents.next())?;
         let (values, v_layout) = cached(inputs.optional(PAST + 1), inputs.get(2)?, kv_order, presents.next())?;
-        let (queries, bias) = (read::<f32>(q)?, inputs.optional(MASK).map(additive).transpose()?);
+        let queries = read::<f32>(q)?;
+        let bias = inputs.optional(MASK).map(additive).transpose()?;
         let shape = inputs.optional(MASK).map_or(&[][..], |mask| mask.shape);
         let mask = Mask {
             keep: None,
@@ -93,12 +96,16 @@ impl Settings {
             before: self.before,
             after: self.after,
         };
-        let (q, layout) = (Heads { data: &queries, layout: order.layout(q.shape) }, order.layout(y.shape));
-        let (k, v) = (Heads { data: &keys, layout: k_layout }, Heads { data: &values, layout: v_layout });
-        let (scale, softcap) = (self.scale.unwrap_or((q.layout.width as f32).sqrt().recip()), self.softcap);
+        let q = Heads { data: &queries, layout: order.layout(q.shape) };
+        let layout = order.layout(y.shape);
+        let k = Heads { data: &keys, layout: k_layout };
+        let v = Heads { data: &values, layout: v_layout };
+        let scale = self.scale.unwrap_or((q.layout.width as f32).sqrt().recip());
+        let softcap = self.softcap;
         write(y, |out| {
             let mut attend = |copy: Option<&mut [f32]>| {
-                let (out, copy) = (SharedSlice::new(out), copy.map(|copy| (self.stage, SharedSlice::new(copy))));
+                let out = SharedSlice::new(out);
+                let copy = copy.map(|copy| (self.stage, SharedSlice::new(copy)));
                 let undefined = Undefined::ZeroIfHidden;
                 Attention { q, k, v, mask, scale, softcap, undefined, precision: self.precision, layout, out, copy }
                     .run(threads)
@@ -127,8 +134,11 @@ fn cached<'a>(
             read(View { dtype: present.dtype, shape: present.shape, bytes: present.bytes })?
         }
         (None, Some(past)) => {
-            let (mut all, past, new) = (scratch::<f32>(&shape)?, read::<f32>(past)?, read::<f32>(new)?);
-            let (past, new) = (bytemuck::cast_slice(&past), bytemuck::cast_slice(&new));
+            let mut all = scratch::<f32>(&shape)?;
+            let past = read::<f32>(past)?;
+            let new = read::<f32>(new)?;
+            let past = bytemuck::cast_slice(&past);
+            let new = bytemuck::cast_slice(&new);
             append(past, new, layout, size_of::<f32>(), bytemuck::cast_slice_mut(&mut all));
             Converted::Copied(all)
         }
@@ -141,7 +151,8 @@ fn append(past: &[u8], new: &[u8], layout: Layout, size: usize, all: &mut [u8]) 
     if all.is_empty() {
         return;
     }
-    let (pairs, row) = (layout.batches * layout.heads, layout.width * size);
+    let pairs = layout.batches * layout.heads;
+    let row = layout.width * size;
     for (pair, all) in all.chunks_exact_mut(all.len() / pairs).enumerate() {
         let (earlier, later) = all.split_at_mut(past.len() / pairs);
         earlier.copy_from_slice(&past[pair * earlier.len()..][..earlier.len()]);
@@ -163,9 +174,12 @@ fn additive(mask: View<'_>) -> Result<Converted<'_, f32>> {
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {
-    let (dtype, v_dtype) = (call.common_dtype([0, 1, PAST])?, call.common_dtype([2, PAST + 1])?);
+    let dtype = call.common_dtype([0, 1, PAST])?;
+    let v_dtype = call.common_dtype([2, PAST + 1])?;
     let [order, kv_order] = Settings::of(call)?.orders(call.dims(0)?.len())?;
-    let (q, mut k, mut v) = (order.dims(call.dims(0)?)?, kv_order.dims(call.dims(1)?)?, kv_order.dims(call.dims(2)?)?);
+    let q = order.dims(call.dims(0)?)?;
+    let mut k = kv_order.dims(call.dims(1)?)?;
+    let mut v = kv_order.dims(call.dims(2)?)?;
     let fit = |a: &[Dim; 4], b: &[Dim; 4], axes: &[usize]| {
         ensure!(axes.iter().all(|&axis| !a[axis].differs(&b[axis])), "its heads {a:?} and {b:?} do not fit each other");
         Ok(())

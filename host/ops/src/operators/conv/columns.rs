@@ -30,7 +30,8 @@ pub(super) struct Runs<'a> {
 impl<'a> Runs<'a> {
     pub fn new(axes: &'a [Axis]) -> Self {
         let (&last, outer) = axes.split_last().expect("an image has a spatial axis");
-        let (mut taps, mut next) = (SmallVec::new(), 0);
+        let mut taps = SmallVec::new();
+        let mut next = 0;
         for inside in (0..last.output).rev().map(|position| last.taps(position)) {
             for tap in inside.start.max(next)..inside.end {
                 let position = |bound: usize| bound.saturating_sub(tap * last.dilation).div_ceil(last.stride);
@@ -71,8 +72,8 @@ impl<'a> Runs<'a> {
         let Some(axis) = self.outer.get(depth) else { return line(at) };
         for own in 0..axis.output {
             for own_tap in axis.taps(own) {
-                let (tap, position) =
-                    (tap.wrapping_mul(axis.kernel).wrapping_add(own_tap), position * axis.output + own);
+                let tap = tap.wrapping_mul(axis.kernel).wrapping_add(own_tap);
+                let position = position * axis.output + own;
                 self.descend(depth + 1, [tap, position, source * axis.input + axis.source(own, own_tap)], line);
             }
         }

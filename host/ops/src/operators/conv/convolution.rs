@@ -49,8 +49,9 @@ fn skips_input(call: &Call<'_>) -> Result<bool> {
 }
 
 fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
-    let (dtype, spatial, filters) =
-        (call.common_dtype(0..5)?, result_dims(call, layout, call.dims(1)?)?, &call.dims(1)?[0]);
+    let dtype = call.common_dtype(0..5)?;
+    let spatial = result_dims(call, layout, call.dims(1)?)?;
+    let filters = &call.dims(1)?[0];
     if let Some(scale) = call.input(SCALE).dims() {
         ensure!(matches!(scale, [size] if !size.differs(filters)), "its scale has shape {scale:?}, not [{filters}]");
     }
@@ -59,7 +60,8 @@ fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
 
 /// The spatial dimensions of the result, after checking that the weights fit the input.
 pub(super) fn result_dims(call: &Call<'_>, layout: Layout, w: &[Dim]) -> Result<Dims> {
-    let (x, groups) = (layout.input(call)?, groups(call)? as i64);
+    let x = layout.input(call)?;
+    let groups = groups(call)? as i64;
     ensure!(w.len() == x.spatial.len() + 2, "its weights of shape {w:?} do not have the rank of its input");
     let channels = x.channels;
     let fits = !(&w[1] * groups).differs(channels) && w[0].known().is_none_or(|filters| filters % groups == 0);
@@ -91,7 +93,8 @@ impl Filters {
         winograd: Option<usize>,
         slab: &Slab,
     ) -> Result<Self> {
-        let (filters, taps) = (shape[0] / groups, shape[2..].iter().product::<usize>());
+        let filters = shape[0] / groups;
+        let taps = shape[2..].iter().product::<usize>();
         let matrix = |(group, bytes)| {
             let scale = scale.map(|scale| &scale[group * filters..]);
             Matrix::new(bytes, shape[1] * taps, filters, true).taps_first(taps).scaled_by_column(scale)
@@ -123,12 +126,14 @@ fn winograd_side(call: &Call<'_>, layout: Layout, window: &Window, weights: &[us
 
 /// Calls `work` with an image in which each channel is repeated, up to this total number of channels.
 fn with_channels(x: View<'_>, channels: usize, work: impl FnOnce(View<'_>) -> Result<()>) -> Result<()> {
-    let (mut shape, last) = (Shape::from_slice(x.shape), x.shape.len() - 1);
+    let mut shape = Shape::from_slice(x.shape);
+    let last = x.shape.len() - 1;
     let times = channels / std::mem::replace(&mut shape[last], channels);
     if times == 1 {
         return work(x);
     }
-    let (mut repeated, x) = (scratch::<f32>(&shape)?, x.values::<f32>()?);
+    let mut repeated = scratch::<f32>(&shape)?;
+    let x = x.values::<f32>()?;
     for copy in 0..times {
         repeated.chunks_exact_mut(times).zip(x).for_each(|(to, &from)| to[copy] = from);
     }
@@ -141,7 +146,8 @@ fn kernel(call: &Call<'_>, layout: Layout) -> Result<Kernel> {
     }
     call.require(0, &[DType::F32])?;
     call.require(1, &[DType::F32])?;
-    let (window, groups) = (Window::of(call)?, groups(call)?);
+    let window = Window::of(call)?;
+    let groups = groups(call)?;
     let activation = if layout == Layout::Last { Activation::of(call)? } else { Activation::None };
     // Weights that the rule has not accepted are left unpacked, and the rule rejects them at run time.
     let constant = call.input(1).constant().filter(|w| w.shape().len() > 2 && w.shape()[0].is_multiple_of(groups));
@@ -157,7 +163,8 @@ fn kernel(call: &Call<'_>, layout: Layout) -> Result<Kernel> {
         let filters = match &kept {
             Some(filters) => filters,
             None => {
-                let (w, scale) = (inputs.get(1)?, inputs.optional_values(SCALE)?);
+                let w = inputs.get(1)?;
+                let scale = inputs.optional_values(SCALE)?;
                 &Filters::pack(w.shape, w.bytes, scale, groups, None, &Slab::default())?
             }
         };

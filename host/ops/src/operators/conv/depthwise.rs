@@ -168,7 +168,8 @@ pub(super) fn slide(
     out: &mut [f32],
     threads: &dyn Threads,
 ) -> Result<()> {
-    let (channels, x) = (x.shape[x.shape.len() - 1], x.values::<f32>()?);
+    let channels = x.shape[x.shape.len() - 1];
+    let x = x.values::<f32>()?;
     let (&last, outer) = axes.split_last().expect("an image has a spatial axis");
     let width = last.output * channels;
     let cost = axes.iter().fold(width, |cost, axis| cost.saturating_mul(axis.kernel.min(axis.input))) / 2;
@@ -176,8 +177,10 @@ pub(super) fn slide(
         for (number, line) in (first..).zip(lines.chunks_exact_mut(width)) {
             // The lines of the image under this line's windows, each with the offset of its weights.
             let mut sources: SmallVec<[(usize, usize); 16]> = smallvec![(0, 0)];
-            let (mut index, mut padded, mut step, mut weight_step) =
-                (number, 1usize, last.input * channels, last.kernel * channels);
+            let mut index = number;
+            let mut padded = 1usize;
+            let mut step = last.input * channels;
+            let mut weight_step = last.kernel * channels;
             for axis in outer.iter().rev() {
                 let position = index % axis.output;
                 let shifted = |tap| {
@@ -187,10 +190,12 @@ pub(super) fn slide(
                 };
                 sources = axis.taps(position).flat_map(shifted).collect();
                 padded = padded.saturating_mul(axis.taps_within(position, 0..axis.padded()).len());
-                (index, step, weight_step) =
-                    (index / axis.output, step * axis.input, weight_step.saturating_mul(axis.kernel));
+                index /= axis.output;
+                step *= axis.input;
+                weight_step = weight_step.saturating_mul(axis.kernel);
             }
-            let (x, offset) = (&x[index * step..], number * width);
+            let x = &x[index * step..];
+            let offset = number * width;
             Line { x, sources: &sources, axis: last, channels, padded, offset, reduction, out: line }.dispatch();
             reduction.finish_line(line);
         }
@@ -214,7 +219,9 @@ impl<R: Reduction> SimdOp for Line<'_, R> {
 
     #[inline(always)]
     fn eval<I: Isa>(mut self, isa: I) {
-        let (ops, axis, mut position) = (isa.f32(), self.axis, 0);
+        let ops = isa.f32();
+        let axis = self.axis;
+        let mut position = 0;
         let last = Lanes::part(ops, self.channels.saturating_sub(1) / ops.len() * ops.len(), self.channels);
         while position < axis.output {
             let is_whole = |position| position < axis.output && axis.taps(position).len() == axis.kernel;
@@ -234,7 +241,9 @@ impl<R: Reduction> Line<'_, R> {
     /// Computes `P` pixels whose windows have the same taps inside the image. `last` is their last vector.
     #[inline(always)]
     fn pixels<O: FloatOps<f32>, const P: usize>(&mut self, last: Lanes<O>, position: usize) -> usize {
-        let (ops, channels, mut channel) = (last.ops, self.channels, 0);
+        let ops = last.ops;
+        let channels = self.channels;
+        let mut channel = 0;
         while channel < channels {
             channel += match (channels - channel) / ops.len() {
                 4.. => self.channels::<_, P, 4>(Lanes::full(ops, channel), position),
@@ -251,8 +260,11 @@ impl<R: Reduction> Line<'_, R> {
     #[allow(clippy::needless_range_loop, reason = "constant ranges unroll, which keeps the sums in registers")]
     fn channels<O: FloatOps<f32>, const P: usize, const N: usize>(&mut self, from: Lanes<O>, position: usize) -> usize {
         let Self { x, sources, axis, channels, reduction, .. } = *self;
-        let (ops, first, count) = (from.ops, from.first, N * from.count);
-        let (taps, apart) = (axis.taps(position), axis.stride * channels);
+        let ops = from.ops;
+        let first = from.first;
+        let count = N * from.count;
+        let taps = axis.taps(position);
+        let apart = axis.stride * channels;
         let lanes = |vector: usize| Lanes { first: first + vector * ops.len(), ..from };
         let mut sums = [[ops.splat(R::START); N]; P];
         for &(line, weights) in sources {

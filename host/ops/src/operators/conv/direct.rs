@@ -22,9 +22,13 @@ pub(super) fn convolve(
     if out.is_empty() {
         return Ok(());
     }
-    let (batch, channels, x) = (x.shape[0], x.shape[x.shape.len() - 1], x.values::<f32>()?);
-    let (depth, filters) = (channels / groups.len(), groups[0].get().columns);
-    let (pixels, stride) = (axes.iter().map(|axis| axis.output).product::<usize>(), filters * groups.len());
+    let batch = x.shape[0];
+    let channels = x.shape[x.shape.len() - 1];
+    let x = x.values::<f32>()?;
+    let depth = channels / groups.len();
+    let filters = groups[0].get().columns;
+    let pixels = axes.iter().map(|axis| axis.output).product::<usize>();
+    let stride = filters * groups.len();
     let together = ROWS.div_ceil(pixels).min(batch);
 
     let Patches { starts, segments, run, image } = Patches::new(axes, together, channels, groups.len())?;
@@ -32,7 +36,8 @@ pub(super) fn convolve(
     let mut padded = needs_padding.then(|| scratch::<f32>(&[together, image])).transpose()?;
 
     for (first, out) in (0..batch).step_by(together).zip(out.chunks_mut(together * pixels * stride)) {
-        let (count, mut data) = (out.len() / stride, &x[first * (x.len() / batch)..]);
+        let count = out.len() / stride;
+        let mut data = &x[first * (x.len() / batch)..];
         if let Some(padded) = &mut padded {
             pad(data, axes, channels, 0.0, &mut padded[..count / pixels * image], threads)?;
             data = padded;
@@ -118,14 +123,17 @@ pub(super) fn pad<T: Element>(
     threads: &dyn Threads,
 ) -> Result<()> {
     let (last, outer) = axes.split_last().expect("an image has a spatial axis");
-    let (width, len) = (last.padded() * channels, last.input * channels);
+    let width = last.padded() * channels;
+    let len = last.input * channels;
     threads.rows(padded, width, 2 * width, |first, lines| {
         for (mut index, line) in (first..).zip(lines.chunks_exact_mut(width)) {
-            let (mut source, mut step) = (Some(0), len);
+            let mut source = Some(0);
+            let mut step = len;
             for axis in outer.iter().rev() {
                 let at = (index % axis.padded()).checked_sub(axis.before).filter(|&at| at < axis.input);
                 source = source.zip(at).map(|(source, at)| source + at * step);
-                (index, step) = (index / axis.padded(), step * axis.input);
+                index /= axis.padded();
+                step *= axis.input;
             }
             let Some(source) = source else {
                 line.fill(zero);

@@ -31,7 +31,8 @@ impl Gather<'_> {
         let (last, outer) = axes.split_last().expect("an image has a spatial axis");
         let taps = if self.weights.is_some() { 1 } else { axes.iter().map(|axis| axis.kernel).product() };
         // The last axis has the same shifts on every line.
-        let (mut ends, mut all) = (scratch::<usize>(&[last.input + 1])?, scratch(&[last.output, last.kernel])?);
+        let mut ends = scratch::<usize>(&[last.input + 1])?;
+        let mut all = scratch(&[last.output, last.kernel])?;
         ends[0] = 0;
         for at in 0..last.input {
             ends[at + 1] = ends[at];
@@ -40,21 +41,27 @@ impl Gather<'_> {
                 ends[at + 1] += 1;
             }
         }
-        let (ends, shifts) = (&ends[..], &all[..]);
+        let ends = &ends[..];
+        let shifts = &all[..];
         threads.rows(out, channels, 4 * filters + 16, |start, mut pixels| {
-            let (mut line, mut from) = (start / last.input, start % last.input);
+            let mut line = start / last.input;
+            let mut from = start % last.input;
             while !pixels.is_empty() {
                 let mut sources: SmallVec<[Offsets; 64]> = smallvec![[0, 0]];
-                let (mut index, mut steps) = (line, (taps * filters * last.output, filters * last.kernel));
+                let mut index = line;
+                let mut steps = (taps * filters * last.output, filters * last.kernel);
                 for &axis in outer.iter().rev() {
                     let shifted = |[part, tap]: Offsets| sources.iter().map(move |at| [at[0] + part, at[1] + tap]);
                     sources = self.shifts(axis, index % axis.input, steps).flat_map(shifted).collect();
-                    (index, steps) = (index / axis.input, (steps.0 * axis.output, steps.1 * axis.kernel));
+                    index /= axis.input;
+                    steps = (steps.0 * axis.output, steps.1 * axis.kernel);
                 }
                 let (out, rest) = pixels.split_at_mut(pixels.len().min((last.input - from) * channels));
                 let ends = &ends[from..=from + out.len() / channels];
                 Line { gather: self, sources: &sources, shifts, ends, channels, out }.dispatch();
-                (pixels, line, from) = (rest, line + 1, 0);
+                pixels = rest;
+                line += 1;
+                from = 0;
             }
             Ok(())
         })
@@ -62,12 +69,14 @@ impl Gather<'_> {
 
     /// The contributions to index `at` of an axis, whose pixels and taps have these strides.
     fn shifts(&self, axis: Axis, at: usize, (pixel_step, tap_step): (usize, usize)) -> impl Iterator<Item = Offsets> {
-        let (at, reach) = (at + axis.before, (axis.kernel - 1) * axis.dilation);
+        let at = at + axis.before;
+        let reach = (axis.kernel - 1) * axis.dilation;
         let positions = at.saturating_sub(reach).div_ceil(axis.stride)..(at / axis.stride + 1).min(axis.output);
         positions.filter_map(move |position| {
             let gap = at - position * axis.stride;
             let tap = if axis.dilation == 1 { gap } else { gap / axis.dilation };
-            let (pixel, weight) = (position * pixel_step, tap * tap_step);
+            let pixel = position * pixel_step;
+            let weight = tap * tap_step;
             (tap * axis.dilation == gap)
                 .then_some([if self.weights.is_some() { pixel } else { pixel + weight }, weight])
         })
@@ -90,7 +99,8 @@ impl SimdOp for Line<'_> {
 
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) {
-        let (&Gather { parts, weights, bias, first, filters, .. }, ops) = (self.gather, isa.f32());
+        let &Gather { parts, weights, bias, first, filters, .. } = self.gather;
+        let ops = isa.f32();
         let Self { sources, shifts, ends, channels, out, .. } = self;
         let holds = |side: usize, values: &[f32]| {
             let furthest = |offsets: &[Offsets]| offsets.iter().map(|offsets| offsets[side]).max();

@@ -37,11 +37,13 @@ mod schemas {
 }
 
 fn fold_rule(call: &Call<'_>) -> Result<Facts> {
-    let (image, block) = (call.list(1)?.required("image_shape")?, call.list(2)?.required("block_shape")?);
+    let image = call.list(1)?.required("image_shape")?;
+    let block = call.list(2)?.required("block_shape")?;
     let [batch, rows, columns] = call.dims(0)? else { return Err(invalid!("its input must have three axes")) };
     ensure!(!image.is_empty(), "its image_shape is empty");
     check_sizes(&image)?;
-    let (positions, taps) = (Window::of(call)?.output_dims(&image, &block)?, Dim::product(&block));
+    let positions = Window::of(call)?.output_dims(&image, &block)?;
+    let taps = Dim::product(&block);
     let channels = rows.div_exact(&taps).unwrap_or(Dim::Unknown);
     let exact = positions.iter().chain(&block).chain([rows, columns]).all(|size| size.known().is_some());
     let count = Dim::product(&positions);
@@ -98,7 +100,9 @@ fn convolve<T: Real>(
     threads: &dyn Threads,
     unfold: impl Fn(usize, &mut [T]) -> Result<()>,
 ) -> Result<()> {
-    let (shape, w, positions) = (inputs.get(1)?.shape, read::<T>(inputs.get(1)?)?, out.shape[2..].iter().product());
+    let shape = inputs.get(1)?.shape;
+    let w = read::<T>(inputs.get(1)?)?;
+    let positions = out.shape[2..].iter().product();
     let sizes = Sizes { rows: shape[0] / groups, depth: w.len() / shape[0], columns: positions, transposed: false };
     write::<T>(out, |out| {
         let mut columns = scratch::<T>(&[groups, sizes.depth, positions])?;
@@ -112,9 +116,11 @@ fn convolve<T: Real>(
 
 /// `Conv` in float64.
 pub(super) fn convolution(call: &Call<'_>) -> Result<Kernel> {
-    let (window, groups) = (Window::of(call)?, groups(call)?);
+    let window = Window::of(call)?;
+    let groups = groups(call)?;
     Kernel::dense(move |inputs, outputs, threads| {
-        let (shape, x) = (inputs.get(0)?.shape, inputs.get(0)?.values::<f64>()?);
+        let shape = inputs.get(0)?.shape;
+        let x = inputs.get(0)?.values::<f64>()?;
         let axes = window.axes(&shape[2..], &inputs.get(1)?.shape[2..]);
         let runs = Runs::new(&axes);
         let [size, positions, taps] = runs.sizes();
@@ -135,15 +141,21 @@ pub(super) fn convolution(call: &Call<'_>) -> Result<Kernel> {
 
 /// `ConvTranspose` in float64.
 pub(super) fn transposed(call: &Call<'_>) -> Result<Kernel> {
-    let (window, groups) = (Window::of(call)?, groups(call)?);
+    let window = Window::of(call)?;
+    let groups = groups(call)?;
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, w, shape) = (inputs.get(0)?, inputs.get(1)?, outputs[0].shape);
+        let x = inputs.get(0)?;
+        let w = inputs.get(1)?;
+        let shape = outputs[0].shape;
         let axes = window.transposed_axes(&x.shape[2..], &w.shape[2..], &shape[2..]);
-        let (rows, depth, positions) =
-            (w.shape[1..].iter().product(), w.shape[0] / groups, x.shape[2..].iter().product());
-        let (mut turned, mut columns) = (scratch::<f64>(w.shape)?, scratch::<f64>(&[groups, rows, positions])?);
+        let rows = w.shape[1..].iter().product();
+        let depth = w.shape[0] / groups;
+        let positions = x.shape[2..].iter().product();
+        let mut turned = scratch::<f64>(w.shape)?;
+        let mut columns = scratch::<f64>(&[groups, rows, positions])?;
         transpose(View { shape: &[groups, depth, rows], ..w }, &[0, 2, 1], cast_slice_mut(&mut turned), threads)?;
-        let (sizes, out) = (Sizes { rows, depth, columns: positions, transposed: false }, outputs[0].values::<f64>()?);
+        let sizes = Sizes { rows, depth, columns: positions, transposed: false };
+        let out = outputs[0].values::<f64>()?;
         for (sample, out) in out.chunks_exact_mut(shape[1..].iter().product()).enumerate() {
             if positions > 0 {
                 let x = cast_slice(&x.values::<f64>()?[sample * w.shape[0] * positions..]);
@@ -162,9 +174,11 @@ fn offset_groups(call: &Call<'_>) -> Result<i64> {
 }
 
 fn deformed_rule(call: &Call<'_>) -> Result<Facts> {
-    let (dtype, x, w) = (call.common_dtype(0..5)?, Layout::First.input(call)?, call.dims(1)?);
-    let (spatial, groups) =
-        (super::convolution::result_dims(call, Layout::First, call.dims(1)?)?, offset_groups(call)?);
+    let dtype = call.common_dtype(0..5)?;
+    let x = Layout::First.input(call)?;
+    let w = call.dims(1)?;
+    let spatial = super::convolution::result_dims(call, Layout::First, call.dims(1)?)?;
+    let groups = offset_groups(call)?;
     let divides = x.channels.known().is_none_or(|channels| channels % groups == 0);
     ensure!(divides, "{} channels do not make {groups} equal offset groups", x.channels);
     ensure!(spatial.len() <= 8, "it cannot interpolate along {} axes", spatial.len());
@@ -176,12 +190,15 @@ fn deformed_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn deformed(call: &Call<'_>) -> Result<Kernel> {
-    let (window, groups, offset_groups) = (Window::of(call)?, groups(call)?, offset_groups(call)? as usize);
+    let window = Window::of(call)?;
+    let groups = groups(call)?;
+    let offset_groups = offset_groups(call)? as usize;
     Kernel::dense(move |inputs, outputs, threads| {
         let shape = inputs.get(0)?.shape;
         let axes = window.axes(&shape[2..], &inputs.get(1)?.shape[2..]);
         with_real!(outputs[0].dtype, T => {
-            let (x, offsets) = (read::<T>(inputs.get(0)?)?, read::<T>(inputs.get(2)?)?);
+            let x = read::<T>(inputs.get(0)?)?;
+            let offsets = read::<T>(inputs.get(2)?)?;
             let mask = inputs.optional(4).map(read::<T>).transpose()?;
             let deformed = Deformed { x: &x, shape, offsets: &offsets, mask: mask.as_deref(), axes: &axes, offset_groups };
             convolve((inputs, 3), &mut outputs[0], groups, threads, |sample, out| deformed.unfold(sample, out, threads))
@@ -200,7 +217,8 @@ struct Deformed<'a, T> {
 
 impl<T: Real> Deformed<'_, T> {
     fn unfold(&self, sample: usize, out: &mut [T], threads: &dyn Threads) -> Result<()> {
-        let ([size, positions, taps], channels) = (Runs::new(self.axes).sizes(), self.shape[1] / self.offset_groups);
+        let [size, positions, taps] = Runs::new(self.axes).sizes();
+        let channels = self.shape[1] / self.offset_groups;
         let out = crate::framework::threads::SharedSlice::new(out);
         threads.ranges(self.offset_groups * taps, 4 * positions * (channels + 4), |tasks| {
             let mut points = Taps::new(positions, 1 << self.axes.len())?;
@@ -220,12 +238,15 @@ impl<T: Real> Deformed<'_, T> {
     /// Where one tap reads at each position. `row` counts taps through groups and samples.
     #[inline(always)]
     fn locate(&self, row: usize, positions: usize, points: &mut Taps<T>) {
-        let (mut tap, mut at, mut rest) = (Shape::new(), Shape::from_elem(0, self.axes.len()), row);
+        let mut tap = Shape::new();
+        let mut at = Shape::from_elem(0, self.axes.len());
+        let mut rest = row;
         for axis in self.axes.iter().rev() {
             tap.insert(0, rest % axis.kernel);
             rest /= axis.kernel;
         }
-        let (tap, at) = (&tap[..], &mut at[..]);
+        let tap = &tap[..];
+        let at = &mut at[..];
         for position in 0..positions {
             let scale = self.mask.map_or(T::ONE, |mask| mask[row * positions + position]);
             points.set(
@@ -234,8 +255,8 @@ impl<T: Real> Deformed<'_, T> {
                 scale,
                 #[inline(always)]
                 |index| {
-                    let (axis, offset) =
-                        (self.axes[index], self.offsets[(row * tap.len() + index) * positions + position]);
+                    let axis = self.axes[index];
+                    let offset = self.offsets[(row * tap.len() + index) * positions + position];
                     let regular = (at[index] * axis.stride + tap[index] * axis.dilation) as i64 - axis.before as i64;
                     linear(regular as f64 + offset.to_f64())
                 },

@@ -87,7 +87,8 @@ impl Filters {
             turn(&mut turned)?;
             let kernel = &w.shape[2..];
             let side_by_side = Patches::taps_in_run(&window.axis(kernel.len() - 1, kernel[kernel.len() - 1]), groups);
-            let (runs, columns) = ([taps / side_by_side, depth * side_by_side], filters / groups);
+            let runs = [taps / side_by_side, depth * side_by_side];
+            let columns = filters / groups;
             let pack = |group| Weights::pack((&turned[group * columns..], w.dtype), runs, [columns, filters], slab);
             Method::Grouped((0..groups).map(pack).collect::<Result<_>>()?)
         };
@@ -102,8 +103,10 @@ impl Filters {
         target: &Target<'_>,
         threads: &dyn Threads,
     ) -> Result<()> {
-        let (batch, channels) = (x.shape[0], x.shape[x.shape.len() - 1]);
-        let (depth, groups) = (self.shape[1], channels / self.shape[1]);
+        let batch = x.shape[0];
+        let channels = x.shape[x.shape.len() - 1];
+        let depth = self.shape[1];
+        let groups = channels / self.shape[1];
         let Patches { starts, segments, run, image } = Patches::new(axes, batch, channels, groups)?;
         let needs_padding = axes.iter().any(|axis| axis.padded() > axis.input);
         let needs_copy = x.dtype == DType::I8 || !needs_padding && (groups > 1 || !run.is_multiple_of(4));
@@ -114,7 +117,8 @@ impl Filters {
             pad(data, axes, channels, zeros.rows[0] as u8, &mut padded[..batch * image], threads)?;
             data = padded;
         }
-        let (count, segments) = (starts.len(), &segments[..]);
+        let count = starts.len();
+        let segments = &segments[..];
         let a = Rows { data, count, starts: RowStarts::Listed(&starts), segments, run, zeros: zeros.rows };
         match &self.packed {
             Method::Depthwise(filters) => {
@@ -136,7 +140,9 @@ impl Filters {
 
 fn kernel(call: &Call<'_>, signature: Signature, layout: Layout) -> Result<Kernel> {
     rule(call, signature, layout)?;
-    let (window, groups, activation) = (Window::of(call)?, groups(call)?, Activation::of(call)?);
+    let window = Window::of(call)?;
+    let groups = groups(call)?;
+    let activation = Activation::of(call)?;
     // Weights that the rule has not accepted are left unpacked, and the rule rejects them at run time.
     let is_usable = |shape: &[usize]| shape.len() > 2 && !shape.contains(&0) && shape[0].is_multiple_of(groups);
     let constant = call.input(signature.weights).constant().filter(|w| is_usable(w.shape()));
@@ -148,8 +154,8 @@ fn kernel(call: &Call<'_>, signature: Signature, layout: Layout) -> Result<Kerne
             None => &Filters::pack(inputs.get(signature.weights)?, &window, groups, &Slab::default())?,
         };
         layout.run(inputs.get(0)?, &mut outputs[0], threads, |x, out| {
-            let (axes, columns) =
-                (window.axes(Layout::Last.image(x.shape).spatial, &filters.shape[2..]), filters.shape[0]);
+            let axes = window.axes(Layout::Last.image(x.shape).spatial, &filters.shape[2..]);
+            let columns = filters.shape[0];
             let shape: Shape =
                 [x.shape[0]].into_iter().chain(axes.iter().map(|axis| axis.output)).chain([columns]).collect();
             let operands = [(x.dtype, [1, 1]), (filters.dtype, [columns, columns])];

@@ -79,8 +79,10 @@ impl Layout {
         let last = |shape: &[usize]| -> Shape {
             [&shape[..1], &shape[2..], &shape[1..2]].into_iter().flatten().copied().collect()
         };
-        let (x_shape, y_shape) = (last(x.shape), last(out.shape));
-        let (mut x_last, mut y_last) = (scratch::<u8>(&[x.bytes.len()])?, scratch::<u8>(&[out.bytes.len()])?);
+        let x_shape = last(x.shape);
+        let y_shape = last(out.shape);
+        let mut x_last = scratch::<u8>(&[x.bytes.len()])?;
+        let mut y_last = scratch::<u8>(&[out.bytes.len()])?;
         let flat = [x.shape[0], x.shape[1], x.shape[2..].iter().product()];
         transpose(View { shape: &flat, ..x }, &[0, 2, 1], &mut x_last, threads)?;
         let mut y = Output { dtype: out.dtype, shape: &y_shape, bytes: &mut y_last };

@@ -24,7 +24,8 @@ pub(super) fn operators() -> [Operator; 3] {
         ensure!(power > 0, "its p must be positive, not {power}");
         Ok(Pool::Norm(power as f64))
     };
-    let (rule, global_rule) = (super::pool::rule, super::pool::global_rule);
+    let rule = super::pool::rule;
+    let global_rule = super::pool::global_rule;
     let lp_pool = Operator::define(
         schemas::LP_POOL,
         move |call| rule(call, Layout::First),
@@ -75,16 +76,20 @@ fn pooled_in(dtype: DType) -> DType {
 }
 
 pub(super) fn windowed(call: &Call<'_>, pool: Pool) -> Result<Kernel> {
-    let (window, column_major) = (Window::of_pool(call)?, call.flag("storage_order", false)?);
+    let window = Window::of_pool(call)?;
+    let column_major = call.flag("storage_order", false)?;
     let kernel = Kernel::dense(move |inputs, outputs, threads| {
-        let (x, (out, indices)) = (inputs.get(0)?, outputs.split_at_mut(1));
+        let x = inputs.get(0)?;
+        let (out, indices) = outputs.split_at_mut(1);
         let axes = window.axes(&x.shape[2..], &window.kernel);
         let mut indices = indices.first_mut().map(Output::values::<i64>).transpose()?;
         with_real!(pooled_in(x.dtype), T => {
             write::<T>(&mut out[0], |out| pool.slide(&read(x)?, &axes, out, indices.as_deref_mut(), threads))
         })?;
         for index in indices.filter(|_| column_major).into_iter().flatten().filter(|index| **index >= 0) {
-            let (mut rest, mut turned, mut plane) = (*index as usize, 0, 1);
+            let mut rest = *index as usize;
+            let mut turned = 0;
+            let mut plane = 1;
             for axis in axes.iter().rev() {
                 (rest, turned, plane) =
                     (rest / axis.input, turned * axis.input + rest % axis.input, plane * axis.input);
@@ -100,7 +105,8 @@ pub(super) fn global(pool: Pool) -> Result<Kernel> {
     Kernel::dense(move |inputs, outputs, threads| {
         let x = inputs.get(0)?;
         with_real!(pooled_in(x.dtype), T => write::<T>(&mut outputs[0], |out| {
-            let (values, shape) = (read::<T>(x)?, [out.len(), x.shape[2..].iter().product()]);
+            let values = read::<T>(x)?;
+            let shape = [out.len(), x.shape[2..].iter().product()];
             let mut each = |how, values: &[T]| reduce(how, values, &shape, &[false, true], out, threads);
             match pool {
                 Pool::Max => each(Reduction::Max, &values),
@@ -138,7 +144,8 @@ impl Pool {
         indices: Option<&mut [i64]>,
         threads: &dyn Threads,
     ) -> Result<()> {
-        let (runs, indices) = (Runs::new(axes), indices.map(SharedSlice::new));
+        let runs = Runs::new(axes);
+        let indices = indices.map(SharedSlice::new);
         let [size, positions, taps] = runs.sizes();
         threads.rows(out, positions, positions.saturating_mul(taps), |first, out| {
             let mut powers = scratch::<T>(&[if let Self::Norm(_) = self { size } else { 0 }])?;
@@ -161,12 +168,14 @@ impl Pool {
                         let indices = unsafe { indices.part(number * positions..(number + 1) * positions) };
                         indices.fill(-1);
                         runs.visit(|run| {
-                            let (best, mut at) =
-                                (run.positions(out).iter_mut().zip(run.positions(indices)), run.source);
+                            let best = run.positions(out).iter_mut().zip(run.positions(indices));
+                            let mut at = run.source;
                             for (max, index) in best {
-                                let (x, own) = (plane[at], (number * size + at) as i64);
+                                let x = plane[at];
+                                let own = (number * size + at) as i64;
                                 *index = std::hint::select_unpredictable((x > *max) | (*index < 0), own, *index);
-                                (*max, at) = (if x > *max { x } else { *max }, at + run.step);
+                                *max = if x > *max { x } else { *max };
+                                at += run.step;
                             }
                         });
                     }
@@ -180,8 +189,8 @@ impl Pool {
                                 } else {
                                     axis.taps(own)
                                 };
-                                (*out, position) =
-                                    (*out / T::from_f64(taps.len().max(1) as f64), position / axis.output);
+                                *out = *out / T::from_f64(taps.len().max(1) as f64);
+                                position /= axis.output;
                             }
                         }
                     }
@@ -199,7 +208,9 @@ impl Pool {
 }
 
 fn unpool_rule(call: &Call<'_>) -> Result<Facts> {
-    let (x, window, dims) = (Layout::First.input(call)?, Window::of(call)?, call.dims(0)?);
+    let x = Layout::First.input(call)?;
+    let window = Window::of(call)?;
+    let dims = call.dims(0)?;
     call.require_integer(1)?;
     call.expect_dims(1, dims)?;
     let kernel: Dims = window.kernel.iter().map(|&size| size.into()).collect();
@@ -217,7 +228,8 @@ fn unpool_rule(call: &Call<'_>) -> Result<Facts> {
 
 fn unpool() -> Result<Kernel> {
     Kernel::dense(|inputs, outputs, _| {
-        let (View { dtype, bytes, .. }, indices) = (inputs.get(0)?, read::<i64>(inputs.get(1)?)?);
+        let View { dtype, bytes, .. } = inputs.get(0)?;
+        let indices = read::<i64>(inputs.get(1)?)?;
         outputs[0].bytes.fill(0);
         with_width!(width(dtype)?, W => {
             let out = outputs[0].bytes.as_chunks_mut::<W>().0;

@@ -28,8 +28,8 @@ pub(super) fn operators() -> Vec<Operator> {
             let counts_padding = call.flag("count_include_pad", false)?;
             windowed(call, layout, Pool::Average { counts_padding }, Average { counts_padding })
         };
-        let (rule, global_rule) =
-            (move |call: &Call<'_>| rule(call, layout), move |call: &Call<'_>| global_rule(call, layout));
+        let rule = move |call: &Call<'_>| rule(call, layout);
+        let global_rule = move |call: &Call<'_>| global_rule(call, layout);
         let max = move |call: &Call<'_>| windowed(call, layout, Pool::Max, Max);
         let ambiguous = |pool| if layout == Layout::First { with_ambiguity(pool) } else { pool };
         let sum = Average { counts_padding: false };
@@ -92,7 +92,8 @@ pub(super) fn with_ambiguity(pool: Operator) -> Operator {
 pub(super) fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
     // Leaves the type of the indices unknown. They must not get the input's element type.
     let Some(_) = call.input(0).dims() else { return one(tensorcell_ir::TensorType::unranked(call.dtype(0))) };
-    let (x, window) = (layout.input(call)?, Window::of_pool(call)?);
+    let x = layout.input(call)?;
+    let window = Window::of_pool(call)?;
     let kernel: Dims = window.kernel.iter().map(|&size| size.into()).collect();
     let dims = layout.dims(x.batch, x.channels, window.output_dims(x.spatial, &kernel)?);
     Ok([call.dtype(0), DType::I64].iter().take(call.outputs).map(|&dtype| Fact::tensor(dtype, dims.clone())).collect())
@@ -108,7 +109,8 @@ fn windowed(call: &Call<'_>, layout: Layout, pool: Pool, reduction: impl Reducti
     }
     let window = Window::of_pool(call)?;
     let kernel = Kernel::dense(move |inputs, outputs, threads| {
-        let (x, out) = (inputs.get(0)?, &mut outputs[0]);
+        let x = inputs.get(0)?;
+        let out = &mut outputs[0];
         let axes = window.axes(layout.image(x.shape).spatial, &window.kernel);
         if layout == Layout::First && separable::is_applicable(&axes) {
             return separable::pool(x.values()?, &axes, pool, out.values()?, threads);
@@ -130,8 +132,10 @@ fn global(call: &Call<'_>, layout: Layout, pool: Pool, reduction: impl Reduction
     }
     call.require(0, &[DType::F32])?;
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, out) = (inputs.get(0)?, outputs[0].values()?);
-        let (image, values) = (layout.image(x.shape), x.values::<f32>()?);
+        let x = inputs.get(0)?;
+        let out = outputs[0].values()?;
+        let image = layout.image(x.shape);
+        let values = x.values::<f32>()?;
         let size = image.spatial.iter().product();
         if layout == Layout::Last {
             let axis = Axis { input: size, output: 1, kernel: size, stride: 1, dilation: 1, before: 0, after: 0 };

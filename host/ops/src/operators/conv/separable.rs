@@ -14,16 +14,19 @@ pub(super) fn is_applicable(axes: &[Axis]) -> bool {
 /// Average pooling, or else max pooling, which ignores NaN.
 pub(super) fn pool(x: &[f32], axes: &[Axis], pool: Pool, out: &mut [f32], threads: &dyn Threads) -> Result<()> {
     let volume = |size: fn(&Axis) -> usize| axes.iter().map(size).fold(1, usize::saturating_mul);
-    let (plane, pooled) = (volume(|axis| axis.input), volume(|axis| axis.output));
+    let plane = volume(|axis| axis.input);
+    let pooled = volume(|axis| axis.output);
     let room = if axes.len() > 1 { volume(|axis| axis.input.max(axis.output)) } else { 0 };
     threads.rows(out, pooled, 2 * plane, |first, out| {
         let mut space = scratch::<f32>(&[2, room])?;
         let (mut last, mut next) = space.split_at_mut(room);
         for (x, out) in x[first * plane..].chunks_exact(plane).zip(out.chunks_exact_mut(pooled)) {
-            let (mut len, mut inner) = (plane, plane);
+            let mut len = plane;
+            let mut inner = plane;
             for (number, axis) in axes.iter().enumerate() {
                 let from = if number == 0 { x } else { &last[..len] };
-                (len, inner) = (len / axis.input * axis.output, inner / axis.input);
+                len = len / axis.input * axis.output;
+                inner /= axis.input;
                 let to = if number + 1 == axes.len() { &mut *out } else { &mut next[..len] };
                 match pool {
                     Pool::Average { counts_padding } => {
@@ -57,12 +60,14 @@ fn along(x: &[f32], axis: &Axis, inner: usize, out: &mut [f32], start: f32, comb
     for tap in 0..axis.kernel {
         // The positions at which this tap lies inside the input.
         let position = |bound: usize| bound.saturating_sub(tap * axis.dilation).div_ceil(axis.stride).min(axis.output);
-        let (first, end) = (position(axis.before), position(axis.before + axis.input));
+        let first = position(axis.before);
+        let end = position(axis.before + axis.input);
         if first >= end {
             continue;
         }
         for (x, out) in x.chunks_exact(axis.input * inner).zip(out.chunks_exact_mut(axis.output * inner)) {
-            let (x, out) = (&x[axis.source(first, tap) * inner..], &mut out[first * inner..end * inner]);
+            let x = &x[axis.source(first, tap) * inner..];
+            let out = &mut out[first * inner..end * inner];
             match (inner, axis.stride) {
                 (_, 1) => take(out, x, 1, combine),
                 (1, 2) => take(out, x, 2, combine),

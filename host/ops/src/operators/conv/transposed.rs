@@ -46,9 +46,13 @@ fn ambiguous_axes(call: &Call<'_>) -> Result<Shape> {
 }
 
 fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {
-    let (dtype, x, w, groups) = (call.common_dtype(0..3)?, layout.input(call)?, call.dims(1)?, groups(call)? as i64);
+    let dtype = call.common_dtype(0..3)?;
+    let x = layout.input(call)?;
+    let w = call.dims(1)?;
+    let groups = groups(call)? as i64;
     ensure!(w.len() == x.spatial.len() + 2, "its weights of shape {w:?} do not have the rank of its input");
-    let (channels, filters) = (x.channels, &w[1] * groups);
+    let channels = x.channels;
+    let filters = &w[1] * groups;
     let fits = !w[0].differs(channels) && w[0].known().is_none_or(|count| count > 0 && count % groups == 0);
     ensure!(fits, "weights of shape {w:?} do not fit {channels} channels in {groups} groups");
     let spatial = Window::of(call)?.transposed_dims(x.spatial, &w[2..])?;
@@ -88,7 +92,8 @@ fn kernel(call: &Call<'_>, layout: Layout) -> Result<Kernel> {
     }
     call.require(0, &[DType::F32])?;
     call.require(1, &[DType::F32])?;
-    let (window, groups) = (Window::of(call)?, groups(call)?);
+    let window = Window::of(call)?;
+    let groups = groups(call)?;
     let constant = call.input(1).constant().filter(|w| w.shape().len() > 2 && w.shape()[0].is_multiple_of(groups));
     let kept = constant.map(|w| Filters::pack((&crate::aligned(w)?).into(), groups, call.slab)).transpose()?;
     let packed = kept.as_ref().map(|_| 1);
@@ -98,10 +103,14 @@ fn kernel(call: &Call<'_>, layout: Layout) -> Result<Kernel> {
             None => &Filters::pack(inputs.get(1)?, groups, &Slab::default())?,
         };
         layout.run(inputs.get(0)?, &mut outputs[0], threads, |x, out| {
-            let (from, to) = (Layout::Last.image(x.shape), Layout::Last.image(out.shape));
+            let from = Layout::Last.image(x.shape);
+            let to = Layout::Last.image(out.shape);
             let axes = window.transposed_axes(from.spatial, &shape[2..], to.spatial);
-            let (pixels, taps) = (from.spatial.iter().product(), shape[2..].iter().product());
-            let (x, out, bias) = (x.values::<f32>()?, out.values::<f32>()?, inputs.optional_values(2)?);
+            let pixels = from.spatial.iter().product();
+            let taps = shape[2..].iter().product();
+            let x = x.values::<f32>()?;
+            let out = out.values::<f32>()?;
+            let bias = inputs.optional_values(2)?;
             let images =
                 out.chunks_exact_mut(out.len() / to.batch).zip((0..).map(|image| &x[image * pixels * from.channels..]));
             let gather = Gather { parts: &[], weights: None, axes: &axes, bias, first: 0, filters: *to.channels };
@@ -114,7 +123,8 @@ fn kernel(call: &Call<'_>, layout: Layout) -> Result<Kernel> {
                     return images.into_iter().try_for_each(gather);
                 }
             };
-            let (depth, filters) = (from.channels / groups.len(), shape[1]);
+            let depth = from.channels / groups.len();
+            let filters = shape[1];
             let mut parts = scratch(&[pixels, taps, filters])?;
             for (out, x) in images {
                 for (group, weights) in groups.iter().enumerate() {

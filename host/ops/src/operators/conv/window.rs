@@ -144,8 +144,10 @@ impl Window {
     /// An axis with its attributes and explicit pads, and no sizes yet.
     pub fn axis(&self, index: usize, kernel: usize) -> Axis {
         let at = |list: &Shape, index: usize, default| list.get(index).copied().unwrap_or(default);
-        let (stride, dilation) = (at(&self.strides, index, 1), at(&self.dilations, index, 1));
-        let (before, after) = (at(&self.pads, index, 0), at(&self.pads, self.pads.len() / 2 + index, 0));
+        let stride = at(&self.strides, index, 1);
+        let dilation = at(&self.dilations, index, 1);
+        let before = at(&self.pads, index, 0);
+        let after = at(&self.pads, self.pads.len() / 2 + index, 0);
         Axis { input: 0, output: 0, kernel, stride, dilation, before, after }
     }
 
@@ -282,8 +284,8 @@ impl Window {
 
     /// The size of a transposed convolution's result before the pads are removed.
     fn transposed_full_size(&self, index: usize, input: &Dim, kernel: &Dim) -> Dim {
-        let (Axis { stride, dilation, .. }, extra) =
-            (self.axis(index, 0), self.output_padding.get(index).unwrap_or(&0));
+        let Axis { stride, dilation, .. } = self.axis(index, 0);
+        let extra = self.output_padding.get(index).unwrap_or(&0);
         &(&(&(input - 1) * stride as i64) + &(&(kernel - 1) * dilation as i64)) + (*extra as i64 + 1)
     }
 

@@ -49,7 +49,8 @@ impl Sizes {
         let size = rows * columns * width;
         let products = |first: usize, part: &mut [u8], threads: &dyn Threads| {
             for (index, out) in (first..).zip(part.chunks_exact_mut(size)) {
-                let (a, b) = (&a[index * rows * depth * width..], &b[index * depth * columns * width..]);
+                let a = &a[index * rows * depth * width..];
+                let b = &b[index * depth * columns * width..];
                 match dtype {
                     DType::F32 => {
                         let b = Matrix::new(b, depth, columns, transposed).pack()?;
@@ -80,7 +81,8 @@ impl Sizes {
                         }
                         return;
                     }
-                    let (mut at, mut row) = (first / rows * depth * columns, first % rows);
+                    let mut at = first / rows * depth * columns;
+                    let mut row = first % rows;
                     for (out, a) in out.chunks_exact_mut(columns).zip(a[first * depth..].chunks_exact(depth)) {
                         let b = &b[at..][..depth * columns];
                         if depth > 1 && (transposed || columns == 1) {
@@ -169,7 +171,8 @@ fn add_scaled<T: Number>(sums: &mut [T; PANEL], factor: T, weights: &[T; PANEL])
 
 #[inline(always)]
 fn dot<T: Number>(a: &[T], b: &[T]) -> T {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<PANEL>(), b.as_chunks::<PANEL>());
+    let (a, a_rest) = a.as_chunks::<PANEL>();
+    let (b, b_rest) = b.as_chunks::<PANEL>();
     let mut total = a_rest.iter().zip(b_rest).fold(T::ZERO, |sum, (&a, &b)| sum.plus(a.times(b)));
     if !a.is_empty() {
         let mut sums = [T::ZERO; PANEL];

@@ -87,11 +87,13 @@ pub(super) fn contract(
         };
         let pairs = (1..terms.len().min(8)).flat_map(|b| (0..b).map(move |a| [a, b]));
         let [a, b] = pairs.min_by_key(size).expect("there are two terms");
-        let (mut b, mut a) = (terms.remove(b), terms.remove(a));
+        let mut b = terms.remove(b);
+        let mut a = terms.remove(a);
         let shared = a.select(|label| b.labels.contains(label));
         let batch = a.select(|label| shared.contains(label) && needed(&terms, [usize::MAX; 2], label));
         let depth = a.select(|label| shared.contains(label) && !batch.contains(label));
-        let (mut rows, mut columns) = (a.select(|l| !shared.contains(l)), b.select(|l| !shared.contains(l)));
+        let mut rows = a.select(|l| !shared.contains(l));
+        let mut columns = b.select(|l| !shared.contains(l));
         if joined([&batch, &rows, &columns]) != result && joined([&batch, &columns, &rows]) == result {
             (a, b, rows, columns) = (b, a, columns, rows);
         }
@@ -138,7 +140,8 @@ impl Contraction<'_> {
             convert(x.dtype, x.bytes, self.dtype, &mut data)?;
             term.data = Data::Made(data);
         }
-        let (mut steps, mut repeats) = (Shape::new(), false);
+        let mut steps = Shape::new();
+        let mut repeats = false;
         for ((label, stride), _) in labels.iter().zip(strides(x.shape)).zip(x.shape).filter(|(_, size)| **size != 1) {
             match term.labels.iter().position(|other| other == label) {
                 Some(axis) => (steps[axis], repeats) = (steps[axis] + stride, true),
@@ -163,7 +166,8 @@ impl Contraction<'_> {
     fn sum(&self, term: &mut Term<'_>, kept: Labels) -> Result<()> {
         if kept != term.labels {
             let summed: SmallVec<[_; 8]> = term.labels.iter().map(|label| !kept.contains(label)).collect();
-            let (x, shape) = (term.bytes(), self.shape(&term.labels));
+            let x = term.bytes();
+            let shape = self.shape(&term.labels);
             *term = self.make(kept, |out| {
                 with_accumulator_type!(self.dtype, T => {
                     reduce::<T>(Reduction::Sum, typed(x), &shape, &summed, typed_mut(out), self.threads)

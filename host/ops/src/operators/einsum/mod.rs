@@ -86,7 +86,8 @@ impl Equation {
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {
-    let (equation, dtype) = (Equation::of(call)?, call.common_dtype(0..call.inputs.len())?);
+    let equation = Equation::of(call)?;
+    let dtype = call.common_dtype(0..call.inputs.len())?;
     let shapes = (0..call.inputs.len()).map(|index| call.dims(index)).collect::<Result<Vec<_>>>()?;
     let (operands, result) = equation.labels(&Vec::from_iter(shapes.iter().map(|dims| dims.len())))?;
     let mut sizes = Vec::new();

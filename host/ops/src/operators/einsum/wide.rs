@@ -16,7 +16,9 @@ pub(crate) fn is_wide(call: &Call<'_>) -> bool {
 
 /// NumPy's `matmul` of inputs 0 and 1, either of which may be stored transposed.
 fn multiply(inputs: Inputs<'_>, transposed: [bool; 2], out: &mut Output<'_>, threads: &dyn Threads) -> Result<()> {
-    let ([row, depth, column], a, b) = ([0, 1, 2], inputs.get(0)?, inputs.get(1)?);
+    let [row, depth, column] = [0, 1, 2];
+    let a = inputs.get(0)?;
+    let b = inputs.get(1)?;
     let end = 3 + a.shape.len().max(b.shape.len()).saturating_sub(2);
     let labels = |rank: usize, [first, second]: [usize; 2], transposed: bool| -> Labels {
         let matrix = if transposed { [second, first] } else { [first, second] };
@@ -51,13 +53,15 @@ pub(crate) fn gemm(call: &Call<'_>) -> Result<Kernel> {
 }
 
 fn scale_and_add<T: Number>(inputs: Inputs<'_>, factors: [f32; 2], out: &mut Output<'_>) -> Result<()> {
-    let ([alpha, beta], shape) = (factors.map(|factor| T::from_f64(factor.into())), out.shape);
+    let [alpha, beta] = factors.map(|factor| T::from_f64(factor.into()));
+    let shape = out.shape;
     let mut sums = crate::framework::memory::scratch::<T>(shape)?;
     crate::kernels::convert::convert(out.dtype, out.bytes, T::DTYPE, bytemuck::cast_slice_mut(&mut sums))?;
     write::<T>(out, |out| {
         crate::kernels::simd::map_into(&sums, out, |sum| sum.times(alpha));
         if let Some(c) = inputs.optional(2).filter(|_| beta != T::ZERO) {
-            let (walk, c) = (StridedLayout::broadcast([c.shape], shape), read::<T>(c)?);
+            let walk = StridedLayout::broadcast([c.shape], shape);
+            let c = read::<T>(c)?;
             let step = walk.inner.1[0] as usize;
             walk.runs(0..out.len(), |done, len, [at]| {
                 (0..)

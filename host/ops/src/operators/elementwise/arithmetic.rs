@@ -138,9 +138,11 @@ pub(crate) fn add(a: View<'_>, b: View<'_>, out: &mut Output<'_>, threads: &dyn 
 fn chain(run: Binary, inputs: Inputs<'_>, out: &mut Output<'_>, threads: &dyn Threads) -> Result<()> {
     let count = inputs.0.iter().flatten().count();
     let mut spare = scratch::<u8>(&[if count > 2 { out.bytes.len() } else { 0 }])?;
-    let (dtype, shape) = (out.dtype, out.shape);
+    let dtype = out.dtype;
+    let shape = out.shape;
     // The two buffers take turns, starting so that the last result lands in the output.
-    let (mut next, mut last) = (&mut *out.bytes, &mut spare[..]);
+    let mut next = &mut *out.bytes;
+    let mut last = &mut spare[..];
     if count % 2 == 1 {
         (next, last) = (last, next);
     }
@@ -153,7 +155,8 @@ fn chain(run: Binary, inputs: Inputs<'_>, out: &mut Output<'_>, threads: &dyn Th
 }
 
 fn mean(inputs: Inputs<'_>, outputs: &mut [Output<'_>], threads: &dyn Threads) -> Result<()> {
-    let (count, shape) = (inputs.0.iter().flatten().count(), outputs[0].shape);
+    let count = inputs.0.iter().flatten().count();
+    let shape = outputs[0].shape;
     with_real!(outputs[0].dtype, T => write::<T>(&mut outputs[0], |mean| {
         match count {
             1 => mean.copy_from_slice(&read(inputs.get(0)?)?),
@@ -248,7 +251,8 @@ fn modulo(call: &Call<'_>) -> Result<Kernel> {
     }
     let truncated = call.flag("fmod", false)?;
     Kernel::dense(move |inputs, outputs, threads| {
-        let (operands, out) = ([inputs.get(0)?, inputs.get(1)?], &mut outputs[0]);
+        let operands = [inputs.get(0)?, inputs.get(1)?];
+        let out = &mut outputs[0];
         check_divisor(operands[1])?;
         if compute_dtype(out.dtype) == DType::I32 {
             return zip_wide(operands, out, threads, move |a: i32, b: i32| {
@@ -315,10 +319,12 @@ fn integer_power<T: Number>(mut base: T, exponent: i64) -> T {
     if exponent < 0 && base.magnitude() != T::ONE {
         return T::ZERO;
     }
-    let (mut result, mut bits) = (T::ONE, exponent.unsigned_abs());
+    let mut result = T::ONE;
+    let mut bits = exponent.unsigned_abs();
     while bits > 0 {
         result = if bits & 1 == 1 { result.times(base) } else { result };
-        (base, bits) = (base.times(base), bits >> 1);
+        base = base.times(base);
+        bits >>= 1;
     }
     result
 }

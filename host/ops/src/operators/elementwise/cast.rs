@@ -111,7 +111,8 @@ fn kernel(call: &Call<'_>, to: DType) -> Result<Kernel> {
     let saturate = call.flag("saturate", true)?;
     let mode = call.string("round_mode")?.unwrap_or("up").to_owned();
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, to) = (inputs.get(0)?, outputs[0].dtype);
+        let x = inputs.get(0)?;
+        let to = outputs[0].dtype;
         if let Some(narrow) = LowPrecision::of(to) {
             let narrow = narrow.rounding(&mode).ok_or_else(|| invalid!("it has the unknown round_mode {mode:?}"))?;
             let mut values = scratch::<f32>(x.shape)?;
@@ -130,7 +131,8 @@ fn kernel(call: &Call<'_>, to: DType) -> Result<Kernel> {
         if LowPrecision::of(x.dtype).is_some() {
             return convert(x.dtype, x.bytes, to, outputs[0].bytes);
         }
-        let (from_width, to_width) = (width(x.dtype)?, width(to)?);
+        let from_width = width(x.dtype)?;
+        let to_width = width(to)?;
         threads.rows(outputs[0].bytes, to_width, 1, |first, out| {
             convert(x.dtype, &x.bytes[first * from_width..][..out.len() / to_width * from_width], to, out)
         })

@@ -57,7 +57,9 @@ impl<const N: usize> Loop<'_, N> {
         for (operand, bytes) in operands.iter().zip(&mut widths) {
             *bytes = width(operand.dtype)?;
         }
-        let (shape, dtype, out_width) = (out.shape, out.dtype, width(out.dtype)?);
+        let shape = out.shape;
+        let dtype = out.dtype;
+        let out_width = width(out.dtype)?;
         let count: usize = shape.iter().product();
         let whole: [bool; N] = from_fn(|i| operands[i].bytes.len() == count * widths[i]);
         let single: [bool; N] = from_fn(|i| operands[i].bytes.len() == widths[i]);
@@ -90,10 +92,12 @@ impl<const N: usize> Loop<'_, N> {
             let (tiles, spare) = space.split_at_mut(N);
             let spare = &mut spare[0];
             for (number, out) in out.chunks_mut(TILE * out_width).enumerate() {
-                let (at, len) = (first + number * TILE, out.len() / out_width);
+                let at = first + number * TILE;
+                let len = out.len() / out_width;
                 let bytes = |dtype: DType| len * dtype.bits() / 8;
                 for (i, tile) in tiles.iter_mut().enumerate().filter(|&(i, _)| number == 0 || !single[i]) {
-                    let (x, to) = (operands[i], self.reads[i]);
+                    let x = operands[i];
+                    let to = self.reads[i];
                     match (whole[i], x.dtype == to) {
                         (true, true) => {}
                         (true, false) => convert(x.dtype, part(i, at, len), to, &mut tile[..bytes(to)])?,

@@ -166,7 +166,8 @@ fn shift(call: &Call<'_>) -> Result<Kernel> {
         _ => return Err(invalid!("its direction must be LEFT or RIGHT")),
     };
     Kernel::dense(move |inputs, outputs, threads| {
-        let (operands, out) = ([inputs.get(0)?, inputs.get(1)?], &mut outputs[0]);
+        let operands = [inputs.get(0)?, inputs.get(1)?];
+        let out = &mut outputs[0];
         if compute_dtype(out.dtype) == DType::I32 {
             return zip_wide(operands, out, threads, move |x: i32, amount: i32| {
                 if left { x.unbounded_shl(amount as u32) } else { x.unbounded_shr(amount as u32) }
@@ -200,7 +201,9 @@ fn where_rule(call: &Call<'_>) -> Result<Facts> {
 
 fn choose(inputs: Inputs<'_>, outputs: &mut [Output<'_>], threads: &dyn Threads) -> Result<()> {
     fn row<T: Pod>([condition, yes, no]: [&[u8]; 3], out: &mut [u8]) {
-        let (yes, no, out) = (typed::<T>(yes), typed::<T>(no), typed_mut::<T>(out));
+        let yes = typed::<T>(yes);
+        let no = typed::<T>(no);
+        let out = typed_mut::<T>(out);
         let pick = |condition: u8, yes: T, no: T| std::hint::select_unpredictable(condition != 0, yes, no);
         if let &[condition] = condition {
             return match if condition != 0 { yes } else { no } {

@@ -24,7 +24,9 @@ pub(super) fn erf(x: f64) -> f64 {
     if x.abs() > 6.0 {
         return x.signum();
     }
-    let (mut term, mut sum, mut odd) = (x, x, 1.0);
+    let mut term = x;
+    let mut sum = x;
+    let mut odd = 1.0;
     while term.abs() > sum.abs() * f64::EPSILON {
         odd += 2.0;
         term *= 2.0 * x * x / odd;
@@ -40,7 +42,8 @@ pub(super) struct Erf;
 impl SimdUnaryOp<f32> for Erf {
     #[inline(always)]
     fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
-        let (ops, first) = (isa.f32(), FRAC_2_SQRT_PI as f32);
+        let ops = isa.f32();
+        let first = FRAC_2_SQRT_PI as f32;
         let square = ops.mul(x, x);
         let terms = [ops.splat(first / -3.0), ops.splat(first / 10.0), ops.splat(first / -42.0)];
         let series = ops.mul(x, ops.add(ops.splat(first), ops.poly_eval(square, &terms)));
@@ -77,7 +80,8 @@ pub(super) struct Elu(pub [f32; 3]);
 impl SimdUnaryOp<f32> for Elu {
     #[inline(always)]
     fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
-        let (ops, [slope, depth, rate]) = (isa.f32(), self.0);
+        let ops = isa.f32();
+        let [slope, depth, rate] = self.0;
         let below = ops.sub(vecmath::Exp::apply(isa, ops.mul(x, ops.splat(rate))), ops.one());
         ops.select(ops.mul(below, ops.splat(depth)), ops.mul(x, ops.splat(slope)), ops.lt(x, ops.zero()))
     }

@@ -7,7 +7,8 @@ use std::f64::consts::{FRAC_1_PI, PI};
 #[inline(always)]
 fn angle(rise: f32, run: f32) -> f32 {
     // Range reduction: rotating by π/2 or π/4 leaves a tangent of at most tan(π/8).
-    let (is_steep, is_flat) = (rise > (SQRT_2 + 1.0) * run, rise <= (SQRT_2 - 1.0) * run);
+    let is_steep = rise > (SQRT_2 + 1.0) * run;
+    let is_flat = rise <= (SQRT_2 - 1.0) * run;
     let pick = |steep: f32, flat: f32, between: f32| {
         if is_steep {
             steep
@@ -50,10 +51,13 @@ pub(super) fn sin_cos<const COSINE: bool>(x: f64) -> f64 {
     const PARTS: [f64; 3] = [HIGH, PI - HIGH, 1.224_646_799_147_353_2e-16];
     /// Taylor's series, from the last term to the second.
     const TERMS: [f64; 11] = {
-        let (mut terms, mut term, mut index) = ([0.0; 11], 1.0, 0);
+        let mut terms = [0.0; 11];
+        let mut term = 1.0;
+        let mut index = 0;
         while index < 11 {
             term /= -(((2 * index + 2) * (2 * index + 3)) as f64);
-            (terms[10 - index], index) = (term, index + 1);
+            terms[10 - index] = term;
+            index = index + 1;
         }
         terms
     };
@@ -90,7 +94,9 @@ fn results_agree_with_the_standard_library() {
         check(sin_cos::<false>(x), libm::sin(x), f64::EPSILON);
         check(sin_cos::<true>(x), libm::cos(x), f64::EPSILON);
         check(tanh(x), x.tanh(), f64::EPSILON);
-        let (single, x, epsilon) = (x as f32, f64::from(x as f32), f32::EPSILON.into());
+        let single = x as f32;
+        let x = f64::from(x as f32);
+        let epsilon = f32::EPSILON.into();
         check(atan(single).into(), x.atan(), epsilon);
         check(asin(single).into(), x.asin(), epsilon);
         check(acos(single).into(), x.acos(), epsilon);

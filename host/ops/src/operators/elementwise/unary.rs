@@ -303,7 +303,8 @@ fn real(schema: &'static str, attributes: &'static [(&str, f32)], function: Func
 /// With `integers`, it also takes those that a double holds exactly.
 fn real_kernel(Function { single, double, cost }: Function, parameters: [f32; 2], integers: bool) -> Result<Kernel> {
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, out) = (inputs.get(0)?, &mut outputs[0]);
+        let x = inputs.get(0)?;
+        let out = &mut outputs[0];
         let exact = integers && x.dtype.is_integer() && (8..64).contains(&x.dtype.bits());
         match if exact { DType::F64 } else { compute_dtype(x.dtype) } {
             DType::F32 => map_slices(x, out, threads, cost, |x, out| single(x, out, parameters)),
@@ -372,7 +373,8 @@ fn is_nan(_: &Call<'_>) -> Result<Kernel> {
 }
 
 fn is_inf(call: &Call<'_>) -> Result<Kernel> {
-    let (negative, positive) = (call.flag("detect_negative", true)?, call.flag("detect_positive", true)?);
+    let negative = call.flag("detect_negative", true)?;
+    let positive = call.flag("detect_positive", true)?;
     Kernel::dense(move |inputs, outputs, threads| {
         let x = inputs.get(0)?;
         with_real!(x.dtype, T => map(x, &mut outputs[0], threads, move |x: T| {

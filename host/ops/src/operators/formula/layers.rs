@@ -33,7 +33,8 @@ mod schemas {
 }
 
 fn gated<'w>(f: &'w Writer<'_>, gate: Term<'w>) -> Result<Vec<Term<'w>>> {
-    let (a, b) = (&f.input(0).ty, &f.input(1).ty);
+    let a = &f.input(0).ty;
+    let b = &f.input(1).ty;
     ensure!(a.agrees(b), "its inputs must have one type and shape, but are {a} and {b}");
     Ok(vec![f.like(0, gate * f.floats(1))?])
 }
@@ -62,7 +63,8 @@ fn early_axes(f: &Writer<'_>) -> Result<Vec<i64>> {
 
 /// Multiplies by every group and then selects, which takes less memory than a copy of the weights for each token.
 fn grouped_matmul<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
-    let (weights, groups) = (f.floats(1), f.term(2).cast(tensorcell_ir::DType::I64));
+    let weights = f.floats(1);
+    let groups = f.term(2).cast(tensorcell_ir::DType::I64);
     let weights = if f.flag("transB", false)? { op!(Transpose(weights), perm = vec![0i64, 2, 1]) } else { weights };
     let by_token = op!(Transpose(op!(MatMul(f.floats(0), weights))), perm = vec![1i64, 0, 2]);
     let selected = op!(GatherND(by_token, op!(Unsqueeze(groups, [2]))), batch_dims = 1);

@@ -35,8 +35,10 @@ mod schemas {
 fn causal_convolution<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
     let known = |input: usize, axis: usize| f.input(input).dims()?.get(axis)?.known();
     let unknown = || Error::Unsupported("a number of channels that is not fixed".into());
-    let (channels, dilation) = (known(1, 0).or(known(0, 1)).ok_or_else(unknown)?, f.int("dilation")?.unwrap_or(1));
-    let (x, weights) = (f.floats(0), f.floats(1));
+    let channels = known(1, 0).or(known(0, 1)).ok_or_else(unknown)?;
+    let dilation = f.int("dilation")?.unwrap_or(1);
+    let x = f.floats(0);
+    let weights = f.floats(1);
     let history = match f.optional_floats(3) {
         Some(past) => op!(Concat(past, x), axis = 2),
         None => op!(Pad(x, x.list(&[&((weights.size(2) - 1) * dilation), &[0]]), (), [2])),
@@ -64,7 +66,8 @@ fn scale(given: Option<f32>, head: Term<'_>) -> Term<'_> {
 /// The state is `[batch, key heads, value heads for each, key size, value size]`, so that heads share by broadcasting.
 fn linear_attention<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
     let count = |name| f.int(name)?.filter(|&count| count > 0).ok_or_else(|| invalid!("its {name} must be positive"));
-    let (q_heads, heads) = (count("q_num_heads")?, count("kv_num_heads")?);
+    let q_heads = count("q_num_heads")?;
+    let heads = count("kv_num_heads")?;
     let v_heads = if f.flag("v_num_heads", false)? { count("v_num_heads")? } else { heads };
     let shared = q_heads % heads == 0 && v_heads % heads == 0 && (q_heads == heads || v_heads == heads);
     ensure!(shared, "{q_heads} query heads and {v_heads} value heads cannot share {heads} key heads");
@@ -73,21 +76,30 @@ fn linear_attention<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
         [usize::from(f.optional(4).is_some()) + 2 * usize::from(f.optional(5).is_some())];
     ensure!(rule == fitting, "its update_rule is {rule:?}, but its inputs are those of {fitting:?}");
 
-    let (q, k, v, each) = (f.floats(0), f.floats(1), f.floats(2), v_heads / heads);
-    let (batch, steps, k_size, v_size) = (q.size(0), q.size(1), k.size(2) / heads, v.size(2) / v_heads);
+    let q = f.floats(0);
+    let k = f.floats(1);
+    let v = f.floats(2);
+    let each = v_heads / heads;
+    let batch = q.size(0);
+    let steps = q.size(1);
+    let k_size = k.size(2) / heads;
+    let v_size = v.size(2) / v_heads;
     let mut inputs = vec![
         q.reshape(&[&batch, &steps, &[heads, 1, q_heads / heads], &k_size]),
         k.reshape(&[&batch, &steps, &[heads, 1, 1], &k_size]),
         v.reshape(&[&batch, &steps, &[heads, each, 1], &v_size]),
     ];
-    let (decay, rate) = (f.optional_floats(4), f.optional_floats(5));
+    let decay = f.optional_floats(4);
+    let rate = f.optional_floats(5);
     inputs.extend(decay.map(|g| op!(Exp(g)).reshape(&[&batch, &steps, &[heads, each], &(g.size(2) / v_heads), &[1]])));
     inputs.extend(rate.map(|rate| op!(Expand(rate, [v_heads])).reshape(&[&batch, &steps, &[heads, each, 1, 1]])));
     let shape = q.list(&[&batch, &[heads, each], &k_size, &v_size]);
     let past = f.optional_floats(3).map_or(op!(Expand(q.literal(0.0), shape)), |past| past.reshape(&[&shape]));
 
     let results = past.scan(5, &inputs, |state, token| {
-        let (q, k, v) = (token[0], token[1], token[2]);
+        let q = token[0];
+        let k = token[1];
+        let v = token[2];
         let state = if decay.is_some() { state * token[3] } else { state };
         let update = if rate.is_some() { (v - op!(MatMul(k, state))) * token[token.len() - 1] } else { v };
         let state = state + op!(Transpose(k), perm = vec![0i64, 1, 2, 4, 3]) * update;
@@ -103,7 +115,9 @@ fn linear_attention<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
 
 /// The queries of the heads that share keys are the rows of one matmul.
 fn flex_attention<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
-    let (q, k, v) = (f.floats(0), f.floats(1), f.floats(2));
+    let q = f.floats(0);
+    let k = f.floats(1);
+    let v = f.floats(2);
     let by_key_head =
         |x: Term<'w>| x.reshape(&[&q.size(0), &k.size(1), &(q.size(1) / k.size(1) * q.size(2)), &x.size(3)]);
     let by_query_head = |x: Term<'w>| x.reshape(&[&op!(Shape(q), end = 3), &x.size(3)]);

@@ -62,7 +62,9 @@ fn affine_grid<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
     let Some(axes @ (2 | 3)) = known(0, 1).or(known(1, 0).map(|rank| rank - 2)) else {
         return Err(Error::Unsupported("a grid that is not known to have 2 or 3 axes".into()));
     };
-    let (theta, sizes, ones) = (f.floats(0), f.term(1), &[1; 3][..axes as usize]);
+    let theta = f.floats(0);
+    let sizes = f.term(1);
+    let ones = &[1; 3][..axes as usize];
     let column = |index: i64| op!(Gather(theta, index), axis = 2).reshape(&[&theta.size(0), &ones, &[axes]]);
     let mut grid = column(axes);
     for axis in 0..axes {
@@ -78,7 +80,8 @@ fn affine_grid<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
 
 /// Negative padding crops, and division rounds towards zero, which puts an odd element at the end in both cases.
 fn center_crop_pad<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
-    let (x, axes) = (f.term(0), f.ints("axes")?);
+    let x = f.term(0);
+    let axes = f.ints("axes")?;
     let sizes = axes.map_or(op!(Shape(x)), |axes| op!(Gather(op!(Shape(x)), axes)));
     let growth = f.term(1).cast(DType::I64) - sizes;
     let before = growth / 2;

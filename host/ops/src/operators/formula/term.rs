@@ -150,7 +150,8 @@ impl<'w> Term<'w> {
     /// given rank. An iteration returns the next state and then the outputs to stack along axis 1. The scan returns the
     /// same.
     pub fn scan(self, rank: usize, inputs: &[Self], round: impl FnOnce(Self, &[Self]) -> Vec<Self>) -> Vec<Self> {
-        let (builder, ty) = (self.builder, Fact::tensor(self.builder.float.get(), vec![Dim::Unknown; rank]).ty);
+        let builder = self.builder;
+        let ty = Fact::tensor(self.builder.float.get(), vec![Dim::Unknown; rank]).ty;
         let body = builder.formula.borrow_mut().module.push_graph();
         let input = |_| builder.formula.borrow_mut().module.push_input(body, Name::default(), Some(ty.clone()));
         let seen = Vec::from_iter((0..=inputs.len()).map(input).map(|value| Self { builder, value }));

@@ -43,7 +43,8 @@ fn concat_axis(call: &Call<'_>) -> Result<i64> {
 }
 
 fn concat_rule(call: &Call<'_>) -> Result<Facts> {
-    let (dtype, parts) = (call.common_dtype(0..call.inputs.len())?, || call.inputs.iter().flatten());
+    let dtype = call.common_dtype(0..call.inputs.len())?;
+    let parts = || call.inputs.iter().flatten();
     let first = parts().find_map(|part| part.dims()).ok_or(Error::Unranked)?;
     let axis = axis_index(concat_axis(call)?, first.len())?;
     let mismatch = |a: &[Dim], b: &[Dim]| invalid!("shapes {a:?} and {b:?} cannot be joined along axis {axis}");
@@ -72,8 +73,8 @@ fn concat_rule(call: &Call<'_>) -> Result<Facts> {
     let mut dims = shared.unwrap_or_else(|| (0..first.len()).map(|other| size_across(call, axis, other)).collect());
     dims[axis] = length;
     one(propagate_values(Fact::tensor(dtype, dims), |shape| {
-        let (rows, parts) =
-            (split_at_axis(shape, axis)[0], parts().map(|part| elements(part)).collect::<Option<Vec<_>>>()?);
+        let rows = split_at_axis(shape, axis)[0];
+        let parts = parts().map(|part| elements(part)).collect::<Option<Vec<_>>>()?;
         let row =
             |row| parts.iter().flat_map(move |part| part[row * (part.len() / rows)..][..part.len() / rows].to_vec());
         Some((0..if shape.contains(&0) { 0 } else { rows }).flat_map(row).collect())
@@ -96,7 +97,8 @@ fn concat(call: &Call<'_>) -> Result<Kernel> {
     let axis = concat_axis(call)?;
     let kernel = Kernel::dense(move |inputs, outputs, threads| {
         let out = &mut outputs[0];
-        let (width, [rows, ..]) = (width(out.dtype)?, split_at_axis(out.shape, axis_index(axis, out.shape.len())?));
+        let width = width(out.dtype)?;
+        let [rows, ..] = split_at_axis(out.shape, axis_index(axis, out.shape.len())?);
         let parts = || inputs.0.iter().flatten().map(|part| part.bytes).filter(|part| !part.is_empty());
         if rows == 1 {
             // When working in place, the first part is there already.
@@ -107,7 +109,8 @@ fn concat(call: &Call<'_>) -> Result<Kernel> {
                     let rest = part.get(skip..).unwrap_or_default();
                     let (piece, after) = out.split_at_mut(rest.len().min(out.len()));
                     piece.copy_from_slice(&rest[..piece.len()]);
-                    (skip, out) = (skip.saturating_sub(part.len()), after);
+                    skip = skip.saturating_sub(part.len());
+                    out = after;
                 }
                 Ok(())
             });
@@ -171,15 +174,18 @@ fn part(shape: &[usize], axis: usize, start: usize, size: usize) -> StridedLayou
 }
 
 fn split_rule(call: &Call<'_>) -> Result<Facts> {
-    let (x, dims) = (call.input(0), call.dims(0)?);
-    let (axis, mut start) = (axis_index(call.int("axis")?.unwrap_or(0), dims.len())?, Dim::Known(0));
+    let x = call.input(0);
+    let dims = call.dims(0)?;
+    let axis = axis_index(call.int("axis")?.unwrap_or(0), dims.len())?;
+    let mut start = Dim::Known(0);
     let output = |size: Dim| {
         let mut dims = Dims::from(dims);
         let end = &start + &size;
         let start = std::mem::replace(&mut start, end);
         dims[axis] = size;
         propagate_values(Fact::tensor(x.dtype(), dims), |shape| {
-            let (whole, start) = (x.shape()?, start.known()? as usize);
+            let whole = x.shape()?;
+            let start = start.known()? as usize;
             (start.checked_add(shape[axis])? <= whole[axis]).then_some(())?;
             let elements = x.elements()?;
             Some(part(&whole, axis, start, shape[axis]).gather(&elements, shape.iter().product()))
@@ -192,7 +198,8 @@ fn split(call: &Call<'_>) -> Result<Kernel> {
     let axis = call.int("axis")?.unwrap_or(0);
     Kernel::dense(move |inputs, outputs, threads| {
         let x = inputs.get(0)?;
-        let (axis, mut start) = (axis_index(axis, x.shape.len())?, 0);
+        let axis = axis_index(axis, x.shape.len())?;
+        let mut start = 0;
         for out in outputs {
             part(x.shape, axis, start, out.shape[axis]).copy(x, out.bytes, threads)?;
             start += out.shape[axis];

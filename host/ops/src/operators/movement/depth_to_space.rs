@@ -33,7 +33,8 @@ fn block_size(call: &Call<'_>) -> Result<i64> {
 }
 
 fn rule(call: &Call<'_>, to_space: bool) -> Result<Facts> {
-    let (dims, block) = (call.dims(0)?, block_size(call)?);
+    let dims = call.dims(0)?;
+    let block = block_size(call)?;
     let [batch, depth, height, width] = dims else { return Err(invalid!("its input must have four axes: {dims:?}")) };
     let divided = |size: &Dim, by: i64| {
         ensure!(
@@ -57,9 +58,13 @@ fn kernel(call: &Call<'_>, to_space: bool) -> Result<Kernel> {
         other => return Err(invalid!("its mode must be DCR or CRD, not {other:?}")),
     };
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, out) = (inputs.get(0)?, &mut outputs[0]);
+        let x = inputs.get(0)?;
+        let out = &mut outputs[0];
         let (deep, wide) = if to_space { (x.shape, out.shape) } else { (out.shape, x.shape) };
-        let (n, c, h, w) = (deep[0], wide[1], deep[2], deep[3]);
+        let n = deep[0];
+        let c = wide[1];
+        let h = deep[2];
+        let w = deep[3];
         let (shape, perm) = match (to_space, channels_first) {
             (true, false) => ([n, block, block, c, h, w], [0, 3, 4, 1, 5, 2]),
             (true, true) => ([n, c, block, block, h, w], [0, 1, 4, 2, 5, 3]),

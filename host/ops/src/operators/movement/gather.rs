@@ -68,13 +68,16 @@ pub(super) fn positions(coordinates: View<'_>, shape: &[usize]) -> Result<Scratc
 
 fn gather_rule(call: &Call<'_>) -> Result<Facts> {
     call.require_integer(1)?;
-    let (x, dims, indices) = (call.input(0), call.dims(0)?, call.dims(1)?);
+    let x = call.input(0);
+    let dims = call.dims(0)?;
+    let indices = call.dims(1)?;
     let axis = axis_index(call.int("axis")?.unwrap_or(0), dims.len())?;
     let dims = dims[..axis].iter().chain(indices).chain(&dims[axis + 1..]).cloned();
     one(propagate_values(Fact::tensor(x.dtype(), dims), |_| {
-        let (elements, [_, size, inner]) =
-            (x.elements().filter(|all| !all.is_empty())?, split_at_axis(&x.shape()?, axis));
-        let (indices, mut picked) = (call.input(1).ints()?, Vec::new());
+        let elements = x.elements().filter(|all| !all.is_empty())?;
+        let [_, size, inner] = split_at_axis(&x.shape()?, axis);
+        let indices = call.input(1).ints()?;
+        let mut picked = Vec::new();
         for block in elements.chunks(size * inner) {
             for &index in &indices {
                 picked.extend_from_slice(&block[position(index, size).ok()? * inner..][..inner]);
@@ -117,7 +120,8 @@ pub(crate) fn take_rows(
             } else {
                 take(block, len, listed, now);
             }
-            (listed, out) = (rows, later);
+            listed = rows;
+            out = later;
             if out.is_empty() {
                 break;
             }
@@ -139,7 +143,8 @@ pub(super) fn check_element_indices(call: &Call<'_>) -> Result<()> {
 
 /// The offset in the data that each index would select if it were zero, and the size and stride of `axis`.
 pub(super) fn element_layout(data: &[usize], indices: &[usize], axis: i64) -> Result<(StridedLayout<1>, usize, usize)> {
-    let (axis, mut strides) = (axis_index(axis, data.len())?, strides(data));
+    let axis = axis_index(axis, data.len())?;
+    let mut strides = strides(data);
     ensure!(data[axis] > 0 || indices.contains(&0), "it has indices into axis {axis}, which is empty");
     let stride = std::mem::take(&mut strides[axis]);
     Ok((
@@ -171,15 +176,18 @@ fn gather_elements(call: &Call<'_>) -> Result<Kernel> {
     }
     let axis = call.int("axis")?.unwrap_or(0);
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, indices) = (inputs.get(0)?, read::<i64>(inputs.get(1)?)?);
+        let x = inputs.get(0)?;
+        let indices = read::<i64>(inputs.get(1)?)?;
         let (walk, size, stride) = element_layout(x.shape, outputs[0].shape, axis)?;
-        let (step, indices) = (walk.inner.1[0] as usize, &indices[..]);
+        let step = walk.inner.1[0] as usize;
+        let indices = &indices[..];
         with_width!(width(x.dtype)?, W => {
             let x = x.bytes.as_chunks::<W>().0;
             threads.rows(outputs[0].bytes.as_chunks_mut::<W>().0, 1, 4, |first, out| {
                 let mut outcome = Ok(());
                 walk.runs(first..first + out.len(), |done, len, [at]| {
-                    let (out, indices) = (&mut out[done..done + len], &indices[first + done..]);
+                    let out = &mut out[done..done + len];
+                    let indices = &indices[first + done..];
                     if let Err(error) = pick(&x[at..], [step, stride, size], indices, out) {
                         outcome = Err(error);
                     }
@@ -192,7 +200,9 @@ fn gather_elements(call: &Call<'_>) -> Result<Kernel> {
 
 fn nd_rule(call: &Call<'_>) -> Result<Facts> {
     call.require_integer(1)?;
-    let (dims, indices, batch) = (call.dims(0)?, call.dims(1)?, call.int("batch_dims")?.unwrap_or(0));
+    let dims = call.dims(0)?;
+    let indices = call.dims(1)?;
+    let batch = call.int("batch_dims")?.unwrap_or(0);
     let misfit = || invalid!("indices of shape {indices:?} do not fit data of shape {dims:?} with batch_dims {batch}");
     let (depth, leading) = indices.split_last().ok_or_else(misfit)?;
     let batch = usize::try_from(batch).ok().filter(|&batch| batch <= leading.len()).ok_or_else(misfit)?;
@@ -207,9 +217,11 @@ fn nd_rule(call: &Call<'_>) -> Result<Facts> {
 fn gather_nd(call: &Call<'_>) -> Result<Kernel> {
     let batch = call.int("batch_dims")?.unwrap_or(0) as usize;
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, indices) = (inputs.get(0)?, inputs.get(1)?);
+        let x = inputs.get(0)?;
+        let indices = inputs.get(1)?;
         let (indexed, rest) = x.shape[batch..].split_at(indices.shape[indices.shape.len() - 1]);
-        let (batches, size) = (x.shape[..batch].iter().product::<usize>(), indexed.iter().product::<usize>());
+        let batches = x.shape[..batch].iter().product::<usize>();
+        let size = indexed.iter().product::<usize>();
         let mut rows = positions(indices, indexed)?;
         let per_batch = rows.len() / batches;
         for (number, rows) in rows.chunks_mut(per_batch).enumerate().skip(1) {

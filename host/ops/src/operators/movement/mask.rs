@@ -63,19 +63,23 @@ fn trilu_rule(call: &Call<'_>) -> Result<Facts> {
 fn trilu(call: &Call<'_>) -> Result<Kernel> {
     let upper = call.flag("upper", true)?;
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, k) = (inputs.get(0)?, inputs.optional(1).map_or(Ok(0), |k| read_scalar::<i64>(k, "k"))?);
-        let ([rows, columns], width) = ([2, 1].map(|back| x.shape[x.shape.len() - back]), width(x.dtype)?);
+        let x = inputs.get(0)?;
+        let k = inputs.optional(1).map_or(Ok(0), |k| read_scalar::<i64>(k, "k"))?;
+        let [rows, columns] = [2, 1].map(|back| x.shape[x.shape.len() - back]);
+        let width = width(x.dtype)?;
         let len = columns * width;
         threads.rows(outputs[0].bytes, len, columns, |first, out| {
             // Short rows are copied all at once, and long ones only where they are kept.
-            let (x, is_short) = (&x.bytes[first * len..][..out.len()], len <= 256);
+            let x = &x.bytes[first * len..][..out.len()];
+            let is_short = len <= 256;
             if is_short {
                 out.copy_from_slice(x);
             }
             let pairs = out.chunks_exact_mut(len).zip(x.chunks_exact(len));
             for (row, (out, x)) in (first % rows..rows).chain((0..rows).cycle()).zip(pairs) {
                 let edge = k.saturating_add(row as i64 + i64::from(!upper)).clamp(0, columns as i64) as usize;
-                let (left, right) = (0..edge * width, edge * width..len);
+                let left = 0..edge * width;
+                let right = edge * width..len;
                 let (kept, cleared) = if upper { (right, left) } else { (left, right) };
                 if !is_short {
                     out[kept.clone()].copy_from_slice(&x[kept]);
@@ -127,9 +131,11 @@ fn has_undefined_index(call: &Call<'_>) -> Result<bool> {
 fn one_hot(call: &Call<'_>) -> Result<Kernel> {
     let axis = call.int("axis")?.unwrap_or(-1);
     Kernel::dense(move |inputs, outputs, threads| {
-        let (indices, values, out) = (read::<i64>(inputs.get(0)?)?, inputs.get(2)?, &mut outputs[0]);
-        let ([_, depth, inner], width) =
-            (split_at_axis(out.shape, axis_index(axis, out.shape.len())?), width(out.dtype)?);
+        let indices = read::<i64>(inputs.get(0)?)?;
+        let values = inputs.get(2)?;
+        let out = &mut outputs[0];
+        let [_, depth, inner] = split_at_axis(out.shape, axis_index(axis, out.shape.len())?);
+        let width = width(out.dtype)?;
         StridedLayout::broadcast([&[]], out.shape).copy(values, out.bytes, threads)?;
         for (at, &index) in indices.iter().enumerate() {
             let index = (if index < 0 { index + depth as i64 } else { index }) as usize;
@@ -151,12 +157,14 @@ pub(crate) fn tensor(inputs: &[Option<Value>], index: usize) -> Result<Tensor> {
 fn non_zero_positions(x: &Tensor) -> Result<Scratch<usize>> {
     let mut marks = scratch::<u8>(x.shape())?;
     convert(x.dtype(), x.bytes(), DType::Bool, &mut marks)?;
-    let (mut places, mut next) = (scratch(&[marks.iter().filter(|&&mark| mark != 0).count()])?, 0);
+    let mut places = scratch(&[marks.iter().filter(|&&mark| mark != 0).count()])?;
+    let mut next = 0;
     let slots = &mut places[..];
     // Every position is written and only marked ones are kept, since a branch here could not be predicted.
     for (place, &mark) in marks.iter().enumerate() {
         let Some(slot) = slots.get_mut(next) else { break };
-        (*slot, next) = (place, next + usize::from(mark != 0));
+        *slot = place;
+        next += usize::from(mark != 0);
     }
     Ok(places)
 }
@@ -173,7 +181,8 @@ fn non_zero(inputs: &[Option<Value>], _: &dyn Threads) -> Result<Vec<Value>> {
     let mut out = allocate(shape[0].saturating_mul(shape[1] * 8))?;
     for (row, &size) in out.chunks_exact_mut(shape[1].max(1) * 8).zip(x.shape()).rev() {
         for (out, place) in row.as_chunks_mut().0.iter_mut().zip(places.iter_mut()) {
-            (*out, *place) = (((*place % size) as i64).to_le_bytes(), *place / size);
+            *out = ((*place % size) as i64).to_le_bytes();
+            *place /= size;
         }
     }
     Ok(vec![Tensor::from_bytes(DType::I64, &shape, out.freeze())?.into()])
@@ -190,11 +199,13 @@ fn compress_rule(call: &Call<'_>) -> Result<Facts> {
 fn compress(call: &Call<'_>) -> Result<Kernel> {
     let axis = call.int("axis")?;
     Kernel::general(move |inputs, threads| {
-        let (x, rows) = (tensor(inputs, 0)?, non_zero_positions(&tensor(inputs, 1)?)?);
+        let x = tensor(inputs, 0)?;
+        let rows = non_zero_positions(&tensor(inputs, 1)?)?;
         let View { dtype, shape, bytes } = View::from(&x);
         let mut shape = if axis.is_some() { Shape::from(shape) } else { Shape::from_elem(x.len(), 1) };
         let axis = axis_index(axis.unwrap_or(0), shape.len())?;
-        let ([outer, size, inner], width) = (split_at_axis(&shape, axis), width(dtype)?);
+        let [outer, size, inner] = split_at_axis(&shape, axis);
+        let width = width(dtype)?;
         ensure!(rows.last().is_none_or(|&last| last < size), "its condition selects past an axis of size {size}");
         shape[axis] = rows.len();
         let mut out = allocate(outer * rows.len() * inner * width)?;

@@ -58,7 +58,8 @@ impl Margin {
 
     /// The input index that an output index reads, if any.
     fn source(self, place: usize, mode: Mode) -> Option<usize> {
-        let (offset, kept) = (place as isize - self.before as isize, self.kept as isize);
+        let offset = place as isize - self.before as isize;
+        let kept = self.kept as isize;
         let offset = match mode {
             _ if (0..kept).contains(&offset) => offset,
             Mode::Constant => return None,
@@ -77,7 +78,8 @@ fn padded_axes(axes: Option<&[i64]>, pads: usize, rank: usize) -> Result<Shape> 
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {
-    let (dtype, mut dims) = (call.common_dtype([0, 2])?, Dims::from(call.dims(0)?));
+    let dtype = call.common_dtype([0, 2])?;
+    let mut dims = Dims::from(call.dims(0)?);
     let (pads, Some(axes)) = (call.list_input_or_attribute("pads", 1, 11)?, call.list(3)?.fixed()) else {
         return one(of_rank(dtype, dims.len()));
     };
@@ -103,11 +105,14 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
         "wrap" => Mode::Wrap,
         other => return Err(invalid!("its mode must be constant, reflect, edge or wrap, not {other:?}")),
     };
-    let (pads, value) = (call.ints("pads")?.unwrap_or_default().to_vec(), call.float("value")?.map(Tensor::scalar));
+    let pads = call.ints("pads")?.unwrap_or_default().to_vec();
+    let value = call.float("value")?.map(Tensor::scalar);
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, out) = (inputs.get(0)?, &mut outputs[0]);
+        let x = inputs.get(0)?;
+        let out = &mut outputs[0];
         let list = |index| inputs.optional(index).map(read::<i64>).transpose();
-        let (given, axes) = (list(1)?, list(3)?);
+        let given = list(1)?;
+        let axes = list(3)?;
         let pads = given.as_deref().unwrap_or(&pads);
         let mut before = SmallVec::<[i64; 6]>::from_elem(0, x.shape.len());
         for (axis, &pad) in padded_axes(axes.as_deref(), pads.len(), x.shape.len())?.into_iter().zip(pads) {
@@ -145,7 +150,9 @@ fn pad<const W: usize>(
         return Ok(());
     }
     let strides = strides(x.shape);
-    let (margin, unit, len) = (margins[last], strides[last], shape[last] * strides[last]);
+    let margin = margins[last];
+    let unit = strides[last];
+    let len = shape[last] * strides[last];
     let inside = margin.before * unit..(margin.before + margin.kept) * unit;
     let mut sources = scratch::<usize>(&[shape[last]])?;
     for (place, source) in sources.iter_mut().enumerate() {

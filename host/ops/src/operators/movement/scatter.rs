@@ -134,9 +134,11 @@ fn nd_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn elements(call: &Call<'_>) -> Result<Kernel> {
-    let (axis, merge) = (call.int("axis")?.unwrap_or(0), merge(call)?);
+    let axis = call.int("axis")?.unwrap_or(0);
+    let merge = merge(call)?;
     let kernel = Kernel::dense(move |inputs, outputs, _| {
-        let (shape, indices) = (inputs.get(1)?.shape, read::<i64>(inputs.get(1)?)?);
+        let shape = inputs.get(1)?.shape;
+        let indices = read::<i64>(inputs.get(1)?)?;
         let (walk, size, stride) = element_layout(outputs[0].shape, shape, axis)?;
         let mut targets = scratch::<usize>(shape)?;
         for (target, &index) in targets.iter_mut().zip(indices.iter()) {
@@ -188,7 +190,8 @@ fn put_rows(
     if merge == Merge::Replace {
         out.bytes[..x.bytes.len()].copy_from_slice(x.bytes);
         with_width!(width(x.dtype)?, W => {
-            let (updates, out) = (updates.bytes.as_chunks::<W>().0, out.bytes.as_chunks_mut().0);
+            let updates = updates.bytes.as_chunks::<W>().0;
+            let out = out.bytes.as_chunks_mut().0;
             match len {
                 1 => put(updates, targets, 1, out, |_, new| new),
                 _ => put(updates, targets, len, out, |_, new| new),
@@ -271,7 +274,8 @@ fn integer_means<T: Number + Into<i128> + TryFrom<i128>>(
     crate::kernels::simd::map_into(&read::<T>(x)?, &mut sums, |x| [x.into(), 1]);
     for (updates, target) in read::<T>(updates)?.chunks_exact(len).zip(targets) {
         for ([sum, count], &update) in sums[target * len..].iter_mut().zip(updates) {
-            (*sum, *count) = (*sum + update.into(), *count + 1);
+            *sum += update.into();
+            *count += 1;
         }
     }
     write::<T>(out, |out| {

@@ -118,7 +118,8 @@ fn sliced_axes(axes: &[i64], count: usize, rank: usize) -> Result<Shape> {
 
 /// Reads a slice of `sizes` out of `shape`. No steps means steps of 1.
 fn slice_layout(shape: &[usize], sizes: &[usize], starts: &[i64], axes: &[usize], steps: &[i64]) -> StridedLayout<1> {
-    let (strides, mut origin) = (strides(shape), 0);
+    let strides = strides(shape);
+    let mut origin = 0;
     let mut walked: SmallVec<[_; 6]> = sizes.iter().zip(&strides).map(|(&size, &by)| (size, [by as isize])).collect();
     for (index, (&axis, &start)) in axes.iter().zip(starts).enumerate() {
         let step = steps.get(index).copied().unwrap_or(1);
@@ -131,13 +132,17 @@ fn slice_layout(shape: &[usize], sizes: &[usize], starts: &[i64], axes: &[usize]
 }
 
 fn slice_rule(call: &Call<'_>) -> Result<Facts> {
-    let (x, mut dims) = (call.input(0), Dims::from(call.dims(0)?));
-    let (starts, ends) = (call.list_input_or_attribute("starts", 1, 10)?, call.list_input_or_attribute("ends", 2, 10)?);
-    let (axes, steps) = (call.list_input_or_attribute("axes", 3, 10)?.fixed(), call.list(4)?.fixed());
+    let x = call.input(0);
+    let mut dims = Dims::from(call.dims(0)?);
+    let starts = call.list_input_or_attribute("starts", 1, 10)?;
+    let ends = call.list_input_or_attribute("ends", 2, 10)?;
+    let axes = call.list_input_or_attribute("axes", 3, 10)?.fixed();
+    let steps = call.list(4)?.fixed();
     let (Some(axes), false) = (axes, matches!(starts, List::Unknown) || matches!(ends, List::Unknown)) else {
         return one(of_rank(x.dtype(), dims.len()));
     };
-    let (starts, ends) = (starts.required("starts")?, ends.required("ends")?);
+    let starts = starts.required("starts")?;
+    let ends = ends.required("ends")?;
     let axes = sliced_axes(&axes, starts.len(), dims.len())?;
     let steps_fit = steps.as_ref().is_none_or(|steps| steps.is_empty() || steps.len() == starts.len());
     ensure!(ends.len() == starts.len() && steps_fit, "its starts, ends and steps must be equally many");
@@ -147,16 +152,19 @@ fn slice_rule(call: &Call<'_>) -> Result<Facts> {
         dims[axis] = step.map_or(Dim::Unknown, |step| sliced_size(&starts[index], &ends[index], step, &dims[axis]));
     }
     one(propagate_values(Fact::tensor(x.dtype(), dims), |sizes| {
-        let (elements, starts) = (x.elements()?, List::Given(starts).fixed()?);
+        let elements = x.elements()?;
+        let starts = List::Given(starts).fixed()?;
         Some(slice_layout(&x.shape()?, sizes, &starts, &axes, &steps?).gather(&elements, sizes.iter().product()))
     }))
 }
 
 fn slice(call: &Call<'_>) -> Result<Kernel> {
     let attribute = |name| Ok::<_, crate::Error>(Ints::from(call.ints(name)?.unwrap_or_default()));
-    let (starts, axes) = (attribute("starts")?, attribute("axes")?);
+    let starts = attribute("starts")?;
+    let axes = attribute("axes")?;
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, out) = (inputs.get(0)?, &mut outputs[0]);
+        let x = inputs.get(0)?;
+        let out = &mut outputs[0];
         let list = |index| inputs.optional(index).map(read::<i64>).transpose();
         let given = (list(1)?, list(3)?, list(4)?);
         let starts = given.0.as_deref().unwrap_or(&starts);
@@ -167,7 +175,8 @@ fn slice(call: &Call<'_>) -> Result<Kernel> {
 }
 
 fn expand_rule(call: &Call<'_>) -> Result<Facts> {
-    let (x, sizes) = (call.input(0), call.list(1)?.required("a shape")?);
+    let x = call.input(0);
+    let sizes = call.list(1)?.required("a shape")?;
     check_sizes(&sizes)?;
     one(propagate_values(Fact::tensor(x.dtype(), broadcast_dims(call.dims(0)?, &sizes)?), |shape| {
         broadcast_elements(x, shape)
@@ -188,7 +197,8 @@ fn tile_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn tile(inputs: Inputs<'_>, outputs: &mut [Output<'_>], threads: &dyn Threads) -> Result<()> {
-    let (x, out) = (inputs.get(0)?, &mut outputs[0]);
+    let x = inputs.get(0)?;
+    let out = &mut outputs[0];
     let axes = x.shape.iter().zip(strides(x.shape)).zip(out.shape);
     let axes = axes.flat_map(|((&size, stride), &tiled)| [(tiled / size, [0]), (size, [stride as isize])]);
     StridedLayout::new(axes, [0]).copy(x, out.bytes, threads)

@@ -52,14 +52,17 @@ fn reverse_rule(call: &Call<'_>) -> Result<Facts> {
 fn reverse(call: &Call<'_>) -> Result<Kernel> {
     let batch_axis = batch_axis(call)?;
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, lengths) = (inputs.get(0)?, &read::<i64>(inputs.get(1)?)?[..]);
-        let (steps, len) = (x.shape[1 - batch_axis], split_at_axis(x.shape, 1)[2] * width(x.dtype)?);
+        let x = inputs.get(0)?;
+        let lengths = &read::<i64>(inputs.get(1)?)?[..];
+        let steps = x.shape[1 - batch_axis];
+        let len = split_at_axis(x.shape, 1)[2] * width(x.dtype)?;
         let misfit = lengths.iter().find(|length| !(0..=steps as i64).contains(length));
         ensure!(misfit.is_none(), "a sequence length of {} does not fit {steps} steps", misfit.unwrap_or(&0));
         threads.rows(outputs[0].bytes, len, len / 4 + 1, |first, out| {
             for (row, out) in (first..).zip(out.chunks_exact_mut(len)) {
                 let mut at = [row / x.shape[1], row % x.shape[1]];
-                let (length, step) = (lengths[at[batch_axis]] as usize, &mut at[1 - batch_axis]);
+                let length = lengths[at[batch_axis]] as usize;
+                let step = &mut at[1 - batch_axis];
                 *step = length.checked_sub(*step + 1).unwrap_or(*step);
                 out.copy_from_slice(&x.bytes[(at[0] * x.shape[1] + at[1]) * len..][..len]);
             }
@@ -89,12 +92,15 @@ fn scatter(call: &Call<'_>) -> Result<Kernel> {
         other => return Err(invalid!("its mode must be linear or circular, not {other:?}")),
     };
     let kernel = Kernel::dense(move |inputs, outputs, threads| {
-        let (cache, update, starts) =
-            (inputs.get(0)?, inputs.get(1)?, inputs.optional(2).map(read::<i64>).transpose()?);
+        let cache = inputs.get(0)?;
+        let update = inputs.get(1)?;
+        let starts = inputs.optional(2).map(read::<i64>).transpose()?;
         let axis = axis_index(axis, cache.shape.len())?;
-        let ([outer, room, inner], steps, starts) =
-            (split_at_axis(cache.shape, axis), update.shape[axis], starts.as_deref());
-        let (len, each) = (inner * width(cache.dtype)?, outer / cache.shape[0]);
+        let [outer, room, inner] = split_at_axis(cache.shape, axis);
+        let steps = update.shape[axis];
+        let starts = starts.as_deref();
+        let len = inner * width(cache.dtype)?;
+        let each = outer / cache.shape[0];
         let is_in_place = cache.bytes.is_empty();
         threads.rows(outputs[0].bytes, room * len, if is_in_place { steps } else { room } * inner, |first, out| {
             if !is_in_place {
@@ -104,7 +110,8 @@ fn scatter(call: &Call<'_>) -> Result<Kernel> {
                 let start = starts.map_or(0, |starts| starts[row / each]);
                 let fits = start >= 0 && (circular || start <= (room - steps) as i64);
                 ensure!(fits, "{steps} steps from index {start} are out of range for a cache of {room}");
-                let (start, update) = (start as usize % room, &update.bytes[row * steps * len..][..steps * len]);
+                let start = start as usize % room;
+                let update = &update.bytes[row * steps * len..][..steps * len];
                 let (straight, wrapped) = update.split_at(steps.min(room - start) * len);
                 out[start * len..][..straight.len()].copy_from_slice(straight);
                 out[..wrapped.len()].copy_from_slice(wrapped);

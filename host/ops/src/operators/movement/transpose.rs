@@ -38,7 +38,8 @@ fn walk(shape: &[usize], perm: &[usize]) -> StridedLayout<1> {
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {
-    let (x, perm) = (call.input(0), call.ints("perm")?);
+    let x = call.input(0);
+    let perm = call.ints("perm")?;
     if let (None, Some(perm)) = (x.dims(), perm) {
         return one(of_rank(x.dtype(), perm.len()));
     }
@@ -93,7 +94,8 @@ fn interleave<const W: usize, const PLANES: usize>(
     out: &mut [[u8; W]],
     threads: &dyn Threads,
 ) -> Result<()> {
-    let (pixels, step) = (StridedLayout::new(walk.outer.iter().copied(), [0]), walk.inner.1[0] as usize);
+    let pixels = StridedLayout::new(walk.outer.iter().copied(), [0]);
+    let step = walk.inner.1[0] as usize;
     threads.rows(out.as_chunks_mut::<PLANES>().0, 1, PLANES, |first, out| {
         pixels.runs(first..first + out.len(), |done, len, [at]| {
             let planes: [_; PLANES] = std::array::from_fn(|plane| &x[at + plane * step..][..len]);
@@ -113,12 +115,16 @@ fn by_bands<const W: usize>(
     out: &mut [[u8; W]],
     threads: &dyn Threads,
 ) -> Result<()> {
-    let (rows, columns, source_step) = (walk.outer[axis].0, walk.inner.0, walk.inner.1[0] as usize);
+    let rows = walk.outer[axis].0;
+    let columns = walk.inner.0;
+    let source_step = walk.inner.1[0] as usize;
     let out_strides = strides(&walk.outer.iter().map(|&(size, _)| size).chain([columns]).collect::<Shape>());
-    let (out_step, bands) = (out_strides[axis], rows.div_ceil(BAND));
+    let out_step = out_strides[axis];
+    let bands = rows.div_ceil(BAND);
     let others = walk.outer.iter().zip(&out_strides).enumerate().filter(|&(other, _)| other != axis);
     let planes = StridedLayout::new(others.map(|(_, (&(size, [from]), &to))| (size, [from, to as isize])), [0, 0]);
-    let (tasks, out) = (out.len() / (rows * columns) * bands, SharedSlice::new(out));
+    let tasks = out.len() / (rows * columns) * bands;
+    let out = SharedSlice::new(out);
     threads.ranges(tasks, 2 * BAND.min(rows) * columns, |tasks| {
         let first_plane = tasks.start / bands;
         planes.runs(first_plane..tasks.end.div_ceil(bands), |done, len, at| {
@@ -126,7 +132,8 @@ fn by_bands<const W: usize>(
                 let [from, to] = [0, 1].map(|side| at[side] + plane * planes.inner.1[side] as usize);
                 let first_task = (first_plane + done + plane) * bands;
                 for band in tasks.start.saturating_sub(first_task)..bands.min(tasks.end - first_task) {
-                    let (top, height) = (band * BAND, BAND.min(rows - band * BAND));
+                    let top = band * BAND;
+                    let height = BAND.min(rows - band * BAND);
                     let source = &x[from + top..][..(columns - 1) * source_step + height];
                     let start = to + top * out_step;
                     let target = out.pointer(start..start + (height - 1) * out_step + columns);
@@ -141,7 +148,8 @@ fn by_bands<const W: usize>(
 
 /// Sets `out[row * columns + column]` to `x[column * step + row]`. There is at least one of each.
 pub(crate) fn transpose_band(x: &[[u8; 4]], step: usize, out: &mut [[u8; 4]], rows: usize, columns: usize) {
-    let (x, out) = (&x[..(columns - 1) * step + rows], &mut out[..rows * columns]);
+    let x = &x[..(columns - 1) * step + rows];
+    let out = &mut out[..rows * columns];
     // SAFETY: both slices were just checked to hold those positions.
     unsafe { band_into(x.as_ptr(), step, out.as_mut_ptr(), columns, rows, columns) }
 }
@@ -159,7 +167,8 @@ unsafe fn band_into<const W: usize>(
     columns: usize,
 ) {
     let side = if W < 4 { NARROW_SIDE } else { SIDE };
-    let (whole_rows, whole_columns) = (rows - rows % side, columns - columns % side);
+    let whole_rows = rows - rows % side;
+    let whole_columns = columns - columns % side;
     let places =
         |row: usize, column: usize| (x.wrapping_add(column * x_step + row), out.wrapping_add(row * out_step + column));
     for left in (0..whole_columns).step_by(COLUMN_BLOCK) {
@@ -243,7 +252,8 @@ fn every_width_and_remainder() {
     for dtype in [DType::U8, DType::U16, DType::U32, DType::U64] {
         for (rows, columns) in [2, 3, 5, 8, 19, 70].into_iter().flat_map(|rows| [2, 3, 7, 16, 37].map(|it| (rows, it)))
         {
-            let (width, count) = (dtype.bits() / 8, 2 * rows * columns);
+            let width = dtype.bits() / 8;
+            let count = 2 * rows * columns;
             let bytes = &Vec::from_iter((0..count * width).map(|at| tensorcell_ir::split_mix(0, at as u64) as u8));
             let mut got = vec![0; bytes.len()];
             transpose(View { dtype, shape: &[2, rows, columns], bytes }, &[0, 2, 1], &mut got, &crate::Serial).unwrap();

@@ -30,7 +30,8 @@ fn rule(call: &Call<'_>) -> Result<Facts> {
         (None, dims) => (Some(Dims::from_elem(Dim::Unknown, 1)), dims.map_or(Dim::Unknown, Dim::product)),
         (Some(_), None) => (None, Dim::Unknown),
         (Some(axis), Some(dims)) => {
-            let (axis, mut dims) = (axis_index(axis, dims.len())?, Dims::from(dims));
+            let axis = axis_index(axis, dims.len())?;
+            let mut dims = Dims::from(dims);
             let count = std::mem::replace(&mut dims[axis], Dim::Unknown);
             (Some(dims), count)
         }
@@ -41,7 +42,8 @@ fn rule(call: &Call<'_>) -> Result<Facts> {
 
 /// An integer key for each element, which compares as the elements do.
 fn keys(x: &Tensor) -> Result<Scratch<u64>> {
-    let (mut keys, steps) = (scratch::<u64>(x.shape())?, ProgressCounter::default());
+    let mut keys = scratch::<u64>(x.shape())?;
+    let steps = ProgressCounter::default();
     match x.strings() {
         Some(strings) => {
             let mut sorted = Vec::from_iter(strings);
@@ -59,12 +61,15 @@ fn keys(x: &Tensor) -> Result<Scratch<u64>> {
 }
 
 fn kernel(call: &Call<'_>) -> Result<Kernel> {
-    let (axis, sorted, outputs) = (call.int("axis")?, call.flag("sorted", true)?, call.outputs);
+    let axis = call.int("axis")?;
+    let sorted = call.flag("sorted", true)?;
+    let outputs = call.outputs;
     Kernel::general(move |inputs, threads| {
         let x = tensor(inputs, 0)?;
         let mut shape = if axis.is_some() { Shape::from(x.shape()) } else { Shape::from_elem(x.len(), 1) };
         let axis = axis_index(axis.unwrap_or(0), shape.len())?;
-        let (blocks @ [outer, size, inner], mut keys) = (split_at_axis(&shape, axis), keys(&x)?);
+        let blocks @ [outer, size, inner] = split_at_axis(&shape, axis);
+        let mut keys = keys(&x)?;
         if outer > 1 {
             let mut turned = scratch::<u64>(&blocks)?;
             super::transpose(View::new(&blocks, &keys), &[1, 0, 2], bytemuck::cast_slice_mut(&mut turned), threads)?;
@@ -73,7 +78,9 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
         let key = |index: usize| &keys[index * outer * inner..][..outer * inner];
 
         // Each distinct slice's first index and count, in the order in which they appear.
-        let (mut numbers, mut found, mut inverse) = (HashMap::default(), Vec::new(), scratch::<usize>(&[size])?);
+        let mut numbers = HashMap::default();
+        let mut found = Vec::new();
+        let mut inverse = scratch::<usize>(&[size])?;
         let steps = ProgressCounter::default();
         for (index, number) in inverse.iter_mut().enumerate() {
             steps.step();

@@ -89,10 +89,11 @@ fn batch(call: &Call<'_>) -> Result<Kernel> {
 /// and, as in onnxruntime, the inverse of its standard deviation.
 fn training(epsilon: f64, momentum: f64) -> Result<Kernel> {
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, shape) = (inputs.get(0)?, inputs.get(3)?.shape);
+        let x = inputs.get(0)?;
+        let shape = inputs.get(3)?.shape;
         let channels: usize = shape.iter().product();
-        let (plane, mut statistics) =
-            (x.shape[1..].iter().product::<usize>() / channels, scratch::<f64>(&[2, channels])?);
+        let plane = x.shape[1..].iter().product::<usize>() / channels;
+        let mut statistics = scratch::<f64>(&[2, channels])?;
         let (means, variances) = statistics.split_at_mut(channels);
         with_real!(x.dtype, T => {
             let values = read::<T>(x)?;
@@ -128,13 +129,22 @@ fn training(epsilon: f64, momentum: f64) -> Result<Kernel> {
 
 fn by_batch<T: Real>(inputs: Inputs<'_>, epsilon: T, out: &mut [T], threads: &dyn Threads) -> Result<()> {
     let input = |index| read::<T>(inputs.get(index)?);
-    let (x, scale, bias, mean, variance) = (input(0)?, input(1)?, input(2)?, input(3)?, input(4)?);
-    let (channels, sample) = (scale.len(), x.len() / inputs.get(0)?.shape[0]);
+    let x = input(0)?;
+    let scale = input(1)?;
+    let bias = input(2)?;
+    let mean = input(3)?;
+    let variance = input(4)?;
+    let channels = scale.len();
+    let sample = x.len() / inputs.get(0)?.shape[0];
     let mut factor = scratch::<T>(&[channels])?;
     for ((factor, &scale), &variance) in factor.iter_mut().zip(scale.iter()).zip(variance.iter()) {
         *factor = scale / (variance + epsilon).sqrt();
     }
-    let (x, factor, bias, mean, plane) = (&x[..], &factor[..], &bias[..], &mean[..], sample / channels);
+    let x = &x[..];
+    let factor = &factor[..];
+    let bias = &bias[..];
+    let mean = &mean[..];
+    let plane = sample / channels;
     let len = if plane == 1 { channels } else { plane };
     threads.rows(out, len, len, |first, out| {
         vectorized!(T, {
@@ -146,7 +156,9 @@ fn by_batch<T: Real>(inputs: Inputs<'_>, epsilon: T, out: &mut [T], threads: &dy
                         *out = (x - mean) * factor + bias;
                     }
                 } else {
-                    let (mean, factor, bias) = (mean[channel], factor[channel], bias[channel]);
+                    let mean = mean[channel];
+                    let factor = factor[channel];
+                    let bias = bias[channel];
                     map_into(x, out, |x| (x - mean) * factor + bias);
                 }
             }
@@ -160,7 +172,8 @@ fn groups(call: &Call<'_>) -> Result<i64> {
 }
 
 fn group_rule(call: &Call<'_>) -> Result<Facts> {
-    let (groups, channels) = (groups(call)?, channels(call)?);
+    let groups = groups(call)?;
+    let channels = channels(call)?;
     let divides = channels[0].known().is_none_or(|channels| channels % groups == 0);
     ensure!(divides, "{} channels do not make {groups} equal groups", channels[0]);
     if call.version < 21 { rule(call, &[Dim::Known(groups)]) } else { rule(call, channels) }
@@ -185,10 +198,16 @@ fn by_group<T: Real>(
     threads: &dyn Threads,
 ) -> Result<()> {
     let input = |index| read::<T>(inputs.get(index)?);
-    let (x, scale, bias, sample) = (input(0)?, input(1)?, input(2)?, out.len() / inputs.get(0)?.shape[0]);
-    let (x, scale, bias) = (&x[..], &scale[..], &bias[..]);
+    let x = input(0)?;
+    let scale = input(1)?;
+    let bias = input(2)?;
+    let sample = out.len() / inputs.get(0)?.shape[0];
+    let x = &x[..];
+    let scale = &scale[..];
+    let bias = &bias[..];
     // A piece is what one scale applies to: a channel, or before opset 21 a group.
-    let (len, piece) = (sample / groups, sample / scale.len());
+    let len = sample / groups;
+    let piece = sample / scale.len();
     threads.rows(out, len, 3 * len, |first, out| {
         vectorized!(T, {
             for (row, (x, out)) in x[first * len..].chunks_exact(len).zip(out.chunks_exact_mut(len)).enumerate() {

@@ -70,7 +70,8 @@ fn rule(call: &Call<'_>, dtype: DType) -> Result<Facts> {
 }
 
 fn kernel(call: &Call<'_>, centred: bool) -> Result<Kernel> {
-    let (axis, epsilon) = (call.int("axis")?.unwrap_or(-1), epsilon(call)?);
+    let axis = call.int("axis")?.unwrap_or(-1);
+    let epsilon = epsilon(call)?;
     Kernel::dense(move |inputs, outputs, threads| {
         let x = inputs.get(0)?;
         let axis = axis_index(axis, x.shape.len())?;
@@ -101,11 +102,14 @@ pub(super) fn normalize<T: Real>(
     outputs: &mut [Output<'_>],
     threads: &dyn Threads,
 ) -> Result<()> {
-    let (shape, x) = (inputs.get(0)?.shape, read::<T>(inputs.get(0)?)?);
-    let (x, len) = (&x[..], shape[axis..].iter().product::<usize>());
+    let shape = inputs.get(0)?.shape;
+    let x = read::<T>(inputs.get(0)?)?;
+    let x = &x[..];
+    let len = shape[axis..].iter().product::<usize>();
     let scale = broadcast_parameter::<T>(inputs.get(1)?, shape, axis)?;
     let bias = inputs.optional(2).map(|bias| broadcast_parameter::<T>(bias, shape, axis)).transpose()?;
-    let (scale, bias) = (&scale[..], bias.as_deref());
+    let scale = &scale[..];
+    let bias = bias.as_deref();
     write::<T>(&mut outputs[0], |out| {
         threads.rows(out, len, 3 * len, |first, out| {
             vectorized!(T, {
@@ -122,7 +126,8 @@ pub(super) fn normalize<T: Real>(
                             moments.1 = inverse_deviation(x, moments.0, epsilon);
                         }
                     }
-                    let (x, scale) = (&x[at..at + len], scale.get(at..at + len).unwrap_or(scale));
+                    let x = &x[at..at + len];
+                    let scale = scale.get(at..at + len).unwrap_or(scale);
                     let (mean, inverse) = group[row % GROUP];
                     let terms = out.iter_mut().zip(x).zip(scale);
                     match bias.map(|bias| bias.get(at..at + len).unwrap_or(bias)) {

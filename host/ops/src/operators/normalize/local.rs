@@ -45,17 +45,20 @@ fn rule(call: &Call<'_>, axis: i64) -> Result<Facts> {
 
 fn lrn(call: &Call<'_>) -> Result<Kernel> {
     let size = call.int("size")?.filter(|&size| size > 0).ok_or_else(|| invalid!("it needs a positive size"))? as usize;
-    let (alpha, beta) = (call.float("alpha")?.unwrap_or(1e-4), call.float("beta")?.unwrap_or(0.75));
+    let alpha = call.float("alpha")?.unwrap_or(1e-4);
+    let beta = call.float("beta")?.unwrap_or(0.75);
     let bias = call.float("bias")?.unwrap_or(1.0);
     Kernel::dense(move |inputs, outputs, threads| {
         let x = inputs.get(0)?;
         let [_, channels, plane] = split_at_axis(x.shape, 1);
         with_real!(x.dtype, T => write::<T>(&mut outputs[0], |out| {
-            let (x, factor) = (&read::<T>(x)?[..], T::from(alpha) / size as T);
+            let x = &read::<T>(x)?[..];
+            let factor = T::from(alpha) / size as T;
             threads.rows(out, plane, 16 * plane, |first, out| {
                 for (number, out) in (first..).zip(out.chunks_exact_mut(plane)) {
                     let channel = number % channels;
-                    let (before, after) = (channel.min((size - 1) / 2), (channels - 1 - channel).min(size / 2));
+                    let before = channel.min((size - 1) / 2);
+                    let after = (channels - 1 - channel).min(size / 2);
                     fold_into(Reduction::SumSquare, &x[(number - before) * plane..], before + 1 + after, plane, 0, out);
                     for (out, &x) in out.iter_mut().zip(&x[number * plane..]) {
                         *out = x / (T::from(bias) + factor * *out).powf(beta as T);
@@ -68,7 +71,8 @@ fn lrn(call: &Call<'_>) -> Result<Kernel> {
 }
 
 fn lp_normalization(call: &Call<'_>) -> Result<Kernel> {
-    let (axis, p) = (call.int("axis")?.unwrap_or(-1), call.int("p")?.unwrap_or(2));
+    let axis = call.int("axis")?.unwrap_or(-1);
+    let p = call.int("p")?.unwrap_or(2);
     ensure!(p == 1 || p == 2, "its p must be 1 or 2, not {p}");
     Kernel::dense(move |inputs, outputs, threads| {
         let x = inputs.get(0)?;

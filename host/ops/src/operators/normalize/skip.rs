@@ -34,7 +34,8 @@ mod schemas {
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {
-    let (dtype, dims) = (call.common_dtype(0..5)?, call.dims(0)?);
+    let dtype = call.common_dtype(0..5)?;
+    let dims = call.dims(0)?;
     let (width, outer) = dims.split_last().ok_or_else(|| invalid!("it cannot normalise a scalar"))?;
     call.input(1).dims().map_or(Ok(()), |skip| check_broadcasts_to(skip, dims))?;
     for weight in (2..5).filter_map(|index| call.input(index).dims()) {
@@ -49,7 +50,8 @@ fn kernel(call: &Call<'_>, centred: bool) -> Result<Kernel> {
     call.require(0, &[DType::F32])?;
     let epsilon = call.float("epsilon")?.unwrap_or(1e-12);
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, (outputs, kept)) = (inputs.get(0)?, outputs.split_at_mut(outputs.len().min(3)));
+        let x = inputs.get(0)?;
+        let (outputs, kept) = outputs.split_at_mut(outputs.len().min(3));
         let (shift, bias) = if centred { (inputs.optional(3), inputs.optional(4)) } else { (None, inputs.optional(3)) };
         let mut space = scratch::<u8>(&[usize::from(kept.is_empty()), x.bytes.len()])?;
         let mut sum =

@@ -113,7 +113,8 @@ impl Dot for Portable {
         for _ in 0..4 {
             let left = ops.and(ops.shift_right::<24>(unsigned), ops.splat(0xff));
             sums = ops.add(sums, ops.mul(left, ops.shift_right::<24>(signed)));
-            (unsigned, signed) = (ops.shift_left::<8>(unsigned), ops.shift_left::<8>(signed));
+            unsigned = ops.shift_left::<8>(unsigned);
+            signed = ops.shift_left::<8>(signed);
         }
         sums
     }

@@ -27,7 +27,8 @@ const NON_UNIFORM: [i8; 16] = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 
 /// Field `i` of `BITS` bits. Each `SPAN` bytes give their lowest fields in turn, then their next ones.
 #[inline(always)]
 fn field<const BITS: usize, const SPAN: usize>(bytes: &[u8], i: usize) -> u8 {
-    let (plane, planes) = (i / SPAN, 8 / BITS);
+    let plane = i / SPAN;
+    let planes = 8 / BITS;
     bytes[plane / planes * SPAN + i % SPAN] >> (plane % planes * BITS) & ((1 << BITS) - 1)
 }
 
@@ -112,7 +113,8 @@ fn format(call: &Call<'_>) -> Result<Format> {
         "q8_1" => blocks!(32, 36, |b, i| half(b, 0) * signed(b[4 + i])),
         "q8_k" => blocks!(256, 292, |b, i| f32::from_le_bytes([b[0], b[1], b[2], b[3]]) * signed(b[4 + i])),
         "q2_k" => blocks!(256, 84, |b, i| {
-            let (scale, offset) = (half(b, 80) * less(b[i / 16] & 15, 0), half(b, 82) * less(b[i / 16] >> 4, 0));
+            let scale = half(b, 80) * less(b[i / 16] & 15, 0);
+            let offset = half(b, 82) * less(b[i / 16] >> 4, 0);
             scale * less(field::<2, 32>(&b[16..], i), 0) - offset
         }),
         "q3_k" => blocks!(256, 110, |b, i| {
@@ -142,7 +144,8 @@ fn format(call: &Call<'_>) -> Result<Format> {
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {
-    let (Format(elements, bytes, _), shape) = (format(call)?, call.ints("shape")?.unwrap_or_default());
+    let Format(elements, bytes, _) = format(call)?;
+    let shape = call.ints("shape")?.unwrap_or_default();
     let is_whole = shape.last().is_some_and(|last| last % elements as i64 == 0) && shape.iter().all(|&size| size >= 0);
     ensure!(is_whole, "its shape {shape:?} does not end in whole blocks of {elements}");
     let count = shape.iter().try_fold(1i64, |count, &size| count.checked_mul(size));

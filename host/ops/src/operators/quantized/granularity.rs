@@ -41,10 +41,12 @@ impl Granularity {
 
     /// The scales and zero points of a node's inputs, which [`check`](Self::check) has accepted.
     pub fn with<R>(self, inputs: Inputs<'_>, work: impl FnOnce(QuantizationParams<'_>) -> Result<R>) -> Result<R> {
-        let (shape, scales) = (inputs.get(0)?.shape, read::<f32>(inputs.get(1)?)?);
+        let shape = inputs.get(0)?.shape;
+        let scales = read::<f32>(inputs.get(1)?)?;
         let zeros = read::<f32>(inputs.optional(2).unwrap_or(View::new(&[], &[0f32])))?;
         let count = scales.len().max(zeros.len());
-        let (scales, zeros) = (repeated(scales, count)?, repeated(zeros, count)?);
+        let scales = repeated(scales, count)?;
+        let zeros = repeated(zeros, count)?;
         if count == 1 {
             return work(QuantizationParams::uniform(&scales, &zeros));
         }
@@ -86,8 +88,10 @@ impl<'a> QuantizationParams<'a> {
     #[inline(always)]
     fn run_at(&self, element: usize) -> (usize, usize, bool) {
         let Self { places, inner, block, .. } = *self;
-        let (line, within) = (element / inner, element % inner);
-        let (outer, place) = (line / places, line % places);
+        let line = element / inner;
+        let within = element % inner;
+        let outer = line / places;
+        let place = line % places;
         let number = || outer * places.div_ceil(block) + place / block;
         match (block, inner) {
             (0, 1) => (places - place, place, true),
@@ -102,7 +106,9 @@ impl<'a> QuantizationParams<'a> {
     pub fn apply<X: Copy, O>(&self, first: usize, x: &[X], out: &mut [O], function: impl Fn(X, f32, f32) -> O + Copy) {
         vectorized!(f32, {
             // Blocks along the last axis are short, so those that follow in the same line are found without dividing.
-            let (mut done, mut left_in_line, mut next) = (0, 0, 0);
+            let mut done = 0;
+            let mut left_in_line = 0;
+            let mut next = 0;
             while done < out.len() {
                 let (len, index, varies) = match left_in_line {
                     0 => self.run_at(first + done),
@@ -112,17 +118,21 @@ impl<'a> QuantizationParams<'a> {
                     if left_in_line == 0 {
                         left_in_line = self.places - (first + done) % self.places;
                     }
-                    (left_in_line, next) = (left_in_line - len, index + 1);
+                    left_in_line -= len;
+                    next = index + 1;
                 }
                 let len = len.min(out.len() - done);
-                let (x, out) = (&x[done..][..len], &mut out[done..][..len]);
+                let x = &x[done..][..len];
+                let out = &mut out[done..][..len];
                 if varies {
-                    let (scales, zeros) = (&self.scales[index..][..len], &self.zeros[index..][..len]);
+                    let scales = &self.scales[index..][..len];
+                    let zeros = &self.zeros[index..][..len];
                     for at in 0..len {
                         out[at] = function(x[at], scales[at], zeros[at]);
                     }
                 } else {
-                    let (scale, zero) = (self.scales[index], self.zeros[index]);
+                    let scale = self.scales[index];
+                    let zero = self.zeros[index];
                     for at in 0..len {
                         out[at] = function(x[at], scale, zero);
                     }

@@ -46,7 +46,8 @@ struct Side {
 
 impl Side {
     fn pack(w: View<'_>, slab: &Slab) -> Result<Self> {
-        let (depth, columns) = (w.shape[1], w.shape[2]);
+        let depth = w.shape[1];
+        let columns = w.shape[2];
         let pack = |direction: usize| {
             Weights::pack((&w.bytes[direction * depth * columns..], w.dtype), [1, depth], [columns, columns], slab)
         };
@@ -70,14 +71,16 @@ impl Side {
         out: &mut [f32],
         threads: &dyn Threads,
     ) -> Result<()> {
-        let (b, [scales_shape, zeros_shape]) = (&self.matrices[direction], &mut [[0]; 2]);
+        let b = &self.matrices[direction];
+        let [scales_shape, zeros_shape] = &mut [[0]; 2];
         let scales = self.part(scales.expect("the rule has seen the scales"), direction, scales_shape)?;
         let zeros = zeros.map(|zeros| self.part(zeros, direction, zeros_shape)).transpose()?;
         let scales = per_line(scales, [b.columns; 2], "scales")?;
         let zeros = zero_points(zeros, [b.columns; 2], self.dtype, DType::I8)?;
         let mut levels = scratch::<u8>(&[a.len() + SLACK])?;
         let (scale, zero) = quantize_dynamically(a, &mut levels[..a.len()], threads)?;
-        let (scale, zero) = ([scale], [zero.into()]);
+        let scale = [scale];
+        let zero = [zero.into()];
         let finish = Finish::Floats(Scales { rows: &scale, columns: &scales }, Epilogue::default());
         let target = Target::new(bytemuck::cast_slice_mut(out), b.columns, finish);
         Rows::dense(&levels, rows, a.len() / rows, &zero).multiply(b, &zeros, &target, threads)

@@ -111,14 +111,19 @@ impl MatMul {
             Some(kept) => kept,
             None => &Stack::pack(inputs.get(self.signature.weights)?, &Slab::default())?,
         };
-        let (a, [depth, columns]) = (inputs.get(0)?, matrix_shape(&b.shape));
+        let a = inputs.get(0)?;
+        let [depth, columns] = matrix_shape(&b.shape);
         let copy = (a.dtype == DType::I8 || !depth.is_multiple_of(4)).then(|| unsigned(a)).transpose()?;
         let data = copy.as_deref().unwrap_or(a.bytes);
-        let (a_batch, b_batch, outer) = (batch_axes(a.shape), batch_axes(&b.shape), &a.shape[..a.shape.len() - 1]);
-        let (rows, all_rows) = (outer.last().copied().unwrap_or(1), outer.iter().product());
+        let a_batch = batch_axes(a.shape);
+        let b_batch = batch_axes(&b.shape);
+        let outer = &a.shape[..a.shape.len() - 1];
+        let rows = outer.last().copied().unwrap_or(1);
+        let all_rows = outer.iter().product();
         let matrices: usize = b_batch.iter().product();
         let operands = [(a.dtype, [rows, all_rows]), (b.dtype, [columns, matrices * columns])];
-        let (shape, whole) = (Shape::from_iter(outer.iter().copied().chain([columns])), out.shape);
+        let shape = Shape::from_iter(outer.iter().copied().chain([columns]));
+        let whole = out.shape;
 
         self.signature.run((inputs, self.activation), operands, &shape, out, threads, &|zeros, target| {
             if matrices == 1 {
@@ -132,7 +137,8 @@ impl MatMul {
                 let row_zeros = if zeros.rows.len() == 1 { zeros.rows } else { &zeros.rows[i * rows..] };
                 // SAFETY: each matmul writes its own matrix.
                 let target = unsafe { target.part(index * rows * columns, [i * rows, j * columns]) };
-                let (a, b) = (Rows::dense(&data[i * rows * depth..], rows, depth, row_zeros), &b.matrices);
+                let a = Rows::dense(&data[i * rows * depth..], rows, depth, row_zeros);
+                let b = &b.matrices;
                 a.multiply(&b[j % b.len()], &zeros.columns[j * columns..], &target, threads)
             };
             threads.each(batch.iter().product(), rows * columns * (1 + depth / 32), &multiply)
@@ -163,7 +169,9 @@ fn dynamic(call: &Call<'_>) -> Result<Kernel> {
         let x = inputs.get(0)?;
         let mut levels = scratch::<u8>(x.shape)?;
         let (scale, zero) = quantize_dynamically(x.values()?, &mut levels, threads)?;
-        let (scale, zero, [b, b_scale, b_zero, bias]) = ([scale], [zero], [1, 2, 3, 4].map(|i| inputs.optional(i)));
+        let scale = [scale];
+        let zero = [zero];
+        let [b, b_scale, b_zero, bias] = [1, 2, 3, 4].map(|i| inputs.optional(i));
         let [a, scale, zero] = [View::new(x.shape, &levels), View::new(&[], &scale), View::new(&[], &zero)].map(Some);
         matmul.run(Inputs(&[a, b, scale, b_scale, zero, b_zero, bias]), &mut outputs[0], threads)
     });

@@ -93,12 +93,15 @@ fn by_tiles(
     threads: &dyn Threads,
     work: &Work<'_>,
 ) -> Result<()> {
-    let (count, dtype, out) = (x.shape.iter().product::<usize>(), out.dtype, SharedSlice::new(out.bytes));
+    let count = x.shape.iter().product::<usize>();
+    let dtype = out.dtype;
+    let out = SharedSlice::new(out.bytes);
     threads.ranges(count.div_ceil(TILE), COST * TILE, |tiles| {
         let mut room = scratch::<f32>(&[2, TILE])?;
         let (wide, spare) = room.split_at_mut(TILE);
         for elements in tiles.map(|tile| tile * TILE..count.min((tile + 1) * TILE)) {
-            let (shape, bytes) = ([elements.len()], &x.bytes[span(x.dtype, &elements)]);
+            let shape = [elements.len()];
+            let bytes = &x.bytes[span(x.dtype, &elements)];
             let mut tile = View { dtype: x.dtype, shape: &shape, bytes };
             if !readable.contains(&x.dtype) {
                 convert(x.dtype, bytes, DType::F32, bytemuck::cast_slice_mut(&mut wide[..shape[0]]))?;
@@ -114,7 +117,8 @@ fn by_tiles(
 fn dequantize(call: &Call<'_>) -> Result<Kernel> {
     let granularity = Granularity::of(call)?;
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, dtype) = (inputs.get(0)?, outputs[0].dtype);
+        let x = inputs.get(0)?;
+        let dtype = outputs[0].dtype;
         granularity.with(inputs, |params| {
             by_tiles(x, &[DType::U8, DType::I8], &mut outputs[0], threads, &|first, x, spare, out| {
                 let y = if dtype == DType::F32 { typed_mut(out) } else { &mut *spare };
@@ -163,10 +167,13 @@ fn round_to(precision: DType, values: &mut [f32]) -> Result<()> {
 }
 
 fn quantize(call: &Call<'_>) -> Result<Kernel> {
-    let (granularity, precision, saturate) =
-        (Granularity::of(call)?, call.dtype_attribute("precision")?, call.flag("saturate", true)?);
+    let granularity = Granularity::of(call)?;
+    let precision = call.dtype_attribute("precision")?;
+    let saturate = call.flag("saturate", true)?;
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, dtype, precision) = (inputs.get(0)?, outputs[0].dtype, precision.unwrap_or(inputs.get(1)?.dtype));
+        let x = inputs.get(0)?;
+        let dtype = outputs[0].dtype;
+        let precision = precision.unwrap_or(inputs.get(1)?.dtype);
         let bounds = dtype.is_integer().then(|| integer_bounds(dtype).map(|bound| bound as f32));
         let tile = |params: QuantizationParams<'_>, first: usize, x: &[f32], spare: &mut [f32], out: &mut [u8]| {
             match (bounds, dtype.bits()) {
@@ -219,7 +226,8 @@ pub(super) fn quantize_dynamically(x: &[f32], out: &mut [u8], threads: &dyn Thre
     // How far the values reach below and above zero. Such floats are ordered as their bits are.
     let reach = [const { AtomicU32::new(0) }; 2];
     threads.ranges(x.len(), COST, |part| {
-        let (mut low, mut high) = (0f32, 0f32);
+        let mut low = 0f32;
+        let mut high = 0f32;
         for tile in x[part].chunks(TILE) {
             low = vectorized!(f32, fold(tile, low, |x| x, |low, x| if x < low { x } else { low }));
             high = vectorized!(f32, fold(tile, high, |x| x, |high, x| if x > high { x } else { high }));

@@ -137,7 +137,8 @@ fn is_single(values: View<'_>) -> bool {
 
 /// A value for each line, and then [`SLACK`]. There may be one for all, one for each line of a matrix, or one each.
 pub(super) fn per_line<T: Element>(given: View<'_>, [lines, all]: Lines, what: &str) -> Result<Scratch<T>> {
-    let (mut each, given) = (scratch::<T>(&[all + SLACK])?, read::<T>(given)?);
+    let mut each = scratch::<T>(&[all + SLACK])?;
+    let given = read::<T>(given)?;
     ensure!([1, lines, all].contains(&given.len()), "{} {what} do not fit {lines} rows or columns", given.len());
     match given[..] {
         [] => {}
@@ -159,7 +160,8 @@ pub(super) fn zero_points(given: Option<View<'_>>, lines: Lines, from: DType, to
 
 /// A copy of the left operand as unsigned bytes, followed by [`SLACK`].
 pub(crate) fn unsigned(x: View<'_>) -> Result<Scratch<u8>> {
-    let (mut copy, flip) = (scratch::<u8>(&[x.bytes.len() + SLACK])?, if x.dtype == DType::I8 { 0x80 } else { 0 });
+    let mut copy = scratch::<u8>(&[x.bytes.len() + SLACK])?;
+    let flip = if x.dtype == DType::I8 { 0x80 } else { 0 };
     copy.iter_mut().zip(x.bytes).for_each(|(to, from)| *to = from ^ flip);
     Ok(copy)
 }

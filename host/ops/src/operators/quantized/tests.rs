@@ -65,8 +65,11 @@ proptest! {
         ];
         let [a, b, a_zero, b_zero] = inputs.each_ref().map(numbers);
         let expected = Vec::from_iter((0..batch * rows * columns).map(|at| {
-            let (row, column, matrix) = (at / columns, at % columns, at / columns / rows % b_batch);
-            let (a_zero, b_zero) = (a_zero[row % a_zero.len()], b_zero[(matrix * columns + column) % b_zero.len()]);
+            let row = at / columns;
+            let column = at % columns;
+            let matrix = at / columns / rows % b_batch;
+            let a_zero = a_zero[row % a_zero.len()];
+            let b_zero = b_zero[(matrix * columns + column) % b_zero.len()];
             (0..depth).map(|k| (a[row * depth + k] - a_zero) * (b[(matrix * depth + k) * columns + column] - b_zero)).sum()
         }));
         check("10 MatMulInteger", &inputs.map(Some), &expected, 0.0);
@@ -80,7 +83,9 @@ proptest! {
         [size, stride, dilation] in [1..4usize, 1..3, 1..3],
         pad in 0..3usize,
     ) {
-        let (rng, width, all) = (&mut rng(seed), 11, groups * filters);
+        let rng = &mut rng(seed);
+        let width = 11;
+        let all = groups * filters;
         let inputs = [
             bytes(rng, left, &[2, groups * depth, width]),
             bytes(rng, right, &[all, depth, size]),
@@ -90,7 +95,8 @@ proptest! {
         let [x, w, x_zero, w_zero] = inputs.each_ref().map(numbers);
         let outputs = (width + pad - (size - 1) * dilation - 1) / stride + 1;
         let expected = Vec::from_iter((0..2 * all * outputs).map(|at| {
-            let (group, filter) = (at / outputs / filters, at / outputs % all);
+            let group = at / outputs / filters;
+            let filter = at / outputs % all;
             let term = |k: usize| {
                 let place = (at % outputs * stride + k % size * dilation).checked_sub(pad)?;
                 let value = x[(group * depth + k / size) * width + place] - x_zero[0];
@@ -112,8 +118,11 @@ proptest! {
         zero_type in select(&[None, Some(DType::U8), Some(DType::F32)][..]),
         in_bytes: bool,
     ) {
-        let (rng, blocks) = (&mut rng(seed), depth.div_ceil(block));
-        let (x, scales, bias) = (floats(rng, &[rows, depth]), floats(rng, &[columns, blocks]), floats(rng, &[columns]));
+        let rng = &mut rng(seed);
+        let blocks = depth.div_ceil(block);
+        let x = floats(rng, &[rows, depth]);
+        let scales = floats(rng, &[columns, blocks]);
+        let bias = floats(rng, &[columns]);
         let levels = bytes(rng, DType::U8, &[columns, blocks, block * bits / 8]);
         let zero_bytes = (blocks * bits).div_ceil(8);
         let zeros = zero_type.map(|dtype| match dtype {
@@ -121,7 +130,8 @@ proptest! {
             _ => floats(rng, &[columns, blocks]),
         });
         let level = |bytes: &[u8], index: usize| (usize::from(bytes[index * bits / 8]) >> (index * bits % 8)) % (1 << bits);
-        let ([mut a, scale, addend], given) = ([&x, &scales, &bias].map(numbers), zeros.as_ref().map(numbers));
+        let [mut a, scale, addend] = [&x, &scales, &bias].map(numbers);
+        let given = zeros.as_ref().map(numbers);
         for values in a.chunks_mut(depth).flat_map(|row| row.chunks_mut(block)).filter(|_| in_bytes) {
             let step = values.iter().fold(1e-30, |most, value| value.abs().max(most)) as f32 / 127.0;
             values.iter_mut().for_each(|value| *value = ((*value as f32 / step).round_ties_even() * step).into());

@@ -23,7 +23,8 @@ mod schemas {
 }
 
 fn by_ragged_rule(call: &Call<'_>) -> Result<Facts> {
-    let (table, axis) = (call.with_rows(0)?, call.int("axis")?.unwrap_or(0));
+    let table = call.with_rows(0)?;
+    let axis = call.int("axis")?.unwrap_or(0);
     let axis = table.dims().map_or(Ok(axis.max(0) as usize), |dims| axis_index(axis, dims.len()))?;
     ensure!(axis == 0, "ragged indices pick rows, so its axis must be 0, not {axis}");
     with_ragged(call, 1, |indices| {
@@ -33,7 +34,8 @@ fn by_ragged_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn by_ragged(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Value>> {
-    let (table, indices) = (required_input(inputs, 0)?.tensor()?, required_input(inputs, 1)?.ragged()?);
+    let table = required_input(inputs, 0)?.tensor()?;
+    let indices = required_input(inputs, 1)?.ragged()?;
     Ok(vec![indices.with_values(take(table, indices.values.clone(), threads)?)])
 }
 
@@ -54,7 +56,8 @@ fn from_ragged_rule(call: &Call<'_>) -> Result<Facts> {
 fn from_ragged(call: &Call<'_>) -> Result<Kernel> {
     let axis = call.int("axis")?.unwrap_or(0);
     Kernel::general(move |inputs, threads| {
-        let (x, indices) = (required_input(inputs, 0)?.ragged()?, required_input(inputs, 1)?);
+        let x = required_input(inputs, 0)?.ragged()?;
+        let indices = required_input(inputs, 1)?;
         Ok(vec![match axis_index(axis, x.rank())? {
             0 => sequences(x, indices.tensor()?, threads)?,
             axis => {
@@ -69,21 +72,23 @@ fn from_ragged(call: &Call<'_>) -> Result<Kernel> {
 fn sequences(x: &Ragged, indices: &Tensor, threads: &dyn Threads) -> Result<Value> {
     let picked = indices.to_i64s().ok_or_else(|| invalid!("its indices must be integers, not {}", indices.ty()))?;
     let picked = picked.into_iter().map(|index| Ok(position(index, x.offsets[0].len() - 1)? as i64));
-    let (mut picked, mut levels) = (picked.collect::<Result<Vec<_>>>()?, Vec::new());
+    let mut picked = picked.collect::<Result<Vec<_>>>()?;
+    let mut levels = Vec::new();
     for ends in x.offsets() {
         let items = |&at: &i64| ends[at as usize] as i64..ends[at as usize + 1] as i64;
         let mut offsets = vec![0usize];
         for (at, items) in picked.iter().map(items).enumerate() {
             offsets.push(offsets[at].saturating_add((items.end - items.start) as usize));
         }
-        let (total, mut inner) = (offsets[picked.len()], Vec::new());
+        let total = offsets[picked.len()];
+        let mut inner = Vec::new();
         tensorcell_ir::memory::fallible(|| inner.try_reserve_exact(total))
             .map_err(|_| crate::Error::TooLarge(format!("{total} rows")))?;
         inner.extend(picked.iter().flat_map(items));
         picked = inner;
         levels.push(offsets.into());
     }
-    let (values, levels) =
-        (take(&x.values, Tensor::vector(picked), threads)?, &levels[usize::from(indices.shape().is_empty())..]);
+    let values = take(&x.values, Tensor::vector(picked), threads)?;
+    let levels = &levels[usize::from(indices.shape().is_empty())..];
     Ok(if levels.is_empty() { values.into() } else { Ragged { values, offsets: levels.into() }.into() })
 }

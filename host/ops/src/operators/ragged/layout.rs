@@ -74,7 +74,8 @@ fn to_offsets(inputs: &[Option<Value>], _: &dyn Threads) -> Result<Vec<Value>> {
 }
 
 fn from_padded_rule(call: &Call<'_>) -> Result<Facts> {
-    let (padded, (levels, sequences)) = (call.with_rows(0)?, vectors(call)?);
+    let padded = call.with_rows(0)?;
+    let (levels, sequences) = vectors(call)?;
     let mut dims = padded.dims().map(tensorcell_ir::Dims::from);
     if let Some(dims) = &mut dims {
         ensure!(dims.len() > levels, "{} has too few axes for {levels} levels of lengths", padded.ty);
@@ -100,8 +101,10 @@ fn padded_starts(offsets: &[std::sync::Arc<[usize]>], shape: &[usize]) -> Vec<us
 }
 
 fn from_padded(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Value>> {
-    let (padded, lengths) = (required_input(inputs, 0)?.tensor()?, level_inputs(inputs)?);
-    let (mut items, mut levels) = (padded.shape()[0], Vec::new());
+    let padded = required_input(inputs, 0)?.tensor()?;
+    let lengths = level_inputs(inputs)?;
+    let mut items = padded.shape()[0];
+    let mut levels = Vec::new();
     for (level, (lengths, &most)) in lengths.iter().zip(&padded.shape()[1..]).enumerate() {
         let lengths = integers(lengths, "lengths")?;
         ensure!(lengths.len() == items, "level {level} has {items} sequences, but {} lengths", lengths.len());
@@ -116,10 +119,13 @@ fn from_padded(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Va
         items = offsets[offsets.len() - 1];
         levels.push(offsets.into());
     }
-    let (row, ends): (_, &std::sync::Arc<[usize]>) = (&padded.shape()[levels.len() + 1..], &levels[levels.len() - 1]);
+    let row = &padded.shape()[levels.len() + 1..];
+    let ends: &std::sync::Arc<[usize]> = &levels[levels.len() - 1];
     let values = new_tensor(padded.dtype(), &[&[items], row].concat(), |out| {
-        let (starts, size) = (padded_starts(&levels, padded.shape()), out.bytes.len() / items);
-        let (cost, out) = (out.bytes.len() / 4 / starts.len(), SharedSlice::new(out.bytes));
+        let starts = padded_starts(&levels, padded.shape());
+        let size = out.bytes.len() / items;
+        let cost = out.bytes.len() / 4 / starts.len();
+        let out = SharedSlice::new(out.bytes);
         threads.ranges(starts.len(), cost, |sequences| {
             for at in sequences {
                 // SAFETY: sequences do not overlap.
@@ -141,8 +147,8 @@ fn to_padded_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn to_padded(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Value>> {
-    let (x, pad) =
-        (required_input(inputs, 0)?.ragged()?, inputs.get(1).and_then(Option::as_ref).map(Value::tensor).transpose()?);
+    let x = required_input(inputs, 0)?.ragged()?;
+    let pad = inputs.get(1).and_then(Option::as_ref).map(Value::tensor).transpose()?;
     let lengths =
         Vec::from_iter(x.offsets().map(|ends| Vec::from_iter(ends.windows(2).map(|it| (it[1] - it[0]) as i64))));
     let longest = lengths.iter().map(|lengths| lengths.iter().max().map_or(0, |&most| most as usize));
@@ -153,9 +159,11 @@ fn to_padded(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Valu
             let run = pad.repeat(1024);
             out.bytes.chunks_mut(run.len()).for_each(|out| out.copy_from_slice(&run[..out.len()]));
         }
-        let (starts, ends) = (padded_starts(&x.offsets, &shape), &x.offsets[x.offsets.len() - 1]);
+        let starts = padded_starts(&x.offsets, &shape);
+        let ends = &x.offsets[x.offsets.len() - 1];
         let size = x.values.shape()[1..].iter().product::<usize>() * width(out.dtype)?;
-        let (cost, out) = (x.values.byte_size() / 4 / starts.len(), SharedSlice::new(out.bytes));
+        let cost = x.values.byte_size() / 4 / starts.len();
+        let out = SharedSlice::new(out.bytes);
         threads.ranges(starts.len(), cost, |sequences| {
             for at in sequences {
                 let rows = &x.values.bytes()[ends[at] * size..ends[at + 1] * size];

@@ -107,7 +107,8 @@ impl Dense {
     }
 
     fn at<T>(&self, inputs: &[Option<Fact>], work: impl FnOnce(&Site<'_>) -> T) -> T {
-        let (Self { op, version, attributes }, inputs) = (self, &Vec::from_iter(inputs.iter().map(Option::as_ref)));
+        let Self { op, version, attributes } = self;
+        let inputs = &Vec::from_iter(inputs.iter().map(Option::as_ref));
         work(&Site { op, version: *version, attributes, inputs, outputs: 1, module: None })
     }
 

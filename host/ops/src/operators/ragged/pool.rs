@@ -66,8 +66,10 @@ fn pool_kernel(call: &Call<'_>) -> Result<Kernel> {
     let mode = mode(call)?;
     Kernel::general(move |inputs, threads| {
         let x = required_input(inputs, 0)?.ragged()?;
-        let (level, values) = (x.offsets.len() - 1, View::from(&x.values));
-        let (ends, row) = (&x.offsets[level], &values.shape[1..]);
+        let level = x.offsets.len() - 1;
+        let values = View::from(&x.values);
+        let ends = &x.offsets[level];
+        let row = &values.shape[1..];
         let pooled = new_tensor(values.dtype, &[&[ends.len() - 1], row].concat(), |out| {
             with_number!(values.dtype, T => write::<T>(out, |out| {
                 pool(mode, &read(values)?, ends, row.iter().product(), out, threads)
@@ -136,7 +138,8 @@ fn fold_short<T: Number>(
     /// A longer sequence goes to the dense kernel, which keeps long sums accurate and is worth its set-up.
     const SHORT: usize = 256;
     for (out, ends) in out.chunks_exact_mut(width).zip(ends.windows(2)) {
-        let (rows, len) = (&x[ends[0] * width..ends[1] * width], ends[1] - ends[0]);
+        let rows = &x[ends[0] * width..ends[1] * width];
+        let len = ends[1] - ends[0];
         if len > SHORT {
             reduce(how, rows, &[len, width], &[true, false], out, &Serial)?;
             continue;
@@ -196,12 +199,15 @@ fn reduce_rule(call: &Call<'_>, how: Reduction) -> Result<Facts> {
 }
 
 fn reduce_kernel(call: &Call<'_>, how: Reduction) -> Result<Kernel> {
-    let (listed, flags) = (call.ints("axes")?.unwrap_or_default().to_vec(), flags(call)?);
+    let listed = call.ints("axes")?.unwrap_or_default().to_vec();
+    let flags = flags(call)?;
     let mut dense = Dense { version: crate::NEWEST_OPSET, attributes: Default::default(), ..Dense::of(call) };
     dense.attributes.set("noop_with_empty_axes", 1i64);
     Kernel::general(move |inputs, threads| {
-        let (x, given) = (required_input(inputs, 0)?.ragged()?, inputs.get(1).and_then(Option::as_ref));
-        let (levels, values) = (x.offsets.len(), View::from(&x.values));
+        let x = required_input(inputs, 0)?.ragged()?;
+        let given = inputs.get(1).and_then(Option::as_ref);
+        let levels = x.offsets.len();
+        let values = View::from(&x.values);
         let given = given.map(Value::tensor).transpose()?.and_then(Tensor::to_i64s);
         let axes = Axes::new(given.as_deref().unwrap_or(&listed), x.rank(), levels, flags)?;
         // As the rows see them: the first stands for all outer axes.
@@ -232,8 +238,10 @@ fn reduce_each(
     out: &mut crate::Output<'_>,
     threads: &dyn Threads,
 ) -> Result<()> {
-    let (row, count) = (x.shape[1..].iter().product::<usize>(), ends.len() - 1);
-    let (width, cost) = (out.shape[1..].iter().product(), x.shape[0] * row / count + 8);
+    let row = x.shape[1..].iter().product::<usize>();
+    let count = ends.len() - 1;
+    let width = out.shape[1..].iter().product();
+    let cost = x.shape[0] * row / count + 8;
     let shape = |at: usize| Shape::from_iter([ends[at + 1] - ends[at]].into_iter().chain(x.shape[1..].iter().copied()));
     macro_rules! each {
         ($T:ty, |$first:ident, $values:ident, $out:ident| $work:expr) => {{

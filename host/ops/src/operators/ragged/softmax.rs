@@ -56,7 +56,8 @@ fn rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn along_axis(call: &Call<'_>, log: bool) -> Result<Kernel> {
-    let (axis, name) = (call.int("axis")?.unwrap_or(-1), call.op.name.clone());
+    let axis = call.int("axis")?.unwrap_or(-1);
+    let name = call.op.name.clone();
     Kernel::general(move |inputs, threads| {
         let x = required_input(inputs, 0)?.ragged()?;
         Ok(vec![match flat_axis(axis, x.rank(), x.offsets.len())? {
@@ -67,7 +68,8 @@ fn along_axis(call: &Call<'_>, log: bool) -> Result<Kernel> {
 }
 
 fn per_sequence(x: &Ragged, log: bool, threads: &dyn Threads) -> Result<Value> {
-    let (values, ends) = (View::from(&x.values), &x.offsets[x.offsets.len() - 1]);
+    let values = View::from(&x.values);
+    let ends = &x.offsets[x.offsets.len() - 1];
     Ok(x.with_values(new_tensor(
         values.dtype,
         values.shape,
@@ -76,16 +78,20 @@ fn per_sequence(x: &Ragged, log: bool, threads: &dyn Threads) -> Result<Value> {
 }
 
 fn normalize<T: Real>(x: &[T], ends: &[usize], log: bool, out: &mut [T], threads: &dyn Threads) -> Result<()> {
-    let (count, width, out) = (ends.len() - 1, x.len() / ends[ends.len() - 1], SharedSlice::new(out));
+    let count = ends.len() - 1;
+    let width = x.len() / ends[ends.len() - 1];
+    let out = SharedSlice::new(out);
     // Each step is taken for many sequences at once, which fills the vectors and stays in the cache.
     let together = (count * 4096 / x.len()).min(4096 / width).max(1);
     threads.ranges(count, 4 * x.len() / count + 8, |sequences| {
-        let (mut space, mut local) = (scratch::<T>(&[2, together, width])?, Vec::new());
+        let mut space = scratch::<T>(&[2, together, width])?;
+        let mut local = Vec::new();
         for first in sequences.clone().step_by(together) {
             let ends = &ends[first..=sequences.end.min(first + together)];
             let span = ends[0] * width..ends[ends.len() - 1] * width;
+            let x = &x[span.clone()];
             // SAFETY: sequences do not overlap.
-            let (x, out) = (&x[span.clone()], unsafe { out.part(span) });
+            let out = unsafe { out.part(span) };
             local.clear();
             local.extend(ends.iter().map(|end| end - ends[0]));
             let (peaks, sums) = space[..2 * (ends.len() - 1) * width].split_at_mut((ends.len() - 1) * width);

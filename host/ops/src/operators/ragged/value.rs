@@ -35,7 +35,8 @@ impl Ragged {
                 offsets.first().zip(offsets.last()).ok_or_else(|| invalid!("{name} must start at 0"))?;
             ensure!(*first == 0, "{name} must start at 0, not {first}");
             if let Some(at) = offsets.windows(2).position(|pair| pair[0] > pair[1]) {
-                let (before, after) = (offsets[at], offsets[at + 1]);
+                let before = offsets[at];
+                let after = offsets[at + 1];
                 return Err(invalid!("{name} must not fall, but {name}[{}] is {after} after {before}", at + 1));
             }
             let cut = if level + 1 == levels { "rows" } else { "sequences in the next level" };
@@ -63,7 +64,8 @@ impl Ragged {
 
     /// The type.
     pub fn ty(&self) -> Type {
-        let (levels, size) = (self.offsets.len(), |&size: &usize| Dim::Known(size as i64));
+        let levels = self.offsets.len();
+        let size = |&size: &usize| Dim::Known(size as i64);
         let outer = [size(&(self.offsets[0].len() - 1))].into_iter().chain(std::iter::repeat_n(Dim::Unknown, levels));
         Type::Ragged(
             TensorType::new(self.values.dtype(), outer.chain(self.values.shape()[1..].iter().map(size))),

@@ -118,7 +118,8 @@ impl Gates {
         ensure!(names.len() >= needed, "it needs {needed} activations, but has {}", names.len());
         let mut alphas = call.floats("activation_alpha")?.unwrap_or_default();
         let mut betas = call.floats("activation_beta")?.unwrap_or_default();
-        let (clip, coupled) = (call.float("clip")?, call.flag("input_forget", false)?);
+        let clip = call.float("clip")?;
+        let coupled = call.flag("input_forget", false)?;
         ensure!(clip.is_none_or(|clip| clip > 0.0), "its clip must be positive");
         let resets_first = cell == Cell::Gru && !call.flag("linear_before_reset", false)?;
         let gates = |names: &[&[u8]]| {

@@ -62,10 +62,12 @@ impl Layer {
         let stated = call.int("hidden_size")?;
         ensure!(stated.is_none_or(|size| (0..1 << 31).contains(&size)), "its hidden_size is out of range");
         let hidden = stated.map(Dim::Known).or(size(2, 2 - usize::from(depth_first))).unwrap_or(Dim::Unknown);
-        let (count, width) = (Dim::from(self.directions.len()), &hidden * self.cell.gates() as i64);
+        let count = Dim::from(self.directions.len());
+        let width = &hidden * self.cell.gates() as i64;
         let matrix = |depth| if depth_first { [&count, depth, &width] } else { [&count, &width, depth] };
         let state = if self.batch_first { [&batch, &count, &hidden] } else { [&count, &batch, &hidden] };
-        let (biases, peepholes) = (&width * 2, &hidden * 3);
+        let biases = &width * 2;
+        let peepholes = &hidden * 3;
         let expected: [&[&Dim]; 8] = [
             &[&x(0), &x(1), &depth],
             &matrix(&depth),
@@ -92,7 +94,8 @@ impl Layer {
         threads: &dyn Threads,
         multiply: &Multiply<'_>,
     ) -> Result<()> {
-        let (shape, hidden) = (inputs.get(0)?.shape, outputs[0].shape[3]);
+        let shape = inputs.get(0)?.shape;
+        let hidden = outputs[0].shape[3];
         let (steps, batch) = if self.batch_first { (shape[1], shape[0]) } else { (shape[0], shape[1]) };
         let mut lengths = scratch::<usize>(&[batch])?;
         lengths.fill(steps);
@@ -134,7 +137,9 @@ struct Run<'a> {
 impl Run<'_> {
     fn direction(&self, direction: usize, threads: &dyn Threads) -> Result<()> {
         let &Self { layer, inputs, steps, hidden, lengths, multiply, .. } = self;
-        let ((gates, backwards), count, batch) = (&layer.directions[direction], layer.directions.len(), lengths.len());
+        let (gates, backwards) = &layer.directions[direction];
+        let count = layer.directions.len();
+        let batch = lengths.len();
         let width = layer.cell.gates() * hidden;
         let state_at = |row| hidden * if layer.batch_first { row * count + direction } else { direction * batch + row };
         let result = |index: usize, at: usize| {
@@ -154,7 +159,8 @@ impl Run<'_> {
             Some(given) => bias.copy_from_slice(given),
             None => bias.fill(0.0),
         }
-        let (bias, peepholes) = (gates.merge_biases(&mut bias), own(7, 3 * hidden)?);
+        let bias = gates.merge_biases(&mut bias);
+        let peepholes = own(7, 3 * hidden)?;
 
         // The second state is an LSTM's cell, or a GRU's state after its reset.
         let mut states = scratch::<f32>(&[2, batch, hidden])?;
@@ -174,7 +180,8 @@ impl Run<'_> {
         } else {
             &[(Weights::Hidden, width)]
         };
-        let (from_input, longest) = (SharedSlice::new(&mut from_input), lengths.iter().copied().max().unwrap_or(0));
+        let from_input = SharedSlice::new(&mut from_input);
+        let longest = lengths.iter().copied().max().unwrap_or(0);
         for step in (0..steps).map(|step| if *backwards { steps - 1 - step } else { step }) {
             crate::progress(batch * width + 64);
             for (stage, &(weights, columns)) in stages.iter().enumerate() {
@@ -182,7 +189,9 @@ impl Run<'_> {
                 if step < longest {
                     multiply(weights, direction, if stage == 0 { first } else { second }, batch, products, threads)?;
                 }
-                let (first, second, products) = (SharedSlice::new(first), SharedSlice::new(second), &*products);
+                let first = SharedSlice::new(first);
+                let second = SharedSlice::new(second);
+                let products = &*products;
                 threads.ranges(batch, 8 * columns, |rows| {
                     for row in rows {
                         let (at, out_at) = match layer.batch_first {

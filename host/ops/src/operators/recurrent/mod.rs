@@ -52,7 +52,8 @@ mod schemas {
 
 /// The matrices in input 1 or 2, by direction. A GRU's candidate gate may need one of its own after each.
 fn matrices<'a>(layer: &Layer, input: usize, shape: &[usize], bytes: &'a [u8]) -> SmallVec<[Matrix<'a>; 4]> {
-    let (rows, depth) = (shape[1], shape[2]);
+    let rows = shape[1];
+    let depth = shape[2];
     let cuts: &[usize] = if input == 2 && layer.resets_first() { &[0, 2 * depth, rows] } else { &[0, rows] };
     let matrix = |direction: usize, cut: &[usize]| {
         Matrix::new(&bytes[(direction * rows + cut[0]) * depth * size_of::<f32>()..], depth, cut[1] - cut[0], true)
@@ -79,7 +80,8 @@ fn kernel(call: &Call<'_>, cell: Cell) -> Result<Kernel> {
             let bytes = bytemuck::cast_slice(view.values::<f32>()?);
             matrices(&layer, input, view.shape, bytes).iter().map(|matrix| matrix.pack()).collect()
         };
-        let (fresh, parts) = ([pack(1)?, pack(2)?], 1 + usize::from(layer.resets_first()));
+        let fresh = [pack(1)?, pack(2)?];
+        let parts = 1 + usize::from(layer.resets_first());
         layer.run(inputs, outputs, threads, &|weights, direction, a, rows, out, threads| {
             let (side, index) = match weights {
                 Weights::Input => (0, direction),

@@ -93,20 +93,25 @@ fn fold_axis<T: Number>(
         return;
     }
     let mut partials = [identity; COLUMNS];
-    let (mut start, mut column) = (first / inner * len * inner, first % inner);
+    let mut start = first / inner * len * inner;
+    let mut column = first % inner;
     while !out.is_empty() {
         let (totals, later) = out.split_at_mut(out.len().min(inner - column).min(COLUMNS));
-        let (rest, left) = (&x[start..], column);
-        (out, column) = (later, column + totals.len());
+        let rest = &x[start..];
+        let left = column;
+        out = later;
+        column += totals.len();
         if column == inner {
-            (start, column) = (start + len * inner, 0);
+            start += len * inner;
+            column = 0;
         }
         if totals.len() <= WINDOW && len > 0 {
             let folded = fold_narrow(&rest[left..], [len, inner], identity, term, combine);
             totals.iter_mut().zip(folded).for_each(|(total, folded)| *total = folded);
             continue;
         }
-        let (block, partials) = (&rest[..len * inner], &mut partials[..totals.len()]);
+        let block = &rest[..len * inner];
+        let partials = &mut partials[..totals.len()];
         totals.fill(identity);
         for rows in block.chunks(inner.saturating_mul(ROWS)) {
             for row in rows.chunks_exact(inner) {
@@ -127,7 +132,8 @@ const WINDOW: usize = 8;
 /// Folds a row of at least one window. The last window overlaps the others, so no element is taken alone.
 #[inline(always)]
 fn fold_short<T: Copy>(row: &[T], identity: T, term: impl Fn(T) -> T, combine: impl Fn(T, T) -> T) -> T {
-    let ((windows, rest), last) = (row.as_chunks::<WINDOW>(), row.last_chunk::<WINDOW>().expect("it has a window"));
+    let (windows, rest) = row.as_chunks::<WINDOW>();
+    let last = row.last_chunk::<WINDOW>().expect("it has a window");
     let mut partials = [identity; WINDOW];
     for lane in 0..WINDOW {
         partials[lane] = std::hint::select_unpredictable(lane + rest.len() >= WINDOW, term(last[lane]), identity);

@@ -146,7 +146,9 @@ pub(crate) fn reduced_axes(axes: &[i64], rank: usize, none_means_none: bool) -> 
 }
 
 fn rule(call: &Call<'_>, how: Reduction) -> Result<Facts> {
-    let (x, dims, keep) = (call.input(0), call.dims(0)?, call.flag("keepdims", true)?);
+    let x = call.input(0);
+    let dims = call.dims(0)?;
+    let keep = call.flag("keepdims", true)?;
     let Some(axes) = call.list_input_or_attribute("axes", 1, if how == Sum { 13 } else { 18 })?.fixed() else {
         return if keep { one(of_rank(x.dtype(), dims.len())) } else { Err(Error::Unranked) };
     };
@@ -159,10 +161,12 @@ fn rule(call: &Call<'_>, how: Reduction) -> Result<Facts> {
 }
 
 fn kernel(call: &Call<'_>, how: Reduction) -> Result<Kernel> {
-    let (axes, none_means_none) =
-        (call.ints("axes")?.unwrap_or_default().to_vec(), call.flag("noop_with_empty_axes", false)?);
+    let axes = call.ints("axes")?.unwrap_or_default().to_vec();
+    let none_means_none = call.flag("noop_with_empty_axes", false)?;
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, out, given) = (inputs.get(0)?, &mut outputs[0], inputs.optional(1).map(read::<i64>).transpose()?);
+        let x = inputs.get(0)?;
+        let out = &mut outputs[0];
+        let given = inputs.optional(1).map(read::<i64>).transpose()?;
         let reduced = reduced_axes(given.as_deref().unwrap_or(&axes), x.shape.len(), none_means_none)?;
         if how == LogSumExp {
             return with_real!(x.dtype, T => {
@@ -201,7 +205,9 @@ pub(crate) fn reduce<T: Number>(
     out: &mut [T],
     threads: &dyn Threads,
 ) -> Result<()> {
-    let (mut steps, mut outer, mut inner) = (SmallVec::<[[usize; 2]; 4]>::new(), x.len(), 1);
+    let mut steps = SmallVec::<[[usize; 2]; 4]>::new();
+    let mut outer = x.len();
+    let mut inner = 1;
     for (&size, &reduced) in shape.iter().zip(reduced).rev().filter(|&(&size, _)| size != 1) {
         match steps.last_mut() {
             _ if !reduced => inner *= size,
@@ -210,7 +216,8 @@ pub(crate) fn reduce<T: Number>(
         }
     }
     let [len, inner] = steps.pop().unwrap_or([1, 1]);
-    let (mut partial, mut step_how) = (None::<Scratch<T>>, how);
+    let mut partial = None::<Scratch<T>>;
+    let mut step_how = how;
     if x.is_empty() {
         along(how, x, 0, 1, out, threads)?;
     } else {
@@ -218,7 +225,8 @@ pub(crate) fn reduce<T: Number>(
             outer /= len;
             let mut next = scratch(&[outer])?;
             along(step_how, partial.as_deref().unwrap_or(x), len, inner, &mut next, threads)?;
-            (partial, step_how) = (Some(next), combining(how));
+            partial = Some(next);
+            step_how = combining(how);
         }
         along(step_how, partial.as_deref().unwrap_or(x), len, inner, out, threads)?;
     }
@@ -239,7 +247,8 @@ pub(crate) fn log_sum_exp<T: Real>(
     out: &mut [T],
     threads: &dyn Threads,
 ) -> Result<()> {
-    let (mut peaks, mut terms) = (scratch::<T>(&[out.len()])?, scratch::<T>(shape)?);
+    let mut peaks = scratch::<T>(&[out.len()])?;
+    let mut terms = scratch::<T>(shape)?;
     reduce(Max, x, shape, reduced, &mut peaks, threads)?;
     peaks.iter_mut().filter(|peak| peak.magnitude() == T::HIGHEST).for_each(|peak| *peak = T::ZERO);
     let kept: Shape = shape.iter().zip(reduced).map(|(&size, &reduced)| if reduced { 1 } else { size }).collect();

@@ -80,7 +80,8 @@ fn cubic(position: f64) -> [Tap; 4] {
     let [(low, rest), (high, part)] = linear(position);
     let near = |gap: f64| ((A + 2.0) * gap - (A + 3.0)) * gap * gap + 1.0;
     let far = |gap: f64| ((A * gap - 5.0 * A) * gap + 8.0 * A) * gap - 4.0 * A;
-    let (before, after) = (low.saturating_sub(1), high.saturating_add(1));
+    let before = low.saturating_sub(1);
+    let after = high.saturating_add(1);
     [(before, far(part + 1.0)), (low, near(part)), (high, near(rest)), (after, far(rest + 1.0))]
 }
 
@@ -105,9 +106,14 @@ impl Sampler {
     }
 
     fn run<T: Real>(self, inputs: Inputs<'_>, out: &mut Output<'_>, threads: &dyn Threads) -> Result<()> {
-        let (shape, x, grid) = (inputs.get(0)?.shape, &read::<T>(inputs.get(0)?)?[..], &read::<T>(inputs.get(1)?)?[..]);
-        let (channels, image, points) = (shape[1], &shape[2..], out.shape[2..].iter().product::<usize>());
-        let (rank, plane) = (image.len(), image.iter().product::<usize>());
+        let shape = inputs.get(0)?.shape;
+        let x = &read::<T>(inputs.get(0)?)?[..];
+        let grid = &read::<T>(inputs.get(1)?)?[..];
+        let channels = shape[1];
+        let image = &shape[2..];
+        let points = out.shape[2..].iter().product::<usize>();
+        let rank = image.len();
+        let plane = image.iter().product::<usize>();
         let each = self.taps.saturating_pow(rank as u32);
         ensure!(each <= 1 << 16, "it cannot interpolate along {rank} axes");
         // The taps of a block of points stay in the L1 cache while all channels are sampled.
@@ -160,7 +166,9 @@ impl Sampler {
     /// In the grid's own precision, so that ties fall as they do elsewhere.
     #[inline(always)]
     fn position<T: Real>(self, coordinate: T, size: usize) -> f64 {
-        let (size, half, shifted) = (T::from_f64(size as i64 as f64), T::from_f64(0.5), coordinate + T::ONE);
+        let size = T::from_f64(size as i64 as f64);
+        let half = T::from_f64(0.5);
+        let shifted = coordinate + T::ONE;
         (if self.align_corners { shifted * half * (size - T::ONE) } else { (shifted * size - T::ONE) * half }).to_f64()
     }
 }

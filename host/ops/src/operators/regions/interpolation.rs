@@ -33,24 +33,32 @@ impl<T: Real> Taps<T> {
     #[inline(always)]
     pub fn set<const N: usize>(&mut self, point: usize, shape: &[usize], scale: T, along: impl Fn(usize) -> [Tap; N]) {
         let range = point * self.each..(point + 1) * self.each;
-        let (places, weights, mut count) = (&mut self.places[range.clone()], &mut self.weights[range], 1);
+        let places = &mut self.places[range.clone()];
+        let weights = &mut self.weights[range];
+        let mut count = 1;
         // The usual rank gets loops of constant length.
         if let [height, width] = *shape {
-            let (rows, columns, places, weights) = (along(0), along(1), &mut places[..N * N], &mut weights[..N * N]);
+            let rows = along(0);
+            let columns = along(1);
+            let places = &mut places[..N * N];
+            let weights = &mut weights[..N * N];
             for at in 0..N * N {
-                let ((row, down), (column, across)) = (rows[at / N], columns[at % N]);
+                let (row, down) = rows[at / N];
+                let (column, across) = columns[at % N];
                 let inside = ((row as u64) < height as u64) & ((column as u64) < width as u64);
                 let place = (row as usize).wrapping_mul(width).wrapping_add(column as usize);
-                (places[at], weights[at]) =
-                    (if inside { place } else { usize::MAX }, scale * T::from_f64(down * across));
+                places[at] = if inside { place } else { usize::MAX };
+                weights[at] = scale * T::from_f64(down * across);
             }
             return;
         }
-        (places[0], weights[0]) = (0, scale);
+        places[0] = 0;
+        weights[0] = scale;
         for (axis, &size) in shape.iter().enumerate() {
             let taps = along(axis);
             for old in (0..count).rev() {
-                let (place, weight) = (places[old], weights[old]);
+                let place = places[old];
+                let weight = weights[old];
                 for (new, &(index, part)) in (old * N..).zip(&taps) {
                     let inside = (index as u64) < size as u64 && place != usize::MAX;
                     places[new] = if inside { place * size + index as usize } else { usize::MAX };
@@ -70,7 +78,8 @@ pub(crate) fn blend<T: Real>(taps: &Taps<T>, plane: &[T], out: &mut [T], start: 
         let low = merge(term(places[0], weights[0]), term(places[1], weights[1]));
         merge(low, merge(term(places[2], weights[2]), term(places[3], weights[3])))
     };
-    let (places, weights) = (&taps.places[..], &taps.weights[..]);
+    let places = &taps.places[..];
+    let weights = &taps.weights[..];
     match taps.each {
         1 => out.iter_mut().zip(places.iter().zip(weights)).for_each(|(out, (&at, &weight))| *out = term(at, weight)),
         4 => {
@@ -79,7 +88,8 @@ pub(crate) fn blend<T: Real>(taps: &Taps<T>, plane: &[T], out: &mut [T], start: 
         }
         each => {
             for (out, (places, weights)) in out.iter_mut().zip(places.chunks(each).zip(weights.chunks(each))) {
-                let ((places, rest), (weights, other)) = (places.as_chunks(), weights.as_chunks());
+                let (places, rest) = places.as_chunks();
+                let (weights, other) = weights.as_chunks();
                 let most = places.iter().zip(weights).fold(start, |sum, (at, weight)| merge(sum, four(at, weight)));
                 *out = rest.iter().zip(other).fold(most, |sum, (&at, &weight)| merge(sum, term(at, weight)));
             }

@@ -53,7 +53,8 @@ const LANES: usize = 16;
 
 #[inline(always)]
 fn overlaps(group: &Group, [low_a, high_a, low_b, high_b, area]: Extent, threshold: f32) -> bool {
-    let (mut found, [lows_a, highs_a, lows_b, highs_b, areas]) = (false, group);
+    let mut found = false;
+    let [lows_a, highs_a, lows_b, highs_b, areas] = group;
     let shared = |low: f32, high: f32, other_low: f32, other_high: f32| {
         (if high < other_high { high } else { other_high }) - if low > other_low { low } else { other_low }
     };
@@ -74,12 +75,18 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
             given.map(|tensor| read_scalar::<f64>((&tensor).into(), name)).transpose()
         };
         let most = number(2, "max_output_boxes_per_class")?.unwrap_or(0.0) as usize;
-        let (overlap, least) = (number(3, "iou_threshold")?.unwrap_or(0.0) as f32, number(4, "score_threshold")?);
+        let overlap = number(3, "iou_threshold")?.unwrap_or(0.0) as f32;
+        let least = number(4, "score_threshold")?;
         ensure!((0.0..=1.0).contains(&overlap), "its iou_threshold, {overlap}, must be from 0 to 1");
-        let (boxes, scores) = (tensor(inputs, 0)?, tensor(inputs, 1)?);
-        let (classes, count) = (scores.shape()[1], scores.shape()[2]);
-        let (boxes, scores) = (read::<f32>((&boxes).into())?, read::<f32>((&scores).into())?);
-        let (mut chosen, mut queue, mut kept) = (Vec::new(), BinaryHeap::new(), Vec::<Group>::new());
+        let boxes = tensor(inputs, 0)?;
+        let scores = tensor(inputs, 1)?;
+        let classes = scores.shape()[1];
+        let count = scores.shape()[2];
+        let boxes = read::<f32>((&boxes).into())?;
+        let scores = read::<f32>((&scores).into())?;
+        let mut chosen = Vec::new();
+        let mut queue = BinaryHeap::new();
+        let mut kept = Vec::<Group>::new();
         for (row, scores) in scores.chunks(count.max(1)).enumerate() {
             let boxes = &boxes.as_chunks().0[row / classes * count..];
             let passing = scores.iter().enumerate().filter(|(_, score)| least.is_none_or(|x| f64::from(**score) > x));

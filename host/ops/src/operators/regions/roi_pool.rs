@@ -49,7 +49,8 @@ fn rule(call: &Call<'_>, numbers: i64, pooled: &[i64]) -> Result<Facts> {
     let &[height @ (1..), width @ (1..)] = pooled else {
         return Err(invalid!("it cannot pool to the shape {pooled:?}"));
     };
-    let (x, regions) = (call.dims(0)?, call.dims(1)?.first().unwrap_or(&Dim::Unknown));
+    let x = call.dims(0)?;
+    let regions = call.dims(1)?.first().unwrap_or(&Dim::Unknown);
     ensure!(x.len() == 4 && !x[2..].contains(&Dim::Known(0)), "its input of shape {x:?} is no batch of images");
     call.expect_dims(1, [regions, &Dim::Known(numbers)])?;
     call.expect_dims(2, [regions])?;
@@ -84,7 +85,8 @@ fn align(call: &Call<'_>) -> Result<Kernel> {
         "max" => true,
         other => return Err(invalid!("its mode must be avg or max, not {other:?}")),
     };
-    let (scale, ratio) = (call.float("spatial_scale")?.unwrap_or(1.0), call.int("sampling_ratio")?.unwrap_or(0));
+    let scale = call.float("spatial_scale")?.unwrap_or(1.0);
+    let ratio = call.int("sampling_ratio")?.unwrap_or(0);
     let align = Align { scale, half_pixel, ratio, max };
     Kernel::dense(
         move |inputs, outputs, threads| with_real!(outputs[0].dtype, T => align.run::<T>(inputs, &mut outputs[0], threads)),
@@ -93,9 +95,15 @@ fn align(call: &Call<'_>) -> Result<Kernel> {
 
 impl Align {
     fn run<T: Real>(self, inputs: Inputs<'_>, out: &mut Output<'_>, threads: &dyn Threads) -> Result<()> {
-        let (shape, x, corners) = (inputs.get(0)?.shape, read::<T>(inputs.get(0)?)?, read::<T>(inputs.get(1)?)?);
-        let (images, bins) = (read::<i64>(inputs.get(2)?)?, [out.shape[2], out.shape[3]]);
-        let (x, corners, images, len) = (&x[..], &corners[..], &images[..], shape[1] * bins[0] * bins[1]);
+        let shape = inputs.get(0)?.shape;
+        let x = read::<T>(inputs.get(0)?)?;
+        let corners = read::<T>(inputs.get(1)?)?;
+        let images = read::<i64>(inputs.get(2)?)?;
+        let bins = [out.shape[2], out.shape[3]];
+        let x = &x[..];
+        let corners = &corners[..];
+        let images = &images[..];
+        let len = shape[1] * bins[0] * bins[1];
         write::<T>(out, |out| {
             threads.rows(out, len, 16 * len, |first, out| {
                 for (region, out) in (first..).zip(out.chunks_exact_mut(len)) {
@@ -134,7 +142,8 @@ impl Align {
         }
         let fits = samples * (bins[0] * bins[1]) as f64 <= MAX_SAMPLES;
         ensure!(fits, "a region needs over {MAX_SAMPLES} samples");
-        let (mut taps, mut point) = (Taps::new(bins[0] * bins[1] * samples as usize, 4)?, 0);
+        let mut taps = Taps::new(bins[0] * bins[1] * samples as usize, 4)?;
+        let mut point = 0;
         let scale = number(if self.max { 1.0 } else { 1.0 / samples });
         for bin in (0..bins[0]).flat_map(|row| (0..bins[1]).map(move |column| [row, column])) {
             for sample in (0..rows.2 as usize).flat_map(|row| (0..columns.2 as usize).map(move |column| [row, column]))
@@ -145,7 +154,8 @@ impl Align {
                     scale,
                     #[inline(always)]
                     |axis| {
-                        let ((start, size, count), side) = ([rows, columns][axis], image[axis] as f64);
+                        let (start, size, count) = [rows, columns][axis];
+                        let side = image[axis] as f64;
                         let within = number(sample[axis] as f64 + 0.5) * size / number(count);
                         let position = (start + number(bin[axis] as f64) * size + within).to_f64();
                         // Up to a pixel outside the image, its edge is read.
@@ -163,7 +173,8 @@ impl Align {
 fn max(call: &Call<'_>) -> Result<Kernel> {
     let scale = call.float("spatial_scale")?.unwrap_or(1.0);
     Kernel::dense(move |inputs, outputs, threads| {
-        let (shape, regions) = (inputs.get(0)?.shape, &read::<f32>(inputs.get(1)?)?[..]);
+        let shape = inputs.get(0)?.shape;
+        let regions = &read::<f32>(inputs.get(1)?)?[..];
         let bins = [outputs[0].shape[2], outputs[0].shape[3]];
         let len = shape[1] * bins[0] * bins[1];
         with_real!(outputs[0].dtype, T => write::<T>(&mut outputs[0], |out| {

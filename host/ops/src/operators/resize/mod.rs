@@ -86,8 +86,10 @@ impl Request {
 }
 
 fn rule(call: &Call<'_>) -> Result<Facts> {
-    let (request, mut dims) = (Request::of(call)?, Dims::from(call.dims(0)?));
-    let (axes, unknown) = (request.axes(dims.len())?, of_rank(call.dtype(0), dims.len()));
+    let request = Request::of(call)?;
+    let mut dims = Dims::from(call.dims(0)?);
+    let axes = request.axes(dims.len())?;
+    let unknown = of_rank(call.dtype(0), dims.len());
     let is_empty = |fact: &&Fact| fact.dims().is_some_and(|dims| dims.contains(&Dim::Known(0)));
     let scales = call.optional(request.scales_input).filter(|scales| !is_empty(scales));
     let sizes = match call.list(3)? {
@@ -152,10 +154,12 @@ fn ambiguous_axes(call: &Call<'_>) -> Result<Shape> {
 }
 
 fn kernel(call: &Call<'_>) -> Result<Kernel> {
-    let (request, outside) = (Request::of(call)?, call.float("extrapolation_value")?.unwrap_or(0.0));
+    let request = Request::of(call)?;
+    let outside = call.float("extrapolation_value")?.unwrap_or(0.0);
     let sampling = Sampling::of(call, request.scales_input == 1)?;
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, out) = (inputs.get(0)?, &mut outputs[0]);
+        let x = inputs.get(0)?;
+        let out = &mut outputs[0];
         ensure!(!x.shape.contains(&0), "an empty tensor cannot be enlarged");
         // As in onnxruntime, the same shape means the same elements, whatever the scales are.
         if x.shape == out.shape {
@@ -187,14 +191,19 @@ fn changed_axes(
     inputs: Inputs<'_>,
     to: &[usize],
 ) -> Result<SmallVec<[Axis; 4]>> {
-    let (from, given) = (inputs.get(0)?.shape, |index| inputs.optional(index).filter(|x| !x.bytes.is_empty()));
-    let (axes, scales) = (request.axes(from.len())?, given(request.scales_input).map(read::<f32>).transpose()?);
-    let (sizes, roi) = (given(3).map(read::<i64>).transpose()?, given(1).filter(|_| sampling.crops()).map(read::<f32>));
-    let (scales, roi) = (scales.as_deref().unwrap_or(&request.scales_attribute), roi.transpose()?);
+    let from = inputs.get(0)?.shape;
+    let given = |index| inputs.optional(index).filter(|x| !x.bytes.is_empty());
+    let axes = request.axes(from.len())?;
+    let scales = given(request.scales_input).map(read::<f32>).transpose()?;
+    let sizes = given(3).map(read::<i64>).transpose()?;
+    let roi = given(1).filter(|_| sampling.crops()).map(read::<f32>);
+    let scales = scales.as_deref().unwrap_or(&request.scales_attribute);
+    let roi = roi.transpose()?;
     ensure!(roi.as_ref().is_none_or(|roi| roi.len() == 2 * axes.len()), "its roi does not fit {} axes", axes.len());
     let shared = sizes.and_then(|sizes| request.shared_scale(from, &axes, &sizes));
     let axis = |(index, &number): (usize, &usize)| {
-        let (from, to) = (from[number], to[number]);
+        let from = from[number];
+        let to = to[number];
         let scale = scales.get(index).copied().or(shared).unwrap_or(to as f32 / from as f32);
         let roi = roi.as_ref().map_or([0.0, 1.0], |roi| [roi[index], roi[axes.len() + index]]);
         // As in onnxruntime, an axis that keeps its size is resampled only for a scale other than 1, and without antialiasing.
@@ -211,7 +220,8 @@ type Step<'a> = dyn Fn(Axis, &[u8], usize, &mut [u8]) -> Result<()> + 'a;
 /// Calls `step` for each axis with the data so far, the elements after that axis, and room for its result.
 fn each_axis(x: View<'_>, axes: &[Axis], out: &mut [u8], step: &Step<'_>) -> Result<()> {
     let (&last, earlier) = axes.split_last().expect("the shape changes");
-    let (mut shape, mut partial) = (Shape::from(x.shape), None::<Scratch<u8>>);
+    let mut shape = Shape::from(x.shape);
+    let mut partial = None::<Scratch<u8>>;
     for &axis in earlier {
         shape[axis.number] = axis.to;
         let [outer, len, inner] = split_at_axis(&shape, axis.number);
@@ -225,8 +235,9 @@ fn each_axis(x: View<'_>, axes: &[Axis], out: &mut [u8], step: &Step<'_>) -> Res
 /// Overwrites the results that were sampled outside the input.
 fn fill_outside(sampling: Sampling, axes: &[Axis], value: f32, out: &mut Output<'_>) -> Result<()> {
     for &axis in axes.iter().filter(|_| sampling.crops()) {
-        let (width, [_, len, inner], element) =
-            (width(out.dtype)?, split_at_axis(out.shape, axis.number), &mut [0u128]);
+        let width = width(out.dtype)?;
+        let [_, len, inner] = split_at_axis(out.shape, axis.number);
+        let element = &mut [0u128];
         let element = &mut bytemuck::cast_slice_mut(element)[..width];
         convert(DType::F32, bytemuck::bytes_of(&value), out.dtype, element)?;
         for (row, out) in out.bytes.chunks_exact_mut(inner * width).enumerate() {

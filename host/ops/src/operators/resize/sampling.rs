@@ -84,7 +84,8 @@ impl Sampling {
             "cubic" => Filter::Cubic(call.float("cubic_coeff_a")?.unwrap_or(-0.75).into()),
             other => return Err(invalid!("its mode must be nearest, linear or cubic, not {other:?}")),
         };
-        let (antialias, exclude_outside) = (call.flag("antialias", false)?, call.flag("exclude_outside", false)?);
+        let antialias = call.flag("antialias", false)?;
+        let exclude_outside = call.flag("exclude_outside", false)?;
         Ok(Self { alignment, filter, antialias, exclude_outside })
     }
 
@@ -107,7 +108,9 @@ impl Sampling {
 
     /// The coordinate in the input of a position in the result. Single precision settles ties as exporters do.
     pub fn source(self, Axis { from, to, scale, roi: [start, end], .. }: Axis, place: usize) -> f32 {
-        let (x, from, to) = (place as f32, from as f32, to as f32);
+        let x = place as f32;
+        let from = from as f32;
+        let to = to as f32;
         match self.alignment {
             Alignment::PytorchHalfPixel | Alignment::Corners if to == 1.0 => 0.0,
             Alignment::HalfPixel | Alignment::PytorchHalfPixel => (x + 0.5) / scale - 0.5,
@@ -147,9 +150,11 @@ impl Sampling {
         let squeeze = if self.antialias { f64::from(axis.scale).min(1.0) } else { 1.0 };
         let reach = (if matches!(self.filter, Filter::Cubic(_)) { 2.0 } else { 1.0 } / squeeze).ceil() as usize;
         let taps = reach.saturating_mul(2);
-        let (mut rows, mut weights) = (scratch::<usize>(&[axis.to, taps])?, scratch::<T>(&[axis.to, taps])?);
+        let mut rows = scratch::<usize>(&[axis.to, taps])?;
+        let mut weights = scratch::<T>(&[axis.to, taps])?;
         for (place, (rows, weights)) in rows.chunks_exact_mut(taps).zip(weights.chunks_exact_mut(taps)).enumerate() {
-            let (source, mut total) = (f64::from(self.source(axis, place)), T::ZERO);
+            let source = f64::from(self.source(axis, place));
+            let mut total = T::ZERO;
             for (tap, (row, weight)) in rows.iter_mut().zip(weights.iter_mut()).enumerate() {
                 let neighbour = source.floor() + 1.0 + tap as f64 - reach as f64;
                 let excluded = self.exclude_outside && !(0.0..axis.from as f64).contains(&neighbour);
@@ -165,7 +170,9 @@ impl Sampling {
     /// Makes each row of `inner` elements a weighted sum of its neighbours.
     pub fn blend<T: Real>(self, axis: Axis, x: &[T], inner: usize, out: &mut [T], threads: &dyn Threads) -> Result<()> {
         let Taps { count: taps, rows, weights } = self.taps::<T>(axis, inner)?;
-        let (rows, weights, block) = (&rows[..], &weights[..], axis.from * inner);
+        let rows = &rows[..];
+        let weights = &weights[..];
+        let block = axis.from * inner;
         if inner == 1 {
             return threads.rows(out, axis.to, 2 * axis.to * taps, |first, out| {
                 for (x, out) in x[first * block..].chunks_exact(block).zip(out.chunks_exact_mut(axis.to)) {
@@ -182,7 +189,8 @@ impl Sampling {
         threads.rows(out, inner, inner * taps, |first, out| {
             vectorized!(T, {
                 for (number, out) in (first..).zip(out.chunks_exact_mut(inner)) {
-                    let (x, at) = (&x[number / axis.to * block..], number % axis.to * taps);
+                    let x = &x[number / axis.to * block..];
+                    let at = number % axis.to * taps;
                     let first_weight = weights[at];
                     map_into(&x[rows[at]..], out, |x| x * first_weight);
                     for (&row, &weight) in rows[at + 1..at + taps].iter().zip(&weights[at + 1..]) {

@@ -57,7 +57,8 @@ fn with_first(dtype: DType, dims: Option<&[Dim]>, first: &[Dim]) -> TensorType {
 }
 
 fn make_rule(call: &Call<'_>) -> Result<Facts> {
-    let (count, values) = (call.index_vector(0)?, call.with_rows(1)?);
+    let count = call.index_vector(0)?;
+    let values = call.with_rows(1)?;
     let differs = values.dims().is_some_and(|dims| dims[0].differs(&count));
     ensure!(!differs, "indices of type {} need as many rows, but the values are {}", call.input(0).ty, values.ty);
     call.expect_type(2, &TensorType::unranked(DType::Undefined).into())?;
@@ -82,7 +83,8 @@ fn lookup_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn lookup(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Value>> {
-    let (table, ids): (&Tensor, _) = (required_input(inputs, 0)?.tensor()?, required_input(inputs, 1)?.tensor()?);
+    let table: &Tensor = required_input(inputs, 0)?.tensor()?;
+    let ids = required_input(inputs, 1)?.tensor()?;
     let height = table.shape()[0];
     let indices = integers(ids, "its ids")?.into_iter().map(|id| position(id, height)).collect::<Result<_>>()?;
     Ok(vec![SelectedRows { indices, values: take(table, ids.clone(), threads)?, height }.into()])
@@ -102,7 +104,8 @@ fn parts(inputs: &[Option<Value>], _: &dyn Threads) -> Result<Vec<Value>> {
 
 /// The sum is selected rows if both operands are, and otherwise dense.
 fn add_rule(call: &Call<'_>) -> Result<Facts> {
-    let (a, b) = (&call.input(0).ty, &call.input(1).ty);
+    let a = &call.input(0).ty;
+    let b = &call.input(1).ty;
     let tall = |ty: &Type| if let Type::SelectedRows(ty) = ty { ty.clone().into() } else { ty.clone() };
     let fits = |ty: &Type| matches!(ty, Type::Unknown | Type::Tensor(_) | Type::SelectedRows(_));
     let agree = fits(a) && fits(b) && tall(a).agrees(&tall(b));

@@ -24,7 +24,8 @@ fn summed(
     let values = View::from(values);
     new_tensor(values.dtype, &[&[height], &values.shape[1..]].concat(), |out| {
         with_number!(values.dtype, T => {
-            let (base, is_zeroed) = (base.map(|base| read::<T>(base.into())).transpose()?, out.dtype == <T as tensorcell_ir::Element>::DTYPE);
+            let base = base.map(|base| read::<T>(base.into())).transpose()?;
+            let is_zeroed = out.dtype == <T as tensorcell_ir::Element>::DTYPE;
             write::<T>(out, |out| {
                 if !is_zeroed {
                     out.fill(T::ZERO);
@@ -64,7 +65,8 @@ fn add_rows<T: Number>(
 
 /// The distinct indices in rising order, and for each row the position of its index among them.
 fn distinct(rows: &SelectedRows) -> (Vec<usize>, Vec<usize>) {
-    let (mut sorted, mut places) = (Vec::new(), vec![0; rows.indices.len()]);
+    let mut sorted = Vec::new();
+    let mut places = vec![0; rows.indices.len()];
     if rows.height / 16 <= places.len() {
         let mut ranks = vec![0; rows.height];
         rows.indices.iter().for_each(|&index| ranks[index] = 1);
@@ -113,7 +115,8 @@ pub(super) fn add(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec
 
 /// Gathers rows of the dense tensor without materialising it.
 pub(super) fn gather(inputs: &[Option<Value>], threads: &dyn Threads) -> Result<Vec<Value>> {
-    let (rows, ids) = (required_input(inputs, 0)?.selected_rows()?, required_input(inputs, 1)?.tensor()?);
+    let rows = required_input(inputs, 0)?.selected_rows()?;
+    let ids = required_input(inputs, 1)?.tensor()?;
     let (indices, places) = distinct(rows);
     // One more row, of zeros, stands for those that are not selected.
     let table = summed(None, indices.len() + 1, &places, &rows.values, threads)?;

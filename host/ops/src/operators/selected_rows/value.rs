@@ -21,7 +21,8 @@ impl SelectedRows {
     /// Takes row `i` of `values` for row `indices[i]` of a tensor with `height` rows.
     pub fn new(indices: &Tensor, values: Tensor, height: usize) -> Result<Self> {
         let indices = integers(indices, "indices")?;
-        let (count, found) = (indices.len(), values.ty());
+        let count = indices.len();
+        let found = values.ty();
         ensure!(
             values.shape().first() == Some(&count),
             "{count} indices need as many rows, but the values are {found}"

@@ -118,7 +118,8 @@ fn shape_rule(call: &Call<'_>) -> Result<Facts> {
     let Some(dims) = call.input(0).dims() else { return one(Fact::tensor(DType::I64, [Dim::Unknown])) };
     let rank = dims.len() as i64;
     let place = |at: i64| (if at < 0 { at + rank } else { at }).clamp(0, rank) as usize;
-    let (start, end) = (place(call.int("start")?.unwrap_or(0)), place(call.int("end")?.unwrap_or(rank)));
+    let start = place(call.int("start")?.unwrap_or(0));
+    let end = place(call.int("end")?.unwrap_or(rank));
     let dims = &dims[start..end.max(start)];
     one(Fact::tensor(DType::I64, [dims.len().into()]).with_elements(Some(dims.to_vec())))
 }
@@ -180,7 +181,8 @@ pub(crate) fn steps_between(start: &Dim, end: &Dim, step: i64) -> Dim {
 
 fn range(inputs: Inputs<'_>, outputs: &mut [Output<'_>], _: &dyn Threads) -> Result<()> {
     with_number!(outputs[0].dtype, T => {
-        let (start, delta) = (read_scalar::<T>(inputs.get(0)?, "start")?, read_scalar::<T>(inputs.get(2)?, "delta")?);
+        let start = read_scalar::<T>(inputs.get(0)?, "start")?;
+        let delta = read_scalar::<T>(inputs.get(2)?, "delta")?;
         write(&mut outputs[0], |out: &mut [T]| {
             out.iter_mut().enumerate().for_each(|(index, out)| *out = start.plus(delta.times(index as T)));
             Ok(())

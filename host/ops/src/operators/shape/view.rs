@@ -68,10 +68,12 @@ fn viewed(call: &Call<'_>, dims: impl IntoIterator<Item = Dim>) -> Result<Facts>
 }
 
 fn reshape_rule(call: &Call<'_>) -> Result<Facts> {
-    let (from, target) = (call.input(0).dims(), call.list(1)?.required("a shape")?);
+    let from = call.input(0).dims();
+    let target = call.list(1)?.required("a shape")?;
     let zero_is_size = call.flag("allowzero", false)?;
     let impossible = || invalid!("{} cannot be reshaped to {target:?}", call.input(0).ty);
-    let (mut dims, mut rest) = (Dims::new(), None);
+    let mut dims = Dims::new();
+    let mut rest = None;
     for (axis, size) in target.iter().enumerate() {
         // What a zero stands for here; `None` if there is no such axis.
         let copied =
@@ -107,14 +109,16 @@ fn reshape_rule(call: &Call<'_>) -> Result<Facts> {
 
 fn flatten_rule(call: &Call<'_>) -> Result<Facts> {
     let Some(dims) = call.input(0).dims() else { return one(of_rank(call.dtype(0), 2)) };
-    let (axis, rank) = (call.int("axis")?.unwrap_or(1), dims.len() as i64);
+    let axis = call.int("axis")?.unwrap_or(1);
+    let rank = dims.len() as i64;
     ensure!((-rank..=rank).contains(&axis), "axis {axis} is out of range for rank {rank}");
     let (before, after) = dims.split_at((if axis < 0 { axis + rank } else { axis }) as usize);
     viewed(call, [Dim::product(before), Dim::product(after)])
 }
 
 fn squeeze_rule(call: &Call<'_>) -> Result<Facts> {
-    let (dims, axes) = (call.dims(0)?, call.list_input_or_attribute("axes", 1, 13)?);
+    let dims = call.dims(0)?;
+    let axes = call.list_input_or_attribute("axes", 1, 13)?;
     let axes = axis_indices(&axes.fixed().ok_or(Error::Unranked)?, dims.len())?;
     if axes.is_empty() {
         let decided = dims.iter().all(|dim| dim.known().is_some() || at_least(dim, &Dim::Known(2)));
@@ -130,7 +134,8 @@ fn squeeze_rule(call: &Call<'_>) -> Result<Facts> {
 }
 
 fn unsqueeze_rule(call: &Call<'_>) -> Result<Facts> {
-    let (dims, axes) = (call.dims(0)?, call.list_input_or_attribute("axes", 1, 13)?.required("axes")?);
+    let dims = call.dims(0)?;
+    let axes = call.list_input_or_attribute("axes", 1, 13)?.required("axes")?;
     let rank = dims.len() + axes.len();
     let Some(axes) = List::Given(axes).fixed() else { return one(of_rank(call.dtype(0), rank)) };
     let mut result = Dims::from_elem(Dim::Unknown, rank);

@@ -21,7 +21,8 @@ fn times([a, b]: Complex, [c, d]: Complex) -> Complex {
 
 /// The root of unity at `numerator / denominator` of a clockwise turn, exact at the quarters.
 fn root(numerator: usize, denominator: usize) -> Complex {
-    let (quarter, rest) = (4 * numerator / denominator, 4 * numerator % denominator);
+    let quarter = 4 * numerator / denominator;
+    let rest = 4 * numerator % denominator;
     let (sin, cos) = (TAU / 4.0 * rest as f64 / denominator as f64).sin_cos();
     [[cos, -sin], [-sin, -cos], [-cos, sin], [sin, cos]][quarter]
 }
@@ -69,8 +70,10 @@ impl Plan {
         let mut plan = Self { len, padded, roots: table(padded, |index| root(index, padded))?, chirp: None };
         if padded != len {
             let chirp = table(len, |index| root((index as u128).pow(2).rem_euclid(2 * len as u128) as usize, 2 * len))?;
-            let (mut filter, mut spare) = (table(padded, |_| [0.0; 2])?, table(padded, |_| [0.0; 2])?);
-            let (mut values, mut other) = (typed_mut::<f64>(&mut filter), typed_mut(&mut spare));
+            let mut filter = table(padded, |_| [0.0; 2])?;
+            let mut spare = table(padded, |_| [0.0; 2])?;
+            let mut values = typed_mut::<f64>(&mut filter);
+            let mut other = typed_mut(&mut spare);
             for (index, [re, im]) in typed::<Complex>(&chirp).iter().enumerate() {
                 for at in [index, (padded - index) % padded] {
                     (values[at], values[padded + at]) = (re / padded as f64, -im / padded as f64);
@@ -93,7 +96,8 @@ impl Plan {
             for ((re, im), &factor) in re.chunks_exact_mut(lanes).zip(im.chunks_exact_mut(lanes)).zip(typed(factors)) {
                 for (re, im) in re.iter_mut().zip(im) {
                     let product = times([*re, *im * before], factor);
-                    (*re, *im) = (product[0], product[1] * after);
+                    *re = product[0];
+                    *im = product[1] * after;
                 }
             }
         };
@@ -105,7 +109,8 @@ impl Plan {
     }
 
     fn passes<'a>(&self, values: &mut &'a mut [f64], spare: &mut &'a mut [f64], lanes: usize) {
-        let (mut len, roots) = (self.padded, typed(&self.roots));
+        let mut len = self.padded;
+        let roots = typed(&self.roots);
         while let Some(radix) = radix(len) {
             crate::progress(values.len());
             let run = self.padded / len * lanes;
@@ -128,8 +133,10 @@ impl Plan {
 /// Splits transforms of length `len`, of which `run` are contiguous, into `RADIX` shorter ones each.
 #[inline(always)]
 fn pass<const RADIX: usize>(x: &[f64], out: &mut [f64], len: usize, run: usize, roots: &[Complex]) {
-    let ((x_re, x_im), (re, im)) = (x.split_at(len * run), out.split_at_mut(len * run));
-    let (part, spacing) = (len / RADIX, roots.len() / len);
+    let (x_re, x_im) = x.split_at(len * run);
+    let (re, im) = out.split_at_mut(len * run);
+    let part = len / RADIX;
+    let spacing = roots.len() / len;
     let mut targets = re.chunks_exact_mut(run).zip(im.chunks_exact_mut(run));
     for place in 0..part {
         let mut sources = [(&x_re[..run], &x_im[..run]); RADIX];

@@ -35,8 +35,10 @@ fn rule(call: &Call<'_>) -> Result<Facts> {
 /// One triangle in each column, with corners that are evenly spaced in mels and rounded down to bins.
 fn fill(inputs: Inputs<'_>, bands: usize, out: &mut [f64]) -> Result<()> {
     let number = |index, name| read_scalar::<f64>(inputs.get(index)?, name);
-    let (len, rate) = (number(1, "dft_length")?, number(2, "sample_rate")?);
-    let (lower, upper) = (number(3, "lower_edge_hertz")?, number(4, "upper_edge_hertz")?);
+    let len = number(1, "dft_length")?;
+    let rate = number(2, "sample_rate")?;
+    let lower = number(3, "lower_edge_hertz")?;
+    let upper = number(4, "upper_edge_hertz")?;
     let [low, high] = [lower, upper].map(|hertz| (hertz / 700.0).ln_1p());
     let corner = |index: usize| {
         let hertz = 700.0 * (low + (high - low) / (bands + 2) as f64 * index as f64).exp_m1();

@@ -51,7 +51,8 @@ fn signal_dims<'a>(call: &Call<'a>) -> Result<&'a [Dim]> {
 
 fn dft_rule(call: &Call<'_>) -> Result<Facts> {
     let mut dims = Dims::from(signal_dims(call)?);
-    let (inverse, onesided) = (call.flag("inverse", false)?, call.flag("onesided", false)?);
+    let inverse = call.flag("inverse", false)?;
+    let onesided = call.flag("onesided", false)?;
     let axis = call.scalar(2, "axis")?.unwrap_or(Dim::Known(default_axis(call)?));
     let Some(axis) = axis.known() else { return one(of_rank(call.dtype(0), dims.len() + 1)) };
     let axis = axis_index(axis, dims.len() + 1)?;
@@ -70,19 +71,24 @@ fn default_axis(call: &Call<'_>) -> Result<i64> {
 
 fn dft(call: &Call<'_>) -> Result<Kernel> {
     call.require(0, FLOATS)?;
-    let (inverse, onesided) = (call.flag("inverse", false)?, call.flag("onesided", false)?);
-    let (axis, plans) = (default_axis(call)?, LastPlan::default());
+    let inverse = call.flag("inverse", false)?;
+    let onesided = call.flag("onesided", false)?;
+    let axis = default_axis(call)?;
+    let plans = LastPlan::default();
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, out) = (inputs.get(0)?, &mut outputs[0]);
+        let x = inputs.get(0)?;
+        let out = &mut outputs[0];
         let axis = axis_index(inputs.optional(2).map_or(Ok(axis), |x| read_scalar(x, "axis"))?, x.shape.len())?;
-        let (parts, [_, size, step], values) =
-            (x.shape[x.shape.len() - 1], split_at_axis(x.shape, axis), read::<f64>(x)?);
+        let parts = x.shape[x.shape.len() - 1];
+        let [_, size, step] = split_at_axis(x.shape, axis);
+        let values = read::<f64>(x)?;
         let len = match inputs.optional(1) {
             Some(len) => read_scalar::<i64>(len, "dft_length")? as usize,
             None if inverse => out.shape[axis],
             None => size,
         };
-        let (inner, values) = (step / parts, &values[..]);
+        let inner = step / parts;
+        let values = &values[..];
         let signal = |signal: usize| {
             let start = signal / inner * size * step + signal % inner * parts;
             move |index: usize| {
@@ -121,10 +127,14 @@ fn stft(call: &Call<'_>) -> Result<Kernel> {
     call.require(0, FLOATS)?;
     let plans = LastPlan::default();
     Kernel::dense(move |inputs, outputs, threads| {
-        let (x, window) = (inputs.get(0)?, inputs.optional(2).map(read::<f64>).transpose()?);
-        let (samples, parts, frames, window) =
-            (x.shape[1], *x.shape.get(2).unwrap_or(&1), outputs[0].shape[1], window.as_deref());
-        let (step, values) = (read_scalar::<i64>(inputs.get(1)?, "frame_step")? as usize, &read::<f64>(x)?[..]);
+        let x = inputs.get(0)?;
+        let window = inputs.optional(2).map(read::<f64>).transpose()?;
+        let samples = x.shape[1];
+        let parts = *x.shape.get(2).unwrap_or(&1);
+        let frames = outputs[0].shape[1];
+        let window = window.as_deref();
+        let step = read_scalar::<i64>(inputs.get(1)?, "frame_step")? as usize;
+        let values = &read::<f64>(x)?[..];
         let len = inputs.optional(3).map(|len| read_scalar::<i64>(len, "frame_length")).transpose()?;
         let len = len.map_or(window.map_or(samples, <[f64]>::len), |len| len as usize);
         let signal = |signal: usize| {
@@ -148,10 +158,13 @@ fn transform<S: Fn(usize) -> Complex>(
     axis: usize,
     threads: &dyn Threads,
 ) -> Result<()> {
-    let (plan, parts, [outer, bins, step]) =
-        (plans.get(len)?, out.shape[out.shape.len() - 1], split_at_axis(out.shape, axis));
-    let (inner, padded) = (step / parts, plan.padded);
-    let (signals, group) = (outer * inner, if padded <= 1 << 14 { 8 } else { 1 });
+    let plan = plans.get(len)?;
+    let parts = out.shape[out.shape.len() - 1];
+    let [outer, bins, step] = split_at_axis(out.shape, axis);
+    let inner = step / parts;
+    let padded = plan.padded;
+    let signals = outer * inner;
+    let group = if padded <= 1 << 14 { 8 } else { 1 };
     // The inverse is the forward transform between two conjugations.
     let (sign, scale) = if inverse { (-1.0, 1.0 / len as f64) } else { (1.0, 1.0) };
     write::<f64>(out, |out| {
@@ -168,7 +181,8 @@ fn transform<S: Fn(usize) -> Complex>(
                     let element = signal(first + lane);
                     for index in 0..len {
                         let value = element(index);
-                        (re[index * lanes + lane], im[index * lanes + lane]) = (value[0], value[1] * sign);
+                        re[index * lanes + lane] = value[0];
+                        im[index * lanes + lane] = value[1] * sign;
                     }
                 }
                 plan.transform(&mut values, &mut spare, lanes);

@@ -123,7 +123,8 @@ impl Channel {
     fn end(&self, failure: Option<String>) {
         let mut queue = self.0.queue.lock();
         if !queue.closed {
-            (queue.closed, queue.failure) = (true, failure);
+            queue.closed = true;
+            queue.failure = failure;
             self.0.queue.changed.notify_all();
         }
     }

@@ -91,7 +91,9 @@ fn make(call: &Call<'_>) -> Result<Kernel> {
 }
 
 fn send_rule(call: &Call<'_>) -> Result<Facts> {
-    let (channel, item, carried) = (&call.input(0).ty, &call.input(1).ty, item_type(call)?);
+    let channel = &call.input(0).ty;
+    let item = &call.input(1).ty;
+    let carried = item_type(call)?;
     let is_held = matches!(&carried, Type::Optional(held) if held.agrees(item));
     ensure!(is_held || carried.agrees(item), "{channel} cannot carry {item}");
     one(channel.clone())

@@ -38,7 +38,8 @@ impl Drop for Pull<'_> {
         let mut state = self.state.lock();
         let next = self.next.take().unwrap_or_else(|| Err(invalid!("the reader's source panicked")));
         if let Ok(Some(_)) = next {
-            (state.source, state.pulled) = (self.source.take(), state.pulled + 1);
+            state.source = self.source.take();
+            state.pulled += 1;
         }
         state.next = Some(next);
         self.state.changed.notify_all();
@@ -91,7 +92,8 @@ impl Reader {
     }
 
     fn checked(&self, fields: Vec<Value>, number: usize) -> Result<Value> {
-        let (item, declared) = (Value::Tuple(fields.into()), Type::Tuple(self.fields.clone()));
+        let item = Value::Tuple(fields.into());
+        let declared = Type::Tuple(self.fields.clone());
         ensure!(item.fits(&declared), "item {number} of the reader must be {declared}, but is {item}");
         item.map_tensors(&mut |tensor| aligned(&tensor))
     }

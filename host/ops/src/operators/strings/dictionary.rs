@@ -19,7 +19,8 @@ pub(super) fn kernel(operator: &Operator, site: &Site<'_>, ordered: bool) -> Res
     let numeric = Instance::new(Registry::standard(), &Site { inputs, ..*site }, &Slab::default())?;
     Kernel::general(move |inputs, threads| {
         // Padding is zero, so the empty string comes first.
-        let (blank, tensors) = (Bytes::new(), inputs.iter().flatten().filter_map(|input| input.tensor().ok()));
+        let blank = Bytes::new();
+        let tensors = inputs.iter().flatten().filter_map(|input| input.tensor().ok());
         let mut words = Vec::from_iter([&blank].into_iter().chain(tensors.filter_map(Tensor::strings).flatten()));
         if ordered {
             words.sort_unstable();

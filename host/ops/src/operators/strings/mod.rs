@@ -60,7 +60,8 @@ const MAX_TEXT_BYTES: usize = 1 << 30;
 fn collect(shape: &[usize], strings: impl Iterator<Item = Result<Bytes>>) -> Result<Value> {
     let too_large = || Error::TooLarge(format!("string{shape:?}, which may have 2^25 strings and 1 GiB of text,"));
     let count = element_count(shape).filter(|&count| count <= MAX_STRINGS).ok_or_else(too_large)?;
-    let (mut all, mut room) = (Vec::with_capacity(count), MAX_TEXT_BYTES);
+    let mut all = Vec::with_capacity(count);
+    let mut room = MAX_TEXT_BYTES;
     for string in strings {
         let string = string?;
         room = room.checked_sub(string.len()).ok_or_else(too_large)?;

@@ -49,7 +49,8 @@ struct Pool {
 impl Pool {
     fn new(tokens: &[Bytes], starts: &[i64], columns: &[i64]) -> Result<Self> {
         let mut pool = Self { children: HashMap::default(), ends: HashMap::default() };
-        let (ends, mut columns) = (starts.iter().skip(1).copied().chain([tokens.len() as i64]), columns.iter());
+        let ends = starts.iter().skip(1).copied().chain([tokens.len() as i64]);
+        let mut columns = columns.iter();
         for ((n, &start), end) in (1..).zip(starts).zip(ends) {
             let grams = tokens.get(start as usize..end as usize).filter(|grams| grams.len() % n == 0);
             for gram in grams.ok_or_else(|| invalid!("its ngram_counts do not cut its pool into n-grams"))?.chunks(n) {
@@ -79,9 +80,13 @@ fn kernel(call: &Call<'_>) -> Result<Kernel> {
         let count = call.int(name)?.and_then(|count| usize::try_from(count).ok());
         count.ok_or_else(|| invalid!("it needs a {name} that is not negative"))
     };
-    let (shortest, longest, skips) = (count("min_gram_length")?, count("max_gram_length")?, count("max_skip_count")?);
-    let ((columns, width), words) = (columns(call)?, string_list(call, "pool_strings")?);
-    let (spelled, width) = (words.is_some(), width as usize);
+    let shortest = count("min_gram_length")?;
+    let longest = count("max_gram_length")?;
+    let skips = count("max_skip_count")?;
+    let (columns, width) = columns(call)?;
+    let words = string_list(call, "pool_strings")?;
+    let spelled = words.is_some();
+    let width = width as usize;
     let tokens = words.unwrap_or(as_tokens(call.ints("pool_int64s")?.unwrap_or_default()));
     let pool = Pool::new(&tokens, call.ints("ngram_counts")?.unwrap_or_default(), columns)?;
     let (weighted, most) = match call.string("mode")? {

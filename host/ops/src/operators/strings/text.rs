@@ -44,7 +44,8 @@ fn concat(_: &Call<'_>) -> Result<Kernel> {
             let operands = [required_input(inputs, index)?.tensor()?.clone(), shape];
             Ok(compute("Expand", &Attributes::default(), operands, 1, threads)?.remove(0))
         };
-        let (a, b) = (stretched(0, 1)?, stretched(1, 0)?);
+        let a = stretched(0, 1)?;
+        let b = stretched(1, 0)?;
         let pairs = a.strings().into_iter().flatten().zip(b.strings().into_iter().flatten());
         Ok(vec![collect(a.shape(), pairs.map(|(a, b)| Ok([&a[..], &b[..]].concat().into())))?])
     })
@@ -57,7 +58,8 @@ fn split_rule(call: &Call<'_>) -> Result<Facts> {
 
 /// At most `most` words. The last keeps whatever is left.
 fn words(text: &str, most: usize) -> Vec<&str> {
-    let (mut words, mut rest) = (Vec::new(), text.trim());
+    let mut words = Vec::new();
+    let mut rest = text.trim();
     while !rest.is_empty() {
         let (word, after) =
             rest.split_once(char::is_whitespace).filter(|_| words.len() + 1 < most).unwrap_or((rest, ""));

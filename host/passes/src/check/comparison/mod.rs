@@ -90,7 +90,8 @@ impl<'a> Comparison<'a> {
 
     /// Returns whether this sample has checked everything.
     pub fn run(mut self, sample: &Sample) -> Result<bool, Mismatch> {
-        let (old, new) = (&self.changes.old.module, &self.changes.new.module);
+        let old = &self.changes.old.module;
+        let new = &self.changes.new.module;
         let guessed = HashSet::from_iter(bind_inputs(&mut self.evaluator, sample).1);
         let inputs: HashMap<_, _> = old[Module::MAIN].inputs.iter().map(|&input| (&old[input].name, input)).collect();
         for &input in &new[Module::MAIN].inputs {
@@ -126,7 +127,8 @@ impl<'a> Comparison<'a> {
     }
 
     fn node(&mut self, node: NodeId, path: Path) -> Result<(), Mismatch> {
-        let (old, new) = (self.changes.old, self.changes.new);
+        let old = self.changes.old;
+        let new = self.changes.new;
         let counterpart = |value| self.counterparts.get(&value).copied();
         let partner = self.changes.old_node(node, counterpart, |old, new| self.is_equal((old, new)));
         let mut is_copy = partner.map_or(Ok(false), |partner| self.inputs(partner, node))?;
@@ -176,7 +178,8 @@ impl<'a> Comparison<'a> {
 
     /// Whether a node has the inputs of its partner.
     fn inputs(&mut self, partner: NodeId, node: NodeId) -> Result<bool, Mismatch> {
-        let (old, new) = (self.changes.old, self.changes.new);
+        let old = self.changes.old;
+        let new = self.changes.new;
         // An unknown operator cannot be evaluated on other inputs, so they must be the same.
         let is_opaque = matches!(self.recording.failures.get(&partner), Some(Failure::NoKernel(_)));
         let mut are_equal = true;
@@ -207,7 +210,8 @@ impl<'a> Comparison<'a> {
         path: Path,
         branch: Option<GraphId>,
     ) -> Result<Result<bool, Mismatch>, Mismatch> {
-        let (old, new) = (&self.changes.old.module, &self.changes.new.module);
+        let old = &self.changes.old.module;
+        let new = &self.changes.new.module;
         let mut outcome = Ok(true);
         for attribute in &new[node].attributes.0 {
             for (index, &graph) in attribute.value.graphs().iter().enumerate() {
@@ -255,7 +259,8 @@ impl<'a> Comparison<'a> {
     }
 
     fn outputs(&mut self, was: GraphId, now: GraphId) -> Result<bool, Mismatch> {
-        let (old, new) = (self.changes.old, self.changes.new);
+        let old = self.changes.old;
+        let new = self.changes.new;
         let mut are_equal = true;
         for (&output, pair) in old.module[was].outputs.iter().zip(old.outputs(was).zip(new.outputs(now))) {
             are_equal &= self.require(pair, || match old.module[was].parent {

@@ -21,7 +21,8 @@ pub(super) fn inline_call(editor: &mut Editor, meter: &mut Meter, node: u32) -> 
         Err(why) => return refuse(why),
     };
     let readers: usize = module[call].outputs.iter().flatten().map(|&result| module[result].uses.len()).sum();
-    let (declared, body) = (function.opsets.0.len() + function.defaults.0.len(), &module[function.body]);
+    let declared = function.opsets.0.len() + function.defaults.0.len();
+    let body = &module[function.body];
     meter.charge_each(3 + readers + declared + body.inputs.len() + body.outputs.len(), FUEL_PER_EDIT)?;
     let mut imports = module.header.opsets.clone();
     let mut admit = |id: NodeId| {
@@ -41,7 +42,8 @@ pub(super) fn inline_call(editor: &mut Editor, meter: &mut Meter, node: u32) -> 
             return refuse(error);
         }
     }
-    let (first, operands) = (module.node_bound() as u32, Vec::from_iter(module.operands(call)));
+    let first = module.node_bound() as u32;
+    let operands = Vec::from_iter(module.operands(call));
     module.inline_call(call, &function).map_err(ErrorKind::misuse)?;
     module.header.opsets = imports;
     let calls = (first..module.node_bound() as u32).filter(|&node| functions.defines(&module[NodeId(node)].op));

@@ -46,7 +46,8 @@ impl wit::edit::Host for Metered<'_, Editor> {
         attributes: Vec<Attribute>,
         outputs: u32,
     ) -> HostResult<Vec<u32>> {
-        let (graph, outputs) = (self.host.graph(graph)?, outputs as usize);
+        let graph = self.host.graph(graph)?;
+        let outputs = outputs as usize;
         self.meter.charge_each(3 + inputs.len() + outputs, FUEL_PER_EDIT)?;
         charge_name(self.meter, &operator)?;
         self.meter.allocate(NODE_BYTES + 32 * inputs.len())?;
@@ -79,7 +80,8 @@ impl wit::edit::Host for Metered<'_, Editor> {
     }
 
     fn add_reals(&mut self, graph: u32, dtype: u32, shape: Vec<u64>, reals: Vec<f64>) -> HostResult<u32> {
-        let (dtype, shape) = (data::element_type(dtype)?, data::shape(&shape)?);
+        let dtype = data::element_type(dtype)?;
+        let shape = data::shape(&shape)?;
         charge_kept(self.meter, size_of_val(&reals[..]) + size_of_val(&shape[..]))?;
         let whole =
             |bits: i32| reals.iter().all(|x| x.fract() == 0. && (-2f64.powi(bits)..2f64.powi(bits)).contains(x));
@@ -115,13 +117,15 @@ impl wit::edit::Host for Metered<'_, Editor> {
     }
 
     fn replace(&mut self, old: u32, new: u32) -> HostResult<()> {
-        let (old, new) = (self.host.value(old)?, self.host.value(new)?);
+        let old = self.host.value(old)?;
+        let new = self.host.value(new)?;
         self.host.outdated |= may_contradict(&self.host.module[old].fact, &self.host.module[new].fact);
         self.host.replace(self.meter, old, new)
     }
 
     fn set_input(&mut self, node: u32, index: u32, value: Option<u32>) -> HostResult<()> {
-        let (node, value) = (self.host.node(node)?, value.map(|value| self.host.value(value)).transpose()?);
+        let node = self.host.node(node)?;
+        let value = value.map(|value| self.host.value(value)).transpose()?;
         self.meter.charge(FUEL_PER_EDIT)?;
         self.meter.allocate(32)?;
         self.host.outdated = true;
@@ -130,7 +134,8 @@ impl wit::edit::Host for Metered<'_, Editor> {
     }
 
     fn set_output(&mut self, graph: u32, index: u32, value: u32) -> HostResult<()> {
-        let (graph, value) = (self.host.graph(graph)?, self.host.value(value)?);
+        let graph = self.host.graph(graph)?;
+        let value = self.host.value(value)?;
         let old = self.host.module[graph].outputs.get(index as usize);
         self.meter.charge(FUEL_PER_EDIT)?;
         self.meter.charge_each(old.into_iter().chain([&value]).map(|&it| self.host.module[it].uses.len()).sum(), 2)?;
@@ -173,7 +178,8 @@ impl wit::edit::Host for Metered<'_, Editor> {
     }
 
     fn inline_subgraph(&mut self, graph: u32) -> HostResult<()> {
-        let (graph, module) = (self.host.graph(graph)?, &mut self.host.module);
+        let graph = self.host.graph(graph)?;
+        let module = &mut self.host.module;
         let results = module[graph].parent.into_iter().flat_map(|node| module[node].outputs.iter().flatten());
         let readers: usize = results.map(|&result| 1 + module[result].uses.len()).sum();
         self.meter.charge_each(readers + module.nodes(graph).count() + module.weights(graph).count(), FUEL_PER_EDIT)?;
@@ -212,8 +218,8 @@ impl wit::edit::Host for Metered<'_, Editor> {
 
     fn extract(&mut self, inputs: Vec<u32>, outputs: Vec<u32>) -> HostResult<Result<(), String>> {
         self.host.refresh(self.meter)?;
-        let (inputs, outputs) =
-            (interface_values(self.host, self.meter, &inputs)?, interface_values(self.host, self.meter, &outputs)?);
+        let inputs = interface_values(self.host, self.meter, &inputs)?;
+        let outputs = interface_values(self.host, self.meter, &outputs)?;
         self.meter.charge_each(self.host.module.node_bound() + self.host.module.value_bound(), FUEL_PER_EDIT)?;
         self.meter.allocate(VALUE_BYTES * inputs.len())?;
         let lowering = self.host.measurement.checking.lowering_for(&self.host.module);

@@ -58,7 +58,8 @@ pub(super) fn interchangeable(
     id: NodeId,
     other: NodeId,
 ) -> HostResult<bool> {
-    let (a, b) = (&module[id], &module[other]);
+    let a = &module[id];
+    let b = &module[other];
     meter.charge_each(1 + a.inputs.len() + a.outputs.len(), FUEL_PER_VISIT)?;
     let same_outputs = a.outputs.iter().map(Option::is_some).eq(b.outputs.iter().map(Option::is_some));
     if a.op != b.op

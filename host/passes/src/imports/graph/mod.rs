@@ -38,7 +38,8 @@ impl wit::graph::Host for Metered<'_, Editor> {
     }
 
     fn unused_values(&mut self, graph: u32) -> HostResult<Vec<u32>> {
-        let (graph, module) = (self.host.graph(graph)?, &self.host.module);
+        let graph = self.host.graph(graph)?;
+        let module = &self.host.module;
         let results = module.nodes(graph).flat_map(|node| module[node].outputs.iter().flatten().copied());
         let constants = module.weights(graph).filter(|&value| module[value].def == Def::Constant);
         let mut values = list(self.meter, results.chain(constants).map(|value| value.0))?;

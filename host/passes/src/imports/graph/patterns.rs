@@ -42,7 +42,8 @@ impl Patterns {
 }
 
 pub(super) fn search(editor: &mut Editor, meter: &mut Meter, graph: u32, pattern: u32) -> HostResult<u32> {
-    let (graph, module) = (editor.graph(graph)?, &editor.module);
+    let graph = editor.graph(graph)?;
+    let module = &editor.module;
     let mut ops = editor.patterns.get(pattern)?.root_ops();
     meter.charge_each(ops.len(), FUEL_PER_VISIT)?;
     ops.retain(|op| module.count(op) > 0);

@@ -44,7 +44,8 @@ pub(super) fn duplicates(module: &Module, meter: &mut Meter) -> HostResult<Vec<(
     let constants = weights.filter(|&value| module[value].def == Def::Constant);
     let mut constants = Vec::from_iter(constants.filter_map(|value| Some((value, module.constant(value)?))));
     meter.charge_each(constants.len() + module.node_bound() / 16, FUEL_PER_EDIT)?;
-    let (mut read, mut pairs) = (0, Vec::new());
+    let mut read = 0;
+    let mut pairs = Vec::new();
     // The sort is stable, so outer graphs and earlier constants stay first.
     constants.sort_by(|a, b| compare(a.1, b.1, &mut read));
     for equal in constants.chunk_by(|a, b| compare(a.1, b.1, &mut read).is_eq()).filter(|equal| equal.len() > 1) {

@@ -74,15 +74,19 @@ impl Winograd {
         }
         // A NaN or an infinity has spread over its tile. Results whose windows are all finite are computed again,
         // with zeros in place of such values.
-        let (mut cleaned, mut results) = (scratch::<f32>(x.shape)?, scratch::<f32>(&[out.len()])?);
+        let mut cleaned = scratch::<f32>(x.shape)?;
+        let mut results = scratch::<f32>(&[out.len()])?;
         let values = x.values::<f32>()?;
         cleaned.iter_mut().zip(values).for_each(|(to, &x)| *to = if x.is_finite() { x } else { 0.0 });
         convolve(View::new(x.shape, &cleaned), &mut results)?;
         let finite = Vec::from_iter(values.chunks_exact(x.shape[3]).map(|pixel| pixel.iter().all(|x| x.is_finite())));
-        let ([down, across], filters) = (axes, self.weights.get().columns);
+        let [down, across] = axes;
+        let filters = self.weights.get().columns;
         for (index, (out, result)) in out.chunks_exact_mut(filters).zip(results.chunks_exact(filters)).enumerate() {
-            let (line, column) = (index / across.output, index % across.output);
-            let (image, row) = (line / down.output, line % down.output);
+            let line = index / across.output;
+            let column = index % across.output;
+            let image = line / down.output;
+            let row = line % down.output;
             let mut starts = down.taps(row).map(|tap| (image * down.input + down.source(row, tap)) * across.input);
             if starts.all(|start| across.taps(column).all(|tap| finite[start + across.source(column, tap)])) {
                 out.copy_from_slice(result);
@@ -100,10 +104,14 @@ impl Winograd {
         out: &mut [f32],
         threads: &dyn Threads,
     ) -> Result<bool> {
-        let (weights, points, channels) = (self.weights.get(), SIDE * SIDE, x.shape[3]);
+        let weights = self.weights.get();
+        let points = SIDE * SIDE;
+        let channels = x.shape[3];
         let grid = Grid { tiles: axes.map(|axis| axis.output.div_ceil(SIDE - 2)), step: SIDE - 2 };
-        let (tiles, panels, x, out) =
-            (x.shape[0] * grid.tiles[0] * grid.tiles[1], weights.panels(), x.values()?, SharedSlice::new(out));
+        let tiles = x.shape[0] * grid.tiles[0] * grid.tiles[1];
+        let panels = weights.panels();
+        let x = x.values()?;
+        let out = SharedSlice::new(out);
         if tiles == 0 {
             return Ok(true);
         }
@@ -118,8 +126,10 @@ impl Winograd {
             |tasks| {
                 // The extra vector keeps the points of a patch out of each other's cache sets.
                 let step = |width: usize| tiles.div_ceil(blocks) * width + MULTIPLE;
-                let (patch_step, sum_step) = (step(channels), step(weights.panel(0).len()));
-                let (mut patches, mut sums) = (scratch(&[points, patch_step])?, scratch(&[points, sum_step])?);
+                let patch_step = step(channels);
+                let sum_step = step(weights.panel(0).len());
+                let mut patches = scratch(&[points, patch_step])?;
+                let mut sums = scratch(&[points, sum_step])?;
                 for task in tasks {
                     let block = split_evenly(tiles, blocks, task / parts);
                     for (index, tile) in block.clone().enumerate() {
@@ -140,8 +150,10 @@ impl Winograd {
                             (&mut sums, sum_step),
                         );
                         for (index, tile) in block.clone().enumerate() {
-                            let (sums, place) = (&sums[index * columns.len()..], grid.place(tile));
-                            let (columns, filters) = (columns.clone(), weights.columns);
+                            let sums = &sums[index * columns.len()..];
+                            let place = grid.place(tile);
+                            let columns = columns.clone();
+                            let filters = weights.columns;
                             Tile::<SIDE> { sums, step: sum_step, place, axes, columns, filters, epilogue, out }
                                 .dispatch();
                         }

@@ -33,8 +33,10 @@ impl<O: NumOps<f32>, const SIDE: usize> Transform1d<O, SIDE> {
     #[inline(always)]
     fn weights(self, [a, b, c]: [O::Simd; 3]) -> [O::Simd; SIDE] {
         let Self(ops) = self;
-        let (ends, unit) = (ops.add(a, c), ops.splat(if SIDE == 4 { 0.5 } else { -1.0 / 6.0 }));
-        let (plus, minus) = (ops.mul(ops.add(ends, b), unit), ops.mul(ops.sub(ends, b), unit));
+        let ends = ops.add(a, c);
+        let unit = ops.splat(if SIDE == 4 { 0.5 } else { -1.0 / 6.0 });
+        let plus = ops.mul(ops.add(ends, b), unit);
+        let minus = ops.mul(ops.sub(ends, b), unit);
         if SIDE == 4 {
             return self.pick(&[a, plus, minus, c]);
         }
@@ -49,8 +51,10 @@ impl<O: NumOps<f32>, const SIDE: usize> Transform1d<O, SIDE> {
         if SIDE == 4 {
             return self.pick(&[ops.sub(d[0], d[2]), ops.add(d[1], d[2]), ops.sub(d[2], d[1]), ops.sub(d[1], d[3])]);
         }
-        let (even, odd) = (self.scaled(-4.0, d[2], d[4]), self.scaled(-4.0, d[1], d[3]));
-        let (wide_even, wide_odd) = (ops.sub(d[4], d[2]), ops.sub(d[3], d[1]));
+        let even = self.scaled(-4.0, d[2], d[4]);
+        let odd = self.scaled(-4.0, d[1], d[3]);
+        let wide_even = ops.sub(d[4], d[2]);
+        let wide_odd = ops.sub(d[3], d[1]);
         self.pick(&[
             self.scaled(4.0, d[0], self.scaled(-5.0, d[2], d[4])),
             ops.add(even, odd),
@@ -64,11 +68,13 @@ impl<O: NumOps<f32>, const SIDE: usize> Transform1d<O, SIDE> {
     #[inline(always)]
     fn tile(self, m: &[O::Simd]) -> [O::Simd; SIDE] {
         let Self(ops) = self;
-        let (sum, gap) = (ops.add(m[1], m[2]), ops.sub(m[1], m[2]));
+        let sum = ops.add(m[1], m[2]);
+        let gap = ops.sub(m[1], m[2]);
         if SIDE == 4 {
             return self.pick(&[ops.add(m[0], sum), ops.sub(gap, m[3])]);
         }
-        let (wide_sum, wide_gap) = (ops.add(m[3], m[4]), ops.sub(m[3], m[4]));
+        let wide_sum = ops.add(m[3], m[4]);
+        let wide_gap = ops.sub(m[3], m[4]);
         self.pick(&[
             ops.add(ops.add(m[0], sum), wide_sum),
             self.scaled(2.0, wide_gap, gap),
@@ -87,14 +93,18 @@ impl<const SIDE: usize> SimdOp for Weights<'_, SIDE> {
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "rows and columns swap places")]
     fn eval<I: Isa>(self, isa: I) {
-        let (Self(taps, points), ops) = (self, isa.f32());
-        let (along, plane) = (Transform1d::<_, SIDE>(ops), taps.len() / 9);
+        let Self(taps, points) = self;
+        let ops = isa.f32();
+        let along = Transform1d::<_, SIDE>(ops);
+        let plane = taps.len() / 9;
         // Row by row, so that few streams are written at once.
         for row in 0..SIDE {
             for at in (0..plane).step_by(ops.len()) {
                 let mut line = [ops.zero(); 3];
                 for column in 0..3 {
-                    let (a, b, c) = (column * plane + at, (3 + column) * plane + at, (6 + column) * plane + at);
+                    let a = column * plane + at;
+                    let b = (3 + column) * plane + at;
+                    let c = (6 + column) * plane + at;
                     line[column] =
                         along.weights([ops.load(&taps[a..]), ops.load(&taps[b..]), ops.load(&taps[c..])])[row];
                 }
@@ -122,10 +132,12 @@ impl<const SIDE: usize> SimdOp for Patch<'_, SIDE> {
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "rows and columns swap places")]
     fn eval<I: Isa>(self, isa: I) -> bool {
-        let (Self { x, place: [image, top, left], axes: [down, across], channels, to, step }, ops) = (self, isa.f32());
-        let (along, line) = (Transform1d::<_, SIDE>(ops), across.input * channels);
-        let (x, to) =
-            (&x[image * down.input * line..][..down.input * line], &mut to[..(SIDE * SIDE - 1) * step + channels]);
+        let Self { x, place: [image, top, left], axes: [down, across], channels, to, step } = self;
+        let ops = isa.f32();
+        let along = Transform1d::<_, SIDE>(ops);
+        let line = across.input * channels;
+        let x = &x[image * down.input * line..][..down.input * line];
+        let to = &mut to[..(SIDE * SIDE - 1) * step + channels];
         let inside = |axis: Axis, at: usize| at.checked_sub(axis.before).filter(|&at| at < axis.input);
         let rows: [_; SIDE] = std::array::from_fn(|row| Some(inside(down, top + row)? * line));
         let columns: [_; SIDE] = std::array::from_fn(|column| Some(inside(across, left + column)? * channels));
@@ -184,13 +196,17 @@ impl<const SIDE: usize> SimdOp for Tile<'_, SIDE> {
     fn eval<I: Isa>(self, isa: I) {
         let Self { sums, step, place: [image, top, left], axes: [down, across], columns, filters, epilogue, out } =
             self;
-        let (ops, count) = (isa.f32(), columns.len());
-        let (along, sums) = (Transform1d::<_, SIDE>(ops), &sums[..(SIDE * SIDE - 1) * step + count]);
-        let (height, width) = ((down.output - top).min(SIDE - 2), (across.output - left).min(SIDE - 2));
+        let ops = isa.f32();
+        let count = columns.len();
+        let along = Transform1d::<_, SIDE>(ops);
+        let sums = &sums[..(SIDE * SIDE - 1) * step + count];
+        let height = (down.output - top).min(SIDE - 2);
+        let width = (across.output - left).min(SIDE - 2);
         let offset = |row: usize, column: usize| (row * across.output + column) * filters;
         let start = offset(image * down.output + top, left) + columns.start;
         let span = start..start + offset(height - 1, width - 1) + count;
-        let (out, residual) = (out.pointer(span.clone()), epilogue.residual.map(|residual| &residual[span]));
+        let out = out.pointer(span.clone());
+        let residual = epilogue.residual.map(|residual| &residual[span]);
         for filter in (0..count / ops.len()).map(|vector| vector * ops.len()) {
             let mut halfway = [[ops.zero(); SIDE]; SIDE];
             for column in 0..SIDE {
@@ -214,7 +230,8 @@ impl<const SIDE: usize> SimdOp for Tile<'_, SIDE> {
                     if row >= height || column >= width {
                         continue;
                     }
-                    let (at, mut y) = (offset(row, column) + filter, ops.add(pixels[column], bias));
+                    let at = offset(row, column) + filter;
+                    let mut y = ops.add(pixels[column], bias);
                     if let Some(residual) = residual {
                         y = ops.add(y, ops.load(&residual[at..]));
                     }

@@ -18,10 +18,12 @@ use crate::{Result, Serial};
 /// # Safety
 /// Nothing else may touch these rows and panels of the result.
 pub(super) unsafe fn by_panels(job: &Job<'_>, a: &[f32], rows: Range<usize>, panels: Range<usize>) -> Result<()> {
-    let (weights, Format { depth, columns: stride, bits, .. }) = (job.weights, job.weights.format);
+    let weights = job.weights;
+    let Format { depth, columns: stride, bits, .. } = job.weights.format;
     let a = Rows::strided(&a[rows.start * depth..], rows.len(), depth, depth);
     for panel in panels {
-        let (first, offset) = (panel * PANEL, rows.start * stride);
+        let first = panel * PANEL;
+        let offset = rows.start * stride;
         let b = PackedScratch::filled(
             [depth, PANEL.min(stride - first)],
             weights.format.precision,
@@ -47,22 +49,29 @@ impl<const BITS: i32> SimdOp for Widen<'_, BITS> {
 
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) {
-        let (Self { weights, panel, columns, out }, ints, ops) = (self, isa.i32(), isa.f32());
-        let (format, width, in_word) = (weights.format, columns.len(), 32 / BITS as usize);
+        let Self { weights, panel, columns, out } = self;
+        let ints = isa.i32();
+        let ops = isa.f32();
+        let format = weights.format;
+        let width = columns.len();
+        let in_word = 32 / BITS as usize;
         for (index, out) in (panel * format.blocks()..).zip(out.chunks_mut(format.block * width)) {
             let block = weights.block(index);
             ops.prefetch(block.scales.as_ptr().wrapping_add(4 * PANEL));
             for (words, out) in block.words.iter().zip(out.chunks_mut(in_word * width)) {
                 for column in columns.clone().step_by(ops.len()) {
                     ints.prefetch(words.as_ptr().wrapping_add(column + 16 * PANEL));
-                    let (scale, zero) = (ops.load(&block.scales[column..]), ops.load(&block.zeros[column..]));
-                    let (mut word, mut at) = (ints.load(&words[column..]), column - columns.start);
+                    let scale = ops.load(&block.scales[column..]);
+                    let zero = ops.load(&block.zeros[column..]);
+                    let mut word = ints.load(&words[column..]);
+                    let mut at = column - columns.start;
                     for _ in 0..in_word {
                         // The last block may reach past the last row.
                         let Some(out) = out.get_mut(at..at + ops.len()) else { break };
                         let level = ints.to_float(ints.and(word, ints.splat((1 << BITS) - 1)));
                         ops.store(ops.mul(ops.sub(level, zero), scale), out);
-                        (word, at) = (ints.shift_right::<BITS>(word), at + width);
+                        word = ints.shift_right::<BITS>(word);
+                        at += width;
                     }
                 }
             }
@@ -76,7 +85,8 @@ impl<const BITS: i32> SimdOp for Widen<'_, BITS> {
 /// As for [`by_panels`].
 pub(super) unsafe fn row_by_row(job: &Job<'_>, a: &[f32], rows: Range<usize>, panels: Range<usize>) -> Result<()> {
     let format @ Format { depth, bits, block, .. } = job.weights.format;
-    let (blocks, mut scaled) = (format.blocks(), scratch::<f32>(&[rows.len(), format.blocks(), block])?);
+    let blocks = format.blocks();
+    let mut scaled = scratch::<f32>(&[rows.len(), format.blocks(), block])?;
     let mut sums = scratch::<f32>(&[rows.len(), blocks])?;
     // Quantised values are masked in place in their half of a word, without a shift. Their factors undo that exactly.
     let factors: [f32; 16] = std::array::from_fn(|place| 1.0 / (1 << (place * bits % 16)) as f32);
@@ -117,8 +127,12 @@ impl<const BITS: i32> SimdOp for Row<'_, BITS> {
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) -> [f32; PANEL] {
         const VECTORS: usize = 4;
-        let (Self { weights, panel, scaled, sums }, ints, ops) = (self, isa.i32(), isa.f32());
-        let (in_half, lanes, mut totals) = (16 / BITS as usize, ops.len(), [0.0; PANEL]);
+        let Self { weights, panel, scaled, sums } = self;
+        let ints = isa.i32();
+        let ops = isa.f32();
+        let in_half = 16 / BITS as usize;
+        let lanes = ops.len();
+        let mut totals = [0.0; PANEL];
         for ((index, values), &sum) in (panel * sums.len()..).zip(scaled.chunks_exact(weights.format.block)).zip(sums) {
             let block = weights.block(index);
             for first in (0..PANEL).step_by(VECTORS * lanes) {
@@ -131,7 +145,8 @@ impl<const BITS: i32> SimdOp for Row<'_, BITS> {
                         for place in 0..in_half {
                             let mask = ints.splat(((1 << BITS) - 1) << (place as i32 * BITS));
                             for half in 0..2 {
-                                let (level, value) = (ints.and(halves[half], mask), values[half * in_half + place]);
+                                let level = ints.and(halves[half], mask);
+                                let value = values[half * in_half + place];
                                 products[v][half] =
                                     ops.mul_add(ints.to_float(level), ops.splat(value), products[v][half]);
                             }
@@ -139,7 +154,8 @@ impl<const BITS: i32> SimdOp for Row<'_, BITS> {
                     }
                 }
                 for v in 0..VECTORS {
-                    let (at, product) = (first + v * lanes, ops.add(products[v][0], products[v][1]));
+                    let at = first + v * lanes;
+                    let product = ops.add(products[v][0], products[v][1]);
                     ops.prefetch(block.scales.as_ptr().wrapping_add(at + 4 * PANEL));
                     let centred = ops.mul_add(ops.load(&block.zeros[at..]), ops.splat(-sum), product);
                     let total = ops.mul_add(centred, ops.load(&block.scales[at..]), ops.load(&totals[at..]));

@@ -67,14 +67,17 @@ mod schemas {
 
 /// The type, the dimensions and the number of columns of the matmul.
 fn product(call: &Call<'_>, places: InputIndices) -> Result<(DType, Dims, Dim)> {
-    let (dtype, format, a) = (call.common_dtype([0, places.scales, places.bias])?, Format::of(call)?, call.dims(0)?);
+    let dtype = call.common_dtype([0, places.scales, places.bias])?;
+    let format = Format::of(call)?;
+    let a = call.dims(0)?;
     let (depth, outer) = a.split_last().ok_or_else(|| invalid!("it cannot multiply a scalar"))?;
     ensure!(!depth.differs(&format.depth.into()), "its input of shape {a:?} does not fit K = {}", format.depth);
     Ok((dtype, outer.iter().cloned().chain([format.columns.into()]).collect(), format.columns.into()))
 }
 
 fn kernel(call: &Call<'_>, is_fused: bool) -> Result<Kernel> {
-    let (format, places) = (Format::of(call)?, if is_fused { FUSED } else { ONNXRUNTIME });
+    let format = Format::of(call)?;
+    let places = if is_fused { FUSED } else { ONNXRUNTIME };
     call.require(0, if is_fused { &[DType::F32] } else { &[DType::F32, DType::F16, DType::BF16] })?;
     call.require(1, &[DType::U8])?;
     call.require(places.zeros, &[DType::U8, DType::F32, DType::F16, DType::BF16])?;
@@ -85,7 +88,8 @@ fn kernel(call: &Call<'_>, is_fused: bool) -> Result<Kernel> {
             return Err(Error::Unsupported("a g_idx that reorders the rows".into()));
         }
     }
-    let (activation, in_bytes) = (Activation::of(call)?, call.int("accuracy_level")? == Some(4));
+    let activation = Activation::of(call)?;
+    let in_bytes = call.int("accuracy_level")? == Some(4);
 
     let parts = [1, places.scales, places.zeros];
     let mut kept = None;
@@ -100,8 +104,10 @@ fn kernel(call: &Call<'_>, is_fused: bool) -> Result<Kernel> {
             Some(weights) => weights,
             None => &Weights::pack(format, parts.map(|index| inputs.optional(index)), &Slab::default())?,
         };
-        let (a, out) = (inputs.get(0)?, &mut outputs[0]);
-        let (mut shape, a) = (Shape::from_slice(a.shape), read::<f32>(a)?);
+        let a = inputs.get(0)?;
+        let out = &mut outputs[0];
+        let mut shape = Shape::from_slice(a.shape);
+        let a = read::<f32>(a)?;
         let run = |epilogue: Epilogue<'_>, out: &mut [f32]| multiply(&a, weights, in_bytes, epilogue, out, threads);
         if is_fused {
             *shape.last_mut().expect("the rule refuses scalars") = format.columns;
@@ -127,8 +133,10 @@ impl Job<'_> {
     /// Nothing else may touch that part of the result.
     #[inline(always)]
     unsafe fn store(&self, row: usize, panel: usize, sums: &[f32; PANEL]) {
-        let (stride, first) = (self.weights.format.columns, panel * PANEL);
-        let (at, epilogue) = (row * stride + first, self.epilogue.from(first, row * stride));
+        let stride = self.weights.format.columns;
+        let first = panel * PANEL;
+        let at = row * stride + first;
+        let epilogue = self.epilogue.from(first, row * stride);
         // SAFETY: the caller upholds the same contract.
         let out = unsafe { self.out.part(at..at + PANEL.min(stride - first)) };
         out.copy_from_slice(&sums[..out.len()]);
@@ -151,7 +159,8 @@ fn multiply(
     /// With more rows than this, it is faster to dequantise each panel once.
     const FEW_ROWS: usize = 4;
     let Format { depth, columns, .. } = weights.format;
-    let (count, job) = (out.len() / columns, Job { weights, epilogue, out: SharedSlice::new(out) });
+    let count = out.len() / columns;
+    let job = Job { weights, epilogue, out: SharedSlice::new(out) };
     let method = match count {
         _ if in_bytes && depth > 0 => rounded::multiply,
         1..=FEW_ROWS if depth > 0 => floats::row_by_row,

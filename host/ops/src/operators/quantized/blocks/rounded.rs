@@ -20,8 +20,10 @@ pub(super) unsafe fn multiply(job: &Job<'_>, a: &[f32], rows: Range<usize>, pane
     /// Rows that stay in cache across all panels.
     const ROW_BLOCK: usize = 16 * TILE_ROWS;
     let format @ Format { depth, bits, block, .. } = job.weights.format;
-    let (blocks, most) = (format.blocks(), ROW_BLOCK.min(rows.len()));
-    let (mut quads, mut steps) = (scratch::<i32>(&[most, blocks, block / 4])?, scratch::<BlockScale>(&[most, blocks])?);
+    let blocks = format.blocks();
+    let most = ROW_BLOCK.min(rows.len());
+    let mut quads = scratch::<i32>(&[most, blocks, block / 4])?;
+    let mut steps = scratch::<BlockScale>(&[most, blocks])?;
     let mut padded = scratch::<f32>(&[blocks, block])?;
     padded[depth..].fill(0.0);
     for rows in rows.clone().step_by(ROW_BLOCK).map(|first| first..rows.end.min(first + ROW_BLOCK)) {
@@ -34,7 +36,9 @@ pub(super) unsafe fn multiply(job: &Job<'_>, a: &[f32], rows: Range<usize>, pane
         }
         for panel in panels.clone() {
             crate::progress(rows.len() * depth);
-            let (quads, steps, rows) = (&quads[..], &steps[..], rows.clone());
+            let quads = &quads[..];
+            let steps = &steps[..];
+            let rows = rows.clone();
             with_bits!(bits, BITS => Panel::<BITS> { job, quads, steps, rows, panel }.dispatch());
         }
     }
@@ -56,8 +60,11 @@ impl<const BITS: i32> SimdOp for Round<'_, BITS> {
 
     #[inline(always)]
     fn eval<I: Isa>(self, isa: I) {
-        let (Self { values, levels, steps }, ints, ops) = (self, isa.i32(), isa.f32());
-        let (block, in_byte) = (values.len() / steps.len(), 8 / BITS as usize);
+        let Self { values, levels, steps } = self;
+        let ints = isa.i32();
+        let ops = isa.f32();
+        let block = values.len() / steps.len();
+        let in_byte = 8 / BITS as usize;
         for ((values, levels), step) in values.chunks_exact(block).zip(levels.chunks_exact_mut(block / 16)).zip(steps) {
             // Magnitudes are compared as bits, with NaN the largest, so that it reaches the scale.
             let mut largest = 0;
@@ -65,7 +72,8 @@ impl<const BITS: i32> SimdOp for Round<'_, BITS> {
                 largest = largest.max(value.abs().to_bits());
             }
             let largest = f32::from_bits(largest);
-            let (scale, mut sum) = (largest / 127.0, ints.zero());
+            let scale = largest / 127.0;
+            let mut sum = ints.zero();
             let divisor = ops.splat(if scale > 0.0 { scale } else { 1.0 });
             for (values, levels) in values.as_chunks::<16>().0.iter().zip(levels) {
                 let mut wide = [0; 16];
@@ -77,7 +85,9 @@ impl<const BITS: i32> SimdOp for Round<'_, BITS> {
                     sum = ints.add(sum, level);
                 }
                 for place in 0..16 {
-                    let (word, quad, byte) = (place / (4 * in_byte), place / 4 % in_byte, place % 4);
+                    let word = place / (4 * in_byte);
+                    let quad = place / 4 % in_byte;
+                    let byte = place % 4;
                     levels[place] = wide[(word * 4 + byte) * in_byte + quad] as u8;
                 }
             }
@@ -99,7 +109,8 @@ impl<const BITS: i32> DotOp for Panel<'_, BITS> {
     #[inline(always)]
     fn eval<D: Dot>(self, dot: D) {
         for first in (0..self.rows.len()).step_by(TILE_ROWS) {
-            let (mut totals, height) = ([[0.0; PANEL]; TILE_ROWS], TILE_ROWS.min(self.rows.len() - first));
+            let mut totals = [[0.0; PANEL]; TILE_ROWS];
+            let height = TILE_ROWS.min(self.rows.len() - first);
             match height {
                 1 => self.tile::<D, 1, 4>(dot, first, &mut totals),
                 _ if const { D::LANES == 16 } => self.tile::<D, TILE_ROWS, 4>(dot, first, &mut totals),
@@ -122,15 +133,21 @@ impl<const BITS: i32> Panel<'_, BITS> {
         first: usize,
         totals: &mut [[f32; PANEL]; TILE_ROWS],
     ) {
-        let (ints, ops, format) = (dot.isa().i32(), dot.isa().f32(), self.job.weights.format);
-        let (blocks, in_block, in_byte) = (format.blocks(), format.block / 4, 8 / BITS as usize);
+        let ints = dot.isa().i32();
+        let ops = dot.isa().f32();
+        let format = self.job.weights.format;
+        let blocks = format.blocks();
+        let in_block = format.block / 4;
+        let in_byte = 8 / BITS as usize;
         let mask = ints.splat(i32::from_le_bytes([u8::MAX >> (8 - BITS); 4]));
         for index in 0..blocks {
             let block = self.job.weights.block(self.panel * blocks + index);
-            let (mut quads, mut steps) = ([self.quads.as_ptr(); ROWS], [&[0.0; 2]; ROWS]);
+            let mut quads = [self.quads.as_ptr(); ROWS];
+            let mut steps = [&[0.0; 2]; ROWS];
             for r in 0..ROWS {
                 let at = (first + r).min(self.rows.len() - 1) * blocks + index;
-                (quads[r], steps[r]) = (self.quads[at * in_block..][..in_block].as_ptr(), &self.steps[at]);
+                quads[r] = self.quads[at * in_block..][..in_block].as_ptr();
+                steps[r] = &self.steps[at];
             }
             for column in (0..PANEL).step_by(VECTORS * D::LANES) {
                 let mut sums = [[ints.zero(); VECTORS]; ROWS];
@@ -151,7 +168,8 @@ impl<const BITS: i32> Panel<'_, BITS> {
                 for v in 0..VECTORS {
                     let at = column + v * D::LANES;
                     ops.prefetch(block.scales.as_ptr().wrapping_add(at + 4 * PANEL));
-                    let (scales, zeros) = (ops.load(&block.scales[at..]), ops.load(&block.zeros[at..]));
+                    let scales = ops.load(&block.scales[at..]);
+                    let zeros = ops.load(&block.zeros[at..]);
                     for r in 0..ROWS {
                         let centred = ops.mul_add(zeros, ops.splat(steps[r][1]), ints.to_float(sums[r][v]));
                         let scale = ops.mul(scales, ops.splat(steps[r][0]));

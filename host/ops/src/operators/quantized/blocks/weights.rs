@@ -29,7 +29,8 @@ impl Format {
             ensure!((0..1 << 30).contains(&size), "its attribute {name} is out of range");
             Ok(size as usize)
         };
-        let (block, bits) = (size("block_size")?, call.int("bits")?.unwrap_or(4));
+        let block = size("block_size")?;
+        let bits = call.int("bits")?.unwrap_or(4);
         ensure!(block >= 16 && block.is_power_of_two(), "its block_size must be a power of two from 16, not {block}");
         if ![2, 4, 8].contains(&bits) {
             return Err(Error::Unsupported(format!("a width of {bits} bits")));
@@ -82,7 +83,8 @@ impl Weights {
             format.depth = 0;
             return Ok(Self { format, words: Bytes::new(), scales: Bytes::new(), zeros: Zeros::Middle });
         }
-        let (Format { columns, bits, .. }, blocks) = (format, format.blocks());
+        let Format { columns, bits, .. } = format;
+        let blocks = format.blocks();
         let check = |what: &str, given: View<'_>, each: usize| {
             let fits = given.shape.iter().product::<usize>() == columns * each;
             ensure!(fits, "its {what} of shape {:?} are not {each} for each of {columns} columns", given.shape);
@@ -104,7 +106,8 @@ impl Weights {
             turned(bytemuck::cast_slice(&read::<f32>(given)?))
         };
         check("weights", levels, blocks * format.words() * 4)?;
-        let (words, scales) = (turned(levels.bytes)?, floats("scales", scales)?);
+        let words = turned(levels.bytes)?;
+        let scales = floats("scales", scales)?;
         let zeros = match zeros {
             None => Zeros::Middle,
             Some(zeros) if zeros.dtype == DType::U8 => {

@@ -20,7 +20,8 @@ pub(crate) struct Depthwise<'a> {
 impl Depthwise<'_> {
     /// Each segment of `a` is a tap, whose run is the channels. `a` has one zero point, and [`SLACK`](super::SLACK).
     pub fn convolve(&self, a: &Rows<'_>, target: &Target<'_>, threads: &dyn Threads) -> Result<()> {
-        let (taps, pitch) = (a.segments.len(), a.run.next_multiple_of(STRIP));
+        let taps = a.segments.len();
+        let pitch = a.run.next_multiple_of(STRIP);
         // The filters minus their zero points, after what the input's zero point adds to each sum.
         let mut weights = scratch::<i32>(&[taps + 1, pitch])?;
         weights.fill(0);
@@ -57,7 +58,8 @@ impl SimdOp for Part<'_> {
     fn eval<I: Isa>(self, isa: I) {
         /// Rows whose inputs stay in cache across all panels.
         const BLOCK: usize = 16 * TILE_ROWS;
-        let (Self { a, weights, target, rows, panels }, ops) = (self, isa.i32());
+        let Self { a, weights, target, rows, panels } = self;
+        let ops = isa.i32();
         let pitch = a.run.next_multiple_of(STRIP);
         let reach = a.segments.iter().max().map_or(0, |last| last + pitch);
         for (block, panel) in rows.clone().step_by(BLOCK).flat_map(|block| panels.clone().map(move |p| (block, p))) {

@@ -52,7 +52,8 @@ impl<'a> Rows<'a> {
     pub fn multiply(&self, b: &Weights, b_zeros: &[i32], target: &Target<'_>, threads: &dyn Threads) -> Result<()> {
         /// Bytes of the left operand that stay in cache across all panels.
         const BLOCK: usize = 256 << 10;
-        let (steps, depth) = (self.segments.len() * self.run.div_ceil(4), self.segments.len() * self.run);
+        let steps = self.segments.len() * self.run.div_ceil(4);
+        let depth = self.segments.len() * self.run;
         assert!(steps == b.steps);
         let is_symmetric = b_zeros[..b.columns].iter().fold(0, |any, zero| any | zero) == 0;
         let block_rows = (BLOCK / depth.max(1)).clamp(8, 256).next_multiple_of(TILE_ROWS);
@@ -77,7 +78,8 @@ impl<'a> Rows<'a> {
     #[inline(always)]
     fn sum(&self, rows: Range<usize>, sums: &mut [i32]) {
         for (row, sum) in rows.zip(sums) {
-            let (start, zero) = (self.starts.of(row), of_row(self.zeros, row));
+            let start = self.starts.of(row);
+            let zero = of_row(self.zeros, row);
             *sum = 0;
             for segment in self.segments {
                 for &byte in &self.data[start + segment..][..self.run] {
@@ -108,7 +110,8 @@ pub(super) fn in_parts(
     if rows == 0 || columns == 0 {
         return Ok(());
     }
-    let (panels, all) = (columns.div_ceil(PANEL), (rows + FETCH).saturating_mul(columns).saturating_mul(cost));
+    let panels = columns.div_ceil(PANEL);
+    let all = (rows + FETCH).saturating_mul(columns).saturating_mul(cost);
     let tasks = threads.count().min(all / MIN_TASK_WORK).max(1);
     // A thread that takes other rows than it had in the last operator must fetch them from another core.
     let time = |&(row_parts, panel_parts): &(usize, usize)| {

@@ -23,16 +23,19 @@ impl Weights {
         [columns, stride]: [usize; 2],
         slab: &Slab,
     ) -> Result<Self> {
-        let (strips, steps) = (columns.div_ceil(STRIP), segments * run.div_ceil(4));
+        let strips = columns.div_ceil(STRIP);
+        let steps = segments * run.div_ceil(4);
         let mut data = slab.take((strips * STRIP).saturating_mul(steps + 1).saturating_mul(4))?;
         let (words, sums) = typed_mut::<[i32; STRIP]>(&mut data).split_at_mut(strips * steps);
         let flip = if dtype == DType::U8 { 0x80 } else { 0 };
         for step in 0..if strips == 0 { 0 } else { steps } {
-            let (segment, first) = (step / run.div_ceil(4), step % run.div_ceil(4) * 4);
+            let segment = step / run.div_ceil(4);
+            let first = step % run.div_ceil(4) * 4;
             let rows = &bytes[(segment * run + first) * stride..];
             vectorized!(f32, {
                 for (strip, sums) in sums.iter_mut().enumerate() {
-                    let (mut quads, len) = ([0; STRIP], STRIP.min(columns - strip * STRIP));
+                    let mut quads = [0; STRIP];
+                    let len = STRIP.min(columns - strip * STRIP);
                     for row in 0..4.min(run - first) {
                         let source = &rows[row * stride + strip * STRIP..][..len];
                         let line = source.first_chunk().copied().unwrap_or_else(|| padded_with_zeros(source));

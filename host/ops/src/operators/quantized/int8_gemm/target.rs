@@ -109,8 +109,12 @@ impl<'a> Target<'a> {
 
     #[inline(always)]
     unsafe fn finish(&self, isa: impl Isa, tile: &mut Tile, columns: usize) {
-        let (ints, ops, pitch) = (isa.i32(), isa.f32(), columns.next_multiple_of(STRIP));
-        let (first, rows, corner) = (self.origin[1] + tile.first, tile.rows.clone(), self.place(tile.rows.start, tile));
+        let ints = isa.i32();
+        let ops = isa.f32();
+        let pitch = columns.next_multiple_of(STRIP);
+        let first = self.origin[1] + tile.first;
+        let rows = tile.rows.clone();
+        let corner = self.place(tile.rows.start, tile);
         let values = &mut tile.values.0[..rows.len() * pitch];
         // SAFETY: this is a row of the tile.
         let out = |r: usize, width: usize| unsafe {
@@ -120,7 +124,8 @@ impl<'a> Target<'a> {
         match self.finish {
             Finish::Integers => {}
             Finish::Floats(scales, Epilogue { bias, residual, activation, .. }) => {
-                let (column_scales, bias) = (&scales.columns[first..][..columns], bias.map(|b| &b[first..][..columns]));
+                let column_scales = &scales.columns[first..][..columns];
+                let bias = bias.map(|b| &b[first..][..columns]);
                 for (r, values) in values.chunks_exact_mut(pitch).enumerate() {
                     let scale = ops.splat(of_row(scales.rows, self.origin[0] + rows.start + r));
                     let residual = residual.map(|all| &all[corner + r * self.stride..][..columns]);
@@ -141,7 +146,8 @@ impl<'a> Target<'a> {
                 }
             }
             Finish::Levels { scales, bias, scale, zero, bounds } => {
-                let (column_scales, bias) = (&scales.columns[first..][..columns], bias.map(|b| &b[first..][..columns]));
+                let column_scales = &scales.columns[first..][..columns];
+                let bias = bias.map(|b| &b[first..][..columns]);
                 let mut factors = [0.0; PANEL];
                 for (r, values) in values.chunks_exact_mut(pitch).enumerate() {
                     let row_scale = ops.splat(of_row(scales.rows, self.origin[0] + rows.start + r));

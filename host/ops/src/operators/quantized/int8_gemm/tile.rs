@@ -74,20 +74,26 @@ impl Panel<'_> {
         reach: usize,
         (ahead, prefetch_step): (&mut *const i32, usize),
     ) {
-        let (Self { a, b, .. }, ops, (words, column_sums)) = (self, dot.isa().i32(), self.b.parts());
-        let (mut rows, mut starts) = ([0; ROWS], [a.data.as_ptr(); ROWS]);
+        let Self { a, b, .. } = self;
+        let ops = dot.isa().i32();
+        let (words, column_sums) = self.b.parts();
+        let mut rows = [0; ROWS];
+        let mut starts = [a.data.as_ptr(); ROWS];
         for r in 0..ROWS {
             rows[r] = (tile.rows.start + r).min(tile.rows.end - 1);
             starts[r] = a.data[a.starts.of(rows[r])..][..reach].as_ptr();
         }
-        let (first, mut strips) = (self.first + done, [words.as_ptr(); VECTORS]);
+        let first = self.first + done;
+        let mut strips = [words.as_ptr(); VECTORS];
         for v in 0..VECTORS {
             let column = first + v * D::LANES;
             let strip = &words[column / STRIP * STRIP * b.steps..][..STRIP * b.steps];
             strips[v] = strip.as_ptr().wrapping_add(column % STRIP);
         }
 
-        let (mut sums, mut at, mut next) = ([[ops.zero(); VECTORS]; ROWS], 0, *ahead);
+        let mut sums = [[ops.zero(); VECTORS]; ROWS];
+        let mut at = 0;
+        let mut next = *ahead;
         for &segment in a.segments {
             for step in 0..a.run.div_ceil(4) {
                 let mut weights = [ops.zero(); VECTORS];
@@ -96,7 +102,8 @@ impl Panel<'_> {
                     weights[v] = unsafe { ops.load_ptr(strips[v].add(at)) };
                 }
                 ops.prefetch(next);
-                (at, next) = (at + STRIP, next.wrapping_add(prefetch_step));
+                at += STRIP;
+                next = next.wrapping_add(prefetch_step);
                 for r in 0..ROWS {
                     // SAFETY: the word lies within the reach of the row.
                     let quad = ops.splat(unsafe { starts[r].add(segment + 4 * step).cast::<i32>().read_unaligned() });
@@ -109,7 +116,8 @@ impl Panel<'_> {
         *ahead = next;
 
         // Stored before anything that could panic, or the sums would live on the stack throughout.
-        let (pitch, values) = (tile.pitch, tile.values.0.as_mut_ptr());
+        let pitch = tile.pitch;
+        let values = tile.values.0.as_mut_ptr();
         for r in 0..ROWS {
             for v in 0..VECTORS {
                 // SAFETY: the tile has room for `TILE_ROWS` rows of `pitch` columns, among which these lie.
