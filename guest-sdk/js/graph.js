@@ -17,6 +17,7 @@ import {
   lowerAttribute,
   lowerDim,
   lowerTensor,
+  rejectNegative,
   Tensor,
 } from "./tensor.js";
 import { toType } from "./types.js";
@@ -301,12 +302,13 @@ export class Node extends Handle {
   }
 
   /**
-   * Sets an attribute, or removes it.
+   * Sets an attribute, or removes it. It cannot be a negative integer, which only `op` can pass to the host.
    * @param {string} name
    * @param {Attribute | undefined} value
    */
   setAttribute(name, value) {
-    edit.setAttribute(this.id, name, value === undefined ? undefined : lowerAttribute(value));
+    const remedy = "replace the node by one from `op`, which takes any integer";
+    edit.setAttribute(this.id, name, value === undefined ? undefined : rejectNegative(lowerAttribute(value), remedy));
   }
 
   /**

@@ -3,7 +3,7 @@
 import * as operands from "tensorcell:plugin/operands@1.0.0";
 
 import { check } from "./declare.js";
-import { liftAttribute, liftDim, lowerDim, Tensor, typeName } from "./tensor.js";
+import { liftAttribute, liftDim, lowerDim, rejectNegative, Tensor, typeName } from "./tensor.js";
 
 /** @import { Dim } from "./tensor.js" */
 
@@ -112,7 +112,10 @@ export const operator = (signature, kernel) => new Operator(signature, kernel);
  * In a type rule: arithmetic on sizes that may be symbolic. Division rounds down.
  * @type {(a: Dim, operation: "+" | "-" | "*" | "/" | "broadcast", b: Dim) => Dim}
  */
-export const combine = (a, operation, b) => liftDim(operands.combine(operation, lowerDim(a), lowerDim(b)));
+export function combine(a, operation, b) {
+  const [left, right] = [a, b].map((size) => rejectNegative(lowerDim(size), "subtract a positive size instead"));
+  return liftDim(operands.combine(operation, left, right));
+}
 
 /** In a rule or a kernel: the version at which the model imports the operator's domain. */
 export const domainVersion = () => Number(operands.domainVersion());

@@ -139,3 +139,16 @@ export function lowerAttribute(value) {
   if (items.every(isInteger)) return { tag: "integers", val: items.map(BigInt) };
   return { tag: typeof items[0] === "string" ? "texts" : "reals", val: items };
 }
+
+/**
+ * The engine aborts on a negative `s64` that is passed outside a list, so this throws in its place.
+ * @template {{ tag: string, val?: unknown }} Lowered
+ * @param {Lowered} lowered A dimension or an attribute.
+ * @param {string} remedy
+ */
+export function rejectNegative(lowered, remedy) {
+  if (typeof lowered.val === "bigint" && lowered.val < 0n) {
+    throw new RangeError(`JavaScript's bindings cannot pass ${lowered.val} here; ${remedy}`);
+  }
+  return lowered;
+}

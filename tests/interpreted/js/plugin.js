@@ -21,9 +21,11 @@ export const addNodes = pass({ changesResults: true }, (graph) => {
   const sum = graph.outputs[0].mul(2).add(sdk.constant(Tensor.of([1, 2, 3])));
   const scaled = op("Elu", [sum], { alpha: sdk.float(2) });
   const columns = sdk.opWithOutputs(3, "Split", [scaled], { axis: 1, num_outputs: 3 });
-  const joined = op("Concat", columns.reverse(), { axis: 1 });
-  joined.producer.setAttribute("axis", -1);
+  const joined = op("Concat", columns.reverse(), { axis: -1 });
   assert(joined.producer.attribute("axis") === -1);
+  assertThrows(RangeError, () => joined.producer.setAttribute("axis", -1));
+  joined.producer.setAttribute("axis", 1);
+  assert(joined.producer.attribute("axis") === 1);
   graph.setOutput(0, joined);
 });
 
@@ -44,6 +46,15 @@ export const stop = pass({ changesResults: true }, () => sdk.panic("no luck"));
 
 function assert(holds) {
   if (!holds) throw new Error("assertion failed");
+}
+
+function assertThrows(kind, work) {
+  try {
+    work();
+  } catch (error) {
+    return assert(error instanceof kind);
+  }
+  assert(false);
 }
 
 const print = (...parts) => console.log(parts.join(" "));
@@ -186,6 +197,7 @@ export const fraction = sampler({}, (hops) => {
 });
 
 function rule([x]) {
+  assertThrows(RangeError, () => sdk.combine(x.shape[0], "+", -1));
   assert(sdk.domainVersion() === 1 && sdk.inputCount() === 1 && sdk.outputCount() === 2);
   return [
     { elementType: x.elementType, shape: x.shape.slice(0, -1) },
