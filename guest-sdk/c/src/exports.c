@@ -95,9 +95,10 @@ bool exports_wit_partitioners_accept(wit_string_t *name, wit_list_u32_t *nodes, 
         .outputs = {(const void *)outputs->ptr, outputs->len},
     };
     *accepted = true;
+    tc_mark mark = tc_set_mark();
     bool succeeded = finish(partitioner->accept ? partitioner->accept(group, accepted) : TC_OK, error);
-    // One instance is asked about every group of the model.
-    tc_release((tc_mark){0});
+    // One instance is asked about every group of the model. What `supported` allocated stays.
+    tc_release(mark);
     return succeeded;
 }
 

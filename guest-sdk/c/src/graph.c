@@ -146,11 +146,24 @@ bool tc_constant_range(tc_value value, double *least, double *greatest) {
     return true;
 }
 
-tc_pattern tc_compile_pattern(const char *text) {
+/// Its names are freed like any other list.
+static tc_pattern compile(const char *text) {
     uint32_t id = wit_graph_compile_pattern(TEXT(text));
     wit_list_string_t names;
     wit_graph_pattern_names(id, &names);
     return (tc_pattern){id, tc_lift_strings(names)};
+}
+
+tc_pattern tc_compile_pattern(const char *text) {
+    tc_pattern pattern = compile(text);
+    // Callers keep patterns in static variables, so the names must outlive `tc_release`.
+    const char **names = tc_grow(NULL, pattern.names.count + 1, sizeof *names);
+    for (size_t i = 0; i < pattern.names.count; i++) {
+        size_t bytes = strlen(pattern.names.items[i]) + 1;
+        names[i] = memcpy(tc_grow(NULL, bytes, 1), pattern.names.items[i], bytes);
+    }
+    pattern.names.items = names;
+    return pattern;
 }
 
 bool tc_match_at(tc_pattern pattern, tc_node root, tc_match *match) {
@@ -161,7 +174,7 @@ bool tc_match_at(tc_pattern pattern, tc_node root, tc_match *match) {
 }
 
 tc_match tc_search(tc_graph graph, const char *pattern) {
-    tc_pattern compiled = tc_compile_pattern(pattern);
+    tc_pattern compiled = compile(pattern);
     return (tc_match){.names = compiled.names, .search = wit_graph_search(graph.id, compiled.id)};
 }
 

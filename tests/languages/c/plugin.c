@@ -168,7 +168,10 @@ static tc_result rename_variables(tc_graph graph) {
     return TC_OK;
 }
 
+static const char *first_input;
+
 static tc_result supported(tc_graph graph, tc_nodes *nodes) {
+    first_input = tc_value_name(tc_graph_inputs(graph).items[0]);
     if (tc_option_int("least") < 0) return tc_error("least is negative");
     tc_node *items = TC_NEW(tc_node, tc_graph_nodes(graph).count);
     size_t count = 0;
@@ -177,7 +180,14 @@ static tc_result supported(tc_graph graph, tc_nodes *nodes) {
     return TC_OK;
 }
 
+// The pattern and `first_input` must survive from one group to the next, whatever is allocated in between.
 static tc_result is_large(tc_group group, bool *accepted) {
+    static tc_pattern unary;
+    if (!unary.names.items) unary = tc_compile_pattern("Relu|Neg(operand)");
+    memset(TC_NEW(char, 1024), '?', 1024);
+    tc_match found;
+    assert(tc_match_at(unary, group.nodes.items[0], &found) && TC_HAS(tc_find_value(first_input)));
+    assert(tc_matched(found, "operand").id == group.inputs.items[0].id);
     printf("%zu from %s to %s\n", group.nodes.count, tc_value_name(group.inputs.items[0]),
            tc_value_name(group.outputs.items[0]));
     *accepted = (int64_t)group.nodes.count >= tc_option_int("least");

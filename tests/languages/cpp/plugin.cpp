@@ -164,7 +164,11 @@ static std::vector<tc::Node> supported(tc::Graph graph) {
     return nodes;
 }
 
+// The pattern must survive from one group to the next, whatever is allocated in between.
 static bool is_large(tc::Group group) {
+    static const tc::Pattern unary("Relu|Neg(operand)");
+    std::fill_n(TC_NEW(char, 1024), 1024, '?');
+    assert((*unary.match_at(group.nodes[0]))["operand"] == group.inputs[0]);
     std::cout << group.nodes.size() << " from " << group.inputs[0].name() << " to " << group.outputs[0].name() << '\n';
     return std::ssize(group.nodes) >= tc::option<int64_t>("least");
 }

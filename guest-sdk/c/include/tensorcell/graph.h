@@ -94,7 +94,7 @@ tc_doubles tc_constant_floats(tc_value value);
 /// Stores the least and the greatest element of a constant of numbers, ignoring NaN, without copying the constant.
 bool tc_constant_range(tc_value value, double *least, double *greatest);
 
-/// A compiled pattern, for `tc_match_at`.
+/// A compiled pattern, for `tc_match_at`. It is never freed, so compile it once and keep it.
 typedef struct {
     uint32_t id;
     /// The names in it, in order of first appearance.

@@ -48,7 +48,8 @@ void tc_log(const char *text);
 __attribute__((format(printf, 1, 2), noreturn)) void tc_panic(const char *format, ...);
 
 /// Allocates uninitialised memory for `count` items. Like every list and string that this SDK returns, it is freed when
-/// the pass, the sampler, the rule or the kernel returns.
+/// the pass, the sampler, the rule or the kernel returns. In a partitioner, what `accept` allocates is freed when it
+/// returns, and what `supported` allocates stays until the partitioner is done.
 __attribute__((returns_nonnull)) void *tc_alloc(size_t count, size_t size);
 #define TC_NEW(type, count) ((type *)tc_alloc(count, sizeof(type)))
 

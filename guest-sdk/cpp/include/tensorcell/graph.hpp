@@ -183,7 +183,8 @@ struct Match {
     void replace_with(Value other) const { tc_replace_match(raw, other); }
 };
 
-/// A compiled pattern, to try at single nodes. `Graph::matches` searches a whole graph.
+/// A compiled pattern, to try at single nodes. It is never freed, so it can be a static variable of a function.
+/// `Graph::matches` searches a whole graph.
 struct Pattern {
     tc_pattern raw;
 
