@@ -16,7 +16,9 @@ pub fn new(args: &args::New) -> anyhow::Result<CommandOutput> {
     let mut page = Page::default();
     let files = Vec::from_iter(files.iter().map(|file| file.display().to_string()));
     page.line(format_args!("Made the plugin {} in {dir}:", project.name));
-    files.iter().for_each(|file| page.line(format_args!("  {file}")));
+    for file in files.iter() {
+        page.line(format_args!("  {file}"));
+    }
     page.blank_line();
     page.line(format_args!(
         "In that folder, edit {}, and run `tensorcell build` and `tensorcell test`.",
@@ -41,7 +43,9 @@ pub fn build(args: &args::Build) -> anyhow::Result<CommandOutput> {
 fn show_failure(outcome: &Outcome, page: &mut Page) {
     page.blank_line();
     page.line(format_args!("FAILED {}: {}", outcome.name, crate::wording::worded(&outcome.summary)));
-    outcome.details.iter().for_each(|line| page.line(format_args!("  {line}")));
+    for line in outcome.details.iter() {
+        page.line(format_args!("  {line}"));
+    }
     crate::show_log_and_backtrace(&outcome.log, &outcome.backtrace, page);
 }
 
@@ -66,7 +70,9 @@ pub fn test(args: &args::Test) -> anyhow::Result<(CommandOutput, Option<String>)
     let row =
         |(task, peak): &(String, Peak)| [task.clone(), share(peak.fuel, page::count), share(peak.memory, page::size)];
     page.table(["Nearest to the limits", ">Fuel", ">Peak memory"], tested.peaks.iter().map(row));
-    with(Status::Failed).for_each(|outcome| show_failure(outcome, &mut page));
+    for outcome in with(Status::Failed) {
+        show_failure(outcome, &mut page);
+    }
 
     let counts =
         [Status::Passed, Status::Failed, Status::Blessed, Status::Skipped].map(|it| (it.name(), with(it).count()));

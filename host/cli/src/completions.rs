@@ -14,7 +14,9 @@ pub fn completions(shell: Shell) -> CommandOutput {
     clap_complete::generate(shell, &mut command, "tensorcell", &mut script);
     let script = String::from_utf8_lossy(&script);
     let mut page = Page::default();
-    script.lines().for_each(|line| page.line(line));
+    for line in script.lines() {
+        page.line(line);
+    }
     CommandOutput { page, json: json!({ "shell": shell.to_string(), "script": script }) }
 }
 

@@ -51,7 +51,9 @@ pub fn convert(args: &args::Convert) -> anyhow::Result<CommandOutput> {
     let output = args.output.display().to_string();
     let elapsed = started.elapsed();
     let mut page = Page::default();
-    crate::wording::all_worded(graph.notes()).iter().for_each(|note| page.line(note));
+    for note in crate::wording::all_worded(graph.notes()).iter() {
+        page.line(note);
+    }
     page.line(format_args!("Saved {output} in {}: {}", page::time(elapsed), counts(&graph)));
     let json = json!({
         "output": output, "nodes": graph.node_count(), "edges": graph.edge_count(), "seconds": elapsed.as_secs_f64(),
@@ -114,7 +116,9 @@ pub fn describe(path: &Path, graph: &Graph) -> anyhow::Result<CommandOutput> {
         edge_rows.push([title, edges.len().to_string()]);
     }
     page.line(format_args!("{}: {}", path.display(), counts(graph)));
-    crate::wording::all_worded(graph.notes()).iter().for_each(|note| page.line(note));
+    for note in crate::wording::all_worded(graph.notes()).iter() {
+        page.line(note);
+    }
     if graph.is_plain() {
         page.line(match node_rows[0][2].as_str() {
             "numbers" => "Ids are the nodes' numbers, from 0",

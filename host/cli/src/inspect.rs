@@ -36,7 +36,9 @@ fn built_in() -> anyhow::Result<CommandOutput> {
     for (key, other) in others {
         let other = plugin(&other);
         out.page.blank_line();
-        other.page.into_text().lines().for_each(|line| out.page.line(line));
+        for line in other.page.into_text().lines() {
+            out.page.line(line);
+        }
         out.json[key] = other.json;
     }
     Ok(out)
@@ -45,8 +47,12 @@ fn built_in() -> anyhow::Result<CommandOutput> {
 fn outline(model: &Model, notes: Page) -> anyhow::Result<CommandOutput> {
     let text = model.outline()?;
     let mut page = Page::default();
-    notes.into_text().lines().for_each(|note| page.line(format_args!("# {note}")));
-    text.lines().for_each(|line| page.line(line));
+    for note in notes.into_text().lines() {
+        page.line(format_args!("# {note}"));
+    }
+    for line in text.lines() {
+        page.line(line);
+    }
     Ok(CommandOutput { page, json: json!({ "kind": "model", "text": text, "files": models::files_json([model]) }) })
 }
 

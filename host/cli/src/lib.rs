@@ -112,8 +112,12 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, compiler: Compiler) -
 
 /// Prints a failed plugin's last log lines and its backtrace.
 fn show_log_and_backtrace(log: &[String], backtrace: &[String], page: &mut Page) {
-    log[log.len().saturating_sub(LOG_TAIL)..].iter().for_each(|line| page.line(format_args!("log: {line}")));
-    backtrace.iter().for_each(|line| page.line(format_args!("backtrace: {line}")));
+    for line in log[log.len().saturating_sub(LOG_TAIL)..].iter() {
+        page.line(format_args!("log: {line}"));
+    }
+    for line in backtrace.iter() {
+        page.line(format_args!("backtrace: {line}"));
+    }
 }
 
 fn failure(error: &anyhow::Error, message: &str) -> CommandOutput {

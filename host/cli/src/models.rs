@@ -9,8 +9,12 @@ use crate::page::Page;
 
 pub fn load(path: &Path, params: Option<&Path>, page: &mut Page) -> tensorcell::Result<Model> {
     let model = Model::load_with_params(path, params)?;
-    model.data_files().for_each(|file| page.line(format_args!("Read weights from {}", file.display())));
-    crate::wording::all_worded(model.notes()).iter().for_each(|note| page.line(note));
+    for file in model.data_files() {
+        page.line(format_args!("Read weights from {}", file.display()));
+    }
+    for note in crate::wording::all_worded(model.notes()).iter() {
+        page.line(note);
+    }
     Ok(model)
 }
 

@@ -34,7 +34,9 @@ pub fn optimize(args: &args::Optimize) -> anyhow::Result<CommandOutput> {
     counts::show(&before, &after, &mut page);
     page.blank_line();
     let hints = Vec::from_iter(freezing_hint(&model, &given));
-    hints.iter().for_each(|hint| page.line(format_args!("{hint}")));
+    for hint in hints.iter() {
+        page.line(format_args!("{hint}"));
+    }
     let files = data.as_ref().map_or(output.clone(), |data| format!("{output} and {data}"));
     page.line(format_args!("Saved {files} in {}", page::time(elapsed)));
 

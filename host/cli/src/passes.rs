@@ -75,7 +75,9 @@ pub fn show(report: &Report, page: &mut Page) {
     for pass in report.passes.iter().filter(|pass| !pass.log.is_empty()) {
         page.blank_line();
         page.line(format_args!("Log of {}:", pass.pass));
-        pass.log.iter().for_each(|line| page.line(format_args!("  {line}")));
+        for line in pass.log.iter() {
+            page.line(format_args!("  {line}"));
+        }
     }
     let (changed, unchanged): (Vec<_>, Vec<_>) = report.passes.iter().partition(|pass| pass.changed());
     let row = |pass: &PassReport| [pass.pass.clone(), page::time(pass.time), page::count(pass.fuel), changes(pass)];

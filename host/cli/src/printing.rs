@@ -32,13 +32,17 @@ impl PrintedGraphs {
         let mut page = Page::default();
         for (name, graph) in printed.iter() {
             page.line(format_args!("# After {name}"));
-            graph.lines().for_each(|line| page.line(line));
+            for line in graph.lines() {
+                page.line(line);
+            }
             page.blank_line();
         }
         for name in names.iter().filter(|&name| printed.iter().all(|(own, _)| own != name)) {
             page.line(format_args!("# Nothing to print: {name} did not run to its end"));
         }
-        std::mem::take(&mut out.page).into_text().lines().for_each(|line| page.line(line));
+        for line in std::mem::take(&mut out.page).into_text().lines() {
+            page.line(line);
+        }
         out.page = page;
         out.json["printed"] = printed.iter().map(|(name, graph)| json!({ "after": name, "text": graph })).collect();
     }

@@ -112,7 +112,9 @@ pub fn sample(args: &args::Sample) -> anyhow::Result<CommandOutput> {
     page.table([&format!("Log of {name}:")], log.iter().map(|line| [format!("  {line}")]));
     page.table(["Array", "Type"], arrays.iter().map(|(name, array)| [name.clone(), array.ty().to_string()]));
     page.blank_line();
-    notes.iter().for_each(|note| page.line(note));
+    for note in notes.iter() {
+        page.line(note);
+    }
     if unused_times {
         page.line("The seeds' times were not used, since the sampler has no time=COLUMN");
     }

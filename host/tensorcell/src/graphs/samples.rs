@@ -55,7 +55,9 @@ impl Arrays {
     }
 
     fn columns(&mut self, field: &str, of: &[&str], columns: &Columns) {
-        columns.iter().for_each(|(name, column)| self.add(&[field, name], of, column.clone()));
+        for (name, column) in columns.iter() {
+            self.add(&[field, name], of, column.clone());
+        }
     }
 
     fn batch(&mut self, graph: &Graph, batch: &Batch) -> Result<()> {
@@ -64,7 +66,9 @@ impl Arrays {
             let of = [node_type.name.as_str()];
             self.add(&["node"], &of, labelled(&nodes.ids, &[node_type])?);
             self.add(&["seeds"], &of, nodes.seeds.clone());
-            nodes.owners.iter().for_each(|owners| self.add(&["batch"], &of, owners.clone()));
+            if let Some(owners) = &nodes.owners {
+                self.add(&["batch"], &of, owners.clone());
+            }
             self.add(&["num_sampled_nodes"], &of, counts(&nodes.counts));
             self.columns("node_data", &of, &nodes.columns);
         }
