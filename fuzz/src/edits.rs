@@ -40,7 +40,7 @@ pub fn edits(data: &[u8]) -> bool {
 }
 
 fn state(module: &Module) -> (String, usize, usize) {
-    (print(module), module.census().len(), module.value_bound())
+    (print(module), module.op_counts().len(), module.value_bound())
 }
 
 fn output_names(module: &Module) -> Vec<String> {

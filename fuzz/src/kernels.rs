@@ -28,7 +28,7 @@ fn run(mut module: Module, threads: usize) -> Option<()> {
     let results = run_with_dynamic_dim(2)?;
     // Plans and buffers are reused, and must not leak state from the previous run.
     let version = |op: &Op| module.header.opsets.version(&op.domain).unwrap_or(0);
-    if module.census().iter().all(|(op, _)| Registry::standard().is_pure(op, version(op))) {
+    if module.op_counts().iter().all(|(op, _)| Registry::standard().is_pure(op, version(op))) {
         run_with_dynamic_dim(5);
         for (again, first) in run_with_dynamic_dim(2).iter().flatten().zip(&results) {
             assert_eq!(again.tensor().ok(), first.tensor().ok());

@@ -60,7 +60,7 @@ pub fn check_module(mut module: Module) -> bool {
     let printed = print(&module);
     let parsed = parse(&printed).unwrap_or_else(|error| panic!("{error}\n{printed}"));
     // The text form gives a version to each domain that lacks one, and the module's imports to a function without any.
-    if module.census().iter().all(|(op, _)| module.header.opsets.version(&op.domain).is_some())
+    if module.op_counts().iter().all(|(op, _)| module.header.opsets.version(&op.domain).is_some())
         && module.header.functions.iter().all(|function| !function.opsets.0.is_empty())
     {
         assert_eq!(print(&parsed), printed);

@@ -16,7 +16,7 @@ pub fn load(flags: &PassFlags) -> tensorcell::Result<Passes> {
     passes.skipped = flags.skip.clone();
     passes.limits = options.limits;
     passes.allow_unchecked = flags.allow_unchecked;
-    passes.watch = flags.printed.watch(&flags.print_after);
+    passes.observer = flags.printed.observer(&flags.print_after);
     Ok(passes)
 }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::json;
-use tensorcell::Watch;
+use tensorcell::PassObserver;
 use tensorcell_ir::text::{self, Style};
 
 use crate::CommandOutput;
@@ -15,9 +15,9 @@ use crate::page::Page;
 pub struct PrintedGraphs(Arc<Mutex<Vec<(String, String)>>>);
 
 impl PrintedGraphs {
-    pub fn watch(&self, names: &[String]) -> Watch {
+    pub fn observer(&self, names: &[String]) -> PassObserver {
         let printed = self.0.clone();
-        Watch::new(names.into(), move |name, module| {
+        PassObserver::new(names.into(), move |name, module| {
             let graph = text::print_with(module, Style { max_elements: Some(16), inferred_types: true });
             printed.lock().unwrap_or_else(PoisonError::into_inner).push((name.into(), graph));
         })

@@ -85,7 +85,7 @@ fn check_ports(session: &Session) -> anyhow::Result<()> {
     match session
         .inputs()
         .iter()
-        .find(|port| matches!(port.ty, Type::Sequence(_) | Type::Map(..)) || port.ty.is_beyond_onnx())
+        .find(|port| matches!(port.ty, Type::Sequence(_) | Type::Map(..)) || port.ty.is_non_onnx())
     {
         Some(port) => bail!("input {:?} is {}, {ONLY_TENSORS}", port.name, port.ty),
         None => Ok(()),

@@ -42,7 +42,7 @@ impl Backing {
     /// Like [`reading`](Self::reading), but checks each file's metadata at most once per millisecond. Use it for work
     /// that is cheaper than a system call.
     #[inline]
-    pub fn glancing<T>(&self, work: impl FnOnce() -> T) -> Result<T, Overwritten> {
+    pub fn reading_throttled<T>(&self, work: impl FnOnce() -> T) -> Result<T, Overwritten> {
         self.guard(false, work)
     }
 
@@ -55,7 +55,7 @@ impl Backing {
     }
 
     /// Drops the files that no tensor points into any more.
-    pub fn still_shared(mut self) -> Self {
+    pub fn without_unused_files(mut self) -> Self {
         self.0.retain(|file| Arc::strong_count(file) > 1);
         self
     }

@@ -57,7 +57,7 @@ impl Module {
             graphs: Arena::new(),
             nodes: Arena::new(),
             values: Arena::new(),
-            census: Default::default(),
+            op_counts: Default::default(),
             dirty: Vec::new(),
             assumptions: Default::default(),
             inlined: Default::default(),
@@ -169,7 +169,7 @@ impl Module {
         for subgraph in attributes.graphs() {
             self.graphs[subgraph].parent = Some(id);
         }
-        *self.census.entry(op.clone()).or_default() += 1;
+        *self.op_counts.entry(op.clone()).or_default() += 1;
         self.nodes.push(Node {
             op,
             name,
@@ -178,7 +178,7 @@ impl Module {
             attributes,
             graph,
             extra,
-            fault: None,
+            type_error: None,
             use_slots: SmallVec::new(),
             order_key: 0,
             previous: None,

@@ -26,8 +26,8 @@ impl Module {
         self.with_node_site(id, |site| rules.check_schema(site)).is_err()
     }
 
-    /// Refuses a node whose [`fault`](Node::fault) the open transaction caused. `before` is the node as it was, and
-    /// `inlined` has the nodes that came from the bodies of functions.
+    /// Refuses a node whose [`type_error`](Node::type_error) the open transaction caused. `before` is the node as it
+    /// was, and `inlined` has the nodes that came from the bodies of functions.
     pub(crate) fn check_type_error(
         &self,
         id: NodeId,
@@ -36,16 +36,16 @@ impl Module {
         rules: &dyn EditRules,
     ) -> Result<(), Error> {
         let node = &self[id];
-        let Some(fault) = &node.fault else { return Ok(()) };
+        let Some(type_error) = &node.type_error else { return Ok(()) };
         let breaks_schema = self.breaks_schema(id, rules);
         let is_caused_by_edit = match before {
             None if breaks_schema => !inlined.contains(&id),
             Some(before) if breaks_schema => !has_same_form(before, node),
             // More precise types can reveal an error that a subgraph always had, in a branch that never runs.
-            _ => node.graph == Self::MAIN && before.is_none_or(|before| before.fault.is_none()),
+            _ => node.graph == Self::MAIN && before.is_none_or(|before| before.type_error.is_none()),
         };
         if is_caused_by_edit {
-            Err(Error::Type { node: self.describe_node(id), message: fault.to_string() })
+            Err(Error::Type { node: self.describe_node(id), message: type_error.to_string() })
         } else {
             Ok(())
         }
@@ -97,7 +97,7 @@ impl Module {
     }
 
     fn portability_error(&self, id: NodeId, rules: &dyn EditRules) -> Option<String> {
-        let node = Some(&self[id]).filter(|node| node.fault.is_none())?;
+        let node = Some(&self[id]).filter(|node| node.type_error.is_none())?;
         let results: SmallVec<[Option<&Fact>; 2]> =
             node.outputs.iter().map(|output| output.map(|output| &self[output].fact)).collect();
         self.with_node_site(id, |site| rules.check_portable(site, &results)).err()

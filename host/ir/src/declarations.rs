@@ -65,7 +65,7 @@ impl Module {
     /// stale when people edit a model's inputs, and declared ranks are often guesses.
     pub(crate) fn fallback_type(&self, id: ValueId) -> Type {
         let Some(declared) = &self[id].declared else { return Type::Unknown };
-        let ty = declared.map_dims(&|_, _| Dim::Unknown).believed();
+        let ty = declared.map_dims(&|_, _| Dim::Unknown).as_operand();
         let is_trusted = self.assumptions == Assumptions::AsDeclared || self[id].is_declared_by_inference;
         if is_trusted || declared.is_pod() { ty } else { ty.without_shapes() }
     }
@@ -159,7 +159,7 @@ impl Module {
     /// Declarations of the types that ONNX lacks are checked by a session instead.
     fn repair(&mut self, id: ValueId) {
         if self[id].declared.as_ref().is_some_and(|declared| declared.tensor().is_some())
-            && !self[id].fact.ty.is_beyond_onnx()
+            && !self[id].fact.ty.is_non_onnx()
         {
             self.reconcile_declared(id);
         }

@@ -108,7 +108,7 @@ impl Dim {
     ///
     /// Exporters write "?", "-1" and the like for sizes that have nothing to do with each other, and a name that reads
     /// like a formula could be mistaken for one.
-    pub fn is_proper_name(&self) -> bool {
+    pub fn is_meaningful_name(&self) -> bool {
         self.name().is_some_and(|name| {
             name.contains(char::is_alphabetic)
                 && !name.contains(['*', '+', '-', '(', '?', ','])

@@ -216,7 +216,7 @@ impl Module {
         let node = &mut self.nodes[node];
         node.alive = false;
         node.attributes = Default::default();
-        *self.census.get_mut(&node.op).expect("every live node is counted") -= 1;
+        *self.op_counts.get_mut(&node.op).expect("every live node is counted") -= 1;
     }
 
     /// Removes a constant that nothing reads.

@@ -77,7 +77,7 @@ pub struct Node {
     /// Format-specific data, which the IR preserves without interpreting it.
     pub extra: Bytes,
     /// Why the type rule rejects the node, if it does. A file may hold such a node in a branch never taken.
-    pub fault: Option<Name>,
+    pub type_error: Option<Name>,
     /// For each input, its position in that value's use list, so that a use is removed in constant time.
     pub(crate) use_slots: SmallVec<[u32; 3]>,
     /// Increases along the graph's node list, so that two nodes can be ordered in constant time.

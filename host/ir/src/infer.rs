@@ -64,13 +64,13 @@ pub(crate) fn leaf_fact(id: ValueId, value: &Value) -> Fact {
         (Some(Weight::Sparse(sparse)), Def::Constant) => return sparse.ty().into(),
         _ => value.declared.as_deref().unwrap_or(&Type::Unknown),
     };
-    let trusted = |dim: &Dim| dim.known().is_some_and(|size| size >= 0) || dim.is_proper_name();
+    let trusted = |dim: &Dim| dim.known().is_some_and(|size| size >= 0) || dim.is_meaningful_name();
     let ty = match value.graph {
         Module::MAIN => ty.map_dims(&|_, dim| if trusted(dim) { dim.clone() } else { Dim::Unknown }),
         // A loop's values may change shape from one iteration to the next.
         _ => ty.map_dims(&|_, _| Dim::Unknown),
     };
-    name_unknown_axes(id, ty.believed().into())
+    name_unknown_axes(id, ty.as_operand().into())
 }
 
 /// Gives each unknown dimension a symbol, so that sizes derived from it are known to be equal.
@@ -85,7 +85,7 @@ pub(crate) fn name_unknown_axes(value: ValueId, mut fact: Fact) -> Fact {
 
 impl Module {
     /// Infers every type in the main graph and its subgraphs, [as declared](Assumptions::AsDeclared). An ill-typed
-    /// node gets a [`fault`](crate::Node::fault) and unknown results.
+    /// node gets a [`type_error`](crate::Node::type_error) and unknown results.
     pub fn infer(&mut self, rules: &dyn TypeRules) {
         self.infer_assuming(Assumptions::AsDeclared, rules);
     }
@@ -176,13 +176,13 @@ impl Module {
     /// Returns the outputs whose facts changed.
     fn infer_node(&mut self, id: NodeId, rules: &dyn TypeRules) -> SmallVec<[ValueId; 2]> {
         let node = &self[id];
-        let (facts, fault) = match self.apply_rule(rules, &node.op, &node.attributes, &node.inputs, node.outputs.len())
-        {
-            Ok(facts) => (facts, None),
-            Err(message) => (Facts::new(), Some(message.into())),
-        };
-        if self[id].fault != fault {
-            self.nodes[id].fault = fault;
+        let (facts, type_error) =
+            match self.apply_rule(rules, &node.op, &node.attributes, &node.inputs, node.outputs.len()) {
+                Ok(facts) => (facts, None),
+                Err(message) => (Facts::new(), Some(message.into())),
+            };
+        if self[id].type_error != type_error {
+            self.nodes[id].type_error = type_error;
         }
         self.record(id, facts)
     }

@@ -41,7 +41,7 @@ pub struct Module {
     pub(crate) nodes: Arena<Node>,
     pub(crate) values: Arena<Value>,
     /// How many live nodes apply each operator.
-    pub(crate) census: HashMap<Op, usize>,
+    pub(crate) op_counts: HashMap<Op, usize>,
     /// Nodes whose inputs or attributes changed since their types were inferred.
     pub(crate) dirty: Vec<NodeId>,
     pub(crate) assumptions: Assumptions,
@@ -93,7 +93,7 @@ impl Module {
     }
 
     /// A key that sorts a graph's nodes in the order of [`nodes`](Self::nodes). Edits may change it.
-    pub fn rank(&self, node: NodeId) -> u64 {
+    pub fn order_key(&self, node: NodeId) -> u64 {
         self[node].order_key
     }
 
@@ -138,12 +138,13 @@ impl Module {
 
     /// How many nodes apply `op`, in subgraphs and functions too.
     pub fn count(&self, op: &Op) -> usize {
-        self.census.get(op).copied().unwrap_or(0)
+        self.op_counts.get(op).copied().unwrap_or(0)
     }
 
     /// Each operator that occurs, with its count, sorted.
-    pub fn census(&self) -> Vec<(&Op, usize)> {
-        let mut counts: Vec<_> = self.census.iter().map(|(op, &count)| (op, count)).filter(|(_, n)| *n > 0).collect();
+    pub fn op_counts(&self) -> Vec<(&Op, usize)> {
+        let mut counts: Vec<_> =
+            self.op_counts.iter().map(|(op, &count)| (op, count)).filter(|(_, n)| *n > 0).collect();
         counts.sort();
         counts
     }

@@ -8,7 +8,7 @@ use crate::{Def, EditRules, Error, GraphId, Header, Module, NodeId, Op, Use, Val
 #[derive(Debug, Clone)]
 pub(crate) struct Snapshot {
     header: Header,
-    census: HashMap<Op, usize>,
+    op_counts: HashMap<Op, usize>,
     dirty: Vec<NodeId>,
 }
 
@@ -44,9 +44,9 @@ impl Module {
     pub fn begin(&mut self) {
         assert!(self.snapshot.is_none(), "transactions do not nest");
         let header = self.header.clone();
-        let census = self.census.clone();
+        let op_counts = self.op_counts.clone();
         let dirty = self.dirty.clone();
-        self.snapshot = Some(Snapshot { header, census, dirty });
+        self.snapshot = Some(Snapshot { header, op_counts, dirty });
         self.graphs.begin();
         self.nodes.begin();
         self.values.begin();
@@ -65,10 +65,10 @@ impl Module {
     }
 
     fn end(&mut self, keep: bool) {
-        let Some(Snapshot { header, census, dirty }) = self.snapshot.take() else { return };
+        let Some(Snapshot { header, op_counts, dirty }) = self.snapshot.take() else { return };
         if !keep {
             self.header = header;
-            self.census = census;
+            self.op_counts = op_counts;
             self.dirty = dirty;
         }
         self.inlined = Default::default();

@@ -103,7 +103,7 @@ impl Type {
     }
 
     /// Whether it is a kind of value for which ONNX has no type.
-    pub fn is_beyond_onnx(&self) -> bool {
+    pub fn is_non_onnx(&self) -> bool {
         matches!(self, Self::Ragged(..) | Self::SelectedRows(_) | Self::Tuple(_) | Self::Reader(_) | Self::Channel(_))
     }
 
@@ -193,10 +193,10 @@ impl Type {
 
     /// The type that operators may assume for a value with this declared type. Runtimes do not enforce the shapes of a
     /// sequence's tensors, and a plain value is read as a scalar tensor.
-    pub fn believed(&self) -> Self {
+    pub fn as_operand(&self) -> Self {
         match self {
-            Self::Sequence(inner) => Self::Sequence(inner.believed().into()).without_shapes(),
-            Self::Optional(inner) => Self::Optional(inner.believed().into()),
+            Self::Sequence(inner) => Self::Sequence(inner.as_operand().into()).without_shapes(),
+            Self::Optional(inner) => Self::Optional(inner.as_operand().into()),
             Self::Plain(dtype) => TensorType::new(*dtype, []).into(),
             _ => self.clone(),
         }
@@ -204,7 +204,7 @@ impl Type {
 
     /// This type with every dynamic dimension made unknown, since those may differ between the items of a reader or a
     /// channel.
-    pub fn fixed_sizes(&self) -> Self {
+    pub fn with_static_dims(&self) -> Self {
         self.map_dims(&|_, dim| dim.known().filter(|&size| size >= 0).map_or(Dim::Unknown, Dim::Known))
     }
 
@@ -231,8 +231,8 @@ impl Type {
         };
         match (self, other) {
             (Self::Unknown, _) | (_, Self::Unknown) => true,
-            (Self::Plain(_), _) => self.believed().agrees_by(other, dims_agree),
-            (_, Self::Plain(_)) => self.agrees_by(&other.believed(), dims_agree),
+            (Self::Plain(_), _) => self.as_operand().agrees_by(other, dims_agree),
+            (_, Self::Plain(_)) => self.agrees_by(&other.as_operand(), dims_agree),
             (Self::Tensor(a) | Self::Sparse(a), Self::Tensor(b) | Self::Sparse(b))
             | (Self::SelectedRows(a), Self::SelectedRows(b)) => tensors_agree(a, b),
             (Self::Ragged(a, levels), Self::Ragged(b, other_levels)) => levels == other_levels && tensors_agree(a, b),

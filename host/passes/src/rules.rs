@@ -89,7 +89,7 @@ impl Rules {
         let Some((mut error, log)) = self.calls.failure.get().cloned() else { return Ok(()) };
         let message = error.to_string();
         let mut nodes = module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.nodes(graph));
-        if let Some(node) = nodes.find(|&node| module[node].fault.as_deref() == Some(&message)) {
+        if let Some(node) = nodes.find(|&node| module[node].type_error.as_deref() == Some(&message)) {
             self.blame(module, node);
         }
         error.task = self.calls.culprit.get().map(|node| escape(node)).or(error.task);

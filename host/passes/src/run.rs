@@ -36,7 +36,8 @@ impl Schedule {
     }
 
     fn run_all(&self, module: &mut Module) -> Result<Report, Error> {
-        // The inputs of a foreign dialect's model are not settled until it is lowered, which `extract` may yet make possible.
+        // The inputs of a foreign dialect's model are not settled until it is lowered, which `extract` may yet make
+        // possible.
         let lowering = self.checking.lowering_for(module).filter(|_| !self.checking.inputs.is_empty());
         match lowering.map(|lowering| lowering.lowered(module)) {
             Some(Err(Error::CannotLower(_))) => {}
@@ -117,7 +118,7 @@ impl Schedule {
                         idle_at[index] = Some(*version);
                     }
                     if is_first_turn || *version != start {
-                        self.watch.after(&step.plugin.manifest().name, &step.name, module);
+                        self.observer.after(&step.plugin.manifest().name, &step.name, module);
                     }
                 }
                 settled = *version == before;
@@ -127,7 +128,7 @@ impl Schedule {
             }
             report.unsettled.extend(stage.pipeline.clone().filter(|_| !settled));
             if let Some((plugin, pipeline)) = &stage.ends {
-                self.watch.after(plugin, pipeline, module);
+                self.observer.after(plugin, pipeline, module);
             }
         }
         Ok(())

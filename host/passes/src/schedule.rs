@@ -7,7 +7,7 @@ use tensorcell_plugin::{PipelineInfo, Plugin};
 use tensorcell_sandbox::{Limits, OptionError, OptionInfo, Options, escape};
 
 use crate::check::Checking;
-use crate::{Error, Lowering, Operators, PassSpec, Watch, standard_plugin};
+use crate::{Error, Lowering, Operators, PassObserver, PassSpec, standard_plugin};
 
 /// Passes with their options, ready to [`run`](Self::run) on any number of models.
 #[derive(Clone, Debug, Default)]
@@ -16,7 +16,7 @@ pub struct Schedule {
     pub(crate) stages: Vec<Stage>,
     pub(crate) left_out: Vec<String>,
     pub(crate) checking: Checking,
-    pub(crate) watch: Watch,
+    pub(crate) observer: PassObserver,
     pub(crate) open_ranks: bool,
 }
 
@@ -30,7 +30,8 @@ pub(crate) struct Step {
     pub changes_results: bool,
     pub tolerance: Option<f64>,
     pub is_standard: bool,
-    /// Set if it is the lowering, which declares that it changes results only because it completes the model's interface.
+    /// Set if it is the lowering, which declares that it changes results only because it completes the model's
+    /// interface.
     pub lowering: Option<&'static Lowering>,
     /// Numbers what the user chose and it is part of: one pass, a pipeline or a whole plugin.
     pub selection: usize,
@@ -146,11 +147,11 @@ impl Schedule {
     }
 
     /// Shows the model between passes. The names are among the standard ones and those of `plugins`.
-    pub fn watched(self, plugins: &[Plugin], watch: &Watch) -> Result<Self, Error> {
-        for name in &watch.names {
+    pub fn with_observer(self, plugins: &[Plugin], observer: &PassObserver) -> Result<Self, Error> {
+        for name in &observer.names {
             Catalogue::new(plugins, standard_plugin()?)?.find(name)?;
         }
-        Ok(Self { watch: watch.clone(), ..self })
+        Ok(Self { observer: observer.clone(), ..self })
     }
 }
 

@@ -80,9 +80,9 @@ impl AsRef<[u8]> for BorrowedArray {
 }
 
 /// An argument that `tensorcell._arrays` has prepared: an array to borrow, or a shape and strings.
-pub struct Given(pub Tensor);
+pub struct TensorArg(pub Tensor);
 
-impl FromPyObject<'_, '_> for Given {
+impl FromPyObject<'_, '_> for TensorArg {
     type Error = PyErr;
 
     fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
@@ -123,10 +123,10 @@ pub fn try_borrow(value: &Bound<'_, PyAny>) -> Option<Tensor> {
 struct Memory(Bytes);
 
 /// A tensor whose memory nothing else reads. It becomes a writable array.
-pub struct Fresh(pub Tensor);
+pub struct WritableArray(pub Tensor);
 
 /// A tensor that the host goes on using. It becomes a read-only array.
-pub struct Shared(pub Tensor);
+pub struct ReadOnlyArray(pub Tensor);
 
 macro_rules! into_array {
     ($($wrapper:ty: $flags:expr),*) => {$(
@@ -142,7 +142,7 @@ macro_rules! into_array {
     )*};
 }
 
-into_array!(Fresh: NPY_ARRAY_WRITEABLE, Shared: 0);
+into_array!(WritableArray: NPY_ARRAY_WRITEABLE, ReadOnlyArray: 0);
 
 /// Like `PyBytes::new`, but raises `MemoryError` where that panics.
 pub fn to_py_bytes<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {

@@ -19,7 +19,7 @@ pub const SIGNAL_POLL_INTERVAL: Duration = Duration::from_millis(100);
 const MAX_GIL_HOLD: Duration = Duration::from_micros(200);
 
 /// Runs `work`, and turns a panic into a `tensorcell.Error`.
-pub fn guarded<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+pub fn catch_panic<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         if let Some(&error) = panic.downcast_ref::<OutOfMemory>() {
             return Err(raise(error));
@@ -30,7 +30,7 @@ pub fn guarded<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
 }
 
 /// Runs `work` on a new thread, so that Ctrl-C returns at once even if the work is slow to notice its cancellation.
-pub fn aside<T: Send + 'static>(
+pub fn run_in_background<T: Send + 'static>(
     py: Python<'_>,
     work: impl FnOnce(&Cancel) -> PyResult<T> + Send + 'static,
 ) -> PyResult<T> {
@@ -43,7 +43,7 @@ pub fn aside<T: Send + 'static>(
     let spawned = thread::Builder::new().name("tensorcell".into()).stack_size(8 << 20);
     let spawned = spawned.spawn(move || {
         out_of_memory::report_to(reported);
-        sender.send(guarded(|| worker_cancel.during(|| work(&worker_cancel)))).is_ok()
+        sender.send(catch_panic(|| worker_cancel.during(|| work(&worker_cancel)))).is_ok()
     });
     spawned.map_err(|error| refusal(format!("cannot start a thread: {error}")))?;
     py.detach(move || {
@@ -58,9 +58,12 @@ pub fn aside<T: Send + 'static>(
     })
 }
 
-/// Like [`aside`], for work that saves files. After Ctrl-C it replaces none.
-pub fn saving(py: Python<'_>, work: impl FnOnce() -> tensorcell::Result<()> + Send + 'static) -> PyResult<()> {
-    aside(py, |_| work().map_err(raise))
+/// Like [`run_in_background`], for work that saves files. After Ctrl-C it replaces none.
+pub fn save_in_background(
+    py: Python<'_>,
+    work: impl FnOnce() -> tensorcell::Result<()> + Send + 'static,
+) -> PyResult<()> {
+    run_in_background(py, |_| work().map_err(raise))
 }
 
 /// Runs Python's signal handlers, unless the interpreter is shutting down.
@@ -90,19 +93,20 @@ impl SignalPoller {
 }
 
 /// Runs kernels on the calling thread without the GIL, until they end or a signal handler raises an exception.
-pub fn computing<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> PyResult<T> {
-    Pace::default().run(py, Pace::HEAVY, || cancel::interruptible(work).map_err(|_| raise(RunError::Stopped)))
+pub fn run_without_gil<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> PyResult<T> {
+    GilPolicy::default()
+        .run(py, GilPolicy::ALWAYS_RELEASE, || cancel::interruptible(work).map_err(|_| raise(RunError::Stopped)))
 }
 
 /// Decides whether a method releases the GIL. It learns from past calls which input sizes are fast enough to keep it.
 #[derive(Default)]
-pub struct Pace {
+pub struct GilPolicy {
     keep_gil_below: AtomicUsize,
 }
 
-impl Pace {
+impl GilPolicy {
     /// The `size` of work that always releases the GIL.
-    pub const HEAVY: usize = usize::MAX;
+    pub const ALWAYS_RELEASE: usize = usize::MAX;
 
     /// Runs `work` on the calling thread, and releases the GIL unless inputs of this `size` have proved fast. An
     /// exception from a signal handler cancels it.
@@ -111,9 +115,11 @@ impl Pace {
         let timed = || {
             let start = Instant::now();
             let mut signals = SignalPoller { checked: start, raised: None };
-            let result = cancel::when(|| signals.have_raised(), || guarded(work));
+            let result = cancel::when(|| signals.have_raised(), || catch_panic(work));
             match (start.elapsed() < MAX_GIL_HOLD, size < keep_gil_below) {
-                (true, false) if result.is_ok() && size != Self::HEAVY => self.keep_gil_below.store(size + 1, Relaxed),
+                (true, false) if result.is_ok() && size != Self::ALWAYS_RELEASE => {
+                    self.keep_gil_below.store(size + 1, Relaxed)
+                }
                 (false, true) => self.keep_gil_below.store(size, Relaxed),
                 _ => {}
             }

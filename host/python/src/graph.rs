@@ -8,15 +8,15 @@ use pyo3::prelude::*;
 use tensorcell::sampling::{self, Columns, Direction, EdgeType, Edges, Index, NodeType, node_count_for};
 use tensorcell::{Cancel, GraphOptions, NodeIds, Tensor};
 
-use crate::arrays::{Fresh, Given, Shared};
-use crate::calls::{Pace, aside, guarded, saving};
+use crate::arrays::{ReadOnlyArray, TensorArg, WritableArray};
+use crate::calls::{GilPolicy, catch_panic, run_in_background, save_in_background};
 use crate::errors::{raise, refusal};
 
 #[pyclass(frozen, module = "tensorcell._native")]
 pub struct Graph {
     pub graph: sampling::Graph,
-    search_policy: Pace,
-    degree_policy: Pace,
+    search_policy: GilPolicy,
+    degree_policy: GilPolicy,
     /// For the calls that are too short to cancel.
     never_cancelled: Cancel,
 }
@@ -25,7 +25,7 @@ pub struct Graph {
 type NodeParts<T> = (String, Option<usize>, Vec<(String, T)>, Option<T>);
 /// A source type, a name, a target type, the edges and their columns.
 type EdgeParts<E, T> = (usize, String, usize, E, Vec<(String, T)>);
-type SharedEdges = EdgeParts<(Shared, Shared, Option<Shared>), Shared>;
+type SharedEdges = EdgeParts<(ReadOnlyArray, ReadOnlyArray, Option<ReadOnlyArray>), ReadOnlyArray>;
 /// An edge type, whether the index is of outgoing edges, its time column, its arrays and its cumulative weights.
 type IndexParts<T> = (usize, bool, Option<(String, bool)>, Vec<(String, T)>, Vec<(String, T)>);
 /// Whether it is plain, and each node type and edge type with its count.
@@ -33,16 +33,16 @@ type Schema<'a> = (bool, Vec<(&'a str, usize)>, Vec<((&'a str, &'a str, &'a str)
 
 #[derive(FromPyObject)]
 enum EdgeArrays {
-    Pairs(Given, Given),
-    Csc(Given, Given, Option<Given>),
+    Pairs(TensorArg, TensorArg),
+    Csc(TensorArg, TensorArg, Option<TensorArg>),
 }
 
 impl From<sampling::Graph> for Graph {
     fn from(graph: sampling::Graph) -> Self {
         Self {
             graph,
-            search_policy: Pace::default(),
-            degree_policy: Pace::default(),
+            search_policy: GilPolicy::default(),
+            degree_policy: GilPolicy::default(),
             never_cancelled: Cancel::default(),
         }
     }
@@ -51,8 +51,12 @@ impl From<sampling::Graph> for Graph {
 #[pymethods]
 impl Graph {
     #[new]
-    fn new(py: Python<'_>, nodes: Vec<NodeParts<Given>>, edges: Vec<EdgeParts<EdgeArrays, Given>>) -> PyResult<Self> {
-        aside(py, move |cancel| build(nodes, edges, cancel).map(Self::from).map_err(raise))
+    fn new(
+        py: Python<'_>,
+        nodes: Vec<NodeParts<TensorArg>>,
+        edges: Vec<EdgeParts<EdgeArrays, TensorArg>>,
+    ) -> PyResult<Self> {
+        run_in_background(py, move |cancel| build(nodes, edges, cancel).map(Self::from).map_err(raise))
     }
 
     #[staticmethod]
@@ -73,7 +77,7 @@ impl Graph {
             "text" => NodeIds::Text,
             _ => return Err(refusal(format!("ids must be 'auto', 'numbers', 'labels' or 'text', not {ids:?}"))),
         };
-        aside(py, move |cancel| {
+        run_in_background(py, move |cancel| {
             options.cancel = cancel.clone();
             tensorcell::load_graph_with(path, &options).map(Self::from).map_err(raise)
         })
@@ -86,17 +90,18 @@ impl Graph {
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         let graph = self.graph.clone();
-        saving(py, move || tensorcell::save_graph(&graph, path))
+        save_in_background(py, move || tensorcell::save_graph(&graph, path))
     }
 
     /// The arguments that make the same graph again.
-    fn parts(&self) -> PyResult<(Vec<NodeParts<Shared>>, Vec<SharedEdges>)> {
+    fn parts(&self) -> PyResult<(Vec<NodeParts<ReadOnlyArray>>, Vec<SharedEdges>)> {
         let backing = self.graph.backing();
         // Copy mapped data: Python reads the arrays later, when nothing checks whether the file was overwritten.
-        let share = |tensor: &Tensor| Shared(if backing.is_empty() { tensor.clone() } else { tensor.copied() });
+        let share = |tensor: &Tensor| ReadOnlyArray(if backing.is_empty() { tensor.clone() } else { tensor.copied() });
         let columns = |columns: &Columns| columns.iter().map(|(name, rows)| (name.to_string(), share(rows))).collect();
-        let nodes =
-            |of: &NodeType| (of.name.to_string(), Some(of.count), columns(&of.columns), of.labels.clone().map(Shared));
+        let nodes = |of: &NodeType| {
+            (of.name.to_string(), Some(of.count), columns(&of.columns), of.labels.clone().map(ReadOnlyArray))
+        };
         let edges = |of: &EdgeType| {
             let (offsets, neighbors, ids) = of.edges.csc();
             let csc = (share(offsets), share(neighbors), ids.map(share));
@@ -104,13 +109,13 @@ impl Graph {
         };
         let node_types = self.graph.node_types().iter();
         let edge_types = self.graph.edge_types().iter();
-        guarded(|| {
+        catch_panic(|| {
             backing.reading(|| (node_types.map(nodes).collect(), edge_types.map(edges).collect())).map_err(raise)
         })
     }
 
     /// The indexes that have been built so far.
-    fn indexes(&self) -> Vec<IndexParts<Shared>> {
+    fn indexes(&self) -> Vec<IndexParts<ReadOnlyArray>> {
         let parts = |edge_type, Index { direction, clock, arrays, sums }| {
             let clock = clock.map(|(name, float)| (name.into(), float));
             (edge_type, direction == Direction::Out, clock, shared(&arrays), shared(&sums))
@@ -120,8 +125,8 @@ impl Graph {
     }
 
     /// Borrows the `indexes` of the graph whose `parts` made this one.
-    fn adopt(&self, indexes: Vec<IndexParts<Given>>) -> PyResult<()> {
-        guarded(|| {
+    fn adopt(&self, indexes: Vec<IndexParts<TensorArg>>) -> PyResult<()> {
+        catch_panic(|| {
             indexes.into_iter().try_for_each(|(edge_type, outward, clock, arrays, sums)| {
                 let direction = direction(outward);
                 let clock = clock.map(|(name, float)| (name.into(), float));
@@ -139,8 +144,8 @@ impl Graph {
         (graph.is_plain(), nodes.collect(), edges.collect())
     }
 
-    fn labels(&self, node_type: usize) -> Option<Shared> {
-        self.graph.node_types().get(node_type)?.labels.clone().map(Shared)
+    fn labels(&self, node_type: usize) -> Option<ReadOnlyArray> {
+        self.graph.node_types().get(node_type)?.labels.clone().map(ReadOnlyArray)
     }
 
     /// The fast path for one edge. On `None`, Python falls back to `has_edges`, which can build an index and report a
@@ -151,7 +156,7 @@ impl Graph {
         source: &Bound<'_, PyAny>,
         target: &Bound<'_, PyAny>,
     ) -> PyResult<Option<bool>> {
-        guarded(|| match (self.edges(edge_type), source.extract(), target.extract()) {
+        catch_panic(|| match (self.edges(edge_type), source.extract(), target.extract()) {
             (edges, Ok(source), Ok(target)) if edges.can_search() => {
                 self.read_scalar(|| edges.has_edge(source, target, &self.never_cancelled))
             }
@@ -159,18 +164,24 @@ impl Graph {
         })
     }
 
-    fn has_edges(&self, py: Python<'_>, edge_type: usize, sources: Given, targets: Given) -> PyResult<Fresh> {
+    fn has_edges(
+        &self,
+        py: Python<'_>,
+        edge_type: usize,
+        sources: TensorArg,
+        targets: TensorArg,
+    ) -> PyResult<WritableArray> {
         static CORES: OnceLock<NonZero<usize>> = OnceLock::new();
         let threads = *CORES.get_or_init(tensorcell::sampling::default_threads);
         let edges = self.edges(edge_type);
-        let size = if edges.can_search() { sources.0.len().max(targets.0.len()) } else { Pace::HEAVY };
+        let size = if edges.can_search() { sources.0.len().max(targets.0.len()) } else { GilPolicy::ALWAYS_RELEASE };
         self.search_policy
             .run(py, size, || self.read(|| edges.has_edges(&sources.0, &targets.0, threads, &Cancel::current())))
     }
 
     /// The fast path for one node. On `None`, Python falls back to `degrees`.
     fn degree(&self, edge_type: usize, outward: bool, node: &Bound<'_, PyAny>) -> PyResult<Option<usize>> {
-        guarded(|| match (self.edges(edge_type), direction(outward), node.extract()) {
+        catch_panic(|| match (self.edges(edge_type), direction(outward), node.extract()) {
             (edges, direction, Ok(node)) if edges.can_count(direction) => {
                 self.read_scalar(|| edges.degree(direction, node, &self.never_cancelled))
             }
@@ -178,11 +189,17 @@ impl Graph {
         })
     }
 
-    fn degrees(&self, py: Python<'_>, edge_type: usize, outward: bool, nodes: Option<Given>) -> PyResult<Fresh> {
+    fn degrees(
+        &self,
+        py: Python<'_>,
+        edge_type: usize,
+        outward: bool,
+        nodes: Option<TensorArg>,
+    ) -> PyResult<WritableArray> {
         let edges = self.edges(edge_type);
         let direction = direction(outward);
         let nodes = nodes.map(|nodes| nodes.0);
-        let size = nodes.as_ref().filter(|_| edges.can_count(direction)).map_or(Pace::HEAVY, Tensor::len);
+        let size = nodes.as_ref().filter(|_| edges.can_count(direction)).map_or(GilPolicy::ALWAYS_RELEASE, Tensor::len);
         self.degree_policy.run(py, size, || self.read(|| edges.degrees(direction, nodes.as_ref(), &Cancel::current())))
     }
 }
@@ -193,11 +210,11 @@ impl Graph {
     }
 
     fn read_scalar<T>(&self, query: impl FnOnce() -> sampling::Result<T>) -> PyResult<Option<T>> {
-        self.graph.backing().glancing(query).map_err(raise)?.map(Some).map_err(raise)
+        self.graph.backing().reading_throttled(query).map_err(raise)?.map(Some).map_err(raise)
     }
 
-    fn read(&self, query: impl FnOnce() -> sampling::Result<Tensor>) -> PyResult<Fresh> {
-        self.graph.backing().reading(query).map_err(raise)?.map(Fresh).map_err(raise)
+    fn read(&self, query: impl FnOnce() -> sampling::Result<Tensor>) -> PyResult<WritableArray> {
+        self.graph.backing().reading(query).map_err(raise)?.map(WritableArray).map_err(raise)
     }
 }
 
@@ -205,17 +222,17 @@ pub fn direction(outward: bool) -> Direction {
     if outward { Direction::Out } else { Direction::In }
 }
 
-fn shared(columns: &Columns) -> Vec<(String, Shared)> {
-    columns.iter().map(|(name, rows)| (name.to_string(), Shared(rows.clone()))).collect()
+fn shared(columns: &Columns) -> Vec<(String, ReadOnlyArray)> {
+    columns.iter().map(|(name, rows)| (name.to_string(), ReadOnlyArray(rows.clone()))).collect()
 }
 
-fn columns(given: Vec<(String, Given)>) -> Columns {
+fn columns(given: Vec<(String, TensorArg)>) -> Columns {
     given.into_iter().map(|(name, rows)| (name.into(), rows.0)).collect()
 }
 
 fn build(
-    nodes: Vec<NodeParts<Given>>,
-    edges: Vec<EdgeParts<EdgeArrays, Given>>,
+    nodes: Vec<NodeParts<TensorArg>>,
+    edges: Vec<EdgeParts<EdgeArrays, TensorArg>>,
     cancel: &Cancel,
 ) -> sampling::Result<sampling::Graph> {
     let mut ends_by_type = vec![Vec::new(); nodes.len()];

@@ -9,8 +9,8 @@ use tensorcell::{Cancel, Check, PassSpec, SaveOptions};
 use tensorcell_ir::text::print_type;
 use tensorcell_ir::{Module, Type, memory};
 
-use crate::arrays::{Given, to_py_bytes};
-use crate::calls::{aside, guarded, saving};
+use crate::arrays::{TensorArg, to_py_bytes};
+use crate::calls::{catch_panic, run_in_background, save_in_background};
 use crate::errors::raise;
 use crate::plugin::{Limits, Plugin};
 use crate::types::Size;
@@ -45,14 +45,16 @@ impl Passes {
 impl Model {
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf, params: Option<PathBuf>) -> PyResult<Self> {
-        aside(py, move |_| Ok(Self(tensorcell::Model::load_with_params(path, params).map_err(raise)?.into())))
+        run_in_background(py, move |_| {
+            Ok(Self(tensorcell::Model::load_with_params(path, params).map_err(raise)?.into()))
+        })
     }
 
     fn is_mxnet(&self) -> bool {
         self.0.is_mxnet()
     }
 
-    fn with_inputs_like(&self, inputs: Vec<(String, Given)>) -> Self {
+    fn with_inputs_like(&self, inputs: Vec<(String, TensorArg)>) -> Self {
         let inputs = Vec::from_iter(inputs.into_iter().map(|(name, given)| (name, given.0)));
         Self(tensorcell::Model::clone(&self.0).with_inputs_like(&inputs).into())
     }
@@ -67,25 +69,25 @@ impl Model {
 
     #[staticmethod]
     fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
-        let bytes = py.detach(|| guarded(|| Ok(memory::copy(bytes))))?;
-        aside(py, move |_| Ok(Self(tensorcell::Model::from_bytes(bytes).map_err(raise)?.into())))
+        let bytes = py.detach(|| catch_panic(|| Ok(memory::copy(bytes))))?;
+        run_in_background(py, move |_| Ok(Self(tensorcell::Model::from_bytes(bytes).map_err(raise)?.into())))
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let model = self.0.clone();
-        to_py_bytes(py, &aside(py, move |_| model.to_bytes().map_err(raise))?)
+        to_py_bytes(py, &run_in_background(py, move |_| model.to_bytes().map_err(raise))?)
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf, external_data: bool) -> PyResult<()> {
         let model = self.0.clone();
         let mut options = SaveOptions::default();
         options.external_data = external_data;
-        saving(py, move || model.save_with(path, &options).map(drop))
+        save_in_background(py, move || model.save_with(path, &options).map(drop))
     }
 
     fn outline(&self, py: Python<'_>) -> PyResult<String> {
         let model = self.0.clone();
-        aside(py, move |_| model.outline().map_err(raise))
+        run_in_background(py, move |_| model.outline().map_err(raise))
     }
 
     /// `check` holds the inputs on which to check the standard passes. An empty list means generated samples.
@@ -94,10 +96,10 @@ impl Model {
         py: Python<'_>,
         passes: Passes,
         shapes: Vec<(String, Vec<usize>)>,
-        check: Option<Vec<(String, Given)>>,
+        check: Option<Vec<(String, TensorArg)>>,
     ) -> PyResult<(Self, Report)> {
         let model = self.0.clone();
-        aside(py, move |cancel| {
+        run_in_background(py, move |cancel| {
             let mut passes = passes.with(cancel);
             let model = Arc::unwrap_or_clone(model).with_shapes_for(&shapes, &passes).map_err(raise)?;
             passes.check = check.is_some();
@@ -164,7 +166,7 @@ fn onnx_name(ty: &Type) -> String {
         Type::Sequence(inner) => format!("seq({})", onnx_name(inner)),
         Type::Optional(inner) => format!("optional({})", onnx_name(inner)),
         Type::Map(key, inner) => format!("map({},{})", element(*key), onnx_name(inner)),
-        Type::Plain(_) => onnx_name(&ty.believed()),
+        Type::Plain(_) => onnx_name(&ty.as_operand()),
         _ => ty.to_string(),
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use pyo3::prelude::*;
 use tensorcell::{Grants, LoadOptions};
 
-use crate::calls::aside;
+use crate::calls::run_in_background;
 use crate::compiler::compiler;
 use crate::errors::raise;
 
@@ -43,7 +43,7 @@ impl Plugin {
         let code = code.to_vec();
         let compiler = tensorcell_cli::configured_compiler(compiler(py));
         let options = LoadOptions { sha256, limits: limits.into(), grants: Grants { read, write }, compiler };
-        aside(py, move |_| tensorcell::Plugin::from_bytes(&label, &code, &options).map(Self).map_err(raise))
+        run_in_background(py, move |_| tensorcell::Plugin::from_bytes(&label, &code, &options).map(Self).map_err(raise))
     }
 
     #[getter]

@@ -8,8 +8,8 @@ use pyo3::prelude::*;
 use tensorcell::sampling::{self, PrefetchQueue};
 use tensorcell::{Cancel, Tensor};
 
-use crate::arrays::Fresh;
-use crate::calls::{SIGNAL_POLL_INTERVAL, guarded};
+use crate::arrays::WritableArray;
+use crate::calls::{SIGNAL_POLL_INTERVAL, catch_panic};
 use crate::errors::{raise, refusal};
 use crate::sampler::{Request, SampleResult, draw};
 
@@ -22,8 +22,8 @@ impl Epoch {
         self.0.len()
     }
 
-    fn positions(&self, batch: usize) -> Fresh {
-        Fresh(Tensor::vector(self.0.positions(batch).to_vec()))
+    fn positions(&self, batch: usize) -> WritableArray {
+        WritableArray(Tensor::vector(self.0.positions(batch).to_vec()))
     }
 }
 
@@ -100,7 +100,7 @@ impl Queue {
 
     /// The oldest job's batch. It keeps the GIL if that is ready.
     fn pop(&self, py: Python<'_>) -> PyResult<SampleResult> {
-        guarded(|| {
+        catch_panic(|| {
             let mut result = self.poll(Duration::ZERO)?;
             loop {
                 match result {

@@ -8,8 +8,8 @@ use tensorcell::sampling::{
 };
 use tensorcell::{Cancel, escape};
 
-use crate::arrays::{Fresh, Given};
-use crate::calls::{Pace, aside};
+use crate::arrays::{TensorArg, WritableArray};
+use crate::calls::{GilPolicy, run_in_background};
 use crate::errors::{raise, raise_with_log};
 use crate::graph::{Graph, direction};
 use crate::plugin::{Limits, Plugin};
@@ -20,7 +20,7 @@ pyo3::import_exception!(tensorcell._errors, ArgumentError);
 #[pyclass(frozen, module = "tensorcell._native")]
 pub struct Sampler {
     sampler: sampling::Sampler,
-    pace: Pace,
+    gil_policy: GilPolicy,
 }
 
 /// The arguments of `tensorcell.Sampler`, with types as indices.
@@ -40,14 +40,14 @@ struct Settings {
     edge_types: Option<Vec<usize>>,
     threads: Option<NonZero<usize>>,
     limits: Option<Limits>,
-    node_features: Vec<(usize, String, Given)>,
-    edge_features: Vec<(usize, String, Given)>,
+    node_features: Vec<(usize, String, TensorArg)>,
+    edge_features: Vec<(usize, String, TensorArg)>,
     options: Vec<(String, String)>,
 }
 
 impl From<Settings> for sampling::Settings {
     fn from(given: Settings) -> Self {
-        let feature = |(of, name, rows): (usize, String, Given)| Feature { of, name: name.into(), rows: rows.0 };
+        let feature = |(of, name, rows): (usize, String, TensorArg)| Feature { of, name: name.into(), rows: rows.0 };
         let mut settings = Self::default();
         settings.fanout = given.fanout.map(Fanout::Each).or(given.fanout_by_type.map(Fanout::ByType));
         settings.weight = given.weight.map(Into::into);
@@ -69,11 +69,11 @@ impl From<Settings> for sampling::Settings {
 
 /// Seeds as node type, ids and times; the seed of all randomness; and excluded ids by edge type.
 #[derive(FromPyObject)]
-pub struct Request(Vec<(usize, Given, Option<Given>)>, u64, Vec<(usize, Given)>);
+pub struct Request(Vec<(usize, TensorArg, Option<TensorArg>)>, u64, Vec<(usize, TensorArg)>);
 
 impl Request {
     pub fn resolve(self, sampler: &sampling::Sampler, cancel: &Cancel) -> PyResult<sampling::Request> {
-        let group = |(node_type, Given(nodes), times): (_, _, Option<Given>)| Seeds {
+        let group = |(node_type, TensorArg(nodes), times): (_, _, Option<TensorArg>)| Seeds {
             node_type,
             nodes,
             times: times.map(|it| it.0),
@@ -89,16 +89,16 @@ impl Request {
     }
 }
 
-type Named = Vec<(String, Fresh)>;
+type Named = Vec<(String, WritableArray)>;
 /// Ids, the seeds' local ids, owners, counts, columns and features.
-type Nodes = (Fresh, Fresh, Option<Fresh>, Vec<usize>, Named, Named);
+type Nodes = (WritableArray, WritableArray, Option<WritableArray>, Vec<usize>, Named, Named);
 /// Ids, ends, counts, columns and features.
-type Edges = (Fresh, Fresh, Vec<usize>, Named, Named);
+type Edges = (WritableArray, WritableArray, Vec<usize>, Named, Named);
 
 #[derive(IntoPyObject)]
 pub enum SampleResult {
     Batch(Vec<Nodes>, Vec<Edges>),
-    Table(Fresh, Named),
+    Table(WritableArray, Named),
 }
 
 /// The exception for a sampler's error. An error about an argument carries the argument's name separately, so that an
@@ -114,19 +114,27 @@ fn raise_named(error: sampling::Error, log: &[String]) -> PyErr {
 
 /// Samples one batch on this thread.
 pub fn draw(sampler: &sampling::Sampler, request: &sampling::Request, cancel: &Cancel) -> PyResult<SampleResult> {
-    let named = |columns: Columns| columns.into_iter().map(|(name, rows)| (name.into(), Fresh(rows))).collect();
+    let named = |columns: Columns| columns.into_iter().map(|(name, rows)| (name.into(), WritableArray(rows))).collect();
     let nodes = |of: sampling::BatchNodes| {
-        (Fresh(of.ids), Fresh(of.seeds), of.owners.map(Fresh), of.counts, named(of.columns), named(of.features))
+        (
+            WritableArray(of.ids),
+            WritableArray(of.seeds),
+            of.owners.map(WritableArray),
+            of.counts,
+            named(of.columns),
+            named(of.features),
+        )
     };
-    let edges =
-        |of: sampling::BatchEdges| (Fresh(of.ids), Fresh(of.ends), of.counts, named(of.columns), named(of.features));
+    let edges = |of: sampling::BatchEdges| {
+        (WritableArray(of.ids), WritableArray(of.ends), of.counts, named(of.columns), named(of.features))
+    };
     let mut log = Vec::new();
     match sampler.sample_logged(request, cancel, &mut log) {
         Ok(Sample::Batch(batch)) => Ok(SampleResult::Batch(
             batch.nodes.into_iter().map(nodes).collect(),
             batch.edges.into_iter().map(edges).collect(),
         )),
-        Ok(Sample::Table(table)) => Ok(SampleResult::Table(Fresh(table.nodes), named(table.columns))),
+        Ok(Sample::Table(table)) => Ok(SampleResult::Table(WritableArray(table.nodes), named(table.columns))),
         Err(error) => Err(raise_named(error, &log)),
     }
 }
@@ -156,12 +164,12 @@ impl Sampler {
     ) -> PyResult<Self> {
         let graph = graph.graph.clone();
         let plugin = plugin.map(|plugin| plugin.0.clone());
-        aside(py, move |_| {
+        run_in_background(py, move |_| {
             let plugin = plugin.map_or_else(sampling::standard_plugin, Ok).map_err(raise)?;
             let plugin = plugin.with_limits(settings.limits.take().map_or(plugin.limits(), Into::into));
             let sampler = sampling::Sampler::new(&graph, &plugin, &name, settings.into());
             let sampler = sampler.map_err(|error| raise_named(error, &[]))?;
-            Ok(Self { sampler, pace: Pace::default() })
+            Ok(Self { sampler, gil_policy: GilPolicy::default() })
         })
     }
 
@@ -169,7 +177,7 @@ impl Sampler {
     #[staticmethod]
     fn declared(py: Python<'_>, plugin: Option<&Plugin>) -> PyResult<Vec<Declaration>> {
         let plugin = plugin.map(|plugin| plugin.0.clone());
-        aside(py, move |_| {
+        run_in_background(py, move |_| {
             let plugin = plugin.map_or_else(sampling::standard_plugin, Ok).map_err(raise)?;
             Ok(plugin.manifest().samplers.iter().map(declaration).collect())
         })
@@ -183,7 +191,7 @@ impl Sampler {
     fn sample(&self, py: Python<'_>, job: Job) -> PyResult<SampleResult> {
         let size = job.size();
         let work = job.into_work();
-        self.pace.run(py, size, || work(&self.sampler, &Cancel::current()))
+        self.gil_policy.run(py, size, || work(&self.sampler, &Cancel::current()))
     }
 
     fn epoch(
@@ -196,7 +204,7 @@ impl Sampler {
     ) -> PyResult<Epoch> {
         let sampler = self.sampler.clone();
         let options = EpochOptions { batch_size, shuffle, drop_last };
-        aside(py, move |cancel| {
+        run_in_background(py, move |cancel| {
             let epoch = sampling::Epoch::new(&sampler, whole.resolve(&sampler, cancel)?, options);
             Ok(Epoch(epoch.map_err(raise)?.into()))
         })

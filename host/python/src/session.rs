@@ -10,16 +10,16 @@ use tensorcell::{RunOptions, SessionOptions};
 use tensorcell_ir::Type;
 
 use crate::arrays::{conversions, try_borrow};
-use crate::calls::{Pace, aside};
+use crate::calls::{GilPolicy, run_in_background};
 use crate::errors::{raise, refusal};
 use crate::model::{Model, Passes, Port};
 use crate::streams::Cancel;
-use crate::values::{Returned, converted, element_count};
+use crate::values::{Returned, element_count, to_value};
 
 #[pyclass(frozen, module = "tensorcell._native")]
 pub struct Session {
     session: tensorcell::Session,
-    pace: Pace,
+    gil_policy: GilPolicy,
 }
 
 #[pymethods]
@@ -34,13 +34,13 @@ impl Session {
     ) -> PyResult<Self> {
         let precision = precision.parse().map_err(refusal)?;
         let model = model.0.clone();
-        aside(py, move |cancel| {
+        run_in_background(py, move |cancel| {
             let mut options = SessionOptions::default();
             options.threads = threads;
             options.precision = precision;
             options.passes = passes.with(cancel);
             let session = tensorcell::Session::with_options(Arc::unwrap_or_clone(model), &options).map_err(raise)?;
-            Ok(Self { session, pace: Pace::default() })
+            Ok(Self { session, gil_policy: GilPolicy::default() })
         })
     }
 
@@ -68,7 +68,7 @@ impl Session {
                 Some(tensor) => tensor.into(),
                 None => {
                     let port = self.session.input_index(&name).map(|index| &self.session.inputs()[index]);
-                    converted(&name, &value, port.map_or(&Type::Unknown, |port| &port.ty))?
+                    to_value(&name, &value, port.map_or(&Type::Unknown, |port| &port.ty))?
                 }
             };
             inputs.push((name, value));
@@ -77,7 +77,7 @@ impl Session {
         let mut options = RunOptions::default();
         options.cancel = cancel.map(|cancel| &cancel.0);
         options.exclusive_outputs = true;
-        let outputs = self.pace.run(py, size, || self.session.run_with(&inputs, options).map_err(raise))?;
+        let outputs = self.gil_policy.run(py, size, || self.session.run_with(&inputs, options).map_err(raise))?;
         let ports = self.session.outputs();
         match &wanted[..] {
             [] => PyList::new(py, outputs.into_iter().zip(ports).map(|(value, port)| Returned(value, &port.ty))),

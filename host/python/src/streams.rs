@@ -7,10 +7,10 @@ use pyo3::types::{PyIterator, PyTuple};
 use tensorcell::{RunError, Value, ValueError};
 use tensorcell_ir::{self as ir, text::print_type};
 
-use crate::calls::Pace;
+use crate::calls::GilPolicy;
 use crate::errors::{raise, refusal};
 use crate::types::Type;
-use crate::values::{Returned, converted};
+use crate::values::{Returned, to_value};
 
 pyo3::import_exception!(tensorcell._errors, ChannelClosed);
 pyo3::import_exception!(tensorcell._errors, TimedOut);
@@ -44,7 +44,7 @@ fn wait<T: Send>(
 ) -> PyResult<Result<T, ValueError>> {
     let start = Instant::now();
     let limit = timeout.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    Pace::default().run(py, Pace::HEAVY, || {
+    GilPolicy::default().run(py, GilPolicy::ALWAYS_RELEASE, || {
         let mut is_last = false;
         loop {
             if cancel.is_some_and(Cancel::is_cancelled) || tensorcell_base::cancel::requested() {
@@ -86,7 +86,7 @@ impl Channel {
 
     fn send(&self, item: &Bound<'_, PyAny>, timeout: Option<f64>, cancel: Option<&Cancel>) -> PyResult<()> {
         let py = item.py();
-        let item = converted("item", item, self.0.item_type())?;
+        let item = to_value("item", item, self.0.item_type())?;
         let is_refused = || self.0.is_closed() && item.fits(self.0.item_type());
         let sent = wait(py, timeout, cancel, || self.0.try_send(&item))?;
         sent.map_err(|error| {
@@ -130,7 +130,7 @@ impl Reader {
                     PyTuple::new(py, [item])?.into_any()
                 };
                 // The iterator may write to its arrays again while the graph still reads them.
-                let copy = converted(&name, &whole, &tuple)?.copied().map_err(raise)?;
+                let copy = to_value(&name, &whole, &tuple)?.copied().map_err(raise)?;
                 copy.tuple()
                     .map(<[Value]>::to_vec)
                     .map_err(|_| refusal(format!("{name} must be {tuple}, but is {copy}")))

@@ -5,8 +5,8 @@ use pyo3::types::{PyList, PyTuple};
 use tensorcell::{DType, Ragged, SelectedRows, Sequence, Tensor, Value, ValueError};
 use tensorcell_ir::{Type, text::print_type};
 
-use crate::arrays::{Fresh, Given, conversions, numpy_name, try_borrow};
-use crate::calls::Pace;
+use crate::arrays::{TensorArg, WritableArray, conversions, numpy_name, try_borrow};
+use crate::calls::GilPolicy;
 use crate::errors::{raise, refusal};
 use crate::streams::{Channel, Reader};
 
@@ -14,7 +14,7 @@ fn classes(py: Python<'_>) -> PyResult<Bound<'_, PyModule>> {
     py.import("tensorcell._values")
 }
 
-/// The size of an input, for [`Pace`]. A run that may block or call back into Python always releases the GIL.
+/// The size of an input, for [`GilPolicy`]. A run that may block or call back into Python always releases the GIL.
 pub fn element_count(value: &Value) -> usize {
     match value {
         Value::Tensor(tensor) => tensor.len(),
@@ -22,31 +22,32 @@ pub fn element_count(value: &Value) -> usize {
         Value::Ragged(ragged) => ragged.values().len() + ragged.offsets().map(<[_]>::len).sum::<usize>(),
         Value::Tuple(fields) => fields.iter().map(element_count).fold(0, usize::saturating_add),
         Value::Nothing => 0,
-        _ => Pace::HEAVY,
+        _ => GilPolicy::ALWAYS_RELEASE,
     }
 }
 
 fn tensor(name: &str, value: &Bound<'_, PyAny>, dtype: DType) -> PyResult<Tensor> {
     let arguments = (value, name, numpy_name(dtype));
-    let convert_in_python = || Ok(conversions(value.py())?.call_method1("as_input", arguments)?.extract::<Given>()?.0);
+    let convert_in_python =
+        || Ok(conversions(value.py())?.call_method1("as_input", arguments)?.extract::<TensorArg>()?.0);
     try_borrow(value).map_or_else(convert_in_python, Ok)
 }
 
 /// Converts an object that errors call `name`. The declared type is needed to tell a sequence or a tuple from the rows
 /// of a tensor.
-pub fn converted(name: &str, value: &Bound<'_, PyAny>, declared: &Type) -> PyResult<Value> {
+pub fn to_value(name: &str, value: &Bound<'_, PyAny>, declared: &Type) -> PyResult<Value> {
     let is_list = value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>();
     let named = |error: ValueError| refusal(format!("input {name:?}: {error}"));
     match declared {
         _ if value.is_none() => Ok(Value::Nothing),
-        Type::Optional(inner) => converted(name, value, inner),
+        Type::Optional(inner) => to_value(name, value, inner),
         Type::Sequence(inner) if is_list => {
             let tensors = value.try_iter()?.map(|item| tensor(name, &item?, inner.dtype()));
             Ok(Sequence::new(inner.dtype(), tensors.collect::<PyResult<Vec<_>>>()?).map_err(named)?.into())
         }
         Type::Tuple(types) if is_list => {
             let types = types.iter().chain(std::iter::repeat(&Type::Unknown));
-            let fields = value.try_iter()?.zip(types).map(|(field, ty)| converted(name, &field?, ty));
+            let fields = value.try_iter()?.zip(types).map(|(field, ty)| to_value(name, &field?, ty));
             Ok(Value::Tuple(fields.collect::<PyResult<_>>()?))
         }
         _ if let Some(tensor) = try_borrow(value) => Ok(tensor.into()),
@@ -55,7 +56,7 @@ pub fn converted(name: &str, value: &Bound<'_, PyAny>, declared: &Type) -> PyRes
             let number = classes(value.py())?.call_method1("as_plain", (value, name, numpy_name(*dtype)))?;
             Ok(tensor(name, &number, *dtype)?.into())
         }
-        _ if declared.is_beyond_onnx() => {
+        _ if declared.is_non_onnx() => {
             let class = match declared {
                 Type::Ragged(..) => "tensorcell.Ragged",
                 Type::SelectedRows(_) => "tensorcell.SelectedRows",
@@ -72,8 +73,8 @@ pub fn converted(name: &str, value: &Bound<'_, PyAny>, declared: &Type) -> PyRes
 /// What the `_as_value` method of one of our classes returns.
 #[derive(FromPyObject)]
 enum ValueParts<'py> {
-    Ragged(Bound<'py, PyAny>, Vec<Given>),
-    SelectedRows(Given, Bound<'py, PyAny>, usize),
+    Ragged(Bound<'py, PyAny>, Vec<TensorArg>),
+    SelectedRows(TensorArg, Bound<'py, PyAny>, usize),
     Reader(Bound<'py, Reader>),
     Channel(Bound<'py, Channel>),
 }
@@ -119,17 +120,18 @@ impl<'py> IntoPyObject<'py> for Returned<'_> {
         let class = |name| classes(py)?.getattr(name)?.getattr("_of");
         match self.0 {
             Value::Tensor(tensor) if declared.is_pod() && tensor.len() == 1 => {
-                Fresh(tensor).into_pyobject(py)?.call_method0("item")
+                WritableArray(tensor).into_pyobject(py)?.call_method0("item")
             }
-            Value::Tensor(tensor) => Fresh(tensor).into_pyobject(py),
-            Value::Sequence(sequence) => Ok(PyList::new(py, sequence.iter().cloned().map(Fresh))?.into_any()),
+            Value::Tensor(tensor) => WritableArray(tensor).into_pyobject(py),
+            Value::Sequence(sequence) => Ok(PyList::new(py, sequence.iter().cloned().map(WritableArray))?.into_any()),
             Value::Nothing => Ok(py.None().into_bound(py)),
-            Value::Ragged(it) => {
-                class("Ragged")?.call1((Fresh(it.values().clone()), Vec::from_iter(it.offset_tensors().map(Fresh))))
-            }
-            Value::SelectedRows(it) => {
-                class("SelectedRows")?.call1((Fresh(it.index_tensor()), Fresh(it.values().clone()), it.height()))
-            }
+            Value::Ragged(it) => class("Ragged")?
+                .call1((WritableArray(it.values().clone()), Vec::from_iter(it.offset_tensors().map(WritableArray)))),
+            Value::SelectedRows(it) => class("SelectedRows")?.call1((
+                WritableArray(it.index_tensor()),
+                WritableArray(it.values().clone()),
+                it.height(),
+            )),
             Value::Tuple(fields) => {
                 let field =
                     |at: usize| Returned(fields[at].clone(), declared.parts().get(at).unwrap_or(&Type::Unknown));

@@ -117,7 +117,7 @@ impl<'a> Builder<'a> {
         let value = &self.module[output];
         let found = &self.facts[output.index()].ty;
         let Some(declared) = value.declared.as_deref() else { return Ok(()) };
-        let is_checked = declared.is_pod() || declared.is_beyond_onnx() || found.is_beyond_onnx();
+        let is_checked = declared.is_pod() || declared.is_non_onnx() || found.is_non_onnx();
         if !is_checked || declared.agrees(found) || matches!(declared, Type::Optional(held) if held.agrees(found)) {
             return Ok(());
         }
@@ -156,7 +156,7 @@ impl<'a> Builder<'a> {
             self.module
                 .nodes(graph)
                 .flat_map(|inner| self.module.operands(inner))
-                .any(|it| self.module[it].fact.ty.is_beyond_onnx())
+                .any(|it| self.module[it].fact.ty.is_non_onnx())
         };
         let must_fail_early = || {
             self.registry.has_effects(self.module, id)

@@ -77,7 +77,7 @@ impl Builder<'_> {
     fn export_value(&self, value: Option<ValueId>) -> Binding {
         let Some(value) = value else { return Binding::default() };
         let fact = &self.facts[value.index()];
-        let fixed = || fact.ty.fixed_sizes().into();
+        let fixed = || fact.ty.with_static_dims().into();
         (fact.constant().cloned().map_or_else(fixed, Fact::from), self.slots[value.index()])
     }
 

@@ -131,7 +131,7 @@ impl Exclusion {
             ensure!(*index < slots.len(), "an edge type is out of range");
             let edges = &graph.edge_types()[*index].edges;
             let ids = checked_ids(ids, edges.len(), "exclude")?;
-            let by_id = graph.backing().glancing(|| edges.slots_by_id(cancel))??;
+            let by_id = graph.backing().reading_throttled(|| edges.slots_by_id(cancel))??;
             slots[*index].extend((0..ids.len()).map(|at| by_id.map_or(ids.get(at), |slots| slots.get(ids.get(at)))));
         }
         let slots = slots.into_iter().map(|mut slots| {

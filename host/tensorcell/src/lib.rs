@@ -67,7 +67,7 @@ pub use tensorcell_sampling as sampling;
 #[cfg(feature = "sandbox")]
 pub use {
     optimize::{Passes, load_plugin, lowering_plugins, standard_plugin},
-    tensorcell_passes::{Check, Error as PassError, PassReport, PassSpec, Report, Watch, distinct_plugins},
+    tensorcell_passes::{Check, Error as PassError, PassObserver, PassReport, PassSpec, Report, distinct_plugins},
     tensorcell_plugin::{Manifest, OperatorInfo, Plugin},
     tensorcell_sandbox::{
         Compiler, Error as PluginError, ErrorKind as PluginErrorKind, Grants, Limits, LoadOptions, OptionInfo, Peak,

@@ -124,7 +124,7 @@ pub struct Prepared {
 impl Prepared {
     /// Whether it was prepared for such a call of its operator.
     #[inline]
-    pub fn suits(&self, attributes: &Attributes, inputs: &[Option<View<'_>>], outputs: usize) -> bool {
+    pub fn matches(&self, attributes: &Attributes, inputs: &[Option<View<'_>>], outputs: usize) -> bool {
         let same = |(own, given): (&Option<(DType, Shape)>, &Option<View<'_>>)| match (own, given) {
             (Some((dtype, shape)), Some(view)) => *dtype == view.dtype && shape.iter().eq(view.shape),
             (own, given) => own.is_none() && given.is_none(),
@@ -140,13 +140,13 @@ impl Prepared {
     }
 
     /// Whether its inputs and results are so small that it runs on the calling thread alone.
-    pub fn is_light(&self) -> bool {
+    pub fn is_small(&self) -> bool {
         self.bytes < 128 << 10
     }
 
-    /// Fills [`outputs`](Self::outputs) from inputs that it [`suits`](Self::suits).
+    /// Fills [`outputs`](Self::outputs) from inputs that it [`matches`](Self::matches).
     pub fn run(&self, inputs: &[Option<View<'_>>], outputs: &mut [Output<'_>]) -> Result<(), ValueError> {
-        let threads: &dyn Threads = if self.is_light() { &Serial } else { &*POOL };
+        let threads: &dyn Threads = if self.is_small() { &Serial } else { &*POOL };
         match &self.instance.kernel.body {
             Body::Dense(run) if outputs.iter().any(|out| !out.bytes.is_empty()) => {
                 run(Inputs(inputs), outputs, threads)
@@ -162,7 +162,7 @@ pub fn finish(module: Module) -> Result<Model> {
     let module = &mut model.module;
     module.infer(Registry::standard());
     let mut nodes = module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.nodes(graph));
-    if let Some((node, fault)) = nodes.find_map(|node| Some((node, module[node].fault.as_ref()?))) {
+    if let Some((node, fault)) = nodes.find_map(|node| Some((node, module[node].type_error.as_ref()?))) {
         return Err(tensorcell_ir::Error::Type { node: module.describe_node(node), message: fault.to_string() }.into());
     }
     drop(nodes);

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use tensorcell_passes::{Operators, PassSpec, Report, Schedule, SessionRegistry, Watch};
+use tensorcell_passes::{Operators, PassObserver, PassSpec, Report, Schedule, SessionRegistry};
 use tensorcell_plugin::Plugin;
 use tensorcell_sandbox::{Cancel, Limits, LoadOptions};
 
@@ -45,8 +45,8 @@ pub struct Passes {
     pub allow_unchecked: bool,
     /// Stops the passes from another thread.
     pub cancel: Cancel,
-    /// Shows the model between passes.
-    pub watch: Watch,
+    /// Receives the model between passes.
+    pub observer: PassObserver,
 }
 
 impl Passes {
@@ -64,7 +64,7 @@ impl Passes {
 
     fn schedule(&self, selected: &[PassSpec]) -> Result<Schedule> {
         let schedule = Schedule::new(&self.plugins, selected, &self.skipped, self.limits, Some(&LOWERING))?;
-        let schedule = schedule.watched(&self.plugins, &self.watch)?.allowing_unchecked(self.allow_unchecked);
+        let schedule = schedule.with_observer(&self.plugins, &self.observer)?.allowing_unchecked(self.allow_unchecked);
         Ok(if self.check || !self.check_inputs.is_empty() { schedule.checked(&self.check_inputs) } else { schedule })
     }
 

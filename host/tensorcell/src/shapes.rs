@@ -53,7 +53,7 @@ impl Model {
 
         backing.reading(|| infer(module))??;
         let failing = Registry::standard().unavoidable_fault(module, Module::MAIN);
-        if let Some((node, fault)) = failing.and_then(|id| Some((id, module[id].fault.as_ref()?))) {
+        if let Some((node, fault)) = failing.and_then(|id| Some((id, module[id].type_error.as_ref()?))) {
             let message = format!("with the given shapes, {fault}");
             return Err(tensorcell_ir::Error::Type { node: module.describe_node(node), message }.into());
         }

@@ -91,7 +91,7 @@ impl Model {
                 is_lowered: op.domain == tensorcell_formats::MXNET_DOMAIN,
             }
         };
-        let operators: Vec<_> = module.census().into_iter().map(count).collect();
+        let operators: Vec<_> = module.op_counts().into_iter().map(count).collect();
         let mut weight_bytes = 0;
         for graph in module.graphs_within(Module::MAIN) {
             for weight in module.weights(graph).filter_map(|value| module[value].weight.as_ref()) {

@@ -100,7 +100,7 @@ impl<E: Into<tensorcell::Error>> From<E> for Box<Outcome> {
 fn infer(module: &mut Module, plugin: &Plugin) -> Verdict<()> {
     module.infer(&*Operators::new(std::slice::from_ref(plugin))?.registry(module));
     let mut nodes = module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.nodes(graph));
-    let fault = nodes.find_map(|node| Some((node, module[node].fault.as_ref()?)));
+    let fault = nodes.find_map(|node| Some((node, module[node].type_error.as_ref()?)));
     fault.map_or(Ok(()), |(node, fault)| Err(failure(format!("{}: {fault}", module.describe_node(node)))))
 }
 

@@ -124,7 +124,7 @@ impl PassChecker<'_> {
                 self.run(&graph, spec)?;
             }
         }
-        let in_cases = cases.iter().flat_map(|(module, _)| module.census()).map(|(op, _)| op.to_string());
+        let in_cases = cases.iter().flat_map(|(module, _)| module.op_counts()).map(|(op, _)| op.to_string());
         let preferred =
             PreferredSteps::new(BTreeSet::from_iter(in_cases.chain(operators.iter().cloned())), self.plugin);
         for spec in specs.iter().cycle().take(GRAPHS) {

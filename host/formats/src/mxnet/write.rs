@@ -27,9 +27,9 @@ struct Writer<'a> {
 }
 
 pub fn files(module: &Module, source: &Source) -> Result<(Symbol, Vec<Array>), Problem> {
-    let census = module.census().into_iter().map(|(op, _)| op);
+    let op_counts = module.op_counts().into_iter().map(|(op, _)| op);
     let foreign = Vec::from_iter(
-        census.filter(|op| op.domain != crate::MXNET_DOMAIN && !op.is("Identity")).map(|op| op.to_string()),
+        op_counts.filter(|op| op.domain != crate::MXNET_DOMAIN && !op.is("Identity")).map(|op| op.to_string()),
     );
     if !foreign.is_empty() {
         let foreign = foreign.join(", ");

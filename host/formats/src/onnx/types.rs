@@ -126,7 +126,7 @@ fn from_message(message: TypeMessage) -> Type {
         Some(Variant::Map(message)) => Type::Map(dtype(message.key), inner(message.value)),
         Some(Variant::Opaque(Opaque { domain, name })) => {
             let ours = (domain == DOMAIN).then(|| text::parse_type(&name).ok()).flatten();
-            ours.filter(Type::is_beyond_onnx).unwrap_or_else(|| Type::Opaque(domain.into(), name.into()))
+            ours.filter(Type::is_non_onnx).unwrap_or_else(|| Type::Opaque(domain.into(), name.into()))
         }
     }
 }
@@ -146,7 +146,7 @@ fn to_message(ty: &Type) -> TypeMessage {
         Type::Optional(ty) => Variant::Optional(Wrapper { inner: boxed(ty) }),
         Type::Map(key, ty) => Variant::Map(Map { key: *key as i32, value: boxed(ty) }),
         Type::Opaque(domain, name) => Variant::Opaque(Opaque { domain: domain.to_string(), name: name.to_string() }),
-        Type::Plain(_) => return TypeMessage { denotation: PLAIN.into(), ..to_message(&ty.believed()) },
+        Type::Plain(_) => return TypeMessage { denotation: PLAIN.into(), ..to_message(&ty.as_operand()) },
         Type::Ragged(..) | Type::SelectedRows(_) | Type::Tuple(_) | Type::Reader(_) | Type::Channel(_) => {
             Variant::Opaque(Opaque { domain: DOMAIN.into(), name: text::print_type(ty) })
         }

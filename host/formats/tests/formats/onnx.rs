@@ -89,7 +89,7 @@ proptest! {
     fn a_damaged_model_is_refused_or_saves_again(bytes in crate::damaged(encoded(MODEL))) {
         if let Ok(module) = from_bytes(&bytes.into()) {
             let back = from_bytes(&to_bytes(&module).unwrap().into()).unwrap();
-            prop_assert_eq!(back.census(), module.census());
+            prop_assert_eq!(back.op_counts(), module.op_counts());
         }
     }
 }

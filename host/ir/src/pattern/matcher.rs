@@ -110,7 +110,7 @@ impl Matcher<'_> {
             return Ok(false);
         }
         // A branch that never runs may contain ill-typed nodes, and a rewrite of one would be refused.
-        if node.fault.is_some() {
+        if node.type_error.is_some() {
             return Ok(false);
         }
         self.nodes.push((id, apply.shared || id == self.root));

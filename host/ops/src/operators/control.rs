@@ -64,7 +64,7 @@ pub(crate) fn either(a: &Type, b: &Type, size: impl Fn(usize, &Dim, &Dim) -> Dim
         // The shapes of the items are dropped, since an iteration may add a tensor of another shape.
         (Type::Sequence(a), Type::Sequence(b)) => Type::Sequence(either(a, b, size).without_shapes().into()),
         (Type::Optional(a), Type::Optional(b)) => Type::Optional(either(a, b, size).without_shapes().into()),
-        _ if a.is_beyond_onnx() && a.elements_agree(b) => joined(a, b),
+        _ if a.is_non_onnx() && a.elements_agree(b) => joined(a, b),
         _ => Type::Unknown,
     }
 }
@@ -83,8 +83,8 @@ fn joined(a: &Type, b: &Type) -> Type {
         (Type::Tuple(a), Type::Tuple(b)) => Type::Tuple(fields(a, b)),
         (Type::Reader(a), Type::Reader(b)) => Type::Reader(fields(a, b)),
         (Type::Channel(a), Type::Channel(b)) => Type::Channel(joined(a, b).into()),
-        _ if a.is_beyond_onnx() => Type::Unknown,
-        _ => either(&a.believed(), &b.believed(), |_, a, b| if_same(a, b)),
+        _ if a.is_non_onnx() => Type::Unknown,
+        _ => either(&a.as_operand(), &b.as_operand(), |_, a, b| if_same(a, b)),
     }
 }
 
@@ -94,7 +94,7 @@ fn check_alike(a: &Type, b: &Type, what: std::fmt::Arguments<'_>) -> Result<()> 
     fn held(ty: &Type) -> &Type {
         if let Type::Optional(held) = ty { held } else { ty }
     }
-    let is_ours = a.is_beyond_onnx() || b.is_beyond_onnx();
+    let is_ours = a.is_non_onnx() || b.is_non_onnx();
     ensure!(!is_ours || held(a).elements_agree(held(b)), "{what} is both {} and {}", a.declarable(), b.declarable());
     Ok(())
 }

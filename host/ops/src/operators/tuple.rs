@@ -50,7 +50,7 @@ fn get_rule(call: &Call<'_>) -> Result<Facts> {
     match (&call.input(0).ty, index(call)?) {
         (Type::Unknown, _) => Ok(Facts::new()),
         (ty @ Type::Tuple(fields), index) => {
-            one(field(fields, index).ok_or_else(|| invalid!("{ty} has no field {index}"))?.believed())
+            one(field(fields, index).ok_or_else(|| invalid!("{ty} has no field {index}"))?.as_operand())
         }
         _ => Err(call.mismatch(0, "tuple(..)")),
     }

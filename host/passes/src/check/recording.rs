@@ -87,7 +87,7 @@ pub(super) fn bind_inputs(evaluator: &mut Evaluator<'_>, sample: &Sample) -> (Ge
         evaluator.values.insert(input, tensor.clone().into());
     }
     open.retain(|&input| {
-        let declared = module[input].declared.as_deref().filter(|ty| ty.is_beyond_onnx());
+        let declared = module[input].declared.as_deref().filter(|ty| ty.is_non_onnx());
         let value = declared.and_then(|ty| generator.value(&module[input].name, ty));
         value.map(|value| evaluator.values.insert(input, value)).is_none()
     });

@@ -127,7 +127,7 @@ pub(super) fn unit(bits: u64) -> f64 {
 
 /// Whether a run must be given a tensor for this input. Those of the kinds that ONNX lacks get samples in any case.
 pub(super) fn is_required(input: &tensorcell_ir::Value) -> bool {
-    input.weight.is_none() && !input.declared.as_ref().is_some_and(|ty| ty.is_beyond_onnx())
+    input.weight.is_none() && !input.declared.as_ref().is_some_and(|ty| ty.is_non_onnx())
 }
 
 /// Tensors for a model's inputs. A run synthesises the inputs that are not among them.
@@ -252,7 +252,7 @@ impl<'a> InputGenerator<'a> {
                 };
                 shapes[place].push(match (dim.known().and_then(|size| size.try_into().ok()), dim.name()) {
                     (Some(size), _) => size,
-                    (None, Some(name)) if dim.is_proper_name() => *named.entry(name).or_insert_with(choose),
+                    (None, Some(name)) if dim.is_meaningful_name() => *named.entry(name).or_insert_with(choose),
                     (None, _) => choose(),
                 });
             }

@@ -145,7 +145,7 @@ impl<'a> Guess<'a> {
                 let usual = if axis == 0 && dims.len() > 1 { recipe.batch } else { recipe.length };
                 recipe.size(generator.dynamic_axes - 1, usual)
             });
-            generator.sizes.extend(hint.filter(|hint| hint.is_proper_name()).map(|hint| (hint.clone(), size)));
+            generator.sizes.extend(hint.filter(|hint| hint.is_meaningful_name()).map(|hint| (hint.clone(), size)));
             shape.push(size);
         }
         Some(Some(shape))

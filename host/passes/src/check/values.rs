@@ -46,7 +46,7 @@ impl Generator {
     fn nested(&mut self, name: &Name, ty: &Type) -> Option<Value> {
         // Readers of readers multiply, so even a value without elements counts against the limit.
         self.elements_left = self.elements_left.checked_sub(1 << 12)?;
-        let ty = &ty.believed();
+        let ty = &ty.as_operand();
         let shape = |ty: &TensorType| Some(Vec::from_iter(ty.dims.as_ref()?.iter().map(|dim| self.size(dim))));
         let value = match (ty, ty.elements().and_then(shape)) {
             (Type::Tensor(_), Some(shape)) => self.tensor(ty, &shape)?.into(),

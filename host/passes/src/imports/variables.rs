@@ -54,7 +54,7 @@ impl wit::variables::Host for Metered<'_, Editor> {
     fn remove_opset(&mut self, domain: String) -> HostResult<()> {
         self.meter.charge_each(self.host.module.node_bound() + domain.len(), FUEL_PER_VISIT)?;
         let domain = Op::new(&domain, "").domain;
-        if let Some((op, _)) = self.host.module.census().into_iter().find(|(op, _)| op.domain == domain) {
+        if let Some((op, _)) = self.host.module.op_counts().into_iter().find(|(op, _)| op.domain == domain) {
             return Err(ErrorKind::misuse(format!("the model still has {op}")));
         }
         self.host.module.header.opsets.0.retain(|(own, _)| Op::new(own, "").domain != domain);

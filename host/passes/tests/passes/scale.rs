@@ -47,7 +47,8 @@ fn folding_does_not_grow_the_model() {
     ] {
         let mut module = parse(&format!("graph (x: f32[600,600]) -> (y) {{ {weight}  {body} }}"));
         run(&mut module, &[], "standard").unwrap();
-        let others = Vec::from_iter(module.census().into_iter().map(|(op, _)| op.to_string()).filter(|op| op != "Add"));
+        let others =
+            Vec::from_iter(module.op_counts().into_iter().map(|(op, _)| op.to_string()).filter(|op| op != "Add"));
         assert_eq!(others, Vec::from_iter(kept), "{body}");
     }
 }

@@ -28,6 +28,6 @@ fn skipping_leaves_a_pass_out_of_a_pipeline() {
         let mut module = parse(source);
         let schedule = Schedule::new(&[], &[], &[skip.into()], Limits::default(), None).unwrap();
         schedule.run(&mut module, &Cancel::default()).unwrap();
-        assert_eq!(module.census().len(), nodes, "{skip}");
+        assert_eq!(module.op_counts().len(), nodes, "{skip}");
     }
 }

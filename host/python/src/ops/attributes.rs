@@ -7,7 +7,7 @@ use tensorcell::{DType, Value};
 use tensorcell_ir::{AttributeValue, Attributes, Bytes};
 
 use super::parameters::{Parameters, Role};
-use crate::arrays::Given;
+use crate::arrays::TensorArg;
 use crate::errors::raise;
 use crate::types::Type;
 
@@ -59,7 +59,7 @@ impl Kind {
                 (dtype.unwrap_or(DType::Undefined) as i64).into()
             }
             Self::Tensor => {
-                let borrowed = Value::from(convert("stored")?.extract::<Given>()?.0);
+                let borrowed = Value::from(convert("stored")?.extract::<TensorArg>()?.0);
                 borrowed.copied().and_then(|copy| copy.tensor().cloned()).map_err(raise)?.into()
             }
             Self::Type => AttributeValue::Type(convert("native_type")?.cast::<Type>()?.get().0.clone().into()),

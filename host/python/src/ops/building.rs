@@ -6,11 +6,11 @@ use pyo3::prelude::*;
 use tensorcell::{Value, ValueError, escape, operation};
 use tensorcell_ir::{self as ir, GraphId, Header, Module, Name, NodeSpec, Op, ValueId};
 
-use crate::calls::{Pace, computing, guarded};
+use crate::calls::{GilPolicy, catch_panic, run_without_gil};
 use crate::errors::{UnsupportedError, raise, refusal};
 use crate::model::Model;
 use crate::types::Type;
-use crate::values::{Returned, converted};
+use crate::values::{Returned, to_value};
 
 /// An error that names the operator and the types of its inputs.
 pub fn failure(op: &Op, types: impl Iterator<Item = Option<String>>, error: &ValueError) -> PyErr {
@@ -25,7 +25,7 @@ struct Operand<'py>(String, Bound<'py, PyAny>, Bound<'py, Type>);
 
 impl Operand<'_> {
     fn value(&self) -> PyResult<Value> {
-        converted(&self.0, &self.1, &self.2.get().0)
+        to_value(&self.0, &self.1, &self.2.get().0)
     }
 }
 
@@ -37,7 +37,7 @@ pub struct Fact(ir::Fact);
 impl Fact {
     #[new]
     fn new(ty: &Type) -> Self {
-        Self(ty.0.believed().into())
+        Self(ty.0.as_operand().into())
     }
 
     /// The type of a value. With `keep`, also a copy of its elements.
@@ -70,7 +70,7 @@ pub struct Operation(pub operation::Operation);
 impl Operation {
     fn infer(&self, inputs: Vec<Option<PyRef<'_, Fact>>>) -> PyResult<Vec<Fact>> {
         let inputs = Vec::from_iter(inputs.iter().map(|input| Some(input.as_ref()?.0.clone())));
-        guarded(|| match self.0.infer(&inputs) {
+        catch_panic(|| match self.0.infer(&inputs) {
             Ok(facts) => Ok(facts.into_iter().map(Fact).collect()),
             // Another runtime may have the kernel.
             Err(ValueError::Unsupported(_)) => Ok((0..self.0.outputs).map(|_| Fact(ir::Fact::default())).collect()),
@@ -83,7 +83,7 @@ impl Operation {
         let inputs: Vec<_> = inputs.collect::<PyResult<_>>()?;
         let types = || inputs.iter().map(|input| input.as_ref().map(Value::to_string));
         let run = || self.0.run(&inputs).map_err(|error| failure(&self.0.op, types(), &error));
-        Ok(computing(py, run)??.into_iter().map(Returned::undeclared).collect())
+        Ok(run_without_gil(py, run)??.into_iter().map(Returned::undeclared).collect())
     }
 }
 
@@ -169,7 +169,7 @@ impl Builder {
 
     fn finish(&mut self, py: Python<'_>) -> PyResult<Model> {
         let module = self.take();
-        py.detach(|| guarded(|| Ok(Model(operation::finish(module).map_err(raise)?.into()))))
+        py.detach(|| catch_panic(|| Ok(Model(operation::finish(module).map_err(raise)?.into()))))
     }
 
     /// What is known about each output of a finished model.
@@ -183,7 +183,8 @@ impl Builder {
     #[staticmethod]
     fn evaluate(py: Python<'_>, model: &Model, inputs: Vec<Operand<'_>>) -> PyResult<Vec<Returned<'static>>> {
         let inputs = inputs.iter().map(Operand::value).collect::<PyResult<_>>()?;
-        let results = Pace::default().run(py, Pace::HEAVY, || operation::evaluate(&model.0, inputs).map_err(raise))?;
+        let results = GilPolicy::default()
+            .run(py, GilPolicy::ALWAYS_RELEASE, || operation::evaluate(&model.0, inputs).map_err(raise))?;
         Ok(results.into_iter().map(Returned::undeclared).collect())
     }
 }

@@ -15,7 +15,7 @@ use super::attributes;
 use super::building::failure;
 use super::parameters::{Parameters, Role};
 use crate::arrays::{memory, new_array};
-use crate::calls::computing;
+use crate::calls::run_without_gil;
 
 /// The size of each operator's cache of kernels. The least recently used one is evicted.
 const CACHED_KERNELS: usize = 16;
@@ -117,7 +117,7 @@ impl Kernels {
         outputs: usize,
     ) -> Option<Arc<Prepared>> {
         let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
-        match cache.iter().position(|prepared| prepared.suits(&attributes, views, outputs)) {
+        match cache.iter().position(|prepared| prepared.matches(&attributes, views, outputs)) {
             Some(0) => {}
             Some(at) => cache[..=at].rotate_right(1),
             None => {
@@ -159,7 +159,7 @@ impl Kernels {
             arrays.push(array.into_any());
         }
         let mut run = || prepared.run(&views, &mut outputs);
-        let done = if prepared.is_light() { run() } else { computing(py, run)? };
+        let done = if prepared.is_small() { run() } else { run_without_gil(py, run)? };
         let describe =
             |view: &Option<View<'_>>| view.map(|view| format!("{}{:?}", view.dtype, view.shape).replace(' ', ""));
         done.map_err(|error| failure(op, views.iter().map(describe), &error))?;

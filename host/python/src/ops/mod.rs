@@ -15,7 +15,7 @@ pub use schema_table::{operator_schemas, schemas};
 pub use targets::classes_changed;
 use tensorcell_ir::Op;
 
-use crate::calls::guarded;
+use crate::calls::catch_panic;
 use direct::Kernels;
 use parameters::{Parameter, Parameters};
 use targets::Targets;
@@ -53,7 +53,7 @@ impl Operator {
             return Ok(result);
         }
         if let Some(kernels) = &self.kernels
-            && let Some(result) = guarded(|| kernels.call(args.py(), &self.op, &self.parameters, &arguments))?
+            && let Some(result) = catch_panic(|| kernels.call(args.py(), &self.op, &self.parameters, &arguments))?
         {
             return Ok(result);
         }

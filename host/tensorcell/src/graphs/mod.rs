@@ -71,7 +71,7 @@ fn build(GraphFile { nodes, edges, backing, notes }: GraphFile, cancel: &Cancel)
     };
     let edge_types = backing.reading(|| edges.into_iter().map(edge_type).collect::<sampling::Result<_>>())??;
     let node_type = |files::Nodes { name, count, columns, labels }| NodeType { name, count, columns, labels };
-    let graph = Graph::backed(nodes.into_iter().map(node_type).collect(), edge_types, backing.still_shared())?;
+    let graph = Graph::backed(nodes.into_iter().map(node_type).collect(), edge_types, backing.without_unused_files())?;
     Ok(graph.with_notes(notes))
 }
 

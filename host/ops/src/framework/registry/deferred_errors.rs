@@ -18,7 +18,7 @@ impl Registry {
     pub fn unavoidable_fault(&self, module: &Module, graph: GraphId) -> Option<NodeId> {
         module.nodes(graph).find_map(|id| {
             let node = &module[id];
-            if node.fault.is_some() {
+            if node.type_error.is_some() {
                 return (!module.breaks_schema(id, self)).then_some(id);
             }
             let condition = node.inputs.first().copied().flatten().filter(|_| node.op.is("If"))?;
@@ -48,7 +48,9 @@ fn defer_within(module: &mut Module, graph: GraphId, registry: &Registry) -> Res
         for subgraph in Vec::from_iter(module[node].attributes.graphs()) {
             defer_within(module, subgraph, registry)?;
         }
-        let Some(source) = module[node].fault.as_ref().and_then(|_| run_time_scalar(module, graph)) else { continue };
+        let Some(source) = module[node].type_error.as_ref().and_then(|_| run_time_scalar(module, graph)) else {
+            continue;
+        };
         for index in inputs_to_hide(module, node, registry) {
             let one = match one {
                 Some(one) => one,

@@ -290,7 +290,7 @@ impl Operator {
     pub fn infer(&self, site: &Site<'_>) -> Result<Facts> {
         let call = Call { site: *site, slab: &Slab::default() };
         let is_refused =
-            |input: &Option<&Fact>| self.accepts != Accepts::AnyKind && input.is_some_and(|it| it.ty.is_beyond_onnx());
+            |input: &Option<&Fact>| self.accepts != Accepts::AnyKind && input.is_some_and(|it| it.ty.is_non_onnx());
         if let Some(index) = site.inputs.iter().position(is_refused) {
             let expected = if self.accepts == Accepts::Sequences { "a tensor or a sequence" } else { "a dense tensor" };
             return Err(call.mismatch(index, expected));

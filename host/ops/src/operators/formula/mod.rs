@@ -48,7 +48,7 @@ impl Formula {
         let module = &mut formula.module;
         outputs.into_iter().for_each(|output| module.push_output(Module::MAIN, output));
         module.infer(Registry::standard());
-        let faulty = module.nodes(Module::MAIN).find_map(|id| Some((&module[id].op, module[id].fault.as_ref()?)));
+        let faulty = module.nodes(Module::MAIN).find_map(|id| Some((&module[id].op, module[id].type_error.as_ref()?)));
         match faulty {
             Some((op, fault)) => Err(invalid!("in the {op} of its formula, {fault}")),
             None => Ok(formula),

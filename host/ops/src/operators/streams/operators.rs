@@ -33,7 +33,7 @@ mod schemas {
 /// The type of what the reader in the first input yields.
 fn tuple_type(call: &Call<'_>) -> Result<Type> {
     match &call.input(0).ty {
-        Type::Reader(fields) => Ok(Type::Tuple(fields.clone()).fixed_sizes()),
+        Type::Reader(fields) => Ok(Type::Tuple(fields.clone()).with_static_dims()),
         Type::Unknown => Ok(Type::Unknown),
         _ => Err(call.mismatch(0, "reader(..)")),
     }
@@ -42,7 +42,7 @@ fn tuple_type(call: &Call<'_>) -> Result<Type> {
 /// The type of what the channel in the first input carries.
 fn item_type(call: &Call<'_>) -> Result<Type> {
     match &call.input(0).ty {
-        Type::Channel(item) => Ok(item.fixed_sizes().believed()),
+        Type::Channel(item) => Ok(item.with_static_dims().as_operand()),
         Type::Unknown => Ok(Type::Unknown),
         _ => Err(call.mismatch(0, "channel(..)")),
     }

@@ -14,7 +14,7 @@ pub(super) fn fingerprint(
     meter: &mut Meter,
     id: NodeId,
 ) -> HostResult<Option<u64>> {
-    if !rules.is_pure(module, id) || module[id].fault.is_some() {
+    if !rules.is_pure(module, id) || module[id].type_error.is_some() {
         return Ok(None);
     }
     let node = &module[id];
@@ -65,7 +65,7 @@ pub(super) fn interchangeable(
     if a.op != b.op
         || a.inputs.len() != b.inputs.len()
         || !same_outputs
-        || a.fault.is_some()
+        || a.type_error.is_some()
         || !rules.is_pure(module, id)
     {
         return Ok(false);
