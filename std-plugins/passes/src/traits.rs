@@ -10,8 +10,11 @@ pub const COMPRESSES_RANGE: &str = "compresses-range";
 pub const CONTRACTION: &str = "contraction";
 pub const ELEMENT_WISE: &str = "element-wise";
 pub const FLOAT16_SAFE: &str = "float16-safe";
+pub const PRECISION_SENSITIVE: &str = "precision-sensitive";
 pub const PREFERS_FLOAT32: &str = "prefers-float32";
 pub const REDUCTION: &str = "reduction";
+pub const RESAMPLES: &str = "resamples";
+pub const TAKES_ANY_FLOAT: &str = "takes-any-float";
 
 /// Whether the operator has the trait. The host is called once for each operator: an instance serves one model, and
 /// no standard pass changes the opset of a node.

@@ -18,11 +18,11 @@ use crate::{Call, Kernel, Operator, Result, Threads, Traits, View, cost};
 pub(crate) fn operators() -> Vec<Operator> {
     vec![
         Operator::define(schemas::ARG_MAX, arg_rule, |call| arg(call, Reduction::Max))
-            .with(Traits::DISCONTINUOUS)
+            .with(Traits::DISCONTINUOUS | Traits::TAKES_ANY_FLOAT)
             .with_cost(cost::linear)
             .ambiguous_values(reads_nan),
         Operator::define(schemas::ARG_MIN, arg_rule, |call| arg(call, Reduction::Min))
-            .with(Traits::DISCONTINUOUS)
+            .with(Traits::DISCONTINUOUS | Traits::TAKES_ANY_FLOAT)
             .with_cost(cost::linear)
             .ambiguous_values(reads_nan),
         Operator::define(schemas::HARDMAX, crate::operators::softmax::rule, hardmax)

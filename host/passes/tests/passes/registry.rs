@@ -18,8 +18,8 @@ fn a_pass_reads_traits_and_costs() {
     let log = run(&mut module, &plugins, "log-operators").unwrap().passes.remove(0).log;
     let expected = [
         "MatMul: [pure contraction float16-safe] Some((3100, 30000))",
-        "Floor: [pure element-wise discontinuous] Some((2000, 0))",
-        "Shape: [pure reads-only-shapes] None",
+        "Floor: [pure element-wise discontinuous precision-sensitive] Some((2000, 0))",
+        "Shape: [pure reads-only-shapes takes-any-float] None",
         "com.acme.Unknown: [] None",
     ];
     assert_eq!(log, expected);

@@ -10,12 +10,16 @@ pub const RULES: &[Rule<'_>] = &[
     ("Add|Sub|Mul|Div|Pow|And|Or|Xor(x, k = (_:const or &ConstantOfShape|Expand(...)))", neutral),
     ("Where(condition = (_:const or &ConstantOfShape|Expand(...)), yes, no)", decided),
     ("Where(condition, x, x)", |found| found.get("x").filter(|&x| keeps_shape(x, found["condition"]))),
+    ("Where(...)", unexpand),
 ];
 
-/// The pattern for [`unexpand`]: the broadcasting operators that read a repeated value in this graph.
+/// The pattern for [`unexpand`] on the first two inputs of this graph's broadcasting operators.
 pub fn readers_of_repeats(graph: Graph) -> Option<String> {
-    let readers = graph.matches("Expand|ConstantOfShape(...)").flat_map(|found| found.root().output().consumers());
-    Some(format!("{}(...)", alternatives(readers.map(Node::operator), BROADCASTING)?))
+    const REPEAT: &str = "Expand|ConstantOfShape(...)";
+    // This saves most graphs the walk. A subgraph may read a repeat from outside.
+    require(!graph.is_main() || graph.matches(REPEAT).next().is_some())?;
+    let operators = alternatives(graph.walk().into_iter().map(|(_, wiring)| wiring.operator), BROADCASTING)?;
+    Some(format!("{operators}(&{REPEAT}, ...) or {operators}(_, &{REPEAT}, ...)"))
 }
 
 fn keeps_shape(x: Value, other: Value) -> bool {

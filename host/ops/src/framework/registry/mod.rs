@@ -153,12 +153,17 @@ impl Registry {
         self.get(op, module.header.opsets.version(&op.domain)?)
     }
 
-    /// The traits that every node of the operator has. An operator that we cannot run at this version has none.
+    /// The traits that every node of the operator has. At a version older than those we can run it means something
+    /// else, and has none. At a newer one it keeps the traits that describe it, but is not known to be pure.
     pub fn traits(&self, op: &Op, version: i64) -> Traits {
-        self.get(op, version).map_or(Traits::NONE, |operator| operator.traits)
+        match self.defaults.get(op) {
+            Some(operator) if operator.versions.contains(&version) => operator.traits,
+            Some(operator) if version > *operator.versions.end() => operator.traits.without(Traits::PURE),
+            _ => Traits::NONE,
+        }
     }
 
-    /// The [traits](Self::traits) of a node's operator, and those that follow from its attributes and inputs.
+    /// The traits of a node that we can run: its operator's, and those that follow from its attributes and inputs.
     pub fn node_traits(&self, module: &Module, node: NodeId) -> Traits {
         self.operator_of(module, node).map_or(Traits::NONE, |operator| operator.traits_of(&module[node]))
     }

@@ -56,6 +56,7 @@ fn traits_have_names() {
     let names = |op: &str, version| Vec::from_iter(Registry::standard().traits(&op.into(), version).names());
     assert_eq!(names("Add", NEWEST_OPSET), ["pure", "element-wise", "broadcasting", "commutative", "float16-safe"]);
     assert_eq!(names("RandomNormal", NEWEST_OPSET), ["random"]);
+    assert_eq!(names("Relu", NEWEST_OPSET + 1), ["element-wise", "float16-safe"]);
     assert!(names("Add", 6).is_empty() && names("Unheard", NEWEST_OPSET).is_empty());
 }
 

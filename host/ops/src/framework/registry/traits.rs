@@ -27,6 +27,7 @@ traits! {
     RANDOM = 2, "random";
     /// Each element of the result depends only on the elements at the same position, once the inputs are broadcast to
     /// the result's shape. The kernel may be given any contiguous part of them, with a single element left single.
+    /// An input that [only supplies a type](InputRole::TypeOnly), such as `CastLike`'s second, is not broadcast.
     ELEMENT_WISE = 3, "element-wise";
     /// It is element-wise, and any input may be broadcast to the others: ONNX's multidirectional broadcasting.
     BROADCASTING = 4, "broadcasting";
@@ -52,6 +53,12 @@ traits! {
     PREFERS_FLOAT32 = 14, "prefers-float32";
     /// Constant folding leaves it in place, because runtimes recognise a kind of model by it.
     NEVER_FOLDED = 15, "never-folded";
+    /// Rounding an input to float16 can ruin its results: it compares, rounds, counts, or takes an angle or a logarithm.
+    PRECISION_SENSITIVE = 16, "precision-sensitive";
+    /// It samples its first input at coordinates or scales that the others hold, which need their full precision.
+    RESAMPLES = 17, "resamples";
+    /// Its first input may have any float type, whatever types the others have.
+    TAKES_ANY_FLOAT = 18, "takes-any-float";
 }
 
 impl Traits {

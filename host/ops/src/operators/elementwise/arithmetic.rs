@@ -58,7 +58,7 @@ pub(super) fn operators() -> Vec<Operator> {
             .fuses_as(small_power)
             .ambiguous_values(power_is_inexact),
         Operator::define(schemas::MOD, broadcasting(None, remainder), modulo)
-            .with(Traits::BROADCASTING | Traits::DISCONTINUOUS)
+            .with(Traits::BROADCASTING | Traits::DISCONTINUOUS | Traits::PRECISION_SENSITIVE)
             .ambiguous_values(division_overflows),
         Operator::define(schemas::PRELU, prelu_rule, |_| {
             kernel(each_number!(T => |x, slope| if x.is_below_zero() { x.times(slope) } else { x }))

@@ -19,6 +19,7 @@ pub(super) fn operators() -> Vec<Operator> {
     vec![
         Operator::define(schemas::CAST, |call| rule(call, target(call)?), |call| kernel(call, target(call)?))
             .since(6)
+            .with(Traits::TAKES_ANY_FLOAT)
             .with_if(Traits::DISCONTINUOUS, rounds_coarsely)
             .with_role(0..1, InputRole::Forwarded)
             .fuses_as(primitive)

@@ -45,7 +45,7 @@ pub(super) fn operators() -> Vec<Operator> {
     let comparison = |schema, combine: Combine, run: Binary| {
         Operator::define(schema, broadcasting(Some(DType::Bool), combine), move |_| kernel(run))
             .since(7)
-            .with(Traits::BROADCASTING | Traits::DISCONTINUOUS)
+            .with(Traits::BROADCASTING | Traits::DISCONTINUOUS | Traits::PRECISION_SENSITIVE)
     };
     let bits = |schema, combine: Combine, run: Binary| {
         Operator::define(schema, broadcasting(None, combine), move |_| kernel(run)).since(7).with(Traits::BROADCASTING)

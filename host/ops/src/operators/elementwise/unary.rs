@@ -109,17 +109,19 @@ pub(super) fn operators() -> Vec<Operator> {
             .with(Traits::CLAMPS | Traits::FLOAT16_SAFE)
             .fuses_as(|call| (call.version >= 11).then_some(Primitive::Clip))
             .ambiguous_values(reads_non_finite),
-        Operator::define(schemas::IS_NAN, test, is_nan).fuses_as(|_| Some(Primitive::IsNan)),
+        Operator::define(schemas::IS_NAN, test, is_nan)
+            .with(Traits::TAKES_ANY_FLOAT)
+            .fuses_as(|_| Some(Primitive::IsNan)),
         Operator::define(schemas::IS_INF, test, is_inf),
         Operator::define(schemas::GELU, same_type, gelu).with(Traits::FLOAT16_SAFE),
         plain(schemas::CEIL, function!(|x| x.ceil()))
-            .with(Traits::DISCONTINUOUS)
+            .with(Traits::DISCONTINUOUS | Traits::PRECISION_SENSITIVE)
             .fuses_as(|_| Some(Primitive::Ceiling)),
         plain(schemas::FLOOR, function!(|x| x.floor()))
-            .with(Traits::DISCONTINUOUS)
+            .with(Traits::DISCONTINUOUS | Traits::PRECISION_SENSITIVE)
             .fuses_as(|_| Some(Primitive::Floor)),
         plain(schemas::ROUND, function!(|x| x.round_ties_even()))
-            .with(Traits::DISCONTINUOUS)
+            .with(Traits::DISCONTINUOUS | Traits::PRECISION_SENSITIVE)
             .fuses_as(|_| Some(Primitive::Round)),
         plain(schemas::RECIPROCAL, function!(|x| 1.0 / x))
             .with(Traits::COMPRESSES_RANGE | Traits::PREFERS_FLOAT32)
@@ -127,25 +129,25 @@ pub(super) fn operators() -> Vec<Operator> {
         plain(schemas::SQRT, function!(|x| x.sqrt())).with(Traits::FLOAT16_SAFE).fuses_as(|_| Some(Primitive::Root)),
         plain(schemas::EXP, function!(|x| x.exp(), vecmath::Exp {})).with(Traits::PREFERS_FLOAT32),
         plain(schemas::LOG, function!(|x| x.ln(), vecmath::Ln {}))
-            .with(Traits::COMPRESSES_RANGE | Traits::PREFERS_FLOAT32),
+            .with(Traits::COMPRESSES_RANGE | Traits::PREFERS_FLOAT32 | Traits::PRECISION_SENSITIVE),
         plain(schemas::LOG1P, function!(|x| x.ln_1p(), vecmath::Ln1p {})),
         plain(schemas::ERF, function!(|x| erf(x), Erf)).with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE),
         plain(schemas::SIN, function!(|x| trigonometry::sin_cos::<false>(x), SinCos(vecmath::Sin::new())))
-            .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE),
+            .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE | Traits::PRECISION_SENSITIVE),
         plain(schemas::COS, function!(|x| trigonometry::sin_cos::<true>(x), SinCos(vecmath::Cos::new())))
-            .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE),
+            .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE | Traits::PRECISION_SENSITIVE),
         plain(schemas::TANH, function!(trigonometry::tanh, activation: Tanh))
             .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE),
         slow(schemas::EXPM1, function!(|x| x.exp_m1())),
-        slow(schemas::TAN, function!(|x| x.tan())),
-        plain(schemas::ASIN, function!(f64::asin, single: trigonometry::asin)),
-        plain(schemas::ACOS, function!(f64::acos, single: trigonometry::acos)),
+        slow(schemas::TAN, function!(|x| x.tan())).with(Traits::PRECISION_SENSITIVE),
+        plain(schemas::ASIN, function!(f64::asin, single: trigonometry::asin)).with(Traits::PRECISION_SENSITIVE),
+        plain(schemas::ACOS, function!(f64::acos, single: trigonometry::acos)).with(Traits::PRECISION_SENSITIVE),
         plain(schemas::ATAN, function!(f64::atan, single: trigonometry::atan)),
         slow(schemas::SINH, function!(|x| x.sinh())),
         slow(schemas::COSH, function!(|x| x.cosh())),
         slow(schemas::ASINH, function!(|x| x.asinh())),
-        slow(schemas::ACOSH, function!(|x| x.acosh())),
-        slow(schemas::ATANH, function!(|x| x.atanh())),
+        slow(schemas::ACOSH, function!(|x| x.acosh())).with(Traits::PRECISION_SENSITIVE),
+        slow(schemas::ATANH, function!(|x| x.atanh())).with(Traits::PRECISION_SENSITIVE),
         plain(schemas::SIGMOID, function!(sigmoid, activation: Sigmoid))
             .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE),
         plain(schemas::SOFTPLUS, function!(|x| softplus(x), vecmath::Softplus {})).with(Traits::FLOAT16_SAFE),

@@ -24,6 +24,7 @@ pub(super) fn operators() -> Vec<Operator> {
             .on_strings(strings::moving),
         Operator::define(schemas::EYE_LIKE, eye_rule, eye).with_cost(cost::linear),
         Operator::define(schemas::ONE_HOT, one_hot_rule, one_hot)
+            .with(Traits::PRECISION_SENSITIVE)
             .with_role(0..1, InputRole::Class)
             .with_cost(cost::linear)
             .on_strings(strings::moving)

@@ -10,10 +10,13 @@ use crate::framework::threads::SharedSlice;
 use crate::kernels::convert::{read, write};
 use crate::kernels::number::{FLOATS, Real};
 use crate::kernels::simd::vectorized;
-use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, cost};
+use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, Traits, cost};
 
 pub(super) fn operator() -> Operator {
-    Operator::define(schemas::GRID_SAMPLE, rule, kernel).with_cost(cost::linear).ambiguous_values(reads_non_finite)
+    Operator::define(schemas::GRID_SAMPLE, rule, kernel)
+        .with(Traits::RESAMPLES)
+        .with_cost(cost::linear)
+        .ambiguous_values(reads_non_finite)
 }
 
 mod schemas {

@@ -10,7 +10,7 @@ use crate::framework::error::{ensure, invalid};
 use crate::kernels::convert::{read, write};
 use crate::kernels::number::{Number, Real, with_real};
 use crate::kernels::simd::vectorized;
-use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, cost};
+use crate::{Call, Inputs, Kernel, Operator, Output, Result, Threads, Traits, cost};
 
 /// A region that would be sampled at more points than this is refused.
 const MAX_SAMPLES: f64 = (1 << 24) as f64;
@@ -23,8 +23,8 @@ pub(super) fn operators() -> [Operator; 2] {
     };
     let max_rule = |call: &Call<'_>| rule(call, 5, call.ints("pooled_shape")?.unwrap_or_default());
     [
-        Operator::define(schemas::ROI_ALIGN, align_rule, align).with_cost(operations),
-        Operator::define(schemas::MAX_ROI_POOL, max_rule, max).with_cost(operations),
+        Operator::define(schemas::ROI_ALIGN, align_rule, align).with(Traits::RESAMPLES).with_cost(operations),
+        Operator::define(schemas::MAX_ROI_POOL, max_rule, max).with(Traits::RESAMPLES).with_cost(operations),
     ]
 }
 

@@ -16,16 +16,18 @@ use crate::kernels::number::with_real;
 use crate::kernels::simd::{typed, typed_mut};
 use crate::kernels::sort::sort_short_by_key;
 use crate::kernels::strided::StridedLayout;
-use crate::{Call, Inputs, Kernel, Operator, Output, Result, View, cost};
+use crate::{Call, Inputs, Kernel, Operator, Output, Result, Traits, View, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
     vec![
         Operator::define(schemas::RESIZE, rule, kernel)
+            .with(Traits::RESAMPLES | Traits::TAKES_ANY_FLOAT)
             .with_cost(cost::linear)
             .ambiguous_axes(ambiguous_axes)
             .ambiguous_values(is_ambiguous),
         Operator::define(schemas::UPSAMPLE, rule, kernel)
             .since(7)
+            .with(Traits::RESAMPLES)
             .with_cost(cost::linear)
             .ambiguous_axes(ambiguous_axes)
             .ambiguous_values(is_ambiguous),

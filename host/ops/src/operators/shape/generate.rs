@@ -22,9 +22,14 @@ pub(super) fn operators() -> Vec<Operator> {
         Operator::define(schemas::CONSTANT_OF_SHAPE, filled_rule, filled)
             .with_role(.., InputRole::Length)
             .with_cost(cost::linear),
-        Operator::define(schemas::SHAPE, shape_rule, known).with(Traits::READS_ONLY_SHAPES).with_cost(cost::linear),
-        Operator::define(schemas::SIZE, size_rule, known).with(Traits::READS_ONLY_SHAPES).with_cost(cost::linear),
+        Operator::define(schemas::SHAPE, shape_rule, known)
+            .with(Traits::READS_ONLY_SHAPES | Traits::TAKES_ANY_FLOAT)
+            .with_cost(cost::linear),
+        Operator::define(schemas::SIZE, size_rule, known)
+            .with(Traits::READS_ONLY_SHAPES | Traits::TAKES_ANY_FLOAT)
+            .with_cost(cost::linear),
         Operator::define(schemas::RANGE, range_rule, |_| Kernel::dense(range))
+            .with(Traits::PRECISION_SENSITIVE)
             .with_role(1.., InputRole::Length)
             .with_cost(cost::linear)
             .ambiguous_axes(ambiguous_length),

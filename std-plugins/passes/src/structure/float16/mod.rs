@@ -14,17 +14,12 @@ use tensorcell_sdk::{
 };
 
 use crate::rules::is_valid;
-use crate::traits::{COMPRESSES_RANGE, CONTRACTION, FLOAT16_SAFE, has};
+use crate::traits::{COMPRESSES_RANGE, CONTRACTION, FLOAT16_SAFE, TAKES_ANY_FLOAT, has};
 
 const LARGEST: f64 = 65504.;
 const SMALLEST_NORMAL: f64 = 6.103515625e-5;
 /// Other inputs may take a value this many times as far as the samples did.
 const HEADROOM: f64 = 4.;
-
-/// Operators that take their first input in any float type, whatever the others have.
-fn takes_any_first_input(operator: &str) -> bool {
-    matches!(operator, "ArgMax" | "ArgMin" | "Cast" | "IsNaN" | "Resize" | "Shape" | "Size")
-}
 
 /// Matmuls and convolutions, which hold the weights and do the work. Only a constant out of range keeps them in
 /// float32.
@@ -155,13 +150,13 @@ impl Floats {
         if operator == "Constant" {
             return 0;
         }
-        if (has(operator, FLOAT16_SAFE) || takes_any_first_input(operator)) && !is_valid(node, operator) {
+        if (has(operator, FLOAT16_SAFE) || has(operator, TAKES_ANY_FLOAT)) && !is_valid(node, operator) {
             return self.note_unchanged(wiring);
         }
         let inputs = Vec::from_iter(wiring.inputs.iter().map(|input| self.get((*input)?)));
         let first = inputs.first().copied().flatten();
         let worst = inputs.iter().flatten().map(|input| input.fit).max();
-        let (halved, fit) = if takes_any_first_input(operator) {
+        let (halved, fit) = if has(operator, TAKES_ANY_FLOAT) {
             (first.is_some_and(|first| first.converted).into(), first.map_or(Fit::Doubtful, |first| first.fit))
         } else {
             let is_typed = || {

@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use tensorcell_sdk::{ElementType, Graph, Node, Value, Wiring, value_ranges};
 
 use super::is_heavy;
+use crate::traits::{PRECISION_SENSITIVE, RESAMPLES, has};
 
 /// Float16 represents an angle or an exponent of this size to about 0.01.
 const LARGEST_ANGLE: f64 = 16.;
@@ -20,14 +21,12 @@ fn exact_inputs(wiring: &Wiring) -> impl Iterator<Item = Value> {
     let computed_range = |index| value_ranges(&[wiring.input(index).filter(|it: &Value| !it.is_constant())?])[0];
     let nears_zero = |(least, most): (f64, f64)| least < SMALLEST_DIVISOR && most > -SMALLEST_DIVISOR;
     let indices = match wiring.operator.as_str() {
-        "Acos" | "Acosh" | "Asin" | "Atanh" | "Log" => 0..1,
-        "Ceil" | "Cos" | "Floor" | "Mod" | "OneHot" | "Range" | "Round" | "Sin" | "Tan" => 0..3,
-        "Equal" | "Greater" | "GreaterOrEqual" | "Less" | "LessOrEqual" => 0..2,
+        operator if has(operator, PRECISION_SENSITIVE) => 0..wiring.inputs.len(),
+        operator if has(operator, RESAMPLES) => 1..wiring.inputs.len(),
         "Cosh" | "Exp" | "Sinh" if computed_range(0).is_some_and(|(_, most)| most > LARGEST_ANGLE) => 0..1,
         "Div" if computed_range(1).is_some_and(nears_zero) => 1..2,
         "Reciprocal" if computed_range(0).is_some_and(nears_zero) => 0..1,
         "Cast" | "CastLike" if wiring.outputs[0].is_some_and(is_integer) => 0..1,
-        "GridSample" | "MaxRoiPool" | "Resize" | "RoiAlign" | "Upsample" => 1..3,
         _ => 0..0,
     };
     indices.filter_map(|index| wiring.input(index))
