@@ -17,7 +17,7 @@ quick-pass: plugin-tools
 	@$(call update_plugins,$(STANDARD_PASSES))
 	cargo test --locked $(HOST) --test passes cases
 
-quick-sampler: plugin-tools
+quick-sampler: test-plugins
 	$(call compile_plugins,-p tensorcell-std-samplers)
 	@$(call update_plugins,$(STANDARD_SAMPLERS))
 	cargo test --locked $(HOST) --test sampling $(ONLY)

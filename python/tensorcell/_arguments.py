@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
-from ._errors import Error
+from ._errors import Error, OptionError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Option: TypeAlias = bool | int | float | str | np.bool_ | np.integer[Any] | np.floating[Any]
@@ -72,6 +72,6 @@ def option_texts(options: Mapping[str, Option] | None) -> list[tuple[str, str]]:
     texts = []
     for name, value in as_mapping(options, "options").items():
         if not isinstance(value, str | numbers.Real | np.bool_):
-            raise Error(f"option `{name}` must be a bool, a number or text, not {type(value).__name__}")
+            raise OptionError(f"option `{name}` must be a bool, a number or text, not {type(value).__name__}", name)
         texts.append((str(name), str(value)))
     return texts

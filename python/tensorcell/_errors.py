@@ -22,6 +22,14 @@ class ArgumentError(Error):
         return ArgumentError(self.before, names.get(self.argument, self.argument), self.after)
 
 
+class OptionError(Error):
+    """A plugin does not declare this option, or no option can have its value."""
+
+    def __init__(self, message: str, option: str = "") -> None:
+        super().__init__(message)
+        self.option = option
+
+
 class UnsupportedError(Error):
     """A model is valid, but needs an operator, or a form of one, that cannot run here."""
 

@@ -8,7 +8,7 @@ from . import _native
 from ._arguments import Option, as_flag, as_items, as_names, option_texts, thread_count, whole
 from ._arrays import Array, as_id_list, one_axis
 from ._batch import Batch, Request
-from ._errors import Error
+from ._errors import Error, OptionError
 from ._features import Features
 from ._graph import Graph
 from ._graph_types import EdgeType
@@ -104,10 +104,9 @@ class Sampler:
         }
         try:
             self._bind(sampler, settings | {"options": option_texts(options)})
-        except Error as error:
-            for name in options.keys() & _HINTS.keys():
-                if f"option `{name}` must" in str(error) or f"unknown option `{name}`" in str(error):
-                    raise Error(f"a Sampler has no keyword {name}; {_HINTS[name]}") from None
+        except OptionError as error:
+            if error.option in _HINTS:
+                raise Error(f"a Sampler has no keyword {error.option}; {_HINTS[error.option]}") from None
             raise
 
     def _bind(self, sampler: str | Offer, settings: dict[str, Any]) -> None:

@@ -176,6 +176,21 @@ def test_a_cancelled_wait_takes_and_adds_nothing(threads):
     assert (receives.run(None, {"c": empty}), full.receive(), full.queued) == ([9, True], 1, 0)
 
 
+def test_cancelling_a_run_does_not_reach_the_runs_of_its_readers_iterator():
+    cancel = tc.Cancel()
+    negate = session("graph (x: i64) -> (y) { y = Neg(x) }")
+
+    def items():
+        cancel.cancel()
+        yield from (negate.run(None, {"x": x})[0] for x in (1, 2))
+
+    reader = tc.Reader(items(), "i64")
+    reads = session("graph (r: reader(i64)) -> (y) { item = tc.ReaderRead(r)  y = tc.TupleGet<index=0>(item) }")
+    with pytest.raises(tc.Cancelled):
+        reads.run(None, {"r": reader}, cancel=cancel)
+    assert reads.run(None, {"r": reader}) == [-2]
+
+
 @posix
 @pytest.mark.parametrize("in_graph", [False, True])
 def test_ctrl_c_ends_a_wait(in_graph):

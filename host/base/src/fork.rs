@@ -3,8 +3,9 @@
 //! A child process has only the thread that forked. Its copies of thread handles are stale, and a lock that another
 //! thread held stays locked. So the child must neither use nor drop such state: it leaks it and makes its own.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
+
+use once_cell::race::OnceBox;
 
 fn process_id() -> u32 {
     std::process::id()
@@ -50,21 +51,21 @@ impl<T> Drop for ProcessLocal<T> {
 
 /// A default value for each process, made on first use.
 ///
-/// A child appends its value to a linked list, because replacing the parent's would take a lock.
+/// A child appends its value to a linked list. That takes no lock, which another thread might have held at the fork.
 #[derive(Debug, Default)]
-pub struct PerProcess<T>(OnceLock<Box<(ProcessLocal<T>, Self)>>);
+pub struct PerProcess<T>(OnceBox<(ProcessLocal<T>, Self)>);
 
 impl<T: Default> PerProcess<T> {
     /// Has no value yet.
     pub const fn new() -> Self {
-        Self(OnceLock::new())
+        Self(OnceBox::new())
     }
 
     /// This process's value.
     pub fn get(&self) -> &T {
         let mut rest = self;
         loop {
-            let (value, next) = &**rest.0.get_or_init(|| Box::new((ProcessLocal::new(T::default()), Self::new())));
+            let (value, next) = rest.0.get_or_init(|| Box::new((ProcessLocal::new(T::default()), Self::new())));
             // Only the last can be ours. An earlier one may be that of an ancestor whose id was reused.
             if let (None, Some(value)) = (next.0.get(), value.get()) {
                 return value;
@@ -120,7 +121,7 @@ mod tests {
 
     #[test]
     fn a_child_gets_one_value_of_its_own() {
-        let values = PerProcess(OnceLock::from(Box::new((inherited(7), PerProcess::new()))));
+        let values = PerProcess(OnceBox::with_value(Box::new((inherited(7), PerProcess::new()))));
         assert_eq!(*values.get(), 0);
         assert!(std::ptr::eq(values.get(), values.get()));
     }

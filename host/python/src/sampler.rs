@@ -16,6 +16,7 @@ use crate::plugin::{Limits, Plugin};
 use crate::prefetch::{Epoch, Job, Queue};
 
 pyo3::import_exception!(tensorcell._errors, ArgumentError);
+pyo3::import_exception!(tensorcell._errors, OptionError);
 
 #[pyclass(frozen, module = "tensorcell._native")]
 pub struct Sampler {
@@ -107,6 +108,9 @@ fn raise_named(error: sampling::Error, log: &[String]) -> PyErr {
     match error {
         sampling::Error::Argument { before, argument, after } => {
             ArgumentError::new_err((escape(&before), argument, escape(&after)))
+        }
+        sampling::Error::Options { source: tensorcell::OptionError::Unknown { ref name, .. }, .. } => {
+            OptionError::new_err((escape(&error.to_string()), name.clone()))
         }
         other => raise_with_log(&other.into(), log),
     }

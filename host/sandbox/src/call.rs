@@ -187,12 +187,17 @@ impl Sandbox {
         wasi.flush(log);
         let (counted, kept) = meter.spent();
         let meter = &store.data().meter;
-        let result = result.map_err(|error| Error {
-            plugin: self.label().to_owned(),
-            task: task.map(str::to_owned),
-            kind: classify(&error, meter.budget),
-            missing_grant,
-            backtrace: backtrace(&error),
+        let result = result.map_err(|error| {
+            use ErrorKind::{Exited, Failed, Panicked, Trapped};
+            let kind = classify(&error, meter.budget);
+            let is_own_failure = matches!(kind, Failed(_) | Panicked(_) | Trapped(_) | Exited(_));
+            Error {
+                plugin: self.label().to_owned(),
+                task: task.map(str::to_owned),
+                kind,
+                missing_grant: missing_grant.filter(|_| is_own_failure),
+                backtrace: backtrace(&error),
+            }
         });
         let fuel = meter.budget.fuel - store.get_fuel().unwrap_or(0);
         let usage = Usage { fuel, peak_memory: meter.peak_memory, time: meter.started.elapsed(), counted, kept };

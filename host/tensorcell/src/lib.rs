@@ -70,8 +70,8 @@ pub use {
     tensorcell_passes::{Check, Error as PassError, PassObserver, PassReport, PassSpec, Report, distinct_plugins},
     tensorcell_plugin::{Manifest, OperatorInfo, Plugin},
     tensorcell_sandbox::{
-        Compiler, Error as PluginError, ErrorKind as PluginErrorKind, Grants, Limits, LoadOptions, OptionInfo, Peak,
-        escape,
+        Compiler, Error as PluginError, ErrorKind as PluginErrorKind, Grants, Limits, LoadOptions, OptionError,
+        OptionInfo, Peak, escape,
     },
 };
 

@@ -10,5 +10,5 @@
 mod scope;
 mod token;
 
-pub use scope::{Cancelled, ProgressCounter, interruptible, limited, progress, requested, when};
+pub use scope::{Cancelled, ProgressCounter, detached, interruptible, limited, progress, requested, when};
 pub use token::Cancel;

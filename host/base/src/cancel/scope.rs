@@ -29,20 +29,29 @@ thread_local!(static STATE: State = const {
     State { innermost: Cell::new(None), is_interruptible: Cell::new(false), unchecked_elements: Cell::new(0) }
 });
 
-/// Replaces the thread's list of scopes until it is dropped, which also happens on a panic.
-struct Replaced(Link);
+/// The thread's former state, which it restores when it is dropped, also on a panic.
+struct Replaced {
+    innermost: Link,
+    is_interruptible: bool,
+}
 
 impl Replaced {
     #[inline]
-    fn by(innermost: Link) -> Self {
-        Self(STATE.with(|state| state.innermost.replace(innermost)))
+    fn by(innermost: Link, is_interruptible: bool) -> Self {
+        STATE.with(|state| Self {
+            innermost: state.innermost.replace(innermost),
+            is_interruptible: state.is_interruptible.replace(is_interruptible),
+        })
     }
 }
 
 impl Drop for Replaced {
     #[inline]
     fn drop(&mut self) {
-        STATE.with(|state| state.innermost.set(self.0));
+        STATE.with(|state| {
+            state.innermost.set(self.innermost);
+            state.is_interruptible.set(self.is_interruptible);
+        });
     }
 }
 
@@ -65,8 +74,9 @@ pub fn limited<R>(mut is_exceeded: impl FnMut() -> bool, work: impl FnOnce() -> 
 
 #[inline]
 fn enter<R>(should_stop: &mut dyn FnMut() -> bool, is_limit: bool, work: impl FnOnce() -> R) -> R {
-    let mut scope = Scope { should_stop, is_limit, outer: STATE.with(|state| state.innermost.get()) };
-    let _replaced = Replaced::by(Some(NonNull::from(&mut scope).cast()));
+    let (outer, is_interruptible) = STATE.with(|state| (state.innermost.get(), state.is_interruptible.get()));
+    let mut scope = Scope { should_stop, is_limit, outer };
+    let _replaced = Replaced::by(Some(NonNull::from(&mut scope).cast()), is_interruptible);
     work()
 }
 
@@ -81,18 +91,28 @@ pub(super) fn requested_by_caller() -> bool {
 }
 
 fn poll(includes_limits: bool) -> bool {
+    let mut next = STATE.with(|state| state.innermost.get());
     // A condition may run a signal handler, whose own work must not call that condition again.
-    let detached = Replaced::by(None);
-    let mut next = detached.0;
-    while let Some(mut link) = next {
-        // SAFETY: `enter` unlinks its scope before it returns. The list is detached, so this is the only reference.
-        let scope = unsafe { link.as_mut() };
-        if (includes_limits || !scope.is_limit) && (scope.should_stop)() {
-            return true;
+    detached(|| {
+        while let Some(mut link) = next {
+            // SAFETY: `enter` unlinks its scope before it returns. The list is detached, so this is the only reference.
+            let scope = unsafe { link.as_mut() };
+            if (includes_limits || !scope.is_limit) && (scope.should_stop)() {
+                return true;
+            }
+            next = scope.outer;
         }
-        next = scope.outer;
-    }
-    false
+        false
+    })
+}
+
+/// Runs the user's code outside all scopes of this thread, so that work which it starts is not cancelled with ours.
+///
+/// Code that may switch stacks, as Python's greenlets do, must run this way: the scopes lie on this stack.
+#[inline]
+pub fn detached<R>(work: impl FnOnce() -> R) -> R {
+    let _replaced = Replaced::by(None, false);
+    work()
 }
 
 /// Runs a kernel, and lets [`progress`] unwind out of it. So no kernel goes on with partial results, and none needs an
@@ -125,12 +145,9 @@ pub fn progress(elements: usize) {
 fn unwind_if_requested() {
     let is_interruptible = STATE.with(|state| {
         state.unchecked_elements.set(0);
-        // Nothing may unwind through a condition, which may run a signal handler.
-        state.is_interruptible.replace(false)
+        state.is_interruptible.get()
     });
-    let should_stop = is_interruptible && requested();
-    STATE.with(|state| state.is_interruptible.set(is_interruptible));
-    if should_stop {
+    if is_interruptible && requested() {
         resume_unwind(Box::new(Cancelled));
     }
 }
@@ -172,6 +189,11 @@ mod tests {
         };
         assert!(!when(should_stop, requested));
         assert_eq!(polls, 1);
+    }
+
+    #[test]
+    fn detached_work_is_not_cancelled() {
+        assert_eq!(when(|| true, || (detached(requested), requested())), (false, true));
     }
 
     #[test]

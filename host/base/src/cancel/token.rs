@@ -22,7 +22,8 @@ impl Cancel {
         Self { flag: Arc::default(), follows: Some(thread::current().id()) }
     }
 
-    /// Runs `work`, and lets this token stop whatever that does on this thread: runs, saves and calls into plugins.
+    /// Runs `work`, and lets this token stop the runs, saves, loads of plugins and custom operators on this thread.
+    /// A call that takes a token of its own, such as a sampler's, follows that one.
     pub fn during<R>(&self, work: impl FnOnce() -> R) -> R {
         when(|| self.is_cancelled(), work)
     }

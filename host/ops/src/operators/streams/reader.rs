@@ -86,7 +86,8 @@ impl Reader {
             let number = state.pulled;
             drop(state);
             let mut pull = Pull { state: &self.state, source: Some(source), next: None };
-            let fields = pull.source.as_mut().and_then(Iterator::next);
+            // A source that fails does so for good, so cancelling this run must not reach the work that it does.
+            let fields = tensorcell_base::cancel::detached(|| pull.source.as_mut().and_then(Iterator::next));
             pull.next = Some(fields.map(|fields| self.checked(fields?, number)).transpose());
         }
     }
