@@ -184,7 +184,7 @@ def test_cancelling_a_run_does_not_reach_the_runs_of_its_readers_iterator():
         cancel.cancel()
         yield from (negate.run(None, {"x": x})[0] for x in (1, 2))
 
-    reader = tc.Reader(items(), "i64")
+    reader = tc.Reader(items())
     reads = session("graph (r: reader(i64)) -> (y) { item = tc.ReaderRead(r)  y = tc.TupleGet<index=0>(item) }")
     with pytest.raises(tc.Cancelled):
         reads.run(None, {"r": reader}, cancel=cancel)

@@ -66,7 +66,7 @@ mod tests {
             || true,
             || {
                 assert!(!elsewhere());
-                assert!(token.during(requested));
+                assert!(token.is_cancelled());
                 assert!(elsewhere());
             },
         );
