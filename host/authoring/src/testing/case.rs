@@ -42,7 +42,12 @@ impl Case {
     }
 
     /// Passes if `agrees` accepts the expected text. If not, `bless` puts `found` in its place.
-    pub fn settle(&self, found: &str, bless: bool, agrees: impl FnOnce(&str) -> Result<bool, String>) -> Outcome {
+    pub fn compare_or_bless(
+        &self,
+        found: &str,
+        bless: bool,
+        agrees: impl FnOnce(&str) -> Result<bool, String>,
+    ) -> Outcome {
         let summary = match self.expected.as_deref().map(agrees) {
             Some(Ok(true)) => return Outcome::new(Status::Passed, ""),
             Some(Ok(false)) => Message::from("not as expected (- expected, + found); if it is right now, run with ")

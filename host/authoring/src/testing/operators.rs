@@ -47,7 +47,7 @@ pub fn run(case: &Case, plugin: &Plugin, bless: bool, graphs: &mut Vec<Module>) 
         }
         Ok(agreeing == found.len())
     };
-    Ok(case.settle(&String::from_iter(found.iter().map(line)), bless, agrees))
+    Ok(case.compare_or_bless(&String::from_iter(found.iter().map(line)), bless, agrees))
 }
 
 fn is_close(expected: &Tensor, found: &Tensor) -> bool {

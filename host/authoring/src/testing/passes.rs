@@ -28,7 +28,7 @@ pub fn run(case: &Case, plugin: &Plugin, bless: bool, examples: &mut Vec<Example
     let agrees = |expected: &str| {
         Ok(canonical(text::parse(expected).map_err(|error| error.to_string())?) == canonical(model.module().clone()))
     };
-    let mut outcome = case.settle(&text::print(model.module()), bless, agrees);
+    let mut outcome = case.compare_or_bless(&text::print(model.module()), bless, agrees);
     if outcome.status == Status::Failed {
         outcome.log = report.passes.into_iter().flat_map(|pass| pass.log).collect();
     } else if let Some(pass) = report.passes.iter().find(|pass| matches!(pass.check, Check::Impossible(_))) {

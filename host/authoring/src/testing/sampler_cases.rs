@@ -202,7 +202,7 @@ pub fn run(case: &Case, plugin: &Plugin, bless: bool, setups: &mut Vec<Setup>) -
         }
     }
     let found = String::from_iter(all.into_iter().map(line));
-    Ok(case.settle(&found, bless, |expected| Ok(words(expected) == words(&found))))
+    Ok(case.compare_or_bless(&found, bless, |expected| Ok(words(expected) == words(&found))))
 }
 
 fn words(text: &str) -> BTreeSet<Vec<&str>> {

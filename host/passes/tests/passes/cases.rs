@@ -29,7 +29,7 @@ fn check(path: &Path) -> Result<(), Box<dyn std::error::Error>> {
     run(&mut module, &[], passes)?;
     let found = text::print(&module);
     let bless = std::env::var_os("TENSORCELL_BLESS").is_some();
-    let outcome = case.settle(&found, bless, |expected| Ok(expected == found));
+    let outcome = case.compare_or_bless(&found, bless, |expected| Ok(expected == found));
     if outcome.status == Status::Failed {
         return Err(format!("- expected, + found\n{}", outcome.details.join("\n")).into());
     }
