@@ -1,4 +1,4 @@
-# The PyG and DGL adapters beside their namesakes. Each framework has a conda environment, since they need different
+# Our loaders beside PyG's and DGL's. Each framework has a conda environment, since they need different
 # versions of PyTorch.
 
 PYG_ENV ?= .tools/pyg

@@ -121,7 +121,7 @@ fn beyond(tolerance: Option<f64>) -> String {
     tolerance.map_or("without declaring it".into(), |tolerance| format!("by more than its tolerance of {tolerance}"))
 }
 
-/// The known name that `name` is a misspelling of, as an aside.
+/// A suggestion in parentheses, if `name` is a misspelling of a known name.
 fn nearest(name: &str, known: &[String]) -> String {
     let name = name.to_lowercase().replace('_', "-");
     let near = known.iter().map(|it| (strsim::osa_distance(&name, it), it)).filter(|(edits, it)| edits * 4 <= it.len());

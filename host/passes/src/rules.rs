@@ -68,7 +68,7 @@ impl Rules {
         self.check(module)
     }
 
-    /// Makes a pass pay for the work of plugins' operators that it has caused, and stops it if one has broken down.
+    /// Charges a pass for the calls of plugins' operators that it has caused, and stops it if one has failed.
     pub fn charge(&self, meter: &mut Meter) -> HostResult<()> {
         match self.calls.failure.get() {
             Some((error, _)) => Err(error.kind.clone()),
@@ -76,14 +76,14 @@ impl Rules {
         }
     }
 
-    /// Notes this node as the cause, if an operator has just broken down.
+    /// Notes this node as the cause, if an operator has just failed.
     pub fn blame(&self, module: &Module, node: NodeId) {
         if self.calls.failure.get().is_some() {
-            self.calls.culprit.get_or_init(|| module.describe_node(node));
+            self.calls.failed_node.get_or_init(|| module.describe_node(node));
         }
     }
 
-    /// Fails if a plugin's operator has broken down, and forgives what none has paid for.
+    /// Fails if a plugin's operator has failed. Fuel that no pass was charged for is dropped.
     pub fn check(&self, module: &Module) -> Result<(), Error> {
         self.calls.fuel.store(0, Relaxed);
         let Some((mut error, log)) = self.calls.failure.get().cloned() else { return Ok(()) };
@@ -92,7 +92,7 @@ impl Rules {
         if let Some(node) = nodes.find(|&node| module[node].type_error.as_deref() == Some(&message)) {
             self.blame(module, node);
         }
-        error.task = self.calls.culprit.get().map(|node| escape(node)).or(error.task);
+        error.task = self.calls.failed_node.get().map(|node| escape(node)).or(error.task);
         Err(Error::Plugin { error: Box::new(error), log })
     }
 }

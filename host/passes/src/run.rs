@@ -69,7 +69,7 @@ impl Schedule {
         Ok(progress.report)
     }
 
-    /// Checks a series of standard passes as a whole. Only if that fails is each one checked, to name the culprit.
+    /// Checks a series of standard passes as a whole. Only if that fails is each one checked, to name the faulty one.
     fn run_then_check(&self, stages: &[Stage], module: &mut Module, progress: &mut Progress) -> Result<(), Error> {
         let before = module.clone();
         let mut start = progress.clone();

@@ -76,7 +76,7 @@ impl Workspaces {
     /// Calls `run` with a workspace that no other run is using. `pool` has the threads that work for the run.
     pub fn with<T>(&self, pool: &Pool, run: impl FnOnce(&mut Workspace) -> T) -> T {
         let mut own = lock(&self.0).idle.pop().unwrap_or_default();
-        let result = own.scratch.lend(|| run(&mut own.workspace));
+        let result = own.scratch.install(|| run(&mut own.workspace));
         let needed = own.workspace.end_run();
 
         let mut state = lock(&self.0);

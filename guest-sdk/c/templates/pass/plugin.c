@@ -20,7 +20,7 @@ TC_PLUGIN(
     .version = "0.1.0",
     .passes = TC_PASSES({
         .name = "fuse-mul",
-        .about = "Merges two products by scalars into one",
+        .about = "Merges two multiplications by scalars into one",
         .run = fuse_mul,
         .operators = TC_NAMES("Mul"),
     })

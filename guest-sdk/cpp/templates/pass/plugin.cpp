@@ -14,4 +14,4 @@ static void fuse_mul(tc::Graph graph) {
 }
 
 TC_PLUGIN(tc::Plugin("{{name}}", "0.1.0")
-              .add(tc::Pass("fuse-mul", fuse_mul).about("Merges two products by scalars into one").operators({"Mul"})));
+              .add(tc::Pass("fuse-mul", fuse_mul).about("Merges two multiplications by scalars into one").operators({"Mul"})));

@@ -2,7 +2,7 @@
 
 import { pass } from "tensorcell-sdk";
 
-export const fuseMul = pass({ description: "Merges two products by scalars into one", operators: ["Mul"] }, (graph) => {
+export const fuseMul = pass({ description: "Merges two multiplications by scalars into one", operators: ["Mul"] }, (graph) => {
   let merged = 0;
   for (const found of graph.matches("Mul(Mul(x, a:scalar), b:scalar)")) {
     const { x, a, b } = found.values;

@@ -96,7 +96,7 @@ pub struct SpareScratch(Vec<BytesMut>);
 
 impl SpareScratch {
     /// Makes this the calling thread's scratch space for the duration of `work`.
-    pub fn lend<T>(&mut self, work: impl FnOnce() -> T) -> T {
+    pub fn install<T>(&mut self, work: impl FnOnce() -> T) -> T {
         SPARE.with_borrow_mut(|spare| std::mem::swap(spare, &mut self.0));
         let result = work();
         SPARE.with_borrow_mut(|spare| std::mem::swap(spare, &mut self.0));

@@ -27,7 +27,7 @@ pub(crate) struct OperatorCalls {
     /// Inference goes on past a node that fails, so this keeps a rule that hit a limit from running for every node.
     pub failure: OnceLock<(sandbox::Error, Vec<String>)>,
     /// The node that was being folded then, if one was.
-    pub culprit: OnceLock<String>,
+    pub failed_node: OnceLock<String>,
     /// Fuel that has not been charged to a pass yet.
     pub fuel: AtomicU64,
 }

@@ -54,7 +54,7 @@ pub fn same_results(before: &Module, after: &Module) -> Result<(), Box<dyn std::
     Ok(())
 }
 
-/// The outputs on signed inputs, with 3 for each free size.
+/// The outputs on signed inputs, with 3 for each dynamic dimension.
 fn results(module: &Module) -> Result<Vec<Tensor>, tensorcell_runtime::Error> {
     let mut wave = (1..).map(|step| 2. * (1.7 * step as f32).sin());
     let inputs = module[Module::MAIN].inputs.iter().map(|&input| {

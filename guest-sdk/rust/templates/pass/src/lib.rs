@@ -3,8 +3,9 @@
 use tensorcell_sdk::{Graph, Pass, Plugin, Result, log};
 
 tensorcell_sdk::export!(
-    Plugin::new("{{name}}", "0.1.0")
-        .pass(Pass::new("fuse-mul", fuse_mul).about("Merges two products by scalars into one").operators(&["Mul"]))
+    Plugin::new("{{name}}", "0.1.0").pass(
+        Pass::new("fuse-mul", fuse_mul).about("Merges two multiplications by scalars into one").operators(&["Mul"])
+    )
 );
 
 fn fuse_mul(graph: Graph) -> Result {

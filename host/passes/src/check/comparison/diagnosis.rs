@@ -34,10 +34,10 @@ impl Comparison<'_> {
                 finiteness(result).has_nan || (finiteness(result).has_infinity && !old.operands(node).any(is_infinite))
             })
         };
-        let culprit = region.old.nodes.iter().copied().find(|node| makes_non_finite(node));
-        let culprit =
-            culprit.or_else(|| region.inputs().find(|&it| finiteness(it).has_nan).and_then(|it| old.producer(it)));
-        if let Some(node) = culprit {
+        let cause = region.old.nodes.iter().copied().find(|node| makes_non_finite(node));
+        let cause =
+            cause.or_else(|| region.inputs().find(|&it| finiteness(it).has_nan).and_then(|it| old.producer(it)));
+        if let Some(node) = cause {
             return Some(format!("{} gives NaN or infinity on the samples", old.module.describe_node(node)));
         }
         // Synthetic results need not agree with their node's inputs, so both sides must read the same of them.
