@@ -9,8 +9,11 @@ generated: debug $(VENV)/ready
 	TENSORCELL_BLESS=1 $(VENV)/bin/pytest tests/package/test_op_stubs.py tests/test_onnx_cases.py
 	TENSORCELL_BLESS=1 cargo test --locked $(HOST) --test runtime manual
 
+# $(call rust_tests,FLAGS) fails if ONLY matches no test, which cargo takes for success.
+rust_tests = cargo test --locked $(1) $(ONLY) -- --list | grep ': test$$' > /dev/null && cargo test --locked $(1) $(ONLY)
+
 quick-operator:
-	cargo test --locked -p tensorcell-ops --lib $(ONLY)
+	$(call rust_tests,-p tensorcell-ops --lib)
 
 quick-pass: plugin-tools
 	$(call compile_plugins,-p tensorcell-std-passes)
@@ -20,9 +23,9 @@ quick-pass: plugin-tools
 quick-sampler: test-plugins
 	$(call compile_plugins,-p tensorcell-std-samplers)
 	@$(call update_plugins,$(STANDARD_SAMPLERS))
-	cargo test --locked $(HOST) --test sampling $(ONLY)
+	$(call rust_tests,$(HOST) --test sampling)
 
 quick-wit: plugins $(VENV)/ready
 	$(VENV)/bin/python tests/wit_reference.py
 	$(VENV)/bin/pytest tests/languages/test_coverage.py
-	cargo test --locked $(HOST) --test passes --test sampling $(ONLY)
+	$(call rust_tests,$(HOST) --test passes --test sampling)
