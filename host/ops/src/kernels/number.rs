@@ -105,8 +105,6 @@ pub(crate) trait Number: Element {
     fn smaller(self, other: Self) -> Self;
     fn from_f64(value: f64) -> Self;
     fn to_f64(self) -> f64;
-    /// A key that sorts as the value does. For floats, see [`float_sort_key`].
-    fn sort_key(self) -> u64;
 
     #[inline(always)]
     fn is_nan(self) -> bool {
@@ -151,7 +149,6 @@ numbers!([f32, f64], NEG_INFINITY, INFINITY, {
     remainder(self, other: Self) -> Self = self % other;
     negated(self) -> Self = -self;
     magnitude(self) -> Self = self.abs();
-    sort_key(self) -> u64 = float_sort_key(self.to_f64());
     // Each `if` is one instruction. The two differ only on zeros and on NaN, which survives the bitwise or.
     larger(self, other: Self) -> Self = Self::from_bits(
         (if self > other { self } else { other }).to_bits() | (if other > self { other } else { self }).to_bits()
@@ -169,7 +166,6 @@ numbers!([i8, u8, i16, i32, i64, u64], MIN, MAX, {
     remainder(self, other: Self) -> Self = self.checked_rem(other).unwrap_or(0);
     negated(self) -> Self = self.wrapping_neg();
     magnitude(self) -> Self = self.abs_diff(0) as Self;
-    sort_key(self) -> u64 = (i128::from(self) - i128::from(Self::MIN)) as u64;
     larger(self, other: Self) -> Self = self.max(other);
     smaller(self, other: Self) -> Self = self.min(other);
 });

@@ -214,22 +214,6 @@ fn top(call: &Call<'_>) -> Result<Kernel> {
     })
 }
 
-/// Fills `best` with the indices of the smallest entries, in order. An entry is a sort key above a 64-bit index, so one
-/// sort serves all element types.
-fn sort_smallest(entries: &mut [u128], best: &mut [usize]) {
-    let steps = ProgressCounter::default();
-    let order = |a: &u128, b: &u128| {
-        steps.step();
-        a.cmp(b)
-    };
-    entries.select_nth_unstable_by(best.len() - 1, order);
-    let smallest = &mut entries[..best.len()];
-    smallest.sort_unstable_by(order);
-    for (index, &entry) in best.iter_mut().zip(&*smallest) {
-        *index = entry as usize;
-    }
-}
-
 /// Fills `best` with the positions of the best of `len` values, in order. Of equal values, the first is better.
 fn select<T: Number>(value: impl Fn(usize) -> T, len: usize, largest: bool, best: &mut [usize]) -> Result<()> {
     /// Up to this many are kept sorted by insertion.
@@ -238,12 +222,17 @@ fn select<T: Number>(value: impl Fn(usize) -> T, len: usize, largest: bool, best
     let better = |a: T, b: T| if largest { above(a, b) } else { above(b, a) };
     let k = best.len();
     if k > FEW {
-        let mut entries = scratch::<u128>(&[len])?;
-        let flip = if largest { u64::MAX } else { 0 };
-        for (position, entry) in entries.iter_mut().enumerate() {
-            *entry = u128::from(value(position).sort_key() ^ flip) << 64 | position as u128;
-        }
-        sort_smallest(&mut entries, best);
+        let mut positions = scratch::<usize>(&[len])?;
+        let beats = |a: &usize, b: &usize| better(value(*a), value(*b));
+        let steps = ProgressCounter::default();
+        let order = |a: &usize, b: &usize| {
+            steps.step();
+            beats(b, a).cmp(&beats(a, b)).then(a.cmp(b))
+        };
+        positions.iter_mut().enumerate().for_each(|(position, slot)| *slot = position);
+        positions.select_nth_unstable_by(k - 1, order);
+        best.copy_from_slice(&positions[..k]);
+        best.sort_unstable_by(order);
         return Ok(());
     }
     let mut insert = |position: usize| {

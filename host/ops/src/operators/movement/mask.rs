@@ -182,8 +182,10 @@ fn non_zero(inputs: &[Option<Value>], _: &dyn Threads) -> Result<Vec<Value>> {
     let mut out = allocate(shape[0].saturating_mul(shape[1] * 8))?;
     for (row, &size) in out.chunks_exact_mut(shape[1].max(1) * 8).zip(x.shape()).rev() {
         for (out, place) in row.as_chunks_mut().0.iter_mut().zip(places.iter_mut()) {
-            *out = ((*place % size) as i64).to_le_bytes();
-            *place /= size;
+            // Read once, so that one division gives both results.
+            let flat = *place;
+            *out = ((flat % size) as i64).to_le_bytes();
+            *place = flat / size;
         }
     }
     Ok(vec![Tensor::from_bytes(DType::I64, &shape, out.freeze())?.into()])
