@@ -50,8 +50,8 @@ def rust() -> set[Call]:
 
 def python() -> set[Call]:
     wrapped = set()
-    for text in sources("guest-sdk/python/tensorcell_sdk/*.py"):
-        imports = ",".join(re.findall(r"^from wit_world.imports import (.*)", text, re.M))
+    for text in sources("guest-sdk/python/tensorcell_sdk/**/*.py"):
+        imports = ",".join(re.findall(r"^from \.+_host import (.*)", text, re.M))
         aliases = {alias or name: name for name, alias in re.findall(r"(\w+)(?: as (\w+))?", imports)}
         wrapped |= through_aliases(text, aliases)
     return wrapped

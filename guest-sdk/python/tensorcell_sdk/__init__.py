@@ -4,12 +4,13 @@ Decorate functions with `graph_pass`, `sampler`, `operator` or `partitioner`, an
 to the log, and an exception fails the call.
 """
 
+from ._declared import Group
 from ._files import read_file, write_file
 from ._graph import Graph, Match, Node, Pattern, Value, constant, import_opset, op, op_with_outputs, opset
 from ._log import log, panic
 from ._measure import model_runs, value_ranges
 from ._operators import TensorType, domain_version, input_count, operator, output_count
-from ._plugin import Group, graph_pass, partitioner, sampler
+from ._plugin import graph_pass, partitioner, sampler
 from ._registry import Cost, operator_traits
 from ._sampling import (
     NONE,

@@ -14,13 +14,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from componentize_py_types import Err
-from wit_world.imports import topology
-
-from ._graph import Graph, Node, Value
+from ._host import Err
 from ._operators import OPERATORS
-from ._plugin import PARTITIONERS, PASSES, SAMPLERS, Group, summary
-from ._sampling import hops
+from ._plugin import PARTITIONERS, PASSES, SAMPLERS, summary
 
 # componentize-py shows each folder of the module path as a number.
 _MOUNT = re.compile(r'(?<![^"])/\d+/')
@@ -70,25 +66,14 @@ class Manifest:
 class Passes:
     def run(self, name: str, graph: int) -> None:
         declared = next(it for it in PASSES if it.entry["name"] == name)
-        Graph.current = Graph(graph)
-
-        def work() -> None:
-            declared.function(Graph.current, **declared.options())
-
-        _report(work)
+        _report(lambda: declared.run(graph))
 
 
 class Samplers:
     def sample(self, name: str, seed: int) -> None:
         declared = next(it for it in SAMPLERS if it.entry["name"] == name)
         random.seed(seed)
-
-        def work() -> None:
-            declared.function(
-                hops() if declared.entry["kind"] == "neighbors" else topology.seeds(), **declared.options()
-            )
-
-        _report(work)
+        _report(lambda: declared.sample(seed))
 
 
 class Operators:
@@ -102,27 +87,12 @@ class Operators:
 class Partitioners:
     def supported(self, name: str, graph: int) -> list[int]:
         declared = next(it for it in PARTITIONERS if it.entry["name"] == name)
-        Graph.current = Graph(graph)
         ids: list[int] = []
-
-        def work() -> None:
-            for node in declared.function(Graph.current, **declared.options()):
-                if not isinstance(node, Node):
-                    raise TypeError(f"a partitioner must return nodes, not {type(node).__name__}")
-                ids.append(node.id)
-
-        _report(work)
+        _report(lambda: ids.extend(declared.supported(graph)))
         return ids
 
     def accept(self, name: str, nodes: list[int], inputs: list[int], outputs: list[int]) -> bool:
         declared = next(it for it in PARTITIONERS if it.entry["name"] == name)
-        accepted = True
-
-        def work() -> None:
-            nonlocal accepted
-            if declared.accept:
-                group = Group(list(map(Node, nodes)), list(map(Value, inputs)), list(map(Value, outputs)))
-                accepted = bool(declared.accept(group, **declared.options()))
-
-        _report(work)
-        return accepted
+        answers: list[bool] = []
+        _report(lambda: answers.append(declared.accept(nodes, inputs, outputs)))
+        return answers[0]

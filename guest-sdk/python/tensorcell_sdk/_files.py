@@ -1,7 +1,6 @@
 """Files in the folders that the user granted."""
 
-from componentize_py_types import Err
-from wit_world.imports import files
+from ._host import Err, files
 
 
 def read_file(path: str) -> bytes:

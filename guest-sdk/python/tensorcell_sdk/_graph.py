@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
-from typing import Any, ClassVar
+from typing import Any
 
-from componentize_py_types import Err
-from wit_world.imports import edit, registry, types, variables
-from wit_world.imports import graph as wit
-
-from ._handle import Handle
+from ._handle import Handle, Scoped
+from ._host import Err, call_state, edit, registry, types, variables
+from ._host import graph as wit
 from ._registry import Cost, operator_traits
 from ._tensor import (
     Attribute,
@@ -28,11 +25,18 @@ from ._tensor import (
 from ._types import Type
 
 
+class _CurrentGraph:
+    def __get__(self, instance: object, owner: object) -> Graph:
+        if Graph not in call_state():
+            raise RuntimeError("there is a current graph only while a pass or a partitioner runs")
+        return call_state()[Graph]
+
+
 class Graph(Handle):
     """The main graph or a nested one. Iterating gives its nodes in topological order, without those removed since."""
 
     __slots__ = ()
-    current: ClassVar[Graph]
+    current = _CurrentGraph()
     """The graph that the pass was called for, which gets the new nodes."""
 
     def __iter__(self) -> Iterator[Node]:
@@ -108,11 +112,11 @@ class Graph(Handle):
         edit.inline_subgraph(self.id)
 
 
-class Pattern:
+class Pattern(Scoped):
     """A compiled pattern, to try at single nodes. Make it inside a pass. `Graph.matches` searches a whole graph."""
 
     def __init__(self, text: str) -> None:
-        self.id: int = wit.compile_pattern(text)
+        super().__init__(wit.compile_pattern(text))
         self.names: list[str] = wit.pattern_names(self.id)
         """The names in it, in order of first appearance."""
 
@@ -122,7 +126,11 @@ class Pattern:
         return None if found is None else _match(self, found)
 
 
-_compile = cache(Pattern)
+def _compile(text: str) -> Pattern:
+    compiled = call_state().setdefault(Pattern, {})
+    if text not in compiled:
+        compiled[text] = Pattern(text)
+    return compiled[text]
 
 
 def _match(pattern: Pattern, found: wit.Found) -> Match:

@@ -2,7 +2,7 @@
 
 from typing import NoReturn
 
-from wit_world.imports import log as wit
+from ._host import log as wit
 
 
 def _encodable(text: object) -> str:

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 
-from wit_world.imports import measure
-
 from ._graph import Value
+from ._host import measure
 
 
 def model_runs() -> bool:

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from wit_world.imports import operands
-
+from ._host import operands
 from ._plugin import F, summary
 from ._tensor import Dim, ElementType, Tensor, integers, lift_attribute, lift_dim, lift_dims, lower_dim
 

@@ -2,35 +2,18 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, overload
 
-from wit_world.imports import options
-
-from ._graph import Node, Value
+from ._declared import Declared, Partitioner, Pass, Sampler
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTION_TYPES = {bool: "bool", int: "int", float: "float", str: "string"}
-_GETTERS = {"bool": options.get_bool, "int": options.get_int, "float": options.get_float, "string": options.get_string}
 
-
-@dataclass
-class Declared:
-    """A decorated function, with its entry in the manifest."""
-
-    function: Callable[..., Any]
-    entry: dict[str, Any]
-    accept: Callable[..., bool] | None = None
-    """A partitioner's second function."""
-
-    def options(self) -> dict[str, Any]:
-        return {it["name"]: _GETTERS[it["type"]](it["name"]) for it in self.entry["options"]}
-
-
-PASSES: list[Declared] = []
-SAMPLERS: list[Declared] = []
-PARTITIONERS: list[Declared] = []
+PASSES: list[Pass] = []
+SAMPLERS: list[Sampler] = []
+PARTITIONERS: list[Partitioner] = []
 
 
 def summary(documented: object) -> str:
@@ -55,17 +38,13 @@ def require_plain(function: Callable[..., Any]) -> None:
 
 
 def _declare(
-    among: list[Declared],
-    function: F | None,
-    name: str | None,
-    entry: dict[str, Any],
-    accept: Callable[..., bool] | None = None,
+    among: list[Any], kind: Callable[..., Declared], function: F | None, name: str | None, entry: dict[str, Any]
 ) -> Any:
     def declare(function: F) -> F:
         require_plain(function)
         parameters = list(inspect.signature(function, eval_str=True).parameters.values())
         about = {"name": name or function.__name__.replace("_", "-"), "description": summary(function)}
-        among.append(Declared(function, {**about, "options": list(map(_option, parameters[1:])), **entry}, accept))
+        among.append(kind(function, {**about, "options": list(map(_option, parameters[1:])), **entry}))
         return function
 
     return declare if function is None else declare(function)
@@ -98,7 +77,7 @@ def graph_pass(
     """
     operators = [operators] if isinstance(operators, str) else list(operators)
     traits = {"operators": operators, "changes-results": changes_results, "tolerance": tolerance}
-    return _declare(PASSES, function, name, traits)
+    return _declare(PASSES, Pass, function, name, traits)
 
 
 SamplerKind = Literal["neighbors", "table", "subgraph"]
@@ -127,19 +106,9 @@ def sampler(
     """
     if unknown := traits.keys() - {"weighted", "frontier", "induced", "whole_graph"}:
         raise TypeError(f"sampler() got an unexpected keyword argument {min(unknown)!r}")
-    return _declare(SAMPLERS, function, name, {"kind": kind} | {key.replace("_", "-"): traits[key] for key in traits})
-
-
-@dataclass(frozen=True)
-class Group:
-    """Nodes that the host offers to turn into one call of a function."""
-
-    nodes: list[Node]
-    """In topological order."""
-    inputs: list[Value]
-    """What the nodes read from outside the group, constants included."""
-    outputs: list[Value]
-    """What the rest of the model reads from them."""
+    return _declare(
+        SAMPLERS, Sampler, function, name, {"kind": kind} | {key.replace("_", "-"): traits[key] for key in traits}
+    )
 
 
 @overload
@@ -163,4 +132,4 @@ def partitioner(
     """
     if accept:
         require_plain(accept)
-    return _declare(PARTITIONERS, function, name, {"domain": domain}, accept)
+    return _declare(PARTITIONERS, partial(Partitioner, accepts=accept), function, name, {"domain": domain})

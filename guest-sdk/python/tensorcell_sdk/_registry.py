@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from wit_world.imports import registry
+from ._host import registry
 
 
 class Cost(NamedTuple):

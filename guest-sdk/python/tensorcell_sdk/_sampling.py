@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TypeVar
 
-from wit_world.imports import answer, topology
-
+from ._handle import Scoped
+from ._host import answer, topology
 from ._tensor import integers
 
 T = TypeVar("T")
@@ -18,14 +18,14 @@ NONE = 0xFFFFFFFF
 _PAGE = 8192
 
 
-class Frontier:
+class Frontier(Scoped):
     """A row of entries, each a node with its list of neighbours.
 
     The lists leave out excluded edges, and edges later than the entry's seed. With a time column, oldest is first.
     """
 
     def __init__(self, which: topology.Frontier, size: int) -> None:
-        self._which = which
+        super().__init__(which)
         self._size = size
 
     def __len__(self) -> int:
@@ -34,12 +34,12 @@ class Frontier:
     @cached_property
     def nodes(self) -> list[int]:
         """The node of each entry."""
-        return topology.nodes(self._which, 0, self._size)
+        return topology.nodes(self.id, 0, self._size)
 
     @cached_property
     def degrees(self) -> list[int]:
         """The length of each entry's list."""
-        return topology.degrees(self._which, 0, self._size)
+        return topology.degrees(self.id, 0, self._size)
 
     def neighbors(self) -> Iterator[list[int]]:
         """Each entry's list."""
@@ -55,21 +55,21 @@ class Frontier:
 
     def neighbors_at(self, entries: Iterable[int], positions: Iterable[int]) -> list[int]:
         """The neighbour at each position, in the list of the entry beside it."""
-        return topology.neighbors_at(self._which, integers(entries), integers(positions))
+        return topology.neighbors_at(self.id, integers(entries), integers(positions))
 
     def locate(self, entries: Iterable[int], fractions: Iterable[float]) -> list[int]:
         """Where each fraction falls in the summed weights of the entry beside it; `NONE` if it has no weight.
 
         So `random.random()` draws a position in proportion to its weight.
         """
-        return topology.locate(self._which, integers(entries), list(map(float, fractions)))
+        return topology.locate(self.id, integers(entries), list(map(float, fractions)))
 
     def _lists(self, read: Callable[[topology.Page], list[T]]) -> Iterator[list[T]]:
         page: list[T] = []
         start = 0
         for entry, degree in enumerate(self.degrees):
             if start + degree > len(page):
-                page = read(topology.Page(self._which, entry, 0, max(degree, _PAGE)))
+                page = read(topology.Page(self.id, entry, 0, max(degree, _PAGE)))
                 start = 0
             yield page[start : start + degree]
             start += degree
@@ -95,6 +95,7 @@ class Hop(Frontier):
 
     def pick(self, positions: Iterable[Iterable[int]]) -> None:
         """Picks, for each of the next entries in turn, these positions in its list. Those not reached get no edge."""
+        self.require_live()
         counts: list[int] = []
         flat: list[int] = []
         for chosen in positions:
@@ -108,8 +109,19 @@ class Hop(Frontier):
         answer.pick(counts, integers(flat))
 
 
+class _Hops(Scoped):
+    def __iter__(self) -> Iterator[Hop]:
+        return self
+
+    def __next__(self) -> Hop:
+        self.require_live()
+        if (hop := topology.next_hop()) is None:
+            raise StopIteration
+        return Hop(hop)
+
+
 def hops() -> Iterator[Hop]:
-    return map(Hop, iter(topology.next_hop, None))
+    return _Hops(None)
 
 
 @dataclass(frozen=True)

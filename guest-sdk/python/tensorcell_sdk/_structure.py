@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable
 
-from componentize_py_types import Err
-from wit_world.imports import edit, graph, variables
-
 from ._graph import Value
+from ._host import Err, edit, graph, variables
 
 
 def find_value(name: str) -> Value | None:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, TypeAlias
 
-from wit_world.imports import graph as wit
-from wit_world.imports import operands
+from ._host import graph as wit
+from ._host import operands
 
 
 class ElementType(IntEnum):

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from enum import StrEnum, auto
 
-from wit_world.imports import types
-
 from ._handle import Handle
+from ._host import types
 from ._tensor import Dim, ElementType, lift_dims
 
 

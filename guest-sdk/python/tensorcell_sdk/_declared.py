@@ -1,0 +1,68 @@
+"""A decorated function, and how the host calls it, in the sandbox and in the caller's process alike."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from ._graph import Graph, Node, Value
+from ._host import call_state, options, topology
+from ._sampling import hops
+
+_GETTERS = {"bool": options.get_bool, "int": options.get_int, "float": options.get_float, "string": options.get_string}
+
+
+@dataclass(frozen=True)
+class Group:
+    """Nodes that the host offers to turn into one call of a function."""
+
+    nodes: list[Node]
+    """In topological order."""
+    inputs: list[Value]
+    """What the nodes read from outside the group, constants included."""
+    outputs: list[Value]
+    """What the rest of the model reads from them."""
+
+
+@dataclass
+class Declared:
+    """A function with its entry in the manifest. Its methods are named after the WIT's exports."""
+
+    function: Callable[..., Any]
+    entry: dict[str, Any]
+
+    def options(self) -> dict[str, Any]:
+        return {it["name"]: _GETTERS[it["type"]](it["name"]) for it in self.entry["options"]}
+
+    def _call_on_graph(self, graph: int) -> Any:
+        call_state()[Graph] = Graph(graph)
+        return self.function(Graph.current, **self.options())
+
+
+class Pass(Declared):
+    def run(self, graph: int) -> None:
+        self._call_on_graph(graph)
+
+
+class Sampler(Declared):
+    def sample(self, seed: int) -> None:
+        """The caller has seeded the module `random`."""
+        self.function(hops() if self.entry["kind"] == "neighbors" else topology.seeds(), **self.options())
+
+
+@dataclass
+class Partitioner(Declared):
+    accepts: Callable[..., bool] | None = None
+
+    def supported(self, graph: int) -> list[int]:
+        ids = []
+        for node in self._call_on_graph(graph):
+            if not isinstance(node, Node):
+                raise TypeError(f"a partitioner must return nodes, not {type(node).__name__}")
+            ids.append(node.id)
+        return ids
+
+    def accept(self, nodes: list[int], inputs: list[int], outputs: list[int]) -> bool:
+        if self.accepts is None:
+            return True
+        group = Group(list(map(Node, nodes)), list(map(Value, inputs)), list(map(Value, outputs)))
+        return bool(self.accepts(group, **self.options()))
