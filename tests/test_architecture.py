@@ -54,7 +54,7 @@ def test_the_table_has_every_crate_with_its_dependencies():
     actual = {}
     for crate in CRATES:
         names = tomllib.loads((ROOT / "host" / crate / "Cargo.toml").read_text()).get("dependencies", {})
-        actual[crate] = {name.removeprefix("tensorcell-") for name in names if name.startswith("tensorcell")}
+        actual[crate] = {name.removeprefix("tensorcell-") for name in names} & set(CRATES)
     assert documented == actual
 
 

@@ -99,5 +99,7 @@ def test_every_function_of_the_wit_is_read() -> None:
 @pytest.mark.parametrize("sdk", SDKS)
 def test_the_sdk_wraps_every_import(sdk: str) -> None:
     wrapped = SDKS[sdk]()
-    missing = [".".join(call) for call in imported_functions() if not calls([call]) <= wrapped]
+    # The host has the call stacks of compiled languages.
+    needed = [call for call in imported_functions() if call[0] != "refusals"]
+    missing = [".".join(call) for call in needed if not calls([call]) <= wrapped]
     assert not missing, f"guest-sdk/{sdk} has no wrapper for {', '.join(missing)}"

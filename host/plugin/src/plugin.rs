@@ -4,8 +4,10 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use tensorcell_sandbox::native::NativeGuest;
 use tensorcell_sandbox::{
-    Call, Cancel, Contract, Error, ErrorKind, HOST_VERSION, Limits, LoadOptions, Peak, Running, Sandbox, one_line,
+    Call, Cancel, Contract, Error, ErrorKind, Grants, HOST_VERSION, Limits, LoadOptions, Peak, Running, Sandbox,
+    one_line,
 };
 
 use crate::Manifest;
@@ -29,6 +31,12 @@ impl Plugin {
     /// Loads a component from memory. `label` names it in errors.
     pub fn from_bytes(label: &str, bytes: &[u8], options: &LoadOptions) -> Result<Self, Error> {
         Self::describe(Sandbox::from_bytes(label, bytes, &CONTRACT, options)?)
+    }
+
+    /// Wraps code that runs in this process, outside the sandbox and without limits.
+    #[doc(hidden)]
+    pub fn native(label: &str, guest: Box<dyn NativeGuest>, grants: &Grants) -> Result<Self, Error> {
+        Self::describe(Sandbox::native(label, guest, &CONTRACT, grants)?)
     }
 
     /// Loads a component that is part of the program into `cell`, unless it is there already.

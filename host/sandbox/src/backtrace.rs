@@ -4,7 +4,7 @@ use wasmtime::{FrameInfo, FrameSymbol, WasmBacktrace};
 
 use crate::log::one_line;
 
-const MAX_LINES: usize = 20;
+pub(crate) const MAX_LINES: usize = 20;
 
 /// Innermost first. A line is `FUNCTION`, or `FUNCTION at FILE:LINE` where the file has line tables.
 pub(crate) fn backtrace(error: &wasmtime::Error) -> Box<[String]> {
@@ -20,13 +20,17 @@ fn lines(frame: &FrameInfo) -> Vec<String> {
     let line = |symbol: &FrameSymbol| {
         let file = symbol.file().filter(|file| !file.starts_with("/rustc/"))?;
         let line = symbol.line()?;
-        Some(format!("{} at {}:{line}", readable(symbol.name().or(frame.func_name())?), one_line(file)))
+        Some(source_line(symbol.name().or(frame.func_name())?, file, line))
     };
     let mut lines = Vec::from_iter(frame.symbols().iter().filter_map(line).take(MAX_LINES));
     if lines.is_empty() {
         lines.push(frame.func_name().map_or_else(|| format!("function {}", frame.func_index()), readable));
     }
     lines
+}
+
+pub(crate) fn source_line(function: &str, file: &str, line: u32) -> String {
+    format!("{} at {}:{line}", readable(function), one_line(file))
 }
 
 fn readable(name: &str) -> String {

@@ -14,6 +14,7 @@ macro_rules! bindgen {
             path: "../../wit",
             interfaces: $imports,
             imports: { default: trappable },
+            additional_derives: [tensorcell_sandbox::bindgen_runtime::Convert],
             anyhow: true,
             skip_mut_forwarding_impls: true,
             wasmtime_crate: tensorcell_sandbox::bindgen_runtime,
@@ -23,6 +24,7 @@ macro_rules! bindgen {
 
 /// The `wasmtime` crate as generated code sees it. Items that are defined here shadow the real ones.
 pub mod runtime {
+    pub use tensorcell_sandbox_derive::Convert;
     pub use wasmtime::*;
 
     use crate::HostResult;

@@ -8,8 +8,9 @@ use std::ops::Range;
 use std::ptr::NonNull;
 
 use wasmtime::component::{ComponentNamedList, Lift, WasmList};
-use wasmtime::{AsContextMut, Store, StoreContextMut};
+use wasmtime::{AsContextMut, StoreContextMut};
 
+use crate::host::Target;
 use crate::{ErrorKind, Guest, Host, HostResult, Imports, Metered};
 
 /// The caller's memory that a [`PersistentInstance`](crate::PersistentInstance) may read and write during one call.
@@ -49,7 +50,7 @@ impl BufferAccess for BorrowedBuffers<'_> {
 #[derive(Default)]
 pub(crate) struct BuffersPointer(Option<NonNull<BorrowedBuffers<'static>>>);
 
-// SAFETY: it holds a pointer only while `during` has its store borrowed, and so on that thread.
+// SAFETY: it holds a pointer only while `during` has its owner borrowed, and so on that thread.
 unsafe impl Send for BuffersPointer {}
 
 impl BufferAccess for BuffersPointer {
@@ -65,19 +66,21 @@ impl BufferAccess for BuffersPointer {
 }
 
 impl BorrowedBuffers<'_> {
-    pub(crate) fn during<H, R>(
+    /// Lends the buffers to the guest within `owner`.
+    pub(crate) fn during<S, H, R>(
         mut self,
-        store: &mut Store<Guest<H>>,
-        work: impl FnOnce(&mut Store<Guest<H>>) -> R,
+        owner: &mut S,
+        guest_of: fn(&mut S) -> &mut Guest<H>,
+        work: impl FnOnce(&mut S) -> R,
     ) -> R {
-        struct ClearOnDrop<'a, H: 'static>(&'a mut Store<Guest<H>>);
-        impl<H> Drop for ClearOnDrop<'_, H> {
+        struct ClearOnDrop<'a, S, H>(&'a mut S, fn(&mut S) -> &mut Guest<H>);
+        impl<S, H> Drop for ClearOnDrop<'_, S, H> {
             fn drop(&mut self) {
-                self.0.data_mut().buffers.0 = None;
+                self.1(self.0).buffers.0 = None;
             }
         }
-        store.data_mut().buffers.0 = Some(NonNull::from(&mut self).cast());
-        let guard = ClearOnDrop(store);
+        guest_of(owner).buffers.0 = Some(NonNull::from(&mut self).cast());
+        let guard = ClearOnDrop(owner, guest_of);
         work(guard.0)
     }
 }
@@ -103,7 +106,8 @@ impl<'a, H> Metered<'a, H> {
     }
 }
 
-/// Generated functions take and return owned lists, which costs a second copy. These two replace such a function.
+/// Generated functions take and return owned lists, which costs a second copy. These two replace such a function
+/// for a component. A native guest keeps the generated one.
 impl<H: Host> Imports<'_, Guest<H>> {
     /// Defines a function that returns a `list<u8>`, copied into the guest from the source that `function` selects.
     pub fn define_read<P: ComponentNamedList + Lift + 'static>(
@@ -112,14 +116,19 @@ impl<H: Host> Imports<'_, Guest<H>> {
         function: impl Fn(Metered<'_, H>, P) -> HostResult<BufferRange> + Send + Sync + 'static,
     ) -> wasmtime::Result<()> {
         let adapter = self.adapter(name);
-        self.instance.func_wrap(name, move |store: StoreContextMut<Guest<H>>, params| {
-            adapter.call(store, |guest| {
-                let range = function(guest.metered(), params)?;
-                // SAFETY: the buffers live while the pointer is set. wasmtime copies the slice into the guest, and
-                // drops it, before this import returns.
-                let buffers = unsafe { guest.buffers.0.ok_or_else(out_of_range)?.as_ref() };
-                Ok((buffers.source(range).ok_or_else(out_of_range)?,))
-            })
+        let Target::Wasm(instance) = &mut self.target else { return Ok(()) };
+        instance.func_wrap(name, move |store: StoreContextMut<Guest<H>>, params| {
+            adapter.call_or(
+                store,
+                || (&[][..],),
+                |guest| {
+                    let range = function(guest.metered(), params)?;
+                    // SAFETY: the buffers live while the pointer is set. wasmtime copies the slice into the guest, and
+                    // drops it, before this import returns.
+                    let buffers = unsafe { guest.buffers.0.ok_or_else(out_of_range)?.as_ref() };
+                    Ok((buffers.source(range).ok_or_else(out_of_range)?,))
+                },
+            )
         })
     }
 
@@ -131,8 +140,9 @@ impl<H: Host> Imports<'_, Guest<H>> {
         function: impl Fn(Metered<'_, H>, P) -> HostResult<Option<(WasmList<u8>, BufferRange)>> + Send + Sync + 'static,
     ) -> wasmtime::Result<()> {
         let adapter = self.adapter(name);
-        self.instance.func_wrap(name, move |mut store: StoreContextMut<Guest<H>>, params| {
-            let copy = adapter.call(store.as_context_mut(), |guest| function(guest.metered(), params))?;
+        let Target::Wasm(instance) = &mut self.target else { return Ok(()) };
+        instance.func_wrap(name, move |mut store: StoreContextMut<Guest<H>>, params| {
+            let copy = adapter.call_or(store.as_context_mut(), || None, |guest| function(guest.metered(), params))?;
             let Some((list, range)) = copy else { return Ok(()) };
             // SAFETY: the buffers live while the pointer is set, and nothing else uses them during this import.
             let buffers = unsafe { store.data().buffers.0.ok_or_else(out_of_range)?.as_mut() };

@@ -8,12 +8,14 @@ use wasmtime::component::{ComponentNamedList, Instance, Lift, Lower};
 use wasmtime::{AsContextMut, Store, StoreContextMut, Trap, UpdateDeadline};
 
 use crate::backtrace::backtrace;
-use crate::borrowed::BuffersPointer;
+use crate::borrowed::{BorrowedBuffers, BuffersPointer};
 use crate::engine::with_enough_stack;
 use crate::error::describe;
 use crate::files::Folders;
-use crate::load::Code;
+use crate::load::{Code, Program};
 use crate::log::{Log, one_line};
+use crate::native::{FromValue, NativeRunning, ToValue};
+use crate::refusals::Refusal;
 use crate::ticker::TickerGuard;
 use crate::wasi::WasiState;
 use crate::{Account, Budget, Cancel, Error, ErrorKind, Host, HostResult, Meter, Options, Sandbox, Workload};
@@ -66,7 +68,7 @@ pub struct Outcome<H, R> {
     pub log: Vec<String>,
 }
 
-/// The data of a wasmtime store.
+/// What imports work on: the data of a wasmtime store, or of a call into a native guest.
 pub struct Guest<H> {
     pub(crate) host: H,
     pub(crate) meter: Meter,
@@ -76,6 +78,7 @@ pub struct Guest<H> {
     /// The grant that its last access to a file lacked.
     pub(crate) missing_grant: Option<Setting>,
     pub(crate) buffers: BuffersPointer,
+    pub(crate) refusal: Refusal,
     pub(crate) wasi: WasiState,
 }
 
@@ -86,24 +89,36 @@ impl<H> Guest<H> {
 }
 
 /// A live instance of a plugin.
-pub struct Running<'a, H: 'static> {
-    code: &'a Code,
-    store: &'a mut Store<Guest<H>>,
-    instance: Instance,
+pub struct Running<'a, H: 'static>(Live<'a, H>);
+
+enum Live<'a, H: 'static> {
+    Wasm { code: &'a Code, store: &'a mut Store<Guest<H>>, instance: Instance },
+    Native(NativeRunning<'a, H>),
 }
 
-impl<H> Running<'_, H> {
+impl<'a, H> Running<'a, H> {
+    pub(crate) fn native(running: NativeRunning<'a, H>) -> Self {
+        Self(Live::Native(running))
+    }
+
     /// Calls `function` of the exported `interface`. Parameters and results are tuples.
     pub fn invoke<P, R>(&mut self, interface: &str, function: &str, params: P) -> wasmtime::Result<R>
     where
-        P: ComponentNamedList + Lower,
-        R: ComponentNamedList + Lift,
+        P: ComponentNamedList + Lower + ToValue,
+        R: ComponentNamedList + Lift + FromValue,
     {
-        let missing = || ErrorKind::Incompatible(format!("it does not export {interface}.{function}"));
-        let index = self.code.export(interface, function).ok_or_else(missing)?;
-        let typed = self.instance.get_typed_func::<P, R>(&mut *self.store, index);
-        let mistyped = |error| ErrorKind::Incompatible(format!("{interface}.{function}: {}", describe(&error)));
-        typed.map_err(mistyped)?.call(&mut *self.store, params)
+        let (results, guest) = match &mut self.0 {
+            Live::Wasm { code, store, instance } => {
+                let missing = || ErrorKind::Incompatible(format!("it does not export {interface}.{function}"));
+                let index = code.export(interface, function).ok_or_else(missing)?;
+                let typed = instance.get_typed_func::<P, R>(&mut **store, index);
+                let mistyped = |error| ErrorKind::Incompatible(format!("{interface}.{function}: {}", describe(&error)));
+                (typed.map_err(mistyped)?.call(&mut **store, params)?, store.data_mut())
+            }
+            Live::Native(running) => (running.invoke(interface, function, params.into_value())?, running.guest()),
+        };
+        guest.refusal.check()?;
+        Ok(results)
     }
 
     /// Works on the host's state between invocations, at the guest's expense.
@@ -111,8 +126,11 @@ impl<H> Running<'_, H> {
         &mut self,
         work: impl FnOnce(&mut H, &mut Meter) -> Result<R, ErrorKind>,
     ) -> wasmtime::Result<R> {
-        let store = self.store.as_context_mut();
-        Ok(with_store_fuel(store, Guest::meter, 0, |guest| work(&mut guest.host, &mut guest.meter))??)
+        let work = |guest: &mut Guest<H>| work(&mut guest.host, &mut guest.meter);
+        Ok(match &mut self.0 {
+            Live::Wasm { store, .. } => with_store_fuel(store.as_context_mut(), Guest::meter, 0, work)??,
+            Live::Native(running) => work(running.guest())?,
+        })
     }
 }
 
@@ -125,19 +143,23 @@ impl Sandbox {
         call: Call<'_>,
         work: impl FnOnce(&mut Running<'_, H>) -> wasmtime::Result<R>,
     ) -> Outcome<H, R> {
-        let mut store = self.store(host, &call);
+        let code = match &self.program {
+            Program::Wasm(code) => code,
+            Program::Native(code) => return self.call_native(code, host, &call, BorrowedBuffers::default(), work),
+        };
+        let mut store = self.store(code, host, &call);
         let mut instance = None;
-        let (result, usage) = self.enter(&mut store, &mut instance, call.task, work);
+        let (result, usage) = self.enter(code, &mut store, &mut instance, call.task, work);
         let Guest { host, log, .. } = store.into_data();
         Outcome { host, result, usage, log: log.into_lines() }
     }
 
-    pub(crate) fn store<H: Host>(&self, host: H, call: &Call<'_>) -> Store<Guest<H>> {
-        let mut meter = Meter::new(self.limits, self.code.kind, call.workload, call.cancel.clone());
+    pub(crate) fn guest<H>(&self, host: H, call: &Call<'_>) -> Guest<H> {
+        let mut meter = Meter::new(self.limits, self.kind, call.workload, call.cancel.clone());
         meter.join(call.account);
         let options = call.options.clone();
         let folders = self.folders.clone();
-        let guest = Guest {
+        Guest {
             host,
             meter,
             log: Log::default(),
@@ -145,9 +167,13 @@ impl Sandbox {
             folders,
             missing_grant: None,
             buffers: BuffersPointer::default(),
+            refusal: Refusal::default(),
             wasi: WasiState::new(call.seed),
-        };
-        let mut store = Store::new(self.code.engine, guest);
+        }
+    }
+
+    pub(crate) fn store<H: Host>(&self, code: &Code, host: H, call: &Call<'_>) -> Store<Guest<H>> {
+        let mut store = Store::new(code.engine, self.guest(host, call));
         store.limiter(|guest| &mut guest.meter);
         store.epoch_deadline_callback(|mut store| {
             store.data_mut().meter.check_time()?;
@@ -159,6 +185,7 @@ impl Sandbox {
     /// Lets `work` invoke the store's instance, which is made if need be, on the budget of the store's meter.
     pub(crate) fn enter<H: Host, R>(
         &self,
+        code: &Code,
         store: &mut Store<Guest<H>>,
         instance: &mut Option<Instance>,
         task: Option<&str>,
@@ -175,31 +202,38 @@ impl Sandbox {
                 Some(instance) => instance,
                 None => {
                     // The guest's time does not include linking.
-                    let linked = store.data_mut().meter.untimed(|| self.code.linked::<H>())?;
+                    let linked = store.data_mut().meter.untimed(|| code.linked::<H>())?;
                     *instance.insert(linked.instantiate(&mut *store)?)
                 }
             };
-            work(&mut Running { code: &self.code, store, instance })
+            work(&mut Running(Live::Wasm { code, store, instance }))
         });
+        store.data_mut().meter.fuel = store.get_fuel().unwrap_or(0);
+        self.conclude(store.data_mut(), task, result)
+    }
 
-        let Guest { wasi, log, meter, missing_grant, .. } = store.data_mut();
+    /// Says why a call failed, and what it spent.
+    pub(crate) fn conclude<H, R>(
+        &self,
+        guest: &mut Guest<H>,
+        task: Option<&str>,
+        result: wasmtime::Result<R>,
+    ) -> (Result<R, Error>, Usage) {
+        let Guest { wasi, log, meter, missing_grant, refusal, .. } = guest;
+        let refusal = std::mem::take(refusal);
         let missing_grant = missing_grant.take();
         wasi.flush(log);
         let (counted, kept) = meter.spent();
-        let meter = &store.data().meter;
         let result = result.map_err(|error| {
             use ErrorKind::{Exited, Failed, Panicked, Trapped};
             let kind = classify(&error, meter.budget);
-            let is_own_failure = matches!(kind, Failed(_) | Panicked(_) | Trapped(_) | Exited(_));
-            Error {
-                plugin: self.label().to_owned(),
-                task: task.map(str::to_owned),
-                kind,
-                missing_grant: missing_grant.filter(|_| is_own_failure),
-                backtrace: backtrace(&error),
-            }
+            let mut error =
+                Error { task: task.map(str::to_owned), backtrace: backtrace(&error), ..kind.of(self.label()) };
+            refusal.explain(&mut error);
+            let is_own_failure = matches!(error.kind, Failed(_) | Panicked(_) | Trapped(_) | Exited(_));
+            Error { missing_grant: missing_grant.filter(|_| is_own_failure), ..error }
         });
-        let fuel = meter.budget.fuel - store.get_fuel().unwrap_or(0);
+        let fuel = meter.budget.fuel - meter.fuel;
         let usage = Usage { fuel, peak_memory: meter.peak_memory, time: meter.started.elapsed(), counted, kept };
         self.record(task, usage, meter.budget);
         (result, usage)

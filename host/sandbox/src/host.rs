@@ -6,6 +6,8 @@ use wasmtime::component::{ComponentNamedList, HasData, Lift, LinkerInstance, Low
 use crate::bindgen::runtime;
 use crate::borrowed::BufferAccess;
 use crate::call::with_store_fuel;
+use crate::native::{FromValue, Functions, ToValue};
+use crate::refusals::Refusal;
 use crate::{ErrorKind, Guest, Meter};
 
 /// A call from the guest to the host takes about this many nanoseconds.
@@ -72,20 +74,38 @@ impl<H: 'static> HasData for Guest<H> {
 ///
 /// Generated code puts no bounds on `T`, so what the adapter needs of it is kept in function pointers.
 pub struct Imports<'a, T: 'static> {
-    pub(crate) instance: LinkerInstance<'a, T>,
+    pub(crate) target: Target<'a, T>,
     interface: &'a str,
     meter: fn(&mut T) -> &mut Meter,
     is_guarded: fn(&str, &str) -> bool,
     guard: fn(&T) -> HostResult<()>,
+    refusal: Option<fn(&mut T) -> &mut Refusal>,
+}
+
+/// Where functions are defined.
+pub(crate) enum Target<'a, T: 'static> {
+    Wasm(LinkerInstance<'a, T>),
+    Native(&'a mut Functions<T>),
 }
 
 impl<'a, H: Host> Imports<'a, Guest<H>> {
-    pub(crate) fn new(instance: LinkerInstance<'a, Guest<H>>, interface: &'a str) -> Self {
-        Self { instance, interface, meter: Guest::meter, is_guarded: H::is_guarded, guard: |guest| guest.host.guard() }
+    /// With `defers`, a refused call returns. See [`Refusal`].
+    pub(crate) fn wasm(instance: LinkerInstance<'a, Guest<H>>, interface: &'a str, defers: bool) -> Self {
+        let imports = Self::new(Target::Wasm(instance), interface);
+        if defers { Self { refusal: Some(|guest| &mut guest.refusal), ..imports } } else { imports }
+    }
+
+    pub(crate) fn native(functions: &'a mut Functions<Guest<H>>, interface: &'a str) -> Self {
+        Self::new(Target::Native(functions), interface)
+    }
+
+    fn new(target: Target<'a, Guest<H>>, interface: &'a str) -> Self {
+        let guard = |guest: &Guest<H>| guest.host.guard();
+        Self { target, interface, meter: Guest::meter, is_guarded: H::is_guarded, guard, refusal: None }
     }
 }
 
-impl<T> Imports<'_, T> {
+impl<'a, T> Imports<'a, T> {
     /// Defines a metered function whose parameters and results are tuples. Generated code calls this.
     pub fn func_wrap<P, R>(
         &mut self,
@@ -93,18 +113,38 @@ impl<T> Imports<'_, T> {
         function: impl Fn(runtime::StoreContextMut<'_, T>, P) -> HostResult<R> + Send + Sync + 'static,
     ) -> wasmtime::Result<()>
     where
-        P: ComponentNamedList + Lift + 'static,
-        R: ComponentNamedList + Lower + 'static,
+        P: ComponentNamedList + Lift + FromValue + 'static,
+        R: ComponentNamedList + Lower + ToValue + 'static,
     {
         let adapter = self.adapter(name);
-        self.instance.func_wrap(name, move |store: StoreContextMut<T>, params| {
-            adapter.call(store, |data| function(runtime::StoreContextMut(data), params))
-        })
+        match &mut self.target {
+            Target::Wasm(instance) => instance.func_wrap(name, move |store: StoreContextMut<T>, params| {
+                adapter.call_or(store, R::zero, |data| function(runtime::StoreContextMut(data), params))
+            }),
+            Target::Native(functions) => {
+                let call = move |data: &mut T, params| {
+                    adapter.guarded(data, |data| {
+                        let params = P::from_value(params).ok_or_else(|| ErrorKind::misuse("mistyped arguments"))?;
+                        function(runtime::StoreContextMut(data), params).map(R::into_value)
+                    })
+                };
+                functions.insert(name, Box::new(call));
+                Ok(())
+            }
+        }
+    }
+
+    /// For what only a component can import.
+    pub(crate) fn linker(&mut self) -> HostResult<&mut LinkerInstance<'a, T>> {
+        match &mut self.target {
+            Target::Wasm(instance) => Ok(instance),
+            Target::Native(_) => Err(ErrorKind::Incompatible(format!("a native guest has no {}", self.interface))),
+        }
     }
 
     pub(crate) fn adapter(&self, name: &'static str) -> Adapter<T> {
         let guard = (self.is_guarded)(self.interface, name).then_some(self.guard);
-        Adapter { name, meter: self.meter, guard }
+        Adapter { name, meter: self.meter, guard, refusal: self.refusal }
     }
 }
 
@@ -113,35 +153,54 @@ pub(crate) struct Adapter<T> {
     name: &'static str,
     meter: fn(&mut T) -> &mut Meter,
     guard: Option<fn(&T) -> HostResult<()>>,
+    /// Set if refusals are deferred.
+    refusal: Option<fn(&mut T) -> &mut Refusal>,
 }
 
 impl<H> Adapter<Guest<H>> {
     pub fn unguarded(name: &'static str) -> Self {
-        Self { name, meter: Guest::meter, guard: None }
+        Self { name, meter: Guest::meter, guard: None, refusal: None }
     }
 }
 
 impl<T> Adapter<T> {
-    /// Charges the guest for the call, applies the guard, does the work, and names the import in a refusal.
+    /// Charges the guest for the call, and does the [`guarded`](Self::guarded) work.
     pub fn call<R>(
         &self,
         store: StoreContextMut<T>,
         work: impl FnOnce(&mut T) -> HostResult<R>,
     ) -> wasmtime::Result<R> {
-        let result = with_store_fuel(store, self.meter, FUEL_PER_IMPORT, |data| {
-            if let Some(guard) = self.guard {
-                guard(data)?;
-            }
-            work(data)
-        })?;
-        result.map_err(|kind| named(self.name, kind))
+        Ok(with_store_fuel(store, self.meter, FUEL_PER_IMPORT, |data| self.guarded(data, work))??)
+    }
+
+    /// Like [`call`](Self::call), but returns `zero` for a refusal that is deferred.
+    pub fn call_or<R>(
+        &self,
+        store: StoreContextMut<T>,
+        zero: impl FnOnce() -> R,
+        work: impl FnOnce(&mut T) -> HostResult<R>,
+    ) -> wasmtime::Result<R> {
+        let deferring = |data: &mut T| {
+            self.refusal.map_or(Ok(()), |refusal| refusal(data).check())?;
+            self.guarded(data, work).or_else(|kind| match self.refusal {
+                Some(refusal) => refusal(data).defer(kind).map(|()| zero()),
+                None => Err(kind),
+            })
+        };
+        Ok(with_store_fuel(store, self.meter, FUEL_PER_IMPORT, deferring)??)
+    }
+
+    /// Applies the guard, does the work, and names the import in a refusal.
+    fn guarded<R>(&self, data: &mut T, work: impl FnOnce(&mut T) -> HostResult<R>) -> HostResult<R> {
+        let allowed = self.guard.map_or(Ok(()), |guard| guard(data));
+        allowed.and_then(|()| work(data)).map_err(|kind| named(self.name, kind))
     }
 }
 
 #[cold]
-fn named(function: &str, kind: ErrorKind) -> wasmtime::Error {
+fn named(function: &str, kind: ErrorKind) -> ErrorKind {
     match kind {
-        ErrorKind::Misuse(reason) => ErrorKind::Misuse(format!("{function}: {reason}")).into(),
-        other => other.into(),
+        ErrorKind::Misuse(reason) => ErrorKind::Misuse(format!("{function}: {reason}")),
+        other => other,
     }
 }

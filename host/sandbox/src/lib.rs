@@ -3,7 +3,7 @@
 //! This crate does not know what plugins work on, and depends only on `tensorcell-clock`. It loads a component into a
 //! [`Sandbox`] and implements the imports that every plugin shares: the log, options, files and WASI. Each kind of
 //! plugin adds its own imports with [`bindgen!`] and [`Host`]. It then runs a guest with [`Sandbox::call`], or keeps
-//! one alive as a [`PersistentInstance`].
+//! one alive as a [`PersistentInstance`]. A [`native`] guest is called the same way.
 
 #![deny(unsafe_code)]
 
@@ -26,8 +26,10 @@ mod link;
 mod load;
 mod log;
 mod memory;
+pub mod native;
 mod options;
 mod persistent;
+mod refusals;
 mod scan;
 mod services;
 mod ticker;

@@ -3,12 +3,42 @@
 //! Everything is defined under the guest's own import names, so any 1.x version of an interface links, and a
 //! function that this host lacks is refused by name.
 
+use std::any::{Any, TypeId};
+use std::collections::HashMap;
+use std::sync::{PoisonError, RwLock};
+
+use wasmtime::AsContextMut;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, InstancePre, Linker};
 
 use crate::error::describe;
 use crate::log::one_line;
-use crate::{ErrorKind, Guest, Host, Imports, services, wasi};
+use crate::{ErrorKind, Guest, Host, Imports, refusals, services, wasi};
+
+/// A guest's imports, linked once for each kind of host that calls it.
+#[derive(Default)]
+pub(crate) struct LinkCache(RwLock<HashMap<TypeId, Box<dyn Any + Send + Sync>>>);
+
+impl LinkCache {
+    pub fn get_or_link<L: Any + Clone + Send + Sync>(
+        &self,
+        link: impl FnOnce() -> Result<L, ErrorKind>,
+    ) -> Result<L, ErrorKind> {
+        let known = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        if let Some(linked) = known.get(&TypeId::of::<L>()).and_then(|any| any.downcast_ref()) {
+            return Ok(L::clone(linked));
+        }
+        drop(known);
+        let linked = link()?;
+        self.0.write().unwrap_or_else(PoisonError::into_inner).insert(TypeId::of::<L>(), Box::new(linked.clone()));
+        Ok(linked)
+    }
+}
+
+/// The refusal of a function that belongs to another kind of plugin.
+pub(crate) fn not_offered(interface: &str, function: &str) -> ErrorKind {
+    ErrorKind::misuse(format!("called {interface}.{function}, which is not offered here"))
+}
 
 /// `log` for `tensorcell:plugin/log@1.2.0`.
 pub(crate) fn interface_of(name: &str) -> Option<&str> {
@@ -37,20 +67,31 @@ fn try_link<H: Host>(component: &Component) -> wasmtime::Result<InstancePre<Gues
     let mut linker = Linker::new(engine);
     // A function that is bound by hand replaces the generated one.
     linker.allow_shadowing(true);
-    for (name, import) in component.component_type().imports(engine) {
+    let ty = component.component_type();
+    let defers = ty.imports(engine).any(|(name, _)| interface_of(name) == Some(refusals::INTERFACE));
+    for (name, import) in ty.imports(engine) {
         let ComponentItem::ComponentInstance(instance) = import.ty else { continue };
         if let Some(interface) = wasi::interface_of(name) {
-            Imports::new(linker.instance(name)?, interface).define_wasi(engine, interface, &instance)?;
+            Imports::wasm(linker.instance(name)?, interface, false).define_wasi(engine, interface, &instance)?;
         }
         let Some(interface) = interface_of(name) else { continue };
-        let mut imports = Imports::new(linker.instance(name)?, interface);
+        let mut imports = Imports::wasm(linker.instance(name)?, interface, defers && interface != refusals::INTERFACE);
         if services::define(interface, &mut imports)? || H::define(interface, &mut imports)? {
             continue;
         }
         for (function, item) in instance.exports(engine) {
             if matches!(item.ty, ComponentItem::ComponentFunc(_)) {
-                let refusal = ErrorKind::misuse(format!("called {interface}.{function}, which is not offered here"));
-                imports.instance.func_new(function, move |_, _, _, _| Err(refusal.clone().into()))?;
+                let refusal = not_offered(interface, function);
+                imports.linker()?.func_new(function, move |mut store, ty, _, results| {
+                    if !defers {
+                        return Err(refusal.clone().into());
+                    }
+                    store.data_mut().refusal.defer(refusal.clone())?;
+                    for (result, ty) in results.iter_mut().zip(ty.results()) {
+                        *result = wasi::empty_value(store.as_context_mut(), &ty)?;
+                    }
+                    Ok(())
+                })?;
             }
         }
     }

@@ -1,11 +1,10 @@
 //! Loading: from bytes to compiled code.
 
-use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 use wasmtime::Engine;
@@ -18,6 +17,8 @@ use crate::compile::{Compiler, compile};
 use crate::engine::{NanMode, engine, with_enough_stack};
 use crate::error::describe;
 use crate::files::Folders;
+use crate::link::LinkCache;
+use crate::native::NativeCode;
 use crate::{Cancel, Error, ErrorKind, Grants, Guest, Host, Limits, escape, link, scan};
 
 /// What the sandbox needs to know about the WIT package `tensorcell:plugin`. Interfaces go by their short names.
@@ -47,21 +48,27 @@ pub struct LoadOptions {
 /// from many threads.
 #[derive(Clone)]
 pub struct Sandbox {
-    pub(crate) code: Arc<Code>,
+    pub(crate) program: Program,
+    pub(crate) kind: GuestKind,
+    pub(crate) label: Arc<str>,
+    pub(crate) sha256: Arc<str>,
     pub(crate) limits: Limits,
     pub(crate) folders: Arc<Folders>,
     pub(crate) peaks: Option<Peaks>,
 }
 
+#[derive(Clone)]
+pub(crate) enum Program {
+    Wasm(Arc<Code>),
+    Native(Arc<NativeCode>),
+}
+
+/// A compiled component.
 pub(crate) struct Code {
     pub engine: &'static Engine,
-    pub kind: GuestKind,
-    label: String,
-    sha256: String,
     component: Component,
     exports: HashMap<String, ComponentExportIndex>,
-    /// An `InstancePre` for each kind of host that has called it.
-    linked: RwLock<HashMap<TypeId, Box<dyn Any + Send + Sync>>>,
+    linked: LinkCache,
 }
 
 impl Sandbox {
@@ -79,8 +86,18 @@ impl Sandbox {
     pub fn from_bytes(label: &str, bytes: &[u8], contract: &Contract, options: &LoadOptions) -> Result<Self, Error> {
         let label = escape(label);
         let folders = Folders::open(&options.grants).map_err(|kind| kind.of(&label))?;
-        let code = with_enough_stack(|| Code::new(&label, bytes, contract, options)).map_err(|kind| kind.of(&label))?;
-        Ok(Self { code: Arc::new(code), limits: options.limits, folders: Arc::new(folders), peaks: None })
+        let sha256 = pinned_digest(bytes, options).map_err(|kind| kind.of(&label))?;
+        let code =
+            with_enough_stack(|| Code::new(&sha256, bytes, contract, options)).map_err(|kind| kind.of(&label))?;
+        Ok(Self {
+            program: Program::Wasm(Arc::new(code)),
+            kind: GuestKind::of_file(bytes.len()),
+            label: label.into(),
+            sha256: sha256.into(),
+            limits: options.limits,
+            folders: Arc::new(folders),
+            peaks: None,
+        })
     }
 
     /// The same component under other limits.
@@ -95,9 +112,10 @@ impl Sandbox {
 
     /// The functions that it imports, such as `files.read` and `wasi:random/random.get-random-u64`.
     pub fn imports(&self) -> Vec<String> {
-        let engine = self.code.engine;
+        let Program::Wasm(code) = &self.program else { return Vec::new() };
+        let engine = code.engine;
         let mut found = Vec::new();
-        for (name, import) in self.code.component.component_type().imports(engine) {
+        for (name, import) in code.component.component_type().imports(engine) {
             let ComponentItem::ComponentInstance(instance) = import.ty else { continue };
             let interface = link::interface_of(name).or(name.split('@').next()).unwrap_or(name);
             let functions = instance.exports(engine).filter(|(_, it)| matches!(it.ty, ComponentItem::ComponentFunc(_)));
@@ -108,26 +126,30 @@ impl Sandbox {
 
     /// The path or label that it was loaded under.
     pub fn label(&self) -> &str {
-        &self.code.label
+        &self.label
     }
 
     /// The SHA-256 of its file, in lower-case hexadecimal.
     pub fn sha256(&self) -> &str {
-        &self.code.sha256
+        &self.sha256
+    }
+}
+
+fn pinned_digest(bytes: &[u8], options: &LoadOptions) -> Result<String, ErrorKind> {
+    let sha256 = format!("{:x}", Sha256::digest(bytes));
+    match options.sha256.as_ref().filter(|pin| !pin.trim().eq_ignore_ascii_case(&sha256)) {
+        Some(pin) => Err(ErrorKind::DigestMismatch { expected: escape(pin).into(), actual: sha256.into() }),
+        None => Ok(sha256),
     }
 }
 
 impl Code {
-    fn new(label: &str, bytes: &[u8], contract: &Contract, options: &LoadOptions) -> Result<Self, ErrorKind> {
-        let sha256 = format!("{:x}", Sha256::digest(bytes));
-        if let Some(pin) = options.sha256.as_ref().filter(|pin| !pin.trim().eq_ignore_ascii_case(&sha256)) {
-            return Err(ErrorKind::DigestMismatch { expected: escape(pin).into(), actual: sha256.into() });
-        }
+    fn new(sha256: &str, bytes: &[u8], contract: &Contract, options: &LoadOptions) -> Result<Self, ErrorKind> {
         scan::check_header(bytes)?;
         let nans = if scan::exports(bytes, contract.native_nan_export)? { NanMode::Native } else { NanMode::Canonical };
         let engine = engine(nans)?;
         let cache = Cache::open();
-        let component = match cache.as_ref().and_then(|cache| cache.load(engine, &sha256)) {
+        let component = match cache.as_ref().and_then(|cache| cache.load(engine, sha256)) {
             Some(component) => component,
             None => {
                 let code = compile(bytes, nans, options.limits, options.compiler.as_ref(), &Cancel::current())?;
@@ -137,7 +159,7 @@ impl Code {
                 let component = unsafe { Component::deserialize(engine, &code) };
                 let component = component.map_err(|error| ErrorKind::Unavailable(describe(&error)))?;
                 // A cache that cannot be written costs only time.
-                let _ = cache.map(|cache| cache.store(engine, &sha256, &code));
+                let _ = cache.map(|cache| cache.store(engine, sha256, &code));
                 component
             }
         };
@@ -145,8 +167,7 @@ impl Code {
         let export = |name| Some((link::interface_of(name)?.to_owned(), component.get_export_index(None, name)?));
         let ty = component.component_type();
         let exports = ty.exports(engine).filter_map(|(name, _)| export(name)).collect();
-        let kind = GuestKind::of_file(bytes.len());
-        Ok(Self { engine, kind, label: label.to_owned(), sha256, component, exports, linked: RwLock::default() })
+        Ok(Self { engine, component, exports, linked: LinkCache::default() })
     }
 
     pub fn export(&self, interface: &str, function: &str) -> Option<ComponentExportIndex> {
@@ -154,13 +175,6 @@ impl Code {
     }
 
     pub fn linked<H: Host>(&self) -> Result<InstancePre<Guest<H>>, ErrorKind> {
-        let known = self.linked.read().unwrap_or_else(PoisonError::into_inner);
-        if let Some(linked) = known.get(&TypeId::of::<H>()).and_then(|any| any.downcast_ref()) {
-            return Ok(InstancePre::clone(linked));
-        }
-        drop(known);
-        let linked = link::link::<H>(&self.component)?;
-        self.linked.write().unwrap_or_else(PoisonError::into_inner).insert(TypeId::of::<H>(), Box::new(linked.clone()));
-        Ok(linked)
+        self.linked.get_or_link(|| link::link::<H>(&self.component))
     }
 }

@@ -7,6 +7,7 @@ use tensorcell_base::fork::PerProcess;
 use wasmtime::Store;
 use wasmtime::component::Instance;
 
+use crate::load::Program;
 use crate::{Account, BorrowedBuffers, Call, Error, ErrorKind, Guest, Host, Outcome, Running, Sandbox, Usage};
 
 /// How often a thread that waits for the instance checks for cancellation.
@@ -57,6 +58,11 @@ impl<H: Host + Default> PersistentInstance<H> {
         buffers: BorrowedBuffers<'_>,
         work: impl FnOnce(&mut Running<'_, H>) -> wasmtime::Result<R>,
     ) -> Outcome<H, R> {
+        let code = match &self.sandbox.program {
+            Program::Wasm(code) => code,
+            // Its state is the caller's own, so its calls need not take turns.
+            Program::Native(code) => return self.sandbox.call_native(code, host, &call, buffers, work),
+        };
         let Some(mut guard) = self.slot.get().acquire(|| call.cancel.is_cancelled()) else {
             let error = Error { task: call.task.map(str::to_owned), ..ErrorKind::Cancelled.of(self.sandbox.label()) };
             return Outcome { host, result: Err(error), usage: Usage::default(), log: Vec::new() };
@@ -71,10 +77,11 @@ impl<H: Host + Default> PersistentInstance<H> {
                 guest.options = call.options;
                 (store, instance)
             }
-            None => (self.sandbox.store(host, &call), None),
+            None => (self.sandbox.store(code, host, &call), None),
         };
-        let (result, usage) =
-            buffers.during(&mut store, |store| self.sandbox.enter(store, &mut instance, call.task, work));
+        let (result, usage) = buffers.during(&mut store, Store::data_mut, |store| {
+            self.sandbox.enter(code, store, &mut instance, call.task, work)
+        });
         let guest = store.data_mut();
         let host = std::mem::take(&mut guest.host);
         let log = std::mem::take(&mut guest.log).into_lines();

@@ -1,11 +1,11 @@
-//! The WIT interfaces that every kind of plugin may import: `log`, `options` and `files`.
+//! The WIT interfaces that every kind of plugin may import: `log`, `options`, `files` and `refusals`.
 
 use tensorcell_base::Setting;
 use wasmtime::component::HasSelf;
 
 use self::wit::tensorcell::plugin::{files, log, options};
 use crate::log::one_line;
-use crate::{ErrorKind, Guest, HostResult, Imports, OptionValue};
+use crate::{ErrorKind, Guest, HostResult, Imports, OptionValue, refusals};
 
 mod wit {
     crate::bindgen!(
@@ -15,12 +15,13 @@ mod wit {
     );
 }
 
-/// Defines the functions of `interface`, or returns false if it is none of the three.
+/// Defines the functions of `interface`, or returns false if it is none of those.
 pub(crate) fn define<H>(interface: &str, imports: &mut Imports<'_, Guest<H>>) -> wasmtime::Result<bool> {
     let add = match interface {
         "log" => log::add_to_linker_instance::<_, HasSelf<Guest<H>>>,
         "options" => options::add_to_linker_instance::<_, HasSelf<Guest<H>>>,
         "files" => files::add_to_linker_instance::<_, HasSelf<Guest<H>>>,
+        refusals::INTERFACE => return refusals::define(imports).map(|()| true),
         _ => return Ok(false),
     };
     add(imports, |guest| guest)?;

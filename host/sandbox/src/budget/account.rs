@@ -67,7 +67,7 @@ impl Sandbox {
     /// The limits on host work that the calls of `account` lead to. The timeout includes the time that they have taken.
     /// Fuel and memory that were set to suit the guest do not lower the default.
     pub fn budget_after(&self, account: &Account) -> Budget {
-        let total = account.total(self.code.kind);
+        let total = account.total(self.kind);
         let Limits { fuel, memory, timeout } = self.limits;
         Budget {
             fuel: total.fuel.max(fuel.unwrap_or(0)),
@@ -79,7 +79,7 @@ impl Sandbox {
 
     /// What `workload` adds to the default time of a call.
     pub fn time_for(&self, workload: Workload) -> Duration {
-        let time = |workload| Limits::default().budget(self.code.kind, workload).timeout;
+        let time = |workload| Limits::default().budget(self.kind, workload).timeout;
         time(workload) - time(Workload::default())
     }
 }

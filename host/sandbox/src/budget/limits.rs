@@ -53,11 +53,19 @@ pub struct Budget {
     pub(crate) clock: Clock,
 }
 
+impl Budget {
+    /// Far beyond reach, with room to add to.
+    const UNLIMITED: Self =
+        Self { fuel: 1 << 62, memory: 1 << 62, timeout: Duration::from_secs(1 << 40), clock: Clock::Cpu };
+}
+
 /// Whether a guest carries an interpreter, which needs far more fuel for the same program.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum GuestKind {
     Compiled,
     Interpreted,
+    /// The caller's own code, which has no limits.
+    Native,
 }
 
 impl GuestKind {
@@ -76,6 +84,7 @@ impl Limits {
     pub(crate) fn budget(&self, kind: GuestKind, Workload { items, elements, bytes }: Workload) -> Budget {
         // A base, and what each item, element and byte adds. The base time is the same, so a runaway stops as soon.
         let (fuel, memory, nanoseconds) = match kind {
+            GuestKind::Native => return Budget::UNLIMITED,
             GuestKind::Compiled => {
                 ([1_000_000_000, 200_000, 2048, 32], [256 << 20, 4096, 64, 4], [1_500_000_000, 200_000, 1600, 100])
             }

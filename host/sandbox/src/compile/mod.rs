@@ -40,7 +40,7 @@ impl Settings {
     /// Limits that were set to suit the guest can raise the compiler's, and do not lower them.
     fn new(nans: NanMode, kind: GuestKind, limits: Limits) -> Self {
         let memory = match kind {
-            GuestKind::Compiled => MEMORY,
+            GuestKind::Compiled | GuestKind::Native => MEMORY,
             GuestKind::Interpreted => MEMORY_WITH_INTERPRETER,
         };
         Self {

@@ -12,7 +12,8 @@ use wasmtime::{AsContextMut, Engine, StoreContextMut};
 
 pub(crate) use self::state::WasiState;
 use self::state::{STDERR, STDOUT};
-use self::values::{Handle, empty_value, open, refusal, take_arguments};
+pub(crate) use self::values::empty_value;
+use self::values::{Handle, open, refusal, take_arguments};
 use crate::bindgen::runtime;
 use crate::host::Adapter;
 use crate::{ErrorKind, Guest, Host, Imports};
@@ -51,7 +52,7 @@ impl<H: Host> Imports<'_, Guest<H>> {
         for (name, item) in imported.exports(engine) {
             match item.ty {
                 ComponentItem::Resource(_) => {
-                    self.instance.resource(name, ResourceType::host::<Handle>(), |store, rep| {
+                    self.linker()?.resource(name, ResourceType::host::<Handle>(), |store, rep| {
                         Adapter::unguarded("drop").call(store, |guest| {
                             guest.wasi.close(&mut guest.meter, rep);
                             Ok(())
@@ -81,7 +82,7 @@ impl<H: Host> Imports<'_, Guest<H>> {
                 // A method goes by its own name, without `[method]output-stream.`.
                 let interface = interface.to_owned();
                 let function = name.rsplit('.').next().unwrap_or(name).to_owned();
-                self.instance.func_new(name, move |store, ty, arguments, results| {
+                self.linker()?.func_new(name, move |store, ty, arguments, results| {
                     let value = respond(store, (&interface, &function), &ty, arguments)?;
                     results.iter_mut().zip(value).for_each(|(result, value)| *result = value);
                     Ok(())

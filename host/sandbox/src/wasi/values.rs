@@ -65,7 +65,7 @@ pub(super) fn refusal<H>(store: StoreContextMut<Guest<H>>, ty: &Type) -> wasmtim
 }
 
 /// The default value of this type: zero, empty, absent, or a handle to nothing.
-pub(super) fn empty_value<H>(mut store: StoreContextMut<Guest<H>>, ty: &Type) -> wasmtime::Result<Val> {
+pub(crate) fn empty_value<H>(mut store: StoreContextMut<Guest<H>>, ty: &Type) -> wasmtime::Result<Val> {
     Adapter::unguarded("wasi").call(store.as_context_mut(), |guest| guest.meter.charge(FUEL_PER_VALUE))?;
     let unsupported =
         || ErrorKind::Incompatible("it imports a WASI function with a result that WASI 0.2 never has".into());
@@ -76,7 +76,14 @@ pub(super) fn empty_value<H>(mut store: StoreContextMut<Guest<H>>, ty: &Type) ->
         Type::U32 => Val::U32(0),
         Type::U64 => Val::U64(0),
         Type::S32 => Val::S32(0),
+        Type::S64 => Val::S64(0),
+        Type::Float32 => Val::Float32(0.0),
+        Type::Float64 => Val::Float64(0.0),
         Type::String => Val::String(String::new()),
+        Type::Tuple(tuple) => {
+            let fields = tuple.types().map(|ty| empty_value(store.as_context_mut(), &ty));
+            Val::Tuple(fields.collect::<wasmtime::Result<_>>()?)
+        }
         Type::List(_) => Val::List(Vec::new()),
         Type::Option(_) => Val::Option(None),
         Type::Own(_) => open(store, |_| NOTHING)?,
