@@ -27,6 +27,10 @@ pub enum Assumptions {
     /// An input that is declared without axes may have any rank: people write `[]` for a shape that they do not know,
     /// and onnxruntime accepts that. Type rules say nothing about results on which runtimes may differ.
     AnyRuntime,
+    /// As in ONNX's checker, every declared rank and fixed size is believed unless inference contradicts it.
+    ///
+    /// The facts may be false. Use this to predict the checker's errors, and not to rewrite a graph.
+    OnnxChecker,
 }
 
 impl Module {
@@ -78,7 +82,7 @@ impl Module {
     /// converges.
     pub(crate) fn bind_subgraph_inputs(&mut self, node: NodeId, rules: &dyn TypeRules, is_body_inferred: bool) -> bool {
         let inputs = Vec::from_iter(self[node].attributes.graphs().flat_map(|graph| &self[graph].inputs).copied());
-        if inputs.is_empty() {
+        if inputs.is_empty() || self.assumptions == Assumptions::OnnxChecker {
             return false;
         }
         let arguments = self.arguments(node, rules);

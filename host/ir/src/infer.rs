@@ -117,7 +117,7 @@ impl Module {
 
     fn infer_subgraphs(&mut self, node: NodeId, subgraphs: &[GraphId], rules: &dyn TypeRules) {
         for input in Vec::from_iter(subgraphs.iter().flat_map(|&graph| &self[graph].inputs).copied()) {
-            self.values[input].fact = leaf_fact(input, &self[input]);
+            self.values[input].fact = self.with_believed_shape(input, leaf_fact(input, &self[input]));
         }
         // The users that this marks as dirty are about to be inferred anyway.
         let pending = self.dirty.len();
@@ -202,7 +202,8 @@ impl Module {
         self.with_node_site(id, |site| rules.arguments(site))
     }
 
-    pub(crate) fn with_node_site<R>(&self, id: NodeId, read: impl FnOnce(&Site<'_>) -> R) -> R {
+    /// Calls `read` with the node as a type rule sees it.
+    pub fn with_node_site<R>(&self, id: NodeId, read: impl FnOnce(&Site<'_>) -> R) -> R {
         let node = &self[id];
         self.with_site(&node.op, &node.attributes, &node.inputs, node.outputs.len(), read)
     }
@@ -230,7 +231,7 @@ impl Module {
             if fact.ty == Type::Unknown {
                 fact.ty = self.fallback_type(output);
             }
-            let fact = name_unknown_axes(output, fact);
+            let fact = name_unknown_axes(output, self.with_believed_shape(output, fact));
             if self[output].fact != fact {
                 self.values[output].fact = fact;
                 changed.push(output);

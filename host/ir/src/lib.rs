@@ -33,6 +33,7 @@ mod tensor;
 pub mod text;
 mod transaction;
 mod types;
+mod unconfirmed;
 mod verify;
 
 pub use arena::{GraphId, NodeId, ValueId};

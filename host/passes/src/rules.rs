@@ -58,12 +58,12 @@ impl Rules {
             return Ok(());
         }
         module.repair_declarations(&**self);
-        if module[Module::MAIN].inputs.iter().any(|&input| module[input].fact.dims().is_none()) {
-            module.infer_assuming(Assumptions::OwnRuntime, &**self);
-        }
         // No other runtime loads a model with our operators, and ours needs no such help.
         if module.header.opsets.version(tensorcell_ops::DOMAIN).is_none() {
-            self.defer_shape_errors(module).map_err(|error| Error::Malformed(escape(&error.to_string())))?;
+            self.satisfy_onnx_checker(module).map_err(|error| Error::Malformed(escape(&error.to_string())))?;
+        }
+        if module[Module::MAIN].inputs.iter().any(|&input| module[input].fact.dims().is_none()) {
+            module.infer_assuming(Assumptions::OwnRuntime, &**self);
         }
         self.check(module)
     }

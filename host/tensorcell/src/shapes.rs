@@ -70,7 +70,7 @@ impl Model {
         }
         backing.reading(|| {
             module.repair_declarations(Registry::standard());
-            Registry::standard().defer_shape_errors(module)
+            Registry::standard().satisfy_onnx_checker(module)
         })??;
         Ok(self)
     }

@@ -24,7 +24,7 @@ pub(crate) struct Ambiguity {
 
 /// Whether the site's model may run anywhere. Nothing is ambiguous in one that only our own runtime will run.
 pub(crate) fn is_portable(site: &Site<'_>) -> bool {
-    site.module.is_some_and(|module| module.assumptions() == Assumptions::AnyRuntime)
+    site.module.is_some_and(|module| matches!(module.assumptions(), Assumptions::AnyRuntime | Assumptions::OnnxChecker))
 }
 
 impl Ambiguity {

@@ -5,7 +5,8 @@
 //! those inputs through an `Expand` that changes nothing, but whose target shape is known only at run time. The branch
 //! then fails when it is taken, as it did before.
 
-use tensorcell_ir::{DType, Error, Fact, GraphId, Module, NodeId, NodeSpec, Site, Tensor, ValueId};
+use foldhash::HashMap;
+use tensorcell_ir::{DType, Def, Error, Fact, GraphId, Module, NodeId, NodeSpec, Site, Tensor, Use, ValueId};
 
 use crate::Registry;
 
@@ -29,46 +30,124 @@ impl Registry {
 
     /// Defers each shape error in a subgraph until the subgraph runs. The module's types must be inferred.
     pub fn defer_shape_errors(&self, module: &mut Module) -> Result<(), Error> {
-        if module.header.opsets.version("") < Some(FIRST_OPSET) {
-            return Ok(());
-        }
         let bound = module.node_bound();
-        defer_within(module, Module::MAIN, self)?;
+        self.defer_errors(module, &|_| true)?;
         if module.node_bound() > bound {
             module.repair_declarations(self);
         }
         Ok(())
     }
+
+    /// `is_rank_certain` tells whether a value has its inferred rank in every run.
+    pub(super) fn defer_errors(
+        &self,
+        module: &mut Module,
+        is_rank_certain: &dyn Fn(ValueId) -> bool,
+    ) -> Result<(), Error> {
+        if module.header.opsets.version("") < Some(FIRST_OPSET) {
+            return Ok(());
+        }
+        Deferral { module, registry: self, is_rank_certain, lists: HashMap::default() }.defer_within(Module::MAIN)
+    }
 }
 
-/// Goes in order, since a node that no longer fails gives shapes on which the next may.
-fn defer_within(module: &mut Module, graph: GraphId, registry: &Registry) -> Result<(), Error> {
-    let mut one = None;
-    for node in Vec::from_iter(module.nodes(graph)) {
-        for subgraph in Vec::from_iter(module[node].attributes.graphs()) {
-            defer_within(module, subgraph, registry)?;
-        }
-        let Some(source) = module[node].type_error.as_ref().and_then(|_| run_time_scalar(module, graph)) else {
-            continue;
-        };
-        for index in inputs_to_hide(module, node, registry) {
-            let one = match one {
-                Some(one) => one,
-                None => *one.insert(computed_one(module, graph, source, registry)?),
+/// Reuses the nodes and constants that exist, since no pass follows to merge duplicates.
+struct Deferral<'a> {
+    module: &'a mut Module,
+    registry: &'a Registry,
+    is_rank_certain: &'a dyn Fn(ValueId) -> bool,
+    lists: HashMap<Vec<i64>, ValueId>,
+}
+
+impl Deferral<'_> {
+    /// Goes in order, since a node that no longer fails gives shapes on which the next may.
+    fn defer_within(&mut self, graph: GraphId) -> Result<(), Error> {
+        for node in Vec::from_iter(self.module.nodes(graph)) {
+            for subgraph in Vec::from_iter(self.module[node].attributes.graphs()) {
+                self.defer_within(subgraph)?;
+            }
+            let Some(source) = self.module[node].type_error.as_ref().and_then(|_| run_time_scalar(self.module, graph))
+            else {
+                continue;
             };
-            let input = module[node].inputs[index].expect("only inputs with a shape are hidden");
-            let rank = module[input].fact.dims().map_or(0, <[_]>::len);
-            // Opset 7 has no `Expand`. There a `Reshape` serves, whose zeros keep the sizes.
-            let (op, neutral) =
-                if module.header.opsets.version("") > Some(7) { ("Expand", 1i64) } else { ("Reshape", 0) };
-            let sizes = module.add_constant(graph, Tensor::vector(vec![neutral; rank]))?;
-            let target = add(module, graph, NodeSpec::new("Tile", [sizes, one]), registry)?;
-            let hidden = add(module, graph, NodeSpec::new(op, [input, target]), registry)?;
-            module.set_input(node, index, Some(hidden))?;
+            for index in inputs_to_hide(self.module, node, self.registry) {
+                let one = self.computed_one(graph, source)?;
+                let input = self.module[node].inputs[index].expect("only inputs with a shape are hidden");
+                let hidden = self.hide(graph, input, one)?;
+                self.module.set_input(node, index, Some(hidden))?;
+            }
+            self.module.refresh(self.registry);
         }
-        module.refresh(registry);
+        Ok(())
     }
-    Ok(())
+
+    /// A copy of `input`, whose shape depends on the list `one`.
+    fn hide(&mut self, graph: GraphId, input: ValueId, one: ValueId) -> Result<ValueId, Error> {
+        // Opset 7 has no `Expand`. There a `Reshape` serves, whose zeros keep the sizes.
+        let (op, neutral) =
+            if self.module.header.opsets.version("") > Some(7) { ("Expand", 1i64) } else { ("Reshape", 0) };
+        let sizes = if (self.is_rank_certain)(input) {
+            self.list(vec![neutral; self.module[input].fact.dims().map_or(0, <[_]>::len)])?
+        } else {
+            self.find_or_add(graph, NodeSpec::new("Shape", [input]))?
+        };
+        let target = self.find_or_add(graph, NodeSpec::new("Tile", [sizes, one]))?;
+        self.find_or_add(graph, NodeSpec::new(op, [input, target]))
+    }
+
+    /// The list `[1]`, computed from `source`.
+    fn computed_one(&mut self, graph: GraphId, source: ValueId) -> Result<ValueId, Error> {
+        let holds = self.find_or_add(graph, NodeSpec::new("Equal", [source, source]))?;
+        let number = self.find_or_add(graph, NodeSpec::new("Cast", [holds]).with("to", DType::I64 as i64))?;
+        if (self.is_rank_certain)(source) && self.module[number].fact.dims().is_some_and(|dims| dims.len() == 1) {
+            return Ok(number);
+        }
+        let shape = self.list(vec![-1])?;
+        self.find_or_add(graph, NodeSpec::new("Reshape", [number, shape]))
+    }
+
+    /// A constant of the main graph, which takes the place of its copies in subgraphs.
+    fn list(&mut self, elements: Vec<i64>) -> Result<ValueId, Error> {
+        if let Some(&list) = self.lists.get(&elements) {
+            return Ok(list);
+        }
+        let module = &mut *self.module;
+        let tensor = Tensor::vector(elements.clone());
+        let weights = module.graphs_within(Module::MAIN).into_iter().flat_map(|graph| module.weights(graph));
+        let (outer, inner): (Vec<_>, Vec<_>) = weights
+            .filter(|&weight| module[weight].def == Def::Constant && module.constant(weight) == Some(&tensor))
+            .partition(|&weight| module[weight].graph == Module::MAIN);
+        let list = match outer.first() {
+            Some(&list) => list,
+            None => module.add_constant(Module::MAIN, tensor)?,
+        };
+        for copy in inner {
+            if !module[copy].is_output() {
+                module.replace_uses(copy, list)?;
+                module.remove_constant(copy)?;
+            }
+        }
+        self.lists.insert(elements, list);
+        Ok(list)
+    }
+
+    /// The result of such a node in `graph`.
+    fn find_or_add(&mut self, graph: GraphId, spec: NodeSpec) -> Result<ValueId, Error> {
+        let module = &*self.module;
+        let uses = spec.inputs.iter().flatten().map(|&input| &module[input].uses).min_by_key(|uses| uses.len());
+        let found = uses.into_iter().flatten().find_map(|usage| {
+            let &Use::Input(node, _) = usage else { return None };
+            let node = &module[node];
+            let is_same =
+                node.op == spec.op && node.inputs == spec.inputs && node.attributes.identical(&spec.attributes);
+            node.outputs.first().copied().flatten().filter(|_| is_same && node.graph == graph)
+        });
+        if let Some(found) = found {
+            return Ok(found);
+        }
+        let node = self.module.add_node(graph, spec, self.registry)?;
+        Ok(self.module[node].outputs[0].expect("the node was given one output"))
+    }
 }
 
 /// The inputs without whose shapes the node passes its rule: the computed ones if that is enough, or else all. None,
@@ -114,20 +193,4 @@ fn run_time_scalar(module: &Module, mut graph: GraphId) -> Option<ValueId> {
         graph = module[parent].graph;
     }
     fallback
-}
-
-/// The list `[1]`, computed from `source`.
-fn computed_one(module: &mut Module, graph: GraphId, source: ValueId, registry: &Registry) -> Result<ValueId, Error> {
-    let holds = add(module, graph, NodeSpec::new("Equal", [source, source]), registry)?;
-    let number = add(module, graph, NodeSpec::new("Cast", [holds]).with("to", DType::I64 as i64), registry)?;
-    if module[number].fact.dims().is_some_and(|dims| dims.len() == 1) {
-        return Ok(number);
-    }
-    let shape = module.add_constant(graph, Tensor::vector(vec![-1i64]))?;
-    add(module, graph, NodeSpec::new("Reshape", [number, shape]), registry)
-}
-
-fn add(module: &mut Module, graph: GraphId, spec: NodeSpec, registry: &Registry) -> Result<ValueId, Error> {
-    let node = module.add_node(graph, spec, registry)?;
-    Ok(module[node].outputs[0].expect("the node was given one output"))
 }

@@ -3,6 +3,7 @@
 pub(crate) mod ambiguity;
 pub mod cost;
 mod deferred_errors;
+mod onnx_checker;
 mod operator;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ use tensorcell_ir::{Argument, EditRules, Fact, Facts, Module, NodeId, Op, Site, 
 
 use self::ambiguity::is_portable;
 use self::cost::Cost;
+pub(crate) use self::operator::AttributeEdits;
 pub use self::operator::Operator;
 use self::operator::{Interface, Vet};
 pub use self::traits::{InputRole, Traits};

@@ -3,7 +3,7 @@
 use std::ops::{RangeBounds, RangeInclusive};
 use std::sync::Arc;
 
-use tensorcell_ir::{Argument, Fact, Facts, MAX_DEPTH, Node, Op, Site, TensorType, Type};
+use tensorcell_ir::{Argument, AttributeValue, Fact, Facts, MAX_DEPTH, Node, Op, Site, TensorType, Type};
 
 use super::ambiguity::{Ambiguity, AxesTest, ValuesTest};
 use super::cost::{self, Cost, CostFunction};
@@ -22,6 +22,10 @@ type Rule = dyn Fn(&Call<'_>) -> Result<Facts> + Send + Sync;
 type Run = fn(&[Option<crate::Value>], &dyn crate::Threads) -> Result<Vec<crate::Value>>;
 type Arguments = fn(&Call<'_>) -> Result<Vec<Argument>>;
 pub(super) type Vet = dyn Fn(&Operator, &Site<'_>, &[Fact]) -> Result<()> + Send + Sync;
+/// Returns `None` for a node that can stay as it is.
+type Restatement = fn(&Call<'_>) -> Result<Option<AttributeEdits>>;
+/// Attributes to set or, with `None`, to remove.
+pub(crate) type AttributeEdits = Vec<(&'static str, Option<AttributeValue>)>;
 type NodeTest = fn(&Node) -> bool;
 type PrimitiveOf = fn(&Call<'_>) -> Option<Primitive>;
 /// Returns `None` for a node that the usual kernel serves.
@@ -70,6 +74,7 @@ pub struct Operator {
     /// What it passes to the inputs of its subgraph.
     pub(super) arguments: Option<Arguments>,
     pub(crate) ambiguity: Ambiguity,
+    pub(super) restatement: Option<Restatement>,
     primitive: Option<PrimitiveOf>,
     string_kernel: Option<StringKernel>,
     rule: Box<Rule>,
@@ -136,6 +141,7 @@ impl Operator {
             is_formula: false,
             signatures: Vec::new(),
             arguments: None,
+            restatement: None,
             ambiguity: Ambiguity::default(),
             rule,
             kernel,
@@ -248,6 +254,11 @@ impl Operator {
     #[inline(never)]
     pub(crate) fn ambiguous_values(self, test: ValuesTest) -> Self {
         Self { ambiguity: Ambiguity { values: Some(test), ..self.ambiguity }, ..self }
+    }
+
+    /// Gives equivalent attributes for the nodes on which ONNX's shape inference goes wrong.
+    pub(crate) fn restated(self, restatement: Restatement) -> Self {
+        Self { restatement: Some(restatement), ..self }
     }
 
     /// Makes this a target of the operator of its name, for inputs that pass these checkers, each given with its

@@ -1,13 +1,14 @@
 //! `ConvTranspose`: one matmul computes what each pixel contributes under each tap, and the result sums those.
 
 use bytes::Bytes;
-use tensorcell_ir::{DType, Facts, Shape};
+use tensorcell_ir::{AttributeValue, DType, Facts, Shape};
 
 use super::gather::Gather;
 use super::window::Window;
 use super::{Layout, groups};
 use crate::framework::error::ensure;
 use crate::framework::memory::scratch;
+use crate::framework::registry::AttributeEdits;
 use crate::kernels::gemm::{Gemm, Matrix, PackedWeights, Rows};
 use crate::kernels::simd::typed;
 use crate::operators::movement::transpose;
@@ -19,7 +20,7 @@ pub(super) fn operators() -> [Operator; 2] {
             .with(Traits::CONTRACTION)
             .with_cost(cost::transposed_convolution);
         if layout == Layout::First {
-            operator.with(Traits::FLOAT16_SAFE).ambiguous_axes(ambiguous_axes)
+            operator.with(Traits::FLOAT16_SAFE).ambiguous_axes(ambiguous_axes).restated(with_explicit_pads)
         } else {
             operator
         }
@@ -43,6 +44,27 @@ fn ambiguous_axes(call: &Call<'_>) -> Result<Shape> {
         .filter(|&(axis, size)| window.is_transposed_size_ambiguous(axis - 2, size))
         .map(|(axis, _)| axis)
         .collect())
+}
+
+/// ONNX's shape inference drops the result's axes from the first on which `output_shape` is smaller than the input.
+/// Once the sizes are fixed, `pads` can say the same.
+fn with_explicit_pads(call: &Call<'_>) -> Result<Option<AttributeEdits>> {
+    let (Some(stated), [_, _, input @ ..], [_, _, kernel @ ..]) =
+        (call.ints("output_shape")?, call.dims(0)?, call.dims(1)?)
+    else {
+        return Ok(None);
+    };
+    if !stated.iter().rev().zip(input.iter().rev()).any(|(&result, input)| input.known() > Some(result)) {
+        return Ok(None);
+    }
+    Ok(Window::of(call)?.transposed_pads(input, kernel).map(|(pads, output_padding)| {
+        vec![
+            ("output_shape", None),
+            ("auto_pad", None),
+            ("pads", Some(AttributeValue::Ints(pads))),
+            ("output_padding", Some(AttributeValue::Ints(output_padding))),
+        ]
+    }))
 }
 
 fn rule(call: &Call<'_>, layout: Layout) -> Result<Facts> {

@@ -324,6 +324,22 @@ impl Window {
         Ok(dims)
     }
 
+    /// The `pads` and the `output_padding` that give a transposed convolution its `output_shape`, if all sizes are fixed.
+    pub fn transposed_pads(&self, input: &[Dim], kernel: &[Dim]) -> Option<(Vec<i64>, Vec<i64>)> {
+        let sizes = |dims: &[Dim]| dims.iter().map(|dim| usize::try_from(dim.known()?).ok()).collect::<Option<Shape>>();
+        let result = sizes(&self.transposed_dims(input, kernel).ok()?)?;
+        let axes = self.transposed_axes(&sizes(input)?, &sizes(kernel)?, &result);
+        let mut pads = Vec::from_iter(axes.iter().map(|axis| axis.before as i64));
+        let mut output_padding = Vec::new();
+        for (index, axis) in axes.iter().enumerate() {
+            let full = self.transposed_full_size(index, &input[index], &kernel[index]).known()?;
+            let after = full - axis.before as i64 - result[index] as i64;
+            pads.push(after.max(0));
+            output_padding.push(self.output_padding.get(index).map_or(0, |&extra| extra as i64) - after.min(0));
+        }
+        Some((pads, output_padding))
+    }
+
     /// The axes of the forward convolution that corresponds to a transposed one: their `input` is its result.
     pub fn transposed_axes(&self, input: &[usize], kernel: &[usize], result: &[usize]) -> Axes {
         let axis = |index: usize| {
