@@ -132,6 +132,22 @@ def test_a_cast_through_a_narrower_type_stays(tc):
     assert operators(optimized(tc, model_from(graph), {"v": signed(4)})) == ["Cast", "Cast"]
 
 
+@pytest.mark.parametrize(
+    ("dtype", "call"),
+    [
+        ("float", "MaxPool<kernel_shape = [1]>(x)"),
+        ("int64", "Pow(x, one)"),
+        ("int64", "ReduceSum(x, one)"),
+        ("int64", "ReduceProd<axes = [1]>(x)"),
+        ("int64", "ReduceMean<axes = [1]>(x)"),
+    ],
+)
+def test_a_no_op_that_onnxruntime_computes_inexactly_gives_its_input(tc, dtype, call):
+    x = np.array([[[np.nan, -np.inf]]], np.float32) if dtype == "float" else np.array([[[2**53 + 1, 2**63 - 1]]])
+    model = model_from(f"net ({dtype}[1,1,2] x) => ({dtype}[1,1,2] y) {{ y = {call} }}", one=np.array([1]))
+    np.testing.assert_array_equal(onnxruntime_outputs(optimized(tc, model), {"x": x})["y"], x, strict=True)
+
+
 def test_zero_padding_is_not_max_pool_padding(tc):
     graph = """net (float[1,1,3,3] v) => (float[1,1,4,4] out) <int64[8] margin = {0,0,1,1,0,0,1,1}> {
         padded = Pad(v, margin)  out = MaxPool<kernel_shape = [2, 2]>(padded) }"""
