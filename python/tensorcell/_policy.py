@@ -25,6 +25,11 @@ class Policy:
     options: list[str]
 
     @classmethod
+    def declared(cls, plugin: Any) -> dict[str, Self]:
+        """The samplers of a native plugin, or the standard ones, by name."""
+        return {each[0]: cls(*each) for each in _native.Sampler.declared(plugin)}
+
+    @classmethod
     def find(cls, given: Any, argument: str = "policy") -> Self:
         """Refuses anything but a sampler of subgraphs."""
         if isinstance(given, Offer):
@@ -36,7 +41,7 @@ class Policy:
         else:
             found = f"a plugin, which offers {', '.join(given)}" if isinstance(given, Plugin) else repr(given)
             raise Error(f'`{argument}` must be a name or tensorcell.load_plugin(file)["name"], not {found}')
-        declared = {each[0]: cls(*each) for each in _native.Sampler.declared(plugin)}
+        declared = cls.declared(plugin)
         if name not in declared:
             raise Error(f"`{argument}` is {name!r}, which is no sampler; known: {', '.join(declared) or 'none'}")
         if declared[name].kind == "table":

@@ -88,6 +88,33 @@ def test_lightnings_data_modules_take_the_sampler():
     assert [batch.num_edges for batch in model.trained + model.validated] == [5, 5, 7, 7]
 
 
+def edges_in_training_and_evaluation(sampler, **eval_loader_kwargs):
+    model, hub = Collector(), torch.zeros(1, dtype=torch.long)
+    module = LightningNodeData(
+        sampler.data, hub, input_val_nodes=hub, node_sampler=sampler, eval_loader_kwargs=eval_loader_kwargs
+    )
+    trainer().fit(model, module)
+    return [batch.num_edges for batch in model.trained + model.validated]
+
+
+def test_evaluation_may_have_other_options_and_another_policy():
+    data = Data(edge_index=torch.tensor([[1, 2, 3], [0, 0, 0]]), w=torch.tensor([1.0, 6, 3]), num_nodes=4)
+    top_p = tc.load_plugin(TOP_P)["top-p"]
+    sampler = NeighborSampler(data, [-1], weight_attr="w", policy=top_p, top_p=0.5)
+    assert edges_in_training_and_evaluation(sampler, top_p=0.8, batch_size=4) == [1, 2]
+    sampler = NeighborSampler(data, [-1], weight_attr="w")
+    assert edges_in_training_and_evaluation(sampler, policy=top_p, top_p=0.5) == [3, 1]
+    with pytest.raises(tc.Error, match="`budget` is not an option of sampler neighbor"):
+        edges_in_training_and_evaluation(sampler, budget=8)
+
+
+def test_evaluation_may_have_another_budget():
+    ring = Data(edge_index=torch.stack([torch.arange(10), torch.arange(10).roll(1)]), num_nodes=10)
+    sampler = NeighborSampler(ring, None, policy="saint", budget=1)
+    trained, validated = edges_in_training_and_evaluation(sampler, budget=1000)
+    assert trained < validated == 10
+
+
 @pytest.mark.parametrize(
     "workers",
     [

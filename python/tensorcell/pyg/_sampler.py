@@ -1,14 +1,18 @@
 """The sampler that PyG's loaders call, and that ours are built on."""
 
+import inspect
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from keyword import iskeyword
 from typing import Any, Literal
 
 import numpy as np
+from torch.utils.data import DataLoader
 from torch_geometric.data import Data
+from torch_geometric.loader import LinkLoader, NodeLoader
 from torch_geometric.sampler import BaseSampler, EdgeSamplerInput, NegativeSampling, NodeSamplerInput, NumNeighbors
 from torch_geometric.sampler.base import SubgraphType
 
@@ -93,6 +97,37 @@ class Setup:
         return self._negatives[edge_type]
 
 
+class _OptionsSignature:
+    """The constructor's signature, with a keyword for each option of the standard policies and of those used so far.
+
+    PyG's Lightning data modules give the sampler only the keywords that its class's signature names.
+    """
+
+    def __init__(self) -> None:
+        self.used = set(HOST_OPTIONS)
+        # Read now, since Lightning wraps the constructors while it calls a module's hooks.
+        loaders = (DataLoader, NodeLoader, LinkLoader)
+        self._reserved = {name for loader in loaders for name in inspect.signature(loader.__init__).parameters}
+
+    def names(self, owner: type[Any]) -> set[str]:
+        """Empty for a subclass with a constructor of its own, which may use such names for other things."""
+        if owner.__init__ is not NeighborSampler.__init__:
+            return set()
+        names = self.used.union(*(policy.options for policy in Policy.declared(None).values()))
+        return {name for name in names - self._reserved - _ARGUMENTS if name.isidentifier() and not iskeyword(name)}
+
+    def __get__(self, instance: object, owner: type[Any]) -> inspect.Signature | None:
+        if not (names := self.names(owner)):
+            return None
+        _, *named, rest = inspect.signature(owner.__init__).parameters.values()
+        names -= {parameter.name for parameter in named}
+        options = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=...) for name in sorted(names)]
+        return inspect.Signature([*named, *options, rest], return_annotation=None)
+
+
+_SIGNATURE = _OptionsSignature()
+
+
 class NeighborSampler(BaseSampler):
     """`torch_geometric.sampler.NeighborSampler`, with its arguments and its output.
 
@@ -104,6 +139,8 @@ class NeighborSampler(BaseSampler):
         frontier: "new" expands each node once, and "all" every node again at each hop. The policy has a default.
         options: The policy's own, and `limits` and `columns` as for `tensorcell.Sampler`.
     """
+
+    __signature__ = _SIGNATURE
 
     def __init__(
         self,
@@ -153,6 +190,8 @@ class NeighborSampler(BaseSampler):
         elif self._is_option(name):
             # A new dict, since a copy of the sampler shares the old one.
             name, value = "options", {**self.options, name: value}
+        elif not name.startswith("_") and name not in _ARGUMENTS and name in _SIGNATURE.names(type(self)):
+            raise Error(f"`{name}` is not an option of sampler {Policy.find(self.policy).name}; set `policy` first")
         if name == "subgraph_type":
             value = _subgraph_type(value)
         elif name == "num_neighbors":
@@ -254,6 +293,7 @@ class NeighborSampler(BaseSampler):
         if self._setup is not None and _are_same(self._setup.options, self.options):
             return self._setup
         policy = Policy.find(self.policy)
+        _SIGNATURE.used.update(policy.options)
         settings = self._settings(policy)
         arguments = (self.weight_attr, self.time_attr, as_names(self.options.get("columns", ()), "columns"))
         if self._source is None or self._source.data is not self.data or self._source.arguments != arguments:
