@@ -64,6 +64,8 @@ class Batch:
     """From `Sampler.batches`: the positions of this batch's seeds among those that were given."""
     tag: Any = None
     """From `Sampler.prefetch`: the request's tag."""
+    log: list[str] = field(default_factory=list, repr=False)
+    """The lines that the sampler logged, or printed in the sandbox."""
     _outward: bool = field(default=False, repr=False)
 
     def __repr__(self) -> str:

@@ -12,8 +12,8 @@ from ._arguments import Option, PathLike, as_flag, as_items, as_mapping, as_path
 from ._arrays import as_input
 from ._building import Outputs, build
 from ._errors import CallError, Error
-from ._passes import Pass, Report, choose
-from ._plugin import Limits, Plugin
+from ._passes import Pass, Plugins, Report, choose
+from ._plugin import Limits
 from ._types import Type
 
 
@@ -76,7 +76,7 @@ class Model:
         self,
         *passes: Pass,
         options: Mapping[str, Option] | None = None,
-        plugins: Iterable[Plugin | PathLike] = (),
+        plugins: Plugins = (),
         skip: Iterable[str] = (),
         shapes: Mapping[str, Sequence[int]] | None = None,
         limits: Limits | None = None,
@@ -88,6 +88,8 @@ class Model:
         A pass is a standard one's name, `plugin["name"]`, or a whole plugin, which stands for all its passes that keep
         results. The default is the "standard" pipeline, whose result is portable ONNX. `plugins` supply custom
         operators, and stand for their passes if none is named.
+
+        A pass, or one of `plugins`, may be a Python function. It runs on the calling thread, outside the sandbox.
 
         `options` are for a single named pass. `skip` leaves passes out of a pipeline. `shapes` first fixes the shapes
         of inputs. `limits` are for the standard passes; a plugin runs under those that it was loaded with.

@@ -8,9 +8,11 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 from . import _native
 from ._arguments import Option, PathLike, as_flag, as_names, option_texts
 from ._errors import Error
+from ._functions import Function, FunctionPlugin, Kind, label, offers
 from ._plugin import Limits, Offer, Plugin, as_limits, load_plugin
 
-Pass: TypeAlias = str | Offer | Plugin
+Pass: TypeAlias = str | Offer | Plugin | Function
+Plugins: TypeAlias = Iterable[Plugin | PathLike | Function]
 
 
 class Choice(NamedTuple):
@@ -19,12 +21,24 @@ class Choice(NamedTuple):
     skipped: list[str]
     limits: Limits
     allow_unchecked: bool
+    functions: list[FunctionPlugin]
+    """Those of `plugins` that are functions, which work only while these live."""
+
+    def add_function(self, function: Function, offered: dict[tuple[Kind, str], Any]) -> FunctionPlugin:
+        for known in self.functions:
+            if known.function is function:
+                return known
+        self.functions.append(FunctionPlugin(function, offered, [each.about()[0] for each in self.plugins]))
+        self.plugins.append(self.functions[-1].native)
+        return self.functions[-1]
 
 
-def load_plugins(plugins: Iterable[Plugin | PathLike], limits: Limits | None) -> list[Plugin]:
+def load_plugins(plugins: Plugins, limits: Limits | None) -> list[Plugin | Function]:
     if isinstance(plugins, Plugin | str | bytes | os.PathLike) or not isinstance(plugins, Iterable):
         raise Error(f"plugins must be a list of plugins or paths, not {type(plugins).__name__}")
-    return [each if isinstance(each, Plugin) else load_plugin(each, limits=limits) for each in plugins]
+    return [
+        each if isinstance(each, Plugin) or callable(each) else load_plugin(each, limits=limits) for each in plugins
+    ]
 
 
 def choose(
@@ -32,13 +46,19 @@ def choose(
     options: Mapping[str, Option] | None,
     skip: Iterable[str],
     limits: Limits | None,
-    plugins: Iterable[Plugin | PathLike],
+    plugins: Plugins,
     allow_unchecked: bool,
 ) -> Choice:
     passes = list(passes)
     texts = option_texts(options)
-    choice = Choice([], [], as_names(skip, "skip"), as_limits(limits), as_flag(allow_unchecked, "allow_unchecked"))
-    choice.plugins.extend(plugin._native for plugin in load_plugins(plugins, limits))
+    choice = Choice([], [], as_names(skip, "skip"), as_limits(limits), as_flag(allow_unchecked, "allow_unchecked"), [])
+    loaded = load_plugins(plugins, limits)
+    choice.plugins.extend(each._native for each in loaded if isinstance(each, Plugin))
+    functions = [(each, offers(each)) for each in loaded if not isinstance(each, Plugin)]
+    # An operator that is defined again replaces the old one.
+    latest = {key: function for function, offered in functions for key in offered if key[0] == "operator"}
+    for function, offered in functions:
+        choice.add_function(function, {key: it for key, it in offered.items() if latest.get(key, function) is function})
     for each in passes:
         match each:
             case str() | os.PathLike() if str(each).lower().endswith(".wasm"):
@@ -49,22 +69,31 @@ def choose(
                 raise Error("each pass is an argument of its own: optimize(*passes)")
             case str():
                 choice.selected.append((each, texts))
-            case Offer(kind="pass" | "pipeline" | "partitioner"):
+            case Offer():
+                _require_pass(each.kind, each.name)
                 choice.plugins.append(each.plugin._native)
                 choice.selected.append((f"{each.plugin.name}/{each.name}", texts))
-            case Offer(kind="operator"):
-                raise Error(f"{each.name} is an operator, not a pass; give its plugin in plugins=")
-            case Offer():
-                raise Error(f"{each.name} is a {each.kind}, not a pass; give it to tensorcell.Sampler")
             case Plugin():
                 choice.plugins.append(each._native)
+            case _ if callable(each):
+                plugin = choice.add_function(each, offers(each, "pass"))
+                kind, name = next(reversed(plugin.offered), ("operator", label(each)))
+                _require_pass(kind, name)
+                choice.selected.append((f"{plugin.name}/{name}", texts))
             case _:
-                raise Error(f'a pass is a name, a plugin or plugin["name"], not {type(each).__name__}')
+                raise Error(f'a pass is a name, a function, a plugin or plugin["name"], not {type(each).__name__}')
     if 0 < len(choice.selected) < len(passes):
         raise Error('a whole plugin cannot run beside named passes; name its passes too, as plugin["name"]')
     if texts and len(choice.selected) != 1:
         raise Error("options are for one named pass; call optimize once for each pass that has some")
     return choice
+
+
+def _require_pass(kind: str, name: str) -> None:
+    if kind == "operator":
+        raise Error(f"{name} is an operator, not a pass; give its plugin in plugins=")
+    if kind == "sampler":
+        raise Error(f"{name} is a sampler, not a pass; give it to tensorcell.Sampler")
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,11 +7,26 @@ from typing import Any, Self
 
 from . import _native
 from ._errors import ArgumentError, Error
+from ._functions import Function, FunctionPlugin, label
 from ._plugin import Offer, Plugin
 
 # Arguments of `Sampler` that an adapter derives from those of the PyG or DGL class that it replaces.
 _DERIVED = {"fanout", "weight", "time", "frontier", "disjoint", "direction", "induced", "merge_seeds", "edge_types"}
 _DERIVED |= {"threads", "node_features", "edge_features", "graph", "sampler"}
+
+
+def resolve_sampler(sampler: str | Offer | Function) -> tuple[FunctionPlugin | None, _native.Plugin | None, str]:
+    """What must be kept alive if it is a function, its plugin unless it is a standard one, and its name there."""
+    if isinstance(sampler, str):
+        return None, None, sampler
+    if isinstance(sampler, Offer):
+        return None, sampler.plugin._native, sampler.name
+    plugin, name = FunctionPlugin.of_sampler(sampler)
+    return plugin, plugin.native, name
+
+
+def sampler_name(sampler: str | Offer | Function) -> str:
+    return sampler if isinstance(sampler, str) else sampler.name if isinstance(sampler, Offer) else label(sampler)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,15 +47,15 @@ class Policy:
     @classmethod
     def find(cls, given: Any, argument: str = "policy") -> Self:
         """Refuses anything but a sampler of subgraphs."""
-        if isinstance(given, Offer):
-            plugin = given.plugin._native
-            name = given.name
-        elif isinstance(given, str) and not given.lower().endswith(".wasm"):
-            plugin = None
-            name = given
+        if (
+            isinstance(given, Offer)
+            or callable(given)
+            or (isinstance(given, str) and not given.lower().endswith(".wasm"))
+        ):
+            _, plugin, name = resolve_sampler(given)
         else:
             found = f"a plugin, which offers {', '.join(given)}" if isinstance(given, Plugin) else repr(given)
-            raise Error(f'`{argument}` must be a name or tensorcell.load_plugin(file)["name"], not {found}')
+            raise Error(f'`{argument}` must be a name, a function or tensorcell.load_plugin(file)["name"], not {found}')
         declared = cls.declared(plugin)
         if name not in declared:
             raise Error(f"`{argument}` is {name!r}, which is no sampler; known: {', '.join(declared) or 'none'}")

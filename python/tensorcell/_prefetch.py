@@ -46,6 +46,11 @@ def prefetched(sampler: _native.Sampler, jobs: Iterable[tuple[Any, Any]]) -> Ite
         raise failure
 
 
+def on_demand(sampler: _native.Sampler, jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+    """Like `prefetched`, but each job is done on the calling thread, when its result is asked for."""
+    return ((sampler.sample(job), tag) for job, tag in jobs)
+
+
 class Plan(NamedTuple):
     """The batches of one epoch."""
 
@@ -86,7 +91,10 @@ def _length(span: slice) -> int:
 class Batches:
     """An epoch, from `Sampler.batches`. Another loop over it gives the same batches only if it has a `seed`."""
 
-    def __init__(self, sampler: _native.Sampler, plan: Callable[[], Plan], make: Callable[[Any], Batch]) -> None:
+    def __init__(
+        self, sampler: _native.Sampler, plan: Callable[[], Plan], make: Callable[[Any], Batch], prefetches: bool
+    ) -> None:
+        self._prefetches = prefetches
         self._sampler = sampler
         self._plan = plan
         self._make = make
@@ -114,7 +122,6 @@ class Batches:
             return batch
 
         jobs = ((plan.job(step), step) for step in steps)
-        if len(steps) == 1:
-            # Nothing can overlap, and waking a thread takes as long as a small batch does.
-            return (make((self._sampler.sample(job), step)) for job, step in jobs)
-        return map(make, prefetched(self._sampler, jobs))
+        # With one step nothing can overlap, and waking a thread takes as long as a small batch does.
+        ahead = self._prefetches and len(steps) != 1
+        return map(make, (prefetched if ahead else on_demand)(self._sampler, jobs))

@@ -1,5 +1,6 @@
 """Samplers."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
@@ -10,12 +11,16 @@ from ._arrays import Array, as_id_list, one_axis
 from ._batch import Batch, Request
 from ._errors import Error, OptionError
 from ._features import Features
+from ._functions import Function
 from ._graph import Graph
 from ._graph_types import EdgeType
 from ._plugin import Limits, Offer, Plugin, as_limits
-from ._prefetch import Batches, Plan, prefetched
+from ._policy import resolve_sampler, sampler_name
+from ._prefetch import Batches, Plan, on_demand, prefetched
 from ._ranks import Ranks, Shard
 from ._times import as_seed_times, column_kind
+
+_LOGGER = logging.getLogger("tensorcell.sampler")
 
 # Keywords of other loaders, and of our methods. A sampler may still have an option of such a name.
 _HINTS = {
@@ -28,10 +33,11 @@ _HINTS = {
 
 
 class Sampler:
-    """Draws batches from a graph with a sandboxed plugin. Threads may share it, and it pickles.
+    """Draws batches from a graph with a plugin. Threads may share it, and it pickles.
 
     Args:
-        sampler: The name of a standard sampler, such as "neighbor", "negative" or "walk", or `plugin["name"]`.
+        sampler: The name of a standard sampler, such as "neighbor", "negative" or "walk", or `plugin["name"]`. Or a
+            Python function, which runs in this process, outside the sandbox.
         fanout: How many neighbours a node gets at each hop, from the seeds outward; -1 for all. As a dict by edge
             type, it follows only the types that it names.
         weight: The edge column that holds weights.
@@ -44,6 +50,7 @@ class Sampler:
         merge_seeds: `False` keeps a repeated seed as a node of its own.
         edge_types: The edge types that the sampler sees, in order. By default, all.
         threads: How many batches `batches` and `prefetch` sample at once. By default, one for each physical core.
+            Without it, a function runs on the calling thread, when its batch is asked for.
         limits: On each batch. By default, those that the plugin was loaded with.
         node_features: `{name: array}`, or on a typed graph `{type: {name: array}}`, of any dtype and trailing shape.
             Each batch gets its nodes' rows, gathered on the sampling threads. Contiguous arrays are borrowed.
@@ -54,7 +61,7 @@ class Sampler:
     def __init__(
         self,
         graph: Graph,
-        sampler: str | Offer = "neighbor",
+        sampler: str | Offer | Function = "neighbor",
         *,
         fanout: Sequence[int] | Array | Mapping[Any, Sequence[int] | Array] | None = None,
         weight: str | None = None,
@@ -75,6 +82,8 @@ class Sampler:
         if not isinstance(graph, Graph):
             raise Error(f"graph must be a tensorcell.Graph, not {type(graph).__name__}")
         _check_sampler(sampler)
+        if callable(sampler) and limits is not None:
+            raise Error("a function runs in this process, without limits; save it as a file and use load_plugin")
         for argument, column in (("weight", weight), ("time", time)):
             if not isinstance(column, str | None):
                 raise Error(f"{argument} must be the name of one of the graph's columns, not {type(column).__name__}")
@@ -109,15 +118,16 @@ class Sampler:
                 raise Error(f"a Sampler has no keyword {error.option}; {_HINTS[error.option]}") from None
             raise
 
-    def _bind(self, sampler: str | Offer, settings: dict[str, Any]) -> None:
+    def _bind(self, sampler: str | Offer | Function, settings: dict[str, Any]) -> None:
         self._sampler = sampler
         self._settings = settings
-        plugin, name = (None, sampler) if isinstance(sampler, str) else (sampler.plugin._native, sampler.name)
+        self._plugin, plugin, name = resolve_sampler(sampler)
+        self._prefetches = self._plugin is None or settings["threads"] is not None
         features = {"node_features": self._node_features.as_bytes(), "edge_features": self._edge_features.as_bytes()}
         self._native = _native.Sampler(self.graph._native, plugin, name, settings | features)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_native"}
+        return {name: value for name, value in vars(self).items() if name not in ("_native", "_plugin")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -172,7 +182,7 @@ class Sampler:
             epoch = self._native.epoch(request, size, shuffle, drop_last)
             return Plan.whole(epoch) if shard is None else Plan.sharded(epoch, request, size, shard)
 
-        return Batches(self._native, plan, self._batch)
+        return Batches(self._native, plan, self._batch, self._prefetches)
 
     def prefetch(self, requests: Iterable[Request]) -> Iterator[Batch]:
         """Yields a batch for each request, in order. The next few are read and sampled ahead."""
@@ -188,9 +198,8 @@ class Sampler:
             batch.tag = result[1]
             return batch
 
-        return map(
-            make, prefetched(self._native, map(job, as_items(requests, "requests", "a list of tensorcell.Request")))
-        )
+        jobs = map(job, as_items(requests, "requests", "a list of tensorcell.Request"))
+        return map(make, (prefetched if self._prefetches else on_demand)(self._native, jobs))
 
     def _arrays(self, seeds: Any, seed_time: Any, exclude: Any) -> tuple[list[Any], list[Any]]:
         """Copies, since other threads read them after the caller has got control back."""
@@ -208,9 +217,12 @@ class Sampler:
         excluded = self.graph._edges.by_index(exclude, "exclude")
         return groups, [(index, as_id_list(ids, "exclude").copy()) for index, ids in excluded.items()]
 
-    def _batch(self, answer: tuple[Any, Any]) -> Batch:
+    def _batch(self, result: tuple[Any, list[str]]) -> Batch:
+        answer, log = result
+        for line in log:
+            _LOGGER.info("%s", line)
         if not isinstance(answer[0], list):
-            return Batch(nodes=answer[0], columns=dict(answer[1]))
+            return Batch(nodes=answer[0], columns=dict(answer[1]), log=log)
         nodes, edges = answer
         by_node = self.graph._nodes.by_key
         by_edge = self.graph._edges.by_key
@@ -230,12 +242,12 @@ class Sampler:
             node_columns=by_node([dict(each) for each in node_columns]),
             node_features=by_node([self._node_features.restore(*each) for each in enumerate(node_rows)]),
             edge_features=by_edge([self._edge_features.restore(*each) for each in enumerate(edge_rows)]),
+            log=log,
             _outward=self._settings["outward"],
         )
 
     def __repr__(self) -> str:
-        name = self._sampler if isinstance(self._sampler, str) else self._sampler.name
-        return f"<tensorcell.Sampler {name} on {self.graph!r}>"
+        return f"<tensorcell.Sampler {sampler_name(self._sampler)} on {self.graph!r}>"
 
 
 def _check_sampler(sampler: object) -> None:
@@ -243,10 +255,10 @@ def _check_sampler(sampler: object) -> None:
         raise Error(f"{sampler.name} is no sampler: its kind is {sampler.kind!r}")
     if isinstance(sampler, str) and sampler.lower().endswith(".wasm"):
         raise Error(f'a plugin is loaded first: Sampler(graph, tensorcell.load_plugin({sampler!r})["name"])')
-    if not isinstance(sampler, str | Offer):
+    if not (isinstance(sampler, str | Offer) or callable(sampler)):
         hint = "; a fanout goes by keyword, as fanout=" if isinstance(sampler, list | tuple | Mapping) else ""
         hint = f"; it offers {', '.join(sampler)}" if isinstance(sampler, Plugin) else hint
-        raise Error(f'sampler must be a name or plugin["name"], not {type(sampler).__name__}{hint}')
+        raise Error(f'sampler must be a name, a function or plugin["name"], not {type(sampler).__name__}{hint}')
 
 
 def as_fanout(counts: Any, name: str = "fanout") -> list[int]:

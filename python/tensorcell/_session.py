@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from . import _native
-from ._arguments import PathLike, as_items, thread_count
+from ._arguments import as_items, thread_count
 from ._errors import CallError, Cancelled, Error
 from ._model import Model, Port, Source, load
 from ._mxnet import Variants
-from ._passes import choose
-from ._plugin import Limits, Plugin
+from ._passes import Plugins, choose
+from ._plugin import Limits
 from ._streams import Cancel, fail_channels, flag
 
 _CPU = "CPUExecutionProvider"
@@ -35,7 +35,7 @@ class Session:
     `model` is a `Model` or whatever `load` takes. One run uses `threads`, by default one per physical core. `providers`
     must include "CPUExecutionProvider", the only one there is, and `provider_options` are ignored. `sess_options` must
     be `None`. `skip`, `limits` and `allow_unchecked` are those of `Model.optimize`. `plugins` supply custom operators,
-    and their passes that keep results run first.
+    and their passes that keep results run first. One may be a Python function, which runs outside the sandbox.
     With `precision="bf16"`, matmuls and convolutions round their operands to bfloat16 on a CPU where that is faster.
     """
 
@@ -48,7 +48,7 @@ class Session:
         *,
         threads: int | None = None,
         precision: str = "f32",
-        plugins: Iterable[Plugin | PathLike] = (),
+        plugins: Plugins = (),
         skip: Iterable[str] = (),
         limits: Limits | None = None,
         allow_unchecked: bool = False,
@@ -66,6 +66,7 @@ class Session:
         self.files = native.files()
         """The files that the model was read from, as in `Model.files`."""
         choice = choose((), None, skip, limits, plugins, allow_unchecked)
+        self._functions = choice.functions
 
         def prepare(model: _native.Model) -> _native.Session:
             return _native.Session(model, choice, thread_count(threads), str(precision))

@@ -91,9 +91,28 @@ class TestSharedCalls(SharedCalls):
         return probe
 
 
-def test_a_panic_stops_the_pass(probe, load):
-    with pytest.raises(tensorcell.PluginError, match="no luck"):
+def place_of(language, comment):
+    (source,) = (HERE / language).glob("plugin.*")
+    lines = source.read_text().splitlines()
+    return f"{source.name}:{next(number for number, text in enumerate(lines, 1) if text.endswith(f' {comment}'))}"
+
+
+def test_a_panic_stops_the_pass_and_names_its_line(probe, load, language):
+    with pytest.raises(tensorcell.PluginError, match=rf"panicked: no luck \(at {place_of(language, 'panicking')}\)"):
         load(MODEL).optimize(probe["stop"])
+
+
+def test_a_refused_call_shows_the_plugins_own_lines_and_cannot_be_caught(probe, load, language):
+    inner, outer = (place_of(language, comment) for comment in ("refused", "calling"))
+    with pytest.raises(tensorcell.PluginError, match=rf"pass refused: add-node: .* \(at {inner}\)") as caught:
+        load(MODEL).optimize(probe["refused"])
+    assert [frame.partition(" at ")[2] for frame in caught.value.backtrace] == [inner, outer]
+    assert caught.value.log == []
+
+
+def test_a_call_for_another_kind_of_plugin_shows_its_line(probe, load, language):
+    with pytest.raises(tensorcell.PluginError, match=rf"not offered here \(at {place_of(language, 'misplaced')}\)"):
+        load(MODEL).optimize(probe["refused"], options={"how": "read"})
 
 
 def test_a_pass_reads_options_and_nodes(probe, load):

@@ -46,6 +46,9 @@ def text_of(model: tensorcell.Model, folder) -> str:
 class SharedCalls:
     """A test module subclasses this, and provides the loaded test plugin as the fixture `plugin`."""
 
+    failure = tensorcell.PluginError
+    """What a call raises if the plugin fails."""
+
     def test_types_constants_and_subgraphs_are_read(self, plugin, load):
         log = log_of(load(QUERIED).optimize(plugin["query"]))
         assert log == [
@@ -82,13 +85,13 @@ class SharedCalls:
         np.testing.assert_array_equal(y, [10, 32])
 
     def test_a_call_that_cannot_be_inlined_is_an_error(self, plugin, load):
-        with pytest.raises(tensorcell.PluginError, match="calls itself"):
+        with pytest.raises(self.failure, match="calls itself"):
             load(NESTED.replace("Add(a, b)", "acme.Sum(a, b)")).optimize(plugin["restructure"])
 
     def test_a_part_of_the_model_is_extracted(self, plugin, load):
         (b,) = tensorcell.Session(load(CHAIN).optimize(plugin["cut"])).run(["b"], {"a": np.float32([-1, 2])})
         np.testing.assert_array_equal(b, [1, -2])
-        with pytest.raises(tensorcell.PluginError, match='"a" has no known element type'):
+        with pytest.raises(self.failure, match='"a" has no known element type'):
             load("graph (x: f32[2]) -> (b) { a = acme.Unknown(x)  b = Neg(a) }").optimize(plugin["cut"])
 
     def test_inputs_get_other_types(self, plugin, load, tmp_path):
@@ -114,7 +117,7 @@ class SharedCalls:
         assert "offload" not in text_of(
             load("graph (x: f32[2]) -> (y) { y = Abs(x) }").optimize(plugin["offload"]), tmp_path
         )
-        with pytest.raises(tensorcell.PluginError, match="least is negative"):
+        with pytest.raises(self.failure, match="least is negative"):
             load(CHAIN).optimize(plugin["offload"], options={"least": -1})
 
     def test_edges_are_read_by_number(self, plugin):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from ._graph import Graph, Node, Value
 from ._host import call_state, options, topology
@@ -27,6 +27,7 @@ class Group:
 class Declared:
     """A function with its entry in the manifest. Its methods are named after the WIT's exports."""
 
+    kind: ClassVar[str]
     function: Callable[..., Any]
     entry: dict[str, Any]
 
@@ -39,11 +40,15 @@ class Declared:
 
 
 class Pass(Declared):
+    kind = "pass"
+
     def run(self, graph: int) -> None:
         self._call_on_graph(graph)
 
 
 class Sampler(Declared):
+    kind = "sampler"
+
     def sample(self, seed: int) -> None:
         """The caller has seeded the module `random`."""
         self.function(hops() if self.entry["kind"] == "neighbors" else topology.seeds(), **self.options())
@@ -51,6 +56,7 @@ class Sampler(Declared):
 
 @dataclass
 class Partitioner(Declared):
+    kind = "partitioner"
     accepts: Callable[..., bool] | None = None
 
     def supported(self, graph: int) -> list[int]:

@@ -32,6 +32,11 @@ else:
             self._id = id
             self._state = call_state()
 
+        def __init_subclass__(cls) -> None:
+            # Debuggers and test runners print variables after the call has ended.
+            if live := vars(cls).get("__repr__"):
+                cls.__repr__ = lambda it: live(it) if it.is_live else f"<{type(it).__name__} of a call that has ended>"
+
         @property
         def id(self) -> Any:
             self.require_live()

@@ -1,25 +1,36 @@
 """The WIT interfaces and their types, from which every other module imports them: `from ._host import topology`.
 
-They have the names and forms that componentize-py gives them. A function that returns a `result` raises `Err`.
+They have the names and forms that componentize-py gives them, and functions take their arguments by position. One that
+returns a `result` raises `Err`. In the caller's process, they come from the package `tensorcell`.
+
+`call_state()` is a dict for what belongs to the running pass or batch. The SDK has no such state in globals.
 """
 
 import sys
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 IN_SANDBOX = sys.platform == "wasi"
 
-_state: dict[Any, Any] = {}
+if IN_SANDBOX or TYPE_CHECKING:
+    from componentize_py_types import Err
 
+    from ._refusals import interface
 
-def call_state() -> dict[Any, Any]:
-    """Where the SDK keeps what belongs to the running pass or batch. It has no such state in globals."""
-    return _state
+    _state: dict[Any, Any] = {}
+
+    def call_state() -> dict[Any, Any]:
+        return _state
+
+else:
+    from tensorcell._bindings import STATE, interface
+    from tensorcell._bindings import ResultError as Err
+
+    call_state = STATE.get
+
+__all__ = ["IN_SANDBOX", "Err", "call_state"]
 
 
 def __getattr__(name: str) -> Any:
     if name.startswith("__"):
         raise AttributeError(name)
-    if name == "Err":
-        return import_module("componentize_py_types").Err
-    return import_module(f"wit_world.imports.{name}")
+    return interface(name)

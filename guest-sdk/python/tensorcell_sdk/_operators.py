@@ -3,10 +3,10 @@
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
-from ._host import operands
-from ._plugin import F, summary
+from ._host import IN_SANDBOX, operands
+from ._plugin import F, attach, summary
 from ._tensor import Dim, ElementType, Tensor, integers, lift_attribute, lift_dim, lift_dims, lower_dim
 
 
@@ -22,8 +22,9 @@ class TensorType:
 
 @dataclass
 class Operator:
+    kind: ClassVar[str] = "operator"
     entry: dict[str, Any]
-    kernel: Callable[..., Any]
+    function: Callable[..., Any]
     rule: Callable[..., Any] | None
     element_type: ElementType | None
     attributes: list[inspect.Parameter]
@@ -43,7 +44,7 @@ class Operator:
         return None
 
     def compute(self) -> None:
-        results = self._each(self.kernel(*self._inputs(_input), **self._attributes()))
+        results = self._each(self.function(*self._inputs(_input), **self._attributes()))
         for index, result in enumerate(results[: operands.output_count()]):
             if not isinstance(result, Tensor):
                 result = Tensor.of(result, ElementType(operands.output_type(index)), operands.output_shape(index))
@@ -86,7 +87,8 @@ def operator(
     """Makes `function(*inputs, **attributes)` the kernel of an operator such as `com.acme.Gelu`.
 
     Inputs are tensors, and one that defaults to `None` is optional. Parameters after `*` are attributes. The kernel
-    returns a `Tensor` or the output's elements in row-major order; with several `outputs`, one such for each.
+    returns a `Tensor`, the output's elements in row-major order or, in process, a NumPy array or a torch tensor. With
+    several `outputs`, it returns one such for each.
 
     `rule` has the same parameters, but takes and returns `TensorType`. Without it, outputs have the first input's type.
     With `element_type`, inputs of any other are refused. `pure` promises that equal inputs give equal results, with no
@@ -107,7 +109,10 @@ def operator(
         entry = {"domain": domain, "name": own, "description": summary(kernel), "opset": opset, "pure": pure}
         entry |= {"inputs": required, "optional-inputs": len(inputs) - required, "outputs": outputs}
         attributes = [it for it in parameters if it.kind is it.KEYWORD_ONLY]
-        OPERATORS[name] = Operator(entry, kernel, rule, element_type, attributes)
+        declared = Operator(entry, kernel, rule, element_type, attributes)
+        if not IN_SANDBOX:
+            return attach(kernel, name, declared)
+        OPERATORS[name] = declared
         return kernel
 
     return declare

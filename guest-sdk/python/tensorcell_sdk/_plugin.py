@@ -2,22 +2,64 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import replace
+from functools import partial, update_wrapper
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, overload
 
 from ._declared import Declared, Partitioner, Pass, Sampler
+from ._host import IN_SANDBOX
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_ATTRIBUTE = "_tensorcell_declared"
 _OPTION_TYPES = {bool: "bool", int: "int", float: "float", str: "string"}
 
+# What the sandboxed plugin offers. In the caller's process, each function carries its own declarations instead.
 PASSES: list[Pass] = []
 SAMPLERS: list[Sampler] = []
 PARTITIONERS: list[Partitioner] = []
 
 
 def summary(documented: object) -> str:
+    documented = documented.func if isinstance(documented, partial) else documented
     return (documented.__doc__ or "").strip().partition("\n")[0]
+
+
+def attach(function: F, name: str, declared: Any) -> F:
+    """Records a declaration on the function, or on a wrapper if it is declared already or is no plain function."""
+    earlier = getattr(function, _ATTRIBUTE, {})
+    carrier: Any = function
+    if earlier or not inspect.isfunction(function):
+        carrier = update_wrapper(partial(function), function, updated=())
+    key = (declared.kind, name)
+    setattr(carrier, _ATTRIBUTE, {other: it for other, it in earlier.items() if other != key} | {key: declared})
+    return carrier
+
+
+def offered_by(function: Callable[..., Any], default: str | None) -> dict[Any, Any]:
+    """Its declarations by kind and name, the latest last. One without any is declared as a `default`, if given.
+
+    They call `function` itself, which may be a wrapper or a `partial` of what was declared.
+    """
+    declared = getattr(function, _ATTRIBUTE, None) or getattr(getattr(function, "func", None), _ATTRIBUTE, {})
+    if not declared and default:
+        declare: Any = sampler if default == "sampler" else graph_pass
+        # The function itself stays undeclared.
+        declared = getattr(declare(partial(function) if inspect.isfunction(function) else function), _ATTRIBUTE)
+    offered = {}
+    for key, it in declared.items():
+        free = [option for option in it.entry.get("options", ()) if option["name"] not in _bound_keywords(function)]
+        offered[key] = replace(it, function=function, entry=it.entry | {"options": free})
+    return offered
+
+
+def _bound_keywords(function: Callable[..., Any]) -> dict[str, Any]:
+    return function.keywords if isinstance(function, partial) else {}
+
+
+def _default_name(function: Callable[..., Any]) -> str:
+    inner = function.func if isinstance(function, partial) else function
+    return str(getattr(inner, "__name__", type(inner).__name__)).strip("<>").replace("_", "-")
 
 
 def _option(parameter: inspect.Parameter) -> dict[str, Any]:
@@ -34,7 +76,9 @@ def _option(parameter: inspect.Parameter) -> dict[str, Any]:
 def require_plain(function: Callable[..., Any]) -> None:
     """Calling any other kind would not run its body."""
     if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
-        raise TypeError(f"`{function.__name__}` must be a plain function, without `async` or `yield`")
+        raise TypeError(
+            f"`{getattr(function, '__name__', function)}` must be a plain function, without `async` or `yield`"
+        )
 
 
 def _declare(
@@ -42,9 +86,16 @@ def _declare(
 ) -> Any:
     def declare(function: F) -> F:
         require_plain(function)
-        parameters = list(inspect.signature(function, eval_str=True).parameters.values())
-        about = {"name": name or function.__name__.replace("_", "-"), "description": summary(function)}
-        among.append(kind(function, {**about, "options": list(map(_option, parameters[1:])), **entry}))
+        # A torch module takes any arguments, and passes them to `forward`.
+        signature = inspect.signature(function.forward if hasattr(function, "forward") else function, eval_str=True)
+        options = [
+            _option(it) for it in list(signature.parameters.values())[1:] if it.name not in _bound_keywords(function)
+        ]
+        about = {"name": name or _default_name(function), "description": summary(function), "options": options}
+        declared = kind(function, about | entry)
+        if not IN_SANDBOX:
+            return attach(function, declared.entry["name"], declared)
+        among.append(declared)
         return function
 
     return declare if function is None else declare(function)

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ._handle import Scoped
 from ._host import answer, topology
-from ._tensor import integers
+from ._tensor import integers, plain
 
 T = TypeVar("T")
 
@@ -62,7 +62,7 @@ class Frontier(Scoped):
 
         So `random.random()` draws a position in proportion to its weight.
         """
-        return topology.locate(self.id, integers(entries), list(map(float, fractions)))
+        return topology.locate(self.id, integers(entries), list(map(float, plain(fractions))))
 
     def _lists(self, read: Callable[[topology.Page], list[T]]) -> Iterator[list[T]]:
         page: list[T] = []
@@ -98,9 +98,9 @@ class Hop(Frontier):
         self.require_live()
         counts: list[int] = []
         flat: list[int] = []
-        for chosen in positions:
+        for chosen in plain(positions):
             before = len(flat)
-            flat += chosen
+            flat += plain(chosen)
             counts.append(len(flat) - before)
             if before > _PAGE:
                 answer.pick(counts, integers(flat))
@@ -191,7 +191,7 @@ def holds_integers(column: str) -> bool:
 
 def add_rows(width: int, rows: Iterable[Iterable[int]], node_types: Sequence[int] = (0,)) -> None:
     """Answers for a table sampler, with a row for each seed. The columns take `node_types` in turn."""
-    answer.table(width, integers(node_types), integers(node for row in rows for node in row))
+    answer.table(width, integers(node_types), integers(node for row in plain(rows) for node in plain(row)))
 
 
 def add_nodes(nodes: Iterable[int], node_type: int = 0, seeds: Iterable[int] = ()) -> list[int]:
@@ -202,6 +202,6 @@ def add_nodes(nodes: Iterable[int], node_type: int = 0, seeds: Iterable[int] = (
 def add_column(name: str, values: Iterable[float], node_type: int | None = None) -> None:
     """Adds a value for each picked edge or node of the table; or, with `node_type`, for each node of the subgraph."""
     if node_type is None:
-        answer.column(name, list(map(float, values)))
+        answer.column(name, list(map(float, plain(values))))
     else:
-        answer.node_column(name, node_type, list(map(float, values)))
+        answer.node_column(name, node_type, list(map(float, plain(values))))

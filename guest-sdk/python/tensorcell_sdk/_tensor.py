@@ -7,10 +7,11 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from importlib import import_module
 from typing import Any, TypeAlias
 
+from ._host import IN_SANDBOX, operands
 from ._host import graph as wit
-from ._host import operands
 
 
 class ElementType(IntEnum):
@@ -62,7 +63,9 @@ class Tensor:
     def of(
         cls, elements: Iterable[float], element_type: ElementType = ElementType.F32, shape: Sequence[int] | None = None
     ) -> Tensor:
-        """From numbers in row-major order. Without a shape, it has one axis."""
+        """From numbers in row-major order. Without a shape, it has one axis, or else that of a NumPy or torch array."""
+        if _is_foreign(elements):
+            return _from_array(elements, element_type, shape)
         numbers = list(elements)
         code = _format(element_type)
         try:
@@ -78,6 +81,25 @@ class Tensor:
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.tolist())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        """For `numpy.asarray`, which gives a read-only view."""
+        view = import_module("numpy").frombuffer(self.data, f"<{_format(self.element_type)}").reshape(self.shape)
+        return view.astype(dtype or view.dtype, copy=bool(copy))
+
+    def __dlpack__(self, **keywords: Any) -> Any:
+        """For `torch.from_dlpack`, which gives a copy."""
+        return self.__array__(copy=True).__dlpack__(**keywords)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return 1, 0
+
+
+def _from_array(elements: Any, element_type: ElementType, shape: Sequence[int] | None) -> Tensor:
+    """Only an array of at most one axis takes the given shape, so that the host notices a transposed answer."""
+    given = import_module("numpy").asarray(elements.detach().cpu() if hasattr(elements, "detach") else elements)
+    converted = given.astype(f"<{_format(element_type)}", casting="same_kind", copy=False)
+    return Tensor(element_type, given.shape if shape is None or given.ndim > 1 else tuple(shape), converted.tobytes())
 
 
 def _pack_rounding_up(code: str, number: float) -> bytes:
@@ -161,7 +183,16 @@ def lower_tensor(tensor: Tensor) -> wit.Tensor:
 
 def integers(numbers: Iterable[int], code: str = "I") -> list[int]:
     """Raises for what does not fit the C type `code`. The bindings would crash on it, without a traceback."""
-    return array(code, numbers).tolist()
+    return array(code, plain(numbers)).tolist()
+
+
+def plain(values: Any) -> Any:
+    """A NumPy array, a torch tensor or a scalar of either as Python's lists and numbers. Anything else stays."""
+    return values.tolist() if _is_foreign(values) else values
+
+
+def _is_foreign(values: object) -> bool:
+    return not IN_SANDBOX and hasattr(values, "__array__") and not isinstance(values, Tensor)
 
 
 Attribute: TypeAlias = int | float | str | Tensor | Sequence[int] | Sequence[float] | Sequence[str]
@@ -173,6 +204,7 @@ def lift_attribute(value: wit.AttributeValue) -> Any:
 
 
 def lower_attribute(value: Attribute) -> wit.AttributeValue:
+    value = plain(value)
     match value:
         case int():
             return wit.AttributeValue_Integer(integers([value], "q")[0])
@@ -182,7 +214,7 @@ def lower_attribute(value: Attribute) -> wit.AttributeValue:
             return wit.AttributeValue_Text(value)
         case Tensor():
             return wit.AttributeValue_Tensor(lower_tensor(value))
-    items: list[Any] = list(value)
+    items: list[Any] = list(map(plain, value))
     if all(isinstance(item, int) for item in items):
         return wit.AttributeValue_Integers(integers(items, "q"))
     if all(isinstance(item, str) for item in items):

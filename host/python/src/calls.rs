@@ -1,5 +1,6 @@
 //! Ways to call native code so that other Python threads keep running, Ctrl-C works, and no panic reaches Python.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -17,6 +18,15 @@ use crate::out_of_memory::{self, Failure};
 pub const SIGNAL_POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// Work shorter than this keeps the GIL, because reacquiring it from a busy thread takes Python's 5 ms switch interval.
 const MAX_GIL_HOLD: Duration = Duration::from_micros(200);
+
+thread_local!(static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) });
+
+/// Makes the enclosing [`catch_raised`] return what a plugin's Python function raised. [`GilPolicy::run`] stops early.
+///
+/// The exception does not travel with the host's errors, since the host turns some of those into text or goes on.
+pub fn raise_in_caller(exception: PyErr) {
+    RAISED.set(RAISED.take().or(Some(exception)));
+}
 
 /// Runs `work`, and turns a panic into a `tensorcell.Error`.
 pub fn catch_panic<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
@@ -84,12 +94,26 @@ struct SignalPoller {
 
 impl SignalPoller {
     fn have_raised(&mut self) -> bool {
+        if let Some(exception) = RAISED.take() {
+            self.raised.get_or_insert(exception);
+        }
         if self.raised.is_none() && self.checked.elapsed() > SIGNAL_POLL_INTERVAL {
             self.raised = poll_signals().err();
             self.checked = Instant::now();
         }
         self.raised.is_some()
     }
+}
+
+/// Like [`run_in_background`], but on the calling thread, for work that calls the user's Python functions.
+pub fn run_on_this_thread<T: Send>(py: Python<'_>, work: impl FnOnce(&Cancel) -> PyResult<T> + Send) -> PyResult<T> {
+    GilPolicy::default().run(py, GilPolicy::ALWAYS_RELEASE, || work(&Cancel::current()))
+}
+
+/// Runs `work`, and returns in place of its result what [`raise_in_caller`] was given meanwhile.
+pub fn catch_raised<T>(work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+    let result = work();
+    RAISED.take().map_or(result, Err)
 }
 
 /// Runs kernels on the calling thread without the GIL, until they end or a signal handler raises an exception.
@@ -115,7 +139,7 @@ impl GilPolicy {
         let timed = || {
             let start = Instant::now();
             let mut signals = SignalPoller { checked: start, raised: None };
-            let result = cancel::when(|| signals.have_raised(), || catch_panic(work));
+            let result = catch_raised(|| cancel::when(|| signals.have_raised(), || catch_panic(work)));
             match (start.elapsed() < MAX_GIL_HOLD, size < keep_gil_below) {
                 (true, false) if result.is_ok() && size != Self::ALWAYS_RELEASE => {
                     self.keep_gil_below.store(size + 1, Relaxed)

@@ -1,7 +1,7 @@
 //! `tensorcell._native`: what the Python package in `python/tensorcell` calls.
 //!
 //! It converts arrays and errors between Rust and Python, and decides when to hold the GIL. Names, defaults and
-//! documentation are in Python; all other logic is in `tensorcell`. Its only other dependency of ours is the command.
+//! documentation are in Python; all other logic is in `tensorcell`.
 
 #![deny(unsafe_code)]
 
@@ -11,6 +11,7 @@ mod calls;
 mod compiler;
 mod errors;
 mod graph;
+mod in_process;
 mod model;
 mod ops;
 mod out_of_memory;
@@ -30,6 +31,7 @@ mod _native {
     use super::{
         compiler::serve_compiler,
         graph::Graph,
+        in_process::interface,
         model::Model,
         ops::{Builder, Fact, Operation, Operator, classes_changed, operator_schemas, schemas},
         plugin::Plugin,

@@ -10,7 +10,7 @@ use tensorcell_ir::text::print_type;
 use tensorcell_ir::{Module, Type, memory};
 
 use crate::arrays::{TensorArg, to_py_bytes};
-use crate::calls::{catch_panic, run_in_background, save_in_background};
+use crate::calls::{catch_panic, run_in_background, run_on_this_thread, save_in_background};
 use crate::errors::raise;
 use crate::plugin::{Limits, Plugin};
 use crate::types::Size;
@@ -29,7 +29,18 @@ pub struct Passes {
 }
 
 impl Passes {
-    pub fn with(self, cancel: &Cancel) -> tensorcell::Passes {
+    /// Does `work` with them in the background, or on the calling thread if a plugin is a Python function.
+    pub fn run<T: Send + 'static>(
+        self,
+        py: Python<'_>,
+        work: impl FnOnce(tensorcell::Passes) -> PyResult<T> + Send + 'static,
+    ) -> PyResult<T> {
+        let is_in_process = self.plugins.iter().any(|plugin| plugin.get().0.sandbox().is_native());
+        let work = move |cancel: &Cancel| work(self.with(cancel));
+        if is_in_process { run_on_this_thread(py, work) } else { run_in_background(py, work) }
+    }
+
+    fn with(self, cancel: &Cancel) -> tensorcell::Passes {
         let mut passes = tensorcell::Passes::default();
         passes.plugins = self.plugins.iter().map(|plugin| plugin.get().0.clone()).collect();
         passes.selected = self.selected.into_iter().map(|(name, options)| PassSpec { name, options }).collect();
@@ -99,8 +110,7 @@ impl Model {
         check: Option<Vec<(String, TensorArg)>>,
     ) -> PyResult<(Self, Report)> {
         let model = self.0.clone();
-        run_in_background(py, move |cancel| {
-            let mut passes = passes.with(cancel);
+        passes.run(py, move |mut passes| {
             let model = Arc::unwrap_or_clone(model).with_shapes_for(&shapes, &passes).map_err(raise)?;
             passes.check = check.is_some();
             passes.check_inputs = check.into_iter().flatten().map(|(name, given)| (name, given.0)).collect();

@@ -6,9 +6,10 @@ use std::time::Duration;
 use pyo3::prelude::*;
 use tensorcell::{Grants, LoadOptions};
 
-use crate::calls::run_in_background;
+use crate::calls::{catch_raised, run_in_background};
 use crate::compiler::compiler;
 use crate::errors::raise;
+use crate::in_process::Functions;
 
 /// A `tensorcell.Limits`, which has checked its fields.
 #[derive(FromPyObject)]
@@ -44,6 +45,15 @@ impl Plugin {
         let compiler = tensorcell_cli::configured_compiler(compiler(py));
         let options = LoadOptions { sha256, limits: limits.into(), grants: Grants { read, write }, compiler };
         run_in_background(py, move |_| tensorcell::Plugin::from_bytes(&label, &code, &options).map(Self).map_err(raise))
+    }
+
+    /// See [`Functions`].
+    #[staticmethod]
+    fn in_process(label: &str, functions: Py<PyAny>, folder: Option<PathBuf>) -> PyResult<Self> {
+        let grants = Grants { read: folder.clone(), write: folder };
+        catch_raised(|| {
+            tensorcell::Plugin::native(label, Box::new(Functions(functions)), &grants).map(Self).map_err(raise)
+        })
     }
 
     #[getter]

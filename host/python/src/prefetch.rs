@@ -9,7 +9,7 @@ use tensorcell::sampling::{self, PrefetchQueue};
 use tensorcell::{Cancel, Tensor};
 
 use crate::arrays::WritableArray;
-use crate::calls::{SIGNAL_POLL_INTERVAL, catch_panic};
+use crate::calls::{SIGNAL_POLL_INTERVAL, catch_panic, catch_raised};
 use crate::errors::{raise, refusal};
 use crate::sampler::{Request, SampleResult, draw};
 
@@ -95,7 +95,7 @@ impl Queue {
     fn push(&self, job: Job) {
         let sampler = self.sampler.clone();
         let work = job.into_work();
-        self.ahead().push(move |cancel| work(&sampler, cancel));
+        self.ahead().push(move |cancel| catch_raised(|| work(&sampler, cancel)));
     }
 
     /// The oldest job's batch. It keeps the GIL if that is ready.

@@ -96,8 +96,11 @@ type Nodes = (WritableArray, WritableArray, Option<WritableArray>, Vec<usize>, N
 /// Ids, ends, counts, columns and features.
 type Edges = (WritableArray, WritableArray, Vec<usize>, Named, Named);
 
+/// With the lines that the sampler logged.
+pub type SampleResult = (Drawn, Vec<String>);
+
 #[derive(IntoPyObject)]
-pub enum SampleResult {
+pub enum Drawn {
     Batch(Vec<Nodes>, Vec<Edges>),
     Table(WritableArray, Named),
 }
@@ -133,14 +136,13 @@ pub fn draw(sampler: &sampling::Sampler, request: &sampling::Request, cancel: &C
         (WritableArray(of.ids), WritableArray(of.ends), of.counts, named(of.columns), named(of.features))
     };
     let mut log = Vec::new();
-    match sampler.sample_logged(request, cancel, &mut log) {
-        Ok(Sample::Batch(batch)) => Ok(SampleResult::Batch(
-            batch.nodes.into_iter().map(nodes).collect(),
-            batch.edges.into_iter().map(edges).collect(),
-        )),
-        Ok(Sample::Table(table)) => Ok(SampleResult::Table(WritableArray(table.nodes), named(table.columns))),
-        Err(error) => Err(raise_named(error, &log)),
-    }
+    let drawn = match sampler.sample_logged(request, cancel, &mut log).map_err(|error| raise_named(error, &log))? {
+        Sample::Batch(batch) => {
+            Drawn::Batch(batch.nodes.into_iter().map(nodes).collect(), batch.edges.into_iter().map(edges).collect())
+        }
+        Sample::Table(table) => Drawn::Table(WritableArray(table.nodes), named(table.columns)),
+    };
+    Ok((drawn, log))
 }
 
 /// Name, kind, whether each hop expands all nodes, whether batches are induced, and the names of the options.

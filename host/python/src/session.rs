@@ -10,7 +10,7 @@ use tensorcell::{RunOptions, SessionOptions};
 use tensorcell_ir::Type;
 
 use crate::arrays::{conversions, try_borrow};
-use crate::calls::{GilPolicy, run_in_background};
+use crate::calls::GilPolicy;
 use crate::errors::{raise, refusal};
 use crate::model::{Model, Passes, Port};
 use crate::streams::Cancel;
@@ -34,11 +34,11 @@ impl Session {
     ) -> PyResult<Self> {
         let precision = precision.parse().map_err(refusal)?;
         let model = model.0.clone();
-        run_in_background(py, move |cancel| {
+        passes.run(py, move |passes| {
             let mut options = SessionOptions::default();
             options.threads = threads;
             options.precision = precision;
-            options.passes = passes.with(cancel);
+            options.passes = passes;
             let session = tensorcell::Session::with_options(Arc::unwrap_or_clone(model), &options).map_err(raise)?;
             Ok(Self { session, gil_policy: GilPolicy::default() })
         })

@@ -11,6 +11,7 @@ import torch
 
 from .._arguments import as_flag, as_names, whole
 from .._errors import ArgumentError, Error
+from .._functions import Function
 from .._graph import Graph
 from .._plugin import Offer
 from .._policy import Policy, argument_names, check_options
@@ -39,7 +40,7 @@ class _Bound:
 class NeighborSampler(dgl.dataloading.BlockSampler):
     """`dgl.dataloading.NeighborSampler`, with its arguments and its blocks.
 
-    `policy` is a standard sampler's name or `plugin["name"]`, and further keywords are that sampler's options.
+    `policy` is a standard sampler's name, `plugin["name"]` or a function, and further keywords are its options.
     `sampler` is its earlier name.
     Its randomness comes from PyTorch's generator. An argument that cannot be honoured raises `tensorcell.Error`.
     """
@@ -57,8 +58,8 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
         output_device: Any = None,
         fused: bool = True,
         *,
-        policy: str | Offer | None = None,
-        sampler: str | Offer | None = None,
+        policy: str | Offer | Function | None = None,
+        sampler: str | Offer | Function | None = None,
         **options: Any,
     ) -> None:
         super().__init__(prefetch_node_feats, prefetch_labels, prefetch_edge_feats, output_device)
@@ -82,12 +83,12 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
         self._choose("neighbor" if given is None else given, options, argument)
 
     @property
-    def policy(self) -> str | Offer:
+    def policy(self) -> str | Offer | Function:
         """Assigning another drops the options of this one."""
         return self._policy
 
     @policy.setter
-    def policy(self, value: str | Offer) -> None:
+    def policy(self, value: str | Offer | Function) -> None:
         if value != self._policy:
             self._choose(value, {name: each for name, each in self._options.items() if name in _HOST_OPTIONS})
 
@@ -106,7 +107,7 @@ class NeighborSampler(dgl.dataloading.BlockSampler):
         except KeyError:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}") from None
 
-    def _choose(self, policy: str | Offer, options: dict[str, Any], argument: str = "policy") -> None:
+    def _choose(self, policy: str | Offer | Function, options: dict[str, Any], argument: str = "policy") -> None:
         """Refuses a wrong sampler or option here, and not later in a worker process."""
         declared = Policy.find(policy, argument)
         if declared.kind != "neighbors" or declared.induced:

@@ -11,6 +11,7 @@ from torch_geometric.sampler import NegativeSampling
 
 from .._arrays import Array
 from .._errors import Error
+from .._functions import Function
 from .._graph import Graph
 from .._graph_types import EdgeType
 from .._plugin import Offer
@@ -53,7 +54,7 @@ class LinkNeighborLoader(Loader, pyg.LinkNeighborLoader):
         directed: bool = True,
         *,
         input_id: Any = None,
-        policy: str | Offer = "neighbor",
+        policy: str | Offer | Function = "neighbor",
         distributed: Any = False,
         **kwargs: Any,
     ) -> None:

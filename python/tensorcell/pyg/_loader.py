@@ -140,7 +140,9 @@ class Loader(torch.utils.data.DataLoader):
 
     @property
     def _threads(self) -> int:
-        return int(self.num_workers or self._default_threads)
+        # A function may read the model, so it must not run beside a training step unless the caller asks for that.
+        is_function = callable(getattr(self._sampler, "policy", None))
+        return int(self.num_workers or (0 if is_function else self._default_threads))
 
     def _bind(self) -> _Bound:
         """The host's sampler, which is made again if an argument or one of the data's attributes has changed."""

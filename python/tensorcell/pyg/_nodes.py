@@ -11,6 +11,7 @@ from torch_geometric.data import Data
 
 from .._arrays import Array
 from .._errors import Error
+from .._functions import Function
 from .._plugin import Offer
 from .._torch import numbers
 from ._loader import Loader, choose_sampler, input_times, per_input, records_passed
@@ -22,8 +23,9 @@ from ._source import NODE, checked_ids, stores
 class NeighborLoader(Loader, pyg.NeighborLoader):
     """`torch_geometric.loader.NeighborLoader`, with its arguments and its batches.
 
-    `policy` is a standard sampler's name or `plugin["name"]`. Keywords that are not PyTorch's go to `NeighborSampler`.
-    `num_workers` counts threads. An argument that cannot be honoured raises `tensorcell.Error`.
+    `policy` is a standard sampler's name, `plugin["name"]` or a function. Keywords that are not PyTorch's go to
+    `NeighborSampler`. `num_workers` counts threads; without it, a function runs on the calling thread, with no
+    prefetch. An argument that cannot be honoured raises `tensorcell.Error`.
 
     With `distributed=True`, or a process group, the ranks of `torch.distributed` share each epoch: every input comes
     once, and all get as many batches. They must be given the same inputs, and begin each epoch together.
@@ -52,7 +54,7 @@ class NeighborLoader(Loader, pyg.NeighborLoader):
         directed: bool = True,
         *,
         input_id: Any = None,
-        policy: str | Offer = "neighbor",
+        policy: str | Offer | Function = "neighbor",
         distributed: Any = False,
         **kwargs: Any,
     ) -> None:

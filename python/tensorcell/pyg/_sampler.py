@@ -20,9 +20,10 @@ from .._arguments import as_flag, as_names
 from .._arrays import Array
 from .._batch import Batch, Request
 from .._errors import ArgumentError, Error
+from .._functions import Function
 from .._graph_types import EdgeType
 from .._plugin import Offer
-from .._policy import Policy, check_options
+from .._policy import Policy, check_options, sampler_name
 from .._sampler import Sampler, as_fanout
 from .._times import as_seed_times
 from .._torch import draw_seed, numbers
@@ -61,7 +62,7 @@ class Setup:
     """A sampler's arguments, checked and turned into those of `tensorcell.Sampler`."""
 
     source: Source
-    policy: str | Offer
+    policy: str | Offer | Function
     settings: dict[str, Any]
     options: dict[str, Any]
     subgraph_type: str
@@ -135,7 +136,7 @@ class NeighborSampler(BaseSampler):
     `LightningLinkData`. Its randomness comes from PyTorch's generator. Arguments can be changed later as attributes.
 
     Args:
-        policy: A standard sampler's name, or `plugin["name"]`.
+        policy: A standard sampler's name, `plugin["name"]`, or a function that runs in this process.
         frontier: "new" expands each node once, and "all" every node again at each hop. The policy has a default.
         options: The policy's own, and `limits` and `columns` as for `tensorcell.Sampler`.
     """
@@ -157,7 +158,7 @@ class NeighborSampler(BaseSampler):
         directed: bool = True,
         sample_direction: Literal["forward", "backward"] = "forward",
         *,
-        policy: str | Offer = "neighbor",
+        policy: str | Offer | Function = "neighbor",
         frontier: Literal["new", "all"] | None = None,
         **options: Any,
     ) -> None:
@@ -342,7 +343,7 @@ class NeighborSampler(BaseSampler):
         return settings | {"weight": self.weight_attr, "time": self.time_attr, "disjoint": self.disjoint}
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}(policy={getattr(self.policy, 'name', self.policy)!r})"
+        return f"{type(self).__name__}(policy={sampler_name(self.policy)!r})"
 
 
 def batch_seed(ids: Array, generator: Any = None) -> list[int]:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import ray
 
-from .._arguments import PathLike, as_mapping, as_names, whole
+from .._arguments import as_mapping, as_names, whole
 from .._arrays import Array
 from .._errors import Error
 from .._model import Model, Port, Source, load
-from .._passes import load_plugins
-from .._plugin import Limits, Plugin
+from .._passes import Plugins, load_plugins
+from .._plugin import Limits
 from .._session import Session
 from ._tables import map_tables, read, with_columns, with_rows
 
@@ -25,7 +25,7 @@ def infer(
     batch_size: int = 32,
     stack: bool = True,
     precision: str = "f32",
-    plugins: Iterable[Plugin | PathLike] = (),
+    plugins: Plugins = (),
     skip: Iterable[str] = (),
     limits: Limits | None = None,
     **options: Any,

@@ -42,7 +42,21 @@ def fail(graph):
 
 @graph_pass(changes_results=True)
 def stop(graph):
-    sdk.panic("no luck")
+    sdk.panic("no luck")  # panicking
+
+
+def add_alone(value):
+    return op("Add", value)  # refused
+
+
+@graph_pass(changes_results=True)
+def refused(graph, how="edit"):
+    try:
+        if how == "edit":
+            add_alone(graph.inputs[0])  # calling
+        sdk.node_count()  # misplaced
+    except BaseException:
+        print("caught")
 
 
 def words(**flags):

@@ -12,7 +12,8 @@ pub const WORLD: &str = "scripted-plugin";
 
 /// Adds [`WORLD`] to the unpacked WIT, and writes the module that joins the SDK to the author's source.
 pub fn prepare(project: &Project, entry: &Path, text: &str) -> Result {
-    let includes = "include pass-plugin; include sampler-plugin; include operator-plugin; include partitioner-plugin;";
+    let includes = "include pass-plugin; include sampler-plugin; include operator-plugin; include partitioner-plugin; \
+                    include interpreter-support;";
     let world = format!("package tensorcell:plugin@1.0.0;\n\nworld {WORLD} {{ {includes} }}\n");
     embedded::write_if_changed(&project.wit().join("scripted.wit"), world)?;
     embedded::write_if_changed(entry, text.replace("{{name}}", &project.name))
