@@ -45,6 +45,7 @@ def test_a_missing_toolchain_comes_with_its_command(tc, monkeypatch, language):
     tc.ok("new", "p", "--kind", "pass", "--lang", language)
     monkeypatch.setenv("PATH", str(tc.folder))
     monkeypatch.delenv("RUSTC", raising=False)
+    monkeypatch.setenv("TENSORCELL_CACHE_DIR", str(tc.folder / "cache"))
     error = json.loads(tc("build", "p", "--json").stdout)["error"]
     assert error["kind"] == "toolchain" and re.search("install it with: .*(rustup|pip|npm)", error["message"])
 

@@ -21,6 +21,8 @@ _EdgeType = tuple[int, str, int, tuple[Any, ...], _Columns]
 # Seeds as node type, ids and times; the seed; and excluded ids by edge type.
 _Request = tuple[list[tuple[int, Array, Array | None]], int, list[tuple[int, Array]]]
 
+def read_plugin(path: str) -> bytes: ...
+
 class Plugin:
     sha256: str
     def __init__(

@@ -61,7 +61,7 @@ def choose(
         choice.add_function(function, {key: it for key, it in offered.items() if latest.get(key, function) is function})
     for each in passes:
         match each:
-            case str() | os.PathLike() if str(each).lower().endswith(".wasm"):
+            case str() | os.PathLike() if str(each).lower().endswith((".wasm", ".py")):
                 raise Error(f"a plugin is loaded first: optimize(tensorcell.load_plugin({str(each)!r}))")
             case str() if "=" in each:
                 raise Error(f"a pass's options go in a dict: optimize({each.partition(':')[0]!r}, options={{...}})")

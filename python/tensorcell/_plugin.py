@@ -9,11 +9,8 @@ from typing import Any, Literal
 
 from . import _native
 from ._arguments import PathLike, as_path, whole
-from ._errors import Error, PluginError
+from ._errors import Error
 from ._progress import show_elapsed
-
-# More than the sandbox accepts, so that its own error reports a file that is too large.
-_MAX_BYTES = 256 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +50,7 @@ class Offer:
 
 
 class Plugin:
-    """A compiled `.wasm` component, from `load_plugin`. Iterating gives the names that `plugin[name]` takes.
+    """A sandboxed plugin, from `load_plugin`. Iterating gives the names that `plugin[name]` takes.
 
     It pickles with its code, its limits and its grants.
     """
@@ -61,7 +58,9 @@ class Plugin:
     def __init__(
         self, label: str, code: bytes, sha256: str | None, limits: Limits, read: str | None, write: str | None
     ) -> None:
-        with show_elapsed(f"Compiling {Path(label).name!r}, which only its first load does"):
+        compiling = f"Compiling {Path(label).name!r}, which only its first load does"
+        preparing = "Preparing Python for the sandbox, which takes about half a minute the first time"
+        with show_elapsed(compiling if code.startswith(b"\0asm") else preparing):
             self._native = _native.Plugin(label, code, sha256, limits, read, write)
         self._offers = {name: (kind, description) for name, kind, description in self._native.offers()}
         self.sha256: str = self._native.sha256
@@ -92,7 +91,9 @@ def load_plugin(
     allow_read: PathLike | None = None,
     allow_write: PathLike | None = None,
 ) -> Plugin:
-    """Loads a `.wasm` component from a path or from bytes. Compiled code is cached, so only the first load is slow.
+    """Loads a `.wasm` component, a `.py` file or a folder with a `plugin.py`, or a file's bytes, into the sandbox.
+
+    Compiled code is cached, so only the first load of a component is slow, and only the first of any Python plugin.
 
     With `sha256`, or a path that ends in `@sha256:HEX`, any other file is refused before it is parsed. The plugin can
     reach no file outside the folders `allow_read` and `allow_write`.
@@ -109,11 +110,7 @@ def load_plugin(
                 raise Error(f"{path!r} has a pin already; leave out sha256=")
             path, sha256 = pinned.groups()
         label = path.encode(errors="replace").decode()
-        try:
-            with Path(path).open("rb") as file:
-                code = file.read(_MAX_BYTES)
-        except (OSError, ValueError) as error:
-            raise PluginError(f"plugin {label!r}: cannot read the file: {error}") from None
+        code = _native.read_plugin(path)
     return Plugin(label, code, sha256, as_limits(limits), _folder(allow_read), _folder(allow_write))
 
 

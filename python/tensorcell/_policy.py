@@ -50,7 +50,7 @@ class Policy:
         if (
             isinstance(given, Offer)
             or callable(given)
-            or (isinstance(given, str) and not given.lower().endswith(".wasm"))
+            or (isinstance(given, str) and not given.lower().endswith((".wasm", ".py")))
         ):
             _, plugin, name = resolve_sampler(given)
         else:

@@ -1,4 +1,4 @@
-"""A progress indicator for slow calls, on a terminal."""
+"""A progress indicator for slow calls, on a terminal or in a notebook."""
 
 import sys
 import threading
@@ -6,22 +6,24 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_DELAY_SECONDS = 1.0
 _REFRESH_SECONDS = 0.5
 
 
 @contextmanager
 def show_elapsed(task: str) -> Iterator[None]:
-    """Shows `task` and the seconds so far on standard error, if that is a terminal and the block takes long."""
+    """Shows `task` and the seconds so far on standard error, if someone watches that and the block takes long."""
     stream = sys.stderr
     done = threading.Event()
     started = time.monotonic()
-    if not (hasattr(stream, "isatty") and stream.isatty()):
+    is_notebook = type(stream).__module__.startswith("ipykernel.")
+    if not (is_notebook or (hasattr(stream, "isatty") and stream.isatty())):
         yield
         return
 
     def show() -> None:
         line = ""
-        while not done.wait(_REFRESH_SECONDS):
+        while not done.wait(_REFRESH_SECONDS if line else _DELAY_SECONDS):
             line = f"{task}: {time.monotonic() - started:.0f} s"
             print(f"\r{line}", end="", file=stream, flush=True)
         if line:

@@ -253,7 +253,7 @@ class Sampler:
 def _check_sampler(sampler: object) -> None:
     if isinstance(sampler, Offer) and sampler.kind != "sampler":
         raise Error(f"{sampler.name} is no sampler: its kind is {sampler.kind!r}")
-    if isinstance(sampler, str) and sampler.lower().endswith(".wasm"):
+    if isinstance(sampler, str) and sampler.lower().endswith((".wasm", ".py")):
         raise Error(f'a plugin is loaded first: Sampler(graph, tensorcell.load_plugin({sampler!r})["name"])')
     if not (isinstance(sampler, str | Offer) or callable(sampler)):
         hint = "; a fanout goes by keyword, as fanout=" if isinstance(sampler, list | tuple | Mapping) else ""

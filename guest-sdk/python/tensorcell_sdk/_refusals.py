@@ -1,6 +1,5 @@
 """The bindings in the sandbox, wrapped so that a refused call is reported with the plugin's own lines."""
 
-import re
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -10,9 +9,6 @@ from typing import Any
 
 from wit_world.imports import refusals
 
-_SDK = __file__.rpartition("/")[0]
-# The plugin's files have relative names, or lie in a folder that componentize-py shows as a number.
-_OWN_FILE = re.compile(r"(?:/\d+/)?([^/<].*)")
 # A refused call returns a zero value, which is false if it is of one of these types.
 _FALSE_IF_ZERO = frozenset({bool, int, float, str, bytes, list})
 
@@ -38,8 +34,9 @@ def _own_frames(frame: FrameType | None) -> list[refusals.Frame]:
     frames = []
     while frame:
         path = frame.f_code.co_filename
-        if not path.startswith(_SDK) and (own := _OWN_FILE.fullmatch(path)):
-            file = own[1].encode(errors="replace").decode()
+        # Only the plugin's files have relative names.
+        if not path.startswith(("/", "<")):
+            file = path.encode(errors="replace").decode()
             frames.append(refusals.Frame(frame.f_code.co_name, file, frame.f_lineno or 0))
         frame = frame.f_back
     return frames

@@ -4,9 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
+use tensorcell::{LoadOptions, Plugin};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::error::At;
+use crate::languages::PYTHON;
 use crate::{Error, Project, Result, component, embedded};
 
 /// A component that was written.
@@ -20,24 +22,37 @@ pub struct Built {
 
 impl Project {
     /// Compiles the sources and writes the component, by default as `NAME.wasm` in the project.
-    pub fn build(&self, output: Option<&Path>, line_tables: bool) -> Result<Built> {
+    /// A Python plugin is loaded with `options` first, because nothing else finds the mistakes in its sources.
+    pub fn build(&self, output: Option<&Path>, line_tables: bool, options: &LoadOptions) -> Result<Built> {
         let path = output.map_or_else(|| self.dir.join(self.file_name()), Path::to_owned);
         if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wasm")) {
             return Err(Error::Settings { path, problem: "the output's name must end in .wasm".into() });
         }
         let component = component::wrap(&self.compiled()?, line_tables)?;
+        if self.is_python() {
+            Plugin::from_bytes(&self.name, &component, options).map_err(tensorcell::Error::from)?;
+        }
         embedded::write_if_changed(&path, &component)?;
         Ok(Built { path, size: component.len() as u64 })
     }
 
-    /// Builds `NAME.wasm`, and returns a file with the same code and all the line tables that there are.
+    /// Builds `NAME.wasm`, and returns a file with the same code and all the line tables that there are. Python
+    /// sources without a `tensorcell.toml` are tested as they are.
     pub fn build_for_tests(&self) -> Result<PathBuf> {
+        if !self.has_settings {
+            return Ok(self.file.as_ref().unwrap_or(&self.dir).clone());
+        }
         let compiled = self.compiled()?;
         let published = component::wrap(&compiled, false)?;
         let with_lines = component::wrap(&compiled, true)?;
         embedded::write_if_changed(&self.dir.join(self.file_name()), &published)?;
         let path = if with_lines == published { self.dir.clone() } else { self.scratch() }.join(self.file_name());
         embedded::write_if_changed(&path, with_lines).map(|()| path)
+    }
+
+    /// Whether it is written in Python, and so is built without the output of any tool.
+    pub fn is_python(&self) -> bool {
+        self.language.name == PYTHON.name
     }
 
     fn file_name(&self) -> String {

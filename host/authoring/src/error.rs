@@ -35,9 +35,14 @@ impl Error {
             Self::File { .. } | Self::Exists(_) | Self::NoProject(_) | Self::Settings { .. } => "file",
             Self::MissingTool { .. } => "toolchain",
             Self::Build(_) => "build",
+            Self::Host(error) if error.plugin_error().is_some_and(lacks_interpreter) => "toolchain",
             Self::Host(error) => error.kind().name(),
         }
     }
+}
+
+fn lacks_interpreter(error: &tensorcell::PluginError) -> bool {
+    matches!(error.kind, tensorcell::PluginErrorKind::NoInterpreter(_))
 }
 
 /// Names the file that an operation failed on.

@@ -1,11 +1,13 @@
-//! A folder with a `tensorcell.toml`.
+//! A folder with a `tensorcell.toml`, or Python sources, which need none.
 
 use std::path::{self, Path, PathBuf};
 use std::{fs, io};
 
 use serde::Deserialize;
+use tensorcell::python;
 
 use crate::error::At;
+use crate::languages::PYTHON;
 use crate::{Error, Language, Result, embedded};
 
 pub(crate) const SETTINGS: &str = "tensorcell.toml";
@@ -47,6 +49,10 @@ pub struct Project {
     pub language: &'static Language,
     /// What it exports, for the languages whose source does not say so.
     pub kinds: Vec<Kind>,
+    /// The `.py` file, if it is the whole plugin.
+    pub(crate) file: Option<PathBuf>,
+    /// Whether it has a `tensorcell.toml`. Nothing but the built plugin is written beside sources that have none.
+    pub(crate) has_settings: bool,
 }
 
 #[derive(Deserialize)]
@@ -57,9 +63,12 @@ struct Settings {
 }
 
 impl Project {
-    /// Reads a project's settings.
+    /// Reads a project's settings. A `.py` file, and a folder with a `plugin.py`, are projects without any.
     pub fn open(dir: &Path) -> Result<Self> {
         let path = dir.join(SETTINGS);
+        if python::is_source(dir) && !path.exists() {
+            return Self::of_python(dir);
+        }
         let text = match fs::read_to_string(&path) {
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
                 return Err(Error::NoProject(dir.into()));
@@ -77,7 +86,22 @@ impl Project {
         let language = Language::find(&language).ok_or_else(|| {
             wrong(format!("the language {language:?} is not one of {}", Vec::from_iter(Language::names()).join(", ")))
         })?;
-        Ok(Self { dir: path::absolute(dir).at(dir)?, name, language, kinds })
+        Ok(Self { dir: path::absolute(dir).at(dir)?, name, language, kinds, file: None, has_settings: true })
+    }
+
+    fn of_python(source: &Path) -> Result<Self> {
+        let is_folder = fs::metadata(source).at(source)?.is_dir();
+        let source = path::absolute(source).at(source)?;
+        let name = python::name_of(&source);
+        let dir = source.parent().filter(|_| !is_folder).unwrap_or(&source).to_owned();
+        let file = (!is_folder).then_some(source);
+        Ok(Self { dir, name, language: &PYTHON, kinds: Vec::new(), file, has_settings: false })
+    }
+
+    /// The folder of its test cases.
+    pub(crate) fn tests(&self) -> PathBuf {
+        let tests = self.dir.join("tests");
+        if self.file.is_some() { tests.join(&self.name) } else { tests }
     }
 
     /// Where all that is unpacked or generated goes. It can be deleted at any time.
@@ -97,6 +121,9 @@ impl Project {
 
     /// Unpacks the WIT and the SDK, for compilers and editors.
     pub(crate) fn unpack(&self) -> Result {
+        if !self.has_settings {
+            return Ok(());
+        }
         embedded::write_if_changed(&self.scratch().join(".gitignore"), "*\n")?;
         for (path, contents) in embedded::files(&embedded::WIT) {
             embedded::write_if_changed(&self.wit().join(path), contents)?;

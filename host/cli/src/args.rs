@@ -75,7 +75,7 @@ pub struct New {
 
 #[derive(Args)]
 pub struct Build {
-    /// The project's folder
+    /// The project's folder, or a .py file
     #[arg(default_value = ".")]
     pub dir: PathBuf,
     /// Where to write the plugin [default: DIR/NAME.wasm]
@@ -88,7 +88,7 @@ pub struct Build {
 
 #[derive(Args)]
 pub struct Test {
-    /// The project's folder
+    /// The project's folder, or a .py file
     #[arg(default_value = ".")]
     pub dir: PathBuf,
     /// Make the cases that differ expect what the plugin gives now
@@ -181,7 +181,7 @@ pub struct Sample {
     /// The seeds' node type, if the graph has several
     #[arg(long, value_name = "TYPE")]
     pub seed_type: Option<String>,
-    /// Load a .wasm plugin
+    /// Load a .wasm or .py plugin
     #[arg(long, value_name = "FILE[@sha256:HEX]", value_hint = clap::ValueHint::FilePath)]
     pub plugin: Vec<PluginFile>,
     #[command(flatten)]
@@ -227,7 +227,7 @@ pub enum Ids {
 
 #[derive(Args)]
 pub struct Inspect {
-    /// A model, a graph or a .wasm plugin [default: the built-in passes and samplers]
+    /// A model, a graph or a plugin [default: the built-in passes and samplers]
     pub file: Option<PathBuf>,
     /// Print the model in the text form, with large weights left out
     #[arg(long, requires = "file")]
@@ -258,7 +258,7 @@ pub struct Diff {
 #[derive(Args)]
 #[command(next_help_heading = "Passes")]
 pub struct PassFlags {
-    /// Load a .wasm plugin. Without --pass, its passes run, except those that change results
+    /// Load a .wasm or .py plugin. Without --pass, its passes run, except those that change results
     #[arg(long, value_name = "FILE[@sha256:HEX]", value_hint = clap::ValueHint::FilePath)]
     pub plugin: Vec<PluginFile>,
     /// Run a pass or a pipeline, in the order given

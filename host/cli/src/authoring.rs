@@ -4,11 +4,11 @@ use std::env;
 use std::time::Instant;
 
 use serde_json::{Value, json};
-use tensorcell::Peak;
+use tensorcell::{LoadOptions, Peak};
 use tensorcell_authoring::{Outcome, Project, Status};
 
 use crate::page::{self, Page};
-use crate::{CommandOutput, args};
+use crate::{CommandOutput, args, loading};
 
 pub fn new(args: &args::New) -> anyhow::Result<CommandOutput> {
     let (project, files) = Project::create(&args.dir, args.kind, args.lang)?;
@@ -30,9 +30,16 @@ pub fn new(args: &args::New) -> anyhow::Result<CommandOutput> {
     Ok(CommandOutput { page, json })
 }
 
+/// The other languages' tools show their own progress.
+fn building<R>(project: &Project, build: impl FnOnce() -> R) -> R {
+    if project.is_python() { loading::with_spinner(loading::PREPARING_PYTHON, build) } else { build() }
+}
+
 pub fn build(args: &args::Build) -> anyhow::Result<CommandOutput> {
     let started = Instant::now();
-    let built = Project::open(&args.dir)?.build(args.output.as_deref(), args.debug)?;
+    let project = Project::open(&args.dir)?;
+    let options = loading::with_compiler(&LoadOptions::default());
+    let built = building(&project, || project.build(args.output.as_deref(), args.debug, &options))?;
     let output = built.path.display().to_string();
     let elapsed = started.elapsed();
     let mut page = Page::default();
@@ -52,9 +59,10 @@ fn show_failure(outcome: &Outcome, page: &mut Page) {
 /// Returns the report, and an error message if a test failed.
 pub fn test(args: &args::Test) -> anyhow::Result<(CommandOutput, Option<String>)> {
     let project = Project::open(&args.dir)?;
-    let path = project.build_for_tests()?;
-    let path = env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(&path);
-    let plugin = crate::loading::plugin(path, &args.sandbox.load_options())?;
+    let path = building(&project, || project.build_for_tests())?;
+    let within = env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
+    let path = within.filter(|within| within.file_name().is_some()).unwrap_or(&path);
+    let plugin = loading::plugin(path, &args.sandbox.load_options())?;
     let tested = project.test(&plugin, args.bless)?;
     let mut page = Page::default();
     let with = |status| tested.outcomes.iter().filter(move |outcome| outcome.status == status);

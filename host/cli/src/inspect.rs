@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::json;
-use tensorcell::{Error, LoadOptions, Model, OperatorCount, OptionInfo, Plugin, Port, sampling};
+use tensorcell::{Error, LoadOptions, Model, OperatorCount, OptionInfo, Plugin, Port, python, sampling};
 use tensorcell_ir::{Dim, Type};
 
 use crate::loading::PluginFile;
@@ -21,7 +21,9 @@ pub fn inspect(args: &args::Inspect) -> anyhow::Result<CommandOutput> {
     let file = PluginFile::from(path.as_os_str().to_owned());
     let graph = || graphs::describe(path, &graphs::load(path, &args.read)?);
     match extension.as_str() {
-        _ if extension == "wasm" || file.sha256.is_some() => Ok(plugin(&file.load(&LoadOptions::default())?)),
+        _ if extension == "wasm" || python::is_source(path) || file.sha256.is_some() => {
+            Ok(plugin(&file.load(&LoadOptions::default())?))
+        }
         "onnx" | "tcg" | "json" | "params" => Ok(model(path, &load()?, notes)),
         "tcgraph" | "npz" | "npy" | "csv" | "tsv" | "txt" | "mtx" | "gz" => graph(),
         // Models and edge lists both use many other extensions, so try each.

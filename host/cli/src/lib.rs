@@ -121,13 +121,16 @@ fn show_log_and_backtrace(log: &[String], backtrace: &[String], page: &mut Page)
 }
 
 fn failure(error: &anyhow::Error, message: &str) -> CommandOutput {
-    let cause = error.downcast_ref::<Error>();
+    let cause = match error.downcast_ref() {
+        Some(tensorcell_authoring::Error::Host(cause)) => Some(cause),
+        _ => error.downcast_ref::<Error>(),
+    };
     let log = error.downcast_ref().map_or(cause.map_or(&[][..], Error::log), |SamplerLog(log)| log);
     let mut page = Page::default();
     let backtrace = cause.map_or(&[][..], Error::backtrace);
     show_log_and_backtrace(log, backtrace, &mut page);
-    let of_project = error.downcast_ref().map_or("file", tensorcell_authoring::Error::kind);
-    let kind = cause.map_or(of_project, |cause| cause.kind().name());
+    let of_host = cause.map_or("file", |cause| cause.kind().name());
+    let kind = error.downcast_ref().map_or(of_host, tensorcell_authoring::Error::kind);
     CommandOutput {
         page,
         json: json!({ "error": { "kind": kind, "message": message, "log": log, "backtrace": backtrace } }),

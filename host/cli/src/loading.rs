@@ -8,10 +8,13 @@ use std::thread;
 use std::time::Duration;
 
 use indicatif::ProgressBar;
-use tensorcell::{Compiler, Error, LoadOptions, Plugin};
+use tensorcell::{Compiler, Error, LoadOptions, Plugin, python};
 
 /// Only a load that has to compile takes longer than this.
-const PROGRESS_DELAY: Duration = Duration::from_millis(500);
+const PROGRESS_DELAY: Duration = Duration::from_secs(1);
+const REFRESH_INTERVAL: Duration = Duration::from_millis(500);
+
+pub const PREPARING_PYTHON: &str = "Preparing Python for the sandbox, which takes about half a minute the first time";
 
 /// What compiles every plugin that the command loads. `main` sets it.
 pub static COMPILER: OnceLock<Option<Compiler>> = OnceLock::new();
@@ -42,22 +45,33 @@ impl PluginFile {
 }
 
 pub fn plugin(path: &Path, options: &LoadOptions) -> Result<Plugin, Error> {
-    let options = &LoadOptions { compiler: COMPILER.get().cloned().flatten(), ..options.clone() };
+    let name = path.file_name().unwrap_or_default();
+    let compiling = format!("Compiling {name:?}, which only its first load does");
+    let task = if python::is_source(path) { PREPARING_PYTHON } else { &compiling };
+    with_spinner(task, || tensorcell::load_plugin(path, &with_compiler(options)))
+}
+
+pub fn with_compiler(options: &LoadOptions) -> LoadOptions {
+    LoadOptions { compiler: COMPILER.get().cloned().flatten(), ..options.clone() }
+}
+
+/// Shows `task` and the seconds so far, if `work` takes long and standard error is a terminal.
+pub fn with_spinner<R>(task: &str, work: impl FnOnce() -> R) -> R {
     if !std::io::stderr().is_terminal() {
-        return tensorcell::load_plugin(path, options);
+        return work();
     }
     thread::scope(|scope| {
-        let (_loading, loaded) = mpsc::channel::<()>();
+        let (_working, done) = mpsc::channel::<()>();
         scope.spawn(move || {
             let spinner = ProgressBar::new_spinner();
-            let name = path.file_name().unwrap_or_default();
-            while loaded.recv_timeout(PROGRESS_DELAY) == Err(RecvTimeoutError::Timeout) {
-                let seconds = spinner.elapsed().as_secs();
-                spinner.set_message(format!("Compiling {name:?}, which only its first load does: {seconds} s"));
+            let mut wait = PROGRESS_DELAY;
+            while done.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
+                spinner.set_message(format!("{task}: {} s", spinner.elapsed().as_secs()));
                 spinner.tick();
+                wait = REFRESH_INTERVAL;
             }
             spinner.finish_and_clear();
         });
-        tensorcell::load_plugin(path, options)
+        work()
     })
 }

@@ -48,7 +48,7 @@ pub fn message(command: &Command, error: &anyhow::Error) -> String {
 fn remedy(command: &Command, error: &Error) -> Option<&'static str> {
     match error {
         Error::Pass(PassError::UnknownPass { name, .. }) | Error::Sampling(sampling::Error::Unknown { name, .. })
-            if has_extension(Path::new(name), &["wasm"]) =>
+            if has_extension(Path::new(name), &["wasm", "py"]) =>
         {
             Some(PLUGIN)
         }

@@ -113,7 +113,11 @@ impl Error {
 
 impl From<tensorcell_sandbox::Error> for Error {
     fn from(error: tensorcell_sandbox::Error) -> Self {
-        Self::Plugin { error: Box::new(error), log: Vec::new() }
+        let log = match &error.kind {
+            tensorcell_sandbox::ErrorKind::TopLevel { log, .. } => log.to_vec(),
+            _ => Vec::new(),
+        };
+        Self::Plugin { error: Box::new(error), log }
     }
 }
 

@@ -7,6 +7,7 @@
 
 mod manifest;
 mod plugin;
+pub mod python;
 
 pub use manifest::{
     Expansion, Manifest, OperatorInfo, PartitionerInfo, PassInfo, PipelineInfo, SamplerInfo, SamplerKind,

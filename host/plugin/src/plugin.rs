@@ -1,18 +1,20 @@
 //! Loads a plugin and reads its manifest.
 
 use std::fmt;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use tensorcell_sandbox::native::NativeGuest;
 use tensorcell_sandbox::{
-    Call, Cancel, Contract, Error, ErrorKind, Grants, HOST_VERSION, Limits, LoadOptions, Peak, Running, Sandbox,
-    one_line,
+    Call, Cancel, Contract, Error, ErrorKind, Grants, HOST_VERSION, Limits, LoadOptions, MAX_FILE_BYTES, Peak, Running,
+    Sandbox, one_line,
 };
 
-use crate::Manifest;
+use crate::{Manifest, python};
 
-const CONTRACT: Contract =
+pub(crate) const CONTRACT: Contract =
     Contract { imports: include!(concat!(env!("OUT_DIR"), "/interfaces.rs")), native_nan_export: "operators" };
 
 /// A compiled plugin. It holds no guest state, clones cheaply and can be called from many threads.
@@ -23,14 +25,29 @@ pub struct Plugin {
 }
 
 impl Plugin {
-    /// Loads a `.wasm` component from a file. Within [`Cancel::during`], that flag stops it.
+    /// Loads a `.wasm` component, a `.py` file or a folder with a `plugin.py`. Within [`Cancel::during`], that flag
+    /// stops it.
     pub fn load(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Self, Error> {
-        Self::describe(Sandbox::load(path.as_ref(), &CONTRACT, options)?)
+        let path = path.as_ref();
+        Self::from_bytes(&path.display().to_string(), &Self::read(path)?, options)
     }
 
-    /// Loads a component from memory. `label` names it in errors.
+    /// What [`load`](Self::load) gives to [`from_bytes`](Self::from_bytes), and what the plugin's digest covers: a
+    /// file's contents, or a folder's modules with their paths.
+    pub fn read(path: &Path) -> Result<Vec<u8>, Error> {
+        let read_file = || {
+            let mut bytes = Vec::new();
+            let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
+            read.map(|_| bytes).map_err(|error| ErrorKind::Unreadable(error.to_string()))
+        };
+        let bytes = if path.is_dir() { python::pack(path) } else { read_file() };
+        bytes.map_err(|kind| kind.of(&path.display().to_string()))
+    }
+
+    /// Loads a plugin from memory. `label` names it in errors, and gives a Python plugin its name.
     pub fn from_bytes(label: &str, bytes: &[u8], options: &LoadOptions) -> Result<Self, Error> {
-        Self::describe(Sandbox::from_bytes(label, bytes, &CONTRACT, options)?)
+        let component = || Sandbox::from_bytes(label, bytes, &CONTRACT, options);
+        Self::describe(python::load(label, bytes, options).unwrap_or_else(component)?)
     }
 
     /// Wraps code that runs in this process, outside the sandbox and without limits.

@@ -51,6 +51,18 @@ pub fn compiler(py: Python<'_>) -> Compiler {
     })
 }
 
+/// Makes this interpreter's environment the first place to look for the tool that Python plugins need.
+pub fn register_python(py: Python<'_>) -> PyResult<()> {
+    let sys = py.import("sys")?;
+    let executable = sys.getattr("executable").and_then(|value| value.extract::<PathBuf>());
+    if let (Ok(executable), false) = (executable, sys.hasattr("frozen")?)
+        && is_interpreter(&executable)
+    {
+        tensorcell::python::set_host_python(executable);
+    }
+    Ok(())
+}
+
 fn extension(py: Python<'_>) -> PyResult<PathBuf> {
     let path: PathBuf = py.import("tensorcell._native")?.getattr("__file__")?.extract()?;
     Ok(std::path::absolute(path)?)

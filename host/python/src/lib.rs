@@ -34,7 +34,7 @@ mod _native {
         in_process::interface,
         model::Model,
         ops::{Builder, Fact, Operation, Operator, classes_changed, operator_schemas, schemas},
-        plugin::Plugin,
+        plugin::{Plugin, read_plugin},
         prefetch::{Epoch, Queue},
         sampler::Sampler,
         session::Session,
@@ -42,6 +42,11 @@ mod _native {
         types::Type,
         values::checked,
     };
+
+    #[pymodule_init]
+    fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        super::compiler::register_python(module.py())
+    }
 
     /// Runs a `tensorcell` command line, and returns its exit code.
     #[pyo3::pyfunction]

@@ -26,6 +26,12 @@ impl From<Limits> for tensorcell::Limits {
     }
 }
 
+/// A file's contents, or a folder's modules, for [`Plugin`].
+#[pyfunction]
+pub fn read_plugin(py: Python<'_>, path: PathBuf) -> PyResult<Vec<u8>> {
+    run_in_background(py, move |_| tensorcell::Plugin::read(&path).map_err(raise))
+}
+
 #[pyclass(frozen, module = "tensorcell._native")]
 pub struct Plugin(pub tensorcell::Plugin);
 

@@ -1,39 +1,71 @@
-//! Compiled code on disk.
+//! Compiled code and interpreters on disk.
 //!
-//! An entry is native code that we run. So it must be a read-only file that this user owns, and it is copied before it
+//! An entry is code that we trust. So it must be a read-only file that this user owns, and it is copied before it
 //! is checked, so that later changes to the file cannot reach the code. It ends with a checksum over its key and its
 //! code. That only detects corruption: whoever could forge an entry could forge any checksum, so a CRC is enough. When
 //! anything about the cache fails, we compile instead.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Read, Write};
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
 
 use memmap2::MmapMut;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use crate::engine::fingerprint;
+use crate::{Cancel, ErrorKind};
+
+type Checksum = [u8; 4];
 
 const MAX_BYTES: u64 = 1 << 30;
+const MAX_INTERPRETER_BYTES: u64 = 256 << 20;
+/// A process that holds a lock for longer has probably been suspended.
+const MAX_WAIT: Duration = Duration::from_secs(if cfg!(debug_assertions) { 1200 } else { 120 });
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// The mode of an entry. A plugin can neither make nor change such a file, even if it is granted the cache's folder.
 #[cfg(unix)]
 const ENTRY_MODE: u32 = 0o400;
 
-pub(crate) struct Cache {
+/// A folder of the user's cache.
+pub struct Cache {
     folder: PathBuf,
     max_bytes: u64,
 }
 
+/// A checked copy of an entry's contents.
+pub struct CacheEntry(MmapMut);
+
+impl Deref for CacheEntry {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0[..self.0.len() - size_of::<Checksum>()]
+    }
+}
+
+/// The turn to make one entry, until it is dropped.
+pub struct CacheLock(File);
+
+impl Drop for CacheLock {
+    fn drop(&mut self) {
+        // Closing is not enough if a forked child has the file open too.
+        let _ = self.0.unlock();
+    }
+}
+
 impl Cache {
-    /// The user's cache, if it has a safe place.
-    pub fn open() -> Option<Self> {
-        let root = match std::env::var_os("TENSORCELL_CACHE_DIR").filter(|root| !root.is_empty()) {
-            Some(root) => PathBuf::from(root),
-            None => dirs::cache_dir()?.join("tensorcell"),
-        };
-        Self::at(root.join("compiled"))
+    /// The user's cache of compiled code, if it has a safe place.
+    pub(crate) fn open() -> Option<Self> {
+        Self::at(root()?.join("compiled"))
+    }
+
+    /// The user's cache of interpreters, if it has a safe place.
+    pub fn interpreters() -> Option<Self> {
+        Some(Self { max_bytes: MAX_INTERPRETER_BYTES, ..Self::at(root()?.join("interpreters"))? })
     }
 
     fn at(folder: PathBuf) -> Option<Self> {
@@ -41,35 +73,63 @@ impl Cache {
     }
 
     #[allow(unsafe_code)]
-    pub fn load(&self, engine: &Engine, digest: &str) -> Option<Component> {
-        let key = key(engine, digest);
-        let mut file = open_trusted(&self.folder.join(&key))?;
+    pub(crate) fn load(&self, engine: &Engine, digest: &str) -> Option<Component> {
+        let code = self.read(&key(engine, digest))?;
+        // SAFETY: only this user could write the entry, and the checksum shows that our copy is what `store` got from
+        // the compiler for this component and engine.
+        unsafe { Component::deserialize(engine, &*code) }.ok()
+    }
+
+    pub(crate) fn store(&self, engine: &Engine, digest: &str, code: &[u8]) -> io::Result<()> {
+        self.write(&key(engine, digest), code)
+    }
+
+    /// The entry with this file name, unless it is missing, damaged or not to be trusted.
+    pub fn read(&self, key: &str) -> Option<CacheEntry> {
+        let mut file = open_trusted(&self.folder.join(key))?;
         let len = file.metadata().ok().map(|metadata| metadata.len()).filter(|&len| len <= self.max_bytes)?;
         let mut entry = MmapMut::map_anon(len as usize).ok()?;
         // Faulting small pages in would take longer than the copy.
         #[cfg(target_os = "linux")]
         let _ = entry.advise(memmap2::Advice::HugePage);
         file.read_exact(&mut entry).ok()?;
-        let (code, sum) = entry.split_last_chunk()?;
-        if *sum != checksum(&key, code) {
+        let (contents, sum) = entry.split_last_chunk()?;
+        if *sum != checksum(key, contents) {
             return None;
         }
         // Eviction goes by this time. A read-only cache evicts nothing, so a failure does no harm.
         let _ = file.set_modified(SystemTime::now());
-        // SAFETY: only this user could write the entry, and the checksum shows that our copy is what `store` got from
-        // the compiler for this component and engine.
-        unsafe { Component::deserialize(engine, code) }.ok()
+        Some(CacheEntry(entry))
     }
 
-    pub fn store(&self, engine: &Engine, digest: &str, code: &[u8]) -> io::Result<()> {
-        let key = key(engine, digest);
+    /// Adds or replaces an entry, atomically.
+    pub fn write(&self, key: &str, contents: &[u8]) -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(code)?;
-        file.write_all(&checksum(&key, code))?;
+        file.write_all(contents)?;
+        file.write_all(&checksum(key, contents))?;
         #[cfg(unix)]
         file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(ENTRY_MODE))?;
         file.persist(self.folder.join(key))?;
         self.evict()
+    }
+
+    /// Waits for whoever else is making this entry, so that workers that start together do the work once. Read the entry
+    /// again afterwards. The lock only saves time: where it cannot be had, the caller goes on without.
+    pub fn lock(&self, key: &str) -> Result<Option<CacheLock>, ErrorKind> {
+        let Ok(file) =
+            File::options().create(true).append(true).read(true).open(self.folder.join(format!("{key}.lock")))
+        else {
+            return Ok(None);
+        };
+        let started = Instant::now();
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(Some(CacheLock(file))),
+                Err(_) if Cancel::current().is_cancelled() => return Err(ErrorKind::Cancelled),
+                Err(TryLockError::WouldBlock) if started.elapsed() < MAX_WAIT => thread::sleep(LOCK_POLL_INTERVAL),
+                Err(_) => return Ok(None),
+            }
+        }
     }
 
     /// Removes the least recently used entries, until the rest fit.
@@ -92,11 +152,18 @@ impl Cache {
     }
 }
 
+fn root() -> Option<PathBuf> {
+    match std::env::var_os("TENSORCELL_CACHE_DIR").filter(|root| !root.is_empty()) {
+        Some(root) => Some(root.into()),
+        None => Some(dirs::cache_dir()?.join("tensorcell")),
+    }
+}
+
 fn key(engine: &Engine, digest: &str) -> String {
     format!("{digest}-{:016x}.code", fingerprint(engine))
 }
 
-fn checksum(key: &str, code: &[u8]) -> [u8; 4] {
+fn checksum(key: &str, code: &[u8]) -> Checksum {
     let mut sum = crc32fast::Hasher::new();
     sum.update(key.as_bytes());
     sum.update(code);

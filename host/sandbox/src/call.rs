@@ -1,4 +1,4 @@
-//! One call into a plugin: a fresh instance with a budget of its own.
+//! One call into a plugin: a fresh instance, or one as good, with a budget of its own.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +12,8 @@ use crate::borrowed::{BorrowedBuffers, BuffersPointer};
 use crate::engine::with_enough_stack;
 use crate::error::describe;
 use crate::files::Folders;
+use crate::host::HostSlot;
+use crate::interpreter::InstanceState;
 use crate::load::{Code, Program};
 use crate::log::{Log, one_line};
 use crate::native::{FromValue, NativeRunning, ToValue};
@@ -70,7 +72,7 @@ pub struct Outcome<H, R> {
 
 /// What imports work on: the data of a wasmtime store, or of a call into a native guest.
 pub struct Guest<H> {
-    pub(crate) host: H,
+    pub(crate) host: HostSlot<H>,
     pub(crate) meter: Meter,
     pub(crate) log: Log,
     pub(crate) options: Arc<Options>,
@@ -80,6 +82,7 @@ pub struct Guest<H> {
     pub(crate) buffers: BuffersPointer,
     pub(crate) refusal: Refusal,
     pub(crate) wasi: WasiState,
+    pub(crate) instance: InstanceState,
 }
 
 impl<H> Guest<H> {
@@ -101,23 +104,35 @@ impl<'a, H> Running<'a, H> {
         Self(Live::Native(running))
     }
 
+    pub(crate) fn wasm(code: &'a Code, store: &'a mut Store<Guest<H>>, instance: Instance) -> Self {
+        Self(Live::Wasm { code, store, instance })
+    }
+
+    pub(crate) fn guest(&mut self) -> &mut Guest<H> {
+        match &mut self.0 {
+            Live::Wasm { store, .. } => store.data_mut(),
+            Live::Native(running) => running.guest(),
+        }
+    }
+
     /// Calls `function` of the exported `interface`. Parameters and results are tuples.
     pub fn invoke<P, R>(&mut self, interface: &str, function: &str, params: P) -> wasmtime::Result<R>
     where
         P: ComponentNamedList + Lower + ToValue,
         R: ComponentNamedList + Lift + FromValue,
     {
-        let (results, guest) = match &mut self.0 {
+        let results = match &mut self.0 {
             Live::Wasm { code, store, instance } => {
                 let missing = || ErrorKind::Incompatible(format!("it does not export {interface}.{function}"));
                 let index = code.export(interface, function).ok_or_else(missing)?;
                 let typed = instance.get_typed_func::<P, R>(&mut **store, index);
                 let mistyped = |error| ErrorKind::Incompatible(format!("{interface}.{function}: {}", describe(&error)));
-                (typed.map_err(mistyped)?.call(&mut **store, params)?, store.data_mut())
+                let results = typed.map_err(mistyped)?.call(&mut **store, params);
+                results.inspect_err(|_| store.data_mut().instance.was_stopped = true)?
             }
-            Live::Native(running) => (running.invoke(interface, function, params.into_value())?, running.guest()),
+            Live::Native(running) => running.invoke(interface, function, params.into_value())?,
         };
-        guest.refusal.check()?;
+        self.guest().refusal.check()?;
         Ok(results)
     }
 
@@ -126,7 +141,7 @@ impl<'a, H> Running<'a, H> {
         &mut self,
         work: impl FnOnce(&mut H, &mut Meter) -> Result<R, ErrorKind>,
     ) -> wasmtime::Result<R> {
-        let work = |guest: &mut Guest<H>| work(&mut guest.host, &mut guest.meter);
+        let work = |guest: &mut Guest<H>| work(guest.host.get_mut(), &mut guest.meter);
         Ok(match &mut self.0 {
             Live::Wasm { store, .. } => with_store_fuel(store.as_context_mut(), Guest::meter, 0, work)??,
             Live::Native(running) => work(running.guest())?,
@@ -147,11 +162,15 @@ impl Sandbox {
             Program::Wasm(code) => code,
             Program::Native(code) => return self.call_native(code, host, &call, BorrowedBuffers::default(), work),
         };
-        let mut store = self.store(code, host, &call);
-        let mut instance = None;
+        let guest = self.guest(host, &call);
+        let (mut store, mut instance) = self.reuse_or_store(code, guest);
         let (result, usage) = self.enter(code, &mut store, &mut instance, call.task, work);
-        let Guest { host, log, .. } = store.into_data();
-        Outcome { host, result, usage, log: log.into_lines() }
+        let host = store.data_mut().host.take();
+        let log = std::mem::take(&mut store.data_mut().log).into_lines();
+        if let Some(instance) = instance.filter(|_| result.is_ok()) {
+            self.recycle(store, instance);
+        }
+        Outcome { host, result, usage, log }
     }
 
     pub(crate) fn guest<H>(&self, host: H, call: &Call<'_>) -> Guest<H> {
@@ -160,7 +179,7 @@ impl Sandbox {
         let options = call.options.clone();
         let folders = self.folders.clone();
         Guest {
-            host,
+            host: HostSlot::new(host),
             meter,
             log: Log::default(),
             options,
@@ -169,17 +188,8 @@ impl Sandbox {
             buffers: BuffersPointer::default(),
             refusal: Refusal::default(),
             wasi: WasiState::new(call.seed),
+            instance: InstanceState::default(),
         }
-    }
-
-    pub(crate) fn store<H: Host>(&self, code: &Code, host: H, call: &Call<'_>) -> Store<Guest<H>> {
-        let mut store = Store::new(code.engine, self.guest(host, call));
-        store.limiter(|guest| &mut guest.meter);
-        store.epoch_deadline_callback(|mut store| {
-            store.data_mut().meter.check_time()?;
-            Ok(UpdateDeadline::Continue(1))
-        });
-        store
     }
 
     /// Lets `work` invoke the store's instance, which is made if need be, on the budget of the store's meter.
@@ -200,13 +210,9 @@ impl Sandbox {
             store.data_mut().meter.check_time()?;
             let instance = match *instance {
                 Some(instance) => instance,
-                None => {
-                    // The guest's time does not include linking.
-                    let linked = store.data_mut().meter.untimed(|| code.linked::<H>())?;
-                    *instance.insert(linked.instantiate(&mut *store)?)
-                }
+                None => *instance.insert(self.instantiate(code, store)?),
             };
-            work(&mut Running(Live::Wasm { code, store, instance }))
+            work(&mut Running::wasm(code, store, instance))
         });
         store.data_mut().meter.fuel = store.get_fuel().unwrap_or(0);
         self.conclude(store.data_mut(), task, result)
@@ -237,6 +243,18 @@ impl Sandbox {
         let usage = Usage { fuel, peak_memory: meter.peak_memory, time: meter.started.elapsed(), counted, kept };
         self.record(task, usage, meter.budget);
         (result, usage)
+    }
+}
+
+impl Code {
+    pub fn store<H>(&self, guest: Guest<H>) -> Store<Guest<H>> {
+        let mut store = Store::new(self.engine, guest);
+        store.limiter(|guest| &mut guest.meter);
+        store.epoch_deadline_callback(|mut store| {
+            store.data_mut().meter.check_time()?;
+            Ok(UpdateDeadline::Continue(1))
+        });
+        store
     }
 }
 

@@ -47,7 +47,7 @@ pub enum ErrorKind {
     #[error("cannot read the file: {0}")]
     Unreadable(String),
     /// The file is not WebAssembly.
-    #[error("not a WebAssembly file; a plugin is a .wasm component")]
+    #[error("not a WebAssembly file; a plugin is a .wasm component, a .py file or a folder with a plugin.py")]
     NotWasm,
     /// The file is a core module.
     #[error("this is a core WebAssembly module, not a component; wrap it with `wasm-tools component new`")]
@@ -127,6 +127,17 @@ pub enum ErrorKind {
     /// The guest returned an error of its own.
     #[error("failed: {0}")]
     Failed(String),
+    /// The top level of an interpreted plugin did not get to its end.
+    #[error("{cause}")]
+    TopLevel {
+        /// Why not.
+        cause: Box<Self>,
+        /// The lines that it had logged, such as a traceback.
+        log: Box<[String]>,
+    },
+    /// This machine has no interpreter for Python plugins yet, and cannot build one.
+    #[error("Python plugins need an interpreter: {0}")]
+    NoInterpreter(String),
     /// This machine cannot run the sandbox.
     #[error("the sandbox cannot start: {0}")]
     Unavailable(String),
@@ -146,6 +157,7 @@ impl ErrorKind {
                 Setting::Memory,
             ),
             Self::Timeout(time) => (format!("still running after {time:.1?}"), Setting::Timeout),
+            Self::TopLevel { cause, .. } => return cause.message(),
             other => return other.to_string().into(),
         };
         message![cause, "; raise ", limit]
@@ -161,8 +173,9 @@ impl ErrorKind {
         Self::Failed(crate::log::one_line(message))
     }
 
-    pub(crate) fn of(self, plugin: &str) -> Error {
-        Error { plugin: plugin.to_owned(), task: None, kind: self, missing_grant: None, backtrace: Box::default() }
+    /// The error of the plugin with this label.
+    pub fn of(self, plugin: &str) -> Error {
+        Error { plugin: crate::escape(plugin), task: None, kind: self, missing_grant: None, backtrace: Box::default() }
     }
 }
 

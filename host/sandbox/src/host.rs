@@ -40,6 +40,33 @@ impl Host for () {
     }
 }
 
+/// The host of the running call. An instance that waits for its next call has none.
+pub(crate) struct HostSlot<H>(Option<H>);
+
+const NO_HOST: &str = "a guest runs only during a call";
+
+impl<H> HostSlot<H> {
+    pub fn new(host: H) -> Self {
+        Self(Some(host))
+    }
+
+    pub fn get(&self) -> &H {
+        self.0.as_ref().expect(NO_HOST)
+    }
+
+    pub fn get_mut(&mut self) -> &mut H {
+        self.0.as_mut().expect(NO_HOST)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn take(&mut self) -> H {
+        self.0.take().expect(NO_HOST)
+    }
+}
+
 /// A host with the meter that its work is charged to. The generated traits are implemented on this type.
 ///
 /// A method must charge the meter for whatever takes more than constant time, and must not block. No method needs a
@@ -62,7 +89,7 @@ impl<'a, H> Metered<'a, H> {
 impl<H> Guest<H> {
     /// The `host_getter` to pass to a generated `add_to_linker_instance::<_, Guest<H>>`.
     pub fn metered(&mut self) -> Metered<'_, H> {
-        Metered { host: &mut self.host, meter: &mut self.meter, buffers: Some(&mut self.buffers) }
+        Metered { host: self.host.get_mut(), meter: &mut self.meter, buffers: Some(&mut self.buffers) }
     }
 }
 
@@ -100,7 +127,7 @@ impl<'a, H: Host> Imports<'a, Guest<H>> {
     }
 
     fn new(target: Target<'a, Guest<H>>, interface: &'a str) -> Self {
-        let guard = |guest: &Guest<H>| guest.host.guard();
+        let guard = |guest: &Guest<H>| guest.host.get().guard();
         Self { target, interface, meter: Guest::meter, is_guarded: H::is_guarded, guard, refusal: None }
     }
 }

@@ -21,6 +21,7 @@ mod engine;
 mod error;
 mod files;
 mod host;
+mod interpreter;
 mod line_tables;
 mod link;
 mod load;
@@ -39,16 +40,19 @@ mod wasi;
 pub use bindgen::runtime as bindgen_runtime;
 pub use borrowed::{BorrowedBuffers, BufferRange};
 pub use budget::{Account, Budget, Limits, Meter, Peak, RelativeMeter, Workload};
+pub use cache::{Cache, CacheEntry, CacheLock};
 pub use call::{Call, Guest, Outcome, Running, Usage};
 pub use compile::Compiler;
 pub use engine::with_enough_stack;
 pub use error::{Error, ErrorKind};
 pub use files::Grants;
 pub use host::{Host, HostResult, Imports, Metered};
+pub use interpreter::{Reuse, SourceFile, Sources};
 pub use load::{Contract, LoadOptions, Sandbox};
 pub use log::{escape, one_line};
 pub use options::{OptionError, OptionInfo, OptionType, OptionValue, Options};
 pub use persistent::PersistentInstance;
+pub use scan::MAX_FILE_BYTES;
 pub use tensorcell_base::{Cancel, cpu::count_workers};
 
 /// The version that plugins are told, so that they can decline a host that is too old.

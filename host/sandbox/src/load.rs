@@ -1,9 +1,6 @@
 //! Loading: from bytes to compiled code.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
@@ -17,6 +14,7 @@ use crate::compile::{Compiler, compile};
 use crate::engine::{NanMode, engine, with_enough_stack};
 use crate::error::describe;
 use crate::files::Folders;
+use crate::interpreter::Interpreted;
 use crate::link::LinkCache;
 use crate::native::NativeCode;
 use crate::{Cancel, Error, ErrorKind, Grants, Guest, Host, Limits, escape, link, scan};
@@ -55,6 +53,7 @@ pub struct Sandbox {
     pub(crate) limits: Limits,
     pub(crate) folders: Arc<Folders>,
     pub(crate) peaks: Option<Peaks>,
+    pub(crate) interpreted: Option<Arc<Interpreted>>,
 }
 
 #[derive(Clone)]
@@ -72,31 +71,21 @@ pub(crate) struct Code {
 }
 
 impl Sandbox {
-    /// Loads a `.wasm` component from a file. Within [`Cancel::during`], that flag stops it.
-    pub fn load(path: &Path, contract: &Contract, options: &LoadOptions) -> Result<Self, Error> {
-        let label = path.display().to_string();
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(scan::MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|error| ErrorKind::Unreadable(error.to_string()).of(&escape(&label)))?;
-        Self::from_bytes(&label, &bytes, contract, options)
-    }
-
-    /// Loads a component from memory. `label` names it in errors.
+    /// Loads a component from memory. `label` names it in errors. Within [`Cancel::during`], that flag stops it.
     pub fn from_bytes(label: &str, bytes: &[u8], contract: &Contract, options: &LoadOptions) -> Result<Self, Error> {
-        let label = escape(label);
-        let folders = Folders::open(&options.grants).map_err(|kind| kind.of(&label))?;
-        let sha256 = pinned_digest(bytes, options).map_err(|kind| kind.of(&label))?;
-        let code =
-            with_enough_stack(|| Code::new(&sha256, bytes, contract, options)).map_err(|kind| kind.of(&label))?;
+        let failed = |kind: ErrorKind| kind.of(label);
+        let folders = Folders::open(&options.grants).map_err(failed)?;
+        let sha256 = options.check_file(bytes).map_err(failed)?;
+        let code = with_enough_stack(|| Code::new(&sha256, bytes, contract, options)).map_err(failed)?;
         Ok(Self {
             program: Program::Wasm(Arc::new(code)),
             kind: GuestKind::of_file(bytes.len()),
-            label: label.into(),
+            label: escape(label).into(),
             sha256: sha256.into(),
             limits: options.limits,
             folders: Arc::new(folders),
             peaks: None,
+            interpreted: None,
         })
     }
 
@@ -135,11 +124,14 @@ impl Sandbox {
     }
 }
 
-fn pinned_digest(bytes: &[u8], options: &LoadOptions) -> Result<String, ErrorKind> {
-    let sha256 = format!("{:x}", Sha256::digest(bytes));
-    match options.sha256.as_ref().filter(|pin| !pin.trim().eq_ignore_ascii_case(&sha256)) {
-        Some(pin) => Err(ErrorKind::DigestMismatch { expected: escape(pin).into(), actual: sha256.into() }),
-        None => Ok(sha256),
+impl LoadOptions {
+    /// Returns the SHA-256 of a plugin's file, unless another is pinned or the file is too large.
+    pub fn check_file(&self, bytes: &[u8]) -> Result<String, ErrorKind> {
+        let sha256 = format!("{:x}", Sha256::digest(bytes));
+        match self.sha256.as_ref().filter(|pin| !pin.trim().eq_ignore_ascii_case(&sha256)) {
+            Some(pin) => Err(ErrorKind::DigestMismatch { expected: escape(pin).into(), actual: sha256.into() }),
+            None => scan::check_size(bytes).map(|()| sha256),
+        }
     }
 }
 
@@ -149,7 +141,15 @@ impl Code {
         let nans = if scan::exports(bytes, contract.native_nan_export)? { NanMode::Native } else { NanMode::Canonical };
         let engine = engine(nans)?;
         let cache = Cache::open();
-        let component = match cache.as_ref().and_then(|cache| cache.load(engine, sha256)) {
+        let cached = || cache.as_ref().and_then(|cache| cache.load(engine, sha256));
+        let mut component = cached();
+        let mut _lock = None;
+        // An interpreter takes so long to compile that waiting for another process is better.
+        if let (None, Some(cache), GuestKind::Interpreted) = (&component, &cache, GuestKind::of_file(bytes.len())) {
+            _lock = cache.lock(sha256)?;
+            component = cached();
+        }
+        let component = match component {
             Some(component) => component,
             None => {
                 let code = compile(bytes, nans, options.limits, options.compiler.as_ref(), &Cancel::current())?;

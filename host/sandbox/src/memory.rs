@@ -3,7 +3,9 @@
 
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use memmap2::MmapMut;
 use wasmtime::{LinearMemory, MemoryCreator, MemoryType};
@@ -16,6 +18,52 @@ const MAX_RECYCLED_BYTES: usize = 4 << 20;
 thread_local! {
     /// All zeros.
     static SPARE: Cell<Option<MmapMut>> = const { Cell::new(None) };
+    static INSTANTIATION: RefCell<Instantiation> = RefCell::default();
+}
+
+/// What [`observe`] exchanges with the allocator, because wasmtime gives no access to a component's memories.
+#[derive(Default)]
+struct Instantiation {
+    first_size: usize,
+    made: Vec<MemoryView>,
+}
+
+/// Where a memory is now. It is empty once the memory has been dropped.
+#[derive(Default)]
+struct Extent {
+    base: AtomicPtr<u8>,
+    size: AtomicUsize,
+}
+
+/// The host's access to a guest's memory.
+pub(crate) struct MemoryView(Arc<Extent>);
+
+impl MemoryView {
+    pub fn size(&self) -> usize {
+        self.0.size.load(Ordering::Relaxed)
+    }
+
+    /// # Safety
+    ///
+    /// While the slice lives, the memory's store must be neither used nor dropped, and no guest of it may be running.
+    pub unsafe fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: the extent is current, its base is never null, and the caller excludes all other access.
+        unsafe { std::slice::from_raw_parts_mut(self.0.base.load(Ordering::Relaxed), self.size()) }
+    }
+}
+
+/// Runs `instantiate`, and returns the memories that it made. The first starts with at least `first_size` bytes, as if
+/// it had grown. Every instantiation must go through here, or it would be taken for part of an enclosing one.
+pub(crate) fn observe<R>(first_size: usize, instantiate: impl FnOnce() -> R) -> (R, Vec<MemoryView>) {
+    struct Restore(Instantiation);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            INSTANTIATION.set(std::mem::take(&mut self.0));
+        }
+    }
+    let _enclosing = Restore(INSTANTIATION.replace(Instantiation { first_size, made: Vec::new() }));
+    let result = instantiate();
+    (result, INSTANTIATION.take().made)
 }
 
 pub(crate) struct RecyclingAllocator;
@@ -24,6 +72,15 @@ struct Memory {
     /// Zeros from `size` on. It is there until the drop.
     map: Option<MmapMut>,
     size: usize,
+    extent: Arc<Extent>,
+}
+
+impl Memory {
+    fn resize(&mut self, size: usize) {
+        self.size = size;
+        self.extent.base.store(self.as_ptr(), Ordering::Relaxed);
+        self.extent.size.store(size, Ordering::Relaxed);
+    }
 }
 
 fn zeros(size: usize) -> std::io::Result<MmapMut> {
@@ -50,8 +107,12 @@ unsafe impl MemoryCreator for RecyclingAllocator {
         if guard > 0 || reserved.is_some_and(|reserved| reserved > 0) {
             return Err("guest memories have no guard pages".into());
         }
+        let size = size.max(INSTANTIATION.with_borrow_mut(|current| std::mem::take(&mut current.first_size)));
         let map = (size <= MAX_RECYCLED_BYTES).then(|| SPARE.take()).flatten().map_or_else(|| zeros(size), Ok);
-        Ok(Box::new(Memory { map: Some(map.map_err(|error| error.to_string())?), size }))
+        let mut memory = Memory { map: Some(map.map_err(|error| error.to_string())?), size, extent: Arc::default() };
+        memory.resize(size);
+        INSTANTIATION.with_borrow_mut(|current| current.made.push(MemoryView(memory.extent.clone())));
+        Ok(Box::new(memory))
     }
 }
 
@@ -71,7 +132,7 @@ unsafe impl LinearMemory for Memory {
             new[..self.size].copy_from_slice(&old[..self.size]);
             *old = new;
         }
-        self.size = size;
+        self.resize(size);
         Ok(())
     }
 
@@ -82,6 +143,7 @@ unsafe impl LinearMemory for Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
+        self.extent.size.store(0, Ordering::Relaxed);
         if let Some(mut map) = self.map.take().filter(|_| self.size <= MAX_RECYCLED_BYTES) {
             map[..self.size].fill(0);
             // The thread may be ending.

@@ -7,6 +7,7 @@ use tensorcell_base::fork::PerProcess;
 use wasmtime::Store;
 use wasmtime::component::Instance;
 
+use crate::host::HostSlot;
 use crate::load::Program;
 use crate::{Account, BorrowedBuffers, Call, Error, ErrorKind, Guest, Host, Outcome, Running, Sandbox, Usage};
 
@@ -73,17 +74,17 @@ impl<H: Host + Default> PersistentInstance<H> {
                 let guest = store.data_mut();
                 guest.meter.renew(call.workload, call.cancel);
                 guest.meter.join(call.account);
-                guest.host = host;
+                guest.host = HostSlot::new(host);
                 guest.options = call.options;
                 (store, instance)
             }
-            None => (self.sandbox.store(code, host, &call), None),
+            None => (code.store(self.sandbox.guest(host, &call)), None),
         };
         let (result, usage) = buffers.during(&mut store, Store::data_mut, |store| {
             self.sandbox.enter(code, store, &mut instance, call.task, work)
         });
         let guest = store.data_mut();
-        let host = std::mem::take(&mut guest.host);
+        let host = guest.host.take();
         let log = std::mem::take(&mut guest.log).into_lines();
         if let Some(credit) = call.time_credit {
             guard.account.record_with_credit(usage.counted, credit, result.as_ref().err().map(|error| &error.kind));

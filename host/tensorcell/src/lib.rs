@@ -68,7 +68,7 @@ pub use tensorcell_sampling as sampling;
 pub use {
     optimize::{Passes, load_plugin, lowering_plugins, standard_plugin},
     tensorcell_passes::{Check, Error as PassError, PassObserver, PassReport, PassSpec, Report, distinct_plugins},
-    tensorcell_plugin::{Manifest, OperatorInfo, Plugin},
+    tensorcell_plugin::{Manifest, OperatorInfo, Plugin, python},
     tensorcell_sandbox::{
         Compiler, Error as PluginError, ErrorKind as PluginErrorKind, Grants, Limits, LoadOptions, OptionError,
         OptionInfo, Peak, escape,

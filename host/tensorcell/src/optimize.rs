@@ -9,7 +9,8 @@ use tensorcell_sandbox::{Cancel, Limits, LoadOptions};
 use crate::mxnet::LOWERING;
 use crate::{Format, Model, Result, Tensor};
 
-/// Loads a `.wasm` component. Compiled code is cached, so only the first load of a file is slow.
+/// Loads a `.wasm` component, a `.py` file or a folder with a `plugin.py`. Compiled code is cached, so only the first load
+/// of a component is slow, and only the first of any Python plugin.
 pub fn load_plugin(path: impl AsRef<Path>, options: &LoadOptions) -> Result<Plugin> {
     Ok(Plugin::load(path, options)?)
 }

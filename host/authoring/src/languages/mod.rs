@@ -7,9 +7,10 @@ mod js;
 mod python;
 mod rust;
 
+pub(crate) use self::python::PYTHON;
 use crate::{Project, Result};
 
-static ALL: &[&Language] = &[&rust::RUST, &c::C, &cpp::CPP, &python::PYTHON, &js::JS];
+static ALL: &[&Language] = &[&rust::RUST, &c::C, &cpp::CPP, &PYTHON, &js::JS];
 
 /// How plugins in one language are made.
 ///

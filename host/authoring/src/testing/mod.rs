@@ -112,7 +112,7 @@ impl Project {
         let mut for_passes = vec![];
         let mut for_samplers = vec![];
         let mut graphs = vec![];
-        let folder = self.dir.join("tests");
+        let folder = self.tests();
         for entry in WalkDir::new(&folder).sort_by_file_name().into_iter().filter(|_| folder.exists()) {
             let path = entry.map_err(Into::into).at(&folder)?.into_path();
             let is = |extension| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension));

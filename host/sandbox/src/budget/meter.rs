@@ -157,6 +157,11 @@ impl Meter {
         Ok(())
     }
 
+    /// The bytes that are counted by [`keep`](Self::keep).
+    pub(crate) fn instance_bytes(&self) -> u64 {
+        self.grown
+    }
+
     /// Gives back bytes counted by [`keep`](Self::keep).
     pub(crate) fn give_back(&mut self, bytes: usize) {
         self.release(bytes);

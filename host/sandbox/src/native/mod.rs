@@ -89,6 +89,7 @@ impl Sandbox {
             limits: Limits::default(),
             folders: Arc::new(folders),
             peaks: None,
+            interpreted: None,
         })
     }
 
@@ -115,7 +116,7 @@ impl Sandbox {
         };
         let result = buffers.during(&mut guest, |guest| guest, run);
         let (result, usage) = self.conclude(&mut guest, call.task, result);
-        Outcome { host: guest.host, result, usage, log: guest.log.into_lines() }
+        Outcome { host: guest.host.take(), result, usage, log: guest.log.into_lines() }
     }
 }
 

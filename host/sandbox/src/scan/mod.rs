@@ -21,7 +21,8 @@ type Cost = u64;
 const KB: Cost = 1000;
 const MB: Cost = 1000 * KB;
 
-pub(crate) const MAX_FILE_BYTES: usize = 128 << 20;
+/// The size of the largest file that is loaded.
+pub const MAX_FILE_BYTES: usize = 128 << 20;
 pub(crate) const MAX_INSTANCES: usize = 1000;
 const MAX_FUNCTIONS: u64 = 200_000;
 const MAX_MODULES: u64 = 256;
@@ -36,9 +37,12 @@ const MAX_TYPE_DEPTH: u64 = 100;
 const MAX_NESTED_INSTANCES: u64 = 100;
 const MAX_INSTANCE_BYTES: u64 = 256 << 20;
 
+pub(crate) fn check_size(bytes: &[u8]) -> Result<(), ErrorKind> {
+    at_most(bytes.len() as u64, MAX_FILE_BYTES as u64, "bytes in the file")
+}
+
 /// Refuses a file that is no component. This is cheap, and comes before the cache.
 pub(crate) fn check_header(bytes: &[u8]) -> Result<(), ErrorKind> {
-    at_most(bytes.len() as u64, MAX_FILE_BYTES as u64, "bytes in the file")?;
     if Parser::is_component(bytes) {
         Ok(())
     } else if Parser::is_core_wasm(bytes) {

@@ -13,7 +13,7 @@ pub(super) const STDERR: u32 = 2;
 const FIRST_TIMER: u32 = 3;
 
 /// What wasmtime and we keep for one handle, with the slack of growing tables.
-pub(super) const HANDLE_BYTES: usize = 128;
+const HANDLE_BYTES: usize = 128;
 
 /// The nanoseconds that pass whenever the clock is read, so that a loop that watches it ends.
 pub(super) const TICK: u64 = 1000;
@@ -26,6 +26,8 @@ pub(crate) struct WasiState {
     /// When each open timer is due.
     timers: HashMap<u32, u64>,
     timers_made: u32,
+    handles_opened: u64,
+    handles_closed: u64,
     /// The unfinished line of standard output and of standard error.
     lines: [Vec<u8>; 2],
 }
@@ -34,6 +36,27 @@ impl WasiState {
     pub fn new(seed: u64) -> Self {
         // A guest that also seeds a SplitMix64 of its own with `seed` must not get the same numbers twice.
         Self { random: seed ^ 0x5741_5349_5741_5349, ..Self::default() }
+    }
+
+    /// Goes on with the random numbers of `other`.
+    pub fn take_random_from(&mut self, other: &Self) {
+        self.random = other.random;
+    }
+
+    pub fn clock(&self) -> u64 {
+        self.clock
+    }
+
+    pub fn set_clock(&mut self, nanoseconds: u64) {
+        self.clock = nanoseconds;
+    }
+
+    pub fn has_had_handles(&self) -> bool {
+        self.handles_opened > 0
+    }
+
+    pub fn has_open_handles(&self) -> bool {
+        self.handles_opened != self.handles_closed
     }
 
     /// SplitMix64.
@@ -77,7 +100,13 @@ impl WasiState {
         (0..).zip(pollables).filter(|&(_, &pollable)| self.due(pollable) <= now).map(|(index, _)| index).collect()
     }
 
+    pub(super) fn open(&mut self, meter: &mut Meter) -> Result<(), ErrorKind> {
+        self.handles_opened += 1;
+        meter.keep(HANDLE_BYTES)
+    }
+
     pub(super) fn close(&mut self, meter: &mut Meter, handle: u32) {
+        self.handles_closed += 1;
         self.timers.remove(&handle);
         meter.give_back(HANDLE_BYTES);
     }

@@ -3,7 +3,7 @@
 use wasmtime::component::{Resource, Type, Val};
 use wasmtime::{AsContextMut, StoreContextMut};
 
-use super::state::{HANDLE_BYTES, NOTHING, WasiState};
+use super::state::{NOTHING, WasiState};
 use crate::host::Adapter;
 use crate::{ErrorKind, Guest};
 
@@ -22,7 +22,7 @@ pub(super) fn open<H>(
     make: impl FnOnce(&mut WasiState) -> u32,
 ) -> wasmtime::Result<Val> {
     let number = Adapter::unguarded("wasi").call(store.as_context_mut(), |guest| {
-        guest.meter.keep(HANDLE_BYTES)?;
+        guest.wasi.open(&mut guest.meter)?;
         Ok(make(&mut guest.wasi))
     })?;
     Ok(Val::Resource(Resource::<Handle>::new_own(number).try_into_resource_any(store)?))
