@@ -1,5 +1,6 @@
 //! A module while a pass works on it: the open transaction, and the checks on the ids that a guest sends.
 
+use tensorcell_arrays::Arrays;
 use tensorcell_ir::{Changes, Fact, GraphId, Module, NodeId, ValueId};
 use tensorcell_ops::Functions;
 use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
@@ -21,6 +22,7 @@ pub(crate) struct Editor {
     pub read_only: bool,
     pub patterns: Patterns,
     pub types: Types,
+    pub arrays: Arrays,
     pub measurement: Measurement,
     /// Gathered on first use.
     pub functions: Option<Functions>,
@@ -48,6 +50,7 @@ impl Editor {
             read_only: false,
             patterns: Patterns::default(),
             types: Types::default(),
+            arrays: Arrays::new(0),
             measurement,
             functions: None,
             changes_results: false,

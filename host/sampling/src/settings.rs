@@ -126,7 +126,13 @@ impl Setup {
             let known = places.iter().flat_map(|columns| columns.iter().map(|(name, _)| name.as_str()));
             if found.is_empty() { Err(Error::unknown(kind, name, known)) } else { Ok(found) }
         };
-        settings.columns.iter().try_for_each(|name| named("column", name, all().collect()).map(drop))?;
+        for name in &settings.columns {
+            // A column of nodes may have rows of any shape, which a sampler reads as an array.
+            let mut of_nodes = graph.node_types().iter().flat_map(|nodes| &nodes.columns);
+            if !of_nodes.any(|(own, _)| own == name) {
+                named("column", name, all().collect())?;
+            }
+        }
         if let Some(name) = &settings.weight {
             for columns in of_edges() {
                 let must = format!("the weights in column {name:?} must be finite and not negative");

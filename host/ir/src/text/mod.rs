@@ -25,7 +25,7 @@ mod parser;
 mod printer;
 mod scanner;
 
-pub use parser::{DEFAULT_OPSET, parse, parse_tensor, parse_type};
+pub use parser::{DEFAULT_OPSET, parse, parse_operator, parse_tensor, parse_type};
 pub use printer::{Style, print, print_elements, print_type, print_with};
 pub use scanner::ParseError;
 

@@ -21,6 +21,17 @@ pub fn parse(text: &str) -> Result<Module> {
     Ok(parser.module)
 }
 
+/// Reads an operator with its attributes, such as `Softmax<axis=0>`. They cannot be graphs.
+pub fn parse_operator(text: &str) -> Result<(Op, Attributes)> {
+    let mut parser = Parser { text: Scanner::new(text), module: Module::new(Header::default()), scopes: Vec::new() };
+    let op = parser.text.op()?;
+    let attributes = parser.attributes(None)?;
+    if attributes.graphs().next().is_some() {
+        return Err(parser.text.error_at(0, "an attribute cannot be a graph here"));
+    }
+    if parser.text.rest().is_empty() { Ok((op, attributes)) } else { Err(parser.text.expected("the end")) }
+}
+
 /// Reads one tensor, such as `f32[2]{1, 2}`.
 pub fn parse_tensor(text: &str) -> Result<Tensor> {
     parse_complete(text, Scanner::tensor)

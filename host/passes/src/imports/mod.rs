@@ -15,6 +15,7 @@ mod variables;
 
 pub(crate) use graph::Patterns;
 pub(crate) use measure::Measurement;
+use tensorcell_arrays::{Arrays, HasArrays};
 use tensorcell_sandbox::{Guest, Host, HostResult, Imports};
 pub(crate) use types::Types;
 
@@ -30,6 +31,7 @@ impl Host for Editor {
             "edit" => wit::edit::add_to_linker_instance::<_, Guest<Self>>,
             "variables" => wit::variables::add_to_linker_instance::<_, Guest<Self>>,
             "measure" => wit::measure::add_to_linker_instance::<_, Guest<Self>>,
+            "arrays" => return tensorcell_arrays::define(imports),
             _ => return Ok(false),
         };
         add(imports, Guest::metered)?;
@@ -43,5 +45,11 @@ impl Host for Editor {
 
     fn guard(&self) -> HostResult<()> {
         self.check_editable()
+    }
+}
+
+impl HasArrays for Editor {
+    fn arrays(&mut self) -> &mut Arrays {
+        &mut self.arrays
     }
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
+use tensorcell_arrays::Arrays;
 use tensorcell_ir::{DType, Dim, Fact, Facts, Type};
 use tensorcell_ops::{self as ops, Call, Foreign, Inputs, Kernel, Operator, Output};
 use tensorcell_plugin::{OperatorInfo, Plugin};
@@ -38,12 +39,19 @@ pub(super) struct PluginState {
     time_per_item: Duration,
     /// A session's kernels outlive it.
     calls: Weak<OperatorCalls>,
+    /// It seeds the random arrays of each call.
+    kernel_calls: AtomicU64,
 }
 
 impl PluginState {
     pub fn new(plugin: &Plugin, calls: Weak<OperatorCalls>) -> Self {
         let time_per_item = plugin.sandbox().time_for(Workload { items: 1, ..Workload::default() });
-        Self { instance: PersistentInstance::new(plugin.sandbox().clone()), time_per_item, calls }
+        Self {
+            instance: PersistentInstance::new(plugin.sandbox().clone()),
+            time_per_item,
+            calls,
+            kernel_calls: 0.into(),
+        }
     }
 }
 
@@ -82,7 +90,7 @@ impl PluginOperator {
         }
         let task = Task::Rule { symbols: Default::default(), types: vec![None; call.outputs] };
         let inputs = call.inputs.iter().map(|input| input.cloned()).collect();
-        let operands = Operands { node: Node::of(call), inputs, task };
+        let operands = Operands { node: Node::of(call), inputs, task, arrays: Arrays::new(0) };
         let inferred = self.call(operands, Workload::default(), BorrowedBuffers::default(), |guest| {
             match guest.invoke("operators", "infer", (&*self.name,))? {
                 (Ok(()),) => guest.with_host(|operands, _| operands.take_types()).map(Ok),
@@ -115,7 +123,8 @@ impl PluginOperator {
         let surplus = written.saturating_sub(MAX_GROWTH * read);
         let items = (elements + output_elements.min(MAX_GROWTH * elements)) as u64 / ELEMENTS_PER_ITEM;
         let workload = Workload { items, elements: 0, bytes: (read + written - surplus) as u64 };
-        let operands = Operands { node: node.clone(), inputs: facts, task: Task::Kernel { sizes, sinks } };
+        let arrays = Arrays::new(self.shared.kernel_calls.fetch_add(1, Relaxed));
+        let operands = Operands { node: node.clone(), inputs: facts, task: Task::Kernel { sizes, sinks }, arrays };
         self.call(operands, workload, buffers, |guest| {
             if surplus > 0 {
                 guest.with_host(|_, meter| meter.allocate(surplus))?;
@@ -140,7 +149,7 @@ impl PluginOperator {
     ) -> ops::Result<R> {
         let foreign =
             |(error, log)| ops::Error::Foreign(Foreign(Arc::new(Error::Plugin { error: Box::new(error), log })));
-        let PluginState { instance, time_per_item, calls } = &*self.shared;
+        let PluginState { instance, time_per_item, calls, .. } = &*self.shared;
         let calls = calls.upgrade();
         if let Some(failure) = calls.as_ref().and_then(|calls| calls.failure.get()) {
             return Err(foreign(failure.clone()));

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use tensorcell_arrays::{Arrays, HasArrays};
 use tensorcell_ir::{Attributes, DType, Dim, Fact, Facts, Shape, Site, TensorType};
 use tensorcell_sandbox::{BufferRange, ErrorKind, Guest, Host, HostResult, Imports, Meter, Metered};
 use wasmtime::component::WasmList;
@@ -36,6 +37,7 @@ pub(super) struct Operands {
     /// Tensors of known element type and rank.
     pub inputs: Vec<Option<Fact>>,
     pub task: Task,
+    pub arrays: Arrays,
 }
 
 #[derive(Default)]
@@ -174,10 +176,18 @@ impl Sink {
     }
 }
 
+impl HasArrays for Operands {
+    fn arrays(&mut self) -> &mut Arrays {
+        &mut self.arrays
+    }
+}
+
 impl Host for Operands {
     fn define(interface: &str, imports: &mut Imports<'_, Guest<Self>>) -> wasmtime::Result<bool> {
-        if interface != "operands" {
-            return Ok(false);
+        match interface {
+            "operands" => {}
+            "arrays" => return tensorcell_arrays::define(imports),
+            _ => return Ok(false),
         }
         wit::operands::add_to_linker_instance::<_, Guest<Self>>(imports, Guest::metered)?;
         // The same as the methods below, but they copy straight between the tensors and the guest's memory.
@@ -285,6 +295,28 @@ impl wit::operands::Host for Metered<'_, Operands> {
             self.sink(range)?.copy_from_slice(&data);
         }
         Ok(())
+    }
+
+    fn input_array(&mut self, index: u32) -> HostResult<u64> {
+        let fact = self.host.input(index)?;
+        let dtype = fact.dtype();
+        let (Some(shape), Task::Kernel { sizes, .. }) = (fact.shape(), &self.host.task) else {
+            return Err(only_in("a kernel"));
+        };
+        // The array may outlive the borrow of the input, so it is a copy.
+        let bytes = 0..sizes[index as usize];
+        let mut copy = self.host.arrays.with(self.meter).uninitialized::<u8>(bytes.len())?;
+        copy.copy_from_slice(self.source(BufferRange { buffer: index as usize, bytes })?);
+        let mut arrays = self.host.arrays.with(self.meter);
+        Ok(arrays.insert(copy.into_elements(dtype, &shape)?)?)
+    }
+
+    fn write_array(&mut self, index: u32, array: u64) -> HostResult<()> {
+        let array = self.host.arrays.with(self.meter).get(array)?;
+        let shape = Vec::from_iter(array.shape().iter().map(|&size| size as u64));
+        let range = self.host.output_range(self.meter, index, array.dtype() as u32, &shape, array.byte_size())?;
+        let Some(BufferRange { buffer, .. }) = range else { return Ok(()) };
+        tensorcell_arrays::write(self, &array, |call, bytes| call.sink(BufferRange { buffer, bytes }))
     }
 }
 

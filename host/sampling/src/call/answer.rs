@@ -11,7 +11,7 @@ use super::{CallError, Context, Floats, require};
 use crate::pool::Pooled;
 use crate::{Batch, BatchEdges, BatchNodes, Columns, Direction, NONE, Result, Sample, Table, features};
 
-const MAX_COLUMNS: usize = 16;
+pub(super) const MAX_COLUMNS: usize = 16;
 const MAX_NAME_BYTES: usize = 64;
 
 pub(super) struct TableBuilder {

@@ -31,6 +31,8 @@ pub(super) struct Workspace {
     /// By node type.
     pub local_ids: Vec<LocalIds>,
     pub hop: Frontier,
+    /// The local id of each of its entries.
+    pub hop_locals: Vec<u32>,
     pub own: Frontier,
     /// By edge type: each entry's local id, with how many edges it picked.
     pub runs: Vec<Vec<(u32, u32)>>,

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use tensorcell_ir::Tensor;
 use tensorcell_sandbox::{ErrorKind, Meter};
 
 use super::imports::Page;
@@ -68,6 +69,16 @@ impl Context {
         self.check_granted(name)?;
         Ok(NumericColumn::find(columns, name)?
             .ok_or_else(|| ErrorKind::misuse(format!("these {kind} have no column `{name}`")))?)
+    }
+
+    /// A granted column of nodes, whose rows may have any shape.
+    pub(super) fn granted_rows(&self, meter: &mut Meter, name: &str, node_type: u32) -> Result<&Tensor, ErrorKind> {
+        self.check_granted(name)?;
+        self.node_count(node_type)?;
+        let columns = &self.setup.graph.node_types()[node_type as usize].columns;
+        meter.charge_each(columns.len(), FUEL_PER_CACHE_MISS)?;
+        let found = columns.iter().find(|(own, _)| own == name);
+        found.map(|(_, rows)| rows).ok_or_else(|| ErrorKind::misuse(format!("these nodes have no column `{name}`")))
     }
 
     pub(super) fn holds_integers(&self, meter: &mut Meter, name: &str) -> Result<bool, CallError> {

@@ -2,12 +2,14 @@
 
 use std::mem::take;
 
+use foldhash::HashMap;
 use tensorcell_ir::memory;
 use tensorcell_plugin::{Expansion, SamplerKind};
 use tensorcell_sandbox::{Meter, Workload};
 
 use super::buffers::{Ids, Workspace};
 use super::frontier::prefix_reaching;
+use super::reads::{FUEL_PER_CACHE_MISS, charge_temporary};
 use super::{CallError, Context, Floats, Hop, require};
 use crate::memory::gather;
 use crate::pool::Pooled;
@@ -28,12 +30,24 @@ const MAX_FRONTIER_FACTOR: u64 = 4;
 pub(super) struct Progress {
     /// The hop times the number of visible edge types, plus the position among those.
     step: usize,
-    /// The local id of the frontier's first entry.
-    first_local: usize,
-    /// How many of its entries the sampler has picked edges for.
+    /// How many of the frontier's entries the sampler has picked edges for.
     answered: usize,
     /// How many edges the fanouts so far have asked for.
     asked: u64,
+    /// The nodes that the sampler has chosen for this hop, and for the next.
+    chosen: Chosen,
+    chosen_next: Chosen,
+    /// Whether the sampler has been given a frontier of this hop.
+    has_seen_hop: bool,
+}
+
+/// By node type, and then by local id: whether to expand the node. A type that is absent is not narrowed.
+type Chosen = HashMap<usize, Vec<bool>>;
+
+impl Progress {
+    pub fn has_picked(&self) -> bool {
+        self.answered > 0
+    }
 }
 
 /// The edges of one type so far.
@@ -92,16 +106,23 @@ impl Context {
                 self.begin_hop();
             }
             let Some(&fanout) = fanouts.get(shown).filter(|&&fanout| fanout != Some(0)) else { continue };
-            let starts = &self.workspace.local_ids
-                [setup.graph.edge_types()[setup.visible_edge_types[shown]].ends(direction).0]
-                .hop_starts;
+            let node_type = setup.graph.edge_types()[setup.visible_edge_types[shown]].ends(direction).0;
+            let Workspace { local_ids, hop_locals, .. } = &mut *self.workspace;
+            let starts = &local_ids[node_type].hop_starts;
             let locals = if setup.frontier == Expansion::New && hop > 0 { starts[hop - 1] } else { 0 }..starts[hop];
-            if locals.is_empty() {
+            hop_locals.clear();
+            memory::extend(hop_locals, locals.start as u32..locals.end as u32);
+            if let Some(chosen) = self.progress.chosen.get(&node_type) {
+                meter.charge_each(locals.len(), 1)?;
+                hop_locals.retain(|&local| chosen.get(local as usize) == Some(&true));
+            }
+            let size = hop_locals.len() as u64;
+            if size == 0 {
                 continue;
             }
-            self.open_batch_nodes(setup.visible_edge_types[shown], direction, locals.clone(), meter)?;
+            self.open_batch_nodes(setup.visible_edge_types[shown], direction, meter)?;
+            self.progress.has_seen_hop = true;
             // Raise the limits by the work of reading every neighbour, and of drawing the fanout with replacement.
-            let size = locals.len() as u64;
             let expected = self.progress.asked.saturating_add(self.seeds.count as u64);
             let entries = size.min(expected.saturating_mul(MAX_FRONTIER_FACTOR).max(setup.graph.node_count() as u64));
             let volume = (u128::from(self.workspace.hop.volume()) * u128::from(entries) / u128::from(size)) as u64;
@@ -109,45 +130,84 @@ impl Context {
             let asked = fanout.map_or(volume, |fanout| entries.min(expected) * u64::from(fanout));
             self.progress.asked = self.progress.asked.saturating_add(asked);
             meter.extend(Workload { elements: volume + draws, ..Workload::default() });
-            meter.charge_each(locals.len(), 10)?;
+            meter.charge(10 * size)?;
             return Ok(Some(Hop {
                 index: hop as u32,
                 edge_type: shown as u32,
                 direction: direction.into(),
                 fanout,
-                size: locals.len() as u32,
+                size: size as u32,
             }));
         }
         Ok(None)
     }
 
+    /// Adds to the nodes of a type that the next hop is narrowed to.
+    pub(super) fn narrow_next_hop(
+        &mut self,
+        meter: &mut Meter,
+        node_type: u32,
+        nodes: &[u32],
+        owners: &[u32],
+    ) -> Result<(), CallError> {
+        require!(self.workspace.hop.lists().is_ok(), "there is no open hop");
+        self.check_nodes(node_type as usize, nodes)?;
+        let local_ids = &self.workspace.local_ids[node_type as usize];
+        charge_temporary(meter, nodes.len() + local_ids.seeds.len(), 4, FUEL_PER_CACHE_MISS)?;
+        let mut locals = memory::copy(nodes);
+        let mut owners = memory::copy(self.check_owners(owners, nodes.len())?);
+        let mut is_node = nodes.iter().map(|&node| node != NONE);
+        owners.retain(|_| is_node.next() == Some(true));
+        locals.retain(|&node| node != NONE);
+        local_ids.find(&mut locals, &owners);
+
+        let first = if self.setup.frontier == Expansion::New { local_ids.hop_starts.last().copied() } else { None };
+        let chosen = self.progress.chosen_next.entry(node_type as usize).or_default();
+        memory::extend(chosen, std::iter::repeat_n(false, local_ids.nodes.len() - chosen.len()));
+        for (&local, node) in locals.iter().zip(nodes.iter().filter(|&&node| node != NONE)) {
+            require!(local != NONE, "node {node} is not in the batch; pick an edge to it first");
+            require!(
+                local as usize >= first.unwrap_or(0),
+                "node {node} was reached before this hop; to expand it again, the sampler's frontier must be \"all\""
+            );
+            chosen[local as usize] = true;
+        }
+        if self.setup.settings.repeat_seeds && !self.setup.disjoint {
+            let mut originals = memory::copy(&local_ids.nodes[..local_ids.seeds.len()]);
+            local_ids.find(&mut originals, &[]);
+            originals.into_iter().enumerate().for_each(|(copy, original)| chosen[copy] = chosen[original as usize]);
+        }
+        Ok(())
+    }
+
     fn begin_hop(&mut self) {
+        // After a hop that had nothing to expand, the sampler's choice still stands.
+        if take(&mut self.progress.has_seen_hop) {
+            self.progress.chosen = take(&mut self.progress.chosen_next);
+        }
         self.workspace.local_ids.iter_mut().for_each(|local_ids| local_ids.hop_starts.push(local_ids.nodes.len()));
         self.edges.iter_mut().for_each(|builder| builder.hop_starts.push(builder.ids.len()));
     }
 
-    fn open_batch_nodes(
-        &mut self,
-        edge_type: usize,
-        direction: Direction,
-        locals: std::ops::Range<usize>,
-        meter: &mut Meter,
-    ) -> Result<(), CallError> {
+    /// Opens the hop's frontier on the nodes in `hop_locals`.
+    fn open_batch_nodes(&mut self, edge_type: usize, direction: Direction, meter: &mut Meter) -> Result<(), CallError> {
         let mut frontier = take(&mut self.workspace.hop);
         let local_ids = &self.workspace.local_ids[self.setup.graph.edge_types()[edge_type].ends(direction).0];
         frontier.close();
-        memory::append(&mut frontier.nodes, &local_ids.nodes[locals.clone()]);
-        memory::append(&mut frontier.owners, local_ids.owners.get(locals.clone()).unwrap_or_default());
+        let locals = || self.workspace.hop_locals.iter().map(|&local| local as usize);
+        memory::extend(&mut frontier.nodes, locals().map(|local| local_ids.nodes[local]));
+        if self.setup.disjoint {
+            memory::extend(&mut frontier.owners, locals().map(|local| local_ids.owners[local]));
+        }
         self.open(&mut frontier, edge_type, direction, meter)?;
         self.workspace.hop = frontier;
-        self.progress.first_local = locals.start;
         self.progress.answered = 0;
         Ok(())
     }
 
     /// Takes `counts[i]` of `positions` for each of the next entries.
     pub fn pick(&mut self, meter: &mut Meter, mut counts: &[u32], mut positions: &[u32]) -> Result<(), CallError> {
-        let Workspace { local_ids, hop, runs, indices, neighbors, owners, .. } = &mut *self.workspace;
+        let Workspace { local_ids, hop, hop_locals, runs, indices, neighbors, owners, .. } = &mut *self.workspace;
         let lists = hop.lists()?;
         let left = hop.len() - self.progress.answered;
         meter.charge_each(counts.len() + 8 * positions.len(), 2)?;
@@ -185,10 +245,7 @@ impl Context {
             local_ids[neighbor_type].assign(neighbors, owners);
             if keep {
                 self.edges[hop.edge_type].extend(indices, neighbors, slots, edge_type.edges.ids.as_ref());
-                memory::extend(
-                    &mut runs[hop.edge_type],
-                    ((self.progress.first_local + first) as u32..).zip(page.iter().copied()),
-                );
+                memory::extend(&mut runs[hop.edge_type], hop_locals[first..].iter().copied().zip(page.iter().copied()));
             }
         }
         Ok(())
@@ -220,7 +277,10 @@ impl Context {
         let edge_type = &setup.graph.edge_types()[index];
         let direction = setup.settings.direction;
         let (own_type, neighbor_type) = edge_type.ends(direction);
-        self.open_batch_nodes(index, direction, 0..self.workspace.local_ids[own_type].nodes.len(), meter)?;
+        let count = self.workspace.local_ids[own_type].nodes.len() as u32;
+        self.workspace.hop_locals.clear();
+        memory::extend(&mut self.workspace.hop_locals, 0..count);
+        self.open_batch_nodes(index, direction, meter)?;
         let Workspace { local_ids, hop, runs, indices, neighbors, owners, .. } = &mut *self.workspace;
         // In disjoint mode, a sampler could add one hub to every seed's subgraph, so the limits grow by at most a
         // multiple of the graph's size.

@@ -4,7 +4,7 @@ use tensorcell_sandbox::{Guest, Host, HostResult, Imports, Meter, Metered};
 
 pub(super) use self::topology::Page;
 pub use self::topology::{Frontier as FrontierKind, Hop};
-use self::wit::tensorcell::plugin::{answer, topology};
+pub(super) use self::wit::tensorcell::plugin::{answer, sampler_arrays, topology};
 use super::{CallError, Context};
 use crate::Direction;
 
@@ -12,7 +12,8 @@ use crate::Direction;
 mod wit {
     tensorcell_sandbox::bindgen!(
         "import tensorcell:plugin/topology@1.0.0;
-         import tensorcell:plugin/answer@1.0.0;"
+         import tensorcell:plugin/answer@1.0.0;
+         import tensorcell:plugin/sampler-arrays@1.0.0;"
     );
 }
 
@@ -21,6 +22,8 @@ impl Host for Context {
         let add = match interface {
             "topology" => topology::add_to_linker_instance::<_, Guest<Self>>,
             "answer" => answer::add_to_linker_instance::<_, Guest<Self>>,
+            "sampler-arrays" => sampler_arrays::add_to_linker_instance::<_, Guest<Self>>,
+            "arrays" => return tensorcell_arrays::define(imports),
             _ => return Ok(false),
         };
         add(imports, Guest::metered)?;
@@ -47,7 +50,7 @@ impl From<Direction> for topology::Direction {
 }
 
 /// Runs work that the host itself may fail at. See [`Context::record_failure`].
-fn run<R>(
+pub(super) fn run<R>(
     call: &mut Metered<'_, Context>,
     work: impl FnOnce(&mut Context, &mut Meter) -> Result<R, CallError>,
 ) -> HostResult<R> {

@@ -1,6 +1,7 @@
 //! One call into a sampler: what it may read, what it has answered, and the batch that grows from that.
 
 mod answer;
+mod arrays;
 mod buffers;
 mod columns;
 mod frontier;
@@ -11,6 +12,7 @@ mod reads;
 
 use std::sync::Arc;
 
+use tensorcell_arrays::Arrays;
 use tensorcell_ir::Name;
 use tensorcell_plugin::SamplerKind;
 use tensorcell_sandbox::{Cancel, ErrorKind, Meter, Workload};
@@ -75,6 +77,7 @@ pub struct Context {
     /// By node type.
     node_columns: Vec<Floats>,
     table: Option<TableBuilder>,
+    arrays: Arrays,
     /// What went wrong on the host's side, which the sandbox cannot carry.
     pub(crate) failure: Option<Error>,
 }
@@ -95,6 +98,7 @@ impl Context {
             exclusion: request.exclude.clone(),
             progress: Progress::default(),
             table: None,
+            arrays: Arrays::new(request.seed),
             failure: None,
             setup,
             buffers,

@@ -28,7 +28,7 @@ pub(super) fn charge_temporary(meter: &mut Meter, count: usize, bytes: usize, fu
 }
 
 impl Context {
-    fn frontier(&self, which: FrontierKind) -> &Frontier {
+    pub(super) fn frontier(&self, which: FrontierKind) -> &Frontier {
         if which == FrontierKind::Hop { &self.workspace.hop } else { &self.workspace.own }
     }
 

@@ -1,5 +1,6 @@
 //! Counting what one call uses.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use wasmtime::ResourceLimiter;
@@ -28,6 +29,7 @@ pub struct Meter {
     /// The part of `memory` that is the instance's own, and so outlasts a call.
     grown: u64,
     fuel_since_clock: u64,
+    last_handle: u64,
     cancel: Cancel,
 }
 
@@ -48,6 +50,7 @@ impl Meter {
             memory: 0,
             grown: 0,
             fuel_since_clock: 0,
+            last_handle: 0,
             cancel,
         }
     }
@@ -55,9 +58,9 @@ impl Meter {
     /// Starts to count another call into the same instance. Its memory cannot shrink, so neither does the limit.
     pub(crate) fn renew(&mut self, workload: Workload, cancel: Cancel) {
         let limit = self.budget.memory;
-        let grown = self.grown;
-        *self =
-            Self { memory: grown, peak_memory: grown, grown, ..Self::new(self.limits, self.kind, workload, cancel) };
+        let Self { grown, last_handle, .. } = *self;
+        let fresh = Self::new(self.limits, self.kind, workload, cancel);
+        *self = Self { memory: grown, peak_memory: grown, grown, last_handle, ..fresh };
         self.budget.memory = self.budget.memory.max(limit);
     }
 
@@ -166,6 +169,17 @@ impl Meter {
     pub(crate) fn give_back(&mut self, bytes: usize) {
         self.release(bytes);
         self.grown = self.grown.saturating_sub(bytes as u64);
+    }
+
+    /// A number above 0 that this guest has not had before, so a handle from an earlier call is never valid again.
+    pub fn new_handle(&mut self) -> u64 {
+        // A native guest keeps its state from one instance to the next.
+        static NATIVE_HANDLES: AtomicU64 = AtomicU64::new(1);
+        self.last_handle = match self.kind {
+            GuestKind::Native => NATIVE_HANDLES.fetch_add(1, Relaxed),
+            GuestKind::Compiled | GuestKind::Interpreted => self.last_handle + 1,
+        };
+        self.last_handle
     }
 
     /// The units that can still be spent.

@@ -79,6 +79,13 @@ impl wit::edit::Host for Metered<'_, Editor> {
         add_constant(self.host, self.meter, graph, tensor)
     }
 
+    fn add_array(&mut self, graph: u32, array: u64) -> HostResult<u32> {
+        let mut arrays = self.host.arrays.with(self.meter);
+        let tensor = arrays.keep(&arrays.get(array)?)?;
+        drop(arrays);
+        add_constant(self.host, self.meter, graph, tensor)
+    }
+
     fn add_reals(&mut self, graph: u32, dtype: u32, shape: Vec<u64>, reals: Vec<f64>) -> HostResult<u32> {
         let dtype = data::element_type(dtype)?;
         let shape = data::shape(&shape)?;

@@ -4,7 +4,8 @@ mod equivalence;
 mod patterns;
 mod weights;
 
-use tensorcell_ir::{self as ir, Def, Module, NodeId, Use, ValueId};
+use tensorcell_arrays::Array;
+use tensorcell_ir::{self as ir, DType, Def, Module, NodeId, Use, ValueId};
 use tensorcell_sandbox::{HostResult, Meter, Metered};
 
 pub(crate) use self::patterns::Patterns;
@@ -187,6 +188,12 @@ impl wit::graph::Host for Metered<'_, Editor> {
     fn constant(&mut self, value: u32) -> HostResult<Option<Tensor>> {
         let tensor = self.host.fact(self.meter, value)?.constant();
         Ok(tensor.map(|tensor| Tensor::from_ir(self.meter, tensor)).transpose()?.flatten())
+    }
+
+    fn constant_array(&mut self, value: u32) -> HostResult<u64> {
+        let tensor = self.host.fact(self.meter, value)?.constant().filter(|tensor| tensor.dtype() != DType::String);
+        let Some(array) = tensor.map(Array::shared).transpose()? else { return Ok(0) };
+        Ok(self.host.arrays.with(self.meter).insert(array)?)
     }
 
     fn constant_integers(&mut self, value: u32) -> HostResult<Option<Vec<i64>>> {

@@ -1,0 +1,342 @@
+//! Functions of each of many lists, which are concatenated in one array. In NumPy most of them need a sort.
+
+use std::ops::Range;
+
+use foldhash::{HashSet, HashSetExt};
+use tensorcell_ir::{DType, Element};
+
+use super::Generator;
+use crate::array::checked_len;
+use crate::error::{ensure, tuple};
+use crate::promotion::accumulator;
+use crate::{Array, Context, Result, Slice, Values};
+
+/// Up to this many chosen elements are searched one by one, and more through a hash set.
+const FEW: usize = 64;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ListReduction {
+    Sum,
+    Max,
+    Min,
+}
+
+/// The lengths of some lists, which are not negative.
+pub(super) struct Lists {
+    lengths: Slice<i64>,
+    pub total: usize,
+}
+
+impl Lists {
+    pub fn ranges(&self) -> impl ExactSizeIterator<Item = Range<usize>> {
+        let mut end = 0;
+        self.lengths.iter().map(move |&len| {
+            end += len as usize;
+            end - len as usize..end
+        })
+    }
+
+    fn check(&self, values: &Array, what: &str) -> Result<()> {
+        let (shape, total) = (values.shape(), self.total);
+        ensure!(shape == [total], Value, "the lists have {total} elements, but {what} have shape {}", tuple(shape));
+        Ok(())
+    }
+}
+
+/// Keeps the `k` least of a stream of keys, with their indices.
+struct Least {
+    /// A key in the high half, and an index in the low.
+    candidates: Values<u128>,
+    len: usize,
+    k: usize,
+    /// No key above this is among the least.
+    bound: u64,
+}
+
+impl Least {
+    fn start(&mut self, k: usize) {
+        (self.len, self.k, self.bound) = (0, k, u64::MAX);
+    }
+
+    #[inline]
+    fn offer(&mut self, key: u64, index: usize) {
+        if key <= self.bound {
+            self.candidates[self.len] = u128::from(key) << 64 | index as u128;
+            self.len += 1;
+            if self.len == (2 * self.k + FEW).min(self.candidates.len()) {
+                self.prune();
+            }
+        }
+    }
+
+    fn prune(&mut self) {
+        if self.len > self.k {
+            self.bound = (*self.candidates[..self.len].select_nth_unstable(self.k).1 >> 64) as u64;
+            self.len = self.k;
+        }
+    }
+
+    /// Writes the indices, that of the least key first, and returns how many there are.
+    fn finish(&mut self, out: &mut [i64]) -> usize {
+        self.prune();
+        let least = &mut self.candidates[..self.len];
+        least.sort_unstable();
+        out.iter_mut().zip(least).for_each(|(out, candidate)| *out = *candidate as i64);
+        self.len
+    }
+}
+
+/// Floyd's algorithm: fills `out` with distinct indices from a longer `range`, with one draw for each.
+fn choose_distinct(generator: &mut Generator, range: Range<usize>, out: &mut [i64]) {
+    let bounds = (range.len() - out.len()) as u64 + 1..;
+    let start = range.start as i64;
+    if range.len() <= u128::BITS as usize {
+        let mut taken = 0u128;
+        for (out, bound) in out.iter_mut().zip(bounds) {
+            let drawn = generator.below(bound);
+            let position = std::hint::select_unpredictable(taken >> drawn & 1 == 1, bound - 1, drawn);
+            taken |= 1 << position;
+            *out = start + position as i64;
+        }
+        return;
+    }
+    let mut seen = (out.len() > FEW).then(|| HashSet::with_capacity(out.len()));
+    for (at, bound) in (0..out.len()).zip(bounds) {
+        let drawn = start + generator.below(bound) as i64;
+        let last = start + bound as i64 - 1;
+        let is_taken = match &mut seen {
+            None => out[..at].contains(&drawn),
+            Some(seen) => !seen.insert(drawn) && seen.insert(last),
+        };
+        out[at] = if is_taken { last } else { drawn };
+    }
+}
+
+impl Context<'_> {
+    pub(super) fn lists(&mut self, lengths: &Array) -> Result<Lists> {
+        ensure!(lengths.shape.len() == 1, Value, "the lengths must have one axis, not shape {}", tuple(&lengths.shape));
+        let lengths = self.integers(lengths, "the lengths")?;
+        self.meter.charge_each(lengths.len(), 8)?;
+        let (total, signs) =
+            lengths.iter().fold((0u64, 0), |(total, signs), &len| (total.saturating_add(len as u64), signs | len));
+        ensure!(signs >= 0, Value, "a length cannot be negative");
+        Ok(Lists { total: checked_len(&[usize::try_from(total).unwrap_or(usize::MAX)])?, lengths })
+    }
+
+    /// How many elements to take from each list. With `is_capped`, that is at most its length.
+    fn counts(&mut self, lists: &Lists, k: &Array, is_capped: bool) -> Result<Lists> {
+        let k = self.broadcast_to(k, &[lists.lengths.len()])?;
+        let k = self.integers(&k, "k")?;
+        ensure!(k.iter().fold(0, |signs, k| signs | k) >= 0, Value, "k cannot be negative");
+        let count = |(&len, &k): (&i64, &i64)| if is_capped || len == 0 { k.min(len) } else { k };
+        let counts = self.collect(lists.lengths.iter().zip(&*k).map(count))?;
+        self.lists(&counts.into_vector())
+    }
+
+    fn weights(&mut self, lists: &Lists, weights: &Array) -> Result<Slice<f64>> {
+        lists.check(weights, "the weights")?;
+        let weights = self.values::<f64>(weights)?;
+        self.meter.charge_each(weights.len(), 4)?;
+        let are_valid = weights.iter().fold(true, |valid, &weight| valid & (0.0..f64::INFINITY).contains(&weight));
+        ensure!(are_valid, Value, "the weights must be finite and not negative");
+        Ok(weights)
+    }
+
+    fn least(&mut self, counts: &Lists) -> Result<Least> {
+        let most = counts.lengths.iter().copied().max().unwrap_or(0) as usize;
+        self.meter.charge_each(counts.total, 4 * u64::from(most.max(2).ilog2()))?;
+        Ok(Least { candidates: self.uninitialized(2 * most + FEW)?, len: 0, k: 0, bound: 0 })
+    }
+
+    fn fold_lists<T: Element>(
+        &mut self,
+        lists: &Lists,
+        values: &Array,
+        start: T,
+        step: impl Fn(T, T) -> T,
+    ) -> Result<Array> {
+        let values = self.values::<T>(values)?;
+        self.meter.charge_each(values.len(), 1)?;
+        Ok(self.collect(lists.ranges().map(|range| values[range].iter().copied().fold(start, &step)))?.into_vector())
+    }
+
+    /// An empty list gives 0 for the sum, and the lowest or the highest value of the type for the others.
+    pub(super) fn reduce_lists(&mut self, how: ListReduction, lengths: &Array, values: &Array) -> Result<Array> {
+        use ListReduction::*;
+        let lists = self.lists(lengths)?;
+        lists.check(values, "the values")?;
+        let dtype = values.dtype;
+        let highest = match dtype {
+            DType::Bool => 1,
+            DType::I8 | DType::I16 | DType::I32 | DType::I64 => u64::MAX >> (65 - dtype.bits()),
+            _ => u64::MAX >> (64 - dtype.bits()),
+        };
+        let (lists, is_signed) = (&lists, accumulator(dtype) == DType::I64 && dtype != DType::Bool);
+        let results = match how {
+            Sum if dtype.is_float() => self.fold_lists(lists, values, 0.0, |a: f64, b| a + b),
+            Max if dtype.is_float() => {
+                self.fold_lists(lists, values, f64::NEG_INFINITY, |a, b| if b > a || b.is_nan() { b } else { a })
+            }
+            Min if dtype.is_float() => {
+                self.fold_lists(lists, values, f64::INFINITY, |a, b| if b < a || b.is_nan() { b } else { a })
+            }
+            Sum => self.fold_lists(lists, values, 0, i64::wrapping_add),
+            Max if is_signed => self.fold_lists(lists, values, !highest as i64, i64::max),
+            Min if is_signed => self.fold_lists(lists, values, highest as i64, i64::min),
+            Max => self.fold_lists(lists, values, 0, u64::max),
+            Min => self.fold_lists(lists, values, highest, u64::min),
+        }?;
+        self.cast(&results, if how == Sum && !dtype.is_float() { accumulator(dtype) } else { dtype })
+    }
+
+    pub(super) fn list_softmax(&mut self, lengths: &Array, values: &Array) -> Result<Array> {
+        let values = self.cast(values, if values.dtype.is_float() { values.dtype } else { DType::F64 })?;
+        let combine = |context: &mut Self, function, x: Array, how| {
+            let reduced = context.reduce_lists(how, lengths, &x)?;
+            let operands = [x, context.repeat(&reduced, lengths, 0)?];
+            context.function(function, &operands)
+        };
+        let shifted = combine(self, "subtract", values, ListReduction::Max)?;
+        let exponentials = self.function("exp", &[shifted])?;
+        combine(self, "divide", exponentials, ListReduction::Sum)
+    }
+
+    /// NaN counts as the highest score, and the earlier of equal ones as the higher.
+    pub(super) fn list_top_k(&mut self, lengths: &Array, k: &Array, scores: &Array) -> Result<Array> {
+        let lists = self.lists(lengths)?;
+        lists.check(scores, "the scores")?;
+        let counts = self.counts(&lists, k, true)?;
+        let keys = self.keys(scores)?;
+        self.meter.charge_each(keys.len(), 8)?;
+        let mut least = self.least(&counts)?;
+        let mut chosen = self.uninitialized::<i64>(counts.total)?;
+        for (range, out) in lists.ranges().zip(counts.ranges()) {
+            least.start(out.len());
+            range.clone().zip(&keys[range]).for_each(|(index, key)| least.offer(!key, index));
+            least.finish(&mut chosen[out]);
+        }
+        Ok(chosen.into_vector())
+    }
+
+    pub(super) fn list_sample(
+        &mut self,
+        lengths: &Array,
+        k: &Array,
+        weights: Option<&Array>,
+        replace: bool,
+    ) -> Result<Array> {
+        let lists = self.lists(lengths)?;
+        let counts = self.counts(&lists, k, !replace)?;
+        let weights = weights.map(|weights| self.weights(&lists, weights)).transpose()?;
+        let mut chosen = self.uninitialized::<i64>(counts.total)?;
+        self.meter.charge_each(counts.total, 8)?;
+        match &weights {
+            None if !replace => self.sample_distinct(&lists, &counts, &mut chosen)?,
+            Some(weights) if !replace => self.sample_distinct_by_weight(&lists, &counts, weights, &mut chosen)?,
+            _ => self.sample_independent(&lists, counts.ranges(), weights.as_deref(), &mut chosen)?,
+        }
+        if weights.is_some() {
+            let mut kept = 0;
+            for at in 0..chosen.len() {
+                chosen[kept] = chosen[at];
+                kept += usize::from(chosen[at] >= 0);
+            }
+            chosen.truncate(kept);
+        }
+        Ok(chosen.into_vector())
+    }
+
+    pub(super) fn list_choice(&mut self, lengths: &Array, weights: Option<&Array>) -> Result<Array> {
+        let lists = self.lists(lengths)?;
+        let weights = weights.map(|weights| self.weights(&lists, weights)).transpose()?;
+        let mut chosen = self.uninitialized::<i64>(lists.lengths.len())?;
+        self.sample_independent(&lists, (0..).map(|at| at..at + 1), weights.as_deref(), &mut chosen)?;
+        Ok(chosen.into_vector())
+    }
+
+    fn sample_distinct(&mut self, lists: &Lists, counts: &Lists, chosen: &mut [i64]) -> Result<()> {
+        let _set = self.reserve(32 * counts.lengths.iter().copied().max().unwrap_or(0) as usize)?;
+        let mut generator = self.arrays.generator;
+        for (range, out) in lists.ranges().zip(counts.ranges()) {
+            let out = &mut chosen[out];
+            if out.len() == range.len() {
+                out.iter_mut().zip(range).for_each(|(out, index)| *out = index as i64);
+            } else {
+                choose_distinct(&mut generator, range, out);
+            }
+        }
+        self.arrays.generator = generator;
+        Ok(())
+    }
+
+    /// Efraimidis and Spirakis: the elements with the least exponential number over their weight. The rest of a list
+    /// with too few weights above 0 is -1.
+    fn sample_distinct_by_weight(
+        &mut self,
+        lists: &Lists,
+        counts: &Lists,
+        weights: &[f64],
+        chosen: &mut [i64],
+    ) -> Result<()> {
+        self.meter.charge_each(weights.len(), 8)?;
+        let mut least = self.least(counts)?;
+        let mut generator = self.arrays.generator;
+        for (range, out) in lists.ranges().zip(counts.ranges()) {
+            least.start(out.len());
+            // Relative weights keep the keys finite.
+            let heaviest =
+                weights[range.clone()].iter().fold(0.0, |most, &weight| if weight > most { weight } else { most });
+            for (index, &weight) in range.clone().zip(&weights[range]).filter(|(_, weight)| **weight > 0.0) {
+                let weight = weight / heaviest;
+                let fraction = generator.open_fraction();
+                // -log(u) is at least 1 - u, so most elements are rejected without a logarithm.
+                if least.bound == u64::MAX || 1.0 - fraction <= f64::from_bits(least.bound) * weight {
+                    least.offer((-libm::log(fraction) / weight).to_bits(), index);
+                }
+            }
+            let out = &mut chosen[out];
+            let len = least.finish(out);
+            out[len..].fill(-1);
+        }
+        self.arrays.generator = generator;
+        Ok(())
+    }
+
+    /// Draws with replacement. A list that is empty, or has no weight, gives -1.
+    fn sample_independent(
+        &mut self,
+        lists: &Lists,
+        places: impl Iterator<Item = Range<usize>>,
+        weights: Option<&[f64]>,
+        chosen: &mut [i64],
+    ) -> Result<()> {
+        let longest = lists.lengths.iter().copied().max().unwrap_or(0) as usize;
+        self.meter.charge_each(chosen.len(), 2 + weights.map_or(0, |_| 2 * u64::from(longest.max(2).ilog2())))?;
+        let mut sums = self.uninitialized::<f64>(weights.map_or(0, |_| longest))?;
+        let generator = &mut self.arrays.generator;
+        for (range, out) in lists.ranges().zip(places) {
+            let out = &mut chosen[out];
+            let start = range.start as i64;
+            match weights.map(|weights| &weights[range.clone()]) {
+                None if range.is_empty() => out.fill(-1),
+                None => out.fill_with(|| start + generator.below(range.len() as u64) as i64),
+                Some(weights) if weights.iter().all(|&weight| weight == 0.0) => out.fill(-1),
+                Some(weights) => {
+                    let heaviest = weights.iter().copied().fold(0.0, f64::max);
+                    let sums = &mut sums[..weights.len()];
+                    let mut total = 0.0;
+                    for (sum, weight) in sums.iter_mut().zip(weights) {
+                        total += weight / heaviest;
+                        *sum = total;
+                    }
+                    out.fill_with(|| {
+                        // Below the total even after rounding, so that the search ends on an element that has weight.
+                        let goal = (generator.fraction() * total).min(total.next_down());
+                        start + sums.partition_point(|&sum| sum <= goal) as i64
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,90 @@
+//! Random numbers. They use integer arithmetic and `libm`, so a seed gives the same bits on every machine.
+
+use std::f64::consts::TAU;
+
+use tensorcell_ir::split_mix;
+
+use crate::error::ensure;
+use crate::expression::CHUNK;
+use crate::{Array, Context, Result};
+
+/// SplitMix64.
+#[derive(Default, Clone, Copy)]
+pub(crate) struct Generator {
+    seed: u64,
+    drawn: u64,
+}
+
+impl Generator {
+    /// The stream is unrelated to the one that an SDK's own generator has for the same seed.
+    pub fn new(seed: u64) -> Self {
+        Self { seed: split_mix(seed, u64::MAX), drawn: 0 }
+    }
+
+    #[inline]
+    fn bits(&mut self) -> u64 {
+        self.drawn += 1;
+        split_mix(self.seed, self.drawn)
+    }
+
+    /// A number below a `bound` that is not 0, each exactly as likely (Lemire's method).
+    #[inline]
+    pub fn below(&mut self, bound: u64) -> u64 {
+        loop {
+            let product = u128::from(self.bits()) * u128::from(bound);
+            if product as u64 >= bound || product as u64 >= bound.wrapping_neg() % bound {
+                return (product >> 64) as u64;
+            }
+        }
+    }
+
+    /// Uniform, at least 0 and below 1.
+    #[inline]
+    pub fn fraction(&mut self) -> f64 {
+        (self.bits() >> 11) as i64 as f64 / (1u64 << 53) as f64
+    }
+
+    /// Uniform, above 0 and below 1, so that its logarithm is finite and not 0.
+    #[inline]
+    pub fn open_fraction(&mut self) -> f64 {
+        (self.bits() >> 11 | 1) as i64 as f64 / (1u64 << 53) as f64
+    }
+
+    pub fn exponential(&mut self) -> f64 {
+        -libm::log(self.open_fraction())
+    }
+
+    pub fn gumbel(&mut self) -> f64 {
+        -libm::log(self.exponential())
+    }
+
+    /// By the Box-Muller transform.
+    pub fn normal(&mut self) -> f64 {
+        (2.0 * self.exponential()).sqrt() * libm::cos(TAU * self.fraction())
+    }
+}
+
+impl Context<'_> {
+    pub(super) fn draw(&mut self, shape: &[usize], fuel: u64, draw: impl Fn(&mut Generator) -> f64) -> Result<Array> {
+        let mut values = self.uninitialized::<f64>(shape.iter().product())?;
+        for chunk in values.chunks_mut(CHUNK) {
+            self.meter.charge_each(chunk.len(), fuel)?;
+            chunk.fill_with(|| draw(&mut self.arrays.generator));
+        }
+        Ok(values.into_array(shape))
+    }
+
+    pub(super) fn draw_integers(&mut self, low: &Array, high: &Array, shape: &[usize]) -> Result<Array> {
+        let low = self.broadcast_to(low, shape)?;
+        let low = self.integers(&low, "the bounds")?;
+        let high = self.broadcast_to(high, shape)?;
+        let high = self.integers(&high, "the bounds")?;
+        self.meter.charge_each(low.len(), 3)?;
+        let mut values = self.uninitialized::<i64>(low.len())?;
+        for ((value, &low), &high) in values.iter_mut().zip(&*low).zip(&*high) {
+            ensure!(low < high, Value, "there is no integer from {low} to below {high}");
+            *value = low.wrapping_add_unsigned(self.arrays.generator.below(high.abs_diff(low)));
+        }
+        Ok(values.into_array(shape))
+    }
+}

@@ -1,0 +1,25 @@
+//! The WIT interface `arrays`: tensors that a plugin holds by handle, and NumPy's functions on them.
+//!
+//! This crate knows nothing of models or graphs. A host gives [`Arrays`] a place in its state, and passes its own data
+//! in and out through a [`Context`].
+//!
+//! - `array` and `expression` hold the values. Element-wise results and gathers are deferred, and evaluated in tiles.
+//! - `functions` has the functions. They use the registry's kernels wherever one has NumPy's meaning.
+
+#![forbid(unsafe_code)]
+
+mod array;
+mod buffer;
+mod context;
+mod error;
+mod expression;
+mod functions;
+mod imports;
+mod operator;
+mod promotion;
+
+pub use array::{Array, Slice};
+pub use buffer::Values;
+pub use context::{Arrays, Context};
+pub use error::{Error, Result};
+pub use imports::{HasArrays, define, wit, write};
