@@ -5,8 +5,7 @@ import copy
 import pytest
 import torch
 from graphs import CITES, WRITES, assert_same, plain, typed
-from torch_geometric import loader as pyg
-from torch_geometric import sampler as pyg_samplers
+from torch_geometric import loader as pyg, sampler as pyg_samplers
 from torch_geometric.nn import GraphSAGE
 from torch_geometric.sampler import NegativeSampling
 

@@ -4,8 +4,10 @@ Decorate functions with `graph_pass`, `sampler`, `operator` or `partitioner`, an
 to the log, and an exception fails the call.
 """
 
+from . import arrays
 from ._declared import Group
 from ._files import read_file, write_file
+from ._frontier_arrays import NeighborLists, node_data, seed_nodes
 from ._graph import Graph, Match, Node, Pattern, Value, constant, import_opset, op, op_with_outputs, opset
 from ._log import log, panic
 from ._measure import model_runs, value_ranges
@@ -45,6 +47,7 @@ __all__ = [
     "Hop",
     "Kind",
     "Match",
+    "NeighborLists",
     "Node",
     "Pattern",
     "Tensor",
@@ -54,6 +57,7 @@ __all__ = [
     "add_column",
     "add_nodes",
     "add_rows",
+    "arrays",
     "constant",
     "domain_version",
     "duplicate_constants",
@@ -68,6 +72,7 @@ __all__ = [
     "log",
     "model_runs",
     "node_count",
+    "node_data",
     "node_integers",
     "node_values",
     "op",
@@ -82,6 +87,7 @@ __all__ = [
     "read_file",
     "remove_opset",
     "sampler",
+    "seed_nodes",
     "time_column",
     "value_ranges",
     "weight_column",

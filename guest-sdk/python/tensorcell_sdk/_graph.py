@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ._handle import Handle, Scoped
-from ._host import Err, call_state, edit, registry, types, variables
-from ._host import graph as wit
+from ._host import Err, call_state, edit, graph as wit, registry, types, variables
 from ._registry import Cost, operator_traits
 from ._tensor import (
     Attribute,
@@ -15,6 +14,7 @@ from ._tensor import (
     ElementType,
     Tensor,
     integers,
+    is_array,
     lift_attribute,
     lift_dims,
     lift_tensor,
@@ -23,6 +23,8 @@ from ._tensor import (
     lower_tensor,
 )
 from ._types import Type
+from .arrays import Array, asarray
+from .arrays._array import ArrayLike
 
 
 class _CurrentGraph:
@@ -162,7 +164,7 @@ class Match:
             raise KeyError(f"`{name}` is not the result of a node")
         return node
 
-    def replace_with(self, new: Value) -> None:
+    def replace_with(self, new: Value | Array) -> None:
         """Replaces the root's result, and removes the matched nodes that are then unused."""
         self.root.output.replace_with(new)
 
@@ -256,7 +258,7 @@ class Node(Handle):
         """Sets an attribute, or removes it."""
         edit.set_attribute(self.id, name, None if value is None else lower_attribute(value))
 
-    def set_input(self, index: int, value: Value | None) -> None:
+    def set_input(self, index: int, value: Value | Array | None) -> None:
         """Sets or omits one input. The index after the last one appends."""
         edit.set_input(self.id, integers([index])[0], _id(value))
 
@@ -352,8 +354,14 @@ class Value(Handle):
         """The least and the greatest element of a constant of numbers, ignoring NaN. The constant is not copied."""
         return wit.constant_range(self.id)
 
+    def array(self) -> Array:
+        """A constant's elements, which stay in the host. Writing to the array does not change the constant."""
+        if not (handle := wit.constant_array(self.id)):
+            raise ValueError(f"{self!r} is not a constant of numbers")
+        return Array(handle)
+
     def tensor(self) -> Tensor | None:
-        """A copy of a constant. To compute on weights, add nodes instead, and the host does the work."""
+        """A copy of a constant in the plugin's memory. To compute on weights, use `array` instead."""
         tensor = wit.constant(self.id)
         return None if tensor is None else lift_tensor(tensor)
 
@@ -370,9 +378,9 @@ class Value(Handle):
         elements = self.floats() if all(size == 1 for size in self.shape or ()) else None
         return elements[0] if elements else None
 
-    def replace_with(self, new: Value) -> None:
+    def replace_with(self, new: Value | Array) -> None:
         """Makes everything that reads this value read `new`, and removes it with whatever only it needed."""
-        edit.replace(self.id, new.id)
+        edit.replace(self.id, (new if isinstance(new, Value) else constant(new)).id)
 
     def retype(self, element_type: ElementType) -> None:
         """Changes the declared element type of a result or a model input. The pass must declare `changes_results`."""
@@ -395,69 +403,84 @@ class Value(Handle):
     def transpose(self, permutation: Sequence[int]) -> Value:
         return op("Transpose", self, perm=permutation)
 
-    def _operand(self, other: Value | float) -> Value:
+    def _operand(self, other: Value | Array | float) -> Value:
         if isinstance(other, Value):
             return other
+        if is_array(other):
+            return constant(asarray(other, self.element_type))
         return Value(edit.add_reals(Graph.current.id, wit.element_type(self.id), [], [float(other)]))
 
     def __neg__(self) -> Value:
         return op("Neg", self)
 
-    def __add__(self, other: Value | float) -> Value:
+    def __add__(self, other: Value | Array | float) -> Value:
         return op("Add", self, self._operand(other))
 
-    def __radd__(self, other: float) -> Value:
+    def __radd__(self, other: Array | float) -> Value:
         return self._operand(other) + self
 
-    def __sub__(self, other: Value | float) -> Value:
+    def __sub__(self, other: Value | Array | float) -> Value:
         return op("Sub", self, self._operand(other))
 
-    def __rsub__(self, other: float) -> Value:
+    def __rsub__(self, other: Array | float) -> Value:
         return self._operand(other) - self
 
-    def __mul__(self, other: Value | float) -> Value:
+    def __mul__(self, other: Value | Array | float) -> Value:
         return op("Mul", self, self._operand(other))
 
-    def __rmul__(self, other: float) -> Value:
+    def __rmul__(self, other: Array | float) -> Value:
         return self._operand(other) * self
 
-    def __truediv__(self, other: Value | float) -> Value:
+    def __truediv__(self, other: Value | Array | float) -> Value:
         return op("Div", self, self._operand(other))
 
-    def __rtruediv__(self, other: float) -> Value:
+    def __rtruediv__(self, other: Array | float) -> Value:
         return self._operand(other) / self
 
-    def __pow__(self, other: Value | float) -> Value:
+    def __pow__(self, other: Value | Array | float) -> Value:
         return op("Pow", self, self._operand(other))
 
-    def __matmul__(self, other: Value) -> Value:
-        return op("MatMul", self, other)
+    def __matmul__(self, other: Value | Array) -> Value:
+        return op("MatMul", self, self._operand(other))
+
+    def __rmatmul__(self, other: Array) -> Value:
+        return self._operand(other) @ self
+
+    # NumPy then leaves `array * value` to the value.
+    __array_ufunc__ = None
 
 
 def _values(ids: list[int | None]) -> list[Value | None]:
     return [None if id is None else Value(id) for id in ids]
 
 
-def _id(value: Value | None) -> int | None:
+def _id(value: Value | Array | None) -> int | None:
+    if is_array(value):
+        return constant(value).id
     if not isinstance(value, Value | None):
-        raise TypeError(f"an input must be a Value or None, not {type(value).__name__}; see `constant`")
+        raise TypeError(f"an input must be a Value, an array or None, not {type(value).__name__}; see `constant`")
     return None if value is None else value.id
 
 
-def op(operator: str, /, *inputs: Value | None, **attributes: Attribute) -> Value:
+def op(operator: str, /, *inputs: Value | Array | None, **attributes: Attribute) -> Value:
     """Adds a node, as in `op("Softmax", x, axis=-1)`. If all inputs are constant, the host computes it at the end."""
     return op_with_outputs(1, operator, *inputs, **attributes)[0]
 
 
-def op_with_outputs(count: int, operator: str, /, *inputs: Value | None, **attributes: Attribute) -> list[Value]:
+def op_with_outputs(
+    count: int, operator: str, /, *inputs: Value | Array | None, **attributes: Attribute
+) -> list[Value]:
     """Adds a node with several results."""
     named = [wit.Attribute(name, lower_attribute(value)) for name, value in attributes.items()]
     return list(map(Value, edit.add_node(Graph.current.id, operator, list(map(_id, inputs)), named, count)))
 
 
-def constant(tensor: Tensor) -> Value:
-    """Adds a constant, as in `constant(Tensor.of([0, -1], ElementType.I64))`."""
-    return Value(edit.add_constant(Graph.current.id, lower_tensor(tensor)))
+def constant(tensor: Tensor | ArrayLike) -> Value:
+    """Adds a constant from a `Tensor`, an array, or whatever `arrays.asarray` takes, as in `constant([0, -1])`."""
+    if isinstance(tensor, Tensor):
+        return Value(edit.add_constant(Graph.current.id, lower_tensor(tensor)))
+    array = asarray(tensor)
+    return Value(edit.add_array(Graph.current.id, array.handle))
 
 
 def opset(domain: str = "") -> int | None:

@@ -22,8 +22,7 @@ if IN_SANDBOX or TYPE_CHECKING:
         return _state
 
 else:
-    from tensorcell._bindings import STATE, interface
-    from tensorcell._bindings import ResultError as Err
+    from tensorcell._bindings import STATE, ResultError as Err, interface
 
     call_state = STATE.get
 

@@ -1,13 +1,17 @@
 """Declaring operators: a kernel over whole tensors, and a type rule."""
 
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from ._host import IN_SANDBOX, operands
+from ._input import Input, detach_kept_inputs
 from ._plugin import F, attach, summary
-from ._tensor import Dim, ElementType, Tensor, integers, lift_attribute, lift_dim, lift_dims, lower_dim
+from ._tensor import Dim, ElementType, Tensor, integers, is_array, lift_attribute, lift_dim, lift_dims, lower_dim
+from .arrays import Array, asarray
+from .arrays._dtypes import kind_order
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,17 @@ class Operator:
         return None
 
     def compute(self) -> None:
-        results = self._each(self.function(*self._inputs(_input), **self._attributes()))
-        for index, result in enumerate(results[: operands.output_count()]):
+        try:
+            self._write(self.function(*self._inputs(Input), **self._attributes()))
+        finally:
+            detach_kept_inputs()
+
+    def _write(self, returned: Any) -> None:
+        for index, result in enumerate(self._each(returned)[: operands.output_count()]):
+            if isinstance(result, Array) or is_array(result):
+                array = _as_output(asarray(result), index)
+                operands.write_array(index, array.handle)
+                continue
             if not isinstance(result, Tensor):
                 result = Tensor.of(result, ElementType(operands.output_type(index)), operands.output_shape(index))
             operands.write_output(index, int(result.element_type), integers(result.shape, "Q"), bytes(result.data))
@@ -70,9 +83,14 @@ def _input_type(index: int, element_type: ElementType) -> TensorType:
     return TensorType(element_type, shape, lift_dims(operands.input_elements(index)))
 
 
-def _input(index: int, element_type: ElementType) -> Tensor:
-    shape = tuple(size for size in map(lift_dim, operands.input_shape(index)) if isinstance(size, int))
-    return Tensor(element_type, shape, operands.read_input(index, 0, 0xFFFFFFFF))
+def _as_output(array: Array, index: int) -> Array:
+    """Converts the type within its kind, and shapes a flat array. The host refuses any other difference."""
+    element_type = ElementType(operands.output_type(index))
+    if kind_order(array.dtype) <= kind_order(element_type):
+        array = array.astype(element_type, copy=False)
+    if array.ndim <= 1 and array.size == math.prod(shape := operands.output_shape(index)):
+        array = array.reshape(shape)
+    return array
 
 
 def operator(
@@ -86,9 +104,9 @@ def operator(
 ) -> Callable[[F], F]:
     """Makes `function(*inputs, **attributes)` the kernel of an operator such as `com.acme.Gelu`.
 
-    Inputs are tensors, and one that defaults to `None` is optional. Parameters after `*` are attributes. The kernel
-    returns a `Tensor`, the output's elements in row-major order or, in process, a NumPy array or a torch tensor. With
-    several `outputs`, it returns one such for each.
+    Inputs are arrays, and one that defaults to `None` is optional. Parameters after `*` are attributes. The kernel
+    returns an array, a `Tensor` or the output's elements in row-major order; in process, NumPy's and torch's arrays
+    count too. With several `outputs`, it returns one such for each.
 
     `rule` has the same parameters, but takes and returns `TensorType`. Without it, outputs have the first input's type.
     With `element_type`, inputs of any other are refused. `pure` promises that equal inputs give equal results, with no

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import TypeVar, overload
 
+from ._frontier_arrays import NeighborLists, handle_of, lists_of, opened, optional
 from ._handle import Scoped
-from ._host import answer, topology
-from ._tensor import integers, plain
+from ._host import answer, call_state, sampler_arrays, topology
+from ._tensor import integers, is_array, plain
+from .arrays import Array, asarray
+from .arrays._array import ArrayLike
 
 T = TypeVar("T")
 
@@ -80,6 +83,7 @@ class Hop(Frontier):
 
     def __init__(self, hop: topology.Hop) -> None:
         super().__init__(topology.Frontier.HOP, hop.size)
+        self._token = opened(topology.Frontier.HOP)
         self.index: int = hop.index
         """0 for the hop next to the seeds."""
         self.edge_type: int = hop.edge_type
@@ -89,13 +93,50 @@ class Hop(Frontier):
         self.fanout: int | None = hop.fanout
         """How many neighbours the caller wants for each entry; `None` for all. It is never 0."""
 
+    @cached_property
+    def lists(self) -> NeighborLists:
+        """The frontier as arrays."""
+        return NeighborLists(self.id, self._token, _hop_has_ended)
+
     def take(self, available: int) -> int:
         """How many to pick where this many are available: the fanout, or all if there are fewer."""
         return self.fanout if self.fanout and self.fanout < available else available
 
-    def pick(self, positions: Iterable[Iterable[int]]) -> None:
-        """Picks, for each of the next entries in turn, these positions in its list. Those not reached get no edge."""
-        self.require_live()
+    def pick(self, positions: Iterable[Iterable[int]] | ArrayLike, **columns: ArrayLike) -> None:
+        """Picks the hop's edges, by an array of one axis: of edge indices, or with a boolean for each edge.
+
+        Each of `columns` has a number for each picked edge, and becomes a column of the batch.
+
+        Given lists in place of the array, it picks those positions in the list of each of the next entries in turn.
+        Entries that are not reached get no edge.
+        """
+        self._require_open()
+        if is_array(positions) and positions.ndim == 1:  # type: ignore[union-attr]
+            edges, *values = map(asarray, [positions, *columns.values()])
+            sampler_arrays.pick(edges.handle, list(columns), [it.handle for it in values])
+            return
+        self._pick_by_entry(positions)
+        for name, column in columns.items():
+            add_column(name, column)
+
+    def next_frontier(self, nodes: ArrayLike, *, node_type: int | None = None, seeds: ArrayLike = None) -> None:
+        """Makes the next hop expand only these nodes, which must be in the batch by now. Calls within one hop add up.
+
+        Unless the sampler's frontier is "all", they must be nodes that this hop added. They are of the neighbours' type
+        by default. `seeds` is as for `EdgeType`.
+        """
+        self._require_open()
+        if node_type is None:
+            edge_type = topology.edge_types()[self.edge_type]
+            node_type = edge_type.target if self.outgoing else edge_type.source
+        nodes, seeds = asarray(nodes), optional(seeds)
+        sampler_arrays.next_frontier(integers([node_type])[0], nodes.handle, handle_of(seeds))
+
+    def _require_open(self) -> None:
+        if call_state().get(self.id) is not self._token:
+            _hop_has_ended()
+
+    def _pick_by_entry(self, positions: Iterable[Iterable[int]]) -> None:
         counts: list[int] = []
         flat: list[int] = []
         for chosen in plain(positions):
@@ -107,6 +148,10 @@ class Hop(Frontier):
                 counts = []
                 flat = []
         answer.pick(counts, integers(flat))
+
+
+def _hop_has_ended() -> object:
+    raise RuntimeError("this hop has ended: a hop is valid only until the loop moves on")
 
 
 class _Hops(Scoped):
@@ -139,19 +184,45 @@ class EdgeType:
 
     def look(self, nodes: Iterable[int], *, outgoing: bool = False, seeds: Iterable[int] = ()) -> Frontier:
         """Opens a frontier of these nodes, in place of the one opened before."""
-        direction = topology.Direction.OUTGOING if outgoing else topology.Direction.INCOMING
-        degrees = topology.look(self.index, direction, integers(nodes), integers(seeds))
+        degrees = topology.look(self.index, _direction(outgoing), integers(nodes), integers(seeds))
+        opened(topology.Frontier.OWN)
         frontier = Frontier(topology.Frontier.OWN, len(degrees))
         frontier.degrees = degrees
         return frontier
 
-    def has_edges(self, sources: Iterable[int], targets: Iterable[int], seeds: Iterable[int] = ()) -> list[bool]:
-        """Whether an edge runs from each source to the target beside it."""
-        return topology.has_edges(self.index, integers(sources), integers(targets), integers(seeds))
+    def lists(self, nodes: ArrayLike, *, outgoing: bool = False, seeds: ArrayLike = None) -> NeighborLists:
+        """The neighbour lists of any nodes, as arrays. The node -1 has an empty one."""
+        return lists_of(self.index, _direction(outgoing), nodes, seeds)
 
-    def endpoints(self, edges: Iterable[int]) -> tuple[list[int], list[int]]:
-        """The sources and the targets of the edges with these numbers. An excluded edge has `NONE` at both ends."""
-        return topology.endpoints(self.index, integers(edges, "Q"))
+    @overload
+    def has_edges(self, sources: Array, targets: ArrayLike, seeds: ArrayLike = None) -> Array: ...
+    @overload
+    def has_edges(self, sources: Iterable[int], targets: Iterable[int], seeds: Iterable[int] = ()) -> list[bool]: ...
+    def has_edges(self, sources: ArrayLike, targets: ArrayLike, seeds: ArrayLike = None) -> Array | list[bool]:
+        """Whether an edge runs from each source to the target beside it. Arrays give an array."""
+        if not (is_array(sources) or is_array(targets)):
+            return topology.has_edges(self.index, integers(sources), integers(targets), integers(plain(seeds) or ()))
+        sources, targets, seeds = asarray(sources), asarray(targets), optional(seeds)
+        return Array(sampler_arrays.has_edges(self.index, sources.handle, targets.handle, handle_of(seeds)))
+
+    @overload
+    def endpoints(self, edges: Array) -> tuple[Array, Array]: ...
+    @overload
+    def endpoints(self, edges: Iterable[int]) -> tuple[list[int], list[int]]: ...
+    def endpoints(self, edges: ArrayLike) -> tuple[ArrayLike, ArrayLike]:
+        """The sources and the targets of the edges with these numbers. An array gives arrays.
+
+        An excluded edge has `NONE` at both ends, or -1 in arrays.
+        """
+        if not is_array(edges):
+            return topology.endpoints(self.index, integers(edges, "Q"))
+        edges = asarray(edges)
+        sources, targets = sampler_arrays.endpoints(self.index, edges.handle)
+        return Array(sources), Array(targets)
+
+
+def _direction(outgoing: bool) -> topology.Direction:
+    return topology.Direction.OUTGOING if outgoing else topology.Direction.INCOMING
 
 
 def edge_types() -> list[EdgeType]:
@@ -189,19 +260,42 @@ def holds_integers(column: str) -> bool:
     return topology.holds_integers(column)
 
 
-def add_rows(width: int, rows: Iterable[Iterable[int]], node_types: Sequence[int] = (0,)) -> None:
-    """Answers for a table sampler, with a row for each seed. The columns take `node_types` in turn."""
-    answer.table(width, integers(node_types), integers(node for row in plain(rows) for node in plain(row)))
+def add_rows(width: int, rows: Iterable[Iterable[int]] | ArrayLike, node_types: Sequence[int] = (0,)) -> None:
+    """Answers for a table sampler, with a row for each seed. The columns take `node_types` in turn.
+
+    An array is cut into rows of this width, and has -1 for no node.
+    """
+    if not is_array(rows):
+        answer.table(width, integers(node_types), integers(node for row in rows for node in plain(row)))
+        return
+    table = asarray(rows)
+    if table.ndim > 1 and table.shape[1:] != (width,):
+        raise ValueError(f"rows of width {width} cannot have the shape {table.shape}")
+    table = table.reshape(-1, width) if table.ndim < 2 else table
+    sampler_arrays.table(integers(node_types), table.handle)
 
 
-def add_nodes(nodes: Iterable[int], node_type: int = 0, seeds: Iterable[int] = ()) -> list[int]:
+@overload
+def add_nodes(nodes: Array, node_type: int = 0, seeds: ArrayLike = None) -> Array: ...
+@overload
+def add_nodes(nodes: Iterable[int], node_type: int = 0, seeds: Iterable[int] = ()) -> list[int]: ...
+def add_nodes(nodes: ArrayLike, node_type: int = 0, seeds: ArrayLike = None) -> Array | list[int]:
     """Answers for a subgraph sampler. Returns all nodes of that type that the subgraph has now, seeds first."""
-    return answer.add_nodes(node_type, integers(nodes), integers(seeds))
+    if not is_array(nodes):
+        return answer.add_nodes(node_type, integers(nodes), integers(plain(seeds) or ()))
+    nodes, seeds = asarray(nodes), optional(seeds)
+    return Array(sampler_arrays.add_nodes(node_type, nodes.handle, handle_of(seeds)))
 
 
-def add_column(name: str, values: Iterable[float], node_type: int | None = None) -> None:
+def add_column(name: str, values: Iterable[float] | ArrayLike, node_type: int | None = None) -> None:
     """Adds a value for each picked edge or node of the table; or, with `node_type`, for each node of the subgraph."""
-    if node_type is None:
-        answer.column(name, list(map(float, plain(values))))
+    if is_array(values):
+        array = asarray(values)
+        if node_type is None:
+            sampler_arrays.column(name, array.handle)
+        else:
+            sampler_arrays.node_column(name, node_type, array.handle)
+    elif node_type is None:
+        answer.column(name, list(map(float, values)))
     else:
-        answer.node_column(name, node_type, list(map(float, plain(values))))
+        answer.node_column(name, node_type, list(map(float, values)))

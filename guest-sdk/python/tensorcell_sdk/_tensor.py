@@ -10,8 +10,7 @@ from enum import IntEnum
 from importlib import import_module
 from typing import Any, TypeAlias
 
-from ._host import IN_SANDBOX, operands
-from ._host import graph as wit
+from ._host import graph as wit, operands
 
 
 class ElementType(IntEnum):
@@ -32,6 +31,10 @@ class ElementType(IntEnum):
     U32 = 12
     U64 = 13
     BF16 = 16
+    F8E4M3FN = 17
+    F8E5M2 = 19
+    U4 = 21
+    I4 = 22
 
     @classmethod
     def _missing_(cls, value: Any) -> ElementType:
@@ -41,13 +44,13 @@ class ElementType(IntEnum):
         return member
 
 
-_FORMATS = {1: "f", 2: "B", 3: "b", 4: "H", 5: "h", 6: "i", 7: "q", 9: "?", 10: "e", 11: "d", 12: "I", 13: "Q"}
+FORMATS = {1: "f", 2: "B", 3: "b", 4: "H", 5: "h", 6: "i", 7: "q", 9: "?", 10: "e", 11: "d", 12: "I", 13: "Q"}
 
 
 def _format(element_type: ElementType) -> str:
-    if element_type not in _FORMATS:
+    if element_type not in FORMATS:
         raise TypeError(f"Python has no numbers of type {element_type.name}; use the tensor's `data`")
-    return _FORMATS[element_type]
+    return FORMATS[element_type]
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,8 @@ class Tensor:
     def of(
         cls, elements: Iterable[float], element_type: ElementType = ElementType.F32, shape: Sequence[int] | None = None
     ) -> Tensor:
-        """From numbers in row-major order. Without a shape, it has one axis, or else that of a NumPy or torch array."""
-        if _is_foreign(elements):
+        """From numbers in row-major order. Without a shape, it has one axis, or else that of an array."""
+        if is_array(elements):
             return _from_array(elements, element_type, shape)
         numbers = list(elements)
         code = _format(element_type)
@@ -97,9 +100,13 @@ class Tensor:
 
 def _from_array(elements: Any, element_type: ElementType, shape: Sequence[int] | None) -> Tensor:
     """Only an array of at most one axis takes the given shape, so that the host notices a transposed answer."""
-    given = import_module("numpy").asarray(elements.detach().cpu() if hasattr(elements, "detach") else elements)
-    converted = given.astype(f"<{_format(element_type)}", casting="same_kind", copy=False)
-    return Tensor(element_type, given.shape if shape is None or given.ndim > 1 else tuple(shape), converted.tobytes())
+    if hasattr(elements, "handle"):
+        given = elements
+        data = given.astype(element_type).data
+    else:
+        given = import_module("numpy").asarray(elements.detach().cpu() if hasattr(elements, "detach") else elements)
+        data = given.astype(f"<{_format(element_type)}", casting="same_kind", copy=False).tobytes()
+    return Tensor(element_type, given.shape if shape is None or given.ndim > 1 else tuple(shape), data)
 
 
 def _pack_rounding_up(code: str, number: float) -> bytes:
@@ -187,12 +194,13 @@ def integers(numbers: Iterable[int], code: str = "I") -> list[int]:
 
 
 def plain(values: Any) -> Any:
-    """A NumPy array, a torch tensor or a scalar of either as Python's lists and numbers. Anything else stays."""
-    return values.tolist() if _is_foreign(values) else values
+    """An array or a NumPy scalar as Python's lists and numbers. Anything else stays."""
+    return values.tolist() if is_array(values) else values
 
 
-def _is_foreign(values: object) -> bool:
-    return not IN_SANDBOX and hasattr(values, "__array__") and not isinstance(values, Tensor)
+def is_array(values: object) -> bool:
+    """Whether it is an array of the host, of NumPy or of torch."""
+    return hasattr(values, "__array__") and not isinstance(values, Tensor)
 
 
 Attribute: TypeAlias = int | float | str | Tensor | Sequence[int] | Sequence[float] | Sequence[str]

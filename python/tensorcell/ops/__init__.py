@@ -12,8 +12,7 @@ An input's annotation says which element type Python's numbers and lists take th
 
 import sys
 
-from . import fused as fused
-from . import microsoft as microsoft
+from . import fused as fused, microsoft as microsoft
 from ._generate import populate
 
 # Pickles from version 0.1 name an operator by one of these modules.

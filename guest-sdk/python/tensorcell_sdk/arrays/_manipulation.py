@@ -1,0 +1,191 @@
+"""Functions that rearrange or select elements."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+from ._array import Array, ArrayLike, asarray, call, sizes
+from ._creation import arange, full
+
+
+def axis_of(axis: int, ndim: int) -> int:
+    if not -ndim <= operator.index(axis) < ndim:
+        raise IndexError(f"axis {axis} is out of range for an array with {ndim} axes")
+    return operator.index(axis) % ndim
+
+
+def axes_of(axes: Any, ndim: int) -> list[int]:
+    """`None` stands for all."""
+    found = list(range(ndim)) if axes is None else [axis_of(axis, ndim) for axis in sizes(axes)]
+    if len(set(found)) < len(found):
+        raise ValueError(f"an axis is named twice in {axes}")
+    return found
+
+
+def flat_unless(x: ArrayLike, axis: int | None) -> tuple[Array, int]:
+    """The array and the axis. Without an axis, the array is read as having one."""
+    x = asarray(x)
+    return (x.flatten(), 0) if axis is None else (x, axis_of(axis, x.ndim))
+
+
+def along(axis: int, item: Any) -> tuple[Any, ...]:
+    """The index that applies `item` to one axis."""
+    return (*[slice(None)] * axis, item)
+
+
+def reshape(x: ArrayLike, /, shape: Any, *, copy: bool | None = None) -> Array:
+    return asarray(x, copy=copy).reshape(shape)
+
+
+def ravel(x: ArrayLike, /) -> Array:
+    return asarray(x).ravel()
+
+
+def permute_dims(x: ArrayLike, /, axes: Sequence[int] | None = None) -> Array:
+    return asarray(x).transpose(axes)
+
+
+def swapaxes(x: ArrayLike, axis1: int, axis2: int, /) -> Array:
+    x = asarray(x)
+    order = list(range(x.ndim))
+    first, second = axis_of(axis1, x.ndim), axis_of(axis2, x.ndim)
+    order[first], order[second] = second, first
+    return x.transpose(order)
+
+
+def matrix_transpose(x: ArrayLike, /) -> Array:
+    return asarray(x).mT
+
+
+def moveaxis(x: ArrayLike, source: Any, destination: Any, /) -> Array:
+    x = asarray(x)
+    moved = axes_of(source, x.ndim)
+    order = [axis for axis in range(x.ndim) if axis not in moved]
+    for place, axis in sorted(zip(axes_of(destination, x.ndim), moved, strict=True)):
+        order.insert(place, axis)
+    return x.transpose(order)
+
+
+def expand_dims(x: ArrayLike, /, axis: Any = 0) -> Array:
+    x = asarray(x)
+    shape = list(x.shape)
+    for new in sorted(axes_of(axis, x.ndim + len(sizes(axis)))):
+        shape.insert(new, 1)
+    return x.reshape(shape)
+
+
+def squeeze(x: ArrayLike, /, axis: Any = None) -> Array:
+    x = asarray(x)
+    gone = [at for at in axes_of(axis, x.ndim) if axis is not None or x.shape[at] == 1]
+    if any(x.shape[at] != 1 for at in gone):
+        raise ValueError(f"squeeze: axis {axis} of shape {x.shape} does not have size 1")
+    return x.reshape([size for at, size in enumerate(x.shape) if at not in gone])
+
+
+def broadcast_to(x: ArrayLike, /, shape: Any) -> Array:
+    return call("broadcast_to", (x,), sizes(shape))
+
+
+def broadcast_shapes(*shapes: Any) -> tuple[int, ...]:
+    common = asarray(False)
+    for shape in shapes:
+        common = common | full(shape, False)
+    return common.shape
+
+
+def broadcast_arrays(*arrays: ArrayLike) -> tuple[Array, ...]:
+    converted = list(map(asarray, arrays))
+    shape = broadcast_shapes(*(it.shape for it in converted))
+    return tuple(broadcast_to(it, shape) for it in converted)
+
+
+def concat(arrays: Iterable[ArrayLike], /, axis: int | None = 0) -> Array:
+    if axis is None:
+        return call("concat", [asarray(it).flatten() for it in arrays])
+    return call("concat", list(arrays), (axis,))
+
+
+def stack(arrays: Iterable[ArrayLike], /, axis: int = 0) -> Array:
+    return concat([expand_dims(it, axis) for it in arrays], axis)
+
+
+def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
+    x, axis = flat_unless(x, axis)
+    return tuple(x[along(axis, at)] for at in range(x.shape[axis]))
+
+
+def split(x: ArrayLike, indices_or_sections: Any, /, axis: int = 0) -> list[Array]:
+    x, axis = flat_unless(x, axis)
+    cuts = asarray(indices_or_sections).tolist()
+    if isinstance(cuts, int):
+        if cuts <= 0 or x.shape[axis] % cuts:
+            raise ValueError(f"split: an axis of size {x.shape[axis]} has no {cuts} equal parts")
+        cuts = [part * x.shape[axis] // cuts for part in range(1, cuts)]
+    return [x[along(axis, slice(*bounds))] for bounds in pairwise([None, *cuts, None])]
+
+
+def flip(x: ArrayLike, /, axis: Any = None) -> Array:
+    x = asarray(x)
+    flipped = axes_of(axis, x.ndim)
+    return x[tuple(slice(None, None, -1 if at in flipped else 1) for at in range(x.ndim))]
+
+
+def roll(x: ArrayLike, /, shift: Any, axis: Any = None) -> Array:
+    x = asarray(x, copy=True)
+    if axis is None:
+        return roll(x.flatten(), shift, 0).reshape(x.shape)
+    shifts, axes = (it.tolist() for it in broadcast_arrays(sizes(shift), sizes(axis)))
+    for amount, at in zip(shifts, axes, strict=True):
+        at = axis_of(at, x.ndim)
+        x = concat(split(x, [-amount % max(x.shape[at], 1)], at)[::-1], at)
+    return x
+
+
+def repeat(x: ArrayLike, repeats: ArrayLike, /, axis: int | None = None) -> Array:
+    x, axis = flat_unless(x, axis)
+    return call("repeat", (x, repeats), (axis,))
+
+
+def tile(x: ArrayLike, repetitions: Any, /) -> Array:
+    x = asarray(x)
+    counts = sizes(repetitions)
+    counts = (1,) * (x.ndim - len(counts)) + counts
+    pairs = list(zip(counts, (1,) * (len(counts) - x.ndim) + x.shape, strict=True))
+    spread = x.reshape([size for pair in pairs for size in (1, pair[1])])
+    tiled = broadcast_to(spread, [size for pair in pairs for size in pair])
+    return tiled.reshape([count * size for count, size in pairs])
+
+
+def pad(x: ArrayLike, /, pad_width: Any, *, constant_values: ArrayLike = 0) -> Array:
+    """`pad_width` is one number, a pair for before and after, or a pair for each axis."""
+    x = asarray(x)
+    widths = broadcast_to(pad_width, (x.ndim, 2)).tolist()
+    if any(width < 0 for pair in widths for width in pair):
+        raise ValueError("pad: a width cannot be negative")
+    padded = full([size + sum(pair) for size, pair in zip(x.shape, widths, strict=True)], constant_values, x.dtype)
+    padded[tuple(slice(before, before + size) for size, (before, _) in zip(x.shape, widths, strict=True))] = x
+    return padded
+
+
+def take(x: ArrayLike, indices: ArrayLike, /, axis: int | None = None) -> Array:
+    x, axis = flat_unless(x, axis)
+    indices = asarray(indices)
+    return x[along(axis, indices.astype(int) if indices.dtype == indices.dtype.BOOL else indices)]
+
+
+def _index_along(x: Array, indices: ArrayLike, axis: int) -> tuple[Array, ...]:
+    indices = asarray(indices)
+    if indices.ndim != x.ndim:
+        raise ValueError(f"the indices have {indices.ndim} axes, but the array has {x.ndim}")
+    ranges = ((at, [-1] + [1] * (x.ndim - 1 - at)) for at in range(x.ndim))
+    return tuple(indices if at == axis else arange(x.shape[at]).reshape(shape) for at, shape in ranges)
+
+
+def take_along_axis(x: ArrayLike, indices: ArrayLike, /, axis: int | None = -1) -> Array:
+    x, axis = flat_unless(x, axis)
+    return x[_index_along(x, indices, axis)]
+
+
+def put_along_axis(x: Array, indices: ArrayLike, values: ArrayLike, /, axis: int) -> None:
+    x[_index_along(x, indices, axis_of(axis, x.ndim))] = values
