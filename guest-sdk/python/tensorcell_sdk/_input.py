@@ -10,7 +10,7 @@ from ._tensor import ElementType, Tensor, lift_dim
 from .arrays._array import Array, Proxy, from_bytes
 
 
-class Input(Proxy, Tensor):  # type: ignore[misc]
+class Input(Proxy, Tensor):
     """An `Array` that is a `Tensor` too: `tolist` and iteration give all its elements, flat.
 
     It is fetched in the form in which it is used. Unlike other arrays, it may be kept for a later call.
@@ -39,7 +39,7 @@ class Input(Proxy, Tensor):  # type: ignore[misc]
         self._data = None
 
     @property
-    def data(self) -> bytes:  # type: ignore[override]
+    def data(self) -> bytes:
         if self._data is None:
             self._data = operands.read_input(self._index, 0, 0xFFFFFFFF) if self._array is None else self._array.data
         return self._data

@@ -8,6 +8,11 @@ from ._array import Array, ArrayLike, asarray, call, from_bytes, sizes
 from ._dtypes import DTypeLike, dtype_of
 from ._elementwise import where
 
+__all__ = [
+    "arange", "array", "empty", "empty_like", "eye", "from_dlpack", "frombuffer", "full", "full_like", "linspace",
+    "meshgrid", "ones", "ones_like", "tril", "triu", "zeros", "zeros_like",
+]  # fmt: skip
+
 
 def array(obj: Any, /, dtype: DTypeLike = None) -> Array:
     return asarray(obj, dtype, copy=True)

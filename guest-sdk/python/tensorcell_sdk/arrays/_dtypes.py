@@ -6,6 +6,29 @@ from typing import Any, TypeAlias
 
 from .._tensor import ElementType
 
+__all__ = [
+    "bfloat16",
+    "bool",
+    "finfo",
+    "float8_e4m3fn",
+    "float8_e5m2",
+    "float16",
+    "float32",
+    "float64",
+    "iinfo",
+    "int4",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "isdtype",
+    "uint4",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+]  # fmt: skip
+
 bool = ElementType.BOOL
 int4 = ElementType.I4
 int8 = ElementType.I8

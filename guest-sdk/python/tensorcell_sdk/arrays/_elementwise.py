@@ -3,9 +3,83 @@
 from collections.abc import Callable
 from typing import Any
 
+from .._tensor import ElementType
 from . import _dtypes
 from ._array import Array, ArrayLike, asarray, call
 from ._dtypes import DTypeLike, dtype_of, kind_order
+
+__all__ = [
+    "abs",
+    "acos",
+    "acosh",
+    "add",
+    "asin",
+    "asinh",
+    "astype",
+    "atan",
+    "atan2",
+    "atanh",
+    "bitwise_and",
+    "bitwise_invert",
+    "bitwise_left_shift",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
+    "can_cast",
+    "ceil",
+    "clip",
+    "copysign",
+    "cos",
+    "cosh",
+    "divide",
+    "equal",
+    "erf",
+    "exp",
+    "expm1",
+    "floor",
+    "floor_divide",
+    "greater",
+    "greater_equal",
+    "hypot",
+    "isclose",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "less",
+    "less_equal",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "logaddexp",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "maximum",
+    "minimum",
+    "multiply",
+    "negative",
+    "not_equal",
+    "positive",
+    "pow",
+    "reciprocal",
+    "remainder",
+    "result_type",
+    "round",
+    "sigmoid",
+    "sign",
+    "signbit",
+    "sin",
+    "sinh",
+    "sqrt",
+    "square",
+    "subtract",
+    "tan",
+    "tanh",
+    "trunc",
+    "where",
+]  # fmt: skip
 
 
 def _named(name: str, function: Any) -> Any:
@@ -74,7 +148,7 @@ def astype(x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True) -> Array:
     return asarray(x).astype(dtype, copy=copy)
 
 
-def result_type(*arrays_and_dtypes: Any) -> _dtypes.ElementType:
+def result_type(*arrays_and_dtypes: Any) -> ElementType:
     def operand(given: Any) -> ArrayLike:
         if type(given) in (bool, int, float):
             return type(given)()

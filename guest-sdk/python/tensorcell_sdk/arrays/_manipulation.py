@@ -8,6 +8,12 @@ from typing import Any
 from ._array import Array, ArrayLike, asarray, call, sizes
 from ._creation import arange, full
 
+__all__ = [
+    "broadcast_arrays", "broadcast_shapes", "broadcast_to", "concat", "expand_dims", "flip", "matrix_transpose",
+    "moveaxis", "pad", "permute_dims", "put_along_axis", "ravel", "repeat", "reshape", "roll", "split", "squeeze",
+    "stack", "swapaxes", "take", "take_along_axis", "tile", "unstack",
+]  # fmt: skip
+
 
 def axis_of(axis: int, ndim: int) -> int:
     if not -ndim <= operator.index(axis) < ndim:

@@ -5,6 +5,11 @@ from typing import Any, NamedTuple
 from ._array import Array, ArrayLike, asarray, call, call_all
 from ._manipulation import concat, flat_unless, swapaxes, take_along_axis
 
+__all__ = [
+    "argpartition", "argsort", "bincount", "flatnonzero", "intersect1d", "isin", "nonzero", "partition", "searchsorted",
+    "setdiff1d", "sort", "union1d", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values",
+]  # fmt: skip
+
 
 def _along_last(name: str, x: ArrayLike, axis: int | None, parameter: int) -> Array:
     x, axis = flat_unless(x, axis)

@@ -11,6 +11,12 @@ from ._elementwise import floor, isclose, isnan, minimum, sqrt, where
 from ._manipulation import along, axes_of, axis_of, concat, expand_dims, flat_unless, moveaxis
 from ._searching import sort
 
+__all__ = [
+    "all", "allclose", "any", "argmax", "argmin", "array_equal", "count_nonzero", "cumulative_prod", "cumulative_sum",
+    "diff", "dot", "matmul", "max", "mean", "median", "min", "outer", "percentile", "prod", "quantile", "std", "sum",
+    "tensordot", "var", "vecdot",
+]  # fmt: skip
+
 
 def _reduce(name: str, x: ArrayLike, axis: Any, keepdims: bool, dtype: DTypeLike = None) -> Array:
     x = asarray(x, dtype)
