@@ -28,8 +28,8 @@ PREIMPORTED = """
 """
 # These need a screen, a terminal, processes or native code, or are no library.
 LEFT_OUT = """
-    __phello__ __pycache__ _pyrepl antigravity.py ctypes curses ensurepip idlelib pydoc_data site-packages tkinter
-    turtle.py turtledemo venv
+    __phello__ __pycache__ antigravity.py ctypes curses ensurepip idlelib pydoc_data site-packages tkinter turtle.py
+    turtledemo venv
 """
 
 
