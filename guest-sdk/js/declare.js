@@ -1,6 +1,6 @@
 // Declaring passes, samplers and partitioners. The manifest is made from what the plugin's module exports.
 
-import * as wit from "tensorcell:plugin/options@1.0.0";
+import { options as wit } from "./host.js";
 
 /** @import { Graph, Node, Value } from "./graph.js" */
 /** @import { Hop } from "./sampling.js" */

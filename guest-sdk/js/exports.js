@@ -1,28 +1,11 @@
 // The component's exports. `tensorcell build` runs `load`, and snapshots the engine in that state.
 
-import * as log from "tensorcell:plugin/log@1.0.0";
-import * as topology from "tensorcell:plugin/topology@1.0.0";
-
 import { Declared, kebab } from "./declare.js";
 import { Graph, nodeIds, toGraph, toNode, toValue } from "./graph.js";
+import { log, topology } from "./host.js";
 import { Operator } from "./operators.js";
 import { hops } from "./sampling.js";
-
-/**
- * For each line of the bundle, the spans that come from the author's files. `bundle.mjs` appends this function.
- * @returns {Record<string, [column: number, place: string, text: string][]>}
- */
-// @ts-ignore
-const origins = () => tensorcellOrigins();
-
-/** The frames of a stack that lie in the author's files. */
-function frames(/** @type {string} */ stack) {
-  const lines = origins();
-  return [...stack.matchAll(/^(.*?)@.*entry\.js:(\d+):(\d+)$/gm)].flatMap(([, name, line, column]) => {
-    const [, place, text] = lines[line]?.findLast(([start]) => start < Number(column)) ?? [];
-    return place ? [{ name: name.replace(/^async\*|\/?<.*/g, "") || "<anonymous>", place, text }] : [];
-  });
-}
+import { frames } from "./stack.js";
 
 /**
  * An exception becomes the call's error, and its stack goes to the log. So does a text that `work` returns.

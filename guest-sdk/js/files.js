@@ -1,6 +1,6 @@
 // Files in the folders that the user granted.
 
-import * as files from "tensorcell:plugin/files@1.0.0";
+import { files } from "./host.js";
 
 /**
  * Reads a file from the folder granted with `--allow-read`, or throws.

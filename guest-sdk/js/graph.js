@@ -1,12 +1,7 @@
 // Graphs, nodes, values and matches. Each is a number that the host checks; the model stays there.
 
-import * as edit from "tensorcell:plugin/edit@1.0.0";
-import * as wit from "tensorcell:plugin/graph@1.0.0";
-import * as registry from "tensorcell:plugin/registry@1.0.0";
-import * as types from "tensorcell:plugin/types@1.0.0";
-import * as variables from "tensorcell:plugin/variables@1.0.0";
-
 import { Handle, interned } from "./handle.js";
+import { edit, graph as wit, registry, types, variables } from "./host.js";
 import { operatorTraits } from "./registry.js";
 import {
   ElementType,

@@ -1,6 +1,6 @@
 // Messages for the user.
 
-import * as wit from "tensorcell:plugin/log@1.0.0";
+import { log as wit } from "./host.js";
 
 /**
  * Adds a line to the report. What `console.log` writes goes there too.

@@ -1,6 +1,6 @@
 // What the model computes on the user's inputs, or on samples.
 
-import * as wit from "tensorcell:plugin/measure@1.0.0";
+import { measure as wit } from "./host.js";
 
 /**
  * Whether the host could run the model, as it was when the pass began, from its inputs to its outputs.

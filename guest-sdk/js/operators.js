@@ -1,8 +1,7 @@
 // Declaring operators: a kernel over whole tensors, and a type rule.
 
-import * as operands from "tensorcell:plugin/operands@1.0.0";
-
 import { check } from "./declare.js";
+import { operands } from "./host.js";
 import { liftAttribute, liftDim, lowerDim, rejectNegative, Tensor, typeName } from "./tensor.js";
 
 /** @import { Dim } from "./tensor.js" */

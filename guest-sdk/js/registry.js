@@ -1,6 +1,6 @@
 // What the host knows about operators.
 
-import * as registry from "tensorcell:plugin/registry@1.0.0";
+import { registry } from "./host.js";
 
 /**
  * The traits of an operator such as `Relu` or `com.acme.Gelu` at the model's opset: names such as `pure` and

@@ -1,7 +1,6 @@
 // What a sampler reads, and how it answers. The graph stays in the host, and is read in bulk.
 
-import * as answer from "tensorcell:plugin/answer@1.0.0";
-import * as topology from "tensorcell:plugin/topology@1.0.0";
+import { answer, topology } from "./host.js";
 
 /** No node, or no position. The host passes it through. */
 export const NONE = 0xffffffff;

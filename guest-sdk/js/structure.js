@@ -1,10 +1,7 @@
 // Edits and queries of the model as a whole: its functions, weights, inputs and outputs.
 
-import * as edit from "tensorcell:plugin/edit@1.0.0";
-import * as graph from "tensorcell:plugin/graph@1.0.0";
-import * as variables from "tensorcell:plugin/variables@1.0.0";
-
 import { toValue, valueIds } from "./graph.js";
+import { edit, graph, variables } from "./host.js";
 
 /** @import { Value } from "./graph.js" */
 

@@ -1,8 +1,7 @@
 // The types of values, including those that are not dense tensors.
 
-import * as types from "tensorcell:plugin/types@1.0.0";
-
 import { Handle, interned } from "./handle.js";
+import { types } from "./host.js";
 import { liftDim } from "./tensor.js";
 
 /** @import { Dim } from "./tensor.js" */

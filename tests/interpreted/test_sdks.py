@@ -1,6 +1,7 @@
 """The Python and JavaScript SDKs, and guests from those languages' tools without them."""
 
 import json
+import runpy
 import shutil
 import subprocess
 from functools import partial
@@ -165,6 +166,21 @@ def test_tables_and_subgraphs(probe, graph):
     (reached,), (nowhere,) = tensorcell.Sampler(graph, probe["step"]).sample([5, NODES - 1]).nodes
     assert graph.has_edges_between(5, reached) and nowhere == -1
     assert tensorcell.Sampler(graph, probe["with-zero"]).sample([5]).node.tolist() == [5, 0]
+
+
+def test_what_a_batch_printed_comes_with_it(probe, graph):
+    assert tensorcell.Sampler(graph, probe["with-zero"]).sample([5, 6]).log == ["seeds 2"]
+
+
+def test_a_function_draws_the_same_random_numbers_in_process(probe, graph, language):
+    if language != "python":
+        pytest.skip("only Python runs in process")
+    function = runpy.run_path(str(HERE / "python/plugin.py"))["dice"]
+    sandboxed, in_process = (tensorcell.Sampler(graph, dice) for dice in (probe["dice"], function))
+    for seed in (0, 2**64 - 1):
+        np.testing.assert_array_equal(
+            in_process.sample([1, 2], seed=seed).nodes, sandboxed.sample([1, 2], seed=seed).nodes
+        )
 
 
 def test_a_position_that_is_no_integer_raises(probe, graph):

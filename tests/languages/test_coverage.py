@@ -39,6 +39,11 @@ def through_aliases(text: str, aliases: dict[str, str]) -> set[Call]:
     return calls((aliases[alias], function) for alias, function in used if alias in aliases)
 
 
+def aliases_in(imports: str) -> dict[str, str]:
+    """For a list such as `edit, graph as wit`."""
+    return {alias or name: name for name, alias in re.findall(r"(\w+)(?: as (\w+))?", imports)}
+
+
 def rust() -> set[Call]:
     wrapped = set()
     for text in sources("guest-sdk/rust/src/**/*.rs"):
@@ -52,15 +57,15 @@ def python() -> set[Call]:
     wrapped = set()
     for text in sources("guest-sdk/python/tensorcell_sdk/**/*.py"):
         imports = ",".join(re.findall(r"^from \.+_host import (.*)", text, re.M))
-        aliases = {alias or name: name for name, alias in re.findall(r"(\w+)(?: as (\w+))?", imports)}
-        wrapped |= through_aliases(text, aliases)
+        wrapped |= through_aliases(text, aliases_in(imports))
     return wrapped
 
 
 def javascript() -> set[Call]:
     wrapped = set()
     for text in sources("guest-sdk/js/*.js"):
-        wrapped |= through_aliases(text, dict(re.findall(r'import \* as (\w+) from "tensorcell:plugin/([\w-]+)', text)))
+        imports = ",".join(re.findall(r'^import \{(.*)\} from "\./host\.js"', text, re.M))
+        wrapped |= through_aliases(text, aliases_in(imports))
     return wrapped
 
 

@@ -1,5 +1,6 @@
 """The bindings in the sandbox, wrapped so that a refused call is reported with the plugin's own lines."""
 
+import gc
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -23,6 +24,8 @@ def _checked(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
         result = function(*arguments)
         if not (result and type(result) in _FALSE_IF_ZERO) and refusals.pending():
+            # A finalizer that called the host now would be stopped without the frames.
+            gc.disable()
             refusals.stop(_own_frames(sys._getframe()))
         return result
 

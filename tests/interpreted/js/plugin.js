@@ -42,7 +42,22 @@ export const fail = pass({}, () => {
   dig("absent.txt");
 });
 
-export const stop = pass({ changesResults: true }, () => sdk.panic("no luck"));
+export const stop = pass({ changesResults: true }, () => sdk.panic("no luck")); // panicking
+
+function addAlone(value) {
+  return op("Add", [value]); // refused
+}
+
+const how = { type: "string", default: "edit" };
+
+export const refused = pass({ changesResults: true, options: { how } }, (graph, { how }) => {
+  try {
+    if (how === "edit") addAlone(graph.inputs[0]); // calling
+    sdk.nodeCount(); // misplaced
+  } catch {
+    console.log("caught");
+  }
+});
 
 function assert(holds) {
   if (!holds) throw new Error("assertion failed");
@@ -172,7 +187,10 @@ export const step = sampler({ kind: "table" }, (seeds) => {
   );
 });
 
-export const withZero = sampler({ kind: "subgraph" }, () => sdk.addNodes([0]));
+export const withZero = sampler({ kind: "subgraph" }, (seeds) => {
+  console.log(`seeds ${seeds.length}`);
+  sdk.addNodes([0]);
+});
 
 export const heavyEven = sampler({ weighted: true }, (hops) => {
   for (const hop of hops) {

@@ -168,6 +168,7 @@ def step(seeds):
 
 @sampler(kind="subgraph")
 def with_zero(seeds):
+    print("seeds", len(seeds))
     sdk.add_nodes([0])
 
 
