@@ -1,5 +1,6 @@
 """Python functions as plugins. They are the caller's own code, and run in this process."""
 
+import atexit
 import json
 import os
 import re
@@ -31,6 +32,8 @@ _EXPORTS: dict[str, Kind] = {
     "infer": "operator",
     "compute": "operator",
 }
+
+atexit.register(_native.finish_jobs)
 
 
 def offers(function: Function, default: Literal["pass", "sampler"] | None = None) -> dict[tuple[Kind, str], Any]:

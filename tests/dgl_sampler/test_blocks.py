@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import dgl
@@ -273,3 +274,18 @@ def test_the_policy_and_its_options_can_be_changed_later():
     assert edges(sampler) == 1
     sampler.policy = "neighbor"
     assert edges(sampler) == 4
+
+
+def highest_ids(hops):
+    for hop in hops:
+        hop.pick(torch.tensor(list(nodes)).topk(hop.take(len(nodes))).indices for nodes in hop.neighbors())
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_function_is_a_policy(workers):
+    g = plain()
+    sampler = pickle.loads(pickle.dumps(NeighborSampler([2], policy=highest_ids)))
+    batches = list(dataloading.DataLoader(g, SEEDS, sampler, batch_size=1, num_workers=workers))
+    assert sorted(seed.item() for _, seed, _ in batches) == sorted(SEEDS.tolist())
+    for inputs, (seed,), (block,) in batches:
+        assert sorted(inputs[block.edges()[0]].tolist()) == sorted(g.predecessors(seed).tolist())[-2:]

@@ -10,6 +10,7 @@ import threading
 import traceback
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,6 +23,7 @@ from tensorcell_sdk import ElementType, TensorType, graph_pass, op, operator
 
 MODEL = "graph (a: f32[2], b: f32[2]) -> (y) { n = Neg(b)  y = Add(a, n) }"
 CUSTOM = "graph (x: f32[N,3]) -> (y) { t = com.acme.F(x)  y = Neg(t) }"
+OVERCOMMIT = Path("/proc/sys/vm/overcommit_memory")
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 
 
@@ -125,6 +127,14 @@ def test_a_refused_call_raises_at_its_line_and_fails_the_pass_even_if_caught(loa
     with pytest.raises(tc.PluginError, match="plugin stubborn, pass stubborn: add-node: ") as caught:
         load(MODEL).optimize(stubborn)
     assert went_on and 'op("Add", graph.inputs[0])' in lines_of(caught.value)
+
+
+@pytest.mark.skipif(
+    not OVERCOMMIT.exists() or int(OVERCOMMIT.read_text()) == 1, reason="the system may grant any amount"
+)
+def test_a_call_that_needs_more_memory_than_there_is_raises(load):
+    with pytest.raises(tc.PluginError, match=r"add-node: .* more memory than is available"):
+        load(MODEL).optimize(lambda graph: sdk.op_with_outputs(2**32 - 1, "com.acme.Split", graph.inputs[0]))
 
 
 def test_a_partitioner_cannot_edit(load):

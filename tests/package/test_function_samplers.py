@@ -3,6 +3,8 @@
 import logging
 import pickle
 import random
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from random import random as fraction
@@ -166,6 +168,29 @@ def test_a_sampler_can_sample(graph):
 
     own = expected_dice(1, 2)
     assert tc.Sampler(graph, outer).sample([0, 1, 2], seed=1).nodes.tolist() == [own[0], *expected_dice(2, 1), own[1]]
+
+
+def test_a_method_can_be_decorated(graph):
+    class Owner:
+        node = 7
+
+        @sampler(kind="table")
+        def constant(self, seeds, width=1):
+            sdk.add_rows(width, [[self.node] * width])
+
+    assert tc.Sampler(graph, Owner().constant, width=2).sample([0]).nodes.tolist() == [[7, 7]]
+
+
+def test_python_can_exit_while_threads_prefetch():
+    script = f"""import sys; sys.path[:0] = {sys.path!r}
+import tensorcell as tc, tensorcell_sdk as sdk
+def busy(hops):
+    for _ in range(20_000):
+        sdk.node_count()
+batches = iter(tc.Sampler(tc.Graph.from_edges([1], [0]), busy, fanout=[1], threads=2).batches([0] * 100, 1))
+next(batches)"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_one_function_can_be_declared_twice(graph):

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from ._host import IN_SANDBOX, operands
 from ._input import Input, detach_kept_inputs
-from ._plugin import F, attach, summary
+from ._plugin import F, attach, free_parameters, summary
 from ._tensor import Dim, ElementType, Tensor, integers, is_array, lift_attribute, lift_dim, lift_dims, lower_dim
 from .arrays import Array, asarray
 from .arrays._dtypes import kind_order
@@ -116,7 +116,7 @@ def operator(
         raise TypeError('an operator needs a name, as in @operator("com.acme.Gelu")')
 
     def declare(kernel: F) -> F:
-        parameters = inspect.signature(kernel).parameters.values()
+        parameters = free_parameters(kernel)
         inputs = [it for it in parameters if it.kind is not it.KEYWORD_ONLY]
         if any(it.default not in (it.empty, None) for it in inputs):
             raise TypeError(f"the attributes of `{kernel.__name__}` must follow a `*` among its parameters")

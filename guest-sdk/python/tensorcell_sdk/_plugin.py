@@ -53,6 +53,14 @@ def offered_by(function: Callable[..., Any], default: str | None) -> dict[Any, A
     return offered
 
 
+def free_parameters(function: Callable[..., Any], eval_str: bool = False) -> list[inspect.Parameter]:
+    """Those that a call must fill: without what a `partial` binds, and without the `self` of a method."""
+    # A torch module takes any arguments, and passes them to `forward`.
+    parameters = inspect.signature(getattr(function, "forward", function), eval_str=eval_str).parameters.values()
+    free = [it for it in parameters if it.name not in _bound_keywords(function)]
+    return free[1:] if not IN_SANDBOX and free and free[0].name == "self" else free
+
+
 def _bound_keywords(function: Callable[..., Any]) -> dict[str, Any]:
     return function.keywords if isinstance(function, partial) else {}
 
@@ -86,11 +94,7 @@ def _declare(
 ) -> Any:
     def declare(function: F) -> F:
         require_plain(function)
-        # A torch module takes any arguments, and passes them to `forward`.
-        signature = inspect.signature(function.forward if hasattr(function, "forward") else function, eval_str=True)
-        options = [
-            _option(it) for it in list(signature.parameters.values())[1:] if it.name not in _bound_keywords(function)
-        ]
+        options = list(map(_option, free_parameters(function, eval_str=True)[1:]))
         about = {"name": name or _default_name(function), "description": summary(function), "options": options}
         declared = kind(function, about | entry)
         if not IN_SANDBOX:

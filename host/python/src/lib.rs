@@ -31,7 +31,7 @@ mod _native {
     use super::{
         compiler::serve_compiler,
         graph::Graph,
-        in_process::interface,
+        in_process::{finish_jobs, interface},
         model::Model,
         ops::{Builder, Fact, Operation, Operator, classes_changed, operator_schemas, schemas},
         plugin::{Plugin, read_plugin},

@@ -11,6 +11,7 @@ use tensorcell::{Cancel, Tensor};
 use crate::arrays::WritableArray;
 use crate::calls::{SIGNAL_POLL_INTERVAL, catch_panic, catch_raised};
 use crate::errors::{raise, refusal};
+use crate::in_process::before_exit;
 use crate::sampler::{Request, SampleResult, draw};
 
 #[pyclass(frozen, module = "tensorcell._native")]
@@ -95,7 +96,10 @@ impl Queue {
     fn push(&self, job: Job) {
         let sampler = self.sampler.clone();
         let work = job.into_work();
-        self.ahead().push(move |cancel| catch_raised(|| work(&sampler, cancel)));
+        self.ahead().push(move |cancel| {
+            let work = || work(&sampler, cancel);
+            if sampler.is_native() { before_exit(|| catch_raised(work)) } else { work() }
+        });
     }
 
     /// The oldest job's batch. It keeps the GIL if that is ready.

@@ -68,6 +68,12 @@ impl Sampler {
         &self.0.info
     }
 
+    /// Whether its plugin is the caller's own code, which runs outside the sandbox.
+    #[doc(hidden)]
+    pub fn is_native(&self) -> bool {
+        self.0.plugin.sandbox().is_native()
+    }
+
     /// The node type of the seeds, unless the sampler takes any.
     pub fn seed_type(&self) -> Option<usize> {
         let fixed = self.info().kind != SamplerKind::Neighbors;

@@ -2,6 +2,7 @@
 
 #[allow(unsafe_code)]
 mod imports;
+mod shutdown;
 mod values;
 mod wit;
 
@@ -12,6 +13,7 @@ use tensorcell_sandbox::native::{NativeGuest, NativeImports, NativeInstance, Val
 use tensorcell_sandbox::{ErrorKind, HostResult};
 
 use self::imports::Connection;
+pub use self::shutdown::{before_exit, finish_jobs};
 use self::wit::Package;
 pub use self::wit::interface;
 use crate::calls::raise_in_caller;

@@ -11,6 +11,9 @@ use crate::{Cancel, ErrorKind};
 /// Epoch checks happen only in guest code, so the host reads the clock itself after this much work.
 const FUEL_BETWEEN_CLOCK_READS: u64 = 1 << 17;
 
+/// The bytes from which an allocation for a native guest is tried before it is allowed.
+const SMALLEST_PROBE: usize = 256 << 20;
+
 /// Counts what a guest spends. An import charges for its work and its allocations before it does them.
 #[derive(Debug)]
 pub struct Meter {
@@ -143,6 +146,9 @@ impl Meter {
         if bytes as u64 > self.memory_left() {
             return Err(ErrorKind::OutOfMemory(self.budget.memory));
         }
+        if bytes >= SMALLEST_PROBE && matches!(self.kind, GuestKind::Native) {
+            probe(bytes)?;
+        }
         self.memory += bytes as u64;
         self.peak_memory = self.peak_memory.max(self.memory - self.carried.1);
         Ok(())
@@ -211,6 +217,15 @@ impl Meter {
         self.keep(desired.saturating_sub(current).saturating_mul(unit))?;
         Ok(true)
     }
+}
+
+/// Imports rely on the limit to keep an allocation from aborting the process. Without one, the system is asked instead.
+#[cold]
+fn probe(bytes: usize) -> Result<(), ErrorKind> {
+    let mut untouched = Vec::<u8>::new();
+    let reserved = untouched.try_reserve_exact(bytes);
+    std::hint::black_box(&untouched);
+    reserved.map_err(|_| ErrorKind::misuse(format!("it needs {bytes} bytes, which is more memory than is available")))
 }
 
 impl ResourceLimiter for Meter {
