@@ -14,7 +14,7 @@ import pytest
 
 import tensorcell as tc
 import tensorcell_sdk as sdk
-from tensorcell_sdk import sampler
+from tensorcell_sdk import arrays as xp, sampler
 
 NODES = 50
 
@@ -156,6 +156,29 @@ def test_a_hop_that_outlives_its_batch_raises(graph):
     keeping.sample([0])
     with pytest.raises(RuntimeError, match="only during the call that made it"):
         keeping.sample([0])
+
+
+def test_an_array_that_outlives_its_batch_raises_and_can_be_dropped_in_another(graph):
+    kept = []
+
+    def sample(function):
+        return tc.Sampler(graph, sampler(kind="table")(function)).sample([0]).nodes.tolist()
+
+    def keeps(seeds):
+        kept.append(xp.asarray([3]))
+        sdk.add_rows(1, [[0]])
+
+    def drops(seeds):
+        own = xp.asarray([4])
+        kept.clear()
+        sdk.add_rows(1, [own.tolist()])
+
+    sample(keeps)
+    with pytest.raises(RuntimeError):
+        kept[0].tolist()
+    with pytest.raises((RuntimeError, tc.PluginError)):
+        sample(lambda seeds: sdk.add_rows(1, [(xp.asarray([4]) + kept[0]).tolist()]))
+    assert sample(drops) == [[4]]
 
 
 def test_a_sampler_can_sample(graph):

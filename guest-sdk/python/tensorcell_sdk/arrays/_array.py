@@ -220,7 +220,7 @@ class Array:
         return numpy.asarray(flat.reshape(self.shape), dtype)
 
     def __dlpack__(self, **options: Any) -> Any:
-        return self.__array__().__dlpack__(**options)
+        return self.__array__(copy=True).__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return 1, 0
