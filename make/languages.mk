@@ -21,7 +21,7 @@ tools = $(foreach language,$(1),$(TOOL_$(language)))
 with_tools = TENSORCELL_LANGUAGES="$(1)" CARGO_TARGET_DIR="$(abspath target/projects)" \
 	PATH="$(subst / ,:,$(dir $(abspath $(call tools,$(1)))) )$$PATH"
 
-.PHONY: test-languages bench-languages
+.PHONY: test-languages bench-languages bench-python-plugins
 
 test: $(call tools,$(QUICK_LANGUAGES))
 
@@ -32,6 +32,10 @@ test-languages: release extension $(VENV)/ready $(call tools,$(LANGUAGES))
 bench-languages: release extension $(DGL_ENV)/bin/python $(call tools,$(LANGUAGES))
 	$(IN_TREE) $(call with_tools,$(LANGUAGES)) $(abspath $(DGL_ENV))/bin/python -m sampling.languages \
 		$(RELEASE) $(GRAPHS) --languages $(LANGUAGES) $(BENCH_FLAGS)
+
+bench-python-plugins: release extension $(VENV)/ready $(TOOL_python) $(MODELS)/minilm.onnx
+	$(IN_TREE) $(call with_tools,python) $(VENV)/bin/python -m python_speed \
+		$(RELEASE) $(GRAPHS) $(MODELS)/minilm.onnx $(BENCH_FLAGS)
 
 $(TOOL_c):
 	$(call install,$(ZIG_VENV),zig)

@@ -62,6 +62,8 @@ def sampler_rates(plugins: dict[str, Path], arrays: Arrays, seconds: float) -> d
     use_threads(1)
     graph = as_graph(arrays)
     offers: dict[str, str | tc.Offer] = {name: tc.load_plugin(path)["uniform"] for name, path in plugins.items()}
+    if "python" in plugins:
+        offers["python, with arrays"] = tc.load_plugin(EXAMPLES / "python/uniform.py")["uniform"]
     offers["standard"] = "neighbor"
     works: dict[str, Work] = {
         name: epoch(graph, arrays, BATCH, offer, fanout=FANOUT, threads=1) for name, offer in offers.items()

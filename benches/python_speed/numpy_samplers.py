@@ -1,0 +1,117 @@
+"""The example samplers in NumPy, on a graph in compressed-column form, as one would write them for a data loader."""
+
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def positions(counts: Array) -> Array:
+    """0 to `count - 1` for each count in turn."""
+    starts: Array = np.repeat(counts.cumsum() - counts, counts)
+    return np.arange(len(starts)) - starts
+
+
+@dataclass
+class NumpySamplers:
+    indptr: Array
+    indices: Array
+    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+
+    def __post_init__(self) -> None:
+        self.degrees = np.diff(self.indptr)
+
+    def edges_into(self, nodes: Array) -> tuple[Array, Array]:
+        """The ids of all edges into these nodes, and for each the place of its target among them."""
+        counts = self.degrees[nodes]
+        entries = np.repeat(np.arange(len(nodes)), counts)
+        return np.arange(len(entries)) + (self.indptr[nodes] - counts.cumsum() + counts)[entries], entries
+
+    @staticmethod
+    def batch(seeds: Array, layers: list[tuple[Array, ...]]) -> tuple[Array, ...]:
+        """From each layer's sources, targets, edges and weights: the nodes, and the edges between local ids."""
+        sources, targets, edges, weights = map(np.concatenate, zip(*layers, strict=True))
+        nodes, local = np.unique(np.concatenate([sources, targets, seeds]), return_inverse=True)
+        return nodes, local[: 2 * len(edges)].reshape(2, -1), edges, weights
+
+    def ladies(self, seeds: Array, fanout: list[int]) -> tuple[Array, ...]:
+        layers: list[tuple[Array, ...]] = []
+        nodes = seeds
+        for size in fanout:
+            edges, entries = self.edges_into(nodes)
+            candidates, which = np.unique(self.indices[edges], return_inverse=True)
+            degrees = self.degrees[nodes]
+            p = np.bincount(which, (1 / np.maximum(degrees, 1) ** 2)[entries])
+            chosen = np.argpartition(self.rng.standard_exponential(len(p)) / p, min(size, len(p)) - 1)[:size]
+            is_chosen = np.zeros(len(p), bool)
+            is_chosen[chosen] = True
+            kept = np.flatnonzero(is_chosen[which])
+            weights = p.sum() / (size * p[which[kept]] * degrees[entries[kept]])
+            layers.append((candidates[which[kept]], nodes[entries[kept]], edges[kept], weights))
+            nodes = np.union1d(candidates[chosen], seeds)
+        return self.batch(seeds, layers)
+
+    def fastgcn(self, seeds: Array, fanout: list[int]) -> tuple[Array, ...]:
+        layers: list[tuple[Array, ...]] = []
+        nodes = seeds
+        for size in fanout:
+            is_chosen = np.zeros(len(self.degrees), bool)
+            is_chosen[np.searchsorted(self.indptr, self.rng.integers(len(self.indices), size=size), "right") - 1] = True
+            edges, entries = self.edges_into(nodes)
+            kept = np.flatnonzero(is_chosen[self.indices[edges]])
+            sources = self.indices[edges[kept]]
+            weights = len(self.indices) / (size * self.degrees[sources])
+            layers.append((sources, nodes[entries[kept]], edges[kept], weights))
+            nodes = np.union1d(sources, seeds)
+        return self.batch(seeds, layers)
+
+    def ppr(self, seeds: Array, k: int = 32, alpha: float = 0.15, eps: float = 1e-4) -> tuple[Array, Array]:
+        n = len(self.degrees)
+        keys = np.arange(len(seeds)) * n + seeds
+        residuals: Array = np.ones(len(seeds))
+        pushed = [(keys[:0], residuals[:0])]
+        while (active := residuals >= eps * np.maximum(self.degrees[keys % n], 1)).any():
+            rows, nodes = np.divmod(keys[active], n)
+            pushed.append((keys[active], alpha * residuals[active]))
+            edges, entries = self.edges_into(nodes)
+            shares = (1 - alpha) * residuals[active] / np.maximum(self.degrees[nodes], 1)
+            reached = (rows * n)[entries] + self.indices[edges]
+            keys, which = np.unique(np.concatenate([keys[~active], reached]), return_inverse=True)
+            residuals = np.bincount(which, np.concatenate([residuals[~active], shares[entries]]))
+        all_keys, amounts = map(np.concatenate, zip(*pushed, strict=True))
+        keys, which = np.unique(all_keys, return_inverse=True)
+        scores = np.bincount(which, amounts)
+        order = np.lexsort((-scores, keys // n))
+        ranks = positions(np.bincount(keys // n))
+        best = order[ranks < k]
+        table, table_scores = np.full((len(seeds), k), -1), np.zeros((len(seeds), k), np.float32)
+        cells = keys[best] // n, ranks[ranks < k]
+        table[cells], table_scores[cells] = keys[best] % n, scores[best]
+        return table, table_scores
+
+    def has_edges(self, sources: Array, targets: Array) -> Array:
+        """One binary search for each pair, all in step."""
+        first, count = self.indptr[targets], self.degrees[targets]
+        while (count > 1).any():
+            half = count // 2
+            first = first + half * (self.indices[first + half] <= sources)
+            count = count - half
+        found: Array = self.indices[first] == sources
+        return found
+
+    def hard(self, seeds: Array, amount: int = 5, tries: int = 10) -> Array:
+        """Every edge must be there in both directions."""
+        starts = np.repeat(seeds, amount)
+        found = np.full(len(starts), -1)
+        todo = np.flatnonzero(self.degrees[starts])
+        while (tries := tries - 1) >= 0 and len(todo):
+            ends = origins = starts[todo]
+            for _ in range(2):
+                ends = self.indices[self.indptr[ends] + (self.rng.random(len(ends)) * self.degrees[ends]).astype(int)]
+            is_bad = (ends == origins) | self.has_edges(ends, origins)
+            found[todo[~is_bad]] = ends[~is_bad]
+            todo = todo[is_bad]
+        return found.reshape(-1, amount)
