@@ -4,6 +4,7 @@ import logging
 import threading
 
 import numpy as np
+import pytest
 import torch
 from graphs import plain
 
@@ -47,6 +48,20 @@ def test_workers_are_used_only_on_request():
             model = Best()
             batches = list(loader(plain(), [2], batch_size=20, policy=model, **workers))
             assert [thread is threading.current_thread() for thread in model.threads] == [not workers] * len(batches)
+
+
+def test_a_policy_reads_rows_of_node_features():
+    data = plain()
+    data.embedding = torch.randn(data.num_nodes, 2, 3)
+    seen = []
+
+    def reads(hops):
+        seen.append(np.asarray(sdk.node_data("embedding")))
+
+    NeighborLoader(data, [2], policy=reads, columns=["embedding"])([0])
+    np.testing.assert_array_equal(seen[0], data.embedding)
+    with pytest.raises(tc.Error, match="needs one number for each"):
+        NeighborLoader(data, [2], time_attr="embedding")
 
 
 def test_what_a_policy_logs_reaches_the_logger(caplog):

@@ -156,8 +156,9 @@ class Source:
                 raise Error(f"`{argument}` names {name!r}, but the data has no such {place} attribute")
             for found, store, count, unit in holders:
                 values, kind = as_times(numbers(store[name]), f"`{argument}` {name!r}")
-                if values.shape[:1] != (count,) or values.size != count:
-                    problem = f"has shape {list(values.shape)}, but needs one number for each of {count} {unit}"
+                each = "row" if argument == "columns" and unit == "nodes" else "number"
+                if values.shape[:1] != (count,) or (each == "number" and values.size != count):
+                    problem = f"has shape {list(values.shape)}, but needs one {each} for each of {count} {unit}"
                     raise Error(f"`{argument}` {name!r} {problem}")
                 # The graph borrows node columns, and PyTorch may move a tensor's memory.
                 found[name] = values.copy() if unit == "nodes" else values
