@@ -1,7 +1,7 @@
 """Write Tensorcell passes, samplers, operators and partitioners in Python.
 
-Decorate functions with `graph_pass`, `sampler`, `operator` or `partitioner`, and run `tensorcell build`. `print` writes
-to the log, and an exception fails the call.
+Decorate functions with `graph_pass`, `sampler`, `operator` or `partitioner`, and compute with `arrays`. Give
+Tensorcell the function to run it in your process, or its file to run it in the sandbox. An exception fails the call.
 """
 
 from . import arrays

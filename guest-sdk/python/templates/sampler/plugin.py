@@ -1,10 +1,9 @@
 """A graph sampler: neighbours drawn uniformly from the end of each node's list."""
 
-import random
 from collections.abc import Iterator
 from typing import Annotated
 
-from tensorcell_sdk import Hop, sampler
+from tensorcell_sdk import Hop, arrays as xp, sampler
 
 
 @sampler
@@ -13,6 +12,8 @@ def recent(hops: Iterator[Hop], window: Annotated[int, "How many of the last nei
     if window < 1:
         raise ValueError(f"option `window` must be at least 1, not {window}")
     for hop in hops:
-        # The answer is positions in each node's list. The host checks them and fetches the edges.
-        windows = (range(degree)[-window:] for degree in hop.degrees)
-        hop.pick(random.sample(positions, hop.take(len(positions))) for positions in windows)
+        skipped = xp.maximum(hop.lists.degrees - window, 0)
+        windows = xp.Lists(hop.lists.degrees - skipped)
+        drawn = windows.sample(hop.fanout)
+        # The answer is indices into the concatenated neighbour lists, which count the skipped neighbours too.
+        hop.pick(drawn + skipped.cumsum()[windows.entries[drawn]])
