@@ -48,12 +48,17 @@ impl Deref for CacheEntry {
 }
 
 /// The turn to make one entry, until it is dropped.
-pub struct CacheLock(File);
+pub struct CacheLock {
+    file: File,
+    path: PathBuf,
+}
 
 impl Drop for CacheLock {
     fn drop(&mut self) {
+        // Those who wait have the file open, and those who come later find the entry.
+        let _ = fs::remove_file(&self.path);
         // Closing is not enough if a forked child has the file open too.
-        let _ = self.0.unlock();
+        let _ = self.file.unlock();
     }
 }
 
@@ -116,15 +121,14 @@ impl Cache {
     /// Waits for whoever else is making this entry, so that workers that start together do the work once. Read the entry
     /// again afterwards. The lock only saves time: where it cannot be had, the caller goes on without.
     pub fn lock(&self, key: &str) -> Result<Option<CacheLock>, ErrorKind> {
-        let Ok(file) =
-            File::options().create(true).append(true).read(true).open(self.folder.join(format!("{key}.lock")))
-        else {
-            return Ok(None);
-        };
+        let folder = self.folder.with_file_name("locks");
+        let path = folder.join(key);
+        let open = || File::options().create(true).append(true).read(true).open(&path).ok();
+        let Some(file) = make_private(&folder).unwrap_or(false).then(open).flatten() else { return Ok(None) };
         let started = Instant::now();
         loop {
             match file.try_lock() {
-                Ok(()) => return Ok(Some(CacheLock(file))),
+                Ok(()) => return Ok(Some(CacheLock { file, path })),
                 Err(_) if Cancel::current().is_cancelled() => return Err(ErrorKind::Cancelled),
                 Err(TryLockError::WouldBlock) if started.elapsed() < MAX_WAIT => thread::sleep(LOCK_POLL_INTERVAL),
                 Err(_) => return Ok(None),
