@@ -57,10 +57,29 @@ def test_installed_packages_are_bundled_without_being_run(tc, install, run_pass)
     assert "No module named 'pure'" in tc.refuses("inspect", "probe.py")
 
 
-def test_a_package_with_native_code_is_not_bundled(tc, install):
-    install("fast/__init__.py")
-    install("fast/_core.abi3.so")
-    assert "No module named 'fast'" in tc.refuses("build", tc.write("probe.py", source("import fast")))
+def test_a_package_reads_its_data_and_its_version(tc, install, run_pass):
+    code = """
+import os, pkgutil
+from importlib import metadata, resources
+beside = os.path.join(os.path.dirname(os.path.abspath(__file__)), "table.txt")
+FOUND = open(beside).read(), pkgutil.get_data(__name__, "table.txt"), (resources.files() / "table.txt").read_text()
+VERSION = metadata.version("Pure-Kit")
+"""
+    install("pure/__init__.py", code)
+    install("pure/table.txt", "1 2")
+    install("pure_kit-3.1.dist-info/METADATA", "Name: pure-kit\nVersion: 3.1\n")
+    install("pure_kit-3.1.dist-info/RECORD", "pure/__init__.py,,\npure_kit-3.1.dist-info/METADATA,,\n")
+    plugin = tensorcell.load_plugin(built(tc, source("import pure", "print(*pure.FOUND, pure.VERSION)")))
+    assert run_pass(plugin).log == ["1 2 b'1 2' 1 2 3.1"]
+
+
+def test_native_code_is_not_bundled(tc, install, run_pass):
+    install("fast/__init__.py", "try:\n    from ._core import WAY\nexcept ImportError:\n    WAY = 'fallback'")
+    install("fast/_core.abi3.so", "machine code")
+    code = built(tc, source("import fast", "print(fast.WAY)"))
+    assert run_pass(tensorcell.load_plugin(code)).log == ["fallback"] and b"machine code" not in code
+    install("fast/large.py", "#" * (2 << 20))
+    assert "No module named 'fast'" in tc.refuses("build", "probe.py")
 
 
 def test_a_projects_modules_do_not_run_outside_the_sandbox(tc):

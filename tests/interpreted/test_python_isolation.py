@@ -63,13 +63,14 @@ def rows(sampler, seeds):
     return [sampler.sample([0], seed=seed).nodes[0].tolist() for seed in seeds]
 
 
-def test_a_pass_sees_and_spends_the_same_however_the_last_one_ended(plugin, run_pass):
+def test_a_pass_sees_and_spends_the_same_however_the_last_one_ended(plugin, run_pass, request):
     def observed():
         report = run_pass(plugin)
         return report.log, report.fuel, report.peak_memory_bytes
 
     first = observed()
     assert first[0][-1].startswith("0 ") and first[0][-1].endswith("True")
+    assert ("top level" in first[0]) == (request.node.callspec.params["plugin"] == "rerun")
     failures = 0
     for ending in ENDINGS:
         try:
@@ -96,6 +97,12 @@ def test_a_forked_child_restores_its_own_instances(sampler):
     child.start()
     child.join()
     assert child.exitcode == 0 and answers.get() == expected == rows(sampler, range(3))
+
+
+@pytest.mark.parametrize("action", ["import absent", "open('absent')", "print(1)", "import time; time.sleep(1)"])
+def test_a_top_level_runs_once_after_ordinary_input_and_output(run_pass, action):
+    top = f"try:\n    {action}\nexcept (ImportError, OSError):\n    pass\nprint('top level')"
+    assert run_pass(tensorcell.load_plugin(source(top, "print('pass')").encode())).log == ["pass"]
 
 
 def test_plugins_share_an_interpreter_and_no_state(tc, run_pass):

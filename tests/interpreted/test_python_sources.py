@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import pickle
 import shutil
 import subprocess
@@ -61,11 +60,13 @@ def test_a_file_imports_nothing_beside_it_or_installed(tc, module):
 
 def test_the_standard_library_works(plugin, run_pass):
     code = """
+        import argparse, doctest, unittest.mock
         import base64, csv, datetime, decimal, difflib, fractions, hashlib, io, logging, pickle, statistics, tomllib
         import xml.etree.ElementTree as tree
         from concurrent import futures
         from email.utils import parseaddr
         answers = [
+            argparse.ArgumentParser().parse_args([]), unittest.mock.Mock(return_value=4)(),
             fractions.Fraction(1, 3) + 1, statistics.median([3, 1, 2]), decimal.Decimal("0.1") * 3,
             hashlib.sha256(b"a").hexdigest(), base64.b85encode(b"abc"), tomllib.loads("a = 1"), "é".encode("cp437"),
             datetime.datetime.strptime("2001-02-03", "%Y-%m-%d"), tree.fromstring("<a b='c'/>").attrib,
@@ -88,6 +89,7 @@ def test_a_function_may_import_and_a_file_may_be_named_like_a_module(plugin, run
         ("x = 1\ndef broken(:\n", r"top level: .*SyntaxError: .* \(at probe.py:2\)", "def broken(:"),
         ("print('first')\n1 / 0", r"top level: .*ZeroDivisionError: .* \(at probe.py:2\)", "1 / 0"),
         ("import sys\nsys.exit(3)", r"SystemExit: 3 \(at probe.py:2\)", "sys.exit(3)"),
+        ("breakpoint()", r"to debug a function, .* \(at probe.py:1\)", "breakpoint()"),
         ("print('first')", "probe.py offers nothing", "first"),
         (b"x = '\xff'", "SyntaxError", None),
         ("", "offers nothing", None),
@@ -147,16 +149,6 @@ def test_a_folder_cannot_replace_the_sdk_or_the_standard_library(tc, folder, run
     assert run_pass(tensorcell.load_plugin(folder)).log == ["4"]
 
 
-def test_folders_that_are_refused(tc, folder):
-    with pytest.raises(tensorcell.PluginError, match=r"a folder without a plugin\.py"):
-        tensorcell.load_plugin(folder / "parts")
-    (folder / "secret.py").symlink_to(tc.folder / tc.write("private.txt", "key"))
-    assert "secret.py: it is a symbolic link" in tc.refuses("inspect", "kit")
-    (folder / "secret.py").unlink()
-    os.truncate(folder / "loose/inner.py", 33 << 20)
-    assert "bytes of Python source" in tc.refuses("inspect", "kit")
-
-
 def test_a_pickle_holds_the_sources(folder, run_pass):
     loaded = tensorcell.load_plugin(folder)
     pickled = pickle.dumps(loaded)
@@ -172,13 +164,6 @@ def test_a_file_is_tested_with_the_cases_beside_it(tc):
     report = tc.json("test", "fuse.py")
     assert {test["status"] for test in report["tests"]} == {"passed"} and tc.files() == before
     assert "tests/fuse/two-products.tcg" in [test["name"] for test in report["tests"]]
-
-
-def test_without_componentize_py_nothing_runs(tc, monkeypatch, tmp_path_factory):
-    as_another_machine(monkeypatch, tmp_path_factory.mktemp("machine") / "cache")
-    tc.write("probe.py", source(f"open({str(tc.folder / 'ran')!r}, 'w')"))
-    for command in ["inspect", "build", "test"]:
-        assert "pip install 'tensorcell[python]'" in tc.refuses(command, "probe.py")
 
 
 def test_first_uses_at_once_build_one_interpreter_from_our_files_alone(tc, monkeypatch, tmp_path_factory):

@@ -41,13 +41,21 @@ class _LogStream(io.TextIOBase):
             self.write("\n")
 
 
+def _refuse_breakpoint(*arguments: object, **keywords: object) -> None:
+    raise RuntimeError("breakpoint() needs a terminal; to debug a function, import it and pass it in place of a plugin")
+
+
 def load(name: str, main: str, importer: Any) -> None:
     """Imports the file `main` through the interpreter's `importer` of the plugin's own sources."""
+    sys.argv[:] = [main]
+    sys.breakpointhook = _refuse_breakpoint
     stdout, stderr = _LogStream(), _LogStream()
     for stream, value in {"stdin": io.StringIO(), "stdout": stdout, "stderr": stderr}.items():
         setattr(sys, stream, value)
         setattr(sys, f"__{stream}__", value)
     _exports.AFTER_CALL.extend([stdout.finish_line, stderr.finish_line])
+    if not all(path.endswith(".py") for path in importer.sources):
+        importlib.import_module("._package_data", __package__).install(importer)
 
     def run() -> str | None:
         module = sys.modules[_MODULE] = importlib.util.module_from_spec(importer.spec(_MODULE, main))

@@ -7,6 +7,7 @@
 
 mod manifest;
 mod plugin;
+#[doc(hidden)]
 pub mod python;
 
 pub use manifest::{

@@ -34,15 +34,15 @@ fn compile(project: &Project) -> Result<Vec<u8>> {
             (python::MAIN.into(), files.map_err(|problem| Error::Build(problem.to_string()))?)
         }
     };
-    for (path, file) in installed_modules(&files, project.file.is_none())? {
+    for (path, file) in installed_files(&files, project.file.is_none())? {
         files.push((path, fs::read(&file).at(&file)?));
     }
     Ok(python::bundle(&project.name, &main, files).map_err(tensorcell::Error::from)?)
 }
 
-/// The path in the plugin and the file of each module of the packages that `files` import. There are none without a
+/// Where each file of the packages that `files` import goes in the plugin, and where it is. There are none without a
 /// Python to ask. With `are_modules`, `files` can import each other.
-fn installed_modules(files: &[SourceFile], are_modules: bool) -> Result<Vec<(String, PathBuf)>> {
+fn installed_files(files: &[SourceFile], are_modules: bool) -> Result<Vec<(String, PathBuf)>> {
     let failed = |error: &dyn std::fmt::Display| Error::Build(format!("cannot list the installed packages: {error}"));
     let start = |python| {
         // `-c` would put the current folder on the module path, and a project's modules must not run here.

@@ -13,8 +13,8 @@ pub const INTERPRETER: &str = include_str!("../../../../guest-sdk/python/interpr
 pub const WIT: Files = include!(concat!(env!("OUT_DIR"), "/wit.rs"));
 const SDK: Files = include!(concat!(env!("OUT_DIR"), "/python_sdk.rs"));
 
-/// The SDK's modules. `TENSORCELL_PYTHON_SDK` names a `tensorcell_sdk` folder to take them from, so that a change to the
-/// SDK can be tried without building the host.
+/// The SDK's modules. `TENSORCELL_PYTHON_SDK` names a `tensorcell_sdk` folder to take them from, so that a change to
+/// the SDK can be tried without building the host.
 pub fn sdk() -> Result<Vec<SourceFile>, ErrorKind> {
     let Some(folder) = env::var_os("TENSORCELL_PYTHON_SDK").filter(|folder| !folder.is_empty()) else {
         return Ok(SDK.iter().map(|&(path, text)| (format!("{SDK_PACKAGE}/{path}"), text.into())).collect());
