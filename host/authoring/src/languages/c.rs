@@ -30,6 +30,8 @@ const COMPILE: [&str; 6] =
 const COMPILE_CPP: [&str; 3] = ["-std=c++20", "-fno-exceptions", "-I.tensorcell/sdk/cpp/include"];
 /// The host wipes a plugin's whole memory after each call, and zig's own stack is 16 MiB.
 const LINK: [&str; 2] = ["-mexec-model=reactor", "-Wl,-z,stack-size=1048576"];
+/// The interfaces that a compiled plugin neither imports nor exports.
+const FOR_INTERPRETERS: [&str; 2] = ["interpreter", "refusals"];
 
 /// Generates `wit.h` and `wit.c`, in which `graph.nodes` is `wit_graph_nodes`.
 pub(super) fn prepare(project: &Project) -> Result {
@@ -40,13 +42,16 @@ pub(super) fn prepare(project: &Project) -> Result {
         .try_for_each(|(name, contents)| embedded::write_if_changed(&project.dir.join(BINDINGS).join(name), contents))
 }
 
-/// Binds every interface of the package. The linker drops the imports that a plugin never calls.
+/// Binds the interfaces of the package. The linker drops the imports that a plugin never calls.
 fn bindings(wit: &Path) -> anyhow::Result<Files> {
     let mut resolve = Resolve::default();
     let (package, _) = resolve.push_dir(wit)?;
     let mut options = wit_bindgen_c::Opts { no_helpers: true, ..Default::default() };
     let mut items = String::new();
     for (name, &id) in &resolve.packages[package].interfaces {
+        if FOR_INTERPRETERS.contains(&name.as_str()) {
+            continue;
+        }
         let key = WorldKey::Interface(id);
         let is_exported = resolve.worlds.iter().any(|(_, world)| world.exports.contains_key(&key));
         if let Some(path) = resolve.id_of(id) {
