@@ -1,5 +1,6 @@
 // Graphs, nodes, values and matches. Each is a number that the host checks; the model stays there.
 
+import { HostArray, liftOptional } from "./arrays.js";
 import { Handle, interned } from "./handle.js";
 import { edit, graph as wit, registry, types, variables } from "./host.js";
 import { operatorTraits } from "./registry.js";
@@ -413,7 +414,12 @@ export class Value extends Handle {
     return wit.constantRange(this.id);
   }
 
-  /** A copy of a constant. To compute on weights, add nodes instead, and the host does the work. */
+  /** A constant as an array in the host, without a copy, unless it holds strings. */
+  array() {
+    return liftOptional(wit.constantArray(this.id));
+  }
+
+  /** A copy of a constant. To compute on weights, use `array` instead. */
   tensor() {
     const tensor = wit.constant(this.id);
     return tensor ? liftTensor(tensor) : undefined;
@@ -558,10 +564,13 @@ export function opWithOutputs(count, operator, inputs, attributes = {}) {
 
 /**
  * Adds a constant, as in `constant(Tensor.of([0, -1], ElementType.I64))`.
- * @param {Tensor} tensor
+ * @param {Tensor | HostArray} data
  * @returns {Value}
  */
-export const constant = (tensor) => toValue(edit.addConstant(Graph.current.id, lowerTensor(tensor)));
+export function constant(data) {
+  const { id } = Graph.current;
+  return toValue(data instanceof HostArray ? edit.addArray(id, data.handle) : edit.addConstant(id, lowerTensor(data)));
+}
 
 /** The version at which the model imports a domain. */
 export function opset(domain = "") {

@@ -2,6 +2,7 @@
 // refuses is reported with the plugin's own lines.
 
 import * as answerImports from "tensorcell:plugin/answer@1.0.0";
+import * as arraysImports from "tensorcell:plugin/arrays@1.0.0";
 import * as editImports from "tensorcell:plugin/edit@1.0.0";
 import * as filesImports from "tensorcell:plugin/files@1.0.0";
 import * as graphImports from "tensorcell:plugin/graph@1.0.0";
@@ -11,6 +12,7 @@ import * as operandsImports from "tensorcell:plugin/operands@1.0.0";
 import * as optionsImports from "tensorcell:plugin/options@1.0.0";
 import * as refusals from "tensorcell:plugin/refusals@1.0.0";
 import * as registryImports from "tensorcell:plugin/registry@1.0.0";
+import * as samplerArraysImports from "tensorcell:plugin/sampler-arrays@1.0.0";
 import * as topologyImports from "tensorcell:plugin/topology@1.0.0";
 import * as typesImports from "tensorcell:plugin/types@1.0.0";
 import * as variablesImports from "tensorcell:plugin/variables@1.0.0";
@@ -37,6 +39,7 @@ function checked(imports) {
 }
 
 export const answer = checked(answerImports);
+export const arrays = checked(arraysImports);
 export const edit = checked(editImports);
 export const files = checked(filesImports);
 export const graph = checked(graphImports);
@@ -45,6 +48,7 @@ export const measure = checked(measureImports);
 export const operands = checked(operandsImports);
 export const options = checked(optionsImports);
 export const registry = checked(registryImports);
+export const samplerArrays = checked(samplerArraysImports);
 export const topology = checked(topologyImports);
 export const types = checked(typesImports);
 export const variables = checked(variablesImports);

@@ -3,6 +3,7 @@
 // Export what `pass`, `sampler`, `operator` or `partitioner` returns, and run `tensorcell build`. `console.log` writes
 // to the log, and an exception fails the call.
 
+export { apply, applyMany, call, callMany, HostArray, listChoice, listSample, listTopK } from "./arrays.js";
 export { partitioner, pass, sampler } from "./declare.js";
 export { readFile, writeFile } from "./files.js";
 export { constant, Graph, importOpset, Match, Node, op, opset, opWithOutputs, Pattern, Value } from "./graph.js";
@@ -21,9 +22,11 @@ export {
   holdsIntegers,
   Hop,
   nodeCount,
+  nodeData,
   nodeIntegers,
   nodeValues,
   NONE,
+  seedArray,
   timeColumn,
   weightColumn,
 } from "./sampling.js";

@@ -1,5 +1,6 @@
 // Declaring operators: a kernel over whole tensors, and a type rule.
 
+import { HostArray } from "./arrays.js";
 import { check } from "./declare.js";
 import { operands } from "./host.js";
 import { liftAttribute, liftDim, lowerDim, rejectNegative, Tensor, typeName } from "./tensor.js";
@@ -24,11 +25,13 @@ import { liftAttribute, liftDim, lowerDim, rejectNegative, Tensor, typeName } fr
  * @property {number} [opset] The first version of the domain that has it; by default 1.
  * @property {boolean} [pure] Whether equal inputs give equal results, so that nodes can be folded and merged.
  * @property {number} [elementType] Inputs of any other are refused.
+ * @property {boolean} [arrays] Whether the kernel gets each input as a `HostArray`, in place of a `Tensor`.
  * @property {(inputs: TensorType[], attributes: Record<string, any>) => TensorType | TensorType[]} [rule]
  *   Without it, outputs have the first input's type.
  */
 
-const SETTINGS = ["name", "description", "inputs", "optionalInputs", "outputs", "opset", "pure", "elementType", "rule"];
+const PORTS = ["inputs", "optionalInputs", "outputs"];
+const SETTINGS = ["name", "description", ...PORTS, "opset", "pure", "elementType", "arrays", "rule"];
 
 /** The node's attributes, each read when it is asked for. */
 const ATTRIBUTES = new Proxy(
@@ -74,11 +77,17 @@ export class Operator {
   }
 
   async compute() {
-    const inputs = this.#inputs(
-      (index, type, shape) => new Tensor(type, shape, operands.readInput(index, 0n, -1 >>> 0)),
+    const inputs = this.#inputs((index, type, shape) =>
+      this.signature.arrays
+        ? new HostArray(operands.inputArray(index))
+        : new Tensor(type, shape, operands.readInput(index, 0n, -1 >>> 0)),
     );
     const results = this.#each(await this.kernel(inputs, ATTRIBUTES)).slice(0, operands.outputCount());
     for (const [index, result] of results.entries()) {
+      if (result instanceof HostArray) {
+        operands.writeArray(index, result.handle);
+        continue;
+      }
       const { elementType, shape, bytes } =
         result instanceof Tensor
           ? result
@@ -100,10 +109,11 @@ export class Operator {
 }
 
 /**
- * An operator. Its kernel returns a `Tensor` or the output's elements in row-major order; with several `outputs`, an
- * array with one such for each.
- * @param {Signature} signature
- * @param {(inputs: Tensor[], attributes: Record<string, any>) => unknown} kernel
+ * An operator. Its kernel returns a `Tensor`, a `HostArray` or the output's elements in row-major order; with several
+ * `outputs`, an array with one such for each.
+ * @template {boolean} [Arrays=false]
+ * @param {Signature & { arrays?: Arrays }} signature
+ * @param {(inputs: (Arrays extends true ? HostArray : Tensor)[], attributes: Record<string, any>) => unknown} kernel
  */
 export const operator = (signature, kernel) => new Operator(signature, kernel);
 

@@ -1,6 +1,10 @@
 // What a sampler reads, and how it answers. The graph stays in the host, and is read in bulk.
+//
+// In a `HostArray`, nodes and indices are int64, with -1 for none. An *edge index* counts the edges of a frontier's
+// lists, read as if they were concatenated.
 
-import { answer, topology } from "./host.js";
+import { HostArray, liftOptional, lowerArray, lowerOptional } from "./arrays.js";
+import { answer, samplerArrays, topology } from "./host.js";
 
 /** No node, or no position. The host passes it through. */
 export const NONE = 0xffffffff;
@@ -21,6 +25,9 @@ const ids = (numbers) => (numbers instanceof Uint32Array ? numbers : [...numbers
  */
 export class Frontier {
   #which;
+  #typedDegrees;
+  /** @type {number[] | undefined} It is made on first use, since a sampler on arrays needs none. */
+  #degrees;
 
   /**
    * @param {string} which
@@ -28,8 +35,12 @@ export class Frontier {
    */
   constructor(which, degrees) {
     this.#which = which;
-    /** The length of each entry's list. */
-    this.degrees = Array.from(degrees);
+    this.#typedDegrees = degrees;
+  }
+
+  /** The length of each entry's list. */
+  get degrees() {
+    return (this.#degrees ??= Array.from(this.#typedDegrees));
   }
 
   /** @returns {number[]} The node of each entry. */
@@ -79,6 +90,37 @@ export class Frontier {
    */
   locate(entries, fractions) {
     return topology.locate(this.#which, ids(entries), new Float64Array(fractions));
+  }
+
+  /** The node of each entry. */
+  nodeArray() {
+    return new HostArray(samplerArrays.nodes(this.#which));
+  }
+
+  /** The index of the seed that each entry is read for, if seeds are kept apart. */
+  entrySeedArray() {
+    return liftOptional(samplerArrays.entrySeeds(this.#which));
+  }
+
+  /** The length of each entry's list. */
+  degreeArray() {
+    return new HostArray(samplerArrays.degrees(this.#which));
+  }
+
+  /**
+   * The neighbours at these edge indices, or at all.
+   * @param {HostArray} [edges]
+   */
+  neighborArray(edges) {
+    return new HostArray(samplerArrays.neighbors(this.#which, lowerOptional(edges)));
+  }
+
+  /**
+   * Each edge's value in a granted column, as int64 or float64.
+   * @param {string} column
+   */
+  edgeValueArray(column) {
+    return new HostArray(samplerArrays.edgeValues(this.#which, column));
   }
 
   /**
@@ -134,6 +176,25 @@ export class Hop extends Frontier {
       }
     }
     answer.pick(counts.subarray(first), positions.subarray(0, used));
+  }
+
+  /**
+   * Answers the hop at once, by edge indices or by a boolean for each edge.
+   * @param {HostArray} edges
+   * @param {Record<string, HostArray>} [columns] Each has a number for each picked edge, and becomes a column.
+   */
+  pickArray(edges, columns = {}) {
+    samplerArrays.pick(lowerArray(edges), Object.keys(columns), Object.values(columns).map(lowerArray));
+  }
+
+  /**
+   * Makes the next hop expand only these nodes. They must be among those that it would expand.
+   * @param {HostArray} nodes
+   * @param {{ nodeType?: number, seeds?: HostArray }} [how] The type is by default that of the neighbours.
+   */
+  nextFrontier(nodes, { nodeType, seeds } = {}) {
+    nodeType ??= edgeTypes()[this.edgeType][this.outgoing ? "target" : "source"];
+    samplerArrays.nextFrontier(nodeType, lowerArray(nodes), lowerOptional(seeds));
   }
 }
 
@@ -211,10 +272,51 @@ export class EdgeType {
   endpoints(edges) {
     return topology.endpoints(this.index, BigUint64Array.from(edges, BigInt));
   }
+
+  /**
+   * Like `look`. The node -1 has an empty list.
+   * @param {HostArray} nodes
+   * @param {{ outgoing?: boolean, seeds?: HostArray }} [how]
+   */
+  lookArray(nodes, { outgoing = false, seeds } = {}) {
+    samplerArrays.look(this.index, outgoing ? "outgoing" : "incoming", lowerArray(nodes), lowerOptional(seeds));
+    const size = nodes.shape.reduce((product, size) => product * size, 1);
+    return new Frontier("own", topology.degrees("own", 0, size));
+  }
+
+  /**
+   * Like `hasEdges`.
+   * @param {HostArray} sources
+   * @param {HostArray} targets
+   * @param {HostArray} [seeds]
+   */
+  hasEdgesArray(sources, targets, seeds) {
+    const found = samplerArrays.hasEdges(this.index, lowerArray(sources), lowerArray(targets), lowerOptional(seeds));
+    return new HostArray(found);
+  }
+
+  /**
+   * Like `endpoints`. An excluded edge has -1 at both ends.
+   * @param {HostArray} edges
+   * @returns {[HostArray, HostArray]}
+   */
+  endpointArrays(edges) {
+    const [sources, targets] = samplerArrays.endpoints(this.index, lowerArray(edges));
+    return [new HostArray(sources), new HostArray(targets)];
+  }
 }
 
 /** @returns {EdgeType[]} Those that the caller chose; by default all. */
 export const edgeTypes = () => Array.from(topology.edgeTypes(), (type, index) => new EdgeType(type, index));
+
+/** The seeds, as given. */
+export const seedArray = () => new HostArray(samplerArrays.seeds());
+
+/**
+ * A granted column with a row for each node, such as the features. It is not copied.
+ * @type {(column: string, nodeType?: number) => HostArray}
+ */
+export const nodeData = (column, nodeType = 0) => new HostArray(samplerArrays.nodeData(column, nodeType));
 
 /** @returns {number} How many nodes a type has. */
 export const nodeCount = (nodeType = 0) => topology.nodeCount(nodeType);
@@ -245,28 +347,42 @@ export const holdsIntegers = (column) => topology.holdsIntegers(column);
 
 /**
  * Answers for a table sampler, with a row for each seed. The columns take `nodeTypes` in turn.
- * @type {(width: number, rows: Iterable<Iterable<number>>, nodeTypes?: number[]) => void}
+ * @param {number} width
+ * @param {Iterable<Iterable<number>> | HostArray} rows An array is cut into rows of this width.
  */
-export const addRows = (width, rows, nodeTypes = [0]) =>
-  answer.table(
-    width,
-    nodeTypes,
-    [...rows].flatMap((row) => [...row]),
-  );
+export function addRows(width, rows, nodeTypes = [0]) {
+  if (rows instanceof HostArray) {
+    const { shape } = rows;
+    if (shape.length > 1 && shape[1] !== width) throw new RangeError(`the rows have width ${shape[1]}, not ${width}`);
+    samplerArrays.table(nodeTypes, (shape.length > 1 ? rows : rows.reshape([-1, width])).handle);
+    return;
+  }
+  const nodes = [...rows].flatMap((row) => [...row]);
+  answer.table(width, nodeTypes, nodes);
+}
 
 /**
  * Answers for a subgraph sampler. Returns all nodes of that type that the subgraph has now, seeds first.
- * @type {(nodes: Iterable<number>, nodeType?: number, seeds?: Iterable<number>) => Uint32Array}
+ * @type {{
+ *   (nodes: Iterable<number>, nodeType?: number, seeds?: Iterable<number>): Uint32Array;
+ *   (nodes: HostArray, nodeType?: number, seeds?: HostArray): HostArray;
+ * }}
  */
-export const addNodes = (nodes, nodeType = 0, seeds = []) => answer.addNodes(nodeType, ids(nodes), ids(seeds));
+export const addNodes = (/** @type {any} */ nodes, nodeType = 0, /** @type {any} */ seeds = undefined) =>
+  nodes instanceof HostArray
+    ? new HostArray(samplerArrays.addNodes(nodeType, nodes.handle, lowerOptional(seeds)))
+    : answer.addNodes(nodeType, ids(nodes), ids(seeds ?? []));
 
 /**
  * Adds a value for each picked edge or node of the table; or, with `nodeType`, for each node of the subgraph.
  * @param {string} name
- * @param {Iterable<number>} values
+ * @param {Iterable<number> | HostArray} values
  * @param {number} [nodeType]
  */
 export function addColumn(name, values, nodeType) {
-  if (nodeType === undefined) answer.column(name, new Float32Array(values));
+  if (values instanceof HostArray) {
+    if (nodeType === undefined) samplerArrays.column(name, values.handle);
+    else samplerArrays.nodeColumn(name, nodeType, values.handle);
+  } else if (nodeType === undefined) answer.column(name, new Float32Array(values));
   else answer.nodeColumn(name, nodeType, new Float32Array(values));
 }

@@ -21,8 +21,10 @@ extern "C" {
 #include "tensorcell/variables.h"
 #include "tensorcell/registry.h"
 #include "tensorcell/operands.h"
+#include "tensorcell/arrays.h"
 #include "tensorcell/rng.h"
 #include "tensorcell/sampling.h"
+#include "tensorcell/sampler_arrays.h"
 #include "tensorcell/plugin.h"
 
 #ifdef __cplusplus

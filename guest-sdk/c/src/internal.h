@@ -32,7 +32,11 @@ void *tc_grow(void *block, size_t count, size_t size);
 void tc_repair_text(char *text, size_t length);
 /// Sends what has been printed to the log, finished line or not.
 void tc_flush_log(void);
-/// Sends the buffered picks to the host.
+/// Records that the host has opened a frontier, so that no list of the one before is read.
+tc_frontier tc_open_frontier(uint8_t which, uint32_t size);
+/// Sends the buffered picks to the host. Only later entries can get more.
+void tc_send_picks(void);
+/// Sends the buffered picks to the host, at the end of a hop.
 void tc_flush_picks(void);
 /// What `getentropy` and `std::random_device` draw from.
 extern tc_rng tc_entropy;

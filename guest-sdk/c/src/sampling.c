@@ -19,7 +19,7 @@ static reader *readers;
 struct tc_internal_picks tc_internal_picks;
 static struct tc_internal_picks *const picks = &tc_internal_picks;
 
-static tc_frontier open_frontier(uint8_t which, uint32_t size) {
+tc_frontier tc_open_frontier(uint8_t which, uint32_t size) {
     for (reader *each = readers; each; each = each->next) {
         if (each->which == which) each->count = 0;
     }
@@ -102,8 +102,14 @@ void tc_internal_make_room(uint32_t entry, uint32_t count) {
     }
 }
 
+void tc_send_picks(void) {
+    if (!picks->used) return;
+    send(picks->last - picks->first + 1, picks->used);
+    picks->last = picks->first;
+}
+
 void tc_flush_picks(void) {
-    if (picks->used) send(picks->last - picks->first + 1, picks->used);
+    tc_send_picks();
     picks->first = picks->last = 0;
 }
 
@@ -112,8 +118,8 @@ bool tc_next_hop(tc_hop *hop) {
     wit_topology_hop_t got;
     if (!wit_topology_next_hop(&got)) return false;
     uint32_t fanout = got.fanout.is_some ? got.fanout.val : TC_ALL;
-    *hop =
-        (tc_hop){got.index, got.edge_type, got.direction, fanout, open_frontier(WIT_TOPOLOGY_FRONTIER_HOP, got.size)};
+    tc_frontier frontier = tc_open_frontier(WIT_TOPOLOGY_FRONTIER_HOP, got.size);
+    *hop = (tc_hop){got.index, got.edge_type, got.direction, fanout, frontier};
     return true;
 }
 
@@ -121,7 +127,7 @@ tc_frontier tc_look(uint32_t edge_type, tc_direction direction, tc_u32s nodes, t
     wit_list_u32_t got;
     wit_topology_look(edge_type, (uint8_t)direction, U32S(nodes), U32S(seeds), &got);
     if (degrees) *degrees = (tc_u32s){got.ptr, got.len};
-    return open_frontier(WIT_TOPOLOGY_FRONTIER_OWN, nodes.count);
+    return tc_open_frontier(WIT_TOPOLOGY_FRONTIER_OWN, nodes.count);
 }
 
 tc_edge_types tc_all_edge_types(void) {

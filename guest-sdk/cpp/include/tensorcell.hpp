@@ -6,6 +6,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <concepts>
 #include <cstdio>
 #include <cstring>
@@ -15,11 +16,13 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "tensorcell.h"
 #include "tensorcell/host.hpp"
 #include "tensorcell/tensor.hpp"
+#include "tensorcell/arrays.hpp"
 #include "tensorcell/types.hpp"
 #include "tensorcell/graph.hpp"
 #include "tensorcell/structure.hpp"
@@ -27,4 +30,5 @@
 #include "tensorcell/registry.hpp"
 #include "tensorcell/operands.hpp"
 #include "tensorcell/sampling.hpp"
+#include "tensorcell/sampler_arrays.hpp"
 #include "tensorcell/plugin.hpp"

@@ -22,6 +22,8 @@ pub mod base {
                 import tensorcell:plugin/topology@1.0.0;
                 import tensorcell:plugin/answer@1.0.0;
                 import tensorcell:plugin/operands@1.0.0;
+                import tensorcell:plugin/arrays@1.0.0;
+                import tensorcell:plugin/sampler-arrays@1.0.0;
                 export tensorcell:plugin/manifest@1.0.0;
             }",
         world: "tensorcell:sdk-base/base",

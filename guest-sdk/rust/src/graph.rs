@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::{Dim, ElementType, Match, Node, Pattern, Tensor, Value, Wiring, wit};
+use crate::{Array, Dim, ElementType, Match, Node, Pattern, Tensor, Value, Wiring, wit};
 
 /// The graph that the pass was called for, which gets the new nodes.
 static CURRENT: AtomicU32 = AtomicU32::new(0);
@@ -78,6 +78,11 @@ impl Graph {
     /// Adds a constant.
     pub fn add_constant(self, tensor: &Tensor) -> Value {
         Value(wit::edit::add_constant(self.0, &tensor.0))
+    }
+
+    /// Adds a constant from an array.
+    pub fn add_array(self, array: &Array) -> Value {
+        Value(wit::edit::add_array(self.0, array.0))
     }
 
     /// Adds a constant without axes, converted to a float type, `I32` or `I64`.

@@ -17,11 +17,13 @@
 //! # fn main() {}
 //! ```
 //!
-//! For graph samplers, see [`sampling`]; for the other kinds of plugin, [`Operator`] and [`Partitioner`].
+//! For graph samplers, see [`sampling`]; for the other kinds of plugin, [`Operator`] and [`Partitioner`]. All can
+//! compute in the host with [`arrays`].
 
 #![deny(unsafe_code)]
 
 mod arithmetic;
+pub mod arrays;
 mod attribute;
 #[doc(hidden)]
 pub mod bindings;
@@ -44,6 +46,7 @@ mod types;
 mod value;
 mod variables;
 
+pub use arrays::Array;
 pub use attribute::Attribute;
 use bindings::base::tensorcell::plugin as wit;
 pub use graph::{Graph, import_opset, opset};

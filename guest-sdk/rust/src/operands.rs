@@ -5,7 +5,7 @@ use std::ops::{Add, Deref, Div, Mul, Range, Sub};
 use bytemuck::Pod;
 
 use crate::wit::operands as host;
-use crate::{Attribute, Dim, ElementType, Result};
+use crate::{Array, Attribute, Dim, ElementType, Result};
 
 /// Small enough to stay in the L1 cache between its copy in and its copy out.
 const PIECE_BYTES: usize = 16 << 10;
@@ -174,6 +174,16 @@ impl Kernel {
         host::write_output(output, element_type.0, shape, bytes);
     }
 
+    /// A whole input, as an array in the host.
+    pub fn input_array(&self, input: u32) -> Array {
+        Array(host::input_array(input))
+    }
+
+    /// Writes a whole output, which must have the type and the shape that the rule gave.
+    pub fn write_array(&self, output: u32, array: &Array) {
+        host::write_array(output, array.0);
+    }
+
     /// The kernel of an element-wise operator: `change` turns each piece of the first input into that of the output.
     pub fn map<T: Element>(&self, mut change: impl FnMut(&mut [T])) -> Result {
         self.require::<T>(0)?;
@@ -211,7 +221,7 @@ enum Storage<T> {
 }
 
 impl<T: Element> Elements<T> {
-    fn new(bytes: Vec<u8>) -> Self {
+    pub(crate) fn new(bytes: Vec<u8>) -> Self {
         Self(match bytemuck::try_cast_slice::<u8, T>(&bytes) {
             Ok(_) => Storage::InPlace(bytes),
             Err(_) => Storage::Realigned(bytemuck::pod_collect_to_vec(&bytes)),

@@ -1,6 +1,6 @@
 //! Reading and replacing values.
 
-use crate::{Dim, ElementType, Node, Tensor, wit};
+use crate::{Array, Dim, ElementType, Node, Tensor, wit};
 
 /// An input, a constant or a node's result. `+`, `-`, `*` and `/` on values add nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -71,7 +71,12 @@ impl Value {
         wit::graph::is_constant(self.0)
     }
 
-    /// A copy of a constant. To compute on weights, add nodes instead, and the host does the work.
+    /// A constant as an array in the host, without a copy; `None` if it is no constant, or holds strings.
+    pub fn array(self) -> Option<Array> {
+        Array::optional(wit::graph::constant_array(self.0))
+    }
+
+    /// A copy of a constant. To compute on weights, use [`array`](Self::array) instead.
     pub fn tensor(self) -> Option<Tensor> {
         wit::graph::constant(self.0).map(Tensor)
     }

@@ -85,7 +85,7 @@ bool tc_is_constant(tc_value value);
 bool tc_model_runs(void);
 /// Stores the least and the greatest finite element that a tensor of floats had in those runs, if one computed it.
 bool tc_value_range(tc_value value, double *least, double *greatest);
-/// A copy of a constant. To compute on weights, add nodes instead, and the host does the work.
+/// A copy of a constant. To compute on weights, use `tc_constant_array` instead.
 tc_tensor tc_constant(tc_value value);
 /// The elements of a constant of integers or booleans.
 tc_ints tc_constant_ints(tc_value value);

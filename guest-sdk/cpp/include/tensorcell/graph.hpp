@@ -58,7 +58,10 @@ struct Value : tc_value {
         return tc_constant_range(*this, &range.first, &range.second) ? std::optional(range) : std::nullopt;
     }
 
-    /// A copy of a constant. To compute on weights, add nodes instead, and the host does the work.
+    /// A constant as an array in the host, without a copy. There is none if it is no constant, or holds strings.
+    Array array() const { return Array(tc_constant_array(*this)); }
+
+    /// A copy of a constant. To compute on weights, use `array` instead.
     std::optional<Tensor> tensor() const {
         tc_tensor copy = tc_constant(*this);
         return copy.data ? std::optional(Tensor{copy}) : std::nullopt;
@@ -268,6 +271,8 @@ inline Value op(Text op, List<Value> inputs, List<Attribute> attributes = {}) {
 }
 
 inline Value constant(Tensor tensor) { return {tc_add_constant(tensor.raw)}; }
+/// Adds a constant from an array.
+inline Value add_array(const Array &array) { return {tc_add_array(array.raw())}; }
 /// Adds a constant without axes, converted to a float type, `TC_I32` or `TC_I64`.
 inline Value scalar(Type type, double number) { return {tc_add_scalar(type, number)}; }
 /// Adds an int64 constant with one axis.

@@ -57,6 +57,15 @@ struct Kernel : Operands {
         tc_write_output(output, type_of<T>, elements.data(), elements.size_bytes());
     }
 
+    /// A whole input, as an array in the host.
+    Array input_array(uint32_t input) const { return Array(tc_input_array(input)); }
+
+    /// Writes a whole output, of the type and the shape that the rule gave, or returns the array's failure.
+    Result write_array(uint32_t output, const Array &array) const {
+        if (array.result().ok()) tc_write_array(output, array.raw());
+        return array.result();
+    }
+
     /// The kernel of an element-wise operator: the output is `change` of each element of the first input.
     template <class T> Result map(std::invocable<T> auto change) const {
         if (Result wrong = require<T>(0); !wrong.ok()) return wrong;

@@ -63,6 +63,18 @@ struct Frontier {
         using detail::c_list;
         return detail::view<uint32_t>(tc_locate(raw, c_list<tc_u32s>(entries), c_list<tc_doubles>(fractions)));
     }
+
+    // The whole frontier as arrays: see sampler_arrays.hpp.
+
+    Array node_array() const { return Array(tc_node_array(raw)); }
+    /// The index of the seed that each entry is read for. There is none unless seeds are kept apart.
+    Array entry_seed_array() const { return Array(tc_entry_seed_array(raw)); }
+    /// The length of each entry's list.
+    Array degree_array() const { return Array(tc_degree_array(raw)); }
+    /// The neighbours at these edge indices, or at all.
+    Array neighbor_array(const Array &edges = {}) const { return Array(tc_neighbor_array(raw, edges.raw())); }
+    /// Each edge's value in a granted column, as int64 or float64.
+    Array edge_value_array(Text column) const { return Array(tc_edge_value_array(raw, column.c_str)); }
 };
 
 /// One edge type's part of one hop.

@@ -8,7 +8,7 @@ use crate::wit::topology;
 /// The lists leave out excluded edges, and edges later than the entry's seed.
 #[derive(Clone, Copy, Debug)]
 pub struct Frontier {
-    which: topology::Frontier,
+    pub(super) which: topology::Frontier,
     size: u32,
 }
 

@@ -87,7 +87,7 @@ impl Picks {
         self.positions.resize(self.used.saturating_add(count).max(2 * PAGE), 0);
     }
 
-    fn flush(&mut self) {
+    pub(super) fn flush(&mut self) {
         if !self.counts.is_empty() {
             answer::pick(&self.counts, &self.positions[..self.used]);
         }

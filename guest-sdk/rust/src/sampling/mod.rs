@@ -24,6 +24,7 @@
 //! and answer a few thousand items at a time, through buffers that they reuse.
 
 mod answer;
+mod arrays;
 mod frontier;
 mod hops;
 mod lists;
@@ -32,6 +33,7 @@ mod sampler;
 mod topology;
 
 pub use answer::{Column, Table, add_nodes, node_column};
+pub use arrays::{add_column_array, add_node_array, add_node_column_array, add_row_array, node_data, seed_array};
 pub use frontier::{Entry, Frontier};
 pub use hops::{Hop, Hops, Picks};
 pub use lists::Lists;
