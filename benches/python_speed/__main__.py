@@ -125,7 +125,7 @@ def passes(args: argparse.Namespace, folder: Path) -> None:
             outputs / "ours.onnx",
             "--plugin",
             EXAMPLES / "compress.py",
-            "--passes",
+            "--pass",
             name,
         )
         runs = []
