@@ -5,9 +5,10 @@ from tensorcell_sdk import add_rows, arrays as xp, edge_types, sampler, seed_nod
 def hard(seeds, amount: int = 5, tries: int = 10):
     """Hard negatives: ends of two-step walks that are not the seed or its neighbours"""
     graph, start, found = edge_types()[0], xp.repeat(seed_nodes(), amount), xp.full(len(seeds) * amount, -1)
-    while (tries := tries - 1) >= 0 and len(todo := xp.flatnonzero(found < 0)):
-        at = origin = start[todo]
+    for walks in (1, tries - 1):  # The few that fail get all their other tries at once.
+        at = origin = start[todo := xp.repeat(xp.flatnonzero(found < 0), walks)]
         for _ in range(2):
             at = (lists := graph.lists(at)).neighbors_at(lists.choice())
-        found[todo] = xp.where((at == origin) | graph.has_edges(at, origin), -1, at)
+        good = (at >= 0) & (at != origin) & ~graph.has_edges(at, origin)
+        found[todo[good]] = at[good]
     add_rows(amount, found)

@@ -29,6 +29,7 @@ def _checked(function: Callable[..., Any]) -> Callable[..., Any]:
             refusals.stop(_own_frames(sys._getframe()))
         return result
 
+    call.__wrapped__ = function  # type: ignore[attr-defined]
     return call
 
 

@@ -9,9 +9,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use bytemuck::Pod;
 use bytes::BytesMut;
 use foldhash::HashMap;
-use tensorcell_ir::{DType, Element};
+use tensorcell_ir::Element;
 
-use crate::array::checked_len;
 use crate::{Array, Context, Result};
 
 /// What a thread keeps of dropped buffers. A new buffer costs a page fault for every 4 KiB, which takes longer than
@@ -91,12 +90,14 @@ impl Drop for Buffer {
 
 impl Deref for Buffer {
     type Target = [u8];
+    #[inline]
     fn deref(&self) -> &[u8] {
         &self.bytes[..self.len]
     }
 }
 
 impl DerefMut for Buffer {
+    #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
         &mut self.bytes[..self.len]
     }
@@ -122,14 +123,6 @@ impl<T: Element> Values<T> {
     pub fn into_vector(self) -> Array {
         let len = self.len();
         self.into_array(&[len])
-    }
-}
-
-impl Values<u8> {
-    /// An array of any type and shape that take these bytes.
-    pub fn into_elements(self, dtype: DType, shape: &[usize]) -> Result<Array> {
-        checked_len(shape)?;
-        Ok(Array::from_buffer(dtype, shape, self.0))
     }
 }
 

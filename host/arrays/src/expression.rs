@@ -13,9 +13,9 @@ use crate::buffer::{Buffer, Charge};
 use crate::{Array, Context, Result, Slice};
 
 /// Elements in a tile. An array of one tile is evaluated at once.
-const TILE: usize = 4096;
+const TILE: usize = 8192;
 /// Elements to process between charges, and so between checks of the time limit.
-pub(crate) const CHUNK: usize = 16 * TILE;
+pub(crate) const CHUNK: usize = 8 * TILE;
 /// The largest tree. It bounds the depth of recursion too.
 const MAX_NODES: usize = 32;
 /// The most buffers that a tree may keep alive after the plugin has dropped them.
@@ -37,7 +37,17 @@ macro_rules! with_width {
     };
 }
 
-pub(crate) use with_width;
+/// Evaluates `$body` with the widest vectors of this CPU, and with its instructions for counting bits.
+macro_rules! vectorized {
+    ($body:expr) => {
+        tensorcell_ops::with_widest_vectors(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+
+pub(crate) use {vectorized, with_width};
 
 pub(crate) struct Expression {
     operation: Operation,
@@ -73,9 +83,9 @@ impl Runs {
     fn gather(&self, source: &[u8], width: usize, first: usize, mut out: &mut [u8]) {
         if self.len == 1 {
             return with_width!(width, W => {
-                let source = source.as_chunks::<W>().0;
+                let (source, step) = (source.as_chunks::<W>().0, self.step);
                 for (out, &start) in out.as_chunks_mut::<W>().0.iter_mut().zip(&self.starts[first..]) {
-                    *out = source[start as usize * self.step];
+                    *out = source[start as usize * step];
                 }
             });
         }

@@ -29,6 +29,7 @@ pub use framework::threads::{Serial, Threads};
 pub use framework::value::{Sequence, Value};
 pub use framework::{capacity, dispatch};
 pub use kernels::gemm::Precision;
+pub use kernels::simd::with_widest_vectors;
 pub use operators::control::ScanLayout;
 pub use operators::elementwise::Primitive;
 pub use operators::formula::Formula;

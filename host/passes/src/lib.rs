@@ -6,7 +6,7 @@
 //! The standard passes are a plugin like any other, embedded in this crate. It may depend on the IR, the
 //! operators, the runtime and the sandbox, and knows no file format.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod check;
 mod editor;

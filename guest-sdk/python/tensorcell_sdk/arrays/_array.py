@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import operator
 import struct
 import sys
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -24,6 +26,12 @@ _BYTES_PER_READ = 1 << 30
 _MOST_PRINTED = 1000
 
 
+# These are the most frequent calls. The host never refuses the first three, so they skip the check for a refusal.
+_release, _from_integer, _from_real = map(inspect.unwrap, [host.release, host.from_integer, host.from_real])
+_call = host.call
+_TYPES = {int(dtype): dtype for dtype in ElementType}
+
+
 def _exception(error: Any) -> Exception:
     return _ERRORS[error.value.kind.name](error.value.message)
 
@@ -36,9 +44,9 @@ def request(function: Any, name: str, operands: Sequence[ArrayLike], rest: Any) 
         if isinstance(operand, Array):
             handles.append(operand.handle)
         elif type(operand) is float:
-            handles.append(host.from_real(operand))
+            handles.append(_from_real(operand))
         elif type(operand) is int and _LOWEST <= operand <= _HIGHEST:
-            handles.append(host.from_integer(operand))
+            handles.append(_from_integer(operand))
         elif operand is None and function is host.apply:
             handles.append(0)
         else:
@@ -51,11 +59,18 @@ def request(function: Any, name: str, operands: Sequence[ArrayLike], rest: Any) 
 
 
 def call_all(name: str, operands: Sequence[ArrayLike], parameters: Sequence[int] = ()) -> list[Array]:
-    return list(map(Array, request(host.call, name, operands, integers(parameters, "q"))))
+    return list(map(Array, request(_call, name, operands, integers(parameters, "q"))))
 
 
 def call(name: str, operands: Sequence[ArrayLike], parameters: Sequence[int] = ()) -> Array:
-    return Array(request(host.call, name, operands, integers(parameters, "q") if parameters else [])[0])
+    return Array(request(_call, name, operands, array("q", parameters).tolist() if parameters else [])[0])
+
+
+def _call_on_handles(name: str, handles: list[int], parameters: list[int]) -> Array:
+    try:
+        return Array(_call(name, handles, parameters)[0])
+    except Err as error:
+        raise _exception(error) from None
 
 
 def sizes(shape: Any) -> tuple[int, ...]:
@@ -89,16 +104,22 @@ def _encode_index(key: Any) -> tuple[list[ArrayLike], list[int]]:
     return arrays, codes
 
 
-def _is_operand(value: object) -> bool:
-    return isinstance(value, _OPERANDS) or hasattr(value, "__array__")
+def _binary(name: str, is_reflected: bool = False) -> Callable[[Array, ArrayLike], Array]:
+    def apply(self: Array, other: ArrayLike) -> Array:
+        kind = type(other)
+        if kind is Array:
+            handle = other.handle
+        elif kind is float:
+            handle = _from_real(other)
+        elif kind is int and _LOWEST <= other <= _HIGHEST:
+            handle = _from_integer(other)
+        elif isinstance(other, _OPERANDS) or hasattr(other, "__array__"):
+            return call(name, (other, self) if is_reflected else (self, other))
+        else:
+            return NotImplemented
+        return _call_on_handles(name, [handle, self.handle] if is_reflected else [self.handle, handle], [])
 
-
-def _binary(name: str) -> Callable[[Array, ArrayLike], Array]:
-    return lambda self, other: call(name, (self, other)) if _is_operand(other) else NotImplemented
-
-
-def _reflected(name: str) -> Callable[[Array, ArrayLike], Array]:
-    return lambda self, other: call(name, (other, self)) if _is_operand(other) else NotImplemented
+    return apply
 
 
 def _in_place(name: str) -> Callable[[Array, ArrayLike], Array]:
@@ -120,7 +141,7 @@ def _in_place(name: str) -> Callable[[Array, ArrayLike], Array]:
 
 
 def _operators(name: str) -> tuple[Callable[[Array, ArrayLike], Array], ...]:
-    return _binary(name), _reflected(name), _in_place(name)
+    return _binary(name), _binary(name, True), _in_place(name)
 
 
 def _method(name: str) -> Callable[..., Any]:
@@ -143,7 +164,7 @@ class Array:
 
     def __del__(self) -> None:
         try:  # noqa: SIM105
-            host.release(self.handle)
+            _release(self.handle)
         except Exception:
             # Its call has ended, and has dropped it.
             pass
@@ -155,7 +176,7 @@ class Array:
     def _describe(self) -> tuple[ElementType, tuple[int, ...]]:
         if self._type is None:
             number, shape = host.describe(self.handle)
-            self._type = ElementType(number), tuple(shape)
+            self._type = _TYPES.get(number) or ElementType(number), tuple(shape)
         return self._type
 
     @property
@@ -279,7 +300,7 @@ class Array:
 
     def __getitem__(self, key: Any) -> Array:
         if type(key) is Array:
-            return call("get_item", (self, key), (0,))
+            return _call_on_handles("get_item", [self.handle, key.handle], [0])
         arrays, codes = _encode_index(key)
         if arrays:
             return call("get_item", (self, *arrays), codes)
@@ -292,11 +313,11 @@ class Array:
 
     def _set(self, operands: Sequence[ArrayLike], codes: list[int]) -> None:
         # The host drops the old handle.
-        self.handle = request(host.call, "set_item", (self, *operands), codes)[0]
+        self.handle = request(_call, "set_item", (self, *operands), codes)[0]
 
     def copy(self) -> Array:
         """It costs nothing until one of the two is changed."""
-        return call("reshape", (self,), self.shape)
+        return _call_on_handles("copy", [self.handle], [])
 
     def __copy__(self) -> Array:
         return self.copy()
@@ -495,17 +516,19 @@ def _from_numbers(value: Any, dtype: ElementType | None) -> Array:
 
 def asarray(obj: Any, /, dtype: DTypeLike = None, *, copy: bool | None = None, device: Any = None) -> Array:
     """An array from numbers in nested lists, a `Tensor`, a buffer, a NumPy array or a torch tensor."""
+    if type(obj) is Array and dtype is None and not copy:
+        return obj
     wanted = None if dtype is None else dtype_of(dtype)
     if isinstance(obj, Array):
-        array = obj.copy() if copy else obj
+        result = obj.copy() if copy else obj
     elif isinstance(obj, Tensor):
-        array = from_bytes(obj.element_type, obj.shape, bytes(obj.data))
+        result = from_bytes(obj.element_type, obj.shape, bytes(obj.data))
     elif isinstance(obj, range):
-        array = call("arange", (), (obj.start, obj.stop, obj.step))
+        result = call("arange", (), (obj.start, obj.stop, obj.step))
     elif hasattr(obj, "__array__"):
-        array = _from_buffer(memoryview((obj.detach().cpu() if hasattr(obj, "detach") else obj).__array__()))
+        result = _from_buffer(memoryview((obj.detach().cpu() if hasattr(obj, "detach") else obj).__array__()))
     elif isinstance(obj, bytes | bytearray | memoryview) or hasattr(obj, "typecode"):
-        array = _from_buffer(memoryview(obj))
+        result = _from_buffer(memoryview(obj))
     else:
-        array = _from_numbers(obj, wanted)
-    return array if wanted is None else array.astype(wanted, copy=False)
+        result = _from_numbers(obj, wanted)
+    return result if wanted is None else result.astype(wanted, copy=False)

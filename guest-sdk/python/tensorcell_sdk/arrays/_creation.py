@@ -47,7 +47,7 @@ def linspace(start: float, stop: float, /, num: int = 50, endpoint: bool = True,
 
 
 def full(shape: Any, fill_value: ArrayLike, dtype: DTypeLike = None) -> Array:
-    return call("broadcast_to", (asarray(fill_value, dtype),), sizes(shape))
+    return call("broadcast_to", (fill_value if dtype is None else asarray(fill_value, dtype),), sizes(shape))
 
 
 def zeros(shape: Any, dtype: DTypeLike = None) -> Array:

@@ -20,6 +20,8 @@ __all__ = [
 
 def _reduce(name: str, x: ArrayLike, axis: Any, keepdims: bool, dtype: DTypeLike = None) -> Array:
     x = asarray(x, dtype)
+    if axis is None and not keepdims:
+        return asarray(call(name, (x,)), dtype)
     return asarray(call(name, (x,), (bool(keepdims), *(range(x.ndim) if axis is None else sizes(axis)))), dtype)
 
 

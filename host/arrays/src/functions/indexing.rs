@@ -98,7 +98,8 @@ impl Context<'_> {
         let values = self.values::<i64>(&indices)?;
         self.meter.charge_each(values.len(), 1)?;
         // The sign bit is set for an index below 0 or past the end. This form vectorises on every CPU.
-        if values.iter().fold(0, |signs, &index| signs | index | (size as i64 - 1).wrapping_sub(index)) >= 0 {
+        let last = size as i64 - 1;
+        if values.iter().fold(0, |signs, &index| signs | index | last.wrapping_sub(index)) >= 0 {
             return Ok(indices);
         }
         let mut wrapped = self.uninitialized(values.len())?;

@@ -8,6 +8,7 @@ use tensorcell_ir::{DType, Element};
 use super::Generator;
 use crate::array::checked_len;
 use crate::error::{ensure, tuple};
+use crate::expression::vectorized;
 use crate::promotion::accumulator;
 use crate::{Array, Context, Result, Slice, Values};
 
@@ -69,6 +70,11 @@ impl Least {
         }
     }
 
+    /// The bound, where the keys are the bits of floats that are not negative.
+    fn real_bound(&self) -> f64 {
+        f64::from_bits(self.bound.min(f64::INFINITY.to_bits()))
+    }
+
     fn prune(&mut self) {
         if self.len > self.k {
             self.bound = (*self.candidates[..self.len].select_nth_unstable(self.k).1 >> 64) as u64;
@@ -86,12 +92,17 @@ impl Least {
     }
 }
 
+/// The greatest of weights that are not negative. Their bits have their order, and compare faster.
+fn heaviest(weights: &[f64]) -> f64 {
+    f64::from_bits(vectorized!(weights.iter().fold(0, |most, weight| most.max(weight.to_bits() as i64))) as u64)
+}
+
 /// Floyd's algorithm: fills `out` with distinct indices from a longer `range`, with one draw for each.
 fn choose_distinct(generator: &mut Generator, range: Range<usize>, out: &mut [i64]) {
     let bounds = (range.len() - out.len()) as u64 + 1..;
     let start = range.start as i64;
-    if range.len() <= u128::BITS as usize {
-        let mut taken = 0u128;
+    if range.len() <= u64::BITS as usize {
+        let mut taken = 0u64;
         for (out, bound) in out.iter_mut().zip(bounds) {
             let drawn = generator.below(bound);
             let position = std::hint::select_unpredictable(taken >> drawn & 1 == 1, bound - 1, drawn);
@@ -105,7 +116,7 @@ fn choose_distinct(generator: &mut Generator, range: Range<usize>, out: &mut [i6
         let drawn = start + generator.below(bound) as i64;
         let last = start + bound as i64 - 1;
         let is_taken = match &mut seen {
-            None => out[..at].contains(&drawn),
+            None => out[..at].iter().fold(false, |is_taken, &other| is_taken | (other == drawn)),
             Some(seen) => !seen.insert(drawn) && seen.insert(last),
         };
         out[at] = if is_taken { last } else { drawn };
@@ -137,7 +148,8 @@ impl Context<'_> {
         lists.check(weights, "the weights")?;
         let weights = self.values::<f64>(weights)?;
         self.meter.charge_each(weights.len(), 4)?;
-        let are_valid = weights.iter().fold(true, |valid, &weight| valid & (0.0..f64::INFINITY).contains(&weight));
+        let is_valid = |weight: &f64| (0.0..f64::INFINITY).contains(weight);
+        let are_valid = vectorized!(weights.iter().filter(|weight| !is_valid(weight)).count() == 0);
         ensure!(are_valid, Value, "the weights must be finite and not negative");
         Ok(weights)
     }
@@ -269,8 +281,8 @@ impl Context<'_> {
         Ok(())
     }
 
-    /// Efraimidis and Spirakis: the elements with the least exponential number over their weight. The rest of a list
-    /// with too few weights above 0 is -1.
+    /// Efraimidis and Spirakis: the elements with the least exponential number over their weight, with jumps over
+    /// those that cannot be among them. The rest of a list with too few weights above 0 is -1.
     fn sample_distinct_by_weight(
         &mut self,
         lists: &Lists,
@@ -284,15 +296,20 @@ impl Context<'_> {
         for (range, out) in lists.ranges().zip(counts.ranges()) {
             least.start(out.len());
             // Relative weights keep the keys finite.
-            let heaviest =
-                weights[range.clone()].iter().fold(0.0, |most, &weight| if weight > most { weight } else { most });
-            for (index, &weight) in range.clone().zip(&weights[range]).filter(|(_, weight)| **weight > 0.0) {
-                let weight = weight / heaviest;
-                let fraction = generator.open_fraction();
-                // -log(u) is at least 1 - u, so most elements are rejected without a logarithm.
-                if least.bound == u64::MAX || 1.0 - fraction <= f64::from_bits(least.bound) * weight {
-                    least.offer((-libm::log(fraction) / weight).to_bits(), index);
+            let scale = heaviest(&weights[range.clone()]).max(f64::MIN_POSITIVE).recip();
+            // The weight to pass over before the next element whose key is below the bound.
+            let mut skipped = 0.0;
+            for (index, &weight) in range.clone().zip(&weights[range]) {
+                skipped -= weight * scale;
+                if skipped > 0.0 || weight == 0.0 {
+                    continue;
                 }
+                let (weight, bound) = (weight * scale, least.real_bound());
+                let chance = if bound < f64::INFINITY { -libm::expm1(-bound * weight) } else { 1.0 };
+                let key = -libm::log1p(-chance * generator.open_fraction()) / weight;
+                least.offer(key.abs().to_bits(), index);
+                skipped =
+                    if least.real_bound() < f64::INFINITY { generator.exponential() / least.real_bound() } else { 0.0 };
             }
             let out = &mut chosen[out];
             let len = least.finish(out);
@@ -322,7 +339,7 @@ impl Context<'_> {
                 None => out.fill_with(|| start + generator.below(range.len() as u64) as i64),
                 Some(weights) if weights.iter().all(|&weight| weight == 0.0) => out.fill(-1),
                 Some(weights) => {
-                    let heaviest = weights.iter().copied().fold(0.0, f64::max);
+                    let heaviest = heaviest(weights);
                     let sums = &mut sums[..weights.len()];
                     let mut total = 0.0;
                     for (sum, weight) in sums.iter_mut().zip(weights) {

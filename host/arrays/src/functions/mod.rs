@@ -40,11 +40,13 @@ impl Context<'_> {
     pub(crate) fn call(&mut self, name: &str, handles: &[u64], parameters: &[i64]) -> Result<Vec<Array>> {
         let given = &handles[..handles.iter().rposition(|&handle| handle != 0).map_or(0, |last| last + 1)];
         let arrays = given.iter().map(|&handle| self.get(handle)).collect::<Result<SmallVec<[_; 4]>>>()?;
-        if let Some(array) = arrays.iter().find(|array| !is_ordinary(array.dtype) && name != "astype") {
+        if let Some(array) = arrays.iter().find(|array| !is_ordinary(array.dtype) && !matches!(name, "astype" | "copy"))
+        {
             return Err(unsupported(array.dtype));
         }
         let first = parameters.first().copied().unwrap_or(0);
         let result = match (name, &arrays[..], parameters) {
+            ("copy", [x], []) => x.clone(),
             ("astype", [x], &[dtype]) => self.convert(x, element_type(dtype)?)?,
             ("arange", [], &[start, stop, step]) => self.arange(start, stop, step)?,
             ("reshape", [x], sizes) => shape::reshape(x, sizes)?,
@@ -85,6 +87,9 @@ impl Context<'_> {
                 self.list_sample(lengths, k, weights.first(), first != 0)?
             }
             ("list_choice", [lengths, weights @ ..], _) => self.list_choice(lengths, weights.first())?,
+            (_, [x], []) if let Some(how) = Reduction::named(name) => {
+                self.reduce(how, &x.reshaped(&[x.size()]), &[0], false)?
+            }
             (_, [x], [keep, axes @ ..]) if let Some(how) = Reduction::named(name) => {
                 self.reduce(how, x, axes, *keep != 0)?
             }

@@ -5,26 +5,14 @@ use tensorcell_ir::{DType, Element};
 use super::sort::{Sortable, key_range, with_sortable};
 use crate::array::checked_len;
 use crate::error::{ensure, tuple};
-use crate::expression::CHUNK;
+use crate::expression::{CHUNK, vectorized};
 use crate::promotion::common_type;
 use crate::{Array, Context, Result, Values};
 
 /// A set of keys with a bit for each in their range, as node ids allow.
 pub(super) struct BitSet {
     least: u64,
-    /// 64 bits, and how many are set before them.
-    words: Values<[u64; 2]>,
-    pub len: usize,
-}
-
-impl BitSet {
-    /// The number of keys in the set that are below one that is in it.
-    #[inline]
-    pub fn rank(&self, key: u64) -> usize {
-        let bit = key - self.least;
-        let [word, before] = self.words[(bit / 64) as usize];
-        before as usize + (word & ((1 << (bit % 64)) - 1)).count_ones() as usize
-    }
+    words: Values<u64>,
 }
 
 impl Context<'_> {
@@ -32,18 +20,32 @@ impl Context<'_> {
     pub(super) fn bit_set(&mut self, keys: &[u64], lookups: usize) -> Result<Option<BitSet>> {
         self.meter.charge_each(keys.len(), 3)?;
         let (least, greatest) = key_range(keys);
-        if keys.is_empty() || (greatest - least) / 64 > 4 * lookups as u64 {
+        if keys.is_empty() || keys.len() > u32::MAX as usize || (greatest - least) / 64 > 4 * lookups as u64 {
             return Ok(None);
         }
-        let mut words = self.zeros::<[u64; 2]>(((greatest - least) / 64) as usize + 1)?;
+        let mut words = self.zeros::<u64>(((greatest - least) / 64) as usize + 1)?;
         let slots = &mut *words;
-        keys.iter().map(|key| key - least).for_each(|bit| slots[(bit / 64) as usize][0] |= 1 << (bit % 64));
-        let mut len = 0;
-        for [word, before] in slots {
-            *before = len as u64;
-            len += word.count_ones() as usize;
-        }
-        Ok(Some(BitSet { least, words, len }))
+        keys.iter().map(|key| key - least).for_each(|bit| slots[(bit / 64) as usize] |= 1 << (bit % 64));
+        Ok(Some(BitSet { least, words }))
+    }
+
+    /// Writes how many keys of the set are below each of `keys`, which are in it. Returns the size of the set.
+    pub(super) fn ranks(&mut self, set: &BitSet, keys: &[u64], ranks: &mut [i64]) -> Result<usize> {
+        let (least, words) = (set.least, &*set.words);
+        let mut before = self.uninitialized::<u32>(words.len())?;
+        let before = &mut *before;
+        Ok(vectorized!({
+            let mut len = 0;
+            for (before, word) in before.iter_mut().zip(words) {
+                *before = len;
+                len += word.count_ones();
+            }
+            for (rank, key) in ranks.iter_mut().zip(keys) {
+                let (word, bit) = (((key - least) / 64) as usize, (key - least) % 64);
+                *rank = (before[word] + (words[word] & ((1 << bit) - 1)).count_ones()).into();
+            }
+            len as usize
+        }))
     }
 
     pub(super) fn isin(&mut self, x: &Array, wanted: &Array) -> Result<Array> {
@@ -54,12 +56,12 @@ impl Context<'_> {
         let nan = with_sortable!(dtype, T => dtype.is_float().then_some(u64::MAX >> (64 - T::KEY_BITS)));
         let mut found = self.uninitialized::<u8>(x.size())?;
         let x = self.cast(x, dtype)?;
-        if let Some(BitSet { least, words, .. }) = self.bit_set(&keys, x.size())?.filter(|_| nan.is_none()) {
+        if let Some(BitSet { least, words }) = self.bit_set(&keys, x.size())?.filter(|_| nan.is_none()) {
             let words = &*words;
             self.for_each_key(&x, 2, |first, keys| {
                 for (found, key) in found[first..].iter_mut().zip(keys) {
                     let bit = key.wrapping_sub(least);
-                    *found = words.get((bit / 64) as usize).map_or(0, |[word, _]| (word >> (bit % 64)) as u8 & 1);
+                    *found = words.get((bit / 64) as usize).map_or(0, |word| (word >> (bit % 64)) as u8 & 1);
                 }
             })?;
         } else {

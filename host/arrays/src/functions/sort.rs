@@ -3,7 +3,7 @@
 use tensorcell_ir::Element;
 
 use crate::error::{ensure, tuple};
-use crate::expression::CHUNK;
+use crate::expression::{CHUNK, vectorized};
 use crate::{Array, Context, Result, Values};
 
 /// A type whose values can be sorted by a key. Both zeros have one key, and every NaN has the highest.
@@ -71,21 +71,23 @@ pub(super) use with_sortable;
 
 /// The least and the greatest key.
 pub(super) fn key_range(keys: &[u64]) -> (u64, u64) {
-    keys.iter().fold((u64::MAX, 0), |(least, greatest), &key| (least.min(key), greatest.max(key)))
+    vectorized!(keys.iter().fold((u64::MAX, 0), |(least, greatest), &key| (least.min(key), greatest.max(key))))
 }
 
 fn bits_of(value: u64) -> u32 {
     u64::BITS - value.leading_zeros()
 }
 
-/// A stable sort by `bits` bits, the lowest of which is bit `shift`.
+/// A stable sort by `bits` bits, the lowest of which is bit `shift`. `spare` is as long as `items`.
 fn radix_sort<'a>(mut items: &'a mut [u64], mut spare: &'a mut [u64], shift: u32, bits: u32) {
     const MAX_DIGIT_BITS: u32 = 11;
+    const DIGITS: usize = 1 << MAX_DIGIT_BITS;
     let passes = bits.div_ceil(MAX_DIGIT_BITS);
     for pass in 0..passes {
         let digit_bits = bits.div_ceil(passes);
-        let digit = |item: u64| (item >> (shift + pass * digit_bits)) as usize & ((1 << digit_bits) - 1) & 2047;
-        let mut next = [0usize; 1 << MAX_DIGIT_BITS];
+        let mask = ((1 << digit_bits) - 1) % DIGITS;
+        let digit = |item: u64| (item >> (shift + pass * digit_bits)) as usize & mask;
+        let mut next = [0usize; DIGITS];
         items.iter().for_each(|&item| next[digit(item)] += 1);
         next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
         for &item in items.iter() {
@@ -100,6 +102,39 @@ fn radix_sort<'a>(mut items: &'a mut [u64], mut spare: &'a mut [u64], shift: u32
     }
 }
 
+/// Merges the sorted first `middle` items with the sorted rest, from the end. `spare` is as long as the rest.
+fn merge(items: &mut [u64], middle: usize, spare: &mut [u64]) {
+    spare.copy_from_slice(&items[middle..]);
+    let mut left = middle;
+    let mut right = spare.len();
+    while left > 0 && right > 0 {
+        let (from_left, from_right) = (items[left - 1], spare[right - 1]);
+        items[left + right - 1] = from_left.max(from_right);
+        left -= usize::from(from_left > from_right);
+        right -= usize::from(from_left <= from_right);
+    }
+    items[..right].copy_from_slice(&spare[..right]);
+}
+
+/// Sorts words that have a key of `key_bits` above a rising index of `index_bits`. `spare` is as long.
+///
+/// A sorted beginning is not sorted again, so adding a few elements to a large set is fast.
+fn sort_words(words: &mut [u64], spare: &mut [u64], index_bits: u32, key_bits: u32) {
+    const FEWEST_FOR_RADIX: usize = 1024;
+    const MOST_BITS_FOR_RADIX: u32 = 44;
+    let sorted = words.windows(2).position(|pair| pair[0] > pair[1]).map_or(words.len(), |last| last + 1);
+    let sorted = if sorted >= words.len() / 4 { sorted } else { 0 };
+    let (rest, spare) = (&mut words[sorted..], &mut spare[sorted..]);
+    if rest.len() >= FEWEST_FOR_RADIX && key_bits <= MOST_BITS_FOR_RADIX {
+        radix_sort(rest, spare, index_bits, key_bits);
+    } else {
+        rest.sort_unstable();
+    }
+    if sorted > 0 {
+        merge(words, sorted, spare);
+    }
+}
+
 impl Context<'_> {
     /// Visits the keys of the elements, some at a time, with the number of the first.
     pub(super) fn for_each_key(&mut self, x: &Array, fuel: u64, mut visit: impl FnMut(usize, &[u64])) -> Result<()> {
@@ -108,7 +143,7 @@ impl Context<'_> {
             let x = self.cast(x, T::DTYPE)?;
             self.for_each_chunk(&x, keys.len(), fuel + 1, |first, bytes| {
                 let values: &[T] = bytemuck::cast_slice(bytes);
-                keys.iter_mut().zip(values).for_each(|(key, value)| *key = value.key());
+                vectorized!(keys.iter_mut().zip(values).for_each(|(key, value)| *key = value.key()));
                 visit(first, &keys[..values.len()]);
                 Ok(())
             })
@@ -134,9 +169,6 @@ impl Context<'_> {
         let fits_one_word = key_bits + index_bits <= u64::BITS;
         let mut words = self.uninitialized::<u64>(if fits_one_word { len } else { 0 })?;
         let mut pairs = self.uninitialized::<u128>(if fits_one_word { 0 } else { len })?;
-        fn arrange<T: Ord>(items: &mut [T], kth: Option<usize>) {
-            kth.map(|kth| _ = items.select_nth_unstable(kth)).unwrap_or_else(|| items.sort_unstable());
-        }
         for (keys, order) in keys.chunks(len).zip(order.chunks_mut(len)) {
             self.meter.charge_each(len, u64::from(if kth.is_some() { 8 } else { 4 + index_bits }))?;
             if fits_one_word {
@@ -145,15 +177,17 @@ impl Context<'_> {
                     .zip(keys)
                     .zip(0..)
                     .for_each(|((word, key), at)| *word = (key - least) << index_bits | at);
-                if kth.is_none() && len >= 1024 && key_bits <= 44 {
-                    radix_sort(&mut words, bytemuck::cast_slice_mut(order), index_bits, key_bits);
-                } else {
-                    arrange(&mut words, kth);
+                match kth {
+                    Some(kth) => _ = words.select_nth_unstable(kth),
+                    None => sort_words(&mut words, bytemuck::cast_slice_mut(order), index_bits, key_bits),
                 }
                 order.iter_mut().zip(&*words).for_each(|(out, word)| *out = (word & ((1 << index_bits) - 1)) as i64);
             } else {
                 pairs.iter_mut().zip(keys).zip(0..).for_each(|((pair, &key), at)| *pair = u128::from(key) << 64 | at);
-                arrange(&mut pairs, kth);
+                match kth {
+                    Some(kth) => _ = pairs.select_nth_unstable(kth),
+                    None => pairs.sort_unstable(),
+                }
                 order.iter_mut().zip(&*pairs).for_each(|(out, &pair)| *out = pair as i64);
             }
         }
@@ -233,12 +267,9 @@ impl Context<'_> {
         let mut count = 0;
         if let Some(set) = self.bit_set(&keys, keys.len())? {
             self.meter.charge_each(keys.len(), 4)?;
-            for (at, (inverse, &key)) in inverse.iter_mut().zip(&*keys).enumerate().rev() {
-                let rank = set.rank(key);
-                *inverse = rank as i64;
-                firsts[rank] = at as i64;
-            }
-            count = set.len;
+            count = self.ranks(&set, &keys, &mut inverse)?;
+            let firsts = &mut *firsts;
+            inverse.iter().enumerate().rev().for_each(|(at, &rank)| firsts[rank as usize] = at as i64);
         } else {
             let order = self.order(&keys, keys.len(), None)?;
             let (inverse, firsts, keys) = (&mut *inverse, &mut *firsts, &*keys);

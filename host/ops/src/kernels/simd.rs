@@ -49,6 +49,12 @@ impl<F: FnOnce() -> R, R> Multiversioned<F> {
     }
 }
 
+/// Runs `body`, compiled for the widest vectors of this CPU. It and what it calls must be `#[inline(always)]`.
+#[inline(always)]
+pub fn with_widest_vectors<R>(body: impl FnOnce() -> R) -> R {
+    Multiversioned(body).dispatch()
+}
+
 /// Reinterprets bytes as elements. They must be aligned for `T`, or empty.
 #[inline]
 pub(crate) fn typed<T: Pod>(bytes: &[u8]) -> &[T] {

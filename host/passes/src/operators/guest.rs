@@ -165,6 +165,8 @@ impl PluginOperator {
         let task = Some(&*self.task);
         let call = sandbox::Call { task, workload, time_credit, cancel: Cancel::current(), ..Default::default() };
         let outcome = instance.call(operands, call, buffers, work);
+        // Its arrays borrow the buffers.
+        drop(outcome.host);
         let result = outcome.result.map_err(|error| (error, outcome.log));
         if let Some(calls) = &calls {
             calls.fuel.fetch_add(outcome.usage.fuel, Relaxed);

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use tensorcell_arrays::{Arrays, HasArrays};
-use tensorcell_ir::{Attributes, DType, Dim, Fact, Facts, Shape, Site, TensorType};
+use tensorcell_arrays::{Array, Arrays, HasArrays};
+use tensorcell_ir::{Attributes, Bytes, DType, Dim, Fact, Facts, Shape, Site, Tensor, TensorType};
 use tensorcell_sandbox::{BufferRange, ErrorKind, Guest, Host, HostResult, Imports, Meter, Metered};
 use wasmtime::component::WasmList;
 
@@ -303,12 +303,13 @@ impl wit::operands::Host for Metered<'_, Operands> {
         let (Some(shape), Task::Kernel { sizes, .. }) = (fact.shape(), &self.host.task) else {
             return Err(only_in("a kernel"));
         };
-        // The array may outlive the borrow of the input, so it is a copy.
-        let bytes = 0..sizes[index as usize];
-        let mut copy = self.host.arrays.with(self.meter).uninitialized::<u8>(bytes.len())?;
-        copy.copy_from_slice(self.source(BufferRange { buffer: index as usize, bytes })?);
-        let mut arrays = self.host.arrays.with(self.meter);
-        Ok(arrays.insert(copy.into_elements(dtype, &shape)?)?)
+        let source = self.source(BufferRange { buffer: index as usize, bytes: 0..sizes[index as usize] })?;
+        // SAFETY: only `self.host.arrays` gets the bytes, and an operator has no call that passes an array on. Its
+        // `Operands` are those of one call of the kernel, and are dropped before that call's borrow of its inputs ends.
+        #[allow(unsafe_code)]
+        let source = unsafe { std::slice::from_raw_parts(source.as_ptr(), source.len()) };
+        let tensor = Tensor::from_bytes(dtype, &shape, Bytes::from_static(source)).map_err(ErrorKind::misuse)?;
+        Ok(self.host.arrays.with(self.meter).insert(Array::shared(&tensor)?)?)
     }
 
     fn write_array(&mut self, index: u32, array: u64) -> HostResult<()> {

@@ -53,7 +53,10 @@ fn export(arrays: &mut arrays::Context<'_>, ids: &[u32], shape: &[usize]) -> Res
 fn ids(arrays: &mut arrays::Context<'_>, array: &Array, what: &str) -> Result<Values<u32>, CallError> {
     let values = arrays.integers(array, what)?;
     let ids = arrays.collect(values.iter().map(|&id| id as u32))?;
-    if let Some(id) = values.iter().find(|&&id| !(-1..=i64::from(NONE)).contains(&id)) {
+    let is_valid = |id: i64| (-1..=i64::from(NONE)).contains(&id);
+    // The sign bit is set for one that is not valid. This form vectorises on every CPU.
+    if values.iter().fold(0, |signs, &id| signs | id.wrapping_add(1) | i64::from(NONE).wrapping_sub(id)) < 0 {
+        let id = values.iter().copied().find(|&id| !is_valid(id)).unwrap_or(0);
         return Err(ErrorKind::misuse(format!("{id} among {what} is out of range")).into());
     }
     Ok(ids)
