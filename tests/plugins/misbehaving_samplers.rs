@@ -1,5 +1,6 @@
 //! Samplers that break the rules. Each does so only when node 0 is the first seed, so that a test can use it again.
 
+mod misbehaving_array_samplers;
 mod recursion;
 
 use std::hint::black_box;
@@ -81,7 +82,7 @@ fn plugin() -> Plugin {
         in_subgraph("wrong-node-column-size", || node_column("extra", 0, &[1.0])),
     ];
     let plugin = Plugin::new("misbehaving-samplers", "1.0.0").pass(Pass::new("do-nothing", |_| Ok(())));
-    samplers.into_iter().fold(plugin, Plugin::sampler)
+    samplers.into_iter().chain(misbehaving_array_samplers::samplers()).fold(plugin, Plugin::sampler)
 }
 
 fn forever<T>(step: impl Fn() -> T) {

@@ -3,10 +3,11 @@
 mod recursion;
 mod trace;
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 
+use tensorcell_sdk::arrays::call;
 use tensorcell_sdk::bindings::base::tensorcell::plugin::operands;
-use tensorcell_sdk::{Dim, ElementType, Graph, Kernel, Operator, Plugin, Result, Rule, log};
+use tensorcell_sdk::{Array, Dim, ElementType, Graph, Kernel, Operator, Plugin, Result, Rule, log};
 
 tensorcell_sdk::export!(operators: {
     let calls = Cell::new(0);
@@ -15,6 +16,7 @@ tensorcell_sdk::export!(operators: {
         kernel.write::<i64>(0, &[2], &[calls.get(), memory_pages()]);
         Ok(())
     };
+    let first_input = OnceCell::new();
     let pair = |rule: &Rule| {
         rule.set_output(0, ElementType::I64, &[Dim::Fixed(2)]);
         Ok(())
@@ -24,6 +26,14 @@ tensorcell_sdk::export!(operators: {
         .operator(Operator::new("test.Fill", fill_rule, fill).pure())
         .operator(Operator::new("test.Count", pair, count).about("How often this instance has counted, and its pages"))
         .operator(Operator::new("test.Fresh", Rule::like_input, |kernel| trace::leave_a_trace().and(faulty(kernel))))
+        .operator(Operator::new("test.Keep", Rule::like_input, move |kernel| {
+            kernel.write_array(0, first_input.get_or_init(|| kernel.input_array(0)));
+            Ok(())
+        }))
+        .operator(Operator::new("test.Leak", Rule::like_input, |kernel| {
+            std::mem::forget(call("random", &[], &[1 << 17])?);
+            faulty(kernel)
+        }))
         .operator(Operator::new("test.Faulty", faulty_rule, faulty))
 });
 
@@ -88,6 +98,7 @@ fn faulty_rule(rule: &Rule) -> Result {
         "rule-vast" => rule.set_output(0, ElementType::F32, &[Dim::Fixed(1 << 40), Dim::Fixed(1 << 20)]),
         "rule-axes" => rule.set_output(0, ElementType::F32, &vec![Dim::Fixed(1); 65]),
         "rule-reads" => drop(operands::read_input(0, 0, 4)),
+        "rule-reads-array" => _ = operands::input_array(0),
         "rule-formulas" => {
             let size = rule.shape(0).remove(0);
             (0..i64::MAX).for_each(|step| _ = &size + &Dim::Fixed(step));
@@ -121,6 +132,12 @@ fn faulty(kernel: &Kernel) -> Result {
         "reads" => (0..u64::MAX).for_each(|offset| _ = operands::read_input(0, offset << 60, u32::MAX)),
         "log" => (0..u64::MAX).for_each(|_| log("and on it goes")),
         "memory" => drop(std::hint::black_box(vec![1u8; 1 << 30])),
+        "array-shape" => kernel.write_array(0, &call("broadcast_to", &[&kernel.input_array(0)], &[2, 3])?),
+        "array-type" => kernel.write_array(0, &Array::new(&shape, &vec![0i32; values.len()])?),
+        "array-twice" => (0..2).for_each(|_| kernel.write_array(0, &kernel.input_array(0))),
+        "array-input" => drop(kernel.input_array(7)),
+        "array-made-up" => operands::write_array(0, u64::MAX),
+        "array-copies" => (0..u64::MAX).for_each(|_| _ = operands::input_array(0)),
         _ => kernel.write(0, &shape, &values),
     }
     Ok(())

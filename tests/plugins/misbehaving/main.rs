@@ -1,6 +1,7 @@
 //! Passes that break the rules. `cases.txt` says how each must end on `model.tcg`.
 
 mod aftermath;
+mod arrays;
 mod floods;
 mod guest;
 mod handles;
@@ -17,7 +18,7 @@ tensorcell_sdk::export!(plugin());
 type Fault = (&'static str, fn(Graph) -> Result);
 
 fn plugin() -> Plugin {
-    let faults = [guest::FAULTS, handles::FAULTS, floods::FAULTS, host_work::FAULTS].concat();
+    let faults = [guest::FAULTS, handles::FAULTS, floods::FAULTS, host_work::FAULTS, arrays::FAULTS].concat();
     let passes = faults.into_iter().map(after_an_edit).chain(aftermath::passes());
     let plugin = passes.fold(Plugin::new("misbehaving", "1.0.0"), Plugin::pass);
     plugin.pipeline("hoard-lists", "", &[&["keep-a-list"]]).pipeline("hoard-nodes", "", &[&["lengthen"]])
