@@ -111,6 +111,7 @@ def main(command: str, folder: Path) -> None:
     texts = [as_text(command, model) for model in models]
     nested = [text for text in texts if text.count(b"graph") > 1]
     inputs = {
+        "arrays": [random.randbytes(400) for _ in range(500)],
         "edits": [module + b"\0" + random.randbytes(80) for module in modules + nested],
         "graphs": list(graph_arrays()),
         "kernels": [*texts, *modules, *operator_cases()],

@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod arrays;
 mod edits;
 mod graphs;
 mod kernels;
@@ -21,6 +22,7 @@ pub type Target = fn(&[u8]) -> bool;
 
 /// Every target, by the name of its folders.
 pub const TARGETS: &[(&str, Target)] = &[
+    ("arrays", arrays::arrays),
     ("edits", edits::edits),
     ("graphs", graphs::graphs),
     ("kernels", kernels::kernels),

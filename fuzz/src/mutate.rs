@@ -10,7 +10,7 @@ const SMALL: &str = "0 0 0 1 1 1 2 2 3 4 5 7 8 9 15 16 17 33 64 65 130 -1 -1 -2 
 const EXTREME: &str = "1000 65536 2147483647 2147483648 4294967295 4294967296 1099511627776 4611686018427387904 \
     9223372036854775807 -9223372036854775808 -2147483649 0.0 0.5 -1.5 1e30 1e-30 inf nan N ?";
 
-static OPERATORS: LazyLock<Vec<String>> = LazyLock::new(|| {
+pub(crate) static OPERATORS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let mut names = Vec::from_iter(Registry::standard().operators().map(|operator| operator.op.to_string()));
     names.sort();
     names
@@ -36,7 +36,7 @@ pub fn mutate(data: &[u8], seed: u64) -> Vec<u8> {
 }
 
 /// An attribute that some revision of the operator has, with a value of its kind, in the text form.
-fn attribute_for(operator: &[u8], rng: &mut Rng) -> Option<String> {
+pub(crate) fn attribute_for(operator: &[u8], rng: &mut Rng) -> Option<String> {
     let schema = Registry::standard().schema(&str::from_utf8(operator).ok()?.into())?;
     let attribute = rng.choice(Vec::from_iter(schema.revisions().flat_map(|revision| &revision.attributes)))?;
     let len = rng.usize(1..=4);

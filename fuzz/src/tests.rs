@@ -1,6 +1,6 @@
 //! Replays past findings, and runs a short deterministic fuzzing session from them and the seed corpus.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::panic::{self, UnwindSafe};
 use std::path::Path;
@@ -68,4 +68,20 @@ fn random_edits_keep_a_module_well_formed() {
             assert!(without_panic(|| crate::edits::edits(&input)) == Some(true), "{}", input.escape_ascii());
         }
     }
+}
+
+/// `TENSORCELL_ARRAY_PROGRAMS` sets how many, for a longer run with the checks of a debug build.
+#[test]
+fn random_array_programs_call_every_function() {
+    let count = std::env::var("TENSORCELL_ARRAY_PROGRAMS").map_or(400, |count| count.parse().unwrap());
+    let mut missing = BTreeSet::from_iter(crate::arrays::function_names());
+    for seed in 0..count {
+        let mut input = [0; 500];
+        fastrand::Rng::with_seed(seed).fill(&mut input);
+        let succeeded = without_panic(|| crate::arrays::functions_that_succeed(&input));
+        for name in succeeded.unwrap_or_else(|| panic!("program {seed} failed: {}", input.escape_ascii())) {
+            missing.remove(name);
+        }
+    }
+    assert!(missing.is_empty(), "{missing:?} never gave a result");
 }
