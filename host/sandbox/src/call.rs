@@ -162,15 +162,18 @@ impl Sandbox {
             Program::Wasm(code) => code,
             Program::Native(code) => return self.call_native(code, host, &call, BorrowedBuffers::default(), work),
         };
-        let guest = self.guest(host, &call);
-        let (mut store, mut instance) = self.reuse_or_store(code, guest);
-        let (result, usage) = self.enter(code, &mut store, &mut instance, call.task, work);
-        let host = store.data_mut().host.take();
-        let log = std::mem::take(&mut store.data_mut().log).into_lines();
-        if let Some(instance) = instance.filter(|_| result.is_ok()) {
-            self.recycle(store, instance);
-        }
-        Outcome { host, result, usage, log }
+        // Making a store moves the host's state through many frames, which overflows a small stack in a debug build.
+        with_enough_stack(|| {
+            let guest = self.guest(host, &call);
+            let (mut store, mut instance) = self.reuse_or_store(code, guest);
+            let (result, usage) = self.enter(code, &mut store, &mut instance, call.task, work);
+            let host = store.data_mut().host.take();
+            let log = std::mem::take(&mut store.data_mut().log).into_lines();
+            if let Some(instance) = instance.filter(|_| result.is_ok()) {
+                self.recycle(store, instance);
+            }
+            Outcome { host, result, usage, log }
+        })
     }
 
     pub(crate) fn guest<H>(&self, host: H, call: &Call<'_>) -> Guest<H> {
