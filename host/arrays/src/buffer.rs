@@ -157,7 +157,12 @@ impl Context<'_> {
         let size = Pool::size_for(len);
         let charge = self.reserve(size)?;
         self.meter.charge(100 + len as u64 / 16)?;
-        let bytes = POOL.with_borrow_mut(|pool| pool.take(size)).map_or_else(|| tensorcell_ops::allocate(size), Ok)?;
+        let pooled = POOL.with_borrow_mut(|pool| pool.take(size));
+        let mut bytes = pooled.map_or_else(|| tensorcell_ops::allocate(size), Ok)?;
+        if cfg!(debug_assertions) {
+            // Tests then see an element that a function leaves unwritten.
+            bytes.fill(0xA5);
+        }
         Ok(Buffer { bytes, len, charge })
     }
 

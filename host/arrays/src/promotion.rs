@@ -44,14 +44,28 @@ pub(crate) fn promote(a: DType, b: DType) -> DType {
 pub(crate) fn common_type<'a>(operands: impl IntoIterator<Item = &'a Array>) -> Result<DType> {
     let mut strong = Bool;
     let mut weak = Bool;
+    // Each type of integers meets the floats on its own: float16 holds int8 and uint8, though not their common type.
+    let mut as_floats = Bool;
     for operand in operands {
         if !is_ordinary(operand.dtype) {
             return Err(unsupported(operand.dtype));
         }
         let of_its_kind = if operand.is_weak { &mut weak } else { &mut strong };
         *of_its_kind = promote(*of_its_kind, operand.dtype);
+        if !operand.is_weak && operand.dtype != Bool {
+            as_floats = promote(as_floats, float_for(operand.dtype));
+        }
     }
-    Ok(if strong == Bool || (weak.is_float() && !strong.is_float()) { weak } else { strong })
+    Ok(match strong {
+        _ if strong.is_float() && strong.bits() > as_floats.bits() => as_floats,
+        _ if strong == Bool || (weak.is_float() && !strong.is_float()) => weak,
+        _ => strong,
+    })
+}
+
+/// The type in which a function of floats takes this one.
+pub(crate) fn float_for(dtype: DType) -> DType {
+    if dtype.is_float() { dtype } else { promote(dtype, F16) }
 }
 
 /// The type in which sums and products accumulate.

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from .._host import Err, arrays as host
 from .._tensor import FORMATS, ElementType, Tensor, integers
 from . import _dtypes
-from ._dtypes import DTypeLike, dtype_of, kind_order, name_of
+from ._dtypes import DTypeLike, bits_of, dtype_of, kind_order, name_of
 
 ArrayLike: TypeAlias = Any
 """An `Array`, or whatever `asarray` takes."""
@@ -22,6 +22,7 @@ ArrayLike: TypeAlias = Any
 _ERRORS = {"ELEMENT_TYPE": TypeError, "VALUE": ValueError, "INDEX": IndexError}
 _LOWEST = -(2**63)
 _HIGHEST = 2**63 - 1
+_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 _BYTES_PER_READ = 1 << 30
 _MOST_PRINTED = 1000
 
@@ -36,16 +37,32 @@ def _exception(error: Any) -> Exception:
     return _ERRORS[error.value.kind.name](error.value.message)
 
 
+def _large_integer(number: int, name: str, operands: Sequence[ArrayLike]) -> float | Array:
+    """What stands for an operand that int64 cannot hold. Like a smaller one, it takes the type of the others."""
+    others = operands[:1] if name == "set_item" else operands[1:] if name == "where" else operands
+    dtypes = {asarray(it).dtype for it in others if type(it) is not int}
+    if name == "divide" or 3 in map(kind_order, dtypes):
+        return float(number)
+    is_compared = name in _COMPARISONS and _dtypes.bool not in dtypes
+    if 0 <= number < 2**64 and (is_compared or dtypes <= {_dtypes.uint64}):
+        return asarray(number)
+    if is_compared:
+        return math.inf if number > 0 else -math.inf
+    raise OverflowError(f"{name}: {number} is out of range for {name_of(min(dtypes, default=_dtypes.int64))}")
+
+
 def request(function: Any, name: str, operands: Sequence[ArrayLike], rest: Any) -> list[int]:
     """Calls the host's `call` or `apply`, and returns the handles of the results."""
     handles = []
-    converted = []
+    converted: list[Any] = []
     for operand in operands:
+        if type(operand) is int and not _LOWEST <= operand <= _HIGHEST:
+            converted.append(operand := _large_integer(operand, name, operands))
         if isinstance(operand, Array):
             handles.append(operand.handle)
         elif type(operand) is float:
             handles.append(_from_real(operand))
-        elif type(operand) is int and _LOWEST <= operand <= _HIGHEST:
+        elif type(operand) is int:
             handles.append(_from_integer(operand))
         elif operand is None and function is host.apply:
             handles.append(0)
@@ -94,12 +111,13 @@ def _encode_index(key: Any) -> tuple[list[ArrayLike], list[int]]:
             codes.append(3 if item is None else 4)
         elif type(item) is int:
             codes += 1, max(_LOWEST, min(item, _HIGHEST))
-        elif isinstance(item, float | str):
-            raise IndexError(f"{item!r} is not an index")
-        elif getattr(item, "ndim", None) == 0 and hasattr(item, "__index__"):
-            codes += 1, operator.index(item)
+        elif hasattr(item, "__index__") and not hasattr(item, "__len__") and type(item) is not bool:
+            codes += 1, min(operator.index(item), _HIGHEST)
         else:
-            arrays.append(asarray(item))
+            try:
+                arrays.append(asarray(item))
+            except TypeError:
+                raise IndexError(f"{item!r} is not an index") from None
             codes.append(0)
     return arrays, codes
 
@@ -201,6 +219,17 @@ class Array:
     def device(self) -> str:
         return "cpu"
 
+    def to_device(self, device: Any, /, *, stream: Any = None) -> Array:
+        return asarray(self, device=device)
+
+    @property
+    def itemsize(self) -> int:
+        return -(-bits_of(self.dtype) // 8)
+
+    @property
+    def nbytes(self) -> int:
+        return -(-self.size * bits_of(self.dtype) // 8)
+
     @property
     def data(self) -> bytes:
         """A copy of the elements, in row-major order and little-endian."""
@@ -208,6 +237,9 @@ class Array:
         while len(parts[-1]) == _BYTES_PER_READ:
             parts.append(host.read(self.handle, len(parts) * _BYTES_PER_READ, _BYTES_PER_READ))
         return b"".join(parts)
+
+    def tobytes(self) -> bytes:
+        return self.data
 
     def _readable(self) -> Array:
         """The array in a type that Python and NumPy have."""
@@ -255,11 +287,16 @@ class Array:
     def __bool__(self) -> bool:
         return bool(self.item())
 
+    def _number(self) -> Any:
+        if self.size != 1:
+            raise TypeError(f"an array of shape {self.shape} is not one number")
+        return self.item()
+
     def __int__(self) -> int:
-        return int(self.item())
+        return int(self._number())
 
     def __float__(self) -> float:
-        return float(self.item())
+        return float(self._number())
 
     def __round__(self, digits: int | None = None) -> Any:
         return round(self.item(), digits)
@@ -328,6 +365,12 @@ class Array:
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array:
         return call("astype", (self,), (dtype_of(dtype),)) if copy or dtype_of(dtype) != self.dtype else self
 
+    def view(self, dtype: DTypeLike) -> Array:
+        """The same bytes as elements of another type."""
+        return _View(
+            self, "view", (dtype_of(dtype),), lambda base, new: base._assign(call("view", (new,), (base.dtype,)))
+        )
+
     def reshape(self, *shape: Any) -> Array:
         """One size may be -1."""
         new_shape = sizes(shape[0] if len(shape) == 1 else shape)
@@ -354,6 +397,8 @@ class Array:
 
     @property
     def mT(self) -> Array:
+        if self.ndim < 2:
+            raise ValueError(f"an array of shape {self.shape} holds no matrices")
         return self.swapaxes(-1, -2)
 
     def fill(self, value: ArrayLike) -> None:
@@ -375,10 +420,15 @@ class Array:
         return call("bitwise_invert", (self,))
 
     def __pow__(self, other: ArrayLike) -> Array:
+        if type(other) is float and other == 0.5 and kind_order(self.dtype) == 3:
+            return call("sqrt", (self,))
         return call("square", (self,)) if type(other) is int and other == 2 else _binary("pow")(self, other)
 
     def __divmod__(self, other: ArrayLike) -> tuple[Array, Array]:
         return self // other, self % other
+
+    def __rdivmod__(self, other: ArrayLike) -> tuple[Array, Array]:
+        return other // self, other % self
 
     __rpow__, __ipow__ = _operators("pow")[1:]
     __add__, __radd__, __iadd__ = _operators("add")
@@ -393,14 +443,14 @@ class Array:
     __xor__, __rxor__, __ixor__ = _operators("bitwise_xor")
     __lshift__, __rlshift__, __ilshift__ = _operators("bitwise_left_shift")
     __rshift__, __rrshift__, __irshift__ = _operators("bitwise_right_shift")
-    __lt__, __le__, __gt__, __ge__ = map(_binary, ["less", "less_equal", "greater", "greater_equal"])
+    __lt__, __le__, __gt__, __ge__ = map(_binary, _COMPARISONS[2:])
 
     if TYPE_CHECKING:
 
         def __eq__(self, other: object) -> Any: ...
         def __ne__(self, other: object) -> Any: ...
     else:
-        __eq__, __ne__ = map(_binary, ["equal", "not_equal"])
+        __eq__, __ne__ = map(_binary, _COMPARISONS[:2])
 
     sum, prod, mean, std, var = map(_method, ["sum", "prod", "mean", "std", "var"])
     max, min, argmax, argmin, any, all = map(_method, ["max", "min", "argmax", "argmin", "any", "all"])
@@ -498,11 +548,13 @@ def _from_numbers(value: Any, dtype: ElementType | None) -> Array:
             raise TypeError(f"an array cannot be made from {type(value).__name__}")
         parts = [asarray(item, dtype)[None] for item in items]
         return call("reshape", (call("concat", parts),), (*shape, *parts[0].shape[1:]))
-    if not kinds or any(issubclass(kind, float) for kind in kinds):
+    is_integral = dtype is not None and kind_order(dtype) in (1, 2)
+    if not kinds or (not is_integral and any(issubclass(kind, float) for kind in kinds)):
         natural = _dtypes.float64
     elif kinds == {bool}:
         natural = _dtypes.bool
-    elif dtype in _dtypes.SIGNED or dtype in _dtypes.UNSIGNED:
+    elif is_integral:
+        items = list(map(int, items))
         limits = _dtypes.iinfo(dtype)
         if not limits.min <= min(items) <= max(items) <= limits.max:
             raise OverflowError(f"a number is out of range for {name_of(limits.dtype)}")
@@ -519,6 +571,10 @@ def asarray(obj: Any, /, dtype: DTypeLike = None, *, copy: bool | None = None, d
     if type(obj) is Array and dtype is None and not copy:
         return obj
     wanted = None if dtype is None else dtype_of(dtype)
+    if device is not None and device != "cpu":
+        raise ValueError(f"the only device is 'cpu', not {device!r}")
+    if copy is False and not (isinstance(obj, Array) and wanted in (None, obj.dtype)):
+        raise ValueError("asarray: it cannot avoid a copy")
     if isinstance(obj, Array):
         result = obj.copy() if copy else obj
     elif isinstance(obj, Tensor):

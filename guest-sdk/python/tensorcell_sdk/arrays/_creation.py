@@ -5,12 +5,12 @@ from typing import Any
 
 from . import _dtypes
 from ._array import Array, ArrayLike, asarray, call, from_bytes, sizes
-from ._dtypes import DTypeLike, dtype_of
-from ._elementwise import where
+from ._dtypes import DTypeLike, bits_of, dtype_of, kind_order
+from ._elementwise import floor, where
 
 __all__ = [
-    "arange", "array", "empty", "empty_like", "eye", "from_dlpack", "frombuffer", "full", "full_like", "linspace",
-    "meshgrid", "ones", "ones_like", "tril", "triu", "zeros", "zeros_like",
+    "arange", "array", "empty", "empty_like", "eye", "from_dlpack", "frombuffer", "full", "full_like", "identity",
+    "linspace", "meshgrid", "ones", "ones_like", "tril", "triu", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
@@ -18,57 +18,65 @@ def array(obj: Any, /, dtype: DTypeLike = None) -> Array:
     return asarray(obj, dtype, copy=True)
 
 
-def from_dlpack(x: Any, /) -> Array:
-    return asarray(x)
+def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Array:
+    return asarray(x, copy=copy, device=device)
 
 
 def frombuffer(data: bytes, /, dtype: DTypeLike = _dtypes.float64) -> Array:
     """An array of one axis, from little-endian bytes."""
-    return from_bytes(dtype_of(dtype), [len(data) // len(zeros(1, dtype).data)], bytes(data))
+    return from_bytes(dtype_of(dtype), [8 * len(data) // bits_of(dtype_of(dtype))], bytes(data))
 
 
-def arange(start: Any, /, stop: Any = None, step: Any = 1, dtype: DTypeLike = None) -> Array:
+def arange(start: Any, /, stop: Any = None, step: Any = 1, dtype: DTypeLike = None, *, device: Any = None) -> Array:
     bounds = (0, start, step) if stop is None else (start, stop, step)
     start, stop, step = (it.item() if hasattr(it, "item") else it for it in bounds)
     if isinstance(start + stop + step, int):
         result = call("arange", (), (start, stop, step))
+    elif not step or not math.isfinite(stop - start):
+        raise ValueError(f"arange: steps of {step} do not lead from {start} to {stop}")
     else:
         result = call("arange", (), (0, math.ceil((stop - start) / step), 1)) * float(step) + start
-    return asarray(result, dtype)
+    return asarray(result, dtype, device=device)
 
 
-def linspace(start: float, stop: float, /, num: int = 50, endpoint: bool = True, dtype: DTypeLike = None) -> Array:
+def linspace(
+    start: float, stop: float, /, num: int = 50, endpoint: bool = True, dtype: DTypeLike = None, *, device: Any = None
+) -> Array:
     if num < 0:
         raise ValueError(f"linspace: {num} is not a number of samples")
     result = arange(num) * ((stop - start) / max(num - endpoint, 1)) + start
     if endpoint and num > 1:
         result[-1] = stop
-    return asarray(result, dtype)
+    if dtype is not None and kind_order(dtype_of(dtype)) in (1, 2):
+        result = floor(result)
+    return asarray(result, dtype, device=device)
 
 
-def full(shape: Any, fill_value: ArrayLike, dtype: DTypeLike = None) -> Array:
-    return call("broadcast_to", (fill_value if dtype is None else asarray(fill_value, dtype),), sizes(shape))
+def full(shape: Any, fill_value: ArrayLike, dtype: DTypeLike = None, *, device: Any = None) -> Array:
+    if dtype is not None or device is not None:
+        fill_value = asarray(fill_value, dtype, device=device)
+    return call("broadcast_to", (fill_value,), sizes(shape))
 
 
-def zeros(shape: Any, dtype: DTypeLike = None) -> Array:
-    return full(shape, 0.0, dtype)
+def zeros(shape: Any, dtype: DTypeLike = None, *, device: Any = None) -> Array:
+    return full(shape, 0.0, dtype, device=device)
 
 
-def ones(shape: Any, dtype: DTypeLike = None) -> Array:
-    return full(shape, 1.0, dtype)
+def ones(shape: Any, dtype: DTypeLike = None, *, device: Any = None) -> Array:
+    return full(shape, 1.0, dtype, device=device)
 
 
-def full_like(x: ArrayLike, /, fill_value: ArrayLike, dtype: DTypeLike = None) -> Array:
+def full_like(x: ArrayLike, /, fill_value: ArrayLike, dtype: DTypeLike = None, *, device: Any = None) -> Array:
     x = asarray(x)
-    return full(x.shape, fill_value, x.dtype if dtype is None else dtype)
+    return full(x.shape, fill_value, x.dtype if dtype is None else dtype, device=device)
 
 
-def zeros_like(x: ArrayLike, /, dtype: DTypeLike = None) -> Array:
-    return full_like(x, 0, dtype)
+def zeros_like(x: ArrayLike, /, dtype: DTypeLike = None, *, device: Any = None) -> Array:
+    return full_like(x, 0, dtype, device=device)
 
 
-def ones_like(x: ArrayLike, /, dtype: DTypeLike = None) -> Array:
-    return full_like(x, 1, dtype)
+def ones_like(x: ArrayLike, /, dtype: DTypeLike = None, *, device: Any = None) -> Array:
+    return full_like(x, 1, dtype, device=device)
 
 
 empty = zeros
@@ -77,12 +85,18 @@ empty_like = zeros_like
 
 def _diagonals(rows: int, columns: int) -> Array:
     """The number of the diagonal that each element lies on."""
+    if min(rows, columns) < 0:
+        raise ValueError(f"{min(rows, columns)} is not a size")
     return arange(columns) - arange(rows)[:, None]
 
 
-def eye(n_rows: int, n_cols: int | None = None, /, k: int = 0, dtype: DTypeLike = None) -> Array:
+def eye(n_rows: int, n_cols: int | None = None, /, k: int = 0, dtype: DTypeLike = None, *, device: Any = None) -> Array:
     ones = _diagonals(n_rows, n_rows if n_cols is None else n_cols) == k
-    return asarray(ones, _dtypes.float64 if dtype is None else dtype)
+    return asarray(ones, _dtypes.float64 if dtype is None else dtype, device=device)
+
+
+def identity(n: int, /, dtype: DTypeLike = None) -> Array:
+    return eye(n, dtype=dtype)
 
 
 def tril(x: ArrayLike, /, k: int = 0) -> Array:

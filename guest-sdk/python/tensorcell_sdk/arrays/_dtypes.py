@@ -7,26 +7,8 @@ from typing import Any, TypeAlias
 from .._tensor import ElementType
 
 __all__ = [
-    "bfloat16",
-    "bool",
-    "finfo",
-    "float8_e4m3fn",
-    "float8_e5m2",
-    "float16",
-    "float32",
-    "float64",
-    "iinfo",
-    "int4",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "isdtype",
-    "uint4",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
+    "bfloat16", "bool", "finfo", "float8_e4m3fn", "float8_e5m2", "float16", "float32", "float64", "iinfo", "int4",
+    "int8", "int16", "int32", "int64", "isdtype", "uint4", "uint8", "uint16", "uint32", "uint64",
 ]  # fmt: skip
 
 bool = ElementType.BOOL
@@ -72,6 +54,10 @@ def name_of(dtype: ElementType) -> str:
     return next((name for name, known in NAMES.items() if known == dtype), dtype.name)
 
 
+def bits_of(dtype: ElementType) -> int:
+    return SIGNED.get(dtype) or UNSIGNED.get(dtype) or (1 + sum(FLOATS[dtype]) if dtype in FLOATS else 8)
+
+
 def kind_order(dtype: ElementType) -> int:
     """A conversion to a lower kind can lose more than precision."""
     return 0 if dtype == bool else 1 if dtype in UNSIGNED else 2 if dtype in SIGNED else 3
@@ -103,6 +89,10 @@ class FloatInfo:
     smallest_normal: float
     dtype: ElementType
 
+    @property
+    def tiny(self) -> float:
+        return self.smallest_normal
+
 
 def _type_of(given: Any) -> ElementType:
     return dtype_of(given if isinstance(given, type) else getattr(given, "dtype", given))
@@ -128,4 +118,4 @@ def finfo(type: Any, /) -> FloatInfo:
     bias = 2 ** (exponent - 1) - 1
     eps = 2.0**-fraction
     largest = (2 - eps) * 2.0**bias
-    return FloatInfo(1 + exponent + fraction, eps, -largest, largest, 2.0 ** (1 - bias), dtype)
+    return FloatInfo(bits_of(dtype), eps, -largest, largest, 2.0 ** (1 - bias), dtype)

@@ -4,6 +4,7 @@ from functools import cached_property
 
 from ._array import Array, ArrayLike, asarray, call
 from ._creation import arange, full
+from ._dtypes import int64, kind_order, name_of
 
 
 class Lists:
@@ -13,7 +14,10 @@ class Lists:
     """
 
     def __init__(self, lengths: ArrayLike) -> None:
-        self.lengths = asarray(lengths)
+        lengths = asarray(lengths)
+        if kind_order(lengths.dtype) not in (1, 2) and lengths.size:
+            raise TypeError(f"the lengths must be integers, not {name_of(lengths.dtype)}")
+        self.lengths: Array = asarray(lengths, int64)
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -43,8 +47,9 @@ class Lists:
 
     def mean(self, values: ArrayLike) -> Array:
         """NaN for an empty list."""
-        sums = self.sum(values)
-        return sums / self.lengths.astype(sums.dtype)
+        values = asarray(values)
+        means = self.sum(asarray(values, float)) / self.lengths
+        return asarray(means, values.dtype if kind_order(values.dtype) == 3 else None)
 
     def max(self, values: ArrayLike) -> Array:
         """An empty list gets the lowest value of the type."""

@@ -1,17 +1,19 @@
 """Functions that rearrange or select elements."""
 
+import math
 import operator
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
 from ._array import Array, ArrayLike, asarray, call, sizes
-from ._creation import arange, full
+from ._creation import arange, full, zeros
 
 __all__ = [
-    "broadcast_arrays", "broadcast_shapes", "broadcast_to", "concat", "expand_dims", "flip", "matrix_transpose",
-    "moveaxis", "pad", "permute_dims", "put_along_axis", "ravel", "repeat", "reshape", "roll", "split", "squeeze",
-    "stack", "swapaxes", "take", "take_along_axis", "tile", "unstack",
+    "append", "array_split", "broadcast_arrays", "broadcast_shapes", "broadcast_to", "column_stack", "concat", "diag",
+    "diagonal", "expand_dims", "flip", "hstack", "matrix_transpose", "moveaxis", "pad", "permute_dims",
+    "put_along_axis", "ravel", "repeat", "reshape", "roll", "split", "squeeze", "stack", "swapaxes", "take",
+    "take_along_axis", "tile", "unravel_index", "unstack", "vstack",
 ]  # fmt: skip
 
 
@@ -116,19 +118,74 @@ def stack(arrays: Iterable[ArrayLike], /, axis: int = 0) -> Array:
     return concat([expand_dims(it, axis) for it in arrays], axis)
 
 
+def hstack(arrays: Iterable[ArrayLike], /) -> Array:
+    parts = [it if it.shape else it[None] for it in map(asarray, arrays)]
+    return concat(parts, int(any(it.ndim > 1 for it in parts)))
+
+
+def vstack(arrays: Iterable[ArrayLike], /) -> Array:
+    return concat([it[(None,) * (2 - it.ndim)] for it in map(asarray, arrays)])
+
+
+def column_stack(arrays: Iterable[ArrayLike], /) -> Array:
+    return concat([it if it.ndim > 1 else it.reshape(it.size, 1) for it in map(asarray, arrays)], 1)
+
+
+def append(x: ArrayLike, values: ArrayLike, /, axis: int | None = None) -> Array:
+    return concat([asarray(x), asarray(values)], axis)
+
+
 def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Array, ...]:
     x, axis = flat_unless(x, axis)
     return tuple(x[along(axis, at)] for at in range(x.shape[axis]))
 
 
-def split(x: ArrayLike, indices_or_sections: Any, /, axis: int = 0) -> list[Array]:
+def array_split(x: ArrayLike, indices_or_sections: Any, /, axis: int = 0) -> list[Array]:
     x, axis = flat_unless(x, axis)
     cuts = asarray(indices_or_sections).tolist()
     if isinstance(cuts, int):
-        if cuts <= 0 or x.shape[axis] % cuts:
-            raise ValueError(f"split: an axis of size {x.shape[axis]} has no {cuts} equal parts")
-        cuts = [part * x.shape[axis] // cuts for part in range(1, cuts)]
+        if cuts <= 0:
+            raise ValueError(f"an array cannot be split into {cuts} parts")
+        size, longer = divmod(x.shape[axis], cuts)
+        cuts = [part * size + min(part, longer) for part in range(1, cuts)]
     return [x[along(axis, slice(*bounds))] for bounds in pairwise([None, *cuts, None])]
+
+
+def split(x: ArrayLike, indices_or_sections: Any, /, axis: int = 0) -> list[Array]:
+    parts = array_split(x, indices_or_sections, axis)
+    if not asarray(indices_or_sections).shape and parts[0].shape != parts[-1].shape:
+        raise ValueError(f"split: axis {axis} of shape {asarray(x).shape} has no {len(parts)} equal parts")
+    return parts
+
+
+def diagonal(x: ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    if (x := asarray(x)).ndim < 2:
+        raise ValueError(f"an array of shape {x.shape} has no diagonal")
+    x = moveaxis(x, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
+    places = arange(min(x.shape[-2:]))
+    return x[..., places, places]
+
+
+def diag(x: ArrayLike, /, k: int = 0) -> Array:
+    """The diagonal of a matrix, or the matrix that has this diagonal."""
+    if (x := asarray(x)).ndim > 2:
+        raise ValueError(f"diag: it takes one or two axes, not {x.ndim}")
+    if x.ndim != 1:
+        return diagonal(x, k)
+    matrix = zeros([len(x) + abs(k)] * 2, x.dtype)
+    matrix[arange(len(x)) + max(-k, 0), arange(len(x)) + max(k, 0)] = x
+    return matrix
+
+
+def unravel_index(indices: ArrayLike, shape: Any, /) -> tuple[Array, ...]:
+    rest = asarray(indices)
+    if ((rest < 0) | (rest >= math.prod(sizes(shape)))).any():
+        raise ValueError(f"unravel_index: an index is out of range for shape {shape}")
+    inner = []
+    for size in sizes(shape)[:0:-1]:
+        rest, position = divmod(rest, size)
+        inner.append(position)
+    return rest.copy(), *inner[::-1]
 
 
 def flip(x: ArrayLike, /, axis: Any = None) -> Array:

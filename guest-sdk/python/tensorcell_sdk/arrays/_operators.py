@@ -2,16 +2,21 @@
 
 import json
 import re
+from functools import partial
 from typing import Any
 
 from .._host import arrays as host
-from .._tensor import integers
+from .._tensor import integers, plain
 from ._array import Array, ArrayLike, asarray, request
-from ._elementwise import result_type
+from ._creation import arange
+from ._dtypes import kind_order
+from ._elementwise import add, maximum, minimum, multiply, result_type
+from ._manipulation import broadcast_to
 
 
 def _literal(value: Any) -> str:
     """An attribute in the text form."""
+    value = plain(value)
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_literal, value))}]"
     if isinstance(value, str):
@@ -34,4 +39,16 @@ def apply(operator: str, /, *inputs: ArrayLike, **attributes: Any) -> Array:
 def einsum(equation: str, /, *operands: ArrayLike) -> Array:
     arrays = list(map(asarray, operands))
     dtype = result_type(*arrays)
-    return apply("Einsum", *(it.astype(dtype) for it in arrays), equation=re.sub(r"\s", "", equation))
+    inputs = (it.astype(dtype if kind_order(dtype) else int) for it in arrays)
+    return apply("Einsum", *inputs, equation=re.sub(r"\s", "", equation)).astype(dtype)
+
+
+def _at(reduction: str, x: Array, index: Any, values: ArrayLike, /) -> None:
+    """NumPy's `add.at` and the like: an update in place, in which an element that is named twice is updated twice."""
+    places = arange(x.size).reshape(x.shape)[index]
+    updates = broadcast_to(asarray(values, x.dtype), places.shape).flatten()
+    x[...] = apply("ScatterElements", x.flatten(), places.flatten(), updates, reduction=reduction).reshape(x.shape)
+
+
+for _function, _reduction in [(add, "add"), (multiply, "mul"), (maximum, "max"), (minimum, "min")]:
+    vars(_function)["at"] = partial(_at, _reduction)

@@ -6,15 +6,15 @@ from typing import Any
 
 from ._array import Array, ArrayLike, asarray, call, sizes
 from ._creation import full
-from ._dtypes import DTypeLike, kind_order
+from ._dtypes import DTypeLike, bfloat16, float16, float32, kind_order
 from ._elementwise import floor, isclose, isnan, minimum, sqrt, where
-from ._manipulation import along, axes_of, axis_of, concat, expand_dims, flat_unless, moveaxis
+from ._manipulation import along, axes_of, concat, diagonal, expand_dims, flat_unless, moveaxis
 from ._searching import sort
 
 __all__ = [
     "all", "allclose", "any", "argmax", "argmin", "array_equal", "count_nonzero", "cumulative_prod", "cumulative_sum",
-    "diff", "dot", "matmul", "max", "mean", "median", "min", "outer", "percentile", "prod", "quantile", "std", "sum",
-    "tensordot", "var", "vecdot",
+    "diff", "dot", "matmul", "max", "mean", "median", "min", "outer", "percentile", "prod", "ptp", "quantile", "std",
+    "sum", "tensordot", "trace", "var", "vecdot",
 ]  # fmt: skip
 
 
@@ -45,6 +45,10 @@ def min(x: ArrayLike, /, axis: Any = None, *, keepdims: bool = False) -> Array:
     return _reduce("min", x, axis, keepdims)
 
 
+def ptp(x: ArrayLike, /, axis: Any = None, *, keepdims: bool = False) -> Array:
+    return max(x, axis, keepdims=keepdims) - min(x, axis, keepdims=keepdims)
+
+
 def any(x: ArrayLike, /, axis: Any = None, *, keepdims: bool = False) -> Array:
     return _reduce("any", x, axis, keepdims)
 
@@ -59,6 +63,8 @@ def count_nonzero(x: ArrayLike, /, axis: Any = None, *, keepdims: bool = False) 
 
 def var(x: ArrayLike, /, axis: Any = None, *, correction: float = 0, ddof: float = 0, keepdims: bool = False) -> Array:
     x = asarray(x)
+    if x.dtype in (float16, bfloat16):
+        return var(x.astype(float32), axis, correction=correction, ddof=ddof, keepdims=keepdims).astype(x.dtype)
     count = math.prod(x.shape[at] for at in axes_of(axis, x.ndim))
     squares = sum((x - mean(x, axis, keepdims=True)) ** 2, axis, keepdims=keepdims)
     return squares / float(builtins.max(count - correction - ddof, 0))
@@ -88,35 +94,49 @@ def argmin(x: ArrayLike, /, axis: int | None = None, *, keepdims: bool = False) 
     return _position("argmin", x, axis, keepdims)
 
 
-def quantile(x: ArrayLike, q: ArrayLike, /, axis: int | None = None, *, keepdims: bool = False) -> Array:
+def _merged(x: Array, axis: Any) -> tuple[Array, list[int]]:
+    """The array with these axes as one, the last; and the sizes of the others."""
+    axes = sorted(axes_of(axis, x.ndim))
+    others = [size for at, size in enumerate(x.shape) if at not in axes]
+    if not (count := math.prod(x.shape[at] for at in axes)):
+        raise ValueError(f"a quantile needs an element, but the array has shape {x.shape}")
+    return moveaxis(x, axes, list(range(-len(axes), 0))).reshape(*others, count), others
+
+
+def _ranked(x: Array, ranks: ArrayLike) -> Array:
+    """For each rank in the last axis, its elements as floats; NaN where that axis has any."""
+    ranks = concat([ranks, [x.shape[-1] - 1]])
+    found = call("order_statistics", (x,), ranks.tolist()) if x.ndim == 1 else moveaxis(sort(x)[..., ranks], -1, 0)
+    # NaN sorts last.
+    return where(isnan(found[-1]), math.nan, found[:-1])
+
+
+def quantile(x: ArrayLike, q: ArrayLike, /, axis: Any = None, *, keepdims: bool = False) -> Array:
     """With linear interpolation. Without an axis, it neither sorts nor copies the array."""
     x = asarray(x)
     fractions = asarray(q, float)
     if not all((fractions >= 0) & (fractions <= 1)):
         raise ValueError("quantile: q must be from 0 to 1")
-    last = (x.size if axis is None else x.shape[axis_of(axis, x.ndim)]) - 1
-    if last < 0:
-        raise ValueError(f"quantile: it needs an element, but the array has shape {x.shape}")
+    rows, others = _merged(x, axis)
+    last = rows.shape[-1] - 1
     places = fractions.flatten() * last
     below = floor(places).astype(int)
-    ranks = concat([below, minimum(below + 1, last), [last]])
-    found = call("order_statistics", (x,), ranks.tolist()) if axis is None else moveaxis(sort(x, axis), axis, 0)[ranks]
-    found = found if kind_order(x.dtype) == 3 else found.astype(float)
-    low, high = found[: len(places)], found[len(places) : -1]
-    share = (places - below).reshape([-1] + [1] * (found.ndim - 1))
-    share = share.astype(found.dtype) if type(q) in (int, float) else share
+    low, high = _ranked(rows, concat([below, minimum(below + 1, last)])).reshape(2, len(places), *others)
+    share = (places - below).reshape([len(places)] + [1] * len(others))
+    share = share.astype(low.dtype) if type(q) in (int, float) else share
     between = where(share < 0.5, low + (high - low) * share, high - (high - low) * (1 - share))
-    # NaN sorts last.
-    result = where(isnan(found[-1]), math.nan, where(share == 0, low, between))
-    return result.reshape((*fractions.shape, *(_kept(x.shape, axis) if keepdims else found.shape[1:])))
+    return where(share == 0, low, between).reshape((*fractions.shape, *(_kept(x.shape, axis) if keepdims else others)))
 
 
-def percentile(x: ArrayLike, q: ArrayLike, /, axis: int | None = None, *, keepdims: bool = False) -> Array:
+def percentile(x: ArrayLike, q: ArrayLike, /, axis: Any = None, *, keepdims: bool = False) -> Array:
     return quantile(x, q / 100 if isinstance(q, int | float) else asarray(q) / 100, axis, keepdims=keepdims)
 
 
-def median(x: ArrayLike, /, axis: int | None = None, *, keepdims: bool = False) -> Array:
-    return quantile(x, 0.5, axis, keepdims=keepdims)
+def median(x: ArrayLike, /, axis: Any = None, *, keepdims: bool = False) -> Array:
+    x = asarray(x)
+    rows, others = _merged(x, axis)
+    middle = range((rows.shape[-1] - 1) // 2, rows.shape[-1] // 2 + 1)
+    return mean(_ranked(rows, middle), 0).reshape(_kept(x.shape, axis) if keepdims else others)
 
 
 def _running(name: str, x: ArrayLike, axis: int | None, dtype: DTypeLike, initial: int | None) -> Array:
@@ -138,8 +158,10 @@ def cumulative_prod(
 
 
 def diff(x: ArrayLike, /, n: int = 1, axis: int = -1, prepend: ArrayLike = None, append: ArrayLike = None) -> Array:
+    if n < 0:
+        raise ValueError(f"diff: the order cannot be {n}")
     x, axis = flat_unless(x, axis)
-    parts = [asarray(part) for part in (prepend, x, append) if part is not None]
+    parts = [asarray(part) for part in (prepend, x, append) if part is not None] if n else [x]
     x = concat([part if part.shape else full(_kept(x.shape, axis), part) for part in parts], axis)
     for _ in range(n):
         later, earlier = x[along(axis, slice(1, None))], x[along(axis, slice(-1))]
@@ -147,13 +169,17 @@ def diff(x: ArrayLike, /, n: int = 1, axis: int = -1, prepend: ArrayLike = None,
     return x
 
 
-def allclose(a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8) -> bool:
-    return bool(all(isclose(a, b, rtol, atol)))
+def allclose(a: ArrayLike, b: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> bool:
+    return bool(all(isclose(a, b, rtol, atol, equal_nan)))
 
 
 def array_equal(a: ArrayLike, b: ArrayLike, /) -> bool:
     a, b = asarray(a), asarray(b)
     return a.shape == b.shape and bool(all(a == b))
+
+
+def trace(x: ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike = None) -> Array:
+    return sum(diagonal(x, offset, axis1, axis2), -1, dtype)
 
 
 def matmul(x1: ArrayLike, x2: ArrayLike, /) -> Array:

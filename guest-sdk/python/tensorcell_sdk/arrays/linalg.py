@@ -1,13 +1,18 @@
-"""Norms. There are no decompositions or solvers."""
+"""Norms and products. There are no decompositions or solvers."""
 
 import math
 from typing import Any
 
+from . import _manipulation
 from ._array import Array, ArrayLike, asarray
-from ._dtypes import kind_order
+from ._dtypes import DTypeLike, kind_order
 from ._elementwise import sqrt
+from ._manipulation import matrix_transpose
+from ._statistics import matmul, outer, tensordot, vecdot
 
-__all__ = ["norm", "vector_norm"]
+__all__ = [
+    "diagonal", "matmul", "matrix_transpose", "norm", "outer", "tensordot", "trace", "vecdot", "vector_norm",
+]  # fmt: skip
 
 
 def vector_norm(x: ArrayLike, /, *, axis: Any = None, keepdims: bool = False, ord: float = 2) -> Array:
@@ -27,3 +32,11 @@ def norm(x: ArrayLike, /, ord: float | None = None, axis: Any = None, keepdims: 
     if ord is not None and (isinstance(axis, tuple) or (axis is None and x.ndim != 1)):
         raise ValueError("norm: of a matrix, there is only the default norm; see vector_norm")
     return vector_norm(x, axis=axis, keepdims=keepdims, ord=2 if ord is None else ord)
+
+
+def diagonal(x: ArrayLike, /, *, offset: int = 0) -> Array:
+    return _manipulation.diagonal(x, offset, -2, -1)
+
+
+def trace(x: ArrayLike, /, *, offset: int = 0, dtype: DTypeLike = None) -> Array:
+    return diagonal(x, offset=offset).sum(-1, dtype)

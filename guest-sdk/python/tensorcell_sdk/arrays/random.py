@@ -7,11 +7,25 @@ from ._array import Array, ArrayLike, asarray, call, call_all, sizes
 from ._lists import Lists
 from ._manipulation import broadcast_shapes
 
-__all__ = ["choice", "exponential", "gumbel", "integers", "normal", "permutation", "random", "seed", "uniform"]
+__all__ = [
+    "choice", "exponential", "gumbel", "integers", "normal", "permutation", "random", "seed", "shuffle",
+    "standard_normal", "uniform",
+]  # fmt: skip
 
 
 def _shape(size: Any, *parameters: ArrayLike) -> tuple[int, ...]:
-    return broadcast_shapes(*(asarray(it).shape for it in parameters)) if size is None else sizes(size)
+    shapes = [asarray(it).shape for it in parameters if type(it) not in (int, float)]
+    if size is None:
+        return broadcast_shapes(*shapes)
+    if shapes and broadcast_shapes(size, *shapes) != sizes(size):
+        raise ValueError(f"parameters of shapes {shapes} do not broadcast to the size {size}")
+    return sizes(size)
+
+
+def _scaled(name: str, scale: ArrayLike, size: Any, loc: ArrayLike = 0.0) -> Array:
+    if scale < 0 if isinstance(scale, int | float) else (asarray(scale) < 0).any():
+        raise ValueError(f"{name}: the scale cannot be negative")
+    return call(name, (), _shape(size, loc, scale)) * scale + loc
 
 
 def seed(value: int, /) -> None:
@@ -25,19 +39,23 @@ def random(size: Any = None) -> Array:
 
 
 def uniform(low: ArrayLike = 0.0, high: ArrayLike = 1.0, size: Any = None) -> Array:
-    return low + (asarray(high) - low) * random(_shape(size, low, high))
+    return (asarray(high, float) - low) * random(_shape(size, low, high)) + low
 
 
 def normal(loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: Any = None) -> Array:
-    return call("normal", (), _shape(size, loc, scale)) * scale + loc
+    return _scaled("normal", scale, size, loc)
+
+
+def standard_normal(size: Any = None) -> Array:
+    return call("normal", (), _shape(size))
 
 
 def exponential(scale: ArrayLike = 1.0, size: Any = None) -> Array:
-    return call("exponential", (), _shape(size, scale)) * scale
+    return _scaled("exponential", scale, size)
 
 
 def gumbel(loc: ArrayLike = 0.0, scale: ArrayLike = 1.0, size: Any = None) -> Array:
-    return call("gumbel", (), _shape(size, loc, scale)) * scale + loc
+    return _scaled("gumbel", scale, size, loc)
 
 
 def integers(low: ArrayLike, high: ArrayLike = None, size: Any = None) -> Array:
@@ -51,6 +69,10 @@ def permutation(x: ArrayLike, /) -> Array:
     x = asarray(x)
     order = call("argsort", (random(len(x) if x.shape else x),))
     return x[order] if x.shape else order
+
+
+def shuffle(x: Array, /) -> None:
+    x[...] = x[permutation(len(x))]
 
 
 def choice(a: ArrayLike, size: Any = None, replace: bool = True, p: ArrayLike = None) -> Array:

@@ -13,7 +13,7 @@ use super::shape::broadcast_shapes;
 use crate::error::{ensure, unsupported};
 use crate::expression::Operation;
 use crate::operator::{cached, dense_kernel};
-use crate::promotion::{common_type, is_ordinary, is_unsigned, promote};
+use crate::promotion::{common_type, float_for, is_ordinary, is_unsigned, promote};
 use crate::{Array, Context, Result};
 
 /// The fuel for an element of a function that takes a few instructions, and of one that takes a polynomial.
@@ -22,11 +22,9 @@ const TRANSCENDENTAL: u64 = 8;
 
 /// The operator for a function of one float.
 fn float_operator(name: &str) -> Option<&'static str> {
-    const OPERATORS: [&str; 18] = [
+    const OPERATORS: [&str; 16] = [
         "Acos",
-        "Acosh",
         "Asin",
-        "Asinh",
         "Atan",
         "Atanh",
         "Cos",
@@ -47,9 +45,14 @@ fn float_operator(name: &str) -> Option<&'static str> {
 
 type Function<T> = fn(T, T) -> T;
 
-/// The functions of floats that ONNX lacks, with the number of their operands.
+/// The functions of floats that ONNX lacks or whose kernels overflow, with the number of their operands.
 fn float_function(name: &str) -> Option<(&'static str, usize, Function<f64>)> {
-    let functions: [(_, _, Function<f64>); 8] = [
+    let functions: [(_, _, Function<f64>); 13] = [
+        ("acosh", 1, |x, _| if x < 1.0 { f64::NAN } else { libm::acosh(x) }),
+        ("asinh", 1, |x, _| libm::asinh(x)),
+        ("exp2", 1, |x, _| x.exp2()),
+        ("frexp_exponent", 1, |x, _| libm::frexp(x).1.into()),
+        ("ldexp", 2, |x, exponent| libm::scalbn(x, exponent as i32)),
         ("expm1", 1, |x, _| x.exp_m1()),
         ("log1p", 1, |x, _| x.ln_1p()),
         ("log2", 1, |x, _| x.log2()),
@@ -85,6 +88,13 @@ fn divide_floats(a: f64, b: f64) -> (f64, f64) {
     (if quotient == 0.0 { 0f64.copysign(a / b) } else { quotient }, if rest == 0.0 { 0f64.copysign(b) } else { rest })
 }
 
+/// Rounds to the precision of float32, to the odd neighbour, so that rounding it again to float16 is as good as once.
+fn round_to_odd(x: f64) -> f64 {
+    const DROPPED: u64 = (1 << (f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS)) - 1;
+    let bits = x.to_bits();
+    f64::from_bits((bits | ((bits & DROPPED) + DROPPED)) & !DROPPED)
+}
+
 /// A kernel from a function of two elements. With one operand, the function gets it twice.
 fn kernel_of<T: Element>(function: impl Fn(T, T) -> T + Send + Sync + 'static) -> Result<Kernel> {
     Ok(Kernel::dense(move |inputs, outputs, _| {
@@ -114,7 +124,12 @@ impl Context<'_> {
             return self.apply_one(&operator(), std::slice::from_ref(x));
         }
         let kernel = cached(("Cast", x.dtype, dtype), || dense_kernel(&operator(), dtype, &[vector(x.dtype)]))?;
-        self.map(kernel, SIMPLE, [x.clone()].into_iter().collect(), dtype)
+        let operand = match (x.dtype, dtype) {
+            // The kernel converts by way of float32.
+            (F64, F16) => self.widened("round_to_odd", std::slice::from_ref(x), F64, |x, _| round_to_odd(x))?,
+            _ => x.clone(),
+        };
+        self.map(kernel, SIMPLE, [operand].into_iter().collect(), dtype)
     }
 
     /// Broadcasts the operands of a kernel.
@@ -153,7 +168,7 @@ impl Context<'_> {
     ) -> Result<Array> {
         let kernel = cached((name, T::DTYPE, T::DTYPE), || kernel_of(function))?;
         let operands = self.converted(x, dtype)?;
-        let operands = self.converted(&operands, T::DTYPE)?;
+        let operands = operands.iter().map(|operand| self.cast(operand, T::DTYPE)).collect::<Result<_>>()?;
         let result = self.map(kernel, TRANSCENDENTAL, operands, T::DTYPE)?;
         self.cast(&result, dtype)
     }
@@ -164,7 +179,17 @@ impl Context<'_> {
                 dtype = promote(dtype, I64);
             }
         }
-        self.operator(operator, SIMPLE, x, if dtype == Bool { U8 } else { dtype }, Bool)
+        let result = self.operator(operator, SIMPLE, x, if dtype == Bool { U8 } else { dtype }, Bool)?;
+        let signed = match x {
+            [a, b] if (a.dtype, b.dtype) == (I64, U64) && !a.is_weak => a,
+            [a, b] if (a.dtype, b.dtype) == (U64, I64) && !b.is_weak => b,
+            _ => return Ok(result),
+        };
+        // Their common type is float64, which is exact enough only where the signs differ.
+        let operands = [signed.clone(), self.scalar(0i64)?];
+        let is_negative = self.operator("Less", SIMPLE, &operands, I64, Bool)?;
+        let branches = [result, self.operator(operator, SIMPLE, x, U64, Bool)?];
+        self.select(&is_negative, &branches, Bool)
     }
 
     fn power(&mut self, x: &[Array], dtype: DType) -> Result<Array> {
@@ -197,11 +222,16 @@ impl Context<'_> {
         }
         let dtype = common_type(x)?;
         let number = if dtype == Bool { I8 } else { dtype };
-        let float = if dtype.is_float() { dtype } else { promote(dtype, F16) };
+        let float = match x {
+            [a, b] if !(dtype.is_float() || a.is_weak || b.is_weak) => promote(float_for(a.dtype), float_for(b.dtype)),
+            _ => float_for(dtype),
+        };
         let mut same = |operator, on_booleans| {
             self.operator(if dtype == Bool { on_booleans } else { operator }, SIMPLE, x, dtype, dtype)
         };
         let result = match (name, x) {
+            ("subtract" | "negative" | "positive" | "sign", _) if dtype == Bool => Err(unsupported(dtype)),
+            _ if dtype.is_float() && name.starts_with("bitwise_") => Err(unsupported(dtype)),
             ("add", [_, _]) => same("Add", "Or"),
             ("subtract", [_, _]) => same("Sub", "Sub"),
             ("multiply", [_, _]) => same("Mul", "And"),
@@ -217,6 +247,7 @@ impl Context<'_> {
             ("abs", [_]) => same("Abs", "Abs"),
             ("negative", [_]) if is_unsigned(dtype) => self.widened("negative", x, dtype, |x: u64, _| x.wrapping_neg()),
             ("negative", [_]) => same("Neg", "Neg"),
+            ("round", [x]) if dtype == Bool => self.cast(x, float),
             ("ceil" | "floor" | "round" | "trunc", [x]) if !dtype.is_float() => Ok(x.clone()),
             ("ceil", [_]) => same("Ceil", "Ceil"),
             ("floor", [_]) => same("Floor", "Floor"),

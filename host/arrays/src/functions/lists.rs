@@ -6,6 +6,7 @@ use foldhash::{HashSet, HashSetExt};
 use tensorcell_ir::{DType, Element};
 
 use super::Generator;
+use super::sort::Sortable;
 use crate::array::checked_len;
 use crate::error::{ensure, tuple};
 use crate::expression::vectorized;
@@ -14,6 +15,9 @@ use crate::{Array, Context, Result, Slice, Values};
 
 /// Up to this many chosen elements are searched one by one, and more through a hash set.
 const FEW: usize = 64;
+
+/// An exponential number over a weight that is at least this share of the heaviest is finite.
+const LEAST_SHARE: f64 = 1e-300;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum ListReduction {
@@ -291,6 +295,10 @@ impl Context<'_> {
         chosen: &mut [i64],
     ) -> Result<()> {
         self.meter.charge_each(weights.len(), 8)?;
+        // With a weight below this, a key could overflow, so its logarithm is compared instead.
+        let tiny = LEAST_SHARE * heaviest(weights);
+        let needs_logarithms = weights.iter().fold(false, |found, &weight| found | ((weight > 0.0) & (weight < tiny)));
+        self.meter.charge_each(weights.len(), if needs_logarithms { 30 } else { 0 })?;
         let mut least = self.least(counts)?;
         let mut generator = self.arrays.generator;
         for (range, out) in lists.ranges().zip(counts.ranges()) {
@@ -302,6 +310,10 @@ impl Context<'_> {
             for (index, &weight) in range.clone().zip(&weights[range]) {
                 skipped -= weight * scale;
                 if skipped > 0.0 || weight == 0.0 {
+                    continue;
+                }
+                if needs_logarithms {
+                    least.offer((libm::log(generator.exponential()) - libm::log(weight)).key(), index);
                     continue;
                 }
                 let (weight, bound) = (weight * scale, least.real_bound());

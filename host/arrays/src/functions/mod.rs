@@ -40,14 +40,15 @@ impl Context<'_> {
     pub(crate) fn call(&mut self, name: &str, handles: &[u64], parameters: &[i64]) -> Result<Vec<Array>> {
         let given = &handles[..handles.iter().rposition(|&handle| handle != 0).map_or(0, |last| last + 1)];
         let arrays = given.iter().map(|&handle| self.get(handle)).collect::<Result<SmallVec<[_; 4]>>>()?;
-        if let Some(array) = arrays.iter().find(|array| !is_ordinary(array.dtype) && !matches!(name, "astype" | "copy"))
-        {
+        let takes_any_type = matches!(name, "astype" | "copy" | "reshape" | "view");
+        if let Some(array) = arrays.iter().find(|array| !is_ordinary(array.dtype) && !takes_any_type) {
             return Err(unsupported(array.dtype));
         }
         let first = parameters.first().copied().unwrap_or(0);
         let result = match (name, &arrays[..], parameters) {
             ("copy", [x], []) => x.clone(),
             ("astype", [x], &[dtype]) => self.convert(x, element_type(dtype)?)?,
+            ("view", [x], &[dtype]) => self.view(x, element_type(dtype)?)?,
             ("arange", [], &[start, stop, step]) => self.arange(start, stop, step)?,
             ("reshape", [x], sizes) => shape::reshape(x, sizes)?,
             ("broadcast_to", [x], sizes) => self.broadcast_to(x, &shape_of(sizes)?)?,

@@ -1,11 +1,11 @@
 //! Functions that make ranges, and that rearrange elements.
 
-use tensorcell_ir::Shape;
+use tensorcell_ir::{DType, Shape};
 use tensorcell_ops::Broadcast;
 
 use super::{axis_of, shape_of};
-use crate::array::{check_rank, checked_len};
-use crate::error::{ensure, invalid, tuple};
+use crate::array::{Data, check_rank, checked_len};
+use crate::error::{ensure, invalid, tuple, unsupported};
 use crate::expression::{Operation, with_width};
 use crate::promotion::common_type;
 use crate::{Array, Context, Result};
@@ -45,6 +45,23 @@ impl Context<'_> {
         Ok(self.collect((0..len).map(|at| start.wrapping_add((at as i64).wrapping_mul(step))))?.into_vector())
     }
 
+    /// The same bytes as elements of another type. The size of the last axis makes up for a change of width.
+    pub(super) fn view(&mut self, x: &Array, dtype: DType) -> Result<Array> {
+        // Kernels rely on a boolean being 0 or 1.
+        if dtype.bits() == 0 || (dtype == DType::Bool && x.dtype != dtype) {
+            return Err(unsupported(dtype));
+        }
+        let mut shape = x.shape.clone();
+        if dtype.bits() != x.dtype.bits() {
+            let bits = shape.pop().map(|size| size as u64 * x.dtype.bits() as u64);
+            let bits = bits.filter(|bits| bits.is_multiple_of(dtype.bits() as u64));
+            let bits = bits.ok_or_else(|| invalid!(Value, "shape {} has no whole rows of {dtype}", tuple(&x.shape)))?;
+            shape.push(usize::try_from(bits / dtype.bits() as u64).unwrap_or(usize::MAX));
+        }
+        checked_len(&shape)?;
+        Ok(Array::new(dtype, &shape, Data::Stored(self.store(x)?)))
+    }
+
     /// The array repeated along its axes of size 1, and along new first axes.
     pub fn broadcast_to(&mut self, x: &Array, shape: &[usize]) -> Result<Array> {
         let from = &x.shape;
@@ -68,8 +85,9 @@ impl Context<'_> {
 
     pub(super) fn permute_dims(&mut self, x: &Array, axes: &[i64]) -> Result<Array> {
         let rank = x.shape.len();
+        ensure!(axes.len() == rank, Value, "there are {} axes for an array with {rank}", axes.len());
         let order = axes.iter().map(|&axis| axis_of(axis, rank)).collect::<Result<Vec<_>>>()?;
-        let is_complete = order.len() == rank && (0..rank).all(|axis| order.contains(&axis));
+        let is_complete = (0..rank).all(|axis| order.contains(&axis));
         ensure!(is_complete, Value, "the axes must name each of the array's {rank} axes once");
         if order.is_sorted() {
             return Ok(x.clone());

@@ -1,6 +1,6 @@
 //! Sorting and selecting, on integer keys that order as the elements do.
 
-use tensorcell_ir::Element;
+use tensorcell_ir::{DType, Element};
 
 use crate::error::{ensure, tuple};
 use crate::expression::{CHUNK, vectorized};
@@ -257,11 +257,20 @@ impl Context<'_> {
     }
 
     /// The distinct elements in order. Then, as `wanted` says: where each occurs first, which one each element is, and
-    /// how often each occurs.
+    /// how often each occurs. A fourth flag makes each NaN distinct.
     pub(super) fn unique(&mut self, x: &Array, wanted: &[i64]) -> Result<Vec<Array>> {
         let flat = x.reshaped(&[x.size()]);
         self.store(&flat)?;
-        let keys = self.keys(&flat)?;
+        let is_wanted = |at: usize| wanted.get(at).is_some_and(|&flag| flag != 0);
+        let mut keys = self.keys(&flat)?;
+        if is_wanted(3) && x.dtype.is_float() {
+            // No number has a key above that of infinity, and more keys lie there than an array has elements.
+            let (infinity, nan) = match x.dtype {
+                DType::F64 => (f64::INFINITY.key(), f64::NAN.key()),
+                _ => (f32::INFINITY.key(), f32::NAN.key()),
+            };
+            keys.iter_mut().filter(|key| **key == nan).zip(infinity + 1..).for_each(|(key, own)| *key = own);
+        }
         let mut inverse = self.uninitialized::<i64>(keys.len())?;
         let mut firsts = self.uninitialized::<i64>(keys.len())?;
         let mut count = 0;
@@ -285,7 +294,6 @@ impl Context<'_> {
         firsts.truncate(count);
         let firsts = firsts.into_vector();
         let inverse = inverse.into_vector();
-        let is_wanted = |at: usize| wanted.get(at).is_some_and(|&flag| flag != 0);
         let mut results = vec![self.take(&flat, &firsts, 0)?];
         results.extend(is_wanted(0).then_some(firsts));
         results.extend(is_wanted(1).then(|| inverse.reshaped(&x.shape)));
