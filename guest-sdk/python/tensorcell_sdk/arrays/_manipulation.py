@@ -8,6 +8,7 @@ from typing import Any
 
 from ._array import Array, ArrayLike, asarray, call, sizes
 from ._creation import arange, full, zeros
+from ._dtypes import kind_order
 
 __all__ = [
     "append", "array_split", "broadcast_arrays", "broadcast_shapes", "broadcast_to", "column_stack", "concat", "diag",
@@ -179,13 +180,16 @@ def diag(x: ArrayLike, /, k: int = 0) -> Array:
 
 def unravel_index(indices: ArrayLike, shape: Any, /) -> tuple[Array, ...]:
     rest = asarray(indices)
+    if kind_order(rest.dtype) == 3:
+        raise TypeError("unravel_index: the indices must be integers")
+    rest = rest.astype(int)
     if ((rest < 0) | (rest >= math.prod(sizes(shape)))).any():
         raise ValueError(f"unravel_index: an index is out of range for shape {shape}")
     inner = []
     for size in sizes(shape)[:0:-1]:
         rest, position = divmod(rest, size)
         inner.append(position)
-    return rest.copy(), *inner[::-1]
+    return rest, *inner[::-1]
 
 
 def flip(x: ArrayLike, /, axis: Any = None) -> Array:
@@ -239,6 +243,8 @@ def take(x: ArrayLike, indices: ArrayLike, /, axis: int | None = None) -> Array:
 
 def _index_along(x: Array, indices: ArrayLike, axis: int) -> tuple[Array, ...]:
     indices = asarray(indices)
+    if kind_order(indices.dtype) == 0:
+        raise IndexError("the indices must be integers, not booleans")
     if indices.ndim != x.ndim:
         raise ValueError(f"the indices have {indices.ndim} axes, but the array has {x.ndim}")
     ranges = ((at, [-1] + [1] * (x.ndim - 1 - at)) for at in range(x.ndim))

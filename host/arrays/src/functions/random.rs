@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use tensorcell_ir::split_mix;
+use tensorcell_ir::{DType, split_mix};
 
 use crate::error::ensure;
 use crate::expression::CHUNK;
@@ -75,6 +75,8 @@ impl Context<'_> {
     }
 
     pub(super) fn draw_integers(&mut self, low: &Array, high: &Array, shape: &[usize]) -> Result<Array> {
+        let [low_type, high_type] = [low.dtype, high.dtype];
+        let widen = |bound: i64, dtype| if dtype == DType::U64 { i128::from(bound as u64) } else { bound.into() };
         let low = self.broadcast_to(low, shape)?;
         let low = self.integers(&low, "the bounds")?;
         let high = self.broadcast_to(high, shape)?;
@@ -82,8 +84,15 @@ impl Context<'_> {
         self.meter.charge_each(low.len(), 3)?;
         let mut values = self.uninitialized::<i64>(low.len())?;
         for ((value, &low), &high) in values.iter_mut().zip(&*low).zip(&*high) {
+            let [low, high] = [widen(low, low_type), widen(high, high_type)];
             ensure!(low < high, Value, "there is no integer from {low} to below {high}");
-            *value = low.wrapping_add_unsigned(self.arrays.generator.below(high.abs_diff(low)));
+            ensure!(high <= 1 << 63, Value, "the integers below {high} are out of range for i64");
+            let generator = &mut self.arrays.generator;
+            let offset = match u64::try_from(high - low) {
+                Ok(count) => generator.below(count),
+                Err(_) => generator.bits(),
+            };
+            *value = (low as i64).wrapping_add_unsigned(offset);
         }
         Ok(values.into_array(shape))
     }

@@ -50,7 +50,15 @@ impl Context<'_> {
 
     pub(super) fn isin(&mut self, x: &Array, wanted: &Array) -> Result<Array> {
         let dtype = common_type([&x.reshaped(&x.shape), &wanted.reshaped(&wanted.shape)])?;
-        let wanted = self.cast(wanted, dtype)?;
+        // float64 would round int64 and uint64. As int64, an element that both types hold is one that is not negative.
+        let has_mixed_signs = dtype.is_float() && x.dtype.is_integer() && wanted.dtype.is_integer();
+        let dtype = if has_mixed_signs { DType::I64 } else { dtype };
+        let mut wanted = self.cast(wanted, dtype)?;
+        if has_mixed_signs {
+            let operands = [wanted.clone(), self.scalar(0i64)?];
+            let is_in_both = self.function("greater_equal", &operands)?;
+            wanted = self.take(&wanted, &is_in_both, 0)?;
+        }
         let mut keys = self.keys(&wanted)?;
         // NaN equals nothing.
         let nan = with_sortable!(dtype, T => dtype.is_float().then_some(u64::MAX >> (64 - T::KEY_BITS)));
