@@ -101,8 +101,8 @@ def test_unusual_and_bad_indices():
     x = numbered((3, 4))
     with Comparison() as check:
         for index in indices:
-            check("a[b]", x, index, oracle="a[b]" if brief(index) != str(2**70) else "a[3]")
-            check(assign, x, index if brief(index) != str(2**70) else 3, 1)
+            check("a[b]", x, index)
+            check(assign, x, index, 1)
         for values in [[1, 2], np.ones((2, 4)), np.ones((1, 1, 4)), 2**31, 2**63, 2**70, 2.9, -2.9, True, [0.5] * 4]:
             check(assign, x, 0, values)
         for values in [2**63, 2**64 - 1, -1]:
@@ -170,6 +170,11 @@ def test_an_array_may_be_its_own_index_and_values():
         a[-1:].fill(9)
         return a
 
+    def put(xp, a, axis):
+        a = a.copy()
+        xp.put_along_axis(a, a.argmax(axis, keepdims=True), 9, axis)
+        return a
+
     def scatter(xp, name, a, index, values):
         a = a.copy()
         getattr(xp, name).at(a[::-1], index, values)
@@ -179,6 +184,8 @@ def test_an_array_may_be_its_own_index_and_values():
     with Comparison() as check:
         for size in [5, 5000]:
             check(shuffle, rng.permutation(size))
+            for axis in [0, -1, 2]:
+                check(put, small(rng, (size, 3), "int8"), axis)
         for name, dtype in itertools.product(["add", "multiply", "maximum", "minimum"], DTYPES):
             x = small(rng, (4, 3), dtype)
             for index in [np.array([0, -1, 0, 3]), ([1, 1, 2], [0, 0, 2]), (slice(None), [1, 1]), x[:, 0] > 0, [4]]:
@@ -202,6 +209,7 @@ REARRANGEMENTS = """
     xp.diagonal(a, 1, b, c); xp.trace(a > 0, c); xp.zeros_like(a); xp.ones_like(a, 'int8'); xp.full_like(a, 2.5)
     xp.meshgrid(a.ravel()[:3], [1, 2]); xp.meshgrid(a.ravel()[:3], [1, 2], [3], indexing='ij'); len(a); a.size
     xp.linalg.diagonal(a, offset=c); xp.linalg.trace(a > 0, offset=c); xp.copy(a); xp.take(a, [0, 0])
+    xp.unravel_index(xp.ones(2, 'uint8'), (2, 300)); xp.take_along_axis(a.ravel(), a.ravel() > 0, 0)
     a.ndim; a.nbytes; a.itemsize; a.ravel().view('uint8'); xp.unravel_index(xp.arange(a.size), (*a.shape, 2))
 """
 

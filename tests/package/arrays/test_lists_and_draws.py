@@ -91,6 +91,7 @@ def test_bad_lists():
         (ValueError, lambda: xp.random.choice(3, 2, replace=False, p=[1, 0, 0])),
         (ValueError, lambda: xp.random.choice(0)),
         (ValueError, lambda: xp.random.integers(3, 3)),
+        (ValueError, lambda: xp.random.integers(2**64 - 1)),
         (TypeError, lambda: xp.random.integers(2.5)),
         (ValueError, lambda: xp.random.random(-1)),
         (ValueError, lambda: xp.random.normal(0, -1)),
@@ -213,6 +214,8 @@ def test_distributions():
         (xp.random.standard_normal(20000), scipy.stats.norm()),
         (xp.random.exponential(3, 20000), scipy.stats.expon(0, 3)),
         (xp.random.gumbel(1, 2, 20000), scipy.stats.gumbel_r(1, 2)),
+        (xp.random.integers(2**63, size=20000), scipy.stats.uniform(0, 2.0**63)),
+        (xp.random.integers(-(2**63), 2**63, 20000), scipy.stats.uniform(-(2.0**63), 2.0**64)),
         (xp.random.integers(-(2**63), 2**62, 20000), scipy.stats.uniform(-(2.0**63), 3 * 2.0**62)),
     ]:
         values = np.asarray(drawn, float).ravel()

@@ -193,6 +193,13 @@ def test_sets_and_searches(fill):
 
 
 @in_pass
+def test_signed_and_unsigned_integers_are_found_exactly():
+    signed, unsigned = extremes("int64"), extremes("uint64")
+    for x, wanted in [(signed, unsigned[::2]), (unsigned, signed[::2]), (unsigned, signed[None, 1::2])]:
+        assert xp.isin(x, wanted).tolist() == [it in wanted.ravel().tolist() for it in x.tolist()]
+
+
+@in_pass
 def test_counting():
     rng = np.random.default_rng(12)
     with Comparison() as check:
