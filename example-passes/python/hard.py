@@ -1,10 +1,10 @@
-from tensorcell_sdk import add_rows, arrays as xp, edge_types, sampler, seed_nodes
+from tensorcell_sdk import add_rows, arrays as xp, edge_types, sampler
 
 
 @sampler(kind="table")
-def hard(seeds, amount: int = 5, tries: int = 10):
+def hard(seeds: xp.Array, amount: int = 5, tries: int = 10):
     """Hard negatives: ends of two-step walks that are not the seed or its neighbours"""
-    graph, start, found = edge_types()[0], xp.repeat(seed_nodes(), amount), xp.full(len(seeds) * amount, -1)
+    graph, start, found = edge_types()[0], xp.repeat(seeds, amount), xp.full(len(seeds) * amount, -1)
     for walks in (1, tries - 1):  # The few that fail get all their other tries at once.
         at = origin = start[todo := xp.repeat(xp.flatnonzero(found < 0), walks)]
         for _ in range(2):

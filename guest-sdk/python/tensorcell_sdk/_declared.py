@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from ._frontier_arrays import seed_nodes
 from ._graph import Graph, Node, Value
 from ._host import call_state, options, topology
 from ._sampling import hops
@@ -46,12 +47,16 @@ class Pass(Declared):
         self._call_on_graph(graph)
 
 
+@dataclass
 class Sampler(Declared):
     kind = "sampler"
+    takes_array: bool = False
+    """Whether it wants the seeds as an array, and not as a list."""
 
     def sample(self, seed: int) -> None:
         """The caller has seeded the module `random`."""
-        self.function(hops() if self.entry["kind"] == "neighbors" else topology.seeds(), **self.options())
+        first = hops if self.entry["kind"] == "neighbors" else seed_nodes if self.takes_array else topology.seeds
+        self.function(first(), **self.options())
 
 
 @dataclass

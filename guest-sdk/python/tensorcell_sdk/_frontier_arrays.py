@@ -19,8 +19,12 @@ def handle_of(array: Array | None) -> int:
 
 def opened(which: topology.Frontier) -> object:
     """Records that a frontier was opened, and returns what identifies it until the next one is."""
-    call_state()[which] = token = object()
+    call_state()[id(which)] = token = object()
     return token
+
+
+def is_open(which: topology.Frontier, token: object) -> bool:
+    return call_state().get(id(which)) is token
 
 
 class NeighborLists(Lists):
@@ -33,10 +37,10 @@ class NeighborLists(Lists):
         self._which = which
         self._token = token
         self._reopen = reopen
-        super().__init__(Array(sampler_arrays.degrees(self._frontier())))
+        self.lengths = Array(sampler_arrays.degrees(self._frontier()))
 
     def _frontier(self) -> topology.Frontier:
-        if call_state().get(self._which) is not self._token:
+        if not is_open(self._which, self._token):
             self._token = self._reopen()
         return self._which
 
@@ -73,7 +77,7 @@ class NeighborLists(Lists):
 
 def lists_of(edge_type: int, direction: topology.Direction, nodes: ArrayLike, seeds: ArrayLike) -> NeighborLists:
     # Copies, so that the lists stay the same if the sampler changes its arrays.
-    nodes = asarray(nodes, copy=True)
+    nodes = asarray(nodes).copy()
     seeds = None if seeds is None else asarray(seeds, copy=True)
 
     def look() -> object:

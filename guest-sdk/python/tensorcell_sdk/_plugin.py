@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, overl
 
 from ._declared import Declared, Partitioner, Pass, Sampler
 from ._host import IN_SANDBOX
+from .arrays import Array
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -155,14 +156,20 @@ def sampler(
 ) -> Any:
     """Makes `function(hops, **options)` a sampler of one batch. The module `random` is seeded per batch.
 
-    A "table" or "subgraph" sampler gets the list of seeds in place of the hops, and answers with `add_rows` or
-    `add_nodes`. Only a `weighted` one may be given weights. `frontier` and `induced` are defaults for the caller's
-    arguments. A `whole_graph` one is never given excluded edges or a time.
+    A "table" or "subgraph" sampler gets the seeds in place of the hops: a list, or an array if the parameter is
+    annotated `arrays.Array`. It answers with `add_rows` or `add_nodes`. Only a `weighted` one may be given weights.
+    `frontier` and `induced` are defaults for the caller's arguments. A `whole_graph` one is never given excluded edges
+    or a time.
     """
     if unknown := traits.keys() - {"weighted", "frontier", "induced", "whole_graph"}:
         raise TypeError(f"sampler() got an unexpected keyword argument {min(unknown)!r}")
+
+    def declared(function: F, entry: dict[str, Any]) -> Sampler:
+        first = free_parameters(function, eval_str=True)[:1]
+        return Sampler(function, entry, takes_array=any(it.annotation is Array for it in first))
+
     return _declare(
-        SAMPLERS, Sampler, function, name, {"kind": kind} | {key.replace("_", "-"): traits[key] for key in traits}
+        SAMPLERS, declared, function, name, {"kind": kind} | {key.replace("_", "-"): traits[key] for key in traits}
     )
 
 

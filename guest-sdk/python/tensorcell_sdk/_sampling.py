@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TypeVar, overload
 
-from ._frontier_arrays import NeighborLists, handle_of, lists_of, opened, optional
+from ._frontier_arrays import NeighborLists, handle_of, is_open, lists_of, opened, optional
 from ._handle import Scoped
-from ._host import answer, call_state, sampler_arrays, topology
+from ._host import answer, sampler_arrays, topology
 from ._tensor import integers, is_array, plain
 from .arrays import Array, asarray
 from .arrays._array import ArrayLike
@@ -133,7 +133,7 @@ class Hop(Frontier):
         sampler_arrays.next_frontier(integers([node_type])[0], nodes.handle, handle_of(seeds))
 
     def _require_open(self) -> None:
-        if call_state().get(self.id) is not self._token:
+        if not is_open(self.id, self._token):
             _hop_has_ended()
 
     def _pick_by_entry(self, positions: Iterable[Iterable[int]]) -> None:
