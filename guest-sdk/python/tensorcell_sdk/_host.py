@@ -14,7 +14,7 @@ IN_SANDBOX = sys.platform == "wasi"
 if IN_SANDBOX or TYPE_CHECKING:
     from componentize_py_types import Err
 
-    from ._refusals import interface
+    from ._refusals import interface, stop_if_refused
 
     _state: dict[Any, Any] = {}
 
@@ -26,7 +26,11 @@ else:
 
     call_state = STATE.get
 
-__all__ = ["IN_SANDBOX", "Err", "call_state"]
+    def stop_if_refused() -> None:
+        """Here a refused call raises."""
+
+
+__all__ = ["IN_SANDBOX", "Err", "call_state", "stop_if_refused"]
 
 
 def __getattr__(name: str) -> Any:

@@ -20,13 +20,18 @@ def interface(name: str) -> SimpleNamespace:
     return SimpleNamespace(**{key: _checked(it) if isinstance(it, FunctionType) else it for key, it in members.items()})
 
 
+def stop_if_refused() -> None:
+    if refusals.pending():
+        # A finalizer that called the host now would be stopped without the frames.
+        gc.disable()
+        refusals.stop(_own_frames(sys._getframe()))
+
+
 def _checked(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
         result = function(*arguments)
-        if not (result and type(result) in _FALSE_IF_ZERO) and refusals.pending():
-            # A finalizer that called the host now would be stopped without the frames.
-            gc.disable()
-            refusals.stop(_own_frames(sys._getframe()))
+        if not (result and type(result) in _FALSE_IF_ZERO):
+            stop_if_refused()
         return result
 
     call.__wrapped__ = function  # type: ignore[attr-defined]

@@ -11,7 +11,7 @@ from array import array
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .._host import Err, arrays as host
+from .._host import Err, arrays as host, stop_if_refused
 from .._tensor import FORMATS, ElementType, Tensor, integers
 from . import _dtypes
 from ._dtypes import DTypeLike, bits_of, dtype_of, kind_order, name_of
@@ -27,9 +27,10 @@ _BYTES_PER_READ = 1 << 30
 _MOST_PRINTED = 1000
 
 
-# These are the most frequent calls. The host never refuses the first three, so they skip the check for a refusal.
-_release, _from_integer, _from_real = map(inspect.unwrap, [host.release, host.from_integer, host.from_real])
-_call = host.call
+# The most frequent calls skip the wrapper that checks for a refusal. Only `call` can be refused, and then has no result.
+_call, _release, _from_integer, _from_real = map(
+    inspect.unwrap, [host.call, host.release, host.from_integer, host.from_real]
+)
 _TYPES = {int(dtype): dtype for dtype in ElementType}
 
 
@@ -56,23 +57,28 @@ def request(function: Any, name: str, operands: Sequence[ArrayLike], rest: Any) 
     handles = []
     converted: list[Any] = []
     for operand in operands:
-        if type(operand) is int and not _LOWEST <= operand <= _HIGHEST:
-            converted.append(operand := _large_integer(operand, name, operands))
-        if isinstance(operand, Array):
+        kind = type(operand)
+        if kind is Array or isinstance(operand, Array):
             handles.append(operand.handle)
-        elif type(operand) is float:
+        elif kind is float:
             handles.append(_from_real(operand))
-        elif type(operand) is int:
+        elif kind is int and _LOWEST <= operand <= _HIGHEST:
             handles.append(_from_integer(operand))
+        elif kind is int:
+            converted.append(large := _large_integer(operand, name, operands))
+            handles.append(large.handle if isinstance(large, Array) else _from_real(large))
         elif operand is None and function is host.apply:
             handles.append(0)
         else:
             converted.append(asarray(operand))
             handles.append(converted[-1].handle)
     try:
-        return function(name, handles, rest)
+        results = function(name, handles, rest)
     except Err as error:
         raise _exception(error) from None
+    if not results:
+        stop_if_refused()
+    return results
 
 
 def call_all(name: str, operands: Sequence[ArrayLike], parameters: Sequence[int] = ()) -> list[Array]:
@@ -85,14 +91,17 @@ def call(name: str, operands: Sequence[ArrayLike], parameters: Sequence[int] = (
 
 def _call_on_handles(name: str, handles: list[int], parameters: list[int]) -> Array:
     try:
-        return Array(_call(name, handles, parameters)[0])
+        results = _call(name, handles, parameters)
     except Err as error:
         raise _exception(error) from None
+    if not results:
+        stop_if_refused()
+    return Array(results[0])
 
 
 def sizes(shape: Any) -> tuple[int, ...]:
     """A shape, or some axes, that may be given as one number."""
-    return tuple(map(operator.index, shape)) if isinstance(shape, tuple | list) else (operator.index(shape),)
+    return tuple(map(operator.index, shape)) if isinstance(shape, (tuple, list)) else (operator.index(shape),)
 
 
 def _encode_index(key: Any) -> tuple[list[ArrayLike], list[int]]:
@@ -577,6 +586,8 @@ def asarray(obj: Any, /, dtype: DTypeLike = None, *, copy: bool | None = None, d
         raise ValueError("asarray: it cannot avoid a copy")
     if isinstance(obj, Array):
         result = obj.copy() if copy else obj
+    elif wanted is None and type(obj) in (int, float) and _LOWEST <= obj <= _HIGHEST:
+        result = call("copy", (obj,))
     elif isinstance(obj, Tensor):
         result = from_bytes(obj.element_type, obj.shape, bytes(obj.data))
     elif isinstance(obj, range):

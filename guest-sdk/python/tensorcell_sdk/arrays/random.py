@@ -77,12 +77,13 @@ def shuffle(x: Array, /) -> None:
 
 def choice(a: ArrayLike, size: Any = None, replace: bool = True, p: ArrayLike = None) -> Array:
     """Rows of an array, or numbers below an integer. `p` has weights, which need not add up to 1."""
-    a = asarray(a)
+    rows = None if type(a) is int or not (a := asarray(a)).shape else a
     shape = _shape(size)
     count = math.prod(shape)
-    drawn = Lists([len(a) if a.shape else int(a)]).sample(count, p, replace=replace)
+    drawn = Lists(call("reshape", (a if rows is None else len(rows),), (1,))).sample(count, p, replace=replace)
     if len(drawn) < count:
         raise ValueError(f"choice: it cannot draw {count} where {len(drawn)} can be drawn")
     # The other ways of drawing give a random order themselves.
-    drawn = (drawn if replace or p is not None else permutation(drawn)).reshape(shape)
-    return a[drawn] if a.shape else drawn
+    drawn = drawn if replace or p is not None else permutation(drawn)
+    drawn = drawn if len(shape) == 1 else drawn.reshape(shape)
+    return drawn if rows is None else rows[drawn]

@@ -297,7 +297,8 @@ impl Context<'_> {
         self.meter.charge_each(weights.len(), 8)?;
         // With a weight below this, a key could overflow, so its logarithm is compared instead.
         let tiny = LEAST_SHARE * heaviest(weights);
-        let needs_logarithms = weights.iter().fold(false, |found, &weight| found | ((weight > 0.0) & (weight < tiny)));
+        let needs_logarithms =
+            vectorized!(weights.iter().filter(|&&weight| (weight > 0.0) & (weight < tiny)).count() > 0);
         self.meter.charge_each(weights.len(), if needs_logarithms { 30 } else { 0 })?;
         let mut least = self.least(counts)?;
         let mut generator = self.arrays.generator;
@@ -308,17 +309,19 @@ impl Context<'_> {
             // The weight to pass over before the next element whose key is below the bound.
             let mut skipped = 0.0;
             for (index, &weight) in range.clone().zip(&weights[range]) {
-                skipped -= weight * scale;
-                if skipped > 0.0 || weight == 0.0 {
+                let share = weight * scale;
+                if skipped > share || weight == 0.0 {
+                    skipped -= share;
                     continue;
                 }
                 if needs_logarithms {
                     least.offer((libm::log(generator.exponential()) - libm::log(weight)).key(), index);
                     continue;
                 }
-                let (weight, bound) = (weight * scale, least.real_bound());
-                let chance = if bound < f64::INFINITY { -libm::expm1(-bound * weight) } else { 1.0 };
-                let key = -libm::log1p(-chance * generator.open_fraction()) / weight;
+                // Where a jump ends within a weight is distributed as that element's key is, given that it is in bounds.
+                let bound = least.real_bound();
+                let key =
+                    if bound < f64::INFINITY { bound * (skipped / share) } else { generator.exponential() / share };
                 least.offer(key.abs().to_bits(), index);
                 skipped =
                     if least.real_bound() < f64::INFINITY { generator.exponential() / least.real_bound() } else { 0.0 };

@@ -132,7 +132,8 @@ impl Context<'_> {
         ensure!(least >= 0, Value, "the least length cannot be negative");
         let bins = if x.dtype == DType::Bool { self.values(x)? } else { self.integers(x, "the elements")? };
         self.meter.charge_each(bins.len(), 3)?;
-        let len = bins.iter().map(|&bin| (bin as u64).saturating_add(1)).fold(least as u64, u64::max);
+        let greatest = vectorized!(bins.iter().fold(0, |most, &bin| most.max(bin as u64)));
+        let len = greatest.saturating_add(u64::from(!bins.is_empty())).max(least as u64);
         ensure!(len <= 1 << 63, Value, "the elements cannot be negative");
         let len = checked_len(&[usize::try_from(len).unwrap_or(usize::MAX)])?;
         let Some(weights) = weights else {

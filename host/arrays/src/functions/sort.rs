@@ -157,8 +157,8 @@ impl Context<'_> {
     }
 
     /// The order that sorts each row of `len` keys, with equal keys in their order. With `kth`, it only partitions each
-    /// row around that place.
-    pub(super) fn order(&mut self, keys: &[u64], len: usize, kth: Option<usize>) -> Result<Values<i64>> {
+    /// row around that place. The keys are left in that order, less some constant.
+    pub(super) fn order(&mut self, keys: &mut [u64], len: usize, kth: Option<usize>) -> Result<Values<i64>> {
         let mut order = self.uninitialized::<i64>(keys.len())?;
         if keys.is_empty() {
             return Ok(order);
@@ -167,28 +167,29 @@ impl Context<'_> {
         let key_bits = bits_of(greatest - least);
         let index_bits = bits_of(len as u64 - 1);
         let fits_one_word = key_bits + index_bits <= u64::BITS;
-        let mut words = self.uninitialized::<u64>(if fits_one_word { len } else { 0 })?;
         let mut pairs = self.uninitialized::<u128>(if fits_one_word { 0 } else { len })?;
-        for (keys, order) in keys.chunks(len).zip(order.chunks_mut(len)) {
+        for (keys, order) in keys.chunks_mut(len).zip(order.chunks_mut(len)) {
             self.meter.charge_each(len, u64::from(if kth.is_some() { 8 } else { 4 + index_bits }))?;
             if fits_one_word {
-                words
-                    .iter_mut()
-                    .zip(keys)
-                    .zip(0..)
-                    .for_each(|((word, key), at)| *word = (key - least) << index_bits | at);
+                vectorized!(keys.iter_mut().zip(0..).for_each(|(key, at)| *key = (*key - least) << index_bits | at));
                 match kth {
-                    Some(kth) => _ = words.select_nth_unstable(kth),
-                    None => sort_words(&mut words, bytemuck::cast_slice_mut(order), index_bits, key_bits),
+                    Some(kth) => _ = keys.select_nth_unstable(kth),
+                    None => sort_words(keys, bytemuck::cast_slice_mut(order), index_bits, key_bits),
                 }
-                order.iter_mut().zip(&*words).for_each(|(out, word)| *out = (word & ((1 << index_bits) - 1)) as i64);
+                vectorized!(for (out, word) in order.iter_mut().zip(keys) {
+                    *out = (*word & ((1 << index_bits) - 1)) as i64;
+                    *word >>= index_bits;
+                });
             } else {
-                pairs.iter_mut().zip(keys).zip(0..).for_each(|((pair, &key), at)| *pair = u128::from(key) << 64 | at);
+                pairs.iter_mut().zip(&*keys).zip(0..).for_each(|((pair, &key), at)| *pair = u128::from(key) << 64 | at);
                 match kth {
                     Some(kth) => _ = pairs.select_nth_unstable(kth),
                     None => pairs.sort_unstable(),
                 }
-                order.iter_mut().zip(&*pairs).for_each(|(out, &pair)| *out = pair as i64);
+                for ((out, key), &pair) in order.iter_mut().zip(keys).zip(&*pairs) {
+                    *out = pair as i64;
+                    *key = (pair >> 64) as u64;
+                }
             }
         }
         Ok(order)
@@ -205,7 +206,7 @@ impl Context<'_> {
         if descending {
             keys.iter_mut().for_each(|key| *key = !*key);
         }
-        Ok(self.order(&keys, len, kth.map(|kth| kth as usize))?.into_array(&x.shape))
+        Ok(self.order(&mut keys, len, kth.map(|kth| kth as usize))?.into_array(&x.shape))
     }
 
     /// The elements that a sort would put at these ranks. A first pass counts the keys by their highest bits, and a
@@ -273,24 +274,25 @@ impl Context<'_> {
         }
         let mut inverse = self.uninitialized::<i64>(keys.len())?;
         let mut firsts = self.uninitialized::<i64>(keys.len())?;
-        let mut count = 0;
-        if let Some(set) = self.bit_set(&keys, keys.len())? {
+        let count = if let Some(set) = self.bit_set(&keys, keys.len())? {
             self.meter.charge_each(keys.len(), 4)?;
-            count = self.ranks(&set, &keys, &mut inverse)?;
+            let count = self.ranks(&set, &keys, &mut inverse)?;
             let firsts = &mut *firsts;
             inverse.iter().enumerate().rev().for_each(|(at, &rank)| firsts[rank as usize] = at as i64);
+            count
         } else {
-            let order = self.order(&keys, keys.len(), None)?;
-            let (inverse, firsts, keys) = (&mut *inverse, &mut *firsts, &*keys);
-            let mut previous = None;
-            for &at in order.iter() {
+            let order = self.order(&mut keys, flat.size(), None)?;
+            let (inverse, firsts) = (&mut *inverse, &mut *firsts);
+            let mut previous = !keys.first().copied().unwrap_or(0);
+            let mut distinct = 0;
+            for (&at, &key) in order.iter().zip(&*keys) {
                 // A slot is overwritten until the next distinct key claims it, so the loop does not branch.
-                firsts[count] = at;
-                let key = Some(keys[at as usize]);
-                count += usize::from(std::mem::replace(&mut previous, key) != key);
-                inverse[at as usize] = count as i64 - 1;
+                firsts[distinct] = at;
+                distinct += usize::from(std::mem::replace(&mut previous, key) != key);
+                inverse[at as usize] = distinct as i64 - 1;
             }
-        }
+            distinct
+        };
         firsts.truncate(count);
         let firsts = firsts.into_vector();
         let inverse = inverse.into_vector();
