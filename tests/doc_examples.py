@@ -7,6 +7,7 @@ Python blocks of a page share their variables. Words after a block's language, w
     needs=NAME  It runs only in the suite that has this one of the `REQUIREMENTS`.
     fails       The shell block must end with exit code 1.
     file=PATH   The block, in any language, is written to this file.
+    saved=PATH  The Python block runs, and is also written to this file.
     output      The block shows lines that the block before it prints, in their order. Lines may be left out, `...`
                 stands for any text, and the amount of space does not matter.
 
@@ -26,10 +27,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-FOLDERS = ["demo", "example-passes", "examples", "tests"]
+FOLDERS = ["demo", "example-passes", "examples", "tests/mxnet_models"]
 # Frameworks, and the toolchains that build plugins.
 REQUIREMENTS = {"pyg", "dgl", "ray", "rust", "c", "cpp", "python", "js"}
-MARKS = {"no-run", "needs", "fails", "file", "output"}
+MARKS = {"no-run", "needs", "fails", "file", "saved", "output"}
 # A block with one of these would change the machine that runs the tests.
 INSTALL_COMMAND = re.compile(r"\b(pip3?|npm|cargo|rustup|apt|apt-get|conda|micromamba) .*\b(install|add|create)\b")
 
@@ -70,6 +71,7 @@ def page_name(page: Path) -> str:
 def run_page(page: Path, folder: Path, available: Collection[str] = ()) -> None:
     """Runs the examples that need nothing beyond `available`, and compares what they print with what the page shows."""
     for name in FOLDERS:
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).symlink_to(ROOT / name)
     variables: dict[str, object] = {"__name__": "__main__"}
     printed = None
@@ -80,15 +82,20 @@ def run_page(page: Path, folder: Path, available: Collection[str] = ()) -> None:
             elif "needs" in block.marks and block.marks["needs"] not in available:
                 printed = None
             elif "file" in block.marks:
-                path = folder / block.marks["file"]
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(block.text, encoding="utf-8")
+                write(folder / block.marks["file"], block.text)
             elif not block.runs:
                 printed = None
             elif block.language == "sh":
                 printed = run_shell(page, block)
             else:
+                if "saved" in block.marks:
+                    write(folder / block.marks["saved"], block.text)
                 printed = run_python(page, block, variables)
+
+
+def write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
 
 
 def run_shell(page: Path, block: Block) -> str:
