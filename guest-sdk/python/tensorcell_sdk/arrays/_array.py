@@ -27,7 +27,7 @@ _BYTES_PER_READ = 1 << 30
 _MOST_PRINTED = 1000
 
 
-# The most frequent calls skip the wrapper that checks for a refusal. Only `call` can be refused, and then has no result.
+# Frequent calls skip the wrapper that checks for a refusal. Only `call` can be refused, and then has no result.
 _call, _release, _from_integer, _from_real = map(
     inspect.unwrap, [host.call, host.release, host.from_integer, host.from_real]
 )
