@@ -73,14 +73,18 @@ class NumpySamplers:
         keys = np.arange(len(seeds)) * n + seeds
         residuals: Array = np.ones(len(seeds))
         pushed = [(keys[:0], residuals[:0])]
-        while (active := residuals >= eps * np.maximum(self.degrees[keys % n], 1)).any():
-            rows, nodes = np.divmod(keys[active], n)
-            pushed.append((keys[active], alpha * residuals[active]))
+        at = np.arange(len(seeds))
+        while len(at := at[residuals[at] >= eps * np.maximum(self.degrees[keys[at] % n], 1)]):
+            rows, nodes = np.divmod(keys[at], n)
+            pushed.append((keys[at], alpha * residuals[at]))
             edges, entries = self.edges_into(nodes)
-            shares = (1 - alpha) * residuals[active] / np.maximum(self.degrees[nodes], 1)
-            reached = (rows * n)[entries] + self.indices[edges]
-            keys, which = np.unique(np.concatenate([keys[~active], reached]), return_inverse=True)
-            residuals = np.bincount(which, np.concatenate([residuals[~active], shares[entries]]))
+            shares = (1 - alpha) * residuals[at] / np.maximum(self.degrees[nodes], 1)
+            residuals[at] = 0
+            keys, which = np.unique(
+                np.concatenate([keys, (rows * n)[entries] + self.indices[edges]]), return_inverse=True
+            )
+            at = np.flatnonzero(np.bincount(which[len(residuals) :]))
+            residuals = np.bincount(which, np.concatenate([residuals, shares[entries]]))
         all_keys, amounts = map(np.concatenate, zip(*pushed, strict=True))
         keys, which = np.unique(all_keys, return_inverse=True)
         scores = np.bincount(which, amounts)

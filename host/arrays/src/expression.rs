@@ -37,7 +37,7 @@ macro_rules! with_width {
     };
 }
 
-/// Evaluates `$body` with the widest vectors of this CPU, and with its instructions for counting bits.
+/// Evaluates `$body` with the widest vectors of this CPU.
 macro_rules! vectorized {
     ($body:expr) => {
         tensorcell_ops::with_widest_vectors(

@@ -6,7 +6,7 @@
 //! - `array` and `expression` hold the values. Element-wise results and gathers are deferred, and evaluated in tiles.
 //! - `functions` has the functions. They use the registry's kernels wherever one has NumPy's meaning.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod array;
 mod buffer;

@@ -15,6 +15,24 @@ pub(super) struct BitSet {
     words: Values<u64>,
 }
 
+impl BitSet {
+    /// `before` is scratch space, with an element for each word.
+    #[inline(always)]
+    fn ranks(&self, before: &mut [u32], keys: &[u64], ranks: &mut [i64]) -> usize {
+        let (least, words) = (self.least, &*self.words);
+        let mut len = 0;
+        for (before, word) in before.iter_mut().zip(words) {
+            *before = len;
+            len += word.count_ones();
+        }
+        for (rank, key) in ranks.iter_mut().zip(keys) {
+            let (word, bit) = (((key - least) / 64) as usize, (key - least) % 64);
+            *rank = (before[word] + (words[word] & ((1 << bit) - 1)).count_ones()).into();
+        }
+        len as usize
+    }
+}
+
 impl Context<'_> {
     /// The set of these keys, unless making it takes longer than a sort or a search for each of `lookups` would.
     pub(super) fn bit_set(&mut self, keys: &[u64], lookups: usize) -> Result<Option<BitSet>> {
@@ -31,21 +49,18 @@ impl Context<'_> {
 
     /// Writes how many keys of the set are below each of `keys`, which are in it. Returns the size of the set.
     pub(super) fn ranks(&mut self, set: &BitSet, keys: &[u64], ranks: &mut [i64]) -> Result<usize> {
-        let (least, words) = (set.least, &*set.words);
-        let mut before = self.uninitialized::<u32>(words.len())?;
-        let before = &mut *before;
-        Ok(vectorized!({
-            let mut len = 0;
-            for (before, word) in before.iter_mut().zip(words) {
-                *before = len;
-                len += word.count_ones();
+        let mut before = self.uninitialized::<u32>(set.words.len())?;
+        #[cfg(target_arch = "x86_64")]
+        if is_x86_feature_detected!("popcnt") {
+            #[target_feature(enable = "popcnt")]
+            fn with_popcnt(set: &BitSet, before: &mut [u32], keys: &[u64], ranks: &mut [i64]) -> usize {
+                set.ranks(before, keys, ranks)
             }
-            for (rank, key) in ranks.iter_mut().zip(keys) {
-                let (word, bit) = (((key - least) / 64) as usize, (key - least) % 64);
-                *rank = (before[word] + (words[word] & ((1 << bit) - 1)).count_ones()).into();
-            }
-            len as usize
-        }))
+            // SAFETY: this CPU has the instruction.
+            #[allow(unsafe_code)]
+            return Ok(unsafe { with_popcnt(set, &mut before, keys, ranks) });
+        }
+        Ok(set.ranks(&mut before, keys, ranks))
     }
 
     pub(super) fn isin(&mut self, x: &Array, wanted: &Array) -> Result<Array> {
