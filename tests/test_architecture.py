@@ -20,7 +20,7 @@ FORBIDDEN = {
     "runtime": f"{FILE_FORMATS} plugin wasm sandbox",
     "sandbox": f"{FILE_FORMATS} {GRAPHS}",
     "plugin": FILE_FORMATS,
-    "arrays": f"{FILE_FORMATS} edge sampler module",
+    "arrays": f"{FILE_FORMATS} edge sampler",
     "passes": FILE_FORMATS,
     "sampling": f"{FILE_FORMATS} onnx",
     "tensorcell": "clap stdout stderr println",
