@@ -2,11 +2,13 @@
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -58,14 +60,21 @@ def milliseconds(works: list[Callable[[Any], object]], make_input: Callable[[], 
     return [1e3 * median(own[1:]) for own in times]
 
 
-def process(*command: str | Path, cache: Path | None = None) -> tuple[float, float]:
-    """The seconds and the peak MiB of a command. GNU time measures it, since a child inherits its parent's peak."""
+def process(*command: str | Path, cache: Path | None = None) -> tuple[float, float, float]:
+    """The seconds of a command, and its peak MiB with and without mapped files. Memory is read every 2 ms."""
     env = os.environ | ({"TENSORCELL_CACHE_DIR": str(cache)} if cache else {})
+    resident = private = 0
     start = time.perf_counter()
-    done = subprocess.run(["time", "-f", "%M", *command], capture_output=True, text=True, env=env, check=False)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=env) as child:
+        while child.poll() is None:
+            status = Path(f"/proc/{child.pid}/status").read_text()
+            kibibytes = Counter({name: int(size) for name, size in re.findall(r"(\w+):\s*(\d+) kB", status)})
+            resident = max(resident, kibibytes["VmHWM"])
+            private = max(private, kibibytes["RssAnon"] + kibibytes["RssShmem"])
+            time.sleep(0.002)
+    if child.returncode:
+        sys.exit(f"{command[0]} failed")
+    return time.perf_counter() - start, resident / 1024, private / 1024
 
 
 def editing(args: argparse.Namespace, folder: Path) -> None:
@@ -113,7 +122,16 @@ def passes(args: argparse.Namespace, folder: Path) -> None:
     model = folder / "model.onnx"
     # A scale for each column needs opset 13.
     onnx.save(onnx.version_converter.convert_version(onnx.load(args.model), 13), model)
-    header("Pass", "NumPy and onnx, s", "Sandbox, s", "Ratio", "Peak MiB: NumPy", "Sandbox")
+    header(
+        "Pass",
+        "NumPy and onnx, s",
+        "Sandbox, s",
+        "Ratio",
+        "Peak MiB: NumPy",
+        "Sandbox",
+        "Without mapped files: NumPy",
+        "Sandbox",
+    )
     for name in ("quantize", "prune"):
         outputs = folder / "out"
         peer = sys.executable, Path(__file__).with_name("numpy_passes.py"), name, model, outputs / "peer.onnx"
@@ -133,8 +151,8 @@ def passes(args: argparse.Namespace, folder: Path) -> None:
             outputs.mkdir()
             runs.append(process(*peer) + process(*ours))
             shutil.rmtree(outputs)
-        peer_seconds, peer_peak, seconds, peak = map(median, zip(*runs, strict=True))
-        row(f"`{name}`", peer_seconds, seconds, peer_seconds / seconds, peer_peak, peak)
+        peer_seconds, peer_peak, peer_private, seconds, peak, private = map(median, zip(*runs, strict=True))
+        row(f"`{name}`", peer_seconds, seconds, peer_seconds / seconds, peer_peak, peak, peer_private, private)
 
 
 def operator(args: argparse.Namespace, folder: Path) -> None:
