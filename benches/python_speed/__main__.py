@@ -119,6 +119,7 @@ def samplers(args: argparse.Namespace, folder: Path) -> None:
 
 
 def passes(args: argparse.Namespace, folder: Path) -> None:
+    """Our time is that of the whole command. The peer's leaves out starting Python and its imports."""
     model = folder / "model.onnx"
     # A scale for each column needs opset 13.
     onnx.save(onnx.version_converter.convert_version(onnx.load(args.model), 13), model)
@@ -149,7 +150,9 @@ def passes(args: argparse.Namespace, folder: Path) -> None:
         runs = []
         for _ in range(5):
             outputs.mkdir()
-            runs.append(process(*peer) + process(*ours))
+            seconds, *memory = process(*peer)
+            imports = process(sys.executable, "-c", "import numpy, onnx")[0]
+            runs.append((seconds - imports, *memory, *process(*ours)))
             shutil.rmtree(outputs)
         peer_seconds, peer_peak, peer_private, seconds, peak, private = map(median, zip(*runs, strict=True))
         row(f"`{name}`", peer_seconds, seconds, peer_seconds / seconds, peer_peak, peak, peer_private, private)

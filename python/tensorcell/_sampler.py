@@ -55,7 +55,7 @@ class Sampler:
         node_features: `{name: array}`, or on a typed graph `{type: {name: array}}`, of any dtype and trailing shape.
             Each batch gets its nodes' rows, gathered on the sampling threads. Contiguous arrays are borrowed.
         edge_features: The same for edges.
-        options: The sampler's own.
+        options: The sampler's own. They may be keywords too, unless one of the arguments here has their name.
     """
 
     def __init__(
@@ -77,8 +77,12 @@ class Sampler:
         limits: Limits | None = None,
         node_features: Mapping[str, Any] | None = None,
         edge_features: Mapping[Any, Any] | None = None,
-        **options: Option,
+        options: Mapping[str, Option] | None = None,
+        **more_options: Option,
     ) -> None:
+        if not isinstance(options, Mapping | None):
+            # A sampler may have an option of this very name.
+            options = {"options": options}
         if not isinstance(graph, Graph):
             raise Error(f"graph must be a tensorcell.Graph, not {type(graph).__name__}")
         _check_sampler(sampler)
@@ -112,7 +116,7 @@ class Sampler:
             "limits": None if limits is None else as_limits(limits),
         }
         try:
-            self._bind(sampler, settings | {"options": option_texts(options)})
+            self._bind(sampler, settings | {"options": option_texts({**(options or {}), **more_options})})
         except OptionError as error:
             if error.option in _HINTS:
                 raise Error(f"a Sampler has no keyword {error.option}; {_HINTS[error.option]}") from None

@@ -164,6 +164,9 @@ def test_the_next_frontier_has_each_copy_of_a_seed_and_keeps_subgraphs_apart():
         (lambda hop: hop.pick(xp.asarray([True])), r"the mask has shape \[1\], but the lists have 2 edges"),
         (lambda hop: hop.pick(xp.asarray([0]), w=xp.ones(2)), r"column `w` has shape \[2\]"),
         (lambda hop: [every_edge(hop), every_edge(hop)], "picked already"),
+        (lambda hop: hop.pick(xp.asarray([0, 1]), w=xp.asarray(1).astype(xp.int4)), "elements of type i4"),
+        (lambda hop: hop.pick(xp.asarray([True, False]), w=xp.ones(2).astype(xp.int4)), "elements of type i4"),
+        (lambda hop: sdk.edge_types()[0].has_edges(xp.arange(3), xp.asarray(1).astype(xp.int4)), "elements of type i4"),
         (lambda hop: hop.next_frontier([5]), "node 5 is not in the batch"),
         (lambda hop: hop.next_frontier([0]), 'frontier must be "all"'),
         (lambda hop: hop.next_frontier([7]), "node 7 is out of range"),
@@ -193,3 +196,22 @@ def test_an_array_from_an_earlier_batch_is_refused():
     sample(lambda hop: kept.append(xp.arange(3)))
     with pytest.raises(tc.PluginError, match="from an earlier call"):
         sample(lambda hop: (xp.arange(3) + kept[0]).tolist())
+
+
+def test_usual_mistakes_are_named():
+    with pytest.raises(ValueError, match="one axis, not of shape"):
+        sample(lambda hop: hop.pick(xp.zeros((2, 1), int)))
+    with pytest.raises(tc.PluginError, match="`seeds` must give the index of the seed"):
+        sample(lambda hop: sdk.edge_types()[0].lists([0]), disjoint=True)
+    with pytest.raises(TypeError, match="must answer with"):
+        tc.Sampler(TREE, lambda hops: next(hops).lists.sample(1), fanout=[1]).sample([0])
+    with pytest.raises(AttributeError, match="for hop in hops"):
+        tc.Sampler(TREE, lambda hop: hop.pick([]), fanout=[1]).sample([0])
+
+
+def test_an_option_may_have_the_name_of_an_argument():
+    seen = []
+    tc.Sampler(
+        TREE, lambda hops, threads=1, k=1: seen.append((threads, k)), fanout=[1], options={"threads": 7}, k=2
+    ).sample([0])
+    assert seen == [(7, 2)]

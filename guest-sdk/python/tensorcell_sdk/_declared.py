@@ -8,6 +8,7 @@ from ._frontier_arrays import seed_nodes
 from ._graph import Graph, Node, Value
 from ._host import call_state, options, topology
 from ._sampling import hops
+from ._tensor import is_array
 
 _GETTERS = {"bool": options.get_bool, "int": options.get_int, "float": options.get_float, "string": options.get_string}
 
@@ -56,7 +57,10 @@ class Sampler(Declared):
     def sample(self, seed: int) -> None:
         """The caller has seeded the module `random`."""
         first = hops if self.entry["kind"] == "neighbors" else seed_nodes if self.takes_array else topology.seeds
-        self.function(first(), **self.options())
+        returned = self.function(first(), **self.options())
+        # `add_nodes` returns an array itself.
+        if is_array(returned) and self.entry["kind"] != "subgraph":
+            raise TypeError("the sampler returned an array; it must answer with `hop.pick`, `add_rows` or `add_nodes`")
 
 
 @dataclass

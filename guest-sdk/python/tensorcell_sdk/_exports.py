@@ -58,6 +58,8 @@ def _log_exception(error: BaseException) -> str:
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno))
         text = str(error.msg)
+    if isinstance(error, ModuleNotFoundError) and error.name in ("numpy", "torch"):
+        text += "; in the sandbox, compute with tensorcell_sdk.arrays"
     own = [f" (at {file}:{line})" for file, line in places if not file.startswith(("/", "<"))]
     return f"{type(error).__name__}: {text}".removesuffix(": ") + "".join(own[-1:])
 

@@ -147,6 +147,9 @@ class Match:
         """The node that the outermost operator matched."""
         self._values = values
 
+    def __repr__(self) -> str:
+        return f"<match at {self.root!r}: {self._values}>"
+
     def get(self, name: str) -> Value | None:
         """The value of a name; `None` if it is an omitted operand, or in an alternative not taken."""
         if name not in self._values:

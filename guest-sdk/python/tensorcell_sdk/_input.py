@@ -16,13 +16,19 @@ class Input(Proxy, Tensor):
     It is fetched in the form in which it is used. Unlike other arrays, it may be kept for a later call.
     """
 
-    def __init__(self, index: int, element_type: ElementType) -> None:
-        shape = tuple(size for size in map(lift_dim, operands.input_shape(index)) if isinstance(size, int))
-        self._type = element_type, shape
-        self._index = index
+    def __init__(self, element_type: ElementType, shape: tuple[int, ...], data: bytes | None) -> None:
+        self._type = element_type, tuple(shape)
+        self._index = 0
         self._array: Array | None = None
-        self._data: bytes | None = None
-        self._bind_to_call()
+        self._data = data
+
+    @classmethod
+    def at(cls, index: int, element_type: ElementType) -> "Input":
+        shape = tuple(size for size in map(lift_dim, operands.input_shape(index)) if isinstance(size, int))
+        made = cls(element_type, shape, None)
+        made._index = index
+        made._bind_to_call()
+        return made
 
     def _bind_to_call(self) -> None:
         call_state().setdefault(Input, []).append(weakref.ref(self))
@@ -49,6 +55,19 @@ class Input(Proxy, Tensor):
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.tolist())
+
+    def __copy__(self) -> "Input":
+        return Input(self.dtype, self.shape, self.data)
+
+    def __deepcopy__(self, memo: object) -> "Input":
+        return self.__copy__()
+
+    def __reduce__(self) -> Any:
+        return Tensor, (self.dtype, self.shape, self.data)
+
+    def __radd__(self, other: Any) -> Any:
+        """`values += x` extends a list."""
+        return NotImplemented if isinstance(other, list) else Array.__radd__(self, other)
 
     def __bool__(self) -> bool:
         """`if x:` may ask whether an optional input is there, or for its value. The two differ only for one zero."""

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -11,7 +12,7 @@ from ._input import Input, detach_kept_inputs
 from ._plugin import F, attach, free_parameters, summary
 from ._tensor import Dim, ElementType, Tensor, integers, is_array, lift_attribute, lift_dim, lift_dims, lower_dim
 from .arrays import Array, asarray
-from .arrays._dtypes import kind_order
+from .arrays._dtypes import dtype_of, kind_order
 
 
 @dataclass(frozen=True)
@@ -30,30 +31,42 @@ class Operator:
     entry: dict[str, Any]
     function: Callable[..., Any]
     rule: Callable[..., Any] | None
-    element_type: ElementType | None
+    element_types: list[ElementType]
     attributes: list[inspect.Parameter]
+    arrays: set[int]
+    """The inputs that are annotated as arrays."""
 
     def infer(self) -> str | None:
         """Sets the types of the outputs, or says why the node is ill-typed."""
         inputs = self._inputs(_input_type)
         attributes = self._attributes()
         for index, given in enumerate(inputs):
-            if given and self.element_type and self.element_type != given.element_type:
-                return f"its input {index} must hold {self.element_type.name}, not {given.element_type.name}"
+            if given and self.element_types and given.element_type not in self.element_types:
+                wanted = " or ".join(it.name for it in self.element_types)
+                return f"its input {index} must hold {wanted}, not {given.element_type.name}"
         if missing := [name for name, value in attributes.items() if value is inspect.Parameter.empty]:
             return f"it needs the attribute `{missing[0]}`"
         types = self._each(self.rule(*inputs, **attributes)) if self.rule else inputs[:1] * self.entry["outputs"]
         for index, output in enumerate(types):
+            if not (hasattr(output, "element_type") and hasattr(output, "shape")):
+                raise TypeError(f"a rule must return a TensorType for each output, not {type(output).__name__}")
             operands.set_output_type(index, int(output.element_type), list(map(lower_dim, output.shape)))
         return None
 
     def compute(self) -> None:
         try:
-            self._write(self.function(*self._inputs(Input), **self._attributes()))
+            self._write(self.function(*self._inputs(self._input), **self._attributes()))
         finally:
             detach_kept_inputs()
 
+    def _input(self, index: int, element_type: ElementType) -> Array:
+        return Array(operands.input_array(index)) if index in self.arrays else Input.at(index, element_type)
+
     def _write(self, returned: Any) -> None:
+        if returned is None:
+            raise TypeError("the kernel returned nothing")
+        if self.entry["outputs"] == 1 and type(returned) is tuple and any(getattr(it, "shape", ()) for it in returned):
+            raise TypeError(f"the kernel returned {len(returned)} arrays; declare it with outputs={len(returned)}")
         for index, result in enumerate(self._each(returned)[: operands.output_count()]):
             if isinstance(result, Array) or is_array(result):
                 array = _as_output(asarray(result), index)
@@ -86,8 +99,10 @@ def _input_type(index: int, element_type: ElementType) -> TensorType:
 def _as_output(array: Array, index: int) -> Array:
     """Converts the type within its kind, and shapes a flat array. The host refuses any other difference."""
     element_type = ElementType(operands.output_type(index))
-    if kind_order(array.dtype) <= kind_order(element_type):
-        array = array.astype(element_type, copy=False)
+    if array.dtype is not element_type and kind_order(array.dtype) <= kind_order(element_type):
+        exact, array = array, array.astype(element_type)
+        if kind_order(element_type) < 3 and (array.astype(exact.dtype) != exact).any():
+            raise OverflowError(f"the result for output {index} is out of range for {element_type.name}")
     if array.ndim <= 1 and array.size == math.prod(shape := operands.output_shape(index)):
         array = array.reshape(shape)
     return array
@@ -97,20 +112,21 @@ def operator(
     name: str,
     *,
     rule: Callable[..., TensorType | Sequence[TensorType]] | None = None,
-    element_type: ElementType | None = None,
+    element_type: ElementType | Sequence[ElementType] | None = None,
     outputs: int = 1,
     opset: int = 1,
     pure: bool = False,
 ) -> Callable[[F], F]:
     """Makes `function(*inputs, **attributes)` the kernel of an operator such as `com.acme.Gelu`.
 
-    Inputs are arrays, and one that defaults to `None` is optional. Parameters after `*` are attributes. The kernel
+    Inputs are arrays and, unless they are annotated `arrays.Array`, tensors too. One that defaults to `None` is
+    optional. Parameters after `*` are attributes. The kernel
     returns an array, a `Tensor` or the output's elements in row-major order; in process, NumPy's and torch's arrays
     count too. With several `outputs`, it returns one such for each.
 
     `rule` has the same parameters, but takes and returns `TensorType`. Without it, outputs have the first input's type.
-    With `element_type`, inputs of any other are refused. `pure` promises that equal inputs give equal results, with no
-    other effect, so that nodes can be folded and merged.
+    With `element_type`, which may be a list, inputs of any other are refused. `pure` promises that equal inputs give
+    equal results, with no other effect, so that nodes can be folded and merged.
     """
     if not isinstance(name, str):
         raise TypeError('an operator needs a name, as in @operator("com.acme.Gelu")')
@@ -127,7 +143,10 @@ def operator(
         entry = {"domain": domain, "name": own, "description": summary(kernel), "opset": opset, "pure": pure}
         entry |= {"inputs": required, "optional-inputs": len(inputs) - required, "outputs": outputs}
         attributes = [it for it in parameters if it.kind is it.KEYWORD_ONLY]
-        declared = Operator(entry, kernel, rule, element_type, attributes)
+        listed = element_type if isinstance(element_type, list | tuple) else [element_type] if element_type else []
+        element_types = [ElementType(it) if isinstance(it, int) else dtype_of(it) for it in listed]
+        arrays = {index for index, it in enumerate(inputs) if re.search(r"\bArray\b", str(it.annotation))}
+        declared = Operator(entry, kernel, rule, element_types, attributes, arrays)
         if not IN_SANDBOX:
             return attach(kernel, name, declared)
         OPERATORS[name] = declared

@@ -93,6 +93,9 @@ class Hop(Frontier):
         self.fanout: int | None = hop.fanout
         """How many neighbours the caller wants for each entry; `None` for all. It is never 0."""
 
+    def __repr__(self) -> str:
+        return f"<hop {self.index} of edge type {self.edge_type}: {len(self)} entries, fanout {self.fanout}>"
+
     @cached_property
     def lists(self) -> NeighborLists:
         """The frontier as arrays."""
@@ -115,6 +118,8 @@ class Hop(Frontier):
             edges, *values = map(asarray, [positions, *columns.values()])
             sampler_arrays.pick(edges.handle, list(columns), [it.handle for it in values])
             return
+        if isinstance(positions, Array):
+            raise ValueError(f"the edges must be an array of one axis, not of shape {positions.shape}")
         self._pick_by_entry(positions)
         for name, column in columns.items():
             add_column(name, column)
@@ -155,6 +160,9 @@ def _hop_has_ended() -> object:
 
 
 class _Hops(Scoped):
+    def __getattr__(self, name: str) -> object:
+        raise AttributeError(f"the hops have no `{name}`; loop over them, as in `for hop in hops:`")
+
     def __iter__(self) -> Iterator[Hop]:
         return self
 

@@ -36,12 +36,36 @@ class ElementType(IntEnum):
     U4 = 21
     I4 = 22
 
+    def __eq__(self, other: object) -> bool:
+        """It also equals NumPy's type for the same elements, and that type's name."""
+        if isinstance(other, int):
+            return int.__eq__(self, other)
+        return NUMPY_NAMES.get(numpy_name(other)) is self
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = int.__hash__
+
     @classmethod
     def _missing_(cls, value: Any) -> ElementType:
         member = int.__new__(cls, value)
         member._name_ = f"TYPE_{value}"
         member._value_ = value
         return member
+
+
+NUMPY_NAMES = {"bool": ElementType.BOOL, "bfloat16": ElementType.BF16}
+NUMPY_NAMES |= {"float8_e4m3fn": ElementType.F8E4M3FN, "float8_e5m2": ElementType.F8E5M2}
+NUMPY_NAMES |= {f"float{bits}": ElementType[f"F{bits}"] for bits in (16, 32, 64)}
+NUMPY_NAMES |= {f"int{bits}": ElementType[f"I{bits}"] for bits in (4, 8, 16, 32, 64)}
+NUMPY_NAMES |= {f"uint{bits}": ElementType[f"U{bits}"] for bits in (4, 8, 16, 32, 64)}
+
+
+def numpy_name(dtype: object) -> str:
+    """Of a type of Python, NumPy or torch, or of a name."""
+    name = getattr(dtype, "__name__", None) or str(dtype).removeprefix("torch.")
+    return {"int": "int64", "float": "float64", "bool_": "bool"}.get(name, name)
 
 
 FORMATS = {1: "f", 2: "B", 3: "b", 4: "H", 5: "h", 6: "i", 7: "q", 9: "?", 10: "e", 11: "d", 12: "I", 13: "Q"}

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use bytemuck::Pod;
 use tensorcell_ir::{Bytes, DType, Element, Shape, Tensor, element_count};
 
-use crate::buffer::{Buffer, Charge};
+use crate::buffer::{Buffer, Charge, Pool};
 use crate::error::{ensure, invalid, tuple, unsupported};
 use crate::expression::Expression;
 use crate::{Context, Result};
@@ -223,10 +223,30 @@ impl Context<'_> {
 
     /// A tensor that the host keeps. It counts against the memory limit for good, in the array's place.
     pub fn keep(&mut self, array: &Array) -> Result<Tensor> {
+        // A result that was truncated would keep its whole buffer alive.
+        let array = match self.store(array)? {
+            Storage::Owned(buffer) if buffer.is_truncated() => {
+                &Array::from_buffer(array.dtype, &array.shape, self.evaluate(array)?)
+            }
+            _ => array,
+        };
         let tensor = self.tensor(array)?;
         self.store(array)?.charge().inspect(|charge| charge.release());
         self.release_freed();
-        self.meter.allocate(tensor.byte_size())?;
+        self.meter.allocate(Pool::size_for(tensor.byte_size()))?;
         Ok(tensor)
     }
+}
+
+#[test]
+fn a_kept_tensor_holds_no_more_memory_than_it_is_charged() {
+    let mut arrays = crate::Arrays::default();
+    let mut meter = tensorcell_sandbox::Meter::unlimited();
+    let mut context = arrays.with(&mut meter);
+    let mut values = context.zeros::<i64>(1 << 20).unwrap();
+    values.truncate(1);
+    let array = values.into_vector();
+    let tensor = context.keep(&array).unwrap();
+    assert_eq!(tensor, Tensor::vector(vec![0i64]));
+    assert_ne!(tensor.bytes().as_ptr(), context.store(&array).unwrap().as_ref().as_ptr());
 }

@@ -41,7 +41,7 @@ impl Drop for Charge {
 }
 
 #[derive(Default)]
-struct Pool {
+pub(crate) struct Pool {
     by_size: HashMap<usize, Vec<BytesMut>>,
     bytes: usize,
 }
@@ -52,7 +52,7 @@ thread_local! {
 
 impl Pool {
     /// There are four sizes between powers of two.
-    fn size_for(len: usize) -> usize {
+    pub fn size_for(len: usize) -> usize {
         if len > LARGEST_POOLED { len } else { len.max(1).next_multiple_of((len.next_power_of_two() / 8).max(64)) }
     }
 
@@ -77,6 +77,13 @@ pub(crate) struct Buffer {
     bytes: BytesMut,
     len: usize,
     pub charge: Charge,
+}
+
+impl Buffer {
+    /// Whether it takes more memory than a new buffer of its length would.
+    pub fn is_truncated(&self) -> bool {
+        self.bytes.len() > Pool::size_for(self.len)
+    }
 }
 
 impl Drop for Buffer {

@@ -10,6 +10,8 @@ use tensorcell_ops::{Body, Broadcast, Inputs, Kernel, Output, Scratch, Serial, V
 
 use crate::array::{Data, Storage};
 use crate::buffer::{Buffer, Charge};
+use crate::error::unsupported;
+use crate::promotion::is_ordinary;
 use crate::{Array, Context, Result, Slice};
 
 /// Elements in a tile. An array of one tile is evaluated at once.
@@ -214,6 +216,9 @@ impl Array {
 impl Context<'_> {
     /// An array that is evaluated when it is needed.
     pub(crate) fn defer(&mut self, dtype: DType, shape: &[usize], operation: Operation) -> Result<Array> {
+        if !is_ordinary(dtype) {
+            return Err(unsupported(dtype));
+        }
         let len: usize = shape.iter().product();
         if len <= TILE {
             let fuel = self.prepare_operation(&operation)?;

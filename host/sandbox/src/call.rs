@@ -236,8 +236,9 @@ impl Sandbox {
         let result = result.map_err(|error| {
             use ErrorKind::{Exited, Failed, Panicked, Trapped};
             let kind = classify(&error, meter.budget);
-            let mut error =
-                Error { task: task.map(str::to_owned), backtrace: backtrace(&error), ..kind.of(self.label()) };
+            // The frames of an interpreter say nothing of the program that it runs.
+            let backtrace = if self.interpreted.is_some() { Default::default() } else { backtrace(&error) };
+            let mut error = Error { task: task.map(str::to_owned), backtrace, ..kind.of(self.label()) };
             refusal.explain(&mut error);
             let is_own_failure = matches!(error.kind, Failed(_) | Panicked(_) | Trapped(_) | Exited(_));
             Error { missing_grant: missing_grant.filter(|_| is_own_failure), ..error }

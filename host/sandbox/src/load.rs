@@ -128,7 +128,8 @@ impl LoadOptions {
     /// Returns the SHA-256 of a plugin's file, unless another is pinned or the file is too large.
     pub fn check_file(&self, bytes: &[u8]) -> Result<String, ErrorKind> {
         let sha256 = format!("{:x}", Sha256::digest(bytes));
-        match self.sha256.as_ref().filter(|pin| !pin.trim().eq_ignore_ascii_case(&sha256)) {
+        match self.sha256.as_ref().filter(|pin| !pin.trim().trim_start_matches("sha256:").eq_ignore_ascii_case(&sha256))
+        {
             Some(pin) => Err(ErrorKind::DigestMismatch { expected: escape(pin).into(), actual: sha256.into() }),
             None => scan::check_size(bytes).map(|()| sha256),
         }

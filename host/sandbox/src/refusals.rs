@@ -30,10 +30,10 @@ impl Refusal {
         self.kind.get_or_insert(kind);
     }
 
-    /// Records an error of the guest's own making. Any other, such as a spent budget, is returned to stop it at once.
+    /// Records an error of the guest's own making. Any other, such as spent fuel, is returned to stop it at once.
     pub fn defer(&mut self, kind: ErrorKind) -> HostResult<()> {
         self.check()?;
-        if !matches!(kind, ErrorKind::Misuse(_) | ErrorKind::Panicked(_)) {
+        if !matches!(kind, ErrorKind::Misuse(_) | ErrorKind::Panicked(_) | ErrorKind::OutOfMemory(_)) {
             return Err(kind);
         }
         self.record(kind);

@@ -269,3 +269,14 @@ def test_elements_cross_in_both_directions():
     for bad in ["text", None, {}, 1j, np.array([1j]), [None]]:
         with pytest.raises(TypeError):
             xp.asarray(bad)
+
+
+@in_pass
+def test_a_write_through_a_reshape_may_read_its_base_or_fail():
+    x = xp.arange(6).reshape(2, 3).copy()
+    flat = x.ravel()
+    flat[:3] = x[1]
+    flat[x[0] - 3] += 10
+    with pytest.raises(IndexError):
+        flat[6] = 0
+    assert (x.tolist(), flat.tolist()) == ([[13, 14, 15], [3, 4, 5]], [13, 14, 15, 3, 4, 5])

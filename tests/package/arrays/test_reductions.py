@@ -223,3 +223,10 @@ def test_counting():
             check("xp.digitize(a, [-3, 0, 8]), xp.digitize(a, [-3, 0, 8], True), xp.digitize(a, [8, 0, -3])", x)
         for code in ["a, 0", "a, [2, 1]", "a, 3, (2, 1)", "a * xp.nan"]:
             check(f"xp.histogram({code})", extremes("int8"))
+
+
+@in_pass
+def test_many_quantiles_at_once():
+    x = np.random.default_rng(0).normal(size=5000)
+    q = np.linspace(0, 1, 257)
+    np.testing.assert_allclose(xp.quantile(xp.asarray(x), xp.asarray(q)), np.quantile(x, q), rtol=1e-12)

@@ -173,7 +173,13 @@ def _operators(name: str) -> tuple[Callable[[Array, ArrayLike], Array], ...]:
 
 def _method(name: str) -> Callable[..., Any]:
     """The module's function of this name, as a method."""
-    return lambda self, *args, **kwargs: getattr(sys.modules[__package__], name)(self, *args, **kwargs)
+
+    def method(self: Array, *args: Any, **kwargs: Any) -> Any:
+        # NumPy's functions pass these on to the method of their name.
+        given = {key: it for key, it in kwargs.items() if it is not None or key not in ("dtype", "out")}
+        return getattr(sys.modules[__package__], name)(self, *args, **given)
+
+    return method
 
 
 class Array:
@@ -517,6 +523,19 @@ class _View(Proxy):
             self._seen = self._base.handle
         return self._own
 
+    def _set(self, operands: Sequence[ArrayLike], codes: list[int]) -> None:
+        own, base = self._current(), self._base
+        if self._function not in ("reshape", "view") or type(base) is not Array:
+            return super()._set(operands, codes)
+        # The two share their elements, which the host changes in place only once the base has let go of them.
+        operands = [it if type(it) in (int, float) else asarray(it).copy() for it in operands]
+        base._describe()
+        _release(base.handle)
+        try:
+            own._set(operands, codes)
+        finally:
+            self._changed()
+
     def _changed(self) -> None:
         self._write(self._base, self._own)
         self._seen = self._base.handle
@@ -554,7 +573,8 @@ def _from_numbers(value: Any, dtype: ElementType | None) -> Array:
         kinds = set(map(type, items))
     if not all(issubclass(kind, int | float) for kind in kinds):
         if not shape:
-            raise TypeError(f"an array cannot be made from {type(value).__name__}")
+            hint = "; a constant has array(), and op() adds a node" if hasattr(type(value), "is_constant") else ""
+            raise TypeError(f"an array cannot be made from {type(value).__name__}{hint}")
         parts = [asarray(item, dtype)[None] for item in items]
         return call("reshape", (call("concat", parts),), (*shape, *parts[0].shape[1:]))
     is_integral = dtype is not None and kind_order(dtype) in (1, 2)

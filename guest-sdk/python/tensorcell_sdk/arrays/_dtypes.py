@@ -4,7 +4,7 @@ import builtins
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from .._tensor import ElementType
+from .._tensor import NUMPY_NAMES, ElementType, numpy_name
 
 __all__ = [
     "bfloat16", "bool", "finfo", "float8_e4m3fn", "float8_e5m2", "float16", "float32", "float64", "iinfo", "int4",
@@ -29,7 +29,6 @@ bfloat16 = ElementType.BF16
 float32 = ElementType.F32
 float64 = ElementType.F64
 
-NAMES = {name: value for name, value in globals().items() if isinstance(value, ElementType)}
 SIGNED = {int4: 4, int8: 8, int16: 16, int32: 32, int64: 64}
 UNSIGNED = {uint4: 4, uint8: 8, uint16: 16, uint32: 32, uint64: 64}
 # The bits of the exponent and of the fraction.
@@ -38,20 +37,17 @@ FLOATS = {float16: (5, 10), bfloat16: (8, 7), float32: (8, 23), float64: (11, 52
 DTypeLike: TypeAlias = Any
 """An element type, its name, a NumPy type, or one of Python's `bool`, `int` and `float`."""
 
-_OF_PYTHON = {"int": int64, "float": float64}
-
 
 def dtype_of(dtype: DTypeLike) -> ElementType:
     if isinstance(dtype, ElementType):
         return dtype
-    name = getattr(dtype, "__name__", None) or str(dtype)
-    if (found := NAMES.get(name) or _OF_PYTHON.get(name)) is None:
+    if (found := NUMPY_NAMES.get(numpy_name(dtype))) is None:
         raise TypeError(f"{dtype!r} is not an element type of arrays")
     return found
 
 
 def name_of(dtype: ElementType) -> str:
-    return next((name for name, known in NAMES.items() if known == dtype), dtype.name)
+    return next((name for name, known in NUMPY_NAMES.items() if known is dtype), dtype.name)
 
 
 def bits_of(dtype: ElementType) -> int:
@@ -60,7 +56,7 @@ def bits_of(dtype: ElementType) -> int:
 
 def kind_order(dtype: ElementType) -> int:
     """A conversion to a lower kind can lose more than precision."""
-    return 0 if dtype == bool else 1 if dtype in UNSIGNED else 2 if dtype in SIGNED else 3
+    return 0 if dtype is bool else 1 if dtype in UNSIGNED else 2 if dtype in SIGNED else 3
 
 
 def isdtype(dtype: DTypeLike, kind: Any) -> builtins.bool:

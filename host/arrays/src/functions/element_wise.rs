@@ -22,9 +22,11 @@ const TRANSCENDENTAL: u64 = 8;
 
 /// The operator for a function of one float.
 fn float_operator(name: &str) -> Option<&'static str> {
-    const OPERATORS: [&str; 16] = [
+    const OPERATORS: [&str; 18] = [
         "Acos",
+        "Acosh",
         "Asin",
+        "Asinh",
         "Atan",
         "Atanh",
         "Cos",
@@ -45,11 +47,9 @@ fn float_operator(name: &str) -> Option<&'static str> {
 
 type Function<T> = fn(T, T) -> T;
 
-/// The functions of floats that ONNX lacks or whose kernels overflow, with the number of their operands.
+/// The functions of floats that ONNX lacks, with the number of their operands.
 fn float_function(name: &str) -> Option<(&'static str, usize, Function<f64>)> {
-    let functions: [(_, _, Function<f64>); 13] = [
-        ("acosh", 1, |x, _| if x < 1.0 { f64::NAN } else { libm::acosh(x) }),
-        ("asinh", 1, |x, _| libm::asinh(x)),
+    let functions: [(_, _, Function<f64>); 11] = [
         ("exp2", 1, |x, _| x.exp2()),
         ("frexp_exponent", 1, |x, _| libm::frexp(x).1.into()),
         ("ldexp", 2, |x, exponent| libm::scalbn(x, exponent as i32)),

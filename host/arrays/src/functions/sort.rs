@@ -248,10 +248,19 @@ impl Context<'_> {
             })?;
             slots.for_each(|slot| *slot = T::default());
             let mut found = self.uninitialized::<T>(ranks.len())?;
+            // One sort costs about as much as a selection for each bit of the length.
+            let depth = bits_of(kept.len() as u64) as usize;
+            let is_sorted = ranks.len() > depth;
+            self.meter.charge_each(kept.len(), 4 * ranks.len().min(depth) as u64)?;
+            if is_sorted {
+                kept.sort_unstable_by_key(|value| value.key());
+            }
             for (found, &rank) in found.iter_mut().zip(ranks) {
-                self.meter.charge_each(kept.len(), 4)?;
                 let place = rank as usize - skipped[bucket_of(rank)] as usize;
-                *found = *kept.select_nth_unstable_by_key(place, |value| value.key()).1;
+                if !is_sorted {
+                    kept.select_nth_unstable_by_key(place, |value| value.key());
+                }
+                *found = kept[place];
             }
             self.cast(&found.into_vector(), x.dtype)
         })

@@ -66,7 +66,12 @@ impl Context {
         if !self.setup.disjoint {
             return Ok(&[]);
         }
-        same_length(("nodes", count), ("seeds, which are kept apart", owners.len()))?;
+        require!(
+            owners.len() == count,
+            "with a time column or disjoint sampling, `seeds` must give the index of the seed that each of the {count} \
+             nodes is read for, but it has {}",
+            owners.len()
+        );
         let seeds = self.seeds.count;
         require!(owners.iter().all(|&owner| (owner as usize) < seeds), "a seed is out of range; there are {seeds}");
         Ok(owners)

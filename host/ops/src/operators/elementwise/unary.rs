@@ -145,8 +145,8 @@ pub(super) fn operators() -> Vec<Operator> {
         plain(schemas::ATAN, function!(f64::atan, single: trigonometry::atan)),
         slow(schemas::SINH, function!(|x| x.sinh())),
         slow(schemas::COSH, function!(|x| x.cosh())),
-        slow(schemas::ASINH, function!(|x| x.asinh())),
-        slow(schemas::ACOSH, function!(|x| x.acosh())).with(Traits::PRECISION_SENSITIVE),
+        slow(schemas::ASINH, function!(|x| Number::from_f64(libm::asinh(x.to_f64())))),
+        slow(schemas::ACOSH, function!(|x| Number::from_f64(acosh(x.to_f64())))).with(Traits::PRECISION_SENSITIVE),
         slow(schemas::ATANH, function!(|x| x.atanh())).with(Traits::PRECISION_SENSITIVE),
         plain(schemas::SIGMOID, function!(sigmoid, activation: Sigmoid))
             .with(Traits::COMPRESSES_RANGE | Traits::FLOAT16_SAFE),
@@ -278,6 +278,11 @@ mod schemas {
         ..6 <alpha = 1.6732, consumed_inputs?: ints, gamma = 1.0507>; 6.. <alpha = 1.6732632, gamma = 1.050701>;
         T: floats; 22.. T: bf16";
     pub const SHRINK: &str = "Shrink 9; (input: T) -> (output: T); <bias = 0.0, lambd = 0.5>; T: numbers";
+}
+
+/// Unlike the standard library's, libm's functions do not overflow for the largest floats.
+fn acosh(x: f64) -> f64 {
+    if x < 1.0 { f64::NAN } else { libm::acosh(x) }
 }
 
 fn same_type(call: &Call<'_>) -> Result<Facts> {
@@ -435,6 +440,8 @@ fn cases() {
         21 Sigmoid: f32[3]{-inf,inf,nan} -> f32[3]{0,1,nan}
         21 Erf: f64[2]{0.5,-3} -> f64[2]{0.5204998778130465,-0.9999779095030014}
         21 Exp: f16[2]{1,12} -> f16[2]{2.719,inf}
+        21 Asinh: f32[2]{-3e38,0.5} -> f32[2]{-89.29,0.4812118}
+        21 Acosh: f32[3]{3e38,1,-3e38} -> f32[3]{89.29,0,nan}
         21 Abs: i8[2]{-128,-3} -> i8[2]{-128,3}
         21 IsInf<detect_negative=0>: f32[7]{-inf,-2.5,0,0.001,1.5,inf,nan}
            -> bool[7]{false,false,false,false,false,true,false}
