@@ -2,6 +2,7 @@
 
 mod element_wise;
 mod indexing;
+mod list_selection;
 mod lists;
 mod random;
 mod reduce;
