@@ -1,7 +1,14 @@
 """The `tensorcell` command, which `python -m tensorcell` runs too."""
 
-import signal
+import os
 import sys
+
+# `python -m` puts the current folder first on the module path, and the files there may be a stranger's plugins.
+# Python has imported the two modules above already, but not `pathlib`.
+if __name__ == "__main__" and os.path.isdir(sys.path[0]) and os.path.samefile(sys.path[0], os.curdir):  # noqa: PTH112, PTH121
+    del sys.path[0]
+
+import signal
 
 from . import _native
 
