@@ -1,11 +1,14 @@
-//! Python: the cached interpreter, with the project's modules and the installed packages that they import as data.
+//! Python: the cached interpreter, with the modules and the installed packages that the plugin imports as data.
 
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
+use serde::Deserialize;
 use tensorcell::python::{self, Links, SourceFile};
 
 use super::Language;
@@ -34,26 +37,56 @@ fn compile(project: &Project) -> Result<Vec<u8>> {
             (python::MAIN.into(), files.map_err(|problem| Error::Build(problem.to_string()))?)
         }
     };
-    for (path, file) in installed_files(&files, project.file.is_none())? {
+    let Imported { own, installed } = imported(&main, &files, project.file.is_none())?;
+    files.retain(|(path, _)| own.contains(path));
+    for (path, file) in installed {
         files.push((path, fs::read(&file).at(&file)?));
     }
+    check_size(&files)?;
     Ok(python::bundle(&project.name, &main, files).map_err(tensorcell::Error::from)?)
 }
 
-/// Where each file of the packages that `files` import goes in the plugin, and where it is. There are none without a
-/// Python to ask. With `are_modules`, `files` can import each other.
-fn installed_files(files: &[SourceFile], are_modules: bool) -> Result<Vec<(String, PathBuf)>> {
-    let failed = |error: &dyn std::fmt::Display| Error::Build(format!("cannot list the installed packages: {error}"));
+/// Names the largest packages, if the files are too large together.
+fn check_size(files: &[SourceFile]) -> Result {
+    if files.iter().map(|(_, contents)| contents.len()).sum::<usize>() <= python::MAX_SOURCE_BYTES {
+        return Ok(());
+    }
+    let mut sizes = BTreeMap::<&str, usize>::new();
+    for (path, contents) in files {
+        *sizes.entry(path.split('/').next().unwrap_or(path)).or_default() += contents.len();
+    }
+    let mut sizes = Vec::from_iter(sizes);
+    sizes.sort_by_key(|&(_, size)| Reverse(size));
+    let describe = |&(name, size): &(&str, usize)| format!("{name} ({:.1} MiB)", size as f64 / f64::from(1 << 20));
+    let largest = Vec::from_iter(sizes.iter().take(3).map(describe)).join(", ");
+    let limit = python::MAX_SOURCE_BYTES >> 20;
+    Err(Error::Build(format!("the plugin and what it imports exceed {limit} MiB; the largest are {largest}")))
+}
+
+/// What a plugin's main file imports, directly or not.
+#[derive(Deserialize)]
+struct Imported {
+    /// The paths of the project's files, with the main one.
+    own: HashSet<String>,
+    /// Where each file of an installed package goes in the plugin, and where it is.
+    installed: Vec<(String, PathBuf)>,
+}
+
+/// With `are_modules`, `files` can import each other. A single file needs no Python to ask, but then gets no packages.
+fn imported(main: &str, files: &[SourceFile], are_modules: bool) -> Result<Imported> {
+    let failed = |error: &dyn std::fmt::Display| Error::Build(format!("cannot list what the plugin imports: {error}"));
     let start = |python| {
         // `-c` would put the current folder on the module path, and a project's modules must not run here.
         let mut command = Command::new(python);
         command.arg("-c").arg(format!("import sys; sys.path[:] = filter(None, sys.path)\n{FIND_PACKAGES}"));
         command.env_remove("PYTHONPATH").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok()
     };
-    let Some(mut child) = pythons().into_iter().find_map(start) else { return Ok(Vec::new()) };
-    let own = Vec::from_iter(files.iter().map(|(path, _)| path).filter(|_| are_modules));
-    let texts = Vec::from_iter(files.iter().map(|(_, text)| String::from_utf8_lossy(text)));
-    let question = serde_json::json!({ "own": own, "texts": texts }).to_string();
+    let Some(mut child) = pythons().into_iter().find_map(start) else {
+        let alone = Imported { own: [main.into()].into(), installed: Vec::new() };
+        return if files.len() == 1 { Ok(alone) } else { Err(failed(&"no Python was found; put one on the PATH")) };
+    };
+    let texts = BTreeMap::from_iter(files.iter().map(|(path, text)| (path, String::from_utf8_lossy(text))));
+    let question = serde_json::json!({ "main": main, "texts": texts, "are_modules": are_modules }).to_string();
     // If it has ended already, its status says so.
     let _ = child.stdin.take().map(|mut input| input.write_all(question.as_bytes()));
     let output = child.wait_with_output().map_err(|error| failed(&error))?;
