@@ -115,13 +115,14 @@ impl Sandbox {
         let linked = store.data_mut().meter.untimed(|| code.linked::<H>())?;
         let snapshot = self.snapshot();
         store.data_mut().meter.keep(snapshot.map_or(0, Snapshot::growth))?;
-        if snapshot.is_some() {
+        let has_pool = matches!(self.interpreted.as_deref(), Some(Interpreted::Snapshot(_, Some(_))));
+        if has_pool {
             // An instance from the pool does not pay for being made, so neither does this one.
             store.set_fuel(Limits::default().budget(GuestKind::Interpreted, TOP_LEVEL).fuel)?;
         }
         let (instance, mut memories) =
             memory::observe(snapshot.map_or(0, Snapshot::size), || linked.instantiate(&mut *store));
-        if snapshot.is_some() {
+        if has_pool {
             store.set_fuel(store.data().meter.budget.fuel)?;
         }
         let instance = instance?;
