@@ -3,6 +3,7 @@
 import atexit
 import json
 import os
+import random
 import re
 import weakref
 from collections.abc import Callable, Iterable
@@ -58,6 +59,7 @@ class FunctionPlugin:
     def __init__(self, function: Function, offered: dict[tuple[Kind, str], Any], taken: Iterable[str] = ()) -> None:
         self.function = function
         self.offered = offered
+        self._of_operators = random.Random(0)
         stem = re.sub(r"[^A-Za-z0-9_]", "", label(function))[:48] or "function"
         names = {"tensorcell", *taken}
         self.name = next(name for name in (stem, *(f"{stem}-{n + 2}" for n in range(len(names)))) if name not in names)
@@ -84,6 +86,12 @@ class FunctionPlugin:
     def random_places(self) -> list[Place]:
         return find_places(self.function)
 
+    def generator(self, export: str, arguments: list[Any]) -> int | random.Random:
+        """What a call draws from, or its seed, as in the sandbox."""
+        if _EXPORTS[export] == "operator":
+            return self._of_operators
+        return arguments[0] if export == "sample" else 0
+
     def instantiate(self) -> "_Instance":
         return _Instance(self)
 
@@ -100,7 +108,7 @@ class _Instance:
             return self._plugin.manifest()
         name, *rest = arguments
         if Seeded not in self._state:
-            self._state[Seeded] = Seeded(rest[0] if export == "sample" else 0, self._plugin.random_places)
+            self._state[Seeded] = Seeded(self._plugin.generator(export, rest), self._plugin.random_places)
         outer_connection = CONNECTION.set(connection)
         outer_state = STATE.set(self._state)
         try:

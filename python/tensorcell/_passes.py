@@ -55,10 +55,15 @@ def choose(
     loaded = load_plugins(plugins, limits)
     choice.plugins.extend(each._native for each in loaded if isinstance(each, Plugin))
     functions = [(each, offers(each)) for each in loaded if not isinstance(each, Plugin)]
-    # An operator that is defined again replaces the old one.
-    latest = {key: function for function, offered in functions for key in offered if key[0] == "operator"}
+    # What is defined again replaces the old one, unless that is itself given as a pass to run.
+    latest = {key: function for function, offered in functions for key in offered}
     for function, offered in functions:
-        choice.add_function(function, {key: it for key, it in offered.items() if latest.get(key, function) is function})
+        is_named = any(each is function for each in passes)
+        kept = {
+            key: it for key, it in offered.items() if latest[key] is function or (is_named and key[0] != "operator")
+        }
+        if kept:
+            choice.add_function(function, kept)
     for each in passes:
         match each:
             case str() | os.PathLike() if str(each).lower().endswith((".wasm", ".py")):

@@ -10,20 +10,22 @@ import sys
 import threading
 from collections.abc import Callable
 from contextvars import ContextVar
-from types import BuiltinMethodType, MethodType
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any, NamedTuple
+
+from ._namespaces import Namespace, namespaces_of
 
 _GLOBAL: random.Random = vars(random)["_inst"]
 
-# The running call's seed, which its first draw turns into a generator.
+# The running call's generator, or a seed, which its first draw turns into one.
 _CURRENT: ContextVar[list[Any] | None] = ContextVar("tensorcell_random", default=None)
 
 
 class Place(NamedTuple):
-    """A global variable that holds a method of the module's generator, as after `from random import sample`."""
+    """A variable that holds a method of the module's generator, as after `from random import sample`."""
 
-    namespace: dict[str, Any]
-    name: str
+    namespace: Namespace
+    name: Any
     method: Any
     replacement: Callable[..., Any]
 
@@ -39,15 +41,19 @@ def _replacement(method: Any) -> Callable[..., Any]:
             current[0] = random.Random(current[0])
         return getattr(current[0], name)(*arguments, **keywords)
 
+    vars(draw)["method"] = method
     return draw
 
 
-def _places_in(namespace: dict[str, Any]) -> list[Place]:
-    return [
-        Place(namespace, name, value, _replacement(value))
-        for name, value in list(namespace.items())
-        if type(value) in (MethodType, BuiltinMethodType) and value.__self__ is _GLOBAL
-    ]
+def _places_in(namespace: Namespace) -> list[Place]:
+    places = []
+    for name, value in list(namespace.items()):
+        # Another call may be running.
+        if type(value) is FunctionType and value.__globals__ is globals():
+            value = vars(value).get("method")
+        if type(value) in (MethodType, BuiltinMethodType) and value.__self__ is _GLOBAL:
+            places.append(Place(namespace, name, value, _replacement(value)))
+    return places
 
 
 # By module name. Each is searched once, since a search of all takes longer than most passes do.
@@ -55,13 +61,14 @@ _in_modules: dict[str, list[Place]] = {}
 
 
 def find_places(function: Callable[..., Any]) -> list[Place]:
-    """Those of all modules, and of the function's own globals as they are now."""
+    """Those of all modules, and those of `__main__` and of the function itself as they are now."""
     for name, module in list(sys.modules.items()):
         # Reading an attribute of a subclass may import a lazy module.
         if name not in _in_modules and type(module) is type(sys):
             _in_modules[name] = _places_in(vars(module))
     known = [place for places in list(_in_modules.values()) for place in places]
-    return known + _places_in(getattr(function, "__globals__", {}))
+    again = [getattr(sys.modules.get("__main__"), "__dict__", {}), *namespaces_of(function)]
+    return known + [place for namespace in again for place in _places_in(namespace)]
 
 
 class _Replacements:
@@ -98,10 +105,10 @@ if hasattr(os, "register_at_fork"):
 
 
 class Seeded:
-    """Within it, and on its thread, the module `random` gives the numbers that follow `random.seed(seed)`."""
+    """Within it, and on its thread, the module `random` draws from `generator`, or from a new one with that seed."""
 
-    def __init__(self, seed: int, places: list[Place]) -> None:
-        self._generator = [seed]
+    def __init__(self, generator: int | random.Random, places: list[Place]) -> None:
+        self._generator = [generator]
         self._places = places
 
     def __enter__(self) -> None:

@@ -313,3 +313,27 @@ def test_a_function_of_the_wrong_kind_is_refused(load):
         load(MODEL).optimize(sdk.sampler(lambda hops: None))
     with pytest.raises(tc.Error, match="offers nothing; decorate it"):
         tc.Session(load(MODEL), plugins=[lambda x: x])
+
+
+def test_a_pass_that_is_defined_again_replaces_the_old_one(load):
+    ran = []
+    old, new = (graph_pass(name="note")(lambda graph, n=n: ran.append(n)) for n in (1, 2))
+    load(MODEL).optimize(plugins=[old, new])
+    load(MODEL).optimize("note", plugins=[old, new])
+    load(MODEL).optimize(old, plugins=[old, new])
+    assert ran == [2, 2, 1]
+
+
+def test_a_function_may_have_any_name(load):
+    def größe(graph):
+        pass
+
+    assert load(MODEL).optimize(größe).report.passes[0].name == "gru00f6u00dfe"
+
+
+def test_python_dash_m_imports_nothing_from_the_current_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(tc.__file__).parent.parent))
+    for name in ["signal", "enum", "typing", "json", "threading"]:
+        (tmp_path / f"{name}.py").write_text("open('ran', 'w')")
+    subprocess.run([sys.executable, "-m", "tensorcell", "inspect"], cwd=tmp_path, check=True, capture_output=True)
+    assert not (tmp_path / "ran").exists()

@@ -246,3 +246,41 @@ def test_wrong_arguments_are_refused(graph):
         tc.Sampler(graph, sdk.graph_pass(lambda graph: None))
     with pytest.raises(tc.Error, match="unknown option `size`"):
         tc.Sampler(graph, dice, size=1)
+
+
+LATE = """
+import functools, random
+from random import randrange
+def plain(seeds, scale=1): add(randrange)
+class Object:
+    def __call__(self, seeds): add(randrange)
+    def method(self, seeds): add(randrange)
+class Holder:
+    def __init__(self): self.draw = random.randrange
+    def __call__(self, seeds): add(self.draw)
+def closure(draw): return lambda seeds: add(draw)
+def default(draw=random.randrange): add(draw)
+def keyword(seeds, draw): add(draw)
+def calling(helper): return lambda seeds: helper()
+"""
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        "functools.partial(plain, scale=2)",
+        "functools.partial(keyword, draw=randrange)",
+        "Object()",
+        "Object().method",
+        "Holder()",
+        "closure(randrange)",
+        "calling(default)",
+    ],
+)
+def test_random_follows_the_seed_wherever_its_functions_are_kept(graph, made):
+    cell = {"add": lambda draw: sdk.add_rows(4, [[draw(NODES) for _ in range(4)]])}
+    exec(LATE, cell)
+    before = random.getstate()
+    batch = tc.Sampler(graph, sampler(kind="table")(eval(made, cell))).sample([0], seed=5)
+    expected = random.Random(5)
+    assert batch.nodes.tolist() == [[expected.randrange(NODES) for _ in range(4)]] and random.getstate() == before

@@ -68,7 +68,9 @@ def _bound_keywords(function: Callable[..., Any]) -> dict[str, Any]:
 
 def _default_name(function: Callable[..., Any]) -> str:
     inner = function.func if isinstance(function, partial) else function
-    return str(getattr(inner, "__name__", type(inner).__name__)).strip("<>").replace("_", "-")
+    name = str(getattr(inner, "__name__", type(inner).__name__)).strip("<>").replace("_", "-")
+    # A manifest's names are at most 64 characters of ASCII.
+    return "".join(each if each.isascii() else f"u{ord(each):04x}" for each in name)[:64]
 
 
 def _option(parameter: inspect.Parameter) -> dict[str, Any]:
