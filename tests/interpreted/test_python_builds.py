@@ -96,3 +96,59 @@ def test_damaged_and_missing_sources_are_named(tc):
     section = b"\x12tensorcell-sources\xff\xff\xff\xff"
     tc.write("damaged.wasm", interpreter + bytes([0, len(section)]) + section)
     assert "list of sources is damaged" in tc.refuses("inspect", "damaged.wasm")
+
+
+def built_folder(tc, text):
+    tc.write("kit/plugin.py", text)
+    tc.ok("build", "kit")
+    return (tc.folder / "kit/kit.wasm").read_bytes()
+
+
+def test_only_what_the_plugin_reaches_is_bundled(tc, install, run_pass):
+    install("heavy.py", "# left out")
+    for name in ["train", "typed", "parts/unused"]:
+        tc.write(f"kit/{name}.py", "import heavy  # left out")
+    tc.write("kit/parts/__init__.py", "from . import (  # the first\n    a,\nb as c)\n__all__ = ['starred']")
+    tc.write("kit/parts/a.py", "from .deep.inner import *")
+    tc.write("kit/parts/deep/inner.py", "from ..last import *")
+    for name in ["parts/b", "parts/last", "parts/starred", "late", "literal", "listed", "rules/one"]:
+        tc.write(f"kit/{name}.py", "")
+    top = """
+        import importlib, typing
+        from parts import *
+        importlib.import_module("literal")
+        for name in ["listed"]:
+            importlib.import_module(name)
+        which = "one"
+        importlib.import_module(f"rules.{which}")
+        if typing.TYPE_CHECKING:
+            import typed
+        if __name__ == '__main__': import train, heavy
+    """
+    code = built_folder(tc, source(top, "import late\nprint(starred.__name__)"))
+    assert run_pass(tensorcell.load_plugin(code)).log == ["parts.starred"] and b"# left out" not in code
+
+
+def test_no_text_or_folder_hides_an_installed_package(tc, install, run_pass):
+    for name in ["first.py", "second.py", "third/__init__.py"]:
+        install(name, "N = 1")
+    tc.write("kit/third/script.py", "# left out")
+    top = '\ufeffimport first\nQ = \'"""\'\nimport second, third\n"""text"""'
+    code = built_folder(tc, source(top, "print(first.N + second.N + third.N)").encode())
+    assert run_pass(tensorcell.load_plugin(code)).log == ["3"] and b"# left out" not in code
+
+
+def test_the_size_error_names_the_largest_packages(tc, install):
+    install("huge/__init__.py")
+    install("huge/table.bin", "x" * (33 << 20))
+    assert "the largest are huge (33.0 MiB), " in tc.refuses("build", tc.write("probe.py", source("import huge")))
+
+
+def test_only_our_own_interpreter_is_instantiated_for_free(tc, monkeypatch, tmp_path_factory):
+    built(tc, source())
+    command = ["optimize", tc.write("m.tcg", "graph (x: f32[2]) -> (y) { y = Relu(x) }"), "-o", "out.tcg"]
+    command += ["--plugin", "probe.wasm", "--pass", "probe"]
+    ours = tc.json(*command)["passes"][0]["fuel"]
+    as_another_machine(monkeypatch, tmp_path_factory.mktemp("machine") / "cache")
+    assert tc.json(*command)["passes"][0]["fuel"] > ours
+    assert "network" in tc.json("inspect", "probe.wasm")["access"]

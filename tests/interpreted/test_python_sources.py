@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+import os
 import pickle
+import random
+import runpy
 import shutil
 import subprocess
 import sys
@@ -93,6 +96,7 @@ def test_a_function_may_import_and_a_file_may_be_named_like_a_module(plugin, run
         ("print('first')", "probe.py offers nothing", "first"),
         (b"x = '\xff'", "SyntaxError", None),
         ("", "offers nothing", None),
+        ("x = 1".encode("utf-16"), "probe.py is encoded in UTF-16; save it as UTF-8", None),
     ],
 )
 def test_a_top_level_that_fails_says_where(plugin, text, message, quoted):
@@ -188,3 +192,66 @@ shutil.copy({str(machine / "interpreter.wasm")!r}, sys.argv[-1])
     children = [subprocess.Popen(command, cwd=tc.folder, stdout=subprocess.PIPE) for _ in range(3)]
     assert [json.loads(child.communicate()[0])["manifest"]["name"] for child in children] == ["probe"] * 3
     assert (machine / "calls").read_text() == "False\n"
+
+
+def test_componentize_py_gets_no_relative_module_path(tc, monkeypatch, tmp_path_factory):
+    machine = tmp_path_factory.mktemp("machine") / "cache"
+    as_another_machine(monkeypatch, machine)
+    tool = machine / "componentize-py"
+    tool.write_text(f'#!/bin/sh\necho "$PYTHONPATH" > "{machine}/seen"\n')
+    tool.chmod(0o755)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(["", ".", "lib", str(machine)]))
+    tc.refuses("inspect", tc.write("probe.py", source()))
+    assert (machine / "seen").read_text() == f"{machine}\n"
+
+
+def test_the_standard_streams_take_bytes_and_settings(plugin, run_pass):
+    body = """
+        print("a", end="")
+        for byte in "é\\n".encode():
+            sys.stdout.buffer.write(bytes([byte]))
+        sys.stdout.reconfigure(write_through=False)
+        print("b", end="")
+    """
+    assert run_pass(plugin(source("import sys\nsys.stderr.reconfigure(encoding='utf-8')", body))).log == ["aé", "b"]
+
+
+def test_names_outside_ascii_stay_distinct(plugin):
+    assert [plugin(source(), name).name for name in ["采样.py", "优化.py"]] == ["u91c7u6837", "u4f18u5316"]
+
+
+@pytest.mark.parametrize("command", ["inspect", "build"])
+def test_an_empty_folder_is_told_what_it_lacks(tc, command):
+    (tc.folder / "empty").mkdir()
+    assert "plugin.py" in tc.refuses(command, "empty")
+
+
+def test_inspect_shows_what_a_plugin_can_reach(tc):
+    assert "no network" in tc.ok("inspect", tc.write("probe.py", source()))
+    assert tc.json("inspect", "probe.py")["access"] == ["read-files", "write-files", "clock", "random"]
+
+
+def test_a_new_project_needs_no_build(tc):
+    tc.ok("new", "kit", "--kind", "pass", "--lang", "python")
+    readme = (tc.folder / "kit/README.md").read_text()
+    assert "--plugin .\n" in readme and ".wasm" not in readme
+
+
+def test_passes_and_operators_draw_alike_in_both_modes(tc, plugin, load, run_pass):
+    top = """
+        import random
+        from tensorcell_sdk import log, operator
+        random.random()
+        @operator("com.acme.Noise")
+        def noise(x):
+            return [random.random()]
+    """
+    sandboxed = plugin(source(top, "log(random.random())"))
+    functions = runpy.run_path(tc.folder / "probe.py")
+    generator = random.Random(0)
+    expected = [generator.random() for _ in range(3)]
+    for each in (sandboxed, functions):
+        assert run_pass(each).log == [str(expected[0])]
+    for each in (sandboxed, functions["noise"]):
+        session = tensorcell.Session(load("graph (x: f64[1]) -> (y) { y = com.acme.Noise(x) }"), plugins=[each])
+        assert [session.run(None, {"x": [0.0]})[0][0] for _ in range(3)] == expected

@@ -15,7 +15,7 @@ pub enum Error {
     File { path: PathBuf, source: io::Error },
     #[error("{} exists already, so nothing was written; choose another folder", .0.display())]
     Exists(PathBuf),
-    #[error("{} has no tensorcell.toml; name a project's folder, or make one with `tensorcell new`", .0.display())]
+    #[error("{} has no tensorcell.toml and no plugin.py; name a project's folder, or make one with `tensorcell new`", .0.display())]
     NoProject(PathBuf),
     #[error("{}: {problem}", path.display())]
     Settings { path: PathBuf, problem: String },

@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{self, Path, PathBuf};
 
+use tensorcell::python;
+
 use crate::error::At;
 use crate::project::SETTINGS;
 use crate::{Error, Kind, Language, Project, Result, embedded};
@@ -39,9 +41,16 @@ fn name_from(folder: &str) -> String {
 }
 
 fn files(name: &str, kind: Kind, language: &Language) -> Vec<(PathBuf, String)> {
+    // Python's sources are a plugin as they are.
+    let (build, plugin) = if language.source == python::MAIN {
+        ("tensorcell inspect .         # lists what it offers; there is nothing to build", ".")
+    } else {
+        ("tensorcell build .           # writes {{name}}.wasm", "{{name}}.wasm")
+    };
     let (kind, language, source) = (kind.name(), language.name, language.source);
     let fill = |contents: &[u8]| {
-        String::from_utf8_lossy(contents).replace("{{name}}", name).replace("{{source}}", source).replace("\r\n", "\n")
+        let text = String::from_utf8_lossy(contents).replace("{{build}}", build).replace("{{plugin}}", plugin);
+        text.replace("{{name}}", name).replace("{{source}}", source).replace("\r\n", "\n")
     };
     let mut files = vec![
         (SETTINGS.into(), format!("name = \"{name}\"\nlanguage = \"{language}\"\nkinds = [\"{kind}\"]\n")),

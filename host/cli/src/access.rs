@@ -13,10 +13,19 @@ const ACCESS: [(&str, &[&str], &str); 7] = [
     ("random", &["wasi:random/"], "numbers that follow the seed"),
 ];
 
-/// The name of each capability that the plugin requests, and what it actually gets.
+/// What every build of CPython imports, and no plugin gets.
+const NEVER_GRANTED: [&str; 3] = ["filesystem", "network", "environment"];
+
+/// The name of each capability that the plugin requests, and what it actually gets. Our own interpreter requests them
+/// all, whatever it runs, so for that these are the ones that a plugin can reach.
 pub fn requested(plugin: &Plugin) -> Vec<[&'static str; 2]> {
     let imports = plugin.imports();
     let is_requested =
         |prefixes: &[&str]| imports.iter().any(|import| prefixes.iter().any(|prefix| import.starts_with(prefix)));
-    ACCESS.into_iter().filter(|(_, prefixes, _)| is_requested(prefixes)).map(|(name, _, gets)| [name, gets]).collect()
+    let is_moot = |name: &str| plugin.uses_our_interpreter() && NEVER_GRANTED.contains(&name);
+    ACCESS
+        .into_iter()
+        .filter(|(name, prefixes, _)| is_requested(prefixes) && !is_moot(name))
+        .map(|(name, _, gets)| [name, gets])
+        .collect()
 }

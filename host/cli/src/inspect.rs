@@ -26,6 +26,8 @@ pub fn inspect(args: &args::Inspect) -> anyhow::Result<CommandOutput> {
         }
         "onnx" | "tcg" | "json" | "params" => Ok(model(path, &load()?, notes)),
         "tcgraph" | "npz" | "npy" | "csv" | "tsv" | "txt" | "mtx" | "gz" => graph(),
+        // Loading it says what the folder lacks.
+        _ if path.is_dir() => Ok(plugin(&file.load(&LoadOptions::default())?)),
         // Models and edge lists both use many other extensions, so try each.
         _ => load().map(|loaded| model(path, &loaded, notes)).or_else(|_| graph()),
     }
@@ -118,10 +120,13 @@ fn plugin(plugin: &Plugin) -> CommandOutput {
     page.line(format_args!("Plugin {} {}  {}", manifest.name, manifest.version, manifest.description));
     page.line(format_args!("SHA-256 {}", plugin.sha256()));
     let access = access::requested(plugin);
-    if access.is_empty() {
+    if plugin.uses_our_interpreter() {
+        page.line("Access: no network, no environment variables, and no files unless you grant a folder");
+    } else if access.is_empty() {
         page.line("Access: it asks for none beyond its input");
     }
-    page.table(["Access asked for", "What it gets"], access.iter().map(|row| row.map(String::from)));
+    let heading = if plugin.uses_our_interpreter() { "It can reach" } else { "Access asked for" };
+    page.table([heading, "What it gets"], access.iter().map(|row| row.map(String::from)));
     let mut rows = Vec::new();
     for pass in &manifest.passes {
         let warning = match pass.tolerance {

@@ -12,7 +12,8 @@ use tensorcell_sandbox::{
     Sandbox, one_line,
 };
 
-use crate::{Manifest, python};
+use crate::Manifest;
+use crate::python::{self, Origin};
 
 pub(crate) const CONTRACT: Contract =
     Contract { imports: include!(concat!(env!("OUT_DIR"), "/interfaces.rs")), native_nan_export: "operators" };
@@ -22,6 +23,7 @@ pub(crate) const CONTRACT: Contract =
 pub struct Plugin {
     sandbox: Sandbox,
     manifest: Arc<Manifest>,
+    origin: Origin,
 }
 
 impl Plugin {
@@ -46,14 +48,15 @@ impl Plugin {
 
     /// Loads a plugin from memory. `label` names it in errors, and gives a Python plugin its name.
     pub fn from_bytes(label: &str, bytes: &[u8], options: &LoadOptions) -> Result<Self, Error> {
-        let component = || Sandbox::from_bytes(label, bytes, &CONTRACT, options);
-        Self::describe(python::load(label, bytes, options).unwrap_or_else(component)?)
+        let component = || Ok((Sandbox::from_bytes(label, bytes, &CONTRACT, options)?, Origin::Foreign));
+        let (sandbox, origin) = python::load(label, bytes, options).unwrap_or_else(component)?;
+        Self::describe(sandbox, origin)
     }
 
     /// Wraps code that runs in this process, outside the sandbox and without limits.
     #[doc(hidden)]
     pub fn native(label: &str, guest: Box<dyn NativeGuest>, grants: &Grants) -> Result<Self, Error> {
-        Self::describe(Sandbox::native(label, guest, &CONTRACT, grants)?)
+        Self::describe(Sandbox::native(label, guest, &CONTRACT, grants)?, Origin::Foreign)
     }
 
     /// Loads a component that is part of the program into `cell`, unless it is there already.
@@ -65,14 +68,14 @@ impl Plugin {
         Ok(cell.get_or_init(|| plugin).clone())
     }
 
-    fn describe(sandbox: Sandbox) -> Result<Self, Error> {
+    fn describe(sandbox: Sandbox, origin: Origin) -> Result<Self, Error> {
         let read_manifest = |guest: &mut Running<()>| {
             let (json,): (Result<String, String>,) = guest.invoke("manifest", "describe", (HOST_VERSION,))?;
             let json = json.map_err(|reason| ErrorKind::Declined(one_line(&reason)))?;
             Ok(Manifest::parse(&json)?)
         };
         let manifest = sandbox.call((), Call { cancel: Cancel::current(), ..Call::default() }, read_manifest).result?;
-        Ok(Self { sandbox, manifest: Arc::new(manifest) })
+        Ok(Self { sandbox, manifest: Arc::new(manifest), origin })
     }
 
     /// What it offers.
@@ -87,7 +90,7 @@ impl Plugin {
 
     /// The same plugin under other limits.
     pub fn with_limits(&self, limits: Limits) -> Self {
-        Self { sandbox: self.sandbox.with_limits(limits), manifest: self.manifest.clone() }
+        Self { sandbox: self.sandbox.with_limits(limits), manifest: self.manifest.clone(), origin: self.origin }
     }
 
     /// The limits on each call.
@@ -97,7 +100,7 @@ impl Plugin {
 
     /// The same plugin, which from now on records its [`peaks`](Self::peaks). Clones share them.
     pub fn with_peaks(&self) -> Self {
-        Self { sandbox: self.sandbox.with_peaks(), manifest: self.manifest.clone() }
+        Self { sandbox: self.sandbox.with_peaks(), manifest: self.manifest.clone(), origin: self.origin }
     }
 
     /// The peak usage of each task so far, such as `pass fold-bn`.
@@ -108,6 +111,11 @@ impl Plugin {
     /// The functions that it imports, such as `files.read` and `wasi:random/random.get-random-u64`.
     pub fn imports(&self) -> Vec<String> {
         self.sandbox.imports()
+    }
+
+    /// Whether it runs in Tensorcell's own Python interpreter, whose [`imports`](Self::imports) say nothing about it.
+    pub fn uses_our_interpreter(&self) -> bool {
+        self.origin == Origin::OurInterpreter
     }
 
     /// The path or label that it was loaded under.

@@ -1,6 +1,7 @@
 //! Builds the interpreter with componentize-py. That tool runs what it bundles with access to the disk, so it is given
 //! our own files and nothing else.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
@@ -74,6 +75,12 @@ fn run(command: &mut Command) -> io::Result<Option<ExitStatus>> {
     child.wait().map(|_| None)
 }
 
+/// `PYTHONPATH` without its empty and relative entries, which lead into the current folder.
+fn absolute_python_path() -> OsString {
+    let all = env::var_os("PYTHONPATH").unwrap_or_default();
+    env::join_paths(env::split_paths(&all).filter(|entry| entry.is_absolute())).unwrap_or_default()
+}
+
 /// The first of a version that we can use: in the host's Python, beside this program, or on the `PATH`.
 fn find() -> Result<Command, ErrorKind> {
     // With `-P`, nothing is imported from the current folder, which may be a plugin's.
@@ -84,7 +91,7 @@ fn find() -> Result<Command, ErrorKind> {
     for (program, arguments) in [in_python, beside, Some((PROGRAM.into(), &[]))].into_iter().flatten() {
         let command = || {
             let mut command = Command::new(&program);
-            command.args(arguments).stdin(Stdio::null());
+            command.args(arguments).stdin(Stdio::null()).env("PYTHONPATH", absolute_python_path());
             command
         };
         let Some(output) = command().arg("--version").output().ok().filter(|output| output.status.success()) else {

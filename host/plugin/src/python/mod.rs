@@ -45,8 +45,17 @@ pub(crate) fn pack(folder: &Path) -> Result<Vec<u8>, ErrorKind> {
     Ok(archive::pack(&read_folder(folder, Links::Refuse)?))
 }
 
+/// Who made the component that runs a plugin.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    OurInterpreter,
+    Foreign,
+}
+
+type Loaded = Result<(Sandbox, Origin), Error>;
+
 /// Loads `bytes`, or returns `None` if they are no Python plugin.
-pub(crate) fn load(label: &str, bytes: &[u8], options: &LoadOptions) -> Option<Result<Sandbox, Error>> {
+pub(crate) fn load(label: &str, bytes: &[u8], options: &LoadOptions) -> Option<Loaded> {
     if let Some((interpreter, section)) = archive::split(bytes) {
         return Some(load_bundle(label, bytes, interpreter, section, options));
     }
@@ -59,7 +68,7 @@ fn is_text(label: &str, bytes: &[u8]) -> bool {
     !bytes.starts_with(b"\0") && (has_extension(Path::new(label)) || imports_sdk())
 }
 
-fn load_sources(label: &str, bytes: &[u8], options: &LoadOptions) -> Result<Sandbox, Error> {
+fn load_sources(label: &str, bytes: &[u8], options: &LoadOptions) -> Loaded {
     let failed = |kind: ErrorKind| kind.of(label);
     let sha256 = options.check_file(bytes).map_err(failed)?;
     let path = path::absolute(label).unwrap_or_else(|_| label.into());
@@ -72,24 +81,23 @@ fn load_sources(label: &str, bytes: &[u8], options: &LoadOptions) -> Result<Sand
         sources("plugin", MAIN, vec![(MAIN.into(), bytes.into())])
     };
     let sources = sources.map_err(failed)?;
-    interpreter::shared(label, options)?.running(label, sha256, sources, Reuse::Instances, options)
+    in_our_interpreter(label, sha256, sources, options)
 }
 
-fn load_bundle(
-    label: &str,
-    whole: &[u8],
-    component: &[u8],
-    section: &[u8],
-    options: &LoadOptions,
-) -> Result<Sandbox, Error> {
+fn in_our_interpreter(label: &str, sha256: String, sources: Sources, options: &LoadOptions) -> Loaded {
+    let sandbox = interpreter::shared(label, options)?.running(label, sha256, sources, Reuse::Instances, options)?;
+    Ok((sandbox, Origin::OurInterpreter))
+}
+
+fn load_bundle(label: &str, whole: &[u8], component: &[u8], section: &[u8], options: &LoadOptions) -> Loaded {
     let failed = |kind: ErrorKind| kind.of(label);
     let sha256 = options.check_file(whole).map_err(failed)?;
     let sources = archive::sources(section).map_err(failed)?;
     if interpreter::is_ours(component) {
-        return interpreter::shared(label, options)?.running(label, sha256, sources, Reuse::Instances, options);
+        return in_our_interpreter(label, sha256, sources, options);
     }
     let foreign = Sandbox::from_bytes(label, component, &CONTRACT, &interpreter::options(options))?;
-    foreign.running(label, sha256, sources, Reuse::Memory, options)
+    Ok((foreign.running(label, sha256, sources, Reuse::Memory, options)?, Origin::Foreign))
 }
 
 /// Adds the SDK, which no file of the plugin can replace.
@@ -112,9 +120,13 @@ pub fn name_of(path: &Path) -> String {
     name_from(&name.unwrap_or_default().to_string_lossy())
 }
 
-/// A name that a manifest may have.
+/// A name that a manifest may have. Letters outside ASCII become their code points, so that names stay distinct.
 fn name_from(text: &str) -> String {
-    let allowed = |c: char| if c.is_ascii_alphanumeric() || "_.".contains(c) { c } else { '-' };
-    let name = String::from_iter(text.chars().take(64).map(allowed));
+    let allowed = |c: char| match c {
+        _ if c.is_ascii_alphanumeric() || "_.".contains(c) => c.to_string(),
+        _ if c.is_alphanumeric() => format!("u{:04x}", u32::from(c)),
+        _ => "-".into(),
+    };
+    let name = format!("{:.64}", String::from_iter(text.chars().map(allowed)));
     Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("plugin").into()
 }
