@@ -3,7 +3,6 @@
 import argparse
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -119,43 +118,28 @@ def samplers(args: argparse.Namespace, folder: Path) -> None:
 
 
 def passes(args: argparse.Namespace, folder: Path) -> None:
-    """Our time is that of the whole command. The peer's leaves out starting Python and its imports."""
-    model = folder / "model.onnx"
+    """Each side also runs on a model without weights, which gives the time that it takes to start."""
+    model, empty, output = folder / "model.onnx", folder / "empty.onnx", folder / "out.onnx"
     # A scale for each column needs opset 13.
     onnx.save(onnx.version_converter.convert_version(onnx.load(args.model), 13), model)
-    header(
-        "Pass",
-        "NumPy and onnx, s",
-        "Sandbox, s",
-        "Ratio",
-        "Peak MiB: NumPy",
-        "Sandbox",
-        "Without mapped files: NumPy",
-        "Sandbox",
-    )
-    for name in ("quantize", "prune"):
-        outputs = folder / "out"
-        peer = sys.executable, Path(__file__).with_name("numpy_passes.py"), name, model, outputs / "peer.onnx"
-        ours = (
-            args.binary,
-            "optimize",
-            model,
-            "-o",
-            outputs / "ours.onnx",
-            "--plugin",
-            EXAMPLES / "compress.py",
-            "--pass",
-            name,
+    (folder / "relu.tcg").write_text(RELU)
+    tc.load(folder / "relu.tcg").save(empty)
+
+    def peer(name: str, path: Path) -> tuple[float, float, float]:
+        output.unlink(missing_ok=True)
+        return process(sys.executable, Path(__file__).with_name("numpy_passes.py"), name, path, output)
+
+    def ours(name: str, path: Path) -> tuple[float, float, float]:
+        output.unlink(missing_ok=True)
+        return process(
+            args.binary, "optimize", path, "-o", output, "--plugin", EXAMPLES / "compress.py", "--pass", name
         )
-        runs = []
-        for _ in range(5):
-            outputs.mkdir()
-            seconds, *memory = process(*peer)
-            imports = process(sys.executable, "-c", "import numpy, onnx")[0]
-            runs.append((seconds - imports, *memory, *process(*ours)))
-            shutil.rmtree(outputs)
-        peer_seconds, peer_peak, peer_private, seconds, peak, private = map(median, zip(*runs, strict=True))
-        row(f"`{name}`", peer_seconds, seconds, peer_seconds / seconds, peer_peak, peak, peer_private, private)
+
+    header("Pass", "Seconds", "Of those, start-up", "Peak MiB", "Without mapped files")
+    for name in ("quantize", "prune"):
+        for side, run in {"NumPy and onnx": peer, "sandbox": ours}.items():
+            seconds, *memory = map(median, zip(*(run(name, model) for _ in range(5)), strict=True))
+            row(f"`{name}`, {side}", seconds, median(run(name, empty)[0] for _ in range(5)), *memory)
 
 
 def operator(args: argparse.Namespace, folder: Path) -> None:
