@@ -7,7 +7,7 @@ def ppr(seeds: xp.Array, k: int = 32, alpha: float = 0.15, eps: float = 1e-4):
     graph, n, at = edge_types()[0], node_count(), xp.arange(len(seeds))
     keys, mass, pushed = at * n + seeds, xp.ones(len(seeds)), [(at[:0], xp.zeros(0))]
     while len(at := at[mass[at] >= eps * xp.maximum(graph.lists(keys[at] % n).degrees, 1)]):
-        key, amount, lists, mass[at] = keys[at], mass[at], graph.lists(keys[at] % n), 0
+        lists, amount, mass[at] = graph.lists((key := keys[at]) % n), mass[at], 0
         pushed.append((key, alpha * amount))
         keys, which = xp.unique_inverse(xp.concat([keys, lists.repeat(key - lists.nodes) + lists.neighbors]))
         at = xp.flatnonzero(xp.bincount(which[len(mass) :]))
