@@ -63,6 +63,29 @@ pub struct Edges {
     pub layout: Layout,
     /// Their data, in the layout's order.
     pub columns: Columns,
+    /// Whether each target's sources are in ascending order, if that is known.
+    pub sorted: Option<bool>,
+    /// The indexes that are stored with them.
+    pub indexes: Vec<Index>,
+}
+
+/// Arrays that the graph store derives from the edges, for one order of them.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Index {
+    /// Whether the edges are grouped by source.
+    pub outgoing: bool,
+    /// The time column that orders each group, and whether it is compared as floats.
+    pub time: Option<(Name, bool)>,
+    /// The arrays of that order.
+    pub arrays: Columns,
+    /// Running sums, by weight column.
+    pub sums: Columns,
+}
+
+impl Edges {
+    fn new(name: Name, ends: [usize; 2], layout: Layout, columns: Columns) -> Self {
+        Self { name, ends, layout, columns, sorted: None, indexes: Vec::new() }
+    }
 }
 
 /// How edges are listed.
@@ -161,7 +184,7 @@ pub fn write(path: &Path, graph: &GraphFile) -> Result<(), Error> {
 
 impl GraphFile {
     fn homogeneous(nodes: Nodes, layout: Layout, columns: Columns) -> Self {
-        let edges = vec![Edges { name: Name::default(), ends: [0, 0], layout, columns }];
+        let edges = vec![Edges::new(Name::default(), [0, 0], layout, columns)];
         Self { nodes: vec![nodes], edges, ..Self::default() }
     }
 
@@ -172,7 +195,7 @@ impl GraphFile {
         Ok(if shape[0] == shape[1] {
             Self::homogeneous(nodes("", shape[0]), layout, columns)
         } else {
-            let edges = vec![Edges { name: "entry".into(), ends: [0, 1], layout, columns }];
+            let edges = vec![Edges::new("entry".into(), [0, 1], layout, columns)];
             Self { nodes: vec![nodes("row", shape[0]), nodes("column", shape[1])], edges, ..Self::default() }
         })
     }

@@ -59,7 +59,7 @@ pub fn load_graph_with(path: impl AsRef<Path>, options: &GraphOptions) -> Result
 }
 
 fn build(GraphFile { nodes, edges, backing, notes }: GraphFile, cancel: &Cancel) -> sampling::Result<Graph> {
-    let edge_type = |files::Edges { name, ends, layout, columns }| {
+    let edge_type = |files::Edges { name, ends, layout, columns, .. }| {
         let counts = ends.map(|end| nodes[end].count);
         let edges = match layout {
             Layout::Pairs([sources, targets]) => Edges::from_pairs(&sources, &targets, counts, columns, cancel),
@@ -86,7 +86,14 @@ pub fn save_graph(graph: &Graph, path: impl AsRef<Path>) -> Result<()> {
     let edges = |EdgeType { name, source, target, edges }: &EdgeType| {
         let (offsets, neighbors, ids) = edges.csc();
         let layout = Layout::Compressed { offsets: offsets.clone(), neighbors: neighbors.clone(), ids: ids.cloned() };
-        files::Edges { name: name.clone(), ends: [*source, *target], layout, columns: edges.columns().clone() }
+        files::Edges {
+            name: name.clone(),
+            ends: [*source, *target],
+            layout,
+            columns: edges.columns().clone(),
+            sorted: None,
+            indexes: Vec::new(),
+        }
     };
     let nodes = graph.node_types().iter().cloned().map(nodes).collect();
     let edges = graph.edge_types().iter().map(edges).collect();
