@@ -15,7 +15,8 @@ from .._functions import Function
 from .._graph import Graph
 from .._graph_types import EdgeType
 from .._plugin import Offer
-from ._loader import Loader, choose_sampler, input_times, per_input, records_passed
+from ._arguments import choose_sampler, input_times, per_input, records_passed
+from ._loader import Loader
 from ._sampler import NeighborSampler, Setup
 from ._seeds import LinkSeeds
 from ._source import EDGE, checked_pairs, edges_of, stores

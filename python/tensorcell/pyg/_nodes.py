@@ -14,7 +14,8 @@ from .._errors import Error
 from .._functions import Function
 from .._plugin import Offer
 from .._torch import numbers
-from ._loader import Loader, choose_sampler, input_times, per_input, records_passed
+from ._arguments import choose_sampler, input_times, per_input, records_passed
+from ._loader import Loader
 from ._sampler import NeighborSampler, Setup
 from ._seeds import NodeSeeds
 from ._source import NODE, checked_ids, stores
@@ -70,7 +71,7 @@ class NeighborLoader(Loader, pyg.NeighborLoader):
             "policy": policy,
         }
         sampler = choose_sampler(data, neighbor_sampler, arguments, kwargs, self._passed)
-        node_type, nodes, masked = _inputs(data, input_nodes)
+        node_type, nodes, masked = node_inputs(data, input_nodes)
         seeds = torch.from_numpy(nodes)
         base = partial(
             pyg.NodeLoader.__init__,
@@ -111,7 +112,7 @@ class NeighborLoader(Loader, pyg.NeighborLoader):
         store["batch_size"] = len(metadata[0])
 
 
-def _inputs(data: Any, given: Any) -> tuple[str, Array, bool]:
+def node_inputs(data: Any, given: Any, name: str = "input_nodes") -> tuple[str, Array, bool]:
     """The type of the input nodes, their ids, and whether they came as a mask."""
     nodes = stores(data)[0]
     if isinstance(data, Data):
@@ -119,12 +120,12 @@ def _inputs(data: Any, given: Any) -> tuple[str, Array, bool]:
     elif isinstance(given, str):
         given = (given, None)
     if not (isinstance(given, tuple | list) and len(given) == 2 and isinstance(given[0], str) and given[0] in nodes):
-        raise Error(f"`input_nodes` must be a node type or (node type, nodes); the data has {list(nodes)}")
+        raise Error(f"`{name}` must be a node type or (node type, nodes); the data has {list(nodes)}")
     node_type = given[0]
     count = nodes[given[0]].num_nodes or 0
     ids = np.arange(count) if given[1] is None else numbers(given[1])
     if ids.dtype != bool:
-        return node_type, checked_ids(ids, "input_nodes", count), False
+        return node_type, checked_ids(ids, name, count), False
     if ids.size != count:
-        raise Error(f"`input_nodes` is a mask of shape {list(ids.shape)}, but there are {count} nodes")
+        raise Error(f"`{name}` is a mask of shape {list(ids.shape)}, but there are {count} nodes")
     return node_type, np.flatnonzero(ids), True
