@@ -19,6 +19,8 @@ use tensorcell_ir::memory;
 
 pub(crate) use self::confinement::ModelFolder;
 pub(crate) use self::map::Map;
+#[cfg(feature = "graphs")]
+pub(crate) use self::staged::check_cancelled;
 #[cfg(feature = "mxnet")]
 pub(crate) use self::staged::is_temporary;
 pub(crate) use self::staged::{Staged, replace_pair};
@@ -49,6 +51,13 @@ pub(crate) fn map(path: &Path) -> io::Result<(Bytes, Option<Arc<Map>>)> {
 /// contents are intact.
 pub fn replace_file(path: &Path, contents: &[u8]) -> Result<(), Error> {
     crate::error::at(path, || Ok(Staged::write(path, |out| io::Write::write_all(out, contents))?.commit()?))
+}
+
+/// Writes `bytes` at a position, which may be past the end of the file.
+#[cfg(feature = "graphs")]
+pub(crate) fn write_at(mut file: &File, position: usize, bytes: &[u8]) -> io::Result<()> {
+    io::Seek::seek(&mut file, io::SeekFrom::Start(position as u64))?;
+    io::Write::write_all(&mut file, bytes)
 }
 
 fn open(path: &Path) -> io::Result<(File, Metadata)> {

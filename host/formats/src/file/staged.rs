@@ -215,7 +215,7 @@ fn link_unnamed(_: &File, _: &Path) -> io::Result<()> {
 }
 
 /// A save that finished after its caller had cancelled could replace a later one.
-fn check_cancelled() -> io::Result<()> {
+pub(crate) fn check_cancelled() -> io::Result<()> {
     if tensorcell_base::cancel::requested() { Err(io::Error::other("the save was cancelled")) } else { Ok(()) }
 }
 

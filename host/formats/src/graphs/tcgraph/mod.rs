@@ -2,6 +2,7 @@
 //!
 //! Readers ignore unknown keys, so the version changes only for something that an old reader would misread.
 
+mod array_writer;
 mod header;
 mod read;
 mod write;

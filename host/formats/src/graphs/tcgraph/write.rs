@@ -1,105 +1,144 @@
-//! Writes a file.
+//! Writes a file, one array after the other, without holding any of them.
+//!
+//! The header comes first in the file, but has the arrays' checksums. So the graph is traversed twice: once to measure
+//! the header and the data, and once to write the data. The header is written last.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use bytes::Bytes;
-use tensorcell_ir::{Tensor, memory};
+use tensorcell_ir::{DType, Tensor};
 
-use super::header::{ALIGNMENT, Array, Column, EdgeType, Header, Index, MAGIC, NodeType, VERSION};
+use super::array_writer::ArrayWriter;
+use super::header::{ALIGNMENT, Array, BLOCK, Column, EdgeType, Header, Index, MAGIC, NodeType, PREFIX, VERSION};
 use crate::Problem;
 use crate::file::Staged;
 use crate::graphs::{self, Columns, Edges, GraphFile, Layout, Nodes};
 
-/// Encodes strings as the `u64` end offset of each, followed by their concatenated bytes.
-fn join_strings(strings: &[Bytes]) -> Bytes {
-    let mut joined = memory::with_capacity(strings.iter().map(|string| size_of::<u64>() + string.len()).sum());
-    let mut end = 0;
-    for string in strings {
-        end += string.len() as u64;
-        joined.extend_from_slice(&end.to_le_bytes());
-    }
-    for string in strings {
-        joined.extend_from_slice(string);
-    }
-    joined.into()
+pub fn write(path: &Path, graph: &GraphFile) -> Result<(), Problem> {
+    let staged = Staged::write(path, |out| write_to(out, graph, &mut |_, _| Ok(())))?;
+    graph.backing.check()?;
+    Ok(staged.commit()?)
 }
 
-/// Collects the arrays to be written, and assigns their offsets.
-#[derive(Default)]
-struct Writer {
-    arrays: Vec<Bytes>,
-    /// The total size of `arrays`, including padding.
+/// Is called with the bytes of data written so far, and their total. An error stops the writing.
+pub type OnWritten<'a> = &'a mut dyn FnMut(u64, u64) -> io::Result<()>;
+
+pub fn write_to(out: &mut BufWriter<&File>, graph: &GraphFile, on_written: OnWritten) -> io::Result<()> {
+    let mut measuring = Writer { size: 0, output: None };
+    let longest_header = serde_json::to_vec(&measuring.header(graph)?)?;
+    let start = (PREFIX + longest_header.len()).next_multiple_of(BLOCK);
+    let size = measuring.size.next_multiple_of(ALIGNMENT);
+    let mut on_position = |position| on_written((position - start) as u64, size as u64);
+    let mut writer = Writer { size: 0, output: Some(Output { file: out, start, on_position: &mut on_position }) };
+    let mut header = serde_json::to_vec(&writer.header(graph)?)?;
+    assert!(PREFIX + header.len() <= start, "the header is longer than it was measured");
+    header.resize(start - PREFIX, b' ');
+    let checksum = crc32fast::hash(&header);
+    let len = header.len() as u64;
+    out.seek(SeekFrom::Start(0))?;
+    out.write_all(&[MAGIC, &VERSION.to_le_bytes(), &checksum.to_le_bytes(), &len.to_le_bytes(), &header].concat())?;
+    out.get_ref().set_len((start + size) as u64)
+}
+
+struct Output<'a, 'f> {
+    file: &'a mut BufWriter<&'f File>,
+    /// Where the data starts in the file.
+    start: usize,
+    on_position: &'a mut dyn FnMut(usize) -> io::Result<()>,
+}
+
+/// Assigns the arrays' offsets, and writes them.
+struct Writer<'a, 'f> {
+    /// The size of the data so far.
     size: usize,
+    /// `None` while measuring.
+    output: Option<Output<'a, 'f>>,
 }
 
-impl Writer {
-    fn array(&mut self, tensor: &Tensor) -> Array {
-        let bytes = tensor.strings().map_or_else(|| tensor.bytes().clone(), join_strings);
-        let offset = self.size;
-        let size = bytes.len();
-        let crc32 = crc32fast::hash(&bytes);
-        self.arrays.push(bytes);
-        self.size += size.next_multiple_of(ALIGNMENT);
-        Array {
-            dtype: tensor.dtype().name().into(),
-            shape: tensor.shape().into(),
-            offset,
-            size,
-            crc32,
-            block_crc32_offset: None,
-        }
+impl Writer<'_, '_> {
+    fn header(&mut self, graph: &GraphFile) -> io::Result<Header> {
+        Ok(Header {
+            node_types: graph.nodes.iter().map(|nodes| self.node_type(nodes)).collect::<io::Result<_>>()?,
+            edge_types: graph.edges.iter().map(|edges| self.edge_type(edges)).collect::<io::Result<_>>()?,
+        })
     }
 
-    fn index(&mut self, graphs::Index { outgoing, time, arrays, sums }: &graphs::Index) -> Index {
-        Index {
+    fn node_type(&mut self, Nodes { name, count, columns, labels }: &Nodes) -> io::Result<NodeType> {
+        let labels = labels.as_ref().map(|labels| self.tensor(labels)).transpose()?;
+        Ok(NodeType { name: name.to_string(), count: *count, labels, columns: self.columns(columns)? })
+    }
+
+    fn edge_type(&mut self, edges: &Edges) -> io::Result<EdgeType> {
+        let Layout::Compressed { offsets, neighbors, ids } = &edges.layout else {
+            return Err(io::Error::other("only compressed edges can be saved"));
+        };
+        Ok(EdgeType {
+            name: edges.name.to_string(),
+            source: edges.ends[0],
+            target: edges.ends[1],
+            indptr: self.tensor(offsets)?,
+            indices: self.tensor(neighbors)?,
+            ids: ids.as_ref().map(|ids| self.tensor(ids)).transpose()?,
+            columns: self.columns(&edges.columns)?,
+            sorted: edges.sorted,
+            indexes: edges.indexes.iter().map(|index| self.index(index)).collect::<io::Result<_>>()?,
+        })
+    }
+
+    fn index(&mut self, graphs::Index { outgoing, time, arrays, sums }: &graphs::Index) -> io::Result<Index> {
+        Ok(Index {
             outgoing: *outgoing,
             time: time.as_ref().map(|(column, _)| column.to_string()),
             float_time: matches!(time, Some((_, true))),
-            arrays: self.columns(arrays),
-            sums: self.columns(sums),
-        }
-    }
-
-    fn columns(&mut self, columns: &Columns) -> Vec<Column> {
-        columns.iter().map(|(name, tensor)| Column { name: name.to_string(), array: self.array(tensor) }).collect()
-    }
-}
-
-pub fn write(path: &Path, graph: &GraphFile) -> Result<(), Problem> {
-    let mut writer = Writer::default();
-    let mut header = Header { node_types: Vec::new(), edge_types: Vec::new() };
-    for Nodes { name, count, columns, labels } in &graph.nodes {
-        let labels = labels.as_ref().map(|labels| writer.array(labels));
-        let columns = writer.columns(columns);
-        header.node_types.push(NodeType { name: name.to_string(), count: *count, labels, columns });
-    }
-    for Edges { name, ends: [source, target], layout, columns, sorted, indexes } in &graph.edges {
-        let Layout::Compressed { offsets, neighbors, ids } = layout else {
-            return Err(Problem::invalid("only compressed edges can be saved"));
-        };
-        header.edge_types.push(EdgeType {
-            name: name.to_string(),
-            source: *source,
-            target: *target,
-            indptr: writer.array(offsets),
-            indices: writer.array(neighbors),
-            ids: ids.as_ref().map(|ids| writer.array(ids)),
-            columns: writer.columns(columns),
-            sorted: *sorted,
-            indexes: indexes.iter().map(|index| writer.index(index)).collect(),
-        });
-    }
-    let header = serde_json::to_vec(&header).map_err(std::io::Error::from)?;
-    let checksum = crc32fast::hash(&header);
-    let len = header.len() as u64;
-    let head = [MAGIC, &VERSION.to_le_bytes(), &checksum.to_le_bytes(), &len.to_le_bytes(), &header].concat();
-    let staged = Staged::write(path, |out| {
-        [head.into()].iter().chain(&writer.arrays).try_for_each(|part: &Bytes| {
-            out.write_all(part)?;
-            out.write_all(&[0; ALIGNMENT][..part.len().next_multiple_of(ALIGNMENT) - part.len()])
+            arrays: self.columns(arrays)?,
+            sums: self.columns(sums)?,
         })
-    })?;
-    graph.backing.check()?;
-    Ok(staged.commit()?)
+    }
+
+    fn columns(&mut self, columns: &Columns) -> io::Result<Vec<Column>> {
+        columns
+            .iter()
+            .map(|(name, tensor)| Ok(Column { name: name.to_string(), array: self.tensor(tensor)? }))
+            .collect()
+    }
+
+    fn tensor(&mut self, tensor: &Tensor) -> io::Result<Array> {
+        let Some(strings) = tensor.strings() else {
+            return self.array(tensor.dtype(), tensor.shape(), tensor.bytes().len(), |out| out.write(tensor.bytes()));
+        };
+        let size = strings.iter().map(|string| size_of::<u64>() + string.len()).sum();
+        self.array(DType::String, tensor.shape(), size, |out| {
+            let mut end = 0;
+            for string in strings {
+                end += string.len() as u64;
+                out.write(&end.to_le_bytes())?;
+            }
+            strings.iter().try_for_each(|string| out.write(string))
+        })
+    }
+
+    /// Adds an array of `size` bytes, which `fill` writes, followed by the checksums of its blocks.
+    fn array(
+        &mut self,
+        dtype: DType,
+        shape: &[usize],
+        size: usize,
+        fill: impl FnOnce(&mut ArrayWriter) -> io::Result<()>,
+    ) -> io::Result<Array> {
+        let offset = self.size.next_multiple_of(if size > BLOCK { BLOCK } else { ALIGNMENT });
+        let checksums = (offset + size).next_multiple_of(ALIGNMENT);
+        self.size = checksums + size_of::<u32>() * size.div_ceil(BLOCK);
+        let crc32 = match &mut self.output {
+            None => u32::MAX,
+            Some(Output { file, start, on_position }) => {
+                let bytes = *start + offset..*start + offset + size;
+                let mut out = ArrayWriter::new(file.get_ref(), bytes, *start + checksums, on_position);
+                fill(&mut out)?;
+                out.finish()?
+            }
+        };
+        let dtype = dtype.name().into();
+        Ok(Array { dtype, shape: shape.into(), offset, size, crc32, block_crc32_offset: Some(checksums) })
+    }
 }
