@@ -23,6 +23,7 @@ class NumpySamplers:
 
     def __post_init__(self) -> None:
         self.degrees = np.diff(self.indptr)
+        self.local_ids = np.full(len(self.degrees), -1, np.int32)
 
     def edges_into(self, nodes: Array) -> tuple[Array, Array]:
         """The ids of all edges into these nodes, and for each the place of its target among them."""
@@ -95,6 +96,39 @@ class NumpySamplers:
         cells = keys[best] // n, ranks[ranks < k]
         table[cells], table_scores[cells] = keys[best] % n, scores[best]
         return table, table_scores
+
+    def subgraph(self, nodes: Array) -> tuple[Array, Array, Array]:
+        """The edges among these nodes: the places of their sources and of their targets, and their ids."""
+        edges, entries = self.edges_into(nodes)
+        self.local_ids[nodes] = np.arange(len(nodes))
+        sources = self.local_ids[self.indices[edges]]
+        self.local_ids[nodes] = -1
+        kept = np.flatnonzero(sources >= 0)
+        return sources[kept], entries[kept], edges[kept]
+
+    def seal(self, pairs: Array) -> tuple[Array, ...]:
+        """The nodes, edges and labels of all subgraphs of one hop. Every edge must be there in both directions."""
+        subgraphs = []
+        firsts = [0]
+        for pair in pairs:
+            nodes = np.concatenate([pair, np.setdiff1d(self.indices[self.edges_into(pair)[0]], pair)])
+            sources, targets, _ = self.subgraph(nodes)
+            kept = sources + targets != 1
+            subgraphs.append((nodes, sources[kept] + firsts[-1], targets[kept] + firsts[-1]))
+            firsts.append(firsts[-1] + len(nodes))
+        nodes, sources, targets = map(np.concatenate, zip(*subgraphs, strict=True))
+        seeds = np.array(firsts[:-1]) + np.array([[0], [1]])
+        distances = np.full((2, len(nodes)), -1)
+        distances[:, seeds] = 0
+        for distance, reached in zip(distances, seeds, strict=True):
+            while len(reached):
+                is_last = np.zeros(len(nodes), bool)
+                is_last[reached] = True
+                reached = targets[is_last[sources] & (distance[targets] < 0)]
+                distance[reached] = distance.max() + 1
+        half, odd = np.divmod(distances.sum(0), 2)
+        nearest = distances.min(0)
+        return nodes, np.stack([sources, targets]), np.where(nearest < 0, 0, 1 + nearest + half * (half + odd - 1))
 
     def has_edges(self, sources: Array, targets: Array) -> Array:
         """One binary search for each pair, all in step."""
