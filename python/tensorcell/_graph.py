@@ -1,6 +1,7 @@
 """Graphs to sample from."""
 
 import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
@@ -153,6 +154,30 @@ class Graph:
             warnings.warn(note, stacklevel=2)
         return graph
 
+    def with_columns(self, edge_data: Mapping[Any, Any] | None = None, node_data: Columns | None = None) -> Self:
+        """The same graph with more columns, which replace those of the same name. On a typed graph, give them by type.
+
+        It shares this graph's edges and indexes, and borrows the arrays, so its cost does not grow with the graph.
+        New weights are checked and summed only for the lists that batches read.
+        """
+        reader = _ColumnReader()
+
+        def by_type(data: Any, types: Types, name: str) -> list[tuple[int, _Named]]:
+            data = as_mapping(data, name)
+            if types.plain or (len(types.keys) == 1 and not any(isinstance(it, Mapping) for it in data.values())):
+                return [(0, reader.read(data, name))]
+            return [(types.index(key), reader.read(each, f"{name}[{key!r}]")) for key, each in data.items()]
+
+        nodes = by_type(node_data, self._nodes, "node_data")
+        edges = by_type(edge_data, self._edges, "edge_data")
+        graph = type(self)(self._native.with_columns(nodes, edges))
+        given = Counter(name for _, columns in nodes + edges for name, _ in columns)
+        held = Counter(name for key in graph._nodes.keys or [None] for name in graph.node_columns(key))
+        held.update(name for key in graph._edges.keys or [None] for name in graph.edge_columns(key))
+        kept = {name: kinds for name, kinds in self._kinds.items() if held[name] > given[name]}
+        graph._kinds = {name: kept.get(name, set()) | reader.kinds.get(name, set()) for name in kept | reader.kinds}
+        return graph
+
     def save(self, path: PathLike) -> None:
         """Replaces a `.tcgraph` file atomically."""
         self._native.save(as_path(path))
@@ -178,6 +203,26 @@ class Graph:
     def node_labels(self, node_type: str | None = None) -> Array | None:
         """What each node was called in the graph's file, or `None` if that is its number."""
         return self._native.labels(self._nodes.index(node_type))
+
+    def node_columns(self, node_type: str | None = None) -> list[str]:
+        """The names of the nodes' columns."""
+        return [name for name, _ in self._native.node_data(self._nodes.index(node_type))]
+
+    def edge_columns(self, edge_type: EdgeType | str | None = None) -> list[str]:
+        """The names of the edges' columns."""
+        return self._native.edge_columns(self._edges.index(edge_type))
+
+    def node_data(self, name: str, node_type: str | None = None) -> Array:
+        """A column of the nodes, as a read-only view."""
+        columns = dict(self._native.node_data(self._nodes.index(node_type)))
+        if not isinstance(name, str) or name not in columns:
+            raise Error(f"unknown node column {name!r}; the graph has {list(columns)}")
+        return columns[name]
+
+    def edges_between(self, u: Any, v: Any, edge_type: EdgeType | str | None = None) -> tuple[Array, Array]:
+        """Arrays `(pair, edge)` with all edges between the pairs: number `edge[i]` runs from `u[pair[i]]` to `v[pair[i]]`."""
+        pair, edge = self._native.edges_between(self._edges.index(edge_type), as_id_list(u, "u"), as_id_list(v, "v"))
+        return pair, edge
 
     def has_edges_between(self, u: Any, v: Any, edge_type: EdgeType | str | None = None) -> Any:
         """Whether an edge runs from `u` to `v`: a bool for scalars, and an array for arrays, which broadcast."""

@@ -28,6 +28,7 @@ type EdgeParts<E, T> = (usize, String, usize, E, Vec<(String, T)>);
 type SharedEdges = EdgeParts<(ReadOnlyArray, ReadOnlyArray, Option<ReadOnlyArray>), ReadOnlyArray>;
 /// An edge type, whether the index is of outgoing edges, its time column, its arrays and its cumulative weights.
 type IndexParts<T> = (usize, bool, Option<(String, bool)>, Vec<(String, T)>, Vec<(String, T)>);
+type ColumnsByType = Vec<(usize, Vec<(String, TensorArg)>)>;
 /// Whether it is plain, and each node type and edge type with its count.
 type Schema<'a> = (bool, Vec<(&'a str, usize)>, Vec<((&'a str, &'a str, &'a str), usize)>);
 
@@ -105,13 +106,38 @@ impl Graph {
         let edges = |of: &EdgeType| {
             let (offsets, neighbors, ids) = of.edges.csc();
             let csc = (share(offsets), share(neighbors), ids.map(share));
-            (of.source, of.name.to_string(), of.target, csc, columns(of.edges.columns()))
+            let data = of.edges.csc_columns(&self.never_cancelled).map_err(raise)?;
+            Ok((of.source, of.name.to_string(), of.target, csc, columns(&data)))
         };
         let node_types = self.graph.node_types().iter();
         let edge_types = self.graph.edge_types().iter();
-        catch_panic(|| {
-            backing.reading(|| (node_types.map(nodes).collect(), edge_types.map(edges).collect())).map_err(raise)
-        })
+        let parts = || Ok((node_types.map(nodes).collect(), edge_types.map(edges).collect::<PyResult<_>>()?));
+        catch_panic(|| backing.reading(parts).map_err(raise)?)
+    }
+
+    fn with_columns(&self, nodes: ColumnsByType, edges: ColumnsByType) -> PyResult<Self> {
+        let by_type = |given: ColumnsByType| Vec::from_iter(given.into_iter().map(|(of, data)| (of, columns(data))));
+        catch_panic(|| self.graph.with_columns(&by_type(nodes), &by_type(edges)).map(Self::from).map_err(raise))
+    }
+
+    fn node_data(&self, node_type: usize) -> Vec<(String, ReadOnlyArray)> {
+        shared(&self.graph.node_types()[node_type].columns)
+    }
+
+    fn edge_columns(&self, edge_type: usize) -> Vec<String> {
+        self.edges(edge_type).columns().iter().map(|(name, _)| name.to_string()).collect()
+    }
+
+    fn edges_between(
+        &self,
+        py: Python<'_>,
+        edge_type: usize,
+        sources: TensorArg,
+        targets: TensorArg,
+    ) -> PyResult<[WritableArray; 2]> {
+        let query = || self.edges(edge_type).edges_between(&sources.0, &targets.0, &Cancel::current());
+        let found = || self.graph.backing().reading(query).map_err(raise)?.map_err(raise);
+        Ok(self.search_policy.run(py, GilPolicy::ALWAYS_RELEASE, found)?.map(WritableArray))
     }
 
     /// The indexes that have been built so far.

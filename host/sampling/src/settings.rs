@@ -116,7 +116,7 @@ impl Setup {
 
     fn check_columns(&mut self) -> Result<()> {
         let Self { graph, settings, visible_edge_types, .. } = &*self;
-        let of_edges = || visible_edge_types.iter().map(|&index| &graph.edge_types()[index].edges.columns);
+        let of_edges = || visible_edge_types.iter().map(|&index| graph.edge_types()[index].edges.columns());
         let all = || of_edges().chain(graph.node_types().iter().map(|nodes| &nodes.columns));
         let named = |kind, name: &str, places: Vec<&Columns>| {
             let found: Vec<_> = places
@@ -134,10 +134,9 @@ impl Setup {
             }
         }
         if let Some(name) = &settings.weight {
-            for columns in of_edges() {
-                let must = format!("the weights in column {name:?} must be finite and not negative");
-                named("edge column", name, vec![columns])
-                    .and_then(|found| found[0].check(|weight| (0.0..f64::INFINITY).contains(&weight), &must))
+            for edges in visible_edge_types.iter().map(|&index| &graph.edge_types()[index].edges) {
+                named("edge column", name, vec![edges.columns()])
+                    .and_then(|found| edges.check_weight_column(name, &found[0]))
                     .map_err(|error| error.in_argument("weight"))?;
             }
         }
@@ -163,7 +162,7 @@ impl Setup {
     pub fn time_column(&self, edge_type: usize, direction: Direction) -> Result<Option<TimeColumn>> {
         let Some(name) = &self.settings.time else { return Ok(None) };
         let edge_type = &self.graph.edge_types()[edge_type];
-        let own = NumericColumn::find(&edge_type.edges.columns, name)?;
+        let own = edge_type.edges.column(name)?;
         let of_neighbors = own.is_none();
         let times = own.or(NumericColumn::find(&self.graph.node_types()[edge_type.ends(direction).1].columns, name)?);
         Ok(times.map(|times| TimeColumn { name: name.clone(), float: times.is_float(), times, of_neighbors }))

@@ -243,7 +243,7 @@ impl sampler_arrays::Host for Metered<'_, Context> {
     fn edge_values(&mut self, which: FrontierKind, column: String) -> HostResult<u64> {
         with_arrays(self, |context, arrays| {
             let edges = &context.setup.graph.edge_types()[context.open_frontier(which)?.edge_type].edges;
-            let values = match context.granted(&edges.columns, &column, "edges")?.is_float() {
+            let values = match context.granted_of_edges(edges, &column)?.is_float() {
                 true => context.all_edge_values::<f64>(arrays, which, &column)?,
                 false => context.all_edge_values::<i64>(arrays, which, &column)?,
             };

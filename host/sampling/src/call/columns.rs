@@ -9,8 +9,8 @@ use super::imports::Page;
 use super::reads::{FUEL_PER_CACHE_MISS, charge_temporary};
 use super::{CallError, Context, require};
 use crate::memory::{PREFETCH_DISTANCE, gather};
-use crate::store::{Int, NumericColumn, with_ints};
-use crate::{Columns, NONE};
+use crate::store::{Int, NumericColumn, check_weights, with_ints};
+use crate::{Edges, NONE, Result};
 
 /// A type that a sampler reads a column as.
 pub(super) trait Value: Copy {
@@ -25,6 +25,9 @@ pub(super) trait Value: Copy {
 
     /// Refuses a column that cannot be read as this type.
     fn check(column: &NumericColumn, name: &str) -> Result<(), ErrorKind>;
+
+    /// Refuses values of the column `name` that are no weights.
+    fn check_weights(name: &str, values: &[Self]) -> Result<()>;
 }
 
 impl Value for f64 {
@@ -43,6 +46,10 @@ impl Value for f64 {
     fn check(_: &NumericColumn, _: &str) -> Result<(), ErrorKind> {
         Ok(())
     }
+
+    fn check_weights(name: &str, values: &[Self]) -> Result<()> {
+        check_weights(name, values)
+    }
 }
 
 impl Value for i64 {
@@ -57,6 +64,10 @@ impl Value for i64 {
         require!(!column.is_float(), "column `{name}` holds floats, not integers");
         Ok(())
     }
+
+    fn check_weights(name: &str, values: &[Self]) -> Result<()> {
+        check_weights(name, &[values.iter().copied().min().unwrap_or(0) as f64])
+    }
 }
 
 impl Context {
@@ -65,10 +76,13 @@ impl Context {
         Ok(())
     }
 
-    pub(super) fn granted(&self, columns: &Columns, name: &str, kind: &str) -> Result<NumericColumn, CallError> {
+    pub(super) fn granted_of_edges(&self, edges: &Edges, name: &str) -> Result<NumericColumn, CallError> {
         self.check_granted(name)?;
-        Ok(NumericColumn::find(columns, name)?
-            .ok_or_else(|| ErrorKind::misuse(format!("these {kind} have no column `{name}`")))?)
+        Ok(edges.column(name)?.ok_or_else(|| ErrorKind::misuse(format!("these edges have no column `{name}`")))?)
+    }
+
+    pub(super) fn granted_of_nodes(&self, meter: &mut Meter, name: &str, of: u32) -> Result<NumericColumn, CallError> {
+        Ok(NumericColumn::new(self.granted_rows(meter, name, of)?, &format!("column {name:?}"))?)
     }
 
     /// A granted column of nodes, whose rows may have any shape.
@@ -84,7 +98,7 @@ impl Context {
     pub(super) fn holds_integers(&self, meter: &mut Meter, name: &str) -> Result<bool, CallError> {
         self.check_granted(name)?;
         let graph = &self.setup.graph;
-        let of_edges = self.setup.visible_edge_types.iter().map(|&index| &graph.edge_types()[index].edges.columns);
+        let of_edges = self.setup.visible_edge_types.iter().map(|&index| graph.edge_types()[index].edges.columns());
         let mut integers = true;
         for columns in of_edges.chain(graph.node_types().iter().map(|nodes| &nodes.columns)) {
             meter.charge_each(columns.len() + 1, FUEL_PER_CACHE_MISS)?;
@@ -94,10 +108,18 @@ impl Context {
     }
 
     pub(super) fn edge_values<T: Value>(&self, meter: &mut Meter, name: &str, page: Page) -> Result<Vec<T>, CallError> {
+        let values = self.read_edges(meter, name, page)?;
+        if self.setup.settings.weight.as_ref().is_some_and(|weight| weight == name) {
+            T::check_weights(name, &values)?;
+        }
+        Ok(values)
+    }
+
+    fn read_edges<T: Value>(&self, meter: &mut Meter, name: &str, page: Page) -> Result<Vec<T>, CallError> {
         let (frontier, from, len) = self.page(meter, page, 4)?;
         let edges = &self.setup.graph.edge_types()[frontier.edge_type].edges;
         let lists = frontier.lists()?;
-        let column = self.granted(&edges.columns, name, "edges")?;
+        let column = self.granted_of_edges(edges, name)?;
         T::check(&column, name)?;
         let Some(by_index) = meter.untimed(|| lists.slots(edges, &self.cancel))? else {
             // Prefetch all runs first, so that their cache misses overlap.
@@ -126,7 +148,7 @@ impl Context {
     ) -> Result<Vec<T>, CallError> {
         charge_temporary(meter, nodes.len(), 8, FUEL_PER_CACHE_MISS)?;
         self.check_nodes(node_type as usize, nodes)?;
-        let column = self.granted(&self.setup.graph.node_types()[node_type as usize].columns, name, "nodes")?;
+        let column = self.granted_of_nodes(meter, name, node_type)?;
         T::check(&column, name)?;
         Ok(nodes.iter().map(|&node| if node == NONE { T::MISSING } else { T::read(&column, node as usize) }).collect())
     }

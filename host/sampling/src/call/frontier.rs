@@ -90,6 +90,11 @@ impl Frontier {
         self.degrees.iter().map(|&degree| u64::from(degree)).sum()
     }
 
+    /// Whether some entry's list may have an excluded edge.
+    pub fn has_excluded(&self) -> bool {
+        !self.excluded_ranges.is_empty()
+    }
+
     #[inline]
     pub fn excluded_indices(&self, entry: usize) -> &[usize] {
         match (&self.excluded_indices, self.excluded_ranges.get(entry)) {

@@ -8,6 +8,7 @@ mod frontier;
 mod hops;
 mod imports;
 mod local_ids;
+mod locate;
 mod reads;
 
 use std::sync::Arc;

@@ -14,7 +14,7 @@ use crate::{Direction, EdgeType, NONE};
 /// The approximate cost of a cache miss when many overlap.
 pub(super) const FUEL_PER_CACHE_MISS: u64 = 10;
 
-fn same_length(first: (&str, usize), second: (&str, usize)) -> Result<(), ErrorKind> {
+pub(super) fn same_length(first: (&str, usize), second: (&str, usize)) -> Result<(), ErrorKind> {
     require!(first.1 == second.1, "there are {} {}, but {} {}", first.1, first.0, second.1, second.0);
     Ok(())
 }
@@ -188,63 +188,6 @@ impl Context {
         Ok(with_ints!(frontier.lists()?.neighbors, |all| gather(all, &indices)
             .map(|node| node.map_or(NONE, |node| node.get() as u32))
             .collect()))
-    }
-
-    pub(super) fn locate(
-        &self,
-        meter: &mut Meter,
-        which: FrontierKind,
-        entries: &[u32],
-        fractions: &[f64],
-    ) -> Result<Vec<u32>, CallError> {
-        same_length(("entries", entries.len()), ("fractions", fractions.len()))?;
-        charge_temporary(meter, entries.len(), 40, 4 * FUEL_PER_CACHE_MISS)?;
-        require!(fractions.iter().all(|fraction| (0.0..1.0).contains(fraction)), "a fraction is not from 0 to below 1");
-        let frontier = self.frontier(which);
-        let name = self.setup.settings.weight.as_ref();
-        frontier.check_entry(entries.iter().max().map_or(0, |&entry| entry as usize))?;
-        let name = name.ok_or_else(|| ErrorKind::misuse("the caller gave no weight column"))?;
-        let edges = &self.setup.graph.edge_types()[frontier.edge_type].edges;
-        let lists = frontier.lists()?;
-        let weights = self.granted(&edges.columns, name, "edges")?;
-        let sums = meter.untimed(|| lists.sums(edges, (name, &weights), &self.cancel))?;
-
-        // Below the total even after rounding, so that the search ends on an edge that has weight.
-        let share = |fraction: f64, total: f64| (fraction * total).min(total.next_down());
-        let starts: Vec<_> = entries.iter().map(|&entry| frontier.starts[entry as usize]).collect();
-        let lens: Vec<_> = entries.iter().map(|&entry| frontier.degrees[entry as usize]).collect();
-        let lasts: Vec<_> = starts
-            .iter()
-            .zip(&lens)
-            .map(|(start, &len)| if len == 0 { usize::MAX } else { start + len as usize - 1 })
-            .collect();
-        let goals: Vec<_> = gather(sums, &lasts)
-            .zip(fractions)
-            .map(|(total, &fraction)| share(fraction, total.unwrap_or(0.0)))
-            .collect();
-        let mut places = starts.clone();
-        search(sums, &mut places, &lens, |at, sum| sum <= goals[at]);
-        let position = |at: usize| if goals[at] < 0.0 { NONE } else { (places[at] - starts[at]) as u32 };
-        let mut positions: Vec<_> = (0..entries.len()).map(position).collect();
-
-        // The shared sums count excluded edges, so a list that has some is summed afresh.
-        let mut summed = NONE;
-        let mut own_sums = Vec::new();
-        for (at, &entry) in
-            entries.iter().enumerate().filter(|&(_, &entry)| !frontier.excluded_indices(entry as usize).is_empty())
-        {
-            if std::mem::replace(&mut summed, entry) != entry {
-                own_sums = self.edge_values::<f64>(
-                    meter,
-                    name,
-                    Page { frontier: which, entry, position: 0, limit: lens[at] },
-                )?;
-                (1..own_sums.len()).for_each(|position| own_sums[position] += own_sums[position - 1]);
-            }
-            let goal = share(fractions[at], own_sums.last().copied().unwrap_or(0.0));
-            positions[at] = if goal < 0.0 { NONE } else { own_sums.partition_point(|&sum| sum <= goal) as u32 };
-        }
-        Ok(positions)
     }
 
     pub(super) fn has_edges(

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use tensorcell_ir::{Name, memory};
 use tensorcell_sandbox::Cancel;
 
 use super::edges::{count_lists, scatter};
 use super::ints::filled;
-use super::lazy::{Lazy, LazyMap};
+use super::lazy::Lazy;
 use super::{Direction, Edges, Int, Ints, MAX_NODES, NumericColumn, with_ints};
 use crate::Result;
 use crate::error::{ensure, poll};
@@ -23,8 +24,8 @@ pub(crate) struct Adjacency {
     /// The slot at each index, unless the two are the same. Random walks do not need it, so it is built lazily.
     pub(super) slots: Option<Lazy<Ints>>,
     pub timestamps: Option<SharedArray<i64>>,
-    /// For each weight column, the running sums within each list.
-    pub(super) sums: LazyMap<Name, SharedArray<f64>>,
+    /// Unique in the process, as the key of what is built on this order.
+    pub id: u64,
 }
 
 /// Where one edge type's times come from.
@@ -38,9 +39,6 @@ pub(crate) struct TimeColumn {
     pub float: bool,
 }
 
-/// Direction, column, and whether it is compared as floats.
-pub(super) type TimeKey = (Direction, Name, bool);
-
 impl TimeColumn {
     #[inline]
     pub fn timestamp(&self, slot: usize, neighbor: usize) -> i64 {
@@ -50,7 +48,9 @@ impl TimeColumn {
 
 impl Adjacency {
     pub(super) fn new(offsets: Ints, neighbors: Ints, slots: Option<Lazy<Ints>>) -> Result<Self> {
-        let adjacency = Self { offsets, neighbors, slots, timestamps: None, sums: LazyMap::default() };
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        let adjacency = Self { offsets, neighbors, slots, timestamps: None, id };
         let fits = |node| adjacency.list(node).len() < MAX_NODES;
         ensure!(
             adjacency.neighbors.len() < MAX_NODES || (0..adjacency.len()).all(fits),
@@ -97,32 +97,6 @@ impl Adjacency {
         self.slots.as_ref().map(|slots| slots.get(cancel, build)).transpose()
     }
 
-    /// At each index, the sum of the weights in its list up to and including it.
-    pub fn sums(&self, edges: &Edges, (name, weights): (&Name, &NumericColumn), cancel: &Cancel) -> Result<&[f64]> {
-        let sums = self.sums.get(name, cancel, || {
-            let slots = self.slots(edges, cancel)?;
-            let mut array = Zeroed::new(edges.len())?;
-            let sums: &mut [f64] = &mut array;
-            for node in 0..self.len() {
-                poll(cancel, node)?;
-                let mut sum = 0.0;
-                for index in self.list(node) {
-                    if let Some(slots) = slots {
-                        weights.prefetch(slots.get((index + PREFETCH_DISTANCE).min(sums.len() - 1)));
-                    }
-                    sum += weights.to_f64(slots.map_or(index, |slots| slots.get(index)));
-                    sums[index] = sum;
-                }
-                ensure!(
-                    sum.is_finite(),
-                    "the weights in column {name:?} overflow when those of node {node} are summed"
-                );
-            }
-            Ok(array.into())
-        });
-        Ok(sums?)
-    }
-
     fn by_time(&self, edges: &Edges, time_column: &TimeColumn, cancel: &Cancel) -> Result<Self> {
         let old_slots = self.slots(edges, cancel)?;
         let len = edges.len();
@@ -167,8 +141,8 @@ impl Edges {
             Direction::Out => self.outgoing.get(cancel, || self.transpose(cancel))?,
         };
         let Some(time_column) = time_column else { return Ok(plain) };
-        let key = (direction, time_column.name.clone(), time_column.float);
-        self.timed.get(&key, cancel, || plain.by_time(self, time_column, cancel).map(Arc::new))
+        let build = || plain.by_time(self, time_column, cancel).map(Arc::new);
+        self.column_indexes(&time_column.name).timed.get(&(direction, time_column.float), cancel, build)
     }
 
     fn transpose(&self, cancel: &Cancel) -> Result<Arc<Adjacency>> {

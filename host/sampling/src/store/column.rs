@@ -6,9 +6,10 @@ use bytemuck::pod_read_unaligned;
 use half::{bf16, f16};
 use tensorcell_ir::{DType, Name, Tensor};
 
+use super::{Int, Ints, with_ints};
+use crate::Result;
 use crate::error::ensure;
-use crate::memory::prefetch;
-use crate::{Error, Result};
+use crate::memory::{PREFETCH_DISTANCE, prefetch};
 
 /// Named tensors, each with one row per node or per edge.
 pub type Columns = Vec<(Name, Tensor)>;
@@ -25,9 +26,19 @@ pub(crate) fn check_columns(columns: &Columns, rows: usize, kind: &str) -> Resul
     Ok(())
 }
 
+/// The `old` columns and the `added` ones, which replace those of the same name.
+pub(super) fn merged(old: &Columns, added: &Columns) -> Columns {
+    let kept = old.iter().filter(|(name, _)| added.iter().all(|(own, _)| own != name));
+    kept.chain(added).cloned().collect()
+}
+
 /// A tensor with one number in each row, of any ordinary type.
 #[derive(Clone)]
-pub(crate) struct NumericColumn(Tensor);
+pub(crate) struct NumericColumn {
+    tensor: Tensor,
+    /// The tensor's row for each of the column's, unless the two are the same.
+    rows: Option<Ints>,
+}
 
 impl NumericColumn {
     /// `what` names the tensor in errors.
@@ -38,7 +49,12 @@ impl NumericColumn {
             dtype.bits() >= if dtype.is_float() { 16 } else { 8 } && !matches!(dtype, DType::C64 | DType::C128);
         let single = !shape.is_empty() && shape[1..].iter().all(|&size| size == 1);
         ensure!(ordinary && single, "{what} must hold one number per row, but is {}", tensor.ty());
-        Ok(Self(tensor.clone()))
+        Ok(Self { tensor: tensor.clone(), rows: None })
+    }
+
+    /// The column with the rows at these places, if there are any.
+    pub fn through(self, rows: Option<&Ints>) -> Self {
+        Self { rows: rows.cloned(), ..self }
     }
 
     /// The column of this name, if there is one.
@@ -48,26 +64,28 @@ impl NumericColumn {
     }
 
     pub fn len(&self) -> usize {
-        self.0.shape()[0]
+        self.tensor.shape()[0]
     }
 
     pub fn is_float(&self) -> bool {
-        self.0.dtype().is_float()
+        self.tensor.dtype().is_float()
     }
 
     #[inline]
     pub fn prefetch(&self, row: usize) {
-        prefetch(self.0.bytes(), row.wrapping_mul(self.0.dtype().bits() / 8));
+        let row = self.rows.as_ref().map_or(row, |rows| if row < rows.len() { rows.get(row) } else { 0 });
+        prefetch(self.tensor.bytes(), row.wrapping_mul(self.tensor.dtype().bits() / 8));
     }
 
     #[inline]
     fn read<T: bytemuck::Pod>(&self, row: usize) -> T {
-        pod_read_unaligned(&self.0.bytes()[row * size_of::<T>()..][..size_of::<T>()])
+        let row = self.rows.as_ref().map_or(row, |rows| rows.get(row));
+        pod_read_unaligned(&self.tensor.bytes()[row * size_of::<T>()..][..size_of::<T>()])
     }
 
     #[inline]
     pub fn to_f64(&self, row: usize) -> f64 {
-        match self.0.dtype() {
+        match self.tensor.dtype() {
             DType::F32 => self.read::<f32>(row).into(),
             DType::F64 => self.read(row),
             DType::F16 => self.read::<f16>(row).into(),
@@ -80,18 +98,41 @@ impl NumericColumn {
     /// Appends [`to_f64`](Self::to_f64) of each of these rows.
     #[inline]
     pub fn extend(&self, rows: Range<usize>, values: &mut Vec<f64>) {
-        if self.0.dtype() == DType::F32 {
-            let floats = self.0.bytes().as_chunks().0[rows].iter();
-            values.extend(floats.map(|&bytes| f64::from(f32::from_ne_bytes(bytes))));
-        } else {
-            values.extend(rows.map(|row| self.to_f64(row)));
+        match &self.rows {
+            Some(places) => with_ints!(places, |places| self.extend_from(places, rows, values)),
+            None if self.tensor.dtype() == DType::F32 => {
+                let floats = self.tensor.bytes().as_chunks().0[rows].iter();
+                values.extend(floats.map(|&bytes| f64::from(f32::from_ne_bytes(bytes))));
+            }
+            None => values.extend(rows.map(|row| self.to_f64(row))),
         }
+    }
+
+    /// Appends the tensor's numbers at `places[range]`.
+    fn extend_from<T: Int>(&self, places: &[T], range: Range<usize>, values: &mut Vec<f64>) {
+        if self.tensor.dtype() != DType::F32 {
+            return values.extend(range.map(|row| self.to_f64(row)));
+        }
+        let floats: &[[u8; 4]] = self.tensor.bytes().as_chunks().0;
+        values.extend(places[range].iter().map(|place| f64::from(f32::from_ne_bytes(floats[place.get()]))));
+    }
+
+    /// Like [`extend`](Self::extend), for the rows `slots[indices]`, or without `slots` for `indices` themselves.
+    pub fn extend_through(&self, slots: Option<&Ints>, indices: Range<usize>, values: &mut Vec<f64>) {
+        let Some(slots) = slots else { return self.extend(indices, values) };
+        with_ints!(slots, |slots| {
+            let slots = &slots[indices];
+            values.extend(slots.iter().enumerate().map(|(at, slot)| {
+                self.prefetch(slots.get(at + PREFETCH_DISTANCE).map_or(0, |later| later.get()));
+                self.to_f64(slot.get())
+            }));
+        });
     }
 
     /// Rounded down, and clamped to the range of `i64`.
     #[inline]
     fn to_i64(&self, row: usize) -> i64 {
-        match self.0.dtype() {
+        match self.tensor.dtype() {
             DType::I64 => self.read(row),
             DType::U64 => self.read::<u64>(row).try_into().unwrap_or(i64::MAX),
             DType::I32 => self.read::<i32>(row).into(),
@@ -107,13 +148,13 @@ impl NumericColumn {
     /// The integer in this row. One of 2^63 or more keeps its bits, and so is negative.
     #[inline]
     pub fn bits(&self, row: usize) -> i64 {
-        if self.0.dtype() == DType::U64 { self.read(row) } else { self.to_i64(row) }
+        if self.tensor.dtype() == DType::U64 { self.read(row) } else { self.to_i64(row) }
     }
 
     /// Whether [`to_i64`](Self::to_i64) gives the number in this row exactly.
     #[inline]
     fn is_exact_integer(&self, row: usize) -> bool {
-        !self.is_float() && (self.0.dtype() != DType::U64 || i64::try_from(self.read::<u64>(row)).is_ok())
+        !self.is_float() && (self.tensor.dtype() != DType::U64 || i64::try_from(self.read::<u64>(row)).is_ok())
     }
 
     /// An integer sort key for the time in this row, for comparison with float times or with integer times.
@@ -135,18 +176,11 @@ impl NumericColumn {
     /// Refuses times that cannot be compared exactly. `what` names them in errors.
     pub fn check_times(&self, what: &str) -> Result<()> {
         if self.is_float() {
-            self.check(|time| !time.is_nan(), &format!("{what} must be numbers"))?;
-        } else if self.0.dtype() == DType::U64 {
+            let has_nan = (0..self.len()).any(|row| self.to_f64(row).is_nan());
+            ensure!(!has_nan, "{what} must be numbers, but one is NaN");
+        } else if self.tensor.dtype() == DType::U64 {
             ensure!((0..self.len()).all(|row| self.is_exact_integer(row)), "{what} must be below 2^63");
         }
         Ok(())
-    }
-
-    /// Refuses the first number that is not `valid`, saying what numbers `must` be.
-    pub fn check(&self, valid: impl Fn(f64) -> bool, must: &str) -> Result<()> {
-        match (0..self.len()).map(|row| self.to_f64(row)).find(|&number| !valid(number)) {
-            Some(number) => Err(Error::Invalid(format!("{must}, but one is {number}"))),
-            None => Ok(()),
-        }
     }
 }

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use tensorcell_ir::{Bytes, Tensor};
+use tensorcell_ir::{Name, Tensor};
 use tensorcell_sandbox::Cancel;
 
-use super::adjacency::{Adjacency, TimeKey};
+use super::adjacency::Adjacency;
 use super::column::check_columns;
+use super::edge_columns::{ColumnIndexes, in_slot_order};
 use super::ints::filled;
 use super::lazy::{Lazy, LazyMap};
 use super::{Columns, Int, Ints, with_ints};
 use crate::error::{ensure, poll};
-use crate::features::{copy_rows, row_width};
 use crate::memory::{PREFETCH_DISTANCE, Zeroed, prefetch};
 use crate::{NONE, Result};
 
@@ -35,14 +35,15 @@ pub struct Edges {
     pub(crate) incoming: Arc<Adjacency>,
     /// The id in each slot, unless the two are the same.
     pub(crate) ids: Option<Ints>,
-    /// By slot.
-    pub(crate) columns: Columns,
+    /// By slot, except those that `in_id_order` names.
+    pub(super) columns: Columns,
+    pub(super) in_id_order: Vec<Name>,
     pub(crate) sources: usize,
     /// Whether every list is in order of id, and so can be searched.
     pub(super) sorted: bool,
-    pub(super) outgoing: Lazy<Arc<Adjacency>>,
-    pub(super) timed: LazyMap<TimeKey, Arc<Adjacency>>,
-    pub(super) slots_by_id: Lazy<Ints>,
+    pub(super) outgoing: Arc<Lazy<Arc<Adjacency>>>,
+    pub(super) slots_by_id: Arc<Lazy<Ints>>,
+    pub(super) column_indexes: LazyMap<Name, Arc<ColumnIndexes>>,
 }
 
 /// The smallest node count for which all these ids are valid. `what` names an array in errors.
@@ -76,15 +77,10 @@ impl Edges {
             true => None,
             false => Some(filled!(len, len, |ids| scatter(&targets, &offsets, ids, |id| id, cancel))?),
         };
-        let id = |slot: usize| ids.as_ref().map_or(slot, |ids| ids.get(slot));
         let neighbors = Ints::zeroed::<u32>(len, |neighbors| {
             with_ints!(sources, |sources| scatter(&targets, &offsets, neighbors, |id| sources[id].get(), cancel))
         })?;
-        let arrange = |(name, column): (_, Tensor)| {
-            let mut rows = Zeroed::<u8>::new(column.bytes().len())?;
-            copy_rows(column.bytes(), row_width(&column), len, id, &mut rows, cancel)?;
-            Ok((name, Tensor::from_bytes(column.dtype(), column.shape(), Bytes::from_owner(rows))?))
-        };
+        let arrange = |(name, column)| Ok((name, in_slot_order(&column, ids.as_ref(), cancel)?));
         let columns = columns.into_iter().map(arrange).collect::<Result<_>>()?;
         Self::assemble(offsets, neighbors, ids, counts[0], columns, cancel)
     }
@@ -135,8 +131,17 @@ impl Edges {
             poll(cancel, node)?;
             sorted = sorted && with_ints!(incoming.neighbors, |neighbors| neighbors[incoming.list(node)].is_sorted());
         }
-        let (outgoing, timed, slots_by_id) = Default::default();
-        Ok(Self { incoming: incoming.into(), ids, columns, sources, sorted, outgoing, timed, slots_by_id })
+        Ok(Self {
+            incoming: incoming.into(),
+            ids,
+            columns,
+            in_id_order: Vec::new(),
+            sources,
+            sorted,
+            outgoing: Arc::default(),
+            slots_by_id: Arc::default(),
+            column_indexes: LazyMap::default(),
+        })
     }
 
     /// How many edges there are.
@@ -157,11 +162,6 @@ impl Edges {
     /// The offsets, neighbours and ids from which [`from_csc`](Self::from_csc) makes the same edges again.
     pub fn csc(&self) -> (&Tensor, &Tensor, Option<&Tensor>) {
         (&self.incoming.offsets.0, &self.incoming.neighbors.0, self.ids.as_ref().map(|ids| &ids.0))
-    }
-
-    /// The columns, in the order of the neighbours in [`csc`](Self::csc).
-    pub fn columns(&self) -> &Columns {
-        &self.columns
     }
 
     /// The slot of each id, unless the two are the same.

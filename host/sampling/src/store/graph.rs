@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use tensorcell_base::Message;
 use tensorcell_ir::{Backing, Name, Tensor};
 
-use super::column::check_columns;
+use super::column::{check_columns, merged};
 use super::{Columns, Direction, Edges, MAX_NODES};
 use crate::error::ensure;
 use crate::{Error, Result};
@@ -97,6 +97,38 @@ impl Graph {
             names.edges.entry(name.clone()).and_modify(|only| *only = None).or_insert(Some(index));
         }
         Ok(Self { parts: Arc::new(Parts { node_types, edge_types, names, backing }), notes: Arc::default() })
+    }
+
+    /// The same graph with more columns, which replace those of the same name. Each list is for the type with that index.
+    ///
+    /// Edge columns have their rows in order of id. Nothing is copied, so they must not change. The two graphs share
+    /// their edges, and every index that the new columns leave valid. New weights are checked and summed only for the
+    /// lists that batches read, until that has cost as much as summing all.
+    pub fn with_columns(&self, nodes: &[(usize, Columns)], edges: &[(usize, Columns)]) -> Result<Self> {
+        let exist = |given: &[(usize, Columns)], types: usize| given.iter().all(|(of, _)| *of < types);
+        ensure!(
+            exist(nodes, self.node_types().len()) && exist(edges, self.edge_types().len()),
+            "a type is out of range"
+        );
+        let added = |given: &[(usize, Columns)], index: usize| {
+            Columns::from_iter(given.iter().filter(|(of, _)| *of == index).flat_map(|(_, columns)| columns).cloned())
+        };
+        let mut node_types = self.node_types().to_vec();
+        for (index, of) in node_types.iter_mut().enumerate() {
+            of.columns = merged(&of.columns, &added(nodes, index));
+        }
+        let edge_type = |(index, EdgeType { name, source, target, edges: own }): (usize, &EdgeType)| {
+            let mut at_ends = Vec::new();
+            for end in [*source, *target] {
+                let added = added(nodes, end);
+                let is_new = |name| added.iter().any(|(own, _)| own == name);
+                at_ends.extend(node_types[end].columns.iter().map(|(name, _)| (name, is_new(name))));
+            }
+            let edges = own.with_columns(added(edges, index), &at_ends)?;
+            Ok(EdgeType { name: name.clone(), source: *source, target: *target, edges })
+        };
+        let edge_types = self.edge_types().iter().enumerate().map(edge_type).collect::<Result<_>>()?;
+        Self::backed(node_types, edge_types, self.backing().clone())
     }
 
     /// The same graph with these [`notes`](Self::notes).

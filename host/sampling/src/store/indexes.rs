@@ -38,12 +38,18 @@ impl Edges {
                 ("slots-by-id", self.slots_by_id.ready().filter(|_| !outward && !timed).map(|slots| &slots.0)),
             ];
             let arrays = parts.into_iter().filter_map(|(name, array)| Some((name.into(), array?.clone()))).collect();
-            let sums = lists.sums.ready().map(|(name, sums)| (name.clone(), sums.tensor().clone())).collect();
-            Index { direction, clock, arrays, sums }
+            let sums = self.column_indexes.ready().filter_map(|(name, indexes)| {
+                let (_, sums) = indexes.sums.ready().find(|(id, _)| **id == lists.id)?;
+                Some((name.clone(), sums.tensor().clone()))
+            });
+            Index { direction, clock, arrays, sums: sums.collect() }
         };
         let mut all = vec![index(Direction::In, None, &self.incoming)];
         all.extend(self.outgoing.ready().map(|lists| index(Direction::Out, None, lists)));
-        all.extend(self.timed.ready().map(|(key, lists)| index(key.0, Some((key.1.clone(), key.2)), lists)));
+        for (name, indexes) in self.column_indexes.ready() {
+            let timed = indexes.timed.ready();
+            all.extend(timed.map(|(&(direction, float), lists)| index(direction, Some((name.clone(), float)), lists)));
+        }
         all
     }
 
@@ -70,13 +76,15 @@ impl Edges {
         if let Some((name, float)) = clock {
             let mut timed = lists(own.offsets.clone())?;
             timed.timestamps = Some(SharedArray::borrow(need("timestamps")?)?);
-            own = self.timed.get(&(direction, name, float), never, || Ok(timed.into()))?;
+            own = self.column_indexes(&name).timed.get(&(direction, float), never, || Ok(timed.into()))?;
         }
-        for (part, lazy) in [("slots", own.slots.as_ref()), ("slots-by-id", Some(&self.slots_by_id))] {
+        for (part, lazy) in [("slots", own.slots.as_ref()), ("slots-by-id", Some(&*self.slots_by_id))] {
             if let Some(lazy) = lazy.filter(|_| find(part).is_some()) {
                 lazy.get(never, || ints(part))?;
             }
         }
-        sums.iter().try_for_each(|(name, sums)| own.sums.get(name, never, || SharedArray::borrow(sums)).map(drop))
+        sums.iter().try_for_each(|(name, sums)| {
+            self.column_indexes(name).sums.get(&own.id, never, || SharedArray::borrow(sums)).map(drop)
+        })
     }
 }

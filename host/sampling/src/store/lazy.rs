@@ -73,15 +73,37 @@ impl<K: PartialEq + Clone, T> LazyMap<K, T> {
         self.entries().filter_map(|(key, value)| Some((key, value.ready()?)))
     }
 
-    pub fn get(&self, key: &K, cancel: &Cancel, build: impl FnOnce() -> Result<T>) -> Result<&T> {
+    fn entry(&self, key: &K) -> &Lazy<T> {
         let mut rest = self;
         loop {
             let (own, value, next) =
                 &**rest.0.get_or_init(|| Box::new((key.clone(), Lazy::default(), Self::default())));
             if own == key {
-                return value.get(cancel, build);
+                return value;
             }
             rest = next;
         }
+    }
+
+    pub fn get(&self, key: &K, cancel: &Cancel, build: impl FnOnce() -> Result<T>) -> Result<&T> {
+        self.entry(key).get(cancel, build)
+    }
+
+    pub fn get_or_default(&self, key: &K) -> &T
+    where
+        T: Default,
+    {
+        self.entry(key).value.get_or_init(T::default)
+    }
+}
+
+/// Of equal keys, the first holds.
+impl<K: PartialEq + Clone, T> FromIterator<(K, T)> for LazyMap<K, T> {
+    fn from_iter<I: IntoIterator<Item = (K, T)>>(entries: I) -> Self {
+        let map = Self::default();
+        for (key, value) in entries {
+            map.entry(&key).value.get_or_init(|| value);
+        }
+        map
     }
 }

@@ -2,6 +2,7 @@
 
 mod adjacency;
 mod column;
+mod edge_columns;
 mod edges;
 mod graph;
 mod indexes;
@@ -10,6 +11,7 @@ mod lazy;
 mod query;
 #[cfg(test)]
 mod tests;
+mod weights;
 
 pub(crate) use adjacency::{Adjacency, TimeColumn};
 pub use column::Columns;
@@ -19,3 +21,4 @@ pub use graph::{EdgeType, Graph, NodeType};
 pub use indexes::Index;
 pub(crate) use ints::{Int, Ints, with_ints};
 pub(crate) use lazy::{Lazy, LazyMap};
+pub(crate) use weights::{accumulate, check_weights};

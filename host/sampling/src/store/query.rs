@@ -1,4 +1,4 @@
-//! Queries on edges: whether they exist, and how many a node has.
+//! Queries on edges: whether they exist, which they are, and how many a node has.
 
 use std::iter::repeat_n;
 use std::num::NonZero;
@@ -53,13 +53,8 @@ impl Edges {
         memory::catch(|| self.find_pairs(sources, targets, threads, cancel))
     }
 
-    fn find_pairs(
-        &self,
-        sources: &Tensor,
-        targets: &Tensor,
-        threads: NonZero<usize>,
-        cancel: &Cancel,
-    ) -> Result<Tensor> {
+    /// Checks pairs of nodes. A single id is broadcast.
+    fn pairs(&self, sources: &Tensor, targets: &Tensor) -> Result<[Vec<u32>; 2]> {
         let mut sources = Ints::below(sources, self.sources, "sources")?.to_nodes();
         let mut targets = Ints::below(targets, self.incoming.len(), "targets")?.to_nodes();
         match (&sources[..], &targets[..]) {
@@ -72,6 +67,17 @@ impl Edges {
                 targets.len()
             ),
         }
+        Ok([sources, targets])
+    }
+
+    fn find_pairs(
+        &self,
+        sources: &Tensor,
+        targets: &Tensor,
+        threads: NonZero<usize>,
+        cancel: &Cancel,
+    ) -> Result<Tensor> {
+        let [sources, targets] = self.pairs(sources, targets)?;
         let mut found = memory::zeroed::<bool>(sources.len());
         let share = found.len().div_ceil(threads.get()).max(8 * PAGE);
         std::thread::scope(|scope| {
@@ -109,6 +115,42 @@ impl Edges {
             });
         }
         Ok(())
+    }
+
+    /// All edges from each source to the matching target: the index of the pair, and the edge's id, both as `i64`.
+    pub fn edges_between(&self, sources: &Tensor, targets: &Tensor, cancel: &Cancel) -> Result<[Tensor; 2]> {
+        memory::catch(|| {
+            let [sources, targets] = self.pairs(sources, targets)?;
+            let found = self.slots_between(&sources, &targets, cancel)?;
+            let id = |slot| self.ids.as_ref().map_or(slot, |ids| ids.get(slot));
+            let pairs = memory::collect(found.iter().map(|&(pair, _)| pair as i64));
+            Ok([pairs, memory::collect(found.iter().map(|&(_, slot)| id(slot) as i64))].map(Tensor::vector))
+        })
+    }
+
+    /// Like [`edges_between`](Self::edges_between), with slots. The nodes must be in range.
+    pub(crate) fn slots_between(
+        &self,
+        sources: &[u32],
+        targets: &[u32],
+        cancel: &Cancel,
+    ) -> Result<Vec<(usize, usize)>> {
+        let mut found = Vec::new();
+        // In-lists are scanned unless they are sorted, which costs no more than a hop does and needs no index.
+        for (pair, (&source, &target)) in sources.iter().zip(targets).enumerate() {
+            poll(cancel, pair)?;
+            let mut slots = self.incoming.list(target as usize);
+            with_ints!(self.incoming.neighbors, |neighbors| {
+                if self.sorted {
+                    let list = &neighbors[slots.clone()];
+                    let before = |limit: usize| slots.start + list.partition_point(|node| node.get() < limit);
+                    slots = before(source as usize)..before(source as usize + 1);
+                }
+                let is_from_source = |&slot: &usize| neighbors[slot].get() == source as usize;
+                slots.filter(is_from_source).for_each(|slot| memory::append(&mut found, &[(pair, slot)]));
+            });
+        }
+        Ok(found)
     }
 
     /// How many edges a node has in one direction.

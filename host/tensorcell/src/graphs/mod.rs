@@ -86,16 +86,11 @@ pub fn save_graph(graph: &Graph, path: impl AsRef<Path>) -> Result<()> {
     let edges = |EdgeType { name, source, target, edges }: &EdgeType| {
         let (offsets, neighbors, ids) = edges.csc();
         let layout = Layout::Compressed { offsets: offsets.clone(), neighbors: neighbors.clone(), ids: ids.cloned() };
-        files::Edges {
-            name: name.clone(),
-            ends: [*source, *target],
-            layout,
-            columns: edges.columns().clone(),
-            sorted: None,
-            indexes: Vec::new(),
-        }
+        let columns = graph.backing().reading(|| edges.csc_columns(&Cancel::current()))??;
+        let ends = [*source, *target];
+        Ok(files::Edges { name: name.clone(), ends, layout, columns, sorted: None, indexes: Vec::new() })
     };
     let nodes = graph.node_types().iter().cloned().map(nodes).collect();
-    let edges = graph.edge_types().iter().map(edges).collect();
+    let edges = graph.edge_types().iter().map(edges).collect::<sampling::Result<_>>()?;
     Ok(files::write(path.as_ref(), &GraphFile { nodes, edges, backing: graph.backing().clone(), notes: Vec::new() })?)
 }

@@ -1,0 +1,92 @@
+//! Weights, and their running sums within each list.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use tensorcell_ir::Name;
+use tensorcell_sandbox::Cancel;
+
+use super::{Adjacency, Edges, NumericColumn};
+use crate::error::{ensure, poll};
+use crate::memory::Zeroed;
+use crate::{Error, Result};
+
+/// Weights to convert and check at a time, few enough to stay in the L1 cache.
+const PAGE: usize = 2048;
+
+/// Refuses values of the column `name` that are no weights.
+pub(crate) fn check_weights(name: &str, weights: &[f64]) -> Result<()> {
+    let is_valid = |weight: f64| (weight >= 0.0) & (weight < f64::INFINITY);
+    if weights.iter().fold(true, |valid, &weight| valid & is_valid(weight)) {
+        return Ok(());
+    }
+    let found = weights.iter().copied().find(|&weight| !is_valid(weight)).unwrap_or(f64::NAN);
+    let cause = format!("the weights in column {name:?} must be finite and not negative, but one is {found}");
+    Err(Error::Invalid(cause).in_argument("weight"))
+}
+
+/// Checks the weights of one node's list, and turns them into their running sums.
+pub(crate) fn accumulate(name: &str, node: usize, weights: &mut [f64]) -> Result<()> {
+    check_weights(name, weights)?;
+    let mut sum = 0.0;
+    for weight in weights {
+        sum += *weight;
+        *weight = sum;
+    }
+    ensure!(sum.is_finite(), "the weights in column {name:?} overflow when those of node {node} are summed");
+    Ok(())
+}
+
+impl Edges {
+    /// Checks a whole column of weights, once. A short-lived column is checked only where it is read.
+    pub(crate) fn check_weight_column(&self, name: &Name, weights: &NumericColumn) -> Result<()> {
+        let indexes = self.column_indexes(name);
+        if indexes.is_short_lived || indexes.has_valid_weights.load(Relaxed) {
+            return Ok(());
+        }
+        let mut page = Vec::new();
+        for first in (0..weights.len()).step_by(PAGE) {
+            page.clear();
+            weights.extend(first..weights.len().min(first + PAGE), &mut page);
+            check_weights(name, &page)?;
+        }
+        indexes.has_valid_weights.store(true, Relaxed);
+        Ok(())
+    }
+
+    /// At each index of `lists`, the sum of the weights in its list up to and including it.
+    ///
+    /// For a short-lived column this gives `None`, and the caller sums the `wanted()` weights that it needs, until
+    /// callers have summed as many as there are edges. So no use costs more than twice what it must.
+    pub(crate) fn sums(
+        &self,
+        lists: &Adjacency,
+        (name, weights): (&Name, &NumericColumn),
+        wanted: impl FnOnce() -> usize,
+        cancel: &Cancel,
+    ) -> Result<Option<&[f64]>> {
+        let indexes = self.column_indexes(name);
+        if indexes.is_short_lived && indexes.sums.ready().all(|(&id, _)| id != lists.id) {
+            let wanted = wanted().min(self.len());
+            if indexes.summed.fetch_add(wanted, Relaxed) < self.len() {
+                return Ok(None);
+            }
+        }
+        let sums = indexes.sums.get(&lists.id, cancel, || {
+            let slots = lists.slots(self, cancel)?;
+            let mut sums = Zeroed::<f64>::new(self.len())?;
+            let mut page = Vec::new();
+            for (at, out) in sums.chunks_mut(PAGE).enumerate() {
+                poll(cancel, 0)?;
+                page.clear();
+                weights.extend_through(slots, at * PAGE..at * PAGE + out.len(), &mut page);
+                out.copy_from_slice(&page);
+            }
+            for node in 0..lists.len() {
+                poll(cancel, node)?;
+                accumulate(name, node, &mut sums[lists.list(node)])?;
+            }
+            Ok(sums.into())
+        });
+        Ok(Some(sums?))
+    }
+}
