@@ -85,6 +85,8 @@ export const pass = (about, run) => new Declared("passes", about, ["operators", 
  * @property {"new" | "all"} [frontier] The default for the caller's argument.
  * @property {boolean} [induced] The default for the caller's argument.
  * @property {boolean} [wholeGraph] Whether it must see every edge, and so takes neither excluded edges nor a time.
+ * @property {boolean} [disjoint] Whether each seed always gets a subgraph of its own.
+ * @property {boolean} [excludeLinks] Whether the edges between a group's seeds are hidden from it, by default.
  */
 
 /**
@@ -97,7 +99,8 @@ export const pass = (about, run) => new Declared("passes", about, ["operators", 
  */
 export function sampler(about, run) {
   const settings = { kind: "neighbors", ...about };
-  return new Declared("samplers", settings, ["kind", "weighted", "frontier", "induced", "wholeGraph"], run);
+  const traits = ["kind", "weighted", "frontier", "induced", "wholeGraph", "disjoint", "excludeLinks"];
+  return new Declared("samplers", settings, traits, run);
 }
 
 /**

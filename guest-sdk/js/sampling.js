@@ -48,6 +48,11 @@ export class Frontier {
     return Array.from(topology.nodes(this.#which, 0, this.degrees.length));
   }
 
+  /** @returns {Uint32Array} The index of the seed that each entry belongs to; none unless seeds are kept apart. */
+  entrySeeds() {
+    return topology.entrySeeds(this.#which, 0, this.#typedDegrees.length);
+  }
+
   /** @returns {Generator<Uint32Array>} Each entry's list. */
   neighbors() {
     return this.#lists(topology.neighbors, new Uint32Array());
@@ -113,6 +118,11 @@ export class Frontier {
    */
   neighborArray(edges) {
     return new HostArray(samplerArrays.neighbors(this.#which, lowerOptional(edges)));
+  }
+
+  /** Each edge's id, which is its number in the caller's order. */
+  edgeIdArray() {
+    return new HostArray(samplerArrays.edgeIds(this.#which));
   }
 
   /**
@@ -189,12 +199,13 @@ export class Hop extends Frontier {
 
   /**
    * Makes the next hop expand only these nodes. They must be among those that it would expand.
-   * @param {HostArray} nodes
-   * @param {{ nodeType?: number, seeds?: HostArray }} [how] The type is by default that of the neighbours.
+   * @param {Iterable<number> | HostArray} nodes
+   * @param {{ nodeType?: number, seeds?: any }} [how] `seeds` are of the same kind. The type is by default that of the neighbours.
    */
   nextFrontier(nodes, { nodeType, seeds } = {}) {
     nodeType ??= edgeTypes()[this.edgeType][this.outgoing ? "target" : "source"];
-    samplerArrays.nextFrontier(nodeType, lowerArray(nodes), lowerOptional(seeds));
+    if (nodes instanceof HostArray) samplerArrays.nextFrontier(nodeType, nodes.handle, lowerOptional(seeds));
+    else answer.nextFrontier(nodeType, ids(nodes), ids(seeds ?? []));
   }
 }
 
@@ -274,6 +285,24 @@ export class EdgeType {
   }
 
   /**
+   * The sources and the targets of the subgraph's edges of this type, as places among its nodes, in order of target.
+   * Afterwards no node can be added, and `addColumn` adds to these edges.
+   * @returns {[Uint32Array, Uint32Array]}
+   */
+  induce() {
+    return answer.induce(this.index);
+  }
+
+  /**
+   * Like `induce`.
+   * @returns {[HostArray, HostArray]}
+   */
+  induceArrays() {
+    const [sources, targets] = samplerArrays.induce(this.index);
+    return [new HostArray(sources), new HostArray(targets)];
+  }
+
+  /**
    * Like `look`. The node -1 has an empty list.
    * @param {HostArray} nodes
    * @param {{ outgoing?: boolean, seeds?: HostArray }} [how]
@@ -309,8 +338,42 @@ export class EdgeType {
 /** @returns {EdgeType[]} Those that the caller chose; by default all. */
 export const edgeTypes = () => Array.from(topology.edgeTypes(), (type, index) => new EdgeType(type, index));
 
-/** The seeds, as given. */
+/** The seeds, as given. Groups are rows. */
 export const seedArray = () => new HostArray(samplerArrays.seeds());
+
+/** @returns {number} How many nodes each group of seeds has; 1 if they are single. A group counts as one seed. */
+export const groupSize = () => topology.groupSize();
+
+/** @returns {Float64Array} The time of each seed; none without a time column. */
+export const seedTimes = () => topology.seedTimes();
+
+/** @returns {BigInt64Array} Like `seedTimes` if the caller gave integers, but exact. */
+export const seedIntegers = () => topology.seedIntegers();
+
+/** The time of each seed, as int64 or float64, if there is a time column. */
+export const seedTimeArray = () => liftOptional(samplerArrays.seedTimes());
+
+/** The array of this name that the caller gave for this batch, if any. It is not copied. */
+export const batchArray = (/** @type {string} */ name) => liftOptional(samplerArrays.batchArray(name));
+
+/** @returns {string[]} The names that the caller listed in `columns`. */
+export const grantedColumns = () => Array.from(topology.grantedColumns());
+
+/**
+ * For each value in turn, the nodes that have it in a granted column of integers, in ascending order.
+ * @param {string} column
+ * @param {Iterable<number | bigint> | HostArray} values An array gives an array.
+ */
+export const nodesWith = (column, values, nodeType = 0) =>
+  values instanceof HostArray
+    ? new HostArray(samplerArrays.nodesWith(column, nodeType, values.handle))
+    : topology.nodesWith(column, nodeType, BigInt64Array.from([...values], BigInt));
+
+/** @returns {Uint32Array} The seed that each of the batch's nodes belongs to; none unless seeds are kept apart. */
+export const nodeSeeds = (nodeType = 0) => answer.nodeSeeds(nodeType);
+
+/** Like `nodeSeeds`. */
+export const nodeSeedArray = (nodeType = 0) => liftOptional(samplerArrays.nodeSeeds(nodeType));
 
 /**
  * A granted column with a row for each node, such as the features. It is not copied.

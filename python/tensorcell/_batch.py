@@ -1,4 +1,4 @@
-"""The requests to a sampler, and the batches that it returns."""
+"""The batches that a sampler returns."""
 
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -7,18 +7,6 @@ import numpy as np
 
 from ._errors import Error
 from ._values import Ragged
-
-
-@dataclass(frozen=True, slots=True)
-class Request:
-    """One batch to sample, for `Sampler.prefetch`. The fields are the arguments of `Sampler.sample`."""
-
-    seeds: Any
-    seed: int | None = None
-    exclude: Any = None
-    seed_time: Any = None
-    tag: Any = None
-    """Anything. It comes back as `Batch.tag`."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -43,13 +31,13 @@ class Batch:
     col: Any = None
     """The local id of each edge's target."""
     seeds: Any = None
-    """The local id of each seed."""
+    """The local id of each seed. For groups it has a row for each."""
     batch: Any = None
-    """With `time` or `disjoint`: the index of the seed that each node belongs to."""
+    """In a disjoint batch: the index of the seed or group that each node belongs to."""
     num_sampled_nodes: Any = None
-    """A list: the number of seed nodes, then of the nodes that each hop added."""
+    """A list: the number of seed nodes, then of the nodes that each hop added. With `order="seed"`, of each seed's."""
     num_sampled_edges: Any = None
-    """A list: the number of edges that each hop added."""
+    """A list: the number of edges that each hop added. With `order="seed"`, of each seed's."""
     nodes: Any = None
     """The result of a table sampler, such as "walk": one array with a row for each seed, and -1 for no node."""
     columns: dict[Any, Any] = field(default_factory=dict)
@@ -67,6 +55,7 @@ class Batch:
     log: list[str] = field(default_factory=list, repr=False)
     """The lines that the sampler logged, or printed in the sandbox."""
     _outward: bool = field(default=False, repr=False)
+    _by_seed: bool = field(default=False, repr=False)
 
     def __repr__(self) -> str:
         """The fields that it has, with the type and shape of each array."""
@@ -79,7 +68,7 @@ class Batch:
 
         A typed graph needs an `edge_type`, and the seeds are those at the end from which it is followed.
         """
-        if self.row is None or not len(self.num_sampled_edges):
+        if self.row is None or self._by_seed or not len(self.num_sampled_edges):
             raise Error("this batch has no hops, and so no neighbours")
         row = self.row
         col = self.col
@@ -92,6 +81,7 @@ class Batch:
             col = col[edge_type]
             hops = hops[edge_type]
             seeds = seeds.get(edge_type[0 if self._outward else 2], row[:0])
+        seeds = seeds.ravel()
         owners, others = (ends[: hops[0]] for ends in ((row, col) if self._outward else (col, row)))
         # A seed that was given twice may have one local id.
         counts = np.bincount(owners, minlength=seeds.max(initial=-1) + 1)

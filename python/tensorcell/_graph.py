@@ -220,7 +220,7 @@ class Graph:
         return columns[name]
 
     def edges_between(self, u: Any, v: Any, edge_type: EdgeType | str | None = None) -> tuple[Array, Array]:
-        """Arrays `(pair, edge)` with all edges between the pairs: number `edge[i]` runs from `u[pair[i]]` to `v[pair[i]]`."""
+        """All edges between the pairs, as `(pair, edge)`: `edge[i]` runs from `u[pair[i]]` to `v[pair[i]]`."""
         pair, edge = self._native.edges_between(self._edges.index(edge_type), as_id_list(u, "u"), as_id_list(v, "v"))
         return pair, edge
 

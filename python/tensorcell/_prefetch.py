@@ -63,9 +63,8 @@ class Plan(NamedTuple):
         return cls(len(epoch), lambda index: (epoch, index), epoch.positions)
 
     @classmethod
-    def sharded(cls, epoch: _native.Epoch, request: Any, size: int, shard: Shard) -> Self:
-        """One rank's part of the epoch that `request` asked for, in batches of `size`."""
-        [(node_type, seeds, times)], seed, excluded = request
+    def sharded(cls, epoch: _native.Epoch, seed: int, size: int, shard: Shard) -> Self:
+        """One rank's part of the epoch with this random seed, in batches of `size`."""
 
         def positions(step: int) -> Array:
             span = shard.span(step)
@@ -77,9 +76,8 @@ class Plan(NamedTuple):
             index, skipped = divmod(span.start, size)
             if not skipped and 0 < _length(span) == len(epoch.positions(index)):
                 return epoch, index
-            at = positions(step)
             own = np.random.SeedSequence([seed, span.start]).generate_state(1, np.uint64)
-            return [(node_type, seeds[at], None if times is None else times[at])], int(own[0]), excluded
+            return epoch, positions(step).tolist(), int(own[0])
 
         return cls(len(shard), job, positions)
 

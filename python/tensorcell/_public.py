@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from . import backend
-from ._batch import Batch, Request
+from ._batch import Batch
 from ._dispatch import dispatch_for, dispatchable
 from ._errors import Cancelled, ChannelClosed, Error, PluginError, TimedOut, UnsupportedError
 from ._graph import Graph
@@ -12,6 +12,7 @@ from ._model import Model, Port, load
 from ._passes import PassReport, Report
 from ._plugin import Limits, Offer, Plugin, load_plugin
 from ._prefetch import Batches
+from ._request import Request
 from ._sampler import Sampler
 from ._session import ModelMetadata, Session
 from ._streams import Cancel, Channel, Reader

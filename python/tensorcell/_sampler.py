@@ -1,14 +1,13 @@
 """Samplers."""
 
 import logging
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from . import _native
 from ._arguments import Option, as_flag, as_items, as_names, option_texts, thread_count, whole
-from ._arrays import Array, as_id_list, one_axis
-from ._batch import Batch, Request
+from ._arrays import Array
+from ._batch import Batch
 from ._errors import Error, OptionError
 from ._features import Features
 from ._functions import Function
@@ -18,7 +17,8 @@ from ._plugin import Limits, Offer, Plugin, as_limits
 from ._policy import resolve_sampler, sampler_name
 from ._prefetch import Batches, Plan, on_demand, prefetched
 from ._ranks import Ranks, Shard
-from ._times import as_seed_times, column_kind
+from ._request import Request, RequestReader, all_options, random_seed
+from ._times import column_kind
 
 _LOGGER = logging.getLogger("tensorcell.sampler")
 
@@ -45,6 +45,8 @@ class Sampler:
         columns: More columns that the sampler may read.
         frontier: "new" expands each node once, and "all" every node again at each hop. The sampler has a default.
         disjoint: Gives each seed a subgraph of its own, as `time` does.
+        exclude_links: Hides from each pair or group of seeds the edges between them. The sampler has a default.
+        order: "seed" gives each seed a subgraph of its own too, and sorts and counts nodes and edges by seed.
         direction: Which of a node's edges a hop follows.
         induced: Whether a batch has every edge among its nodes. The sampler has a default.
         merge_seeds: `False` keeps a repeated seed as a node of its own.
@@ -69,6 +71,8 @@ class Sampler:
         columns: Sequence[str] = (),
         frontier: Literal["new", "all"] | None = None,
         disjoint: bool = False,
+        exclude_links: bool | None = None,
+        order: Literal["hop", "seed"] = "hop",
         direction: Literal["in", "out"] = "in",
         induced: bool | None = None,
         merge_seeds: bool = True,
@@ -80,9 +84,6 @@ class Sampler:
         options: Mapping[str, Option] | None = None,
         **more_options: Option,
     ) -> None:
-        if not isinstance(options, Mapping | None):
-            # A sampler may have an option of this very name.
-            options = {"options": options}
         if not isinstance(graph, Graph):
             raise Error(f"graph must be a tensorcell.Graph, not {type(graph).__name__}")
         _check_sampler(sampler)
@@ -108,6 +109,8 @@ class Sampler:
             "columns": as_names(columns, "columns"),
             "expand_all": None if frontier is None else _is_second_choice(frontier, "frontier", ("new", "all")),
             "disjoint": as_flag(disjoint, "disjoint"),
+            "exclude_links": None if exclude_links is None else as_flag(exclude_links, "exclude_links"),
+            "sort_by_seed": _is_second_choice(order, "order", ("hop", "seed")),
             "outward": _is_second_choice(direction, "direction", ("in", "out")),
             "induced": None if induced is None else as_flag(induced, "induced"),
             "merge_seeds": as_flag(merge_seeds, "merge_seeds"),
@@ -116,7 +119,7 @@ class Sampler:
             "limits": None if limits is None else as_limits(limits),
         }
         try:
-            self._bind(sampler, settings | {"options": option_texts({**(options or {}), **more_options})})
+            self._bind(sampler, settings | {"options": option_texts(all_options(options, more_options))})
         except OptionError as error:
             if error.option in _HINTS:
                 raise Error(f"a Sampler has no keyword {error.option}; {_HINTS[error.option]}") from None
@@ -129,24 +132,41 @@ class Sampler:
         self._prefetches = self._plugin is None or settings["threads"] is not None
         features = {"node_features": self._node_features.as_bytes(), "edge_features": self._edge_features.as_bytes()}
         self._native = _native.Sampler(self.graph._native, plugin, name, settings | features)
+        self._requests = RequestReader(self.graph, self._native.seed_type, self._time_kind)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_native", "_plugin")}
+        return {name: value for name, value in vars(self).items() if name not in ("_native", "_plugin", "_requests")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._bind(self._sampler, self._settings)
 
-    def sample(self, seeds: Any, *, seed: int | None = None, exclude: Any = None, seed_time: Any = None) -> Batch:
+    def sample(
+        self,
+        seeds: Any,
+        *,
+        seed: int | None = None,
+        exclude: Any = None,
+        seed_time: Any = None,
+        arrays: Mapping[str, Any] | None = None,
+        options: Mapping[str, Option] | None = None,
+        **more_options: Option,
+    ) -> Batch:
         """Samples one batch around the nodes `seeds`, on the calling thread.
 
         `seed` fixes the result, which otherwise differs from call to call. The sampler never sees the edges whose
         numbers are in `exclude`. `seed_time` has a time for each seed; with node times it defaults to the seeds' own.
 
-        On a typed graph, `seeds` and `seed_time` are dicts by node type, and `exclude` is one by edge type.
+        The sampler can read `arrays` by name. `options`, or further keywords, replace its own for this batch.
+
+        Seeds with two axes are groups, such as pairs: each row counts as one seed, and gets one subgraph. An `exclude`
+        with two axes has a row for each seed, with -1 for none, which is hidden from that seed alone.
+
+        On a typed graph, `seeds` and `seed_time` are dicts by node type, and `exclude` is one by edge type. The key of
+        groups may have a type for each column, as in `{("user", "item"): pairs}`.
         """
-        groups, excluded = self._arrays(seeds, seed_time, exclude)
-        return self._batch(self._native.sample((groups, _seed(seed), excluded)))
+        request = self._requests.read(seeds, seed, exclude, seed_time, arrays, all_options(options, more_options))
+        return self._batch(self._native.sample(request))
 
     def batches(
         self,
@@ -161,6 +181,9 @@ class Sampler:
         distributed: Any = False,
         rank: int | None = None,
         world_size: int | None = None,
+        arrays: Mapping[str, Any] | None = None,
+        options: Mapping[str, Option] | None = None,
+        **more_options: Option,
     ) -> Batches:
         """One pass over seeds of one type, sampled ahead on the sampler's threads. See `sample` for the arguments.
 
@@ -170,21 +193,23 @@ class Sampler:
         once, and all get as many batches. They must make this call, and begin each loop, together. `rank` and
         `world_size` do the same for processes that cannot communicate, which need the same `seed` to shuffle.
         """
-        (groups, excluded) = self._arrays(seeds, seed_time, exclude)
+        options = all_options(options, more_options)
+        whole_epoch = self._requests.read(seeds, seed, exclude, seed_time, arrays, options).with_copied_arrays()
+        ids = [each for _, each, _ in whole_epoch.seeds]
         size = whole(batch_size, "batch_size", 1)
         shuffle = as_flag(shuffle, "shuffle")
         drop_last = as_flag(drop_last, "drop_last")
         ranks = Ranks.chosen(distributed, rank, world_size)
         shard = None
-        if ranks is not None and len(groups) == 1:
+        if ranks is not None and ids:
             if shuffle and seed is None and ranks.group is None:
                 raise Error("to shuffle alike, all ranks need the same `seed`; make it another for each epoch")
-            shard = Shard(ranks, [groups[0][1]], size, shuffle, drop_last)
+            shard = Shard(ranks, ids, size, shuffle, drop_last)
 
         def plan() -> Plan:
-            request = (groups, _seed(seed) if shard is None else shard.begin(_seed(seed)), excluded)
-            epoch = self._native.epoch(request, size, shuffle, drop_last)
-            return Plan.whole(epoch) if shard is None else Plan.sharded(epoch, request, size, shard)
+            own = random_seed(seed) if shard is None else shard.begin(random_seed(seed))
+            epoch = self._native.epoch(whole_epoch._replace(seed=own), size, shuffle, drop_last)
+            return Plan.whole(epoch) if shard is None else Plan.sharded(epoch, own, size, shard)
 
         return Batches(self._native, plan, self._batch, self._prefetches)
 
@@ -194,8 +219,8 @@ class Sampler:
         def job(request: Request) -> tuple[Any, Any]:
             if not isinstance(request, Request):
                 raise Error(f"a request must be a tensorcell.Request, not {type(request).__name__}")
-            groups, excluded = self._arrays(request.seeds, request.seed_time, request.exclude)
-            return (groups, _seed(request.seed), excluded), request.tag
+            given = (request.seeds, request.seed, request.exclude, request.seed_time, request.arrays, request.options)
+            return self._requests.read(*given).with_copied_arrays(), request.tag
 
         def make(result: tuple[Any, Any]) -> Batch:
             batch = self._batch(result[0])
@@ -204,22 +229,6 @@ class Sampler:
 
         jobs = map(job, as_items(requests, "requests", "a list of tensorcell.Request"))
         return map(make, (prefetched if self._prefetches else on_demand)(self._native, jobs))
-
-    def _arrays(self, seeds: Any, seed_time: Any, exclude: Any) -> tuple[list[Any], list[Any]]:
-        """Copies, since other threads read them after the caller has got control back."""
-        if seeds is None:
-            raise Error("seeds must be ids of nodes, not None")
-        by_type = self.graph._nodes.by_index(seeds, "seeds", self._native.seed_type)
-        times = self.graph._nodes.by_index(seed_time, "seed_time", next(iter(by_type)) if len(by_type) == 1 else None)
-        if not times.keys() <= by_type.keys():
-            raise Error("seed_time has a node type that seeds lacks")
-        times = {
-            index: one_axis(as_seed_times(each, "seed_time", self._time_kind), "seed_time").copy()
-            for index, each in times.items()
-        }
-        groups = [(index, as_id_list(ids, "seeds").copy(), times.get(index)) for index, ids in by_type.items()]
-        excluded = self.graph._edges.by_index(exclude, "exclude")
-        return groups, [(index, as_id_list(ids, "exclude").copy()) for index, ids in excluded.items()]
 
     def _batch(self, result: tuple[Any, list[str]]) -> Batch:
         answer, log = result
@@ -248,6 +257,7 @@ class Sampler:
             edge_features=by_edge([self._edge_features.restore(*each) for each in enumerate(edge_rows)]),
             log=log,
             _outward=self._settings["outward"],
+            _by_seed=self._settings["sort_by_seed"],
         )
 
     def __repr__(self) -> str:
@@ -274,8 +284,3 @@ def _is_second_choice(value: Any, name: str, choices: tuple[str, str]) -> bool:
     if value not in choices:
         raise Error(f"{name} must be {choices[0]!r} or {choices[1]!r}, not {value!r}")
     return bool(value == choices[1])
-
-
-def _seed(seed: int | None) -> int:
-    """Without one it is drawn from the OS, so that forked workers differ too."""
-    return int.from_bytes(os.urandom(8)) if seed is None else whole(seed, "seed", -(2**63), 2**64 - 1) % 2**64

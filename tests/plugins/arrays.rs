@@ -73,7 +73,7 @@ fn heaviest(hops: &mut Hops, _: &mut Rng) -> Result {
         let edges = list_top_k(&hop.frontier.degree_array(), hop.fanout, &weights)?;
         picks.array(&edges, &[("twice", &(weights.take(&edges, 0)? * 2)?)]);
         let reached = hop.frontier.neighbor_array(Some(&edges));
-        picks.next_frontier(0, &reached.take(&(&reached & 1)?.binary("less", 1)?, 0)?, None);
+        picks.next_frontier_array(0, &reached.take(&(&reached & 1)?.binary("less", 1)?, 0)?, None);
     }
     Ok(())
 }

@@ -160,9 +160,11 @@ static void write_manifest(FILE *json, const tc_plugin *plugin) {
     fputs("],\"samplers\":[", json);
     EACH_NAMED(sampler, plugin->samplers) {
         begin(json, sampler == plugin->samplers, sampler->name, sampler->about, sampler->options);
-        fprintf(json, ",\"kind\":\"%s\",\"weighted\":%s,\"frontier\":\"%s\",\"induced\":%s,\"whole-graph\":%s}",
+        fprintf(json, ",\"kind\":\"%s\",\"weighted\":%s,\"frontier\":\"%s\",\"induced\":%s,\"whole-graph\":%s",
                 kinds[sampler->kind], truth(sampler->weighted), sampler->expands_all ? "all" : "new",
                 truth(sampler->induced), truth(sampler->whole_graph));
+        fprintf(json, ",\"disjoint\":%s,\"exclude-links\":%s}", truth(sampler->disjoint),
+                truth(sampler->exclude_links));
     }
     fputs("],\"operators\":[", json);
     EACH_NAMED(op, plugin->operators) {

@@ -3,6 +3,12 @@
 #include "internal.h"
 
 tc_array tc_seed_array(void) { return (tc_array){wit_sampler_arrays_seeds()}; }
+tc_array tc_seed_time_array(void) { return (tc_array){wit_sampler_arrays_seed_times()}; }
+tc_array tc_batch_array(const char *name) { return (tc_array){wit_sampler_arrays_batch_array(TEXT(name))}; }
+
+tc_array tc_nodes_with_array(const char *column, uint32_t node_type, tc_array values) {
+    return (tc_array){wit_sampler_arrays_nodes_with(TEXT(column), node_type, values.handle)};
+}
 
 tc_array tc_node_data(const char *column, uint32_t node_type) {
     return (tc_array){wit_sampler_arrays_node_data(TEXT(column), node_type)};
@@ -26,6 +32,7 @@ tc_frontier tc_look_array(uint32_t edge_type, tc_direction direction, tc_array n
 
 tc_array tc_node_array(tc_frontier frontier) { return (tc_array){wit_sampler_arrays_nodes(frontier.which)}; }
 tc_array tc_degree_array(tc_frontier frontier) { return (tc_array){wit_sampler_arrays_degrees(frontier.which)}; }
+tc_array tc_edge_id_array(tc_frontier frontier) { return (tc_array){wit_sampler_arrays_edge_ids(frontier.which)}; }
 
 tc_array tc_entry_seed_array(tc_frontier frontier) {
     return (tc_array){wit_sampler_arrays_entry_seeds(frontier.which)};
@@ -52,7 +59,7 @@ void tc_pick_array(tc_array edges, tc_columns columns) {
     tc_release(mark);
 }
 
-void tc_next_frontier(uint32_t node_type, tc_array nodes, tc_array seeds) {
+void tc_next_frontier_array(uint32_t node_type, tc_array nodes, tc_array seeds) {
     tc_send_picks();
     wit_sampler_arrays_next_frontier(node_type, nodes.handle, seeds.handle);
 }
@@ -65,6 +72,15 @@ void tc_add_column_array(const char *name, tc_array values) { wit_sampler_arrays
 
 tc_array tc_add_node_array(uint32_t node_type, tc_array nodes, tc_array seeds) {
     return (tc_array){wit_sampler_arrays_add_nodes(node_type, nodes.handle, seeds.handle)};
+}
+
+tc_array tc_node_seed_array(uint32_t node_type) { return (tc_array){wit_sampler_arrays_node_seeds(node_type)}; }
+
+void tc_induce_arrays(uint32_t edge_type, tc_array *sources, tc_array *targets) {
+    wit_sampler_arrays_tuple2_array_array_t got;
+    wit_sampler_arrays_induce(edge_type, &got);
+    sources->handle = got.f0;
+    targets->handle = got.f1;
 }
 
 void tc_add_node_column_array(const char *name, uint32_t node_type, tc_array values) {

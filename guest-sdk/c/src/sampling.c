@@ -136,6 +136,20 @@ tc_edge_types tc_all_edge_types(void) {
 
 uint32_t tc_node_count(uint32_t node_type) { return wit_topology_node_count(node_type); }
 tc_u32s tc_seeds(void) { RETURN_LIST(tc_u32s, wit_list_u32_t, wit_topology_seeds(&got)); }
+uint32_t tc_group_size(void) { return wit_topology_group_size(); }
+tc_doubles tc_seed_times(void) { RETURN_LIST(tc_doubles, wit_list_f64_t, wit_topology_seed_times(&got)); }
+tc_ints tc_seed_integers(void) { RETURN_LIST(tc_ints, wit_list_s64_t, wit_topology_seed_integers(&got)); }
+
+tc_strings tc_granted_columns(void) {
+    wit_list_string_t got;
+    wit_topology_granted_columns(&got);
+    return tc_lift_strings(got);
+}
+
+tc_u32s tc_nodes_with(const char *column, uint32_t node_type, tc_ints values) {
+    RETURN_LIST(tc_u32s, wit_list_u32_t,
+                wit_topology_nodes_with(TEXT(column), node_type, WIT_LIST(wit_list_s64_t, values), &got));
+}
 
 const char *tc_weight_column(void) {
     wit_string_t got;
@@ -173,6 +187,10 @@ tc_u32s tc_frontier_nodes(tc_frontier frontier) {
     RETURN_LIST(tc_u32s, wit_list_u32_t, wit_topology_nodes(frontier.which, 0, frontier.size, &got));
 }
 
+tc_u32s tc_entry_seeds(tc_frontier frontier) {
+    RETURN_LIST(tc_u32s, wit_list_u32_t, wit_topology_entry_seeds(frontier.which, 0, frontier.size, &got));
+}
+
 tc_u32s tc_neighbors_at(tc_frontier frontier, tc_u32s entries, tc_u32s positions) {
     RETURN_LIST(tc_u32s, wit_list_u32_t,
                 wit_topology_neighbors_at(frontier.which, U32S(entries), U32S(positions), &got));
@@ -181,6 +199,11 @@ tc_u32s tc_neighbors_at(tc_frontier frontier, tc_u32s entries, tc_u32s positions
 tc_u32s tc_locate(tc_frontier frontier, tc_u32s entries, tc_doubles fractions) {
     RETURN_LIST(tc_u32s, wit_list_u32_t,
                 wit_topology_locate(frontier.which, U32S(entries), WIT_LIST(wit_list_f64_t, fractions), &got));
+}
+
+void tc_next_frontier(uint32_t node_type, tc_u32s nodes, tc_u32s seeds) {
+    tc_send_picks();
+    wit_answer_next_frontier(node_type, U32S(nodes), U32S(seeds));
 }
 
 void tc_add_rows(uint32_t width, tc_u32s node_types, tc_u32s nodes) {
@@ -193,6 +216,17 @@ void tc_add_column(const char *name, tc_floats values) {
 
 tc_u32s tc_add_subgraph_nodes(uint32_t node_type, tc_u32s nodes, tc_u32s seeds) {
     RETURN_LIST(tc_u32s, wit_list_u32_t, wit_answer_add_nodes(node_type, U32S(nodes), U32S(seeds), &got));
+}
+
+tc_u32s tc_node_seeds(uint32_t node_type) {
+    RETURN_LIST(tc_u32s, wit_list_u32_t, wit_answer_node_seeds(node_type, &got));
+}
+
+void tc_induce(uint32_t edge_type, tc_u32s *sources, tc_u32s *targets) {
+    wit_tuple2_list_u32_list_u32_t got;
+    wit_answer_induce(edge_type, &got);
+    *sources = (tc_u32s){got.f0.ptr, got.f0.len};
+    *targets = (tc_u32s){got.f1.ptr, got.f1.len};
 }
 
 void tc_add_node_column(const char *name, uint32_t node_type, tc_floats values) {

@@ -7,7 +7,7 @@ Tensorcell the function to run it in your process, or its file to run it in the 
 from . import arrays
 from ._declared import Group
 from ._files import read_file, write_file
-from ._frontier_arrays import NeighborLists, node_data, seed_nodes
+from ._frontier_arrays import NeighborLists, batch_array, node_data, node_seeds, seed_nodes, seed_times
 from ._graph import Graph, Match, Node, Pattern, Value, constant, import_opset, op, op_with_outputs, opset
 from ._log import log, panic
 from ._measure import model_runs, value_ranges
@@ -23,10 +23,13 @@ from ._sampling import (
     add_nodes,
     add_rows,
     edge_types,
+    granted_columns,
+    group_size,
     holds_integers,
     node_count,
     node_integers,
     node_values,
+    nodes_with,
     time_column,
     weight_column,
 )
@@ -58,6 +61,7 @@ __all__ = [
     "add_nodes",
     "add_rows",
     "arrays",
+    "batch_array",
     "constant",
     "domain_version",
     "duplicate_constants",
@@ -65,7 +69,9 @@ __all__ = [
     "extract",
     "find_value",
     "freeze_inputs",
+    "granted_columns",
     "graph_pass",
+    "group_size",
     "holds_integers",
     "import_opset",
     "input_count",
@@ -74,7 +80,9 @@ __all__ = [
     "node_count",
     "node_data",
     "node_integers",
+    "node_seeds",
     "node_values",
+    "nodes_with",
     "op",
     "op_with_outputs",
     "operator",
@@ -88,6 +96,7 @@ __all__ = [
     "remove_opset",
     "sampler",
     "seed_nodes",
+    "seed_times",
     "time_column",
     "value_ranges",
     "weight_column",

@@ -17,6 +17,10 @@ def handle_of(array: Array | None) -> int:
     return 0 if array is None else array.handle
 
 
+def _array_or_none(handle: int) -> Array | None:
+    return Array(handle) if handle else None
+
+
 def opened(which: topology.Frontier) -> object:
     """Records that a frontier was opened, and returns what identifies it until the next one is."""
     call_state()[id(which)] = token = object()
@@ -56,9 +60,18 @@ class NeighborLists(Lists):
 
     @cached_property
     def seeds(self) -> Array | None:
-        """The index of the seed that each list is read for; `None` without a time column or disjoint sampling."""
-        handle = sampler_arrays.entry_seeds(self._frontier())
-        return Array(handle) if handle else None
+        """The index of the seed or group that each list is read for; `None` unless sampling is disjoint."""
+        return _array_or_none(sampler_arrays.entry_seeds(self._frontier()))
+
+    @cached_property
+    def seed_times(self) -> Array:
+        """The time of each list's seed."""
+        return seed_times()[self.seeds]
+
+    @cached_property
+    def edge_ids(self) -> Array:
+        """The id of each edge, which is its number in the caller's order."""
+        return Array(sampler_arrays.edge_ids(self._frontier()))
 
     @cached_property
     def neighbors(self) -> Array:
@@ -88,8 +101,29 @@ def lists_of(edge_type: int, direction: topology.Direction, nodes: ArrayLike, se
 
 
 def seed_nodes() -> Array:
-    """The seeds, as given."""
+    """The seeds, as given. Groups, such as pairs, are rows."""
     return Array(sampler_arrays.seeds())
+
+
+def seed_times() -> Array:
+    """The time of each seed or group: int64 if the caller gave integers or dates, and otherwise float64."""
+    if (times := _array_or_none(sampler_arrays.seed_times())) is None:
+        raise ValueError("the seeds have no times, because the caller named no column as `time`")
+    return times
+
+
+def batch_array(name: str, default: ArrayLike = None) -> Array:
+    """An array that the caller gave for this batch, in `arrays`. It is not copied."""
+    if (array := _array_or_none(sampler_arrays.batch_array(name))) is not None:
+        return array
+    if default is None:
+        raise ValueError(f"this batch has no array {name!r}; the caller can give it as arrays={{{name!r}: ...}}")
+    return asarray(default)
+
+
+def node_seeds(node_type: int = 0) -> Array | None:
+    """The seed or group that each of the batch's nodes belongs to; `None` unless sampling is disjoint."""
+    return _array_or_none(sampler_arrays.node_seeds(integers([node_type])[0]))
 
 
 def node_data(column: str, node_type: int = 0) -> Array:

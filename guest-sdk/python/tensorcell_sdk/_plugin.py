@@ -152,6 +152,8 @@ def sampler(
     frontier: Literal["new", "all"] = "new",
     induced: bool = False,
     whole_graph: bool = False,
+    disjoint: bool = False,
+    exclude_links: bool = False,
 ) -> Callable[[F], F]: ...
 def sampler(
     function: F | None = None, /, *, name: str | None = None, kind: SamplerKind = "neighbors", **traits: Any
@@ -160,10 +162,10 @@ def sampler(
 
     A "table" or "subgraph" sampler gets the seeds in place of the hops: a list, or an array if the parameter is
     annotated `arrays.Array`. It answers with `add_rows` or `add_nodes`. Only a `weighted` one may be given weights.
-    `frontier` and `induced` are defaults for the caller's arguments. A `whole_graph` one is never given excluded edges
-    or a time.
+    `frontier`, `induced` and `exclude_links` are defaults for the caller's arguments. A `whole_graph` one is never
+    given excluded edges or a time. A `disjoint` one always gives each seed a subgraph of its own.
     """
-    if unknown := traits.keys() - {"weighted", "frontier", "induced", "whole_graph"}:
+    if unknown := traits.keys() - {"weighted", "frontier", "induced", "whole_graph", "disjoint", "exclude_links"}:
         raise TypeError(f"sampler() got an unexpected keyword argument {min(unknown)!r}")
 
     def declared(function: F, entry: dict[str, Any]) -> Sampler:

@@ -40,6 +40,11 @@ class Frontier(Scoped):
         return topology.nodes(self.id, 0, self._size)
 
     @cached_property
+    def seeds(self) -> list[int]:
+        """The index of the seed or group that each entry belongs to. It is empty unless sampling is disjoint."""
+        return topology.entry_seeds(self.id, 0, self._size)
+
+    @cached_property
     def degrees(self) -> list[int]:
         """The length of each entry's list."""
         return topology.degrees(self.id, 0, self._size)
@@ -181,8 +186,8 @@ def hops() -> Iterator[Hop]:
 class EdgeType:
     """A kind of edge. A plain graph has one, between nodes of type 0.
 
-    `seeds` gives the index of the seed that each node is read for, and is needed only if the caller gave a time column
-    or keeps seeds apart.
+    `seeds` gives the index of the seed that each node is read for, and is needed only if sampling is disjoint: with a
+    time column, with groups of seeds, or on request.
     """
 
     index: int
@@ -228,6 +233,14 @@ class EdgeType:
         sources, targets = sampler_arrays.endpoints(self.index, edges.handle)
         return Array(sources), Array(targets)
 
+    def induce(self) -> tuple[Array, Array]:
+        """For a subgraph sampler: the ends of the edges among its nodes, as indices into them, in order of target.
+
+        Afterwards no node can be added, and `add_column` adds to these edges.
+        """
+        sources, targets = sampler_arrays.induce(self.index)
+        return Array(sources), Array(targets)
+
 
 def _direction(outgoing: bool) -> topology.Direction:
     return topology.Direction.OUTGOING if outgoing else topology.Direction.INCOMING
@@ -241,6 +254,22 @@ def edge_types() -> list[EdgeType]:
 def node_count(node_type: int = 0) -> int:
     """How many nodes a type has."""
     return topology.node_count(node_type)
+
+
+def group_size() -> int:
+    """How many nodes each group of seeds has; 1 if they are single."""
+    return topology.group_size()
+
+
+def granted_columns() -> list[str]:
+    """The names that the caller listed in `columns`."""
+    return topology.granted_columns()
+
+
+def nodes_with(column: str, values: ArrayLike, node_type: int = 0) -> Array:
+    """For each value in turn, the nodes that have it in a granted column of integers, in ascending order."""
+    values = asarray(values)
+    return Array(sampler_arrays.nodes_with(column, integers([node_type])[0], values.handle))
 
 
 def weight_column() -> str | None:
@@ -296,7 +325,7 @@ def add_nodes(nodes: ArrayLike, node_type: int = 0, seeds: ArrayLike = None) -> 
 
 
 def add_column(name: str, values: Iterable[float] | ArrayLike, node_type: int | None = None) -> None:
-    """Adds a value for each picked edge or node of the table; or, with `node_type`, for each node of the subgraph."""
+    """Adds a value for each edge or node of the table; or, with `node_type`, for each node of the subgraph."""
     if is_array(values):
         array = asarray(values)
         if node_type is None:

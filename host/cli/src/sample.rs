@@ -90,7 +90,7 @@ pub fn sample(args: &args::Sample) -> anyhow::Result<CommandOutput> {
     let notes = crate::wording::all_worded(&[graph.notes(), &seed_notes].concat());
     let count = seeds.nodes.len();
     let unused_times = seeds.times.take_if(|_| !timed).is_some();
-    let request = Request { seeds: vec![seeds], seed: args.seed, exclude: None };
+    let request = Request { seeds: vec![seeds], seed: args.seed, ..Request::default() };
     let mut log = Vec::new();
     let sample = match sampler.sample_logged(&request, &Cancel::default(), &mut log) {
         Ok(sample) => sample,

@@ -158,6 +158,12 @@ pub struct SamplerInfo {
     /// Whether it must see every edge, and so takes neither excluded edges nor a time.
     #[serde(default)]
     pub whole_graph: bool,
+    /// Whether each seed always gets a subgraph of its own, so that every entry belongs to one.
+    #[serde(default)]
+    pub disjoint: bool,
+    /// Whether the edges between the seeds of a group are hidden from it, unless the caller says.
+    #[serde(default)]
+    pub exclude_links: bool,
 }
 
 /// How a sampler answers.

@@ -252,7 +252,7 @@ fn shared(columns: &Columns) -> Vec<(String, ReadOnlyArray)> {
     columns.iter().map(|(name, rows)| (name.to_string(), ReadOnlyArray(rows.clone()))).collect()
 }
 
-fn columns(given: Vec<(String, TensorArg)>) -> Columns {
+pub fn columns(given: Vec<(String, TensorArg)>) -> Columns {
     given.into_iter().map(|(name, rows)| (name.into(), rows.0)).collect()
 }
 

@@ -30,8 +30,10 @@ impl Epoch {
 
 #[derive(FromPyObject)]
 pub enum Job {
-    OfEpoch(Py<Epoch>, usize),
     Request(Request),
+    /// The seeds at these positions among those of the epoch, and a random seed.
+    OfSeeds(Py<Epoch>, Vec<i64>, u64),
+    OfEpoch(Py<Epoch>, usize),
 }
 
 impl Job {
@@ -39,6 +41,7 @@ impl Job {
     pub fn size(&self) -> usize {
         match self {
             Self::OfEpoch(epoch, batch) => epoch.get().0.positions(*batch).len(),
+            Self::OfSeeds(_, positions, _) => positions.len(),
             Self::Request(request) => request.size(),
         }
     }
@@ -49,6 +52,10 @@ impl Job {
             Self::OfEpoch(epoch, batch) => {
                 let epoch = epoch.get().0.clone();
                 Box::new(move |sampler, cancel| draw(sampler, &epoch.request(batch), cancel))
+            }
+            Self::OfSeeds(epoch, positions, seed) => {
+                let epoch = epoch.get().0.clone();
+                Box::new(move |sampler, cancel| draw(sampler, &epoch.request_at(&positions, seed), cancel))
             }
             Self::Request(request) => {
                 Box::new(move |sampler, cancel| draw(sampler, &request.resolve(sampler, cancel)?, cancel))

@@ -11,7 +11,7 @@ use tensorcell::{Cancel, escape};
 use crate::arrays::{TensorArg, WritableArray};
 use crate::calls::{GilPolicy, run_in_background};
 use crate::errors::{raise, raise_with_log};
-use crate::graph::{Graph, direction};
+use crate::graph::{Graph, columns, direction};
 use crate::plugin::{Limits, Plugin};
 use crate::prefetch::{Epoch, Job, Queue};
 
@@ -35,6 +35,8 @@ struct Settings {
     columns: Vec<String>,
     expand_all: Option<bool>,
     disjoint: bool,
+    exclude_links: Option<bool>,
+    sort_by_seed: bool,
     outward: bool,
     induced: Option<bool>,
     merge_seeds: bool,
@@ -56,6 +58,8 @@ impl From<Settings> for sampling::Settings {
         settings.columns = given.columns.into_iter().map(Into::into).collect();
         settings.frontier = given.expand_all.map(|all| if all { Expansion::All } else { Expansion::New });
         settings.disjoint = given.disjoint;
+        settings.exclude_links = given.exclude_links;
+        settings.sort_by_seed = given.sort_by_seed;
         settings.direction = direction(given.outward);
         settings.induced = given.induced;
         settings.repeat_seeds = !given.merge_seeds;
@@ -68,9 +72,15 @@ impl From<Settings> for sampling::Settings {
     }
 }
 
-/// Seeds as node type, ids and times; the seed of all randomness; and excluded ids by edge type.
+/// Seeds as node type, ids and times; the seed of all randomness; excluded ids by edge type; arrays; and options.
 #[derive(FromPyObject)]
-pub struct Request(Vec<(usize, TensorArg, Option<TensorArg>)>, u64, Vec<(usize, TensorArg)>);
+pub struct Request(
+    Vec<(usize, TensorArg, Option<TensorArg>)>,
+    u64,
+    Vec<(usize, TensorArg)>,
+    Vec<(String, TensorArg)>,
+    Vec<(String, String)>,
+);
 
 impl Request {
     pub fn resolve(self, sampler: &sampling::Sampler, cancel: &Cancel) -> PyResult<sampling::Request> {
@@ -82,7 +92,13 @@ impl Request {
         let excluded: Vec<_> = self.2.into_iter().map(|(edge_type, ids)| (edge_type, ids.0)).collect();
         let exclude = (!excluded.is_empty()).then(|| Exclusion::new(sampler.graph(), &excluded, cancel));
         let exclude = exclude.transpose().map_err(|error| raise_named(error, &[]))?;
-        Ok(sampling::Request { seeds: self.0.into_iter().map(group).collect(), seed: self.1, exclude })
+        Ok(sampling::Request {
+            seeds: self.0.into_iter().map(group).collect(),
+            seed: self.1,
+            exclude,
+            arrays: columns(self.3),
+            options: self.4,
+        })
     }
 
     pub fn size(&self) -> usize {
@@ -212,7 +228,7 @@ impl Sampler {
         let options = EpochOptions { batch_size, shuffle, drop_last };
         run_in_background(py, move |cancel| {
             let epoch = sampling::Epoch::new(&sampler, whole.resolve(&sampler, cancel)?, options);
-            Ok(Epoch(epoch.map_err(raise)?.into()))
+            Ok(Epoch(epoch.map_err(|error| raise_named(error, &[]))?.into()))
         })
     }
 

@@ -27,11 +27,11 @@ pub struct Batch {
 pub struct BatchNodes {
     /// Their ids in the graph.
     pub ids: Tensor,
-    /// The local id of each seed of this type.
+    /// The local id of each seed of this type. For groups it has a row for each.
     pub seeds: Tensor,
-    /// In disjoint mode, the seed that each node belongs to, counted over all of the request's seeds.
+    /// In disjoint mode, the seed or group that each node belongs to, counted over all of the request's.
     pub owners: Option<Tensor>,
-    /// How many are seeds, and then how many each hop added.
+    /// How many are seeds, and then how many each hop added. Sorted by seed, how many each seed has.
     pub counts: Vec<usize>,
     /// The sampler's `f32` columns.
     pub columns: Columns,
@@ -46,7 +46,7 @@ pub struct BatchEdges {
     pub ids: Tensor,
     /// `[2, edges]`: the local ids of their sources, and of their targets.
     pub ends: Tensor,
-    /// How many each hop added. An induced batch has one count.
+    /// How many each hop added. An induced batch has one count, and one that is sorted by seed a count for each.
     pub counts: Vec<usize>,
     /// The sampler's `f32` columns.
     pub columns: Columns,

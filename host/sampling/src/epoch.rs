@@ -2,10 +2,10 @@
 
 use std::num::NonZero;
 
-use tensorcell_ir::{Bytes, Tensor, memory, split_mix};
+use tensorcell_ir::{Bytes, Shape, Tensor, memory, split_mix};
 
 use crate::features::row_width;
-use crate::request::CheckedSeeds;
+use crate::seeds::CheckedSeeds;
 use crate::{Error, Request, Result, Sampler, Seeds};
 
 /// How to split an epoch into batches.
@@ -32,17 +32,30 @@ fn stream(seed: u64, index: usize) -> u64 {
     split_mix(split_mix(seed, 0), index as u64 + 1)
 }
 
+/// The rows at these positions, of a small tensor in memory.
+pub(crate) fn take_rows(all: &Tensor, positions: &[i64]) -> Tensor {
+    let width = row_width(all);
+    let mut rows = memory::with_capacity(positions.len() * width);
+    positions.iter().for_each(|&at| rows.extend_from_slice(&all.bytes()[at as usize * width..][..width]));
+    let mut shape = Shape::from_slice(all.shape());
+    shape[0] = positions.len();
+    Tensor::from_bytes(all.dtype(), &shape, Bytes::from(rows)).expect("the rows are whole")
+}
+
 impl Epoch {
-    /// Checks a request with seeds of one type, and plans its batches. Its seed decides everything.
+    /// Checks a request with seeds of one type or with groups, and plans its batches. Its seed decides everything.
     pub fn new(sampler: &Sampler, whole: Request, options: EpochOptions) -> Result<Self> {
         memory::catch(|| Self::plan(sampler, whole, options))
     }
 
     fn plan(sampler: &Sampler, whole: Request, options: EpochOptions) -> Result<Self> {
-        if whole.seeds.len() != 1 {
+        let seeds = CheckedSeeds::new(sampler.setup(), &whole.seeds)?;
+        if whole.seeds.len() != 1 && !seeds.has_groups() {
             return Err(Error::Invalid("the seeds of an epoch must be of one type".into()));
         }
-        let count = CheckedSeeds::new(sampler.setup(), &whole.seeds)?.count;
+        let count = seeds.count;
+        sampler.options_for(&whole)?;
+        whole.exclude.as_ref().map_or(Ok(()), |exclusion| exclusion.check(sampler.graph(), count))?;
         let batch_size = options.batch_size.get();
         let mut order = memory::collect(0..count as i64);
         for last in (1..count).rev().filter(|_| options.shuffle) {
@@ -69,15 +82,21 @@ impl Epoch {
 
     /// The request for a batch.
     pub fn request(&self, batch: usize) -> Request {
-        let positions = self.positions(batch);
-        let Seeds { node_type, nodes, times } = &self.whole.seeds[0];
-        let take = |all: &Tensor| {
-            let width = row_width(all);
-            let mut rows = memory::with_capacity(positions.len() * row_width(all));
-            positions.iter().for_each(|&at| rows.extend_from_slice(&all.bytes()[at as usize * width..][..width]));
-            Tensor::from_bytes(all.dtype(), &[positions.len()], Bytes::from(rows)).expect("each row is one number")
-        };
-        let seeds = vec![Seeds { node_type: *node_type, nodes: take(nodes), times: times.as_ref().map(take) }];
-        Request { seeds, seed: stream(self.whole.seed, batch), exclude: self.whole.exclude.clone() }
+        self.request_at(self.positions(batch), stream(self.whole.seed, batch))
+    }
+
+    /// The request for the seeds at any positions, which must be in range.
+    #[doc(hidden)]
+    pub fn request_at(&self, positions: &[i64], seed: u64) -> Request {
+        let take = |all: &Tensor| take_rows(all, positions);
+        let seeds =
+            |of: &Seeds| Seeds { node_type: of.node_type, nodes: take(&of.nodes), times: of.times.as_ref().map(take) };
+        Request {
+            seeds: self.whole.seeds.iter().map(seeds).collect(),
+            seed,
+            exclude: self.whole.exclude.as_ref().map(|exclusion| exclusion.of_seeds(positions)),
+            arrays: self.whole.arrays.clone(),
+            options: self.whole.options.clone(),
+        }
     }
 }

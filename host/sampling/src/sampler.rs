@@ -33,14 +33,18 @@ struct SamplerState {
     workers: SamplerThreads,
 }
 
+fn parse_options(info: &SamplerInfo, given: &[(String, String)]) -> Result<Arc<Options>> {
+    let options = Options::parse(&info.options, given);
+    Ok(options.map_err(|source| Error::Options { sampler: info.name.clone(), source })?.into())
+}
+
 impl Sampler {
     /// Binds the sampler of this name in `plugin`, which brings its limits.
     pub fn new(graph: &Graph, plugin: &Plugin, name: &str, settings: Settings) -> Result<Self> {
         let offered = &plugin.manifest().samplers;
         let unknown = || Error::unknown("sampler", name, offered.iter().map(|info| info.name.as_str()));
         let info = offered.iter().find(|info| info.name == name).ok_or_else(unknown)?.clone();
-        let options = Options::parse(&info.options, &settings.options);
-        let options = options.map_err(|source| Error::Options { sampler: name.into(), source })?.into();
+        let options = parse_options(&info, &settings.options)?;
         let threads = settings.threads.unwrap_or_else(crate::default_threads);
         ensure!(threads.get() <= MAX_THREADS, "{threads} threads are more than the limit of {MAX_THREADS}");
         let setup = Arc::new(graph.backing().reading(|| Setup::new(graph, &info, settings))??);
@@ -84,12 +88,24 @@ impl Sampler {
         &self.0.setup
     }
 
+    /// The request's options, and those of the settings that it does not replace.
+    pub(crate) fn options_for(&self, request: &Request) -> Result<Arc<Options>> {
+        if request.options.is_empty() {
+            return Ok(self.0.options.clone());
+        }
+        let is_replaced =
+            |name: &str| request.options.iter().any(|(own, _)| own.replace('_', "-") == name.replace('_', "-"));
+        let kept = self.setup().settings.options.iter().filter(|(name, _)| !is_replaced(name));
+        parse_options(self.info(), &Vec::from_iter(kept.chain(&request.options).cloned()))
+    }
+
     fn context(&self, request: &Request, cancel: &Cancel) -> Result<Context> {
-        if let Some(exclusion) = &request.exclude {
-            if self.info().whole_graph {
-                return Err(Error::argument(format!("{} does not take `", self.0.task), "exclude", "`"));
-            }
-            ensure!(exclusion.is_for(self.graph()), "the excluded edges belong to another graph");
+        if request.exclude.is_some() && self.info().whole_graph {
+            return Err(Error::argument(format!("{} does not take `", self.0.task), "exclude", "`"));
+        }
+        if let Some((name, _)) = request.arrays.iter().find(|(name, _)| self.setup().grants(name)) {
+            let cause = format!(" has {name:?}, which is a column of the graph; to replace that, use `with_columns`");
+            return Err(Error::argument("", "arrays", cause));
         }
         Context::new(self.0.setup.clone(), self.0.buffers.clone(), request, cancel.clone())
     }
@@ -105,14 +121,14 @@ impl Sampler {
     }
 
     fn draw(&self, request: &Request, cancel: &Cancel, log: &mut Vec<String>) -> Result<Sample> {
-        let SamplerState { plugin, info, task, options, .. } = &*self.0;
+        let SamplerState { plugin, info, task, .. } = &*self.0;
         let context = self.context(request, cancel)?;
         let call = Call {
             task: Some(task),
             workload: context.workload(),
             account: None,
             time_credit: None,
-            options: options.clone(),
+            options: self.options_for(request)?,
             seed: request.seed,
             cancel: cancel.clone(),
         };

@@ -7,7 +7,7 @@ use tensorcell_ir::{Name, Tensor};
 use tensorcell_plugin::{Expansion, SamplerInfo, SamplerKind};
 
 use crate::error::ensure;
-use crate::store::{NumericColumn, TimeColumn};
+use crate::store::{LazyMap, NumericColumn, TimeColumn};
 use crate::{Columns, Direction, Error, Graph, Result};
 
 /// A sanity limit on the length of a fanout.
@@ -49,6 +49,11 @@ pub struct Settings {
     pub frontier: Option<Expansion>,
     /// Whether each seed gets a subgraph of its own. With a time column it always does.
     pub disjoint: bool,
+    /// Whether the edges between the seeds of a group are hidden from it, if not as the sampler prefers.
+    pub exclude_links: Option<bool>,
+    /// Whether a batch's nodes and edges are sorted by seed, and counted by seed, in place of by hop. Then each seed gets a
+    /// subgraph of its own.
+    pub sort_by_seed: bool,
     /// Which edges hops follow.
     pub direction: Direction,
     /// Whether the batch has every edge among its nodes, if not as the sampler prefers.
@@ -78,7 +83,11 @@ pub(crate) struct Setup {
     pub fanouts: Vec<Vec<Option<u32>>>,
     pub frontier: Expansion,
     pub induced: bool,
+    /// Whether every batch is disjoint, whatever its request.
     pub disjoint: bool,
+    pub exclude_links: bool,
+    /// By node type and integer column: the nodes in order of their values.
+    pub nodes_by_value: LazyMap<(u32, Name), Vec<u32>>,
     /// Whether some type has integer times, and whether some has float times.
     pub time_kinds: [bool; 2],
 }
@@ -104,7 +113,9 @@ impl Setup {
             visible_edge_types,
             frontier: settings.frontier.unwrap_or(info.frontier),
             induced: settings.induced.unwrap_or(info.induced) || info.kind == SamplerKind::Subgraph,
-            disjoint: settings.disjoint || settings.time.is_some(),
+            disjoint: settings.disjoint || info.disjoint || settings.sort_by_seed || settings.time.is_some(),
+            exclude_links: settings.exclude_links.unwrap_or(info.exclude_links),
+            nodes_by_value: LazyMap::default(),
             time_kinds: [false; 2],
             settings,
         };
@@ -183,7 +194,9 @@ fn check_applicable(info: &SamplerInfo, settings: &Settings) -> Result<()> {
         ("induced", settings.induced.is_some() && !hops),
         ("weight", settings.weight.is_some() && !info.weighted),
         ("time", settings.time.is_some() && info.whole_graph),
+        ("exclude_links", settings.exclude_links.unwrap_or(info.exclude_links) && info.whole_graph),
         ("disjoint", settings.disjoint && table),
+        ("order", settings.sort_by_seed && table),
         ("features", table && !(settings.node_features.is_empty() && settings.edge_features.is_empty())),
     ];
     let misplaced = misplaced.iter().find(|(_, misplaced)| *misplaced);

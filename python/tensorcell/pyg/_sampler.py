@@ -18,12 +18,13 @@ from torch_geometric.sampler.base import SubgraphType
 
 from .._arguments import as_flag, as_names
 from .._arrays import Array
-from .._batch import Batch, Request
+from .._batch import Batch
 from .._errors import ArgumentError, Error
 from .._functions import Function
 from .._graph_types import EdgeType
 from .._plugin import Offer
 from .._policy import Policy, check_options, sampler_name
+from .._request import Request
 from .._sampler import Sampler, as_fanout
 from .._times import as_seed_times
 from .._torch import draw_seed, numbers

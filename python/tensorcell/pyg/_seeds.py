@@ -7,7 +7,8 @@ import numpy as np
 import torch
 
 from .._arrays import Array
-from .._batch import Batch, Request
+from .._batch import Batch
+from .._request import Request
 from .._torch import numbers
 from ._negatives import Negatives, PairTest
 from ._source import EDGE, NODE

@@ -8,8 +8,9 @@ import numpy as np
 import ray
 
 from .._arrays import as_array, as_id_list
-from .._batch import Batch, Request
+from .._batch import Batch
 from .._errors import Error
+from .._request import Request
 from .._sampler import _seed
 from ._store import fetch_sampler, store_sampler
 from ._tables import map_tables, read, with_rows

@@ -56,6 +56,10 @@ typedef struct {
     bool whole_graph;
     /// For `tc_own_data`.
     const void *data;
+    /// Each seed always gets a subgraph of its own, so that every entry belongs to one.
+    bool disjoint;
+    /// The edges between the seeds of a group are hidden from it, unless the caller says otherwise.
+    bool exclude_links;
 } tc_sampler;
 
 typedef struct {

@@ -25,8 +25,18 @@ typedef TC_LIST(tc_edge_type) tc_edge_types;
 
 tc_edge_types tc_all_edge_types(void);
 uint32_t tc_node_count(uint32_t node_type);
-/// The seeds, as given. For a table or a subgraph they are sources of the first edge type.
+/// The seeds, as given; groups follow each other. For a table or a subgraph they are sources of the first edge type.
 tc_u32s tc_seeds(void);
+/// How many nodes each group of seeds has; 1 if they are single. A group counts as one seed.
+uint32_t tc_group_size(void);
+/// The time of each seed. There are none without a time column.
+tc_doubles tc_seed_times(void);
+/// Like `tc_seed_times` if the caller gave integers, but exact.
+tc_ints tc_seed_integers(void);
+/// The names that the caller listed in `columns`.
+tc_strings tc_granted_columns(void);
+/// For each value in turn, the nodes that have it in a granted column of integers, in ascending order.
+tc_u32s tc_nodes_with(const char *column, uint32_t node_type, tc_ints values);
 /// The name of the edge column that the caller gave as weights, or NULL.
 const char *tc_weight_column(void);
 /// The name of the column that the caller gave as times, or NULL. With one, lists run from oldest to latest.
@@ -67,6 +77,8 @@ bool tc_next_hop(tc_hop *hop);
 tc_frontier tc_look(uint32_t edge_type, tc_direction direction, tc_u32s nodes, tc_u32s seeds, tc_u32s *degrees);
 /// The node of each entry.
 tc_u32s tc_frontier_nodes(tc_frontier frontier);
+/// The index of the seed that each entry belongs to. There are none unless seeds are kept apart.
+tc_u32s tc_entry_seeds(tc_frontier frontier);
 /// The neighbour at each position, in the list of the entry beside it.
 tc_u32s tc_neighbors_at(tc_frontier frontier, tc_u32s entries, tc_u32s positions);
 /// Where each fraction falls in the summed weights of the entry beside it. So `tc_fraction` draws a position in
@@ -148,12 +160,20 @@ static inline uint32_t *tc_pick(tc_entry entry, uint32_t count) {
 /// Picks the edge at one position.
 static inline void tc_pick_one(tc_entry entry, uint32_t position) { *tc_pick(entry, 1) = position; }
 
+/// Makes the next hop expand only these nodes of that type. They must be among those that it would expand.
+void tc_next_frontier(uint32_t node_type, tc_u32s nodes, tc_u32s seeds);
+
 /// Adds whole rows to the table, which must end up with one for each seed. Column `c` holds nodes of type
 /// `node_types[c % count]`. Call it even if there are no seeds, to give the width.
 void tc_add_rows(uint32_t width, tc_u32s node_types, tc_u32s nodes);
-/// Adds to a named column, which must end up with a value for each picked edge or each node of the table.
+/// Adds to a named column, which must end up with a value for each picked or induced edge, or each node of the table.
 void tc_add_column(const char *name, tc_floats values);
 /// Adds nodes to the subgraph. Returns all nodes of that type that it has now, each once, seeds first.
 tc_u32s tc_add_subgraph_nodes(uint32_t node_type, tc_u32s nodes, tc_u32s seeds);
+/// The seed that each of the batch's nodes of a type belongs to. There are none unless seeds are kept apart.
+tc_u32s tc_node_seeds(uint32_t node_type);
+/// Stores the sources and the targets of the subgraph's edges of a type, as places among its nodes, in order of target.
+/// Afterwards no node can be added, and `tc_add_column` adds to these edges.
+void tc_induce(uint32_t edge_type, tc_u32s *sources, tc_u32s *targets);
 /// Adds to a named column, which must end up with a value for each of the subgraph's nodes of that type.
 void tc_add_node_column(const char *name, uint32_t node_type, tc_floats values);

@@ -109,6 +109,10 @@ struct Sampler : detail::WithOptions<Sampler, tc_sampler> {
     Sampler &induced() { return raw.induced = true, *this; }
     /// Declares that it must see every edge. The host then refuses excluded edges and times.
     Sampler &whole_graph() { return raw.whole_graph = true, *this; }
+    /// Gives each seed a subgraph of its own, so that every entry belongs to one.
+    Sampler &disjoint() { return raw.disjoint = true, *this; }
+    /// Hides from each group of seeds the edges between them, unless the caller says otherwise.
+    Sampler &exclude_links() { return raw.exclude_links = true, *this; }
 };
 
 struct Operator {

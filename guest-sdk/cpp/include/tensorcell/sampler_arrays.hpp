@@ -7,14 +7,23 @@
 
 namespace tc {
 
-/// The seeds, as given.
+/// The seeds, as given. Groups are rows.
 inline Array seed_array() { return Array(tc_seed_array()); }
+/// The time of each seed, as int64 or float64. There is none without a time column.
+inline Array seed_time_array() { return Array(tc_seed_time_array()); }
+/// The array of this name that the caller gave for this batch, if any. It is not copied.
+inline Array batch_array(Text name) { return Array(tc_batch_array(name.c_str)); }
 /// A granted column with a row for each node, such as the features. It is not copied.
 inline Array node_data(Text column, uint32_t node_type) { return Array(tc_node_data(column.c_str, node_type)); }
 
 /// Like `look`. The node -1 has an empty list.
 inline Frontier look_array(uint32_t edge_type, tc_direction direction, const Array &nodes, const Array &seeds = {}) {
     return {tc_look_array(edge_type, direction, nodes.raw(), seeds.raw())};
+}
+
+/// Like `nodes_with`.
+inline Array nodes_with_array(Text column, uint32_t node_type, const Array &values) {
+    return Array(tc_nodes_with_array(column.c_str, node_type, values.raw()));
 }
 
 /// Like `has_edges`.
@@ -39,9 +48,9 @@ inline void pick_array(const Array &edges, List<Column> columns = {}) {
     tc_pick_array(edges.raw(), detail::c_list<tc_columns>(columns));
 }
 
-/// Makes the next hop expand only these nodes of that type. They must be among those that it would expand.
-inline void next_frontier(uint32_t node_type, const Array &nodes, const Array &seeds = {}) {
-    tc_next_frontier(node_type, nodes.raw(), seeds.raw());
+/// Like `next_frontier`.
+inline void next_frontier_array(uint32_t node_type, const Array &nodes, const Array &seeds = {}) {
+    tc_next_frontier_array(node_type, nodes.raw(), seeds.raw());
 }
 
 /// Like `add_rows`, with an array of two axes.
@@ -55,6 +64,16 @@ inline void add_column_array(Text name, const Array &values) { tc_add_column_arr
 /// Like `add_subgraph_nodes`.
 inline Array add_node_array(uint32_t node_type, const Array &nodes, const Array &seeds = {}) {
     return Array(tc_add_node_array(node_type, nodes.raw(), seeds.raw()));
+}
+
+/// Like `node_seeds`. There is none unless seeds are kept apart.
+inline Array node_seed_array(uint32_t node_type) { return Array(tc_node_seed_array(node_type)); }
+
+/// Like `induce`.
+inline std::pair<Array, Array> induce_arrays(uint32_t edge_type) {
+    tc_array sources, targets;
+    tc_induce_arrays(edge_type, &sources, &targets);
+    return {Array(sources), Array(targets)};
 }
 
 /// Like `add_node_column`.

@@ -51,6 +51,8 @@ struct Frontier {
     std::default_sentinel_t end() const { return {}; }
     /// The node of each entry.
     U32s nodes() const { return detail::view<uint32_t>(tc_frontier_nodes(raw)); }
+    /// The index of the seed that each entry belongs to. There are none unless seeds are kept apart.
+    U32s entry_seeds() const { return detail::view<uint32_t>(tc_entry_seeds(raw)); }
 
     /// The neighbour at each position, in the list of the entry beside it.
     U32s neighbors_at(List<uint32_t> entries, List<uint32_t> positions) const {
@@ -73,6 +75,8 @@ struct Frontier {
     Array degree_array() const { return Array(tc_degree_array(raw)); }
     /// The neighbours at these edge indices, or at all.
     Array neighbor_array(const Array &edges = {}) const { return Array(tc_neighbor_array(raw, edges.raw())); }
+    /// Each edge's id, which is its number in the caller's order.
+    Array edge_id_array() const { return Array(tc_edge_id_array(raw)); }
     /// Each edge's value in a granted column, as int64 or float64.
     Array edge_value_array(Text column) const { return Array(tc_edge_value_array(raw, column.c_str)); }
 };
@@ -97,8 +101,19 @@ inline auto hops() { return detail::Stream<Hop, tc_hop, tc_next_hop>{}; }
 
 inline std::span<const tc_edge_type> edge_types() { return detail::view<tc_edge_type>(tc_all_edge_types()); }
 inline uint32_t node_count(uint32_t node_type) { return tc_node_count(node_type); }
-/// The seeds, as given. For a table or a subgraph they are sources of the first edge type.
+/// The seeds, as given; groups follow each other. For a table or a subgraph they are sources of the first edge type.
 inline U32s seeds() { return detail::view<uint32_t>(tc_seeds()); }
+/// How many nodes each group of seeds has; 1 if they are single. A group counts as one seed.
+inline uint32_t group_size() { return tc_group_size(); }
+/// The time of each seed. There are none without a time column.
+inline std::span<const double> seed_times() { return detail::view<double>(tc_seed_times()); }
+/// Like `seed_times` if the caller gave integers, but exact.
+inline std::span<const int64_t> seed_integers() { return detail::view<int64_t>(tc_seed_integers()); }
+/// The names that the caller listed in `columns`.
+inline std::span<char *const> granted_columns() {
+    tc_strings names = tc_granted_columns();
+    return {names.items, names.count};
+}
 /// The name of the edge column that the caller gave as weights, or null.
 inline const char *weight_column() { return tc_weight_column(); }
 /// The name of the column that the caller gave as times, or null. With one, lists run from oldest to latest.
@@ -112,6 +127,11 @@ inline std::span<const double> node_values(Text column, uint32_t node_type, List
 /// Like `node_values` for a column of integers, but exact; `INT64_MIN` for `TC_NONE`.
 inline std::span<const int64_t> node_integers(Text column, uint32_t node_type, List<uint32_t> nodes) {
     return detail::view<int64_t>(tc_node_integers(column.c_str, node_type, detail::c_list<tc_u32s>(nodes)));
+}
+
+/// For each value in turn, the nodes that have it in a granted column of integers, in ascending order.
+inline U32s nodes_with(Text column, uint32_t node_type, List<int64_t> values) {
+    return detail::view<uint32_t>(tc_nodes_with(column.c_str, node_type, detail::c_list<tc_ints>(values)));
 }
 
 /// Whether a granted column holds integers, in every type of nodes or edges that has it.
@@ -141,19 +161,35 @@ inline std::pair<U32s, U32s> endpoints(uint32_t edge_type, List<uint64_t> edges)
     return {detail::view<uint32_t>(sources), detail::view<uint32_t>(targets)};
 }
 
+/// Makes the next hop expand only these nodes of that type. They must be among those that it would expand.
+inline void next_frontier(uint32_t node_type, List<uint32_t> nodes, List<uint32_t> seeds = {}) {
+    tc_next_frontier(node_type, detail::c_list<tc_u32s>(nodes), detail::c_list<tc_u32s>(seeds));
+}
+
 /// Adds whole rows to the table, which must end up with one for each seed. Column `c` holds nodes of type
 /// `node_types[c % size]`. Call it even if there are no seeds, to give the width.
 inline void add_rows(uint32_t width, List<uint32_t> node_types, List<uint32_t> nodes) {
     tc_add_rows(width, detail::c_list<tc_u32s>(node_types), detail::c_list<tc_u32s>(nodes));
 }
 
-/// Adds to a named column, which must end up with a value for each picked edge or each node of the table.
+/// Adds to a named column, which must end up with a value for each picked or induced edge, or each node of the table.
 inline void add_column(Text name, List<float> values) { tc_add_column(name.c_str, detail::c_list<tc_floats>(values)); }
 
 /// Adds nodes to the subgraph. Returns all nodes of that type that it has now, each once, seeds first.
 inline U32s add_subgraph_nodes(uint32_t node_type, List<uint32_t> nodes, List<uint32_t> seeds = {}) {
     using detail::c_list;
     return detail::view<uint32_t>(tc_add_subgraph_nodes(node_type, c_list<tc_u32s>(nodes), c_list<tc_u32s>(seeds)));
+}
+
+/// The seed that each of the batch's nodes of a type belongs to. There are none unless seeds are kept apart.
+inline U32s node_seeds(uint32_t node_type) { return detail::view<uint32_t>(tc_node_seeds(node_type)); }
+
+/// The sources and the targets of the subgraph's edges of a type, as places among its nodes, in order of target.
+/// Afterwards no node can be added, and `add_column` adds to these edges.
+inline std::pair<U32s, U32s> induce(uint32_t edge_type) {
+    tc_u32s sources, targets;
+    tc_induce(edge_type, &sources, &targets);
+    return {detail::view<uint32_t>(sources), detail::view<uint32_t>(targets)};
 }
 
 /// Adds to a named column, which must end up with a value for each of the subgraph's nodes of that type.

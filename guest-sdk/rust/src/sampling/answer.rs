@@ -24,7 +24,7 @@ impl Table {
     }
 }
 
-/// A named column with a value for each picked edge, or for each node of the table.
+/// A named column with a value for each picked or induced edge, or for each node of the table.
 ///
 /// Dropping it sends the buffered values to the host. Values go to the open hop's edge type, so make one for each hop.
 pub struct Column {
@@ -70,6 +70,18 @@ impl Drop for Column {
 /// `seeds` is as for the methods of [`EdgeType`](super::EdgeType).
 pub fn add_nodes(node_type: u32, nodes: &[u32], seeds: &[u32]) -> Vec<u32> {
     answer::add_nodes(node_type, nodes, seeds)
+}
+
+/// The seed that each of the batch's nodes of a type belongs to. It is empty unless seeds are kept apart.
+pub fn node_seeds(node_type: u32) -> Vec<u32> {
+    answer::node_seeds(node_type)
+}
+
+/// The sources and the targets of the subgraph's edges of a type, as places among its nodes, in order of target.
+///
+/// Afterwards no node can be added, and a [`Column`] adds to these edges.
+pub fn induce(edge_type: u32) -> (Vec<u32>, Vec<u32>) {
+    answer::induce(edge_type)
 }
 
 /// Adds to a named column, which must end up with a value for each of the subgraph's nodes of that type.

@@ -29,6 +29,11 @@ impl Frontier {
         Array(host::neighbors(self.which, edges.to_handle()))
     }
 
+    /// Each edge's id, which is its number in the caller's order.
+    pub fn edge_id_array(self) -> Array {
+        Array(host::edge_ids(self.which))
+    }
+
     /// Each edge's value in a granted column, as int64 or float64.
     pub fn edge_value_array(self, column: &str) -> Array {
         Array(host::edge_values(self.which, column))
@@ -64,16 +69,42 @@ impl Picks {
         host::pick(edges.0, &names, &values);
     }
 
-    /// Makes the next hop expand only these nodes of that type. They must be among those that it would expand.
-    pub fn next_frontier(&mut self, node_type: u32, nodes: &Array, seeds: Option<&Array>) {
+    /// Like [`next_frontier`](Self::next_frontier).
+    pub fn next_frontier_array(&mut self, node_type: u32, nodes: &Array, seeds: Option<&Array>) {
         self.flush();
         host::next_frontier(node_type, nodes.0, seeds.to_handle());
     }
 }
 
-/// The seeds, as given.
+/// The seeds, as given. Groups are rows.
 pub fn seed_array() -> Array {
     Array(host::seeds())
+}
+
+/// The time of each seed, as int64 or float64, if there is a time column.
+pub fn seed_time_array() -> Option<Array> {
+    Array::optional(host::seed_times())
+}
+
+/// The array of this name that the caller gave for this batch. It is not copied.
+pub fn batch_array(name: &str) -> Option<Array> {
+    Array::optional(host::batch_array(name))
+}
+
+/// Like [`nodes_with`](super::nodes_with).
+pub fn nodes_with_array(column: &str, node_type: u32, values: &Array) -> Array {
+    Array(host::nodes_with(column, node_type, values.0))
+}
+
+/// Like [`node_seeds`](super::node_seeds).
+pub fn node_seed_array(node_type: u32) -> Option<Array> {
+    Array::optional(host::node_seeds(node_type))
+}
+
+/// Like [`induce`](super::induce).
+pub fn induce_arrays(edge_type: u32) -> (Array, Array) {
+    let (sources, targets) = host::induce(edge_type);
+    (Array(sources), Array(targets))
 }
 
 /// A granted column with a row for each node, such as the features. It is not copied.

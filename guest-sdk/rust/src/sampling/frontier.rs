@@ -57,6 +57,11 @@ impl Frontier {
         (0..self.size).step_by(PAGE).flat_map(move |first| topology::nodes(self.which, first, PAGE as u32))
     }
 
+    /// The index of the seed that each entry belongs to, in order. There are none unless seeds are kept apart.
+    pub fn entry_seeds(self) -> impl Iterator<Item = u32> {
+        (0..self.size).step_by(PAGE).flat_map(move |first| topology::entry_seeds(self.which, first, PAGE as u32))
+    }
+
     /// A reader of each entry's neighbours.
     pub fn neighbors(self) -> Lists<'static, u32> {
         Lists::new(self.which, "", |_, page| topology::neighbors(page))

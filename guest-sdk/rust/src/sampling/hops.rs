@@ -67,6 +67,12 @@ impl Picks {
         answer::pick(counts, positions);
     }
 
+    /// Makes the next hop expand only these nodes of that type. They must be among those that it would expand.
+    pub fn next_frontier(&mut self, node_type: u32, nodes: &[u32], seeds: &[u32]) {
+        self.flush();
+        answer::next_frontier(node_type, nodes, seeds);
+    }
+
     /// Picks `count` positions for the next entry, which the caller must write into the slice.
     #[inline]
     pub fn slots(&mut self, count: u32) -> &mut [u32] {

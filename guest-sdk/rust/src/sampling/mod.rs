@@ -32,16 +32,19 @@ mod rng;
 mod sampler;
 mod topology;
 
-pub use answer::{Column, Table, add_nodes, node_column};
-pub use arrays::{add_column_array, add_node_array, add_node_column_array, add_row_array, node_data, seed_array};
+pub use answer::{Column, Table, add_nodes, induce, node_column, node_seeds};
+pub use arrays::{
+    add_column_array, add_node_array, add_node_column_array, add_row_array, batch_array, induce_arrays, node_data,
+    node_seed_array, nodes_with_array, seed_array, seed_time_array,
+};
 pub use frontier::{Entry, Frontier};
 pub use hops::{Hop, Hops, Picks};
 pub use lists::Lists;
 pub use rng::Rng;
 pub use sampler::Sampler;
 pub use topology::{
-    Direction, EdgeType, edge_types, holds_integers, node_count, node_integers, node_values, seeds, time_column,
-    weight_column,
+    Direction, EdgeType, edge_types, granted_columns, group_size, holds_integers, node_count, node_integers,
+    node_values, nodes_with, seed_integers, seed_times, seeds, time_column, weight_column,
 };
 
 /// No node, or no position. The host passes it through, so a walker at a dead end needs no special case.

@@ -17,6 +17,8 @@ pub struct Sampler {
     frontier: &'static str,
     induced: bool,
     whole_graph: bool,
+    disjoint: bool,
+    exclude_links: bool,
     pub(crate) run: Run,
 }
 
@@ -41,10 +43,19 @@ impl Sampler {
     }
 
     fn new(name: &'static str, kind: &'static str, run: Run) -> Self {
-        let weighted = false;
-        let induced = false;
-        let whole_graph = false;
-        Self { name, description: "", kind, options: Vec::new(), weighted, frontier: "new", induced, whole_graph, run }
+        Self {
+            name,
+            description: "",
+            kind,
+            options: Vec::new(),
+            weighted: false,
+            frontier: "new",
+            induced: false,
+            whole_graph: false,
+            disjoint: false,
+            exclude_links: false,
+            run,
+        }
     }
 
     /// Describes it in one line.
@@ -84,13 +95,24 @@ impl Sampler {
         Self { whole_graph: true, ..self }
     }
 
+    /// Gives each seed a subgraph of its own, so that every entry belongs to one.
+    pub fn disjoint(self) -> Self {
+        Self { disjoint: true, ..self }
+    }
+
+    /// Hides from each group of seeds the edges between them, unless the caller says otherwise.
+    pub fn exclude_links(self) -> Self {
+        Self { exclude_links: true, ..self }
+    }
+
     pub(crate) fn json(&self) -> String {
-        let Self { kind, weighted, frontier, induced, whole_graph, .. } = self;
+        let Self { kind, weighted, frontier, induced, whole_graph, disjoint, exclude_links, .. } = self;
         let name = quote(self.name);
         let description = quote(self.description);
         let options = array(self.options.iter().map(Declaration::json));
         format!(r#"{{"name":{name},"description":{description},"kind":"{kind}","options":{options},"#)
             + &format!(r#""weighted":{weighted},"frontier":"{frontier}","#)
-            + &format!(r#""induced":{induced},"whole-graph":{whole_graph}}}"#)
+            + &format!(r#""induced":{induced},"whole-graph":{whole_graph},"#)
+            + &format!(r#""disjoint":{disjoint},"exclude-links":{exclude_links}}}"#)
     }
 }

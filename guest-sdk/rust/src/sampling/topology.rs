@@ -51,9 +51,34 @@ pub fn node_count(node_type: u32) -> u32 {
     topology::node_count(node_type)
 }
 
-/// The seeds, as given. For a table or a subgraph they are sources of the first edge type.
+/// The seeds, as given; groups follow each other. For a table or a subgraph they are sources of the first edge type.
 pub fn seeds() -> Vec<u32> {
     topology::seeds()
+}
+
+/// How many nodes each group of seeds has; 1 if they are single. A group counts as one seed.
+pub fn group_size() -> u32 {
+    topology::group_size()
+}
+
+/// The time of each seed. It is empty without a time column.
+pub fn seed_times() -> Vec<f64> {
+    topology::seed_times()
+}
+
+/// Like [`seed_times`] if the caller gave integers, but exact.
+pub fn seed_integers() -> Vec<i64> {
+    topology::seed_integers()
+}
+
+/// The names that the caller listed in `columns`.
+pub fn granted_columns() -> Vec<String> {
+    topology::granted_columns()
+}
+
+/// For each value in turn, the nodes that have it in a granted column of integers, in ascending order.
+pub fn nodes_with(column: &str, node_type: u32, values: &[i64]) -> Vec<u32> {
+    topology::nodes_with(column, node_type, values)
 }
 
 /// The name of the edge column that the caller gave as weights. They are finite and not negative.

@@ -93,10 +93,13 @@ impl Context {
     }
 
     pub(super) fn add_column(&mut self, meter: &mut Meter, name: &str, values: &[f32]) -> Result<(), CallError> {
-        let columns = match &mut self.table {
-            Some(table) => &mut table.columns,
-            None if self.workspace.hop.lists().is_ok() => &mut self.edges[self.workspace.hop.edge_type].columns,
-            None => return Err(ErrorKind::misuse("a column needs an open hop or a table").into()),
+        let hop = &self.workspace.hop;
+        let columns = match (&mut self.table, self.last_induced.or(hop.lists().ok().map(|_| hop.edge_type))) {
+            (Some(table), _) => &mut table.columns,
+            (None, Some(edge_type)) => &mut self.edges[edge_type].columns,
+            (None, None) => {
+                return Err(ErrorKind::misuse("a column needs an open hop, a table or induced edges").into());
+            }
         };
         Ok(append(columns, meter, name, values)?)
     }
@@ -109,6 +112,7 @@ impl Context {
         owners: &[u32],
     ) -> Result<Vec<u32>, CallError> {
         require!(self.setup.kind == SamplerKind::Subgraph, "only a sampler of kind \"subgraph\" adds nodes");
+        require!(self.last_induced.is_none(), "no node can be added once edges have been induced");
         meter.charge_each(20 * nodes.len() + owners.len(), 1)?;
         meter.allocate(nodes.len().saturating_mul(48))?;
         self.check_nodes(node_type as usize, nodes)?;
@@ -118,6 +122,15 @@ impl Context {
         local_ids.assign(&mut Vec::from_iter(nodes.iter().copied().filter(|&node| node != NONE)), &owners);
         meter.charge(local_ids.nodes.len() as u64)?;
         Ok(memory::copy(&local_ids.nodes))
+    }
+
+    /// The seed of each of the batch's nodes of a type, in disjoint mode.
+    pub(super) fn node_seeds(&self, meter: &mut Meter, node_type: u32) -> Result<Vec<u32>, CallError> {
+        require!(self.setup.kind != SamplerKind::Table, "a sampler of kind \"table\" has no subgraph");
+        self.node_count(node_type)?;
+        let owners = &self.workspace.local_ids[node_type as usize].owners;
+        meter.charge(owners.len() as u64)?;
+        Ok(memory::copy(owners))
     }
 
     pub(super) fn add_node_column(
@@ -138,9 +151,10 @@ impl Context {
             let table = self.table.as_ref().ok_or_else(|| ErrorKind::misuse("it gave no table"))?;
             let cells = table.nodes.len();
             let seeds = self.seeds.count;
+            let what = if self.seeds.has_groups() { "groups of seeds" } else { "seeds" };
             require!(
                 cells == seeds * table.width,
-                "its table has {} rows, but there are {seeds} seeds",
+                "its table has {} rows, but there are {seeds} {what}",
                 cells / table.width
             );
             return Ok(check_lengths(&table.columns, cells, "nodes")?);
@@ -156,7 +170,7 @@ impl Context {
     /// imply. Rows beyond that, from a sampler that repeats nodes or edges, count against its memory limit.
     fn charge_features(&self, meter: &mut Meter) -> Result<(), ErrorKind> {
         let settings = &self.setup.settings;
-        let allowed = meter.workload().elements.saturating_add(self.seeds.count as u64);
+        let allowed = meter.workload().elements.saturating_add(self.seeds.node_count() as u64);
         let nodes = settings.node_features.iter().map(|it| (&it.rows, self.workspace.local_ids[it.of].nodes.len()));
         let edges = settings.edge_features.iter().map(|it| (&it.rows, self.edges[it.of].ids.len()));
         nodes.chain(edges).try_for_each(|(table, rows)| {
@@ -175,6 +189,9 @@ impl Context {
                 columns: tensors(columns, &shape)?,
             }));
         }
+        if self.setup.settings.sort_by_seed {
+            self.sort_by_seed();
+        }
         let nodes = (0..self.node_columns.len()).map(|node_type| self.batch_nodes(node_type)).collect::<Result<_>>()?;
         let builders = take(&mut self.edges).into_iter().enumerate();
         let edges = builders.map(|(edge_type, builder)| self.batch_edges(edge_type, builder)).collect::<Result<_>>()?;
@@ -187,10 +204,16 @@ impl Context {
         let [mut ids, mut owners] = self.buffers.nodes[node_type].each_ref().map(|pool| pool.empty());
         memory::extend(&mut ids, local_ids.nodes.iter().map(|&node| i64::from(node)));
         memory::extend(&mut owners, local_ids.owners.iter().map(|&owner| i64::from(owner)));
+        let seed_shape = match self.seeds.by_type.iter().find(|of| of.node_type == node_type).and_then(|of| of.width) {
+            Some(width) => vec![self.seeds.count, width],
+            None => vec![local_ids.seeds.len()],
+        };
+        let has_counts = !self.setup.settings.sort_by_seed || self.seeds.count > 0;
+        let first = has_counts.then_some(0);
         Ok(BatchNodes {
-            seeds: Tensor::vector(memory::copy(&local_ids.seeds)),
-            owners: self.setup.disjoint.then(|| owners.into_vector()),
-            counts: counts([0].into_iter().chain(local_ids.hop_starts.iter().copied()), ids.len()),
+            seeds: Tensor::new(&seed_shape, memory::copy(&local_ids.seeds))?,
+            owners: self.disjoint.then(|| owners.into_vector()),
+            counts: counts(first.into_iter().chain(local_ids.hop_starts.iter().copied()), ids.len()),
             columns: tensors(columns, &[ids.len()])?,
             features: self.gather(&self.buffers.node_features[node_type], &ids)?,
             ids: ids.into_vector(),
@@ -198,7 +221,7 @@ impl Context {
     }
 
     fn batch_edges(&self, edge_type: usize, builder: super::EdgesBuilder) -> Result<BatchEdges> {
-        let super::EdgesBuilder { ids, mut ends, hop_starts, columns } = builder;
+        let super::EdgesBuilder { ids, mut ends, hop_starts, columns, .. } = builder;
         let settings = &self.setup.settings;
         let len = ids.len();
         memory::reserve(&mut ends, len);

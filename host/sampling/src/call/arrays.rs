@@ -4,8 +4,8 @@
 use std::mem::take;
 
 use tensorcell_arrays::{self as arrays, Array, Arrays, HasArrays, Values};
-use tensorcell_ir::{DType, memory};
-use tensorcell_sandbox::{ErrorKind, HostResult, Metered};
+use tensorcell_ir::{DType, Element, Tensor, memory};
+use tensorcell_sandbox::{ErrorKind, HostResult, Meter, Metered};
 
 use super::frontier::Frontier;
 use super::imports::{Page, run, sampler_arrays, topology};
@@ -127,11 +127,12 @@ impl Context {
         Ok(neighbors.into_vector())
     }
 
-    fn all_edge_values<T: super::columns::Value + tensorcell_ir::Element>(
+    /// An array with an element for each edge, which `read` gives page by page.
+    fn for_all_edges<T: Element>(
         &self,
         arrays: &mut arrays::Context<'_>,
         which: FrontierKind,
-        column: &str,
+        read: impl Fn(&mut Meter, Page) -> Result<Vec<T>, CallError>,
     ) -> Result<Array, CallError> {
         let frontier = self.open_frontier(which)?;
         arrays.meter.charge_each(frontier.len(), 1)?;
@@ -139,7 +140,7 @@ impl Context {
         let mut from = (0, 0);
         for out in values.chunks_mut(PAGE) {
             let page = Page { frontier: which, entry: from.0 as u32, position: from.1 as u32, limit: PAGE as u32 };
-            out.copy_from_slice(&self.edge_values(arrays.meter, column, page)?);
+            out.copy_from_slice(&read(arrays.meter, page)?);
             from = frontier.runs(from, PAGE, |_, _| {});
         }
         Ok(values.into_vector())
@@ -196,7 +197,58 @@ impl Context {
 impl sampler_arrays::Host for Metered<'_, Context> {
     fn seeds(&mut self) -> HostResult<u64> {
         let seeds = topology::Host::seeds(self)?;
-        with_arrays(self, |_, arrays| export(arrays, &seeds, &[seeds.len()]))
+        with_arrays(self, |context, arrays| {
+            let shape = [context.seeds.count, context.seeds.group_size];
+            export(arrays, &seeds, if context.seeds.has_groups() { &shape } else { &shape[..1] })
+        })
+    }
+
+    fn seed_times(&mut self) -> HostResult<u64> {
+        with_arrays(self, |context, arrays| {
+            let times = match &context.seeds.integer_times {
+                _ if context.setup.settings.time.is_none() => return Ok(0),
+                Some(integers) => arrays.collect(integers.iter().copied())?.into_vector(),
+                None => arrays.collect(context.seeds.times.iter().copied())?.into_vector(),
+            };
+            Ok(arrays.insert(times)?)
+        })
+    }
+
+    fn batch_array(&mut self, name: String) -> HostResult<u64> {
+        with_arrays(self, |context, arrays| {
+            arrays.meter.charge_each(context.batch_arrays.len(), 10)?;
+            let found = context.batch_arrays.iter().find(|(own, _)| *own == name);
+            found.map_or(Ok(0), |(_, tensor): &(_, Tensor)| Ok(arrays.insert(Array::shared(tensor)?)?))
+        })
+    }
+
+    fn edge_ids(&mut self, which: FrontierKind) -> HostResult<u64> {
+        with_arrays(self, |context, arrays| {
+            let ids = context.for_all_edges(arrays, which, |meter, page| context.edge_ids(meter, page))?;
+            Ok(arrays.insert(ids)?)
+        })
+    }
+
+    fn nodes_with(&mut self, column: String, node_type: u32, values: u64) -> HostResult<u64> {
+        with_arrays(self, |context, arrays| {
+            let values = arrays.integers(&arrays.get(values)?, "the values")?;
+            let nodes = context.nodes_with(arrays.meter, &column, node_type, &values)?;
+            export(arrays, &nodes, &[nodes.len()])
+        })
+    }
+
+    fn induce(&mut self, edge_type: u32) -> HostResult<(u64, u64)> {
+        with_arrays(self, |context, arrays| {
+            let (sources, targets) = context.induce_now(arrays.meter, edge_type)?;
+            Ok((export(arrays, &sources, &[sources.len()])?, export(arrays, &targets, &[targets.len()])?))
+        })
+    }
+
+    fn node_seeds(&mut self, node_type: u32) -> HostResult<u64> {
+        with_arrays(self, |context, arrays| {
+            let seeds = context.node_seeds(arrays.meter, node_type)?;
+            if context.disjoint { export(arrays, &seeds, &[seeds.len()]) } else { Ok(0) }
+        })
     }
 
     fn look(&mut self, edge_type: u32, direction: topology::Direction, nodes: u64, seeds: u64) -> HostResult<()> {
@@ -216,7 +268,7 @@ impl sampler_arrays::Host for Metered<'_, Context> {
     fn entry_seeds(&mut self, which: FrontierKind) -> HostResult<u64> {
         with_arrays(self, |context, arrays| {
             let frontier = context.open_frontier(which)?;
-            if context.setup.disjoint { export(arrays, &frontier.owners, &[frontier.len()]) } else { Ok(0) }
+            if context.disjoint { export(arrays, &frontier.owners, &[frontier.len()]) } else { Ok(0) }
         })
     }
 
@@ -244,8 +296,10 @@ impl sampler_arrays::Host for Metered<'_, Context> {
         with_arrays(self, |context, arrays| {
             let edges = &context.setup.graph.edge_types()[context.open_frontier(which)?.edge_type].edges;
             let values = match context.granted_of_edges(edges, &column)?.is_float() {
-                true => context.all_edge_values::<f64>(arrays, which, &column)?,
-                false => context.all_edge_values::<i64>(arrays, which, &column)?,
+                true => context
+                    .for_all_edges::<f64>(arrays, which, |meter, page| context.edge_values(meter, &column, page))?,
+                false => context
+                    .for_all_edges::<i64>(arrays, which, |meter, page| context.edge_values(meter, &column, page))?,
             };
             Ok(arrays.insert(values)?)
         })

@@ -62,11 +62,12 @@ impl Buffers {
         }
     }
 
-    pub(super) fn workspace(&self, setup: &Setup) -> Result<Pooled<Workspace>> {
+    pub(super) fn workspace(&self, setup: &Setup, disjoint: bool) -> Result<Pooled<Workspace>> {
         let mut workspace = self.workspaces.take().unwrap_or_default();
         let node_types = setup.graph.node_types().iter().filter(|_| setup.kind != SamplerKind::Table);
+        workspace.local_ids.retain(|local_ids| local_ids.is_disjoint() == disjoint);
         for nodes in node_types.skip(workspace.local_ids.len()) {
-            workspace.local_ids.push(LocalIds::new(nodes.count, setup.disjoint)?);
+            workspace.local_ids.push(LocalIds::new(nodes.count, disjoint)?);
         }
         workspace.local_ids.iter_mut().for_each(LocalIds::clear);
         workspace.runs.resize(setup.graph.edge_types().len(), Vec::new());

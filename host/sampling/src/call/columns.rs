@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use tensorcell_ir::Tensor;
+use tensorcell_ir::{Tensor, memory};
 use tensorcell_sandbox::{ErrorKind, Meter};
 
+use super::hops::append_edge_ids;
 use super::imports::Page;
 use super::reads::{FUEL_PER_CACHE_MISS, charge_temporary};
 use super::{CallError, Context, require};
@@ -151,5 +152,45 @@ impl Context {
         let column = self.granted_of_nodes(meter, name, node_type)?;
         T::check(&column, name)?;
         Ok(nodes.iter().map(|&node| if node == NONE { T::MISSING } else { T::read(&column, node as usize) }).collect())
+    }
+
+    /// The caller's numbers of the edges on a page.
+    pub(super) fn edge_ids(&self, meter: &mut Meter, page: Page) -> Result<Vec<i64>, CallError> {
+        let (frontier, from, len) = self.page(meter, page, FUEL_PER_CACHE_MISS)?;
+        let edges = &self.setup.graph.edge_types()[frontier.edge_type].edges;
+        let slots = meter.untimed(|| frontier.lists().map(|lists| lists.slots(edges, &self.cancel)))??;
+        let mut indices = Vec::with_capacity(len);
+        frontier.runs(from, len, |_, run| indices.extend(run));
+        let mut ids = Vec::new();
+        append_edge_ids(&mut ids, &mut indices, slots, edges.ids.as_ref());
+        Ok(ids)
+    }
+
+    /// For each value in turn, the nodes that have it in a column of integers, in order.
+    pub(super) fn nodes_with(
+        &self,
+        meter: &mut Meter,
+        name: &str,
+        node_type: u32,
+        values: &[i64],
+    ) -> Result<Vec<u32>, CallError> {
+        let column = self.granted_of_nodes(meter, name, node_type)?;
+        i64::check(&column, name)?;
+        let sort = || {
+            let mut keyed = memory::collect((0..column.len()).map(|node| (column.bits(node), node as u32)));
+            keyed.sort_unstable();
+            Ok(memory::collect(keyed.into_iter().map(|(_, node)| node)))
+        };
+        let sorted = meter.untimed(|| self.setup.nodes_by_value.get(&(node_type, name.into()), &self.cancel, sort))?;
+        let mut found = Vec::new();
+        for &value in values {
+            let rest = &sorted[sorted.partition_point(|&node| column.bits(node as usize) < value)..];
+            let nodes = &rest[..rest.partition_point(|&node| column.bits(node as usize) == value)];
+            meter.charge(64 * FUEL_PER_CACHE_MISS + nodes.len() as u64)?;
+            meter.allocate(size_of_val(nodes))?;
+            memory::append(&mut found, nodes);
+        }
+        meter.release(size_of_val(&found[..]));
+        Ok(found)
     }
 }

@@ -6,11 +6,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use tensorcell_ir::memory;
 use tensorcell_sandbox::ErrorKind;
 
 use super::require;
 use crate::NONE;
+use crate::exclusion::{ExcludedIndices, OwnEdge};
 use crate::memory::{prefetch, search};
 use crate::store::{Adjacency, with_ints};
 
@@ -24,9 +26,11 @@ pub(super) struct Frontier {
     pub owners: Vec<u32>,
     pub starts: Vec<usize>,
     pub degrees: Vec<u32>,
-    /// The indices of all excluded edges, sorted.
+    /// The indices of the edges that are hidden from all seeds, sorted.
     excluded_indices: Option<Arc<[usize]>>,
-    /// Each entry's part of `excluded_indices`. Empty if no entry has any.
+    /// For each list with edges that are hidden from its own seed, the indices of all of its excluded edges.
+    merged_indices: Vec<usize>,
+    /// Each entry's part of `excluded_indices` followed by `merged_indices`. Empty if no entry has any.
     excluded_ranges: Vec<Range<usize>>,
 }
 
@@ -38,43 +42,52 @@ impl Frontier {
         self.owners.clear();
         self.starts.clear();
         self.degrees.clear();
+        self.merged_indices.clear();
         self.excluded_ranges.clear();
     }
 
     /// Looks up the neighbour lists of `self.nodes`, which the caller has filled. `timestamps` has each seed's time.
-    pub fn open(
-        &mut self,
-        edge_type: usize,
-        lists: Arc<Adjacency>,
-        timestamps: &[i64],
-        excluded_indices: Option<Arc<[usize]>>,
-    ) {
+    pub fn open(&mut self, edge_type: usize, lists: Arc<Adjacency>, timestamps: &[i64], excluded: ExcludedIndices) {
         lists.lists(&self.nodes, &mut self.starts, &mut self.degrees);
         if let Some(times) = &lists.timestamps {
             let mut ends = memory::copy(&self.starts);
             search(times, &mut ends, &self.degrees, |entry, time| time <= timestamps[self.owners[entry] as usize]);
             (0..ends.len()).for_each(|entry| self.degrees[entry] = (ends[entry] - self.starts[entry]) as u32);
         }
-        self.excluded_indices = excluded_indices.filter(|excluded_indices| !excluded_indices.is_empty());
-        if let Some(excluded_indices) = &self.excluded_indices {
-            memory::extend(
-                &mut self.excluded_ranges,
-                self.starts.iter().zip(&mut self.degrees).map(|(&start, degree)| {
-                    let first = excluded_indices.partition_point(|&excluded_index| excluded_index < start);
-                    let end = start + *degree as usize;
-                    let any = excluded_indices.get(first).is_some_and(|&excluded_index| excluded_index < end);
-                    let count = if any {
-                        excluded_indices[first..].partition_point(|&excluded_index| excluded_index < end)
-                    } else {
-                        0
-                    };
-                    *degree -= count as u32;
-                    first..first + count
-                }),
-            );
+        self.excluded_indices = excluded.shared;
+        if self.excluded_indices.is_some() || excluded.own.is_some() {
+            self.exclude(excluded.own.as_deref().unwrap_or_default());
         }
         self.edge_type = edge_type;
         self.lists = Some(lists);
+    }
+
+    /// Finds each entry's excluded edges, and takes them off its degree.
+    fn exclude(&mut self, own: &[OwnEdge]) {
+        let shared = self.excluded_indices.as_deref().unwrap_or_default();
+        // By the first of a seed's own edges in the list, so that a repeated entry takes no more memory.
+        let mut merged = HashMap::default();
+        memory::reserve(&mut self.excluded_ranges, self.starts.len());
+        for (entry, (&start, degree)) in self.starts.iter().zip(&mut self.degrees).enumerate() {
+            let end = start + *degree as usize;
+            let mut range = within(shared, start..end);
+            let owner = self.owners.get(entry).copied().unwrap_or(0);
+            let own_range = within(own, (owner, start)..(owner, end));
+            if !own_range.is_empty() {
+                let merge = || {
+                    let mut all = memory::copy(&shared[range.clone()]);
+                    memory::extend(&mut all, own[own_range.clone()].iter().map(|&(_, index)| index));
+                    all.sort();
+                    all.dedup();
+                    let first = shared.len() + self.merged_indices.len();
+                    memory::append(&mut self.merged_indices, &all);
+                    first..first + all.len()
+                };
+                range = merged.entry(own_range.start).or_insert_with(merge).clone();
+            }
+            *degree -= range.len() as u32;
+            self.excluded_ranges.push(range);
+        }
     }
 
     pub fn lists(&self) -> Result<&Arc<Adjacency>, ErrorKind> {
@@ -97,10 +110,9 @@ impl Frontier {
 
     #[inline]
     pub fn excluded_indices(&self, entry: usize) -> &[usize] {
-        match (&self.excluded_indices, self.excluded_ranges.get(entry)) {
-            (Some(excluded_indices), Some(range)) => &excluded_indices[range.clone()],
-            _ => &[],
-        }
+        let Some(range) = self.excluded_ranges.get(entry) else { return &[] };
+        let shared = self.excluded_indices.as_deref().unwrap_or_default();
+        shared.get(range.clone()).unwrap_or_else(|| &self.merged_indices[range.start - shared.len()..][..range.len()])
     }
 
     /// How many of an entry's excluded edges lie before a position.
@@ -135,7 +147,7 @@ impl Frontier {
     pub fn scattered(&self, entries: &[u32], positions: &[u32]) -> Result<Vec<usize>, ErrorKind> {
         let starts = &self.starts[..self.len()];
         let degrees = &self.degrees[..];
-        let mut plain = self.excluded_indices.is_none();
+        let mut plain = !self.has_excluded();
         let mut indices = Vec::from_iter(entries.iter().zip(positions).map(|(&entry, &position)| {
             match starts.get(entry as usize).filter(|_| position < degrees[entry as usize]) {
                 Some(start) => start + position as usize,
@@ -232,6 +244,13 @@ impl Frontier {
             visit(entry, run);
         })))
     }
+}
+
+/// The places of the `sorted` items that lie in `range`.
+fn within<T: Ord>(sorted: &[T], range: Range<T>) -> Range<usize> {
+    let first = sorted.partition_point(|item| *item < range.start);
+    let any = sorted.get(first).is_some_and(|item| *item < range.end);
+    first..first + if any { sorted[first..].partition_point(|item| *item < range.end) } else { 0 }
 }
 
 /// The length and the sum of the shortest prefix of `counts` whose sum reaches `goal`, or else of all of `counts`.

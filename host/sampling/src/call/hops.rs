@@ -19,7 +19,7 @@ use crate::{Direction, Error, NONE};
 /// Edges to process together, few enough to stay in the L1 and L2 caches.
 const PAGE: usize = 4096;
 /// The memory that a batch takes for each edge, its node included.
-const BYTES_PER_EDGE: usize = 48;
+pub(super) const BYTES_PER_EDGE: usize = 48;
 /// The default limits grow with each frontier. In disjoint mode a sampler could inflate one by giving every seed the
 /// whole graph, so the entries that count are capped: at the graph's node count, or at this many times the size that
 /// the fanouts imply, whichever is more. With 100 seeds and a first fanout of 10, the second hop's cap is 4 * 1,100.
@@ -58,34 +58,40 @@ pub(super) struct EdgesBuilder {
     /// How many edges there were when each hop began.
     pub hop_starts: Vec<usize>,
     pub columns: Floats,
+    pub is_induced: bool,
 }
 
 impl EdgesBuilder {
     pub fn new([ids, ends]: &[Ids; 2]) -> Self {
-        Self { ids: ids.empty(), ends: ends.empty(), hop_starts: Vec::new(), columns: Floats::new() }
+        Self { ids: ids.empty(), ends: ends.empty(), hop_starts: Vec::new(), columns: Floats::new(), is_induced: false }
     }
 
     /// Appends edges by their indices, which this overwrites, and their neighbours' local ids.
-    fn extend(&mut self, indices: &mut [usize], locals: &[u32], slots: Option<&Ints>, ids: Option<&Ints>) {
+    pub fn extend(&mut self, indices: &mut [usize], locals: &[u32], slots: Option<&Ints>, ids: Option<&Ints>) {
         memory::reserve(&mut self.ends, locals.len());
-        memory::reserve(&mut self.ids, indices.len());
         self.ends.extend(locals.iter().map(|&local| i64::from(local)));
-        if let Some(slots) = slots {
-            let found: Vec<_> =
-                with_ints!(slots, |slots| memory::collect(gather(slots, indices).map(|slot| slot.map_or(0, Int::get))));
-            indices.copy_from_slice(&found);
+        append_edge_ids(&mut self.ids, indices, slots, ids);
+    }
+}
+
+/// Appends the ids of the edges at these indices, which this overwrites.
+pub(super) fn append_edge_ids(out: &mut Vec<i64>, indices: &mut [usize], slots: Option<&Ints>, ids: Option<&Ints>) {
+    memory::reserve(out, indices.len());
+    if let Some(slots) = slots {
+        let found: Vec<_> =
+            with_ints!(slots, |slots| memory::collect(gather(slots, indices).map(|slot| slot.map_or(0, Int::get))));
+        indices.copy_from_slice(&found);
+    }
+    match ids {
+        Some(ids) => {
+            with_ints!(ids, |ids| out.extend(gather(ids, indices).map(|id| id.map_or(0, Int::get) as i64)))
         }
-        match ids {
-            Some(ids) => {
-                with_ints!(ids, |ids| self.ids.extend(gather(ids, indices).map(|id| id.map_or(0, Int::get) as i64)))
-            }
-            None => self.ids.extend(indices.iter().map(|&slot| slot as i64)),
-        }
+        None => out.extend(indices.iter().map(|&slot| slot as i64)),
     }
 }
 
 /// The caller may have modified the arrays that the graph borrows.
-fn check_neighbors(neighbors: &[u32], count: usize) -> Result<(), Error> {
+pub(super) fn check_neighbors(neighbors: &[u32], count: usize) -> Result<(), Error> {
     let intact = neighbors.iter().fold(true, |intact, &neighbor| intact & (neighbor < count as u32));
     if intact { Ok(()) } else { Err(Error::Invalid("the graph's arrays have changed since it was made".into())) }
 }
@@ -123,7 +129,7 @@ impl Context {
             self.open_batch_nodes(setup.visible_edge_types[shown], direction, meter)?;
             self.progress.has_seen_hop = true;
             // Raise the limits by the work of reading every neighbour, and of drawing the fanout with replacement.
-            let expected = self.progress.asked.saturating_add(self.seeds.count as u64);
+            let expected = self.progress.asked.saturating_add(self.seeds.node_count() as u64);
             let entries = size.min(expected.saturating_mul(MAX_FRONTIER_FACTOR).max(setup.graph.node_count() as u64));
             let volume = (u128::from(self.workspace.hop.volume()) * u128::from(entries) / u128::from(size)) as u64;
             let draws = entries * u64::from(fanout.unwrap_or(0).min(4096) + 4);
@@ -172,7 +178,7 @@ impl Context {
             );
             chosen[local as usize] = true;
         }
-        if self.setup.settings.repeat_seeds && !self.setup.disjoint {
+        if self.setup.settings.repeat_seeds && !self.disjoint {
             let mut originals = memory::copy(&local_ids.nodes[..local_ids.seeds.len()]);
             local_ids.find(&mut originals, &[]);
             originals.into_iter().enumerate().for_each(|(copy, original)| chosen[copy] = chosen[original as usize]);
@@ -190,13 +196,18 @@ impl Context {
     }
 
     /// Opens the hop's frontier on the nodes in `hop_locals`.
-    fn open_batch_nodes(&mut self, edge_type: usize, direction: Direction, meter: &mut Meter) -> Result<(), CallError> {
+    pub(super) fn open_batch_nodes(
+        &mut self,
+        edge_type: usize,
+        direction: Direction,
+        meter: &mut Meter,
+    ) -> Result<(), CallError> {
         let mut frontier = take(&mut self.workspace.hop);
         let local_ids = &self.workspace.local_ids[self.setup.graph.edge_types()[edge_type].ends(direction).0];
         frontier.close();
         let locals = || self.workspace.hop_locals.iter().map(|&local| local as usize);
         memory::extend(&mut frontier.nodes, locals().map(|local| local_ids.nodes[local]));
-        if self.setup.disjoint {
+        if self.disjoint {
             memory::extend(&mut frontier.owners, locals().map(|local| local_ids.owners[local]));
         }
         self.open(&mut frontier, edge_type, direction, meter)?;
@@ -262,56 +273,15 @@ impl Context {
             self.workspace.local_ids.iter_mut().for_each(|local_ids| local_ids.hop_starts = vec![seeds(local_ids)]);
         }
         if self.setup.induced {
-            self.edges.iter_mut().for_each(|builder| (builder.hop_starts, builder.columns) = (vec![0], Floats::new()));
-            let mut edge_types = self.setup.visible_edge_types.clone();
-            edge_types.sort_unstable();
-            edge_types.dedup();
-            edge_types.into_iter().try_for_each(|edge_type| self.induce(edge_type, meter))?;
-        }
-        Ok(())
-    }
-
-    /// Adds every edge of a type that the seeds may see and whose ends are both in the batch.
-    fn induce(&mut self, index: usize, meter: &mut Meter) -> Result<(), CallError> {
-        let setup = self.setup.clone();
-        let edge_type = &setup.graph.edge_types()[index];
-        let direction = setup.settings.direction;
-        let (own_type, neighbor_type) = edge_type.ends(direction);
-        let count = self.workspace.local_ids[own_type].nodes.len() as u32;
-        self.workspace.hop_locals.clear();
-        memory::extend(&mut self.workspace.hop_locals, 0..count);
-        self.open_batch_nodes(index, direction, meter)?;
-        let Workspace { local_ids, hop, runs, indices, neighbors, owners, .. } = &mut *self.workspace;
-        // In disjoint mode, a sampler could add one hub to every seed's subgraph, so the limits grow by at most a
-        // multiple of the graph's size.
-        meter.extend(Workload { elements: hop.volume().min(64 * edge_type.edges.len() as u64), ..Workload::default() });
-        let slots = meter.untimed(|| hop.lists().map(|lists| lists.slots(&edge_type.edges, &self.cancel)))??;
-        let mut from = (0, 0);
-        let mut parts = Vec::new();
-        while from.0 < hop.len() {
-            neighbors.clear();
-            owners.clear();
-            indices.clear();
-            from = hop.read(from, PAGE, neighbors, |entry, run| {
-                if let Some(&owner) = hop.owners.get(entry) {
-                    owners.extend(std::iter::repeat_n(owner, run.len()));
+            for builder in &mut self.edges {
+                builder.hop_starts = vec![0];
+                // Columns for picked edges do not fit the induced ones.
+                if !builder.is_induced {
+                    builder.columns.clear();
                 }
-                parts.push((entry, run));
-            })?;
-            meter.charge_each(neighbors.len() + parts.len(), 4)?;
-            check_neighbors(neighbors, setup.graph.node_types()[neighbor_type].count)?;
-            local_ids[neighbor_type].find(neighbors, owners);
-            memory::reserve(&mut runs[index], parts.len());
-            let mut locals = neighbors.iter();
-            for (entry, run) in parts.drain(..) {
-                let before = indices.len();
-                indices.extend(run.zip(&mut locals).filter(|(_, local)| **local != NONE).map(|(index, _)| index));
-                runs[index]
-                    .extend(Some((entry as u32, (indices.len() - before) as u32)).filter(|(_, count)| *count > 0));
             }
-            neighbors.retain(|&local| local != NONE);
-            meter.allocate(indices.len() * BYTES_PER_EDGE)?;
-            self.edges[index].extend(indices, neighbors, slots, edge_type.edges.ids.as_ref());
+            let edge_types = self.setup.visible_edge_types.clone();
+            edge_types.into_iter().try_for_each(|edge_type| self.induce(edge_type, meter))?;
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The WIT interfaces `topology` and `answer`.
 
-use tensorcell_sandbox::{Guest, Host, HostResult, Imports, Meter, Metered};
+use tensorcell_sandbox::{ErrorKind, Guest, Host, HostResult, Imports, Meter, Metered};
 
 pub(super) use self::topology::Page;
 pub use self::topology::{Frontier as FrontierKind, Hop};
@@ -77,8 +77,40 @@ impl topology::Host for Metered<'_, Context> {
     }
 
     fn seeds(&mut self) -> HostResult<Vec<u32>> {
+        self.meter.charge(self.host.seeds.node_count() as u64)?;
+        Ok(self.host.seeds.nodes())
+    }
+
+    fn group_size(&mut self) -> HostResult<u32> {
+        Ok(self.host.seeds.group_size as u32)
+    }
+
+    fn seed_times(&mut self) -> HostResult<Vec<f64>> {
         self.meter.charge(self.host.seeds.count as u64)?;
-        Ok(self.host.seeds.groups.iter().flat_map(|(_, nodes)| nodes).copied().collect())
+        Ok(self.host.seeds.times.clone())
+    }
+
+    fn seed_integers(&mut self) -> HostResult<Vec<i64>> {
+        self.meter.charge(self.host.seeds.count as u64)?;
+        self.host
+            .seeds
+            .integer_times
+            .clone()
+            .ok_or_else(|| ErrorKind::misuse("the seeds' times are floats, not integers"))
+    }
+
+    fn granted_columns(&mut self) -> HostResult<Vec<String>> {
+        let columns = &self.host.setup.settings.columns;
+        columns.iter().try_for_each(|name| self.meter.charge(name.len() as u64 + 50))?;
+        Ok(columns.iter().map(ToString::to_string).collect())
+    }
+
+    fn entry_seeds(&mut self, frontier: FrontierKind, first: u32, count: u32) -> HostResult<Vec<u32>> {
+        run(self, |context, meter| context.entry_seeds(meter, frontier, first, count))
+    }
+
+    fn nodes_with(&mut self, column: String, node_type: u32, values: Vec<i64>) -> HostResult<Vec<u32>> {
+        run(self, |context, meter| context.nodes_with(meter, &column, node_type, &values))
     }
 
     fn weight_column(&mut self) -> HostResult<Option<String>> {
@@ -161,6 +193,18 @@ impl topology::Host for Metered<'_, Context> {
 impl answer::Host for Metered<'_, Context> {
     fn pick(&mut self, counts: Vec<u32>, positions: Vec<u32>) -> HostResult<()> {
         run(self, |context, meter| context.pick(meter, &counts, &positions))
+    }
+
+    fn next_frontier(&mut self, node_type: u32, nodes: Vec<u32>, seeds: Vec<u32>) -> HostResult<()> {
+        run(self, |context, meter| context.narrow_next_hop(meter, node_type, &nodes, &seeds))
+    }
+
+    fn induce(&mut self, edge_type: u32) -> HostResult<(Vec<u32>, Vec<u32>)> {
+        run(self, |context, meter| context.induce_now(meter, edge_type))
+    }
+
+    fn node_seeds(&mut self, node_type: u32) -> HostResult<Vec<u32>> {
+        run(self, |context, meter| context.node_seeds(meter, node_type))
     }
 
     fn table(&mut self, width: u32, node_types: Vec<u32>, nodes: Vec<u32>) -> HostResult<()> {

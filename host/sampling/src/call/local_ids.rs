@@ -38,6 +38,10 @@ impl LocalIds {
         Ok(Self { table, nodes: Vec::new(), owners: Vec::new(), seeds: Vec::new(), hop_starts: Vec::new() })
     }
 
+    pub fn is_disjoint(&self) -> bool {
+        matches!(self.table, Table::Disjoint(_))
+    }
+
     pub fn clear(&mut self) {
         match &mut self.table {
             Table::Disjoint(map) => map.clear(),
@@ -73,6 +77,19 @@ impl LocalIds {
         let mut locals = memory::copy(nodes);
         self.assign(&mut locals, &memory::collect(first..first + nodes.len() as u32));
         self.seeds.extend(locals.into_iter().map(i64::from));
+    }
+
+    /// Adds groups of `width` seeds, in disjoint mode. Each seed is a node, so that samplers know their local ids. If a
+    /// group has one twice, edges lead to the first.
+    pub fn add_groups(&mut self, nodes: &[u32], width: usize) {
+        let Table::Disjoint(map) = &mut self.table else { unreachable!("groups are disjoint") };
+        memory::extend(&mut self.owners, (0..nodes.len()).map(|at| (at / width) as u32));
+        memory::extend(&mut self.seeds, 0..nodes.len() as i64);
+        memory::append(&mut self.nodes, nodes);
+        memory::reserve_map(map, nodes.len());
+        for (local, (&owner, &node)) in self.owners.iter().zip(nodes).enumerate() {
+            map.entry((owner, node)).or_insert(local as u32);
+        }
     }
 
     /// Turns nodes into local ids, and adds those that are new. `owners` is read only in disjoint mode.

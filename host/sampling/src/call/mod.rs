@@ -7,8 +7,10 @@ mod columns;
 mod frontier;
 mod hops;
 mod imports;
+mod induce;
 mod local_ids;
 mod locate;
+mod order;
 mod reads;
 
 use std::sync::Arc;
@@ -24,10 +26,11 @@ use self::buffers::Workspace;
 use self::frontier::Frontier;
 use self::hops::{EdgesBuilder, Progress};
 pub use self::imports::{FrontierKind, Hop};
+use crate::exclusion::BatchExclusion;
 use crate::pool::Pooled;
-use crate::request::CheckedSeeds;
+use crate::seeds::CheckedSeeds;
 use crate::settings::Setup;
-use crate::{Direction, Error, Exclusion, Request, Result};
+use crate::{Columns, Direction, Error, Request, Result};
 
 /// Why a call into a sampler failed.
 #[derive(Debug)]
@@ -69,7 +72,10 @@ pub struct Context {
     setup: Arc<Setup>,
     buffers: Arc<Buffers>,
     seeds: CheckedSeeds,
-    exclusion: Option<Exclusion>,
+    exclusion: BatchExclusion,
+    /// Whether each seed has a subgraph of its own.
+    disjoint: bool,
+    batch_arrays: Columns,
     cancel: Cancel,
     workspace: Pooled<Workspace>,
     progress: Progress,
@@ -77,6 +83,8 @@ pub struct Context {
     edges: Vec<EdgesBuilder>,
     /// By node type.
     node_columns: Vec<Floats>,
+    /// The edge type that the sampler has induced last, which its columns go to.
+    last_induced: Option<usize>,
     table: Option<TableBuilder>,
     arrays: Arrays,
     /// What went wrong on the host's side, which the sandbox cannot carry.
@@ -86,17 +94,27 @@ pub struct Context {
 impl Context {
     pub(crate) fn new(setup: Arc<Setup>, buffers: Arc<Buffers>, request: &Request, cancel: Cancel) -> Result<Self> {
         let seeds = CheckedSeeds::new(&setup, &request.seeds)?;
-        let mut workspace = buffers.workspace(&setup)?;
+        let exclusion =
+            BatchExclusion::new(&setup.graph, request.exclude.as_ref(), &seeds, setup.exclude_links, &cancel)?;
+        let disjoint = setup.disjoint || seeds.has_groups() || exclusion.is_by_seed();
+        let mut workspace = buffers.workspace(&setup, disjoint)?;
         let subgraph = setup.kind != SamplerKind::Table;
         let mut first = 0;
-        for (node_type, nodes) in seeds.groups.iter().filter(|_| subgraph) {
-            workspace.local_ids[*node_type].add_seeds(nodes, first, setup.settings.repeat_seeds);
-            first += nodes.len() as u32;
+        for of in seeds.by_type.iter().filter(|_| subgraph) {
+            let local_ids = &mut workspace.local_ids[of.node_type];
+            match of.width {
+                Some(width) => local_ids.add_groups(&of.nodes, width),
+                None => local_ids.add_seeds(&of.nodes, first, setup.settings.repeat_seeds),
+            }
+            first += of.nodes.len() as u32;
         }
         Ok(Self {
             edges: buffers.edges.iter().filter(|_| subgraph).map(EdgesBuilder::new).collect(),
             node_columns: vec![Floats::new(); setup.graph.node_types().len()],
-            exclusion: request.exclude.clone(),
+            exclusion,
+            disjoint,
+            batch_arrays: request.arrays.clone(),
+            last_induced: None,
             progress: Progress::default(),
             table: None,
             arrays: Arrays::new(request.seed),
@@ -113,11 +131,11 @@ impl Context {
     pub(crate) fn workload(&self) -> Workload {
         let graph = &self.setup.graph;
         match self.setup.kind {
-            SamplerKind::Neighbors => Workload { elements: self.seeds.count as u64, ..Workload::default() },
+            SamplerKind::Neighbors => Workload { elements: self.seeds.node_count() as u64, ..Workload::default() },
             _ => {
                 // Allow for one scan of the graph. Visiting a node or an edge is a quarter of the work of a draw.
                 let edges = (graph.node_count() + graph.edge_count()).div_ceil(4) as u64;
-                Workload { items: self.seeds.count as u64, elements: edges, bytes: 0 }
+                Workload { items: self.seeds.node_count() as u64, elements: edges, bytes: 0 }
             }
         }
     }
@@ -138,11 +156,9 @@ impl Context {
         let edges = &self.setup.graph.edge_types()[edge_type].edges;
         let times = self.setup.time_column(edge_type, direction)?;
         let (lists, excluded_indices) = meter.untimed(|| {
-            let exclusion = self.exclusion.as_ref();
-            let excluded =
-                exclusion.map(|all| all.excluded_indices(edge_type, direction, times.as_ref(), &self.cancel));
+            let excluded = self.exclusion.indices((edge_type, edges), direction, times.as_ref(), &self.cancel)?;
             let lists = edges.adjacency(direction, times.as_ref(), &self.cancel)?.clone();
-            Ok::<_, Error>((lists, excluded.transpose()?))
+            Ok::<_, Error>((lists, excluded))
         })?;
         let timestamps = &self.seeds.timestamps[usize::from(times.is_some_and(|times| times.float))];
         frontier.open(edge_type, lists, timestamps, excluded_indices);

@@ -33,7 +33,7 @@ impl Context {
     }
 
     /// The index in the graph of an edge type that the sampler sees, and the type.
-    fn visible_edge_type(&self, edge_type: u32) -> Result<(usize, &EdgeType), ErrorKind> {
+    pub(super) fn visible_edge_type(&self, edge_type: u32) -> Result<(usize, &EdgeType), ErrorKind> {
         let shown = &self.setup.visible_edge_types;
         require!(
             (edge_type as usize) < shown.len(),
@@ -63,13 +63,13 @@ impl Context {
 
     /// The seeds that `count` nodes are read for, or none unless sampling is disjoint.
     pub(super) fn check_owners<'a>(&self, owners: &'a [u32], count: usize) -> Result<&'a [u32], ErrorKind> {
-        if !self.setup.disjoint {
+        if !self.disjoint {
             return Ok(&[]);
         }
         require!(
             owners.len() == count,
-            "with a time column or disjoint sampling, `seeds` must give the index of the seed that each of the {count} \
-             nodes is read for, but it has {}",
+            "with a time column, disjoint sampling or groups, `seeds` must give the index of the seed that each of the \
+             {count} nodes is read for, but it has {}",
             owners.len()
         );
         let seeds = self.seeds.count;
@@ -86,7 +86,7 @@ impl Context {
         owners: &[u32],
     ) -> Result<(), CallError> {
         let (index, edge_type) = self.visible_edge_type(edge_type)?;
-        let plain = self.exclusion.is_none() && !self.setup.disjoint;
+        let plain = self.exclusion.is_empty(index) && !self.disjoint;
         meter.charge_each(owners.len(), 1)?;
         charge_temporary(meter, nodes.len(), 48, if plain { FUEL_PER_CACHE_MISS } else { 8 * FUEL_PER_CACHE_MISS })?;
         self.check_nodes(edge_type.ends(direction).0, nodes)?;
@@ -130,6 +130,16 @@ impl Context {
         count: u32,
     ) -> Result<Vec<u32>, CallError> {
         Ok(self.frontier(which).nodes[self.entries(meter, which, first, count)?].to_vec())
+    }
+
+    pub(super) fn entry_seeds(
+        &self,
+        meter: &mut Meter,
+        which: FrontierKind,
+        first: u32,
+        count: u32,
+    ) -> Result<Vec<u32>, CallError> {
+        Ok(self.frontier(which).owners.get(self.entries(meter, which, first, count)?).unwrap_or_default().to_vec())
     }
 
     /// The lengths of the lists of up to `count` entries.
@@ -209,7 +219,7 @@ impl Context {
             meter.untimed(|| edge_type.edges.adjacency(Direction::Out, None, &self.cancel))?;
         }
         edge_type.edges.find(sources, targets, &mut found, &self.cancel)?;
-        if self.setup.settings.time.is_none() && self.exclusion.as_ref().is_none_or(|all| all.slots(index).is_empty()) {
+        if self.setup.settings.time.is_none() && self.exclusion.is_empty(index) {
             return Ok(found);
         }
 
@@ -240,6 +250,7 @@ impl Context {
         slots: &[u64],
     ) -> Result<(Vec<u32>, Vec<u32>), CallError> {
         require!(self.setup.settings.time.is_none(), "edges cannot be read by number when there is a time column");
+        require!(!self.exclusion.is_by_seed(), "edges cannot be read by number when each seed excludes its own");
         charge_temporary(meter, slots.len(), 32, 20 * FUEL_PER_CACHE_MISS)?;
         let (index, EdgeType { edges, .. }) = self.visible_edge_type(shown)?;
         require!(
@@ -247,7 +258,7 @@ impl Context {
             "an edge is out of range; there are {}",
             edges.len()
         );
-        let excluded = self.exclusion.as_ref().map_or(&[][..], |all| all.slots(index));
+        let excluded = self.exclusion.shared_slots(index);
         let lists = &edges.incoming;
         let slots = Vec::from_iter(slots.iter().map(|&slot| slot as usize));
         let mut after = vec![0; slots.len()];

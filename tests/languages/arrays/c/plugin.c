@@ -112,7 +112,7 @@ static tc_result heaviest(tc_rng *rng) {
         TC_TRY(tc_array_binary("bitwise_and", reached, tc_array_integer(1), &is_even));
         TC_TRY(tc_array_binary("less", is_even, tc_array_integer(1), &is_even));
         TC_TRY(tc_array_take(reached, is_even, 0, &reached));
-        tc_next_frontier(0, reached, TC_NO_ARRAY);
+        tc_next_frontier_array(0, reached, TC_NO_ARRAY);
     }
     return TC_OK;
 }

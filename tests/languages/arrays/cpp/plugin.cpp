@@ -64,7 +64,7 @@ static void heaviest(tc::Rng &) {
         Array edges = tc::list_top_k(hop.frontier.degree_array(), hop.fanout, weights);
         tc::pick_array(edges, {{"twice", weights.take(edges) * 2}});
         Array reached = hop.frontier.neighbor_array(edges);
-        tc::next_frontier(0, reached.take((reached & 1) < 1));
+        tc::next_frontier_array(0, reached.take((reached & 1) < 1));
     }
 }
 

@@ -1,0 +1,133 @@
+//! Finds the edges among a batch's nodes.
+
+use std::ops::Range;
+
+use tensorcell_ir::memory;
+use tensorcell_plugin::SamplerKind;
+use tensorcell_sandbox::{Meter, Workload};
+
+use super::buffers::Workspace;
+use super::hops::{BYTES_PER_EDGE, check_neighbors};
+use super::local_ids::LocalIds;
+use super::reads::charge_temporary;
+use super::{CallError, Context, require};
+use crate::NONE;
+
+/// Neighbours to read at a time, few enough to stay in the L1 cache.
+const PAGE: usize = 4096;
+const FILTER_BITS_PER_NODE: usize = 32;
+
+/// A Bloom filter with one hash, for the batch's nodes. Most neighbours are not in the batch, and it says so from the
+/// cache, where the table of local ids would miss it.
+struct Filter(Vec<u64>);
+
+impl Filter {
+    fn new(local_ids: &LocalIds) -> Self {
+        let bits = local_ids.nodes.len().saturating_mul(FILTER_BITS_PER_NODE).clamp(64, 1 << 31).next_power_of_two();
+        let mut words = memory::zeroed::<u64>(bits / 64);
+        for (local, &node) in local_ids.nodes.iter().enumerate() {
+            let bit = node.wrapping_add(Self::salt(local_ids.owners.get(local))) as usize % bits;
+            words[bit / 64] |= 1 << (bit % 64);
+        }
+        Self(words)
+    }
+
+    fn salt(owner: Option<&u32>) -> u32 {
+        owner.map_or(0, |owner| owner.wrapping_mul(0x9E37_79B1))
+    }
+
+    /// Writes the places in `range` of those `nodes` that may be in the owner's subgraph, and returns how many.
+    #[inline]
+    fn select(&self, nodes: &[u32], range: Range<usize>, owner: Option<&u32>, places: &mut [u32; PAGE]) -> usize {
+        let Some(mask) = self.0.len().checked_sub(1) else { return 0 };
+        let salt = Self::salt(owner);
+        let mut count = 0;
+        for (place, node) in (range.start as u32..).zip(&nodes[range]) {
+            let bit = node.wrapping_add(salt) as usize;
+            places[count % PAGE] = place;
+            count += (self.0[(bit / 64) & mask] >> (bit % 64)) as usize & 1;
+        }
+        count
+    }
+}
+
+impl Context {
+    /// For the sampler: induces the edges of a type that it sees, and returns the local ids of their ends.
+    pub(super) fn induce_now(&mut self, meter: &mut Meter, shown: u32) -> Result<(Vec<u32>, Vec<u32>), CallError> {
+        require!(self.setup.kind == SamplerKind::Subgraph, "only a sampler of kind \"subgraph\" induces edges");
+        let (index, _) = self.visible_edge_type(shown)?;
+        self.induce(index, meter)?;
+        self.last_induced = Some(index);
+        let sources = &self.edges[index].ends;
+        charge_temporary(meter, sources.len(), 8, 2)?;
+        let mut targets = memory::with_capacity(sources.len());
+        for &(local, count) in &self.workspace.runs[index] {
+            targets.extend(std::iter::repeat_n(local, count as usize));
+        }
+        Ok((memory::collect(sources.iter().map(|&local| local as u32)), targets))
+    }
+
+    /// Adds every edge of a type that the seeds may see and whose ends are both in the batch, unless that is done.
+    pub(super) fn induce(&mut self, index: usize, meter: &mut Meter) -> Result<(), CallError> {
+        if std::mem::replace(&mut self.edges[index].is_induced, true) {
+            return Ok(());
+        }
+        let setup = self.setup.clone();
+        let edge_type = &setup.graph.edge_types()[index];
+        let direction = setup.settings.direction;
+        let (own_type, neighbor_type) = edge_type.ends(direction);
+        let count = self.workspace.local_ids[own_type].nodes.len() as u32;
+        self.workspace.hop_locals.clear();
+        memory::extend(&mut self.workspace.hop_locals, 0..count);
+        self.open_batch_nodes(index, direction, meter)?;
+        let Workspace { local_ids, hop, runs, indices, neighbors, owners, .. } = &mut *self.workspace;
+        // In disjoint mode, a sampler could add one hub to every seed's subgraph, so the limits grow by at most a
+        // multiple of the graph's size.
+        meter.extend(Workload { elements: hop.volume().min(64 * edge_type.edges.len() as u64), ..Workload::default() });
+        let slots = meter.untimed(|| hop.lists().map(|lists| lists.slots(&edge_type.edges, &self.cancel)))??;
+        let local_ids = &local_ids[neighbor_type];
+        meter.charge_each(local_ids.nodes.len(), 1)?;
+        let filter = Filter::new(local_ids);
+        let mut from = (0, 0);
+        let mut page = Vec::new();
+        let mut places = [0; PAGE];
+        let mut parts = Vec::new();
+        let mut entries = Vec::new();
+        while from.0 < hop.len() {
+            page.clear();
+            from = hop.read(from, PAGE, &mut page, |entry, run| parts.push((entry, run)))?;
+            meter.charge_each(page.len() + parts.len(), 4)?;
+            check_neighbors(&page, setup.graph.node_types()[neighbor_type].count)?;
+
+            neighbors.clear();
+            owners.clear();
+            indices.clear();
+            entries.clear();
+            let mut start = 0;
+            for (entry, run) in parts.drain(..) {
+                let owner = hop.owners.get(entry);
+                let count = filter.select(&page, start..start + run.len(), owner, &mut places);
+                neighbors.extend(places[..count].iter().map(|&place| page[place as usize]));
+                indices.extend(places[..count].iter().map(|&place| run.start + (place as usize - start)));
+                entries.resize(neighbors.len(), entry as u32);
+                owner.iter().for_each(|&&owner| owners.resize(neighbors.len(), owner));
+                start += run.len();
+            }
+            local_ids.find(neighbors, owners);
+            let mut kept = 0;
+            for at in 0..neighbors.len() {
+                let local = neighbors[at];
+                neighbors[kept] = local;
+                indices[kept] = indices[at];
+                entries[kept] = entries[at];
+                kept += usize::from(local != NONE);
+            }
+            meter.allocate(kept * BYTES_PER_EDGE)?;
+            memory::reserve(&mut runs[index], kept);
+            runs[index].extend(entries[..kept].chunk_by(PartialEq::eq).map(|run| (run[0], run.len() as u32)));
+            self.edges[index].extend(&mut indices[..kept], &neighbors[..kept], slots, edge_type.edges.ids.as_ref());
+        }
+        hop.close();
+        Ok(())
+    }
+}
