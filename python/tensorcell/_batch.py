@@ -54,6 +54,8 @@ class Batch:
     """From `Sampler.prefetch`: the request's tag."""
     log: list[str] = field(default_factory=list, repr=False)
     """The lines that the sampler logged, or printed in the sandbox."""
+    node_types: list[str] | None = None
+    """For a table on a typed graph: the types of its columns, which repeat across its width."""
     _outward: bool = field(default=False, repr=False)
     _by_seed: bool = field(default=False, repr=False)
 

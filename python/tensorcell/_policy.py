@@ -38,6 +38,7 @@ class Policy:
     expands_all: bool
     induced: bool
     options: list[str]
+    exclude_links: bool
 
     @classmethod
     def declared(cls, plugin: Any) -> dict[str, Self]:

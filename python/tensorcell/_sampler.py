@@ -235,7 +235,9 @@ class Sampler:
         for line in log:
             _LOGGER.info("%s", line)
         if not isinstance(answer[0], list):
-            return Batch(nodes=answer[0], columns=dict(answer[1]), log=log)
+            keys = self.graph._nodes.keys
+            node_types = [keys[index] for index in answer[2]] if keys else None
+            return Batch(nodes=answer[0], columns=dict(answer[1]), log=log, node_types=node_types)
         nodes, edges = answer
         by_node = self.graph._nodes.by_key
         by_edge = self.graph._edges.by_key

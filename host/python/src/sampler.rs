@@ -118,7 +118,8 @@ pub type SampleResult = (Drawn, Vec<String>);
 #[derive(IntoPyObject)]
 pub enum Drawn {
     Batch(Vec<Nodes>, Vec<Edges>),
-    Table(WritableArray, Named),
+    /// Nodes, columns, and the node types of the table's columns.
+    Table(WritableArray, Named, Vec<usize>),
 }
 
 /// The exception for a sampler's error. An error about an argument carries the argument's name separately, so that an
@@ -156,13 +157,14 @@ pub fn draw(sampler: &sampling::Sampler, request: &sampling::Request, cancel: &C
         Sample::Batch(batch) => {
             Drawn::Batch(batch.nodes.into_iter().map(nodes).collect(), batch.edges.into_iter().map(edges).collect())
         }
-        Sample::Table(table) => Drawn::Table(WritableArray(table.nodes), named(table.columns)),
+        Sample::Table(table) => Drawn::Table(WritableArray(table.nodes), named(table.columns), table.node_types),
     };
     Ok((drawn, log))
 }
 
-/// Name, kind, whether each hop expands all nodes, whether batches are induced, and the names of the options.
-type Declaration = (String, &'static str, bool, bool, Vec<String>);
+/// Name, kind, whether each hop expands all nodes, whether batches are induced, the names of the options, and whether
+/// it excludes links.
+type Declaration = (String, &'static str, bool, bool, Vec<String>, bool);
 
 fn declaration(info: &sampling::SamplerInfo) -> Declaration {
     let kind = match info.kind {
@@ -171,7 +173,7 @@ fn declaration(info: &sampling::SamplerInfo) -> Declaration {
         _ => "table",
     };
     let options = info.options.iter().map(|option| option.name.clone()).collect();
-    (info.name.clone(), kind, info.frontier == Expansion::All, info.induced, options)
+    (info.name.clone(), kind, info.frontier == Expansion::All, info.induced, options, info.exclude_links)
 }
 
 #[pymethods]
