@@ -46,8 +46,8 @@ class Policy:
         return {each[0]: cls(*each) for each in _native.Sampler.declared(plugin)}
 
     @classmethod
-    def find(cls, given: Any, argument: str = "policy") -> Self:
-        """Refuses anything but a sampler of subgraphs."""
+    def find(cls, given: Any, argument: str = "policy", tables: bool = False) -> Self:
+        """Refuses anything but a sampler of subgraphs, or with `tables` of tables."""
         if (
             isinstance(given, Offer)
             or callable(given)
@@ -60,7 +60,7 @@ class Policy:
         declared = cls.declared(plugin)
         if name not in declared:
             raise Error(f"`{argument}` is {name!r}, which is no sampler; known: {', '.join(declared) or 'none'}")
-        if declared[name].kind == "table":
+        if declared[name].kind == "table" and not tables:
             raise Error(f"`{argument}` is {name!r}, which gives a table of nodes, but a loader needs a subgraph")
         return declared[name]
 

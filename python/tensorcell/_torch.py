@@ -31,7 +31,7 @@ class Feature(Snapshot):
     def fits(value: Any) -> bool:
         """Others, such as those that need a gradient, are left to PyTorch."""
         if isinstance(value, np.ndarray):
-            return value.dtype.kind in "biuf" and value.flags.c_contiguous and value.dtype.isnative
+            return value.dtype.kind in "biuf" and value.dtype.isnative
         if type(value) is not torch.Tensor or value.layout != torch.strided or not value.is_cpu:
             return False
         return value.element_size() in _INTEGERS and not (value.requires_grad or value.is_quantized)
@@ -39,7 +39,7 @@ class Feature(Snapshot):
     def rows(self) -> Any:
         if isinstance(self.value, np.ndarray):
             return self.value
-        return self.value.contiguous().resolve_conj().resolve_neg().view(_INTEGERS[self.value.element_size()]).numpy()
+        return self.value.resolve_conj().resolve_neg().view(_INTEGERS[self.value.element_size()]).numpy()
 
     def restore(self, rows: Array) -> Any:
         tensor = torch.from_numpy(rows)

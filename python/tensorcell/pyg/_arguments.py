@@ -13,9 +13,9 @@ from .._errors import Error
 from .._plugin import Offer, Plugin
 from .._times import as_seed_times
 from .._torch import numbers
+from ._backends import backend, is_same_data
 from ._epochs import DATA_LOADER_KEYWORDS
 from ._sampler import NeighborSampler
-from ._source import have_same_graph
 
 _Constructor = TypeVar("_Constructor", bound=Callable[..., None])
 
@@ -52,7 +52,7 @@ def choose_sampler(
     for name, value in arguments.items():
         if not sampler._agrees(name, value):
             raise Error(f"`{name}` contradicts `neighbor_sampler`; give it to that instead")
-    if data is not sampler.data and not have_same_graph(data, sampler.data):
+    if not is_same_data(data, sampler.data) and not backend(data).has_graph_of(sampler._backend_of(sampler.data)):
         raise Error("`neighbor_sampler` was made for other nodes or edges than those of `data`; make one from `data`")
     return sampler
 

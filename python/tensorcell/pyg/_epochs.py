@@ -48,6 +48,9 @@ class EpochLoader(torch.utils.data.DataLoader):
         """Whether sampling runs a function of the caller's."""
         raise NotImplementedError
 
+    def _begin_epoch(self) -> None:
+        """Called before each epoch is planned."""
+
     def _initialize(
         self, base: Callable[..., None], keywords: dict[str, Any], distributed: Any, inputs: list[Array]
     ) -> None:
@@ -107,6 +110,7 @@ class EpochLoader(torch.utils.data.DataLoader):
         return (order[shard.span(step)] for step in range(len(shard))), [seed, shard.ranks.rank + 1]
 
     def __iter__(self) -> Iterator[Any]:
+        self._begin_epoch()
         indices, seed = self._plan()
         if is_method(self.collate_fn, EpochLoader.collate_fn):
             epoch = _Epoch(*self._load(indices, seed, ahead=self._threads > 0))

@@ -2,30 +2,31 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
 from torch_geometric.data import Data, HeteroData
 
 from .._arrays import Array
-from .._batch import Batch
+from .._graph import Graph
 from .._sampler import Sampler
 from ._arguments import checked_sampler
+from ._backend import Backend, Features
+from ._backends import is_same_data
 from ._epochs import EpochLoader, is_method
-from ._filter import Features, filter_data, find_features
-from ._sampler import TIMES_ARE_CHECKED, NeighborSampler, Setup, sample_now
+from ._sampler import TIMES_ARE_CHECKED, NeighborSampler
+from ._samples import Plan, Sample, Samples
 from ._seeds import Seeds
-from ._source import stores
-from ._sparse import check_needs_no_ids
+from ._setup import Setup
 from ._subgraph import Subgraph
+from ._tables import TableSampler
 
 
 class _Bound(NamedTuple):
     """A sampler that gathers features, and what it was made from."""
 
-    sampler: Sampler
+    sampler: Sampler | TableSampler
     features: Features
     setup: Setup
     threads: int
@@ -37,6 +38,8 @@ class Loader(EpochLoader):
     _LINKS: ClassVar[bool]
     _passed: frozenset[str]
     """The names of the constructor's parameters that the caller gave a value."""
+    _other_backend: Backend | None = None
+    """For data that is not the sampler's."""
     _caller_filters = False
     """Whether `collate_fn` leaves `filter_fn` to its caller."""
 
@@ -45,6 +48,9 @@ class Loader(EpochLoader):
         # effect, since Ray Train and Accelerate call only `collate_fn`.
         if name == "filter_per_worker" and "_bound" in vars(self):
             self._caller_filters = not value
+        # A graph never changes, so new weights come as a new graph.
+        if name == "data" and isinstance(vars(self).get("data"), Graph) and "_bound" in vars(self):
+            self._sampler.data = value
         super().__setattr__(name, value)
 
     @property
@@ -54,6 +60,10 @@ class Loader(EpochLoader):
 
     def _seeds(self, setup: Setup) -> Seeds:
         raise NotImplementedError
+
+    def _dependencies(self, setup: Setup) -> tuple[Any, ...]:
+        """What else `_seeds` depends on. It is called for each batch, and prefetched ones are dropped if it differs."""
+        return ()
 
     def _sample(self, inputs: Any) -> Any:
         """Calls the sampler as PyG's loader does."""
@@ -70,7 +80,10 @@ class Loader(EpochLoader):
     def _initialize(
         self, base: Callable[..., None], keywords: dict[str, Any], distributed: Any, inputs: list[Array]
     ) -> None:
+        data = self.data
         super()._initialize(base, keywords, distributed, inputs)
+        # PyG's constructor was given a stand-in.
+        self.data = data
         # So Lightning passes on the sampler, with its policy and options, and nothing that could contradict it.
         self.__dict__.update(neighbor_sampler=self._sampler, num_neighbors=None)
         self._bound: _Bound | None = None
@@ -86,6 +99,36 @@ class Loader(EpochLoader):
         self._sampler.num_neighbors = value
 
     @property
+    def options(self) -> Any:
+        """The policy's options. A change holds from the next batch on."""
+        return self._sampler.options
+
+    @property
+    def arrays(self) -> Any:
+        """The tensors that the policy reads with `batch_array`. While there are any, nothing is prefetched."""
+        return self._sampler.arrays
+
+    @arrays.setter
+    def arrays(self, value: Any) -> None:
+        self._sampler.arrays = value
+
+    @property
+    def _backend(self) -> Backend:
+        sampler = checked_sampler(self._sampler)
+        if is_same_data(self.data, sampler.data):
+            return sampler._backend_of(self.data)
+        if self._other_backend is None or self._other_backend.data is not self.data:
+            self._other_backend = sampler._backend_of(self.data)
+        return self._other_backend
+
+    @property
+    def _has_arrays(self) -> bool:
+        return bool(self._sampler.arrays)
+
+    def _begin_epoch(self) -> None:
+        checked_sampler(self._sampler)._prepare(thorough=True)
+
+    @property
     def _calls_function(self) -> bool:
         return callable(getattr(self._sampler, "policy", None))
 
@@ -93,16 +136,25 @@ class Loader(EpochLoader):
         """The host's sampler, which is made again if an argument or one of the data's attributes has changed."""
         setup = checked_sampler(self._sampler)._prepare()
         threads = max(self._threads, 1)
-        gathers = self.filter_per_worker and not self._needs_output()
-        nodes = find_features(self.data, on_edges=False) if gathers else {}
-        edges = find_features(self.data, on_edges=True) if gathers and setup.subgraph_type != "bidirectional" else {}
+        data = self._backend
+        # The host knows a graph's columns by name, and only those of the graph that it samples.
+        gathers = self._gathers and data.graph in (None, setup.source.graph)
+        nodes = data.features(on_edges=False) if gathers else {}
+        edges = data.features(on_edges=True) if gathers and setup.keeps_edge_ids else {}
         features = nodes | edges
         old = self._bound
         if old is not None and old.setup is setup and old.threads == threads and _are_current(old.features, features):
             return old
-        sampler = setup.bind(self._LINKS, threads, node_features=_rows(nodes), edge_features=_rows(edges))
+        sampler = setup.bind(
+            self._LINKS, threads, node_features=data.for_host(nodes), edge_features=data.for_host(edges)
+        )
         self._bound = _Bound(sampler, features, setup, threads)
         return self._bound
+
+    @property
+    def _gathers(self) -> bool:
+        """Whether features may be read before the caller asks for their batch."""
+        return bool(self.filter_per_worker) and not self._needs_output()
 
     def _needs_output(self) -> bool:
         """Whether the caller's code wants to see each sampler output, and may change it."""
@@ -118,22 +170,33 @@ class Loader(EpochLoader):
             inputs = (self.input_data[torch.from_numpy(self._positions(index))] for index in indices)
             return filter_fn, map(self._sample_checked, inputs)
 
-        sampler, features, setup, _ = self._bind()
-        seeds = self._seeds(setup)
-        plain = isinstance(self.data, Data)
         needs_output = self._needs_output()
-        # One draw decides the epoch, so it does not depend on how far the threads run ahead of the model's own draws.
-        rng = np.random.default_rng(seed)
-        requests = (seeds.request(self._positions(index), rng) for index in indices)
 
-        def finish(batch: Batch) -> Any:
-            metadata = seeds.metadata(batch)
-            subgraph = Subgraph.from_batch(batch, setup.subgraph_type, plain)
+        def finish(sample: Sample) -> Any:
+            plan, batch, fetched = sample
+            data = self._backend
+            metadata = plan.seeds.metadata(batch)
+            subgraph = plan.setup.subgraph(batch, self._LINKS)
+            subgraph.fetched = None if fetched is None else fetched.result()
             if needs_output or not filtered:
-                return filter_fn(subgraph.to_output(plain, metadata))
-            return self._finish(filter_data(self.data, subgraph, features, batch), metadata)
+                return filter_fn(subgraph.to_output(data.plain, metadata))
+            return self._finish(data.filter(subgraph, plan.features, batch, self.custom_cls), metadata)
 
-        return finish, sampler.prefetch(requests) if ahead else map(partial(sample_now, sampler), requests)
+        # One draw decides the epoch, so it does not depend on how far the threads run ahead of the model's own draws.
+        return finish, Samples(map(self._positions, indices), np.random.default_rng(seed), self._current_plan, ahead)
+
+    def _current_plan(self, old: Plan | None) -> Plan:
+        """`old`, unless an argument or an attribute that the policy reads has changed."""
+        setup = checked_sampler(self._sampler)._prepare()
+        dependencies = (self._has_arrays, *self._dependencies(setup))
+        if old is not None and old.setup is setup and old.dependencies == dependencies:
+            return old
+        sampler, features, setup, _ = self._bind()
+        arrays = self._sampler._arrays if self._has_arrays else None
+        # The caller's code may use the store too, so another thread does only if the caller asks for workers.
+        fetches_ahead = self._backend.fetches and self.num_workers > 0 and self._gathers
+        store = self._backend if fetches_ahead and setup.subgraph_type != "bidirectional" else None
+        return Plan(setup, dependencies, sampler, features, self._seeds(setup), arrays, store)
 
     def _sample_checked(self, inputs: Any) -> Any:
         token = TIMES_ARE_CHECKED.set(True)
@@ -157,10 +220,10 @@ class Loader(EpochLoader):
         if self.transform_sampler_output is not None:
             out = self.transform_sampler_output(out)
         subgraph = Subgraph.from_output(out)
-        for key, store in stores(self.data)[1].items():
-            if key in subgraph.edge and subgraph.edge[key] is None:
-                check_needs_no_ids(store, "the sampler's output")
-        return self._finish(filter_data(self.data, subgraph, {}, None), out.metadata)
+        for key, ids in subgraph.edge.items():
+            if ids is None and self._sampler._prepare().declared.kind != "table":
+                self._backend.check_needs_no_ids(key, "the sampler's output")
+        return self._finish(self._backend.filter(subgraph, {}, None, self.custom_cls), out.metadata)
 
     def _finish(self, out: Any, metadata: tuple[Any, ...]) -> Any:
         self._label(out, metadata)
@@ -177,11 +240,20 @@ class Loader(EpochLoader):
 
     def __getstate__(self) -> dict[str, Any]:
         # The sampler would carry a second copy of the features.
-        return vars(self) | {"_bound": None}
+        state = vars(self) | {"_bound": None, "_other_backend": None}
+        if self.data is self._sampler.data:
+            del state["data"]
+            return state
+        return state | {"data": self.data}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        vars(self).setdefault("data", self._sampler.data)
 
-def _rows(features: Features) -> dict[Any, dict[str, Any]]:
-    return {key: {name: feature.rows() for name, feature in named.items()} for key, named in features.items()}
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
 
 
 def _are_current(old: Features, new: Features) -> bool:

@@ -9,6 +9,7 @@ from .._arrays import Array
 from .._errors import Error
 from .._graph_types import EdgeType
 from .._torch import numbers
+from ._negative_policy import NegativePolicy
 from ._source import Source
 
 PairTest: TypeAlias = Callable[[Any, Any], Array]
@@ -34,19 +35,22 @@ class Candidates:
             self.nodes = self.nodes[weights[self.nodes] > 0]
             self._weights = weights[self.nodes]
             self._sums = np.cumsum(self._weights)
-        self._times = None if times is None else numbers(times).ravel()[self.nodes]
-        if self._times is not None and self._times.dtype.kind == "u":
-            self._times = self._times.astype(np.int64)
+        self._node_times = None if times is None else numbers(times).ravel()
+        if self._node_times is not None and self._node_times.dtype.kind == "u":
+            self._node_times = self._node_times.astype(np.int64)
+        self._times = None if self._node_times is None else self._node_times[self.nodes]
 
     def known(self, times: Array | None, size: int) -> Array:
         """How many exist at each time. As in PyG, the earliest stands in if none does."""
         if self._times is None or times is None:
             return np.full(size, len(self.nodes))
-        if self._times.dtype.kind == "i" and times.dtype.kind != "i":
-            # NumPy would compare them as floats, which cannot tell nanoseconds apart.
-            times = times if times.dtype.kind != "f" else np.floor(times, dtype=np.float64).clip(-(2.0**63), _LATEST)
-            times = times.astype(np.int64)
-        return np.maximum(np.searchsorted(self._times, times, side="right"), 1)
+        return np.maximum(np.searchsorted(self._times, _comparable(times, self._times), side="right"), 1)
+
+    def exist(self, nodes: Array, times: Array | None) -> Any:
+        """Whether each of any nodes exists at its time."""
+        if self._node_times is None or times is None:
+            return True
+        return self._node_times[nodes] <= _comparable(times, self._node_times)
 
     def draw(self, known: Array, rng: np.random.Generator) -> Array:
         if self._sums is None:
@@ -61,8 +65,16 @@ class Candidates:
         return int(self.nodes[rng.choice(places, p=weights / weights.sum())])
 
 
+def _comparable(times: Array, own: Array) -> Array:
+    """NumPy would compare integers with other types as floats, which cannot tell nanoseconds apart."""
+    if own.dtype.kind != "i" or times.dtype.kind == "i":
+        return times
+    times = times if times.dtype.kind != "f" else np.floor(times, dtype=np.float64).clip(-(2.0**63), _LATEST)
+    return times.astype(np.int64)
+
+
 class Negatives:
-    """Draws pairs of one edge type by a `NegativeSampling`. For triplets, the caller gives each pair's source."""
+    """Draws pairs of one edge type by a `NegativeSampling`. Triplets and a policy keep the inputs' sources."""
 
     def __init__(self, source: Source, edge_type: EdgeType, rule: Any) -> None:
         def candidates(key: str, name: str) -> Candidates:
@@ -71,7 +83,8 @@ class Negatives:
         self.rule = rule
         self._type = edge_type
         self._graph = source.graph if edge_type in source.graph.edge_types else None
-        self._sources = None if rule.is_triplet() else candidates(edge_type[0], "src_weight")
+        self.policy = None if getattr(rule, "policy", None) is None else NegativePolicy(source, edge_type, rule)
+        self._sources = None if rule.is_triplet() or self.policy else candidates(edge_type[0], "src_weight")
         self._targets = candidates(edge_type[2], "dst_weight")
 
     def _is_positive(self, src: Any, dst: Array, is_input: PairTest | None) -> Array:
@@ -81,10 +94,15 @@ class Negatives:
         return taken if is_input is None else taken | is_input(src, dst)
 
     def draw(
-        self, src: Array, times: Array | None, is_input: PairTest | None, rng: np.random.Generator
+        self, src: Array, times: Array | None, inputs: int, is_input: PairTest | None, rng: np.random.Generator
     ) -> tuple[Array, Array]:
-        """A pair for each of `src`, whose values count only if sources are not drawn."""
-        src, dst, left = src.copy(), np.empty_like(src), np.arange(len(src))
+        """A pair for each of `src`, which repeats the sources of so many `inputs` round-robin."""
+        src = src.copy()
+        dst = np.full_like(src, -1)
+        if self.policy is not None and len(src):
+            table = self.policy.sample(src[:inputs], None if times is None else times[:inputs], rng)
+            self._take(table, src, dst, times, is_input)
+        left = np.flatnonzero(dst < 0)
         known = self._targets.known(times, len(src))
         for _ in range(_ROUNDS):
             if self._sources is not None:
@@ -97,6 +115,16 @@ class Negatives:
             src[slot], allowed = self._source_with_free_targets(int(src[slot]), is_input)
             dst[slot] = self._targets.draw_among(allowed, known[slot], rng)
         return src, dst
+
+    def _take(self, table: Array, src: Array, dst: Array, times: Array | None, is_input: PairTest | None) -> None:
+        """Gives each input the first nodes of its row that can be negatives."""
+        rows, columns = np.nonzero(table >= 0)
+        nodes = table[rows, columns]
+        usable = ~self._is_positive(src[rows], nodes, is_input)
+        usable &= self._targets.exist(nodes, None if times is None else times[rows])
+        rows = rows[usable]
+        slots = (np.arange(len(rows)) - np.searchsorted(rows, rows)) * len(table) + rows
+        dst[slots[slots < len(dst)]] = nodes[usable][slots < len(dst)]
 
     def _source_with_free_targets(self, first: int, is_input: PairTest | None) -> tuple[int, Array]:
         """`first`, or another source if it has an edge to every target, and the places of the targets that are free."""

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch_geometric import loader as pyg
-from torch_geometric.data import Data
 
 from .._arrays import Array
 from .._errors import Error
@@ -15,14 +14,19 @@ from .._functions import Function
 from .._plugin import Offer
 from .._torch import numbers
 from ._arguments import choose_sampler, input_times, per_input, records_passed
+from ._backend import Backend
+from ._backends import backend
+from ._ids import NODE, checked_ids
 from ._loader import Loader
-from ._sampler import NeighborSampler, Setup
+from ._sampler import NeighborSampler
 from ._seeds import NodeSeeds
-from ._source import NODE, checked_ids, stores
+from ._setup import Setup
 
 
 class NeighborLoader(Loader, pyg.NeighborLoader):
     """`torch_geometric.loader.NeighborLoader`, with its arguments and its batches.
+
+    `data` may also be a `tensorcell.Graph`, and `input_nodes` the name of a mask among the nodes' attributes.
 
     `policy` is a standard sampler's name, `plugin["name"]` or a function. Keywords that are not PyTorch's go to
     `NeighborSampler`. `num_workers` counts threads; without it, a function runs on the calling thread, with no
@@ -38,7 +42,7 @@ class NeighborLoader(Loader, pyg.NeighborLoader):
     def __init__(
         self,
         data: Any,
-        num_neighbors: Any,
+        num_neighbors: Any = None,
         input_nodes: Any = None,
         input_time: Any = None,
         replace: bool = False,
@@ -70,15 +74,19 @@ class NeighborLoader(Loader, pyg.NeighborLoader):
             "weight_attr": weight_attr,
             "policy": policy,
         }
+        if named := [name for name in ("exclude_links", "rev_edge_type") if name in kwargs]:
+            raise Error(f"`{named[0]}` is for a LinkNeighborLoader; nodes have no links to exclude")
         sampler = choose_sampler(data, neighbor_sampler, arguments, kwargs, self._passed)
-        node_type, nodes, masked = node_inputs(data, input_nodes)
+        self.data = data
+        held = sampler._backend_of(data)
+        node_type, nodes, masked = node_inputs(held, input_nodes)
         seeds = torch.from_numpy(nodes)
         base = partial(
             pyg.NodeLoader.__init__,
             self,
-            data,
+            held.stand_in(),
             sampler,
-            input_nodes=seeds if isinstance(data, Data) else (node_type, seeds),
+            input_nodes=seeds if held.plain else (node_type, seeds),
             input_time=input_times(input_time, "input_time", len(nodes), sampler),
             input_id=seeds if masked and input_id is None else per_input(input_id, "input_id", len(nodes)),
             transform=transform,
@@ -114,18 +122,31 @@ class NeighborLoader(Loader, pyg.NeighborLoader):
 
 def node_inputs(data: Any, given: Any, name: str = "input_nodes") -> tuple[str, Array, bool]:
     """The type of the input nodes, their ids, and whether they came as a mask."""
-    nodes = stores(data)[0]
-    if isinstance(data, Data):
+    held = backend(data)
+    nodes = held.node_counts
+    if held.plain:
         given = (NODE, given)
     elif isinstance(given, str):
         given = (given, None)
     if not (isinstance(given, tuple | list) and len(given) == 2 and isinstance(given[0], str) and given[0] in nodes):
         raise Error(f"`{name}` must be a node type or (node type, nodes); the data has {list(nodes)}")
     node_type = given[0]
-    count = nodes[given[0]].num_nodes or 0
+    count = nodes[node_type]
+    if isinstance(given[1], str):
+        given = (node_type, _mask(held, node_type, given[1], name))
     ids = np.arange(count) if given[1] is None else numbers(given[1])
     if ids.dtype != bool:
         return node_type, checked_ids(ids, name, count), False
     if ids.size != count:
         raise Error(f"`{name}` is a mask of shape {list(ids.shape)}, but there are {count} nodes")
     return node_type, np.flatnonzero(ids), True
+
+
+def _mask(data: Backend, node_type: str, attribute: str, name: str) -> Array:
+    if (values := data.node_attribute(node_type, attribute)) is None:
+        raise Error(f"`{name}` names {attribute!r}, but the nodes have no such attribute")
+    mask = numbers(values)
+    # A file may hold a mask as numbers.
+    if mask.dtype != bool and not np.isin(mask, (0, 1)).all():
+        raise Error(f"`{name}` names {attribute!r}, which is no mask: it has other values than 0 and 1")
+    return mask.astype(bool, copy=False)

@@ -1,14 +1,19 @@
 """A sampled subgraph as tensors, between the host's batch and the output of a PyG sampler."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch_geometric.sampler import HeteroSamplerOutput, SamplerOutput
 
 from .._batch import Batch
 from .._errors import Error
-from ._source import EDGE, NODE
+from .._torch import COLUMN_PREFIX
+from ._ids import EDGE, NODE
+
+NO_IDS = torch.empty(0, dtype=torch.int64)
+NO_EDGES = torch.empty((2, 0), dtype=torch.int64)
 
 
 @dataclass(slots=True)
@@ -25,6 +30,8 @@ class Subgraph:
     num_sampled_edges: dict[Any, Any] | None
     node_columns: dict[Any, dict[str, Any]]
     edge_columns: dict[Any, dict[str, Any]]
+    fetched: dict[Any, dict[str, Any]] | None = None
+    """Its rows of a feature store's tensors, if they were fetched ahead."""
 
     @classmethod
     def from_batch(cls, batch: Batch, subgraph_type: str, plain: bool) -> Self:
@@ -45,6 +52,35 @@ class Subgraph:
             raise Error("`subgraph_type` cannot be 'bidirectional' with a `policy` that gives a value for each edge")
         # PyG knows which edge types are each other's reverse, and which edges keep an id.
         return cls.from_output(subgraph.to_output(plain, None).to_bidirectional())
+
+    def describe_nodes(self, key: str, target: Any) -> None:
+        """Gives a batch's store of one node type what the sampler knows about its nodes."""
+        if "n_id" not in target:
+            target["n_id"] = self.node.get(key, NO_IDS)
+        target["batch"] = self.batch and self.batch.get(key)
+        target["num_sampled_nodes"] = self.num_sampled_nodes and self.num_sampled_nodes.get(key)
+        for name, column in self.node_columns.get(key, {}).items():
+            target[COLUMN_PREFIX + name] = column
+
+    def describe_edges(self, key: Any, target: Any) -> None:
+        """The same for one edge type, apart from the edges' ends."""
+        if "e_id" not in target:
+            target["e_id"] = self.edge.get(key, NO_IDS)
+        target["num_sampled_edges"] = self.num_sampled_edges and self.num_sampled_edges.get(key)
+        for name, column in self.edge_columns.get(key, {}).items():
+            target[COLUMN_PREFIX + name] = column
+
+    def reordered(self, key: Any, order: Any) -> Self:
+        """The edges of one type alone, permuted. They keep their counts by hop only if the hops stay apart."""
+        ids = self.edge.get(key, NO_IDS)
+        hops = self.num_sampled_edges and self.num_sampled_edges.get(key)
+        return replace(
+            self,
+            ends={key: self.ends.get(key, NO_EDGES)[:, order]},
+            edge={key: None if ids is None else ids[order]},
+            num_sampled_edges={key: hops} if hops and _keeps_hops(order, hops) else None,
+            edge_columns={key: {name: column[order] for name, column in self.edge_columns.get(key, {}).items()}},
+        )
 
     def to_output(self, plain: bool, metadata: Any) -> Any:
         """The policy's columns come along as `node_columns` and `edge_columns`."""
@@ -93,4 +129,10 @@ class Subgraph:
 
 
 def _tensors(arrays: dict[Any, Any]) -> dict[Any, Any]:
-    return {key: torch.from_numpy(array) for key, array in arrays.items()}
+    return {key: None if array is None else torch.from_numpy(array) for key, array in arrays.items()}
+
+
+def _keeps_hops(order: Any, counts: list[int]) -> bool:
+    """Whether a permutation leaves each edge among those of its hop."""
+    hops = np.repeat(np.arange(len(counts)), counts)
+    return len(hops) == len(order) and np.array_equal(hops[order.numpy()], hops)
