@@ -14,6 +14,14 @@ Array: TypeAlias = NDArray[Any]
 
 def as_array(value: Any, name: str, dtype: str | None = None) -> Array:
     """An array, a DLPack tensor or nested lists. It is copied only if its layout demands it; `dtype` is for lists."""
+    array = as_strided_array(value, name, dtype)
+    if array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative:
+        return array
+    return np.array(array, array.dtype.newbyteorder("="), order="C")
+
+
+def as_strided_array(value: Any, name: str, dtype: str | None = None) -> Array:
+    """Like `as_array`, in whatever layout it has."""
     try:
         if isinstance(value, np.ndarray | np.generic):
             array = np.asarray(value)
@@ -26,9 +34,7 @@ def as_array(value: Any, name: str, dtype: str | None = None) -> Array:
             array = np.asarray(value, dtype)
     except (TypeError, ValueError, OverflowError, BufferError, RuntimeError) as error:
         raise Error(f"{name} cannot be read as an array: {error}") from None
-    if array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative:
-        return array
-    return np.array(array, array.dtype.newbyteorder("="), order="C")
+    return array
 
 
 def as_ids(value: Any, name: str) -> Array:

@@ -178,9 +178,17 @@ class Graph:
         graph._kinds = {name: kept.get(name, set()) | reader.kinds.get(name, set()) for name in kept | reader.kinds}
         return graph
 
-    def save(self, path: PathLike) -> None:
-        """Replaces a `.tcgraph` file atomically."""
-        self._native.save(as_path(path))
+    def save(self, path: PathLike, indexes: Sequence[str] = ()) -> None:
+        """Replaces a `.tcgraph` file atomically.
+
+        Processes that load it share the `indexes` that it stores, and need not build them. Each is "out",
+        "weight=COLUMN", "time=COLUMN" or "edge-ids", or those of one sampler joined by commas, as in "out,time=t".
+        """
+        self._native.save(as_path(path), as_names(indexes, "indexes"))
+
+    def verify(self) -> None:
+        """Raises an error if any part of its `.tcgraph` file is damaged. Otherwise each is checked when first read."""
+        self._native.verify()
 
     @property
     def node_types(self) -> list[str]:
@@ -206,18 +214,25 @@ class Graph:
 
     def node_columns(self, node_type: str | None = None) -> list[str]:
         """The names of the nodes' columns."""
-        return [name for name, _ in self._native.node_data(self._nodes.index(node_type))]
+        return self._native.node_columns(self._nodes.index(node_type))
 
     def edge_columns(self, edge_type: EdgeType | str | None = None) -> list[str]:
         """The names of the edges' columns."""
         return self._native.edge_columns(self._edges.index(edge_type))
 
-    def node_data(self, name: str, node_type: str | None = None) -> Array:
-        """A column of the nodes, as a read-only view."""
-        columns = dict(self._native.node_data(self._nodes.index(node_type)))
-        if not isinstance(name, str) or name not in columns:
-            raise Error(f"unknown node column {name!r}; the graph has {list(columns)}")
-        return columns[name]
+    def node_data(self, name: str, node_type: str | None = None, nodes: Any = None) -> Array:
+        """A column of the nodes, as a read-only view, for which all of it is verified. Or a copy of some `nodes`' rows."""
+        ids = None if nodes is None else as_id_list(nodes, "nodes")
+        return self._native.node_data(self._nodes.index(node_type), _column_name(name), ids)
+
+    def edge_data(self, name: str, edge_type: EdgeType | str | None = None, edges: Any = None) -> Array:
+        """A column of the edges, read-only and in the order of their numbers. Or a copy of some `edges`' rows."""
+        ids = None if edges is None else as_id_list(edges, "edges")
+        return self._native.edge_data(self._edges.index(edge_type), _column_name(name), ids)
+
+    def edges(self, edge_type: EdgeType | str | None = None) -> Array:
+        """The source and the target of each edge, as a new int64 array of shape [2, edges]."""
+        return self._native.edge_pairs(self._edges.index(edge_type))
 
     def edges_between(self, u: Any, v: Any, edge_type: EdgeType | str | None = None) -> tuple[Array, Array]:
         """All edges between the pairs, as `(pair, edge)`: `edge[i]` runs from `u[pair[i]]` to `v[pair[i]]`."""
@@ -279,6 +294,12 @@ class _ColumnReader:
             self.kinds.setdefault(str(key), set()).add(kind)
             columns.append((str(key), values))
         return columns
+
+
+def _column_name(name: Any) -> str:
+    if not isinstance(name, str):
+        raise Error(f"a column's name must be text, not {type(name).__name__}")
+    return name
 
 
 def _node_type(name: str, count: Any, columns: _Named) -> tuple[str, int | None, _Named, None]:

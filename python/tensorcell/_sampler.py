@@ -55,7 +55,8 @@ class Sampler:
             Without it, a function runs on the calling thread, when its batch is asked for.
         limits: On each batch. By default, those that the plugin was loaded with.
         node_features: `{name: array}`, or on a typed graph `{type: {name: array}}`, of any dtype and trailing shape.
-            Each batch gets its nodes' rows, gathered on the sampling threads. Contiguous arrays are borrowed.
+            Each batch gets its nodes' rows, gathered on the sampling threads. A list of names, or a name in place of an
+            array, means the graph's own columns. Arrays are borrowed, and a mapped one pickles as its file's path.
         edge_features: The same for edges.
         options: The sampler's own. They may be keywords too, unless one of the arguments here has their name.
     """
@@ -79,8 +80,8 @@ class Sampler:
         edge_types: Sequence[EdgeType | str] | None = None,
         threads: int | None = None,
         limits: Limits | None = None,
-        node_features: Mapping[str, Any] | None = None,
-        edge_features: Mapping[Any, Any] | None = None,
+        node_features: Mapping[str, Any] | Sequence[str] | None = None,
+        edge_features: Mapping[Any, Any] | Sequence[str] | None = None,
         options: Mapping[str, Option] | None = None,
         **more_options: Option,
     ) -> None:
@@ -96,8 +97,8 @@ class Sampler:
         by_type = isinstance(fanout, Mapping)
         self.graph = graph
         self._time_kind = column_kind(graph._kinds.get(time, set()) if time else set(), time)
-        self._node_features = Features(node_features, graph._nodes)
-        self._edge_features = Features(edge_features, edges)
+        self._node_features = Features(node_features, graph, graph._nodes)
+        self._edge_features = Features(edge_features, graph, edges)
         followed = () if edge_types is None else as_items(edge_types, "edge_types", "a list of edge types")
         settings = {
             "fanout": None if by_type or fanout is None else as_fanout(fanout),
@@ -130,7 +131,7 @@ class Sampler:
         self._settings = settings
         self._plugin, plugin, name = resolve_sampler(sampler)
         self._prefetches = self._plugin is None or settings["threads"] is not None
-        features = {"node_features": self._node_features.as_bytes(), "edge_features": self._edge_features.as_bytes()}
+        features = {"node_features": self._node_features.for_host(), "edge_features": self._edge_features.for_host()}
         self._native = _native.Sampler(self.graph._native, plugin, name, settings | features)
         self._requests = RequestReader(self.graph, self._native.seed_type, self._time_kind)
 

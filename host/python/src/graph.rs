@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 
 use pyo3::prelude::*;
 use tensorcell::sampling::{self, Columns, Direction, EdgeType, Edges, Index, NodeType, node_count_for};
-use tensorcell::{Cancel, GraphOptions, NodeIds, Tensor};
+use tensorcell::{Cancel, GraphOptions, GraphSaveOptions, NodeIds, Tensor};
 
 use crate::arrays::{ReadOnlyArray, TensorArg, WritableArray};
-use crate::calls::{GilPolicy, catch_panic, run_in_background, save_in_background};
+use crate::calls::{GilPolicy, catch_panic, run_in_background, run_on_this_thread, save_in_background};
 use crate::errors::{raise, refusal};
 
 #[pyclass(frozen, module = "tensorcell._native")]
@@ -36,6 +36,19 @@ type Schema<'a> = (bool, Vec<(&'a str, usize)>, Vec<((&'a str, &'a str, &'a str)
 enum EdgeArrays {
     Pairs(TensorArg, TensorArg),
     Csc(TensorArg, TensorArg, Option<TensorArg>),
+}
+
+/// Some rows of a column, or all of it.
+#[derive(IntoPyObject)]
+enum Rows {
+    Copied(WritableArray),
+    Shared(ReadOnlyArray),
+}
+
+impl Rows {
+    fn new(ids: Option<&Tensor>) -> fn(Tensor) -> Self {
+        if ids.is_some() { |rows| Self::Copied(WritableArray(rows)) } else { |all| Self::Shared(ReadOnlyArray(all)) }
+    }
 }
 
 impl From<sampling::Graph> for Graph {
@@ -89,20 +102,26 @@ impl Graph {
         self.graph.notes().iter().map(|note| tensorcell::escape(&crate::errors::worded(note))).collect()
     }
 
-    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+    fn save(&self, py: Python<'_>, path: PathBuf, indexes: Vec<String>) -> PyResult<()> {
         let graph = self.graph.clone();
-        save_in_background(py, move || tensorcell::save_graph(&graph, path))
+        let mut options = GraphSaveOptions::default();
+        options.indexes = indexes.iter().map(|index| index.parse()).collect::<sampling::Result<_>>().map_err(raise)?;
+        save_in_background(py, move || tensorcell::save_graph_with(&graph, path, &options))
+    }
+
+    fn verify(&self, py: Python<'_>) -> PyResult<()> {
+        self.query(py, |graph, cancel| graph.verify(cancel))
     }
 
     /// The arguments that make the same graph again.
-    fn parts(&self) -> PyResult<(Vec<NodeParts<ReadOnlyArray>>, Vec<SharedEdges>)> {
+    fn parts(&self, py: Python<'_>) -> PyResult<(Vec<NodeParts<ReadOnlyArray>>, Vec<SharedEdges>)> {
+        self.verify(py)?;
         let backing = self.graph.backing();
         // Copy mapped data: Python reads the arrays later, when nothing checks whether the file was overwritten.
         let share = |tensor: &Tensor| ReadOnlyArray(if backing.is_empty() { tensor.clone() } else { tensor.copied() });
         let columns = |columns: &Columns| columns.iter().map(|(name, rows)| (name.to_string(), share(rows))).collect();
-        let nodes = |of: &NodeType| {
-            (of.name.to_string(), Some(of.count), columns(&of.columns), of.labels.clone().map(ReadOnlyArray))
-        };
+        let nodes =
+            |of: &NodeType| (of.name.to_string(), Some(of.count), columns(&of.columns), of.labels.as_ref().map(share));
         let edges = |of: &EdgeType| {
             let (offsets, neighbors, ids) = of.edges.csc();
             let csc = (share(offsets), share(neighbors), ids.map(share));
@@ -120,8 +139,22 @@ impl Graph {
         catch_panic(|| self.graph.with_columns(&by_type(nodes), &by_type(edges)).map(Self::from).map_err(raise))
     }
 
-    fn node_data(&self, node_type: usize) -> Vec<(String, ReadOnlyArray)> {
-        shared(&self.graph.node_types()[node_type].columns)
+    fn node_columns(&self, node_type: usize) -> Vec<String> {
+        self.graph.node_types()[node_type].columns.iter().map(|(name, _)| name.to_string()).collect()
+    }
+
+    fn node_data(&self, py: Python<'_>, node_type: usize, name: &str, nodes: Option<TensorArg>) -> PyResult<Rows> {
+        let nodes = nodes.as_ref().map(|nodes| &nodes.0);
+        self.query(py, |graph, cancel| graph.node_data(node_type, name, nodes, cancel)).map(Rows::new(nodes))
+    }
+
+    fn edge_data(&self, py: Python<'_>, edge_type: usize, name: &str, ids: Option<TensorArg>) -> PyResult<Rows> {
+        let ids = ids.as_ref().map(|ids| &ids.0);
+        self.query(py, |graph, cancel| graph.edge_data(edge_type, name, ids, cancel)).map(Rows::new(ids))
+    }
+
+    fn edge_pairs(&self, py: Python<'_>, edge_type: usize) -> PyResult<WritableArray> {
+        self.query(py, |graph, cancel| graph.edge_pairs(edge_type, cancel)).map(WritableArray)
     }
 
     fn edge_columns(&self, edge_type: usize) -> Vec<String> {
@@ -170,8 +203,8 @@ impl Graph {
         (graph.is_plain(), nodes.collect(), edges.collect())
     }
 
-    fn labels(&self, node_type: usize) -> Option<ReadOnlyArray> {
-        self.graph.node_types().get(node_type)?.labels.clone().map(ReadOnlyArray)
+    fn labels(&self, py: Python<'_>, node_type: usize) -> PyResult<Option<ReadOnlyArray>> {
+        Ok(self.query(py, |graph, cancel| graph.labels(node_type, cancel))?.map(ReadOnlyArray))
     }
 
     /// The fast path for one edge. On `None`, Python falls back to `has_edges`, which can build an index and report a
@@ -233,6 +266,15 @@ impl Graph {
 impl Graph {
     fn edges(&self, edge_type: usize) -> &Edges {
         &self.graph.edge_types()[edge_type].edges
+    }
+
+    /// Runs work that may read a whole array.
+    fn query<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&sampling::Graph, &Cancel) -> sampling::Result<T> + Send,
+    ) -> PyResult<T> {
+        run_on_this_thread(py, |cancel| work(&self.graph, cancel).map_err(raise))
     }
 
     fn read_scalar<T>(&self, query: impl FnOnce() -> sampling::Result<T>) -> PyResult<Option<T>> {

@@ -4,7 +4,8 @@ use std::num::NonZero;
 
 use pyo3::prelude::*;
 use tensorcell::sampling::{
-    self, Columns, EpochOptions, Exclusion, Expansion, Fanout, Feature, Sample, SamplerKind, Seeds,
+    self, Columns, EpochOptions, Exclusion, Expansion, Fanout, Feature, FeatureSource, Sample, SamplerKind, Seeds,
+    Strided,
 };
 use tensorcell::{Cancel, escape};
 
@@ -43,14 +44,32 @@ struct Settings {
     edge_types: Option<Vec<usize>>,
     threads: Option<NonZero<usize>>,
     limits: Option<Limits>,
-    node_features: Vec<(usize, String, TensorArg)>,
-    edge_features: Vec<(usize, String, TensorArg)>,
+    node_features: Vec<(usize, String, Source)>,
+    edge_features: Vec<(usize, String, Source)>,
     options: Vec<(String, String)>,
+}
+
+/// A column's name. Or an array's memory, the offset of its first element, and each axis's size and stride.
+#[derive(FromPyObject)]
+enum Source {
+    Column(String),
+    Strided(TensorArg, usize, Vec<(usize, isize)>),
+}
+
+impl From<Source> for FeatureSource {
+    fn from(source: Source) -> Self {
+        match source {
+            Source::Column(name) => Self::Column(name.into()),
+            Source::Strided(memory, first, axes) => {
+                Self::Strided(Strided { bytes: memory.0.bytes().clone(), first, axes })
+            }
+        }
+    }
 }
 
 impl From<Settings> for sampling::Settings {
     fn from(given: Settings) -> Self {
-        let feature = |(of, name, rows): (usize, String, TensorArg)| Feature { of, name: name.into(), rows: rows.0 };
+        let feature = |(of, name, rows): (usize, String, Source)| Feature { of, name: name.into(), rows: rows.into() };
         let mut settings = Self::default();
         settings.fanout = given.fanout.map(Fanout::Each).or(given.fanout_by_type.map(Fanout::ByType));
         settings.weight = given.weight.map(Into::into);
@@ -65,8 +84,8 @@ impl From<Settings> for sampling::Settings {
         settings.repeat_seeds = !given.merge_seeds;
         settings.edge_types = given.edge_types;
         settings.threads = given.threads;
-        settings.node_features = given.node_features.into_iter().map(feature).collect();
-        settings.edge_features = given.edge_features.into_iter().map(feature).collect();
+        settings.node_features_from = given.node_features.into_iter().map(feature).collect();
+        settings.edge_features_from = given.edge_features.into_iter().map(feature).collect();
         settings.options = given.options;
         settings
     }

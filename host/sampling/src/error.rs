@@ -46,6 +46,14 @@ pub enum Error {
     /// The file that the graph is mapped from has changed.
     #[error(transparent)]
     Overwritten(#[from] tensorcell_ir::Overwritten),
+    /// A part of the graph's file failed its check when it was first read.
+    #[error("{}: the graph file is damaged: {how}", path.display())]
+    Damaged {
+        /// The file.
+        path: std::path::PathBuf,
+        /// What is wrong.
+        how: &'static str,
+    },
     /// The caller cancelled.
     #[error("cancelled")]
     Cancelled,

@@ -35,11 +35,6 @@ fn topology(graph: &Graph) -> impl Iterator<Item = u64> {
     graph.edge_types().iter().map(|of| of.edges.incoming.id)
 }
 
-fn slots_of(edges: &Edges, ids: &Ints, cancel: &Cancel) -> Result<Vec<usize>> {
-    let by_id = if ids.len() == 0 { None } else { edges.slots_by_id(cancel)? };
-    Ok(memory::collect((0..ids.len()).map(|at| by_id.map_or(ids.get(at), |slots| slots.get(ids.get(at))))))
-}
-
 impl Exclusion {
     /// Takes the index of an edge type with the ids of its edges to leave out.
     ///
@@ -55,7 +50,7 @@ impl Exclusion {
                 by_seed.push((*index, ids.clone()));
             } else {
                 let ids = checked_ids(ids, edges.len(), "exclude")?;
-                slots[*index].extend(graph.backing().reading_throttled(|| slots_of(edges, &ids, cancel))??);
+                slots[*index].extend(graph.backing().reading_throttled(|| edges.slots_of(ids.to_indices(), cancel))??);
             }
         }
         let slots = slots.into_iter().map(|mut slots| {
@@ -132,7 +127,7 @@ impl BatchExclusion {
         for (index, ids) in by_seed {
             let edges = &graph.edge_types()[*index].edges;
             let (rows, ids) = listed(edges, ids)?;
-            own[*index].extend(rows.into_iter().zip(slots_of(edges, &ids, cancel)?));
+            own[*index].extend(rows.into_iter().zip(edges.slots_of(ids.to_indices(), cancel)?));
         }
         if links {
             check_linked_groups(seeds)?;
@@ -177,27 +172,18 @@ impl BatchExclusion {
         }
         let lists: &Adjacency = edges.adjacency(direction, time_column, cancel)?;
         let slots = lists.slots(edges, cancel)?;
-        let index_of = |slot: usize| {
-            let Some(slots) = slots else { return slot };
-            let [source, target] = edges.ends(slot);
-            let (node, neighbor) = if direction == Direction::In { (target, source) } else { (source, target) };
-            let wanted = (time_column.map(|time_column| time_column.timestamp(slot, neighbor)), slot);
-            let mut range = lists.list(node);
-            while !range.is_empty() {
-                let middle = range.start.midpoint(range.end);
-                let found = (lists.timestamps.as_ref().map(|timestamps| timestamps[middle]), slots.get(middle));
-                range = if found < wanted { middle + 1..range.end } else { range.start..middle };
-            }
-            range.start
-        };
+        let indices_of = |slots: &[usize]| edges.indices_of(slots, direction, time_column, cancel);
         if let Some(shared) = self.shared.as_ref().filter(|shared| !shared.slots[edge_type].is_empty()) {
             let excluded = &shared.slots[edge_type];
-            let build = || sorted(excluded.iter().map(|&slot| index_of(slot)), cancel);
+            let build = || sorted(indices_of(excluded)?.into_iter(), cancel);
             found.shared =
                 Some(if slots.is_none() { excluded } else { shared.indices.get(&lists.id, cancel, build)? }.clone());
         }
         if let own @ [_, ..] = self.own_slots(edge_type) {
-            let build = || sorted(own.iter().map(|&(seed, slot)| (seed, index_of(slot))), cancel);
+            let build = || {
+                let indices = indices_of(&memory::collect(own.iter().map(|&(_, slot)| slot)))?;
+                sorted(own.iter().map(|&(seed, _)| seed).zip(indices), cancel)
+            };
             found.own = Some(self.own_indices.get(&lists.id, cancel, build)?.clone());
         }
         Ok(found)

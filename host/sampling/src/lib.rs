@@ -17,6 +17,7 @@ mod memory;
 mod pool;
 mod prefetch;
 mod request;
+mod residency;
 mod sampler;
 mod seeds;
 mod settings;
@@ -29,6 +30,7 @@ pub use call::{CallError, Context, FrontierKind, Hop};
 pub use epoch::{Epoch, EpochOptions};
 pub use error::{Error, Result};
 pub use exclusion::Exclusion;
+pub use features::{FeatureSource, Strided};
 pub use prefetch::PrefetchQueue;
 pub use request::Request;
 pub use sampler::Sampler;
@@ -36,8 +38,8 @@ pub use seeds::Seeds;
 pub use settings::{Fanout, Feature, Settings};
 pub use standard::standard_plugin;
 #[doc(hidden)]
-pub use store::Index;
-pub use store::{Columns, Direction, EdgeType, Edges, Graph, MAX_NODES, NodeType, node_count_for};
+pub use store::{CHECKSUM_BLOCK, Index, Pager, StoredEdges};
+pub use store::{Columns, Direction, EdgeType, Edges, Graph, IndexSpec, MAX_NODES, NodeType, node_count_for};
 pub use tensorcell_base::cpu::default_threads;
 pub use tensorcell_plugin::{Expansion, SamplerInfo, SamplerKind};
 

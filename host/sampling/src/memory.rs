@@ -1,6 +1,8 @@
 //! Large arrays, and random access to them with software prefetching.
 
+use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
+use std::path::{Path, PathBuf};
 
 use bytemuck::Pod;
 use memmap2::MmapMut;
@@ -79,6 +81,36 @@ impl From<OutOfMemory> for Error {
     }
 }
 
+thread_local! {
+    static SCRATCH_FOLDER: RefCell<Option<PathBuf>> = const { RefCell::new(None) };
+}
+
+/// Runs `work`, whose large [`Zeroed`] arrays lie in temporary files in `folder`, so that they may exceed memory.
+pub(crate) fn with_scratch_folder<T>(folder: Option<&Path>, work: impl FnOnce() -> T) -> T {
+    struct Restore(Option<PathBuf>);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            SCRATCH_FOLDER.set(self.0.take());
+        }
+    }
+    let _restore = Restore(SCRATCH_FOLDER.replace(folder.map(Into::into)));
+    work()
+}
+
+fn map_scratch_file(folder: &Path, bytes: usize) -> std::io::Result<MmapMut> {
+    let file = tempfile::tempfile_in(folder)?;
+    file.set_len(bytes as u64)?;
+    // A full disk would otherwise show as SIGBUS, when a page is written.
+    #[cfg(target_os = "linux")]
+    // SAFETY: the descriptor is open.
+    match unsafe { libc::posix_fallocate(std::os::fd::AsRawFd::as_raw_fd(&file), 0, bytes as libc::off_t) } {
+        0 => {}
+        code => return Err(std::io::Error::from_raw_os_error(code)),
+    }
+    // SAFETY: the file has no name, so nothing else changes it.
+    unsafe { MmapMut::map_mut(&file) }
+}
+
 /// An array of zeros. A large one lies in huge pages, which halves the cost of reading it at random.
 pub(crate) enum Zeroed<T> {
     Small(Vec<u64>, usize, std::marker::PhantomData<T>),
@@ -90,6 +122,12 @@ impl<T: Pod> Zeroed<T> {
         let bytes = len.saturating_mul(size_of::<T>());
         if bytes < HUGE_PAGE {
             return Ok(Self::Small(memory::zeroed(bytes.div_ceil(8)), bytes, Default::default()));
+        }
+        if let Some(folder) = SCRATCH_FOLDER.with_borrow(Clone::clone) {
+            let failed =
+                |cause| format!("{}: cannot make a temporary file of {bytes} bytes: {cause}", folder.display());
+            let map = map_scratch_file(&folder, bytes).map_err(|cause| Error::Invalid(failed(cause)))?;
+            return Ok(Self::Large(map, bytes));
         }
         let map = bytes.checked_next_multiple_of(HUGE_PAGE).and_then(|padded| MmapMut::map_anon(padded).ok());
         let map = map.ok_or(Error::OutOfMemory(bytes))?;

@@ -122,6 +122,7 @@ impl Sampler {
 
     fn draw(&self, request: &Request, cancel: &Cancel, log: &mut Vec<String>) -> Result<Sample> {
         let SamplerState { plugin, info, task, .. } = &*self.0;
+        let observation = self.graph().pager().observe();
         let context = self.context(request, cancel)?;
         let call = Call {
             task: Some(task),
@@ -138,6 +139,7 @@ impl Sampler {
             answer.map_err(|message| ErrorKind::failed(&message))?;
             guest.with_host(|context, meter| context.close(meter).map_err(|stop| context.record_failure(stop)))
         });
+        drop(observation);
         log.append(&mut outcome.log);
         match outcome.result {
             Ok(()) => outcome.host.into_sample(),
@@ -163,7 +165,7 @@ impl Sampler {
     /// A queue for jobs on this sampler's threads. Batches with features are large, so fewer of those wait.
     pub fn prefetch_queue<T: Send + 'static>(&self) -> Result<PrefetchQueue<T>> {
         let threads = self.0.threads;
-        let plain = self.setup().settings.node_features.is_empty();
+        let plain = self.setup().node_features.is_empty();
         PrefetchQueue::new(&self.0.workers, threads, if plain { 2 * threads.get() + 1 } else { threads.get() + 1 })
     }
 

@@ -73,6 +73,7 @@ impl CheckedSeeds {
                 let columns = &setup.graph.node_types()[given.node_type].columns;
                 let times = NumericColumn::find(columns, name)?.ok_or_else(missing)?;
                 let nodes = memory::copy(&self.by_type[at].nodes);
+                times.load(setup.graph.pager(), nodes.iter().map(|&node| node as usize))?;
                 self.add_times(setup, &times, nodes.iter().map(|&node| node as usize));
             }
         }

@@ -1,12 +1,15 @@
 //! How a sampler is set up, and those settings checked against a graph and a manifest.
 
 use std::num::NonZero;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use tensorcell_ir::{Name, Tensor};
 use tensorcell_plugin::{Expansion, SamplerInfo, SamplerKind};
+use tensorcell_sandbox::Cancel;
 
 use crate::error::ensure;
+use crate::features::{FeatureRows, FeatureSource};
 use crate::store::{LazyMap, NumericColumn, TimeColumn};
 use crate::{Columns, Direction, Error, Graph, Result};
 
@@ -24,13 +27,13 @@ pub enum Fanout {
 
 /// A tensor with a row for each node or edge of a type, of which each batch gets its own rows.
 #[derive(Debug, Clone)]
-pub struct Feature {
+pub struct Feature<Rows = Tensor> {
     /// The index of the node type or the edge type.
     pub of: usize,
     /// Its name in the batch.
     pub name: Name,
     /// The rows, by id. They are shared, not copied.
-    pub rows: Tensor,
+    pub rows: Rows,
 }
 
 /// What the host needs to know to run a sampler. One that makes no sense for the sampler is refused.
@@ -68,6 +71,10 @@ pub struct Settings {
     pub node_features: Vec<Feature>,
     /// Edge features to gather.
     pub edge_features: Vec<Feature>,
+    /// More node features, which are the graph's own columns or are not contiguous.
+    pub node_features_from: Vec<Feature<FeatureSource>>,
+    /// The same for edges.
+    pub edge_features_from: Vec<Feature<FeatureSource>>,
     /// The sampler's own options, as names and texts.
     pub options: Vec<(String, String)>,
 }
@@ -90,6 +97,8 @@ pub(crate) struct Setup {
     pub nodes_by_value: LazyMap<(u32, Name), Vec<u32>>,
     /// Whether some type has integer times, and whether some has float times.
     pub time_kinds: [bool; 2],
+    pub node_features: Vec<Arc<FeatureRows>>,
+    pub edge_features: Vec<Arc<FeatureRows>>,
 }
 
 impl Setup {
@@ -106,6 +115,7 @@ impl Setup {
             info.name
         );
         let fanouts = settings.fanout.as_ref().map_or(Ok(Vec::new()), |fanout| fanouts(fanout, &visible_edge_types));
+        let [node_features, edge_features] = FeatureRows::all(graph, &settings)?;
         let mut setup = Self {
             graph: graph.clone(),
             kind: info.kind,
@@ -117,11 +127,11 @@ impl Setup {
             exclude_links: settings.exclude_links.unwrap_or(info.exclude_links),
             nodes_by_value: LazyMap::default(),
             time_kinds: [false; 2],
+            node_features,
+            edge_features,
             settings,
         };
         setup.check_columns()?;
-        check_features(&setup.settings.node_features, graph.node_types().iter().map(|nodes| nodes.count), "nodes")?;
-        check_features(&setup.settings.edge_features, graph.edge_types().iter().map(|of| of.edges.len()), "edges")?;
         Ok(setup)
     }
 
@@ -152,12 +162,13 @@ impl Setup {
             }
         }
         if let Some(name) = &settings.time {
-            let what = format!("the times in column {name:?}");
             let mut kinds = [false; 2];
             for times in named("column", name, all().collect()).map_err(|error| error.in_argument("time"))? {
-                times.check_times(&what).map_err(|error| error.in_argument("time"))?;
                 kinds[usize::from(times.is_float())] = true;
             }
+            graph
+                .check_times(name, visible_edge_types, &Cancel::current())
+                .map_err(|error| error.in_argument("time"))?;
             self.time_kinds = kinds;
         }
         Ok(())
@@ -172,11 +183,7 @@ impl Setup {
     /// The times of an edge type's lists: its own, or else its neighbours'.
     pub fn time_column(&self, edge_type: usize, direction: Direction) -> Result<Option<TimeColumn>> {
         let Some(name) = &self.settings.time else { return Ok(None) };
-        let edge_type = &self.graph.edge_types()[edge_type];
-        let own = edge_type.edges.column(name)?;
-        let of_neighbors = own.is_none();
-        let times = own.or(NumericColumn::find(&self.graph.node_types()[edge_type.ends(direction).1].columns, name)?);
-        Ok(times.map(|times| TimeColumn { name: name.clone(), float: times.is_float(), times, of_neighbors }))
+        self.graph.time_column(edge_type, direction, name)
     }
 }
 
@@ -198,6 +205,7 @@ fn check_applicable(info: &SamplerInfo, settings: &Settings) -> Result<()> {
         ("disjoint", settings.disjoint && table),
         ("order", settings.sort_by_seed && table),
         ("features", table && !(settings.node_features.is_empty() && settings.edge_features.is_empty())),
+        ("features", table && !(settings.node_features_from.is_empty() && settings.edge_features_from.is_empty())),
     ];
     let misplaced = misplaced.iter().find(|(_, misplaced)| *misplaced);
     misplaced
@@ -228,15 +236,4 @@ fn fanouts(fanout: &Fanout, visible_edge_types: &[usize]) -> Result<Vec<Vec<Opti
             .map_err(|_| Error::Invalid(format!("each must be a count or -1, not {count}"))),
     };
     (0..hops).map(|hop| lists[..visible_edge_types.len()].iter().map(|counts| count(counts, hop)).collect()).collect()
-}
-
-fn check_features(features: &[Feature], counts: impl Iterator<Item = usize>, kind: &str) -> Result<()> {
-    let counts = Vec::from_iter(counts);
-    for Feature { of, name, rows } in features {
-        let count = counts.get(*of).copied();
-        let ty = rows.ty();
-        let fits = count.is_some() && rows.shape().first() == count.as_ref() && rows.dtype().bits() >= 8;
-        ensure!(fits, "feature {name:?} is {ty}, but needs a row of numbers for each of {} {kind}", count.unwrap_or(0));
-    }
-    Ok(())
 }

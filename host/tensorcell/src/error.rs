@@ -156,7 +156,7 @@ impl Error {
             Self::Sampling(error) => match error {
                 crate::sampling::Error::Plugin(_) => ErrorKind::Plugin,
                 crate::sampling::Error::Unknown { .. } | crate::sampling::Error::Options { .. } => ErrorKind::Selection,
-                crate::sampling::Error::Overwritten(_) => ErrorKind::File,
+                crate::sampling::Error::Overwritten(_) | crate::sampling::Error::Damaged { .. } => ErrorKind::File,
                 crate::sampling::Error::OutOfMemory(_) => ErrorKind::Memory,
                 _ => ErrorKind::Input,
             },

@@ -28,7 +28,9 @@ def put(sampler: Sampler, *, excludes: bool = False) -> Any:
     native = sampler.graph._native
     nodes, edges = native.parts()
     graph = _Call(_borrow_graph, [(*rest, None) for *rest, _ in nodes], edges, native.indexes())
-    return ray.put(_Call(_unpickle_sampler, sampler.__getstate__() | {"graph": graph}))
+    state = sampler.__getstate__()
+    features = {name: state[name].pickled_whole() for name in ("_node_features", "_edge_features")}
+    return ray.put(_Call(_unpickle_sampler, state | features | {"graph": graph}))
 
 
 def store_sampler(sampler: Any, exclude: Any) -> Any:

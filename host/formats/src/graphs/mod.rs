@@ -17,6 +17,7 @@ use tensorcell_base::{Message, message};
 use tensorcell_ir::{Backing, Name, Tensor};
 
 pub use self::seeds::{SeedFile, read_seeds};
+pub use self::tcgraph::BLOCK as CHECKSUM_BLOCK;
 use crate::error::at;
 use crate::{Error, Problem, file, numpy};
 
@@ -37,6 +38,9 @@ pub struct GraphFile {
     pub backing: Backing,
     /// Warnings for the user about data that was skipped.
     pub notes: Vec<Message>,
+    /// With [`Hints::defer_checksums`], the mapped arrays of a `.tcgraph` file. One that is yet to be verified comes with
+    /// the little-endian CRC-32 of each [`CHECKSUM_BLOCK`] of its bytes.
+    pub mapped_arrays: Vec<(Bytes, Option<Bytes>)>,
 }
 
 /// The nodes of one type.
@@ -128,6 +132,8 @@ pub struct Hints {
     pub header: Option<bool>,
     /// The source and the target column, by their names in the header or as `column1`, `column2` and so on.
     pub ends: Option<[String; 2]>,
+    /// Whether the caller verifies [`GraphFile::mapped_arrays`] before it reads them, so that opening need not.
+    pub defer_checksums: bool,
 }
 
 /// Reads a graph in any of the formats.
@@ -137,7 +143,7 @@ pub fn read(path: &Path, hints: &Hints, on_progress: OnProgress) -> Result<Graph
         let backing = Backing::from_iter(map);
         let graph = backing.reading(|| {
             if bytes.starts_with(tcgraph::MAGIC) || has_tcgraph_extension(path) {
-                tcgraph::decode(&bytes)
+                tcgraph::decode(&bytes, hints.defer_checksums && !backing.is_empty())
             } else if bytes.starts_with(numpy::header::MAGIC) {
                 arrays::from_array(&numpy::array::decode(&bytes)?, hints.ids)
             } else if bytes.starts_with(ZIP_MAGIC) {

@@ -267,7 +267,7 @@ fn shop() -> GraphFile {
         ids: Some(Tensor::vector(vec![2u32, 0, 1])),
     };
     let columns = vec![("w".into(), Tensor::vector(vec![0.5, 1.5, 2.5]))];
-    let edges = vec![Edges { name: "buys".into(), ends: [0, 1], layout, columns }];
+    let edges = vec![Edges { name: "buys".into(), ends: [0, 1], layout, columns, sorted: None, indexes: Vec::new() }];
     GraphFile { nodes: vec![users, items], edges, ..GraphFile::default() }
 }
 

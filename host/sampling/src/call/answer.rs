@@ -9,7 +9,7 @@ use tensorcell_sandbox::{ErrorKind, Meter};
 use super::buffers::Features;
 use super::{CallError, Context, Floats, require};
 use crate::pool::Pooled;
-use crate::{Batch, BatchEdges, BatchNodes, Columns, Direction, NONE, Result, Sample, Table, features};
+use crate::{Batch, BatchEdges, BatchNodes, Columns, Direction, NONE, Result, Sample, Table};
 
 pub(super) const MAX_COLUMNS: usize = 16;
 const MAX_NAME_BYTES: usize = 64;
@@ -161,7 +161,7 @@ impl Context {
         }
         self.close_subgraph(meter)?;
         self.charge_features(meter)?;
-        self.edges.iter().try_for_each(|builder| check_lengths(&builder.columns, builder.ids.len(), "edges"))?;
+        self.edges.iter().try_for_each(|builder| check_lengths(&builder.columns, builder.slots.len(), "edges"))?;
         let mut nodes = self.node_columns.iter().zip(&self.workspace.local_ids);
         Ok(nodes.try_for_each(|(columns, local_ids)| check_lengths(columns, local_ids.nodes.len(), "nodes"))?)
     }
@@ -169,13 +169,12 @@ impl Context {
     /// The caller asked for the features, so they are free up to the rows that their table has or that the fanouts
     /// imply. Rows beyond that, from a sampler that repeats nodes or edges, count against its memory limit.
     fn charge_features(&self, meter: &mut Meter) -> Result<(), ErrorKind> {
-        let settings = &self.setup.settings;
         let allowed = meter.workload().elements.saturating_add(self.seeds.node_count() as u64);
-        let nodes = settings.node_features.iter().map(|it| (&it.rows, self.workspace.local_ids[it.of].nodes.len()));
-        let edges = settings.edge_features.iter().map(|it| (&it.rows, self.edges[it.of].ids.len()));
+        let nodes = self.setup.node_features.iter().map(|it| (it, self.workspace.local_ids[it.of].nodes.len()));
+        let edges = self.setup.edge_features.iter().map(|it| (it, self.edges[it.of].slots.len()));
         nodes.chain(edges).try_for_each(|(table, rows)| {
-            let surplus = (rows as u64).saturating_sub(allowed.max(table.shape()[0] as u64));
-            meter.allocate((surplus as usize).saturating_mul(features::row_width(table)))
+            let surplus = (rows as u64).saturating_sub(allowed.max(table.count() as u64));
+            meter.allocate((surplus as usize).saturating_mul(table.width()))
         })
     }
 
@@ -215,15 +214,15 @@ impl Context {
             owners: self.disjoint.then(|| owners.into_vector()),
             counts: counts(first.into_iter().chain(local_ids.hop_starts.iter().copied()), ids.len()),
             columns: tensors(columns, &[ids.len()])?,
-            features: self.gather(&self.buffers.node_features[node_type], &ids)?,
+            features: self.gather(&self.buffers.node_features[node_type], &ids, false)?,
             ids: ids.into_vector(),
         })
     }
 
     fn batch_edges(&self, edge_type: usize, builder: super::EdgesBuilder) -> Result<BatchEdges> {
-        let super::EdgesBuilder { ids, mut ends, hop_starts, columns, .. } = builder;
+        let super::EdgesBuilder { slots, mut ends, hop_starts, columns, .. } = builder;
         let settings = &self.setup.settings;
-        let len = ids.len();
+        let len = slots.len();
         memory::reserve(&mut ends, len);
         for &(local, count) in &self.workspace.runs[edge_type] {
             ends.extend(std::iter::repeat_n(i64::from(local), count as usize));
@@ -232,20 +231,26 @@ impl Context {
             let (neighbors, entries) = ends.split_at_mut(len);
             neighbors.swap_with_slice(entries);
         }
+        let features = &self.buffers.edge_features[edge_type];
+        let by_slot = self.gather(features, &slots, true)?;
+        let mut ids = slots;
+        self.setup.graph.edge_types()[edge_type].edges.slots_to_ids(&mut ids)?;
         Ok(BatchEdges {
             ends: ends.into_tensor(&[2, len]),
             counts: if hop_starts.is_empty() { Vec::new() } else { counts(hop_starts.into_iter(), len) },
             columns: tensors(columns, &[len])?,
-            features: self.gather(&self.buffers.edge_features[edge_type], &ids)?,
+            features: [self.gather(features, &ids, false)?, by_slot].concat(),
             ids: ids.into_vector(),
         })
     }
 
-    fn gather(&self, features: &Features, ids: &[i64]) -> Result<Columns> {
+    /// These rows of the features that are in order of slot, or of those that are not.
+    fn gather(&self, features: &Features, rows: &[i64], by_slot: bool) -> Result<Columns> {
         features
             .iter()
+            .filter(|(feature, _)| feature.by_slot == by_slot)
             .map(|(feature, pool)| {
-                Ok((feature.name.clone(), features::gather(&feature.rows, ids, pool, &self.cancel)?))
+                Ok((feature.name.clone(), feature.gather(rows, pool, self.setup.graph.pager(), &self.cancel)?))
             })
             .collect()
     }

@@ -307,8 +307,9 @@ impl sampler_arrays::Host for Metered<'_, Context> {
 
     fn node_data(&mut self, column: String, node_type: u32) -> HostResult<u64> {
         with_arrays(self, |context, arrays| {
-            let rows = Array::shared(context.granted_rows(arrays.meter, &column, node_type)?)?;
-            Ok(arrays.insert(rows)?)
+            let rows = context.granted_rows(arrays.meter, &column, node_type)?;
+            arrays.meter.untimed(|| context.setup.graph.pager().verify(rows.bytes(), &context.cancel))?;
+            Ok(arrays.insert(Array::shared(rows)?)?)
         })
     }
 

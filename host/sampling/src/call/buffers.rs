@@ -1,16 +1,19 @@
 //! The memory that a sampler keeps from batch to batch.
 
+use std::sync::Arc;
+
 use super::frontier::Frontier;
 use super::local_ids::LocalIds;
+use crate::Result;
+use crate::features::FeatureRows;
 use crate::memory::Zeroed;
 use crate::pool::{Pool, Pooled};
 use crate::settings::Setup;
-use crate::{Feature, Result};
 use tensorcell_plugin::SamplerKind;
 
 pub(super) type Ids = Pool<Vec<i64>>;
 /// The features of one type, each with the buffers for its rows.
-pub(super) type Features = Vec<(Feature, Pool<Zeroed<u8>>)>;
+pub(super) type Features = Vec<(Arc<FeatureRows>, Pool<Zeroed<u8>>)>;
 
 /// A pool for each array of a batch, so that each buffer soon has the size that it needs.
 pub(crate) struct Buffers {
@@ -47,7 +50,7 @@ impl Buffers {
         // Enough for the batches in flight, and those that a training loop holds.
         let capacity = 2 * threads + 4;
         let pairs = |count: usize| (0..count).map(|_| [Pool::new(capacity), Pool::new(capacity)]).collect();
-        let by_type = |features: &[Feature], types: usize| {
+        let by_type = |features: &[Arc<FeatureRows>], types: usize| {
             let mut grouped = Vec::from_iter((0..types).map(|_| Features::new()));
             features.iter().for_each(|feature| grouped[feature.of].push((feature.clone(), Pool::new(threads + 3))));
             grouped
@@ -57,8 +60,8 @@ impl Buffers {
             nodes: pairs(setup.graph.node_types().len()),
             edges: pairs(setup.graph.edge_types().len()),
             table: Pool::new(capacity),
-            node_features: by_type(&setup.settings.node_features, setup.graph.node_types().len()),
-            edge_features: by_type(&setup.settings.edge_features, setup.graph.edge_types().len()),
+            node_features: by_type(&setup.node_features, setup.graph.node_types().len()),
+            edge_features: by_type(&setup.edge_features, setup.graph.edge_types().len()),
         }
     }
 

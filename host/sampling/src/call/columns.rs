@@ -5,7 +5,6 @@ use std::ops::Range;
 use tensorcell_ir::{Tensor, memory};
 use tensorcell_sandbox::{ErrorKind, Meter};
 
-use super::hops::append_edge_ids;
 use super::imports::Page;
 use super::reads::{FUEL_PER_CACHE_MISS, charge_temporary};
 use super::{CallError, Context, require};
@@ -122,7 +121,9 @@ impl Context {
         let lists = frontier.lists()?;
         let column = self.granted_of_edges(edges, name)?;
         T::check(&column, name)?;
-        let Some(by_index) = meter.untimed(|| lists.slots(edges, &self.cancel))? else {
+        let by_index = meter.untimed(|| lists.slots(edges, &self.cancel))?;
+        column.load_through(&lists.pager, by_index, || frontier.ranges(from, len))?;
+        let Some(by_index) = by_index else {
             // Prefetch all runs first, so that their cache misses overlap.
             frontier.runs(from, len, |_, run| run.step_by(16).for_each(|slot| column.prefetch(slot)));
             let mut values = Vec::with_capacity(len);
@@ -151,6 +152,7 @@ impl Context {
         self.check_nodes(node_type as usize, nodes)?;
         let column = self.granted_of_nodes(meter, name, node_type)?;
         T::check(&column, name)?;
+        column.load(self.setup.graph.pager(), nodes.iter().map(|&node| node as usize))?;
         Ok(nodes.iter().map(|&node| if node == NONE { T::MISSING } else { T::read(&column, node as usize) }).collect())
     }
 
@@ -162,7 +164,8 @@ impl Context {
         let mut indices = Vec::with_capacity(len);
         frontier.runs(from, len, |_, run| indices.extend(run));
         let mut ids = Vec::new();
-        append_edge_ids(&mut ids, &mut indices, slots, edges.ids.as_ref());
+        frontier.lists()?.append_slots(slots, &indices, &mut ids)?;
+        edges.slots_to_ids(&mut ids)?;
         Ok(ids)
     }
 
@@ -177,6 +180,7 @@ impl Context {
         let column = self.granted_of_nodes(meter, name, node_type)?;
         i64::check(&column, name)?;
         let sort = || {
+            column.verify(self.setup.graph.pager(), &self.cancel)?;
             let mut keyed = memory::collect((0..column.len()).map(|node| (column.bits(node), node as u32)));
             keyed.sort_unstable();
             Ok(memory::collect(keyed.into_iter().map(|(_, node)| node)))

@@ -10,10 +10,10 @@ use foldhash::HashMap;
 use tensorcell_ir::memory;
 use tensorcell_sandbox::ErrorKind;
 
-use super::require;
+use super::{CallError, require};
 use crate::NONE;
 use crate::exclusion::{ExcludedIndices, OwnEdge};
-use crate::memory::{prefetch, search};
+use crate::memory::prefetch;
 use crate::store::{Adjacency, with_ints};
 
 #[derive(Default)]
@@ -47,11 +47,18 @@ impl Frontier {
     }
 
     /// Looks up the neighbour lists of `self.nodes`, which the caller has filled. `timestamps` has each seed's time.
-    pub fn open(&mut self, edge_type: usize, lists: Arc<Adjacency>, timestamps: &[i64], excluded: ExcludedIndices) {
-        lists.lists(&self.nodes, &mut self.starts, &mut self.degrees);
+    pub fn open(
+        &mut self,
+        edge_type: usize,
+        lists: Arc<Adjacency>,
+        timestamps: &[i64],
+        excluded: ExcludedIndices,
+    ) -> crate::Result<()> {
+        lists.lists(&self.nodes, &mut self.starts, &mut self.degrees)?;
         if let Some(times) = &lists.timestamps {
             let mut ends = memory::copy(&self.starts);
-            search(times, &mut ends, &self.degrees, |entry, time| time <= timestamps[self.owners[entry] as usize]);
+            let is_past = |entry: usize, time| time <= timestamps[self.owners[entry] as usize];
+            lists.pager.search(times, &mut ends, &self.degrees, is_past)?;
             (0..ends.len()).for_each(|entry| self.degrees[entry] = (ends[entry] - self.starts[entry]) as u32);
         }
         self.excluded_indices = excluded.shared;
@@ -60,6 +67,7 @@ impl Frontier {
         }
         self.edge_type = edge_type;
         self.lists = Some(lists);
+        Ok(())
     }
 
     /// Finds each entry's excluded edges, and takes them off its degree.
@@ -221,6 +229,13 @@ impl Frontier {
         (entry, position)
     }
 
+    /// The runs of indices that [`runs`](Self::runs) visits.
+    pub fn ranges(&self, from: (usize, usize), limit: usize) -> Vec<Range<usize>> {
+        let mut ranges = Vec::new();
+        self.runs(from, limit, |_, run| memory::push(&mut ranges, run));
+        ranges
+    }
+
     /// Appends the neighbours that [`runs`](Self::runs) visits, and passes each run to `visit` too.
     pub fn read(
         &self,
@@ -228,10 +243,11 @@ impl Frontier {
         limit: usize,
         out: &mut Vec<u32>,
         mut visit: impl FnMut(usize, Range<usize>),
-    ) -> Result<(usize, usize), ErrorKind> {
+    ) -> Result<(usize, usize), CallError> {
         /// Lists are short and far apart, so the hardware prefetcher cannot predict the next one.
         const LISTS_AHEAD: usize = 6;
         const LINES: usize = 16;
+        self.lists()?.load_neighbors(|| self.ranges(from, limit))?;
         Ok(with_ints!(self.lists()?.neighbors, |neighbors| self.runs(from, limit, |entry, run| {
             if let Some((&start, &degree)) =
                 self.starts.get(entry + LISTS_AHEAD).zip(self.degrees.get(entry + LISTS_AHEAD))

@@ -11,9 +11,8 @@ use super::buffers::{Ids, Workspace};
 use super::frontier::prefix_reaching;
 use super::reads::{FUEL_PER_CACHE_MISS, charge_temporary};
 use super::{CallError, Context, Floats, Hop, require};
-use crate::memory::gather;
 use crate::pool::Pooled;
-use crate::store::{Int, Ints, with_ints};
+use crate::store::{Adjacency, Int, Ints, with_ints};
 use crate::{Direction, Error, NONE};
 
 /// Edges to process together, few enough to stay in the L1 and L2 caches.
@@ -52,7 +51,8 @@ impl Progress {
 
 /// The edges of one type so far.
 pub(super) struct EdgesBuilder {
-    pub ids: Pooled<Vec<i64>>,
+    /// They become ids at the end, once the columns that are in order of slot have been gathered.
+    pub slots: Pooled<Vec<i64>>,
     /// The local id of each edge's neighbour. Those of its entry are written out at the end.
     pub ends: Pooled<Vec<i64>>,
     /// How many edges there were when each hop began.
@@ -63,30 +63,26 @@ pub(super) struct EdgesBuilder {
 
 impl EdgesBuilder {
     pub fn new([ids, ends]: &[Ids; 2]) -> Self {
-        Self { ids: ids.empty(), ends: ends.empty(), hop_starts: Vec::new(), columns: Floats::new(), is_induced: false }
+        Self {
+            slots: ids.empty(),
+            ends: ends.empty(),
+            hop_starts: Vec::new(),
+            columns: Floats::new(),
+            is_induced: false,
+        }
     }
 
-    /// Appends edges by their indices, which this overwrites, and their neighbours' local ids.
-    pub fn extend(&mut self, indices: &mut [usize], locals: &[u32], slots: Option<&Ints>, ids: Option<&Ints>) {
+    /// Appends edges by their indices in `lists`, which has these `slots`, and their neighbours' local ids.
+    pub fn extend(
+        &mut self,
+        indices: &[usize],
+        locals: &[u32],
+        lists: &Adjacency,
+        slots: Option<&Ints>,
+    ) -> Result<(), Error> {
         memory::reserve(&mut self.ends, locals.len());
         self.ends.extend(locals.iter().map(|&local| i64::from(local)));
-        append_edge_ids(&mut self.ids, indices, slots, ids);
-    }
-}
-
-/// Appends the ids of the edges at these indices, which this overwrites.
-pub(super) fn append_edge_ids(out: &mut Vec<i64>, indices: &mut [usize], slots: Option<&Ints>, ids: Option<&Ints>) {
-    memory::reserve(out, indices.len());
-    if let Some(slots) = slots {
-        let found: Vec<_> =
-            with_ints!(slots, |slots| memory::collect(gather(slots, indices).map(|slot| slot.map_or(0, Int::get))));
-        indices.copy_from_slice(&found);
-    }
-    match ids {
-        Some(ids) => {
-            with_ints!(ids, |ids| out.extend(gather(ids, indices).map(|id| id.map_or(0, Int::get) as i64)))
-        }
-        None => out.extend(indices.iter().map(|&slot| slot as i64)),
+        lists.append_slots(slots, indices, &mut self.slots)
     }
 }
 
@@ -192,7 +188,7 @@ impl Context {
             self.progress.chosen = take(&mut self.progress.chosen_next);
         }
         self.workspace.local_ids.iter_mut().for_each(|local_ids| local_ids.hop_starts.push(local_ids.nodes.len()));
-        self.edges.iter_mut().for_each(|builder| builder.hop_starts.push(builder.ids.len()));
+        self.edges.iter_mut().for_each(|builder| builder.hop_starts.push(builder.slots.len()));
     }
 
     /// Opens the hop's frontier on the nodes in `hop_locals`.
@@ -247,7 +243,7 @@ impl Context {
             neighbors.clear();
             memory::reserve(neighbors, len);
             with_ints!(lists.neighbors, |all| neighbors
-                .extend(gather(all, indices).map(|node| node.map_or(NONE, |node| node.get() as u32))));
+                .extend(lists.pager.gather(all, indices)?.map(|node| node.map_or(NONE, |node| node.get() as u32))));
             check_neighbors(neighbors, self.setup.graph.node_types()[neighbor_type].count)?;
             owners.clear();
             for (&owner, &count) in hop.owners.iter().skip(first).zip(page) {
@@ -255,7 +251,7 @@ impl Context {
             }
             local_ids[neighbor_type].assign(neighbors, owners);
             if keep {
-                self.edges[hop.edge_type].extend(indices, neighbors, slots, edge_type.edges.ids.as_ref());
+                self.edges[hop.edge_type].extend(indices, neighbors, lists, slots)?;
                 memory::extend(&mut runs[hop.edge_type], hop_locals[first..].iter().copied().zip(page.iter().copied()));
             }
         }

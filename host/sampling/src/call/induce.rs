@@ -125,7 +125,7 @@ impl Context {
             meter.allocate(kept * BYTES_PER_EDGE)?;
             memory::reserve(&mut runs[index], kept);
             runs[index].extend(entries[..kept].chunk_by(PartialEq::eq).map(|run| (run[0], run.len() as u32)));
-            self.edges[index].extend(&mut indices[..kept], &neighbors[..kept], slots, edge_type.edges.ids.as_ref());
+            self.edges[index].extend(&indices[..kept], &neighbors[..kept], hop.lists()?, slots)?;
         }
         hop.close();
         Ok(())

@@ -5,8 +5,7 @@ use tensorcell_sandbox::{ErrorKind, Meter};
 use super::frontier::Frontier;
 use super::reads::{FUEL_PER_CACHE_MISS, charge_temporary, same_length};
 use super::{CallError, Context, FrontierKind, require};
-use crate::memory::{gather, search};
-use crate::store::accumulate;
+use crate::store::{Pager, accumulate};
 use crate::{Error, NONE};
 
 /// Below the total even after rounding, so that a search ends on an edge that has weight. It is negative if none has.
@@ -15,16 +14,22 @@ fn share(fraction: f64, total: f64) -> f64 {
 }
 
 /// Searches the sums that all batches share.
-fn search_shared(frontier: &Frontier, sums: &[f64], entries: &[u32], fractions: &[f64]) -> Vec<u32> {
+fn search_shared(
+    frontier: &Frontier,
+    sums: &[f64],
+    entries: &[u32],
+    fractions: &[f64],
+    pager: &Pager,
+) -> crate::Result<Vec<u32>> {
     let starts: Vec<_> = entries.iter().map(|&entry| frontier.starts[entry as usize]).collect();
     let lens: Vec<_> = entries.iter().map(|&entry| frontier.degrees[entry as usize]).collect();
     let last = |(start, &len): (&usize, &u32)| if len == 0 { usize::MAX } else { start + len as usize - 1 };
     let lasts: Vec<_> = starts.iter().zip(&lens).map(last).collect();
-    let totals = gather(sums, &lasts).map(|total| total.unwrap_or(0.0));
+    let totals = pager.gather(sums, &lasts)?.map(|total| total.unwrap_or(0.0));
     let goals: Vec<_> = totals.zip(fractions).map(|(total, &fraction)| share(fraction, total)).collect();
     let mut places = starts.clone();
-    search(sums, &mut places, &lens, |at, sum| sum <= goals[at]);
-    (0..entries.len()).map(|at| if goals[at] < 0.0 { NONE } else { (places[at] - starts[at]) as u32 }).collect()
+    pager.search(sums, &mut places, &lens, |at, sum| sum <= goals[at])?;
+    Ok((0..entries.len()).map(|at| if goals[at] < 0.0 { NONE } else { (places[at] - starts[at]) as u32 }).collect())
 }
 
 impl Context {
@@ -57,7 +62,7 @@ impl Context {
         let wanted = || runs().map(|(entry, _)| frontier.degrees[entry] as usize).sum();
         let shared = meter.untimed(|| edges.sums(lists, (name, &weights), wanted, &self.cancel))?;
         let mut positions = match shared {
-            Some(sums) => search_shared(frontier, sums, entries, fractions),
+            Some(sums) => search_shared(frontier, sums, entries, fractions, &lists.pager)?,
             None => vec![NONE; entries.len()],
         };
         if shared.is_some() && !frontier.has_excluded() {
@@ -65,6 +70,9 @@ impl Context {
         }
 
         let slots = meter.untimed(|| lists.slots(edges, &self.cancel))?;
+        let summed = runs().map(|(entry, _)| entry).filter(|&entry| shared.is_none() || has_excluded(entry));
+        let indices = |entry: usize| frontier.ranges((entry, 0), frontier.degrees[entry] as usize);
+        weights.load_through(&lists.pager, slots, || summed.flat_map(indices).collect())?;
         let mut sums = Vec::new();
         let mut done = 0;
         for (entry, count) in runs() {

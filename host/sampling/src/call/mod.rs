@@ -161,7 +161,6 @@ impl Context {
             Ok::<_, Error>((lists, excluded))
         })?;
         let timestamps = &self.seeds.timestamps[usize::from(times.is_some_and(|times| times.float))];
-        frontier.open(edge_type, lists, timestamps, excluded_indices);
-        Ok(())
+        frontier.open(edge_type, lists, timestamps, excluded_indices)
     }
 }

@@ -61,7 +61,7 @@ impl Context {
             }));
             sorted.sort_unstable_by_key(|(local, range)| (*local, range.start));
             let ranges = memory::collect(sorted.iter().map(|(_, range)| range.clone()));
-            reorder(&mut builder.ids, &ranges);
+            reorder(&mut builder.slots, &ranges);
             reorder(&mut builder.ends, &ranges);
             builder.columns.iter_mut().for_each(|(_, column)| reorder(column, &ranges));
             runs.clear();

@@ -7,7 +7,6 @@ use tensorcell_sandbox::{ErrorKind, Meter};
 use super::frontier::{Frontier, prefix_reaching};
 use super::imports::Page;
 use super::{CallError, Context, FrontierKind, require};
-use crate::memory::{gather, search};
 use crate::store::{Int, with_ints};
 use crate::{Direction, EdgeType, NONE};
 
@@ -195,7 +194,10 @@ impl Context {
         charge_temporary(meter, entries.len(), 12, FUEL_PER_CACHE_MISS)?;
         let frontier = self.frontier(which);
         let indices = frontier.scattered(entries, positions)?;
-        Ok(with_ints!(frontier.lists()?.neighbors, |all| gather(all, &indices)
+        let lists = frontier.lists()?;
+        Ok(with_ints!(lists.neighbors, |all| lists
+            .pager
+            .gather(all, &indices)?
             .map(|node| node.map_or(NONE, |node| node.get() as u32))
             .collect()))
     }
@@ -259,18 +261,12 @@ impl Context {
             edges.len()
         );
         let excluded = self.exclusion.shared_slots(index);
-        let lists = &edges.incoming;
         let slots = Vec::from_iter(slots.iter().map(|&slot| slot as usize));
-        let mut after = vec![0; slots.len()];
-        let lens = vec![lists.len() as u32; slots.len()];
-        with_ints!(lists.offsets, |offsets| search(offsets, &mut after, &lens, |at, start| start.get() <= slots[at]));
-        let ends = |at: usize, source: usize| match excluded.binary_search(&slots[at]) {
+        let [sources, targets] = edges.ends(&slots)?;
+        let ends = |at: usize| match excluded.binary_search(&slots[at]) {
             Ok(_) => (NONE, NONE),
-            Err(_) => (source as u32, after[at] as u32 - 1),
+            Err(_) => (sources[at] as u32, targets[at] as u32),
         };
-        Ok(with_ints!(lists.neighbors, |all| gather(all, &slots)
-            .enumerate()
-            .map(|(at, source)| ends(at, source.map_or(0, Int::get)))
-            .unzip()))
+        Ok((0..slots.len()).map(ends).unzip())
     }
 }

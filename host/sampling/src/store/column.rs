@@ -5,8 +5,9 @@ use std::ops::Range;
 use bytemuck::pod_read_unaligned;
 use half::{bf16, f16};
 use tensorcell_ir::{DType, Name, Tensor};
+use tensorcell_sandbox::Cancel;
 
-use super::{Int, Ints, with_ints};
+use super::{Int, Ints, Pager, with_ints};
 use crate::Result;
 use crate::error::ensure;
 use crate::memory::{PREFETCH_DISTANCE, prefetch};
@@ -69,6 +70,42 @@ impl NumericColumn {
 
     pub fn is_float(&self) -> bool {
         self.tensor.dtype().is_float()
+    }
+
+    /// Verifies all of it, before a scan.
+    pub fn verify(&self, pager: &Pager, cancel: &Cancel) -> Result<()> {
+        self.rows.iter().try_for_each(|rows| pager.verify(rows.0.bytes(), cancel))?;
+        pager.verify(self.tensor.bytes(), cancel)
+    }
+
+    /// The array that is indexed by row. With `rows`, the tensor is the caller's and is not in the graph's file.
+    fn paged(&self) -> &Tensor {
+        self.rows.as_ref().map_or(&self.tensor, |rows| &rows.0)
+    }
+
+    /// Loads these rows. One that is out of range is ignored.
+    #[inline]
+    pub fn load(&self, pager: &Pager, rows: impl Iterator<Item = usize> + Clone) -> Result<()> {
+        pager.load_rows(self.paged().bytes(), self.paged().dtype().bits() / 8, rows.map(|row| row..row.wrapping_add(1)))
+    }
+
+    /// Loads what [`extend_through`](Self::extend_through) reads for each of the ranges that `indices` gives.
+    #[inline]
+    pub fn load_through(
+        &self,
+        pager: &Pager,
+        slots: Option<&Ints>,
+        indices: impl FnOnce() -> Vec<Range<usize>>,
+    ) -> Result<()> {
+        let paged = self.paged();
+        if pager.is_ready(paged.bytes()) && slots.is_none_or(|slots| pager.is_ready(slots.0.bytes())) {
+            return Ok(());
+        }
+        let indices = indices();
+        let indices = indices.iter().cloned();
+        let Some(slots) = slots else { return pager.load_rows(paged.bytes(), paged.dtype().bits() / 8, indices) };
+        with_ints!(slots, |slots| pager.load_ranges(slots, indices.clone()))?;
+        self.load(pager, indices.flatten().map(|index| slots.get(index)))
     }
 
     #[inline]
@@ -171,6 +208,11 @@ impl NumericColumn {
         }
         let size = time.abs().to_bits() as i64;
         if time < 0.0 { -size } else { size }
+    }
+
+    /// Whether [`check_times`](Self::check_times) has to read it.
+    pub fn may_hold_invalid_times(&self) -> bool {
+        self.is_float() || self.tensor.dtype() == DType::U64
     }
 
     /// Refuses times that cannot be compared exactly. `what` names them in errors.

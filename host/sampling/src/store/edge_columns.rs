@@ -44,7 +44,10 @@ impl Edges {
     /// The columns, all in the order of the neighbours in [`csc`](Self::csc).
     pub fn csc_columns(&self, cancel: &Cancel) -> Result<Columns> {
         let arrange = |(name, column): &(Name, Tensor)| match self.rows_of(name) {
-            Some(ids) => Ok((name.clone(), in_slot_order(column, Some(ids), cancel)?)),
+            Some(ids) => {
+                self.pager().verify(ids.0.bytes(), cancel)?;
+                Ok((name.clone(), in_slot_order(column, Some(ids), cancel)?))
+            }
             None => Ok((name.clone(), column.clone())),
         };
         self.columns.iter().map(arrange).collect()

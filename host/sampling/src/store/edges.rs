@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tensorcell_ir::{Name, Tensor};
+use tensorcell_ir::{Name, Tensor, memory};
 use tensorcell_sandbox::Cancel;
 
 use super::adjacency::Adjacency;
@@ -10,7 +10,7 @@ use super::column::check_columns;
 use super::edge_columns::{ColumnIndexes, in_slot_order};
 use super::ints::filled;
 use super::lazy::{Lazy, LazyMap};
-use super::{Columns, Int, Ints, with_ints};
+use super::{Columns, Constraint, Int, Ints, Pager, with_ints};
 use crate::error::{ensure, poll};
 use crate::memory::{PREFETCH_DISTANCE, Zeroed, prefetch};
 use crate::{NONE, Result};
@@ -44,6 +44,20 @@ pub struct Edges {
     pub(super) outgoing: Arc<Lazy<Arc<Adjacency>>>,
     pub(super) slots_by_id: Arc<Lazy<Ints>>,
     pub(super) column_indexes: LazyMap<Name, Arc<ColumnIndexes>>,
+}
+
+/// The arrays of [`Edges::from_csc`], with what their file says about them.
+pub struct StoredEdges<'a> {
+    /// Where each list starts.
+    pub offsets: &'a Tensor,
+    /// The sources.
+    pub neighbors: &'a Tensor,
+    /// The id in each slot, unless the two are the same.
+    pub ids: Option<&'a Tensor>,
+    /// Whether every list is in ascending order, if that is known.
+    pub sorted: Option<bool>,
+    /// The file's arrays.
+    pub pager: &'a Pager,
 }
 
 /// The smallest node count for which all these ids are valid. `what` names an array in errors.
@@ -82,7 +96,14 @@ impl Edges {
         })?;
         let arrange = |(name, column)| Ok((name, in_slot_order(&column, ids.as_ref(), cancel)?));
         let columns = columns.into_iter().map(arrange).collect::<Result<_>>()?;
-        Self::assemble(offsets, neighbors, ids, counts[0], columns, cancel)
+        Self::assemble(
+            Adjacency::new(offsets, neighbors, None, &Pager::default())?,
+            ids,
+            None,
+            counts[0],
+            columns,
+            cancel,
+        )
     }
 
     /// The in-neighbours of `v` are `neighbors[offsets[v]..offsets[v + 1]]`, among `sources` nodes.
@@ -97,40 +118,36 @@ impl Edges {
         columns: Columns,
         cancel: &Cancel,
     ) -> Result<Self> {
-        let offsets = Ints::new(offsets, "indptr")?;
-        let neighbors = Ints::new(neighbors, "indices")?;
+        let arrays = StoredEdges { offsets, neighbors, ids, sorted: None, pager: &Pager::default() };
+        Self::from_stored(arrays, sources, columns, cancel)
+    }
+
+    /// Like [`from_csc`](Self::from_csc), but leaves it to the pager to check each block when it is first read.
+    #[doc(hidden)]
+    pub fn from_stored(arrays: StoredEdges<'_>, sources: usize, columns: Columns, cancel: &Cancel) -> Result<Self> {
+        let StoredEdges { offsets, neighbors, ids, sorted, pager } = arrays;
         let len = neighbors.len();
-        let targets = offsets.len().saturating_sub(1);
-        check_counts([sources, targets])?;
-        let rising = offsets.len() > 0 && offsets.get(0) == 0 && with_ints!(offsets, |offsets| offsets.is_sorted());
-        ensure!(
-            rising && offsets.get(targets) == len,
-            "indptr must rise from 0 to the number of indices, which is {len}"
-        );
-        neighbors.check_below(sources, "indices")?;
-        let ids = ids.map(|ids| Ints::below(ids, len, "edge ids")).transpose()?;
+        check_counts([sources, offsets.len().saturating_sub(1)])?;
+        let neighbors = pager.ints(neighbors, Constraint::Below(sources), "indices", cancel)?;
+        let offsets = pager.ints(offsets, Constraint::Offsets(len), "indptr", cancel)?;
+        let ids = ids.map(|ids| pager.ints(ids, Constraint::Below(len), "edge ids", cancel)).transpose()?;
         ensure!(
             ids.as_ref().is_none_or(|ids| ids.len() == len),
             "there must be an edge id for each of the {len} indices"
         );
         check_columns(&columns, len, "edges")?;
-        Self::assemble(offsets, neighbors, ids, sources, columns, cancel)
+        Self::assemble(Adjacency::new(offsets, neighbors, None, pager)?, ids, sorted, sources, columns, cancel)
     }
 
     fn assemble(
-        offsets: Ints,
-        neighbors: Ints,
+        incoming: Adjacency,
         ids: Option<Ints>,
+        sorted: Option<bool>,
         sources: usize,
         columns: Columns,
         cancel: &Cancel,
     ) -> Result<Self> {
-        let incoming = Adjacency::new(offsets, neighbors, None)?;
-        let mut sorted = true;
-        for node in 0..incoming.len() {
-            poll(cancel, node)?;
-            sorted = sorted && with_ints!(incoming.neighbors, |neighbors| neighbors[incoming.list(node)].is_sorted());
-        }
+        let sorted = sorted.map_or_else(|| incoming.has_sorted_lists(cancel), Ok)?;
         Ok(Self {
             incoming: incoming.into(),
             ids,
@@ -159,7 +176,18 @@ impl Edges {
         [self.sources, self.incoming.len()]
     }
 
+    /// Whether each target's sources are in ascending order.
+    pub fn is_sorted(&self) -> bool {
+        self.sorted
+    }
+
+    pub(crate) fn pager(&self) -> &Pager {
+        &self.incoming.pager
+    }
+
     /// The offsets, neighbours and ids from which [`from_csc`](Self::from_csc) makes the same edges again.
+    ///
+    /// Call [`Graph::verify`](super::Graph::verify) before reading those of a file.
     pub fn csc(&self) -> (&Tensor, &Tensor, Option<&Tensor>) {
         (&self.incoming.offsets.0, &self.incoming.neighbors.0, self.ids.as_ref().map(|ids| &ids.0))
     }
@@ -168,6 +196,7 @@ impl Edges {
     pub(crate) fn slots_by_id(&self, cancel: &Cancel) -> Result<Option<&Ints>> {
         let Some(ids) = &self.ids else { return Ok(None) };
         let slots = self.slots_by_id.get(cancel, || {
+            self.pager().verify(ids.0.bytes(), cancel)?;
             filled!(ids.len(), ids.len(), |slots| (0..ids.len()).try_for_each(|slot| {
                 slots[ids.get(slot)] = Int::of(slot);
                 poll(cancel, slot)
@@ -176,10 +205,35 @@ impl Edges {
         slots.map(Some)
     }
 
-    /// The source and the target of the edge in a slot.
-    pub(crate) fn ends(&self, slot: usize) -> [usize; 2] {
-        let target = with_ints!(self.incoming.offsets, |offsets| offsets.partition_point(|start| start.get() <= slot));
-        [self.incoming.neighbors.get(slot), target - 1]
+    /// The slots of the edges with these ids, which must be in range.
+    pub(crate) fn slots_of(&self, ids: Vec<usize>, cancel: &Cancel) -> Result<Vec<usize>> {
+        let by_id = if ids.is_empty() { None } else { self.slots_by_id(cancel)? };
+        let Some(slots) = by_id else { return Ok(ids) };
+        self.pager().look_up(slots, &ids)
+    }
+
+    /// Replaces slots, which must be in range, by the ids of their edges.
+    pub(crate) fn slots_to_ids(&self, slots: &mut [i64]) -> Result<()> {
+        let Some(ids) = &self.ids else { return Ok(()) };
+        with_ints!(ids, |ids| {
+            self.pager().load(ids, slots.iter().map(|&slot| slot as usize))?;
+            for at in 0..slots.len() {
+                prefetch(ids, slots.get(at + PREFETCH_DISTANCE).map_or(0, |&later| later as usize));
+                slots[at] = ids[slots[at] as usize].get() as i64;
+            }
+        });
+        Ok(())
+    }
+
+    /// The sources and the targets of the edges in these slots, which must be in range.
+    pub(crate) fn ends(&self, slots: &[usize]) -> Result<[Vec<usize>; 2]> {
+        let Adjacency { offsets, neighbors, pager, .. } = &*self.incoming;
+        let mut targets = memory::zeroed(slots.len());
+        let lens = memory::collect(slots.iter().map(|_| self.incoming.len() as u32));
+        // Without the first offset, which is 0, a search ends at the target itself.
+        with_ints!(offsets, |offsets| pager
+            .search(&offsets[1..], &mut targets, &lens, |at, end| end.get() <= slots[at]))?;
+        Ok([pager.look_up(neighbors, slots)?, targets])
     }
 }
 

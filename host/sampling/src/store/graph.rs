@@ -6,9 +6,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use tensorcell_base::Message;
 use tensorcell_ir::{Backing, Name, Tensor};
+use tensorcell_sandbox::Cancel;
 
 use super::column::{check_columns, merged};
-use super::{Columns, Direction, Edges, MAX_NODES};
+use super::{Columns, Direction, Edges, MAX_NODES, Pager};
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -21,7 +22,8 @@ pub struct NodeType {
     pub count: usize,
     /// Their data.
     pub columns: Columns,
-    /// The original id of each, as integers or strings, if the nodes were renumbered.
+    /// The original id of each, as integers or strings, if the nodes were renumbered. They may be mapped from a file,
+    /// unlike what [`Graph::labels`] gives.
     pub labels: Option<Tensor>,
 }
 
@@ -56,6 +58,7 @@ struct Parts {
     edge_types: Vec<EdgeType>,
     names: TypeNames,
     backing: Backing,
+    pager: Pager,
 }
 
 /// The index of each type.
@@ -76,6 +79,12 @@ impl Graph {
 
     /// Like [`new`](Self::new), for memory-mapped arrays.
     pub fn backed(node_types: Vec<NodeType>, edge_types: Vec<EdgeType>, backing: Backing) -> Result<Self> {
+        Self::paged(node_types, edge_types, backing, Pager::default())
+    }
+
+    /// Like [`backed`](Self::backed), for arrays that are verified as they are read.
+    #[doc(hidden)]
+    pub fn paged(node_types: Vec<NodeType>, edge_types: Vec<EdgeType>, backing: Backing, pager: Pager) -> Result<Self> {
         let mut names = TypeNames::default();
         for (index, NodeType { name, count, columns, labels }) in node_types.iter().enumerate() {
             ensure!(*count <= MAX_NODES, "{count} nodes of one type are more than the limit of {MAX_NODES}");
@@ -96,7 +105,7 @@ impl Graph {
             ensure!(duplicate.is_none(), "two edge types named {name:?} join the same node types");
             names.edges.entry(name.clone()).and_modify(|only| *only = None).or_insert(Some(index));
         }
-        Ok(Self { parts: Arc::new(Parts { node_types, edge_types, names, backing }), notes: Arc::default() })
+        Ok(Self { parts: Arc::new(Parts { node_types, edge_types, names, backing, pager }), notes: Arc::default() })
     }
 
     /// The same graph with more columns, which replace those of the same name. Each list is for the type with that index.
@@ -128,7 +137,7 @@ impl Graph {
             Ok(EdgeType { name: name.clone(), source: *source, target: *target, edges })
         };
         let edge_types = self.edge_types().iter().enumerate().map(edge_type).collect::<Result<_>>()?;
-        Self::backed(node_types, edge_types, self.backing().clone())
+        Self::paged(node_types, edge_types, self.backing().clone(), self.pager().clone())
     }
 
     /// The same graph with these [`notes`](Self::notes).
@@ -166,6 +175,17 @@ impl Graph {
     /// directly must do so through this.
     pub fn backing(&self) -> &Backing {
         &self.parts.backing
+    }
+
+    pub(crate) fn pager(&self) -> &Pager {
+        &self.parts.pager
+    }
+
+    /// Verifies every checksum and id of the file that it is mapped from, which reads whatever is still unread.
+    ///
+    /// Samplers and queries verify what they read. Call this before reading a column, labels or [`Edges::csc`] directly.
+    pub fn verify(&self, cancel: &Cancel) -> Result<()> {
+        self.backing().reading(|| self.pager().verify_all(cancel))?
     }
 
     /// The index of the node type with this name.

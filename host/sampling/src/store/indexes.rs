@@ -1,17 +1,18 @@
-//! Shares the indexes that one process has built with others, so that a machine holds them once.
+//! Shares the indexes that one process has built with others, directly or through a file, so that a machine holds them once.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tensorcell_ir::{Name, Tensor};
 use tensorcell_sandbox::Cancel;
 
 use super::lazy::Lazy;
-use super::{Adjacency, Columns, Direction, Edges, Ints};
+use super::{Adjacency, Columns, Constraint, Direction, Edges};
 use crate::error::ensure;
 use crate::memory::SharedArray;
 use crate::{Error, Result};
 
-/// What has been built for one order of the edges. Only the same version of this crate can read it.
+/// What has been built for one order of the edges. Files store these, so the names and meanings of the parts are fixed.
 pub struct Index {
     /// The direction of the lists.
     pub direction: Direction,
@@ -55,7 +56,17 @@ impl Edges {
 
     /// Borrows what [`indexes`](Self::indexes) gave for the same edges, in its order, in place of building it.
     #[doc(hidden)]
-    pub fn adopt(&self, Index { direction, clock, arrays, sums }: Index) -> Result<()> {
+    pub fn adopt(&self, index: Index) -> Result<()> {
+        self.adopt_from(index, false)
+    }
+
+    /// Like [`adopt`](Self::adopt), for an index from a file.
+    #[doc(hidden)]
+    pub fn adopt_stored(&self, index: Index) -> Result<()> {
+        self.adopt_from(index, true)
+    }
+
+    fn adopt_from(&self, Index { direction, clock, arrays, sums }: Index, is_stored: bool) -> Result<()> {
         let fits = |(name, array): &(Name, Tensor)| {
             array.shape() == [if name == "offsets" { self.sources + 1 } else { self.len() }]
         };
@@ -65,25 +76,32 @@ impl Edges {
         );
         let find = |part: &str| arrays.iter().find(|(name, _)| name == part).map(|(_, array)| array);
         let need = |part| find(part).ok_or_else(|| Error::Invalid(format!("an index lacks its {part}")));
-        let ints = |part| Ints::new(need(part)?, part);
         let never = &Cancel::default();
-        let lists = |offsets| Adjacency::new(offsets, ints("neighbors")?, Some(Lazy::default()));
+        let ints = |part, constraint| self.pager().ints(need(part)?, constraint, part, never);
+        let slots = |part| ints(part, Constraint::Below(self.len()));
+        let lists = |offsets| {
+            let neighbors = Constraint::Below(self.counts()[usize::from(direction == Direction::Out)]);
+            // Slots can be built later only for offsets that are known to match the edges, as a file's may not.
+            let is_lazy = find("slots").is_none() && clock.is_none() && !is_stored;
+            let slots = if is_lazy { Lazy::default() } else { slots("slots")?.into() };
+            Adjacency::new(offsets, ints("neighbors", neighbors)?, Some(slots), self.pager())
+        };
 
-        if find("offsets").is_some() {
-            self.outgoing.get(never, || lists(ints("offsets")?).map(Arc::new))?;
+        if direction == Direction::Out && clock.is_none() {
+            self.outgoing.get(never, || lists(ints("offsets", Constraint::Offsets(self.len()))?).map(Arc::new))?;
         }
         let mut own = self.adjacency(direction, None, never)?;
-        if let Some((name, float)) = clock {
+        if let Some((name, float)) = &clock {
             let mut timed = lists(own.offsets.clone())?;
             timed.timestamps = Some(SharedArray::borrow(need("timestamps")?)?);
-            own = self.column_indexes(&name).timed.get(&(direction, float), never, || Ok(timed.into()))?;
+            own = self.column_indexes(name).timed.get(&(direction, *float), never, || Ok(timed.into()))?;
         }
-        for (part, lazy) in [("slots", own.slots.as_ref()), ("slots-by-id", Some(&*self.slots_by_id))] {
-            if let Some(lazy) = lazy.filter(|_| find(part).is_some()) {
-                lazy.get(never, || ints(part))?;
-            }
+        if find("slots-by-id").is_some() {
+            self.slots_by_id.get(never, || slots("slots-by-id"))?;
         }
         sums.iter().try_for_each(|(name, sums)| {
+            // The weights were checked when they were summed.
+            self.column_indexes(name).has_valid_weights.store(true, Relaxed);
             self.column_indexes(name).sums.get(&own.id, never, || SharedArray::borrow(sums)).map(drop)
         })
     }

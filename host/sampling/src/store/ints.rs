@@ -126,6 +126,10 @@ impl Ints {
         with_ints!(self, |ints| ints[index].get())
     }
 
+    pub fn to_indices(&self) -> Vec<usize> {
+        with_ints!(self, |ints| memory::collect(ints.iter().map(|int| int.get())))
+    }
+
     /// For ids that are known to be nodes.
     pub fn to_nodes(&self) -> Vec<u32> {
         with_ints!(self, |ints| memory::collect(ints.iter().map(|id| id.get() as u32)))

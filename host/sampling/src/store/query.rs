@@ -8,7 +8,6 @@ use tensorcell_sandbox::Cancel;
 
 use super::{Adjacency, Direction, Edges, Int, Ints, with_ints};
 use crate::error::{ensure, poll};
-use crate::memory::search;
 use crate::{Error, Result};
 
 /// Pairs that are looked up together.
@@ -38,8 +37,12 @@ impl Edges {
         let source = node_below(source, sources)?;
         let target = node_below(target, targets)?;
         let (lists, outward) = self.searchable(cancel)?;
-        let (list, wanted) = if outward { (lists.list(source), target) } else { (lists.list(target), source) };
-        Ok(with_ints!(lists.neighbors, |neighbors| neighbors[list].binary_search(&Int::of(wanted)).is_ok()))
+        let (owner, wanted) = if outward { (source, target) } else { (target, source) };
+        let list = lists.load_list(owner)?;
+        with_ints!(lists.neighbors, |neighbors| {
+            lists.pager.load_ranges(neighbors, std::iter::once(list.clone()))?;
+            Ok(neighbors[list].binary_search(&Int::of(wanted)).is_ok())
+        })
     }
 
     /// Whether an edge runs from each source to the matching target. A single id is broadcast.
@@ -104,10 +107,12 @@ impl Edges {
             poll(cancel, 0)?;
             starts.clear();
             lens.clear();
-            lists.lists(owners, &mut starts, &mut lens);
+            lists.lists(owners, &mut starts, &mut lens)?;
             places.clone_from(&starts);
             with_ints!(lists.neighbors, |neighbors| {
-                search(neighbors, &mut places, &lens, |at, neighbor| neighbor.get() < wanted[at] as usize);
+                lists
+                    .pager
+                    .search(neighbors, &mut places, &lens, |at, neighbor| neighbor.get() < wanted[at] as usize)?;
                 for (at, found) in found.iter_mut().enumerate() {
                     *found = places[at] < starts[at] + lens[at] as usize
                         && neighbors[places[at]].get() == wanted[at] as usize;
@@ -122,9 +127,10 @@ impl Edges {
         memory::catch(|| {
             let [sources, targets] = self.pairs(sources, targets)?;
             let found = self.slots_between(&sources, &targets, cancel)?;
-            let id = |slot| self.ids.as_ref().map_or(slot, |ids| ids.get(slot));
+            let mut ids = memory::collect(found.iter().map(|&(_, slot)| slot as i64));
+            self.slots_to_ids(&mut ids)?;
             let pairs = memory::collect(found.iter().map(|&(pair, _)| pair as i64));
-            Ok([pairs, memory::collect(found.iter().map(|&(_, slot)| id(slot) as i64))].map(Tensor::vector))
+            Ok([pairs, ids].map(Tensor::vector))
         })
     }
 
@@ -135,6 +141,7 @@ impl Edges {
         targets: &[u32],
         cancel: &Cancel,
     ) -> Result<Vec<(usize, usize)>> {
+        self.incoming.load_whole_lists(targets)?;
         let mut found = Vec::new();
         // In-lists are scanned unless they are sorted, which costs no more than a hop does and needs no index.
         for (pair, (&source, &target)) in sources.iter().zip(targets).enumerate() {
@@ -157,7 +164,7 @@ impl Edges {
     #[inline]
     pub fn degree(&self, direction: Direction, node: i64, cancel: &Cancel) -> Result<usize> {
         let lists = self.adjacency(direction, None, cancel)?;
-        Ok(lists.list(node_below(node, lists.len())?).len())
+        Ok(lists.load_list(node_below(node, lists.len())?)?.len())
     }
 
     /// The degrees of these nodes, or of all, as `i64`.
@@ -165,10 +172,11 @@ impl Edges {
         let lists = self.adjacency(direction, None, cancel)?;
         memory::catch(|| {
             let Some(nodes) = nodes else {
+                lists.pager.verify(lists.offsets.0.bytes(), cancel)?;
                 return Ok(Tensor::vector(memory::collect((0..lists.len()).map(|node| lists.list(node).len() as i64))));
             };
             let mut degrees = Vec::new();
-            lists.lists(&Ints::below(nodes, lists.len(), "nodes")?.to_nodes(), &mut Vec::new(), &mut degrees);
+            lists.lists(&Ints::below(nodes, lists.len(), "nodes")?.to_nodes(), &mut Vec::new(), &mut degrees)?;
             Ok(Tensor::vector(memory::collect(degrees.into_iter().map(i64::from))))
         })
     }

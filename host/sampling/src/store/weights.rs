@@ -43,6 +43,7 @@ impl Edges {
         if indexes.is_short_lived || indexes.has_valid_weights.load(Relaxed) {
             return Ok(());
         }
+        weights.verify(self.pager(), &Cancel::current())?;
         let mut page = Vec::new();
         for first in (0..weights.len()).step_by(PAGE) {
             page.clear();
@@ -71,8 +72,20 @@ impl Edges {
                 return Ok(None);
             }
         }
-        let sums = indexes.sums.get(&lists.id, cancel, || {
-            let slots = lists.slots(self, cancel)?;
+        self.all_sums(lists, (name, weights), cancel).map(Some)
+    }
+
+    /// Like [`sums`](Self::sums), whatever it costs.
+    pub(super) fn all_sums(
+        &self,
+        lists: &Adjacency,
+        (name, weights): (&Name, &NumericColumn),
+        cancel: &Cancel,
+    ) -> Result<&[f64]> {
+        let sums = self.column_indexes(name).sums.get(&lists.id, cancel, || {
+            let slots = lists.verified_slots(self, cancel)?;
+            self.pager().verify(lists.offsets.0.bytes(), cancel)?;
+            weights.verify(self.pager(), cancel)?;
             let mut sums = Zeroed::<f64>::new(self.len())?;
             let mut page = Vec::new();
             for (at, out) in sums.chunks_mut(PAGE).enumerate() {
@@ -87,6 +100,6 @@ impl Edges {
             }
             Ok(sums.into())
         });
-        Ok(Some(sums?))
+        Ok(sums?)
     }
 }

@@ -11,7 +11,7 @@ pub use tensorcell_formats::graphs::NodeIds;
 use tensorcell_formats::graphs::{self as files, GraphFile, Hints, Layout};
 
 pub use self::samples::{load_seeds, load_seeds_with_notes, sample_arrays};
-use crate::sampling::{self, EdgeType, Edges, Graph, NodeType};
+use crate::sampling::{self, Direction, EdgeType, Edges, Graph, Index, IndexSpec, NodeType, Pager, StoredEdges};
 use crate::{Cancel, Error, FileError, FileProblem, Result};
 
 /// Called with the bytes of an edge list read so far, and the size of the file.
@@ -35,7 +35,8 @@ pub struct GraphOptions {
 
 /// Reads a text edge list, a Matrix Market file, a `.npz` or a `.npy`, or maps a `.tcgraph` file.
 ///
-/// [`Graph::notes`] says what was left out, such as a column of text.
+/// [`Graph::notes`] says what was left out, such as a column of text. A mapped `.tcgraph` file is verified as it is
+/// read, or all at once by [`Graph::verify`].
 pub fn load_graph(path: impl AsRef<Path>) -> Result<Graph> {
     load_graph_with(path, &GraphOptions::default())
 }
@@ -43,14 +44,14 @@ pub fn load_graph(path: impl AsRef<Path>) -> Result<Graph> {
 /// Like [`load_graph`], with options.
 pub fn load_graph_with(path: impl AsRef<Path>, options: &GraphOptions) -> Result<Graph> {
     let path = path.as_ref();
-    let hints = Hints { ids: options.ids, header: options.header, ends: options.ends.clone() };
+    let hints = Hints { ids: options.ids, header: options.header, ends: options.ends.clone(), defer_checksums: true };
     let mut on_progress = |done, total| options.progress.iter().for_each(|progress| progress(done, total));
     let file =
         options.cancel.during(|| files::read(path, &hints, &mut on_progress)).map_err(|error| match error.problem {
             FileProblem::Cancelled => Error::from(sampling::Error::Cancelled),
             _ => error.into(),
         })?;
-    tensorcell_ir::memory::catch(|| build(file, &options.cancel)).map_err(|error| match error {
+    tensorcell_ir::memory::catch(|| build(path, file, &options.cancel)).map_err(|error| match error {
         sampling::Error::Invalid(fault) => {
             FileError { path: Some(path.into()), problem: FileProblem::Invalid(fault.into()) }.into()
         }
@@ -58,20 +59,29 @@ pub fn load_graph_with(path: impl AsRef<Path>, options: &GraphOptions) -> Result
     })
 }
 
-fn build(GraphFile { nodes, edges, backing, notes }: GraphFile, cancel: &Cancel) -> sampling::Result<Graph> {
-    let edge_type = |files::Edges { name, ends, layout, columns, .. }| {
+fn build(path: &Path, file: GraphFile, cancel: &Cancel) -> sampling::Result<Graph> {
+    const { assert!(files::CHECKSUM_BLOCK == sampling::CHECKSUM_BLOCK) };
+    let GraphFile { nodes, edges, backing, notes, mapped_arrays } = file;
+    let pager = Pager::new(path.into(), mapped_arrays)?;
+    let edge_type = |files::Edges { name, ends, layout, columns, sorted, indexes }| {
         let counts = ends.map(|end| nodes[end].count);
         let edges = match layout {
-            Layout::Pairs([sources, targets]) => Edges::from_pairs(&sources, &targets, counts, columns, cancel),
-            Layout::Compressed { offsets, neighbors, ids } => {
-                Edges::from_csc(&offsets, &neighbors, ids.as_ref(), counts[0], columns, cancel)
+            Layout::Pairs([sources, targets]) => Edges::from_pairs(&sources, &targets, counts, columns, cancel)?,
+            Layout::Compressed { ref offsets, ref neighbors, ids } => {
+                let arrays = StoredEdges { offsets, neighbors, ids: ids.as_ref(), sorted, pager: &pager };
+                Edges::from_stored(arrays, counts[0], columns, cancel)?
             }
         };
-        Ok(EdgeType { name, source: ends[0], target: ends[1], edges: edges? })
+        for files::Index { outgoing, time, arrays, sums } in indexes {
+            let direction = if outgoing { Direction::Out } else { Direction::In };
+            edges.adopt_stored(Index { direction, clock: time, arrays, sums })?;
+        }
+        Ok(EdgeType { name, source: ends[0], target: ends[1], edges })
     };
     let edge_types = backing.reading(|| edges.into_iter().map(edge_type).collect::<sampling::Result<_>>())??;
     let node_type = |files::Nodes { name, count, columns, labels }| NodeType { name, count, columns, labels };
-    let graph = Graph::backed(nodes.into_iter().map(node_type).collect(), edge_types, backing.without_unused_files())?;
+    let graph =
+        Graph::paged(nodes.into_iter().map(node_type).collect(), edge_types, backing.without_unused_files(), pager)?;
     Ok(graph.with_notes(notes))
 }
 
@@ -80,17 +90,56 @@ pub fn check_graph_name(path: impl AsRef<Path>) -> Result<()> {
     Ok(files::check_name(path.as_ref())?)
 }
 
+/// What to save with a graph.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct GraphSaveOptions {
+    /// The indexes to store, so that processes share them and need not build them.
+    pub indexes: Vec<IndexSpec>,
+    /// Stops the saving from another thread.
+    pub cancel: Cancel,
+}
+
 /// Replaces a `.tcgraph` file atomically. Processes that load it share one copy of it in memory.
 pub fn save_graph(graph: &Graph, path: impl AsRef<Path>) -> Result<()> {
-    let nodes = |NodeType { name, count, columns, labels }| files::Nodes { name, count, columns, labels };
-    let edges = |EdgeType { name, source, target, edges }: &EdgeType| {
-        let (offsets, neighbors, ids) = edges.csc();
-        let layout = Layout::Compressed { offsets: offsets.clone(), neighbors: neighbors.clone(), ids: ids.cloned() };
-        let columns = graph.backing().reading(|| edges.csc_columns(&Cancel::current()))??;
-        let ends = [*source, *target];
-        Ok(files::Edges { name: name.clone(), ends, layout, columns, sorted: None, indexes: Vec::new() })
+    save_graph_with(graph, path, &GraphSaveOptions::default())
+}
+
+/// Like [`save_graph`], with options.
+///
+/// A mapped graph may be larger than memory, so its indexes are built in temporary files beside `path`. The graph goes
+/// on using them, and they take disk space until it is dropped.
+pub fn save_graph_with(graph: &Graph, path: impl AsRef<Path>, options: &GraphSaveOptions) -> Result<()> {
+    let path = path.as_ref();
+    check_graph_name(path)?;
+    options.cancel.during(|| {
+        let cancel = &Cancel::current();
+        // Damaged data must not get checksums that match it.
+        graph.verify(cancel)?;
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let indexes = graph.build_indexes(&options.indexes, (!graph.backing().is_empty()).then_some(folder), cancel)?;
+        let edges = graph.edge_types().iter().zip(indexes).map(|(of, indexes)| file_edges(of, indexes, cancel));
+        let edges = graph.backing().reading(|| edges.collect::<sampling::Result<_>>())??;
+        let nodes = |NodeType { name, count, columns, labels }| files::Nodes { name, count, columns, labels };
+        let nodes = graph.node_types().iter().cloned().map(nodes).collect();
+        Ok(files::write(path, &GraphFile { nodes, edges, backing: graph.backing().clone(), ..GraphFile::default() })?)
+    })
+}
+
+fn file_edges(of: &EdgeType, indexes: Vec<Index>, cancel: &Cancel) -> sampling::Result<files::Edges> {
+    let (offsets, neighbors, ids) = of.edges.csc();
+    let index = |Index { direction, clock, arrays, sums }| files::Index {
+        outgoing: direction == Direction::Out,
+        time: clock,
+        arrays,
+        sums,
     };
-    let nodes = graph.node_types().iter().cloned().map(nodes).collect();
-    let edges = graph.edge_types().iter().map(edges).collect::<sampling::Result<_>>()?;
-    Ok(files::write(path.as_ref(), &GraphFile { nodes, edges, backing: graph.backing().clone(), notes: Vec::new() })?)
+    Ok(files::Edges {
+        name: of.name.clone(),
+        ends: [of.source, of.target],
+        layout: Layout::Compressed { offsets: offsets.clone(), neighbors: neighbors.clone(), ids: ids.cloned() },
+        columns: of.edges.csc_columns(cancel)?,
+        sorted: Some(of.edges.is_sorted()),
+        indexes: indexes.into_iter().map(index).collect(),
+    })
 }

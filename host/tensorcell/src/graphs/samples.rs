@@ -6,8 +6,8 @@ use tensorcell_base::Message;
 use tensorcell_formats::graphs::{SeedFile, read_seeds};
 use tensorcell_ir::{Bytes, memory};
 
-use crate::sampling::{self, Batch, Columns, Graph, NodeType, Sample, Seeds, Table};
-use crate::{Result, Tensor};
+use crate::sampling::{self, Batch, Columns, Graph, Sample, Seeds, Table};
+use crate::{Cancel, Result, Tensor};
 
 /// Reads seeds of one node type from text, a `.npy` or a `.npz`, with their times if the file has them.
 pub fn load_seeds(path: impl AsRef<Path>, graph: &Graph, node_type: usize) -> Result<Seeds> {
@@ -18,7 +18,8 @@ pub fn load_seeds(path: impl AsRef<Path>, graph: &Graph, node_type: usize) -> Re
 pub fn load_seeds_with_notes(path: impl AsRef<Path>, graph: &Graph, node_type: usize) -> Result<(Seeds, Vec<Message>)> {
     let out_of_range = || sampling::Error::Invalid("a node type is out of range".into());
     let of = graph.node_types().get(node_type).ok_or_else(out_of_range)?;
-    let SeedFile { nodes, times, notes } = read_seeds(path.as_ref(), of.count, of.labels.as_ref())?;
+    let labels = graph.labels(node_type, &Cancel::current())?;
+    let SeedFile { nodes, times, notes } = read_seeds(path.as_ref(), of.count, labels.as_ref())?;
     Ok((Seeds { node_type, nodes, times }, notes))
 }
 
@@ -34,8 +35,7 @@ fn named_arrays(graph: &Graph, sample: &Sample) -> Result<Vec<(String, Tensor)>>
     match sample {
         Sample::Batch(batch) => arrays.batch(graph, batch)?,
         Sample::Table(Table { nodes, node_types, columns }) => {
-            let types = Vec::from_iter(node_types.iter().map(|&index| &graph.node_types()[index]));
-            arrays.add(&["nodes"], &[], labelled(nodes, &types)?);
+            arrays.add(&["nodes"], &[], labelled(graph, nodes, node_types)?);
             arrays.columns("data", &[], columns);
         }
     }
@@ -62,9 +62,9 @@ impl Arrays {
 
     fn batch(&mut self, graph: &Graph, batch: &Batch) -> Result<()> {
         let counts = |counts: &[usize]| Tensor::vector(counts.iter().map(|&count| count as i64).collect());
-        for (nodes, node_type) in batch.nodes.iter().zip(graph.node_types()) {
+        for (index, (nodes, node_type)) in batch.nodes.iter().zip(graph.node_types()).enumerate() {
             let of = [node_type.name.as_str()];
-            self.add(&["node"], &of, labelled(&nodes.ids, &[node_type])?);
+            self.add(&["node"], &of, labelled(graph, &nodes.ids, &[index])?);
             self.add(&["seeds"], &of, nodes.seeds.clone());
             if let Some(owners) = &nodes.owners {
                 self.add(&["batch"], &of, owners.clone());
@@ -86,8 +86,9 @@ impl Arrays {
 }
 
 /// The labels of nodes whose `types` repeat along each row. "No node" stays -1, or is empty among strings.
-fn labelled(nodes: &Tensor, types: &[&NodeType]) -> Result<Tensor> {
-    let labels = Vec::from_iter(types.iter().map(|of| of.labels.as_ref()));
+fn labelled(graph: &Graph, nodes: &Tensor, types: &[usize]) -> Result<Tensor> {
+    let labels = types.iter().map(|&of| graph.labels(of, &Cancel::current())).collect::<sampling::Result<Vec<_>>>()?;
+    let labels = Vec::from_iter(labels.iter().map(Option::as_ref));
     if labels.iter().all(Option::is_none) {
         return Ok(nodes.clone());
     }

@@ -7,6 +7,6 @@ mod header;
 mod read;
 mod write;
 
-pub use self::header::MAGIC;
+pub use self::header::{BLOCK, MAGIC};
 pub use self::read::decode;
 pub use self::write::write;

@@ -3,15 +3,16 @@
 use bytes::Bytes;
 use tensorcell_ir::{DType, Tensor, element_count, memory};
 
-use super::header::{ALIGNMENT, Array, Column, EdgeType, Header, MAGIC, NodeType, PREFIX, VERSION};
+use super::header::{ALIGNMENT, Array, BLOCK, Column, EdgeType, Header, Index, MAGIC, NodeType, PREFIX, VERSION};
 use crate::Problem;
-use crate::graphs::{Columns, Edges, GraphFile, Layout, Nodes, ids};
+use crate::graphs::{self, Columns, Edges, GraphFile, Layout, Nodes, ids};
 
 fn damaged(how: impl std::fmt::Display) -> Problem {
     Problem::invalid(format!("the graph file is damaged: {how}"))
 }
 
-pub fn decode(file: &Bytes) -> Result<GraphFile, Problem> {
+/// With `defer`, arrays that have block checksums are left unread, except those of strings.
+pub fn decode(file: &Bytes, defer: bool) -> Result<GraphFile, Problem> {
     let prefix = file.get(..PREFIX).filter(|prefix| prefix.starts_with(MAGIC));
     let prefix = prefix.ok_or_else(|| Problem::invalid("it does not start as a .tcgraph file does"))?;
     let number = |bytes: &[u8]| bytes.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte));
@@ -29,10 +30,10 @@ pub fn decode(file: &Bytes) -> Result<GraphFile, Problem> {
     }
     let header: Header = serde_json::from_slice(header).map_err(damaged)?;
     let data = file.slice((PREFIX + len).next_multiple_of(ALIGNMENT).min(file.len())..);
-    let mut reader = Reader { remaining: data.len(), data };
+    let mut reader = Reader { remaining: data.len(), data, defer, mapped_arrays: Vec::new() };
     let mut nodes = Vec::new();
     let mut edges = Vec::new();
-    for EdgeType { name, source, target, indptr, indices, ids, columns, sorted, .. } in header.edge_types {
+    for EdgeType { name, source, target, indptr, indices, ids, columns, sorted, indexes } in header.edge_types {
         let offsets = reader.tensor(indptr)?;
         let neighbors = reader.tensor(indices)?;
         let layout = Layout::Compressed { offsets, neighbors, ids: ids.map(|ids| reader.tensor(ids)).transpose()? };
@@ -45,16 +46,15 @@ pub fn decode(file: &Bytes) -> Result<GraphFile, Problem> {
             layout,
             columns: reader.columns(columns)?,
             sorted,
-            indexes: Vec::new(),
+            indexes: indexes.into_iter().map(|index| reader.index(index)).collect::<Result<_, _>>()?,
         });
     }
     for NodeType { name, count, labels, columns } in header.node_types {
         ids::check_node_count(count, file.len())?;
-        // Copied, because callers may keep the labels after the file has been overwritten.
-        let labels = labels.map(|labels| reader.tensor(labels)).transpose()?.as_ref().map(Tensor::copied);
+        let labels = labels.map(|labels| reader.labels(labels)).transpose()?;
         nodes.push(Nodes { name: name.into(), count, labels, columns: reader.columns(columns)? });
     }
-    Ok(GraphFile { nodes, edges, ..GraphFile::default() })
+    Ok(GraphFile { nodes, edges, mapped_arrays: reader.mapped_arrays, ..GraphFile::default() })
 }
 
 struct Reader {
@@ -62,20 +62,49 @@ struct Reader {
     /// The size of `data` minus that of the arrays read so far. Without this limit, overlapping arrays could make
     /// checksumming arbitrarily slow.
     remaining: usize,
+    defer: bool,
+    mapped_arrays: Vec<(Bytes, Option<Bytes>)>,
 }
 
 impl Reader {
+    fn index(&mut self, Index { outgoing, time, float_time, arrays, sums }: Index) -> Result<graphs::Index, Problem> {
+        let time = time.map(|column| (column.into(), float_time));
+        Ok(graphs::Index { outgoing, time, arrays: self.columns(arrays)?, sums: self.columns(sums)? })
+    }
+
+    /// Labels that have been read are copied, because callers may keep them after the file has been overwritten.
+    fn labels(&mut self, labels: Array) -> Result<Tensor, Problem> {
+        let is_deferred = self.defers(&labels);
+        self.tensor(labels).map(|labels| if is_deferred { labels } else { labels.copied() })
+    }
+
+    fn defers(&self, array: &Array) -> bool {
+        self.defer && array.block_crc32_offset.is_some() && array.dtype != DType::String.name()
+    }
+
+    fn slice(&mut self, offset: usize, size: usize) -> Result<Bytes, Problem> {
+        let bytes = self.data.get(offset..).and_then(|rest| rest.get(..size)).filter(|_| size <= self.remaining);
+        let bytes = self.data.slice_ref(bytes.ok_or_else(|| damaged("it is cut short"))?);
+        self.remaining -= size;
+        Ok(bytes)
+    }
+
     fn columns(&mut self, columns: Vec<Column>) -> Result<Columns, Problem> {
         columns.into_iter().map(|Column { name, array }| Ok((name.into(), self.tensor(array)?))).collect()
     }
 
-    fn tensor(&mut self, Array { dtype, shape, offset, size, crc32, .. }: Array) -> Result<Tensor, Problem> {
-        let bytes = self.data.get(offset..).and_then(|rest| rest.get(..size)).filter(|_| size <= self.remaining);
-        let bytes = self.data.slice_ref(bytes.ok_or_else(|| damaged("it is cut short"))?);
-        self.remaining -= size;
-        // Feature matrices are not checksummed: they may be larger than memory, and any bytes in them are safe to use.
-        if shape.len() < 2 && crc32fast::hash(&bytes) != crc32 {
+    fn tensor(&mut self, array: Array) -> Result<Tensor, Problem> {
+        let is_deferred = self.defers(&array);
+        let Array { dtype, shape, offset, size, crc32, block_crc32_offset } = array;
+        let bytes = self.slice(offset, size)?;
+        let table_size = size.div_ceil(BLOCK) * size_of::<u32>();
+        let checksums = block_crc32_offset.map(|offset| self.slice(offset, table_size)).transpose()?;
+        // A matrix without block checksums is not verified: it may be larger than memory, and any bytes in it are safe.
+        if !is_deferred && (shape.len() < 2 || checksums.is_some()) && crc32fast::hash(&bytes) != crc32 {
             return Err(damaged("an array's checksum does not match"));
+        }
+        if self.defer {
+            self.mapped_arrays.push((bytes.clone(), checksums.filter(|_| is_deferred)));
         }
         match DType::from_name(&dtype) {
             None => Err(Problem::invalid(format!("it has elements of unknown type {dtype:?}; upgrade Tensorcell"))),
