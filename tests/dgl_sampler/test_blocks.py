@@ -1,78 +1,14 @@
 import pickle
-from pathlib import Path
 
 import dgl
 import pytest
 import torch
 from dgl import dataloading
+from dgl_graphs import SEEDS, TOP_P, TYPES, assert_same, narrow, plain, seeds_of, typed
 
 import tensorcell as tc
-from tensorcell.dgl import NeighborSampler
-
-SEEDS = torch.tensor([5, 1, 33, 8, 39, 20, 0])
-SIZES = {"author": 40, "paper": 60, "venue": 5}
-TYPES = [
-    ("paper", "cites", "paper"),
-    ("author", "writes", "paper"),
-    ("paper", "by", "author"),
-    ("paper", "in", "venue"),
-]
-TOP_P = Path(__file__).parents[2] / "example-passes/top-p.wasm"
-
-
-def with_features(g):
-    for key in g.ntypes:
-        count = g.num_nodes(key)
-        g.nodes[key].data.update(x=torch.randn(3, count).t(), b=torch.randn(count, 2).bfloat16(), y=torch.arange(count))
-    for key in g.canonical_etypes:
-        count = g.num_edges(key)
-        g.edges[key].data.update(w=torch.rand(count) * (torch.rand(count) < 0.7), keep=torch.rand(count) < 0.5)
-    return g
-
-
-def plain(seed=0):
-    torch.manual_seed(seed)
-    return with_features(dgl.graph(tuple(torch.randint(60, (2, 240))), num_nodes=60))
-
-
-def narrow():
-    return plain().int()
-
-
-def typed():
-    torch.manual_seed(0)
-    edges = {key: (torch.randint(SIZES[key[0]], (110,)), torch.randint(SIZES[key[2]], (110,))) for key in TYPES}
-    return with_features(dgl.heterograph(edges, SIZES))
-
-
-def seeds_of(g):
-    return SEEDS.to(g.idtype) if g.is_homogeneous else {"author": SEEDS, "venue": torch.tensor([2])}
-
-
-def unordered(block):
-    """Every feature, with rows sorted and local ids replaced by the graph's."""
-
-    def rows(data, *more):
-        columns = [*more, *(data[name] for name in sorted(data))]
-        kinds = {name: data[name].dtype for name in data}
-        return kinds, sorted(zip(*(column.tolist() for column in columns), strict=True))
-
-    form = {("src", key): rows(block.srcnodes[key].data) for key in block.srctypes}
-    form |= {("dst", key): rows(block.dstnodes[key].data) for key in block.dsttypes}
-    for key in block.canonical_etypes:
-        src, dst = block.edges(etype=key)
-        ends = block.srcnodes[key[0]].data[dgl.NID][src], block.dstnodes[key[2]].data[dgl.NID][dst]
-        form[key] = rows(block.edges[key].data, *ends)
-    return block.idtype, form
-
-
-def assert_same(ours, theirs):
-    assert [*map(unordered, ours)] == [*map(unordered, theirs)]
-    for block, inner in zip(ours, [*ours[1:], None], strict=True):
-        for key in block.dsttypes:
-            dst = block.dstnodes[key].data[dgl.NID]
-            assert torch.equal(dst, block.srcnodes[key].data[dgl.NID][: len(dst)])
-            assert inner is None or torch.equal(dst, inner.srcnodes[key].data[dgl.NID])
+from tensorcell.dgl import MultiLayerFullNeighborSampler, NeighborSampler
+from tensorcell_sdk import node_data
 
 
 def reference(fanouts, **arguments):
@@ -289,3 +225,44 @@ def test_a_function_is_a_policy(workers):
     assert sorted(seed.item() for _, seed, _ in batches) == sorted(SEEDS.tolist())
     for inputs, (seed,), (block,) in batches:
         assert sorted(inputs[block.edges()[0]].tolist()) == sorted(g.predecessors(seed).tolist())[-2:]
+
+
+@pytest.mark.parametrize("make", [plain, typed])
+@pytest.mark.parametrize("arguments", [{}, {"mask": "keep"}])
+def test_the_full_sampler_is_dgls(make, arguments):
+    g = make()
+    theirs = dataloading.MultiLayerFullNeighborSampler(3, fused=False, **arguments)
+    ours = MultiLayerFullNeighborSampler(3, **arguments)
+    assert_same(ours.sample(g, seeds_of(g))[2], theirs.sample(g, seeds_of(g))[2])
+    with pytest.raises(tc.Error, match="num_layers"):
+        MultiLayerFullNeighborSampler(0)
+
+
+@pytest.mark.parametrize("make", [plain, typed])
+@pytest.mark.parametrize("in_place", [False, True])
+def test_prob_may_change_at_each_step(make, in_place):
+    g, sampler = make(), NeighborSampler([50, 50], prob="w")
+    if make is typed:
+        del g.edges["in"].data["w"]
+    for _ in range(4):
+        for key in g.canonical_etypes:
+            data = g.edges[key].data
+            weights = (torch.rand(g.num_edges(key)) - 0.4).relu()
+            if "w" in data:
+                data["w"] = data["w"].copy_(weights) if in_place else weights
+        assert_same(sampler.sample(g, seeds_of(g))[2], reference([-1, -1], prob="w").sample(g, seeds_of(g))[2])
+
+
+def most_liked(hops):
+    likes = node_data("likes")
+    for hop in hops:
+        hop.pick(hop.lists.top_k(likes[hop.lists.neighbors], hop.fanout))
+
+
+def test_a_granted_column_may_change_at_each_step():
+    star = dgl.graph((torch.arange(1, 6), torch.zeros(5, dtype=torch.int64)))
+    star.ndata["likes"] = torch.zeros(6)
+    sampler = NeighborSampler([1], policy=most_liked, columns=["likes"])
+    for step, node in enumerate([3, 1, 5]):
+        star.ndata["likes"][node] = step + 1
+        assert sampler.sample(star, torch.tensor([0]))[0].tolist() == [0, node]

@@ -1,0 +1,55 @@
+"""Arguments that DGL's samplers and GraphBolt's stages have in common."""
+
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+from .._arguments import as_flag, whole
+from .._errors import Error
+from .._functions import Function
+from .._graph import Graph
+from .._plugin import Offer
+from .._policy import Policy
+from .._sampler import Sampler
+from .._torch import draw_seed, numbers
+
+
+def check_fanouts(fanouts: Any, declared: Policy) -> None:
+    if declared.kind != "neighbors":
+        if fanouts is not None:
+            raise Error(f"sampler {declared.name} has no hops, so `fanouts` must be None")
+    elif not hasattr(fanouts, "__len__") or not len(fanouts):
+        raise Error(f"`fanouts` must have an entry for each layer, not {fanouts!r}")
+
+
+def as_count(fanout: Any) -> int:
+    return whole(fanout, "each number in `fanouts`", -1, 2**32 - 1)
+
+
+def with_replace(declared: Policy, options: dict[str, Any], replace: Any) -> dict[str, Any]:
+    return declared.with_option(options, "replace", True, "replace") if as_flag(replace, "replace") else options
+
+
+def try_policy(policy: str | Offer | Function, declared: Policy, weighted: bool, options: Mapping[str, Any]) -> None:
+    """Refuses a wrong sampler or option now, and not later in a worker process."""
+    probe = Graph.from_edges([0], [0], edge_data={"weight": [1.0]})
+    tried = {name: value for name, value in options.items() if name != "columns"}
+    fanout = [1] if declared.kind == "neighbors" else None
+    Sampler(probe, policy, fanout=fanout, weight="weight" if weighted else None, **tried)
+
+
+def as_arrays(ids: Any) -> Any:
+    if isinstance(ids, Mapping):
+        return {key: numbers(each) for key, each in ids.items()}
+    return None if ids is None else numbers(ids)
+
+
+def random_seed(seeds: Any) -> int:
+    """Ranks often share a torch seed. Their nodes differ, and so give each a random stream of its own."""
+    return draw_seed() ^ _digest(seeds)
+
+
+def _digest(seeds: Any) -> int:
+    if isinstance(seeds, Mapping):
+        return sum(map(_digest, seeds.values()))
+    return 0 if seeds is None else zlib.crc32(seeds.tobytes())
