@@ -18,6 +18,7 @@ test-pyg: extension $(PYG_ENV)/bin/python
 	$(IN_TREE) $(PYG_ENV)/bin/python -m pytest --noconftest tests/pyg_loaders
 	$(IN_TREE) $(PYG_ENV)/bin/python examples/graphsage.py --compare $(CORA)
 	$(IN_TREE) $(PYG_ENV)/bin/python examples/link_prediction.py $(CORA)
+	$(IN_TREE) $(PYG_ENV)/bin/python examples/learned_sampler.py $(CORA)
 	$(IN_TREE) $(PYG_ENV)/bin/python examples/graphsage_distributed.py $(CORA)
 
 test-dgl: extension $(DGL_ENV)/bin/python
@@ -26,6 +27,7 @@ test-dgl: extension $(DGL_ENV)/bin/python
 
 bench-samplers: extension $(PYG_ENV)/bin/python $(DGL_ENV)/bin/python
 	$(IN_TREE) $(DGL_ENV)/bin/python -m sampling dgl $(GRAPHS) $(BENCH_FLAGS)
+	$(IN_TREE) $(DGL_ENV)/bin/python -m sampling dgl_adapters $(GRAPHS) $(BENCH_FLAGS)
 	$(IN_TREE) $(PYG_ENV)/bin/python -m sampling pyg $(GRAPHS) $(BENCH_FLAGS)
 	$(IN_TREE) $(PYG_ENV)/bin/python -m sampling epochs $(GRAPHS) $(BENCH_FLAGS)
 	$(IN_TREE) THP_MEM_ALLOC_ENABLE=1 $(PYG_ENV)/bin/python -m sampling epochs $(GRAPHS) $(BENCH_FLAGS)
@@ -35,7 +37,7 @@ conda = micromamba create -q -y -p $(abspath $(1)) --override-channels -c conda-
 
 $(PYG_ENV)/bin/python:
 	$(call conda,$(PYG_ENV)) 'pytorch=2.7.1=cpu*' pyg-lib 'pytorch_geometric=2.7' pytorch_sparse pytorch_cluster
-	$@ -m pip install -q 'pytorch-lightning==2.6.*' 'accelerate==1.16.*' || (rm $@ && false)
+	$@ -m pip install -q 'pytorch-lightning==2.6.*' 'accelerate==1.16.*' 'onnx==1.24.0' || (rm $@ && false)
 
 $(DGL_ENV)/bin/python:
 	$(call conda,$(DGL_ENV)) dgl=2.3.0=py311h1772aec_0 'pytorch=2.3.1=cpu*'
