@@ -10,6 +10,9 @@ SAMPLERS = {
     "fastgcn": {"fanout": [40, 40]},
     "ppr": {"k": 6},
     "hard": {"amount": 3},
+    "similar": {"fanout": [3, 2], "columns": ["x"]},
+    "recency": {"fanout": [3, 2], "time": "t", "tau": 0.2},
+    "seal": {},
 }
 
 

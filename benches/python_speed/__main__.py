@@ -30,6 +30,9 @@ SAMPLERS: dict[str, tuple[int, dict[str, Any]]] = {
     "fastgcn": (512, {"fanout": [8192] * 3}),
     "ppr": (64, {}),
     "hard": (1024, {}),
+    "similar": (128, {"fanout": [10, 10]}),
+    "recency": (256, {"fanout": [10, 10], "tau": 0.1}),
+    "seal": (64, {}),
 }
 RELU = "graph (x: f32[2]) -> (y) { y = Relu(x) }"
 EDITED = "from tensorcell_sdk import graph_pass\n\n@graph_pass\ndef edited(graph):\n    print({})\n"
@@ -100,15 +103,28 @@ def editing(args: argparse.Namespace, folder: Path) -> None:
 
 def samplers(args: argparse.Namespace, folder: Path) -> None:
     arrays = load(args.graphs, args.graph)
-    graph = tc.Graph.from_csc(arrays.indptr, arrays.indices)
+    x = np.random.default_rng(0).random((arrays.nodes, 100), np.float32)
+    graph = tc.Graph.from_csc(arrays.indptr, arrays.indices, edge_data={"t": arrays.weights}, node_data={"x": x})
     peer = NumpySamplers(arrays.indptr, arrays.indices)
+    rng = np.random.default_rng(0)
+    linked = arrays.seeds[peer.degrees[arrays.seeds] > 0]
+
+    def draw(size: int, are_pairs: bool) -> Any:
+        """A pair is a node with its first neighbour."""
+        nodes = rng.choice(linked if are_pairs else arrays.seeds, size, replace=False)
+        return np.stack([nodes, arrays.indices[arrays.indptr[nodes]]], 1) if are_pairs else nodes
+
     header("Sampler", "NumPy, ms", "In process, ms", "Sandbox, ms", "Ratio")
     ratios = []
     for name, (size, options) in SAMPLERS.items():
         path = EXAMPLES / f"{name}.py"
-        ours = [tc.Sampler(graph, it, **options) for it in (run_path(str(path))[name], tc.load_plugin(path)[name])]
-        seeds = partial(np.random.default_rng(0).choice, arrays.seeds, size, replace=False)
-        times = milliseconds([partial(getattr(peer, name), **options), *(it.sample for it in ours)], seeds, args.rounds)
+        settings: dict[str, Any] = {"similar": {"columns": ["x"]}, "recency": {"time": "t"}}.get(name, {})
+        columns = {"similar": {"x": x}, "recency": {"times": arrays.weights}}.get(name, {})
+        request: dict[str, Any] = {"seed_time": np.full(size, 0.8, np.float32)} if name == "recency" else {}
+        works = [partial(getattr(peer, name), **options, **columns, **request)]
+        for plugin in (run_path(str(path))[name], tc.load_plugin(path)[name]):
+            works.append(partial(tc.Sampler(graph, plugin, **options, **settings).sample, **request))
+        times = milliseconds([*works], partial(draw, size, name == "seal"), args.rounds)
         ratios.append(times[0] / times[2])
         row(f"`{name}.py`", *times, ratios[-1])
     print(f"\nThe geometric mean of the ratios is {geometric_mean(ratios):.2f}.")

@@ -97,6 +97,40 @@ class NumpySamplers:
         table[cells], table_scores[cells] = keys[best] % n, scores[best]
         return table, table_scores
 
+    @staticmethod
+    def top_k(entries: Array, scores: Array, k: int) -> Array:
+        """The places of each entry's `k` highest scores."""
+        order = np.argsort(entries * (np.ptp(scores) + 1.0) - scores)
+        return order[positions(np.bincount(entries)) < k]
+
+    def similar(self, seeds: Array, fanout: list[int], x: Array) -> tuple[Array, ...]:
+        layers: list[tuple[Array, ...]] = []
+        nodes = seen = seeds
+        for k in fanout:
+            edges, entries = self.edges_into(nodes)
+            sources, targets = self.indices[edges], nodes[entries]
+            parts = (slice(start, start + 2048) for start in range(0, len(edges), 2048))
+            scores = np.concatenate(
+                [np.einsum("ij,ij->i", x.take(sources[it], 0), x.take(targets[it], 0)) for it in parts]
+            )
+            top = self.top_k(entries, scores, k)
+            layers.append((sources[top], targets[top], edges[top], scores[top]))
+            nodes = np.setdiff1d(sources[top], seen)
+            seen = np.concatenate([seen, nodes])
+        return self.batch(seeds, layers)
+
+    def recency(self, seeds: Array, fanout: list[int], tau: float, times: Array, seed_time: Array) -> tuple[Array, ...]:
+        layers: list[tuple[Array, ...]] = []
+        nodes = seeds
+        for k in fanout:
+            edges, entries = self.edges_into(nodes)
+            ages = seed_time[entries] - times[edges]
+            past = np.flatnonzero(ages >= 0)
+            top = past[self.top_k(entries[past], self.rng.gumbel(size=len(past)) - ages[past] / tau, k)]
+            layers.append((self.indices[edges[top]], nodes[entries[top]], edges[top], ages[top]))
+            nodes, seed_time = layers[-1][0], seed_time[entries[top]]
+        return self.batch(seeds, layers)
+
     def subgraph(self, nodes: Array) -> tuple[Array, Array, Array]:
         """The edges among these nodes: the places of their sources and of their targets, and their ids."""
         edges, entries = self.edges_into(nodes)

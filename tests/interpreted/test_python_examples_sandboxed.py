@@ -10,12 +10,15 @@ from python_examples import SAMPLERS, function, path
 @pytest.mark.parametrize("name", SAMPLERS)
 def test_a_seed_gives_the_same_batch(name):
     ends = np.random.default_rng(0).integers(300, size=(2, 3000))
-    graph = tc.Graph.from_edges(*np.hstack([ends, ends[::-1]]))
+    columns = {"edge_data": {"t": np.linspace(0, 1, 6000)}, "node_data": {"x": np.sin(np.arange(900)).reshape(-1, 3)}}
+    graph = tc.Graph.from_edges(*np.hstack([ends, ends[::-1]]), **columns)
+    seeds = np.arange(20).reshape(-1, 2) if name == "seal" else np.arange(20)
+    request = {"seed_time": np.full(20, 0.8)} if name == "recency" else {}
     samplers = [tc.Sampler(graph, it, **SAMPLERS[name]) for it in (function(name), tc.load_plugin(path(name))[name])]
     for seed in (0, 1, 2**63 + 5):
-        ours, sandboxed = (it.sample(np.arange(20), seed=seed) for it in samplers)
+        ours, sandboxed = (it.sample(seeds, seed=seed, **request) for it in samplers)
         assert (ours.edge if ours.nodes is None else ours.nodes).size > 20
-        for field in ("node", "edge", "edge_index", "nodes", "columns"):
+        for field in ("node", "edge", "edge_index", "nodes", "columns", "node_columns"):
             np.testing.assert_equal(getattr(sandboxed, field), getattr(ours, field))
 
 

@@ -52,7 +52,9 @@ def test_columns_of_the_graph_by_name(graph):
     batch = tc.Sampler(graph, fanout=[3, 2], node_features=["x", "y"], edge_features=["w", "later"]).sample([1, 2, 3])
     np.testing.assert_equal(batch.node_features, {"x": X[batch.node], "y": batch.node % 7})
     np.testing.assert_equal(batch.edge_features, {"w": W[batch.edge], "later": -W[batch.edge]})
-    batch = tc.Sampler(graph, "shadow", fanout=[3], node_features={"label": "y", "z": X}, edge_features=["w"]).sample([1])
+    batch = tc.Sampler(graph, "shadow", fanout=[3], node_features={"label": "y", "z": X}, edge_features=["w"]).sample(
+        [1]
+    )
     np.testing.assert_equal(batch.node_features, {"label": batch.node % 7, "z": X[batch.node]})
     np.testing.assert_equal(batch.edge_features, {"w": W[batch.edge]})
     for features in ["nope"], {"a": "nope"}:

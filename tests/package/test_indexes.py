@@ -41,7 +41,10 @@ def test_borrowed_indexes_give_the_same_samples_and_none_is_built_again(settings
 
 def parts(graph):
     """The names of the arrays in each index, by whether it is of out-edges and by its time column."""
-    found = {(out, time and time[0]): {name for name, _ in arrays + sums} for _, out, time, arrays, sums in graph._native.indexes()}
+    found = {
+        (out, time and time[0]): {name for name, _ in arrays + sums}
+        for _, out, time, arrays, sums in graph._native.indexes()
+    }
     return {key: names for key, names in found.items() if names}
 
 
@@ -53,8 +56,16 @@ TIMED = {"neighbors", "slots", "timestamps"}
     ("indexes", "settings", "stored"),
     [
         ([], {"fanout": [3]}, {}),
-        (["edge-ids", "weight=w"], {"fanout": [3], "weight": "w", "replace": True}, {(False, None): {"slots-by-id", "w"}}),
-        (["time=t,weight=w"], {"fanout": [3], "weight": "w", "time": "t", "replace": True}, {(False, "t"): TIMED | {"w"}}),
+        (
+            ["edge-ids", "weight=w"],
+            {"fanout": [3], "weight": "w", "replace": True},
+            {(False, None): {"slots-by-id", "w"}},
+        ),
+        (
+            ["time=t,weight=w"],
+            {"fanout": [3], "weight": "w", "time": "t", "replace": True},
+            {(False, "t"): TIMED | {"w"}},
+        ),
         ("out,time=w", {"fanout": [3], "time": "w", "direction": "out"}, {(True, None): OUT, (True, "w"): TIMED}),
         (["out,weight=w"], {"sampler": "walk", "weight": "w"}, {(True, None): OUT | {"w"}}),
     ],

@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 import onnxruntime
 import pytest
+from scipy.sparse.csgraph import shortest_path
 from scipy.stats import chisquare
 
 import tensorcell as tc
@@ -104,6 +105,43 @@ def test_ppr_approaches_the_exact_ranks(graph, adjacency):
     assert batch.nodes[2].tolist() == [39, -1, -1, -1, -1]
     rows = [0, 1, 3]
     np.testing.assert_allclose(np.take_along_axis(exact, batch.nodes, 1)[rows], batch.columns["score"][rows], atol=1e-5)
+
+
+def test_similar_keeps_the_highest_products(graph, adjacency):
+    x = np.random.default_rng(1).normal(size=(NODES, 5))
+    sampler = tc.Sampler(graph.with_columns(node_data={"x": x}), function("similar"), fanout=[3], columns=["x"])
+    batch = sampler.sample(np.arange(NODES))
+    for node in range(NODES):
+        neighbors = adjacency[node].nonzero()[0]
+        assert set(batch.row[batch.col == node]) == set(neighbors[np.argsort(-x[neighbors] @ x[node])[:3]])
+
+
+def test_recency_draws_by_age_and_fills_the_fanout_with_old_edges():
+    times = 2**60 + np.array([0, 7000, 8000, 9000, 20_000])
+    graph = tc.Graph.from_edges([1, 2, 3, 4, 5], [0] * 5, edge_data={"t": times})
+    request = {"seeds": [0] * DRAWS, "seed_time": [2**60 + 10_000] * DRAWS, "seed": 0}
+    batch = tc.Sampler(graph, function("recency"), fanout=[1], time="t", tau=3000).sample(**request)
+    weights = np.exp(-np.array([10, 3, 2, 1]) / 3)
+    assert_frequencies(Counter(batch.edge.tolist()), dict(enumerate(weights / weights.sum())))
+    batch = tc.Sampler(graph, function("recency"), fanout=[4], time="t", tau=1).sample(**request)
+    assert np.bincount(batch.edge).tolist() == [DRAWS] * 4
+
+
+def test_seal_labels_nodes_by_their_distances_to_the_pair(graph, adjacency):
+    pairs = np.array([[0, 1], [5, 0], [25, 30], [39, 2], *np.argwhere(adjacency)[40:50]])
+    batch = tc.Sampler(graph, function("seal")).sample(pairs)
+    for index, pair in enumerate(pairs):
+        nodes = batch.node[batch.batch == index]
+        assert set(nodes) == {*pair, *adjacency[pair].any(0).nonzero()[0]} and nodes[:2].tolist() == pair.tolist()
+        subgraph = adjacency[np.ix_(nodes, nodes)]
+        subgraph[:2, :2] = False
+        assert np.count_nonzero(batch.batch[batch.col] == index) == subgraph.sum()
+        without = (np.delete(np.delete(subgraph, end, 0), end, 1) for end in (1, 0))
+        first, second = (shortest_path(it, unweighted=True, indices=0)[1:] for it in without)
+        with np.errstate(invalid="ignore"):
+            half, odd = np.divmod(first + second, 2)
+        labels = np.nan_to_num(1 + np.minimum(first, second) + half * (half + odd - 1))
+        assert batch.node_columns["label"][batch.batch == index].tolist() == [1, 1, *labels]
 
 
 def test_hard_negatives_end_two_step_walks(graph, adjacency):

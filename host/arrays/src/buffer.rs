@@ -193,3 +193,21 @@ impl Context<'_> {
         Ok(values)
     }
 }
+
+/// Starts fetching an element. An index out of range does nothing.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn prefetch<T>(data: &[T], index: usize) {
+    let address = data.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch has no effect that a program can see, at any address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: as above.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    let _ = address;
+}

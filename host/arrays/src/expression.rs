@@ -9,7 +9,7 @@ use tensorcell_ir::DType;
 use tensorcell_ops::{Body, Broadcast, Inputs, Kernel, Output, Scratch, Serial, View, scratch};
 
 use crate::array::{Data, Storage};
-use crate::buffer::{Buffer, Charge};
+use crate::buffer::{Buffer, Charge, prefetch};
 use crate::error::unsupported;
 use crate::promotion::is_ordinary;
 use crate::{Array, Context, Result, Slice};
@@ -24,6 +24,9 @@ const MAX_NODES: usize = 32;
 const MAX_RETAINED: usize = 3;
 /// A smaller operand that the plugin still holds is stored at once. A larger one is stored when it is needed again.
 const CHEAP_TO_STORE: usize = 4 << 20;
+
+/// How many rows ahead a gather prefetches.
+const RUNS_AHEAD: usize = 8;
 
 /// Evaluates `$body` with `$W` as a constant that equals `$width`, the size in bytes of an element.
 macro_rules! with_width {
@@ -92,7 +95,13 @@ impl Runs {
             });
         }
         let mut skipped = first % self.len;
-        for &start in &self.starts[first / self.len..] {
+        let starts = &self.starts[first / self.len..];
+        for (at, &start) in starts.iter().enumerate() {
+            if let Some(&later) = starts.get(at + RUNS_AHEAD) {
+                // The hardware prefetcher takes over in a long run.
+                let lines = (0..(self.len * width).min(1024)).step_by(64).chain([self.len * width - 1]);
+                lines.for_each(|offset| prefetch(source, later as usize * self.step * width + offset));
+            }
             let bytes = ((self.len - skipped) * width).min(out.len());
             let part = out.split_off_mut(..bytes).expect("it is no longer than the rest");
             part.copy_from_slice(&source[(start as usize * self.step + skipped) * width..][..bytes]);

@@ -25,7 +25,9 @@ def _shape(size: Any, *parameters: ArrayLike) -> tuple[int, ...]:
 def _scaled(name: str, scale: ArrayLike, size: Any, loc: ArrayLike = 0.0) -> Array:
     if scale < 0 if isinstance(scale, int | float) else (asarray(scale) < 0).any():
         raise ValueError(f"{name}: the scale cannot be negative")
-    return call(name, (), _shape(size, loc, scale)) * scale + loc
+    standard = call(name, (), _shape(size, loc, scale))
+    is_standard = isinstance(scale, int | float) and isinstance(loc, int | float) and (loc, scale) == (0, 1)
+    return standard if is_standard else standard * scale + loc
 
 
 def seed(value: int, /) -> None:

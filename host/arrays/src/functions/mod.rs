@@ -11,6 +11,8 @@ mod shape;
 mod sort;
 
 use smallvec::SmallVec;
+use std::convert::identity;
+
 use tensorcell_ir::Shape;
 
 use self::lists::ListReduction;
@@ -71,10 +73,12 @@ impl Context<'_> {
             ("isin", [x, wanted], _) => self.isin(x, wanted)?,
             ("flatnonzero", [x], _) => self.flatnonzero(x)?,
             ("bincount", [x, weights @ ..], _) => self.bincount(x, weights.first(), first)?,
-            ("random", [], sizes) => self.draw(&shape_of(sizes)?, 2, Generator::fraction)?,
-            ("normal", [], sizes) => self.draw(&shape_of(sizes)?, 30, Generator::normal)?,
-            ("exponential", [], sizes) => self.draw(&shape_of(sizes)?, 10, Generator::exponential)?,
-            ("gumbel", [], sizes) => self.draw(&shape_of(sizes)?, 20, Generator::gumbel)?,
+            ("random", [], sizes) => self.draw(&shape_of(sizes)?, 2, Generator::fraction, identity)?,
+            ("normal", [], sizes) => self.draw(&shape_of(sizes)?, 30, Generator::normal, identity)?,
+            ("exponential", [], sizes) => {
+                self.draw(&shape_of(sizes)?, 10, Generator::open_fraction, random::exponential)?
+            }
+            ("gumbel", [], sizes) => self.draw(&shape_of(sizes)?, 20, Generator::open_fraction, random::gumbel)?,
             ("integers", [low, high], sizes) => self.draw_integers(low, high, &shape_of(sizes)?)?,
             ("seed", [], &[seed]) => {
                 self.arrays.generator = Generator::new(seed as u64);

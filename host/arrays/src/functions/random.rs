@@ -1,12 +1,38 @@
-//! Random numbers. They use integer arithmetic and `libm`, so a seed gives the same bits on every machine.
+//! Random numbers. They use basic arithmetic and `libm`, so a seed gives the same bits on every machine.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, TAU};
 
 use tensorcell_ir::{DType, split_mix};
 
 use crate::error::ensure;
-use crate::expression::CHUNK;
+use crate::expression::{CHUNK, vectorized};
 use crate::{Array, Context, Result};
+
+/// The logarithm of a positive, finite, normal number, within two units in the last place. Unlike `libm`'s it has no
+/// branch, so loops over it vectorise.
+#[inline(always)]
+fn log(x: f64) -> f64 {
+    // x = mantissa * 2^exponent, with a mantissa from sqrt(1/2) to sqrt(2).
+    let exponent = (x.to_bits().wrapping_sub(FRAC_1_SQRT_2.to_bits()) >> 32) as i32 >> 20;
+    let mantissa = f64::from_bits(x.to_bits().wrapping_sub((i64::from(exponent) << 52) as u64));
+    // The logarithm of the mantissa is 2 atanh(s), and the series of that has converged after 11 terms.
+    let s = (mantissa - 1.0) / (mantissa + 1.0);
+    let tail =
+        [21.0, 19.0, 17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0].iter().fold(0.0, |sum, n| (sum + 2.0 / n) * (s * s));
+    f64::from(exponent) * LN_2 + (2.0 * s + s * tail)
+}
+
+/// An exponential number, from an [open fraction](Generator::open_fraction).
+#[inline(always)]
+pub(super) fn exponential(fraction: f64) -> f64 {
+    -log(fraction)
+}
+
+/// Likewise.
+#[inline(always)]
+pub(super) fn gumbel(fraction: f64) -> f64 {
+    -log(exponential(fraction))
+}
 
 /// SplitMix64.
 #[derive(Default, Clone, Copy)]
@@ -51,11 +77,7 @@ impl Generator {
     }
 
     pub fn exponential(&mut self) -> f64 {
-        -libm::log(self.open_fraction())
-    }
-
-    pub fn gumbel(&mut self) -> f64 {
-        -libm::log(self.exponential())
+        exponential(self.open_fraction())
     }
 
     /// By the Box-Muller transform.
@@ -65,11 +87,27 @@ impl Generator {
 }
 
 impl Context<'_> {
-    pub(super) fn draw(&mut self, shape: &[usize], fuel: u64, draw: impl Fn(&mut Generator) -> f64) -> Result<Array> {
+    /// Applies `transform` to each number from `draw`, in a loop of its own, which vectorises on more CPUs.
+    pub(super) fn draw(
+        &mut self,
+        shape: &[usize],
+        fuel: u64,
+        draw: impl Fn(&mut Generator) -> f64,
+        transform: impl Fn(f64) -> f64,
+    ) -> Result<Array> {
         let mut values = self.uninitialized::<f64>(shape.iter().product())?;
         for chunk in values.chunks_mut(CHUNK) {
             self.meter.charge_each(chunk.len(), fuel)?;
-            chunk.fill_with(|| draw(&mut self.arrays.generator));
+            let mut generator = self.arrays.generator;
+            vectorized!({
+                for value in &mut *chunk {
+                    *value = draw(&mut generator);
+                }
+                for value in &mut *chunk {
+                    *value = transform(*value);
+                }
+            });
+            self.arrays.generator = generator;
         }
         Ok(values.into_array(shape))
     }
@@ -95,5 +133,14 @@ impl Context<'_> {
             *value = (low as i64).wrapping_add_unsigned(offset);
         }
         Ok(values.into_array(shape))
+    }
+}
+
+#[test]
+fn the_logarithm_agrees_with_libm() {
+    let mut generator = Generator::new(0);
+    let edges = [1.0, 1.0f64.next_down(), 1.0f64.next_up(), FRAC_1_SQRT_2, FRAC_1_SQRT_2.next_down(), 2f64.powi(-53)];
+    for x in edges.into_iter().chain((0..100_000).map(|_| libm::exp(generator.normal() * 3.0))) {
+        assert!(log(x).to_bits().abs_diff(libm::log(x).to_bits()) <= 2, "{x}");
     }
 }
