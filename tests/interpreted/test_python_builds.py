@@ -152,3 +152,22 @@ def test_only_our_own_interpreter_is_instantiated_for_free(tc, monkeypatch, tmp_
     as_another_machine(monkeypatch, tmp_path_factory.mktemp("machine") / "cache")
     assert tc.json(*command)["passes"][0]["fuel"] > ours
     assert "network" in tc.json("inspect", "probe.wasm")["access"]
+
+
+def test_a_case_can_have_pairs_and_arrays(tc):
+    tc.ok("new", "near", "--kind", "sampler", "--lang", "python")
+    for case in (tc.folder / "near/tests").glob("*.sample"):
+        case.unlink()
+    code = """from tensorcell_sdk import batch_array, sampler
+
+@sampler(exclude_links=True)
+def near(hops):
+    for hop in hops:
+        hop.pick(batch_array("keep")[hop.lists.edge_ids] > 0)
+"""
+    tc.write("near/plugin.py", code)
+    given = "edges 1->0 2->0 3->0 0->1 4->1\npairs 0 1\nfanout -1\narray keep 1 1 0 1 1\n"
+    expected = "node 0 draws 1 from 2\nnode 1 draws 1 from 4\n"
+    tc.write("near/tests/pairs.sample", f"# sampler: near\n{given}# expected\n{expected}")
+    report = tc.json("test", "near")
+    assert (report["passed"], report["failed"]) == (5, 0)

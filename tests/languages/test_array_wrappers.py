@@ -118,6 +118,18 @@ def test_a_sampler_draws_by_weight(plugin, graph, fanout, disjoint):
     assert np.array_equal(batch.columns["owner"], (np.arange(len(SEEDS)) if disjoint else SEEDS).repeat(counts))
 
 
+def test_a_sampler_reads_pairs_their_times_and_their_edges(plugin, graph):
+    graph = graph.with_columns({"t": np.zeros(len(Edges.source), int)}, {"part": np.arange(NODES) % 5})
+    pairs, times, scores = np.stack([Edges.source, Edges.target], 1)[:2], np.array([3, 1]), np.array([0.5, 0.25])
+    sampler = tensorcell.Sampler(graph, plugin["parts"], time="t", columns=["part"])
+    batch = sampler.sample(pairs, seed_time=times, arrays={"scores": scores})
+    for index, pair in enumerate(pairs):
+        assert set(batch.node[batch.batch == index]) == {*pair, *range(times[index], NODES, 5)}
+        assert index not in batch.edge[batch.batch[batch.col] == index]
+    assert np.array_equal(batch.columns["value"], times[batch.batch[batch.row]] + 2 * Edges.source[batch.edge])
+    assert np.array_equal(batch.node_columns["score"], (scores + times)[batch.batch]) and len(batch.edge)
+
+
 def test_a_sampler_fills_a_table(plugin, graph):
     batch = tensorcell.Sampler(graph, plugin["step"]).sample(np.arange(NODES), seed=1)
     pairs = set(zip(Edges.source, Edges.target, strict=True))

@@ -2,8 +2,8 @@
 
 use tensorcell_sdk::arrays::{apply, apply_many, call, call_many, list_choice, list_sample, list_top_k};
 use tensorcell_sdk::sampling::{
-    Direction, Hops, Rng, add_column_array, add_node_array, add_node_column_array, add_row_array, edge_types,
-    node_count, node_data, seed_array,
+    self, Column, Direction, Hops, Rng, add_column_array, add_node_array, add_node_column_array, add_row_array,
+    edge_types, node_count, node_data, seed_array,
 };
 use tensorcell_sdk::{Array, ElementType, Graph, Kernel, Operator, Pass, Plugin, Result, Rule, Sampler, log};
 
@@ -16,7 +16,8 @@ tensorcell_sdk::export!(passes, operators, samplers: Plugin::new("arrays", "1.0.
     .sampler(Sampler::neighbors("heaviest", heaviest).weighted().expands_all())
     .sampler(Sampler::neighbors("positive", positive).weighted())
     .sampler(Sampler::table("step", step))
-    .sampler(Sampler::subgraph("sources", sources)));
+    .sampler(Sampler::subgraph("sources", sources))
+    .sampler(Sampler::subgraph("parts", parts).exclude_links()));
 
 fn show(array: &Array) -> Result {
     let elements = array.astype(ElementType::I64)?.read::<i64>()?;
@@ -108,5 +109,26 @@ fn sources(_: &mut Rng) -> Result {
     let nodes = add_node_array(0, &sources, None);
     let degrees = call("bincount", &[&targets], &[node_count(0).into()])?;
     add_node_column_array("score", 0, &(degrees + node_data("x", 0).reduce("sum", &[1], false)?)?.take(&nodes, 0)?);
+    Ok(())
+}
+
+/// Gives each pair the nodes whose value in the granted column is its time. An edge gets the time and the id of its
+/// source, and a node its pair's score.
+fn parts(_: &mut Rng) -> Result {
+    let column = &sampling::granted_columns()[0];
+    let mut nodes = Vec::new();
+    for (pair, time) in (0..).zip(sampling::seed_integers()) {
+        let members = sampling::nodes_with(column, 0, &[time]);
+        nodes = sampling::add_nodes(0, &members, &vec![pair; members.len()]);
+    }
+    let times = sampling::seed_times();
+    let pairs = sampling::node_seeds(0);
+    let mut values = Column::new("value");
+    for source in sampling::induce(0).0.into_iter().map(|source| source as usize) {
+        values.push(times[pairs[source] as usize] as f32 + (nodes[source] * sampling::group_size()) as f32);
+    }
+    let scores = sampling::batch_array("scores").expect("the test gives them");
+    let scores = (scores + sampling::seed_time_array().expect("the test gives times"))?;
+    add_node_column_array("score", 0, &scores.take(&sampling::node_seed_array(0).expect("pairs are disjoint"), 0)?);
     Ok(())
 }

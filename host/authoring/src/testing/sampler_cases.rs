@@ -21,10 +21,13 @@ pub struct Setup {
     pub spec: PassSpec,
     pub fanout: Option<Vec<i64>>,
     pub seeds: Vec<i64>,
+    /// Whether each two of `seeds` are a pair.
+    pub has_pairs: bool,
     pub times: Option<Vec<Number>>,
     pub edges: Vec<(i64, i64)>,
     pub edge_columns: BTreeMap<String, Vec<Number>>,
     pub node_columns: BTreeMap<String, Vec<Number>>,
+    pub arrays: BTreeMap<String, Vec<Number>>,
 }
 
 /// A time, or a value of a column, as it was written.
@@ -75,13 +78,25 @@ fn numbers<'a, T: FromStr>(words: impl Iterator<Item = &'a str>) -> Result<Vec<T
     words.map(|word| word.parse().map_err(|_| format!("{word:?} is not a number of the right kind"))).collect()
 }
 
+fn columns(given: &BTreeMap<String, Vec<Number>>) -> Columns {
+    given.iter().map(|(name, values)| (name.into(), Number::column(values))).collect()
+}
+
 impl Setup {
     fn read_line(&mut self, line: &str) -> Result<(), String> {
         let line = line.split('#').next().unwrap_or_default().replace("->", " -> ");
         let mut words = line.split([' ', '\t', ',', ':']).filter(|word| !word.is_empty());
         match words.next().unwrap_or_default().to_lowercase().as_str() {
             "fanout" => self.fanout = Some(numbers(words)?),
-            "seeds" => self.seeds.extend(numbers::<i64>(words)?),
+            key @ ("seeds" | "pairs") => {
+                if std::mem::replace(&mut self.has_pairs, key == "pairs") != self.has_pairs && !self.seeds.is_empty() {
+                    return Err("a case has seeds or pairs, but not both".into());
+                }
+                self.seeds.extend(numbers::<i64>(words)?);
+                if self.has_pairs && !self.seeds.len().is_multiple_of(2) {
+                    return Err("the last pair has only one node".into());
+                }
+            }
             "times" => self.times.get_or_insert_default().extend(numbers::<Number>(words)?),
             "edges" => {
                 for edge in Vec::from_iter(words).chunks(3) {
@@ -90,26 +105,42 @@ impl Setup {
                     self.edges.push((ends[0], ends[1]));
                 }
             }
-            key @ ("edge-column" | "node-column") => {
-                let columns = if key == "edge-column" { &mut self.edge_columns } else { &mut self.node_columns };
-                let name = words.next().ok_or("a column needs a name")?;
+            key @ ("edge-column" | "node-column" | "array") => {
+                let columns = match key {
+                    "edge-column" => &mut self.edge_columns,
+                    "node-column" => &mut self.node_columns,
+                    _ => &mut self.arrays,
+                };
+                let name = words.next().ok_or("a column or an array needs a name")?;
                 columns.entry(name.into()).or_default().extend(numbers::<Number>(words)?);
             }
-            key => return Err(format!("{key:?} is not fanout, seeds, times, edges, edge-column or node-column")),
+            key => {
+                return Err(format!(
+                    "{key:?} is not fanout, seeds, pairs, times, edges, edge-column, node-column or array"
+                ));
+            }
         }
         Ok(())
     }
 
+    fn last_node(&self) -> i64 {
+        self.edges
+            .iter()
+            .flat_map(|&(source, target)| [source, target])
+            .chain(self.seeds.iter().copied())
+            .fold(0, i64::max)
+    }
+
+    pub fn node_count(&self) -> usize {
+        self.node_columns.values().map(Vec::len).fold(self.last_node() as usize + 1, usize::max)
+    }
+
     pub fn sampler(&self, plugin: &Plugin) -> Verdict<(Sampler, Direction)> {
         let (sources, targets): (Vec<_>, Vec<_>) = self.edges.iter().copied().unzip();
-        let last = sources.iter().chain(&targets).chain(&self.seeds).copied().fold(0, i64::max);
-        if last >= MAX_NODES {
+        if let last @ MAX_NODES.. = self.last_node() {
             return Err(failure(format!("node {last} is too large for a case; number nodes below {MAX_NODES}")));
         }
-        let count = self.node_columns.values().map(Vec::len).fold(last as usize + 1, usize::max);
-        let columns = |given: &BTreeMap<String, Vec<Number>>| {
-            Columns::from_iter(given.iter().map(|(name, values)| (name.into(), Number::column(values))))
-        };
+        let count = self.node_count();
         let [sources, targets] = [sources, targets].map(Tensor::vector);
         let edges = Edges::from_pairs(&sources, &targets, [count; 2], columns(&self.edge_columns), &Cancel::default())?;
         let nodes = NodeType { count, columns: columns(&self.node_columns), ..NodeType::default() };
@@ -121,7 +152,9 @@ impl Setup {
     }
 
     pub fn draw(&self, sampler: &Sampler, seed: u64) -> Verdict<Sample> {
-        let mut request = Request::new(Tensor::vector(self.seeds.clone()), seed);
+        let shape = if self.has_pairs { vec![self.seeds.len() / 2, 2] } else { vec![self.seeds.len()] };
+        let seeds = Tensor::new(&shape, self.seeds.clone()).expect("pairs are whole");
+        let mut request = Request { arrays: columns(&self.arrays), ..Request::new(seeds, seed) };
         let mut log = Vec::new();
         request.seeds[0].times = self.times.as_deref().map(Number::column);
         let sample = sampler.sample_logged(&request, &Cancel::default(), &mut log);

@@ -20,20 +20,28 @@ fn generated(case: &Setup, info: &SamplerInfo) -> Setup {
     setup.edges.extend((0..10 * ORDINARY_NODES).map(|_| (rng.i64(1..ORDINARY_NODES), rng.i64(1..ORDINARY_NODES))));
     // A loop, a parallel edge, and an edge that makes the isolated nodes count.
     setup.edges.extend([(1, 1), (2, 1), (2, 1), (NODES - 1, 1)]);
-    for (columns, len) in [(&mut setup.edge_columns, setup.edges.len()), (&mut setup.node_columns, NODES as usize)] {
-        // The case's own values are ones that the sampler takes.
-        for values in columns.values_mut() {
-            *values = (0..len).map(|_| rng.choice(&*values).copied().unwrap_or(Number::Integer(1))).collect();
+    // The case's own values are ones that the sampler takes.
+    let mut resize = |values: &mut Vec<Number>, len: usize| {
+        *values = (0..len).map(|_| rng.choice(&*values).copied().unwrap_or(Number::Integer(1))).collect();
+    };
+    setup.edge_columns.values_mut().for_each(|values| resize(values, setup.edges.len()));
+    setup.node_columns.values_mut().for_each(|values| resize(values, NODES as usize));
+    for values in setup.arrays.values_mut() {
+        if values.len() == case.edges.len() {
+            resize(values, setup.edges.len());
+        } else if values.len() == case.node_count() {
+            resize(values, NODES as usize);
         }
     }
     setup.fanout = (info.kind == SamplerKind::Neighbors).then(|| vec![5, 3]);
     setup
 }
 
-/// The setup with these seeds, which are as late as the case's latest.
+/// The setup with these seeds, which are as late as the case's latest. For pairs, each goes with node 2.
 fn with_seeds(setup: &Setup, seeds: impl IntoIterator<Item = i64>) -> Setup {
     let seeds = Vec::from_iter(seeds);
     let times = setup.times.as_ref().map(|times| vec![Number::largest(times); seeds.len()]);
+    let seeds = if setup.has_pairs { seeds.into_iter().flat_map(|seed| [seed, 2]).collect() } else { seeds };
     Setup { seeds, times, ..setup.clone() }
 }
 
@@ -85,7 +93,8 @@ pub fn check(plugin: &Plugin, cases: &[Setup]) -> Vec<Outcome> {
     for info in &plugin.manifest().samplers {
         let mut setups = Vec::from_iter(cases.iter().filter(|case| case.spec.name == info.name).cloned());
         if setups.is_empty() && info.options.iter().all(|option| option.default.is_some()) {
-            let mut setup = Setup { spec: PassSpec::new(&info.name), ..Setup::default() };
+            let mut setup =
+                Setup { spec: PassSpec::new(&info.name), has_pairs: info.exclude_links, ..Setup::default() };
             if info.weighted {
                 setup.spec = setup.spec.with("weight", "weight");
                 setup.edge_columns.insert("weight".into(), [0., 0.5, 1., 3.].map(Number::Float).into());

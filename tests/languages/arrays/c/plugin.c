@@ -158,6 +158,32 @@ static tc_result sources(tc_rng *rng) {
     return TC_OK;
 }
 
+static tc_result parts(tc_rng *rng) {
+    (void)rng;
+    tc_ints values = tc_seed_integers();
+    tc_u32s nodes = {NULL, 0}, sources, targets;
+    for (uint32_t pair = 0; pair < values.count; pair++) {
+        tc_u32s members = tc_nodes_with(tc_granted_columns().items[0], 0, TC_INTS(values.items[pair]));
+        uint32_t *seeds = TC_NEW(uint32_t, members.count);
+        for (size_t i = 0; i < members.count; i++) seeds[i] = pair;
+        nodes = tc_add_subgraph_nodes(0, members, (tc_u32s){seeds, members.count});
+    }
+    tc_doubles times = tc_seed_times();
+    tc_u32s pairs = tc_node_seeds(0);
+    tc_induce(0, &sources, &targets);
+    float *column = TC_NEW(float, sources.count);
+    for (size_t i = 0; i < sources.count; i++) {
+        uint32_t source = sources.items[i];
+        column[i] = (float)(times.items[pairs.items[source]] + nodes.items[source] * tc_group_size());
+    }
+    tc_add_column("value", (tc_floats){column, sources.count});
+    tc_array scores;
+    TC_TRY(tc_array_binary("add", tc_batch_array("scores"), tc_seed_time_array(), &scores));
+    TC_TRY(tc_array_take(scores, tc_node_seed_array(0), 0, &scores));
+    tc_add_node_column_array("score", 0, scores);
+    return TC_OK;
+}
+
 TC_PLUGIN(.name = "arrays", .version = "1.0.0",
           .passes = TC_PASSES({.name = "functions", .run = functions}, {.name = "churn", .run = churn},
                               {.name = "mismatch", .run = mismatch},
@@ -166,4 +192,5 @@ TC_PLUGIN(.name = "arrays", .version = "1.0.0",
           .samplers = TC_SAMPLERS({.name = "heaviest", .run = heaviest, .weighted = true, .expands_all = true},
                                   {.name = "positive", .run = positive, .weighted = true},
                                   {.name = "step", .run = step, .kind = TC_TABLE},
-                                  {.name = "sources", .run = sources, .kind = TC_SUBGRAPH}));
+                                  {.name = "sources", .run = sources, .kind = TC_SUBGRAPH},
+                                  {.name = "parts", .run = parts, .kind = TC_SUBGRAPH, .exclude_links = true}));

@@ -94,6 +94,24 @@ static void sources(tc::Rng &) {
     tc::add_node_column_array("score", 0, (degrees + tc::node_data("x", 0).reduce("sum", {1})).take(nodes));
 }
 
+static void parts(tc::Rng &) {
+    tc::U32s nodes;
+    uint32_t pair = 0;
+    for (int64_t time : tc::seed_integers()) {
+        tc::U32s members = tc::nodes_with(tc::granted_columns()[0], 0, {time});
+        nodes = tc::add_subgraph_nodes(0, members, std::vector<uint32_t>(members.size(), pair++));
+    }
+    auto times = tc::seed_times();
+    tc::U32s pairs = tc::node_seeds(0);
+    std::vector<float> values;
+    for (uint32_t source : tc::induce(0).first) {
+        values.push_back(float(times[pairs[source]] + nodes[source] * tc::group_size()));
+    }
+    tc::add_column("value", values);
+    Array scores = tc::batch_array("scores") + tc::seed_time_array();
+    tc::add_node_column_array("score", 0, scores.take(tc::node_seed_array(0)));
+}
+
 TC_PLUGIN(tc::Plugin("arrays", "1.0.0")
               .add(tc::Pass("functions", functions))
               .add(tc::Pass("churn", churn))
@@ -103,4 +121,5 @@ TC_PLUGIN(tc::Plugin("arrays", "1.0.0")
               .add(tc::Sampler("heaviest", heaviest).weighted().expands_all())
               .add(tc::Sampler("positive", positive).weighted())
               .add(tc::Sampler("step", step, TC_TABLE))
-              .add(tc::Sampler("sources", sources, TC_SUBGRAPH)));
+              .add(tc::Sampler("sources", sources, TC_SUBGRAPH))
+              .add(tc::Sampler("parts", parts, TC_SUBGRAPH).exclude_links()));

@@ -82,3 +82,15 @@ export const sources = tc.sampler({ kind: "subgraph" }, () => {
   const sums = tc.nodeData("x").reduce("sum", { axes: [1] });
   tc.addColumn("score", degrees.add(sums).take(nodes), 0);
 });
+
+export const parts = tc.sampler({ kind: "subgraph", excludeLinks: true }, () => {
+  let nodes = [];
+  for (const [pair, time] of tc.seedIntegers().entries()) {
+    const members = tc.nodesWith(tc.grantedColumns()[0], [time]);
+    nodes = tc.addNodes(members, 0, Array(members.length).fill(pair));
+  }
+  const [times, pairs, [sources]] = [tc.seedTimes(), tc.nodeSeeds(), tc.edgeTypes()[0].induce()];
+  const value = (source) => times[pairs[source]] + nodes[source] * tc.groupSize();
+  tc.addColumn("value", Array.from(sources, value));
+  tc.addColumn("score", tc.batchArray("scores").add(tc.seedTimeArray()).take(tc.nodeSeedArray()), 0);
+});
