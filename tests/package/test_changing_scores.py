@@ -77,6 +77,19 @@ def test_each_list_knows_the_time_of_its_seed(seed_time):
     assert len(tc.Sampler(GRAPH, probe, fanout=[2, 2], time="t").sample([1, 2, 3], seed_time=seed_time).edge)
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float64, np.int8])
+def test_a_sampler_reads_the_times_that_were_given(dtype):
+    times = np.array([-100, -0.25, 0, 0.1, 1.5, 127]).astype(dtype)
+
+    @sampler
+    def probe(hops):
+        for hop in hops:
+            assert hop.lists.values("t").tolist() == next(hop.edge_values("t")) == times.tolist()
+
+    graph = tc.Graph.from_edges(np.arange(6), np.zeros(6, int), edge_data={"t": times[::-1]})
+    tc.Sampler(graph, probe, fanout=[1], time="t").sample([0], seed_time=[np.inf])
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
 @pytest.mark.parametrize(
     "settings",

@@ -110,7 +110,7 @@ inline std::span<const double> seed_times() { return detail::view<double>(tc_see
 /// Like `seed_times` if the caller gave integers, but exact.
 inline std::span<const int64_t> seed_integers() { return detail::view<int64_t>(tc_seed_integers()); }
 /// The names that the caller listed in `columns`.
-inline std::span<char *const> granted_columns() {
+inline std::span<const char *const> granted_columns() {
     tc_strings names = tc_granted_columns();
     return {names.items, names.count};
 }

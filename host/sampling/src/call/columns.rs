@@ -8,7 +8,7 @@ use tensorcell_sandbox::{ErrorKind, Meter};
 use super::imports::Page;
 use super::reads::{FUEL_PER_CACHE_MISS, charge_temporary};
 use super::{CallError, Context, require};
-use crate::memory::{PREFETCH_DISTANCE, gather};
+use crate::memory::{PREFETCH_DISTANCE, gather, prefetch};
 use crate::store::{Int, NumericColumn, check_weights, with_ints};
 use crate::{Edges, NONE, Result};
 
@@ -22,6 +22,9 @@ pub(super) trait Value: Copy {
     fn extend(column: &NumericColumn, rows: Range<usize>, values: &mut Vec<Self>) {
         values.extend(rows.map(|row| Self::read(column, row)));
     }
+
+    /// The time that has this [`timestamp`](NumericColumn::timestamp) in its own column.
+    fn of_timestamp(timestamp: i64, is_float: bool) -> Self;
 
     /// Refuses a column that cannot be read as this type.
     fn check(column: &NumericColumn, name: &str) -> Result<(), ErrorKind>;
@@ -43,6 +46,11 @@ impl Value for f64 {
         column.extend(rows, values);
     }
 
+    #[inline]
+    fn of_timestamp(timestamp: i64, is_float: bool) -> Self {
+        if is_float { f64::from_bits(timestamp.unsigned_abs()).copysign(timestamp as f64) } else { timestamp as f64 }
+    }
+
     fn check(_: &NumericColumn, _: &str) -> Result<(), ErrorKind> {
         Ok(())
     }
@@ -58,6 +66,11 @@ impl Value for i64 {
     #[inline]
     fn read(column: &NumericColumn, row: usize) -> Self {
         column.bits(row)
+    }
+
+    #[inline]
+    fn of_timestamp(timestamp: i64, _: bool) -> Self {
+        timestamp
     }
 
     fn check(column: &NumericColumn, name: &str) -> Result<(), ErrorKind> {
@@ -121,6 +134,20 @@ impl Context {
         let lists = frontier.lists()?;
         let column = self.granted_of_edges(edges, name)?;
         T::check(&column, name)?;
+        // Lists in order of time have their times beside them, where the column has them scattered.
+        if let Some(timestamps) =
+            lists.timestamps.as_ref().filter(|_| self.setup.settings.time.as_deref() == Some(name))
+        {
+            let runs = frontier.ranges(from, len);
+            lists.pager.load_ranges(timestamps, runs.iter().cloned())?;
+            runs.iter().for_each(|run| run.clone().step_by(8).for_each(|index| prefetch(timestamps, index)));
+            let is_float = column.is_float();
+            let mut values = Vec::with_capacity(len);
+            for run in runs {
+                values.extend(timestamps[run].iter().map(|&timestamp| T::of_timestamp(timestamp, is_float)));
+            }
+            return Ok(values);
+        }
         let by_index = meter.untimed(|| lists.slots(edges, &self.cancel))?;
         column.load_through(&lists.pager, by_index, || frontier.ranges(from, len))?;
         let Some(by_index) = by_index else {
