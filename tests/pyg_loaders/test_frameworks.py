@@ -75,6 +75,14 @@ def test_lightning_keeps_the_labels_and_times_of_links(in_hook):
     assert torch.equal(batch.edge_label_time[:200], data.t)
 
 
+@pytest.mark.parametrize("in_hook", [False, True])
+def test_lightning_keeps_a_graph_and_excluded_links(in_hook):
+    graph = tc.Graph.from_edges([1, 2, 0], [0, 0, 1], node_data={"x": [5, 6, 7]})
+    given = {"edge_label_index": torch.tensor([[1], [0]]), "exclude_links": True, "arrays": {"unread": torch.ones(2)}}
+    (batch,) = predict(lambda: LinkNeighborLoader(graph, [-1], **given), in_hook)
+    assert (batch.e_id.tolist(), batch.x.tolist()) == ([1], [6, 5, 7])
+
+
 def test_lightnings_data_modules_take_the_sampler():
     data, model = star(), Collector()
     sampler, hub = NeighborSampler(data, [5]), torch.zeros(4, dtype=torch.long)

@@ -9,6 +9,7 @@ from .._graph import Graph
 from ._backend import Backend
 from ._data import DataBackend
 from ._graph import GraphBackend
+from ._graph_with_data import GraphWithDataBackend
 from ._stores import StoreBackend
 
 
@@ -21,6 +22,8 @@ def backend(data: Any) -> Backend:
         return GraphBackend(data)
     found = type(data).__name__
     if isinstance(data, tuple | list) and len(data) == 2:
+        if isinstance(data[0], Data | HeteroData) and isinstance(data[1], Graph):
+            return GraphWithDataBackend(data)
         if isinstance(data[0], FeatureStore) and isinstance(data[1], GraphStore | Graph):
             return StoreBackend(data)
         found = f"({type(data[0]).__name__}, {type(data[1]).__name__})"

@@ -71,7 +71,7 @@ class DataBackend(Backend):
             return {}
         if edges_only or _fits_edges(store, name, counts[EDGE]):
             return {EDGE: store[name]}
-        return {NODE: store[name]} if _length(store, name) == counts[NODE] else {}
+        return {NODE: store[name]} if length(store, name) == counts[NODE] else {}
 
     def watched(self, name: str) -> list[Any]:
         return [store[name] for store in self.data.stores if name in store]
@@ -110,7 +110,7 @@ class DataBackend(Backend):
                 elif ids is None:
                     del target[name]
                 else:
-                    target[name] = _select(value, ids, data.__cat_dim__(name, value, store))
+                    target[name] = select(value, ids, data.__cat_dim__(name, value, store))
 
         key: Any
         for key, target in out_nodes.items():
@@ -141,7 +141,7 @@ class DataBackend(Backend):
         return out
 
 
-def _select(value: Any, ids: Any, axis: int) -> Any:
+def select(value: Any, ids: Any, axis: int) -> Any:
     if not isinstance(value, np.ndarray):
         return index_select(value, ids.to(getattr(value, "device", "cpu")), axis)
     # `np.take` would first copy the whole of a strided array.
@@ -172,15 +172,15 @@ def attributes(store: Any, on_edges: bool) -> list[tuple[str, Any]]:
             (name, store[name]) for name in names if store.is_node_attr(name) and not _fits_edges(store, name, entries)
         ]
     # Those that only PyG takes for the edges' are included, so that a matrix that has merged edges is refused.
-    labels = {_length(store, name) for name in store if _LABEL in name}
+    labels = {length(store, name) for name in store if _LABEL in name}
     return [
         (name, store[name])
         for name in names
-        if _fits_edges(store, name, entries) or (store.is_edge_attr(name) and _length(store, name) not in labels)
+        if _fits_edges(store, name, entries) or (store.is_edge_attr(name) and length(store, name) not in labels)
     ]
 
 
-def _length(store: Any, name: str) -> int | None:
+def length(store: Any, name: str) -> int | None:
     """The attribute's size along the axis on which PyG slices it."""
     value = store[name]
     if isinstance(value, list | tuple | TensorFrame):
@@ -193,7 +193,7 @@ def _length(store: Any, name: str) -> int | None:
 
 def _fits_edges(store: Any, name: str, edges: int) -> bool:
     """Whether an attribute is for this many edges. In a `Data` with as many nodes the name decides, as in PyG."""
-    return _length(store, name) == edges and (store._key is not None or "edge" in name or store.num_nodes != edges)
+    return length(store, name) == edges and (store._key is not None or "edge" in name or store.num_nodes != edges)
 
 
 def edges_of(store: Any) -> Any:

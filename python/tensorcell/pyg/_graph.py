@@ -7,6 +7,7 @@ import torch
 
 from .._arrays import Array
 from .._batch import Batch
+from .._errors import Error
 from .._graph import Graph
 from .._graph_types import EdgeType, Types
 from .._torch import Feature
@@ -58,22 +59,29 @@ class GraphBackend(Backend):
     def columns(self, name: str, counts: Mapping[Any, int], edges_only: bool) -> dict[Any, Any]:
         """The sampler reads them from the graph, so the values are `None`."""
         holders: dict[Any, list[str]] = {**self._edge_columns, **({} if edges_only else self._node_columns)}
-        return {key: None for key, names in holders.items() if name in names}
+        found = {key: None for key, names in holders.items() if name in names}
+        if edges_only and found and (lacking := [key for key in holders if key not in found]):
+            raise Error(f"`weight_attr` names {name!r}, which the edges of type {lacking[0]} lack; see `with_columns`")
+        return found
 
     def features(self, on_edges: bool) -> Features:
         # A graph never changes, so a column is current for as long as the data is this graph.
-        same = Feature(self.data)
+        same = Feature(self.graph.original)
         columns: dict[Any, list[str]] = {**(self._edge_columns if on_edges else self._node_columns)}
         return {key: dict.fromkeys(names, same) for key, names in columns.items()}
 
     def for_host(self, features: Features) -> Any:
-        return list(dict.fromkeys(name for named in features.values() for name in named))
+        """The graph's own columns go by name."""
+        return {
+            key: {name: name if isinstance(each.value, Graph) else each.rows() for name, each in named.items()}
+            for key, named in features.items()
+        }
 
     def rows(self, subgraph: Subgraph, features: Features, batch: Batch | None) -> dict[Any, dict[str, Any]]:
         gathered = {} if batch is None else batch.node_features | batch.edge_features
 
         def column(key: Any, name: str, ids: Any) -> Any:
-            if name in gathered.get(key, {}) and features[key][name].matches(self.data):
+            if name in gathered.get(key, {}) and features[key][name].matches(self.graph.original):
                 return torch.from_numpy(gathered[key][name])
             if isinstance(key, str):
                 return torch.from_numpy(self.graph.node_data(name, key, nodes=ids.numpy()))

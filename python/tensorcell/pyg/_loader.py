@@ -8,13 +8,14 @@ import numpy as np
 import torch
 from torch_geometric.data import Data, HeteroData
 
+from .._arguments import as_mapping
 from .._arrays import Array
-from .._graph import Graph
 from .._sampler import Sampler
 from ._arguments import checked_sampler
 from ._backend import Backend, Features
-from ._backends import is_same_data
+from ._backends import backend, is_same_data
 from ._epochs import EpochLoader, is_method
+from ._pickling import portable
 from ._sampler import TIMES_ARE_CHECKED, NeighborSampler
 from ._samples import Plan, Sample, Samples
 from ._seeds import Seeds
@@ -35,6 +36,7 @@ class _Bound(NamedTuple):
 class Loader(EpochLoader):
     """A loader whose `NeighborSampler` samples and gathers features on the host's threads."""
 
+    data: Any
     _LINKS: ClassVar[bool]
     _passed: frozenset[str]
     """The names of the constructor's parameters that the caller gave a value."""
@@ -49,8 +51,8 @@ class Loader(EpochLoader):
         if name == "filter_per_worker" and "_bound" in vars(self):
             self._caller_filters = not value
         # A graph never changes, so new weights come as a new graph.
-        if name == "data" and isinstance(vars(self).get("data"), Graph) and "_bound" in vars(self):
-            self._sampler.data = value
+        if name == "data" and "_bound" in vars(self) and self._backend.graph is not None:
+            self._sampler.data = backend(value).data
         super().__setattr__(name, value)
 
     @property
@@ -102,6 +104,10 @@ class Loader(EpochLoader):
     def options(self) -> Any:
         """The policy's options. A change holds from the next batch on."""
         return self._sampler.options
+
+    @options.setter
+    def options(self, value: Any) -> None:
+        self._sampler.options = dict(as_mapping(value, "`options`"))
 
     @property
     def arrays(self) -> Any:
@@ -244,15 +250,15 @@ class Loader(EpochLoader):
         if self.data is self._sampler.data:
             del state["data"]
             return state
-        return state | {"data": self.data}
+        return state | {"data": portable(self.data)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        vars(self).setdefault("data", self._sampler.data)
+        self.__dict__.update(state)
+        self.__dict__.setdefault("data", self._sampler.data)
 
     def __copy__(self) -> Self:
         other = object.__new__(type(self))
-        vars(other).update(vars(self))
+        other.__dict__.update(vars(self))
         return other
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from torch_geometric import sampler as pyg
@@ -12,7 +12,7 @@ from .._arrays import Array
 from .._errors import Error
 from .._functions import Function
 from .._graph_types import EdgeType
-from .._plugin import Offer
+from .._plugin import Offer, Plugin
 from .._policy import Policy, check_options
 from .._request import Request
 from .._sampler import Sampler
@@ -74,8 +74,10 @@ class NegativeSampling(pyg.NegativeSampling):
 def as_rule(given: Any, argument: str = "neg_sampling") -> Any:
     """PyG's `NegativeSampling` or ours, or `None`. A policy alone stands for one binary negative for each link."""
     is_name = isinstance(given, str) and given not in ("binary", "triplet")
-    if is_name or isinstance(given, Offer) or callable(given):
-        return NegativeSampling(policy=given)
+    if is_name and given not in Policy.declared(None):
+        raise Error(f"`{argument}` is {given!r}, which is neither 'binary', 'triplet' nor a standard sampler")
+    if is_name or isinstance(given, Offer | Plugin) or callable(given):
+        return NegativeSampling(policy=cast(Any, given))
     if isinstance(given, dict) and "policy" in given:
         return NegativeSampling(**given)
     try:

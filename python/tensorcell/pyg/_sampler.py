@@ -24,6 +24,7 @@ from ._backends import backend, is_same_data
 from ._host import LINK_NAMES, NAMES, NODE_NAMES, are_same, argument_names, batch_arrays, sample_now
 from ._ids import EDGE
 from ._negative_policy import as_rule
+from ._pickling import portable
 from ._seeds import LinkSeeds, NodeSeeds, Seeds
 from ._settings import as_num_neighbors, fanout_of, host_settings
 from ._setup import Setup
@@ -255,7 +256,7 @@ class NeighborSampler(BaseSampler):
 
     def __copy__(self) -> Self:
         other = object.__new__(type(self))
-        vars(other).update(vars(self))
+        other.__dict__.update(vars(self))
         return other
 
     def __getstate__(self) -> dict[str, Any]:
@@ -263,7 +264,7 @@ class NeighborSampler(BaseSampler):
         unpickled = self._unpickled
         if self._setup is not None and self._setup.source.data is self.data:
             unpickled = (self.data, self._setup.source.topology)
-        data = self.data
+        data = portable(self.data)
         state = {"data": data, "_unpickled": unpickled and (data, unpickled[1]), "_setup": None, "_backend": None}
         return vars(self) | state
 

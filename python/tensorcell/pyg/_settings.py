@@ -20,6 +20,10 @@ def host_settings(sampler: Any, policy: Policy, data: Backend) -> dict[str, Any]
     as_mapping(sampler.arrays, "`arrays`")
     if policy.kind == "table" and sampler.num_neighbors is not None:
         raise Error(f"`policy` {policy.name!r} gives a table of nodes, and has no hops; give num_neighbors=None")
+    if policy.kind == "table" and len(data.edge_types) > 1 and "edge_types" not in sampler.options:
+        raise Error(
+            f"`policy` {policy.name!r} needs the `edge_types` to follow, from the inputs on: some of {data.edge_types}"
+        )
     for argument in ("weight_attr", "time_attr"):
         if not isinstance(name := getattr(sampler, argument), str | None):
             raise Error(f"`{argument}` must be the name of an attribute, not {type(name).__name__}")

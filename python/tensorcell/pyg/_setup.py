@@ -81,7 +81,7 @@ class Setup:
     def bind(self, links: bool, threads: int = 1, **features: Any) -> Sampler | TableSampler:
         """As in PyG, links share their ends, but a node that is given twice comes twice."""
         graph = self.source.graph
-        settings = self.settings | {"threads": threads}
+        settings: dict[str, Any] = self.settings | {"threads": threads}
         del settings["rev_edge_type"]
         # The host knows only the policy's own way to hide links. `Exclusion` finds the edges for any other.
         if settings.pop("exclude_links") in (False, "directed") and self.declared.exclude_links:
@@ -91,7 +91,8 @@ class Setup:
         with argument_names(NAMES):
             if self.declared.kind != "table":
                 return Sampler(graph, self.policy, merge_seeds=links, **features, **settings)
-            sampler = Sampler(graph, self.policy, **settings | {"disjoint": False})
+            del settings["disjoint"]
+            sampler = Sampler(graph, self.policy, **settings)
         gatherer = Sampler(graph, fanout=[], merge_seeds=False, threads=threads, **features)
         relation = EDGE[1] if self.source.backend.plain else self.declared.name
         return TableSampler(sampler, gatherer, relation, self.is_disjoint, merge_seeds=links)

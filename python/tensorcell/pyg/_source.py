@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import torch
 
 from .._arrays import Array
 from .._errors import Error
@@ -33,6 +34,7 @@ class Source:
     graph: Graph
     """It always has types."""
     time_kind: Kind
+    _watched: dict[str, list[Snapshot]]
 
     def __init__(
         self, data: Any, weight: str | None, time: str | None, columns: Sequence[str], topology: Graph | None = None
@@ -67,7 +69,7 @@ class Source:
     def current(self, thorough: bool = False) -> Self:
         """This, or a source with the attributes as they are now.
 
-        It costs nothing to find those that were reassigned, or written to by PyTorch. `thorough` finds all others.
+        Those that were reassigned, or written to by PyTorch, are found without reading them. `thorough` finds the rest.
         """
         if not self._columns or (not thorough and self._is_current()):
             return self
@@ -112,7 +114,7 @@ class Source:
         named = [("weight_attr", weight), ("time_attr", time), *(("columns", each) for each in granted)]
         old = self._columns
         self._columns = {}
-        self._watched: dict[str, list[Snapshot]] = {}
+        self._watched = {}
         for argument, name in named:
             if name is None:
                 continue
@@ -147,7 +149,7 @@ class Source:
         # The sampler reads rows in place, but may keep sums or an index of single numbers.
         if old is not None and untouched and not (thorough and old.values.size == len(old.values)):
             return old
-        values, kind = as_times(numbers(value), f"`{argument}` {name!r}")
+        values, kind = as_times(_as_array(value), f"`{argument}` {name!r}")
         count = self._counts[key]
         unit = "nodes" if isinstance(key, str) else "edges"
         each = "row" if argument == "columns" and unit == "nodes" else "number"
@@ -161,6 +163,12 @@ class Source:
             if old is not None and (checksum, values.dtype, kind) == (old.checksum, old.values.dtype, old.kind):
                 return old
         return _Column(Snapshot(value), values, kind, checksum)
+
+
+def _as_array(value: Any) -> Array:
+    """`numbers` would copy float16 too, but NumPy and the host can read it."""
+    is_half = isinstance(value, torch.Tensor) and value.dtype == torch.float16
+    return numbers(value.detach().view(torch.int16)).view(np.float16) if is_half else numbers(value)
 
 
 def _ones(count: int, old: _Column | None) -> _Column:

@@ -8,14 +8,15 @@ import numpy as np
 
 from .._arrays import Array
 from .._batch import Batch
-from .._errors import Error
 from .._request import Request
 from .._sampler import Sampler
+
+_FIELDS = ("batch", "seeds", "num_sampled_nodes", "edge_index", "edge", "num_sampled_edges", "columns")
 
 
 def column_types(table: Batch) -> Array:
     """The node type of each of a table's columns."""
-    return np.resize(getattr(table, "node_types", ["node"]), table.nodes.shape[1])
+    return np.resize(table.node_types or [], table.nodes.shape[1])
 
 
 class TableSampler:
@@ -39,8 +40,6 @@ class TableSampler:
 
     def _nodes(self, table: Batch, request: Request) -> Request:
         """The request for the features of a table's nodes. Its tag has the other fields of the batch."""
-        if len(request.seeds) != 1:
-            raise Error("a `policy` that gives a table takes seeds of one node type, but these links have two")
         [(seed_type, seeds)] = request.seeds.items()
         types = column_types(table)
         fields: dict[str, dict[Any, Any]] = {name: {} for name in _FIELDS}
@@ -69,9 +68,6 @@ class TableSampler:
                 fields["num_sampled_edges"][edge_type] = [len(cells)]
                 fields["columns"][edge_type] = {name: each.ravel()[cells] for name, each in table.columns.items()}
         return Request(nodes, seed=0, tag=(fields, self._disjoint, request.tag))
-
-
-_FIELDS = ("batch", "seeds", "num_sampled_nodes", "edge_index", "edge", "num_sampled_edges", "columns")
 
 
 def _numbered(keys: Array, kept: int) -> tuple[Array, Array]:
