@@ -87,6 +87,8 @@ export const pass = (about, run) => new Declared("passes", about, ["operators", 
  * @property {boolean} [wholeGraph] Whether it must see every edge, and so takes neither excluded edges nor a time.
  * @property {boolean} [disjoint] Whether each seed always gets a subgraph of its own.
  * @property {boolean} [excludeLinks] Whether the edges between a group's seeds are hidden from it, by default.
+ * @property {boolean} [takesFanout] Whether a table or a subgraph sampler needs a fanout, which `EdgeType.fanouts` gives.
+ * @property {boolean} [anySeedType] Whether the seeds of a table or a subgraph may be at either end of any edge type.
  */
 
 /**
@@ -99,8 +101,8 @@ export const pass = (about, run) => new Declared("passes", about, ["operators", 
  */
 export function sampler(about, run) {
   const settings = { kind: "neighbors", ...about };
-  const traits = ["kind", "weighted", "frontier", "induced", "wholeGraph", "disjoint", "excludeLinks"];
-  return new Declared("samplers", settings, traits, run);
+  const flags = ["weighted", "induced", "wholeGraph", "disjoint", "excludeLinks", "takesFanout", "anySeedType"];
+  return new Declared("samplers", settings, ["kind", "frontier", ...flags], run);
 }
 
 /**

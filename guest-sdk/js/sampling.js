@@ -285,6 +285,30 @@ export class EdgeType {
   }
 
   /**
+   * Like `endpoints` for the sources alone, which is several times as fast.
+   * @param {Iterable<number>} edges
+   * @returns {Uint32Array}
+   */
+  sources(edges) {
+    return topology.sources(this.index, BigUint64Array.from(edges, BigInt));
+  }
+
+  /** @returns {(number | undefined)[]} The caller's fanout for this type at each hop, with `undefined` for all. */
+  fanouts() {
+    return Array.from(topology.fanouts(this.index), (fanout) => (fanout === NONE ? undefined : fanout));
+  }
+
+  /**
+   * Limits the subgraph's edges of this type to those at `counts[i]` of `positions` in the incoming lists of its next
+   * nodes. An edge whose source is not in the subgraph is left out. Afterwards no node can be added.
+   * @param {Iterable<number>} counts
+   * @param {Iterable<number>} positions
+   */
+  induceAt(counts, positions) {
+    answer.induceAt(this.index, ids(counts), ids(positions));
+  }
+
+  /**
    * The sources and the targets of the subgraph's edges of this type, as places among its nodes, in order of target.
    * Afterwards no node can be added, and `addColumn` adds to these edges.
    * @returns {[Uint32Array, Uint32Array]}

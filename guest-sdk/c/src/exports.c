@@ -163,8 +163,9 @@ static void write_manifest(FILE *json, const tc_plugin *plugin) {
         fprintf(json, ",\"kind\":\"%s\",\"weighted\":%s,\"frontier\":\"%s\",\"induced\":%s,\"whole-graph\":%s",
                 kinds[sampler->kind], truth(sampler->weighted), sampler->expands_all ? "all" : "new",
                 truth(sampler->induced), truth(sampler->whole_graph));
-        fprintf(json, ",\"disjoint\":%s,\"exclude-links\":%s}", truth(sampler->disjoint),
-                truth(sampler->exclude_links));
+        fprintf(json, ",\"disjoint\":%s,\"exclude-links\":%s", truth(sampler->disjoint), truth(sampler->exclude_links));
+        fprintf(json, ",\"takes-fanout\":%s,\"any-seed-type\":%s}", truth(sampler->takes_fanout),
+                truth(sampler->any_seed_type));
     }
     fputs("],\"operators\":[", json);
     EACH_NAMED(op, plugin->operators) {

@@ -183,6 +183,12 @@ void tc_endpoints(uint32_t edge_type, tc_u64s edges, tc_u32s *sources, tc_u32s *
     *targets = (tc_u32s){got.f1.ptr, got.f1.len};
 }
 
+tc_u32s tc_edge_sources(uint32_t edge_type, tc_u64s edges) {
+    RETURN_LIST(tc_u32s, wit_list_u32_t, wit_topology_sources(edge_type, WIT_LIST(wit_list_u64_t, edges), &got));
+}
+
+tc_u32s tc_fanouts(uint32_t edge_type) { RETURN_LIST(tc_u32s, wit_list_u32_t, wit_topology_fanouts(edge_type, &got)); }
+
 tc_u32s tc_frontier_nodes(tc_frontier frontier) {
     RETURN_LIST(tc_u32s, wit_list_u32_t, wit_topology_nodes(frontier.which, 0, frontier.size, &got));
 }
@@ -227,6 +233,10 @@ void tc_induce(uint32_t edge_type, tc_u32s *sources, tc_u32s *targets) {
     wit_answer_induce(edge_type, &got);
     *sources = (tc_u32s){got.f0.ptr, got.f0.len};
     *targets = (tc_u32s){got.f1.ptr, got.f1.len};
+}
+
+void tc_induce_at(uint32_t edge_type, tc_u32s counts, tc_u32s positions) {
+    wit_answer_induce_at(edge_type, U32S(counts), U32S(positions));
 }
 
 void tc_add_node_column(const char *name, uint32_t node_type, tc_floats values) {

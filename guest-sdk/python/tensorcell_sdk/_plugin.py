@@ -154,6 +154,8 @@ def sampler(
     whole_graph: bool = False,
     disjoint: bool = False,
     exclude_links: bool = False,
+    takes_fanout: bool = False,
+    any_seed_type: bool = False,
 ) -> Callable[[F], F]: ...
 def sampler(
     function: F | None = None, /, *, name: str | None = None, kind: SamplerKind = "neighbors", **traits: Any
@@ -164,8 +166,11 @@ def sampler(
     annotated `arrays.Array`. It answers with `add_rows` or `add_nodes`. Only a `weighted` one may be given weights.
     `frontier`, `induced` and `exclude_links` are defaults for the caller's arguments. A `whole_graph` one is never
     given excluded edges or a time. A `disjoint` one always gives each seed a subgraph of its own.
+    With `takes_fanout`, a "table" or "subgraph" sampler needs a fanout, which `EdgeType.fanouts` gives. With
+    `any_seed_type`, its seeds may be at either end of any edge type.
     """
-    if unknown := traits.keys() - {"weighted", "frontier", "induced", "whole_graph", "disjoint", "exclude_links"}:
+    flags = {"weighted", "induced", "whole_graph", "disjoint", "exclude_links", "takes_fanout", "any_seed_type"}
+    if unknown := traits.keys() - {"frontier", *flags}:
         raise TypeError(f"sampler() got an unexpected keyword argument {min(unknown)!r}")
 
     def declared(function: F, entry: dict[str, Any]) -> Sampler:

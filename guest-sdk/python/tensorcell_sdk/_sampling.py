@@ -233,6 +233,22 @@ class EdgeType:
         sources, targets = sampler_arrays.endpoints(self.index, edges.handle)
         return Array(sources), Array(targets)
 
+    def sources(self, edges: Iterable[int]) -> list[int]:
+        """Like `endpoints` for the sources alone."""
+        return topology.sources(self.index, integers(edges, "Q"))
+
+    def fanouts(self) -> list[int | None]:
+        """The caller's fanout for this type at each hop, with `None` for all."""
+        return [None if fanout == NONE else fanout for fanout in topology.fanouts(self.index)]
+
+    def induce_at(self, counts: Iterable[int], positions: Iterable[int]) -> None:
+        """Limits the subgraph's edges of this type to `counts[i]` of `positions` in the lists of its next nodes.
+
+        Those are the incoming lists. An edge whose source is not in the subgraph is left out. Afterwards no node can be
+        added.
+        """
+        answer.induce_at(self.index, integers(counts), integers(positions))
+
     def induce(self) -> tuple[Array, Array]:
         """For a subgraph sampler: the ends of the edges among its nodes, as indices into them, in order of target.
 

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use serde_json::json;
-use tensorcell::sampling::{self, Fanout, Graph, Request, Sample, Sampler, SamplerInfo, SamplerKind};
+use tensorcell::sampling::{self, Fanout, Graph, Request, Sample, Sampler, SamplerInfo};
 use tensorcell::{Cancel, Error, Plugin, numpy};
 
 use crate::page::{self, Page};
@@ -72,8 +72,8 @@ pub fn sample(args: &args::Sample) -> anyhow::Result<CommandOutput> {
     }
     usage_hints::check_not_an_input(&args.output, [&*args.graph, &*args.seeds])?;
     let (plugin, name) = choose(args)?;
-    let by_hop = |info: &SamplerInfo| info.name == name && info.kind == SamplerKind::Neighbors;
-    if args.fanout.is_empty() && plugin.manifest().samplers.iter().any(by_hop) {
+    let needs_fanout = |info: &SamplerInfo| info.name == name && info.needs_fanout();
+    if args.fanout.is_empty() && plugin.manifest().samplers.iter().any(needs_fanout) {
         return Err(invalid(format!("sampler {name} needs a fanout, such as --fanout 15,10,5")).into());
     }
     let options = args.sampler.as_ref().map_or(&[][..], |spec| &spec.options);

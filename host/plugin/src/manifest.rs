@@ -164,6 +164,19 @@ pub struct SamplerInfo {
     /// Whether the edges between the seeds of a group are hidden from it, unless the caller says.
     #[serde(default)]
     pub exclude_links: bool,
+    /// Whether it needs a fanout although it does not work hop by hop.
+    #[serde(default)]
+    pub takes_fanout: bool,
+    /// Whether the seeds of its table or subgraph may be at either end of any edge type.
+    #[serde(default)]
+    pub any_seed_type: bool,
+}
+
+impl SamplerInfo {
+    /// Whether the caller must give it a fanout. Otherwise the caller may not.
+    pub fn needs_fanout(&self) -> bool {
+        self.kind == SamplerKind::Neighbors || self.takes_fanout
+    }
 }
 
 /// How a sampler answers.

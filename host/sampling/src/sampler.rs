@@ -80,7 +80,7 @@ impl Sampler {
 
     /// The node type of the seeds, unless the sampler takes any.
     pub fn seed_type(&self) -> Option<usize> {
-        let fixed = self.info().kind != SamplerKind::Neighbors;
+        let fixed = self.info().kind != SamplerKind::Neighbors && !self.info().any_seed_type;
         fixed.then(|| self.graph().edge_types()[self.0.setup.visible_edge_types[0]].source)
     }
 

@@ -155,7 +155,11 @@ fn checked_nodes(setup: &Setup, Seeds { node_type, nodes, .. }: &Seeds) -> Resul
     let graph = &setup.graph;
     let of = graph.node_types().get(*node_type).ok_or_else(|| Error::Invalid("a node type is out of range".into()))?;
     let width = if let &[_, width] = nodes.shape() { Some(width) } else { None };
-    if setup.kind != SamplerKind::Neighbors {
+    if setup.any_seed_type {
+        let mut edge_types = setup.visible_edge_types.iter().map(|&index| &graph.edge_types()[index]);
+        let fits = edge_types.any(|edge_type| [edge_type.source, edge_type.target].contains(node_type));
+        ensure!(fits, "the seeds are of type {:?}, at which none of the edge types starts or ends", of.name);
+    } else if setup.kind != SamplerKind::Neighbors {
         let first = &graph.edge_types()[setup.visible_edge_types[0]];
         let wanted = &graph.node_types()[first.source].name;
         let fits = *node_type == first.source || (width.is_some() && *node_type == first.target);

@@ -40,7 +40,7 @@ pub struct Feature<Rows = Tensor> {
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Settings {
-    /// Needed by samplers that work hop by hop.
+    /// Needed by samplers that work hop by hop, or in layers.
     pub fanout: Option<Fanout>,
     /// The edge column that holds weights.
     pub weight: Option<Name>,
@@ -93,6 +93,7 @@ pub(crate) struct Setup {
     /// Whether every batch is disjoint, whatever its request.
     pub disjoint: bool,
     pub exclude_links: bool,
+    pub any_seed_type: bool,
     /// By node type and integer column: the nodes in order of their values.
     pub nodes_by_value: LazyMap<(u32, Name), Vec<u32>>,
     /// Whether some type has integer times, and whether some has float times.
@@ -125,6 +126,7 @@ impl Setup {
             induced: settings.induced.unwrap_or(info.induced) || info.kind == SamplerKind::Subgraph,
             disjoint: settings.disjoint || info.disjoint || settings.sort_by_seed || settings.time.is_some(),
             exclude_links: settings.exclude_links.unwrap_or(info.exclude_links),
+            any_seed_type: info.any_seed_type,
             nodes_by_value: LazyMap::default(),
             time_kinds: [false; 2],
             node_features,
@@ -191,11 +193,11 @@ fn check_applicable(info: &SamplerInfo, settings: &Settings) -> Result<()> {
     let hops = info.kind == SamplerKind::Neighbors;
     let table = info.kind == SamplerKind::Table;
     let name = &info.name;
-    if hops && settings.fanout.is_none() {
+    if info.needs_fanout() && settings.fanout.is_none() {
         return Err(Error::argument(format!("sampler {name} needs a "), "fanout", ", such as [15, 10, 5]"));
     }
     let misplaced = [
-        ("fanout", settings.fanout.is_some() && !hops),
+        ("fanout", settings.fanout.is_some() && !info.needs_fanout()),
         ("frontier", settings.frontier.is_some() && !hops),
         ("direction", settings.direction != Direction::In && !hops),
         ("induced", settings.induced.is_some() && !hops),

@@ -60,6 +60,10 @@ typedef struct {
     bool disjoint;
     /// The edges between the seeds of a group are hidden from it, unless the caller says otherwise.
     bool exclude_links;
+    /// A table or a subgraph sampler needs a fanout, which it reads with `tc_fanouts`.
+    bool takes_fanout;
+    /// The seeds of a table or a subgraph may be at either end of any edge type.
+    bool any_seed_type;
 } tc_sampler;
 
 typedef struct {

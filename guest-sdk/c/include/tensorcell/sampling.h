@@ -51,6 +51,10 @@ bool tc_holds_integers(const char *column);
 tc_bools tc_has_edges(uint32_t edge_type, tc_u32s sources, tc_u32s targets, tc_u32s seeds);
 /// Stores the sources and the targets of the edges with these numbers. An excluded edge has `TC_NONE` at both ends.
 void tc_endpoints(uint32_t edge_type, tc_u64s edges, tc_u32s *sources, tc_u32s *targets);
+/// Like `tc_endpoints` for the sources alone, which is several times as fast.
+tc_u32s tc_edge_sources(uint32_t edge_type, tc_u64s edges);
+/// The caller's fanout for an edge type at each hop, with `TC_NONE` for all.
+tc_u32s tc_fanouts(uint32_t edge_type);
 
 /// A row of entries, each a node with its list of neighbours. The lists leave out excluded and later edges.
 typedef struct {
@@ -175,5 +179,8 @@ tc_u32s tc_node_seeds(uint32_t node_type);
 /// Stores the sources and the targets of the subgraph's edges of a type, as places among its nodes, in order of target.
 /// Afterwards no node can be added, and `tc_add_column` adds to these edges.
 void tc_induce(uint32_t edge_type, tc_u32s *sources, tc_u32s *targets);
+/// Limits the subgraph's edges of a type to those at `counts[i]` of `positions` in the incoming lists of its next
+/// nodes. An edge whose source is not in the subgraph is left out. Afterwards no node can be added.
+void tc_induce_at(uint32_t edge_type, tc_u32s counts, tc_u32s positions);
 /// Adds to a named column, which must end up with a value for each of the subgraph's nodes of that type.
 void tc_add_node_column(const char *name, uint32_t node_type, tc_floats values);

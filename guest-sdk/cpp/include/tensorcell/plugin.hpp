@@ -113,6 +113,10 @@ struct Sampler : detail::WithOptions<Sampler, tc_sampler> {
     Sampler &disjoint() { return raw.disjoint = true, *this; }
     /// Hides from each group of seeds the edges between them, unless the caller says otherwise.
     Sampler &exclude_links() { return raw.exclude_links = true, *this; }
+    /// Makes a table or a subgraph sampler need a fanout, which it reads with `fanouts`.
+    Sampler &takes_fanout() { return raw.takes_fanout = true, *this; }
+    /// Lets the seeds of a table or a subgraph be at either end of any edge type.
+    Sampler &any_seed_type() { return raw.any_seed_type = true, *this; }
 };
 
 struct Operator {

@@ -161,6 +161,14 @@ inline std::pair<U32s, U32s> endpoints(uint32_t edge_type, List<uint64_t> edges)
     return {detail::view<uint32_t>(sources), detail::view<uint32_t>(targets)};
 }
 
+/// Like `endpoints` for the sources alone, which is several times as fast.
+inline U32s edge_sources(uint32_t edge_type, List<uint64_t> edges) {
+    return detail::view<uint32_t>(tc_edge_sources(edge_type, detail::c_list<tc_u64s>(edges)));
+}
+
+/// The caller's fanout for an edge type at each hop, with `TC_NONE` for all.
+inline U32s fanouts(uint32_t edge_type) { return detail::view<uint32_t>(tc_fanouts(edge_type)); }
+
 /// Makes the next hop expand only these nodes of that type. They must be among those that it would expand.
 inline void next_frontier(uint32_t node_type, List<uint32_t> nodes, List<uint32_t> seeds = {}) {
     tc_next_frontier(node_type, detail::c_list<tc_u32s>(nodes), detail::c_list<tc_u32s>(seeds));
@@ -190,6 +198,12 @@ inline std::pair<U32s, U32s> induce(uint32_t edge_type) {
     tc_u32s sources, targets;
     tc_induce(edge_type, &sources, &targets);
     return {detail::view<uint32_t>(sources), detail::view<uint32_t>(targets)};
+}
+
+/// Limits the subgraph's edges of a type to those at `counts[i]` of `positions` in the incoming lists of its next
+/// nodes. An edge whose source is not in the subgraph is left out. Afterwards no node can be added.
+inline void induce_at(uint32_t edge_type, List<uint32_t> counts, List<uint32_t> positions) {
+    tc_induce_at(edge_type, detail::c_list<tc_u32s>(counts), detail::c_list<tc_u32s>(positions));
 }
 
 /// Adds to a named column, which must end up with a value for each of the subgraph's nodes of that type.

@@ -84,6 +84,12 @@ pub fn induce(edge_type: u32) -> (Vec<u32>, Vec<u32>) {
     answer::induce(edge_type)
 }
 
+/// Limits the subgraph's edges of a type to those at `counts[i]` of `positions` in the incoming lists of its next
+/// nodes. An edge whose source is not in the subgraph is left out. Afterwards no node can be added.
+pub fn induce_at(edge_type: u32, counts: &[u32], positions: &[u32]) {
+    answer::induce_at(edge_type, counts, positions);
+}
+
 /// Adds to a named column, which must end up with a value for each of the subgraph's nodes of that type.
 pub fn node_column(name: &str, node_type: u32, values: &[f32]) {
     answer::node_column(name, node_type, values);

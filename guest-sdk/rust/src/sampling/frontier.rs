@@ -67,6 +67,11 @@ impl Frontier {
         Lists::new(self.which, "", |_, page| topology::neighbors(page))
     }
 
+    /// Up to `limit` neighbours from a position in an entry's list on, through the lists that follow.
+    pub fn neighbor_page(self, entry: u32, position: u32, limit: u32) -> Vec<u32> {
+        topology::neighbors(topology::Page { frontier: self.which, entry, position, limit })
+    }
+
     /// A reader of each entry's values in a granted edge column. The weight and time columns are granted.
     pub fn edge_values(self, column: &str) -> Lists<'_, f64> {
         Lists::new(self.which, column, topology::edge_values)

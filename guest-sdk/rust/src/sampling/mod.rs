@@ -32,7 +32,7 @@ mod rng;
 mod sampler;
 mod topology;
 
-pub use answer::{Column, Table, add_nodes, induce, node_column, node_seeds};
+pub use answer::{Column, Table, add_nodes, induce, induce_at, node_column, node_seeds};
 pub use arrays::{
     add_column_array, add_node_array, add_node_column_array, add_row_array, batch_array, induce_arrays, node_data,
     node_seed_array, nodes_with_array, seed_array, seed_time_array,

@@ -19,6 +19,8 @@ pub struct Sampler {
     whole_graph: bool,
     disjoint: bool,
     exclude_links: bool,
+    takes_fanout: bool,
+    any_seed_type: bool,
     pub(crate) run: Run,
 }
 
@@ -54,6 +56,8 @@ impl Sampler {
             whole_graph: false,
             disjoint: false,
             exclude_links: false,
+            takes_fanout: false,
+            any_seed_type: false,
             run,
         }
     }
@@ -105,6 +109,16 @@ impl Sampler {
         Self { exclude_links: true, ..self }
     }
 
+    /// Makes a table or a subgraph sampler need a fanout, which it reads with [`fanouts`](super::EdgeType::fanouts).
+    pub fn takes_fanout(self) -> Self {
+        Self { takes_fanout: true, ..self }
+    }
+
+    /// Lets the seeds of a table or a subgraph be at either end of any edge type.
+    pub fn any_seed_type(self) -> Self {
+        Self { any_seed_type: true, ..self }
+    }
+
     pub(crate) fn json(&self) -> String {
         let Self { kind, weighted, frontier, induced, whole_graph, disjoint, exclude_links, .. } = self;
         let name = quote(self.name);
@@ -113,6 +127,7 @@ impl Sampler {
         format!(r#"{{"name":{name},"description":{description},"kind":"{kind}","options":{options},"#)
             + &format!(r#""weighted":{weighted},"frontier":"{frontier}","#)
             + &format!(r#""induced":{induced},"whole-graph":{whole_graph},"#)
-            + &format!(r#""disjoint":{disjoint},"exclude-links":{exclude_links}}}"#)
+            + &format!(r#""disjoint":{disjoint},"exclude-links":{exclude_links},"#)
+            + &format!(r#""takes-fanout":{},"any-seed-type":{}}}"#, self.takes_fanout, self.any_seed_type)
     }
 }

@@ -38,6 +38,16 @@ impl EdgeType {
     pub fn endpoints(&self, edges: &[u64]) -> (Vec<u32>, Vec<u32>) {
         topology::endpoints(self.index, edges)
     }
+
+    /// Like [`endpoints`](Self::endpoints) for the sources alone, which is several times as fast.
+    pub fn sources(&self, edges: &[u64]) -> Vec<u32> {
+        topology::sources(self.index, edges)
+    }
+
+    /// The caller's fanout for this type at each hop, with [`NONE`](super::NONE) for all.
+    pub fn fanouts(&self) -> Vec<u32> {
+        topology::fanouts(self.index)
+    }
 }
 
 /// The edge types that the caller chose, in the caller's order; by default all.

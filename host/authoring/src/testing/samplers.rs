@@ -1,7 +1,7 @@
 //! Checks that a sampler is deterministic for a seed, and handles empty frontiers, isolated nodes and hubs.
 
 use fastrand::Rng;
-use tensorcell::sampling::{SamplerInfo, SamplerKind};
+use tensorcell::sampling::SamplerInfo;
 use tensorcell::{PassSpec, Plugin};
 
 use super::sampler_cases::{Number, Setup};
@@ -33,7 +33,7 @@ fn generated(case: &Setup, info: &SamplerInfo) -> Setup {
             resize(values, NODES as usize);
         }
     }
-    setup.fanout = (info.kind == SamplerKind::Neighbors).then(|| vec![5, 3]);
+    setup.fanout = info.needs_fanout().then(|| vec![5, 3]);
     setup
 }
 

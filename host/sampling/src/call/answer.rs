@@ -111,7 +111,11 @@ impl Context {
         nodes: &[u32],
         owners: &[u32],
     ) -> Result<Vec<u32>, CallError> {
-        require!(self.setup.kind == SamplerKind::Subgraph, "only a sampler of kind \"subgraph\" adds nodes");
+        let only_reads = self.setup.kind == SamplerKind::Neighbors && nodes.is_empty();
+        require!(
+            self.setup.kind == SamplerKind::Subgraph || only_reads,
+            "only a sampler of kind \"subgraph\" adds nodes"
+        );
         require!(self.last_induced.is_none(), "no node can be added once edges have been induced");
         meter.charge_each(20 * nodes.len() + owners.len(), 1)?;
         meter.allocate(nodes.len().saturating_mul(48))?;

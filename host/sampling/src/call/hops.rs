@@ -59,6 +59,8 @@ pub(super) struct EdgesBuilder {
     pub hop_starts: Vec<usize>,
     pub columns: Floats,
     pub is_induced: bool,
+    /// While the sampler chooses where to induce edges, for how many of the batch's nodes it has done so.
+    pub induced_targets: Option<usize>,
 }
 
 impl EdgesBuilder {
@@ -69,6 +71,7 @@ impl EdgesBuilder {
             hop_starts: Vec::new(),
             columns: Floats::new(),
             is_induced: false,
+            induced_targets: None,
         }
     }
 
@@ -90,6 +93,18 @@ impl EdgesBuilder {
 pub(super) fn check_neighbors(neighbors: &[u32], count: usize) -> Result<(), Error> {
     let intact = neighbors.iter().fold(true, |intact, &neighbor| intact & (neighbor < count as u32));
     if intact { Ok(()) } else { Err(Error::Invalid("the graph's arrays have changed since it was made".into())) }
+}
+
+/// Checks that there are counts for at most `left` lists, and a position for each edge that they count.
+pub(super) fn check_picks(counts: &[u32], positions: &[u32], left: usize, kind: &str) -> Result<(), CallError> {
+    require!(counts.len() <= left, "there are {} counts, but only {left} {kind} are left", counts.len());
+    let total: u64 = counts.iter().map(|&count| u64::from(count)).sum();
+    require!(
+        total == positions.len() as u64,
+        "the counts add up to {total}, but there are {} positions",
+        positions.len()
+    );
+    Ok(())
 }
 
 impl Context {
@@ -219,13 +234,7 @@ impl Context {
         let left = hop.len() - self.progress.answered;
         meter.charge_each(counts.len() + 8 * positions.len(), 2)?;
         meter.allocate(positions.len().saturating_mul(BYTES_PER_EDGE))?;
-        require!(counts.len() <= left, "there are {} counts, but only {left} entries are left", counts.len());
-        let total: u64 = counts.iter().map(|&count| u64::from(count)).sum();
-        require!(
-            total == positions.len() as u64,
-            "the counts add up to {total}, but there are {} positions",
-            positions.len()
-        );
+        check_picks(counts, positions, left, "entries")?;
 
         let edge_type = &self.setup.graph.edge_types()[hop.edge_type];
         let neighbor_type = edge_type.ends(self.setup.settings.direction).1;

@@ -185,6 +185,14 @@ impl topology::Host for Metered<'_, Context> {
         run(self, |context, meter| context.has_edges(meter, edge_type, &sources, &targets, &seeds))
     }
 
+    fn fanouts(&mut self, edge_type: u32) -> HostResult<Vec<u32>> {
+        run(self, |context, meter| context.fanouts(meter, edge_type))
+    }
+
+    fn sources(&mut self, edge_type: u32, edges: Vec<u64>) -> HostResult<Vec<u32>> {
+        run(self, |context, meter| context.sources(meter, edge_type, &edges))
+    }
+
     fn endpoints(&mut self, edge_type: u32, edges: Vec<u64>) -> HostResult<(Vec<u32>, Vec<u32>)> {
         run(self, |context, meter| context.endpoints(meter, edge_type, &edges))
     }
@@ -201,6 +209,10 @@ impl answer::Host for Metered<'_, Context> {
 
     fn induce(&mut self, edge_type: u32) -> HostResult<(Vec<u32>, Vec<u32>)> {
         run(self, |context, meter| context.induce_now(meter, edge_type))
+    }
+
+    fn induce_at(&mut self, edge_type: u32, counts: Vec<u32>, positions: Vec<u32>) -> HostResult<()> {
+        run(self, |context, meter| context.induce_at(meter, edge_type, &counts, &positions))
     }
 
     fn node_seeds(&mut self, node_type: u32) -> HostResult<Vec<u32>> {

@@ -1,5 +1,6 @@
 //! Finds the edges among a batch's nodes.
 
+use std::iter::repeat_n;
 use std::ops::Range;
 
 use tensorcell_ir::memory;
@@ -7,11 +8,12 @@ use tensorcell_plugin::SamplerKind;
 use tensorcell_sandbox::{Meter, Workload};
 
 use super::buffers::Workspace;
-use super::hops::{BYTES_PER_EDGE, check_neighbors};
+use super::hops::{BYTES_PER_EDGE, check_neighbors, check_picks};
 use super::local_ids::LocalIds;
-use super::reads::charge_temporary;
+use super::reads::{FUEL_PER_CACHE_MISS, charge_temporary};
 use super::{CallError, Context, require};
-use crate::NONE;
+use crate::store::{Int, with_ints};
+use crate::{Direction, NONE};
 
 /// Neighbours to read at a time, few enough to stay in the L1 cache.
 const PAGE: usize = 4096;
@@ -57,14 +59,66 @@ impl Context {
         require!(self.setup.kind == SamplerKind::Subgraph, "only a sampler of kind \"subgraph\" induces edges");
         let (index, _) = self.visible_edge_type(shown)?;
         self.induce(index, meter)?;
+        self.edges[index].induced_targets = None;
         self.last_induced = Some(index);
         let sources = &self.edges[index].ends;
         charge_temporary(meter, sources.len(), 8, 2)?;
         let mut targets = memory::with_capacity(sources.len());
         for &(local, count) in &self.workspace.runs[index] {
-            targets.extend(std::iter::repeat_n(local, count as usize));
+            targets.extend(repeat_n(local, count as usize));
         }
         Ok((memory::collect(sources.iter().map(|&local| local as u32)), targets))
+    }
+
+    /// Adds those edges at `counts[i]` of `positions`, in the lists of the batch's next nodes, whose source is in it too.
+    pub(super) fn induce_at(
+        &mut self,
+        meter: &mut Meter,
+        shown: u32,
+        counts: &[u32],
+        positions: &[u32],
+    ) -> Result<(), CallError> {
+        require!(self.setup.kind == SamplerKind::Subgraph, "only a sampler of kind \"subgraph\" induces edges");
+        let setup = self.setup.clone();
+        let (index, _) = self.visible_edge_type(shown)?;
+        let edge_type = &setup.graph.edge_types()[index];
+        charge_temporary(meter, counts.len(), 48, 8 * FUEL_PER_CACHE_MISS)?;
+        charge_temporary(meter, positions.len(), 24, 2 * FUEL_PER_CACHE_MISS)?;
+        let builder = &mut self.edges[index];
+        require!(!builder.is_induced || builder.induced_targets.is_some(), "the edges of that type are complete");
+        let first = builder.induced_targets.unwrap_or(0);
+        let left = self.workspace.local_ids[edge_type.target].nodes.len() - first;
+        check_picks(counts, positions, left, "nodes")?;
+        builder.is_induced = true;
+        builder.induced_targets = Some(first + counts.len());
+        self.last_induced = Some(index);
+
+        self.workspace.hop_locals.clear();
+        memory::extend(&mut self.workspace.hop_locals, first as u32..(first + counts.len()) as u32);
+        self.open_batch_nodes(index, Direction::In, meter)?;
+        let Workspace { local_ids, hop, runs, indices, neighbors, owners, .. } = &mut *self.workspace;
+        let lists = hop.lists()?;
+        let slots = meter.untimed(|| lists.slots(&edge_type.edges, &self.cancel))?;
+        indices.clear();
+        memory::reserve(indices, positions.len());
+        hop.indices(0, counts, positions, indices)?;
+        neighbors.clear();
+        with_ints!(lists.neighbors, |all| memory::extend(
+            neighbors,
+            lists.pager.gather(all, indices)?.map(|node| node.map_or(NONE, |node| node.get() as u32))
+        ));
+        check_neighbors(neighbors, setup.graph.node_types()[edge_type.source].count)?;
+        owners.clear();
+        let mut entries = memory::with_capacity(positions.len());
+        for (entry, &count) in counts.iter().enumerate() {
+            entries.resize(entries.len() + count as usize, (first + entry) as u32);
+            hop.owners.get(entry).iter().for_each(|&&owner| memory::extend(owners, repeat_n(owner, count as usize)));
+        }
+        local_ids[edge_type.source].find(neighbors, owners);
+        let kept = keep_found(meter, neighbors, indices, &mut entries, &mut runs[index])?;
+        self.edges[index].extend(&indices[..kept], &neighbors[..kept], hop.lists()?, slots)?;
+        hop.close();
+        Ok(())
     }
 
     /// Adds every edge of a type that the seeds may see and whose ends are both in the batch, unless that is done.
@@ -114,20 +168,32 @@ impl Context {
                 start += run.len();
             }
             local_ids.find(neighbors, owners);
-            let mut kept = 0;
-            for at in 0..neighbors.len() {
-                let local = neighbors[at];
-                neighbors[kept] = local;
-                indices[kept] = indices[at];
-                entries[kept] = entries[at];
-                kept += usize::from(local != NONE);
-            }
-            meter.allocate(kept * BYTES_PER_EDGE)?;
-            memory::reserve(&mut runs[index], kept);
-            runs[index].extend(entries[..kept].chunk_by(PartialEq::eq).map(|run| (run[0], run.len() as u32)));
+            let kept = keep_found(meter, neighbors, indices, &mut entries, &mut runs[index])?;
             self.edges[index].extend(&indices[..kept], &neighbors[..kept], hop.lists()?, slots)?;
         }
         hop.close();
         Ok(())
     }
+}
+
+/// Moves to the front the edges whose neighbour has a local id, appends their entries to `runs`, and counts them.
+fn keep_found(
+    meter: &mut Meter,
+    locals: &mut [u32],
+    indices: &mut [usize],
+    entries: &mut [u32],
+    runs: &mut Vec<(u32, u32)>,
+) -> Result<usize, CallError> {
+    let mut kept = 0;
+    for at in 0..locals.len() {
+        let local = locals[at];
+        locals[kept] = local;
+        indices[kept] = indices[at];
+        entries[kept] = entries[at];
+        kept += usize::from(local != NONE);
+    }
+    meter.allocate(kept * BYTES_PER_EDGE)?;
+    memory::reserve(runs, kept);
+    runs.extend(entries[..kept].chunk_by(PartialEq::eq).map(|run| (run[0], run.len() as u32)));
+    Ok(kept)
 }

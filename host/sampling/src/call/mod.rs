@@ -132,10 +132,12 @@ impl Context {
         let graph = &self.setup.graph;
         match self.setup.kind {
             SamplerKind::Neighbors => Workload { elements: self.seeds.node_count() as u64, ..Workload::default() },
-            _ => {
+            kind => {
                 // Allow for one scan of the graph. Visiting a node or an edge is a quarter of the work of a draw.
                 let edges = (graph.node_count() + graph.edge_count()).div_ceil(4) as u64;
-                Workload { items: self.seeds.node_count() as u64, elements: edges, bytes: 0 }
+                // A row may take a search of its own, such as a personalised PageRank.
+                let per_seed = if kind == SamplerKind::Table { 10 } else { 1 };
+                Workload { items: per_seed * self.seeds.node_count() as u64, elements: edges, bytes: 0 }
             }
         }
     }

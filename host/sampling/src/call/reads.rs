@@ -245,28 +245,47 @@ impl Context {
         Ok(found)
     }
 
+    /// The sources of the edges with these numbers.
+    pub(super) fn sources(&self, meter: &mut Meter, shown: u32, slots: &[u64]) -> Result<Vec<u32>, CallError> {
+        require!(self.setup.settings.time.is_none(), "edges cannot be read by number when there is a time column");
+        require!(!self.exclusion.is_by_seed(), "edges cannot be read by number when each seed excludes its own");
+        let (index, EdgeType { edges, .. }) = self.visible_edge_type(shown)?;
+        let excluded = self.exclusion.shared_slots(index);
+        charge_temporary(meter, slots.len(), 12, if excluded.is_empty() { 1 } else { 8 } * FUEL_PER_CACHE_MISS)?;
+        require!(
+            slots.iter().all(|&slot| slot < edges.len() as u64),
+            "an edge is out of range; there are {}",
+            edges.len()
+        );
+        let visible =
+            |&slot: &u64| if excluded.binary_search(&(slot as usize)).is_ok() { usize::MAX } else { slot as usize };
+        let slots = Vec::from_iter(slots.iter().map(visible));
+        Ok(with_ints!(edges.incoming.neighbors, |all| edges
+            .incoming
+            .pager
+            .gather(all, &slots)?
+            .map(|source| source.map_or(NONE, |source| source.get() as u32))
+            .collect()))
+    }
+
     pub(super) fn endpoints(
         &self,
         meter: &mut Meter,
         shown: u32,
         slots: &[u64],
     ) -> Result<(Vec<u32>, Vec<u32>), CallError> {
-        require!(self.setup.settings.time.is_none(), "edges cannot be read by number when there is a time column");
-        require!(!self.exclusion.is_by_seed(), "edges cannot be read by number when each seed excludes its own");
-        charge_temporary(meter, slots.len(), 32, 20 * FUEL_PER_CACHE_MISS)?;
-        let (index, EdgeType { edges, .. }) = self.visible_edge_type(shown)?;
-        require!(
-            slots.iter().all(|&slot| slot < edges.len() as u64),
-            "an edge is out of range; there are {}",
-            edges.len()
-        );
-        let excluded = self.exclusion.shared_slots(index);
+        charge_temporary(meter, slots.len(), 32, 19 * FUEL_PER_CACHE_MISS)?;
+        let sources = self.sources(meter, shown, slots)?;
         let slots = Vec::from_iter(slots.iter().map(|&slot| slot as usize));
-        let [sources, targets] = edges.ends(&slots)?;
-        let ends = |at: usize| match excluded.binary_search(&slots[at]) {
-            Ok(_) => (NONE, NONE),
-            Err(_) => (sources[at] as u32, targets[at] as u32),
-        };
-        Ok((0..slots.len()).map(ends).unzip())
+        let [_, targets] = self.visible_edge_type(shown)?.1.edges.ends(&slots)?;
+        let targets = (0..slots.len()).map(|at| if sources[at] == NONE { NONE } else { targets[at] as u32 }).collect();
+        Ok((sources, targets))
+    }
+
+    /// The caller's fanout for an edge type at each hop, with [`NONE`] for all.
+    pub(super) fn fanouts(&self, meter: &mut Meter, shown: u32) -> Result<Vec<u32>, CallError> {
+        self.visible_edge_type(shown)?;
+        meter.charge_each(self.setup.fanouts.len(), FUEL_PER_CACHE_MISS)?;
+        Ok(self.setup.fanouts.iter().map(|fanouts| fanouts[shown as usize].unwrap_or(NONE)).collect())
     }
 }
