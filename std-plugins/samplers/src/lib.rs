@@ -4,13 +4,22 @@
 
 #![deny(unsafe_code)]
 
+mod cluster;
 mod distinct;
+mod groups;
+mod hgt;
 mod labor;
+mod layers;
 mod negative;
 mod neighbor;
+mod node_ids;
 mod options;
 mod pinsage;
+mod ppr;
 mod saint;
+mod schema;
+mod seal;
+mod subgraph;
 mod walk;
 
 use tensorcell_sdk::Plugin;
@@ -25,6 +34,12 @@ fn plugin() -> Plugin {
         .sampler(pinsage::sampler())
         .sampler(saint::sampler())
         .sampler(neighbor::shadow())
+        .sampler(layers::ladies::sampler())
+        .sampler(layers::fastgcn::sampler())
+        .sampler(ppr::sampler())
+        .sampler(seal::sampler())
+        .sampler(hgt::sampler())
+        .sampler(cluster::sampler())
 }
 
 tensorcell_sdk::export!(samplers: plugin());

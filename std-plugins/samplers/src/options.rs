@@ -20,7 +20,7 @@ pub fn positive(name: &str) -> Result<f64> {
     real(name, "a finite number above 0", |value| value > 0.0 && value.is_finite())
 }
 
-fn real(name: &str, rule: &str, holds: fn(f64) -> bool) -> Result<f64> {
+pub fn real(name: &str, rule: &str, holds: fn(f64) -> bool) -> Result<f64> {
     let value = option::<f64>(name);
     if holds(value) { Ok(value) } else { Err(format!("option `{name}` must be {rule}, not {value}").into()) }
 }

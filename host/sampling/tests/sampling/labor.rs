@@ -77,3 +77,35 @@ fn each_edge_type_gets_its_column() {
     assert_eq!(column(&batch.edges[0].columns, "weight"), vec![2.0; batch.edges[0].ids.len()]);
     assert_eq!(column(&batch.edges[1].columns, "weight"), [1.0; 2]);
 }
+
+#[test]
+fn layer_dependency_keeps_the_variates() {
+    let batch = draw(&stars(50, &[1.0; 20]), "labor fanout=5,5 layer_dependency=true", 0..50).batch();
+    let edges = ids(&batch.edges[0].ids);
+    let (first, second) = edges.split_at(batch.edges[0].counts[0]);
+    assert!(first == second && !first.is_empty());
+}
+
+#[test]
+fn importance_sampling_reaches_fewer_nodes_at_the_same_variance() {
+    // In each copy, seed 0 has the leaves 0..4, and seed 1 the leaves 2..10. The first round gives the leaves 0..4 the
+    // importance 1/2, and the others 1/4. Seed 1's scale c then solves 2 / (c/2) + 6 / (c/4) = 8^2 / 2.
+    let copies = 4000;
+    let motif = Vec::from_iter((0..4).map(|leaf| (leaf, 0)).chain((2..10).map(|leaf| (leaf, 1))));
+    let copy = |at: usize| motif.iter().map(move |(leaf, seed)| (2 * copies + 10 * at + leaf, 2 * at + seed, 3.0));
+    let graph = graph(12 * copies, &Vec::from_iter((0..copies).flat_map(copy)));
+    let chances = [&[0.5; 4][..], &[7.0 / 16.0; 2], &[7.0 / 32.0; 6]].concat();
+    for weight in ["", " weight=w"] {
+        let batch = draw(&graph, &format!("labor fanout=2 importance_sampling=1{weight}"), 0..2 * copies).batch();
+        let positions = Vec::from_iter(ids(&batch.edges[0].ids).iter().map(|edge| edge % 12));
+        let mut inverses = positions.iter().zip(column(&batch.edges[0].columns, "weight"));
+        assert!(inverses.all(|(&position, inverse)| (inverse * chances[position] - 1.0).abs() < 1e-6));
+        assert_shares(positions, &chances, copies);
+    }
+
+    // Converged, the shared leaves have the chance 1/2 for seed 1 too, which leaves 6 / (32 - 4) for the others.
+    let batch = draw(&graph, "labor fanout=2 importance_sampling=-1", 0..2 * copies).batch();
+    for (edge, inverse) in ids(&batch.edges[0].ids).into_iter().zip(column(&batch.edges[0].columns, "weight")) {
+        assert!(edge % 12 < 6 || (inverse * 6.0 / 28.0 - 1.0).abs() < 0.03, "{inverse}");
+    }
+}

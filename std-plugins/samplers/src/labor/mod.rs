@@ -1,13 +1,15 @@
-//! `labor`: LABOR-0, of Balın and Çatalyürek (arXiv:2210.13339).
+//! `labor`: LABOR, of Balın and Çatalyürek (arXiv:2210.13339).
 //!
 //! In each hop every node has one variate, and an edge is picked if its neighbour's variate is below the edge's
 //! probability. Entries that share a neighbour tend to pick it together, so a batch has fewer nodes.
 
+mod importance;
 mod variates;
 
 use tensorcell_sdk::sampling::{Column, Direction, Entry, Hop, Hops, Lists, Picks, Rng, edge_types, weight_column};
-use tensorcell_sdk::{Result, Sampler};
+use tensorcell_sdk::{Result, Sampler, option};
 
+use crate::options::count;
 use variates::Variates;
 
 pub fn sampler() -> Sampler {
@@ -15,20 +17,26 @@ pub fn sampler() -> Sampler {
         .about("About `fanout` neighbours of each node, drawn so that nodes share them")
         .weighted()
         .expands_all()
+        .option("importance_sampling", 0i64, "How many rounds optimise the probabilities; -1 until they converge")
+        .option("layer_dependency", false, "Whether a node keeps its random number from hop to hop")
 }
 
 fn sample(hops: &mut Hops, rng: &mut Rng) -> Result {
     let types = edge_types();
     let weight = weight_column();
+    let rounds = if option::<i64>("importance_sampling") == -1 { u32::MAX } else { count("importance_sampling", 0)? };
+    let dependent = option::<bool>("layer_dependency");
     let batch_key = rng.bits();
     while let Some((hop, picks)) = hops.next_hop() {
         let ends = types[hop.edge_type as usize];
         let node_type = if hop.direction == Direction::Incoming { ends.source } else { ends.target };
-        let variates = Variates::new(batch_key ^ (u64::from(hop.index) << 32 | u64::from(node_type)));
+        let layer = if dependent { 0 } else { hop.index };
+        let variates = Variates::new(batch_key ^ (u64::from(layer) << 32 | u64::from(node_type)));
         let mut inverses = Column::new("weight");
-        match &weight {
-            None => uniform(hop, variates, picks, &mut inverses),
-            Some(column) => weighted(hop, column, variates, picks, &mut inverses),
+        match (weight.as_deref(), hop.fanout.filter(|_| rounds > 0)) {
+            (weight, Some(fanout)) => importance::pick(hop, fanout, rounds, weight, variates, (picks, &mut inverses)),
+            (None, None) => uniform(hop, variates, picks, &mut inverses),
+            (Some(column), None) => weighted(hop, column, variates, picks, &mut inverses),
         }
     }
     Ok(())

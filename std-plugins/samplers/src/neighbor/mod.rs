@@ -8,6 +8,7 @@ use tensorcell_sdk::sampling::{Hop, Hops, PAGE, Picks, Rng, time_column, weight_
 use tensorcell_sdk::{Result, Sampler, option};
 
 use crate::distinct::Distinct;
+pub use race::Race;
 
 pub fn sampler() -> Sampler {
     declare("neighbor").about("Up to `fanout` neighbours of each node, uniformly or by weight")
