@@ -194,3 +194,46 @@ def test_a_plugin_samples_under_limits(tc):
 def test_bad_input_is_one_line_and_no_file(tc, graph, seeds, flags, cause):
     files = [tc.write("g.npz", graph), "--seeds", tc.write("seeds.txt", seeds)]
     assert cause in tc.refuses("sample", *files, "--fanout", "2", "-o", "out.npz", *flags)
+
+
+LINKS = "source,target,time\nann,bob,2020-01-01\ncy,bob,2020-01-02\ndee,ann,2020-01-03\nbob,cy,2020-01-04\n"
+
+
+def sample_pairs(tc, name, content, keys=""):
+    flags = ["--pairs", tc.write(name, content), "--sampler", f"neighbor{keys}", "--fanout=-1", "-o", "out.npz"]
+    return "sample", "g.csv", *flags
+
+
+def edges_by_pair(tc, command):
+    tc.ok(*command)
+    out = tc.arrays("out.npz")
+    assert out["node"][out["seeds"]].tolist() == [["ann", "bob"], ["cy", "bob"]]
+    return [sorted(out["edge"][out["batch"][out["col"]] == pair]) for pair in range(2)]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("p.txt", "ann bob\ncy bob\n"),
+        ("p.csv", "target,source\nbob,ann\nbob,cy\n"),
+        ("p.npy", np.array([["ann", "bob"], ["cy", "bob"]])),
+    ],
+)
+def test_each_pair_gets_a_subgraph(tc, name, content):
+    tc.write("g.csv", LINKS)
+    assert edges_by_pair(tc, sample_pairs(tc, name, content)) == [[0, 1, 2], [0, 1, 3]]
+
+
+def test_pairs_with_times_and_without_their_links(tc):
+    tc.write("g.csv", LINKS)
+    pairs = "source,target,time\nann,bob,2020-01-02\ncy,bob,2020-01-04\n"
+    assert edges_by_pair(tc, sample_pairs(tc, "p.csv", pairs, ":time=time")) == [[0, 1], [0, 1, 3]]
+    assert edges_by_pair(tc, sample_pairs(tc, "p.csv", pairs, ":exclude_links=true,order=seed")) == [[1, 2], [0]]
+    assert (np.diff(tc.arrays("out.npz")["batch"]) >= 0).all()
+    for content, cause in [
+        ("source,target\nann,bob\ncy,eve\n", 'in pair 2, "eve" is not a node of the graph'),
+        ("source,target,time\nann,bob,01/02/2020\n", "may have its day or its month first"),
+        ("source,target,time\nann,bob,5\n", "its times are numbers"),
+        ("ann likes bob\ncy likes bob\n", "give the file the header source,target"),
+    ]:
+        assert cause in tc.refuses(*sample_pairs(tc, "p.csv", content, ":time=time"))

@@ -13,9 +13,10 @@ from ._arguments import PathLike, as_flag, as_mapping, as_names, as_path, whole
 from ._arrays import Array, as_id_list, as_ids, as_input
 from ._errors import Error
 from ._graph_types import EdgeType, Types
-from ._times import Kind, as_times
+from ._times import NUMBERS, Kind, as_times
 
 Columns: TypeAlias = Mapping[str, Any]
+Ids: TypeAlias = Literal["auto", "numbers", "labels", "text"]
 _Named: TypeAlias = list[tuple[str, Array]]
 _Stamp: TypeAlias = tuple[int, int] | None
 
@@ -41,7 +42,7 @@ class Graph:
         self._nodes = Types("node", nodes, plain)
         self._edges = Types("edge", edges, plain)
         self._file: tuple[Path, _Stamp, dict[str, Any]] | None = None
-        self._kinds: dict[str, set[Kind]] = {}
+        self._kinds: dict[str, set[Kind]] = {column: {kind} for column, kind in native.kinds()}
 
     @classmethod
     def _build(cls, nodes: list[Any], edges: list[Any], columns: "_ColumnReader") -> Self:
@@ -133,19 +134,17 @@ class Graph:
         cls,
         path: PathLike,
         *,
-        ids: Literal["auto", "numbers", "labels", "text"] = "auto",
+        ids: Ids = "auto",
         header: bool | None = None,
         ends: Sequence[str] | None = None,
     ) -> Self:
-        """Reads an edge list or a NumPy file, or maps a `.tcgraph` file, which processes then share.
+        """Reads an edge list, a Parquet or NumPy file or a folder of them, or maps a `.tcgraph` file to share it.
 
         The keywords resolve what is ambiguous in an edge list: whether its `ids` are the nodes' numbers, integer labels
         or text; whether its first row is a `header`; and the names of its source and target columns, the `ends`,
         which are their titles or else "column1", "column2" and so on. A warning names each column that is left out.
         """
-        if ends is not None and len(ends := as_names(ends, "ends")) != 2:
-            raise Error(f"ends must be the names of two columns, not {ends!r}")
-        header = None if header is None else as_flag(header, "header")
+        _, header, ends = read_arguments(ids, header, ends)
         file = Path(as_path(path)).absolute()
         stamp = _stamp(file)
         graph = cls(_native.Graph.load(as_path(path), str(ids), header, ends))
@@ -184,7 +183,8 @@ class Graph:
         Processes that load it share the `indexes` that it stores, and need not build them. Each is "out",
         "weight=COLUMN", "time=COLUMN" or "edge-ids", or those of one sampler joined by commas, as in "out,time=t".
         """
-        self._native.save(as_path(path), as_names(indexes, "indexes"))
+        times = [(name, min(kinds)) for name, kinds in self._kinds.items() if len(kinds) == 1 and NUMBERS not in kinds]
+        self._native.save(as_path(path), as_names(indexes, "indexes"), times)
 
     def verify(self) -> None:
         """Raises an error if any part of its `.tcgraph` file is damaged. Otherwise each is checked when first read."""
@@ -294,6 +294,13 @@ class _ColumnReader:
             self.kinds.setdefault(str(key), set()).add(kind)
             columns.append((str(key), values))
         return columns
+
+
+def read_arguments(ids: Ids, header: Any, ends: Any) -> tuple[str, bool | None, list[str] | None]:
+    """Checks the keywords that say how to read an edge list."""
+    if ends is not None and len(ends := as_names(ends, "ends")) != 2:
+        raise Error(f"ends must be the names of two columns, not {ends!r}")
+    return str(ids), None if header is None else as_flag(header, "header"), ends
 
 
 def _column_name(name: Any) -> str:

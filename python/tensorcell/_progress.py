@@ -3,7 +3,7 @@
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _DELAY_SECONDS = 1.0
@@ -11,7 +11,7 @@ _REFRESH_SECONDS = 0.5
 
 
 @contextmanager
-def show_elapsed(task: str) -> Iterator[None]:
+def show_elapsed(task: str | Callable[[], str]) -> Iterator[None]:
     """Shows `task` and the seconds so far on standard error, if someone watches that and the block takes long."""
     stream = sys.stderr
     done = threading.Event()
@@ -24,7 +24,7 @@ def show_elapsed(task: str) -> Iterator[None]:
     def show() -> None:
         line = ""
         while not done.wait(_REFRESH_SECONDS if line else _DELAY_SECONDS):
-            line = f"{task}: {time.monotonic() - started:.0f} s"
+            line = f"{task() if callable(task) else task}: {time.monotonic() - started:.0f} s".ljust(len(line))
             print(f"\r{line}", end="", file=stream, flush=True)
         if line:
             print(f"\r{' ' * len(line)}\r", end="", file=stream, flush=True)

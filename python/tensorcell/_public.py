@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from . import backend
 from ._batch import Batch
+from ._convert import convert_graph
 from ._dispatch import dispatch_for, dispatchable
 from ._errors import Cancelled, ChannelClosed, Error, PluginError, TimedOut, UnsupportedError
 from ._graph import Graph
@@ -53,6 +54,7 @@ __all__ = [
     "UnsupportedError",
     "Var",
     "backend",
+    "convert_graph",
     "dispatch_for",
     "dispatchable",
     "load",

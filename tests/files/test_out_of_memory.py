@@ -23,6 +23,7 @@ def folder(tmp_path_factory):
     """Small files that need far more than 64 MiB: in a few large buffers, or in many small ones."""
     folder = tmp_path_factory.mktemp("memory")
     np.savez_compressed(folder / "edges.npz", src=np.zeros(12_000_000, np.uint8), dst=np.zeros(12_000_000, np.uint8))
+    np.save(folder / "labels.npy", np.arange(1_500_000 * 2, dtype=np.uint32).reshape(2, -1) * 1000)
     (folder / "nodes.mtx").write_text("%%MatrixMarket matrix coordinate pattern general\n99000000 99000000 1\n1 2\n")
     (folder / "filled.tcg").write_text("graph () -> (w) { w = f32[50000000]{1} }")
     chain = [helper.make_node("Relu", [f"v{at}" if at else "x"], [f"v{at + 1}"]) for at in range(200_000)]
@@ -39,14 +40,15 @@ def folder(tmp_path_factory):
 @pytest.mark.parametrize(
     "command",
     [
-        ["convert", "edges.npz", "-o", "old.tcgraph"],
-        ["convert", "nodes.mtx", "-o", "old.tcgraph"],
+        ["inspect", "edges.npz"],
+        ["inspect", "nodes.mtx"],
+        ["convert", "labels.npy", "-o", "old.tcgraph"],
         *(["optimize", name, "-o", "old.onnx"] for name in ("filled.tcg", "chain.onnx", "integers.onnx")),
     ],
     ids=lambda command: command[1],
 )
 def test_the_command(folder, command):
-    (output := folder / command[-1]).write_text("old")
+    (output := folder / (command[-1] if "-o" in command else "old")).write_text("old")
     before = set(folder.iterdir())
     done = subprocess.run(
         [BINARY, *command, "--json"],

@@ -4,8 +4,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{BoolishValueParser, PossibleValuesParser as Choices, TypedValueParser};
+use clap::builder::{BoolishValueParser, OsStringValueParser, PossibleValuesParser as Choices, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use tensorcell::sampling::IndexSpec;
 use tensorcell::{Grants, Limits, LoadOptions, PassSpec};
 use tensorcell_authoring::{Kind, Language};
 
@@ -37,7 +38,7 @@ pub enum Command {
         direction=in|out, frontier=new|all, disjoint=true, induced=true and edge_types=A,B. \
         `tensorcell inspect` lists the built-in samplers.")]
     Sample(Sample),
-    /// Save a graph as a .tcgraph file, which opens at once
+    /// Save the edges of one or many files as a .tcgraph file, which opens at once
     Convert(Convert),
     /// Describe a model, a graph or a plugin
     Inspect(Inspect),
@@ -161,11 +162,14 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Sample {
-    /// An edge list, a Matrix Market file, a .npz, a .npy or a .tcgraph
+    /// An edge list in text or Parquet, a Matrix Market file, a .npz, a .npy, a .tcgraph, or a folder of parts
     pub graph: PathBuf,
     /// The nodes to start from, and perhaps their times: text, .npy or .npz
-    #[arg(long, value_name = "FILE")]
-    pub seeds: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "pairs")]
+    pub seeds: Option<PathBuf>,
+    /// In place of --seeds, an edge list of node pairs that each get one subgraph, and perhaps their times
+    #[arg(long, value_name = "FILE", conflicts_with = "seeds")]
+    pub pairs: Option<PathBuf>,
     /// Where to save the sample
     #[arg(short, long, value_name = "OUT.npz")]
     pub output: PathBuf,
@@ -192,11 +196,21 @@ pub struct Sample {
 
 #[derive(Args)]
 pub struct Convert {
-    /// An edge list, a Matrix Market file, a .npz, a .npy or a .tcgraph
-    pub graph: PathBuf,
-    /// Where to save it
+    /// Edge lists in text or Parquet, Matrix Market files, .npz, .npy or .tcgraph files, or folders of them
+    #[arg(required = true, value_name = "FILE")]
+    pub inputs: Vec<PathBuf>,
+    /// Where to save the graph. Temporary files go into the same folder
     #[arg(short, long, value_name = "OUT.tcgraph")]
     pub output: PathBuf,
+    /// A node column, such as features, whose row i belongs to the node with id i
+    #[arg(long, value_name = "NAME=FILE.npy", value_parser = OsStringValueParser::new().try_map(values::named_array))]
+    pub node_data: Vec<(String, PathBuf)>,
+    /// The memory for sorting and for numbering the nodes, such as 512M [default: 1GiB]
+    #[arg(long, value_name = "SIZE", value_parser = values::size)]
+    pub max_memory: Option<u64>,
+    /// An index to store: out, weight=COLUMN, time=COLUMN or edge-ids, or those of one sampler joined by commas
+    #[arg(long, value_name = "INDEX")]
+    pub index: Vec<IndexSpec>,
     #[command(flatten)]
     pub read: ReadFlags,
 }

@@ -1,8 +1,8 @@
-//! Reading a graph with a progress bar, `tensorcell convert`, and what `inspect` says about graphs.
+//! Reading a graph with a progress bar, and what `inspect` says about graphs.
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::{Value, json};
@@ -10,24 +10,43 @@ use tensorcell::sampling::{Columns, Direction, Edges, Graph};
 use tensorcell::{Cancel, Error, GraphOptions, NodeIds, Tensor};
 
 use crate::CommandOutput;
-use crate::args::{self, Ids, ReadFlags};
+use crate::args::{Ids, ReadFlags};
 use crate::page::{self, Page};
 
 /// A load that ends sooner than this shows no bar.
 const PROGRESS_DELAY: Duration = Duration::from_millis(300);
 
-pub fn load(path: &Path, flags: &ReadFlags) -> anyhow::Result<Graph> {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}")?;
+/// Returns a function that shows a task with its bytes done and their total, until it is dropped.
+pub fn progress_bar() -> anyhow::Result<impl Fn(&'static str, u64, u64) + Send + Sync> {
+    let with_total = ProgressStyle::with_template("{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}")?;
+    let without_total = ProgressStyle::with_template("{msg}")?;
     // It draws on standard error, and only if that is a terminal.
-    let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
-    let mut options = GraphOptions::default();
-    options.progress = Some(Arc::new(move |done, total| {
+    let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
+    Ok(move |task, done, total| {
         if bar.elapsed() > PROGRESS_DELAY {
-            bar.set_length(total);
+            if bar.length() != Some(total) || bar.message() != task {
+                bar.set_style(if total == 0 { &without_total } else { &with_total }.clone());
+                bar.update(|state| {
+                    state.set_len(total);
+                    state.set_pos(done);
+                });
+                bar.set_message(task);
+                bar.force_draw();
+            }
             bar.set_position(done);
-            bar.set_message("Reading");
         }
-    }));
+    })
+}
+
+pub fn load(path: &Path, flags: &ReadFlags) -> anyhow::Result<Graph> {
+    let mut options = read_options(flags);
+    let show = progress_bar()?;
+    options.progress = Some(Arc::new(move |done, total| show("Reading", done, total)));
+    Ok(tensorcell::load_graph_with(path, &options)?)
+}
+
+pub fn read_options(flags: &ReadFlags) -> GraphOptions {
+    let mut options = GraphOptions::default();
     options.ids = match flags.ids {
         None => NodeIds::Auto,
         Some(Ids::Numbers) => NodeIds::Numbers,
@@ -36,30 +55,11 @@ pub fn load(path: &Path, flags: &ReadFlags) -> anyhow::Result<Graph> {
     };
     options.header = flags.header;
     options.ends = flags.source.clone().zip(flags.target.clone()).map(Into::into);
-    Ok(tensorcell::load_graph_with(path, &options)?)
+    options
 }
 
-fn counts(graph: &Graph) -> String {
-    format!("{}, {}", page::plural(graph.node_count(), "node"), page::plural(graph.edge_count(), "edge"))
-}
-
-pub fn convert(args: &args::Convert) -> anyhow::Result<CommandOutput> {
-    let started = Instant::now();
-    tensorcell::check_graph_name(&args.output)?;
-    let graph = load(&args.graph, &args.read)?;
-    tensorcell::save_graph(&graph, &args.output)?;
-    let output = args.output.display().to_string();
-    let elapsed = started.elapsed();
-    let mut page = Page::default();
-    for note in crate::wording::all_worded(graph.notes()).iter() {
-        page.line(note);
-    }
-    page.line(format_args!("Saved {output} in {}: {}", page::time(elapsed), counts(&graph)));
-    let json = json!({
-        "output": output, "nodes": graph.node_count(), "edges": graph.edge_count(), "seconds": elapsed.as_secs_f64(),
-        "notes": crate::wording::all_worded(graph.notes()),
-    });
-    Ok(CommandOutput { page, json })
+pub fn counts(nodes: usize, edges: usize) -> String {
+    format!("{}, {}", page::plural(nodes, "node"), page::plural(edges, "edge"))
 }
 
 fn degrees(edges: &Edges, direction: Direction) -> Result<Value, Error> {
@@ -72,8 +72,18 @@ fn degrees(edges: &Edges, direction: Direction) -> Result<Value, Error> {
     }))
 }
 
-fn columns_json(columns: &Columns) -> Value {
-    let entry = |name: &str, it: &Tensor| json!({ "name": name, "dtype": it.dtype().name(), "shape": it.shape() });
+fn time_kind<'a>(graph: &'a Graph, column: &str) -> Option<&'a str> {
+    graph.kinds().iter().find(|(name, _)| name == column).map(|(_, kind)| kind.as_str())
+}
+
+fn columns_json(graph: &Graph, columns: &Columns) -> Value {
+    let entry = |name: &str, it: &Tensor| {
+        let mut entry = json!({ "name": name, "dtype": it.dtype().name(), "shape": it.shape() });
+        if let Some(kind) = time_kind(graph, name) {
+            entry["kind"] = kind.into();
+        }
+        entry
+    };
     columns.iter().map(|(name, column)| entry(name, column)).collect()
 }
 
@@ -87,9 +97,11 @@ pub fn describe(path: &Path, graph: &Graph) -> anyhow::Result<CommandOutput> {
     let mut page = Page::default();
     let mut list = |owner: &str, kind: &str, columns: &Columns| {
         let of = format!("{owner} {kind}").trim_start().to_owned();
-        column_rows
-            .extend(columns.iter().map(|(name, column)| [name.to_string(), of.clone(), column.ty().to_string()]));
-        columns_json(columns)
+        for (name, column) in columns {
+            let unit = time_kind(graph, name).map_or(String::new(), |kind| format!(" as {kind}[ns]"));
+            column_rows.push([name.to_string(), of.clone(), format!("{}{unit}", column.ty())]);
+        }
+        columns_json(graph, columns)
     };
     for nodes in graph.node_types() {
         let name = nodes.name.as_str();
@@ -115,7 +127,7 @@ pub fn describe(path: &Path, graph: &Graph) -> anyhow::Result<CommandOutput> {
         }));
         edge_rows.push([title, edges.len().to_string()]);
     }
-    page.line(format_args!("{}: {}", path.display(), counts(graph)));
+    page.line(format_args!("{}: {}", path.display(), counts(graph.node_count(), graph.edge_count())));
     for note in crate::wording::all_worded(graph.notes()).iter() {
         page.line(note);
     }

@@ -10,6 +10,7 @@ mod args;
 mod authoring;
 mod compiler;
 mod completions;
+mod convert;
 mod counts;
 mod diff;
 mod graphs;
@@ -80,7 +81,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, compiler: Compiler) -
         Command::Optimize(args) => optimize::optimize(args),
         Command::Run(args) => run::run(args),
         Command::Sample(args) => sample::sample(args),
-        Command::Convert(args) => graphs::convert(args),
+        Command::Convert(args) => convert::convert(args),
         Command::Inspect(args) => inspect::inspect(args),
         Command::Diff(args) => diff::diff(args),
         Command::Completions { shell } => Ok(completions::completions(*shell)),

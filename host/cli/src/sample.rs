@@ -70,7 +70,8 @@ pub fn sample(args: &args::Sample) -> anyhow::Result<CommandOutput> {
     if !usage_hints::has_extension(&args.output, &["npz"]) {
         anyhow::bail!("{}: the output's name must end in .npz", args.output.display());
     }
-    usage_hints::check_not_an_input(&args.output, [&*args.graph, &*args.seeds])?;
+    let seed_file = args.seeds.as_deref().or(args.pairs.as_deref()).expect("one of the flags is required");
+    usage_hints::check_not_an_input(&args.output, [&*args.graph, seed_file])?;
     let (plugin, name) = choose(args)?;
     let needs_fanout = |info: &SamplerInfo| info.name == name && info.needs_fanout();
     if args.fanout.is_empty() && plugin.manifest().samplers.iter().any(needs_fanout) {
@@ -83,13 +84,14 @@ pub fn sample(args: &args::Sample) -> anyhow::Result<CommandOutput> {
     let graph = graphs::load(&args.graph, &args.read)?;
     let mut settings = tensorcell::sampler_settings(&graph, options)?;
     settings.fanout = fanout(&graph, &args.fanout)?;
-    let timed = settings.time.is_some();
+    let time = settings.time.clone();
     let sampler = Sampler::new(&graph, &plugin, &name, settings).map_err(Error::from)?;
     let seed_type = seed_type(&sampler, args.seed_type.as_deref())?;
-    let (mut seeds, seed_notes) = tensorcell::load_seeds_with_notes(&args.seeds, &graph, seed_type)?;
+    let load = if args.pairs.is_some() { tensorcell::load_pairs_for } else { tensorcell::load_seeds_for };
+    let (mut seeds, seed_notes) = load(seed_file, &graph, seed_type, time.as_deref())?;
     let notes = crate::wording::all_worded(&[graph.notes(), &seed_notes].concat());
-    let count = seeds.nodes.len();
-    let unused_times = seeds.times.take_if(|_| !timed).is_some();
+    let count = seeds.nodes.shape()[0];
+    let unused_times = seeds.times.take_if(|_| time.is_none()).is_some();
     let request = Request { seeds: vec![seeds], seed: args.seed, ..Request::default() };
     let mut log = Vec::new();
     let sample = match sampler.sample_logged(&request, &Cancel::default(), &mut log) {
@@ -121,7 +123,10 @@ pub fn sample(args: &args::Sample) -> anyhow::Result<CommandOutput> {
     let found =
         page::plural(nodes, "node") + &edges.map_or(String::new(), |n| format!(" and {}", page::plural(n, "edge")));
     let owner = if args.plugin.is_empty() { String::new() } else { format!(" of plugin {}", plugin.manifest().name) };
-    page.line(format_args!("Sampled {found} from {} with {name}{owner}", page::plural(count, "seed")));
+    page.line(format_args!(
+        "Sampled {found} from {} with {name}{owner}",
+        page::plural(count, if args.pairs.is_some() { "pair" } else { "seed" })
+    ));
     page.line(format_args!("Saved {output} in {}", page::time(elapsed)));
 
     let arrays =

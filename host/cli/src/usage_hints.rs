@@ -11,6 +11,7 @@ use tensorcell::{Error, PassError, RunError, sampling};
 use crate::args::{Command, ModelFiles, Optimize, Run};
 
 const INPUTS: &str = "use --inputs FILE.npz or --input NAME=FILE.npy";
+const OUTPUT: &str = "the file to save goes after -o";
 const PLUGIN: &str = "a plugin goes after --plugin";
 
 /// Adds a tip to an error about an unexpected argument, naming the flag that is probably missing.
@@ -22,7 +23,8 @@ pub fn add_tip(error: &mut clap::Error, arguments: &[OsString]) {
         (ErrorKind::InvalidSubcommand, _) if Path::new(command).is_file() => {
             "a command comes first, as in `tensorcell inspect FILE` or `tensorcell optimize MODEL -o OUT`"
         }
-        (ErrorKind::UnknownArgument, Some("optimize" | "convert")) if is_positional => "the file to save goes after -o",
+        (ErrorKind::UnknownArgument, Some("optimize")) if is_positional => OUTPUT,
+        (ErrorKind::MissingRequiredArgument, Some("convert")) if ends_with_output(arguments) => OUTPUT,
         (ErrorKind::UnknownArgument, Some("run")) if is_positional => INPUTS,
         (ErrorKind::UnknownArgument, Some("sample")) if is_positional => {
             "the seeds go after --seeds and the file to save after -o, and a fanout is one word, such as 15,10,5"
@@ -30,6 +32,12 @@ pub fn add_tip(error: &mut clap::Error, arguments: &[OsString]) {
         _ => return,
     };
     error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+}
+
+/// Whether a command line without `-o` ends in what is probably its output.
+fn ends_with_output(arguments: &[OsString]) -> bool {
+    let has_flag = arguments.iter().any(|word| word == "-o" || word == "--output");
+    !has_flag && arguments.last().is_some_and(|last| has_extension(Path::new(last), &["tcgraph"]))
 }
 
 /// An error as one line, with a remedy if there is one.
@@ -73,10 +81,12 @@ fn for_file(command: &Command, path: &Path) -> Option<&'static str> {
         {
             "--params is only for an MXNet model"
         }
-        Command::Sample(args) if args.seeds == path && !path.exists() => {
+        Command::Sample(args) if args.seeds.as_deref() == Some(path) && !path.exists() => {
             "--seeds takes a file, with an id on each line"
         }
-        Command::Convert(args) if has_extension(&args.graph, &["onnx", "tcg", "json"]) => {
+        Command::Convert(args)
+            if args.inputs.iter().any(|input| input == path) && has_extension(path, &["onnx", "tcg", "json"]) =>
+        {
             "to convert a model, use `tensorcell optimize MODEL -o OUT --skip standard`"
         }
         _ if is_prefix() => "an MXNet model goes by the whole name of its -symbol.json file",

@@ -47,6 +47,10 @@ pub fn named_path(text: OsString) -> Parsed<(String, PathBuf)> {
     Ok((name.to_str().ok_or("an input's name must be UTF-8")?.into(), path.into()))
 }
 
+pub fn named_array(text: OsString) -> Parsed<(String, PathBuf)> {
+    named_path(text).or(Err("expected a name and a file, such as x=features.npy"))
+}
+
 /// An empty list of dimensions is a scalar.
 pub fn named_shape(text: &str) -> Parsed<(String, Vec<usize>)> {
     const EXPECTED: &str = "expected a name and sizes, such as x=1x3x224x224";

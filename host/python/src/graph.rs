@@ -81,16 +81,7 @@ impl Graph {
         header: Option<bool>,
         ends: Option<[String; 2]>,
     ) -> PyResult<Self> {
-        let mut options = GraphOptions::default();
-        options.header = header;
-        options.ends = ends;
-        options.ids = match ids {
-            "auto" => NodeIds::Auto,
-            "numbers" => NodeIds::Numbers,
-            "labels" => NodeIds::Labels,
-            "text" => NodeIds::Text,
-            _ => return Err(refusal(format!("ids must be 'auto', 'numbers', 'labels' or 'text', not {ids:?}"))),
-        };
+        let mut options = read_options(ids, header, ends)?;
         run_in_background(py, move |cancel| {
             options.cancel = cancel.clone();
             tensorcell::load_graph_with(path, &options).map(Self::from).map_err(raise)
@@ -102,8 +93,14 @@ impl Graph {
         self.graph.notes().iter().map(|note| tensorcell::escape(&crate::errors::worded(note))).collect()
     }
 
-    fn save(&self, py: Python<'_>, path: PathBuf, indexes: Vec<String>) -> PyResult<()> {
-        let graph = self.graph.clone();
+    /// The columns that hold dates or durations, each with NumPy's name for them.
+    fn kinds(&self) -> Vec<(&str, &str)> {
+        self.graph.kinds().iter().map(|(column, kind)| (column.as_str(), kind.as_str())).collect()
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf, indexes: Vec<String>, kinds: Vec<(String, String)>) -> PyResult<()> {
+        let kinds = kinds.into_iter().map(|(column, kind)| (column.into(), kind.into()));
+        let graph = self.graph.clone().with_kinds(kinds.collect());
         let mut options = GraphSaveOptions::default();
         options.indexes = indexes.iter().map(|index| index.parse()).collect::<sampling::Result<_>>().map_err(raise)?;
         save_in_background(py, move || tensorcell::save_graph_with(&graph, path, &options))
@@ -284,6 +281,20 @@ impl Graph {
     fn read(&self, query: impl FnOnce() -> sampling::Result<Tensor>) -> PyResult<WritableArray> {
         self.graph.backing().reading(query).map_err(raise)?.map(WritableArray).map_err(raise)
     }
+}
+
+pub fn read_options(ids: &str, header: Option<bool>, ends: Option<[String; 2]>) -> PyResult<GraphOptions> {
+    let mut options = GraphOptions::default();
+    options.header = header;
+    options.ends = ends;
+    options.ids = match ids {
+        "auto" => NodeIds::Auto,
+        "numbers" => NodeIds::Numbers,
+        "labels" => NodeIds::Labels,
+        "text" => NodeIds::Text,
+        _ => return Err(refusal(format!("ids must be 'auto', 'numbers', 'labels' or 'text', not {ids:?}"))),
+    };
+    Ok(options)
 }
 
 pub fn direction(outward: bool) -> Direction {

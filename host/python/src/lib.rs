@@ -9,6 +9,7 @@
 mod arrays;
 mod calls;
 mod compiler;
+mod convert;
 mod errors;
 mod graph;
 mod in_process;
@@ -30,6 +31,7 @@ mod _native {
     #[pymodule_export]
     use super::{
         compiler::serve_compiler,
+        convert::Conversion,
         graph::Graph,
         in_process::{finish_jobs, interface},
         model::Model,

@@ -46,8 +46,9 @@ pub use allocator::Allocator;
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "sampling")]
 pub use graphs::{
-    GraphOptions, GraphSaveOptions, NodeIds, Progress, check_graph_name, edge_type_named, load_graph, load_graph_with,
-    load_seeds, load_seeds_with_notes, sample_arrays, sampler_settings, save_graph, save_graph_with,
+    ConvertOptions, ConvertProgress, ConvertStage, Converted, GraphOptions, GraphSaveOptions, NodeIds, Progress,
+    check_graph_name, convert_graph, edge_type_named, load_graph, load_graph_with, load_pairs_for, load_seeds,
+    load_seeds_for, load_seeds_with_notes, sample_arrays, sampler_settings, save_graph, save_graph_with,
 };
 pub use model::Model;
 pub use profile::{Profile, Timing};

@@ -3,6 +3,8 @@
 mod confinement;
 mod flush;
 mod map;
+#[cfg(feature = "graphs")]
+mod scratch;
 #[cfg(unix)]
 mod sigbus;
 mod staged;
@@ -19,6 +21,8 @@ use tensorcell_ir::memory;
 
 pub(crate) use self::confinement::ModelFolder;
 pub(crate) use self::map::Map;
+#[cfg(feature = "graphs")]
+pub(crate) use self::scratch::{MAX_BUFFER, Scratch, Spool, Table};
 #[cfg(feature = "graphs")]
 pub(crate) use self::staged::check_cancelled;
 #[cfg(feature = "mxnet")]

@@ -10,9 +10,9 @@ use bytes::Bytes;
 use foldhash::fast::RandomState;
 use tensorcell_ir::{Tensor, memory};
 
-use super::Nodes;
-use super::ids::Ids;
+use super::ids::check_node_limit;
 use crate::Problem;
+use crate::file::{Scratch, Table};
 
 const BATCH: usize = 256;
 /// A slot holds a record's offset in its low bits, and the high bits of the name's hash above them.
@@ -22,127 +22,170 @@ const OFFSET_MASK: u64 = (1 << OFFSET_BITS) - 1;
 const RECORD_HEADER: usize = 8;
 
 /// Collects edges between string ids, as pairs of node numbers.
-pub struct Interner {
+pub struct Interner<'a> {
+    scratch: &'a Scratch,
     hasher: RandomState,
     /// An open-addressing table with linear probing, at most half full. Zero marks an empty slot.
-    slots: Vec<u64>,
+    slots: Table<'a, u64>,
     /// The first byte is padding, so that no record is at zero.
-    records: Vec<u8>,
+    records: Table<'a, u8>,
+    /// The bytes of `records` that are in use.
+    records_len: usize,
     count: usize,
     /// The names in the current batch, concatenated.
     text: Vec<u8>,
     /// The hash of each of those names, and where it ends in `text`.
     pending: Vec<(u64, usize)>,
-    ends: [Ids; 2],
+    ends: [Vec<u32>; 2],
 }
 
-impl Default for Interner {
-    fn default() -> Self {
-        Self {
+impl<'a> Interner<'a> {
+    pub fn new(scratch: &'a Scratch) -> Result<Self, Problem> {
+        Ok(Self {
+            scratch,
             hasher: RandomState::default(),
-            slots: vec![0; 4 * BATCH],
-            records: vec![0],
+            slots: scratch.table(4 * BATCH)?,
+            records: scratch.table(1)?,
+            records_len: 1,
             count: 0,
             text: Vec::new(),
             pending: Vec::new(),
             ends: Default::default(),
-        }
+        })
     }
-}
 
-impl Interner {
     #[inline]
-    pub fn push(&mut self, edge: [&[u8]; 2]) {
+    pub fn push(&mut self, edge: [&[u8]; 2]) -> Result<(), Problem> {
         for name in edge {
             self.text.extend_from_slice(name);
             self.pending.push((self.hasher.hash_one(name), self.text.len()));
         }
-        if self.pending.len() == BATCH {
-            self.flush();
-        }
+        if self.pending.len() == BATCH { self.flush() } else { Ok(()) }
     }
 
     /// Looks up or inserts every name in the batch.
-    fn flush(&mut self) {
-        if 2 * (self.count + BATCH) > self.slots.len() {
-            self.grow();
-        }
-        let mask = self.slots.len() - 1;
+    fn flush(&mut self) -> Result<(), Problem> {
+        self.reserve()?;
+        let slots = &mut *self.slots;
+        let records = &mut *self.records;
+        let mask = slots.len() - 1;
         let mut first_slots = [0; BATCH];
         for (first, &(hash, _)) in first_slots.iter_mut().zip(&self.pending) {
-            *first = self.slots[hash as usize & mask];
+            *first = slots[hash as usize & mask];
         }
         // Prefetch the records: the result is unused.
         let touch = |sum: u8, &slot: &u64| {
             let offset = (slot & OFFSET_MASK) as usize;
-            sum ^ self.records[offset] ^ self.records.get(offset + 3 * RECORD_HEADER).unwrap_or(&0)
+            sum ^ records[offset] ^ records.get(offset + 3 * RECORD_HEADER).unwrap_or(&0)
         };
         black_box(first_slots.iter().fold(0, touch));
-        memory::reserve(&mut self.records, self.text.len() + RECORD_HEADER * BATCH);
-        for ids in &mut self.ends {
-            memory::reserve(&mut ids.low, BATCH);
-        }
         let mut start = 0;
         for (index, &(hash, end)) in self.pending.iter().enumerate() {
             let name = &self.text[start..end];
             start = end;
             let mut at = hash as usize & mask;
             let number = loop {
-                let slot = self.slots[at];
+                let slot = slots[at];
                 if slot == 0 {
-                    self.slots[at] = hash & !OFFSET_MASK | self.records.len() as u64;
-                    self.records
-                        .extend_from_slice([self.count as u32, name.len() as u32].map(u32::to_le_bytes).as_flattened());
-                    self.records.extend_from_slice(name);
+                    slots[at] = hash & !OFFSET_MASK | self.records_len as u64;
+                    let (header, rest) = records[self.records_len..].split_at_mut(RECORD_HEADER);
+                    header.copy_from_slice([self.count as u32, name.len() as u32].map(u32::to_le_bytes).as_flattened());
+                    rest[..name.len()].copy_from_slice(name);
+                    self.records_len += RECORD_HEADER + name.len();
                     self.count += 1;
-                    break self.count as u32 - 1;
+                    break (self.count - 1) as u32;
                 }
                 if (slot ^ hash) & !OFFSET_MASK == 0
-                    && let (number, known) = record(&self.records, (slot & OFFSET_MASK) as usize)
+                    && let (number, known) = record(records, (slot & OFFSET_MASK) as usize)
                     && known == name
                 {
                     break number;
                 }
                 at = (at + 1) & mask;
             };
-            self.ends[index % 2].low.push(number);
+            self.ends[index % 2].push(number);
         }
         self.text.clear();
         self.pending.clear();
+        check_node_limit(self.count)
     }
 
-    /// Whether a name has been pushed.
-    pub fn contains(&mut self, name: &[u8]) -> bool {
-        self.flush();
+    /// Removes and returns the sources and the targets of the edges so far.
+    pub fn take_edges(&mut self) -> Result<[Vec<u32>; 2], Problem> {
+        self.flush()?;
+        Ok(std::mem::take(&mut self.ends))
+    }
+
+    /// The number of distinct names in the edges that have been taken.
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    /// Whether a name is in the edges that have been taken.
+    pub fn contains(&self, name: &[u8]) -> bool {
         let mask = self.slots.len() - 1;
         let start = self.hasher.hash_one(name) as usize & mask;
         let slots = (start..).map(|at| self.slots[at & mask]);
         slots.take_while(|&slot| slot != 0).any(|slot| record(&self.records, (slot & OFFSET_MASK) as usize).1 == name)
     }
 
-    fn grow(&mut self) {
-        let mut slots = memory::zeroed(2 * self.slots.len());
-        let mask = slots.len() - 1;
-        for (offset, name) in names(&self.records) {
+    /// Makes room for the batch, should all its names be new.
+    fn reserve(&mut self) -> Result<(), Problem> {
+        let needed = self.records_len + self.text.len() + RECORD_HEADER * self.pending.len();
+        if needed > self.records.len() {
+            let mut records = self.scratch.table(needed + needed / 2)?;
+            records[..self.records_len].copy_from_slice(&self.records[..self.records_len]);
+            self.records = records;
+        }
+        if 2 * (self.count + BATCH) <= self.slots.len() {
+            return Ok(());
+        }
+        // The old table is freed first, since the records suffice to fill the new one.
+        let len = 2 * std::mem::replace(&mut self.slots, self.scratch.table(0)?).len();
+        self.slots = self.scratch.table(len)?;
+        let slots = &mut *self.slots;
+        for (offset, name) in names(&self.records[..self.records_len]) {
             let hash = self.hasher.hash_one(name);
-            let mut at = hash as usize & mask;
+            let mut at = hash as usize & (len - 1);
             while slots[at] != 0 {
-                at = (at + 1) & mask;
+                at = (at + 1) & (len - 1);
             }
             slots[at] = hash & !OFFSET_MASK | offset as u64;
         }
-        self.slots = slots;
+        Ok(())
     }
 
-    /// Returns the nodes with their labels, and the sources and targets of the edges.
-    pub fn finish(mut self) -> Result<(Nodes, [Ids; 2]), Problem> {
-        self.flush();
+    pub fn finish(self) -> Result<Names, Problem> {
         drop(self.slots);
-        let count = self.count;
-        let records = Bytes::from(self.records);
-        let mut labels = memory::with_capacity(count);
-        labels.extend(names(&records).map(|(_, name)| records.slice_ref(name)));
-        Ok((Nodes { count, labels: Some(Tensor::from_strings(&[count], labels)?), ..Nodes::default() }, self.ends))
+        let mut ends = self.scratch.spool();
+        let mut text = self.scratch.spool();
+        let mut end = 0;
+        for (_, name) in names(&self.records[..self.records_len]) {
+            end += name.len() as u64;
+            ends.append(&end.to_le_bytes())?;
+            text.append(name)?;
+        }
+        Ok(Names { ends: ends.finish()?, text: text.finish()? })
+    }
+}
+
+/// The nodes' text labels, laid out as a `.tcgraph` file has them.
+pub struct Names {
+    /// Where each ends in `text`, as `u64`.
+    pub ends: Bytes,
+    pub text: Bytes,
+}
+
+impl Names {
+    pub fn len(&self) -> usize {
+        self.ends.len() / size_of::<u64>()
+    }
+
+    pub fn to_tensor(&self) -> Result<Tensor, Problem> {
+        let mut start = 0;
+        let ends = self.ends.as_chunks().0.iter().map(|&end| u64::from_le_bytes(end) as usize);
+        let labels = memory::collect(ends.map(|end| self.text.slice(std::mem::replace(&mut start, end)..end)));
+        Ok(Tensor::from_strings(&[self.len()], labels)?)
     }
 }
 

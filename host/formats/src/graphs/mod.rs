@@ -1,28 +1,52 @@
-//! Large graphs: text edge lists, Matrix Market, NumPy's and SciPy's arrays, and our own `.tcgraph` file.
+//! Large graphs: text edge lists, Parquet, Matrix Market, NumPy's and SciPy's arrays, and our own `.tcgraph` file.
 //!
-//! The format is detected from a file's contents, not its name. The readers return tensors, and leave it to the graph
-//! store to check that ids are in range.
+//! The format is detected from a file's contents, not its name. Every reader gives its edges to one sink, which keeps
+//! them in memory for [`read`], and in temporary files for a [`Conversion`].
 
 mod arrays;
+mod compressed;
+mod convert;
 mod ids;
+mod inputs;
 mod interner;
+mod labels;
+mod node_data;
+mod pairs;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod schema;
 mod seeds;
+mod series;
+mod sink;
+mod sort;
 mod tcgraph;
 mod text;
+mod times;
+mod titles;
 
+use std::io::Read;
 use std::path::Path;
 
 use bytes::Bytes;
-use tensorcell_base::{Message, message};
+use tensorcell_base::Message;
 use tensorcell_ir::{Backing, Name, Tensor};
 
+pub use self::convert::{Conversion, OnStage, Stage};
+use self::inputs::Input;
+pub use self::pairs::read_pairs;
 pub use self::seeds::{SeedFile, read_seeds};
 pub use self::tcgraph::BLOCK as CHECKSUM_BLOCK;
+pub use self::times::describe_kind;
 use crate::error::at;
-use crate::{Error, Problem, file, numpy};
+use crate::file::Scratch;
+use crate::numpy::view::View;
+use crate::{Error, Problem, numpy};
 
 /// Named tensors, each with one row per node or per edge.
 pub type Columns = Vec<(Name, Tensor)>;
+
+/// The columns that hold nanoseconds, each with NumPy's name for what they are: `datetime64` or `timedelta64`.
+pub type Kinds = Vec<(Name, Name)>;
 
 /// Is called with the bytes read so far, and the size of the file.
 pub type OnProgress<'a> = &'a mut dyn FnMut(u64, u64);
@@ -34,6 +58,8 @@ pub struct GraphFile {
     pub nodes: Vec<Nodes>,
     /// The edge types.
     pub edges: Vec<Edges>,
+    /// Which columns, of any type, are dates or durations.
+    pub kinds: Kinds,
     /// The memory-mapped file that these tensors may point into.
     pub backing: Backing,
     /// Warnings for the user about data that was skipped.
@@ -136,35 +162,23 @@ pub struct Hints {
     pub defer_checksums: bool,
 }
 
-/// Reads a graph in any of the formats.
+/// Reads a graph in any of the formats, from a file or a folder of files.
 pub fn read(path: &Path, hints: &Hints, on_progress: OnProgress) -> Result<GraphFile, Error> {
+    let scratch = Scratch::in_memory();
+    let files = inputs::list_files(&[path.into()], &[])?;
+    let Input { mut graph, names, .. } = inputs::read_files(&files, hints, None, &scratch, on_progress)?;
     at(path, || {
-        let (bytes, map) = file::map(path)?;
-        let backing = Backing::from_iter(map);
-        let graph = backing.reading(|| {
-            if bytes.starts_with(tcgraph::MAGIC) || has_tcgraph_extension(path) {
-                tcgraph::decode(&bytes, hints.defer_checksums && !backing.is_empty())
-            } else if bytes.starts_with(numpy::header::MAGIC) {
-                arrays::from_array(&numpy::array::decode(&bytes)?, hints.ids)
-            } else if bytes.starts_with(ZIP_MAGIC) {
-                arrays::from_archive(decode_npz(&bytes)?, hints.ids)
-            } else {
-                text::read(&bytes, hints, on_progress)
-            }
-        })??;
-        Ok(GraphFile { backing, notes: prefix_with_path(path, graph.notes), ..graph })
+        if let Some(names) = names {
+            graph.nodes[0].labels = Some(names.to_tensor()?);
+        }
+        Ok(GraphFile { backing: scratch.backing()?, ..graph })
     })
-}
-
-/// Puts the file's name before each note.
-fn prefix_with_path(path: &Path, notes: Vec<Message>) -> Vec<Message> {
-    notes.into_iter().map(|note| message![format!("{}: ", path.display()), note]).collect()
 }
 
 /// Limits the length of compressed arrays as well as their size, because an id that takes one byte in an array takes
 /// tens of bytes in the graph.
-fn decode_npz(bytes: &Bytes) -> Result<Vec<(String, Tensor)>, Problem> {
-    numpy::decode_npz(bytes, (1 << 24) + 16 * bytes.len())
+fn decode_npz(bytes: &Bytes, scratch: &Scratch) -> Result<Vec<(String, View)>, Problem> {
+    numpy::decode_npz(bytes, (1 << 24) + 16 * bytes.len(), &mut |entry: &mut dyn Read, _| scratch.spool_from(entry))
 }
 
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
@@ -189,6 +203,10 @@ pub fn write(path: &Path, graph: &GraphFile) -> Result<(), Error> {
 }
 
 impl GraphFile {
+    fn kind_of(&self, column: &str) -> Option<&Name> {
+        self.kinds.iter().find(|(name, _)| name == column).map(|(_, kind)| kind)
+    }
+
     fn homogeneous(nodes: Nodes, layout: Layout, columns: Columns) -> Self {
         let edges = vec![Edges::new(Name::default(), [0, 0], layout, columns)];
         Self { nodes: vec![nodes], edges, ..Self::default() }

@@ -5,25 +5,31 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use foldhash::HashMap;
-use tensorcell_base::Message;
-use tensorcell_ir::{DType, Tensor, memory};
+use tensorcell_base::{Message, message};
+use tensorcell_ir::{DType, Name, Tensor, memory};
 
-use super::ZIP_MAGIC;
-use super::arrays::integer_ids;
+use super::ids::integer_ids;
+use super::schema::Content;
+use super::series::decoded;
 use super::text::blocks::{for_each_block, take_line};
 use super::text::column::Column;
 use super::text::fields::{Fields, SEPARATORS, WHITESPACE, at_line, comment, is_number, parse_id, quote_field, split};
 use super::text::names::{self, NODE, SOURCE, TIME};
+use super::{ZIP_MAGIC, times};
 use crate::error::at;
+use crate::file::Scratch;
+use crate::numpy::view::View;
 use crate::{Error, Problem, file, numpy};
 
 /// What a seed file holds.
 #[derive(Debug, Clone, PartialEq)]
 pub struct SeedFile {
-    /// The seeds' node numbers, as `i64`.
+    /// The seeds' node numbers, as `i64`. Pairs have a row each.
     pub nodes: Tensor,
     /// A time for each, if the file has them.
     pub times: Option<Tensor>,
+    /// The [kind](super::Kinds) of the times, if they are dates or durations in nanoseconds.
+    pub time_kind: Option<Name>,
     /// Warnings for the user about data that was skipped.
     pub notes: Vec<Message>,
 }
@@ -35,32 +41,46 @@ pub fn read_seeds(path: &Path, count: usize, labels: Option<&Tensor>) -> Result<
         let bytes = file::read(path)?;
         let nodes = Lookup::new(count, labels)?;
         let mut notes = Vec::new();
+        let scratch = Scratch::in_memory();
         let (seeds, times) = if bytes.starts_with(numpy::header::MAGIC) {
-            (nodes.array(&numpy::array::decode(&bytes)?)?, None)
+            (nodes.array(&numpy::array::decode(&View::parse(&bytes)?)?)?, None)
         } else if bytes.starts_with(ZIP_MAGIC) {
-            let arrays = super::decode_npz(&bytes)?;
+            let arrays = super::decode_npz(&bytes, &scratch)?;
             let find = |names| names::find(arrays.iter().map(|(name, _)| name.as_bytes()), names);
             let seeds = find(NODE).or((arrays.len() == 1).then_some(0));
             let seeds = seeds.ok_or_else(|| Problem::invalid("it has no array \"seeds\""))?;
             let times = find(TIME);
             let unused = arrays.iter().enumerate().filter(|&(at, _)| at != seeds && Some(at) != times);
             notes.extend(unused.map(|(_, (name, _))| format!("array {name:?} {NOT_USED}").into()));
-            (nodes.array(&arrays[seeds].1)?, times.map(|times| arrays[times].1.clone()))
+            let times = times.map(|times| read_times(&arrays[times].1, &scratch)).transpose()?;
+            (nodes.array(&numpy::array::decode(&arrays[seeds].1)?)?, times)
         } else {
             from_text(&bytes, &nodes, &mut notes)?
         };
-        Ok(SeedFile { nodes: Tensor::vector(seeds), times, notes: super::prefix_with_path(path, notes) })
+        let (times, time_kind) = times.map_or((None, None), |(times, kind)| (Some(times), kind.map(Name::from)));
+        let notes = notes.into_iter().map(|note| message![format!("{}: ", path.display()), note]).collect();
+        Ok(SeedFile { nodes: Tensor::vector(seeds), times, time_kind, notes })
     })
 }
 
+/// Times, with their kind unless they are plain numbers.
+type Times = (Tensor, Option<&'static str>);
+
+fn read_times(array: &View, scratch: &Scratch) -> Result<Times, Problem> {
+    match array.time_code.as_deref().filter(|_| !array.shape.is_empty()) {
+        Some(code) => Ok((decoded(array, scratch)?, Some(times::numpy_kind(code)))),
+        None => Ok((numpy::array::decode(array)?, None)),
+    }
+}
+
 /// Maps the ids in a seed file to node numbers.
-struct Lookup<'a> {
+pub struct Lookup<'a> {
     count: usize,
     integers: Option<HashMap<i64, i64>>,
     texts: Option<HashMap<&'a [u8], i64>>,
 }
 
-const NOT_USED: &str = "was left out, since it holds neither the seeds nor their times";
+pub const NOT_USED: &str = "was left out, since it holds neither the seeds nor their times";
 const UNKNOWN: &str = "is not a node of the graph";
 
 fn index_by_label<K: Eq + Hash>(labels: impl ExactSizeIterator<Item = K>) -> HashMap<K, i64> {
@@ -71,9 +91,9 @@ fn index_by_label<K: Eq + Hash>(labels: impl ExactSizeIterator<Item = K>) -> Has
 }
 
 impl<'a> Lookup<'a> {
-    fn new(count: usize, labels: Option<&'a Tensor>) -> Result<Self, Problem> {
+    pub fn new(count: usize, labels: Option<&'a Tensor>) -> Result<Self, Problem> {
         let texts = labels.and_then(Tensor::strings).map(|all| index_by_label(all.iter().map(|text| &**text)));
-        let integers = labels.filter(|_| texts.is_none()).map(integer_ids).transpose()?;
+        let integers = labels.filter(|_| texts.is_none()).map(|labels| integer_ids(labels, 0)).transpose()?;
         Ok(Self { count, integers: integers.map(|all| index_by_label(all.into_iter())), texts })
     }
 
@@ -102,32 +122,52 @@ impl<'a> Lookup<'a> {
         if array.dtype() == DType::Bool && array.len() == self.count {
             return Ok((0..).zip(array.bytes()).filter(|(_, set)| **set != 0).map(|(node, _)| node).collect());
         }
-        let refuse = |id: String, at: usize, reason| Problem::invalid(format!("seed {id}, at index {at}, {reason}"));
+        self.ids(array)
+    }
+
+    /// The node of each id in an array of any shape.
+    pub fn ids(&self, array: &Tensor) -> Result<Vec<i64>, Problem> {
+        let mut nodes = memory::with_capacity(array.len());
+        let mut unknown = None;
+        self.for_each(array, |node| match node {
+            Ok(node) if unknown.is_none() => nodes.push(node),
+            other => unknown = unknown.take().or(other.err()),
+        })?;
+        let Some((id, reason)) = unknown else { return Ok(nodes) };
+        Err(Problem::invalid(format!("seed {id}, at index {}, {reason}", nodes.len())))
+    }
+
+    /// Calls `visit` with each id's node.
+    pub fn for_each(&self, array: &Tensor, mut visit: impl FnMut(Found)) -> Result<(), Problem> {
         match array.strings() {
-            Some(ids) => (0..)
-                .zip(ids)
-                .map(|(at, id)| self.by_text(id, WHITESPACE).map_err(|e| refuse(quote_field(id), at, e)))
-                .collect(),
-            None => (0..)
-                .zip(integer_ids(array)?)
-                .map(|(at, id)| self.by_integer(id).map_err(|e| refuse(id.to_string(), at, e)))
-                .collect(),
+            Some(ids) => {
+                ids.iter().for_each(|id| visit(self.by_text(id, WHITESPACE).map_err(|e| (quote_field(id), e))))
+            }
+            None => integer_ids(array, 0)?
+                .into_iter()
+                .for_each(|id| visit(self.by_integer(id).map_err(|e| (id.to_string(), e)))),
         }
+        Ok(())
     }
 }
+
+/// A node's number, or else an id and why it has none.
+pub type Found = Result<i64, (String, String)>;
 
 /// The columns of the seeds and their times, according to the header.
 struct Header {
     separator: u8,
     width: usize,
     seed: usize,
-    time: Option<(usize, Column)>,
+    time: Option<usize>,
 }
 
 struct Reader<'a> {
     nodes: &'a Lookup<'a>,
     header: Option<Header>,
     seeds: Vec<i64>,
+    /// The first time decides whether all are dates.
+    times: Option<(Column, bool)>,
     /// The error from parsing as seeds the first line that was skipped as a title. Reported if it proves not to be one.
     title_error: Option<Problem>,
     /// The first line that has several seeds.
@@ -137,11 +177,12 @@ struct Reader<'a> {
     notes: &'a mut Vec<Message>,
 }
 
-fn from_text(file: &[u8], nodes: &Lookup, notes: &mut Vec<Message>) -> Result<(Vec<i64>, Option<Tensor>), Problem> {
+fn from_text(file: &[u8], nodes: &Lookup, notes: &mut Vec<Message>) -> Result<(Vec<i64>, Option<Times>), Problem> {
     let mut reader = Reader {
         nodes,
         header: None,
         seeds: Vec::new(),
+        times: None,
         title_error: None,
         first_multi_seed_line: None,
         rows: 0,
@@ -158,8 +199,12 @@ fn from_text(file: &[u8], nodes: &Lookup, notes: &mut Vec<Message>) -> Result<(V
     if reader.seeds.is_empty() {
         return Err(reader.title_error.unwrap_or_else(|| Problem::invalid("it holds no seeds")));
     }
-    let times = reader.header.and_then(|header| header.time).map(|(_, times)| times.finish()).transpose()?;
-    Ok((reader.seeds, times.map(|(_, times)| times)))
+    let Some((mut column, are_dates)) = reader.times else { return Ok((reader.seeds, None)) };
+    if let Some((line, reason)) = column.bad_date {
+        return Err(at_line(line, reason));
+    }
+    column.check_decimal_marks()?;
+    Ok((reader.seeds, Some((column.take(), are_dates.then_some(times::DATES)))))
 }
 
 impl Reader<'_> {
@@ -184,7 +229,13 @@ impl Reader<'_> {
             }
             let field = |position: usize| fields.get(position).map_or(&[][..], |field| field);
             memory::push(&mut self.seeds, node(field(*seed), *separator)?);
-            return time.as_mut().map_or(Ok(()), |(position, times)| times.push(field(*position), line));
+            let Some(time) = time.map(field) else { return Ok(()) };
+            let (column, _) = self.times.get_or_insert_with(|| {
+                let is_date = times::looks_like_date(time);
+                let content = if is_date { Content::Times(times::DATES) } else { Content::Numbers };
+                (Column::new("time".into(), *separator, content), is_date)
+            });
+            return column.push(time, line);
         }
         let text = text.trim_ascii();
         let list = text.strip_prefix(b"[").and_then(|list| list.strip_suffix(b"]")).unwrap_or(text);
@@ -214,11 +265,10 @@ impl Reader<'_> {
             Err(error) if !self.seeds.is_empty() || ids().next().is_some_and(looks_numeric) => return Err(error),
             Err(error) => match names::find(ids(), NODE).or_else(|| names::find(ids(), SOURCE)) {
                 Some(seed) if separator != WHITESPACE || ids().all(is_known_column_name) => {
-                    let time =
-                        names::find(ids(), TIME).map(|position| (position, Column::new("time".into(), separator)));
+                    let time = names::find(ids(), TIME);
                     // `node id` is one column name.
                     let width = if separator == WHITESPACE && time.is_none() { 1 } else { fields.len() };
-                    let is_used = |at| at == seed || time.as_ref().is_some_and(|(position, _)| *position == at);
+                    let is_used = |at| at == seed || time == Some(at);
                     for (at, title) in ids().take(width).enumerate().filter(|&(at, _)| width > 1 && !is_used(at)) {
                         let name = if title.is_empty() { (at + 1).to_string() } else { quote_field(title) };
                         self.notes.push(format!("column {name} {NOT_USED}").into());

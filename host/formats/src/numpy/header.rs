@@ -59,13 +59,19 @@ impl Element {
         let string = width('S').map(|width| Self::Bytes { width });
         number.or(string).or(width('U').map(|characters| Self::Unicode { characters })).ok_or_else(|| match code {
             "O" => Problem::invalid("it holds Python objects as a pickle; convert the array with `astype` first"),
-            _ => Problem::invalid(format!("NumPy's type {code:?} is not a number or string type that we read")),
+            _ => unknown_type(code),
         })
     }
 }
 
+pub fn unknown_type(code: &str) -> Problem {
+    Problem::invalid(format!("NumPy's type {code:?} is not a number or string type that we read"))
+}
+
 pub struct Header {
     pub element: Element,
+    /// The code of dates or durations, such as `M8[ns]`. The elements are then `i64`.
+    pub time_code: Option<String>,
     pub big_endian: bool,
     pub column_major: bool,
     pub shape: Vec<usize>,
@@ -92,8 +98,11 @@ impl Header {
         let dims = between("shape", '(', ')').ok_or_else(damaged)?.split(',').map(str::trim);
         // Python 2 wrote long integers with a suffix.
         let shape = dims.filter(|dim| !dim.is_empty()).map(|dim| dim.trim_end_matches('L').parse().ok());
+        let code = descr.trim_start_matches(['<', '>', '|', '=']);
+        let is_time = code.starts_with("M8") || code.starts_with("m8");
         let header = Self {
-            element: Element::from_code(descr.trim_start_matches(['<', '>', '|', '=']))?,
+            element: Element::from_code(if is_time { "i8" } else { code })?,
+            time_code: is_time.then(|| code.into()),
             big_endian: descr.starts_with('>'),
             column_major: field("fortran_order").ok_or_else(damaged)?.starts_with("True"),
             shape: shape.collect::<Option<_>>().ok_or_else(damaged)?,

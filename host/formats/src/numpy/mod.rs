@@ -4,8 +4,9 @@
 
 pub(crate) mod array;
 pub(crate) mod header;
+pub(crate) mod view;
 
-use std::io::{Cursor, Read, Write};
+use std::io::{self, Cursor, Read, Write};
 use std::path::Path;
 
 use bytes::Bytes;
@@ -15,6 +16,7 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use self::header::{Element, Header};
+use self::view::View;
 use crate::error::at;
 use crate::file::{self, Staged};
 use crate::{Error, Problem};
@@ -27,7 +29,7 @@ const MAX_HEADER_BYTES: u64 = 1 << 16;
 
 /// Reads a `.npy` file.
 pub fn read_npy(path: &Path) -> Result<Tensor, Error> {
-    at(path, || array::decode(&file::read(path)?))
+    at(path, || array::decode(&View::parse(&file::read(path)?)?))
 }
 
 /// Replaces a `.npy` file atomically.
@@ -40,11 +42,23 @@ pub fn write_npy(path: &Path, tensor: &Tensor) -> Result<(), Error> {
 
 /// Reads every array of a `.npz` file, in order.
 pub fn read_npz(path: &Path) -> Result<Vec<(String, Tensor)>, Error> {
-    at(path, || decode_npz(&file::read(path)?, usize::MAX))
+    let mut inflate = |entry: &mut dyn Read, size| {
+        let mut inflated = memory::with_capacity(size);
+        entry.read_to_end(&mut inflated)?;
+        Ok(inflated.into())
+    };
+    let decode = |(name, view): (String, View)| match array::decode(&view) {
+        Ok(tensor) => Ok((name, tensor)),
+        Err(problem) => Err(problem.within(format_args!("array {name:?}"))),
+    };
+    at(path, || decode_npz(&file::read(path)?, usize::MAX, &mut inflate)?.into_iter().map(decode).collect())
 }
 
+/// Stores the contents of a compressed file, which has at most so many bytes.
+pub(crate) type Inflate<'a> = &'a mut dyn FnMut(&mut dyn Read, usize) -> io::Result<Bytes>;
+
 /// A compressed array may have at most `max_axis_len` entries along an axis. Uncompressed arrays are slices of `bytes`.
-pub(crate) fn decode_npz(bytes: &Bytes, max_axis_len: usize) -> Result<Vec<(String, Tensor)>, Problem> {
+pub(crate) fn decode_npz(bytes: &Bytes, max_axis_len: usize, inflate: Inflate) -> Result<Vec<(String, View)>, Problem> {
     if bytes.starts_with(header::MAGIC) {
         return Err(Problem::invalid("this is one .npy array with no name, not a .npz archive"));
     }
@@ -59,9 +73,9 @@ pub(crate) fn decode_npz(bytes: &Bytes, max_axis_len: usize) -> Result<Vec<(Stri
         let mut entry = archive.by_index(index)?;
         // Skip the folders and metadata files that archivers add, as NumPy does.
         let Some(name) = entry.name()?.strip_suffix(".npy").map(str::to_owned) else { continue };
-        let tensor = contents(bytes, &mut entry, &mut inflate_limit).and_then(|contents| array::decode(&contents));
-        let tensor = tensor.map_err(|problem| problem.within(format_args!("array {name:?}")))?;
-        arrays.push((name, tensor));
+        let view = contents(bytes, &mut entry, &mut inflate_limit, inflate).and_then(|contents| View::parse(&contents));
+        let view = view.map_err(|problem| problem.within(format_args!("array {name:?}")))?;
+        arrays.push((name, view));
     }
     Ok(arrays)
 }
@@ -99,6 +113,7 @@ fn contents(
     archive: &Bytes,
     entry: &mut zip::read::ZipFile<'_, Cursor<&[u8]>>,
     inflate_limit: &mut InflateLimit,
+    inflate: Inflate,
 ) -> Result<Bytes, Problem> {
     let size = entry.size();
     let checksum = entry.crc32();
@@ -106,13 +121,10 @@ fn contents(
         let stored = entry.data_start().and_then(|start| archive.get(start as usize..)?.get(..size as usize));
         archive.slice_ref(stored.unwrap_or_default())
     } else {
-        let mut inflated = Vec::new();
-        entry.take(size.min(MAX_HEADER_BYTES)).read_to_end(&mut inflated)?;
-        inflate_limit.check_header(&Header::parse(&inflated)?.0)?;
-        let rest = size - inflated.len() as u64;
-        memory::reserve(&mut inflated, rest as usize);
-        entry.take(rest).read_to_end(&mut inflated)?;
-        inflated.into()
+        let mut start = Vec::new();
+        entry.take(size.min(MAX_HEADER_BYTES)).read_to_end(&mut start)?;
+        inflate_limit.check_header(&Header::parse(&start)?.0)?;
+        inflate(&mut start.chain(entry).take(size), size as usize)?
     };
     if crc32fast::hash(&contents) != checksum {
         return Err(Problem::invalid("it is damaged: its checksum does not match"));

@@ -180,7 +180,11 @@ fn hints_resolve_ambiguity() {
 fn skipped_data_causes_a_warning() {
     let late = format!("src,dst,late\n{}1,2,7\n{}", "0,1,NA\n".repeat(300), "0,1,NA\n".repeat(9));
     for (text, expected) in [
-        ("src,dst,day\n0,1,2024-01-02\n", "column \"day\" was left out"),
+        ("src,dst,day\n0,1,Monday\n", "column \"day\" was left out, since it holds text"),
+        ("src,dst,day\n0,1,01/02/2020\n", "\"01/02/2020\" may have its day or its month first"),
+        ("src,dst,day\n0,1,2024-01-02\n1,2,\n", "\"day\" was left out, since on line 3, a date is missing"),
+        ("src,dst,day\n0,1,2024-01-02\n1,2,2023-02-29\n", "on line 3, \"2023-02-29\" is not a date"),
+        ("src,dst,day\n0,1,9999-12-31\n", "\"9999-12-31\" is outside the years"),
         (",src,dst\n0,5,6\n", "taken for row names"),
         ("0 1 {}\n1 2 {'weight': 3}\n", "column \"column3\" was left out"),
         ("0,1\n#1,2\n#2,3\n", "line 2, \"#1,2\", and any like it were taken for comments"),

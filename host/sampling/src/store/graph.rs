@@ -51,6 +51,7 @@ impl EdgeType {
 pub struct Graph {
     parts: Arc<Parts>,
     notes: Arc<[Message]>,
+    kinds: Arc<[(Name, Name)]>,
 }
 
 struct Parts {
@@ -105,7 +106,11 @@ impl Graph {
             ensure!(duplicate.is_none(), "two edge types named {name:?} join the same node types");
             names.edges.entry(name.clone()).and_modify(|only| *only = None).or_insert(Some(index));
         }
-        Ok(Self { parts: Arc::new(Parts { node_types, edge_types, names, backing, pager }), notes: Arc::default() })
+        Ok(Self {
+            parts: Arc::new(Parts { node_types, edge_types, names, backing, pager }),
+            notes: Arc::default(),
+            kinds: Arc::default(),
+        })
     }
 
     /// The same graph with more columns, which replace those of the same name. Each list is for the type with that index.
@@ -137,7 +142,19 @@ impl Graph {
             Ok(EdgeType { name: name.clone(), source: *source, target: *target, edges })
         };
         let edge_types = self.edge_types().iter().enumerate().map(edge_type).collect::<Result<_>>()?;
-        Self::paged(node_types, edge_types, self.backing().clone(), self.pager().clone())
+        let is_added = |name: &Name| nodes.iter().chain(edges).flat_map(|(_, added)| added).any(|(own, _)| own == name);
+        let kinds = self.kinds.iter().filter(|(column, _)| !is_added(column)).cloned().collect();
+        Ok(Self::paged(node_types, edge_types, self.backing().clone(), self.pager().clone())?.with_kinds(kinds))
+    }
+
+    /// The same graph with these [`kinds`](Self::kinds).
+    pub fn with_kinds(self, kinds: Vec<(Name, Name)>) -> Self {
+        Self { kinds: kinds.into(), ..self }
+    }
+
+    /// The columns that hold nanoseconds, each with what they are: `datetime64` for dates, or `timedelta64`.
+    pub fn kinds(&self) -> &[(Name, Name)] {
+        &self.kinds
     }
 
     /// The same graph with these [`notes`](Self::notes).

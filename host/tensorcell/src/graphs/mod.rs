@@ -1,5 +1,6 @@
 //! Graphs from files and to them.
 
+mod convert;
 mod samples;
 mod settings;
 
@@ -10,7 +11,8 @@ pub use self::settings::{edge_type_named, sampler_settings};
 pub use tensorcell_formats::graphs::NodeIds;
 use tensorcell_formats::graphs::{self as files, GraphFile, Hints, Layout};
 
-pub use self::samples::{load_seeds, load_seeds_with_notes, sample_arrays};
+pub use self::convert::{ConvertOptions, ConvertProgress, ConvertStage, Converted, convert_graph};
+pub use self::samples::{load_pairs_for, load_seeds, load_seeds_for, load_seeds_with_notes, sample_arrays};
 use crate::sampling::{self, Direction, EdgeType, Edges, Graph, Index, IndexSpec, NodeType, Pager, StoredEdges};
 use crate::{Cancel, Error, FileError, FileProblem, Result};
 
@@ -33,7 +35,14 @@ pub struct GraphOptions {
     pub cancel: Cancel,
 }
 
-/// Reads a text edge list, a Matrix Market file, a `.npz` or a `.npy`, or maps a `.tcgraph` file.
+impl GraphOptions {
+    fn hints(&self) -> Hints {
+        Hints { ids: self.ids, header: self.header, ends: self.ends.clone(), defer_checksums: true }
+    }
+}
+
+/// Reads an edge list in text or Parquet, a Matrix Market file, a `.npz`, a `.npy` or a folder of such files, or maps a
+/// `.tcgraph` file.
 ///
 /// [`Graph::notes`] says what was left out, such as a column of text. A mapped `.tcgraph` file is verified as it is
 /// read, or all at once by [`Graph::verify`].
@@ -44,14 +53,21 @@ pub fn load_graph(path: impl AsRef<Path>) -> Result<Graph> {
 /// Like [`load_graph`], with options.
 pub fn load_graph_with(path: impl AsRef<Path>, options: &GraphOptions) -> Result<Graph> {
     let path = path.as_ref();
-    let hints = Hints { ids: options.ids, header: options.header, ends: options.ends.clone(), defer_checksums: true };
     let mut on_progress = |done, total| options.progress.iter().for_each(|progress| progress(done, total));
-    let file =
-        options.cancel.during(|| files::read(path, &hints, &mut on_progress)).map_err(|error| match error.problem {
-            FileProblem::Cancelled => Error::from(sampling::Error::Cancelled),
-            _ => error.into(),
-        })?;
-    tensorcell_ir::memory::catch(|| build(path, file, &options.cancel)).map_err(|error| match error {
+    let file = options.cancel.during(|| files::read(path, &options.hints(), &mut on_progress)).map_err(file_error)?;
+    from_file(path, file, &options.cancel)
+}
+
+fn file_error(error: FileError) -> Error {
+    match error.problem {
+        FileProblem::Cancelled => sampling::Error::Cancelled.into(),
+        _ => error.into(),
+    }
+}
+
+/// Errors name `path`.
+fn from_file(path: &Path, file: GraphFile, cancel: &Cancel) -> Result<Graph> {
+    tensorcell_ir::memory::catch(|| build(path, file, cancel)).map_err(|error| match error {
         sampling::Error::Invalid(fault) => {
             FileError { path: Some(path.into()), problem: FileProblem::Invalid(fault.into()) }.into()
         }
@@ -61,7 +77,7 @@ pub fn load_graph_with(path: impl AsRef<Path>, options: &GraphOptions) -> Result
 
 fn build(path: &Path, file: GraphFile, cancel: &Cancel) -> sampling::Result<Graph> {
     const { assert!(files::CHECKSUM_BLOCK == sampling::CHECKSUM_BLOCK) };
-    let GraphFile { nodes, edges, backing, notes, mapped_arrays } = file;
+    let GraphFile { nodes, edges, kinds, backing, notes, mapped_arrays } = file;
     let pager = Pager::new(path.into(), mapped_arrays)?;
     let edge_type = |files::Edges { name, ends, layout, columns, sorted, indexes }| {
         let counts = ends.map(|end| nodes[end].count);
@@ -82,7 +98,7 @@ fn build(path: &Path, file: GraphFile, cancel: &Cancel) -> sampling::Result<Grap
     let node_type = |files::Nodes { name, count, columns, labels }| NodeType { name, count, columns, labels };
     let graph =
         Graph::paged(nodes.into_iter().map(node_type).collect(), edge_types, backing.without_unused_files(), pager)?;
-    Ok(graph.with_notes(notes))
+    Ok(graph.with_kinds(kinds).with_notes(notes))
 }
 
 /// Refuses a name that [`save_graph`] would refuse, before any work is done.
@@ -122,7 +138,9 @@ pub fn save_graph_with(graph: &Graph, path: impl AsRef<Path>, options: &GraphSav
         let edges = graph.backing().reading(|| edges.collect::<sampling::Result<_>>())??;
         let nodes = |NodeType { name, count, columns, labels }| files::Nodes { name, count, columns, labels };
         let nodes = graph.node_types().iter().cloned().map(nodes).collect();
-        Ok(files::write(path, &GraphFile { nodes, edges, backing: graph.backing().clone(), ..GraphFile::default() })?)
+        let kinds = graph.kinds().into();
+        let backing = graph.backing().clone();
+        Ok(files::write(path, &GraphFile { nodes, edges, kinds, backing, ..GraphFile::default() })?)
     })
 }
 

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use tensorcell_base::Message;
-use tensorcell_formats::graphs::{SeedFile, read_seeds};
+use tensorcell_formats::graphs::{SeedFile, describe_kind, read_pairs, read_seeds};
 use tensorcell_ir::{Bytes, memory};
 
 use crate::sampling::{self, Batch, Columns, Graph, Sample, Seeds, Table};
-use crate::{Cancel, Result, Tensor};
+use crate::{Cancel, FileError, FileProblem, Result, Tensor};
 
 /// Reads seeds of one node type from text, a `.npy` or a `.npz`, with their times if the file has them.
 pub fn load_seeds(path: impl AsRef<Path>, graph: &Graph, node_type: usize) -> Result<Seeds> {
@@ -16,10 +16,47 @@ pub fn load_seeds(path: impl AsRef<Path>, graph: &Graph, node_type: usize) -> Re
 
 /// Like [`load_seeds`], and says what was left out, such as a column that holds neither seeds nor times.
 pub fn load_seeds_with_notes(path: impl AsRef<Path>, graph: &Graph, node_type: usize) -> Result<(Seeds, Vec<Message>)> {
+    load_seeds_for(path, graph, node_type, None)
+}
+
+/// Like [`load_seeds_with_notes`], for a sampler with this `time` column. It refuses dates for a column of plain numbers
+/// and the reverse, because a number has no unit, and comparing it with a date could show a seed its future.
+pub fn load_seeds_for(
+    path: impl AsRef<Path>,
+    graph: &Graph,
+    node_type: usize,
+    time: Option<&str>,
+) -> Result<(Seeds, Vec<Message>)> {
+    load(read_seeds, path.as_ref(), graph, node_type, time)
+}
+
+/// Like [`load_seeds_for`], for an edge list of pairs. Each is a group of two seeds, with one time.
+pub fn load_pairs_for(
+    path: impl AsRef<Path>,
+    graph: &Graph,
+    node_type: usize,
+    time: Option<&str>,
+) -> Result<(Seeds, Vec<Message>)> {
+    load(read_pairs, path.as_ref(), graph, node_type, time)
+}
+
+type Read = fn(&Path, usize, Option<&Tensor>) -> Result<SeedFile, FileError>;
+
+fn load(read: Read, path: &Path, graph: &Graph, node_type: usize, time: Option<&str>) -> Result<(Seeds, Vec<Message>)> {
     let out_of_range = || sampling::Error::Invalid("a node type is out of range".into());
     let of = graph.node_types().get(node_type).ok_or_else(out_of_range)?;
     let labels = graph.labels(node_type, &Cancel::current())?;
-    let SeedFile { nodes, times, notes } = read_seeds(path.as_ref(), of.count, labels.as_ref())?;
+    let SeedFile { nodes, times, time_kind, notes } = read(path, of.count, labels.as_ref())?;
+    if let Some(column) = time.filter(|_| times.is_some()) {
+        let wanted = graph.kinds().iter().find(|(name, _)| name == column).map(|(_, kind)| kind);
+        let [found, wanted] = [time_kind.as_ref(), wanted].map(|kind| describe_kind(kind.map(|kind| kind.as_str())));
+        if found != wanted {
+            let cause = format!(
+                "its times are {found}, but the graph's column {column:?} holds {wanted}; give it {wanted} too"
+            );
+            return Err(FileError { path: Some(path.into()), problem: FileProblem::Invalid(cause.into()) }.into());
+        }
+    }
     Ok((Seeds { node_type, nodes, times }, notes))
 }
 

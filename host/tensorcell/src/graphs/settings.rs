@@ -44,6 +44,8 @@ pub fn sampler_settings(graph: &Graph, options: &[(String, String)]) -> Result<S
             "direction" => settings.direction = either(key, value, [("in", Direction::In), ("out", Direction::Out)])?,
             "disjoint" => settings.disjoint = flag()?,
             "induced" => settings.induced = Some(flag()?),
+            "exclude_links" => settings.exclude_links = Some(flag()?),
+            "order" => settings.sort_by_seed = either(key, value, [("hop", false), ("seed", true)])?,
             _ => settings.options.push((key.clone(), value.clone())),
         }
     }

@@ -1,5 +1,7 @@
 //! The prefix and the JSON header.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 pub const MAGIC: &[u8] = b"\x89TCGRAPH";
@@ -14,6 +16,9 @@ pub const BLOCK: usize = 4096;
 pub struct Header {
     pub node_types: Vec<NodeType>,
     pub edge_types: Vec<EdgeType>,
+    /// By column name, whether its nanoseconds are dates or durations.
+    #[serde(default)]
+    pub kinds: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -9,4 +9,4 @@ mod write;
 
 pub use self::header::{BLOCK, MAGIC};
 pub use self::read::decode;
-pub use self::write::write;
+pub use self::write::{Contents, write, write_to};

@@ -54,7 +54,8 @@ pub fn decode(file: &Bytes, defer: bool) -> Result<GraphFile, Problem> {
         let labels = labels.map(|labels| reader.labels(labels)).transpose()?;
         nodes.push(Nodes { name: name.into(), count, labels, columns: reader.columns(columns)? });
     }
-    Ok(GraphFile { nodes, edges, mapped_arrays: reader.mapped_arrays, ..GraphFile::default() })
+    let kinds = header.kinds.into_iter().map(|(column, kind)| (column.into(), kind.into())).collect();
+    Ok(GraphFile { nodes, edges, kinds, mapped_arrays: reader.mapped_arrays, ..GraphFile::default() })
 }
 
 struct Reader {

@@ -13,25 +13,38 @@ use super::array_writer::ArrayWriter;
 use super::header::{ALIGNMENT, Array, BLOCK, Column, EdgeType, Header, Index, MAGIC, NodeType, PREFIX, VERSION};
 use crate::Problem;
 use crate::file::Staged;
+use crate::graphs::interner::Names;
+use crate::graphs::sort::{Order, Rows};
 use crate::graphs::{self, Columns, Edges, GraphFile, Layout, Nodes};
 
 pub fn write(path: &Path, graph: &GraphFile) -> Result<(), Problem> {
-    let staged = Staged::write(path, |out| write_to(out, graph, &mut |_, _| Ok(())))?;
+    let contents = Contents { graph, names: None, order: None };
+    let staged = Staged::write(path, |out| write_to(out, contents, &mut |_, _| Ok(())))?;
     graph.backing.check()?;
     Ok(staged.commit()?)
+}
+
+/// What a file is made from.
+#[derive(Clone, Copy)]
+pub struct Contents<'a> {
+    pub graph: &'a GraphFile,
+    /// The labels of the one node type, in place of a tensor.
+    pub names: Option<&'a Names>,
+    /// The order of the one edge type, if its edges are pairs of `u32`.
+    pub order: Option<&'a Order<'a>>,
 }
 
 /// Is called with the bytes of data written so far, and their total. An error stops the writing.
 pub type OnWritten<'a> = &'a mut dyn FnMut(u64, u64) -> io::Result<()>;
 
-pub fn write_to(out: &mut BufWriter<&File>, graph: &GraphFile, on_written: OnWritten) -> io::Result<()> {
+pub fn write_to(out: &mut BufWriter<&File>, contents: Contents, on_written: OnWritten) -> io::Result<()> {
     let mut measuring = Writer { size: 0, output: None };
-    let longest_header = serde_json::to_vec(&measuring.header(graph)?)?;
+    let longest_header = serde_json::to_vec(&measuring.header(contents)?)?;
     let start = (PREFIX + longest_header.len()).next_multiple_of(BLOCK);
     let size = measuring.size.next_multiple_of(ALIGNMENT);
     let mut on_position = |position| on_written((position - start) as u64, size as u64);
     let mut writer = Writer { size: 0, output: Some(Output { file: out, start, on_position: &mut on_position }) };
-    let mut header = serde_json::to_vec(&writer.header(graph)?)?;
+    let mut header = serde_json::to_vec(&writer.header(contents)?)?;
     assert!(PREFIX + header.len() <= start, "the header is longer than it was measured");
     header.resize(start - PREFIX, b' ');
     let checksum = crc32fast::hash(&header);
@@ -57,16 +70,69 @@ struct Writer<'a, 'f> {
 }
 
 impl Writer<'_, '_> {
-    fn header(&mut self, graph: &GraphFile) -> io::Result<Header> {
-        Ok(Header {
-            node_types: graph.nodes.iter().map(|nodes| self.node_type(nodes)).collect::<io::Result<_>>()?,
-            edge_types: graph.edges.iter().map(|edges| self.edge_type(edges)).collect::<io::Result<_>>()?,
-        })
+    fn header(&mut self, Contents { graph, names, order }: Contents) -> io::Result<Header> {
+        let node_types = graph.nodes.iter().map(|nodes| self.node_type(nodes, names)).collect::<io::Result<_>>()?;
+        let edge_type = |edges: &Edges| match (&edges.layout, order) {
+            (Layout::Pairs([sources, _]), Some(order)) => {
+                self.sorted_edge_type(edges, sources, graph.nodes[edges.ends[1]].count, order)
+            }
+            _ => self.edge_type(edges),
+        };
+        let edge_types = graph.edges.iter().map(edge_type).collect::<io::Result<_>>()?;
+        let kinds = graph.kinds.iter().map(|(column, kind)| (column.to_string(), kind.to_string())).collect();
+        Ok(Header { node_types, edge_types, kinds })
     }
 
-    fn node_type(&mut self, Nodes { name, count, columns, labels }: &Nodes) -> io::Result<NodeType> {
-        let labels = labels.as_ref().map(|labels| self.tensor(labels)).transpose()?;
+    fn node_type(
+        &mut self,
+        Nodes { name, count, columns, labels }: &Nodes,
+        names: Option<&Names>,
+    ) -> io::Result<NodeType> {
+        let labels = match names {
+            Some(Names { ends, text }) => {
+                Some(self.array(DType::String, &[*count], ends.len() + text.len(), |out| {
+                    out.write(ends)?;
+                    out.write(text)
+                })?)
+            }
+            None => labels.as_ref().map(|labels| self.tensor(labels)).transpose()?,
+        };
         Ok(NodeType { name: name.to_string(), count: *count, labels, columns: self.columns(columns)? })
+    }
+
+    /// Writes edges that are pairs, with `targets` target nodes, as compressed columns.
+    fn sorted_edge_type(
+        &mut self,
+        edges: &Edges,
+        sources: &Tensor,
+        targets: usize,
+        order: &Order,
+    ) -> io::Result<EdgeType> {
+        let len = sources.len();
+        let positions = Rows::positions(len);
+        let width = positions.width();
+        let dtype = if width == size_of::<u32>() { DType::U32 } else { DType::U64 };
+        let indptr = self.array(dtype, &[targets + 1], (targets + 1) * width, |out| {
+            order.write_offsets(width, &mut |bytes| out.write(bytes))
+        })?;
+        // While measuring it stays false, which is the longer word.
+        let mut sorted = false;
+        let indices = self.array(DType::U32, &[len], sources.bytes().len(), |out| {
+            sorted = order.write_sources(sources.bytes(), &mut |bytes| out.write(bytes))?;
+            Ok(())
+        })?;
+        let mut array = |dtype, shape: &[usize], rows: Rows| {
+            self.array(dtype, shape, len * rows.width(), |out| order.write(&rows, &mut |bytes| out.write(bytes)))
+        };
+        let ids = (!order.is_identity()).then(|| array(dtype, &[len], positions)).transpose()?;
+        let mut columns = Vec::new();
+        for (name, column) in &edges.columns {
+            let rows = Rows::stored(column.bytes().clone(), column.bytes().len() / len.max(1));
+            columns.push(Column { name: name.to_string(), array: array(column.dtype(), column.shape(), rows)? });
+        }
+        let [source, target] = edges.ends;
+        let name = edges.name.to_string();
+        Ok(EdgeType { name, source, target, indptr, indices, ids, columns, sorted: Some(sorted), indexes: Vec::new() })
     }
 
     fn edge_type(&mut self, edges: &Edges) -> io::Result<EdgeType> {

@@ -32,7 +32,7 @@ impl AmbiguousRow {
     }
 
     /// Refuses the file if all of the row's ids are nodes.
-    pub fn check(&self, nodes: &mut Interner) -> Result<(), Problem> {
+    pub fn check(&self, nodes: &Interner) -> Result<(), Problem> {
         if self.ids.iter().all(|id| nodes.contains(id)) { Err(at_line(self.line, self.reason.clone())) } else { Ok(()) }
     }
 }

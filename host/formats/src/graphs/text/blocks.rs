@@ -13,7 +13,7 @@ use crate::Problem;
 use crate::graphs::OnProgress;
 use crate::numpy::MAX_RATIO;
 
-const BLOCK_BYTES: u64 = 1 << 20;
+pub const BLOCK_BYTES: u64 = 1 << 20;
 /// Guards against decompression bombs: the text so far may take this many bytes, plus [`MAX_RATIO`] times the
 /// compressed bytes read. Real edge lists compress about fourfold.
 const MAX_INFLATED: u64 = 32 << 20;
@@ -56,7 +56,9 @@ pub fn for_each_block(
             return Err(Problem::invalid(format!("it inflates more than {MAX_RATIO}-fold; unpack it first")));
         }
         if memchr(0, &buffer[kept..]).is_some() {
-            return Err(Problem::invalid("it is neither text, plain or gzipped, nor a .tcgraph, .npz or .npy file"));
+            return Err(Problem::invalid(
+                "it is neither text, plain or gzipped, nor a .tcgraph, .npz, .npy or Parquet file",
+            ));
         }
         // A final CR waits for the next block, which may start with its LF.
         let fresh = buffer[kept..].strip_suffix(b"\r").unwrap_or(&buffer[kept..]);

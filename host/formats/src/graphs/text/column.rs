@@ -1,15 +1,21 @@
-//! A column of numbers in a text file: `i64` while all are integers, and `f64` from then on.
+//! A column in a text file: dates, or numbers that are `i64` while all are integers, and `f64` from then on.
 
 use tensorcell_ir::{Name, Tensor, memory};
 
 use super::fields::{at_line, may_be_thousands, parse_float, parse_integer, quote_field};
 use crate::Problem;
+use crate::graphs::schema::Content;
+use crate::graphs::times::parse_date;
 
 pub struct Column {
     name: Name,
     separator: u8,
+    content: Content,
     integers: Vec<i64>,
     floats: Vec<f64>,
+    is_float: bool,
+    /// The line of the first value that is no date, in a column of dates, and what is wrong with it.
+    pub bad_date: Option<(usize, String)>,
     /// The line and text of the first value that contains a point, and of the first that contains a comma.
     first_with_mark: [Option<(usize, String)>; 2],
     /// Whether some value's point or comma is certainly a decimal mark, and not a thousands separator.
@@ -20,11 +26,22 @@ pub fn is_missing(field: &[u8]) -> bool {
     ["", "na", "n/a", "#n/a", "nan", "null", "none", "-"].iter().any(|word| field.eq_ignore_ascii_case(word.as_bytes()))
 }
 
+/// Parses a date. The error says what is wrong with it.
+pub fn date(field: &[u8]) -> Result<i64, String> {
+    parse_date(field).map_err(|reason| match is_missing(field) {
+        true => "a date is missing".into(),
+        false => format!("{} {reason}", quote_field(field)),
+    })
+}
+
 impl Column {
-    pub fn new(name: Name, separator: u8) -> Self {
+    pub fn new(name: Name, separator: u8, content: Content) -> Self {
         Self {
             name,
             separator,
+            content,
+            is_float: false,
+            bad_date: None,
             integers: Vec::new(),
             floats: Vec::new(),
             first_with_mark: [None, None],
@@ -34,11 +51,21 @@ impl Column {
 
     #[inline]
     pub fn push(&mut self, field: &[u8], line: usize) -> Result<(), Problem> {
-        if self.floats.is_empty() {
+        if self.content != Content::Numbers {
+            if self.bad_date.is_none() {
+                match date(field) {
+                    Ok(time) => memory::push(&mut self.integers, time),
+                    Err(reason) => self.bad_date = Some((line, reason)),
+                }
+            }
+            return Ok(());
+        }
+        if !self.is_float {
             if let Some(value) = parse_integer(field) {
                 memory::push(&mut self.integers, value);
                 return Ok(());
             }
+            self.is_float = true;
             self.floats = std::mem::take(&mut self.integers).into_iter().map(|value| value as f64).collect();
         }
         let Some(value) = parse_float(field).or_else(|| is_missing(field).then_some(f64::NAN)) else {
@@ -57,8 +84,17 @@ impl Column {
         Ok(())
     }
 
-    pub fn finish(self) -> Result<(Name, Tensor), Problem> {
-        let name = self.name;
+    /// Removes and returns the values so far.
+    pub fn take(&mut self) -> Tensor {
+        match self.is_float {
+            true => Tensor::vector(std::mem::take(&mut self.floats)),
+            false => Tensor::vector(std::mem::take(&mut self.integers)),
+        }
+    }
+
+    /// Refuses a whole column in which a point or a comma may be a thousands separator.
+    pub fn check_decimal_marks(&self) -> Result<(), Problem> {
+        let name = &self.name;
         let ambiguous = match (&self.first_with_mark, self.separator == b';') {
             ([Some(point), Some(comma)], _) => {
                 let (first_line, first) = point.min(comma);
@@ -74,6 +110,6 @@ impl Column {
             let reason = format!("{value} in column {name:?} may have decimals or a thousands separator");
             return Err(at_line(*line, format_args!("{reason}; drop the separators, or add a fourth decimal")));
         }
-        Ok((name, if self.floats.is_empty() { Tensor::vector(self.integers) } else { Tensor::vector(self.floats) }))
+        Ok(())
     }
 }

@@ -20,6 +20,15 @@ pub fn is_empty_or_arrow(field: &[u8]) -> bool {
     [b"", &b"->"[..], b"--", "→".as_bytes()].contains(&field)
 }
 
+/// The source and target columns of a table that is not text, by the names in its `header`.
+#[cfg(feature = "parquet")]
+pub fn endpoints_by_name(header: &Row, hints: &crate::graphs::Hints) -> Result<[usize; 2], Problem> {
+    let width = header.fields.len();
+    let rows = vec![header.clone()];
+    let sample = Sample { rows, comments: Vec::new(), separator: b',', width, is_numeric: false, hints };
+    sample.endpoint_columns(Some(header), &[], width)
+}
+
 impl Sample<'_> {
     /// The positions of the source and target columns: those that the hints or the header name, or else the first two
     /// that may hold ids.

@@ -14,6 +14,7 @@ use super::sample::{Row, Sample, distinct, hinted_positions, is_row_counter, mos
 use super::table::Table;
 use crate::Problem;
 use crate::graphs::NodeIds;
+use crate::graphs::times::{looks_like_date, parse_date};
 
 /// The header, if there is one, and the index of the first row of edges.
 type HeaderAndStart<'a> = (Option<Row<'a>>, usize);
@@ -130,12 +131,14 @@ impl<'a> Sample<'a> {
         }
         let row = &rows[first];
         let rest = &rows[first + 1..];
+        let is_date = |field| parse_date(field).is_ok();
         let above_numbers = |column| {
             let title = row.get(column);
             !is_missing(title)
                 && parse_float(title).is_none()
+                && !looks_like_date(title)
                 && rest.len() > 1
-                && rest.iter().all(|row| is_number(row.get(column)))
+                && rest.iter().map(|row| row.get(column)).all(|field| is_number(field) || is_date(field))
         };
         let known = |title| names::find([title], NODE).is_some();
         if hints.header == Some(true) || (0..width).any(above_numbers) || known(row.get(0)) && known(row.get(1)) {

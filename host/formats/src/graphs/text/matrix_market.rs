@@ -1,14 +1,16 @@
 //! Matrix Market's coordinate format. Row and column 1 are node 0, as in SciPy's `mmread`.
 
-use tensorcell_ir::{Tensor, memory};
+use tensorcell_ir::Tensor;
 
 use super::blocks::take_line;
 use super::fields::{WHITESPACE, at_line, comment, parse_integer, split};
-use super::rows::{self, Rows};
+use super::rows;
 use super::sample::{MAX_COLUMNS, SAMPLE_ROWS};
-use super::table::{Table, column_name};
+use super::table::{Field, Table, column_name};
 use crate::Problem;
-use crate::graphs::{GraphFile, NodeIds, OnProgress, ids};
+use crate::graphs::schema::Content;
+use crate::graphs::sink::Sink;
+use crate::graphs::{NodeIds, OnProgress};
 
 /// The banner and the size line of a Matrix Market file.
 pub struct Banner {
@@ -61,61 +63,69 @@ impl Banner {
             }
         }
         let name = |position| if position == 2 { "weight".into() } else { column_name(position) };
+        let column =
+            |position| Field { position, name: name(position), content: Content::Numbers, includes_next: false };
         let table = Table {
             separator: WHITESPACE,
             skipped_lines: line,
             width,
             min_width,
             ends: [0, 1],
-            columns: (2..width).map(|position| (position, name(position))).collect(),
+            columns: (2..width).map(column).collect(),
             ids: NodeIds::Numbers,
             ..Table::default()
         };
         Ok(Some(Self { table, shape: [rows, columns], entries, mirror }))
     }
 
-    /// Reads the entries. Those implied by symmetry come after all the stored ones.
-    pub fn read(self, file: &[u8], on_progress: OnProgress) -> Result<GraphFile, Problem> {
-        let Rows { mut ends, mut columns, notes, .. } = rows::read(file, &self.table, on_progress)?;
+    /// Reads the entries. Those implied by symmetry come after all the stored ones, so the file is then read twice.
+    pub fn read(self, file: &[u8], sink: &mut Sink, on_progress: OnProgress) -> Result<(), Problem> {
+        sink.evidence.declare_matrix(self.shape)?;
+        let passes = 1 + u64::from(self.mirror.is_some());
+        let mut found = 0;
+        rows::read(file, &self.table, sink, &mut |done, total| on_progress(done, passes * total), &mut |ends, _| {
+            self.number_from_zero(ends, found)?;
+            found += ends[0].len();
+            Ok(())
+        })?;
         let declared = self.entries;
-        let found = ends[0].low.len();
         if found != declared {
-            return Err(at_line(
-                self.table.skipped_lines,
-                format_args!("{declared} entries are declared, but {found} follow"),
-            ));
+            let reason = format!("{declared} entries are declared, but {found} follow");
+            return Err(at_line(self.table.skipped_lines, reason));
         }
+        let Some(sign) = self.mirror else { return Ok(()) };
+        sink.continue_file();
+        let mut on_second_pass = |done, total| on_progress(total + done, passes * total);
+        rows::read(file, &self.table, sink, &mut on_second_pass, &mut |ends, columns| {
+            self.number_from_zero(ends, 0)?;
+            let mirrored = Vec::from_iter((0..ends[0].len()).filter(|&at| ends[0][at] != ends[1][at]));
+            *ends = [&ends[1], &ends[0]].map(|ids| select(ids, &mirrored, |id| id));
+            for values in columns {
+                *values = match values.values::<i64>() {
+                    Ok(all) => Tensor::vector(select(&all, &mirrored, |value| value.saturating_mul(sign.into()))),
+                    Err(_) => {
+                        Tensor::vector(select(&values.values::<f64>()?, &mirrored, |value| value * f64::from(sign)))
+                    }
+                };
+            }
+            Ok(())
+        })
+    }
+
+    /// Checks the rows and columns of the entries that follow the first `skipped`, and subtracts one from them.
+    fn number_from_zero(&self, ends: &mut [Vec<i64>; 2], skipped: usize) -> Result<(), Problem> {
         for ((ids, count), axis) in ends.iter_mut().zip(self.shape).zip(["row", "column"]) {
-            if let Some((at, id)) = (1..).zip(ids.iter()).find(|&(_, id)| id < 1 || id as usize > count) {
+            if let Some((at, id)) = (skipped + 1..).zip(ids.iter()).find(|&(_, &id)| id < 1 || id as usize > count) {
                 return Err(Problem::invalid(format!(
                     "entry {at} is in {axis} {id}, but {axis}s run from 1 to {count}"
                 )));
             }
-            for id in &mut ids.low {
-                *id = id.wrapping_sub(1);
-            }
+            ids.iter_mut().for_each(|id| *id -= 1);
         }
-        if let Some(sign) = self.mirror {
-            let [sources, targets] = ends.each_mut().map(|ids| &mut ids.low);
-            let mut mirrored = memory::with_capacity(found);
-            mirrored.extend((0..found).filter(|&at| sources[at] != targets[at]));
-            memory::reserve(sources, mirrored.len());
-            memory::reserve(targets, mirrored.len());
-            for &at in &mirrored {
-                sources.push(targets[at]);
-                targets.push(sources[at]);
-            }
-            for (_, values) in &mut columns {
-                *values = match values.values::<i64>() {
-                    Ok(all) => with_mirrored(&all, &mirrored, |value| value.saturating_mul(sign.into())),
-                    Err(_) => with_mirrored(&values.values::<f64>()?, &mirrored, |value| value * f64::from(sign)),
-                };
-            }
-        }
-        Ok(GraphFile { notes, ..GraphFile::matrix(self.shape, ids::pairs(ends), columns)? })
+        Ok(())
     }
 }
 
-fn with_mirrored<T: tensorcell_ir::Element>(values: &[T], positions: &[usize], mirror: impl Fn(T) -> T) -> Tensor {
-    Tensor::vector(memory::collect(values.iter().copied().chain(positions.iter().map(|&at| mirror(values[at])))))
+fn select<T: Copy>(values: &[T], positions: &[usize], change: impl Fn(T) -> T) -> Vec<T> {
+    positions.iter().map(|&at| change(values[at])).collect()
 }

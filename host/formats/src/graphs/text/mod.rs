@@ -4,49 +4,55 @@
 mod ambiguous_row;
 pub mod blocks;
 pub mod column;
-mod endpoints;
+pub mod endpoints;
 pub mod fields;
 mod first_row;
 mod header;
 mod matrix_market;
 pub mod names;
 mod rows;
-mod sample;
+pub mod sample;
 mod table;
 
 use std::ops::ControlFlow;
 
 use self::matrix_market::Banner;
-use self::rows::Rows;
+use self::sample::Sample;
 use self::table::Table;
-use super::{GraphFile, Hints, OnProgress, ids};
+use super::sink::Sink;
+use super::{Hints, NodeIds, OnProgress};
 use crate::Problem;
 
-pub fn read(file: &[u8], hints: &Hints, on_progress: OnProgress) -> Result<GraphFile, Problem> {
+/// A file without any rows is an error only if it `is_alone`.
+pub fn read(
+    file: &[u8],
+    hints: &Hints,
+    is_alone: bool,
+    sink: &mut Sink,
+    on_progress: OnProgress,
+) -> Result<(), Problem> {
     let mut start = Vec::new();
-    blocks::for_each_block(file, on_progress, |block| {
+    blocks::for_each_block(file, &mut |_, _| (), |block| {
         start = tensorcell_ir::memory::copy(block);
         Ok(ControlFlow::Break(()))
     })?;
     if let Some(banner) = Banner::parse(&start)? {
-        return banner.read(file, on_progress);
+        return banner.read(file, sink, on_progress);
     }
-    let table = Table::infer(&start, hints)?;
-    let Rows { ends, names, columns, notes } = rows::read(file, &table, on_progress)?;
-    let (nodes, layout) = match names {
-        Some(names) => {
-            let (nodes, ends) = names.finish()?;
-            if let Some(first) = &table.first_row {
-                first.check_not_header(&ends, nodes.count)?;
-            }
-            (nodes, ids::pairs(ends))
-        }
-        None => {
-            if let Some(first) = &table.first_row {
-                first.check_not_counts(&ends)?;
-            }
-            ids::number_nodes(ends, table.ids)?
-        }
-    };
-    Ok(GraphFile { notes, ..GraphFile::homogeneous(nodes, layout, columns) })
+    // Spark writes an empty file for an empty partition.
+    if !is_alone && start.len() < blocks::BLOCK_BYTES as usize / 2 && Sample::is_empty(&start) {
+        return Ok(());
+    }
+    let table = Table::infer(&start, hints, sink.titles.as_ref())?;
+    if table.ids == NodeIds::Text && !sink.accepts_text() {
+        return Ok(());
+    }
+    sink.evidence.has_tables = true;
+    let before = sink.len();
+    rows::read(file, &table, sink, on_progress, &mut |_, _| Ok(()))?;
+    if sink.needs_text || sink.len() == before {
+        return Ok(());
+    }
+    sink.set_titles(table.titles(sink.file(), hints))?;
+    table.first_row.filter(|_| sink.is_first()).map_or(Ok(()), |first| first.check(sink))
 }

@@ -30,7 +30,7 @@ pub const NODE: &[&str] = &[
     "seed", "seeds", "node", "nodes", "vertex", "id", "ids", "nid", "user", "item", "product", "movie", "author",
     "paper", "follower", "followee", "parent", "child", "name",
 ];
-pub const TIME: &[&str] = &["seedtime", "time", "timestamp", "times", "ts", "t"];
+pub const TIME: &[&str] = &["seedtime", "time", "timestamp", "times", "ts", "t", "datetime", "date"];
 /// Columns of edge data, which are never endpoints.
 pub const EDGE_ATTRIBUTES: &[&str] = &[
     "weight",

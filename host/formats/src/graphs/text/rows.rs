@@ -4,7 +4,7 @@
 use std::ops::{ControlFlow, Range};
 
 use tensorcell_base::{Message, Setting, message};
-use tensorcell_ir::Name;
+use tensorcell_ir::Tensor;
 
 use super::ambiguous_row::{AmbiguousRow, COMMENT_OR_EDGE, REPEAT_OR_EDGE};
 use super::blocks::{for_each_block, take_line};
@@ -13,94 +13,123 @@ use super::fields::{
     Fields, WHITESPACE, at_line, comment, field_len, is_lossy_as_integer, is_number, is_spreadsheet_error,
     leading_digits, parse_id, quote_field, resplit_on_whitespace, split,
 };
-use super::table::{self, Table};
+use super::table::{self, Field, Table};
 use crate::Problem;
-use crate::graphs::ids::Ids;
-use crate::graphs::interner::Interner;
-use crate::graphs::{Columns, NodeIds, OnProgress};
-
-/// The edges of a file: in `names` if their ids are text, and else in `ends`.
-pub struct Rows {
-    pub ends: [Ids; 2],
-    pub names: Option<Interner>,
-    pub columns: Columns,
-    /// Warnings for the user about data that was skipped.
-    pub notes: Vec<Message>,
-}
+use crate::graphs::schema::Content;
+use crate::graphs::sink::Sink;
+use crate::graphs::{NodeIds, OnProgress};
 
 /// Further ambiguous rows are not recorded, which bounds their memory.
 const MAX_AMBIGUOUS_ROWS: usize = 4096;
 
-struct Reader<'a> {
+/// May change the integer ids and the columns of a block's rows, before the sink gets them.
+pub type Adjust<'a> = &'a mut dyn FnMut(&mut [Vec<i64>; 2], &mut [Tensor]) -> Result<(), Problem>;
+
+struct Reader<'a, 's> {
     table: &'a Table,
+    sink: &'a mut Sink<'s>,
+    /// Whether ids go to the sink's interner, and not to `ends`.
+    is_text: bool,
     /// The number of the last line read.
     line: usize,
-    ends: [Ids; 2],
-    names: Option<Interner>,
-    columns: Vec<Column>,
+    /// The integer ids of the current block.
+    ends: [Vec<i64>; 2],
+    /// The columns that are kept, with their indexes in the sink.
+    columns: Vec<(&'a Field, usize, Column)>,
     /// The byte range of each field in the row that a fast path has just parsed.
     spans: Vec<Range<usize>>,
     /// The columns that have held nothing so far.
-    empty_columns: Vec<(usize, Name)>,
+    empty_columns: Vec<&'a Field>,
     ambiguous_rows: Vec<AmbiguousRow>,
-    notes: Vec<Message>,
     has_noted_comment: bool,
 }
 
-pub fn read(file: &[u8], table: &Table, on_progress: OnProgress) -> Result<Rows, Problem> {
-    let mut text = table.ids == NodeIds::Text;
-    loop {
-        let columns = table.columns.iter().map(|(_, name)| Column::new(name.clone(), table.separator)).collect();
-        let names = text.then(Interner::default);
-        let spans = vec![0..0; table.width];
-        let mut reader = Reader {
-            table,
-            line: 0,
-            ends: Default::default(),
-            names,
-            columns,
-            spans,
-            empty_columns: table.empty_columns.clone(),
-            ambiguous_rows: table.ambiguous_rows.clone(),
-            notes: table.notes.clone(),
-            has_noted_comment: false,
-        };
-        let mut flow = ControlFlow::Continue(());
-        for_each_block(file, on_progress, |block| {
-            flow = reader.read_block(block)?;
-            Ok(flow)
-        })?;
-        if flow.is_continue() {
-            if let Some(names) = &mut reader.names {
-                reader.ambiguous_rows.iter().try_for_each(|ambiguous_row| ambiguous_row.check(names))?;
+/// Gives the rows to `sink`, or stops with its `needs_text` set.
+pub fn read(
+    file: &[u8],
+    table: &Table,
+    sink: &mut Sink,
+    on_progress: OnProgress,
+    adjust: Adjust,
+) -> Result<(), Problem> {
+    let slots = sink.columns(&Vec::from_iter(table.columns.iter().map(|field| (field.name.clone(), field.content))))?;
+    let mut columns = Vec::new();
+    let mut empty_columns = Vec::new();
+    for (field, slot) in table.columns.iter().zip(slots) {
+        match slot {
+            Some((index, content)) => {
+                columns.push((field, index, Column::new(field.name.clone(), table.separator, content)))
             }
-            let columns = reader.columns.into_iter().map(Column::finish).collect::<Result<_, _>>()?;
-            return Ok(Rows { ends: reader.ends, names: reader.names, columns, notes: reader.notes });
+            None if field.content == Content::Empty => empty_columns.push(field),
+            None => {}
         }
-        text = true;
     }
+    sink.notes.extend_from_slice(&table.notes);
+    let mut reader = Reader {
+        table,
+        // Matrix Market's ids are numbers, even among files whose ids are text.
+        is_text: sink.names.is_some() && table.ids != NodeIds::Numbers,
+        sink,
+        line: 0,
+        ends: Default::default(),
+        columns,
+        spans: vec![0..0; table.width],
+        empty_columns,
+        ambiguous_rows: table.ambiguous_rows.clone(),
+        has_noted_comment: false,
+    };
+    for_each_block(file, on_progress, |block| {
+        if reader.read_block(block)?.is_break() {
+            reader.sink.needs_text = true;
+            return Ok(ControlFlow::Break(()));
+        }
+        reader.flush(adjust)?;
+        reader.sink.scratch.advance(block.len())?;
+        Ok(ControlFlow::Continue(()))
+    })?;
+    if reader.sink.needs_text {
+        return Ok(());
+    }
+    if let Some(names) = &reader.sink.names {
+        reader.ambiguous_rows.iter().try_for_each(|ambiguous_row| ambiguous_row.check(names))?;
+    }
+    reader.columns.iter().try_for_each(|(.., column)| column.check_decimal_marks())
 }
 
-impl Reader<'_> {
+impl Reader<'_, '_> {
+    /// Moves a block's rows to the sink.
+    fn flush(&mut self, adjust: Adjust) -> Result<(), Problem> {
+        for (_, index, column) in self.columns.extract_if(.., |(.., column)| column.bad_date.is_some()) {
+            let (line, reason) = column.bad_date.unwrap_or_default();
+            self.sink.leave_out(index, format!("on line {line}, {reason}"));
+        }
+        let mut values = Vec::from_iter(self.columns.iter_mut().map(|(.., column)| column.take()));
+        adjust(&mut self.ends, &mut values)?;
+        self.sink.push_ids([&self.ends[0], &self.ends[1]])?;
+        self.sink.flush_names()?;
+        self.ends.iter_mut().for_each(Vec::clear);
+        self.columns.iter().zip(&values).try_for_each(|((_, index, _), values)| self.sink.schema.append(*index, values))
+    }
+
     /// Returns `Break` at an id such as `007`, which means that the file must be read again with string ids.
     fn read_block(&mut self, mut block: &[u8]) -> Result<ControlFlow<()>, Problem> {
         let mut fields = Fields::new();
         loop {
             while self.line >= self.table.skipped_lines
                 && let Some(len) =
-                    if self.names.is_some() { self.parse_string_row(block) } else { self.parse_integer_row(block) }
+                    if self.is_text { self.parse_string_row(block) } else { self.parse_integer_row(block) }
             {
                 self.line += 1;
-                for (column, (position, _)) in self.columns.iter_mut().zip(&self.table.columns) {
-                    column.push(block[self.spans[*position].clone()].trim_ascii(), self.line)?;
+                if self.is_text {
+                    self.push_names(self.table.ends.map(|end| &block[self.spans[end].clone()]))?;
                 }
-                if self
-                    .empty_columns
-                    .iter()
-                    .any(|(position, _)| !table::is_empty(&block[self.spans[*position].clone()]))
-                {
+                for (Field { position, includes_next, .. }, _, column) in &mut self.columns {
+                    let span = self.spans[*position].start..self.spans[position + usize::from(*includes_next)].end;
+                    column.push(block[span].trim_ascii(), self.line)?;
+                }
+                if self.empty_columns.iter().any(|field| !table::is_empty(&block[self.spans[field.position].clone()])) {
                     let spans = self.spans.clone();
-                    self.note_filled_columns(|position| &block[spans[position].clone()]);
+                    self.note_filled_columns(|position| block[spans[position].clone()].trim_ascii());
                 }
                 block = &block[len..];
             }
@@ -112,6 +141,11 @@ impl Reader<'_> {
                 return Ok(ControlFlow::Break(()));
             }
         }
+    }
+
+    #[inline]
+    fn push_names(&mut self, edge: [&[u8]; 2]) -> Result<(), Problem> {
+        self.sink.names.as_mut().map_or(Ok(()), |names| names.push(edge))
     }
 
     /// The fast path for integer ids: plain digits, single separators and no quotes. Returns the row's length in bytes,
@@ -128,7 +162,7 @@ impl Reader<'_> {
                 ids[usize::from(column == ends[1])] = id;
                 at += len;
             } else {
-                let plain = |&byte: &u8| byte != separator && (b'*'..=b'z').contains(&byte) && byte != b'/';
+                let plain = |&byte: &u8| byte != separator && matches!(byte, b' ' | b'*'..=b'.' | b'0'..=b'z');
                 let len = rest.iter().position(|byte| !plain(byte)).filter(|&len| len > 0)?;
                 self.spans[column] = at..at + len;
                 at += len;
@@ -156,11 +190,7 @@ impl Reader<'_> {
             at += field.len() + self.delimiter_len(column, &rest[field.len()..])?;
         }
         let edge = ends.map(|end| &block[self.spans[end].clone()]);
-        if self.table.may_be_header(edge) {
-            return None;
-        }
-        self.names.as_mut()?.push(edge);
-        Some(at)
+        (!self.table.may_be_header(edge)).then_some(at)
     }
 
     /// The length of the separator at the start of `rest`, or of the line ending if this is the last column.
@@ -179,7 +209,7 @@ impl Reader<'_> {
         let Table { separator, width, min_width, header_fields, ends, ids: kind, .. } = self.table;
         let line = self.line;
         split(text, *separator, fields).map_err(|reason| at_line(line, reason))?;
-        if self.names.is_none() {
+        if !self.is_text {
             resplit_on_whitespace(text, *separator, *width, fields);
         }
         if fields.is_empty() {
@@ -200,11 +230,11 @@ impl Reader<'_> {
             let refuse = |reason, remedy: Message| {
                 at_line(line, message![format!("the {role} {} {reason}; ", quote_field(field)), remedy])
             };
-            ids.push(match &self.names {
+            ids.push(match self.is_text {
                 _ if is_spreadsheet_error(field) => {
                     return Err(refuse("is a spreadsheet's error", "fix its formula".into()));
                 }
-                Some(_) if !field.is_empty() => continue,
+                true if !field.is_empty() => continue,
                 _ if is_missing(field) => return Err(at_line(line, format_args!("the {role} is missing"))),
                 _ if *kind == NodeIds::Auto && is_lossy_as_integer(field) => return Ok(ControlFlow::Break(())),
                 _ => match parse_id(field, *separator) {
@@ -216,13 +246,17 @@ impl Reader<'_> {
                 },
             });
         }
-        if let Some(names) = &mut self.names {
-            names.push(edge);
+        if self.is_text {
+            self.push_names(edge)?;
         }
-        for (column, (position, _)) in self.columns.iter_mut().zip(&self.table.columns) {
-            column.push(fields.get(*position).map_or(&[], |field| field), line)?;
+        let field = |position: usize| fields.get(position).map_or(&[][..], |field| field);
+        for (Field { position, includes_next, .. }, _, column) in &mut self.columns {
+            match includes_next {
+                true => column.push(&[field(*position), field(position + 1)].join(&b' '), line)?,
+                false => column.push(field(*position), line)?,
+            }
         }
-        self.note_filled_columns(|position| fields.get(position).map_or(&[], |field| field));
+        self.note_filled_columns(field);
         Ok(ControlFlow::Continue(()))
     }
 
@@ -238,10 +272,10 @@ impl Reader<'_> {
         }
         match fields[0].iter().find(|byte| !b"#%/".contains(byte)) {
             Some(byte) if byte.is_ascii_whitespace() => Ok(()),
-            _ if self.names.is_none() => {
+            _ if !self.is_text => {
                 if is_number(&fields[ends[0].max(ends[1])]) && !self.has_noted_comment {
                     self.has_noted_comment = true;
-                    self.notes.push(
+                    self.sink.notes.push(
                         format!("line {}, {}, and any like it were taken for comments", self.line, quote_field(text))
                             .into(),
                     );
@@ -268,9 +302,11 @@ impl Reader<'_> {
 
     /// Warns of each column that was dropped as empty, but has a value in this row.
     fn note_filled_columns<'a>(&mut self, field: impl Fn(usize) -> &'a [u8]) {
-        for (_, name) in self.empty_columns.extract_if(.., |(position, _)| !table::is_empty(field(*position))) {
+        for Field { name, .. } in self.empty_columns.extract_if(.., |empty| !table::is_empty(field(empty.position))) {
             let name = quote_field(name.as_bytes());
-            self.notes.push(format!("column {name} was left out, since it is empty above line {}", self.line).into());
+            self.sink
+                .notes
+                .push(format!("column {name} was left out, since it is empty above line {}", self.line).into());
         }
     }
 }

@@ -77,13 +77,18 @@ pub struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
+    /// Whether a block has only comments and blank lines.
+    pub fn is_empty(mut block: &[u8]) -> bool {
+        std::iter::from_fn(|| take_line(&mut block)).all(|text| comment(text).is_some() || is_blank(text))
+    }
+
     pub fn new(mut block: &'a [u8], hints: &'a Hints) -> Result<Self, Problem> {
         let mut lines = Vec::new();
         let mut comments = Vec::new();
         for (line, text) in (1..).zip(std::iter::from_fn(|| take_line(&mut block))) {
             match comment(text) {
                 Some(text) if lines.is_empty() => comments.push((line, text)),
-                None if text.iter().any(|byte| !b" \t,;".contains(byte)) => lines.push((line, text)),
+                None if !is_blank(text) => lines.push((line, text)),
                 _ => {}
             }
             if lines.len() == SAMPLE_ROWS {
@@ -107,6 +112,10 @@ impl<'a> Sample<'a> {
         }
         Ok(Self { rows, comments, separator, width, is_numeric, hints })
     }
+}
+
+fn is_blank(line: &[u8]) -> bool {
+    line.iter().all(|byte| b" \t,;".contains(byte))
 }
 
 fn rows<'a>(lines: &[(usize, &'a [u8])], separator: u8) -> Vec<Row<'a>> {

@@ -5,12 +5,15 @@ use tensorcell_base::Message;
 use tensorcell_ir::Name;
 
 use super::ambiguous_row::AmbiguousRow;
-use super::column::is_missing;
+use super::column::{date, is_missing};
 use super::endpoints::is_empty_or_arrow;
 use super::fields::{Fields, WHITESPACE, at_line, is_number, is_word, parse_integer, quote_field};
 use super::first_row::FirstRow;
 use super::sample::{Row, Sample};
 use crate::Problem;
+use crate::graphs::schema::Content;
+use crate::graphs::times::{DATES, looks_like_date, parse_date};
+use crate::graphs::titles::Titles;
 use crate::graphs::{Hints, NodeIds};
 
 #[derive(Default)]
@@ -28,14 +31,24 @@ pub struct Table {
     pub first_row: Option<FirstRow>,
     /// The positions of the source and target columns.
     pub ends: [usize; 2],
-    /// The other columns that hold numbers.
-    pub columns: Vec<(usize, Name)>,
-    /// Those that hold nothing in the first rows.
-    pub empty_columns: Vec<(usize, Name)>,
+    /// The other columns.
+    pub columns: Vec<Field>,
+    /// The titles of the earlier file whose header this one takes, since it has none.
+    pub inherited: Option<Titles>,
     pub ids: NodeIds,
     pub ambiguous_rows: Vec<AmbiguousRow>,
     /// Warnings for the user about data that is skipped.
     pub notes: Vec<Message>,
+}
+
+/// A column that is not an endpoint.
+pub struct Field {
+    pub position: usize,
+    pub name: Name,
+    /// What it holds in the first rows.
+    pub content: Content,
+    /// Whether it holds dates whose time of day is in the next column, because spaces separate the columns.
+    pub includes_next: bool,
 }
 
 /// Whether a field holds no data. `{}` is what NetworkX writes for an edge without any.
@@ -80,13 +93,21 @@ impl Table {
                 .all(|(position, title)| matches_header_field(title, field(position)))
     }
 
-    pub fn infer(block: &[u8], hints: &Hints) -> Result<Self, Problem> {
-        let sample = Sample::new(block, hints)?;
+    /// `earlier` describes the file before this one, if the graph has several.
+    pub fn infer(block: &[u8], hints: &Hints, earlier: Option<&Titles>) -> Result<Self, Problem> {
+        let mut sample = Sample::new(block, hints)?;
+        let by_name = Hints { ends: earlier.and_then(Titles::end_hints), ..hints.clone() };
+        if hints.ends.is_none() && sample.rows[0].hinted_endpoints(&by_name).is_some() {
+            sample.hints = &by_name;
+        }
         let (header, start) = sample.header()?;
         let header = header.as_ref();
         let edges = &sample.rows[start..];
         let width = header.map_or(sample.width, |header| header.fields.len());
-        let ends = sample.endpoint_columns(header, edges, width)?;
+        // As after `split`, only the first file may have the header.
+        let inherited = earlier.filter(|earlier| header.is_none() && earlier.width == width);
+        let ends =
+            inherited.map_or_else(|| sample.endpoint_columns(header, edges, width), |earlier| Ok(earlier.ends))?;
         let is_repeat = |row: &Row| header.is_some_and(|header| header.get(ends[1]) == row.get(ends[1]));
         // A few words among numeric ids are more likely typos than string ids.
         let words = edges
@@ -111,7 +132,12 @@ impl Table {
             },
             header_line: header.map(|header| header.line),
             header_fields: header.map(|header| header.cells().map(Vec::from).collect()),
-            first_row: first.map(|row| FirstRow { line: row.line, last: parse_integer(row.get(width - 1)) }),
+            first_row: first.map(|row| FirstRow {
+                line: row.line,
+                source: parse_integer(row.get(ends[0])),
+                last: parse_integer(row.get(width - 1)),
+            }),
+            inherited: inherited.cloned(),
             ends,
             ids: if is_text { NodeIds::Text } else { hints.ids },
             ..Self::default()
@@ -121,32 +147,51 @@ impl Table {
         Ok(table)
     }
 
-    /// Keeps the numeric columns, and warns of every other column that is not empty.
+    pub fn titles(&self, file: &str, hints: &Hints) -> Titles {
+        let own = || Titles::new(file, self.header_fields.clone(), self.width, self.ends, hints);
+        self.inherited.clone().unwrap_or_else(own)
+    }
+
+    /// Keeps the columns of numbers and of dates, and warns of every other column that is not empty.
     fn classify_columns(&mut self, header: Option<&Row>, edges: &[Row]) -> Result<(), Problem> {
         let mut names = HashSet::default();
-        let ends = self.ends;
-        for position in (0..self.width).filter(|position| !ends.contains(position)) {
-            let title = header.map(|header| header.get(position));
+        let titles = self.header_fields.as_ref().or(self.inherited.as_ref().and_then(|titles| titles.fields.as_ref()));
+        let mut positions = (0..self.width).filter(|position| !self.ends.contains(position)).peekable();
+        while let Some(position) = positions.next() {
+            let title = titles.map(|titles| &titles[position]);
             let name = match title {
                 Some(title) if !title.is_empty() => String::from_utf8_lossy(title).as_ref().into(),
                 _ => column_name(position),
             };
+            let quoted = quote_field(name.as_bytes());
             let values = || edges.iter().map(|row| row.get(position)).filter(|value| !is_empty(value));
-            if values().next().is_none() {
-                self.empty_columns.push((position, name));
-            } else if position == 0 && title.is_some_and(<[u8]>::is_empty) {
+            let mostly =
+                |is_kind: fn(&[u8]) -> bool| 2 * values().filter(|value| is_kind(value)).count() >= values().count();
+            let content = if values().next().is_none() {
+                Content::Empty
+            } else if position == 0 && title.is_some_and(Vec::is_empty) {
                 self.notes.push("the first column has no title, so it was taken for row names and left out".into());
-            } else if 2 * values().filter(|value| is_number(value)).count() < values().count() {
-                self.notes
-                    .push(format!("column {} was left out, since it holds text", quote_field(name.as_bytes())).into());
-            } else if let Some(header) = header.filter(|_| !names.insert(name.clone())) {
-                return Err(at_line(
-                    header.line,
-                    format_args!("two columns are named {}", quote_field(name.as_bytes())),
-                ));
+                Content::Other
+            } else if mostly(is_number) {
+                Content::Numbers
+            } else if mostly(|value| parse_date(value).is_ok()) {
+                Content::Times(DATES)
             } else {
-                self.columns.push((position, name));
+                let bad_date = values().find_map(|value| date(value).err()).filter(|_| mostly(looks_like_date));
+                let cause = bad_date.unwrap_or_else(|| "it holds text".into());
+                self.notes.push(format!("column {quoted} was left out, since {cause}").into());
+                Content::Other
+            };
+            if let Some(header) = header.filter(|_| content.is_kept() && !names.insert(name.clone())) {
+                return Err(at_line(header.line, format_args!("two columns are named {quoted}")));
             }
+            let is_with_time = |row: &Row| parse_date(&[row.get(position), row.get(position + 1)].join(&b' ')).is_ok();
+            let includes_next = content == Content::Times(DATES)
+                && self.separator == WHITESPACE
+                && titles.is_none()
+                && edges.iter().any(|row| row.get(position + 1).contains(&b':') && is_with_time(row))
+                && positions.next_if_eq(&(position + 1)).is_some();
+            self.columns.push(Field { position, name, content, includes_next });
         }
         Ok(())
     }
