@@ -147,8 +147,13 @@ impl Context {
         match stop {
             CallError::Guest(kind) => kind,
             CallError::Host(error) => {
+                // A function in the caller's process raises what stops it, so that must give the cause too.
+                let kind = match error {
+                    Error::Cancelled => ErrorKind::Cancelled,
+                    _ => ErrorKind::failed(&error.to_string()),
+                };
                 self.failure = Some(error);
-                ErrorKind::Cancelled
+                kind
             }
         }
     }
