@@ -21,11 +21,12 @@ INDEXES = ["weight=w", "out,weight=w", "time=t,weight=w", "out,time=t", "time=bo
 
 
 def reads_everything(hops):
-    from tensorcell_sdk import arrays as xp, node_data
+    from tensorcell_sdk import arrays as xp, node_data, node_values
 
     for hop in hops:
         lists = hop.lists
-        values = lists.edge_values("t") + node_data("x")[lists.neighbors, 0]
+        values = lists.values("t") + node_data("x")[lists.neighbors, 0]
+        values = values + node_values("born", [1500])[0]
         hop.pick(xp.arange(len(lists.neighbors)), value=values, id=lists.edge_ids)
 
 
@@ -55,9 +56,11 @@ USES = [
     batch("shadow", fanout=[3]),
     batch("walk", length=4, p=0.5, q=2),
     batch("negative", amount=3),
+    batch("hgt", fanout=[4]),
+    batch("cluster", columns=["born"]),
     batch("saint", mode="node", budget=5),
     batch(fanout=[3], seeds=np.stack([SRC[[5, 5000]], DST[[5, 5000]]], 1), exclude_links=True),
-    batch(reads_everything, fanout=[-1], seeds=SEEDS[1:], columns=["t", "x"]),
+    batch(reads_everything, fanout=[-1], seeds=SEEDS[1:], columns=["t", "x", "born"]),
     lambda graph: [graph.in_degrees(1023), graph.out_degrees(HUB), graph.in_degrees(SEEDS)],
     lambda graph: graph.in_degrees(),
     lambda graph: graph.has_edges_between(SRC[5], DST[5]),
@@ -128,7 +131,7 @@ def test_each_block_is_damaged_in_turn(path, expected, tmp_path):
     for name, array in file.arrays.items():
         offset, size = array["offset"], array["size"]
         regions = [(offset + start, min(BLOCK, size - start)) for start in range(0, size, BLOCK)]
-        regions = regions[: 1 if name == "padding" else None] + [(array["block_crc32_offset"], 4)]
+        regions = [*regions[: 1 if name == "padding" else None], (array["block_crc32_offset"], 4)]
         for start, size in regions:
             region = np.memmap(copy, np.uint32, "r+", file.start + start, (size // 4,))
             # Most ids stay in range, so only a checksum can tell.

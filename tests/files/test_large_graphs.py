@@ -63,7 +63,8 @@ print(all((batch.node_features[name] == view[batch.node]).all() for name, view i
 def test_indexes_are_built_in_files_and_then_shared(folder):
     code = """
 def edges(path):
-    return tc.Sampler(tc.Graph.load(path), fanout=[5], weight="w", direction="out", replace=True).sample(seeds, seed=0).edge
+    sampler = tc.Sampler(tc.Graph.load(path), fanout=[5], weight="w", direction="out", replace=True)
+    return sampler.sample(seeds, seed=0).edge
 try:
     edges("g.tcgraph")
 except tc.Error as error:

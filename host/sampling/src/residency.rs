@@ -11,8 +11,9 @@ use tensorcell_ir::memory;
 
 /// Fewer misses than this have nothing to overlap with.
 const MIN_MISSES: u64 = 4;
-/// Asking ahead pays if there is a miss in this much CPU time. It is about twice the latency of an SSD.
-const MICROSECONDS_PER_MISS: u64 = 200;
+/// Asking ahead pays if there is a miss in this much CPU time. The time includes the misses' own, which is up to 300 µs
+/// each, since the kernel reads a hundred pages around a fault.
+const MICROSECONDS_PER_MISS: u64 = 1000;
 /// Reads this close together are merged, because a request costs more than these bytes do.
 const MAX_GAP: usize = 8 << 10;
 /// Linux ignores what a request has beyond the device's readahead size, which is at least this by default.

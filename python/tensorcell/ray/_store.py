@@ -24,6 +24,8 @@ def put(sampler: Sampler, *, excludes: bool = False) -> Any:
     """
     if not isinstance(sampler, Sampler):
         raise Error(f"sampler must be a tensorcell.Sampler, not {type(sampler).__name__}")
+    # Weights that are yet to be verified would be summed list by list, and give no index.
+    sampler.graph.verify()
     _build_indexes(sampler, excludes)
     native = sampler.graph._native
     nodes, edges = native.parts()

@@ -231,7 +231,7 @@ impl Frontier {
 
     /// The runs of indices that [`runs`](Self::runs) visits.
     pub fn ranges(&self, from: (usize, usize), limit: usize) -> Vec<Range<usize>> {
-        let mut ranges = Vec::new();
+        let mut ranges = memory::with_capacity(limit.min(self.len()).min(1024));
         self.runs(from, limit, |_, run| memory::push(&mut ranges, run));
         ranges
     }

@@ -70,6 +70,12 @@ impl Layout {
         self.runs.len() * self.run_len
     }
 
+    /// The offset of each run of these rows, in order.
+    #[inline]
+    pub fn offsets(&self, rows: &[i64]) -> impl Iterator<Item = usize> {
+        rows.iter().flat_map(move |&row| self.runs.iter().map(move |&run| self.offset(row, run)))
+    }
+
     /// The offset in this row of the run that is at `run` in row 0.
     #[inline]
     pub fn offset(&self, row: i64, run: usize) -> usize {

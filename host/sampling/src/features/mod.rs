@@ -5,14 +5,14 @@ mod layout;
 
 use std::sync::Arc;
 
-use tensorcell_ir::{Bytes, DType, Name, Shape, Tensor};
+use tensorcell_ir::{Bytes, DType, Name, Shape, Tensor, memory};
 use tensorcell_sandbox::Cancel;
 
 use self::copy::copy_runs;
 pub(crate) use self::copy::{copy_rows, row_width};
 use self::layout::Layout;
 pub use self::layout::Strided;
-use crate::error::ensure;
+use crate::error::{ensure, poll};
 use crate::memory::Zeroed;
 use crate::pool::{Pool, Pooled};
 use crate::residency::Residency;
@@ -24,8 +24,11 @@ const MIN_OBSERVED_BYTES: usize = 1 << 20;
 /// Runs to copy before the first look at whether pages are being missed, and the most between two looks.
 const FIRST_STEP: usize = 64;
 const LARGEST_STEP: usize = 1 << 14;
-/// Runs to ask for at once. More of them merge into fewer reads, but all their pages must fit in memory.
-const COLD_STEP: usize = 1 << 16;
+/// Runs to sort at once when pages are being missed.
+const COLD_STEP: usize = 1 << 20;
+/// The most runs, and bytes, to ask for at once.
+const COLD_WINDOW: usize = 1 << 11;
+const COLD_WINDOW_BYTES: usize = 8 << 20;
 
 /// Where a feature's rows come from, if not from a tensor.
 #[derive(Debug, Clone)]
@@ -145,7 +148,7 @@ impl FeatureRows {
     /// Any large array may be mapped from a file, so this looks after each step at whether pages were missed.
     fn copy_in_steps(&self, mut rows: &[i64], mut out: &mut [u8], pager: &Pager, cancel: &Cancel) -> Result<()> {
         if self.layout.bytes.len() < MIN_OBSERVED_BYTES {
-            return self.copy(rows, out, pager, false, cancel);
+            return self.copy(rows, out, pager, cancel);
         }
         let mut step = FIRST_STEP;
         while !rows.is_empty() {
@@ -154,20 +157,44 @@ impl FeatureRows {
             let own = rows.split_off(..count).expect("there are that many");
             let out = out.split_off_mut(..count * self.width()).expect("there is room for each row");
             let _observation = self.residency.observe();
-            self.copy(own, out, pager, cold, cancel)?;
+            if cold {
+                self.copy_cold(own, out, pager, cancel)?;
+            } else {
+                self.copy(own, out, pager, cancel)?;
+            }
             step = LARGEST_STEP.min(16 * step);
         }
         Ok(())
     }
 
-    fn copy(&self, rows: &[i64], out: &mut [u8], pager: &Pager, cold: bool, cancel: &Cancel) -> Result<()> {
+    fn copy(&self, rows: &[i64], out: &mut [u8], pager: &Pager, cancel: &Cancel) -> Result<()> {
         let layout @ Layout { bytes, runs, run_len, .. } = &self.layout;
-        let starts = rows.iter().flat_map(|&row| runs.iter().map(move |&run| layout.offset(row, run)));
-        pager.load_bytes(bytes, starts.map(|start| start..start + run_len), cold)?;
+        pager.verify_ranges(bytes, layout.offsets(rows).map(|start| start..start + run_len))?;
         if let [run] = runs[..] {
             return copy_runs(bytes, *run_len, rows.len(), |index| layout.offset(rows[index], run), out, cancel);
         }
         let offset = |index: usize| layout.offset(rows[index / runs.len()], runs[index % runs.len()]);
         copy_runs(bytes, *run_len, rows.len() * runs.len(), offset, out, cancel)
+    }
+
+    /// Goes through the file in order, so that nearby rows share a read, and no page has to stay in memory for long.
+    fn copy_cold(&self, rows: &[i64], out: &mut [u8], pager: &Pager, cancel: &Cancel) -> Result<()> {
+        let Layout { bytes, run_len, .. } = &self.layout;
+        let mut runs = memory::collect(self.layout.offsets(rows).zip(0usize..));
+        runs.sort_unstable_by_key(|&(start, _)| start);
+        let range = |&(start, _): &(usize, usize)| start..start + run_len;
+        let windows = || runs.chunks(COLD_WINDOW.min(COLD_WINDOW_BYTES.div_ceil(*run_len)));
+        let mut requests = windows().map(|window| pager.request(bytes, window.iter().map(range)));
+        requests.next();
+        for window in windows() {
+            poll(cancel, 0)?;
+            // The next window is read while this one is copied.
+            requests.next();
+            pager.verify_ranges(bytes, window.iter().map(range))?;
+            for run @ &(_, index) in window {
+                out[index * run_len..][..*run_len].copy_from_slice(&bytes[range(run)]);
+            }
+        }
+        Ok(())
     }
 }

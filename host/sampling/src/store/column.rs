@@ -78,6 +78,11 @@ impl NumericColumn {
         pager.verify(self.tensor.bytes(), cancel)
     }
 
+    /// Whether some of it is yet to be verified.
+    pub fn is_deferred(&self, pager: &Pager) -> bool {
+        pager.is_deferred(self.paged().bytes())
+    }
+
     /// The array that is indexed by row. With `rows`, the tensor is the caller's and is not in the graph's file.
     fn paged(&self) -> &Tensor {
         self.rows.as_ref().map_or(&self.tensor, |rows| &rows.0)

@@ -37,13 +37,17 @@ pub(crate) fn accumulate(name: &str, node: usize, weights: &mut [f64]) -> Result
 }
 
 impl Edges {
-    /// Checks a whole column of weights, once. A short-lived column is checked only where it is read.
+    /// Whether a pass over a column may be wasted, because it is short-lived or lies unread in a file.
+    fn is_read_by_list(&self, name: &Name, weights: &NumericColumn) -> bool {
+        self.column_indexes(name).is_short_lived || weights.is_deferred(self.pager())
+    }
+
+    /// Checks a whole column of weights, once. One that is [read by list](Self::is_read_by_list) is checked there.
     pub(crate) fn check_weight_column(&self, name: &Name, weights: &NumericColumn) -> Result<()> {
         let indexes = self.column_indexes(name);
-        if indexes.is_short_lived || indexes.has_valid_weights.load(Relaxed) {
+        if self.is_read_by_list(name, weights) || indexes.has_valid_weights.load(Relaxed) {
             return Ok(());
         }
-        weights.verify(self.pager(), &Cancel::current())?;
         let mut page = Vec::new();
         for first in (0..weights.len()).step_by(PAGE) {
             page.clear();
@@ -56,7 +60,7 @@ impl Edges {
 
     /// At each index of `lists`, the sum of the weights in its list up to and including it.
     ///
-    /// For a short-lived column this gives `None`, and the caller sums the `wanted()` weights that it needs, until
+    /// For a column that is read by list this gives `None`, and the caller sums the `wanted()` weights that it needs, until
     /// callers have summed as many as there are edges. So no use costs more than twice what it must.
     pub(crate) fn sums(
         &self,
@@ -66,7 +70,7 @@ impl Edges {
         cancel: &Cancel,
     ) -> Result<Option<&[f64]>> {
         let indexes = self.column_indexes(name);
-        if indexes.is_short_lived && indexes.sums.ready().all(|(&id, _)| id != lists.id) {
+        if self.is_read_by_list(name, weights) && indexes.sums.ready().all(|(&id, _)| id != lists.id) {
             let wanted = wanted().min(self.len());
             if indexes.summed.fetch_add(wanted, Relaxed) < self.len() {
                 return Ok(None);

@@ -68,6 +68,22 @@ impl Blocks {
         self.verified.get(block / 64).is_some_and(|bits| bits.load(Relaxed) >> (block % 64) & 1 == 0)
     }
 
+    /// Whether the block of any of these bytes is yet to be verified. An offset out of range may count as one.
+    ///
+    /// This loop is all that a large file costs once it is in memory, so it has no branch.
+    #[inline]
+    pub fn has_pending(&self, offsets: impl Iterator<Item = usize>) -> bool {
+        let words = &*self.verified;
+        let Some(last) = words.len().checked_sub(1) else { return false };
+        let bit = |block: usize| words[(block / 64).min(last)].load(Relaxed) >> (block % 64);
+        offsets.fold(1, |verified, offset| verified & bit(offset / CHECKSUM_BLOCK)) == 0
+    }
+
+    /// Whether so few blocks are left that verifying them adds little to what has been read.
+    pub fn is_nearly_verified(&self) -> bool {
+        self.unverified.load(Relaxed) < self.bytes.len() / CHECKSUM_BLOCK / 8
+    }
+
     /// The blocks that hold a range of bytes, which is not empty, and are yet to be verified.
     #[inline]
     pub fn pending(&self, range: Range<usize>) -> impl Iterator<Item = usize> {

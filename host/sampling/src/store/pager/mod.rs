@@ -132,30 +132,25 @@ impl Pager {
         self.0.iter().flat_map(|file| &file.arrays).try_for_each(|array| self.verify(&array.bytes, cancel))
     }
 
-    /// Loads ranges of any bytes, in the file or not, which are neither empty nor out of bounds.
-    pub(crate) fn load_bytes(
-        &self,
-        bytes: &[u8],
-        ranges: impl Iterator<Item = Range<usize>> + Clone,
-        cold: bool,
-    ) -> Result<()> {
-        if cold {
-            read_ahead(bytes, ranges.clone());
-        }
+    /// Starts reading ranges of any bytes, in the file or not, and whatever verifying them will read.
+    pub(crate) fn request(&self, bytes: &[u8], ranges: impl Iterator<Item = Range<usize>> + Clone) {
+        read_ahead(bytes, ranges.clone());
+        let Some((array, offset)) = self.find(bytes).filter(|(array, _)| !array.is_verified()) else { return };
+        let blocks = memory::collect(ranges.flat_map(|range| array.pending(offset + range.start..offset + range.end)));
+        let width = size_of::<u32>();
+        read_ahead(&array.checksums, blocks.iter().map(|block| block * width..(block + 1) * width));
+        let extents = blocks.iter().map(|&block| array.extent(block));
+        read_ahead(&array.bytes, extents.filter(|extent| extent.len() > CHECKSUM_BLOCK));
+    }
+
+    /// Verifies ranges of any bytes, which are neither empty nor out of bounds.
+    #[inline]
+    pub(crate) fn verify_ranges(&self, bytes: &[u8], mut ranges: impl Iterator<Item = Range<usize>>) -> Result<()> {
         let Some((array, offset)) = self.find(bytes).filter(|(array, _)| !array.is_verified()) else { return Ok(()) };
-        let mut blocks = Vec::new();
-        for range in ranges {
-            array.pending(offset + range.start..offset + range.end).for_each(|it| memory::push(&mut blocks, it));
-        }
-        if cold {
-            let width = size_of::<u32>();
-            read_ahead(&array.checksums, blocks.iter().map(|block| block * width..(block + 1) * width));
-            let extents = blocks.iter().map(|&block| array.extent(block));
-            read_ahead(&array.bytes, extents.filter(|extent| extent.len() > CHECKSUM_BLOCK));
-        }
-        // A block may be listed many times.
-        let mut blocks = blocks.into_iter().filter(|block| array.is_pending(block * CHECKSUM_BLOCK));
-        blocks.try_for_each(|block| array.verify(block).map_err(|how| self.damaged(how)))
+        let verify = |range: Range<usize>| {
+            array.pending(offset + range.start..offset + range.end).try_for_each(|block| array.verify(block))
+        };
+        ranges.try_for_each(verify).map_err(|how| self.damaged(how))
     }
 
     /// Loads ranges of elements. One that is out of bounds is ignored.
@@ -181,7 +176,14 @@ impl Pager {
         }
         let len = bytes.len() / width;
         let valid = ranges.filter(move |range| range.start < range.end && range.end <= len);
-        self.load_bytes(bytes, valid.map(move |range| range.start * width..range.end * width), self.is_cold())
+        let ranges = valid.map(move |range| range.start * width..range.end * width);
+        if self.is_cold() {
+            self.request(bytes, ranges.clone());
+        } else if self.find(bytes).is_some_and(|(array, _)| array.is_nearly_verified()) {
+            // A few blocks that no batch reads would otherwise make every read pay for a check.
+            return self.verify(bytes, &Cancel::current());
+        }
+        self.verify_ranges(bytes, ranges)
     }
 
     /// Loads single elements. An index out of range is ignored.
@@ -192,11 +194,9 @@ impl Pager {
         indices: impl Iterator<Item = usize> + Clone,
     ) -> Result<()> {
         let Some((array, offset)) = self.find(data) else { return Ok(()) };
-        // An aligned element lies in one block. This loop is all that a large file costs once it is in memory.
-        let is_pending = |index: usize| {
-            (index < data.len()) & array.is_pending(offset.wrapping_add(index.wrapping_mul(size_of::<T>())))
-        };
-        if !self.is_cold() && (array.is_verified() || !indices.clone().any(is_pending)) {
+        // An aligned element lies in one block.
+        let offsets = indices.clone().map(|index| offset.wrapping_add(index.wrapping_mul(size_of::<T>())));
+        if !self.is_cold() && (array.is_verified() || !array.has_pending(offsets)) {
             return Ok(());
         }
         self.load_ranges(data, indices.map(|index| index..index.wrapping_add(1)))
