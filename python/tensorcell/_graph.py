@@ -13,11 +13,13 @@ from ._arguments import PathLike, as_flag, as_mapping, as_names, as_path, whole
 from ._arrays import Array, as_id_list, as_ids, as_input
 from ._errors import Error
 from ._graph_types import EdgeType, Types
+from ._mapped import by_reference
 from ._times import NUMBERS, Kind, as_times
 
 Columns: TypeAlias = Mapping[str, Any]
 Ids: TypeAlias = Literal["auto", "numbers", "labels", "text"]
 _Named: TypeAlias = list[tuple[str, Array]]
+_ColumnKey: TypeAlias = tuple[str, int, str]
 _Stamp: TypeAlias = tuple[int, int] | None
 
 _SCALARS = (int, np.integer)
@@ -30,7 +32,7 @@ class Graph:
     edge or node. Dates and durations become int64 nanoseconds. The graph may borrow the columns, so do not write to
     them while it lives.
 
-    A graph from a file pickles as its path, and any other as its arrays.
+    A graph from a file pickles as its path and the columns added since, and any other as its arrays.
     """
 
     def __init__(self, native: _native.Graph, *_: object, **__: object) -> None:
@@ -43,6 +45,8 @@ class Graph:
         self._edges = Types("edge", edges, plain)
         self._file: tuple[Path, _Stamp, dict[str, Any]] | None = None
         self._kinds: dict[str, set[Kind]] = {column: {kind} for column, kind in native.kinds()}
+        # The columns that a graph from a file has been given since, by "node" or "edge", type and name.
+        self._added: dict[_ColumnKey, Array] = {}
 
     @classmethod
     def _build(cls, nodes: list[Any], edges: list[Any], columns: "_ColumnReader") -> Self:
@@ -170,6 +174,9 @@ class Graph:
         nodes = by_type(node_data, self._nodes, "node_data")
         edges = by_type(edge_data, self._edges, "edge_data")
         graph = type(self)(self._native.with_columns(nodes, edges))
+        if self._file:
+            graph._file = self._file
+            graph._added = self._added | _keyed("node", nodes) | _keyed("edge", edges)
         given = Counter(name for _, columns in nodes + edges for name, _ in columns)
         held = Counter(name for key in graph._nodes.keys or [None] for name in graph.node_columns(key))
         held.update(name for key in graph._edges.keys or [None] for name in graph.edge_columns(key))
@@ -221,7 +228,7 @@ class Graph:
         return self._native.edge_columns(self._edges.index(edge_type))
 
     def node_data(self, name: str, node_type: str | None = None, nodes: Any = None) -> Array:
-        """A column of the nodes, as a read-only view, for which all of it is verified. Or a copy of some `nodes`' rows."""
+        """A column of the nodes, verified whole, as a read-only view. Or a copy of some `nodes`' rows."""
         ids = None if nodes is None else as_id_list(nodes, "nodes")
         return self._native.node_data(self._nodes.index(node_type), _column_name(name), ids)
 
@@ -273,8 +280,11 @@ class Graph:
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._file and self._file[1] and _stamp(self._file[0]) == self._file[1]:
-            return _reopen, self._file
-        return _rebuild, self._native.parts(), {"_kinds": self._kinds}
+            added = {key: by_reference(column) for key, column in self._added.items()}
+            return _reopen, (*self._file, added), {"_kinds": self._kinds}
+        nodes, edges = self._native.parts()
+        by_file = [(name, count, _by_reference(columns), labels) for name, count, columns, labels in nodes]
+        return _rebuild, (by_file, edges), {"_kinds": self._kinds}
 
     def __repr__(self) -> str:
         types = f" of types {self.edge_types}" if self.edge_types else ""
@@ -334,10 +344,23 @@ def _stamp(file: Path) -> _Stamp:
     return (status.st_size, status.st_mtime_ns) if file.is_file() else None
 
 
-def _reopen(file: Path, stamp: _Stamp, hints: dict[str, Any]) -> Graph:
+def _keyed(kind: str, by_type: list[tuple[int, _Named]]) -> dict[_ColumnKey, Array]:
+    return {(kind, index, name): column for index, columns in by_type for name, column in columns}
+
+
+def _by_reference(columns: Sequence[tuple[str, Array]]) -> list[tuple[str, Any]]:
+    return [(name, by_reference(column)) for name, column in columns]
+
+
+def _reopen(file: Path, stamp: _Stamp, hints: dict[str, Any], added: dict[_ColumnKey, Array] | None = None) -> Graph:
     graph = Graph.load(file, **hints)
     if graph._file != (file, stamp, hints):
         raise Error(f"{str(file)!r} has changed since the graph was pickled")
+    if added:
+        columns = [(kind, (index, [(name, column)])) for (kind, index, name), column in added.items()]
+        nodes, edges = ([column for kind, column in columns if kind == wanted] for wanted in ("node", "edge"))
+        graph._native = graph._native.with_columns(nodes, edges)
+        graph._added = added
     return graph
 
 

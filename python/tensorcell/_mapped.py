@@ -13,6 +13,8 @@ from ._arrays import Array
 from ._errors import Error
 
 _MAPS = Path("/proc/self/maps")
+# A smaller array is copied sooner than its file is found.
+_MIN_REFERENCED_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,9 @@ def is_mapped(array: Array) -> bool:
 
 def by_reference(array: Array) -> Any:
     """What to pickle for `array`: a reference if it is in a file that holds the same values, and else the array."""
-    memory, first = extent(array)
-    if memory.size == 0 or array.dtype.hasobject:
+    if array.nbytes < _MIN_REFERENCED_BYTES or array.dtype.hasobject:
         return array
+    memory, first = extent(array)
     place = _place_from_kernel(memory) if _MAPS.exists() else _place_from_numpy(array, memory)
     if place is None or (stamp := _stamp(place)) is None:
         return array
@@ -95,7 +97,7 @@ def _place_from_kernel(memory: Array) -> _Place | None:
         return None
     first = mappings[0]
     # A file that was deleted or replaced has " (deleted)" after its path. Shared memory goes with its last user.
-    if not first.inode or not os.path.isfile(first.path) or first.path.startswith("/dev/shm/torch_"):
+    if not first.inode or not Path(first.path).is_file() or first.path.startswith("/dev/shm/torch_"):
         return None
     is_private = first.permissions[3] == "p"
     if is_private and _has_private_pages(mappings):
@@ -137,7 +139,7 @@ def _place_from_numpy(array: Array, memory: Array) -> _Place | None:
 def _stamp(place: _Place) -> tuple[int, ...] | None:
     """What tells a changed file. One that is mapped for writing is meant to change, but not to be replaced."""
     try:
-        status = os.stat(place.path)
+        status = Path(place.path).stat()
     except OSError:
         return None
     return status.st_size, status.st_ino if place.mode == "r+" else status.st_mtime_ns

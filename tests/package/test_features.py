@@ -88,7 +88,18 @@ def test_any_layout_in_memory_mapped_or_pickled(graph, tmp_path, view):
         sampler = tc.Sampler(graph, fanout=[3], node_features={"x": VIEWS[view](x)})
         check(sampler, expected)
         check(pickle.loads(pickle.dumps(sampler)), expected)
-    assert len(pickle.dumps(sampler._node_features)) < 1000
+    assert len(pickle.dumps(sampler._node_features)) < X.nbytes / 5
+
+
+def test_a_graph_pickles_its_mapped_columns_by_reference(graph, tmp_path):
+    graph.save(tmp_path / "g.tcgraph")
+    x = mapped(tmp_path)
+    loaded = tc.Graph.load(tmp_path / "g.tcgraph").with_columns({"w": W}, {"x": x}).with_columns({"w": -W})
+    for each in loaded, tc.Graph.from_edges(SRC, DST, NODES, {"w": -W}, {"x": x}):
+        pickled = pickle.dumps(pickle.loads(pickle.dumps(each)))
+        assert len(pickled) < X.nbytes / 5 or sys.platform != "linux"
+        check(tc.Sampler(pickle.loads(pickled), fanout=[3], node_features=["x"]), X)
+        np.testing.assert_array_equal(pickle.loads(pickled).edge_data("w"), -W)
 
 
 def test_a_pickle_refuses_a_file_that_has_changed(graph, tmp_path):
