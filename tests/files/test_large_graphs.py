@@ -31,7 +31,7 @@ seeds = np.arange(0, 100_000, 1000)
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """The features take 49 MiB, and so do the indexes of out-edges and of their weights."""
+    """The features take 49 MiB, and the indexes of out-edges and of their weights 61 MiB."""
     folder = tmp_path_factory.mktemp("large")
     rng = np.random.default_rng(0)
     np.save(folder / "x.npy", rng.random((NODES, WIDTH), np.float32))
@@ -63,7 +63,9 @@ print(all((batch.node_features[name] == view[batch.node]).all() for name, view i
 def test_indexes_are_built_in_files_and_then_shared(folder):
     code = """
 def edges(path):
-    sampler = tc.Sampler(tc.Graph.load(path), fanout=[5], weight="w", direction="out", replace=True)
+    graph = tc.Graph.load(path)
+    graph.verify()
+    sampler = tc.Sampler(graph, fanout=[5], weight="w", direction="out", replace=True)
     return sampler.sample(seeds, seed=0).edge
 try:
     edges("g.tcgraph")
