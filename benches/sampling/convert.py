@@ -93,8 +93,8 @@ def main() -> None:
     args = parser.parse_args()
     args.nodes = args.edges // args.degree
 
-    print("| Input | Size | Seconds | Million edges/s | CPU seconds, user + system | Peak resident |")
-    print("|---|---|---|---|---|---|")
+    print("| Input | Size | Seconds | Million edges/s | CPU seconds, user + system |")
+    print("|---|---|---|---|---|")
     args.folder.mkdir(parents=True, exist_ok=True)
     for form in args.formats:
         with tempfile.TemporaryDirectory(dir=args.folder) as temporary:
@@ -110,7 +110,7 @@ def main() -> None:
             shutil.rmtree(parts)
             check(output, args)
         rate = args.edges / seconds / 1e6
-        used = f"{usage.ru_utime:.1f} + {usage.ru_stime:.1f} | {usage.ru_maxrss >> 10} MiB"
+        used = f"{usage.ru_utime:.1f} + {usage.ru_stime:.1f}"
         print(f"| {form} | {size / 1e9:.2f} GB | {seconds:.1f} | {rate:.1f} | {used} |", flush=True)
 
 

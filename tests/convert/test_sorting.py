@@ -90,7 +90,7 @@ def test_a_hub_and_features_larger_than_the_process_may_be(tc):
     dst[100_000:-100_000] = 777
     x = np.asfortranarray(rng.random((2000, 1000)))
     files = [tc.write("e.npy", np.stack([src, dst], 1).astype(">i4")), "--node-data", "x=" + tc.write("x.npy", x)]
-    done = limited(tc, {"RLIMIT_DATA": 12 << 20}, *files, "--max-memory", "2M")
+    done = limited(tc, {"RLIMIT_DATA": 14 << 20}, *files, "--max-memory", "2M")
     assert done.returncode == 0, done.stderr
     graph = Stored(tc.folder / "g.tcgraph")
     graph.check(src, dst)
@@ -98,11 +98,12 @@ def test_a_hub_and_features_larger_than_the_process_may_be(tc):
 
 
 @on_linux
-def test_a_full_disk_while_sorting_changes_nothing(tc):
-    tc.write("e.npy", np.random.default_rng(0).integers(0, 1000, (2, 50_000)))
+@pytest.mark.parametrize("room", [100_000, 3_000_000], ids=["at once", "on the second thread"])
+def test_a_full_disk_while_sorting_changes_nothing(tc, room):
+    tc.write("e.npy", np.random.default_rng(0).integers(0, 1000, (2, room // 4 + 10), np.int16))
     tc.write("g.tcgraph", "old")
     before = tc.files()
-    done = limited(tc, {"RLIMIT_FSIZE": 100_000}, "e.npy", "--max-memory", "64K")
+    done = limited(tc, {"RLIMIT_FSIZE": room}, "e.npy", "--max-memory", "64K")
     assert done.returncode == 1 and "cannot write a temporary file in .: File too large" in done.stderr
     assert tc.files() == before
 

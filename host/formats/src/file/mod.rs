@@ -10,6 +10,8 @@ mod sigbus;
 mod staged;
 #[cfg(windows)]
 mod windows;
+#[cfg(feature = "graphs")]
+mod write_queue;
 
 use std::fs::{File, Metadata};
 use std::io::{self, IsTerminal, Read};
@@ -22,12 +24,14 @@ use tensorcell_ir::memory;
 pub(crate) use self::confinement::ModelFolder;
 pub(crate) use self::map::Map;
 #[cfg(feature = "graphs")]
-pub(crate) use self::scratch::{MAX_BUFFER, Scratch, Spool, Table};
+pub(crate) use self::scratch::{Scratch, Spool, Table};
 #[cfg(feature = "graphs")]
 pub(crate) use self::staged::check_cancelled;
 #[cfg(feature = "mxnet")]
 pub(crate) use self::staged::is_temporary;
 pub(crate) use self::staged::{Staged, replace_pair};
+#[cfg(feature = "graphs")]
+pub(crate) use self::write_queue::{MAX_BUFFER, WriteQueue};
 use crate::Error;
 
 /// Below this size a read is cheaper than a map.
@@ -55,13 +59,6 @@ pub(crate) fn map(path: &Path) -> io::Result<(Bytes, Option<Arc<Map>>)> {
 /// contents are intact.
 pub fn replace_file(path: &Path, contents: &[u8]) -> Result<(), Error> {
     crate::error::at(path, || Ok(Staged::write(path, |out| io::Write::write_all(out, contents))?.commit()?))
-}
-
-/// Writes `bytes` at a position, which may be past the end of the file.
-#[cfg(feature = "graphs")]
-pub(crate) fn write_at(mut file: &File, position: usize, bytes: &[u8]) -> io::Result<()> {
-    io::Seek::seek(&mut file, io::SeekFrom::Start(position as u64))?;
-    io::Write::write_all(&mut file, bytes)
 }
 
 fn open(path: &Path) -> io::Result<(File, Metadata)> {

@@ -7,7 +7,8 @@
 
 use std::cell::{Cell, RefCell};
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,12 +16,10 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use bytes::Bytes;
 use memmap2::MmapMut;
-use tensorcell_ir::{Backing, Mapped, memory};
+use tensorcell_ir::memory::{self, OutOfMemory};
+use tensorcell_ir::{Backing, Mapped};
 
-use super::{Map, check_cancelled, write_at};
-
-/// The most bytes that are buffered for one write. Larger writes are no faster.
-pub const MAX_BUFFER: usize = 256 << 10;
+use super::{MAX_BUFFER, Map, WriteQueue, check_cancelled};
 
 /// Hands out [`Spool`]s, [`Table`]s and [`ScatterFile`]s, and keeps track of mapped files.
 pub struct Scratch {
@@ -31,6 +30,7 @@ pub struct Scratch {
     table_bytes: Cell<usize>,
     maps: RefCell<Vec<Arc<Map>>>,
     bytes_since_eviction: Cell<usize>,
+    writes: WriteQueue,
 }
 
 impl Scratch {
@@ -45,6 +45,7 @@ impl Scratch {
             table_bytes: Cell::new(0),
             maps: RefCell::default(),
             bytes_since_eviction: Cell::new(0),
+            writes: WriteQueue::new(limit / 32),
         }
     }
 
@@ -89,16 +90,25 @@ impl Scratch {
     }
 
     /// An empty temporary file.
-    pub fn file(&self) -> io::Result<File> {
+    pub fn file(&self) -> io::Result<Arc<File>> {
         self.close_unused_maps()?;
-        tempfile::tempfile_in(self.folder()).map_err(|error| self.explain(error))
+        tempfile::tempfile_in(self.folder()).map(Arc::new).map_err(|error| self.explain(error))
     }
 
     /// The contents of a temporary [`file`](Self::file).
     pub fn contents(&self, file: &File) -> io::Result<Bytes> {
+        self.wait_for_writes()?;
         let map = Arc::new(Map::new(self.folder(), file, file.metadata()?)?);
         self.maps.borrow_mut().push(map.clone());
         Ok(map.bytes())
+    }
+
+    fn write_at(&self, file: &Arc<File>, position: usize, bytes: &[u8]) -> io::Result<()> {
+        self.writes.write_at(file, position, bytes).map_err(|error| self.explain(error))
+    }
+
+    fn wait_for_writes(&self) -> io::Result<()> {
+        self.writes.wait().map_err(|error| self.explain(error))
     }
 
     fn folder(&self) -> &Path {
@@ -111,7 +121,7 @@ impl Scratch {
 
     pub fn spool(&self) -> Spool<'_> {
         let capacity = if self.folder.is_some() { MAX_BUFFER.min(self.limit / 16) } else { usize::MAX };
-        Spool { scratch: self, capacity, buffer: Vec::new(), file: None }
+        Spool { scratch: self, capacity, buffer: Vec::new(), file: None, file_len: 0 }
     }
 
     /// All that `reader` yields.
@@ -129,27 +139,33 @@ impl Scratch {
     /// A table of `len` zeros. Tables may take three quarters of the limit together, and further ones are in files.
     pub fn table<T: Pod>(&self, len: usize) -> io::Result<Table<'_, T>> {
         let size = len * size_of::<T>();
-        if size == 0 || self.table_bytes.get() + size <= self.limit / 4 * 3 {
-            let values = memory::zeroed(len);
+        let is_small = size <= 4096;
+        if is_small || self.table_bytes.get() + size <= self.limit / 4 * 3 {
+            let map = MmapMut::map_anon(size).unwrap_or_else(|_| OutOfMemory(size).raise());
+            // Random reads of a large table mostly wait for the TLB.
+            #[cfg(target_os = "linux")]
+            let _ = map.advise(memmap2::Advice::HugePage);
             self.table_bytes.update(|before| before + size);
-            return Ok(Table { scratch: self, values: Values::Memory(values) });
+            return Ok(Table { scratch: self, map, memory: size, element: PhantomData });
         }
         // Writing the zeros allocates their blocks. A store to a hole would raise SIGBUS if the disk is full.
         let file = self.file()?;
         let zeros = vec![0; size.min(MAX_BUFFER)];
         for start in (0..size).step_by(MAX_BUFFER) {
             check_cancelled()?;
-            write_at(&file, start, &zeros[..zeros.len().min(size - start)]).map_err(|error| self.explain(error))?;
+            self.write_at(&file, start, &zeros[..zeros.len().min(size - start)])?;
         }
+        self.wait_for_writes()?;
         // SAFETY: the file has no name and no other handle, so only this map changes it.
-        Ok(Table { scratch: self, values: Values::File(unsafe { MmapMut::map_mut(&file)? }) })
+        let map = unsafe { MmapMut::map_mut(&*file)? };
+        Ok(Table { scratch: self, map, memory: 0, element: PhantomData })
     }
 
     pub fn scatter_file(&self, len: usize) -> io::Result<ScatterFile<'_>> {
         let file = self.file()?;
         // Scattered writes would fragment the file. A file system that cannot reserve space is only slower.
         #[cfg(target_os = "linux")]
-        let _ = rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, len as u64);
+        let _ = rustix::fs::fallocate(&*file, rustix::fs::FallocateFlags::empty(), 0, len as u64);
         let _ = len;
         Ok(ScatterFile { scratch: self, file })
     }
@@ -161,7 +177,8 @@ pub struct Spool<'a> {
     /// Once `buffer` would grow beyond this, it moves to the file.
     capacity: usize,
     buffer: Vec<u8>,
-    file: Option<File>,
+    file: Option<Arc<File>>,
+    file_len: usize,
 }
 
 impl Spool<'_> {
@@ -180,9 +197,10 @@ impl Spool<'_> {
             Some(file) => file,
             empty => empty.insert(self.scratch.file()?),
         };
-        file.write_all(&self.buffer)
-            .and_then(|()| file.write_all(bytes))
-            .map_err(|error| self.scratch.explain(error))?;
+        for part in [&self.buffer, bytes] {
+            self.scratch.write_at(file, self.file_len, part)?;
+            self.file_len += part.len();
+        }
         self.buffer.clear();
         Ok(())
     }
@@ -208,12 +226,10 @@ impl Spool<'_> {
 /// An array for random access.
 pub struct Table<'a, T> {
     scratch: &'a Scratch,
-    values: Values<T>,
-}
-
-enum Values<T> {
-    Memory(Vec<T>),
-    File(MmapMut),
+    map: MmapMut,
+    /// The bytes that count against the limit: none if it is in a file.
+    memory: usize,
+    element: PhantomData<T>,
 }
 
 impl<T: Pod> Deref for Table<'_, T> {
@@ -221,40 +237,32 @@ impl<T: Pod> Deref for Table<'_, T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        match &self.values {
-            Values::Memory(values) => values,
-            Values::File(map) => bytemuck::cast_slice(map),
-        }
+        bytemuck::cast_slice(&self.map)
     }
 }
 
 impl<T: Pod> DerefMut for Table<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
-        match &mut self.values {
-            Values::Memory(values) => values,
-            Values::File(map) => bytemuck::cast_slice_mut(map),
-        }
+        bytemuck::cast_slice_mut(&mut self.map)
     }
 }
 
 impl<T> Drop for Table<'_, T> {
     fn drop(&mut self) {
-        if let Values::Memory(values) = &self.values {
-            self.scratch.table_bytes.update(|before| before - size_of_val(&values[..]));
-        }
+        self.scratch.table_bytes.update(|before| before - self.memory);
     }
 }
 
 /// A file that is written in any order, and then read.
 pub struct ScatterFile<'a> {
     scratch: &'a Scratch,
-    file: File,
+    file: Arc<File>,
 }
 
 impl ScatterFile<'_> {
     pub fn write_at(&self, position: usize, bytes: &[u8]) -> io::Result<()> {
-        write_at(&self.file, position, bytes).map_err(|error| self.scratch.explain(error))
+        self.scratch.write_at(&self.file, position, bytes)
     }
 
     pub fn finish(self) -> io::Result<Bytes> {

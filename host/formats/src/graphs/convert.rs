@@ -1,6 +1,7 @@
 //! Makes a `.tcgraph` file from other files, within a memory limit.
 
-use std::io::{self, BufWriter};
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use tensorcell_base::Message;
@@ -102,7 +103,8 @@ impl Conversion {
     pub fn save(self, on_stage: OnStage) -> Result<(), Error> {
         stopping_at(&self.output, || {
             let backing = self.scratch.backing()?;
-            let staged = backing.reading(|| Staged::write(&self.output, |out| self.write(out, on_stage)))??;
+            let staged =
+                backing.reading(|| Staged::write(&self.output, |out| self.write(out.get_ref(), on_stage)))??;
             self.scratch.backing()?.check()?;
             Ok(staged.commit()?)
         })
@@ -117,18 +119,14 @@ impl Conversion {
                 return Ok(GraphFile { backing: self.scratch.backing()?, ..self.input.graph });
             }
             let file = self.scratch.file()?;
-            self.scratch.backing()?.reading(|| {
-                let mut out = BufWriter::new(&file);
-                self.write(&mut out, on_stage)?;
-                io::Write::flush(&mut out)
-            })??;
+            self.scratch.backing()?.reading(|| self.write(&file, on_stage))??;
             drop(self.input);
             let graph = tcgraph::decode(&self.scratch.contents(&file)?, true)?;
             Ok::<_, Problem>(GraphFile { backing: self.scratch.backing()?, ..graph })
         })
     }
 
-    fn write(&self, out: &mut BufWriter<&std::fs::File>, on_stage: OnStage) -> io::Result<()> {
+    fn write(&self, out: &File, on_stage: OnStage) -> io::Result<()> {
         let Input { graph, names, .. } = &self.input;
         let order = match &graph.edges[..] {
             [edges] if let Layout::Pairs([_, targets]) = &edges.layout => {

@@ -3,15 +3,17 @@
 use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::header::BLOCK;
-use crate::file::{check_cancelled, write_at};
+use crate::file::{WriteQueue, check_cancelled};
 
 /// The bytes that are written at once. They stay in the CPU's cache from the checksums to the write.
 const CHUNK: usize = 64 * BLOCK;
 
 pub struct ArrayWriter<'a> {
-    file: &'a File,
+    file: &'a Arc<File>,
+    writes: &'a WriteQueue,
     /// The part of the file that is still to be written.
     unwritten: Range<usize>,
     /// Less than a chunk.
@@ -25,13 +27,15 @@ pub struct ArrayWriter<'a> {
 
 impl<'a> ArrayWriter<'a> {
     pub fn new(
-        file: &'a File,
+        file: &'a Arc<File>,
+        writes: &'a WriteQueue,
         bytes: Range<usize>,
         checksums_position: usize,
         on_position: &'a mut dyn FnMut(usize) -> io::Result<()>,
     ) -> Self {
         Self {
             file,
+            writes,
             unwritten: bytes,
             pending: Vec::new(),
             whole: crc32fast::Hasher::new(),
@@ -66,7 +70,7 @@ impl<'a> ArrayWriter<'a> {
         check_cancelled()?;
         self.whole.update(chunk);
         self.checksums.extend(chunk.chunks(BLOCK).flat_map(|block| crc32fast::hash(block).to_le_bytes()));
-        write_at(self.file, self.unwritten.start, chunk)?;
+        self.writes.write_at(self.file, self.unwritten.start, chunk)?;
         self.unwritten.start += chunk.len();
         if self.checksums.len() >= BLOCK {
             self.write_checksums()?;
@@ -75,7 +79,7 @@ impl<'a> ArrayWriter<'a> {
     }
 
     fn write_checksums(&mut self) -> io::Result<()> {
-        write_at(self.file, self.checksums_position, &self.checksums)?;
+        self.writes.write_at(self.file, self.checksums_position, &self.checksums)?;
         self.checksums_position += self.checksums.len();
         self.checksums.clear();
         Ok(())

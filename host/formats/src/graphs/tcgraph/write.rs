@@ -4,22 +4,26 @@
 //! the header and the data, and once to write the data. The header is written last.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Seek, SeekFrom, Write};
+use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 use tensorcell_ir::{DType, Tensor};
 
 use super::array_writer::ArrayWriter;
 use super::header::{ALIGNMENT, Array, BLOCK, Column, EdgeType, Header, Index, MAGIC, NodeType, PREFIX, VERSION};
 use crate::Problem;
-use crate::file::Staged;
+use crate::file::{Staged, WriteQueue};
 use crate::graphs::interner::Names;
 use crate::graphs::sort::{Order, Rows};
 use crate::graphs::{self, Columns, Edges, GraphFile, Layout, Nodes};
 
+/// Enough for the sorting of one bucket to overlap with the writing of the one before it.
+const QUEUE_BYTES: usize = 2 << 20;
+
 pub fn write(path: &Path, graph: &GraphFile) -> Result<(), Problem> {
     let contents = Contents { graph, names: None, order: None };
-    let staged = Staged::write(path, |out| write_to(out, contents, &mut |_, _| Ok(())))?;
+    let staged = Staged::write(path, |out| write_to(out.get_ref(), contents, &mut |_, _| Ok(())))?;
     graph.backing.check()?;
     Ok(staged.commit()?)
 }
@@ -37,39 +41,43 @@ pub struct Contents<'a> {
 /// Is called with the bytes of data written so far, and their total. An error stops the writing.
 pub type OnWritten<'a> = &'a mut dyn FnMut(u64, u64) -> io::Result<()>;
 
-pub fn write_to(out: &mut BufWriter<&File>, contents: Contents, on_written: OnWritten) -> io::Result<()> {
+pub fn write_to(file: &File, contents: Contents, on_written: OnWritten) -> io::Result<()> {
     let mut measuring = Writer { size: 0, output: None };
     let longest_header = serde_json::to_vec(&measuring.header(contents)?)?;
     let start = (PREFIX + longest_header.len()).next_multiple_of(BLOCK);
     let size = measuring.size.next_multiple_of(ALIGNMENT);
     let mut on_position = |position| on_written((position - start) as u64, size as u64);
-    let mut writer = Writer { size: 0, output: Some(Output { file: out, start, on_position: &mut on_position }) };
+    let file = &Arc::new(file.try_clone()?);
+    let writes = &WriteQueue::new(QUEUE_BYTES);
+    let mut writer = Writer { size: 0, output: Some(Output { file, writes, start, on_position: &mut on_position }) };
     let mut header = serde_json::to_vec(&writer.header(contents)?)?;
     assert!(PREFIX + header.len() <= start, "the header is longer than it was measured");
     header.resize(start - PREFIX, b' ');
     let checksum = crc32fast::hash(&header);
     let len = header.len() as u64;
-    out.seek(SeekFrom::Start(0))?;
-    out.write_all(&[MAGIC, &VERSION.to_le_bytes(), &checksum.to_le_bytes(), &len.to_le_bytes(), &header].concat())?;
-    out.get_ref().set_len((start + size) as u64)
+    let prefix = [MAGIC, &VERSION.to_le_bytes(), &checksum.to_le_bytes(), &len.to_le_bytes()].concat();
+    writes.write_at(file, 0, &[prefix, header].concat())?;
+    writes.wait()?;
+    file.set_len((start + size) as u64)
 }
 
-struct Output<'a, 'f> {
-    file: &'a mut BufWriter<&'f File>,
+struct Output<'a> {
+    file: &'a Arc<File>,
+    writes: &'a WriteQueue,
     /// Where the data starts in the file.
     start: usize,
     on_position: &'a mut dyn FnMut(usize) -> io::Result<()>,
 }
 
 /// Assigns the arrays' offsets, and writes them.
-struct Writer<'a, 'f> {
+struct Writer<'a> {
     /// The size of the data so far.
     size: usize,
     /// `None` while measuring.
-    output: Option<Output<'a, 'f>>,
+    output: Option<Output<'a>>,
 }
 
-impl Writer<'_, '_> {
+impl Writer<'_> {
     fn header(&mut self, Contents { graph, names, order }: Contents) -> io::Result<Header> {
         let node_types = graph.nodes.iter().map(|nodes| self.node_type(nodes, names)).collect::<io::Result<_>>()?;
         let edge_type = |edges: &Edges| match (&edges.layout, order) {
@@ -197,9 +205,9 @@ impl Writer<'_, '_> {
         self.size = checksums + size_of::<u32>() * size.div_ceil(BLOCK);
         let crc32 = match &mut self.output {
             None => u32::MAX,
-            Some(Output { file, start, on_position }) => {
+            Some(Output { file, writes, start, on_position }) => {
                 let bytes = *start + offset..*start + offset + size;
-                let mut out = ArrayWriter::new(file.get_ref(), bytes, *start + checksums, on_position);
+                let mut out = ArrayWriter::new(file, writes, bytes, *start + checksums, on_position);
                 fill(&mut out)?;
                 out.finish()?
             }
