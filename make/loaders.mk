@@ -8,7 +8,7 @@ GRAPHS ?= .tools/graphs
 CORA ?=
 IN_TREE := PYTHONPATH=python:tests:benches$${PYTHONPATH:+:$$PYTHONPATH} DGLBACKEND=pytorch
 
-.PHONY: extension test-pyg test-dgl bench-samplers
+.PHONY: extension test-pyg test-dgl bench-samplers bench-convert
 
 extension:
 	cargo build --release --locked -p tensorcell-python
@@ -32,6 +32,10 @@ bench-samplers: extension $(PYG_ENV)/bin/python $(DGL_ENV)/bin/python
 	$(IN_TREE) $(PYG_ENV)/bin/python -m sampling papers $(GRAPHS) $(BENCH_FLAGS)
 	$(IN_TREE) $(PYG_ENV)/bin/python -m sampling epochs $(GRAPHS) $(BENCH_FLAGS)
 	$(IN_TREE) THP_MEM_ALLOC_ENABLE=1 $(PYG_ENV)/bin/python -m sampling epochs $(GRAPHS) $(BENCH_FLAGS)
+
+# It needs 25 GB of disk. BENCH_FLAGS="--edges 5e7 --max-memory 64" is a tenth of that.
+bench-convert: release extension $(VENV)/ready
+	$(IN_TREE) $(VENV)/bin/python -m sampling.convert $(RELEASE) $(GRAPHS) $(BENCH_FLAGS)
 
 # $(call conda,FOLDER) takes packages after it.
 conda = micromamba create -q -y -p $(abspath $(1)) --override-channels -c conda-forge python=3.11 pip pytest
