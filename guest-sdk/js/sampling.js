@@ -265,6 +265,22 @@ export class EdgeType {
   }
 
   /**
+   * The neighbour of each node on which its fraction, at least 0 and below 1, falls: in its list, or in its summed
+   * weights if the caller gave any. So `Math.random()` gives a step of a random walk. A dead end gives `NONE`.
+   * @param {Iterable<number>} nodes
+   * @param {Iterable<number>} fractions
+   * @param {{outgoing?: boolean, seeds?: Iterable<number>}} [options]
+   * @returns {Uint32Array}
+   */
+  step(nodes, fractions, { outgoing = false, seeds = [] } = {}) {
+    const draws = BigUint64Array.from(fractions, (fraction) => {
+      if (!(fraction >= 0 && fraction < 1)) throw new RangeError("a fraction is not from 0 to below 1");
+      return BigInt(Math.floor(fraction * 2 ** 64));
+    });
+    return topology.step(this.index, outgoing ? "outgoing" : "incoming", ids(nodes), ids(seeds), draws);
+  }
+
+  /**
    * Whether an edge runs from each source to the target beside it.
    * @param {Iterable<number>} sources
    * @param {Iterable<number>} targets

@@ -52,3 +52,9 @@ class Types:
     def by_key(self, values: Sequence[Any]) -> Any:
         """A value for each type as callers see it: a dict, or on a plain graph the value itself."""
         return values[0] if self.plain else dict(zip(self.keys, values, strict=True))
+
+    def fields_by_key(self, records: Sequence[Sequence[Any]], fields: int) -> Sequence[Any]:
+        """Like `by_key`, for each field of a record for each type."""
+        if self.plain:
+            return records[0]
+        return [self.by_key([record[field] for record in records]) for field in range(fields)]

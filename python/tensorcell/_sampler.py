@@ -240,24 +240,28 @@ class Sampler:
             node_types = [keys[index] for index in answer[2]] if keys else None
             return Batch(nodes=answer[0], columns=dict(answer[1]), log=log, node_types=node_types)
         nodes, edges = answer
-        by_node = self.graph._nodes.by_key
-        by_edge = self.graph._edges.by_key
-        node, seeds, owners, node_counts, node_columns, node_rows = zip(*nodes, strict=True) if nodes else [()] * 6
-        edge, ends, edge_counts, columns, edge_rows = zip(*edges, strict=True) if edges else [()] * 5
+        is_disjoint = nodes and nodes[0][2] is not None
+        nodes = [(*of[:4], dict(of[4]), self._node_features.restore(at, of[5])) for at, of in enumerate(nodes)]
+        edges = [
+            (ids, ends, ends[0], ends[1], counts, dict(columns), self._edge_features.restore(at, rows))
+            for at, (ids, ends, counts, columns, rows) in enumerate(edges)
+        ]
+        node, seeds, owners, node_counts, node_columns, node_features = self.graph._nodes.fields_by_key(nodes, 6)
+        edge, ends, row, col, edge_counts, columns, edge_features = self.graph._edges.fields_by_key(edges, 7)
         return Batch(
-            node=by_node(node),
-            edge=by_edge(edge),
-            edge_index=by_edge(ends),
-            row=by_edge([each[0] for each in ends]),
-            col=by_edge([each[1] for each in ends]),
-            seeds=by_node(seeds),
-            batch=by_node(owners) if owners and owners[0] is not None else None,
-            num_sampled_nodes=by_node(node_counts),
-            num_sampled_edges=by_edge(edge_counts),
-            columns=by_edge([dict(each) for each in columns]),
-            node_columns=by_node([dict(each) for each in node_columns]),
-            node_features=by_node([self._node_features.restore(*each) for each in enumerate(node_rows)]),
-            edge_features=by_edge([self._edge_features.restore(*each) for each in enumerate(edge_rows)]),
+            node=node,
+            edge=edge,
+            edge_index=ends,
+            row=row,
+            col=col,
+            seeds=seeds,
+            batch=owners if is_disjoint else None,
+            num_sampled_nodes=node_counts,
+            num_sampled_edges=edge_counts,
+            columns=columns,
+            node_columns=node_columns,
+            node_features=node_features,
+            edge_features=edge_features,
             log=log,
             _outward=self._settings["outward"],
             _by_seed=self._settings["sort_by_seed"],

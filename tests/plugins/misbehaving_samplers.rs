@@ -21,6 +21,7 @@ fn plugin() -> Plugin {
         in_hop("counts-too-low", |_| answer::pick(&[1], &[0, 0])),
         in_hop("counts-overflow", |_| answer::pick(&[u32::MAX, 2], &[0])),
         in_hop("too-many-entries", |hop| answer::pick(&vec![0; hop.frontier.size() as usize + 1], &[])),
+        in_hop("no-position-as-pick", |_| answer::pick(&[1], &[u32::MAX])),
         in_hop("entry-out-of-range", |hop| drop(hop.frontier.neighbors_at(&[hop.frontier.size()], &[0]))),
         in_hop("wrong-column-size", |_| answer::column("extra", &[1.0])),
         in_hop("wrong-kind", |_| answer::table(1, &[0], &[0])),
@@ -54,6 +55,12 @@ fn plugin() -> Plugin {
             forever(|| answer::column("extra", &values))
         }),
         in_table("endless-looks", |seeds| forever(|| topology::look(0, Direction::Outgoing, seeds, &[]))),
+        in_table("endless-steps", |seeds| {
+            let draws = vec![0; seeds.len()];
+            forever(|| topology::step(0, Direction::Outgoing, seeds, &[], &draws))
+        }),
+        in_table("too-few-draws", |seeds| drop(topology::step(0, Direction::Outgoing, seeds, &[], &[0]))),
+        in_table("step-from-nowhere", |_| drop(topology::step(0, Direction::Outgoing, &[node_count(0)], &[], &[0]))),
         in_table("endless-questions", |seeds| forever(|| topology::has_edges(0, seeds, seeds, &[]))),
         in_table("idle-argument", |_| {
             let unread = vec![0; 1 << 18];

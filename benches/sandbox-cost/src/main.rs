@@ -4,8 +4,11 @@
 
 #![forbid(unsafe_code)]
 
-#[path = "../../../std-plugins/samplers/src/distinct.rs"]
+#[path = "../../../std-plugins/samplers/src/distinct/mod.rs"]
 mod distinct;
+#[allow(dead_code, reason = "walks use the rest")]
+#[path = "../../../std-plugins/samplers/src/vector.rs"]
+mod vector;
 
 use std::path::PathBuf;
 use std::time::Instant;

@@ -171,6 +171,11 @@ tc_ints tc_node_integers(const char *column, uint32_t node_type, tc_u32s nodes) 
 
 bool tc_holds_integers(const char *column) { return wit_topology_holds_integers(TEXT(column)); }
 
+tc_u32s tc_step(uint32_t edge_type, tc_direction direction, tc_u32s nodes, tc_u32s seeds, tc_u64s draws) {
+    RETURN_LIST(tc_u32s, wit_list_u32_t,
+                wit_topology_step(edge_type, direction, U32S(nodes), U32S(seeds), WIT_LIST(wit_list_u64_t, draws), &got));
+}
+
 tc_bools tc_has_edges(uint32_t edge_type, tc_u32s sources, tc_u32s targets, tc_u32s seeds) {
     RETURN_LIST(tc_bools, wit_list_bool_t,
                 wit_topology_has_edges(edge_type, U32S(sources), U32S(targets), U32S(seeds), &got));

@@ -203,6 +203,20 @@ class EdgeType:
         frontier.degrees = degrees
         return frontier
 
+    def step(
+        self, nodes: Iterable[int], fractions: Iterable[float], *, outgoing: bool = False, seeds: Iterable[int] = ()
+    ) -> list[int]:
+        """The neighbour of each node on which its fraction, at least 0 and below 1, falls.
+
+        That is in its list, or in its summed weights if the caller gave any, so `random.random()` gives a step of a
+        random walk. A dead end gives `NONE`.
+        """
+        checked = list(map(float, plain(fractions)))
+        if not all(0 <= fraction < 1 for fraction in checked):
+            raise ValueError("a fraction is not from 0 to below 1")
+        draws = [int(fraction * 2**64) for fraction in checked]
+        return topology.step(self.index, _direction(outgoing), integers(nodes), integers(seeds), draws)
+
     def lists(self, nodes: ArrayLike, *, outgoing: bool = False, seeds: ArrayLike = None) -> NeighborLists:
         """The neighbour lists of any nodes, as arrays. The node -1 has an empty one."""
         return lists_of(self.index, _direction(outgoing), nodes, seeds)

@@ -10,7 +10,7 @@ use tensorcell::sampling::{
 use tensorcell::{Cancel, escape};
 
 use crate::arrays::{TensorArg, WritableArray};
-use crate::calls::{GilPolicy, run_in_background};
+use crate::calls::{GilPolicy, run_in_background, run_on_this_thread};
 use crate::errors::{raise, raise_with_log};
 use crate::graph::{Graph, columns, direction};
 use crate::plugin::{Limits, Plugin};
@@ -18,6 +18,9 @@ use crate::prefetch::{Epoch, Job, Queue};
 
 pyo3::import_exception!(tensorcell._errors, ArgumentError);
 pyo3::import_exception!(tensorcell._errors, OptionError);
+
+/// An epoch with up to this many ids is planned in under a millisecond, so Ctrl-C needs no other thread.
+const SHORT_EPOCH: usize = 1 << 16;
 
 #[pyclass(frozen, module = "tensorcell._native")]
 pub struct Sampler {
@@ -247,10 +250,12 @@ impl Sampler {
     ) -> PyResult<Epoch> {
         let sampler = self.sampler.clone();
         let options = EpochOptions { batch_size, shuffle, drop_last };
-        run_in_background(py, move |cancel| {
+        let is_short = whole.size() <= SHORT_EPOCH;
+        let plan = move |cancel: &Cancel| {
             let epoch = sampling::Epoch::new(&sampler, whole.resolve(&sampler, cancel)?, options);
             Ok(Epoch(epoch.map_err(|error| raise_named(error, &[]))?.into()))
-        })
+        };
+        if is_short { run_on_this_thread(py, plan) } else { run_in_background(py, plan) }
     }
 
     fn queue(&self) -> PyResult<Queue> {

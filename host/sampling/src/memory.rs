@@ -14,6 +14,10 @@ use crate::{Error, Result};
 
 /// How many elements ahead to prefetch: enough to hide the latency of memory.
 pub(crate) const PREFETCH_DISTANCE: usize = 48;
+/// The same for a loop that takes about a nanosecond for each element.
+const FAR_PREFETCH_DISTANCE: usize = 160;
+/// An array up to this size stays in the L2 cache, so prefetching it only costs time.
+const CACHED_BYTES: usize = 256 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// Starts fetching an element. An index out of range does nothing.
@@ -33,12 +37,23 @@ pub(crate) fn prefetch<T>(data: &[T], index: usize) {
     let _ = address;
 }
 
+/// Prefetches the first of the elements that a tight loop will read. Returns how far ahead that loop should prefetch,
+/// which is past its end if it need not.
+#[inline(always)]
+pub(crate) fn start_prefetching<T>(data: &[T], indices: impl ExactSizeIterator<Item = usize>) -> usize {
+    if size_of_val(data) <= CACHED_BYTES {
+        return indices.len();
+    }
+    indices.take(FAR_PREFETCH_DISTANCE).for_each(|index| prefetch(data, index));
+    FAR_PREFETCH_DISTANCE
+}
+
 /// The elements of `data` at `indices`. One that is out of range gives `None`.
 #[inline(always)]
 pub(crate) fn gather<'a, T: Copy>(data: &'a [T], indices: &'a [usize]) -> impl ExactSizeIterator<Item = Option<T>> {
-    indices.iter().take(PREFETCH_DISTANCE).for_each(|&index| prefetch(data, index));
+    let distance = start_prefetching(data, indices.iter().copied());
     indices.iter().enumerate().map(move |(at, &index)| {
-        if let Some(&later) = indices.get(at + PREFETCH_DISTANCE) {
+        if let Some(&later) = indices.get(at + distance) {
             prefetch(data, later);
         }
         data.get(index).copied()
@@ -71,6 +86,24 @@ pub(crate) fn search<T: Copy>(data: &[T], starts: &mut [usize], lens: &[u32], be
                 open[count] = (at, len);
                 count += usize::from(len > 0);
             }
+        }
+    }
+}
+
+/// Like [`memory::reserve`], for an array of a batch. A large one gets huge pages, since faulting small ones in takes
+/// longer than sampling does.
+#[inline]
+pub(crate) fn reserve_output<T>(vec: &mut Vec<T>, additional: usize) {
+    let capacity = vec.capacity();
+    memory::reserve(vec, additional);
+    if vec.capacity() != capacity && vec.capacity() * size_of::<T>() >= HUGE_PAGE {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the advice changes no contents. Without it the array is only slower.
+        unsafe {
+            let start = vec.as_mut_ptr().cast::<u8>();
+            let offset = start.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let bytes = offset + vec.capacity() * size_of::<T>();
+            libc::madvise(start.wrapping_sub(offset).cast(), bytes, libc::MADV_HUGEPAGE);
         }
     }
 }

@@ -20,6 +20,7 @@ mod saint;
 mod schema;
 mod seal;
 mod subgraph;
+mod vector;
 mod walk;
 
 use tensorcell_sdk::Plugin;

@@ -2,11 +2,11 @@
 
 use std::iter::repeat_n;
 
-use tensorcell_sdk::sampling::{Column, NONE, PAGE, Rng, Table, seeds, weight_column};
+use tensorcell_sdk::sampling::{Column, Direction, NONE, PAGE, Rng, Table, seeds};
 use tensorcell_sdk::{Result, Sampler};
 
 use crate::options::{MAX_COUNT, count, probability};
-use crate::walk::{Step, check_metapath, chosen_edge_types};
+use crate::walk::{check_metapath, chosen_edge_types, random_step};
 
 pub fn sampler() -> Sampler {
     Sampler::table("pinsage", sample)
@@ -27,7 +27,6 @@ fn sample(rng: &mut Rng) -> Result {
         return Err(format!("`num_random_walks` times `num_traversals` must be at most {MAX_COUNT}").into());
     }
     let types = chosen_edge_types()?;
-    let weighted = weight_column().is_some();
     check_metapath(&types, types.len())?;
     let table = Table::new(width as u32, &[types[0].source]);
     let mut counts = Column::new("count");
@@ -42,7 +41,7 @@ fn sample(rng: &mut Rng) -> Result {
         visits.resize(current.len() * traversals, NONE);
         for traversal in 0..traversals {
             for edge_type in &types {
-                current = Step::out_of(edge_type, &current, &owners, weighted).take(rng);
+                current = random_step(edge_type, Direction::Outgoing, &current, &owners, rng);
             }
             for (walker, node) in current.iter_mut().enumerate() {
                 visits[walker * traversals + traversal] = *node;

@@ -181,9 +181,12 @@ export const dice = sampler({ kind: "table" }, (seeds) => {
 export const step = sampler({ kind: "table" }, (seeds) => {
   const frontier = sdk.edgeTypes()[0].look(seeds, { outgoing: true });
   const first = frontier.degrees.map((degree) => (degree ? 0 : sdk.NONE));
+  const reached = frontier.neighborsAt(seeds.keys(), first);
+  const stepped = sdk.edgeTypes()[0].step(seeds, Array(seeds.length).fill(1e-9), { outgoing: true });
+  if (stepped.join() !== reached.join()) throw new Error("step and neighborsAt differ");
   sdk.addRows(
     1,
-    Array.from(frontier.neighborsAt(seeds.keys(), first), (node) => [node]),
+    Array.from(reached, (node) => [node]),
   );
 });
 

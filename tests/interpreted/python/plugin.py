@@ -163,7 +163,9 @@ def dice(seeds):
 def step(seeds):
     frontier = sdk.edge_types()[0].look(seeds, outgoing=True)
     first = [0 if degree else sdk.NONE for degree in frontier.degrees]
-    sdk.add_rows(1, zip(frontier.neighbors_at(range(len(seeds)), first)))
+    reached = frontier.neighbors_at(range(len(seeds)), first)
+    assert sdk.edge_types()[0].step(seeds, [1e-9] * len(seeds), outgoing=True) == reached
+    sdk.add_rows(1, zip(reached))
 
 
 @sampler(kind="subgraph")

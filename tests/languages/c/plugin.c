@@ -253,6 +253,14 @@ static tc_result step(tc_rng *rng) {
         positions[i] = degrees.items[i] ? (tc_bits(rng) + rand() + entropy) % degrees.items[i] : TC_NONE;
     }
     tc_u32s next = tc_neighbors_at(frontier, (tc_u32s){entries, seeds.count}, (tc_u32s){positions, seeds.count});
+    uint64_t *draws = TC_NEW(uint64_t, seeds.count);
+    for (uint32_t i = 0; i < seeds.count; i++) {
+        draws[i] = degrees.items[i] ? (UINT64_MAX / degrees.items[i] + 1) * positions[i] : 0;
+    }
+    tc_u32s stepped = tc_step(0, TC_INCOMING, seeds, TC_NO_SEEDS, (tc_u64s){draws, seeds.count});
+    for (uint32_t i = 0; i < seeds.count; i++) {
+        if (stepped.items[i] != next.items[i]) tc_panic("tc_step and tc_neighbors_at differ");
+    }
     tc_add_rows(1, TC_U32S(0), next);
     return TC_OK;
 }

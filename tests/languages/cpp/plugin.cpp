@@ -220,7 +220,14 @@ static void step(tc::Rng &rng) {
     for (uint32_t degree : degrees) {
         positions.push_back(degree ? (std::uniform_int_distribution<uint32_t>()(rng) ^ other()) % degree : TC_NONE);
     }
-    tc::add_rows(1, {0}, frontier.neighbors_at(entries, positions));
+    std::vector<uint64_t> draws;
+    for (uint32_t entry : entries) {
+        draws.push_back(degrees[entry] ? (UINT64_MAX / degrees[entry] + 1) * positions[entry] : 0);
+    }
+    tc::U32s next = frontier.neighbors_at(entries, positions);
+    tc::U32s stepped = tc::step(0, TC_INCOMING, tc::seeds(), {}, draws);
+    if (!std::equal(next.begin(), next.end(), stepped.begin())) tc_panic("step and neighbors_at differ");
+    tc::add_rows(1, {0}, next);
 }
 
 static tc::Result twice_rule(tc::Rule node) {

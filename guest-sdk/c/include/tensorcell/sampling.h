@@ -47,6 +47,9 @@ tc_doubles tc_node_values(const char *column, uint32_t node_type, tc_u32s nodes)
 tc_ints tc_node_integers(const char *column, uint32_t node_type, tc_u32s nodes);
 /// Whether a granted column holds integers, in every type of nodes or edges that has it.
 bool tc_holds_integers(const char *column);
+/// A random neighbour of each node, uniformly or by the caller's weights, given 64 random bits for each. A dead end
+/// gives `TC_NONE`.
+tc_u32s tc_step(uint32_t edge_type, tc_direction direction, tc_u32s nodes, tc_u32s seeds, tc_u64s draws);
 /// Whether an edge runs from each source to the target beside it.
 tc_bools tc_has_edges(uint32_t edge_type, tc_u32s sources, tc_u32s targets, tc_u32s seeds);
 /// Stores the sources and the targets of the edges with these numbers. An excluded edge has `TC_NONE` at both ends.

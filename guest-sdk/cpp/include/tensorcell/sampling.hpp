@@ -146,6 +146,15 @@ inline std::pair<Frontier, U32s> look(uint32_t edge_type, tc_direction direction
     return {frontier, detail::view<uint32_t>(degrees)};
 }
 
+/// A random neighbour of each node, uniformly or by the caller's weights, given 64 random bits for each. A dead end
+/// gives `TC_NONE`.
+inline U32s step(uint32_t edge_type, tc_direction direction, List<uint32_t> nodes, List<uint32_t> seeds,
+                 List<uint64_t> draws) {
+    using detail::c_list;
+    return detail::view<uint32_t>(
+        tc_step(edge_type, direction, c_list<tc_u32s>(nodes), c_list<tc_u32s>(seeds), c_list<tc_u64s>(draws)));
+}
+
 /// Whether an edge runs from each source to the target beside it.
 inline std::span<const bool> has_edges(uint32_t edge_type, List<uint32_t> sources, List<uint32_t> targets,
                                        List<uint32_t> seeds = {}) {

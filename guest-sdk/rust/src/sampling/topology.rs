@@ -28,6 +28,12 @@ impl EdgeType {
         (Frontier::new(topology::Frontier::Own, nodes.len() as u32), degrees)
     }
 
+    /// A random neighbour of each node, uniformly or by the caller's weights, given 64 random bits for each from
+    /// [`Rng::fill`](super::Rng::fill). A dead end gives [`NONE`](super::NONE).
+    pub fn step(&self, direction: Direction, nodes: &[u32], seeds: &[u32], draws: &[u64]) -> Vec<u32> {
+        topology::step(self.index, direction, nodes, seeds, draws)
+    }
+
     /// Whether an edge runs from each source to the target beside it.
     pub fn has_edges(&self, sources: &[u32], targets: &[u32], seeds: &[u32]) -> Vec<bool> {
         topology::has_edges(self.index, sources, targets, seeds)

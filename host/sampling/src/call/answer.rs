@@ -7,7 +7,9 @@ use tensorcell_plugin::SamplerKind;
 use tensorcell_sandbox::{ErrorKind, Meter};
 
 use super::buffers::Features;
+use super::frontier::repeat_each;
 use super::{CallError, Context, Floats, require};
+use crate::memory::reserve_output;
 use crate::pool::Pooled;
 use crate::{Batch, BatchEdges, BatchNodes, Columns, Direction, NONE, Result, Sample, Table};
 
@@ -88,7 +90,8 @@ impl Context {
         };
         let table = self.table.get_or_insert_with(fresh);
         require!((table.width, &table.node_types) == (width, &node_types), "the width or the node types have changed");
-        memory::extend(&mut table.nodes, nodes.iter().map(|&node| if node == NONE { -1 } else { i64::from(node) }));
+        // `NONE` becomes -1.
+        memory::extend(&mut table.nodes, nodes.iter().map(|&node| i64::from(node.wrapping_add(1)) - 1));
         Ok(())
     }
 
@@ -205,6 +208,7 @@ impl Context {
         let columns = take(&mut self.node_columns[node_type]);
         let local_ids = &self.workspace.local_ids[node_type];
         let [mut ids, mut owners] = self.buffers.nodes[node_type].each_ref().map(|pool| pool.empty());
+        reserve_output(&mut ids, local_ids.nodes.len());
         memory::extend(&mut ids, local_ids.nodes.iter().map(|&node| i64::from(node)));
         memory::extend(&mut owners, local_ids.owners.iter().map(|&owner| i64::from(owner)));
         let seed_shape = match self.seeds.by_type.iter().find(|of| of.node_type == node_type).and_then(|of| of.width) {
@@ -227,10 +231,8 @@ impl Context {
         let super::EdgesBuilder { slots, mut ends, hop_starts, columns, .. } = builder;
         let settings = &self.setup.settings;
         let len = slots.len();
-        memory::reserve(&mut ends, len);
-        for &(local, count) in &self.workspace.runs[edge_type] {
-            ends.extend(std::iter::repeat_n(i64::from(local), count as usize));
-        }
+        let runs = self.workspace.runs[edge_type].iter();
+        repeat_each(&mut ends, len, runs.map(|&(local, count)| (i64::from(local), count)));
         if settings.direction == Direction::Out {
             let (neighbors, entries) = ends.split_at_mut(len);
             neighbors.swap_with_slice(entries);

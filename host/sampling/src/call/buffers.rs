@@ -37,9 +37,12 @@ pub(super) struct Workspace {
     /// The local id of each of its entries.
     pub hop_locals: Vec<u32>,
     pub own: Frontier,
+    /// The lists of one `step`.
+    pub stepping: Frontier,
     /// By edge type: each entry's local id, with how many edges it picked.
     pub runs: Vec<Vec<(u32, u32)>>,
     /// Scratch space for converting a page of positions to local ids.
+    pub entries: Vec<u32>,
     pub indices: Vec<usize>,
     pub neighbors: Vec<u32>,
     pub owners: Vec<u32>,

@@ -14,7 +14,7 @@ use super::{CallError, require};
 use crate::NONE;
 use crate::exclusion::{ExcludedIndices, OwnEdge};
 use crate::memory::prefetch;
-use crate::store::{Adjacency, with_ints};
+use crate::store::{Adjacency, Int, with_ints};
 
 #[derive(Default)]
 pub(super) struct Frontier {
@@ -153,51 +153,48 @@ impl Frontier {
 
     /// The index of each position in the list of the matching entry. `NONE` maps to `usize::MAX`.
     pub fn scattered(&self, entries: &[u32], positions: &[u32]) -> Result<Vec<usize>, ErrorKind> {
+        let mut indices = Vec::new();
+        self.indices(entries, positions, true, &mut indices)?;
+        Ok(indices)
+    }
+
+    /// Sets `indices` to the index of each position in the list of the matching entry. `NONE` maps to `usize::MAX` if
+    /// it is allowed.
+    pub fn indices(
+        &self,
+        entries: &[u32],
+        positions: &[u32],
+        allows_none: bool,
+        indices: &mut Vec<usize>,
+    ) -> Result<(), ErrorKind> {
         let starts = &self.starts[..self.len()];
         let degrees = &self.degrees[..];
-        let mut plain = !self.has_excluded();
-        let mut indices = Vec::from_iter(entries.iter().zip(positions).map(|(&entry, &position)| {
+        let is_none = |position| allows_none && position == NONE;
+        let mut is_plain = !self.has_excluded();
+        indices.clear();
+        memory::reserve(indices, entries.len());
+        indices.extend(entries.iter().zip(positions).map(|(&entry, &position)| {
             match starts.get(entry as usize).filter(|_| position < degrees[entry as usize]) {
                 Some(start) => start + position as usize,
                 None => {
-                    plain &= position == NONE;
+                    is_plain &= is_none(position);
                     usize::MAX
                 }
             }
         }));
-        for at in (0..indices.len()).take_while(|_| !plain).filter(|&at| positions[at] != NONE) {
+        for at in (0..indices.len()).take_while(|_| !is_plain).filter(|&at| !is_none(positions[at])) {
             indices[at] = self.index(entries[at] as usize, positions[at])?;
         }
-        Ok(indices)
+        Ok(())
     }
 
-    /// Appends the indices of `counts[i]` positions for each entry from `first` on. The caller has checked
-    /// that those entries exist and that the counts add up.
-    pub fn indices(
-        &self,
-        first: usize,
-        counts: &[u32],
-        positions: &[u32],
-        indices: &mut Vec<usize>,
-    ) -> Result<(), ErrorKind> {
-        let mut rest = positions;
-        for (entry, &count) in (first..).zip(counts) {
-            let own = rest.split_off(..count as usize).expect("the counts add up");
-            let start = self.starts[entry];
-            let degree = self.degrees[entry];
-            let before = indices.len();
-            let mut plain = self.excluded_indices(entry).is_empty();
-            indices.extend(own.iter().map(|&position| {
-                plain &= position < degree;
-                start + position as usize
-            }));
-            if !plain {
-                for (index, &position) in indices[before..].iter_mut().zip(own) {
-                    *index = self.index(entry, position)?;
-                }
-            }
-        }
-        Ok(())
+    /// The neighbour at each index, or `NONE` for `usize::MAX`.
+    pub fn neighbors_at(&self, indices: &[usize]) -> Result<Vec<u32>, CallError> {
+        let node = |node: Option<usize>| node.map_or(NONE, |node| node as u32);
+        let lists = self.lists()?;
+        Ok(with_ints!(lists.neighbors, |all| memory::collect(
+            lists.pager.gather(all, indices)?.map(|found| node(found.map(Int::get)))
+        )))
     }
 
     /// Visits up to `limit` edges from a position on, through the following entries, as runs of indices.
@@ -256,7 +253,7 @@ impl Frontier {
                 (0..(degree as usize / per_line + 2).min(LINES))
                     .for_each(|line| prefetch(neighbors, start + line * per_line));
             }
-            memory::extend(out, neighbors[run.clone()].iter().map(|&neighbor| crate::store::Int::get(neighbor) as u32));
+            memory::extend(out, neighbors[run.clone()].iter().map(|&neighbor| Int::get(neighbor) as u32));
             visit(entry, run);
         })))
     }
@@ -277,4 +274,23 @@ pub(super) fn prefix_reaching(counts: &[u32], goal: usize) -> (usize, usize) {
         (taken, sum) = (taken + 1, sum + counts[taken] as usize);
     }
     (taken, sum)
+}
+
+/// Appends `count` copies of each item. `total` is the sum of the counts.
+#[inline]
+pub(super) fn repeat_each<T: Copy>(out: &mut Vec<T>, total: usize, runs: impl Iterator<Item = (T, u32)>) {
+    /// Most runs are short, and a loop that ends with each would be mispredicted. So whole blocks are written.
+    const BLOCK: usize = 8;
+    memory::reserve(out, total + BLOCK);
+    // A local keeps its length in a register.
+    let mut items = std::mem::take(out);
+    for (item, count) in runs {
+        let end = items.len() + count as usize;
+        items.extend([item; BLOCK]);
+        while items.len() < end {
+            items.extend([item; BLOCK]);
+        }
+        items.truncate(end);
+    }
+    *out = items;
 }

@@ -8,11 +8,12 @@ use tensorcell_plugin::{Expansion, SamplerKind};
 use tensorcell_sandbox::{Meter, Workload};
 
 use super::buffers::{Ids, Workspace};
-use super::frontier::prefix_reaching;
+use super::frontier::{prefix_reaching, repeat_each};
 use super::reads::{FUEL_PER_CACHE_MISS, charge_temporary};
 use super::{CallError, Context, Floats, Hop, require};
+use crate::memory::reserve_output;
 use crate::pool::Pooled;
-use crate::store::{Adjacency, Int, Ints, with_ints};
+use crate::store::{Adjacency, Ints};
 use crate::{Direction, Error, NONE};
 
 /// Edges to process together, few enough to stay in the L1 and L2 caches.
@@ -83,7 +84,10 @@ impl EdgesBuilder {
         lists: &Adjacency,
         slots: Option<&Ints>,
     ) -> Result<(), Error> {
-        memory::reserve(&mut self.ends, locals.len());
+        // Each edge's other end follows at the end.
+        let room = self.ends.len() + 2 * locals.len();
+        reserve_output(&mut self.ends, room);
+        reserve_output(&mut self.slots, indices.len());
         self.ends.extend(locals.iter().map(|&local| i64::from(local)));
         lists.append_slots(slots, indices, &mut self.slots)
     }
@@ -229,7 +233,7 @@ impl Context {
 
     /// Takes `counts[i]` of `positions` for each of the next entries.
     pub fn pick(&mut self, meter: &mut Meter, mut counts: &[u32], mut positions: &[u32]) -> Result<(), CallError> {
-        let Workspace { local_ids, hop, hop_locals, runs, indices, neighbors, owners, .. } = &mut *self.workspace;
+        let Workspace { local_ids, hop, hop_locals, runs, entries, indices, owners, .. } = &mut *self.workspace;
         let lists = hop.lists()?;
         let left = hop.len() - self.progress.answered;
         meter.charge_each(counts.len() + 8 * positions.len(), 2)?;
@@ -242,21 +246,23 @@ impl Context {
         let slots = if keep { meter.untimed(|| lists.slots(&edge_type.edges, &self.cancel))? } else { None };
         while !counts.is_empty() {
             let first = self.progress.answered;
-            let (entries, len) = prefix_reaching(counts, PAGE);
-            let page = counts.split_off(..entries).expect("they were just counted");
-            self.progress.answered += entries;
+            // The usual answer is about a page, and is not split.
+            let (taken, len) = if positions.len() < 2 * PAGE {
+                (counts.len(), positions.len())
+            } else {
+                prefix_reaching(counts, PAGE)
+            };
+            let page = counts.split_off(..taken).expect("they were just counted");
+            self.progress.answered += taken;
 
-            indices.clear();
-            memory::reserve(indices, len);
-            hop.indices(first, page, positions.split_off(..len).expect("the counts add up"), indices)?;
-            neighbors.clear();
-            memory::reserve(neighbors, len);
-            with_ints!(lists.neighbors, |all| neighbors
-                .extend(lists.pager.gather(all, indices)?.map(|node| node.map_or(NONE, |node| node.get() as u32))));
+            entries.clear();
+            repeat_each(entries, len, (first as u32..).zip(page.iter().copied()));
+            hop.indices(entries, positions.split_off(..len).expect("the counts add up"), false, indices)?;
+            let neighbors = &mut hop.neighbors_at(indices)?;
             check_neighbors(neighbors, self.setup.graph.node_types()[neighbor_type].count)?;
             owners.clear();
-            for (&owner, &count) in hop.owners.iter().skip(first).zip(page) {
-                memory::extend(owners, std::iter::repeat_n(owner, count as usize));
+            if self.disjoint {
+                memory::extend(owners, entries.iter().map(|&entry| hop.owners[entry as usize]));
             }
             local_ids[neighbor_type].assign(neighbors, owners);
             if keep {

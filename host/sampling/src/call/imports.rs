@@ -172,7 +172,18 @@ impl topology::Host for Metered<'_, Context> {
     }
 
     fn locate(&mut self, frontier: FrontierKind, entries: Vec<u32>, fractions: Vec<f64>) -> HostResult<Vec<u32>> {
-        run(self, |context, meter| context.locate(meter, frontier, &entries, &fractions))
+        run(self, |context, meter| context.locate(meter, context.frontier(frontier), &entries, &fractions))
+    }
+
+    fn step(
+        &mut self,
+        edge_type: u32,
+        direction: topology::Direction,
+        nodes: Vec<u32>,
+        seeds: Vec<u32>,
+        draws: Vec<u64>,
+    ) -> HostResult<Vec<u32>> {
+        run(self, |context, meter| context.step(meter, (edge_type, direction.into()), &nodes, &seeds, &draws))
     }
 
     fn has_edges(

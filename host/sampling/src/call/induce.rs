@@ -8,11 +8,11 @@ use tensorcell_plugin::SamplerKind;
 use tensorcell_sandbox::{Meter, Workload};
 
 use super::buffers::Workspace;
+use super::frontier::repeat_each;
 use super::hops::{BYTES_PER_EDGE, check_neighbors, check_picks};
 use super::local_ids::LocalIds;
 use super::reads::{FUEL_PER_CACHE_MISS, charge_temporary};
 use super::{CallError, Context, require};
-use crate::store::{Int, with_ints};
 use crate::{Direction, NONE};
 
 /// Neighbours to read at a time, few enough to stay in the L1 cache.
@@ -96,24 +96,19 @@ impl Context {
         self.workspace.hop_locals.clear();
         memory::extend(&mut self.workspace.hop_locals, first as u32..(first + counts.len()) as u32);
         self.open_batch_nodes(index, Direction::In, meter)?;
-        let Workspace { local_ids, hop, runs, indices, neighbors, owners, .. } = &mut *self.workspace;
+        let Workspace { local_ids, hop, runs, indices, owners, .. } = &mut *self.workspace;
         let lists = hop.lists()?;
         let slots = meter.untimed(|| lists.slots(&edge_type.edges, &self.cancel))?;
-        indices.clear();
-        memory::reserve(indices, positions.len());
-        hop.indices(0, counts, positions, indices)?;
-        neighbors.clear();
-        with_ints!(lists.neighbors, |all| memory::extend(
-            neighbors,
-            lists.pager.gather(all, indices)?.map(|node| node.map_or(NONE, |node| node.get() as u32))
-        ));
+        let mut entries = Vec::new();
+        repeat_each(&mut entries, positions.len(), (0..).zip(counts.iter().copied()));
+        hop.indices(&entries, positions, false, indices)?;
+        let neighbors = &mut hop.neighbors_at(indices)?;
         check_neighbors(neighbors, setup.graph.node_types()[edge_type.source].count)?;
         owners.clear();
-        let mut entries = memory::with_capacity(positions.len());
-        for (entry, &count) in counts.iter().enumerate() {
-            entries.resize(entries.len() + count as usize, (first + entry) as u32);
-            hop.owners.get(entry).iter().for_each(|&&owner| memory::extend(owners, repeat_n(owner, count as usize)));
+        if self.disjoint {
+            memory::extend(owners, entries.iter().map(|&entry| hop.owners[entry as usize]));
         }
+        entries.iter_mut().for_each(|entry| *entry += first as u32);
         local_ids[edge_type.source].find(neighbors, owners);
         let kept = keep_found(meter, neighbors, indices, &mut entries, &mut runs[index])?;
         self.edges[index].extend(&indices[..kept], &neighbors[..kept], hop.lists()?, slots)?;

@@ -5,7 +5,7 @@ use std::hint::select_unpredictable;
 use foldhash::HashMap;
 use tensorcell_ir::memory;
 
-use crate::memory::{PREFETCH_DISTANCE, Zeroed, prefetch};
+use crate::memory::{Zeroed, prefetch, start_prefetching};
 use crate::{NONE, Result};
 
 enum Table {
@@ -113,10 +113,10 @@ impl LocalIds {
                 let mut count = self.nodes.len();
                 self.nodes.resize(count + nodes.len(), 0);
                 let known = &mut self.nodes[..];
-                nodes.iter().take(PREFETCH_DISTANCE).for_each(|&node| prefetch(marks, node as usize));
+                let distance = start_prefetching(marks, nodes.iter().map(|&node| node as usize));
                 // Whether a node is new is unpredictable, so this loop does not branch on it.
                 for at in 0..nodes.len() {
-                    if let Some(&later) = nodes.get(at + PREFETCH_DISTANCE) {
+                    if let Some(&later) = nodes.get(at + distance) {
                         prefetch(marks, later as usize);
                     }
                     let node = nodes[at];
@@ -141,8 +141,9 @@ impl LocalIds {
             }
             Table::Dense { marks, base } => {
                 let marks: &[u32] = marks;
+                let distance = start_prefetching(marks, nodes.iter().map(|&node| node as usize));
                 for at in 0..nodes.len() {
-                    prefetch(marks, nodes.get(at + PREFETCH_DISTANCE).map_or(0, |&later| later as usize));
+                    prefetch(marks, nodes.get(at + distance).map_or(0, |&later| later as usize));
                     nodes[at] = marks[nodes[at] as usize].checked_sub(*base).unwrap_or(NONE);
                 }
             }

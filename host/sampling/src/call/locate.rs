@@ -4,7 +4,7 @@ use tensorcell_sandbox::{ErrorKind, Meter};
 
 use super::frontier::Frontier;
 use super::reads::{FUEL_PER_CACHE_MISS, charge_temporary, same_length};
-use super::{CallError, Context, FrontierKind, require};
+use super::{CallError, Context, require};
 use crate::store::{Pager, accumulate};
 use crate::{Error, NONE};
 
@@ -36,14 +36,13 @@ impl Context {
     pub(super) fn locate(
         &self,
         meter: &mut Meter,
-        which: FrontierKind,
+        frontier: &Frontier,
         entries: &[u32],
         fractions: &[f64],
     ) -> Result<Vec<u32>, CallError> {
         same_length(("entries", entries.len()), ("fractions", fractions.len()))?;
         charge_temporary(meter, entries.len(), 40, 4 * FUEL_PER_CACHE_MISS)?;
         require!(fractions.iter().all(|fraction| (0.0..1.0).contains(fraction)), "a fraction is not from 0 to below 1");
-        let frontier = self.frontier(which);
         frontier.check_entry(entries.iter().max().map_or(0, |&entry| entry as usize))?;
         let name = self.setup.settings.weight.as_ref();
         let name = name.ok_or_else(|| ErrorKind::misuse("the caller gave no weight column"))?;

@@ -12,6 +12,7 @@ mod local_ids;
 mod locate;
 mod order;
 mod reads;
+mod step;
 
 use std::sync::Arc;
 

@@ -55,8 +55,10 @@ impl Context {
     pub(super) fn check_nodes(&self, node_type: usize, nodes: &[u32]) -> Result<(), ErrorKind> {
         let count = self.node_count(node_type as u32)?;
         // `NONE` wraps around to zero.
-        let largest = nodes.iter().map(|node| node.wrapping_add(1)).max().unwrap_or(0);
-        require!(largest <= count, "node {} is out of range; its type has {count}", largest - 1);
+        let is_valid = |node: &u32| node.wrapping_add(1) <= count;
+        let invalid = || nodes.iter().find(|node| !is_valid(node)).unwrap_or(&NONE);
+        let are_valid = nodes.iter().fold(true, |all, node| all & is_valid(node));
+        require!(are_valid, "node {} is out of range; its type has {count}", invalid());
         Ok(())
     }
 
@@ -76,7 +78,7 @@ impl Context {
         Ok(owners)
     }
 
-    fn fill(
+    pub(super) fn fill(
         &self,
         frontier: &mut Frontier,
         meter: &mut Meter,
@@ -193,13 +195,7 @@ impl Context {
         same_length(("entries", entries.len()), ("positions", positions.len()))?;
         charge_temporary(meter, entries.len(), 12, FUEL_PER_CACHE_MISS)?;
         let frontier = self.frontier(which);
-        let indices = frontier.scattered(entries, positions)?;
-        let lists = frontier.lists()?;
-        Ok(with_ints!(lists.neighbors, |all| lists
-            .pager
-            .gather(all, &indices)?
-            .map(|node| node.map_or(NONE, |node| node.get() as u32))
-            .collect()))
+        frontier.neighbors_at(&frontier.scattered(entries, positions)?)
     }
 
     pub(super) fn has_edges(

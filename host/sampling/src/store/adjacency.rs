@@ -12,7 +12,7 @@ use super::ints::filled;
 use super::lazy::Lazy;
 use super::{Direction, Edges, Int, Ints, MAX_NODES, Pager, TimeColumn, with_ints};
 use crate::error::{ensure, poll};
-use crate::memory::{PREFETCH_DISTANCE, SharedArray, Zeroed, prefetch};
+use crate::memory::{SharedArray, Zeroed, prefetch, start_prefetching};
 use crate::{Error, Result};
 
 /// A list of neighbours for each node. An *index* is a place in `neighbors`.
@@ -108,9 +108,9 @@ impl Adjacency {
         starts.resize(first + nodes.len(), 0);
         with_ints!(self.offsets, |offsets| {
             self.pager.load(offsets, nodes.iter().flat_map(|&node| [node as usize, node as usize + 1]))?;
-            nodes.iter().take(PREFETCH_DISTANCE).for_each(|&node| prefetch(offsets, node as usize));
+            let distance = start_prefetching(offsets, nodes.iter().map(|&node| node as usize));
             lens.extend(nodes.iter().zip(&mut starts[first..]).enumerate().map(|(at, (&node, start))| {
-                if let Some(&later) = nodes.get(at + PREFETCH_DISTANCE) {
+                if let Some(&later) = nodes.get(at + distance) {
                     prefetch(offsets, later as usize);
                     prefetch(offsets, later as usize + 1);
                 }

@@ -32,6 +32,29 @@ fn every_subset_is_as_likely() {
 }
 
 #[test]
+fn every_edge_is_as_likely_at_any_fanout() {
+    for fanout in [4, 9, 32, 33] {
+        let picked = positions(&[1.0; 40], &format!("neighbor fanout={fanout}"));
+        assert_shares(picked, &[fanout as f64 / 40.0; 40], CENTRES);
+    }
+}
+
+#[test]
+fn lists_of_mixed_lengths_each_get_their_own_distinct_edges() {
+    let degree = |node: usize| node * 17 % 45;
+    let edges = Vec::from_iter((0..203).flat_map(|node| (0..degree(node)).map(move |source| (source, node, 1.0))));
+    let graph = graph(203, &edges);
+    for fanout in 1..=34 {
+        let mut picked = sorted(draw(&graph, &format!("neighbor fanout={fanout}"), 0..203).edges());
+        let count = picked.len();
+        picked.dedup();
+        assert_eq!(picked.len(), count);
+        let targets = (0..203).flat_map(|node| std::iter::repeat_n(node, degree(node).min(fanout)));
+        assert_eq!(Vec::from_iter(picked.iter().map(|&edge| edges[edge].1)), Vec::from_iter(targets));
+    }
+}
+
+#[test]
 fn weighted_draws_are_successive() {
     // By rejection, by a race alone, and by a race that takes over from rejection.
     let cases: [(&[f64], usize); 4] = [

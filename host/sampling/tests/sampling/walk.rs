@@ -103,9 +103,12 @@ fn extreme_biases_cross_a_hub() {
 #[test]
 fn rows_stay_with_their_seeds() {
     let graph = graph(3000, &Vec::from_iter((1..3000).map(|node| (node - 1, node, 1.0))));
-    for (seed, row) in (0..).zip(draw(&graph, "walk length=40", 0..3000).rows()) {
-        assert_eq!(row, Vec::from_iter((seed..=seed + 40).map(|node| if node < 3000 { node } else { -1 })));
+    for (length, bias) in [(40, ""), (42, ""), (40, " p=0.5 q=2"), (9, " q=100"), (1, " p=2"), (0, " p=2")] {
+        for (seed, row) in (0..).zip(draw(&graph, &format!("walk length={length}{bias}"), 0..3000).rows()) {
+            assert_eq!(row, Vec::from_iter((seed..=seed + length).map(|node| if node < 3000 { node } else { -1 })));
+        }
     }
+    assert_eq!(draw(&graph, "walk length=4 q=2", [5]).rows(), [[5, 6, 7, 8, 9]]);
     assert_eq!(draw(&graph, "walk length=0", [5]).rows(), [[5]]);
     assert_eq!(draw(&graph, "walk length=4", []).table().nodes.shape(), [0, 5]);
 }

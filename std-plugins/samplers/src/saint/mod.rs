@@ -11,7 +11,7 @@ use tensorcell_sdk::{Result, Sampler, option};
 use crate::groups::is_disjoint;
 use crate::options::count;
 use crate::schema::single_edge_type;
-use crate::walk::Step;
+use crate::walk::random_step;
 
 pub fn sampler() -> Sampler {
     Sampler::subgraph("saint", sample)
@@ -82,7 +82,7 @@ fn draw(mode: Mode, edge_type: &EdgeType, mut count: usize, rng: &mut Rng, drawn
             while count > 0 {
                 let (forward, backward) = roots(count, rng).iter().partition::<Vec<u32>, _>(|_| rng.below(2) == 0);
                 for (direction, mut ends) in [(Outgoing, forward), (Incoming, backward)] {
-                    let others = Step::new(edge_type.look(direction, &ends, &[]), false).take(rng);
+                    let others = random_step(edge_type, direction, &ends, &[], rng);
                     let mut found = others.iter().map(|&other| other != NONE);
                     ends.retain(|_| !redraw || found.next() == Some(true));
                     count -= ends.len();
@@ -95,7 +95,7 @@ fn draw(mode: Mode, edge_type: &EdgeType, mut count: usize, rng: &mut Rng, drawn
             let mut current = roots(count, rng);
             for _ in 0..length {
                 drawn.extend(&current);
-                current = Step::out_of(edge_type, &current, &[], false).take(rng);
+                current = random_step(edge_type, Outgoing, &current, &[], rng);
             }
             drawn.extend(current);
         }

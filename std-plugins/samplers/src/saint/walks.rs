@@ -11,12 +11,12 @@
 use std::iter::repeat_n;
 
 use tensorcell_sdk::sampling::Direction::{Incoming, Outgoing};
-use tensorcell_sdk::sampling::{EdgeType, NONE, PAGE, Rng, node_count};
+use tensorcell_sdk::sampling::{EdgeType, Frontier, NONE, PAGE, Rng, node_count};
 
 use super::norms::{Batch, Chances};
 use crate::node_ids::NodeIds;
 use crate::subgraph::Subgraph;
-use crate::walk::Step;
+use crate::walk::random_step;
 
 /// By default, each node gets this many walks each way, or fewer if the batch would take more than `DEFAULT_STEPS`.
 const DEFAULT_WALKS: usize = 16;
@@ -76,32 +76,35 @@ impl Paths {
         let mut weights = vec![1.0; origins.len()];
         let mut paths = Self { backward: vec![origins.clone()], sums: vec![weights.clone()], forward: vec![origins] };
         for done in 0..length {
-            let step = Step::new(edge_type.look(Incoming, &paths.backward[done], &[]), false);
-            let mut next = if done == 0 { systematic(&step, walks, rng) } else { step.take(rng) };
+            let (lists, degrees) = edge_type.look(Incoming, &paths.backward[done], &[]);
+            let mut next = match done {
+                0 => systematic(lists, &degrees, walks, rng),
+                _ => random_step(edge_type, Incoming, &paths.backward[done], &[], rng),
+            };
             for (node, origin) in next.iter_mut().zip(&paths.backward[0]) {
                 *node = if node == origin { NONE } else { *node };
             }
             let (_, outs) = edge_type.look(Outgoing, &next, &[]);
-            for ((weight, &ins), outs) in weights.iter_mut().zip(&step.degrees).zip(outs) {
+            for ((weight, &ins), outs) in weights.iter_mut().zip(&degrees).zip(outs) {
                 *weight = if outs == 0 { 0.0 } else { *weight * f64::from(ins) / f64::from(outs) };
             }
             paths.backward.push(next);
             paths.sums.push(paths.sums[done].iter().zip(&weights).map(|(sum, weight)| sum + weight).collect());
-            paths.forward.push(Step::out_of(edge_type, &paths.forward[done], &[], false).take(rng));
+            paths.forward.push(random_step(edge_type, Outgoing, &paths.forward[done], &[], rng));
         }
         paths
     }
 }
 
 /// A step in which the `walks` walkers of each node are spread evenly over its list, which lowers the variance.
-fn systematic(step: &Step, walks: usize, rng: &mut Rng) -> Vec<u32> {
-    let mut positions = Vec::with_capacity(step.degrees.len());
-    for &degree in step.degrees.iter().step_by(walks) {
+fn systematic(lists: Frontier, degrees: &[u32], walks: usize, rng: &mut Rng) -> Vec<u32> {
+    let mut positions = Vec::with_capacity(degrees.len());
+    for &degree in degrees.iter().step_by(walks) {
         let offset = u64::from(rng.below(degree));
         let position = |walk: u64| ((walk * u64::from(degree) + offset) / walks as u64) as u32;
         positions.extend((0..walks as u64).map(|walk| if degree == 0 { NONE } else { position(walk) }));
     }
-    step.frontier.neighbors_at(&Vec::from_iter(0..positions.len() as u32), &positions)
+    lists.neighbors_at(&Vec::from_iter(0..positions.len() as u32), &positions)
 }
 
 /// What the walks of one node have found of another node.

@@ -1,17 +1,18 @@
 //! `walk`: random walks along out-edges. Many walkers take each step together, so that the host's reads overlap.
 
 mod node2vec;
-mod step;
+mod walkers;
 
-use tensorcell_sdk::sampling::{EdgeType, NONE, Rng, Table, edge_types, seeds, weight_column};
+use tensorcell_sdk::sampling::{Direction, EdgeType, NONE, Rng, Table, edge_types, seeds, weight_column};
 use tensorcell_sdk::{Result, Sampler};
 
 use crate::options::{count, positive, probability};
+use crate::vector::{load, store, transpose};
 use node2vec::Node2vec;
-pub use step::Step;
 
 /// The rows of the walkers that go together hold about this many nodes.
-const CELLS: usize = 24 << 10;
+const CELLS: usize = 96 << 10;
+const MAX_WALKS: usize = 1024;
 
 pub fn sampler() -> Sampler {
     Sampler::table("walk", sample)
@@ -41,6 +42,19 @@ pub fn check_metapath(types: &[EdgeType], turns: usize) -> Result {
     .into())
 }
 
+/// A random neighbour of each node, read for the seed beside it: no node from a dead end.
+pub fn random_step(
+    edge_type: &EdgeType,
+    direction: Direction,
+    nodes: &[u32],
+    seeds: &[u32],
+    rng: &mut Rng,
+) -> Vec<u32> {
+    let mut draws = vec![0; nodes.len()];
+    rng.fill(&mut draws);
+    edge_type.step(direction, nodes, seeds, &draws)
+}
+
 fn sample(rng: &mut Rng) -> Result {
     let length = count("length", 0)? as usize;
     let restart = probability("restart")?;
@@ -53,7 +67,7 @@ fn sample(rng: &mut Rng) -> Result {
     if biased && types.len() > 1 {
         return Err("options `p` and `q` need a single edge type; choose one".into());
     }
-    let node2vec = biased.then(|| Node2vec::new(p, q, weight.as_deref()));
+    let node2vec = biased.then(|| Node2vec::new(types[0], p, q, weight.as_deref()));
     let width = length + 1;
     // The host repeats the types along a row. A path that is walked only once need not end where it starts.
     let reached = if length > types.len() { types.len() - 1 } else { length };
@@ -61,38 +75,83 @@ fn sample(rng: &mut Rng) -> Result {
     node_types.extend(types[..reached].iter().map(|edge_type| edge_type.target));
     let table = Table::new(width as u32, &node_types);
 
-    let group = (CELLS / width).clamp(1, 1024);
+    let seeds = seeds();
+    // Groups of equal size, since a small last one would take as many calls to the host.
+    let groups = seeds.len().div_ceil((CELLS / width).clamp(1, MAX_WALKS));
+    let group = seeds.len().div_ceil(groups.max(1)).max(1);
     let mut rows = Vec::new();
-    for (first, starts) in (0..).step_by(group).zip(seeds().chunks(group)) {
-        let walkers = Vec::from_iter(first..first + starts.len() as u32);
-        let mut previous = vec![NONE; starts.len()];
-        let mut current = starts.to_vec();
-        rows.resize(starts.len() * width, NONE);
-        write_column(&mut rows, width, 0, starts);
-        for (column, edge_type) in (1..width).zip(types.iter().cycle()) {
-            let step = Step::out_of(edge_type, &current, &walkers, weight.is_some());
-            let mut next = match &node2vec {
-                Some(node2vec) => node2vec.take(&step, edge_type, &previous, &walkers, rng),
-                None => step.take(rng),
-            };
-            // Only where the metapath comes full circle does a column have the seed's type.
-            if restart > 0.0 && column % types.len() == 0 {
-                for ((from, to), &start) in current.iter_mut().zip(&mut next).zip(starts) {
-                    if *from != NONE && rng.fraction() < restart {
-                        *from = NONE;
-                        *to = start;
-                    }
-                }
-            }
-            write_column(&mut rows, width, column, &next);
-            previous = current;
-            current = next;
+    for (first, starts) in (0..).step_by(group).zip(seeds.chunks(group)) {
+        let walks = Walks { starts, first, width, restart };
+        match &node2vec {
+            Some(node2vec) => node2vec.walk(walks, &mut rows, rng),
+            None => walk(walks, &types, &mut rows, rng),
         }
-        table.add_rows(&rows);
+        table.add_rows(&rows[..starts.len() * width]);
     }
     Ok(())
 }
 
+/// Walks that are taken together.
+#[derive(Clone, Copy)]
+struct Walks<'a> {
+    starts: &'a [u32],
+    /// The index of the first walk's seed.
+    first: u32,
+    /// The nodes in a row.
+    width: usize,
+    restart: f64,
+}
+
+impl Walks<'_> {
+    fn seeds(self) -> Vec<u32> {
+        Vec::from_iter(self.first..self.first + self.starts.len() as u32)
+    }
+}
+
+/// First-order walks.
+fn walk(walks: Walks, types: &[EdgeType], rows: &mut Vec<u32>, rng: &mut Rng) {
+    let Walks { starts, width, restart, .. } = walks;
+    let seeds = walks.seeds();
+    let mut draws = vec![0; starts.len()];
+    rows.resize(starts.len() * width, 0);
+    // Column `c` is at `c % 4`, until it is written.
+    let mut columns = [starts.to_vec(), Vec::new(), Vec::new(), Vec::new()];
+    for (column, edge_type) in (1..width).zip(types.iter().cycle()) {
+        rng.fill(&mut draws);
+        let current = &columns[(column - 1) % 4];
+        let mut next = edge_type.step(Direction::Outgoing, current, &seeds, &draws);
+        // Only where the metapath comes full circle does a column have the seed's type.
+        if restart > 0.0 && column % types.len() == 0 {
+            for ((&from, to), &start) in current.iter().zip(&mut next).zip(starts) {
+                if from != NONE && rng.fraction() < restart {
+                    *to = start;
+                }
+            }
+        }
+        columns[column % 4] = next;
+        if column % 4 == 3 {
+            write_columns(rows, width, column - 3, &columns);
+        }
+    }
+    (width - width % 4..width).for_each(|column| write_column(rows, width, column, &columns[column % 4]));
+}
+
 fn write_column(rows: &mut [u32], width: usize, column: usize, nodes: &[u32]) {
     nodes.iter().enumerate().for_each(|(row, &node)| rows[row * width + column] = node);
+}
+
+#[inline(never)]
+#[cfg_attr(target_arch = "wasm32", target_feature(enable = "simd128"))]
+fn write_columns(rows: &mut [u32], width: usize, mut cell: usize, columns: &[Vec<u32>; 4]) {
+    let [a, b, c, d] = columns.each_ref().map(|column| column.as_chunks().0);
+    for (((a, b), c), d) in a.iter().zip(b).zip(c).zip(d) {
+        for nodes in transpose([load(a), load(b), load(c), load(d)]) {
+            store(rows, cell, nodes);
+            cell += width;
+        }
+    }
+    for row in 4 * a.len()..columns[0].len() {
+        rows[cell..cell + 4].copy_from_slice(&columns.each_ref().map(|column| column[row]));
+        cell += width;
+    }
 }

@@ -1,5 +1,7 @@
 //! Positions without replacement, in time proportional to their number and not to the length of the list.
 
+mod lanes;
+
 use tensorcell_sdk::sampling::{NONE, Rng};
 
 /// Lists up to this long get a mark for each position. Longer ones get a hash table.
@@ -12,11 +14,12 @@ pub struct Distinct {
     stamp: u8,
     /// Open addressing. It is empty while the list is short.
     table: Vec<u32>,
+    long_lists: lanes::LongLists,
 }
 
 impl Distinct {
     pub fn new() -> Self {
-        Self { marks: Box::new([0; SHORT]), stamp: 0, table: Vec::new() }
+        Self { marks: Box::new([0; SHORT]), stamp: 0, table: Vec::new(), long_lists: Default::default() }
     }
 
     /// Empties it, for up to `count` positions in a list of length `degree`.
@@ -76,6 +79,9 @@ impl Distinct {
         counts: &mut [u32],
         buffer: &'a mut Vec<u32>,
     ) -> &'a [u32] {
+        if fanout <= lanes::MAX_FANOUT {
+            return self.long_lists.choose(rng, fanout, counts, buffer);
+        }
         let total = counts.iter().map(|&degree| degree.min(fanout) as usize).sum();
         buffer.resize(buffer.len().max(total), 0);
         // A copy stays in a register.
