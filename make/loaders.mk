@@ -20,6 +20,9 @@ test-pyg: extension $(PYG_ENV)/bin/python
 	$(IN_TREE) $(PYG_ENV)/bin/python examples/link_prediction.py $(CORA)
 	$(IN_TREE) $(PYG_ENV)/bin/python examples/learned_sampler.py $(CORA)
 	$(IN_TREE) $(PYG_ENV)/bin/python examples/graphsage_distributed.py $(CORA)
+	$(IN_TREE) $(PYG_ENV)/bin/python examples/ladies.py --compare $(CORA)
+	$(IN_TREE) $(PYG_ENV)/bin/python examples/seal.py --compare $(CORA)
+	$(IN_TREE) $(PYG_ENV)/bin/python examples/cluster_gcn.py --compare $(CORA)
 
 test-dgl: extension $(DGL_ENV)/bin/python
 	$(IN_TREE) $(DGL_ENV)/bin/python -m pytest --noconftest tests/dgl_sampler
@@ -30,6 +33,7 @@ bench-samplers: extension $(PYG_ENV)/bin/python $(DGL_ENV)/bin/python
 	$(IN_TREE) $(DGL_ENV)/bin/python -m sampling dgl_adapters $(GRAPHS) $(BENCH_FLAGS)
 	$(IN_TREE) $(PYG_ENV)/bin/python -m sampling pyg $(GRAPHS) $(BENCH_FLAGS)
 	$(IN_TREE) $(PYG_ENV)/bin/python -m sampling papers $(GRAPHS) $(BENCH_FLAGS)
+	$(IN_TREE) $(PYG_ENV)/bin/python -m sampling pyg_loaders $(GRAPHS) --graphs small large $(BENCH_FLAGS)
 	$(IN_TREE) $(PYG_ENV)/bin/python -m sampling epochs $(GRAPHS) $(BENCH_FLAGS)
 	$(IN_TREE) THP_MEM_ALLOC_ENABLE=1 $(PYG_ENV)/bin/python -m sampling epochs $(GRAPHS) $(BENCH_FLAGS)
 
