@@ -44,8 +44,8 @@ pub struct Converted {
     pub notes: Vec<Message>,
 }
 
-/// Saves the edges of `inputs`, which are files or folders of them, as one graph. They are numbered through the files in
-/// order, and sorted in temporary files beside `output`, which is replaced atomically.
+/// Saves the edges of `inputs`, which are files or folders of them, as one graph. They are numbered through the files
+/// in order, and sorted in temporary files beside `output`, which is replaced atomically.
 pub fn convert_graph(
     inputs: impl IntoIterator<Item = impl AsRef<Path>>,
     output: impl AsRef<Path>,

@@ -19,8 +19,8 @@ pub fn load_seeds_with_notes(path: impl AsRef<Path>, graph: &Graph, node_type: u
     load_seeds_for(path, graph, node_type, None)
 }
 
-/// Like [`load_seeds_with_notes`], for a sampler with this `time` column. It refuses dates for a column of plain numbers
-/// and the reverse, because a number has no unit, and comparing it with a date could show a seed its future.
+/// Like [`load_seeds_with_notes`], for a sampler with this `time` column. It refuses dates for a column of
+/// numbers and the reverse: a number has no unit, so comparing it with a date could show a seed its future.
 pub fn load_seeds_for(
     path: impl AsRef<Path>,
     graph: &Graph,
