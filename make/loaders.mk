@@ -33,11 +33,8 @@ bench-samplers: extension $(PYG_ENV)/bin/python $(DGL_ENV)/bin/python
 	$(IN_TREE) $(DGL_ENV)/bin/python -m sampling dgl_adapters $(GRAPHS) $(BENCH_FLAGS)
 	$(IN_TREE) $(PYG_ENV)/bin/python -m sampling pyg $(GRAPHS) $(BENCH_FLAGS)
 	$(IN_TREE) $(PYG_ENV)/bin/python -m sampling papers $(GRAPHS) $(BENCH_FLAGS)
-<<<<<<< Updated upstream
-	$(IN_TREE) $(PYG_ENV)/bin/python -m sampling pyg_loaders $(GRAPHS) --graphs small large $(BENCH_FLAGS)
-=======
 	$(IN_TREE) $(PYG_ENV)/bin/python -m sampling pyg_data $(GRAPHS) $(BENCH_FLAGS)
->>>>>>> Stashed changes
+	$(IN_TREE) $(PYG_ENV)/bin/python -m sampling pyg_loaders $(GRAPHS) --graphs small large $(BENCH_FLAGS)
 	$(IN_TREE) $(PYG_ENV)/bin/python -m sampling epochs $(GRAPHS) $(BENCH_FLAGS)
 	$(IN_TREE) THP_MEM_ALLOC_ENABLE=1 $(PYG_ENV)/bin/python -m sampling epochs $(GRAPHS) $(BENCH_FLAGS)
 

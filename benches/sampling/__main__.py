@@ -8,11 +8,9 @@ from .graphs import SHAPES, load
 from .timing import HEADER
 
 parser = argparse.ArgumentParser(description=__doc__)
-<<<<<<< Updated upstream
-parser.add_argument("suite", choices=["dgl", "dgl_adapters", "pyg", "epochs", "cold", "papers", "pyg_loaders"])
-=======
-parser.add_argument("suite", choices=["dgl", "dgl_adapters", "pyg", "epochs", "cold", "papers", "pyg_data"])
->>>>>>> Stashed changes
+parser.add_argument(
+    "suite", choices=["dgl", "dgl_adapters", "pyg", "epochs", "cold", "papers", "pyg_data", "pyg_loaders"]
+)
 parser.add_argument("folder", type=Path, help="where the graphs are kept; missing ones are generated")
 parser.add_argument("--graphs", nargs="+", choices=SHAPES, default=list(SHAPES))
 parser.add_argument("--works", nargs="+", default=[""], help="only the works whose names start so")
