@@ -1,4 +1,4 @@
-"""The standard samplers from papers beside NumPy, and `hgt` beside torch-sparse, in batches per second on one thread."""
+"""The standard samplers from papers beside NumPy, and `hgt` beside torch-sparse, in batches per second."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 import torch_sparse  # noqa: F401
-from python_speed.numpy_samplers import Array, NumpySamplers
 
 import tensorcell as tc
+from python_speed.numpy_samplers import Array, NumpySamplers
 
 from .graphs import Arrays
 from .timing import Comparison, Work

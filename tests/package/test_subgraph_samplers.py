@@ -5,6 +5,7 @@ import pytest
 from scipy.sparse.csgraph import shortest_path
 
 import tensorcell as tc
+import tensorcell_sdk as sdk
 
 NODES = 60
 
@@ -64,6 +65,11 @@ def test_ppr_converges_to_pagerank(graph, edges):
     exact = 0.2 * np.linalg.inv(np.eye(NODES) - 0.8 * steps)
     for seed, nodes, scores in zip([1, 2], batch.nodes, batch.columns["score"], strict=True):
         assert_top(nodes, scores, exact[seed])
+
+
+def test_ppr_refuses_pairs(graph):
+    with pytest.raises(tc.Error, match="must be single nodes"):
+        tc.Sampler(graph, "ppr").sample([[0, 1]])
 
 
 def test_ppr_sees_neither_excluded_nor_later_edges(graph, edges):
@@ -265,3 +271,52 @@ def test_saint_without_norms_has_the_same_batch_and_no_columns(graph, mode):
 def test_what_makes_no_sense_is_refused_by_name(graph, name, arguments, message):
     with pytest.raises(tc.Error, match=message):
         tc.Sampler(graph, name, **arguments).sample([0])
+
+
+def test_ppr_of_every_node_of_a_small_graph_is_within_the_default_limits():
+    pairs = np.random.default_rng(0).integers(2000, size=(2, 4000))
+    batch = tc.Sampler(tc.Graph.from_edges(*np.c_[pairs, pairs[::-1]], num_nodes=2000), "ppr").sample(np.arange(2000))
+    assert (batch.nodes == np.arange(2000)[:, None]).any(1).all()
+
+
+def test_a_subgraph_sampler_reads_its_fanout_and_chooses_where_edges_are_induced():
+    @sdk.sampler(kind="subgraph", takes_fanout=True)
+    def last_edges(seeds):
+        (edge_type,) = sdk.edge_types()
+        assert edge_type.fanouts() == [2, None]
+        assert edge_type.sources(range(6)) == [1, 2, 3, sdk.NONE, 2, 0]
+        edge_type.induce_at([2], [1, 2])
+        edge_type.induce_at([1], [0])
+        sdk.add_column("order", [1.0, 2.0])
+
+    graph = tc.Graph.from_edges([1, 2, 3, 0, 2, 0], [0, 0, 0, 1, 1, 2])
+    batch = tc.Sampler(graph, last_edges, fanout=[2, -1]).sample([0, 1, 2], exclude=[3])
+    assert (batch.edge.tolist(), batch.edge_index.tolist()) == ([1, 4], [[2, 2], [0, 1]])
+    assert batch.columns["order"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("calls", "message"),
+    [
+        (lambda it: it.induce_at([1], [1]), "position 1 is out of range"),
+        (lambda it: it.induce_at([1], [sdk.NONE]), "is out of range"),
+        (lambda it: it.induce_at([2], [0]), "the counts add up to 2"),
+        (lambda it: [it.induce_at([0], []) for _ in range(3)], "only 0 nodes are left"),
+        (lambda it: (it.induce(), it.induce_at([0], [])), "edges of that type are complete"),
+        (lambda it: (it.induce_at([0], []), sdk.add_nodes([1])), "no node can be added"),
+        (lambda it: it.sources([2]), "an edge is out of range"),
+    ],
+)
+def test_the_host_checks_where_edges_are_induced(calls, message):
+    @sdk.sampler(kind="subgraph")
+    def mistaken(seeds):
+        calls(sdk.edge_types()[0])
+
+    with pytest.raises(tc.PluginError, match=message):
+        tc.Sampler(tc.Graph.from_edges([0, 1], [1, 0]), mistaken).sample([0, 1])
+
+
+def test_seeds_must_be_of_a_type_that_the_sampler_sees():
+    graph = tc.Graph.from_typed_edges({("a", "to", "a"): ([0], [1]), ("b", "to", "b"): ([0], [1])})
+    with pytest.raises(tc.Error, match="none of the edge types starts or ends"):
+        tc.Sampler(graph, "hgt", fanout=[1], edge_types=[("a", "to", "a")]).sample({"b": [0]})

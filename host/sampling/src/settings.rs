@@ -8,6 +8,7 @@ use tensorcell_ir::{Name, Tensor};
 use tensorcell_plugin::{Expansion, SamplerInfo, SamplerKind};
 use tensorcell_sandbox::Cancel;
 
+use crate::call::NodesByValue;
 use crate::error::ensure;
 use crate::features::{FeatureRows, FeatureSource};
 use crate::store::{LazyMap, NumericColumn, TimeColumn};
@@ -94,8 +95,8 @@ pub(crate) struct Setup {
     pub disjoint: bool,
     pub exclude_links: bool,
     pub any_seed_type: bool,
-    /// By node type and integer column: the nodes in order of their values.
-    pub nodes_by_value: LazyMap<(u32, Name), Vec<u32>>,
+    /// By node type and integer column: the nodes that have each value.
+    pub nodes_by_value: LazyMap<(u32, Name), NodesByValue>,
     /// Whether some type has integer times, and whether some has float times.
     pub time_kinds: [bool; 2],
     pub node_features: Vec<Arc<FeatureRows>>,

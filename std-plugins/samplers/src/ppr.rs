@@ -5,7 +5,7 @@
 
 use std::mem::take;
 
-use tensorcell_sdk::sampling::{Column, Direction, EdgeType, Frontier, NONE, PAGE, Table, seeds};
+use tensorcell_sdk::sampling::{Column, Direction, EdgeType, Frontier, NONE, PAGE, Table, group_size, seeds};
 use tensorcell_sdk::{Result, Sampler, option};
 
 use crate::node_ids::NodeIds;
@@ -28,6 +28,9 @@ fn sample() -> Result {
         "out" => Direction::Outgoing,
         other => return Err(format!("option `follow` must be `in` or `out`, not `{other}`").into()),
     };
+    if group_size() != 1 {
+        return Err("its seeds must be single nodes, not pairs or groups".into());
+    }
     let mut push = Push {
         edge_type: single_edge_type()?,
         direction,

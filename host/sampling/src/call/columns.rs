@@ -83,6 +83,32 @@ impl Value for i64 {
     }
 }
 
+/// An index on a node column of integers.
+pub(crate) struct NodesByValue {
+    /// In order of their values, and then of themselves.
+    nodes: Vec<u32>,
+    /// Each distinct value in ascending order, with where its nodes start.
+    starts: Vec<(i64, u32)>,
+}
+
+impl NodesByValue {
+    fn new(column: &NumericColumn) -> Self {
+        let mut keyed = memory::collect((0..column.len()).map(|node| (column.bits(node), node as u32)));
+        keyed.sort_unstable();
+        let mut starts = Vec::new();
+        for at in (0..keyed.len()).filter(|&at| at == 0 || keyed[at - 1].0 != keyed[at].0) {
+            memory::push(&mut starts, (keyed[at].0, at as u32));
+        }
+        Self { nodes: memory::collect(keyed.into_iter().map(|(_, node)| node)), starts }
+    }
+
+    fn with(&self, value: i64) -> &[u32] {
+        let start = |at: usize| self.starts.get(at).map_or(self.nodes.len(), |&(_, start)| start as usize);
+        let found = self.starts.binary_search_by_key(&value, |&(value, _)| value);
+        found.map_or(&[], |at| &self.nodes[start(at)..start(at + 1)])
+    }
+}
+
 impl Context {
     fn check_granted(&self, name: &str) -> Result<(), ErrorKind> {
         require!(self.setup.grants(name), "column `{name:.600}` was not granted; the caller can list it in `columns`");
@@ -208,15 +234,12 @@ impl Context {
         i64::check(&column, name)?;
         let sort = || {
             column.verify(self.setup.graph.pager(), &self.cancel)?;
-            let mut keyed = memory::collect((0..column.len()).map(|node| (column.bits(node), node as u32)));
-            keyed.sort_unstable();
-            Ok(memory::collect(keyed.into_iter().map(|(_, node)| node)))
+            Ok(NodesByValue::new(&column))
         };
         let sorted = meter.untimed(|| self.setup.nodes_by_value.get(&(node_type, name.into()), &self.cancel, sort))?;
         let mut found = Vec::new();
         for &value in values {
-            let rest = &sorted[sorted.partition_point(|&node| column.bits(node as usize) < value)..];
-            let nodes = &rest[..rest.partition_point(|&node| column.bits(node as usize) == value)];
+            let nodes = sorted.with(value);
             meter.charge(64 * FUEL_PER_CACHE_MISS + nodes.len() as u64)?;
             meter.allocate(size_of_val(nodes))?;
             memory::append(&mut found, nodes);

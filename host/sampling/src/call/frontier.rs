@@ -241,21 +241,39 @@ impl Frontier {
         out: &mut Vec<u32>,
         mut visit: impl FnMut(usize, Range<usize>),
     ) -> Result<(usize, usize), CallError> {
+        with_ints!(self.lists()?.neighbors, |neighbors| self.scan(neighbors, from, limit, |entry, run| {
+            memory::extend(out, neighbors[run.clone()].iter().map(|&neighbor| Int::get(neighbor) as u32));
+            visit(entry, run);
+        }))
+    }
+
+    /// Like [`runs`](Self::runs), for a `visit` that reads the runs of `neighbors`, the array of this frontier's lists.
+    #[inline]
+    pub fn scan<T>(
+        &self,
+        neighbors: &[T],
+        from: (usize, usize),
+        limit: usize,
+        mut visit: impl FnMut(usize, Range<usize>),
+    ) -> Result<(usize, usize), CallError> {
         /// Lists are short and far apart, so the hardware prefetcher cannot predict the next one.
         const LISTS_AHEAD: usize = 6;
         const LINES: usize = 16;
         self.lists()?.load_neighbors(|| self.ranges(from, limit))?;
-        Ok(with_ints!(self.lists()?.neighbors, |neighbors| self.runs(from, limit, |entry, run| {
-            if let Some((&start, &degree)) =
-                self.starts.get(entry + LISTS_AHEAD).zip(self.degrees.get(entry + LISTS_AHEAD))
-            {
-                let per_line = 64 / size_of_val(&neighbors[..neighbors.len().min(1)]).max(1);
+        let per_line = 64 / size_of::<T>();
+        let prefetch_list = |entry: usize| {
+            if let Some((&start, &degree)) = self.starts.get(entry).zip(self.degrees.get(entry)) {
                 (0..(degree as usize / per_line + 2).min(LINES))
                     .for_each(|line| prefetch(neighbors, start + line * per_line));
             }
-            memory::extend(out, neighbors[run.clone()].iter().map(|&neighbor| Int::get(neighbor) as u32));
+        };
+        if from == (0, 0) {
+            (0..LISTS_AHEAD).for_each(prefetch_list);
+        }
+        Ok(self.runs(from, limit, |entry, run| {
+            prefetch_list(entry + LISTS_AHEAD);
             visit(entry, run);
-        })))
+        }))
     }
 }
 

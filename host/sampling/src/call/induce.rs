@@ -1,7 +1,6 @@
 //! Finds the edges among a batch's nodes.
 
 use std::iter::repeat_n;
-use std::ops::Range;
 
 use tensorcell_ir::memory;
 use tensorcell_plugin::SamplerKind;
@@ -13,10 +12,11 @@ use super::hops::{BYTES_PER_EDGE, check_neighbors, check_picks};
 use super::local_ids::LocalIds;
 use super::reads::{FUEL_PER_CACHE_MISS, charge_temporary};
 use super::{CallError, Context, require};
+use crate::store::{Int, with_ints};
 use crate::{Direction, NONE};
 
 /// Neighbours to read at a time, few enough to stay in the L1 cache.
-const PAGE: usize = 4096;
+const PAGE: usize = 2048;
 const FILTER_BITS_PER_NODE: usize = 32;
 
 /// A Bloom filter with one hash, for the batch's nodes. Most neighbours are not in the batch, and it says so from the
@@ -38,19 +38,34 @@ impl Filter {
         owner.map_or(0, |owner| owner.wrapping_mul(0x9E37_79B1))
     }
 
-    /// Writes the places in `range` of those `nodes` that may be in the owner's subgraph, and returns how many.
+    /// Adds those of an entry's `nodes`, whose indices start at `first`, that may be in the owner's subgraph.
     #[inline]
-    fn select(&self, nodes: &[u32], range: Range<usize>, owner: Option<&u32>, places: &mut [u32; PAGE]) -> usize {
-        let Some(mask) = self.0.len().checked_sub(1) else { return 0 };
+    fn select<T: Int>(&self, nodes: &[T], first: usize, entry: u32, owner: Option<&u32>, passed: &mut Passed) {
+        let words = &self.0[..];
+        let Some(mask) = words.len().checked_sub(1) else { return };
         let salt = Self::salt(owner);
-        let mut count = 0;
-        for (place, node) in (range.start as u32..).zip(&nodes[range]) {
+        let mut count = passed.count;
+        let mut largest = passed.largest;
+        for (index, &node) in (first..).zip(nodes) {
+            let node = node.get() as u32;
             let bit = node.wrapping_add(salt) as usize;
-            places[count % PAGE] = place;
-            count += (self.0[(bit / 64) & mask] >> (bit % 64)) as usize & 1;
+            largest = largest.max(node);
+            passed.indices[count % PAGE] = index;
+            passed.entries[count % PAGE] = entry;
+            count += (words[(bit / 64) & mask] >> (bit % 64)) as usize & 1;
         }
-        count
+        passed.count = count;
+        passed.largest = largest;
     }
+}
+
+/// The edges of a page that have passed the filter.
+struct Passed {
+    count: usize,
+    indices: [usize; PAGE],
+    entries: [u32; PAGE],
+    /// The largest neighbour of any edge.
+    largest: u32,
 }
 
 impl Context {
@@ -129,7 +144,7 @@ impl Context {
         self.workspace.hop_locals.clear();
         memory::extend(&mut self.workspace.hop_locals, 0..count);
         self.open_batch_nodes(index, direction, meter)?;
-        let Workspace { local_ids, hop, runs, indices, neighbors, owners, .. } = &mut *self.workspace;
+        let Workspace { local_ids, hop, runs, neighbors, owners, .. } = &mut *self.workspace;
         // In disjoint mode, a sampler could add one hub to every seed's subgraph, so the limits grow by at most a
         // multiple of the graph's size.
         meter.extend(Workload { elements: hop.volume().min(64 * edge_type.edges.len() as u64), ..Workload::default() });
@@ -138,33 +153,34 @@ impl Context {
         meter.charge_each(local_ids.nodes.len(), 1)?;
         let filter = Filter::new(local_ids);
         let mut from = (0, 0);
-        let mut page = Vec::new();
-        let mut places = [0; PAGE];
-        let mut parts = Vec::new();
-        let mut entries = Vec::new();
-        while from.0 < hop.len() {
-            page.clear();
-            from = hop.read(from, PAGE, &mut page, |entry, run| parts.push((entry, run)))?;
-            meter.charge_each(page.len() + parts.len(), 4)?;
-            check_neighbors(&page, setup.graph.node_types()[neighbor_type].count)?;
-
+        let mut unread = hop.volume();
+        let mut passed = Passed { count: 0, indices: [0; PAGE], entries: [0; PAGE], largest: 0 };
+        let lists = hop.lists()?;
+        while unread > 0 {
+            let len = unread.min(PAGE as u64);
+            let first = from.0;
+            unread -= len;
+            passed.count = 0;
             neighbors.clear();
+            with_ints!(lists.neighbors, |all| {
+                from = hop.scan(all, from, PAGE, |entry, run| {
+                    filter.select(&all[run.clone()], run.start, entry as u32, hop.owners.get(entry), &mut passed);
+                })?;
+                neighbors.extend(passed.indices[..passed.count].iter().map(|&index| all[index].get() as u32));
+            });
+            meter.charge_each(len as usize + (from.0 - first), 4)?;
+            let count = setup.graph.node_types()[neighbor_type].count;
+            check_neighbors(&[passed.largest], count)?;
+            check_neighbors(neighbors, count)?;
+
+            let entries = &mut passed.entries[..passed.count];
             owners.clear();
-            indices.clear();
-            entries.clear();
-            let mut start = 0;
-            for (entry, run) in parts.drain(..) {
-                let owner = hop.owners.get(entry);
-                let count = filter.select(&page, start..start + run.len(), owner, &mut places);
-                neighbors.extend(places[..count].iter().map(|&place| page[place as usize]));
-                indices.extend(places[..count].iter().map(|&place| run.start + (place as usize - start)));
-                entries.resize(neighbors.len(), entry as u32);
-                owner.iter().for_each(|&&owner| owners.resize(neighbors.len(), owner));
-                start += run.len();
+            if self.disjoint {
+                owners.extend(entries.iter().map(|&entry| hop.owners[entry as usize]));
             }
             local_ids.find(neighbors, owners);
-            let kept = keep_found(meter, neighbors, indices, &mut entries, &mut runs[index])?;
-            self.edges[index].extend(&indices[..kept], &neighbors[..kept], hop.lists()?, slots)?;
+            let kept = keep_found(meter, neighbors, &mut passed.indices, entries, &mut runs[index])?;
+            self.edges[index].extend(&passed.indices[..kept], &neighbors[..kept], lists, slots)?;
         }
         hop.close();
         Ok(())

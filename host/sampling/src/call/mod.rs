@@ -24,6 +24,7 @@ use tensorcell_sandbox::{Cancel, ErrorKind, Meter, Workload};
 use self::answer::TableBuilder;
 pub(crate) use self::buffers::Buffers;
 use self::buffers::Workspace;
+pub(crate) use self::columns::NodesByValue;
 use self::frontier::Frontier;
 use self::hops::{EdgesBuilder, Progress};
 pub use self::imports::{FrontierKind, Hop};

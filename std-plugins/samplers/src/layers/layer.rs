@@ -12,7 +12,8 @@ type Filter = [u8; 1 << 16];
 
 pub struct Layer {
     pub members: NodeIds,
-    /// During a search, 1 at the low 16 bits of each member. It spares most neighbours a look at the hash table.
+    /// During a search, a bit for each member: its low 16 bits choose the byte, and the next 3 the bit. This spares most
+    /// neighbours a look at the hash table.
     filter: Box<Filter>,
 }
 
@@ -23,7 +24,8 @@ impl Layer {
 
     /// All edges of a frontier whose neighbour is a member, in order.
     pub fn edges(&mut self, frontier: Frontier, degrees: &[u32]) -> Vec<Edge> {
-        self.mark(1);
+        let filter = &mut *self.filter;
+        self.members.nodes().iter().for_each(|&node| filter[usize::from(node as u16)] |= 1 << (node >> 16 & 7));
         let volume = degrees.iter().map(|&degree| u64::from(degree)).sum();
         let mut cursor = Cursor { degrees, entry: 0, start: 0 };
         let mut edges = Vec::new();
@@ -44,13 +46,9 @@ impl Layer {
             }
             offset += len as u64;
         }
-        self.mark(0);
-        edges
-    }
-
-    fn mark(&mut self, value: u8) {
         let filter = &mut *self.filter;
-        self.members.nodes().iter().for_each(|&node| filter[usize::from(node as u16)] = value);
+        self.members.nodes().iter().for_each(|&node| filter[usize::from(node as u16)] = 0);
+        edges
     }
 }
 
@@ -60,7 +58,7 @@ fn select(filter: &Filter, nodes: &[u32], passed: &mut Vec<u32>) {
     for (first, block) in (0..).step_by(BLOCK).zip(nodes.as_chunks::<BLOCK>().0) {
         let mut mask = 0;
         for &node in block.iter().rev() {
-            mask = 2 * mask + u32::from(filter[usize::from(node as u16)]);
+            mask = 2 * mask + (u32::from(filter[usize::from(node as u16)]) >> (node >> 16 & 7) & 1);
         }
         while mask != 0 {
             passed.push(first + mask.trailing_zeros());
