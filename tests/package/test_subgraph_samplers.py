@@ -67,9 +67,11 @@ def test_ppr_converges_to_pagerank(graph, edges):
         assert_top(nodes, scores, exact[seed])
 
 
-def test_ppr_refuses_pairs(graph):
+@pytest.mark.parametrize("name", ["ppr", "walk", "pinsage", "negative", "saint"])
+@pytest.mark.parametrize("pairs", [0, 2])
+def test_samplers_of_single_seeds_refuse_pairs(graph, name, pairs):
     with pytest.raises(tc.Error, match="must be single nodes"):
-        tc.Sampler(graph, "ppr").sample([[0, 1]])
+        tc.Sampler(graph, name).sample(np.arange(2 * pairs).reshape(pairs, 2))
 
 
 def test_ppr_sees_neither_excluded_nor_later_edges(graph, edges):

@@ -1,6 +1,7 @@
 //! The seeds of a batch, by the subgraph that they belong to. There is one, unless sampling is disjoint.
 
-use tensorcell_sdk::sampling::{EdgeType, add_nodes, node_seeds};
+use tensorcell_sdk::Result;
+use tensorcell_sdk::sampling::{EdgeType, add_nodes, group_size, node_seeds};
 
 use crate::schema::node_type_count;
 
@@ -66,6 +67,11 @@ impl Nodes {
         let nodes = add_nodes(node_type as u32, &self.nodes, &self.groups);
         Self { nodes, groups: node_seeds(node_type as u32) }
     }
+}
+
+/// Refuses pairs and larger groups.
+pub fn require_single_seeds() -> Result {
+    if group_size() == 1 { Ok(()) } else { Err("its seeds must be single nodes, not pairs or groups".into()) }
 }
 
 /// Whether each seed or group has a subgraph of its own.

@@ -5,6 +5,7 @@ use std::iter::repeat_n;
 use tensorcell_sdk::sampling::{Column, Direction, NONE, PAGE, Rng, Table, seeds};
 use tensorcell_sdk::{Result, Sampler};
 
+use crate::groups::require_single_seeds;
 use crate::options::{MAX_COUNT, count, probability};
 use crate::walk::{check_metapath, chosen_edge_types, random_step};
 
@@ -19,6 +20,7 @@ pub fn sampler() -> Sampler {
 }
 
 fn sample(rng: &mut Rng) -> Result {
+    require_single_seeds()?;
     let width = count("num_neighbors", 1)? as usize;
     let walks = count("num_random_walks", 1)? as usize;
     let traversals = count("num_traversals", 1)? as usize;

@@ -5,9 +5,10 @@
 
 use std::mem::take;
 
-use tensorcell_sdk::sampling::{Column, Direction, EdgeType, Frontier, NONE, PAGE, Table, group_size, seeds};
+use tensorcell_sdk::sampling::{Column, Direction, EdgeType, Frontier, NONE, PAGE, Table, seeds};
 use tensorcell_sdk::{Result, Sampler, option};
 
+use crate::groups::require_single_seeds;
 use crate::node_ids::NodeIds;
 use crate::options::{count, positive, real};
 use crate::schema::single_edge_type;
@@ -22,15 +23,13 @@ pub fn sampler() -> Sampler {
 }
 
 fn sample() -> Result {
+    require_single_seeds()?;
     let width = count("k", 1)? as usize;
     let direction = match option::<String>("follow").as_str() {
         "in" => Direction::Incoming,
         "out" => Direction::Outgoing,
         other => return Err(format!("option `follow` must be `in` or `out`, not `{other}`").into()),
     };
-    if group_size() != 1 {
-        return Err("its seeds must be single nodes, not pairs or groups".into());
-    }
     let mut push = Push {
         edge_type: single_edge_type()?,
         direction,

@@ -7,6 +7,7 @@ use std::iter::repeat_n;
 use tensorcell_sdk::sampling::{Direction, EdgeType, NONE, PAGE, Rng, Table, node_count, seeds};
 use tensorcell_sdk::{Result, Sampler, option};
 
+use crate::groups::require_single_seeds;
 use crate::options::count;
 use crate::walk::chosen_edge_types;
 use complement::Complement;
@@ -31,6 +32,7 @@ struct Candidates {
 }
 
 fn sample(rng: &mut Rng) -> Result {
+    require_single_seeds()?;
     let amount = count("amount", 1)? as usize;
     let by_degree = match option::<String>("distribution").as_str() {
         "uniform" => false,

@@ -8,7 +8,7 @@ use tensorcell_sdk::sampling::Direction::{Incoming, Outgoing};
 use tensorcell_sdk::sampling::{EdgeType, NONE, PAGE, Rng, add_nodes, induce, node_count};
 use tensorcell_sdk::{Result, Sampler, option};
 
-use crate::groups::is_disjoint;
+use crate::groups::{is_disjoint, require_single_seeds};
 use crate::options::count;
 use crate::schema::single_edge_type;
 use crate::walk::random_step;
@@ -33,6 +33,7 @@ enum Mode {
 }
 
 fn sample(rng: &mut Rng) -> Result {
+    require_single_seeds()?;
     let length = count("length", 0)?;
     let mode = match option::<String>("mode").as_str() {
         "node" => Mode::Node,

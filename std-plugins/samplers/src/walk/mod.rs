@@ -6,6 +6,7 @@ mod walkers;
 use tensorcell_sdk::sampling::{Direction, EdgeType, NONE, Rng, Table, edge_types, seeds, weight_column};
 use tensorcell_sdk::{Result, Sampler};
 
+use crate::groups::require_single_seeds;
 use crate::options::{count, positive, probability};
 use crate::vector::{load, store, transpose};
 use node2vec::Node2vec;
@@ -56,6 +57,7 @@ pub fn random_step(
 }
 
 fn sample(rng: &mut Rng) -> Result {
+    require_single_seeds()?;
     let length = count("length", 0)? as usize;
     let restart = probability("restart")?;
     let p = positive("p")?;
