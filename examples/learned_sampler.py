@@ -30,7 +30,7 @@ def attentive(hops: Any) -> None:
         hop.pick(lists.sample(hop.fanout, lists.softmax(scores), replace=True))
 
 
-class Model(torch.nn.Module):
+class Model(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, features: int, classes: int) -> None:
         super().__init__()
         self.projection = torch.nn.Parameter(0.1 * torch.randn(features, 8))

@@ -78,8 +78,8 @@ def make_layers(batch: Batch, layers: int, induced: bool, dtype: Any, indptr_dty
         columns = shown({key: each[hop] for key, each in nodes.items()})
         rows = shown({key: each[hop + 1] for key, each in nodes.items()})
         subgraph = gb.SampledSubgraphImpl(shown(matrices), columns, rows)
-        for name, each in values.items():
-            setattr(subgraph, name, shown(each))
+        for name, tensors in values.items():
+            setattr(subgraph, name, shown(tensors))
         subgraphs.append(subgraph)
     return subgraphs
 
