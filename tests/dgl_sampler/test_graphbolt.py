@@ -197,6 +197,18 @@ def test_weights_may_change_between_batches(threads):
     assert next(minibatches).input_nodes.tolist() == [0, 2]
 
 
+def test_a_layerwise_policys_edges_keep_their_ends_and_their_columns():
+    g = plain()
+    for minibatch in items(g).sample_tensorcell(fused(g), [6, 6, 6], policy="ladies"):
+        for layer in minibatch.sampled_subgraphs:
+            sources, targets, ids = map(list, zip(*edges_of(layer)[None], strict=True))
+            assert [each.tolist() for each in g.find_edges(ids)] == [sources, targets] and len(set(sources)) <= 6
+            # An edge's weight times its target's degree depends only on its source.
+            scaled = layer.sampler_weight * g.in_degrees(g.find_edges(layer.original_edge_ids)[1])
+            by_source = torch.zeros(60).index_put_((layer.sampled_csc.indices,), scaled)
+            torch.testing.assert_close(scaled, by_source[layer.sampled_csc.indices])
+
+
 def test_a_policy_takes_options_and_adds_its_columns():
     star = tc.Graph.from_edges([1, 2, 3], [0, 0, 0], edge_data={"w": [1.0, 6, 3]})
     seeds = gb.ItemSampler(gb.ItemSet(torch.tensor([0]), names="seeds"), 1)
@@ -214,6 +226,7 @@ def test_a_policy_takes_options_and_adds_its_columns():
     [
         (plain, [2, 2, 2], {"policy": "shadow"}),
         (typed, [2, 2, 2], {"policy": "shadow"}),
+        (typed, [torch.full([4], 3)] * 3, {"policy": "hgt"}),
         (plain, None, {"policy": "saint", "budget": 20, "num_layers": 3}),
     ],
 )

@@ -30,7 +30,18 @@ def test_full_blocks_are_dgls(make):
     assert_same(without("sampler_weight", LaborSampler([-1, -1]).sample(g, seeds_of(g))[2]), theirs)
 
 
-@pytest.mark.parametrize("arguments", [{}, {"prob": "w"}], ids=str)
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {},
+        {"prob": "w"},
+        {"layer_dependency": True},
+        {"importance_sampling": 1},
+        {"importance_sampling": -1},
+        {"importance_sampling": 2, "prob": "w"},
+    ],
+    ids=str,
+)
 def test_edges_nodes_and_weights_have_dgls_distribution(arguments):
     g, seeds = dense(), torch.tensor([3, 11, 0, 7])
 

@@ -71,7 +71,8 @@ def test_shadow_in_dgls_loader_with_prefetching_and_excluded_edges(workers):
 
 
 @pytest.mark.parametrize(
-    ("fanouts", "options"), [([2, 2], {"policy": "labor"}), (None, {"policy": "saint", "budget": 9})]
+    ("fanouts", "options"),
+    [([2, 2], {"policy": "labor"}), ([3], {"policy": "hgt"}), (None, {"policy": "saint", "budget": 9})],
 )
 def test_any_policy_can_choose_a_shadows_nodes(fanouts, options):
     g = plain()
@@ -101,6 +102,15 @@ def test_saint_gives_induced_subgraphs_with_their_features(make, mode, workers):
         assert_same_graph(subgraph, g.subgraph(subgraph.ndata[dgl.NID]))
 
 
+def test_saint_gives_norms_on_request():
+    ring, sampler = dgl.graph((torch.arange(10), torch.arange(10).roll(1))), SAINTSampler("node", 8)
+    sampler.norms = True
+    norms = sampler.sample(ring, torch.tensor([0])).ndata["sampler_node_norm"]
+    torch.testing.assert_close(norms, torch.full_like(norms, 1 / (10 * (1 - 0.9**8))))
+    with pytest.raises(tc.Error, match="`norms`"):
+        sampler.sample(lopsided(), torch.tensor([0]))
+
+
 def test_saint_draws_from_a_graph_without_edges_and_sees_a_new_budget():
     g, sampler = dgl.graph(([], []), num_nodes=3), SAINTSampler("node", 1)
     assert sampler.sample(g, torch.tensor([0])).num_nodes() == 1
@@ -117,7 +127,8 @@ def test_saint_draws_from_a_graph_without_edges_and_sees_a_new_budget():
         ("`budget`", lambda: SAINTSampler("edge", 0)),
         ("one type", lambda: SAINTSampler("node", 5).sample(typed(), SEEDS)),
         ("`fanouts`", lambda: ShaDowKHopSampler(None)),
-        ("`fanouts`", lambda: ShaDowKHopSampler([2], policy="saint")),
+        ("fanouts", lambda: ShaDowKHopSampler([2], policy="saint")),
+        ("fanouts", lambda: ShaDowKHopSampler(None, policy="hgt")),
         ("`policy`", lambda: ShaDowKHopSampler([2], policy="walk")),
         ("`prob`", lambda: ShaDowKHopSampler([2], prob="mass").sample(plain(), SEEDS)),
     ],

@@ -90,7 +90,7 @@ class Adapter:
             raise Error(f"`{self._names['weight']}` takes the name of an edge feature")
         check_fanouts(self.fanouts, declared)
         with argument_names(self._names):
-            try_policy(policy, declared, self.prob is not None, self._own_options(declared, options))
+            try_policy(policy, self.fanouts, self.prob, self._own_options(declared, options))
         self._policy = policy
         self._declared = declared
         self._options = options
@@ -150,6 +150,7 @@ class Adapter:
         if fanouts:
             hops = [_by_type(g, hop) for hop in reversed(fanouts)]
             settings["fanout"] = {key: [hop[index] for hop in hops] for index, key in enumerate(source.edge_types)}
+        if self._declared.kind == "neighbors":
             # DGL expands all nodes so far at each hop.
             settings |= {"frontier": "all", "induced": self._induced}
         if features:

@@ -15,10 +15,10 @@ from .._torch import draw_seed, numbers
 
 
 def check_fanouts(fanouts: Any, declared: Policy) -> None:
-    if declared.kind != "neighbors":
-        if fanouts is not None:
-            raise Error(f"sampler {declared.name} has no hops, so `fanouts` must be None")
-    elif not hasattr(fanouts, "__len__") or not len(fanouts):
+    """The host knows whether a sampler of subgraphs needs any."""
+    if fanouts is None and declared.kind != "neighbors":
+        return
+    if not hasattr(fanouts, "__len__") or not len(fanouts):
         raise Error(f"`fanouts` must have an entry for each layer, not {fanouts!r}")
 
 
@@ -30,12 +30,12 @@ def with_replace(declared: Policy, options: dict[str, Any], replace: Any) -> dic
     return declared.with_option(options, "replace", True, "replace") if as_flag(replace, "replace") else options
 
 
-def try_policy(policy: str | Offer | Function, declared: Policy, weighted: bool, options: Mapping[str, Any]) -> None:
+def try_policy(policy: str | Offer | Function, fanouts: Any, weight: str | None, options: Mapping[str, Any]) -> None:
     """Refuses a wrong sampler or option now, and not later in a worker process."""
     probe = Graph.from_edges([0], [0], edge_data={"weight": [1.0]})
     tried = {name: value for name, value in options.items() if name != "columns"}
-    fanout = [1] if declared.kind == "neighbors" else None
-    Sampler(probe, policy, fanout=fanout, weight="weight" if weighted else None, **tried)
+    fanout = None if fanouts is None else [1]
+    Sampler(probe, policy, fanout=fanout, weight=None if weight is None else "weight", **tried)
 
 
 def as_arrays(ids: Any) -> Any:

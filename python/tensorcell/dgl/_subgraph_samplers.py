@@ -100,7 +100,7 @@ class SAINTSampler(_SubgraphSampler):
     def _own_options(self, declared: Policy, options: dict[str, Any]) -> dict[str, Any]:
         if self.mode not in ("node", "edge", "walk"):
             raise Error(f"`mode` must be 'node', 'edge' or 'walk', not {self.mode!r}")
-        options = options | {"mode": self.mode}
+        options = {"norms": False} | options | {"mode": self.mode, "redraw": True}
         if self.mode != "walk":
             return options | {"budget": whole(self.budget, "`budget`", 1)}
         if not isinstance(self.budget, Sequence) or len(self.budget) != 2:
@@ -119,6 +119,8 @@ class SAINTSampler(_SubgraphSampler):
         if self.mode != "node" or not len(sinks := bound.source.sinks):
             return self._subgraph(g, bound, bound.sampler.sample([], seed=seed), self.prefetch_edata)
 
+        if self._options.get("norms"):
+            raise Error("in the mode 'node', `norms` needs every node to have an out-edge; add self-loops")
         # DGL draws a node without out-edges as if it had one. "saint" never draws it, so it goes in as a seed.
         generator = np.random.default_rng(seed)
         budget = whole(self.budget, "`budget`", 1)

@@ -62,7 +62,7 @@ class NeighborSampler(gb.SubgraphSampler):
         check_fanouts(fanouts, declared)
         options = with_replace(declared, options, replace)
         with argument_names(_NAMES):
-            try_policy(policy, declared, prob_name is not None, options)
+            try_policy(policy, fanouts, prob_name, options)
         induced = declared.kind != "neighbors" or declared.induced
         if num_layers is None:
             if fanouts is None:
@@ -72,7 +72,9 @@ class NeighborSampler(gb.SubgraphSampler):
             raise Error(f"sampler {declared.name} gives a layer for each of `fanouts`; leave out `num_layers`")
         settings = {"weight": prob_name, "merge_seeds": False, **options}
         if fanouts is not None:
-            settings |= {"fanout": _fanout(fanouts, graph), "frontier": "all"}
+            settings["fanout"] = _fanout(fanouts, graph)
+        if declared.kind == "neighbors":
+            settings["frontier"] = "all"
         layers = whole(num_layers, "`num_layers`", 1)
         super().__init__(datapipe, _Sampling(graph, policy, settings, layers, induced))
 
