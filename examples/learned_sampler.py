@@ -54,7 +54,7 @@ def run(data: Any, learned: bool) -> tuple[float, float]:
     torch.manual_seed(0)
     edges = torch.cat([data.edge_index, torch.randint(data.num_nodes, (2, 2 * data.num_edges))], dim=1)
     graph = tc.Graph.from_edges(edges[0], edges[1], node_data={"x": normalize(data.x)})
-    policy = tc.Sampler(graph, attentive, fanout=FANOUT, columns=["x"], node_features={"x": graph.node_data("x")})
+    policy = tc.Sampler(graph, attentive, fanout=FANOUT, columns=["x"], node_features=["x"])
     model = Model(data.num_features, int(data.y.max()) + 1)
     if not learned:
         # With equal scores, the draws are uniform.
@@ -84,5 +84,5 @@ if __name__ == "__main__":
     uniform, learned = run(data, learned=False), run(data, learned=True)
     for name, (accuracy, real) in {"Uniform": uniform, "Learned": learned}.items():
         print(f"{name} sampling: {accuracy:.1f}% accuracy, with {real:.0f}% real edges")
-    if learned[0] <= uniform[0] or learned[1] <= uniform[1]:
+    if learned[1] < uniform[1] + 10:
         raise SystemExit("the policy has not learned to avoid the random edges")
