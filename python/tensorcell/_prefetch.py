@@ -1,7 +1,9 @@
 """Keeps a sampler's threads ahead of the loop that takes its batches."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from time import perf_counter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,6 +12,9 @@ from . import _native
 from ._arrays import Array
 from ._batch import Batch
 from ._ranks import Shard
+
+# In seconds. Handing the batches of a shorter epoch to other threads and back costs more than it saves.
+_SHORT_EPOCH = 1e-3
 
 
 def prefetched(sampler: _native.Sampler, jobs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
@@ -51,6 +56,37 @@ def on_demand(sampler: _native.Sampler, jobs: Iterable[tuple[Any, Any]]) -> Iter
     return ((sampler.sample(job), tag) for job, tag in jobs)
 
 
+class Scheduler:
+    """Decides for each of a sampler's epochs whether its threads sample it, or the calling thread."""
+
+    def __init__(self, sampler: _native.Sampler, prefetches: bool, is_function: bool) -> None:
+        self._sampler = sampler
+        self._prefetches = prefetches
+        # A function can tell which thread runs it, so that must not depend on timing.
+        self._short_epoch = 0.0 if is_function else _SHORT_EPOCH
+        self._first_batch_seconds = math.inf
+
+    def run(self, jobs: Iterator[tuple[Any, Any]], steps: int) -> Iterator[tuple[Any, Any]]:
+        """Like `prefetched`, for this many jobs. The last epoch's first batch predicts how long they take."""
+        # With one step nothing can overlap.
+        if not self._prefetches or steps <= 1:
+            yield from on_demand(self._sampler, jobs)
+            return
+        seemed_short = self._is_short(steps)
+        results = (on_demand if seemed_short else prefetched)(self._sampler, jobs)
+        yield self._timed(results)
+        yield from prefetched(self._sampler, jobs) if seemed_short and not self._is_short(steps) else results
+
+    def _is_short(self, steps: int) -> bool:
+        return steps * self._first_batch_seconds < self._short_epoch
+
+    def _timed(self, results: Iterator[tuple[Any, Any]]) -> tuple[Any, Any]:
+        start = perf_counter()
+        first = next(results)
+        self._first_batch_seconds = perf_counter() - start
+        return first
+
+
 class Plan(NamedTuple):
     """The batches of one epoch."""
 
@@ -89,11 +125,8 @@ def _length(span: slice) -> int:
 class Batches:
     """An epoch, from `Sampler.batches`. Another loop over it gives the same batches only if it has a `seed`."""
 
-    def __init__(
-        self, sampler: _native.Sampler, plan: Callable[[], Plan], make: Callable[[Any], Batch], prefetches: bool
-    ) -> None:
-        self._prefetches = prefetches
-        self._sampler = sampler
+    def __init__(self, scheduler: Scheduler, plan: Callable[[], Plan], make: Callable[[Any], Batch]) -> None:
+        self._scheduler = scheduler
         self._plan = plan
         self._make = make
         # The first is planned now, so that bad arguments are refused at once.
@@ -120,6 +153,4 @@ class Batches:
             return batch
 
         jobs = ((plan.job(step), step) for step in steps)
-        # With one step nothing can overlap, and waking a thread takes as long as a small batch does.
-        ahead = self._prefetches and len(steps) != 1
-        return map(make, (prefetched if ahead else on_demand)(self._sampler, jobs))
+        return map(make, self._scheduler.run(jobs, len(steps)))

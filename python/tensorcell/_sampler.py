@@ -15,7 +15,7 @@ from ._graph import Graph
 from ._graph_types import EdgeType
 from ._plugin import Limits, Offer, Plugin, as_limits
 from ._policy import resolve_sampler, sampler_name
-from ._prefetch import Batches, Plan, on_demand, prefetched
+from ._prefetch import Batches, Plan, Scheduler, on_demand, prefetched
 from ._ranks import Ranks, Shard
 from ._request import Request, RequestReader, all_options, random_seed
 from ._times import column_kind
@@ -133,10 +133,12 @@ class Sampler:
         self._prefetches = self._plugin is None or settings["threads"] is not None
         features = {"node_features": self._node_features.for_host(), "edge_features": self._edge_features.for_host()}
         self._native = _native.Sampler(self.graph._native, plugin, name, settings | features)
+        self._scheduler = Scheduler(self._native, self._prefetches, callable(sampler))
         self._requests = RequestReader(self.graph, self._native.seed_type, self._time_kind)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_native", "_plugin", "_requests")}
+        bound = ("_native", "_plugin", "_requests", "_scheduler")
+        return {name: value for name, value in vars(self).items() if name not in bound}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -212,7 +214,7 @@ class Sampler:
             epoch = self._native.epoch(whole_epoch._replace(seed=own), size, shuffle, drop_last)
             return Plan.whole(epoch) if shard is None else Plan.sharded(epoch, own, size, shard)
 
-        return Batches(self._native, plan, self._batch, self._prefetches)
+        return Batches(self._scheduler, plan, self._batch)
 
     def prefetch(self, requests: Iterable[Request]) -> Iterator[Batch]:
         """Yields a batch for each request, in order. The next few are read and sampled ahead."""

@@ -8,6 +8,7 @@ import pytest
 from samples import EXAMPLES, LAYOUTS, MISBEHAVING_SAMPLERS, check_edges, fans, random_edges
 
 import tensorcell as tc
+from tensorcell import _prefetch
 
 NODES = 100
 SRC, DST = random_edges(NODES, 1500)
@@ -90,6 +91,25 @@ def test_an_epoch_tells_its_positions(graph, drop_last, sizes, shuffle):
         assert (batch.edge <= times[batch.positions][batch.batch[batch.col]]).all() and (batch.edge % 2).all()
     order = np.concatenate([batch.positions for batch in batches]).tolist()
     assert len(set(order)) == len(order) and (order != sorted(order)) == shuffle
+
+
+def test_a_short_epoch_stays_on_the_calling_thread_and_gives_the_same_batches(graph, monkeypatch):
+    sampler = tc.Sampler(graph, fanout=[3, 2])
+    real = _prefetch.prefetched
+
+    def epoch(seconds_for_a_batch):
+        """Its edges, and how many of its batches went to other threads."""
+        handed = []
+
+        def counted(native, jobs):
+            return real(native, (handed.append(job) or job for job in jobs))
+
+        monkeypatch.setattr(_prefetch, "prefetched", counted)
+        monkeypatch.setattr(_prefetch, "perf_counter", itertools.count(0, seconds_for_a_batch).__next__)
+        return [batch.edge.tolist() for batch in sampler.batches(np.arange(NODES), 25, seed=1)], len(handed)
+
+    edges, handed = zip(*map(epoch, [1e-5, 1e-5, 1.0, 1.0]), strict=True)
+    assert handed == (4, 0, 3, 4) and all(each == edges[0] for each in edges)
 
 
 def test_prefetch_is_lazy_ordered_and_equal_to_sample(graph):
