@@ -139,8 +139,8 @@ impl Context<'_> {
 #[test]
 fn the_logarithm_agrees_with_libm() {
     let mut generator = Generator::new(0);
-    let edges = [1.0, 1.0f64.next_down(), 1.0f64.next_up(), FRAC_1_SQRT_2, FRAC_1_SQRT_2.next_down(), 2f64.powi(-53)];
-    for x in edges.into_iter().chain((0..100_000).map(|_| libm::exp(generator.normal() * 3.0))) {
+    let special = [1.0, 1.0f64.next_down(), 1.0f64.next_up(), FRAC_1_SQRT_2, FRAC_1_SQRT_2.next_down(), 2f64.powi(-53)];
+    for x in special.into_iter().chain((0..100_000).map(|_| libm::exp(generator.normal() * 3.0))) {
         assert!(log(x).to_bits().abs_diff(libm::log(x).to_bits()) <= 2, "{x}");
     }
 }
