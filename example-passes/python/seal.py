@@ -5,7 +5,7 @@ FAR = 2**30
 
 @sampler(kind="subgraph", exclude_links=True)
 def seal(pairs: xp.Array):
-    """SEAL (arXiv:1802.09691): each pair with its neighbours, labelled by their distances to its two ends."""
+    """SEAL (arXiv:1802.09691) on a symmetric graph: each pair and its neighbours, labelled by distance to its ends."""
     graph, ends = edge_types()[0], xp.arange(pairs.size)
     lists = graph.lists(pairs.reshape(-1), seeds=ends // 2)
     count = len(add_nodes(lists.neighbors, seeds=lists.repeat(lists.seeds)))

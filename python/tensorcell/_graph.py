@@ -161,7 +161,8 @@ class Graph:
         """The same graph with more columns, which replace those of the same name. On a typed graph, give them by type.
 
         It shares this graph's edges and indexes, and borrows the arrays, so its cost does not grow with the graph.
-        New weights are checked and summed only for the lists that batches read.
+        New weights are checked and summed only for the lists that batches read. After changing an array in place,
+        call this again: an index may keep its old values.
         """
         reader = _ColumnReader()
 

@@ -1,6 +1,7 @@
 """What changes from batch to batch: arrays, options, and the columns of `with_columns`."""
 
 import pickle
+import resource
 
 import numpy as np
 import pytest
@@ -15,6 +16,11 @@ RNG = np.random.default_rng(0)
 SOURCES, TARGETS = RNG.integers(NODES, size=(2, EDGES))
 TIMES = 2**60 + RNG.permutation(EDGES)
 GRAPH = tc.Graph.from_edges(SOURCES, TARGETS, edge_data={"w": np.ones(EDGES), "t": TIMES})
+
+
+def resident_bytes():
+    with open("/proc/self/statm") as statm:
+        return int(statm.read().split()[1]) * resource.getpagesize()
 
 
 @sampler
@@ -130,6 +136,27 @@ def test_new_weights_share_the_indexes_and_build_none_for_a_small_batch():
     for weight in ("w", "v"):
         tc.Sampler(changed, "walk", length=2, weight=weight).sample([0])
     assert indexes(changed) == indexes(graph) and indexes(graph).keys() == {"offsets", "neighbors", "slots", "v"}
+
+
+def test_a_list_that_is_drawn_from_again_and_again_gets_an_index():
+    star = tc.Graph.from_edges(np.zeros(1000, int), np.arange(1000)).with_columns(edge_data={"w": np.ones(1000)})
+    tc.Sampler(star, "walk", length=1, weight="w").sample([0] * 10)
+    assert any(sums for *_, sums in star._native.indexes())
+
+
+@pytest.mark.parametrize("replaced", ["t", "w"])
+def test_the_sums_of_a_replaced_column_are_freed(replaced):
+    ends = RNG.integers(20, size=(2, 200_000))
+    base = tc.Graph.from_edges(*ends, edge_data={"w": np.ones(200_000), "t": np.zeros(200_000)})
+
+    def step():
+        graph = base.with_columns(edge_data={replaced: np.ones(200_000)})
+        tc.Sampler(graph, fanout=[1], weight="w", time="t", replace=True).sample([*range(20)] * 2, seed_time=[1] * 40)
+        return resident_bytes()
+
+    sizes = [step() for _ in range(25)]
+    # Each step's sums take 1.6 MB.
+    assert sizes[-1] - sizes[4] < 12e6
 
 
 def test_new_times_of_nodes_order_the_lists_anew():

@@ -37,7 +37,7 @@ def edges_of(batch, seed):
 @pytest.mark.parametrize("order", ["hop", "seed"])
 @pytest.mark.parametrize("induced", [False, True])
 @pytest.mark.parametrize("direction", ["in", "out"])
-@pytest.mark.parametrize("hidden", ["nothing", "links", "shared", "own", "time", "links shared", "links own time"])
+@pytest.mark.parametrize("hidden", ["nothing", "links", "shared", "own", "time", "links shared", "links own time", "links shared time"])
 def test_each_pair_gets_the_edges_that_it_may_see(hidden, direction, induced, order):
     own, other = (TARGETS, SOURCES) if direction == "in" else (SOURCES, TARGETS)
     visible = np.ones((len(PAIRS), EDGES), bool)
@@ -111,6 +111,8 @@ def test_a_group_can_have_nodes_of_several_types():
     batch = tc.Sampler(graph, fanout=[-1], exclude_links=True).sample({("user", "item"): [[0, 1], [1, 2]]})
     assert batch.node["user"][batch.seeds["user"]].tolist() == [[0], [1]]
     assert (batch.edge[buys].tolist(), batch.batch["item"][batch.col[buys]].tolist()) == ([2], [0])
+    with pytest.raises(tc.Error, match='groups of seeds must begin with a node of type "user"'):
+        tc.Sampler(graph, "negative").sample({("item", "user"): [[2, 0]]})
     assert (batch.edge[bought].tolist(), batch.batch["user"][batch.col[bought]].tolist()) == ([0, 2], [0, 1])
 
 

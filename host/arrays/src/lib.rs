@@ -19,7 +19,7 @@ mod operator;
 mod promotion;
 
 pub use array::{Array, Slice};
-pub use buffer::Values;
+pub use buffer::{Values, prefetch};
 pub use context::{Arrays, Context};
 pub use error::{Error, Result};
 pub use imports::{HasArrays, define, wit, write};

@@ -9,6 +9,8 @@ use memmap2::MmapMut;
 use tensorcell_ir::memory::{self, OutOfMemory};
 use tensorcell_ir::{Bytes, Element, Tensor};
 
+pub(crate) use tensorcell_arrays::prefetch;
+
 use crate::error::ensure;
 use crate::{Error, Result};
 
@@ -19,23 +21,6 @@ const FAR_PREFETCH_DISTANCE: usize = 160;
 /// An array up to this size stays in the L2 cache, so prefetching it only costs time.
 const CACHED_BYTES: usize = 256 << 10;
 const HUGE_PAGE: usize = 2 << 20;
-
-/// Starts fetching an element. An index out of range does nothing.
-#[inline(always)]
-pub(crate) fn prefetch<T>(data: &[T], index: usize) {
-    let address = data.as_ptr().wrapping_add(index);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch has no effect that a program can see, at any address.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: as above.
-    unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
-    }
-    let _ = address;
-}
 
 /// Prefetches the first of the elements that a tight loop will read. Returns how far ahead that loop should prefetch,
 /// which is past its end if it need not.

@@ -48,7 +48,8 @@ pub(crate) struct CheckedSeeds {
 impl CheckedSeeds {
     pub fn new(setup: &Setup, given: &[Seeds]) -> Result<Self> {
         let mut checked = Self { group_size: 1, integer_times: Some(Vec::new()), ..Self::default() };
-        checked.by_type = given.iter().map(|seeds| checked_nodes(setup, seeds)).collect::<Result<_>>()?;
+        checked.by_type =
+            given.iter().enumerate().map(|(at, seeds)| checked_nodes(setup, seeds, at == 0)).collect::<Result<_>>()?;
         if setup.settings.time.is_none() {
             ensure!(given.iter().all(|seeds| seeds.times.is_none()), "seed times need a sampler with a time column");
         }
@@ -151,7 +152,7 @@ impl CheckedSeeds {
     }
 }
 
-fn checked_nodes(setup: &Setup, Seeds { node_type, nodes, .. }: &Seeds) -> Result<SeedNodes> {
+fn checked_nodes(setup: &Setup, Seeds { node_type, nodes, .. }: &Seeds, is_first: bool) -> Result<SeedNodes> {
     let graph = &setup.graph;
     let of = graph.node_types().get(*node_type).ok_or_else(|| Error::Invalid("a node type is out of range".into()))?;
     let width = if let &[_, width] = nodes.shape() { Some(width) } else { None };
@@ -162,8 +163,10 @@ fn checked_nodes(setup: &Setup, Seeds { node_type, nodes, .. }: &Seeds) -> Resul
     } else if setup.kind != SamplerKind::Neighbors {
         let first = &graph.edge_types()[setup.visible_edge_types[0]];
         let wanted = &graph.node_types()[first.source].name;
-        let fits = *node_type == first.source || (width.is_some() && *node_type == first.target);
-        ensure!(fits, "the seeds must be of type {wanted:?}, at which the first edge type starts");
+        // A sampler knows a group's nodes only by their places.
+        let fits = *node_type == first.source || (width.is_some() && !is_first && *node_type == first.target);
+        let what = if width.is_some() { "groups of seeds must begin with a node" } else { "the seeds must be" };
+        ensure!(fits, "{what} of type {wanted:?}, at which the first edge type starts");
     }
     let flat = if width.is_some() { &nodes.reshaped(&[nodes.len()])? } else { nodes };
     Ok(SeedNodes { node_type: *node_type, nodes: checked_ids(flat, of.count, "seeds")?.to_nodes(), width })

@@ -6,13 +6,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use tensorcell_ir::memory;
 use tensorcell_sandbox::ErrorKind;
 
+use super::excluded::Excluded;
 use super::{CallError, require};
 use crate::NONE;
-use crate::exclusion::{ExcludedIndices, OwnEdge};
+use crate::exclusion::ExcludedIndices;
 use crate::memory::prefetch;
 use crate::store::{Adjacency, Int, with_ints};
 
@@ -26,24 +26,17 @@ pub(super) struct Frontier {
     pub owners: Vec<u32>,
     pub starts: Vec<usize>,
     pub degrees: Vec<u32>,
-    /// The indices of the edges that are hidden from all seeds, sorted.
-    excluded_indices: Option<Arc<[usize]>>,
-    /// For each list with edges that are hidden from its own seed, the indices of all of its excluded edges.
-    merged_indices: Vec<usize>,
-    /// Each entry's part of `excluded_indices` followed by `merged_indices`. Empty if no entry has any.
-    excluded_ranges: Vec<Range<usize>>,
+    pub excluded: Excluded,
 }
 
 impl Frontier {
     pub fn close(&mut self) {
         self.lists = None;
-        self.excluded_indices = None;
         self.nodes.clear();
         self.owners.clear();
         self.starts.clear();
         self.degrees.clear();
-        self.merged_indices.clear();
-        self.excluded_ranges.clear();
+        self.excluded.clear();
     }
 
     /// Looks up the neighbour lists of `self.nodes`, which the caller has filled. `timestamps` has each seed's time.
@@ -61,41 +54,10 @@ impl Frontier {
             lists.pager.search(times, &mut ends, &self.degrees, is_past)?;
             (0..ends.len()).for_each(|entry| self.degrees[entry] = (ends[entry] - self.starts[entry]) as u32);
         }
-        self.excluded_indices = excluded.shared;
-        if self.excluded_indices.is_some() || excluded.own.is_some() {
-            self.exclude(excluded.own.as_deref().unwrap_or_default());
-        }
+        self.excluded.fill(excluded, &self.owners, &self.starts, &mut self.degrees);
         self.edge_type = edge_type;
         self.lists = Some(lists);
         Ok(())
-    }
-
-    /// Finds each entry's excluded edges, and takes them off its degree.
-    fn exclude(&mut self, own: &[OwnEdge]) {
-        let shared = self.excluded_indices.as_deref().unwrap_or_default();
-        // By the first of a seed's own edges in the list, so that a repeated entry takes no more memory.
-        let mut merged = HashMap::default();
-        memory::reserve(&mut self.excluded_ranges, self.starts.len());
-        for (entry, (&start, degree)) in self.starts.iter().zip(&mut self.degrees).enumerate() {
-            let end = start + *degree as usize;
-            let mut range = within(shared, start..end);
-            let owner = self.owners.get(entry).copied().unwrap_or(0);
-            let own_range = within(own, (owner, start)..(owner, end));
-            if !own_range.is_empty() {
-                let merge = || {
-                    let mut all = memory::copy(&shared[range.clone()]);
-                    memory::extend(&mut all, own[own_range.clone()].iter().map(|&(_, index)| index));
-                    all.sort();
-                    all.dedup();
-                    let first = shared.len() + self.merged_indices.len();
-                    memory::append(&mut self.merged_indices, &all);
-                    first..first + all.len()
-                };
-                range = merged.entry(own_range.start).or_insert_with(merge).clone();
-            }
-            *degree -= range.len() as u32;
-            self.excluded_ranges.push(range);
-        }
     }
 
     pub fn lists(&self) -> Result<&Arc<Adjacency>, ErrorKind> {
@@ -111,32 +73,6 @@ impl Frontier {
         self.degrees.iter().map(|&degree| u64::from(degree)).sum()
     }
 
-    /// Whether some entry's list may have an excluded edge.
-    pub fn has_excluded(&self) -> bool {
-        !self.excluded_ranges.is_empty()
-    }
-
-    #[inline]
-    pub fn excluded_indices(&self, entry: usize) -> &[usize] {
-        let Some(range) = self.excluded_ranges.get(entry) else { return &[] };
-        let shared = self.excluded_indices.as_deref().unwrap_or_default();
-        shared.get(range.clone()).unwrap_or_else(|| &self.merged_indices[range.start - shared.len()..][..range.len()])
-    }
-
-    /// How many of an entry's excluded edges lie before a position.
-    #[inline]
-    fn skipped(&self, entry: usize, position: usize) -> usize {
-        let excluded_indices = self.excluded_indices(entry);
-        let index = self.starts[entry] + position;
-        let mut range = 0..excluded_indices.len();
-        while !range.is_empty() {
-            let middle = range.start.midpoint(range.end);
-            range =
-                if excluded_indices[middle] - middle <= index { middle + 1..range.end } else { range.start..middle };
-        }
-        range.start
-    }
-
     pub fn check_entry(&self, entry: usize) -> Result<(), ErrorKind> {
         require!(entry < self.len(), "entry {entry} is out of range; the frontier has {}", self.len());
         Ok(())
@@ -148,7 +84,7 @@ impl Frontier {
         let node = self.nodes[entry];
         let degree = self.degrees[entry];
         require!(position < degree, "position {position} is out of range; node {node} has {degree} neighbours");
-        Ok(self.starts[entry] + position as usize + self.skipped(entry, position as usize))
+        Ok(self.excluded.index(entry, self.starts[entry] + position as usize))
     }
 
     /// The index of each position in the list of the matching entry. `NONE` maps to `usize::MAX`.
@@ -170,7 +106,7 @@ impl Frontier {
         let starts = &self.starts[..self.len()];
         let degrees = &self.degrees[..];
         let is_none = |position| allows_none && position == NONE;
-        let mut is_plain = !self.has_excluded();
+        let mut is_plain = self.excluded.is_empty();
         indices.clear();
         memory::reserve(indices, entries.len());
         indices.extend(entries.iter().zip(positions).map(|(&entry, &position)| {
@@ -206,18 +142,11 @@ impl Frontier {
         mut visit: impl FnMut(usize, Range<usize>),
     ) -> (usize, usize) {
         while entry < self.len() && limit > 0 {
-            let mut left = (self.degrees[entry] as usize - position).min(limit);
-            let skipped = self.skipped(entry, position);
-            let mut index = self.starts[entry] + position + skipped;
-            let mut excluded_indices = self.excluded_indices(entry)[skipped..].iter();
-            position += left;
-            limit -= left;
-            while left > 0 {
-                let len = excluded_indices.next().map_or(left, |excluded_index| (excluded_index - index).min(left));
-                visit(entry, index..index + len);
-                index = index + len + 1;
-                left -= len;
-            }
+            let len = (self.degrees[entry] as usize - position).min(limit);
+            let start = self.starts[entry] + position;
+            self.excluded.runs(entry, start..start + len, |run| visit(entry, run));
+            position += len;
+            limit -= len;
             if position == self.degrees[entry] as usize {
                 entry += 1;
                 position = 0;
@@ -275,13 +204,6 @@ impl Frontier {
             visit(entry, run);
         }))
     }
-}
-
-/// The places of the `sorted` items that lie in `range`.
-fn within<T: Ord>(sorted: &[T], range: Range<T>) -> Range<usize> {
-    let first = sorted.partition_point(|item| *item < range.start);
-    let any = sorted.get(first).is_some_and(|item| *item < range.end);
-    first..first + if any { sorted[first..].partition_point(|item| *item < range.end) } else { 0 }
 }
 
 /// The length and the sum of the shortest prefix of `counts` whose sum reaches `goal`, or else of all of `counts`.

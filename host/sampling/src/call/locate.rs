@@ -53,9 +53,9 @@ impl Context {
         // The shared sums count excluded edges, so a list that has some is summed afresh, at the sampler's expense.
         // Other sums are free wherever they come from, so that fuel does not depend on earlier batches.
         let runs = || entries.chunk_by(PartialEq::eq).map(|run| (run[0] as usize, run.len()));
-        let has_excluded = |entry| !frontier.excluded_indices(entry).is_empty();
+        let has_excluded = |entry| frontier.excluded.count(entry) > 0;
         for (entry, _) in runs().filter(|&(entry, _)| has_excluded(entry)) {
-            let len = frontier.degrees[entry] as usize + frontier.excluded_indices(entry).len();
+            let len = frontier.degrees[entry] as usize + frontier.excluded.count(entry);
             charge_temporary(meter, len, 8, 4)?;
         }
         let wanted = || runs().map(|(entry, _)| frontier.degrees[entry] as usize).sum();
@@ -64,7 +64,7 @@ impl Context {
             Some(sums) => search_shared(frontier, sums, entries, fractions, &lists.pager)?,
             None => vec![NONE; entries.len()],
         };
-        if shared.is_some() && !frontier.has_excluded() {
+        if shared.is_some() && frontier.excluded.is_empty() {
             return Ok(positions);
         }
 

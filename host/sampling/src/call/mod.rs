@@ -4,6 +4,7 @@ mod answer;
 mod arrays;
 mod buffers;
 mod columns;
+mod excluded;
 mod frontier;
 mod hops;
 mod imports;

@@ -172,7 +172,7 @@ impl Context {
         let len = reach.min(end) - position;
         // Stepping over an excluded edge is work too.
         let excluded_indices: usize =
-            (entry..entry + entries).map(|entry| frontier.excluded_indices(entry).len().min(64 * len)).sum();
+            (entry..entry + entries).map(|entry| frontier.excluded.count(entry).min(64 * len)).sum();
         meter.charge_each(entries + excluded_indices / 8, FUEL_PER_CACHE_MISS)?;
         charge_temporary(meter, len, 8, fuel)?;
         Ok((frontier, (entry, position), len))
@@ -226,13 +226,8 @@ impl Context {
         let mut list = Vec::new();
         self.fill(&mut frontier, meter, (shown, Direction::Out), sources, owners)?;
         for (entry, found) in found.iter_mut().enumerate().filter(|(_, found)| **found) {
-            if frontier.lists()?.timestamps.is_some() || !frontier.excluded_indices(entry).is_empty() {
-                charge_temporary(
-                    meter,
-                    frontier.degrees[entry] as usize + frontier.excluded_indices(entry).len(),
-                    4,
-                    1,
-                )?;
+            if frontier.lists()?.timestamps.is_some() || frontier.excluded.count(entry) > 0 {
+                charge_temporary(meter, frontier.degrees[entry] as usize + frontier.excluded.count(entry), 4, 1)?;
                 list.clear();
                 frontier.read((entry, 0), frontier.degrees[entry] as usize, &mut list, |_, _| {})?;
                 *found = list.contains(&targets[entry]);

@@ -41,7 +41,7 @@ impl Context {
             0 => NONE,
             _ => position(draw, degree),
         });
-        if !is_weighted && !frontier.has_excluded() {
+        if !is_weighted && frontier.excluded.is_empty() {
             let index = |(position, start)| if position == NONE { usize::MAX } else { start + position as usize };
             return Ok(memory::collect(uniform.zip(frontier.starts.iter().copied()).map(index)));
         }

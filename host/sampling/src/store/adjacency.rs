@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use tensorcell_ir::memory;
+use tensorcell_ir::{Name, memory};
 use tensorcell_sandbox::Cancel;
 
 use super::edges::{count_lists, scatter};
@@ -24,17 +24,31 @@ pub(crate) struct Adjacency {
     /// The slot at each index, unless the two are the same. Random walks do not need it, so it is built lazily.
     pub(super) slots: Option<Lazy<Ints>>,
     pub timestamps: Option<SharedArray<i64>>,
+    /// The column that the timestamps are from.
+    pub(super) time_column: Option<Name>,
     /// Unique in the process, as the key of what is built on this order.
     pub id: u64,
     /// Loads the arrays that are in a file.
     pub pager: Pager,
 }
 
+/// A number that is higher than all earlier ones in this process.
+pub(super) fn unique_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
 impl Adjacency {
     pub(super) fn new(offsets: Ints, neighbors: Ints, slots: Option<Lazy<Ints>>, pager: &Pager) -> Result<Self> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        let adjacency = Self { offsets, neighbors, slots, timestamps: None, id, pager: pager.clone() };
+        let adjacency = Self {
+            offsets,
+            neighbors,
+            slots,
+            timestamps: None,
+            time_column: None,
+            id: unique_id(),
+            pager: pager.clone(),
+        };
         let fits = |node| adjacency.list(node).len() < MAX_NODES;
         // The pager checks the same of each block.
         let is_deferred = pager.is_deferred(adjacency.offsets.0.bytes());
@@ -180,7 +194,7 @@ impl Adjacency {
             poll(cancel, node)
         }))?;
         let timed = Self::new(self.offsets.clone(), Ints(neighbors.into_tensor()), Some(slots.into()), &self.pager)?;
-        Ok(Self { timestamps: Some(timestamps.into()), ..timed })
+        Ok(Self { timestamps: Some(timestamps.into()), time_column: Some(time_column.name.clone()), ..timed })
     }
 }
 

@@ -6,24 +6,38 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use tensorcell_ir::{Bytes, Name, Tensor};
 use tensorcell_sandbox::Cancel;
 
+use super::adjacency::unique_id;
 use super::column::{check_columns, merged};
-use super::{Adjacency, Columns, Direction, Edges, Ints, LazyMap, NumericColumn};
+use super::{Adjacency, Columns, Direction, Edges, Ints, Lazy, LazyMap, NumericColumn};
 use crate::Result;
 use crate::features::{copy_rows, row_width};
 use crate::memory::{SharedArray, Zeroed};
 
 /// What has been built from one column, of the edges or of the nodes at their ends. Graphs with that column share it.
-#[derive(Default)]
 pub(super) struct ColumnIndexes {
+    id: u64,
     /// Whether the column was added to an existing graph, and so may be replaced after a single batch.
     pub is_short_lived: bool,
     pub has_valid_weights: AtomicBool,
     /// How many weights have been summed for lack of `sums`.
     pub summed: AtomicUsize,
-    /// The running sums within each list, by the id of the [`Adjacency`].
-    pub sums: LazyMap<u64, SharedArray<f64>>,
+    /// The running sums within each list, by the ids of the [`Adjacency`] and of the weights' indexes.
+    sums: LazyMap<[u64; 2], SharedArray<f64>>,
     /// The lists in order of this column, by direction and by whether it is compared as floats.
     pub timed: LazyMap<(Direction, bool), Arc<Adjacency>>,
+}
+
+impl Default for ColumnIndexes {
+    fn default() -> Self {
+        Self {
+            id: unique_id(),
+            is_short_lived: false,
+            has_valid_weights: AtomicBool::new(false),
+            summed: AtomicUsize::new(0),
+            sums: LazyMap::default(),
+            timed: LazyMap::default(),
+        }
+    }
 }
 
 /// A column with its rows in order of id, in order of slot.
@@ -67,6 +81,16 @@ impl Edges {
         self.column_indexes.get_or_default(name)
     }
 
+    /// The running sums of a column of weights in `lists`.
+    ///
+    /// In order of time they depend on two columns. The newer one holds them, so that replacing either frees them.
+    pub(super) fn sums_of(&self, lists: &Adjacency, name: &Name) -> &Lazy<SharedArray<f64>> {
+        let weights = self.column_indexes(name);
+        let times = lists.time_column.as_ref().map(|time| self.column_indexes(time));
+        let newest = times.into_iter().chain([weights]).max_by_key(|indexes| (indexes.is_short_lived, indexes.id));
+        newest.unwrap_or(weights).sums.entry(&[lists.id, weights.id])
+    }
+
     /// The same edges with these columns, in order of id. `at_ends` has each column of the nodes at their ends, and
     /// whether it is new.
     pub(super) fn with_columns(&self, added: Columns, at_ends: &[(&Name, bool)]) -> Result<Self> {
@@ -77,14 +101,9 @@ impl Edges {
         in_id_order.extend(added.iter().map(|(name, _)| name.clone()));
         let columns = merged(&self.columns, &added);
 
-        // Sums in an order that is being replaced would otherwise be kept for ever.
-        let built = || self.column_indexes.ready();
-        let reorders = built().any(|(name, indexes)| is_new(name) && indexes.timed.ready().next().is_some());
         let indexes_of = |name: &Name| {
-            let old = self.column_indexes(name);
-            let is_stale = is_new(name) || (reorders && old.sums.ready().next().is_some());
             let fresh = || Arc::new(ColumnIndexes { is_short_lived: true, ..ColumnIndexes::default() });
-            (name.clone(), if is_stale { fresh() } else { old.clone() })
+            (name.clone(), if is_new(name) { fresh() } else { self.column_indexes(name).clone() })
         };
         let names = columns.iter().map(|(name, _)| name).chain(at_ends.iter().map(|(name, _)| *name));
         Ok(Self {

@@ -39,10 +39,8 @@ impl Edges {
                 ("slots-by-id", self.slots_by_id.ready().filter(|_| !outward && !timed).map(|slots| &slots.0)),
             ];
             let arrays = parts.into_iter().filter_map(|(name, array)| Some((name.into(), array?.clone()))).collect();
-            let sums = self.column_indexes.ready().filter_map(|(name, indexes)| {
-                let (_, sums) = indexes.sums.ready().find(|(id, _)| **id == lists.id)?;
-                Some((name.clone(), sums.tensor().clone()))
-            });
+            let sums_of = |name: &Name| Some((name.clone(), self.sums_of(lists, name).ready()?.tensor().clone()));
+            let sums = self.columns.iter().filter_map(|(name, _)| sums_of(name));
             Index { direction, clock, arrays, sums: sums.collect() }
         };
         let mut all = vec![index(Direction::In, None, &self.incoming)];
@@ -94,6 +92,7 @@ impl Edges {
         if let Some((name, float)) = &clock {
             let mut timed = lists(own.offsets.clone())?;
             timed.timestamps = Some(SharedArray::borrow(need("timestamps")?)?);
+            timed.time_column = Some(name.clone());
             own = self.column_indexes(name).timed.get(&(direction, *float), never, || Ok(timed.into()))?;
         }
         if find("slots-by-id").is_some() {
@@ -102,7 +101,7 @@ impl Edges {
         sums.iter().try_for_each(|(name, sums)| {
             // The weights were checked when they were summed.
             self.column_indexes(name).has_valid_weights.store(true, Relaxed);
-            self.column_indexes(name).sums.get(&own.id, never, || SharedArray::borrow(sums)).map(drop)
+            self.sums_of(own, name).get(never, || SharedArray::borrow(sums)).map(drop)
         })
     }
 }

@@ -73,7 +73,7 @@ impl<K: PartialEq + Clone, T> LazyMap<K, T> {
         self.entries().filter_map(|(key, value)| Some((key, value.ready()?)))
     }
 
-    fn entry(&self, key: &K) -> &Lazy<T> {
+    pub fn entry(&self, key: &K) -> &Lazy<T> {
         let mut rest = self;
         loop {
             let (own, value, next) =

@@ -60,8 +60,8 @@ impl Edges {
 
     /// At each index of `lists`, the sum of the weights in its list up to and including it.
     ///
-    /// For a column that is read by list this gives `None`, and the caller sums the `wanted()` weights that it needs, until
-    /// callers have summed as many as there are edges. So no use costs more than twice what it must.
+    /// For a column that is read by list this gives `None`, and the caller sums the `wanted()` weights that it needs,
+    /// until callers would have summed more than there are edges. So no use costs more than twice what it must.
     pub(crate) fn sums(
         &self,
         lists: &Adjacency,
@@ -70,9 +70,9 @@ impl Edges {
         cancel: &Cancel,
     ) -> Result<Option<&[f64]>> {
         let indexes = self.column_indexes(name);
-        if self.is_read_by_list(name, weights) && indexes.sums.ready().all(|(&id, _)| id != lists.id) {
-            let wanted = wanted().min(self.len());
-            if indexes.summed.fetch_add(wanted, Relaxed) < self.len() {
+        if self.is_read_by_list(name, weights) && self.sums_of(lists, name).ready().is_none() {
+            let wanted = wanted().min(self.len() + 1);
+            if indexes.summed.fetch_add(wanted, Relaxed) + wanted <= self.len() {
                 return Ok(None);
             }
         }
@@ -86,7 +86,7 @@ impl Edges {
         (name, weights): (&Name, &NumericColumn),
         cancel: &Cancel,
     ) -> Result<&[f64]> {
-        let sums = self.column_indexes(name).sums.get(&lists.id, cancel, || {
+        let sums = self.sums_of(lists, name).get(cancel, || {
             let slots = lists.verified_slots(self, cancel)?;
             self.pager().verify(lists.offsets.0.bytes(), cancel)?;
             weights.verify(self.pager(), cancel)?;
