@@ -228,7 +228,7 @@ def test_pairs_with_times_and_without_their_links(tc):
     tc.write("g.csv", LINKS)
     pairs = "source,target,time\nann,bob,2020-01-02\ncy,bob,2020-01-04\n"
     assert edges_by_pair(tc, sample_pairs(tc, "p.csv", pairs, ":time=time")) == [[0, 1], [0, 1, 3]]
-    assert edges_by_pair(tc, sample_pairs(tc, "p.csv", pairs, ":exclude_links=true,order=seed")) == [[1, 2], [0]]
+    assert edges_by_pair(tc, sample_pairs(tc, "p.csv", pairs, ":exclude_links=true,sort_by_seed=true")) == [[1, 2], [0]]
     assert (np.diff(tc.arrays("out.npz")["batch"]) >= 0).all()
     for content, cause in [
         ("source,target\nann,bob\ncy,eve\n", 'in pair 2, "eve" is not a node of the graph'),

@@ -35,9 +35,9 @@ class Batch:
     batch: Any = None
     """In a disjoint batch: the index of the seed or group that each node belongs to."""
     num_sampled_nodes: Any = None
-    """A list: the number of seed nodes, then of the nodes that each hop added. With `order="seed"`, of each seed's."""
+    """A list: the number of seed nodes, then of the nodes that each hop added. If sorted by seed, of each seed's."""
     num_sampled_edges: Any = None
-    """A list: the number of edges that each hop added. With `order="seed"`, of each seed's."""
+    """A list: the number of edges that each hop added. If sorted by seed, of each seed's."""
     nodes: Any = None
     """The result of a table sampler, such as "walk": one array with a row for each seed, and -1 for no node."""
     columns: dict[Any, Any] = field(default_factory=dict)

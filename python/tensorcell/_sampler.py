@@ -46,7 +46,7 @@ class Sampler:
         frontier: "new" expands each node once, and "all" every node again at each hop. The sampler has a default.
         disjoint: Gives each seed a subgraph of its own, as `time` does.
         exclude_links: Hides from each pair or group of seeds the edges between them. The sampler has a default.
-        order: "seed" gives each seed a subgraph of its own too, and sorts and counts nodes and edges by seed.
+        sort_by_seed: Gives each seed a subgraph of its own too, and sorts and counts nodes and edges by seed.
         direction: Which of a node's edges a hop follows.
         induced: Whether a batch has every edge among its nodes. The sampler has a default.
         merge_seeds: `False` keeps a repeated seed as a node of its own.
@@ -73,7 +73,7 @@ class Sampler:
         frontier: Literal["new", "all"] | None = None,
         disjoint: bool = False,
         exclude_links: bool | None = None,
-        order: Literal["hop", "seed"] = "hop",
+        sort_by_seed: bool = False,
         direction: Literal["in", "out"] = "in",
         induced: bool | None = None,
         merge_seeds: bool = True,
@@ -111,7 +111,7 @@ class Sampler:
             "expand_all": None if frontier is None else _is_second_choice(frontier, "frontier", ("new", "all")),
             "disjoint": as_flag(disjoint, "disjoint"),
             "exclude_links": None if exclude_links is None else as_flag(exclude_links, "exclude_links"),
-            "sort_by_seed": _is_second_choice(order, "order", ("hop", "seed")),
+            "sort_by_seed": as_flag(sort_by_seed, "sort_by_seed"),
             "outward": _is_second_choice(direction, "direction", ("in", "out")),
             "induced": None if induced is None else as_flag(induced, "induced"),
             "merge_seeds": as_flag(merge_seeds, "merge_seeds"),

@@ -25,7 +25,7 @@ PAIRS = np.concatenate([np.stack([SOURCES, TARGETS], 1)[:8], RNG.integers(NODES,
 
 
 def links(pair):
-    return ((SOURCES == pair[0]) & (TARGETS == pair[1])) | ((SOURCES == pair[1]) & (TARGETS == pair[0]))
+    return ((pair[0] == SOURCES) & (pair[1] == TARGETS)) | ((pair[1] == SOURCES) & (pair[0] == TARGETS))
 
 
 def edges_of(batch, seed):
@@ -37,11 +37,13 @@ def edges_of(batch, seed):
 @pytest.mark.parametrize("order", ["hop", "seed"])
 @pytest.mark.parametrize("induced", [False, True])
 @pytest.mark.parametrize("direction", ["in", "out"])
-@pytest.mark.parametrize("hidden", ["nothing", "links", "shared", "own", "time", "links shared", "links own time", "links shared time"])
+@pytest.mark.parametrize(
+    "hidden", ["nothing", "links", "shared", "own", "time", "links shared", "links own time", "links shared time"]
+)
 def test_each_pair_gets_the_edges_that_it_may_see(hidden, direction, induced, order):
     own, other = (TARGETS, SOURCES) if direction == "in" else (SOURCES, TARGETS)
     visible = np.ones((len(PAIRS), EDGES), bool)
-    settings, request = {"direction": direction, "induced": induced, "order": order}, {}
+    settings, request = {"direction": direction, "induced": induced, "sort_by_seed": order == "seed"}, {}
     if "links" in hidden:
         settings["exclude_links"] = True
         visible &= ~np.array([links(pair) for pair in PAIRS])
@@ -73,12 +75,13 @@ def test_each_pair_gets_the_edges_that_it_may_see(hidden, direction, induced, or
 
 @pytest.mark.parametrize("name", ["neighbor", "labor"])
 def test_sorting_by_seed_moves_the_columns_along(name):
-    def rows(order):
-        batch = tc.Sampler(GRAPH, name, fanout=[3, 2], weight="w", disjoint=True, order=order).sample([5, 1, 5], seed=0)
+    def rows(sort):
+        drawer = tc.Sampler(GRAPH, name, fanout=[3, 2], weight="w", disjoint=True, sort_by_seed=sort)
+        batch = drawer.sample([5, 1, 5], seed=0)
         return sorted(zip(batch.batch[batch.col], batch.edge, *batch.columns.values(), strict=True))
 
-    assert rows("seed") == rows("hop")
-    empty = tc.Sampler(GRAPH, name, fanout=[3], order="seed").sample([])
+    assert rows(True) == rows(False)
+    empty = tc.Sampler(GRAPH, name, fanout=[3], sort_by_seed=True).sample([])
     assert empty.num_sampled_nodes == empty.num_sampled_edges == []
 
 
@@ -126,7 +129,7 @@ def test_a_sampler_reads_the_induced_edges_and_gives_them_columns():
         sdk.add_column("ends", nodes[sources] * 100 + nodes[targets])
         sdk.add_column("seed", sdk.node_seeds(), node_type=0)
 
-    batch = tc.Sampler(GRAPH, parts, columns=["part"], order="seed").sample(PAIRS)
+    batch = tc.Sampler(GRAPH, parts, columns=["part"], sort_by_seed=True).sample(PAIRS)
     assert np.array_equal(batch.columns["ends"], SOURCES[batch.edge] * 100 + TARGETS[batch.edge])
     assert np.array_equal(batch.node_columns["seed"], batch.batch)
     for seed, pair in enumerate(PAIRS):

@@ -206,7 +206,7 @@ fn check_applicable(info: &SamplerInfo, settings: &Settings) -> Result<()> {
         ("time", settings.time.is_some() && info.whole_graph),
         ("exclude_links", settings.exclude_links.unwrap_or(info.exclude_links) && info.whole_graph),
         ("disjoint", settings.disjoint && table),
-        ("order", settings.sort_by_seed && table),
+        ("sort_by_seed", settings.sort_by_seed && table),
         ("features", table && !(settings.node_features.is_empty() && settings.edge_features.is_empty())),
         ("features", table && !(settings.node_features_from.is_empty() && settings.edge_features_from.is_empty())),
     ];

@@ -20,7 +20,8 @@ from ._seeds import NodeSeeds
 from ._setup import Setup
 
 # Arguments of `NeighborLoader` that would change what kind of batch this is.
-_DECIDED = {"num_neighbors", "input_nodes", "subgraph_type", "directed", "disjoint", "neighbor_sampler", "order"}
+_DECIDED = {"num_neighbors", "input_nodes", "subgraph_type", "directed", "disjoint", "neighbor_sampler"}
+_DECIDED |= {"sort_by_seed"}
 
 
 class PresetLoader(NeighborLoader):

@@ -87,7 +87,7 @@ class Setup:
         if settings.pop("exclude_links") in (False, "directed") and self.declared.exclude_links:
             settings["exclude_links"] = False
         if links and self.groups_links:
-            settings["order"] = "seed"
+            settings["sort_by_seed"] = True
         with argument_names(NAMES):
             if self.declared.kind != "table":
                 return Sampler(graph, self.policy, merge_seeds=links, **features, **settings)

@@ -35,7 +35,13 @@ class ShaDowKHopSampler(PresetLoader):
         self._check_plain(data)
         fanout = _fanout(depth, num_neighbors)
         roots = torch.from_numpy(node_inputs(data, node_idx, "node_idx")[1])
-        sampling = {"num_neighbors": fanout, "replace": replace, "disjoint": True, "order": "seed", "policy": policy}
+        sampling = {
+            "num_neighbors": fanout,
+            "replace": replace,
+            "disjoint": True,
+            "sort_by_seed": True,
+            "policy": policy,
+        }
         self._construct(data, roots, sampling, transform, kwargs)
         self.__dict__.update(depth=depth, num_neighbors=num_neighbors, replace=replace, node_idx=roots, policy=policy)
 

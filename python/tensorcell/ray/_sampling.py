@@ -10,8 +10,7 @@ import ray
 from .._arrays import as_array, as_id_list
 from .._batch import Batch
 from .._errors import Error
-from .._request import Request
-from .._sampler import _seed
+from .._request import Request, random_seed
 from ._store import fetch_sampler, store_sampler
 from ._tables import map_tables, read, with_rows
 
@@ -48,7 +47,7 @@ def batches(
         raise Error("seeds must be ids; for those in a dataset, call tensorcell.ray.sample")
     local = fetch_sampler(sampler)
     seeds, seed_time, exclude = map(_copied, (seeds, seed_time, exclude))
-    epoch = (seeds, batch_size, shuffle, _seed(seed), drop_last, seed_time, exclude)
+    epoch = (seeds, batch_size, shuffle, random_seed(seed), drop_last, seed_time, exclude)
     steps = len(local.batches(*epoch))
     blocks = min(steps, max(steps * int(batch_size) // _SEEDS_PER_BLOCK, _MIN_BLOCKS))
     # `range` would need tasks, for which a pool that takes every CPU leaves no room.
@@ -79,7 +78,7 @@ def sample(
         if not isinstance(names, str | Mapping) and (names is not None or argument == "seeds"):
             raise Error(f"{argument} must be the name of a column, not {type(names).__name__}")
     return map_tables(
-        dataset, SampleRows, (store_sampler(sampler, exclude), columns, _seed(seed), key, transform), options
+        dataset, SampleRows, (store_sampler(sampler, exclude), columns, random_seed(seed), key, transform), options
     )
 
 

@@ -45,7 +45,7 @@ pub fn sampler_settings(graph: &Graph, options: &[(String, String)]) -> Result<S
             "disjoint" => settings.disjoint = flag()?,
             "induced" => settings.induced = Some(flag()?),
             "exclude_links" => settings.exclude_links = Some(flag()?),
-            "order" => settings.sort_by_seed = either(key, value, [("hop", false), ("seed", true)])?,
+            "sort_by_seed" => settings.sort_by_seed = flag()?,
             _ => settings.options.push((key.clone(), value.clone())),
         }
     }
