@@ -32,7 +32,8 @@ class Graph:
     edge or node. Dates and durations become int64 nanoseconds. The graph may borrow the columns, so do not write to
     them while it lives.
 
-    A graph from a file pickles as its path and the columns added since, and any other as its arrays.
+    A graph from a file pickles as its path and the columns added since, and any other as its arrays. Node columns
+    and added columns that are memory-mapped pickle as their files' paths.
     """
 
     def __init__(self, native: _native.Graph, *_: object, **__: object) -> None:

@@ -184,6 +184,19 @@ def test_overlapping_arrays_and_an_index_without_its_slots_are_refused(path, tmp
         tc.Graph.load(file.write(tmp_path / "g.tcgraph"))
 
 
+def test_a_false_claim_that_lists_are_sorted_is_not_saved_again(path, tmp_path):
+    file = GraphFile(path)
+    file.header["edge_types"][0]["sorted"] = True
+    graph = tc.Graph.load(file.write(tmp_path / "g.tcgraph"))
+    for use in graph.verify, lambda: graph.save(tmp_path / "copy.tcgraph"):
+        with pytest.raises(tc.Error, match="not sorted"):
+            use()
+    tc.Graph.from_edges([3, 2, 1], [0, 0, 0]).save(tmp_path / "small.tcgraph")
+    file = GraphFile(tmp_path / "small.tcgraph")
+    file.header["edge_types"][0]["sorted"] = True
+    assert tc.Graph.load(file.write(tmp_path / "small.tcgraph")).has_edges_between([3, 2, 1], 0).all()
+
+
 def test_a_file_without_block_checksums_is_verified_when_it_is_opened(graph, expected, tmp_path):
     graph.with_columns(node_data={"padding": np.zeros((NODES, 600), np.uint8)}).save(tmp_path / "g.tcgraph")
     file = GraphFile(tmp_path / "g.tcgraph")

@@ -136,6 +136,8 @@ impl Edges {
             "there must be an edge id for each of the {len} indices"
         );
         check_columns(&columns, len, "edges")?;
+        // The file's word is taken only to leave its lists unread.
+        let sorted = sorted.filter(|_| pager.is_deferred(neighbors.0.bytes()));
         Self::assemble(Adjacency::new(offsets, neighbors, None, pager)?, ids, sorted, sources, columns, cancel)
     }
 
@@ -179,6 +181,15 @@ impl Edges {
     /// Whether each target's sources are in ascending order.
     pub fn is_sorted(&self) -> bool {
         self.sorted
+    }
+
+    /// Refuses a file that wrongly says that its lists are sorted.
+    pub(super) fn verify_order(&self, cancel: &Cancel) -> Result<()> {
+        let is_claimed = self.sorted && self.pager().holds(self.incoming.neighbors.0.bytes());
+        if is_claimed && !self.incoming.has_sorted_lists(cancel)? {
+            return Err(self.pager().damaged("its lists are not sorted, though its header says so"));
+        }
+        Ok(())
     }
 
     pub(crate) fn pager(&self) -> &Pager {

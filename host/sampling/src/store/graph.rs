@@ -202,7 +202,10 @@ impl Graph {
     ///
     /// Samplers and queries verify what they read. Call this before reading a column, labels or [`Edges::csc`] directly.
     pub fn verify(&self, cancel: &Cancel) -> Result<()> {
-        self.backing().reading(|| self.pager().verify_all(cancel))?
+        self.backing().reading(|| {
+            self.pager().verify_all(cancel)?;
+            self.edge_types().iter().try_for_each(|of| of.edges.verify_order(cancel))
+        })?
     }
 
     /// The index of the node type with this name.
