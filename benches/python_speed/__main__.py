@@ -115,10 +115,11 @@ def samplers(args: argparse.Namespace, folder: Path) -> None:
         return np.stack([nodes, arrays.indices[arrays.indptr[nodes]]], 1) if are_pairs else nodes
 
     header("Sampler", "NumPy, ms", "In process, ms", "Sandbox, ms", "Ratio")
+    granted: dict[str, dict[str, Any]] = {"similar": {"columns": ["x"]}, "recency": {"time": "t"}}
     ratios = []
     for name, (size, options) in SAMPLERS.items():
         path = EXAMPLES / f"{name}.py"
-        settings: dict[str, Any] = {"similar": {"columns": ["x"]}, "recency": {"time": "t"}}.get(name, {})
+        settings = granted.get(name, {})
         columns = {"similar": {"x": x}, "recency": {"times": arrays.weights}}.get(name, {})
         request: dict[str, Any] = {"seed_time": np.full(size, 0.8, np.float32)} if name == "recency" else {}
         works = [partial(getattr(peer, name), **options, **columns, **request)]

@@ -15,7 +15,7 @@ NUMBERS = "numbers"
 
 
 class StoredKind(str):
-    """The kind of a file's column. Its values come back as int64 nanoseconds, so a seed's time may be given as those."""
+    """The kind of a file's column. Its values come back as int64 nanoseconds, so a seed's time may be in those."""
 
 
 def as_times(value: Any, name: str) -> tuple[Array, Kind]:

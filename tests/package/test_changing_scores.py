@@ -2,6 +2,7 @@
 
 import pickle
 import resource
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,8 +20,7 @@ GRAPH = tc.Graph.from_edges(SOURCES, TARGETS, edge_data={"w": np.ones(EDGES), "t
 
 
 def resident_bytes():
-    with open("/proc/self/statm") as statm:
-        return int(statm.read().split()[1]) * resource.getpagesize()
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
 
 
 @sampler

@@ -1,5 +1,7 @@
 """Groups of seeds, edges hidden from single seeds, and batches sorted by seed, against the edge list itself."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -93,7 +95,7 @@ def test_a_walk_avoids_the_edges_of_its_own_row(weight):
     walks = tc.Sampler(GRAPH, "walk", length=6, weight=weight).sample(seeds, exclude=exclude, seed=0).nodes
     for walk, row in zip(walks, hidden, strict=True):
         allowed = set(zip(SOURCES[~row], TARGETS[~row], strict=True))
-        assert {step for step in zip(walk, walk[1:], strict=False) if step[1] >= 0} <= allowed
+        assert {step for step in pairwise(walk) if step[1] >= 0} <= allowed
 
 
 @pytest.mark.parametrize("ranks", [{}, {"rank": 1, "world_size": 2}])
