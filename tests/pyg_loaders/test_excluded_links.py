@@ -5,7 +5,7 @@ import pytest
 import torch
 from graphs import CITES, WRITES, WRITTEN, assert_same, plain, typed
 from torch_geometric import loader as pyg
-from torch_geometric.data import Batch, Data
+from torch_geometric.data import Batch, Data, HeteroData
 from torch_geometric.utils import k_hop_subgraph
 
 import tensorcell as tc
@@ -124,10 +124,32 @@ def test_the_reverse_type_is_named_if_it_cannot_be_guessed():
     assert sorted(found.tolist()) == sorted(expected.tolist()) and not set(found.tolist()) & set(range(30, 36))
 
 
+@pytest.mark.parametrize("name", ["followed_by", "rev_follows"])
+def test_a_reverse_type_among_nodes_of_one_type_is_not_overlooked(name):
+    follows, reverse = ("user", "follows", "user"), ("user", name, "user")
+    data = HeteroData(user={"num_nodes": 3})
+    data[follows].edge_index = torch.tensor([[0, 1, 2], [1, 0, 1]])
+    data[reverse].edge_index = data[follows].edge_index.flip(0)
+
+    def edges(fanout=(-1,), **given):
+        batch = LinkNeighborLoader(data, fanout and list(fanout), follows, exclude_links=True, **given)([0])
+        return [sorted(batch[key].e_id.tolist()) for key in (follows, reverse)]
+
+    if name == "followed_by":
+        with pytest.raises(tc.Error, match="give it as `rev_edge_type`, which may be the links' own type"):
+            edges()
+    else:
+        assert edges() == [[2], []]
+    assert edges(rev_edge_type=reverse) == [[2], []]
+    assert edges(rev_edge_type=follows) == [[2], [0, 1]]
+    assert edges(None, policy="seal") == [[2], [2]]
+
+
 @pytest.mark.parametrize(
     ("name", "arguments"),
     [
         ("exclude_links", {"exclude_links": "reverse"}),
+        ("would mirror", {"exclude_links": "directed", "subgraph_type": "bidirectional"}),
         ("rev_edge_type", {"rev_edge_type": WRITTEN}),
         ("rev_edge_type", {"exclude_links": True, "rev_edge_type": CITES}),
     ],

@@ -28,7 +28,10 @@ class Exclusion:
         self._graph = graph
         self._lookups = [(edge_type, False)] if edge_type in graph.edge_types else []
         if not directed:
-            self._lookups += [(key, True) for key in _reverse_types(graph.edge_types, edge_type, reverse)]
+            reverses = _reverse_types(graph.edge_types, edge_type, reverse)
+            self._lookups += [(key, True) for key in reverses]
+            # Among nodes of one type, these are the reverses of the edges from target to source.
+            self._lookups += [(key, False) for key in reverses if key != edge_type and key[0] == key[2]]
 
     def _find(self, sources: Array, targets: Array) -> dict[EdgeType, tuple[Array, Array]]:
         """By edge type, the edges with the row that each belongs to."""
@@ -66,8 +69,10 @@ def _reverse_types(edge_types: list[EdgeType], edge_type: EdgeType, given: Any) 
         if not isinstance(given, tuple | list) or tuple(given) not in backward:
             raise Error(f"`rev_edge_type` must be a type of edges back to the links' sources; the data has {backward}")
         return [key for key in backward if key in own or key == tuple(given)]
-    named = [key for key in backward if key[1] in (name, f"rev_{name}", name.removeprefix("rev_"))]
-    if backward and not named:
+    others = [key for key in backward if key != edge_type]
+    named = [key for key in others if key[1] in (name, f"rev_{name}", name.removeprefix("rev_"))]
+    if others and not named:
         problem = f"`exclude_links` cannot tell which of {backward} has the reverses of {edge_type}"
-        raise Error(f"{problem}; give it as `rev_edge_type`, or exclude_links='directed' if none does")
-    return named
+        otherwise = "which may be the links' own type" if own else "or exclude_links='directed' if none does"
+        raise Error(f"{problem}; give it as `rev_edge_type`, {otherwise}")
+    return own + named

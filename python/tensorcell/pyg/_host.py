@@ -1,13 +1,11 @@
-"""Calls of a `tensorcell.Sampler` with PyTorch's values, and its errors in PyG's terms."""
+"""Calls of a `tensorcell.Sampler` with PyTorch's values, and PyG's names for its arguments."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 from .._arguments import as_mapping
 from .._arrays import Array
 from .._batch import Batch
-from .._errors import ArgumentError
 from .._request import Request
 from .._sampler import Sampler
 from .._torch import numbers
@@ -16,18 +14,6 @@ from ._tables import TableSampler
 NAMES = {"fanout": "num_neighbors", "weight": "weight_attr", "time": "time_attr", "direction": "sample_direction"}
 NODE_NAMES = {"seeds": "input_nodes", "seed_time": "input_time"}
 LINK_NAMES = {"seeds": "edge_label_index", "seed_time": "edge_label_time"}
-
-
-@contextmanager
-def argument_names(names: Mapping[str, str]) -> Iterator[None]:
-    """Makes the host's errors use PyG's names, without the article that suited the host's own."""
-    try:
-        yield
-    except ArgumentError as error:
-        if error.argument not in names:
-            raise
-        before = error.before.removesuffix("a ") if error.before.endswith(" a ") else error.before
-        raise ArgumentError(before, names[error.argument], error.after) from None
 
 
 def sample_now(sampler: Sampler | TableSampler, request: Request, arrays: dict[str, Array] | None = None) -> Batch:

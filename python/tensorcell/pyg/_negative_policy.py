@@ -13,10 +13,10 @@ from .._errors import Error
 from .._functions import Function
 from .._graph_types import EdgeType
 from .._plugin import Offer, Plugin
-from .._policy import Policy, check_options
+from .._policy import Policy, argument_names, check_options
 from .._request import Request
 from .._sampler import Sampler
-from ._host import NAMES, are_same, argument_names, batch_arrays, sample_now
+from ._host import NAMES, are_same, batch_arrays, sample_now
 from ._source import Source
 from ._tables import column_types
 

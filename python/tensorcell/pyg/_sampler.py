@@ -16,12 +16,12 @@ from .._functions import Function
 from .._graph import Graph
 from .._graph_types import EdgeType
 from .._plugin import Offer
-from .._policy import Policy, sampler_name
+from .._policy import Policy, argument_names, sampler_name
 from .._times import as_seed_times
 from .._torch import draw_seed, numbers
 from ._backend import Backend
 from ._backends import backend, is_same_data
-from ._host import LINK_NAMES, NAMES, NODE_NAMES, are_same, argument_names, batch_arrays, sample_now
+from ._host import LINK_NAMES, NAMES, NODE_NAMES, are_same, batch_arrays, sample_now
 from ._ids import EDGE
 from ._negative_policy import as_rule
 from ._pickling import portable

@@ -9,10 +9,11 @@ import numpy as np
 
 from .._arrays import Array
 from .._batch import Batch
+from .._policy import argument_names
 from .._request import Request
 from .._sampler import Sampler
 from ._backend import Backend, Features
-from ._host import NAMES, argument_names, sample_now
+from ._host import NAMES, sample_now
 from ._seeds import Seeds
 from ._setup import Setup
 from ._tables import TableSampler

@@ -8,10 +8,10 @@ from .._errors import Error
 from .._functions import Function
 from .._graph_types import EdgeType
 from .._plugin import Offer
-from .._policy import Policy
+from .._policy import Policy, argument_names
 from .._sampler import Sampler
 from ._exclusion import Exclusion
-from ._host import NAMES, argument_names
+from ._host import NAMES
 from ._ids import EDGE
 from ._negatives import Negatives
 from ._source import Source
@@ -54,6 +54,9 @@ class Setup:
         name = self.declared.name
         if self.declared.kind == "table" and self.subgraph_type != "directional":
             raise Error(f"`policy` {name!r} gives a table of nodes, so `subgraph_type` must be 'directional'")
+        if self.subgraph_type == "bidirectional" and self.settings["exclude_links"] == "directed":
+            problem = "`subgraph_type` 'bidirectional' would mirror a link's reverse edge back into the link"
+            raise Error(f"{problem}, so `exclude_links` cannot be 'directed'; give exclude_links=True")
         if self.subgraph_type == "bidirectional" and not data.plain:
             for key in data.edge_types:
                 data.check_needs_no_ids(key, "in a HeteroData, `subgraph_type` 'bidirectional'")
