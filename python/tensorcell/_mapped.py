@@ -1,5 +1,6 @@
 """Arrays in memory-mapped files, which pickle as a reference to the file."""
 
+import errno
 import mmap
 import os
 from dataclasses import dataclass
@@ -55,15 +56,20 @@ def is_mapped(array: Array) -> bool:
     return any(mapping.inode for mapping in mappings)
 
 
-def by_reference(array: Array) -> Any:
-    """What to pickle for `array`: a reference if it is in a file that holds the same values, and else the array."""
+def by_reference(array: Array, may_write: bool = False) -> Any:
+    """What to pickle for `array`: a reference if it is in a file that holds the same values, and else the array.
+
+    A reference never unpickles as a way to change the file. It is read-only, or copy-on-write if the map is writable
+    and the receiver `may_write`. Only the latter counts against the limits on a process's memory.
+    """
     if array.nbytes < _MIN_REFERENCED_BYTES or array.dtype.hasobject:
         return array
     memory, first = extent(array)
     place = _place_from_kernel(memory) if _MAPS.exists() else _place_from_numpy(array, memory)
     if place is None or (stamp := _stamp(place)) is None:
         return array
-    return _Reference(place, stamp, memory.size, array.shape, array.dtype, first, array.strides)
+    mode = "c" if may_write and place.mode != "r" else "r"
+    return _Reference(place, stamp, mode, memory.size, array.shape, array.dtype, first, array.strides)
 
 
 @dataclass(frozen=True)
@@ -148,6 +154,7 @@ def _stamp(place: _Place) -> tuple[int, ...] | None:
 def _reopen(
     place: _Place,
     stamp: tuple[int, ...],
+    mode: str,
     size: int,
     shape: tuple[int, ...],
     dtype: "np.dtype[Any]",
@@ -156,5 +163,11 @@ def _reopen(
 ) -> Array:
     if _stamp(place) != stamp:
         raise Error(f"{place.path!r} is missing, or has changed since an array that is mapped from it was pickled")
-    memory = np.memmap(place.path, np.uint8, place.mode, place.offset, (size,))  # type: ignore[call-overload]
+    try:
+        memory = np.memmap(place.path, np.uint8, mode, place.offset, (size,))  # type: ignore[call-overload]
+    except OSError as error:
+        if mode != "c" or error.errno != errno.ENOMEM:
+            raise
+        problem = f"there is too little memory for a copy-on-write map of {place.path!r}"
+        raise Error(f"{problem}; map the original read-only, as with mmap_mode='r'") from None
     return np.ndarray(shape, dtype, memory, first, strides)

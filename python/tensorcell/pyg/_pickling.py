@@ -23,7 +23,7 @@ def portable(data: Any) -> Any:
     for index, store in enumerate(rest.stores):
         for name, value in list(store.items()):
             rows = Feature(value).rows() if Feature.fits(value) else None
-            if rows is not None and (reference := by_reference(rows)) is not rows:
+            if rows is not None and (reference := by_reference(rows, may_write=True)) is not rows:
                 mapped.append((index, name, reference, None if isinstance(value, np.ndarray) else value.dtype))
                 # It keeps the attribute's place.
                 store[name] = ()
