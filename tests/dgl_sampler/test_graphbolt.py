@@ -256,6 +256,7 @@ def test_every_layer_gets_an_induced_subgraph(make, fanouts, options):
         ("`replace`", fused, {"policy": "labor", "replace": True}),
         ("`num_layers`", fused, {"num_layers": 2}),
         ("`num_layers`", fused, {"fanouts": None, "policy": "saint"}),
+        ("samples around pairs", fused, {"fanouts": None, "policy": "seal", "num_layers": 2}),
         ("colour", fused, {"colour": "red"}),
     ],
 )

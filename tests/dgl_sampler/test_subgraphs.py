@@ -130,6 +130,7 @@ def test_saint_draws_from_a_graph_without_edges_and_sees_a_new_budget():
         ("fanouts", lambda: ShaDowKHopSampler([2], policy="saint")),
         ("fanouts", lambda: ShaDowKHopSampler(None, policy="hgt")),
         ("`policy`", lambda: ShaDowKHopSampler([2], policy="walk")),
+        ("samples around pairs", lambda: ShaDowKHopSampler(None, policy="seal")),
         ("`prob`", lambda: ShaDowKHopSampler([2], prob="mass").sample(plain(), SEEDS)),
     ],
 )

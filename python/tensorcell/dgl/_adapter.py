@@ -16,7 +16,7 @@ from .._plugin import Offer
 from .._policy import Policy, argument_names, check_options
 from .._sampler import Sampler
 from .._torch import Feature, Snapshot
-from ._arguments import as_arrays, as_count, check_fanouts, random_seed, try_policy, with_replace
+from ._arguments import as_arrays, as_count, check_fanouts, find_policy, random_seed, try_policy, with_replace
 from ._source import Source
 
 _NAMES = {"fanout": "fanouts", "seeds": "seed_nodes", "exclude": "exclude_eids", "weight": "prob"}
@@ -82,7 +82,7 @@ class Adapter:
 
     def _choose(self, policy: str | Offer | Function, options: dict[str, Any], argument: str = "policy") -> None:
         check_options(options)
-        declared = Policy.find(policy, argument)
+        declared = find_policy(policy, argument)
         if not self._induced and (declared.kind != "neighbors" or declared.induced):
             problem = f"`{argument}` is {declared.name!r}, which gives every edge among its nodes"
             raise Error(f"{problem}, but blocks need the edges of each hop; give it to ShaDowKHopSampler")

@@ -14,6 +14,15 @@ from .._sampler import Sampler
 from .._torch import draw_seed, numbers
 
 
+def find_policy(given: Any, argument: str = "policy") -> Policy:
+    """Refuses a sampler for links, since DGL and GraphBolt split pairs into nodes before they sample."""
+    declared = Policy.find(given, argument)
+    if declared.exclude_links:
+        problem = f"`{argument}` is {declared.name!r}, which samples around pairs, but DGL gives it single nodes"
+        raise Error(f"{problem}; give the pairs to a tensorcell.Sampler")
+    return declared
+
+
 def check_fanouts(fanouts: Any, declared: Policy) -> None:
     """The host knows whether a sampler of subgraphs needs any."""
     if fanouts is None and declared.kind != "neighbors":

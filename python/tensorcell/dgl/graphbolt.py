@@ -14,11 +14,11 @@ from .._functions import Function
 from .._graph import Graph
 from .._graph_types import EdgeType
 from .._plugin import Offer
-from .._policy import Policy, argument_names, check_options
+from .._policy import argument_names, check_options
 from .._request import Request
 from .._sampler import Sampler
 from .._torch import Snapshot
-from ._arguments import as_arrays, as_count, check_fanouts, random_seed, try_policy, with_replace
+from ._arguments import as_arrays, as_count, check_fanouts, find_policy, random_seed, try_policy, with_replace
 from ._fused import Fused, edge_types
 from ._layers import make_layers
 
@@ -58,7 +58,7 @@ class NeighborSampler(gb.SubgraphSampler):
         if not isinstance(prob_name, str | None):
             raise Error("`prob_name` takes the name of an edge attribute")
         check_options(options)
-        declared = Policy.find(policy)
+        declared = find_policy(policy)
         check_fanouts(fanouts, declared)
         options = with_replace(declared, options, replace)
         with argument_names(_NAMES):
