@@ -5,7 +5,7 @@ import torch
 from graphs import typed
 from subgraphs import as_graph, assert_induced, contents, random_graph
 from torch_geometric import loader as pyg
-from torch_geometric.data import Batch
+from torch_geometric.data import Batch, Data
 
 import tensorcell as tc
 from tensorcell.pyg import ClusterData, ClusterLoader
@@ -50,6 +50,36 @@ def test_a_column_of_parts(convert):
         assert_induced(batch, data)
 
 
+@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("change", ["assigned", "through NumPy", "graph"])
+def test_an_epoch_has_the_present_parts(change, shuffle):
+    data = random_graph(30, 60)
+    data.part = torch.arange(30) // 10
+    loader = ClusterLoader(as_graph(data, "part") if change == "graph" else data, parts="part", shuffle=shuffle)
+    for count in (3, 5, 2):
+        parts = torch.arange(30) % count
+        if change == "graph":
+            loader.data = loader.data.with_columns(node_data={"part": parts})
+        elif change == "assigned":
+            data.part = parts
+        else:
+            data.part.numpy()[:] = parts
+        found = sorted(sorted(batch.n_id.tolist()) for batch in loader)
+        assert found == [list(range(part, 30, count)) for part in range(count)] and len(loader) == count
+
+
+def test_planned_batches_need_as_many_parts():
+    data = random_graph(30, 60)
+    data.part = torch.arange(30) // 10
+    given, begun = ClusterLoader(data, parts="part", sampler=[2, 0]), iter(ClusterLoader(data, parts="part"))
+    data.part = torch.arange(30) % 3
+    assert sorted(given([1]).n_id.tolist()) == list(range(1, 30, 3))
+    data.part = torch.arange(30) % 5
+    for batches in (given, begun):
+        with pytest.raises(tc.Error, match="now has 5 parts"):
+            list(batches)
+
+
 def test_a_shuffled_epoch_has_each_node_once():
     loader = ClusterLoader(ClusterData(random_graph(60, 150, True), 10, log=False), batch_size=3, shuffle=True)
     first, second = (torch.cat([batch.n_id for batch in loader]) for _ in range(2))
@@ -65,6 +95,7 @@ def test_a_shuffled_epoch_has_each_node_once():
         (lambda data: ClusterLoader(data, parts="x"), "one integer for each node"),
         (lambda data: ClusterLoader(data, parts="y", colour=1), "colour"),
         (lambda data: ClusterLoader(GivenParts(data, 6, log=False), parts="y"), "leave out `parts`"),
+        (lambda data: ClusterLoader((Data(y=data.y), as_graph(data)), parts="y"), "`parts` names 'y', an attribute of"),
         (lambda data: ClusterLoader(typed(), parts="y"), "one type of nodes"),
     ],
 )

@@ -1,5 +1,6 @@
 """A `tc.Graph` as the data, and features that are mapped from files."""
 
+import copy
 import pickle
 import tracemalloc
 
@@ -12,7 +13,7 @@ from torch_geometric.data import Data
 
 import tensorcell as tc
 import tensorcell_sdk as sdk
-from tensorcell.pyg import LinkNeighborLoader, NeighborLoader, NeighborSampler
+from tensorcell.pyg import GraphSAINTNodeSampler, LinkNeighborLoader, NeighborLoader, NeighborSampler
 
 SEEDS = torch.tensor([5, 1, 33, 8, 39, 20, 0])
 PAIRS = torch.stack([SEEDS, torch.tensor([8, 5, 2, 9, 59, 8, 31])])
@@ -128,8 +129,45 @@ def test_another_graph_brings_its_weights(tmp_path):
     for edge in (3, 150):
         loader.data = graph.with_columns(edge_data={"w": 2 * np.eye(200)[edge]})
         assert [(batch.e_id.tolist(), batch.w.tolist()) for batch in loader] == [([edge], [2])]
-    # It shares the sampler, but keeps its own attributes.
-    assert [(batch.e_id.tolist(), batch.w.tolist()) for batch in other] == [([150], [plain().w[150].item()])]
+    assert sampler.data is graph and loader.neighbor_sampler is loader.node_sampler is not sampler
+    (batch,) = other
+    assert sorted(batch.e_id.tolist()) == list(range(200)) and torch.equal(batch.w, plain().w[batch.e_id])
+
+
+def test_another_graph_may_have_other_edges_but_not_other_nodes():
+    loader = LinkNeighborLoader(tc.Graph.from_edges([1, 2], [0, 0]), [-1], neg_sampling_ratio=30, batch_size=2)
+    loader.data = graph = tc.Graph.from_edges([0], [1], 3)
+    for refused in (tc.Graph.from_edges([0], [1], 4), tc.Graph.from_typed_edges({CITES: ([0], [2])})):
+        with pytest.raises(tc.Error, match="other nodes or types"):
+            loader.data = refused
+    (batch,) = loader
+    pairs = [*map(tuple, batch.n_id[batch.edge_label_index].t().tolist())]
+    assert loader.data is graph and batch.n_id[batch.edge_index].tolist() == [[0], [1]]
+    assert pairs[:2] == [(1, 0), (2, 0)] and set(pairs[2:]) == {(0, 2), (1, 2), (2, 1)}
+
+
+def test_counted_norms_keep_their_edges():
+    graph = tc.Graph.from_edges([1, 2], [0, 0])
+    loader = GraphSAINTNodeSampler(graph, 2, sample_coverage=1, log=False)
+    loader.data = graph.with_columns(edge_data={"w": np.ones(2)})
+    with pytest.raises(tc.Error, match="norms were counted"):
+        loader.data = tc.Graph.from_edges([0, 0], [1, 2])
+
+
+@pytest.mark.parametrize("argument", [{"weight_attr": "t"}, {"time_attr": "t"}, {"columns": ["t"]}], ids=",".join)
+def test_a_data_cannot_replace_a_column_that_the_sampler_reads(argument):
+    graph = tc.Graph.from_edges([1, 2], [0, 0], edge_data={"t": [1.0, 1.0]})
+    times = {"input_time": [5.0]} if "time_attr" in argument else {}
+    more = Data()
+    loader = NeighborLoader((more, graph), [5], [0], **argument, **times)
+    more.t = torch.tensor([0.0, 99.0])
+    for call in (
+        lambda: list(loader),
+        lambda: NeighborSampler((more, graph), [5], **argument),
+        lambda: NeighborLoader((more, graph), None, [0], neighbor_sampler=NeighborSampler(graph, [5], **argument)),
+    ):
+        with pytest.raises(tc.Error, match=f"`{next(iter(argument))}` names 't', an attribute of the Data"):
+            call()
 
 
 @pytest.mark.parametrize("argument", ["weight_attr", "time_attr", "columns"])
@@ -181,6 +219,26 @@ def test_mapped_features_are_read_in_place_and_pickle_as_their_file(form, filter
     for each in loaders:
         (batch,) = each
         np.testing.assert_array_equal(batch.x, x[[3, 9, 4, 10]])
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.deepcopy, lambda it: pickle.loads(pickle.dumps(it))], ids=["copy", "pickle"]
+)
+@pytest.mark.parametrize("convert", [np.asarray, torch.from_numpy])
+def test_a_copy_of_a_loader_never_writes_to_the_file(convert, duplicate, tmp_path):
+    file = mapped(tmp_path)
+    first = file[0].copy()
+    other = duplicate(NeighborLoader(Data(x=convert(file), edge_index=ring()), [0]))
+    other.data.x[0] += 1
+    np.testing.assert_array_equal(np.load(tmp_path / "x.npy", mmap_mode="r")[0], first)
+    for each in (other, duplicate(other)):
+        np.testing.assert_array_equal(each([0]).x[0], first + 1)
+
+
+def test_a_copy_of_a_read_only_map_is_read_only(tmp_path):
+    mapped(tmp_path)
+    data = Data(x=np.load(tmp_path / "x.npy", mmap_mode="r"), edge_index=ring())
+    assert not copy.deepcopy(NeighborLoader(data, [0])).data.x.flags.writeable
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])

@@ -67,6 +67,9 @@ class Backend:
         """An attribute for the sampler to read, by the types that have it. `counts` has each type's size."""
         raise NotImplementedError
 
+    def check_shows_column(self, argument: str, name: str) -> None:
+        """Refuses an attribute that batches would show in place of the graph's column, which the sampler reads."""
+
     def watched(self, name: str) -> list[Any]:
         """The objects that change when the attribute does. It is called for each batch."""
         return []

@@ -48,6 +48,14 @@ class GraphWithDataBackend(GraphBackend):
         own = self._attributes().get(node_type, {})
         return own[name][0] if name in own else super().node_attribute(node_type, name)
 
+    def check_shows_column(self, argument: str, name: str) -> None:
+        holders = [key for key, named in self._attributes().items() if name in named]
+        # Only edges have weights.
+        if any(argument != "weight_attr" or not isinstance(key, str) for key in holders):
+            problem = f"`{argument}` names {name!r}, an attribute of the {type(self._more).__name__}"
+            remedy = "keep it in the graph alone (see `with_columns`), or rename the attribute"
+            raise Error(f"{problem}, but the sampler reads only the graph's columns; {remedy}")
+
     def features(self, on_edges: bool) -> Features:
         features = super().features(on_edges)
         for key, named in self._attributes().items():

@@ -130,6 +130,10 @@ class LinkNeighborLoader(Loader, pyg.LinkNeighborLoader):
     def _has_arrays(self) -> bool:
         return super()._has_arrays or bool(getattr(self.neg_sampling, "arrays", None))
 
+    def _sample_from(self, new: Backend) -> None:
+        super()._sample_from(new)
+        self._are_edges = False
+
     def _negatives(self, setup: Setup) -> Negatives | None:
         return setup.negatives(self.input_data.input_type or EDGE, self.neg_sampling)
 

@@ -1,5 +1,6 @@
 """What the loaders of nodes and of links have in common: the way from inputs to finished batches."""
 
+import copy
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, NamedTuple, Self
@@ -10,6 +11,7 @@ from torch_geometric.data import Data, HeteroData
 
 from .._arguments import as_mapping
 from .._arrays import Array
+from .._errors import Error
 from .._sampler import Sampler
 from ._arguments import checked_sampler
 from ._backend import Backend, Features
@@ -52,8 +54,20 @@ class Loader(EpochLoader):
             self._caller_filters = not value
         # A graph never changes, so new weights come as a new graph.
         if name == "data" and "_bound" in vars(self) and self._backend.graph is not None:
-            self._sampler.data = backend(value).data
+            self._sample_from(backend(value))
         super().__setattr__(name, value)
+
+    def _sample_from(self, new: Backend) -> None:
+        """Keeps the inputs. The edges may be others, since comparing them would take a pass for each new weight."""
+        old = self._backend
+        if (new.plain, new.node_counts, set(new.edge_types)) != (old.plain, old.node_counts, set(old.edge_types)):
+            raise Error("the new `data` has other nodes or types than the loader's inputs were for; make a new loader")
+        # Other loaders may share the sampler.
+        shared = self._sampler
+        own = copy.copy(shared)
+        own.data = new.data
+        own._prepare()
+        self.__dict__.update({name: own for name, value in vars(self).items() if value is shared})
 
     @property
     def _sampler(self) -> Any:
@@ -143,6 +157,9 @@ class Loader(EpochLoader):
         setup = checked_sampler(self._sampler)._prepare()
         threads = max(self._threads, 1)
         data = self._backend
+        # The data need not be the sampler's, and may have gained attributes.
+        for argument, name in setup.source.named:
+            data.check_shows_column(argument, name)
         # The host knows a graph's columns by name, and only those of the graph that it samples.
         gathers = self._gathers and data.graph in (None, setup.source.graph)
         nodes = data.features(on_edges=False) if gathers else {}

@@ -14,6 +14,7 @@ from .._functions import Function
 from .._plugin import Offer
 from .._policy import Policy, sampler_name
 from .._torch import draw_seed
+from ._backend import Backend
 from ._backends import backend
 from ._ids import EDGE, NODE
 from ._norms import Norms, estimate_norms, load_norms, save_norms
@@ -72,6 +73,12 @@ class GraphSAINTSampler(SubgraphLoader):
             self.node_norm, self.edge_norm = (
                 self._norms() if rebuilt is None else (rebuilt.node_norm, rebuilt.edge_norm)
             )
+
+    def _sample_from(self, new: Backend) -> None:
+        if self.sample_coverage and not new.has_graph_of(self._backend):
+            raise Error("the new `data` has other edges than those that the norms were counted on; make a new loader")
+        super()._sample_from(new)
+        self.E = self._sampler._prepare().source.graph.num_edges()
 
     def _norms(self) -> Norms:
         file = None if self.save_dir is None else Path(as_path(self.save_dir, "`save_dir`")) / self._filename

@@ -87,6 +87,17 @@ class Source:
         source.graph = _with_columns(self.graph, source._read(thorough=False))
         return source
 
+    @property
+    def named(self) -> list[tuple[str, str]]:
+        """The attributes that the sampler reads, each after the argument that names it."""
+        weight, time, granted = self.arguments
+        named = [("weight_attr", weight), ("time_attr", time), *(("columns", each) for each in granted)]
+        return [(argument, name) for argument, name in named if name is not None]
+
+    def version(self, key: Any, name: str) -> object:
+        """The same object for as long as this column is unchanged."""
+        return self._columns.get((key, name), self.graph)
+
     def node_times(self, node_type: str) -> Array | None:
         if (time := self.arguments[1]) is None or time not in self.graph.node_columns(node_type):
             return None
@@ -110,14 +121,12 @@ class Source:
 
     def _read(self, thorough: bool) -> dict[Any, dict[str, Array]]:
         """Looks up the attributes, and returns those that the graph needs anew, by type and name."""
-        weight, time, granted = self.arguments
-        named = [("weight_attr", weight), ("time_attr", time), *(("columns", each) for each in granted)]
+        time = self.arguments[1]
         old = self._columns
         self._columns = {}
         self._watched = {}
-        for argument, name in named:
-            if name is None:
-                continue
+        for argument, name in self.named:
+            self.backend.check_shows_column(argument, name)
             self._watched[name] = [Snapshot(value) for value in self.backend.watched(name)]
             holders = self.backend.columns(name, self._counts, edges_only=argument == "weight_attr")
             if not holders:
