@@ -203,6 +203,10 @@ def test_usual_mistakes_are_named():
         sample(lambda hop: hop.pick(xp.zeros((2, 1), int)))
     with pytest.raises(tc.PluginError, match="`seeds` must give the index of the seed"):
         sample(lambda hop: sdk.edge_types()[0].lists([0]), disjoint=True)
+    with pytest.raises(TypeError, match="an array, or a list for each entry"):
+        sample(lambda hop: hop.pick([0, 1]))
+    with pytest.raises(ValueError, match="if the caller named none"):
+        sample(lambda hop: hop.lists.values(sdk.time_column()))
     with pytest.raises(TypeError, match="must answer with"):
         tc.Sampler(TREE, lambda hops: next(hops).lists.sample(1), fanout=[1]).sample([0])
     with pytest.raises(AttributeError, match="for hop in hops"):

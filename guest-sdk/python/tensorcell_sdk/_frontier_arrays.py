@@ -85,6 +85,8 @@ class NeighborLists(Lists):
 
     def values(self, column: str) -> Array:
         """Each edge's value in a granted column, as int64 or float64. The weight and time columns are granted."""
+        if column is None:
+            raise ValueError("the column is None, as `time_column()` or `weight_column()` is if the caller named none")
         return Array(sampler_arrays.edge_values(self._frontier(), column))
 
 

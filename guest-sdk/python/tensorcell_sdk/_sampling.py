@@ -151,7 +151,12 @@ class Hop(Frontier):
         flat: list[int] = []
         for chosen in plain(positions):
             before = len(flat)
-            flat += plain(chosen)
+            try:
+                flat += plain(chosen)
+            except TypeError:
+                if not hasattr(chosen, "__index__"):
+                    raise
+                raise TypeError("`pick` takes an array, or a list for each entry, not one list of numbers") from None
             counts.append(len(flat) - before)
             if before > _PAGE:
                 answer.pick(counts, integers(flat))
