@@ -73,11 +73,12 @@ class Policy:
         return {**options, name: value}
 
 
-def check_options(options: Mapping[str, Any]) -> None:
-    """The host refuses the other keywords that the sampler does not declare."""
+def check_options(options: Mapping[str, Any], names: Mapping[str, str]) -> None:
+    """`names` are as for `argument_names`. The host refuses the other keywords that the sampler does not declare."""
     for name in options:
         if name in _DERIVED:
-            raise Error(f"the argument `{name}` is not supported; leave it out")
+            remedy = f"write `{names[name]}`" if name in names else "leave it out"
+            raise Error(f"the argument `{name}` is not supported; {remedy}")
 
 
 @contextmanager

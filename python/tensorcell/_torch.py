@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ._arguments import as_mapping
 from ._arrays import Array
 
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
@@ -64,3 +65,8 @@ def numbers(value: Any) -> Array:
 def draw_seed(generator: Any = None) -> int:
     """From PyTorch's generator, so that `torch.manual_seed` repeats it."""
     return int(torch.empty((), dtype=torch.int64).random_(generator=generator))
+
+
+def batch_arrays(arrays: Any) -> dict[str, Array] | None:
+    """A caller's `arrays` as they are now. They may be on a GPU, or need a gradient."""
+    return {name: numbers(value) for name, value in as_mapping(arrays, "`arrays`").items()} or None

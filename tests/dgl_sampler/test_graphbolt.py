@@ -257,6 +257,8 @@ def test_every_layer_gets_an_induced_subgraph(make, fanouts, options):
         ("`num_layers`", fused, {"num_layers": 2}),
         ("`num_layers`", fused, {"fanouts": None, "policy": "saint"}),
         ("samples around pairs", fused, {"fanouts": None, "policy": "seal", "num_layers": 2}),
+        ("`arrays`", fused, {"arrays": {}}),
+        ("write `prob_name`", fused, {"weight": "w"}),
         ("colour", fused, {"colour": "red"}),
     ],
 )

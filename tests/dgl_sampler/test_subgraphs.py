@@ -7,7 +7,8 @@ from dgl import dataloading
 from dgl_graphs import SEEDS, TYPES, assert_same_means, counted, narrow, plain, seeds_of, typed, unordered
 
 import tensorcell as tc
-from tensorcell.dgl import SAINTSampler, ShaDowKHopSampler
+from tensorcell.dgl import NeighborSampler, SAINTSampler, ShaDowKHopSampler
+from tensorcell_sdk import batch_array
 
 BUDGETS = {"node": 6, "edge": 4, "walk": (3, 2)}
 
@@ -84,6 +85,27 @@ def test_any_policy_can_choose_a_shadows_nodes(fanouts, options):
     assert_same_graph(subgraph, g.subgraph(inputs))
 
 
+def best(hops):
+    for hop in hops:
+        hop.pick(hop.lists.top_k(batch_array("scores")[hop.lists.neighbors], hop.fanout))
+
+
+@pytest.mark.parametrize("make", [NeighborSampler, ShaDowKHopSampler])
+def test_a_policy_reads_the_arrays_of_each_batch(make):
+    g, scores = dgl.graph(([1, 2, 3], [0, 0, 0])), torch.tensor([0.0, 3, 2, 1])
+    sampler = make([1], policy=best, arrays={"scores": scores})
+
+    def chosen(of):
+        return of.sample(g, torch.tensor([0]))[0].tolist()
+
+    assert chosen(sampler) == [0, 1]
+    scores[1] = 0
+    sampler.columns = []
+    assert chosen(sampler) == [0, 2]
+    sampler.arrays["scores"] = torch.arange(4.0, requires_grad=True)
+    assert chosen(sampler) == chosen(pickle.loads(pickle.dumps(sampler))) == [0, 3]
+
+
 @pytest.mark.parametrize("mode", BUDGETS)
 def test_saint_has_dgls_distribution(mode):
     g, step = lopsided(), torch.tensor([0])
@@ -131,6 +153,7 @@ def test_saint_draws_from_a_graph_without_edges_and_sees_a_new_budget():
         ("fanouts", lambda: ShaDowKHopSampler(None, policy="hgt")),
         ("`policy`", lambda: ShaDowKHopSampler([2], policy="walk")),
         ("samples around pairs", lambda: ShaDowKHopSampler(None, policy="seal")),
+        ("write `prob`", lambda: ShaDowKHopSampler([2], weight="w")),
         ("`prob`", lambda: ShaDowKHopSampler([2], prob="mass").sample(plain(), SEEDS)),
     ],
 )

@@ -85,7 +85,7 @@ def test_a_label_of_the_whole_graph_stays_and_a_transform_sees_the_batch():
         ({"num_neighbors": [2, 2]}, "`num_neighbors`"),
         ({"node_idx": torch.tensor([40])}, "`node_idx` has the id 40"),
         ({"disjoint": False}, "`disjoint`"),
-        ({"policy": "walk", "depth": None, "num_neighbors": None}, "gives a table"),
+        ({"policy": "walk", "depth": None, "num_neighbors": None}, "gives a table.*give it to NeighborLoader"),
         ({"colour": 1}, "colour"),
         ({"data": typed()}, "one type of nodes"),
     ],

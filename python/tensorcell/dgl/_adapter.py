@@ -8,14 +8,14 @@ from weakref import WeakKeyDictionary
 import dgl
 import torch
 
-from .._arguments import as_names
+from .._arguments import as_mapping, as_names
 from .._batch import Batch
 from .._errors import ArgumentError, Error
 from .._functions import Function
 from .._plugin import Offer
 from .._policy import Policy, argument_names, check_options
 from .._sampler import Sampler
-from .._torch import Feature, Snapshot
+from .._torch import Feature, Snapshot, batch_arrays
 from ._arguments import as_arrays, as_count, check_fanouts, find_policy, random_seed, try_policy, with_replace
 from ._source import Source
 
@@ -46,6 +46,8 @@ class Adapter:
     edge_dir: str = "in"
     prob: str | None = None
     replace: bool = False
+    arrays: Mapping[str, Any]
+    """The tensors that the policy reads with `batch_array`, as they are when a batch is asked for."""
     _names: Mapping[str, str] = _NAMES
     _induced = False
 
@@ -81,7 +83,8 @@ class Adapter:
         self.__dict__.update(state, _bound=WeakKeyDictionary())
 
     def _choose(self, policy: str | Offer | Function, options: dict[str, Any], argument: str = "policy") -> None:
-        check_options(options)
+        check_options(options, self._names)
+        arrays = as_mapping(options.pop("arrays"), "`arrays`") if "arrays" in options else vars(self).get("arrays", {})
         declared = find_policy(policy, argument)
         if not self._induced and (declared.kind != "neighbors" or declared.induced):
             problem = f"`{argument}` is {declared.name!r}, which gives every edge among its nodes"
@@ -94,6 +97,7 @@ class Adapter:
         self._policy = policy
         self._declared = declared
         self._options = options
+        self.arrays = arrays
         vars(self).setdefault("_bound", WeakKeyDictionary())
 
     def _own_options(self, declared: Policy, options: dict[str, Any]) -> dict[str, Any]:
@@ -113,7 +117,9 @@ class Adapter:
             if isinstance(exclude_eids, Mapping):
                 exclude_eids = {bound.source.edge_types[_edge_type(g, key)]: ids for key, ids in exclude_eids.items()}
             seeds = as_arrays(seed_nodes)
-            return bound, bound.sampler.sample(seeds, seed=self._random_seed(seeds), exclude=as_arrays(exclude_eids))
+            return bound, bound.sampler.sample(
+                seeds, seed=self._random_seed(seeds), exclude=as_arrays(exclude_eids), arrays=batch_arrays(self.arrays)
+            )
         except ArgumentError as error:
             raise error.renamed(self._names) from None
 

@@ -57,7 +57,9 @@ class NeighborSampler(gb.SubgraphSampler):
             raise Error("`deduplicate` must be True: each node is in a layer once")
         if not isinstance(prob_name, str | None):
             raise Error("`prob_name` takes the name of an edge attribute")
-        check_options(options)
+        if "arrays" in options:
+            raise Error("the stage does not take `arrays`; keep the scores in an attribute, and name it in `columns`")
+        check_options(options, _NAMES)
         declared = find_policy(policy)
         check_fanouts(fanouts, declared)
         options = with_replace(declared, options, replace)

@@ -1,7 +1,7 @@
 """Checks on the arguments of the loaders."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -38,8 +38,10 @@ def choose_sampler(
     """The caller's `neighbor_sampler`, or a new one from the loader's arguments and the keywords not for PyTorch."""
     if isinstance(keywords.get("sampler"), BaseSampler):
         raise Error("write neighbor_sampler= for a sampler of graphs; `sampler` is PyTorch's sampler of indices")
-    if isinstance(named := keywords.get("sampler"), str | Offer | Plugin):
-        policy = repr(named) if isinstance(named, str) else 'plugin["name"]'
+    named = keywords.get("sampler")
+    is_function = callable(named) and not isinstance(named, Iterable | Offer)
+    if is_function or isinstance(named, str | Offer | Plugin):
+        policy = "function" if is_function else repr(named) if isinstance(named, str) else 'plugin["name"]'
         raise Error(f"write policy={policy}; `sampler` is PyTorch's sampler of indices, which frameworks replace")
     arguments = arguments | {name: value for name, value in keywords.items() if name not in DATA_LOADER_KEYWORDS}
     if given is None:

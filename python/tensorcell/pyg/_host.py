@@ -3,12 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .._arguments import as_mapping
 from .._arrays import Array
 from .._batch import Batch
 from .._request import Request
 from .._sampler import Sampler
-from .._torch import numbers
 from ._tables import TableSampler
 
 NAMES = {"fanout": "num_neighbors", "weight": "weight_attr", "time": "time_attr", "direction": "sample_direction"}
@@ -22,11 +20,6 @@ def sample_now(sampler: Sampler | TableSampler, request: Request, arrays: dict[s
     )
     batch.tag = request.tag
     return batch
-
-
-def batch_arrays(arrays: Any) -> dict[str, Array] | None:
-    """A caller's `arrays` as they are now. They may be on a GPU, or need a gradient."""
-    return {name: numbers(value) for name, value in as_mapping(arrays, "`arrays`").items()} or None
 
 
 def are_same(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:

@@ -16,7 +16,8 @@ from .._plugin import Offer, Plugin
 from .._policy import Policy, argument_names, check_options
 from .._request import Request
 from .._sampler import Sampler
-from ._host import NAMES, are_same, batch_arrays, sample_now
+from .._torch import batch_arrays
+from ._host import NAMES, are_same, sample_now
 from ._source import Source
 from ._tables import column_types
 
@@ -103,7 +104,7 @@ class NegativePolicy:
         source = self._source.current(thorough)
         if self._sampler is not None and source is self._source and are_same(self._options, rule.options):
             return self._sampler
-        check_options({name: None for name in rule.options if name != "edge_types"})
+        check_options({name: None for name in rule.options if name != "edge_types"}, {"weight": NAMES["weight"]})
         if "edge_types" not in rule.options and self._type not in source.graph.edge_types:
             raise Error(f"the data has no edges of type {self._type}; give `neg_sampling` the `edge_types` to follow")
         settings: dict[str, Any] = {"edge_types": [self._type], "threads": 1}

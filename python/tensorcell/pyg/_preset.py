@@ -39,8 +39,9 @@ class PresetLoader(NeighborLoader):
         """`sampling` has the sampler's arguments that the subclass derives from its own, and `keywords` the rest."""
         for name in sorted(keywords.keys() & (_DECIDED | sampling.keys())):
             raise Error(f"{type(self).__name__} does not take `{name}`; leave it out")
-        # Tables are refused, since they have no edges of the graph.
-        Policy.find(sampling["policy"])
+        if (declared := Policy.find(sampling["policy"], tables=True)).kind == "table":
+            problem = f"`policy` is {declared.name!r}, which gives a table of nodes"
+            raise Error(f"{problem}, but {type(self).__name__} needs a subgraph; give it to NeighborLoader")
         sampling = {"num_neighbors": None, "subgraph_type": "induced"} | sampling
         # Lightning does not pass the options of the policy.
         if (rebuilt := rebuilt_loader(keywords)) is not None:

@@ -18,10 +18,10 @@ from .._graph_types import EdgeType
 from .._plugin import Offer
 from .._policy import Policy, argument_names, sampler_name
 from .._times import as_seed_times
-from .._torch import draw_seed, numbers
+from .._torch import batch_arrays, draw_seed, numbers
 from ._backend import Backend
 from ._backends import backend, is_same_data
-from ._host import LINK_NAMES, NAMES, NODE_NAMES, are_same, batch_arrays, sample_now
+from ._host import LINK_NAMES, NAMES, NODE_NAMES, are_same, sample_now
 from ._ids import EDGE
 from ._negative_policy import as_rule
 from ._pickling import portable

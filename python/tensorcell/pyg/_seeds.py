@@ -8,6 +8,7 @@ import torch
 
 from .._arrays import Array
 from .._batch import Batch
+from .._errors import Error
 from .._request import Request
 from .._torch import numbers
 from ._ids import EDGE, NODE
@@ -55,6 +56,9 @@ class LinkSeeds:
         self._grouped = setup.groups_links
         self._disjoint = setup.is_disjoint
         self._triplets = negatives is not None and negatives.rule.is_triplet()
+        if self._triplets and setup.policy == "seal":
+            problem = "`policy` 'seal' labels the subgraph of a pair, but a triplet shares one with its negatives"
+            raise Error(f"{problem}; give neg_sampling='binary'")
 
     def request(self, index: Array, rng: np.random.Generator) -> Request:
         times = self._inputs.time

@@ -11,12 +11,13 @@ from .._policy import Policy, check_options
 from .._sampler import as_fanout
 from ._backend import Backend
 from ._exclusion import as_exclusion
+from ._host import NAMES
 
 
 def host_settings(sampler: Any, policy: Policy, data: Backend) -> dict[str, Any]:
     """The keywords for a `tensorcell.Sampler`, from the attributes of a `NeighborSampler`."""
     # A table's policy has no fanouts that could choose its edge types.
-    check_options({name: None for name in sampler.options if name != "edge_types" or policy.kind != "table"})
+    check_options({name: None for name in sampler.options if name != "edge_types" or policy.kind != "table"}, NAMES)
     as_mapping(sampler.arrays, "`arrays`")
     if policy.kind == "table" and sampler.num_neighbors is not None:
         raise Error(f"`policy` {policy.name!r} gives a table of nodes, and has no hops; give num_neighbors=None")

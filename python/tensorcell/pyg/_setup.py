@@ -43,7 +43,8 @@ class Setup:
     @property
     def groups_links(self) -> bool:
         """Whether the two ends of a link share one subgraph, which is the link's alone."""
-        return self.induced and (self.is_disjoint or self.declared.exclude_links)
+        is_for_links = self.declared.exclude_links and self.declared.kind != "table"
+        return is_for_links or (self.induced and self.is_disjoint)
 
     @property
     def keeps_edge_ids(self) -> bool:
@@ -87,7 +88,8 @@ class Setup:
         settings: dict[str, Any] = self.settings | {"threads": threads}
         del settings["rev_edge_type"]
         # The host knows only the policy's own way to hide links. `Exclusion` finds the edges for any other.
-        if settings.pop("exclude_links") in (False, "directed") and self.declared.exclude_links:
+        is_other_way = settings.pop("exclude_links") in (False, "directed") or (links and not self.groups_links)
+        if is_other_way and self.declared.exclude_links:
             settings["exclude_links"] = False
         if links and self.groups_links:
             settings["sort_by_seed"] = True
