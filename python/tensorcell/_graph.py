@@ -14,7 +14,7 @@ from ._arrays import Array, as_id_list, as_ids, as_input
 from ._errors import Error
 from ._graph_types import EdgeType, Types
 from ._mapped import by_reference
-from ._times import NUMBERS, Kind, StoredKind, as_times
+from ._times import NUMBERS, Kind, as_times
 
 Columns: TypeAlias = Mapping[str, Any]
 Ids: TypeAlias = Literal["auto", "numbers", "labels", "text"]
@@ -45,7 +45,7 @@ class Graph:
         self._nodes = Types("node", nodes, plain)
         self._edges = Types("edge", edges, plain)
         self._file: tuple[Path, _Stamp, dict[str, Any]] | None = None
-        self._kinds: dict[str, set[Kind]] = {column: {StoredKind(kind)} for column, kind in native.kinds()}
+        self._kinds: dict[str, set[Kind]] = {column: {kind} for column, kind in native.kinds()}
         # The columns that a graph from a file has been given since, by "node" or "edge", type and name.
         self._added: dict[_ColumnKey, Array] = {}
 

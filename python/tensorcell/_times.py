@@ -14,10 +14,6 @@ Kind: TypeAlias = str
 NUMBERS = "numbers"
 
 
-class StoredKind(str):
-    """The kind of a file's column. Its values come back as int64 nanoseconds, so a seed's time may be in those."""
-
-
 def as_times(value: Any, name: str) -> tuple[Array, Kind]:
     """Numbers as they are, and dates and durations as int64 nanoseconds."""
     array = as_array(value, name)
@@ -46,8 +42,8 @@ def column_kind(kinds: Set[Kind], column: str | None) -> Kind:
 def as_seed_times(value: Any, name: str, wanted: Kind) -> Array:
     """A number has no unit, so comparing it with a date could show a seed its future."""
     times, kind = as_times(value, name)
-    is_nanoseconds = isinstance(wanted, StoredKind) and kind == NUMBERS and times.dtype == np.int64
-    if kind != wanted and times.size and not is_nanoseconds:
-        remedy = "cast it to int64 in their unit" if wanted == NUMBERS else f"give it as {wanted} too"
+    if kind != wanted and times.size:
+        remedy = f'give it as {wanted} too, as in `.astype("{wanted}[ns]")` for nanoseconds'
+        remedy = "cast it to int64 in their unit" if wanted == NUMBERS else remedy
         raise Error(f"{name} holds {kind}, but the graph's times are {wanted}; {remedy}")
     return times

@@ -15,7 +15,7 @@ const PAGE: usize = 2048;
 
 /// Refuses values of the column `name` that are no weights.
 pub(crate) fn check_weights(name: &str, weights: &[f64]) -> Result<()> {
-    let is_valid = |weight: f64| (weight >= 0.0) & (weight < f64::INFINITY);
+    let is_valid = |weight: f64| (0.0..f64::INFINITY).contains(&weight);
     if weights.iter().fold(true, |valid, &weight| valid & is_valid(weight)) {
         return Ok(());
     }

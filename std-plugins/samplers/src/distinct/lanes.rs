@@ -122,6 +122,7 @@ fn fill_past_block(starts: [u32; 4], degrees: [u32; 4], positions: &mut [u32]) {
 #[cfg_attr(target_arch = "wasm32", target_feature(enable = "simd128"))]
 fn draw_with_repeats(rng: &mut Rng, lasts: &Numbers, rounds: &mut [Lanes]) {
     let mut local = rng.clone();
+    #[allow(clippy::redundant_closure, reason = "a function with a target feature is no `Fn`")]
     let mut bounds = lasts.each_ref().map(|lasts| load(lasts));
     let mut doubtful = splat(0);
     for drawn in &mut *rounds {
