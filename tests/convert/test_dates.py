@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from converted import convert, csv, nanoseconds
+from converted import convert, csv, nanoseconds, refusal
 
 import tensorcell
 
@@ -20,6 +20,7 @@ STYLES = {
     "2020-01-31T12:30:05+01:00[Europe/Paris]": "2020-01-31T11:30:05",
     '"2020/1/31 9:05"': "2020-01-31T09:05",
     "2020/02/01": "2020-02-01",
+    "2020-01-31 9:05 PM": "2020-01-31T21:05",
 }
 
 
@@ -37,9 +38,48 @@ def test_a_time_of_day_after_a_space_that_also_separates_columns(tc):
     convert(tc, tc.write("g.txt", text)).check([5, 6] * 3, [6, 5] * 3, column3=times, column5=[7, 8] * 3)
 
 
+@pytest.mark.parametrize("space", [" ", "  "])
+@pytest.mark.parametrize(
+    "dates",
+    [
+        {"2024-03-01 09:30:00 -0800": "2024-03-01T17:30", "2024-03-01 09:30:00 +1000": "2024-02-29T23:30"},
+        {"2024-03-01 09:30:00 -08:00": "2024-03-01T17:30", "2024-03-01 09:30:00 UTC": "2024-03-01T09:30"},
+        {"2024-03-01T09:30:00 +0530": "2024-03-01T04:00"},
+        {"2024-03-01T09:30:00 -08:00": "2024-03-01T17:30"},
+        {"2024-03-01 09:30:00 UTC": "2024-03-01T09:30"},
+        {"2024-03-01 09:30:00 PM": "2024-03-01T21:30", "2024-03-01 12:30:00 AM": "2024-03-01T00:30"},
+        {"2024-03-01 12:30 pm -0800": "2024-03-01T20:30"},
+        {"2024-03-01 9:30PM": "2024-03-01T21:30"},
+    ],
+)
+def test_a_date_in_several_fields(tc, dates, space):
+    count = 4 * len(dates)
+    text = "".join(f"5 6 {date} -1\n" for date in dates).replace(" ", space) * 4
+    graph = convert(tc, tc.write("g.txt", text))
+    weights = {f"column{len(text.split()) // count}": [-1] * count}
+    graph.check([5] * count, [6] * count, column3=nanoseconds(*[*dates.values()] * 4), **weights)
+    assert graph.notes == []
+
+
+def test_signed_numbers_after_a_time_are_no_offsets(tc):
+    graph = convert(tc, tc.write("g.txt", "".join(f"5 6 2024-03-01 09:30 {it}\n" for it in ("-1000", "-10", "+1"))))
+    graph.check([5] * 3, [6] * 3, column3=nanoseconds(*["2024-03-01T09:30"] * 3), column5=[-1000, -10, 1])
+
+
+@pytest.mark.parametrize("time", ["09:30:00 PST", "13:30:00 AM"])
+def test_a_time_that_is_unclear_drops_the_column(tc, time):
+    graph = convert(tc, tc.write("g.txt", f"5 6 2024-03-01 {time}\n" * 2))
+    assert not graph.edge_data and f'{time}" is not a date' in graph.notes[0]
+
+
 def test_dates_reveal_a_header(tc):
     graph = convert(tc, tc.write("g.csv", "employee,boss,since\nann,bob,2020-01-01\nbob,cy,2021-01-01\n"))
     graph.check(["ann", "bob"], ["bob", "cy"], since=nanoseconds("2020", "2021"))
+
+
+def test_an_index_of_a_dropped_column_gives_the_cause(tc):
+    name = tc.write("m.csv", "src,dst,date\n0,1,2020-01-01\n1,2,\n")
+    assert 'column "date" was left out, since on line 3, a date is missing' in refusal(tc, name, "--index", "time=date")
 
 
 def test_a_bad_date_in_a_later_file_drops_the_column(tc):

@@ -48,10 +48,9 @@ def test_a_folder_as_spark_writes_it(tc):
     graph = convert(tc, "edges")
     graph.check([0, 1, 2, 3], [0, 0, 0, 0])
     assert len(graph.notes) == 1 and 'part-9.csv: column "kind" was left out' in graph.notes[0]
-    # Neither the output nor the node data counts as a part.
+    # The node data does not count as a part.
     tc.write("edges/x.npy", np.zeros((4, 2)))
-    for _ in range(2):
-        assert tc.json("convert", "edges", "-o", "edges/g.tcgraph", "--node-data", "x=edges/x.npy")["edges"] == 4
+    convert(tc, "edges", "--node-data", "x=edges/x.npy").check([0, 1, 2, 3], [0, 0, 0, 0])
     (tc.folder / "empty").mkdir()
     assert "empty: the folder has no files" in refusal(tc, "empty")
 
@@ -111,6 +110,79 @@ def test_mistakes_on_the_command_line(tc):
     assert "folder does not exist" in tc.refuses("convert", "a.csv", "-o", "no/g.tcgraph")
     convert(tc, "a.csv")
     assert "would overwrite it" in refusal(tc, "a.csv", "g.tcgraph")
+
+
+def test_the_output_is_no_input(tc):
+    folder = tc.folder / "q"
+    folder.mkdir()
+    for name in "jan", "feb":
+        tensorcell.Graph.from_edges([0, 1], [1, 2]).save(folder / f"{name}.tcgraph")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    for source, output in ("q", "q/jan.tcgraph"), ("q", "q/../q/new.tcgraph"), (".", "q/new.tcgraph"):
+        assert "inside the input folder" in tc.refuses("convert", source, "-o", output)
+    with pytest.raises(tensorcell.Error, match="inside the input folder"):
+        tensorcell.convert_graph(folder, folder / "jan.tcgraph")
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    assert tensorcell.convert_graph(list(folder.iterdir()), folder / "all.tcgraph").num_edges() == 4
+    with pytest.raises(tensorcell.Error, match="would overwrite it"):
+        tensorcell.convert_graph(list(folder.iterdir()), folder / "all.tcgraph")
+
+
+@pytest.mark.parametrize("inputs", [("p/a.csv", "p/a.csv"), ("p/a.csv", "p/../p/a.csv"), ("p", "p/a.csv"), ("p", "p")])
+def test_a_file_that_is_listed_twice(tc, inputs):
+    tc.write("p/a.csv", "0,1\n")
+    assert "a.csv: this file is among the inputs twice" in refusal(tc, *inputs)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("pos.npy", np.ones((3, 2), "f4")), ("README.md", "My graph\n"), ("LICENSE", "MIT License\n")]
+)
+def test_a_stray_file_in_a_folder(tc, name, content):
+    tc.write("p/a.csv", "src,dst\n0,1\n")
+    tc.write("p/b.CSV.gz", gzip.compress(b"src,dst\n1,2\n"))
+    tc.write("p/c.csv.001", "2,3\n")
+    tc.write("p/DONE", "")
+    convert(tc, "p").check([0, 1, 2], [1, 2, 3])
+    tc.write(f"p/{name}", content)
+    line = refusal(tc, "p")
+    assert all(part in line for part in ("different extensions", "a.csv", name, "list the files"))
+    with pytest.raises(tensorcell.Error, match="different extensions"):
+        tensorcell.Graph.load(tc.folder / "p")
+
+
+def test_an_unfamiliar_header_that_starts_every_file(tc):
+    files = parts(tc, "who,whom\nbob,ann\ncy,bob\n", "", "who,whom\ndan,ann\n")
+    graph = convert(tc, *files)
+    graph.check(["bob", "cy", "dan"], ["ann", "bob", "ann"])
+    assert len(graph.notes) == 1 and '"who,whom", starts every file and was taken for a header' in graph.notes[0]
+    assert len(convert(tc, *files, "--header", "false").indices) == 5
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (["source,target\nbob,ann\ncy,bob\n", "person,liked\nann,bob\n"], "part0.csv has another header"),
+        (["who,whom\nbob,ann\n", "who,whom\nann,bob\n", "bob,ann\n"], "part0.csv starts with it too"),
+        (["bob,ann\n" * 9, "person,liked\nann,bob\n"], "no other row has its ids"),
+    ],
+)
+def test_a_later_first_row_that_may_be_a_header(tc, files, cause):
+    line = refusal(tc, *parts(tc, *files))
+    assert line.startswith("error: part1.csv: line 1: ") and "may be a header or an edge" in line and cause in line
+
+
+def test_first_rows_that_are_edges(tc):
+    for files, src, dst, columns in [
+        (["a,b\nb,c\n", "a,b\nc,a\n"], "abac", "bcba", {}),
+        (["src,dst,w\na,b,1\nb,a,2\n", "c,d,3\n"], "abc", "bad", {"w": [1, 2, 3]}),
+    ]:
+        graph = convert(tc, *parts(tc, *files))
+        graph.check(list(src), list(dst), **columns)
+        assert graph.notes == []
+    # Where isolated edges are common, one more is no reason to refuse the file.
+    graph = convert(tc, *parts(tc, "src,dst\na,b\nc,d\n", "e,f\ng,h\n"))
+    graph.check(list("aceg"), list("bdfh"))
+    assert len(graph.notes) == 1 and 'part1.csv: line 1, "e,f", was taken for an edge' in graph.notes[0]
 
 
 def test_python(tmp_path):

@@ -7,14 +7,10 @@ use serde_json::json;
 use tensorcell::{ConvertOptions, Converted};
 
 use crate::page::{self, Page};
-use crate::{CommandOutput, args, graphs, usage_hints};
+use crate::{CommandOutput, args, graphs};
 
 pub fn convert(args: &args::Convert) -> anyhow::Result<CommandOutput> {
     let started = Instant::now();
-    // With a mistyped command such as `convert *.tcgraph -o all.tcgraph`, each run would add the last one's edges.
-    if args.inputs.len() > 1 {
-        usage_hints::check_not_an_input(&args.output, args.inputs.iter().map(|path| &**path))?;
-    }
     let mut options = ConvertOptions::default();
     options.read = graphs::read_options(&args.read);
     options.node_data = args.node_data.clone();

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use tensorcell_base::Message;
 
-use super::inputs::{Input, list_files, read_files, stopping_at};
+use super::inputs::{Input, read_files, stopping_at};
+use super::listing::list_files;
 use super::node_data::NodeArray;
 use super::sort::Order;
 use super::tcgraph::{self, Contents};
@@ -67,8 +68,8 @@ impl Conversion {
         let scratch = Scratch::on_disk(folder_of(output), max_memory);
         let open = |(name, path): &(String, PathBuf)| at(path, || NodeArray::open(name, path, &scratch));
         let arrays = node_data.iter().map(open).collect::<Result<Vec<_>, _>>()?;
-        let other_files = Vec::from_iter(node_data.iter().map(|(_, path)| path.as_path()).chain([output]));
-        let files = list_files(inputs, &other_files)?;
+        let node_files = Vec::from_iter(node_data.iter().map(|(_, path)| path.as_path()));
+        let files = list_files(inputs, &node_files, Some(output))?;
 
         let node_rows = arrays.first().map(|array| array.view.row_count());
         let mut on_progress = |done, total| on_stage(Stage::Reading, done, total);

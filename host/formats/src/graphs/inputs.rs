@@ -1,6 +1,5 @@
-//! Finds the files of a graph, and gives each to the reader of its format.
+//! Gives each file of a graph to the reader of its format.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
@@ -9,63 +8,14 @@ use tensorcell_ir::{Backing, Name};
 
 use super::interner::Names;
 use super::sink::Sink;
+use super::text::part_starts::{self, Verdict};
 use super::{GraphFile, Hints, NodeIds, OnProgress, ZIP_MAGIC, arrays, compressed, tcgraph, text};
 use crate::error::at;
-use crate::file::{Scratch, real_path};
+use crate::file::Scratch;
 use crate::numpy::view::View;
 use crate::{Error, Problem, numpy};
 
 const PARQUET_MAGIC: &[u8] = b"PAR1";
-/// It ends the search in folders that link to themselves.
-const MAX_FOLDER_DEPTH: usize = 16;
-
-/// Replaces each folder with the files in it and below it, except those in `skipped`.
-pub fn list_files(paths: &[PathBuf], skipped: &[&Path]) -> Result<Vec<PathBuf>, Error> {
-    let skipped = Vec::from_iter(skipped.iter().map(|path| real_path(path)));
-    let mut files = Vec::new();
-    for path in paths {
-        if !path.is_dir() {
-            files.push(path.clone());
-            continue;
-        }
-        let before = files.len();
-        list_folder(path, 0, &skipped, &mut files)?;
-        if files.len() == before {
-            return at(path, || Err(Problem::invalid("the folder has no files with edges")));
-        }
-    }
-    Ok(files)
-}
-
-fn list_folder(folder: &Path, depth: usize, skipped: &[PathBuf], files: &mut Vec<PathBuf>) -> Result<(), Error> {
-    let mut names = at(folder, || match depth {
-        MAX_FOLDER_DEPTH => Err(Problem::invalid(format!("folders are nested more than {MAX_FOLDER_DEPTH} deep"))),
-        _ => fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>, _>>(),
-    })?;
-    // Spark and Hadoop keep markers and checksums in files such as `_SUCCESS` and `.part-00000.crc`.
-    names.retain(|name| !matches!(name.as_encoded_bytes(), [b'.' | b'_', ..]));
-    names.sort_by_cached_key(|name| (natural_key(name.as_encoded_bytes()), name.clone()));
-    for path in names.into_iter().map(|name| folder.join(name)) {
-        if path.is_dir() {
-            list_folder(&path, depth + 1, skipped, files)?;
-        } else if !skipped.contains(&real_path(&path)) {
-            files.push(path);
-        }
-    }
-    Ok(())
-}
-
-/// Pads each number in a name with zeros, so that `part-2` sorts before `part-10`.
-fn natural_key(name: &[u8]) -> Vec<u8> {
-    let mut key = Vec::new();
-    for run in name.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
-        if run[0].is_ascii_digit() {
-            key.resize(key.len() + 20usize.saturating_sub(run.len()), b'0');
-        }
-        key.extend_from_slice(run);
-    }
-    key
-}
 
 /// A graph that has been read.
 pub struct Input {
@@ -95,16 +45,21 @@ pub fn read_files(
     // A pipe cannot be read twice.
     let mut pipes: Vec<Option<Bytes>> = vec![None; files.len()];
     let mut first_with_text = None;
+    let mut hints = hints.clone();
+    let mut header_note = None;
     'files: loop {
         let is_text = hints.ids == NodeIds::Text || first_with_text.is_some();
         let mut sink = at(first, || Sink::new(scratch, hints.ids, is_text))?;
         sink.evidence.node_rows = node_rows;
         let mut done = 0;
+        let mut files_with_edges = 0;
         for (index, path) in files.iter().enumerate() {
             sink.start_file(path.display().to_string());
             if first_with_text == Some((index, false)) {
                 sink.notes.push("its ids are text, so those of the files before it were read as text too".into());
             }
+            sink.notes.extend(header_note.clone());
+            let edges_before = sink.len();
             let size = sizes[index];
             let mut on_file_progress = |part: u64, whole: u64| {
                 on_progress(done + (u128::from(size) * u128::from(part) / u128::from(whole.max(1))) as u64, total);
@@ -116,7 +71,7 @@ pub fn read_files(
                 };
                 pipes[index] = (!path.is_file()).then(|| bytes.clone());
                 let file = File { path, bytes, is_alone: files.len() == 1, is_mapped: !backing.is_empty() };
-                backing.reading(|| file.read(hints, &mut sink, &mut on_file_progress))?
+                backing.reading(|| file.read(&hints, &mut sink, &mut on_file_progress))?
             })?;
             if let Some(graph) = stored {
                 return Ok(Input { graph, names: None, is_stored: true, left_out: Vec::new() });
@@ -127,7 +82,13 @@ pub fn read_files(
             }
             sink.end_file();
             done += size;
+            files_with_edges += usize::from(sink.len() > edges_before);
             at(path, || Ok(scratch.close_unused_maps()?))?;
+        }
+        if let Verdict::Headers(note) = part_starts::check(&mut sink, files_with_edges)? {
+            hints.header = Some(true);
+            header_note = Some(note);
+            continue;
         }
         let left_out = sink.schema.left_out();
         let (graph, names) = stopping_at(first, || sink.finish()).map_err(|error| match (error, files.len()) {

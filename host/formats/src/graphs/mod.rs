@@ -10,6 +10,7 @@ mod ids;
 mod inputs;
 mod interner;
 mod labels;
+mod listing;
 mod node_data;
 mod pairs;
 #[cfg(feature = "parquet")]
@@ -165,7 +166,7 @@ pub struct Hints {
 /// Reads a graph in any of the formats, from a file or a folder of files.
 pub fn read(path: &Path, hints: &Hints, on_progress: OnProgress) -> Result<GraphFile, Error> {
     let scratch = Scratch::in_memory();
-    let files = inputs::list_files(&[path.into()], &[])?;
+    let files = listing::list_files(&[path.into()], &[], None)?;
     let Input { mut graph, names, .. } = inputs::read_files(&files, hints, None, &scratch, on_progress)?;
     at(path, || {
         if let Some(names) = names {

@@ -11,6 +11,7 @@ use super::interner::{Interner, Names};
 use super::node_data::NodeArray;
 use super::schema::{Content, Schema, Slot};
 use super::series::Series;
+use super::text::part_starts::PartStart;
 use super::titles::Titles;
 use super::{GraphFile, Layout, NodeIds, Nodes};
 use crate::Problem;
@@ -31,6 +32,8 @@ pub struct Sink<'a> {
     pub node_arrays: Vec<NodeArray>,
     /// Those of the last table that had edges.
     pub titles: Option<Titles>,
+    /// The first rows of text files that may be headers.
+    pub part_starts: Vec<PartStart>,
     /// The current file's name.
     file: String,
     /// Whether the files before it had no edges.
@@ -53,6 +56,7 @@ impl<'a> Sink<'a> {
             schema: Schema::new(scratch),
             node_arrays: Vec::new(),
             titles: None,
+            part_starts: Vec::new(),
             file: String::new(),
             is_first: true,
             notes: Vec::new(),

@@ -44,7 +44,7 @@ fn nanoseconds(date: Date, time: Time, offset: Offset) -> Option<i64> {
     offset.to_timestamp(date.to_datetime(time)).ok()?.as_nanosecond().try_into().ok()
 }
 
-/// Rewrites the common variants of ISO 8601: `2020/1/31 9:00:00 UTC`, and a space before the offset.
+/// Rewrites the common variants of ISO 8601: `2020/1/31 9:00:00 PM UTC`, and a space before the offset.
 fn standardized(text: &[u8]) -> Option<String> {
     let text = str::from_utf8(text).ok()?;
     let text = text.strip_suffix("UTC").or(text.strip_suffix("GMT")).unwrap_or(text).trim_end();
@@ -52,7 +52,28 @@ fn standardized(text: &[u8]) -> Option<String> {
     let (year, rest) = date.split_once(['-', '/', '.']).filter(|(year, _)| year.len() == 4)?;
     let (month, day) = rest.split_once(['-', '/', '.'])?;
     let (hour, rest) = time.trim_start().split_once(':')?;
-    Some(format!("{year}-{month:0>2}-{day:0>2}T{hour:0>2}:{}", rest.replace(" +", "+").replace(" -", "-")))
+    let (clock, rest) =
+        rest.split_at(rest.find(|it: char| !it.is_ascii_digit() && !":.,".contains(it)).unwrap_or(rest.len()));
+    let rest = rest.trim_start();
+    let (word, zone) = rest.split_once(' ').unwrap_or((rest, ""));
+    let (hour, zone) = match is_afternoon(word.as_bytes()) {
+        Some(is_afternoon) => {
+            let hour = hour.parse::<u8>().ok().filter(|hour| (1..=12).contains(hour))?;
+            ((hour % 12 + 12 * u8::from(is_afternoon)).to_string(), zone)
+        }
+        None => (hour.into(), rest),
+    };
+    // Digits after a space are no part of the time.
+    let zone = Some(zone).filter(|zone| zone.is_empty() || zone.starts_with(['+', '-', 'Z', 'z', '[']))?;
+    Some(format!("{year}-{month:0>2}-{day:0>2}T{hour:0>2}:{clock}{zone}"))
+}
+
+/// Whether the word is `PM` and not `AM`, if it is either.
+pub fn is_afternoon(word: &[u8]) -> Option<bool> {
+    match word {
+        [half, b'm' | b'M'] | [half, b'.', b'm' | b'M', b'.'] if b"aApP".contains(half) => Some(b"pP".contains(half)),
+        _ => None,
+    }
 }
 
 /// Whether the text starts like `01/02/2020` or `1.2.20`.

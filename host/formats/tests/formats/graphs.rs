@@ -192,13 +192,16 @@ fn skipped_data_causes_a_warning() {
         ("Who knows whom\nsrc,dst\na,b\n", "line 1, \"Who knows whom\", was taken for a title"),
         ("Friend list\nsrc,dst\na,b\n", "line 1, \"Friend list\", was taken for a title"),
         ("x->y\na,b\nb,c\n", "line 1, \"x->y\", was taken for a title"),
-        ("zed,yan,unknown\na,b,1\nb,c,2\n", "line 1, \"zed,yan,unknown\", was taken for a header"),
         ("A1,B2\n1,2\n2,3\n", "line 1, \"A1,B2\", was taken for a header"),
         ("Who knows whom\na,b\nb,c\n", "line 1, \"Who knows whom\", was taken for a title"),
     ] {
         let notes = read(text).expect(text).notes;
         assert!(matches!(&notes[..], [note] if note.to_string().contains(expected)), "{text}: {notes:?}");
     }
+    let notes = read("zed,yan,unknown\na,b,1\nb,c,2\n").unwrap().notes;
+    let [header, ends] = &notes[..] else { panic!("{notes:?}") };
+    assert!(header.to_string().contains("line 1, \"zed,yan,unknown\", was taken for a header"));
+    assert!(ends.to_string().contains("from \"zed\" to \"yan\""));
     for text in ["0 1 {}\n1 2 {}\n", "0 -> 1\n", "src,dst,w\n0,1,2\n", "src,dst,blank\n0,1,\n", "user,item\n0,1\n"] {
         assert_eq!(read(text).expect(text).notes, [], "{text}");
     }

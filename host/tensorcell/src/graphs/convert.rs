@@ -7,8 +7,8 @@ use tensorcell_formats::graphs::Conversion;
 pub use tensorcell_formats::graphs::Stage as ConvertStage;
 
 use super::{GraphOptions, GraphSaveOptions, file_error, from_file, save_graph_with};
-use crate::sampling::IndexSpec;
-use crate::{Message, Result};
+use crate::sampling::{self, IndexSpec};
+use crate::{Error, Message, Result};
 
 const DEFAULT_MAX_MEMORY: u64 = 1 << 30;
 
@@ -45,7 +45,8 @@ pub struct Converted {
 }
 
 /// Saves the edges of `inputs`, which are files or folders of them, as one graph. They are numbered through the files
-/// in order, and sorted in temporary files beside `output`, which is replaced atomically.
+/// in order, and sorted in temporary files beside `output`, which is replaced atomically. It must be outside
+/// the folders, and may be an input only if it is the only one.
 pub fn convert_graph(
     inputs: impl IntoIterator<Item = impl AsRef<Path>>,
     output: impl AsRef<Path>,
@@ -71,6 +72,17 @@ fn convert(inputs: &[PathBuf], output: &Path, options: &ConvertOptions) -> Resul
     let source = if conversion.is_stored() { &inputs[0] } else { output };
     let graph = from_file(source, conversion.into_mapped(on_stage).map_err(file_error)?, &read.cancel)?;
     on_stage(ConvertStage::Saving, 0, 0);
-    save_graph_with(&graph, output, &GraphSaveOptions { indexes: indexes.clone(), cancel: read.cancel.clone() })?;
+    save_graph_with(&graph, output, &GraphSaveOptions { indexes: indexes.clone(), cancel: read.cancel.clone() })
+        .map_err(|error| with_cause(error, &converted.notes))?;
     Ok(converted)
+}
+
+/// If an index needs a column that was left out, says why it was.
+fn with_cause(error: Error, notes: &[Message]) -> Error {
+    let Error::Sampling(sampling::Error::Unknown { name, .. }) = &error else { return error };
+    let subject = format!("{name:?} was left out");
+    match notes.iter().map(Message::to_string).find(|note| note.contains(&subject)) {
+        Some(note) => sampling::Error::Invalid(format!("{note}; an index needs that column")).into(),
+        None => error,
+    }
 }

@@ -19,6 +19,8 @@ pub struct FirstRow {
     pub source: Option<i64>,
     /// Its last field, if that is an integer.
     pub last: Option<i64>,
+    /// The row, quoted for a message, if it has no number or date.
+    pub words: Option<String>,
 }
 
 impl FirstRow {

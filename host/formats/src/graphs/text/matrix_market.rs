@@ -63,8 +63,7 @@ impl Banner {
             }
         }
         let name = |position| if position == 2 { "weight".into() } else { column_name(position) };
-        let column =
-            |position| Field { position, name: name(position), content: Content::Numbers, includes_next: false };
+        let column = |position| Field { position, name: name(position), content: Content::Numbers, extra_fields: 0 };
         let table = Table {
             separator: WHITESPACE,
             skipped_lines: line,

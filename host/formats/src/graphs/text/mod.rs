@@ -4,12 +4,14 @@
 mod ambiguous_row;
 pub mod blocks;
 pub mod column;
+mod date_fields;
 pub mod endpoints;
 pub mod fields;
 mod first_row;
 mod header;
 mod matrix_market;
 pub mod names;
+pub mod part_starts;
 mod rows;
 pub mod sample;
 mod table;
@@ -17,6 +19,7 @@ mod table;
 use std::ops::ControlFlow;
 
 use self::matrix_market::Banner;
+use self::part_starts::PartStart;
 use self::sample::Sample;
 use self::table::Table;
 use super::sink::Sink;
@@ -52,6 +55,13 @@ pub fn read(
     rows::read(file, &table, sink, on_progress, &mut |_, _| Ok(()))?;
     if sink.needs_text || sink.len() == before {
         return Ok(());
+    }
+    if let Some(first) = &table.first_row
+        && let Some(text) = first.words.clone()
+    {
+        let file_with_header = sink.titles.as_ref().filter(|it| it.fields.is_some()).map(|it| it.file.clone());
+        let file = sink.file().into();
+        sink.part_starts.push(PartStart { file, line: first.line, text, edge: before, file_with_header });
     }
     sink.set_titles(table.titles(sink.file(), hints))?;
     table.first_row.filter(|_| sink.is_first()).map_or(Ok(()), |first| first.check(sink))

@@ -1,7 +1,8 @@
 //! Common column names in edge lists and seed files. Each list starts with its least ambiguous names.
 
 pub const SOURCE: &[&str] = &[
-    "source", "src", "from", "sources", "sender", "origin", "citing", "start", "head", "subject", "row", "u", "i", "1",
+    "source", "src", "from", "sources", "sender", "origin", "citing", "payer", "caller", "start", "head", "subject",
+    "row", "u", "i", "1",
 ];
 pub const TARGET: &[&str] = &[
     "target",
@@ -14,6 +15,8 @@ pub const TARGET: &[&str] = &[
     "receiver",
     "recipient",
     "cited",
+    "payee",
+    "callee",
     "end",
     "tail",
     "object",
@@ -59,6 +62,27 @@ pub fn shared_stem<'a>(first: &'a [u8], second: &[u8]) -> Option<&'a [u8]> {
     let (b, other) = second.split_last()?;
     let paired = matches!([*a, *b], [b'1', b'2'] | [b'a', b'b'] | [b'A', b'B']);
     (paired && stem == other && stem.len() > 2).then_some(stem)
+}
+
+/// The source and the target by their first words, as in `from_account` and `toAccount`. There must be one of each, and
+/// they must not follow two columns that could be the ends themselves, as in `employee,boss,from_office,to_office`.
+pub fn prefixed_ends(columns: &[&[u8]]) -> Option<[usize; 2]> {
+    let is_data = |name: &[u8]| [EDGE_ATTRIBUTES, TIME, &["port"]].iter().any(|names| find([name], names).is_some());
+    let has_prefix = |column: &[u8], prefix: &str| {
+        column.split_at_checked(prefix.len()).is_some_and(|(word, rest)| {
+            let is_word = matches!(rest, [b'_', _, ..] | [b'A'..=b'Z', b'a'..=b'z', ..]);
+            is_word && word.eq_ignore_ascii_case(prefix.as_bytes()) && !is_data(rest)
+        })
+    };
+    let only = |prefixes: &[&str]| {
+        let mut found = (0..columns.len()).filter(|&at| prefixes.iter().any(|prefix| has_prefix(columns[at], prefix)));
+        found.next().filter(|_| found.next().is_none())
+    };
+    let source = only(&["source", "src", "from", "sender", "origin", "payer"])?;
+    let target = only(&["target", "dst", "destination", "dest", "tgt", "to", "receiver", "recipient", "payee"])?;
+    let may_hold_ids = |name: &[u8]| !name.is_empty() && !is_data(name) && find([name], ROW_INDEXES).is_none();
+    let before = columns[..source.min(target)].iter().filter(|name| may_hold_ids(name));
+    (before.count() < 2).then_some([source, target])
 }
 
 /// The position of the column that matches the earliest of `names`, ignoring case, punctuation, and affixes such as

@@ -123,8 +123,8 @@ impl Reader<'_, '_> {
                 if self.is_text {
                     self.push_names(self.table.ends.map(|end| &block[self.spans[end].clone()]))?;
                 }
-                for (Field { position, includes_next, .. }, _, column) in &mut self.columns {
-                    let span = self.spans[*position].start..self.spans[position + usize::from(*includes_next)].end;
+                for (Field { position, extra_fields, .. }, _, column) in &mut self.columns {
+                    let span = self.spans[*position].start..self.spans[position + *extra_fields].end;
                     column.push(block[span].trim_ascii(), self.line)?;
                 }
                 if self.empty_columns.iter().any(|field| !table::is_empty(&block[self.spans[field.position].clone()])) {
@@ -250,10 +250,10 @@ impl Reader<'_, '_> {
             self.push_names(edge)?;
         }
         let field = |position: usize| fields.get(position).map_or(&[][..], |field| field);
-        for (Field { position, includes_next, .. }, _, column) in &mut self.columns {
-            match includes_next {
-                true => column.push(&[field(*position), field(position + 1)].join(&b' '), line)?,
-                false => column.push(field(*position), line)?,
+        for (Field { position, extra_fields, .. }, _, column) in &mut self.columns {
+            match *extra_fields {
+                0 => column.push(field(*position), line)?,
+                extra => column.push(&Vec::from_iter((*position..=*position + extra).map(field)).join(&b' '), line)?,
             }
         }
         self.note_filled_columns(field);

@@ -53,7 +53,8 @@ impl Row<'_> {
             let [source, relation, target] = letters.map(|letter| names::find(self.cells(), &[letter]));
             relation.and(Some([source?, target?]))
         };
-        self.hinted_endpoints(hints).or_else(usual).or_else(|| TRIPLES.into_iter().find_map(triple))
+        let prefixed = || names::prefixed_ends(&Vec::from_iter(self.cells()));
+        self.hinted_endpoints(hints).or_else(usual).or_else(|| TRIPLES.into_iter().find_map(triple)).or_else(prefixed)
     }
 }
 

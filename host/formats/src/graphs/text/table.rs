@@ -1,11 +1,12 @@
 //! The layout of an edge list, inferred from its first rows: the separator, the header, and what each column holds.
 
 use foldhash::HashSet;
-use tensorcell_base::Message;
+use tensorcell_base::{Message, Setting, message};
 use tensorcell_ir::Name;
 
 use super::ambiguous_row::AmbiguousRow;
 use super::column::{date, is_missing};
+use super::date_fields;
 use super::endpoints::is_empty_or_arrow;
 use super::fields::{Fields, WHITESPACE, at_line, is_number, is_word, parse_integer, quote_field};
 use super::first_row::FirstRow;
@@ -47,8 +48,8 @@ pub struct Field {
     pub name: Name,
     /// What it holds in the first rows.
     pub content: Content,
-    /// Whether it holds dates whose time of day is in the next column, because spaces separate the columns.
-    pub includes_next: bool,
+    /// How many of the next fields belong to it. Only a date has any, if spaces separate the columns.
+    pub extra_fields: usize,
 }
 
 /// Whether a field holds no data. `{}` is what NetworkX writes for an edge without any.
@@ -136,6 +137,10 @@ impl Table {
                 line: row.line,
                 source: parse_integer(row.get(ends[0])),
                 last: parse_integer(row.get(width - 1)),
+                words: row
+                    .cells()
+                    .all(|cell| !is_number(cell) && !looks_like_date(cell))
+                    .then(|| quote_field(row.text)),
             }),
             inherited: inherited.cloned(),
             ends,
@@ -144,6 +149,12 @@ impl Table {
         };
         sample.check_skipped_rows(header, &mut table)?;
         table.classify_columns(header, edges)?;
+        let is_by_position = |header: &&Row| sample.hints.ends.is_none() && header.named_endpoints(hints).is_none();
+        if let Some(header) = header.filter(is_by_position).filter(|_| width > 2) {
+            let [source, target] = ends.map(|end| quote_field(header.get(end)));
+            let note = format!("edges were taken to run from {source} to {target}; if not, ");
+            table.notes.push(message![note, "name the source and the target with ", Setting::Endpoints]);
+        }
         Ok(table)
     }
 
@@ -156,7 +167,7 @@ impl Table {
     fn classify_columns(&mut self, header: Option<&Row>, edges: &[Row]) -> Result<(), Problem> {
         let mut names = HashSet::default();
         let titles = self.header_fields.as_ref().or(self.inherited.as_ref().and_then(|titles| titles.fields.as_ref()));
-        let mut positions = (0..self.width).filter(|position| !self.ends.contains(position)).peekable();
+        let mut positions = (0..self.width).filter(|position| !self.ends.contains(position));
         while let Some(position) = positions.next() {
             let title = titles.map(|titles| &titles[position]);
             let name = match title {
@@ -185,13 +196,13 @@ impl Table {
             if let Some(header) = header.filter(|_| content.is_kept() && !names.insert(name.clone())) {
                 return Err(at_line(header.line, format_args!("two columns are named {quoted}")));
             }
-            let is_with_time = |row: &Row| parse_date(&[row.get(position), row.get(position + 1)].join(&b' ')).is_ok();
-            let includes_next = content == Content::Times(DATES)
-                && self.separator == WHITESPACE
-                && titles.is_none()
-                && edges.iter().any(|row| row.get(position + 1).contains(&b':') && is_with_time(row))
-                && positions.next_if_eq(&(position + 1)).is_some();
-            self.columns.push(Field { position, name, content, includes_next });
+            let mut extra_fields = 0;
+            if content == Content::Times(DATES) && self.separator == WHITESPACE && titles.is_none() {
+                let available = (position + 1..self.width).take_while(|next| !self.ends.contains(next)).count();
+                extra_fields = date_fields::extra_fields(edges, position, available);
+                positions.by_ref().take(extra_fields).for_each(drop);
+            }
+            self.columns.push(Field { position, name, content, extra_fields });
         }
         Ok(())
     }
