@@ -84,9 +84,7 @@ fn for_file(command: &Command, path: &Path) -> Option<&'static str> {
         Command::Sample(args) if args.seeds.as_deref() == Some(path) && !path.exists() => {
             "--seeds takes a file, with an id on each line"
         }
-        Command::Convert(args)
-            if args.inputs.iter().any(|input| input == path) && has_extension(path, &["onnx", "tcg", "json"]) =>
-        {
+        Command::Convert(args) if args.inputs.iter().any(|input| has_extension(input, &["onnx", "tcg", "json"])) => {
             "to convert a model, use `tensorcell optimize MODEL -o OUT --skip standard`"
         }
         _ if is_prefix() => "an MXNet model goes by the whole name of its -symbol.json file",
