@@ -41,7 +41,7 @@ class Holder:
     def hold(self, sampler: Any, request: dict[str, Any]) -> None:
         self._sampler, native = sampler, sampler.graph._native
         sampler.sample(**request)
-        _read([native.parts(), native.indexes(), sampler._node_features.as_bytes()])
+        _read([native.parts(), native.indexes(), sampler._node_features.for_host()])
 
     def grown(self) -> Any:
         return _sizes() - self._before
