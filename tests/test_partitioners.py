@@ -73,11 +73,16 @@ def test_a_custom_operator_runs_with_its_plugin_in_a_group_too(tc):
     model = model_from('g (float[N,4] x) => (float[N,4] y) { a = Relu(x)  y = Gelu<approximate="tanh">(a) }', 20, 9)
     feeds = {"x": signed(3, 4)}
     after = tc.optimize(model, *GELU, *OFFLOAD, "--pass", "use-gelu", "--pass", "offload:ops=Relu,com.example.Gelu")
-    onnx.checker.check_model(after)
-    assert bodies(after) == [["Relu", "Gelu"]]
+    onnx.checker.check_model(after, full_check=True)
+    assert bodies(after)[0] == ["Relu", "Gelu"]
     assert_same_outputs(tc.run("after.onnx", feeds, *GELU), onnxruntime_outputs(model, feeds))
-    refusal = tc.refuses("run", "after.onnx", "--inputs", "in.npz")
-    assert "com.example.Gelu (if a plugin offers it, use --plugin)" in refusal
+    assert_same_outputs(onnxruntime_outputs(after, feeds), onnxruntime_outputs(model, feeds))
+    tc.ok("optimize", "after.onnx", "-o", "bare.onnx", *GELU, "--pass", "standard", "--skip", "com.example.Gelu")
+    (record,) = tc.json("inspect", "bare.onnx")["plugins"]
+    plugin = f"plugin gelu 1.0.0, sha256:{tc.json('inspect', GELU[1])['sha256']}"
+    assert not record["has_fallback"] and plugin in tc.ok("inspect", "bare.onnx")
+    refusal = tc.refuses("run", "bare.onnx", "--inputs", "in.npz")
+    assert f"com.example.Gelu (from {plugin}; load it with --plugin)" in refusal
 
 
 def test_inspect_lists_both(tc):

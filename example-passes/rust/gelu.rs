@@ -4,7 +4,7 @@
 
 mod gelu_kernel;
 
-use tensorcell_sdk::{ElementType, Graph, Operator, Pass, Plugin, Result, Rule, import_opset, op};
+use tensorcell_sdk::{ElementType, Graph, Node, Operator, Pass, Plugin, Result, Rule, Value, import_opset, op};
 
 tensorcell_sdk::export!(passes, operators:
     Plugin::new("gelu", "1.0.0")
@@ -12,6 +12,7 @@ tensorcell_sdk::export!(passes, operators:
             Operator::new("com.example.Gelu", rule, |kernel| kernel.map(|piece| gelu_kernel::gelu(piece)))
                 .about("GELU of float32, with the tanh approximation")
                 .pure()
+                .fallback(fallback)
         )
         .pass(Pass::new("use-gelu", use_gelu).about("Replaces ONNX's approximate Gelu").operators(&["Gelu"]))
 );
@@ -19,6 +20,13 @@ tensorcell_sdk::export!(passes, operators:
 fn rule(rule: &Rule) -> Result {
     rule.require::<f32>(0)?;
     rule.like_input()
+}
+
+/// What a runtime without this plugin computes instead.
+fn fallback(node: Node) -> Result<Vec<Value>> {
+    let x = node.input(0).ok_or("it needs an input")?;
+    let tanh = op("Tanh", [0.797_884_6 * (x + 0.044715 * x * x * x)]).add();
+    Ok(vec![0.5 * x * (1.0 + tanh)])
 }
 
 fn use_gelu(graph: Graph) -> Result {

@@ -107,13 +107,15 @@ class _Instance:
         if export == "describe":
             return self._plugin.manifest()
         name, *rest = arguments
+        # An operator's fallback is called as a pass of the operator's name.
+        kind = "operator" if export == "run" and ("pass", name) not in self._plugin.offered else _EXPORTS[export]
         if Seeded not in self._state:
             self._state[Seeded] = Seeded(self._plugin.generator(export, rest), self._plugin.random_places)
         outer_connection = CONNECTION.set(connection)
         outer_state = STATE.set(self._state)
         try:
             with self._state[Seeded]:
-                returned = getattr(self._plugin.offered[_EXPORTS[export], name], export)(*rest)
+                returned = getattr(self._plugin.offered[kind, name], export)(*rest)
         except StopIteration as error:
             # It would silently end the caller's loop over batches.
             raise RuntimeError(f"{name} raised StopIteration") from error

@@ -13,7 +13,7 @@ from ._arrays import as_input
 from ._building import Outputs, build
 from ._errors import CallError, Error
 from ._passes import Pass, Plugins, Report, choose
-from ._plugin import Limits
+from ._plugin import Limits, PluginRecord
 from ._types import Type
 
 
@@ -72,6 +72,11 @@ class Model:
         """The real path of every file that was read: the model's, and then its external data or MXNet parameters."""
         return self._native.files()
 
+    @property
+    def plugins(self) -> list[PluginRecord]:
+        """For each of its operators that came from a plugin, which plugin that was."""
+        return [PluginRecord(*fields) for fields in self._native.plugins()]
+
     def optimize(
         self,
         *passes: Pass,
@@ -105,6 +110,8 @@ class Model:
         inputs = [(str(name), as_input(value, name, None)) for name, value in given.items()]
         choice = choose(passes, options, skip, limits, plugins, allow_unchecked)
         native, report = self._native.optimize(choice, fixed, None if check is False or check is None else inputs)
+        for warning in report["warnings"]:
+            warnings.warn(warning, stacklevel=2)
         return Model(native, Report._of(report, self.files))
 
     def save(self, path: PathLike, *, external_data: bool = False) -> None:

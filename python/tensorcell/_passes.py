@@ -148,6 +148,8 @@ class Report:
     """Pipelines that were still changing the model after their last round."""
     files: list[str] = field(default_factory=list)
     """The files that the model was read from, as in `Model.files`."""
+    warnings: list[str] = field(default_factory=list)
+    """Such as that a plugin is not the one that the model was saved with. Each was also issued as a warning."""
 
     def __str__(self) -> str:
         """A line for each pass that changed the model."""
@@ -160,4 +162,4 @@ class Report:
     def _of(cls, fields: dict[str, Any], files: Iterable[PathLike]) -> Self:
         passes = [PassReport(**each) for each in fields["passes"]]
         names = ["".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(file)) for file in files]
-        return cls(passes, fields["left_out"], fields["unsettled"], names)
+        return cls(passes, fields["left_out"], fields["unsettled"], names, fields["warnings"])

@@ -49,6 +49,19 @@ class Offer:
     description: str
 
 
+@dataclass(frozen=True, slots=True)
+class PluginRecord:
+    """The plugin that one of a model's operators came from. Whoever wrote the model chose this text."""
+
+    operator: str
+    name: str
+    version: str
+    sha256: str | None
+    """`None` for a Python function, whose `version` is empty."""
+    has_fallback: bool
+    """Whether the model has a function that stands in for the operator."""
+
+
 class Plugin:
     """A sandboxed plugin, from `load_plugin`. Iterating gives the names that `plugin[name]` takes.
 

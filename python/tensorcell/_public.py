@@ -11,7 +11,7 @@ from ._graph import Graph
 from ._graph_types import EdgeType
 from ._model import Model, Port, load
 from ._passes import PassReport, Report
-from ._plugin import Limits, Offer, Plugin, load_plugin
+from ._plugin import Limits, Offer, Plugin, PluginRecord, load_plugin
 from ._prefetch import Batches
 from ._request import Request
 from ._sampler import Sampler
@@ -41,6 +41,7 @@ __all__ = [
     "PassReport",
     "Plugin",
     "PluginError",
+    "PluginRecord",
     "Port",
     "Ragged",
     "Reader",

@@ -1,5 +1,6 @@
 """Running models, with the calls of onnxruntime's `InferenceSession`."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -72,6 +73,8 @@ class Session:
             return _native.Session(model, choice, thread_count(threads), str(precision))
 
         self._native = prepare(native)
+        for warning in self._native.warnings():
+            warnings.warn(warning, stacklevel=2)
         self._variants = Variants(native, self._native, prepare) if native.is_mxnet() else None
 
     def run(

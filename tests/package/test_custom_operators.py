@@ -38,7 +38,8 @@ def test_gelu(load, shape):
 
 def test_a_pass_brings_in_its_plugins_operator_and_is_checked(load):
     model = load('opset 20 graph (x: f32[N,8]) -> (y) { y = Gelu<approximate="tanh">(x) }')
-    (report,) = model.optimize(tc.load_plugin(GELU)).report.passes
+    report, fallback = model.optimize(tc.load_plugin(GELU)).report.passes
+    assert (fallback.name, fallback.check) == ("com.example.Gelu", "passed")
     assert (report.nodes_added, report.check) == ({"com.example.Gelu": 1}, "passed")
 
 
@@ -66,8 +67,8 @@ def test_types_flow_on_and_only_pure_nodes_are_merged_or_folded(load):
         c = f32[1]{4}  known = test.Join(c, c)  m = test.Count(c)  n = test.Count(c)  counts = Add(m, n) }"""
     optimized = str(load(text).optimize(plugins=[OPERATORS], check=True))
     assert "size = i64[1]{6}" in optimized and "known = f32[2]{4, 4}" in optimized
-    assert (optimized.count("test.Join"), optimized.count("test.Count")) == (1, 2)
-    assert str(load(text).optimize()).count("test.Join") == 3
+    assert (optimized.count("test.Join("), optimized.count("test.Count(")) == (1, 2)
+    assert str(load(text).optimize()).count("test.Join(") == 3
 
     free = load("graph (x: f32[N]) -> (y: f32[M]) { y = com.example.Gelu(x) }")
     assert free.optimize(plugins=[GELU], shapes={"x": [5]}).outputs[0].shape == [5]

@@ -71,7 +71,7 @@ class Manifest:
 
 class Passes:
     def run(self, name: str, graph: int) -> None:
-        declared = next(it for it in PASSES if it.entry["name"] == name)
+        declared = OPERATORS.get(name) or next(it for it in PASSES if it.entry["name"] == name)
         report(lambda: declared.run(graph))
 
 

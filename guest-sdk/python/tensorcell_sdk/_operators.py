@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from ._host import IN_SANDBOX, operands
+from ._graph import Graph, Value
+from ._host import IN_SANDBOX, call_state, operands
 from ._input import Input, detach_kept_inputs
 from ._plugin import F, attach, free_parameters, summary
 from ._tensor import Dim, ElementType, Tensor, integers, is_array, lift_attribute, lift_dim, lift_dims, lower_dim
@@ -35,6 +36,7 @@ class Operator:
     attributes: list[inspect.Parameter]
     arrays: set[int]
     """The inputs that are annotated as arrays."""
+    fallback: Callable[..., Any] | None = None
 
     def infer(self) -> str | None:
         """Sets the types of the outputs, or says why the node is ill-typed."""
@@ -58,6 +60,23 @@ class Operator:
             self._write(self.function(*self._inputs(self._input), **self._attributes()))
         finally:
             detach_kept_inputs()
+
+    def run(self, graph: int) -> None:
+        """Replaces the graph's one node by what the fallback makes of it."""
+        assert self.fallback, "the manifest says so"
+        call_state()[Graph] = Graph(graph)
+        (node,) = Graph.current
+        omitted = [None] * (self.entry["inputs"] + self.entry["optional-inputs"] - len(node.inputs))
+        attributes = {it.name: node.attribute(it.name, it.default) for it in self.attributes}
+        outputs = list(filter(None, node.outputs))
+        returned = self.fallback(*node.inputs, *omitted, **attributes)
+        results = list(returned) if isinstance(returned, list | tuple) else [returned]
+        if len(results) < len(outputs):
+            raise TypeError(f"the node has {len(outputs)} outputs, but the fallback returned {len(results)}")
+        for output, result in zip(outputs, results, strict=False):
+            if not (isinstance(result, Value) or is_array(result)):
+                raise TypeError(f"a fallback must return a Value for each output, not {type(result).__name__}")
+            output.replace_with(result)
 
     def _input(self, index: int, element_type: ElementType) -> Array:
         return Array(operands.input_array(index)) if index in self.arrays else Input.at(index, element_type)
@@ -116,6 +135,8 @@ def operator(
     outputs: int = 1,
     opset: int = 1,
     pure: bool = False,
+    fallback: Callable[..., Value | Sequence[Value]] | None = None,
+    fallback_opset: int | None = None,
 ) -> Callable[[F], F]:
     """Makes `function(*inputs, **attributes)` the kernel of an operator such as `com.acme.Gelu`.
 
@@ -127,9 +148,15 @@ def operator(
     `rule` has the same parameters, but takes and returns `TensorType`. Without it, outputs have the first input's type.
     With `element_type`, which may be a list, inputs of any other are refused. `pure` promises that equal inputs give
     equal results, with no other effect, so that nodes can be folded and merged.
+
+    `fallback` has the same parameters too, but takes and returns `Value`, and computes with `op` as a pass does. Saved
+    models get it as a function, and so also run without the plugin. It is written for ONNX's opset `fallback_opset`,
+    and converted to the model's; without that, it must suit the model's own.
     """
     if not isinstance(name, str):
         raise TypeError('an operator needs a name, as in @operator("com.acme.Gelu")')
+    if fallback is not None and not callable(fallback):
+        raise TypeError(f"a fallback must be a function of values, not {type(fallback).__name__}")
 
     def declare(kernel: F) -> F:
         parameters = free_parameters(kernel)
@@ -142,11 +169,12 @@ def operator(
         (domain, _, own) = name.rpartition(".")
         entry = {"domain": domain, "name": own, "description": summary(kernel), "opset": opset, "pure": pure}
         entry |= {"inputs": required, "optional-inputs": len(inputs) - required, "outputs": outputs}
+        entry |= {"fallback": fallback is not None, "fallback-opset": fallback_opset}
         attributes = [it for it in parameters if it.kind is it.KEYWORD_ONLY]
         listed = element_type if isinstance(element_type, list | tuple) else [element_type] if element_type else []
         element_types = [ElementType(it) if isinstance(it, int) else dtype_of(it) for it in listed]
         arrays = {index for index, it in enumerate(inputs) if re.search(r"\bArray\b", str(it.annotation))}
-        declared = Operator(entry, kernel, rule, element_types, attributes, arrays)
+        declared = Operator(entry, kernel, rule, element_types, attributes, arrays, fallback)
         if not IN_SANDBOX:
             return attach(kernel, name, declared)
         OPERATORS[name] = declared

@@ -184,6 +184,9 @@ impl Plugin {
                 return Err(format!("it declares {part} but does not export them; write `export!({part}: ...)`"));
             }
         }
+        if plugin.operators.iter().any(|operator| operator.fallback.is_some()) && !exported.contains(&"passes") {
+            return Err("a fallback is called as a pass; write `export!(passes, operators: ...)`".into());
+        }
         (plugin.accept_host)(host_version).map_err(|reason| reason.to_string())?;
         let pipelines = plugin.pipelines.iter().map(|(name, description, stages)| {
             let stages = array(stages.iter().map(|stage| strings(stage)));
@@ -207,6 +210,9 @@ impl Plugin {
     pub fn run(declared: fn() -> Self, name: &str, graph: u32) -> std::result::Result<(), String> {
         report_panics();
         let plugin = declared();
+        if let Ok(operator) = plugin.find_operator(name) {
+            return operator.run_fallback(Graph::enter(graph)).map_err(|error| error.to_string());
+        }
         let pass = plugin.passes.iter().find(|pass| pass.name == name).ok_or("there is no such pass")?;
         (pass.run)(Graph::enter(graph)).map_err(|error| error.to_string())
     }

@@ -22,6 +22,8 @@ pub enum Setting {
     WriteGrant,
     /// How to supply an operator that is not built in. Its name is a whole clause.
     CustomOperator,
+    /// Where plugins are given for their operators.
+    Plugins,
     /// Where the path of a plugin's file is expected.
     PluginFile,
     /// The inputs that the numeric check runs on.
@@ -51,6 +53,7 @@ impl fmt::Display for Setting {
             Self::ReadGrant => "a grant to read",
             Self::WriteGrant => "a grant to write",
             Self::CustomOperator => "it is not built in",
+            Self::Plugins => "the setting `plugins`",
             Self::PluginFile => "loading as a plugin",
             Self::CheckInputs => "the check's inputs",
             Self::AllowUnchecked => "the setting that allows unchecked changes",

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::json;
-use tensorcell::{Error, LoadOptions, Model, OperatorCount, OptionInfo, Plugin, Port, python, sampling};
+use tensorcell::{Error, LoadOptions, Model, OperatorCount, OptionInfo, Plugin, PluginRecord, Port, python, sampling};
 use tensorcell_ir::{Dim, Type};
 
 use crate::loading::PluginFile;
@@ -70,6 +70,13 @@ fn port_json(port: &Port) -> serde_json::Value {
     })
 }
 
+fn record_json(record: &PluginRecord) -> serde_json::Value {
+    json!({
+        "operator": record.operator.to_string(), "name": record.name.as_str(), "version": record.version.as_str(),
+        "sha256": record.sha256.as_deref(), "has_fallback": !record.fallbacks.is_empty(),
+    })
+}
+
 fn model(path: &Path, model: &Model, mut page: Page) -> CommandOutput {
     let header = &model.module().header;
     let mut summary = model.summary();
@@ -92,7 +99,12 @@ fn model(path: &Path, model: &Model, mut page: Page) -> CommandOutput {
     };
     page.table(["Operator", ">Nodes", ""], summary.operators.iter().map(row));
     page.table(["Function"], header.functions.iter().map(|function| [function.op.to_string()]));
-    page.table(["Metadata", "Value"], header.metadata.iter().map(|(key, value)| [key.to_string(), page::short(value)]));
+    let plugins = model.plugins();
+    let origin =
+        |it: &PluginRecord| [it.operator.to_string(), it.to_string(), note(!it.fallbacks.is_empty(), "has a fallback")];
+    page.table(["Custom operator", "Saved with", ""], plugins.iter().map(origin));
+    let metadata = header.metadata.iter().filter(|(key, value)| PluginRecord::parse(key, value).is_none());
+    page.table(["Metadata", "Value"], metadata.map(|(key, value)| [key.to_string(), page::short(value)]));
 
     let operator =
         |it: &OperatorCount| json!({ "name": it.op.to_string(), "nodes": it.nodes, "has_kernel": it.has_kernel });
@@ -103,6 +115,7 @@ fn model(path: &Path, model: &Model, mut page: Page) -> CommandOutput {
         "outputs": Vec::from_iter(outputs.iter().map(port_json)),
         "operators": Vec::from_iter(summary.operators.iter().map(operator)),
         "functions": Vec::from_iter(header.functions.iter().map(|function| function.op.to_string())),
+        "plugins": Vec::from_iter(plugins.iter().map(record_json)),
         "metadata": serde_json::Value::from_iter(header.metadata.iter().map(|(key, value)| (key.as_str(), value.as_str()))),
     });
     models::extend_json(model, &mut json);
@@ -161,10 +174,10 @@ fn plugin(plugin: &Plugin) -> CommandOutput {
     let rows = manifest.operators.iter().map(|it| {
         let optional = if it.optional_inputs > 0 { format!(" + {}", it.optional_inputs) } else { String::new() };
         let inputs = format!("{}{optional}", it.inputs);
-        let pure = if it.pure { "yes" } else { "no" };
-        [it.full_name(), it.opset.to_string(), inputs, it.outputs.to_string(), pure.into(), it.description.clone()]
+        let [pure, fallback] = [it.pure, it.fallback].map(|holds| String::from(if holds { "yes" } else { "no" }));
+        [it.full_name(), it.opset.to_string(), inputs, it.outputs.to_string(), pure, fallback, it.description.clone()]
     });
-    page.table(["Operator", ">Opset", ">Inputs", ">Outputs", "Pure", "Description"], rows);
+    page.table(["Operator", ">Opset", ">Inputs", ">Outputs", "Pure", "Fallback", "Description"], rows);
     let json = json!({
         "kind": "plugin", "sha256": plugin.sha256(), "manifest": manifest, "imports": plugin.imports(),
         "access": Vec::from_iter(access.iter().map(|[name, _]| name)),

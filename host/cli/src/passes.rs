@@ -92,6 +92,9 @@ pub fn show(report: &Report, page: &mut Page) {
     for (note, names) in notes.into_iter().filter(|(_, names)| !names.is_empty()) {
         page.line(format_args!("{note}: {}", names.join(", ")));
     }
+    for warning in &report.warnings {
+        page.line(format_args!("Warning: {warning}"));
+    }
 }
 
 /// Adds the report's keys to an object.
@@ -111,4 +114,5 @@ pub fn extend_json(report: &Report, object: &mut Value) {
     object["passes"] = report.passes.iter().map(entry).collect();
     object["left_out"] = json!(report.left_out);
     object["unsettled"] = json!(report.unsettled);
+    object["warnings"] = json!(report.warnings);
 }

@@ -10,7 +10,7 @@ pub fn worded(message: &Message) -> String {
         Setting::ReadGrant => "--allow-read",
         Setting::WriteGrant => "--allow-write",
         Setting::CustomOperator => "if a plugin offers it, use --plugin",
-        Setting::PluginFile => "--plugin",
+        Setting::Plugins | Setting::PluginFile => "--plugin",
         Setting::CheckInputs => "--inputs",
         Setting::AllowUnchecked => "--allow-unchecked",
         Setting::Params => "--params",

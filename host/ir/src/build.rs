@@ -131,6 +131,13 @@ impl Module {
         self.values[value].variable = Some(Arc::new(variable));
     }
 
+    /// Makes a node apply another operator that computes the same.
+    pub fn set_operator(&mut self, node: NodeId, op: Op) {
+        *self.op_counts.entry(op.clone()).or_default() += 1;
+        let old = std::mem::replace(&mut self.nodes[node].op, op);
+        *self.op_counts.get_mut(&old).expect("every live node is counted") -= 1;
+    }
+
     /// Sets a node's name.
     pub fn label_node(&mut self, node: NodeId, name: Name) {
         self.inlined.track_renamed_node(node);

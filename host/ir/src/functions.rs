@@ -57,6 +57,13 @@ impl Module {
             .collect()
     }
 
+    /// Removes the functions that define these operators. Their calls stay.
+    pub fn remove_functions(&mut self, is_removed: impl Fn(&Op) -> bool) {
+        for function in Vec::from_iter(self.header.functions.extract_if(.., |function| is_removed(&function.op))) {
+            function.graphs().for_each(|root| self.remove_graph(root));
+        }
+    }
+
     /// Removes the functions that no run can reach, and the imports of their domains if nothing else needs them.
     pub fn prune_functions(&mut self) {
         if self.header.functions.is_empty() {

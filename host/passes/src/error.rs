@@ -83,6 +83,16 @@ pub enum Error {
         /// How the model differs.
         difference: String,
     },
+    /// An operator's fallback does not compute what its kernel does.
+    #[error("plugin {plugin}: with the fallback of {operator} in place of its kernel, {difference}")]
+    FallbackDiffers {
+        /// The plugin's label.
+        plugin: String,
+        /// Domain and name.
+        operator: String,
+        /// How the model differs.
+        difference: String,
+    },
     /// A pass has made a change that cannot be checked, and such changes were not allowed.
     #[error("{}", self.message())]
     Unchecked {

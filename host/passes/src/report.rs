@@ -18,6 +18,8 @@ pub struct Report {
     pub left_out: Vec<String>,
     /// Pipelines that were still changing the model after the last round that they are given.
     pub unsettled: Vec<String>,
+    /// What the user should know, such as that a plugin is not the one that the model was saved with.
+    pub warnings: Vec<String>,
 }
 
 /// What one pass did.

@@ -52,7 +52,7 @@ impl Schedule {
             ..PassReport::default()
         };
         let passes = self.steps.iter().map(entry).collect();
-        let report = Report { passes, left_out: self.left_out.clone(), unsettled: vec![] };
+        let report = Report { passes, left_out: self.left_out.clone(), ..Report::default() };
         let rules = Rules::new(&self.checking.operators, module);
         let idle_at = vec![None; self.steps.len()];
         let accounts = HashMap::default();

@@ -110,10 +110,12 @@ impl Schedule {
             in_scope.push((lowering.plugin)()?.with_limits(limits));
         }
         let catalogue = Catalogue::new(&in_scope, standard_plugin()?.with_limits(limits))?;
-        let skipped = skip.iter().map(|name| Ok(catalogue.find(name)?.1)).collect::<Result<_, Error>>()?;
+        let mut operators = Operators::new(plugins)?;
+        let skip = skip.iter().filter(|name| !operators.skip_fallback(name));
+        let skipped = skip.map(|name| Ok(catalogue.find(name)?.1)).collect::<Result<_, Error>>()?;
         let mut builder = Builder { schedule: Self::default(), catalogue: &catalogue, skipped, selection: 0 };
         builder.schedule.checking.lowering = lowering;
-        builder.schedule.checking.operators = Operators::new(plugins)?;
+        builder.schedule.checking.operators = operators;
         match passes {
             [] if !Self::has_passes(plugins) => builder.select(&PassSpec::new("standard"))?,
             [] => {

@@ -64,6 +64,12 @@ pub struct OperatorInfo {
     /// Whether equal inputs give equal results, with no other effect.
     #[serde(default)]
     pub pure: bool,
+    /// Whether the plugin can rewrite a node of it with ONNX's operators.
+    #[serde(default)]
+    pub fallback: bool,
+    /// The version of ONNX's domain that the fallback is written for. Without one, it suits any.
+    #[serde(default)]
+    pub fallback_opset: Option<u32>,
 }
 
 fn one() -> u32 {

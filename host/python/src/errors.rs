@@ -17,6 +17,7 @@ pub fn worded(message: &Message) -> String {
         Setting::ReadGrant => "allow_read=",
         Setting::WriteGrant => "allow_write=",
         Setting::CustomOperator => "if a plugin offers it, use plugins=",
+        Setting::Plugins => "plugins=",
         Setting::PluginFile => "tensorcell.load_plugin",
         Setting::CheckInputs => "check={...}",
         Setting::AllowUnchecked => "allow_unchecked=True",

@@ -123,6 +123,15 @@ impl Model {
         (Port::all(&self.0.inputs()), Port::all(&self.0.outputs()))
     }
 
+    /// The fields of each `tensorcell.PluginRecord`, in order.
+    fn plugins(&self) -> Vec<(String, String, String, Option<String>, bool)> {
+        let fields = |it: tensorcell::PluginRecord| {
+            let sha256 = it.sha256.map(String::from);
+            (it.operator.to_string(), it.name.into(), it.version.into(), sha256, !it.fallbacks.is_empty())
+        };
+        self.0.plugins().into_iter().map(fields).collect()
+    }
+
     /// The fields of a `tensorcell.ModelMetadata`, in order.
     fn metadata(&self) -> (String, &str, String, String, String, i64, BTreeMap<&str, &str>) {
         let about = self.0.about();
@@ -187,6 +196,7 @@ pub struct Report {
     passes: Vec<PassReport>,
     left_out: Vec<String>,
     unsettled: Vec<String>,
+    warnings: Vec<String>,
 }
 
 /// The fields of a `tensorcell.PassReport`, which are the keys of the command's JSON.
@@ -234,6 +244,11 @@ impl Report {
             peak_memory_bytes: pass.peak_memory,
         };
         let passes = report.passes.iter().cloned().map(entry).collect();
-        Self { passes, left_out: report.left_out.clone(), unsettled: report.unsettled.clone() }
+        Self {
+            passes,
+            left_out: report.left_out.clone(),
+            unsettled: report.unsettled.clone(),
+            warnings: report.warnings.clone(),
+        }
     }
 }

@@ -44,6 +44,10 @@ impl Session {
         })
     }
 
+    fn warnings(&self) -> Vec<String> {
+        self.session.report().warnings.clone()
+    }
+
     fn ports(&self) -> (Vec<Port>, Vec<Port>) {
         (Port::all(self.session.inputs()), Port::all(self.session.outputs()))
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use bytes::Bytes;
 use smallvec::SmallVec;
-use tensorcell_base::{Message, Setting, message};
+use tensorcell_base::Message;
 use tensorcell_ir::{Def, Fact, GraphId, Module, NodeId, Site, Tensor, Type, ValueId, Weight};
 use tensorcell_ops::{self as ops, Body, Instance, Registry, ScanLayout, Slab, Threads};
 
@@ -258,7 +258,7 @@ impl<'a> Builder<'a> {
                     false if op.domain.is_empty() || op.domain.starts_with("ai.onnx") || op.domain == ops::DOMAIN => {
                         name.into()
                     }
-                    false => message![name, " (", Setting::CustomOperator, ")"],
+                    false => Error::custom_operator(name),
                 });
             }
             Err(error) => return Err(attach_node(error)),

@@ -1,6 +1,6 @@
 //! Why a session cannot be made, or a run fails.
 
-use tensorcell_base::{Message, message};
+use tensorcell_base::{Message, Setting, message};
 
 /// A failure to make a session or to run it. After a failed run the session still works.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -47,6 +47,11 @@ fn conversion(expected: &str, found: &str) -> String {
 }
 
 impl Error {
+    /// How [`Unsupported`](Self::Unsupported) lists an operator of an unknown domain, given its escaped name.
+    pub fn custom_operator(name: String) -> Message {
+        message![name, " (", Setting::CustomOperator, ")"]
+    }
+
     /// The same text as it displays, with the settings that it names left to the front end.
     pub fn message(&self) -> Message {
         let Self::Unsupported(operators) = self else { return self.to_string().into() };

@@ -141,6 +141,7 @@ impl Error {
             Self::Pass(
                 PassError::Plugin { .. }
                 | PassError::ResultsDiffer { .. }
+                | PassError::FallbackDiffers { .. }
                 | PassError::Unchecked { .. }
                 | PassError::OperatorTaken { .. },
             ) => ErrorKind::Plugin,
@@ -206,6 +207,8 @@ fn rust_name(setting: Setting) -> &'static str {
         Setting::ReadGrant => "Grants::read",
         Setting::WriteGrant => "Grants::write",
         Setting::CustomOperator => "if a plugin offers it, use Passes::plugins",
+        Setting::Plugins if cfg!(feature = "sandbox") => "Passes::plugins",
+        Setting::Plugins => "Passes::plugins, which needs the feature `sandbox`",
         Setting::PluginFile => "load_plugin",
         Setting::CheckInputs => "Passes::check_inputs",
         Setting::AllowUnchecked => "Passes::allow_unchecked",

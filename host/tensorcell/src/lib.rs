@@ -37,6 +37,7 @@ mod mxnet;
 pub mod operation;
 #[cfg(feature = "sandbox")]
 mod optimize;
+mod plugin_records;
 mod profile;
 mod session;
 mod shapes;
@@ -60,7 +61,7 @@ pub use tensorcell_formats::numpy;
 pub use tensorcell_formats::{
     Error as FileError, Format, Problem as FileProblem, SaveOptions, onnx::About, replace_file,
 };
-pub use tensorcell_ir::{DType, Tensor, memory::OutOfMemory};
+pub use tensorcell_ir::{DType, PluginRecord, Tensor, memory::OutOfMemory};
 pub use tensorcell_ops::{Channel, Error as ValueError, Precision, Ragged, Reader, SelectedRows, Sequence, Value};
 pub use tensorcell_runtime::Error as RunError;
 #[cfg(feature = "sampling")]

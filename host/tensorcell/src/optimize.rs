@@ -69,9 +69,12 @@ impl Passes {
         Ok(if self.check || !self.check_inputs.is_empty() { schedule.checked(&self.check_inputs) } else { schedule })
     }
 
-    /// The standard operators, and those of the plugins in fresh instances.
-    pub(crate) fn registry(&self, model: &Model) -> Result<SessionRegistry> {
-        Ok(Operators::new(&self.plugins)?.for_session(&model.module))
+    /// The standard operators, and those of the plugins in fresh instances, which take over from their fallbacks in
+    /// the model. Also returns warnings about plugins that differ from the model's records.
+    pub(crate) fn registry(&self, model: &mut Model) -> Result<(SessionRegistry, Vec<String>)> {
+        let operators = Operators::new(&self.plugins)?;
+        let warnings = operators.use_kernels(&mut model.module);
+        Ok((operators.for_session(&model.module), warnings))
     }
 
     /// Runs what was chosen, if anything was, and then the `cpu` pipeline. Reports on the former.
@@ -122,7 +125,7 @@ impl Model {
     pub fn optimize_with(mut self, passes: &Passes) -> Result<(Self, Report)> {
         let schedule = passes.schedule(&passes.selected)?;
         let backing = self.backing();
-        let run = || Ok::<_, crate::Error>(schedule.run(&mut self.module, &passes.cancel)?);
+        let run = || Ok::<_, crate::Error>(schedule.run_for_saving(&mut self.module, &passes.cancel)?);
         let report = backing.reading(|| tensorcell_ir::memory::catch(run))??;
         Ok((self, report))
     }

@@ -6,7 +6,7 @@ use tensorcell_ir::{Assumptions, Dim, Module, Type};
 use tensorcell_ops::{Functions, Registry};
 use tensorcell_runtime as runtime;
 
-use crate::{Cancel, Model, Port, Precision, Profile, Result, Tensor, Value};
+use crate::{Cancel, Model, Port, Precision, Profile, Result, Tensor, Value, plugin_records};
 #[cfg(feature = "sandbox")]
 use crate::{Passes, Report};
 
@@ -59,8 +59,10 @@ impl Session {
     fn prepare(model: Model, options: &SessionOptions) -> Result<Self> {
         #[cfg(feature = "sandbox")]
         {
-            let registry = options.passes.registry(&model)?;
-            let (model, report) = options.passes.prepare(model)?;
+            let mut model = model;
+            let (registry, warnings) = options.passes.registry(&mut model)?;
+            let (model, mut report) = options.passes.prepare(model)?;
+            report.warnings.extend(warnings);
             Ok(Self { report, ..options.passes.cancel.during(|| Self::build(model, &registry, options))? })
         }
         #[cfg(not(feature = "sandbox"))]
@@ -75,8 +77,9 @@ impl Session {
         let outputs = inferred_outputs(&model);
         let Model { mut module, origin } = model;
         let weights = origin.take_weights(&mut module);
+        let runtime = runtime::Session::with_weights(&module, weights, registry, settings);
         Ok(Self {
-            runtime: runtime::Session::with_weights(&module, weights, registry, settings)?,
+            runtime: runtime.map_err(|error| plugin_records::quote(error, &module))?,
             inputs,
             outputs,
             #[cfg(feature = "sandbox")]
@@ -104,7 +107,7 @@ impl Session {
         self.runtime.output_index(name)
     }
 
-    /// What the passes chosen in [`SessionOptions::passes`] did.
+    /// What the passes chosen in [`SessionOptions::passes`] did, and warnings about the plugins.
     #[cfg(feature = "sandbox")]
     pub fn report(&self) -> &Report {
         &self.report

@@ -1,6 +1,7 @@
 //! `tensorcell test`: the author's cases, and the checks that every plugin gets.
 
 mod case;
+mod fallbacks;
 mod graphs;
 mod operators;
 mod passes;
@@ -133,6 +134,7 @@ impl Project {
         outcomes.extend(passes::check(plugin, &for_passes));
         outcomes.extend(samplers::check(plugin, &for_samplers));
         outcomes.extend(operators::check(plugin, &graphs));
+        outcomes.extend(fallbacks::check(plugin, &graphs));
         Ok(Tested { outcomes, peaks: plugin.peaks() })
     }
 }

@@ -1,6 +1,6 @@
 //! An operator gives the expected values, and results of the types that its rule declares.
 
-use tensorcell::{Model, OperatorInfo, Plugin, PluginErrorKind, Session, SessionOptions};
+use tensorcell::{Model, OperatorInfo, Passes, Plugin, PluginErrorKind, Session, SessionOptions};
 use tensorcell_ir::{Attributes, DType, Dim, Header, Module, NodeSpec, Op, Opsets, Tensor, TensorType, Weight, text};
 
 use super::case::statements;
@@ -10,13 +10,18 @@ const DTYPES: [DType; 7] = [DType::F32, DType::F64, DType::F16, DType::I64, DTyp
 /// The last is large enough that a kernel which works in pieces needs several.
 const SHAPES: [&[usize]; 7] = [&[], &[5], &[0, 3], &[3, 3], &[2, 3, 4], &[1, 2, 3, 5], &[67, 129]];
 
-/// A session with the plugin's operators, and none of its passes.
-fn session(model: Model, plugin: &Plugin) -> tensorcell::Result<Session> {
+/// The plugin's operators, and none of its passes.
+pub(super) fn operators_only(plugin: &Plugin) -> Passes {
     let manifest = plugin.manifest();
-    let mut options = SessionOptions::default();
+    let mut passes = Passes::default().plugin(plugin.clone());
     let names = manifest.passes.iter().map(|it| &it.name).chain(manifest.partitioners.iter().map(|it| &it.name));
-    options.passes.skipped = names.map(|name| format!("{}/{name}", manifest.name)).collect();
-    options.passes.plugins.push(plugin.clone());
+    passes.skipped = names.map(|name| format!("{}/{name}", manifest.name)).collect();
+    passes
+}
+
+fn session(model: Model, plugin: &Plugin) -> tensorcell::Result<Session> {
+    let mut options = SessionOptions::default();
+    options.passes = operators_only(plugin);
     Session::with_options(model, &options)
 }
 
@@ -68,13 +73,15 @@ fn is_close(expected: &Tensor, found: &Tensor) -> bool {
 
 /// One node to try.
 #[derive(Clone)]
-struct TestNode {
+pub(super) struct TestNode {
     attributes: Attributes,
     inputs: Vec<Option<Tensor>>,
     outputs: usize,
+    /// Whether it is a case's node as the author wrote it.
+    pub is_from_case: bool,
 }
 
-enum Acceptance {
+pub(super) enum Acceptance {
     Accepted,
     /// The rule refuses the types.
     IllTyped,
@@ -90,7 +97,7 @@ fn synthetic_tensor(dtype: DType, shape: &[usize]) -> Option<Tensor> {
 }
 
 /// The operator's nodes in the cases, as they are and with other batch sizes; then inputs of common types and shapes.
-fn test_nodes(op: &Op, info: &OperatorInfo, graphs: &[Module], plugin: &Plugin) -> Vec<TestNode> {
+pub(super) fn test_nodes(op: &Op, info: &OperatorInfo, graphs: &[Module], plugin: &Plugin) -> Vec<TestNode> {
     let mut test_nodes = Vec::new();
     for mut module in graphs.iter().cloned() {
         _ = infer(&mut module, plugin);
@@ -99,8 +106,12 @@ fn test_nodes(op: &Op, info: &OperatorInfo, graphs: &[Module], plugin: &Plugin) 
                 Some(Weight::Dense(tensor)) => Some(tensor.clone()),
                 _ => synthetic_tensor(module[input?].fact.dtype(), &module[input?].fact.shape()?),
             });
-            let test_node =
-                TestNode { attributes: node.attributes.clone(), inputs: inputs.collect(), outputs: node.outputs.len() };
+            let test_node = TestNode {
+                attributes: node.attributes.clone(),
+                inputs: inputs.collect(),
+                outputs: node.outputs.len(),
+                is_from_case: true,
+            };
             let batch = test_node.inputs.iter().flatten().next().and_then(|tensor| tensor.shape().first().copied());
             for size in [0, 1, 67] {
                 let resize = |tensor: &Tensor| match tensor.shape() {
@@ -110,7 +121,7 @@ fn test_nodes(op: &Op, info: &OperatorInfo, graphs: &[Module], plugin: &Plugin) 
                     _ => Some(tensor.clone()),
                 };
                 let inputs = test_node.inputs.iter().map(|input| resize(input.as_ref()?)).collect();
-                test_nodes.push(TestNode { inputs, ..test_node.clone() });
+                test_nodes.push(TestNode { inputs, is_from_case: false, ..test_node.clone() });
             }
             test_nodes.push(test_node);
         }
@@ -118,13 +129,18 @@ fn test_nodes(op: &Op, info: &OperatorInfo, graphs: &[Module], plugin: &Plugin) 
     let attributes = test_nodes.first().map(|test_node| test_node.attributes.clone()).unwrap_or_default();
     for (dtype, shape) in DTYPES.into_iter().flat_map(|dtype| SHAPES.map(|shape| (dtype, shape))) {
         let inputs = vec![synthetic_tensor(dtype, shape); info.inputs.min(64) as usize];
-        test_nodes.push(TestNode { attributes: attributes.clone(), inputs, outputs: info.outputs.min(64) as usize });
+        test_nodes.push(TestNode {
+            attributes: attributes.clone(),
+            inputs,
+            outputs: info.outputs.min(64) as usize,
+            is_from_case: false,
+        });
     }
     test_nodes
 }
 
 impl TestNode {
-    fn module(&self, op: &Op, info: &OperatorInfo, dim: impl Fn(usize) -> Dim) -> Module {
+    pub fn module(&self, op: &Op, info: &OperatorInfo, dim: impl Fn(usize) -> Dim) -> Module {
         let opsets = Opsets(vec![("".into(), 21), (op.domain.clone(), info.opset.into())]);
         let mut module = Module::new(Header { opsets, ..Header::default() });
         let inputs = Vec::from_iter(self.inputs.iter().enumerate().map(|(index, tensor)| {
@@ -139,12 +155,14 @@ impl TestNode {
         module
     }
 
+    pub fn feeds(&self) -> Vec<(String, Tensor)> {
+        self.inputs.iter().enumerate().filter_map(|(index, it)| Some((format!("x{index}"), it.clone()?))).collect()
+    }
+
     /// Whether the operator takes these inputs. The host checks the kernel's results against the rule's types.
-    fn run(&self, op: &Op, info: &OperatorInfo, plugin: &Plugin) -> Verdict<Acceptance> {
-        let feeds = self.inputs.iter().enumerate().filter_map(|(index, it)| Some((format!("x{index}"), it.clone()?)));
+    pub fn run(&self, op: &Op, info: &OperatorInfo, plugin: &Plugin) -> Verdict<Acceptance> {
         let model = Model::from_module(self.module(op, info, Dim::from))?;
-        let feeds = Vec::from_iter(feeds);
-        let results = match session(model, plugin).and_then(|session| session.run(&feeds)) {
+        let results = match session(model, plugin).and_then(|session| session.run(&self.feeds())) {
             Ok(results) => results,
             Err(error) if error.plugin_error().is_none() => return Ok(Acceptance::IllTyped),
             Err(ref error) if let Some(PluginErrorKind::Failed(why)) = error.plugin_error().map(|it| &it.kind) => {

@@ -25,10 +25,13 @@ pub fn run(case: &Case, plugin: &Plugin, bless: bool, examples: &mut Vec<Example
     infer(&mut model.module().clone(), plugin)?;
     examples.push(Example(model.module().clone(), passes.selected.clone()));
     let (model, report) = model.optimize_with(&passes)?;
+    // A record holds the plugin's digest, which every build changes.
+    let mut module = model.module().clone();
+    module.header.set_plugin_records(&[]);
     let agrees = |expected: &str| {
-        Ok(canonical(text::parse(expected).map_err(|error| error.to_string())?) == canonical(model.module().clone()))
+        Ok(canonical(text::parse(expected).map_err(|error| error.to_string())?) == canonical(module.clone()))
     };
-    let mut outcome = case.compare_or_bless(&text::print(model.module()), bless, agrees);
+    let mut outcome = case.compare_or_bless(&text::print(&module), bless, agrees);
     if outcome.status == Status::Failed {
         outcome.log = report.passes.into_iter().flat_map(|pass| pass.log).collect();
     } else if let Some(pass) = report.passes.iter().find(|pass| matches!(pass.check, Check::Impossible(_))) {
@@ -37,10 +40,11 @@ pub fn run(case: &Case, plugin: &Plugin, bless: bool, examples: &mut Vec<Example
     Ok(outcome)
 }
 
-/// Outcomes say what could not be checked, so that is no error here.
+/// Outcomes say what could not be checked, so that is no error here. Fallbacks have a check of their own.
 fn passes_of(plugin: &Plugin) -> Passes {
     let mut passes = Passes::default().plugin(plugin.clone());
     passes.allow_unchecked = true;
+    passes.skipped = plugin.manifest().operators.iter().map(|operator| operator.full_name()).collect();
     passes
 }
 

@@ -150,7 +150,9 @@ impl<'a> Evaluator<'a> {
         let module = &self.model.module;
         let node = &module[id];
         if self.model.registry.get(&node.op, version(module, &node.op)).is_none() {
-            return Err(Failure::NoKernel(format!("{} has no kernel", module.describe_node(id))));
+            let record = module.header.plugin_records().find(|record| record.operator == node.op);
+            let origin = record.map_or(String::new(), |record| format!(" (it is from {record})"));
+            return Err(Failure::NoKernel(format!("{} has no kernel{origin}", module.describe_node(id))));
         }
         let is_perturbed = self.perturbed.is_some_and(|nodes| nodes.contains(&id));
         let mut inputs = Vec::new();

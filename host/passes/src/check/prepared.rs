@@ -46,7 +46,7 @@ pub(super) struct Prepared {
 }
 
 /// Inlines the functions and infers the types. The error says why that is impossible.
-pub(super) fn inline_functions(module: &mut Module, operators: &Operators) -> Result<(), String> {
+pub(crate) fn inline_functions(module: &mut Module, operators: &Operators) -> Result<(), String> {
     let rules = Rules::new(operators, module);
     Functions::of(module).inline_all(module).map_err(|(op, why)| format!("the function {op} cannot run: {why}"))?;
     module.prune_functions();

@@ -1,7 +1,10 @@
 //! Plugins' operators, as entries of a registry whose rules and kernels run in the sandbox.
 
+mod fallback;
 mod guest;
 mod operands;
+mod records;
+mod saving;
 
 use std::borrow::Cow;
 use std::ops::Deref;
@@ -9,7 +12,7 @@ use std::sync::{Arc, Weak};
 
 use tensorcell_ir::{Assumptions, Module, Op};
 use tensorcell_ops::Registry;
-use tensorcell_plugin::Plugin;
+use tensorcell_plugin::{OperatorInfo, Plugin};
 
 pub(crate) use self::guest::OperatorCalls;
 use self::guest::{PluginOperator, PluginState};
@@ -18,7 +21,11 @@ use crate::rules::Rules;
 
 /// The operators that some plugins offer, none of them twice.
 #[derive(Clone, Debug, Default)]
-pub struct Operators(Vec<Plugin>);
+pub struct Operators {
+    plugins: Vec<Plugin>,
+    /// The operators whose fallbacks are left out.
+    skipped: Vec<Op>,
+}
 
 /// A registry to make a session with. While it lives, a plugin that has failed is not called again, since
 /// inference goes on past a node that fails. The session's runs are each free to call it.
@@ -58,11 +65,29 @@ impl Operators {
             }
             distinct.push(plugin.clone());
         }
-        Ok(Self(distinct))
+        Ok(Self { plugins: distinct, skipped: Vec::new() })
+    }
+
+    fn offered(&self) -> impl Iterator<Item = (&Plugin, &OperatorInfo, Op)> {
+        self.plugins.iter().flat_map(|plugin| {
+            plugin.manifest().operators.iter().map(move |info| (plugin, info, Op::new(&info.domain, &info.name)))
+        })
+    }
+
+    fn with_fallbacks(&self) -> impl Iterator<Item = (&Plugin, &OperatorInfo, Op)> {
+        self.offered().filter(|(_, info, op)| info.fallback && !self.skipped.contains(op))
+    }
+
+    /// Leaves out the fallback of the operator with this name. Returns whether there is such an operator.
+    pub(crate) fn skip_fallback(&mut self, name: &str) -> bool {
+        let op = Op::from(name);
+        let is_offered = self.offered().any(|(.., own)| own == op);
+        self.skipped.extend(is_offered.then_some(op));
+        is_offered
     }
 
     /// The standard operators and these, with an instance of each plugin that is this registry's alone. An operator
-    /// that `module` defines by a function keeps that meaning.
+    /// that `module` defines by a function keeps that meaning, so remove fallbacks [first](Self::use_kernels).
     pub fn registry(&self, module: &Module) -> Cow<'static, Registry> {
         self.recording_calls(module, &Weak::new())
     }
@@ -82,7 +107,7 @@ impl Operators {
 
     pub(crate) fn recording_calls(&self, module: &Module, calls: &Weak<OperatorCalls>) -> Cow<'static, Registry> {
         let mut registry = Cow::Borrowed(Registry::standard());
-        for plugin in &self.0 {
+        for plugin in &self.plugins {
             let shared = Arc::new(PluginState::new(plugin, calls.clone()));
             let functions = module.function_table();
             let operators = plugin.manifest().operators.iter();
