@@ -4,7 +4,7 @@
 
 use tensorcell_ir::{AttributeValue, Attributes, Fact, Shape, Site};
 
-/// The work of one node, to within a small factor.
+/// The work of one node: exact for matmuls and convolutions, and otherwise right to within a small factor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cost {
     /// The elements that it reads and writes. A constant amount of arithmetic on each is included.
@@ -25,8 +25,11 @@ impl Cost {
         outputs: impl IntoIterator<Item = &'a Fact>,
     ) -> Option<Self> {
         let inputs = site.inputs.iter().flatten().map(|input| input.shape()).collect::<Option<Vec<_>>>()?;
-        let written = outputs.into_iter().filter_map(Fact::shape).map(|shape| size(&shape)).sum();
-        let sizes = Sizes { inputs: &inputs, written, attributes: site.attributes };
+        let mut results = outputs.into_iter().map(|output| output.shape().unwrap_or_else(|| [0].into_iter().collect()));
+        let result = results.next().unwrap_or_default();
+        let written = size(&result) + results.map(|shape| size(&shape)).sum::<f64>();
+        let sizes =
+            Sizes { inputs: &inputs, given: site.inputs, result: &result, written, attributes: site.attributes };
         Some(Self { elements: sizes.elements() as u64, operations: function(&sizes) as u64 })
     }
 }
@@ -38,6 +41,10 @@ pub type CostFunction = fn(&Sizes<'_>) -> f64;
 pub struct Sizes<'a> {
     /// The shapes of the inputs, without omitted ones.
     pub inputs: &'a [Shape],
+    /// The inputs in their places, with omitted ones.
+    given: &'a [Option<&'a Fact>],
+    /// The shape of the first result. An unknown one has no elements.
+    pub result: &'a [usize],
     /// The number of elements in all results.
     pub written: f64,
     /// The node's attributes.
@@ -53,6 +60,20 @@ impl Sizes<'_> {
     /// The shape of the first input.
     pub fn first(&self) -> &[usize] {
         self.inputs.first().map_or(&[], |shape| shape)
+    }
+
+    /// The size of one axis of the input in this place, or 0 if there is none. A negative axis counts from the end.
+    pub fn axis(&self, input: usize, axis: isize) -> f64 {
+        let size = || {
+            let dims = (*self.given.get(input)?)?.dims()?;
+            dims.get(if axis < 0 { dims.len().checked_add_signed(axis)? } else { axis as usize })?.known()
+        };
+        size().unwrap_or(0) as f64
+    }
+
+    /// Whether an integer attribute is there and is not 0.
+    pub fn flag(&self, attribute: &str) -> bool {
+        matches!(self.attributes.get(attribute), Some(&AttributeValue::Int(int)) if int != 0)
     }
 
     /// The number of elements in the largest input after the first, which usually holds the weights.
@@ -98,9 +119,14 @@ pub fn n_log_n(sizes: &Sizes<'_>) -> f64 {
     elements * elements.max(2.).log2() * 4.
 }
 
-/// m·k·n for two matrices, however they are transposed.
+/// One row of the first input for each element of the result, whatever the layout and the batch axes of the second.
 pub fn matmul(sizes: &Sizes<'_>) -> f64 {
-    (size(sizes.first()) * sizes.largest_other() * sizes.written).sqrt()
+    let depth_axis = match sizes.flag("transA") && sizes.first().len() > 1 {
+        true if sizes.flag("transBatchA") => 0,
+        true => -2,
+        false => -1,
+    };
+    sizes.written * sizes.axis(0, depth_axis)
 }
 
 /// One filter for each element of the result.
@@ -119,13 +145,13 @@ pub fn pooling(sizes: &Sizes<'_>) -> f64 {
     window.iter().map(|&size| size as f64).product::<f64>() * sizes.written
 }
 
-/// Two matmuls over the length of the sequence.
+/// Two matmuls over the length of the sequence, which is taken to be the longest axis.
 pub fn attention(sizes: &Sizes<'_>) -> f64 {
     size(sizes.first()).max(sizes.written) * sizes.longest_axis() * 2.
 }
 
-/// Two weight matrices for each time step of each sequence.
+/// The input and the recurrent weights, once for each time step of each sequence.
 pub fn recurrent(sizes: &Sizes<'_>) -> f64 {
-    let first = sizes.first();
-    size(&first[..first.len().min(2)]) * sizes.largest_other() * 2.
+    let weights: f64 = sizes.inputs.iter().skip(1).take(2).map(|shape| size(shape)).sum();
+    sizes.axis(0, 0) * sizes.axis(0, 1) * weights
 }

@@ -19,6 +19,8 @@ fn costs_follow_the_definitions() {
     for (inputs, node, expected) in [
         ("a: f32[20,30], b: f32[30,50]", "MatMul(a, b)", 20 * 30 * 50),
         ("a: f32[30,20], b: f32[50,30]", "Gemm<transA=1, transB=1>(a, b)", 20 * 30 * 50),
+        ("a: f32[7,20,30], b: f32[7,30,50]", "MatMul(a, b)", 7 * 20 * 30 * 50),
+        ("a: f32[7,20,30], b: f32[7,50,30]", "Einsum<equation=\"bik,bjk->bij\">(a, b)", 7 * 20 * 30 * 50),
         ("a: f32[1,4,10,10], b: f32[8,4,3,3]", "Conv(a, b)", 8 * 8 * 8 * 4 * 3 * 3),
         ("a: f32[1,4,10,10], b: f32[4,8,3,3]", "ConvTranspose(a, b)", 4 * 10 * 10 * 8 * 3 * 3),
         ("a: f32[1,1,100]", "MaxPool<kernel_shape=[40]>(a)", 61 * 40),

@@ -59,6 +59,10 @@ traits! {
     RESAMPLES = 17, "resamples";
     /// Its first input may have any float type, whatever types the others have.
     TAKES_ANY_FLOAT = 18, "takes-any-float";
+    /// It is scaled dot-product attention. Its cost is the multiply-adds of its two matmuls.
+    ATTENTION = 19, "attention";
+    /// It is a recurrent layer. Its cost is the multiply-adds of its matmuls, over all time steps.
+    RECURRENT = 20, "recurrent";
 }
 
 impl Traits {

@@ -5,7 +5,7 @@
 //!
 //! The scores are `Where(keep, scale · q·kᵀ, 0) + mask`, in which `mask` and the boolean `keep` are optional.
 
-use tensorcell_ir::{DType, Dim, Fact, Facts};
+use tensorcell_ir::{AttributeValue, DType, Dim, Fact, Facts};
 
 use super::heads::{Heads, Order, check_groups};
 use super::kernel::{Attention, Undefined};
@@ -14,13 +14,21 @@ use crate::framework::broadcast::broadcast_dims;
 use crate::framework::call::one;
 use crate::framework::error::ensure;
 use crate::framework::threads::SharedSlice;
-use crate::{Call, Kernel, Operator, Result, cost};
+use crate::{Call, Kernel, Operator, Result, Traits, cost};
 
 const MASK: usize = 3;
 const KEEP: usize = 4;
 
 pub(super) fn operator() -> Operator {
-    Operator::define(schemas::ATTENTION, rule, kernel).with_cost(cost::attention)
+    Operator::define(schemas::ATTENTION, rule, kernel).with(Traits::ATTENTION).with_cost(operations)
+}
+
+/// Each score takes a query's width to compute, and a value's width to apply.
+fn operations(sizes: &cost::Sizes<'_>) -> f64 {
+    let [batch, queries, heads, width] = *sizes.result else { return 0. };
+    let listed = sizes.attributes.get("heads_first");
+    let keys = sizes.axis(1, if matches!(listed, Some(AttributeValue::Ints(it)) if it.contains(&1)) { 2 } else { 1 });
+    cost::size(&[batch, queries, heads]) * keys * (sizes.axis(0, -1) + width as f64)
 }
 
 mod schemas {

@@ -23,7 +23,14 @@ pub(super) fn operator() -> Operator {
         let settings = Settings::of(call)?;
         Kernel::dense(move |inputs, outputs, threads| settings.run(inputs, outputs, threads))
     };
-    Operator::define(schemas::ATTENTION, rule, kernel).with(Traits::PREFERS_FLOAT32).with_cost(cost::attention)
+    Operator::define(schemas::ATTENTION, rule, kernel)
+        .with(Traits::PREFERS_FLOAT32 | Traits::ATTENTION)
+        .with_cost(operations)
+}
+
+/// Each element of the queries and of the result meets every key, those of the cache included.
+fn operations(sizes: &cost::Sizes<'_>) -> f64 {
+    (cost::size(sizes.first()) + cost::size(sizes.result)) * (sizes.axis(1, -2) + sizes.axis(4, -2))
 }
 
 mod schemas {

@@ -4,10 +4,12 @@ mod batched_matmul;
 mod contract;
 mod wide;
 
+use std::collections::BTreeMap;
+
 pub(crate) use batched_matmul::Sizes;
 use contract::{Labels, contract};
 use smallvec::SmallVec;
-use tensorcell_ir::{Dim, Fact, Facts};
+use tensorcell_ir::{AttributeValue, Dim, Fact, Facts};
 pub(crate) use wide::{gemm, is_wide, matmul};
 
 use crate::framework::broadcast::broadcast_dims;
@@ -25,13 +27,23 @@ mod schemas {
         T: numbers; 28.. T: bf16";
 }
 
-/// Two operands make a matmul. With more, every combination of their elements may be needed.
+/// A multiply-add for each combination of the labels that remain once each operand is summed over those that only it
+/// has. That is exact for two operands. More are multiplied in pairs, each of which costs at most that.
 fn operations(sizes: &cost::Sizes<'_>) -> f64 {
-    if sizes.inputs.len() > 2 {
-        sizes.inputs.iter().map(|shape| cost::size(shape).max(1.)).product()
-    } else {
-        cost::matmul(sizes)
+    let Some(AttributeValue::String(text)) = sizes.attributes.get("equation") else { return 0. };
+    let ranks = Vec::from_iter(sizes.inputs.iter().map(|shape| shape.len()));
+    let equation = Equation::parse(&String::from_utf8_lossy(text), ranks.len());
+    let Ok((operands, result)) = equation.and_then(|equation| equation.labels(&ranks)) else { return 0. };
+    // By label: its size, the last operand that has it, and whether an earlier one does too.
+    let mut axes = BTreeMap::new();
+    for (operand, (shape, labels)) in sizes.inputs.iter().zip(&operands).enumerate() {
+        for (&size, label) in shape.iter().zip(labels).filter(|(size, _)| **size != 1) {
+            let is_shared = axes.get(label).is_some_and(|&(_, last, is_shared)| is_shared || last != operand);
+            axes.insert(label, (size, operand, is_shared));
+        }
     }
+    let remaining = axes.into_iter().filter(|&(label, (.., is_shared))| is_shared || result.contains(label));
+    remaining.map(|(_, (size, ..))| size as f64).product::<f64>() * ranks.len().saturating_sub(1) as f64
 }
 
 /// Letters, with a single `.` for an ellipsis.
@@ -45,6 +57,10 @@ struct Equation {
 impl Equation {
     fn of(call: &Call<'_>) -> Result<Self> {
         let text = call.string("equation")?.ok_or_else(|| invalid!("it needs the attribute equation"))?;
+        Self::parse(text, call.inputs.len())
+    }
+
+    fn parse(text: &str, inputs: usize) -> Result<Self> {
         let term = |term: &str| {
             let letters = term.replacen("...", "", 1).bytes().all(|byte| byte.is_ascii_alphabetic());
             ensure!(letters, "its equation {text:?} may have only letters and one ellipsis in each term");
@@ -53,7 +69,7 @@ impl Equation {
         let compact = text.replace(' ', "");
         let (left, right) = compact.split_once("->").map_or((&compact[..], None), |(left, right)| (left, Some(right)));
         let operands = left.split(',').map(term).collect::<Result<Vec<_>>>()?;
-        ensure!(operands.len() == call.inputs.len(), "its equation {text:?} does not have a term for each input");
+        ensure!(operands.len() == inputs, "its equation {text:?} does not have a term for each input");
         let mut letters = Vec::from_iter(left.bytes().filter(u8::is_ascii_alphabetic));
         letters.sort_unstable();
         let once = letters.chunk_by(|a, b| a == b).filter(|run| run.len() == 1).map(|run| run[0]);

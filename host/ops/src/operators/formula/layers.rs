@@ -14,7 +14,7 @@ pub(super) fn operators() -> Vec<Operator> {
         })
         .with_cost(cost::linear),
         formula(schemas::MEAN_VARIANCE_NORMALIZATION, standardize).with_cost(cost::linear),
-        formula(schemas::GROUPED_MATMUL, grouped_matmul).with(Traits::CONTRACTION).with_cost(cost::matmul),
+        formula(schemas::GROUPED_MATMUL, grouped_matmul).with(Traits::CONTRACTION).with_cost(every_group),
     ]
 }
 
@@ -69,4 +69,9 @@ fn grouped_matmul<'w>(f: &'w Writer<'_>) -> Result<Vec<Term<'w>>> {
     let by_token = op!(Transpose(op!(MatMul(f.floats(0), weights))), perm = vec![1i64, 0, 2]);
     let selected = op!(GatherND(by_token, op!(Unsqueeze(groups, [2]))), batch_dims = 1);
     Ok(vec![f.like(0, f.optional_floats(3).map_or(selected, |bias| selected + op!(Gather(bias, groups))))?])
+}
+
+/// The formula multiplies each token by the weights of every group, and selects afterwards.
+fn every_group(sizes: &cost::Sizes<'_>) -> f64 {
+    sizes.axis(0, 0) * sizes.inputs.get(1).map_or(0., |weights| cost::size(weights))
 }

@@ -9,13 +9,17 @@ use crate::framework::error::ensure;
 use crate::framework::memory::scratch;
 use crate::kernels::gemm::Epilogue;
 use crate::operators::recurrent::{self, Cell, Layer};
-use crate::{Call, Kernel, Operator, Result, Slab, Threads, View, cost};
+use crate::{Call, Kernel, Operator, Result, Slab, Threads, Traits, View, cost};
 
 /// The inputs with the quantised values, scales and zero points of `W` and of `R`.
 const SIDES: [[usize; 3]; 2] = [[1, 8, 9], [2, 10, 11]];
 
 pub(super) fn operators() -> Vec<Operator> {
-    vec![Operator::define(schemas::DYNAMIC_QUANTIZE_LSTM, rule, kernel).with_cost(cost::recurrent)]
+    vec![
+        Operator::define(schemas::DYNAMIC_QUANTIZE_LSTM, rule, kernel)
+            .with(Traits::RECURRENT)
+            .with_cost(cost::recurrent),
+    ]
 }
 
 mod schemas {

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use tensorcell_ir::DType;
 
 use crate::kernels::gemm::{Gemm, Matrix, PackedWeights, Rows};
-use crate::{Call, InputRole, Kernel, Operator, Result, cost};
+use crate::{Call, InputRole, Kernel, Operator, Result, Traits, cost};
 
 pub(crate) fn operators() -> Vec<Operator> {
     let operator = |(schema, cell): (&'static str, Cell)| {
@@ -22,6 +22,7 @@ pub(crate) fn operators() -> Vec<Operator> {
         Operator::define(schema, rule, move |call| kernel(call, cell))
             .since(7)
             .with_role(4..5, InputRole::Length)
+            .with(Traits::RECURRENT)
             .with_cost(cost::recurrent)
     };
     [(schemas::RNN, Cell::Plain), (schemas::GRU, Cell::Gru), (schemas::LSTM, Cell::Lstm)].map(operator).into()
