@@ -39,12 +39,15 @@ def completed(folder, lines):
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 def test_bash_completes_commands_flags_values_and_paths(tc):
-    for name in ("my model.onnx", "fuse.wasm", "data/x.npz", "data.txt"):
+    for name in ("my model.onnx", "fuse.wasm", "data/x.npz", "data.txt", "recipe.toml"):
         tc.write(name, "")
     cases = {
         "opt": ["optimize"],
         "optimize a --ext": ["optimize", "a", "--external-data"],
         "completions bash --js": ["completions", "bash", "--json"],
+        "ana": ["analyze"],
+        "analyze a --pip": ["analyze", "a", "--pipeline"],
+        "run a --pipeline rec": ["run", "a", "--pipeline", "recipe.toml"],
         "completions z": ["completions", "zsh"],
         "new p --lang py": ["new", "p", "--lang", "python"],
         "inspect my": ["inspect", "my model.onnx"],

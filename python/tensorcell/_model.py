@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 from . import _native
-from ._arguments import Option, PathLike, as_flag, as_items, as_mapping, as_path, whole
+from ._arguments import PathLike, as_flag, as_items, as_mapping, as_path, whole
 from ._arrays import as_input
 from ._building import Outputs, build
 from ._errors import CallError, Error
-from ._passes import Pass, Plugins, Report, choose
+from ._passes import Options, Pass, Plugins, Report, choose
+from ._pipeline import Pipeline
 from ._plugin import Limits, PluginRecord
 from ._types import Type
 
@@ -80,7 +81,8 @@ class Model:
     def optimize(
         self,
         *passes: Pass,
-        options: Mapping[str, Option] | None = None,
+        options: Options | None = None,
+        pipeline: Pipeline | PathLike | None = None,
         plugins: Plugins = (),
         skip: Iterable[str] = (),
         shapes: Mapping[str, Sequence[int]] | None = None,
@@ -96,23 +98,45 @@ class Model:
 
         A pass, or one of `plugins`, may be a Python function. It runs on the calling thread, outside the sandbox.
 
-        `options` are for a single named pass. `skip` leaves passes out of a pipeline. `shapes` first fixes the shapes
-        of inputs. `limits` are for the standard passes; a plugin runs under those that it was loaded with.
+        A pass with options is a pair, as in `("extract", {"outputs": ["a", "b"]})`. A single pass can take `options`
+        instead. The passes of a `pipeline` file, which is a path or comes from `load_pipeline`, run before the others.
+
+        `skip` leaves passes out of a pipeline. `shapes` first fixes the shapes of inputs. `limits` are for the standard
+        passes, and for what is given as a path; a loaded plugin runs under those that it was loaded with.
 
         A plugin's pass is refused if it changes the results on sample inputs. `check=True` tests the standard passes
         too, and `check={"x": x}` tests all on these inputs instead; "to-float16" measures the model on them too. A
         change that cannot be checked is an error, unless `allow_unchecked` is set.
         """
-        fixed = [
-            (str(name), _sizes(shape, f"shapes[{name!r}]")) for name, shape in as_mapping(shapes, "shapes").items()
-        ]
-        given = {} if isinstance(check, bool) else as_mapping(check, "check")
-        inputs = [(str(name), as_input(value, name, None)) for name, value in given.items()]
-        choice = choose(passes, options, skip, limits, plugins, allow_unchecked)
-        native, report = self._native.optimize(choice, fixed, None if check is False or check is None else inputs)
-        for warning in report["warnings"]:
-            warnings.warn(warning, stacklevel=2)
-        return Model(native, Report._of(report, self.files))
+        choice = choose(passes, options, skip, limits, plugins, allow_unchecked, pipeline, _shapes(shapes))
+        native, report = self._native.optimize(choice, _check_inputs(check))
+        return Model(native, self._report(report))
+
+    def analyze(
+        self,
+        *passes: Pass,
+        options: Options | None = None,
+        pipeline: Pipeline | PathLike | None = None,
+        plugins: Plugins = (),
+        skip: Iterable[str] = (),
+        shapes: Mapping[str, Sequence[int]] | None = None,
+        limits: Limits | None = None,
+        check: bool | Mapping[str, Any] = False,
+        allow_unchecked: bool = False,
+    ) -> Report:
+        """Runs passes for their reports, with the arguments of `optimize`. Print the result, or read its `totals` and
+        `tables`.
+
+        The default is "count-costs", which gives the parameters, FLOPs and activation memory of each node. It counts a
+        dynamic size as 1, unless `shapes` fixes it. A pass sees the model as the passes before it have left it.
+        """
+        choice = choose(passes, options, skip, limits, plugins, allow_unchecked, pipeline, _shapes(shapes))
+        return self._report(self._native.analyze(choice, _check_inputs(check)))
+
+    def _report(self, fields: dict[str, Any]) -> Report:
+        for warning in fields["warnings"]:
+            warnings.warn(warning, stacklevel=3)
+        return Report._of(fields, self.files)
 
     def save(self, path: PathLike, *, external_data: bool = False) -> None:
         """Replaces `path` atomically, in the format that its extension names.
@@ -136,6 +160,18 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return load, (self.to_bytes(),), {"report": self.report}
+
+
+def _check_inputs(check: bool | Mapping[str, Any] | None) -> list[tuple[str, Any]] | None:
+    """`None` leaves the standard passes unchecked, and an empty list checks them on samples."""
+    if check is False or check is None:
+        return None
+    given = {} if check is True else as_mapping(check, "check")
+    return [(str(name), as_input(value, name, None)) for name, value in given.items()]
+
+
+def _shapes(shapes: Mapping[str, Sequence[int]] | None) -> list[tuple[str, list[int]]]:
+    return [(str(name), _sizes(shape, f"shapes[{name!r}]")) for name, shape in as_mapping(shapes, "shapes").items()]
 
 
 def _sizes(shape: Any, name: str) -> list[int]:

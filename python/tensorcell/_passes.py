@@ -1,26 +1,33 @@
 """Choosing passes, and the report of what they did."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from . import _native
-from ._arguments import Option, PathLike, as_flag, as_names, option_texts
+from ._arguments import Option, PathLike, as_flag, as_mapping, as_names, option_texts
 from ._errors import Error
 from ._functions import Function, FunctionPlugin, Kind, label, offers
+from ._pipeline import Pipeline, load_pipeline
 from ._plugin import Limits, Offer, Plugin, as_limits, load_plugin
 
-Pass: TypeAlias = str | Offer | Plugin | Function
+Options: TypeAlias = Mapping[str, Option | PathLike | Sequence[str]]
+Pass: TypeAlias = str | Offer | Plugin | Function | tuple[str | Offer | Function, Options]
+Cell: TypeAlias = Any
+"""A bool, an int, a float, a str or `None`."""
+_Texts: TypeAlias = list[tuple[str, str | list[str]]]
 Plugins: TypeAlias = Iterable[Plugin | PathLike | Function]
 
 
 class Choice(NamedTuple):
     plugins: list[_native.Plugin]
-    selected: list[tuple[str, list[tuple[str, str]]]]
+    selected: list[tuple[str, _Texts]]
     skipped: list[str]
     limits: Limits
     allow_unchecked: bool
+    shapes: list[tuple[str, list[int]]]
+    pipeline: _native.Pipeline | None
     functions: list[FunctionPlugin]
     """Those of `plugins` that are functions, which work only while these live."""
 
@@ -28,7 +35,8 @@ class Choice(NamedTuple):
         for known in self.functions:
             if known.function is function:
                 return known
-        self.functions.append(FunctionPlugin(function, offered, [each.about()[0] for each in self.plugins]))
+        taken = [each.about()[0] for each in self.plugins] + (self.pipeline.about()[2] if self.pipeline else [])
+        self.functions.append(FunctionPlugin(function, offered, taken))
         self.plugins.append(self.functions[-1].native)
         return self.functions[-1]
 
@@ -43,35 +51,48 @@ def load_plugins(plugins: Plugins, limits: Limits | None) -> list[Plugin | Funct
 
 def choose(
     passes: Iterable[Pass],
-    options: Mapping[str, Option] | None,
+    options: Options | None,
     skip: Iterable[str],
     limits: Limits | None,
     plugins: Plugins,
     allow_unchecked: bool,
+    pipeline: Pipeline | PathLike | None,
+    shapes: list[tuple[str, list[int]]],
 ) -> Choice:
-    passes = list(passes)
-    texts = option_texts(options)
-    choice = Choice([], [], as_names(skip, "skip"), as_limits(limits), as_flag(allow_unchecked, "allow_unchecked"), [])
+    given = _with_options(list(passes), options)
+    allows_unchecked = as_flag(allow_unchecked, "allow_unchecked")
+    file = pipeline if isinstance(pipeline, Pipeline | None) else load_pipeline(pipeline, limits)
+    native = file._native if file else None
+    choice = Choice([], [], as_names(skip, "skip"), as_limits(limits), allows_unchecked, shapes, native, [])
     loaded = load_plugins(plugins, limits)
     choice.plugins.extend(each._native for each in loaded if isinstance(each, Plugin))
     functions = [(each, offers(each)) for each in loaded if not isinstance(each, Plugin)]
     # What is defined again replaces the old one, unless that is itself given as a pass to run.
     latest = {key: function for function, offered in functions for key in offered}
     for function, offered in functions:
-        is_named = any(each is function for each in passes)
+        is_named = any(each is function for each, _ in given)
         kept = {
             key: it for key, it in offered.items() if latest[key] is function or (is_named and key[0] != "operator")
         }
         if kept:
             choice.add_function(function, kept)
-    for each in passes:
+    for each, texts in given:
         match each:
             case str() | os.PathLike() if str(each).lower().endswith((".wasm", ".py")):
                 raise Error(f"a plugin is loaded first: optimize(tensorcell.load_plugin({str(each)!r}))")
+            case Pipeline() | str() | os.PathLike() if isinstance(each, Pipeline) or str(each).lower().endswith(
+                ".toml"
+            ):
+                raise Error("a pipeline file is given by keyword: optimize(pipeline=...)")
             case str() if "=" in each:
-                raise Error(f"a pass's options go in a dict: optimize({each.partition(':')[0]!r}, options={{...}})")
+                name = repr(each.partition(":")[0])
+                raise Error(
+                    f"options go in a dict: optimize({name}, options={{...}}), or ({name}, {{...}}) as one pass"
+                )
             case list() | tuple():
-                raise Error("each pass is an argument of its own: optimize(*passes)")
+                raise Error("each pass is an argument of its own: optimize(*passes); one with options is (pass, {...})")
+            case Mapping():
+                raise Error("a pass and its options are a pair, in parentheses of their own: optimize((pass, {...}))")
             case str():
                 choice.selected.append((each, texts))
             case Offer():
@@ -87,11 +108,36 @@ def choose(
                 choice.selected.append((f"{plugin.name}/{name}", texts))
             case _:
                 raise Error(f'a pass is a name, a function, a plugin or plugin["name"], not {type(each).__name__}')
-    if 0 < len(choice.selected) < len(passes):
+    if len(choice.selected) < len(given) and (choice.selected or (file and file.passes)):
         raise Error('a whole plugin cannot run beside named passes; name its passes too, as plugin["name"]')
-    if texts and len(choice.selected) != 1:
-        raise Error("options are for one named pass; call optimize once for each pass that has some")
     return choice
+
+
+def _with_options(passes: list[Any], options: Options | None) -> list[tuple[Any, _Texts]]:
+    """Each pass with its own options."""
+    given = [(each[0], _option_texts(each[1])) if _is_pair(each) else (each, []) for each in passes]
+    if shared := _option_texts(options):
+        if len(given) != 1:
+            raise Error("options= is for one named pass; give each of several its own, as a pair (pass, {...})")
+        given[0][1].extend(shared)
+    if any(texts and isinstance(each, Plugin) for each, texts in given):
+        raise Error('options are for one named pass, not for a whole plugin; name the pass, as plugin["name"]')
+    return given
+
+
+def _is_pair(each: object) -> bool:
+    return isinstance(each, tuple | list) and len(each) == 2 and isinstance(each[1], Mapping)
+
+
+def _option_texts(options: Options | None) -> _Texts:
+    """A list stays one, for the host to join."""
+    texts: _Texts = []
+    for name, value in as_mapping(options, "options").items():
+        is_list = isinstance(value, list | tuple)
+        items = [os.fspath(each) if isinstance(each, os.PathLike) else each for each in (value if is_list else [value])]
+        words = [text for each in items for _, text in option_texts({name: each})]
+        texts.append((str(name), words if is_list else words[0]))
+    return texts
 
 
 def _require_pass(kind: str, name: str) -> None:
@@ -127,6 +173,10 @@ class PassReport:
     seconds: float
     fuel: int
     peak_memory_bytes: int
+    totals: dict[str, Cell] = field(default_factory=dict)
+    """The figures that it reported for the whole model."""
+    tables: dict[str, list[dict[str, Cell]]] = field(default_factory=dict, repr=False)
+    """The tables that it reported, each as a list of rows. A pass that returns a list has the one table "rows"."""
 
 
 def _changes(report: PassReport) -> str:
@@ -150,16 +200,32 @@ class Report:
     """The files that the model was read from, as in `Model.files`."""
     warnings: list[str] = field(default_factory=list)
     """Such as that a plugin is not the one that the model was saved with. Each was also issued as a warning."""
+    _printed: list[str] = field(default_factory=list, repr=False, compare=False)
+
+    @property
+    def totals(self) -> dict[str, Cell]:
+        """The totals that the passes reported. Of two with one name, this has the later."""
+        return {name: value for each in self.passes for name, value in each.totals.items()}
+
+    @property
+    def tables(self) -> dict[str, list[dict[str, Cell]]]:
+        """The tables that the passes reported. Of two with one name, this has the later."""
+        return {name: rows for each in self.passes for name, rows in each.tables.items()}
 
     def __str__(self) -> str:
-        """A line for each pass that changed the model."""
-        lines = [f"{each.name}: {_changes(each)}" for each in self.passes if each.changed] or ["Nothing changed"]
+        """A line for each pass that changed the model, and then the tables and totals that passes reported."""
+        lines = [f"{each.name}: {_changes(each)}" for each in self.passes if each.changed]
+        if not lines and not self._printed:
+            lines = ["Nothing changed"]
         notes = {"Left out, since they change results": self.left_out, "Still making changes": self.unsettled}
         notes["Read weights from"] = self.files[1:]
-        return "\n".join(lines + [f"{note}: {', '.join(names)}" for note, names in notes.items() if names])
+        lines += [f"{note}: {', '.join(names)}" for note, names in notes.items() if names]
+        return "\n\n".join(filter(None, ["\n".join(lines), *self._printed]))
 
     @classmethod
     def _of(cls, fields: dict[str, Any], files: Iterable[PathLike]) -> Self:
         passes = [PassReport(**each) for each in fields["passes"]]
         names = ["".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(file)) for file in files]
-        return cls(passes, fields["left_out"], fields["unsettled"], names, fields["warnings"])
+        texts = zip(passes, fields["printed"], strict=True)
+        printed = [f"Report of {each.name}:\n\n{text}" for each, text in texts if text]
+        return cls(passes, fields["left_out"], fields["unsettled"], names, fields["warnings"], printed)

@@ -124,9 +124,9 @@ def load_plugin(
             path, sha256 = pinned.groups()
         label = path.encode(errors="replace").decode()
         code = _native.read_plugin(path)
-    return Plugin(label, code, sha256, as_limits(limits), _folder(allow_read), _folder(allow_write))
+    return Plugin(label, code, sha256, as_limits(limits), as_folder(allow_read), as_folder(allow_write))
 
 
-def _folder(path: PathLike | None) -> str | None:
+def as_folder(path: PathLike | None) -> str | None:
     """Absolute, so that a pickled plugin is granted the same folder."""
     return None if path is None else str(Path(as_path(path, "a granted folder")).absolute())

@@ -11,6 +11,7 @@ from ._graph import Graph
 from ._graph_types import EdgeType
 from ._model import Model, Port, load
 from ._passes import PassReport, Report
+from ._pipeline import Pipeline, load_pipeline
 from ._plugin import Limits, Offer, Plugin, PluginRecord, load_plugin
 from ._prefetch import Batches
 from ._request import Request
@@ -39,6 +40,7 @@ __all__ = [
     "ModelMetadata",
     "Offer",
     "PassReport",
+    "Pipeline",
     "Plugin",
     "PluginError",
     "PluginRecord",
@@ -59,6 +61,7 @@ __all__ = [
     "dispatch_for",
     "dispatchable",
     "load",
+    "load_pipeline",
     "load_plugin",
     "ops",
     "var",

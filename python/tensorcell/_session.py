@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from . import _native
-from ._arguments import as_items, thread_count
+from ._arguments import PathLike, as_items, thread_count
 from ._errors import CallError, Cancelled, Error
 from ._model import Model, Port, Source, load
 from ._mxnet import Variants
 from ._passes import Plugins, choose
+from ._pipeline import Pipeline
 from ._plugin import Limits
 from ._streams import Cancel, fail_channels, flag
 
@@ -37,6 +38,7 @@ class Session:
     must include "CPUExecutionProvider", the only one there is, and `provider_options` are ignored. `sess_options` must
     be `None`. `skip`, `limits` and `allow_unchecked` are those of `Model.optimize`. `plugins` supply custom operators,
     and their passes that keep results run first. One may be a Python function, which runs outside the sandbox.
+    A `pipeline` file's shapes and passes apply first too.
     With `precision="bf16"`, matmuls and convolutions round their operands to bfloat16 on a CPU where that is faster.
     """
 
@@ -49,6 +51,7 @@ class Session:
         *,
         threads: int | None = None,
         precision: str = "f32",
+        pipeline: Pipeline | PathLike | None = None,
         plugins: Plugins = (),
         skip: Iterable[str] = (),
         limits: Limits | None = None,
@@ -66,7 +69,7 @@ class Session:
         self._metadata = ModelMetadata(*native.metadata())
         self.files = native.files()
         """The files that the model was read from, as in `Model.files`."""
-        choice = choose((), None, skip, limits, plugins, allow_unchecked)
+        choice = choose((), None, skip, limits, plugins, allow_unchecked, pipeline, [])
         self._functions = choice.functions
 
         def prepare(model: _native.Model) -> _native.Session:

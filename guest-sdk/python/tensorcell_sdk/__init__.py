@@ -14,6 +14,7 @@ from ._measure import model_runs, value_ranges
 from ._operators import TensorType, domain_version, input_count, operator, output_count
 from ._plugin import graph_pass, partitioner, sampler
 from ._registry import Cost, operator_traits
+from ._report import discard_edits, report_row, report_total
 from ._sampling import (
     NONE,
     EdgeType,
@@ -63,6 +64,7 @@ __all__ = [
     "arrays",
     "batch_array",
     "constant",
+    "discard_edits",
     "domain_version",
     "duplicate_constants",
     "edge_types",
@@ -94,6 +96,8 @@ __all__ = [
     "prune_functions",
     "read_file",
     "remove_opset",
+    "report_row",
+    "report_total",
     "sampler",
     "seed_nodes",
     "seed_times",

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from ._frontier_arrays import seed_nodes
 from ._graph import Graph, Node, Value
 from ._host import call_state, options, topology
+from ._report import add_returned
 from ._sampling import hops
 from ._tensor import is_array
 
@@ -45,7 +46,7 @@ class Pass(Declared):
     kind = "pass"
 
     def run(self, graph: int) -> None:
-        self._call_on_graph(graph)
+        add_returned(self._call_on_graph(graph))
 
 
 @dataclass

@@ -18,6 +18,7 @@ pub mod base {
                 import tensorcell:plugin/edit@1.0.0;
                 import tensorcell:plugin/variables@1.0.0;
                 import tensorcell:plugin/measure@1.0.0;
+                import tensorcell:plugin/report@1.0.0;
                 import tensorcell:plugin/registry@1.0.0;
                 import tensorcell:plugin/topology@1.0.0;
                 import tensorcell:plugin/answer@1.0.0;

@@ -18,7 +18,7 @@ impl Traits {
     }
 }
 
-/// The estimated work of a node, to within a small factor.
+/// The work of a node: exact for matmuls and convolutions, and otherwise right to within a small factor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cost {
     /// The elements that it reads and writes.

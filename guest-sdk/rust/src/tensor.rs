@@ -38,6 +38,21 @@ impl ElementType {
     pub const U64: Self = Self(13);
     pub const BF16: Self = Self(16);
 
+    /// The bits of one element. Strings and unknown types have `None`.
+    pub fn bits(self) -> Option<u32> {
+        Some(match self.0 {
+            25 | 26 => 2,
+            21..=23 => 4,
+            27 | 28 => 6,
+            2 | 3 | 9 | 17..=20 | 24 => 8,
+            4 | 5 | 10 | 16 => 16,
+            1 | 6 | 12 => 32,
+            7 | 11 | 13 | 14 => 64,
+            15 => 128,
+            _ => return None,
+        })
+    }
+
     /// Whether it is a float type of 16 bits or more.
     pub fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)

@@ -28,9 +28,13 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Rewrite a model with passes, and save the result
-    #[command(after_help = "With neither --plugin nor --pass, the `standard` pipeline runs. \
+    #[command(after_help = "With no --pipeline, --plugin or --pass, the `standard` pipeline runs. \
         `tensorcell inspect` lists the built-in passes.")]
     Optimize(Optimize),
+    /// Run passes for their reports, and save nothing
+    #[command(after_help = "With no other choice of passes, `count-costs` reports each node's parameters, FLOPs and \
+        activation memory.")]
+    Analyze(Analyze),
     /// Run a model on inputs from NumPy files
     Run(Run),
     /// Draw a batch, walks or negatives from a graph
@@ -40,7 +44,7 @@ pub enum Command {
     Sample(Sample),
     /// Save the edges of one or many files as a .tcgraph file, which opens at once
     Convert(Convert),
-    /// Describe a model, a graph or a plugin
+    /// Describe a model, a graph, a plugin or a pipeline file
     Inspect(Inspect),
     /// Show how two models differ
     Diff(Diff),
@@ -57,6 +61,18 @@ pub enum Command {
         #[arg(ignore_case = true)]
         shell: clap_complete::Shell,
     },
+}
+
+impl Command {
+    /// The model that it runs passes on, and the flags that choose them.
+    pub fn model_and_passes(&self) -> Option<(&ModelFiles, &PassFlags)> {
+        match self {
+            Self::Optimize(Optimize { model, passes, .. })
+            | Self::Analyze(Analyze { model, passes, .. })
+            | Self::Run(Run { model, passes, .. }) => Some((model, passes)),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -125,6 +141,20 @@ pub struct Optimize {
     #[arg(long)]
     pub check: bool,
     /// Check and measure on these inputs, in place of made-up samples. It implies --check
+    #[arg(long, value_name = "FILE.npz")]
+    pub inputs: Option<PathBuf>,
+    #[command(flatten)]
+    pub passes: PassFlags,
+}
+
+#[derive(Args)]
+pub struct Analyze {
+    #[command(flatten)]
+    pub model: ModelFiles,
+    /// Set the shape of an input. Any size that stays dynamic counts as 1
+    #[arg(long, value_name = "NAME=1x3x224x224", value_parser = values::named_shape)]
+    pub shape: Vec<(String, Vec<usize>)>,
+    /// Measure value ranges and check passes on these inputs, in place of made-up samples
     #[arg(long, value_name = "FILE.npz")]
     pub inputs: Option<PathBuf>,
     #[command(flatten)]
@@ -241,7 +271,7 @@ pub enum Ids {
 
 #[derive(Args)]
 pub struct Inspect {
-    /// A model, a graph or a plugin [default: the built-in passes and samplers]
+    /// A model, a graph, a plugin or a pipeline file [default: the built-in passes and samplers]
     pub file: Option<PathBuf>,
     /// Print the model in the text form, with large weights left out
     #[arg(long, requires = "file")]
@@ -272,6 +302,9 @@ pub struct Diff {
 #[derive(Args)]
 #[command(next_help_heading = "Passes")]
 pub struct PassFlags {
+    /// Load the pinned plugins of a pipeline file, and run its passes before any others
+    #[arg(long, value_name = "FILE.toml")]
+    pub pipeline: Option<PathBuf>,
     /// Load a .wasm or .py plugin. Without --pass, its passes run, except those that change results
     #[arg(long, value_name = "FILE[@sha256:HEX]", value_hint = clap::ValueHint::FilePath)]
     pub plugin: Vec<PluginFile>,

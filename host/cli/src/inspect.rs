@@ -25,6 +25,7 @@ pub fn inspect(args: &args::Inspect) -> anyhow::Result<CommandOutput> {
             Ok(plugin(&file.load(&LoadOptions::default())?))
         }
         "onnx" | "tcg" | "json" | "params" => Ok(model(path, &load()?, notes)),
+        "toml" => crate::pipelines::describe(path),
         "tcgraph" | "npz" | "npy" | "csv" | "tsv" | "txt" | "mtx" | "gz" | "parquet" => graph(),
         // Loading it says what the folder lacks.
         _ if path.is_dir() => Ok(plugin(&file.load(&LoadOptions::default())?)),

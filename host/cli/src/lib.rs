@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod access;
+mod analyze;
 mod args;
 mod authoring;
 mod compiler;
@@ -21,7 +22,9 @@ mod optimize;
 mod out_of_memory;
 mod page;
 mod passes;
+mod pipelines;
 mod printing;
+mod reports;
 mod run;
 mod sample;
 mod usage_hints;
@@ -79,6 +82,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, compiler: Compiler) -
     let mut error_message = None;
     let mut run = || match &cli.command {
         Command::Optimize(args) => optimize::optimize(args),
+        Command::Analyze(args) => analyze::analyze(args),
         Command::Run(args) => run::run(args),
         Command::Sample(args) => sample::sample(args),
         Command::Convert(args) => convert::convert(args),
@@ -95,7 +99,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, compiler: Compiler) -
     let result = tensorcell_ir::memory::catch(|| Ok::<_, Error>(run())).unwrap_or_else(|error| Err(error.into()));
     let mut out = result
         .unwrap_or_else(|error| failure(&error, error_message.insert(usage_hints::message(&cli.command, &error))));
-    if let Command::Optimize(args::Optimize { passes, .. }) | Command::Run(args::Run { passes, .. }) = &cli.command {
+    if let Some((_, passes)) = cli.command.model_and_passes() {
         passes.printed.add_to(&passes.print_after, &mut out);
     }
     let text = if cli.json { format!("{:#}\n", out.json) } else { out.page.into_text() };

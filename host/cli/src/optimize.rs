@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Instant;
 
 use serde_json::json;
-use tensorcell::{Error, Format, Model, Port, SaveOptions, numpy};
+use tensorcell::{Error, Format, Model, Port, SaveOptions};
 
 use crate::page::{self, Page};
 use crate::{CommandOutput, args, counts, models, passes};
@@ -15,12 +15,12 @@ pub fn optimize(args: &args::Optimize) -> anyhow::Result<CommandOutput> {
     let format = Format::of(&args.output).map_err(Error::from)?;
     let mut page = Page::default();
     let model = models::load(&args.model.model, args.model.params.as_deref(), &mut page)?;
-    let mut chosen = passes::load(&args.passes)?;
-    let model = model.with_shapes_for(&args.shape, &chosen)?;
+    let mut chosen = passes::load(&args.passes, &args.shape)?;
+    let model = model.with_shapes_for(&std::mem::take(&mut chosen.shapes), &chosen)?;
     let before = model.summary();
     let given = model.inputs();
-    chosen.check = args.check || args.inputs.is_some();
-    chosen.check_inputs = args.inputs.as_deref().map_or(Ok(Vec::new()), numpy::read_npz).map_err(Error::from)?;
+    chosen.check |= args.check || args.inputs.is_some();
+    chosen.check_inputs = passes::read_inputs(args.inputs.as_deref())?;
     let model = model.with_inputs_like(&chosen.check_inputs);
     let (model, report) = model.optimize_for(format, &chosen)?;
     let after = model.summary();

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use tensorcell::escape;
+use tensorcell::{Alignment, aligned_lines, escape};
 
 #[derive(Default)]
 pub struct Page(String);
@@ -28,16 +28,9 @@ impl Page {
         if rows.len() == 1 {
             return;
         }
-        // One very long cell does not widen its whole column.
-        let width = |column: usize| rows.iter().map(|row| row[column].chars().count().min(60)).max().unwrap_or(0);
-        let widths: [usize; N] = std::array::from_fn(width);
+        let alignments = headings.map(|it| if it.starts_with('>') { Alignment::Right } else { Alignment::Left });
         self.blank_line();
-        for row in &rows {
-            let cells = row.iter().zip(widths).zip(headings).map(|((cell, width), heading)| {
-                if heading.starts_with('>') { format!("{cell:>width$}  ") } else { format!("{cell:width$}  ") }
-            });
-            self.line(cells.collect::<String>());
-        }
+        aligned_lines(&alignments, rows.iter()).for_each(|line| self.line(line));
     }
 
     pub fn into_text(self) -> String {

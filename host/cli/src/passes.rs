@@ -1,14 +1,15 @@
-//! The flags that choose passes, and the report on what they did. `optimize` and `run` share both.
+//! The flags that choose passes, and the report on what they did. `optimize`, `analyze` and `run` share both.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde_json::{Value, json};
-use tensorcell::{Check, PassReport, Passes, Plugin, Report};
+use tensorcell::{Check, PassReport, Passes, Plugin, Report, Tensor, numpy};
 
 use crate::args::PassFlags;
 use crate::page::{self, Page};
 
-pub fn load(flags: &PassFlags) -> tensorcell::Result<Passes> {
+pub fn load(flags: &PassFlags, shapes: &[(String, Vec<usize>)]) -> tensorcell::Result<Passes> {
     let options = flags.sandbox.load_options();
     let mut passes = Passes::default();
     passes.plugins = flags.plugin.iter().map(|file| file.load(&options)).collect::<Result<_, _>>()?;
@@ -17,7 +18,16 @@ pub fn load(flags: &PassFlags) -> tensorcell::Result<Passes> {
     passes.limits = options.limits;
     passes.allow_unchecked = flags.allow_unchecked;
     passes.observer = flags.printed.observer(&flags.print_after);
-    Ok(passes)
+    passes.shapes = shapes.into();
+    match &flags.pipeline {
+        Some(path) => passes.pipeline(&crate::pipelines::load(path, &options)?),
+        None => Ok(passes),
+    }
+}
+
+/// The inputs to check and measure on.
+pub fn read_inputs(path: Option<&Path>) -> tensorcell::Result<Vec<(String, Tensor)>> {
+    Ok(path.map_or(Ok(Vec::new()), numpy::read_npz)?)
 }
 
 fn changes(pass: &PassReport) -> String {
@@ -83,7 +93,8 @@ pub fn show(report: &Report, page: &mut Page) {
     let row = |pass: &PassReport| [pass.pass.clone(), page::time(pass.time), page::count(pass.fuel), changes(pass)];
     page.table(["Pass", ">Time", ">Fuel", "Changes"], changed.iter().copied().map(row));
     show_checks(&changed, page);
-    let unchanged: Vec<_> = unchanged.into_iter().map(|pass| pass.pass.clone()).collect();
+    let unchanged: Vec<_> =
+        unchanged.into_iter().filter(|it| it.analysis.is_empty()).map(|it| it.pass.clone()).collect();
     let notes = [
         ("Nothing to do", &unchanged),
         ("Left out, since they change results (name them with --pass)", &report.left_out),
@@ -95,6 +106,12 @@ pub fn show(report: &Report, page: &mut Page) {
     for warning in &report.warnings {
         page.line(format_args!("Warning: {warning}"));
     }
+    for pass in report.passes.iter().filter(|pass| !pass.analysis.is_empty()) {
+        page.blank_line();
+        page.line(format_args!("Report of {}:", pass.pass));
+        page.blank_line();
+        pass.analysis.to_string().lines().for_each(|line| page.line(line));
+    }
 }
 
 /// Adds the report's keys to an object.
@@ -102,14 +119,16 @@ pub fn extend_json(report: &Report, object: &mut Value) {
     let entry = |pass: &PassReport| {
         let check = pass.check.name();
         let reason = matches!(pass.check, Check::Impossible(_)).then(|| crate::wording::worded(&pass.check.message()));
-        json!({
+        let mut entry = json!({
             "name": pass.pass, "plugin": pass.plugin, "runs": pass.runs, "changed": pass.changed(),
             "nodes_added": pass.added, "nodes_removed": pass.removed, "nodes_edited": pass.edited,
             "constants_added": pass.constants_added, "constants_removed": pass.constants_removed,
             "inputs_added": pass.inputs_added, "check": check, "check_reason": reason, "log": pass.log,
             "tolerance": pass.tolerance,
             "seconds": pass.time.as_secs_f64(), "fuel": pass.fuel, "peak_memory_bytes": pass.peak_memory,
-        })
+        });
+        crate::reports::extend_json(&pass.analysis, &mut entry);
+        entry
     };
     object["passes"] = report.passes.iter().map(entry).collect();
     object["left_out"] = json!(report.left_out);

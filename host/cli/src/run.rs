@@ -41,7 +41,7 @@ pub fn run(args: &args::Run) -> anyhow::Result<CommandOutput> {
         let model = model.with_inputs_like(&inputs);
         let mut options = SessionOptions::default();
         options.threads = args.threads;
-        options.passes = passes::load(&args.passes)?;
+        options.passes = passes::load(&args.passes, &[])?;
         options.precision = args.precision;
         Session::with_options(model, &options)
     })?;

@@ -8,20 +8,27 @@ use anyhow::bail;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use tensorcell::{Error, PassError, RunError, sampling};
 
-use crate::args::{Command, ModelFiles, Optimize, Run};
+use crate::args::Command;
 
 const INPUTS: &str = "use --inputs FILE.npz or --input NAME=FILE.npy";
 const OUTPUT: &str = "the file to save goes after -o";
+const PIPELINE: &str = "a pipeline file goes after --pipeline";
 const PLUGIN: &str = "a plugin goes after --plugin";
 
 /// Adds a tip to an error about an unexpected argument, naming the flag that is probably missing.
 pub fn add_tip(error: &mut clap::Error, arguments: &[OsString]) {
-    let is_positional =
-        matches!(error.get(ContextKind::InvalidArg), Some(ContextValue::String(it)) if !it.starts_with('-'));
+    let argument = if let Some(ContextValue::String(it)) = error.get(ContextKind::InvalidArg) { it } else { "-" };
+    let is_positional = !argument.starts_with('-');
+    let is_file_of = |extensions| has_extension(Path::new(argument), extensions);
     let Some(command) = arguments.iter().skip(1).find(|word| *word != "--json") else { return };
     let tip = match (error.kind(), command.to_str()) {
         (ErrorKind::InvalidSubcommand, _) if Path::new(command).is_file() => {
             "a command comes first, as in `tensorcell inspect FILE` or `tensorcell optimize MODEL -o OUT`"
+        }
+        (ErrorKind::UnknownArgument, Some("optimize" | "analyze" | "run")) if is_file_of(&["toml"]) => PIPELINE,
+        (ErrorKind::UnknownArgument, Some("analyze")) if is_file_of(&["wasm", "py"]) => PLUGIN,
+        (ErrorKind::UnknownArgument, Some("analyze")) if matches!(argument, "-o" | "--output") => {
+            "analyze saves nothing; redirect its output, as in `--json > report.json`"
         }
         (ErrorKind::UnknownArgument, Some("optimize")) if is_positional => OUTPUT,
         (ErrorKind::MissingRequiredArgument, Some("convert")) if ends_with_output(arguments) => OUTPUT,
@@ -60,6 +67,11 @@ fn remedy(command: &Command, error: &Error) -> Option<&'static str> {
         {
             Some(PLUGIN)
         }
+        Error::Pass(PassError::UnknownPass { name, .. }) if has_extension(Path::new(name), &["toml"]) => Some(PIPELINE),
+        Error::Pass(PassError::Plugin { error, .. }) if has_extension(Path::new(&error.plugin), &["toml"]) => {
+            Some(PIPELINE)
+        }
+        Error::Pipeline(error) if has_extension(&error.path, &["py"]) => Some(PLUGIN),
         Error::Pass(PassError::UnknownPass { name, .. }) if name.contains(',') => Some("repeat the flag for each name"),
         Error::File(error) => for_file(command, error.path.as_deref()?),
         _ => None,
@@ -68,17 +80,21 @@ fn remedy(command: &Command, error: &Error) -> Option<&'static str> {
 
 fn for_file(command: &Command, path: &Path) -> Option<&'static str> {
     let is_prefix = || !path.exists() && Path::new(&format!("{}-symbol.json", path.display())).is_file();
+    let (model, passes) = command.model_and_passes().unzip();
+    let is_pipeline = passes.is_some_and(|passes| passes.pipeline.as_deref() == Some(path));
     Some(match command {
+        _ if is_pipeline && has_extension(path, &["wasm"]) => PLUGIN,
+        _ if is_pipeline && path.extension().is_none() && !path.exists() => {
+            "--pipeline takes a TOML file; a pipeline with a name, such as `standard`, goes after --pass"
+        }
+        _ if model.is_some_and(|it| it.model == path) && has_extension(path, &["toml"]) => PIPELINE,
         Command::Run(args) if args.inputs.as_deref() == Some(path) && has_extension(path, &["npy"]) => {
             "one array goes after --input, as NAME=FILE.npy"
         }
         Command::Run(args) if args.input.iter().any(|(_, it)| it == path) && has_extension(path, &["npz"]) => {
             "a .npz file goes after --inputs"
         }
-        Command::Optimize(Optimize { model: ModelFiles { params: Some(_), .. }, .. })
-        | Command::Run(Run { model: ModelFiles { params: Some(_), .. }, .. })
-            if has_extension(path, &["onnx", "tcg"]) && path.is_file() =>
-        {
+        _ if model.is_some_and(|it| it.params.is_some()) && has_extension(path, &["onnx", "tcg"]) && path.is_file() => {
             "--params is only for an MXNet model"
         }
         Command::Sample(args) if args.seeds.as_deref() == Some(path) && !path.exists() => {

@@ -6,7 +6,7 @@ use tensorcell_ops::Functions;
 use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
 
 use crate::fold::Growth;
-use crate::imports::{Measurement, Patterns, Types};
+use crate::imports::{Measurement, Patterns, Reporting, Types};
 use crate::inference::with_metered_rules;
 use crate::rules::Rules;
 
@@ -24,6 +24,7 @@ pub(crate) struct Editor {
     pub types: Types,
     pub arrays: Arrays,
     pub measurement: Measurement,
+    pub reporting: Reporting,
     /// Gathered on first use.
     pub functions: Option<Functions>,
     /// Whether the pass declares that it changes results. Only then may it change the model's inputs and outputs,
@@ -52,6 +53,7 @@ impl Editor {
             types: Types::default(),
             arrays: Arrays::new(0),
             measurement,
+            reporting: Reporting::default(),
             functions: None,
             changes_results: false,
             outdated: false,

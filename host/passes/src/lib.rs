@@ -8,6 +8,7 @@
 
 #![deny(unsafe_code)]
 
+mod analysis;
 mod check;
 mod editor;
 mod error;
@@ -27,6 +28,7 @@ mod standard;
 mod step;
 mod wit;
 
+pub use analysis::{Alignment, Analysis, Cell, Table, aligned_lines};
 pub use error::Error;
 pub use lowering::Lowering;
 pub use observer::PassObserver;

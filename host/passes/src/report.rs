@@ -52,6 +52,8 @@ pub struct PassReport {
     pub peak_memory: u64,
     /// The lines that it logged.
     pub log: Vec<String>,
+    /// The totals and tables that it reported, in its last run.
+    pub analysis: crate::Analysis,
     /// What is known about its effect on results.
     pub check: Check,
     /// The tolerance that it declares, and to which it was checked.

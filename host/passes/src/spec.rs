@@ -26,6 +26,16 @@ impl PassSpec {
         self.options.push((key.into(), value.to_string()));
         self
     }
+
+    /// Adds an option that takes names, as text with commas between them. A name that would not be read back as it is
+    /// goes in double quotes.
+    pub fn with_list(self, key: impl Into<String>, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let written = |name: &str| {
+            let is_plain = !name.is_empty() && name.trim() == name && !name.contains(',') && !name.starts_with('"');
+            if is_plain { name.into() } else { format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"")) }
+        };
+        self.with(key, Vec::from_iter(names.into_iter().map(|name| written(name.as_ref()))).join(","))
+    }
 }
 
 impl FromStr for PassSpec {

@@ -131,7 +131,9 @@ impl Step {
             let is_refused = |editor: &mut Editor, _: &mut _| {
                 let is_unfinished = self.lowering.is_some_and(|lowering| editor.module.imports(lowering.domain));
                 // Nothing else would show that a conversion went wrong.
-                Ok(is_unfinished || (unmeasured(editor).is_some() && !checking.allows_unchecked))
+                Ok(editor.reporting.discards_edits
+                    || is_unfinished
+                    || (unmeasured(editor).is_some() && !checking.allows_unchecked))
             };
             if guest.with_host(is_refused)? { Ok(Changes::default()) } else { guest.with_host(Editor::commit) }
         };
@@ -139,10 +141,11 @@ impl Step {
             Editor::begin(std::mem::replace(module, Module::new(Default::default())), rules.clone(), measurement);
         editor.read_only = self.partition_domain.is_some();
         editor.changes_results = self.changes_results;
-        let outcome = self.plugin.sandbox().call(editor, call, visit_graphs);
+        let mut outcome = self.plugin.sandbox().call(editor, call, visit_graphs);
         let stuck_at = self.lowering.and_then(|lowering| lowering.first_unlowered(&outcome.host.module));
         let unfinished = self.lowering.filter(|lowering| outcome.host.module.imports(lowering.domain));
         let unmeasured = unmeasured(&outcome.host);
+        let analysis = std::mem::take(&mut outcome.host.reporting.analysis);
         *account = outcome.host.measurement.account;
         account.record(&outcome);
         *module = outcome.host.end();
@@ -162,6 +165,7 @@ impl Step {
         report.fuel += outcome.usage.fuel;
         report.peak_memory = report.peak_memory.max(outcome.usage.peak_memory);
         report.log.extend(outcome.log);
+        report.analysis = analysis;
         Ok((changes, unmeasured))
     }
 }

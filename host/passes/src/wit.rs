@@ -9,5 +9,6 @@ tensorcell_sandbox::bindgen!(
      import tensorcell:plugin/edit@1.0.0;
      import tensorcell:plugin/variables@1.0.0;
      import tensorcell:plugin/measure@1.0.0;
+     import tensorcell:plugin/report@1.0.0;
      import tensorcell:plugin/operands@1.0.0;"
 );

@@ -5,6 +5,7 @@
 
 #![deny(unsafe_code)]
 
+mod analysis;
 #[allow(unsafe_code)]
 mod arrays;
 mod calls;
@@ -16,6 +17,7 @@ mod in_process;
 mod model;
 mod ops;
 mod out_of_memory;
+mod pipeline;
 mod plugin;
 mod prefetch;
 mod sampler;
@@ -36,6 +38,7 @@ mod _native {
         in_process::{finish_jobs, interface},
         model::Model,
         ops::{Builder, Fact, Operation, Operator, classes_changed, operator_schemas, schemas},
+        pipeline::Pipeline,
         plugin::{Plugin, read_plugin},
         prefetch::{Epoch, Queue},
         sampler::Sampler,

@@ -9,9 +9,11 @@ use tensorcell::{Cancel, Check, PassSpec, SaveOptions};
 use tensorcell_ir::text::print_type;
 use tensorcell_ir::{Module, Type, memory};
 
+use crate::analysis::{Tables, Totals};
 use crate::arrays::{TensorArg, to_py_bytes};
 use crate::calls::{catch_panic, run_in_background, run_on_this_thread, save_in_background};
 use crate::errors::raise;
+use crate::pipeline::Pipeline;
 use crate::plugin::{Limits, Plugin};
 use crate::types::Size;
 
@@ -22,10 +24,25 @@ pub struct Model(pub Arc<tensorcell::Model>);
 #[derive(FromPyObject)]
 pub struct Passes {
     plugins: Vec<Py<Plugin>>,
-    selected: Vec<(String, Vec<(String, String)>)>,
+    selected: Vec<(String, Vec<(String, OptionValue)>)>,
     skipped: Vec<String>,
     limits: Limits,
     allow_unchecked: bool,
+    shapes: Vec<(String, Vec<usize>)>,
+    pipeline: Option<Py<Pipeline>>,
+}
+
+#[derive(FromPyObject)]
+enum OptionValue {
+    Text(String),
+    Names(Vec<String>),
+}
+
+fn pass_spec((name, options): (String, Vec<(String, OptionValue)>)) -> PassSpec {
+    options.into_iter().fold(PassSpec::new(name), |spec, (key, value)| match value {
+        OptionValue::Text(text) => spec.with(key, text),
+        OptionValue::Names(names) => spec.with_list(key, names),
+    })
 }
 
 impl Passes {
@@ -36,19 +53,23 @@ impl Passes {
         work: impl FnOnce(tensorcell::Passes) -> PyResult<T> + Send + 'static,
     ) -> PyResult<T> {
         let is_in_process = self.plugins.iter().any(|plugin| plugin.get().0.sandbox().is_native());
-        let work = move |cancel: &Cancel| work(self.with(cancel));
+        let work = move |cancel: &Cancel| work(self.with(cancel).map_err(raise)?);
         if is_in_process { run_on_this_thread(py, work) } else { run_in_background(py, work) }
     }
 
-    fn with(self, cancel: &Cancel) -> tensorcell::Passes {
+    fn with(self, cancel: &Cancel) -> tensorcell::Result<tensorcell::Passes> {
         let mut passes = tensorcell::Passes::default();
         passes.plugins = self.plugins.iter().map(|plugin| plugin.get().0.clone()).collect();
-        passes.selected = self.selected.into_iter().map(|(name, options)| PassSpec { name, options }).collect();
+        passes.selected = self.selected.into_iter().map(pass_spec).collect();
         passes.allow_unchecked = self.allow_unchecked;
         passes.skipped = self.skipped;
         passes.limits = self.limits.into();
         passes.cancel = cancel.clone();
-        passes
+        passes.shapes = self.shapes;
+        match self.pipeline {
+            Some(pipeline) => passes.pipeline(&pipeline.get().0),
+            None => Ok(passes),
+        }
     }
 }
 
@@ -106,16 +127,21 @@ impl Model {
         &self,
         py: Python<'_>,
         passes: Passes,
-        shapes: Vec<(String, Vec<usize>)>,
         check: Option<Vec<(String, TensorArg)>>,
     ) -> PyResult<(Self, Report)> {
         let model = self.0.clone();
         passes.run(py, move |mut passes| {
-            let model = Arc::unwrap_or_clone(model).with_shapes_for(&shapes, &passes).map_err(raise)?;
-            passes.check = check.is_some();
-            passes.check_inputs = check.into_iter().flatten().map(|(name, given)| (name, given.0)).collect();
-            let (model, report) = model.optimize_with(&passes).map_err(raise)?;
-            Ok((Self(model.into()), Report::of(&report)))
+            check_on(&mut passes, check);
+            let (model, report) = Arc::unwrap_or_clone(model).optimize_with(&passes).map_err(raise)?;
+            Ok((Self(model.into()), Report::of(report)))
+        })
+    }
+
+    fn analyze(&self, py: Python<'_>, passes: Passes, check: Option<Vec<(String, TensorArg)>>) -> PyResult<Report> {
+        let model = self.0.clone();
+        passes.run(py, move |mut passes| {
+            check_on(&mut passes, check);
+            Ok(Report::of(Arc::unwrap_or_clone(model).analyze_with(&passes).map_err(raise)?))
         })
     }
 
@@ -140,6 +166,11 @@ impl Model {
         let name = module[Module::MAIN].name.as_str();
         (about.producer, name, about.domain, about.description, about.graph_description, about.version, custom)
     }
+}
+
+fn check_on(passes: &mut tensorcell::Passes, inputs: Option<Vec<(String, TensorArg)>>) {
+    passes.check |= inputs.is_some();
+    passes.check_inputs = inputs.into_iter().flatten().map(|(name, given)| (name, given.0)).collect();
 }
 
 /// The fields of a `tensorcell.Port`.
@@ -197,6 +228,8 @@ pub struct Report {
     left_out: Vec<String>,
     unsettled: Vec<String>,
     warnings: Vec<String>,
+    /// The totals and tables of each pass, as the command prints them.
+    printed: Vec<String>,
 }
 
 /// The fields of a `tensorcell.PassReport`, which are the keys of the command's JSON.
@@ -219,10 +252,12 @@ struct PassReport {
     seconds: f64,
     fuel: u64,
     peak_memory_bytes: u64,
+    totals: Totals,
+    tables: Tables,
 }
 
 impl Report {
-    fn of(report: &tensorcell::Report) -> Self {
+    fn of(report: tensorcell::Report) -> Self {
         let entry = |pass: tensorcell::PassReport| PassReport {
             changed: pass.changed(),
             check: pass.check.name(),
@@ -242,13 +277,11 @@ impl Report {
             seconds: pass.time.as_secs_f64(),
             fuel: pass.fuel,
             peak_memory_bytes: pass.peak_memory,
+            totals: Totals(pass.analysis.totals),
+            tables: Tables(pass.analysis.tables),
         };
-        let passes = report.passes.iter().cloned().map(entry).collect();
-        Self {
-            passes,
-            left_out: report.left_out.clone(),
-            unsettled: report.unsettled.clone(),
-            warnings: report.warnings.clone(),
-        }
+        let printed = report.passes.iter().map(|pass| pass.analysis.to_string()).collect();
+        let passes = report.passes.into_iter().map(entry).collect();
+        Self { passes, left_out: report.left_out, unsettled: report.unsettled, warnings: report.warnings, printed }
     }
 }

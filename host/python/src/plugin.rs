@@ -26,6 +26,11 @@ impl From<Limits> for tensorcell::Limits {
     }
 }
 
+pub fn load_options(py: Python<'_>, limits: Limits, read: Option<PathBuf>, write: Option<PathBuf>) -> LoadOptions {
+    let compiler = tensorcell_cli::configured_compiler(compiler(py));
+    LoadOptions { sha256: None, limits: limits.into(), grants: Grants { read, write }, compiler }
+}
+
 /// A file's contents, or a folder's modules, for [`Plugin`].
 #[pyfunction]
 pub fn read_plugin(py: Python<'_>, path: PathBuf) -> PyResult<Vec<u8>> {
@@ -48,8 +53,7 @@ impl Plugin {
         write: Option<PathBuf>,
     ) -> PyResult<Self> {
         let code = code.to_vec();
-        let compiler = tensorcell_cli::configured_compiler(compiler(py));
-        let options = LoadOptions { sha256, limits: limits.into(), grants: Grants { read, write }, compiler };
+        let options = LoadOptions { sha256, ..load_options(py, limits, read, write) };
         run_in_background(py, move |_| tensorcell::Plugin::from_bytes(&label, &code, &options).map(Self).map_err(raise))
     }
 

@@ -47,6 +47,10 @@ pub enum Error {
     #[cfg(feature = "sandbox")]
     #[error("{}", self.message().worded(rust_name))]
     Pass(PassError),
+    /// A pipeline file is malformed, or names a plugin or a pass that cannot be used.
+    #[cfg(feature = "sandbox")]
+    #[error("{0}")]
+    Pipeline(Box<crate::PipelineError>),
     /// A session cannot be made, or a run failed.
     #[error("{}", self.message().worded(rust_name))]
     Run(RunError),
@@ -125,6 +129,8 @@ impl Error {
                 ErrorKind::Memory
             }
             Self::File(_) => ErrorKind::File,
+            #[cfg(feature = "sandbox")]
+            Self::Pipeline(error) => error.kind,
             Self::UnknownInput { .. }
             | Self::Shape { .. }
             | Self::Run(MissingInputs(_) | UnknownInput { .. } | RepeatedInput(_) | InputType { .. }) => {

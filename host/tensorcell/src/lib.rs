@@ -37,6 +37,8 @@ mod mxnet;
 pub mod operation;
 #[cfg(feature = "sandbox")]
 mod optimize;
+#[cfg(feature = "sandbox")]
+mod pipeline;
 mod plugin_records;
 mod profile;
 mod session;
@@ -69,6 +71,8 @@ pub use tensorcell_sampling as sampling;
 #[cfg(feature = "sandbox")]
 pub use {
     optimize::{Passes, load_plugin, lowering_plugins, standard_plugin},
+    pipeline::{PinnedPlugin, Pipeline, PipelineError, PipelineFile, load_pipeline},
+    tensorcell_passes::{Analysis, Cell, Table},
     tensorcell_passes::{Check, Error as PassError, PassObserver, PassReport, PassSpec, Report, distinct_plugins},
     tensorcell_plugin::{Manifest, OperatorInfo, Plugin, python},
     tensorcell_sandbox::{
@@ -76,6 +80,10 @@ pub use {
         OptionInfo, Peak, escape,
     },
 };
+
+#[cfg(feature = "sandbox")]
+#[doc(hidden)]
+pub use tensorcell_passes::{Alignment, aligned_lines};
 
 /// Types and the text form. The rest of the IR is internal, and may change in any release.
 pub mod ir {

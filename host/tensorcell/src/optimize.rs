@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use tensorcell_passes::{Operators, PassObserver, PassSpec, Report, Schedule, SessionRegistry};
+use tensorcell_ir::Module;
+use tensorcell_passes::{Analysis, Operators, PassObserver, PassSpec, Report, Schedule, SessionRegistry};
 use tensorcell_plugin::Plugin;
 use tensorcell_sandbox::{Cancel, Limits, LoadOptions};
 
 use crate::mxnet::LOWERING;
-use crate::{Format, Model, Result, Tensor};
+use crate::{Format, Model, PassError, Result, Tensor};
 
 /// Loads a `.wasm` component, a `.py` file or a folder with a `plugin.py`. Compiled code is cached, so only the first load
 /// of a component is slow, and only the first of any Python plugin.
@@ -36,6 +37,8 @@ pub struct Passes {
     pub selected: Vec<PassSpec>,
     /// Passes and pipelines to leave out.
     pub skipped: Vec<String>,
+    /// The shapes to give the model's inputs before any pass runs.
+    pub shapes: Vec<(String, Vec<usize>)>,
     /// Limits on the built-in passes. Other plugins run under those that they were loaded with.
     pub limits: Limits,
     /// Whether the standard passes get the numeric check too. Other passes always do.
@@ -69,6 +72,11 @@ impl Passes {
         Ok(if self.check || !self.check_inputs.is_empty() { schedule.checked(&self.check_inputs) } else { schedule })
     }
 
+    /// Fails if these names or options do not fit the plugins.
+    pub(crate) fn validate(&self, selected: &[PassSpec], skipped: &[String]) -> Result<()> {
+        Ok(Schedule::new(&self.plugins, selected, skipped, self.limits, Some(&LOWERING)).map(drop)?)
+    }
+
     /// The standard operators, and those of the plugins in fresh instances, which take over from their fallbacks in
     /// the model. Also returns warnings about plugins that differ from the model's records.
     pub(crate) fn registry(&self, model: &mut Model) -> Result<(SessionRegistry, Vec<String>)> {
@@ -78,7 +86,8 @@ impl Passes {
     }
 
     /// Runs what was chosen, if anything was, and then the `cpu` pipeline. Reports on the former.
-    pub(crate) fn prepare(&self, mut model: Model) -> Result<(Model, Report)> {
+    pub(crate) fn prepare(&self, model: Model) -> Result<(Model, Report)> {
+        let mut model = model.with_shapes_for(&self.shapes, self)?;
         let mut report = Report::default();
         if Schedule::has_passes(&self.plugins) || !self.selected.is_empty() {
             report = self.schedule(&self.selected)?.for_session().run(&mut model.module, &self.cancel)?;
@@ -115,6 +124,7 @@ impl Model {
             return Ok((model, report));
         }
         passes.plugins.clear();
+        passes.shapes.clear();
         passes.selected = vec![PassSpec::new(LOWERING.pass)];
         let (lowered, more) = model.optimize_with(&passes)?;
         report.passes.extend(more.passes);
@@ -122,11 +132,42 @@ impl Model {
     }
 
     /// Runs the chosen passes, and says what each did. Clone the model first to keep the original.
-    pub fn optimize_with(mut self, passes: &Passes) -> Result<(Self, Report)> {
-        let schedule = passes.schedule(&passes.selected)?;
-        let backing = self.backing();
-        let run = || Ok::<_, crate::Error>(schedule.run_for_saving(&mut self.module, &passes.cancel)?);
+    pub fn optimize_with(self, passes: &Passes) -> Result<(Self, Report)> {
+        self.run_passes(passes, &passes.selected, |schedule, module| schedule.run_for_saving(module, &passes.cancel))
+    }
+
+    /// Sets the shapes, and then has `run` run the `selected` passes.
+    fn run_passes(
+        self,
+        passes: &Passes,
+        selected: &[PassSpec],
+        run: impl FnOnce(&Schedule, &mut Module) -> Result<Report, PassError>,
+    ) -> Result<(Self, Report)> {
+        let schedule = passes.schedule(selected)?;
+        let mut model = self.with_shapes_for(&passes.shapes, passes)?;
+        let backing = model.backing();
+        let run = || Ok::<_, crate::Error>(run(&schedule, &mut model.module)?);
         let report = backing.reading(|| tensorcell_ir::memory::catch(run))??;
-        Ok((self, report))
+        Ok((model, report))
+    }
+
+    /// The parameters, FLOPs and activation memory of each node, with totals, as the pass `count-costs` reports them.
+    pub fn analyze(&self) -> Result<Analysis> {
+        let report = self.clone().analyze_with(&Passes::default())?;
+        Ok(report.passes.into_iter().next_back().map(|pass| pass.analysis).unwrap_or_default())
+    }
+
+    /// Runs the chosen passes for their [reports](crate::PassReport::analysis), or `count-costs` if none is chosen. Each
+    /// sees the model as the passes before it have left it. Clone the model first to keep it.
+    pub fn analyze_with(self, passes: &Passes) -> Result<Report> {
+        let default = [PassSpec::new("tensorcell/count-costs")];
+        let is_chosen = !passes.selected.is_empty() || Schedule::has_passes(&passes.plugins);
+        let run = |schedule: &Schedule, module: &mut Module| {
+            let warnings = Operators::new(&passes.plugins)?.use_kernels(module);
+            let mut report = schedule.run(module, &passes.cancel)?;
+            report.warnings.extend(warnings);
+            Ok(report)
+        };
+        Ok(self.run_passes(passes, if is_chosen { &passes.selected } else { &default }, run)?.1)
     }
 }

@@ -5,6 +5,7 @@
 
 #![deny(unsafe_code)]
 
+mod costs;
 mod cpu;
 mod formulas;
 mod operands;

@@ -5,13 +5,18 @@ use std::collections::BTreeMap;
 
 use tensorcell_sdk::{Traits, operator_traits};
 
+pub const ATTENTION: &str = "attention";
 pub const BROADCASTING: &str = "broadcasting";
 pub const COMPRESSES_RANGE: &str = "compresses-range";
 pub const CONTRACTION: &str = "contraction";
 pub const ELEMENT_WISE: &str = "element-wise";
 pub const FLOAT16_SAFE: &str = "float16-safe";
+pub const MOVES_DATA: &str = "moves-data";
 pub const PRECISION_SENSITIVE: &str = "precision-sensitive";
 pub const PREFERS_FLOAT32: &str = "prefers-float32";
+pub const PURE: &str = "pure";
+pub const READS_ONLY_SHAPES: &str = "reads-only-shapes";
+pub const RECURRENT: &str = "recurrent";
 pub const REDUCTION: &str = "reduction";
 pub const RESAMPLES: &str = "resamples";
 pub const TAKES_ANY_FLOAT: &str = "takes-any-float";

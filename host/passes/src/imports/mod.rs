@@ -10,11 +10,13 @@ mod edit;
 mod graph;
 mod measure;
 mod registry;
+mod report;
 mod types;
 mod variables;
 
 pub(crate) use graph::Patterns;
 pub(crate) use measure::Measurement;
+pub(crate) use report::Reporting;
 use tensorcell_arrays::{Arrays, HasArrays};
 use tensorcell_sandbox::{Guest, Host, HostResult, Imports};
 pub(crate) use types::Types;
@@ -31,6 +33,7 @@ impl Host for Editor {
             "edit" => wit::edit::add_to_linker_instance::<_, Guest<Self>>,
             "variables" => wit::variables::add_to_linker_instance::<_, Guest<Self>>,
             "measure" => wit::measure::add_to_linker_instance::<_, Guest<Self>>,
+            "report" => wit::report::add_to_linker_instance::<_, Guest<Self>>,
             "arrays" => return tensorcell_arrays::define(imports),
             _ => return Ok(false),
         };

@@ -31,6 +31,7 @@ pub fn passes() -> Vec<Pass> {
             .option("embeddings", true, "Also quantise the tables that Gather reads")
             .option("full-range", false, "Use 8 bits, not 7, which can saturate on x86 processors without VNNI")
             .changes_results(),
+        crate::costs::pass(),
     ]
 }
 
