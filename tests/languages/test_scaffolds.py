@@ -103,3 +103,20 @@ def test_a_rule_that_is_wrong_for_dynamic_dimensions_is_caught(tc):
     Ok(())"""
     edit(scaffold(tc, "op"), "rule.like_input()", rule)
     assert "for dynamic dimensions" in failures(tc)["com.example.ScaledTanh has its declared type"]["summary"]
+
+
+@needs_rust
+def test_a_fallback_is_compared_with_its_kernel(tc):
+    source = scaffold(tc, "op")
+    fallback = """.pure().fallback(|node| {
+        let alpha = node.attribute::<f32>("alpha").unwrap_or(1.0);
+        Ok(vec![alpha * tensorcell_sdk::op("Tanh", [node.input(0)]).add()])
+    })"""
+    edit(source, ".pure()", fallback)
+    edit(source, "export!(operators:", "export!(passes, operators:")
+    name = "com.example.ScaledTanh agrees with its fallback"
+    assert {test["name"]: test["status"] for test in tc.json("test", "My plugin")["tests"]}[name] == "passed"
+
+    edit(source, '"Tanh"', '"Softsign"')
+    failed = failures(tc)
+    assert list(failed) == [name] and "in place of its kernel" in failed[name]["summary"]

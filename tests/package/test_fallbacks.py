@@ -57,6 +57,19 @@ def test_the_model_keeps_its_opset_and_runs_without_the_plugin(load, opset):
     assert_runs_everywhere(model, swish, {"x": X}, [expected_swish(X, 1.5)])
 
 
+@pytest.mark.parametrize("opset", [7, 9])
+def test_integer_constants(load, opset):
+    odd = operator("acme.Odd", fallback=lambda x: x * 2 + 1)(lambda x: x * 2 + 1)
+    model = load(f"opset {opset}, acme 1 graph (x: i64[N]) -> (y: i64[N]) {{ y = acme.Odd(x) }}")
+    assert_runs_everywhere(model.optimize(plugins=[odd]), odd, {"x": np.int64([-3, 4])}, [[-5, 9]])
+
+
+def test_fixed_shapes_reach_through_an_operator_that_has_its_fallback(load):
+    model = load(SWISH.replace("y: f32[N", "y: f32[M")).optimize(plugins=[swish])
+    fixed = model.optimize(plugins=[swish], shapes={"x": [3, 4]})
+    assert fixed.outputs[0].shape == [3, 4] and functions(fixed) == ["Swish"]
+
+
 def test_a_plugin_in_rust(load):
     model = load('opset 20 graph (x: f32[N,4]) -> (y: f32[N,4]) { y = Gelu<approximate="tanh">(x) }')
     expected = onnxruntime.InferenceSession(model.to_bytes()).run(None, {"x": X})

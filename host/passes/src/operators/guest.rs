@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use tensorcell_arrays::Arrays;
-use tensorcell_ir::{DType, Dim, Fact, Facts, Type};
+use tensorcell_ir::{DType, Dim, Fact, Facts, Op, Type};
 use tensorcell_ops::{self as ops, Call, Foreign, Inputs, Kernel, Operator, Output};
 use tensorcell_plugin::{OperatorInfo, Plugin};
 use tensorcell_sandbox::{self as sandbox, BorrowedBuffers, Cancel, ErrorKind, PersistentInstance, Running, Workload};
@@ -62,9 +62,10 @@ pub(super) struct PluginOperator {
 }
 
 impl PluginOperator {
-    pub fn operator(info: &OperatorInfo, shared: Arc<PluginState>) -> Operator {
+    /// `alias` is the name that nodes use: the operator's own, or that of one of its fallbacks.
+    pub fn operator(info: &OperatorInfo, alias: &Op, shared: Arc<PluginState>) -> Operator {
         let name = info.full_name();
-        let plugin_operator = Arc::new(Self { task: format!("operator {name}"), name: name.clone(), shared });
+        let plugin_operator = Arc::new(Self { task: format!("operator {name}"), name, shared });
         let for_rule = plugin_operator.clone();
         let kernel = move |call: &Call<'_>| {
             let plugin_operator = plugin_operator.clone();
@@ -72,7 +73,7 @@ impl PluginOperator {
             Kernel::dense(move |inputs, outputs, _| plugin_operator.compute(&node, inputs, outputs))
         };
         let inputs = info.inputs as usize..=info.inputs.saturating_add(info.optional_inputs) as usize;
-        let operator = Operator::new(&name, inputs, move |call| for_rule.infer(call), kernel);
+        let operator = Operator::new(&alias.to_string(), inputs, move |call| for_rule.infer(call), kernel);
         let operator = operator.since(info.opset.into()).outputs(info.outputs as usize);
         // The sandbox meters the arithmetic itself.
         let operator = operator.with_cost(ops::cost::linear);

@@ -10,6 +10,7 @@ use std::borrow::Cow;
 use std::ops::Deref;
 use std::sync::{Arc, Weak};
 
+use foldhash::HashMap;
 use tensorcell_ir::{Assumptions, Module, Op};
 use tensorcell_ops::Registry;
 use tensorcell_plugin::{OperatorInfo, Plugin};
@@ -45,7 +46,7 @@ impl Operators {
     /// Refuses an operator that is built in, or that two of the plugins offer.
     pub fn new(plugins: &[Plugin]) -> Result<Self, Error> {
         let mut distinct = Vec::<Plugin>::new();
-        let mut owners = foldhash::HashMap::default();
+        let mut owners = HashMap::default();
         for plugin in plugins.iter().filter(|plugin| !plugin.manifest().operators.is_empty()) {
             if distinct.iter().any(|other| other.sha256() == plugin.sha256()) {
                 continue;
@@ -87,7 +88,7 @@ impl Operators {
     }
 
     /// The standard operators and these, with an instance of each plugin that is this registry's alone. An operator
-    /// that `module` defines by a function keeps that meaning, so remove fallbacks [first](Self::use_kernels).
+    /// that `module` defines by a function keeps that meaning, unless the function is its fallback.
     pub fn registry(&self, module: &Module) -> Cow<'static, Registry> {
         self.recording_calls(module, &Weak::new())
     }
@@ -107,12 +108,22 @@ impl Operators {
 
     pub(crate) fn recording_calls(&self, module: &Module, calls: &Weak<OperatorCalls>) -> Cow<'static, Registry> {
         let mut registry = Cow::Borrowed(Registry::standard());
+        if self.plugins.is_empty() {
+            return registry;
+        }
+        let functions = module.function_table();
+        let records = module.header.plugin_records();
+        let mut fallbacks: HashMap<_, _> = records.map(|record| (record.operator, record.fallbacks)).collect();
         for plugin in &self.plugins {
             let shared = Arc::new(PluginState::new(plugin, calls.clone()));
-            let functions = module.function_table();
-            let operators = plugin.manifest().operators.iter();
-            for info in operators.filter(|info| !functions.contains_key(&Op::new(&info.domain, &info.name))) {
-                registry.to_mut().register(PluginOperator::operator(info, shared.clone()));
+            for info in &plugin.manifest().operators {
+                let op = Op::new(&info.domain, &info.name);
+                let mut names = fallbacks.remove(&op).unwrap_or_default();
+                names.retain(|name| functions.contains_key(name));
+                names.extend(Some(op).filter(|op| !functions.contains_key(op)));
+                for name in names {
+                    registry.to_mut().register(PluginOperator::operator(info, &name, shared.clone()));
+                }
             }
         }
         registry

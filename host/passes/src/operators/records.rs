@@ -28,12 +28,14 @@ impl Operators {
     pub fn use_kernels(&self, module: &mut Module) -> Vec<String> {
         let offered: HashMap<_, _> = self.offered().map(|(plugin, _, op)| (op, plugin)).collect();
         let mut records = Vec::from_iter(module.header.plugin_records());
+        let functions = module.function_table();
         let mut kernels = HashMap::default();
         let mut warnings = Vec::new();
         let mut compared = HashSet::default();
         for record in &mut records {
             let Some(plugin) = offered.get(&record.operator) else { continue };
-            kernels.extend(record.fallbacks.drain(..).map(|function| (function, record.operator.clone())));
+            let fallbacks = record.fallbacks.drain(..).filter(|function| functions.contains_key(function));
+            kernels.extend(fallbacks.map(|function| (function, record.operator.clone())));
             let loaded = record_of(plugin, record.operator.clone());
             // Nothing can be compared with a Python function.
             let differs = record.sha256.is_some() && record.sha256 != loaded.sha256;
