@@ -163,6 +163,8 @@ class PassReport:
     constants_added: int
     constants_removed: int
     inputs_added: list[str]
+    model_changes: list[str]
+    """A line for each change to the inputs, outputs, opsets, functions, metadata, names and descriptions."""
     check: Literal["unchanged", "standard", "passed", "changes-results", "impossible"]
     """What is known of its effect on results. "passed": they were the same on sample inputs."""
     check_reason: str | None
@@ -184,7 +186,7 @@ def _changes(report: PassReport) -> str:
     nodes = ", ".join(f"{sign}{count} {op}" for sign, counts in signed.items() for op, count in counts.items())
     within = f", to a tolerance of {report.tolerance}" if report.tolerance else ""
     check = "" if report.check == "standard" else f" ({report.check_reason or f'check: {report.check}{within}'})"
-    return f"{nodes or 'edits only'}{check}"
+    return f"{nodes or 'edits only'}{check}" + "".join(f"\n  {line}" for line in report.model_changes)
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,9 @@ from ._frontier_arrays import NeighborLists, batch_array, node_data, node_seeds,
 from ._graph import Graph, Match, Node, Pattern, Value, constant, import_opset, op, op_with_outputs, opset
 from ._log import log, panic
 from ._measure import model_runs, value_ranges
+from ._model import load_arrays, load_model, model
 from ._operators import TensorType, domain_version, input_count, operator, output_count
+from ._parameters import Parameter
 from ._plugin import graph_pass, partitioner, sampler
 from ._registry import Cost, operator_traits
 from ._report import discard_edits, report_row, report_total
@@ -53,6 +55,7 @@ __all__ = [
     "Match",
     "NeighborLists",
     "Node",
+    "Parameter",
     "Pattern",
     "Tensor",
     "TensorType",
@@ -77,7 +80,10 @@ __all__ = [
     "holds_integers",
     "import_opset",
     "input_count",
+    "load_arrays",
+    "load_model",
     "log",
+    "model",
     "model_runs",
     "node_count",
     "node_data",

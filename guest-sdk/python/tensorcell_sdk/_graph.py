@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias
 
 from ._handle import Handle, Scoped
-from ._host import Err, call_state, edit, graph as wit, registry, types, variables
+from ._host import Err, call_state, edit, graph as wit, registry, signature, structure, types, variables
+from ._parameters import Parameter, constant_attribute, lower_reference, references
 from ._registry import Cost, operator_traits
 from ._tensor import (
     Attribute,
     Dim,
     ElementType,
+    Size,
     Tensor,
     integers,
     is_array,
@@ -22,7 +25,7 @@ from ._tensor import (
     lower_dim,
     lower_tensor,
 )
-from ._types import Type
+from ._types import Type, lower_type
 from .arrays import Array, asarray
 from .arrays._array import ArrayLike
 
@@ -34,12 +37,44 @@ class _CurrentGraph:
         return call_state()[Graph]
 
 
-class Graph(Handle):
+class _Described(Handle):
+    __slots__ = ()
+
+    def _subject(self) -> signature.Subject:
+        raise NotImplementedError
+
+    @property
+    def description(self) -> str:
+        """What ONNX calls `doc_string`."""
+        return signature.description(self._subject())
+
+    @description.setter
+    def description(self, text: str) -> None:
+        signature.set_description(self._subject(), str(text))
+
+
+class Graph(_Described):
     """The main graph or a nested one. Iterating gives its nodes in topological order, without those removed since."""
 
     __slots__ = ()
     current = _CurrentGraph()
-    """The graph that the pass was called for, which gets the new nodes."""
+    """The graph that gets the new nodes: the one being built, or else the one that the pass was called for."""
+
+    @staticmethod
+    @contextmanager
+    def new() -> Iterator[Graph]:
+        """Builds a subgraph for a new node of the current graph, whose values it may read. Use it with `with`."""
+        yield from _building(Graph.current.id)
+
+    @staticmethod
+    @contextmanager
+    def function(operator: str, /, **defaults: Attribute) -> Iterator[Graph]:
+        """Builds the body of a function, such as `com.acme.Block`, which `op` can call afterwards. Use it with `with`."""
+        body = yield from _building(None)
+        structure.define_function(operator, body.id, _lower_attributes(defaults))
+
+    def _subject(self) -> signature.Subject:
+        return signature.Subject_Graph(self.id)
 
     def __iter__(self) -> Iterator[Node]:
         return map(Node, filter(wit.node_exists, wit.nodes(self.id)))
@@ -49,12 +84,42 @@ class Graph(Handle):
         return self.id == 0
 
     @property
+    def function_name(self) -> str | None:
+        """The function whose body is this graph, or holds it."""
+        return structure.function_of(self.id)
+
+    @property
     def inputs(self) -> list[Value]:
+        """A copy of the list. Assign another to reorder the model's inputs, or to remove some."""
         return list(map(Value, wit.graph_inputs(self.id)))
+
+    @inputs.setter
+    def inputs(self, inputs: Iterable[Value]) -> None:
+        if not self.is_main:
+            raise ValueError("only the inputs of the main graph can be reordered or removed")
+        signature.set_inputs([value.id for value in inputs])
 
     @property
     def outputs(self) -> list[Value]:
+        """A copy of the list. Assign another to the main graph or a new one, or a dict to name the values too."""
         return list(map(Value, wit.graph_outputs(self.id)))
+
+    @outputs.setter
+    def outputs(self, outputs: Iterable[Value] | Mapping[str, Value]) -> None:
+        if not isinstance(outputs, Mapping):
+            signature.set_outputs(self.id, [_as_value(value).id for value in outputs])
+            return
+        signature.set_outputs(self.id, [])
+        for name, value in outputs.items():
+            self.add_output(value, name)
+
+    def add_output(self, value: Value, name: str | None = None) -> None:
+        """Appends an output, under its own name or this one. An input, or another output, keeps its name."""
+        if name is not None and name != value.name and self.is_main and value in (*self.inputs, *self.outputs):
+            value = Value(edit.add_node(self.id, "Identity", [value.id], [], 1)[0])
+        self.outputs += [value]
+        if name is not None:
+            self.outputs[-1].name = name
 
     @property
     def constants(self) -> list[Value]:
@@ -78,12 +143,43 @@ class Graph(Handle):
         while found := wit.next_match(search):
             yield _match(compiled, found)
 
+    def copy(self, *inputs: Operand, **named: Operand) -> list[Value]:
+        """Copies the nodes that compute this graph's outputs into the current graph, and returns the outputs' copies.
+
+        They read the given values in place of this graph's inputs, by position or by name. Weights are shared.
+        """
+        names = [value.name for value in self.inputs]
+        if unknown := named.keys() - set(names[len(inputs) :]):
+            raise ValueError(f"{min(unknown)!r} is not among the inputs left to give: {names[len(inputs) :]}")
+        given = [*inputs, *map(named.get, names[len(inputs) :])]
+        return list(map(Value, structure.copy_graph(self.id, Graph.current.id, _ids(given))))
+
     def add_input(
-        self, name: str, element_type: ElementType, shape: Sequence[int | Dim], default: Tensor | None = None
+        self,
+        name: str,
+        element_type: ElementType | Type = ElementType.UNKNOWN,
+        shape: Sequence[Size] | None = None,
+        default: Tensor | None = None,
     ) -> Value:
-        """Appends an input to the main graph. With a default, callers may leave it out."""
+        """Appends an input to a graph that is being built, or else to the main graph.
+
+        It has an element type and a shape, or the `type` of another value. With a default, callers may leave it out.
+        """
+        target = self.id if self.id in call_state().get(_building, ()) else 0
+        if default is None:
+            if target or isinstance(element_type, Type) or shape is None:
+                return Value(signature.append_input(target, name, lower_type(element_type, shape)))
+        elif target or isinstance(element_type, Type) or shape is None:
+            raise ValueError("an input with a default belongs to the main graph, and needs an element type and a shape")
         data = None if default is None else lower_tensor(default)
         return Value(edit.add_input(name, int(element_type), list(map(lower_dim, shape)), data))
+
+    def replace_input(self, old: Value, element_type: ElementType | Type, shape: Sequence[Size] | None = None) -> Value:
+        """Gives the name and the place of an input of the model to a new one, which it returns.
+
+        Nothing may read `old` when the pass ends, so `old.replace_with` a value that is computed from the new one.
+        """
+        return Value(signature.replace_input(old.id, lower_type(element_type, shape)))
 
     def set_output(self, index: int, value: Value) -> None:
         """Returns another value under the same output name."""
@@ -112,6 +208,19 @@ class Graph(Handle):
     def inline(self) -> None:
         """Replaces the node that holds this subgraph by its nodes and constants, whose handles stay valid."""
         edit.inline_subgraph(self.id)
+
+
+def _building(outer: int | None) -> Generator[Graph, None, Graph]:
+    """Makes a new graph the current one, until it is resumed."""
+    state = call_state()
+    previous = Graph.current
+    graph = state[Graph] = Graph(structure.new_graph(outer))
+    state.setdefault(_building, set()).add(graph.id)
+    try:
+        yield graph
+    finally:
+        state[Graph] = previous
+    return graph
 
 
 class Pattern(Scoped):
@@ -172,7 +281,7 @@ class Match:
         self.root.output.replace_with(new)
 
 
-class Node(Handle):
+class Node(_Described):
     """One application of an operator. Any use of a removed one, except `exists`, stops the pass."""
 
     __slots__ = ()
@@ -186,7 +295,15 @@ class Node(Handle):
 
     @property
     def name(self) -> str:
+        """When the pass ends, a node that was given a name is the only one to have it."""
         return wit.node_name(self.id)
+
+    @name.setter
+    def name(self, name: str) -> None:
+        signature.set_node_name(self.id, str(name))
+
+    def _subject(self) -> signature.Subject:
+        return signature.Subject_Node(self.id)
 
     @property
     def operator(self) -> str:
@@ -244,8 +361,13 @@ class Node(Handle):
 
     @property
     def attributes(self) -> dict[str, Any]:
-        """A copy of those that are plain data. The operator's defaults are not filled in."""
-        return {it.name: lift_attribute(it.value) for it in wit.attributes(self.id)}
+        """A copy of those that are plain data or `references`. The operator's defaults are not filled in."""
+        return {it.name: lift_attribute(it.value) for it in wit.attributes(self.id)} | self.references
+
+    @property
+    def references(self) -> dict[str, Parameter]:
+        """Those of its attributes that refer to its function's. `attribute` cannot read them."""
+        return references(self.id)
 
     def attribute(self, name: str, default: Any = None) -> Any:
         """One attribute, or `default` if the node lacks it."""
@@ -261,9 +383,9 @@ class Node(Handle):
         """Sets an attribute, or removes it."""
         edit.set_attribute(self.id, name, None if value is None else lower_attribute(value))
 
-    def set_input(self, index: int, value: Value | Array | None) -> None:
+    def set_input(self, index: int, value: Operand) -> None:
         """Sets or omits one input. The index after the last one appends."""
-        edit.set_input(self.id, integers([index])[0], _id(value))
+        edit.set_input(self.id, integers([index])[0], _ids([value], like=self.inputs)[0])
 
     def remove(self) -> None:
         """Removes the node, whose results nothing may read."""
@@ -280,7 +402,7 @@ class Node(Handle):
             raise ValueError(error.value) from None
 
 
-class Value(Handle):
+class Value(_Described):
     """An input, a constant or a node's result. `+`, `-`, `*`, `/`, `**` and `@` add nodes."""
 
     __slots__ = ()
@@ -294,7 +416,15 @@ class Value(Handle):
 
     @property
     def name(self) -> str:
+        """When the pass ends, a value that was given a name is the only one to have it."""
         return wit.value_name(self.id)
+
+    @name.setter
+    def name(self, name: str) -> None:
+        signature.set_value_name(self.id, str(name))
+
+    def _subject(self) -> signature.Subject:
+        return signature.Subject_Value(self.id)
 
     @property
     def producer(self) -> Node | None:
@@ -385,11 +515,15 @@ class Value(Handle):
         """Makes everything that reads this value read `new`, and removes it with whatever only it needed."""
         edit.replace(self.id, (new if isinstance(new, Value) else constant(new)).id)
 
+    def insert_after(self, new: Value) -> None:
+        """Makes everything that reads this value read `new`, except the nodes that `new` is computed from."""
+        edit.insert_after(self.id, new.id)
+
     def retype(self, element_type: ElementType) -> None:
         """Changes the declared element type of a result or a model input. The pass must declare `changes_results`."""
         edit.retype(self.id, int(element_type))
 
-    def declare(self, element_type: ElementType, shape: Sequence[int | Dim] | None = None) -> None:
+    def declare(self, element_type: ElementType, shape: Sequence[Size] | None = None) -> None:
         """Declares the type of an input or an output. The pass must declare `changes_results`.
 
         Without a shape, it may have any rank.
@@ -406,41 +540,44 @@ class Value(Handle):
     def transpose(self, permutation: Sequence[int]) -> Value:
         return op("Transpose", self, perm=permutation)
 
-    def _operand(self, other: Value | Array | float) -> Value:
+    def _operand(self, other: Operand) -> Value:
+        """As a value of this one's element type, unless it is a value already."""
         if isinstance(other, Value):
             return other
-        if is_array(other):
+        if isinstance(other, Parameter) or not self.element_type:
+            return op("CastLike", other, self)
+        if is_array(other) or isinstance(other, Sequence):
             return constant(asarray(other, self.element_type))
         return Value(edit.add_reals(Graph.current.id, wit.element_type(self.id), [], [float(other)]))
 
     def __neg__(self) -> Value:
         return op("Neg", self)
 
-    def __add__(self, other: Value | Array | float) -> Value:
+    def __add__(self, other: Operand) -> Value:
         return op("Add", self, self._operand(other))
 
-    def __radd__(self, other: Array | float) -> Value:
+    def __radd__(self, other: Operand) -> Value:
         return self._operand(other) + self
 
-    def __sub__(self, other: Value | Array | float) -> Value:
+    def __sub__(self, other: Operand) -> Value:
         return op("Sub", self, self._operand(other))
 
-    def __rsub__(self, other: Array | float) -> Value:
+    def __rsub__(self, other: Operand) -> Value:
         return self._operand(other) - self
 
-    def __mul__(self, other: Value | Array | float) -> Value:
+    def __mul__(self, other: Operand) -> Value:
         return op("Mul", self, self._operand(other))
 
-    def __rmul__(self, other: Array | float) -> Value:
+    def __rmul__(self, other: Operand) -> Value:
         return self._operand(other) * self
 
-    def __truediv__(self, other: Value | Array | float) -> Value:
+    def __truediv__(self, other: Operand) -> Value:
         return op("Div", self, self._operand(other))
 
-    def __rtruediv__(self, other: Array | float) -> Value:
+    def __rtruediv__(self, other: Operand) -> Value:
         return self._operand(other) / self
 
-    def __pow__(self, other: Value | Array | float) -> Value:
+    def __pow__(self, other: Operand) -> Value:
         return op("Pow", self, self._operand(other))
 
     def __matmul__(self, other: Value | Array) -> Value:
@@ -457,29 +594,55 @@ def _values(ids: list[int | None]) -> list[Value | None]:
     return [None if id is None else Value(id) for id in ids]
 
 
-def _id(value: Value | Array | None) -> int | None:
-    if is_array(value):
-        return constant(value).id
-    if not isinstance(value, Value | None):
-        raise TypeError(f"an input must be a Value, an array or None, not {type(value).__name__}; see `constant`")
-    return None if value is None else value.id
+Operand: TypeAlias = Value | Parameter | Tensor | ArrayLike | None
+"""An input of a new node. What is not a `Value` becomes a constant, and `None` omits the input."""
+
+_FLOATS = (ElementType.F32, ElementType.F16, ElementType.F64, ElementType.BF16)
 
 
-def op(operator: str, /, *inputs: Value | Array | None, **attributes: Attribute) -> Value:
+def _as_value(operand: Operand) -> Value:
+    return operand if isinstance(operand, Value) else constant(operand)
+
+
+def _ids(operands: Sequence[Operand], like: Sequence[Operand] = ()) -> list[int | None]:
+    """Python's integers become int64. Its floats take the type of the first value of floats, or else float32."""
+    ids: list[int | None] = []
+    for operand in operands:
+        if isinstance(operand, float | list | tuple) and (array := asarray(operand)).dtype == ElementType.F64:
+            known = (it.element_type for it in (*like, *operands) if isinstance(it, Value))
+            operand = array.astype(next((it for it in known if it in _FLOATS), ElementType.F32))
+        elif not (is_array(operand) or isinstance(operand, Value | Parameter | Tensor | int | list | tuple | None)):
+            raise TypeError(f"an input must be a Value, an array, numbers or None, not {type(operand).__name__}")
+        ids.append(None if operand is None else _as_value(operand).id)
+    return ids
+
+
+def _lower_attributes(attributes: Mapping[str, Attribute]) -> list[wit.Attribute]:
+    return [wit.Attribute(name, lower_attribute(value)) for name, value in attributes.items()]
+
+
+def op(operator: str, /, *inputs: Operand, **attributes: Attribute | Graph | Parameter) -> Value:
     """Adds a node, as in `op("Softmax", x, axis=-1)`. If all inputs are constant, the host computes it at the end."""
     return op_with_outputs(1, operator, *inputs, **attributes)[0]
 
 
 def op_with_outputs(
-    count: int, operator: str, /, *inputs: Value | Array | None, **attributes: Attribute
+    count: int, operator: str, /, *inputs: Operand, **attributes: Attribute | Graph | Parameter
 ) -> list[Value]:
     """Adds a node with several results."""
-    named = [wit.Attribute(name, lower_attribute(value)) for name, value in attributes.items()]
-    return list(map(Value, edit.add_node(Graph.current.id, operator, list(map(_id, inputs)), named, count)))
+    plain = {name: it for name, it in attributes.items() if not isinstance(it, Graph | Parameter)}
+    node = Graph.current.id, operator, _ids(inputs), _lower_attributes(plain)
+    if len(plain) == len(attributes):
+        return list(map(Value, edit.add_node(*node, count)))
+    subgraphs = [structure.Subgraph(name, it.id) for name, it in attributes.items() if isinstance(it, Graph)]
+    referring = [lower_reference(name, it) for name, it in attributes.items() if isinstance(it, Parameter)]
+    return list(map(Value, structure.add_nested_node(*node, subgraphs, referring, count)))
 
 
-def constant(tensor: Tensor | ArrayLike) -> Value:
+def constant(tensor: Tensor | ArrayLike | Parameter) -> Value:
     """Adds a constant from a `Tensor`, an array, or whatever `arrays.asarray` takes, as in `constant([0, -1])`."""
+    if isinstance(tensor, Parameter):
+        return op("Constant", **{constant_attribute(tensor): tensor})
     if isinstance(tensor, Tensor):
         return Value(edit.add_constant(Graph.current.id, lower_tensor(tensor)))
     array = asarray(tensor)

@@ -117,6 +117,7 @@ def graph_pass(
     operators: Sequence[str] = (),
     changes_results: bool = False,
     tolerance: float | None = None,
+    visits_functions: bool = False,
 ) -> Callable[[F], F]: ...
 def graph_pass(
     function: F | None = None,
@@ -126,15 +127,18 @@ def graph_pass(
     operators: Sequence[str] = (),
     changes_results: bool = False,
     tolerance: float | None = None,
+    visits_functions: bool = False,
 ) -> Any:
     """Makes `function(graph, **options)` a pass, which is called for the main graph and then for each nested one.
 
     Its name is the function's, with `-` for `_`. An option's help is given as in `size: Annotated[int, "help"] = 3`.
     The pass is skipped when none of `operators` occurs. One that `changes_results` runs only when it is named. So does
-    one with a `tolerance`, the share of a tensor's largest element by which it may move results.
+    one with a `tolerance`, the share of a tensor's largest element by which it may move results. One that
+    `visits_functions` is called for the bodies of the model's functions too.
     """
     operators = [operators] if isinstance(operators, str) else list(operators)
     traits = {"operators": operators, "changes-results": changes_results, "tolerance": tolerance}
+    traits["visits-functions"] = visits_functions
     return _declare(PASSES, Pass, function, name, traits)
 
 

@@ -198,7 +198,13 @@ def lift_dims(dims: list[wit.Dimension] | None) -> tuple[int | Dim, ...] | None:
     return None if dims is None else tuple(map(lift_dim, dims))
 
 
-def lower_dim(dim: int | Dim) -> wit.Dimension:
+Size: TypeAlias = int | str | Dim | None
+"""The size of an axis in a declaration: fixed, named, that of another axis, or unknown."""
+
+
+def lower_dim(dim: Size) -> wit.Dimension:
+    if dim is None or isinstance(dim, str):
+        dim = Dim(dim)
     if isinstance(dim, Dim):
         return wit.Dimension_Unknown() if dim.name is None else wit.Dimension_Symbolic(dim.name)
     return wit.Dimension_Fixed(integers([dim], "q")[0])

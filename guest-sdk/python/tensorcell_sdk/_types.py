@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from enum import StrEnum, auto
 
 from ._handle import Handle
 from ._host import types
-from ._tensor import Dim, ElementType, lift_dims
+from ._tensor import Dim, ElementType, Size, lift_dims, lower_dim
 
 
 class Kind(StrEnum):
@@ -42,6 +43,14 @@ class Kind(StrEnum):
     @classmethod
     def _missing_(cls, value: object) -> Kind:
         return cls.UNKNOWN
+
+
+def lower_type(type: Type | ElementType, shape: Sequence[Size] | None) -> int:
+    """The handle of a whole type, or of a tensor of these elements."""
+    if isinstance(type, Type) and shape is None:
+        return int(type.id)
+    element_type = type.element_type if isinstance(type, Type) else type
+    return types.tensor(int(element_type), None if shape is None else list(map(lower_dim, shape)))
 
 
 class Type(Handle):

@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use crate::{Graph, Tensor, Value, op};
+use crate::{ElementType, Graph, Tensor, Value, op};
 
 impl Value {
     /// Adds a `Sqrt` node.
@@ -21,7 +21,13 @@ impl Value {
     }
 
     fn scalar_like(self, number: f32) -> Self {
-        Graph::current().add_scalar(self.element_type(), number.into())
+        match self.element_type() {
+            // As in the body of a function.
+            ElementType::UNKNOWN => {
+                op("CastLike", [Graph::current().add_scalar(ElementType::F32, number.into()), self]).add()
+            }
+            known => Graph::current().add_scalar(known, number.into()),
+        }
     }
 }
 

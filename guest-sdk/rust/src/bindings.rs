@@ -16,6 +16,8 @@ pub mod base {
                 import tensorcell:plugin/graph@1.0.0;
                 import tensorcell:plugin/types@1.0.0;
                 import tensorcell:plugin/edit@1.0.0;
+                import tensorcell:plugin/signature@1.0.0;
+                import tensorcell:plugin/structure@1.0.0;
                 import tensorcell:plugin/variables@1.0.0;
                 import tensorcell:plugin/measure@1.0.0;
                 import tensorcell:plugin/report@1.0.0;

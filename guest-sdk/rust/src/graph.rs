@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::{Array, Dim, ElementType, Match, Node, Pattern, Tensor, Value, Wiring, wit};
 
-/// The graph that the pass was called for, which gets the new nodes.
+/// The graph that gets the new nodes.
 static CURRENT: AtomicU32 = AtomicU32::new(0);
 
 /// The main graph or a nested one.
@@ -27,7 +27,7 @@ impl Graph {
         Self(id)
     }
 
-    /// The graph that the pass was called for, which gets the new nodes.
+    /// The graph that gets the new nodes: the one being [built](Self::build), or else the one that the pass was called for.
     pub fn current() -> Self {
         Self(CURRENT.load(Ordering::Relaxed))
     }

@@ -112,7 +112,7 @@ impl Node {
     }
 }
 
-/// Describes a node for the graph that the pass was called for: `op("Softmax", [x]).with("axis", -1).add()`.
+/// Describes a node for the [current](Graph::current) graph: `op("Softmax", [x]).with("axis", -1).add()`.
 ///
 /// An input is a [`Value`], or an `Option` of one where some are omitted.
 pub fn op(operator: &str, inputs: impl IntoIterator<Item = impl Into<Option<Value>>>) -> NewNode {
@@ -123,9 +123,9 @@ pub fn op(operator: &str, inputs: impl IntoIterator<Item = impl Into<Option<Valu
 /// A node that is not in the graph yet. See [`op`].
 #[must_use = "call `add` to put the node in the graph"]
 pub struct NewNode {
-    operator: String,
-    inputs: Vec<Option<u32>>,
-    attributes: Vec<wit::graph::Attribute>,
+    pub(crate) operator: String,
+    pub(crate) inputs: Vec<Option<u32>>,
+    pub(crate) attributes: Vec<wit::graph::Attribute>,
 }
 
 impl NewNode {

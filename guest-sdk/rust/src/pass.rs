@@ -11,6 +11,7 @@ pub struct Pass {
     operators: &'static [&'static str],
     options: Vec<Declaration>,
     changes_results: bool,
+    visits_functions: bool,
     /// As text, so that only the plugins that have one carry the code that prints floats.
     tolerance: Option<String>,
     pub(crate) run: Box<dyn Fn(Graph) -> Result>,
@@ -25,6 +26,7 @@ impl Pass {
             operators: &[],
             options: Vec::new(),
             changes_results: false,
+            visits_functions: false,
             tolerance: None,
             run: Box::new(run),
         }
@@ -57,6 +59,11 @@ impl Pass {
         Self { changes_results: true, ..self }
     }
 
+    /// Has it called for the bodies of the model's functions too.
+    pub fn visits_functions(self) -> Self {
+        Self { visits_functions: true, ..self }
+    }
+
     /// Declares that it approximates: results may move by this share of a tensor's largest element, such as 1e-2. The
     /// pass is checked to that tolerance, and runs only when it is named.
     pub fn tolerance(self, tolerance: f64) -> Self {
@@ -65,13 +72,14 @@ impl Pass {
 
     pub(crate) fn json(&self) -> String {
         format!(
-            r#"{{"name":{},"description":{},"operators":{},"options":{},"changes-results":{},"tolerance":{}}}"#,
+            r#"{{"name":{},"description":{},"operators":{},"options":{},"changes-results":{},"tolerance":{},"visits-functions":{}}}"#,
             quote(self.name),
             quote(self.description),
             strings(self.operators),
             array(self.options.iter().map(Declaration::json)),
             self.changes_results,
             self.tolerance.as_deref().unwrap_or("null"),
+            self.visits_functions,
         )
     }
 }

@@ -1,8 +1,8 @@
-//! Subgraphs, functions, weights and the model's interface.
+//! Inlining, weights, and cutting a model.
 
 use crate::{ElementType, Graph, Node, Result, Value, wit};
 
-fn ids(values: &[Value]) -> Vec<u32> {
+pub(crate) fn ids(values: &[Value]) -> Vec<u32> {
     values.iter().map(|value| value.0).collect()
 }
 

@@ -6,7 +6,7 @@ use crate::{Dim, ElementType, Node, Value, wit};
 
 /// A type, as it was known when it was asked for. It prints in the text form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Type(u32);
+pub struct Type(pub(crate) u32);
 
 /// What kind of value a type describes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,6 +55,11 @@ impl Node {
 }
 
 impl Type {
+    /// A dense tensor, for a new input. Without a shape, its rank is unknown.
+    pub fn tensor(element_type: ElementType, shape: Option<&[Dim]>) -> Self {
+        Self(wit::types::tensor(element_type.0, shape))
+    }
+
     /// Its kind.
     pub fn kind(self) -> Kind {
         match wit::types::kind(self.0).as_str() {

@@ -101,4 +101,9 @@ impl Value {
     pub fn replace_with(self, new: Self) {
         wit::edit::replace(self.0, new.0);
     }
+
+    /// Makes everything that reads this value read `new`, except the nodes that `new` is computed from.
+    pub fn insert_after(self, new: Self) {
+        wit::edit::insert_after(self.0, new.0);
+    }
 }

@@ -50,6 +50,16 @@ fn changes(pass: &PassReport) -> String {
     parts.join(", ")
 }
 
+fn show_model_changes(pass: &PassReport, page: &mut Page) {
+    const MAX_LINES: usize = 20;
+    for line in pass.model_changes.iter().take(MAX_LINES) {
+        page.line(format_args!("{}: {line}", pass.pass));
+    }
+    if let Some(more @ 1..) = pass.model_changes.len().checked_sub(MAX_LINES) {
+        page.line(format_args!("{}: and {} more, which --json lists", pass.pass, page::count(more as u64)));
+    }
+}
+
 /// A line for each outcome of the numeric check, with the passes that had it.
 fn show_checks(passes: &[&PassReport], page: &mut Page) {
     let mut outcomes = BTreeMap::<_, Vec<_>>::new();
@@ -92,6 +102,7 @@ pub fn show(report: &Report, page: &mut Page) {
     let (changed, unchanged): (Vec<_>, Vec<_>) = report.passes.iter().partition(|pass| pass.changed());
     let row = |pass: &PassReport| [pass.pass.clone(), page::time(pass.time), page::count(pass.fuel), changes(pass)];
     page.table(["Pass", ">Time", ">Fuel", "Changes"], changed.iter().copied().map(row));
+    changed.iter().for_each(|pass| show_model_changes(pass, page));
     show_checks(&changed, page);
     let unchanged: Vec<_> =
         unchanged.into_iter().filter(|it| it.analysis.is_empty()).map(|it| it.pass.clone()).collect();
@@ -123,7 +134,8 @@ pub fn extend_json(report: &Report, object: &mut Value) {
             "name": pass.pass, "plugin": pass.plugin, "runs": pass.runs, "changed": pass.changed(),
             "nodes_added": pass.added, "nodes_removed": pass.removed, "nodes_edited": pass.edited,
             "constants_added": pass.constants_added, "constants_removed": pass.constants_removed,
-            "inputs_added": pass.inputs_added, "check": check, "check_reason": reason, "log": pass.log,
+            "inputs_added": pass.inputs_added, "model_changes": pass.model_changes,
+            "check": check, "check_reason": reason, "log": pass.log,
             "tolerance": pass.tolerance,
             "seconds": pass.time.as_secs_f64(), "fuel": pass.fuel, "peak_memory_bytes": pass.peak_memory,
         });

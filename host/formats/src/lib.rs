@@ -16,6 +16,8 @@ mod mxnet;
 #[cfg(feature = "numpy")]
 pub mod numpy;
 pub mod onnx;
+#[cfg(feature = "safetensors")]
+pub mod safetensors;
 
 pub use error::{Error, Problem};
 pub use file::replace_file;

@@ -85,6 +85,12 @@ impl Origin {
         self.mapped.iter().cloned().collect()
     }
 
+    /// Adds the files of `other`, some of whose tensors the module now holds. Saving elsewhere leaves them working too.
+    pub fn extend(&mut self, other: Self) {
+        self.data_files.extend(other.files());
+        self.mapped.extend(other.mapped.into_iter().filter(|map| Arc::strong_count(map) > 1));
+    }
+
     /// Moves the large weights out of a module, for a caller that reads each of them once. Dropping one releases its
     /// memory, even if it is part of a mapped file.
     pub fn take_weights(&self, module: &mut Module) -> Vec<(ValueId, Tensor)> {

@@ -102,6 +102,30 @@ impl Attributes {
         self.0.iter().flat_map(|attribute| attribute.value.graphs()).copied()
     }
 
+    /// Whether one of them refers to an attribute of the function that holds the node.
+    pub fn has_references(&self) -> bool {
+        self.0.iter().any(|attribute| matches!(attribute.value, AttributeValue::Ref(..)))
+    }
+
+    /// These attributes, with some value of its type in place of each reference.
+    pub(crate) fn with_stand_ins(&self) -> Self {
+        let mut attributes = self.clone();
+        for attribute in &mut attributes.0 {
+            let AttributeValue::Ref(_, kind) = attribute.value else { continue };
+            attribute.value = match kind {
+                1 => AttributeValue::Float(0.),
+                2 => AttributeValue::Int(0),
+                3 => AttributeValue::String(Bytes::new()),
+                4 => AttributeValue::Tensor(Tensor::scalar(0f32)),
+                6 => AttributeValue::Floats(vec![0.]),
+                7 => AttributeValue::Ints(vec![0]),
+                8 => AttributeValue::Strings(vec![Bytes::new()]),
+                _ => continue,
+            };
+        }
+        attributes
+    }
+
     /// Whether both have the same names with [identical](AttributeValue::identical) values, in any order.
     pub fn identical(&self, other: &Self) -> bool {
         let shared = |own: &Attribute| other.get(&own.name).is_some_and(|value| value.identical(&own.value));

@@ -144,6 +144,11 @@ impl Module {
         self.nodes[node].name = name;
     }
 
+    /// Sets a node's format-specific data.
+    pub fn set_node_extra(&mut self, node: NodeId, extra: Bytes) {
+        self.nodes[node].extra = extra;
+    }
+
     /// Sets a graph's name and its format-specific data.
     pub fn label_graph(&mut self, graph: GraphId, name: Name, extra: Bytes) {
         let graph = &mut self.graphs[graph];

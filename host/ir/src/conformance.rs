@@ -96,6 +96,11 @@ impl Module {
         })
     }
 
+    /// Why a node is ill-typed, or has types that its opset does not allow.
+    pub fn node_error(&self, id: NodeId, rules: &dyn EditRules) -> Option<String> {
+        self[id].type_error.as_ref().map(ToString::to_string).or_else(|| self.portability_error(id, rules))
+    }
+
     fn portability_error(&self, id: NodeId, rules: &dyn EditRules) -> Option<String> {
         let node = Some(&self[id]).filter(|node| node.type_error.is_none())?;
         let results: SmallVec<[Option<&Fact>; 2]> =

@@ -6,17 +6,19 @@ use crate::{
 };
 
 impl Module {
-    /// Adds a node as early in `graph` as its inputs allow, and infers its types.
+    /// Adds a node as early in `graph` as its inputs allow, and infers its types. Its subgraphs must be
+    /// [detached](Self::new_graph).
     pub fn add_node(&mut self, graph: GraphId, spec: NodeSpec, rules: &dyn EditRules) -> Result<NodeId, Error> {
         self.graph(graph)?;
         let node = || format!("a new {} node", spec.op.to_string().escape_debug());
-        if spec.attributes.graphs().next().is_some() {
-            return Err(Error::Invalid(format!("{} cannot take over a subgraph", node())));
+        let captured = self.new_captures(graph, &spec)?;
+        if spec.attributes.has_references() && self.root_of(graph) == Self::MAIN {
+            return Err(Error::Invalid(format!("{} refers to a function's attribute, and is in no function", node())));
         }
         if self.header.opsets.version(&spec.op.domain).is_none() {
             return Err(Error::Invalid(format!("the model does not import the domain of {}", node())));
         }
-        let inputs = || spec.inputs.iter().flatten().copied();
+        let inputs = || spec.inputs.iter().flatten().chain(&captured).copied();
         for input in inputs() {
             if !self.encloses(self.value(input)?.graph, graph) {
                 return Err(Error::OutOfScope { value: self.describe_value(input), user: node() });
@@ -34,10 +36,9 @@ impl Module {
         };
         // Inference accepts unknown operators, because files contain them. A new node must match a schema.
         if facts.is_empty() {
-            self.with_site(&spec.op, &spec.attributes, &spec.inputs, spec.outputs.len(), |site| {
-                rules.check_schema(site)
-            })
-            .map_err(|message| Error::Type { node: node(), message })?;
+            let attributes = spec.attributes.with_stand_ins();
+            self.with_site(&spec.op, &attributes, &spec.inputs, spec.outputs.len(), |site| rules.check_schema(site))
+                .map_err(|message| Error::Type { node: node(), message })?;
         }
         let captures: Vec<_> = inputs().filter(|&input| self[input].graph != graph).collect();
         for capture in captures {
@@ -46,6 +47,7 @@ impl Module {
         let producers = inputs().filter_map(|input| self[input].producer());
         let previous = producers.filter(|&node| self[node].graph == graph).max_by_key(|&node| self[node].order_key);
         let id = self.insert_node(graph, previous, spec);
+        self.attach_subgraphs(id);
         self.record(id, facts);
         Ok(id)
     }
@@ -119,6 +121,27 @@ impl Module {
         self.redirect(old, new, self.value(old)?.uses.to_vec())
     }
 
+    /// Like [`replace_uses`](Self::replace_uses), but the nodes that `new` is computed from keep reading `old`. Returns
+    /// how many nodes it visited.
+    pub fn insert_after(&mut self, old: ValueId, new: ValueId) -> Result<usize, Error> {
+        let graph = self.value(old)?.graph;
+        let start = self[old].producer().map(|node| self[node].order_key);
+        let later_producer = |value: ValueId| {
+            self[value].producer().filter(|&node| self[node].graph == graph && Some(self[node].order_key) > start)
+        };
+        self.value(new)?;
+        let mut sources = foldhash::HashSet::default();
+        let mut pending = Vec::from_iter(later_producer(new));
+        while let Some(node) = pending.pop() {
+            if sources.insert(node) {
+                pending.extend(self.operands(node).filter_map(later_producer));
+            }
+        }
+        let is_source = |usage: Use| self.user_in(graph, usage).is_some_and(|node| sources.contains(&node));
+        let usages = self[old].uses.iter().copied().filter(|&usage| !is_source(usage)).collect();
+        self.redirect(old, new, usages).map(|()| sources.len())
+    }
+
     fn redirect(&mut self, old: ValueId, new: ValueId, usages: Vec<Use>) -> Result<(), Error> {
         self.value(new)?;
         if old == new {
@@ -152,9 +175,7 @@ impl Module {
             if self[old].producer().is_some_and(|node| copies_new(&self[node])) {
                 return;
             }
-            let identity = self.push_node(graph, NodeSpec::new("Identity", [new]));
-            self.dirty.push(identity);
-            new = self[identity].outputs[0].expect("the node was given one output");
+            new = self.push_identity(graph, new);
         }
         let name = self[old].name.clone();
         let declared = self[old].declared.clone();
@@ -171,6 +192,13 @@ impl Module {
             self.values[new].uses.push(Use::Output(graph, index));
         }
         self.dirty.extend(self[graph].parent);
+    }
+
+    /// Appends an `Identity` node, and returns its result.
+    pub(crate) fn push_identity(&mut self, graph: GraphId, value: ValueId) -> ValueId {
+        let identity = self.push_node(graph, NodeSpec::new("Identity", [value]));
+        self.dirty.push(identity);
+        self[identity].outputs[0].expect("the node was given one output")
     }
 
     fn output_slot(&self, value: ValueId, graph: GraphId) -> Option<(usize, u32)> {

@@ -188,6 +188,7 @@ pub struct Graph {
     pub(crate) first: Option<NodeId>,
     pub(crate) last: Option<NodeId>,
     pub(crate) removed: bool,
+    pub(crate) detached: Option<crate::detached::Detached>,
 }
 
 /// An operator that the model defines by a body.
@@ -205,4 +206,14 @@ pub struct Function {
     pub opsets: Opsets,
     /// Format-specific data, which the IR preserves without interpreting it.
     pub extra: Bytes,
+}
+
+/// A part of a model that a file can describe.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the variants name their contents")]
+pub enum Subject {
+    Model,
+    Graph(GraphId),
+    Node(NodeId),
+    Value(ValueId),
 }

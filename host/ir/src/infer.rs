@@ -64,12 +64,14 @@ pub(crate) fn leaf_fact(id: ValueId, value: &Value) -> Fact {
         (Some(Weight::Sparse(sparse)), Def::Constant) => return sparse.ty().into(),
         _ => value.declared.as_deref().unwrap_or(&Type::Unknown),
     };
-    let trusted = |dim: &Dim| dim.known().is_some_and(|size| size >= 0) || dim.is_meaningful_name();
-    let ty = match value.graph {
-        Module::MAIN => ty.map_dims(&|_, dim| if trusted(dim) { dim.clone() } else { Dim::Unknown }),
-        // A loop's values may change shape from one iteration to the next.
-        _ => ty.map_dims(&|_, _| Dim::Unknown),
-    };
+    // A loop's values may change shape from one iteration to the next.
+    declared_fact(id, ty, value.graph == Module::MAIN)
+}
+
+/// The fact of an input that is declared as `ty`.
+pub(crate) fn declared_fact(id: ValueId, ty: &Type, trusts_sizes: bool) -> Fact {
+    let trusted = |dim: &Dim| trusts_sizes && (dim.known().is_some_and(|size| size >= 0) || dim.is_meaningful_name());
+    let ty = ty.map_dims(&|_, dim| if trusted(dim) { dim.clone() } else { Dim::Unknown });
     name_unknown_axes(id, ty.as_operand().into())
 }
 
@@ -100,6 +102,15 @@ impl Module {
         self.dirty.clear();
         self.infer_graph(Self::MAIN, rules);
         self.propagate(rules, |_, _| {});
+    }
+
+    /// Infers the types in a function's body, from the element types that its inputs declare, if any.
+    pub fn infer_body(&mut self, body: GraphId, rules: &dyn TypeRules) {
+        for input in self[body].inputs.clone() {
+            self.values[input].fact = leaf_fact(input, &self[input]).ty.without_shapes().into();
+        }
+        self.infer_graph(body, rules);
+        self.refresh(rules);
     }
 
     /// Leaves a loop dirty if its body has to be inferred again.
@@ -195,6 +206,10 @@ impl Module {
         inputs: &[Option<ValueId>],
         outputs: usize,
     ) -> Result<Facts, String> {
+        // Only a call of the function says what such a node does.
+        if attributes.has_references() {
+            return Ok(Facts::new());
+        }
         self.with_site(op, attributes, inputs, outputs, |site| rules.infer(site))
     }
 

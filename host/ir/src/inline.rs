@@ -1,18 +1,16 @@
 //! Inlining: replaces a node with the contents of one of its subgraphs, or with a copy of a function's body.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
-use crate::{
-    Attribute, AttributeValue, Attributes, Def, Error, Function, GraphId, MAX_DEPTH, Module, Name, NodeId, NodeSpec,
-    Use, ValueId,
-};
+use crate::copy::{Copier, resolve};
+use crate::{Def, Error, Function, GraphId, MAX_DEPTH, Module, Name, NodeId, Use, ValueId};
 
 /// The nodes and values that were inlined during the open transaction. Their names come from another scope, so the
 /// commit checks them for clashes.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Inlined {
     pub nodes: Vec<NodeId>,
-    values: Vec<ValueId>,
+    pub values: Vec<ValueId>,
 }
 
 impl Inlined {
@@ -27,23 +25,6 @@ impl Inlined {
         if !self.values.is_empty() {
             self.values.push(renamed);
         }
-    }
-}
-
-/// What a body's attribute references stand for: the call's attributes, then the function's defaults.
-type Arguments<'a> = [&'a Attributes; 2];
-
-/// The copy of each value so far. `None` is an input that the call omits.
-type Copies = HashMap<ValueId, Option<ValueId>>;
-
-/// Resolves an attribute reference. Returns the value, if any, and the arguments that apply inside its subgraphs.
-fn resolve<'a>(
-    value: &'a AttributeValue,
-    arguments: Option<Arguments<'a>>,
-) -> Option<(&'a AttributeValue, Option<Arguments<'a>>)> {
-    match value {
-        AttributeValue::Ref(name, _) => Some((arguments?.into_iter().find_map(|given| given.get(name))?, None)),
-        _ => Some((value, arguments)),
     }
 }
 
@@ -114,7 +95,7 @@ impl Module {
         let body = &self[function.body];
         let is_omitted = |&(index, _): &(usize, &ValueId)| node.inputs.get(index).is_none_or(Option::is_none);
         let omitted: HashSet<_> = body.inputs.iter().enumerate().filter(is_omitted).map(|(_, &input)| input).collect();
-        let depth = self.enclosing(self[node.graph].parent).count();
+        let depth = self.scopes(node.graph).skip(1).count();
         let mut pending = vec![(function.body, Some([&node.attributes, &function.defaults]), depth)];
         let visit = move || {
             let (graph, arguments, depth) = pending.pop()?;
@@ -145,100 +126,17 @@ impl Module {
         self.expansion(call, function).try_for_each(|step| step.map(drop))?;
         let node = self[call].clone();
         let given = node.inputs.iter().copied().chain(std::iter::repeat(None));
-        let mut copies: Copies = self[function.body].inputs.iter().copied().zip(given).collect();
-        self.copy_nodes(
-            function.body,
-            node.graph,
-            node.previous,
-            Some([&node.attributes, &function.defaults]),
-            &mut copies,
-        );
+        let copies = self[function.body].inputs.iter().copied().zip(given).collect();
+        let nodes = self.nodes(function.body).collect();
+        let mut copier = Copier { module: self, other: None, copies };
+        copier.weights(function.body, node.graph);
+        copier.nodes(nodes, node.graph, node.previous, Some([&node.attributes, &function.defaults]));
+        let copies = copier.copies;
         // An omitted input stands only for results that the call omits too.
         let result = |&output: &ValueId| (copies[&output].unwrap_or(output), self[output].def != Def::Input);
         let results = self[function.body].outputs.iter().map(result).collect();
         self.replace_node(call, results);
         Ok(())
-    }
-
-    fn copy_nodes(
-        &mut self,
-        source: GraphId,
-        target: GraphId,
-        mut previous: Option<NodeId>,
-        arguments: Option<Arguments<'_>>,
-        copies: &mut Copies,
-    ) {
-        for value in Vec::from_iter(self.weights(source)) {
-            let weight = self[value].weight.clone().expect("the value is listed among the weights");
-            match copies.get(&value) {
-                None => {
-                    let copy = self.push_constant(target, self[value].name.clone(), weight);
-                    self.record_copy(value, copy, copies);
-                }
-                Some(&Some(input)) if self[source].parent.is_some() => self.push_default(input, weight),
-                Some(_) => {}
-            }
-        }
-        for id in Vec::from_iter(self.nodes(source)) {
-            let node = self[id].clone();
-            let mut attributes = Vec::with_capacity(node.attributes.0.len());
-            for Attribute { name, value, extra } in &node.attributes.0 {
-                let Some((value, arguments)) = resolve(value, arguments) else { continue };
-                let mut copy = |&graph: &GraphId| self.copy_graph(graph, arguments, copies);
-                let value = match value {
-                    AttributeValue::Graph(graph) => AttributeValue::Graph(copy(graph)),
-                    AttributeValue::Graphs(graphs) => AttributeValue::Graphs(graphs.iter().map(copy).collect()),
-                    plain => plain.clone(),
-                };
-                attributes.push(Attribute { name: name.clone(), value, extra: extra.clone() });
-            }
-            // A graph that the call passes in reads the caller's values, which have no copies.
-            let inputs = node.inputs.iter().map(|&input| *copies.get(&input?).unwrap_or(&input)).collect();
-            let outputs = node.outputs.iter().map(|&output| Some(self[output?].name.clone())).collect();
-            let op = node.op;
-            let name = node.name;
-            let attributes = Attributes(attributes);
-            let extra = node.extra;
-            let mut spec = NodeSpec { op, name, inputs, outputs, attributes, extra };
-            while spec.inputs.last() == Some(&None) && !spec.op.is("Loop") {
-                spec.inputs.pop();
-            }
-            let copy = self.insert_node(target, previous, spec);
-            for (&value, copy) in node.outputs.iter().flatten().zip(self[copy].outputs.clone().into_iter().flatten()) {
-                self.record_copy(value, copy, copies);
-            }
-            self.inlined.nodes.push(copy);
-            self.dirty.push(copy);
-            previous = Some(copy);
-        }
-    }
-
-    fn copy_graph(&mut self, source: GraphId, arguments: Option<Arguments<'_>>, copies: &mut Copies) -> GraphId {
-        let target = self.push_graph();
-        let graph = self[source].clone();
-        self.label_graph(target, graph.name, graph.extra);
-        // The graph may have been copied before, for another reference to it.
-        for weight in &graph.weights {
-            copies.remove(weight);
-        }
-        for input in graph.inputs {
-            let copy = self.push_input(target, self[input].name.clone(), self[input].declared.as_deref().cloned());
-            self.record_copy(input, copy, copies);
-        }
-        self.copy_nodes(source, target, None, arguments, copies);
-        for output in graph.outputs {
-            let copy = copies.get(&output).copied().flatten().unwrap_or(output);
-            if self[copy].graph == target {
-                self.values[copy].declared = self[output].declared.clone();
-            }
-            self.push_output(target, copy);
-        }
-        target
-    }
-
-    fn record_copy(&mut self, value: ValueId, copy: ValueId, copies: &mut Copies) {
-        copies.insert(value, Some(copy));
-        self.inlined.values.push(copy);
     }
 
     /// Clears the name of each inlined node or value that clashes with another. Runtimes refuse two nodes with the same

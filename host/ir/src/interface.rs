@@ -3,9 +3,106 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::infer::leaf_fact;
-use crate::{Contents, DType, Def, Error, Module, Tensor, TensorType, Type, ValueId};
+use crate::{Contents, DType, Def, Error, GraphId, Module, Tensor, TensorType, Type, ValueId};
 
 impl Module {
+    /// Appends an input to the main graph, or to a [detached](Self::new_graph) one.
+    pub fn append_input(&mut self, graph: GraphId, name: &str, ty: Type) -> Result<ValueId, Error> {
+        if graph == Self::MAIN {
+            return self.add_input(name, Self::check_input_type(name, ty)?, None);
+        }
+        self.check_detached(graph)?;
+        let is_untyped = ty.tensor().is_some_and(|tensor| tensor.dtype == DType::Undefined);
+        let input = self.push_input(graph, name.into(), Some(ty).filter(|_| !is_untyped));
+        // Its name may be that of an outer value.
+        self.inlined.values.push(input);
+        Ok(input)
+    }
+
+    fn check_input_type(name: &str, ty: Type) -> Result<Type, Error> {
+        if !is_complete(&ty) {
+            return Err(Error::Invalid(format!("input {name:?} needs an element type and a rank, and {ty} lacks one")));
+        }
+        Ok(ty)
+    }
+
+    fn check_detached(&self, graph: GraphId) -> Result<(), Error> {
+        if self.graph(graph)?.detached.is_none() {
+            let remedy = "copy it into a new graph, and give that to a new node";
+            return Err(Error::Invalid(format!("the inputs and outputs of a subgraph are its node's; {remedy}")));
+        }
+        Ok(())
+    }
+
+    fn input_index(&self, input: ValueId) -> Result<usize, Error> {
+        self.value(input)?;
+        let index = self[Self::MAIN].inputs.iter().position(|&own| own == input);
+        index.ok_or_else(|| Error::Invalid(format!("{} is no input of the model", self.describe_value(input))))
+    }
+
+    /// Gives the name and the place of an input of the main graph to a new one. Before the commit, the caller must
+    /// [remove](Self::remove_input) the old one.
+    pub fn replace_input(&mut self, old: ValueId, ty: Type) -> Result<ValueId, Error> {
+        let index = self.input_index(old)?;
+        if self[old].is_output() {
+            return Err(Error::Invalid(format!("{} is an output too", self.describe_value(old))));
+        }
+        let name = self[old].name.clone();
+        let ty = Self::check_input_type(&name, ty)?;
+        self.graphs[Self::MAIN].inputs.remove(index);
+        let new = self.push_input(Self::MAIN, name, Some(ty));
+        self.graphs[Self::MAIN].inputs[index..].rotate_right(1);
+        Ok(new)
+    }
+
+    /// Puts the inputs of the main graph in this order, and returns those that are left out. Before the commit, the
+    /// caller must [remove](Self::remove_input) them.
+    pub fn set_inputs(&mut self, inputs: Vec<ValueId>) -> Result<Vec<ValueId>, Error> {
+        let listed = self.distinct(&inputs)?;
+        if let Some(&stray) = inputs.iter().find(|&&it| self[it].def != Def::Input || self[it].graph != Self::MAIN) {
+            return Err(Error::Invalid(format!("{} is no input of the model", self.describe_value(stray))));
+        }
+        let mut former = std::mem::replace(&mut self.graphs[Self::MAIN].inputs, inputs);
+        former.retain(|input| !listed.contains(input));
+        Ok(former)
+    }
+
+    /// Makes the main graph, or a [detached](Self::new_graph) one, return these values. Returns the former outputs.
+    pub fn set_outputs(&mut self, graph: GraphId, outputs: &[ValueId]) -> Result<Vec<ValueId>, Error> {
+        if graph == Self::MAIN {
+            self.distinct(outputs)?;
+        } else {
+            self.check_detached(graph)?;
+        }
+        for &output in outputs {
+            if !self.encloses(self.value(output)?.graph, graph) {
+                return Err(Error::OutOfScope {
+                    value: self.describe_value(output),
+                    user: "the graph's outputs".into(),
+                });
+            }
+        }
+        let former = self.take_outputs(graph);
+        for &output in outputs {
+            // Runtimes want a node of its own behind each output of a subgraph or a function.
+            let is_own = self[output].graph == graph && self[output].def != Def::Input && !self[output].is_output();
+            let output = if is_own || graph == Self::MAIN { output } else { self.push_identity(graph, output) };
+            self.push_output(graph, output);
+        }
+        Ok(former)
+    }
+
+    fn distinct(&self, values: &[ValueId]) -> Result<HashSet<ValueId>, Error> {
+        let mut seen = HashSet::default();
+        for &value in values {
+            self.value(value)?;
+            if !seen.insert(value) {
+                return Err(Error::Invalid(format!("{} is listed twice", self.describe_value(value))));
+            }
+        }
+        Ok(seen)
+    }
+
     /// Turns inputs of the main graph into constants that hold their defaults.
     pub fn freeze_inputs(&mut self, inputs: &[ValueId]) -> Result<(), Error> {
         for &input in inputs {
@@ -137,18 +234,14 @@ impl Module {
 
     /// The types under which these values can be inputs or outputs.
     fn port_types(&self, values: &[ValueId], allows_untyped: bool) -> Result<Vec<Type>, Error> {
-        let mut seen = HashSet::default();
+        self.distinct(values)?;
         let port_type = |&id: &ValueId| {
             let value = self.value(id)?;
             let refuse = |why| Err(Error::Invalid(format!("{} {why}", self.describe_value(id))));
             if value.graph != Self::MAIN || value.name.is_empty() {
                 return refuse("is no named value of the main graph");
             }
-            if !seen.insert(id) {
-                return refuse("is listed twice");
-            }
-            let is_incomplete = |tensor: &TensorType| tensor.dtype == DType::Undefined || tensor.dims.is_none();
-            let complete = |ty: &&Type| **ty != Type::Unknown && !ty.tensor().is_some_and(is_incomplete);
+            let complete = |ty: &&Type| is_complete(ty);
             let declared = value.declared.as_deref();
             let inferred = Some(&value.fact.ty).filter(complete);
             let interface_type = declared.filter(|_| value.def == Def::Input || value.is_output());
@@ -160,4 +253,10 @@ impl Module {
         };
         values.iter().map(port_type).collect()
     }
+}
+
+/// Whether an input or an output of a model can be declared so.
+pub(crate) fn is_complete(ty: &Type) -> bool {
+    let is_incomplete = |tensor: &TensorType| tensor.dtype == DType::Undefined || tensor.dims.is_none();
+    *ty != Type::Unknown && !ty.tensor().is_some_and(is_incomplete)
 }

@@ -151,7 +151,12 @@ impl Module {
 
     /// The values that the subgraphs of `node` read from outside it, each once.
     pub fn captures(&self, node: NodeId) -> Vec<ValueId> {
-        let inner: Vec<_> = self[node].attributes.graphs().flat_map(|graph| self.graphs_within(graph)).collect();
+        self.captures_of(self[node].attributes.graphs())
+    }
+
+    /// The values that these graphs read from outside themselves, each once.
+    pub(crate) fn captures_of(&self, graphs: impl Iterator<Item = GraphId>) -> Vec<ValueId> {
+        let inner: Vec<_> = graphs.flat_map(|graph| self.graphs_within(graph)).collect();
         if inner.is_empty() {
             return Vec::new();
         }
@@ -180,7 +185,7 @@ impl Module {
 
     /// Whether the values of `outer` can be read in `inner`.
     pub fn encloses(&self, outer: GraphId, inner: GraphId) -> bool {
-        outer == inner || self.enclosing(self[inner].parent).any(|node| self[node].graph == outer)
+        self.scopes(inner).any(|graph| graph == outer)
     }
 
     /// The graph that contains a use.

@@ -4,7 +4,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::{Def, Dim, Fact, Function, GraphId, Module, NodeId, NodeSpec, Op, Opsets, Type, ValueId};
+use crate::{Def, Fact, GraphId, Module, NodeId, NodeSpec, Op, ValueId};
 
 /// Some nodes of one graph, with the values that cross their boundary.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -69,13 +69,7 @@ impl Module {
             self.nodes[call].outputs.push(Some(output));
             self.push_output(body, inner);
             inner_values.insert(output, inner);
-            // A call has no type rule, so a declaration keeps the element type and the rank known.
-            if self[output].declared.is_none() && self[output].fact.ty != Type::Unknown {
-                self.declare(output, Some(self[output].fact.ty.map_dims(&|_, _| Dim::Unknown).declarable()));
-            }
-            let rank = |ty: &Type| Some(ty.tensor()?.dims.as_ref()?.len());
-            let inferred = rank(&self[output].fact.ty);
-            self.values[output].is_declared_by_inference = self[output].declared.as_deref().and_then(rank) == inferred;
+            self.declare_call_result(output, &self[output].fact.ty.clone());
         }
         for &node in &region.nodes {
             self.append_to(body, node);
@@ -86,16 +80,13 @@ impl Module {
                 result.declared = None;
             }
         }
-        let opsets = self.rewire(body, &inner_values);
-        let (parameters, defaults, extra) = Default::default();
-        self.header.functions.push(Function { op, body, parameters, defaults, opsets, extra });
+        self.rewire(body, &inner_values);
+        self.push_function(op, body, Default::default());
         call
     }
 
-    /// Makes everything within `body` read the function's own values in place of outer ones. Returns the opsets that it
-    /// needs.
-    fn rewire(&mut self, body: GraphId, inner_values: &HashMap<ValueId, ValueId>) -> Opsets {
-        let mut opsets = Opsets::default();
+    /// Makes everything within `body` read the function's own values in place of outer ones.
+    fn rewire(&mut self, body: GraphId, inner_values: &HashMap<ValueId, ValueId>) {
         for graph in self.graphs_within(body) {
             for node in Vec::from_iter(self.nodes(graph)) {
                 for (index, input) in self[node].inputs.clone().into_iter().enumerate() {
@@ -103,14 +94,10 @@ impl Module {
                         self.connect(node, index, Some(inner));
                     }
                 }
-                let domain = &self[node].op.domain;
-                let version = self.header.opsets.version(domain).filter(|_| opsets.version(domain).is_none());
-                opsets.0.extend(version.map(|version| (domain.clone(), version)));
             }
             for output in self.take_outputs(graph) {
                 self.push_output(graph, inner_values.get(&output).copied().unwrap_or(output));
             }
         }
-        opsets
     }
 }

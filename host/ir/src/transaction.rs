@@ -52,6 +52,11 @@ impl Module {
         self.values.begin();
     }
 
+    /// The header as it was when the open transaction began.
+    pub fn header_at_begin(&self) -> &Header {
+        self.snapshot.as_ref().map_or(&self.header, |snapshot| &snapshot.header)
+    }
+
     /// Brings types up to date, verifies what changed and ends the transaction. On an error, rolls it back.
     pub fn commit(&mut self, rules: &dyn EditRules) -> Result<Changes, Error> {
         let checked = self.check_changes(rules);
@@ -78,6 +83,7 @@ impl Module {
     }
 
     fn check_changes(&mut self, rules: &dyn EditRules) -> Result<Changes, Error> {
+        self.drop_detached_graphs();
         self.refresh(rules);
         self.drop_outdated_sizes();
         let inlined_nodes = HashSet::from_iter(self.inlined.nodes.iter().copied());

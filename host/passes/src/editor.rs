@@ -1,13 +1,17 @@
 //! A module while a pass works on it: the open transaction, and the checks on the ids that a guest sends.
 
+use std::sync::Arc;
+
 use tensorcell_arrays::Arrays;
 use tensorcell_ir::{Changes, Fact, GraphId, Module, NodeId, ValueId};
 use tensorcell_ops::Functions;
 use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
 
+use crate::Formats;
 use crate::fold::Growth;
-use crate::imports::{Measurement, Patterns, Reporting, Types};
+use crate::imports::{LoadedFiles, Measurement, Patterns, Reporting, Types};
 use crate::inference::with_metered_rules;
+use crate::interface::InterfaceEdits;
 use crate::rules::Rules;
 
 /// Fuel for visiting one node or value.
@@ -30,12 +34,16 @@ pub(crate) struct Editor {
     /// Whether the pass declares that it changes results. Only then may it change the model's inputs and outputs,
     /// which the numeric check could not compare.
     pub changes_results: bool,
+    pub visits_functions: bool,
+    pub interface: InterfaceEdits,
+    pub loaded_files: LoadedFiles,
     /// Whether an edit may have made inferred facts wrong. An edit that preserves results leaves them at worst
     /// imprecise, so a pass can read types between such edits without inferring the rest of the graph each time.
     pub outdated: bool,
     /// Values that lost a reader, and are removed at the end if it was their last.
     pub prune_candidates: Vec<ValueId>,
     /// Ids from these on were made by this pass.
+    first_graph: u32,
     first_node: u32,
     first_value: u32,
 }
@@ -43,6 +51,7 @@ pub(crate) struct Editor {
 impl Editor {
     pub fn begin(mut module: Module, rules: Rules, measurement: Measurement) -> Self {
         module.begin();
+        let first_graph = module.graph_bound() as u32;
         let first_node = module.node_bound() as u32;
         let first_value = module.value_bound() as u32;
         Self {
@@ -56,8 +65,12 @@ impl Editor {
             reporting: Reporting::default(),
             functions: None,
             changes_results: false,
+            visits_functions: false,
+            interface: InterfaceEdits::default(),
+            loaded_files: LoadedFiles::default(),
             outdated: false,
             prune_candidates: Vec::new(),
+            first_graph,
             first_node,
             first_value,
         }
@@ -65,7 +78,11 @@ impl Editor {
 
     /// Folds what the pass added, drops what it left unused, and verifies the rest.
     pub fn commit(&mut self, meter: &mut Meter) -> HostResult<Changes> {
-        let prune_candidates = std::mem::take(&mut self.prune_candidates);
+        let mut prune_candidates = std::mem::take(&mut self.prune_candidates);
+        prune_candidates.extend(self.module.drop_detached_graphs());
+        if !self.interface.former_outputs.is_empty() || !self.interface.unlisted_inputs.is_empty() {
+            self.prune_for_new_interface(meter)?;
+        }
         self.prune(meter, prune_candidates)?;
         self.refresh_if_outdated(meter)?;
         for node in (self.first_node..self.module.node_bound() as u32).map(NodeId) {
@@ -75,6 +92,8 @@ impl Editor {
         }
         self.prune(meter, (self.first_value..self.module.value_bound() as u32).map(ValueId).collect())?;
         self.refresh(meter)?;
+        self.update_functions((self.first_node..self.module.node_bound() as u32).map(NodeId));
+        self.settle_interface(meter)?;
         self.module.commit(&*self.rules).map_err(ErrorKind::misuse)
     }
 
@@ -96,10 +115,20 @@ impl Editor {
         self.module
     }
 
-    /// Bodies of functions are out of a pass's reach, since they have opsets of their own and no types.
+    pub fn formats(&self) -> HostResult<Arc<dyn Formats>> {
+        self.measurement.checking.formats.clone().ok_or_else(|| ErrorKind::misuse("this run knows no file formats"))
+    }
+
+    /// Whether the pass has made it.
+    pub fn is_new_graph(&self, graph: GraphId) -> bool {
+        graph.0 >= self.first_graph
+    }
+
+    /// The bodies of the model's functions have no types, unless the pass visits them.
     pub fn graph(&self, id: u32) -> HostResult<GraphId> {
         self.module.graph(GraphId(id)).map_err(ErrorKind::misuse)?;
-        if !self.module.encloses(Module::MAIN, GraphId(id)) {
+        let root = self.module.root_of(GraphId(id));
+        if root != Module::MAIN && !self.visits_functions && !self.is_new_graph(root) {
             return Err(ErrorKind::misuse("the handle belongs to the body of a function"));
         }
         Ok(GraphId(id))

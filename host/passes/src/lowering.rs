@@ -82,6 +82,7 @@ impl Lowering {
             options: Arc::new(options),
             changes_results: true,
             tolerance: None,
+            visits_functions: false,
             partition_domain: None,
             is_standard: true,
             lowering: Some(self),

@@ -44,6 +44,8 @@ pub struct PassReport {
     pub constants_removed: usize,
     /// The names of new inputs.
     pub inputs_added: Vec<String>,
+    /// A line for each change to the model's inputs, outputs, opsets, functions, metadata, names and descriptions.
+    pub model_changes: Vec<String>,
     /// Wall-clock time, without the numeric check.
     pub time: Duration,
     /// Fuel used.

@@ -29,6 +29,7 @@ pub(crate) struct Step {
     pub options: Arc<Options>,
     pub changes_results: bool,
     pub tolerance: Option<f64>,
+    pub visits_functions: bool,
     pub is_standard: bool,
     /// Set if it is the lowering, which declares that it changes results only because it completes the model's
     /// interface.
@@ -57,6 +58,7 @@ struct Pass<'a> {
     operators: &'a [String],
     changes_results: bool,
     tolerance: Option<f64>,
+    visits_functions: bool,
     partition_domain: Option<&'a String>,
 }
 
@@ -69,6 +71,7 @@ fn passes_of(plugin: &Plugin) -> impl Iterator<Item = Pass<'_>> {
         // An approximation is checked, whatever else it declares.
         changes_results: it.changes_results && it.tolerance.is_none(),
         tolerance: it.tolerance,
+        visits_functions: it.visits_functions,
         partition_domain: None,
     });
     passes.chain(plugin.manifest().partitioners.iter().map(|it| Pass {
@@ -77,6 +80,7 @@ fn passes_of(plugin: &Plugin) -> impl Iterator<Item = Pass<'_>> {
         operators: &[],
         changes_results: false,
         tolerance: None,
+        visits_functions: false,
         partition_domain: Some(&it.domain),
     }))
 }
@@ -233,6 +237,7 @@ impl Builder<'_> {
             options: Arc::new(options),
             changes_results: pass.changes_results,
             tolerance: pass.tolerance,
+            visits_functions: pass.visits_functions,
             selection: self.selection,
             partition_domain: pass.partition_domain.cloned(),
             is_standard: self.catalogue.0.last().is_some_and(|standard| standard.sha256() == plugin.sha256())

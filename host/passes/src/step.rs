@@ -11,6 +11,7 @@ use tensorcell_sandbox::{Account, Call, Cancel, ErrorKind, RelativeMeter, Runnin
 use crate::check::Checking;
 use crate::editor::Editor;
 use crate::imports::Measurement;
+use crate::interface::InterfaceEdits;
 use crate::lowering::blame_model;
 use crate::rules::Rules;
 use crate::schedule::Step;
@@ -43,8 +44,9 @@ impl Step {
         let is_checked = (checking.standard || !self.is_trusted()) && !self.changes_results;
         // A plugin may have made the model large, so it pays for the copy.
         let before = is_checked.then(|| account.timed(|| module.clone()));
+        let listed = report.model_changes.len();
         let (changes, unmeasured) = self.transact(module, rules, checking, account, report)?;
-        if changes.is_empty() {
+        if changes.is_empty() && report.model_changes.len() == listed {
             return Ok(false);
         }
         report.count(module, &changes);
@@ -122,7 +124,9 @@ impl Step {
             if let Some(domain) = &self.partition_domain {
                 return partition::run(guest, &self.name, domain, &graphs);
             }
-            for graph in graphs {
+            let bodies =
+                if self.visits_functions { guest.with_host(Editor::open_function_bodies)? } else { Vec::new() };
+            for graph in graphs.into_iter().chain(bodies) {
                 if guest.with_host(|editor, _| Ok(editor.module.graph(graph).is_ok()))? {
                     let (answer,): (Result<(), String>,) = guest.invoke("passes", "run", (&*self.name, graph.0))?;
                     answer.map_err(|message| ErrorKind::failed(&message))?;
@@ -141,7 +145,11 @@ impl Step {
             Editor::begin(std::mem::replace(module, Module::new(Default::default())), rules.clone(), measurement);
         editor.read_only = self.partition_domain.is_some();
         editor.changes_results = self.changes_results;
+        if self.changes_results && self.lowering.is_none() {
+            editor.interface = InterfaceEdits::starting_from(&editor.module);
+        }
         let mut outcome = self.plugin.sandbox().call(editor, call, visit_graphs);
+        let model_changes = std::mem::take(&mut outcome.host.interface.summary);
         let stuck_at = self.lowering.and_then(|lowering| lowering.first_unlowered(&outcome.host.module));
         let unfinished = self.lowering.filter(|lowering| outcome.host.module.imports(lowering.domain));
         let unmeasured = unmeasured(&outcome.host);
@@ -166,6 +174,7 @@ impl Step {
         report.peak_memory = report.peak_memory.max(outcome.usage.peak_memory);
         report.log.extend(outcome.log);
         report.analysis = analysis;
+        report.model_changes.extend(model_changes);
         Ok((changes, unmeasured))
     }
 }

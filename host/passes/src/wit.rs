@@ -7,6 +7,8 @@ tensorcell_sandbox::bindgen!(
      import tensorcell:plugin/types@1.0.0;
      import tensorcell:plugin/registry@1.0.0;
      import tensorcell:plugin/edit@1.0.0;
+     import tensorcell:plugin/signature@1.0.0;
+     import tensorcell:plugin/structure@1.0.0;
      import tensorcell:plugin/variables@1.0.0;
      import tensorcell:plugin/measure@1.0.0;
      import tensorcell:plugin/report@1.0.0;

@@ -12,5 +12,6 @@ pub mod python;
 
 pub use manifest::{
     Expansion, Manifest, OperatorInfo, PartitionerInfo, PassInfo, PipelineInfo, SamplerInfo, SamplerKind,
+    is_standard_domain,
 };
 pub use plugin::Plugin;

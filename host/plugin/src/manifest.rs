@@ -122,6 +122,9 @@ pub struct PassInfo {
     /// The share of a tensor's largest element by which it may move results, if it approximates.
     #[serde(default)]
     pub tolerance: Option<f64>,
+    /// Whether it is called for the bodies of the model's functions too.
+    #[serde(default)]
+    pub visits_functions: bool,
 }
 
 /// One pipeline in a manifest.
@@ -276,10 +279,13 @@ impl Manifest {
     }
 }
 
-/// What a model means by an operator of ONNX's or ours is not for a plugin to say.
+/// Whether the domain is ONNX's or ours. What a model means by such an operator is not for a plugin to say.
+pub fn is_standard_domain(domain: &str) -> bool {
+    ["", "ai.onnx", "ai.tensorcell"].iter().any(|root| format!("{domain}.").starts_with(&format!("{root}.")))
+}
+
 fn check_domain(domain: &str, owner: &str) -> Result<(), String> {
-    let within = |root: &&str| format!("{domain}.").starts_with(&format!("{root}."));
-    if ["", "ai.onnx", "ai.tensorcell"].iter().any(within) {
+    if is_standard_domain(domain) {
         return Err(format!("`{owner}` cannot be in the standard domain `{domain}`; use your own, such as `com.acme`"));
     }
     check_name(domain, &mut HashSet::new())

@@ -27,6 +27,21 @@ pub struct Grants {
 pub(crate) struct Folders {
     read: Option<Dir>,
     write: Option<Dir>,
+    /// Their real paths.
+    paths: Grants,
+}
+
+/// A regular file in the folder granted for reading, for the host to read on a guest's behalf.
+#[derive(Debug)]
+pub struct GrantedFile {
+    /// Its real path.
+    pub path: PathBuf,
+    /// The real path of the granted folder.
+    pub folder: PathBuf,
+    /// Its length in bytes.
+    pub size: u64,
+    /// Whether the guest could have written it.
+    pub is_writable: bool,
 }
 
 /// A spent budget stops the guest; any other failure is the guest's to handle.
@@ -38,7 +53,9 @@ impl Folders {
             Dir::open_ambient_dir(folder, cap_std::ambient_authority())
                 .map_err(|error| ErrorKind::Grant { folder: folder.clone(), reason: error.to_string().into() })
         };
+        let real = |folder: &Option<PathBuf>| folder.as_ref()?.canonicalize().ok();
         Ok(Self {
+            paths: Grants { read: real(&grants.read), write: real(&grants.write) },
             read: grants.read.as_ref().map(open).transpose()?,
             write: grants.write.as_ref().map(open).transpose()?,
         })
@@ -67,6 +84,20 @@ impl Folders {
         let read = file.take(size).read_to_end(&mut data);
         meter.release(bytes);
         Ok(read.map(|_| data).map_err(refusal))
+    }
+
+    pub fn locate(&self, meter: &mut Meter, path: &str) -> Answer<GrantedFile> {
+        meter.charge(FUEL_PER_OPEN)?;
+        let Some((folder, root)) = self.read.as_ref().zip(self.paths.read.as_ref()) else {
+            return Ok(Err(format!("cannot read {path}: no folder is granted")));
+        };
+        let locate = || {
+            let (_, size) = open_regular(folder, path, OpenOptions::new().read(true))?;
+            let path = root.join(folder.canonicalize(path)?);
+            let is_writable = self.paths.write.as_ref().is_some_and(|write| path.starts_with(write));
+            Ok(GrantedFile { path, folder: root.clone(), size, is_writable })
+        };
+        Ok(locate().map_err(|error: io::Error| format!("cannot read {path}: {error}")))
     }
 
     pub fn write(&self, meter: &mut Meter, path: &str, data: &[u8]) -> Answer<()> {

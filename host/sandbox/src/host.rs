@@ -1,11 +1,13 @@
 //! The host side of a plugin's imports, and the adapter that meters every call of one.
 
+use tensorcell_base::Setting;
 use wasmtime::StoreContextMut;
 use wasmtime::component::{ComponentNamedList, HasData, Lift, LinkerInstance, Lower};
 
 use crate::bindgen::runtime;
 use crate::borrowed::BufferAccess;
 use crate::call::with_store_fuel;
+use crate::files::{Folders, GrantedFile};
 use crate::native::{FromValue, Functions, ToValue};
 use crate::refusals::Refusal;
 use crate::{ErrorKind, Guest, Meter};
@@ -77,19 +79,34 @@ pub struct Metered<'a, H> {
     /// Counts fuel and memory.
     pub meter: &'a mut Meter,
     pub(crate) buffers: Option<&'a mut dyn BufferAccess>,
+    /// The granted folders, and where to note a missing grant.
+    pub(crate) folders: Option<(&'a Folders, &'a mut Option<Setting>)>,
 }
 
 impl<'a, H> Metered<'a, H> {
     /// Pairs a host with a meter.
     pub fn new(host: &'a mut H, meter: &'a mut Meter) -> Self {
-        Self { host, meter, buffers: None }
+        Self { host, meter, buffers: None, folders: None }
+    }
+
+    /// Finds a file that the guest may read. The inner error is the guest's to handle.
+    pub fn granted_file(&mut self, path: &str) -> HostResult<Result<GrantedFile, String>> {
+        self.meter.charge_each(path.len(), 1)?;
+        let (folders, missing_grant) = self.folders.as_mut().ok_or_else(|| ErrorKind::misuse("there are no files"))?;
+        **missing_grant = folders.missing(Setting::ReadGrant);
+        folders.locate(self.meter, path)
     }
 }
 
 impl<H> Guest<H> {
     /// The `host_getter` to pass to a generated `add_to_linker_instance::<_, Guest<H>>`.
     pub fn metered(&mut self) -> Metered<'_, H> {
-        Metered { host: self.host.get_mut(), meter: &mut self.meter, buffers: Some(&mut self.buffers) }
+        Metered {
+            host: self.host.get_mut(),
+            meter: &mut self.meter,
+            buffers: Some(&mut self.buffers),
+            folders: Some((&self.folders, &mut self.missing_grant)),
+        }
     }
 }
 

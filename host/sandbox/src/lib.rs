@@ -45,7 +45,7 @@ pub use call::{Call, Guest, Outcome, Running, Usage};
 pub use compile::Compiler;
 pub use engine::with_enough_stack;
 pub use error::{Error, ErrorKind};
-pub use files::Grants;
+pub use files::{GrantedFile, Grants};
 pub use host::{Host, HostResult, Imports, Metered};
 pub use interpreter::{Reuse, SourceFile, Sources};
 pub use load::{Contract, LoadOptions, Sandbox};

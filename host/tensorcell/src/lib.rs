@@ -38,6 +38,8 @@ pub mod operation;
 #[cfg(feature = "sandbox")]
 mod optimize;
 #[cfg(feature = "sandbox")]
+mod pass_formats;
+#[cfg(feature = "sandbox")]
 mod pipeline;
 mod plugin_records;
 mod profile;

@@ -90,7 +90,8 @@ impl Passes {
         let mut model = model.with_shapes_for(&self.shapes, self)?;
         let mut report = Report::default();
         if Schedule::has_passes(&self.plugins) || !self.selected.is_empty() {
-            report = self.schedule(&self.selected)?.for_session().run(&mut model.module, &self.cancel)?;
+            let schedule = self.schedule(&self.selected)?.for_session();
+            report = model.run_schedule(schedule, |schedule, module| schedule.run(module, &self.cancel))?;
         }
         let cpu = PassSpec::new(format!("{}/cpu", standard_plugin()?.manifest().name));
         self.schedule(&[cpu])?.for_session().run(&mut model.module, &self.cancel)?;
@@ -145,9 +146,7 @@ impl Model {
     ) -> Result<(Self, Report)> {
         let schedule = passes.schedule(selected)?;
         let mut model = self.with_shapes_for(&passes.shapes, passes)?;
-        let backing = model.backing();
-        let run = || Ok::<_, crate::Error>(run(&schedule, &mut model.module)?);
-        let report = backing.reading(|| tensorcell_ir::memory::catch(run))??;
+        let report = model.run_schedule(schedule, run)?;
         Ok((model, report))
     }
 

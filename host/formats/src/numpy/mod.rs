@@ -42,7 +42,13 @@ pub fn write_npy(path: &Path, tensor: &Tensor) -> Result<(), Error> {
 
 /// Reads every array of a `.npz` file, in order.
 pub fn read_npz(path: &Path) -> Result<Vec<(String, Tensor)>, Error> {
+    read_npz_within(path, usize::MAX)
+}
+
+/// The same, unless its compressed arrays hold more than `room` bytes.
+pub fn read_npz_within(path: &Path, mut room: usize) -> Result<Vec<(String, Tensor)>, Error> {
     let mut inflate = |entry: &mut dyn Read, size| {
+        room = room.checked_sub(size).ok_or_else(|| io::Error::other("it would inflate past the memory limit"))?;
         let mut inflated = memory::with_capacity(size);
         entry.read_to_end(&mut inflated)?;
         Ok(inflated.into())

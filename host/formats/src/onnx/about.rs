@@ -2,8 +2,9 @@
 
 use bytes::Bytes;
 use prost::Message;
-use tensorcell_ir::Module;
+use tensorcell_ir::{Module, Subject};
 
+use super::description;
 use super::proto::Preserved;
 
 /// Who made a model, and for what. A field that the file lacks is empty.
@@ -30,28 +31,19 @@ struct ModelFields {
     domain: Bytes,
     #[prost(int64, tag = 5)]
     version: i64,
-    #[prost(bytes = "bytes", tag = 6)]
-    description: Bytes,
-}
-
-#[derive(Message)]
-struct GraphFields {
-    #[prost(bytes = "bytes", tag = 10)]
-    description: Bytes,
 }
 
 impl About {
     /// Reads the fields of a module that came from ONNX.
     pub fn of(module: &Module) -> Self {
         let model = ModelFields::decode(Preserved::of(&module.header.extra).unparsed).unwrap_or_default();
-        let graph = GraphFields::decode(Preserved::of(&module[Module::MAIN].extra).unparsed).unwrap_or_default();
         let text = |bytes: Bytes| String::from_utf8_lossy(&bytes).into_owned();
         Self {
             producer: text(model.producer),
             domain: text(model.domain),
             version: model.version,
-            description: text(model.description),
-            graph_description: text(graph.description),
+            description: description(module, Subject::Model),
+            graph_description: description(module, Subject::Graph(Module::MAIN)),
         }
     }
 }

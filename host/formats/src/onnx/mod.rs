@@ -1,6 +1,7 @@
 //! ONNX models. Whatever is not changed round-trips exactly, including fields from newer ONNX versions.
 
 mod about;
+mod descriptions;
 mod external;
 mod overloads;
 mod proto;
@@ -20,6 +21,7 @@ use bytes::Bytes;
 use tensorcell_ir::{Def, Module, Use, ValueId, memory};
 
 pub use self::about::About;
+pub use self::descriptions::{description, set_description};
 use self::external::{DataFile, ExternalFiles};
 use crate::file::{self, Staged};
 use crate::{Error, Origin, Problem, SaveOptions};

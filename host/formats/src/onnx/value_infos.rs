@@ -43,8 +43,19 @@ impl ValueInfoWriter<'_> {
         self.module[value].declared.as_deref()
     }
 
-    /// A value that never had an entry and declares nothing gets its inferred type.
+    /// The fields that were set on the value come last, and so override the original ones.
     fn entry(&self, value: ValueId, original: Option<&Original>) -> Bytes {
+        let entry = self.typed_entry(value, original);
+        let extra = &self.module[value].extra;
+        if extra.is_empty() { entry } else { [&entry[..], extra].concat().into() }
+    }
+
+    fn needs_entry(&self, value: ValueId) -> bool {
+        self.declared(value).is_some() || !self.module[value].extra.is_empty()
+    }
+
+    /// A value that never had an entry and declares nothing gets its inferred type.
+    fn typed_entry(&self, value: ValueId, original: Option<&Original>) -> Bytes {
         let ty = match (self.declared(value), original) {
             (declared, Some(original)) if declared == original.ty.as_ref() => return original.encoded.clone(),
             (Some(declared), _) => types::write(declared),
@@ -65,6 +76,9 @@ impl ValueInfoWriter<'_> {
             let listed = |&value: &ValueId| !self.preserved.unlisted_weights || position(value).is_some();
             inputs.extend(self.module.weights(self.graph).filter(listed));
             inputs.sort_by_key(|&value| position(value).unwrap_or(usize::MAX));
+            // The weights keep their places among the inputs, whose own order may have changed.
+            let places = inputs.iter_mut().filter(|value| self.module[**value].def == Def::Input);
+            places.zip(&self.module[self.graph].inputs).for_each(|(place, &input)| *place = input);
         }
         let entry = |value: ValueId| match position(value).map(|position| &original[position]) {
             Some(original)
@@ -117,13 +131,13 @@ impl ValueInfoWriter<'_> {
                 };
                 if covered(value) {
                     entries.extend(original.is_compatible(self.declared(value)).then(|| original.encoded.clone()));
-                } else if resolved && (self.declared(value).is_some() || original.ty.is_none()) {
+                } else if resolved && (self.needs_entry(value) || original.ty.is_none()) {
                     entries.push(self.entry(value, Some(&original)));
                     unwritten[position] = None;
                 }
             }
         }
-        let new = unwritten.into_iter().flatten().filter(|&value| self.declared(value).is_some() && !covered(value));
+        let new = unwritten.into_iter().flatten().filter(|&value| self.needs_entry(value) && !covered(value));
         entries.extend(new.map(|value| self.entry(value, None)));
         entries
     }

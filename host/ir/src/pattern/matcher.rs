@@ -110,7 +110,7 @@ impl Matcher<'_> {
             return Ok(false);
         }
         // A branch that never runs may contain ill-typed nodes, and a rewrite of one would be refused.
-        if node.type_error.is_some() {
+        if node.type_error.is_some() || node.attributes.has_references() {
             return Ok(false);
         }
         self.nodes.push((id, apply.shared || id == self.root));

@@ -55,6 +55,8 @@ pub(crate) struct Checking {
     /// Makes a model in a foreign dialect runnable.
     pub lowering: Option<&'static crate::Lowering>,
     pub operators: Operators,
+    /// Reads other files for the passes.
+    pub formats: Option<Arc<dyn crate::Formats>>,
 }
 
 impl Checking {

@@ -70,6 +70,13 @@ impl Dimension {
         dims.iter().map(|dim| Self::from_ir(meter, dim)).collect()
     }
 
+    /// The shape of a type that the model will keep.
+    pub fn shape_into_ir(meter: &mut Meter, dims: Vec<Self>) -> HostResult<ir::Dims> {
+        check_rank(dims.len())?;
+        charge_kept(meter, 256 * dims.len())?;
+        dims.into_iter().map(|dim| dim.into_ir(meter)).collect()
+    }
+
     pub fn into_ir(self, meter: &mut Meter) -> HostResult<Dim> {
         match self {
             Self::Fixed(size @ 0..) => Ok(Dim::Known(size)),

@@ -11,12 +11,15 @@ mod graph;
 mod measure;
 mod registry;
 mod report;
+mod signature;
+mod structure;
 mod types;
 mod variables;
 
 pub(crate) use graph::Patterns;
 pub(crate) use measure::Measurement;
 pub(crate) use report::Reporting;
+pub(crate) use structure::LoadedFiles;
 use tensorcell_arrays::{Arrays, HasArrays};
 use tensorcell_sandbox::{Guest, Host, HostResult, Imports};
 pub(crate) use types::Types;
@@ -31,6 +34,8 @@ impl Host for Editor {
             "types" => wit::types::add_to_linker_instance::<_, Guest<Self>>,
             "registry" => wit::registry::add_to_linker_instance::<_, Guest<Self>>,
             "edit" => wit::edit::add_to_linker_instance::<_, Guest<Self>>,
+            "signature" => wit::signature::add_to_linker_instance::<_, Guest<Self>>,
+            "structure" => wit::structure::add_to_linker_instance::<_, Guest<Self>>,
             "variables" => wit::variables::add_to_linker_instance::<_, Guest<Self>>,
             "measure" => wit::measure::add_to_linker_instance::<_, Guest<Self>>,
             "report" => wit::report::add_to_linker_instance::<_, Guest<Self>>,
@@ -41,9 +46,18 @@ impl Host for Editor {
         Ok(true)
     }
 
-    /// Functions that change the model. A new one in either interface counts as such unless it is listed.
+    /// Functions that change the model. A new one in these interfaces counts as such unless it is listed.
     fn is_guarded(interface: &str, function: &str) -> bool {
-        matches!(interface, "edit" | "variables") && !matches!(function, "is-auxiliary" | "variable-options")
+        const READERS: &[&str] = &[
+            "is-auxiliary",
+            "variable-options",
+            "metadata",
+            "description",
+            "function-of",
+            "references",
+            "load-arrays",
+        ];
+        matches!(interface, "edit" | "signature" | "structure" | "variables") && !READERS.contains(&function)
     }
 
     fn guard(&self) -> HostResult<()> {

@@ -1,10 +1,10 @@
 //! The WIT interface `types`.
 
 use foldhash::HashMap;
-use tensorcell_ir::{AttributeValue, DType, Type, text::print_type};
+use tensorcell_ir::{AttributeValue, DType, TensorType, Type, text::print_type};
 use tensorcell_sandbox::{ErrorKind, HostResult, Meter, Metered};
 
-use super::data::{charge_kept, text};
+use super::data::{self, charge_kept, text};
 use crate::editor::{Editor, FUEL_PER_VISIT};
 use crate::inference::type_size;
 use crate::wit;
@@ -30,7 +30,7 @@ impl Types {
         Ok(id)
     }
 
-    fn get(&self, id: u32) -> HostResult<&Type> {
+    pub(super) fn get(&self, id: u32) -> HostResult<&Type> {
         self.by_id.get(id as usize).ok_or_else(|| ErrorKind::misuse(format!("{id} is not a type of this call")))
     }
 }
@@ -54,6 +54,12 @@ impl wit::types::Host for Metered<'_, Editor> {
         let declared = self.host.module[self.host.value(value)?].declared.as_deref();
         let ty = declared.filter(|ty| ty.is_pod() && ty.agrees(&inferred)).cloned().unwrap_or(inferred);
         self.host.types.id(self.meter, ty)
+    }
+
+    fn tensor(&mut self, dtype: u32, dims: Option<Vec<Dimension>>) -> HostResult<u32> {
+        let dtype = if dtype == 0 { DType::Undefined } else { data::element_type(dtype)? };
+        let dims = dims.map(|dims| Dimension::shape_into_ir(self.meter, dims)).transpose()?;
+        self.host.types.id(self.meter, TensorType { dtype, dims }.into())
     }
 
     fn of_attribute(&mut self, node: u32, name: String) -> HostResult<Option<u32>> {

@@ -1,6 +1,6 @@
 //! The WIT interface `variables`.
 
-use tensorcell_ir::{Dims, Module, Op, TensorType, Variable};
+use tensorcell_ir::{Def, Module, Op, TensorType, Variable};
 use tensorcell_sandbox::{ErrorKind, HostResult, Metered};
 
 use super::data::{self, charge_kept, charge_name, text};
@@ -36,14 +36,16 @@ impl wit::variables::Host for Metered<'_, Editor> {
     fn declare(&mut self, value: u32, dtype: u32, dims: Option<Vec<Dimension>>) -> HostResult<()> {
         self.host.refresh(self.meter)?;
         let value = interface_values(self.host, self.meter, &[value])?[0];
-        let rank = dims.as_ref().map_or(0, Vec::len);
-        data::check_rank(rank)?;
-        charge_kept(self.meter, VALUE_BYTES + 256 * rank)?;
-        let dims = dims
-            .map(|dims| dims.into_iter().map(|dim| dim.into_ir(self.meter)).collect::<HostResult<Dims>>())
-            .transpose()?;
-        let ty = TensorType { dtype: data::element_type(dtype)?, dims };
-        self.host.module.declare_port(value, ty.into()).map_err(ErrorKind::misuse)
+        charge_kept(self.meter, VALUE_BYTES)?;
+        let dims = dims.map(|dims| Dimension::shape_into_ir(self.meter, dims)).transpose()?;
+        let module = &mut self.host.module;
+        let ty = module.declarable(&TensorType { dtype: data::element_type(dtype)?, dims }.into());
+        if module[value].def != Def::Input {
+            self.host.interface.declared_outputs.insert(value);
+        } else if module[value].declared.as_deref() != Some(&ty) {
+            self.host.interface.retypes_inputs = true;
+        }
+        module.declare_port(value, ty).map_err(ErrorKind::misuse)
     }
 
     fn remove_input(&mut self, input: u32) -> HostResult<()> {

@@ -3,7 +3,9 @@
 mod extract;
 pub mod float16;
 mod inline;
+mod names;
 mod quantize;
+mod rename;
 
 use tensorcell_sdk::{Graph, Pass, Result, duplicate_constants, freeze_inputs};
 
@@ -21,6 +23,11 @@ pub fn passes() -> Vec<Pass> {
             .about("Cuts out the part of the model between named values")
             .option("inputs", String::new(), "Names, with commas between them. Former inputs stay if they are needed")
             .option("outputs", String::new(), "Names, with commas between them. By default, the model's outputs")
+            .changes_results(),
+        Pass::new("rename", rename::rename)
+            .about("Renames inputs, outputs or other values")
+            .required_option::<String>("from", "Names, with commas between them")
+            .required_option::<String>("to", "The new name of each")
             .changes_results(),
         Pass::new("to-float16", float16::convert)
             .about("Computes in float16, except where the model needs more range or precision")

@@ -16,6 +16,9 @@ pub(super) fn inline_call(editor: &mut Editor, meter: &mut Meter, node: u32) -> 
         return Err(ErrorKind::misuse(format!("{} calls no function", module.describe_node(call))));
     };
     let refuse = |why: Error| Ok(Err(format!("function {op} cannot be inlined: {why}")));
+    if module[call].attributes.has_references() {
+        return refuse(Error::Invalid("the call passes on an attribute of the function that holds it".into()));
+    }
     let function = match function {
         Ok(function) => function.clone(),
         Err(why) => return refuse(why),

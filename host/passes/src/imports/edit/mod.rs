@@ -1,15 +1,16 @@
 //! The WIT interface `edit`: changing the model.
 
 mod functions;
+mod nodes;
 
 use half::{bf16, f16};
-use tensorcell_ir::{self as ir, Contents, DType, Fact, Module, Name, NodeId, NodeSpec, TensorType, ValueId};
+use tensorcell_ir::{self as ir, Contents, DType, Def, Fact, Module, NodeId, TensorType, ValueId};
 use tensorcell_sandbox::{ErrorKind, HostResult, Meter, Metered};
 
+pub(super) use self::nodes::attributes_into_ir;
 use super::data::{self, charge_kept, charge_name};
 use crate::editor::{Editor, FUEL_PER_EDIT, FUEL_PER_VISIT};
 use crate::fold::Growth;
-use crate::inference::with_metered_rules;
 use crate::wit;
 use crate::wit::graph::{Attribute, AttributeValue, Dimension, Tensor};
 
@@ -17,8 +18,8 @@ use crate::wit::graph::{Attribute, AttributeValue, Dimension, Tensor};
 pub(super) const NODE_BYTES: usize = 2 * size_of::<ir::Node>();
 pub(super) const VALUE_BYTES: usize = 2 * size_of::<ir::Value>();
 /// The IR searches these lists linearly, so they must stay short.
-const MAX_ATTRIBUTES: usize = 256;
-const MAX_OPSETS: usize = 256;
+pub(super) const MAX_ATTRIBUTES: usize = 256;
+pub(super) const MAX_OPSETS: usize = 256;
 
 impl wit::edit::Host for Metered<'_, Editor> {
     fn import_opset(&mut self, domain: String, version: i64) -> HostResult<()> {
@@ -46,32 +47,8 @@ impl wit::edit::Host for Metered<'_, Editor> {
         attributes: Vec<Attribute>,
         outputs: u32,
     ) -> HostResult<Vec<u32>> {
-        let graph = self.host.graph(graph)?;
-        let outputs = outputs as usize;
-        self.meter.charge_each(3 + inputs.len() + outputs, FUEL_PER_EDIT)?;
-        charge_name(self.meter, &operator)?;
-        self.meter.allocate(NODE_BYTES + 32 * inputs.len())?;
-        self.meter.allocate(VALUE_BYTES.saturating_mul(outputs))?;
-        at_most(attributes.len(), MAX_ATTRIBUTES, "attributes on a node")?;
-
-        let inputs = inputs.into_iter().map(|input| input.map(|input| self.host.value(input)).transpose());
-        let mut spec = NodeSpec::new(operator.as_str(), inputs.collect::<HostResult<Vec<_>>>()?);
-        if outputs == 0 || spec.op.name.is_empty() {
-            return Err(ErrorKind::misuse("a node needs an operator and at least one output"));
-        }
-        while spec.inputs.last() == Some(&None) {
-            spec.inputs.pop();
-        }
-        spec.outputs.resize(outputs, Some(Name::default()));
-        for Attribute { name, value } in attributes {
-            charge_name(self.meter, &name)?;
-            spec.attributes.set(name, value.into_ir(self.meter)?);
-        }
-        self.host.refresh_if_outdated(self.meter)?;
-        let node =
-            with_metered_rules(&self.host.rules, self.meter, |rules| self.host.module.add_node(graph, spec, rules))?;
-        let node = node.map_err(ErrorKind::misuse)?;
-        Ok(self.host.module[node].outputs.iter().flatten().map(|value| value.0).collect())
+        let attributes = attributes_into_ir(self.meter, attributes)?;
+        self.host.add_node(self.meter, graph, &operator, inputs, attributes, outputs)
     }
 
     fn add_constant(&mut self, graph: u32, tensor: Tensor) -> HostResult<u32> {
@@ -114,20 +91,31 @@ impl wit::edit::Host for Metered<'_, Editor> {
     ) -> HostResult<u32> {
         let main = &self.host.module[Module::MAIN];
         self.meter.charge_each(main.inputs.len() + main.outputs.len(), FUEL_PER_VISIT)?;
-        data::check_rank(dims.len())?;
         charge_name(self.meter, &name)?;
-        charge_kept(self.meter, 2 * VALUE_BYTES + 256 * dims.len())?;
-        let dims = dims.into_iter().map(|dim| dim.into_ir(self.meter)).collect::<HostResult<Vec<_>>>()?;
-        let ty = TensorType::new(data::element_type(dtype)?, dims);
+        charge_kept(self.meter, 2 * VALUE_BYTES)?;
+        let dims = Dimension::shape_into_ir(self.meter, dims)?;
+        let ty = self.host.module.declarable(&TensorType::new(data::element_type(dtype)?, dims).into());
         let default = default.map(|tensor| tensor.into_ir(self.meter)).transpose()?;
-        Ok(self.host.module.add_input(&name, ty.into(), default).map_err(ErrorKind::misuse)?.0)
+        Ok(self.host.module.add_input(&name, ty, default).map_err(ErrorKind::misuse)?.0)
     }
 
     fn replace(&mut self, old: u32, new: u32) -> HostResult<()> {
         let old = self.host.value(old)?;
         let new = self.host.value(new)?;
-        self.host.outdated |= may_contradict(&self.host.module[old].fact, &self.host.module[new].fact);
+        note_substitute(self.host, old, new);
         self.host.replace(self.meter, old, new)
+    }
+
+    fn insert_after(&mut self, old: u32, new: u32) -> HostResult<()> {
+        let old = self.host.value(old)?;
+        let new = self.host.value(new)?;
+        self.meter.charge_each(1 + self.host.module[old].uses.len(), FUEL_PER_EDIT)?;
+        // An output may need an Identity.
+        self.meter.allocate(NODE_BYTES + VALUE_BYTES)?;
+        note_substitute(self.host, old, new);
+        self.host.prune_candidates.push(old);
+        let visited = self.host.module.insert_after(old, new).map_err(ErrorKind::misuse)?;
+        self.meter.charge_each(visited, 5 * FUEL_PER_VISIT)
     }
 
     fn set_input(&mut self, node: u32, index: u32, value: Option<u32>) -> HostResult<()> {
@@ -259,6 +247,15 @@ impl wit::edit::Host for Metered<'_, Editor> {
     }
 }
 
+/// Notes what may follow from reading `new` in place of `old`.
+fn note_substitute(editor: &mut Editor, old: ValueId, new: ValueId) {
+    let old = &editor.module[old];
+    let new = &editor.module[new];
+    editor.outdated |= may_contradict(&old.fact, &new.fact);
+    let is_input = old.def == Def::Input && old.graph == Module::MAIN;
+    editor.interface.retypes_inputs |= is_input && old.fact.ty.with_static_dims() != new.fact.ty.with_static_dims();
+}
+
 /// Whether facts derived from `old` could be false of `new`.
 fn may_contradict(old: &Fact, new: &Fact) -> bool {
     let fixed = |fact: &Fact| fact.dims().map(|dims| Vec::from_iter(dims.iter().map(ir::Dim::known)));
@@ -267,7 +264,7 @@ fn may_contradict(old: &Fact, new: &Fact) -> bool {
         || fixed(old) != fixed(new)
 }
 
-fn at_most(count: usize, limit: usize, what: &str) -> HostResult<()> {
+pub(super) fn at_most(count: usize, limit: usize, what: &str) -> HostResult<()> {
     if count > limit { Err(ErrorKind::misuse(format!("there can be at most {limit} {what}"))) } else { Ok(()) }
 }
 

@@ -6,7 +6,7 @@ mod weights;
 
 use tensorcell_arrays::Array;
 use tensorcell_ir::{self as ir, DType, Def, Module, NodeId, Use, ValueId};
-use tensorcell_sandbox::{HostResult, Meter, Metered};
+use tensorcell_sandbox::{ErrorKind, HostResult, Meter, Metered};
 
 pub(crate) use self::patterns::Patterns;
 use super::data::{charge_copy, text};
@@ -122,7 +122,13 @@ impl wit::graph::Host for Metered<'_, Editor> {
     fn get_attribute(&mut self, node: u32, name: String) -> HostResult<Option<AttributeValue>> {
         let attributes = &self.host.module[self.host.node(node)?].attributes;
         self.meter.charge_each(attributes.0.len() + name.len(), 1)?;
-        Ok(attributes.get(&name).map(|value| AttributeValue::from_ir(self.meter, value)).transpose()?.flatten())
+        match attributes.get(&name) {
+            // The pass would take it for the default.
+            Some(ir::AttributeValue::Ref(parameter, _)) => Err(ErrorKind::misuse(format!(
+                "attribute {name:?} refers to the function's attribute {parameter:?}, so it has no value here"
+            ))),
+            value => Ok(value.map(|value| AttributeValue::from_ir(self.meter, value)).transpose()?.flatten()),
+        }
     }
 
     fn fingerprint(&mut self, node: u32) -> HostResult<Option<u64>> {

@@ -83,6 +83,7 @@ impl Fallback {
             options: Arc::default(),
             changes_results: false,
             tolerance: None,
+            visits_functions: false,
             is_standard: false,
             lowering: None,
             selection: 0,

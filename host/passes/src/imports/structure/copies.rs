@@ -1,0 +1,81 @@
+//! Copies a graph's nodes into another graph.
+
+use tensorcell_ir::{AttributeValue, Module, NodeId, ValueId, Weight};
+use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
+
+use crate::editor::{Editor, FUEL_PER_VISIT};
+use crate::imports::data::{attribute_size, charge_kept};
+use crate::imports::edit::{NODE_BYTES, VALUE_BYTES};
+
+pub(super) fn copy_graph(
+    editor: &mut Editor,
+    meter: &mut Meter,
+    source: u32,
+    target: u32,
+    inputs: Vec<Option<u32>>,
+) -> HostResult<Vec<u32>> {
+    let source = editor.graph(source)?;
+    let target = editor.graph(target)?;
+    meter.charge_each(
+        editor.size_of_graph(source) + editor.module[source].outputs.len() + inputs.len(),
+        5 * FUEL_PER_VISIT,
+    )?;
+    let inputs = inputs.into_iter().map(|input| input.map(|input| editor.value(input)).transpose());
+    let inputs = inputs.collect::<HostResult<Vec<_>>>()?;
+    editor.refresh(meter)?;
+    let module = &editor.module;
+    let plan = module.plan_copy(source, target, &inputs).map_err(ErrorKind::misuse)?;
+
+    let subgraphs = plan.nodes.iter().flat_map(|&node| module[node].attributes.graphs());
+    let nested = Vec::from_iter(subgraphs.flat_map(|graph| module.graphs_within(graph)));
+    for node in plan.nodes.iter().copied().chain(nested.iter().flat_map(|&graph| module.nodes(graph))) {
+        if module[node].attributes.has_references() && module.root_of(target) == Module::MAIN {
+            let node = module.describe_node(node);
+            return Err(ErrorKind::misuse(format!(
+                "{node} refers to a function's attribute, and would be in no function"
+            )));
+        }
+        charge_node(meter, module, node)?;
+    }
+    let inner_inputs = nested.iter().map(|&graph| 1 + module[graph].inputs.len()).sum::<usize>();
+    charge_kept(meter, VALUE_BYTES * inner_inputs)?;
+    // A copy shares its original's bytes, but a file has each in full.
+    for weight in plan.weights.iter().copied().chain(nested.iter().flat_map(|&graph| module.weights(graph))) {
+        charge_kept(meter, VALUE_BYTES)?;
+        meter.allocate(weight_bytes(module, weight))?;
+    }
+
+    let was_well_typed =
+        Vec::from_iter(plan.nodes.iter().map(|&node| module.node_error(node, &*editor.rules).is_none()));
+    let first = module.node_bound() as u32;
+    let outputs = editor.module.copy(plan).map_err(ErrorKind::misuse)?;
+    editor.refresh(meter)?;
+    let module = &editor.module;
+    let copies = (first..module.node_bound() as u32).map(NodeId).filter(|&node| module[node].graph == target);
+    for (copy, was_well_typed) in copies.zip(was_well_typed) {
+        if let Some(error) = module.node_error(copy, &*editor.rules).filter(|_| was_well_typed) {
+            return Err(ErrorKind::misuse(format!("with these inputs, {}: {error}", module.describe_node(copy))));
+        }
+    }
+    Ok(outputs.into_iter().map(|output| output.0).collect())
+}
+
+/// Charges for a copy of a node.
+pub(super) fn charge_node(meter: &mut Meter, module: &Module, node: NodeId) -> HostResult<()> {
+    let node = &module[node];
+    let attributes: usize = node.attributes.0.iter().map(|attribute| attribute_size(&attribute.value)).sum();
+    for attribute in &node.attributes.0 {
+        if let AttributeValue::Tensor(tensor) = &attribute.value {
+            meter.allocate(tensor.byte_size())?;
+        }
+    }
+    charge_kept(meter, NODE_BYTES + VALUE_BYTES * node.outputs.len() + 32 * node.inputs.len() + attributes)
+}
+
+fn weight_bytes(module: &Module, value: ValueId) -> usize {
+    match &module[value].weight {
+        Some(Weight::Dense(tensor)) => tensor.byte_size(),
+        Some(Weight::Sparse(sparse)) => sparse.values.byte_size() + sparse.indices.byte_size(),
+        None => 0,
+    }
+}

@@ -1,0 +1,78 @@
+//! Models and tensors from the granted folder.
+
+use std::path::PathBuf;
+
+use foldhash::HashSet;
+use tensorcell_arrays::Array;
+use tensorcell_ir::Module;
+use tensorcell_sandbox::{GrantedFile, HostResult, Meter, Workload};
+
+use super::copies::charge_node;
+use crate::editor::{Editor, FUEL_PER_EDIT};
+use crate::imports::data::{charge_kept, text};
+use crate::imports::edit::{MAX_OPSETS, VALUE_BYTES, at_most};
+use crate::step::workload;
+
+/// The files that a pass has loaded.
+#[derive(Default)]
+pub(crate) struct LoadedFiles(HashSet<PathBuf>);
+
+impl LoadedFiles {
+    /// Whether the file is new input, which the default limits grow with. One that the pass may have written is not.
+    fn is_new(&mut self, file: &GrantedFile) -> bool {
+        self.0.insert(file.path.clone()) && !file.is_writable
+    }
+}
+
+pub(super) fn load_model(
+    editor: &mut Editor,
+    meter: &mut Meter,
+    file: &GrantedFile,
+) -> HostResult<Result<u32, String>> {
+    let is_new = editor.loaded_files.is_new(file);
+    if !is_new {
+        meter.charge(file.size)?;
+    }
+    let formats = editor.formats()?;
+    let load = || formats.load_model(file, editor.module.header.opsets.version(""));
+    let other = match if is_new { meter.untimed(load) } else { load() } {
+        Ok(other) => other,
+        Err(why) => return Ok(Err(why)),
+    };
+    if is_new {
+        meter.extend(workload(&other));
+    }
+    meter.allocate(other.weight_bytes())?;
+    for graph in other.graphs_within(Module::MAIN) {
+        charge_kept(meter, VALUE_BYTES * (1 + other[graph].inputs.len() + other.weights(graph).count()))?;
+        other.nodes(graph).try_for_each(|node| charge_node(meter, &other, node))?;
+    }
+    let graph = editor.module.import_model(&other);
+    at_most(editor.module.header.opsets.0.len(), MAX_OPSETS, "imported domains")?;
+    editor.outdated = true;
+    Ok(graph.map(|graph| graph.0).map_err(|error| error.to_string()))
+}
+
+pub(super) fn load_arrays(
+    editor: &mut Editor,
+    meter: &mut Meter,
+    file: &GrantedFile,
+) -> HostResult<Result<Vec<(String, u64)>, String>> {
+    if editor.loaded_files.is_new(file) {
+        meter.extend(Workload { bytes: file.size, ..Workload::default() });
+    }
+    meter.charge(file.size)?;
+    let room = usize::try_from(meter.memory_left()).unwrap_or(usize::MAX);
+    let tensors = match editor.formats()?.load_tensors(file, room) {
+        Ok(tensors) => tensors,
+        Err(why) => return Ok(Err(why)),
+    };
+    let mut arrays = Vec::new();
+    for (name, tensor) in tensors {
+        meter.charge(FUEL_PER_EDIT)?;
+        meter.allocate(tensor.byte_size())?;
+        let array = Array::shared(&tensor)?;
+        arrays.push((text(meter, &name)?, editor.arrays.with(meter).insert(array)?));
+    }
+    Ok(Ok(arrays))
+}
