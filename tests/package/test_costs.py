@@ -216,6 +216,12 @@ def test_a_body_counts_once_for_each_iteration(text, runs):
     assert ("assumed_iterations" in totals) == (runs is None)
 
 
+def test_a_loop_whose_shapes_grow_counts_at_its_first_sizes_and_says_so():
+    text = LOOP.replace("COUNT", "five").replace("next = MatMul(h, w)", "t = MatMul(h, w)  next = Concat<axis=0>(h, t)")
+    totals = tc.load(model_from(text.replace("[2,4] y", "[?,4] y"), w=(4, 4), five=np.array(5))).analyze().totals
+    assert totals["flops"] == 5 * MATMUL and totals["assumed_loop_shapes"].startswith("y; ")
+
+
 def test_each_call_of_a_function_counts_at_its_own_sizes_and_the_model_stays_as_it_is(load):
     model = load("""graph (x: f32[N,4]) -> (y) { w = f32[4,6]{1}  v = f32[6,3]{1}  h = acme.Layer(x, w)  y = acme.Layer(h, v) }
         function acme.Layer graph (a, b) -> (c) { t = MatMul(a, b)  c = Relu(t) }""")

@@ -118,6 +118,15 @@ def test_a_report_is_bounded(load, returned, message):
         load(MODEL).analyze(lambda graph: returned)
 
 
+def test_a_report_counts_against_the_memory_of_a_sandboxed_pass(load):
+    chain = " ".join(f"v{index + 1} = Neg(v{index})" for index in range(1000))
+    model = load(f"graph (v0: f32[2]) -> (v1000) {{ {chain} }}")
+    short, long = (model.analyze(("count-costs", {"nodes": flag})).passes[0] for flag in (False, True))
+    assert long.peak_memory_bytes - short.peak_memory_bytes > 100 * 10 * 1000
+    with pytest.raises(tensorcell.PluginError, match="memory"):
+        model.analyze(limits=tensorcell.Limits(memory=short.peak_memory_bytes + 100_000))
+
+
 def test_text_stays_text_and_wide_letters_line_up(load):
     report = load(MODEL).analyze(lambda graph: {"t\n": [{"\x1b[2J": "a\nb", "n": 1}, {"\x1b[2J": "卷积", "n": 2}]})
     assert list(report.tables) == ["t\\n"]

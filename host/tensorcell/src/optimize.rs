@@ -151,6 +151,12 @@ impl Model {
     }
 
     /// The parameters, FLOPs and activation memory of each node, with totals, as the pass `count-costs` reports them.
+    ///
+    /// ```
+    /// let model = tensorcell::Model::from_text("graph (x: f32[2,4], w: f32[4,3]) -> (y) { y = MatMul(x, w) }")?;
+    /// assert_eq!(model.analyze()?.total("flops"), Some(&tensorcell::Cell::Int(2 * 2 * 4 * 3)));
+    /// # Ok::<(), tensorcell::Error>(())
+    /// ```
     pub fn analyze(&self) -> Result<Analysis> {
         let report = self.clone().analyze_with(&Passes::default())?;
         Ok(report.passes.into_iter().next_back().map(|pass| pass.analysis).unwrap_or_default())

@@ -12,7 +12,6 @@ const MAX_TABLES: usize = 100;
 const MAX_COLUMNS: usize = 100;
 const MAX_NAME_BYTES: usize = 256;
 const MAX_TEXT_BYTES: usize = 16 << 10;
-const MAX_BYTES: usize = 1 << 30;
 /// Each cell is also charged for what printing it takes: the padding in a table, or the entry in a JSON object.
 const CELL_BYTES: usize = size_of::<Cell>() + 104;
 
@@ -22,36 +21,21 @@ pub(crate) struct Reporting {
     pub analysis: Analysis,
     /// Whether the pass has asked for its edits to be undone.
     pub discards_edits: bool,
-    size: Size,
 }
 
-/// The bytes that the report has been charged for.
-#[derive(Default)]
-struct Size(usize);
-
-impl Size {
-    fn grow(&mut self, meter: &mut Meter, bytes: usize) -> HostResult<()> {
-        self.0 = self.0.saturating_add(bytes);
-        if self.0 > MAX_BYTES {
-            return Err(ErrorKind::misuse(format!("a report has at most {} GiB", MAX_BYTES >> 30)));
+fn cell(meter: &mut Meter, cell: wit::report::Cell) -> HostResult<Cell> {
+    Ok(match cell {
+        wit::report::Cell::Empty => Cell::Empty,
+        wit::report::Cell::Flag(value) => Cell::Bool(value),
+        wit::report::Cell::Integer(value) => Cell::Int(value),
+        wit::report::Cell::Real(value) => Cell::Float(value),
+        wit::report::Cell::Text(text) => {
+            let text = escaped(meter, &text, MAX_TEXT_BYTES, "text")?;
+            // It is kept once and printed once.
+            charge_kept(meter, 2 * text.len())?;
+            Cell::Text(text)
         }
-        charge_kept(meter, bytes)
-    }
-
-    fn cell(&mut self, meter: &mut Meter, cell: wit::report::Cell) -> HostResult<Cell> {
-        Ok(match cell {
-            wit::report::Cell::Empty => Cell::Empty,
-            wit::report::Cell::Flag(value) => Cell::Bool(value),
-            wit::report::Cell::Integer(value) => Cell::Int(value),
-            wit::report::Cell::Real(value) => Cell::Float(value),
-            wit::report::Cell::Text(text) => {
-                let text = escaped(meter, &text, MAX_TEXT_BYTES, "text")?;
-                // It is kept once and printed once.
-                self.grow(meter, 2 * text.len())?;
-                Cell::Text(text)
-            }
-        })
-    }
+    })
 }
 
 fn escaped(meter: &mut Meter, text: &str, limit: usize, what: &str) -> HostResult<String> {
@@ -80,13 +64,13 @@ fn find<'a>(
 
 impl wit::report::Host for Metered<'_, Editor> {
     fn add_total(&mut self, name: String, value: wit::report::Cell) -> HostResult<()> {
-        let Reporting { analysis: Analysis { totals, .. }, size, .. } = &mut self.host.reporting;
+        let totals = &mut self.host.reporting.analysis.totals;
         let name = escaped(self.meter, &name, MAX_NAME_BYTES, "name")?;
-        let value = size.cell(self.meter, value)?;
+        let value = cell(self.meter, value)?;
         match find(self.meter, totals.iter().map(|(name, _)| name), &name, MAX_TOTALS, "totals")? {
             Some(index) => totals[index].1.accumulate(value),
             None => {
-                size.grow(self.meter, CELL_BYTES + name.len())?;
+                charge_kept(self.meter, CELL_BYTES + name.len())?;
                 totals.push((name, value));
             }
         }
@@ -94,12 +78,12 @@ impl wit::report::Host for Metered<'_, Editor> {
     }
 
     fn add_row(&mut self, table: String, fields: Vec<wit::report::Field>) -> HostResult<()> {
-        let Reporting { analysis: Analysis { tables, .. }, size, .. } = &mut self.host.reporting;
+        let tables = &mut self.host.reporting.analysis.tables;
         let name = escaped(self.meter, &table, MAX_NAME_BYTES, "name")?;
         let found = find(self.meter, tables.iter().map(|table| &table.name), &name, MAX_TABLES, "tables")?;
         let index = found.unwrap_or(tables.len());
         if found.is_none() {
-            size.grow(self.meter, size_of::<Table>() + name.len())?;
+            charge_kept(self.meter, size_of::<Table>() + name.len())?;
             tables.push(Table { name, ..Table::default() });
         }
         if fields.is_empty() {
@@ -107,15 +91,15 @@ impl wit::report::Host for Metered<'_, Editor> {
         }
         let Table { columns, rows, .. } = &mut tables[index];
         // JSON repeats a column's name in every row.
-        size.grow(self.meter, columns.iter().map(|name| CELL_BYTES + name.len()).sum())?;
+        charge_kept(self.meter, columns.iter().map(|name| CELL_BYTES + name.len()).sum())?;
         let mut row = vec![Cell::Empty; columns.len()];
         for field in fields {
             let name = escaped(self.meter, &field.name, MAX_NAME_BYTES, "name")?;
-            let value = size.cell(self.meter, field.value)?;
+            let value = cell(self.meter, field.value)?;
             match find(self.meter, columns.iter(), &name, MAX_COLUMNS, "columns in a table")? {
                 Some(index) => row[index] = value,
                 None => {
-                    size.grow(self.meter, (CELL_BYTES + name.len()).saturating_mul(rows.len() + 1))?;
+                    charge_kept(self.meter, (CELL_BYTES + name.len()).saturating_mul(rows.len() + 1))?;
                     rows.iter_mut().for_each(|row| row.push(Cell::Empty));
                     columns.push(name);
                     row.push(value);

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use tensorcell_sdk::{Graph, Node, Value, Wiring};
 
+use super::assumptions::Assumptions;
 use super::control::{iterations, named_subgraphs, taken_branch};
 use super::sizes::Size;
 use super::work::Work;
@@ -85,22 +86,33 @@ pub struct Counter {
     pub rows: Vec<NodeRow>,
     /// The names of the loops whose bodies count once.
     pub unbounded_loops: Vec<String>,
+    /// The names of those whose carried values change their shapes.
+    pub changing_loops: Vec<String>,
+    pub assumptions: Assumptions,
     weights: HashMap<Value, Weight>,
 }
 
 impl Counter {
+    pub fn new(assumptions: Assumptions) -> Self {
+        Self { assumptions, ..Self::default() }
+    }
+
     /// Adds a row for each node, and returns the most bytes of activations that are alive at once.
-    pub fn count_graph(&mut self, graph: Graph, path: Option<&str>) -> u64 {
-        self.walk(graph, path).peak
+    pub fn count_model(&mut self, main: Graph) -> u64 {
+        self.walk(main, None).peak
     }
 
     fn walk(&mut self, graph: Graph, path: Option<&str>) -> Walked {
         let (defaults, inputs): (Vec<_>, Vec<_>) = graph.inputs().into_iter().partition(|input| input.has_default());
         self.weights.extend(graph.constants().into_iter().chain(defaults).map(|value| (value, Weight::Stored)));
         let bytes = |size: Option<Size>| size.map_or(0, |size| size.bytes);
-        let mut own: HashMap<_, _> = inputs.iter().map(|&input| (input, bytes(Size::of(input)))).collect();
+        let assumed_bytes = |input| bytes(Size::of(self.assumptions.stand_in(input)));
+        let mut own: HashMap<_, _> = inputs.iter().map(|&input| (input, assumed_bytes(input))).collect();
         let mut steps = Vec::new();
         for (node, wiring) in graph.walk() {
+            if self.assumptions.own_nodes.contains(&node) {
+                continue;
+            }
             let sizes = Vec::from_iter(wiring.outputs.iter().flatten().map(|&output| Size::of(output)));
             let step = self.count_node(node, &wiring, &sizes, path);
             own.extend(step.writes.iter().copied().zip(sizes.into_iter().map(bytes)));
@@ -136,7 +148,7 @@ impl Counter {
     }
 
     fn count_node(&mut self, node: Node, wiring: &Wiring, sizes: &[Option<Size>], path: Option<&str>) -> Step {
-        let mut reads = Vec::from_iter(wiring.inputs.iter().flatten().copied());
+        let mut reads = Vec::from_iter(wiring.inputs.iter().flatten().map(|&input| self.assumptions.original(input)));
         let writes = Vec::from_iter(wiring.outputs.iter().flatten().copied());
         let name = Some(node.name()).filter(|name| !name.is_empty()).or_else(|| Some(writes.first()?.name()));
         let first = self.rows.len();
@@ -195,6 +207,7 @@ impl Counter {
         let known = taken_branch(wiring).filter(|_| is_branch);
         let taken = known.or_else(|| Some(parts.iter().max_by_key(|(.., work)| *work)?.0));
         let repeats = if is_branch { Some(1) } else { iterations(node, wiring) };
+        self.changing_loops.extend(self.assumptions.changing_loops.contains(&node).then(|| name.clone()));
         self.unbounded_loops.extend(repeats.is_none().then_some(name));
         for (attribute, rows, peak, _) in parts {
             let runs = if is_branch && Some(attribute) != taken { 0 } else { repeats.unwrap_or(1) };

@@ -1,5 +1,6 @@
 //! `count-costs`: the parameters, FLOPs and activation memory of each node, and of the whole model.
 
+mod assumptions;
 mod control;
 mod count;
 mod sizes;
@@ -7,8 +8,9 @@ mod work;
 
 use std::collections::BTreeMap;
 
+use assumptions::Assumptions;
 use count::{Counter, Figures, NodeRow};
-use tensorcell_sdk::{Dim, ElementType, Graph, Pass, Result, discard_edits, log, option, report_row, report_total};
+use tensorcell_sdk::{Graph, Pass, Result, discard_edits, log, option, report_row, report_total};
 
 /// How many inputs or operators a note names.
 const MAX_NAMED: usize = 4;
@@ -25,9 +27,8 @@ fn count_costs(graph: Graph) -> Result {
     }
     discard_edits();
     inline_calls(graph);
-    let assumed = fix_dynamic_inputs(graph);
-    let mut counter = Counter::default();
-    let peak = counter.count_graph(graph, None);
+    let mut counter = Counter::new(Assumptions::apply(graph));
+    let peak = counter.count_model(graph);
 
     let lists_nodes: bool = option("nodes");
     let mut operators = BTreeMap::<&str, Figures>::new();
@@ -59,21 +60,17 @@ fn count_costs(graph: Graph) -> Result {
     report_total("activation_bytes", total.activation_bytes);
     report_total("peak_activation_bytes", peak);
     report_total("uncounted_nodes", total.uncounted);
-    if !assumed.is_empty() {
-        report_total(
-            "assumed_shapes",
-            format!("{}; each dynamic size counts as 1 unless you fix it", some_of(&assumed)),
-        );
-    }
     let uncounted = operators.iter().filter(|(_, sum)| sum.uncounted > 0);
     let uncounted = Vec::from_iter(uncounted.map(|(operator, sum)| format!("{} {operator}", sum.uncounted)));
-    if !uncounted.is_empty() {
-        let cause = "their operator or a size is unknown, so the totals are too low";
-        report_total("uncounted", format!("{}; {cause}", some_of(&uncounted)));
-    }
-    if !counter.unbounded_loops.is_empty() {
-        let cause = "the number of iterations is unknown, so each counts as one";
-        report_total("assumed_iterations", format!("{}; {cause}", some_of(&counter.unbounded_loops)));
+    let notes = [
+        ("uncounted", &uncounted, "their operator or a size is unknown, so the totals are too low"),
+        ("assumed_shapes", &counter.assumptions.shapes, "each dynamic size counts as 1 unless you fix it"),
+        ("assumed_scalars", &counter.assumptions.scalars, "an input that declares no axes counts as a scalar"),
+        ("assumed_iterations", &counter.unbounded_loops, "a loop of unknown length counts as one iteration"),
+        ("assumed_loop_shapes", &counter.changing_loops, "their shapes change, but each iteration counts as the first"),
+    ];
+    for (total, names, explanation) in notes.into_iter().filter(|(_, names, _)| !names.is_empty()) {
+        report_total(total, format!("{}; {explanation}", some_of(names)));
     }
     Ok(())
 }
@@ -116,24 +113,4 @@ fn inline_calls(graph: Graph) {
     }
     let holders = graph.nodes().into_iter();
     holders.flat_map(|node| node.subgraphs()).for_each(inline_calls);
-}
-
-/// Sets every dynamic size of the inputs to 1, and returns the new shapes as `x=1x3`. An input without a rank, which is
-/// how a pass sees the shape `[]`, becomes a scalar.
-fn fix_dynamic_inputs(graph: Graph) -> Vec<String> {
-    let is_dynamic_tensor = |input: &tensorcell_sdk::Value| {
-        input.element_type() != ElementType::UNKNOWN && input.fixed_shape().is_none() && !input.is_output()
-    };
-    // All are read first, since a query after an edit makes the host infer the graph again.
-    let dynamic = graph.inputs().into_iter().filter(is_dynamic_tensor);
-    let dynamic = Vec::from_iter(dynamic.map(|input| (input, input.element_type(), input.shape().unwrap_or_default())));
-    let mut assumed = Vec::new();
-    for (index, (input, element_type, dims)) in dynamic.into_iter().enumerate() {
-        let sizes = Vec::from_iter(dims.iter().map(|dim| dim.fixed().unwrap_or(1)));
-        let shape = Vec::from_iter(sizes.iter().map(i64::to_string)).join("x");
-        assumed.push(format!("{}={}", input.name(), if sizes.is_empty() { "[]" } else { &shape }));
-        let dims = Vec::from_iter(sizes.into_iter().map(Dim::Fixed));
-        input.replace_with(graph.add_input(&format!("count-costs input {index}"), element_type, &dims));
-    }
-    assumed
 }
