@@ -129,7 +129,8 @@ def column(report, name):
 
 def test_shared_weights_count_once_and_shapes_and_scalars_not_at_all():
     text = """g (float[2,4] x) => (float[8] y) {
-        a = MatMul(x, w)  t = Transpose(w)  b = MatMul(a, t)  c = Mul(b, half)  d = Add(c, bias)  y = Reshape(d, shape) }"""
+        a = MatMul(x, w)  t = Transpose(w)  b = MatMul(a, t)  c = Mul(b, half)  d = Add(c, bias)
+        y = Reshape(d, shape) }"""
     weights = {"w": (4, 6), "bias": (4,), "half": np.array(0.5, np.float32), "shape": np.int64([8])}
     report = tc.load(model_from(text, **weights)).analyze()
     assert column(report, "parameters") == [24, 0, 0, 0, 4, 0]
@@ -223,7 +224,8 @@ def test_a_loop_whose_shapes_grow_counts_at_its_first_sizes_and_says_so():
 
 
 def test_each_call_of_a_function_counts_at_its_own_sizes_and_the_model_stays_as_it_is(load):
-    model = load("""graph (x: f32[N,4]) -> (y) { w = f32[4,6]{1}  v = f32[6,3]{1}  h = acme.Layer(x, w)  y = acme.Layer(h, v) }
+    model = load("""graph (x: f32[N,4]) -> (y) { w = f32[4,6]{1}  v = f32[6,3]{1}
+        h = acme.Layer(x, w)  y = acme.Layer(h, v) }
         function acme.Layer graph (a, b) -> (c) { t = MatMul(a, b)  c = Relu(t) }""")
     counted = model.optimize("count-costs")
     assert column(counted.report, "flops") == [2 * 4 * 6, 0, 2 * 6 * 3, 0]

@@ -13,7 +13,7 @@ use tensorcell_passes::PassSpec;
 use tensorcell_plugin::Plugin;
 use tensorcell_sandbox::LoadOptions;
 
-use crate::{Error, ErrorKind, Passes, Result};
+use crate::{Error, ErrorKind, Passes, Result, load_plugin};
 
 /// A pipeline file as it is written. Reading it loads no plugin, so it can be reviewed first.
 #[derive(Clone, Debug, Default)]
@@ -82,12 +82,17 @@ impl PipelineFile {
 
     /// Loads the plugins under the limits and grants of `options`, once all of them have been found to match their pins.
     pub fn load(self, options: &LoadOptions) -> Result<Pipeline> {
-        let contents = self.pinned_contents()?;
-        let load = |(plugin, bytes): (&PinnedPlugin, Vec<u8>)| {
-            let options = LoadOptions { sha256: plugin.sha256.clone(), ..options.clone() };
-            Plugin::from_bytes(&plugin.path.display().to_string(), &bytes, &options)
-        };
-        let plugins = self.plugins.iter().zip(contents).map(load).collect::<Result<_, _>>()?;
+        self.check_pins()?;
+        let mut plugins = Vec::<Plugin>::new();
+        for pinned in &self.plugins {
+            if plugins.iter().all(|loaded| Some(loaded.sha256()) != pinned.sha256.as_deref()) {
+                // The file is read again, so its pin is checked again.
+                plugins.push(load_plugin(
+                    &pinned.path,
+                    &LoadOptions { sha256: pinned.sha256.clone(), ..options.clone() },
+                )?);
+            }
+        }
         Ok(Pipeline { file: self, plugins })
     }
 
@@ -121,15 +126,15 @@ impl Passes {
         let is_new = |plugin: &&Plugin| self.plugins.iter().all(|own| own.sha256() != plugin.sha256());
         let plugins = Vec::from_iter(pipeline.plugins.iter().filter(is_new).cloned());
         self.plugins.splice(0..0, plugins);
+        let standard = [PassSpec::new("tensorcell/standard")];
         // What is wrong with the plugins as a set is no line's fault.
-        let validate = |selected: &[PassSpec], skipped: &[String]| self.validate(selected, skipped);
-        validate(&[PassSpec::new("tensorcell/standard")], &[])?;
+        self.validate(&standard, &[])?;
         let at = |line: usize| move |error: Error| file.error(line, error.kind(), error);
         for (pass, line) in &file.passes {
-            validate(std::slice::from_ref(pass), &[]).map_err(at(*line))?;
+            self.validate(std::slice::from_ref(pass), &[]).map_err(at(*line))?;
         }
         for (name, line) in &file.skipped {
-            validate(&[PassSpec::new("tensorcell/standard")], std::slice::from_ref(name)).map_err(at(*line))?;
+            self.validate(&standard, std::slice::from_ref(name)).map_err(at(*line))?;
         }
         self.selected.splice(0..0, file.passes.iter().map(|(pass, _)| pass.clone()));
         self.skipped.extend(file.skipped.iter().map(|(name, _)| name.clone()));

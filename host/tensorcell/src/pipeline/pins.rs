@@ -12,9 +12,8 @@ impl PipelineFile {
         self.digest_of(plugin, &self.contents(plugin)?)
     }
 
-    /// The bytes of each plugin. The error lists every pin that is missing or wrong, so that one edit corrects them all.
-    pub(super) fn pinned_contents(&self) -> Result<Vec<Vec<u8>>> {
-        let mut contents = Vec::new();
+    /// The error lists every pin that is missing or wrong, so that one edit corrects them all.
+    pub(super) fn check_pins(&self) -> Result<()> {
         let mut faults = Vec::new();
         for plugin in &self.plugins {
             let bytes = self.contents(plugin)?;
@@ -22,9 +21,8 @@ impl PipelineFile {
             if plugin.sha256.as_ref() != Some(&actual) {
                 faults.push((plugin.line, fault(plugin, &bytes, &actual)));
             }
-            contents.push(bytes);
         }
-        let Some(((line, first), others)) = faults.split_first() else { return Ok(contents) };
+        let Some(((line, first), others)) = faults.split_first() else { return Ok(()) };
         let others = String::from_iter(others.iter().map(|(line, fault)| format!(". Line {line}: {fault}")));
         Err(self.error(*line, ErrorKind::Plugin, format!("{first}{others}")))
     }

@@ -47,7 +47,7 @@ fn count_costs(graph: Graph) -> Result {
     operators.sort_by_key(|(_, sum)| std::cmp::Reverse((sum.flops, sum.other_flops)));
     report_row("operators").add();
     for (operator, sum) in &operators {
-        let named = report_row("operators").with("operator", *operator).with("nodes", sum.nodes);
+        let named = report_row("operators").with("operator", shortened(operator)).with("nodes", sum.nodes);
         let work = named.with("parameters", sum.parameters).with("flops", sum.flops);
         work.with("other_flops", sum.other_flops).with("activation_bytes", sum.activation_bytes).add();
     }
