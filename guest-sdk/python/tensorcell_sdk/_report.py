@@ -9,7 +9,7 @@ from ._graph import Node, Value
 from ._host import report as wit
 from ._log import _encodable, log
 
-_Rows = list | tuple | Iterator | ValuesView
+_ROWS = (list, tuple, Iterator, ValuesView)
 
 
 def report_total(name: str, value: object) -> None:
@@ -32,7 +32,7 @@ def add_returned(returned: object) -> None:
     if (named := _fields(returned)) is not None:
         for name, value in named.items():
             _add_named(name, value)
-    elif isinstance(returned, _Rows):
+    elif isinstance(returned, _ROWS):
         items = list(returned)
         # A comprehension that only edits gives a list of `None`.
         if not _add_table("rows", items) and (kinds := {type(item).__name__ for item in items} - {"NoneType"}):
@@ -43,7 +43,7 @@ def _add_named(name: object, value: object) -> None:
     if (pairs := _fields(value)) is not None:
         # Such as a `Counter`, or a row for each name.
         _add_table(name, [{"name": key, **(_fields(each) or {"value": each})} for key, each in pairs.items()])
-    elif not isinstance(value, _Rows):
+    elif not isinstance(value, _ROWS):
         report_total(_text(name), value)
     elif not _add_table(name, items := list(value)):
         _add_table(name, [{"value": item} for item in items])
