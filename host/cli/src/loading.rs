@@ -55,6 +55,15 @@ pub fn with_compiler(options: &LoadOptions) -> LoadOptions {
     LoadOptions { compiler: COMPILER.get().cloned().flatten(), ..options.clone() }
 }
 
+/// Does `work` while another thread loads the standard passes, which takes about as long as reading a model.
+pub fn beside_standard_plugin<R>(work: impl FnOnce() -> R) -> R {
+    thread::scope(|scope| {
+        // After a failure here, their first use loads them and reports any error.
+        let _ = thread::Builder::new().spawn_scoped(scope, || drop(tensorcell::standard_plugin()));
+        work()
+    })
+}
+
 /// Shows `task` and the seconds so far, if `work` takes long and standard error is a terminal.
 pub fn with_spinner<R>(task: &str, work: impl FnOnce() -> R) -> R {
     if !std::io::stderr().is_terminal() {

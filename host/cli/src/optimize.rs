@@ -7,14 +7,15 @@ use serde_json::json;
 use tensorcell::{Error, Format, Model, Port, SaveOptions};
 
 use crate::page::{self, Page};
-use crate::{CommandOutput, args, counts, models, passes};
+use crate::{CommandOutput, args, counts, loading, models, passes};
 
 pub fn optimize(args: &args::Optimize) -> anyhow::Result<CommandOutput> {
     let started = Instant::now();
     // A wrong extension is refused before the work, not after it.
     let format = Format::of(&args.output).map_err(Error::from)?;
     let mut page = Page::default();
-    let model = models::load(&args.model.model, args.model.params.as_deref(), &mut page)?;
+    let model =
+        loading::beside_standard_plugin(|| models::load(&args.model.model, args.model.params.as_deref(), &mut page))?;
     let mut chosen = passes::load(&args.passes, &args.shape)?;
     let model = model.with_shapes_for(&std::mem::take(&mut chosen.shapes), &chosen)?;
     let before = model.summary();
@@ -46,6 +47,8 @@ pub fn optimize(args: &args::Optimize) -> anyhow::Result<CommandOutput> {
     });
     passes::extend_json(&report, &mut json);
     models::extend_json(&model, &mut json);
+    // The process is about to end, and freeing a long graph piece by piece would only delay that.
+    std::mem::forget(model);
     Ok(CommandOutput { page, json })
 }
 

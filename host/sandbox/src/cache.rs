@@ -21,6 +21,7 @@ use crate::{Cancel, ErrorKind};
 
 type Checksum = [u8; 4];
 
+const HUGE_PAGE: usize = 2 << 20;
 const MAX_BYTES: u64 = 1 << 30;
 const MAX_INTERPRETER_BYTES: u64 = 256 << 20;
 /// A process that holds a lock for longer has probably been suspended.
@@ -37,13 +38,16 @@ pub struct Cache {
 }
 
 /// A checked copy of an entry's contents.
-pub struct CacheEntry(MmapMut);
+pub struct CacheEntry {
+    map: MmapMut,
+    len: usize,
+}
 
 impl Deref for CacheEntry {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.0[..self.0.len() - size_of::<Checksum>()]
+        &self.map[..self.len]
     }
 }
 
@@ -93,18 +97,21 @@ impl Cache {
     pub fn read(&self, key: &str) -> Option<CacheEntry> {
         let mut file = open_trusted(&self.folder.join(key))?;
         let len = file.metadata().ok().map(|metadata| metadata.len()).filter(|&len| len <= self.max_bytes)?;
-        let mut entry = MmapMut::map_anon(len as usize).ok()?;
-        // Faulting small pages in would take longer than the copy.
+        // Faulting small pages in would take longer than the copy. Linux aligns a map of whole huge pages.
+        let len = len as usize;
+        let mut map =
+            MmapMut::map_anon(if len < HUGE_PAGE / 2 { len } else { len.next_multiple_of(HUGE_PAGE) }).ok()?;
         #[cfg(target_os = "linux")]
-        let _ = entry.advise(memmap2::Advice::HugePage);
-        file.read_exact(&mut entry).ok()?;
+        let _ = map.advise(memmap2::Advice::HugePage);
+        let entry = &mut map[..len];
+        file.read_exact(entry).ok()?;
         let (contents, sum) = entry.split_last_chunk()?;
         if *sum != checksum(key, contents) {
             return None;
         }
         // Eviction goes by this time. A read-only cache evicts nothing, so a failure does no harm.
         let _ = file.set_modified(SystemTime::now());
-        Some(CacheEntry(entry))
+        Some(CacheEntry { map, len: len - size_of::<Checksum>() })
     }
 
     /// Adds or replaces an entry, atomically.

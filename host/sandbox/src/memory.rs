@@ -85,12 +85,17 @@ impl Memory {
 
 fn zeros(size: usize) -> std::io::Result<MmapMut> {
     let map = MmapMut::map_anon(size.saturating_add(size.max(GROWTH_RESERVE)))?;
-    // An interpreter's heap is copied into each instance, and faulting small pages in would be most of that.
-    #[cfg(target_os = "linux")]
     if size > MAX_RECYCLED_BYTES {
-        let _ = map.advise(memmap2::Advice::HugePage);
+        use_huge_pages(&map);
     }
     Ok(map)
+}
+
+/// An interpreter's heap is copied into each instance, and faulting small pages in would be most of that. A pass's
+/// tables are read at random, and would miss the TLB.
+fn use_huge_pages(_map: &MmapMut) {
+    #[cfg(target_os = "linux")]
+    let _ = _map.advise(memmap2::Advice::HugePage);
 }
 
 // SAFETY: each memory is page-aligned, zeroed and its guest's alone. It has neither a guard nor a fixed
@@ -131,6 +136,8 @@ unsafe impl LinearMemory for Memory {
             let mut new = zeros(size)?;
             new[..self.size].copy_from_slice(&old[..self.size]);
             *old = new;
+        } else if self.size <= MAX_RECYCLED_BYTES && size > MAX_RECYCLED_BYTES {
+            self.map.iter().for_each(use_huge_pages);
         }
         self.resize(size);
         Ok(())
