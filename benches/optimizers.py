@@ -1,6 +1,11 @@
-"""`tensorcell optimize` beside onnxruntime's offline optimiser, onnxslim and onnxsim.
+"""`tensorcell optimize` beside onnxruntime's offline optimiser, onnxslim and onnxsim, and on very long graphs.
 
-Our time is the whole process's, and theirs leaves out start-up and imports. Each is the best of several runs.
+Each figure is the median of several runs, one process at a time, with the files in the page cache and no old output.
+
+- Our time is the whole process's, from spawning it to its exit, with the standard passes already compiled.
+- A peer's time is from loading the model to having saved it. It leaves out Python's start-up, imports and exit.
+  onnxruntime runs at its basic level, and can only save by creating a session, which its time includes.
+- Memory is the process's peak resident size, with the pages of mapped files. A peer's includes Python and its imports.
 """
 
 import argparse
@@ -9,30 +14,36 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from statistics import geometric_mean, median
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnx
 import onnxruntime as ort
 
-from footprint import measure_command
+import long_graphs
 from workloads import MODELS, Feeds, relative_error, sizes_of
 
 PEERS = ["onnxruntime", "onnxslim", "onnxsim"]
 # Past these, a result does not count as keeping the outputs or the size.
 MOST_ERROR = 1e-4
 MOST_GROWTH = 1.01
+HERE = Path(__file__).parent
 
 
 @dataclass(frozen=True)
-class Result:
+class Run:
     seconds: float
-    nodes: int
     mebibytes: float
+
+
+@dataclass(frozen=True)
+class Result(Run):
+    nodes: int
     faults: str
     """`!` if it changes the outputs, and `*` if the file grows."""
 
@@ -77,19 +88,21 @@ def run_times(models: Iterable[Path], feeds: Feeds) -> list[float]:
     return list(map(min, times))
 
 
-def chain(length: int, path: Path) -> Path:
-    """Every other node is an `Identity`, so that there is work all along it."""
-    ports = [onnx.helper.make_tensor_value_info(f"v{end}", onnx.TensorProto.FLOAT, ["N", 4]) for end in (0, length)]
-    model = onnx.helper.make_model(
-        onnx.helper.make_graph([], "chain", ports[:1], ports[1:]),
-        ir_version=8,
-        opset_imports=[onnx.helper.make_opsetid("", 17)],
-    )
-    for index in range(length):
-        operator = ("Identity", "Sin", "Identity", "Tanh")[index % 4]
-        model.graph.node.add(op_type=operator, input=[f"v{index}"], output=[f"v{index + 1}"])
-    onnx.save(model, path)
-    return path
+def run_once(tool: str, binary: Path, model: Path, out: Path, timeout: float = 600, env: Mapping[str, str] = {}) -> Run:
+    """Raises `subprocess.CalledProcessError` if the tool fails or runs out of time."""
+    # Freeing the file that a save replaces is no part of optimising.
+    out.unlink(missing_ok=True)
+    command: list[str | Path] = [sys.executable, "-S", HERE / "lone_run.py", str(timeout)]
+    if tool in PEERS:
+        command += [sys.executable, HERE / "peer_optimizer.py", tool, model, out]
+    else:
+        command += [binary, "optimize", model, "-o", out]
+    printed = subprocess.check_output(command, text=True, env={**os.environ, **env}).split()
+    return Run(float(printed[-3 if tool in PEERS else -2]), int(printed[-1]) / 2**20)
+
+
+def middle(runs: Sequence[Run]) -> Run:
+    return Run(median(run.seconds for run in runs), median(run.mebibytes for run in runs))
 
 
 @dataclass(frozen=True)
@@ -97,74 +110,88 @@ class Bench:
     binary: Path
     scratch: Path
     rounds: int
+    peers: list[str]
 
-    def measure(self, tool: str, model: Path, feeds: Feeds | None = None, timeout: float = 600) -> Result | None:
-        """Leaves the result in TOOL.onnx. Returns `None` if a peer fails or runs out of time."""
-        out = self.scratch / f"{tool}.onnx"
-        times = []
-        peaks = []
+    def output_of(self, tool: str) -> Path:
+        return self.scratch / f"{tool}.onnx"
+
+    def run(self, tool: str, model: Path, timeout: float = 600) -> Run:
+        return run_once(tool, self.binary, model, self.output_of(tool), timeout)
+
+    def measure(self, tool: str, model: Path, feeds: Feeds) -> Result | None:
+        """Returns `None` if a peer fails."""
         try:
-            for _ in range(self.rounds):
-                # Freeing the file that a save replaces is no part of optimising.
-                out.unlink(missing_ok=True)
-                if tool in PEERS:
-                    run = measure_command(
-                        [sys.executable, Path(__file__).with_name("peer_optimizer.py"), tool, model, out], timeout
-                    )
-                else:
-                    run = measure_command([self.binary, "optimize", model, "-o", out], timeout)
-                times.append(float(run.printed.split()[-1]) if tool in PEERS else run.seconds)
-                peaks.append(run.peak_bytes)
-        except (subprocess.CalledProcessError, TimeoutError):
+            run = middle([self.run(tool, model) for _ in range(self.rounds)])
+        except subprocess.CalledProcessError:
             if tool in PEERS:
                 return None
             raise
-        faults = "!" if feeds and not same_outputs(model, out, feeds) else ""
+        out = self.output_of(tool)
+        faults = "" if same_outputs(model, out, feeds) else "!"
         faults += "*" if out.stat().st_size > MOST_GROWTH * model.stat().st_size else ""
-        return Result(min(times), nodes_in(onnx.load(out).graph), max(peaks) / 2**20, faults)
+        return Result(run.seconds, run.mebibytes, nodes_in(onnx.load(out).graph), faults)
 
-    def models(self, paths: list[Path]) -> None:
-        title = "Seconds / nodes left / peak MiB without mapped files. ! changes the outputs, and * grows the file."
-        heading(title, "Model", "Nodes", "Tensorcell", *PEERS)
-        ratios = []
+    def models(self, paths: list[Path], *, run_results: bool) -> None:
+        title = "Seconds / nodes left / peak MiB. ! changes the outputs, and * grows the file."
+        heading(title, "Model", "Nodes", "Tensorcell", *self.peers)
+        speedups: list[list[float | None]] = []
+        others = []
         for path in paths:
             feeds = sizes_of(path.stem)[0].feeds()
-            ours, *theirs = (self.measure(tool, path, feeds) for tool in ["tensorcell", *PEERS])
+            ours, *theirs = (self.measure(tool, path, feeds) for tool in ["tensorcell", *self.peers])
             assert ours
             row(path.stem, nodes_in(onnx.load(path).graph), ours, *(result or "fails" for result in theirs))
-            speeds = [f"{result.seconds / ours.seconds:.1f}" if result else "" for result in theirs]
+            speedups.append([result.seconds / ours.seconds if result else None for result in theirs])
             done = [result for result in theirs if result]
             fewest = min((result.nodes for result in done if not result.faults), default=None)
             nodes = "" if fewest is None else f"{ours.nodes - fewest:+}"
             memory = f"{ours.mebibytes / min(result.mebibytes for result in done):.2f}" if done else ""
-            before, after = run_times([path, self.scratch / "tensorcell.onnx"], feeds)
-            ratios.append([path.stem, *speeds, nodes, memory, f"{before:.1f} / {after:.1f}", f"{after / before:.2f}"])
-        heading(
+            others.append([nodes, memory])
+            if run_results:
+                before, after = run_times([path, self.output_of("tensorcell")], feeds)
+                others[-1] += [f"{before:.1f} / {after:.1f}", f"{after / before:.2f}"]
+        title = (
             "How many times as fast as each peer; nodes beside the best that keeps outputs and size; memory as a share "
-            "of the leanest's; and the original and our result in onnxruntime, on one thread.",
-            *("Model", *PEERS, "Nodes", "Memory", "Run ms", "Run ratio"),
+            "of the leanest's."
         )
-        for cells in ratios:
-            row(*cells)
+        title += " Run times are the original's and our result's in onnxruntime, on one thread." if run_results else ""
+        heading(title, "Model", *self.peers, "Nodes", "Memory", *(["Run ms", "Run ratio"] if run_results else []))
+        for path, ratios, cells in zip(paths, speedups, others, strict=True):
+            row(path.stem, *(f"{ratio:.1f}" if ratio else "" for ratio in ratios), *cells)
+        columns = [[ratio for ratio in column if ratio] for column in zip(*speedups, strict=True)]
+        for name, summary in [("Least", min), ("Geometric mean", geometric_mean)]:
+            row(name, *(f"{summary(column):.1f}" if column else "" for column in columns), *[""] * len(others[0]))
 
-    def chains(self, lengths: list[int], patience: float) -> None:
-        heading("Chains, in the units of the first table. The peers get the shortest.", "Nodes", "Tensorcell", *PEERS)
-        once = Bench(self.binary, self.scratch, 1)
-        for length in lengths:
-            path = chain(length, self.scratch / "chain.onnx")
-            peers = PEERS if length == min(lengths) and patience else []
-            theirs = [once.measure(tool, path, timeout=patience) or f"nothing in {patience:.0f} s" for tool in peers]
-            row(f"{length:,}", self.measure("tensorcell", path), *(theirs or [""] * len(PEERS)))
+    def long_graphs(self, kinds: list[str], sizes: list[int], patience: float) -> None:
+        peers = self.peers if patience else []
+        columns = [f"{size:,} nodes" for size in sizes]
+        title = "Long graphs, in seconds / peak MiB." + (" The peers get the smaller, once." if peers else "")
+        heading(title, "Kind", *columns, "Ratio of times", *peers)
+        for kind in kinds:
+            paths = [long_graphs.write(kind, size, self.scratch / f"{size}.onnx") for size in sizes]
+            # The sizes take turns, so that a change in the machine's speed affects both.
+            rounds = [[self.run("tensorcell", path) for path in paths] for _ in range(self.rounds)]
+            small, large = map(middle, zip(*rounds, strict=True))
+            cells = [f"{run.seconds:.3f} / {run.mebibytes:.0f}" for run in (small, large)]
+            cells.append(f"{large.seconds / small.seconds:.1f}")
+            for tool in peers:
+                try:
+                    run = self.run(tool, paths[0], patience)
+                    cells.append(f"{run.seconds:.1f} / {run.mebibytes:.0f}")
+                except subprocess.CalledProcessError:
+                    cells.append(f"nothing in {patience:.0f} s")
+            row(kind, *cells)
 
     def first_run(self, model: Path) -> None:
         pairs = []
         for _ in range(self.rounds):
             with tempfile.TemporaryDirectory() as cache:
-                command: list[str | Path] = [self.binary, "optimize", model, "-o", Path(cache, "out.onnx")]
-                pairs.append([measure_command(command, env={"TENSORCELL_CACHE_DIR": cache}).seconds for _ in range(2)])
-        cold, warm = map(min, zip(*pairs, strict=True))
-        heading("The very first run, which compiles the passes.", "Empty cache, s", "Cached, s", "Difference")
-        row(f"{cold:.3f}", f"{warm:.3f}", f"{cold - warm:.3f}")
+                env = {"TENSORCELL_CACHE_DIR": cache}
+                out = self.output_of("tensorcell")
+                pairs.append([run_once("tensorcell", self.binary, model, out, env=env) for _ in range(2)])
+        runs = map(middle, zip(*pairs, strict=True))
+        heading("100 nodes, in seconds / peak MiB. The very first run compiles the passes.", "Empty cache", "Cached")
+        row(*(f"{run.seconds:.3f} / {run.mebibytes:.0f}" for run in runs))
 
 
 def same_outputs(original: Path, result: Path, feeds: Feeds) -> bool:
@@ -181,17 +208,23 @@ def main() -> None:
     parser.add_argument("binary", type=Path, help="a release build of tensorcell")
     parser.add_argument("models", type=Path, help="the folder that benches/models.py filled")
     parser.add_argument("--only", nargs="*", default=list(MODELS), choices=MODELS, help="the models to time")
-    parser.add_argument("--chains", type=int, nargs="*", default=[100_000, 1_000_000], help="their lengths")
-    parser.add_argument("--patience", type=float, default=30, help="seconds for a peer on a chain; 0 leaves them out")
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--peers", nargs="*", default=PEERS[:1], choices=PEERS, help="onnxslim and onnxsim are slow")
+    parser.add_argument("--run-results", action="store_true", help="also time the optimised models in onnxruntime")
+    kinds = long_graphs.KINDS
+    parser.add_argument("--graphs", nargs="*", default=list(kinds), choices=kinds, help="the kinds of long graph")
+    parser.add_argument("--sizes", type=int, nargs=2, default=[100_000, 1_000_000], help="their numbers of nodes")
+    parser.add_argument("--patience", type=float, default=0, help="seconds for a peer on a long graph; 0 for no peers")
+    parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
-    print(", ".join(f"{peer} {version(peer)}" for peer in PEERS))
+    print(", ".join(f"{peer} {version(peer)}" for peer in args.peers))
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(args.binary, Path(scratch), args.rounds)
-        small = chain(100, Path(scratch, "small.onnx"))
-        bench.measure("tensorcell", small)  # Fills the cache.
-        bench.models([args.models / f"{name}.onnx" for name in args.only])
-        bench.chains(args.chains, args.patience)
+        bench = Bench(args.binary, Path(scratch), args.rounds, args.peers)
+        small = long_graphs.write("removed", 100, Path(scratch, "small.onnx"))
+        bench.run("tensorcell", small)  # Fills the cache.
+        if args.only:
+            bench.models([args.models / f"{name}.onnx" for name in args.only], run_results=args.run_results)
+        if args.graphs:
+            bench.long_graphs(args.graphs, args.sizes, args.patience)
         bench.first_run(small)
 
 
