@@ -17,8 +17,15 @@ macro_rules! ids {
             }
         }
 
+        impl From<$id> for u32 {
+            fn from(id: $id) -> u32 {
+                id.0
+            }
+        }
+
         impl Index<$id> for Arena<$entity> {
             type Output = $entity;
+            #[inline]
             fn index(&self, id: $id) -> &$entity {
                 &self.items[id.index()]
             }
@@ -38,52 +45,117 @@ ids! {
     ValueId Value "A value of a module. Ids are not reused after a removal.";
 }
 
+/// What an arena holds. Its hot fields are the few that most edits change. The undo log saves the others, the cold
+/// ones, only when an edit may change those too.
+pub(crate) trait Entity: Clone {
+    type Id: Into<u32>;
+    type Hot: Clone + std::fmt::Debug;
+
+    fn hot(&self) -> Self::Hot;
+    fn restore(&mut self, hot: Self::Hot);
+}
+
+/// An item as it was when the transaction began.
+pub(crate) struct Before<'a, T: Entity> {
+    pub hot: &'a T::Hot,
+    /// Has the cold fields. Its hot ones may be newer.
+    pub cold: &'a T,
+}
+
+impl<T: Entity> Clone for Before<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: Entity> Copy for Before<'_, T> {}
+
+/// In [`Arena::saved`]: the item is not in the undo log.
+const UNSAVED: u32 = u32::MAX;
+/// In [`Arena::saved`]: only its hot fields are.
+const ONLY_HOT: u32 = u32::MAX - 1;
+
 #[derive(Debug)]
-pub(crate) struct Arena<T> {
+pub(crate) struct Arena<T: Entity> {
     pub items: Vec<T>,
     /// Items below this index predate the open transaction. Zero when none is open.
     len_at_begin: u32,
-    /// The undo log: each older item as it was before its first change.
-    undo_log: Vec<(u32, T)>,
-    /// Whether each item is in the undo log.
-    saved: Vec<bool>,
+    /// The undo log: the index of each older item that has changed, and its hot fields as they were before.
+    changed: Vec<u32>,
+    hot_log: Vec<T::Hot>,
+    /// The rest of the undo log: items as they were before the first change to their cold fields.
+    cold_log: Vec<T>,
+    /// For each item, its position in `cold_log`, or [`UNSAVED`] or [`ONLY_HOT`].
+    saved: Vec<u32>,
 }
 
-impl<T: Clone> Clone for Arena<T> {
+impl<T: Entity> Clone for Arena<T> {
     fn clone(&self) -> Self {
         let items = memory::collect(self.items.iter().inspect(|_| memory::check()).cloned());
         Self {
             items,
             len_at_begin: self.len_at_begin,
-            undo_log: self.undo_log.clone(),
+            changed: self.changed.clone(),
+            hot_log: self.hot_log.clone(),
+            cold_log: self.cold_log.clone(),
             saved: memory::copy(&self.saved),
         }
     }
 }
 
-impl<T: Clone> Arena<T> {
+impl<T: Entity> Arena<T> {
     pub fn new() -> Self {
-        Self { items: Vec::new(), len_at_begin: 0, undo_log: Vec::new(), saved: Vec::new() }
+        Self {
+            items: Vec::new(),
+            len_at_begin: 0,
+            changed: Vec::new(),
+            hot_log: Vec::new(),
+            cold_log: Vec::new(),
+            saved: Vec::new(),
+        }
     }
 
     pub fn next_index(&self) -> u32 {
         u32::try_from(self.items.len()).expect("memory runs out before ids do")
     }
 
+    pub fn reserve(&mut self, additional: usize) {
+        memory::reserve(&mut self.items, additional);
+        memory::reserve(&mut self.saved, additional);
+    }
+
     pub fn push(&mut self, item: T) -> u32 {
         let index = self.next_index();
         memory::check();
-        memory::reserve(&mut self.saved, 1);
-        memory::push(&mut self.items, item);
-        self.saved.push(false);
+        self.reserve(1);
+        self.items.push(item);
+        self.saved.push(UNSAVED);
         index
     }
 
+    /// An item of which the caller changes only [hot](Entity) fields. A rollback would not undo a change to others.
+    #[inline]
+    pub fn edit_hot(&mut self, id: T::Id) -> &mut T {
+        let index = id.into();
+        self.save_hot(index);
+        &mut self.items[index as usize]
+    }
+
+    #[inline]
+    fn save_hot(&mut self, index: u32) {
+        if index < self.len_at_begin && self.saved[index as usize] == UNSAVED {
+            self.saved[index as usize] = ONLY_HOT;
+            self.changed.push(index);
+            self.hot_log.push(self.items[index as usize].hot());
+        }
+    }
+
     fn edit(&mut self, index: u32) -> &mut T {
+        self.save_hot(index);
         let item = &mut self.items[index as usize];
-        if index < self.len_at_begin && !self.saved[index as usize] {
-            self.saved[index as usize] = true;
-            self.undo_log.push((index, item.clone()));
+        if index < self.len_at_begin && self.saved[index as usize] == ONLY_HOT {
+            self.saved[index as usize] = self.cold_log.len() as u32;
+            self.cold_log.push(item.clone());
         }
         item
     }
@@ -93,18 +165,26 @@ impl<T: Clone> Arena<T> {
     }
 
     /// Each item changed or added since `begin`: its index, its old state if it had one, and its current state.
-    pub fn touched(&self) -> impl Iterator<Item = (u32, Option<&T>, &T)> {
-        let changed = self.undo_log.iter().map(|(index, original)| (*index, Some(original)));
+    pub fn touched(&self) -> impl Iterator<Item = (u32, Option<Before<'_, T>>, &T)> {
+        let changed = self.changed.iter().zip(&self.hot_log).map(|(&index, hot)| {
+            let cold = self.cold_log.get(self.saved[index as usize] as usize).unwrap_or(&self.items[index as usize]);
+            (index, Some(Before { hot, cold }))
+        });
         let added = (self.len_at_begin..self.next_index()).map(|index| (index, None));
-        changed.chain(added).map(|(index, original)| (index, original, &self.items[index as usize]))
+        changed.chain(added).map(|(index, before)| (index, before, &self.items[index as usize]))
     }
 
     /// Ends the transaction, keeping its changes or not.
     pub fn end(&mut self, keep: bool) {
-        for (index, original) in std::mem::take(&mut self.undo_log) {
-            self.saved[index as usize] = false;
+        let mut cold_log = std::mem::take(&mut self.cold_log);
+        for (index, hot) in std::mem::take(&mut self.changed).into_iter().zip(std::mem::take(&mut self.hot_log)) {
+            let position = std::mem::replace(&mut self.saved[index as usize], UNSAVED);
             if !keep {
-                self.items[index as usize] = original;
+                let item = &mut self.items[index as usize];
+                if let Some(cold) = cold_log.get_mut(position as usize) {
+                    std::mem::swap(item, cold);
+                }
+                item.restore(hot);
             }
         }
         if !keep {

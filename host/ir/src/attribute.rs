@@ -30,6 +30,7 @@ pub enum AttributeValue {
 
 impl AttributeValue {
     /// The graphs that this holds.
+    #[inline]
     pub fn graphs(&self) -> &[GraphId] {
         match self {
             Self::Graph(graph) => std::slice::from_ref(graph),

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use crate::arena::Arena;
 use crate::infer::leaf_fact;
 use crate::{
-    AttributeValue, Attributes, Def, Fact, Graph, GraphId, Header, Module, Name, Node, NodeId, Op, Type, Use, Value,
+    AttributeValue, Attributes, Def, Extra, Graph, GraphId, Header, Module, Name, Node, NodeId, Op, Type, Use, Value,
     ValueId, Variable, Weight,
 };
 
@@ -59,12 +59,19 @@ impl Module {
             values: Arena::new(),
             op_counts: Default::default(),
             dirty: Vec::new(),
+            facts: Default::default(),
             assumptions: Default::default(),
             inlined: Default::default(),
             snapshot: None,
         };
         module.push_graph();
         module
+    }
+
+    /// Makes room for this many more nodes and values.
+    pub fn reserve(&mut self, nodes: usize, values: usize) {
+        self.nodes.reserve(nodes);
+        self.values.reserve(values);
     }
 
     /// Adds an empty graph, to be filled and then given to a node or a function.
@@ -86,7 +93,7 @@ impl Module {
         self.graphs[graph].weights.push(input);
         self.values[input].weight = Some(weight);
         if self[input].def == Def::Constant {
-            self.values[input].fact = leaf_fact(input, &self[input]);
+            self.set_fact(input, leaf_fact(input, &self[input]));
         }
     }
 
@@ -105,21 +112,26 @@ impl Module {
     /// Appends an output.
     pub fn push_output(&mut self, graph: GraphId, value: ValueId) {
         let outputs = &mut self.graphs[graph].outputs;
-        self.values[value].uses.push(Use::Output(graph, outputs.len() as u32));
+        self.values.edit_hot(value).uses.push(Use::Output(graph, outputs.len() as u32));
         outputs.push(value);
     }
 
     /// Sets the type that is saved with a value. An input's users are inferred again.
     pub fn declare(&mut self, value: ValueId, declared: Option<Type>) {
-        self.values[value].declared = declared.map(Arc::new);
+        self.declare_shared(value, declared.map(Arc::new));
+    }
+
+    /// Like [`declare`](Self::declare), with a type that other values may have too.
+    pub fn declare_shared(&mut self, value: ValueId, declared: Option<Arc<Type>>) {
+        self.values[value].declared = declared;
         if self[value].def == Def::Input {
-            self.values[value].fact = self.redeclared_input_fact(value);
+            self.set_fact(value, self.redeclared_input_fact(value));
             self.mark_users(value);
         }
     }
 
     /// Sets a value's name and its format-specific data.
-    pub fn label_value(&mut self, value: ValueId, name: Name, extra: Bytes) {
+    pub fn label_value(&mut self, value: ValueId, name: Name, extra: Extra) {
         self.inlined.track_renamed_value(value);
         let value = &mut self.values[value];
         value.name = name;
@@ -146,7 +158,7 @@ impl Module {
 
     /// Sets a node's format-specific data.
     pub fn set_node_extra(&mut self, node: NodeId, extra: Bytes) {
-        self.nodes[node].extra = extra;
+        self.nodes[node].extra = extra.into();
     }
 
     /// Sets a graph's name and its format-specific data.
@@ -163,9 +175,9 @@ impl Module {
             graph,
             weight: None,
             declared: None,
-            fact: Fact::default(),
-            uses: SmallVec::new(),
-            extra: Bytes::new(),
+            fact: self.facts.unknown.clone(),
+            uses: Default::default(),
+            extra: Extra::default(),
             variable: None,
             is_declared_by_inference: false,
             alive: true,
@@ -181,7 +193,14 @@ impl Module {
         for subgraph in attributes.graphs() {
             self.graphs[subgraph].parent = Some(id);
         }
-        *self.op_counts.entry(op.clone()).or_default() += 1;
+        let count = self.op_counts.entry(op);
+        let op = count.key().clone();
+        *count.or_default() += 1;
+        // Some exporters give every node the same few bytes.
+        let extra = match self.nodes.items.last() {
+            Some(last) if !extra.is_empty() && *last.extra == extra => last.extra.clone(),
+            _ => extra.into(),
+        };
         self.nodes.push(Node {
             op,
             name,
@@ -191,7 +210,7 @@ impl Module {
             graph,
             extra,
             type_error: None,
-            use_slots: SmallVec::new(),
+            use_slots: Default::default(),
             order_key: 0,
             previous: None,
             next: None,
@@ -206,7 +225,7 @@ impl Module {
 
     /// Points an input at a value, or appends an input, and updates the use lists of the old and the new value.
     pub(crate) fn connect(&mut self, id: NodeId, index: usize, value: Option<ValueId>) {
-        let node = &mut self.nodes[id];
+        let node = self.nodes.edit_hot(id);
         if index == node.inputs.len() {
             node.inputs.push(None);
             node.use_slots.push(0);
@@ -216,17 +235,17 @@ impl Module {
             self.drop_use(old, slot as usize);
         }
         if let Some(value) = value {
-            let uses = &mut self.values[value].uses;
-            self.nodes[id].use_slots[index] = uses.len() as u32;
+            let uses = &mut self.values.edit_hot(value).uses;
+            self.nodes.edit_hot(id).use_slots[index] = uses.len() as u32;
             uses.push(Use::Input(id, index as u32));
         }
     }
 
     pub(crate) fn drop_use(&mut self, value: ValueId, slot: usize) {
-        let uses = &mut self.values[value].uses;
+        let uses = &mut self.values.edit_hot(value).uses;
         uses.swap_remove(slot);
         if let Some(&Use::Input(moved, index)) = uses.get(slot) {
-            self.nodes[moved].use_slots[index as usize] = slot as u32;
+            self.nodes.edit_hot(moved).use_slots[index as usize] = slot as u32;
         }
     }
 }

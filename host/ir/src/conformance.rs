@@ -3,7 +3,8 @@
 use foldhash::HashSet;
 use smallvec::SmallVec;
 
-use crate::{Changes, DType, Error, Fact, Module, NoRules, Node, NodeId, Site, TypeRules, Use, ValueId};
+use crate::arena::Before;
+use crate::{Changes, DType, Error, Fact, Module, NoRules, Node, NodeId, Site, TypeRules, Use, ValueId, memory};
 
 /// Rules that edits must follow in addition to the type rules. A loaded file may contain nodes that violate them.
 pub trait EditRules: TypeRules {
@@ -31,7 +32,7 @@ impl Module {
     pub(crate) fn check_type_error(
         &self,
         id: NodeId,
-        before: Option<&Node>,
+        before: Option<Before<Node>>,
         inlined: &HashSet<NodeId>,
         rules: &dyn EditRules,
     ) -> Result<(), Error> {
@@ -42,7 +43,7 @@ impl Module {
             None if breaks_schema => !inlined.contains(&id),
             Some(before) if breaks_schema => !has_same_form(before, node),
             // More precise types can reveal an error that a subgraph always had, in a branch that never runs.
-            _ => node.graph == Self::MAIN && before.is_none_or(|before| before.type_error.is_none()),
+            _ => node.graph == Self::MAIN && before.is_none_or(|before| before.cold.type_error.is_none()),
         };
         if is_caused_by_edit {
             Err(Error::Type { node: self.describe_node(id), message: type_error.to_string() })
@@ -61,9 +62,9 @@ impl Module {
     ) -> Result<(), Error> {
         let added = changes.added.iter().filter(|id| !inlined.contains(id));
         let written = added.chain(&changes.edited).copied().chain(self.readers_of_retyped_values());
-        let mut seen = HashSet::default();
+        let mut seen = memory::zeroed::<bool>(self.node_bound());
         let mut errors = written
-            .filter(|&id| seen.insert(id))
+            .filter(|&id| !std::mem::replace(&mut seen[id.index()], true))
             .filter_map(|id| Some((id, self.portability_error(id, rules)?)))
             .peekable();
         if errors.peek().is_none() {
@@ -88,7 +89,7 @@ impl Module {
 
     fn readers_of_retyped_values(&self) -> impl Iterator<Item = NodeId> {
         let retyped = self.values.touched().filter(|(_, before, value)| {
-            value.alive && before.is_some_and(|before| before.fact.dtype() != value.fact.dtype())
+            value.alive && before.is_some_and(|before| before.hot.fact.dtype() != value.fact.dtype())
         });
         retyped.flat_map(|(_, _, value)| &value.uses).filter_map(|usage| match *usage {
             Use::Input(node, _) => Some(node),
@@ -104,13 +105,13 @@ impl Module {
     fn portability_error(&self, id: NodeId, rules: &dyn EditRules) -> Option<String> {
         let node = Some(&self[id]).filter(|node| node.type_error.is_none())?;
         let results: SmallVec<[Option<&Fact>; 2]> =
-            node.outputs.iter().map(|output| output.map(|output| &self[output].fact)).collect();
+            node.outputs.iter().map(|output| output.map(|output| &*self[output].fact)).collect();
         self.with_node_site(id, |site| rules.check_portable(site, &results)).err()
     }
 }
 
 /// Whether both have the same attributes, and omit the same inputs.
-fn has_same_form(a: &Node, b: &Node) -> bool {
-    let given = |node: &Node| Vec::from_iter(node.inputs.iter().map(Option::is_some));
-    a.attributes.identical(&b.attributes) && given(a) == given(b)
+fn has_same_form(before: Before<Node>, node: &Node) -> bool {
+    before.cold.attributes.identical(&node.attributes)
+        && before.hot.inputs.iter().map(Option::is_some).eq(node.inputs.iter().map(Option::is_some))
 }

@@ -83,7 +83,7 @@ impl Copier<'_> {
             let op = node.op.clone();
             let name = node.name.clone();
             let attributes = Attributes(attributes);
-            let extra = node.extra.clone();
+            let extra = node.extra.clone().into();
             let mut spec = NodeSpec { op, name, inputs, outputs, attributes, extra };
             while spec.inputs.last() == Some(&None) && !spec.op.is("Loop") {
                 spec.inputs.pop();
@@ -261,8 +261,8 @@ impl Module {
         copier.declare_like_originals();
         // They are a model's inputs, whose sizes hold, until a node takes the graph.
         for input in self[graph].inputs.clone() {
-            self.values[input].fact =
-                declared_fact(input, self[input].declared.as_deref().unwrap_or(&Type::Unknown), true);
+            let declared = self[input].declared.as_deref().unwrap_or(&Type::Unknown);
+            self.set_fact(input, declared_fact(input, declared, true));
         }
         Ok(graph)
     }

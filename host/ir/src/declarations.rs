@@ -106,7 +106,7 @@ impl Module {
         for (input, ty) in inputs.into_iter().zip(types).filter(|_| !is_stable) {
             let ty = if drops_all_ranks { ty.without_shapes() } else { ty };
             if self[input].fact.ty != ty {
-                self.values[input].fact = ty.into();
+                self.set_fact(input, ty.into());
                 self.mark_users(input);
             }
         }
@@ -132,7 +132,7 @@ impl Module {
         for (index, before, value) in self.values.touched() {
             let is_inner = matches!(value.def, Def::Node(..)) && !(value.graph == Self::MAIN && value.is_output());
             let declared = value.declared.as_deref().and_then(Type::tensor).filter(|_| value.alive && is_inner);
-            let old = before.and_then(|before| before.fact.dims()).filter(|&old| Some(old) != value.fact.dims());
+            let old = before.and_then(|before| before.hot.fact.dims()).filter(|&old| Some(old) != value.fact.dims());
             if let Some((declared, old)) = declared.zip(old) {
                 updates.push((ValueId(index), updated_declaration(declared, old, value.fact.dims())));
             }

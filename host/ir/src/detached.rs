@@ -64,7 +64,7 @@ impl Module {
         for graph in Vec::from_iter(self[node].attributes.graphs()) {
             self.graphs[graph].detached = None;
             for input in self[graph].inputs.clone() {
-                self.values[input].fact = leaf_fact(input, &self[input]);
+                self.set_fact(input, leaf_fact(input, &self[input]));
                 self.mark_users(input);
             }
             self.dirty.push(node);

@@ -1,8 +1,7 @@
 //! Checked edits. Each one leaves the module well-formed, or fails and changes at most the order of nodes.
 
 use crate::{
-    AttributeValue, Def, EditRules, Error, Fact, GraphId, Module, Name, Node, NodeId, NodeSpec, Tensor, Type, Use,
-    ValueId,
+    AttributeValue, Def, EditRules, Error, GraphId, Module, Name, Node, NodeId, NodeSpec, Tensor, Type, Use, ValueId,
 };
 
 impl Module {
@@ -241,9 +240,11 @@ impl Module {
         for output in self[node].outputs.clone().into_iter().flatten() {
             self.mark_value_removed(output);
         }
-        let node = &mut self.nodes[node];
+        if !self[node].attributes.0.is_empty() {
+            self.nodes[node].attributes = Default::default();
+        }
+        let node = self.nodes.edit_hot(node);
         node.alive = false;
-        node.attributes = Default::default();
         *self.op_counts.get_mut(&node.op).expect("every live node is counted") -= 1;
     }
 
@@ -297,9 +298,11 @@ impl Module {
 
     /// Marks a value as removed and drops its data.
     pub(crate) fn mark_value_removed(&mut self, value: ValueId) {
-        let value = &mut self.values[value];
+        if self[value].weight.is_some() {
+            self.values[value].weight = None;
+        }
+        let value = self.values.edit_hot(value);
         value.alive = false;
-        value.weight = None;
-        value.fact = Fact::default();
+        value.fact = self.facts.unknown.clone();
     }
 }

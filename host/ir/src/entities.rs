@@ -1,52 +1,13 @@
 //! Nodes, values, graphs and functions. A module exposes them read-only, so every change goes through its edit methods.
 
-use std::fmt;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use smallvec::SmallVec;
 
-use crate::{Attributes, Fact, GraphId, Name, NodeId, SparseTensor, Tensor, Type, ValueId};
-
-/// An operator's domain and name. Its version is the one that the module imports for the domain.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Op {
-    /// Empty for ONNX's default domain.
-    pub domain: Name,
-    /// The name within the domain.
-    pub name: Name,
-}
-
-/// Files may write the default domain as `ai.onnx`.
-fn canonical(domain: &str) -> &str {
-    if domain == "ai.onnx" { "" } else { domain }
-}
-
-impl Op {
-    /// An operator of any domain.
-    pub fn new(domain: &str, name: &str) -> Self {
-        Self { domain: canonical(domain).into(), name: name.into() }
-    }
-
-    /// Whether this is the default domain's operator of that name.
-    pub fn is(&self, name: &str) -> bool {
-        self.name == name && self.domain.is_empty()
-    }
-}
-
-/// Reads `Relu` or `com.example.Gelu`.
-impl From<&str> for Op {
-    fn from(qualified: &str) -> Self {
-        let (domain, name) = qualified.rsplit_once('.').unwrap_or(("", qualified));
-        Self::new(domain, name)
-    }
-}
-
-impl fmt::Display for Op {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.domain.is_empty() { f.write_str(&self.name) } else { write!(f, "{}.{}", self.domain, self.name) }
-    }
-}
+use crate::arena::Entity;
+use crate::op::canonical;
+use crate::{Attributes, Extra, Fact, GraphId, Name, NodeId, Op, ShortList, SparseTensor, Tensor, Type, ValueId};
 
 /// The version of each imported domain, with the order and the domain names that the file has.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -55,7 +16,10 @@ pub struct Opsets(pub Vec<(Name, i64)>);
 impl Opsets {
     /// The version at which `domain` is imported.
     pub fn version(&self, domain: &str) -> Option<i64> {
-        self.0.iter().filter(|(own, _)| canonical(own) == canonical(domain)).map(|(_, version)| *version).max()
+        let domain = canonical(domain);
+        // Comparing two empty strings can take as long as a cache miss, where `memcmp` uses masked loads.
+        let is_same = |own: &str| if domain.is_empty() { own.is_empty() } else { own == domain };
+        self.0.iter().filter(|(own, _)| is_same(canonical(own))).map(|(_, version)| *version).max()
     }
 }
 
@@ -69,17 +33,17 @@ pub struct Node {
     /// `None` is an omitted optional input.
     pub inputs: SmallVec<[Option<ValueId>; 3]>,
     /// `None` is an omitted optional output.
-    pub outputs: SmallVec<[Option<ValueId>; 2]>,
+    pub outputs: ShortList<Option<ValueId>, 1>,
     /// Attributes, subgraphs among them.
     pub attributes: Attributes,
     /// The graph that holds the node.
     pub graph: GraphId,
     /// Format-specific data, which the IR preserves without interpreting it.
-    pub extra: Bytes,
+    pub extra: Extra,
     /// Why the type rule rejects the node, if it does. A file may hold such a node in a branch never taken.
-    pub type_error: Option<Name>,
+    pub type_error: Option<Arc<String>>,
     /// For each input, its position in that value's use list, so that a use is removed in constant time.
-    pub(crate) use_slots: SmallVec<[u32; 3]>,
+    pub(crate) use_slots: ShortList<u32, 3>,
     /// Increases along the graph's node list, so that two nodes can be ordered in constant time.
     pub(crate) order_key: u64,
     pub(crate) previous: Option<NodeId>,
@@ -135,12 +99,12 @@ pub struct Value {
     pub weight: Option<Weight>,
     /// The type that the file states. It is saved again, but only an input's is trusted in full.
     pub declared: Option<Arc<Type>>,
-    /// What inference found.
-    pub fact: Fact,
+    /// What inference found. Values with equal facts tend to share one.
+    pub fact: Arc<Fact>,
     /// All its uses, in no particular order.
-    pub uses: SmallVec<[Use; 2]>,
+    pub uses: ShortList<Use, 1>,
     /// Format-specific data about the name and the declared type. It moves with an output's name.
-    pub extra: Bytes,
+    pub extra: Extra,
     /// What a training framework records about it.
     pub variable: Option<Arc<Variable>>,
     /// Whether `declared` holds an inferred type, saved when the producing node moved into a function. Calls have no
@@ -217,3 +181,42 @@ pub enum Subject {
     Node(NodeId),
     Value(ValueId),
 }
+
+/// Lists the [hot fields](Entity) of each kind of entity.
+macro_rules! hot_fields {
+    ($($entity:ident $id:ident $hot:ident { $($field:ident: $type:ty),* })*) => {$(
+        #[derive(Debug, Clone)]
+        pub(crate) struct $hot {
+            $(pub $field: $type,)*
+        }
+
+        impl Entity for $entity {
+            type Id = $id;
+            type Hot = $hot;
+
+            fn hot(&self) -> $hot {
+                $hot { $($field: self.$field.clone(),)* }
+            }
+
+            fn restore(&mut self, hot: $hot) {
+                $(self.$field = hot.$field;)*
+            }
+        }
+    )*};
+}
+
+hot_fields! {
+    Node NodeId HotNode {
+        inputs: SmallVec<[Option<ValueId>; 3]>,
+        use_slots: ShortList<u32, 3>,
+        order_key: u64,
+        previous: Option<NodeId>,
+        next: Option<NodeId>,
+        alive: bool
+    }
+    Value ValueId HotValue { fact: Arc<Fact>, uses: ShortList<Use, 1>, alive: bool }
+    Graph GraphId HotGraph { first: Option<NodeId>, last: Option<NodeId> }
+}
+
+// These sizes decide how much memory a long graph takes.
+const _: () = assert!(size_of::<Node>() <= 168 && size_of::<Value>() <= 112);

@@ -1,11 +1,15 @@
 //! What is known about a value before it is computed.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
+
+use bytes::Bytes;
+use foldhash::fast::FixedState;
 
 use crate::{DType, Dim, Shape, Tensor, TensorType, Type};
 
 /// A value's type, and its elements where they are known.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Fact {
     /// The type.
     pub ty: Type,
@@ -14,7 +18,7 @@ pub struct Fact {
 }
 
 /// What is known about a tensor's elements.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub enum Contents {
     /// Nothing.
     #[default]
@@ -49,6 +53,7 @@ impl Fact {
     }
 
     /// The dimensions, if this is a tensor of known rank.
+    #[inline]
     pub fn dims(&self) -> Option<&[Dim]> {
         self.ty.tensor()?.dims.as_deref()
     }
@@ -59,6 +64,7 @@ impl Fact {
     }
 
     /// The tensor, if it is stored in the model.
+    #[inline]
     pub fn constant(&self) -> Option<&Tensor> {
         if let Contents::Constant(tensor) = &self.contents { Some(tensor) } else { None }
     }
@@ -114,5 +120,34 @@ impl From<TensorType> for Fact {
 impl From<Tensor> for Fact {
     fn from(tensor: Tensor) -> Self {
         Self { ty: tensor.ty().into(), contents: Contents::Constant(tensor) }
+    }
+}
+
+/// The facts that a module has stored lately, so that values with equal facts can share one.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct FactCache {
+    pub unknown: Arc<Fact>,
+    /// A direct-mapped cache, indexed by hash. Empty until it is used.
+    recent: Vec<Option<Arc<Fact>>>,
+}
+
+impl FactCache {
+    const SLOTS: usize = 256;
+    /// The cache would keep a larger constant in memory after its value is gone.
+    const MAX_ELEMENTS: usize = 8;
+
+    pub fn share(&mut self, fact: Fact) -> Arc<Fact> {
+        if fact.constant().is_some_and(|tensor| tensor.len() > Self::MAX_ELEMENTS || tensor.dtype() == DType::String) {
+            return Arc::new(fact);
+        }
+        // Equality ignores it, but a folded constant is saved with it.
+        fn extra(fact: &Fact) -> Option<&Bytes> {
+            fact.constant().map(Tensor::extra).filter(|extra| !extra.is_empty())
+        }
+        self.recent.resize(Self::SLOTS, None);
+        match &mut self.recent[FixedState::default().hash_one(&fact) as usize % Self::SLOTS] {
+            Some(known) if **known == fact && extra(known) == extra(&fact) => known.clone(),
+            slot => slot.insert(Arc::new(fact)).clone(),
+        }
     }
 }

@@ -195,8 +195,9 @@ impl Module {
             for root in function.graphs() {
                 self.remove_graph(root);
             }
-            unused_domains
-                .extend(Some(function.op.domain).filter(|domain| !domain.is_empty() && !domains.contains(domain)));
+            unused_domains.extend(
+                Some(function.op.domain.clone()).filter(|domain| !domain.is_empty() && !domains.contains(domain)),
+            );
         }
         // A model must import something.
         if self.header.opsets.0.iter().any(|(domain, _)| !unused_domains.contains(domain)) {

@@ -97,7 +97,7 @@ impl Module {
         self.assumptions = assumptions;
         let names = RefCell::new(HashSet::default());
         for input in self[Self::MAIN].inputs.clone() {
-            self.values[input].fact = self.input_fact(input, |name| names.borrow_mut().insert(name.clone()));
+            self.set_fact(input, self.input_fact(input, |name| names.borrow_mut().insert(name.clone())));
         }
         self.dirty.clear();
         self.infer_graph(Self::MAIN, rules);
@@ -107,7 +107,7 @@ impl Module {
     /// Infers the types in a function's body, from the element types that its inputs declare, if any.
     pub fn infer_body(&mut self, body: GraphId, rules: &dyn TypeRules) {
         for input in self[body].inputs.clone() {
-            self.values[input].fact = leaf_fact(input, &self[input]).ty.without_shapes().into();
+            self.set_fact(input, leaf_fact(input, &self[input]).ty.without_shapes().into());
         }
         self.infer_graph(body, rules);
         self.refresh(rules);
@@ -128,7 +128,7 @@ impl Module {
 
     fn infer_subgraphs(&mut self, node: NodeId, subgraphs: &[GraphId], rules: &dyn TypeRules) {
         for input in Vec::from_iter(subgraphs.iter().flat_map(|&graph| &self[graph].inputs).copied()) {
-            self.values[input].fact = self.with_believed_shape(input, leaf_fact(input, &self[input]));
+            self.set_fact(input, self.with_believed_shape(input, leaf_fact(input, &self[input])));
         }
         // The users that this marks as dirty are about to be inferred anyway.
         let pending = self.dirty.len();
@@ -156,12 +156,21 @@ impl Module {
             path.reverse();
             Reverse((path, node))
         };
+        // The nodes that are dirty now may be a million, mostly in order already. Only later ones need the heap.
+        let mut sorted = std::mem::take(&mut self.dirty);
+        sorted.retain(|&node| self[node].alive);
+        sorted.sort_by(|&a, &b| match self[a].graph == self[b].graph {
+            true => self[a].order_key.cmp(&self[b].order_key),
+            false => key(self, b).cmp(&key(self, a)),
+        });
+        let mut sorted = sorted.into_iter().peekable();
         let mut queue = BinaryHeap::new();
         let mut last_inferred = None;
         loop {
             let dirty = std::mem::take(&mut self.dirty);
             queue.extend(dirty.into_iter().filter(|&node| self[node].alive).map(|node| key(self, node)));
-            let Some(Reverse((_, node))) = queue.pop() else { return };
+            let earliest = sorted.next_if(|&node| queue.peek().is_none_or(|queued| key(self, node) >= *queued));
+            let Some(node) = earliest.or_else(|| queue.pop().map(|Reverse((_, node))| node)) else { return };
             if last_inferred.replace(node) == Some(node) {
                 continue;
             }
@@ -231,7 +240,7 @@ impl Module {
         outputs: usize,
         read: impl FnOnce(&Site<'_>) -> R,
     ) -> R {
-        let inputs: SmallVec<[_; 8]> = inputs.iter().map(|input| input.map(|input| &self[input].fact)).collect();
+        let inputs: SmallVec<[_; 8]> = inputs.iter().map(|input| input.map(|input| &*self[input].fact)).collect();
         let version = self.header.opsets.version(&op.domain).unwrap_or(0);
         read(&Site { op, version, attributes, inputs: &inputs, outputs, module: Some(self) })
     }
@@ -247,11 +256,15 @@ impl Module {
                 fact.ty = self.fallback_type(output);
             }
             let fact = name_unknown_axes(output, self.with_believed_shape(output, fact));
-            if self[output].fact != fact {
-                self.values[output].fact = fact;
+            if *self[output].fact != fact {
+                self.set_fact(output, fact);
                 changed.push(output);
             }
         }
         changed
+    }
+
+    pub(crate) fn set_fact(&mut self, value: ValueId, fact: Fact) {
+        self.values.edit_hot(value).fact = self.facts.share(fact);
     }
 }

@@ -1,5 +1,7 @@
 //! Checked edits of a model's inputs and outputs.
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashSet};
 
 use crate::infer::leaf_fact;
@@ -114,7 +116,7 @@ impl Module {
         for &input in inputs {
             let value = &mut self.values[input];
             value.def = Def::Constant;
-            value.fact = leaf_fact(input, value);
+            value.fact = leaf_fact(input, value).into();
             if !value.is_output() {
                 value.declared = None;
             }
@@ -135,7 +137,7 @@ impl Module {
             };
             taken.push((id, tensor.clone()));
             value.weight = None;
-            value.fact.contents = Contents::Unknown;
+            Arc::make_mut(&mut value.fact).contents = Contents::Unknown;
         }
         taken
     }

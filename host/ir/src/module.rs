@@ -7,6 +7,7 @@ use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 
 use crate::arena::Arena;
+use crate::fact::FactCache;
 use crate::inline::Inlined;
 use crate::transaction::Snapshot;
 use crate::{
@@ -44,6 +45,7 @@ pub struct Module {
     pub(crate) op_counts: HashMap<Op, usize>,
     /// Nodes whose inputs or attributes changed since their types were inferred.
     pub(crate) dirty: Vec<NodeId>,
+    pub(crate) facts: FactCache,
     pub(crate) assumptions: Assumptions,
     pub(crate) inlined: Inlined,
     pub(crate) snapshot: Option<Snapshot>,
@@ -53,6 +55,7 @@ macro_rules! access {
     ($($arena:ident $id:ident $entity:ident $check:ident $bound:ident $kind:literal |$it:ident| $alive:expr;)*) => {$(
         impl Index<$id> for Module {
             type Output = $entity;
+            #[inline]
             fn index(&self, id: $id) -> &$entity {
                 &self.$arena[id]
             }
@@ -60,6 +63,7 @@ macro_rules! access {
 
         impl Module {
             #[doc = concat!("The ", $kind, " with this id, which may come from outside: a stale one is an error.")]
+            #[inline]
             pub fn $check(&self, id: $id) -> Result<&$entity, Error> {
                 self.$arena.items.get(id.index()).filter(|$it| $alive).ok_or(Error::Stale { kind: $kind, index: id.0 })
             }
@@ -114,6 +118,7 @@ impl Module {
     }
 
     /// The tensor behind a dense constant or, once types are inferred, a `Constant` node's result.
+    #[inline]
     pub fn constant(&self, value: ValueId) -> Option<&Tensor> {
         self[value].fact.constant()
     }
@@ -184,6 +189,7 @@ impl Module {
     }
 
     /// Whether the values of `outer` can be read in `inner`.
+    #[inline]
     pub fn encloses(&self, outer: GraphId, inner: GraphId) -> bool {
         self.scopes(inner).any(|graph| graph == outer)
     }

@@ -29,7 +29,7 @@ impl Module {
         let step = end.map_or(GAP, |end| (self[end].order_key - base) / (count + 1));
         let mut node = Some(id);
         for position in 1..=count {
-            let relabelled = &mut self.nodes[node.expect("these nodes were just counted")];
+            let relabelled = self.nodes.edit_hot(node.expect("these nodes were just counted"));
             relabelled.order_key = base + position * step;
             node = relabelled.next;
         }
@@ -43,12 +43,12 @@ impl Module {
     fn join(&mut self, member: NodeId, previous: Option<NodeId>, next: Option<NodeId>) {
         let graph = self[member].graph;
         match previous {
-            Some(previous) => self.nodes[previous].next = next,
-            None => self.graphs[graph].first = next,
+            Some(previous) => self.nodes.edit_hot(previous).next = next,
+            None => self.graphs.edit_hot(graph).first = next,
         }
         match next {
-            Some(next) => self.nodes[next].previous = previous,
-            None => self.graphs[graph].last = previous,
+            Some(next) => self.nodes.edit_hot(next).previous = previous,
+            None => self.graphs.edit_hot(graph).last = previous,
         }
     }
 

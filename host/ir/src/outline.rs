@@ -76,7 +76,7 @@ impl Module {
             for result in self[node].outputs.clone().into_iter().flatten() {
                 let result = &mut self.values[result];
                 result.graph = body;
-                result.fact = Fact::default();
+                result.fact = Fact::default().into();
                 result.declared = None;
             }
         }

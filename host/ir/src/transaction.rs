@@ -2,7 +2,8 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::{Def, EditRules, Error, GraphId, Header, Module, NodeId, Op, Use, ValueId};
+use crate::arena::Before;
+use crate::{Def, EditRules, Error, Fact, GraphId, Header, Module, NodeId, Op, Type, Use, Value, ValueId};
 
 /// The small parts of a module, as they were when a transaction began. The arenas keep the rest.
 #[derive(Debug, Clone)]
@@ -95,9 +96,11 @@ impl Module {
         let mut renamed = Vec::new();
         for (index, before, graph) in self.graphs.touched().filter(|(_, _, graph)| !graph.removed) {
             self.verify_graph(GraphId(index))?;
-            if let Some(before) = before.filter(|before| before.outputs != graph.outputs) {
+            if let Some(before) = before.filter(|before| before.cold.outputs != graph.outputs) {
                 changes.redirected.push(GraphId(index));
-                renamed.extend(graph.outputs.iter().zip(&before.outputs).filter(|(a, b)| a != b).map(|(new, _)| *new));
+                renamed.extend(
+                    graph.outputs.iter().zip(&before.cold.outputs).filter(|(a, b)| a != b).map(|(new, _)| *new),
+                );
             }
         }
         for output in renamed {
@@ -115,14 +118,15 @@ impl Module {
         for (index, before, node) in self.nodes.touched() {
             let id = NodeId(index);
             if !node.alive {
-                changes.removed.extend(before.is_some_and(|before| before.alive).then_some(id));
+                changes.removed.extend(before.is_some_and(|before| before.hot.alive).then_some(id));
                 continue;
             }
             self.verify_node(id)?;
             self.check_type_error(id, before, inlined, rules)?;
             match before {
                 None => changes.added.push(id),
-                Some(before) if before.inputs == node.inputs && before.attributes.identical(&node.attributes) => {}
+                Some(before)
+                    if before.hot.inputs == node.inputs && before.cold.attributes.identical(&node.attributes) => {}
                 Some(_) => changes.edited.push(id),
             }
         }
@@ -134,18 +138,22 @@ impl Module {
             let id = ValueId(index);
             let leaf = !matches!(value.def, Def::Node(..));
             if !value.alive {
-                changes.removed_leaves.extend((leaf && before.is_some_and(|before| before.alive)).then_some(id));
+                changes.removed_leaves.extend((leaf && before.is_some_and(|before| before.hot.alive)).then_some(id));
                 continue;
             }
             self.verify_value(id)?;
-            changes.added_leaves.extend((leaf && before.is_none_or(|before| before.def != value.def)).then_some(id));
-            let violated_declaration = |value: &crate::Value| {
-                let declared_type =
-                    value.declared.clone().filter(|declared_type| !declared_type.elements_agree(&value.fact.ty));
-                declared_type.filter(|_| value.uses.iter().any(|usage| matches!(usage, Use::Output(Self::MAIN, _))))
+            changes
+                .added_leaves
+                .extend((leaf && before.is_none_or(|before| before.cold.def != value.def)).then_some(id));
+            let violates = |declared: &Type, fact: &Fact, uses: &[Use]| {
+                !declared.elements_agree(&fact.ty) && uses.iter().any(|it| matches!(it, Use::Output(Self::MAIN, _)))
             };
-            if let Some(declared_type) =
-                violated_declaration(value).filter(|_| before.and_then(violated_declaration).is_none())
+            let was_violated = |Before { hot, cold }: Before<Value>| {
+                cold.declared.as_ref().is_some_and(|declared| violates(declared, &hot.fact, &hot.uses))
+            };
+            if let Some(declared_type) = &value.declared
+                && violates(declared_type, &value.fact, &value.uses)
+                && !before.is_some_and(was_violated)
             {
                 let name = &value.name;
                 let found = &value.fact.ty;

@@ -202,7 +202,7 @@ impl<'a> Builder<'a> {
             let default =
                 module[input].weight.as_ref().map(|weight| self.copy_constant(&self.dense(weight)?)).transpose()?;
             self.program.inputs.push(self.port(input, default));
-            self.facts[input.index()] = module[input].fact.clone();
+            self.facts[input.index()] = Fact::clone(&module[input].fact);
             self.slots[input.index()] = Some(self.new_slot());
         }
         self.add_weights(graph)

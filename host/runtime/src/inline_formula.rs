@@ -20,7 +20,7 @@ impl Builder<'_> {
             Builder::new(module, self.registry, self.threads, self.max_bytes, self.constant_limits, self.slab);
         inner.label = Some(self.label(id));
         for &(value, index) in &formula.inputs {
-            inner.import_value(value, (module[value].fact.clone(), self.export_value(node.inputs[index]).1));
+            inner.import_value(value, (Fact::clone(&module[value].fact), self.export_value(node.inputs[index]).1));
         }
         let nodes = inner.needed_nodes(Module::MAIN);
         inner.add_weights(Module::MAIN)?;

@@ -18,7 +18,7 @@ const VERSION: i64 = 10901;
 struct Writer<'a> {
     module: &'a Module,
     source: &'a Source,
-    names: Names,
+    names: Names<'a>,
     symbol: Symbol,
     rows: Vec<usize>,
     entries: HashMap<ValueId, (usize, usize)>,

@@ -21,9 +21,9 @@ pub fn description(module: &Module, subject: Subject) -> String {
     let fields = match subject {
         Subject::Model => Preserved::of(&module.header.extra).unparsed,
         Subject::Graph(graph) => Preserved::of(&module[graph].extra).unparsed,
-        Subject::Node(node) => module[node].extra.clone(),
+        Subject::Node(node) => module[node].extra.clone().into(),
         Subject::Value(value) if module[value].extra.is_empty() => original_fields(module, module[value].graph, value),
-        Subject::Value(value) => module[value].extra.clone(),
+        Subject::Value(value) => module[value].extra.clone().into(),
     };
     String::from_utf8_lossy(&split(&fields, tag(subject)).0).into_owned()
 }
@@ -46,7 +46,9 @@ pub fn set_description(module: &mut Module, subject: Subject, text: &str) {
             module.label_graph(graph, name, within(&module[graph].extra));
         }
         Subject::Node(node) => module.set_node_extra(node, with_text(&module[node].extra)),
-        Subject::Value(value) => module.label_value(value, module[value].name.clone(), with_text(&module[value].extra)),
+        Subject::Value(value) => {
+            module.label_value(value, module[value].name.clone(), with_text(&module[value].extra).into())
+        }
     }
 }
 

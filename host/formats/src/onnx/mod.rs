@@ -3,6 +3,8 @@
 mod about;
 mod descriptions;
 mod external;
+mod fields;
+mod memo;
 mod overloads;
 mod proto;
 mod read;

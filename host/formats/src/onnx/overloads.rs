@@ -30,16 +30,15 @@ impl Overload {
     }
 
     /// Appends the overload to an operator's name.
-    pub fn qualify(&self, mut op: Op) -> Op {
-        if !self.0.is_empty() {
-            op.name = format!("{}:{}", op.name, self.0).into();
-        }
-        op
+    pub fn qualify(&self, op: Op) -> Op {
+        if self.0.is_empty() { op } else { Op::new(&op.domain, &format!("{}:{}", op.name, self.0)) }
     }
 
     /// An operator's name without the overload.
     pub fn strip<'a>(&self, op: &'a Op) -> &'a str {
-        let bare = op.name.strip_suffix(&self.0).and_then(|name| name.strip_suffix(':'));
-        bare.filter(|_| !self.0.is_empty()).unwrap_or(&op.name)
+        if self.0.is_empty() {
+            return &op.name;
+        }
+        op.name.strip_suffix(&self.0).and_then(|name| name.strip_suffix(':')).unwrap_or(&op.name)
     }
 }

@@ -75,7 +75,6 @@ messages! {
         sparse_weights as SPARSE_WEIGHT: Vec<Bytes> = 15 (bytes = "bytes", repeated),
     }
 
-    /// Names are `Bytes` here, which avoids an allocation for each.
     Node {
         inputs as INPUT: Vec<Bytes> = 1 (bytes = "bytes", repeated),
         outputs as OUTPUT: Vec<Bytes> = 2 (bytes = "bytes", repeated),
@@ -107,8 +106,8 @@ messages! {
 
     /// The name and type of a value.
     ValueInfo {
-        name: String = 1 (string),
-        ty: Option<Bytes> = 2 (bytes = "bytes", optional),
+        name as NAME: String = 1 (string),
+        ty as TYPE: Option<Bytes> = 2 (bytes = "bytes", optional),
     }
 
     /// Packed floats are their own little-endian bytes, so they need no decoding.

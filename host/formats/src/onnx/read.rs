@@ -1,15 +1,21 @@
 //! From a model's bytes to a module: the header, graphs and functions.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use foldhash::HashMap;
 use prost::Message;
 use tensorcell_base::{Setting, message};
-use tensorcell_ir::{Def, Function, GraphId, Header, MAX_DEPTH, Module, Name, Op, Opsets, ValueId, Weight};
+use tensorcell_ir::{
+    Attribute, Def, Function, GraphId, Header, MAX_DEPTH, Module, Name, NameTable, Op, Opsets, Type, ValueId, Weight,
+};
 
 use super::external::ExternalFiles;
+use super::memo::Memo;
 use super::overloads::Overload;
 use super::proto::{self, Preserved, ValueInfo, encoded};
 use super::tensors::{self, Role};
+use super::types::Declaration;
 use super::wire::decode;
 use crate::Problem;
 
@@ -17,7 +23,12 @@ pub struct Reader<'a, 'b> {
     pub module: Module,
     pub folder: &'a mut ExternalFiles<'b>,
     /// The names of each open graph, outermost first.
-    scopes: Vec<HashMap<Name, ValueId>>,
+    scopes: Vec<NameTable>,
+    /// By name, without the domain.
+    pub operators: Memo<Op>,
+    /// Those of other nodes, and those of `Constant` nodes, whose tensors stay in the file.
+    pub attributes: [Memo<Attribute>; 2],
+    types: Memo<Arc<Type>>,
     /// Before IR version 4, every weight is also listed as an input but is still a constant.
     lists_weights: bool,
 }
@@ -40,7 +51,15 @@ pub fn model(bytes: &Bytes, folder: &mut ExternalFiles) -> Result<Module, Proble
         Preserved { unparsed, ir_version, opsets: model.opsets, metadata: model.metadata, ..Preserved::default() };
     let module = Module::new(Header { opsets, functions: Vec::new(), metadata, extra: encoded(&preserved) });
 
-    let mut reader = Reader { module, folder, scopes: Vec::new(), lists_weights: (1..4).contains(&ir_version) };
+    let mut reader = Reader {
+        module,
+        folder,
+        scopes: Vec::new(),
+        operators: Memo::default(),
+        attributes: Default::default(),
+        types: Memo::default(),
+        lists_weights: (1..4).contains(&ir_version),
+    };
     reader.graph(Module::MAIN, graph)?;
     for function in &model.functions {
         reader.function(function)?;
@@ -80,6 +99,10 @@ pub fn metadata_entry(entry: &Bytes) -> Result<(Name, Name), Problem> {
     Ok((String::from_utf8_lossy(&entry.key).into(), String::from_utf8_lossy(&entry.value).into()))
 }
 
+pub fn text(name: &[u8]) -> Result<&str, Problem> {
+    str::from_utf8(name).map_err(|_| Problem::invalid(format!("the name \"{}\" is not UTF-8", name.escape_ascii())))
+}
+
 pub fn too_deep() -> Problem {
     Problem::invalid(format!("subgraphs are nested more than {MAX_DEPTH} deep"))
 }
@@ -89,34 +112,35 @@ impl Reader<'_, '_> {
         self.scopes.len()
     }
 
-    pub fn look_up(&self, name: &str) -> Option<ValueId> {
-        self.scopes.iter().rev().find_map(|scope| scope.get(name)).copied()
+    pub fn look_up(&self, name: &[u8]) -> Option<ValueId> {
+        self.scopes.iter().rev().find_map(|scope| scope.get(&self.module, name))
     }
 
     fn local(&self, name: &str) -> Option<ValueId> {
-        self.scopes.last()?.get(name).copied()
+        self.scopes.last()?.get(&self.module, name.as_bytes())
     }
 
     pub fn define(&mut self, value: ValueId) -> Result<(), Problem> {
-        let name = &self.module[value].name;
-        match self.scopes.last_mut().and_then(|scope| scope.insert(name.clone(), value)) {
-            Some(_) => Err(Problem::invalid(format!("value {name:?} is defined twice"))),
-            None => Ok(()),
+        if self.scopes.last_mut().is_some_and(|scope| !scope.insert(&self.module, value)) {
+            return Err(Problem::invalid(format!("value {:?} is defined twice", self.module[value].name)));
         }
+        Ok(())
     }
 
-    fn open_scope(&mut self, names: usize) {
-        self.scopes.push(HashMap::with_capacity_and_hasher(names, Default::default()));
+    /// Makes room for this many nodes, and for their results and this many inputs and constants.
+    fn open_scope(&mut self, nodes: usize, leaves: usize) {
+        self.module.reserve(nodes, nodes + leaves);
+        self.scopes.push(NameTable::with_capacity(nodes + leaves));
     }
 
     pub fn graph(&mut self, id: GraphId, message: &Bytes) -> Result<(), Problem> {
         if self.depth() > MAX_DEPTH {
             return Err(too_deep());
         }
-        let (graph, unparsed) = decode::<proto::Graph>(message)?;
-        self.open_scope(graph.nodes.len() + graph.weights.len());
+        let (mut graph, unparsed) = decode::<proto::Graph>(message)?;
+        self.open_scope(graph.nodes.len(), graph.inputs.len() + graph.weights.len());
         let unlisted_weights = self.inputs_and_weights(id, &graph)?;
-        self.nodes(id, &graph.nodes)?;
+        self.nodes(id, &std::mem::take(&mut graph.nodes))?;
         for output in &graph.outputs {
             let info = ValueInfo::decode(output.clone())?;
             let value = self.output(id, &info.name)?;
@@ -175,7 +199,9 @@ impl Reader<'_, '_> {
     }
 
     fn output(&mut self, graph: GraphId, name: &str) -> Result<ValueId, Problem> {
-        let value = self.look_up(name).ok_or_else(|| Problem::invalid(format!("nothing computes output {name:?}")))?;
+        let value = self
+            .look_up(name.as_bytes())
+            .ok_or_else(|| Problem::invalid(format!("nothing computes output {name:?}")))?;
         self.module.push_output(graph, value);
         Ok(value)
     }
@@ -185,11 +211,11 @@ impl Reader<'_, '_> {
     fn value_infos(&mut self, value_infos: &[Bytes], typed_interface: bool) -> Result<Vec<bool>, Problem> {
         let mut resolved = Vec::with_capacity(value_infos.len());
         for info in value_infos {
-            let info = ValueInfo::decode(info.clone())?;
-            let value = self.local(&info.name);
+            let info = Declaration::decode(info)?;
+            let value = self.local(info.name);
             resolved.push(value.is_some());
             if let Some(value) = value.filter(|&value| !(typed_interface && super::in_interface(&self.module, value))) {
-                self.module.declare(value, info.declared()?);
+                self.module.declare_shared(value, info.declared(&mut self.types)?);
             }
         }
         Ok(resolved)
@@ -222,7 +248,7 @@ impl Reader<'_, '_> {
     }
 
     fn body(&mut self, body: GraphId, function: &proto::Function) -> Result<Vec<bool>, Problem> {
-        self.open_scope(function.nodes.len());
+        self.open_scope(function.nodes.len(), function.inputs.len());
         for name in &function.inputs {
             let input = self.module.push_input(body, name.into(), None);
             self.define(input)?;

@@ -5,45 +5,85 @@ use std::sync::Arc;
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use prost::Message;
-use tensorcell_ir::{Attribute, AttributeValue, Attributes, GraphId, MAX_DEPTH, Name, NodeSpec, Op, SparseTensor};
+use smallvec::SmallVec;
+use tensorcell_ir::{
+    Attribute, AttributeValue, Attributes, GraphId, MAX_DEPTH, Name, NodeSpec, Op, SparseTensor, ValueId, memory,
+};
 
+use super::fields::for_each_field;
 use super::overloads::Overload;
 use super::proto::{self, ValueInfo, kind};
-use super::read::{Reader, too_deep};
+use super::read::{Reader, text, too_deep};
 use super::tensors::{self, Role};
 use super::types;
 use super::wire::decode;
 use crate::Problem;
 
-/// A decoded node that is not yet in its graph.
-struct Pending {
-    message: proto::Node,
+/// A node that is not yet in its graph. Its fields are slices of `encoded`.
+struct Pending<'a> {
+    encoded: &'a Bytes,
+    inputs: SmallVec<[&'a [u8]; 4]>,
+    outputs: SmallVec<[&'a [u8]; 2]>,
+    attributes: SmallVec<[&'a [u8]; 2]>,
+    name: &'a [u8],
+    op: &'a [u8],
+    domain: &'a [u8],
+    /// As from [`decode`].
     unparsed: Vec<u8>,
-    attributes: Vec<(proto::Attribute, Vec<u8>)>,
     /// The outer names that its subgraphs read.
     captures: Vec<Bytes>,
-    /// How many of its inputs and captures are known to be defined.
-    defined_count: usize,
+    /// The values of its inputs and then of its captures, as far as they are known to be defined.
+    operands: SmallVec<[Option<ValueId>; 3]>,
 }
 
-impl Pending {
-    fn decode(encoded: &Bytes, depth: usize) -> Result<Self, Problem> {
-        let (message, unparsed) = decode::<proto::Node>(encoded)?;
-        let attributes: Vec<(proto::Attribute, _)> = message.attributes.iter().map(decode).collect::<Result<_, _>>()?;
-        let mut captures = Vec::new();
-        for graph in attributes.iter().flat_map(|(attribute, _)| attribute.graph.iter().chain(&attribute.graphs)) {
-            captures.extend(free_names(graph, depth)?);
+impl<'a> Pending<'a> {
+    fn decode(encoded: &'a Bytes, depth: usize) -> Result<Self, Problem> {
+        let mut node = Self {
+            encoded,
+            inputs: SmallVec::new(),
+            outputs: SmallVec::new(),
+            attributes: SmallVec::new(),
+            name: &[],
+            op: &[],
+            domain: &[],
+            unparsed: Vec::new(),
+            captures: Vec::new(),
+            operands: SmallVec::new(),
+        };
+        for_each_field(encoded, |field| {
+            match field.tag {
+                proto::Node::INPUT => node.inputs.push(field.bytes()?),
+                proto::Node::OUTPUT => node.outputs.push(field.bytes()?),
+                proto::Node::ATTRIBUTE => node.attributes.push(field.bytes()?),
+                proto::Node::NAME => node.name = field.bytes()?,
+                proto::Node::OP => node.op = field.bytes()?,
+                proto::Node::DOMAIN => node.domain = field.bytes()?,
+                _ => memory::append(&mut node.unparsed, field.encoded),
+            }
+            let is_singular = matches!(field.tag, proto::Node::NAME | proto::Node::OP | proto::Node::DOMAIN);
+            if is_singular && field.bytes()?.is_empty() {
+                memory::append(&mut node.unparsed, field.encoded);
+            }
+            Ok::<_, Problem>(())
+        })?;
+        for attribute in &node.attributes {
+            for_each_field(attribute, |field| {
+                if matches!(field.tag, proto::Attribute::GRAPH | proto::Attribute::GRAPHS) {
+                    node.captures.extend(free_names(&encoded.slice_ref(field.bytes()?), depth)?);
+                }
+                Ok::<_, Problem>(())
+            })?;
         }
-        Ok(Self { message, unparsed, attributes, captures, defined_count: 0 })
+        Ok(node)
     }
 
     /// The name at `index` among its inputs followed by its captures.
-    fn dependency(&self, index: usize) -> Option<&Bytes> {
-        self.message.inputs.get(index).or_else(|| self.captures.get(index - self.message.inputs.len()))
+    fn dependency(&self, index: usize) -> Option<&[u8]> {
+        self.inputs.get(index).copied().or_else(|| Some(self.captures.get(index - self.inputs.len())?))
     }
 
     fn describe(&self) -> String {
-        let [op, name] = [&self.message.op, &self.message.name].map(|bytes| String::from_utf8_lossy(bytes));
+        let [op, name] = [self.op, self.name].map(String::from_utf8_lossy);
         if name.is_empty() { format!("a {op} node") } else { format!("{op} node {name:?}") }
     }
 }
@@ -61,79 +101,93 @@ fn free_names(encoded: &Bytes, depth: usize) -> Result<Vec<Bytes>, Problem> {
     for weight in graph.weights.into_iter().map(Ok).chain(graph.sparse_weights.into_iter().map(sparse_values)) {
         defined.insert(proto::Tensor::decode(weight?)?.name.into());
     }
-    for node in &graph.nodes {
-        let node = Pending::decode(node, depth + 1)?;
-        read.extend(node.message.inputs.into_iter().chain(node.captures).filter(|name| !defined.contains(name)));
-        defined.extend(node.message.outputs);
+    for encoded in &graph.nodes {
+        let node = Pending::decode(encoded, depth + 1)?;
+        let shared = |name: &[u8]| encoded.slice_ref(name);
+        read.extend(node.inputs.into_iter().map(shared).chain(node.captures).filter(|name| !defined.contains(name)));
+        defined.extend(node.outputs.into_iter().map(shared));
     }
     read.retain(|name| !defined.contains(name));
     Ok(read)
 }
 
-fn text(name: &[u8]) -> Result<&str, Problem> {
-    str::from_utf8(name).map_err(|_| Problem::invalid(format!("the name \"{}\" is not UTF-8", name.escape_ascii())))
-}
-
 impl Reader<'_, '_> {
     /// Adds each node as soon as all its inputs are defined, so an already sorted graph keeps its order.
     pub fn nodes(&mut self, graph: GraphId, nodes: &[Bytes]) -> Result<(), Problem> {
-        let mut waiting = HashMap::<Bytes, Vec<Pending>>::default();
+        let mut waiting = HashMap::<Box<[u8]>, Vec<Pending>>::default();
         let mut ready = Vec::new();
-        for node in nodes {
-            ready.push(Pending::decode(node, self.depth())?);
-            while let Some(mut node) = ready.pop() {
+        for encoded in nodes {
+            let mut next = Some(Pending::decode(encoded, self.depth())?);
+            while let Some(mut node) = next {
                 if let Some(name) = self.first_missing(&mut node)? {
                     waiting.entry(name).or_default().push(node);
-                    continue;
+                } else {
+                    if !waiting.is_empty() {
+                        ready.extend(node.outputs.iter().filter_map(|&name| waiting.remove(name)).flatten().rev());
+                    }
+                    self.node(graph, &mut node)?;
                 }
-                if !waiting.is_empty() {
-                    ready.extend(node.message.outputs.iter().filter_map(|name| waiting.remove(name)).flatten().rev());
-                }
-                self.node(graph, node)?;
+                next = ready.pop();
             }
         }
-        let pending_outputs: HashSet<_> = waiting.values().flatten().flat_map(|node| &node.message.outputs).collect();
-        let Some((name, users)) = waiting.iter().min_by_key(|(name, _)| (pending_outputs.contains(name), *name)) else {
+        let pending_outputs: HashSet<_> = waiting.values().flatten().flat_map(|node| &node.outputs).copied().collect();
+        let is_pending = |name: &[u8]| pending_outputs.contains(name);
+        let Some((name, users)) = waiting.iter().min_by_key(|(name, _)| (is_pending(name), *name)) else {
             return Ok(());
         };
-        let why = if pending_outputs.contains(name) { "which depends on a cycle" } else { "which nothing defines" };
+        let why = if is_pending(name) { "which depends on a cycle" } else { "which nothing defines" };
         Err(Problem::invalid(format!("{} reads {:?}, {why}", users[0].describe(), text(name)?)))
     }
 
-    fn first_missing(&self, node: &mut Pending) -> Result<Option<Bytes>, Problem> {
-        while let Some(name) = node.dependency(node.defined_count) {
-            if !name.is_empty() && self.look_up(text(name)?).is_none() {
-                return Ok(Some(name.clone()));
+    /// Looks up the node's operands, up to the first that is not defined yet, and returns that one's name.
+    fn first_missing(&self, node: &mut Pending) -> Result<Option<Box<[u8]>>, Problem> {
+        while let Some(name) = node.dependency(node.operands.len()) {
+            let value = if name.is_empty() { None } else { self.look_up(name) };
+            if value.is_none() && !name.is_empty() {
+                return Ok(Some(text(name)?.as_bytes().into()));
             }
-            node.defined_count += 1;
+            node.operands.push(value);
         }
         Ok(None)
     }
 
-    fn node(&mut self, graph: GraphId, mut node: Pending) -> Result<(), Problem> {
+    fn node(&mut self, graph: GraphId, node: &mut Pending) -> Result<(), Problem> {
         // An exact capacity, since a million nodes may each keep one of these.
         let mut attributes = Vec::with_capacity(node.attributes.len());
-        let is_weight = node.message.op == "Constant" && node.message.domain.is_empty();
-        for parts in std::mem::take(&mut node.attributes) {
-            attributes.push(self.attribute(parts, is_weight).map_err(|problem| problem.within(node.describe()))?);
+        let is_weight = node.op == b"Constant" && node.domain.is_empty();
+        for encoded in &node.attributes {
+            let attribute = self.shared_attribute(node.encoded, encoded, is_weight);
+            attributes.push(attribute.map_err(|problem| problem.within(node.describe()))?);
         }
-        let Pending { message, mut unparsed, .. } = node;
-        let op = Overload::of_node(&unparsed).qualify(Op::new(text(&message.domain)?, text(&message.op)?));
-        if op.domain.as_bytes() != message.domain {
-            unparsed.extend(proto::Node { domain: message.domain, ..Default::default() }.encode_to_vec());
+        let read_op = || Ok::<_, Problem>(Op::new(text(node.domain)?, text(node.op)?));
+        let has_domain = |op: &Op| op.domain.bytes().eq(node.domain.iter().copied());
+        let mut op = match self.operators.get(node.op) {
+            Some(known) if has_domain(&known) => known,
+            _ => read_op().inspect(|op| self.operators.insert(node.op, op))?,
+        };
+        let mut unparsed = std::mem::take(&mut node.unparsed);
+        if !unparsed.is_empty() {
+            op = Overload::of_node(&unparsed).qualify(op);
         }
-        let input = |name: &Bytes| Ok(if name.is_empty() { None } else { self.look_up(text(name)?) });
-        let output = |name: &Bytes| Ok(if name.is_empty() { None } else { Some(Name::from(text(name)?)) });
+        if !has_domain(&op) {
+            let domain = node.encoded.slice_ref(node.domain);
+            unparsed.extend(proto::Node { domain, ..Default::default() }.encode_to_vec());
+        }
+        let mut outputs = SmallVec::new();
+        for name in &node.outputs {
+            outputs.push(if name.is_empty() { None } else { Some(Name::from(text(name)?)) });
+        }
+        node.operands.truncate(node.inputs.len());
         let spec = NodeSpec {
             op,
-            name: text(&message.name)?.into(),
-            inputs: message.inputs.iter().map(input).collect::<Result<_, Problem>>()?,
-            outputs: message.outputs.iter().map(output).collect::<Result<_, Problem>>()?,
+            name: text(node.name)?.into(),
+            inputs: std::mem::take(&mut node.operands),
+            outputs,
             attributes: Attributes(attributes),
-            extra: unparsed.into(),
+            extra: if unparsed.is_empty() { Bytes::new() } else { unparsed.into_boxed_slice().into() },
         };
         let id = self.module.push_node(graph, spec);
-        self.module[id].outputs.clone().into_iter().flatten().try_for_each(|output| self.define(output))
+        self.module[id].outputs.clone().iter().flatten().try_for_each(|&output| self.define(output))
     }
 
     pub fn attributes(&mut self, encoded: &[Bytes]) -> Result<Attributes, Problem> {
@@ -142,6 +196,19 @@ impl Reader<'_, '_> {
             .map(|attribute| self.attribute(decode(attribute)?, false))
             .collect::<Result<_, _>>()
             .map(Attributes)
+    }
+
+    /// The attribute that is `encoded` within `node`. It shares its data with equal ones before it.
+    fn shared_attribute(&mut self, node: &Bytes, encoded: &[u8], is_weight: bool) -> Result<Attribute, Problem> {
+        if let Some(known) = self.attributes[usize::from(is_weight)].get(encoded) {
+            return Ok(known);
+        }
+        let attribute = self.attribute(decode(&node.slice_ref(encoded))?, is_weight)?;
+        // A subgraph belongs to one node.
+        if attribute.value.graphs().is_empty() {
+            self.attributes[usize::from(is_weight)].insert(encoded, &attribute);
+        }
+        Ok(attribute)
     }
 
     fn subgraph(&mut self, encoded: &Bytes) -> Result<GraphId, Problem> {

@@ -3,10 +3,14 @@
 //! A type that ONNX lacks is saved as an opaque type in our domain, named by its text form. A plain value is saved as a
 //! scalar tensor with our denotation, so that other runtimes accept it.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use prost::{Message, Oneof};
 use tensorcell_ir::{DType, Dim, TensorType, Type, text};
 
+use super::fields::for_each_field;
+use super::memo::Memo;
 use super::proto::{ValueInfo, encoded};
 use crate::Problem;
 
@@ -88,8 +92,8 @@ struct Opaque {
 }
 
 /// prost bounds the nesting.
-pub fn read(encoded: &Bytes) -> Result<Type, Problem> {
-    Ok(from_message(TypeMessage::decode(&encoded[..])?))
+pub fn read(encoded: &[u8]) -> Result<Type, Problem> {
+    Ok(from_message(TypeMessage::decode(encoded)?))
 }
 
 pub fn write(ty: &Type) -> Bytes {
@@ -98,7 +102,34 @@ pub fn write(ty: &Type) -> Bytes {
 
 impl ValueInfo {
     pub fn declared(&self) -> Result<Option<Type>, Problem> {
-        self.ty.as_ref().map(read).transpose()
+        self.ty.as_deref().map(read).transpose()
+    }
+}
+
+/// A [`ValueInfo`] that borrows from its encoding.
+#[derive(Default)]
+pub struct Declaration<'a> {
+    pub name: &'a str,
+    ty: Option<&'a [u8]>,
+}
+
+impl<'a> Declaration<'a> {
+    pub fn decode(encoded: &'a [u8]) -> Result<Self, Problem> {
+        let mut declaration = Self::default();
+        for_each_field(encoded, |field| {
+            match field.tag {
+                ValueInfo::NAME => declaration.name = super::read::text(field.bytes()?)?,
+                ValueInfo::TYPE => declaration.ty = Some(field.bytes()?),
+                _ => {}
+            }
+            Ok::<_, Problem>(())
+        })?;
+        Ok(declaration)
+    }
+
+    /// Its type, which is shared with equal ones in `known`.
+    pub fn declared(&self, known: &mut Memo<Arc<Type>>) -> Result<Option<Arc<Type>>, Problem> {
+        self.ty.map(|encoded| known.get_or_decode(encoded, || read(encoded).map(Arc::new))).transpose()
     }
 }
 

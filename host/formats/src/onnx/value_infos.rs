@@ -2,18 +2,22 @@
 //!
 //! An entry from the original file is matched to its value by name, and keeps its position and its unparsed fields.
 
-use bytes::Bytes;
-use foldhash::HashMap;
-use prost::Message;
-use tensorcell_ir::{Def, GraphId, Module, Names, Type, ValueId};
+use std::sync::Arc;
 
+use bytes::Bytes;
+use foldhash::{HashMap, HashSet};
+use prost::Message;
+use tensorcell_ir::{Def, GraphId, Module, NameTable, Names, Type, ValueId};
+
+use super::memo::Memo;
 use super::proto::{Preserved, ValueInfo};
+use super::types::Declaration;
 use super::wire::decode;
 use super::{in_interface, types};
 
 pub struct ValueInfoWriter<'a> {
     pub module: &'a Module,
-    pub names: &'a Names,
+    pub names: &'a Names<'a>,
     pub graph: GraphId,
     pub preserved: &'a Preserved,
 }
@@ -21,15 +25,22 @@ pub struct ValueInfoWriter<'a> {
 /// An entry from the original file.
 struct Original<'a> {
     encoded: &'a Bytes,
-    name: String,
-    ty: Option<Type>,
-    unparsed: Vec<u8>,
+    name: &'a str,
+    ty: Option<Arc<Type>>,
 }
 
 impl<'a> Original<'a> {
     fn of(encoded: &'a Bytes) -> Self {
-        let (info, unparsed) = decode::<ValueInfo>(encoded).unwrap_or_default();
-        Self { encoded, ty: info.declared().unwrap_or_default(), name: info.name, unparsed }
+        Self::with_types(encoded, &mut Memo::default())
+    }
+
+    fn with_types(encoded: &'a Bytes, known: &mut Memo<Arc<Type>>) -> Self {
+        let info = Declaration::decode(encoded).unwrap_or_default();
+        Self { encoded, name: info.name, ty: info.declared(known).unwrap_or_default() }
+    }
+
+    fn unparsed(&self) -> Vec<u8> {
+        decode::<ValueInfo>(self.encoded).unwrap_or_default().1
     }
 
     /// Whether its type is compatible with another entry that declares `ty`.
@@ -57,19 +68,19 @@ impl ValueInfoWriter<'_> {
     /// A value that never had an entry and declares nothing gets its inferred type.
     fn typed_entry(&self, value: ValueId, original: Option<&Original>) -> Bytes {
         let ty = match (self.declared(value), original) {
-            (declared, Some(original)) if declared == original.ty.as_ref() => return original.encoded.clone(),
+            (declared, Some(original)) if declared == original.ty.as_deref() => return original.encoded.clone(),
             (Some(declared), _) => types::write(declared),
             (None, _) => types::write(&self.module[value].fact.ty.declarable()),
         };
         let info = ValueInfo { name: self.names[value].to_string(), ty: Some(ty).filter(|ty| !ty.is_empty()) };
-        [original.map_or(&[][..], |original| &original.unparsed), &info.encode_to_vec()].concat().into()
+        [original.map(Original::unparsed).unwrap_or_default(), info.encode_to_vec()].concat().into()
     }
 
     /// With `include_weights`, constants are listed among the inputs, as IR versions before 4 require.
     pub fn inputs(&self, include_weights: bool) -> Vec<Bytes> {
         let original: Vec<_> = self.preserved.inputs.iter().map(Original::of).collect();
         let positions: HashMap<&str, usize> =
-            original.iter().enumerate().map(|(position, original)| (&*original.name, position)).collect();
+            original.iter().enumerate().map(|(position, original)| (original.name, position)).collect();
         let position = |value: ValueId| positions.get(self.names[value].as_str()).copied();
         let mut inputs = self.module[self.graph].inputs.clone();
         if include_weights {
@@ -99,7 +110,7 @@ impl ValueInfoWriter<'_> {
                 .outputs
                 .get(index)
                 .map(Original::of)
-                .filter(|original| original.name == self.names[value]);
+                .filter(|original| original.name == self.names[value].as_str());
             let declared_elsewhere = self.module[value].def == Def::Input || self.module[value].graph != self.graph;
             match original {
                 Some(original) if declared_elsewhere && original.is_compatible(self.declared(value)) => {
@@ -114,31 +125,33 @@ impl ValueInfoWriter<'_> {
     /// The `value_info` entries. With `typed_interface`, inputs and outputs are left out, because they have their own.
     pub fn intermediates(&self, typed_interface: bool) -> Vec<Bytes> {
         let module = self.module;
-        let results = module.nodes(self.graph).flat_map(|node| module[node].outputs.iter().flatten().copied());
-        let values = module[self.graph].inputs.iter().copied().chain(module.weights(self.graph)).chain(results);
+        let values = || {
+            let results = module.nodes(self.graph).flat_map(|node| module[node].outputs.iter().flatten().copied());
+            module[self.graph].inputs.iter().copied().chain(module.weights(self.graph)).chain(results)
+        };
         let covered = |value| typed_interface && in_interface(module, value);
-        let mut unwritten: Vec<_> = values.map(Some).collect();
+        let mut written = HashSet::default();
         let mut entries = Vec::new();
         if !self.preserved.value_infos.is_empty() {
-            let named = |(position, &value): (usize, &ValueId)| (self.names[value].as_str(), (position, value));
-            let by_name: HashMap<_, _> = unwritten.iter().flatten().enumerate().map(named).collect();
-            for (original, &resolved) in
-                self.preserved.value_infos.iter().map(Original::of).zip(&self.preserved.resolved)
-            {
-                let Some(&(position, value)) = by_name.get(original.name.as_str()) else {
-                    entries.extend((!resolved).then(|| original.encoded.clone()));
+            let mut by_name = NameTable::with_capacity(values().count());
+            values().for_each(|value| _ = by_name.insert(self.names, value));
+            let mut types = Memo::default();
+            for (encoded, &resolved) in self.preserved.value_infos.iter().zip(&self.preserved.resolved) {
+                let original = Original::with_types(encoded, &mut types);
+                let Some(value) = by_name.get(self.names, original.name.as_bytes()) else {
+                    entries.extend((!resolved).then(|| encoded.clone()));
                     continue;
                 };
                 if covered(value) {
-                    entries.extend(original.is_compatible(self.declared(value)).then(|| original.encoded.clone()));
+                    entries.extend(original.is_compatible(self.declared(value)).then(|| encoded.clone()));
                 } else if resolved && (self.needs_entry(value) || original.ty.is_none()) {
                     entries.push(self.entry(value, Some(&original)));
-                    unwritten[position] = None;
+                    written.insert(value);
                 }
             }
         }
-        let new = unwritten.into_iter().flatten().filter(|&value| self.needs_entry(value) && !covered(value));
-        entries.extend(new.map(|value| self.entry(value, None)));
+        let new = values().filter(|&value| self.needs_entry(value) && !covered(value));
+        entries.extend(new.filter(|value| !written.contains(value)).map(|value| self.entry(value, None)));
         entries
     }
 }

@@ -13,7 +13,7 @@ use super::{read, tensors, types};
 
 struct Writer<'a> {
     module: &'a Module,
-    names: Names,
+    names: Names<'a>,
     data: Option<&'a mut DataFile>,
     ir_version: i64,
 }

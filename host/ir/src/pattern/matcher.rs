@@ -88,8 +88,14 @@ impl Matcher<'_> {
             }
             Kind::Apply(apply) => return self.solve_node(apply, goal),
             Kind::Either(terms) => {
+                let op = self.module[goal.value].producer().map(|node| &self.module[node].op);
                 for term in terms {
-                    if self.solve(Some(&Goal { term, ..*goal }))? {
+                    // Most of a long list of alternatives fail on their operator.
+                    if let Kind::Apply(apply) = &term.kind
+                        && !op.is_some_and(|op| apply.ops.contains(op))
+                    {
+                        self.spend(1 + apply.ops.len() / 8)?;
+                    } else if self.solve(Some(&Goal { term, ..*goal }))? {
                         return Ok(true);
                     }
                 }

@@ -83,7 +83,7 @@ impl fmt::Display for Named<'_> {
 
 struct Printer<'a> {
     module: &'a Module,
-    names: Names,
+    names: Names<'a>,
     style: Style,
     out: String,
     depth: usize,

@@ -53,7 +53,8 @@ impl Instance {
     /// Builds the kernel for a node of a module whose types are inferred, unless its results are up to the runtime.
     fn for_folding(registry: &Registry, module: &Module, node: NodeId) -> Result<Option<Self>> {
         let node = &module[node];
-        let inputs: SmallVec<[_; 8]> = node.inputs.iter().map(|input| input.map(|value| &module[value].fact)).collect();
+        let inputs: SmallVec<[_; 8]> =
+            node.inputs.iter().map(|input| input.map(|value| &*module[value].fact)).collect();
         let version = module.header.opsets.version(&node.op.domain).unwrap_or(0);
         let op = &node.op;
         let attributes = &node.attributes;

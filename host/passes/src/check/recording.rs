@@ -292,7 +292,7 @@ fn first_iteration(
         let first = |value: Value| value.sequence().map_or(Some(value.clone()), |it| Some(it.get(0)?.clone().into()));
         return given.into_iter().map(|value| first(value?)).collect();
     }
-    let facts = Vec::from_iter(node.inputs.iter().map(|&input| Some(&model.module[input?].fact)));
+    let facts = Vec::from_iter(node.inputs.iter().map(|&input| Some(&*model.module[input?].fact)));
     let op = &node.op;
     let attributes = &node.attributes;
     let outputs = node.outputs.len();

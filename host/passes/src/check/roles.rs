@@ -72,7 +72,7 @@ fn reads_as_switch(module: &Module, node: &Node, index: usize) -> bool {
 
 /// The size of the axis that this input of the node indexes.
 fn table_rows(module: &Module, node: &Node, index: usize, role: InputRole) -> Option<u64> {
-    let fact = |index: usize| Some(&module[(*node.inputs.get(index)?)?].fact);
+    let fact = |index: usize| Some(&*module[(*node.inputs.get(index)?)?].fact);
     let rows = match role {
         InputRole::Index => {
             let dims = fact(0)?.dims()?;

@@ -94,7 +94,7 @@ impl<'a> Guess<'a> {
         }
         let computed = self.evaluator.get(model.source(operand));
         self.operands
-            .insert(operand, computed.as_ref().map_or_else(|| model.module[operand].fact.clone(), Value::fact));
+            .insert(operand, computed.as_ref().map_or_else(|| Fact::clone(&model.module[operand].fact), Value::fact));
         if let Some(node) =
             model.producer(operand).filter(|&node| computed.is_none() && depth > 0 && model.is_pure(node))
         {

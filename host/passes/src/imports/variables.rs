@@ -55,7 +55,7 @@ impl wit::variables::Host for Metered<'_, Editor> {
 
     fn remove_opset(&mut self, domain: String) -> HostResult<()> {
         self.meter.charge_each(self.host.module.node_bound() + domain.len(), FUEL_PER_VISIT)?;
-        let domain = Op::new(&domain, "").domain;
+        let domain = Op::new(&domain, "").domain.clone();
         if let Some((op, _)) = self.host.module.op_counts().into_iter().find(|(op, _)| op.domain == domain) {
             return Err(ErrorKind::misuse(format!("the model still has {op}")));
         }

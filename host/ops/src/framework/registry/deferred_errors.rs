@@ -154,7 +154,7 @@ impl Deferral<'_> {
 /// if the fault is not one of shapes.
 fn inputs_to_hide(module: &Module, id: NodeId, registry: &Registry) -> Vec<usize> {
     let node = &module[id];
-    let facts = Vec::from_iter(node.inputs.iter().map(|input| input.map(|input| &module[input].fact)));
+    let facts = Vec::from_iter(node.inputs.iter().map(|input| input.map(|input| &*module[input].fact)));
     let passes_without = |hidden: &Vec<usize>| {
         let mut facts = Vec::from_iter(facts.iter().map(|fact| fact.cloned()));
         for &index in hidden {

@@ -193,11 +193,11 @@ impl Registry {
             op: &node.op,
             version: module.header.opsets.version(&node.op.domain)?,
             attributes: &node.attributes,
-            inputs: &Vec::from_iter(node.inputs.iter().map(|&input| Some(&module[input?].fact))),
+            inputs: &Vec::from_iter(node.inputs.iter().map(|&input| Some(&*module[input?].fact))),
             outputs: node.outputs.len(),
             module: Some(module),
         };
-        self.cost(&site, node.outputs.iter().flatten().map(|&output| &module[output].fact))
+        self.cost(&site, node.outputs.iter().flatten().map(|&output| &*module[output].fact))
     }
 
     /// What the operator's rule says of a site; nothing if we do not know the operator, or this form of it.
