@@ -12,6 +12,7 @@ use crate::traits::{CONTRACTION, PURE, has};
 
 /// The figures of one run of a node. `None` is unknown.
 pub struct NodeRow {
+    /// Its own, or else that of its first result, or else its position, as in `#3`.
     pub name: String,
     pub operator: String,
     /// The path to its subgraph, such as `loop/body`.
@@ -153,7 +154,7 @@ impl Counter {
         let name = Some(node.name()).filter(|name| !name.is_empty()).or_else(|| Some(writes.first()?.name()));
         let first = self.rows.len();
         let mut row = NodeRow {
-            name: name.unwrap_or_default(),
+            name: name.filter(|name| !name.is_empty()).unwrap_or_else(|| format!("#{first}")),
             operator: wiring.operator.clone(),
             graph: path.map(str::to_owned),
             output: writes.first().map(|output| output.ty().to_string()),
