@@ -1,6 +1,7 @@
 """Choosing passes, and the report of what they did."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
@@ -148,6 +149,18 @@ def _require_pass(kind: str, name: str) -> None:
 
 
 @dataclass(frozen=True, slots=True)
+class Unfolded:
+    """A node that a pass added, that depends only on constants, and that is still in the model."""
+
+    node: str
+    operator: str
+    reason: str
+    """A stable name, such as "growth" or "fuel"."""
+    message: str
+    """The reason in words, with the remedy if there is one."""
+
+
+@dataclass(frozen=True, slots=True)
 class PassReport:
     """What one pass did, summed over the rounds of a pipeline."""
 
@@ -179,6 +192,17 @@ class PassReport:
     """The figures that it reported for the whole model."""
     tables: dict[str, list[dict[str, Cell]]] = field(default_factory=dict, repr=False)
     """The tables that it reported, each as a list of rows. A pass that returns a list has the one table "rows"."""
+    unfolded: list[Unfolded] = field(default_factory=list)
+    """The nodes on constants that it added, and that could not be folded."""
+
+
+def _unfolded(report: PassReport) -> Iterable[str]:
+    operators: dict[str, Counter[str]] = {}
+    for each in report.unfolded:
+        operators.setdefault(each.message, Counter())[each.operator] += 1
+    for message, counts in operators.items():
+        nodes = ", ".join(f"{count} {operator}" for operator, count in counts.most_common())
+        yield f"{report.name}: {nodes} on constants not folded: {message}"
 
 
 def _changes(report: PassReport) -> str:
@@ -219,6 +243,7 @@ class Report:
         lines = [f"{each.name}: {_changes(each)}" for each in self.passes if each.changed]
         if not lines and not self._printed:
             lines = ["Nothing changed"]
+        lines += [line for each in self.passes for line in _unfolded(each)]
         notes = {"Left out, since they change results": self.left_out, "Still making changes": self.unsettled}
         notes["Read weights from"] = self.files[1:]
         lines += [f"{note}: {', '.join(names)}" for note, names in notes.items() if names]
@@ -226,7 +251,10 @@ class Report:
 
     @classmethod
     def _of(cls, fields: dict[str, Any], files: Iterable[PathLike]) -> Self:
-        passes = [PassReport(**each) for each in fields["passes"]]
+        passes = [
+            PassReport(**each | {"unfolded": [Unfolded(*node) for node in each["unfolded"]]})
+            for each in fields["passes"]
+        ]
         names = ["".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(file)) for file in files]
         texts = zip(passes, fields["printed"], strict=True)
         printed = [f"Report of {each.name}:\n\n{text}" for each, text in texts if text]

@@ -10,7 +10,7 @@ from ._errors import Cancelled, ChannelClosed, Error, PluginError, TimedOut, Uns
 from ._graph import Graph
 from ._graph_types import EdgeType
 from ._model import Model, Port, load
-from ._passes import PassReport, Report
+from ._passes import PassReport, Report, Unfolded
 from ._pipeline import Pipeline, load_pipeline
 from ._plugin import Limits, Offer, Plugin, PluginRecord, load_plugin
 from ._prefetch import Batches
@@ -54,6 +54,7 @@ __all__ = [
     "Session",
     "TimedOut",
     "Type",
+    "Unfolded",
     "UnsupportedError",
     "Var",
     "backend",

@@ -10,7 +10,8 @@ use tensorcell_ir::{Bytes, DType, Element, Shape, Tensor, element_count};
 use crate::buffer::{Buffer, Charge, Pool};
 use crate::error::{ensure, invalid, tuple, unsupported};
 use crate::expression::Expression;
-use crate::{Context, Result};
+use crate::weights::Frozen;
+use crate::{Context, Result, load};
 
 /// As many as NumPy allows.
 const MAX_RANK: usize = 64;
@@ -39,6 +40,17 @@ pub(crate) enum Storage {
     Owned(Arc<Buffer>),
     /// The user's data, which may be unaligned, or an operator's result.
     Shared(Bytes, Option<Arc<Charge>>),
+    /// A weight, which may be unaligned too.
+    Lent(Arc<EvictOnDrop>),
+}
+
+/// A stored tensor that is [evicted](Tensor::evict) once no array has it.
+pub(crate) struct EvictOnDrop(pub Tensor);
+
+impl Drop for EvictOnDrop {
+    fn drop(&mut self) {
+        self.0.evict();
+    }
 }
 
 impl AsRef<[u8]> for Storage {
@@ -46,6 +58,7 @@ impl AsRef<[u8]> for Storage {
         match self {
             Self::Owned(buffer) => buffer,
             Self::Shared(bytes, _) => bytes,
+            Self::Lent(weight) => weight.0.bytes(),
         }
     }
 }
@@ -55,6 +68,7 @@ impl Storage {
         match self {
             Self::Owned(buffer) => Some(&buffer.charge),
             Self::Shared(_, charge) => charge.as_deref(),
+            Self::Lent(_) => None,
         }
     }
 
@@ -160,6 +174,16 @@ impl Array {
 }
 
 impl Context<'_> {
+    /// Like [`Array::shared`], for a tensor that may be deferred, and whose mapped pages should not stay resident.
+    pub fn weight(&mut self, tensor: &Tensor) -> Result<Array> {
+        if tensor.is_deferred() {
+            return self.defer_load(Frozen { tensor: tensor.clone(), held: 0 });
+        }
+        let array = Array::shared(tensor)?;
+        *array.data() = Data::Stored(Storage::Lent(Arc::new(EvictOnDrop(tensor.clone()))));
+        Ok(array)
+    }
+
     /// A copy of these bytes.
     pub fn copy_of(&mut self, dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<Array> {
         let size =
@@ -186,7 +210,14 @@ impl Context<'_> {
         {
             return Ok(storage.clone());
         }
-        let storage = Storage::Owned(Arc::new(self.evaluate(array)?));
+        let storage = match array.tensor_to_load() {
+            Some(tensor) => {
+                let bytes = load(self.meter, &tensor)?.bytes().clone();
+                let charge = self.reserve(bytes.len())?;
+                Storage::Shared(bytes, Some(Arc::new(charge)))
+            }
+            None => Storage::Owned(Arc::new(self.evaluate(array)?)),
+        };
         *array.data() = Data::Stored(storage.clone());
         Ok(storage)
     }
@@ -222,7 +253,7 @@ impl Context<'_> {
     }
 
     /// A tensor that the host keeps. It counts against the memory limit for good, in the array's place.
-    pub fn keep(&mut self, array: &Array) -> Result<Tensor> {
+    pub(crate) fn keep_in_memory(&mut self, array: &Array) -> Result<Tensor> {
         // A result that was truncated would keep its whole buffer alive.
         let array = match self.store(array)? {
             Storage::Owned(buffer) if buffer.is_truncated() => {
@@ -246,7 +277,7 @@ fn a_kept_tensor_holds_no_more_memory_than_it_is_charged() {
     let mut values = context.zeros::<i64>(1 << 20).unwrap();
     values.truncate(1);
     let array = values.into_vector();
-    let tensor = context.keep(&array).unwrap();
+    let tensor = context.keep_in_memory(&array).unwrap();
     assert_eq!(tensor, Tensor::vector(vec![0i64]));
     assert_ne!(tensor.bytes().as_ptr(), context.store(&array).unwrap().as_ref().as_ptr());
 }

@@ -16,12 +16,19 @@ pub struct Arrays {
     /// The bytes that were dropped, and that the meter still counts.
     pub(crate) freed: Option<Arc<AtomicUsize>>,
     pub(crate) generator: Generator,
+    /// Whether operators such as a matmul are deferred too.
+    pub(crate) defers_operators: bool,
 }
 
 impl Arrays {
     /// Random numbers follow `seed`.
     pub fn new(seed: u64) -> Self {
         Self { generator: Generator::new(seed), ..Self::default() }
+    }
+
+    /// For a plugin whose results the host may [keep](Context::keep).
+    pub fn for_weights() -> Self {
+        Self { defers_operators: true, ..Self::new(0) }
     }
 
     /// Pairs them with the meter that their work and memory are charged to.

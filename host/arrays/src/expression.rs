@@ -5,17 +5,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use smallvec::SmallVec;
-use tensorcell_ir::DType;
+use tensorcell_ir::{DType, Tensor};
 use tensorcell_ops::{Body, Broadcast, Inputs, Kernel, Output, Scratch, Serial, View, scratch};
 
-use crate::array::{Data, Storage};
+use crate::array::{Data, Storage, checked_len};
 use crate::buffer::{Buffer, Charge, prefetch};
 use crate::error::unsupported;
 use crate::promotion::is_ordinary;
+use crate::weights::{Frozen, SOURCE_BYTES};
 use crate::{Array, Context, Result, Slice};
 
 /// Elements in a tile. An array of one tile is evaluated at once.
-const TILE: usize = 8192;
+pub(crate) const TILE: usize = 8192;
 /// Elements to process between charges, and so between checks of the time limit.
 pub(crate) const CHUNK: usize = 8 * TILE;
 /// The largest tree. It bounds the depth of recursion too.
@@ -55,7 +56,7 @@ macro_rules! vectorized {
 pub(crate) use {vectorized, with_width};
 
 pub(crate) struct Expression {
-    operation: Operation,
+    pub operation: Operation,
     was_evaluated: AtomicBool,
     _charge: Charge,
 }
@@ -69,12 +70,14 @@ pub(crate) enum Operation {
     },
     Broadcast {
         source: Storage,
-        layout: Box<Broadcast>,
+        layout: Arc<Broadcast>,
     },
     Gather {
         source: Storage,
         runs: Runs,
     },
+    /// A deferred tensor, which is stored before any of it is read.
+    Load(Frozen),
 }
 
 /// Runs of `len` consecutive elements. Each starts at `step` times its entry in `starts`, and is within its array.
@@ -114,9 +117,9 @@ impl Runs {
 }
 
 /// Runs a kernel that has one output.
-pub(crate) fn run(kernel: &Kernel, inputs: &[Option<View<'_>>], output: Output<'_>) -> Result<()> {
+pub(crate) fn run(kernel: &Kernel, inputs: &[Option<View<'_>>], output: Output<'_>) -> tensorcell_ops::Result<()> {
     let Body::Dense(run) = &kernel.body else { unreachable!("only dense kernels are cached") };
-    Ok(run(Inputs(inputs), &mut [output], &Serial)?)
+    run(Inputs(inputs), &mut [output], &Serial)
 }
 
 /// One tile of an operand.
@@ -175,6 +178,7 @@ impl Operation {
         match self {
             Self::Broadcast { source, layout } => layout.copy(source.as_ref(), width, first, out),
             Self::Gather { source, runs } => runs.gather(source.as_ref(), width, first, out),
+            Self::Load(_) => unreachable!("preparing an array stores it"),
             Self::Map { kernel, operands, .. } => {
                 for (number, bytes) in out.chunks_mut(TILE * width).enumerate() {
                     let shape = &[bytes.len() / width][..];
@@ -217,6 +221,10 @@ impl Array {
         }
     }
 
+    pub(crate) fn tensor_to_load(&self) -> Option<Tensor> {
+        if let Operation::Load(frozen) = &self.expression()?.operation { Some(frozen.tensor.clone()) } else { None }
+    }
+
     fn expression(&self) -> Option<Arc<Expression>> {
         if let Data::Deferred(expression) = &*self.data() { Some(expression.clone()) } else { None }
     }
@@ -242,7 +250,20 @@ impl Context<'_> {
         if nodes > MAX_NODES || retained > MAX_RETAINED {
             operation.operands().iter().try_for_each(|operand| self.store_computed(operand))?;
         }
-        let charge = self.reserve(size_of_val(shape) * 4)?;
+        self.expression(dtype, shape, operation)
+    }
+
+    /// An array with the elements of a deferred tensor.
+    pub(crate) fn defer_load(&mut self, frozen: Frozen) -> Result<Array> {
+        let tensor = frozen.tensor.clone();
+        checked_len(tensor.shape())?;
+        self.expression(tensor.dtype(), tensor.shape(), Operation::Load(frozen))
+    }
+
+    fn expression(&mut self, dtype: DType, shape: &[usize], operation: Operation) -> Result<Array> {
+        // No other array accounts for the sources of a deferred tensor.
+        let sources = if let Operation::Load(frozen) = &operation { frozen.tensor.effort().sources } else { 0 };
+        let charge = self.reserve(size_of_val(shape) * 4 + sources * SOURCE_BYTES)?;
         let expression = Expression { operation, was_evaluated: false.into(), _charge: charge };
         Ok(Array::new(dtype, shape, Data::Deferred(Arc::new(expression))))
     }
@@ -259,7 +280,9 @@ impl Context<'_> {
     ///
     /// What has been evaluated before is stored now, so nothing is computed more than twice.
     pub(crate) fn prepare(&mut self, array: &Array) -> Result<u64> {
-        if array.expression().is_some_and(|expression| expression.was_evaluated.swap(true, Relaxed)) {
+        let is_due =
+            |it: Arc<Expression>| it.was_evaluated.swap(true, Relaxed) || matches!(it.operation, Operation::Load(_));
+        if array.expression().is_some_and(is_due) {
             self.store_computed(array)?;
         }
         array.expression().map_or(Ok(1), |expression| self.prepare_operation(&expression.operation))
@@ -268,7 +291,7 @@ impl Context<'_> {
     fn prepare_operation(&mut self, operation: &Operation) -> Result<u64> {
         let mut total = match operation {
             Operation::Map { fuel, .. } => *fuel,
-            Operation::Broadcast { .. } => 1,
+            Operation::Broadcast { .. } | Operation::Load(_) => 1,
             Operation::Gather { .. } => 4,
         };
         for operand in operation.operands() {
@@ -282,6 +305,9 @@ impl Context<'_> {
 
     /// A new buffer with the array's elements.
     pub(crate) fn evaluate(&mut self, array: &Array) -> Result<Buffer> {
+        if array.tensor_to_load().is_some() {
+            self.store(array)?;
+        }
         let fuel = array.expression().map_or(Ok(1), |expression| self.prepare_operation(&expression.operation))?;
         let mut buffer = self.buffer(array.byte_size())?;
         self.fill(array, fuel, &mut buffer)?;

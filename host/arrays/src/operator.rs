@@ -10,7 +10,7 @@ use tensorcell_ops::{self as ops, Body, Instance, Kernel, NEWEST_OPSET, Registry
 
 use crate::array::checked_len;
 use crate::error::{ensure, invalid, unsupported};
-use crate::{Array, Context, Result};
+use crate::{Array, Context, Result, fuel_for};
 
 /// Building a kernel and applying its type rule take about this many nanoseconds.
 const FUEL_PER_APPLY: u64 = 5000;
@@ -68,6 +68,11 @@ impl Context<'_> {
         self.meter.charge_each(inputs.len() + outputs + operator.len() / 8, FUEL_PER_APPLY / 8)?;
         self.meter.charge(FUEL_PER_APPLY)?;
         let (op, attributes) = parse(operator)?;
+        if self.arrays.defers_operators
+            && let Some(result) = self.defer_operator(&site(&op, &attributes, &[], outputs), inputs)?
+        {
+            return Ok(vec![result]);
+        }
         let mut values = Vec::new();
         for input in inputs {
             values.push(input.as_ref().map(|input| self.tensor(input).map(Value::from)).transpose()?);
@@ -89,7 +94,8 @@ impl Context<'_> {
             charges.push(self.reserve(bytes)?);
             total = total.saturating_add(bytes);
         }
-        self.meter.charge(known.cost(&site, &results).map_or(u64::MAX, ops::Cost::total))?;
+        self.meter
+            .charge(known.cost(&site, &results).map_or(u64::MAX, |cost| fuel_for(Registry::standard(), &site, cost)))?;
         // A kernel may pack a copy of its inputs.
         let _packed = self.reserve(inputs.iter().flatten().map(Array::byte_size).max().unwrap_or(0))?;
 

@@ -27,6 +27,7 @@ mod printing;
 mod reports;
 mod run;
 mod sample;
+mod unfolded;
 mod usage_hints;
 mod values;
 mod wording;

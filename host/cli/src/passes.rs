@@ -104,6 +104,7 @@ pub fn show(report: &Report, page: &mut Page) {
     page.table(["Pass", ">Time", ">Fuel", "Changes"], changed.iter().copied().map(row));
     changed.iter().for_each(|pass| show_model_changes(pass, page));
     show_checks(&changed, page);
+    report.passes.iter().for_each(|pass| crate::unfolded::show(pass, page));
     let unchanged: Vec<_> =
         unchanged.into_iter().filter(|it| it.analysis.is_empty()).map(|it| it.pass.clone()).collect();
     let notes = [
@@ -136,7 +137,7 @@ pub fn extend_json(report: &Report, object: &mut Value) {
             "constants_added": pass.constants_added, "constants_removed": pass.constants_removed,
             "inputs_added": pass.inputs_added, "model_changes": pass.model_changes,
             "check": check, "check_reason": reason, "log": pass.log,
-            "tolerance": pass.tolerance,
+            "tolerance": pass.tolerance, "unfolded": crate::unfolded::json(pass),
             "seconds": pass.time.as_secs_f64(), "fuel": pass.fuel, "peak_memory_bytes": pass.peak_memory,
         });
         crate::reports::extend_json(&pass.analysis, &mut entry);

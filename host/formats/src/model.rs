@@ -96,7 +96,8 @@ impl Origin {
     pub fn take_weights(&self, module: &mut Module) -> Vec<(ValueId, Tensor)> {
         self.mapped.iter().for_each(Map::evict_all);
         let evictable = |tensor: &Tensor| {
-            let bytes = self.mapped.iter().find_map(|map| map.evict_on_drop(tensor.bytes()))?;
+            let stored = (!tensor.is_deferred()).then(|| tensor.bytes())?;
+            let bytes = self.mapped.iter().find_map(|map| map.evict_on_drop(stored))?;
             Tensor::from_bytes(tensor.dtype(), tensor.shape(), bytes).ok()
         };
         module
@@ -139,6 +140,7 @@ pub fn load(path: &Path) -> Result<(Module, Origin), Error> {
         let (module, mut origin) = Backing::from_iter(map.clone()).reading(read)??;
         origin.model = Some(file::real_path(path));
         origin.mapped.extend(map.filter(|map| Arc::strong_count(map) > 1));
+        origin.mapped.iter().for_each(Map::evict_all);
         Ok((module, origin))
     })
 }

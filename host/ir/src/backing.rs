@@ -10,6 +10,14 @@ use std::sync::Arc;
 #[error("{}: the file was overwritten, or became unreadable, after it was loaded; load it again", .0.display())]
 pub struct Overwritten(pub PathBuf);
 
+impl Overwritten {
+    /// Unwinds to the nearest [`Backing::reading`].
+    #[cold]
+    pub fn raise(self) -> ! {
+        resume_unwind(Box::new(self))
+    }
+}
+
 /// A memory-mapped file. Reading it never faults, but its bytes are garbage once it has been overwritten.
 pub trait Mapped: fmt::Debug + Send + Sync {
     /// Fails if the file has ever changed. Unless `thorough`, it may miss a change made in the last millisecond, which
@@ -51,7 +59,7 @@ impl Backing {
         self.0.iter().try_for_each(|file| file.check(false))?;
         let outcome = catch_unwind(AssertUnwindSafe(work));
         self.0.iter().try_for_each(|file| file.check(thorough || outcome.is_err()))?;
-        Ok(outcome.unwrap_or_else(|panic| resume_unwind(panic)))
+        outcome.map_err(|panic| panic.downcast().map_or_else(|panic| resume_unwind(panic), |error| *error))
     }
 
     /// Drops the files that no tensor points into any more.

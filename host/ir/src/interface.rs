@@ -132,10 +132,12 @@ impl Module {
         let mut taken = Vec::new();
         for id in self.graphs[Self::MAIN].weights.clone() {
             let value = &mut self.values[id];
-            let Some(tensor) = value.fact.constant().filter(|tensor| tensor.bytes().len() >= min_bytes) else {
+            let Some(tensor) =
+                value.fact.constant().filter(|tensor| tensor.strings().is_none() && tensor.byte_size() >= min_bytes)
+            else {
                 continue;
             };
-            taken.push((id, tensor.clone()));
+            taken.push((id, tensor.detached()));
             value.weight = None;
             Arc::make_mut(&mut value.fact).contents = Contents::Unknown;
         }

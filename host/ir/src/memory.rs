@@ -1,4 +1,4 @@
-//! Fallible allocation, for buffers whose size depends on the input.
+//! Fallible allocation, for buffers whose size depends on the input, and the eviction of mapped pages.
 //!
 //! The standard collections abort the process when an allocation fails. These functions instead unwind to the nearest
 //! [`catch`], as a cancelled kernel does, so the code in between needs no error path. In a build with `panic =
@@ -8,6 +8,7 @@ use std::cell::Cell;
 use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::OnceLock;
 
 use bytemuck::Zeroable;
 
@@ -166,6 +167,33 @@ pub fn copy<T: Clone>(items: &[T]) -> Vec<T> {
 /// Like `vec![0; len]`.
 pub fn zeroed<T: Zeroable>(len: usize) -> Vec<T> {
     fallible(|| bytemuck::try_zeroed_vec(len)).unwrap_or_else(|()| raise_out_of_memory::<T>(len))
+}
+
+/// Pages are evicted in aligned blocks of this size, because reading one byte may make a whole block resident.
+pub const EVICTION_BLOCK: usize = 2 << 20;
+
+static EVICTOR: OnceLock<fn(&[u8])> = OnceLock::new();
+
+/// Sets the function behind [`evict`]. Whoever maps files calls it, and only the first call counts.
+pub fn evict_with(evictor: fn(&[u8])) {
+    EVICTOR.get_or_init(|| evictor);
+}
+
+/// If these bytes are part of a mapped file, removes the blocks that hold them from the process's resident memory. They
+/// can still be read, which pages them in again.
+pub fn evict(bytes: &[u8]) {
+    if let Some(evictor) = EVICTOR.get().filter(|_| !bytes.is_empty()) {
+        evictor(bytes);
+    }
+}
+
+/// Like [`evict`], for a reader that goes on where `bytes` end: that block stays. Within one block it costs nothing.
+#[inline]
+pub fn evict_passed(bytes: &[u8]) {
+    let in_last_block = bytes.as_ptr_range().end.addr() % EVICTION_BLOCK;
+    if bytes.len() > in_last_block {
+        evict(&bytes[..bytes.len() - in_last_block]);
+    }
 }
 
 #[test]

@@ -1,15 +1,16 @@
-//! Immutable tensors whose bytes may live anywhere, a memory map included.
+//! Immutable tensors whose bytes may live anywhere, a memory map included, or be computed when they are read.
 
 use std::borrow::Cow;
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use half::{bf16, f16};
 use smallvec::SmallVec;
 
-use crate::{DType, Dim, Element, Error, TensorType, memory};
+use crate::deferred::Deferred;
+use crate::{DType, Dim, Effort, Element, Error, Source, TensorType, memory};
 
 /// The sizes of a tensor's axes.
 pub type Shape = SmallVec<[usize; 6]>;
@@ -31,10 +32,28 @@ pub struct Tensor(Arc<Parts>);
 struct Parts {
     dtype: DType,
     shape: Shape,
-    /// Little-endian and possibly unaligned. Empty for strings.
-    bytes: Bytes,
-    strings: Option<Arc<Vec<Bytes>>>,
+    data: Data,
     extra: Bytes,
+}
+
+#[derive(Clone)]
+enum Data {
+    /// Little-endian and possibly unaligned.
+    Stored(Bytes),
+    Strings(Arc<Vec<Bytes>>),
+    /// With the elements, once [`Tensor::bytes`] has had to keep them.
+    Deferred(Arc<Deferred>, Box<OnceLock<Bytes>>),
+}
+
+fn size_in_bytes(dtype: DType, shape: &[usize]) -> Option<usize> {
+    dtype.bytes_for(element_count(shape)?).filter(|_| dtype.bits() > 0)
+}
+
+fn check_size(dtype: DType, shape: &[usize], found: usize) -> Result<(), Error> {
+    if size_in_bytes(dtype, shape) != Some(found) {
+        return Err(Error::DataSize { dtype, shape: shape.into(), found, unit: "bytes" });
+    }
+    Ok(())
 }
 
 struct Owned<T>(Vec<T>);
@@ -46,12 +65,21 @@ impl<T: Element> AsRef<[u8]> for Owned<T> {
 }
 
 impl Tensor {
+    fn with_data(dtype: DType, shape: &[usize], data: Data) -> Self {
+        Self(Arc::new(Parts { dtype, shape: shape.into(), data, extra: Bytes::new() }))
+    }
+
     /// Wraps little-endian bytes without copying. Elements narrower than a byte are packed, low bits first.
     pub fn from_bytes(dtype: DType, shape: &[usize], bytes: Bytes) -> Result<Self, Error> {
-        if dtype.bits() == 0 || element_count(shape).and_then(|count| dtype.bytes_for(count)) != Some(bytes.len()) {
-            return Err(Error::DataSize { dtype, shape: shape.into(), found: bytes.len(), unit: "bytes" });
-        }
-        Ok(Self(Arc::new(Parts { dtype, shape: shape.into(), bytes, strings: None, extra: Bytes::new() })))
+        check_size(dtype, shape, bytes.len())?;
+        Ok(Self::with_data(dtype, shape, Data::Stored(bytes)))
+    }
+
+    /// A tensor that holds no elements: `source` produces them each time that they are read.
+    pub fn deferred(dtype: DType, shape: &[usize], source: Arc<dyn Source>, effort: Effort) -> Result<Self, Error> {
+        size_in_bytes(dtype, shape).ok_or_else(|| Error::TooLarge(shape.to_vec()))?;
+        let deferred = Arc::new(Deferred { source, effort, prefix: OnceLock::new() });
+        Ok(Self::with_data(dtype, shape, Data::Deferred(deferred, Box::default())))
     }
 
     /// Takes over a vector without copying.
@@ -65,8 +93,7 @@ impl Tensor {
         if element_count(shape) != Some(strings.len()) {
             return Err(Error::DataSize { dtype, shape: shape.into(), found: strings.len(), unit: "strings" });
         }
-        let strings = Some(strings.into());
-        Ok(Self(Arc::new(Parts { dtype, shape: shape.into(), bytes: Bytes::new(), strings, extra: Bytes::new() })))
+        Ok(Self::with_data(dtype, shape, Data::Strings(strings.into())))
     }
 
     /// A tensor with no axes.
@@ -81,17 +108,59 @@ impl Tensor {
 
     /// The same elements under another shape.
     pub fn reshaped(&self, shape: &[usize]) -> Result<Self, Error> {
-        match &self.0.strings {
-            Some(strings) => Self::from_strings(shape, memory::copy(strings)),
-            None => Self::from_bytes(self.dtype(), shape, self.bytes().clone()),
+        match &self.0.data {
+            Data::Stored(bytes) => Self::from_bytes(self.dtype(), shape, bytes.clone()),
+            Data::Strings(strings) => Self::from_strings(shape, memory::copy(strings)),
+            Data::Deferred(deferred, _) => {
+                check_size(self.dtype(), shape, self.number_bytes())?;
+                Ok(Self::with_data(self.dtype(), shape, Data::Deferred(deferred.clone(), Box::default())))
+            }
         }
     }
 
     /// A deep copy, which does not share memory with this tensor or with a mapped file.
     pub fn copied(&self) -> Self {
         let copy = |bytes: &Bytes| Bytes::from(memory::copy(bytes));
-        let strings = self.strings().map(|strings| Arc::new(memory::collect(strings.iter().map(copy))));
-        Self(Arc::new(Parts { bytes: copy(self.bytes()), strings, ..Parts::clone(&self.0) }))
+        let data = match self.strings() {
+            Some(strings) => Data::Strings(Arc::new(memory::collect(strings.iter().map(copy)))),
+            None => Data::Stored(copy(self.loaded().bytes())),
+        };
+        Self(Arc::new(Parts { data, ..Parts::clone(&self.0) }))
+    }
+
+    /// The same tensor with its elements in memory. Those of a deferred one are freed with the result.
+    pub fn loaded(&self) -> Self {
+        let Data::Deferred(deferred, kept) = &self.0.data else { return self.clone() };
+        let bytes = kept.get().cloned().unwrap_or_else(|| deferred.source.clone().load());
+        Self::with_data(self.dtype(), self.shape(), Data::Stored(bytes))
+    }
+
+    /// Like `clone`, but what [`bytes`](Self::bytes) computes for the result is freed with the result.
+    pub fn detached(&self) -> Self {
+        let Some(deferred) = self.unread_source() else { return self.clone() };
+        Self::with_data(self.dtype(), self.shape(), Data::Deferred(deferred.clone(), Box::default()))
+    }
+
+    pub(crate) fn source(&self) -> Option<&Arc<Deferred>> {
+        if let Data::Deferred(deferred, _) = &self.0.data { Some(deferred) } else { None }
+    }
+
+    /// The source, unless the elements are in memory.
+    pub(crate) fn unread_source(&self) -> Option<&Arc<Deferred>> {
+        match &self.0.data {
+            Data::Deferred(deferred, kept) if kept.get().is_none() => Some(deferred),
+            _ => None,
+        }
+    }
+
+    /// Whether both have the very same data, whatever their shapes. It reads no element.
+    pub fn shares_data(&self, other: &Self) -> bool {
+        match (&self.0.data, &other.0.data) {
+            (Data::Stored(a), Data::Stored(b)) => std::ptr::eq(&a[..], &b[..]),
+            (Data::Strings(a), Data::Strings(b)) => Arc::ptr_eq(a, b),
+            (Data::Deferred(a, _), Data::Deferred(b, _)) => Arc::ptr_eq(a, b),
+            _ => false,
+        }
     }
 
     /// Attaches format-specific data. Equality ignores it.
@@ -126,18 +195,37 @@ impl Tensor {
     }
 
     /// The elements' bytes, possibly unaligned. Empty for strings.
+    ///
+    /// A deferred tensor computes them, and keeps them as long as any clone lives. To read a model's weights without
+    /// that, use [`chunks`](Self::chunks) or [`loaded`](Self::loaded).
+    #[inline]
     pub fn bytes(&self) -> &Bytes {
-        &self.0.bytes
+        if let Data::Stored(bytes) = &self.0.data { bytes } else { self.unstored_bytes() }
+    }
+
+    #[cold]
+    fn unstored_bytes(&self) -> &Bytes {
+        static EMPTY: Bytes = Bytes::new();
+        let Data::Deferred(deferred, kept) = &self.0.data else { return &EMPTY };
+        kept.get_or_init(|| deferred.source.clone().load())
     }
 
     /// The elements, if they are strings.
     pub fn strings(&self) -> Option<&[Bytes]> {
-        self.0.strings.as_deref().map(Vec::as_slice)
+        if let Data::Strings(strings) = &self.0.data { Some(strings) } else { None }
     }
 
     /// The size of the data, the text of strings included.
     pub fn byte_size(&self) -> usize {
-        self.bytes().len() + self.strings().unwrap_or_default().iter().map(Bytes::len).sum::<usize>()
+        self.number_bytes() + self.strings().unwrap_or_default().iter().map(Bytes::len).sum::<usize>()
+    }
+
+    /// The length of [`bytes`](Self::bytes).
+    pub(crate) fn number_bytes(&self) -> usize {
+        match &self.0.data {
+            Data::Stored(bytes) => bytes.len(),
+            _ => size_in_bytes(self.dtype(), self.shape()).unwrap_or(0),
+        }
     }
 
     /// Element type and shape as a type.
@@ -149,6 +237,9 @@ impl Tensor {
     pub fn values<T: Element>(&self) -> Result<Cow<'_, [T]>, Error> {
         if !T::reads(self.dtype()) {
             return Err(Error::ElementType { expected: T::DTYPE, found: self.dtype() });
+        }
+        if self.unread_source().is_some() {
+            return Ok(Cow::Owned(memory::copy(&self.loaded().values::<T>()?)));
         }
         let bytes: &[u8] = self.bytes();
         if let Ok(values) = bytemuck::try_cast_slice(bytes) {
@@ -184,7 +275,9 @@ impl Tensor {
     }
 
     fn converted<T: Element, U>(&self, convert: impl Fn(T) -> U) -> Option<Vec<U>> {
-        Some(memory::collect(self.values::<T>().ok()?.iter().map(|&value| convert(value))))
+        let values = memory::collect(self.values::<T>().ok()?.iter().map(|&value| convert(value)));
+        self.evict();
+        Some(values)
     }
 }
 
@@ -193,16 +286,22 @@ impl PartialEq for Tensor {
     fn eq(&self, other: &Self) -> bool {
         let a = &self.0;
         let b = &other.0;
-        Arc::ptr_eq(a, b) || (a.dtype == b.dtype && a.shape == b.shape && a.bytes == b.bytes && a.strings == b.strings)
+        let has_equal_bytes = || match self.number_bytes() {
+            ..Self::LARGE_BYTES => self.bytes() == other.bytes(),
+            _ => self.compare_bytes(other, &mut 0).is_eq(),
+        };
+        Arc::ptr_eq(a, b)
+            || (a.dtype == b.dtype && a.shape == b.shape && self.strings() == other.strings() && has_equal_bytes())
     }
 }
 
 impl Eq for Tensor {}
 
-/// Reads only both ends of the data, so that hashing a weight does not page it in.
+/// Reads both ends of a small tensor, and nothing of a large one, which would be paged in or computed. To tell those
+/// apart, add their [`prefix`](Tensor::prefix).
 impl Hash for Tensor {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let bytes = self.bytes();
+        let bytes = if self.number_bytes() < Self::LARGE_BYTES { &self.bytes()[..] } else { &[] };
         let end = bytes.len().min(256);
         (self.dtype(), self.shape(), &bytes[..end], &bytes[bytes.len() - end..], self.strings()).hash(state);
     }

@@ -17,6 +17,7 @@ mod properties;
 
 pub use framework::broadcast::Broadcast;
 pub use framework::call::Call;
+pub use framework::deferral::Pieces;
 pub use framework::error::{Error, Foreign, Result};
 pub use framework::inlining::Functions;
 pub use framework::instance::{Instance, dense_size, evaluate};

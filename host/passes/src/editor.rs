@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use tensorcell_arrays::Arrays;
+use tensorcell_arrays::{Arrays, Store};
 use tensorcell_ir::{Changes, Fact, GraphId, Module, NodeId, ValueId};
 use tensorcell_ops::Functions;
 use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
 
 use crate::Formats;
-use crate::fold::Growth;
+use crate::fold::Unfolded;
 use crate::imports::{LoadedFiles, Measurement, Patterns, Reporting, Types};
 use crate::inference::with_metered_rules;
 use crate::interface::InterfaceEdits;
@@ -27,6 +27,10 @@ pub(crate) struct Editor {
     pub patterns: Patterns,
     pub types: Types,
     pub arrays: Arrays,
+    /// Where new weights go. It is [opened](Self::open_store) on first use.
+    pub store: Option<Store>,
+    /// What the commit has left unfolded.
+    pub unfolded: Vec<Unfolded>,
     pub measurement: Measurement,
     pub reporting: Reporting,
     /// Gathered on first use.
@@ -60,7 +64,9 @@ impl Editor {
             read_only: false,
             patterns: Patterns::default(),
             types: Types::default(),
-            arrays: Arrays::new(0),
+            arrays: Arrays::for_weights(),
+            store: None,
+            unfolded: Vec::new(),
             measurement,
             reporting: Reporting::default(),
             functions: None,
@@ -83,13 +89,11 @@ impl Editor {
         if !self.interface.former_outputs.is_empty() || !self.interface.unlisted_inputs.is_empty() {
             self.prune_for_new_interface(meter)?;
         }
+        // An unused reader would make a weight look shared.
+        prune_candidates.extend((self.first_value..self.module.value_bound() as u32).map(ValueId));
         self.prune(meter, prune_candidates)?;
         self.refresh_if_outdated(meter)?;
-        for node in (self.first_node..self.module.node_bound() as u32).map(NodeId) {
-            if self.module.node(node).is_ok() {
-                self.fold(meter, node, Growth::UpToInputs)?;
-            }
-        }
+        self.fold_added(meter, &Vec::from_iter((self.first_node..self.module.node_bound() as u32).map(NodeId)))?;
         self.prune(meter, (self.first_value..self.module.value_bound() as u32).map(ValueId).collect())?;
         self.refresh(meter)?;
         self.update_functions((self.first_node..self.module.node_bound() as u32).map(NodeId));

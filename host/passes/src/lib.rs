@@ -33,6 +33,7 @@ mod wit;
 
 pub use analysis::{Alignment, Analysis, Cell, Table, aligned_lines};
 pub use error::Error;
+pub use fold::{Unfolded, UnfoldedReason};
 pub use formats::Formats;
 pub use lowering::Lowering;
 pub use observer::PassObserver;

@@ -46,6 +46,8 @@ pub struct PassReport {
     pub inputs_added: Vec<String>,
     /// A line for each change to the model's inputs, outputs, opsets, functions, metadata, names and descriptions.
     pub model_changes: Vec<String>,
+    /// The nodes on constants that it added, and that could not be folded.
+    pub unfolded: Vec<crate::Unfolded>,
     /// Wall-clock time, without the numeric check.
     pub time: Duration,
     /// Fuel used.

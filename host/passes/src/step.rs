@@ -156,6 +156,7 @@ impl Step {
         let analysis = std::mem::take(&mut outcome.host.reporting.analysis);
         *account = outcome.host.measurement.account;
         account.record(&outcome);
+        let unfolded = std::mem::take(&mut outcome.host.unfolded);
         *module = outcome.host.end();
         rules.check(module)?;
 
@@ -175,6 +176,7 @@ impl Step {
         report.log.extend(outcome.log);
         report.analysis = analysis;
         report.model_changes.extend(model_changes);
+        report.unfolded.extend(unfolded);
         Ok((changes, unmeasured))
     }
 }

@@ -246,6 +246,8 @@ struct PassReport {
     constants_removed: usize,
     inputs_added: Vec<String>,
     model_changes: Vec<String>,
+    /// The node, its operator, the reason's name and its text.
+    unfolded: Vec<(String, String, &'static str, String)>,
     check: &'static str,
     check_reason: Option<String>,
     tolerance: Option<f64>,
@@ -275,6 +277,11 @@ impl Report {
             constants_removed: pass.constants_removed,
             inputs_added: pass.inputs_added,
             model_changes: pass.model_changes,
+            unfolded: Vec::from_iter(
+                pass.unfolded
+                    .into_iter()
+                    .map(|it| (it.node, it.operator, it.reason.name(), crate::errors::worded(&it.reason.message()))),
+            ),
             log: pass.log,
             seconds: pass.time.as_secs_f64(),
             fuel: pass.fuel,

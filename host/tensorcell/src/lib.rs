@@ -74,7 +74,7 @@ pub use tensorcell_sampling as sampling;
 pub use {
     optimize::{Passes, load_plugin, lowering_plugins, standard_plugin},
     pipeline::{PinnedPlugin, Pipeline, PipelineError, PipelineFile, load_pipeline},
-    tensorcell_passes::{Analysis, Cell, Table},
+    tensorcell_passes::{Analysis, Cell, Table, Unfolded, UnfoldedReason},
     tensorcell_passes::{Check, Error as PassError, PassObserver, PassReport, PassSpec, Report, distinct_plugins},
     tensorcell_plugin::{Manifest, OperatorInfo, Plugin, python},
     tensorcell_sandbox::{

@@ -75,7 +75,7 @@ impl Context<'_> {
         let kernel = cached((operator, dtype, result), || dense_kernel(operator, dtype, &inputs()[..count]))?;
         let reduce = |[outer, size]: [usize; 2], bytes: &[u8], out: &mut [u8]| {
             let views = [Some(View { dtype, shape: &[outer, size, inner], bytes }), Some(View::new(&[1], &[1i64]))];
-            run(&kernel, &views[..count], Output { dtype: result, shape: &[outer, 1, inner], bytes: out })
+            Ok(run(&kernel, &views[..count], Output { dtype: result, shape: &[outer, 1, inner], bytes: out })?)
         };
         let row_bytes = inner * result.bits() / 8;
 

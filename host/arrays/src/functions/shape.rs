@@ -1,5 +1,7 @@
 //! Functions that make ranges, and that rearrange elements.
 
+use std::sync::Arc;
+
 use tensorcell_ir::{DType, Shape};
 use tensorcell_ops::Broadcast;
 
@@ -69,7 +71,7 @@ impl Context<'_> {
         if x.size() == shape.iter().product::<usize>() {
             return Ok(x.reshaped(shape));
         }
-        let layout = Box::new(Broadcast::new(from, shape));
+        let layout = Arc::new(Broadcast::new(from, shape));
         let source = self.store(x)?;
         self.defer(x.dtype, shape, Operation::Broadcast { source, layout })
     }

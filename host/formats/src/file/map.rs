@@ -40,6 +40,8 @@ impl Map {
     pub fn new(path: &Path, file: &File, metadata: Metadata) -> io::Result<Self> {
         #[cfg(unix)]
         let canary = TruncationCanary::new(file)?;
+        #[cfg(unix)]
+        tensorcell_ir::memory::evict_with(evict);
         // SAFETY: the map is read-only, and its pages stay readable if the file shrinks. If another program writes the
         // file, `check` fails from then on, and every result computed from these bytes is discarded.
         let contents = unsafe { Mmap::map(file)? };
@@ -104,6 +106,18 @@ impl Mapped for Map {
         }
         Ok(())
     }
+}
+
+/// Evicts the blocks that hold these bytes, if they are part of a [`Map`].
+#[cfg(unix)]
+fn evict(bytes: &[u8]) {
+    use tensorcell_ir::memory::EVICTION_BLOCK;
+    let first = bytes.as_ptr().addr();
+    let Some(map) = sigbus::read_only_map_around(first) else { return };
+    let start = (first - first % EVICTION_BLOCK).max(map.start);
+    let end = (first + bytes.len()).next_multiple_of(EVICTION_BLOCK).min(map.end);
+    // SAFETY: the range is within a read-only view of a file, which `bytes` keeps alive. The advice changes no contents.
+    unsafe { libc::madvise(start as *mut libc::c_void, end - start, libc::MADV_DONTNEED) };
 }
 
 /// Detects truncation, by a canary value in a copy-on-write map of the file's first page. Linux discards even private

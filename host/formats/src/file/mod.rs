@@ -5,12 +5,12 @@ mod flush;
 mod map;
 #[cfg(feature = "graphs")]
 mod scratch;
+mod sequential;
 #[cfg(unix)]
 mod sigbus;
 mod staged;
 #[cfg(windows)]
 mod windows;
-#[cfg(feature = "graphs")]
 mod write_queue;
 
 use std::fs::{File, Metadata};

@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{c_int, c_void};
+use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicUsize};
@@ -36,6 +37,13 @@ fn slots() -> impl Iterator<Item = &'static Slot> {
     // SAFETY: a link is null, or leads to a slot that is never freed.
     let follow = |link: &AtomicPtr<Slot>| unsafe { link.load(SeqCst).as_ref() };
     std::iter::successors(follow(&SLOTS), move |slot| follow(&slot.next))
+}
+
+/// The addresses of the read-only guarded map that has this one.
+pub fn read_only_map_around(address: usize) -> Option<Range<usize>> {
+    slots()
+        .find_map(|slot| slot.map_around(address).filter(|&(_, protection)| protection == libc::PROT_READ))
+        .map(|map| map.0)
 }
 
 /// Handles SIGBUS in one map for as long as it lives. It must be dropped before the map is.
@@ -116,17 +124,21 @@ extern "C" fn handle_sigbus(signal: c_int, info: *mut libc::siginfo_t, _: *mut c
 }
 
 impl Slot {
-    fn zero_if_contains(&self, address: usize) -> bool {
+    /// The addresses and the protection of the slot's map, if it has this address.
+    fn map_around(&self, address: usize) -> Option<(Range<usize>, c_int)> {
         let sequence = self.sequence.load(SeqCst);
         let start = self.start.load(SeqCst);
         let len = self.len.load(SeqCst);
-        if sequence % STATES != LIVE || self.sequence.load(SeqCst) != sequence || address.wrapping_sub(start) >= len {
-            return false;
-        }
-        self.faulted.store(true, SeqCst);
         let protection = self.protection.load(SeqCst);
+        let is_valid = sequence % STATES == LIVE && self.sequence.load(SeqCst) == sequence;
+        (is_valid && address.wrapping_sub(start) < len).then(|| (start..start + len, protection))
+    }
+
+    fn zero_if_contains(&self, address: usize) -> bool {
+        let Some((map, protection)) = self.map_around(address) else { return false };
+        self.faulted.store(true, SeqCst);
         let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANON;
         // SAFETY: the range is a map of ours, which the thread that faulted in it keeps alive.
-        unsafe { libc::mmap(start as *mut c_void, len, protection, flags, -1, 0) != libc::MAP_FAILED }
+        unsafe { libc::mmap(map.start as *mut c_void, map.len(), protection, flags, -1, 0) != libc::MAP_FAILED }
     }
 }

@@ -5,11 +5,13 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
+use tensorcell_base::cancel::interruptible;
 
+use super::sequential::SequentialWriter;
 use super::{flush, folder_of};
 use crate::Problem;
 
@@ -70,18 +72,21 @@ impl Staged {
         Ok(())
     }
 
-    /// Like [`write`](Self::write), for contents of a known length. Reserving the space saves a third of the time.
+    /// Like [`write`](Self::write), for large contents of a known length. Reserving the space saves a third of the
+    /// time. `fill` may compute the contents, and is interrupted if the save is cancelled.
     pub fn write_sized(
         target: &Path,
         len: u64,
-        fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<Self> {
         Self::write(target, |out| {
             // A file system that cannot reserve space is only slower.
             #[cfg(target_os = "linux")]
             let _ = rustix::fs::fallocate(out.get_ref(), rustix::fs::FallocateFlags::KEEP_SIZE, 0, len);
             let _ = len;
-            fill(out)
+            let mut writer = SequentialWriter::new(out.get_ref())?;
+            interruptible(|| fill(&mut writer)).map_err(|_| cancelled())??;
+            writer.flush()
         })
     }
 
@@ -216,7 +221,11 @@ fn link_unnamed(_: &File, _: &Path) -> io::Result<()> {
 
 /// A save that finished after its caller had cancelled could replace a later one.
 pub(crate) fn check_cancelled() -> io::Result<()> {
-    if tensorcell_base::cancel::requested() { Err(io::Error::other("the save was cancelled")) } else { Ok(()) }
+    if tensorcell_base::cancel::requested() { Err(cancelled()) } else { Ok(()) }
+}
+
+fn cancelled() -> io::Error {
+    io::Error::other("the save was cancelled")
 }
 
 #[test]

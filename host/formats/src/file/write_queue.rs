@@ -8,6 +8,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 
 /// The most bytes in one write. Larger ones are no faster.
+#[cfg(feature = "graphs")]
 pub const MAX_BUFFER: usize = 256 << 10;
 /// The bytes that are written before the thread is started, which a small file does not repay.
 const DIRECT_BYTES: usize = 4 << 20;
@@ -33,25 +34,57 @@ struct Worker {
 
 impl WriteQueue {
     /// Its buffers take about `memory` bytes.
+    #[cfg(feature = "graphs")]
     pub fn new(memory: usize) -> Self {
-        let depth = (memory / MAX_BUFFER).clamp(2, 64);
+        Self::with_depth((memory / MAX_BUFFER).clamp(2, 64))
+    }
+
+    /// At most so many writes are unfinished at a time.
+    pub fn with_depth(depth: usize) -> Self {
         Self { depth, unfinished: Cell::new(0), total_bytes: Cell::new(0), worker: OnceCell::new() }
     }
 
     /// Writes `bytes` at a position, which may be past the end of the file.
+    #[cfg(feature = "graphs")]
     pub fn write_at(&self, file: &Arc<File>, position: usize, bytes: &[u8]) -> io::Result<()> {
-        self.total_bytes.update(|before| before.saturating_add(bytes.len()));
-        let worker = (self.total_bytes.get() > DIRECT_BYTES).then(|| self.worker.get_or_init(Worker::start));
-        let Some(Some(worker)) = worker else { return write_now(file, position, bytes) };
+        let Some(worker) = self.worker_for(bytes.len()) else { return write_now(file, position, bytes) };
         for (position, chunk) in (position..).step_by(MAX_BUFFER).zip(bytes.chunks(MAX_BUFFER)) {
-            let mut buffer = if self.unfinished.get() == self.depth { self.next_result(worker)? } else { Vec::new() };
-            buffer.clear();
+            let mut buffer = self.free_buffer(worker)?;
             buffer.reserve_exact(chunk.len());
             buffer.extend_from_slice(chunk);
-            worker.jobs.send((file.clone(), position, buffer)).map_err(|_| stopped())?;
-            self.unfinished.update(|before| before + 1);
+            self.send(worker, (file.clone(), position, buffer))?;
         }
         Ok(())
+    }
+
+    /// Writes a whole buffer at a position without copying it, and returns an empty one to fill next.
+    pub fn write_buffer(&self, file: &Arc<File>, position: usize, mut buffer: Vec<u8>) -> io::Result<Vec<u8>> {
+        let Some(worker) = self.worker_for(buffer.len()) else {
+            write_now(file, position, &buffer)?;
+            buffer.clear();
+            return Ok(buffer);
+        };
+        self.send(worker, (file.clone(), position, buffer))?;
+        self.free_buffer(worker)
+    }
+
+    /// Counts the bytes of a write, and returns the worker if that should do it.
+    fn worker_for(&self, len: usize) -> Option<&Worker> {
+        self.total_bytes.update(|before| before.saturating_add(len));
+        (self.total_bytes.get() > DIRECT_BYTES).then(|| self.worker.get_or_init(Worker::start))?.as_ref()
+    }
+
+    fn send(&self, worker: &Worker, job: Job) -> io::Result<()> {
+        worker.jobs.send(job).map_err(|_| stopped())?;
+        self.unfinished.update(|before| before + 1);
+        Ok(())
+    }
+
+    /// An empty buffer, once another write may begin.
+    fn free_buffer(&self, worker: &Worker) -> io::Result<Vec<u8>> {
+        let mut buffer = if self.unfinished.get() == self.depth { self.next_result(worker)? } else { Vec::new() };
+        buffer.clear();
+        Ok(buffer)
     }
 
     /// Returns once all writes so far are in their files.

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use foldhash::HashMap;
 use prost::Message;
+use tensorcell_ir::{Tensor, memory};
 
 use super::proto::{Entry, encoded};
+use super::wire::write_tensor;
 use crate::file::{self, ModelFolder};
 use crate::{Origin, Problem};
 
@@ -15,6 +17,9 @@ use crate::{Origin, Problem};
 /// limited to this many bytes, plus [`MAX_OVERLAP`] times the size of the files.
 const BASE_BYTES: usize = 256 << 20;
 const MAX_OVERLAP: usize = 32;
+
+/// The most bytes of small tensors that are copied out of a model's files.
+const MAX_COPIED_BYTES: usize = 8 << 20;
 
 /// Reads tensors from a model's external data files.
 pub struct ExternalFiles<'a> {
@@ -28,6 +33,8 @@ pub struct ExternalFiles<'a> {
     files: HashMap<(file::Identity, Option<PathBuf>), Bytes>,
     /// How many more bytes tensors may take.
     remaining_bytes: usize,
+    /// How many more bytes of small tensors may be copied.
+    copies_left: usize,
     origin: Origin,
 }
 
@@ -39,6 +46,7 @@ impl<'a> ExternalFiles<'a> {
             locations: HashMap::default(),
             files: HashMap::default(),
             remaining_bytes: BASE_BYTES,
+            copies_left: if model.is_some() { MAX_COPIED_BYTES } else { 0 },
             origin: Origin::default(),
         }
     }
@@ -46,6 +54,23 @@ impl<'a> ExternalFiles<'a> {
     /// The data files that were read.
     pub fn into_origin(self) -> Origin {
         self.origin
+    }
+
+    /// Copies a small tensor's bytes. Such tensors are read often and lie all over a file, and each read of a map makes
+    /// the pages around it resident too.
+    pub fn copy_if_small(&mut self, bytes: Bytes, is_external: bool) -> Bytes {
+        const ALLOCATION_BYTES: usize = 64;
+        let left = self.copies_left.checked_sub(bytes.len() + ALLOCATION_BYTES);
+        let Some(left) = left.filter(|_| bytes.len() < Tensor::LARGE_BYTES) else { return bytes };
+        self.copies_left = left;
+        let copy = Bytes::copy_from_slice(&bytes);
+        // In the model's own file, the reader goes on from here.
+        if is_external {
+            memory::evict(&bytes);
+        } else {
+            memory::evict_passed(&bytes);
+        }
+        copy
     }
 
     /// Reads `size` bytes from the location and offset that `entries` give.
@@ -114,7 +139,7 @@ impl<'a> ExternalFiles<'a> {
 pub struct DataFile {
     location: String,
     /// Each with its offset.
-    tensors: Vec<(usize, Bytes)>,
+    tensors: Vec<(usize, Tensor)>,
 }
 
 impl DataFile {
@@ -129,26 +154,31 @@ impl DataFile {
         self.tensors.is_empty()
     }
 
+    /// The size of the file.
+    pub fn len(&self) -> usize {
+        self.tensors.last().map_or(0, |(offset, last)| offset + last.byte_size())
+    }
+
     /// Appends a tensor's bytes and returns its `external_data` entries, or returns `None` if the tensor is too small.
-    pub fn store(&mut self, bytes: &Bytes) -> Option<Vec<Bytes>> {
-        if bytes.len() < Self::MIN_TENSOR_BYTES {
+    pub fn store(&mut self, tensor: &Tensor) -> Option<Vec<Bytes>> {
+        let len = tensor.byte_size();
+        if len < Self::MIN_TENSOR_BYTES {
             return None;
         }
         // Large weights start on a page, so that any runtime can map them.
-        let alignment = if bytes.len() < 1 << 16 { 64 } else { 4096 };
-        let offset = self.tensors.last().map_or(0, |(at, last)| at + last.len()).next_multiple_of(alignment);
-        self.tensors.push((offset, bytes.clone()));
+        let offset = self.len().next_multiple_of(if len < 1 << 16 { 64 } else { 4096 });
+        self.tensors.push((offset, tensor.clone()));
         let entries =
-            [("location", self.location.clone()), ("offset", offset.to_string()), ("length", bytes.len().to_string())];
+            [("location", self.location.clone()), ("offset", offset.to_string()), ("length", len.to_string())];
         Some(entries.map(|(key, value)| encoded(&Entry { key: key.into(), value: value.into() })).into())
     }
 
-    pub fn write_to(&self, out: &mut impl Write) -> io::Result<()> {
+    pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut written = 0;
-        for (offset, bytes) in &self.tensors {
+        for (offset, tensor) in &self.tensors {
             out.write_all(&[0; 4096][..offset - written])?;
-            out.write_all(bytes)?;
-            written = offset + bytes.len();
+            write_tensor(tensor, out)?;
+            written = offset + tensor.byte_size();
         }
         Ok(())
     }

@@ -87,7 +87,7 @@ pub(crate) fn save(
     if data.is_empty() {
         return Ok(model.commit().map(|()| None)?);
     }
-    let data = checked(Staged::write(&data_path, |out| data.write_to(out))?)?;
+    let data = checked(Staged::write_sized(&data_path, data.len() as u64, |out| data.write_to(out))?)?;
     file::replace_pair(model, data, |interim_name| Ok(stage_with_data(interim_name)?.0))?;
     Ok(Some(data_path))
 }

@@ -106,6 +106,7 @@ impl Count {
             if let Some(field) = field.filter(|&field| field != Tensor) {
                 self.add(field, contents, depth + 1, file_size)?;
             }
+            tensorcell_ir::memory::evict_passed(contents);
         }
         Ok(())
     }

@@ -65,30 +65,30 @@ fn elements(message: proto::Tensor, folder: &mut ExternalFiles) -> Result<Tensor
         (DType::U32 | DType::U64, _) => packing::pack(bits, message.uint64s.into_iter()).into(),
         _ => packing::pack(bits, message.int32s.into_iter().map(|entry| entry as u64)).into(),
     };
-    Ok(Tensor::from_bytes(dtype, &shape, bytes)?)
+    Ok(Tensor::from_bytes(dtype, &shape, folder.copy_if_small(bytes, message.location == EXTERNAL))?)
 }
 
 /// `name` is given for a graph's weight. With a `data` file, large elements go there.
 pub fn write(tensor: &Tensor, name: Option<&str>, data: Option<&mut DataFile>) -> Rope {
     let preserved = Preserved::of(tensor.extra());
     let dtype = tensor.dtype();
-    let bytes = tensor.bytes();
     let name = name.map_or(preserved.name, str::to_owned);
     let mut message = proto::Tensor { dims: dims(tensor.shape()), dtype: dtype as i32, name, ..Default::default() };
     let bits = entry_bits(dtype);
     let entries = || {
+        let bytes = tensor.bytes();
         let count = if bits == dtype.bits() { tensor.len() } else { bytes.len() };
-        (0..count).map(|index| packing::unpack(bits, bytes, index))
+        (0..count).map(move |index| packing::unpack(bits, bytes, index))
     };
     let mut shared = None;
     match dtype {
         DType::String => message.strings = tensor.strings().unwrap_or_default().to_vec(),
-        _ if let Some(external_data) = data.and_then(|data| data.store(bytes)) => {
+        _ if let Some(external_data) = data.and_then(|data| data.store(tensor)) => {
             message.external = external_data;
             message.location = EXTERNAL;
         }
         _ if !preserved.typed => shared = Some(proto::Tensor::RAW),
-        _ if bytes.is_empty() => {}
+        _ if tensor.is_empty() => {}
         DType::F32 | DType::C64 => shared = Some(proto::Tensor::FLOATS),
         DType::F64 | DType::C128 => shared = Some(proto::Tensor::DOUBLES),
         DType::I64 => message.int64s = entries().map(|entry| entry as i64).collect(),
@@ -99,7 +99,7 @@ pub fn write(tensor: &Tensor, name: Option<&str>, data: Option<&mut DataFile>) -
     }
     let mut rope = Rope::new(&preserved.unparsed).with(&message);
     if let Some(tag) = shared {
-        rope.share(tag, bytes);
+        rope.share(tag, tensor);
     }
     rope
 }

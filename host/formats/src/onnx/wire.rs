@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use bytes::{Buf, Bytes};
 use prost::encoding::{self, DecodeContext, WireType};
 use prost::{DecodeError, Message};
-use tensorcell_ir::memory;
+use tensorcell_ir::{DType, Tensor, memory};
 
 /// How a declared field is stored.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,6 +63,7 @@ pub fn decode<M: Modelled>(encoded: &Bytes) -> Result<(M, Vec<u8>), DecodeError>
         if kind.is_none_or(|kind| kind == Kind::Singular && encoded[value..end] == [0]) {
             memory::append(&mut unparsed, &encoded[start..end]);
         }
+        memory::evict_passed(&encoded[start..end]);
     }
     Ok((message, unparsed))
 }
@@ -72,12 +73,14 @@ pub struct Rope {
     /// Everything but the large pieces.
     small: Vec<u8>,
     /// Each with the position in `small` before which it belongs.
-    large: Vec<(usize, Bytes)>,
+    large: Vec<(usize, Tensor)>,
     large_len: u64,
 }
 
 impl Rope {
     const LARGE: usize = 4096;
+    /// A nested message of this many bytes is not copied.
+    const LARGE_MESSAGE: usize = 1 << 20;
 
     /// A message that starts with the unparsed fields from [`decode`].
     pub fn new(unparsed: &[u8]) -> Self {
@@ -107,19 +110,33 @@ impl Rope {
     pub fn nest(&mut self, tag: u32, message: Rope) {
         self.begin_field(tag, message.len());
         let base = self.small.len();
+        if message.small.len() >= Self::LARGE_MESSAGE {
+            self.large_len += message.len();
+            let small = Bytes::from(message.small);
+            let part = |start: usize, end: usize| {
+                (base, Tensor::from_bytes(DType::U8, &[end - start], small.slice(start..end)).expect("the sizes agree"))
+            };
+            let mut done = 0;
+            for (at, piece) in message.large {
+                self.large.extend([part(done, at), (base, piece)]);
+                done = at;
+            }
+            return self.large.push(part(done, small.len()));
+        }
         memory::append(&mut self.small, &message.small);
         self.large.extend(message.large.into_iter().map(|(at, piece)| (base + at, piece)));
         self.large_len += message.large_len;
     }
 
-    /// Appends a field that holds bytes.
-    pub fn share(&mut self, tag: u32, bytes: &Bytes) {
-        self.begin_field(tag, bytes.len() as u64);
-        if bytes.len() < Self::LARGE {
-            memory::append(&mut self.small, bytes);
+    /// Appends a field that holds a tensor's bytes. Those of a large one are not read until they are written.
+    pub fn share(&mut self, tag: u32, tensor: &Tensor) {
+        let len = tensor.byte_size();
+        self.begin_field(tag, len as u64);
+        if len < Self::LARGE {
+            memory::append(&mut self.small, tensor.bytes());
         } else {
-            self.large.push((self.small.len(), bytes.clone()));
-            self.large_len += bytes.len() as u64;
+            self.large.push((self.small.len(), tensor.clone()));
+            self.large_len += len as u64;
         }
     }
 
@@ -131,13 +148,22 @@ impl Rope {
     }
 
     /// Streams the message out.
-    pub fn write_to(&self, out: &mut impl Write) -> io::Result<()> {
+    pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut written = 0;
         for (at, piece) in &self.large {
             out.write_all(&self.small[written..*at])?;
-            out.write_all(piece)?;
+            write_tensor(piece, out)?;
             written = *at;
         }
         out.write_all(&self.small[written..])
     }
+}
+
+/// Streams a tensor's bytes out. None of them stay in memory.
+pub fn write_tensor(tensor: &Tensor, out: &mut dyn Write) -> io::Result<()> {
+    let mut chunks = tensor.chunks();
+    while let Some(chunk) = chunks.next_chunk() {
+        out.write_all(chunk)?;
+    }
+    Ok(())
 }

@@ -7,7 +7,6 @@ use tensorcell_base::cancel::{Cancelled, interruptible};
 use tensorcell_ir::{Attributes, DType, Fact, Facts, Module, NodeId, Shape, Site, Tensor, ValueId, element_count};
 
 use crate::framework::error::invalid;
-use crate::framework::registry::ambiguity::is_portable;
 use crate::kernels::widen;
 use crate::{Body, Error, Inputs, Kernel, Operator, Output, Registry, Result, Serial, Slab, Threads, Value, View};
 use crate::{Call, Primitive, aligned, allocate};
@@ -60,7 +59,7 @@ impl Instance {
         let attributes = &node.attributes;
         let outputs = registry.output_count(node, version);
         let site = Site { op, version, attributes, inputs: &inputs, outputs, module: Some(module) };
-        if is_portable(&site) && registry.get(op, version).is_some_and(|operator| operator.is_ambiguous(&site)) {
+        if registry.is_ambiguous(&site) {
             return Ok(None);
         }
         Self::new(registry, &site, &Slab::default()).map(Some)

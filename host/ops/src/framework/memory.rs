@@ -41,9 +41,10 @@ pub fn trim_heap() {
 
 /// The tensor itself if kernels can read it in place, or else a copy that they can.
 pub fn aligned(tensor: &Tensor) -> Result<Tensor> {
+    let tensor = tensor.loaded();
     let bytes = tensor.bytes();
     if bytes.as_ptr().addr().is_multiple_of((tensor.dtype().bits() / 8).max(1)) {
-        return Ok(tensor.clone());
+        return Ok(tensor);
     }
     let mut copy = allocate(bytes.len())?;
     copy.copy_from_slice(bytes);

@@ -3,6 +3,7 @@
 pub(crate) mod broadcast;
 pub(crate) mod call;
 pub mod capacity;
+pub(crate) mod deferral;
 pub mod dispatch;
 pub(crate) mod error;
 pub(crate) mod inlining;

@@ -31,7 +31,7 @@ pub(crate) fn operators() -> Vec<Operator> {
             .ambiguous_values(reads_nan),
         Operator::define(schemas::TOP_K, top_rule, top)
             .with(Traits::DISCONTINUOUS)
-            .with_cost(cost::n_log_n)
+            .with_cost(top_cost)
             .ambiguous_values(|call| Ok(!call.flag("sorted", true)? || reads_nan(call)?)),
     ]
 }
@@ -176,6 +176,12 @@ fn top_rule(call: &Call<'_>) -> Result<Facts> {
     ensure!(possible, "there are no {k} top elements in an axis of size {}", dims[axis]);
     dims[axis] = k;
     Ok([call.dtype(0), DType::I64].map(|dtype| Fact::tensor(dtype, dims.clone())).into_iter().collect())
+}
+
+/// A selection among all elements, and a sort of those that it keeps.
+fn top_cost(sizes: &cost::Sizes<'_>) -> f64 {
+    let kept = sizes.written / 2.;
+    12. * cost::size(sizes.first()) + 3. * kept * kept.max(2.).log2()
 }
 
 fn top(call: &Call<'_>) -> Result<Kernel> {

@@ -171,6 +171,7 @@ impl<'a> Evaluator<'a> {
             }
         }
         let results = self.apply(id, &inputs)?;
+        inputs.iter().flatten().filter_map(|input| input.tensor().ok()).for_each(Tensor::evict);
         for (&output, mut result) in node.outputs.iter().zip(results) {
             let Some(output) = output else { continue };
             if let Value::Tensor(tensor) = &mut result
@@ -246,7 +247,8 @@ impl<'a> Evaluator<'a> {
 /// A constant, or an input's default.
 pub(super) fn stored(model: &Prepared, value: ValueId) -> Option<Value> {
     match &model.module[value].weight {
-        Some(Weight::Dense(tensor)) => Some(tensor.clone().into()),
+        // A deferred weight is computed for each use, and does not stay in memory.
+        Some(Weight::Dense(tensor)) => Some(tensor.detached().into()),
         Some(Weight::Sparse(sparse)) => sparse.to_dense(MAX_BYTES).ok().map(Value::from),
         None => model.constant(value).cloned().map(Value::from),
     }

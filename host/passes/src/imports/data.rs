@@ -94,7 +94,9 @@ impl Tensor {
         }
         charge_copy(meter, tensor.byte_size())?;
         let shape = tensor.shape().iter().map(|&size| size as u64).collect();
-        Ok(Some(Self { element_type: tensor.dtype() as u32, shape, data: tensor.bytes().to_vec() }))
+        let data = tensorcell_arrays::load(meter, tensor)?.bytes().to_vec();
+        tensor.evict();
+        Ok(Some(Self { element_type: tensor.dtype() as u32, shape, data }))
     }
 
     pub fn into_ir(self, meter: &mut Meter) -> HostResult<ir::Tensor> {

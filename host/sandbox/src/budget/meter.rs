@@ -136,6 +136,14 @@ impl Meter {
         Ok(())
     }
 
+    /// Spends fuel on host work that will be done after the call has ended. No clock can see that work, so the time
+    /// limit is charged too, with the least that so much work takes: a quarter of a nanosecond for each unit.
+    pub fn charge_ahead(&mut self, units: u64) -> Result<(), ErrorKind> {
+        let counted = self.clock.read().saturating_add(Duration::from_nanos(units / 4));
+        self.clock = Stopwatch::new(self.budget.clock, counted);
+        self.charge(units)
+    }
+
     /// Spends `each` units on each of `count` things.
     pub fn charge_each(&mut self, count: usize, each: u64) -> Result<(), ErrorKind> {
         self.charge((count as u64).saturating_mul(each))

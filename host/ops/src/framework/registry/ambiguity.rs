@@ -8,7 +8,7 @@ use tensorcell_ir::{Assumptions, Contents, DType, Dim, Facts, Shape, Site, Tenso
 
 use crate::kernels::convert::convert;
 use crate::kernels::number::integer_bounds;
-use crate::{Call, Operator, Result, Slab, aligned};
+use crate::{Call, Operator, Registry, Result, Slab};
 
 /// Finds the axes of a node's results whose sizes may differ between runtimes.
 pub(crate) type AxesTest = fn(&Call<'_>) -> Result<Shape>;
@@ -38,12 +38,15 @@ impl Ambiguity {
     }
 }
 
-impl Operator {
-    /// Whether folding this node would decide something that is up to the runtime.
-    pub(crate) fn is_ambiguous(&self, site: &Site<'_>) -> bool {
-        !self.ambiguity.axes(site).is_empty() || self.ambiguity.has_values(site)
+impl Registry {
+    /// Whether folding this node would decide something that is up to the runtime, in a model that may run anywhere.
+    pub fn is_ambiguous(&self, site: &Site<'_>) -> bool {
+        let operator = self.get(site.op, site.version).filter(|_| is_portable(site));
+        operator.is_some_and(|it| !it.ambiguity.axes(site).is_empty() || it.ambiguity.has_values(site))
     }
+}
 
+impl Operator {
     /// Takes out of a rule's facts what is up to the runtime.
     pub(crate) fn forget_ambiguous(&self, site: &Site<'_>, facts: &mut Facts) {
         let axes = self.ambiguity.axes(site);
@@ -69,21 +72,26 @@ impl Call<'_> {
         const TILE: usize = 1024;
         let Some(tensor) = self.input(index).to_tensor() else { return Ok(false) };
         let dtype = tensor.dtype();
-        let tensor = aligned(&tensor)?;
+        let mut aligned = [0u128; TILE];
         let mut tile = [0f64; TILE];
         let mut left = tensor.len();
-        for bytes in tensor.bytes().chunks((TILE * dtype.bits() / 8).max(1)) {
-            let numbers = &mut tile[..left.min(TILE)];
-            left -= numbers.len();
-            convert(dtype, bytes, DType::F64, bytemuck::cast_slice_mut(numbers))?;
-            if numbers.iter().fold(false, |any, &number| any | test(number)) {
-                return Ok(true);
+        let mut chunks = tensor.chunks();
+        while let Some(chunk) = chunks.next_chunk() {
+            for bytes in chunk.chunks((TILE * dtype.bits() / 8).max(1)) {
+                let aligned = &mut bytemuck::cast_slice_mut(&mut aligned)[..bytes.len()];
+                aligned.copy_from_slice(bytes);
+                let numbers = &mut tile[..left.min(TILE)];
+                left -= numbers.len();
+                convert(dtype, aligned, DType::F64, bytemuck::cast_slice_mut(numbers))?;
+                if numbers.iter().fold(false, |any, &number| any | test(number)) {
+                    return Ok(true);
+                }
             }
         }
         Ok(false)
     }
 
-    fn any_float(&self, test: fn(f64) -> bool) -> Result<bool> {
+    fn any_float(&self, test: impl Fn(f64) -> bool + Copy) -> Result<bool> {
         for index in (0..self.inputs.len()).filter(|&index| self.dtype(index).is_float()) {
             if self.any_number(index, test)? {
                 return Ok(true);

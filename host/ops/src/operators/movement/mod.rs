@@ -8,7 +8,7 @@ mod pad;
 mod scatter;
 mod slice;
 mod time_axis;
-mod transpose;
+pub(crate) mod transpose;
 mod unique;
 
 pub(crate) use gather::{position, take_rows};

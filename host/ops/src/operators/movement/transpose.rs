@@ -26,7 +26,7 @@ mod schemas {
         T: basic; 13.. T: bf16; 21.. T: float8 i4 u4; 23.. T: f4e2m1; 24.. T: f8e8m0; 25.. T: i2 u2";
 }
 
-fn permutation(perm: Option<&[i64]>, rank: usize) -> Result<Shape> {
+pub(crate) fn permutation(perm: Option<&[i64]>, rank: usize) -> Result<Shape> {
     let Some(perm) = perm else { return Ok((0..rank).rev().collect()) };
     ensure!(perm.len() == rank, "its perm {perm:?} does not fit rank {rank}");
     axis_indices(perm, rank)

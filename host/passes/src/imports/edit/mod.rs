@@ -10,7 +10,6 @@ use tensorcell_sandbox::{ErrorKind, HostResult, Meter, Metered};
 pub(super) use self::nodes::attributes_into_ir;
 use super::data::{self, charge_kept, charge_name};
 use crate::editor::{Editor, FUEL_PER_EDIT, FUEL_PER_VISIT};
-use crate::fold::Growth;
 use crate::wit;
 use crate::wit::graph::{Attribute, AttributeValue, Dimension, Tensor};
 
@@ -57,8 +56,9 @@ impl wit::edit::Host for Metered<'_, Editor> {
     }
 
     fn add_array(&mut self, graph: u32, array: u64) -> HostResult<u32> {
+        self.host.open_store(self.meter);
         let mut arrays = self.host.arrays.with(self.meter);
-        let tensor = arrays.keep(&arrays.get(array)?)?;
+        let tensor = arrays.keep(&arrays.get(array)?, self.host.store.as_mut().expect("it is open"))?;
         drop(arrays);
         add_constant(self.host, self.meter, graph, tensor)
     }
@@ -236,14 +236,7 @@ impl wit::edit::Host for Metered<'_, Editor> {
         self.meter.charge_each(nodes.len(), FUEL_PER_VISIT)?;
         self.host.refresh_if_outdated(self.meter)?;
         nodes.iter().try_for_each(|&node| self.host.node(node).map(drop))?;
-        let mut folded = 0u32;
-        for node in nodes.into_iter().map(NodeId) {
-            // An earlier fold may have made it unnecessary.
-            if self.host.module.node(node).is_ok() {
-                folded += u32::from(self.host.fold(self.meter, node, Growth::None)?);
-            }
-        }
-        Ok(folded)
+        Ok(self.host.fold(self.meter, &Vec::from_iter(nodes.into_iter().map(NodeId)))? as u32)
     }
 }
 
@@ -259,9 +252,12 @@ fn note_substitute(editor: &mut Editor, old: ValueId, new: ValueId) {
 /// Whether facts derived from `old` could be false of `new`.
 fn may_contradict(old: &Fact, new: &Fact) -> bool {
     let fixed = |fact: &Fact| fact.dims().map(|dims| Vec::from_iter(dims.iter().map(ir::Dim::known)));
-    (old.contents != Contents::Unknown && old.contents != new.contents)
-        || old.dtype() != new.dtype()
-        || fixed(old) != fixed(new)
+    let keeps_contents = || match old.constant().zip(new.constant()) {
+        // Comparing them would compute them.
+        Some((old, new)) if old.is_deferred() || new.is_deferred() => old.shares_data(new),
+        _ => old.contents == new.contents,
+    };
+    (old.contents != Contents::Unknown && !keeps_contents()) || old.dtype() != new.dtype() || fixed(old) != fixed(new)
 }
 
 pub(super) fn at_most(count: usize, limit: usize, what: &str) -> HostResult<()> {

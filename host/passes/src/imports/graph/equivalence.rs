@@ -24,9 +24,8 @@ pub(super) fn fingerprint(
     for &input in &node.inputs {
         match input.and_then(|input| module.constant(input)) {
             Some(tensor) => {
-                // The hash of a numeric tensor reads only its first and last bytes.
                 meter.charge_each(tensor.strings().map_or(0, |strings| strings.len() + tensor.byte_size()), 1)?;
-                tensor.hash(&mut hasher);
+                hash_tensor(tensor, &mut hasher);
             }
             None => input.hash(&mut hasher),
         }
@@ -41,7 +40,7 @@ pub(super) fn fingerprint(
             ir::AttributeValue::Int(number) => number.hash(&mut own),
             ir::AttributeValue::Float(number) => number.to_bits().hash(&mut own),
             ir::AttributeValue::String(bytes) => bytes.hash(&mut own),
-            ir::AttributeValue::Tensor(tensor) => tensor.hash(&mut own),
+            ir::AttributeValue::Tensor(tensor) => hash_tensor(tensor, &mut own),
             ir::AttributeValue::Ints(numbers) => numbers.hash(&mut own),
             ir::AttributeValue::Floats(numbers) => numbers.iter().for_each(|number| number.to_bits().hash(&mut own)),
             _ => {}
@@ -50,6 +49,14 @@ pub(super) fn fingerprint(
     }
     attributes.hash(&mut hasher);
     Ok(Some(hasher.finish()))
+}
+
+/// It reads only a few bytes of a numeric tensor.
+fn hash_tensor(tensor: &ir::Tensor, hasher: &mut impl Hasher) {
+    tensor.hash(hasher);
+    if tensor.byte_size() >= ir::Tensor::LARGE_BYTES {
+        tensor.prefix().hash(hasher);
+    }
 }
 
 pub(super) fn interchangeable(
@@ -73,8 +80,7 @@ pub(super) fn interchangeable(
     for (left, right) in a.inputs.iter().zip(&b.inputs).filter(|(left, right)| left != right) {
         let constants = [left, right].map(|input| module.constant((*input)?));
         let [Some(left), Some(right)] = constants else { return Ok(false) };
-        meter.charge(left.byte_size() as u64 / 8)?;
-        if left != right {
+        if !super::weights::are_equal(left, right, meter)? {
             return Ok(false);
         }
     }

@@ -4,7 +4,7 @@ mod equivalence;
 mod patterns;
 mod weights;
 
-use tensorcell_arrays::Array;
+use tensorcell_arrays::load;
 use tensorcell_ir::{self as ir, DType, Def, Module, NodeId, Use, ValueId};
 use tensorcell_sandbox::{ErrorKind, HostResult, Meter, Metered};
 
@@ -198,8 +198,10 @@ impl wit::graph::Host for Metered<'_, Editor> {
 
     fn constant_array(&mut self, value: u32) -> HostResult<u64> {
         let tensor = self.host.fact(self.meter, value)?.constant().filter(|tensor| tensor.dtype() != DType::String);
-        let Some(array) = tensor.map(Array::shared).transpose()? else { return Ok(0) };
-        Ok(self.host.arrays.with(self.meter).insert(array)?)
+        let Some(tensor) = tensor.cloned() else { return Ok(0) };
+        let mut arrays = self.host.arrays.with(self.meter);
+        let array = arrays.weight(&tensor)?;
+        Ok(arrays.insert(array)?)
     }
 
     fn constant_integers(&mut self, value: u32) -> HostResult<Option<Vec<i64>>> {
@@ -257,5 +259,5 @@ fn widened<T>(
 ) -> HostResult<Option<Vec<T>>> {
     let Some(tensor) = editor.fact(meter, value)?.constant() else { return Ok(None) };
     charge_copy(meter, tensor.len().saturating_mul(size_of::<T>()))?;
-    Ok(widen(tensor))
+    Ok(widen(&load(meter, tensor)?))
 }
