@@ -102,7 +102,9 @@ EXPECTED = {
 }
 
 
-@pytest.mark.parametrize("job", ["prune nodes", "prune arrays", "lora nodes", "lora arrays", "gather nodes", "sum arrays"])
+@pytest.mark.parametrize(
+    "job", ["prune nodes", "prune arrays", "lora nodes", "lora arrays", "gather nodes", "sum arrays"]
+)
 def test_a_pass(folder, job):
     model = rewritten(folder, job)
     assert operators(model) == ["MatMul", "Tanh"] * LAYERS

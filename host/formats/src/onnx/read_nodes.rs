@@ -129,6 +129,7 @@ impl Reader<'_, '_> {
                 }
                 next = ready.pop();
             }
+            memory::evict_passed(encoded);
         }
         let pending_outputs: HashSet<_> = waiting.values().flatten().flat_map(|node| &node.outputs).copied().collect();
         let is_pending = |name: &[u8]| pending_outputs.contains(name);

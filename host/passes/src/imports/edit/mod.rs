@@ -51,7 +51,13 @@ impl wit::edit::Host for Metered<'_, Editor> {
     }
 
     fn add_constant(&mut self, graph: u32, tensor: Tensor) -> HostResult<u32> {
-        let tensor = tensor.into_ir(self.meter)?;
+        let mut tensor = tensor.into_ir(self.meter)?;
+        if tensor.byte_size() >= ir::Tensor::LARGE_BYTES {
+            // The store counts it instead.
+            self.meter.release(tensor.byte_size());
+            self.host.open_store(self.meter);
+            tensor = self.host.store.as_mut().expect("it is open").keep(self.meter, tensor)?;
+        }
         add_constant(self.host, self.meter, graph, tensor)
     }
 
