@@ -1,7 +1,5 @@
 //! Finds the edges among a batch's nodes.
 
-use std::iter::repeat_n;
-
 use tensorcell_ir::memory;
 use tensorcell_plugin::SamplerKind;
 use tensorcell_sandbox::{Meter, Workload};
@@ -78,10 +76,8 @@ impl Context {
         self.last_induced = Some(index);
         let sources = &self.edges[index].ends;
         charge_temporary(meter, sources.len(), 8, 2)?;
-        let mut targets = memory::with_capacity(sources.len());
-        for &(local, count) in &self.workspace.runs[index] {
-            targets.extend(repeat_n(local, count as usize));
-        }
+        let mut targets = Vec::new();
+        repeat_each(&mut targets, sources.len(), self.workspace.runs[index].iter().copied());
         Ok((memory::collect(sources.iter().map(|&local| local as u32)), targets))
     }
 
