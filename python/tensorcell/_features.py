@@ -69,7 +69,7 @@ def _is_names(given: Any) -> bool:
 def _columns_by_type(names: list[str], graph: Graph, types: Types, argument: str) -> Mapping[int, Any]:
     """Each type gets those of the columns that it has."""
     columns_of: Any = graph.node_columns if types.kind == "node" else graph.edge_columns
-    held = [columns_of(key) for key in ([None] if types.plain else types.keys)]
+    held = [columns_of(key) for key in types.keys_or_none]
     known = list(dict.fromkeys(name for columns in held for name in columns))
     if unknown := [name for name in names if name not in known]:
         raise Error(f"{argument}: unknown {types.kind} column {unknown[0]!r}; the graph has {known}")

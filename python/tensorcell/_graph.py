@@ -180,8 +180,8 @@ class Graph:
             graph._file = self._file
             graph._added = self._added | _keyed("node", nodes) | _keyed("edge", edges)
         given = Counter(name for _, columns in nodes + edges for name, _ in columns)
-        held = Counter(name for key in graph._nodes.keys or [None] for name in graph.node_columns(key))
-        held.update(name for key in graph._edges.keys or [None] for name in graph.edge_columns(key))
+        held = Counter(name for key in graph._nodes.keys_or_none for name in graph.node_columns(key))
+        held.update(name for key in graph._edges.keys_or_none for name in graph.edge_columns(key))
         kept = {name: kinds for name, kinds in self._kinds.items() if held[name] > given[name]}
         graph._kinds = {name: kept.get(name, set()) | reader.kinds.get(name, set()) for name in kept | reader.kinds}
         return graph

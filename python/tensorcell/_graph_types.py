@@ -26,6 +26,11 @@ class Types:
         if len(counts) == 1:
             self._indices[None] = 0
 
+    @property
+    def keys_or_none(self) -> list[Any]:
+        """A key for each type, in order. That of a plain graph's only type is `None`."""
+        return [None] if self.plain else self.keys
+
     def index(self, key: Any) -> int:
         """An edge type may go by its name alone if that is unique, and the only type by `None`."""
         try:

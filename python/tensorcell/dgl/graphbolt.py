@@ -127,7 +127,7 @@ class _Sampling:
         if self._sampler is None or not unchanged:
             graph = self._fused.graph(self._names) if self._fused else self._graph
             weight = self._settings["weight"]
-            if weight is not None and not any(weight in graph.edge_columns(key) for key in graph.edge_types or [None]):
+            if weight is not None and not any(weight in graph.edge_columns(key) for key in graph._edges.keys_or_none):
                 raise Error(f"`prob_name` is {weight!r}, but the graph has no such edge attribute")
             with argument_names(_NAMES):
                 self._sampler = Sampler(graph, self._policy, threads=threads, **self._settings)

@@ -78,11 +78,11 @@ def _build_indexes(sampler: Sampler, excludes: bool) -> None:
     """
     graph = sampler.graph
     only = sampler._native.seed_type
-    exclude = {key: [0] for key in graph._edges.keys or [None] if excludes and graph.num_edges(key)}
-    for index, key in enumerate(graph._nodes.keys or [None]):
+    exclude = {key: [0] for key in graph._edges.keys_or_none if excludes and graph.num_edges(key)}
+    for index, key in enumerate(graph._nodes.keys_or_none):
         if only not in (None, index) or not (count := graph.num_nodes(key)):
             continue
-        into = [of for of in graph._edges.keys if of[2] == key] if graph._nodes.keys else [None]
+        into = [of for of in graph._edges.keys_or_none if of is None or of[2] == key]
         busiest = np.array([graph.in_degrees(None, of).argmax() for of in into], np.int64)
         seeds = np.union1d(np.linspace(0, count - 1, _PROBES, dtype=np.int64), busiest)
         latest = np.full(len(seeds), 2**63 - 1)
