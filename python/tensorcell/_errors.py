@@ -19,10 +19,7 @@ class ArgumentError(Error):
         self.after = after
 
     def renamed(self, names: Mapping[str, str]) -> "ArgumentError":
-        """A new name comes without the article that suited the old one."""
-        drops_article = self.argument in names and self.before.endswith(" a ")
-        before = self.before.removesuffix("a ") if drops_article else self.before
-        return ArgumentError(before, names.get(self.argument, self.argument), self.after)
+        return ArgumentError(self.before, names.get(self.argument, self.argument), self.after)
 
 
 class OptionError(Error):

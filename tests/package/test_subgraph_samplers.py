@@ -267,7 +267,7 @@ def test_saint_without_norms_has_the_same_batch_and_no_columns(graph, mode):
         ("cluster", {"columns": ["share"]}, "column `share` must be integers"),
         ("cluster", {"columns": ["part"], "time": "share"}, "does not take `time`"),
         ("saint", {"disjoint": True}, "does not take `disjoint`"),
-        ("hgt", {}, "needs a `?fanout"),
+        ("hgt", {}, "needs fanout, such as"),
     ],
 )
 def test_what_makes_no_sense_is_refused_by_name(graph, name, arguments, message):

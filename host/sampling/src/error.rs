@@ -12,7 +12,7 @@ pub enum Error {
     /// One argument is wrong. The message is kept in parts, so that a front end can put in its own name for it.
     #[error("{before}{argument}{after}")]
     Argument {
-        /// The text before the name.
+        /// The text before the name. It ends in no article, which might not suit another name.
         before: String,
         /// The name of a setting or of a part of a request, such as `fanout` or `seed_time`.
         argument: &'static str,

@@ -70,7 +70,7 @@ impl CheckedSeeds {
             (Some(_), Some(times)) => self.add_times(setup, &checked_times(times, count)?, 0..count),
             (Some(name), None) => {
                 let missing =
-                    || Error::argument(format!("the seeds have no column {name:?}, so they need a "), "seed_time", "");
+                    || Error::argument(format!("the seeds have no column {name:?}, so they need "), "seed_time", "");
                 let columns = &setup.graph.node_types()[given.node_type].columns;
                 let times = NumericColumn::find(columns, name)?.ok_or_else(missing)?;
                 let nodes = memory::copy(&self.by_type[at].nodes);

@@ -195,7 +195,7 @@ fn check_applicable(info: &SamplerInfo, settings: &Settings) -> Result<()> {
     let table = info.kind == SamplerKind::Table;
     let name = &info.name;
     if info.needs_fanout() && settings.fanout.is_none() {
-        return Err(Error::argument(format!("sampler {name} needs a "), "fanout", ", such as [15, 10, 5]"));
+        return Err(Error::argument(format!("sampler {name} needs "), "fanout", ", such as [15, 10, 5]"));
     }
     let misplaced = [
         ("fanout", settings.fanout.is_some() && !info.needs_fanout()),
