@@ -166,6 +166,31 @@ def test_a_graph_takes_the_place_of_the_graph_store():
         assert_same(each, pyg.NeighborLoader(expected, [-1], SEEDS, batch_size=4))
 
 
+@pytest.mark.parametrize("argument", [{"weight_attr": "t"}, {"time_attr": "t"}, {"columns": ["t"]}], ids=",".join)
+def test_a_store_cannot_replace_a_column_that_the_sampler_reads(argument):
+    graph = tc.Graph.from_edges([1, 2], [0, 0], edge_data={"t": [1.0, 2.0]})
+    times = {"input_time": [5.0]} if "time_attr" in argument else {}
+    features = Features()
+    loader = NeighborLoader((features, graph), [5], [0], **argument, **times)
+    assert sorted(next(iter(loader)).t.tolist()) == [1, 2]
+    features.put_tensor(torch.tensor([0.0, 99.0]), None, "t", None)
+    for call in (
+        lambda: list(loader),
+        lambda: NeighborSampler((features, graph), [5], **argument),
+        lambda: NeighborLoader((features, graph), None, [0], neighbor_sampler=NeighborSampler(graph, [5], **argument)),
+    ):
+        with pytest.raises(tc.Error, match=f"`{next(iter(argument))}` names 't', an attribute of the FeatureStore"):
+            call()
+
+
+def test_a_tensor_for_nodes_may_have_the_name_of_the_weights():
+    graph = tc.Graph.from_edges([1, 2], [0, 0], edge_data={"w": [0.0, 2.0]})
+    features = Features()
+    features.put_tensor(torch.tensor([5, 6, 7]), None, "w", None)
+    (batch,) = NeighborLoader((features, graph), [1], [0], weight_attr="w")
+    assert batch.w.tolist() == [5, 7] and batch.edge_w.tolist() == [2]
+
+
 def test_a_batch_is_of_the_custom_class():
     class Own(Data):
         pass

@@ -1,6 +1,6 @@
 """A `tensorcell.Graph` as the data of a loader."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
@@ -93,3 +93,12 @@ class GraphBackend(Backend):
                 if (ids := by_type.get(key, NO_IDS)) is not None:
                     rows[key] = {name: column(key, name, ids) for name in names}
         return rows
+
+
+def check_hides_no_column(argument: str, name: str, holders: Iterable[Any], owner: str) -> None:
+    """`holders` are the node types and edge types for which `owner`, which comes with a graph, has the attribute."""
+    # Only edges have weights.
+    if any(argument != "weight_attr" or not isinstance(key, str) for key in holders):
+        problem = f"`{argument}` names {name!r}, an attribute of the {owner}"
+        remedy = "keep it in the graph alone (see `with_columns`), or rename the attribute"
+        raise Error(f"{problem}, but the sampler reads only the graph's columns; {remedy}")

@@ -7,7 +7,7 @@ from .._errors import Error
 from .._torch import Feature
 from ._backend import Features
 from ._data import DataBackend, length, select
-from ._graph import GraphBackend
+from ._graph import GraphBackend, check_hides_no_column
 from ._ids import EDGE, NODE
 from ._subgraph import NO_IDS, Subgraph
 
@@ -50,11 +50,7 @@ class GraphWithDataBackend(GraphBackend):
 
     def check_shows_column(self, argument: str, name: str) -> None:
         holders = [key for key, named in self._attributes().items() if name in named]
-        # Only edges have weights.
-        if any(argument != "weight_attr" or not isinstance(key, str) for key in holders):
-            problem = f"`{argument}` names {name!r}, an attribute of the {type(self._more).__name__}"
-            remedy = "keep it in the graph alone (see `with_columns`), or rename the attribute"
-            raise Error(f"{problem}, but the sampler reads only the graph's columns; {remedy}")
+        check_hides_no_column(argument, name, holders, type(self._more).__name__)
 
     def features(self, on_edges: bool) -> Features:
         features = super().features(on_edges)

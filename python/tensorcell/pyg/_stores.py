@@ -15,7 +15,7 @@ from .._graph import Graph
 from .._graph_types import EdgeType
 from .._torch import numbers
 from ._backend import Backend, Features
-from ._graph import GraphBackend
+from ._graph import GraphBackend, check_hides_no_column
 from ._ids import EDGE, NODE
 from ._subgraph import NO_IDS, Subgraph
 
@@ -139,6 +139,11 @@ class StoreBackend(Backend):
             key: attr for key, attr in found.items() if key in counts and not (edges_only and isinstance(key, str))
         }
         return dict(zip(found, self._get(list(found.values())), strict=True))
+
+    def check_shows_column(self, argument: str, name: str) -> None:
+        if self._own is not None:
+            holders = [self._key(attr) for attr in self._features.get_all_tensor_attrs() if attr.attr_name == name]
+            check_hides_no_column(argument, name, holders, "FeatureStore")
 
     def features(self, on_edges: bool) -> Features:
         return {} if self._own is None else self._own.features(on_edges)
