@@ -25,7 +25,7 @@ with_tools = TENSORCELL_LANGUAGES="$(1)" CARGO_TARGET_DIR="$(abspath target/proj
 
 test: $(call tools,$(QUICK_LANGUAGES))
 
-test-languages: release extension $(VENV)/ready $(call tools,$(LANGUAGES))
+test-languages: release extension test-guests $(VENV)/ready $(call tools,$(LANGUAGES))
 	TENSORCELL=$(RELEASE) $(call with_tools,$(LANGUAGES)) $(VENV)/bin/pytest tests/languages \
 		$(if $(filter python js,$(LANGUAGES)),tests/interpreted)
 

@@ -23,11 +23,12 @@ TEST_PLUGINS := \
 		misbehaving-samplers mistaken reaching test-operators typed)
 
 PLUGIN_PACKAGES := $(addprefix -p tensorcell-,std-passes std-mxnet std-samplers example-passes test-plugins)
+# $(call guest_cargo,COMMAND) runs that Rust's cargo.
+guest_cargo = RUSTC="$(abspath $(GUEST_RUST))/bin/rustc" \
+	$(GUEST_RUST)/bin/cargo $(1) --locked --profile guest --target-dir $(PLUGIN_TARGET)
 # $(call compile_plugins,FLAGS) compiles core modules.
-compile_plugins = RUSTC="$(abspath $(GUEST_RUST))/bin/rustc" \
-	CARGO_ENCODED_RUSTFLAGS="--remap-path-prefix=$${CARGO_HOME:-$$HOME/.cargo}=/cargo" \
-	$(GUEST_RUST)/bin/cargo build --locked --profile guest --target wasm32-unknown-unknown \
-		--target-dir $(PLUGIN_TARGET) $(1)
+compile_plugins = CARGO_ENCODED_RUSTFLAGS="--remap-path-prefix=$${CARGO_HOME:-$$HOME/.cargo}=/cargo" \
+	$(call guest_cargo,build) --target wasm32-unknown-unknown $(1)
 # $(call for_each_component,ENTRIES,COMMAND) wraps each module as a component, and runs COMMAND if that differs from
 # the file in place. COMMAND has them as $$built and $$placed.
 for_each_component = for entry in $(1); do \
@@ -37,7 +38,7 @@ for_each_component = for entry in $(1); do \
 	done
 update_plugins = $(call for_each_component,$(1),cp -v $$built $$placed)
 
-.PHONY: plugins test-plugins check-plugins plugin-tools
+.PHONY: plugins test-plugins check-plugins plugin-tools test-guests
 
 plugins: plugin-tools
 	$(call compile_plugins,$(PLUGIN_PACKAGES) --lib --examples)
@@ -53,6 +54,10 @@ check-plugins: plugin-tools
 
 test-models test-runaways test-load test-page test-pyg test-dgl test-ray test-mxnet test-languages reference \
 	bench-custom-operator: test-plugins
+
+# The unit tests of the Rust SDK and the standard samplers, on this machine. They share the plugins' binding generator.
+test-guests: $(GUEST_RUST)/bin/cargo
+	$(call guest_cargo,test) --lib -p tensorcell-sdk -p tensorcell-std-samplers
 
 plugin-tools: $(GUEST_RUST)/bin/cargo
 	cargo build --locked $(HOST) --bin tensorcell-componentize

@@ -20,7 +20,7 @@ quick-pass: plugin-tools
 	@$(call update_plugins,$(STANDARD_PASSES))
 	cargo test --locked $(HOST) --test passes cases
 
-quick-sampler: test-plugins
+quick-sampler: test-plugins test-guests
 	$(call compile_plugins,-p tensorcell-std-samplers)
 	@$(call update_plugins,$(STANDARD_SAMPLERS))
 	$(call rust_tests,$(HOST) --test sampling)
