@@ -2,8 +2,10 @@
 
 import { options as wit } from "./host.js";
 
-/** @import { Graph, Node, Value } from "./graph.js" */
+/** @import { Graph } from "./graph.js" */
+/** @import { Node } from "./node.js" */
 /** @import { Hop } from "./sampling.js" */
+/** @import { Value } from "./value.js" */
 
 /**
  * @typedef {object} Option

@@ -1,11 +1,13 @@
 // The component's exports. `tensorcell build` runs `load`, and snapshots the engine in that state.
 
 import { Declared, kebab } from "./declare.js";
-import { Graph, nodeIds, toGraph, toNode, toValue } from "./graph.js";
+import { Graph, toGraph } from "./graph.js";
 import { log, topology } from "./host.js";
+import { nodeIds, toNode } from "./node.js";
 import { Operator } from "./operators.js";
 import { hops } from "./sampling.js";
 import { frames } from "./stack.js";
+import { toValue } from "./value.js";
 
 /**
  * An exception becomes the call's error, and its stack goes to the log. So does a text that `work` returns.

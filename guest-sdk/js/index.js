@@ -4,12 +4,16 @@
 // to the log, and an exception fails the call.
 
 export { apply, applyMany, call, callMany, HostArray, listChoice, listSample, listTopK } from "./arrays.js";
+export { constant, op, opWithOutputs } from "./build.js";
 export { partitioner, pass, sampler } from "./declare.js";
 export { readFile, writeFile } from "./files.js";
-export { constant, Graph, importOpset, Match, Node, op, opset, opWithOutputs, Pattern, Value } from "./graph.js";
+export { Graph } from "./graph.js";
 export { log, panic } from "./log.js";
 export { modelRuns, valueRanges } from "./measure.js";
+export { Node } from "./node.js";
 export { combine, domainVersion, inputCount, operator, outputCount } from "./operators.js";
+export { importOpset, opset, removeOpset } from "./opsets.js";
+export { Match, Pattern } from "./pattern.js";
 export { operatorTraits } from "./registry.js";
 export {
   addColumn,
@@ -39,6 +43,7 @@ export {
   timeColumn,
   weightColumn,
 } from "./sampling.js";
-export { duplicateConstants, extract, findValue, freezeInputs, pruneFunctions, removeOpset } from "./structure.js";
+export { duplicateConstants, extract, findValue, freezeInputs, pruneFunctions } from "./structure.js";
 export { ElementType, float, Tensor } from "./tensor.js";
 export { Type } from "./types.js";
+export { Value } from "./value.js";

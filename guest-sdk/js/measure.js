@@ -11,7 +11,7 @@ export const modelRuns = () => wit.modelRuns();
 /**
  * The least and the greatest finite element that each of these tensors of floats had when the host ran the model.
  * Constants, and values that no run computed, give `undefined`.
- * @param {import("./graph.js").Value[]} values
+ * @param {import("./value.js").Value[]} values
  * @returns {([number, number] | undefined)[]}
  */
 export const valueRanges = (values) => wit.valueRanges(Uint32Array.from(values, (value) => value.id));

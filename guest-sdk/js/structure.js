@@ -1,9 +1,9 @@
 // Edits and queries of the model as a whole: its functions, weights, inputs and outputs.
 
-import { toValue, valueIds } from "./graph.js";
-import { edit, graph, variables } from "./host.js";
+import { edit, graph } from "./host.js";
+import { toValue, valueIds } from "./value.js";
 
-/** @import { Value } from "./graph.js" */
+/** @import { Value } from "./value.js" */
 
 /**
  * The input, constant or result of the main graph that has this name.
@@ -26,12 +26,6 @@ export const duplicateConstants = () =>
  * @returns {void}
  */
 export const pruneFunctions = () => edit.pruneFunctions();
-
-/**
- * Removes the import of a domain, none of whose operators may be left in the model.
- * @type {(domain: string) => void}
- */
-export const removeOpset = (domain) => variables.removeOpset(domain);
 
 /**
  * Turns inputs into constants that hold their defaults. The pass must declare `changesResults`.
