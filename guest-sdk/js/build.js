@@ -2,7 +2,8 @@
 
 import { HostArray } from "./arrays.js";
 import { Graph } from "./graph.js";
-import { edit } from "./host.js";
+import { edit, structure } from "./host.js";
+import { lowerReference, Parameter } from "./parameter.js";
 import { lowerAttribute, lowerTensor } from "./tensor.js";
 import { optionalId, toValue } from "./value.js";
 
@@ -13,7 +14,7 @@ import { optionalId, toValue } from "./value.js";
  * Adds a node, as in `op("Softmax", [x], { axis: -1 })`. If all inputs are constant, the host computes it at the end.
  * @param {string} operator
  * @param {(Value | undefined)[]} inputs
- * @param {Record<string, Attribute>} [attributes]
+ * @param {Record<string, Attribute | Graph | Parameter>} [attributes]
  * @returns {Value}
  */
 export const op = (operator, inputs, attributes) => opWithOutputs(1, operator, inputs, attributes)[0];
@@ -23,12 +24,25 @@ export const op = (operator, inputs, attributes) => opWithOutputs(1, operator, i
  * @param {number} count
  * @param {string} operator
  * @param {(Value | undefined)[]} inputs
- * @param {Record<string, Attribute>} [attributes]
+ * @param {Record<string, Attribute | Graph | Parameter>} [attributes]
  * @returns {Value[]}
  */
 export function opWithOutputs(count, operator, inputs, attributes = {}) {
-  const named = Object.entries(attributes).map(([name, value]) => ({ name, value: lowerAttribute(value) }));
-  return Array.from(edit.addNode(Graph.current.id, operator, inputs.map(optionalId), named, count), toValue);
+  const plain = [];
+  const subgraphs = [];
+  const references = [];
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value instanceof Graph) subgraphs.push({ name, graph: value.id });
+    else if (value instanceof Parameter) references.push(lowerReference(name, value));
+    else plain.push({ name, value: lowerAttribute(value) });
+  }
+  const { id } = Graph.current;
+  const ids = inputs.map(optionalId);
+  const results =
+    subgraphs.length || references.length
+      ? structure.addNestedNode(id, operator, ids, plain, subgraphs, references, count)
+      : edit.addNode(id, operator, ids, plain, count);
+  return Array.from(results, toValue);
 }
 
 /**

@@ -72,14 +72,22 @@ export class Declared {
 }
 
 /**
+ * @typedef {object} PassSettings
+ * @property {string[]} [operators] The pass is skipped when none of these occurs.
+ * @property {boolean} [changesResults] Whether the model may compute something else afterwards. The pass then runs only
+ *   when it is named.
+ * @property {number} [tolerance] The share of a tensor's largest element by which it may move results. The pass is
+ *   checked to that tolerance, and runs only when it is named.
+ * @property {boolean} [visitsFunctions] Whether it is called for the bodies of functions too.
+ */
+
+/**
  * A pass, which is called for the main graph and then for each nested one.
- *
- * It is skipped when none of `operators` occurs. One that `changesResults` runs only when it is named. So does one
- * with a `tolerance`, the share of a tensor's largest element by which it may move results, to which it is checked.
- * @param {About & { operators?: string[], changesResults?: boolean, tolerance?: number }} about
+ * @param {About & PassSettings} about
  * @param {(graph: Graph, options: Record<string, any>) => unknown} run
  */
-export const pass = (about, run) => new Declared("passes", about, ["operators", "changesResults", "tolerance"], run);
+export const pass = (about, run) =>
+  new Declared("passes", about, ["operators", "changesResults", "tolerance", "visitsFunctions"], run);
 
 /**
  * @typedef {object} Traits

@@ -8,6 +8,15 @@ export class Handle {
   }
 }
 
+/**
+ * The bindings would throw an error that does not say which argument is wrong.
+ * @type {(text: unknown, what: string) => string}
+ */
+export function checkedText(text, what) {
+  if (typeof text === "string") return text;
+  throw new TypeError(`${what} must be a string, not ${typeof text}`);
+}
+
 /** @type {<T>(kind: new (id: number) => T) => (id: number) => T} */
 export function interned(kind) {
   const known = new Map();

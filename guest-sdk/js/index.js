@@ -6,15 +6,18 @@
 export { apply, applyMany, call, callMany, HostArray, listChoice, listSample, listTopK } from "./arrays.js";
 export { constant, op, opWithOutputs } from "./build.js";
 export { partitioner, pass, sampler } from "./declare.js";
-export { readFile, writeFile } from "./files.js";
+export { loadArrays, loadModel, readFile, writeFile } from "./files.js";
 export { Graph } from "./graph.js";
 export { log, panic } from "./log.js";
 export { modelRuns, valueRanges } from "./measure.js";
+export { model } from "./model.js";
 export { Node } from "./node.js";
 export { combine, domainVersion, inputCount, operator, outputCount } from "./operators.js";
 export { importOpset, opset, removeOpset } from "./opsets.js";
+export { Parameter } from "./parameter.js";
 export { Match, Pattern } from "./pattern.js";
 export { operatorTraits } from "./registry.js";
+export { discardEdits, reportRow, reportTotal } from "./report.js";
 export {
   addColumn,
   addNodes,

@@ -1,8 +1,9 @@
 // Reading and changing a node.
 
 import { toGraph } from "./graph.js";
-import { Handle, interned } from "./handle.js";
-import { edit, graph as wit, registry, types } from "./host.js";
+import { checkedText, Handle, interned } from "./handle.js";
+import { edit, graph as wit, registry, signature, structure, types } from "./host.js";
+import { liftReference } from "./parameter.js";
 import { operatorTraits } from "./registry.js";
 import { liftAttribute, lowerAttribute, rejectNegative } from "./tensor.js";
 import { toType } from "./types.js";
@@ -21,6 +22,20 @@ export class Node extends Handle {
   /** @returns {string} */
   get name() {
     return wit.nodeName(this.id);
+  }
+
+  /** Another node that has the name loses it. */
+  set name(name) {
+    signature.setNodeName(this.id, checkedText(name, "a name"));
+  }
+
+  /** @returns {string} What ONNX calls `doc_string`. Only an ONNX file stores it. */
+  get description() {
+    return signature.description({ tag: "node", val: this.id });
+  }
+
+  set description(text) {
+    signature.setDescription({ tag: "node", val: this.id }, checkedText(text, "a description"));
   }
 
   /** @returns {string} Such as `Relu` or `com.acme.Gelu`. */
@@ -96,6 +111,15 @@ export class Node extends Handle {
   }
 
   /**
+   * Those of its attributes that refer to its function's. A node that has any matches no pattern, and `attribute` stops
+   * the pass for one of them.
+   * @returns {Record<string, import("./parameter.js").Parameter>}
+   */
+  get references() {
+    return Object.fromEntries(structure.references(this.id).map(liftReference));
+  }
+
+  /**
    * One attribute, or `undefined` if the node lacks it.
    * @param {string} name
    */
@@ -114,12 +138,12 @@ export class Node extends Handle {
   }
 
   /**
-   * Sets an attribute, or removes it. It cannot be a negative integer, which only `op` can pass to the host.
+   * Sets an attribute, or removes it. It cannot be a negative number, which only `op` can pass to the host.
    * @param {string} name
    * @param {Attribute | undefined} value
    */
   setAttribute(name, value) {
-    const remedy = "replace the node by one from `op`, which takes any integer";
+    const remedy = "replace the node by one from `op`, which takes any number";
     edit.setAttribute(this.id, name, value === undefined ? undefined : rejectNegative(lowerAttribute(value), remedy));
   }
 

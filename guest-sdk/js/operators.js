@@ -5,7 +5,9 @@ import { check } from "./declare.js";
 import { operands } from "./host.js";
 import { liftAttribute, liftDim, lowerDim, rejectNegative, Tensor, typeName } from "./tensor.js";
 
+/** @import { Graph } from "./graph.js" */
 /** @import { Dim } from "./tensor.js" */
+/** @import { Value } from "./value.js" */
 
 /**
  * What a type rule is shown of an input, and what it gives for an output.
@@ -28,10 +30,15 @@ import { liftAttribute, liftDim, lowerDim, rejectNegative, Tensor, typeName } fr
  * @property {boolean} [arrays] Whether the kernel gets each input as a `HostArray`, in place of a `Tensor`.
  * @property {(inputs: TensorType[], attributes: Record<string, any>) => TensorType | TensorType[]} [rule]
  *   Without it, outputs have the first input's type.
+ * @property {(inputs: Value[], attributes: Record<string, any>) => Value | Value[]} [fallback] Computes a node's
+ *   results with ONNX's operators, as a pass would. The host checks them against the kernel and saves them as a
+ *   function, so that the model runs without the plugin.
+ * @property {number} [fallbackOpset] The opset that the fallback is written for; by default the model's own.
  */
 
 const PORTS = ["inputs", "optionalInputs", "outputs"];
-const SETTINGS = ["name", "description", ...PORTS, "opset", "pure", "elementType", "arrays", "rule"];
+const FALLBACK = ["fallback", "fallbackOpset"];
+const SETTINGS = ["name", "description", ...PORTS, "opset", "pure", "elementType", "arrays", "rule", ...FALLBACK];
 
 /** The node's attributes, each read when it is asked for. */
 const ATTRIBUTES = new Proxy(
@@ -53,11 +60,13 @@ export class Operator {
    */
   constructor(signature, kernel) {
     check(signature, SETTINGS, kernel);
-    const { name, description, inputs = 1, optionalInputs = 0, outputs = 1, opset, pure } = signature;
+    const { name, description, inputs = 1, optionalInputs = 0, outputs = 1, opset, pure, fallback } = signature;
     if (!name?.includes(".")) throw new TypeError("an operator needs a name with a domain, such as `com.acme.Gelu`");
+    if (fallback && typeof fallback !== "function") throw new TypeError("`fallback` must be a function");
     const dot = name.lastIndexOf(".");
     const ports = { inputs, "optional-inputs": optionalInputs, outputs };
-    this.entry = { domain: name.slice(0, dot), name: name.slice(dot + 1), description, opset, pure, ...ports };
+    const traits = { opset, pure, fallback: Boolean(fallback), "fallback-opset": signature.fallbackOpset };
+    this.entry = { domain: name.slice(0, dot), name: name.slice(dot + 1), description, ...traits, ...ports };
     this.signature = signature;
     this.kernel = kernel;
   }
@@ -93,6 +102,20 @@ export class Operator {
           ? result
           : Tensor.of(result, operands.outputType(index), Array.from(operands.outputShape(index), Number));
       operands.writeOutput(index, elementType, shape.map(BigInt), bytes);
+    }
+  }
+
+  /**
+   * The host calls this as it does a pass. It replaces the graph's only node by what the fallback builds.
+   * @param {Graph} graph
+   */
+  async run([node]) {
+    const { outputs } = node;
+    const results = [await this.signature.fallback?.(/** @type {Value[]} */ (node.inputs), node.attributes)].flat();
+    for (const [index, output] of outputs.entries()) {
+      const result = results[index];
+      if (result === undefined) throw new TypeError(`the fallback gives no result for output ${index}`);
+      output?.replaceWith(result);
     }
   }
 

@@ -135,20 +135,25 @@ export function lowerAttribute(value) {
   if (typeof value !== "object") {
     return isInteger(value) ? { tag: "integer", val: BigInt(value) } : { tag: "real", val: value };
   }
+  if (!(Symbol.iterator in Object(value))) {
+    throw new TypeError("only a number, a string, a list of either or a Tensor can be given here");
+  }
   const items = [...value];
   if (items.every(isInteger)) return { tag: "integers", val: items.map(BigInt) };
   return { tag: typeof items[0] === "string" ? "texts" : "reals", val: items };
 }
 
 /**
- * The engine aborts on a negative `s64` that is passed outside a list, so this throws in its place.
+ * The engine aborts on a negative `s64` that is passed outside a list, and a variant with such a case passes its floats
+ * as one too. So this throws in its place.
  * @template {{ tag: string, val?: unknown }} Lowered
- * @param {Lowered} lowered A dimension or an attribute.
+ * @param {Lowered} lowered A dimension, an attribute or a report's cell.
  * @param {string} remedy
  */
 export function rejectNegative(lowered, remedy) {
-  if (typeof lowered.val === "bigint" && lowered.val < 0n) {
-    throw new RangeError(`JavaScript's bindings cannot pass ${lowered.val} here; ${remedy}`);
+  const { val } = lowered;
+  if ((typeof val === "bigint" || typeof val === "number") && (val < 0 || Object.is(val, -0))) {
+    throw new RangeError(`JavaScript's bindings cannot pass ${val} here; ${remedy}`);
   }
   return lowered;
 }

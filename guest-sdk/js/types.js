@@ -2,7 +2,7 @@
 
 import { Handle, interned } from "./handle.js";
 import { types } from "./host.js";
-import { liftDim } from "./tensor.js";
+import { ElementType, liftDim, lowerDim } from "./tensor.js";
 
 /** @import { Dim } from "./tensor.js" */
 
@@ -14,6 +14,16 @@ import { liftDim } from "./tensor.js";
 
 /** The whole type of a value, as it was known when it was read. Equal types are the same object. */
 export class Type extends Handle {
+  /**
+   * The type of a dense tensor, as in `Type.tensor(ElementType.F32, ["N", 3])`.
+   * @param {number} [elementType]
+   * @param {Dim[]} [shape] Without one, it may have any rank.
+   * @returns {Type}
+   */
+  static tensor(elementType = ElementType.UNKNOWN, shape) {
+    return toType(types.tensor(elementType, shape?.map(lowerDim)));
+  }
+
   /** @returns {Kind} */
   get kind() {
     return types.kind(this.id);

@@ -3,8 +3,8 @@
 import { liftOptional } from "./arrays.js";
 import { constant, op } from "./build.js";
 import { Graph } from "./graph.js";
-import { Handle, interned } from "./handle.js";
-import { edit, graph as wit, types, variables } from "./host.js";
+import { checkedText, Handle, interned } from "./handle.js";
+import { edit, graph as wit, signature, types, variables } from "./host.js";
 import { toNode } from "./node.js";
 import { ElementType, liftDim, liftInteger, liftTensor, lowerDim, Tensor } from "./tensor.js";
 import { toType } from "./types.js";
@@ -21,6 +21,20 @@ export class Value extends Handle {
   /** @returns {string} */
   get name() {
     return wit.valueName(this.id);
+  }
+
+  /** When the pass ends, another value that has the name loses it. If that is an input or an output, the pass fails. */
+  set name(name) {
+    signature.setValueName(this.id, checkedText(name, "a name"));
+  }
+
+  /** @returns {string} What ONNX calls `doc_string`. Only an ONNX file stores it. */
+  get description() {
+    return signature.description({ tag: "value", val: this.id });
+  }
+
+  set description(text) {
+    signature.setDescription({ tag: "value", val: this.id }, checkedText(text, "a description"));
   }
 
   /** An input or a constant has none. */
@@ -131,6 +145,14 @@ export class Value extends Handle {
   }
 
   /**
+   * Makes everything that reads this value read another, except the nodes that compute it: `y.insertAfter(y.mul(2))`.
+   * @param {Value} value
+   */
+  insertAfter(value) {
+    edit.insertAfter(this.id, idOf(value));
+  }
+
+  /**
    * Changes the declared element type of a result or a model input. The pass must declare `changesResults`.
    * @param {number} elementType
    */
@@ -203,8 +225,17 @@ export const valueIds = (values) => Uint32Array.from([...values], idOf);
 /** @param {Value | undefined} value */
 export const optionalId = (value) => (value === undefined ? undefined : idOf(value));
 
+/**
+ * A constant of another value's element type, which in a function's body may be unknown.
+ * @type {(like: Value, number: number) => Value}
+ */
+function scalarLike(like, number) {
+  const { elementType } = like;
+  const scalar = toValue(edit.addReals(Graph.current.id, elementType || ElementType.F32, [], [number]));
+  return elementType ? scalar : op("CastLike", [scalar, like]);
+}
+
 /** @type {(operator: string, a: Value, b: Value | number) => Value} */
 function binary(operator, a, b) {
-  const other = typeof b === "number" ? edit.addReals(Graph.current.id, a.elementType, [], [b]) : idOf(b);
-  return op(operator, [a, toValue(other)]);
+  return op(operator, [a, typeof b === "number" ? scalarLike(a, b) : toValue(idOf(b))]);
 }

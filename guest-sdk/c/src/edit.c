@@ -4,19 +4,40 @@
 
 uint32_t tc_current_graph;
 
+wit_edit_list_option_value_id_t tc_lower_optional(tc_values values) {
+    wit_edit_list_option_value_id_t ids = {TC_NEW(wit_edit_option_value_id_t, values.count), values.count};
+    for (size_t i = 0; i < ids.len; i++) {
+        ids.ptr[i] = (wit_edit_option_value_id_t){TC_HAS(values.items[i]), values.items[i].id};
+    }
+    return ids;
+}
+
 tc_values tc_add_node(const char *op, tc_values inputs, tc_attributes attributes, uint32_t outputs) {
     tc_value *results = TC_NEW(tc_value, outputs);
     tc_mark mark = tc_set_mark();
-    wit_edit_list_option_value_id_t ids = {TC_NEW(wit_edit_option_value_id_t, inputs.count), inputs.count};
-    for (size_t i = 0; i < ids.len; i++) {
-        ids.ptr[i] = (wit_edit_option_value_id_t){TC_HAS(inputs.items[i]), inputs.items[i].id};
-    }
-    wit_edit_list_attribute_t named = {TC_NEW(wit_edit_attribute_t, attributes.count), attributes.count};
-    for (size_t i = 0; i < named.len; i++) {
-        named.ptr[i] = (wit_edit_attribute_t){*TEXT(attributes.items[i].name), tc_lower_attribute(attributes.items[i])};
+    wit_edit_list_option_value_id_t ids = tc_lower_optional(inputs);
+    wit_edit_list_attribute_t plain = {TC_NEW(wit_edit_attribute_t, attributes.count), 0};
+    wit_structure_list_subgraph_t subgraphs = {TC_NEW(wit_structure_subgraph_t, attributes.count), 0};
+    wit_structure_list_reference_t references = {TC_NEW(wit_structure_reference_t, attributes.count), 0};
+    TC_EACH(attribute, attributes) {
+        wit_string_t name = *TEXT(attribute.name);
+        if (attribute.kind == TC_GRAPH) {
+            subgraphs.ptr[subgraphs.len++] = (wit_structure_subgraph_t){name, attribute.graph.id};
+        } else if (attribute.kind == TC_PARAMETER) {
+            uint32_t kind = tc_lower_kind(attribute.parameter.kind);
+            references.ptr[references.len++] = (wit_structure_reference_t){name, *TEXT(attribute.parameter.name), kind};
+        } else {
+            plain.ptr[plain.len++] = (wit_edit_attribute_t){name, tc_lower_attribute(attribute)};
+        }
     }
     tc_receive_into(results);
-    wit_edit_add_node(tc_current_graph, TEXT(op), &ids, &named, outputs, &(wit_edit_list_value_id_t){0});
+    if (plain.len == attributes.count) {
+        wit_edit_add_node(tc_current_graph, TEXT(op), &ids, &plain, outputs, &(wit_edit_list_value_id_t){0});
+    } else {
+        wit_structure_add_nested_node(tc_current_graph, TEXT(op), WIT_AS(wit_structure_list_option_value_id_t, ids),
+                                      WIT_AS(wit_structure_list_attribute_t, plain), &subgraphs, &references, outputs,
+                                      &(wit_structure_list_value_id_t){0});
+    }
     tc_release(mark);
     return (tc_values){results, outputs};
 }
@@ -28,6 +49,11 @@ tc_value tc_add_constant(tc_tensor tensor) {
 
 tc_value tc_add_scalar(tc_type type, double number) {
     return (tc_value){wit_edit_add_reals(tc_current_graph, type, &(wit_list_u64_t){0}, &(wit_list_f64_t){&number, 1})};
+}
+
+tc_value tc_add_scalar_like(tc_value like, double number) {
+    tc_type type = tc_element_type(like);
+    return type == TC_UNKNOWN ? TC_OP("CastLike", tc_add_scalar(TC_F32, number), like) : tc_add_scalar(type, number);
 }
 
 tc_value tc_add_ints(tc_ints numbers) {
@@ -47,6 +73,7 @@ tc_value tc_add_input(const char *name, tc_type type, tc_dims shape) {
 }
 
 void tc_replace(tc_value old, tc_value replacement) { wit_edit_replace(old.id, replacement.id); }
+void tc_insert_after(tc_value old, tc_value inserted) { wit_edit_insert_after(old.id, inserted.id); }
 
 void tc_set_input(tc_node node, size_t index, tc_value value) {
     wit_edit_set_input(node.id, index, TC_HAS(value) ? &value.id : NULL);

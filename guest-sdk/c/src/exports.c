@@ -19,12 +19,33 @@ static bool finish(tc_result result, wit_string_t *error) {
     return false;
 }
 
+/// Replaces the only node of a graph by what an operator's fallback builds.
+static tc_result run_fallback(const tc_operator *op, tc_graph graph) {
+    tc_node node = tc_graph_nodes(graph).items[0];
+    tc_values outputs = tc_node_wiring(node).outputs;
+    // The fallback may store every output that the operator can have.
+    size_t room = op->outputs > outputs.count ? op->outputs : outputs.count;
+    tc_value *results = TC_NEW(tc_value, room);
+    for (size_t i = 0; i < room; i++) results[i] = TC_OMITTED;
+    own_data = op->fallback_data ? op->fallback_data : op->data;
+    TC_TRY(op->fallback(node, results));
+    for (size_t i = 0; i < outputs.count; i++) {
+        if (!TC_HAS(results[i])) return tc_error("the fallback gives no result for output %zu", i);
+        tc_replace(outputs.items[i], results[i]);
+    }
+    return TC_OK;
+}
+
 bool exports_wit_passes_run(wit_string_t *name, uint32_t graph, wit_string_t *error) {
     tc_current_graph = graph;
     EACH_NAMED(pass, tc_declared()->passes) {
         if (strcmp(pass->name, (const char *)name->ptr) != 0) continue;
         own_data = pass->data;
         return finish(pass->run ? pass->run((tc_graph){graph}) : "it declares no `run`", error);
+    }
+    EACH_NAMED(op, tc_declared()->operators) {
+        if (!op->fallback || strcmp(op->name, (const char *)name->ptr) != 0) continue;
+        return finish(run_fallback(op, (tc_graph){graph}), error);
     }
     return finish("there is no such pass", error);
 }
@@ -154,6 +175,7 @@ static void write_manifest(FILE *json, const tc_plugin *plugin) {
         for (const char *const *op = pass->operators; op && *op; op++)
             quote(json, op == pass->operators ? "" : ",", *op);
         fprintf(json, "],\"changes-results\":%s", truth(pass->changes_results));
+        fprintf(json, ",\"visits-functions\":%s", truth(pass->visits_functions));
         if (pass->tolerance != 0) fprintf(json, ",\"tolerance\":%.15g", pass->tolerance);
         fputs("}", json);
     }
@@ -173,9 +195,11 @@ static void write_manifest(FILE *json, const tc_plugin *plugin) {
         quote(json, op == plugin->operators ? "{\"name\":" : ",{\"name\":", dot ? dot + 1 : op->name);
         quote(json, ",\"domain\":", dot ? strndup(op->name, (size_t)(dot - op->name)) : "");
         quote(json, ",\"description\":", op->about);
-        fprintf(json, ",\"opset\":%u,\"inputs\":%u,\"optional-inputs\":%u,\"outputs\":%u,\"pure\":%s}",
+        fprintf(json, ",\"opset\":%u,\"inputs\":%u,\"optional-inputs\":%u,\"outputs\":%u,\"pure\":%s",
                 op->opset ? op->opset : 1, op->inputs, op->optional_inputs, op->outputs ? op->outputs : 1,
                 truth(op->pure));
+        if (op->fallback_opset) fprintf(json, ",\"fallback-opset\":%u", op->fallback_opset);
+        fprintf(json, ",\"fallback\":%s}", truth(op->fallback));
     }
     fputs("],\"partitioners\":[", json);
     EACH_NAMED(partitioner, plugin->partitioners) {

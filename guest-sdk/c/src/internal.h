@@ -13,6 +13,8 @@
 #define TEXT(string) (&(wit_string_t){(uint8_t *)(string), strlen(string)})
 /// A list, as a parameter of the bindings with items of the same layout.
 #define WIT_LIST(type, list) (&(type){(void *)(list).items, (list).count})
+/// A list of the bindings, as the type that another interface has for it.
+#define WIT_AS(type, list) (&(type){(void *)(list).ptr, (list).len})
 /// The body of a function that returns the list which `call` leaves in `got`, with items of the same layout.
 #define RETURN_LIST(list, raw, call) \
     raw got;                         \
@@ -22,7 +24,7 @@
 /// Longer than the part of a message that the host shows.
 enum { MESSAGE_BYTES = 4096 };
 
-/// The graph that the pass was called for.
+/// The graph that gets new nodes and constants.
 extern uint32_t tc_current_graph;
 /// Makes the host put the next list that it returns here, where it must fit.
 void tc_receive_into(void *buffer);
@@ -51,3 +53,8 @@ tc_strings tc_lift_strings(wit_list_string_t strings);
 /// `value` is NULL for an absent one.
 tc_attribute tc_lift_attribute(const char *name, const wit_graph_attribute_value_t *value);
 wit_graph_attribute_value_t tc_lower_attribute(tc_attribute attribute);
+/// ONNX's number for the type of an attribute, and back.
+uint32_t tc_lower_kind(tc_attribute_kind kind);
+tc_attribute_kind tc_lift_kind(uint32_t number);
+tc_settings tc_lift_settings(wit_list_tuple2_string_string_t pairs);
+wit_edit_list_option_value_id_t tc_lower_optional(tc_values values);

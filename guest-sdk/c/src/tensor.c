@@ -3,6 +3,7 @@
 #include "internal.h"
 
 tc_dim tc_fixed(int64_t size) { return (tc_dim){.is_fixed = true, .size = size}; }
+tc_dim tc_symbolic(const char *name) { return (tc_dim){.symbol = name}; }
 
 bool tc_same_dim(tc_dim a, tc_dim b) {
     return a.is_fixed ? b.is_fixed && a.size == b.size : a.symbol && b.symbol && strcmp(a.symbol, b.symbol) == 0;
@@ -51,7 +52,9 @@ tc_attribute tc_lift_attribute(const char *name, const wit_graph_attribute_value
     // The kinds are in the order of the WIT's cases.
     tc_attribute lifted = {.name = name, .kind = value ? TC_INTEGER + value->tag : TC_ABSENT};
     switch (lifted.kind) {
-    case TC_ABSENT: break;
+    case TC_ABSENT:
+    case TC_GRAPH:
+    case TC_PARAMETER: break;
     case TC_INTEGER: lifted.integer = value->val.integer; break;
     case TC_REAL: lifted.real = value->val.real; break;
     case TC_TEXT: lifted.text = (const char *)value->val.text.ptr; break;
@@ -67,6 +70,8 @@ wit_graph_attribute_value_t tc_lower_attribute(tc_attribute attribute) {
     wit_graph_attribute_value_t lowered = {.tag = (uint8_t)(attribute.kind - TC_INTEGER)};
     switch (attribute.kind) {
     case TC_ABSENT: tc_panic("attribute `%s` has no value", attribute.name);
+    case TC_GRAPH:
+    case TC_PARAMETER: tc_panic("attribute `%s` is a graph or a parameter, which needs a new node", attribute.name);
     case TC_INTEGER: lowered.val.integer = attribute.integer; break;
     case TC_REAL: lowered.val.real = attribute.real; break;
     case TC_TEXT: lowered.val.text = *TEXT(attribute.text); break;
@@ -79,6 +84,20 @@ wit_graph_attribute_value_t tc_lower_attribute(tc_attribute attribute) {
         break;
     }
     return lowered;
+}
+
+static const uint32_t onnx_kinds[TC_PARAMETER] = {
+    [TC_REAL] = 1,  [TC_INTEGER] = 2, [TC_TEXT] = 3,     [TC_TENSOR] = 4,
+    [TC_GRAPH] = 5, [TC_REALS] = 6,   [TC_INTEGERS] = 7, [TC_TEXTS] = 8,
+};
+
+uint32_t tc_lower_kind(tc_attribute_kind kind) { return kind < TC_PARAMETER ? onnx_kinds[kind] : 0; }
+
+tc_attribute_kind tc_lift_kind(uint32_t number) {
+    for (tc_attribute_kind kind = TC_INTEGER; kind < TC_PARAMETER; kind++) {
+        if (onnx_kinds[kind] == number) return kind;
+    }
+    return TC_ABSENT;
 }
 
 int64_t tc_int_or(tc_attribute attribute, int64_t fallback) {

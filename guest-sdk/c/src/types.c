@@ -2,6 +2,11 @@
 
 #include "internal.h"
 
+tc_value_type tc_tensor_type(tc_type type, tc_dims shape) {
+    wit_types_list_dimension_t dims = {tc_lower_dims(shape), shape.count};
+    return (tc_value_type){wit_types_tensor(type, shape.items ? &dims : NULL)};
+}
+
 tc_value_type tc_type_of(tc_value value) { return (tc_value_type){wit_types_of_value(value.id)}; }
 
 tc_value_type tc_attribute_type(tc_node node, const char *name) {

@@ -4,14 +4,18 @@
 
 bool tc_is_auxiliary(tc_value value) { return wit_variables_is_auxiliary(value.id); }
 
+tc_settings tc_lift_settings(wit_list_tuple2_string_string_t pairs) {
+    tc_setting *settings = TC_NEW(tc_setting, pairs.len);
+    for (size_t i = 0; i < pairs.len; i++) {
+        settings[i] = (tc_setting){(const char *)pairs.ptr[i].f0.ptr, (const char *)pairs.ptr[i].f1.ptr};
+    }
+    return (tc_settings){settings, pairs.len};
+}
+
 tc_settings tc_variable_options(tc_value value) {
     wit_list_tuple2_string_string_t got;
     wit_variables_variable_options(value.id, &got);
-    tc_setting *settings = TC_NEW(tc_setting, got.len);
-    for (size_t i = 0; i < got.len; i++) {
-        settings[i] = (tc_setting){(const char *)got.ptr[i].f0.ptr, (const char *)got.ptr[i].f1.ptr};
-    }
-    return (tc_settings){settings, got.len};
+    return tc_lift_settings(got);
 }
 
 static tc_value add_variable(const char *name, bool is_auxiliary, tc_tensor data) {

@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <cstring>
 #include <iterator>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -30,8 +31,11 @@
 #include "tensorcell/graph.hpp"
 #include "tensorcell/edit.hpp"
 #include "tensorcell/structure.hpp"
+#include "tensorcell/signature.hpp"
+#include "tensorcell/subgraphs.hpp"
 #include "tensorcell/variables.hpp"
 #include "tensorcell/registry.hpp"
+#include "tensorcell/report.hpp"
 #include "tensorcell/operands.hpp"
 #include "tensorcell/sampling.hpp"
 #include "tensorcell/sampler_arrays.hpp"

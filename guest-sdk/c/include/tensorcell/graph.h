@@ -1,9 +1,8 @@
-// Reading and editing a model, for passes. New nodes and constants go into the graph that the pass was called for.
+// Reading and editing a model, for passes. New nodes and constants go into the current graph, which is the one that the
+// pass was called for, except within `TC_IN_GRAPH`.
 
 #pragma once
 
-/// The main graph, whose id is 0, or a nested one.
-typedef struct { uint32_t id; } tc_graph;
 /// One application of an operator.
 typedef struct { uint32_t id; } tc_node;
 /// An input, a constant or a node's result.
@@ -133,15 +132,20 @@ tc_values tc_add_node(const char *op, tc_values inputs, tc_attributes attributes
 tc_value tc_add_constant(tc_tensor tensor);
 /// Adds a constant without axes, converted to a float type, `TC_I32` or `TC_I64`.
 tc_value tc_add_scalar(tc_type type, double number);
+/// The same with the element type of another value. If that is unknown, as in a function's body, it adds a `CastLike`.
+tc_value tc_add_scalar_like(tc_value like, double number);
 /// Adds an int64 constant with one axis, such as a shape for `Reshape`.
 tc_value tc_add_ints(tc_ints numbers);
-/// Appends an input to the main graph.
+/// Appends an input to the main graph. `tc_append_input` takes any type, and a new graph too.
 tc_value tc_add_input(const char *name, tc_type type, tc_dims shape);
 /// Appends an input to the main graph, which has this value unless the caller passes another.
 tc_value tc_add_argument(const char *name, tc_tensor fallback);
 
 /// Makes everything that reads `old` read `replacement`, and removes `old` with whatever only it needed.
 void tc_replace(tc_value old, tc_value replacement);
+/// Makes everything that reads `old` read `inserted`, except the nodes that compute it:
+/// `tc_insert_after(y, TC_OP("Relu", y))`.
+void tc_insert_after(tc_value old, tc_value inserted);
 /// Sets or omits one input. The index after the last one appends.
 void tc_set_input(tc_node node, size_t index, tc_value value);
 /// Makes a graph return another value under the same name.

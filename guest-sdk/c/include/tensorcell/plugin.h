@@ -35,6 +35,8 @@ typedef struct {
     /// Unless it is 0, the pass approximates: results may move by this share of a tensor's largest element. The pass is
     /// checked to that tolerance, and runs only when it is named.
     double tolerance;
+    /// It is also called for the body of each function, and for the graphs nested in those.
+    bool visits_functions;
 } tc_pass;
 
 /// How a sampler answers: with `tc_pick`, `tc_add_rows` or `tc_add_subgraph_nodes`.
@@ -81,6 +83,13 @@ typedef struct {
     bool pure;
     /// For `tc_own_data`.
     const void *data;
+    /// Computes a node's results with ONNX's operators, as a pass would, and stores one for each output of the node.
+    /// The host checks them against the kernel and saves them as a function, so that the model runs without the plugin.
+    tc_result (*fallback)(tc_node node, tc_value *results);
+    /// The opset that the fallback is written for. 0 stands for the model's own.
+    uint32_t fallback_opset;
+    /// For `tc_own_data` in the fallback. NULL stands for `data`.
+    const void *fallback_data;
 } tc_operator;
 
 /// Nodes that the host offers to turn into one call of a function.

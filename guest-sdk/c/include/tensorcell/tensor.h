@@ -31,8 +31,14 @@ typedef struct {
 } tc_dim;
 typedef TC_LIST(tc_dim) tc_dims;
 #define TC_DIMS(...) TC_LIST_OF(tc_dims, tc_dim, __VA_ARGS__)
+/// The shape of a scalar.
+#define TC_NO_AXES ((tc_dims){(tc_dim[1]){{0}}, 0})
+/// No shape, where one may be absent.
+#define TC_ANY_RANK ((tc_dims){NULL, 0})
 
 tc_dim tc_fixed(int64_t size);
+/// A dynamic size, such as `N`. The text is not copied.
+tc_dim tc_symbolic(const char *name);
 /// Whether two sizes are equal in every run.
 bool tc_same_dim(tc_dim a, tc_dim b);
 
@@ -44,6 +50,9 @@ typedef struct {
     size_t bytes;
 } tc_tensor;
 
+/// The main graph, whose id is 0, or another.
+typedef struct { uint32_t id; } tc_graph;
+
 typedef enum {
     TC_ABSENT,
     TC_INTEGER,
@@ -53,7 +62,18 @@ typedef enum {
     TC_INTEGERS,
     TC_REALS,
     TC_TEXTS,
+    /// Only for `tc_add_node`. To read one, use `tc_node_subgraph`.
+    TC_GRAPH,
+    /// In the body of a function: each call supplies the value. To read these, use `tc_node_references`.
+    TC_PARAMETER,
 } tc_attribute_kind;
+
+/// An attribute of the enclosing function.
+typedef struct {
+    const char *name;
+    /// `TC_ABSENT` for a type that has no kind here.
+    tc_attribute_kind kind;
+} tc_parameter;
 
 /// An attribute. The field that `kind` names holds its value, and the others are zero.
 typedef struct {
@@ -66,6 +86,8 @@ typedef struct {
     tc_ints integers;
     tc_floats reals;
     tc_strings texts;
+    tc_graph graph;
+    tc_parameter parameter;
 } tc_attribute;
 typedef TC_LIST(tc_attribute) tc_attributes;
 #define TC_ATTRIBUTES(...) TC_LIST_OF(tc_attributes, tc_attribute, __VA_ARGS__)
@@ -77,6 +99,11 @@ typedef TC_LIST(tc_attribute) tc_attributes;
 #define TC_TENSOR_ATTRIBUTE(key, value) ((tc_attribute){.name = (key), .kind = TC_TENSOR, .tensor = (value)})
 #define TC_INTS_ATTRIBUTE(key, list) ((tc_attribute){.name = (key), .kind = TC_INTEGERS, .integers = (list)})
 #define TC_FLOATS_ATTRIBUTE(key, list) ((tc_attribute){.name = (key), .kind = TC_REALS, .reals = (list)})
+/// A graph from `tc_new_graph`, as the body of a `Loop` or a branch of an `If`.
+#define TC_GRAPH_ATTRIBUTE(key, value) ((tc_attribute){.name = (key), .kind = TC_GRAPH, .graph = (value)})
+/// In the body of a function: `TC_PARAMETER_ATTRIBUTE("alpha", "slope", TC_REAL)` takes the call's `slope` as `alpha`.
+#define TC_PARAMETER_ATTRIBUTE(key, source, type) \
+    ((tc_attribute){.name = (key), .kind = TC_PARAMETER, .parameter = {(source), (type)}})
 
 // An attribute's value, or `fallback` if it is absent or of another kind.
 int64_t tc_int_or(tc_attribute attribute, int64_t fallback);

@@ -36,6 +36,10 @@ typedef enum {
     TC_KIND_UNKNOWN,
 } tc_kind;
 
+/// The type of a dense tensor. `type` may be `TC_UNKNOWN`, and `shape` may be `TC_ANY_RANK` or `TC_NO_AXES`.
+tc_value_type tc_tensor_type(tc_type type, tc_dims shape);
+/// For an input of a function, which takes what each call passes.
+#define TC_ANY_TYPE tc_tensor_type(TC_UNKNOWN, TC_ANY_RANK)
 /// What is known of a value's type now.
 tc_value_type tc_type_of(tc_value value);
 /// The type that an attribute names, or else that of its number, tensor or list of numbers. Others have none.

@@ -2,7 +2,7 @@
 
 #pragma once
 
-/// One setting of an MXNet variable, such as `__lr_mult__`.
+/// One setting of an MXNet variable, such as `__lr_mult__`, or one entry of a model's metadata.
 typedef struct { const char *name, *value; } tc_setting;
 typedef TC_LIST(tc_setting) tc_settings;
 

@@ -1,4 +1,5 @@
-// Adding and removing nodes and constants. New ones go into the current graph: the one that the pass was called for.
+// Adding and removing nodes and constants. New ones go into the current graph, which is the one that the pass was
+// called for, except within `new_graph`, `define_function` and an `InGraph`.
 
 #pragma once
 
@@ -22,10 +23,12 @@ inline Value constant(Tensor tensor) { return {tc_add_constant(tensor.raw)}; }
 inline Value add_array(const Array &array) { return {tc_add_array(array.raw())}; }
 /// Adds a constant without axes, converted to a float type, `TC_I32` or `TC_I64`.
 inline Value scalar(Type type, double number) { return {tc_add_scalar(type, number)}; }
+/// The same with the element type of another value. If that is unknown, as in a function's body, it adds a `CastLike`.
+inline Value scalar_like(Value like, double number) { return {tc_add_scalar_like(like, number)}; }
 /// Adds an int64 constant with one axis.
 inline Value ints(List<int64_t> numbers) { return {tc_add_ints(detail::c_list<tc_ints>(numbers))}; }
 
-/// Appends an input to the main graph.
+/// Appends an input to the main graph. `Graph::add_input` takes any type, and a new graph too.
 inline Value add_input(Text name, Type type, List<Dim> shape) {
     return {tc_add_input(name.c_str, type, detail::c_list<tc_dims>(shape))};
 }
@@ -44,8 +47,8 @@ inline Value operator-(Value x) { return op("Neg", {x}); }
 
 #define TC_BINARY(sign, name)                                                                    \
     inline Value operator sign(Value a, Value b) { return op(name, {a, b}); }                    \
-    inline Value operator sign(Value a, double b) { return a sign scalar(a.element_type(), b); } \
-    inline Value operator sign(double a, Value b) { return scalar(b.element_type(), a) sign b; }
+    inline Value operator sign(Value a, double b) { return a sign scalar_like(a, b); }           \
+    inline Value operator sign(double a, Value b) { return scalar_like(b, a) sign b; }
 TC_BINARY(+, "Add")
 TC_BINARY(-, "Sub")
 TC_BINARY(*, "Mul")

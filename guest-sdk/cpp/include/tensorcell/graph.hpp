@@ -4,11 +4,16 @@
 
 namespace tc {
 
-/// The main graph or a nested one.
+/// The main graph, a nested one, the body of a function, or a detached one.
 struct Graph : tc_graph {
     bool operator==(const Graph &other) const { return id == other.id; }
 
     bool is_main() const { return id == 0; }
+    /// The function whose body is this graph, or holds it. See `Pass::visits_functions`.
+    std::optional<std::string_view> function_name() const { return detail::text_if_present(tc_function_name(*this)); }
+    /// What ONNX calls `doc_string`.
+    std::string_view description() const { return tc_graph_description(*this); }
+    void set_description(Text text) const { tc_set_graph_description(*this, text.c_str); }
     /// The nodes in topological order.
     std::span<const Node> nodes() const { return detail::view<Node>(tc_graph_nodes(*this)); }
     std::span<const Value> inputs() const { return detail::view<Value>(tc_graph_inputs(*this)); }
@@ -30,6 +35,44 @@ struct Graph : tc_graph {
     void set_output(size_t index, Value value) const { tc_set_output(*this, index, value); }
     /// Replaces the node that holds this subgraph by its nodes and constants, whose handles stay valid.
     void inline_subgraph() const { tc_inline_subgraph(*this); }
+
+    /// Copies into the current graph the nodes that compute this graph's outputs, and returns the copies of those. They
+    /// read `inputs` in place of this graph's. Weights are shared and not copied.
+    ///
+    /// An input that is `omitted` or not given stays as it is if the current graph can read it, and otherwise needs a
+    /// default.
+    std::span<const Value> copy(List<Value> inputs = {}) const {
+        return detail::view<Value>(tc_copy_graph(*this, detail::c_list<tc_values>(inputs)));
+    }
+
+    /// The same with inputs by name, as in `copy({{"image", x}})`.
+    std::span<const Value> copy(List<NamedValue> inputs) const {
+        return detail::view<Value>(tc_copy_graph_by_name(*this, detail::c_list<tc_named_values>(inputs)));
+    }
+
+    // These are for the main graph and for new ones. On the former, the pass must declare `changes_results`.
+
+    /// Appends an input. Only one of the main graph needs a name, and only one of a function needs no type.
+    Value add_input(Text name, ValueType type = ValueType::tensor()) const {
+        return {tc_append_input(*this, name.c_str, type)};
+    }
+
+    /// Appends an input that is a dense tensor, as in `add_input("x", TC_U8, {"N", 224, 224, 3})`.
+    Value add_input(Text name, Type type, List<Dim> shape) const {
+        return add_input(name, ValueType::tensor(type, shape));
+    }
+
+    /// Returns these values, under their own names.
+    void set_outputs(List<Value> outputs) const { tc_set_outputs(*this, detail::c_list<tc_values>(outputs)); }
+
+    /// Returns these values under these names, as in `set_outputs({{"scores", y}, {"classes", z}})`.
+    void set_outputs(List<NamedValue> outputs) const {
+        tc_set_named_outputs(*this, detail::c_list<tc_named_values>(outputs));
+    }
+
+    /// Appends an output, under its own name or another.
+    void add_output(Value value) const { tc_append_output(*this, nullptr, value); }
+    void add_output(Text name, Value value) const { tc_append_output(*this, name.c_str, value); }
 };
 
 inline std::span<const Graph> Node::subgraphs() const { return detail::view<Graph>(tc_node_subgraphs(*this)); }

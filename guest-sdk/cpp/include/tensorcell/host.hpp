@@ -90,6 +90,10 @@ template <class CList, class T> CList c_list(List<T> items) {
     return {items.data(), items.size()};
 }
 
+inline std::optional<std::string_view> text_if_present(const char *text) {
+    return text ? std::optional<std::string_view>(text) : std::nullopt;
+}
+
 /// Goes once through what `next` puts into a `State`, showing each as an `Item`.
 template <class Item, class State, bool (*next)(State *)> struct Stream {
     struct iterator {

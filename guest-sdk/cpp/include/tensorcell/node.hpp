@@ -15,6 +15,11 @@ struct Node : tc_node {
     /// Such as `Relu` or `com.acme.Gelu`.
     std::string_view op() const { return tc_node_wiring(*this).op; }
     std::string_view name() const { return tc_node_name(*this); }
+    /// Another node that has the name loses it.
+    void set_name(Text name) const { tc_set_node_name(*this, name.c_str); }
+    /// What ONNX calls `doc_string`.
+    std::string_view description() const { return tc_node_description(*this); }
+    void set_description(Text text) const { tc_set_node_description(*this, text.c_str); }
     /// Whether it is still there. Any other use of a removed node stops the pass.
     bool exists() const { return tc_node_exists(*this); }
     // Some of these may be `omitted`.
@@ -32,6 +37,9 @@ struct Node : tc_node {
     std::optional<Graph> subgraph(Text name) const;
     /// Its attributes, apart from subgraphs and types.
     std::span<const Attribute> attributes() const { return detail::view<Attribute>(tc_node_attributes(*this)); }
+    /// Those of its attributes that refer to its function's, each with its `parameter`. A node that has any matches no
+    /// pattern, and `attribute` stops the pass for one of them.
+    std::span<const Attribute> references() const { return detail::view<Attribute>(tc_node_references(*this)); }
 
     /// An attribute, if the node has one of this name and type. Defaults are not filled in.
     template <class T> std::optional<T> attribute(Text name) const {

@@ -89,6 +89,9 @@ class Pass : public detail::WithOptions<Pass, tc_pass> {
     /// Declares that it approximates: results may move by this share of a tensor's largest element. The pass is checked
     /// to that tolerance, and runs only when it is named.
     Pass &tolerance(double share) { return raw.tolerance = share, *this; }
+
+    /// Has it called for the body of each function too, and for the graphs nested in those.
+    Pass &visits_functions() { return raw.visits_functions = true, *this; }
 };
 
 struct Sampler : detail::WithOptions<Sampler, tc_sampler> {
@@ -145,6 +148,23 @@ struct Operator {
     Operator &outputs(uint32_t count) { return raw.outputs = count, *this; }
     /// Promises that equal inputs give equal results, with no other effect, so that nodes can be folded and merged.
     Operator &pure() { return raw.pure = true, *this; }
+
+    /// `build` computes a node's results with ONNX's operators, as a pass would, and returns a `Value` or a range of
+    /// them. The host checks them against the kernel and saves them as a function, so that the model runs without the
+    /// plugin.
+    template <std::invocable<Node> Build> Operator &fallback(Build build) {
+        raw.fallback_data = new Build(build);
+        raw.fallback = [](tc_node node, tc_value *results) -> tc_result {
+            auto built = detail::own_data<Build>()(Node{node});
+            if constexpr (std::same_as<decltype(built), Value>) results[0] = built;
+            else std::copy_n(std::begin(built), std::min(std::size(built), Node{node}.outputs().size()), results);
+            return TC_OK;
+        };
+        return *this;
+    }
+
+    /// The opset that the fallback is written for; by default the model's own.
+    Operator &fallback_opset(uint32_t version) { return raw.fallback_opset = version, *this; }
 };
 
 /// Nodes that the host offers to turn into one call of a function.

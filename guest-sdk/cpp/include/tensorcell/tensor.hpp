@@ -20,6 +20,8 @@ template <class T> constexpr Type type_of = [] {
 struct Dim : tc_dim {
     Dim(tc_dim dim) : tc_dim(dim) {}
     Dim(int64_t size) : tc_dim(tc_fixed(size)) {}
+    /// A dynamic size, such as `"N"`. For a name that is no literal, use `tc_symbolic`.
+    template <size_t length> Dim(const char (&name)[length]) : tc_dim(tc_symbolic(name)) {}
 
     std::optional<int64_t> fixed() const { return is_fixed ? std::optional(size) : std::nullopt; }
     /// Whether the two are equal in every run, which is false of two unknown sizes.
@@ -32,6 +34,16 @@ struct Dim : tc_dim {
     friend Dim operator/(Dim a, Dim b) { return tc_combine(a, "/", b); }
     friend Dim broadcast(Dim a, Dim b) { return tc_combine(a, "broadcast", b); }
 };
+
+namespace detail {
+
+/// An empty span may have no address, which the C functions take for "any rank".
+inline tc_dims known_shape(List<Dim> shape) {
+    static const tc_dim no_axes{};
+    return shape.empty() ? tc_dims{&no_axes, 0} : c_list<tc_dims>(shape);
+}
+
+} // namespace detail
 
 /// A view of a dense tensor in the plugin's own memory.
 struct Tensor {
@@ -54,13 +66,22 @@ struct Tensor {
     }
 };
 
+/// In the body of a function: the value of the call's attribute of this name, as in
+/// `{"alpha", Parameter{"slope", TC_REAL}}`.
+using Parameter = tc_parameter;
+
 /// A name with a value, written `{"axis", -1}` or `{"perm", {1, 0}}`. It does not copy the value.
 struct Attribute : tc_attribute {
     Attribute(tc_attribute attribute) : tc_attribute(attribute) {}
     Attribute(Text name, std::integral auto value) : Attribute(TC_INTEGER, name) { integer = value; }
+    /// An element type, as in `{"to", TC_F16}`.
+    Attribute(Text name, decltype(TC_UNKNOWN) type) : Attribute(name, int64_t(type)) {}
     Attribute(Text name, std::floating_point auto value) : Attribute(TC_REAL, name) { real = float(value); }
     Attribute(Text name, Text value) : Attribute(TC_TEXT, name) { text = value.c_str; }
     Attribute(Text name, Tensor value) : Attribute(TC_TENSOR, name) { tensor = value.raw; }
+    /// Only a new node takes these two.
+    Attribute(Text name, std::derived_from<tc_graph> auto value) : Attribute(TC_GRAPH, name) { graph = value; }
+    Attribute(Text name, std::same_as<Parameter> auto value) : Attribute(TC_PARAMETER, name) { parameter = value; }
     Attribute(Text name, std::initializer_list<int64_t> values) : Attribute(name, std::span<const int64_t>(values)) {}
 
     Attribute(Text name, std::span<const int64_t> values) : Attribute(TC_INTEGERS, name) {

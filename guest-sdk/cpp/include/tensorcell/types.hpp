@@ -9,6 +9,11 @@ using Kind = tc_kind;
 
 /// The whole type of a value, as it was known when it was read.
 struct ValueType : tc_value_type {
+    /// The type of a dense tensor of any rank. Without an element type, it suits an input of a function.
+    static ValueType tensor(Type type = TC_UNKNOWN) { return {tc_tensor_type(type, {})}; }
+    /// The type of a dense tensor, as in `tensor(TC_F32, {"N", 3})`. The shape `{}` is a scalar's.
+    static ValueType tensor(Type type, List<Dim> shape) { return {tc_tensor_type(type, detail::known_shape(shape))}; }
+
     bool operator==(const ValueType &other) const { return id == other.id; }
 
     Kind kind() const { return tc_type_kind(*this); }

@@ -19,6 +19,11 @@ struct Value : tc_value {
     auto operator<=>(const Value &other) const { return id <=> other.id; }
 
     std::string_view name() const { return tc_value_name(*this); }
+    /// When the pass ends, another value that has the name loses it. If that is an input or an output, the pass fails.
+    void set_name(Text name) const { tc_set_value_name(*this, name.c_str); }
+    /// What ONNX calls `doc_string`.
+    std::string_view description() const { return tc_value_description(*this); }
+    void set_description(Text text) const { tc_set_value_description(*this, text.c_str); }
     /// Whether it is still there. Any other use of a removed value stops the pass.
     bool exists() const { return tc_value_exists(*this); }
     /// The node that computes it. An input or a constant has none.
@@ -66,6 +71,8 @@ struct Value : tc_value {
 
     /// Makes everything that reads this value read `other`, and removes it with whatever only it needed.
     void replace_with(Value other) const { tc_replace(*this, other); }
+    /// Makes everything that reads this value read `other`, except the nodes that compute it: `y.insert_after(y * 2)`.
+    void insert_after(Value other) const { tc_insert_after(*this, other); }
     /// Adds a `Reshape` node. One size may be -1.
     Value reshape(List<int64_t> shape) const;
 
@@ -76,11 +83,12 @@ struct Value : tc_value {
     /// Declares that an input or an output is a tensor of any rank.
     void declare(Type type) const { tc_declare(*this, type, {}); }
     /// Declares the element type and the shape of an input or an output.
-    void declare(Type type, List<Dim> shape) const {
-        // An empty span may have no address, which the C function takes for "any rank".
-        static const tc_dim no_axes{};
-        tc_declare(*this, type, shape.empty() ? tc_dims{&no_axes, 0} : detail::c_list<tc_dims>(shape));
-    }
+    void declare(Type type, List<Dim> shape) const { tc_declare(*this, type, detail::known_shape(shape)); }
+};
+
+/// A value for the input or the output of this name, written `{"scores", y}`.
+struct NamedValue : tc_named_value {
+    NamedValue(Text name, Value value) : tc_named_value{name.c_str, value} {}
 };
 
 /// An omitted optional input.
