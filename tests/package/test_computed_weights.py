@@ -1,8 +1,8 @@
 """Weights that are computed when they are read: random expressions against NumPy, and everything that reads them."""
 
 import gc
-import os
 import pickle
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -10,8 +10,7 @@ import pytest
 
 import tensorcell
 from oracle import model_from, operators
-from tensorcell_sdk import arrays as xp
-from tensorcell_sdk import constant, graph_pass, op
+from tensorcell_sdk import arrays as xp, constant, graph_pass, op
 
 # Each is large enough to be deferred. Some take several tiles, chunks and blocks, which none fills exactly.
 SHAPES = [(97, 101), (3, 5000), (5000, 3), (130, 701), (9, 31, 37), (5, 7, 11, 23)]
@@ -197,11 +196,10 @@ def test_the_source_may_be_replaced_but_not_overwritten(tmp_path, w):
 
 
 def files_in(folder):
-    links = (os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd"))
-    return [link for link in links if link.startswith(str(folder))]
+    return [link for link in Path("/proc/self/fd").iterdir() if link.resolve().parent == folder.resolve()]
 
 
-@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="open files are read from /proc")
+@pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="open files are read from /proc")
 @pytest.mark.parametrize("has_folder", [True, False])
 @pytest.mark.parametrize("with_arrays", [True, False])
 def test_results_that_cannot_wait_go_to_a_file_without_a_name(tmp_path, monkeypatch, has_folder, with_arrays):

@@ -1,4 +1,4 @@
-"""Constant expressions are folded as a whole, and what is left of them is reported. NumPy gives the expected weights."""
+"""Constant expressions are folded as a whole, and what is left of them is reported. NumPy is the oracle."""
 
 import numpy as np
 import onnx

@@ -86,9 +86,9 @@ pub fn load(meter: &mut Meter, tensor: &Tensor) -> HostResult<Tensor> {
     if !tensor.is_deferred() {
         return Ok(tensor.clone());
     }
-    meter.charge(tensor.effort().work)?;
     meter.allocate(memory_to_load(tensor))?;
     meter.release(memory_to_load(tensor));
+    meter.charge(tensor.effort().work)?;
     let loaded = limited(|| meter.check_time().is_err(), || interruptible(|| tensor.loaded()));
     meter.check_time()?;
     loaded.map_err(|_| ErrorKind::Cancelled)
