@@ -37,3 +37,11 @@ def test_an_operator_gives_the_same_values(load):
     feeds = {"x": np.linspace(-5, 5, 10_000, dtype=np.float32)}
     ours, sandboxed = (tc.Session(model, plugins=[it]).run(None, feeds)[0] for it in (function("gelu"), path("gelu")))
     np.testing.assert_array_equal(sandboxed, ours)
+
+
+def test_a_fallback_gives_the_same_function(load):
+    model = load("graph (x: f32[N]) -> (y) { y = com.example.Gelu(x) }")
+    ours, sandboxed = (
+        str(model.optimize(plugins=[it])).partition("function")[2] for it in (function("gelu"), path("gelu"))
+    )
+    assert sandboxed == ours and "Tanh" in ours
