@@ -7,7 +7,7 @@ import pytest
 from samples import EXAMPLES
 
 import tensorcell as tc
-from tensorcell_sdk import Graph, TensorType, arrays as xp, constant, graph_pass, op, operator
+from tensorcell_sdk import ElementType, Graph, TensorType, arrays as xp, constant, graph_pass, op, operator
 
 GELU = EXAMPLES / "gelu.wasm"
 X = np.random.default_rng(0).normal(0, 2, (3, 4)).astype(np.float32)
@@ -54,6 +54,7 @@ def test_the_model_keeps_its_opset_and_runs_without_the_plugin(load, opset):
     assert [node.op_type for node in proto.graph.node] == functions(model) == ["Swish"]
     assert proto.opset_import[0].version == opset and model.plugins[0].has_fallback
     assert (model.report.passes[-1].name, model.report.passes[-1].check) == ("acme.Swish", "passed")
+    assert "defined function acme.Swish as its fallback" in str(model.report)
     assert_runs_everywhere(model, swish, {"x": X}, [expected_swish(X, 1.5)])
 
 
@@ -189,8 +190,31 @@ def test_the_function_follows_a_pass_that_changes_its_node(load):
         for found in graph.matches("acme.Swish(x)"):
             found.root.set_attribute("alpha", 4.0)
 
-    model = load(SWISH).optimize(plugins=[swish]).optimize(sharpen, plugins=[swish])
-    assert_runs_everywhere(model, swish, {"x": X}, [expected_swish(X, 4)])
+    model = load(SWISH).optimize(plugins=[swish])
+    assert_runs_everywhere(model.optimize(sharpen, plugins=[swish]), swish, {"x": X}, [expected_swish(X, 4)])
+    with pytest.raises(tc.UnsupportedError, match="built for, by the Python function swish; load it with plugins="):
+        model.optimize(sharpen)
+
+
+def test_a_fallback_may_have_subgraphs(load):
+    def fallback(x):
+        with Graph.new() as body:
+            body.add_input("i", ElementType.I64, [])
+            going = body.add_input("going", ElementType.BOOL, [])
+            body.outputs = [op("Identity", going), body.add_input("power", x.type) * x]
+        return op("Loop", constant(2), None, x, body=body)
+
+    cube = operator("acme.Cube", fallback=fallback)(lambda x: x * x * x)
+    model = load("graph (x: f32[N,4]) -> (y: f32[N,4]) { y = acme.Cube(x) }").optimize(plugins=[cube])
+    assert_runs_everywhere(model, cube, {"x": X}, [X**3])
+
+
+@pytest.mark.parametrize("plugins", [[], [swish]])
+def test_the_function_follows_the_models_opset(load, plugins):
+    model = load(f"opset 11, acme 1 {SWISH}").optimize(plugins=[swish])
+    model = model.optimize("convert-opset", options={"to": 21}, plugins=plugins)
+    assert [it.version for it in onnx.load_from_string(model.to_bytes()).functions[0].opset_import] == [21]
+    assert_runs_everywhere(model, swish, {"x": X}, [expected_swish(X, 1.5)])
 
 
 def test_a_fallback_that_differs_at_the_models_attributes_is_refused(load):

@@ -9,7 +9,7 @@ import pytest
 from samples import EXAMPLES, MISBEHAVING
 
 import tensorcell as tc
-from tensorcell_sdk import operator
+from tensorcell_sdk import graph_pass, load_model, operator
 
 GELU = EXAMPLES / "gelu.wasm"
 OPERATORS = MISBEHAVING.with_name("test-operators.wasm")
@@ -52,6 +52,16 @@ def test_a_record_outlives_saving_without_the_plugin(saved, tmp_path, name):
 @pytest.mark.parametrize("plugins", [[], [OPERATORS]])
 def test_a_record_goes_with_the_last_node(saved, plugins):
     assert metadata(saved.optimize("extract", options={"outputs": "n"}, plugins=plugins)) == {"author": "Ada"}
+
+
+def test_a_record_comes_along_with_a_joined_model(saved, load, tmp_path, monkeypatch):
+    @graph_pass(changes_results=True)
+    def append(graph):
+        graph.outputs = {"joined": load_model("other.onnx").copy(graph.outputs[0])[0]}
+
+    saved.save(tmp_path / "other.onnx")
+    monkeypatch.chdir(tmp_path)
+    assert load("graph (x: f32[2]) -> (t: f32[2]) { t = Relu(x) }").optimize(append).plugins == saved.plugins
 
 
 def test_a_function_of_the_model_needs_no_plugin(load):

@@ -93,6 +93,14 @@ pub enum Error {
         /// How the model differs.
         difference: String,
     },
+    /// Passes have changed or added a call of a fallback, whose plugin is not there to build it again.
+    #[error("{}", self.message())]
+    OutdatedFallback {
+        /// The call.
+        node: String,
+        /// The plugin that the model was saved with.
+        plugin: String,
+    },
     /// A pass has made a change that cannot be checked, and such changes were not allowed.
     #[error("{}", self.message())]
     Unchecked {
@@ -115,6 +123,12 @@ impl Error {
                 reason.clone(),
                 "; keep it anyway with ",
                 Setting::AllowUnchecked,
+            ],
+            Self::OutdatedFallback { node, plugin } => message![
+                format!(
+                    "{node} has other attributes or inputs than its fallback was built for, by {plugin}; load it with "
+                ),
+                Setting::Plugins,
             ],
             other => other.to_string().into(),
         }

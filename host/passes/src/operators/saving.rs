@@ -3,7 +3,7 @@
 use tensorcell_ir::Module;
 use tensorcell_sandbox::{Cancel, count_workers, with_enough_stack};
 
-use super::fallback;
+use super::fallback::{self, FallbackCalls};
 use crate::{Error, Report, Schedule};
 
 impl Schedule {
@@ -12,7 +12,9 @@ impl Schedule {
     pub fn run_for_saving(&self, module: &mut Module, cancel: &Cancel) -> Result<Report, Error> {
         let operators = &self.checking.operators;
         let warnings = operators.use_kernels(module);
+        let calls = FallbackCalls::of(module);
         let mut report = self.run(module, cancel)?;
+        calls.check(module)?;
         report.warnings.extend(warnings);
         let mut records = operators.current_records(module);
         let add_fallbacks = || fallback::add_all(module, &self.checking, &mut records, &mut report);

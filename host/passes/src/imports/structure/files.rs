@@ -49,6 +49,9 @@ pub(super) fn load_model(
     }
     let graph = editor.module.import_model(&other);
     at_most(editor.module.header.opsets.0.len(), MAX_OPSETS, "imported domains")?;
+    let header = &mut editor.module.header;
+    meter.charge_each(header.metadata.len() + other.header.metadata.len(), FUEL_PER_EDIT)?;
+    crate::operators::inherit_records(header, &other.header);
     editor.outdated = true;
     Ok(graph.map(|graph| graph.0).map_err(|error| error.to_string()))
 }

@@ -6,6 +6,7 @@
 //! call from another function.
 
 mod body;
+mod calls;
 
 use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
@@ -17,6 +18,7 @@ use tensorcell_plugin::{OperatorInfo, Plugin};
 use tensorcell_sandbox::{Account, RelativeMeter, escape};
 
 use self::body::Body;
+pub(super) use self::calls::FallbackCalls;
 use super::records::all_nodes;
 use crate::check::{Checking, inline_functions};
 use crate::schedule::Step;
@@ -49,6 +51,10 @@ pub(super) fn add_all(
             Ok(variants) => {
                 fallback.check(module, &variants, checking)?;
                 record.fallbacks = variants.iter().map(|variant| variant.name.clone()).collect();
+                fallback.report.model_changes = variants
+                    .iter()
+                    .map(|variant| format!("defined function {} as its fallback", variant.name))
+                    .collect();
                 checked.extend(variants);
             }
             Err(reason) => {
