@@ -15,7 +15,8 @@ impl Module {
         }
         self.check_detached(graph)?;
         let is_untyped = ty.tensor().is_some_and(|tensor| tensor.dtype == DType::Undefined);
-        let input = self.push_input(graph, name.into(), Some(ty).filter(|_| !is_untyped));
+        // A named size would have to be the same throughout the model, and those of a loop's values change.
+        let input = self.push_input(graph, name.into(), Some(ty.with_static_dims()).filter(|_| !is_untyped));
         // Its name may be that of an outer value.
         self.inlined.values.push(input);
         Ok(input)
