@@ -166,7 +166,8 @@ def check_lower_for_npu(job, model, feeds):
 def test_lower_for_npu(job, opset):
     gelus = 'c = Gelu(b) d = Gelu<approximate = "tanh">(c)' if opset >= 20 else "d = Neg(b)"
     graph = f"""g (float[N,3,4] x) => (float[N,3,4] y) {{
-        a = LayerNormalization<axis = 1, epsilon = 0.01>(x, wide) b = HardSwish(a) {gelus} y = LayerNormalization(d, s, t) }}"""
+        a = LayerNormalization<axis = 1, epsilon = 0.01>(x, wide) b = HardSwish(a) {gelus}
+        y = LayerNormalization(d, s, t) }}"""
     check_lower_for_npu(job, model_from(graph, opset, 9, wide=(3, 4), s=(4,), t=(4,)), {"x": signed(2, 3, 4)})
 
 

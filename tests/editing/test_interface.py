@@ -49,7 +49,8 @@ def test_the_name_of_an_axis_that_inputs_share_is_kept(model):
 @pytest.mark.parametrize("ir_version", [3, 8])
 def test_inputs_and_outputs_are_reordered_renamed_added_and_removed(ir_version):
     model = model_from(
-        "g (float[2,3] a, float[2,3] b, float[2] c) => (float[2,3] y, float[2] z) { t = Sub(a, b) y = Mul(t, w) z = Neg(c) }",
+        """g (float[2,3] a, float[2,3] b, float[2] c) => (float[2,3] y, float[2] z) {
+            t = Sub(a, b) y = Mul(t, w) z = Neg(c) }""",
         opset=8,
         ir_version=ir_version,
         w=np.float32([1, 2, 3]),

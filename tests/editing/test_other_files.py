@@ -1,7 +1,9 @@
 """Passes that join another model, or load weights, from the granted folder."""
 
 import json
+import os
 import struct
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -37,7 +39,8 @@ def other(opset=17):
     return model_from(
         f"""g (float[rows,3] x) => (float[rows,3] y) {{
             t = Mul(x, w) u = Unsqueeze{axes[0]}(t{axes[1]}) s = Softmax<axis = 1>(u) v = Squeeze{axes[0]}(s{axes[1]})
-            y = If<then_branch = a () => (float[rows,3] p) {{ p = Add(v, t) }}, else_branch = b () => (float[rows,3] q) {{ q = Neg(v) }}>(yes)
+            y = If<then_branch = a () => (float[rows,3] p) {{ p = Add(v, t) }},
+                else_branch = b () => (float[rows,3] q) {{ q = Neg(v) }}>(yes)
         }}""",
         opset,
         w=signed(3),
@@ -86,15 +89,14 @@ def test_mapped_weights_are_guarded_and_their_file_is_not_replaced(model):
     joined = join(model, "append")
     joined.save("out.onnx", external_data=True)
     assert_same_outputs(run("out.onnx", x=X), run("other.onnx", x=run(model, x=X)["y"]))
-    with open("out.onnx.data", "r+b") as file:
-        file.truncate(100)
+    os.truncate("out.onnx.data", 100)
     with pytest.raises(tc.Error, match="overwritten"):
         joined.save("again.onnx")
 
 
 def test_what_does_not_fit_is_named(model):
     onnx.save(model_from("g (float[N,5] x) => (float[N,2] z) { z = MatMul(x, w) }", w=(5, 2)), "other.onnx")
-    with pytest.raises(tc.Error, match="with these inputs, .*MatMul"):
+    with pytest.raises(tc.Error, match=r"with these inputs, .*MatMul"):
         join(model, "append")
 
 
@@ -131,7 +133,7 @@ def test_arrays_are_loaded(model, file):
         arrays["b"] = X.astype(ml_dtypes.bfloat16)
         save_file(arrays, file, metadata={"format": "pt"})
     else:
-        with open(file, "wb") as out:
+        with Path(file).open("wb") as out:
             (np.savez_compressed if "packed" in file else np.savez)(out, **arrays)
     assert loaded(model, file) == {name: (it.dtype, it.astype(np.float64).tolist()) for name, it in arrays.items()}
 
@@ -152,7 +154,6 @@ DAMAGED = {
 
 @pytest.mark.parametrize(("message", "contents"), [(message, it) for message in DAMAGED for it in DAMAGED[message]])
 def test_a_damaged_file_of_weights_is_refused(model, message, contents):
-    with open("w.safetensors", "wb") as file:
-        file.write(contents)
+    Path("w.safetensors").write_bytes(contents)
     with pytest.raises(OSError, match=message):
         loaded(model, "w.safetensors")

@@ -69,7 +69,7 @@ class Graph(_Described):
     @staticmethod
     @contextmanager
     def function(operator: str, /, **defaults: Attribute) -> Iterator[Graph]:
-        """Builds the body of a function, such as `com.acme.Block`, which `op` can call afterwards. Use it with `with`."""
+        """Builds the body of a function, such as `com.acme.Block`, for `op` to call. Use it with `with`."""
         body = yield from _building(None)
         structure.define_function(operator, body.id, _lower_attributes(defaults))
 

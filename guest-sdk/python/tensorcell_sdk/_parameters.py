@@ -20,7 +20,7 @@ _KINDS: dict[Any, tuple[int, str]] = {
 
 @dataclass(frozen=True)
 class Parameter:
-    """An attribute of a function, whose value each call supplies. In the body it serves as an attribute or an operand."""
+    """An attribute of a function, whose value each call supplies. It serves as an attribute or an operand."""
 
     name: str
     type: Any = float
