@@ -19,7 +19,7 @@ examples_of = $(foreach name,$(2),examples/$(subst -,_,$(name)):$(1)/$(name).was
 # The tests and the manual use these. Git ignores them.
 TEST_PLUGINS := \
 	$(call examples_of,example-passes,calibrate gelu offload print-graph replace-input reset-statistics top-p) \
-	$(call examples_of,tests/plugins,arrays crowd declining exact-times misbehaving misbehaving-partitioners \
+	$(call examples_of,tests/plugins,arrays crowd declining editing exact-times misbehaving misbehaving-partitioners \
 		misbehaving-samplers mistaken reaching test-operators typed)
 
 PLUGIN_PACKAGES := $(addprefix -p tensorcell-,std-passes std-mxnet std-samplers example-passes test-plugins)

@@ -8,6 +8,7 @@ mod handles;
 mod host_work;
 #[path = "../recursion.rs"]
 mod recursion;
+mod structure;
 
 use tensorcell_sdk::bindings::base::tensorcell::plugin as wit;
 use tensorcell_sdk::{Graph, Node, Pass, Plugin, Result, log};
@@ -18,7 +19,8 @@ tensorcell_sdk::export!(plugin());
 type Fault = (&'static str, fn(Graph) -> Result);
 
 fn plugin() -> Plugin {
-    let faults = [guest::FAULTS, handles::FAULTS, floods::FAULTS, host_work::FAULTS, arrays::FAULTS].concat();
+    let faults =
+        [guest::FAULTS, handles::FAULTS, floods::FAULTS, host_work::FAULTS, arrays::FAULTS, structure::FAULTS].concat();
     let passes = faults.into_iter().map(after_an_edit).chain(aftermath::passes());
     let plugin = passes.fold(Plugin::new("misbehaving", "1.0.0"), Plugin::pass);
     plugin.pipeline("hoard-lists", "", &[&["keep-a-list"]]).pipeline("hoard-nodes", "", &[&["lengthen"]])
