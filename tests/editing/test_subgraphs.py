@@ -169,6 +169,11 @@ def test_a_reference_is_not_taken_for_a_default(with_functions):
         edit(with_functions, lambda graph: [node.attribute("alpha", 0.01) for node in graph], visits_functions=True)
 
 
+def test_fractions_are_not_rounded_to_a_value_of_integers(model):
+    with pytest.raises(TypeError, match="cannot be converted to I64"):
+        change(model, lambda graph: op("Shape", graph.inputs[0]) * [1.0, 0.5])
+
+
 def branch():
     with Graph.new() as graph:
         graph.outputs = [constant([1.0])]

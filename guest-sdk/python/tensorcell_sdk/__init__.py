@@ -8,12 +8,14 @@ from . import arrays
 from ._declared import Group
 from ._files import read_file, write_file
 from ._frontier_arrays import NeighborLists, batch_array, node_data, node_seeds, seed_nodes, seed_times
-from ._graph import Graph, Match, Node, Pattern, Value, constant, import_opset, op, op_with_outputs, opset
+from ._graph import Graph, Node, Value, import_opset, opset
 from ._log import log, panic
 from ._measure import model_runs, value_ranges
 from ._model import load_arrays, load_model, model
+from ._new_nodes import constant, op, op_with_outputs
 from ._operators import TensorType, domain_version, input_count, operator, output_count
 from ._parameters import Parameter
+from ._patterns import Match, Pattern
 from ._plugin import graph_pass, partitioner, sampler
 from ._registry import Cost, operator_traits
 from ._report import discard_edits, report_row, report_total

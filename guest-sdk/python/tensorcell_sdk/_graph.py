@@ -1,14 +1,16 @@
-"""Graphs, nodes, values and matches. Each is a number that the host checks; the model stays there."""
+"""Graphs, nodes and values. Each is a number that the host checks; the model stays there."""
 
 from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
-from ._handle import Handle, Scoped
+from ._handle import Handle
 from ._host import Err, call_state, edit, graph as wit, registry, signature, structure, types, variables
-from ._parameters import Parameter, constant_attribute, lower_reference, references
+from ._new_nodes import Arithmetic, Operand, as_value, constant, lower_attributes, lower_operands
+from ._parameters import Parameter, references
+from ._patterns import Match, search
 from ._registry import Cost, operator_traits
 from ._tensor import (
     Attribute,
@@ -17,7 +19,6 @@ from ._tensor import (
     Size,
     Tensor,
     integers,
-    is_array,
     lift_attribute,
     lift_dims,
     lift_tensor,
@@ -26,8 +27,7 @@ from ._tensor import (
     lower_tensor,
 )
 from ._types import Type, lower_type
-from .arrays import Array, asarray
-from .arrays._array import ArrayLike
+from .arrays import Array
 
 
 class _CurrentGraph:
@@ -71,7 +71,7 @@ class Graph(_Described):
     def function(operator: str, /, **defaults: Attribute) -> Iterator[Graph]:
         """Builds the body of a function, such as `com.acme.Block`, for `op` to call. Use it with `with`."""
         body = yield from _building(None)
-        structure.define_function(operator, body.id, _lower_attributes(defaults))
+        structure.define_function(operator, body.id, lower_attributes(defaults))
 
     def _subject(self) -> signature.Subject:
         return signature.Subject_Graph(self.id)
@@ -107,7 +107,7 @@ class Graph(_Described):
     @outputs.setter
     def outputs(self, outputs: Iterable[Value] | Mapping[str, Value]) -> None:
         if not isinstance(outputs, Mapping):
-            signature.set_outputs(self.id, [_as_value(value).id for value in outputs])
+            signature.set_outputs(self.id, [as_value(value).id for value in outputs])
             return
         signature.set_outputs(self.id, [])
         for name, value in outputs.items():
@@ -138,10 +138,7 @@ class Graph(_Described):
 
     def matches(self, pattern: str) -> Iterator[Match]:
         """The matches of a pattern such as `Relu(Conv(x, w, b?))`. The loop may edit the graph."""
-        compiled = _compile(pattern)
-        search = wit.search(self.id, compiled.id)
-        while found := wit.next_match(search):
-            yield _match(compiled, found)
+        return search(self.id, pattern)
 
     def copy(self, *inputs: Operand, **named: Operand) -> list[Value]:
         """Copies the nodes that compute this graph's outputs into the current graph, and returns the outputs' copies.
@@ -152,7 +149,7 @@ class Graph(_Described):
         if unknown := named.keys() - set(names[len(inputs) :]):
             raise ValueError(f"{min(unknown)!r} is not among the inputs left to give: {names[len(inputs) :]}")
         given = [*inputs, *map(named.get, names[len(inputs) :])]
-        return list(map(Value, structure.copy_graph(self.id, Graph.current.id, _ids(given))))
+        return list(map(Value, structure.copy_graph(self.id, Graph.current.id, lower_operands(given))))
 
     def add_input(
         self,
@@ -223,64 +220,6 @@ def _building(outer: int | None) -> Generator[Graph, None, Graph]:
     return graph
 
 
-class Pattern(Scoped):
-    """A compiled pattern, to try at single nodes. Make it inside a pass. `Graph.matches` searches a whole graph."""
-
-    def __init__(self, text: str) -> None:
-        super().__init__(wit.compile_pattern(text))
-        self.names: list[str] = wit.pattern_names(self.id)
-        """The names in it, in order of first appearance."""
-
-    def match_at(self, root: Node) -> Match | None:
-        """Tries the pattern with this node as its root."""
-        found = wit.match_at(self.id, root.id)
-        return None if found is None else _match(self, found)
-
-
-def _compile(text: str) -> Pattern:
-    compiled = call_state().setdefault(Pattern, {})
-    if text not in compiled:
-        compiled[text] = Pattern(text)
-    return compiled[text]
-
-
-def _match(pattern: Pattern, found: wit.Found) -> Match:
-    return Match(Node(found.root), dict(zip(pattern.names, _values(found.values), strict=True)))
-
-
-class Match:
-    """One place where a pattern matches. Index it with a name from the pattern: `found["x"]`."""
-
-    def __init__(self, root: Node, values: dict[str, Value | None]) -> None:
-        self.root = root
-        """The node that the outermost operator matched."""
-        self._values = values
-
-    def __repr__(self) -> str:
-        return f"<match at {self.root!r}: {self._values}>"
-
-    def get(self, name: str) -> Value | None:
-        """The value of a name; `None` if it is an omitted operand, or in an alternative not taken."""
-        if name not in self._values:
-            raise KeyError(f"the pattern has no `{name}`")
-        return self._values[name]
-
-    def __getitem__(self, name: str) -> Value:
-        if (value := self.get(name)) is None:
-            raise KeyError(f"`{name}` is absent from this match; use `get`")
-        return value
-
-    def node(self, name: str) -> Node:
-        """The node that `name = Op(...)` matched."""
-        if (node := self[name].producer) is None:
-            raise KeyError(f"`{name}` is not the result of a node")
-        return node
-
-    def replace_with(self, new: Value | Array) -> None:
-        """Replaces the root's result, and removes the matched nodes that are then unused."""
-        self.root.output.replace_with(new)
-
-
 class Node(_Described):
     """One application of an operator. Any use of a removed one, except `exists`, stops the pass."""
 
@@ -313,11 +252,11 @@ class Node(_Described):
     @property
     def inputs(self) -> list[Value | None]:
         """`None` is an omitted one."""
-        return _values(wit.describe_nodes([self.id])[0].inputs)
+        return lift_values(wit.describe_nodes([self.id])[0].inputs)
 
     @property
     def outputs(self) -> list[Value | None]:
-        return _values(wit.describe_nodes([self.id])[0].outputs)
+        return lift_values(wit.describe_nodes([self.id])[0].outputs)
 
     @property
     def output(self) -> Value:
@@ -385,7 +324,7 @@ class Node(_Described):
 
     def set_input(self, index: int, value: Operand) -> None:
         """Sets or omits one input. The index after the last one appends."""
-        edit.set_input(self.id, integers([index])[0], _ids([value], like=self.inputs)[0])
+        edit.set_input(self.id, integers([index])[0], lower_operands([value], like=self.inputs)[0])
 
     def remove(self) -> None:
         """Removes the node, whose results nothing may read."""
@@ -402,7 +341,7 @@ class Node(_Described):
             raise ValueError(error.value) from None
 
 
-class Value(_Described):
+class Value(_Described, Arithmetic):
     """An input, a constant or a node's result. `+`, `-`, `*`, `/`, `**` and `@` add nodes."""
 
     __slots__ = ()
@@ -530,123 +469,9 @@ class Value(_Described):
         """
         variables.declare(self.id, int(element_type), None if shape is None else list(map(lower_dim, shape)))
 
-    def sqrt(self) -> Value:
-        return op("Sqrt", self)
 
-    def reshape(self, shape: Iterable[int]) -> Value:
-        """One size may be -1."""
-        return op("Reshape", self, constant(Tensor.of(shape, ElementType.I64)))
-
-    def transpose(self, permutation: Sequence[int]) -> Value:
-        return op("Transpose", self, perm=permutation)
-
-    def _operand(self, other: Operand) -> Value:
-        """As a value of this one's element type, unless it is a value already."""
-        if isinstance(other, Value):
-            return other
-        if isinstance(other, Parameter) or not self.element_type:
-            return op("CastLike", other, self)
-        if is_array(other) or isinstance(other, Sequence):
-            return constant(asarray(other, self.element_type))
-        return Value(edit.add_reals(Graph.current.id, wit.element_type(self.id), [], [float(other)]))
-
-    def __neg__(self) -> Value:
-        return op("Neg", self)
-
-    def __add__(self, other: Operand) -> Value:
-        return op("Add", self, self._operand(other))
-
-    def __radd__(self, other: Operand) -> Value:
-        return self._operand(other) + self
-
-    def __sub__(self, other: Operand) -> Value:
-        return op("Sub", self, self._operand(other))
-
-    def __rsub__(self, other: Operand) -> Value:
-        return self._operand(other) - self
-
-    def __mul__(self, other: Operand) -> Value:
-        return op("Mul", self, self._operand(other))
-
-    def __rmul__(self, other: Operand) -> Value:
-        return self._operand(other) * self
-
-    def __truediv__(self, other: Operand) -> Value:
-        return op("Div", self, self._operand(other))
-
-    def __rtruediv__(self, other: Operand) -> Value:
-        return self._operand(other) / self
-
-    def __pow__(self, other: Operand) -> Value:
-        return op("Pow", self, self._operand(other))
-
-    def __matmul__(self, other: Value | Array) -> Value:
-        return op("MatMul", self, self._operand(other))
-
-    def __rmatmul__(self, other: Array) -> Value:
-        return self._operand(other) @ self
-
-    # NumPy then leaves `array * value` to the value.
-    __array_ufunc__ = None
-
-
-def _values(ids: list[int | None]) -> list[Value | None]:
+def lift_values(ids: list[int | None]) -> list[Value | None]:
     return [None if id is None else Value(id) for id in ids]
-
-
-Operand: TypeAlias = Value | Parameter | Tensor | ArrayLike | None
-"""An input of a new node. What is not a `Value` becomes a constant, and `None` omits the input."""
-
-_FLOATS = (ElementType.F32, ElementType.F16, ElementType.F64, ElementType.BF16)
-
-
-def _as_value(operand: Operand) -> Value:
-    return operand if isinstance(operand, Value) else constant(operand)
-
-
-def _ids(operands: Sequence[Operand], like: Sequence[Operand] = ()) -> list[int | None]:
-    """Python's integers become int64. Its floats take the type of the first value of floats, or else float32."""
-    ids: list[int | None] = []
-    for operand in operands:
-        if isinstance(operand, float | list | tuple) and (array := asarray(operand)).dtype == ElementType.F64:
-            known = (it.element_type for it in (*like, *operands) if isinstance(it, Value))
-            operand = array.astype(next((it for it in known if it in _FLOATS), ElementType.F32))
-        elif not (is_array(operand) or isinstance(operand, Value | Parameter | Tensor | int | list | tuple | None)):
-            raise TypeError(f"an input must be a Value, an array, numbers or None, not {type(operand).__name__}")
-        ids.append(None if operand is None else _as_value(operand).id)
-    return ids
-
-
-def _lower_attributes(attributes: Mapping[str, Attribute]) -> list[wit.Attribute]:
-    return [wit.Attribute(name, lower_attribute(value)) for name, value in attributes.items()]
-
-
-def op(operator: str, /, *inputs: Operand, **attributes: Attribute | Graph | Parameter) -> Value:
-    """Adds a node, as in `op("Softmax", x, axis=-1)`. If all inputs are constant, the host computes it at the end."""
-    return op_with_outputs(1, operator, *inputs, **attributes)[0]
-
-
-def op_with_outputs(
-    count: int, operator: str, /, *inputs: Operand, **attributes: Attribute | Graph | Parameter
-) -> list[Value]:
-    """Adds a node with several results."""
-    plain = {name: it for name, it in attributes.items() if not isinstance(it, Graph | Parameter)}
-    node = Graph.current.id, operator, _ids(inputs), _lower_attributes(plain)
-    if len(plain) == len(attributes):
-        return list(map(Value, edit.add_node(*node, count)))
-    subgraphs = [structure.Subgraph(name, it.id) for name, it in attributes.items() if isinstance(it, Graph)]
-    referring = [lower_reference(name, it) for name, it in attributes.items() if isinstance(it, Parameter)]
-    return list(map(Value, structure.add_nested_node(*node, subgraphs, referring, count)))
-
-
-def constant(tensor: Tensor | ArrayLike | Parameter) -> Value:
-    """Adds a constant from a `Tensor`, an array, or whatever `arrays.asarray` takes, as in `constant([0, -1])`."""
-    if isinstance(tensor, Parameter):
-        return op("Constant", **{constant_attribute(tensor): tensor})
-    if isinstance(tensor, Tensor):
-        return Value(edit.add_constant(Graph.current.id, lower_tensor(tensor)))
-    array = asarray(tensor)
-    return Value(edit.add_array(Graph.current.id, array.handle))
 
 
 def opset(domain: str = "") -> int | None:
