@@ -10,8 +10,8 @@ def generate(graph, end: int = 50256):
     if graph.is_main:
         state = graph.inputs
         with Graph.new() as body:
-            body.add_input("step", xp.int64, [])
-            body.add_input("running", xp.bool, [])
+            body.add_input("step")
+            body.add_input("running")
             _, mask, positions, *_ = carried = [body.add_input(it.name, it.type) for it in state]
             logits, *cache = graph.copy(*carried)
             token = op("ArgMax", op("Gather", logits, [-1], axis=1), axis=2, keepdims=0)

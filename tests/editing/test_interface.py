@@ -123,6 +123,13 @@ def test_the_element_type_of_an_output_follows_its_input():
     assert ports(saved.graph.output) == [("y", T.INT64, [2])]
 
 
+def test_an_output_follows_from_a_scalar_input(model):
+    def scale(graph):
+        graph.outputs = {"s": op("Softmax", graph.outputs[0] * graph.add_input("heat", ElementType.F32, []))}
+
+    assert ports(change(model, scale)[0].graph.output) == [("s", T.FLOAT, ["N", 3])]
+
+
 def test_a_node_is_inserted_after_a_value(model):
     def clip(graph):
         for value in [graph.inputs[1], graph.outputs[0]]:

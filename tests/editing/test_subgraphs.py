@@ -37,8 +37,8 @@ def test_an_if_reads_the_values_around_it(model):
 def test_the_model_becomes_the_body_of_a_loop_and_shares_its_weights(model):
     def repeat(graph):
         with Graph.new() as body:
-            body.add_input("step", ElementType.I64, [])
-            running = body.add_input("running", ElementType.BOOL, [])
+            body.add_input("step")
+            running = body.add_input("running")
             (y,) = graph.copy(body.add_input("x", graph.inputs[0].type))
             body.outputs = [running, y, y]
         last, every = op_with_outputs(2, "Loop", 3, None, graph.inputs[0], body=body)

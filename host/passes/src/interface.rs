@@ -1,10 +1,11 @@
 //! A pass's edits of the model's inputs, outputs, names and header: settling them when it ends, and listing them.
 
 use foldhash::{HashMap, HashSet};
-use tensorcell_ir::{Header, Module, Name, NodeId, Port, Type, Use, ValueId};
+use tensorcell_ir::{Assumptions, Header, Module, Name, NodeId, Port, Type, Use, ValueId};
 use tensorcell_sandbox::{ErrorKind, HostResult, Meter, escape};
 
 use crate::editor::{Editor, FUEL_PER_VISIT};
+use crate::inference::with_metered_rules;
 
 /// What a pass has done so far that its commit must complete, or its report list.
 #[derive(Default)]
@@ -72,9 +73,21 @@ impl Editor {
             }
             // The types of a foreign dialect are settled when it is lowered.
             if self.measurement.checking.lowering_for(module).is_none() {
-                module
-                    .update_output_types(outputs, &edits.declared_outputs, edits.retypes_inputs)
-                    .map_err(ErrorKind::misuse)?;
+                let update = |module: &mut Module| {
+                    module.update_output_types(outputs, &edits.declared_outputs, edits.retypes_inputs)
+                };
+                let mut updated = update(module);
+                let assumptions = module.assumptions();
+                // A pass may not take an input that is declared `[]` for a scalar, but a declaration may follow from it.
+                if updated.is_err() && assumptions == Assumptions::AnyRuntime {
+                    updated = with_metered_rules(&self.rules, meter, |rules| {
+                        module.infer_assuming(Assumptions::OwnRuntime, rules);
+                        let updated = update(module);
+                        module.infer_assuming(assumptions, rules);
+                        updated
+                    })?;
+                }
+                updated.map_err(ErrorKind::misuse)?;
             }
             let main = &module[Module::MAIN];
             edits.summary.extend(port_changes("input", inputs, &module.ports(&main.inputs)));

@@ -1,6 +1,6 @@
 //! Adds nodes.
 
-use tensorcell_ir::{Attributes, Name, NodeId, NodeSpec, Type};
+use tensorcell_ir::{Attributes, DType, Name, NodeId, NodeSpec, TensorType, Type};
 use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
 
 use super::{MAX_ATTRIBUTES, NODE_BYTES, VALUE_BYTES, at_most};
@@ -52,11 +52,23 @@ impl Editor {
         let node = with_metered_rules(&self.rules, meter, |rules| self.module.add_node(graph, spec, rules))?;
         let node = node.map_err(ErrorKind::misuse)?;
         if has_subgraphs {
+            self.declare_loop_controls(node);
             self.outdated = true;
         } else if !self.module[node].op.domain.is_empty() {
             self.infer_call(meter, node)?;
         }
         Ok(self.module[node].outputs.iter().flatten().map(|value| value.0).collect())
+    }
+
+    /// onnxruntime needs a shape for the counter and the condition that a `Loop`'s body takes.
+    fn declare_loop_controls(&mut self, node: NodeId) {
+        let module = &mut self.module;
+        let Some(body) = module[node].attributes.graphs().next().filter(|_| module[node].op.is("Loop")) else { return };
+        for (input, dtype) in module[body].inputs.clone().into_iter().zip([DType::I64, DType::Bool]) {
+            if module[input].declared.as_ref().and_then(|declared| declared.tensor()?.dims.as_ref()).is_none() {
+                module.declare(input, Some(TensorType::new(dtype, []).into()));
+            }
+        }
     }
 
     /// Gives types to the results of a new node, if it calls a function and has no type rule.
