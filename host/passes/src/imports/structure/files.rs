@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use foldhash::HashSet;
-use tensorcell_arrays::Array;
-use tensorcell_ir::Module;
+use tensorcell_ir::{Header, Module};
 use tensorcell_sandbox::{GrantedFile, HostResult, Meter, Workload};
 
 use super::copies::charge_node;
@@ -53,7 +52,18 @@ pub(super) fn load_model(
     meter.charge_each(header.metadata.len() + other.header.metadata.len(), FUEL_PER_EDIT)?;
     crate::operators::inherit_records(header, &other.header);
     editor.outdated = true;
+    if graph.is_ok() {
+        add_plugin_records(&mut editor.module.header, &other.header);
+    }
     Ok(graph.map(|graph| graph.0).map_err(|error| error.to_string()))
+}
+
+/// The other model's operators still need their plugins. Those with a fallback were inlined.
+fn add_plugin_records(header: &mut Header, other: &Header) {
+    let mut records = Vec::from_iter(header.plugin_records());
+    let known = HashSet::from_iter(records.iter().map(|record| record.operator.clone()));
+    records.extend(other.plugin_records().filter(|it| it.fallbacks.is_empty() && !known.contains(&it.operator)));
+    header.set_plugin_records(&records);
 }
 
 pub(super) fn load_arrays(
@@ -74,8 +84,10 @@ pub(super) fn load_arrays(
     for (name, tensor) in tensors {
         meter.charge(FUEL_PER_EDIT)?;
         meter.allocate(tensor.byte_size())?;
-        let array = Array::shared(&tensor)?;
-        arrays.push((text(meter, &name)?, editor.arrays.with(meter).insert(array)?));
+        let name = text(meter, &name)?;
+        let mut context = editor.arrays.with(meter);
+        let array = context.weight(&tensor)?;
+        arrays.push((name, context.insert(array)?));
     }
     Ok(Ok(arrays))
 }
