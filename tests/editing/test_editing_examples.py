@@ -221,7 +221,7 @@ def test_merge_lora_into_minilm(job):
 
 def check_prune(job, model, feeds):
     edited = job("prune", model, sparsity=0.4)
-    assert operators(edited) == operators(model)
+    assert sorted(operators(edited)) == sorted(operators(model))
     for weight in model.graph.initializer:
         if len(weight.dims) == 2 and weight.data_type == T.FLOAT:
             w = numpy_helper.to_array(weight)

@@ -1,7 +1,7 @@
 //! A pass's edits of the model's inputs, outputs, names and header: settling them when it ends, and listing them.
 
 use foldhash::{HashMap, HashSet};
-use tensorcell_ir::{Assumptions, Header, Module, Name, NodeId, Port, Type, Use, ValueId};
+use tensorcell_ir::{self as ir, Def, Dim, Header, Module, Name, NodeId, Port, Type, TypeRules, Use, ValueId};
 use tensorcell_sandbox::{ErrorKind, HostResult, Meter, escape};
 
 use crate::editor::{Editor, FUEL_PER_VISIT};
@@ -73,21 +73,8 @@ impl Editor {
             }
             // The types of a foreign dialect are settled when it is lowered.
             if self.measurement.checking.lowering_for(module).is_none() {
-                let update = |module: &mut Module| {
-                    module.update_output_types(outputs, &edits.declared_outputs, edits.retypes_inputs)
-                };
-                let mut updated = update(module);
-                let assumptions = module.assumptions();
-                // A pass may not take an input that is declared `[]` for a scalar, but a declaration may follow from it.
-                if updated.is_err() && assumptions == Assumptions::AnyRuntime {
-                    updated = with_metered_rules(&self.rules, meter, |rules| {
-                        module.infer_assuming(Assumptions::OwnRuntime, rules);
-                        let updated = update(module);
-                        module.infer_assuming(assumptions, rules);
-                        updated
-                    })?;
-                }
-                updated.map_err(ErrorKind::misuse)?;
+                with_metered_rules(&self.rules, meter, |rules| declare_outputs(module, outputs, edits, rules))?
+                    .map_err(ErrorKind::misuse)?;
             }
             let main = &module[Module::MAIN];
             edits.summary.extend(port_changes("input", inputs, &module.ports(&main.inputs)));
@@ -130,6 +117,48 @@ impl Editor {
         }
         Ok(())
     }
+}
+
+/// Declares the outputs' types. `before` has the former outputs.
+///
+/// A pass may rely neither on an input that is declared `[]` being a scalar, nor on axes of one name being equal. A
+/// declaration may, so it takes ranks and names from both.
+fn declare_outputs(
+    module: &mut Module,
+    before: &[Port],
+    edits: &InterfaceEdits,
+    rules: &dyn TypeRules,
+) -> Result<(), ir::Error> {
+    let update =
+        |module: &mut Module| module.update_output_types(before, &edits.declared_outputs, edits.retypes_inputs);
+    let lacks_ranks = update(module).is_err();
+    let unchanged = HashSet::from_iter(before.iter().map(|port| (&port.name, &port.declared)));
+    let has_unnamed_axis = |module: &Module, output: ValueId| {
+        let value = &module[output];
+        let dims = value.declared.as_ref().and_then(|declared| declared.tensor()?.dims.as_ref());
+        dims.is_some_and(|dims| dims.contains(&Dim::Unknown))
+            && value.def != Def::Input
+            && !edits.declared_outputs.contains(&output)
+            && !unchanged.contains(&(&value.name, &value.declared))
+    };
+    let outputs = module[Module::MAIN].outputs.clone();
+    if !lacks_ranks && !outputs.iter().any(|&output| has_unnamed_axis(module, output)) {
+        return Ok(());
+    }
+    let assumptions = module.assumptions();
+    module.infer(rules);
+    let updated = if lacks_ranks { update(module) } else { Ok(()) };
+    for output in outputs {
+        let Some(declared) = module[output].declared.as_ref().filter(|_| has_unnamed_axis(module, output)) else {
+            continue;
+        };
+        let inferred = module[output].fact.dims().unwrap_or_default();
+        let name = |axis: usize| inferred.get(axis).filter(|dim| dim.is_meaningful_name());
+        let ty = declared.map_dims(&|axis, dim| name(axis).filter(|_| *dim == Dim::Unknown).unwrap_or(dim).clone());
+        module.declare(output, Some(ty));
+    }
+    module.infer_assuming(assumptions, rules);
+    updated
 }
 
 /// A port is the same if it has the same value, or else the same name.
