@@ -12,7 +12,7 @@ MODEL_FILES := $(foreach name,minilm resnet18 resnet50 minilm-fp16 minilm-int8 m
 # With host/python, which is no default member. Built together, the crates share one build of wasmtime.
 HOST := -p tensorcell $(addprefix -p tensorcell-,componentize fuzz $(filter-out tensorcell,$(notdir $(wildcard host/*))))
 
-.PHONY: release debug demo test lint test-models test-random test-runaways test-large test-load test-page bench bench-custom-operator bench-decoding bench-dispatch bench-elementwise bench-operators bench-optimizers
+.PHONY: release debug demo test lint test-models test-opsets test-random test-runaways test-large test-load test-page bench bench-custom-operator bench-decoding bench-dispatch bench-elementwise bench-operators bench-opsets bench-optimizers
 
 release:
 	cargo build --release --locked
@@ -41,6 +41,9 @@ test-models: release $(VENV)/ready $(MODEL_FILES)
 
 test-random: release $(VENV)/ready
 	TENSORCELL=$(RELEASE) TENSORCELL_RANDOM_GRAPHS=5000 $(VENV)/bin/pytest tests/test_random_graphs.py
+
+test-opsets: extension $(VENV)/ready
+	TENSORCELL_ALL_OPSET_CASES=1 $(VENV)/bin/pytest tests/test_opset_cases.py
 
 test-runaways: release extension $(VENV)/ready
 	TENSORCELL=$(RELEASE) $(VENV)/bin/pytest -m runaways --durations=10
@@ -72,6 +75,9 @@ bench-elementwise: extension $(PEERS_VENV)/ready
 
 bench-operators: extension $(VENV)/ready
 	$(IN_TREE) $(VENV)/bin/python benches/operators.py $(BENCH_FLAGS)
+
+bench-opsets: release $(VENV)/ready $(MODEL_FILES)
+	$(IN_TREE) $(VENV)/bin/python benches/opsets.py $(RELEASE) $(MODELS) $(BENCH_FLAGS)
 
 bench-optimizers: release $(PEERS_VENV)/ready $(MODEL_FILES)
 	$(IN_TREE) $(PEERS_VENV)/bin/python benches/optimizers.py $(RELEASE) $(MODELS) $(BENCH_FLAGS)

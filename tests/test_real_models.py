@@ -126,3 +126,12 @@ def test_load_and_save_lose_nothing(tc, name):
     tc.ok("optimize", path_of(name), "-o", "copy.onnx", "--skip", "standard")
     same = onnx.load(tc.folder / "copy.onnx") == onnx.load(path_of(name))
     assert same
+
+
+@pytest.mark.parametrize("opset", [21, 14])
+def test_another_opset_gives_the_same_outputs(tc, name, opset):
+    tc.ok("optimize", path_of(name), "-o", "converted.onnx", "--pass", f"convert-opset:to={opset}")
+    converted = tc.folder / "converted.onnx"
+    onnx.checker.check_model(converted, full_check=True)
+    feeds = sizes_of(name)[1].feeds()
+    assert_same_outputs(onnxruntime_outputs(converted, feeds), onnxruntime_outputs(path_of(name), feeds))

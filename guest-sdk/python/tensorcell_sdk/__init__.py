@@ -14,6 +14,7 @@ from ._measure import model_runs, value_ranges
 from ._model import load_arrays, load_model, model
 from ._new_nodes import constant, op, op_with_outputs
 from ._operators import TensorType, domain_version, input_count, operator, output_count
+from ._opsets import attribute_default, function_bodies, newest_opset, operator_versions, opset_violations, set_opset
 from ._parameters import Parameter
 from ._patterns import Match, Pattern
 from ._plugin import graph_pass, partitioner, sampler
@@ -67,6 +68,7 @@ __all__ = [
     "add_nodes",
     "add_rows",
     "arrays",
+    "attribute_default",
     "batch_array",
     "constant",
     "discard_edits",
@@ -76,6 +78,7 @@ __all__ = [
     "extract",
     "find_value",
     "freeze_inputs",
+    "function_bodies",
     "granted_columns",
     "graph_pass",
     "group_size",
@@ -87,6 +90,7 @@ __all__ = [
     "log",
     "model",
     "model_runs",
+    "newest_opset",
     "node_count",
     "node_data",
     "node_integers",
@@ -97,7 +101,9 @@ __all__ = [
     "op_with_outputs",
     "operator",
     "operator_traits",
+    "operator_versions",
     "opset",
+    "opset_violations",
     "output_count",
     "panic",
     "partitioner",
@@ -109,6 +115,7 @@ __all__ = [
     "sampler",
     "seed_nodes",
     "seed_times",
+    "set_opset",
     "time_column",
     "value_ranges",
     "weight_column",

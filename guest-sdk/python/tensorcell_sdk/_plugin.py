@@ -118,6 +118,7 @@ def graph_pass(
     changes_results: bool = False,
     tolerance: float | None = None,
     visits_functions: bool = False,
+    opset: int | None = None,
 ) -> Callable[[F], F]: ...
 def graph_pass(
     function: F | None = None,
@@ -128,6 +129,7 @@ def graph_pass(
     changes_results: bool = False,
     tolerance: float | None = None,
     visits_functions: bool = False,
+    opset: int | None = None,
 ) -> Any:
     """Makes `function(graph, **options)` a pass, which is called for the main graph and then for each nested one.
 
@@ -135,9 +137,11 @@ def graph_pass(
     The pass is skipped when none of `operators` occurs. One that `changes_results` runs only when it is named. So does
     one with a `tolerance`, the share of a tensor's largest element by which it may move results. One that
     `visits_functions` is called for the bodies of the model's functions too.
+
+    A pass that is written for one `opset` gets a model that the host has converted to it.
     """
     operators = [operators] if isinstance(operators, str) else list(operators)
-    traits = {"operators": operators, "changes-results": changes_results, "tolerance": tolerance}
+    traits = {"operators": operators, "changes-results": changes_results, "tolerance": tolerance, "opset": opset}
     traits["visits-functions"] = visits_functions
     return _declare(PASSES, Pass, function, name, traits)
 

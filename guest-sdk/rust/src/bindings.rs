@@ -22,6 +22,7 @@ pub mod base {
                 import tensorcell:plugin/measure@1.0.0;
                 import tensorcell:plugin/report@1.0.0;
                 import tensorcell:plugin/registry@1.0.0;
+                import tensorcell:plugin/opsets@1.0.0;
                 import tensorcell:plugin/topology@1.0.0;
                 import tensorcell:plugin/answer@1.0.0;
                 import tensorcell:plugin/operands@1.0.0;

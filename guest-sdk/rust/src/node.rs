@@ -141,6 +141,12 @@ impl NewNode {
         self
     }
 
+    /// Leaves out an attribute that was set or copied.
+    pub fn without(mut self, name: &str) -> Self {
+        self.attributes.retain(|attribute| attribute.name != name);
+        self
+    }
+
     /// Adds the node and returns its result. If all inputs are constant, the host computes it when the pass ends.
     pub fn add(self) -> Value {
         self.add_with_outputs(1)[0]

@@ -14,6 +14,7 @@ pub struct Pass {
     visits_functions: bool,
     /// As text, so that only the plugins that have one carry the code that prints floats.
     tolerance: Option<String>,
+    opset: Option<i64>,
     pub(crate) run: Box<dyn Fn(Graph) -> Result>,
 }
 
@@ -28,6 +29,7 @@ impl Pass {
             changes_results: false,
             visits_functions: false,
             tolerance: None,
+            opset: None,
             run: Box::new(run),
         }
     }
@@ -70,9 +72,14 @@ impl Pass {
         Self { tolerance: Some(format!("{tolerance:e}")), ..self }
     }
 
+    /// Declares the opset that it is written for. The host converts the model to it first, or says why it cannot.
+    pub fn opset(self, opset: i64) -> Self {
+        Self { opset: Some(opset), ..self }
+    }
+
     pub(crate) fn json(&self) -> String {
         format!(
-            r#"{{"name":{},"description":{},"operators":{},"options":{},"changes-results":{},"tolerance":{},"visits-functions":{}}}"#,
+            r#"{{"name":{},"description":{},"operators":{},"options":{},"changes-results":{},"tolerance":{},"visits-functions":{},"opset":{}}}"#,
             quote(self.name),
             quote(self.description),
             strings(self.operators),
@@ -80,6 +87,7 @@ impl Pass {
             self.changes_results,
             self.tolerance.as_deref().unwrap_or("null"),
             self.visits_functions,
+            self.opset.map_or("null".into(), |opset| opset.to_string()),
         )
     }
 }

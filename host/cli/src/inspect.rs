@@ -148,7 +148,8 @@ fn plugin(plugin: &Plugin) -> CommandOutput {
             None if pass.changes_results => " (changes results)".into(),
             None => String::new(),
         };
-        rows.push([pass.name.clone(), format!("{}{warning}", pass.description)]);
+        let opset = pass.opset.map_or(String::new(), |opset| format!(" (converts the model to opset {opset})"));
+        rows.push([pass.name.clone(), format!("{}{warning}{opset}", pass.description)]);
         rows.extend(pass.options.iter().map(option));
     }
     page.table(["Pass", "Description"], rows);

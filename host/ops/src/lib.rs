@@ -25,7 +25,9 @@ pub use framework::kernel::{Body, InPlace, Inputs, Kernel, Output, View};
 pub use framework::memory::{ALIGNMENT, Scratch, Slab, SpareScratch, aligned, allocate, scratch, trim_heap};
 pub use framework::registry::cost::{self, Cost};
 pub use framework::registry::{DOMAIN, DOMAIN_VERSION, InputRole, NEWEST_OPSET, Operator, Registry, Traits};
-pub use framework::schema::{AttributeKind, AttributeSchema, DTypes, Parameter, Revision, Schema, is_unrevised};
+pub use framework::schema::{
+    AttributeKind, AttributeSchema, DTypes, Parameter, Revision, Schema, is_unrevised, newest_version,
+};
 pub use framework::threads::{Serial, Threads};
 pub use framework::value::{Sequence, Value};
 pub use framework::{capacity, dispatch};

@@ -9,7 +9,7 @@ use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
 
 use crate::Formats;
 use crate::fold::Unfolded;
-use crate::imports::{LoadedFiles, Measurement, Patterns, Reporting, Types};
+use crate::imports::{FormerVersions, LoadedFiles, Measurement, Patterns, Reporting, Types};
 use crate::inference::with_metered_rules;
 use crate::interface::InterfaceEdits;
 use crate::rules::Rules;
@@ -46,6 +46,8 @@ pub(crate) struct Editor {
     pub outdated: bool,
     /// Values that lost a reader, and are removed at the end if it was their last.
     pub prune_candidates: Vec<ValueId>,
+    /// Set once the pass has changed the version of a domain.
+    pub former_versions: Option<FormerVersions>,
     /// Ids from these on were made by this pass.
     first_graph: u32,
     first_node: u32,
@@ -77,6 +79,7 @@ impl Editor {
             outdated: false,
             prune_candidates: Vec::new(),
             first_graph,
+            former_versions: None,
             first_node,
             first_value,
         }
@@ -96,6 +99,7 @@ impl Editor {
         self.fold_added(meter, &Vec::from_iter((self.first_node..self.module.node_bound() as u32).map(NodeId)))?;
         self.prune(meter, (self.first_value..self.module.value_bound() as u32).map(ValueId).collect())?;
         self.refresh(meter)?;
+        self.check_versions(meter)?;
         self.update_functions((self.first_node..self.module.node_bound() as u32).map(NodeId));
         self.settle_interface(meter)?;
         self.module.commit(&*self.rules).map_err(ErrorKind::misuse)

@@ -68,6 +68,9 @@ pub enum Error {
     /// A model in a foreign dialect has operators, or forms of them, that cannot be lowered. It names them all.
     #[error("{0}")]
     CannotLower(String),
+    /// A model cannot be converted to an opset. It names the nodes that do not allow it.
+    #[error("{0}")]
+    CannotConvert(String),
     /// A node breaks its operator's rules.
     #[error("{0}")]
     Malformed(String),

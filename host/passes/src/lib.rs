@@ -21,6 +21,7 @@ mod interface;
 mod lowering;
 mod observer;
 mod operators;
+mod opset;
 mod partition;
 mod report;
 mod rules;

@@ -31,7 +31,7 @@ pub struct Lowering {
 impl Step {
     /// Whether it works on ONNX's operators alone. `extract` does not, so what it cuts off need not be lowered.
     fn needs_onnx(&self) -> bool {
-        (self.is_standard && self.name != "extract") || self.partition_domain.is_some()
+        (self.is_standard && self.name != "extract") || self.partition_domain.is_some() || self.opset.is_some()
     }
 }
 
@@ -83,6 +83,7 @@ impl Lowering {
             changes_results: true,
             tolerance: None,
             visits_functions: false,
+            opset: None,
             partition_domain: None,
             is_standard: true,
             lowering: Some(self),

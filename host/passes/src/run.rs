@@ -23,6 +23,8 @@ struct Progress {
     /// Counts changes. A pass has nothing to do at a version at which it has already done nothing.
     version: usize,
     idle_at: Vec<Option<usize>>,
+    /// For each step, the conversions to the opset that it declares.
+    conversions: Vec<Option<PassReport>>,
     /// One for each pass, pipeline or plugin that the user chose.
     accounts: HashMap<usize, Account>,
 }
@@ -56,7 +58,8 @@ impl Schedule {
         let rules = Rules::new(&self.checking.operators, module);
         let idle_at = vec![None; self.steps.len()];
         let accounts = HashMap::default();
-        let mut progress = Progress { rules, report, version: 0, idle_at, accounts };
+        let conversions = vec![None; self.steps.len()];
+        let mut progress = Progress { rules, report, version: 0, idle_at, conversions, accounts };
         let is_trusted = |stage: &Stage| stage.steps.iter().all(|&index| self.steps[index].is_trusted());
         for stages in self.stages.chunk_by(|a, b| is_trusted(a) && is_trusted(b)) {
             if self.checking.standard && is_trusted(&stages[0]) {
@@ -66,6 +69,8 @@ impl Schedule {
             }
         }
         progress.rules.finish(module)?;
+        let entries = progress.conversions.into_iter().zip(progress.report.passes);
+        progress.report.passes = entries.flat_map(|(conversion, own)| conversion.into_iter().chain([own])).collect();
         Ok(progress.report)
     }
 
@@ -94,7 +99,7 @@ impl Schedule {
         stages: &[Stage],
         module: &mut Module,
         checking: &Checking,
-        Progress { rules, report, version, idle_at, accounts }: &mut Progress,
+        Progress { rules, report, version, idle_at, conversions, accounts }: &mut Progress,
     ) -> Result<(), Error> {
         let assumptions = if self.open_ranks { Assumptions::OwnRuntime } else { Assumptions::AnyRuntime };
         if stages.iter().any(|stage| !stage.steps.is_empty()) {
@@ -111,6 +116,7 @@ impl Schedule {
                     let is_first_turn = idle_at[index].is_none() && !report.passes[index].changed();
                     let account = accounts.entry(step.selection).or_insert_with(|| Account::new(workload(module)));
                     if idle_at[index] != Some(*version)
+                        && step.convert_first(module, rules, checking, self.limits, &mut conversions[index])?
                         && step.run(module, rules, checking, account, &mut report.passes[index])?
                     {
                         *version += 1;

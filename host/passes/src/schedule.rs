@@ -18,6 +18,8 @@ pub struct Schedule {
     pub(crate) checking: Checking,
     pub(crate) observer: PassObserver,
     pub(crate) open_ranks: bool,
+    /// Those of the standard passes.
+    pub(crate) limits: Limits,
 }
 
 /// One pass with its options.
@@ -30,6 +32,8 @@ pub(crate) struct Step {
     pub changes_results: bool,
     pub tolerance: Option<f64>,
     pub visits_functions: bool,
+    /// The opset that it is written for.
+    pub opset: Option<i64>,
     pub is_standard: bool,
     /// Set if it is the lowering, which declares that it changes results only because it completes the model's
     /// interface.
@@ -59,6 +63,7 @@ struct Pass<'a> {
     changes_results: bool,
     tolerance: Option<f64>,
     visits_functions: bool,
+    opset: Option<i64>,
     partition_domain: Option<&'a String>,
 }
 
@@ -72,6 +77,7 @@ fn passes_of(plugin: &Plugin) -> impl Iterator<Item = Pass<'_>> {
         changes_results: it.changes_results && it.tolerance.is_none(),
         tolerance: it.tolerance,
         visits_functions: it.visits_functions,
+        opset: it.opset,
         partition_domain: None,
     });
     passes.chain(plugin.manifest().partitioners.iter().map(|it| Pass {
@@ -81,6 +87,7 @@ fn passes_of(plugin: &Plugin) -> impl Iterator<Item = Pass<'_>> {
         changes_results: false,
         tolerance: None,
         visits_functions: false,
+        opset: None,
         partition_domain: Some(&it.domain),
     }))
 }
@@ -118,6 +125,7 @@ impl Schedule {
         let skip = skip.iter().filter(|name| !operators.skip_fallback(name));
         let skipped = skip.map(|name| Ok(catalogue.find(name)?.1)).collect::<Result<_, Error>>()?;
         let mut builder = Builder { schedule: Self::default(), catalogue: &catalogue, skipped, selection: 0 };
+        builder.schedule.limits = limits;
         builder.schedule.checking.lowering = lowering;
         builder.schedule.checking.operators = operators;
         match passes {
@@ -238,6 +246,7 @@ impl Builder<'_> {
             changes_results: pass.changes_results,
             tolerance: pass.tolerance,
             visits_functions: pass.visits_functions,
+            opset: pass.opset,
             selection: self.selection,
             partition_domain: pass.partition_domain.cloned(),
             is_standard: self.catalogue.0.last().is_some_and(|standard| standard.sha256() == plugin.sha256())

@@ -164,6 +164,9 @@ impl Step {
             Ok(_) if let Some(lowering) = unfinished => return Err(lowering.unsupported(&outcome.log)),
             Ok(changes) => changes,
             Err(error) if self.lowering.is_some() => return Err(blame_model(error, outcome.log, stuck_at)),
+            Err(error) if let Some(refusal) = self.refused_conversion(&error.kind, &outcome.log) => {
+                return Err(refusal);
+            }
             Err(error) => return Err(Error::Plugin { error: Box::new(error), log: outcome.log }),
         };
         if let Some(reason) = unmeasured.clone().filter(|_| !checking.allows_unchecked) {

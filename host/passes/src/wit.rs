@@ -6,6 +6,7 @@ tensorcell_sandbox::bindgen!(
     "import tensorcell:plugin/graph@1.0.0;
      import tensorcell:plugin/types@1.0.0;
      import tensorcell:plugin/registry@1.0.0;
+     import tensorcell:plugin/opsets@1.0.0;
      import tensorcell:plugin/edit@1.0.0;
      import tensorcell:plugin/signature@1.0.0;
      import tensorcell:plugin/structure@1.0.0;

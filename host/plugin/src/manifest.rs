@@ -125,6 +125,9 @@ pub struct PassInfo {
     /// Whether it is called for the bodies of the model's functions too.
     #[serde(default)]
     pub visits_functions: bool,
+    /// The version of ONNX's default domain that it is written for. The model is converted to it first.
+    #[serde(default)]
+    pub opset: Option<i64>,
 }
 
 /// One pipeline in a manifest.
@@ -236,6 +239,9 @@ impl Manifest {
             check_options(&mut pass.options)?;
             if let Some(tolerance) = pass.tolerance.filter(|&tolerance| tolerance <= 0. || tolerance >= 1.) {
                 return Err(format!("the tolerance of pass `{}` must be between 0 and 1, not {tolerance}", pass.name));
+            }
+            if let Some(opset) = pass.opset.filter(|&opset| opset < 1) {
+                return Err(format!("the opset of pass `{}` must be at least 1, not {opset}", pass.name));
             }
             pass.description = one_line(&pass.description);
             pass.operators.iter_mut().for_each(|operator| *operator = one_line(operator));

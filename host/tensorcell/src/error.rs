@@ -154,7 +154,9 @@ impl Error {
             #[cfg(feature = "sandbox")]
             Self::Pass(PassError::CheckInputs(_)) => ErrorKind::Input,
             #[cfg(feature = "sandbox")]
-            Self::Pass(PassError::OutdatedFallback { .. } | PassError::CannotLower(_)) => ErrorKind::Unsupported,
+            Self::Pass(
+                PassError::OutdatedFallback { .. } | PassError::CannotLower(_) | PassError::CannotConvert(_),
+            ) => ErrorKind::Unsupported,
             #[cfg(feature = "sandbox")]
             Self::Pass(PassError::Malformed(_)) => ErrorKind::Model,
             #[cfg(feature = "sandbox")]

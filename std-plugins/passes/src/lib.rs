@@ -9,6 +9,7 @@ mod costs;
 mod cpu;
 mod formulas;
 mod operands;
+mod opsets;
 mod permutation;
 mod rules;
 mod standard;
@@ -59,7 +60,12 @@ fn plugin() -> Plugin {
         .about("The standard passes")
         .pipeline("standard", "Simplifies the model, and keeps it portable ONNX", &[STANDARD])
         .pipeline("cpu", "Runs standard, then fuses into the operators of Tensorcell's runtime", CPU);
-    standard::passes().into_iter().chain(structure::passes()).chain(cpu::passes()).fold(plugin, Plugin::pass)
+    standard::passes()
+        .into_iter()
+        .chain(structure::passes())
+        .chain([opsets::pass()])
+        .chain(cpu::passes())
+        .fold(plugin, Plugin::pass)
 }
 
 tensorcell_sdk::export!(plugin());

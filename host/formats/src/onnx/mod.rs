@@ -4,6 +4,7 @@ mod about;
 mod descriptions;
 mod external;
 mod fields;
+mod ir_version;
 mod memo;
 mod overloads;
 mod proto;

@@ -5,6 +5,7 @@ use prost::Message;
 use tensorcell_ir::{Attribute, AttributeValue, Function, GraphId, Module, Names, NodeId, Opsets, ValueId, Weight};
 
 use super::external::DataFile;
+use super::ir_version::ir_version;
 use super::overloads::Overload;
 use super::proto::{self, Preserved, encoded, kind};
 use super::value_infos::ValueInfoWriter;
@@ -22,7 +23,7 @@ struct Writer<'a> {
 pub fn model(module: &Module, data: Option<&mut DataFile>) -> Rope {
     let header = &module.header;
     let preserved = Preserved::of(&module.header.extra);
-    let ir_version = ir_version(module, preserved.ir_version);
+    let ir_version = ir_version(module, &preserved);
     let mut writer = Writer { module, names: Names::of(module), data, ir_version };
     // The version comes first, because programs recognise a model by it.
     let version = proto::Model { ir_version: Some(ir_version), ..Default::default() };
@@ -39,27 +40,6 @@ pub fn model(module: &Module, data: Option<&mut DataFile>) -> Rope {
         rope.nest(proto::Model::FUNCTION, writer.function(function));
     }
     rope
-}
-
-/// The original IR version, raised if it cannot express the module. A module without one gets the version that was
-/// released with its opset.
-fn ir_version(module: &Module, read: i64) -> i64 {
-    let needs_4 = || {
-        module[Module::MAIN].inputs.iter().any(|&input| module[input].weight.is_some())
-            || module.graphs_within(Module::MAIN)[1..].iter().any(|&graph| module.weights(graph).next().is_some())
-    };
-    match (read, module.header.opsets.version("").unwrap_or(0)) {
-        (1..8, _) if !module.header.functions.is_empty() => 8,
-        (1..4, _) if needs_4() => 4,
-        (1.., _) => read,
-        (_, ..=18) => 8,
-        (_, 19..=20) => 9,
-        (_, 21..=22) => 10,
-        (_, 23) => 11,
-        (_, 24) => 12,
-        (_, 25..=27) => 13,
-        _ => 14,
-    }
 }
 
 fn opsets(opsets: &Opsets, old: &[Bytes]) -> Vec<Bytes> {

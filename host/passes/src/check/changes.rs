@@ -4,8 +4,10 @@
 
 use foldhash::{HashMap, HashSet};
 use tensorcell_ir::{Attribute, Def, GraphId, Module, Name, NodeId, Op, ValueId};
+use tensorcell_ops::is_unrevised;
 
 use super::prepared::Prepared;
+use crate::rules::version;
 
 /// Values up to this many nodes after a change are recorded, to find where the two models agree again.
 pub(super) const NEARBY_NODES: usize = 4;
@@ -115,7 +117,11 @@ impl<'a> Changes<'a> {
                 graphs => other.graphs().len() == graphs,
             })
         };
+        let version = |model: &Prepared| version(&model.module, &old.op);
+        // No revision of ONNX's loops and branches changed what a node computes that is valid under both.
+        let is_control_flow = old.op.domain.is_empty() && old.attributes.graphs().next().is_some();
         old.op == new.op
+            && (is_control_flow || is_unrevised(&old.op, version(self.old), version(self.new)))
             && (old.inputs.len(), old.outputs.len()) == (new.inputs.len(), new.outputs.len())
             && old.attributes.0.len() == new.attributes.0.len()
             && old.attributes.0.iter().all(is_shared)

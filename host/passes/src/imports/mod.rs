@@ -9,6 +9,7 @@ pub(crate) mod data;
 mod edit;
 mod graph;
 mod measure;
+mod opsets;
 mod registry;
 mod report;
 mod signature;
@@ -18,6 +19,7 @@ mod variables;
 
 pub(crate) use graph::Patterns;
 pub(crate) use measure::Measurement;
+pub(crate) use opsets::FormerVersions;
 pub(crate) use report::Reporting;
 pub(crate) use structure::LoadedFiles;
 use tensorcell_arrays::{Arrays, HasArrays};
@@ -33,6 +35,7 @@ impl Host for Editor {
             "graph" => wit::graph::add_to_linker_instance::<_, Guest<Self>>,
             "types" => wit::types::add_to_linker_instance::<_, Guest<Self>>,
             "registry" => wit::registry::add_to_linker_instance::<_, Guest<Self>>,
+            "opsets" => wit::opsets::add_to_linker_instance::<_, Guest<Self>>,
             "edit" => wit::edit::add_to_linker_instance::<_, Guest<Self>>,
             "signature" => wit::signature::add_to_linker_instance::<_, Guest<Self>>,
             "structure" => wit::structure::add_to_linker_instance::<_, Guest<Self>>,
@@ -58,6 +61,7 @@ impl Host for Editor {
             "load-arrays",
         ];
         matches!(interface, "edit" | "signature" | "structure" | "variables") && !READERS.contains(&function)
+            || (interface, function) == ("opsets", "set-version")
     }
 
     fn guard(&self) -> HostResult<()> {

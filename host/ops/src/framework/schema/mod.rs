@@ -16,7 +16,7 @@ pub(crate) use self::check::{check_counts, is_annotation, unknown_operator};
 use crate::{DOMAIN, DOMAIN_VERSION, NEWEST_OPSET, Registry};
 
 /// The newest version that we know of a domain whose operators we know in full. Other domains have none.
-pub(crate) fn newest_version(domain: &str) -> Option<i64> {
+pub fn newest_version(domain: &str) -> Option<i64> {
     match domain {
         "" => Some(NEWEST_OPSET),
         DOMAIN => Some(DOMAIN_VERSION),

@@ -83,6 +83,7 @@ struct Fallback {
 impl Fallback {
     fn new(plugin: &Plugin, info: &OperatorInfo, module: &Module) -> Self {
         let step = Step {
+            opset: None,
             plugin: plugin.clone(),
             name: info.full_name(),
             operators: Vec::new(),
