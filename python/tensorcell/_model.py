@@ -85,7 +85,7 @@ class Model:
         pipeline: Pipeline | PathLike | None = None,
         plugins: Plugins = (),
         skip: Iterable[str] = (),
-        shapes: Mapping[str, Sequence[int]] | None = None,
+        shapes: Mapping[str, Sequence[int | str | None]] | None = None,
         limits: Limits | None = None,
         check: bool | Mapping[str, Any] = False,
         allow_unchecked: bool = False,
@@ -101,8 +101,9 @@ class Model:
         A pass with options is a pair, as in `("extract", {"outputs": ["a", "b"]})`. A single pass can take `options`
         instead. The passes of a `pipeline` file, which is a path or comes from `load_pipeline`, run before the others.
 
-        `skip` leaves passes out of a pipeline. `shapes` first fixes the shapes of inputs. `limits` are for the standard
-        passes, and for what is given as a path; a loaded plugin runs under those that it was loaded with.
+        `skip` leaves passes out of a pipeline. `shapes` first fixes or changes the shapes of inputs, and a name or
+        `None` in one makes that size dynamic. `limits` are for the standard passes, and for what is given as a path; a
+        loaded plugin runs under those that it was loaded with.
 
         A plugin's pass is refused if it changes the results on sample inputs. `check=True` tests the standard passes
         too, and `check={"x": x}` tests all on these inputs instead; "to-float16" measures the model on them too. A
@@ -119,7 +120,7 @@ class Model:
         pipeline: Pipeline | PathLike | None = None,
         plugins: Plugins = (),
         skip: Iterable[str] = (),
-        shapes: Mapping[str, Sequence[int]] | None = None,
+        shapes: Mapping[str, Sequence[int | str | None]] | None = None,
         limits: Limits | None = None,
         check: bool | Mapping[str, Any] = False,
         allow_unchecked: bool = False,
@@ -170,12 +171,13 @@ def _check_inputs(check: bool | Mapping[str, Any] | None) -> list[tuple[str, Any
     return [(str(name), as_input(value, name, None)) for name, value in given.items()]
 
 
-def _shapes(shapes: Mapping[str, Sequence[int]] | None) -> list[tuple[str, list[int]]]:
+def _shapes(shapes: Mapping[str, Sequence[int | str | None]] | None) -> list[tuple[str, list[int | str | None]]]:
     return [(str(name), _sizes(shape, f"shapes[{name!r}]")) for name, shape in as_mapping(shapes, "shapes").items()]
 
 
-def _sizes(shape: Any, name: str) -> list[int]:
-    return [whole(size, f"a size in {name}") for size in as_items(shape, name, "a list of sizes, such as [1, 3, 8]")]
+def _sizes(shape: Any, name: str) -> list[int | str | None]:
+    sizes = as_items(shape, name, 'a list of sizes, such as [1, 3, 8] or ["N", 3, 8]')
+    return [size if size is None or isinstance(size, str) else whole(size, f"a size in {name}") for size in sizes]
 
 
 def _refuse_checkpoint_prefix(prefix: str, epoch: object) -> None:

@@ -27,7 +27,7 @@ class Choice(NamedTuple):
     skipped: list[str]
     limits: Limits
     allow_unchecked: bool
-    shapes: list[tuple[str, list[int]]]
+    shapes: list[tuple[str, list[int | str | None]]]
     pipeline: _native.Pipeline | None
     functions: list[FunctionPlugin]
     """Those of `plugins` that are functions, which work only while these live."""
@@ -58,7 +58,7 @@ def choose(
     plugins: Plugins,
     allow_unchecked: bool,
     pipeline: Pipeline | PathLike | None,
-    shapes: list[tuple[str, list[int]]],
+    shapes: list[tuple[str, list[int | str | None]]],
 ) -> Choice:
     given = _with_options(list(passes), options)
     allows_unchecked = as_flag(allow_unchecked, "allow_unchecked")

@@ -152,6 +152,11 @@ impl NewNode {
         self.add_with_outputs(1)[0]
     }
 
+    /// Like [`add`](Self::add), in another graph of the model, such as a branch of an `If`.
+    pub fn add_to(self, graph: Graph) -> Value {
+        Value(wit::edit::add_node(graph.0, &self.operator, &self.inputs, &self.attributes, 1)[0])
+    }
+
     /// Adds a node with several results.
     pub fn add_with_outputs(self, count: usize) -> Vec<Value> {
         Value::list(wit::edit::add_node(

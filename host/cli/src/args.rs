@@ -131,9 +131,9 @@ pub struct Optimize {
     /// Where to save: .onnx, .tcg or -symbol.json. It may be MODEL itself
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
-    /// Fix the shape of an input
-    #[arg(long, value_name = "NAME=1x3x224x224", value_parser = values::named_shape)]
-    pub shape: Vec<(String, Vec<usize>)>,
+    /// Fix or change the shape of an input. A name, as in Nx3x224x224, makes a size dynamic
+    #[arg(long, value_name = "NAME=1x3x224x224")]
+    pub shape: Vec<tensorcell::InputShape>,
     /// Write the weights to OUT.data, beside the model
     #[arg(long)]
     pub external_data: bool,
@@ -152,8 +152,8 @@ pub struct Analyze {
     #[command(flatten)]
     pub model: ModelFiles,
     /// Set the shape of an input. Any size that stays dynamic counts as 1
-    #[arg(long, value_name = "NAME=1x3x224x224", value_parser = values::named_shape)]
-    pub shape: Vec<(String, Vec<usize>)>,
+    #[arg(long, value_name = "NAME=1x3x224x224")]
+    pub shape: Vec<tensorcell::InputShape>,
     /// Measure value ranges and check passes on these inputs, in place of made-up samples
     #[arg(long, value_name = "FILE.npz")]
     pub inputs: Option<PathBuf>,

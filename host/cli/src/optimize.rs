@@ -17,13 +17,14 @@ pub fn optimize(args: &args::Optimize) -> anyhow::Result<CommandOutput> {
     let model =
         loading::beside_standard_plugin(|| models::load(&args.model.model, args.model.params.as_deref(), &mut page))?;
     let mut chosen = passes::load(&args.passes, &args.shape)?;
-    let model = model.with_shapes_for(&std::mem::take(&mut chosen.shapes), &chosen)?;
-    let before = model.summary();
-    let given = model.inputs();
     chosen.check |= args.check || args.inputs.is_some();
     chosen.check_inputs = passes::read_inputs(args.inputs.as_deref())?;
+    let (model, resized) = model.change_shapes(&std::mem::take(&mut chosen.shapes), &chosen)?;
+    let before = model.summary();
+    let given = model.inputs();
     let model = model.with_inputs_like(&chosen.check_inputs);
-    let (model, report) = model.optimize_for(format, &chosen)?;
+    let (model, mut report) = model.optimize_for(format, &chosen)?;
+    report.passes.splice(..0, resized.passes);
     let after = model.summary();
     let mut options = SaveOptions::default();
     options.external_data = args.external_data;

@@ -9,7 +9,7 @@ use tensorcell::{Check, PassReport, Passes, Plugin, Report, Tensor, numpy};
 use crate::args::PassFlags;
 use crate::page::{self, Page};
 
-pub fn load(flags: &PassFlags, shapes: &[(String, Vec<usize>)]) -> tensorcell::Result<Passes> {
+pub fn load(flags: &PassFlags, shapes: &[tensorcell::InputShape]) -> tensorcell::Result<Passes> {
     let options = flags.sandbox.load_options();
     let mut passes = Passes::default();
     passes.plugins = flags.plugin.iter().map(|file| file.load(&options)).collect::<Result<_, _>>()?;

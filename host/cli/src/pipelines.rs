@@ -28,7 +28,7 @@ pub fn describe(path: &Path) -> anyhow::Result<CommandOutput> {
         rows.push([path, pin.into(), digest]);
     }
     page.table(["Plugin", "Pin", "SHA-256 of the file"], rows);
-    let shapes = Vec::from_iter(file.shapes.iter().map(|(name, sizes)| format!("{name}={sizes:?}")));
+    let shapes = Vec::from_iter(file.shapes.iter().map(|shape| format!("{}={:?}", shape.name, shape.dims)));
     page.table(["Shape"], shapes.iter().map(|shape| [shape.clone()]));
     let passes = || file.passes.iter().map(|(pass, _)| pass);
     let options = |pass: &PassSpec| Vec::from_iter(pass.options.iter().map(|(key, value)| format!("{key}={value}")));

@@ -51,14 +51,6 @@ pub fn named_array(text: OsString) -> Parsed<(String, PathBuf)> {
     named_path(text).or(Err("expected a name and a file, such as x=features.npy"))
 }
 
-/// An empty list of dimensions is a scalar.
-pub fn named_shape(text: &str) -> Parsed<(String, Vec<usize>)> {
-    const EXPECTED: &str = "expected a name and sizes, such as x=1x3x224x224";
-    let (name, dims) = text.rsplit_once('=').ok_or(EXPECTED)?;
-    let dims = dims.trim_matches(['[', ']', '(', ')', ' ']).split_terminator(['x', 'X', '×', ',']);
-    Ok((name.into(), dims.map(|dim| dim.trim().parse().or(Err(EXPECTED))).collect::<Parsed<_>>()?))
-}
-
 pub fn at_least_one(text: &str) -> Parsed<NonZeroUsize> {
     text.trim().parse().or(Err("expected a whole number, at least 1"))
 }
@@ -98,14 +90,5 @@ mod tests {
         for bad in ["", "0", "-1", "nan", "inf", "3 parsecs", "é"] {
             assert!(count(bad).is_err() && size(bad).is_err() && duration(bad).is_err(), "{bad}");
         }
-    }
-
-    #[test]
-    fn shapes_parse_in_their_usual_forms() {
-        for text in ["a:0=1x3", "a:0=1,3", "a:0=[1, 3]", "a:0=1X3"] {
-            assert_eq!(named_shape(text), Ok(("a:0".into(), vec![1, 3])));
-        }
-        assert_eq!(named_shape("s="), Ok(("s".into(), vec![])));
-        assert!(named_shape("1x3").is_err() && named_shape("a=1x-3").is_err());
     }
 }

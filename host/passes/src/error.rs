@@ -71,6 +71,9 @@ pub enum Error {
     /// A model cannot be converted to an opset. It names the nodes that do not allow it.
     #[error("{0}")]
     CannotConvert(String),
+    /// A fixed size cannot be made dynamic, for this reason.
+    #[error("{0}")]
+    CannotResize(String),
     /// A node breaks its operator's rules.
     #[error("{0}")]
     Malformed(String),

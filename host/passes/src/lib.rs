@@ -10,6 +10,7 @@
 
 mod analysis;
 mod check;
+mod dynamic;
 mod editor;
 mod error;
 mod fold;
@@ -33,6 +34,7 @@ mod step;
 mod wit;
 
 pub use analysis::{Alignment, Analysis, Cell, Table, aligned_lines};
+pub use dynamic::MAKE_DYNAMIC;
 pub use error::Error;
 pub use fold::{Unfolded, UnfoldedReason};
 pub use formats::Formats;

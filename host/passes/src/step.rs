@@ -41,6 +41,9 @@ impl Step {
         if !self.operators.is_empty() && self.operators.iter().all(|op| module.count(op) == 0) {
             return Ok(false);
         }
+        if self.is_standard && self.name == crate::MAKE_DYNAMIC {
+            return self.make_dynamic(module, rules, checking, account, report);
+        }
         let is_checked = (checking.standard || !self.is_trusted()) && !self.changes_results;
         // A plugin may have made the model large, so it pays for the copy.
         let before = is_checked.then(|| account.timed(|| module.clone()));

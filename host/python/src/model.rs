@@ -15,7 +15,7 @@ use crate::calls::{catch_panic, run_in_background, run_on_this_thread, save_in_b
 use crate::errors::raise;
 use crate::pipeline::Pipeline;
 use crate::plugin::{Limits, Plugin};
-use crate::types::Size;
+use crate::types::{Size, input_shape};
 
 #[pyclass(frozen, module = "tensorcell._native")]
 pub struct Model(pub Arc<tensorcell::Model>);
@@ -28,7 +28,7 @@ pub struct Passes {
     skipped: Vec<String>,
     limits: Limits,
     allow_unchecked: bool,
-    shapes: Vec<(String, Vec<usize>)>,
+    shapes: Vec<(String, Vec<Option<Size>>)>,
     pipeline: Option<Py<Pipeline>>,
 }
 
@@ -65,7 +65,7 @@ impl Passes {
         passes.skipped = self.skipped;
         passes.limits = self.limits.into();
         passes.cancel = cancel.clone();
-        passes.shapes = self.shapes;
+        passes.shapes = self.shapes.into_iter().map(input_shape).collect();
         match self.pipeline {
             Some(pipeline) => passes.pipeline(&pipeline.get().0),
             None => Ok(passes),

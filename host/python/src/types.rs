@@ -10,7 +10,7 @@ use crate::errors::refusal;
 #[pyclass(frozen, module = "tensorcell._native")]
 pub struct Type(pub ir::Type);
 
-#[derive(IntoPyObject)]
+#[derive(FromPyObject, IntoPyObject)]
 pub enum Size {
     Known(i64),
     Named(String),
@@ -20,6 +20,16 @@ impl Size {
     pub fn of(dim: &Dim) -> Option<Self> {
         dim.known().filter(|&size| size >= 0).map(Self::Known).or_else(|| Some(Self::Named(dim.name()?.to_string())))
     }
+}
+
+/// `None` is a dynamic size without a name.
+pub fn input_shape((name, sizes): (String, Vec<Option<Size>>)) -> tensorcell::InputShape {
+    let dim = |size| match size {
+        Some(Size::Known(size)) => Dim::Known(size),
+        Some(Size::Named(name)) => Dim::named(name),
+        None => Dim::Unknown,
+    };
+    tensorcell::InputShape::new(name, sizes.into_iter().map(dim))
 }
 
 #[pymethods]

@@ -43,6 +43,14 @@ pub enum Error {
         /// The shape that was given.
         shape: Vec<usize>,
     },
+    /// A fixed size of an input cannot be changed, or made dynamic.
+    #[error("{request}: {reason}")]
+    ShapeChange {
+        /// The inputs, with their types and the shapes that were given.
+        request: String,
+        /// What stands in the way, with the node at which it does.
+        reason: String,
+    },
     /// A plugin cannot be loaded, passes cannot be chosen as asked, or one of them failed.
     #[cfg(feature = "sandbox")]
     #[error("{}", self.message().worded(rust_name))]
@@ -133,6 +141,7 @@ impl Error {
             Self::Pipeline(error) => error.kind,
             Self::UnknownInput { .. }
             | Self::Shape { .. }
+            | Self::ShapeChange { .. }
             | Self::Run(MissingInputs(_) | UnknownInput { .. } | RepeatedInput(_) | InputType { .. }) => {
                 ErrorKind::Input
             }
@@ -152,7 +161,7 @@ impl Error {
                 | PassError::OperatorTaken { .. },
             ) => ErrorKind::Plugin,
             #[cfg(feature = "sandbox")]
-            Self::Pass(PassError::CheckInputs(_)) => ErrorKind::Input,
+            Self::Pass(PassError::CheckInputs(_) | PassError::CannotResize(_)) => ErrorKind::Input,
             #[cfg(feature = "sandbox")]
             Self::Pass(
                 PassError::OutdatedFallback { .. } | PassError::CannotLower(_) | PassError::CannotConvert(_),

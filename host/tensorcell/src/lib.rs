@@ -32,6 +32,7 @@ pub mod diff;
 mod error;
 #[cfg(feature = "sampling")]
 mod graphs;
+mod input_shape;
 mod model;
 mod mxnet;
 pub mod operation;
@@ -43,6 +44,8 @@ mod pass_formats;
 mod pipeline;
 mod plugin_records;
 mod profile;
+#[cfg(feature = "sandbox")]
+mod resize;
 mod session;
 mod shapes;
 mod summary;
@@ -55,6 +58,7 @@ pub use graphs::{
     check_graph_name, convert_graph, edge_type_named, load_graph, load_graph_with, load_pairs_for, load_seeds,
     load_seeds_for, load_seeds_with_notes, sample_arrays, sampler_settings, save_graph, save_graph_with,
 };
+pub use input_shape::InputShape;
 pub use model::Model;
 pub use profile::{Profile, Timing};
 pub use session::{RunOptions, Session, SessionOptions};

@@ -38,7 +38,7 @@ pub struct Passes {
     /// Passes and pipelines to leave out.
     pub skipped: Vec<String>,
     /// The shapes to give the model's inputs before any pass runs.
-    pub shapes: Vec<(String, Vec<usize>)>,
+    pub shapes: Vec<crate::InputShape>,
     /// Limits on the built-in passes. Other plugins run under those that they were loaded with.
     pub limits: Limits,
     /// Whether the standard passes get the numeric check too. Other passes always do.
@@ -87,7 +87,7 @@ impl Passes {
 
     /// Runs what was chosen, if anything was, and then the `cpu` pipeline. Reports on the former.
     pub(crate) fn prepare(&self, model: Model) -> Result<(Model, Report)> {
-        let mut model = model.with_shapes_for(&self.shapes, self)?;
+        let (mut model, resized) = model.change_shapes(&self.shapes, self)?;
         let mut report = Report::default();
         if Schedule::has_passes(&self.plugins) || !self.selected.is_empty() {
             let schedule = self.schedule(&self.selected)?.for_session();
@@ -95,6 +95,7 @@ impl Passes {
         }
         let cpu = PassSpec::new(format!("{}/cpu", standard_plugin()?.manifest().name));
         self.schedule(&[cpu])?.for_session().run(&mut model.module, &self.cancel)?;
+        report.passes.splice(..0, resized.passes);
         Ok((model, report))
     }
 }
@@ -104,7 +105,7 @@ impl Model {
     /// plugins.
     pub fn with_shapes_for(self, shapes: &[(String, Vec<usize>)], passes: &Passes) -> Result<Self> {
         let operators = Operators::new(&passes.plugins)?;
-        passes.cancel.during(|| self.fix_shapes(shapes, |module| Ok(operators.infer(module)?)))
+        passes.cancel.during(|| self.fix_shapes(&crate::shapes::fixed(shapes), |module| Ok(operators.infer(module)?)))
     }
 
     /// Runs the `standard` pipeline, whose result is portable ONNX at the model's own opset.
@@ -145,8 +146,9 @@ impl Model {
         run: impl FnOnce(&Schedule, &mut Module) -> Result<Report, PassError>,
     ) -> Result<(Self, Report)> {
         let schedule = passes.schedule(selected)?;
-        let mut model = self.with_shapes_for(&passes.shapes, passes)?;
-        let report = model.run_schedule(schedule, run)?;
+        let (mut model, resized) = self.change_shapes(&passes.shapes, passes)?;
+        let mut report = model.run_schedule(schedule, run)?;
+        report.passes.splice(..0, resized.passes);
         Ok((model, report))
     }
 

@@ -7,6 +7,7 @@
 
 mod costs;
 mod cpu;
+mod dynamic;
 mod formulas;
 mod operands;
 mod opsets;

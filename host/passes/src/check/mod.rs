@@ -13,10 +13,12 @@ mod draw;
 mod equivalence;
 mod evaluator;
 mod isolated;
+mod items;
 mod measure;
 mod prepared;
 mod recording;
 mod region;
+mod resized;
 mod roles;
 mod samples;
 mod search;
@@ -40,6 +42,7 @@ use self::evaluator::Resources;
 pub(crate) use self::measure::Ranges;
 use self::prepared::Prepared;
 pub(crate) use self::prepared::inline_functions;
+pub(crate) use self::resized::{Intended, Rejection, Resized};
 use self::samples::Inputs;
 use self::search::Search;
 use crate::{Check, Operators};
@@ -57,6 +60,8 @@ pub(crate) struct Checking {
     pub operators: Operators,
     /// Reads other files for the passes.
     pub formats: Option<Arc<dyn crate::Formats>>,
+    /// For the check of `make-dynamic`.
+    pub intended: Intended,
 }
 
 impl Checking {

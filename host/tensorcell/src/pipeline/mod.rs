@@ -30,7 +30,7 @@ pub struct PipelineFile {
     /// The passes to leave out, each with its line.
     pub skipped: Vec<(String, usize)>,
     /// The shapes to give the model's inputs first.
-    pub shapes: Vec<(String, Vec<usize>)>,
+    pub shapes: Vec<crate::InputShape>,
     /// Whether the standard passes get the numeric check too.
     pub check: bool,
 }
@@ -138,7 +138,7 @@ impl Passes {
         }
         self.selected.splice(0..0, file.passes.iter().map(|(pass, _)| pass.clone()));
         self.skipped.extend(file.skipped.iter().map(|(name, _)| name.clone()));
-        let is_open = |(name, _): &&(String, _)| self.shapes.iter().all(|(own, _)| own != name);
+        let is_open = |shape: &&crate::InputShape| self.shapes.iter().all(|own| own.name != shape.name);
         let shapes = Vec::from_iter(file.shapes.iter().filter(is_open).cloned());
         self.shapes.splice(0..0, shapes);
         self.check |= file.check;

@@ -8,7 +8,7 @@ use toml::de::DeValue;
 
 use super::source::{Item, Source, entries};
 use super::{PinnedPlugin, PipelineFile};
-use crate::{Error, Result};
+use crate::{Error, InputShape, Result};
 
 const KEYS: &[&str] = &["description", "shape", "skip", "check", "plugin", "pass"];
 const PLUGIN_KEYS: &[&str] = &["path", "sha256"];
@@ -151,12 +151,8 @@ fn pass(source: &Source, item: &Item<'_>) -> Result<PassSpec> {
 }
 
 /// A table from inputs to shapes, each a string or a list, or else strings as `NAME=1x3`.
-fn shapes(source: &Source, item: &Item<'_>) -> Result<Vec<(String, Vec<usize>)>> {
-    let shape = |item: &Item<'_>, text: &str| {
-        let (name, dims) = text.rsplit_once('=').unwrap_or((text, "?"));
-        let sizes = dims.split_terminator(['x', ',']).map(|size| size.trim().parse().ok()).collect::<Option<_>>();
-        Ok((name.into(), sizes.ok_or_else(|| source.error(item, "expected a name and sizes, such as x=1x3x224x224"))?))
-    };
+fn shapes(source: &Source, item: &Item<'_>) -> Result<Vec<InputShape>> {
+    let shape = |item: &Item<'_>, text: &str| text.parse().map_err(|expected: &str| source.error(item, expected));
     let Some(table) = item.get_ref().as_table() else {
         return source.items(item)?.iter().map(|it| shape(it, source.string(it, "a shape")?)).collect();
     };
@@ -165,7 +161,9 @@ fn shapes(source: &Source, item: &Item<'_>) -> Result<Vec<(String, Vec<usize>)>>
         let expected = "a string or a list, such as \"1x3x224x224\" (an input's name with a dot goes in quotes)";
         let size = |it| source.scalar(it, &format!("the shape of `{name}`"), expected);
         let sizes = source.items(value)?.iter().map(size).collect::<Result<Vec<_>>>()?;
-        shape(value, &format!("{name}={}", sizes.join(",")))
+        // After a comma, a single name is not split at its `x`.
+        let end = if value.get_ref().is_array() && !sizes.is_empty() { "," } else { "" };
+        shape(value, &format!("{name}={}{end}", sizes.join(",")))
     };
     entries(table).into_iter().map(of_input).collect()
 }

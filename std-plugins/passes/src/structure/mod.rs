@@ -2,7 +2,7 @@
 
 mod extract;
 pub mod float16;
-mod inline;
+pub mod inline;
 mod names;
 mod quantize;
 mod rename;
@@ -28,6 +28,10 @@ pub fn passes() -> Vec<Pass> {
             .about("Renames inputs, outputs or other values")
             .required_option::<String>("from", "Names, with commas between them")
             .required_option::<String>("to", "The new name of each")
+            .changes_results(),
+        Pass::new("make-dynamic", crate::dynamic::make_dynamic)
+            .about("Makes fixed sizes of inputs dynamic, with the constants that follow from them, as --shape does")
+            .required_option::<String>("axes", "INPUT:AXIS:NAME, with commas between them. Inputs count from 0")
             .changes_results(),
         Pass::new("to-float16", float16::convert)
             .about("Computes in float16, except where the model needs more range or precision")
