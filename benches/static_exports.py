@@ -49,7 +49,10 @@ def sequences(batch: int, length: int) -> list[Any]:
 
 
 def tokens(batch: int, length: int) -> list[Any]:
-    return [torch.randint(3, 50, (batch, length)), (torch.arange(length) < length - torch.arange(batch)[:, None]).long()]
+    return [
+        torch.randint(3, 50, (batch, length)),
+        (torch.arange(length) < length - torch.arange(batch)[:, None]).long(),
+    ]
 
 
 def classify(net: Any, x: Any) -> Any:

@@ -168,7 +168,7 @@ impl Tracer {
             self.fit_input(step, index, &[std::slice::from_ref(&batch), &input[1..]].concat(), Fit::Exact)?;
         }
         let keys = if step.wiring.input(4).is_some() { Axis::fixed(1) } else { k[k.len() - 2].clone() };
-        self.fit_input(step, 3, &[batch, Axis::fixed(1), q[q.len() - 2].clone(), keys], Fit::Matrix(1))?;
+        self.fit_input(step, 3, &[batch, Axis::fixed(1), q[q.len() - 2].clone(), keys], Fit::Matrix(2))?;
         Ok(None)
     }
 
