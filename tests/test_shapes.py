@@ -74,7 +74,7 @@ FOLLOWED = {
     "rows": on_sequences("r = Reshape(x, @([B * L, 8]))  m = Gemm(r, @(w(8, 6)))  y = Reshape(m, @([B, L, 6]))"),
     "heads": on_sequences("""r = Reshape(x, @([B, L, 2, 4]))  t = Transpose<perm = [0, 2, 1, 3]>(r)
         q = Reshape(t, @([B * 2, L, 4]))  k = Transpose<perm = [0, 2, 1]>(q)  s = MatMul(q, k)
-        b = Add(s, @(np.tile(w(2, 1, 1), (B, 1, 1))))  y = Reshape(b, @([B, 2, L * L]))"""),
+        y = Reshape(s, @([B, 2, L * L]))"""),
     "batch in the middle": on_sequences("""t = Transpose<perm = [1, 0, 2]>(x)  r = Reshape(t, @([L, B * 2, 4]))
         q = Transpose<perm = [1, 0, 2]>(r)  k = Transpose<perm = [1, 2, 0]>(r)  s = MatMul(q, k)  p = Softmax(s)
         v = MatMul(p, q)  u = Transpose<perm = [1, 0, 2]>(v)  f = Reshape(u, @([L * B, 8]))
@@ -150,6 +150,19 @@ def test_a_fixed_size_becomes_another(name):
     assert model.graph.output[0].type == reference.graph.output[0].type
 
 
+def test_a_constant_is_repeated_within_an_axis_that_has_the_batch():
+    graph = on_sequences("""r = Reshape(x, @([B * L, 8]))  b = Add(r, @(np.tile(w(L, 1), (B, 1))))
+        y = Reshape(b, @([B, L, 8]))""")
+    assert_agree(changed(written_out(graph, 1, 3), {"x": ["N", 3, 8]}), written_out(graph, 4, 3))
+
+
+def test_a_reshape_may_stand_for_a_transpose_of_the_batch():
+    layer = "r = LSTM<hidden_size = 3>(t, @(w(1, 12, 8)), @(w(1, 12, 3)))  s = Squeeze(r, @([1]))"
+    exported = on_sequences(f"t = Transpose<perm = [1, 0, 2]>(x)  {layer}  y = Transpose<perm = [1, 0, 2]>(s)")
+    simplified = on_sequences(f"t = Reshape(x, @([L, 1, 8]))  {layer}  y = Reshape(s, @([1, L, 3]))")
+    assert_agree(changed(written_out(simplified, 1, 5), {"x": ["N", "L", 8]}), written_out(exported, 4, 6))
+
+
 OLD_OPSETS = {
     "slice": on_sequences("y = Slice<starts = [0, 1], ends = [$(B), $(L)]>(x)"),
     "squeeze without axes": on_sequences("m = ReduceMax<axes = [2]>(x)  y = Squeeze(m)", 2),
@@ -182,6 +195,7 @@ REFUSED = {
     "features": ([1, 12, "D"], "y = LayerNormalization(x, @(w(8)))", 3, "LayerNormalization", "D = 11"),
     "squeezed batch": (BATCH, "y = Squeeze(x)", 2, "Squeeze", "removes axis 0"),
     "first item": (BATCH, "r = Reshape(x, @([B, L * 8]))  y = Gather(r, @(0))", 1, "Gather", "independent items"),
+    "folded output": (BATCH, "y = Reshape(x, @([L, 1, 8]))", 3, 'output "y"', "folded"),
     "all in one": (BATCH, "r = Reshape(x, @([B * L * 8]))  y = Softmax(r)", 1, "Softmax", "independent items"),
     "items mix unseen": (
         BATCH, "r = Reshape(x, @([B, L, 2, 4]))  y = MeanVarianceNormalization(r)", 4, 'output "y"', "N = 3",

@@ -10,7 +10,7 @@ use tensorcell_passes::{MAKE_DYNAMIC, Operators, PassSpec, Report, Schedule};
 
 use crate::input_shape::is_name;
 use crate::shapes::{dims, rename_sizes, unknown_input};
-use crate::{Error, InputShape, Model, PassError, Passes, Result, standard_plugin};
+use crate::{Error, InputShape, Model, PassError, Passes, Port, Result, standard_plugin};
 
 /// A fixed size that is to become another one, or dynamic.
 struct Change {
@@ -70,6 +70,10 @@ impl Model {
         };
 
         let mut model = fix(self, &with_old_sizes).map_err(refuse)?;
+        // Lowering may drop inputs, which the pass counts.
+        if model.is_mxnet() {
+            return model.lowered()?.into_owned().change_shapes(shapes, passes);
+        }
         let names = names(&model.module, &changes);
         let axes = changes.iter().zip(&names).map(|(it, name)| format!("{}:{}:{name}", it.input, it.axis));
         let pass = PassSpec::new(format!("{}/{MAKE_DYNAMIC}", standard_plugin()?.manifest().name));
@@ -82,14 +86,9 @@ impl Model {
         let mut report = model.run_schedule(schedule, run).map_err(refuse)?;
 
         rename_sizes(&mut model.module, |name| Some(changes[names.iter().position(|own| own == name)?].new.clone()));
-        for line in report.passes.iter_mut().flat_map(|pass| &mut pass.model_changes) {
-            for (change, name) in changes.iter().zip(&names) {
-                for end in [',', ']'] {
-                    *line = line.replace(&format!("{name}{end}"), &format!("{}{end}", change.new));
-                }
-            }
-        }
-        Ok((fix(model, shapes).map_err(refuse)?, report))
+        let model = fix(model, shapes).map_err(refuse)?;
+        state_final_types(&model, &mut report);
+        Ok((model, report))
     }
 
     /// Moves the changes of fixed sizes from `shape` to `changes`, and describes the request.
@@ -136,4 +135,18 @@ fn names(module: &Module, changes: &[Change]) -> Vec<Name> {
         (None, None) => format!("{prefix}axis_{}_from_{}", change.axis, change.old).into(),
     };
     changes.iter().map(name).collect()
+}
+
+/// The pass has reported inputs and outputs with the temporary names.
+fn state_final_types(model: &Model, report: &mut Report) {
+    let starts = |kind: &'static str, ports: Vec<Port>| {
+        ports.into_iter().map(move |port| (format!("{kind} {:?}", port.name), port.ty))
+    };
+    let types: HashMap<_, _> = starts("input", model.inputs()).chain(starts("output", model.outputs())).collect();
+    for line in report.passes.iter_mut().flat_map(|pass| &mut pass.model_changes) {
+        let ty = line.rsplit_once(" was ").and_then(|(port, _)| types.get(port));
+        if let Some((ty, (before, _))) = ty.zip(line.rsplit_once(" and is ")) {
+            *line = format!("{before} and is {}", crate::escape(&ty.to_string()));
+        }
+    }
 }

@@ -224,7 +224,10 @@ impl Tracer {
             }
             let alike = self.seen.values().filter(|seen| {
                 let is_visible = seen.graph.is_main() || seen.graph == step.graph;
-                is_visible && seen.index == index && seen.axis.old() == old[index] && seen.axis.has(Kind::Changed)
+                is_visible
+                    && seen.indices.contains(&index)
+                    && seen.axis.old() == old[index]
+                    && seen.axis.has(Kind::Changed)
             });
             let latest = alike.max_by_key(|seen| (seen.position, seen.axis.variables().next().map(|it| it.symbol)));
             let axis = match latest.map(|seen| &seen.axis) {

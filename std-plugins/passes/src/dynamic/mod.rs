@@ -125,6 +125,8 @@ fn old_shapes(inputs: &[Input], steps: &[Step]) -> HashMap<Value, Vec<i64>> {
     let read = || HashMap::from_iter(values.iter().filter_map(|&value| Some((value, value.fixed_shape()?))));
     let dynamic = Vec::from_iter(inputs.iter().filter(|input| input.old.iter().any(is_dynamic)));
     if dynamic.is_empty() {
+        // A declaration makes the host infer what the edits so far have made more precise.
+        inputs.iter().take(1).for_each(|input| declare(input.value, &input.old));
         return read();
     }
     let mut best = HashMap::new();

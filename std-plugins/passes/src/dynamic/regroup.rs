@@ -97,19 +97,14 @@ fn axes_for_one(offset: i64, source: usize, from: &[i64], to: &[i64], written: &
     let to_ones = ones(to);
     let rank_among_ones = from_ones.iter().position(|&axis| axis == source);
     let counterpart = rank_among_ones.filter(|_| from_ones.len() == to_ones.len()).map_or(source, |it| to_ones[it]);
-    let axes = Vec::from_iter((0..written.len()).filter(|&it| offset % to[it] == 0 && to[it + 1] % offset == 0));
+    // Beside an axis of size 1, only the model's own arithmetic can show that the factor is folded.
+    let is_offered = |axis: usize| to_ones.is_empty() || to_ones.contains(&axis) || written[axis] == Written::Computed;
+    let axes = (0..written.len()).filter(|&it| offset % to[it] == 0 && to[it + 1] % offset == 0 && is_offered(it));
     let unlikelihood = |axis: usize| {
         let is_one = to_ones.contains(&axis);
         // The last axis usually holds features. Before it, a batch is usually the outer factor, as of heads.
         let is_outer_factor = to[axis] == offset && axis + 1 < written.len();
-        let likelihood = [
-            written[axis] == Written::Computed,
-            is_one && axis == counterpart,
-            is_one,
-            is_outer_factor,
-            axis + 1 < written.len(),
-        ];
-        likelihood.map(|holds| !holds)
+        [is_one && axis == counterpart, is_one, is_outer_factor, axis + 1 < written.len()].map(|holds| !holds)
     };
     let mut sorted = Vec::new();
     for axis in axes {

@@ -53,7 +53,8 @@ pub struct Symbol {
 /// The axis that the host's text for a size stands for, and where it first occurred.
 pub struct Seen {
     pub axis: Axis,
-    pub index: usize,
+    /// The places at which that value has it.
+    pub indices: Vec<usize>,
     pub position: usize,
     pub graph: Graph,
 }
@@ -167,7 +168,9 @@ impl Tracer {
         for (index, (axis, dim)) in variable.into_iter().flat_map(|it| it.iter().zip(dims(value))).enumerate() {
             if let Dim::Symbolic(text) = dim {
                 let Self { position, graph, .. } = *self;
-                self.seen.entry(text).or_insert_with(|| Seen { axis: axis.clone(), index, position, graph });
+                let first = || Seen { axis: axis.clone(), indices: Vec::new(), position, graph };
+                let seen = self.seen.entry(text).or_insert_with(first);
+                seen.indices.extend((seen.position == position).then_some(index));
             }
         }
         self.layouts.insert(value, layout);
@@ -315,8 +318,19 @@ impl Tracer {
 
     fn check_outputs(&self) -> Traced<()> {
         for output in Graph::current().outputs() {
-            for axis in self.layout(output).unwrap_or_default() {
-                refuse_doubt(&axis).map_err(|reason| format!("output {:?} {reason}", output.name()))?;
+            let layout = self.layout(output).unwrap_or_default();
+            let refuse = |reason: &str| format!("output {:?} {reason}", output.name());
+            layout.iter().try_for_each(refuse_doubt).map_err(|reason| refuse(&reason))?;
+            // Any place of the batch gives the same numbers within the model, but callers see this one.
+            let has_inner_one = layout.iter().rev().skip_while(|axis| axis.is_one()).any(Axis::is_one);
+            let is_open = |axis: &Axis| {
+                axis.around_batch()
+                    .is_some_and(|[outer, _, inner]| !outer.is_one() || (!inner.is_one() && has_inner_one))
+            };
+            if !self.edits.is_empty() && layout.iter().any(is_open) {
+                return Err(refuse(
+                    "would have the batch folded into another axis, and nothing shows whether it should",
+                ));
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Rules for the operators that rearrange axes, and for those that make them from a list of sizes.
 
-use tensorcell_sdk::{Dim, Node, opset};
+use tensorcell_sdk::{Dim, Node, op, opset};
 
 use super::axis::{Axis, Kind, Layout};
 use super::emit::Entry;
@@ -22,6 +22,23 @@ fn axes(step: &Step, rank: usize) -> Option<Vec<usize>> {
     axes.iter().map(|axis| axis_index(axis.fixed()?, rank)).collect()
 }
 
+/// Optimisers turn a `Transpose` that moves only axes of size 1 into a `Reshape`. So a batch may also go to an axis of
+/// size 1 at another offset. That is likelier than folding it if the axis is the first.
+fn offer_moves(x: &[Axis], old: &[i64], forms: &[Written], layouts: &mut Vec<Layout>) {
+    let Some([_, batch, _]) = Axis::merged(x).around_batch().filter(|[.., inner]| !inner.has(Kind::Batch)) else {
+        return;
+    };
+    let Ok(rest) = regroup(&Vec::from_iter(x.iter().map(Axis::without_batch)), old, forms) else { return };
+    let is_alone = layouts[0].contains(&batch);
+    for index in (0..old.len()).filter(|&index| rest[0][index].is_one()) {
+        let mut layout = rest[0].clone();
+        layout[index] = batch.clone();
+        if !layouts.contains(&layout) {
+            layouts.insert(if index == 0 && !is_alone { 0 } else { layouts.len() }, layout);
+        }
+    }
+}
+
 impl Tracer {
     pub fn reshape(&mut self, step: &Step, x: &[Axis], old: &[i64]) -> Outcome {
         let allows_zero = step.node.attribute::<i64>("allowzero").unwrap_or(0) != 0;
@@ -32,7 +49,8 @@ impl Tracer {
             Some(_) => Written::Constant,
         };
         let target = written(step, "shape", 1).filter(|target| target.len() == old.len());
-        let forms = target.map_or(vec![Written::Computed; old.len()], |target| target.iter().map(form).collect());
+        let forms =
+            target.as_ref().map_or(vec![Written::Computed; old.len()], |target| target.iter().map(form).collect());
         let is_changed = x.iter().any(Axis::is_changed);
         let mut layouts = match regroup(x, old, &forms) {
             Ok(layouts) => layouts,
@@ -50,13 +68,27 @@ impl Tracer {
         if layouts.is_empty() {
             return if is_changed { self.check_constant_sizes(step).map(|()| None) } else { Ok(None) };
         }
+        let agrees = |layout: &Layout| {
+            let mut sizes = layout.iter().zip(target.iter().flatten());
+            sizes.all(|(axis, size)| size.fixed().is_some() || axis.has(Kind::Batch) == self.names_batch(size, x))
+        };
+        if layouts.iter().any(agrees) {
+            layouts.retain(agrees);
+        }
+        let in_place = layouts.clone();
+        if !forms.contains(&Written::Computed) {
+            offer_moves(x, old, &forms, &mut layouts);
+        }
         let layout = self.choose(layouts);
+        let is_moved = !in_place.contains(&layout);
+        let moved = if is_moved { self.move_batch(step, x, &layout) } else { None };
+        let x = moved.as_deref().unwrap_or(x);
         let holds = |index: usize| match forms[index] {
             Written::Constant => layout[index].is_fixed(),
             Written::Copied => x.get(index).is_some_and(|axis| axis.same_size(&layout[index])),
             Written::Rest | Written::Computed => true,
         };
-        if is_changed && !(0..layout.len()).all(holds) {
+        if is_changed && (is_moved || !(0..layout.len()).all(holds)) {
             if allows_zero {
                 self.note(Undo::Integer(step.node, "allowzero", 1));
                 step.node.set_attribute("allowzero", 0i64);
@@ -65,6 +97,31 @@ impl Tracer {
             self.set_input(step, 1, target);
         }
         one(layout)
+    }
+
+    /// Whether the host's formula for a size has the name of a batch of `x`.
+    fn names_batch(&self, size: &Dim, x: &[Axis]) -> bool {
+        let Dim::Symbolic(formula) = size else { return false };
+        let batches = x.iter().flat_map(Axis::variables).filter(|variable| variable.kind == Kind::Batch);
+        let mut names = batches.filter_map(|variable| self.symbols[variable.symbol].name.as_deref());
+        names.any(|name| formula.split(['*', '+', '-', '(', ')', ',']).any(|word| word == name))
+    }
+
+    /// Transposes a node's input so that the batch has the offset that it has in `to`. Gives the input's new layout.
+    fn move_batch(&mut self, step: &Step, x: &[Axis], to: &[Axis]) -> Option<Layout> {
+        let from = Axis::merged(x).around_batch()?;
+        let [outer, batch, inner] = Axis::merged(to).around_batch()?;
+        let mut value = step.wiring.input(0)?;
+        let mut layout = Vec::new();
+        for mut sides in [from.to_vec(), vec![batch, outer, inner]] {
+            value = self.reshaped(value, sides.clone());
+            sides.swap(0, 1);
+            value = self.add(op("Transpose", [value]).with("perm", vec![1i64, 0, 2]));
+            self.with_layout(value, sides.clone());
+            layout = sides;
+        }
+        self.set_input(step, 0, value);
+        Some(layout)
     }
 
     pub fn gather_as_reshape(&mut self, step: &Step, x: &[Axis], old: &[i64]) -> Outcome {
