@@ -79,6 +79,7 @@ export class Declared {
  * @property {number} [tolerance] The share of a tensor's largest element by which it may move results. The pass is
  *   checked to that tolerance, and runs only when it is named.
  * @property {boolean} [visitsFunctions] Whether it is called for the bodies of functions too.
+ * @property {number} [opset] The one that the pass is written for. The host converts the model to it first.
  */
 
 /**
@@ -87,7 +88,7 @@ export class Declared {
  * @param {(graph: Graph, options: Record<string, any>) => unknown} run
  */
 export const pass = (about, run) =>
-  new Declared("passes", about, ["operators", "changesResults", "tolerance", "visitsFunctions"], run);
+  new Declared("passes", about, ["operators", "changesResults", "tolerance", "visitsFunctions", "opset"], run);
 
 /**
  * @typedef {object} Traits

@@ -13,7 +13,17 @@ export { modelRuns, valueRanges } from "./measure.js";
 export { model } from "./model.js";
 export { Node } from "./node.js";
 export { combine, domainVersion, inputCount, operator, outputCount } from "./operators.js";
-export { importOpset, opset, removeOpset } from "./opsets.js";
+export {
+  attributeDefault,
+  functionBodies,
+  importOpset,
+  newestOpset,
+  operatorVersions,
+  opset,
+  opsetViolations,
+  removeOpset,
+  setOpset,
+} from "./opsets.js";
 export { Parameter } from "./parameter.js";
 export { Match, Pattern } from "./pattern.js";
 export { operatorTraits } from "./registry.js";

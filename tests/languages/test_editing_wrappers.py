@@ -140,6 +140,27 @@ def test_a_report_has_totals_and_tables_and_leaves_the_model_alone(optimize):
     }
 
 
+def test_a_pass_converts_between_versions(optimize):
+    text = """g (float[1,2,3] x) => (float[2,3] y) { n = acme.Flip(x)  y = Squeeze<axes = [0]>(n) }
+        <domain: "acme", opset_import: ["": 12]> Flip(a) => (b) { b = Neg(a) }"""
+    saved, report = optimize(model_from(text, opset=12), "upgrade")
+    newest, versions, defaults, body, reason = report.passes[0].log
+    newest, others = newest.split()
+    assert 21 <= int(newest) <= onnx.defs.onnx_opset_version() and others == "only"
+    revised = {onnx.defs.get_schema("Squeeze", opset).since_version for opset in range(1, int(newest) + 1)}
+    assert versions == "".join(f"{version};" for version in sorted(revised))
+    assert (defaults, body) == ("1 then -1", "acme.Flip") and "axes" in reason
+    assert saved.opset_import[0].version == 13
+    assert_same_outputs(onnxruntime_outputs(saved, {"x": X[None]}), {"y": -X})
+
+
+def test_a_pass_gets_the_opset_that_it_declares(optimize):
+    text = "g (float[1,2,3] x) => (float[2,3] y) { y = Squeeze<axes = [0]>(x) }"
+    saved, _ = optimize(model_from(text, opset=11), "flatten")
+    assert saved.opset_import[0].version == 13
+    assert_same_outputs(onnxruntime_outputs(saved, {"x": X[None]}), {"y": X, "flat": X})
+
+
 def with_operators(outputs, nodes):
     model = model_from(f"g (float[2,3] x) => ({', '.join(f'float[2,3] {name}' for name in outputs)}) {{ {nodes} }}")
     model.opset_import[1].domain = "com.acme"
@@ -147,9 +168,9 @@ def with_operators(outputs, nodes):
 
 
 def test_fallbacks_run_without_the_plugin(optimize):
-    nodes = "a, b = com.acme.Spread<factor = 2.5>(x)  c = com.acme.Spread(b)"
-    saved, _ = optimize(with_operators("abc", nodes))
-    assert_same_outputs(onnxruntime_outputs(saved, {"x": X}), {"a": 2.5 * X, "b": -X, "c": -X})
+    nodes = "a, b = com.acme.Spread<factor = 2.5>(x)  c = com.acme.Spread(b)  d = com.acme.Partial(a)"
+    saved, _ = optimize(with_operators("abcd", nodes))
+    assert_same_outputs(onnxruntime_outputs(saved, {"x": X}), {"a": 2.5 * X, "b": -X, "c": -X, "d": 2.5 * X})
 
 
 def test_a_fallback_must_give_every_output(optimize):

@@ -20,6 +20,7 @@ extern "C" {
 #include "tensorcell/types.h"
 #include "tensorcell/variables.h"
 #include "tensorcell/registry.h"
+#include "tensorcell/opsets.h"
 #include "tensorcell/operands.h"
 #include "tensorcell/arrays.h"
 #include "tensorcell/signature.h"

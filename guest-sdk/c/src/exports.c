@@ -176,6 +176,7 @@ static void write_manifest(FILE *json, const tc_plugin *plugin) {
             quote(json, op == pass->operators ? "" : ",", *op);
         fprintf(json, "],\"changes-results\":%s", truth(pass->changes_results));
         fprintf(json, ",\"visits-functions\":%s", truth(pass->visits_functions));
+        if (pass->opset) fprintf(json, ",\"opset\":%u", pass->opset);
         if (pass->tolerance != 0) fprintf(json, ",\"tolerance\":%.15g", pass->tolerance);
         fputs("}", json);
     }

@@ -35,6 +35,7 @@
 #include "tensorcell/subgraphs.hpp"
 #include "tensorcell/variables.hpp"
 #include "tensorcell/registry.hpp"
+#include "tensorcell/opsets.hpp"
 #include "tensorcell/report.hpp"
 #include "tensorcell/operands.hpp"
 #include "tensorcell/sampling.hpp"

@@ -37,6 +37,8 @@ typedef struct {
     double tolerance;
     /// It is also called for the body of each function, and for the graphs nested in those.
     bool visits_functions;
+    /// Unless it is 0, the pass is written for this opset, and the host converts the model to it first.
+    uint32_t opset;
 } tc_pass;
 
 /// How a sampler answers: with `tc_pick`, `tc_add_rows` or `tc_add_subgraph_nodes`.

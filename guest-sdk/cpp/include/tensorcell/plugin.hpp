@@ -92,6 +92,8 @@ class Pass : public detail::WithOptions<Pass, tc_pass> {
 
     /// Has it called for the body of each function too, and for the graphs nested in those.
     Pass &visits_functions() { return raw.visits_functions = true, *this; }
+    /// Declares that it is written for this opset, so that the host converts the model to it first.
+    Pass &opset(uint32_t version) { return raw.opset = version, *this; }
 };
 
 struct Sampler : detail::WithOptions<Sampler, tc_sampler> {

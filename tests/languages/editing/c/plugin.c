@@ -142,6 +142,30 @@ static tc_result count(tc_graph graph) {
     return TC_OK;
 }
 
+static tc_value squeeze(tc_value x, tc_ints axes) { return TC_OP("Squeeze", x, tc_add_ints(axes)); }
+
+static tc_result upgrade(tc_graph graph) {
+    if (graph.id != 0) return TC_OK;
+    printf("%lld %s\n", tc_newest_opset(""), tc_newest_opset("unknown") < 0 ? "only" : "and more");
+    TC_EACH(version, tc_operator_versions("Squeeze")) printf("%lld;", version);
+    printf("\n%lld then %lld\n", tc_int_or(tc_attribute_default("Softmax", 12, "axis"), 0),
+           tc_int_or(tc_attribute_default("Softmax", 13, "axis"), 0));
+    if (tc_attribute_default("Squeeze", 12, "axes").kind != TC_ABSENT) return tc_error("axes has a default");
+    TC_EACH(body, tc_function_bodies()) tc_log(tc_function_name(body));
+    TC_TRY(tc_set_opset("", 13));
+    TC_EACH(violation, tc_opset_violations()) {
+        tc_node node = violation.node;
+        tc_log(violation.reason);
+        tc_replace(tc_node_output(node), squeeze(tc_node_input(node, 0), tc_node_attribute(node, "axes").integers));
+    }
+    return TC_OK;
+}
+
+static tc_result flatten(tc_graph graph) {
+    tc_append_output(graph, "flat", squeeze(tc_find_value("x"), TC_INTS(0)));
+    return TC_OK;
+}
+
 static tc_result spread_rule(void) {
     for (uint32_t i = 0; i < tc_output_count(); i++) tc_set_output_type(i, TC_F32, tc_input_dims(0));
     return tc_require(0, TC_F32);
@@ -183,6 +207,8 @@ TC_PLUGIN(
          .options = TC_OPTIONS(TC_STRING_OPTION("path", "other.onnx", ""), TC_STRING_OPTION("second", "b", ""))},
         {.name = "merge", .run = merge, .changes_results = true,
          .options = TC_OPTIONS(TC_STRING_OPTION("path", "changes.npz", ""))},
+        {.name = "upgrade", .run = upgrade, .changes_results = true, .visits_functions = true},
+        {.name = "flatten", .run = flatten, .changes_results = true, .opset = 13},
         {.name = "count", .run = count, .changes_results = true}),
     .operators = TC_OPERATORS(
         {.name = "com.acme.Spread", .rule = spread_rule, .kernel = spread, .inputs = 1, .outputs = 2,

@@ -116,6 +116,26 @@ static void count(Graph graph) {
     tc::discard_edits();
 }
 
+static Value squeeze(Value x, tc::List<int64_t> axes) { return op("Squeeze", {x, tc::ints(axes)}); }
+
+static tc::Result upgrade(Graph graph) {
+    if (!graph.is_main()) return {};
+    std::printf("%lld %s\n", *tc::newest_opset(""), tc::newest_opset("unknown") ? "and more" : "only");
+    for (int64_t version : tc::operator_versions("Squeeze")) std::printf("%lld;", version);
+    std::printf("\n%lld then %lld\n", *tc::attribute_default<int64_t>("Softmax", 12, "axis"),
+                *tc::attribute_default<int64_t>("Softmax", 13, "axis"));
+    if (tc::attribute_default<std::span<const int64_t>>("Squeeze", 12, "axes")) return tc::error("axes has a default");
+    for (Graph body : tc::function_bodies()) tc::log(*body.function_name());
+    if (auto set = tc::set_opset("", 13); !set.ok()) return set;
+    for (auto [node, reason] : tc::opset_violations()) {
+        tc::log(reason);
+        node.output().replace_with(squeeze(node.inputs()[0], *node.attribute<std::span<const int64_t>>("axes")));
+    }
+    return {};
+}
+
+static void flatten(Graph graph) { graph.add_output("flat", squeeze(named("x"), {0})); }
+
 static tc::Result spread_rule(tc::Rule node) {
     for (uint32_t i = 0; i < node.output_count(); i++) node.set_output(i, TC_F32, node.shape(0));
     return node.require<float>(0);
@@ -149,6 +169,8 @@ TC_PLUGIN(
                  .option("path", "other.onnx", "")
                  .option("second", "b", ""))
         .add(tc::Pass("merge", merge).changes_results().option("path", "changes.npz", ""))
+        .add(tc::Pass("upgrade", upgrade).changes_results().visits_functions())
+        .add(tc::Pass("flatten", flatten).changes_results().opset(13))
         .add(tc::Pass("count", count).changes_results())
         .add(tc::Operator("com.acme.Spread", spread_rule, spread).outputs(2).fallback(spread_fallback))
         .add(tc::Operator("com.acme.Partial", spread_rule, spread)

@@ -1,21 +1,28 @@
 // Edits a model's interface and structure. The plugins in ../c and ../cpp offer the same.
 
 import {
+  attributeDefault,
   constant,
   discardEdits,
   ElementType,
   findValue,
   float,
+  functionBodies,
   Graph,
   loadArrays,
   loadModel,
   model,
+  newestOpset,
   op,
   operator,
+  operatorVersions,
+  opsetViolations,
   Parameter,
   pass,
   reportRow,
   reportTotal,
+  setOpset,
+  Tensor,
 } from "tensorcell-sdk";
 
 const { BOOL, F32, I64, U8 } = ElementType;
@@ -130,6 +137,26 @@ export const count = pass({ changesResults }, (graph) => {
   assertOutOfRange(() => findValue("t").producer.setAttribute("alpha", -0.5));
   graph.setOutput(0, op("Abs", [findValue("x")]));
   discardEdits();
+});
+
+const squeeze = (x, axes) => op("Squeeze", [x, constant(Tensor.of(axes, I64))]);
+
+export const upgrade = pass({ changesResults, visitsFunctions: true }, (graph) => {
+  if (!graph.isMain) return;
+  console.log(`${newestOpset()} ${newestOpset("unknown") === undefined ? "only" : "and more"}`);
+  console.log(`${operatorVersions("Squeeze").join(";")};`);
+  console.log([12, 13].map((version) => attributeDefault("Softmax", version, "axis")).join(" then "));
+  if (attributeDefault("Squeeze", 12, "axes") !== undefined) throw new Error("axes has a default");
+  for (const body of functionBodies()) console.log(body.functionName);
+  setOpset("", 13);
+  for (const [node, reason] of opsetViolations()) {
+    console.log(reason);
+    node.output.replaceWith(squeeze(node.inputs[0], node.attribute("axes")));
+  }
+});
+
+export const flatten = pass({ changesResults, opset: 13 }, (graph) => {
+  graph.addOutput(squeeze(findValue("x"), [0]), "flat");
 });
 
 const kernel = ([x], { factor = 1 }) => [x.mul(float(factor)), x.mul(float(-1))];
