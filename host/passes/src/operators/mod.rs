@@ -17,7 +17,6 @@ use tensorcell_plugin::{OperatorInfo, Plugin};
 
 pub(crate) use self::guest::OperatorCalls;
 use self::guest::{PluginOperator, PluginState};
-pub(crate) use self::records::inherit_records;
 use crate::Error;
 use crate::rules::Rules;
 

@@ -1,7 +1,7 @@
 //! Keeps a model's [records](PluginRecord) true, and puts kernels back in place of their fallbacks.
 
 use foldhash::{HashMap, HashSet};
-use tensorcell_ir::{Header, Module, NodeId, Op, PluginRecord};
+use tensorcell_ir::{Module, NodeId, Op, PluginRecord};
 use tensorcell_plugin::Plugin;
 
 use super::Operators;
@@ -18,15 +18,6 @@ fn record_of(plugin: &Plugin, operator: Op) -> PluginRecord {
 /// Every node, those in subgraphs and functions included.
 pub(super) fn all_nodes(module: &Module) -> impl Iterator<Item = NodeId> {
     (0..module.node_bound() as u32).map(NodeId).filter(|&node| module.node(node).is_ok())
-}
-
-/// Takes over the records of a model whose nodes are copied into this one, for operators that have none here. Its
-/// fallbacks have been inlined, so their operators no longer occur.
-pub(crate) fn inherit_records(header: &mut Header, other: &Header) {
-    let mut records = Vec::from_iter(header.plugin_records());
-    let mut recorded: HashSet<_> = records.iter().map(|record| record.operator.clone()).collect();
-    records.extend(other.plugin_records().filter(|it| it.fallbacks.is_empty() && recorded.insert(it.operator.clone())));
-    header.set_plugin_records(&records);
 }
 
 impl Operators {

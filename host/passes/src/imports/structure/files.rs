@@ -48,9 +48,8 @@ pub(super) fn load_model(
     }
     let graph = editor.module.import_model(&other);
     at_most(editor.module.header.opsets.0.len(), MAX_OPSETS, "imported domains")?;
-    let header = &mut editor.module.header;
+    let header = &editor.module.header;
     meter.charge_each(header.metadata.len() + other.header.metadata.len(), FUEL_PER_EDIT)?;
-    crate::operators::inherit_records(header, &other.header);
     editor.outdated = true;
     if graph.is_ok() {
         add_plugin_records(&mut editor.module.header, &other.header);
