@@ -93,3 +93,29 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn equal_encodings_share_data_but_not_subgraphs_or_domains() {
+    let source = "opset 17, acme 1
+graph net (x: f32[2], c: bool[]) -> (z) {
+  a = Constant<value=f32[2]{1, 2}>()
+  b = Constant<value=f32[2]{1, 2}>()
+  p = Add(a, b)
+  q = acme.Add(p, x)
+  r = Add(q, x)
+  y = acme.Run<body=graph same () -> (r) {
+  }>(c)
+  z = acme.Run<body=graph same () -> (r) {
+  }>(y)
+}
+";
+    let module = from_bytes(&encoded(source).into()).unwrap();
+    assert_eq!(text::print(&module), text::print(&text::parse(source).unwrap()));
+    assert_eq!(module.graph_bound(), 3);
+    let data = |node| match module[node].attributes.get("value") {
+        Some(tensorcell_ir::AttributeValue::Tensor(tensor)) => Some(tensor.bytes().as_ptr()),
+        _ => None,
+    };
+    let addresses = Vec::from_iter(module.nodes(Module::MAIN).filter_map(data));
+    assert_eq!(addresses, [addresses[0]; 2]);
+}

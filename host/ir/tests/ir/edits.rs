@@ -84,3 +84,26 @@ fn many_insertions_at_one_position_do_not_overflow_the_stack() {
     module.verify().unwrap();
     assert_eq!(module.nodes(Module::MAIN).count(), 1);
 }
+
+#[test]
+fn a_rollback_restores_wiring_and_names_in_whichever_order_they_changed() {
+    let rename = |module: &mut Module, value: ValueId| {
+        module.label_node(module[value].producer().unwrap(), "renamed".into());
+        module.label_value(value, "renamed".into(), Default::default());
+    };
+    for renames_first in [true, false] {
+        let mut module = parse(BRANCHING).unwrap();
+        let [x, a, b, d] = ["x", "a", "b", "d"].map(|name| value(&module, name));
+        module.begin();
+        if renames_first {
+            rename(&mut module, b);
+        }
+        module.replace_uses(a, x).unwrap();
+        module.replace_uses(d, b).unwrap();
+        module.prune_all(vec![a, d], |_, _| true);
+        rename(&mut module, b);
+        module.rollback();
+        module.verify().unwrap();
+        assert_eq!(print(&module), print(&parse(BRANCHING).unwrap()));
+    }
+}

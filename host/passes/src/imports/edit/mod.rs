@@ -15,7 +15,7 @@ use crate::wit::graph::{Attribute, AttributeValue, Dimension, Tensor};
 
 /// Arenas double as they grow, so each entry counts twice.
 pub(super) const NODE_BYTES: usize = 2 * size_of::<ir::Node>();
-pub(super) const VALUE_BYTES: usize = 2 * size_of::<ir::Value>();
+pub(super) const VALUE_BYTES: usize = 2 * size_of::<ir::Value>() + size_of::<ir::Fact>();
 /// The IR searches these lists linearly, so they must stay short.
 pub(super) const MAX_ATTRIBUTES: usize = 256;
 pub(super) const MAX_OPSETS: usize = 256;
