@@ -1,4 +1,4 @@
-//! A global allocator that calls a handler when an allocation fails.
+//! A global allocator that calls a handler when an allocation fails, and gives very large buffers huge pages.
 //!
 //! Buffers whose size depends on the input fail with an [`Error`](crate::Error) under any allocator. Any other failed
 //! allocation, including one in a library, aborts the process unless the allocator intervenes.
@@ -39,6 +39,24 @@ impl Allocator {
     }
 }
 
+/// Advises huge pages for a very large block, such as the nodes of a long graph, which would otherwise miss the TLB on
+/// every walk. Zeroed blocks get no advice, since they are often written sparsely.
+#[inline]
+fn with_huge_pages(block: *mut u8, _size: usize) -> *mut u8 {
+    // From this size on, glibc always gives a block a map of its own, so the advice ends with the block.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if _size >= 32 << 20 && !block.is_null() {
+        // SAFETY: the block is live and from `malloc`, and the advice changes no contents. It covers the whole map,
+        // which `realloc` could otherwise no longer move without a copy.
+        unsafe {
+            let offset = block.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let len = offset + libc::malloc_usable_size(block.cast());
+            libc::madvise(block.wrapping_sub(offset).cast(), len, libc::MADV_HUGEPAGE);
+        }
+    }
+    block
+}
+
 /// An allocator must not unwind, and this ABI turns a handler's panic into an abort.
 #[cold]
 #[expect(improper_ctypes_definitions, reason = "only Rust calls it")]
@@ -51,7 +69,7 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's contract is that of `System`.
-        self.retrying(layout.size(), || unsafe { System.alloc(layout) })
+        with_huge_pages(self.retrying(layout.size(), || unsafe { System.alloc(layout) }), layout.size())
     }
 
     #[inline]
@@ -63,7 +81,7 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: as above. A failed attempt leaves the old block valid.
-        self.retrying(size, || unsafe { System.realloc(pointer, layout, size) })
+        with_huge_pages(self.retrying(size, || unsafe { System.realloc(pointer, layout, size) }), size)
     }
 
     #[inline]

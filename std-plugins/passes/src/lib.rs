@@ -15,6 +15,7 @@ mod permutation;
 mod rules;
 mod standard;
 mod structure;
+mod tables;
 mod traits;
 
 use tensorcell_sdk::Plugin;

@@ -31,17 +31,16 @@ pub fn rewrite(graph: Graph, pattern: &str, rule: impl Fn(&Match) -> Option<Valu
 /// Tries the rules on each node in order, and again on what they put in its place. A node's inputs are thus final when
 /// it is visited, and a chain of any length collapses in one sweep.
 pub fn sweep(graph: Graph, rules: &[Rule<'_>]) {
-    let roots = Vec::from_iter(rules.iter().map(|(text, _)| text.split_once('(').map_or(*text, |(root, _)| root)));
+    let roots = Vec::from_iter(rules.iter().map(|(text, _)| root_operators(text)));
     let mut by_operator = Vec::new();
     for (index, root) in roots.iter().enumerate() {
         by_operator.extend(root.split('|').map(|operator| (operator, index)));
     }
     by_operator.sort_unstable();
-    let mut operators = Vec::from_iter(by_operator.iter().map(|&(operator, _)| operator));
-    operators.dedup();
     let patterns = vec![OnceCell::new(); rules.len()];
 
-    for found in graph.matches(&format!("{}(...)", operators.join("|"))) {
+    // The host skips the nodes that match no rule, which saves several calls for each.
+    for found in graph.matches(&Vec::from_iter(rules.iter().map(|(text, _)| *text)).join(" or ")) {
         let mut next = Some(found.root());
         while let Some(node) = next.take() {
             let wiring = node.wiring();
@@ -59,6 +58,12 @@ pub fn sweep(graph: Graph, rules: &[Rule<'_>]) {
             }
         }
     }
+}
+
+/// `Add|Mul` for `y = Add|Mul(a, b)`.
+fn root_operators(pattern: &str) -> &str {
+    let root = pattern.split_once('(').map_or(pattern, |(root, _)| root);
+    root.rsplit_once("= ").map_or(root, |(_, operators)| operators)
 }
 
 /// Whether a node of this operator meets its schema and is well-typed. Patterns match no others, and a rule that

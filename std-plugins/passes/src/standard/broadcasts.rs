@@ -1,10 +1,12 @@
 //! Operands of element-wise operators that change nothing: neutral elements, and repetition that broadcasting does.
 
+use std::collections::BTreeSet;
+
 use tensorcell_sdk::{Dim, Graph, Match, Node, Tensor, Value, op};
 
 use crate::operands::{MAX_READ, broadcasts_into, element_count, is_integer};
 use crate::rules::{Rule, require, since};
-use crate::traits::{BROADCASTING, alternatives};
+use crate::traits::{BROADCASTING, has};
 
 pub const RULES: &[Rule<'_>] = &[
     ("Add|Sub|Mul|Div|Pow|And|Or|Xor(x, k = (_:const or &ConstantOfShape|Expand(...)))", neutral),
@@ -13,12 +15,23 @@ pub const RULES: &[Rule<'_>] = &[
     ("Where(...)", unexpand),
 ];
 
-/// The pattern for [`unexpand`] on the first two inputs of this graph's broadcasting operators.
-pub fn readers_of_repeats(graph: Graph) -> Option<String> {
-    const REPEAT: &str = "Expand|ConstantOfShape(...)";
-    // This saves most graphs the walk. A subgraph may read a repeat from outside.
-    require(!graph.is_main() || graph.matches(REPEAT).next().is_some())?;
-    let operators = alternatives(graph.walk().into_iter().map(|(_, wiring)| wiring.operator), BROADCASTING)?;
+const REPEAT: &str = "Expand|ConstantOfShape(...)";
+
+/// The broadcasting operators that may read a repeat, each once.
+pub fn readers_of_repeats(graph: Graph) -> BTreeSet<String> {
+    // A subgraph may read a repeat from outside.
+    let readers = if graph.is_main() {
+        Vec::from_iter(graph.matches(&format!("repeat = {REPEAT}")).flat_map(|found| found["repeat"].consumers()))
+    } else {
+        graph.nodes()
+    };
+    readers.into_iter().map(Node::operator).filter(|operator| has(operator, BROADCASTING)).collect()
+}
+
+/// The pattern for [`unexpand`] on the first two inputs of these operators.
+pub fn reading_repeat(operators: &BTreeSet<String>) -> Option<String> {
+    require(!operators.is_empty())?;
+    let operators = Vec::from_iter(operators.iter().map(String::as_str)).join("|");
     Some(format!("{operators}(&{REPEAT}, ...) or {operators}(_, &{REPEAT}, ...)"))
 }
 

@@ -1,15 +1,16 @@
 //! Common subexpressions. In topological order one sweep finds them all, since inputs are merged before their readers.
 
-use std::collections::HashMap;
-
 use tensorcell_sdk::{Graph, Node, Result};
+
+use crate::tables::HashMap;
 
 pub fn remove(graph: Graph) -> Result {
     let nodes = graph.nodes();
-    let mut seen = HashMap::with_capacity(nodes.len());
+    let mut seen = HashMap::with_capacity_and_hasher(nodes.len(), Default::default());
     for node in nodes {
         let Some(fingerprint) = node.fingerprint() else { continue };
-        let first = seen.entry(fingerprint).or_insert(node);
+        // In halves, an entry needs no padding.
+        let first = seen.entry((fingerprint as u32, (fingerprint >> 32) as u32)).or_insert(node);
         if *first == node || !first.exists() {
             *first = node;
         } else if first.interchangeable(node) {

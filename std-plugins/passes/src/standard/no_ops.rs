@@ -17,14 +17,14 @@ const RULES: &[Rule<'_>] = &[
     ("Sign(x = &Sign(_))", input),
     ("Floor|Ceil|Round(x = &Floor|Ceil|Round(_))", input),
     // Not GlobalMaxPool, which in onnxruntime turns NaN and minus infinity into the lowest float.
-    ("Reshape|Flatten|Expand|Tile|GlobalAveragePool(x, ...)", same_shape),
-    ("ReduceSum|ReduceMean|ReduceProd|ReduceMax|ReduceMin|Squeeze|Unsqueeze(x, ...)", same_shape),
+    ("y = Reshape|Flatten|Expand|Tile|GlobalAveragePool(x, ...)", same_shape),
+    ("y = ReduceSum|ReduceMean|ReduceProd|ReduceMax|ReduceMin|Squeeze|Unsqueeze(x, ...)", same_shape),
     ("Dropout(x, _?, training?)", dropout),
     ("Cast(x)", cast),
     ("CastLike(x, like)", cast_like),
-    ("Transpose(x)", transpose),
+    ("y = Transpose(x)", transpose),
     ("Pad(x, ...)", pad),
-    ("Slice(x, ...)", slice),
+    ("y = Slice(x, ...)", slice),
     ("Split(x, ...)", |found| input(found).filter(|_| found.root().wiring().outputs.len() == 1)),
     ("Gather(x, indices:const)", gather),
     ("MaxPool|AveragePool(x)", pool),
@@ -32,10 +32,20 @@ const RULES: &[Rule<'_>] = &[
 ];
 
 pub fn remove(graph: Graph) -> Result {
-    let readers = broadcasts::readers_of_repeats(graph);
-    let unexpand = readers.as_deref().map(|pattern| -> Rule<'_> { (pattern, broadcasts::unexpand) });
-    sweep(graph, &[RULES, broadcasts::RULES, unexpand.as_slice()].concat());
-    Ok(())
+    let mut readers = broadcasts::readers_of_repeats(graph);
+    loop {
+        let pattern = broadcasts::reading_repeat(&readers);
+        let unexpand = pattern.as_deref().map(|pattern| -> Rule<'_> { (pattern, broadcasts::unexpand) });
+        sweep(graph, &[RULES, broadcasts::RULES, unexpand.as_slice()].concat());
+        // A no-op may have stood between a repeat and another operator.
+        let known = readers.len();
+        if graph.is_main() {
+            readers.extend(broadcasts::readers_of_repeats(graph));
+        }
+        if readers.len() == known {
+            return Ok(());
+        }
+    }
 }
 
 fn input(found: &Match) -> Option<Value> {
@@ -43,7 +53,7 @@ fn input(found: &Match) -> Option<Value> {
 }
 
 fn same_shape(found: &Match) -> Option<Value> {
-    require(same_dims(&found["x"].shape()?, &found.root().output().shape()?))?;
+    require(same_dims(&found["x"].shape()?, &found["y"].shape()?))?;
     input(found)
 }
 
@@ -90,11 +100,12 @@ fn slice(found: &Match) -> Option<Value> {
 }
 
 fn gather(found: &Match) -> Option<Value> {
-    let dims = found["x"].shape()?;
     let indices = found["indices"];
+    let [count] = indices.fixed_shape()?[..] else { return None };
+    let dims = found["x"].shape()?;
     let axis = axis_index(found.root().attribute("axis").unwrap_or(0), dims.len())?;
     let Dim::Fixed(size @ ..=MAX_READ) = dims[axis] else { return None };
-    require(indices.fixed_shape()? == [size] && indices.ints()?.into_iter().eq(0..size))?;
+    require(count == size && indices.ints()?.into_iter().eq(0..size))?;
     input(found)
 }
 

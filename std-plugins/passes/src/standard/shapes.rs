@@ -3,9 +3,9 @@
 //! The host knows each element of these small tensors as a formula of the inputs' sizes. A target that a
 //! constant can express becomes that constant, and what is left is computed once, in few steps.
 
-use std::collections::{HashMap, HashSet};
+use tensorcell_sdk::{Dim, ElementType, Graph, Match, Node, Result, Tensor, Value, op};
 
-use tensorcell_sdk::{Dim, ElementType, Graph, Match, Node, Result, Tensor, Value, Wiring, op};
+use crate::tables::{HashMap, HashSet};
 
 pub fn simplify(graph: Graph) -> Result {
     for found in graph.matches("Reshape|Expand(x, target)") {
@@ -14,9 +14,12 @@ pub fn simplify(graph: Graph) -> Result {
             found.replace_with(op(&found.root().operator(), [found["x"], target]).add());
         }
     }
-    let mut known = Known::default();
-    for (node, wiring) in graph.walk() {
-        known.visit(node, &wiring);
+    let pending = graph.matches("Shape|Size(...)").map(|found| found.root()).collect();
+    let mut known = Known { pending, ..Known::default() };
+    for node in graph.nodes() {
+        if known.pending.remove(&node) && node.exists() {
+            known.visit(node);
+        }
     }
     Ok(())
 }
@@ -60,8 +63,8 @@ type Formula = (u32, Vec<i64>, Vec<String>);
 /// The values so far whose elements are all known as formulas.
 #[derive(Default)]
 struct Known {
-    /// Values that depend on some shape.
-    derived: HashSet<Value>,
+    /// The nodes still to visit: those that read a shape, or a value that depends on one.
+    pending: HashSet<Node>,
     first: HashMap<Formula, Value>,
     /// For each size, the results of `Shape` nodes that have it, with all their sizes.
     shapes: HashMap<String, Vec<(Value, Vec<String>)>>,
@@ -71,16 +74,13 @@ struct Known {
 const SHAPES_TRIED: usize = 8;
 
 impl Known {
-    fn visit(&mut self, node: Node, wiring: &Wiring) {
+    fn visit(&mut self, node: Node) {
+        let wiring = node.wiring();
         let reads_shape = matches!(wiring.operator.as_str(), "Shape" | "Size");
-        let derived = reads_shape || wiring.inputs.iter().flatten().any(|input| self.derived.contains(input));
         // An Identity that is still there gives an output its name.
-        let (&[Some(value)], true) = (&wiring.outputs[..], derived && wiring.operator != "Identity" && node.exists())
-        else {
-            return;
-        };
+        let (&[Some(value)], false) = (&wiring.outputs[..], wiring.operator == "Identity") else { return };
         let Some(formula) = formula(value) else { return };
-        self.derived.insert(value);
+        self.pending.extend(value.consumers());
         if let Some(&first) = self.first.get(&formula).filter(|first| first.exists()) {
             return value.replace_with(first);
         }
