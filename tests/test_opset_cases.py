@@ -83,7 +83,7 @@ class Trial:
             if (got := attempt(runtime, converted, self.feeds)) is not None:
                 try:
                     self.assert_same(got, self.stored)
-                except AssertionError:
+                except (AssertionError, AttributeError):  # ONNX's evaluator gives an optional as a list
                     if (own := attempt(runtime, self.model, self.feeds)) is None:
                         raise
                     self.assert_same(got, own)

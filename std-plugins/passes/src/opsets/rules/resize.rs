@@ -1,10 +1,10 @@
 //! `Upsample`, `Resize`, `GridSample` and `RoiAlign`.
 
-use tensorcell_sdk::{Dim, Value, op};
+use tensorcell_sdk::{Dim, ElementType, Value, op};
 
 use super::movement::spread;
-use crate::opsets::build::{apply, cast, concat, floats, list, size};
-use crate::opsets::rewrite::{Outcome, Rewrite, Setting, element_type, index, is_empty, rank, shape};
+use crate::opsets::build::{apply, cast, concat, floats, select};
+use crate::opsets::rewrite::{Outcome, Rewrite, Setting, element_type, is_empty, rank};
 
 const COORDINATES: &str = "coordinate_transformation_mode";
 
@@ -163,32 +163,27 @@ pub fn without_symmetric_mode(node: &mut Rewrite<'_>) -> Outcome {
     let Some(scales) = node.optional(2).filter(|&scales| !is_empty(scales)) else {
         return node.require(node.text("keep_aspect_ratio_policy")? == "stretch", "this use of half_pixel_symmetric");
     };
-    let scales = constant_scales(scales).ok_or_else(|| node.not_constant(2, "scales"))?;
-    let x = node.input(0)?;
-    let shape = shape(x)?;
-    let rank = shape.len();
-    let axes = node.get::<Vec<i64>>("axes").unwrap_or_else(|_| (0..rank as i64).collect());
-    if scales.iter().all(|scale| scale.fract() == 0.) {
+    if constant_scales(scales).is_some_and(|scales| scales.iter().all(|scale| scale.fract() == 0.)) {
         return Ok(());
-    }
-    let mut borders = vec![0; rank];
-    let mut region = [vec![0.; rank], vec![1.; rank]].concat();
-    let mut sizes = Vec::from_iter((0..rank as i64).map(|axis| size(x, axis)));
-    for (&axis, &scale) in axes.iter().zip(&scales).filter(|(_, scale)| **scale != 1.) {
-        let axis = index(axis, rank)?;
-        let own = shape[axis].fixed().ok_or("half_pixel_symmetric on a dynamic dimension needs opset 19")? as f32;
-        let new = (own * scale).floor();
-        // Runtimes do not crop an axis whose size stays the same.
-        let border = if new == own + 2. { 2. } else { 1. };
-        let half_span = (new - 1.) / scale / 2. / (own + 2. * border - 1.);
-        [region[axis], region[rank + axis]] = [0.5 - half_span, 0.5 + half_span];
-        borders[axis] = border as i64;
-        sizes[axis] = list(&[new as i64]);
     }
     let is_plain = node.text("mode")? != "nearest" && node.int("antialias")? == 0 && node.int("exclude_outside")? == 0;
     node.require(is_plain, "this use of half_pixel_symmetric")?;
-    let padded = op("Pad", [x, list(&borders.repeat(2))]).with("mode", "edge".to_owned()).add();
-    node.inputs = vec![Some(padded), Some(floats(&region)), None, Some(concat(&sizes, 0))];
+    let x = node.input(0)?;
+    let scales = match &node.ints("axes")[..] {
+        [] => scales,
+        axes => spread(scales, floats(&vec![1.; rank(x)?]), axes, rank(x)?, 1)?,
+    };
+    let [zero, half, one, two] = [0., 0.5, 1., 2.].map(|number| floats(&[number]));
+    let own = cast(apply("Shape", &[x]), ElementType::F32);
+    let new = apply("Floor", &[own * scales]);
+    let is_kept = apply("Equal", &[scales, one]);
+    // Runtimes do not crop an axis whose size stays the same.
+    let border = select(is_kept, zero, select(apply("Equal", &[new, own + two]), two, one));
+    let half_span = select(is_kept, half, half * (new - one) / scales / (own + two * border - one));
+    let pads = cast(concat(&[border, border], 0), ElementType::I64);
+    let padded = op("Pad", [x, pads]).with("mode", "edge".to_owned()).add();
+    let region = concat(&[half - half_span, half + half_span], 0);
+    node.inputs = vec![Some(padded), Some(region), None, Some(cast(new, ElementType::I64))];
     node.set(COORDINATES, Setting::Text("tf_crop_and_resize"));
     node.remove(&["axes", "keep_aspect_ratio_policy"]);
     Ok(())
