@@ -75,6 +75,12 @@ def test_files_as_people_save_them(recipe, content):
     assert tensorcell.load(NET).optimize(pipeline=recipe(content)).to_bytes() == expected
 
 
+@pytest.mark.parametrize("shape", ['"batchx1x6x6"', '["batch", 1, 6, 6]'])
+def test_a_shape_may_be_dynamic(recipe, shape):
+    model = tensorcell.load(NET).optimize(pipeline=recipe(f"shape.image = {shape}"))
+    assert model.inputs[0].shape == ["batch", 1, 6, 6]
+
+
 def test_skip_and_check(tc, recipe):
     path = recipe('check = true\nskip = "fuse-batch-norm"')
     assert "BatchNormalization" in str(tensorcell.load(NET).optimize(pipeline=path))
