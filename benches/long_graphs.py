@@ -126,7 +126,7 @@ def write(kind: str, nodes: int, path: Path) -> Path:
     ports = [helper.make_tensor_value_info(f"v{end:07}", TensorProto.FLOAT, SHAPE) for end in (0, count)]
     graph = helper.make_graph([], kind, ports[:1], ports[1:])
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
-    template = block.SerializeToString()
+    template: bytes = block.SerializeToString()
 
     def numbered(index: int) -> bytes:
         named = template.replace(THIS.encode(), b"%07d" % index).replace(NEXT.encode(), b"%07d" % (index + 1))

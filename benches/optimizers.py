@@ -159,8 +159,9 @@ class Bench:
         for path, ratios, cells in zip(paths, speedups, others, strict=True):
             row(path.stem, *(f"{ratio:.1f}" if ratio else "" for ratio in ratios), *cells)
         columns = [[ratio for ratio in column if ratio] for column in zip(*speedups, strict=True)]
-        for name, summary in [("Least", min), ("Geometric mean", geometric_mean)]:
-            row(name, *(f"{summary(column):.1f}" if column else "" for column in columns), *[""] * len(others[0]))
+        blanks = [""] * len(others[0])
+        row("Least", *(f"{min(column):.1f}" if column else "" for column in columns), *blanks)
+        row("Geometric mean", *(f"{geometric_mean(column):.1f}" if column else "" for column in columns), *blanks)
 
     def long_graphs(self, kinds: list[str], sizes: list[int], patience: float) -> None:
         peers = self.peers if patience else []

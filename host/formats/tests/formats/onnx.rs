@@ -112,7 +112,7 @@ graph net (x: f32[2], c: bool[]) -> (z) {
     let module = from_bytes(&encoded(source).into()).unwrap();
     assert_eq!(text::print(&module), text::print(&text::parse(source).unwrap()));
     assert_eq!(module.graph_bound(), 3);
-    let data = |node| match module[node].attributes.get("value") {
+    let data = |node: tensorcell_ir::NodeId| match module[node].attributes.get("value") {
         Some(tensorcell_ir::AttributeValue::Tensor(tensor)) => Some(tensor.bytes().as_ptr()),
         _ => None,
     };
