@@ -92,7 +92,7 @@ class Arithmetic(Handle):
     def transpose(self, permutation: Sequence[int]) -> Value:
         return op("Transpose", self, perm=permutation)
 
-    def _operand(self, other: Operand) -> Value:
+    def _operand(self, other: Value | Parameter | ArrayLike) -> Value:
         """As a value of this one's element type, unless it is a value already."""
         if isinstance(other, _graph.Value):
             return other
@@ -140,7 +140,7 @@ class Arithmetic(Handle):
         return op("MatMul", self, self._operand(other))
 
     def __rmatmul__(self, other: Array) -> Value:
-        return self._operand(other) @ self
+        return op("MatMul", self._operand(other), self)
 
     # NumPy then leaves `array * value` to the value.
     __array_ufunc__ = None
