@@ -23,7 +23,7 @@ OLDEST = 7
 SAMPLE_SIZE = 60
 RANDOM = re.compile("test_(bernoulli|training_dropout(?!_zero_ratio))")
 # Where GELU is 1e-4, onnxruntime's `Tanh` puts it off by 3e-7, and `atol` is 1e-7. It does not run the original.
-BEYOND_ONNXRUNTIME = {"test_geglu_tanh"}
+BEYOND_ONNXRUNTIME = {"test_geglu_tanh", "test_geglu_tanh_expanded"}
 
 CHOSEN = [case for case in CASES if opset_of(case.model)]
 if not os.environ.get("TENSORCELL_ALL_OPSET_CASES"):

@@ -91,7 +91,9 @@ pub fn split_without_count(node: &mut Rewrite<'_>) -> Outcome {
     }
     let count = node.outputs.len().max(1) as i64;
     let total = size(node.input(0)?, node.int("axis")?);
-    if known_ints(total).is_none_or(|total| total[0] % count != 0) {
+    // If nothing is left for the last part, the node fails in either form. A branch that is never taken may hold one.
+    let is_uneven = |total: i64| total % count != 0 && (total / count + 1) * (count - 1) <= total;
+    if known_ints(total).is_none_or(|total| is_uneven(total[0])) {
         let part = (total + int(count - 1)) / int(count);
         let mut sizes = vec![part; count as usize - 1];
         sizes.push(total - part * int(count - 1));
