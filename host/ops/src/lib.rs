@@ -20,7 +20,7 @@ pub use framework::call::Call;
 pub use framework::deferral::Pieces;
 pub use framework::error::{Error, Foreign, Result};
 pub use framework::inlining::Functions;
-pub use framework::instance::{Instance, dense_size, evaluate};
+pub use framework::instance::{Instance, dense_size};
 pub use framework::kernel::{Body, InPlace, Inputs, Kernel, Output, View};
 pub use framework::memory::{ALIGNMENT, Scratch, Slab, SpareScratch, aligned, allocate, scratch, trim_heap};
 pub use framework::registry::cost::{self, Cost};

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use tensorcell_base::cancel::{Cancelled, interruptible};
-use tensorcell_ir::{Attributes, DType, Fact, Facts, Module, NodeId, Shape, Site, Tensor, ValueId, element_count};
+use tensorcell_ir::{Attributes, DType, Fact, Facts, Shape, Site, Tensor, element_count};
 
 use crate::framework::error::invalid;
 use crate::kernels::widen;
-use crate::{Body, Error, Inputs, Kernel, Operator, Output, Registry, Result, Serial, Slab, Threads, Value, View};
+use crate::{Body, Error, Inputs, Kernel, Operator, Output, Registry, Result, Slab, Threads, Value, View};
 use crate::{Call, Primitive, aligned, allocate};
 
 /// An operator with one node's attributes and its kernel for them.
@@ -47,22 +47,6 @@ impl Instance {
             attributes: attributes.clone(),
             outputs,
         })
-    }
-
-    /// Builds the kernel for a node of a module whose types are inferred, unless its results are up to the runtime.
-    fn for_folding(registry: &Registry, module: &Module, node: NodeId) -> Result<Option<Self>> {
-        let node = &module[node];
-        let inputs: SmallVec<[_; 8]> =
-            node.inputs.iter().map(|input| input.map(|value| &*module[value].fact)).collect();
-        let version = module.header.opsets.version(&node.op.domain).unwrap_or(0);
-        let op = &node.op;
-        let attributes = &node.attributes;
-        let outputs = registry.output_count(node, version);
-        let site = Site { op, version, attributes, inputs: &inputs, outputs, module: Some(module) };
-        if registry.is_ambiguous(&site) {
-            return Ok(None);
-        }
-        Self::new(registry, &site, &Slab::default()).map(Some)
     }
 
     /// How many outputs it computes.
@@ -181,26 +165,4 @@ pub fn dense_size(fact: &Fact) -> Result<Option<(Shape, usize)>> {
     let Some(shape) = fact.shape().filter(|_| fact.dtype().bits() > 0) else { return Ok(None) };
     let bytes = element_count(&shape).and_then(|count| fact.dtype().bytes_for(count));
     Ok(Some((shape, bytes.ok_or_else(|| Error::TooLarge(fact.ty.to_string()))?)))
-}
-
-/// Computes a node's results ahead of time on the calling thread, in at most `max_bytes`.
-///
-/// Returns `None` unless the node is pure and inference knows every element of its inputs or of its results.
-/// A model for any runtime also keeps a node on whose results runtimes may differ.
-pub fn evaluate(registry: &Registry, module: &Module, node: NodeId, max_bytes: usize) -> Result<Option<Vec<Tensor>>> {
-    let op = &module[node].op;
-    let inputs = &module[node].inputs;
-    let outputs = &module[node].outputs;
-    if !registry.is_pure(op, module.header.opsets.version(&op.domain).unwrap_or(0)) {
-        return Ok(None);
-    }
-    if let Some(known) = outputs.iter().map(|&output| module[output?].fact.to_tensor()).collect() {
-        return Ok(Some(known));
-    }
-    let known =
-        |input: &Option<ValueId>| input.map_or(Some(None), |value| Some(Some(module[value].fact.to_tensor()?.into())));
-    let Some(inputs) = inputs.iter().map(known).collect::<Option<SmallVec<[_; 4]>>>() else { return Ok(None) };
-    let Some(instance) = Instance::for_folding(registry, module, node)? else { return Ok(None) };
-    let results = instance.apply(&inputs, &Serial, max_bytes)?;
-    results.iter().map(|result| result.tensor().cloned()).collect::<Result<_>>().map(Some)
 }

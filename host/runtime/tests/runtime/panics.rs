@@ -5,7 +5,7 @@ use std::sync::Barrier;
 
 use tensorcell_ir::text::parse;
 use tensorcell_ir::{Module, Tensor};
-use tensorcell_ops::{self as ops, Call, Kernel, Operator, Registry};
+use tensorcell_ops::{self as ops, Call, Instance, Kernel, Operator, Registry, Serial, Slab};
 use tensorcell_runtime::{Error, Options, Session};
 
 use crate::floats;
@@ -64,9 +64,11 @@ fn a_kernel_that_panics_on_any_thread_fails_one_run() {
 }
 
 #[test]
-fn a_fold_that_panics_is_an_error() {
+fn a_kernel_that_panics_outside_a_session_is_an_error() {
     let mut module = parse("opset 21, acme 1 graph () -> (y) { w = f32[1]{-1} y = acme.Copy(w) }").unwrap();
     module.infer(&registry());
     let node = module.nodes(Module::MAIN).next().unwrap();
-    assert_eq!(ops::evaluate(&registry(), &module, node, 1 << 10), Err(ops::Error::Panic("in the kernel".into())));
+    let instance = module.with_node_site(node, |site| Instance::new(&registry(), site, &Slab::default())).unwrap();
+    let results = instance.apply(&[Some(Tensor::vector(vec![-1f32]).into())], &Serial, 1 << 10);
+    assert_eq!(results.err(), Some(ops::Error::Panic("in the kernel".into())));
 }
