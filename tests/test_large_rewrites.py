@@ -1,4 +1,7 @@
-"""Every weight of a model of 3 GB is rewritten within a small bound on memory. `make test-large` runs these."""
+"""Every weight of a model of 1 GB is rewritten within a small bound on memory.
+
+`make test-large` runs these. They need 3 GB of disk: for the model, the result and a temporary file.
+"""
 
 import re
 import shutil
@@ -13,9 +16,9 @@ from oracle import model_from, operators
 
 pytestmark = [pytest.mark.large, pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")]
 
-WIDTH, LAYERS, RANK = 2048, 180, 16
+WIDTH, LAYERS, RANK = 2048, 60, 16
 WEIGHT_BYTES = 4 * WIDTH * WIDTH
-# Mapped pages count, and so do Python and NumPy. The model has more than fifteen times as much.
+# Mapped pages count, and so do Python and NumPy. The model has five times as much.
 MOST_RESIDENT_BYTES = 192 << 20
 
 SCRIPT = f"""
