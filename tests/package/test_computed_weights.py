@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from test_processes import ctrl_c_after, posix
 
 import tensorcell
 from oracle import model_from, operators
@@ -134,6 +135,61 @@ def test_a_long_series_of_passes_that_each_read_the_weight_twice(tmp_path, w):
     np.testing.assert_array_equal(saved_weights(model, tmp_path / "out.onnx")[0], w[:20])
 
 
+@pytest.mark.parametrize("operator", ["Slice", "Gather"])
+@pytest.mark.parametrize("rows", [1, 4])
+def test_many_parts_of_one_result_compute_it_once(tmp_path, operator, rows):
+    """Parts of up to 1 KiB are folded one by one, and larger ones as an expression."""
+    a, b = (whole_numbers(np.random.default_rng(0), shape) for shape in [(256, 128), (128, 256)])
+
+    def fuel(count):
+        operands = {f"i{at}": np.arange(at * rows, (at + 1) * rows) for at in range(count)}
+        parts = [f"Gather(t, i{at})" for at in range(count)]
+        if operator == "Slice":
+            operands = {f"i{at}": np.array([at * rows]) for at in range(count + 1)}
+            parts = [f"Slice(t, i{at}, i{at + 1})" for at in range(count)]
+        nodes = " ".join(f"p{at} = {part}  y{at} = Mul(x, p{at})" for at, part in enumerate(parts))
+        outputs = ", ".join(f"float[?,?] y{at}" for at in range(count))
+        graph = f"net (float x) => ({outputs}) {{ t = MatMul(a, b) {nodes} }}"
+        onnx.save(model_from(graph, a=a, b=b, **operands), tmp_path / "in.onnx")
+        model = tensorcell.load(tmp_path / "in.onnx").optimize("fold-constants")
+        found = np.concatenate(saved_weights(model, tmp_path / "out.onnx"))
+        np.testing.assert_array_equal(found, (a @ b)[: count * rows], strict=True)
+        return model.report.passes[0].fuel
+
+    assert fuel(24) < 2 * fuel(1)
+
+
+@pytest.mark.parametrize("with_arrays", [True, False])
+def test_a_later_pass_does_not_pay_again_for_an_expensive_result(tmp_path, with_arrays):
+    w = whole_numbers(np.random.default_rng(0), (96, 2048))
+
+    @graph_pass
+    def read(graph):
+        for node in graph:
+            assert node.inputs[1].range()[1] == (w @ w.T).max()
+
+    def gram(w):
+        return w.array() @ w.array().T if with_arrays else w @ w.transpose([1, 0])
+
+    model = changed(holding(tmp_path, w=w), gram)
+    assert model.optimize(read).report.passes[0].fuel < model.report.passes[0].fuel / 10
+
+
+def test_saving_as_text(tmp_path, w):
+    changed(holding(tmp_path, w=w[:20]), lambda w: w.transpose([1, 0]) * 2).save(tmp_path / "out.tcg")
+    np.testing.assert_array_equal(run(tensorcell.load(tmp_path / "out.tcg"))[0], w[:20].T * 2)
+
+
+@posix
+def test_ctrl_c_stops_a_save_that_computes(tmp_path):
+    model = changed(holding(tmp_path, w=np.ones((8192, 128), np.float32)), lambda w: w.array() @ w.array().T)
+    (tmp_path / "out.onnx").write_bytes(b"old")
+    with pytest.raises(KeyboardInterrupt), ctrl_c_after(0.01):
+        model.save(tmp_path / "out.onnx")
+    assert (tmp_path / "out.onnx").read_bytes() == b"old"
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["in.onnx", "out.onnx"]
+
+
 def test_a_later_pass_reads_the_elements(tmp_path, w):
     def read(value):
         np.testing.assert_array_equal(value.array(), w.T * 2)
@@ -218,6 +274,28 @@ def test_results_that_cannot_wait_go_to_a_file_without_a_name(tmp_path, monkeypa
     del model
     gc.collect()
     assert files_in(folder) == []
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="open files are read from /proc")
+@pytest.mark.parametrize("with_arrays", [True, False])
+def test_a_full_temporary_file_keeps_only_whole_results(tmp_path, monkeypatch, with_arrays):
+    resource = pytest.importorskip("resource")
+    folder = tmp_path / "temporary"
+    folder.mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    weights = {
+        name: np.arange(at, at + (1 << 20), dtype=np.float32).reshape(1024, -1) for at, name in enumerate("abcdef")
+    }
+    order = np.random.default_rng(0).permutation(1024)
+    model = holding(tmp_path, **weights)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (6 << 20, limits[1]))
+    try:
+        model = changed(model, lambda w: w.array()[xp.asarray(order)] if with_arrays else as_nodes("Gather", w, order))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [file.stat().st_size for file in files_in(folder)] == [4 << 20]
+    np.testing.assert_array_equal(saved_weights(model, tmp_path / "out.onnx"), [it[order] for it in weights.values()])
 
 
 def test_the_memory_limit_allows_a_streamed_rewrite(tc):

@@ -12,7 +12,10 @@ use crate::buffer::prefetch;
 use crate::expression::{TILE, run};
 
 /// The most sources behind one tensor. It bounds the depth of recursion, and the work that is repeated.
-pub(super) const MAX_SOURCES: usize = 64;
+const MAX_SOURCES: usize = 64;
+/// The most work for each element. Every pass that reads a deferred tensor pays for its work again, out of a budget
+/// that follows the model's size.
+const MAX_WORK_PER_ELEMENT: u64 = 32;
 /// About the size of a block of rows. The block and its part of the input fit the second-level cache.
 const BLOCK_BYTES: usize = 256 << 10;
 /// With fewer rows, a transposition would use only a part of each cache line, and a matmul would mostly pack.
@@ -57,6 +60,11 @@ fn infallible<T>(result: ops::Result<T>, bytes: usize) -> T {
 
 pub(super) fn buffer(len: usize) -> bytes::BytesMut {
     infallible(allocate(len), len)
+}
+
+/// Whether a tensor of `len` elements may be computed each time that it is read.
+pub(super) fn is_repeatable(effort: Effort, len: usize) -> bool {
+    effort.sources <= MAX_SOURCES && effort.work / MAX_WORK_PER_ELEMENT <= len as u64
 }
 
 /// The memory that it takes to have all of a tensor at once.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tensorcell_ir::{DType, Fact, Site, Tensor};
 use tensorcell_ops::{Broadcast, Cost, Instance, Output, Pieces, Registry, Slab, Traits, View, dense_size};
 
-use super::computation::{Computation, MAX_SOURCES, Method};
+use super::computation::{Computation, Method, is_repeatable};
 use crate::expression::run;
 
 /// A float32 matmul does many more multiply-adds in a nanosecond than this.
@@ -27,7 +27,8 @@ pub struct Deferral {
 }
 
 impl Deferral {
-    /// For a site whose inputs are all constants. `None` if its result is small, or if computing it might fail.
+    /// For a site whose inputs are all constants. `None` if its result is small or expensive, or if computing it
+    /// might fail.
     pub fn of(registry: &Registry, site: &Site<'_>) -> Option<Self> {
         // A kernel would pack a copy of any constant that it is shown.
         let outline = |fact: &Fact| match fact.constant() {
@@ -54,8 +55,9 @@ impl Deferral {
             Pieces::Whole => Method::Blocks { kernel, axis: None, permutation: None },
         };
         let computation = Computation { dtype: result.dtype(), shape, inputs, method };
-        let sources = computation.effort(work).sources;
-        (sources <= MAX_SOURCES && takes_its_types(&computation)).then_some(Self { computation, work })
+        let len = computation.shape.iter().product();
+        (is_repeatable(computation.effort(work), len) && takes_its_types(&computation))
+            .then_some(Self { computation, work })
     }
 
     /// The memory that reading the result takes.

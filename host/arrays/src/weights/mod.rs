@@ -1,6 +1,6 @@
 //! Tensors that the host keeps after a plugin's call, such as new weights, without keeping them in memory.
 //!
-//! Such a tensor is [deferred](tensorcell_ir::Tensor::deferred). If nothing can go wrong in computing it, it is a
+//! Such a tensor is [deferred](tensorcell_ir::Tensor::deferred). If computing it is cheap and cannot go wrong, it is a
 //! `computation` that runs whenever it is read. Otherwise it is computed at once, and written to a `spill` file.
 //!
 //! - `deferral` makes a computation from an operator, and `freeze` makes one from an array.

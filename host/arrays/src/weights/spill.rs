@@ -17,6 +17,8 @@ pub(super) struct SpillFile {
     /// Where the tensor that is being written starts, and how far it has come.
     start: u64,
     end: u64,
+    /// Whether a part of that tensor could not be written.
+    has_failed: bool,
 }
 
 struct Shared {
@@ -30,27 +32,33 @@ impl SpillFile {
         // `/tmp` is often in memory.
         let on_disk = (cfg!(unix) && std::env::var_os("TMPDIR").is_none()).then(|| in_folder("/var/tmp".into()));
         let shared: io::Result<_> = on_disk.filter(Result::is_ok).unwrap_or_else(|| in_folder(std::env::temp_dir()));
-        Ok(Self { shared: Arc::new(shared?), start: 0, end: 0 })
+        Ok(Self { shared: Arc::new(shared?), start: 0, end: 0, has_failed: false })
     }
 
     /// Starts a tensor.
     pub fn begin(&mut self) {
         self.start = self.end.next_multiple_of(ALIGNMENT);
         self.end = self.start;
+        self.has_failed = false;
     }
 
-    pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        write_at(&self.shared.file, bytes, self.end)?;
+    pub fn append(&mut self, bytes: &[u8]) {
+        self.has_failed = self.has_failed || write_at(&self.shared.file, bytes, self.end).is_err();
         self.end += bytes.len() as u64;
-        Ok(())
     }
 
-    /// The tensor whose bytes were appended since it was begun.
-    pub fn finish(&self, dtype: DType, shape: &[usize]) -> Tensor {
+    /// The tensor whose bytes were appended since it was begun, if all could be written.
+    pub fn finish(&mut self, dtype: DType, shape: &[usize]) -> Option<Tensor> {
+        if self.has_failed {
+            // The disk is probably full, and the save may need the room.
+            let _ = self.shared.file.set_len(self.start);
+            self.end = self.start;
+            return None;
+        }
         let len = (self.end - self.start) as usize;
         let source = Spilled { shared: self.shared.clone(), start: self.start, len };
         let effort = Effort { work: len as u64 / 8, sources: 1, ..Effort::default() };
-        Tensor::deferred(dtype, shape, Arc::new(source), effort).expect("it has been in memory")
+        Some(Tensor::deferred(dtype, shape, Arc::new(source), effort).expect("it has been in memory"))
     }
 }
 

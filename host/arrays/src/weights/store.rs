@@ -4,7 +4,7 @@ use tensorcell_base::cancel::{interruptible, limited};
 use tensorcell_ir::{DType, Tensor};
 use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
 
-use super::computation::{MAX_SOURCES, memory_to_load};
+use super::computation::{is_repeatable, memory_to_load};
 use super::freeze::freeze;
 use super::spill::SpillFile;
 use crate::expression::CHUNK;
@@ -33,8 +33,8 @@ impl Store {
         Self { memory_left: MEMORY_BYTES, uncounted_left: uncounted, file: None }
     }
 
-    /// For tensors that are about to be loaded anyway, this writes none to a file.
-    pub fn without_file(self) -> Self {
+    /// For tensors that are about to be loaded anyway, this writes one to a file only if the memory limit is near.
+    pub fn preferring_memory(self) -> Self {
         Self { memory_left: usize::MAX, ..self }
     }
 
@@ -63,21 +63,24 @@ impl Store {
         let bytes = tensor.byte_size();
         if bytes >= Tensor::LARGE_BYTES && tensor.dtype() != DType::String && !self.admits(meter, bytes) {
             meter.charge(bytes as u64 / 4)?;
-            self.count(meter, bytes)?;
-            if let Some(mut file) = self.begin_spill()
-                && file.append(tensor.bytes()).is_ok()
-            {
-                return Ok(self.file.insert(file).finish(tensor.dtype(), tensor.shape()));
+            if let Some(file) = self.begin_spill(meter, bytes)? {
+                file.append(tensor.bytes());
+                if let Some(spilled) = file.finish(tensor.dtype(), tensor.shape()) {
+                    return Ok(spilled);
+                }
             }
         }
         meter.allocate(bytes).map(|()| tensor)
     }
 
-    /// Takes the file. Where none can be made or written, tensors stay in memory.
-    fn begin_spill(&mut self) -> Option<SpillFile> {
-        let mut file = self.file.take().or_else(|| SpillFile::new().ok())?;
-        file.begin();
-        Some(file)
+    /// Counts a tensor and starts it in the file. Where none can be made or written, tensors stay in memory.
+    fn begin_spill(&mut self, meter: &mut Meter, bytes: usize) -> HostResult<Option<&mut SpillFile>> {
+        self.file = self.file.take().or_else(|| SpillFile::new().ok());
+        if let Some(file) = &mut self.file {
+            file.begin();
+            self.count(meter, bytes)?;
+        }
+        Ok(self.file.as_mut())
     }
 }
 
@@ -102,7 +105,7 @@ impl Context<'_> {
             return self.keep_in_memory(array);
         }
         if let Some(frozen) = freeze(array).filter(|frozen| frozen.is_light(bytes))
-            && frozen.tensor.effort().sources <= MAX_SOURCES
+            && is_repeatable(frozen.tensor.effort(), array.size())
             && frozen.tensor.effort().memory as u64 <= self.meter.memory_left()
             && (frozen.held <= ALWAYS_HELD_BYTES || store.admits(self.meter, frozen.held))
         {
@@ -118,16 +121,11 @@ impl Context<'_> {
             let tensor = self.tensor(array)?;
             return Ok(store.keep(self.meter, tensor)?);
         }
-        store.count(self.meter, bytes)?;
-        let Some(mut file) = store.begin_spill() else { return self.keep_in_memory(array) };
-        let mut is_written = true;
+        let Some(file) = store.begin_spill(self.meter, bytes)? else { return self.keep_in_memory(array) };
         self.for_each_chunk(array, CHUNK, 1, |_, bytes| {
-            is_written = is_written && file.append(bytes).is_ok();
+            file.append(bytes);
             Ok(())
         })?;
-        if !is_written {
-            return self.keep_in_memory(array);
-        }
-        Ok(store.file.insert(file).finish(array.dtype, &array.shape))
+        file.finish(array.dtype, &array.shape).map_or_else(|| self.keep_in_memory(array), Ok)
     }
 }

@@ -44,7 +44,7 @@ impl Array {
         let mut head = words(&[if numpy_shapes { V3 } else { V2 }, dense, shape.len() as u32]);
         head.extend(shape.iter().flat_map(|&size| (size as u64).to_le_bytes()));
         head.extend(words(&[cpu[0], cpu[1], flag as u32]));
-        Ok(Self { key, tensor: Ok(tensor.clone()), record: [head.into(), tensor.bytes().clone()] })
+        Ok(Self { key, tensor: Ok(tensor.clone()), record: [head.into(), tensor.loaded().bytes().clone()] })
     }
 
     /// The name of its variable.

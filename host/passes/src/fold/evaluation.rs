@@ -63,8 +63,15 @@ impl Folder<'_> {
                 let constant = || Some(Computed { tensor: module.constant(input)?.detached(), is_temporary: false });
                 values.get(&input).cloned().or_else(constant).expect("an expression computes what it reads")
             };
-            let operands = Vec::from_iter(module[node].inputs.iter().map(|input| input.map(read)));
-            let computed = match self.apply(node, &operands, temporary_bytes)? {
+            let mut operands = Vec::from_iter(module[node].inputs.iter().map(|input| input.map(read)));
+            for (index, operand) in operands.iter_mut().enumerate() {
+                if let Some(operand) = operand
+                    && let Some(tensor) = self.load_shared(node, index, &operand.tensor, temporary_bytes)?
+                {
+                    *operand = Computed { tensor, is_temporary: true };
+                }
+            }
+            let computed = match self.apply(node, &operands, temporary_bytes + self.shared.byte_size())? {
                 Ok(computed) => computed,
                 Err(reason) => return Ok(Err((node, reason))),
             };
@@ -96,7 +103,7 @@ impl Folder<'_> {
         Ok(Ok(tensors))
     }
 
-    fn can_afford(&self, fuel: u64) -> bool {
+    pub(super) fn can_afford(&self, fuel: u64) -> bool {
         // Where even a small node is too much, the pass has run out of fuel, and should say so.
         fuel <= self.meter.fuel_left().saturating_sub(self.reserved_fuel).max(2 * FUEL_PER_KERNEL)
     }

@@ -6,6 +6,7 @@
 
 mod evaluation;
 mod expression;
+mod shared;
 mod unfolded;
 
 use foldhash::{HashMap, HashSet};
@@ -15,6 +16,7 @@ use tensorcell_ops::Traits;
 use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
 
 use self::expression::{Expression, has_constant_inputs, outputs, result_size, size};
+use self::shared::SharedInputs;
 pub use self::unfolded::{Unfolded, UnfoldedReason};
 use crate::editor::{Editor, FUEL_PER_VISIT};
 
@@ -49,6 +51,7 @@ struct Folder<'a> {
     reserved_fuel: u64,
     /// Why nodes were left.
     reasons: HashMap<NodeId, UnfoldedReason>,
+    shared: SharedInputs,
     folded: usize,
 }
 
@@ -75,7 +78,7 @@ impl Editor {
             let store =
                 Store::new(original.saturating_mul(UNCOUNTED_GROWTH).saturating_sub(self.module.weight_bytes()));
             // A session is about to load all weights.
-            if self.module.assumptions() == Assumptions::OwnRuntime { store.without_file() } else { store }
+            if self.module.assumptions() == Assumptions::OwnRuntime { store.preferring_memory() } else { store }
         });
     }
 }
@@ -83,7 +86,15 @@ impl Editor {
 impl<'a> Folder<'a> {
     fn new(editor: &'a mut Editor, meter: &'a mut Meter, growth: Growth) -> Self {
         let reserved_fuel = meter.fuel_left() / 4;
-        Self { editor, meter, growth, reserved_fuel, reasons: HashMap::default(), folded: 0 }
+        Self {
+            editor,
+            meter,
+            growth,
+            reserved_fuel,
+            reasons: HashMap::default(),
+            shared: SharedInputs::default(),
+            folded: 0,
+        }
     }
 
     fn module(&self) -> &Module {

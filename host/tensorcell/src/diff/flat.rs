@@ -8,12 +8,18 @@ use std::hash::{BuildHasher, Hash};
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
-use tensorcell_ir::{Attribute, Def, GraphId, Module, NodeId, Op, ValueId, Weight};
+use tensorcell_ir::{Attribute, Def, GraphId, Module, NodeId, Op, Tensor, ValueId, Weight};
 
 use super::describe;
 
 pub(super) fn hash(value: impl Hash) -> u64 {
     FixedState::default().hash_one(value)
+}
+
+/// Keeps none of them in memory.
+fn hash_elements(tensor: &Tensor) -> u64 {
+    let mut chunks = tensor.chunks();
+    std::iter::from_fn(|| chunks.next_chunk().map(hash)).fold(0, |total, chunk| hash((total, chunk)))
 }
 
 /// Interns the constants of both models, so that equal constants get the same number.
@@ -22,9 +28,9 @@ pub(super) struct ConstantPool(HashMap<(u64, Weight), usize>);
 
 impl ConstantPool {
     fn number(&mut self, weight: &Weight) -> usize {
-        // `Tensor`'s `Hash` reads only the first and last bytes, which many tensors may share.
+        // `Tensor`'s `Hash` reads few of the elements, if any.
         let full_hash = match weight {
-            Weight::Dense(tensor) => hash(tensor.bytes()),
+            Weight::Dense(tensor) => hash_elements(tensor),
             Weight::Sparse(sparse) => hash((sparse.values.bytes(), sparse.indices.bytes())),
         };
         let next = self.0.len();

@@ -59,6 +59,7 @@ fn largest_difference(old: &Weight, new: &Weight) -> Option<f64> {
         (a, b) if a != b => f64::INFINITY,
         _ => 0.,
     };
+    let [old, new] = &[old, new].map(Tensor::loaded);
     (0..old.len()).step_by(CHUNK).try_fold(0., |largest, start| {
         Some(chunk(old, start)?.into_iter().zip(chunk(new, start)?).map(difference).fold(largest, f64::max))
     })
