@@ -7,7 +7,7 @@ PLUGIN_MODULES := $(PLUGIN_TARGET)/wasm32-unknown-unknown/guest
 COMPONENTIZE := target/debug/tensorcell-componentize
 
 # Each entry is MODULE:COMPONENT. Installing and the demo need these, so they are committed.
-STANDARD_PASSES := tensorcell_std_passes:host/passes/standard.wasm
+STANDARD_PASSES := examples/standard_passes:host/passes/standard.wasm examples/extra_passes:host/passes/extra.wasm
 STANDARD_SAMPLERS := tensorcell_std_samplers:host/sampling/standard.wasm
 COMMITTED_PLUGINS := $(STANDARD_PASSES) $(STANDARD_SAMPLERS) \
 	tensorcell_std_mxnet:host/tensorcell/mxnet.wasm \

@@ -16,7 +16,7 @@ quick-operator:
 	$(call rust_tests,-p tensorcell-ops --lib)
 
 quick-pass: plugin-tools
-	$(call compile_plugins,-p tensorcell-std-passes)
+	$(call compile_plugins,-p tensorcell-std-passes --examples)
 	@$(call update_plugins,$(STANDARD_PASSES))
 	cargo test --locked $(HOST) --test passes cases
 

@@ -36,7 +36,8 @@ pub fn inspect(args: &args::Inspect) -> anyhow::Result<CommandOutput> {
 
 fn built_in() -> anyhow::Result<CommandOutput> {
     let mut out = plugin(&tensorcell::standard_plugin()?);
-    let mut others = tensorcell::lowering_plugins()?;
+    let mut others = vec![("extra", tensorcell::extra_plugin()?)];
+    others.extend(tensorcell::lowering_plugins()?);
     others.push(("samplers", sampling::standard_plugin().map_err(Error::from)?));
     for (key, other) in others {
         let other = plugin(&other);

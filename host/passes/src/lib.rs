@@ -44,4 +44,4 @@ pub use operators::{Operators, SessionRegistry};
 pub use report::{Check, PassReport, Report};
 pub use schedule::{Schedule, distinct_plugins};
 pub use spec::PassSpec;
-pub use standard::standard_plugin;
+pub use standard::{extra_plugin, standard_plugin};

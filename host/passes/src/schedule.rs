@@ -7,7 +7,7 @@ use tensorcell_plugin::{PipelineInfo, Plugin};
 use tensorcell_sandbox::{Limits, OptionError, OptionInfo, Options, escape};
 
 use crate::check::Checking;
-use crate::{Error, Lowering, Operators, PassObserver, PassSpec, standard_plugin};
+use crate::{Error, Lowering, Operators, PassObserver, PassSpec, extra_plugin, standard_plugin};
 
 /// Passes with their options, ready to [`run`](Self::run) on any number of models.
 #[derive(Clone, Debug, Default)]
@@ -98,8 +98,12 @@ enum Offer<'a> {
     Pipeline(&'a PipelineInfo),
 }
 
-/// The plugins whose names are in scope, the standard one last.
-struct Catalogue(Vec<Plugin>);
+/// The plugins whose names are in scope.
+struct Catalogue {
+    plugins: Vec<Plugin>,
+    /// Those from this index on are built in.
+    first_standard: usize,
+}
 
 impl Schedule {
     /// Resolves `passes` among the standard ones and those of `plugins`, leaving out whatever is named in `skip`.
@@ -120,10 +124,11 @@ impl Schedule {
         {
             in_scope.push((lowering.plugin)()?.with_limits(limits));
         }
-        let catalogue = Catalogue::new(&in_scope, standard_plugin()?.with_limits(limits))?;
         let mut operators = Operators::new(plugins)?;
-        let skip = skip.iter().filter(|name| !operators.skip_fallback(name));
-        let skipped = skip.map(|name| Ok(catalogue.find(name)?.1)).collect::<Result<_, Error>>()?;
+        let skip = Vec::from_iter(skip.iter().filter(|name| !operators.skip_fallback(name)));
+        let names = passes.iter().map(|spec| &spec.name).chain(skip.iter().copied());
+        let catalogue = Catalogue::new(&in_scope, names, limits)?;
+        let skipped = skip.into_iter().map(|name| Ok(catalogue.find(name)?.1)).collect::<Result<_, Error>>()?;
         let mut builder = Builder { schedule: Self::default(), catalogue: &catalogue, skipped, selection: 0 };
         builder.schedule.limits = limits;
         builder.schedule.checking.lowering = lowering;
@@ -132,7 +137,7 @@ impl Schedule {
             [] if !Self::has_passes(plugins) => builder.select(&PassSpec::new("standard"))?,
             [] => {
                 let given = |plugin: &&Plugin| plugins.iter().any(|own| own.sha256() == plugin.sha256());
-                for plugin in catalogue.0.iter().filter(given) {
+                for plugin in catalogue.plugins.iter().filter(given) {
                     builder.selection += 1;
                     passes_of(plugin).try_for_each(|pass| builder.add_pass(plugin, pass, None))?;
                 }
@@ -163,7 +168,7 @@ impl Schedule {
     /// Shows the model between passes. The names are among the standard ones and those of `plugins`.
     pub fn with_observer(self, plugins: &[Plugin], observer: &PassObserver) -> Result<Self, Error> {
         for name in &observer.names {
-            Catalogue::new(plugins, standard_plugin()?)?.find(name)?;
+            Catalogue::new(plugins, [name], Limits::default())?.find(name)?;
         }
         Ok(Self { observer: observer.clone(), ..self })
     }
@@ -249,8 +254,7 @@ impl Builder<'_> {
             opset: pass.opset,
             selection: self.selection,
             partition_domain: pass.partition_domain.cloned(),
-            is_standard: self.catalogue.0.last().is_some_and(|standard| standard.sha256() == plugin.sha256())
-                || lowering.is_some(),
+            is_standard: self.catalogue.is_standard(plugin) || lowering.is_some(),
             lowering,
         });
         Ok(Some(self.schedule.steps.len() - 1))
@@ -281,12 +285,22 @@ pub fn distinct_plugins(plugins: &[Plugin], standard: Plugin) -> Result<Vec<Plug
 }
 
 impl Catalogue {
-    fn new(plugins: &[Plugin], standard: Plugin) -> Result<Self, Error> {
-        distinct_plugins(plugins, standard).map(Self)
+    /// Adds the standard plugin, and the extra one if one of `names` is not found otherwise.
+    fn new<'a>(plugins: &[Plugin], names: impl IntoIterator<Item = &'a String>, limits: Limits) -> Result<Self, Error> {
+        let plugins = distinct_plugins(plugins, standard_plugin()?.with_limits(limits))?;
+        let mut catalogue = Self { first_standard: plugins.len() - 1, plugins };
+        if names.into_iter().any(|name| matches!(catalogue.find(name), Err(Error::UnknownPass { .. }))) {
+            catalogue.plugins.push(extra_plugin()?.with_limits(limits));
+        }
+        Ok(catalogue)
+    }
+
+    fn is_standard(&self, plugin: &Plugin) -> bool {
+        self.plugins[self.first_standard..].iter().any(|standard| standard.sha256() == plugin.sha256())
     }
 
     fn offers(&self) -> impl Iterator<Item = (&Plugin, &String, Offer<'_>)> {
-        self.0.iter().flat_map(|plugin| {
+        self.plugins.iter().flat_map(|plugin| {
             let manifest = plugin.manifest();
             let pipelines = manifest.pipelines.iter().map(move |it| (plugin, &it.name, Offer::Pipeline(it)));
             pipelines.chain(passes_of(plugin).map(move |it| (plugin, it.name, Offer::Pass(it))))

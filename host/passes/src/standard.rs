@@ -1,4 +1,4 @@
-//! The embedded plugin with the standard passes. `make plugins` builds it from `std-plugins/passes`.
+//! The embedded plugins with the standard passes. `make plugins` builds them from `std-plugins/passes`.
 
 use std::sync::OnceLock;
 
@@ -10,4 +10,11 @@ use crate::Error;
 pub fn standard_plugin() -> Result<Plugin, Error> {
     static PLUGIN: OnceLock<Plugin> = OnceLock::new();
     Ok(Plugin::embedded(&PLUGIN, include_bytes!("../standard.wasm"))?)
+}
+
+/// The plugin with `convert-opset`, `make-dynamic` and `count-costs`. It has the standard one's name, and is a component
+/// of its own so that other runs do not wait for it to load.
+pub fn extra_plugin() -> Result<Plugin, Error> {
+    static PLUGIN: OnceLock<Plugin> = OnceLock::new();
+    Ok(Plugin::embedded(&PLUGIN, include_bytes!("../extra.wasm"))?)
 }

@@ -76,7 +76,7 @@ pub use tensorcell_runtime::Error as RunError;
 pub use tensorcell_sampling as sampling;
 #[cfg(feature = "sandbox")]
 pub use {
-    optimize::{Passes, load_plugin, lowering_plugins, standard_plugin},
+    optimize::{Passes, extra_plugin, load_plugin, lowering_plugins, standard_plugin},
     pipeline::{PinnedPlugin, Pipeline, PipelineError, PipelineFile, load_pipeline},
     tensorcell_passes::{Analysis, Cell, Table, Unfolded, UnfoldedReason},
     tensorcell_passes::{Check, Error as PassError, PassObserver, PassReport, PassSpec, Report, distinct_plugins},

@@ -21,6 +21,11 @@ pub fn standard_plugin() -> Result<Plugin> {
     Ok(tensorcell_passes::standard_plugin()?)
 }
 
+/// The built-in plugin with the passes `convert-opset`, `make-dynamic` and `count-costs`, which is loaded only on request.
+pub fn extra_plugin() -> Result<Plugin> {
+    Ok(tensorcell_passes::extra_plugin()?)
+}
+
 /// The built-in plugins that lower other frameworks' operators to ONNX's, each with the domain that it lowers.
 pub fn lowering_plugins() -> Result<Vec<(&'static str, Plugin)>> {
     Ok(vec![(LOWERING.domain, (LOWERING.plugin)()?)])

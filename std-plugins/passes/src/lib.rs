@@ -1,6 +1,6 @@
-//! The standard passes: one plugin, which the host embeds.
+//! The standard passes: two plugins, which the host embeds.
 //!
-//! It uses the public SDK alone, and runs under the same limits as any other plugin. Every pass here keeps the model's
+//! They use the public SDK alone, and run under the same limits as any other plugin. Every pass here keeps the model's
 //! results, up to rounding, unless it declares otherwise.
 
 #![deny(unsafe_code)]
@@ -57,17 +57,20 @@ const CPU: &[&[&str]] = &[
     STANDARD,
 ];
 
-fn plugin() -> Plugin {
+/// What every `optimize` and every session loads.
+pub fn standard() -> Plugin {
     let plugin = Plugin::new("tensorcell", env!("CARGO_PKG_VERSION"))
         .about("The standard passes")
         .pipeline("standard", "Simplifies the model, and keeps it portable ONNX", &[STANDARD])
         .pipeline("cpu", "Runs standard, then fuses into the operators of Tensorcell's runtime", CPU);
-    standard::passes()
-        .into_iter()
-        .chain(structure::passes())
-        .chain([opsets::pass()])
-        .chain(cpu::passes())
-        .fold(plugin, Plugin::pass)
+    standard::passes().into_iter().chain(structure::passes()).chain(cpu::passes()).fold(plugin, Plugin::pass)
 }
 
-tensorcell_sdk::export!(plugin());
+/// The passes that are as large as all the others together, and that most runs do not need.
+pub fn extra() -> Plugin {
+    Plugin::new("tensorcell", env!("CARGO_PKG_VERSION"))
+        .about("More standard passes, which are loaded on request")
+        .pass(opsets::pass())
+        .pass(dynamic::pass())
+        .pass(costs::pass())
+}

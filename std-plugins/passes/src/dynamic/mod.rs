@@ -20,7 +20,7 @@ mod views;
 
 use std::collections::HashMap;
 
-use tensorcell_sdk::{Dim, Graph, Result, Value, option};
+use tensorcell_sdk::{Dim, Graph, Pass, Result, Value, option};
 
 use self::axis::{Axis, Kind};
 use self::trace::{Step, Tracer};
@@ -36,7 +36,14 @@ struct Input {
     new: Vec<Dim>,
 }
 
-pub fn make_dynamic(graph: Graph) -> Result {
+pub fn pass() -> Pass {
+    Pass::new("make-dynamic", make_dynamic)
+        .about("Makes fixed sizes of inputs dynamic, with the constants that follow from them, as --shape does")
+        .required_option::<String>("axes", "INPUT:AXIS:NAME, with commas between them. Inputs count from 0")
+        .changes_results()
+}
+
+fn make_dynamic(graph: Graph) -> Result {
     if !graph.is_main() {
         return Ok(());
     }

@@ -29,10 +29,6 @@ pub fn passes() -> Vec<Pass> {
             .required_option::<String>("from", "Names, with commas between them")
             .required_option::<String>("to", "The new name of each")
             .changes_results(),
-        Pass::new("make-dynamic", crate::dynamic::make_dynamic)
-            .about("Makes fixed sizes of inputs dynamic, with the constants that follow from them, as --shape does")
-            .required_option::<String>("axes", "INPUT:AXIS:NAME, with commas between them. Inputs count from 0")
-            .changes_results(),
         Pass::new("to-float16", float16::convert)
             .about("Computes in float16, except where the model needs more range or precision")
             .option("keep-io", true, "Inputs and outputs stay float32")
@@ -42,7 +38,6 @@ pub fn passes() -> Vec<Pass> {
             .option("embeddings", true, "Also quantise the tables that Gather reads")
             .option("full-range", false, "Use 8 bits, not 7, which can saturate on x86 processors without VNNI")
             .changes_results(),
-        crate::costs::pass(),
     ]
 }
 

@@ -1,0 +1,3 @@
+//! The standard passes.
+
+tensorcell_sdk::export!(tensorcell_std_passes::standard());
