@@ -28,4 +28,4 @@ def test_a_compiled_pass_makes_every_kind_of_edit(tmp_path):
     y = x.astype(np.float32)
     for _ in range(3):
         y = np.maximum(y @ w, y @ w / 2) + 1
-    assert_same_outputs(run(saved, x=x), {"z": -y * scale})
+    assert_same_outputs(run(saved, x=x), {"z": -y * scale, "echo": x})

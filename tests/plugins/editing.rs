@@ -38,6 +38,7 @@ fn edit(graph: Graph) -> Result {
     let bytes = graph.replace_input(old, Type::tensor(ElementType::U8, old.shape().as_deref()));
     old.replace_with(op("Cast", [bytes]).with("to", 1i64).add());
     graph.set_inputs(&[bytes]);
+    graph.add_output("echo", bytes);
     bytes.set_description(&format!("{} {:?}", description(), metadata()));
     last.producer().ok_or("no node")?.set_name("rounds");
     set_description("edited");

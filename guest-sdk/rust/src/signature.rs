@@ -4,7 +4,7 @@
 
 use crate::structure::ids;
 use crate::wit::signature::{self, Subject};
-use crate::{Graph, Node, Type, Value};
+use crate::{Graph, Node, Type, Value, op};
 
 /// The model's metadata: keys and values, in order.
 pub fn metadata() -> Vec<(String, String)> {
@@ -48,10 +48,14 @@ impl Graph {
         signature::set_outputs(self.0, &ids(outputs));
     }
 
-    /// Appends an output, and names it.
+    /// Appends an output, and names it. An input, or another output, keeps its name.
     pub fn add_output(self, name: &str, value: Value) {
-        self.set_outputs(&[self.outputs(), vec![value]].concat());
-        value.set_name(name);
+        let mut outputs = self.outputs();
+        let is_port = self.is_main() && (outputs.contains(&value) || self.inputs().contains(&value));
+        outputs.push(if is_port && value.name() != name { op("Identity", [value]).add_to(self) } else { value });
+        self.set_outputs(&outputs);
+        // A subgraph may return a copy of the value.
+        self.outputs()[outputs.len() - 1].set_name(name);
     }
 }
 

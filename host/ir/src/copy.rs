@@ -199,7 +199,10 @@ impl Module {
                     }
                 }
                 _ if self.encloses(self.value(operand)?.graph, target) => operands.push(operand),
-                _ if is_own && value.weight.is_some() => weights.push(id),
+                // An imported model's constants are in the main graph, which a function cannot read.
+                _ if value.weight.is_some() && (is_own || (value.def == Def::Constant && operand == id)) => {
+                    weights.push(id)
+                }
                 _ if is_own => return Err(Error::Invalid(format!("nothing is given for input {:?}", value.name))),
                 _ => return Err(Error::OutOfScope { value: self.describe_value(operand), user: "the copy".into() }),
             }

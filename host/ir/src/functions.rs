@@ -4,8 +4,8 @@ use foldhash::{HashMap, HashSet};
 
 use crate::detached::Detached;
 use crate::{
-    AttributeValue, Attributes, Dim, EditRules, Error, Function, GraphId, Module, NodeId, NodeSpec, Op, Opsets, Type,
-    ValueId,
+    AttributeValue, Attributes, DType, Dim, EditRules, Error, Function, GraphId, Module, NodeId, NodeSpec, Op, Opsets,
+    Type, ValueId,
 };
 
 impl Function {
@@ -76,7 +76,8 @@ impl Module {
         function.parameters = parameters;
     }
 
-    /// Infers the element types and ranks of a call's results, from a temporary copy of the function's body.
+    /// Infers the element types and ranks of a call's results, from a temporary copy of the function's body. They
+    /// replace declarations that they contradict.
     pub fn infer_call(&mut self, call: NodeId, function: &Function, rules: &dyn EditRules) -> Result<(), Error> {
         let node = self.node(call)?.clone();
         let scratch = self.new_graph(Some(node.graph))?;
@@ -100,9 +101,16 @@ impl Module {
         self.drop_graph(scratch);
         inlined.and(type_error.map_or(Ok(()), Err))?;
         for (&result, ty) in node.outputs.iter().flatten().zip(&types) {
+            // No file can declare a tensor without an element type.
+            let ty = if ty.tensor().is_some_and(|it| it.dtype == DType::Undefined) { &Type::Unknown } else { ty };
+            if self[result].declared.as_ref().is_some_and(|declared| !declared.agrees(ty)) {
+                self.declare(result, None);
+            }
             self.declare_call_result(result, ty);
         }
-        self.record(call, Default::default());
+        for changed in self.record(call, Default::default()) {
+            self.mark_users(changed);
+        }
         Ok(())
     }
 

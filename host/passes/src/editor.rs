@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use tensorcell_arrays::{Arrays, Store};
-use tensorcell_ir::{Changes, Fact, GraphId, Module, NodeId, ValueId};
+use tensorcell_ir::{Changes, Fact, GraphId, Module, NodeId, Op, ValueId};
 use tensorcell_ops::Functions;
 use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
 
@@ -35,6 +36,8 @@ pub(crate) struct Editor {
     pub reporting: Reporting,
     /// Gathered on first use.
     pub functions: Option<Functions>,
+    /// The functions that had calls already when the pass defined them.
+    pub redefined_functions: HashSet<Op>,
     /// Whether the pass declares that it changes results. Only then may it change the model's inputs and outputs,
     /// which the numeric check could not compare.
     pub changes_results: bool,
@@ -72,6 +75,7 @@ impl Editor {
             measurement,
             reporting: Reporting::default(),
             functions: None,
+            redefined_functions: HashSet::default(),
             changes_results: false,
             visits_functions: false,
             interface: InterfaceEdits::default(),
@@ -95,12 +99,13 @@ impl Editor {
         // An unused reader would make a weight look shared.
         prune_candidates.extend((self.first_value..self.module.value_bound() as u32).map(ValueId));
         self.prune(meter, prune_candidates)?;
+        self.update_calls(meter)?;
         self.refresh_if_outdated(meter)?;
         self.fold_added(meter, &Vec::from_iter((self.first_node..self.module.node_bound() as u32).map(NodeId)))?;
         self.prune(meter, (self.first_value..self.module.value_bound() as u32).map(ValueId).collect())?;
         self.refresh(meter)?;
         self.check_versions(meter)?;
-        self.update_functions((self.first_node..self.module.node_bound() as u32).map(NodeId));
+        self.update_functions(meter, (self.first_node..self.module.node_bound() as u32).map(NodeId))?;
         self.settle_interface(meter)?;
         self.module.commit(&*self.rules).map_err(ErrorKind::misuse)
     }

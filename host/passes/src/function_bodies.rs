@@ -1,12 +1,15 @@
-//! The bodies of functions, for a pass that visits them.
+//! The bodies of functions, for a pass that visits or defines them.
 
 use foldhash::HashSet;
-use tensorcell_ir::{GraphId, NodeId};
+use tensorcell_ir::{EditRules, GraphId, Module, NodeId, NodeSpec, Tensor, Weight};
 use tensorcell_ops::Functions;
 use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
 
 use crate::editor::{Editor, FUEL_PER_VISIT};
 use crate::inference::with_metered_rules;
+
+/// A function's constants are saved as `Constant` nodes, which hold only floats before this opset.
+pub(crate) const CONSTANTS_OF_ANY_TYPE: i64 = 9;
 
 impl Editor {
     /// Opens the bodies to the pass, and infers their types. Returns them, each with the graphs nested in it.
@@ -34,18 +37,50 @@ impl Editor {
         Ok(graphs)
     }
 
-    /// Updates the imports and the attributes of the functions that got new nodes.
-    pub fn update_functions(&mut self, new_nodes: impl Iterator<Item = NodeId>) {
-        let module = &mut self.module;
-        if module.header.functions.is_empty() {
-            return;
+    /// Checks the functions that are new or got new nodes, and updates their constants, imports and attributes.
+    pub fn update_functions(&mut self, meter: &mut Meter, new_nodes: impl Iterator<Item = NodeId>) -> HostResult<()> {
+        if self.module.header.functions.is_empty() {
+            return Ok(());
         }
-        let roots =
-            HashSet::from_iter(new_nodes.filter_map(|node| Some(module.root_of(module.node(node).ok()?.graph))));
-        for index in 0..module.header.functions.len() {
-            if roots.contains(&module.header.functions[index].body) {
-                module.update_function(index);
+        let new_nodes = Vec::from_iter(new_nodes.filter(|&node| self.module.node(node).is_ok()));
+        self.check_recursion(meter, &new_nodes)?;
+        let roots = HashSet::from_iter(new_nodes.iter().map(|&node| self.module.root_of(self.module[node].graph)));
+        let holds_only_floats = self.module.header.opsets.version("").is_some_and(|it| it < CONSTANTS_OF_ANY_TYPE);
+        for index in 0..self.module.header.functions.len() {
+            let body = self.module.header.functions[index].body;
+            if !roots.contains(&body) && !self.is_new_graph(body) {
+                continue;
             }
+            if holds_only_floats {
+                let constants = self.module.weights(body).filter_map(|value| self.module[value].fact.constant());
+                meter.allocate(
+                    constants.map(|tensor| size_of::<f64>() * tensor.shape().iter().product::<usize>()).sum(),
+                )?;
+                store_as_floats(&mut self.module, body, &*self.rules).map_err(ErrorKind::misuse)?;
+            }
+            self.module.update_function(index);
         }
+        Ok(())
     }
+}
+
+/// Replaces each constant of integers or booleans by a `Cast` of the same numbers in float64.
+pub(crate) fn store_as_floats(module: &mut Module, graph: GraphId, rules: &dyn EditRules) -> Result<(), String> {
+    for value in Vec::from_iter(module.weights(graph)) {
+        let Some(Weight::Dense(tensor)) = module[value].weight.clone() else { continue };
+        let Some(integers) = tensor.to_i64s() else { continue };
+        if let Some(large) = integers.iter().find(|integer| integer.unsigned_abs() > 1 << f64::MANTISSA_DIGITS) {
+            return Err(format!("before opset {CONSTANTS_OF_ANY_TYPE}, a function cannot hold the integer {large}"));
+        }
+        let mut replace = || {
+            let floats = Tensor::new(tensor.shape(), integers.iter().map(|&integer| integer as f64).collect())?;
+            let floats = module.add_constant(graph, floats)?;
+            let cast = NodeSpec::new("Cast", [floats]).with("to", tensor.dtype() as i64);
+            let cast = module.add_node(graph, cast, rules)?;
+            module.replace_uses(value, module[cast].outputs[0].expect("the node was given one output"))?;
+            module.remove_constant(value)
+        };
+        replace().map_err(|error| error.to_string())?;
+    }
+    Ok(())
 }

@@ -18,7 +18,9 @@ pub(crate) struct InterfaceEdits {
     /// Outputs whose types the pass has declared itself.
     pub declared_outputs: HashSet<ValueId>,
     /// Whether what the graph gets from an input may have another type.
-    pub retypes_inputs: bool,
+    retypes_inputs: bool,
+    /// Whether it may even have another element type or rank, so that calls of functions may have other results.
+    pub retypes_calls: bool,
     pub named_values: Vec<ValueId>,
     pub named_nodes: Vec<NodeId>,
     pub described: usize,
@@ -31,6 +33,13 @@ impl InterfaceEdits {
     pub fn starting_from(module: &Module) -> Self {
         let main = &module[Module::MAIN];
         Self { before: Some([module.ports(&main.inputs), module.ports(&main.outputs)]), ..Self::default() }
+    }
+
+    /// Notes that the graph gets the type `new` from an input, where it got `old`.
+    pub fn note_retyped_input(&mut self, old: &Type, new: &Type) {
+        let without_sizes = |ty: &Type| ty.map_dims(&|_, _| Dim::Unknown);
+        self.retypes_inputs = true;
+        self.retypes_calls |= !without_sizes(old).agrees(&without_sizes(new));
     }
 }
 
@@ -65,6 +74,9 @@ impl Editor {
             if main.outputs.is_empty() && !outputs.is_empty() {
                 return Err(ErrorKind::misuse("a model needs an output"));
             }
+            if main.inputs.iter().any(|&input| module[input].name.is_empty()) {
+                return Err(ErrorKind::misuse("an input of the model needs a name"));
+            }
             if let Some(&nameless) = main.outputs.iter().find(|&&output| module[output].name.is_empty()) {
                 return Err(ErrorKind::misuse(format!(
                     "{} is an output, and needs a name",
@@ -82,9 +94,8 @@ impl Editor {
         }
         edits.summary.extend(header_changes(module.header_at_begin(), &module.header));
         let main = &module[Module::MAIN];
-        let is_inner = |value: &&ValueId| {
-            module.value(**value).is_ok() && !main.inputs.contains(value) && !main.outputs.contains(value)
-        };
+        let ports = HashSet::from_iter(main.inputs.iter().chain(&main.outputs));
+        let is_inner = |value: &&ValueId| module.value(**value).is_ok() && !ports.contains(value);
         let values = HashSet::from_iter(edits.named_values.iter().filter(is_inner)).len();
         let nodes = HashSet::from_iter(&edits.named_nodes).len();
         let counts = [("values named", values), ("nodes named", nodes), ("descriptions set", edits.described)];

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use prost::Message;
-use tensorcell_ir::{Def, GraphId, Module, NameTable, Names, Type, ValueId};
+use tensorcell_ir::{DType, Def, GraphId, Module, NameTable, Names, Type, ValueId};
 
 use super::memo::Memo;
 use super::proto::{Preserved, ValueInfo};
@@ -70,10 +70,19 @@ impl ValueInfoWriter<'_> {
         let ty = match (self.declared(value), original) {
             (declared, Some(original)) if declared == original.ty.as_deref() => return original.encoded.clone(),
             (Some(declared), _) => types::write(declared),
-            (None, _) => types::write(&self.module[value].fact.ty.declarable()),
+            (None, _) => types::write(&self.inferred(value)),
         };
         let info = ValueInfo { name: self.names[value].to_string(), ty: Some(ty).filter(|ty| !ty.is_empty()) };
         [original.map(Original::unparsed).unwrap_or_default(), info.encode_to_vec()].concat().into()
+    }
+
+    /// Runtimes infer a subgraph's types if it declares none, but refuse a tensor without an element type. In a
+    /// function, the types depend on the call.
+    fn inferred(&self, value: ValueId) -> Type {
+        let ty = &self.module[value].fact.ty;
+        let lacks_dtype = ty.tensor().is_some_and(|tensor| tensor.dtype == DType::Undefined);
+        let is_omitted = self.graph != Module::MAIN && (lacks_dtype || self.module.root_of(self.graph) != Module::MAIN);
+        if is_omitted { Type::Unknown } else { ty.declarable() }
     }
 
     /// With `include_weights`, constants are listed among the inputs, as IR versions before 4 require.

@@ -17,7 +17,11 @@ impl wit::signature::Host for Metered<'_, Editor> {
             interface_values(self.host, self.meter, &[])?;
         }
         charge_name(self.meter, &name)?;
-        let ty = self.host.input_type(self.meter, ty)?;
+        let mut ty = self.host.input_type(self.meter, ty)?;
+        // Nothing holds the calls of a function to a rank, so nothing may be folded from one.
+        if graph != Module::MAIN && self.host.module.root_of(graph) == graph {
+            ty = ty.without_shapes();
+        }
         Ok(self.host.module.append_input(graph, &name, ty).map_err(ErrorKind::misuse)?.0)
     }
 

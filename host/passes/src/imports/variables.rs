@@ -1,6 +1,6 @@
 //! The WIT interface `variables`.
 
-use tensorcell_ir::{Def, Module, Op, TensorType, Variable};
+use tensorcell_ir::{Def, Module, Op, TensorType, Type, Variable};
 use tensorcell_sandbox::{ErrorKind, HostResult, Metered};
 
 use super::data::{self, charge_kept, charge_name, text};
@@ -43,7 +43,7 @@ impl wit::variables::Host for Metered<'_, Editor> {
         if module[value].def != Def::Input {
             self.host.interface.declared_outputs.insert(value);
         } else if module[value].declared.as_deref() != Some(&ty) {
-            self.host.interface.retypes_inputs = true;
+            self.host.interface.note_retyped_input(module[value].declared.as_deref().unwrap_or(&Type::Unknown), &ty);
         }
         module.declare_port(value, ty).map_err(ErrorKind::misuse)
     }

@@ -1,6 +1,6 @@
 //! Inlines calls of a model's functions.
 
-use tensorcell_ir::{Error, NodeId};
+use tensorcell_ir::{AttributeValue, Error, Function, Module, NodeId};
 use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
 
 use super::{NODE_BYTES, VALUE_BYTES};
@@ -29,15 +29,7 @@ pub(super) fn inline_call(editor: &mut Editor, meter: &mut Meter, node: u32) -> 
     meter.charge_each(3 + readers + declared + body.inputs.len() + body.outputs.len(), FUEL_PER_EDIT)?;
     let mut imports = module.header.opsets.clone();
     let mut admit = |id: NodeId| {
-        let node = &module[id];
-        let attributes = node.attributes.0.iter().filter_map(|given| match &given.value {
-            tensorcell_ir::AttributeValue::Ref(name, _) => {
-                module[call].attributes.get(name).or_else(|| function.defaults.get(name))
-            }
-            value => Some(value),
-        });
-        let bytes = NODE_BYTES + VALUE_BYTES * node.outputs.len() + 32 * node.inputs.len();
-        charge_kept(meter, bytes + attributes.map(attribute_size).sum::<usize>())?;
+        charge_inlined_node(meter, module, call, &function, id)?;
         Ok(functions.admit(module, &function, id, &mut imports))
     };
     for step in module.expansion(call, &function) {
@@ -54,4 +46,21 @@ pub(super) fn inline_call(editor: &mut Editor, meter: &mut Meter, node: u32) -> 
     editor.prune_candidates.extend(operands);
     editor.outdated = true;
     Ok(Ok(calls))
+}
+
+/// Charges for the copy of a node of `function` that inlining `call` makes.
+pub(super) fn charge_inlined_node(
+    meter: &mut Meter,
+    module: &Module,
+    call: NodeId,
+    function: &Function,
+    id: NodeId,
+) -> HostResult<()> {
+    let node = &module[id];
+    let attributes = node.attributes.0.iter().filter_map(|given| match &given.value {
+        AttributeValue::Ref(name, _) => module[call].attributes.get(name).or_else(|| function.defaults.get(name)),
+        value => Some(value),
+    });
+    let bytes = NODE_BYTES + VALUE_BYTES * node.outputs.len() + 32 * node.inputs.len();
+    charge_kept(meter, bytes + attributes.map(attribute_size).sum::<usize>())
 }

@@ -1,13 +1,16 @@
 //! The WIT interface `edit`: changing the model.
 
+mod calls;
 mod functions;
 mod nodes;
+mod subgraphs;
 
 use half::{bf16, f16};
 use tensorcell_ir::{self as ir, Contents, DType, Def, Fact, Module, NodeId, TensorType, ValueId};
 use tensorcell_sandbox::{ErrorKind, HostResult, Meter, Metered};
 
 pub(super) use self::nodes::attributes_into_ir;
+pub(super) use self::subgraphs::forget_sizes;
 use super::data::{self, charge_kept, charge_name};
 use crate::editor::{Editor, FUEL_PER_EDIT, FUEL_PER_VISIT};
 use crate::wit;
@@ -252,7 +255,9 @@ fn note_substitute(editor: &mut Editor, old: ValueId, new: ValueId) {
     let new = &editor.module[new];
     editor.outdated |= may_contradict(&old.fact, &new.fact);
     let is_input = old.def == Def::Input && old.graph == Module::MAIN;
-    editor.interface.retypes_inputs |= is_input && old.fact.ty.with_static_dims() != new.fact.ty.with_static_dims();
+    if is_input && old.fact.ty.with_static_dims() != new.fact.ty.with_static_dims() {
+        editor.interface.note_retyped_input(&old.fact.ty, &new.fact.ty);
+    }
 }
 
 /// Whether facts derived from `old` could be false of `new`.

@@ -1,6 +1,6 @@
 //! Adds nodes.
 
-use tensorcell_ir::{Attributes, DType, Name, NodeId, NodeSpec, TensorType, Type};
+use tensorcell_ir::{Attributes, Name, NodeSpec};
 use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
 
 use super::{MAX_ATTRIBUTES, NODE_BYTES, VALUE_BYTES, at_most};
@@ -47,43 +47,19 @@ impl Editor {
         while spec.inputs.last() == Some(&None) && !spec.op.is("Loop") {
             spec.inputs.pop();
         }
-        spec.outputs.resize(outputs, Some(Name::default()));
+        // ONNX's checker wants a call to take every result of its function.
+        let function = self.function(meter, &spec.op)?;
+        let results = function.map_or(0, |function| self.module[function.body].outputs.len());
+        meter.allocate(VALUE_BYTES * results.saturating_sub(outputs))?;
+        spec.outputs.resize(outputs.max(results), Some(Name::default()));
         self.refresh_if_outdated(meter)?;
         let node = with_metered_rules(&self.rules, meter, |rules| self.module.add_node(graph, spec, rules))?;
         let node = node.map_err(ErrorKind::misuse)?;
         if has_subgraphs {
-            self.declare_loop_controls(node);
-            self.outdated = true;
+            self.settle_subgraphs(meter, node)?;
         } else if !self.module[node].op.domain.is_empty() {
             self.infer_call(meter, node)?;
         }
-        Ok(self.module[node].outputs.iter().flatten().map(|value| value.0).collect())
-    }
-
-    /// onnxruntime needs a shape for the counter and the condition that a `Loop`'s body takes.
-    fn declare_loop_controls(&mut self, node: NodeId) {
-        let module = &mut self.module;
-        let Some(body) = module[node].attributes.graphs().next().filter(|_| module[node].op.is("Loop")) else { return };
-        for (input, dtype) in module[body].inputs.clone().into_iter().zip([DType::I64, DType::Bool]) {
-            if module[input].declared.as_ref().and_then(|declared| declared.tensor()?.dims.as_ref()).is_none() {
-                module.declare(input, Some(TensorType::new(dtype, []).into()));
-            }
-        }
-    }
-
-    /// Gives types to the results of a new node, if it calls a function and has no type rule.
-    fn infer_call(&mut self, meter: &mut Meter, node: NodeId) -> HostResult<()> {
-        let module = &self.module;
-        if module[node].outputs.iter().flatten().any(|&result| module[result].fact.ty != Type::Unknown) {
-            return Ok(());
-        }
-        meter.charge_each(module.header.functions.len(), 2)?;
-        let function = module.header.functions.iter().find(|function| function.op == module[node].op);
-        let Some(function) = function.cloned() else { return Ok(()) };
-        let size = self.size_of_graph(function.body) + module.weights(function.body).count();
-        meter.charge_each(size, FUEL_PER_EDIT)?;
-        meter.allocate(size * (NODE_BYTES + VALUE_BYTES))?;
-        with_metered_rules(&self.rules, meter, |rules| self.module.infer_call(node, &function, rules))?
-            .map_err(ErrorKind::misuse)
+        Ok(self.module[node].outputs.iter().flatten().take(outputs).map(|value| value.0).collect())
     }
 }

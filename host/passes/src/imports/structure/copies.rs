@@ -1,11 +1,11 @@
 //! Copies a graph's nodes into another graph.
 
-use tensorcell_ir::{AttributeValue, Module, NodeId, ValueId, Weight};
+use tensorcell_ir::{AttributeValue, GraphId, Module, NodeId, ValueId, Weight};
 use tensorcell_sandbox::{ErrorKind, HostResult, Meter};
 
 use crate::editor::{Editor, FUEL_PER_VISIT};
 use crate::imports::data::{attribute_size, charge_kept};
-use crate::imports::edit::{NODE_BYTES, VALUE_BYTES};
+use crate::imports::edit::{NODE_BYTES, VALUE_BYTES, forget_sizes};
 
 pub(super) fn copy_graph(
     editor: &mut Editor,
@@ -38,7 +38,8 @@ pub(super) fn copy_graph(
         charge_node(meter, module, node)?;
     }
     let inner_inputs = nested.iter().map(|&graph| 1 + module[graph].inputs.len()).sum::<usize>();
-    charge_kept(meter, VALUE_BYTES * inner_inputs)?;
+    let descriptions = nested.iter().map(|&graph| module[graph].extra.len()).sum::<usize>();
+    charge_kept(meter, VALUE_BYTES * inner_inputs + descriptions)?;
     // A copy shares its original's bytes, but a file has each in full.
     for weight in plan.weights.iter().copied().chain(nested.iter().flat_map(|&graph| module.weights(graph))) {
         charge_kept(meter, VALUE_BYTES)?;
@@ -48,7 +49,13 @@ pub(super) fn copy_graph(
     let was_well_typed =
         Vec::from_iter(plan.nodes.iter().map(|&node| module.node_error(node, &*editor.rules).is_none()));
     let first = module.node_bound() as u32;
+    let first_graph = module.graph_bound() as u32;
+    let mut substitutes = module[source].inputs.iter().zip(&inputs);
+    let keeps_types = substitutes.all(|(&own, given)| given.is_none_or(|it| module[it].fact.ty == module[own].fact.ty));
     let outputs = editor.module.copy(plan).map_err(ErrorKind::misuse)?;
+    if !keeps_types {
+        forget_declared_sizes(&mut editor.module, first_graph);
+    }
     editor.refresh(meter)?;
     let module = &editor.module;
     let copies = (first..module.node_bound() as u32).map(NodeId).filter(|&node| module[node].graph == target);
@@ -60,6 +67,16 @@ pub(super) fn copy_graph(
     Ok(outputs.into_iter().map(|output| output.0).collect())
 }
 
+/// The subgraphs from this one on declare the sizes that followed from the original inputs. onnxruntime relies on them.
+fn forget_declared_sizes(module: &mut Module, first_graph: u32) {
+    for graph in (first_graph..module.graph_bound() as u32).map(GraphId) {
+        let ports = module[graph].inputs.iter().chain(&module[graph].outputs).copied();
+        for port in Vec::from_iter(ports.filter(|&port| module[port].graph == graph)) {
+            forget_sizes(module, port);
+        }
+    }
+}
+
 /// Charges for a copy of a node.
 pub(super) fn charge_node(meter: &mut Meter, module: &Module, node: NodeId) -> HostResult<()> {
     let node = &module[node];
@@ -69,7 +86,8 @@ pub(super) fn charge_node(meter: &mut Meter, module: &Module, node: NodeId) -> H
             meter.allocate(tensor.byte_size())?;
         }
     }
-    charge_kept(meter, NODE_BYTES + VALUE_BYTES * node.outputs.len() + 32 * node.inputs.len() + attributes)
+    let operands = VALUE_BYTES * node.outputs.len() + 32 * node.inputs.len();
+    charge_kept(meter, NODE_BYTES + operands + attributes + node.extra.len())
 }
 
 fn weight_bytes(module: &Module, value: ValueId) -> usize {

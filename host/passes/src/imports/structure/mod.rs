@@ -70,6 +70,9 @@ impl wit::structure::Host for Metered<'_, Editor> {
         if functions.iter().any(|function| function.op == op && self.host.is_new_graph(function.body)) {
             return Err(ErrorKind::misuse(format!("the pass has defined function {op} already")));
         }
+        if self.host.module.count(&op) > 0 {
+            self.host.redefined_functions.insert(op.clone());
+        }
         self.host.module.define_function(op, body, defaults).map_err(ErrorKind::misuse)?;
         self.host.functions = None;
         at_most(self.host.module.header.opsets.0.len(), MAX_OPSETS, "imported domains")

@@ -1,22 +1,19 @@
 //! The body of one fallback: a model of a single node, after the plugin has rewritten it.
 
 use tensorcell_ir::{
-    Assumptions, DType, Dim, Function, Header, Module, Name, NoRules, NodeId, NodeSpec, Op, Opsets, Tensor, Type,
-    ValueId, Weight, text,
+    Assumptions, DType, Dim, Function, Header, Module, Name, NoRules, NodeId, NodeSpec, Op, Opsets, Type, ValueId, text,
 };
 use tensorcell_sandbox::{Cancel, ErrorKind, Limits, escape, one_line};
 
 use super::{Fallback, ORIGINAL};
 use crate::check::Checking;
+use crate::function_bodies::{CONSTANTS_OF_ANY_TYPE, store_as_floats};
 use crate::operators::records::all_nodes;
 use crate::rules::Rules;
 use crate::{Error, Operators, PassSpec, Schedule};
 
 /// The domains whose operators onnxruntime has.
 const PORTABLE_DOMAINS: [&str; 3] = ["", "ai.onnx.ml", "com.microsoft"];
-
-/// A function's constants are saved as `Constant` nodes, which hold only floats before this opset.
-const CONSTANTS_OF_ANY_TYPE: i64 = 9;
 
 /// A module whose main graph is the body. Its values have no declared types.
 pub(super) struct Body(Module);
@@ -64,27 +61,6 @@ fn is_portable(domain: &str) -> bool {
     PORTABLE_DOMAINS.contains(&Op::new(domain, "").domain.as_str())
 }
 
-/// Replaces each constant of integers or booleans by a `Cast` of the same numbers in float64.
-fn store_as_floats(body: &mut Module) -> Result<(), String> {
-    for value in Vec::from_iter(body.weights(Module::MAIN)) {
-        let Some(Weight::Dense(tensor)) = body[value].weight.clone() else { continue };
-        let Some(integers) = tensor.to_i64s() else { continue };
-        if let Some(large) = integers.iter().find(|integer| integer.unsigned_abs() > 1 << f64::MANTISSA_DIGITS) {
-            return Err(format!("before opset {CONSTANTS_OF_ANY_TYPE}, a function cannot hold the integer {large}"));
-        }
-        let mut replace = || {
-            let floats = Tensor::new(tensor.shape(), integers.iter().map(|&integer| integer as f64).collect())?;
-            let floats = body.add_constant(Module::MAIN, floats)?;
-            let cast = NodeSpec::new("Cast", [floats]).with("to", tensor.dtype() as i64);
-            let cast = body.add_node(Module::MAIN, cast, &NoRules)?;
-            body.replace_uses(value, body[cast].outputs[0].expect("the node was given one output"))?;
-            body.remove_constant(value)
-        };
-        replace().map_err(|error| error.to_string())?;
-    }
-    Ok(())
-}
-
 impl Fallback {
     /// Has the plugin rewrite a [`lone_node`].
     pub(super) fn body(&mut self, mut lone: Module) -> Result<Body, Error> {
@@ -128,7 +104,7 @@ impl Fallback {
             }
         }
         if opset < CONSTANTS_OF_ANY_TYPE {
-            store_as_floats(&mut lone).map_err(refuse)?;
+            store_as_floats(&mut lone, Module::MAIN, &NoRules).map_err(refuse)?;
         }
         for value in (0..lone.value_bound() as u32).map(ValueId) {
             // The graphs of `Loop` and the like need theirs.
