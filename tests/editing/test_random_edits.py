@@ -16,7 +16,8 @@ SEEDS = int(os.environ.get("TENSORCELL_RANDOM_GRAPHS", "150"))
 NAMES = ["a", "b", "t", "y", "z", "w", "p", "new", "other"]
 MODEL = """g (float[2,3] a, float[2,3] b, bool c) => (float[2,3] y, float[2,3] z) {
     t = Mul(a, w) z = Neg(b)
-    y = If<then_branch = one () => (float[2,3] p) { p = Add(t, z) }, else_branch = two () => (float[2,3] q) { q = Abs(a) }>(c)
+    y = If<then_branch = one () => (float[2,3] p) { p = Add(t, z) },
+        else_branch = two () => (float[2,3] q) { q = Abs(a) }>(c)
 }"""
 
 
@@ -103,9 +104,9 @@ class Edits:
         old.replace_with(new + 1)
 
     def make(self):
-        kinds = "node branch loop call rename copy replace insert output output shuffle replace_input".split()
+        kinds = "node branch loop call rename copy replace insert output output shuffle replace_input"
         for _ in range(self.random.randint(1, 6)):
-            getattr(self, self.random.choice(kinds))()
+            getattr(self, self.random.choice(kinds.split()))()
 
 
 def edited_or_refused(seed):

@@ -26,7 +26,7 @@ impl Editor {
         self.declare_results(meter, node)
     }
 
-    /// Declares the results of a call as its function's body gives them, and refuses arguments that the body cannot take.
+    /// Declares a call's results as the function's body gives them, and refuses arguments that it cannot take.
     fn declare_results(&mut self, meter: &mut Meter, call: NodeId) -> HostResult<()> {
         let module = &self.module;
         let Some(function) = self.function(meter, &module[call].op)?.cloned() else { return Ok(()) };
