@@ -12,7 +12,7 @@ MODEL_FILES := $(foreach name,minilm resnet18 resnet50 minilm-fp16 minilm-int8 m
 # With host/python, which is no default member. Built together, the crates share one build of wasmtime.
 HOST := -p tensorcell $(addprefix -p tensorcell-,componentize fuzz $(filter-out tensorcell,$(notdir $(wildcard host/*))))
 
-.PHONY: release debug demo test lint test-models test-opsets test-random test-runaways test-large test-load test-page bench bench-custom-operator bench-decoding bench-dispatch bench-elementwise bench-operators bench-opsets bench-optimizers
+.PHONY: release debug demo test lint test-models test-opsets test-random test-runaways test-large test-load test-page bench bench-custom-operator bench-decoding bench-dispatch bench-editing bench-elementwise bench-operators bench-opsets bench-optimizers
 
 release:
 	cargo build --release --locked
@@ -75,6 +75,9 @@ bench-elementwise: extension $(PEERS_VENV)/ready
 
 bench-operators: extension $(VENV)/ready
 	$(IN_TREE) $(VENV)/bin/python benches/operators.py $(BENCH_FLAGS)
+
+bench-editing: release $(VENV)/ready $(MODEL_FILES)
+	$(call with_tools,python) $(VENV)/bin/python benches/editing.py $(RELEASE) $(MODELS) $(BENCH_FLAGS)
 
 bench-opsets: release $(VENV)/ready $(MODEL_FILES)
 	$(IN_TREE) $(VENV)/bin/python benches/opsets.py $(RELEASE) $(MODELS) $(BENCH_FLAGS)

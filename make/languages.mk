@@ -24,6 +24,7 @@ with_tools = TENSORCELL_LANGUAGES="$(1)" CARGO_TARGET_DIR="$(abspath target/proj
 .PHONY: test-languages bench-languages bench-python-plugins
 
 test: $(call tools,$(QUICK_LANGUAGES))
+bench-editing: $(call tools,python)
 
 test-languages: release extension test-guests $(VENV)/ready $(call tools,$(LANGUAGES))
 	TENSORCELL=$(RELEASE) $(call with_tools,$(LANGUAGES)) $(VENV)/bin/pytest tests/languages \

@@ -111,6 +111,12 @@ def test_only_the_granted_folder_is_read(model, tmp_path):
         join(model, "append", "empty.onnx")
 
 
+def test_an_mxnet_model_is_refused(model):
+    Path("net-symbol.json").write_text("{}")
+    with pytest.raises(OSError, match="convert it to ONNX first"):
+        join(model, "append", "net-symbol.json")
+
+
 def loaded(model, file):
     found = {}
     change(

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use tensorcell_formats::{self as formats, Origin, numpy, onnx, safetensors};
+use tensorcell_formats::{self as formats, Format, Origin, numpy, onnx, safetensors};
 use tensorcell_ir::{Module, Subject, Tensor, memory};
 use tensorcell_passes::{Formats, PassSpec, Report, Schedule};
 use tensorcell_sandbox::{Cancel, GrantedFile};
@@ -53,6 +53,10 @@ fn relative(file: &GrantedFile, message: impl ToString) -> String {
 
 impl Formats for PassFormats {
     fn load_model(&self, file: &GrantedFile, opset: Option<i64>) -> Result<Module, String> {
+        // Its reader looks for a parameter file, and would follow a link out of the granted folder.
+        if Format::of(&file.path).is_ok_and(|format| format == Format::Mxnet) {
+            return Err("it is an MXNet model; convert it to ONNX first".into());
+        }
         let (module, origin) = formats::load(&file.path).map_err(|error| relative(file, error.problem))?;
         self.keep(file, origin.clone())?;
         let prepare = || -> Result<Module> {
