@@ -93,6 +93,7 @@ FOLLOWED = {
         4,
     ),
     "slice to the end": on_sequences("y = Slice(x, @([0, 1, 0]), @([B, L, 6]))"),
+    "flip": on_sequences("y = Slice(x, @([-1]), @([-L - 1]), @([1]), @([-1]))"),
     "last position": on_sequences("y = Gather<axis = 1>(x, @(-1))", 2),
     "split off a token": on_sequences("a, b = Split<axis = 1>(x, @([1, L - 1]))  y = Add(a, b)"),
     "two passes in one": on_sequences(
@@ -214,6 +215,50 @@ def test_what_cannot_be_traced_is_refused(shape, body, rank, place, reason):
     assert place in str(error.value) and reason in str(error.value), error.value
 
 
+HALVED = "d, i = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)"
+PLACE = "a = ArgMax<axis = 1>(x)"
+# At another length, each of these would run and give other results than its source.
+HIDDEN_LENGTHS = {
+    "sort": on_sequences("y, i = TopK<axis = 1>(x, @([L]))"),
+    "better half": on_sequences("y, i = TopK<axis = 1>(x, @([L // 2]))"),
+    "variance of a mean": on_sequences("m = ReduceMean<axes = [1]>(x)  y = Mul(m, @(float(L)))"),
+    "variance by a ratio": on_sequences("m = ReduceMean<axes = [1]>(x)  y = Mul(m, @(L / (L - 1)))"),
+    "variance of a sum": on_sequences("s = ReduceSum(x, @([1]))  y = Div(s, @(L - 1.0))"),
+    "mean of a norm": on_sequences("n = ReduceL2<axes = [1]>(x)  s = Mul(n, n)  y = Div(s, @(float(L)))"),
+    "mean of an einsum": on_sequences('s = Einsum<equation = "bld->bd">(x)  y = Div(s, @(float(L)))', 2),
+    "half of an odd size": on_sequences("y = Gather<axis = 1>(x, @(L // 2))", 2),
+    "third": on_sequences("y = Slice(x, @([0]), @([L // 3]), @([1]))"),
+    "one-hot": on_sequences(f"{PLACE}  y = OneHot(a, @(L), @([0.0, 1.0]))", 4),
+    "from the end": on_sequences(f"{PLACE}  b = Sub(@(L - 1), a)  y = Cast<to = 1>(b)"),
+    "clipped index": on_sequences(f"{PLACE}  b = Clip(a, @(0), @(L - 1))  y = Cast<to = 1>(b)"),
+    "diagonal": on_sequences("y = Trilu(x, @(1 - L))"),
+    "dft": on_sequences("u = Unsqueeze(x, @([3]))  y = DFT<axis = 1>(u, @(L))", 4),
+    "reversed": on_sequences("y = ReverseSequence<batch_axis = 0, time_axis = 1>(x, @([L]))"),
+    "last rows": on_sequences("p = Slice(@(w(1, 24, 8)), @([24 - L]), @([24]), @([1]))  y = Add(x, p)"),
+    "relative positions": on_sequences(
+        "r = Range(@(0.0), @(float(L)), @(1.0))  d = Div(r, @(float(L)))  u = Unsqueeze(d, @([1]))  y = Add(x, u)"
+    ),
+    "column in a feature map": on_images(
+        f"""{HALVED}  r = Reshape(d, @([B, 2, -1]))  a = ArgMax<axis = 2>(r)  b = Mod(a, @(L // 2))
+        y = Cast<to = 1>(b)""",
+        3,
+    ),
+    "expanded to a feature map": on_images(f"{HALVED}  m = GlobalMaxPool(d)  y = Expand(m, @([B, 2, L // 2, L // 2]))"),
+    "unpooled": on_images(f"{HALVED}  y = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(d, i, @([B, 2, L, L]))"),
+    "transposed convolution": on_images(
+        f"{HALVED}  y = ConvTranspose<strides = [2, 2], output_shape = [$(L), $(L)]>(d, @(w(2, 2, 3, 3)))"
+    ),
+    "grid": on_images("y = GridSample(x, @(w(B, L, L, 2)))"),
+}
+
+
+@pytest.mark.parametrize("graph", HIDDEN_LENGTHS.values(), ids=HIDDEN_LENGTHS)
+def test_a_constant_that_may_be_the_length_is_refused(graph):
+    model = written_out(graph, 1, 17)
+    with pytest.raises(tensorcell.Error, match=r"nothing shows|constant sequence|constant for that|in place of 17"):
+        changed(model, request(graph, 1, "L"))
+
+
 def report_of(graph, shapes, batch=1):
     entry = tensorcell.load(written_out(graph, batch, 12)).optimize(shapes=shapes).report.passes[0]
     assert (entry.name, entry.check) == ("make-dynamic", "passed")
@@ -225,6 +270,11 @@ def test_the_report_says_what_was_checked():
     assert "N = 2 and L = 12: the original's results" in log
     assert "N = 3: the original's results, item by item" in log
     assert "L = 15: it runs" in log
+
+
+def test_a_factor_that_equals_an_old_size_is_reported():
+    assert "keeps its constant 12" in report_of(on_sequences("y = Div(x, @(float(L)))"), {"x": [1, "L", 8]})
+    assert "keeps" not in report_of(on_sequences("y = Div(x, @(8.0))"), {"x": [1, "L", 8]})
 
 
 def test_items_may_mix_in_a_model_that_needs_no_edit():

@@ -139,10 +139,7 @@ impl Tracer {
         if time.has(Kind::Batch) || features.has(Kind::Batch) {
             self.mixes("works along the changed axis")?;
         }
-        if time.is_changed() && step.wiring.input(4).is_some_and(|lengths| !self.is_computed(lengths)) {
-            return Err("has constant sequence lengths".into());
-        }
-        self.fit_input(step, 4, std::slice::from_ref(batch), Fit::Exact)?;
+        self.fit_lengths(step, 4, time, batch)?;
         for index in [5, 6] {
             if let Some(mut state) = step.wiring.input(index).and_then(|state| self.layout(state)) {
                 state[batch_axis] = self.unify([batch, &state[batch_axis]])?;
@@ -150,6 +147,21 @@ impl Tracer {
             }
         }
         Ok(None)
+    }
+
+    pub fn reverse_sequence(&mut self, step: &Step, x: &[Axis]) -> Outcome {
+        let axis = |name, default| x.get(axis_index(step.node.attribute(name).unwrap_or(default), x.len())?);
+        let Some((time, batch)) = axis("time_axis", 0).zip(axis("batch_axis", 1)) else { return Ok(None) };
+        self.fit_lengths(step, 1, time, batch)?;
+        Ok(None)
+    }
+
+    /// The input that holds the length of each item's sequence.
+    fn fit_lengths(&mut self, step: &Step, index: usize, time: &Axis, batch: &Axis) -> Traced<()> {
+        if time.is_changed() && step.wiring.input(index).is_some_and(|lengths| !self.is_computed(lengths)) {
+            return Err("has constant sequence lengths".into());
+        }
+        self.fit_input(step, index, std::slice::from_ref(batch), Fit::Exact)
     }
 
     /// Whether the value is, or may be computed from, an input.

@@ -30,7 +30,14 @@ pub fn entries(step: &Step, input: usize, written: &[Dim]) -> Vec<Entry> {
 /// less one, may have been computed from the size.
 fn is_offset(index: i64, size: i64) -> bool {
     let distance = index.saturating_abs();
-    distance == 0 || index == -1 || (distance < (size + 1) / 2 && (distance == 1 || size % distance != 0))
+    // A third or a quarter, rounded either way.
+    let is_share =
+        || distance > 2 && [3, 4].iter().any(|parts| (size / parts..=(size + parts - 1) / parts).contains(&distance));
+    match distance {
+        0 => true,
+        1 => index == -1 || size > 2,
+        _ => distance < size / 2 && size % distance != 0 && !is_share(),
+    }
 }
 
 fn untraceable_index(index: i64, size: i64) -> String {
@@ -99,6 +106,10 @@ impl Tracer {
             let is_open = |bound: i64| bound.saturating_abs() > size;
             if end == Some(size) && stride > 0 {
                 ends[place] = Entry::Constant(self.open_end(step));
+                is_edited = true;
+            }
+            if end == Some(-size - 1) && stride < 0 {
+                ends[place] = Entry::Constant(-self.open_end(step));
                 is_edited = true;
             }
             // The phases of a stride, as in `x[1::2]`, are offsets.

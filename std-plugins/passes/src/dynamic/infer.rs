@@ -14,6 +14,21 @@ pub fn one(layout: Layout) -> Outcome {
     Ok(Some(vec![layout]))
 }
 
+/// Refuses an operator that is told the sizes of its result, if a constant among them may follow from an old size.
+fn check_given_sizes(operator: &str, x: &[Axis], result: &[Axis]) -> Traced<()> {
+    let is_suspect: fn(i64, i64) -> bool = match operator {
+        "ConvTranspose" | "MaxUnpool" => |_, _| true,
+        "TopK" => |from, to| to == from || (to > 2 && to == from / 2),
+        "CenterCropPad" | "GridSample" => |from, to| to == from,
+        _ => return Ok(()),
+    };
+    let fixed = x.iter().zip(result).filter(|(from, to)| from.has(Kind::Changed) && to.is_fixed());
+    match fixed.map(|(from, to)| (from.old(), to.old())).find(|&(from, to)| is_suspect(from, to)) {
+        Some((from, to)) => Err(format!("makes {to} of the old size {from}, and nothing shows whether {to} changes")),
+        None => Ok(()),
+    }
+}
+
 impl Tracer {
     /// Edits the node as needed, and gives a layout for each output that has one.
     pub fn apply_rule(&mut self, step: &Step) -> Traced<Vec<Option<Layout>>> {
@@ -26,7 +41,7 @@ impl Tracer {
         let output = step.outputs().next().and_then(|output| self.old_shape(output));
         let (Some(inputs), Some(output)) = (inputs, output) else { return self.untraced(step) };
         let x = inputs.first().map_or(&[][..], Vec::as_slice);
-        self.check_counts(step, x)?;
+        self.check_counts(step, x, &output)?;
         self.check_coupled_axes(step, x)?;
         let outcome = match operator {
             _ if step.is_reshape && x.iter().any(Axis::is_changed) => self.gather_as_reshape(step, x, &output),
@@ -46,6 +61,7 @@ impl Tracer {
             "Gemm" => self.gemm(step, &inputs),
             "LSTM" | "GRU" | "RNN" => self.recurrent(step, x),
             "Attention" => self.attention(step, &inputs),
+            "ReverseSequence" => self.reverse_sequence(step, x),
             "If" => self.branches(step),
             "PRelu" => self.element_wise(step, &inputs),
             _ if traits::has(operator, BROADCASTING) => self.element_wise(step, &inputs),
@@ -56,6 +72,9 @@ impl Tracer {
             _ => Ok(None),
         };
         let layouts = outcome?.map_or_else(|| self.inferred(step), |it| it.into_iter().map(Some).collect());
+        if let Some(Some(result)) = layouts.first() {
+            check_given_sizes(operator, x, result)?;
+        }
         if step.subgraphs.is_empty() {
             self.check_batch(&inputs, &layouts)?;
         }

@@ -72,6 +72,7 @@ fn make_dynamic(graph: Graph) -> Result {
         tracer.set_input_layout(*value, layout);
     }
     tracer.run(&steps)?;
+    tracer.log_suspect_factor(&steps);
     graph.outputs().into_iter().for_each(|output| tracer.declare_output(output));
     tracer.finish();
     Ok(())

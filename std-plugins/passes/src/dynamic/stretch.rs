@@ -6,6 +6,7 @@
 use tensorcell_sdk::{Dim, Node, Value, log, op};
 
 use super::axis::{Axis, Kind, Layout, old_sizes};
+use super::counts::untraceable_number;
 use super::emit::{Entry, require_opset};
 use super::index::{Bounds, entries};
 use super::regroup::{Written, regroup};
@@ -117,6 +118,10 @@ impl Tracer {
         let Some((x, from)) = first.filter(|_| step.wiring.outputs.len() == 1) else { return Ok(None) };
         let is_new = |index: usize| own[index] != wanted[index];
         let mut layout = wanted.to_vec();
+        // As in positions that are divided by the length, or counted from the end.
+        if let Some(number) = traits::has(operator, BROADCASTING).then(|| self.suspect_operand(&step)).flatten() {
+            return Err(format!("needs {} at a new size, which {}", describe(node), untraceable_number(number)));
+        }
         match operator {
             "Reshape" | "Flatten" | "Squeeze" | "Unsqueeze" => {
                 let forms = vec![Written::Constant; from.len()];
@@ -218,7 +223,9 @@ impl Tracer {
         for (place, &index) in bounds.axes.iter().enumerate() {
             let size = own[index].old();
             let rows = from[index].old();
-            let start = bounds.starts[place].fixed().filter(|start| (0..size).contains(start));
+            // The last rows of a table would start elsewhere at another size.
+            let is_first = |&start: &i64| start == 0 || ((0..size).contains(&start) && start + size < rows);
+            let start = bounds.starts[place].fixed().filter(is_first);
             let Some(start) = start.filter(|_| own[index] != wanted[index] && bounds.steps[place] == 1) else {
                 if own[index] != wanted[index] {
                     return Ok(None);

@@ -86,6 +86,8 @@ pub struct Tracer {
     pub symbols: Vec<Symbol>,
     /// The old sizes of the axes that were asked for.
     pub requested: Vec<i64>,
+    /// Those of all changed axes so far, such as the sides of feature maps.
+    old_sizes: HashSet<i64>,
     pub seen: HashMap<String, Seen>,
     /// For a sum over changed axes, their old number of elements.
     pub sums: HashMap<Value, i64>,
@@ -111,6 +113,7 @@ impl Tracer {
             reached: HashSet::new(),
             symbols: Vec::new(),
             requested: Vec::new(),
+            old_sizes: HashSet::new(),
             seen: HashMap::new(),
             sums: HashMap::new(),
             emitted: HashMap::new(),
@@ -144,6 +147,11 @@ impl Tracer {
         self.reached.contains(&value)
     }
 
+    /// Whether an axis that changes had this size, which is above 1.
+    pub fn is_old_size(&self, size: i64) -> bool {
+        size > 1 && self.old_sizes.contains(&size)
+    }
+
     /// An axis that has whatever size this one of `source` has.
     pub fn symbol(&mut self, source: Value, axis: usize, old: i64, kind: Kind) -> Axis {
         self.symbols.push(Symbol { source, axis, name: None });
@@ -164,6 +172,10 @@ impl Tracer {
     }
 
     fn record(&mut self, value: Value, layout: Option<Layout>) {
+        for axis in layout.iter().flatten().filter(|axis| axis.has(Kind::Changed)) {
+            let changed = axis.variables().filter(|variable| variable.kind == Kind::Changed);
+            self.old_sizes.extend([axis.old(), changed.fold(1, |size: i64, it| size.saturating_mul(it.old))]);
+        }
         let variable = layout.as_ref().filter(|layout| !layout.iter().all(Axis::is_fixed));
         for (index, (axis, dim)) in variable.into_iter().flat_map(|it| it.iter().zip(dims(value))).enumerate() {
             if let Dim::Symbolic(text) = dim {

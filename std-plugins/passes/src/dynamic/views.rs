@@ -203,7 +203,7 @@ impl Tracer {
                     *axis = own.clone()
                 }
                 Some(own) if let Some(repeats) = &repeats => *axis = Axis::merged([&Axis::fixed(repeats[index]), own]),
-                None if axis.is_fixed() && axis.old() > 1 && self.requested.contains(&axis.old()) => {
+                None if axis.is_fixed() && self.is_old_size(axis.old()) => {
                     axis.doubt = Some(step.node);
                 }
                 _ => {}
