@@ -96,7 +96,10 @@ def test_mapped_weights_are_guarded_and_their_file_is_not_replaced(model):
 
 def test_what_does_not_fit_is_named(model):
     onnx.save(model_from("g (float[N,5] x) => (float[N,2] z) { z = MatMul(x, w) }", w=(5, 2)), "other.onnx")
-    with pytest.raises(tc.Error, match=r"with these inputs, .*MatMul"):
+    with pytest.raises(tc.Error, match=r'input "x" is f32\[N,5\], but is given f32\[N,3\]'):
+        join(model, "append")
+    onnx.save(model_from("g (float[1,3] x) => (float[1,3] z) { z = Neg(x) }"), "other.onnx")
+    with pytest.raises(tc.Error, match="fix the size in this model, or make it dynamic in the other"):
         join(model, "append")
 
 

@@ -174,6 +174,32 @@ def test_fractions_are_not_rounded_to_a_value_of_integers(model):
         change(model, lambda graph: op("Shape", graph.inputs[0]) * [1.0, 0.5])
 
 
+def test_numbers_and_numpy_types_fit_the_values(model):
+    def convert(graph):
+        ids = graph.add_input("ids", np.int32, ["N", 3])
+        kept = op("Where", op("Equal", ids, 0), 0, op("Clip", graph.outputs[0], 0, 1))
+        graph.outputs = {"a": op("Cast", kept, to=np.float16), "b": op("Cast", ids, to=np.dtype("int8"))}
+
+    ids = np.int32([[0, 1, 2], [3, 0, 5]])
+    a, b = run(change(model, convert)[0], x=X, ids=ids).values()
+    assert (a.dtype, b.dtype) == (np.float16, np.int8)
+    np.testing.assert_allclose(a, np.where(ids == 0, 0, np.tanh(X @ W).clip(0, 1)), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("message", "function"),
+    [
+        ('write op."Equal"', lambda x: x == 0),
+        ('write op."Equal"', lambda x: np.zeros(3) != x),
+        ("pass them one by one", lambda x: op("Concat", [x, x], axis=0)),
+        ("a dynamic size is no constant", lambda x: op("Reshape", x, [x.shape[0], 3, 1])),
+    ],
+)
+def test_a_slip_of_python_is_named(model, message, function):
+    with pytest.raises(TypeError, match=message):
+        change(model, lambda graph: function(graph.inputs[0]))
+
+
 def branch():
     with Graph.new() as graph:
         graph.outputs = [constant([1.0])]

@@ -24,6 +24,7 @@ from ._tensor import (
     lift_tensor,
     lower_attribute,
     lower_dim,
+    lower_element_type,
     lower_tensor,
 )
 from ._types import Type, lower_type
@@ -149,7 +150,7 @@ class Graph(_Described):
         if unknown := named.keys() - set(names[len(inputs) :]):
             raise ValueError(f"{min(unknown)!r} is not among the inputs left to give: {names[len(inputs) :]}")
         given = [*inputs, *map(named.get, names[len(inputs) :])]
-        return list(map(Value, structure.copy_graph(self.id, Graph.current.id, lower_operands(given))))
+        return list(map(Value, structure.copy_graph(self.id, Graph.current.id, lower_operands("", given))))
 
     def add_input(
         self,
@@ -169,7 +170,7 @@ class Graph(_Described):
         elif target or isinstance(element_type, Type) or shape is None:
             raise ValueError("an input with a default belongs to the main graph, and needs an element type and a shape")
         data = None if default is None else lower_tensor(default)
-        return Value(edit.add_input(name, int(element_type), list(map(lower_dim, shape)), data))
+        return Value(edit.add_input(name, lower_element_type(element_type), list(map(lower_dim, shape)), data))
 
     def replace_input(self, old: Value, element_type: ElementType | Type, shape: Sequence[Size] | None = None) -> Value:
         """Gives the name and the place of an input of the model to a new one, which it returns.
@@ -324,7 +325,7 @@ class Node(_Described):
 
     def set_input(self, index: int, value: Operand) -> None:
         """Sets or omits one input. The index after the last one appends."""
-        edit.set_input(self.id, integers([index])[0], lower_operands([value], like=self.inputs)[0])
+        edit.set_input(self.id, integers([index])[0], lower_operands(self.operator, [value], like=self.inputs)[0])
 
     def remove(self) -> None:
         """Removes the node, whose results nothing may read."""
@@ -460,14 +461,16 @@ class Value(_Described, Arithmetic):
 
     def retype(self, element_type: ElementType) -> None:
         """Changes the declared element type of a result or a model input. The pass must declare `changes_results`."""
-        edit.retype(self.id, int(element_type))
+        edit.retype(self.id, lower_element_type(element_type))
 
     def declare(self, element_type: ElementType, shape: Sequence[Size] | None = None) -> None:
         """Declares the type of an input or an output. The pass must declare `changes_results`.
 
         Without a shape, it may have any rank.
         """
-        variables.declare(self.id, int(element_type), None if shape is None else list(map(lower_dim, shape)))
+        variables.declare(
+            self.id, lower_element_type(element_type), None if shape is None else list(map(lower_dim, shape))
+        )
 
 
 def lift_values(ids: list[int | None]) -> list[Value | None]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _graph
 from ._handle import Handle
 from ._host import edit, graph as wit, structure
 from ._parameters import Parameter, constant_attribute, lower_reference
-from ._tensor import Attribute, ElementType, Tensor, is_array, lower_attribute, lower_tensor
+from ._registry import operator_traits
+from ._tensor import Attribute, Dim, ElementType, Tensor, is_array, lower_attribute, lower_tensor
 from .arrays import Array, asarray
 from .arrays._array import ArrayLike
 
@@ -26,19 +27,34 @@ def as_value(operand: Operand) -> Value:
     return operand if isinstance(operand, _graph.Value) else constant(operand)
 
 
-def lower_operands(operands: Sequence[Operand], like: Sequence[Operand] = ()) -> list[int | None]:
-    """Python's integers become int64. Its floats take the type of the first value of floats, or else float32."""
+def lower_operands(operator: str, operands: Sequence[Operand], like: Sequence[Operand] = ()) -> list[int | None]:
+    """The ids of the inputs of a node. Python's numbers take their types from the values among these and `like`."""
     ids: list[int | None] = []
     for operand in operands:
-        if isinstance(operand, float | list | tuple) and (array := asarray(operand)).dtype == ElementType.F64:
-            known = (it.element_type for it in (*like, *operands) if isinstance(it, _graph.Value))
-            operand = array.astype(next((it for it in known if it in _FLOATS), ElementType.F32))
-        elif not (
-            is_array(operand) or isinstance(operand, _graph.Value | Parameter | Tensor | int | list | tuple | None)
-        ):
+        if isinstance(operand, int | float | list | tuple):
+            operand = _typed_numbers(
+                operator, operand, [it for it in (*like, *operands) if isinstance(it, _graph.Value)]
+            )
+        elif not (is_array(operand) or isinstance(operand, _graph.Value | Parameter | Tensor | None)):
             raise TypeError(f"an input must be a Value, an array, numbers or None, not {type(operand).__name__}")
         ids.append(None if operand is None else as_value(operand).id)
     return ids
+
+
+def _typed_numbers(operator: str, numbers: float | Sequence[Any], values: Sequence[Value]) -> Array:
+    """Floats are like the first value of floats. Integers are int64, except for an element-wise operator."""
+    if isinstance(numbers, Sequence) and any(isinstance(it, _graph.Value) for it in numbers):
+        raise TypeError("a list cannot be an input if it holds values; pass them one by one, as in `*values`")
+    if isinstance(numbers, Sequence) and any(isinstance(it, Dim) for it in numbers):
+        raise TypeError("a dynamic size is no constant; compute it with `Shape`, or give `Reshape` a 0 or a -1")
+    array = asarray(numbers)
+    types = [it.element_type for it in values]
+    if array.dtype == ElementType.F64:
+        return array.astype(next((it for it in types if it in _FLOATS), ElementType.F32))
+    numeric = [it for it in types if it not in (ElementType.UNKNOWN, ElementType.BOOL, ElementType.STRING)]
+    if array.dtype == ElementType.I64 and numeric and operator and "element-wise" in operator_traits(operator):
+        return asarray(numbers, numeric[0])
+    return array
 
 
 def lower_attributes(attributes: Mapping[str, Attribute]) -> list[wit.Attribute]:
@@ -55,7 +71,7 @@ def op_with_outputs(
 ) -> list[Value]:
     """Adds a node with several results."""
     plain = {name: it for name, it in attributes.items() if not isinstance(it, _graph.Graph | Parameter)}
-    node = _graph.Graph.current.id, operator, lower_operands(inputs), lower_attributes(plain)
+    node = _graph.Graph.current.id, operator, lower_operands(operator, inputs), lower_attributes(plain)
     if len(plain) == len(attributes):
         return list(map(_graph.Value, edit.add_node(*node, count)))
     subgraphs = [structure.Subgraph(name, it.id) for name, it in attributes.items() if isinstance(it, _graph.Graph)]
@@ -105,6 +121,14 @@ class Arithmetic(Handle):
                 raise TypeError(f"these numbers cannot be converted to {converted.dtype.name}; cast the value first")
             return constant(converted)
         return _graph.Value(edit.add_reals(_graph.Graph.current.id, int(_element_type(self)), [], [float(other)]))
+
+    def __eq__(self, other: object) -> bool:
+        """Whether both are the same value. The elements are not compared."""
+        if isinstance(other, int | float) or is_array(other):
+            raise TypeError('`==` and `!=` do not compare the elements of a value; write op("Equal", value, other)')
+        return super().__eq__(other)
+
+    __hash__ = Handle.__hash__
 
     def __neg__(self) -> Value:
         return op("Neg", self)

@@ -68,6 +68,15 @@ def numpy_name(dtype: object) -> str:
     return {"int": "int64", "float": "float64", "bool_": "bool"}.get(name, name)
 
 
+def lower_element_type(dtype: Any) -> int:
+    """Of ours, or of NumPy or torch."""
+    if isinstance(dtype, int):
+        return int(dtype)
+    if (name := numpy_name(dtype)) not in NUMPY_NAMES:
+        raise TypeError(f"{dtype!r} is not an element type")
+    return int(NUMPY_NAMES[name])
+
+
 FORMATS = {1: "f", 2: "B", 3: "b", 4: "H", 5: "h", 6: "i", 7: "q", 9: "?", 10: "e", 11: "d", 12: "I", 13: "Q"}
 
 
@@ -242,7 +251,8 @@ def lift_attribute(value: wit.AttributeValue) -> Any:
 
 
 def lower_attribute(value: Attribute) -> wit.AttributeValue:
-    value = plain(value)
+    is_element_type = isinstance(value, type) or type(value).__name__.lower().endswith("dtype")
+    value = lower_element_type(value) if is_element_type else plain(value)
     match value:
         case int():
             return wit.AttributeValue_Integer(integers([value], "q")[0])

@@ -7,7 +7,7 @@ from enum import StrEnum, auto
 
 from ._handle import Handle
 from ._host import types
-from ._tensor import Dim, ElementType, Size, lift_dims, lower_dim
+from ._tensor import Dim, ElementType, Size, lift_dims, lower_dim, lower_element_type
 
 
 class Kind(StrEnum):
@@ -50,7 +50,7 @@ def lower_type(type: Type | ElementType, shape: Sequence[Size] | None) -> int:
     if isinstance(type, Type) and shape is None:
         return int(type.id)
     element_type = type.element_type if isinstance(type, Type) else type
-    return types.tensor(int(element_type), None if shape is None else list(map(lower_dim, shape)))
+    return types.tensor(lower_element_type(element_type), None if shape is None else list(map(lower_dim, shape)))
 
 
 class Type(Handle):

@@ -26,6 +26,10 @@ pub(super) fn copy_graph(
     let module = &editor.module;
     let plan = module.plan_copy(source, target, &inputs).map_err(ErrorKind::misuse)?;
 
+    if module.is_detached(source) {
+        module[source].inputs.iter().zip(&inputs).try_for_each(|(&own, &given)| check_argument(module, own, given))?;
+    }
+
     let subgraphs = plan.nodes.iter().flat_map(|&node| module[node].attributes.graphs());
     let nested = Vec::from_iter(subgraphs.flat_map(|graph| module.graphs_within(graph)));
     for node in plan.nodes.iter().copied().chain(nested.iter().flat_map(|&graph| module.nodes(graph))) {
@@ -75,6 +79,28 @@ fn forget_declared_sizes(module: &mut Module, first_graph: u32) {
             forget_sizes(module, port);
         }
     }
+}
+
+/// A loaded model's constants may depend on the types and the fixed sizes that its inputs declare.
+fn check_argument(module: &Module, input: ValueId, given: Option<ValueId>) -> HostResult<()> {
+    let Some(given) = given.map(|given| &module[given].fact) else { return Ok(()) };
+    let own = &module[input].fact;
+    // People declare `[]` for a shape that they do not know.
+    let ty = if own.dims().is_some_and(<[_]>::is_empty) { own.ty.without_shapes() } else { own.ty.clone() };
+    let mut sizes = own.dims().unwrap_or_default().iter().zip(given.dims().unwrap_or_default());
+    let remedy = if !ty.agrees(&given.ty) {
+        ""
+    } else if sizes.any(|(own, given)| own.known().is_some() && given.name().is_some()) {
+        "; first fix the size in this model, or make it dynamic in the other"
+    } else {
+        return Ok(());
+    };
+    let name = &module[input].name;
+    Err(ErrorKind::misuse(format!(
+        "input {name:?} is {}, but is given {}{remedy}",
+        own.ty.declarable(),
+        given.ty.declarable()
+    )))
 }
 
 /// Charges for a copy of a node.

@@ -1,10 +1,10 @@
 //! Models and tensors from the granted folder.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 use tensorcell_ir::{Header, Module};
-use tensorcell_sandbox::{GrantedFile, HostResult, Meter, Workload};
+use tensorcell_sandbox::{GrantedFile, HostResult, Meter, Metered, Workload};
 
 use super::copies::charge_node;
 use crate::editor::{Editor, FUEL_PER_EDIT};
@@ -20,6 +20,21 @@ impl LoadedFiles {
     /// Whether the file is new input, which the default limits grow with. One that the pass may have written is not.
     fn is_new(&mut self, file: &GrantedFile) -> bool {
         self.0.insert(file.path.clone()) && !file.is_writable
+    }
+}
+
+/// Has `load` read the file at a guest's path. The inner error is the guest's to handle.
+pub(super) fn with_file<T>(
+    host: &mut Metered<'_, Editor>,
+    path: &str,
+    load: fn(&mut Editor, &mut Meter, &GrantedFile) -> HostResult<Result<T, String>>,
+) -> HostResult<Result<T, String>> {
+    if Path::new(path).has_root() {
+        return Ok(Err(format!("cannot read {path}: give its path relative to the granted folder")));
+    }
+    match host.granted_file(path)? {
+        Ok(file) => Ok(load(host.host, host.meter, &file)?.map_err(|why| format!("cannot load {path}: {why}"))),
+        Err(refusal) => Ok(Err(refusal)),
     }
 }
 

@@ -102,22 +102,11 @@ impl wit::structure::Host for Metered<'_, Editor> {
     }
 
     fn load_model(&mut self, path: String) -> HostResult<Result<u32, String>> {
-        match self.granted_file(&path)? {
-            Ok(file) => {
-                Ok(files::load_model(self.host, self.meter, &file)?.map_err(|why| format!("cannot load {path}: {why}")))
-            }
-            Err(refusal) => Ok(Err(refusal)),
-        }
+        files::with_file(self, &path, files::load_model)
     }
 
     fn load_arrays(&mut self, path: String) -> HostResult<Result<Vec<(String, u64)>, String>> {
-        match self.granted_file(&path)? {
-            Ok(file) => {
-                Ok(files::load_arrays(self.host, self.meter, &file)?
-                    .map_err(|why| format!("cannot load {path}: {why}")))
-            }
-            Err(refusal) => Ok(Err(refusal)),
-        }
+        files::with_file(self, &path, files::load_arrays)
     }
 }
 
