@@ -50,10 +50,13 @@ macro_rules! cells_from {
 }
 
 cells_from!(bool => |value| Self::Flag(value));
-cells_from!(i32, u32, i64 => |value| Self::Integer(value.into()));
+cells_from!(i64 => |value| Self::Integer(value));
+cells_from!(i32, u32 => |value| Self::Integer(value.into()));
 cells_from!(u64, usize => |value| i64::try_from(value).map_or(Self::Real(value as f64), Self::Integer));
-cells_from!(f32, f64 => |value| Self::Real(value.into()));
-cells_from!(&str, &String, String => |value| Self::Text(value.into()));
+cells_from!(f64 => |value| Self::Real(value));
+cells_from!(f32 => |value| Self::Real(value.into()));
+cells_from!(String => |value| Self::Text(value));
+cells_from!(&str, &String => |value| Self::Text(value.into()));
 
 impl<T: Into<Cell>> From<Option<T>> for Cell {
     fn from(value: Option<T>) -> Self {

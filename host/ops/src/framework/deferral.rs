@@ -23,11 +23,8 @@ impl Instance {
     pub fn pieces(&self, site: &Site<'_>, result: &Fact) -> Option<Pieces> {
         let inputs = || site.inputs.iter().flatten();
         let is_plain = |fact: &Fact| matches!(fact.dtype().bits(), 8 | 16 | 32 | 64) && fact.dtype() != DType::C64;
-        if !matches!(self.kernel.body, Body::Dense(_))
-            || !site.op.domain.is_empty()
-            || site.outputs != 1
-            || !(is_plain(result) && inputs().all(|input| is_plain(input)))
-        {
+        let is_dense = matches!(self.kernel.body, Body::Dense(_)) && site.op.domain.is_empty() && site.outputs == 1;
+        if !(is_dense && is_plain(result) && inputs().all(|input| is_plain(input))) {
             return None;
         }
         if self.operator.traits.contains(Traits::ELEMENT_WISE) {
