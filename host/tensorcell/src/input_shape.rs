@@ -31,7 +31,9 @@ impl FromStr for InputShape {
         let dims = dims.trim_matches(['[', ']', '(', ')', ' ']);
         let pieces = if dims.contains([',', '×']) {
             let listed = dims.split_terminator([',', '×']).map(str::trim);
-            listed.flat_map(|piece| if is_name(piece) { vec![piece] } else { split_at_x(piece) }).collect()
+            listed
+                .flat_map(|piece| if piece.is_empty() || is_name(piece) { vec![piece] } else { split_at_x(piece) })
+                .collect()
         } else {
             split_at_x(dims)
         };
