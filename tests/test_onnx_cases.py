@@ -170,8 +170,17 @@ def converts_to_float16(case):
     return True
 
 
+# Its sizes are an input, and the search for samples tries vast ones. That takes minutes in a debug build.
+SLOW_TO_MEASURE = "test_affine_grid_2d_align_corners_expanded"
+
+
 def test_float16_leaves_every_model_valid():
-    assert sum(map(converts_to_float16, CASES)) >= 500
+    assert sum(converts_to_float16(case) for case in CASES if case.name != SLOW_TO_MEASURE) >= 500
+
+
+@pytest.mark.large
+def test_float16_leaves_a_model_valid_that_is_slow_to_measure():
+    assert converts_to_float16(next(case for case in CASES if case.name == SLOW_TO_MEASURE))
 
 
 def as_call(case):
